@@ -1,0 +1,145 @@
+/*
+ * What an AMDGPU code object (versions 4 to 6) says about itself: its target, its kernels with
+ * their arguments and resources, its symbols and its memory image. Needs no GPU and no LLVM. The
+ * input is untrusted: every offset handed out here has been checked against the image.
+ */
+#ifndef GAIA_KERNEL_CODE_OBJECT_CODE_OBJECT_H
+#define GAIA_KERNEL_CODE_OBJECT_CODE_OBJECT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum code_arg_kind {
+    CODE_ARG_BY_VALUE,
+    CODE_ARG_GLOBAL_BUFFER,
+    CODE_ARG_OTHER, /* an OpenCL image, sampler, pipe, queue or local pointer */
+    /* The rest are hidden: the runtime fills them in. X, Y and Z are consecutive. */
+    CODE_ARG_HIDDEN_NONE,
+    CODE_ARG_BLOCK_COUNT_X,
+    CODE_ARG_BLOCK_COUNT_Y,
+    CODE_ARG_BLOCK_COUNT_Z,
+    CODE_ARG_GROUP_SIZE_X,
+    CODE_ARG_GROUP_SIZE_Y,
+    CODE_ARG_GROUP_SIZE_Z,
+    CODE_ARG_REMAINDER_X,
+    CODE_ARG_REMAINDER_Y,
+    CODE_ARG_REMAINDER_Z,
+    CODE_ARG_GLOBAL_OFFSET_X,
+    CODE_ARG_GLOBAL_OFFSET_Y,
+    CODE_ARG_GLOBAL_OFFSET_Z,
+    CODE_ARG_GRID_DIMS,
+    CODE_ARG_PRINTF_BUFFER,
+    CODE_ARG_HOSTCALL_BUFFER, /* printf, assert and malloc */
+    CODE_ARG_HEAP,
+    CODE_ARG_DEFAULT_QUEUE,
+    CODE_ARG_COMPLETION_ACTION,
+    CODE_ARG_MULTIGRID_SYNC,
+    CODE_ARG_DYNAMIC_LDS_SIZE,
+    CODE_ARG_PRIVATE_BASE,
+    CODE_ARG_SHARED_BASE,
+    CODE_ARG_QUEUE_PTR,
+};
+
+struct code_arg {
+    enum code_arg_kind kind;
+    uint32_t offset, size; /* bytes, inside the kernel's kernarg_bytes */
+};
+
+/* The 64 bytes at the symbol NAME.kd, as LLVM's AMDGPU documentation lays them out. */
+struct kernel_descriptor {
+    uint32_t group_segment_fixed_size;
+    uint32_t private_segment_fixed_size;
+    uint32_t kernarg_size;
+    uint8_t reserved0[4];
+    int64_t kernel_code_entry_byte_offset;
+    uint8_t reserved1[20];
+    uint32_t compute_pgm_rsrc3;
+    uint32_t compute_pgm_rsrc1;
+    uint32_t compute_pgm_rsrc2;
+    uint16_t kernel_code_properties;
+    uint16_t kernarg_preload;
+    uint8_t reserved2[4];
+};
+
+struct code_kernel {
+    char *name; /* mangled */
+    struct kernel_descriptor descriptor;
+    uint64_t descriptor_offset; /* offsets count from the start of the image */
+    uint64_t entry_offset;
+    uint64_t code_bytes; /* of the kernel itself, without its callees; 0 if unknown */
+
+    struct code_arg *args; /* the explicit ones first, in the source's order */
+    size_t arg_count;
+    size_t explicit_arg_count;
+    uint32_t kernarg_bytes;
+
+    uint32_t wave_size;         /* 32 or 64 */
+    uint32_t max_block_threads; /* from __launch_bounds__ */
+    uint32_t sgprs;
+    uint32_t vgprs; /* on gfx90a and later this includes the accumulation registers */
+    uint32_t agprs;
+    uint32_t sgpr_spills, vgpr_spills;
+    uint32_t lds_bytes;     /* static, for each workgroup */
+    uint32_t scratch_bytes; /* fixed, for each thread */
+    bool dynamic_stack;     /* recursion or indirect calls: it may need more than scratch_bytes */
+};
+
+struct code_symbol {
+    char *name;
+    uint64_t offset, size; /* inside the image */
+    bool is_function;      /* else a variable or a kernel descriptor */
+};
+
+/* A place in the image that must hold the load address plus `addend`. */
+struct code_relocation {
+    uint64_t offset;
+    uint64_t addend;
+};
+
+struct code_object {
+    char target[32];  /* "gfx90a", without feature suffixes */
+    unsigned version; /* 4 to 6 */
+
+    uint8_t *file; /* a copy of the ELF file */
+    size_t file_size;
+    uint64_t image_size;             /* bytes that the loadable segments span */
+    uint64_t text_offset, text_size; /* the executable segment */
+
+    struct code_kernel *kernels;
+    size_t kernel_count;
+    struct code_symbol *symbols; /* sorted by offset */
+    size_t symbol_count;
+    struct code_relocation *relocations; /* each is 8 bytes wide */
+    size_t relocation_count;
+    struct code_segment {
+        uint64_t offset, file_offset, file_size;
+    } * segments;
+    size_t segment_count;
+};
+
+/* Parses one ELF file, which it copies. Returns 0, or -1 with nothing to release. */
+int code_object_parse(struct code_object *object, const void *elf, size_t size, struct error *err);
+
+/*
+ * Parses the code for `target` (NULL: the first) in a file, which may be a code object, a bundle
+ * (hipcc --genco), or a host object, library or program with an embedded bundle; of several
+ * embedded bundles it takes the first that has the target.
+ */
+int code_object_read_file(struct code_object *object, const char *path, const char *target,
+                          struct error *err);
+void code_object_release(struct code_object *object);
+
+/* Fills `image`, which is image_size zeroed bytes, for a load at the device address `base`. */
+void code_object_load(const struct code_object *object, uint8_t *image, uint64_t base);
+
+/* These return NULL where there is none. Names are mangled. */
+const struct code_kernel *code_object_kernel(const struct code_object *object, const char *name);
+const struct code_symbol *code_object_symbol(const struct code_object *object, const char *name);
+const struct code_symbol *code_object_function_at(const struct code_object *object,
+                                                  uint64_t offset);
+const struct code_arg *code_kernel_arg(const struct code_kernel *kernel, enum code_arg_kind kind);
+
+#endif
