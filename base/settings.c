@@ -1,0 +1,282 @@
+#include "base/settings.h"
+
+#include "base/file.h"
+#include "base/ini.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/trust.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum type {
+    TYPE_TEXT,
+    TYPE_PATH,
+    TYPE_PROGRAM,
+    TYPE_CHOICE,
+    TYPE_FLAG,
+    TYPE_COUNT,
+    TYPE_AMOUNT,
+    TYPE_DURATION,
+    TYPE_MODEL
+};
+
+static const struct definition {
+    const char *variable;
+    const char *choices;
+    const char *fallback;
+    const char *help;
+    enum type type;
+    bool guarded;
+} table[] = {
+#define SETTING(id, type, choices, fallback, guarded, help) \
+    {"GAIA_" #id, choices, fallback, help, TYPE_##type, guarded},
+#include "base/settings.def"
+#undef SETTING
+};
+
+#define PREFIX_LENGTH (sizeof("GAIA_") - 1)
+#define TRUE_WORDS "1|true|yes|on"
+#define FALSE_WORDS "0|false|no|off"
+
+const char *setting_variable(enum setting id)
+{
+    return table[id].variable;
+}
+
+const char *setting_help(enum setting id)
+{
+    return table[id].help;
+}
+
+bool setting_is_guarded(enum setting id)
+{
+    return table[id].guarded;
+}
+
+/* The setting whose name is nearest, if within `tolerance` edits. */
+static enum setting nearest(const char *name, size_t tolerance)
+{
+    char *plain = xstrdup(name + (strncasecmp(name, "GAIA_", PREFIX_LENGTH) ? 0 : PREFIX_LENGTH));
+    for (char *c = plain; *c; c++)
+        if (*c == '-' || *c == ' ')
+            *c = '_';
+    enum setting best = SETTING_COUNT;
+    for (enum setting id = 0; id < SETTING_COUNT; id++) {
+        size_t distance = text_distance(plain, table[id].variable + PREFIX_LENGTH);
+        if (distance <= tolerance) {
+            tolerance = distance;
+            best = id;
+        }
+    }
+    free(plain);
+    return best;
+}
+
+enum setting setting_find(const char *name)
+{
+    return nearest(name, 0);
+}
+
+static bool is_one_of(const char *value, const char *choices)
+{
+    for (size_t length = strlen(value); *choices;) {
+        size_t width = strcspn(choices, "|");
+        if (width == length && strncasecmp(value, choices, width) == 0)
+            return true;
+        choices += width + (choices[width] != '\0');
+    }
+    return false;
+}
+
+static bool is_model(const char *value)
+{
+    static const char *const providers[] = {"anthropic:", "openai:", "command:"};
+    for (size_t i = 0; i < ARRAY_SIZE(providers); i++) {
+        const char *name = text_after(value, providers[i]);
+        if (name)
+            return *text_skip_space(name) != '\0';
+    }
+    return text_equal(value, "none") || text_equal(value, "anthropic");
+}
+
+/* NULL if the value suits the setting, and otherwise what would. */
+static const char *expectation(const struct definition *setting, const char *value)
+{
+    double number;
+    uint64_t count;
+    switch (setting->type) {
+    case TYPE_CHOICE:
+        return is_one_of(value, setting->choices) ? NULL : setting->choices;
+    case TYPE_FLAG:
+        return is_one_of(value, TRUE_WORDS "|" FALSE_WORDS) ? NULL : "1 or 0";
+    case TYPE_COUNT:
+        return text_to_uint(value, &count) ? NULL : "a whole number, such as 8";
+    case TYPE_AMOUNT:
+        return text_to_double(value + (*value == '$'), &number) && number >= 0
+                   ? NULL
+                   : "an amount, such as 2.50";
+    case TYPE_DURATION:
+        return text_to_duration(value, &number) ? NULL : "a duration, such as 90s or 10m";
+    case TYPE_MODEL:
+        return is_model(value) ? NULL
+                               : "none, anthropic, anthropic:NAME, openai:NAME or command:CMD";
+    default:
+        return NULL;
+    }
+}
+
+/* `dir` is what a relative path starts from; NULL is the working folder. */
+static char *resolve_path(const char *value, const char *dir)
+{
+    const char *home = getenv("HOME");
+    if (home && text_starts_with(value, "~/"))
+        return path_join(home, value + 2);
+    char *cwd = dir || *value == '/' ? NULL : path_absolute(".");
+    char *path = path_join(dir ? dir : cwd ? cwd : "", value);
+    free(cwd);
+    return path;
+}
+
+/* Checks a value and stores it unless one of higher rank is there. Takes `origin`. */
+static int offer(struct settings *settings, enum setting id, const char *raw, const char *dir,
+                 char *origin, struct error *err)
+{
+    const struct definition *setting = &table[id];
+    char *value = text_trimmed(raw, strlen(raw));
+    const char *expected = *value ? expectation(setting, value) : NULL;
+    if (expected)
+        error_set(err, ERROR_INPUT, "%s: '%s' is not a value of %s; expected %s", origin, value,
+                  setting->variable, expected);
+    if (expected || !*value || settings->values[id]) {
+        free(value);
+        free(origin);
+        return expected ? -1 : 0;
+    }
+    if (setting->type == TYPE_PATH || (setting->type == TYPE_PROGRAM && strchr(value, '/'))) {
+        char *path = resolve_path(value, dir);
+        free(value);
+        value = path;
+    }
+    for (char *c = value; *c && setting->type == TYPE_CHOICE; c++)
+        *c = (char)tolower((unsigned char)*c);
+    settings->values[id] = value;
+    settings->origins[id] = origin;
+    return 0;
+}
+
+static void unset(struct settings *settings, enum setting id)
+{
+    free(settings->values[id]);
+    free(settings->origins[id]);
+    settings->values[id] = settings->origins[id] = NULL;
+}
+
+int settings_set(struct settings *settings, enum setting id, const char *value, struct error *err)
+{
+    unset(settings, id);
+    return offer(settings, id, value, NULL, xstrdup("command line"), err);
+}
+
+static int unknown_setting(const char *path, const struct ini_item *item, struct error *err)
+{
+    enum setting near = nearest(item->name, 2);
+    if (near == SETTING_COUNT)
+        return error_set(err, ERROR_INPUT,
+                         "%s:%u: unknown setting '%s'; 'gaia settings' lists them", path,
+                         item->line, item->name);
+    return error_set(err, ERROR_INPUT, "%s:%u: unknown setting '%s'; did you mean %s?", path,
+                     item->line, item->name, table[near].variable);
+}
+
+static int load_file(struct settings *settings, const char *path, bool is_users, struct error *err)
+{
+    struct ini ini;
+    if (ini_read(&ini, path, err) < 0)
+        return -1;
+    char *dir = path_dir(path);
+    int status = 0;
+    for (size_t i = 0; i < ini.count && status == 0; i++) {
+        const struct ini_item *item = &ini.items[i];
+        enum setting id = setting_find(item->name);
+        if (id == SETTING_COUNT)
+            status = unknown_setting(path, item, err);
+        else if (is_users || !table[id].guarded || text_equal(item->value, table[id].fallback) ||
+                 trust_is_allowed(path, &ini))
+            status =
+                offer(settings, id, item->value, dir, xasprintf("%s:%u", path, item->line), err);
+        else if (!settings->values[id])
+            log_warning("%s:%u: %s is ignored until you read the file and run 'gaia allow %s'",
+                        path, item->line, table[id].variable, dir);
+    }
+    free(dir);
+    ini_release(&ini);
+    return status;
+}
+
+int settings_load(struct settings *settings, const char *start, struct error *err)
+{
+    for (enum setting id = 0; id < SETTING_COUNT; id++) {
+        const char *value = getenv(table[id].variable);
+        if (value && offer(settings, id, value, NULL, xstrdup("environment"), err) < 0)
+            return -1;
+    }
+    char *project = path_find_above(start ? start : ".", "gaia.ini");
+    char *user = path_in_user_dir("XDG_CONFIG_HOME", ".config", "gaia/gaia.ini");
+    int status = 0;
+    if (project && !text_equal(project, user)) {
+        free(settings->project_dir);
+        settings->project_dir = path_dir(project);
+        status = load_file(settings, project, false, err);
+    }
+    if (status == 0 && user && file_exists(user))
+        status = load_file(settings, user, true, err);
+    free(project);
+    free(user);
+    return status;
+}
+
+void settings_release(struct settings *settings)
+{
+    for (enum setting id = 0; id < SETTING_COUNT; id++)
+        unset(settings, id);
+    free(settings->project_dir);
+    settings->project_dir = NULL;
+}
+
+const char *settings_text(const struct settings *settings, enum setting id)
+{
+    return settings->values[id] ? settings->values[id] : table[id].fallback;
+}
+
+bool settings_is(const struct settings *settings, enum setting id, const char *choice)
+{
+    return text_equal(settings_text(settings, id), choice);
+}
+
+bool settings_flag(const struct settings *settings, enum setting id)
+{
+    return is_one_of(settings_text(settings, id), TRUE_WORDS);
+}
+
+double settings_number(const struct settings *settings, enum setting id)
+{
+    const char *value = settings_text(settings, id);
+    double number = NAN;
+    if (value && table[id].type == TYPE_DURATION)
+        text_to_duration(value, &number);
+    else if (value)
+        text_to_double(value + (*value == '$'), &number);
+    return number;
+}
+
+char *settings_cache_dir(const struct settings *settings)
+{
+    if (settings->values[SETTING_CACHE_DIR])
+        return xstrdup(settings->values[SETTING_CACHE_DIR]);
+    char *dir = path_in_user_dir("XDG_CACHE_HOME", ".cache", "gaia");
+    return dir ? dir : path_absolute(".gaia-cache");
+}

@@ -1,0 +1,42 @@
+/* Small operations on strings. */
+#ifndef GAIA_BASE_TEXT_H
+#define GAIA_BASE_TEXT_H
+
+#include "base/buf.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Either may be NULL, which equals only NULL. */
+bool text_equal(const char *a, const char *b);
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+/* What follows `prefix`, or NULL if `text` does not start with it. */
+const char *text_after(const char *text, const char *prefix);
+const char *text_skip_space(const char *text);
+/* A copy of `length` bytes without the white space at either end. */
+char *text_trimmed(const char *text, size_t length);
+bool text_is_identifier_char(char c);
+
+/* These accept the whole string or nothing. Integers are decimal, or hexadecimal after 0x. */
+bool text_to_int(const char *text, int64_t *value);
+bool text_to_uint(const char *text, uint64_t *value);
+bool text_to_double(const char *text, double *value);
+/* "90", "90s", "1.5m", "2 h", "500ms" or "10min", in seconds. */
+bool text_to_duration(const char *text, double *seconds);
+
+/* The edit distance, ignoring case, for "did you mean". */
+size_t text_distance(const char *a, const char *b);
+
+/* Appends the bytes, with U+FFFD for each NUL and each byte that is not valid UTF-8. */
+void text_add_utf8(struct buf *out, const char *data, size_t size);
+/* Appends `text` for a terminal: controls other than newline and tab become '?'. */
+void text_add_printable(struct buf *out, const char *text);
+/* Appends `text` as one word of a shell command, quoted where it needs to be. */
+void text_add_shell_word(struct buf *out, const char *text);
+/* Appends `text` as a C string literal, quotes included. */
+void text_add_c_string(struct buf *out, const char *text);
+/* Turns text as editors save it into plain UTF-8: no BOM, no UTF-16, and LF line ends. */
+void text_normalise(struct buf *text);
+
+#endif
