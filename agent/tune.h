@@ -1,0 +1,61 @@
+/*
+ * The one call behind `gaia compile`, `gaia bench` and a build: take a kernel's result from the
+ * cache, evaluating it again if its verdict has aged, or else run the search and store what it
+ * finds. It obeys GAIA_MODE, GAIA_EVIDENCE and the budgets, takes the tuning lock, counts the hit,
+ * miss or agent run, shows progress, and prints one line about the outcome.
+ */
+#ifndef GAIA_AGENT_TUNE_H
+#define GAIA_AGENT_TUNE_H
+
+#include "base/json.h"
+#include "base/settings.h"
+
+struct cache;
+struct contract;
+struct gpu;
+struct kernel;
+struct toolchain;
+
+struct tune_request {
+    const struct settings *settings;
+    const struct kernel *kernel;
+    /* The contract wanted. NULL, where none is known yet, takes the newest entry or misses. */
+    const struct contract *contract;
+    const struct gpu *gpu;
+    const struct toolchain *toolchain;
+    struct cache *cache; /* NULL: nothing is looked up or stored */
+    bool quiet_on_hit;   /* a plain hit prints nothing */
+    bool quiet;          /* no progress and no final line */
+};
+
+enum tune_status {
+    TUNE_IMPROVED,      /* `source` replaces the original inside `verified_contract` */
+    TUNE_KEPT_ORIGINAL, /* a verdict that the original is best; satisfies GAIA_MODE=require */
+    TUNE_MISS,          /* nothing usable is cached, and GAIA_MODE forbids tuning */
+    TUNE_FAILED,        /* no verdict: see `error` */
+    /* The reference has no code of its own to keep, and no correct kernel was found. */
+    TUNE_NO_KERNEL,
+};
+
+struct tune_result {
+    enum tune_status status;
+    bool from_cache;
+    /* A candidate file that compiles alone, with each knob down to its one chosen value. NULL
+     * where the original is kept, unless the reference is IR: then it is the baseline. */
+    char *source;
+    char *verified_contract; /* in contract syntax, and perhaps narrower than asked; or NULL */
+    char *entry_id;          /* of the cache entry used or stored, or NULL */
+    const char *evidence;    /* "measured", "simulated" or "none" */
+    double speedup;          /* 1 where the original is kept; NAN if unknown */
+    double roofline;         /* 0 to 1; NAN if unknown */
+    json_t *report;          /* always set; docs/reports.md lists its fields */
+    /* Why there is no tuned kernel, for any other status. Its kind is ERROR_INPUT where the user
+     * must correct something, such as a contract that the original itself breaks. */
+    struct error error;
+};
+
+/* Always fills `result`, which must be released. After Ctrl-C it saves its work and dies. */
+void tune(const struct tune_request *request, struct tune_result *result);
+void tune_result_release(struct tune_result *result);
+
+#endif
