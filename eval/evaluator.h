@@ -1,0 +1,63 @@
+/*
+ * The five stages: compile, correctness, cheat checks, benchmark and profile. An evaluator is
+ * opened once for a reference. It then judges many candidates cheaply, on a few small shapes, and
+ * admits the winner on a held-back set. Only an admitted candidate may reach a user's program.
+ */
+#ifndef GAIA_EVAL_EVALUATOR_H
+#define GAIA_EVAL_EVALUATOR_H
+
+#include "base/settings.h"
+#include "eval/verdict.h"
+
+/* Raised whenever a check is added or tightened, so that older verdicts are evaluated again. */
+#define EVALUATOR_VERSION 1
+
+struct contract;
+struct evaluator;
+struct kernel;
+struct toolchain;
+
+/* All of it is borrowed until evaluator_close(). */
+struct evaluator_spec {
+    const struct kernel *kernel;
+    const struct contract *contract;
+    const struct gpu *gpu;
+    struct toolchain *toolchain;
+    const struct settings *settings;
+};
+
+struct submission {
+    const char *source; /* a whole candidate, its knobs already given values */
+    /* Made by a built-in generator, so it may run even where the system cannot confine it. */
+    bool trusted;
+    /* For a search: a candidate whose speedup is below this is VERDICT_OUTCLASSED, at less cost. */
+    double floor;
+};
+
+/*
+ * Compiles the reference, runs it on the search's shapes and times it. Returns NULL with an
+ * ERROR_INPUT where the reference breaks its own contract or no shape meets the contract, an
+ * ERROR_UNSUPPORTED where no test can be trusted (the reference is racy, a candidate that does
+ * nothing would pass, the simulator lacks an instruction), or an ERROR_SYSTEM.
+ */
+struct evaluator *evaluator_open(const struct evaluator_spec *spec, struct error *err);
+/* NULL is allowed. */
+void evaluator_close(struct evaluator *evaluator);
+
+/* The evidence that evaluation for this GPU would give, without opening an evaluator. */
+enum evidence evaluator_evidence(const struct gpu *gpu, const struct settings *settings);
+
+/* The reference as an accepted verdict of speedup 1, with its times and profile and no object. */
+const struct verdict *evaluator_baseline(const struct evaluator *evaluator);
+
+/*
+ * These two always fill `verdict`, which the caller releases. Any number of threads may call them
+ * at once. After an interrupt (base/cleanup.h) they give VERDICT_FAILED promptly.
+ */
+void evaluator_judge(struct evaluator *evaluator, const struct submission *submission,
+                     struct verdict *verdict);
+/* All that evaluator_judge() does, then the held-back shapes and the rule for large shapes. */
+void evaluator_admit(struct evaluator *evaluator, const struct submission *submission,
+                     struct verdict *verdict);
+
+#endif

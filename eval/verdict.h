@@ -1,0 +1,83 @@
+/* What the evaluator found out about one candidate, and its form in reports. */
+#ifndef GAIA_EVAL_VERDICT_H
+#define GAIA_EVAL_VERDICT_H
+
+#include "base/json.h"
+#include "base/strvec.h"
+#include "eval/profile.h"
+
+enum verdict_status {
+    VERDICT_FAILED, /* could not evaluate, which says nothing about the candidate */
+    VERDICT_REJECTED,
+    VERDICT_ACCEPTED,  /* it passed all five stages, whether or not it is faster */
+    VERDICT_OUTCLASSED /* slower than the submission's `floor`, so it was not checked further */
+};
+
+enum verdict_stage {
+    STAGE_COMPILE,
+    STAGE_CORRECTNESS,
+    STAGE_CHEAT,
+    STAGE_BENCHMARK,
+    STAGE_PROFILE,
+};
+
+enum evidence {
+    EVIDENCE_NONE,
+    EVIDENCE_SIMULATED,
+    EVIDENCE_MEASURED,
+};
+
+struct verdict_shape {
+    char *text;    /* "m=64 n=33" */
+    bool compared; /* run in full and compared with the reference */
+    bool probed;   /* too large for that: its first, last and some random workgroups ran clean */
+    bool held_back;
+    bool timed; /* the rest is set only where this is */
+    double reference_seconds, seconds;
+    double speedup_low, speedup_high; /* 95% interval of a measurement; else both the speedup */
+    struct profile profile;           /* the candidate's launches together */
+    struct profile_work work;
+    struct profile_verdict bound;
+};
+
+/* `{0}` is an empty one. It owns all that it points to. */
+struct verdict {
+    enum verdict_status status;
+    enum verdict_stage stage; /* of a rejection or failure */
+    /* Why it was rejected or failed, with the shape and the first differing element. */
+    char *reason;
+    /* The same for a generator: without anything that would give away a held-back shape. */
+    char *feedback;
+
+    enum evidence evidence;
+    /* Geometric means over the timed shapes; 0 where unknown. */
+    double speedup, roofline, seconds, reference_seconds;
+    /* Whether the gain is beyond the simulated margin, or beyond the noise of a measurement. */
+    bool faster;
+
+    bool admitted;           /* it passed the held-back set too */
+    char *verified_contract; /* once admitted: the contract's text, narrowed if need be */
+    bool narrowed;
+    struct strvec notes; /* sentences for the user, such as why the contract was narrowed */
+    struct verdict_shape *shapes;
+    size_t shape_count;
+    uint64_t seed; /* GAIA_SEED replays it; never show it to a generator */
+
+    struct buf object; /* the very object file that was evaluated, once it has compiled */
+};
+
+void verdict_release(struct verdict *verdict);
+
+/* "compile", "correctness", "cheat", "benchmark" or "profile". */
+const char *verdict_stage_name(enum verdict_stage stage);
+/* "none", "simulated" or "measured". */
+const char *evidence_name(enum evidence evidence);
+
+/* A new member for a report's `candidates`: status, stage, reason, speedup, times and profile. */
+json_t *verdict_to_json(const struct verdict *verdict);
+/* Sets a report's evidence, speedup, roofline, verified_contract, shapes, seed and notes. */
+void verdict_fill_report(const struct verdict *verdict, json_t *report);
+/* Appends what a generator may learn: the feedback, or each timed shape with its profile. */
+void verdict_describe(const struct verdict *verdict, const struct gpu *gpu, struct buf *out);
+
+#endif
