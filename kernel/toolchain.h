@@ -1,0 +1,67 @@
+/*
+ * The compiler behind a build, for one target. hipcc is asked once what it runs, and the answer is
+ * kept in the cache folder, so that every later call goes straight to clang.
+ */
+#ifndef GAIA_KERNEL_TOOLCHAIN_H
+#define GAIA_KERNEL_TOOLCHAIN_H
+
+#include "base/error.h"
+#include "base/settings.h"
+#include "base/strvec.h"
+
+enum toolchain_side {
+    TOOLCHAIN_DEVICE,
+    TOOLCHAIN_HOST,
+};
+
+/* Read-only once open, and then safe to share between threads. */
+struct toolchain {
+    char *target;   /* "gfx90a" or "sm_90", without feature suffixes */
+    char *compiler; /* the absolute path of the real clang, or of nvcc */
+    char *version;  /* "clang 15.0.6", for people */
+    char *identity; /* one line; changes with the compiler, device libraries and candidate flags */
+    bool nvidia;    /* the compiler is nvcc, and clang's options do not apply */
+    bool substituted; /* the default hipcc lacks the target, and a newer clang stands in */
+
+    /*
+     * Both start with the compiler and hold the target and `-x hip` (nvcc: `-x cu`). Add an action,
+     * such as `--cuda-device-only -E`, and then the input. Warnings are off in `user_argv`.
+     */
+    struct strvec user_argv; /* the user's flags: compiles the user's file as the build does */
+    struct strvec
+        candidate_argv; /* Gaia's flags, and those of the user's that change device code */
+
+    struct strvec include_dirs; /* the toolchain's own header folders, links resolved */
+    struct strvec readable;     /* what a confined compile must be able to read and execute */
+    char *state_dir;            /* holds precompiled headers; inside `readable` */
+    bool state_is_temporary;
+};
+
+/*
+ * `target` may carry features ("gfx90a:xnack-"). `command` is the user's compiler (hipcc, clang++
+ * or amdclang++, perhaps after ccache) and flags, without inputs, outputs, -c, depfile and target
+ * options. NULL or an empty list means GAIA_HIPCC or the hipcc in PATH, and allows a newer clang
+ * where that lacks the target; so does a list that starts with a flag. Costs about a millisecond
+ * once the answer is on disk. On failure there is nothing to release.
+ */
+int toolchain_open(struct toolchain *toolchain, const struct settings *settings, const char *target,
+                   const struct strvec *command, struct error *err);
+void toolchain_release(struct toolchain *toolchain);
+
+/*
+ * Whether a header came with the toolchain or the system (HIP, libc, the C++ library), as against
+ * the user's own and those of libraries reached only by the user's -I and -isystem.
+ */
+bool toolchain_owns_header(const struct toolchain *toolchain, const char *path);
+
+/*
+ * The path of a precompiled header of `text` for one side of `argv`, which is `user_argv`,
+ * `candidate_argv` or an extension of one. It is built at first use, in about a second. Use it with
+ * `--cuda-device-only` or `--cuda-host-only` and `-Xclang -include-pch -Xclang PATH`. A PCH that a
+ * changed header has outdated is built again. Safe from any thread or process. Not for nvcc.
+ * Caller frees; NULL on failure.
+ */
+char *toolchain_pch(const struct toolchain *toolchain, const struct strvec *argv,
+                    enum toolchain_side side, const char *text, struct error *err);
+
+#endif
