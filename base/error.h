@@ -26,11 +26,4 @@ int error_errno(struct error *err, const char *fmt, ...) PRINTF_LIKE(2, 3);
 /* Puts "CONTEXT: " before the present message. */
 int error_prefix(struct error *err, const char *fmt, ...) PRINTF_LIKE(2, 3);
 
-#ifdef __clang_analyzer__
-/* The analyzer reads one file at a time, and would otherwise assume that these can return 0. */
-#define error_set(...) (error_set(__VA_ARGS__), -1)
-#define error_errno(...) (error_errno(__VA_ARGS__), -1)
-#define error_prefix(...) (error_prefix(__VA_ARGS__), -1)
-#endif
-
 #endif

@@ -1,0 +1,53 @@
+/*
+ * One source file as the user's clang sees it for one target: the kernels that it defines, and for
+ * each a slice that holds the kernel and all that it uses.
+ */
+#ifndef GAIA_KERNEL_ANALYSIS_UNIT_H
+#define GAIA_KERNEL_ANALYSIS_UNIT_H
+
+#include "kernel/kernel.h"
+
+/* A kernel that the file defines, or one instance of a template. */
+struct unit_kernel {
+    char *name;   /* "blas::axpy<float>" */
+    char *symbol; /* NULL for a template that the file never instantiates */
+    char *file;   /* absolute */
+    /* The lines on which its declaration starts and its body ends. */
+    unsigned line, last_line;
+};
+
+struct unit {
+    char *path;
+    struct unit_kernel *kernels; /* in the order of the source */
+    size_t kernel_count;
+    struct strvec files;      /* every file that the device pass read; absolute */
+    struct strvec user_files; /* those that are not the toolchain's, in which marks may stand */
+    struct unit_state *state;
+};
+
+/*
+ * Runs the preprocessor and the parser, in about a second. `toolchain` must outlive the unit. A file
+ * that does not compile is an ERROR_INPUT that carries the compiler's first messages; a build should
+ * then just run the user's compiler. Close the unit whether or not this fails.
+ */
+int unit_open(struct unit *unit, const char *path, const struct toolchain *toolchain,
+              struct error *err);
+/* The same with `instance` ("axpy<float>") instantiated, where the file itself may not do so. */
+int unit_open_instance(struct unit *unit, const char *path, const char *instance,
+                       const struct toolchain *toolchain, struct error *err);
+void unit_close(struct unit *unit);
+
+/* Whether `name`, as a user types it, means this kernel: "axpy", "blas::axpy", "axpy< float >"
+ * and the mangled symbol all do. */
+bool unit_kernel_is_called(const struct unit_kernel *kernel, const char *name);
+/* Whether a mark that ends on `line` of `file` belongs to this kernel: no other declaration
+ * stands between them. Every instance of a template shares its mark. */
+bool unit_kernel_follows(const struct unit *unit, size_t index, const char *file, unsigned line);
+/* Appends the kernels' names, separated by commas, for a message. */
+void unit_list_kernels(const struct unit *unit, struct buf *out);
+
+/* Fills `kernel`, which then needs no unit. One that Gaia cannot handle is no failure: see
+ * kernel->unsupported. Release the kernel whether or not this fails. */
+int unit_extract(const struct unit *unit, size_t index, struct kernel *kernel, struct error *err);
+
+#endif

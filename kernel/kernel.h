@@ -1,0 +1,71 @@
+/* A reference kernel, as every later stage sees it, whichever front end it came from. */
+#ifndef GAIA_KERNEL_KERNEL_H
+#define GAIA_KERNEL_KERNEL_H
+
+#include "base/hash.h"
+#include "kernel/contract.h"
+
+struct toolchain;
+struct kernel_syntax;
+
+/* The least that any implementation must do on one shape. */
+struct kernel_work {
+    double bytes;
+    double flops;        /* a multiply-add counts two */
+    double matrix_flops; /* the part of them that matrix units could do */
+    enum element element;
+};
+
+/* `{0}` is an empty one. It must not move while a contract points to its signature. */
+struct kernel {
+    char *name; /* for people: "blas::axpy<float>" */
+    struct signature signature;
+    /* Of the kernel and all that it uses. The target is not in it: the cache adds that. */
+    struct hash key;
+    /* What a model is shown: HIP that compiles alone, or the front end's own source. */
+    char *source;
+    /* Why it must keep the original, such as "it calls printf"; or NULL. Where this is set, only
+     * the name, symbol and place are sure to be. */
+    char *unsupported;
+    /* What it touches, in its own body or through what it calls. */
+    bool uses_barrier, uses_shared, uses_wave_operations, uses_atomics;
+
+    /* A HIP kernel, which is launched once with the contract's geometry. Otherwise NULL. */
+    char *symbol;   /* mangled, as in the code object and as the host's handle is called */
+    bool is_static; /* the handle is a local symbol */
+    char *file;     /* where it is defined, which may be a header */
+    unsigned line;
+    char *unit_file;     /* the file that was compiled */
+    char *instantiation; /* a line that makes that file emit it, if it would not; or NULL */
+    struct kernel_syntax *syntax; /* for the rewrites; see kernel/analysis/syntax.h */
+
+    /* A reference that is no HIP kernel. Otherwise NULL. */
+    char *baseline;       /* a candidate's source, against which speed is judged */
+    char *baseline_label; /* what that is, for reports: "one operation at a time" */
+    /*
+     * Computes the expected result on the host; safe from any thread. args[i] points to the bytes of
+     * a scalar, or is the buffer itself, whose outputs are replaced in place.
+     */
+    int (*oracle)(const struct kernel *kernel, const struct contract *contract,
+                  const struct shape *shape, void *const *args, struct error *err);
+
+    /* The body in the IR, where there is one. Otherwise NULL. */
+    char *ir_text;
+    void (*work)(const struct kernel *kernel, const struct contract *contract,
+                 const struct shape *shape, struct kernel_work *work);
+    void *body; /* the front end's own */
+    void (*release_body)(void *body);
+};
+
+/*
+ * Compiles a HIP kernel's real file with the user's flags, for the device alone, and appends the
+ * code object (a plain ELF, which holds kernel->symbol) to `out`.
+ */
+int kernel_compile_reference(const struct kernel *kernel, const struct toolchain *toolchain,
+                             struct buf *out, struct error *err);
+/* Appends "hipError_t gaia_launch(const float *x, int n, long rows, hipStream_t stream)". */
+void kernel_format_launch(const struct kernel *kernel, const struct contract *contract,
+                          struct buf *out);
+void kernel_release(struct kernel *kernel);
+
+#endif

@@ -1,0 +1,83 @@
+/* A kernel's parameters, with their types reduced to plain elements at known offsets. */
+#ifndef GAIA_KERNEL_SIGNATURE_H
+#define GAIA_KERNEL_SIGNATURE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum element {
+    ELEMENT_BOOL,
+    ELEMENT_I8,
+    ELEMENT_U8,
+    ELEMENT_I16,
+    ELEMENT_U16,
+    ELEMENT_I32,
+    ELEMENT_U32,
+    ELEMENT_I64,
+    ELEMENT_U64,
+    ELEMENT_F16,
+    ELEMENT_BF16,
+    ELEMENT_F32,
+    ELEMENT_F64,
+    ELEMENT_COUNT,
+};
+
+size_t element_size(enum element element);
+bool element_is_float(enum element element);
+const char *element_name(enum element element);     /* "f32" */
+const char *element_spelling(enum element element); /* "float", "__half" */
+/* By either of those, or by another spelling such as "size_t"; ELEMENT_COUNT if unknown. */
+enum element element_find(const char *name);
+/* The limits of an integer type. Those of u64 stop at INT64_MAX. */
+int64_t element_min(enum element element);
+int64_t element_max(enum element element);
+
+/* These read and write unaligned memory. Floats round to the nearest, ties to even. */
+double element_load(enum element element, const void *from);
+int64_t element_load_int(enum element element, const void *from);
+void element_store(enum element element, void *to, double value);
+void element_store_int(enum element element, void *to, int64_t value);
+
+struct field {
+    char *path; /* "" in a plain number; otherwise such as ".x" or ".weights[2]" */
+    enum element element;
+    size_t offset;
+};
+
+struct parameter {
+    char *name;
+    char *spelling; /* the whole type as a candidate would write it: "const float *" */
+    bool is_pointer;
+    bool is_const; /* a pointer to const, which is an input */
+    /* The rest describes the value itself, or one element of what a pointer points to. */
+    size_t size, align;
+    struct field *fields;
+    size_t field_count;
+};
+
+/* A name that a contract may use: a template argument, a macro, a constant, or "sizeof(T)". */
+struct constant {
+    char *name;
+    char *formula; /* may use other constants */
+};
+
+/* `{0}` is an empty one. */
+struct signature {
+    struct parameter *parameters;
+    size_t count;
+    struct constant *constants;
+    size_t constant_count;
+    bool reads_grid_axis[3]; /* whether the kernel reads blockIdx or gridDim along x, y and z */
+};
+
+/* Adds a plain number or a pointer to such numbers. The result is valid until the next call. */
+struct parameter *signature_add(struct signature *signature, const char *name, enum element element,
+                                bool is_pointer, bool is_const);
+/* Replaces a constant of the same name. */
+void signature_add_constant(struct signature *signature, const char *name, const char *formula);
+/* The parameter's index, or -1. */
+int signature_find(const struct signature *signature, const char *name);
+void signature_release(struct signature *signature);
+
+#endif
