@@ -1,0 +1,76 @@
+/* A kernel as what it computes: parameters, a contract and statements. docs/ir.md has the text. */
+#ifndef GAIA_KERNEL_IR_IR_H
+#define GAIA_KERNEL_IR_IR_H
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "kernel/ir/node.h"
+
+enum {
+    IR_MAX_TEXT = 1 << 20
+};
+
+/* For each value of the indices where `condition` holds, stores `value` at `target`. */
+struct ir_statement {
+    const struct ir_node *target; /* an IR_LOAD; a temporary's subscripts are the indices */
+    const struct ir_node *value;
+    const struct ir_node *condition; /* or NULL */
+    bool adds;                       /* += */
+    unsigned index_count;
+    const struct ir_node *indices[IR_MAX_RANK]; /* their bounds are sizes */
+    unsigned line;
+};
+
+struct ir {
+    struct ir_pool *pool;
+    const char *name;
+    const char *clauses;        /* the contract lines, joined; may be "" */
+    struct ir_tensor **tensors; /* by number: the parameters, then the temporaries */
+    size_t tensor_count, parameter_count;
+    struct ir_statement *statements;
+    size_t statement_count;
+};
+
+/*
+ * Parses and verifies. A fault is an ERROR_INPUT that gives the line, quotes it and says what to
+ * write instead, and the result is NULL.
+ */
+struct ir *ir_parse(const char *text, struct error *err);
+/* NULL is allowed. */
+void ir_free(struct ir *ir);
+
+/* Appends the canonical text, which parses to the same kernel. */
+void ir_format(const struct ir *ir, struct buf *out);
+/* Appends one expression. One made of sizes is also C, unless it uses `min`, `max` or `abs`. */
+void ir_format_node(const struct ir_node *node, struct buf *out);
+
+/* Adds a dense temporary whose axes are the ranges of `indices`, which start at 0. */
+const struct ir_tensor *ir_add_temporary(struct ir *ir, const char *name, bool real,
+                                         const struct ir_node *const *indices, unsigned rank);
+/* How many elements a tensor spans. */
+const struct ir_node *ir_length(struct ir_pool *pool, const struct ir_tensor *tensor);
+/* The position, in elements, that an IR_LOAD reads. */
+const struct ir_node *ir_offset(struct ir_pool *pool, const struct ir_node *load);
+/* Whether generated code must compute in float64. */
+bool ir_needs_double(const struct ir *ir);
+
+/*
+ * Runs the kernel on the host in float64. `args` has an entry for each parameter: the address of a
+ * scalar's value, or a buffer's first element, each in its own type. A subscript outside its axis
+ * is an ERROR_INPUT that gives the line and the indices. Safe from any thread.
+ */
+int ir_interpret(const struct ir *ir, void *const *args, struct error *err);
+
+/* What any implementation must do at one shape. */
+struct ir_work {
+    double operations;         /* on reals; a multiply-add is two */
+    double product_operations; /* those of them that are in sums of products */
+    double least_bytes;        /* each element that is read or written, once */
+};
+
+/* `scalars` has a value for each parameter; those of buffers are ignored. */
+struct ir_work ir_analyse(const struct ir *ir, const double *scalars);
+/* The value of a size. An index counts as the middle of its range, and a load as NAN. */
+double ir_estimate(const struct ir_node *node, const double *scalars);
+
+#endif

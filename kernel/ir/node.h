@@ -1,0 +1,187 @@
+/*
+ * The IR's expressions. Nodes are immutable and interned in a pool, so equal expressions are equal
+ * pointers. They live as long as their pool, which one thread may build in at a time.
+ */
+#ifndef GAIA_KERNEL_IR_NODE_H
+#define GAIA_KERNEL_IR_NODE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    IR_MAX_RANK = 12
+};
+
+enum ir_type {
+    IR_HALF,
+    IR_BFLOAT16,
+    IR_FLOAT,
+    IR_DOUBLE,
+    IR_BOOL,
+    IR_CHAR,
+    IR_UCHAR,
+    IR_SHORT,
+    IR_USHORT,
+    IR_INT,
+    IR_UINT,
+    IR_LONG,
+    IR_ULONG,
+    IR_TYPE_COUNT,
+};
+
+struct ir_type_info {
+    const char *name;   /* in the text form */
+    const char *c_name; /* in HIP */
+    unsigned size;
+    bool real;
+};
+
+const struct ir_type_info *ir_type_info(enum ir_type type);
+
+enum ir_op {
+    IR_INTEGER, /* `integer` */
+    IR_NUMBER,  /* `number` */
+    IR_SCALAR,  /* `tensor` is a scalar parameter */
+    IR_INDEX,   /* runs from args[0] up to, but not including, args[1]; `integer` is its identity */
+    IR_LOAD,    /* `tensor` at args */
+    IR_REDUCE,  /* args[1] over the index args[0]; `integer` is IR_ADD, IR_MUL, IR_MIN or IR_MAX */
+    IR_CAST,    /* `integer` is an enum ir_type */
+    IR_CALL,    /* `integer` is a position in ir_functions */
+    IR_SELECT,
+    IR_NEG,
+    IR_NOT,
+    IR_ABS,
+    IR_ADD,
+    IR_SUB,
+    IR_MUL,
+    IR_DIV,
+    IR_MOD,
+    IR_MIN,
+    IR_MAX,
+    IR_LT,
+    IR_LE,
+    IR_EQ,
+    IR_NE,
+    IR_AND,
+    IR_OR,
+    IR_BIT_AND,
+    IR_BIT_OR,
+    IR_BIT_XOR,
+    IR_SHL,
+    IR_SHR,
+};
+
+/* A function of reals, named as in C's library. The table ends with a NULL name. */
+struct ir_function {
+    const char *name;
+    unsigned cost; /* in GPU instructions, roughly */
+    double (*unary)(double);
+    double (*binary)(double, double);
+};
+
+extern const struct ir_function ir_functions[];
+/* The position of a function, or -1. */
+int ir_function_find(const char *name);
+
+enum ir_role {
+    IR_ROLE_SCALAR,
+    IR_ROLE_INPUT,
+    IR_ROLE_OUTPUT,
+    IR_ROLE_TEMPORARY,
+};
+
+/* A parameter or a temporary. */
+struct ir_tensor {
+    const char *name;
+    enum ir_role role;
+    enum ir_type type;
+    size_t number; /* unique in its kernel; a parameter's position */
+    unsigned rank;
+    const struct ir_node *extents[IR_MAX_RANK];
+    const struct ir_node *strides[IR_MAX_RANK]; /* all NULL where it is dense */
+    double low, high;                           /* of a scalar; infinite unless known */
+};
+
+struct ir_node {
+    enum ir_op op;
+    bool real;    /* or else an integer; the operands of one operation are of one kind */
+    bool loads;   /* it, or something under it, reads memory */
+    bool reduces; /* it, or something under it, is a reduction */
+    unsigned id;  /* counts from 0 in order of creation */
+    unsigned depth;
+    int64_t integer;
+    double number;
+    const struct ir_tensor *tensor;
+    const char *name; /* of an index */
+    unsigned free_count;
+    const struct ir_node **free; /* the indices that it depends on, by id */
+    unsigned count;
+    const struct ir_node *args[];
+};
+
+struct ir_pool;
+
+struct ir_pool *ir_pool_new(void);
+void ir_pool_free(struct ir_pool *pool);
+/* Zeroed memory that lives as long as the pool. */
+void *ir_pool_alloc(struct ir_pool *pool, size_t size);
+const char *ir_pool_text(struct ir_pool *pool, const char *text, size_t length);
+
+/* Constructors fold constants, and convert an integer operand that meets a real one. */
+const struct ir_node *ir_integer(struct ir_pool *pool, int64_t value);
+const struct ir_node *ir_number(struct ir_pool *pool, double value);
+const struct ir_node *ir_scalar(struct ir_pool *pool, const struct ir_tensor *scalar);
+/* A new index, distinct from every other. `name` must live as long as the pool. */
+const struct ir_node *ir_index(struct ir_pool *pool, const char *name, const struct ir_node *low,
+                               const struct ir_node *high);
+const struct ir_node *ir_load(struct ir_pool *pool, const struct ir_tensor *tensor,
+                              const struct ir_node *const *subscripts);
+const struct ir_node *ir_reduce(struct ir_pool *pool, enum ir_op op, const struct ir_node *index,
+                                const struct ir_node *body);
+const struct ir_node *ir_cast(struct ir_pool *pool, enum ir_type type, const struct ir_node *value);
+/* `b` is NULL for a function of one argument. */
+const struct ir_node *ir_call(struct ir_pool *pool, int function, const struct ir_node *a,
+                              const struct ir_node *b);
+const struct ir_node *ir_select(struct ir_pool *pool, const struct ir_node *condition,
+                                const struct ir_node *yes, const struct ir_node *no);
+const struct ir_node *ir_unary(struct ir_pool *pool, enum ir_op op, const struct ir_node *a);
+const struct ir_node *ir_binary(struct ir_pool *pool, enum ir_op op, const struct ir_node *a,
+                                const struct ir_node *b);
+/* The same operation on other operands. */
+const struct ir_node *ir_rebuild(struct ir_pool *pool, const struct ir_node *node,
+                                 const struct ir_node *const *args);
+/* What a reduction of nothing gives. */
+const struct ir_node *ir_identity(struct ir_pool *pool, enum ir_op op, bool real);
+
+bool ir_is_integer(const struct ir_node *node, int64_t value);
+bool ir_depends(const struct ir_node *node, const struct ir_node *index);
+/* Whether it is made of scalars and constants alone, so that the host can compute it. */
+bool ir_is_size(const struct ir_node *node);
+
+/* The meaning of the operations from IR_NEG on. Integers wrap, and division by zero gives 0. */
+int64_t ir_apply_integer(enum ir_op op, int64_t a, int64_t b);
+double ir_apply_real(enum ir_op op, double a, double b);
+
+/* A table from nodes to pointers. `{0}` is an empty one, and a missing node gives NULL. */
+struct ir_map {
+    struct ir_map_slot *slots;
+    size_t capacity, count;
+};
+
+const void *ir_map_get(const struct ir_map *map, const struct ir_node *node);
+void ir_map_put(struct ir_map *map, const struct ir_node *node, const void *value);
+void ir_map_release(struct ir_map *map);
+
+/* A list of nodes. `{0}` is an empty one; free `items`. */
+struct ir_list {
+    const struct ir_node **items;
+    size_t count;
+};
+
+void ir_list_push(struct ir_list *list, const struct ir_node *node);
+bool ir_list_contains(const struct ir_list *list, const struct ir_node *node);
+/* Appends each distinct node under `root`, operands first, unless it is in `seen`, and adds it. */
+void ir_collect(const struct ir_node *root, struct ir_map *seen, struct ir_list *out);
+
+#endif
