@@ -77,7 +77,7 @@ int candidate_compile(const struct candidate_job *job, struct candidate_build *b
 void candidate_build_release(struct candidate_build *build);
 
 /* Appends the candidate as a file that plain `hipcc -c` accepts: knobs fixed, the prelude's
- * includes added, and a weak gaia_scratch where it calls one. */
+ * includes added, and its own gaia_scratch where it calls one. */
 void candidate_standalone(const char *source, struct buf *out);
 
 #endif

@@ -196,18 +196,22 @@ static void request_release(struct request *request)
     strvec_release(&request->semantic);
 }
 
+/* The state belongs to the machine, not to a project, so several caches share it where they can. */
 static int open_state_dir(struct toolchain *toolchain, const struct settings *settings,
                           struct error *err)
 {
-    char *cache = settings_cache_dir(settings), *dir = path_join(cache, "toolchain");
-    if (dir_make(dir, NULL) == 0 && access(dir, W_OK) == 0) {
-        toolchain->state_dir = path_absolute(dir);
-    } else {
-        toolchain->state_dir = tempdir_make(err);
-        toolchain->state_is_temporary = true;
+    char *homes[] = {path_in_user_dir("XDG_CACHE_HOME", ".cache", "gaia"),
+                     settings_cache_dir(settings)};
+    for (size_t i = 0; i < ARRAY_SIZE(homes); i++) {
+        char *dir = homes[i] && !toolchain->state_dir ? path_join(homes[i], "toolchain") : NULL;
+        if (dir && dir_make(dir, NULL) == 0 && access(dir, W_OK) == 0)
+            toolchain->state_dir = path_absolute(dir);
+        free(dir);
+        free(homes[i]);
     }
-    free(cache);
-    free(dir);
+    toolchain->state_is_temporary = !toolchain->state_dir;
+    if (toolchain->state_is_temporary)
+        toolchain->state_dir = tempdir_make(err);
     return toolchain->state_dir ? 0 : -1;
 }
 

@@ -1,0 +1,339 @@
+#include "base/http.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <curl/curl.h>
+#include <pthread.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define DEFAULT_SIZE_LIMIT ((size_t)64 << 20)
+
+enum {
+    MAX_REDIRECTS = 3,
+    MAX_HEADERS = 256
+};
+
+struct transfer {
+    const struct http_request *request;
+    struct http_response *response;
+    CURL *curl;
+    size_t received;
+    curl_off_t bytes_moved;
+    double last_activity;
+};
+
+static void initialise(void)
+{
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+static size_t size_limit(const struct http_request *request)
+{
+    return request->size_limit ? request->size_limit : DEFAULT_SIZE_LIMIT;
+}
+
+static int status_of(CURL *curl)
+{
+    long status = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    return (int)status;
+}
+
+static size_t on_body(char *data, size_t one, size_t size, void *context)
+{
+    struct transfer *transfer = context;
+    const struct http_request *request = transfer->request;
+    struct http_response *response = transfer->response;
+    size *= one;
+    transfer->received += size;
+    if (transfer->received > size_limit(request))
+        response->fault = HTTP_TOO_LARGE;
+    else if (!request->on_data || status_of(transfer->curl) / 100 != 2)
+        buf_add(&response->body, data, size);
+    else if (request->on_data(request->context, data, size) != 0)
+        response->fault = HTTP_STOPPED;
+    transfer->last_activity = clock_now();
+    return response->fault ? 0 : size;
+}
+
+static size_t on_header(char *data, size_t one, size_t size, void *context)
+{
+    struct transfer *transfer = context;
+    struct strvec *headers = &transfer->response->headers;
+    char *line = text_trimmed(data, size * one);
+    if (text_starts_with(line, "HTTP/"))
+        strvec_release(headers); /* those of a proxy or an interim reply */
+    else if (*line && headers->count < MAX_HEADERS)
+        strvec_push(headers, line);
+    free(line);
+    transfer->last_activity = clock_now();
+    return size * one;
+}
+
+static int on_progress(void *context, curl_off_t download_size, curl_off_t downloaded,
+                       curl_off_t upload_size, curl_off_t uploaded)
+{
+    (void)download_size;
+    (void)upload_size;
+    struct transfer *transfer = context;
+    const struct http_request *request = transfer->request;
+    if (downloaded + uploaded != transfer->bytes_moved)
+        transfer->last_activity = clock_now();
+    transfer->bytes_moved = downloaded + uploaded;
+    if (cleanup_interrupted() || (request->should_stop && request->should_stop(request->context)))
+        transfer->response->fault = HTTP_STOPPED;
+    else if (request->idle_timeout > 0 &&
+             clock_now() - transfer->last_activity > request->idle_timeout)
+        transfer->response->fault = HTTP_TIMED_OUT;
+    return transfer->response->fault != HTTP_NO_FAULT;
+}
+
+/* "scheme://host:port", or NULL if the URL is not plain http or https. */
+static char *origin_of(const char *url)
+{
+    CURLU *parsed = curl_url();
+    char *scheme = NULL, *host = NULL, *port = NULL, *origin = NULL;
+    if (curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
+        curl_url_get(parsed, CURLUPART_SCHEME, &scheme, 0) == CURLUE_OK &&
+        curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+        curl_url_get(parsed, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) == CURLUE_OK &&
+        (text_equal(scheme, "http") || text_equal(scheme, "https")))
+        origin = xasprintf("%s://%s:%s", scheme, host, port);
+    curl_free(scheme);
+    curl_free(host);
+    curl_free(port);
+    curl_url_cleanup(parsed);
+    return origin;
+}
+
+static bool is_loopback(const char *origin)
+{
+    const char *host = strstr(origin, "://") + strlen("://");
+    return text_starts_with(host, "localhost:") || text_starts_with(host, "[::1]:") ||
+           (text_starts_with(host, "127.") && !host[strspn(host, "0123456789.:")]);
+}
+
+/* libcurl before 8.0 leaves out this header, which S3 needs. */
+static struct curl_slist *add_content_hash(struct curl_slist *list,
+                                           const struct http_request *request)
+{
+    unsigned char digest[crypto_hash_sha256_BYTES];
+    char hex[2 * sizeof(digest) + 1];
+    crypto_hash_sha256(digest, request->body ? request->body : "", request->body_size);
+    char *header = xasprintf("x-amz-content-sha256: %s",
+                             sodium_bin2hex(hex, sizeof(hex), digest, sizeof(digest)));
+    list = curl_slist_append(list, header);
+    free(header);
+    return list;
+}
+
+static struct curl_slist *make_headers(const struct http_request *request)
+{
+    struct curl_slist *list = NULL;
+    for (size_t i = 0; request->headers && i < request->headers->count; i++)
+        list = curl_slist_append(list, request->headers->items[i]);
+    /* libcurl before 8.3 would sign the header that "Expect:" removes. */
+    return request->s3_region ? add_content_hash(list, request)
+                              : curl_slist_append(list, "Expect:");
+}
+
+static long milliseconds(double seconds)
+{
+    const double longest = 2e6;
+    return seconds > 0 ? (long)((seconds < longest ? seconds : longest) * 1000) + 1 : 0;
+}
+
+static void set_request(CURL *curl, const struct http_request *request, const char *origin)
+{
+    curl_easy_setopt(curl, CURLOPT_URL, request->url);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "gaia/" GAIA_VERSION);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, milliseconds(request->timeout));
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, milliseconds(request->connect_timeout));
+    curl_easy_setopt(curl, CURLOPT_MAXFILESIZE_LARGE, (curl_off_t)size_limit(request));
+    if (is_loopback(origin))
+        curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    const char *authorities = getenv("CURL_CA_BUNDLE");
+    if (authorities || (authorities = getenv("SSL_CERT_FILE")))
+        curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
+    if (request->body) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body);
+    }
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+    if (request->user) {
+        curl_easy_setopt(curl, CURLOPT_USERNAME, request->user);
+        curl_easy_setopt(curl, CURLOPT_PASSWORD, request->password ? request->password : "");
+    }
+    if (request->s3_region) {
+        char *provider = xasprintf("aws:amz:%s:s3", request->s3_region);
+        curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, provider);
+        free(provider);
+    }
+}
+
+static void set_callbacks(struct transfer *transfer)
+{
+    CURL *curl = transfer->curl;
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, transfer);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+}
+
+static enum http_fault fault_of(CURLcode code)
+{
+    switch (code) {
+    case CURLE_OK:
+        return HTTP_NO_FAULT;
+    case CURLE_OPERATION_TIMEDOUT:
+        return HTTP_TIMED_OUT;
+    case CURLE_FILESIZE_EXCEEDED:
+        return HTTP_TOO_LARGE;
+    case CURLE_URL_MALFORMAT:
+        return HTTP_BAD_REQUEST;
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_RESOLVE_PROXY:
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_SSL_CONNECT_ERROR:
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_PEER_FAILED_VERIFICATION:
+        return HTTP_UNREACHABLE;
+    default:
+        return HTTP_BROKEN;
+    }
+}
+
+static const char *describe(enum http_fault fault, CURLcode code)
+{
+    if (fault == HTTP_TIMED_OUT)
+        return "timed out";
+    if (fault == HTTP_TOO_LARGE)
+        return "the reply is too large";
+    return fault == HTTP_STOPPED ? "stopped" : curl_easy_strerror(code);
+}
+
+/* libcurl's own loop wakes only once a second, which is too rare for deadlines and signals. */
+static CURLcode perform(struct transfer *transfer)
+{
+    const int poll_milliseconds = 100;
+    CURLM *multi = curl_multi_init();
+    CURLcode code = CURLE_ABORTED_BY_CALLBACK;
+    curl_multi_add_handle(multi, transfer->curl);
+    int running = 1;
+    while (curl_multi_perform(multi, &running) == CURLM_OK && running)
+        curl_multi_poll(multi, NULL, 0, poll_milliseconds, NULL);
+    const CURLMsg *message = curl_multi_info_read(multi, &running);
+    if (message && message->msg == CURLMSG_DONE)
+        code = message->data.result;
+    curl_multi_remove_handle(multi, transfer->curl);
+    curl_multi_cleanup(multi);
+    return code;
+}
+
+static bool has_broken_header(const struct http_request *request)
+{
+    for (size_t i = 0; request->headers && i < request->headers->count; i++)
+        if (strpbrk(request->headers->items[i], "\r\n"))
+            return true;
+    return false;
+}
+
+/* `location` gets the address that a redirect names, or NULL. */
+static int send_once(const struct http_request *request, struct http_response *response,
+                     char **location, struct error *err)
+{
+    char *origin = origin_of(request->url), *next = NULL;
+    if (!origin || has_broken_header(request)) {
+        response->fault = HTTP_BAD_REQUEST;
+        const char *why = origin ? "a header holds a line break" : "the URL is not http or https";
+        free(origin);
+        return error_set(err, ERROR_INPUT, "%s", why);
+    }
+    struct transfer transfer = {request, response, curl_easy_init(), .last_activity = clock_now()};
+    if (!transfer.curl)
+        BUG("cannot start libcurl");
+    struct curl_slist *headers = make_headers(request);
+    curl_easy_setopt(transfer.curl, CURLOPT_HTTPHEADER, headers);
+    set_request(transfer.curl, request, origin);
+    set_callbacks(&transfer);
+    CURLcode code = perform(&transfer);
+    response->status = status_of(transfer.curl);
+    if (!response->fault)
+        response->fault = fault_of(code);
+    curl_easy_getinfo(transfer.curl, CURLINFO_REDIRECT_URL, &next);
+    *location = xstrdup(next);
+    curl_easy_cleanup(transfer.curl);
+    curl_slist_free_all(headers);
+    int status = 0;
+    if (response->fault)
+        status = error_set(err, ERROR_SYSTEM, "%s: %s", origin, describe(response->fault, code));
+    free(origin);
+    return status;
+}
+
+static void redirect(struct http_request *request, const char *url)
+{
+    char *from = origin_of(request->url), *to = origin_of(url);
+    if (!text_equal(from, to)) {
+        request->headers = NULL;
+        request->user = request->password = request->s3_region = NULL;
+    }
+    request->url = url;
+    free(from);
+    free(to);
+}
+
+int http_send(const struct http_request *request, struct http_response *response, struct error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, initialise);
+    *response = (struct http_response){0};
+    struct http_request current = *request;
+    struct strvec visited = {0};
+    double deadline = clock_now() + request->timeout;
+    int status;
+    for (;;) {
+        char *location = NULL;
+        status = send_once(&current, response, &location, err);
+        if (status < 0 || !location || !request->follow_redirects || request->body ||
+            visited.count == MAX_REDIRECTS) {
+            free(location);
+            break;
+        }
+        strvec_take(&visited, location);
+        redirect(&current, location);
+        if (request->timeout > 0)
+            current.timeout = deadline > clock_now() ? deadline - clock_now() : 1e-3;
+        http_response_release(response);
+    }
+    strvec_release(&visited);
+    return status;
+}
+
+const char *http_header(const struct http_response *response, const char *name)
+{
+    size_t length = strlen(name);
+    for (size_t i = 0; i < response->headers.count; i++) {
+        const char *line = response->headers.items[i];
+        if (strncasecmp(line, name, length) == 0 && line[length] == ':')
+            return text_skip_space(line + length + 1);
+    }
+    return NULL;
+}
+
+void http_response_release(struct http_response *response)
+{
+    strvec_release(&response->headers);
+    buf_release(&response->body);
+    *response = (struct http_response){0};
+}

@@ -1,0 +1,5 @@
+#include <hip/hip_runtime.h>
+
+#include <hip/hip_fp16.h>
+#include <stdint.h>
+#include <type_traits>

@@ -1,0 +1,399 @@
+/*
+ * Compiles a candidate in two passes, device then host, each from a precompiled prelude. The
+ * compiler runs in the job's folder on fixed file names, so no path reaches the object.
+ */
+#include "kernel/candidate.h"
+
+#include "base/asset.h"
+#include "base/file.h"
+#include "base/sandbox.h"
+#include "base/text.h"
+#include "kernel/code_object/bundle.h"
+#include "kernel/kernel.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define SOURCE_FILE "candidate.hip"
+#define THUNK_FILE "gaia-thunk"
+#define BUNDLE_FILE "candidate.hipfb"
+#define CODE_OBJECT_FILE "candidate.co"
+#define OBJECT_FILE "candidate.o"
+#define LIBRARY_FILE "candidate.so"
+
+#define COMPILER_MEMORY (UINT64_C(4) << 30)
+#define OUTPUT_LIMIT ((size_t)1 << 28)
+
+enum {
+    DEFAULT_TIMEOUT = 300,
+    MAX_DIAGNOSTIC_LINES = 48,
+    MAX_DIAGNOSTIC_WIDTH = 300,
+};
+
+struct compilation {
+    const struct candidate_job *job;
+    struct candidate_build *build;
+    char *prelude;
+    struct hash source_hash;
+};
+
+/* ---- The text that is compiled ---- */
+
+static char kind_of(const struct parameter *parameter)
+{
+    if (parameter->field_count != 1)
+        return '0';
+    enum element element = parameter->fields[0].element;
+    if (element == ELEMENT_F16 || element == ELEMENT_BF16)
+        return '0';
+    return element_is_float(element) ? 'f' : 'i';
+}
+
+static void add_check(struct buf *checks, size_t index, const struct parameter *parameter)
+{
+    char kind = kind_of(parameter);
+    buf_printf(checks, "static_assert(gaia_thunk::%s<gaia_parameters::at<%zu>, %zu, %zu, %d>%s, ",
+               parameter->is_pointer ? "points_to" : "is_value", index, parameter->size,
+               parameter->align, kind == '0' ? 0 : kind, parameter->is_pointer ? "()" : "");
+    char *message = xasprintf("gaia: its parameter %zu does not have the type and layout of %s %s.",
+                              index + 1, parameter->spelling, parameter->name);
+    text_add_c_string(checks, message);
+    buf_puts(checks, ");\n");
+    free(message);
+}
+
+static void add_thunk(struct buf *out, const struct candidate_job *job)
+{
+    const struct signature *signature = &job->kernel->signature;
+    struct buf checks = {0}, arguments = {0};
+    size_t count = 0;
+    for (; count < signature->count; count++)
+        add_check(&checks, count, &signature->parameters[count]);
+    for (size_t i = 0; job->contract && i < job->contract->variable_count; i++) {
+        struct parameter let = {job->contract->variables[i].name,
+                                "long",
+                                .size = sizeof(long),
+                                .align = sizeof(long),
+                                .fields = &(struct field){"", ELEMENT_I64},
+                                .field_count = 1};
+        if (job->contract->variables[i].kind == VARIABLE_LET)
+            add_check(&checks, count++, &let);
+    }
+    for (size_t i = 0; i < count; i++)
+        buf_printf(&arguments, "*(gaia_parameters::at<%zu> *)gaia_args[%zu], ", i, i);
+    char *count_text = xasprintf("%zu", count);
+    buf_putc(out, '\n');
+    asset_expand(out, "kernel/assets/candidate_thunk.hip", "FILE", THUNK_FILE, "COUNT", count_text,
+                 "CHECKS", buf_str(&checks), "ARGUMENTS", buf_str(&arguments), NULL);
+    free(count_text);
+    buf_release(&checks);
+    buf_release(&arguments);
+}
+
+/* The source as the compiler should see it, or NULL with the fault. */
+static char *with_default_knobs(const char *source, struct error *err)
+{
+    struct buf text = {0};
+    struct knobs knobs;
+    char *fixed = NULL;
+    buf_puts(&text, source);
+    text_normalise(&text);
+    if (knobs_parse(&knobs, buf_str(&text), err) == 0)
+        fixed = knobs_fix(&knobs, buf_str(&text), NULL);
+    knobs_release(&knobs);
+    buf_release(&text);
+    return fixed;
+}
+
+/* ---- Errors, as a model or a person should see them ---- */
+
+static void explain_thunk_error(struct buf *out, const char *line, const struct candidate_job *job)
+{
+    const char *cause = strstr(line, "gaia: ");
+    buf_puts(out, "error: the candidate must define exactly one '");
+    kernel_format_launch(job->kernel, job->contract, out);
+    buf_putc(out, '\'');
+    if (cause)
+        buf_printf(out, ", but%.*s", (int)strcspn(cause + strlen("gaia:"), "."),
+                   cause + strlen("gaia:"));
+    buf_putc(out, '\n');
+}
+
+/* Appends a line with each absolute path cut to its last part. */
+static void add_without_folders(struct buf *out, const char *line, size_t length)
+{
+    size_t at = 0;
+    for (; at < length && at < MAX_DIAGNOSTIC_WIDTH; at++) {
+        bool starts_word = at == 0 || strchr(" '\"(", line[at - 1]);
+        if (starts_word && line[at] == '/' && text_is_identifier_char(line[at + 1])) {
+            const char *last = memrchr(line + at, '/', strcspn(line + at, " :'\"\n"));
+            at = last > line + at ? (size_t)(last - line) + 1 : at;
+        }
+        if (at < length)
+            buf_putc(out, line[at]);
+    }
+    buf_puts(out, at < length ? "...\n" : "\n");
+}
+
+static bool is_noise(const char *line)
+{
+    return text_starts_with(line, "In file included from") || strstr(line, " generated when ") ||
+           strstr(line, "command failed with exit code");
+}
+
+static char *clean_diagnostics(const char *output, const struct candidate_job *job)
+{
+    struct buf out = {0}, valid = {0};
+    bool keep = true;
+    unsigned kept = 0;
+    for (const char *at = output; *at && kept < MAX_DIAGNOSTIC_LINES;) {
+        size_t length = strcspn(at, "\n");
+        char *line = xmemdup(at, length);
+        at += length + (at[length] == '\n');
+        bool in_thunk = text_starts_with(line, THUNK_FILE);
+        if (strstr(line, "error: ") || strstr(line, "warning: "))
+            keep = !in_thunk && !strstr(line, "warning: ");
+        if (in_thunk && !out.len && strstr(line, "error"))
+            explain_thunk_error(&out, line, job);
+        if (keep && !in_thunk && !is_noise(line)) {
+            add_without_folders(&out, line, length);
+            kept++;
+        }
+        free(line);
+    }
+    text_add_utf8(&valid, buf_str(&out), out.len ? out.len - 1 : 0);
+    buf_release(&out);
+    return buf_detach(&valid);
+}
+
+/* ---- Running the compiler ---- */
+
+static bool is_machine_fault(const char *output)
+{
+    static const char *const signs[] = {
+        "No space left on device", "Disk quota exceeded", "unable to execute command: Executable",
+        "unable to execute command: posix_spawn", "error while loading shared libraries"};
+    /* A candidate can put any words in an error of its own. */
+    bool found = false;
+    for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+        found = found || strstr(output, signs[i]);
+    return found && !strstr(output, SOURCE_FILE ":");
+}
+
+static int judge(struct compilation *run, const struct process_result *result, struct error *err)
+{
+    if (result->exit_code == 0 && !result->timed_out)
+        return 0;
+    const char *output = buf_str(&result->err);
+    if (is_machine_fault(output))
+        return error_set(err, ERROR_SYSTEM, "the compiler failed: %.*s", (int)strcspn(output, "\n"),
+                         output);
+    struct buf text = {0};
+    char *cleaned = clean_diagnostics(output, run->job);
+    if (result->timed_out || !*cleaned) {
+        buf_puts(&text, "the compiler ended without a result: ");
+        process_result_describe(result, &text);
+    } else {
+        buf_puts(&text, cleaned);
+    }
+    free(cleaned);
+    run->build->diagnostics = buf_detach(&text);
+    return 0;
+}
+
+/* Takes `argv`. A failure of the candidate's making sets the diagnostics and returns 0. */
+static int run_compiler(struct compilation *run, struct strvec *argv, struct error *err)
+{
+    const struct candidate_job *job = run->job;
+    struct sandbox box = {.may_spawn = true, .memory_bytes = COMPILER_MEMORY};
+    strvec_extend(&box.readable, &job->toolchain->readable);
+    strvec_take(&box.writable, path_absolute(job->dir));
+    struct process_spec spec = {.argv = argv->items,
+                                .dir = job->dir,
+                                .timeout = job->timeout > 0 ? job->timeout : DEFAULT_TIMEOUT,
+                                .output_limit = CANDIDATE_MAX_BYTES};
+    struct process_result result;
+    int status = sandbox_run(&box, &spec, &result, err);
+    if (status == 0)
+        status = judge(run, &result, err);
+    process_result_release(&result);
+    sandbox_release(&box);
+    strvec_release(argv);
+    return status;
+}
+
+static int run_clang_pass(struct compilation *run, enum toolchain_side side, struct error *err)
+{
+    const struct toolchain *toolchain = run->job->toolchain;
+    char *pch = toolchain_pch(toolchain, &toolchain->candidate_argv, side, run->prelude, err);
+    if (!pch)
+        return -1;
+    struct strvec argv = {0};
+    strvec_extend(&argv, &toolchain->candidate_argv);
+    strvec_pushl(&argv, "-Xclang", "-include-pch", "-Xclang", pch, "-ferror-limit=6", NULL);
+    strvec_pushf(&argv, "-cuid=%.16s", hash_hex(run->source_hash).text);
+    if (side == TOOLCHAIN_DEVICE)
+        strvec_pushl(&argv, "--cuda-device-only", "-o", BUNDLE_FILE, NULL);
+    else
+        strvec_pushl(&argv, "--cuda-host-only", "-Xclang", "-fcuda-include-gpubinary", "-Xclang",
+                     BUNDLE_FILE, "-o", OBJECT_FILE, NULL);
+    strvec_pushl(&argv, "-c", SOURCE_FILE, NULL);
+    free(pch);
+    return run_compiler(run, &argv, err);
+}
+
+static int unbundle(struct compilation *run, struct error *err)
+{
+    const struct candidate_job *job = run->job;
+    char *path = path_join(job->dir, BUNDLE_FILE);
+    struct buf image = {0};
+    struct bundle bundle;
+    int status = file_read(path, OUTPUT_LIMIT, &image, err);
+    if (status == 0)
+        status = bundle_parse(&bundle, image.data, image.len, err);
+    if (status == 0) {
+        const struct bundle_entry *code = bundle_find(&bundle, job->toolchain->target);
+        run->build->code_object = path_join(job->dir, CODE_OBJECT_FILE);
+        status = code ? file_write(run->build->code_object, code->data, code->size, err)
+                      : error_set(err, ERROR_SYSTEM, "the compiler made no code for %s",
+                                  job->toolchain->target);
+        bundle_release(&bundle);
+    }
+    buf_release(&image);
+    free(path);
+    return status;
+}
+
+static int run_clang(struct compilation *run, struct error *err)
+{
+    if (run_clang_pass(run, TOOLCHAIN_DEVICE, err) < 0)
+        return -1;
+    if (run->build->diagnostics)
+        return 0;
+    return unbundle(run, err) < 0 ? -1 : run_clang_pass(run, TOOLCHAIN_HOST, err);
+}
+
+static int write_in_job(const struct candidate_job *job, const char *name, const char *text,
+                        struct error *err)
+{
+    char *path = path_join(job->dir, name);
+    int status = file_write(path, text, strlen(text), err);
+    free(path);
+    return status;
+}
+
+static int run_nvcc(struct compilation *run, struct error *err)
+{
+    if (write_in_job(run->job, "prelude.h", run->prelude, err) < 0)
+        return -1;
+    struct strvec argv = {0};
+    strvec_extend(&argv, &run->job->toolchain->candidate_argv);
+    strvec_pushl(&argv, "-include", "prelude.h", "-c", SOURCE_FILE, "-o", OBJECT_FILE, NULL);
+    return run_compiler(run, &argv, err);
+}
+
+/* HIP's functions stay undefined, for whichever runtime the loading process has. */
+static int link_library(struct compilation *run, struct error *err)
+{
+    const struct toolchain *toolchain = run->job->toolchain;
+    struct strvec argv = {0};
+    strvec_push(&argv, toolchain->compiler);
+    if (toolchain->nvidia)
+        strvec_pushl(&argv, "-cudart", "none", "--no-device-link", NULL);
+    else
+        strvec_pushl(&argv, "--driver-mode=g++", "-Wl,--as-needed", NULL);
+    if (strvec_contains(&toolchain->candidate_argv, "-stdlib=libc++"))
+        strvec_push(&argv, "-stdlib=libc++");
+    strvec_pushl(&argv, "-shared", "-Xlinker", "-Bsymbolic", OBJECT_FILE, "-o", LIBRARY_FILE, NULL);
+    return run_compiler(run, &argv, err);
+}
+
+static int write_source(struct compilation *run, struct error *err)
+{
+    struct error fault = {0};
+    char *fixed = NULL;
+    if (strlen(run->job->source) > CANDIDATE_MAX_BYTES)
+        (void)error_set(&fault, ERROR_INPUT, "it is longer than %d bytes", CANDIDATE_MAX_BYTES);
+    else
+        fixed = with_default_knobs(run->job->source, &fault);
+    if (!fixed) {
+        run->build->diagnostics = xasprintf(SOURCE_FILE ": error: %s", fault.message);
+        return 0;
+    }
+    struct buf text = {0};
+    buf_puts(&text, fixed);
+    add_thunk(&text, run->job);
+    run->source_hash = hash_bytes(text.data, text.len);
+    hash_add_text(&run->source_hash, run->job->toolchain->target);
+    int status = write_in_job(run->job, SOURCE_FILE, text.data, err);
+    buf_release(&text);
+    free(fixed);
+    return status;
+}
+
+int candidate_compile(const struct candidate_job *job, struct candidate_build *build,
+                      struct error *err)
+{
+    *build = (struct candidate_build){0};
+    if (!job->unconfined && !sandbox_available(err))
+        return error_prefix(err, "cannot confine the compiler (GAIA_UNCONFINED=1 does without)");
+    struct buf prelude = {0};
+    asset_expand(&prelude, "kernel/assets/candidate_prelude.hip", "INCLUDES",
+                 asset_text("kernel/assets/candidate_includes.hip"), NULL);
+    struct compilation run = {job, build, prelude.data};
+    int status = write_source(&run, err);
+    if (status == 0 && !build->diagnostics)
+        status = job->toolchain->nvidia ? run_nvcc(&run, err) : run_clang(&run, err);
+    if (status == 0 && !build->diagnostics && job->link)
+        status = link_library(&run, err);
+    build->ok = status == 0 && !build->diagnostics;
+    if (build->ok) {
+        build->object = path_join(job->dir, OBJECT_FILE);
+        build->library = job->link ? path_join(job->dir, LIBRARY_FILE) : NULL;
+    }
+    buf_release(&prelude);
+    return status;
+}
+
+void candidate_build_release(struct candidate_build *build)
+{
+    free(build->diagnostics);
+    free(build->object);
+    free(build->library);
+    free(build->code_object);
+    *build = (struct candidate_build){0};
+}
+
+/* ---- The candidate without Gaia ---- */
+
+/* Just after the brace that opens gaia_launch's body, or NULL. */
+static const char *find_launch_body(const char *source)
+{
+    const char *body = NULL;
+    for (const char *at = source; (at = strstr(at, "gaia_launch")); at++) {
+        const char *end = text_skip_space(at + strlen("gaia_launch"));
+        if (*end != '(')
+            continue;
+        end += strcspn(end, "{;");
+        body = *end == '{' ? end + 1 : body;
+    }
+    return body;
+}
+
+void candidate_standalone(const char *source, struct buf *out)
+{
+    char *fixed = with_default_knobs(source, NULL);
+    const char *text = fixed ? fixed : source, *body = NULL;
+    const char *includes = asset_text("kernel/assets/candidate_includes.hip");
+    if (!strstr(text, includes))
+        buf_puts(out, includes);
+    if (strstr(text, CANDIDATE_SCRATCH) && !strstr(text, "GAIA_SCRATCH_SCOPE")) {
+        buf_puts(out, asset_text("kernel/assets/candidate_scratch.hip"));
+        body = find_launch_body(text);
+    }
+    buf_putc(out, '\n');
+    if (body)
+        buf_printf(out, "%.*s\n    GAIA_SCRATCH_SCOPE", (int)(body - text), text);
+    buf_puts(out, body ? body : text);
+    free(fixed);
+}
