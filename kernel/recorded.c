@@ -1,0 +1,121 @@
+#include "kernel/recorded.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The lines under one heading. */
+struct entry_span {
+    const char *start, *end;
+    unsigned line;
+};
+
+char *recorded_locate(const char *source)
+{
+    char *path = path_find_above(source, RECORDED_FILE);
+    return path ? path : path_find_above(".", RECORDED_FILE);
+}
+
+static const char *next_line(const char *line)
+{
+    line += strcspn(line, "\n");
+    return line + (*line == '\n');
+}
+
+static char first_char(const char *line)
+{
+    return line[strspn(line, " \t")];
+}
+
+static bool has_heading(const char *line, const char *heading)
+{
+    const char *open = strchr(line, '[') + 1;
+    char *found = text_trimmed(open, strcspn(open, "]\n"));
+    bool same = text_equal(found, heading);
+    free(found);
+    return same;
+}
+
+static bool find_entry(const char *text, const char *heading, struct entry_span *span)
+{
+    *span = (struct entry_span){.line = 1};
+    for (; *text && !span->start; text = next_line(text), span->line++)
+        if (first_char(text) == '[' && has_heading(text, heading))
+            span->start = next_line(text);
+    while (*text && first_char(text) != '[')
+        text = next_line(text);
+    span->end = text;
+    return span->start != NULL;
+}
+
+static void add_word(struct buf *out, const char *at, size_t length,
+                     const struct signature *signature)
+{
+    char *word = xmemdup(at, length);
+    const char *digits = text_after(word, "arg");
+    uint64_t number;
+    bool is_place = digits && text_to_uint(digits, &number) && number >= 1 &&
+                    number <= signature->count && signature_find(signature, word) < 0;
+    buf_puts(out, is_place ? signature->parameters[number - 1].name : word);
+    free(word);
+}
+
+static void add_clauses(struct buf *out, struct entry_span span, const struct signature *signature)
+{
+    for (const char *at = span.start; at < span.end;) {
+        size_t length = 0;
+        while (text_is_identifier_char(at[length]))
+            length++;
+        if (length)
+            add_word(out, at, length, signature);
+        else if (*at == '#')
+            length = strcspn(at, "\n");
+        else
+            buf_putc(out, at[length++]);
+        at += length;
+    }
+}
+
+int recorded_apply(const char *text, const char *label, const struct kernel *kernel,
+                   struct contract *contract, struct error *err)
+{
+    struct entry_span span;
+    if (!find_entry(text, kernel->symbol, &span) && !find_entry(text, kernel->name, &span))
+        return 0;
+    struct buf clauses = {0};
+    add_clauses(&clauses, span, &kernel->signature);
+    bool is_empty = !*text_skip_space(buf_str(&clauses));
+    int status =
+        contract_add(contract, buf_str(&clauses), (struct position){label, span.line, 1}, err);
+    buf_release(&clauses);
+    return status < 0 ? -1 : !is_empty;
+}
+
+int recorded_apply_nearest(const char *source, const struct kernel *kernel,
+                           struct contract *contract, struct error *err)
+{
+    char *path = recorded_locate(source);
+    struct buf text = {0};
+    int status = path ? file_read_text(path, RECORDED_MAX_BYTES, &text, err) : 0;
+    if (path && status == 0)
+        status = recorded_apply(buf_str(&text), path, kernel, contract, err);
+    buf_release(&text);
+    free(path);
+    return status;
+}
+
+void recorded_put(struct buf *text, const char *heading, const char *body)
+{
+    char *old = buf_detach(text);
+    struct entry_span span;
+    if (find_entry(old, heading, &span)) {
+        buf_add(text, old, (size_t)(span.start - old));
+        buf_printf(text, "%s%s%s%s", span.start[-1] == '\n' ? "" : "\n", body,
+                   *span.end ? "\n" : "", span.end);
+    } else {
+        buf_printf(text, "%s%s[%s]\n%s", old, *old ? "\n" : "", heading, body);
+    }
+    free(old);
+}
