@@ -43,6 +43,9 @@ void ir_free(struct ir *ir);
 void ir_format(const struct ir *ir, struct buf *out);
 /* Appends one expression. One made of sizes is also C, unless it uses `min`, `max` or `abs`. */
 void ir_format_node(const struct ir_node *node, struct buf *out);
+void ir_format_statement(const struct ir_statement *statement, struct buf *out);
+/* The shortest digits that read back as the same real: "0.1", "2.0" or "inf". */
+void ir_format_number(double value, struct buf *out);
 
 /* Adds a dense temporary whose axes are the ranges of `indices`, which start at 0. */
 const struct ir_tensor *ir_add_temporary(struct ir *ir, const char *name, bool real,
@@ -53,6 +56,8 @@ const struct ir_node *ir_length(struct ir_pool *pool, const struct ir_tensor *te
 const struct ir_node *ir_offset(struct ir_pool *pool, const struct ir_node *load);
 /* Whether generated code must compute in float64. */
 bool ir_needs_double(const struct ir *ir);
+/* The distinct nodes that a statement evaluates, operands first. */
+struct ir_list ir_statement_nodes(const struct ir_statement *statement);
 
 /*
  * Runs the kernel on the host in float64. `args` has an entry for each parameter: the address of a
@@ -72,5 +77,7 @@ struct ir_work {
 struct ir_work ir_analyse(const struct ir *ir, const double *scalars);
 /* The value of a size. An index counts as the middle of its range, and a load as NAN. */
 double ir_estimate(const struct ir_node *node, const double *scalars);
+/* How many values an index takes; NAN where that depends on data. */
+double ir_estimate_extent(const struct ir_node *index, const double *scalars);
 
 #endif

@@ -5,39 +5,14 @@
 #ifndef GAIA_KERNEL_IR_NODE_H
 #define GAIA_KERNEL_IR_NODE_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "kernel/signature.h"
 
 enum {
     IR_MAX_RANK = 12
 };
 
-enum ir_type {
-    IR_HALF,
-    IR_BFLOAT16,
-    IR_FLOAT,
-    IR_DOUBLE,
-    IR_BOOL,
-    IR_CHAR,
-    IR_UCHAR,
-    IR_SHORT,
-    IR_USHORT,
-    IR_INT,
-    IR_UINT,
-    IR_LONG,
-    IR_ULONG,
-    IR_TYPE_COUNT,
-};
-
-struct ir_type_info {
-    const char *name;   /* in the text form */
-    const char *c_name; /* in HIP */
-    unsigned size;
-    bool real;
-};
-
-const struct ir_type_info *ir_type_info(enum ir_type type);
+/* "float" or "uint", as the text form spells a type. */
+const char *ir_type_name(enum element type);
 
 enum ir_op {
     IR_INTEGER, /* `integer` */
@@ -46,7 +21,7 @@ enum ir_op {
     IR_INDEX,   /* runs from args[0] up to, but not including, args[1]; `integer` is its identity */
     IR_LOAD,    /* `tensor` at args */
     IR_REDUCE,  /* args[1] over the index args[0]; `integer` is IR_ADD, IR_MUL, IR_MIN or IR_MAX */
-    IR_CAST,    /* `integer` is an enum ir_type */
+    IR_CAST,    /* `integer` is an enum element */
     IR_CALL,    /* `integer` is a position in ir_functions */
     IR_SELECT,
     IR_NEG,
@@ -95,7 +70,7 @@ enum ir_role {
 struct ir_tensor {
     const char *name;
     enum ir_role role;
-    enum ir_type type;
+    enum element type;
     size_t number; /* unique in its kernel; a parameter's position */
     unsigned rank;
     const struct ir_node *extents[IR_MAX_RANK];
@@ -105,11 +80,11 @@ struct ir_tensor {
 
 struct ir_node {
     enum ir_op op;
-    bool real;    /* or else an integer; the operands of one operation are of one kind */
-    bool loads;   /* it, or something under it, reads memory */
-    bool reduces; /* it, or something under it, is a reduction */
-    unsigned id;  /* counts from 0 in order of creation */
-    unsigned depth;
+    bool real;       /* or else an integer; the operands of one operation are of one kind */
+    bool loads;      /* it, or something under it, reads memory */
+    bool reduces;    /* it, or something under it, is a reduction */
+    unsigned id;     /* counts from 0 in order of creation */
+    unsigned weight; /* how many nodes it has when written out; saturates */
     int64_t integer;
     double number;
     const struct ir_tensor *tensor;
@@ -128,6 +103,9 @@ void ir_pool_free(struct ir_pool *pool);
 void *ir_pool_alloc(struct ir_pool *pool, size_t size);
 const char *ir_pool_text(struct ir_pool *pool, const char *text, size_t length);
 
+/* One more than the greatest identity of an index. */
+size_t ir_pool_index_count(const struct ir_pool *pool);
+
 /* Constructors fold constants, and convert an integer operand that meets a real one. */
 const struct ir_node *ir_integer(struct ir_pool *pool, int64_t value);
 const struct ir_node *ir_number(struct ir_pool *pool, double value);
@@ -139,7 +117,9 @@ const struct ir_node *ir_load(struct ir_pool *pool, const struct ir_tensor *tens
                               const struct ir_node *const *subscripts);
 const struct ir_node *ir_reduce(struct ir_pool *pool, enum ir_op op, const struct ir_node *index,
                                 const struct ir_node *body);
-const struct ir_node *ir_cast(struct ir_pool *pool, enum ir_type type, const struct ir_node *value);
+const struct ir_node *ir_cast(struct ir_pool *pool, enum element type, const struct ir_node *value);
+/* Rounds nothing: it only makes an integer a real. */
+const struct ir_node *ir_to_real(struct ir_pool *pool, const struct ir_node *value);
 /* `b` is NULL for a function of one argument. */
 const struct ir_node *ir_call(struct ir_pool *pool, int function, const struct ir_node *a,
                               const struct ir_node *b);
@@ -162,6 +142,12 @@ bool ir_is_size(const struct ir_node *node);
 /* The meaning of the operations from IR_NEG on. Integers wrap, and division by zero gives 0. */
 int64_t ir_apply_integer(enum ir_op op, int64_t a, int64_t b);
 double ir_apply_real(enum ir_op op, double a, double b);
+/* Truncates, and saturates where C leaves the result undefined. */
+int64_t ir_truncate(double value);
+/* The symbol of an operator, or the name of abs, min or max. */
+const char *ir_op_text(enum ir_op op);
+/* How tightly a binary operator binds, from 1 for || as in C; 0 for other operations. */
+int ir_op_precedence(enum ir_op op);
 
 /* A table from nodes to pointers. `{0}` is an empty one, and a missing node gives NULL. */
 struct ir_map {
@@ -183,5 +169,7 @@ void ir_list_push(struct ir_list *list, const struct ir_node *node);
 bool ir_list_contains(const struct ir_list *list, const struct ir_node *node);
 /* Appends each distinct node under `root`, operands first, unless it is in `seen`, and adds it. */
 void ir_collect(const struct ir_node *root, struct ir_map *seen, struct ir_list *out);
+/* The distinct nodes under `root`, in that order. */
+struct ir_list ir_nodes(const struct ir_node *root);
 
 #endif
