@@ -2,10 +2,8 @@
 
 #include <string.h>
 
-/* Inlined, so that gaia-cc has one library fewer to load. The analyzer need not read it. */
-#ifndef __clang_analyzer__
+/* Inlined, so that gaia-cc has one library fewer to load. */
 #define XXH_INLINE_ALL
-#endif
 #include <xxhash.h>
 
 static const char digits[] = "0123456789abcdef";

@@ -22,6 +22,7 @@ struct kernel {
     struct signature signature;
     /* Of the kernel and all that it uses. The target is not in it: the cache adds that. */
     struct hash key;
+    char *key_text; /* the exact text behind it: key is its hash_bytes() */
     /* What a model is shown: HIP that compiles alone, or the front end's own source. */
     char *source;
     /* Why it must keep the original, such as "it calls printf"; or NULL. Where this is set, only
