@@ -89,7 +89,6 @@ void profile_add(struct profile *total, const struct profile *part)
     }
     total->time.measured = part->time.measured && (total->time.measured || !total->launches);
     total->time.sampled |= part->time.sampled;
-    total->time.truncated |= part->time.truncated;
     total->time.seconds += part->time.seconds;
     for (size_t i = 0; i < PROFILE_BOUND_COUNT; i++)
         total->time.busy_seconds[i] += part->time.busy_seconds[i];
@@ -106,7 +105,6 @@ json_t *profile_to_json(const struct profile *profile)
     json_put_number(json, "seconds", profile->time.seconds);
     json_put_number(json, "longest_seconds", profile->longest_seconds);
     json_put_bool(json, "sampled", profile->time.sampled);
-    json_put_bool(json, "truncated", profile->time.truncated);
 
     json_t *resources = json_put_object(json, "resources");
     for (size_t i = 0; i < ARRAY_SIZE(resource_fields); i++) {
@@ -149,7 +147,6 @@ int profile_from_json(struct profile *profile, const json_t *json, struct error 
     profile->time.seconds = seconds_from(json, "seconds");
     profile->time.measured = evidence && strcmp(evidence, "measured") == 0;
     profile->time.sampled = json_get_bool(json, "sampled");
-    profile->time.truncated = json_get_bool(json, "truncated");
 
     const json_t *resources = json_object_get(json, "resources");
     for (size_t i = 0; i < ARRAY_SIZE(resource_fields); i++) {

@@ -81,9 +81,8 @@ struct profile_time {
     double seconds; /* launch cost included */
     /* How long each resource was in use, averaged over the GPU. They overlap. */
     double busy_seconds[PROFILE_BOUND_COUNT];
-    bool measured;  /* on a GPU; otherwise simulated */
-    bool sampled;   /* the counters are scaled up from some of the workgroups */
-    bool truncated; /* a workgroup was too long to finish, so its length is extrapolated */
+    bool measured; /* on a GPU; otherwise simulated */
+    bool sampled;  /* the counters are scaled up from some of the workgroups */
 };
 
 #define PROFILE_NAME_MAX 128

@@ -33,8 +33,6 @@ static void describe_time(struct buf *out, const struct profile *profile, const 
     buf_printf(out, " on %s, %s", gpu->name, profile->time.measured ? "measured" : "simulated");
     if (profile->time.sampled)
         buf_puts(out, " from sampled workgroups");
-    if (profile->time.truncated)
-        buf_puts(out, ", extrapolated");
     if (profile->launches > 1)
         buf_printf(out, ", in %" PRIu64 " launches", profile->launches);
     buf_putc(out, '\n');

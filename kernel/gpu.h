@@ -46,6 +46,11 @@ struct gpu_core {
     unsigned shared_l1_bytes; /* RDNA's further cache for each shader array; 0 if none */
     unsigned l1_line;
     unsigned l2_line;
+    bool hashes_channels; /* otherwise lines go round L2's channels, and large strides use few */
+
+    /* The least cycles between the starts of two workgroups, and of two waves, on one core. */
+    unsigned group_dispatch_cycles;
+    unsigned wave_dispatch_cycles;
 
     /* Idle latencies of a load, in cycles, by the level that answers it. */
     unsigned lds_latency;

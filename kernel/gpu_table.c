@@ -9,10 +9,11 @@
 #define MIB (UINT64_C(1) << 20)
 #define GIB (UINT64_C(1) << 30)
 
-#define CDNA_CORE .compute_units = 1, .simds = 4
+#define DISPATCH(group, wave) .group_dispatch_cycles = (group), .wave_dispatch_cycles = (wave)
+#define CDNA_CORE .compute_units = 1, .simds = 4, DISPATCH(200, 40)
 #define RDNA_CORE                                                                      \
     .compute_units = 2, .simds = 4, .max_vgprs = 256, .lds_banks = 32, .l1_line = 128, \
-    .l2_line = 128, .lds_bytes = 128 * KIB
+    .l2_line = 128, .lds_bytes = 128 * KIB, .hashes_channels = true, DISPATCH(40, 10)
 #define LATENCIES(lds, scalar, l1, l2, llc, memory)                                           \
     .lds_latency = (lds), .scalar_latency = (scalar), .l1_latency = (l1), .l2_latency = (l2), \
     .llc_latency = (llc), .memory_latency = (memory)
@@ -31,12 +32,12 @@ static const struct gpu_core cdna2_core = {
 static const struct gpu_core cdna3_core = {
     CDNA_CORE, .waves_per_simd = 8, .vgpr_granule = 8, .max_vgprs = 512,
     .lds_bytes = 64 * KIB, .lds_banks = 32, .l1_bytes = 32 * KIB, .l1_line = 128, .l2_line = 128,
-    LATENCIES(64, 45, 120, 214, 520, 877),
+    .hashes_channels = true, LATENCIES(64, 45, 120, 214, 520, 877),
 };
 static const struct gpu_core cdna4_core = {
     CDNA_CORE, .waves_per_simd = 8, .vgpr_granule = 8, .max_vgprs = 512,
     .lds_bytes = 160 * KIB, .lds_banks = 64, .l1_bytes = 32 * KIB, .l1_line = 128, .l2_line = 128,
-    LATENCIES(64, 45, 120, 214, 520, 877),
+    .hashes_channels = true, LATENCIES(64, 45, 120, 214, 520, 877),
 };
 static const struct gpu_core rdna1_core = {
     RDNA_CORE, .waves_per_simd = 20, .vgpr_granule = 8, .l1_bytes = 16 * KIB,

@@ -16,8 +16,8 @@ enum timing_mode {
     TIMING_FULL,
     /* The same with every memory access counted too, which is slower. */
     TIMING_EXACT,
-    /* Runs a few workgroups, some only in part and some twice, so the launch's outputs are
-     * garbage afterwards. The cost hardly depends on the size of the grid. */
+    /* Runs a few workgroups, some only in part, so the launch's outputs are garbage afterwards.
+     * The cost hardly depends on the size of the grid. */
     TIMING_SAMPLED,
 };
 

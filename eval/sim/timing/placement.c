@@ -1,0 +1,148 @@
+/* Learns how far each bit of a workgroup's coordinates moves each site's addresses. */
+#include "eval/sim/timing/placement.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/random.h"
+
+#define UNKNOWN (UINT64_C(1) << 63)
+
+static unsigned bit_count(const struct placement *placement)
+{
+    return placement->axis_bits[0] + placement->axis_bits[1] + placement->axis_bits[2];
+}
+
+static uint32_t number_of(const struct placement *placement, const struct landmark *landmark)
+{
+    return placement->sample->sites.by_index[landmark->index]->number;
+}
+
+static void add_site(struct placement *placement, const struct landmark *landmark)
+{
+    const struct timing_launch *launch = placement->sample->launch;
+    uint32_t number = number_of(placement, landmark);
+    struct site_placement *site = &placement->sites[number];
+    site->distances = xcalloc(bit_count(placement) + 1, sizeof *site->distances);
+    for (unsigned i = 0; i < bit_count(placement); i++)
+        site->distances[i] = UNKNOWN;
+    if (!launch->find_buffer ||
+        !launch->find_buffer(launch->context, landmark->address, &site->buffer, &site->buffer_size))
+        site->buffer = site->buffer_size = 0;
+    *ARRAY_PUSH(placement->placed, placement->placed_count) = number;
+}
+
+/* `origins` are the base's landmarks by site number, and `place` counts bits over all axes. */
+static void compare_neighbour(struct placement *placement, const struct landmark **origins,
+                              uint64_t group, unsigned place)
+{
+    const struct sample *sample = placement->sample;
+    const struct recording *neighbour = trace_recording(sample->trace, group);
+    for (size_t i = 0; i < neighbour->landmark_count; i++) {
+        const struct landmark *landmark = &neighbour->landmarks[i];
+        const struct landmark *origin = origins[number_of(placement, landmark)];
+        uint64_t *distances = placement->sites[number_of(placement, landmark)].distances;
+        if (!distances || !origin || origin->wave != landmark->wave ||
+            origin->lane != landmark->lane)
+            continue;
+        uint64_t distance = landmark->address - origin->address;
+        distances[place] = group > sample->base ? distance : -distance;
+    }
+}
+
+/* Guesses the distances of one axis that no landmark gave. False if none was given. */
+static bool fill_axis(uint64_t *distances, unsigned bits)
+{
+    for (unsigned bit = 1; bit < bits; bit++) {
+        if (distances[bit] == UNKNOWN && distances[bit - 1] != UNKNOWN)
+            distances[bit] = 2 * distances[bit - 1];
+    }
+    for (unsigned bit = bits; bit-- > 1;) {
+        if (distances[bit - 1] == UNKNOWN && distances[bit] != UNKNOWN)
+            distances[bit - 1] = (uint64_t)((int64_t)distances[bit] / 2);
+    }
+    return !bits || distances[0] != UNKNOWN;
+}
+
+/* The coordinates side by side, in the order of the distances. */
+static uint64_t packed_coordinates(const struct placement *placement, uint64_t group)
+{
+    uint32_t coordinates[3];
+    sample_coordinates(placement->sample, group, coordinates);
+    uint64_t packed = coordinates[2];
+    packed = packed << placement->axis_bits[1] | coordinates[1];
+    return packed << placement->axis_bits[0] | coordinates[0];
+}
+
+static uint64_t shift_of(const struct site_placement *site, uint64_t packed)
+{
+    uint64_t shift = 0;
+    for (; packed; packed &= packed - 1)
+        shift += site->distances[__builtin_ctzll(packed)];
+    return shift;
+}
+
+static void finish_site(const struct placement *placement, struct site_placement *site)
+{
+    for (unsigned axis = 0, place = 0; axis < 3; place += placement->axis_bits[axis++])
+        site->is_private |= !fill_axis(site->distances + place, placement->axis_bits[axis]);
+    if (site->is_private)
+        site->buffer = site->buffer_size = 0;
+    else
+        site->typical_shift =
+            shift_of(site, packed_coordinates(placement, placement->sample->typical->group));
+}
+
+void placement_init(struct placement *placement, const struct sample *sample)
+{
+    *placement = (struct placement){
+        .sample = sample,
+        .sites = xcalloc(sample->sites.count, sizeof *placement->sites),
+    };
+    for (unsigned axis = 0; axis < 3; axis++) {
+        while (UINT64_C(1) << placement->axis_bits[axis] < sample->launch->grid[axis])
+            placement->axis_bits[axis]++;
+    }
+    for (size_t i = 0; i < sample->typical->landmark_count; i++)
+        add_site(placement, &sample->typical->landmarks[i]);
+
+    const struct recording *base = trace_recording(sample->trace, sample->base);
+    const struct landmark **origins = xcalloc(sample->sites.count, sizeof(struct landmark *));
+    for (size_t i = 0; i < base->landmark_count; i++)
+        origins[number_of(placement, &base->landmarks[i])] = &base->landmarks[i];
+    for (unsigned axis = 0, place = 0; axis < 3; axis++) {
+        for (unsigned bit = 0; bit < placement->axis_bits[axis]; bit++, place++) {
+            uint64_t group;
+            if (sample_neighbour(sample, axis, bit, &group))
+                compare_neighbour(placement, origins, group, place);
+        }
+    }
+    free(origins);
+    for (size_t i = 0; i < placement->placed_count; i++)
+        finish_site(placement, &placement->sites[placement->placed[i]]);
+}
+
+void placement_release(struct placement *placement)
+{
+    for (size_t i = 0; i < placement->placed_count; i++)
+        free(placement->sites[placement->placed[i]].distances);
+    free(placement->placed);
+    free(placement->sites);
+}
+
+void placement_locate(const struct placement *placement, uint64_t group,
+                      struct group_shifts *shifts)
+{
+    const struct sample *sample = placement->sample;
+    uint64_t packed = packed_coordinates(placement, group);
+    struct random rng = {group};
+    uint64_t private_shift = (random_next(&rng) >> 12) * 256;
+    for (size_t i = 0; i < placement->placed_count; i++) {
+        const struct site_placement *site = &placement->sites[placement->placed[i]];
+        shifts->by_site[placement->placed[i]] =
+            site->is_private ? private_shift : shift_of(site, packed) - site->typical_shift;
+    }
+    /* Private memory belongs to the slot, and passes from one workgroup to the next. */
+    shifts->scratch = group % sample_resident_groups(sample) * sample->waves *
+                      sample->launch->wave_size * sample->launch->resources.scratch_bytes;
+}
