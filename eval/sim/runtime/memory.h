@@ -89,6 +89,12 @@ static inline uint8_t *sim_memory_bytes(uint64_t address, uint64_t bytes)
     return allocation->host + (address - allocation->base);
 }
 
+/* A device address as the HIP API hands it out. */
+static inline void *sim_memory_pointer(uint64_t address)
+{
+    return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
+}
+
 /*
  * Makes zeroed memory of any kind but SIM_MEMORY_REGISTERED. With `track_writes` it has a `written`
  * map. Returns NULL when memory or addresses run out.

@@ -1,0 +1,329 @@
+/* HIP's entry points that build, change and launch graphs. */
+#include "eval/sim/runtime/handle.h"
+#include "eval/sim/runtime/hip_version.h"
+#include "eval/sim/runtime/stream.h"
+
+struct hip_kernel_node {
+    struct hip_dim3 block;
+    void **extra;
+    const void *stub;
+    struct hip_dim3 grid;
+    void **params;
+    unsigned lds_bytes;
+};
+
+struct hip_fill_node {
+    void *to;
+    unsigned element_bytes;
+    size_t height, pitch;
+    unsigned value;
+    size_t width; /* in elements */
+};
+
+/* hipGraphExecUpdateResult */
+enum {
+    UPDATE_DONE = 0,
+    UPDATE_TOPOLOGY_CHANGED = 2
+};
+
+/* Work as the program describes it, or why the description is no good. */
+struct draft {
+    enum hip_error status;
+    struct work work;
+};
+
+static const struct draft invalid_draft = {HIP_INVALID_VALUE};
+
+static struct draft kernel_draft(const struct hip_kernel_node *node)
+{
+    if (!node)
+        return invalid_draft;
+    struct launch launch = {node->stub, node->grid, node->block, .lds_bytes = node->lds_bytes};
+    enum hip_error status = launch_prepare(&launch, node->params, node->extra);
+    return (struct draft){status, {WORK_LAUNCH, .launch = launch}};
+}
+
+static struct draft copy_draft(const struct hip_copy_3d *copy)
+{
+    struct draft draft = {.work.kind = WORK_COPY};
+    draft.status = transfer_from_3d(&draft.work.transfer, copy);
+    return draft;
+}
+
+static struct draft linear_copy_draft(void *to, const void *from, size_t bytes)
+{
+    return (struct draft){HIP_OK, work_from_transfer(transfer_copy(to, from, bytes))};
+}
+
+static struct draft fill_draft(const struct hip_fill_node *node)
+{
+    if (!node || (node->element_bytes != 1 && node->element_bytes != 2 && node->element_bytes != 4))
+        return invalid_draft;
+    struct transfer fill = transfer_fill(node->to, node->value, node->element_bytes, node->width);
+    fill.to.row_pitch = node->pitch;
+    fill.extent.y = node->height;
+    return (struct draft){HIP_OK, work_from_transfer(fill)};
+}
+
+static struct draft host_draft(const struct host_call *call)
+{
+    return call && call->function ? (struct draft){HIP_OK, {WORK_HOST, .host = *call}}
+                                  : invalid_draft;
+}
+
+static struct draft child_draft(const struct graph *child)
+{
+    if (!handle_is(HANDLE_GRAPH, child))
+        return invalid_draft;
+    return (struct draft){HIP_OK, {WORK_GRAPH, .graph = graph_clone(child)}};
+}
+
+static struct draft plain_draft(enum work_kind kind, struct event *event)
+{
+    return (struct draft){HIP_OK, {kind, .event = event}};
+}
+
+static bool all_in_graph(const struct graph *graph, struct node *const *nodes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!nodes || !handle_is(HANDLE_NODE, nodes[i]) || nodes[i]->graph != graph)
+            return false;
+    return handle_is(HANDLE_GRAPH, graph);
+}
+
+static enum hip_error add_node(struct node **out, struct graph *graph, struct node *const *after,
+                               size_t count, struct draft draft)
+{
+    if (draft.status != HIP_OK)
+        return draft.status;
+    if (!out || !all_in_graph(graph, after, count)) {
+        work_release(&draft.work);
+        return HIP_INVALID_VALUE;
+    }
+    *out = graph_add(graph, draft.work, after, count);
+    return HIP_OK;
+}
+
+static enum hip_error change_node(struct node *node, struct draft draft)
+{
+    if (draft.status != HIP_OK)
+        return draft.status;
+    if (!handle_is(HANDLE_NODE, node) || node->work.kind != draft.work.kind) {
+        work_release(&draft.work);
+        return HIP_INVALID_VALUE;
+    }
+    work_release(&node->work);
+    node->work = draft.work;
+    return HIP_OK;
+}
+
+static struct node *copy_in(const struct graph *clone, const struct node *origin)
+{
+    for (size_t i = 0; handle_is(HANDLE_GRAPH, clone) && i < clone->nodes.count; i++)
+        if (clone->nodes.items[i]->origin == origin)
+            return clone->nodes.items[i];
+    return NULL;
+}
+
+/* The three calls for a kind of node: add it, change it, and change it after instantiation. */
+#define NODE_CALLS(add, set, set_instance, draft, ...)                                             \
+    HIP_API(add, struct node **node, struct graph *graph, struct node *const *after, size_t count, \
+            __VA_ARGS__)                                                                           \
+    {                                                                                              \
+        return HIP_CALL(add_node(node, graph, after, count, draft));                               \
+    }                                                                                              \
+    HIP_API(set, struct node *node, __VA_ARGS__)                                                   \
+    {                                                                                              \
+        return HIP_CALL(change_node(node, draft));                                                 \
+    }                                                                                              \
+    HIP_API(set_instance, const struct graph *instance, const struct node *node, __VA_ARGS__)      \
+    {                                                                                              \
+        return HIP_CALL(change_node(copy_in(instance, node), draft));                              \
+    }
+
+NODE_CALLS(hipGraphAddKernelNode, hipGraphKernelNodeSetParams, hipGraphExecKernelNodeSetParams,
+           kernel_draft(params), const struct hip_kernel_node *params)
+NODE_CALLS(hipGraphAddMemcpyNode, hipGraphMemcpyNodeSetParams, hipGraphExecMemcpyNodeSetParams,
+           copy_draft(params), const struct hip_copy_3d *params)
+NODE_CALLS(hipGraphAddMemcpyNode1D, hipGraphMemcpyNodeSetParams1D,
+           hipGraphExecMemcpyNodeSetParams1D, linear_copy_draft(to, from, bytes), void *to,
+           const void *from, size_t bytes)
+NODE_CALLS(hipGraphAddMemsetNode, hipGraphMemsetNodeSetParams, hipGraphExecMemsetNodeSetParams,
+           fill_draft(params), const struct hip_fill_node *params)
+NODE_CALLS(hipGraphAddHostNode, hipGraphHostNodeSetParams, hipGraphExecHostNodeSetParams,
+           host_draft(params), const struct host_call *params)
+NODE_CALLS(hipGraphAddEventRecordNode, hipGraphEventRecordNodeSetEvent,
+           hipGraphExecEventRecordNodeSetEvent, plain_draft(WORK_RECORD_EVENT, event),
+           struct event *event)
+NODE_CALLS(hipGraphAddEventWaitNode, hipGraphEventWaitNodeSetEvent,
+           hipGraphExecEventWaitNodeSetEvent, plain_draft(WORK_WAIT_EVENT, event),
+           struct event *event)
+
+HIP_API(hipGraphAddChildGraphNode, struct node **node, struct graph *graph,
+        struct node *const *after, size_t count, const struct graph *child)
+{
+    return HIP_CALL(add_node(node, graph, after, count, child_draft(child)));
+}
+
+HIP_API(hipGraphAddEmptyNode, struct node **node, struct graph *graph, struct node *const *after,
+        size_t count)
+{
+    return HIP_CALL(add_node(node, graph, after, count, plain_draft(WORK_NOTHING, NULL)));
+}
+
+HIP_API(hipGraphDestroyNode, struct node *node)
+{
+    return HIP_CALL(handle_is(HANDLE_NODE, node) ? (graph_remove(node), HIP_OK)
+                                                 : HIP_INVALID_VALUE);
+}
+
+static enum hip_error change_edges(struct graph *graph, struct node *const *from,
+                                   struct node *const *to, size_t count, bool add)
+{
+    if (!all_in_graph(graph, from, count) || !all_in_graph(graph, to, count))
+        return HIP_INVALID_VALUE;
+    for (size_t i = 0; i < count; i++) {
+        if (add)
+            node_set_add(&to[i]->after, &from[i], 1);
+        else
+            node_set_remove(&to[i]->after, from[i]);
+    }
+    return HIP_OK;
+}
+
+HIP_API(hipGraphAddDependencies, struct graph *graph, struct node *const *from,
+        struct node *const *to, size_t count)
+{
+    return HIP_CALL(change_edges(graph, from, to, count, true));
+}
+
+HIP_API(hipGraphRemoveDependencies, struct graph *graph, struct node *const *from,
+        struct node *const *to, size_t count)
+{
+    return HIP_CALL(change_edges(graph, from, to, count, false));
+}
+
+/* With no `out`, it only counts. */
+static enum hip_error list_nodes(const struct node_set *set, bool roots_only, struct node **out,
+                                 size_t *count)
+{
+    if (!count)
+        return HIP_INVALID_VALUE;
+    size_t found = 0;
+    for (size_t i = 0; i < set->count && (!out || found < *count); i++) {
+        if (roots_only && set->items[i]->after.count > 0)
+            continue;
+        if (out)
+            out[found] = set->items[i];
+        found++;
+    }
+    *count = found;
+    return HIP_OK;
+}
+
+HIP_API(hipGraphGetNodes, const struct graph *graph, struct node **nodes, size_t *count)
+{
+    return HIP_CALL(handle_is(HANDLE_GRAPH, graph) ? list_nodes(&graph->nodes, false, nodes, count)
+                                                   : HIP_INVALID_VALUE);
+}
+
+HIP_API(hipGraphGetRootNodes, const struct graph *graph, struct node **nodes, size_t *count)
+{
+    return HIP_CALL(handle_is(HANDLE_GRAPH, graph) ? list_nodes(&graph->nodes, true, nodes, count)
+                                                   : HIP_INVALID_VALUE);
+}
+
+HIP_API(hipGraphNodeGetDependencies, const struct node *node, struct node **nodes, size_t *count)
+{
+    return HIP_CALL(handle_is(HANDLE_NODE, node) ? list_nodes(&node->after, false, nodes, count)
+                                                 : HIP_INVALID_VALUE);
+}
+
+HIP_API(hipGraphNodeGetType, const struct node *node, int *type)
+{
+    int first = sim_hip_major < 6; /* HIP 5.2 counts from 1 */
+    return HIP_CALL(handle_is(HANDLE_NODE, node) ? HIP_PUT(type, first + (int)node->work.kind)
+                                                 : HIP_INVALID_VALUE);
+}
+
+HIP_API(hipGraphNodeFindInClone, struct node **copy, const struct node *origin,
+        const struct graph *clone)
+{
+    return HIP_CALL(copy_in(clone, origin) ? HIP_PUT(copy, copy_in(clone, origin))
+                                           : HIP_INVALID_VALUE);
+}
+
+HIP_API(hipGraphCreate, struct graph **graph)
+{
+    return HIP_CALL(HIP_PUT(graph, graph_new()));
+}
+
+HIP_API(hipGraphClone, struct graph **clone, const struct graph *graph)
+{
+    return HIP_CALL(handle_is(HANDLE_GRAPH, graph) ? HIP_PUT(clone, graph_clone(graph))
+                                                   : HIP_INVALID_VALUE);
+}
+
+HIP_API(hipGraphInstantiate, struct graph **instance, struct graph *graph)
+{
+    return HIP_CALL(handle_is(HANDLE_GRAPH, graph) && graph_sort(graph)
+                        ? HIP_PUT(instance, graph_clone(graph))
+                        : HIP_INVALID_VALUE);
+}
+HIP_ALIAS(hipGraphInstantiateWithFlags, hipGraphInstantiate);
+
+HIP_API(hipGraphDestroy, struct graph *graph)
+{
+    return HIP_CALL(handle_is(HANDLE_GRAPH, graph) ? (graph_destroy(graph), HIP_OK)
+                                                   : HIP_INVALID_VALUE);
+}
+HIP_ALIAS(hipGraphExecDestroy, hipGraphDestroy);
+
+HIP_API(hipGraphUpload, const struct graph *instance)
+{
+    return HIP_CALL(handle_is(HANDLE_GRAPH, instance) ? HIP_OK : HIP_INVALID_VALUE);
+}
+
+static enum hip_error launch_graph(const struct graph *instance, const void *stream)
+{
+    struct draft draft = child_draft(instance);
+    return draft.status == HIP_OK ? stream_submit(stream, draft.work) : draft.status;
+}
+
+HIP_API(hipGraphLaunch, const struct graph *instance, const void *stream)
+{
+    return HIP_CALL(launch_graph(instance, stream));
+}
+HIP_ALIAS(hipGraphLaunch_spt, hipGraphLaunch);
+
+static bool same_shape(const struct node_set *a, const struct node_set *b)
+{
+    for (size_t i = 0; a->count == b->count && i < a->count; i++)
+        if (a->items[i]->work.kind != b->items[i]->work.kind ||
+            a->items[i]->after.count != b->items[i]->after.count)
+            return false;
+    return a->count == b->count;
+}
+
+static enum hip_error update(struct graph *instance, struct graph *graph, int *result)
+{
+    if (!result || !handle_is(HANDLE_GRAPH, instance) || !handle_is(HANDLE_GRAPH, graph) ||
+        !graph_sort(graph))
+        return HIP_INVALID_VALUE;
+    *result = UPDATE_TOPOLOGY_CHANGED;
+    if (!same_shape(&instance->nodes, &graph->nodes))
+        return HIP_UPDATE_FAILURE;
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        change_node(instance->nodes.items[i],
+                    (struct draft){HIP_OK, work_clone(&graph->nodes.items[i]->work)});
+    *result = UPDATE_DONE;
+    return HIP_OK;
+}
+
+HIP_API(hipGraphExecUpdate, struct graph *instance, struct graph *graph, struct node **culprit,
+        int *result)
+{
+    if (culprit)
+        *culprit = NULL;
+    return HIP_CALL(update(instance, graph, result));
+}
