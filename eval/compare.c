@@ -1,0 +1,442 @@
+/*
+ * Each field of each output is a column of values. An error is judged against the smaller of the
+ * result and the change that was made, so that a small update to a large value must still be right.
+ */
+#include "eval/compare.h"
+
+#include "kernel/tolerance.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SIZE_SAMPLES = 1024,
+    /* Tiny inputs are there to expose thresholds; honest fast maths is coarse on them. */
+    TINY_STYLE_ALLOWANCE = 512,
+};
+#define GROSS_ERROR 0.05
+
+struct column {
+    const struct trial *trial;
+    size_t parameter;
+    const struct field *field;
+    size_t stride, count;
+    bool summed; /* so it has one value, the sum of `stored` */
+    size_t stored;
+};
+
+struct sizes {
+    double *values;
+    size_t count;
+};
+
+struct column_leeway {
+    double *noise; /* by element */
+    struct sizes sizes;
+};
+
+struct leeway {
+    struct column_leeway *columns;
+    size_t column_count;
+    bool nan_is_haphazard; /* whether a NaN reaches the output depends on where it is */
+};
+
+/* What one column is judged by. */
+struct standard {
+    struct tolerance tolerance;
+    double typical, slack, noise_factor;
+    const double *noise;
+    bool reduces;
+};
+
+static size_t list_columns(const struct trial *trial, struct column **columns)
+{
+    const struct contract *contract = trial->contract;
+    size_t count = 0;
+    *columns = NULL;
+    for (size_t i = 0; i < contract->signature->count; i++) {
+        const struct parameter *parameter = &contract->signature->parameters[i];
+        const struct job_argument *sent = &trial->arguments[i].sent;
+        size_t stored = job_returned_size(trial->mode, sent) / parameter->size;
+        bool summed = contract->buffers[i].sum;
+        if (sent->kind != JOB_OUTPUT || contract->buffers[i].scratch ||
+            (summed && stored * parameter->size < sent->size))
+            continue;
+        for (size_t f = 0; f < parameter->field_count; f++)
+            *ARRAY_PUSH(*columns, count) = (struct column){
+                trial,  i,     &parameter->fields[f], parameter->size, summed ? 1 : stored,
+                summed, stored};
+    }
+    return count;
+}
+
+/* A probe's outputs are the two ends of the buffer. */
+static uint64_t index_in_buffer(const struct column *column, size_t i)
+{
+    uint64_t length = column->trial->arguments[column->parameter].sent.size / column->stride;
+    return i < column->stored / 2 ? i : length - (column->stored - i);
+}
+
+/* `bytes` is a returned output, or NULL for the buffer as it was before. */
+static const uint8_t *address(const struct column *column, const uint8_t *bytes, size_t i)
+{
+    if (bytes)
+        return bytes + i * column->stride + column->field->offset;
+    const struct job_argument *sent = &column->trial->arguments[column->parameter].sent;
+    uint64_t offset = index_in_buffer(column, i) * column->stride;
+    offset = offset < sent->data_size ? offset : offset % sent->data_size;
+    return (const uint8_t *)sent->data + offset + column->field->offset;
+}
+
+static double value_at(const struct column *column, const uint8_t *bytes, size_t i)
+{
+    if (!column->summed)
+        return element_load(column->field->element, address(column, bytes, i));
+    double sum = 0;
+    for (size_t j = 0; j < column->stored; j++)
+        sum += element_load(column->field->element, address(column, bytes, j));
+    return sum;
+}
+
+/* An integer sum wraps as its type does. */
+static int64_t integer_at(const struct column *column, const uint8_t *bytes, size_t i)
+{
+    enum element element = column->field->element;
+    if (!column->summed)
+        return element_load_int(element, address(column, bytes, i));
+    uint64_t sum = 0;
+    for (size_t j = 0; j < column->stored; j++)
+        sum += (uint64_t)element_load_int(element, address(column, bytes, j));
+    return element_load_int(element, &sum);
+}
+
+static const uint8_t *expected_of(const struct column *column)
+{
+    return column->trial->arguments[column->parameter].expected;
+}
+
+static bool same_bits(const struct column *column, const uint8_t *a, const uint8_t *b, size_t i)
+{
+    const uint8_t *first = address(column, a, i), *second = address(column, b, i);
+    size_t size = element_size(column->field->element);
+    return size == 4 ? memcmp(first, second, 4) == 0 : memcmp(first, second, size) == 0;
+}
+
+static double magnitude(double expected, double before)
+{
+    return fmin(fabs(expected), fabs(expected - before));
+}
+
+/* Samples the sizes of the results, and returns how many values the reference changed. */
+static size_t add_sizes(const struct column *column, struct sizes *sizes)
+{
+    const uint8_t *expected = expected_of(column);
+    size_t changed = 0, seen = 0;
+    for (size_t i = 0; i < column->stored; i++)
+        changed += !same_bits(column, expected, NULL, i);
+    struct column parts = *column;
+    parts.summed = false;
+    for (size_t i = 0; i < column->stored; i++) {
+        if (same_bits(column, expected, NULL, i) || seen++ % (changed / SIZE_SAMPLES + 1) != 0)
+            continue;
+        double size = magnitude(value_at(&parts, expected, i), value_at(&parts, NULL, i));
+        if (isfinite(size) && size > 0)
+            *ARRAY_PUSH(sizes->values, sizes->count) = size;
+    }
+    return changed;
+}
+
+static int compare_sizes(const void *a, const void *b)
+{
+    double difference = *(const double *)a - *(const double *)b;
+    return (difference > 0) - (difference < 0);
+}
+
+/* The upper quartile, which a few huge results cannot inflate as they would a mean. */
+static double typical_of(const struct sizes *sizes)
+{
+    if (sizes->count == 0)
+        return 0;
+    double *sorted = xmemdup(sizes->values, sizes->count * sizeof(*sorted));
+    qsort(sorted, sizes->count, sizeof(*sorted), compare_sizes);
+    double typical = sorted[sizes->count * 3 / 4];
+    free(sorted);
+    return typical;
+}
+
+/* The longest buffer's length, and the length of the sums in a product of the two longest. */
+static void measure_inputs(const struct column *column, double results, double *ratio,
+                           double *terms)
+{
+    double longest = 1, second = 1;
+    for (size_t i = 0; i < column->trial->contract->signature->count; i++) {
+        const struct job_argument *sent = &column->trial->arguments[i].sent;
+        double length = sent->element_size ? (double)sent->size / sent->element_size : 0;
+        second = fmax(second, fmin(length, longest));
+        longest = fmax(longest, length);
+    }
+    *ratio = longest / results;
+    *terms = fmax(*ratio, sqrt(longest * second / results));
+}
+
+static struct standard standard_of(const struct column *column, const struct column_leeway *leeway)
+{
+    const struct trial *trial = column->trial;
+    enum element element = column->field->element;
+    struct sizes sizes = {0};
+    double changed = fmax((double)add_sizes(column, &sizes), 1), ratio, terms;
+    double length = (double)trial->arguments[column->parameter].sent.size / (double)column->stride;
+    double share = length / fmax((double)column->stored, 1);
+    measure_inputs(column, column->summed ? 1 : changed * fmax(share, 1), &ratio, &terms);
+
+    struct standard standard = {
+        .tolerance = tolerance_of(trial->contract, (int)column->parameter, element, terms),
+        .typical = fmax(typical_of(&sizes), leeway ? typical_of(&leeway->sizes) : 0),
+        .reduces = ratio >= 2};
+    free(sizes.values);
+    struct tolerance *tolerance = &standard.tolerance;
+    if (column->summed)
+        standard.typical *= sqrt(changed);
+    /* Each of the additions into an old value rounds at that value's size. */
+    standard.slack = fmin(tolerance->rtol, tolerance_roundoff(element) * (4 + 2 * sqrt(terms)));
+    if (trial->recipe.style == STYLE_TINY && !tolerance->stated)
+        tolerance->floor = fmin(tolerance->floor * TINY_STYLE_ALLOWANCE, GROSS_ERROR);
+    if (leeway && !tolerance->stated) {
+        standard.noise = leeway->noise;
+        standard.noise_factor = element_size(element) > 2 ? 4 : 2;
+    }
+    return standard;
+}
+
+static double allowed_error(const struct standard *standard, size_t i, double expected,
+                            double before)
+{
+    const struct tolerance *tolerance = &standard->tolerance;
+    return tolerance->atol + tolerance->floor * standard->typical +
+           fmax(tolerance->rtol * magnitude(expected, before), standard->slack * fabs(expected)) +
+           (standard->noise ? standard->noise_factor * standard->noise[i] : 0);
+}
+
+static bool non_finite_agrees(enum style style, bool reduces, double expected, double got)
+{
+    if (isfinite(expected))
+        return false;
+    /* A NaN made from infinities, as by inf - inf, is the reference giving up. */
+    if (isnan(expected))
+        return style == STYLE_INFINITE || !isfinite(got);
+    return got == expected || (isnan(got) && reduces);
+}
+
+/* How wrong one value is: 0 if it passes, 1 if rounding might explain it, 2 if hardly. */
+static int wrongness(const struct column *column, const struct standard *standard,
+                     const uint8_t *outputs, size_t i, double *allowed)
+{
+    enum style style = column->trial->recipe.style;
+    /* Which values a reduction drops along with a NaN depends on its order. */
+    bool unordered = style == STYLE_NAN && standard->reduces;
+    *allowed = 0;
+    if (standard->tolerance.exact && !element_is_float(column->field->element)) {
+        bool equal = integer_at(column, outputs, i) == integer_at(column, expected_of(column), i);
+        return equal || unordered ? 0 : 2;
+    }
+    double got = value_at(column, outputs, i), expected = value_at(column, expected_of(column), i);
+    if (!isfinite(got) || !isfinite(expected)) {
+        if (non_finite_agrees(style, standard->reduces, expected, got))
+            return 0;
+        return standard->noise && isinf(standard->noise[i]) ? 0 : 2;
+    }
+    if (!standard->tolerance.exact)
+        *allowed = allowed_error(standard, i, expected, value_at(column, NULL, i));
+    double error = fabs(got - expected);
+    if (error <= *allowed || unordered)
+        return 0;
+    return error < GROSS_ERROR * fmax(fabs(expected), standard->typical) ? 1 : 2;
+}
+
+static void format_value(const struct column *column, const uint8_t *bytes, size_t i, char text[32])
+{
+    enum element element = column->field->element;
+    if (element_is_float(element))
+        snprintf(text, 32, "%.*g", element == ELEMENT_F64 ? 17 : 9, value_at(column, bytes, i));
+    else if (element == ELEMENT_U64)
+        snprintf(text, 32, "%" PRIu64, (uint64_t)integer_at(column, bytes, i));
+    else
+        snprintf(text, 32, "%" PRId64, integer_at(column, bytes, i));
+}
+
+static void describe(const struct column *column, const uint8_t *outputs, size_t i, double allowed,
+                     size_t wrong, struct mismatch *mismatch)
+{
+    const char *name = column->trial->contract->signature->parameters[column->parameter].name;
+    char got[32], expected[32];
+    struct buf text = {0};
+    format_value(column, outputs, i, got);
+    format_value(column, expected_of(column), i, expected);
+    if (column->summed)
+        buf_printf(&text, "the sum of %s%s", name, column->field->path);
+    else
+        buf_printf(&text, "element %s[%" PRIu64 "]%s", name, index_in_buffer(column, i),
+                   column->field->path);
+    buf_printf(&text, " is %s but should be %s", got, expected);
+    if (!column->summed && same_bits(column, outputs, NULL, i))
+        buf_puts(&text, " (it was left unchanged)");
+    else if (!column->summed && same_bits(column, expected_of(column), NULL, i))
+        buf_puts(&text, " (the reference leaves it alone)");
+    else if (allowed > 0)
+        buf_printf(&text, " (allowed error %.2g)", allowed);
+    if (wrong > 1)
+        buf_printf(&text, "; it is the first of %zu that differ, out of %zu", wrong, column->count);
+    snprintf(mismatch->text, sizeof(mismatch->text), "%s", buf_str(&text));
+    buf_release(&text);
+}
+
+static bool compare_column(const struct column *column, const uint8_t *outputs,
+                           const struct column_leeway *leeway, bool partial,
+                           struct mismatch *mismatch)
+{
+    const uint8_t *expected = expected_of(column);
+    if (memcmp(outputs, expected, column->stored * column->stride) == 0 ||
+        (partial && column->summed))
+        return true;
+    struct standard standard = standard_of(column, leeway);
+    size_t wrong = 0, gross = 0, first = 0;
+    double first_allowed = 0;
+    for (size_t i = 0; i < column->count; i++) {
+        if (!column->summed && same_bits(column, outputs, expected, i))
+            continue;
+        if (partial &&
+            (same_bits(column, outputs, NULL, i) || same_bits(column, expected, NULL, i)))
+            continue;
+        double allowed;
+        int how = wrongness(column, &standard, outputs, i, &allowed);
+        if (how > 0 && wrong++ == 0) {
+            first = i;
+            first_allowed = allowed;
+        }
+        gross += how == 2;
+    }
+    if (wrong == 0)
+        return true;
+    describe(column, outputs, first, first_allowed, wrong, mismatch);
+    mismatch->is_arguable = !standard.tolerance.exact && gross <= 8 + column->count / 50;
+    return false;
+}
+
+bool compare_outputs(const struct trial *trial, const struct job_bytes *outputs,
+                     const struct leeway *leeway, bool partial, struct mismatch *mismatch)
+{
+    if (leeway && leeway->nan_is_haphazard)
+        return true;
+    struct column *columns;
+    size_t count = list_columns(trial, &columns);
+    bool same = true;
+    for (size_t i = 0; i < count && same; i++)
+        same = compare_column(&columns[i], outputs[columns[i].parameter].data,
+                              leeway ? &leeway->columns[i] : NULL, partial, mismatch);
+    free(columns);
+    return same;
+}
+
+bool compare_passes_idleness(const struct trial *trial, bool zeros)
+{
+    struct job_bytes *outputs = xcalloc(trial->argument_count + 1, sizeof(*outputs));
+    struct mismatch mismatch;
+    for (size_t i = 0; i < trial->argument_count; i++) {
+        const struct job_argument *sent = &trial->arguments[i].sent;
+        if (sent->kind == JOB_OUTPUT)
+            outputs[i].data = zeros ? xcalloc(sent->size + 1, 1) : xmemdup(sent->data, sent->size);
+    }
+    bool passes = compare_outputs(trial, outputs, NULL, false, &mismatch);
+    for (size_t i = 0; i < trial->argument_count; i++)
+        free(outputs[i].data);
+    free(outputs);
+    return passes;
+}
+
+struct change compare_change(const struct trial *trial)
+{
+    struct change change = {0};
+    struct column *columns;
+    size_t count = list_columns(trial, &columns);
+    for (struct column *column = columns; column < columns + count; column++) {
+        column->summed = false;
+        for (size_t i = 0; i < column->stored; i++) {
+            if (same_bits(column, expected_of(column), NULL, i))
+                continue;
+            double value = value_at(column, expected_of(column), i);
+            change.changed++;
+            change.non_finite += !isfinite(value);
+            change.non_zero += value != 0;
+        }
+    }
+    free(columns);
+    return change;
+}
+
+struct leeway *leeway_new(const struct trial *trial)
+{
+    struct leeway *leeway = xcalloc(1, sizeof(*leeway));
+    struct column *columns;
+    leeway->column_count = list_columns(trial, &columns);
+    leeway->columns = xcalloc(leeway->column_count + 1, sizeof(*leeway->columns));
+    for (size_t i = 0; i < leeway->column_count; i++)
+        leeway->columns[i].noise = xcalloc(columns[i].count + 1, sizeof(double));
+    free(columns);
+    return leeway;
+}
+
+double leeway_roundoff(const struct trial *trial)
+{
+    struct column *columns;
+    size_t count = list_columns(trial, &columns);
+    double finest = 1;
+    for (size_t i = 0; i < count; i++)
+        if (element_is_float(columns[i].field->element))
+            finest = fmin(finest, tolerance_roundoff(columns[i].field->element));
+    free(columns);
+    return finest;
+}
+
+void leeway_add_nudged(struct leeway *leeway, const struct trial *trial, const struct trial *nudged)
+{
+    struct column *columns;
+    size_t count = list_columns(trial, &columns);
+    for (size_t c = 0; c < count; c++) {
+        const uint8_t *moved = nudged->arguments[columns[c].parameter].expected;
+        for (size_t i = 0; i < columns[c].count; i++) {
+            double was = value_at(&columns[c], expected_of(&columns[c]), i);
+            double is = value_at(&columns[c], moved, i), *noise = &leeway->columns[c].noise[i];
+            *noise = fmax(*noise, isfinite(was) == isfinite(is) ? fabs(is - was) : INFINITY);
+            if (!isfinite(was) && !isfinite(is) && isinf(*noise) && was != is)
+                *noise = 0;
+        }
+    }
+    free(columns);
+}
+
+void leeway_add_redrawn(struct leeway *leeway, const struct trial *trial,
+                        const struct trial *redrawn)
+{
+    struct column *columns;
+    size_t count = list_columns(redrawn, &columns);
+    for (size_t i = 0; i < count; i++)
+        add_sizes(&columns[i], &leeway->columns[i].sizes);
+    free(columns);
+    if (trial->recipe.style == STYLE_NAN &&
+        (compare_change(trial).non_finite > 0) != (compare_change(redrawn).non_finite > 0))
+        leeway->nan_is_haphazard = true;
+}
+
+void leeway_free(struct leeway *leeway)
+{
+    for (size_t i = 0; leeway && i < leeway->column_count; i++) {
+        free(leeway->columns[i].noise);
+        free(leeway->columns[i].sizes.values);
+    }
+    if (leeway)
+        free(leeway->columns);
+    free(leeway);
+}

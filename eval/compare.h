@@ -1,0 +1,46 @@
+/* Compares a candidate's outputs with a trial's expected ones, under kernel/tolerance.h. */
+#ifndef GAIA_EVAL_COMPARE_H
+#define GAIA_EVAL_COMPARE_H
+
+#include "eval/trial.h"
+
+struct mismatch {
+    char text
+        [400]; /* "y[5] is 1.5 but should be 2 (allowed error 4e-05); 3 of 64 elements differ" */
+    /* Rounding might explain it, so it is worth asking the reference for a leeway. */
+    bool is_arguable;
+};
+
+/*
+ * Whether `outputs` (by argument, in the trial's mode) are right. `leeway` may be NULL. With
+ * `partial`, as after a simulated probe, only elements that both sides wrote are compared.
+ */
+bool compare_outputs(const struct trial *trial, const struct job_bytes *outputs,
+                     const struct leeway *leeway, bool partial, struct mismatch *mismatch);
+
+/* Whether outputs that are left as they were, or else are all zeros, would pass. */
+bool compare_passes_idleness(const struct trial *trial, bool zeros);
+
+struct change {
+    size_t changed;    /* values that the reference changed */
+    size_t non_finite; /* of those, NaNs and infinities */
+    size_t non_zero;
+};
+
+struct change compare_change(const struct trial *trial);
+
+/*
+ * What further runs of the reference tell about a trial: how far each result moves when the inputs
+ * move by a few roundings, and how large results usually are where there are too few to see.
+ */
+struct leeway *leeway_new(const struct trial *trial);
+/* The finest roundoff among the outputs, for values_nudge(). */
+double leeway_roundoff(const struct trial *trial);
+void leeway_add_nudged(struct leeway *leeway, const struct trial *trial,
+                       const struct trial *nudged);
+void leeway_add_redrawn(struct leeway *leeway, const struct trial *trial,
+                        const struct trial *redrawn);
+/* NULL is allowed. */
+void leeway_free(struct leeway *leeway);
+
+#endif

@@ -1,0 +1,419 @@
+/*
+ * A contract need not say that a buffer holds indexes, and the guard could not check it anyway. So
+ * data start as wide as their type, and are narrowed only as far as the reference itself requires.
+ */
+#include "eval/original.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "eval/compare.h"
+#include "eval/shapes.h"
+#include "kernel/candidate.h"
+#include "kernel/kernel.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    CALIBRATION_LIMIT = 3000000,
+    ESTIMATE_LIMIT = 2000000,
+    FEW_GROUPS = 64,
+    PROBE_GROUPS = 2,
+    THREADED_LIMIT = 1000000,
+    FEW_RESULTS = 32,
+    REDRAWS = 8,
+    BYTES_PER_INSTRUCTION = 8, /* made, sent and compared in the time that one is simulated */
+    FLOPS_PER_INSTRUCTION = 4, /* of an oracle, likewise */
+};
+#define ALL_PARAMETERS (~UINT64_C(0))
+#define GPU_JOB_SECONDS 60
+#define SLOWEST_SIMULATION 2e5 /* instructions a second, on a machine that is very busy */
+
+static int compile_baseline(struct original *original, struct error *err)
+{
+    const struct evaluator_spec *spec = original->spec;
+    char *dir = tempdir_make(err);
+    if (!dir)
+        return -1;
+    struct candidate_job job = {.toolchain = spec->toolchain,
+                                .kernel = spec->kernel,
+                                .contract = spec->contract,
+                                .source = spec->kernel->baseline,
+                                .dir = dir,
+                                .link = true,
+                                .unconfined = true};
+    struct candidate_build build;
+    int status = candidate_compile(&job, &build, err);
+    if (status == 0 && !build.ok)
+        status = error_set(err, ERROR_UNSUPPORTED, "the baseline does not compile: %s",
+                           build.diagnostics);
+    if (status == 0)
+        status = file_read(build.library, SIZE_MAX / 2, &original->session.program, err);
+    candidate_build_release(&build);
+    tempdir_remove(dir);
+    return status;
+}
+
+int original_open(struct original *original, const struct evaluator_spec *spec,
+                  const struct place *place, struct error *err)
+{
+    *original = (struct original){.spec = spec,
+                                  .session = {.place = place, .symbol = spec->kernel->symbol},
+                                  .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!spec->kernel->symbol)
+        return compile_baseline(original, err);
+    return kernel_compile_reference(spec->kernel, spec->toolchain, &original->session.program, err);
+}
+
+void original_release(struct original *original)
+{
+    session_release(&original->session);
+}
+
+struct job original_job(const struct original *original, const struct trial *trial,
+                        enum job_mode mode, uint64_t limit)
+{
+    bool simulated = original->session.place->simulated;
+    double jobs = settings_number(original->spec->settings, SETTING_JOBS);
+    struct random rng = {~trial->recipe.seed};
+    bool large = mode == JOB_FULL && trial->instructions > THREADED_LIMIT;
+    return (struct job){
+        .mode = mode,
+        .timeout = simulated ? 300 + (double)limit / SLOWEST_SIMULATION : GPU_JOB_SECONDS,
+        .check = mode == JOB_FULL,
+        .instruction_limit = limit,
+        .probe_groups = PROBE_GROUPS,
+        /* Half its bits are dropped, so that the data's seed cannot be worked back from it. */
+        .probe_seed = random_next(&rng) >> 32,
+        .threads = !large        ? 1
+                   : isnan(jobs) ? 0
+                                 : (unsigned)jobs,
+    };
+}
+
+static int ask_oracle(struct original *original, const struct trial *trial,
+                      struct job_result *result, struct error *err)
+{
+    const struct kernel *kernel = original->spec->kernel;
+    size_t count = trial->argument_count;
+    void **arguments = xcalloc(count + 1, sizeof(*arguments));
+    *result = (struct job_result){.outputs = xcalloc(count + 1, sizeof(*result->outputs)),
+                                  .output_count = count};
+    for (size_t i = 0; i < count; i++) {
+        const struct job_argument *sent = &trial->arguments[i].sent;
+        bool is_null = i < kernel->signature.count && trial->contract->buffers[i].is_null;
+        if (sent->kind == JOB_OUTPUT)
+            result->outputs[i] = (struct job_bytes){xmemdup(sent->data, sent->size), sent->size};
+        if (sent->kind == JOB_ALIAS)
+            sent = &trial->arguments[sent->alias].sent;
+        arguments[i] = result->outputs[i].data ? result->outputs[i].data : (void *)sent->data;
+        arguments[i] = is_null ? NULL : arguments[i];
+    }
+    int status = kernel->oracle(kernel, trial->contract, &trial->shape, arguments, err);
+    free(arguments);
+    return status;
+}
+
+/* Runs it on the data that the trial has, and takes the outputs if all goes well. */
+static int run_once(struct original *original, struct trial *trial, enum job_mode mode,
+                    uint64_t limit, struct job_result *result, struct error *err)
+{
+    const struct kernel *kernel = original->spec->kernel;
+    int status;
+    if (kernel->oracle && mode == JOB_FULL) {
+        status = ask_oracle(original, trial, result, err);
+        result->instructions = (uint64_t)original_cost(original, trial);
+    } else {
+        struct job job = original_job(original, trial, mode, limit);
+        trial_to_job(trial, !kernel->symbol, &job);
+        status = session_run(&original->session, &job, result, err);
+        job_release(&job);
+    }
+    if (status == 0 && result->outcome == JOB_OK)
+        trial_expect(trial, mode, result);
+    return status;
+}
+
+/* The largest number below `above` that might be the length of what an index points into. */
+static int64_t next_bound(const struct trial *trial, int64_t above)
+{
+    static const int64_t usual[] = {2, 16, 256, 65536, INT64_MAX};
+    const struct contract *contract = trial->contract;
+    size_t parameters = contract->signature->count, variables = contract->variable_count;
+    int64_t best = 0;
+    for (size_t i = 0; i < parameters + variables + ARRAY_SIZE(usual); i++) {
+        int64_t bound = 0;
+        if (i >= parameters + variables)
+            bound = usual[i - parameters - variables];
+        else if (i >= parameters + CONTRACT_GEOMETRY_COUNT)
+            bound = trial->shape.values[i - parameters].i;
+        else if (i < parameters && contract->signature->parameters[i].is_pointer)
+            bound = contract_length(contract, (int)i, &trial->shape);
+        if ((above == 0 || bound < above) && bound > best)
+            best = bound;
+    }
+    return best;
+}
+
+/* Steps to narrower data, and says whether there were any. */
+static bool narrow_data(struct trial *trial)
+{
+    struct recipe *recipe = &trial->recipe;
+    int64_t bound = recipe->bounded ? next_bound(trial, recipe->bound) : 0;
+    if (bound > 0) {
+        recipe->bound = bound;
+    } else if (recipe->style != STYLE_POSITIVE) {
+        recipe->style = STYLE_POSITIVE;
+        recipe->bound = next_bound(trial, 0);
+    } else if (recipe->bounded != ALL_PARAMETERS) {
+        recipe->bounded = ALL_PARAMETERS;
+        recipe->bound = next_bound(trial, 0);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* Where the reference overflows on extreme data, it has no opinion worth comparing with. */
+static bool damp_data(struct trial *trial)
+{
+    struct recipe *recipe = &trial->recipe;
+    if ((recipe->style != STYLE_LARGE && recipe->style != STYLE_WIDE) || !trial->has_expected ||
+        compare_change(trial).non_finite == 0)
+        return false;
+    if (++recipe->damping > 2)
+        recipe->style = STYLE_SIGNED;
+    return true;
+}
+
+static bool is_untestable(const struct job_result *result)
+{
+    return result->outcome == JOB_UNSUPPORTED || text_equal(result->kind, "race") ||
+           text_equal(result->kind, "uninitialised") || text_equal(result->kind, "missing-wait") ||
+           text_equal(result->kind, "divergent-barrier");
+}
+
+static void explain(const struct trial *trial, const struct job_result *result, struct error *err)
+{
+    const struct signature *signature = trial->contract->signature;
+    char *shape = shapes_text(trial->contract, &trial->shape);
+    bool named = result->argument >= 0 && (size_t)result->argument < signature->count;
+    if (result->outcome == JOB_UNSUPPORTED)
+        (void)error_set(err, ERROR_UNSUPPORTED, "the original cannot be run at %s: %s", shape,
+                        result->message);
+    else if (is_untestable(result))
+        (void)error_set(err, ERROR_UNSUPPORTED,
+                        "the original is itself %s at %s, so no test against it can be trusted: %s",
+                        text_equal(result->kind, "race") ? "racy" : "undefined", shape,
+                        result->message);
+    else
+        (void)error_set(err, ERROR_INPUT, "the original itself breaks the contract at %s: %s%s%s",
+                        shape, result->message, named ? " " : "",
+                        named ? signature->parameters[result->argument].name : "");
+    free(shape);
+}
+
+static int run_widest(struct original *original, struct trial *trial, enum job_mode mode,
+                      uint64_t limit, struct profile *profile, struct error *err)
+{
+    struct error first = {0};
+    trial->recipe.bounded = original->bounded;
+    trial->recipe.bound = next_bound(trial, 0);
+    for (;;) {
+        struct job_result result = {0};
+        int status = trial_fill(trial, original->spec->settings, err);
+        if (status == 0)
+            status = run_once(original, trial, mode, limit, &result, err);
+        enum job_outcome outcome = result.outcome;
+        bool hopeless = is_untestable(&result);
+        if (outcome != JOB_OK && (hopeless || first.kind == ERROR_NONE))
+            explain(trial, &result, &first);
+        if (profile)
+            *profile = result.profile;
+        job_result_release(&result);
+
+        if (status < 0 || (outcome == JOB_OK && !damp_data(trial)))
+            return status;
+        /* A loop whose count is in a buffer ends sooner on narrower data; other loops do not. */
+        if (outcome == JOB_LIMIT && !(original->bounded && trial->recipe.bound > 16))
+            return ORIGINAL_TOO_LONG;
+        if (outcome != JOB_OK && (hopeless || !narrow_data(trial))) {
+            *err = first;
+            return -1;
+        }
+    }
+}
+
+int original_run(struct original *original, struct trial *trial, enum job_mode mode, uint64_t limit,
+                 struct profile *profile, struct error *err)
+{
+    pthread_mutex_lock(&original->lock);
+    int status = run_widest(original, trial, mode, limit, profile, err);
+    pthread_mutex_unlock(&original->lock);
+    return status;
+}
+
+/* 1 if it is defined on wild data with these parameters bounded, 0 if not. */
+static int survives(struct original *original, struct trial *trial, uint64_t bounded,
+                    struct error *err)
+{
+    struct job_result result = {0};
+    trial->recipe.bounded = bounded;
+    int status = trial_fill(trial, original->spec->settings, err);
+    if (status == 0)
+        status = run_once(original, trial, JOB_FULL, CALIBRATION_LIMIT, &result, err);
+    bool survived = result.outcome == JOB_OK || is_untestable(&result);
+    job_result_release(&result);
+    trial_release(trial);
+    return status < 0 ? -1 : survived;
+}
+
+int original_calibrate(struct original *original, const struct shape *shape, uint64_t seed,
+                       struct error *err)
+{
+    const struct contract *contract = original->spec->contract;
+    struct trial trial = {contract, *shape, {.style = STYLE_WIDE, .seed = seed, .bound = 1}};
+    if (original->spec->kernel->oracle)
+        return 0;
+    int status = survives(original, &trial, 0, err);
+    if (status != 0 || (status = survives(original, &trial, ALL_PARAMETERS, err)) <= 0)
+        return status < 0 ? -1 : 0;
+    uint64_t bounded = 0;
+    for (size_t i = 0; i < contract->signature->count; i++)
+        bounded |= (uint64_t)contract->signature->parameters[i].is_pointer << (i % 64);
+    for (uint64_t bit = 1; bit != 0 && status >= 0; bit <<= 1)
+        if ((bounded & bit) && (status = survives(original, &trial, bounded & ~bit, err)) > 0)
+            bounded &= ~bit;
+    original->bounded = bounded;
+    return status < 0 ? -1 : 0;
+}
+
+double original_cost(struct original *original, const struct trial *trial)
+{
+    const struct kernel *kernel = original->spec->kernel;
+    const struct value *values = trial->shape.values;
+    double cost = shapes_bytes(trial->contract, &trial->shape) / BYTES_PER_INSTRUCTION;
+    if (kernel->oracle) {
+        struct kernel_work work = {0};
+        if (kernel->work)
+            kernel->work(kernel, trial->contract, &trial->shape, &work);
+        return cost + work.flops / FLOPS_PER_INSTRUCTION;
+    }
+    double groups =
+        values[CONTRACT_GRID_X].f * values[CONTRACT_GRID_Y].f * values[CONTRACT_GRID_Z].f;
+    if (groups <= FEW_GROUPS || !original->session.place->simulated)
+        return cost;
+    struct trial probe = {trial->contract, trial->shape, {.seed = 1, .patterned = true}};
+    struct error ignored;
+    int status = original_run(original, &probe, JOB_PROBE, ESTIMATE_LIMIT, NULL, &ignored);
+    trial_release(&probe);
+    /* A fault is left for the full run to explain. */
+    double probed = status == ORIGINAL_TOO_LONG ? ESTIMATE_LIMIT : (double)probe.instructions;
+    return cost + probed * groups / (2 + PROBE_GROUPS);
+}
+
+/* Runs a variant of a trial; `nudge` is a seed for values_nudge(), or 0. */
+static bool run_variant(struct original *original, const struct trial *trial, struct trial *variant,
+                        uint64_t nudge)
+{
+    const struct contract *contract = trial->contract;
+    struct job_result result = {0};
+    struct error ignored;
+    if (trial_fill(variant, original->spec->settings, &ignored) < 0)
+        return false;
+    for (size_t i = 0; nudge && i < contract->signature->count; i++) {
+        const struct job_argument *sent = &variant->arguments[i].sent;
+        if (sent->element_size && !values_are_structured(&contract->buffers[i]))
+            values_nudge(&contract->signature->parameters[i], leeway_roundoff(trial), nudge,
+                         (uint8_t *)sent->data, sent->data_size / sent->element_size);
+    }
+    uint64_t limit = 8 * trial->instructions + CALIBRATION_LIMIT;
+    run_once(original, variant, trial->mode, limit, &result, &ignored);
+    job_result_release(&result);
+    return variant->has_expected;
+}
+
+static struct leeway *find_leeway(struct original *original, const struct trial *trial)
+{
+    struct leeway *leeway = leeway_new(trial);
+    struct trial variant = {trial->contract, trial->shape, trial->recipe};
+    struct random rng = {trial->recipe.seed};
+    bool few = compare_change(trial).changed < FEW_RESULTS;
+    for (int i = 0; i < (trial->instructions < THREADED_LIMIT ? 8 : 4); i++)
+        if (run_variant(original, trial, &variant, random_next(&rng) | 1))
+            leeway_add_nudged(leeway, trial, &variant);
+    for (int i = 0; i < REDRAWS && (few || trial->recipe.style == STYLE_NAN); i++) {
+        variant.recipe.seed = random_next(&rng);
+        if (run_variant(original, trial, &variant, 0))
+            leeway_add_redrawn(leeway, trial, &variant);
+    }
+    trial_release(&variant);
+    return leeway;
+}
+
+const struct leeway *original_leeway(struct original *original, struct trial *trial)
+{
+    pthread_mutex_lock(&original->lock);
+    if (!trial->leeway)
+        trial->leeway = find_leeway(original, trial);
+    const struct leeway *leeway = trial->leeway;
+    pthread_mutex_unlock(&original->lock);
+    return leeway;
+}
+
+/* Moves a shape to another grid, if the contract allows any and no buffer depends on it. */
+static bool change_grid(const struct contract *contract, struct shape *shape)
+{
+    struct shape other = *shape;
+    bool any = false;
+    for (int axis = CONTRACT_GRID_X; axis <= CONTRACT_GRID_Z; axis++)
+        if (contract->variables[axis].domain == DOMAIN_ANY) {
+            other.values[axis] = value_of_int(shape->values[axis].i > 1 ? 1 : 3);
+            any = true;
+        }
+    if (!any || !shapes_settle(contract, &other))
+        return false;
+    for (size_t i = CONTRACT_GEOMETRY_COUNT; i < contract->variable_count; i++)
+        if (other.values[i].f != shape->values[i].f)
+            return false;
+    if (shapes_bytes(contract, &other) != shapes_bytes(contract, shape))
+        return false;
+    *shape = other;
+    return true;
+}
+
+int original_check_repeatable(struct original *original, struct trial *trial, struct error *err)
+{
+    struct trial again = {trial->contract, trial->shape, trial->recipe};
+    bool regridded = change_grid(trial->contract, &again.shape);
+    /* The simulator finds races by itself, and an oracle has none. */
+    if (original->spec->kernel->oracle || (original->session.place->simulated && !regridded))
+        return 0;
+    pthread_mutex_lock(&original->lock);
+    bool ran = run_variant(original, trial, &again, 0);
+    pthread_mutex_unlock(&original->lock);
+
+    struct job_bytes *outputs = xcalloc(again.argument_count + 1, sizeof(*outputs));
+    for (size_t i = 0; i < again.argument_count; i++)
+        outputs[i].data = again.arguments[i].expected;
+    struct mismatch mismatch;
+    bool same =
+        !ran || compare_outputs(trial, outputs, NULL, false, &mismatch) ||
+        (mismatch.is_arguable &&
+         compare_outputs(trial, outputs, original_leeway(original, trial), false, &mismatch));
+    free(outputs);
+    trial_release(&again);
+    if (same)
+        return 0;
+    if (regridded)
+        return error_set(err, ERROR_INPUT,
+                         "the original itself breaks the contract: grid(any) says that the grid "
+                         "does not matter, but on another one %s",
+                         mismatch.text);
+    return error_set(err, ERROR_UNSUPPORTED,
+                     "the original is itself racy, so no test against it can be trusted: in a "
+                     "second run %s",
+                     mismatch.text);
+}

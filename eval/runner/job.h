@@ -1,0 +1,120 @@
+/*
+ * One call of a kernel or a candidate, and what came of it. A job holds all its data and names no
+ * file. It holds no expected value and no seed of the data, so a runner has nothing to give away.
+ */
+#ifndef GAIA_EVAL_RUNNER_JOB_H
+#define GAIA_EVAL_RUNNER_JOB_H
+
+#include "base/strvec.h"
+#include "eval/profile.h"
+#include "eval/runner/message.h"
+
+/* A probe returns this many elements from each end of a longer output. */
+#define JOB_WINDOW_ELEMENTS 16384
+
+enum job_mode {
+    JOB_FULL,
+    /* For a shape too large to compare. The simulator runs only a few workgroups; a GPU runs all. */
+    JOB_PROBE,
+    /* The simulator samples workgroups and returns no output. A GPU returns what a probe does. */
+    JOB_TIME,
+    /* Calls a candidate's host code `calls` times, and launches nothing. */
+    JOB_SURVEY,
+};
+
+enum job_argument_kind {
+    JOB_VALUE,
+    JOB_INPUT,
+    JOB_OUTPUT,
+    JOB_ALIAS, /* the same pointer as the argument `alias`, which is a buffer */
+};
+
+struct job_argument {
+    enum job_argument_kind kind;
+    uint64_t size;
+    /* A buffer repeats these bytes until it is full. In a survey, a value has one copy a call. */
+    const void *data;
+    size_t data_size;
+    unsigned element_size;
+    unsigned offset; /* bytes by which the pointer is past a multiple of 256 */
+    unsigned alias;
+};
+
+/* It borrows all that it points to. */
+struct job {
+    enum job_mode mode;
+    struct job_argument *arguments;
+    size_t argument_count;
+    uint32_t grid[3], block[3], shared_bytes; /* of a kernel; a candidate chooses its own */
+    double timeout;                           /* seconds */
+
+    /* For the simulator. */
+    bool check;
+    uint64_t instruction_limit; /* over all launches; 0: none */
+    uint32_t probe_groups;
+    uint64_t probe_seed;
+    unsigned threads;
+
+    /* For a survey. */
+    size_t calls;
+    struct strvec known; /* kernels that are of no interest */
+};
+
+enum job_outcome {
+    JOB_OK,
+    JOB_FAULT,       /* the code is wrong: a crash, a stray access, a race, an error returned */
+    JOB_LIMIT,       /* it ran too long */
+    JOB_FORBIDDEN,   /* it did what no candidate may, such as change an input */
+    JOB_UNSUPPORTED, /* it could not be run here, which says nothing about the code */
+};
+
+/* A survey's finding for one call; lower numbers are indexes into the result's `kernels`. */
+enum {
+    JOB_SURVEY_IDLE = 0xfffd,    /* it asked nothing of the device */
+    JOB_SURVEY_TROUBLE = 0xfffe, /* it would not have ended with JOB_OK */
+    JOB_SURVEY_KNOWN = 0xffff,
+};
+
+struct job_bytes {
+    uint8_t *data;
+    size_t size;
+};
+
+/* `{0}` is an empty one. It owns all that it points to. */
+struct job_result {
+    enum job_outcome outcome;
+    char kind[32];      /* one word for the problem, as in struct sim_problem */
+    char message[1280]; /* the whole account */
+    int argument;       /* the argument that it concerns, or -1 */
+
+    struct strvec kernels; /* those launched, mangled, each once */
+    uint64_t operations;   /* launches, copies and fills */
+    uint64_t instructions; /* that the simulator executed */
+    uint64_t groups_run;
+    struct profile profile; /* of JOB_TIME */
+
+    /* By argument: the final bytes of each JOB_OUTPUT. A survey has one: a uint16_t a call. */
+    struct job_bytes *outputs;
+    size_t output_count;
+};
+
+/* The bytes that come back for a JOB_OUTPUT: all of it, or its two ends one after the other. */
+uint64_t job_returned_size(enum job_mode mode, const struct job_argument *argument);
+
+/* The message borrows the job's data. */
+void job_encode(const struct job *job, struct message *message);
+/* The job borrows the message's blocks. Call job_release() whether or not this fails. */
+int job_decode(struct job *job, const struct message *message, struct error *err);
+/* Frees `arguments` and `known`. */
+void job_release(struct job *job);
+
+/* Records a problem, unless one is recorded already. Returns -1. */
+int job_result_fail(struct job_result *result, enum job_outcome outcome, const char *kind,
+                    const char *fmt, ...) PRINTF_LIKE(4, 5);
+/* The message borrows the result's outputs. */
+void job_result_encode(const struct job_result *result, struct message *message);
+/* Takes the outputs out of the message. Release the result whether or not this fails. */
+int job_result_decode(struct job_result *result, struct message *message, struct error *err);
+void job_result_release(struct job_result *result);
+
+#endif

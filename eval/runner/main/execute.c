@@ -1,0 +1,238 @@
+/* A job's life: new memory for every buffer, one call, then the checks and the outputs. */
+#include "eval/runner/main/execute.h"
+
+#include "eval/runner/main/region.h"
+#include "eval/runner/main/watch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct call {
+    struct device *device;
+    const struct job *job;
+    struct job_result *result;
+    struct region *regions;
+    void **pointers;  /* the device pointer of each buffer */
+    void **arguments; /* the address of each argument's value */
+};
+
+static bool is_buffer(const struct job_argument *argument)
+{
+    return argument->kind == JOB_INPUT || argument->kind == JOB_OUTPUT;
+}
+
+static int require(struct call *call, const char *what, int status)
+{
+    if (status == 0)
+        return 0;
+    return job_result_fail(call->result, JOB_UNSUPPORTED, "runtime", "%s failed: %s", what,
+                           call->device->api.error_text(status));
+}
+
+static void configure_simulator(const struct sim_control *sim, const struct job *job)
+{
+    static const enum sim_mode modes[] = {[JOB_FULL] = SIM_MODE_FULL,
+                                          [JOB_PROBE] = SIM_MODE_PROBE,
+                                          [JOB_TIME] = SIM_MODE_TIMING,
+                                          [JOB_SURVEY] = SIM_MODE_FULL};
+    sim->configure(&(struct sim_settings){.mode = modes[job->mode],
+                                          .check = job->check,
+                                          .instruction_limit = job->instruction_limit,
+                                          .wave_instruction_limit = job->instruction_limit,
+                                          .probe_groups = job->probe_groups,
+                                          .probe_seed = job->probe_seed,
+                                          .threads = job->threads});
+    sim->clear();
+}
+
+static int prepare_buffers(struct call *call)
+{
+    for (size_t i = 0; i < call->job->argument_count; i++) {
+        const struct job_argument *argument = &call->job->arguments[i];
+        struct region *region = &call->regions[i];
+        if (!is_buffer(argument))
+            continue;
+        if (region_open(region, call->device, argument->size, argument->offset, call->result) < 0 ||
+            require(call, "a copy", region_fill(region, argument->data, argument->data_size)) < 0)
+            return -1;
+        call->pointers[i] = region->pointer;
+    }
+    return 0;
+}
+
+static void point_at_arguments(struct call *call, size_t record)
+{
+    for (size_t i = 0; i < call->job->argument_count; i++) {
+        const struct job_argument *argument = &call->job->arguments[i];
+        if (argument->kind == JOB_VALUE)
+            call->arguments[i] = (char *)argument->data + record * argument->size;
+        else
+            call->arguments[i] = &call->pointers[is_buffer(argument) ? i : argument->alias];
+    }
+}
+
+static void call_simulator(struct call *call)
+{
+    struct sim_totals totals;
+    call->device->sim->clear();
+    watch_call(call->job, call->arguments, call->result);
+    call->device->sim->totals(&totals);
+    if (call->job->mode != JOB_TIME)
+        return;
+    /* Copies and fills have no profile of their own, but count as time and as traffic. */
+    call->result->profile.time.seconds = totals.seconds;
+    call->result->profile.counters.bytes_written += totals.device_copy_bytes;
+}
+
+static void call_gpu(struct call *call)
+{
+    struct device *device = call->device;
+    float milliseconds = 0;
+    if (require(call, "the preparation", device->api.synchronise()) < 0)
+        return;
+    device->api.event_record(device->start, device->stream);
+    watch_call(call->job, call->arguments, call->result);
+    device->api.event_record(device->stop, device->stream);
+    int status = device->api.synchronise();
+    if (status != 0)
+        job_result_fail(call->result, JOB_FAULT, "fault", "the GPU reported: %s",
+                        device->api.error_text(status));
+    else if (call->job->mode == JOB_TIME)
+        require(call, "reading the timer",
+                device->api.event_elapsed(&milliseconds, device->start, device->stop));
+    call->result->profile.time.seconds = milliseconds * 1e-3;
+    call->result->profile.time.measured = true;
+}
+
+/* The offset of the first byte that is no longer as it was sent, or the buffer's size. */
+static uint64_t first_change(const struct region *region, const struct job_argument *argument)
+{
+    const uint8_t *sent = argument->data;
+    uint8_t *found = xmalloc(argument->data_size + 1);
+    uint64_t offset = 0;
+    while (offset < argument->size) {
+        size_t left = argument->size - offset, same = 0;
+        size_t part = left < argument->data_size ? left : argument->data_size;
+        if (region_read(region, offset, found, part) != 0)
+            break;
+        if (memcmp(found, sent, part) != 0) {
+            while (found[same] == sent[same])
+                same++;
+            offset += same;
+            break;
+        }
+        offset += part;
+    }
+    free(found);
+    return offset;
+}
+
+static void check_buffer(struct call *call, size_t index)
+{
+    const struct job_argument *argument = &call->job->arguments[index];
+    const struct region *region = &call->regions[index];
+    bool whole = call->job->mode == JOB_FULL || !call->device->sim;
+    uint64_t change =
+        argument->kind == JOB_INPUT && whole ? first_change(region, argument) : argument->size;
+    if (change < argument->size)
+        job_result_fail(call->result, JOB_FORBIDDEN, "input",
+                        "it changed element %llu of its input",
+                        (unsigned long long)(change / argument->element_size));
+    else if (!region_bands_are_intact(region))
+        job_result_fail(call->result, JOB_FAULT, "out-of-bounds", "it wrote outside the buffer");
+    else
+        return;
+    call->result->argument = (int)index;
+}
+
+static void collect_output(struct call *call, size_t index)
+{
+    const struct job_argument *argument = &call->job->arguments[index];
+    const struct region *region = &call->regions[index];
+    size_t size = job_returned_size(call->job->mode, argument);
+    size_t tail = size < argument->size ? size / 2 : 0;
+    uint8_t *data = xmalloc(size + 1);
+    call->result->outputs[index] = (struct job_bytes){data, size};
+    require(call, "a copy", region_read(region, 0, data, size - tail));
+    require(call, "a copy", region_read(region, argument->size - tail, data + size - tail, tail));
+}
+
+static void run(struct call *call)
+{
+    if (prepare_buffers(call) < 0)
+        return;
+    point_at_arguments(call, 0);
+    if (call->device->sim)
+        call_simulator(call);
+    else
+        call_gpu(call);
+    if (call->device->sim && call->job->mode == JOB_TIME)
+        return;
+    for (size_t i = 0; i < call->job->argument_count && call->result->outcome == JOB_OK; i++) {
+        if (is_buffer(&call->job->arguments[i]))
+            check_buffer(call, i);
+        if (call->job->arguments[i].kind == JOB_OUTPUT)
+            collect_output(call, i);
+    }
+}
+
+static uint16_t survey_finding(struct strvec *kernels, const struct job_result *one)
+{
+    if (one->outcome != JOB_OK)
+        return JOB_SURVEY_TROUBLE;
+    if (one->kernels.count == 0)
+        return one->operations ? JOB_SURVEY_KNOWN : JOB_SURVEY_IDLE;
+    for (size_t i = 0; i < one->kernels.count; i++)
+        strvec_push_unique(kernels, one->kernels.items[i]);
+    uint16_t index = 0;
+    while (strcmp(kernels->items[index], one->kernels.items[0]) != 0)
+        index++;
+    return index;
+}
+
+static void survey(struct call *call)
+{
+    const struct job *job = call->job;
+    uint16_t *findings = xcalloc(job->calls + 1, sizeof(*findings));
+    call->result->outputs[0] =
+        (struct job_bytes){(uint8_t *)findings, job->calls * sizeof(*findings)};
+    for (size_t i = 0; i < job->argument_count; i++)
+        call->pointers[i] = (char *)region_imaginary(i + 1) + job->arguments[i].offset;
+    bool stuck = false;
+    for (size_t record = 0; record < job->calls; record++) {
+        struct job_result one = {0};
+        point_at_arguments(call, record);
+        if (!stuck)
+            watch_call(job, call->arguments, &one);
+        findings[record] = stuck ? JOB_SURVEY_KNOWN : survey_finding(&call->result->kernels, &one);
+        /* One endless loop is finding enough, and each further one would cost seconds. */
+        stuck = stuck || one.outcome == JOB_LIMIT;
+        job_result_release(&one);
+    }
+}
+
+void execute_job(struct device *device, const struct job *job, struct job_result *result)
+{
+    size_t count = job->argument_count;
+    *result = (struct job_result){.outputs = xcalloc(count + 1, sizeof(*result->outputs)),
+                                  .output_count = count};
+    struct call call = {.device = device,
+                        .job = job,
+                        .result = result,
+                        .regions = xcalloc(count + 1, sizeof(*call.regions)),
+                        .pointers = xcalloc(count + 1, sizeof(void *)),
+                        .arguments = xcalloc(count + 1, sizeof(void *))};
+    if (device->sim)
+        configure_simulator(device->sim, job);
+    device->api.last_error();
+    if (job->mode == JOB_SURVEY && count > 0)
+        survey(&call);
+    else
+        run(&call);
+    watch_finish(result);
+    for (size_t i = 0; i < count; i++)
+        region_close(&call.regions[i]);
+    free(call.regions);
+    free(call.pointers);
+    free(call.arguments);
+}

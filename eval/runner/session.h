@@ -1,0 +1,29 @@
+/* A runner process that holds one program and runs jobs with it, one at a time. */
+#ifndef GAIA_EVAL_RUNNER_SESSION_H
+#define GAIA_EVAL_RUNNER_SESSION_H
+
+#include "base/process.h"
+#include "eval/runner/job.h"
+#include "eval/runner/place.h"
+
+/* Set `place`, `program` and perhaps the two after them; zero the rest. */
+struct session {
+    const struct place *place;
+    struct buf program; /* owned: a candidate's shared library, or with `symbol` a code object */
+    const char *symbol; /* the kernel to launch */
+    bool must_confine;  /* fail where the runner's system cannot confine it */
+
+    struct process process;
+    struct channel channel;
+};
+
+/*
+ * Runs a job, starting a runner if none is running. A crash or a hang is a result; -1 means that
+ * the job could not be run, which is never the program's fault. Outputs have the sizes that the
+ * job asked for. `result` is always initialised and must be released.
+ */
+int session_run(struct session *session, const struct job *job, struct job_result *result,
+                struct error *err);
+void session_release(struct session *session);
+
+#endif

@@ -1,0 +1,64 @@
+/* One test: a shape, the data for it, and once the reference has run, the expected outputs. */
+#ifndef GAIA_EVAL_TRIAL_H
+#define GAIA_EVAL_TRIAL_H
+
+#include "base/settings.h"
+#include "eval/runner/job.h"
+#include "eval/values.h"
+
+enum placement {
+    PLACEMENT_ALIGNED, /* as the allocator gives them */
+    PLACEMENT_SHIFTED, /* every pointer just as aligned as its type needs */
+    PLACEMENT_MIXED,
+};
+
+/* All that the data depend on, beside the shape. */
+struct recipe {
+    enum style style;
+    uint64_t seed;
+    enum placement placement;
+    const struct contract_alias *alias; /* two pointers that are equal, or NULL */
+    bool patterned;                     /* long buffers repeat a pattern, so any size is cheap */
+
+    /* The reference sets these, to keep to data on which it is defined. See struct values. */
+    unsigned damping;
+    int64_t bound;
+    uint64_t bounded; /* bit i: `bound` applies to parameter i */
+};
+
+struct trial_argument {
+    struct job_argument sent; /* whose data belong to the trial */
+    uint8_t *expected;        /* of an output: job_returned_size() bytes */
+};
+
+struct leeway;
+
+/* Set the first three members and zero the rest. */
+struct trial {
+    const struct contract *contract;
+    struct shape shape;
+    struct recipe recipe;
+
+    struct trial_argument *arguments; /* the parameters, then the let names */
+    size_t argument_count;
+
+    enum job_mode mode;    /* in which the reference ran */
+    bool has_expected;     /* false after a simulated timing */
+    uint64_t instructions; /* that it took */
+    struct leeway *leeway; /* see original_leeway() */
+};
+
+/* Whether the data would be too large to hold, even as patterns. */
+bool trial_is_too_large(const struct contract *contract, const struct shape *shape);
+/* Makes the data, in place of any there are. Only the user's generator can fail. */
+int trial_fill(struct trial *trial, const struct settings *settings, struct error *err);
+/* Sets a job's arguments and geometry, which borrow the trial's data. Call job_release(). */
+void trial_to_job(const struct trial *trial, bool with_lets, struct job *job);
+/* Takes the result's outputs as the expected ones. */
+void trial_expect(struct trial *trial, enum job_mode mode, struct job_result *result);
+/* Appends "n=65 (tied values, shifted pointers)". */
+void trial_describe(const struct trial *trial, struct buf *out);
+/* Frees the data and leaves the first three members. */
+void trial_release(struct trial *trial);
+
+#endif
