@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "cache/entry.h"
 #include "kernel/gpu.h"
 #include "kernel/kernel.h"
 #include "kernel/toolchain.h"
@@ -274,20 +275,26 @@ void search_admit_best(struct search *search)
     free(ranked);
 }
 
-void search_run(struct search *search, const char *seed, const char *seed_strategy)
+void search_begin(struct search *search, const struct entry *seed, bool model_follows)
 {
     const struct search_limits *limits = &search->limits;
     checkpoint_load(search);
     judge_leftovers(search);
-    if (seed)
-        try_source(search, &(struct trial_spec){"cache", seed_strategy, seed});
-    if (search->model)
+    if (seed && seed->kind == ENTRY_TUNED && seed->source && seed->strategy)
+        try_source(search, &(struct trial_spec){"cache", seed->strategy, seed->source,
+                                                .trusted = !seed->model});
+    if (model_follows)
         begin_phase(search, fmin(limits->seconds / 3, BUILT_IN_SECONDS),
                     (size_t)fmin((double)limits->candidates / 3, BUILT_IN_CANDIDATES));
     else
         begin_phase(search, limits->seconds, limits->candidates);
     if (settings_is(search->request->settings, SETTING_GENERATORS, "all"))
         run_built_in(search);
+}
+
+void search_finish(struct search *search)
+{
+    const struct search_limits *limits = &search->limits;
     if (search->model) {
         begin_phase(search, limits->seconds, limits->candidates);
         model_rounds(search);

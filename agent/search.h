@@ -14,6 +14,8 @@
 #include <pthread.h>
 #include <semaphore.h>
 
+struct entry;
+
 /* The share of the roofline at which there is too little left to gain. */
 #define SEARCH_NEAR_ROOFLINE 0.95
 
@@ -93,8 +95,10 @@ struct search_limits search_limits(const struct settings *settings, bool with_mo
 /* Borrows its arguments. `model` may be NULL. */
 void search_init(struct search *search, const struct tune_request *request,
                  struct evaluator *evaluator, struct model *model);
-/* `seed` (may be NULL) is an earlier winner to start from. */
-void search_run(struct search *search, const char *seed, const char *seed_strategy);
+/* The part that needs no model. `seed` (may be NULL) is an earlier winner to start from. */
+void search_begin(struct search *search, const struct entry *seed, bool model_follows);
+/* The model's rounds, the dispatcher, and admission. */
+void search_finish(struct search *search);
 void search_release(struct search *search);
 /* Whether the phase must end: sets `stop` to the limit that was reached. */
 bool search_is_spent(struct search *search);
@@ -148,6 +152,12 @@ void checkpoint_remove(struct search *search);
 /* Gives up after `patience` variants in a row that gain nothing. */
 void knob_search(struct search *search, struct trial *first, unsigned patience);
 void model_rounds(struct search *search);
+/* Appends the prompt that would open them. */
+int model_rounds_show_prompt(struct search *search, struct buf *out, struct error *err);
+/* The index in `requests` at which the last round's records begin. */
+size_t search_last_round(const struct search *search);
+/* The best variant of the candidate that a request gave, or NULL if it gave none. */
+struct trial *search_result_of(const struct search *search, const json_t *record);
 /* The source of a dispatcher that should beat every single trial, or NULL. Caller frees both. */
 char *dispatcher_propose(const struct search *search, char **strategy, unsigned *parent,
                          bool *trusted);

@@ -25,6 +25,7 @@ struct tune_request {
     const struct toolchain *toolchain;
     struct cache *cache; /* NULL: nothing is looked up or stored */
     bool quiet_on_hit;   /* a plain hit prints nothing */
+    bool retune; /* search even where the cache has a result, starting from it */
     bool quiet;          /* no progress and no final line */
 };
 
@@ -50,12 +51,15 @@ struct tune_result {
     double roofline;         /* 0 to 1; NAN if unknown */
     json_t *report;          /* always set; docs/reports.md lists its fields */
     /* Why there is no tuned kernel, for any other status. Its kind is ERROR_INPUT where the user
-     * must correct something, such as a contract that the original itself breaks. */
+     * must correct something, such as a contract that the original itself breaks; the caller
+     * prints that one. */
     struct error error;
 };
 
 /* Always fills `result`, which must be released. After Ctrl-C it saves its work and dies. */
 void tune(const struct tune_request *request, struct tune_result *result);
+/* Runs the built-in generators, and appends the first prompt that a model would then get. */
+int tune_show_prompt(const struct tune_request *request, struct buf *out, struct error *err);
 void tune_result_release(struct tune_result *result);
 
 #endif

@@ -21,6 +21,7 @@ static const struct {
     [MODEL_OUT_OF_MONEY] = {"out-of-money", "another request could pass the dollar budget "
                                             "(GAIA_MAX_DOLLARS)"},
     [MODEL_REFUSED] = {"refused", "the model refused the request, which is not sent again"},
+    [MODEL_NOT_SET_UP] = {"not-set-up", "the model is not set up"},
     [MODEL_DENIED] = {"denied", "the server did not accept the API key"},
     [MODEL_UNKNOWN] = {"unknown-model", "unknown model or address (see GAIA_MODEL)"},
     [MODEL_SPEND_CAP] = {"spend-cap", "the account has reached its spend cap or has no credit"},

@@ -18,6 +18,7 @@ enum model_outcome {
     MODEL_OUT_OF_MONEY,
     /* Asking again is useless, or not allowed. */
     MODEL_REFUSED,
+    MODEL_NOT_SET_UP, /* model_open() failed */
     MODEL_DENIED,
     MODEL_UNKNOWN,
     MODEL_SPEND_CAP,

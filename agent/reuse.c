@@ -1,0 +1,213 @@
+/* The cache's half of tuning: what is a hit, what must be evaluated again, and what is reopened. */
+#include "agent/generator.h"
+#include "agent/report.h"
+#include "agent/tuning.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kernel/gpu.h"
+#include "kernel/kernel.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Each aged entry that fails costs an evaluation, so the look for another must end. */
+#define MOST_LOOKS 4
+
+static json_t *stored_report(const struct tuning *tuning, const struct entry *entry)
+{
+    json_t *report = report_new(tuning->request->kernel, tuning->request->gpu);
+    json_t *stored = entry->report ? json_parse(entry->report, strlen(entry->report), NULL) : NULL;
+    json_object_update(report, stored);
+    json_decref(stored);
+    return report;
+}
+
+static bool is_raised(const struct settings *settings, enum setting id, const json_t *limits,
+                      const char *name)
+{
+    return settings_number(settings, id) > json_get_number(limits, name, INFINITY);
+}
+
+/* Whether the limit that ended the stored search has been raised since. */
+static bool has_more_room(const struct settings *settings, const json_t *report)
+{
+    const json_t *account = json_object_get(report, "search");
+    const json_t *limits = json_object_get(account, "limits");
+    const char *stopped = json_get_text(account, "stopped");
+    if (text_equal(stopped, "dollars"))
+        return is_raised(settings, SETTING_MAX_DOLLARS, limits, "dollars");
+    if (text_equal(stopped, "candidates") && settings_text(settings, SETTING_MAX_CANDIDATES))
+        return is_raised(settings, SETTING_MAX_CANDIDATES, limits, "candidates");
+    return (text_equal(stopped, "time") || text_equal(stopped, "candidates")) &&
+           is_raised(settings, SETTING_BUDGET, limits, "seconds");
+}
+
+static bool is_better_equipped(struct tuning *tuning, const struct entry *entry,
+                               const json_t *report)
+{
+    const struct settings *settings = tuning->request->settings;
+    if (has_more_room(settings, report))
+        return true;
+    char *label = model_label(settings);
+    bool new_model = label && !text_equal(label, entry->model);
+    free(label);
+    /* A tuned kernel stands, unless its search wanted a model and could not reach one. */
+    if (entry->kind == ENTRY_TUNED)
+        return new_model && !entry->model && json_is_object(json_object_get(report, "model")) &&
+               tuning_has_model(tuning);
+    bool with_model = model_is_named(settings) && !new_model;
+    struct search_limits limits = search_limits(settings, with_model);
+    const json_t *account = json_object_get(report, "search");
+    return (new_model && tuning_has_model(tuning)) || limits.seconds > entry->budget ||
+           (text_equal(json_get_text(account, "stopped"), "candidates") &&
+            (int64_t)limits.candidates >
+                json_get_int(json_object_get(account, "limits"), "candidates", 0)) ||
+           (settings_is(settings, SETTING_GENERATORS, "all") &&
+            generator_generation() > entry->generators);
+}
+
+/* Admits the entry's source again, under the whole contract that it was stored for. */
+static void evaluate_again(const struct tune_request *request, const struct entry *entry,
+                           struct verdict *verdict)
+{
+    const struct kernel *kernel = request->kernel;
+    struct contract contract;
+    struct error err;
+    struct evaluator *evaluator = NULL;
+    if (!request->quiet)
+        log_note("evaluating the cached %s for %s again", kernel->name, request->gpu->name);
+    if (contract_parse(&contract, &kernel->signature, entry->contract ? entry->contract : "",
+                       kernel->symbol != NULL, &err) == 0)
+        evaluator = tuning_open_evaluator(request, &contract, &err);
+    struct submission submission = {.source = entry->source, .trusted = !entry->model};
+    if (evaluator)
+        evaluator_admit(evaluator, &submission, verdict);
+    else
+        verdict->reason = xstrdup(err.message);
+    evaluator_close(evaluator);
+    contract_release(&contract);
+}
+
+/* Stores what the new verdict says as an entry of its own, which takes the old one's place. */
+static void supersede(struct tuning *tuning, struct entry *entry, const struct verdict *verdict)
+{
+    json_t *report = stored_report(tuning, entry);
+    verdict_fill_report(verdict, report);
+    struct entry next = {
+        .kind = entry->kind,
+        .gpu = xstrdup(tuning->request->gpu->name),
+        .verified_contract = xstrdup(verdict->verified_contract),
+        .source = xstrdup(entry->source),
+        .strategy = xstrdup(entry->strategy),
+        .measured = verdict->evidence == EVIDENCE_MEASURED,
+        .speedup = verdict->speedup,
+        .report = report_for_cache(report),
+        .model = xstrdup(entry->model),
+        .generators = entry->generators,
+        .budget = entry->budget,
+        .seconds = entry->seconds,
+        .dollars = entry->dollars,
+    };
+    struct contract contract;
+    struct cache_query query = tuning->query;
+    query.contract = &contract;
+    if (contract_parse(&contract, &query.kernel->signature, entry->contract,
+                       query.kernel->symbol != NULL, NULL) == 0)
+        cache_store(tuning->request->cache, &query, &next);
+    contract_release(&contract);
+    json_decref(report);
+    entry_release(entry);
+    *entry = next;
+}
+
+enum renewal {
+    RENEWED,
+    WITHDRAWN,
+    UNDECIDED,
+};
+
+static enum renewal withdraw(struct tuning *tuning, const struct entry *entry,
+                             const struct verdict *verdict, bool first_measurement)
+{
+    const struct tune_request *request = tuning->request;
+    char *why = verdict->status == VERDICT_ACCEPTED
+                    ? xasprintf("it is only %.2fx (%s)", verdict->speedup,
+                                evidence_name(verdict->evidence))
+                    : xstrdup(verdict->reason);
+    log_note("the cached %s for %s no longer holds: %s", request->kernel->name, request->gpu->name,
+             why);
+    cache_judge(request->cache, &tuning->query, entry, false);
+    struct error err;
+    if (first_measurement && cache_retire(request->cache, entry, why, &err) < 0)
+        log_warning("%s", err.message);
+    free(why);
+    return WITHDRAWN;
+}
+
+/* Brings a verdict up to date, if the toolchain has changed or a GPU can now measure it. */
+static enum renewal renew(struct tuning *tuning, struct cache_match *match)
+{
+    const struct tune_request *request = tuning->request;
+    struct entry *entry = &match->entry;
+    bool tuned = entry->kind == ENTRY_TUNED;
+    bool first_measurement =
+        tuned && !entry->measured &&
+        evaluator_evidence(request->gpu, request->settings) == EVIDENCE_MEASURED;
+    /* Keeping the user's own code is safe under any toolchain. */
+    if (!entry->source || (!match->stale && !first_measurement))
+        return RENEWED;
+
+    struct verdict verdict = {0};
+    evaluate_again(request, entry, &verdict);
+    /* A simulation may not overrule a measurement, and can only confirm that the code is right. */
+    bool speed_counts = tuned && verdict.evidence != EVIDENCE_NONE &&
+                        (verdict.evidence == EVIDENCE_MEASURED || !entry->measured);
+    enum renewal renewal = RENEWED;
+    if (verdict.status == VERDICT_FAILED) {
+        error_set(&tuning->result->error, ERROR_SYSTEM,
+                  "its cached kernel could not be evaluated again: %s", verdict.reason);
+        renewal = match->stale ? UNDECIDED : RENEWED;
+    } else if (verdict.status != VERDICT_ACCEPTED || (speed_counts && !verdict.faster)) {
+        renewal = withdraw(tuning, entry, &verdict, first_measurement);
+    } else if ((first_measurement && verdict.evidence == EVIDENCE_MEASURED) ||
+               (verdict.narrowed &&
+                !text_equal(verdict.verified_contract, entry->verified_contract))) {
+        cache_judge(request->cache, &tuning->query, entry, !verdict.narrowed);
+        supersede(tuning, entry, &verdict);
+    } else {
+        cache_judge(request->cache, &tuning->query, entry, true);
+    }
+    verdict_release(&verdict);
+    return renewal;
+}
+
+bool reuse_cached(struct tuning *tuning, bool may_search)
+{
+    const struct tune_request *request = tuning->request;
+    entry_release(&tuning->seed);
+    tuning->seed = (struct entry){0};
+    struct cache_match match;
+    for (int look = 0; look < MOST_LOOKS && cache_find(request->cache, &tuning->query, &match);
+         look++) {
+        json_t *report = stored_report(tuning, &match.entry);
+        bool reopen = may_search &&
+                      (request->retune ||
+                       (!match.pinned && is_better_equipped(tuning, &match.entry, report)));
+        json_decref(report);
+        if (reopen) {
+            tuning->seed = match.entry;
+            return false;
+        }
+        enum renewal renewal = renew(tuning, &match);
+        if (renewal == RENEWED) {
+            cache_count_hit(request->cache, &match);
+            tuning->result->from_cache = true;
+            tuning_take_entry(tuning, &match.entry, stored_report(tuning, &match.entry));
+        }
+        entry_release(&match.entry);
+        if (renewal != WITHDRAWN)
+            return renewal == RENEWED;
+    }
+    return false;
+}

@@ -1,0 +1,342 @@
+/* Tuning one kernel: the cache first, then the search, then the entry and the line that tells of it. */
+#include "agent/tune.h"
+
+#include "agent/generator.h"
+#include "agent/report.h"
+#include "agent/tuning.h"
+#include "base/cleanup.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kernel/gpu.h"
+#include "kernel/kernel.h"
+#include "kernel/toolchain.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct evaluator *tuning_open_evaluator(const struct tune_request *request,
+                                        const struct contract *contract, struct error *err)
+{
+    struct evaluator_spec spec = {request->kernel, contract, request->gpu,
+                                  (struct toolchain *)request->toolchain, request->settings};
+    return evaluator_open(&spec, err);
+}
+
+bool tuning_has_model(struct tuning *tuning)
+{
+    const struct settings *settings = tuning->request->settings;
+    if (!tuning->model && tuning->model_error.kind == ERROR_NONE && model_is_named(settings)) {
+        tuning->model = model_open(settings, &tuning->model_error);
+        if (!tuning->model)
+            log_warning("the model cannot be used: %s", tuning->model_error.message);
+    }
+    return tuning->model != NULL;
+}
+
+/* An entry may have been verified for more than is wanted. The guard admits only what is wanted. */
+static char *guard_contract(const struct tune_request *request, const char *verified)
+{
+    if (!verified || !request->contract)
+        return xstrdup(verified);
+    struct contract have;
+    struct buf text = {0};
+    if (contract_parse(&have, &request->kernel->signature, verified,
+                       request->kernel->symbol != NULL, NULL) == 0 &&
+        contract_covers(&have, request->contract))
+        contract_format(request->contract, &text);
+    else
+        buf_puts(&text, verified);
+    contract_release(&have);
+    return buf_detach(&text);
+}
+
+void tuning_take_entry(struct tuning *tuning, const struct entry *entry, json_t *report)
+{
+    struct tune_result *result = tuning->result;
+    bool tuned = entry->kind == ENTRY_TUNED;
+    bool simulated = !entry->measured && !text_equal(json_get_text(report, "evidence"), "none");
+    result->status = tuned ? TUNE_IMPROVED : TUNE_KEPT_ORIGINAL;
+    result->source = xstrdup(entry->source);
+    result->verified_contract = guard_contract(tuning->request, entry->verified_contract);
+    result->entry_id = *entry->id ? xstrdup(entry->id) : NULL;
+    result->evidence = entry->measured ? "measured" : simulated ? "simulated" : "none";
+    result->speedup = json_get_number(report, "speedup", tuned ? entry->speedup : 1);
+    if (result->speedup <= 0 || (entry->source && text_equal(result->evidence, "none")))
+        result->speedup = NAN;
+    result->roofline = json_get_number(report, "roofline", NAN);
+    const char *reason = json_get_text(report, "reason");
+    result->error = (struct error){0};
+    if (!tuned)
+        error_set(&result->error, ERROR_NONE, "%s", reason ? reason : "it is the fastest");
+    json_put_text(report, "kernel", tuning->request->kernel->name);
+    json_put_text(report, "verified_contract", result->verified_contract);
+    json_put_bool(report, "cached", result->from_cache);
+    json_put_text(report, "entry", result->entry_id);
+    json_decref(result->report);
+    result->report = report;
+}
+
+static char *explain_no_gain(const struct search *search)
+{
+    const struct trial *best = trial_best(search, 0);
+    if (!search->count)
+        return xstrdup(search->model ? "no candidate was proposed"
+                                     : "no built-in generator had a candidate for it");
+    if (!best)
+        return xasprintf("none of %zu candidates was correct", search->count);
+    if (best->speedup <= 0)
+        return xstrdup("no candidate can be timed without the GPU");
+    if (best->speedup <= 1.005)
+        return xasprintf("none of %zu candidates was faster", search->count);
+    if (evaluator_baseline(search->evaluator)->evidence == EVIDENCE_MEASURED)
+        return xasprintf("the best of %zu candidates, at %.2fx, was not confirmed", search->count,
+                         best->speedup);
+    return xasprintf("the best of %zu candidates is %.2fx, and a simulated gain must be a verified "
+                     "%.1fx",
+                     search->count, best->speedup, GPU_SIMULATED_MARGIN);
+}
+
+/* "Could not evaluate" is no verdict, so it must not be stored as "the original is best". */
+static int check_conclusive(const struct search *search, struct error *err)
+{
+    if (search->failure.kind != ERROR_NONE)
+        return error_set(err, ERROR_SYSTEM, "%s", search->failure.message);
+    for (size_t i = 0; i < search->count; i++)
+        if (search->trials[i]->status != VERDICT_FAILED)
+            return 0;
+    if (!search->count)
+        return 0;
+    const char *reason = json_get_text(search->trials[0]->record, "reason");
+    return error_set(err, ERROR_SYSTEM, "%s", reason ? reason : "no candidate could be evaluated");
+}
+
+/* A reference with no code of its own falls back on its baseline, which must pass like any other. */
+static int admit_baseline(struct tuning *tuning, struct search *search)
+{
+    const struct kernel *kernel = tuning->request->kernel;
+    struct verdict *verdict = &search->admission;
+    evaluator_admit(search->evaluator,
+                    &(struct submission){.source = kernel->baseline, .trusted = kernel->ir_text},
+                    verdict);
+    if (verdict->status == VERDICT_ACCEPTED)
+        return 0;
+    if (verdict->status == VERDICT_REJECTED)
+        tuning->result->status = TUNE_NO_KERNEL;
+    return error_set(&tuning->result->error, ERROR_SYSTEM, "%s: %s",
+                     verdict->status == VERDICT_REJECTED ? "no correct kernel was found"
+                                                         : "its baseline could not be evaluated",
+                     verdict->reason);
+}
+
+/* A model that gave no answer has not had its chance, unless it refused or the budget was spent. */
+static bool model_had_its_turn(const struct search *search)
+{
+    return search->model && (search->stop != STOP_MODEL || search->model_outcome == MODEL_REFUSED ||
+                             search->model_outcome < MODEL_OUT_OF_TIME ||
+                             (search->winner && !search->winner->trusted));
+}
+
+static void store(struct tuning *tuning, const struct search *search, const struct verdict *verdict,
+                  json_t *report)
+{
+    const struct tune_request *request = tuning->request;
+    const struct trial *winner = search->winner;
+    bool generators = settings_is(request->settings, SETTING_GENERATORS, "all");
+    struct entry entry = {
+        .kind = winner ? ENTRY_TUNED : ENTRY_ORIGINAL,
+        .gpu = xstrdup(request->gpu->name),
+        .verified_contract = xstrdup(verdict->verified_contract),
+        .source = xstrdup(winner ? winner->source : request->kernel->baseline),
+        .strategy = xstrdup(winner ? winner->strategy : NULL),
+        .measured = verdict->evidence == EVIDENCE_MEASURED,
+        .speedup = winner ? verdict->speedup : 1,
+        .report = report_for_cache(report),
+        .model = model_had_its_turn(search) ? model_label(request->settings)
+                                            : xstrdup(tuning->seed.model),
+        .generators = generators ? generator_generation() : 0,
+        .budget = search->limits.seconds,
+        .seconds = search_seconds(search),
+        .dollars = search->model ? model_total_usage(search->model).dollars : 0,
+    };
+    if (request->cache)
+        cache_store(request->cache, &tuning->query, &entry);
+    tuning_take_entry(tuning, &entry, json_incref(report));
+    entry_release(&entry);
+}
+
+static void conclude(struct tuning *tuning, struct search *search)
+{
+    json_t *report = tuning->result->report;
+    bool has_baseline = tuning->request->kernel->baseline != NULL;
+    report_add_search(report, search);
+    if (!search->winner && (has_baseline ? admit_baseline(tuning, search)
+                                         : check_conclusive(search, &tuning->result->error)) < 0)
+        return;
+    const struct verdict *verdict = search->winner || has_baseline
+                                        ? &search->admission
+                                        : evaluator_baseline(search->evaluator);
+    verdict_fill_report(verdict, report);
+    if (verdict->evidence == EVIDENCE_NONE && (search->winner || has_baseline)) {
+        report_set_status(report, "accepted", NULL);
+    } else if (search->winner) {
+        report_set_status(report, "improved", NULL);
+    } else {
+        char *reason = explain_no_gain(search);
+        report_set_status(report, "kept-original", reason);
+        json_put_number(report, "speedup", 1);
+        free(reason);
+    }
+    store(tuning, search, verdict, report);
+    /* A search that a limit ended can go on when the limit is raised. */
+    if (search->stop == STOP_PLATEAU || search->stop == STOP_ROOFLINE)
+        checkpoint_remove(search);
+    for (size_t i = 0; !tuning->request->quiet && i < verdict->notes.count; i++)
+        log_note("%s: %s", tuning->request->kernel->name, verdict->notes.items[i]);
+}
+
+static void run_search(struct tuning *tuning)
+{
+    const struct tune_request *request = tuning->request;
+    if (!request->quiet)
+        log_progress(0, "tuning %s for %s", request->kernel->name, request->gpu->name);
+    bool with_model = tuning_has_model(tuning);
+    struct evaluator *evaluator =
+        tuning_open_evaluator(request, request->contract, &tuning->result->error);
+    if (!evaluator)
+        return;
+    if (request->cache)
+        cache_count(request->cache, &tuning->query, CACHE_AGENT_RUNS);
+    struct search search;
+    search_init(&search, request, evaluator, tuning->model);
+    search.model_error = tuning->model_error;
+    search.model_outcome = tuning->model_error.kind == ERROR_NONE ? MODEL_ANSWERED : MODEL_NOT_SET_UP;
+    cleanup_defer_signals();
+    search_begin(&search, &tuning->seed, with_model);
+    search_finish(&search);
+    if (!cleanup_interrupted())
+        conclude(tuning, &search);
+    else
+        log_note("interrupted; the next run of %s resumes from here", request->kernel->name);
+    search_release(&search);
+    evaluator_close(evaluator);
+    cleanup_resume_signals();
+}
+
+/* Why no search may run, or NULL. */
+static const char *find_obstacle(const struct tune_request *request)
+{
+    if (!settings_is(request->settings, SETTING_MODE, "tune"))
+        return "nothing usable is cached, and GAIA_MODE forbids tuning";
+    if (!request->contract)
+        return "nothing is cached, and it has no contract yet";
+    if (settings_is(request->settings, SETTING_EVIDENCE, "measured") &&
+        evaluator_evidence(request->gpu, request->settings) != EVIDENCE_MEASURED)
+        return "GAIA_EVIDENCE=measured, but there is no such GPU here and no GAIA_RUNNER";
+    return NULL;
+}
+
+static void look_up_or_search(struct tuning *tuning)
+{
+    const struct tune_request *request = tuning->request;
+    struct tune_result *result = tuning->result;
+    struct cache *cache = settings_is(request->settings, SETTING_MODE, "off") ? NULL : request->cache;
+    const char *obstacle = find_obstacle(request);
+    if (cache && reuse_cached(tuning, !obstacle))
+        return;
+    bool found = false;
+    int lock = cache && !obstacle ? cache_lock(cache, &tuning->query) : -1;
+    /* Whoever held the lock may have stored the answer. An entry that has just failed to be
+     * evaluated would only fail again. */
+    if (lock >= 0 && result->error.kind == ERROR_NONE)
+        found = reuse_cached(tuning, true);
+    if (cache && !found)
+        cache_count(cache, &tuning->query, CACHE_MISSES);
+    if (obstacle) {
+        result->status = TUNE_MISS;
+        if (result->error.kind == ERROR_NONE)
+            error_set(&result->error, ERROR_SYSTEM, "%s", obstacle);
+    } else if (!found) {
+        run_search(tuning);
+    }
+    if (lock >= 0)
+        cache_unlock(lock);
+}
+
+static void print_outcome(const struct tune_request *request, const struct tune_result *result)
+{
+    const char *name = request->kernel->name, *gpu = request->gpu->name;
+    const char *strategy = json_get_text(result->report, "strategy");
+    const char *origin = result->from_cache ? ", cached" : "";
+    if (result->source && isnan(result->speedup))
+        log_note("%s on %s: compiled and checked, not timed (evidence: none%s)", name, gpu, origin);
+    else if (result->status == TUNE_IMPROVED)
+        log_note("%s on %s: %.2fx faster (%s%s)%s%s", name, gpu, result->speedup, result->evidence,
+                 origin, strategy ? ": " : "", strategy ? strategy : "");
+    else if (result->status == TUNE_KEPT_ORIGINAL && result->entry_id)
+        log_note("%s on %s: kept the %s, 1.00x (%s%s): %s", name, gpu,
+                 result->source ? "baseline" : "original", result->evidence, origin,
+                 result->error.message);
+    else if (result->error.kind != ERROR_INPUT)
+        log_note("%s on %s: %s: %s", name, gpu,
+                 result->status == TUNE_KEPT_ORIGINAL ? "kept the original" : "not tuned",
+                 result->error.message);
+}
+
+void tune(const struct tune_request *request, struct tune_result *result)
+{
+    const struct kernel *kernel = request->kernel;
+    *result = (struct tune_result){
+        .status = TUNE_FAILED,
+        .evidence = "none",
+        .speedup = NAN,
+        .roofline = NAN,
+        .report = report_new(kernel, request->gpu),
+    };
+    char *stamp = xasprintf("%s; evaluator %d", request->toolchain->identity, EVALUATOR_VERSION);
+    struct tuning tuning = {request, result, {kernel, request->gpu->target, request->contract, stamp}};
+    if (kernel->unsupported) {
+        result->status = TUNE_KEPT_ORIGINAL;
+        result->speedup = 1;
+        error_set(&result->error, ERROR_UNSUPPORTED, "%s", kernel->unsupported);
+        report_set_status(result->report, "kept-original", kernel->unsupported);
+        json_put_number(result->report, "speedup", 1);
+    } else {
+        look_up_or_search(&tuning);
+    }
+    if (result->status > TUNE_KEPT_ORIGINAL)
+        report_set_status(result->report, "failed", result->error.message);
+    log_progress_end();
+    if (!request->quiet && !(request->quiet_on_hit && result->from_cache))
+        print_outcome(request, result);
+    model_close(tuning.model);
+    entry_release(&tuning.seed);
+    free(stamp);
+}
+
+int tune_show_prompt(const struct tune_request *request, struct buf *out, struct error *err)
+{
+    if (request->kernel->unsupported)
+        return error_set(err, ERROR_UNSUPPORTED, "'%s' keeps the original, so it has no prompt: %s",
+                         request->kernel->name, request->kernel->unsupported);
+    struct evaluator *evaluator = tuning_open_evaluator(request, request->contract, err);
+    if (!evaluator)
+        return -1;
+    struct search search;
+    search_init(&search, request, evaluator, NULL);
+    search.limits = search_limits(request->settings, true);
+    search_begin(&search, NULL, true);
+    log_progress_end();
+    int status = model_rounds_show_prompt(&search, out, err);
+    search_release(&search);
+    evaluator_close(evaluator);
+    return status;
+}
+
+void tune_result_release(struct tune_result *result)
+{
+    free(result->source);
+    free(result->verified_contract);
+    free(result->entry_id);
+    json_decref(result->report);
+    *result = (struct tune_result){0};
+}
