@@ -1,6 +1,6 @@
 /*
  * The state of a search, saved in the cache after every step. A later run replays the search over
- * the saved trials, which cost nothing, and goes on from there. No saved verdict admits a winner.
+ * the saved entrants, which cost nothing, and goes on from there. No saved verdict admits a winner.
  */
 #include "agent/search.h"
 #include "cache/cache.h"
@@ -9,20 +9,20 @@
 
 #define CHECKPOINT_FORMAT 1
 
-static json_t *save_trial(const struct trial *trial)
+static json_t *save_entrant(const struct entrant *entrant)
 {
-    json_t *json = trial_to_json(trial, true), *state = json_put_object(json, "state");
-    json_put_int(state, "family", trial->family);
-    json_put_text(state, "source", trial->source);
-    json_put_bool(state, "trusted", trial->trusted);
+    json_t *json = entrant_to_json(entrant, true), *state = json_put_object(json, "state");
+    json_put_int(state, "family", entrant->family);
+    json_put_text(state, "source", entrant->source);
+    json_put_bool(state, "trusted", entrant->trusted);
     /* What could not be evaluated gets another chance. */
-    json_put_bool(state, "judged", trial->judged && trial->status != VERDICT_FAILED);
-    json_put_int(state, "status", trial->status);
-    json_put_int(state, "stage", trial->stage);
-    json_put_number(state, "speedup", trial->speedup);
-    json_put_number(state, "roofline", trial->roofline);
-    json_put_bool(state, "faster", trial->faster);
-    json_put_text(state, "evidence", trial->evidence);
+    json_put_bool(state, "judged", entrant->judged && entrant->status != VERDICT_FAILED);
+    json_put_int(state, "status", entrant->status);
+    json_put_int(state, "stage", entrant->stage);
+    json_put_number(state, "speedup", entrant->speedup);
+    json_put_number(state, "roofline", entrant->roofline);
+    json_put_bool(state, "faster", entrant->faster);
+    json_put_text(state, "evidence", entrant->evidence);
     return json;
 }
 
@@ -39,9 +39,9 @@ void checkpoint_save(struct search *search)
     json_t *strategies = json_put_array(json, "strategies");
     for (size_t i = 0; i < search->strategies.count; i++)
         json_array_append_new(strategies, json_text(search->strategies.items[i]));
-    json_t *trials = json_put_array(json, "trials");
+    json_t *entrants = json_put_array(json, "entrants");
     for (size_t i = 0; i < search->count; i++)
-        json_array_append_new(trials, save_trial(search->trials[i]));
+        json_array_append_new(entrants, save_entrant(search->entrants[i]));
 
     struct buf text = {0};
     json_format(json, false, &text);
@@ -51,11 +51,11 @@ void checkpoint_save(struct search *search)
     json_decref(json);
 }
 
-static bool load_trial(struct search *search, json_t *json)
+static bool load_entrant(struct search *search, json_t *json)
 {
     const json_t *state = json_object_get(json, "state");
-    struct trial *trial = xmalloc(sizeof(*trial));
-    *trial = (struct trial){
+    struct entrant *entrant = xmalloc(sizeof(*entrant));
+    *entrant = (struct entrant){
         .id = (unsigned)search->count + 1,
         .parent = (unsigned)json_get_int(json, "parent", 0),
         .family = (unsigned)json_get_int(state, "family", 0),
@@ -78,13 +78,14 @@ static bool load_trial(struct search *search, json_t *json)
         .at = json_get_number(json, "at_seconds", 0),
     };
     json_object_del(json, "state");
-    bool sound = trial->generator && trial->strategy && trial->source &&
-                 trial->parent < trial->id && trial->family >= 1 && trial->family <= trial->id &&
-                 trial->stage <= STAGE_PROFILE && (trial->evidence || !trial->judged);
+    bool sound = entrant->generator && entrant->strategy && entrant->source &&
+                 entrant->parent < entrant->id && entrant->family >= 1 &&
+                 entrant->family <= entrant->id && entrant->stage <= STAGE_PROFILE &&
+                 (entrant->evidence || !entrant->judged);
     if (sound)
-        *ARRAY_PUSH(search->trials, search->count) = trial;
+        *ARRAY_PUSH(search->entrants, search->count) = entrant;
     else
-        trial_free(trial);
+        entrant_free(entrant);
     return sound;
 }
 
@@ -97,9 +98,9 @@ static void load_state(struct search *search, const json_t *json)
     const json_t *strategies = json_object_get(json, "strategies");
     for (size_t i = 0; json_is_string(json_array_get(strategies, i)); i++)
         strvec_push(&search->strategies, json_string_value(json_array_get(strategies, i)));
-    const json_t *trials = json_object_get(json, "trials");
-    for (size_t i = 0; i < json_array_size(trials); i++)
-        if (!load_trial(search, json_array_get(trials, i)))
+    const json_t *entrants = json_object_get(json, "entrants");
+    for (size_t i = 0; i < json_array_size(entrants); i++)
+        if (!load_entrant(search, json_array_get(entrants, i)))
             break;
     search->resumed = search->count;
 }

@@ -22,14 +22,14 @@ struct measure {
 };
 
 struct split {
-    const struct trial *small, *large;
+    const struct entrant *small, *large;
     char *condition;
     double speedup;
 };
 
-static const json_t *timings_of(const struct trial *trial)
+static const json_t *timings_of(const struct entrant *entrant)
 {
-    return json_object_get(trial->record, "timings");
+    return json_object_get(entrant->record, "timings");
 }
 
 /* The value of `name` in a shape such as "m=64 n=33"; NAN if it is not there. */
@@ -47,13 +47,14 @@ static double shape_value(const char *shape, const char *name)
     return value;
 }
 
-/* The sum of the logarithms of a trial's speedups on one side of the threshold. */
-static double side_gain(const struct trial *trial, const struct measure *measure, size_t count,
+/* The sum of the logarithms of an entrant's speedups on one side of the threshold. */
+static double side_gain(const struct entrant *entrant, const struct measure *measure, size_t count,
                         double threshold, bool small)
 {
-    const json_t *timings = timings_of(trial);
-    if (trial_score(trial) == 0 || json_array_size(timings) != count ||
-        text_equal(trial->generator, "dispatcher") || strstr(trial->source, "gaia_launch_small"))
+    const json_t *timings = timings_of(entrant);
+    if (entrant_score(entrant) == 0 || json_array_size(timings) != count ||
+        text_equal(entrant->generator, "dispatcher") ||
+        strstr(entrant->source, "gaia_launch_small"))
         return -INFINITY;
     double sum = 0;
     for (size_t i = 0; i < count; i++) {
@@ -68,14 +69,14 @@ static double side_gain(const struct trial *trial, const struct measure *measure
 static void try_threshold(const struct search *search, const struct measure *measure, size_t count,
                           double threshold, struct split *best)
 {
-    const struct trial *sides[2] = {0};
+    const struct entrant *sides[2] = {0};
     double gains[2] = {-INFINITY, -INFINITY};
     for (size_t i = 0; i < search->count; i++) {
         for (size_t side = 0; side < 2; side++) {
-            double gain = side_gain(search->trials[i], measure, count, threshold, side == 0);
+            double gain = side_gain(search->entrants[i], measure, count, threshold, side == 0);
             if (gain > gains[side]) {
                 gains[side] = gain;
-                sides[side] = search->trials[i];
+                sides[side] = search->entrants[i];
             }
         }
     }
@@ -179,10 +180,10 @@ static char *join(const struct tune_request *request, const struct split *split)
 char *dispatcher_propose(const struct search *search, char **strategy, unsigned *parent,
                          bool *trusted)
 {
-    const struct trial *best = trial_best(search, 0);
+    const struct entrant *best = entrant_best(search, 0);
     if (!best || json_array_size(timings_of(best)) > MOST_SHAPES)
         return NULL;
-    struct split split = {.speedup = trial_score(best) * LEAST_GAIN};
+    struct split split = {.speedup = entrant_score(best) * LEAST_GAIN};
     find_split(search, timings_of(best), &split);
     if (!split.condition)
         return NULL;

@@ -22,7 +22,7 @@ struct move {
 
 struct climb {
     struct search *search;
-    const struct trial *first;
+    const struct entrant *first;
     size_t choice[CANDIDATE_MAX_KNOBS];
     double score;
     struct move *moves; /* each knob's second value, then each one's third, and so on */
@@ -76,37 +76,37 @@ static void make_move(struct climb *climb, const struct move *move, double score
 static size_t step(struct climb *climb, size_t most, bool *gained)
 {
     struct move **moves = xcalloc(most, sizeof(struct move *));
-    struct trial **trials = xcalloc(most, sizeof(struct trial *));
+    struct entrant **entrants = xcalloc(most, sizeof(struct entrant *));
     size_t count = 0, best = 0;
     for (; count < most && (moves[count] = next_move(climb)); count++) {
         size_t choice[CANDIDATE_MAX_KNOBS];
         memcpy(choice, climb->choice, sizeof(choice));
         choice[moves[count]->knob] = moves[count]->value;
-        trials[count] = trial_vary(climb->search, climb->first, choice);
+        entrants[count] = entrant_vary(climb->search, climb->first, choice);
     }
-    trial_judge_all(climb->search, trials, count);
+    entrant_judge_all(climb->search, entrants, count);
     for (size_t i = 0; i < count; i++) {
-        moves[i]->gain = trial_score(trials[i]) / fmax(climb->score, 1e-9);
+        moves[i]->gain = entrant_score(entrants[i]) / fmax(climb->score, 1e-9);
         best = moves[i]->gain > moves[best]->gain ? i : best;
     }
     *gained = count && moves[best]->gain >= LEAST_GAIN;
     if (*gained)
-        make_move(climb, moves[best], trial_score(trials[best]));
+        make_move(climb, moves[best], entrant_score(entrants[best]));
     free(moves);
-    free(trials);
+    free(entrants);
     return count;
 }
 
-void knob_search(struct search *search, struct trial *first, unsigned patience)
+void knob_search(struct search *search, struct entrant *first, unsigned patience)
 {
     struct knobs knobs;
     struct error err;
     if (!first->proposal || knobs_parse(&knobs, first->proposal, &err) < 0)
         return;
-    struct climb climb = {.search = search, .first = first, .score = trial_score(first)};
+    struct climb climb = {.search = search, .first = first, .score = entrant_score(first)};
     list_moves(&climb, &knobs);
     for (size_t misses = 0; misses < patience && climb.move_count;) {
-        const struct trial *best = trial_best(search, first->id);
+        const struct entrant *best = entrant_best(search, first->id);
         if ((best && best->roofline >= SEARCH_NEAR_ROOFLINE && best->faster) ||
             search_is_spent(search))
             break;

@@ -38,7 +38,7 @@ struct request {
     struct prompt prompt;
     enum model_outcome outcome;
     struct error error;
-    struct trial *trial; /* or NULL */
+    struct entrant *entrant; /* or NULL */
     bool is_new;
 };
 
@@ -60,13 +60,13 @@ size_t search_last_round(const struct search *search)
     return first;
 }
 
-struct trial *search_result_of(const struct search *search, const json_t *record)
+struct entrant *search_result_of(const struct search *search, const json_t *record)
 {
     int64_t id = json_get_int(record, "candidate", 0);
     if (id < 1 || (size_t)id > search->count)
         return NULL;
-    struct trial *best = trial_best(search, (unsigned)id);
-    return best ? best : search->trials[id - 1];
+    struct entrant *best = entrant_best(search, (unsigned)id);
+    return best ? best : search->entrants[id - 1];
 }
 
 static char *cut_text(const char *text, size_t most)
@@ -107,9 +107,9 @@ static void record_request(const struct request *request, const struct model_rep
 {
     struct search *search = request->search;
     const char *message = reply->outcome != MODEL_ANSWERED ? reply->error.message
-                          : !request->trial ? "the answer has no closed, fenced code block"
-                          : request->is_new ? NULL
-                                            : "the answer repeats an earlier candidate";
+                          : !request->entrant ? "the answer has no closed, fenced code block"
+                          : request->is_new   ? NULL
+                                              : "the answer repeats an earlier candidate";
     json_t *record = json_push_object(search->requests);
     json_put_int(record, "round", search->round);
     json_put_text(record, "task", task_name(request->task.kind));
@@ -118,7 +118,7 @@ static void record_request(const struct request *request, const struct model_rep
     json_put_text(record, "message", message);
     json_put_text(record, "model", *reply->model ? reply->model : NULL);
     json_object_set_new(record, "candidate",
-                        request->trial ? json_integer(request->trial->id) : json_null());
+                        request->entrant ? json_integer(request->entrant->id) : json_null());
     json_put_number(record, "seconds", seconds);
     model_usage_put(&reply->usage, model_is_priced(search->model), record);
 }
@@ -137,15 +137,15 @@ static void *serve(void *context)
     answer_parse(&answer, buf_str(&reply.text));
     if (answer_code(&answer)) {
         char *strategy = name_strategy(&answer, &request->task);
-        struct trial_spec spec = {"model", strategy, answer_code(&answer),
-                                  request->task.parent ? request->task.parent->id : 0,
-                                  search->round};
-        request->trial = trial_propose(search, &spec, &request->is_new);
+        struct entrant_spec spec = {"model", strategy, answer_code(&answer),
+                                    request->task.parent ? request->task.parent->id : 0,
+                                    search->round};
+        request->entrant = entrant_propose(search, &spec, &request->is_new);
         free(strategy);
     }
     pthread_mutex_lock(&search->lock);
     if (request->is_new)
-        request->trial->usage = reply.usage;
+        request->entrant->usage = reply.usage;
     if (request->task.kind == TASK_PLAN && reply.outcome == MODEL_ANSWERED)
         keep_plan(search, &answer);
     if (reply.usage.requests)
@@ -153,39 +153,39 @@ static void *serve(void *context)
     checkpoint_save(search);
     pthread_mutex_unlock(&search->lock);
     if (request->is_new)
-        trial_judge(search, request->trial);
+        entrant_judge(search, request->entrant);
     answer_release(&answer);
     buf_release(&reply.text);
     return NULL;
 }
 
-static const struct trial *parent_of(const struct search *search, const struct trial *trial)
+static const struct entrant *parent_of(const struct search *search, const struct entrant *entrant)
 {
-    unsigned parent = search->trials[trial->family - 1]->parent;
-    return parent ? search->trials[parent - 1] : NULL;
+    unsigned parent = search->entrants[entrant->family - 1]->parent;
+    return parent ? search->entrants[parent - 1] : NULL;
 }
 
 /* How many of its nearest ancestors, in a row, were rejected. */
-static unsigned failed_ancestors(const struct search *search, const struct trial *trial)
+static unsigned failed_ancestors(const struct search *search, const struct entrant *entrant)
 {
     unsigned count = 0;
-    while ((trial = parent_of(search, trial)) && trial_score(trial) == 0)
+    while ((entrant = parent_of(search, entrant)) && entrant_score(entrant) == 0)
         count++;
     return count;
 }
 
 /* What a result calls for; TASK_EXPLORE where its line is at an end. */
-static enum task_kind follow_up(const struct search *search, const struct trial *trial)
+static enum task_kind follow_up(const struct search *search, const struct entrant *entrant)
 {
-    if (trial_score(trial) == 0) {
-        if (failed_ancestors(search, trial) > MOST_REPAIRS)
+    if (entrant_score(entrant) == 0) {
+        if (failed_ancestors(search, entrant) > MOST_REPAIRS)
             return TASK_EXPLORE;
-        return trial->stage == STAGE_COMPILE ? TASK_REPAIR : TASK_RETREAT;
+        return entrant->stage == STAGE_COMPILE ? TASK_REPAIR : TASK_RETREAT;
     }
     /* A new approach gets one look at its profile, and more only while it gains. */
-    const struct trial *parent = parent_of(search, trial);
-    bool gained = trial_score(trial) >= trial_score(parent) * LEAST_GAIN;
-    return gained || !parent || !trial_is_from_model(parent) ? TASK_IMPROVE : TASK_EXPLORE;
+    const struct entrant *parent = parent_of(search, entrant);
+    bool gained = entrant_score(entrant) >= entrant_score(parent) * LEAST_GAIN;
+    return gained || !parent || !entrant_is_from_model(parent) ? TASK_IMPROVE : TASK_EXPLORE;
 }
 
 static bool is_taken(const struct rounds *rounds, const char *strategy)
@@ -206,8 +206,8 @@ static const char *next_strategy(const struct rounds *rounds)
     const struct strvec *planned = &rounds->search->strategies;
     const struct knowledge *knowledge = &rounds->prompter.knowledge;
     for (size_t i = 0; i < planned->count + knowledge->count; i++) {
-        const char *strategy =
-            i < planned->count ? planned->items[i] : knowledge->entries[i - planned->count].strategy;
+        const char *strategy = i < planned->count ? planned->items[i]
+                                                  : knowledge->entries[i - planned->count].strategy;
         if (strategy && !is_taken(rounds, strategy))
             return strategy;
     }
@@ -222,9 +222,9 @@ static void add_task(struct rounds *rounds, struct task task)
 static void choose_tasks(struct rounds *rounds)
 {
     const struct search *search = rounds->search;
-    const struct trial *best = trial_best(search, 0);
-    best = trial_score(best) >= 1 ? best : NULL;
-    size_t room = model_parallel(search->model), left = search->most_trials - search->count;
+    const struct entrant *best = entrant_best(search, 0);
+    best = entrant_score(best) >= 1 ? best : NULL;
+    size_t room = model_parallel(search->model), left = search->most_entrants - search->count;
     room = left < room ? left : room;
     rounds->count = 0;
     if (!search->plan) {
@@ -235,10 +235,10 @@ static void choose_tasks(struct rounds *rounds)
     size_t follow_ups = room > 1 ? room - 1 : 1;
     for (size_t i = search_last_round(search); i < json_array_size(search->requests); i++) {
         const json_t *record = json_array_get(search->requests, i);
-        const struct trial *trial = search_result_of(search, record);
-        if (trial && !json_get_text(record, "message") && rounds->count < follow_ups &&
-            follow_up(search, trial) != TASK_EXPLORE)
-            add_task(rounds, (struct task){follow_up(search, trial), trial});
+        const struct entrant *entrant = search_result_of(search, record);
+        if (entrant && !json_get_text(record, "message") && rounds->count < follow_ups &&
+            follow_up(search, entrant) != TASK_EXPLORE)
+            add_task(rounds, (struct task){follow_up(search, entrant), entrant});
     }
     for (const char *strategy; rounds->count < room && (strategy = next_strategy(rounds));)
         add_task(rounds, (struct task){TASK_EXPLORE, best, strategy});
@@ -260,8 +260,8 @@ static void note_outcome(struct rounds *rounds, const struct request *request,
         log_warning("%s: %s%s", search->request->kernel->name, request->error.message,
                     overflow && detail < PROMPT_BARE ? "; trying a shorter prompt" : "");
     /* A reply that is too long once is given one more chance. */
-    bool hopeless = overflow ? detail == PROMPT_BARE
-                             : !search->plan && (rounds->warned & (1U << outcome)) != 0;
+    bool hopeless =
+        overflow ? detail == PROMPT_BARE : !search->plan && (rounds->warned & (1U << outcome)) != 0;
     rounds->warned |= 1U << outcome;
     if ((model_outcome_is_final(outcome) || hopeless) && search->model_outcome != MODEL_REFUSED) {
         search->model_outcome = outcome;
@@ -282,15 +282,15 @@ static void run_round(struct rounds *rounds)
         struct request *request = &rounds->requests[i];
         prompt_release(&request->prompt);
         note_outcome(rounds, request, detail);
-        double score = request->is_new ? trial_score(request->trial) : 0;
+        double score = request->is_new ? entrant_score(request->entrant) : 0;
         /* Knobs are worth searching even in a slow candidate, though for less long. */
-        bool contends = score >= CONTENDER * trial_score(trial_best(search, 0));
+        bool contends = score >= CONTENDER * entrant_score(entrant_best(search, 0));
         if (score > 0)
-            knob_search(search, request->trial, contends ? KNOB_PATIENCE : KNOB_PATIENCE / 2);
+            knob_search(search, request->entrant, contends ? KNOB_PATIENCE : KNOB_PATIENCE / 2);
     }
     /* The next round must not build on a candidate that fits only the shapes of the search. */
-    const struct trial *best = trial_best(search, 0);
-    if (best && trial_is_from_model(best))
+    const struct entrant *best = entrant_best(search, 0);
+    if (best && entrant_is_from_model(best))
         search_admit_best(search);
 }
 
@@ -299,8 +299,8 @@ static unsigned cost_of_round(const struct rounds *rounds)
     bool correct = false, only_repeats = true;
     for (size_t i = 0; i < rounds->count; i++) {
         const struct request *request = &rounds->requests[i];
-        correct |= request->is_new && trial_best(rounds->search, request->trial->id);
-        only_repeats &= request->trial && !request->is_new;
+        correct |= request->is_new && entrant_best(rounds->search, request->entrant->id);
+        only_repeats &= request->entrant && !request->is_new;
     }
     return correct ? COST_OF_NO_GAIN : only_repeats ? COST_OF_REPETITION : COST_OF_FAILURE;
 }
@@ -313,10 +313,10 @@ static bool has_reached_roofline(const struct search *search)
 {
     unsigned correct = 0;
     for (size_t i = 0; i < search->count; i++) {
-        const struct trial *trial = search->trials[i];
-        if (!trial_is_from_model(trial) || trial_score(trial) == 0)
+        const struct entrant *entrant = search->entrants[i];
+        if (!entrant_is_from_model(entrant) || entrant_score(entrant) == 0)
             continue;
-        correct += trial->roofline >= SEARCH_NEAR_ROOFLINE ? 2 : trial->family == trial->id;
+        correct += entrant->roofline >= SEARCH_NEAR_ROOFLINE ? 2 : entrant->family == entrant->id;
     }
     bool untimed = evaluator_baseline(search->evaluator)->evidence == EVIDENCE_NONE;
     return untimed ? search->winner != NULL : correct >= 2 && search_is_near_roofline(search);
@@ -348,9 +348,9 @@ static void resume(struct search *search)
         model_add_usage(search->model, &usage);
     }
     for (size_t i = search_last_round(search); i < json_array_size(search->requests); i++) {
-        struct trial *trial = search_result_of(search, json_array_get(search->requests, i));
-        if (trial_score(trial) > 0)
-            knob_search(search, search->trials[trial->family - 1], KNOB_PATIENCE);
+        struct entrant *entrant = search_result_of(search, json_array_get(search->requests, i));
+        if (entrant_score(entrant) > 0)
+            knob_search(search, search->entrants[entrant->family - 1], KNOB_PATIENCE);
     }
 }
 
@@ -364,9 +364,9 @@ void model_rounds(struct search *search)
         search->model_outcome = MODEL_NOT_SET_UP;
     }
     while (!should_stop(rounds)) {
-        double before = trial_score(trial_best(search, 0));
+        double before = entrant_score(entrant_best(search, 0));
         run_round(rounds);
-        double after = trial_score(trial_best(search, 0));
+        double after = entrant_score(entrant_best(search, 0));
         bool gained = after >= LEAST_GAIN * (before > 1 ? before : 1);
         rounds->frustration = gained ? 0 : rounds->frustration + cost_of_round(rounds);
     }
@@ -379,8 +379,8 @@ int model_rounds_show_prompt(struct search *search, struct buf *out, struct erro
     struct prompter prompter;
     int status = prompter_open(&prompter, search, err);
     if (status == 0) {
-        const struct trial *best = trial_best(search, 0);
-        struct task task = {TASK_PLAN, trial_score(best) >= 1 ? best : NULL};
+        const struct entrant *best = entrant_best(search, 0);
+        struct task task = {TASK_PLAN, entrant_score(best) >= 1 ? best : NULL};
         struct prompt prompt;
         prompt_build(&prompter, &task, &prompt);
         struct model_prompt view = prompt_view(&prompt, 0);

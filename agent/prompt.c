@@ -53,7 +53,8 @@ void prompter_release(struct prompter *prompter)
 static void add_reference(const struct tune_request *request, struct buf *out)
 {
     const struct kernel *kernel = request->kernel;
-    answer_add_fenced(out, kernel->symbol ? backend_for(request->gpu)->runtime : "", kernel->source);
+    answer_add_fenced(out, kernel->symbol ? backend_for(request->gpu)->runtime : "",
+                      kernel->source);
     if (kernel->ir_text && !strstr(kernel->source, kernel->ir_text)) {
         buf_puts(out, "\nWhat it computes, in index notation:\n\n");
         answer_add_fenced(out, "", kernel->ir_text);
@@ -93,8 +94,8 @@ static void build_problem(const struct prompter *prompter, struct buf *out)
     backend_describe_gpu(request->gpu, &gpu);
     asset_expand(out, PROMPTS "problem.md", "NAME", kernel->name, "REFERENCE", reference.data,
                  "CONTRACT", buf_str(&contract), "SIGNATURE", signature.data, "BASELINE",
-                 kernel->baseline ? "the baseline" : "the reference", "PROFILE", profile.data, "GPU",
-                 gpu.data, NULL);
+                 kernel->baseline ? "the baseline" : "the reference", "PROFILE", profile.data,
+                 "GPU", gpu.data, NULL);
     add_knowledge(prompter, out);
     struct buf *texts[] = {&reference, &contract, &signature, &whole, &profile, &gpu};
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
@@ -102,10 +103,10 @@ static void build_problem(const struct prompter *prompter, struct buf *out)
 }
 
 /* One line: the change, and its effect once its knobs were searched. */
-static void add_lesson(const struct search *search, const struct trial *first, struct buf *out)
+static void add_lesson(const struct search *search, const struct entrant *first, struct buf *out)
 {
-    const struct trial *best = trial_best(search, first->id);
-    double before = first->parent ? trial_score(search->trials[first->parent - 1]) : 1;
+    const struct entrant *best = entrant_best(search, first->id);
+    double before = first->parent ? entrant_score(search->entrants[first->parent - 1]) : 1;
     buf_printf(out, "- Candidate %u, %s: ", first->id, first->strategy);
     if (!best) {
         buf_printf(out, "%s at the %s stage.\n",
@@ -113,12 +114,12 @@ static void add_lesson(const struct search *search, const struct trial *first, s
                    verdict_stage_name(first->stage));
         return;
     }
-    buf_printf(out, "%.2fx", trial_score(best));
+    buf_printf(out, "%.2fx", entrant_score(best));
     if (best->knobs)
         buf_printf(out, " with %s", best->knobs);
     if (first->parent && before > 0)
         buf_printf(out, ", from candidate %u's %.2fx", first->parent, before);
-    buf_puts(out, trial_score(best) <= before ? ". A dead end: do not try it again.\n" : ".\n");
+    buf_puts(out, entrant_score(best) <= before ? ". A dead end: do not try it again.\n" : ".\n");
 }
 
 static void add_lessons(const struct prompter *prompter, struct buf *out)
@@ -126,25 +127,27 @@ static void add_lessons(const struct prompter *prompter, struct buf *out)
     const struct search *search = prompter->search;
     size_t from = search->count, room = allowances[prompter->detail].lessons;
     while (from > 0 && room > 0)
-        room -= search->trials[--from]->proposal != NULL;
+        room -= search->entrants[--from]->proposal != NULL;
     if (from < search->count)
         buf_puts(out, "# Tried so far, with the speedup over the reference\n\n");
     for (size_t i = from; i < search->count; i++)
-        if (search->trials[i]->proposal && search->trials[i]->judged)
-            add_lesson(search, search->trials[i], out);
+        if (search->entrants[i]->proposal && search->entrants[i]->judged)
+            add_lesson(search, search->entrants[i], out);
 }
 
-static void add_evidence(const struct prompter *prompter, const struct trial *trial, struct buf *out)
+static void add_evidence(const struct prompter *prompter, const struct entrant *entrant,
+                         struct buf *out)
 {
     struct buf cut = {0};
-    add_cut(&cut, trial->evidence ? trial->evidence : "",
+    add_cut(&cut, entrant->evidence ? entrant->evidence : "",
             allowances[prompter->detail].evidence_bytes);
     answer_add_fenced(out, "text", cut.data);
     buf_release(&cut);
 }
 
 /* Returns whether the task's parent was among the results. */
-static bool add_last_round(const struct prompter *prompter, const struct task *task, struct buf *out)
+static bool add_last_round(const struct prompter *prompter, const struct task *task,
+                           struct buf *out)
 {
     const struct search *search = prompter->search;
     size_t first = search_last_round(search), count = json_array_size(search->requests);
@@ -153,26 +156,26 @@ static bool add_last_round(const struct prompter *prompter, const struct task *t
         buf_puts(out, "\n# Results of the last round\n");
     for (size_t i = first; i < count; i++) {
         const json_t *record = json_array_get(search->requests, i);
-        const struct trial *trial = search_result_of(search, record);
+        const struct entrant *entrant = search_result_of(search, record);
         const char *message = json_get_text(record, "message");
         if (message)
             buf_printf(out, "\nOne request gave no new candidate: %s.\n", message);
-        if (!trial)
+        if (!entrant)
             continue;
-        buf_printf(out, "\nCandidate %u, %s:\n\n", trial->id, trial->strategy);
-        add_evidence(prompter, trial, out);
-        shown |= trial == task->parent;
+        buf_printf(out, "\nCandidate %u, %s:\n\n", entrant->id, entrant->strategy);
+        add_evidence(prompter, entrant, out);
+        shown |= entrant == task->parent;
     }
     return shown;
 }
 
-static void add_parent(const struct prompter *prompter, const struct trial *parent,
+static void add_parent(const struct prompter *prompter, const struct entrant *parent,
                        bool with_evidence, struct buf *out)
 {
     const struct search *search = prompter->search;
-    const struct trial *first = search->trials[parent->family - 1];
+    const struct entrant *first = search->entrants[parent->family - 1];
     buf_printf(out, "\n# Candidate %u%s\n\n", parent->id,
-               parent == trial_best(search, 0) ? ", the best so far" : "");
+               parent == entrant_best(search, 0) ? ", the best so far" : "");
     answer_add_fenced(out, backend_for(search->request->gpu)->runtime,
                       first->proposal ? first->proposal : parent->source);
     if (parent->knobs)

@@ -16,8 +16,8 @@ enum task_kind {
 /* What one request asks for. */
 struct task {
     enum task_kind kind;
-    const struct trial *parent; /* NULL: the original */
-    const char *strategy;       /* to explore */
+    const struct entrant *parent; /* NULL: the original */
+    const char *strategy;         /* to explore */
 };
 
 /* Each step leaves more out, for a model with a small context. */

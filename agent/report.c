@@ -61,9 +61,9 @@ void report_add_search(json_t *report, const struct search *search)
     json_t *candidates = json_put_array(report, "candidates");
     bool priced = search->model && model_is_priced(search->model);
     for (size_t i = 0; i < search->count; i++)
-        if (search->trials[i]->judged)
-            json_array_append_new(candidates, trial_to_json(search->trials[i], priced));
-    const struct trial *winner = search->winner;
+        if (search->entrants[i]->judged)
+            json_array_append_new(candidates, entrant_to_json(search->entrants[i], priced));
+    const struct entrant *winner = search->winner;
     json_object_set_new(report, "winner", winner ? json_integer(winner->id) : json_null());
     json_put_text(report, "strategy", winner ? winner->strategy : NULL);
     json_put_text(report, "source", winner ? winner->source : NULL);

@@ -76,8 +76,8 @@ void search_init(struct search *search, const struct tune_request *request,
 void search_release(struct search *search)
 {
     for (size_t i = 0; i < search->count; i++)
-        trial_free(search->trials[i]);
-    free(search->trials);
+        entrant_free(search->entrants[i]);
+    free(search->entrants);
     free(search->plan);
     strvec_release(&search->strategies);
     json_decref(search->requests);
@@ -102,7 +102,7 @@ bool search_is_spent(struct search *search)
 {
     if (cleanup_interrupted() || clock_now() >= search->deadline)
         search->stop = STOP_TIME;
-    else if (search->count >= search->most_trials)
+    else if (search->count >= search->most_entrants)
         search->stop = STOP_CANDIDATES;
     else
         return false;
@@ -111,21 +111,21 @@ bool search_is_spent(struct search *search)
 
 size_t search_batch_size(struct search *search)
 {
-    size_t left = search->most_trials > search->count ? search->most_trials - search->count : 0;
+    size_t left = search->most_entrants > search->count ? search->most_entrants - search->count : 0;
     return left < search->jobs ? left : search->jobs;
 }
 
 bool search_is_near_roofline(const struct search *search)
 {
-    const struct trial *best = trial_best(search, 0);
+    const struct entrant *best = entrant_best(search, 0);
     return evaluator_baseline(search->evaluator)->roofline >= SEARCH_NEAR_ROOFLINE ||
            (best && best->faster && best->roofline >= SEARCH_NEAR_ROOFLINE);
 }
 
-static void begin_phase(struct search *search, double seconds, size_t most_trials)
+static void begin_phase(struct search *search, double seconds, size_t most_entrants)
 {
     search->deadline = search->started + seconds;
-    search->most_trials = most_trials;
+    search->most_entrants = most_entrants;
     search->stop = STOP_PLATEAU;
 }
 
@@ -135,7 +135,7 @@ static void judge_leftovers(struct search *search)
     if (search->count && !search->request->quiet)
         log_note("resuming %s for %s from %zu candidates", search->request->kernel->name,
                  search->request->gpu->name, search->count);
-    trial_judge_all(search, search->trials, search->count);
+    entrant_judge_all(search, search->entrants, search->count);
 }
 
 struct offer {
@@ -165,26 +165,26 @@ static void judge_proposals(struct search *search, size_t most)
 {
     struct offer *offers = NULL;
     size_t offer_count = gather_offers(search, &offers), taken = 0, waiting = 0;
-    struct trial *batch[MOST_JOBS];
+    struct entrant *batch[MOST_JOBS];
     for (size_t turn = 0; turn < most * offer_count && taken < most; turn++) {
         const struct offer *offer = &offers[turn % offer_count];
         if (turn / offer_count >= offer->proposals.count)
             continue;
         /* A slow start must not leave the search with no candidate at all. */
-        if ((taken || !search->most_trials) && search_is_spent(search))
+        if ((taken || !search->most_entrants) && search_is_spent(search))
             break;
         const struct proposal *proposal = &offer->proposals.items[turn / offer_count];
-        struct trial_spec spec = {offer->generator->name, proposal->strategy, proposal->source,
-                                  .trusted = true};
+        struct entrant_spec spec = {offer->generator->name, proposal->strategy, proposal->source,
+                                    .trusted = true};
         bool is_new;
-        batch[waiting++] = trial_propose(search, &spec, &is_new);
+        batch[waiting++] = entrant_propose(search, &spec, &is_new);
         taken++;
         if (waiting == search->jobs) {
-            trial_judge_all(search, batch, waiting);
+            entrant_judge_all(search, batch, waiting);
             waiting = 0;
         }
     }
-    trial_judge_all(search, batch, waiting);
+    entrant_judge_all(search, batch, waiting);
     for (size_t i = 0; i < offer_count; i++)
         proposals_release(&offers[i].proposals);
     free(offers);
@@ -192,29 +192,29 @@ static void judge_proposals(struct search *search, size_t most)
 
 static int by_falling_score(const void *left, const void *right)
 {
-    const struct trial *a = *(struct trial *const *)left, *b = *(struct trial *const *)right;
-    if (trial_score(a) != trial_score(b))
-        return trial_score(a) < trial_score(b) ? 1 : -1;
+    const struct entrant *a = *(struct entrant *const *)left, *b = *(struct entrant *const *)right;
+    if (entrant_score(a) != entrant_score(b))
+        return entrant_score(a) < entrant_score(b) ? 1 : -1;
     return a->id < b->id ? -1 : 1;
 }
 
-static struct trial **rank_trials(const struct search *search)
+static struct entrant **rank_entrants(const struct search *search)
 {
-    struct trial **ranked = xcalloc(search->count + 1, sizeof(struct trial *));
+    struct entrant **ranked = xcalloc(search->count + 1, sizeof(struct entrant *));
     for (size_t i = 0; i < search->count; i++)
-        ranked[i] = search->trials[i];
-    qsort(ranked, search->count, sizeof(struct trial *), by_falling_score);
+        ranked[i] = search->entrants[i];
+    qsort(ranked, search->count, sizeof(struct entrant *), by_falling_score);
     return ranked;
 }
 
 static void run_built_in(struct search *search)
 {
-    judge_proposals(search, (search->most_trials + 1) / 2);
-    double generosity = fmax(1, (double)search->most_trials / BUILT_IN_CANDIDATES);
-    struct trial **ranked = rank_trials(search);
-    for (struct trial **next = ranked; *next && !search_is_near_roofline(search); next++) {
-        struct trial *first = *next;
-        double score = trial_score(first), best = trial_score(trial_best(search, 0));
+    judge_proposals(search, (search->most_entrants + 1) / 2);
+    double generosity = fmax(1, (double)search->most_entrants / BUILT_IN_CANDIDATES);
+    struct entrant **ranked = rank_entrants(search);
+    for (struct entrant **next = ranked; *next && !search_is_near_roofline(search); next++) {
+        struct entrant *first = *next;
+        double score = entrant_score(first), best = entrant_score(entrant_best(search, 0));
         if (first->trusted && first->family == first->id && score >= best * CONTENDER / generosity)
             knob_search(search, first, score > 0 ? (unsigned)(KNOB_PATIENCE * generosity) : 2);
     }
@@ -223,16 +223,16 @@ static void run_built_in(struct search *search)
     free(ranked);
 }
 
-static void try_source(struct search *search, const struct trial_spec *spec)
+static void try_source(struct search *search, const struct entrant_spec *spec)
 {
     bool is_new;
-    trial_judge(search, trial_propose(search, spec, &is_new));
+    entrant_judge(search, entrant_propose(search, spec, &is_new));
 }
 
 static void try_dispatcher(struct search *search)
 {
     char *strategy = NULL;
-    struct trial_spec spec = {.generator = "dispatcher", .round = search->round};
+    struct entrant_spec spec = {.generator = "dispatcher", .round = search->round};
     char *source = dispatcher_propose(search, &strategy, &spec.parent, &spec.trusted);
     spec.source = source;
     spec.strategy = strategy;
@@ -242,15 +242,15 @@ static void try_dispatcher(struct search *search)
     free(strategy);
 }
 
-static bool could_win(const struct search *search, const struct trial *trial)
+static bool could_win(const struct search *search, const struct entrant *entrant)
 {
-    if (trial_score(trial) <= trial_score(search->winner))
+    if (entrant_score(entrant) <= entrant_score(search->winner))
         return false;
     switch (evaluator_baseline(search->evaluator)->evidence) {
     case EVIDENCE_SIMULATED:
-        return trial->speedup >= GPU_SIMULATED_MARGIN;
+        return entrant->speedup >= GPU_SIMULATED_MARGIN;
     case EVIDENCE_MEASURED:
-        return trial->faster || (trial->status == VERDICT_OUTCLASSED && trial->speedup > 1);
+        return entrant->faster || (entrant->status == VERDICT_OUTCLASSED && entrant->speedup > 1);
     default:
         /* With no timing to tell them apart, only a reference without code of its own gains. */
         return search->request->kernel->baseline != NULL;
@@ -259,13 +259,13 @@ static bool could_win(const struct search *search, const struct trial *trial)
 
 void search_admit_best(struct search *search)
 {
-    struct trial **ranked = rank_trials(search);
+    struct entrant **ranked = rank_entrants(search);
     unsigned *failures = xcalloc(search->count + 1, sizeof(*failures)), admissions = 0;
-    for (struct trial **next = ranked; *next && admissions < MOST_ADMISSIONS; next++) {
+    for (struct entrant **next = ranked; *next && admissions < MOST_ADMISSIONS; next++) {
         /* Variants of one source tend to share its faults. */
         if (cleanup_interrupted() || !could_win(search, *next) || failures[(*next)->family] >= 2)
             continue;
-        trial_admit(search, *next);
+        entrant_admit(search, *next);
         admissions++;
         if (search->winner == *next)
             break;
@@ -281,8 +281,8 @@ void search_begin(struct search *search, const struct entry *seed, bool model_fo
     checkpoint_load(search);
     judge_leftovers(search);
     if (seed && seed->kind == ENTRY_TUNED && seed->source && seed->strategy)
-        try_source(search, &(struct trial_spec){"cache", seed->strategy, seed->source,
-                                                .trusted = !seed->model});
+        try_source(search, &(struct entrant_spec){"cache", seed->strategy, seed->source,
+                                                  .trusted = !seed->model});
     if (model_follows)
         begin_phase(search, fmin(limits->seconds / 3, BUILT_IN_SECONDS),
                     (size_t)fmin((double)limits->candidates / 3, BUILT_IN_CANDIDATES));

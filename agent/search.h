@@ -1,7 +1,7 @@
 /*
  * One run of the loop. Built-in generators propose first and their knobs are searched; a model then
  * works in rounds from the best so far; last, a dispatcher may join two variants. The winner is the
- * fastest trial that passes admission. This header is private to agent/.
+ * fastest entrant that passes admission. This header is private to agent/.
  */
 #ifndef GAIA_AGENT_SEARCH_H
 #define GAIA_AGENT_SEARCH_H
@@ -20,10 +20,10 @@ struct entry;
 #define SEARCH_NEAR_ROOFLINE 0.95
 
 /* One candidate, and what became of it. */
-struct trial {
+struct entrant {
     unsigned id;     /* from 1 */
     unsigned parent; /* what it was made from; 0 is the original */
-    unsigned family; /* the trial whose knobs it varies, or itself */
+    unsigned family; /* the entrant whose knobs it varies, or itself */
     unsigned round;  /* 0 for built-in generators */
     char *generator; /* a built-in one's name, "model", "dispatcher" or "cache" */
     char *strategy;
@@ -65,11 +65,11 @@ struct search {
     unsigned jobs;
     struct hash checkpoint; /* its name in the cache */
     double started, earlier_seconds;
-    size_t resumed; /* how many trials came from a checkpoint */
+    size_t resumed; /* how many entrants came from a checkpoint */
 
     /* What the present phase may use. */
     double deadline;
-    size_t most_trials;
+    size_t most_entrants;
     enum search_stop stop;
 
     unsigned round; /* the last that the model has been asked in */
@@ -79,13 +79,13 @@ struct search {
     enum model_outcome model_outcome;
     struct error model_error; /* why the model could not be used, or was stopped */
 
-    struct trial *winner;     /* the best admitted trial */
+    struct entrant *winner;   /* the best admitted entrant */
     struct verdict admission; /* the winner's */
-    struct error failure;     /* why a trial that might have won could not be evaluated */
+    struct error failure;     /* why an entrant that might have won could not be evaluated */
 
     sem_t cores;
-    pthread_mutex_t lock; /* guards the trials, the requests and the cache while threads run */
-    struct trial **trials;
+    pthread_mutex_t lock; /* guards the entrants, the requests and the cache while threads run */
+    struct entrant **entrants;
     size_t count;
 };
 
@@ -102,42 +102,44 @@ void search_finish(struct search *search);
 void search_release(struct search *search);
 /* Whether the phase must end: sets `stop` to the limit that was reached. */
 bool search_is_spent(struct search *search);
-/* How many more trials may start now, at most one for each core. */
+/* How many more entrants may start now, at most one for each core. */
 size_t search_batch_size(struct search *search);
 bool search_is_near_roofline(const struct search *search);
-/* Admits the best trials in turn, until one wins or none could. */
+/* Admits the best entrants in turn, until one wins or none could. */
 void search_admit_best(struct search *search);
 /* The timed shape on which the original takes longest, or NULL. */
 const struct verdict_shape *search_longest_shape(const struct search *search);
 double search_seconds(const struct search *search);
 const char *search_stop_name(enum search_stop stop);
 
-/* trial.c */
+/* entrant.c */
 
-struct trial_spec {
+struct entrant_spec {
     const char *generator, *strategy;
     const char *source; /* with its knobs open */
     unsigned parent, round;
     bool trusted;
 };
 
-/* Adds a proposal with its knobs at their defaults, or finds the trial with the same source. */
-struct trial *trial_propose(struct search *search, const struct trial_spec *spec, bool *is_new);
+/* Adds a proposal with its knobs at their defaults, or finds the entrant with the same source. */
+struct entrant *entrant_propose(struct search *search, const struct entrant_spec *spec,
+                                bool *is_new);
 /* The same for a variant of `first`, with knob i at value number choice[i]. */
-struct trial *trial_vary(struct search *search, const struct trial *first, const size_t *choice);
+struct entrant *entrant_vary(struct search *search, const struct entrant *first,
+                             const size_t *choice);
 /* Judges those not yet judged, side by side, and saves a checkpoint after each. */
-void trial_judge_all(struct search *search, struct trial *const *trials, size_t count);
+void entrant_judge_all(struct search *search, struct entrant *const *entrants, size_t count);
 /* One of them; safe from any thread. */
-void trial_judge(struct search *search, struct trial *trial);
+void entrant_judge(struct search *search, struct entrant *entrant);
 /* Runs the held-back checks, and makes it the winner if it passes and is better. */
-void trial_admit(struct search *search, struct trial *trial);
+void entrant_admit(struct search *search, struct entrant *entrant);
 /* Its speedup; 1 if it is correct but untimed; 0 if it is rejected or not judged. */
-double trial_score(const struct trial *trial);
+double entrant_score(const struct entrant *entrant);
 /* The one with the highest score, in one family or (0) in all; NULL if none has any. */
-struct trial *trial_best(const struct search *search, unsigned family);
-bool trial_is_from_model(const struct trial *trial);
-json_t *trial_to_json(const struct trial *trial, bool priced);
-void trial_free(struct trial *trial);
+struct entrant *entrant_best(const struct search *search, unsigned family);
+bool entrant_is_from_model(const struct entrant *entrant);
+json_t *entrant_to_json(const struct entrant *entrant, bool priced);
+void entrant_free(struct entrant *entrant);
 /* Runs `work` on each of `count` items of `size` bytes, each in a thread of its own. */
 void run_side_by_side(void *(*work)(void *), void *items, size_t count, size_t size);
 
@@ -150,15 +152,15 @@ void checkpoint_remove(struct search *search);
 /* The phases, each in a file of its name. */
 
 /* Gives up after `patience` variants in a row that gain nothing. */
-void knob_search(struct search *search, struct trial *first, unsigned patience);
+void knob_search(struct search *search, struct entrant *first, unsigned patience);
 void model_rounds(struct search *search);
 /* Appends the prompt that would open them. */
 int model_rounds_show_prompt(struct search *search, struct buf *out, struct error *err);
 /* The index in `requests` at which the last round's records begin. */
 size_t search_last_round(const struct search *search);
 /* The best variant of the candidate that a request gave, or NULL if it gave none. */
-struct trial *search_result_of(const struct search *search, const json_t *record);
-/* The source of a dispatcher that should beat every single trial, or NULL. Caller frees both. */
+struct entrant *search_result_of(const struct search *search, const json_t *record);
+/* The source of a dispatcher that should beat every single entrant, or NULL. Caller frees both. */
 char *dispatcher_propose(const struct search *search, char **strategy, unsigned *parent,
                          bool *trusted);
 

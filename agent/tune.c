@@ -78,7 +78,7 @@ void tuning_take_entry(struct tuning *tuning, const struct entry *entry, json_t 
 
 static char *explain_no_gain(const struct search *search)
 {
-    const struct trial *best = trial_best(search, 0);
+    const struct entrant *best = entrant_best(search, 0);
     if (!search->count)
         return xstrdup(search->model ? "no candidate was proposed"
                                      : "no built-in generator had a candidate for it");
@@ -102,11 +102,11 @@ static int check_conclusive(const struct search *search, struct error *err)
     if (search->failure.kind != ERROR_NONE)
         return error_set(err, ERROR_SYSTEM, "%s", search->failure.message);
     for (size_t i = 0; i < search->count; i++)
-        if (search->trials[i]->status != VERDICT_FAILED)
+        if (search->entrants[i]->status != VERDICT_FAILED)
             return 0;
     if (!search->count)
         return 0;
-    const char *reason = json_get_text(search->trials[0]->record, "reason");
+    const char *reason = json_get_text(search->entrants[0]->record, "reason");
     return error_set(err, ERROR_SYSTEM, "%s", reason ? reason : "no candidate could be evaluated");
 }
 
@@ -140,7 +140,7 @@ static void store(struct tuning *tuning, const struct search *search, const stru
                   json_t *report)
 {
     const struct tune_request *request = tuning->request;
-    const struct trial *winner = search->winner;
+    const struct entrant *winner = search->winner;
     bool generators = settings_is(request->settings, SETTING_GENERATORS, "all");
     struct entry entry = {
         .kind = winner ? ENTRY_TUNED : ENTRY_ORIGINAL,
@@ -172,9 +172,8 @@ static void conclude(struct tuning *tuning, struct search *search)
     if (!search->winner && (has_baseline ? admit_baseline(tuning, search)
                                          : check_conclusive(search, &tuning->result->error)) < 0)
         return;
-    const struct verdict *verdict = search->winner || has_baseline
-                                        ? &search->admission
-                                        : evaluator_baseline(search->evaluator);
+    const struct verdict *verdict =
+        search->winner || has_baseline ? &search->admission : evaluator_baseline(search->evaluator);
     verdict_fill_report(verdict, report);
     if (verdict->evidence == EVIDENCE_NONE && (search->winner || has_baseline)) {
         report_set_status(report, "accepted", NULL);
@@ -209,7 +208,8 @@ static void run_search(struct tuning *tuning)
     struct search search;
     search_init(&search, request, evaluator, tuning->model);
     search.model_error = tuning->model_error;
-    search.model_outcome = tuning->model_error.kind == ERROR_NONE ? MODEL_ANSWERED : MODEL_NOT_SET_UP;
+    search.model_outcome =
+        tuning->model_error.kind == ERROR_NONE ? MODEL_ANSWERED : MODEL_NOT_SET_UP;
     cleanup_defer_signals();
     search_begin(&search, &tuning->seed, with_model);
     search_finish(&search);
@@ -239,7 +239,8 @@ static void look_up_or_search(struct tuning *tuning)
 {
     const struct tune_request *request = tuning->request;
     struct tune_result *result = tuning->result;
-    struct cache *cache = settings_is(request->settings, SETTING_MODE, "off") ? NULL : request->cache;
+    struct cache *cache =
+        settings_is(request->settings, SETTING_MODE, "off") ? NULL : request->cache;
     const char *obstacle = find_obstacle(request);
     if (cache && reuse_cached(tuning, !obstacle))
         return;
@@ -293,7 +294,8 @@ void tune(const struct tune_request *request, struct tune_result *result)
         .report = report_new(kernel, request->gpu),
     };
     char *stamp = xasprintf("%s; evaluator %d", request->toolchain->identity, EVALUATOR_VERSION);
-    struct tuning tuning = {request, result, {kernel, request->gpu->target, request->contract, stamp}};
+    struct tuning tuning = {
+        request, result, {kernel, request->gpu->target, request->contract, stamp}};
     if (kernel->unsupported) {
         result->status = TUNE_KEPT_ORIGINAL;
         result->speedup = 1;

@@ -11,28 +11,28 @@
 #include <math.h>
 #include <stdlib.h>
 
-double trial_score(const struct trial *trial)
+double entrant_score(const struct entrant *entrant)
 {
-    if (!trial || !trial->judged ||
-        (trial->status != VERDICT_ACCEPTED && trial->status != VERDICT_OUTCLASSED))
+    if (!entrant || !entrant->judged ||
+        (entrant->status != VERDICT_ACCEPTED && entrant->status != VERDICT_OUTCLASSED))
         return 0;
-    return trial->speedup > 0 ? trial->speedup : 1;
+    return entrant->speedup > 0 ? entrant->speedup : 1;
 }
 
-struct trial *trial_best(const struct search *search, unsigned family)
+struct entrant *entrant_best(const struct search *search, unsigned family)
 {
-    struct trial *best = NULL;
+    struct entrant *best = NULL;
     for (size_t i = 0; i < search->count; i++) {
-        struct trial *trial = search->trials[i];
-        if ((!family || trial->family == family) && trial_score(trial) > trial_score(best))
-            best = trial;
+        struct entrant *entrant = search->entrants[i];
+        if ((!family || entrant->family == family) && entrant_score(entrant) > entrant_score(best))
+            best = entrant;
     }
     return best;
 }
 
-bool trial_is_from_model(const struct trial *trial)
+bool entrant_is_from_model(const struct entrant *entrant)
 {
-    return text_equal(trial->generator, "model");
+    return text_equal(entrant->generator, "model");
 }
 
 static json_t *make_record(const struct verdict *verdict)
@@ -50,49 +50,50 @@ static json_t *make_record(const struct verdict *verdict)
     return record;
 }
 
-static void take_verdict(struct search *search, struct trial *trial, const struct verdict *verdict)
+static void take_verdict(struct search *search, struct entrant *entrant,
+                         const struct verdict *verdict)
 {
     struct buf evidence = {0};
     verdict_describe(verdict, search->request->gpu, &evidence);
-    free(trial->evidence);
-    json_decref(trial->record);
-    trial->evidence = buf_detach(&evidence);
-    trial->record = make_record(verdict);
-    trial->at = trial->judged ? trial->at : search_seconds(search);
-    trial->judged = true;
-    trial->status = verdict->status;
-    trial->stage = verdict->stage;
-    trial->speedup = verdict->speedup;
-    trial->roofline = verdict->roofline;
-    trial->faster = verdict->faster;
-    log_debug("candidate %u (%s%s%s): %s, %.2fx%s%s", trial->id, trial->strategy,
-              trial->knobs ? "; " : "", trial->knobs ? trial->knobs : "",
-              json_get_text(trial->record, "status"), verdict->speedup, verdict->reason ? ": " : "",
-              verdict->reason ? verdict->reason : "");
+    free(entrant->evidence);
+    json_decref(entrant->record);
+    entrant->evidence = buf_detach(&evidence);
+    entrant->record = make_record(verdict);
+    entrant->at = entrant->judged ? entrant->at : search_seconds(search);
+    entrant->judged = true;
+    entrant->status = verdict->status;
+    entrant->stage = verdict->stage;
+    entrant->speedup = verdict->speedup;
+    entrant->roofline = verdict->roofline;
+    entrant->faster = verdict->faster;
+    log_debug("candidate %u (%s%s%s): %s, %.2fx%s%s", entrant->id, entrant->strategy,
+              entrant->knobs ? "; " : "", entrant->knobs ? entrant->knobs : "",
+              json_get_text(entrant->record, "status"), verdict->speedup,
+              verdict->reason ? ": " : "", verdict->reason ? verdict->reason : "");
 }
 
 /* Takes `source`. Needs the lock. */
-static struct trial *find_or_add(struct search *search, const struct trial_spec *spec, char *source,
-                                 bool *is_new)
+static struct entrant *find_or_add(struct search *search, const struct entrant_spec *spec,
+                                   char *source, bool *is_new)
 {
     for (size_t i = 0; i < search->count; i++) {
-        if (text_equal(search->trials[i]->source, source)) {
+        if (text_equal(search->entrants[i]->source, source)) {
             free(source);
             *is_new = false;
-            return search->trials[i];
+            return search->entrants[i];
         }
     }
-    struct trial *trial = xcalloc(1, sizeof(*trial));
-    *ARRAY_PUSH(search->trials, search->count) = trial;
-    trial->id = trial->family = (unsigned)search->count;
-    trial->parent = spec->parent;
-    trial->round = spec->round;
-    trial->generator = xstrdup(spec->generator);
-    trial->strategy = xstrdup(spec->strategy);
-    trial->source = source;
-    trial->trusted = spec->trusted;
+    struct entrant *entrant = xcalloc(1, sizeof(*entrant));
+    *ARRAY_PUSH(search->entrants, search->count) = entrant;
+    entrant->id = entrant->family = (unsigned)search->count;
+    entrant->parent = spec->parent;
+    entrant->round = spec->round;
+    entrant->generator = xstrdup(spec->generator);
+    entrant->strategy = xstrdup(spec->strategy);
+    entrant->source = source;
+    entrant->trusted = spec->trusted;
     *is_new = true;
-    return trial;
+    return entrant;
 }
 
 static char *name_choice(const struct knobs *knobs, const size_t *choice)
@@ -104,47 +105,49 @@ static char *name_choice(const struct knobs *knobs, const size_t *choice)
     return text.data;
 }
 
-struct trial *trial_propose(struct search *search, const struct trial_spec *spec, bool *is_new)
+struct entrant *entrant_propose(struct search *search, const struct entrant_spec *spec,
+                                bool *is_new)
 {
     struct knobs knobs;
     struct error err;
     bool parsed = knobs_parse(&knobs, spec->source, &err) == 0;
     char *source = parsed ? knobs_fix(&knobs, spec->source, NULL) : xstrdup(spec->source);
     pthread_mutex_lock(&search->lock);
-    struct trial *trial = find_or_add(search, spec, source, is_new);
+    struct entrant *entrant = find_or_add(search, spec, source, is_new);
     if (*is_new) {
-        trial->proposal = xstrdup(spec->source);
-        trial->knobs = parsed ? name_choice(&knobs, NULL) : NULL;
+        entrant->proposal = xstrdup(spec->source);
+        entrant->knobs = parsed ? name_choice(&knobs, NULL) : NULL;
     }
     if (*is_new && !parsed) {
         struct verdict verdict = {VERDICT_REJECTED, STAGE_COMPILE, err.message, err.message};
-        take_verdict(search, trial, &verdict);
+        take_verdict(search, entrant, &verdict);
     }
     pthread_mutex_unlock(&search->lock);
     if (parsed)
         knobs_release(&knobs);
-    return trial;
+    return entrant;
 }
 
-struct trial *trial_vary(struct search *search, const struct trial *first, const size_t *choice)
+struct entrant *entrant_vary(struct search *search, const struct entrant *first,
+                             const size_t *choice)
 {
     struct knobs knobs;
     struct error err;
     if (knobs_parse(&knobs, first->proposal, &err) < 0)
         BUG("the knobs of candidate %u: %s", first->id, err.message);
-    struct trial_spec spec = {first->generator, first->strategy, first->proposal,
-                              first->id,        first->round,    first->trusted};
+    struct entrant_spec spec = {first->generator, first->strategy, first->proposal,
+                                first->id,        first->round,    first->trusted};
     bool is_new;
     pthread_mutex_lock(&search->lock);
-    struct trial *trial =
+    struct entrant *entrant =
         find_or_add(search, &spec, knobs_fix(&knobs, first->proposal, choice), &is_new);
     if (is_new) {
-        trial->family = first->id;
-        trial->knobs = name_choice(&knobs, choice);
+        entrant->family = first->id;
+        entrant->knobs = name_choice(&knobs, choice);
     }
     pthread_mutex_unlock(&search->lock);
     knobs_release(&knobs);
-    return trial;
+    return entrant;
 }
 
 static void show_progress(const struct search *search)
@@ -154,25 +157,25 @@ static void show_progress(const struct search *search)
         return;
     size_t judged = 0;
     for (size_t i = 0; i < search->count; i++)
-        judged += search->trials[i]->judged;
+        judged += search->entrants[i]->judged;
     double by_time = (clock_now() - search->started) / search->limits.seconds;
     log_progress(fmax(by_time, (double)judged / (double)search->limits.candidates),
                  "tuning %s for %s: %zu tried, best %.2fx %s", request->kernel->name,
-                 request->gpu->name, judged, fmax(1, trial_score(trial_best(search, 0))),
+                 request->gpu->name, judged, fmax(1, entrant_score(entrant_best(search, 0))),
                  evidence_name(evaluator_baseline(search->evaluator)->evidence));
 }
 
-void trial_judge(struct search *search, struct trial *trial)
+void entrant_judge(struct search *search, struct entrant *entrant)
 {
-    if (trial->judged)
+    if (entrant->judged)
         return;
     while (sem_wait(&search->cores) < 0) {
     }
-    struct submission submission = {.source = trial->source, .trusted = trial->trusted};
+    struct submission submission = {.source = entrant->source, .trusted = entrant->trusted};
     /* A model learns from its own mistakes, so what it wrote is checked however slow it is. */
     pthread_mutex_lock(&search->lock);
-    if (!trial_is_from_model(trial) || trial->family != trial->id)
-        submission.floor = fmax(1, trial_score(trial_best(search, 0)));
+    if (!entrant_is_from_model(entrant) || entrant->family != entrant->id)
+        submission.floor = fmax(1, entrant_score(entrant_best(search, 0)));
     pthread_mutex_unlock(&search->lock);
 
     struct verdict verdict = {0};
@@ -180,7 +183,7 @@ void trial_judge(struct search *search, struct trial *trial)
     sem_post(&search->cores);
     pthread_mutex_lock(&search->lock);
     if (!cleanup_interrupted()) {
-        take_verdict(search, trial, &verdict);
+        take_verdict(search, entrant, &verdict);
         checkpoint_save(search);
         show_progress(search);
     }
@@ -206,78 +209,78 @@ void run_side_by_side(void *(*work)(void *), void *items, size_t count, size_t s
 
 struct judging {
     struct search *search;
-    struct trial *trial;
+    struct entrant *entrant;
 };
 
 static void *judge_one(void *context)
 {
     const struct judging *judging = context;
-    trial_judge(judging->search, judging->trial);
+    entrant_judge(judging->search, judging->entrant);
     return NULL;
 }
 
-void trial_judge_all(struct search *search, struct trial *const *trials, size_t count)
+void entrant_judge_all(struct search *search, struct entrant *const *entrants, size_t count)
 {
     struct judging *jobs = NULL;
     size_t job_count = 0;
     for (size_t i = 0; i < count; i++) {
         bool repeated = false;
         for (size_t j = 0; j < i; j++)
-            repeated |= trials[j] == trials[i];
-        if (!repeated && !trials[i]->judged)
-            *ARRAY_PUSH(jobs, job_count) = (struct judging){search, trials[i]};
+            repeated |= entrants[j] == entrants[i];
+        if (!repeated && !entrants[i]->judged)
+            *ARRAY_PUSH(jobs, job_count) = (struct judging){search, entrants[i]};
     }
     run_side_by_side(judge_one, jobs, job_count, sizeof(*jobs));
     free(jobs);
 }
 
-void trial_admit(struct search *search, struct trial *trial)
+void entrant_admit(struct search *search, struct entrant *entrant)
 {
-    struct submission submission = {.source = trial->source, .trusted = trial->trusted};
+    struct submission submission = {.source = entrant->source, .trusted = entrant->trusted};
     struct verdict verdict = {0};
     evaluator_admit(search->evaluator, &submission, &verdict);
     if (!cleanup_interrupted()) {
-        take_verdict(search, trial, &verdict);
+        take_verdict(search, entrant, &verdict);
         checkpoint_save(search);
         if (verdict.status == VERDICT_FAILED)
             error_set(&search->failure, ERROR_SYSTEM, "%s", verdict.reason);
     }
     bool worthwhile = verdict.faster || verdict.evidence == EVIDENCE_NONE;
     if (verdict.status == VERDICT_ACCEPTED && verdict.admitted && worthwhile &&
-        trial_score(trial) > trial_score(search->winner)) {
+        entrant_score(entrant) > entrant_score(search->winner)) {
         verdict_release(&search->admission);
         search->admission = verdict;
-        search->winner = trial;
+        search->winner = entrant;
     } else {
         verdict_release(&verdict);
     }
 }
 
-json_t *trial_to_json(const struct trial *trial, bool priced)
+json_t *entrant_to_json(const struct entrant *entrant, bool priced)
 {
     json_t *json = json_object();
-    json_put_int(json, "id", trial->id);
-    json_put_int(json, "parent", trial->parent);
-    json_put_int(json, "round", trial->round);
-    json_put_text(json, "generator", trial->generator);
-    json_put_text(json, "strategy", trial->strategy);
-    json_put_text(json, "knobs", trial->knobs);
-    if (trial->record)
-        json_object_update_missing(json, trial->record);
-    json_put_number(json, "at_seconds", trial->at);
-    model_usage_put(&trial->usage, priced, json);
-    json_put_text(json, "source", trial->proposal);
+    json_put_int(json, "id", entrant->id);
+    json_put_int(json, "parent", entrant->parent);
+    json_put_int(json, "round", entrant->round);
+    json_put_text(json, "generator", entrant->generator);
+    json_put_text(json, "strategy", entrant->strategy);
+    json_put_text(json, "knobs", entrant->knobs);
+    if (entrant->record)
+        json_object_update_missing(json, entrant->record);
+    json_put_number(json, "at_seconds", entrant->at);
+    model_usage_put(&entrant->usage, priced, json);
+    json_put_text(json, "source", entrant->proposal);
     return json;
 }
 
-void trial_free(struct trial *trial)
+void entrant_free(struct entrant *entrant)
 {
-    free(trial->generator);
-    free(trial->strategy);
-    free(trial->knobs);
-    free(trial->proposal);
-    free(trial->source);
-    free(trial->evidence);
-    json_decref(trial->record);
-    free(trial);
+    free(entrant->generator);
+    free(entrant->strategy);
+    free(entrant->knobs);
+    free(entrant->proposal);
+    free(entrant->source);
+    free(entrant->evidence);
+    json_decref(entrant->record);
+    free(entrant);
 }

@@ -1,0 +1,59 @@
+/* The table of front ends. */
+#include "agent/frontend.h"
+
+#include "base/file.h"
+#include "kernel/gpu.h"
+#include "kernel/reference.h"
+
+#include <strings.h>
+
+static int load_hip(struct frontend *frontend, const struct frontend_spec *spec, struct error *err)
+{
+    return reference_load(spec->path, spec->kernel_name, spec->clauses, &frontend->toolchain,
+                          &frontend->kernel, &frontend->contract, err);
+}
+
+static const struct kind {
+    const char *extension;
+    int (*load)(struct frontend *frontend, const struct frontend_spec *spec, struct error *err);
+} kinds[] = {
+    {".hip", load_hip}, {".cpp", load_hip}, {".cc", load_hip},  {".cxx", load_hip},
+    {".cu", load_hip},  {".h", load_hip},   {".hpp", load_hip}, {".cuh", load_hip},
+};
+
+static const struct kind *find_kind(const char *path, struct error *err)
+{
+    struct buf known = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+        if (strcasecmp(path_extension(path), kinds[i].extension) == 0)
+            return &kinds[i];
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+        buf_printf(&known, " %s", kinds[i].extension);
+    error_set(err, ERROR_INPUT, "cannot tell what '%s' is; a reference's name ends in one of%s",
+              path, known.data);
+    buf_release(&known);
+    return NULL;
+}
+
+int frontend_load(struct frontend *frontend, const struct frontend_spec *spec, struct error *err)
+{
+    *frontend = (struct frontend){.report = json_object()};
+    if (dir_exists(spec->path))
+        return error_set(err, ERROR_INPUT, "the reference '%s' is a folder; see 'gaia bench'",
+                         spec->path);
+    if (!file_exists(spec->path))
+        return error_set(err, ERROR_INPUT, "the reference '%s' does not exist", spec->path);
+    const struct kind *kind = find_kind(spec->path, err);
+    if (!kind ||
+        toolchain_open(&frontend->toolchain, spec->settings, spec->gpu->target, NULL, err) < 0)
+        return -1;
+    return kind->load(frontend, spec, err);
+}
+
+void frontend_release(struct frontend *frontend)
+{
+    contract_release(&frontend->contract);
+    kernel_release(&frontend->kernel);
+    toolchain_release(&frontend->toolchain);
+    json_decref(frontend->report);
+}

@@ -1,0 +1,36 @@
+/* Turns any file given as a reference into a kernel and its contract, by the file's extension. */
+#ifndef GAIA_AGENT_FRONTEND_H
+#define GAIA_AGENT_FRONTEND_H
+
+#include "base/json.h"
+#include "kernel/kernel.h"
+#include "kernel/toolchain.h"
+
+struct cache;
+struct gpu;
+
+struct frontend_spec {
+    const char *path;
+    const char *kernel_name; /* --kernel, or NULL */
+    const char *clauses;     /* --contract, or NULL */
+    const struct settings *settings;
+    const struct gpu *gpu;
+    /* For a description in words; both may be NULL. */
+    struct cache *cache;
+    const char *manifest_path; /* where its manifest is written */
+};
+
+/* It must not move once loaded. */
+struct frontend {
+    struct toolchain toolchain;
+    struct kernel kernel;
+    struct contract contract;
+    json_t *report; /* members that the front end adds to a report, even when it fails */
+    bool rejected;  /* the failure is a verdict (exit status 1), such as an ambiguous description */
+};
+
+/* Release `frontend` whether or not this fails. */
+int frontend_load(struct frontend *frontend, const struct frontend_spec *spec, struct error *err);
+void frontend_release(struct frontend *frontend);
+
+#endif
