@@ -1,5 +1,24 @@
+/* A kernel's slice, cut where the rewrites need it cut. All text is preprocessed. */
 #ifndef GAIA_KERNEL_ANALYSIS_SYNTAX_H
 #define GAIA_KERNEL_ANALYSIS_SYNTAX_H
-struct kernel_syntax;
+
+#include "base/json.h"
+
+struct kernel_syntax {
+    char *before;        /* includes, what the kernel uses, and the opening of its namespaces */
+    char *template_head; /* "template <class T>", or "" */
+    char *parameters;    /* between the brackets */
+    char *body;          /* with its braces */
+    char *after;         /* the closing of its namespaces, and what it uses from further down */
+    char *scope;         /* "blas::", or "" */
+    char *arguments;     /* of the template: "<float>", or "" */
+    /* Something other than the body itself may ask which thread or block it is in. */
+    bool helpers_read_position;
+    json_t *function; /* clang's tree of the kernel, or of the template's instance */
+    json_t *callees;  /* the trees of the user's functions and constants that it uses, by id */
+};
+
+/* NULL is allowed. */
 void kernel_syntax_free(struct kernel_syntax *syntax);
+
 #endif

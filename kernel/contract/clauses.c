@@ -388,6 +388,19 @@ static int read_clause(struct reader *reader)
     return index < 0 ? -1 : read_domain(reader, index, position, true);
 }
 
+/* A name that a clause defines hides a constant of the source, even in the clauses before it. */
+static void declare_names(struct reader reader)
+{
+    const struct signature *signature = reader.contract->signature;
+    while (signature && reader.kind != TOKEN_END) {
+        struct reader name = reader;
+        reader_next(&reader);
+        if (name.kind == TOKEN_NAME && reader_at(&reader, "=") && !reader_at(&name, "weight") &&
+            signature_find(signature, reader_text(&name)) < 0)
+            reader_variable(&name);
+    }
+}
+
 int contract_add(struct contract *contract, const char *text, struct position start,
                  struct error *err)
 {
@@ -399,6 +412,7 @@ int contract_add(struct contract *contract, const char *text, struct position st
                              CONTRACT_MAX_TEXT);
     struct reader reader;
     reader_init(&reader, contract, text, start, err);
+    declare_names(reader);
     while (reader.kind != TOKEN_END)
         if (!reader_take(&reader, ",") && !reader_take(&reader, ";") && read_clause(&reader) < 0)
             return -1;

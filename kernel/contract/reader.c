@@ -201,9 +201,6 @@ int reader_variable(struct reader *reader)
     if (parameter)
         return contract_fail(reader->err, position, "size.x=1..64",
                              "'%s' is a struct, and each field has its own range", name);
-    if (find_constant(contract, name))
-        return contract_fail(reader->err, position, reader->example,
-                             "'%s' is a constant of the source, not a parameter", name);
     variable = contract_add_variable(contract, name, VARIABLE_FREE, position);
     if (variable < 0)
         return contract_fail(reader->err, position, NULL, "a contract may have at most %d names",

@@ -1,0 +1,121 @@
+/*
+ * What the steps of the analysis share.
+ *
+ * The preprocessor's output is cut down to the user's own text. clang parses that behind a
+ * precompiled header of the system's includes, so its tree holds the user's declarations alone.
+ * Each declaration at namespace scope is a piece. A kernel's slice is the pieces that it reaches.
+ * Compiling the slice by itself proves it whole, and its LLVM IR gives the layout of the
+ * parameters and shows what the kernel touches.
+ */
+#ifndef GAIA_KERNEL_ANALYSIS_INTERNAL_H
+#define GAIA_KERNEL_ANALYSIS_INTERNAL_H
+
+#include "base/json.h"
+#include "kernel/analysis/tokens.h"
+#include "kernel/analysis/unit.h"
+#include "kernel/toolchain.h"
+
+struct source_line {
+    size_t offset;
+    const char *file; /* absolute, and owned by unit->files */
+    unsigned number;
+};
+
+/* A namespace or an extern "C" block. Scope 0 is the file. */
+struct scope {
+    size_t parent;
+    const json_t *node;
+    char *opening;   /* "namespace blas {" */
+    char *qualifier; /* "blas::" */
+};
+
+struct piece {
+    size_t first, end; /* tokens */
+    size_t scope;
+    json_t *nodes; /* an array: one text may declare several things */
+};
+
+/* The parts of a unit_kernel that only the analysis needs. */
+struct kernel_origin {
+    size_t piece;
+    json_t *written;  /* the function as it is written */
+    json_t *function; /* the same, or the template's instance */
+    json_t *template; /* or NULL */
+    char *arguments;  /* "<float, 4>" or ""; NULL where they cannot be written */
+};
+
+struct unit_state {
+    const struct toolchain *toolchain;
+    char *instantiation;
+    struct buf text;
+    struct source_line *lines;
+    size_t line_count;
+    struct strvec includes;  /* the user's directives that reach the toolchain's headers */
+    struct signature macros; /* only its constants are used */
+
+    struct tokens tokens;
+    json_t *tree;
+    struct scope *scopes;
+    size_t scope_count;
+    struct piece *pieces;
+    size_t piece_count;
+    json_t *declarations; /* by id: [piece, node] */
+    json_t *successors;   /* by id: the id of the next declaration of the same thing */
+    json_t *names;        /* the pieces that a bare name may mean: types and constants */
+    struct kernel_origin *origins;
+};
+
+/* Which of the user's includes a slice keeps. Fewer make each candidate quicker to compile. */
+enum slice_includes {
+    INCLUDES_NONE,
+    INCLUDES_FOR_DEVICE,
+    INCLUDES_ALL
+};
+
+struct slice {
+    const struct unit_state *state;
+    const struct kernel_origin *origin;
+    bool *has;       /* by piece */
+    json_t *reached; /* the declarations that it refers to, by id */
+};
+
+/* Runs the compiler and appends its standard output. A failure is an error of kind `kind`. */
+int analysis_run(const struct strvec *argv, const char *input, enum error_kind kind,
+                 struct buf *out, struct error *err);
+/* Fills text, lines, includes and macros, and the unit's files. */
+int unit_preprocess(struct unit *unit, struct error *err);
+/* Fills tokens, tree, scopes, pieces and the indexes. */
+int unit_parse(struct unit_state *state, struct error *err);
+
+bool node_is(const json_t *node, const char *kind);
+const char *node_name(const json_t *node); /* never NULL */
+/* The first child of that kind, or NULL. */
+json_t *node_child(const json_t *node, const char *kind);
+/* The token at a node's "loc", or at the "begin" or "end" of its range. SIZE_MAX if it has none. */
+size_t node_token(const struct unit_state *state, const json_t *node, const char *where);
+/* Whether it is an instance that a FunctionTemplateDecl lists after its pattern. */
+bool node_is_instance(const json_t *node);
+#define FOR_EACH_CHILD(child, node)                                                 \
+    for (size_t child##_index = 0;                                                  \
+         ((child) = json_array_get(json_object_get(node, "inner"), child##_index)); \
+         child##_index++)
+
+void slice_init(struct slice *slice, const struct unit_state *state,
+                const struct kernel_origin *origin);
+void slice_release(struct slice *slice);
+/* Appends the slice's text before and after the kernel's own piece. */
+void slice_write(const struct slice *slice, enum slice_includes includes, struct buf *before,
+                 struct buf *after);
+/* Appends its tokens, with no trace of layout. */
+void slice_write_key(const struct slice *slice, struct buf *out);
+/* A range of tokens, with HIP's own words in place of what they expand to. Caller frees. */
+char *slice_text(const struct unit_state *state, size_t first, size_t end);
+
+/* These read the LLVM IR of a slice. Each may set kernel->unsupported. */
+void module_read_facts(const char *module, struct kernel *kernel);
+void module_read_parameters(const char *module, const json_t *function, struct kernel *kernel);
+
+void constants_collect(const struct unit_state *state, const struct kernel_origin *origin,
+                       struct signature *signature);
+
+#endif

@@ -1,0 +1,205 @@
+/* Asks clang for the tree of the user's text, cuts the text into pieces and indexes them. */
+#include "base/text.h"
+#include "kernel/analysis/internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool node_is(const json_t *node, const char *kind)
+{
+    return text_equal(json_get_text(node, "kind"), kind);
+}
+
+const char *node_name(const json_t *node)
+{
+    const char *name = json_get_text(node, "name");
+    return name ? name : "";
+}
+
+json_t *node_child(const json_t *node, const char *kind)
+{
+    json_t *child;
+    FOR_EACH_CHILD (child, node)
+        if (node_is(child, kind))
+            return child;
+    return NULL;
+}
+
+bool node_is_instance(const json_t *node)
+{
+    return node_child(node, "TemplateArgument") != NULL;
+}
+
+size_t node_token(const struct unit_state *state, const json_t *node, const char *where)
+{
+    const json_t *place =
+        json_object_get(strcmp(where, "loc") ? json_object_get(node, "range") : node, where);
+    if (json_object_get(place, "expansionLoc"))
+        place = json_object_get(place, "expansionLoc");
+    int64_t offset = json_get_int(place, "offset", -1);
+    return offset < 0 ? SIZE_MAX : tokens_find(&state->tokens, (size_t)offset);
+}
+
+static void add_name(struct unit_state *state, const char *name, size_t piece)
+{
+    const char *last = strrchr(name, ':');
+    name = last ? last + 1 : name;
+    json_t *list = json_object_get(state->names, name);
+    if (*name)
+        json_array_append_new(list ? list : json_put_array(state->names, name),
+                              json_integer((json_int_t)piece));
+}
+
+/* The tree shows no reference to what a type or an array's bound names, so those go by name. */
+static void index_names(struct unit_state *state, const json_t *node, size_t piece)
+{
+    const json_t *function =
+        node_is(node, "FunctionDecl") ? node : node_child(node, "FunctionDecl");
+    const char *type = json_get_text(json_object_get(node, "type"), "qualType");
+    bool by_name = true;
+    if (function)
+        by_name = json_get_bool(function, "constexpr");
+    else if (node_is(node, "VarDecl"))
+        by_name = type && text_starts_with(type, "const ");
+    else if (json_object_get(node, "parentDeclContextId"))
+        by_name = node_is(node, "CXXRecordDecl");
+    if (by_name)
+        add_name(state, node_name(node), piece);
+    json_t *child;
+    if (node_is(node, "EnumDecl"))
+        FOR_EACH_CHILD (child, node)
+            add_name(state, node_name(child), piece);
+}
+
+static void index_declarations(struct unit_state *state, json_t *node, size_t piece)
+{
+    const char *kind = json_get_text(node, "kind"), *id = json_get_text(node, "id");
+    if (!kind || !id || !text_ends_with(kind, "Decl") || !strcmp(kind, "ParmVarDecl"))
+        return;
+    /* A template lists its explicit specialisations without their places; they have pieces too. */
+    if (json_object_get(node, "loc"))
+        json_object_set_new(state->declarations, id, json_pack("[IO]", (json_int_t)piece, node));
+    const char *previous = json_get_text(node, "previousDecl");
+    if (previous)
+        json_put_text(state->successors, previous, id);
+    json_t *child;
+    FOR_EACH_CHILD (child, node)
+        index_declarations(state, child, piece);
+}
+
+static bool ends_declaration(const struct tokens *tokens, size_t index)
+{
+    return tokens->items[index].kind == CXX_PRAGMA || tokens_is(tokens, index, ";") ||
+           tokens_is(tokens, index, "{") || tokens_is(tokens, index, "}");
+}
+
+static bool has_body(const json_t *node)
+{
+    json_t *child;
+    if (node_is(node, "FunctionTemplateDecl"))
+        FOR_EACH_CHILD (child, node)
+            if (has_body(child))
+                return true;
+    return node_child(node, "CompoundStmt") || node_child(node, "CXXTryStmt");
+}
+
+static void add_piece(struct unit_state *state, json_t *node, size_t scope)
+{
+    const struct tokens *tokens = &state->tokens;
+    size_t first = node_token(state, node, "begin"), last = node_token(state, node, "end");
+    if (first >= tokens->count || last >= tokens->count)
+        return;
+    /* A node's range leaves out leading attributes and the closing semicolon. */
+    while (first && !ends_declaration(tokens, first - 1))
+        first--;
+    while (!has_body(node) && last < tokens->count && !tokens_is(tokens, last, ";"))
+        last++;
+    struct piece *piece = state->piece_count ? &state->pieces[state->piece_count - 1] : NULL;
+    if (piece && last < piece->first)
+        return; /* an instantiation, which carries the place of its template */
+    if (!piece || first >= piece->end) {
+        piece = ARRAY_PUSH(state->pieces, state->piece_count);
+        *piece = (struct piece){first, 0, scope, json_array()};
+    }
+    if (piece->end <= last)
+        piece->end = last + 1;
+    json_array_append(piece->nodes, node);
+    index_names(state, node, state->piece_count - 1);
+    index_declarations(state, node, state->piece_count - 1);
+}
+
+static size_t add_scope(struct unit_state *state, const json_t *node, size_t parent)
+{
+    const char *name = node_name(node), *outer = node ? state->scopes[parent].qualifier : "";
+    struct scope scope = {parent, node, NULL, xasprintf("%s%s%s", outer, name, *name ? "::" : "")};
+    if (node_is(node, "LinkageSpecDecl"))
+        scope.opening = xasprintf("extern \"%s\" {", json_get_text(node, "language"));
+    else
+        scope.opening =
+            xasprintf("%snamespace %s%s{", json_get_bool(node, "isInline") ? "inline " : "", name,
+                      *name ? " " : "");
+    *ARRAY_PUSH(state->scopes, state->scope_count) = scope;
+    return state->scope_count - 1;
+}
+
+static void add_children(struct unit_state *state, const json_t *parent, size_t scope)
+{
+    json_t *node;
+    FOR_EACH_CHILD (node, parent) {
+        if (json_get_bool(node, "isImplicit") && !node_is(node, "LinkageSpecDecl"))
+            continue;
+        if (node_is(node, "NamespaceDecl") || json_get_bool(node, "hasBraces"))
+            add_children(state, node, add_scope(state, node, scope));
+        else if (node_is(node, "LinkageSpecDecl"))
+            add_children(state, node, scope);
+        else if (!node_is(node, "UsingShadowDecl"))
+            add_piece(state, node, scope);
+    }
+}
+
+/* The user's flags, less those that would include a file that is already in the text. */
+static void add_parser_flags(const struct strvec *flags, struct strvec *argv)
+{
+    for (size_t i = 0; i < flags->count; i++) {
+        const char *flag = flags->items[i];
+        bool passed = !strcmp(flag, "-Xclang") && i + 1 < flags->count;
+        const char *word = passed ? flags->items[i + 1] : flag;
+        word += text_starts_with(word, "--");
+        const char *rest = text_after(word, "-include");
+        rest = rest ? rest : text_after(word, "-imacros");
+        if (!rest)
+            strvec_push(argv, flag);
+        else if (!*rest || !strcmp(rest, "-pch"))
+            i += passed ? 3 : 1;
+    }
+}
+
+int unit_parse(struct unit_state *state, struct error *err)
+{
+    struct strvec argv = {0};
+    struct buf includes = {0}, dump = {0};
+    add_parser_flags(&state->toolchain->user_argv, &argv);
+    strvec_join(&state->includes, "\n", &includes);
+    buf_putc(&includes, '\n');
+    char *header = toolchain_pch(state->toolchain, &argv, TOOLCHAIN_DEVICE, includes.data, err);
+    int status = header ? 0 : -1;
+    if (header) {
+        strvec_pushl(&argv, "--cuda-device-only", "-fsyntax-only", "-Xclang", "-include-pch",
+                     "-Xclang", header, "-Xclang", "-ast-dump=json", "-", NULL);
+        status = analysis_run(&argv, buf_str(&state->text), ERROR_UNSUPPORTED, &dump, err);
+    }
+    if (status == 0 && !(state->tree = json_loadb(dump.data, dump.len, JSON_ALLOW_NUL, NULL)))
+        status = error_set(err, ERROR_UNSUPPORTED, "cannot read the compiler's syntax tree");
+    if (status == 0) {
+        tokens_split(&state->tokens, buf_str(&state->text));
+        state->declarations = json_object();
+        state->successors = json_object();
+        state->names = json_object();
+        add_children(state, state->tree, add_scope(state, NULL, 0));
+    }
+    free(header);
+    buf_release(&dump);
+    buf_release(&includes);
+    strvec_release(&argv);
+    return status;
+}

@@ -1,0 +1,186 @@
+/* Runs the device pass of the preprocessor, and keeps what the user wrote. */
+#include "base/file.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "kernel/analysis/internal.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_OUTPUT_BYTES = 1 << 30,
+    COMPILER_SECONDS = 900
+};
+
+int analysis_run(const struct strvec *argv, const char *input, enum error_kind kind,
+                 struct buf *out, struct error *err)
+{
+    struct process_spec spec = {.argv = argv->items,
+                                .input = input,
+                                .input_size = input ? strlen(input) : 0,
+                                .timeout = COMPILER_SECONDS,
+                                .output_limit = MAX_OUTPUT_BYTES};
+    struct process_result result;
+    int status = process_run(&spec, &result, err);
+    if (status == 0 && (result.signal || result.timed_out)) {
+        struct buf how = {0};
+        process_result_describe(&result, &how);
+        status = error_set(err, ERROR_SYSTEM, "'%s' failed: %s", argv->items[0], buf_str(&how));
+        buf_release(&how);
+    } else if (status == 0 && result.exit_code != 0) {
+        char *messages = text_trimmed(buf_str(&result.err), result.err.len);
+        status = error_set(err, kind, "%s", messages);
+        free(messages);
+    } else if (status == 0 && result.truncated) {
+        status = error_set(err, ERROR_UNSUPPORTED,
+                           "the file is too large to analyse; move the kernel to one of its own");
+    } else if (status == 0) {
+        buf_release(out);
+        *out = result.out;
+        result.out = (struct buf){0};
+    }
+    process_result_release(&result);
+    return status;
+}
+
+struct scanner {
+    struct unit *unit;
+    json_t *known;    /* by a marker's name: [index in unit->files, is the user's] */
+    const char *file; /* NULL in the compiler's own "<built-in>" and "<command line>" */
+    bool is_users, is_command_line;
+    unsigned line;
+    char *directive; /* the user's last #include, until a header is entered */
+};
+
+static char *unquote(const char *p, const char **end)
+{
+    struct buf name = {0};
+    for (p++; *p && *p != '"'; p++) {
+        char c = *p;
+        if (c == '\\' && strspn(p + 1, "01234567") >= 3) {
+            c = (char)((p[1] - '0') * 64 + (p[2] - '0') * 8 + (p[3] - '0'));
+            p += 3;
+        } else if (c == '\\' && p[1]) {
+            p++;
+            c = *p == 't' ? '\t' : *p == 'n' ? '\n' : *p;
+        }
+        buf_putc(&name, c);
+    }
+    *end = p + (*p == '"');
+    return buf_detach(&name);
+}
+
+static void enter_file(struct scanner *scanner, const char *name, bool included)
+{
+    struct unit *unit = scanner->unit;
+    json_t *entry = json_object_get(scanner->known, name);
+    if (!entry && !included && !file_exists(name))
+        return; /* a #line directive, which changes nothing about whose text this is */
+    if (!entry) {
+        char *path = path_absolute(name);
+        bool is_users =
+            !strcmp(path, unit->path) || !toolchain_owns_header(unit->state->toolchain, path);
+        if (is_users)
+            strvec_push_unique(&unit->user_files, path);
+        entry = json_pack("[Ib]", (json_int_t)unit->files.count, is_users);
+        strvec_take(&unit->files, path);
+        json_object_set_new_nocheck(scanner->known, name, entry);
+    }
+    scanner->file = unit->files.items[json_integer_value(json_array_get(entry, 0))];
+    scanner->is_users = json_is_true(json_array_get(entry, 1));
+}
+
+static void read_marker(struct scanner *scanner, const char *line)
+{
+    char *quote;
+    const char *flags;
+    scanner->line = (unsigned)strtoul(line + 2, &quote, 10);
+    char *name = unquote(text_skip_space(quote), &flags);
+    bool included = text_starts_with(flags, " 1");
+    scanner->is_command_line = !strcmp(name, "<command line>");
+    if (*name == '<') {
+        scanner->file = NULL;
+        scanner->is_users = false;
+    } else {
+        enter_file(scanner, name, included);
+    }
+    if (included && scanner->directive) {
+        if (!scanner->is_users && !strstr(name, "__clang_hip_runtime_wrapper.h"))
+            strvec_push(&scanner->unit->state->includes, scanner->directive);
+        free(scanner->directive);
+        scanner->directive = NULL;
+    }
+    free(name);
+}
+
+/* Macros with such names configure the system's headers, so they go wherever those go. */
+static bool configures_headers(const char *name)
+{
+    static const char *const prefixes[] = {"_", "HIP_", "ROCPRIM_", "HIPCUB_", "THRUST_", "NDEBUG"};
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+        if (text_starts_with(name, prefixes[i]))
+            return true;
+    return false;
+}
+
+static void read_definition(struct scanner *scanner, const char *line, const char *name)
+{
+    struct unit_state *state = scanner->unit->state;
+    size_t length = strcspn(name, " (");
+    if (name[length] == '(')
+        return;
+    char *word = xmemdup(name, length);
+    const char *value = text_skip_space(name + length);
+    if (*value)
+        signature_add_constant(&state->macros, word, value);
+    bool is_guard = text_ends_with(word, "_") || text_ends_with(word, "_H");
+    if (scanner->is_users && configures_headers(word) && (!is_guard || strstr(word, "HIP")))
+        strvec_push(&state->includes, line);
+    free(word);
+}
+
+static void read_line(struct scanner *scanner, const char *line)
+{
+    struct unit_state *state = scanner->unit->state;
+    if (text_starts_with(line, "# ") && isdigit((unsigned char)line[2])) {
+        read_marker(scanner, line);
+        return;
+    }
+    const char *name = text_after(line, "#define "), *note = NULL;
+    if (name && (scanner->is_users || scanner->is_command_line)) {
+        read_definition(scanner, line, name);
+    } else if (text_starts_with(line, "#include") && (note = strstr(line, " /* clang -E -dI */"))) {
+        free(scanner->directive);
+        scanner->directive =
+            scanner->is_users || !scanner->file ? xmemdup(line, note - line) : NULL;
+    } else if (scanner->is_users && *text_skip_space(line) && !text_starts_with(line, "#undef ")) {
+        *ARRAY_PUSH(state->lines, state->line_count) =
+            (struct source_line){state->text.len, scanner->file, scanner->line};
+        buf_printf(&state->text, "%s\n", line);
+    }
+    scanner->line++;
+}
+
+int unit_preprocess(struct unit *unit, struct error *err)
+{
+    struct strvec argv = {0};
+    struct buf output = {0};
+    strvec_extend(&argv, &unit->state->toolchain->user_argv);
+    strvec_pushl(&argv, "--cuda-device-only", "-E", "-dI", "-dD", unit->path, NULL);
+    int status = analysis_run(&argv, NULL, ERROR_INPUT, &output, err);
+    struct scanner scanner = {unit, json_object()};
+    for (char *line = output.data, *end; status == 0 && line && *line; line = end + 1) {
+        end = strchrnul(line, '\n');
+        bool last = !*end;
+        *end = '\0';
+        read_line(&scanner, line);
+        if (last)
+            break;
+    }
+    free(scanner.directive);
+    json_decref(scanner.known);
+    buf_release(&output);
+    strvec_release(&argv);
+    return status;
+}

@@ -1,0 +1,257 @@
+/* Opens a file and lists its kernels. */
+#include "base/file.h"
+#include "base/text.h"
+#include "kernel/analysis/internal.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct source_line line_of(const struct unit *unit, size_t token)
+{
+    const struct unit_state *state = unit->state;
+    size_t low = 0, high = state->line_count, offset = state->tokens.items[token].start;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        *(state->lines[middle].offset <= offset ? &low : &high) = middle;
+    }
+    return state->lines[low];
+}
+
+static bool add_argument(const json_t *argument, const json_t *parameter, struct strvec *out)
+{
+    const char *type = json_get_text(json_object_get(argument, "type"), "qualType");
+    json_t *child;
+    if (json_get_bool(argument, "isPack")) {
+        FOR_EACH_CHILD (child, argument)
+            if (!add_argument(child, parameter, out))
+                return false;
+        return true;
+    }
+    if (type) {
+        strvec_push(out, type);
+        return !strchr(type, '('); /* a lambda, or a type in an unnamed namespace */
+    }
+    const json_t *wanted = json_object_get(parameter, "type");
+    const char *plain = json_get_text(wanted, "desugaredQualType");
+    plain = plain ? plain : json_get_text(wanted, "qualType");
+    int64_t value = json_get_int(argument, "value", 0);
+    enum element element = plain ? element_find(plain) : ELEMENT_I32;
+    if (element == ELEMENT_BOOL)
+        strvec_push(out, value ? "true" : "false");
+    else if (element != ELEMENT_COUNT && value >= element_min(element))
+        strvec_pushf(out, "%" PRId64, value);
+    else
+        strvec_pushf(out, "(%s)%" PRId64, plain, value);
+    return json_is_integer(json_object_get(argument, "value"));
+}
+
+static void add_kernel(struct unit *unit, struct kernel_origin origin)
+{
+    struct unit_state *state = unit->state;
+    const struct piece *piece = &state->pieces[origin.piece];
+    struct strvec arguments = {0};
+    bool can_write = true;
+    json_t *child;
+    FOR_EACH_CHILD (child, origin.function)
+        if (node_is(child, "TemplateArgument"))
+            can_write &= add_argument(
+                child, json_array_get(json_object_get(origin.template, "inner"), child_index),
+                &arguments);
+    struct buf list = {0};
+    strvec_join(&arguments, ", ", &list);
+    char *suffix = xasprintf(node_is_instance(origin.function) ? "<%s>" : "%s", buf_str(&list));
+    bool is_pattern = origin.template && origin.function == origin.written;
+
+    size_t index = unit->kernel_count;
+    *ARRAY_PUSH(unit->kernels, unit->kernel_count) = (struct unit_kernel){
+        .name = xasprintf("%s%s%s", state->scopes[piece->scope].qualifier,
+                          node_name(origin.written), suffix),
+        .symbol = is_pattern ? NULL : xstrdup(json_get_text(origin.function, "mangledName")),
+        .file = xstrdup(line_of(unit, piece->first).file),
+        .line = line_of(unit, piece->first).number,
+        .last_line = line_of(unit, piece->end - 1).number,
+    };
+    origin.arguments = can_write ? xstrdup(suffix) : NULL;
+    *ARRAY_PUSH(state->origins, index) = origin;
+    free(suffix);
+    buf_release(&list);
+    strvec_release(&arguments);
+}
+
+/* clang lists a template's instances under its first declaration, which may be a prototype. */
+static const json_t *first_declaration(const struct unit_state *state, const json_t *node)
+{
+    for (const char *id; (id = json_get_text(node, "previousDecl"));) {
+        const json_t *previous = json_array_get(json_object_get(state->declarations, id), 1);
+        if (!previous)
+            break;
+        node = previous;
+    }
+    return node;
+}
+
+static void find_kernels(struct unit *unit, json_t *node, size_t piece)
+{
+    json_t *template = node_is(node, "FunctionTemplateDecl") ? node : NULL, *instance;
+    json_t *written = template ? node_child(node, "FunctionDecl") : node;
+    if (!node_child(written, "CUDAGlobalAttr") || !node_child(written, "CompoundStmt"))
+        return;
+    size_t before = unit->kernel_count;
+    const json_t *first = template ? first_declaration(unit->state, template) : NULL;
+    FOR_EACH_CHILD (instance, first)
+        if (node_is_instance(instance) && node_child(instance, "CompoundStmt"))
+            add_kernel(unit, (struct kernel_origin){piece, written, instance, template});
+    if (unit->kernel_count == before)
+        add_kernel(unit, (struct kernel_origin){piece, written, written, template});
+}
+
+/* The parser saw the text without its files' names, so its messages mean little to a user. */
+static int explain_failure(const struct unit *unit, struct error *err)
+{
+    struct strvec argv = {0};
+    struct buf ignored = {0};
+    struct error own;
+    strvec_extend(&argv, &unit->state->toolchain->user_argv);
+    strvec_pushl(&argv, "--cuda-device-only", "-fsyntax-only", "-ferror-limit=3", unit->path, NULL);
+    if (analysis_run(&argv, NULL, ERROR_INPUT, &ignored, &own) < 0)
+        error_set(err, own.kind, "'%s' does not compile:\n%s", unit->path, own.message);
+    else if (unit->state->instantiation && err && err->kind == ERROR_UNSUPPORTED)
+        err->kind = ERROR_INPUT;
+    else
+        error_prefix(err, "cannot analyse '%s'", unit->path);
+    buf_release(&ignored);
+    strvec_release(&argv);
+    return -1;
+}
+
+int unit_open_instance(struct unit *unit, const char *path, const char *instance,
+                       const struct toolchain *toolchain, struct error *err)
+{
+    *unit = (struct unit){.path = path_absolute(path), .state = xcalloc(1, sizeof(*unit->state))};
+    struct unit_state *state = unit->state;
+    state->toolchain = toolchain;
+    if (toolchain->nvidia)
+        return error_set(err, ERROR_UNSUPPORTED, "reading C++ needs clang, not nvcc");
+    if (!file_exists(path))
+        return error_set(err, ERROR_INPUT, "there is no file '%s'", path);
+    if (unit_preprocess(unit, err) < 0)
+        return error_prefix(err, "cannot preprocess '%s'", path);
+    if (instance) {
+        state->instantiation =
+            xasprintf("void *gaia_instance() { return (void *)&%s; }\n", instance);
+        buf_puts(&state->text, state->instantiation);
+    }
+    if (unit_parse(state, err) < 0)
+        return explain_failure(unit, err);
+    for (size_t i = 0; i < state->piece_count; i++)
+        find_kernels(unit, json_array_get(state->pieces[i].nodes, 0), i);
+    return 0;
+}
+
+int unit_open(struct unit *unit, const char *path, const struct toolchain *toolchain,
+              struct error *err)
+{
+    return unit_open_instance(unit, path, NULL, toolchain, err);
+}
+
+static void state_free(struct unit_state *state)
+{
+    for (size_t i = 0; i < state->scope_count; i++) {
+        free(state->scopes[i].opening);
+        free(state->scopes[i].qualifier);
+    }
+    for (size_t i = 0; i < state->piece_count; i++)
+        json_decref(state->pieces[i].nodes);
+    json_decref(state->declarations);
+    json_decref(state->successors);
+    json_decref(state->names);
+    json_decref(state->tree);
+    tokens_release(&state->tokens);
+    signature_release(&state->macros);
+    strvec_release(&state->includes);
+    buf_release(&state->text);
+    free(state->instantiation);
+    free(state->lines);
+    free(state->scopes);
+    free(state->pieces);
+    free(state->origins);
+    free(state);
+}
+
+void unit_close(struct unit *unit)
+{
+    for (size_t i = 0; i < unit->kernel_count; i++) {
+        free(unit->kernels[i].name);
+        free(unit->kernels[i].symbol);
+        free(unit->kernels[i].file);
+        free(unit->state->origins[i].arguments);
+    }
+    if (unit->state)
+        state_free(unit->state);
+    strvec_release(&unit->files);
+    strvec_release(&unit->user_files);
+    free(unit->kernels);
+    free(unit->path);
+    *unit = (struct unit){0};
+}
+
+static char *without_spaces(const char *text)
+{
+    char *copy = xstrdup(text), *to = copy;
+    for (; *text; text++)
+        if (!isspace((unsigned char)*text))
+            *to++ = *text;
+    *to = '\0';
+    return copy;
+}
+
+bool unit_kernel_is_called(const struct unit_kernel *kernel, const char *name)
+{
+    char *full = without_spaces(kernel->name), *typed = without_spaces(name);
+    if (!strchr(typed, '<'))
+        *strchrnul(full, '<') = '\0';
+    bool rooted = text_starts_with(typed, "::");
+    bool called = text_equal(kernel->symbol, typed) || !strcmp(full, typed + (rooted ? 2 : 0));
+    if (!called && !rooted && *typed && text_ends_with(full, typed))
+        called = full[strlen(full) - strlen(typed) - 1] == ':';
+    free(full);
+    free(typed);
+    return called;
+}
+
+bool unit_kernel_follows(const struct unit *unit, size_t index, const char *file, unsigned line)
+{
+    const struct unit_state *state = unit->state;
+    const struct piece *own = &state->pieces[state->origins[index].piece];
+    const json_t *root = first_declaration(state, json_array_get(own->nodes, 0));
+    char *path = path_absolute(file);
+    unsigned nearest = 0;
+    bool follows = false;
+    for (size_t i = 0; i < state->piece_count && !follows; i++) {
+        const json_t *node = json_array_get(state->pieces[i].nodes, 0);
+        size_t name = node_token(state, node, "loc");
+        struct source_line place =
+            line_of(unit, name < state->tokens.count ? name : state->pieces[i].first);
+        if (strcmp(place.file, path) || place.number < line)
+            continue;
+        /* One macro may define several kernels on a line. */
+        if (nearest && place.number != nearest)
+            break;
+        nearest = place.number;
+        follows = first_declaration(state, node) == root;
+    }
+    free(path);
+    return follows;
+}
+
+void unit_list_kernels(const struct unit *unit, struct buf *out)
+{
+    struct strvec names = {0};
+    for (size_t i = 0; i < unit->kernel_count; i++)
+        strvec_push_unique(&names, unit->kernels[i].name);
+    strvec_join(&names, ", ", out);
+    buf_puts(out, names.count ? "" : "none");
+    strvec_release(&names);
+}
