@@ -24,6 +24,8 @@ struct cache_query {
     const char *target;              /* without feature suffixes */
     const struct contract *contract; /* what the entry must cover; NULL: take the newest */
     const char *stamp; /* one line: the toolchain's identity and the evaluator's version */
+    bool
+        can_measure; /* a GPU is at hand: offer a simulated entry under GAIA_EVIDENCE=measured too */
 };
 
 struct cache_match {
@@ -48,6 +50,17 @@ void cache_judge(struct cache *cache, const struct cache_query *query, const str
 /* Withdraws an entry here and for the team, as when a GPU does not confirm a simulated gain. */
 int cache_retire(struct cache *cache, const struct entry *entry, const char *reason,
                  struct error *err);
+
+/* Whether an entry with this very source was retired, so that a search should pass it over. */
+bool cache_source_is_retired(struct cache *cache, const struct cache_query *query,
+                             const char *source);
+
+/*
+ * Adds local entries to the list, newest first, less retired ones. `selector` is a kernel's name or
+ * the start of an id or key; it and `target` may be NULL, and `limit` 0, for all.
+ */
+void cache_list(struct cache *cache, const char *selector, const char *target, size_t limit,
+                struct entry_list *list);
 
 enum cache_counter {
     CACHE_HITS, /* a hit from a remote is counted here as well */

@@ -2,8 +2,8 @@
  * The index in front of the cache, like ccache's direct mode: from a command and the contents of
  * the files that it read to a blob. It is made of plain files, so that gaia-cc serves a hit with
  * no library but xxHash. A record lapses by itself when an entry under one of its keys is added,
- * removed, pinned or retired, when a setting that steers lookups changes (the lock file and trusted
- * keys included), and when it is time to ask the remotes again.
+ * removed, pinned or retired, and when a setting that steers lookups changes (the lock file and
+ * trusted keys included). When it is time to ask the remotes again, a lookup first runs `gaia`.
  */
 #ifndef GAIA_CACHE_DIRECT_H
 #define GAIA_CACHE_DIRECT_H
@@ -37,9 +37,13 @@ void direct_store(const struct settings *settings, struct hash command,
                   const struct direct_record *record);
 
 /*
- * A file that is rewritten whenever the entries under a key change, for depfiles: it makes the next
- * build pick up a better entry. It is created if missing; NULL if that fails. Caller frees.
+ * Asks that `output`, a finished object or program, be made again when the entries under a key
+ * change. It is then dated back, if it is still the same file, so that make and ninja rebuild it.
  */
-char *direct_stamp_path(const struct settings *settings, struct hash key, const char *target);
+void direct_watch(const struct settings *settings, struct hash key, const char *target,
+                  const char *output);
+
+/* For the cache itself: the entries at `place` have changed. */
+void direct_announce_change(const char *cache_dir, const char *place);
 
 #endif

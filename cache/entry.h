@@ -37,28 +37,68 @@ struct entry {
     struct hash key;
     char *target;
     char *kernel;
-    char *contract; /* what was asked for */
-    char *stamp;    /* the toolchain and evaluator under which it passed */
-    char *inputs;   /* SHA-256 of the kernel's text, in hexadecimal */
-    char *outline;  /* short hashes of that text's lines, for `gaia cache why` */
+    char *contract;  /* what was asked for */
+    char *stamp;     /* the toolchain and evaluator under which it passed */
+    char *inputs;    /* SHA-256 of the kernel's text, in hexadecimal */
+    char *reference; /* the original, for reviewers and `gaia cache why` */
     char *author;
     int64_t created; /* seconds since 1970 */
     char *retires, *reason;
     char id[65];     /* SHA-256 of all the above, in hexadecimal */
     char *signature; /* "PUBLIC-KEY SIGNATURE" in base64, over the id */
+
+    /* What this machine knows of it, which is not in its text. */
+    bool imported, pinned;
 };
 
+/* Where the entries of one key and target stand, here and on remotes: "TARGET/KEY". */
+struct place {
+    char text[72];
+};
+
+struct place place_of(struct hash key, const char *target);
+/* Whether the text is a place, and so is safe in a path or URL. */
+bool place_is_valid(const char *text);
+
+/* Entries, each once. `{0}` is an empty list. */
+struct entry_list {
+    struct entry *items;
+    size_t count;
+};
+
+/* Takes the entry, which is left empty. False if the list had it. */
+bool entry_list_take(struct entry_list *list, struct entry *entry);
+struct entry *entry_list_find(const struct entry_list *list, const char *id);
+/* The retirement in the list that withdraws this entry, or NULL. */
+const struct entry *entry_list_retirement(const struct entry_list *list, const struct entry *entry);
+void entry_list_release(struct entry_list *list);
+
+enum entry_state {
+    ENTRY_CURRENT, /* a build that wants its contract takes it */
+    ENTRY_BEATEN,  /* by a pinned or better one for the same contract */
+    ENTRY_RETIRED,
+    ENTRY_NOTICE, /* it is a retirement */
+};
+
+/* Where an entry stands among those of its place. */
+enum entry_state entry_list_state(const struct entry_list *list, const struct entry *entry);
+
+/* Measured beats simulated, then faster beats slower, then newer beats older. */
+bool entry_outranks(const struct entry *a, const struct entry *b);
+/* The SHA-256 of some bytes, in hexadecimal. */
+void entry_digest(const void *data, size_t size, char hex[65]);
+
 void entry_release(struct entry *entry);
-/* Sets `id` from the fields. */
+/* Makes each field fit the text form (one line, valid UTF-8), and sets `id` from them. */
 void entry_seal(struct entry *entry);
 /* Appends the text form of a sealed entry. */
 void entry_format(const struct entry *entry, struct buf *out);
 /*
- * Reads the first entry in `size` bytes and checks its id, but not its signature. `used` gets the
- * bytes that it spans, also on failure (all of them, if its end cannot be found). An entry from a
- * newer Gaia is an ERROR_UNSUPPORTED. On failure there is nothing to release.
+ * Reads one entry and checks its id, but not its signature. An entry from a newer Gaia is an
+ * ERROR_UNSUPPORTED. On failure there is nothing to release.
  */
-int entry_parse(struct entry *entry, const char *data, size_t size, size_t *used,
-                struct error *err);
+int entry_parse(struct entry *entry, const char *text, struct error *err);
+/* Appends each piece of `text` that ends with a line "end", and any rest. */
+void entry_split(const char *text, struct strvec *pieces);
 
 #endif

@@ -21,11 +21,14 @@
 #define OBJECT_FILE "candidate.o"
 #define LIBRARY_FILE "candidate.so"
 
+#define IR_DUMP_HEADING "*** IR Dump Before"
+
 #define COMPILER_MEMORY (UINT64_C(4) << 30)
 #define OUTPUT_LIMIT ((size_t)1 << 28)
 
 enum {
     DEFAULT_TIMEOUT = 300,
+    MESSAGE_LIMIT = 32 << 20,
     MAX_DIAGNOSTIC_LINES = 48,
     MAX_DIAGNOSTIC_WIDTH = 300,
 };
@@ -180,11 +183,19 @@ static bool is_machine_fault(const char *output)
     return found && !strstr(output, SOURCE_FILE ":");
 }
 
-static int judge(struct compilation *run, const struct process_result *result, struct error *err)
+static int judge(struct compilation *run, struct process_result *result, struct error *err)
 {
-    if (result->exit_code == 0 && !result->timed_out)
+    char *output = result->err.data ? result->err.data : (char[]){""};
+    char *dump = strstr(output, IR_DUMP_HEADING);
+    if (result->exit_code == 0 && !result->timed_out && !result->truncated) {
+        if (dump && !run->build->host_ir)
+            run->build->host_ir = xstrdup(strchrnul(dump, '\n'));
         return 0;
-    const char *output = buf_str(&result->err);
+    }
+    /* Errors that follow the dump come from the assembler. */
+    const char *late = dump ? strstr(dump, "error: ") : NULL;
+    if (dump)
+        memmove(dump, late ? late : "", late ? strlen(late) + 1 : 1);
     if (is_machine_fault(output))
         return error_set(err, ERROR_SYSTEM, "the compiler failed: %.*s", (int)strcspn(output, "\n"),
                          output);
@@ -211,7 +222,7 @@ static int run_compiler(struct compilation *run, struct strvec *argv, struct err
     struct process_spec spec = {.argv = argv->items,
                                 .dir = job->dir,
                                 .timeout = job->timeout > 0 ? job->timeout : DEFAULT_TIMEOUT,
-                                .output_limit = CANDIDATE_MAX_BYTES};
+                                .output_limit = MESSAGE_LIMIT};
     struct process_result result;
     int status = sandbox_run(&box, &spec, &result, err);
     if (status == 0)
@@ -237,6 +248,9 @@ static int run_clang_pass(struct compilation *run, enum toolchain_side side, str
     else
         strvec_pushl(&argv, "--cuda-host-only", "-Xclang", "-fcuda-include-gpubinary", "-Xclang",
                      BUNDLE_FILE, "-o", OBJECT_FILE, NULL);
+    /* With warnings off, nothing that the candidate wrote can come before the dump. */
+    if (side == TOOLCHAIN_HOST)
+        strvec_pushl(&argv, "-w", "-mllvm", "-print-before=pre-isel-intrinsic-lowering", NULL);
     strvec_pushl(&argv, "-c", SOURCE_FILE, NULL);
     free(pch);
     return run_compiler(run, &argv, err);
@@ -361,6 +375,7 @@ void candidate_build_release(struct candidate_build *build)
     free(build->object);
     free(build->library);
     free(build->code_object);
+    free(build->host_ir);
     *build = (struct candidate_build){0};
 }
 

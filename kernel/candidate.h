@@ -64,6 +64,7 @@ struct candidate_build {
     char *object;  /* position-independent, with its device code; equal inputs give equal bytes */
     char *library; /* for dlopen, after the HIP runtime and gaia_scratch are in the global scope */
     char *code_object; /* the device code alone, as a bare ELF file (nvcc: NULL) */
+    char *host_ir;     /* no path, but the text of the host's optimised LLVM IR (nvcc: NULL) */
 };
 
 /*

@@ -344,8 +344,9 @@ static void build_clang_commands(struct toolchain *toolchain, const struct drive
     add_driver_flags(&toolchain->candidate_argv, driver, false);
     strvec_pushf(own, "--offload-arch=%s", toolchain->target);
     add_optimisation(own);
-    strvec_pushl(own, "-std=gnu++17", "-fPIC", "-Wno-register", "-Werror=return-type",
-                 "-Werror=date-time", "-Qunused-arguments", "-fno-color-diagnostics", NULL);
+    strvec_pushl(own, "-std=gnu++17", "-fPIC", "-fno-stack-protector", "-fno-exceptions",
+                 "-Wno-register", "-Werror=return-type", "-Werror=date-time", "-Qunused-arguments",
+                 "-fno-color-diagnostics", NULL);
     strvec_extend(own, &request->semantic);
     strvec_pushl(own, "-x", "hip", NULL);
 }

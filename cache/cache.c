@@ -1,0 +1,320 @@
+/* Opening the cache, and all that changes it. Lookups are in find.c. */
+#include "cache/cache.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/lock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cache/tally.h"
+#include "cache/team.h"
+#include "kernel/kernel.h"
+
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define LOCK_POLL_SECONDS 0.1
+
+enum {
+    MAX_REFERENCE_BYTES = 256 << 10,
+    MAX_REPORT_BYTES = 2 << 20
+};
+
+struct cache *cache_open_quietly(const struct settings *settings, struct error *err)
+{
+    struct cache *cache = xcalloc(1, sizeof(*cache));
+    cache->settings = settings;
+    const char *lock_file = settings_text(settings, SETTING_LOCK_FILE);
+    if (remote_list_parse(&cache->remotes, settings, err) < 0 ||
+        (lock_file && lock_file_read(&cache->lock_file, lock_file, err) < 0)) {
+        cache_close(cache);
+        return NULL;
+    }
+    if (store_open(&cache->store, settings_cache_dir(settings), &cache->store_fault) == 0)
+        cache->store_fault.kind = ERROR_NONE;
+    keyring_load(&cache->keyring, settings, &cache->key_fault);
+    return cache;
+}
+
+struct cache *cache_open(const struct settings *settings, struct error *err)
+{
+    struct cache *cache = cache_open_quietly(settings, err);
+    if (cache && cache->store.from_newer_gaia)
+        cache_warn(cache, "%s", cache->store_fault.message);
+    else if (cache && cache->store_fault.kind != ERROR_NONE)
+        cache_warn(cache, "cannot open the cache: %s; GAIA_CACHE_DIR can name another folder",
+                   cache->store_fault.message);
+    if (cache && cache->key_fault.kind != ERROR_NONE)
+        cache_warn(cache, "%s", cache->key_fault.message);
+    return cache;
+}
+
+void cache_close(struct cache *cache)
+{
+    if (!cache)
+        return;
+    store_close(&cache->store);
+    keyring_release(&cache->keyring);
+    remote_list_release(&cache->remotes);
+    lock_file_release(&cache->lock_file);
+    strvec_release(&cache->warnings);
+    strvec_release(&cache->verdicts);
+    free(cache);
+}
+
+void cache_warn(struct cache *cache, const char *fmt, ...)
+{
+    struct buf text = {0};
+    va_list args;
+    va_start(args, fmt);
+    buf_vprintf(&text, fmt, args);
+    va_end(args);
+    if (strvec_push_unique(&cache->warnings, buf_str(&text)))
+        log_warning("%s", text.data);
+    buf_release(&text);
+}
+
+char *cache_author(const struct settings *settings)
+{
+    const char *name = settings_text(settings, SETTING_AUTHOR);
+    if (!name)
+        name = getenv("USER");
+    const struct passwd *account = name && *name ? NULL : getpwuid(getuid());
+    return xstrdup(account ? account->pw_name : name ? name : "unknown");
+}
+
+static void set_text(char **slot, const char *text)
+{
+    char *copy = xstrdup(text);
+    free(*slot);
+    *slot = copy;
+}
+
+static void set_origin(const struct cache *cache, struct entry *entry)
+{
+    free(entry->author);
+    entry->author = cache_author(cache->settings);
+    entry->created = time(NULL);
+    entry->imported = entry->pinned = false;
+    set_text(&entry->signature, NULL);
+}
+
+void cache_describe_query(const struct cache *cache, const struct cache_query *query,
+                          struct entry *entry)
+{
+    const struct kernel *kernel = query->kernel;
+    struct hash_hex key = hash_hex(kernel->key);
+    const char *text = kernel->key_text ? kernel->key_text : key.text;
+    char digest[65];
+    entry_digest(text, strlen(text), digest);
+    struct buf contract = {0};
+    if (query->contract)
+        contract_format(query->contract, &contract);
+    bool fits = kernel->source && strlen(kernel->source) <= MAX_REFERENCE_BYTES;
+
+    entry->key = kernel->key;
+    set_text(&entry->target, query->target);
+    set_text(&entry->kernel, kernel->name);
+    set_text(&entry->inputs, digest);
+    set_text(&entry->contract, contract.data);
+    set_text(&entry->stamp, query->stamp);
+    set_text(&entry->reference, fits ? kernel->source : NULL);
+    set_origin(cache, entry);
+    buf_release(&contract);
+}
+
+/* The team gets the entry even where this machine cannot keep it. */
+static int commit(struct cache *cache, struct entry *entry, struct error *err)
+{
+    entry_seal(entry);
+    if (cache->keyring.can_sign)
+        keyring_sign(&cache->keyring, entry);
+    int status = store_put(&cache->store, entry, err);
+    if (entry->signature)
+        team_push(cache, entry, &(struct team_result){0});
+    else if (team_has_writable_remote(cache))
+        cache_warn(cache,
+                   "the new entry for %s is not shared, because there is no GAIA_SIGNING_KEY "
+                   "to sign it; see 'gaia cache keygen'",
+                   entry->kernel);
+    return status;
+}
+
+/* Times are in seconds, and of two equal results the later must win. */
+static void date_after_others(struct cache *cache, struct entry *entry)
+{
+    const int64_t tolerated_skew = 60;
+    struct entry_list others = {0};
+    store_load(&cache->store, place_of(entry->key, entry->target).text, &others);
+    for (size_t i = 0; i < others.count; i++) {
+        int64_t created = others.items[i].created;
+        if (created >= entry->created && created < time(NULL) + tolerated_skew)
+            entry->created = created + 1;
+    }
+    entry_list_release(&others);
+}
+
+void cache_store(struct cache *cache, const struct cache_query *query, struct entry *entry)
+{
+    cache_describe_query(cache, query, entry);
+    date_after_others(cache, entry);
+    if (entry->report && strlen(entry->report) > MAX_REPORT_BYTES)
+        set_text(&entry->report, NULL);
+    struct error err;
+    if (commit(cache, entry, &err) < 0)
+        cache_warn(cache, "the result for %s is used, but cannot be kept in the cache: %s",
+                   entry->kernel, err.message);
+}
+
+int cache_retire(struct cache *cache, const struct entry *entry, const char *reason,
+                 struct error *err)
+{
+    struct entry retirement = {.kind = ENTRY_RETIREMENT,
+                               .key = entry->key,
+                               .target = xstrdup(entry->target),
+                               .kernel = xstrdup(entry->kernel),
+                               .inputs = xstrdup(entry->inputs),
+                               .retires = xstrdup(entry->id),
+                               .reason = xstrdup(reason)};
+    set_origin(cache, &retirement);
+    int status = commit(cache, &retirement, err);
+    entry_release(&retirement);
+    return status;
+}
+
+void cache_judge(struct cache *cache, const struct cache_query *query, const struct entry *entry,
+                 bool passed)
+{
+    struct statement insert = {"INSERT OR REPLACE INTO verdicts VALUES (?1, ?2, ?3)",
+                               {entry->id, query->stamp ? query->stamp : "", passed ? "1" : "0"}};
+    struct error err;
+    if (database_run(&cache->store.database, &insert, &err) < 0)
+        cache_warn(cache, "cannot note the new verdict on %s: %s", entry->kernel, err.message);
+    strvec_pushf(&cache->verdicts, "%d %s %s", passed, entry->id, insert.args[1]);
+}
+
+int cache_verdict(struct cache *cache, const struct entry *entry, const char *stamp)
+{
+    int verdict = !stamp || text_equal(entry->stamp, stamp) ? 1 : -1;
+    struct strvec cells = {0};
+    struct statement select = {"SELECT passed FROM verdicts WHERE id = ?1 AND stamp = ?2",
+                               {entry->id, stamp ? stamp : ""},
+                               .cells = &cells};
+    if (database_run(&cache->store.database, &select, NULL) == 0 && cells.count)
+        verdict = text_equal(cells.items[0], "1");
+    strvec_release(&cells);
+    for (int passed = 1; passed >= 0; passed--) {
+        char *line = xasprintf("%d %s %s", passed, entry->id, select.args[1]);
+        verdict = strvec_contains(&cache->verdicts, line) ? passed : verdict;
+        free(line);
+    }
+    return verdict;
+}
+
+static void count(const struct cache *cache, const struct tally *tally)
+{
+    if (!cache->store.from_newer_gaia)
+        tally_add(cache->store.dir, tally);
+}
+
+void cache_count_hit(struct cache *cache, const struct cache_match *match)
+{
+    const struct entry *entry = &match->entry;
+    count(cache, &(struct tally){entry->kernel,
+                                 entry->target,
+                                 {[CACHE_HITS] = 1, [CACHE_REMOTE_HITS] = match->remote},
+                                 entry->seconds,
+                                 entry->dollars});
+}
+
+void cache_count(struct cache *cache, const struct cache_query *query, enum cache_counter counter)
+{
+    struct tally tally = {query->kernel->name, query->target};
+    tally.counts[counter] = 1;
+    count(cache, &tally);
+}
+
+/* It polls, so that a deferred signal ends the wait. */
+int cache_lock(struct cache *cache, const struct cache_query *query)
+{
+    if (cache->store.from_newer_gaia)
+        return -1;
+    char *path = xasprintf("%s/locks/%s", cache->store.dir,
+                           place_of(query->kernel->key, query->target).text);
+    char *dir = path_dir(path);
+    dir_make(dir, NULL);
+    int handle = lock_take(path, false);
+    if (handle == LOCK_BUSY)
+        log_note("%s: waiting for another process that is tuning it for %s", query->kernel->name,
+                 query->target);
+    while (handle == LOCK_BUSY && !cleanup_interrupted()) {
+        clock_sleep(LOCK_POLL_SECONDS);
+        handle = lock_take(path, false);
+    }
+    free(dir);
+    free(path);
+    return handle < 0 ? -1 : handle;
+}
+
+void cache_unlock(int handle)
+{
+    if (handle < 0)
+        return;
+    char *link = xasprintf("/proc/self/fd/%d", handle), *path = realpath(link, NULL);
+    if (path)
+        unlink(path);
+    free(path);
+    free(link);
+    lock_drop(handle);
+}
+
+static const char *shelf_number(enum cache_shelf shelf)
+{
+    return shelf == CACHE_CHECKPOINTS ? "0" : "1";
+}
+
+bool cache_blob_get(struct cache *cache, enum cache_shelf shelf, struct hash name, struct buf *out)
+{
+    struct hash_hex hex = hash_hex(name);
+    struct buf data = {0};
+    struct statement select = {"SELECT data FROM blobs WHERE shelf = ?1 AND name = ?2",
+                               {shelf_number(shelf), hex.text},
+                               .bytes = &data};
+    bool found = database_run(&cache->store.database, &select, NULL) == 0 && data.data;
+    if (found) {
+        buf_add(out, data.data, data.len);
+        struct statement touch = {"UPDATE blobs SET used = strftime('%s') WHERE shelf = ?1 AND "
+                                  "name = ?2 AND used < strftime('%s') - 86400",
+                                  {shelf_number(shelf), hex.text}};
+        database_run(&cache->store.database, &touch, NULL);
+    }
+    buf_release(&data);
+    return found;
+}
+
+void cache_blob_put(struct cache *cache, enum cache_shelf shelf, struct hash name, const void *data,
+                    size_t size)
+{
+    struct hash_hex hex = hash_hex(name);
+    struct buf blob = {0};
+    buf_add(&blob, data, size);
+    struct statement insert = {"INSERT OR REPLACE INTO blobs VALUES (?1, ?2, strftime('%s'), ?3)",
+                               {shelf_number(shelf), hex.text},
+                               &blob};
+    struct error err;
+    if (database_run(&cache->store.database, &insert, &err) < 0)
+        log_debug("cannot write to the cache: %s", err.message);
+    buf_release(&blob);
+}
+
+void cache_blob_remove(struct cache *cache, enum cache_shelf shelf, struct hash name)
+{
+    struct hash_hex hex = hash_hex(name);
+    struct statement removal = {"DELETE FROM blobs WHERE shelf = ?1 AND name = ?2",
+                                {shelf_number(shelf), hex.text}};
+    database_run(&cache->store.database, &removal, NULL);
+}

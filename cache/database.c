@@ -1,0 +1,244 @@
+#include "cache/database.h"
+
+#include "base/asset.h"
+#include "base/file.h"
+#include "base/lock.h"
+#include "base/log.h"
+#include "base/text.h"
+
+#include <sqlite3.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    BUSY_MILLISECONDS = 60000
+};
+
+static const char *const tables[] = {"entries", "verdicts", "blobs", "pins", "misses"};
+
+static int fail(struct database *database, int code, struct error *err)
+{
+    /* With fixed SQL, a plain error means that a table is missing. */
+    database->corrupt = code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
+    return error_set(err, ERROR_SYSTEM, "%s/" DATABASE_FILE ": %s", database->dir,
+                     code == SQLITE_ERROR ? sqlite3_errmsg(database->handle)
+                                          : sqlite3_errstr(code));
+}
+
+static void collect_row(sqlite3_stmt *prepared, const struct statement *statement)
+{
+    if (statement->bytes) {
+        const void *data = sqlite3_column_blob(prepared, 0);
+        buf_add(statement->bytes, data ? data : "", (size_t)sqlite3_column_bytes(prepared, 0));
+    }
+    for (int i = 0; statement->cells && i < sqlite3_column_count(prepared); i++) {
+        const char *text = (const char *)sqlite3_column_text(prepared, i);
+        strvec_push(statement->cells, text ? text : "");
+    }
+}
+
+static int run_once(struct database *database, const struct statement *statement, struct error *err)
+{
+    sqlite3_stmt *prepared = NULL;
+    int code = sqlite3_prepare_v2(database->handle, statement->sql, -1, &prepared, NULL), bound = 0;
+    for (; code == SQLITE_OK && statement->args[bound]; bound++)
+        code = sqlite3_bind_text(prepared, bound + 1, statement->args[bound], -1, SQLITE_STATIC);
+    if (code == SQLITE_OK && statement->blob)
+        code = sqlite3_bind_blob64(prepared, bound + 1, buf_str(statement->blob),
+                                   statement->blob->len, SQLITE_STATIC);
+    if (code == SQLITE_OK)
+        while ((code = sqlite3_step(prepared)) == SQLITE_ROW)
+            collect_row(prepared, statement);
+    int status = code == SQLITE_DONE ? 0 : fail(database, code, err);
+    sqlite3_finalize(prepared);
+    return status;
+}
+
+static int run_script(struct database *database, const char *sql, struct error *err)
+{
+    int code = sqlite3_exec(database->handle, sql, NULL, NULL, NULL);
+    return code == SQLITE_OK ? 0 : fail(database, code, err);
+}
+
+static int read_version(struct database *database, int64_t *version, struct error *err)
+{
+    struct strvec cells = {0};
+    int status =
+        run_once(database, &(struct statement){"PRAGMA user_version", .cells = &cells}, err);
+    if (status == 0 && cells.count)
+        text_to_int(cells.items[0], version);
+    strvec_release(&cells);
+    if (status == 0 && *version > DATABASE_SCHEMA)
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "the cache in '%s' is from a newer Gaia (schema %lld, and this one reads "
+                         "%d), so it is left untouched; upgrade Gaia, or set GAIA_CACHE_DIR",
+                         database->dir, (long long)*version, DATABASE_SCHEMA);
+    return status;
+}
+
+/* One transaction, so that a process killed here leaves the old version whole. */
+static int migrate(struct database *database, struct error *err)
+{
+    int64_t version = 0;
+    if (run_script(database, "BEGIN IMMEDIATE", err) < 0)
+        return -1;
+    int status = read_version(database, &version, err);
+    bool is_new = version <= 0;
+    for (int step = is_new ? 1 : (int)version + 1; status == 0 && step <= DATABASE_SCHEMA; step++) {
+        char *path = xasprintf("cache/assets/schema-%d.sql", step);
+        char *script = xasprintf("%s PRAGMA user_version = %d;", asset_text(path), step);
+        status = run_script(database, script, err);
+        free(path);
+        free(script);
+    }
+    if (status == 0 && is_new)
+        status = database->refill(database->context, err);
+    if (status == 0)
+        return run_script(database, "COMMIT", err);
+    sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
+    return -1;
+}
+
+static ino_t inode_of(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 ? info.st_ino : 0;
+}
+
+static int connect_to(struct database *database, const char *path, struct error *err)
+{
+    int code =
+        sqlite3_open_v2(path, &database->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL);
+    int64_t version = 0;
+    database->inode = inode_of(path);
+    database->corrupt = false;
+    int status = code == SQLITE_OK ? 0 : fail(database, code, err);
+    if (status == 0) {
+        sqlite3_busy_timeout(database->handle, BUSY_MILLISECONDS);
+        database->read_only =
+            sqlite3_db_readonly(database->handle, "main") == 1 || access(database->dir, W_OK) < 0;
+        status = read_version(database, &version, err);
+    }
+    if (status == 0 && version < DATABASE_SCHEMA)
+        status = migrate(database, err);
+    if (status < 0)
+        database_close(database);
+    return status;
+}
+
+/* Copies each table's rows as far as they can be read. */
+static void salvage(struct database *database, const char *old_path)
+{
+    if (run_once(database, &(struct statement){"ATTACH ?1 AS old", {old_path}}, NULL) < 0)
+        return;
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+        char *sql =
+            xasprintf("INSERT OR IGNORE INTO main.%s SELECT * FROM old.%s", tables[i], tables[i]);
+        run_script(database, sql, NULL);
+        free(sql);
+    }
+    run_script(database, "DETACH old", NULL);
+}
+
+static int set_aside(const char *path, const char *old_path, struct error *err)
+{
+    char *journal = xasprintf("%s-journal", path), *old_journal = xasprintf("%s-journal", old_path);
+    (void)rename(journal, old_journal);
+    free(journal);
+    free(old_journal);
+    return rename(path, old_path) < 0 ? error_errno(err, "cannot set the corrupt '%s' aside", path)
+                                      : 0;
+}
+
+static int recover(struct database *database, struct error *err)
+{
+    char *path = path_join(database->dir, DATABASE_FILE), *lock_path = xasprintf("%s.lock", path);
+    char *old_path = xasprintf("%s.corrupt-%lld-%d", path, (long long)time(NULL), (int)getpid());
+    database_close(database);
+    int lock = lock_take(lock_path, true);
+    /* Another process may have done it while this one waited. */
+    bool first = inode_of(path) == database->inode;
+    int status = first ? set_aside(path, old_path, err) : 0;
+    if (status == 0)
+        status = connect_to(database, path, err);
+    if (status == 0 && first) {
+        salvage(database, old_path);
+        log_warning("the cache database was corrupt; it is kept as '%s', and a new one was built "
+                    "from what could be read",
+                    old_path);
+    }
+    lock_drop(lock);
+    free(path);
+    free(lock_path);
+    free(old_path);
+    return status;
+}
+
+int database_open(struct database *database, struct error *err)
+{
+    if (dir_make(database->dir, err) < 0)
+        return -1;
+    char *path = path_join(database->dir, DATABASE_FILE);
+    database->recovering = true;
+    int status = connect_to(database, path, err);
+    if (status < 0 && database->corrupt)
+        status = recover(database, err);
+    database->recovering = false;
+    free(path);
+    return status;
+}
+
+void database_close(struct database *database)
+{
+    sqlite3_close(database->handle);
+    database->handle = NULL;
+}
+
+static int recover_in_use(struct database *database, struct error *err)
+{
+    database->recovering = true;
+    int status = recover(database, err);
+    database->recovering = false;
+    return status;
+}
+
+/* Whether another process has replaced the file since it was opened. */
+static bool has_moved(const struct database *database)
+{
+    int moved = 0;
+    sqlite3_file_control(database->handle, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved;
+}
+
+int database_run(struct database *database, const struct statement *statement, struct error *err)
+{
+    if (database->handle && !database->recovering && has_moved(database)) {
+        database_close(database);
+        if (database_open(database, err) < 0)
+            return -1;
+    }
+    if (!database->handle)
+        return error_set(err, ERROR_SYSTEM, "the cache in '%s' is not usable", database->dir);
+    if (run_once(database, statement, err) == 0)
+        return 0;
+    if (!database->corrupt || database->recovering || recover_in_use(database, err) < 0)
+        return -1;
+    if (statement->cells)
+        strvec_release(statement->cells);
+    return run_once(database, statement, err);
+}
+
+int database_check(struct database *database, struct error *err)
+{
+    struct strvec cells = {0};
+    int status =
+        database_run(database, &(struct statement){"PRAGMA integrity_check", .cells = &cells}, err);
+    if (status == 0 && !strvec_contains(&cells, "ok"))
+        status = recover_in_use(database, err);
+    strvec_release(&cells);
+    return status;
+}

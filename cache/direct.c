@@ -1,0 +1,254 @@
+/*
+ * A record is a memo (base/memo.h) whose result is a line for each entry used, a NUL, and
+ * the blob. Each line holds the version of its place: a random word in a file, which is replaced
+ * whenever the entries there change.
+ */
+#include "cache/direct.h"
+
+#include "base/file.h"
+#include "base/install.h"
+#include "base/memo.h"
+#include "base/process.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "cache/remote.h"
+#include "cache/tally.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    SMALL_FILE_LIMIT = 16 << 20
+};
+enum {
+    USE_PLACE,
+    USE_VERSION,
+    USE_SECONDS,
+    USE_DOLLARS,
+    USE_KERNEL,
+    USE_COLUMNS
+};
+
+/* What decides which entry a lookup takes, or whether it is reopened. */
+static const enum setting steering[] = {
+    SETTING_MODE,        SETTING_GPU,         SETTING_EVIDENCE,
+    SETTING_MODEL,       SETTING_BUDGET,      SETTING_MAX_CANDIDATES,
+    SETTING_MAX_DOLLARS, SETTING_RUNNER,      SETTING_REMOTE,
+    SETTING_HIPCC,       SETTING_DEVICE_LIBS, SETTING_SIGNING_KEY,
+    SETTING_LOCK_FILE,   SETTING_TRUSTED_KEYS};
+static const enum setting steering_files[] = {SETTING_LOCK_FILE, SETTING_TRUSTED_KEYS};
+
+int64_t direct_clock(void)
+{
+    return memo_clock();
+}
+
+static char *record_path(const char *dir, const struct settings *settings, struct hash hash)
+{
+    hash_add_text(&hash, GAIA_VERSION);
+    for (size_t i = 0; i < ARRAY_SIZE(steering); i++)
+        hash_add_text(&hash, settings_text(settings, steering[i]));
+    for (size_t i = 0; i < ARRAY_SIZE(steering_files); i++) {
+        const char *path = settings_text(settings, steering_files[i]);
+        struct buf contents = {0};
+        hash_add_int(&hash, path ? file_read(path, SMALL_FILE_LIMIT, &contents, NULL) : 0);
+        hash_add(&hash, buf_str(&contents), contents.len);
+        buf_release(&contents);
+    }
+    struct hash_hex name = hash_hex(hash);
+    return xasprintf("%s/direct/%.2s/%s", dir, name.text, name.text + 2);
+}
+
+static struct hash_hex version_of(const char *dir, const char *place)
+{
+    char *path = xasprintf("%s/versions/%s", dir, place);
+    struct buf word = {0};
+    file_read(path, SMALL_FILE_LIMIT, &word, NULL);
+    struct hash_hex version = hash_hex(hash_bytes(buf_str(&word), word.len));
+    buf_release(&word);
+    free(path);
+    return version;
+}
+
+void direct_store(const struct settings *settings, struct hash command,
+                  const struct direct_record *record)
+{
+    char *dir = settings_cache_dir(settings), *path = record_path(dir, settings, command);
+    struct buf result = {0};
+    for (size_t i = 0; i < record->use_count; i++) {
+        const struct direct_use *use = &record->uses[i];
+        struct place place = place_of(use->key, use->target);
+        buf_printf(&result, "%s\t%s\t%g\t%g\t%.*s\n", place.text, version_of(dir, place.text).text,
+                   use->seconds, use->dollars, (int)strcspn(use->kernel, "\t\n"), use->kernel);
+    }
+    buf_putc(&result, '\0');
+    buf_add(&result, record->blob, record->blob_size);
+    struct memo_sources sources = {record->files, record->started ? record->started : memo_clock()};
+    memo_store(path, &sources, result.data, result.len, NULL);
+    buf_release(&result);
+    free(path);
+    free(dir);
+}
+
+static void run_gaia(const struct settings *settings, const struct strvec *places)
+{
+    static const enum setting passed[] = {SETTING_CACHE_DIR,    SETTING_REMOTE,
+                                          SETTING_REMOTE_TOKEN, SETTING_REMOTE_TIMEOUT,
+                                          SETTING_SIGNING_KEY,  SETTING_TRUSTED_KEYS};
+    struct strvec argv = {0}, env = {0};
+    strvec_take(&argv, install_path("bin/gaia"));
+    strvec_pushl(&argv, "cache", "refresh", NULL);
+    strvec_extend(&argv, places);
+    process_environment(&env, true);
+    for (size_t i = 0; i < ARRAY_SIZE(passed); i++)
+        process_environment_set(&env, setting_variable(passed[i]), settings->values[passed[i]]);
+    struct process_spec spec = {argv.items, env.items, settings->project_dir, .inherit = true};
+    struct process_result result;
+    process_run(&spec, &result, NULL);
+    process_result_release(&result);
+    strvec_release(&argv);
+    strvec_release(&env);
+}
+
+/* Retirements and better entries come in, and pushes that failed go out, on hits too. */
+static void refresh_if_due(const struct settings *settings, const char *dir,
+                           const struct strvec *uses)
+{
+    struct remote_list remotes;
+    bool any_up = false, any_unsent = false;
+    if (remote_list_parse(&remotes, settings, NULL) == 0)
+        for (size_t i = 0; i < remotes.count; i++) {
+            const struct remote *remote = &remotes.items[i];
+            bool up = !remote_is_down(remote);
+            any_up = any_up || up;
+            any_unsent = any_unsent || (up && !remote->read_only && dir_exists(remote->outbox));
+        }
+    remote_list_release(&remotes);
+    struct strvec due = {0};
+    for (size_t i = 0; any_up && i < uses->count; i += USE_COLUMNS)
+        if (!remote_was_asked(dir, uses->items[i],
+                              settings_number(settings, SETTING_REMOTE_REFRESH)))
+            strvec_push_unique(&due, uses->items[i]);
+    if (due.count || any_unsent)
+        run_gaia(settings, &due);
+    strvec_release(&due);
+}
+
+static bool uses_hold(const char *dir, const struct strvec *uses)
+{
+    for (size_t i = 0; i < uses->count; i += USE_COLUMNS)
+        if (!text_equal(uses->items[i + USE_VERSION], version_of(dir, uses->items[i]).text))
+            return false;
+    return true;
+}
+
+static void count_hits(const char *dir, const struct strvec *uses)
+{
+    for (size_t i = 0; i < uses->count; i += USE_COLUMNS) {
+        char *const *use = uses->items + i;
+        char *target = path_dir(use[USE_PLACE]);
+        struct tally tally = {use[USE_KERNEL], target, .counts[CACHE_HITS] = 1};
+        text_to_double(use[USE_SECONDS], &tally.seconds_saved);
+        text_to_double(use[USE_DOLLARS], &tally.dollars_saved);
+        tally_add(dir, &tally);
+        free(target);
+    }
+}
+
+bool direct_find(const struct settings *settings, struct hash command, struct buf *blob)
+{
+    char *dir = settings_cache_dir(settings), *path = record_path(dir, settings, command);
+    struct buf result = {0};
+    struct strvec uses = {0};
+    bool found = memo_load(path, &result);
+    strvec_split(&uses, buf_str(&result), "\t\n");
+    size_t start = strlen(buf_str(&result)) + 1;
+    found = found && start <= result.len && uses.count % USE_COLUMNS == 0;
+    if (found)
+        refresh_if_due(settings, dir, &uses);
+    found = found && uses_hold(dir, &uses);
+    if (found) {
+        count_hits(dir, &uses);
+        buf_add(blob, result.data + start, result.len - start);
+    }
+    strvec_release(&uses);
+    buf_release(&result);
+    free(path);
+    free(dir);
+    return found;
+}
+
+/* What tells an output from a later file of the same name; NULL if there is none. */
+static char *describe_output(const char *path)
+{
+    struct stat info;
+    if (stat(path, &info) < 0 || !S_ISREG(info.st_mode))
+        return NULL;
+    return xasprintf("%lld.%ld %lld\n%s", (long long)info.st_mtim.tv_sec, info.st_mtim.tv_nsec,
+                     (long long)info.st_size, path);
+}
+
+static int write_under(const char *dir, const char *name, const char *text)
+{
+    char *path = path_join(dir, name), *parent = path_dir(path);
+    int status = dir_make(parent, NULL) < 0 ? -1 : file_write(path, text, strlen(text), NULL);
+    free(path);
+    free(parent);
+    return status;
+}
+
+void direct_watch(const struct settings *settings, struct hash key, const char *target,
+                  const char *output)
+{
+    char *dir = settings_cache_dir(settings), *path = path_absolute(output);
+    char *description = describe_output(path);
+    char *name = xasprintf("watched/%s/%s", place_of(key, target).text,
+                           hash_hex(hash_bytes(path, strlen(path))).text);
+    if (description)
+        write_under(dir, name, description);
+    free(name);
+    free(description);
+    free(path);
+    free(dir);
+}
+
+static void date_back(const char *note_path)
+{
+    struct buf note = {0};
+    file_read(note_path, SMALL_FILE_LIMIT, &note, NULL);
+    const char *output = strchr(buf_str(&note), '\n');
+    char *now = output ? describe_output(output + 1) : NULL;
+    if (now && text_equal(now, note.data))
+        utimensat(AT_FDCWD, output + 1, (struct timespec[]){{0, UTIME_OMIT}, {1, 0}}, 0);
+    unlink(note_path);
+    free(now);
+    buf_release(&note);
+}
+
+void direct_announce_change(const char *cache_dir, const char *place)
+{
+    char *name = path_join("versions", place), *word = xasprintf("%" PRIx64 "\n", random_secret());
+    if (write_under(cache_dir, name, word) < 0) {
+        /* On a full disk, removal changes the version too. */
+        char *path = path_join(cache_dir, name);
+        unlink(path);
+        free(path);
+    }
+    char *watched = xasprintf("%s/watched/%s", cache_dir, place);
+    struct strvec notes = {0};
+    dir_list(watched, &notes, NULL);
+    for (size_t i = 0; i < notes.count; i++) {
+        char *path = path_join(watched, notes.items[i]);
+        date_back(path);
+        free(path);
+    }
+    strvec_release(&notes);
+    free(watched);
+    free(word);
+    free(name);
+}

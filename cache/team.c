@@ -1,0 +1,266 @@
+#include "cache/team.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cache/transport.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    PUSH_TIMEOUTS = 2, /* a push is some twenty requests */
+    PATIENT_TIMEOUTS = 10,
+    MAX_REFUSALS_SHOWN = 8,
+};
+
+/* A failure quicker than this costs so little that the next build may as well try again. */
+#define CHEAP_FAILURE_SECONDS 0.5
+
+static double timeout_of(const struct cache *cache)
+{
+    return settings_number(cache->settings, SETTING_REMOTE_TIMEOUT) *
+           (cache->patient ? PATIENT_TIMEOUTS : 1);
+}
+
+static bool may_try(struct cache *cache, struct remote *remote, struct team_result *result)
+{
+    if (!remote->failed && !cache->patient && remote_is_down(remote)) {
+        cache_warn(cache,
+                   "skipping the remote %s for a few minutes, since it did not answer in time",
+                   remote->name);
+        remote->failed = true;
+    }
+    result->failed += remote->failed;
+    return !remote->failed;
+}
+
+static void note_failure(struct cache *cache, struct remote *remote, double started,
+                         struct team_result *result)
+{
+    double spent = clock_now() - started;
+    if ((spent > CHEAP_FAILURE_SECONDS || spent >= timeout_of(cache)) &&
+        !cache->store.from_newer_gaia)
+        remote_set_down(remote, true);
+    remote->failed = true;
+    result->failed++;
+}
+
+static void note_read(struct cache *cache, struct remote *remote, double started,
+                      const struct error *err, struct team_result *result)
+{
+    if (err->kind == ERROR_NONE) {
+        if (cache->patient)
+            remote_set_down(remote, false);
+        return;
+    }
+    cache_warn(cache, "cannot read the remote %s: %s", remote->name, err->message);
+    note_failure(cache, remote, started, result);
+}
+
+static int check_record(const struct cache *cache, struct entry *entry, const char *record,
+                        const char *place, struct error *err)
+{
+    if (entry_parse(entry, record, err) < 0)
+        return -1;
+    struct place own = place_of(entry->key, entry->target);
+    if (place && !text_equal(place, own.text))
+        return error_set(err, ERROR_INPUT, "it was moved: it belongs to another key, %s", own.text);
+    return keyring_check(&cache->keyring, entry, err);
+}
+
+/* A copy here that lost its signer's trust is replaced by one that a trusted key has signed. */
+static void keep(struct cache *cache, struct entry *entry, struct entry_list *known,
+                 struct team_result *result)
+{
+    struct entry *present = entry_list_find(known, entry->id);
+    if (present && cache_check_trust(cache, present, NULL) == 0) {
+        result->present++;
+        return;
+    }
+    struct error err;
+    entry->imported = true;
+    if (cache->checking_only || store_put(&cache->store, entry, &err) == 0) {
+        result->added++;
+    } else {
+        cache_warn(cache, "cannot keep the team's entries here: %s", err.message);
+        result->failed++;
+    }
+    if (present) {
+        free(present->signature);
+        present->signature = xstrdup(entry->signature);
+    }
+    entry_list_take(known, entry);
+}
+
+void team_accept(struct cache *cache, const char *record, const char *origin, const char *place,
+                 struct entry_list *known, struct team_result *result)
+{
+    struct entry entry;
+    struct entry_list here = {0};
+    struct error err;
+    if (check_record(cache, &entry, record, place, &err) == 0) {
+        if (!known)
+            store_load(&cache->store, place_of(entry.key, entry.target).text, &here);
+        keep(cache, &entry, known ? known : &here, result);
+    } else if (known && entry_list_find(known, entry.id) &&
+               !entry_list_find(known, entry.id)->imported) {
+        result->present++; /* the user's own, whichever key signed it then */
+    } else if (++result->refused <= MAX_REFUSALS_SHOWN) {
+        cache_warn(cache, "refused an entry%s%.80s from %s: %s", entry.kernel ? " for " : "",
+                   entry.kernel ? entry.kernel : "", origin, err.message);
+    }
+    entry_list_release(&here);
+    entry_release(&entry);
+}
+
+void team_fetch(struct cache *cache, struct remote *remote, const char *place, bool thorough,
+                struct entry_list *known, struct team_result *result)
+{
+    if (!may_try(cache, remote, result))
+        return;
+    struct strvec records = {0};
+    struct error err = {0};
+    double started = clock_now(), timeout = timeout_of(cache);
+    transport_for(remote)->fetch(remote, place, thorough, timeout, &records, &err);
+    /* A flood of forgeries takes time to refuse, too. */
+    for (size_t i = 0; i < records.count; i++) {
+        if (result->refused > MAX_REFUSALS_SHOWN && clock_now() > started + timeout) {
+            (void)error_set(&err, ERROR_SYSTEM, "it holds too many bad entries");
+            break;
+        }
+        team_accept(cache, records.items[i], remote->name, place, known, result);
+    }
+    note_read(cache, remote, started, &err, result);
+    strvec_release(&records);
+}
+
+void team_refresh(struct cache *cache, const char *place, struct team_result *result)
+{
+    struct entry_list known = {0};
+    store_load(&cache->store, place, &known);
+    for (size_t i = 0; i < cache->remotes.count; i++)
+        team_fetch(cache, &cache->remotes.items[i], place, true, &known, result);
+    remote_note_asked(cache->store.dir, place);
+    entry_list_release(&known);
+}
+
+void team_list(struct cache *cache, struct strvec *places, struct team_result *result)
+{
+    struct strvec all = {0};
+    for (size_t i = 0; i < cache->remotes.count; i++) {
+        struct remote *remote = &cache->remotes.items[i];
+        struct error err = {0};
+        double started = clock_now();
+        if (!may_try(cache, remote, result))
+            continue;
+        transport_for(remote)->list(remote, timeout_of(cache), &all, &err);
+        note_read(cache, remote, started, &err, result);
+    }
+    strvec_sort(&all);
+    for (size_t i = 0; i < all.count; i++)
+        if (place_is_valid(all.items[i]) && (i == 0 || !text_equal(all.items[i], all.items[i - 1])))
+            strvec_push(places, all.items[i]);
+    strvec_release(&all);
+}
+
+bool team_has_writable_remote(const struct cache *cache)
+{
+    for (size_t i = 0; i < cache->remotes.count; i++)
+        if (!cache->remotes.items[i].read_only)
+            return true;
+    return false;
+}
+
+bool team_sign(struct cache *cache, struct entry *entry)
+{
+    if (!entry->signature && !entry->imported && cache->keyring.can_sign) {
+        keyring_sign(&cache->keyring, entry);
+        store_put(&cache->store, entry, NULL);
+    }
+    return entry->signature != NULL;
+}
+
+/* The outbox has a note for each entry that waits, named by its id. It exists only while one does. */
+static void send_from_outbox(struct cache *cache, struct remote *remote, const struct entry *entry,
+                             struct team_result *result)
+{
+    if (!may_try(cache, remote, result))
+        return;
+    struct error err;
+    bool added = false;
+    double started = clock_now();
+    if (transport_for(remote)->push(remote, entry, timeout_of(cache) * PUSH_TIMEOUTS, &added,
+                                    &err) < 0) {
+        cache_warn(cache,
+                   "cannot push to the remote %s: %s; a later build or 'gaia cache push' will",
+                   remote->name, err.message);
+        note_failure(cache, remote, started, result);
+        return;
+    }
+    result->added += added;
+    result->present += !added;
+    char *note = path_join(remote->outbox, entry->id);
+    unlink(note);
+    rmdir(remote->outbox);
+    free(note);
+    if (cache->patient)
+        remote_set_down(remote, false);
+}
+
+/* Another process may remove the empty folder between the two steps. */
+static void add_to_outbox(const struct remote *remote, const struct entry *entry)
+{
+    const int attempts = 3;
+    struct place place = place_of(entry->key, entry->target);
+    char *note = path_join(remote->outbox, entry->id);
+    for (int i = 0; i < attempts; i++)
+        if (dir_make(remote->outbox, NULL) == 0 &&
+            file_write(note, place.text, strlen(place.text), NULL) == 0)
+            break;
+    free(note);
+}
+
+void team_push(struct cache *cache, const struct entry *entry, struct team_result *result)
+{
+    struct remote *remotes = cache->remotes.items;
+    for (size_t i = 0; i < cache->remotes.count; i++)
+        if (!remotes[i].read_only && !cache->store.from_newer_gaia)
+            add_to_outbox(&remotes[i], entry);
+    for (size_t i = 0; i < cache->remotes.count; i++)
+        if (!remotes[i].read_only)
+            send_from_outbox(cache, &remotes[i], entry, result);
+}
+
+static void flush_note(struct cache *cache, struct remote *remote, const char *id,
+                       struct team_result *result)
+{
+    char *note = path_join(remote->outbox, id);
+    struct buf place = {0};
+    struct entry_list known = {0};
+    if (file_read(note, sizeof(struct place), &place, NULL) == 0 && place_is_valid(buf_str(&place)))
+        store_load(&cache->store, place.data, &known);
+    const struct entry *entry = entry_list_find(&known, id);
+    if (entry && entry->signature)
+        send_from_outbox(cache, remote, entry, result);
+    else if (!strchr(id, '.')) /* not another process's half-written note */
+        unlink(note);
+    entry_list_release(&known);
+    buf_release(&place);
+    free(note);
+}
+
+void team_flush(struct cache *cache, struct team_result *result)
+{
+    for (size_t i = 0; i < cache->remotes.count && !cache->store.from_newer_gaia; i++) {
+        struct remote *remote = &cache->remotes.items[i];
+        struct strvec ids = {0};
+        if (!remote->read_only)
+            dir_list(remote->outbox, &ids, NULL);
+        for (size_t j = 0; j < ids.count && !remote->failed; j++)
+            flush_note(cache, remote, ids.items[j], result);
+        rmdir(remote->outbox);
+        strvec_release(&ids);
+    }
+}

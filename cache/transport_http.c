@@ -1,0 +1,315 @@
+/*
+ * http(s):// and s3:// remotes, using nothing but GET and PUT, where the last writer wins.
+ *
+ * A shelf has numbered slots, each written at most once. A writer takes slot N by Lamport's
+ * splitter: write its token to N.claim, give up if N.door exists, write N.door, and give up unless
+ * N.claim still holds its token. At most one passes, and writes N.gaia; the others try N+1. A door
+ * without a record is a gap, whose winner, if any, may yet come.
+ *
+ * `index` is a copy of all the slots, so that a reader needs one request. Each writer reads the
+ * slots again after writing it, and writes again if it missed one, so the last index is complete.
+ * The shelf called "catalog" has a record for each place, since HTTP cannot list.
+ */
+#include "cache/transport.h"
+
+#include "base/clock.h"
+#include "base/http.h"
+#include "base/random.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define INDEX_MAGIC "gaia-index 1"
+#define DOOR_TEXT "gaia-door\n"
+#define CATALOG "catalog"
+
+enum {
+    INDEX_LIMIT = 32 << 20,
+    SMALL_LIMIT = 64 << 10,
+    MAX_SLOT = 100000000,
+    MAX_GAPS = 4096
+};
+
+struct shelf {
+    const struct remote *remote;
+    const char *name;
+    double deadline;
+    uint64_t next;      /* the first slot not known to have a door */
+    struct strvec gaps; /* numbers */
+    struct strvec records;
+    bool ahead_of_index;
+};
+
+static void shelf_release(struct shelf *shelf)
+{
+    strvec_release(&shelf->gaps);
+    strvec_release(&shelf->records);
+}
+
+static char *url_of(const struct shelf *shelf, const char *object)
+{
+    char *path = xasprintf(TRANSPORT_LAYOUT "/%s/%s", shelf->name, object), hex[65];
+    entry_digest(path, strlen(path), hex);
+    char *url = shelf->remote->bazel_layout ? xasprintf("%s/ac/%s", shelf->remote->location, hex)
+                                            : xasprintf("%s/%s", shelf->remote->location, path);
+    free(path);
+    return url;
+}
+
+static void authenticate(const struct remote *remote, struct http_request *request,
+                         struct strvec *headers)
+{
+    request->user = remote->user;
+    request->password = remote->password;
+    if (remote->kind == REMOTE_S3 && remote->user)
+        request->s3_region = remote->region;
+    if (remote->token)
+        strvec_pushf(headers,
+                     remote->kind == REMOTE_S3 ? "x-amz-security-token: %s"
+                                               : "Authorization: Bearer %s",
+                     remote->token);
+}
+
+static const char *advice_for(int status, bool writing)
+{
+    if (status == 401 || status == 403)
+        return writing ? " (check the credentials, or mark the remote '|read-only')"
+                       : " (check the credentials)";
+    if (status == 405)
+        return " (allow PUT on the server, or mark the remote '|read-only')";
+    return status == 413 ? " (raise the server's limit on uploads)" : "";
+}
+
+/* A GET where `body` is NULL, and then returns 1 if the object is there and 0 if not. */
+static int exchange(const struct shelf *shelf, const char *object, const char *body, size_t limit,
+                    struct buf *reply, struct error *err)
+{
+    double left = shelf->deadline - clock_now();
+    if (left <= 0)
+        return error_set(err, ERROR_SYSTEM, "timed out");
+    char *url = url_of(shelf, object);
+    struct strvec headers = {0};
+    strvec_push(&headers, body ? "Content-Type: text/plain" : "Cache-Control: no-cache");
+    struct http_request request = {body ? "PUT" : "GET",
+                                   url,
+                                   &headers,
+                                   body,
+                                   body ? strlen(body) : 0,
+                                   .timeout = left,
+                                   .size_limit = limit,
+                                   .follow_redirects = true};
+    authenticate(shelf->remote, &request, &headers);
+    struct http_response response;
+    int status = http_send(&request, &response, err);
+    if (status == 0 && response.status / 100 == 2) {
+        status = !body;
+        if (reply)
+            text_add_utf8(reply, buf_str(&response.body), response.body.len);
+    } else if (status == 0 && (body || response.status != 404)) {
+        status = error_set(err, ERROR_SYSTEM, "%s gave HTTP %d%s", request.method, response.status,
+                           advice_for(response.status, body));
+    }
+    http_response_release(&response);
+    strvec_release(&headers);
+    free(url);
+    return status;
+}
+
+/* The same for the part of a slot that `suffix` names. */
+static int exchange_slot(const struct shelf *shelf, uint64_t slot, const char *suffix,
+                         const char *body, struct buf *reply, struct error *err)
+{
+    char *object = xasprintf("%" PRIu64 ".%s", slot, suffix);
+    size_t limit = text_equal(suffix, "gaia") ? ENTRY_MAX_BYTES : SMALL_LIMIT;
+    int status = exchange(shelf, object, body, limit, reply, err);
+    free(object);
+    return status;
+}
+
+static int has_door(const struct shelf *shelf, uint64_t slot, struct error *err)
+{
+    struct buf text = {0};
+    int found = exchange_slot(shelf, slot, "door", NULL, &text, err);
+    if (found > 0 && !text_equal(text.data, DOOR_TEXT))
+        found = error_set(err, ERROR_SYSTEM, "it answers with something that Gaia did not store");
+    buf_release(&text);
+    return found;
+}
+
+/* The index's first line is its magic, the next slot and the gaps. */
+static bool parse_index_header(struct shelf *shelf, const char *text)
+{
+    char *line = xmemdup(text, strcspn(text, "\n"));
+    const char *rest = text_after(line, INDEX_MAGIC " ");
+    struct strvec numbers = {0};
+    strvec_split(&numbers, rest ? rest : "", " ");
+    uint64_t next = 0, gap;
+    bool valid = numbers.count && numbers.count < MAX_GAPS &&
+                 text_to_uint(numbers.items[0], &next) && next < MAX_SLOT;
+    for (size_t i = 1; valid && i < numbers.count; i++)
+        if (text_to_uint(numbers.items[i], &gap) && gap < next)
+            strvec_push(&shelf->gaps, numbers.items[i]);
+    shelf->next = valid ? next : 0;
+    strvec_release(&numbers);
+    free(line);
+    return valid;
+}
+
+/* A damaged index counts as none, since the slots can replace it. */
+static int read_index(struct shelf *shelf, struct error *err)
+{
+    struct buf text = {0};
+    int found = exchange(shelf, "index", NULL, INDEX_LIMIT, &text, err);
+    const char *body = strchrnul(buf_str(&text), '\n');
+    if (found > 0 && parse_index_header(shelf, buf_str(&text)))
+        entry_split(body, &shelf->records);
+    else if (found > 0 && text_starts_with(buf_str(&text), "gaia-index ") &&
+             !text_starts_with(text.data, INDEX_MAGIC " "))
+        found = error_set(err, ERROR_UNSUPPORTED, "its index is from a newer Gaia; upgrade Gaia");
+    buf_release(&text);
+    return found < 0 ? -1 : 0;
+}
+
+static int write_index(struct shelf *shelf, struct error *err)
+{
+    struct buf text = {0};
+    buf_printf(&text, INDEX_MAGIC " %" PRIu64, shelf->next);
+    for (size_t i = 0; i < shelf->gaps.count; i++)
+        buf_printf(&text, " %s", shelf->gaps.items[i]);
+    buf_putc(&text, '\n');
+    /* A record cut short would run into the next. */
+    for (size_t i = 0; i < shelf->records.count; i++)
+        if (text_ends_with(shelf->records.items[i], "\nend\n"))
+            buf_puts(&text, shelf->records.items[i]);
+    int status = exchange(shelf, "index", text.data, SMALL_LIMIT, NULL, err);
+    shelf->ahead_of_index = false;
+    buf_release(&text);
+    return status;
+}
+
+/* Reads a slot that has a door, into the records or the gaps. */
+static int read_slot(struct shelf *shelf, uint64_t slot, struct error *err)
+{
+    struct buf text = {0};
+    int found = exchange_slot(shelf, slot, "gaia", NULL, &text, err);
+    if (found > 0) {
+        strvec_push_unique(&shelf->records, buf_str(&text));
+        shelf->ahead_of_index = true;
+    } else {
+        strvec_pushf(&shelf->gaps, "%" PRIu64, slot);
+    }
+    buf_release(&text);
+    return found < 0 ? -1 : 0;
+}
+
+static int read_slots(struct shelf *shelf, struct error *err)
+{
+    struct strvec gaps = shelf->gaps;
+    shelf->gaps = (struct strvec){0};
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < gaps.count; i++)
+        status = read_slot(shelf, strtoull(gaps.items[i], NULL, 10), err);
+    strvec_release(&gaps);
+    while (status == 0 && (status = has_door(shelf, shelf->next, err)) > 0)
+        status = read_slot(shelf, shelf->next++, err);
+    return status;
+}
+
+/* 1 if this writer alone may fill the slot. */
+static int win_slot(const struct shelf *shelf, uint64_t slot, struct error *err)
+{
+    char *token = xasprintf("%016" PRIx64 "%016" PRIx64 "\n", random_secret(), random_secret());
+    struct buf holder = {0};
+    int status = exchange_slot(shelf, slot, "claim", token, NULL, err);
+    int late = status < 0 ? -1 : has_door(shelf, slot, err);
+    if (late != 0) {
+        status = late < 0 ? -1 : 0;
+    } else if (exchange_slot(shelf, slot, "door", DOOR_TEXT, NULL, err) < 0) {
+        status = -1;
+    } else {
+        status = exchange_slot(shelf, slot, "claim", NULL, &holder, err);
+        if (status == 0)
+            status = error_set(err, ERROR_SYSTEM, "it does not return what was just stored");
+        if (status > 0)
+            status = text_equal(holder.data, token);
+    }
+    buf_release(&holder);
+    free(token);
+    return status;
+}
+
+static int fill_slot(struct shelf *shelf, const char *record, struct error *err)
+{
+    int won;
+    for (unsigned lost = 1; (won = win_slot(shelf, shelf->next, err)) == 0; lost++) {
+        /* Writers in step would all lose again, and each such slot stays a gap. */
+        const double pause = 0.01, longest = 20;
+        clock_sleep(pause * (lost < longest ? lost : longest) *
+                    random_unit(&(struct random){random_secret()}));
+        if (read_slots(shelf, err) < 0)
+            return -1;
+    }
+    if (won < 0 || exchange_slot(shelf, shelf->next++, "gaia", record, NULL, err) < 0)
+        return -1;
+    strvec_push_unique(&shelf->records, record);
+    shelf->ahead_of_index = true;
+    return 0;
+}
+
+static int add_record(const struct remote *remote, const char *name, const char *record,
+                      double deadline, bool *added, struct error *err)
+{
+    struct shelf shelf = {remote, name, deadline};
+    int status = read_index(&shelf, err) < 0 ? -1 : read_slots(&shelf, err);
+    *added = status == 0 && !strvec_contains(&shelf.records, record);
+    if (*added)
+        status = fill_slot(&shelf, record, err);
+    while (status == 0 && shelf.ahead_of_index)
+        status = write_index(&shelf, err) < 0 ? -1 : read_slots(&shelf, err);
+    shelf_release(&shelf);
+    return status;
+}
+
+static int fetch(const struct remote *remote, const char *place, bool thorough, double timeout,
+                 struct strvec *records, struct error *err)
+{
+    struct shelf shelf = {remote, place, clock_now() + timeout};
+    int status = read_index(&shelf, err);
+    if (status == 0 && (thorough || !shelf.records.count))
+        status = read_slots(&shelf, err);
+    strvec_extend(records, &shelf.records);
+    shelf_release(&shelf);
+    return status;
+}
+
+static int push(const struct remote *remote, const struct entry *entry, double timeout, bool *added,
+                struct error *err)
+{
+    double deadline = clock_now() + timeout;
+    struct place place = place_of(entry->key, entry->target);
+    struct buf text = {0};
+    entry_format(entry, &text);
+    char *listing = xasprintf("%s\nend\n", place.text);
+    bool listed;
+    int status = add_record(remote, place.text, text.data, deadline, added, err);
+    if (status == 0)
+        status = add_record(remote, CATALOG, listing, deadline, &listed, err);
+    free(listing);
+    buf_release(&text);
+    return status;
+}
+
+static int list(const struct remote *remote, double timeout, struct strvec *places,
+                struct error *err)
+{
+    struct strvec records = {0};
+    int status = fetch(remote, CATALOG, true, timeout, &records, err);
+    for (size_t i = 0; i < records.count; i++)
+        strvec_take(places, xmemdup(records.items[i], strcspn(records.items[i], "\n")));
+    strvec_release(&records);
+    return status;
+}
+
+const struct transport transport_http = {fetch, push, list};
