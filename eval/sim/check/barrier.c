@@ -1,0 +1,60 @@
+/*
+ * Finds divergent barriers: one that some threads of a workgroup reach, while others go on working
+ * past it or wait at a different one. A thread that has simply ended counts as arrived, as it does
+ * on the hardware, so an early return is no fault.
+ */
+#include "eval/sim/check/check.h"
+#include "eval/sim/check/state.h"
+
+static void report(struct wave *wave, unsigned lane, const struct inst *barrier,
+                   const char *instead, const struct inst *other)
+{
+    char line[256];
+    check_describe_line(wave, other, line, sizeof(line));
+    wave->current = barrier;
+    wave_fault(wave, SIM_FAULT_DIVERGENT_BARRIER, lane, 0,
+               "this thread skips a barrier that others of its block reach, and %s%s", instead,
+               line);
+}
+
+void barrier_note_store(const struct access *access)
+{
+    struct barrier_state *state = &access->wave->checks->barrier;
+    state->last_store_lane = first_lane(access->lanes);
+    if (access->lanes & state->absent)
+        report(access->wave, first_lane(access->lanes & state->absent), state->skipped,
+               "goes on to write memory", access->wave->current);
+    state->last_store = access->wave->current;
+}
+
+static void check_wave(struct wave *wave, const struct inst *barrier)
+{
+    struct barrier_state *state = &wave->checks->barrier;
+    uint64_t exec = wave_exec(wave);
+    if (wave->status == WAVE_ENDED) {
+        if (state->last_store && state->last_store->offset > barrier->offset)
+            report(wave, state->last_store_lane, barrier, "goes on to write memory",
+                   state->last_store);
+        state->last_store = NULL;
+        return;
+    }
+    if (exec & state->absent)
+        report(wave, first_lane(exec & state->absent), state->skipped, "waits at another",
+               wave->current);
+    else if (exec && wave->current != barrier)
+        report(wave, first_lane(exec), barrier, "waits at another", wave->current);
+    *state = (struct barrier_state){.absent = wave->launched & ~exec, .skipped = barrier};
+}
+
+void check_barrier(struct group *group)
+{
+    const struct inst *barrier = NULL;
+    for (unsigned i = 0; i < group->wave_count && !barrier; i++)
+        if (group->waves[i].status == WAVE_AT_BARRIER && wave_exec(&group->waves[i]))
+            barrier = group->waves[i].current;
+    for (unsigned i = 0; i < group->wave_count && barrier; i++) {
+        check_wave(&group->waves[i], barrier);
+        group->waves[i].checks->has_acquired = false;
+    }
+    group->checks->epoch++;
+}

@@ -1,0 +1,105 @@
+/* Passes each event of the engine to the checks that it concerns. */
+#include "eval/sim/check/check.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "eval/sim/check/state.h"
+
+void check_attach(struct group *group)
+{
+    struct wave_checks *waves = xcalloc(group->wave_capacity, sizeof(*waves));
+    for (unsigned i = 0; i < group->wave_capacity; i++)
+        group->waves[i].checks = &waves[i];
+    group->checks = xcalloc(1, sizeof(*group->checks));
+    group->checks->lds_cells = xcalloc(group->lds.size / 4 + 1, sizeof(uint64_t));
+}
+
+void check_detach(struct group *group)
+{
+    for (unsigned i = 0; i < group->wave_capacity; i++)
+        free(group->waves[i].checks->taint.origins);
+    free(group->waves[0].checks);
+    free(group->checks->lds_cells);
+    free(group->checks);
+}
+
+void check_group_start(struct group *group)
+{
+    memset(group->checks->stored, 0, sizeof(group->checks->stored));
+    race_group_start(group);
+    for (unsigned i = 0; i < group->wave_count; i++) {
+        struct wave_checks *checks = group->waves[i].checks;
+        checks->has_acquired = checks->has_fenced = false;
+        checks->barrier = (struct barrier_state){0};
+        wait_group_start(&checks->wait);
+        taint_group_start(&checks->taint);
+    }
+}
+
+INLINE void step(struct wave *wave, const struct inst *inst)
+{
+    struct wave_checks *checks = wave->checks;
+    if (checks->wait.any_pending || inst->memory.counters || inst->class == CLASS_FENCE) {
+        wait_step(wave, inst);
+        if (wave->status == WAVE_STOPPED)
+            return;
+        checks->has_fenced = checks->has_fenced || inst->class == CLASS_FENCE;
+    }
+    if (checks->taint.any)
+        taint_run(wave, inst);
+    else
+        inst->run(wave, inst);
+}
+
+void check_and_run(struct wave *wave, const struct inst *inst)
+{
+    if (inst->class != CLASS_PAIR) {
+        step(wave, inst);
+        return;
+    }
+    for (unsigned i = 0; i < inst->part_count; i++)
+        step(wave, &inst->parts[i]);
+}
+
+void check_access(const struct access *access, void (*transfer)(const struct access *access))
+{
+    const struct sim_allocation *allocation = access->region.allocation;
+    bool is_shared =
+        access->space != TRACE_SCRATCH && !(allocation && allocation->kind == SIM_MEMORY_INTERNAL);
+    taint_before_access(access);
+    if (access->form.kind == ACCESS_READ) {
+        if (is_shared)
+            race_read(access);
+        transfer(access);
+        return;
+    }
+    if (is_shared) {
+        barrier_note_store(access);
+        race_update(access, transfer);
+    } else {
+        transfer(access);
+    }
+    taint_after_store(access);
+}
+
+void check_scalar_load(const struct access *access)
+{
+    taint_scalar_load(access);
+    if (wave_exec(access->wave))
+        race_read(access);
+}
+
+void check_loaded_zeros(const struct access *access)
+{
+    taint_before_access(access);
+}
+
+void check_describe_line(const struct wave *wave, const struct inst *inst, char *out,
+                         size_t out_size)
+{
+    char line[200];
+    bool known =
+        sim_module_source_line(wave->group->launch->module, inst->offset, line, sizeof(line));
+    snprintf(out, out_size, "%s%s", known ? " at " : "", line);
+}

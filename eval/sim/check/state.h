@@ -1,0 +1,85 @@
+/* What the checks remember about each wave and workgroup, and their calls to one another. */
+#ifndef GAIA_EVAL_SIM_CHECK_STATE_H
+#define GAIA_EVAL_SIM_CHECK_STATE_H
+
+#include "eval/sim/engine/group.h"
+
+enum counter {
+    COUNTER_VECTOR_MEMORY,
+    COUNTER_LDS,
+    COUNTER_SCALAR_MEMORY,
+    COUNTERS = 4
+};
+
+/* A ticket is a number that grows with each load, times COUNTERS, plus its counter. */
+struct wait_state {
+    uint64_t issued[COUNTERS], done[COUNTERS]; /* tickets */
+    bool any_pending;
+    uint64_t scalar[SGPR_COUNT], vector[VGPR_COUNT]; /* the ticket of the last load into each */
+};
+
+/* The read that an uninitialised value came from. */
+struct origin {
+    const struct inst *inst; /* NULL for none */
+    const struct sim_allocation *allocation;
+    uint64_t offset;
+    const struct wave *wave;
+    uint8_t lane;
+    uint8_t space; /* enum trace_space */
+    bool computed; /* arithmetic has been done on it since */
+};
+
+struct taint_state {
+    bool any;                    /* if not, all that follows is zero */
+    uint32_t scalar[SGPR_COUNT]; /* bits */
+    uint64_t vector[VGPR_COUNT]; /* lanes */
+    struct origin *origins;      /* vector registers, then scalar ones; made on first need */
+};
+
+/* All since the wave's last barrier. */
+struct barrier_state {
+    uint64_t absent;            /* lanes that were switched off there */
+    const struct inst *skipped; /* that barrier */
+    const struct inst *last_store;
+    unsigned last_store_lane;
+};
+
+struct wave_checks {
+    bool has_acquired; /* since the last barrier, it has read something meant to synchronise */
+    bool has_fenced;   /* so a store may be meant to */
+    struct barrier_state barrier;
+    struct wait_state wait;
+    struct taint_state taint;
+};
+
+struct group_checks {
+    uint64_t serial;
+    unsigned epoch;                      /* barriers passed */
+    bool has_acquired;                   /* through global memory */
+    uint64_t *lds_cells;                 /* one for each dword */
+    struct origin stored[TRACE_LDS + 1]; /* by space: the first uninitialised value stored there */
+};
+
+void wait_group_start(struct wait_state *state);
+/* Faults if the instruction reads a register that a load has yet to fill, and keeps count. */
+void wait_step(struct wave *wave, const struct inst *inst);
+
+void taint_group_start(struct taint_state *state);
+/* Runs the instruction and follows uninitialised values through it. Only while taint.any. */
+void taint_run(struct wave *wave, const struct inst *inst);
+void taint_before_access(const struct access *access);
+void taint_after_store(const struct access *access);
+void taint_scalar_load(const struct access *access);
+
+void race_group_start(struct group *group);
+void race_read(const struct access *access);
+/* Checks a write or an atomic update, calls `transfer`, and records it. */
+void race_update(const struct access *access, void (*transfer)(const struct access *access));
+
+void barrier_note_store(const struct access *access);
+
+/* " at FILE:LINE", or nothing without debug information. */
+void check_describe_line(const struct wave *wave, const struct inst *inst, char *out,
+                         size_t out_size);
+
+#endif

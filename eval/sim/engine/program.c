@@ -1,0 +1,233 @@
+#include "eval/sim/engine/program.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "eval/sim/engine/disassembler.h"
+#include "eval/sim/isa/decode.h"
+#include "eval/sim/isa/memory.h"
+#include "eval/sim/isa/number.h"
+
+#define LONGEST_POLLING_LOOP 32
+
+struct function {
+    struct inst *insts; /* in the order of their addresses */
+    size_t count;
+};
+
+struct program {
+    const struct sim_module *module;
+    _Atomic(const struct inst *) *by_dword; /* for each dword of the text */
+    pthread_mutex_t lock;                   /* for all that follows */
+    struct disassembler *disassembler;
+    struct decoder decoder;
+    struct function *functions;
+    size_t function_count;
+};
+
+static void program_free(void *decoded)
+{
+    struct program *program = decoded;
+    for (size_t i = 0; i < program->function_count; i++) {
+        for (size_t k = 0; k < program->functions[i].count; k++)
+            inst_release(&program->functions[i].insts[k]);
+        free(program->functions[i].insts);
+    }
+    free(program->functions);
+    free((void *)program->by_dword);
+    decoder_release(&program->decoder);
+    disassembler_close(program->disassembler);
+    free(program);
+}
+
+static struct program *program_make(const struct sim_module *module, unsigned wave_size,
+                                    struct error *err)
+{
+    const struct sim_target *target = sim_target_find(module->object.target);
+    if (!target || module->object.image_size > UINT32_MAX ||
+        (wave_size == 32 && target->arch < ARCH_GFX10)) {
+        (void)error_set(err, ERROR_UNSUPPORTED, "code for %s is not simulated",
+                        module->object.target);
+        return NULL;
+    }
+    struct disassembler *disassembler = disassembler_open(target, wave_size, err);
+    if (!disassembler)
+        return NULL;
+    struct program *program = xcalloc(1, sizeof(*program));
+    program->module = module;
+    program->by_dword = xcalloc(sim_instruction_count(module), sizeof(*program->by_dword));
+    pthread_mutex_init(&program->lock, NULL);
+    program->disassembler = disassembler;
+    program->decoder.arch = target->arch;
+    program->decoder.wave_size = wave_size;
+    return program;
+}
+
+struct program *program_of(struct sim_module *module, unsigned wave_size, struct error *err)
+{
+    struct program *program = module->decoded;
+    if (!program && (program = program_make(module, wave_size, err))) {
+        module->decoded = program;
+        module->release_decoded = program_free;
+    }
+    if (program && program->decoder.wave_size != wave_size) {
+        (void)error_set(err, ERROR_UNSUPPORTED,
+                        "one code object with two wave sizes is not simulated");
+        return NULL;
+    }
+    return program;
+}
+
+static bool writes(const struct inst *inst, const struct operand *operand)
+{
+    bool found = false;
+    for (unsigned i = 0; i < inst->dst_count; i++)
+        found = found || operand_overlaps(&inst->dst[i], operand);
+    for (unsigned i = 0; i < inst->part_count; i++)
+        found = found || operand_overlaps(&inst->parts[i].dst[0], operand);
+    return found;
+}
+
+/* Whether the loop leaves an operand alone, or only ever sets it to a constant. */
+static bool is_invariant(const struct inst *first, const struct inst *last,
+                         const struct operand *operand)
+{
+    for (const struct inst *inst = first; inst <= last; inst++)
+        if (writes(inst, operand) &&
+            (inst->class != CLASS_MOVE || inst->src[0].kind != OPERAND_CONSTANT))
+            return false;
+    return true;
+}
+
+/*
+ * A volatile or atomic load from LDS looks like any other. But the compiler would have moved an
+ * ordinary load out of a loop that neither changes its address nor stores anything.
+ */
+static void mark_polls(struct inst *first, const struct inst *last)
+{
+    for (const struct inst *inst = first; inst <= last; inst++)
+        if (inst->class == CLASS_BARRIER ||
+            (inst->class == CLASS_MEMORY && inst->memory.kind == ACCESS_WRITE))
+            return;
+    for (struct inst *inst = first; inst <= last; inst++) {
+        if (inst->class != CLASS_MEMORY || inst->memory.kind != ACCESS_READ)
+            continue;
+        bool invariant = true;
+        for (unsigned i = 0; i < inst->src_count; i++)
+            invariant = invariant && is_invariant(first, last, &inst->src[i]);
+        inst->memory.polls = inst->memory.polls || invariant;
+    }
+}
+
+static int compare_offsets(const void *key, const void *element)
+{
+    int64_t difference = *(const int64_t *)key - ((const struct inst *)element)->offset;
+    return (difference > 0) - (difference < 0);
+}
+
+static void link_branches(struct inst *insts, size_t count)
+{
+    for (struct inst *inst = insts; inst < insts + count; inst++) {
+        if (inst->class != CLASS_BRANCH)
+            continue;
+        int64_t offset =
+            (int64_t)inst->offset + inst->size + sign_extend(inst->src[0].value, 16) * 4;
+        struct inst *target = bsearch(&offset, insts, count, sizeof(*inst), compare_offsets);
+        inst->target = target;
+        if (target && target < inst && inst - target <= LONGEST_POLLING_LOOP)
+            mark_polls(target, inst);
+    }
+}
+
+static void add_instruction(struct program *program, struct function *function, const char *text,
+                            uint64_t offset, size_t size)
+{
+    struct inst *inst = ARRAY_PUSH(function->insts, function->count);
+    decoder_decode(&program->decoder, text, inst);
+    inst->offset = (uint32_t)offset;
+    inst->size = (uint8_t)size;
+}
+
+/* Decodes [begin, end), or up to code that is decoded already. */
+static void decode_range(struct program *program, uint64_t begin, uint64_t end)
+{
+    const uint8_t *image = program->module->image->host;
+    uint64_t text_offset = program->module->object.text_offset;
+    struct function function = {0};
+    program->decoder.index_mode = 0;
+    for (uint64_t offset = begin;
+         offset + 4 <= end && !program->by_dword[(offset - text_offset) / 4];) {
+        char text[DISASSEMBLY_MAX];
+        size_t size = disassembler_read(program->disassembler, image + offset, end - offset, text);
+        if (!size) {
+            uint32_t word;
+            size = sizeof(word);
+            memcpy(&word, image + offset, size);
+            snprintf(text, sizeof(text), ".long 0x%08x", word);
+        }
+        add_instruction(program, &function, text, offset, size);
+        offset += size;
+    }
+    size_t count = function.count;
+    if (!count)
+        return;
+    /* Execution that runs off the end goes on by way of a jump. */
+    const struct inst *last = &function.insts[count - 1];
+    add_instruction(program, &function, "s_branch 0", last->offset, last->size);
+    link_branches(function.insts, count);
+    for (size_t i = 0; i < count; i++)
+        program->by_dword[program_index(text_offset, &function.insts[i])] = &function.insts[i];
+    *ARRAY_PUSH(program->functions, program->function_count) = function;
+}
+
+/* Without a symbol that says better, a function reaches to the next one. */
+static void decode_function(struct program *program, uint64_t offset)
+{
+    const struct code_object *object = &program->module->object;
+    const struct code_symbol *symbol = code_object_function_at(object, offset);
+    uint64_t end = object->text_offset + object->text_size;
+    if (symbol && symbol->size && symbol->offset >= object->text_offset &&
+        symbol->offset % 4 == 0) {
+        decode_range(program, symbol->offset, MIN(end, symbol->offset + symbol->size));
+        return;
+    }
+    for (size_t i = 0; i < object->symbol_count; i++)
+        if (object->symbols[i].offset > offset)
+            end = MIN(end, object->symbols[i].offset);
+    decode_range(program, offset, end);
+}
+
+const struct inst *program_at(struct program *program, uint64_t offset)
+{
+    const struct code_object *object = &program->module->object;
+    uint64_t place = offset - object->text_offset;
+    if (place >= object->text_size || offset % 4)
+        return NULL;
+    if (!program->by_dword[place / 4]) {
+        pthread_mutex_lock(&program->lock);
+        if (!program->by_dword[place / 4])
+            decode_function(program, offset);
+        pthread_mutex_unlock(&program->lock);
+    }
+    return program->by_dword[place / 4];
+}
+
+bool sim_target_supported(const char *target)
+{
+    return sim_target_find(target) != NULL;
+}
+
+uint32_t sim_instruction_count(const struct sim_module *module)
+{
+    return (uint32_t)(module->object.text_size / 4 + 1);
+}
+
+const char *sim_instruction_text(const struct sim_module *module, uint32_t index)
+{
+    const struct program *program = module->decoded;
+    const struct inst *inst =
+        program && index < sim_instruction_count(module) ? program->by_dword[index] : NULL;
+    return inst ? inst->text : "";
+}

@@ -1,0 +1,142 @@
+/* The names and the arithmetic of atomic operations. */
+#include "base/text.h"
+#include "eval/sim/isa/memory.h"
+#include "eval/sim/isa/number.h"
+#include "eval/sim/isa/scan.h"
+
+/* A verb's meaning follows the letter of its type; older mnemonics have none. */
+static const struct {
+    const char *verb;
+    enum atomic_op plain, if_signed, if_float;
+} verbs[] = {
+    {"add", ATOMIC_ADD, ATOMIC_ADD, ATOMIC_ADD_FLOAT},
+    {"min", ATOMIC_MIN_UNSIGNED, ATOMIC_MIN_SIGNED, ATOMIC_MIN_FLOAT},
+    {"max", ATOMIC_MAX_UNSIGNED, ATOMIC_MAX_SIGNED, ATOMIC_MAX_FLOAT},
+#define ALWAYS(op) op, op, op
+    {"sub", ALWAYS(ATOMIC_SUB)},
+    {"rsub", ALWAYS(ATOMIC_SUB_REVERSED)},
+    {"csub", ALWAYS(ATOMIC_SUB_CLAMPED)},
+    {"inc", ALWAYS(ATOMIC_INC)},
+    {"dec", ALWAYS(ATOMIC_DEC)},
+    {"smin", ALWAYS(ATOMIC_MIN_SIGNED)},
+    {"smax", ALWAYS(ATOMIC_MAX_SIGNED)},
+    {"umin", ALWAYS(ATOMIC_MIN_UNSIGNED)},
+    {"umax", ALWAYS(ATOMIC_MAX_UNSIGNED)},
+    {"fmin", ALWAYS(ATOMIC_MIN_FLOAT)},
+    {"fmax", ALWAYS(ATOMIC_MAX_FLOAT)},
+    {"and", ALWAYS(ATOMIC_AND)},
+    {"or", ALWAYS(ATOMIC_OR)},
+    {"xor", ALWAYS(ATOMIC_XOR)},
+    {"swap", ALWAYS(ATOMIC_SWAP)},
+    {"wrxchg", ALWAYS(ATOMIC_SWAP)},
+    {"storexchg", ALWAYS(ATOMIC_SWAP)},
+    {"mskor", ALWAYS(ATOMIC_MASKED_OR)},
+    {"cmpswap", ALWAYS(ATOMIC_STORE_IF_EQUAL)},
+    {"cmpstore", ALWAYS(ATOMIC_STORE_IF_EQUAL)},
+    {"cmpst", ALWAYS(ATOMIC_IF_EQUAL_STORE)},
+};
+
+bool atomic_parse(const char *name, struct memory_form *form)
+{
+    form->kind = ACCESS_ATOMIC;
+    form->bytes = text_ends_with(name, "64") || text_ends_with(name, "_x2") ? 8 : 4;
+    if (text_starts_with(name, "pk_add_")) {
+        form->atomic = text_ends_with(name, "_bf16") ? ATOMIC_ADD_BFLOATS : ATOMIC_ADD_HALVES;
+        return text_ends_with(name, "f16");
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
+        const char *type = text_after(name, verbs[i].verb);
+        if (!type || (*type && *type != '_'))
+            continue;
+        scan_text(&type, "_rtn");
+        bool is_float = text_starts_with(type, "_f");
+        bool is_signed = text_starts_with(type, "_i");
+        form->atomic = is_float    ? verbs[i].if_float
+                       : is_signed ? verbs[i].if_signed
+                                   : verbs[i].plain;
+        if (is_float && verbs[i].plain == verbs[i].if_float)
+            return false;
+        return !*type || text_equal(type, "_x2") ||
+               (strlen(type) == 4 && (text_equal(type + 2, "32") || text_equal(type + 2, "64")));
+    }
+    return false;
+}
+
+static uint32_t add_bfloats(uint32_t a, uint32_t b)
+{
+    float sum = f32_from_bits(a << 16) + f32_from_bits(b << 16);
+    uint32_t bits = f32_bits(sum);
+    return sum == sum ? (bits + 0x7fff + (bits >> 16 & 1)) >> 16 : 0x7fc0;
+}
+
+static uint32_t add_halves(uint32_t a, uint32_t b)
+{
+    return f16_bits(f16_from_bits(a) + f16_from_bits(b));
+}
+
+static uint64_t add_pairs(uint32_t (*add)(uint32_t, uint32_t), uint64_t a, uint64_t b)
+{
+    return add((uint32_t)a, (uint32_t)b) | add((uint32_t)a >> 16, (uint32_t)b >> 16) << 16;
+}
+
+/* A double holds the sum of two floats well enough for the second rounding to be harmless. */
+static uint64_t apply_float(const struct memory_form *form, uint64_t old, uint64_t data)
+{
+    bool wide = form->bytes == 8;
+    double a = wide ? f64_from_bits(old) : f32_from_bits((uint32_t)old);
+    double b = wide ? f64_from_bits(data) : f32_from_bits((uint32_t)data);
+    double result = a + b;
+    if (form->atomic != ATOMIC_ADD_FLOAT)
+        result = form->atomic == ATOMIC_MIN_FLOAT ? f64_min(a, b) : f64_max(a, b);
+    return wide ? f64_bits(result) : f32_bits((float)result);
+}
+
+uint64_t atomic_apply(const struct memory_form *form, uint64_t old, uint64_t data, uint64_t second)
+{
+    bool less = sign_extend(data, form->bytes * 8U) < sign_extend(old, form->bytes * 8U);
+    switch ((enum atomic_op)form->atomic) {
+    case ATOMIC_ADD:
+        return old + data;
+    case ATOMIC_SUB:
+        return old - data;
+    case ATOMIC_SUB_REVERSED:
+        return data - old;
+    case ATOMIC_SUB_CLAMPED:
+        return old - MIN(old, data);
+    case ATOMIC_INC:
+        return old >= data ? 0 : old + 1;
+    case ATOMIC_DEC:
+        return old == 0 || old > data ? data : old - 1;
+    case ATOMIC_ADD_FLOAT:
+    case ATOMIC_MIN_FLOAT:
+    case ATOMIC_MAX_FLOAT:
+        return apply_float(form, old, data);
+    case ATOMIC_ADD_HALVES:
+        return add_pairs(add_halves, old, data);
+    case ATOMIC_ADD_BFLOATS:
+        return add_pairs(add_bfloats, old, data);
+    case ATOMIC_MIN_SIGNED:
+        return less ? data : old;
+    case ATOMIC_MAX_SIGNED:
+        return less ? old : data;
+    case ATOMIC_MIN_UNSIGNED:
+        return MIN(old, data);
+    case ATOMIC_MAX_UNSIGNED:
+        return MAX(old, data);
+    case ATOMIC_AND:
+        return old & data;
+    case ATOMIC_OR:
+        return old | data;
+    case ATOMIC_XOR:
+        return old ^ data;
+    case ATOMIC_MASKED_OR:
+        return (old & ~data) | second;
+    case ATOMIC_STORE_IF_EQUAL:
+        return old == second ? data : old;
+    case ATOMIC_IF_EQUAL_STORE:
+        return old == data ? second : old;
+    case ATOMIC_SWAP:
+        break;
+    }
+    return data;
+}

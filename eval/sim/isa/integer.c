@@ -1,0 +1,94 @@
+/* Vector integer instructions of 32 and 64 bits, moves and selection. */
+#include "eval/sim/isa/alu.h"
+
+INLINE uint32_t u24(uint32_t value)
+{
+    return value & 0xffffff;
+}
+
+INLINE int32_t i24(uint32_t value)
+{
+    return (int32_t)(value << 8) >> 8;
+}
+
+INLINE int64_t saturate_i32(int64_t value)
+{
+    return CLAMP(value, INT32_MIN, INT32_MAX);
+}
+
+INLINE int32_t signed_field(int32_t value, uint32_t width)
+{
+    uint32_t rest = (32 - width) & 31;
+    return width ? (int32_t)((uint32_t)value << rest) >> rest : 0;
+}
+
+INLINE uint32_t count_bits(uint32_t value)
+{
+    return (uint32_t)__builtin_popcount(value);
+}
+
+/* Selectors 0 to 7 pick a byte, 8 to 11 spread the sign of a 16-bit word, 12 gives 0. */
+INLINE uint32_t permute_bytes(uint64_t bytes, uint32_t selectors)
+{
+    uint32_t result = 0;
+    for (unsigned shift = 0; shift < 32; shift += 8) {
+        uint64_t selector = selectors >> shift & 0xff;
+        uint64_t picked = bytes >> (selector & 7) * 8;
+        uint64_t sign = -(bytes >> ((selector & 3) * 16 + 15) & 1);
+        uint64_t fixed = selector == 12 ? 0 : 0xff;
+        uint64_t byte = selector < 8 ? picked : selector < 12 ? sign : fixed;
+        result |= (uint32_t)(byte & 0xff) << shift;
+    }
+    return result;
+}
+
+INLINE uint32_t sum_differences(uint32_t a, uint32_t b, unsigned width, bool skip_zeros)
+{
+    uint32_t sum = 0;
+    for (unsigned shift = 0; shift < 32; shift += width) {
+        uint32_t left = a >> shift & (uint32_t)low_bits(width);
+        uint32_t right = b >> shift & (uint32_t)low_bits(width);
+        sum += skip_zeros && !right ? 0 : MAX(left, right) - MIN(left, right);
+    }
+    return sum;
+}
+
+#define ALU ALU_DEFINE
+#include "eval/sim/isa/integer.def"
+#undef ALU
+
+ALU_DEFINE(move, "", u, u, _, _, a)
+ALU_DEFINE(move_wide, "", U, U, _, _, a)
+ALU_MASKED(choose, u, u, _, d[i] = in ? b : a)
+ALU_MASKED(add, u, u, _, d[i] = a + b; out = a + b < a)
+ALU_MASKED(subtract, u, u, _, d[i] = a - b; out = a < b)
+ALU_MASKED(add_clamped, u, u, _, d[i] = a + MIN(b, ~a); out = a + b < a)
+ALU_MASKED(subtract_clamped, u, u, _, d[i] = a - MIN(a, b); out = a < b)
+ALU_MASKED(add_carry, u, u, _, d[i] = a + b + in; out = (a + b < a) | (a + b + in < in))
+ALU_MASKED(subtract_borrow, u, u, _, d[i] = a - b - in; out = (a < b) | (a - b < in))
+ALU_MASKED(mad_unsigned, u, u, U, uint64_t sum = (uint64_t)a * b + c; PUT_U(d, i, sum);
+           out = sum < c)
+
+/* The mask is bit 64 of the signed sum. */
+ALU_MASKED(mad_signed, i, i, U, uint64_t product = (uint64_t)((int64_t)a * b);
+           PUT_U(d, i, product + c); out = (uint32_t)((product ^ c) >> 63) ^ (product + c < c))
+
+#define ALU ALU_ROW
+const struct isa_op isa_integer_ops[] = {
+#include "eval/sim/isa/integer.def"
+    {"v_mov_b32 v_accvgpr_read_b32 v_accvgpr_write_b32 v_accvgpr_mov_b32 v_accvgpr_read "
+     "v_accvgpr_write v_movrels_b32 v_movreld_b32 v_movrelsd_b32",
+     "u=u", move, .class = CLASS_MOVE},
+    {"v_mov_b64", "U=U", move_wide, .class = CLASS_MOVE},
+    {"v_cndmask_b32", "u=uum", choose, .class = CLASS_SELECT},
+    {"v_add_co_u32", "um=uu", add},
+    {"v_sub_co_u32 ~v_subrev_co_u32", "um=uu", subtract},
+    {"v_add_co_u32_clamp", "um=uu", add_clamped},
+    {"v_sub_co_u32_clamp ~v_subrev_co_u32_clamp", "um=uu", subtract_clamped},
+    {"v_addc_co_u32 v_add_co_ci_u32", "um=uum", add_carry},
+    {"v_subb_co_u32 v_sub_co_ci_u32 ~v_subbrev_co_u32 ~v_subrev_co_ci_u32", "um=uum",
+     subtract_borrow},
+    {"v_mad_u64_u32", "Um=uuU", mad_unsigned},
+    {"v_mad_i64_i32", "Im=iiI", mad_signed},
+    {0},
+};

@@ -1,0 +1,217 @@
+/* Instructions that move values between the lanes of a wave, and the routes of DPP. */
+#include "eval/sim/isa/alu.h"
+
+#define NOWHERE (-1)
+
+static int dpp_lane(const struct modifiers *mods, int lane, int lanes)
+{
+    int n = (int)mods->dpp_value;
+    int row = lane & ~15;
+    int column = lane & 15;
+    switch ((enum dpp_kind)mods->dpp) {
+    case DPP_QUAD_PERM:
+        return (lane & ~3) | (n >> (lane & 3) * 2 & 3);
+    case DPP_EIGHT:
+        return (lane & ~7) | (n >> (lane & 7) * 3 & 7);
+    case DPP_ROW_SHL:
+        return column + n < 16 ? lane + n : NOWHERE;
+    case DPP_ROW_SHR:
+        return column >= n ? lane - n : NOWHERE;
+    case DPP_ROW_ROR:
+        return row | ((column - n) & 15);
+    case DPP_WAVE_SHL:
+        return lane + 1 < lanes ? lane + 1 : NOWHERE;
+    case DPP_WAVE_SHR:
+        return lane - 1;
+    case DPP_WAVE_ROL:
+        return (lane + 1) & (lanes - 1);
+    case DPP_WAVE_ROR:
+        return (lane - 1) & (lanes - 1);
+    case DPP_ROW_MIRROR:
+        return lane ^ 15;
+    case DPP_ROW_HALF_MIRROR:
+        return lane ^ 7;
+    case DPP_ROW_BCAST:
+        return (n == 15 ? row : lane & 32) - 1;
+    case DPP_ROW_SHARE:
+        return row | n;
+    case DPP_ROW_XMASK:
+        return lane ^ n;
+    case DPP_NONE:
+        break;
+    }
+    return lane;
+}
+
+uint64_t dpp_route(const struct wave *wave, const struct inst *inst, int8_t from[ROW])
+{
+    const struct modifiers *mods = &inst->mods;
+    uint64_t exec = wave_exec(wave);
+    uint64_t readable = mods->flags & MOD_FETCH_INACTIVE ? wave->all_lanes : exec;
+    bool reads_zero = (mods->flags & MOD_BOUND_CTRL) || mods->dpp == DPP_EIGHT;
+    uint64_t writes = 0;
+    memset(from, NOWHERE, ROW);
+    FOR_ACTIVE (lane, exec) {
+        int source = dpp_lane(mods, (int)lane, (int)wave->lanes);
+        if (source != NOWHERE && (readable >> source & 1))
+            from[lane] = (int8_t)source;
+        if ((mods->row_mask >> lane / 16 & mods->bank_mask >> lane / 4 % 4 & 1) &&
+            (from[lane] != NOWHERE || reads_zero))
+            writes |= UINT64_C(1) << lane;
+    }
+    return writes;
+}
+
+static uint32_t lane_value(const struct wave *wave, const struct operand *operand, size_t lane)
+{
+    if (operand->kind == OPERAND_VGPR)
+        return wave->v[operand->reg][lane];
+    return (uint32_t)wave_scalar(wave, operand);
+}
+
+static size_t chosen_lane(const struct wave *wave, const struct inst *inst)
+{
+    return wave_scalar(wave, &inst->src[1]) & (wave->lanes - 1);
+}
+
+static void read_lane(struct wave *wave, const struct inst *inst)
+{
+    wave->s[inst->dst[0].reg] = lane_value(wave, &inst->src[0], chosen_lane(wave, inst));
+}
+
+static void read_first_lane(struct wave *wave, const struct inst *inst)
+{
+    wave->s[inst->dst[0].reg] = lane_value(wave, &inst->src[0], first_lane(wave_exec(wave)));
+}
+
+static void write_lane(struct wave *wave, const struct inst *inst)
+{
+    wave->v[inst->dst[0].reg][chosen_lane(wave, inst)] = lane_value(wave, &inst->src[0], 0);
+}
+
+/* Inactive lanes read as zero. */
+static uint32_t active_value(const struct wave *wave, const struct operand *operand, size_t lane)
+{
+    return wave_exec(wave) >> lane & 1 ? lane_value(wave, operand, lane) : 0;
+}
+
+/* On RDNA the two halves of a wave of 64 permute separately. */
+static size_t addressed_lane(const struct wave *wave, const struct inst *inst, size_t lane)
+{
+    size_t reach = inst->arch >= ARCH_GFX10 ? 31 : 63;
+    uint32_t address = lane_value(wave, &inst->src[0], lane) + (uint32_t)inst->mods.offset;
+    return (lane & ~reach) | (address / 4 & reach);
+}
+
+static void permute_backward(struct wave *wave, const struct inst *inst)
+{
+    uint32_t result[ROW] = {0};
+    for (size_t lane = 0; lane < wave->lanes; lane++)
+        result[lane] = active_value(wave, &inst->src[1], addressed_lane(wave, inst, lane));
+    wave_set_rows(wave, &inst->dst[0], result, wave_exec(wave));
+}
+
+static void permute_forward(struct wave *wave, const struct inst *inst)
+{
+    uint32_t result[ROW] = {0};
+    FOR_ACTIVE (lane, wave_exec(wave))
+        result[addressed_lane(wave, inst, lane)] = lane_value(wave, &inst->src[1], lane);
+    wave_set_rows(wave, &inst->dst[0], result, wave_exec(wave));
+}
+
+static size_t swizzled_lane(size_t code, size_t lane)
+{
+    if (code >= 0xc000) {
+        size_t fixed = (code & 31) | 32;
+        size_t turn = code & 0x400 ? -(code >> 5 & 31) : code >> 5 & 31;
+        return (lane & fixed) | ((lane + turn) & 31 & ~fixed);
+    }
+    if (code & 0x8000)
+        return (lane & ~(size_t)3) | (code >> (lane & 3) * 2 & 3);
+    return (lane & 32) | ((((lane & code) | code >> 5) ^ code >> 10) & 31);
+}
+
+static void swizzle(struct wave *wave, const struct inst *inst)
+{
+    uint32_t result[ROW] = {0};
+    size_t code = (uint16_t)inst->mods.offset;
+    for (size_t lane = 0; lane < wave->lanes; lane++)
+        result[lane] = active_value(wave, &inst->src[0], swizzled_lane(code, lane));
+    wave_set_rows(wave, &inst->dst[0], result, wave_exec(wave));
+}
+
+static bool counts_as_lds(struct inst *inst)
+{
+    inst->memory.counters = COUNTS_LGKM;
+    return true;
+}
+
+/* The FFT patterns, from 0xe000 up, are not simulated. */
+static bool prepare_swizzle(struct inst *inst)
+{
+    return counts_as_lds(inst) && (uint16_t)inst->mods.offset < 0xe000;
+}
+
+/* inst->arg is 16 to read from the other row of each pair. op_sel holds fi and bound_ctrl. */
+static void permute_rows(struct wave *wave, const struct inst *inst)
+{
+    uint32_t result[ROW] = {0};
+    uint64_t selectors = wave_scalar(wave, &inst->src[1]) | wave_scalar(wave, &inst->src[2]) << 32;
+    uint64_t writes = wave_exec(wave);
+    uint64_t readable = inst->mods.op_sel & 1 ? wave->all_lanes : writes;
+    for (size_t lane = 0; lane < wave->lanes; lane++) {
+        size_t source = ((lane & 48) ^ inst->arg) | (selectors >> (lane & 15) * 4 & 15);
+        if (readable >> source & 1)
+            result[lane] = lane_value(wave, &inst->src[0], source);
+        else if (!(inst->mods.op_sel & 2))
+            writes &= ~(UINT64_C(1) << lane);
+    }
+    wave_set_rows(wave, &inst->dst[0], result, writes);
+}
+
+static void exchange_halves(struct wave *wave, const struct inst *inst)
+{
+    uint32_t result[ROW];
+    for (size_t lane = 0; lane < ROW; lane++)
+        result[lane] = lane_value(wave, &inst->src[0], lane ^ 32);
+    if (wave->lanes == 64)
+        wave_set_rows(wave, &inst->dst[0], result, wave_exec(wave));
+}
+
+static void swap_registers(struct wave *wave, const struct inst *inst)
+{
+    uint32_t first[ROW];
+    memcpy(first, wave->v[inst->dst[0].reg], sizeof(first));
+    wave_set_rows(wave, &inst->dst[0], wave->v[inst->dst[1].reg], wave_exec(wave));
+    wave_set_rows(wave, &inst->dst[1], first, wave_exec(wave));
+}
+
+/* Each half of the result comes from its own source; op_sel says from which half of that. */
+VECTORISED static void move_pair(struct wave *wave, const struct inst *inst)
+{
+    uint32_t result[2 * ROW] ALIGNED_ROWS;
+    uint32_t spare[2 * ROW] ALIGNED_ROWS = {0};
+    for (size_t half = 0; half < 2; half++) {
+        const uint32_t *rows = wave_rows(wave, &inst->src[half], spare);
+        memcpy(result + half * ROW, rows + (inst->mods.op_sel >> half & 1 ? ROW : 0),
+               sizeof(*wave->v));
+    }
+    wave_set_rows(wave, &inst->dst[0], result, wave_exec(wave));
+}
+
+const struct isa_op isa_lane_ops[] = {
+    {"v_readlane_b32", "k=uk", .run = read_lane, .class = CLASS_READ_LANE},
+    {"v_readfirstlane_b32", "k=u", .run = read_first_lane, .class = CLASS_READ_LANE},
+    {"v_writelane_b32", "u=kk", .run = write_lane},
+    {"ds_bpermute_b32", "u=uu", .run = permute_backward, .class = CLASS_PERMUTE,
+     .prepare = counts_as_lds},
+    {"ds_permute_b32", "u=uu", .run = permute_forward, .class = CLASS_PERMUTE,
+     .prepare = counts_as_lds},
+    {"ds_swizzle_b32", "u=u", .run = swizzle, .class = CLASS_PERMUTE, .prepare = prepare_swizzle},
+    {"v_permlane16_b32", "u=ukk", .run = permute_rows, .class = CLASS_PERMUTE},
+    {"v_permlanex16_b32", "u=ukk", .run = permute_rows, .arg = 16, .class = CLASS_PERMUTE},
+    {"v_permlane64_b32", "u=u", .run = exchange_halves, .class = CLASS_PERMUTE},
+    {"v_swap_b32", "uu=", .run = swap_registers},
+    {"v_pk_mov_b32", "P=PP", .run = move_pair},
+    {0},
+};
