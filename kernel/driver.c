@@ -121,8 +121,9 @@ static void add_library(struct probe *probe, const char *path)
     if (file_read(path, LIBRARY_LIMIT, &contents, NULL) == 0 &&
         strvec_push_unique(&probe->watched, path)) {
         hash_add(&probe->libraries, buf_str(&contents), contents.len);
-        char *dir = path_dir(path);
+        char *real = path_absolute(path), *dir = path_dir(real);
         add_existing(&probe->driver->readable, dir);
+        free(real);
         free(dir);
     }
     buf_release(&contents);
@@ -306,6 +307,20 @@ static char *memo_path(const struct driver_query *query)
     return xasprintf("%s/%s.driver", query->state_dir, hash_hex(hash).text);
 }
 
+/* A refusal may be kept only if whatever could end it is watched. */
+static bool watch_refusal(struct probe *probe, const struct error *fault)
+{
+    bool watched = strstr(fault->message, "target ID");
+    const struct strvec *argv = &probe->driver->argv;
+    for (size_t i = 0; fault->kind == ERROR_UNSUPPORTED && i < argv->count; i++) {
+        const char *dir = text_after(argv->items[i], "--hip-device-lib-path=");
+        if (dir)
+            strvec_push(&probe->watched, dir);
+        watched = watched || dir;
+    }
+    return watched;
+}
+
 static int ask_and_remember(struct driver *driver, const struct driver_query *query,
                             const char *path, struct error *err)
 {
@@ -315,7 +330,7 @@ static int ask_and_remember(struct driver *driver, const struct driver_query *qu
     int status = run_probe(&probe, &fault);
     if (status == 0)
         pack(driver, &packed);
-    else if (strstr(fault.message, "target ID")) /* missing libraries may yet be installed */
+    else if (watch_refusal(&probe, &fault))
         buf_printf(&packed, "!%s", fault.message);
     if (packed.len)
         memo_store(path, &(struct memo_sources){&probe.watched}, packed.data, packed.len, NULL);

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/install.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "kernel/driver.h"
 
@@ -16,7 +17,8 @@
 
 enum {
     NEWEST_CLANG = 26,
-    OLDEST_SUBSTITUTE = 16
+    OLDEST_SUBSTITUTE = 16,
+    BITCODE_LIMIT = 16 << 20
 };
 
 /* The tables hold shell patterns. */
@@ -261,14 +263,69 @@ static char *find_device_libs(const struct settings *settings, const char *targe
     return found;
 }
 
+static bool has_fence_function(const char *libs)
+{
+    static const char name[] = "__atomic_work_item_fence";
+    char *path = path_join(libs, "hip.bc");
+    struct buf bitcode = {0};
+    bool found = file_read(path, BITCODE_LIMIT, &bitcode, NULL) == 0 &&
+                 memmem(buf_str(&bitcode), bitcode.len, name, strlen(name));
+    buf_release(&bitcode);
+    free(path);
+    return found;
+}
+
+static void link_libraries(const char *dir, const char *libs, const char *old_libs)
+{
+    struct strvec names = {0};
+    if (dir_make(dir, NULL) == 0)
+        dir_list(libs, &names, NULL);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        char *link = path_join(dir, name);
+        char *file = path_join(text_equal(name, "hip.bc") ? old_libs : libs, name);
+        if (!file_exists(link) && symlink(file, link) < 0)
+            log_debug("cannot link '%s'", link);
+        free(link);
+        free(file);
+    }
+    strvec_release(&names);
+}
+
+/*
+ * HIP 5's __syncthreads() calls a function that ROCm 6.4 took out of hip.bc. Where hipcc's own
+ * hip.bc has it, this gives a folder of links that has that file and the rest of `libs`.
+ */
+static char *match_headers(const struct toolchain *toolchain, const char *hipcc, const char *libs)
+{
+    struct driver old = {0};
+    struct toolchain any_target = *toolchain;
+    any_target.target = "gfx900";
+    if (!has_fence_function(libs))
+        ask(&any_target, hipcc, &(struct strvec){0}, &old, NULL);
+    char *dir = NULL;
+    for (size_t i = 0; i < old.readable.count && !dir; i++) {
+        if (!has_fence_function(old.readable.items[i]))
+            continue;
+        struct hash hash = hash_bytes(libs, strlen(libs));
+        hash_add_text(&hash, old.readable.items[i]);
+        dir = xasprintf("%s/bitcode-%.16s", toolchain->state_dir, hash_hex(hash).text);
+        link_libraries(dir, libs, old.readable.items[i]);
+    }
+    driver_release(&old);
+    return dir ? dir : xstrdup(libs);
+}
+
 /* Tries each installed clang, newest first, with HIP's headers from beside `hipcc`. */
 static bool find_substitute(const struct toolchain *toolchain, const struct settings *settings,
                             const char *hipcc, struct driver *driver)
 {
     struct strvec locators = {0}, names = {0};
     char *libs = find_device_libs(settings, toolchain->target), *program = driver_find(hipcc);
-    if (libs)
-        strvec_pushf(&locators, "--hip-device-lib-path=%s", libs);
+    char *matched = libs ? match_headers(toolchain, hipcc, libs) : NULL;
+    if (matched)
+        strvec_pushf(&locators, "--hip-device-lib-path=%s", matched);
+    free(matched);
     if (program) {
         char *bin = path_dir(program), *root = path_dir(bin);
         strvec_pushf(&locators, "--rocm-path=%s", root);

@@ -10,7 +10,7 @@
 
 #define KERNEL                                                                            \
     "__global__ void twice(float *x, int n) { int i = blockIdx.x * TILE + threadIdx.x;\n" \
-    "  if (i < n) x[i] *= 2; }\n"
+    "  __syncthreads(); if (i < n) x[i] *= 2; }\n"
 #define LAUNCH(parameters)                                      \
     "hipError_t gaia_launch(" parameters ", hipStream_t s) {\n" \
     "  twice<<<(n + TILE - 1) / TILE, TILE, 0, s>>>((float *)x, n); return hipSuccess; }\n"
@@ -149,21 +149,15 @@ TEST(the_standalone_file_compiles_with_and_without_gaia)
                          &text);
     struct buf object = compile("gfx90a", text.data, true);
     assert_null(memmem(object.data, object.len, "hipMalloc", 9));
-    char *argv[] = {"hipcc",
-                    "--offload-arch=gfx90a",
-                    "--cuda-host-only",
-                    "-S",
-                    "-c",
-                    "-o",
-                    "-",
-                    "-x",
-                    "hip",
-                    "-",
-                    NULL};
-    struct process_result result;
     struct error err;
-    struct process_spec spec = {argv, .input = text.data, .input_size = text.len};
-    assert_ok(process_run(&spec, &result, &err), err);
+    char *dir = tempdir_make(&err), *path = path_join(dir, "alone.hip");
+    assert_ok(file_write(path, text.data, text.len, &err), err);
+    char *argv[] = {
+        "hipcc", "--offload-arch=gfx90a", "--cuda-host-only", "-S", "-c", "-o", "-", path, NULL};
+    struct process_result result;
+    assert_ok(process_run(&(struct process_spec){argv}, &result, &err), err);
+    free(path);
+    tempdir_remove(dir);
     if (result.exit_code)
         fail_msg("%s", buf_str(&result.err));
     assert_contains(result.out.data, "hipMalloc");
@@ -172,13 +166,36 @@ TEST(the_standalone_file_compiles_with_and_without_gaia)
     buf_release(&text);
 }
 
+TEST(nvcc_takes_hip_names)
+{
+    char *nvcc = path_find_program("nvcc");
+    struct settings settings = {0};
+    struct toolchain toolchain;
+    struct error err;
+    assert_ok(settings_set(&settings, SETTING_NVCC, "/no/such/nvcc", &err), err);
+    assert_int_equal(toolchain_open(&toolchain, &settings, "sm_90", NULL, &err), -1);
+    assert_contains(err.message, "GAIA_NVCC");
+    settings_release(&settings);
+    if (!nvcc)
+        skip();
+    struct buf object = compile("sm_90", GOOD, true);
+    assert_non_null(memmem(object.data, object.len, "__cudaRegisterFunction", 22));
+    buf_release(&object);
+    free(nvcc);
+}
+
 int main(void)
 {
+    const char *deps = getenv("GAIA_TEST_DEPS");
+    char *libraries = path_join(deps ? deps : "deps", "rocm");
+    setenv("GAIA_DEVICE_LIBS", libraries, 0);
+    free(libraries);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(knobs_reach_each_kind_of_definition),
         cmocka_unit_test(malformed_knobs_name_their_line),
         cmocka_unit_test(objects_are_reproducible),
         cmocka_unit_test(errors_are_short_and_name_the_cause),
+        cmocka_unit_test(nvcc_takes_hip_names),
         cmocka_unit_test(the_compiler_cannot_read_other_files),
         cmocka_unit_test(the_standalone_file_compiles_with_and_without_gaia),
     };

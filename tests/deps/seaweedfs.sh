@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# Puts SeaweedFS, an S3 server, from conda-forge into DIR/seaweedfs, for the tests of S3 remotes.
+set -euo pipefail
+dir=$1/seaweedfs
+[ -x "$dir/bin/weed" ] && exit 0
+
+echo "fetching SeaweedFS into $dir"
+micromamba create -q -y -p "$dir" --override-channels -c conda-forge seaweedfs=4.18
