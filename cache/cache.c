@@ -149,7 +149,7 @@ static void date_after_others(struct cache *cache, struct entry *entry)
 {
     const int64_t tolerated_skew = 60;
     struct entry_list others = {0};
-    store_load(&cache->store, place_of(entry->key, entry->target).text, &others);
+    store_load(&cache->store, entry_place_of(entry->key, entry->target).text, &others);
     for (size_t i = 0; i < others.count; i++) {
         int64_t created = others.items[i].created;
         if (created >= entry->created && created < time(NULL) + tolerated_skew)
@@ -244,7 +244,7 @@ int cache_lock(struct cache *cache, const struct cache_query *query)
     if (cache->store.from_newer_gaia)
         return -1;
     char *path = xasprintf("%s/locks/%s", cache->store.dir,
-                           place_of(query->kernel->key, query->target).text);
+                           entry_place_of(query->kernel->key, query->target).text);
     char *dir = path_dir(path);
     dir_make(dir, NULL);
     int handle = lock_take(path, false);

@@ -82,7 +82,7 @@ void direct_store(const struct settings *settings, struct hash command,
     struct buf result = {0};
     for (size_t i = 0; i < record->use_count; i++) {
         const struct direct_use *use = &record->uses[i];
-        struct place place = place_of(use->key, use->target);
+        struct entry_place place = entry_place_of(use->key, use->target);
         buf_printf(&result, "%s\t%s\t%g\t%g\t%.*s\n", place.text, version_of(dir, place.text).text,
                    use->seconds, use->dollars, (int)strcspn(use->kernel, "\t\n"), use->kernel);
     }
@@ -207,7 +207,7 @@ void direct_watch(const struct settings *settings, struct hash key, const char *
 {
     char *dir = settings_cache_dir(settings), *path = path_absolute(output);
     char *description = describe_output(path);
-    char *name = xasprintf("watched/%s/%s", place_of(key, target).text,
+    char *name = xasprintf("watched/%s/%s", entry_place_of(key, target).text,
                            hash_hex(hash_bytes(path, strlen(path))).text);
     if (description)
         write_under(dir, name, description);

@@ -52,13 +52,13 @@ struct entry {
 };
 
 /* Where the entries of one key and target stand, here and on remotes: "TARGET/KEY". */
-struct place {
+struct entry_place {
     char text[72];
 };
 
-struct place place_of(struct hash key, const char *target);
+struct entry_place entry_place_of(struct hash key, const char *target);
 /* Whether the text is a place, and so is safe in a path or URL. */
-bool place_is_valid(const char *text);
+bool entry_place_is_valid(const char *text);
 
 /* Entries, each once. `{0}` is an empty list. */
 struct entry_list {

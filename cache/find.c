@@ -11,7 +11,7 @@ struct search {
     struct cache *cache;
     const struct cache_query *query;
     struct entry wanted; /* the query, in the terms of an entry */
-    struct place place;
+    struct entry_place place;
     struct entry_list known;
     size_t local_count; /* how many of them were here before the remotes were asked */
     bool locked;        /* only the lock file's entries will do */
@@ -158,7 +158,8 @@ bool cache_find(struct cache *cache, const struct cache_query *query, struct cac
     /* One build may look up the same kernel several times in a row. */
     const double just_now = 5;
     *match = (struct cache_match){0};
-    struct search search = {cache, query, .place = place_of(query->kernel->key, query->target)};
+    struct search search = {cache, query,
+                            .place = entry_place_of(query->kernel->key, query->target)};
     cache_describe_query(cache, query, &search.wanted);
     search.locked = is_locked(&search);
     store_load(&cache->store, search.place.text, &search.known);
@@ -190,7 +191,7 @@ bool cache_source_is_retired(struct cache *cache, const struct cache_query *quer
                              const char *source)
 {
     struct entry_list known = {0};
-    store_load(&cache->store, place_of(query->kernel->key, query->target).text, &known);
+    store_load(&cache->store, entry_place_of(query->kernel->key, query->target).text, &known);
     bool retired = false;
     for (size_t i = 0; i < known.count && !retired; i++)
         retired = text_equal(known.items[i].source, source) &&

@@ -113,7 +113,7 @@ void keyring_release(struct keyring *keyring)
 static char *statement(const struct entry *entry)
 {
     return xasprintf("gaia-entry;%d;%s;%s;%s", ENTRY_FORMAT,
-                     place_of(entry->key, entry->target).text, entry->inputs, entry->id);
+                     entry_place_of(entry->key, entry->target).text, entry->inputs, entry->id);
 }
 
 void keyring_sign(const struct keyring *keyring, struct entry *entry)

@@ -18,7 +18,7 @@ static bool read_line(struct lock_file *lock_file, const char *line)
     strvec_split(&words, text, " \t");
     bool valid = words.count == 2 && strlen(words.items[0]) == ID_DIGITS &&
                  strspn(words.items[0], "0123456789abcdef") == ID_DIGITS &&
-                 place_is_valid(words.items[1]);
+                 entry_place_is_valid(words.items[1]);
     if (valid) {
         strvec_push(&lock_file->ids, words.items[0]);
         strvec_push(&lock_file->places, words.items[1]);
@@ -63,7 +63,7 @@ void lock_file_add(struct buf *out, const struct entry *entry)
 {
     if (!out->len)
         buf_puts(out, "# The exact cache entries of this build. Written by 'gaia cache lock'.\n");
-    buf_printf(out, "%s %s # %s, ", entry->id, place_of(entry->key, entry->target).text,
+    buf_printf(out, "%s %s # %s, ", entry->id, entry_place_of(entry->key, entry->target).text,
                entry->kernel);
     if (entry->kind == ENTRY_TUNED)
         buf_printf(out, "%.2fx %s\n", entry->speedup, entry->measured ? "measured" : "simulated");

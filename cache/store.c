@@ -40,7 +40,7 @@ static int write_file(const struct store *store, const struct entry *entry, cons
                       struct error *err)
 {
     char *path =
-        file_of(store, place_of(entry->key, entry->target).text, entry->id, entry->imported);
+        file_of(store, entry_place_of(entry->key, entry->target).text, entry->id, entry->imported);
     char *dir = path_dir(path);
     int status = dir_make(dir, err);
     if (status == 0)
@@ -56,7 +56,7 @@ static int write_row(struct store *store, const struct entry *entry, struct erro
     entry_format(entry, &text);
     char created[24];
     snprintf(created, sizeof(created), "%" PRId64, entry->created);
-    struct place place = place_of(entry->key, entry->target);
+    struct entry_place place = entry_place_of(entry->key, entry->target);
     struct statement insert = {
         "INSERT OR REPLACE INTO entries (id, place, kernel, created, text, imported) "
         "VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
@@ -148,7 +148,7 @@ int store_put(struct store *store, const struct entry *entry, struct error *err)
         return -1;
     if (store->database.handle)
         status = write_row(store, entry, err);
-    direct_announce_change(store->dir, place_of(entry->key, entry->target).text);
+    direct_announce_change(store->dir, entry_place_of(entry->key, entry->target).text);
     return status;
 }
 
@@ -157,7 +157,7 @@ int store_remove(struct store *store, const struct entry *entry, struct error *e
     static const char *const deletions[] = {"DELETE FROM entries WHERE id = ?1",
                                             "DELETE FROM pins WHERE id = ?1",
                                             "DELETE FROM verdicts WHERE id = ?1"};
-    struct place place = place_of(entry->key, entry->target);
+    struct entry_place place = entry_place_of(entry->key, entry->target);
     int status = 0;
     for (size_t imported = 0; status == 0 && imported < ARRAY_SIZE(folders); imported++) {
         char *path = file_of(store, place.text, entry->id, imported), *dir = path_dir(path);
@@ -308,7 +308,7 @@ int store_places(struct store *store, const char *selector, struct strvec *place
 
 int store_set_pinned(struct store *store, const struct entry *entry, bool pinned, struct error *err)
 {
-    struct place place = place_of(entry->key, entry->target);
+    struct entry_place place = entry_place_of(entry->key, entry->target);
     struct statement change = {pinned ? "INSERT OR IGNORE INTO pins VALUES (?1)"
                                       : "DELETE FROM pins WHERE id = ?1",
                                {entry->id}};

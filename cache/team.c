@@ -64,7 +64,7 @@ static int check_record(const struct cache *cache, struct entry *entry, const ch
 {
     if (entry_parse(entry, record, err) < 0)
         return -1;
-    struct place own = place_of(entry->key, entry->target);
+    struct entry_place own = entry_place_of(entry->key, entry->target);
     if (place && !text_equal(place, own.text))
         return error_set(err, ERROR_INPUT, "it was moved: it belongs to another key, %s", own.text);
     return keyring_check(&cache->keyring, entry, err);
@@ -102,7 +102,7 @@ void team_accept(struct cache *cache, const char *record, const char *origin, co
     struct error err;
     if (check_record(cache, &entry, record, place, &err) == 0) {
         if (!known)
-            store_load(&cache->store, place_of(entry.key, entry.target).text, &here);
+            store_load(&cache->store, entry_place_of(entry.key, entry.target).text, &here);
         keep(cache, &entry, known ? known : &here, result);
     } else if (known && entry_list_find(known, entry.id) &&
                !entry_list_find(known, entry.id)->imported) {
@@ -160,7 +160,8 @@ void team_list(struct cache *cache, struct strvec *places, struct team_result *r
     }
     strvec_sort(&all);
     for (size_t i = 0; i < all.count; i++)
-        if (place_is_valid(all.items[i]) && (i == 0 || !text_equal(all.items[i], all.items[i - 1])))
+        if (entry_place_is_valid(all.items[i]) &&
+            (i == 0 || !text_equal(all.items[i], all.items[i - 1])))
             strvec_push(places, all.items[i]);
     strvec_release(&all);
 }
@@ -213,7 +214,7 @@ static void send_from_outbox(struct cache *cache, struct remote *remote, const s
 static void add_to_outbox(const struct remote *remote, const struct entry *entry)
 {
     const int attempts = 3;
-    struct place place = place_of(entry->key, entry->target);
+    struct entry_place place = entry_place_of(entry->key, entry->target);
     char *note = path_join(remote->outbox, entry->id);
     for (int i = 0; i < attempts; i++)
         if (dir_make(remote->outbox, NULL) == 0 &&
@@ -239,7 +240,8 @@ static void flush_note(struct cache *cache, struct remote *remote, const char *i
     char *note = path_join(remote->outbox, id);
     struct buf place = {0};
     struct entry_list known = {0};
-    if (file_read(note, sizeof(struct place), &place, NULL) == 0 && place_is_valid(buf_str(&place)))
+    if (file_read(note, sizeof(struct entry_place), &place, NULL) == 0 &&
+        entry_place_is_valid(buf_str(&place)))
         store_load(&cache->store, place.data, &known);
     const struct entry *entry = entry_list_find(&known, id);
     if (entry && entry->signature)

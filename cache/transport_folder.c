@@ -195,7 +195,8 @@ static int do_push(struct errand *errand)
 static int push(const struct remote *remote, const struct entry *entry, double timeout, bool *added,
                 struct error *err)
 {
-    struct errand *errand = errand_new(do_push, remote, place_of(entry->key, entry->target).text);
+    struct errand *errand =
+        errand_new(do_push, remote, entry_place_of(entry->key, entry->target).text);
     struct buf name = {0};
     for (const char *c = entry->kernel; *c && name.len < 64; c++)
         buf_printf(&name, "%c", text_is_identifier_char(*c) && *c > 0 ? *c : '_');

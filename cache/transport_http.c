@@ -288,7 +288,7 @@ static int push(const struct remote *remote, const struct entry *entry, double t
                 struct error *err)
 {
     double deadline = clock_now() + timeout;
-    struct place place = place_of(entry->key, entry->target);
+    struct entry_place place = entry_place_of(entry->key, entry->target);
     struct buf text = {0};
     entry_format(entry, &text);
     char *listing = xasprintf("%s\nend\n", place.text);

@@ -109,7 +109,7 @@ static int run_refresh(int argc, char **argv)
         return verb_end(&verb, STATUS_COULD_NOT_EVALUATE);
     verb.cache->patient = false;
     for (size_t i = 0; i < verb.operands.count; i++)
-        if (place_is_valid(verb.operands.items[i]))
+        if (entry_place_is_valid(verb.operands.items[i]))
             team_refresh(verb.cache, verb.operands.items[i], &result);
     team_flush(verb.cache, &result);
     return verb_end(&verb, STATUS_OK);

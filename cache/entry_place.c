@@ -8,14 +8,14 @@ enum {
     MAX_TARGET_LENGTH = 32
 };
 
-struct place place_of(struct hash key, const char *target)
+struct entry_place entry_place_of(struct hash key, const char *target)
 {
-    struct place place;
+    struct entry_place place;
     snprintf(place.text, sizeof(place.text), "%s/%s", target ? target : "", hash_hex(key).text);
     return place;
 }
 
-bool place_is_valid(const char *text)
+bool entry_place_is_valid(const char *text)
 {
     size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_-");
     struct hash key;
