@@ -38,6 +38,7 @@ void job_encode(const struct job *job, struct message *message)
         json_array_append_new(geometry, json_integer(i < 3 ? job->grid[i] : job->block[i - 3]));
     json_put_int(header, "shared_bytes", job->shared_bytes);
     json_put_number(header, "timeout", job->timeout);
+    json_put_bool(header, "count", job->count);
     json_put_bool(header, "check", job->check);
     json_put_int(header, "instruction_limit", (int64_t)job->instruction_limit);
     json_put_int(header, "probe_groups", job->probe_groups);
@@ -87,6 +88,7 @@ int job_decode(struct job *job, const struct message *message, struct error *err
         .mode = (enum job_mode)json_get_int(header, "mode", JOB_FULL),
         .shared_bytes = (uint32_t)json_get_int(header, "shared_bytes", 0),
         .timeout = json_get_number(header, "timeout", 0),
+        .count = json_get_bool(header, "count"),
         .check = json_get_bool(header, "check"),
         .instruction_limit = (uint64_t)json_get_int(header, "instruction_limit", 0),
         .probe_groups = (uint32_t)json_get_int(header, "probe_groups", 0),

@@ -48,6 +48,8 @@ struct job {
     uint32_t grid[3], block[3], shared_bytes; /* of a kernel; a candidate chooses its own */
     double timeout;                           /* seconds */
 
+    bool count; /* on a GPU: add hardware counters to the profile, where rocprofv3 gives any */
+
     /* For the simulator. */
     bool check;
     uint64_t instruction_limit; /* over all launches; 0: none */

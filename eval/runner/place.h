@@ -8,16 +8,36 @@
 struct gpu;
 
 struct place {
-    const struct gpu *gpu;
+    const struct gpu *gpu; /* the product that was found, which has the target that was asked for */
     bool simulated;
-    bool remote;        /* so a runner that falls silent may only be a lost connection */
+    struct remote *remote; /* where this is set, the rest is the other machine's business */
+
     struct strvec argv; /* starts a runner, which talks on its stdin and stdout */
     struct strvec env;
+
+    /* Of a local GPU. */
+    int device;     /* the runtime's number for it */
+    char *bus_id;   /* the same in every process, whichever devices each can see */
+    char *runtime;  /* the library that GAIA_RUNTIME names, or NULL */
+    char *profiler; /* the path of rocprofv3, or NULL */
 };
 
-/* An ERROR_UNSUPPORTED where nothing can run this GPU's code, and then nothing to release. */
+/*
+ * An ERROR_UNSUPPORTED where nothing can run this GPU's code, or an ERROR_SYSTEM where GAIA_RUNNER
+ * leads nowhere; then there is nothing to release. Safe from any thread.
+ */
 int place_find(struct place *place, const struct gpu *gpu, const struct settings *settings,
                struct error *err);
+/* The same without regard to GAIA_RUNNER. */
+int place_find_here(struct place *place, const struct gpu *gpu, const struct settings *settings,
+                    struct error *err);
 void place_release(struct place *place);
+
+/*
+ * Waits until no other Gaia process or thread is using the place's GPU. Returns a value for
+ * place_unlock(), or -1 after an interrupt or where the lock file cannot be opened.
+ */
+int place_lock(const struct place *place, struct error *err);
+void place_unlock(int lock);
 
 #endif

@@ -4,6 +4,8 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "eval/runner/remote.h"
+#include "eval/runner/rocprof.h"
 #include "kernel/gpu.h"
 
 #include <fcntl.h>
@@ -11,10 +13,7 @@
 #include <string.h>
 
 enum {
-    LOCAL_START_SECONDS = 120,
-    REMOTE_START_SECONDS = 900, /* a scheduler's queue included */
-    REMOTE_ATTEMPTS = 3,
-    REMOTE_GRACE_SECONDS = 60,
+    START_SECONDS = 120,
     HEADER_BYTES = 4 << 20,
     PIPE_BYTES = 1 << 20,
 };
@@ -78,12 +77,13 @@ static int start(struct session *session, struct error *err)
     json_put_int(request.header, "protocol", MESSAGE_PROTOCOL);
     json_put_text(request.header, "gpu", place->gpu->name);
     json_put_bool(request.header, "simulated", place->simulated);
+    json_put_int(request.header, "device", place->device);
+    json_put_text(request.header, "runtime", place->runtime);
     json_put_bool(request.header, "must_confine", session->must_confine);
     json_put_text(request.header, "symbol", session->symbol);
     json_put_int(request.header, "program",
                  (int64_t)message_lend(&request, session->program.data, session->program.len));
-    int status = exchange(session, &request, &reply,
-                          place->remote ? REMOTE_START_SECONDS : LOCAL_START_SECONDS, 0, err);
+    int status = exchange(session, &request, &reply, START_SECONDS, 0, err);
     if (status < 0) {
         bury(session, err);
     } else if (json_get_text(reply.header, "error")) {
@@ -115,13 +115,13 @@ static int check_outputs(const struct session *session, const struct job *job,
     return 0;
 }
 
-/* A local runner that dies in a job was killed by the program, unless the system killed it. */
+/* A runner that dies in a job was killed by the program, unless the system killed it. */
 static int explain_silence(struct session *session, const struct job *job,
                            struct job_result *result, struct error *err)
 {
     bool timed_out = session->channel.timed_out;
     int signal = bury(session, err);
-    if (session->place->remote || cleanup_interrupted() || (signal == SIGKILL && !timed_out))
+    if (cleanup_interrupted() || (signal == SIGKILL && !timed_out))
         return -1;
     if (timed_out || signal == SIGALRM)
         job_result_fail(result, JOB_LIMIT, "timeout", "it did not finish in %.0f s", job->timeout);
@@ -130,23 +130,32 @@ static int explain_silence(struct session *session, const struct job *job,
     return 0;
 }
 
-static int attempt(struct session *session, const struct job *job, struct job_result *result,
-                   struct error *err)
+static uint64_t reply_limit(const struct session *session, const struct job *job)
 {
-    if (!session->process.pid && start(session, err) < 0)
-        return -1;
     uint64_t limit = 0;
     for (size_t i = 0; i < job->argument_count; i++)
         limit += expected_size(session, job, i);
+    return limit;
+}
+
+static int read_result(const struct session *session, const struct job *job, struct message *reply,
+                       struct job_result *result, struct error *err)
+{
+    return job_result_decode(result, reply, err) < 0 ? -1
+                                                     : check_outputs(session, job, result, err);
+}
+
+static int run_here(struct session *session, const struct job *job, struct job_result *result,
+                    struct error *err)
+{
+    if (!session->process.pid && start(session, err) < 0)
+        return -1;
     struct message request, reply;
     job_encode(job, &request);
-    double timeout = job->timeout + (session->place->remote ? REMOTE_GRACE_SECONDS : 0);
-    int status = 0;
-    if (exchange(session, &request, &reply, timeout, limit, err) < 0)
-        status = explain_silence(session, job, result, err);
-    else if (job_result_decode(result, &reply, err) < 0 ||
-             check_outputs(session, job, result, err) < 0)
-        status = -1;
+    int status =
+        exchange(session, &request, &reply, job->timeout, reply_limit(session, job), err) < 0
+            ? explain_silence(session, job, result, err)
+            : read_result(session, job, &reply, result, err);
     message_release(&reply);
     /* After a fault, a real device's context cannot be trusted. */
     if (status < 0 || (result->outcome != JOB_OK && !session->place->simulated))
@@ -154,23 +163,101 @@ static int attempt(struct session *session, const struct job *job, struct job_re
     return status;
 }
 
+/* Makes the job's call once more, in a runner of its own that `argv` starts under the profiler. */
+static int run_counted(const struct session *session, const struct job *job, struct strvec *argv,
+                       const char *dir, struct error *err)
+{
+    struct place place = *session->place;
+    strvec_extend(argv, &place.argv);
+    strvec_pushl(argv, "--counted", dir, NULL);
+    place.argv = *argv;
+    place.env = (struct strvec){0};
+    strvec_extend(&place.env, &session->place->env);
+    strvec_pushf(&place.env, "TMPDIR=%s", dir);
+    strvec_pushf(&place.env, "ROCPROF_TMPDIR=%s", dir);
+
+    struct session counted = {&place, session->program, session->symbol, session->must_confine};
+    struct job once = *job;
+    once.mode = JOB_PROBE;
+    once.timeout += START_SECONDS;
+    struct job_result result = {0};
+    int status = run_here(&counted, &once, &result, err);
+    if (counted.process.pid) {
+        /* The profiler writes its files as the runner exits. */
+        struct process_result end;
+        process_finish(&counted.process, &(struct process_spec){.timeout = START_SECONDS}, &end);
+        process_result_release(&end);
+    }
+    stop(&counted);
+    job_result_release(&result);
+    strvec_release(&place.env);
+    return status;
+}
+
+/* Counters only add to a profile, so a pass that fails is left out. */
+static void add_counters(const struct session *session, const struct job *job,
+                         struct profile_counters *counters)
+{
+    const struct place *place = session->place;
+    uint64_t waves = counters->waves;
+    counters->waves = 0;
+    bool more = true;
+    for (unsigned pass = 0; more; pass++) {
+        struct strvec argv = {0};
+        struct error err;
+        char *dir = tempdir_make(&err);
+        more = dir && rocprof_command(&argv, place->profiler, place->gpu, pass, dir);
+        if (more && (run_counted(session, job, &argv, dir, &err) < 0 ||
+                     rocprof_read(counters, dir, place->gpu, &err) < 0))
+            log_debug("no counters from pass %u: %s", pass + 1, err.message);
+        strvec_release(&argv);
+        tempdir_remove(dir);
+    }
+    counters->waves = counters->waves ? counters->waves : waves;
+}
+
+/* Any other work on the GPU would spoil a time, so every job waits for its turn. */
+static int run_on_gpu(struct session *session, const struct job *job, struct job_result *result,
+                      struct error *err)
+{
+    int lock = place_lock(session->place, err);
+    if (lock < 0)
+        return -1;
+    int status = run_here(session, job, result, err);
+    if (status == 0 && result->outcome == JOB_OK && job->count && session->place->profiler)
+        add_counters(session, job, &result->profile.counters);
+    place_unlock(lock);
+    return status;
+}
+
+static int run_there(struct session *session, const struct job *job, struct job_result *result,
+                     struct error *err)
+{
+    struct message reply;
+    int status = remote_run(session, job, reply_limit(session, job), &reply, err);
+    if (status == 0)
+        status = read_result(session, job, &reply, result, err);
+    message_release(&reply);
+    return status;
+}
+
 int session_run(struct session *session, const struct job *job, struct job_result *result,
                 struct error *err)
 {
+    const struct place *place = session->place;
     *result = (struct job_result){0};
-    for (int tries = 1; attempt(session, job, result, err) < 0; tries++) {
+    int status = place->remote      ? run_there(session, job, result, err)
+                 : place->simulated ? run_here(session, job, result, err)
+                                    : run_on_gpu(session, job, result, err);
+    if (status < 0)
         job_result_release(result);
-        if (!session->place->remote || err->kind != ERROR_SYSTEM || tries == REMOTE_ATTEMPTS ||
-            cleanup_interrupted())
-            return -1;
-        log_debug("%s; trying again", err->message);
-        clock_sleep(tries);
-    }
-    return 0;
+    return status;
 }
 
 void session_release(struct session *session)
 {
+    if (session->remote_number)
+        remote_close(session);
     stop(session);
     buf_release(&session->program);
 }

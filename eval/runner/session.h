@@ -15,6 +15,7 @@ struct session {
 
     struct process process;
     struct channel channel;
+    uint64_t remote_number, remote_connection; /* see remote.h */
 };
 
 /*

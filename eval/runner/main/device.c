@@ -1,37 +1,13 @@
-/* Opens a HIP runtime at run time, so that Gaia installs on a machine without one. */
+/* Makes a GPU or the simulator ready for jobs, and loads the program. */
 #include "eval/runner/main/device.h"
 
 #include "base/file.h"
+#include "eval/runner/main/vendor.h"
 #include "kernel/candidate.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
-
-static const struct {
-    size_t offset;
-    const char *name;
-} functions[] = {
-    {offsetof(struct device_api, allocate), "hipMalloc"},
-    {offsetof(struct device_api, release), "hipFree"},
-    {offsetof(struct device_api, copy), "hipMemcpy"},
-    {offsetof(struct device_api, copy_async), "hipMemcpyAsync"},
-    {offsetof(struct device_api, fill_async), "hipMemsetAsync"},
-    {offsetof(struct device_api, fill_words_async), "hipMemsetD32Async"},
-    {offsetof(struct device_api, synchronise), "hipDeviceSynchronize"},
-    {offsetof(struct device_api, last_error), "hipGetLastError"},
-    {offsetof(struct device_api, error_text), "hipGetErrorString"},
-    {offsetof(struct device_api, stream_create), "hipStreamCreate"},
-    {offsetof(struct device_api, event_create), "hipEventCreate"},
-    {offsetof(struct device_api, event_record), "hipEventRecord"},
-    {offsetof(struct device_api, event_elapsed), "hipEventElapsedTime"},
-    {offsetof(struct device_api, module_load), "hipModuleLoadData"},
-    {offsetof(struct device_api, module_function), "hipModuleGetFunction"},
-    {offsetof(struct device_api, module_launch), "hipModuleLaunchKernel"},
-    {offsetof(struct device_api, launch), "hipLaunchKernel"},
-    {offsetof(struct device_api, register_function), "__hipRegisterFunction"},
-};
 
 char *device_simulator_path(void)
 {
@@ -40,27 +16,6 @@ char *device_simulator_path(void)
     free(folder);
     free(self);
     return path;
-}
-
-static void *open_rocm(void)
-{
-    static const char *const names[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5",
-                                        "/opt/rocm/lib/libamdhip64.so"};
-    void *library = NULL;
-    for (size_t i = 0; i < ARRAY_SIZE(names) && !library; i++)
-        library = dlopen(names[i], RTLD_NOW | RTLD_GLOBAL);
-    return library;
-}
-
-static int find_functions(struct device *device, void *library, struct error *err)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
-        void *address = dlsym(library, functions[i].name);
-        if (!address)
-            return error_set(err, ERROR_SYSTEM, "the runtime lacks %s", functions[i].name);
-        memcpy((char *)&device->api + functions[i].offset, &address, sizeof(address));
-    }
-    return 0;
 }
 
 static int take_control(struct device *device, void *library, struct error *err)
@@ -75,18 +30,26 @@ static int take_control(struct device *device, void *library, struct error *err)
     return 0;
 }
 
-int device_open(struct device *device, const struct gpu *gpu, const char *simulator,
-                struct error *err)
+int device_require(const struct device *device, const char *what, int status,
+                   struct job_result *result)
 {
-    *device = (struct device){.gpu = gpu};
-    void *library = simulator ? dlopen(simulator, RTLD_NOW | RTLD_GLOBAL) : open_rocm();
-    if (!library)
-        return error_set(err, ERROR_SYSTEM, "cannot open the HIP runtime: %s", dlerror());
-    if (find_functions(device, library, err) < 0 ||
-        (simulator && take_control(device, library, err) < 0))
+    if (status == 0)
+        return 0;
+    return job_result_fail(result, JOB_UNSUPPORTED, "runtime", "%s failed: %s", what,
+                           device->api.error_text(status));
+}
+
+int device_open(struct device *device, const struct device_choice *choice, struct error *err)
+{
+    *device = (struct device){.gpu = choice->gpu};
+    struct device_api *api = &device->api;
+    void *library = (choice->simulated ? vendor_open : vendor_open_gpu)(api, choice->gpu->vendor,
+                                                                        choice->library, err);
+    if (!library || (choice->simulated && take_control(device, library, err) < 0))
         return -1;
-    const struct device_api *api = &device->api;
-    int status = api->stream_create(&device->stream);
+    int status = api->select(choice->number);
+    if (status == 0)
+        status = api->stream_create(&device->stream);
     if (status == 0)
         status = api->event_create(&device->start);
     if (status == 0)

@@ -1,8 +1,9 @@
-/* The runtime that a runner has opened, ROCm's or the simulator, and the program loaded into it. */
+/* The runtime that a runner has opened, a GPU's or the simulator, and the program loaded into it. */
 #ifndef GAIA_EVAL_RUNNER_MAIN_DEVICE_H
 #define GAIA_EVAL_RUNNER_MAIN_DEVICE_H
 
 #include "base/error.h"
+#include "eval/runner/job.h"
 #include "eval/sim/control.h"
 #include "kernel/gpu.h"
 
@@ -19,6 +20,9 @@ enum device_copy {
 
 /* The runtime's functions. Each returns 0 or the runtime's own error number. */
 struct device_api {
+    int (*device_count)(int *count);
+    int (*select)(int device);
+    int (*bus_id)(char *text, int size, int device);
     int (*allocate)(void **pointer, size_t bytes);
     int (*release)(void *pointer);
     int (*copy)(void *to, const void *from, size_t bytes, enum device_copy kind);
@@ -59,9 +63,19 @@ struct device {
 
 /* The simulator's library, for the sandbox to allow. Caller frees. */
 char *device_simulator_path(void);
-/* `simulator` is that path, or NULL for a GPU. A device lasts as long as the process. */
-int device_open(struct device *device, const struct gpu *gpu, const char *simulator,
-                struct error *err);
+
+struct device_choice {
+    const struct gpu *gpu;
+    bool simulated;
+    const char *library; /* the simulator's path, or a GPU's runtime; NULL for the installed one */
+    int number;          /* of the GPU */
+};
+
+/* A device lasts as long as the process. */
+int device_open(struct device *device, const struct device_choice *choice, struct error *err);
+/* Returns 0 if the runtime's `status` is 0. Otherwise `what` failed, which is not the job's fault. */
+int device_require(const struct device *device, const char *what, int status,
+                   struct job_result *result);
 /* Loads a code object and finds `symbol` in it; or, where that is NULL, a candidate's library. */
 int device_load(struct device *device, const void *program, size_t size, const char *symbol,
                 struct error *err);

@@ -2,6 +2,7 @@
 #include "eval/runner/main/execute.h"
 
 #include "eval/runner/main/region.h"
+#include "eval/runner/main/stopwatch.h"
 #include "eval/runner/main/watch.h"
 
 #include <stdlib.h>
@@ -23,10 +24,7 @@ static bool is_buffer(const struct job_argument *argument)
 
 static int require(struct call *call, const char *what, int status)
 {
-    if (status == 0)
-        return 0;
-    return job_result_fail(call->result, JOB_UNSUPPORTED, "runtime", "%s failed: %s", what,
-                           call->device->api.error_text(status));
+    return device_require(call->device, what, status, call->result);
 }
 
 static void configure_simulator(const struct sim_control *sim, const struct job *job)
@@ -82,26 +80,6 @@ static void call_simulator(struct call *call)
     /* Copies and fills have no profile of their own, but count as time and as traffic. */
     call->result->profile.time.seconds = totals.seconds;
     call->result->profile.counters.bytes_written += totals.device_copy_bytes;
-}
-
-static void call_gpu(struct call *call)
-{
-    struct device *device = call->device;
-    float milliseconds = 0;
-    if (require(call, "the preparation", device->api.synchronise()) < 0)
-        return;
-    device->api.event_record(device->start, device->stream);
-    watch_call(call->job, call->arguments, call->result);
-    device->api.event_record(device->stop, device->stream);
-    int status = device->api.synchronise();
-    if (status != 0)
-        job_result_fail(call->result, JOB_FAULT, "fault", "the GPU reported: %s",
-                        device->api.error_text(status));
-    else if (call->job->mode == JOB_TIME)
-        require(call, "reading the timer",
-                device->api.event_elapsed(&milliseconds, device->start, device->stop));
-    call->result->profile.time.seconds = milliseconds * 1e-3;
-    call->result->profile.time.measured = true;
 }
 
 /* The offset of the first byte that is no longer as it was sent, or the buffer's size. */
@@ -165,7 +143,7 @@ static void run(struct call *call)
     if (call->device->sim)
         call_simulator(call);
     else
-        call_gpu(call);
+        stopwatch_call(call->device, call->job, call->regions, call->arguments, call->result);
     if (call->device->sim && call->job->mode == JOB_TIME)
         return;
     for (size_t i = 0; i < call->job->argument_count && call->result->outcome == JOB_OK; i++) {

@@ -1,11 +1,16 @@
 /*
  * gaia-runner: confines itself, loads one program, and runs jobs from stdin until that ends. It is
  * given no file, secret or expected value, so the same program serves locally and behind ssh.
+ *
+ *     --counted DIR                it runs under a profiler, which writes into DIR
+ *     --devices TARGET [LIBRARY]   it only lists the GPUs of that target's vendor, as JSON
  */
 #include "base/file.h"
 #include "base/log.h"
 #include "base/sandbox.h"
+#include "base/text.h"
 #include "eval/runner/main/execute.h"
+#include "eval/runner/main/vendor.h"
 #include "eval/runner/main/watch.h"
 
 #include <fcntl.h>
@@ -35,28 +40,32 @@ static void forget_environment(void)
     strvec_release(&kept);
 }
 
-static int confine(const struct gpu *gpu, const char *simulator, bool required, struct error *err)
+static int confine(const struct device_choice *choice, bool required, const char *counted,
+                   struct error *err)
 {
     if (required && !sandbox_available(err))
         return error_prefix(err, "set GAIA_UNCONFINED=1 to run a model's code all the same");
-    struct sandbox box = {.gpu = !simulator};
+    struct sandbox box = {.gpu = !choice->simulated};
 #ifndef __SANITIZE_ADDRESS__
     /* Simulated device memory is this process's, and the checks shadow it several times over. */
-    box.memory_bytes = 4 * gpu->memory_bytes;
-#else
-    (void)gpu;
+    box.memory_bytes = 4 * choice->gpu->memory_bytes;
 #endif
-    if (simulator)
-        strvec_take(&box.readable, path_dir(simulator));
-    else
+    if (choice->library)
+        strvec_take(&box.readable, path_dir(choice->library));
+    if (!choice->simulated)
         allow_libraries(&box);
-    forget_environment();
+    /* A profiler takes its orders from the environment, which Gaia has just made for it. */
+    if (counted)
+        strvec_push(&box.writable, counted);
+    else
+        forget_environment();
     int status = sandbox_enter(&box, err);
     sandbox_release(&box);
     return status;
 }
 
-static int open_program(struct device *device, const struct message *request, struct error *err)
+static int open_program(struct device *device, const struct message *request, const char *counted,
+                        struct error *err)
 {
     const json_t *header = request->header;
     const struct message_block *program = message_block(request, header, "program");
@@ -68,10 +77,13 @@ static int open_program(struct device *device, const struct message *request, st
     if (!gpu)
         return -1;
     char *simulator = json_get_bool(header, "simulated") ? device_simulator_path() : NULL;
-    int status = confine(gpu, simulator, json_get_bool(header, "must_confine"), err);
+    struct device_choice choice = {gpu, simulator != NULL,
+                                   simulator ? simulator : json_get_text(header, "runtime"),
+                                   (int)json_get_int(header, "device", 0)};
+    int status = confine(&choice, json_get_bool(header, "must_confine"), counted, err);
     watch_install(device);
     if (status == 0)
-        status = device_open(device, gpu, simulator, err);
+        status = device_open(device, &choice, err);
     free(simulator);
     if (status < 0)
         return -1;
@@ -113,24 +125,40 @@ static struct channel take_streams(void)
     return channel;
 }
 
-int main(void)
+static _Noreturn void list_devices(struct channel *channel, const char *target, const char *library)
+{
+    struct error err;
+    const struct gpu *gpu = gpu_find(target, &err);
+    json_t *devices = gpu ? vendor_list_devices(gpu->vendor, library, &err) : NULL;
+    if (!devices)
+        log_error("%s", err.message);
+    _exit(!devices || json_dumpfd(devices, channel->out, 0) < 0);
+}
+
+int main(int argc, char **argv)
 {
     static struct device device;
     struct error err;
     struct message opening, reply = {.header = json_object()};
-    close_range(3, ~0U, 0);
+    const char *counted = argc > 2 && text_equal(argv[1], "--counted") ? argv[2] : NULL;
+    if (!counted)
+        close_range(3, ~0U, 0);
     struct channel channel = take_streams();
+    if (argc > 2 && text_equal(argv[1], "--devices"))
+        list_devices(&channel, argv[2], argv[3]);
     if (message_receive(&channel, &opening, MAX_REQUEST_BYTES, &err) < 0) {
         log_error("the runner takes jobs from gaia on stdin: %s", err.message);
         _exit(2);
     }
     /* The opening message stays, since a runtime may go on reading the code object in it. */
-    bool ready = open_program(&device, &opening, &err) == 0;
+    bool ready = open_program(&device, &opening, counted, &err) == 0;
     if (!ready)
         json_put_text(reply.header, "error", err.message);
     if (message_send(&channel, &reply, &err) == 0)
         while (ready && serve_job(&channel, &device, &err) == 0)
             continue;
+    if (counted)
+        return !ready;
     /* Without exit handlers: the candidate's must not run, and a faulted GPU may hang in them. */
     _exit(!ready);
 }

@@ -8,6 +8,7 @@
 
 #include <setjmp.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -34,12 +35,13 @@ static struct {
     struct handle *handles;
     size_t handle_count;
     struct region scratch[MAX_SCRATCH_BLOCKS];
-    size_t scratch_count;
+    size_t scratch_count, scratch_used;
     uint64_t scratch_bytes;
 
     const struct job *job;
     struct job_result *result;
     size_t reports_read;
+    uint64_t most_waves;
     sigjmp_buf escape;
     volatile sig_atomic_t in_candidate, ticks;
 } watch;
@@ -143,6 +145,27 @@ static void note_kernel(const void *address)
             strvec_push_unique(&watch.result->kernels, watch.handles[i].name);
 }
 
+/* A GPU makes no report, so its profile takes the geometry from here: that of the largest launch. */
+static void note_geometry(const void *address, struct dim3 grid, struct dim3 block, size_t shared)
+{
+    if (watch.device->sim)
+        return;
+    struct profile *profile = &watch.result->profile;
+    unsigned threads = block.x * block.y * block.z, wave_size = watch.device->gpu->wave_size;
+    uint64_t groups = (uint64_t)grid.x * grid.y * grid.z;
+    uint64_t waves = groups * ((threads + wave_size - 1) / wave_size);
+    if (profile->launches++ == 0 || waves > watch.most_waves) {
+        watch.most_waves = waves;
+        profile->resources =
+            (struct profile_resources){.threads = threads, .lds_bytes = (unsigned)shared};
+        for (size_t i = 0; i < watch.handle_count; i++)
+            if (watch.handles[i].address == address)
+                snprintf(profile->kernel, sizeof(profile->kernel), "%s", watch.handles[i].name);
+    }
+    profile->counters.workgroups += groups;
+    profile->counters.waves += waves;
+}
+
 /* What a survey knows of the runtime's limits; a real launch is judged by the runtime itself. */
 static bool is_launchable(struct dim3 grid, struct dim3 block, size_t shared)
 {
@@ -164,6 +187,22 @@ int hipMemsetAsync(void *to, int byte, size_t bytes, void *stream);
 int hipMemsetD32Async(void *to, int word, size_t words, void *stream);
 void *gaia_scratch(size_t bytes, void *stream);
 
+/* CUDA's functions take the same arguments. */
+#define ALSO(name, target) extern __typeof__(target)(name) __attribute__((alias(#target)))
+ALSO(__cudaRegisterFunction, __hipRegisterFunction);
+ALSO(cudaLaunchKernel, hipLaunchKernel);
+ALSO(__cudaLaunchKernel, hipLaunchKernel);
+ALSO(cudaMemcpyAsync, hipMemcpyAsync);
+ALSO(cudaMemsetAsync, hipMemsetAsync);
+int __cudaGetKernel(const void **kernel, const void *handle);
+
+/* CUDA 13 launches what this gives. With the handle itself, that is cudaLaunchKernel. */
+int __cudaGetKernel(const void **kernel, const void *handle)
+{
+    *kernel = handle;
+    return 0;
+}
+
 void __hipRegisterFunction(void *binary, const void *handle, char *function, const char *name,
                            int limit, void *thread, void *group, void *block, void *grid, int *wave)
 {
@@ -182,6 +221,7 @@ int hipLaunchKernel(const void *handle, struct dim3 grid, struct dim3 block, voi
     note_kernel(handle);
     if (!real)
         return leave("a launch", is_launchable(grid, block, shared) ? 0 : INVALID_CONFIGURATION);
+    note_geometry(handle, grid, block, shared);
     return leave("a launch", api->launch(handle, grid, block, arguments, shared, stream));
 }
 
@@ -222,15 +262,18 @@ void *gaia_scratch(size_t bytes, void *stream)
     bool real = enter("gaia_scratch", stream);
     void *pointer = region_imaginary(0);
     watch.result->operations--;
-    if (watch.scratch_count == MAX_SCRATCH_BLOCKS ||
-        bytes > watch.device->gpu->memory_bytes / 2 - watch.scratch_bytes) {
+    if (watch.scratch_used < watch.scratch_count &&
+        watch.scratch[watch.scratch_used].size == bytes) {
+        pointer = watch.scratch[watch.scratch_used++].pointer;
+    } else if (watch.scratch_count == MAX_SCRATCH_BLOCKS ||
+               bytes > watch.device->gpu->memory_bytes / 2 - watch.scratch_bytes) {
         job_result_fail(watch.result, JOB_FAULT, "memory",
                         "it asks gaia_scratch for over half the GPU's memory, or over %d blocks",
                         MAX_SCRATCH_BLOCKS);
     } else if (real) {
         struct region *region = &watch.scratch[watch.scratch_count];
         if (region_open(region, watch.device, bytes, 0, watch.result) == 0) {
-            watch.scratch_count++;
+            watch.scratch_used = ++watch.scratch_count;
             watch.scratch_bytes += bytes;
             region_spoil(region, watch.job->mode);
             pointer = region->pointer;
@@ -273,10 +316,19 @@ void watch_call(const struct job *job, void **arguments, struct job_result *resu
         return;
     }
     result->operations++;
+    note_geometry(NULL, (struct dim3){job->grid[0], job->grid[1], job->grid[2]},
+                  (struct dim3){job->block[0], job->block[1], job->block[2]}, job->shared_bytes);
     note_status("the launch",
                 device->api.module_launch(device->function, job->grid[0], job->grid[1],
                                           job->grid[2], job->block[0], job->block[1], job->block[2],
                                           job->shared_bytes, device->stream, arguments, NULL));
+}
+
+void watch_rewind(void)
+{
+    for (size_t i = 0; i < watch.scratch_count; i++)
+        region_spoil(&watch.scratch[i], JOB_FULL);
+    watch.scratch_used = 0;
 }
 
 void watch_finish(struct job_result *result)
@@ -287,7 +339,7 @@ void watch_finish(struct job_result *result)
                             "it wrote outside a block from gaia_scratch");
         region_close(&watch.scratch[i]);
     }
-    watch.scratch_count = 0;
+    watch.scratch_count = watch.scratch_used = 0;
     watch.scratch_bytes = 0;
     watch.reports_read = 0;
     watch.job = NULL;

@@ -14,6 +14,9 @@ void watch_install(struct device *device);
 /* Makes one call without waiting for the device, and adds what happened to `result`. */
 void watch_call(const struct job *job, void **arguments, struct job_result *result);
 
+/* Lets the next call reuse the last one's scratch blocks, spoiled, so that it allocates none. */
+void watch_rewind(void);
+
 /* Once the device is idle: checks the guard bands of what gaia_scratch gave out, and frees it. */
 void watch_finish(struct job_result *result);
 

@@ -1,0 +1,154 @@
+/* rocprofv3's command line and its CSV files. Columns have changed between releases, so they are
+ * found by name. Its times are never used, since counting slows kernels down. */
+#include "eval/runner/rocprof.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "kernel/gpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_FILE_BYTES = 256 << 20,
+    MAX_DEPTH = 4,
+    /* A scale that stands for the GPU's L2 line. */
+    LINE = 0,
+};
+
+#define INTO(member) offsetof(struct profile_counters, member)
+
+static const struct counter {
+    const char *name;
+    unsigned pass;
+    bool needs_cdna;
+    size_t offset;
+    unsigned scale;
+} known_counters[] = {
+    {"SQ_WAVES", 0, false, INTO(waves), 1},
+    {"SQ_INSTS_VALU", 0, false, INTO(valu), 1},
+    {"SQ_INSTS_SALU", 0, false, INTO(salu), 1},
+    {"SQ_INSTS_SMEM", 0, false, INTO(smem), 1},
+    {"SQ_INSTS_LDS", 0, false, INTO(lds), 1},
+    {"SQ_INSTS_VMEM_RD", 0, true, INTO(vmem_reads), 1},
+    {"SQ_INSTS_VMEM_WR", 0, true, INTO(vmem_writes), 1},
+    {"FETCH_SIZE", 0, false, INTO(memory_bytes), 1024},
+    {"WRITE_SIZE", 1, false, INTO(memory_bytes), 1024},
+    {"SQ_LDS_IDX_ACTIVE", 1, true, INTO(lds_cycles), 1},
+    {"SQ_LDS_BANK_CONFLICT", 1, true, INTO(lds_conflict_cycles), 1},
+    {"SQ_INSTS_MFMA", 2, true, INTO(matrix), 1},
+    {"TCC_HIT_sum", 2, true, INTO(l2_bytes), LINE},
+    {"TCC_MISS_sum", 2, true, INTO(l2_bytes), LINE},
+};
+
+bool rocprof_command(struct strvec *argv, const char *profiler, const struct gpu *gpu,
+                     unsigned pass, const char *dir)
+{
+    bool is_cdna = gpu->family >= GPU_FAMILY_CDNA1 && gpu->family <= GPU_FAMILY_CDNA4;
+    if (pass >= (is_cdna ? 3 : 2))
+        return false;
+    strvec_pushl(argv, profiler, "--pmc", NULL);
+    for (size_t i = 0; i < ARRAY_SIZE(known_counters); i++) {
+        if (known_counters[i].pass == pass && (is_cdna || !known_counters[i].needs_cdna))
+            strvec_push(argv, known_counters[i].name);
+    }
+    strvec_pushl(argv, "--output-format", "csv", "-d", dir, "-o", "gaia", "--", NULL);
+    return true;
+}
+
+/* Reads one record, in which a quoted field may hold commas, line ends and doubled quotes. */
+static const char *read_record(const char *text, struct strvec *fields)
+{
+    struct buf field = {0};
+    bool quoted = false;
+    strvec_release(fields);
+    for (; *text && (quoted || *text != '\n'); text++) {
+        if (*text == '"' && quoted && text[1] == '"')
+            buf_putc(&field, *text++);
+        else if (*text == '"')
+            quoted = !quoted;
+        else if (*text == ',' && !quoted)
+            strvec_take(fields, buf_detach(&field));
+        else if (*text != '\r')
+            buf_putc(&field, *text);
+    }
+    strvec_take(fields, buf_detach(&field));
+    return text + (*text == '\n');
+}
+
+static size_t column_of(const struct strvec *header, const char *name)
+{
+    size_t column = 0;
+    while (column < header->count && !text_equal(header->items[column], name))
+        column++;
+    return column;
+}
+
+static void add_value(struct profile_counters *counters, const char *name, const char *text,
+                      const struct gpu *gpu)
+{
+    double value;
+    if (!text_to_double(text, &value) || !(value >= 0 && value < 1e15))
+        return;
+    for (size_t i = 0; i < ARRAY_SIZE(known_counters); i++) {
+        const struct counter *counter = &known_counters[i];
+        if (!text_equal(counter->name, name))
+            continue;
+        uint64_t amount =
+            (uint64_t)(value * (counter->scale ? counter->scale : gpu->core->l2_line));
+        *(uint64_t *)(void *)((char *)counters + counter->offset) += amount;
+        /* The hardware counts matrix instructions among the vector ones too. */
+        if (text_starts_with(name, "SQ_INSTS_") && counter->offset != INTO(matrix))
+            counters->instructions += amount;
+    }
+}
+
+int rocprof_parse(struct profile_counters *counters, const char *csv, const struct gpu *gpu,
+                  struct error *err)
+{
+    struct strvec fields = {0};
+    csv = read_record(csv, &fields);
+    size_t columns = fields.count, kernel = column_of(&fields, "Kernel_Name");
+    size_t name = column_of(&fields, "Counter_Name"), value = column_of(&fields, "Counter_Value");
+    bool has_columns = kernel < columns && name < columns && value < columns;
+    while (has_columns && *csv) {
+        csv = read_record(csv, &fields);
+        if (fields.count == columns && !text_starts_with(fields.items[kernel], "__amd_rocclr_"))
+            add_value(counters, fields.items[name], fields.items[value], gpu);
+    }
+    strvec_release(&fields);
+    return has_columns ? 0 : error_set(err, ERROR_SYSTEM, "rocprofv3's columns are not known");
+}
+
+static void find_files(struct strvec *found, const char *dir, unsigned depth)
+{
+    struct strvec names = {0};
+    if (depth < MAX_DEPTH && dir_list(dir, &names, NULL) == 0) {
+        for (size_t i = 0; i < names.count; i++) {
+            char *path = path_join(dir, names.items[i]);
+            if (text_ends_with(path, "counter_collection.csv"))
+                strvec_push(found, path);
+            else
+                find_files(found, path, depth + 1);
+            free(path);
+        }
+    }
+    strvec_release(&names);
+}
+
+int rocprof_read(struct profile_counters *counters, const char *dir, const struct gpu *gpu,
+                 struct error *err)
+{
+    struct strvec files = {0};
+    find_files(&files, dir, 0);
+    int status = files.count ? 0 : error_set(err, ERROR_SYSTEM, "rocprofv3 wrote no counters");
+    for (size_t i = 0; i < files.count && status == 0; i++) {
+        struct buf csv = {0};
+        status = file_read_text(files.items[i], MAX_FILE_BYTES, &csv, err);
+        if (status == 0)
+            status = rocprof_parse(counters, buf_str(&csv), gpu, err);
+        buf_release(&csv);
+    }
+    strvec_release(&files);
+    return status;
+}

@@ -1,0 +1,24 @@
+/* Hardware counters, from running a job again under rocprofv3. */
+#ifndef GAIA_EVAL_RUNNER_ROCPROF_H
+#define GAIA_EVAL_RUNNER_ROCPROF_H
+
+#include "base/error.h"
+#include "base/strvec.h"
+#include "eval/profile.h"
+
+/*
+ * Appends the words that go before the runner's for pass number `pass`, which writes into `dir`.
+ * The hardware holds only a few counters at once. Returns false past the last pass.
+ */
+bool rocprof_command(struct strvec *argv, const char *profiler, const struct gpu *gpu,
+                     unsigned pass, const char *dir);
+
+/* Adds what one counter_collection.csv holds, less the runtime's own copies and fills. */
+int rocprof_parse(struct profile_counters *counters, const char *csv, const struct gpu *gpu,
+                  struct error *err);
+
+/* Parses every such file below `dir`. It is an error if there is none. */
+int rocprof_read(struct profile_counters *counters, const char *dir, const struct gpu *gpu,
+                 struct error *err);
+
+#endif
