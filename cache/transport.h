@@ -25,6 +25,8 @@ struct transport {
     /* Appends every place that has records. */
     int (*list)(const struct remote *remote, double timeout, struct strvec *places,
                 struct error *err);
+    /* Checks that the remote can be read and, unless it is read-only, written. Adds no record. */
+    int (*probe)(const struct remote *remote, double timeout, struct error *err);
 };
 
 extern const struct transport transport_folder, transport_http;

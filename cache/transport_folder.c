@@ -16,6 +16,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
     MAX_FILES_AT_A_PLACE = 4096,
@@ -28,6 +29,7 @@ struct errand {
     int (*run)(struct errand *errand);
     char *root, *place, *name;
     struct buf text;
+    bool writes;
     struct strvec results;
     bool added;
     int status;
@@ -231,4 +233,22 @@ static int list(const struct remote *remote, double timeout, struct strvec *plac
     return errand_finish(errand_new(do_list, remote, NULL), timeout, places, NULL, err);
 }
 
-const struct transport transport_folder = {fetch, push, list};
+static int do_probe(struct errand *errand)
+{
+    int mode = errand->writes ? R_OK | W_OK | X_OK : R_OK | X_OK;
+    /* The first push makes the folder. */
+    char *dir = errand->writes && !file_exists(errand->root) ? path_dir(errand->root)
+                                                             : xstrdup(errand->root);
+    int status = access(dir, mode) < 0 ? error_errno(&errand->err, "cannot use '%s'", dir) : 0;
+    free(dir);
+    return status;
+}
+
+static int probe(const struct remote *remote, double timeout, struct error *err)
+{
+    struct errand *errand = errand_new(do_probe, remote, NULL);
+    errand->writes = !remote->read_only;
+    return errand_finish(errand, timeout, NULL, NULL, err);
+}
+
+const struct transport transport_folder = {fetch, push, list, probe};

@@ -312,4 +312,16 @@ static int list(const struct remote *remote, double timeout, struct strvec *plac
     return status;
 }
 
-const struct transport transport_http = {fetch, push, list};
+/* The door of a shelf that is never used tells a store from a server that answers anything. */
+static int probe(const struct remote *remote, double timeout, struct error *err)
+{
+    struct shelf shelf = {remote, "probe", clock_now() + timeout};
+    if (!remote->read_only && exchange_slot(&shelf, 0, "door", DOOR_TEXT, NULL, err) < 0)
+        return -1;
+    int found = has_door(&shelf, 0, err);
+    if (found == 0 && !remote->read_only)
+        return error_set(err, ERROR_SYSTEM, "it does not return what was just stored");
+    return found < 0 ? -1 : 0;
+}
+
+const struct transport transport_http = {fetch, push, list, probe};

@@ -1,0 +1,338 @@
+/* `gaia doctor`: tries each thing that tuning depends on, and gives the fix for each fault. */
+#include "cli/cache_verb.h"
+
+#include "agent/model/model.h"
+#include "base/asset.h"
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/install.h"
+#include "base/sandbox.h"
+#include "base/text.h"
+#include "cache/team.h"
+#include "cache/transport.h"
+#include "eval/runner/session.h"
+#include "kernel/candidate.h"
+#include "kernel/gpu.h"
+#include "kernel/kernel.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DEFAULT_TARGET "gfx90a"
+#define TEST_THREADS 64
+#define STRINGIFY(number) #number
+#define TEXT_OF(number) STRINGIFY(number)
+
+enum {
+    RUN_TIMEOUT = 120,
+    LIBRARY_LIMIT = 64 << 20
+};
+
+struct doctor {
+    const struct settings *settings;
+    const struct gpu *gpu;
+    struct buf library; /* the compiled test kernel, if there is one */
+    unsigned faults;
+};
+
+/* Without a fix it is good news, and with one a fault. */
+PRINTF_LIKE(4, 5)
+static void finding(struct doctor *doctor, const char *topic, const char *fix, const char *fmt, ...)
+{
+    struct buf text = {0};
+    va_list args;
+    va_start(args, fmt);
+    buf_vprintf(&text, fmt, args);
+    va_end(args);
+    verb_print("%-6s%-13s%s\n", fix ? "FAULT" : "ok", topic, buf_str(&text));
+    if (fix)
+        verb_print("%19sfix: %s\n", "", fix);
+    fflush(stdout);
+    doctor->faults += fix != NULL;
+    buf_release(&text);
+}
+
+static void check_installation(struct doctor *doctor)
+{
+    static const char *const parts[] = {"bin/gaia-cc", "lib/gaia/gaia-runner",
+                                        "lib/gaia/sim/libamdhip64.so.5"};
+    static const char *const tools[] = {"ld", "objcopy"};
+    unsigned before = doctor->faults;
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+        char *path = install_path(parts[i]);
+        if (!file_exists(path))
+            finding(doctor, "installation", "install Gaia again, and move its tree only as a whole",
+                    "'%s' is missing", path);
+        free(path);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(tools); i++) {
+        char *path = path_find_program(tools[i]);
+        if (!path)
+            finding(doctor, "installation", "apt-get install binutils", "'%s' is not in PATH",
+                    tools[i]);
+        free(path);
+    }
+    char *root = install_path(".");
+    if (doctor->faults == before)
+        finding(doctor, "installation", NULL, "Gaia " GAIA_VERSION " in %s", root);
+    free(root);
+}
+
+static int compile_test_kernel(struct doctor *doctor, const struct toolchain *toolchain,
+                               struct error *err)
+{
+    char *dir = tempdir_make(err);
+    if (!dir)
+        return -1;
+    struct kernel kernel = {0};
+    struct buf source = {0};
+    signature_add(&kernel.signature, "numbers", ELEMENT_I32, true, false);
+    asset_expand(&source, "cli/assets/doctor.hip", "THREADS", TEXT_OF(TEST_THREADS), NULL);
+    struct candidate_job job = {toolchain,    &kernel,           NULL, source.data, dir,
+                                .link = true, .unconfined = true};
+    struct candidate_build build;
+    int status = candidate_compile(&job, &build, err);
+    if (status == 0)
+        status = build.ok ? file_read(build.library, LIBRARY_LIMIT, &doctor->library, err)
+                          : error_set(err, ERROR_SYSTEM, "%s", build.diagnostics);
+    candidate_build_release(&build);
+    buf_release(&source);
+    kernel_release(&kernel);
+    tempdir_remove(dir);
+    return status;
+}
+
+static void check_compiler(struct doctor *doctor)
+{
+    const char *fix =
+        doctor->gpu->vendor == GPU_VENDOR_NVIDIA
+            ? "install the CUDA toolkit, or set GAIA_NVCC"
+            : "install ROCm (on Debian: apt-get install hipcc libamdhip64-dev "
+              "rocm-device-libs), or set GAIA_HIPCC to a compiler that has the target";
+    struct toolchain toolchain;
+    struct error err;
+    if (toolchain_open(&toolchain, doctor->settings, doctor->gpu->target, NULL, &err) < 0)
+        finding(doctor, "compiler", fix, "%s", err.message);
+    else if (compile_test_kernel(doctor, &toolchain, &err) < 0)
+        finding(doctor, "compiler", fix, "%s cannot build a test kernel: %s", toolchain.compiler,
+                err.message);
+    else
+        finding(doctor, "compiler", NULL, "%s (%s) builds for %s%s", toolchain.compiler,
+                toolchain.version, toolchain.target,
+                toolchain.substituted ? ", in place of a hipcc that does not" : "");
+    toolchain_release(&toolchain);
+}
+
+static int run_test_kernel(struct doctor *doctor, const struct place *place, struct error *err)
+{
+    int32_t zeros[TEST_THREADS] = {0}, expected[TEST_THREADS];
+    for (int i = 0; i < TEST_THREADS; i++)
+        expected[i] = i + 1;
+    struct job_argument numbers = {JOB_OUTPUT, sizeof(zeros), zeros, sizeof(zeros),
+                                   sizeof(zeros[0])};
+    struct job job = {JOB_FULL, &numbers, 1, .timeout = RUN_TIMEOUT};
+    struct session session = {place, doctor->library};
+    struct job_result result;
+    doctor->library = (struct buf){0};
+    int status = session_run(&session, &job, &result, err);
+    if (status == 0 && result.outcome != JOB_OK)
+        status = error_set(err, ERROR_SYSTEM, "%s", result.message);
+    else if (status == 0 && memcmp(result.outputs[0].data, expected, sizeof(expected)) != 0)
+        status = error_set(err, ERROR_SYSTEM, "its result is wrong");
+    job_result_release(&result);
+    session_release(&session);
+    return status;
+}
+
+static void check_gpu(struct doctor *doctor)
+{
+    if (file_exists("/dev/kfd") && access("/dev/kfd", R_OK | W_OK) < 0)
+        finding(doctor, "gpu", "sudo usermod -aG render,video $USER, and log in again",
+                "there is an AMD GPU, but you may not open /dev/kfd");
+    struct place place;
+    struct error err;
+    if (place_find(&place, doctor->gpu, doctor->settings, &err) < 0) {
+        finding(doctor, "gpu", "set GAIA_RUNNER to a command that reaches one, such as 'ssh gpu1'",
+                "%s", err.message);
+        return;
+    }
+    const char *where = place.simulated ? "on the simulator, since no such GPU is at hand"
+                        : place.remote  ? "behind GAIA_RUNNER"
+                                        : "on this machine";
+    if (!doctor->library.len)
+        finding(doctor, "gpu", "mend the compiler first", "%s would be tested %s",
+                doctor->gpu->name, where);
+    else if (run_test_kernel(doctor, &place, &err) < 0)
+        finding(doctor, "gpu",
+                place.remote ? "check that GAIA_RUNNER starts commands without a prompt, and that "
+                               "Gaia is installed there"
+                             : "check the GPU's driver and runtime, and Gaia's installation",
+                "a test kernel for %s failed %s: %s", doctor->gpu->name, where, err.message);
+    else if (place.simulated && settings_is(doctor->settings, SETTING_EVIDENCE, "measured"))
+        finding(doctor, "gpu", "set GAIA_RUNNER, or GAIA_EVIDENCE=any",
+                "GAIA_EVIDENCE asks for measurements, but %s is only simulated", doctor->gpu->name);
+    else
+        finding(doctor, "gpu", NULL, "a test kernel for %s ran %s; times are %s", doctor->gpu->name,
+                where, place.simulated ? "simulated" : "measured");
+    place_release(&place);
+}
+
+static void check_confinement(struct doctor *doctor)
+{
+    struct error why;
+    if (sandbox_available(&why))
+        finding(doctor, "confinement", NULL, "Landlock and seccomp confine candidates");
+    else if (!model_is_named(doctor->settings) ||
+             settings_flag(doctor->settings, SETTING_UNCONFINED))
+        finding(doctor, "confinement", NULL, "none (%s), which only a model's code needs",
+                why.message);
+    else
+        finding(doctor, "confinement",
+                "use Linux 5.13 or later with Landlock enabled, or accept the risk with "
+                "GAIA_UNCONFINED=1",
+                "a model's code will not be run: %s", why.message);
+}
+
+static void check_store(struct doctor *doctor, struct cache *cache)
+{
+    struct store *store = &cache->store;
+    struct error err = cache->store_fault;
+    char *probe = xasprintf("%s/doctor-%d.tmp", store->dir, (int)getpid());
+    struct strvec count = {0};
+    struct statement select = {"SELECT count(*) FROM entries", .cells = &count};
+    if (store->from_newer_gaia)
+        finding(doctor, "cache", "upgrade Gaia, or set GAIA_CACHE_DIR to another folder", "%s",
+                err.message);
+    else if (err.kind != ERROR_NONE || file_write_durably(probe, "x", 1, 0600, &err) < 0 ||
+             database_check(&store->database, &err) < 0 ||
+             database_run(&store->database, &select, &err) < 0 || !count.count)
+        finding(doctor, "cache",
+                "make the folder writable, free space with 'gaia cache gc', or set GAIA_CACHE_DIR",
+                "%s", err.message);
+    else if (store->database.read_only)
+        finding(doctor, "cache", "make it writable, or set GAIA_CACHE_DIR",
+                "%s/" DATABASE_FILE " is read-only", store->dir);
+    else
+        finding(doctor, "cache", NULL, "%s; entries: %s", store->dir, count.items[0]);
+    unlink(probe);
+    strvec_release(&count);
+    free(probe);
+}
+
+static void check_model(struct doctor *doctor)
+{
+    if (!model_is_named(doctor->settings)) {
+        finding(doctor, "model", NULL, "none, so only the built-in generators search");
+        return;
+    }
+    struct error err;
+    struct model *model = model_open(doctor->settings, &err);
+    char *label = model_label(doctor->settings);
+    if (model)
+        finding(doctor, "model", NULL, "%s is set up; nothing was sent to it", label);
+    else
+        finding(doctor, "model", "set what the message names, or GAIA_MODEL=none", "%s",
+                err.message);
+    free(label);
+    model_close(model);
+}
+
+static void check_keys(struct doctor *doctor, const struct cache *cache)
+{
+    const struct keyring *keys = &cache->keyring;
+    struct stat info;
+    if (cache->key_fault.kind != ERROR_NONE)
+        finding(doctor, "keys", "'gaia cache keygen PATH' writes a key and its .pub file", "%s",
+                cache->key_fault.message);
+    else if (keys->can_sign &&
+             stat(settings_text(doctor->settings, SETTING_SIGNING_KEY), &info) == 0 &&
+             (info.st_mode & S_IROTH))
+        finding(doctor, "keys", "chmod 600 \"$GAIA_SIGNING_KEY\"",
+                "others can read the signing key");
+    else if (cache->remotes.count && !keys->trusted.count)
+        finding(doctor, "keys", "set GAIA_TRUSTED_KEYS to a file of the team's .pub lines",
+                "no key is trusted, so every entry from a remote will be refused");
+    else if (team_has_writable_remote(cache) && !keys->can_sign)
+        finding(doctor, "keys",
+                "run 'gaia cache keygen PATH' and set GAIA_SIGNING_KEY, or mark the remote "
+                "'|read-only'",
+                "there is no signing key, so new entries will not be shared");
+    else if (cache->remotes.count)
+        finding(doctor, "keys", NULL, "trusted: %zu; signing key: %s", keys->trusted.count,
+                keys->can_sign ? keys->public_key : "none");
+}
+
+static void check_remote(struct doctor *doctor, const struct remote *remote)
+{
+    struct error err;
+    struct strvec unsent = {0};
+    dir_list(remote->outbox, &unsent, NULL);
+    double timeout = settings_number(doctor->settings, SETTING_REMOTE_TIMEOUT);
+    if (transport_for(remote)->probe(remote, timeout, &err) < 0) {
+        finding(doctor, "remote",
+                "check the address, the credentials and the server; GAIA_REMOTE_TIMEOUT allows a "
+                "slow one",
+                "%s: %s", remote->name, err.message);
+    } else {
+        remote_set_down(remote, false);
+        finding(doctor, "remote", NULL, "%s can be read%s%s", remote->name,
+                remote->read_only ? "" : " and written",
+                unsent.count ? "; 'gaia cache push' sends the entries that wait" : "");
+    }
+    strvec_release(&unsent);
+}
+
+static void check_cache(struct doctor *doctor)
+{
+    struct error err;
+    struct cache *cache = cache_open_quietly(doctor->settings, &err);
+    if (!cache) {
+        finding(doctor, "cache", "correct that setting", "%s", err.message);
+        return;
+    }
+    check_store(doctor, cache);
+    check_keys(doctor, cache);
+    for (size_t i = 0; i < cache->remotes.count; i++)
+        check_remote(doctor, &cache->remotes.items[i]);
+    if (!cache->remotes.count)
+        finding(doctor, "remote", NULL, "none; GAIA_REMOTE shares entries with a team");
+    cache_close(cache);
+}
+
+extern const struct command command_doctor;
+
+static int run(int argc, char **argv)
+{
+    const char *name = NULL;
+    const struct option options[] = {
+        {"gpu-name", "GPU", "the GPU to check for; by default GAIA_GPU, or " DEFAULT_TARGET,
+         .value = &name},
+        {0},
+    };
+    struct verb verb;
+    verb_parse(&verb, &command_doctor, argc, argv, options, 0, 0);
+    if (!name)
+        name = settings_text(&verb.settings, SETTING_GPU);
+    struct doctor doctor = {&verb.settings, gpu_find(name ? name : DEFAULT_TARGET, &verb.err)};
+    if (!doctor.gpu)
+        return verb_end(&verb, -1);
+    check_installation(&doctor);
+    check_compiler(&doctor);
+    check_gpu(&doctor);
+    check_confinement(&doctor);
+    check_model(&doctor);
+    check_cache(&doctor);
+    buf_release(&doctor.library);
+    return verb_end(&verb, doctor.faults ? STATUS_REJECTED : STATUS_OK);
+}
+
+const struct command command_doctor = {
+    "doctor",
+    "check the compiler, GPU, confinement, cache, model and remotes",
+    "[--gpu-name GPU]",
+    "gaia doctor\ngaia doctor --gpu-name MI300X",
+    run,
+};
