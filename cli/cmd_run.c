@@ -14,7 +14,7 @@
 #include <stdlib.h>
 
 struct request {
-    bool check, profile;
+    bool check, profile, sample;
     const char *gpu_name, *limit;
     struct strvec argv;
     struct settings settings;
@@ -37,6 +37,9 @@ static int check_request(const struct request *request, struct error *err)
     if (!found)
         return error_set(err, ERROR_INPUT, "cannot find the program '%s'", name);
 
+    if (request->sample && request->check)
+        return error_set(err, ERROR_INPUT,
+                         "--check needs every workgroup, so it excludes --sample");
     uint64_t limit;
     if (request->limit && (!text_to_uint(request->limit, &limit) || limit == 0))
         return error_set(err, ERROR_INPUT, "--limit needs a positive whole number, not '%s'",
@@ -56,6 +59,7 @@ static void add_options(struct strvec *env, const struct request *request)
     process_environment_set(env, SIM_ENV_PREFERRED, settings_text(&request->settings, SETTING_GPU));
     process_environment_set(env, SIM_ENV_CHECK, request->check ? "1" : NULL);
     process_environment_set(env, SIM_ENV_PROFILE, request->profile ? "1" : NULL);
+    process_environment_set(env, SIM_ENV_SAMPLE, request->sample ? "1" : NULL);
     process_environment_set(env, SIM_ENV_LIMIT, request->limit);
     process_environment_set(env, SIM_ENV_THREADS, settings_text(&request->settings, SETTING_JOBS));
 }
@@ -104,6 +108,8 @@ static int run(int argc, char **argv)
          .flag = &request.check},
         {"profile", NULL, "print each kernel's counters, simulated time and verdict",
          .flag = &request.profile},
+        {"sample", NULL, "time large launches from a few workgroups; their results are garbage",
+         .flag = &request.sample},
         {"gpu-name", "G", "the GPU to simulate; by default one that the program was built for",
          .value = &request.gpu_name},
         {"limit", "N", "stop a launch after N wave-instructions", .value = &request.limit},
@@ -123,7 +129,7 @@ static int run(int argc, char **argv)
 const struct command command_run = {
     .name = "run",
     .summary = "run a HIP program on the simulator",
-    .usage = "[--check] [--profile] [--gpu-name G] -- PROGRAM [ARGUMENTS]",
+    .usage = "[--check] [--profile] [--sample] [--gpu-name G] -- PROGRAM [ARGUMENTS]",
     .examples = "gaia run -- ./app\n"
                 "gaia run --check -- ./app --size 64\n"
                 "gaia run --profile --gpu-name MI250X -- ./app",

@@ -9,6 +9,7 @@
 #define SIM_ENV_PREFERRED "GAIA_SIM_PREFERRED" /* the product, if the program has its target */
 #define SIM_ENV_CHECK "GAIA_SIM_CHECK"
 #define SIM_ENV_PROFILE "GAIA_SIM_PROFILE"
+#define SIM_ENV_SAMPLE "GAIA_SIM_SAMPLE"
 #define SIM_ENV_LIMIT "GAIA_SIM_LIMIT" /* wave-instructions for one launch */
 #define SIM_ENV_THREADS "GAIA_SIM_THREADS"
 /* A file that is created on a fault, which a script's exit status might otherwise hide. */

@@ -30,6 +30,7 @@ static uint64_t number_from(const char *variable)
 __attribute__((constructor)) static void read_environment(void)
 {
     runtime.settings = (struct sim_settings){
+        .mode = number_from(SIM_ENV_SAMPLE) ? SIM_MODE_TIMING : SIM_MODE_FULL,
         .check = number_from(SIM_ENV_CHECK) != 0,
         .profile = number_from(SIM_ENV_PROFILE) != 0,
         .instruction_limit = number_from(SIM_ENV_LIMIT),
