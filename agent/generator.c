@@ -1,10 +1,12 @@
 /* The table of built-in generators, and their lists of proposals. */
 #include "agent/generator.h"
 
+#include "agent/rewrite/rewrite.h"
+
 #include <stdlib.h>
 
 static const struct generator *const generators[] = {
-    NULL,
+    &rewrite_generator,
 };
 
 const struct generator *generator_at(size_t index)

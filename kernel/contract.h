@@ -197,6 +197,7 @@ void contract_format_shape(const struct contract *contract, const struct shape *
 
 /* Whether the guard can compute it: it uses no VARIABLE_FREE. */
 bool contract_is_visible(const struct contract *contract, const struct expr *expr);
+bool contract_uses(const struct expr *expr, int variable);
 void contract_emit(const struct expr *expr, struct buf *out);
 /*
  * Statements for a function in which the geometry and scalars are already declared. They declare

@@ -18,6 +18,11 @@ bool contract_is_visible(const struct contract *contract, const struct expr *exp
     return !(expr->uses & free_variables(contract));
 }
 
+bool contract_uses(const struct expr *expr, int variable)
+{
+    return expr->uses & VARIABLE_BIT(variable);
+}
+
 static void emit_value(struct value value, bool is_float, struct buf *out)
 {
     buf_putc(out, '(');
