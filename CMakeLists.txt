@@ -3,6 +3,7 @@ project(Gaia VERSION 0.1.0 DESCRIPTION "GPU kernel optimiser for HIP" LANGUAGES 
 
 option(GAIA_TESTS "Build the tests and benchmarks" OFF)
 option(GAIA_WERROR "Treat warnings as errors" OFF)
+option(GAIA_LIBFUZZER "Link the fuzz targets with libFuzzer (needs clang)" OFF)
 option(GAIA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -22,6 +23,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
                     "$<$<BOOL:${GAIA_WERROR}>:-Werror>")
 add_link_options(LINKER:--as-needed)
 include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}/generated")
+if(GAIA_LIBFUZZER)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 if(GAIA_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)

@@ -4,7 +4,7 @@ set -euo pipefail
 prefix=$1/rocm
 if [ ! -d "$prefix/lib/amdgcn/bitcode" ]; then
     echo "installing ROCm's device libraries in $prefix"
-    micromamba create --quiet --yes --no-deps -p "$prefix" -c conda-forge rocm-device-libs=6.4.3
+    "$(dirname "$0")/conda" "$1" rocm --no-deps rocm-device-libs=6.4.3
 fi
 # Debian's HIP headers build __syncthreads on __atomic_work_item_fence, which ROCm 6.4 dropped.
 fence=$(dpkg -L rocm-device-libs | grep '/hip\.bc$')

@@ -5,4 +5,4 @@ dir=$1/seaweedfs
 [ -x "$dir/bin/weed" ] && exit 0
 
 echo "fetching SeaweedFS into $dir"
-micromamba create -q -y -p "$dir" --override-channels -c conda-forge seaweedfs=4.18
+"$(dirname "$0")/conda" "$1" seaweedfs seaweedfs=4.18

@@ -1,17 +1,9 @@
-#!/bin/sh
-# Installs a CPU build of PyTorch into DIR/torch, for the tests of the PyTorch front end.
-# Needs micromamba, mamba or conda: the wheel on PyPI brings gigabytes of CUDA libraries with it.
-set -eu
-prefix="$1/torch"
-[ -e "$prefix/installed" ] && exit 0
-for tool in micromamba mamba conda; do
-    if command -v "$tool" >/dev/null; then
-        rm -rf "$prefix"
-        "$tool" create -q -y -p "$prefix" --override-channels -c conda-forge \
-            python=3.12 'pytorch>=2.6=cpu_generic*' numpy
-        touch "$prefix/installed"
-        exit 0
-    fi
-done
-echo "torch.sh: install micromamba, which fetches PyTorch from conda-forge" >&2
-exit 1
+#!/usr/bin/env bash
+# Puts a CPU build of PyTorch in DIR/torch, for the tests of the PyTorch front end.
+# It comes from conda-forge, because the wheel brings gigabytes of CUDA libraries with it.
+set -euo pipefail
+[ -e "$1/torch/installed" ] && exit 0
+
+echo "fetching PyTorch into $1/torch"
+"$(dirname "$0")/conda" "$1" torch python=3.12 'pytorch>=2.6=cpu_generic*' numpy
+touch "$1/torch/installed"
