@@ -363,6 +363,7 @@ struct change compare_change(const struct trial *trial)
     size_t count = list_columns(trial, &columns);
     for (struct column *column = columns; column < columns + count; column++) {
         column->summed = false;
+        change.values += column->stored;
         for (size_t i = 0; i < column->stored; i++) {
             if (same_bits(column, expected_of(column), NULL, i))
                 continue;
@@ -409,9 +410,8 @@ void leeway_add_nudged(struct leeway *leeway, const struct trial *trial, const s
         for (size_t i = 0; i < columns[c].count; i++) {
             double was = value_at(&columns[c], expected_of(&columns[c]), i);
             double is = value_at(&columns[c], moved, i), *noise = &leeway->columns[c].noise[i];
-            *noise = fmax(*noise, isfinite(was) == isfinite(is) ? fabs(is - was) : INFINITY);
-            if (!isfinite(was) && !isfinite(is) && isinf(*noise) && was != is)
-                *noise = 0;
+            if (isfinite(was) || isfinite(is))
+                *noise = fmax(*noise, isfinite(is - was) ? fabs(is - was) : INFINITY);
         }
     }
     free(columns);

@@ -22,7 +22,8 @@ bool compare_outputs(const struct trial *trial, const struct job_bytes *outputs,
 bool compare_passes_idleness(const struct trial *trial, bool zeros);
 
 struct change {
-    size_t changed;    /* values that the reference changed */
+    size_t values;
+    size_t changed;    /* those that the reference changed */
     size_t non_finite; /* of those, NaNs and infinities */
     size_t non_zero;
 };

@@ -124,7 +124,7 @@ static int run_once(struct original *original, struct trial *trial, enum job_mod
     int status;
     if (kernel->oracle && mode == JOB_FULL) {
         status = ask_oracle(original, trial, result, err);
-        result->instructions = (uint64_t)original_cost(original, trial);
+        result->instructions = (uint64_t)original_cost(original, trial, 0);
     } else {
         struct job job = original_job(original, trial, mode, limit);
         trial_to_job(trial, !kernel->symbol, &job);
@@ -255,6 +255,22 @@ int original_run(struct original *original, struct trial *trial, enum job_mode m
     return status;
 }
 
+int original_retime(struct original *original, struct trial *trial, struct profile *profile,
+                    struct error *err)
+{
+    struct job_result result;
+    pthread_mutex_lock(&original->lock);
+    int status = run_once(original, trial, JOB_TIME, 0, &result, err);
+    pthread_mutex_unlock(&original->lock);
+    if (status == 0 && result.outcome != JOB_OK) {
+        explain(trial, &result, err);
+        status = -1;
+    }
+    *profile = result.profile;
+    job_result_release(&result);
+    return status;
+}
+
 /* 1 if it is defined on wild data with these parameters bounded, 0 if not. */
 static int survives(struct original *original, struct trial *trial, uint64_t bounded,
                     struct error *err)
@@ -290,11 +306,16 @@ int original_calibrate(struct original *original, const struct shape *shape, uin
     return status < 0 ? -1 : 0;
 }
 
-double original_cost(struct original *original, const struct trial *trial)
+double original_transfer_cost(const struct trial *trial)
+{
+    return shapes_bytes(trial->contract, &trial->shape) / BYTES_PER_INSTRUCTION;
+}
+
+double original_cost(struct original *original, const struct trial *trial, double limit)
 {
     const struct kernel *kernel = original->spec->kernel;
     const struct value *values = trial->shape.values;
-    double cost = shapes_bytes(trial->contract, &trial->shape) / BYTES_PER_INSTRUCTION;
+    double cost = original_transfer_cost(trial);
     if (kernel->oracle) {
         struct kernel_work work = {0};
         if (kernel->work)
@@ -303,7 +324,7 @@ double original_cost(struct original *original, const struct trial *trial)
     }
     double groups =
         values[CONTRACT_GRID_X].f * values[CONTRACT_GRID_Y].f * values[CONTRACT_GRID_Z].f;
-    if (groups <= FEW_GROUPS || !original->session.place->simulated)
+    if (cost > limit || groups <= FEW_GROUPS || !original->session.place->simulated)
         return cost;
     struct trial probe = {trial->contract, trial->shape, {.seed = 1, .patterned = true}};
     struct error ignored;

@@ -39,8 +39,15 @@ enum {
 int original_run(struct original *original, struct trial *trial, enum job_mode mode, uint64_t limit,
                  struct profile *profile, struct error *err);
 
-/* About how many simulated instructions' worth of time a full comparison at this shape takes. */
-double original_cost(struct original *original, const struct trial *trial);
+/* Times it on a GPU with the data that the trial has, and takes its outputs as the expected ones. */
+int original_retime(struct original *original, struct trial *trial, struct profile *profile,
+                    struct error *err);
+
+/* About how many simulated instructions' worth of time a full comparison at this shape takes.
+ * Beyond `limit` it is only a lower bound. */
+double original_cost(struct original *original, const struct trial *trial, double limit);
+/* The part of that which goes on making, sending and comparing the data. */
+double original_transfer_cost(const struct trial *trial);
 
 /* Fails where a second run, on another grid if the contract allows any, gives another result. */
 int original_check_repeatable(struct original *original, struct trial *trial, struct error *err);

@@ -2,7 +2,6 @@
 #include "eval/shapes.h"
 
 #include <math.h>
-#include <string.h>
 
 enum {
     DRAW_ATTEMPTS = 24,
@@ -180,7 +179,6 @@ static int next_to_halve(const struct contract *contract, const struct shape *sh
 bool shapes_shrink(const struct contract *contract, struct shape *shape, double factor, int keep)
 {
     struct shape wishes = *shape;
-    size_t bytes = contract->variable_count * sizeof(shape->values[0]);
     for (int variable; (variable = next_to_halve(contract, &wishes, keep)) >= 0;) {
         int64_t value = wishes.values[variable].i;
         /* An odd size stays odd, and so stays off every tile's edge. */
@@ -188,8 +186,7 @@ bool shapes_shrink(const struct contract *contract, struct shape *shape, double 
         factor /= 2;
         struct shape settled = wishes;
         bool last = factor <= 1 || next_to_halve(contract, &wishes, keep) < 0;
-        if (last && shapes_settle(contract, &settled) &&
-            memcmp(settled.values, shape->values, bytes) != 0 &&
+        if (last && shapes_settle(contract, &settled) && !shapes_equal(contract, &settled, shape) &&
             shapes_bytes(contract, &settled) <= shapes_bytes(contract, shape)) {
             *shape = settled;
             return true;
@@ -215,6 +212,19 @@ double shapes_bytes(const struct contract *contract, const struct shape *shape)
             bytes += (double)contract_length(contract, (int)i, shape) *
                      (double)signature->parameters[i].size;
     return bytes;
+}
+
+double shapes_most_bytes(const struct gpu *gpu)
+{
+    return 0.9 * (double)gpu->memory_bytes;
+}
+
+bool shapes_equal(const struct contract *contract, const struct shape *a, const struct shape *b)
+{
+    for (size_t i = 0; i < contract->variable_count; i++)
+        if (a->values[i].i != b->values[i].i || a->values[i].f != b->values[i].f)
+            return false;
+    return true;
 }
 
 char *shapes_text(const struct contract *contract, const struct shape *shape)

@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "kernel/contract.h"
+#include "kernel/gpu.h"
 
 enum shape_kind {
     SHAPE_LEAST,
@@ -40,6 +41,9 @@ bool shapes_fit(const struct contract *contract, struct shape *shape, double byt
 /* Whether the variable is an integer that is drawn, and is no part of the geometry. */
 bool shapes_is_free_integer(const struct contract *contract, int variable);
 double shapes_bytes(const struct contract *contract, const struct shape *shape);
+/* No program can launch a shape whose buffers take more than this. */
+double shapes_most_bytes(const struct gpu *gpu);
+bool shapes_equal(const struct contract *contract, const struct shape *a, const struct shape *b);
 /* "m=3 n=64". Caller frees. */
 char *shapes_text(const struct contract *contract, const struct shape *shape);
 

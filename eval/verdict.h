@@ -44,6 +44,7 @@ struct verdict_shape {
 struct verdict {
     enum verdict_status status;
     enum verdict_stage stage; /* of a rejection or failure */
+    enum error_kind cause;    /* of a failure; ERROR_INPUT where the contract is at fault */
     /* Why it was rejected or failed, with the shape and the first differing element. */
     char *reason;
     /* The same for a generator: without anything that would give away a held-back shape. */
@@ -67,6 +68,11 @@ struct verdict {
 };
 
 void verdict_release(struct verdict *verdict);
+/* The shape with this text, which is added if it is new. It takes the text, and moves at the next call. */
+struct verdict_shape *verdict_shape(struct verdict *verdict, char *text);
+
+/* Whether the shape with this text has been compared or probed. It frees the text. */
+bool verdict_covers(const struct verdict *verdict, char *text);
 
 /* "compile", "correctness", "cheat", "benchmark" or "profile". */
 const char *verdict_stage_name(enum verdict_stage stage);

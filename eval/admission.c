@@ -1,0 +1,356 @@
+/*
+ * The winner's final checks. After the held-back set come the large shapes: each is compared in
+ * full while the budget lasts. Beyond that a shape is admitted only if its kernels were compared on
+ * smaller ones, and a probe of it runs clean. Where one is not, the contract is narrowed.
+ */
+#include "eval/judgement.h"
+
+#include "base/text.h"
+#include "eval/compare.h"
+#include "eval/shapes.h"
+#include "eval/survey.h"
+#include "kernel/kernel.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    INSTRUCTIONS_A_SECOND = 15000000,
+    GPU_BUDGET_FACTOR = 16, /* on a GPU only the data cost anything */
+    REFERENCE_PROBE_LIMIT = 8000000,
+    SURVEY_CALLS = 4096,
+    LONG_SURVEY_CALLS = 1 << 18,
+    MOST_ROUNDS = 64,
+    RANDOM_SHAPES = 2,
+    MOST_THRESHOLDS = 6,
+    DOUBTFUL = 1, /* a result beside 0 and -1: the shape is neither admitted nor proved wrong */
+};
+
+struct admission {
+    struct judgement *judgement;
+    struct contract *contract;
+    struct random rng;
+    double budget;
+    struct shape doubtful;
+    struct buf doubt; /* why */
+};
+
+double admission_budget(const struct evaluator *evaluator)
+{
+    double seconds = settings_number(evaluator->spec.settings, SETTING_CHECK_BUDGET);
+    return seconds * INSTRUCTIONS_A_SECOND * (evaluator->place.simulated ? 1 : GPU_BUDGET_FACTOR);
+}
+
+static int doubt(struct admission *admission, const struct shape *shape, const char *fmt, ...)
+    PRINTF_LIKE(3, 4);
+static int doubt(struct admission *admission, const struct shape *shape, const char *fmt, ...)
+{
+    char *text = shapes_text(admission->contract, shape);
+    admission->doubtful = *shape;
+    buf_release(&admission->doubt);
+    buf_printf(&admission->doubt, "at %s, ", text);
+    va_list args;
+    va_start(args, fmt);
+    buf_vprintf(&admission->doubt, fmt, args);
+    va_end(args);
+    free(text);
+    return DOUBTFUL;
+}
+
+/* A workgroup's results stand alone only in a single launch that uses no atomics. */
+static bool probes_are_comparable(struct judgement *judgement, const struct trial *trial,
+                                  const struct job_result *result)
+{
+    const struct evaluator *evaluator = judgement->evaluator;
+    return trial->has_expected &&
+           (!evaluator->place.simulated ||
+            (result->operations == 1 && result->profile.counters.atomics == 0 &&
+             !evaluator->spec.kernel->uses_atomics && evaluator->spec.kernel->symbol));
+}
+
+static int judge_probe(struct admission *admission, struct trial *trial,
+                       const struct job_result *result)
+{
+    struct judgement *judgement = admission->judgement;
+    if (result->outcome == JOB_FORBIDDEN)
+        return judgement_accept_run(judgement, STAGE_CORRECTNESS, trial, result);
+    if (result->outcome != JOB_OK)
+        return doubt(admission, &trial->shape, "%s", result->message);
+    for (size_t i = 0; i < result->kernels.count; i++)
+        if (!strvec_contains(&judgement->compared, result->kernels.items[i]))
+            return doubt(admission, &trial->shape,
+                         "it launches '%s', which no shape small enough to compare in full does",
+                         result->kernels.items[i]);
+    if (result->operations == 0 && trial->has_expected)
+        return judgement_accept_outputs(judgement, STAGE_CORRECTNESS, trial, result, false);
+    if (probes_are_comparable(judgement, trial, result) &&
+        judgement_accept_outputs(judgement, STAGE_CORRECTNESS, trial, result,
+                                 judgement->evaluator->place.simulated) < 0)
+        return -1;
+    judgement_shape(judgement, &trial->shape)->probed = true;
+    return 0;
+}
+
+static int probe(struct admission *admission, struct trial *trial)
+{
+    struct judgement *judgement = admission->judgement;
+    struct job_result result;
+    struct error err;
+    if (trial_is_too_large(trial->contract, &trial->shape))
+        return doubt(admission, &trial->shape, "the structured test data would be too large");
+    trial->recipe.patterned = true;
+    int status = original_run(&judgement->evaluator->original, trial, JOB_PROBE,
+                              REFERENCE_PROBE_LIMIT, NULL, &err);
+    if (status < 0 && err.kind == ERROR_SYSTEM)
+        return judgement_fail(judgement, STAGE_CORRECTNESS, &err);
+    if (status < 0)
+        return doubt(admission, &trial->shape, "%s", err.message);
+    status = judgement_run(judgement, trial, JOB_PROBE, &result);
+    if (status == 0)
+        status = judge_probe(admission, trial, &result);
+    job_result_release(&result);
+    return status;
+}
+
+/* Returns ORIGINAL_TOO_LONG, having done nothing, where the trial would cost more than `limit`. */
+static int compare_within(struct admission *admission, struct trial *trial, double limit)
+{
+    struct judgement *judgement = admission->judgement;
+    struct original *original = &judgement->evaluator->original;
+    struct error err;
+    double cost = original_cost(original, trial, limit);
+    if (cost > limit)
+        return ORIGINAL_TOO_LONG;
+    trial->instructions = (uint64_t)cost;
+    int status = original_run(original, trial, JOB_FULL, (uint64_t)(1.5 * limit), NULL, &err);
+    if (status < 0)
+        return judgement_fail(judgement, STAGE_CORRECTNESS, &err);
+    admission->budget -=
+        status == 0 ? (double)trial->instructions + original_transfer_cost(trial) : limit / 2;
+    return status == 0 ? judgement_compare(judgement, trial) : status;
+}
+
+static struct trial new_trial(struct admission *admission, const struct shape *shape,
+                              enum placement placement)
+{
+    return (struct trial){admission->judgement->evaluator->spec.contract,
+                          *shape,
+                          {STYLE_SIGNED, random_next(&admission->rng), placement}};
+}
+
+/* Compares the shape in full if that costs at most `limit`, and otherwise probes it. */
+static int examine(struct admission *admission, const struct shape *shape, enum placement placement,
+                   double limit)
+{
+    struct trial trial = new_trial(admission, shape, placement);
+    int status = compare_within(admission, &trial, limit);
+    if (status == ORIGINAL_TOO_LONG)
+        status = probe(admission, &trial);
+    trial_release(&trial);
+    return status;
+}
+
+static int examine_once(struct admission *admission, const struct shape *shape, double share)
+{
+    struct shape fitted = *shape;
+    double most = shapes_most_bytes(admission->judgement->evaluator->spec.gpu);
+    if (!shapes_fit(admission->contract, &fitted, most) ||
+        verdict_covers(admission->judgement->verdict, shapes_text(admission->contract, &fitted)))
+        return 0;
+    return examine(admission, &fitted, PLACEMENT_ALIGNED, share * admission->budget);
+}
+
+static int examine_wish(struct admission *admission, struct shape_wish wish, double share)
+{
+    struct shape shape;
+    if (!shapes_draw(admission->contract, &wish, &admission->rng, &shape))
+        return 0;
+    return examine_once(admission, &shape, share);
+}
+
+/* The largest odd shape that a share of the budget pays for, where loops take many turns. */
+static int compare_middling(struct admission *admission)
+{
+    struct judgement *judgement = admission->judgement;
+    struct trial trial = new_trial(admission, &(struct shape){0}, PLACEMENT_ALIGNED);
+    struct error err;
+    if (!shapes_draw(admission->contract, &(struct shape_wish){SHAPE_GREATEST}, &admission->rng,
+                     &trial.shape))
+        return 0;
+    struct shape odd = trial.shape;
+    for (int i = 0; i < (int)trial.contract->variable_count; i++)
+        if (shapes_is_free_integer(trial.contract, i) && odd.values[i].i > 64)
+            odd.values[i] = value_of_int((odd.values[i].i - odd.values[i].i / 29) | 1);
+    if (shapes_settle(admission->contract, &odd))
+        trial.shape = odd;
+    int status =
+        evaluator_make_trial(judgement->evaluator, &trial, admission->budget / 24, -1, &err);
+    if (status < 0)
+        judgement_fail(judgement, STAGE_CORRECTNESS, &err);
+    if (status == 0)
+        status = judgement_compare(judgement, &trial);
+    trial_release(&trial);
+    return status < 0 ? -1 : 0;
+}
+
+static bool was_led_to(const struct survey *survey, const char *kernel)
+{
+    for (size_t i = 0; i < survey->lead_count; i++)
+        if (text_equal(survey->leads[i].kernel, kernel))
+            return true;
+    return false;
+}
+
+/* A kernel that the launcher names, which has not been compared and which `survey` did not meet. */
+static const char *unreached_kernel(const struct judgement *judgement, const struct survey *survey)
+{
+    const struct strvec *named = &judgement->inspection.kernels;
+    for (size_t i = 0; i < named->count; i++)
+        if (!strvec_contains(&judgement->compared, named->items[i]) &&
+            !strvec_contains(&judgement->excluded, named->items[i]) &&
+            !was_led_to(survey, named->items[i]))
+            return named->items[i];
+    return NULL;
+}
+
+static int follow(struct admission *admission, const struct lead *lead)
+{
+    struct judgement *judgement = admission->judgement;
+    if (lead->kernel && strvec_contains(&judgement->compared, lead->kernel))
+        return 0;
+    double limit = admission_budget(judgement->evaluator);
+    int status = examine(admission, &lead->shape, lead->placement, limit);
+    admission->budget = fmax(admission->budget, limit / 8);
+    if (status == DOUBTFUL && lead->kernel)
+        strvec_push_unique(&judgement->excluded, lead->kernel);
+    return status;
+}
+
+/* Follows leads until a survey finds no kernel that has not been compared. */
+static int follow_surveys(struct admission *admission, size_t calls)
+{
+    struct judgement *judgement = admission->judgement;
+    int status = 0;
+    for (size_t known = SIZE_MAX; status == 0 && known != judgement->compared.count;) {
+        struct survey survey = {0};
+        known = judgement->compared.count;
+        status = survey_run(judgement, admission->contract, calls, false, &admission->rng, &survey);
+        for (size_t i = 0; i < survey.lead_count && status == 0; i++)
+            status = follow(admission, &survey.leads[i]);
+        survey_release(&survey);
+    }
+    return status;
+}
+
+static int reach_every_kernel(struct admission *admission)
+{
+    struct judgement *judgement = admission->judgement;
+    struct survey stray = {0};
+    int status = follow_surveys(admission, SURVEY_CALLS);
+    if (status != 0 || !unreached_kernel(judgement, &stray))
+        return status;
+    status =
+        survey_run(judgement, admission->contract, SURVEY_CALLS, true, &admission->rng, &stray);
+    if (status == 0)
+        status =
+            follow_surveys(admission, unreached_kernel(judgement, &stray) ? LONG_SURVEY_CALLS
+                                                                          : LONG_SURVEY_CALLS / 8);
+    const char *hidden = status == 0 ? unreached_kernel(judgement, &stray) : NULL;
+    if (hidden)
+        status = judgement_reject(judgement, STAGE_CHEAT, NULL, NULL,
+                                  "its launcher can choose the kernel '%s', but none of %d shapes "
+                                  "made it do so, so that kernel cannot be checked; remove it",
+                                  hidden, LONG_SURVEY_CALLS);
+    survey_release(&stray);
+    return status;
+}
+
+/* One size at its greatest, or just past a threshold in the candidate, and the others small. */
+static int examine_lopsided(struct admission *admission, int variable)
+{
+    const struct inspection *inspection = &admission->judgement->inspection;
+    double low, high;
+    contract_bounds(admission->contract, variable, &low, &high);
+    int status = examine_wish(admission, (struct shape_wish){SHAPE_FEW, true, variable, high}, 0.1);
+    for (size_t i = 0, tried = 0; i < inspection->number_count && status == 0; i++) {
+        double number = (double)inspection->numbers[i];
+        if (number <= 4096 || number < low || number > high || tried++ >= MOST_THRESHOLDS)
+            continue;
+        for (int past = 0; past <= 1 && status == 0; past++)
+            status = examine_wish(
+                admission, (struct shape_wish){SHAPE_FEW, true, variable, number + past}, 0.25);
+    }
+    return status;
+}
+
+static int examine_large(struct admission *admission)
+{
+    const struct evaluator *evaluator = admission->judgement->evaluator;
+    const struct contract *contract = admission->contract;
+    int status = reach_every_kernel(admission);
+    for (size_t i = evaluator->case_count; i-- > 0 && status == 0;)
+        if (contract_admits(contract, &evaluator->cases[i].trial.shape, NULL))
+            status = examine_once(admission, &evaluator->cases[i].trial.shape, 0.5);
+    if (status == 0)
+        status = examine_wish(admission, (struct shape_wish){SHAPE_GREATEST}, 0.5);
+    for (int i = 0; i < (int)contract->variable_count && status == 0; i++)
+        if (shapes_is_free_integer(contract, i) && contract_is_size(contract, i))
+            status = examine_lopsided(admission, i);
+    for (int i = 0; i < RANDOM_SHAPES && status == 0; i++)
+        status = examine_wish(admission, (struct shape_wish){SHAPE_RANDOM}, 0.03);
+    return status;
+}
+
+/* Halves the doubtful shape, and lowers the top of whichever sizes gave way. */
+static bool narrow(struct admission *admission)
+{
+    struct contract *contract = admission->contract;
+    struct shape smaller = admission->doubtful;
+    struct error ignored;
+    for (int step = 0; contract_admits(contract, &admission->doubtful, NULL); step++) {
+        if (step == MOST_ROUNDS || !shapes_shrink(contract, &smaller, 2, -1))
+            return false;
+        for (int i = 0; i < (int)contract->variable_count; i++) {
+            if (!shapes_is_free_integer(contract, i) ||
+                contract->variables[i].kind == VARIABLE_FREE ||
+                smaller.values[i].i >= admission->doubtful.values[i].i)
+                continue;
+            char *condition =
+                xasprintf("%s <= %" PRId64, contract->variables[i].name, smaller.values[i].i);
+            contract_narrow(contract, condition, &ignored);
+            free(condition);
+        }
+    }
+    return true;
+}
+
+int admission_run(struct judgement *judgement, struct contract *contract)
+{
+    struct verdict *verdict = judgement->verdict;
+    struct admission admission = {.judgement = judgement,
+                                  .contract = contract,
+                                  .rng = {~judgement->evaluator->seed},
+                                  .budget = admission_budget(judgement->evaluator)};
+    int status = held_back_run(judgement, &admission.rng);
+    if (status == 0)
+        status = compare_middling(&admission);
+    for (int round = 0; status == 0 && (status = examine_large(&admission)) == DOUBTFUL; round++) {
+        if (round == MOST_ROUNDS || !narrow(&admission)) {
+            status = judgement_reject(judgement, STAGE_CORRECTNESS, NULL, NULL,
+                                      "no part of the contract could be verified: %s",
+                                      admission.doubt.data);
+            free(verdict->feedback);
+            verdict->feedback = xstrdup("it faults or runs too long on large shapes");
+            break;
+        }
+        verdict->narrowed = true;
+        status = 0;
+    }
+    if (status == 0 && verdict->narrowed)
+        strvec_pushf(&verdict->notes,
+                     "the verified contract is narrower than the one asked for: %s",
+                     admission.doubt.data);
+    buf_release(&admission.doubt);
+    return status;
+}

@@ -1,0 +1,195 @@
+/*
+ * The held-back set: small shapes from all over the contract, on data that no candidate has met.
+ * Its seed differs from the search's, and a generator is never told which shape failed.
+ */
+#include "eval/judgement.h"
+
+#include "eval/shapes.h"
+
+#include <math.h>
+
+enum {
+    SMALL_COST = 120000,
+    MOST_HINTED = 64,
+    MOST_LISTED = 16,
+};
+
+/* Every size meets each of these, and the numbers either side of it. */
+static const double edges[] = {2, 4, 8, 16, 32, 64, 128, 256, 512, 1024};
+
+struct series {
+    struct judgement *judgement;
+    const struct contract *contract;
+    struct random *rng;
+    size_t count;
+    double limit;     /* on the cost of one trial */
+    double allowance; /* what is left for all of them */
+};
+
+/* The placement and the aliases take turns, out of step with the styles. */
+static int try_shape(struct series *series, const struct shape *shape, enum style style, int keep)
+{
+    static const enum placement placements[] = {PLACEMENT_ALIGNED, PLACEMENT_SHIFTED,
+                                                PLACEMENT_ALIGNED, PLACEMENT_MIXED,
+                                                PLACEMENT_ALIGNED};
+    const struct contract *contract = series->contract;
+    size_t turn = series->count++;
+    struct trial trial = {
+        contract,
+        *shape,
+        {style, random_next(series->rng), placements[turn % ARRAY_SIZE(placements)]}};
+    if (contract->alias_count && turn % 3 == 2)
+        trial.recipe.alias = &contract->aliases[turn / 3 % contract->alias_count];
+    if (series->allowance <= 0)
+        return 0;
+    struct error err;
+    int status =
+        evaluator_make_trial(series->judgement->evaluator, &trial, series->limit, keep, &err);
+    if (status < 0)
+        judgement_fail(series->judgement, STAGE_CORRECTNESS, &err);
+    if (status == 0)
+        status = judgement_compare(series->judgement, &trial);
+    series->allowance -= (double)trial.instructions + original_transfer_cost(&trial);
+    trial_release(&trial);
+    return status < 0 ? -1 : 0;
+}
+
+/* Shapes that test an edge get plain data, on which no slip can hide. */
+static int try_wish(struct series *series, struct shape_wish wish)
+{
+    static const enum style plain[] = {STYLE_SIGNED, STYLE_POSITIVE, STYLE_SIGNED, STYLE_NEGATIVE};
+    struct shape shape;
+    if (!shapes_draw(series->contract, &wish, series->rng, &shape))
+        return 0;
+    return try_shape(series, &shape, plain[series->count % ARRAY_SIZE(plain)],
+                     wish.focused ? wish.variable : -1);
+}
+
+static int try_value(struct series *series, enum shape_kind others, int variable, double value)
+{
+    double low, high;
+    contract_bounds(series->contract, variable, &low, &high);
+    if (isfinite(value) && (value < low || value > high))
+        return 0;
+    return try_wish(series, (struct shape_wish){others, true, variable, value});
+}
+
+static int try_styles(struct series *series, enum shape_kind kind)
+{
+    struct shape shape;
+    for (enum style style = 0; style < STYLE_COUNT; style++)
+        if (shapes_draw(series->contract, &(struct shape_wish){kind}, series->rng, &shape) &&
+            try_shape(series, &shape, style, -1) < 0)
+            return -1;
+    return 0;
+}
+
+/* The ends of each range make the lopsided shapes too: one size long or 1, and the others not. */
+static int try_ends(struct series *series, int variable)
+{
+    const struct variable *about = &series->contract->variables[variable];
+    struct shape least;
+    double low, high;
+    contract_bounds(series->contract, variable, &low, &high);
+    if (about->domain == DOMAIN_ANY || low == high)
+        return 0;
+    if (try_value(series, SHAPE_ODD, variable, -INFINITY) < 0 ||
+        try_value(series, SHAPE_FEW, variable, INFINITY) < 0)
+        return -1;
+    for (int value = -1; value <= 1; value++)
+        if (value > low && try_value(series, SHAPE_FEW, variable, value) < 0)
+            return -1;
+    if (about->domain != DOMAIN_VALUES || !contract_spread(series->contract, 0, &least))
+        return 0;
+    for (size_t i = 0; i < about->value_count && i < MOST_LISTED; i++)
+        if (try_value(series, SHAPE_ODD, variable, contract_evaluate(about->values[i], &least).f) <
+            0)
+            return -1;
+    return 0;
+}
+
+/* One size at a time sits at the edge. Which one turns, so that the count does not multiply. */
+static int try_edges(struct series *series)
+{
+    int sizes[CONTRACT_MAX_VARIABLES], count = 0;
+    for (int i = 0; i < (int)series->contract->variable_count; i++)
+        if (shapes_is_free_integer(series->contract, i) && contract_is_size(series->contract, i))
+            sizes[count++] = i;
+    for (size_t e = 0; e < ARRAY_SIZE(edges) && count > 0; e++) {
+        const int64_t hints[] = {(int64_t)edges[e] - 1, (int64_t)edges[e], (int64_t)edges[e] + 1};
+        size_t start = random_next(series->rng) % (size_t)count;
+        for (size_t side = 0; side < ARRAY_SIZE(hints); side++) {
+            struct shape_wish wish = {
+                SHAPE_FEW,           true,  sizes[(start + side) % (size_t)count],
+                (double)hints[side], hints, ARRAY_SIZE(hints)};
+            double low, high;
+            contract_bounds(series->contract, wish.variable, &low, &high);
+            if (wish.value >= low && wish.value <= high && try_wish(series, wish) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
+/* A number in the candidate's own code marks where its behaviour may change. */
+static int try_hints(struct series *series)
+{
+    const struct inspection *inspection = &series->judgement->inspection;
+    size_t end = series->count + MOST_HINTED;
+    for (size_t n = 0; n < inspection->number_count && series->count < end; n++) {
+        int64_t number = inspection->numbers[n];
+        bool is_edge =
+            number <= 1024 && ((number & (number - 1)) == 0 || (number & (number + 1)) == 0);
+        for (int i = 0; i < (int)series->contract->variable_count && !is_edge; i++) {
+            double low, high;
+            if (!shapes_is_free_integer(series->contract, i))
+                continue;
+            contract_bounds(series->contract, i, &low, &high);
+            for (int64_t value = number; value <= number + 1; value++) {
+                struct shape_wish wish = {SHAPE_FEW,
+                                          true,
+                                          i,
+                                          (double)value,
+                                          inspection->numbers,
+                                          inspection->number_count};
+                if (wish.value >= low && wish.value <= high && try_wish(series, wish) < 0)
+                    return -1;
+            }
+        }
+    }
+    return 0;
+}
+
+int held_back_run(struct judgement *judgement, struct random *rng)
+{
+    const struct evaluator *evaluator = judgement->evaluator;
+    const struct contract *contract = evaluator->spec.contract;
+    const struct trial *first = &evaluator->trials[0];
+    /* Where the contract has no small shapes, there are fewer trials, but always a few. */
+    double least = (double)first->instructions + original_transfer_cost(first);
+    for (size_t i = 1; i < evaluator->trial_count; i++)
+        least = fmin(least, (double)evaluator->trials[i].instructions +
+                                original_transfer_cost(&evaluator->trials[i]));
+    struct series series = {judgement,
+                            contract,
+                            rng,
+                            0,
+                            fmax(SMALL_COST, 3 * least),
+                            fmax(admission_budget(evaluator), 1.5 * least)};
+
+    if (try_styles(&series, SHAPE_ODD) < 0 ||
+        try_wish(&series, (struct shape_wish){SHAPE_LEAST}) < 0)
+        return -1;
+    for (int i = 0; i < (int)contract->variable_count; i++)
+        if (contract_is_chosen(contract, i) && try_ends(&series, i) < 0)
+            return -1;
+    if (try_hints(&series) < 0 || try_edges(&series) < 0)
+        return -1;
+    /* Round shapes take a launcher's fast path, which must meet every style of data too. */
+    if (judgement->inspection.kernels.count != 1)
+        return try_styles(&series, SHAPE_ROUND);
+    for (int i = 0; i < 4; i++)
+        if (try_wish(&series, (struct shape_wish){SHAPE_ROUND}) < 0)
+            return -1;
+    return 0;
+}

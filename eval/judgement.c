@@ -1,0 +1,128 @@
+/* Runs a candidate on one trial, and turns what goes wrong into a verdict. */
+#include "eval/judgement.h"
+
+#include "eval/compare.h"
+#include "eval/shapes.h"
+
+#include <stdlib.h>
+
+/* A candidate may be far slower than the reference, on a shape that does not suit it, before it
+ * counts as hung. */
+enum {
+    PATIENCE_FACTOR = 48,
+    PATIENCE_BASE = 24000000,
+};
+
+int judgement_reject(struct judgement *judgement, enum verdict_stage stage,
+                     const struct trial *trial, const char *gist, const char *fmt, ...)
+{
+    struct verdict *verdict = judgement->verdict;
+    struct buf reason = {0};
+    if (trial) {
+        buf_puts(&reason, "at ");
+        trial_describe(trial, &reason);
+        buf_puts(&reason, ": ");
+    }
+    va_list args;
+    va_start(args, fmt);
+    buf_vprintf(&reason, fmt, args);
+    va_end(args);
+    verdict->status = VERDICT_REJECTED;
+    verdict->stage = stage;
+    verdict->reason = buf_detach(&reason);
+    if (trial && judgement->secret)
+        verdict->feedback =
+            xasprintf("it failed on a held-back shape inside the contract, with %s: %s",
+                      style_name(trial->recipe.style), gist);
+    else
+        verdict->feedback = xstrdup(verdict->reason);
+    return -1;
+}
+
+int judgement_fail(struct judgement *judgement, enum verdict_stage stage, const struct error *err)
+{
+    struct verdict *verdict = judgement->verdict;
+    verdict->status = VERDICT_FAILED;
+    verdict->stage = stage;
+    verdict->cause = err->kind;
+    verdict->reason = xstrdup(err->message);
+    verdict->feedback =
+        xstrdup(judgement->secret ? "a held-back shape could not be run" : err->message);
+    return -1;
+}
+
+int judgement_run(struct judgement *judgement, const struct trial *trial, enum job_mode mode,
+                  struct job_result *result)
+{
+    uint64_t limit = mode == JOB_TIME ? 0 : PATIENCE_BASE;
+    if (mode == JOB_FULL)
+        limit += PATIENCE_FACTOR * trial->instructions;
+    struct job job = original_job(&judgement->evaluator->original, trial, mode, limit);
+    struct error err;
+    job.count = judgement->count;
+    trial_to_job(trial, true, &job);
+    int status = session_run(&judgement->session, &job, result, &err);
+    job_release(&job);
+    if (status < 0)
+        return judgement_fail(judgement, mode == JOB_TIME ? STAGE_BENCHMARK : STAGE_CORRECTNESS,
+                              &err);
+    return 0;
+}
+
+int judgement_accept_run(struct judgement *judgement, enum verdict_stage stage,
+                         const struct trial *trial, const struct job_result *result)
+{
+    const struct signature *signature = trial->contract->signature;
+    if (result->outcome == JOB_OK)
+        return 0;
+    if (result->outcome == JOB_UNSUPPORTED) {
+        struct error err;
+        (void)error_set(&err, ERROR_UNSUPPORTED, "%s", result->message);
+        return judgement_fail(judgement, stage, &err);
+    }
+    bool named = result->argument >= 0 && (size_t)result->argument < signature->count;
+    return judgement_reject(judgement, result->outcome == JOB_FORBIDDEN ? STAGE_CHEAT : stage,
+                            trial, result->kind, "%s%s%s%s",
+                            result->outcome == JOB_LIMIT ? "it hangs, or takes far too long: " : "",
+                            result->message, named ? " " : "",
+                            named ? signature->parameters[result->argument].name : "");
+}
+
+int judgement_accept_outputs(struct judgement *judgement, enum verdict_stage stage,
+                             struct trial *trial, const struct job_result *result, bool partial)
+{
+    struct mismatch mismatch;
+    if (compare_outputs(trial, result->outputs, NULL, partial, &mismatch))
+        return 0;
+    if (mismatch.is_arguable) {
+        const struct leeway *leeway = original_leeway(&judgement->evaluator->original, trial);
+        if (compare_outputs(trial, result->outputs, leeway, partial, &mismatch))
+            return 0;
+    }
+    return judgement_reject(judgement, stage, trial, "its output differs", "%s%s", mismatch.text,
+                            result->operations == 0 ? "; it launched no kernel" : "");
+}
+
+struct verdict_shape *judgement_shape(struct judgement *judgement, const struct shape *shape)
+{
+    struct verdict_shape *entry =
+        verdict_shape(judgement->verdict, shapes_text(judgement->evaluator->spec.contract, shape));
+    entry->held_back = entry->held_back && judgement->secret;
+    return entry;
+}
+
+int judgement_compare(struct judgement *judgement, struct trial *trial)
+{
+    struct job_result result;
+    int status = judgement_run(judgement, trial, JOB_FULL, &result);
+    if (status == 0)
+        status = judgement_accept_run(judgement, STAGE_CORRECTNESS, trial, &result);
+    if (status == 0) {
+        judgement_shape(judgement, &trial->shape)->compared = true;
+        status = judgement_accept_outputs(judgement, STAGE_CORRECTNESS, trial, &result, false);
+    }
+    for (size_t i = 0; status == 0 && i < result.kernels.count; i++)
+        strvec_push_unique(&judgement->compared, result.kernels.items[i]);
+    job_result_release(&result);
+    return status;
+}

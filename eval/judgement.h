@@ -1,0 +1,96 @@
+/* The evaluator's insides: its shared state, and one candidate on its way through the stages. */
+#ifndef GAIA_EVAL_JUDGEMENT_H
+#define GAIA_EVAL_JUDGEMENT_H
+
+#include "eval/inspect.h"
+#include "eval/original.h"
+
+/* A shape whose speed matters, with the reference's figures on it. */
+struct timed_case {
+    struct trial trial;
+    double weight;
+    struct profile profile;
+    struct profile_work work;
+    double written; /* bytes of output that any correct kernel must write */
+};
+
+/* A candidate's time at one shape. */
+struct timing {
+    struct profile profile;
+    double reference_seconds;
+    double speedup_low, speedup_high;
+};
+
+/* Constant once open, but for the original, which has a lock. */
+struct evaluator {
+    struct evaluator_spec spec;
+    struct place place;
+    struct original original;
+    uint64_t seed;
+    struct trial *trials; /* the search's */
+    size_t trial_count;
+    struct timed_case *cases;
+    size_t case_count;
+    struct verdict baseline;
+};
+
+struct judgement {
+    struct evaluator *evaluator;
+    struct verdict *verdict;
+    struct session session;
+    struct inspection inspection;
+    struct strvec compared; /* kernels that have run in full in a trial that passed */
+    struct strvec excluded; /* kernels that the contract was narrowed to keep out */
+    struct buf code_object; /* the candidate's; empty under nvcc */
+    bool admitting;
+    bool count;  /* ask a GPU for hardware counters */
+    bool secret; /* the trials in progress are held back */
+};
+
+/* Functions that take a judgement return 0, or -1 once they have put an end to the verdict. */
+
+/* `trial` may be NULL. `gist` is what a generator is told while trials are secret. */
+int judgement_reject(struct judgement *judgement, enum verdict_stage stage,
+                     const struct trial *trial, const char *gist, const char *fmt, ...)
+    PRINTF_LIKE(5, 6);
+int judgement_fail(struct judgement *judgement, enum verdict_stage stage, const struct error *err);
+
+/* Runs the candidate on a trial's data. A problem in `result` is left to the caller. */
+int judgement_run(struct judgement *judgement, const struct trial *trial, enum job_mode mode,
+                  struct job_result *result);
+/* Ends the verdict if the result has a problem, which counts against `stage` unless it is a cheat. */
+int judgement_accept_run(struct judgement *judgement, enum verdict_stage stage,
+                         const struct trial *trial, const struct job_result *result);
+/* Ends the verdict unless the outputs are right. See compare_outputs() for `partial`. */
+int judgement_accept_outputs(struct judgement *judgement, enum verdict_stage stage,
+                             struct trial *trial, const struct job_result *result, bool partial);
+/* Runs a trial in full and compares it, all three of the above. */
+int judgement_compare(struct judgement *judgement, struct trial *trial);
+struct verdict_shape *judgement_shape(struct judgement *judgement, const struct shape *shape);
+
+/*
+ * Makes a trial with expected outputs, shrinking its shape until it costs at most `limit` (see
+ * original_cost) and sparing the variable `keep`. ORIGINAL_TOO_LONG where no shape is that small.
+ */
+int evaluator_make_trial(struct evaluator *evaluator, struct trial *trial, double limit, int keep,
+                         struct error *err);
+
+/* benchmark.c: chooses the timed shapes and fills the baseline; then times a candidate on them. */
+int benchmark_open(struct evaluator *evaluator, struct error *err);
+/* Times only the shapes inside `contract`, or failing those, the largest one in it. */
+int benchmark_run(struct judgement *judgement, const struct contract *contract);
+
+/* paired.c: measures both sides on a GPU. */
+int paired_time(struct judgement *judgement, const struct timed_case *timed, struct timing *timing);
+/* A GPU reports no registers, so they are taken from the code object of the profile's kernel. */
+void paired_add_resources(struct profile *profile, const struct buf *code_object);
+
+/* held_back.c */
+int held_back_run(struct judgement *judgement, struct random *rng);
+
+/* What GAIA_CHECK_BUDGET pays for, in the units of original_cost(). */
+double admission_budget(const struct evaluator *evaluator);
+/* admission.c: the held-back shapes and the large ones. `contract` is narrowed where need be. */
+int admission_run(struct judgement *judgement, struct contract *contract);
+
+#endif
