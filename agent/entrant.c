@@ -119,7 +119,8 @@ struct entrant *entrant_propose(struct search *search, const struct entrant_spec
         entrant->knobs = parsed ? name_choice(&knobs, NULL) : NULL;
     }
     if (*is_new && !parsed) {
-        struct verdict verdict = {VERDICT_REJECTED, STAGE_COMPILE, err.message, err.message};
+        struct verdict verdict = {VERDICT_REJECTED, STAGE_COMPILE, .reason = err.message,
+                                  .feedback = err.message};
         take_verdict(search, entrant, &verdict);
     }
     pthread_mutex_unlock(&search->lock);
