@@ -35,19 +35,23 @@ static const struct kind *find_kind(const char *path, struct error *err)
     return NULL;
 }
 
+int frontend_check_path(const char *path, struct error *err)
+{
+    if (dir_exists(path))
+        return error_set(err, ERROR_INPUT, "the reference '%s' is a folder; see 'gaia bench'",
+                         path);
+    if (!file_exists(path))
+        return error_set(err, ERROR_INPUT, "the reference '%s' does not exist", path);
+    return find_kind(path, err) ? 0 : -1;
+}
+
 int frontend_load(struct frontend *frontend, const struct frontend_spec *spec, struct error *err)
 {
     *frontend = (struct frontend){.report = json_object()};
-    if (dir_exists(spec->path))
-        return error_set(err, ERROR_INPUT, "the reference '%s' is a folder; see 'gaia bench'",
-                         spec->path);
-    if (!file_exists(spec->path))
-        return error_set(err, ERROR_INPUT, "the reference '%s' does not exist", spec->path);
-    const struct kind *kind = find_kind(spec->path, err);
-    if (!kind ||
+    if (frontend_check_path(spec->path, err) < 0 ||
         toolchain_open(&frontend->toolchain, spec->settings, spec->gpu->target, NULL, err) < 0)
         return -1;
-    return kind->load(frontend, spec, err);
+    return find_kind(spec->path, err)->load(frontend, spec, err);
 }
 
 void frontend_release(struct frontend *frontend)

@@ -15,9 +15,11 @@ struct frontend_spec {
     const char *clauses;     /* --contract, or NULL */
     const struct settings *settings;
     const struct gpu *gpu;
-    /* For a description in words; both may be NULL. */
+    /* For a description in words; all may be NULL. */
     struct cache *cache;
-    const char *manifest_path; /* where its manifest is written */
+    const char *output; /* its manifest is written beside this file */
+    struct buf
+        *prompt; /* set: gets the first request in place of the model, and nothing is loaded */
 };
 
 /* It must not move once loaded. */
@@ -26,9 +28,12 @@ struct frontend {
     struct kernel kernel;
     struct contract contract;
     json_t *report; /* members that the front end adds to a report, even when it fails */
+    double dollars; /* spent on a model */
     bool rejected;  /* the failure is a verdict (exit status 1), such as an ambiguous description */
 };
 
+/* Whether the file exists and is of a known kind. */
+int frontend_check_path(const char *path, struct error *err);
 /* Release `frontend` whether or not this fails. */
 int frontend_load(struct frontend *frontend, const struct frontend_spec *spec, struct error *err);
 void frontend_release(struct frontend *frontend);

@@ -86,7 +86,7 @@ void launch_format_original(const struct tune_request *request, struct buf *out)
     const struct kernel *kernel = request->kernel;
     const struct contract *contract = request->contract;
     struct buf geometry = {0}, signature = {0}, variables = {0}, values = {0}, arguments = {0};
-    if (!format_geometry(contract, &geometry)) {
+    if (kernel->unsupported || !format_geometry(contract, &geometry)) {
         buf_puts(out, kernel->source);
         buf_release(&geometry);
         return;

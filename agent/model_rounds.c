@@ -342,6 +342,7 @@ static bool should_stop(const struct rounds *rounds)
 /* What an earlier run spent still counts, and the knobs of its last round may be unfinished. */
 static void resume(struct search *search)
 {
+    model_add_usage(search->model, &(struct model_usage){.dollars = search->request->dollars});
     for (size_t i = 0; i < json_array_size(search->requests); i++) {
         const json_t *record = json_array_get(search->requests, i);
         struct model_usage usage = model_usage_get(record);

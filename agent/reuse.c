@@ -131,10 +131,10 @@ static enum renewal withdraw(struct tuning *tuning, const struct entry *entry,
                              const struct verdict *verdict, bool first_measurement)
 {
     const struct tune_request *request = tuning->request;
-    char *why = verdict->status == VERDICT_ACCEPTED
-                    ? xasprintf("it is only %.2fx (%s)", verdict->speedup,
-                                evidence_name(verdict->evidence))
-                    : xstrdup(verdict->reason);
+    char *why =
+        verdict->status == VERDICT_ACCEPTED
+            ? xasprintf("it is only %.2fx (%s)", verdict->speedup, evidence_name(verdict->evidence))
+            : xstrdup(verdict->reason);
     log_note("the cached %s for %s no longer holds: %s", request->kernel->name, request->gpu->name,
              why);
     cache_judge(request->cache, &tuning->query, entry, false);
@@ -151,9 +151,7 @@ static enum renewal renew(struct tuning *tuning, struct cache_match *match)
     const struct tune_request *request = tuning->request;
     struct entry *entry = &match->entry;
     bool tuned = entry->kind == ENTRY_TUNED;
-    bool first_measurement =
-        tuned && !entry->measured &&
-        evaluator_evidence(request->gpu, request->settings) == EVIDENCE_MEASURED;
+    bool first_measurement = tuned && !entry->measured && tuning->query.can_measure;
     /* Keeping the user's own code is safe under any toolchain. */
     if (!entry->source || (!match->stale && !first_measurement))
         return RENEWED;
@@ -167,7 +165,8 @@ static enum renewal renew(struct tuning *tuning, struct cache_match *match)
     if (verdict.status == VERDICT_FAILED) {
         error_set(&tuning->result->error, ERROR_SYSTEM,
                   "its cached kernel could not be evaluated again: %s", verdict.reason);
-        renewal = match->stale ? UNDECIDED : RENEWED;
+        bool must_measure = settings_is(request->settings, SETTING_EVIDENCE, "measured");
+        renewal = match->stale || must_measure ? UNDECIDED : RENEWED;
     } else if (verdict.status != VERDICT_ACCEPTED || (speed_counts && !verdict.faster)) {
         renewal = withdraw(tuning, entry, &verdict, first_measurement);
     } else if ((first_measurement && verdict.evidence == EVIDENCE_MEASURED) ||
@@ -191,9 +190,9 @@ bool reuse_cached(struct tuning *tuning, bool may_search)
     for (int look = 0; look < MOST_LOOKS && cache_find(request->cache, &tuning->query, &match);
          look++) {
         json_t *report = stored_report(tuning, &match.entry);
-        bool reopen = may_search &&
-                      (request->retune ||
-                       (!match.pinned && is_better_equipped(tuning, &match.entry, report)));
+        bool reopen =
+            may_search && (request->retune ||
+                           (!match.pinned && is_better_equipped(tuning, &match.entry, report)));
         json_decref(report);
         if (reopen) {
             tuning->seed = match.entry;

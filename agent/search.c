@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/process.h"
-#include "cache/entry.h"
+#include "cache/cache.h"
 #include "kernel/gpu.h"
 #include "kernel/kernel.h"
 #include "kernel/toolchain.h"
@@ -244,7 +244,10 @@ static void try_dispatcher(struct search *search)
 
 static bool could_win(const struct search *search, const struct entrant *entrant)
 {
-    if (entrant_score(entrant) <= entrant_score(search->winner))
+    const struct tune_request *request = search->request;
+    struct cache_query query = {request->kernel, request->gpu->target};
+    if (entrant_score(entrant) <= entrant_score(search->winner) ||
+        (request->cache && cache_source_is_retired(request->cache, &query, entrant->source)))
         return false;
     switch (evaluator_baseline(search->evaluator)->evidence) {
     case EVIDENCE_SIMULATED:
@@ -253,7 +256,7 @@ static bool could_win(const struct search *search, const struct entrant *entrant
         return entrant->faster || (entrant->status == VERDICT_OUTCLASSED && entrant->speedup > 1);
     default:
         /* With no timing to tell them apart, only a reference without code of its own gains. */
-        return search->request->kernel->baseline != NULL;
+        return request->kernel->baseline != NULL;
     }
 }
 

@@ -242,6 +242,8 @@ static void look_up_or_search(struct tuning *tuning)
     struct cache *cache =
         settings_is(request->settings, SETTING_MODE, "off") ? NULL : request->cache;
     const char *obstacle = find_obstacle(request);
+    tuning->query.can_measure =
+        evaluator_evidence(request->gpu, request->settings) == EVIDENCE_MEASURED;
     if (cache && reuse_cached(tuning, !obstacle))
         return;
     bool found = false;

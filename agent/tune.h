@@ -25,7 +25,8 @@ struct tune_request {
     const struct toolchain *toolchain;
     struct cache *cache; /* NULL: nothing is looked up or stored */
     bool quiet_on_hit;   /* a plain hit prints nothing */
-    bool retune; /* search even where the cache has a result, starting from it */
+    double dollars;      /* already spent on this kernel, which counts against GAIA_MAX_DOLLARS */
+    bool retune;         /* search even where the cache has a result, starting from it */
     bool quiet;          /* no progress and no final line */
 };
 

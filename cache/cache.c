@@ -274,7 +274,8 @@ void cache_unlock(int handle)
 
 static const char *shelf_number(enum cache_shelf shelf)
 {
-    return shelf == CACHE_CHECKPOINTS ? "0" : "1";
+    static const char *const numbers[] = {"0", "1", "2"};
+    return numbers[shelf];
 }
 
 bool cache_blob_get(struct cache *cache, enum cache_shelf shelf, struct hash name, struct buf *out)

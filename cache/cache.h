@@ -86,6 +86,7 @@ void cache_unlock(int handle);
 enum cache_shelf {
     CACHE_CHECKPOINTS,
     CACHE_RECORDINGS,
+    CACHE_MANIFESTS,
 };
 
 /* Appends the data to `out`, if there is any. */
