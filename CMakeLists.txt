@@ -57,7 +57,7 @@ add_custom_command(
 # A layer is a static library of one folder, less the parts that are programs of their own.
 function(gaia_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" ${name}/*.c)
-  list(FILTER sources EXCLUDE REGEX "^eval/(sim|runner/main)/|/(assets|knowledge)/")
+  list(FILTER sources EXCLUDE REGEX "^eval/(sim|runner/main|record/preload)/|/(assets|knowledge)/")
   if(sources)
     add_library(gaia_${name} STATIC ${sources})
     target_link_libraries(gaia_${name} PUBLIC ${ARGN})
@@ -75,7 +75,7 @@ gaia_layer(cache gaia_kernel PkgConfig::SQLITE)
 gaia_layer(eval gaia_kernel)
 gaia_layer(agent gaia_eval gaia_cache)
 
-foreach(folder IN ITEMS eval/sim eval/runner/main wrapper cli cmake packaging)
+foreach(folder IN ITEMS eval/sim eval/runner/main eval/record/preload wrapper cli cmake packaging)
   if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})
   endif()

@@ -93,15 +93,22 @@ int recorded_apply(const char *text, const char *label, const struct kernel *ker
     return status < 0 ? -1 : !is_empty;
 }
 
+int recorded_apply_file(const char *path, const struct kernel *kernel, struct contract *contract,
+                        struct error *err)
+{
+    struct buf text = {0};
+    int status = file_read_text(path, RECORDED_MAX_BYTES, &text, err);
+    if (status == 0)
+        status = recorded_apply(buf_str(&text), path, kernel, contract, err);
+    buf_release(&text);
+    return status;
+}
+
 int recorded_apply_nearest(const char *source, const struct kernel *kernel,
                            struct contract *contract, struct error *err)
 {
     char *path = recorded_locate(source);
-    struct buf text = {0};
-    int status = path ? file_read_text(path, RECORDED_MAX_BYTES, &text, err) : 0;
-    if (path && status == 0)
-        status = recorded_apply(buf_str(&text), path, kernel, contract, err);
-    buf_release(&text);
+    int status = path ? recorded_apply_file(path, kernel, contract, err) : 0;
     free(path);
     return status;
 }

@@ -48,6 +48,7 @@ struct sim_settings {
     uint32_t probe_groups;
     uint64_t probe_seed;
     unsigned threads; /* 0: one for each core */
+    bool extents;     /* keep what extent() tells */
 };
 
 enum sim_outcome {
@@ -125,6 +126,9 @@ struct sim_control {
      * that are never touched read as zero and cost nothing.
      */
     void *(*device_bytes)(const void *device_pointer, size_t bytes, bool writing);
+
+    /* How many bytes from the start of an allocation the launches since clear() have reached. */
+    uint64_t (*extent)(const void *device_pointer);
 };
 
 /* Returns NULL if the library was built with another version of this header. */

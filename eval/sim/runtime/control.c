@@ -53,6 +53,8 @@ static void clear(void)
     while (runtime.report_count > 0)
         free(runtime.reports[--runtime.report_count]);
     runtime.totals = (struct sim_totals){0};
+    free(runtime.extents.items);
+    runtime.extents = (struct sim_extents){0};
     runtime_last_error(true);
     runtime_leave(HIP_OK);
 }
@@ -70,6 +72,20 @@ static void *device_bytes(const void *device_pointer, size_t bytes, bool writing
     return host;
 }
 
+static uint64_t extent(const void *device_pointer)
+{
+    runtime_enter(__func__);
+    const struct sim_allocation *allocation = sim_memory_near((uintptr_t)device_pointer);
+    uint64_t end = 0;
+    for (size_t i = 0; i < runtime.extents.count; i++) {
+        const struct sim_extent *item = &runtime.extents.items[i];
+        if (item->allocation == allocation)
+            end = item->read.end > item->written.end ? item->read.end : item->written.end;
+    }
+    runtime_leave(HIP_OK);
+    return end;
+}
+
 HIP_FUNCTION(const struct sim_control *, gaia_sim_control, unsigned version)
 {
     static const struct sim_control control = {
@@ -80,6 +96,7 @@ HIP_FUNCTION(const struct sim_control *, gaia_sim_control, unsigned version)
         .totals = get_totals,
         .clear = clear,
         .device_bytes = device_bytes,
+        .extent = extent,
     };
     return version == SIM_CONTROL_VERSION ? &control : NULL;
 }

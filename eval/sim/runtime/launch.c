@@ -250,6 +250,7 @@ static void execute(struct run *run, const struct launch *launch)
         .instruction_limit = settings->instruction_limit,
         .wave_instruction_limit = settings->wave_instruction_limit,
         .threads = settings->threads,
+        .extents = settings->extents ? &runtime.extents : NULL,
         .hostcall = hostcall_serve,
     };
     /* A part of a cooperative grid would wait for the rest for ever. */

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "eval/sim/control.h"
+#include "eval/sim/engine/dispatch.h"
 #include "eval/sim/runtime/hip_abi.h"
 #include "kernel/gpu.h"
 
@@ -19,6 +20,7 @@ struct runtime {
     double clock;          /* simulated seconds; it never goes back */
     size_t stack_bytes;    /* hipLimitStackSize */
     struct sim_totals totals;
+    struct sim_extents extents;
     struct sim_report **reports;
     size_t report_count;
 };

@@ -2,9 +2,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "kernel/code_object/demangle.h"
 #include "kernel/gpu.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,41 +17,11 @@ struct kernel_total {
 static struct kernel_total *totals;
 static size_t total_count;
 
-typedef char *(*demangler)(const char *name, char *buffer, size_t *length, int *status);
-
-static char *demangle(const char *mangled)
-{
-    static demangler function;
-    if (!text_starts_with(mangled, "_Z"))
-        return NULL;
-    if (!function) {
-        void *library = dlopen("libstdc++.so.6", RTLD_LAZY);
-        function = library ? (demangler)dlsym(library, "__cxa_demangle") : NULL;
-    }
-    int status;
-    return function ? function(mangled, NULL, NULL, &status) : NULL;
-}
-
-/* The length of a function's declaration without its list of parameters. */
-static size_t length_before_parameters(const char *declaration)
-{
-    int depth = 0;
-    for (size_t at = strlen(declaration); at-- > 0;) {
-        depth += declaration[at] == ')';
-        if (declaration[at] == '(' && --depth == 0)
-            return at;
-    }
-    return strlen(declaration);
-}
-
 void summary_kernel_name(const char *mangled, char *out, size_t out_size)
 {
-    char *plain = demangle(mangled);
-    const char *name = plain ? plain : mangled;
-    if (text_starts_with(name, "void "))
-        name += strlen("void ");
-    snprintf(out, out_size, "%.*s", (int)length_before_parameters(name), name);
-    free(plain);
+    char *name = demangle_kernel(mangled, NULL);
+    snprintf(out, out_size, "%s", name);
+    free(name);
 }
 
 void summary_add(const struct sim_report *report)

@@ -1,0 +1,14 @@
+# The package is laid out in the build tree as it is when installed, so either can be found.
+include(CMakePackageConfigHelpers)
+set(package "${PROJECT_BINARY_DIR}/lib/cmake/Gaia")
+configure_file(GaiaConfig.cmake "${package}/GaiaConfig.cmake" COPYONLY)
+write_basic_package_version_file("${package}/GaiaConfigVersion.cmake"
+                                 COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+install(FILES GaiaConfig.cmake "${package}/GaiaConfigVersion.cmake" DESTINATION lib/cmake/Gaia)
+
+# Under FetchContent or add_subdirectory(), the tools are built before the targets that use them.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set_property(GLOBAL PROPERTY GAIA_SUBPROJECT "${PROJECT_SOURCE_DIR}")
+  set(Gaia_DIR "${package}" CACHE PATH "The folder of GaiaConfig.cmake" FORCE)
+  include("${package}/GaiaConfig.cmake")
+endif()

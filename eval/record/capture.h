@@ -1,0 +1,65 @@
+/* The launches of one or more runs, with the processes of each merged. */
+#ifndef GAIA_EVAL_RECORD_CAPTURE_H
+#define GAIA_EVAL_RECORD_CAPTURE_H
+
+#include "base/settings.h"
+#include "base/strvec.h"
+#include "eval/record/capture_format.h"
+
+struct captured_argument {
+    struct buf value;
+    bool is_pointer;
+    uint64_t available; /* bytes, up to the allocation's end or the next argument; 0 if unknown */
+    struct buf data;    /* the first of them, as the launch found them; may be empty */
+};
+
+struct captured_shape {
+    struct capture_geometry geometry;
+    struct captured_argument *arguments;
+    uint64_t launches;
+};
+
+struct captured_kernel {
+    char *symbol;
+    char *module; /* the program or library that holds it */
+    char *target;
+    struct buf code; /* empty where it was only counted */
+    struct captured_shape *shapes;
+    size_t shape_count;
+    uint64_t launches;
+    double seconds;
+};
+
+/* `{0}` is an empty one. */
+struct capture {
+    struct captured_kernel *kernels;
+    size_t count;
+    bool simulated;
+};
+
+struct capture_run {
+    const struct settings *settings;
+    char *const *argv;
+    const char *dir; /* NULL: the working folder */
+    /*
+     * A build's run: only these symbols are recorded, and the program is silent, confined, and
+     * stopped early. NULL: the user's own command, which runs as it would without Gaia.
+     */
+    const struct strvec *wanted;
+};
+
+/*
+ * Runs the command on the GPU, or else the simulator, and adds its launches. Returns its exit
+ * status, or -1. Where that is not 0, `ending` gets an account of how it ended.
+ */
+int capture_run(struct capture *capture, const struct capture_run *run, struct buf *ending,
+                struct error *err);
+/* Adds one process's file. A damaged or unfinished record ends it. */
+void capture_add(struct capture *capture, const char *data, size_t size);
+/* NULL if it was never launched. */
+const struct captured_kernel *capture_find(const struct capture *capture, const char *symbol);
+/* The address in a pointer argument. */
+uint64_t captured_address(const struct captured_argument *argument);
+void capture_release(struct capture *capture);
+
+#endif

@@ -1,0 +1,200 @@
+/* Starts a program with the recorder preloaded, and collects what it wrote. */
+#include "eval/record/capture.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/install.h"
+#include "base/sandbox.h"
+#include "base/text.h"
+#include "eval/sim/environment.h"
+#include "eval/simulated_program.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FILE_MAX_BYTES ((size_t)8 << 30)
+#define OUTPUT_BYTES 65536
+#define MAX_MIRRORED_ENTRIES 20000
+
+static bool has_gpu(void)
+{
+    return access("/dev/kfd", R_OK | W_OK) == 0;
+}
+
+/* The loader splits LD_PRELOAD at spaces, so a library with one in its path goes by a link. */
+static int add_preload(struct strvec *env, const char *temp, struct error *err)
+{
+    char *library = install_path(CAPTURE_LIBRARY), *link = path_join(temp, "recorder.so");
+    int status =
+        file_exists(library) ? 0 : error_set(err, ERROR_SYSTEM, "'%s' is missing", library);
+    struct buf value = {0};
+    /* A sanitized recorder needs the sanitizer's runtime to be loaded before all else. */
+    Dl_info sanitizer;
+    void *entry = dlsym(RTLD_DEFAULT, "__asan_init");
+    if (entry && dladdr(entry, &sanitizer))
+        buf_printf(&value, "%s:", sanitizer.dli_fname);
+    buf_puts(&value, strpbrk(library, " :") && symlink(library, link) == 0 ? link : library);
+    for (size_t i = 0; i < env->count; i++)
+        if (text_starts_with(env->items[i], "LD_PRELOAD="))
+            buf_printf(&value, ":%s", text_after(env->items[i], "LD_PRELOAD="));
+    process_environment_set(env, "LD_PRELOAD", value.data);
+    buf_release(&value);
+    free(link);
+    free(library);
+    return status;
+}
+
+static int make_environment(struct strvec *env, const struct capture_run *run, const char *temp,
+                            const char *records, struct error *err)
+{
+    process_environment(env, !run->wanted);
+    if (!has_gpu() && simulated_program_environment(env, run->argv[0], err) < 0)
+        return -1;
+    struct buf wanted = {0};
+    if (run->wanted)
+        strvec_join(run->wanted, " ", &wanted);
+    process_environment_set(env, CAPTURE_ENV_WANTED, wanted.data);
+    process_environment_set(env, CAPTURE_ENV_TIMES, run->wanted ? NULL : "1");
+    process_environment_set(env, CAPTURE_ENV_DIR, records);
+    process_environment_set(env, SIM_ENV_PREFERRED, settings_text(run->settings, SETTING_GPU));
+    process_environment_set(env, SIM_ENV_THREADS, settings_text(run->settings, SETTING_JOBS));
+    process_environment_set(env, "GAIA_DISABLE", "1");
+    buf_release(&wanted);
+    return add_preload(env, temp, err);
+}
+
+/* Fills `copy` with links to all in `dir` but `except`. */
+static void link_entries(const char *dir, const char *copy, const char *except)
+{
+    struct strvec names = {0};
+    (void)dir_list(dir, &names, NULL);
+    for (size_t i = 0; i < names.count && i < MAX_MIRRORED_ENTRIES; i++) {
+        char *from = path_join(dir, names.items[i]), *to = path_join(copy, names.items[i]);
+        if (!text_equal(names.items[i], except) && symlink(from, to) < 0)
+            i = names.count;
+        free(from);
+        free(to);
+    }
+    strvec_release(&names);
+}
+
+/*
+ * Makes a stand-in for `dir` and the folders above it, full of links to the real files. Relative
+ * paths then lead where they did, and the program can create files that nobody will miss.
+ */
+static char *mirror(const char *dir, const char *root, struct error *err)
+{
+    char *real = path_absolute(dir), *copy = xasprintf("%s%s", root, real), *child = NULL;
+    if (dir_make(copy, err) < 0) {
+        free(copy);
+        copy = NULL;
+    }
+    while (copy && !text_equal(child, "")) {
+        char *level = xasprintf("%s%s", root, real), *parent = path_dir(real);
+        link_entries(real, level, child);
+        free(child);
+        child = xstrdup(text_equal(real, "/") ? "" : path_base(real));
+        free(level);
+        free(real);
+        real = parent;
+    }
+    free(child);
+    free(real);
+    return copy;
+}
+
+static int run_confined(const struct capture_run *run, struct process_spec *spec,
+                        struct strvec *env, const char *temp, struct process_result *result,
+                        struct error *err)
+{
+    if (!sandbox_available(err) && !settings_flag(run->settings, SETTING_UNCONFINED))
+        return error_prefix(err, "it cannot be confined (GAIA_UNCONFINED=1 runs it even so)");
+    if (run->dir && !dir_exists(run->dir))
+        return error_set(err, ERROR_SYSTEM, "there is no folder '%s'", run->dir);
+    char *root = path_join(temp, "mirror"), *dir = mirror(run->dir ? run->dir : ".", root, err);
+    struct sandbox box = {.may_spawn = true, .gpu = has_gpu()};
+    strvec_push(&box.readable, "/");
+    strvec_push(&box.writable, temp);
+    process_environment_set(env, "TMPDIR", temp);
+    spec->env = env->items;
+    spec->dir = dir;
+    spec->timeout = settings_number(run->settings, SETTING_RECORD_TIMEOUT);
+    spec->output_limit = OUTPUT_BYTES;
+    int status = dir ? sandbox_run(&box, spec, result, err) : -1;
+    sandbox_release(&box);
+    free(dir);
+    free(root);
+    return status;
+}
+
+static void collect(struct capture *capture, const char *records)
+{
+    struct strvec names = {0};
+    (void)dir_list(records, &names, NULL);
+    for (size_t i = 0; i < names.count; i++) {
+        char *path = path_join(records, names.items[i]);
+        struct buf data = {0};
+        if (file_read(path, FILE_MAX_BYTES, &data, NULL) == 0)
+            capture_add(capture, buf_str(&data), data.len);
+        buf_release(&data);
+        free(path);
+    }
+    strvec_release(&names);
+}
+
+static void describe_ending(const struct process_result *result, struct buf *out)
+{
+    process_result_describe(result, out);
+    const struct buf *output = result->err.len ? &result->err : &result->out;
+    char *text = text_trimmed(buf_str(output), output->len);
+    const char *newline = strrchr(text, '\n');
+    char *line = xasprintf("%.300s", newline ? newline + 1 : text);
+    if (*line) {
+        buf_puts(out, ", after: ");
+        text_add_printable(out, line);
+    }
+    free(line);
+    free(text);
+}
+
+/* The ranks of a job on other hosts share the working folder, but not TMPDIR. */
+static char *make_records_dir(const struct capture_run *run, const char *temp, struct error *err)
+{
+    char shared[] = ".gaia-record-XXXXXX";
+    if (!run->wanted && mkdtemp(shared))
+        return path_absolute(shared);
+    char *dir = path_join(temp, "records");
+    if (dir_make(dir, err) == 0)
+        return dir;
+    free(dir);
+    return NULL;
+}
+
+int capture_run(struct capture *capture, const struct capture_run *run, struct buf *ending,
+                struct error *err)
+{
+    char *temp = tempdir_make(err), *records = temp ? make_records_dir(run, temp, err) : NULL;
+    struct strvec env = {0};
+    struct process_result result = {0};
+    int status = records ? make_environment(&env, run, temp, records, err) : -1;
+    struct process_spec spec = {.argv = run->argv, .env = env.items, .inherit = !run->wanted};
+    if (status == 0)
+        status = run->wanted ? run_confined(run, &spec, &env, temp, &result, err)
+                             : process_run(&spec, &result, err);
+    if (status == 0) {
+        capture->simulated = !has_gpu();
+        collect(capture, records);
+        status = result.exit_code;
+    }
+    if (status > 0)
+        describe_ending(&result, ending);
+    if (records)
+        dir_remove(records);
+    process_result_release(&result);
+    strvec_release(&env);
+    free(records);
+    tempdir_remove(temp);
+    return status;
+}

@@ -1,0 +1,380 @@
+/*
+ * The recorder, preloaded into a program. It stands before ROCm's runtime or the simulator alike,
+ * and writes down each new shape of launch with the start of its buffers.
+ */
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "eval/record/capture_format.h"
+#include "kernel/code_object/bundle.h"
+#include "kernel/code_object/code_object.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define CALL(name, ...) ((__typeof__(&name))runtime_function(#name))(__VA_ARGS__)
+#define STREAM_PER_THREAD ((void *)2)
+#define COPY_TO_HOST 2
+
+#define MAX_SHAPES 256
+#define MAX_SHAPES_OF_A_GEOMETRY 64
+#define MAX_SNAPSHOTS 6
+#define SNAPSHOT_BYTES ((size_t)4 << 20)
+#define QUIET_SECONDS 5
+
+struct dim3 {
+    uint32_t x, y, z;
+};
+
+EXPORT void **__hipRegisterFatBinary(const void *wrapper);
+EXPORT void __hipRegisterFunction(void **module, const void *handle, char *function,
+                                  const char *name, unsigned limit, void *a, void *b, void *c,
+                                  void *d, int *e);
+EXPORT int hipLaunchKernel(const void *handle, struct dim3 grid, struct dim3 block, void **args,
+                           size_t shared, void *stream);
+EXPORT int hipLaunchKernel_spt(const void *handle, struct dim3 grid, struct dim3 block, void **args,
+                               size_t shared, void *stream);
+/* These are never linked to; CALL() takes their types from here. */
+int hipGetDevice(int *device);
+int hipGetLastError(void);
+int hipMemGetAddressRange(void **base, size_t *bytes, void *pointer);
+int hipMemcpy(void *to, const void *from, size_t bytes, int kind);
+int hipStreamIsCapturing(void *stream, int *status);
+int hipStreamSynchronize(void *stream);
+int hipEventCreate(void **event);
+int hipEventRecord(void *event, void *stream);
+int hipEventSynchronize(void *event);
+int hipEventElapsedTime(float *milliseconds, void *start, void *stop);
+int hipEventDestroy(void *event);
+
+struct known_shape {
+    struct hash geometry, whole;
+};
+
+struct kernel {
+    const void *handle, *fat_binary;
+    const char *symbol;
+    bool is_announced, is_described;
+    uint32_t number;
+    struct code_arg *args; /* NULL unless it is described */
+    size_t arg_count;
+    struct known_shape *shapes;
+    size_t shape_count, snapshot_count;
+};
+
+static struct {
+    pthread_mutex_t lock;
+    struct kernel *kernels;
+    size_t count;
+    uint32_t announced;
+    int fd;
+    pid_t owner; /* of `fd` */
+    size_t wanted_seen;
+    _Atomic double last_news;
+    _Atomic bool is_repeating; /* or still inside the launch that brought the news */
+} recorder = {.lock = PTHREAD_MUTEX_INITIALIZER, .fd = -1};
+
+/* A module's functions are registered straight after it, by the same thread. */
+static _Thread_local const void *last_fat_binary;
+
+static int open_if_runtime(struct dl_phdr_info *info, size_t size __attribute__((unused)),
+                           void *path)
+{
+    *(const char **)path = info->dlpi_name;
+    return text_starts_with(path_base(info->dlpi_name), "libamdhip64");
+}
+
+/* RTLD_NEXT would miss a runtime that a Python extension has loaded for itself. */
+static void *runtime_function(const char *name)
+{
+    static void *_Atomic library;
+    const char *path;
+    if (!library && dl_iterate_phdr(open_if_runtime, &path))
+        library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    return dlsym(library ? library : RTLD_NEXT, name);
+}
+
+static void emit(enum capture_type type, const struct kernel *kernel, const void *data, size_t size)
+{
+    struct capture_record record = {type, kernel->number, size};
+    struct buf out = {0};
+    buf_add(&out, &record, sizeof record);
+    buf_add(&out, data, size);
+    (void)fd_write_all(recorder.fd, out.data, out.len);
+    buf_release(&out);
+}
+
+/* A forked child starts a file of its own. */
+static bool open_file(void)
+{
+    const char *dir = getenv(CAPTURE_ENV_DIR);
+    if (dir && recorder.owner != getpid()) {
+        char *path = xasprintf("%s/%016" PRIx64, dir, random_secret());
+        recorder.fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        recorder.owner = getpid();
+        recorder.announced = 0;
+        for (size_t i = 0; i < recorder.count; i++) {
+            recorder.kernels[i].is_announced = false;
+            recorder.kernels[i].shape_count = 0;
+        }
+        free(path);
+    }
+    return recorder.fd >= 0;
+}
+
+static void read_target(char *target, size_t size)
+{
+    int (*properties)(void *out, int device) = runtime_function("hipGetDevicePropertiesR0600");
+    size_t offset = properties ? 1160 : 396;
+    _Alignas(16) char answer[4096] = {0};
+    int device = 0;
+    properties = properties ? properties : runtime_function("hipGetDeviceProperties");
+    if (properties && CALL(hipGetDevice, &device) == 0)
+        properties(answer, device);
+    snprintf(target, size, "%.*s", (int)strcspn(answer + offset, ":"), answer + offset);
+}
+
+static void describe(struct kernel *kernel, const char *target)
+{
+    struct bundle bundle;
+    struct code_object object;
+    if (bundle_parse(&bundle, kernel->fat_binary, BUNDLE_SIZE_UNKNOWN, NULL) < 0)
+        return;
+    const struct bundle_entry *entry = bundle_find(&bundle, target);
+    if (entry && code_object_parse(&object, entry->data, entry->size, NULL) == 0) {
+        const struct code_kernel *code = code_object_kernel(&object, kernel->symbol);
+        if (code) {
+            emit(CAPTURE_CODE, kernel, entry->data, entry->size);
+            free(kernel->args);
+            kernel->arg_count = code->explicit_arg_count;
+            kernel->args = xcalloc(kernel->arg_count + 1, sizeof *kernel->args);
+            for (size_t i = 0; i < kernel->arg_count; i++)
+                kernel->args[i] = code->args[i];
+            kernel->is_described = true;
+        }
+        code_object_release(&object);
+    }
+    bundle_release(&bundle);
+}
+
+static void *end_when_quiet(void *unused)
+{
+    while (!recorder.is_repeating || clock_now() - recorder.last_news < QUIET_SECONDS)
+        clock_sleep(0.1);
+    pthread_mutex_lock(&recorder.lock);
+    _exit(0);
+    return unused;
+}
+
+static bool note_if_wanted(const struct kernel *kernel)
+{
+    const char *list = getenv(CAPTURE_ENV_WANTED);
+    struct strvec wanted = {0};
+    strvec_split(&wanted, list ? list : "", " ");
+    bool is_listed = strvec_contains(&wanted, kernel->symbol);
+    pthread_t thread;
+    recorder.last_news = is_listed ? clock_now() : recorder.last_news;
+    if (is_listed && ++recorder.wanted_seen == wanted.count &&
+        pthread_create(&thread, NULL, end_when_quiet, NULL) == 0)
+        pthread_detach(thread);
+    strvec_release(&wanted);
+    return is_listed || !list;
+}
+
+static void announce(struct kernel *kernel)
+{
+    char target[32];
+    read_target(target, sizeof target);
+    Dl_info info;
+    struct link_map *module = NULL;
+    dladdr1(kernel->fat_binary, &info, (void **)&module, RTLD_DL_LINKMAP);
+    char *path = path_absolute(module && *module->l_name ? module->l_name : "/proc/self/exe");
+    struct buf text = {0};
+    buf_printf(&text, "%s%c%s%c%s%c", kernel->symbol, 0, path, 0, target, 0);
+    kernel->is_announced = true;
+    kernel->number = recorder.announced++;
+    emit(CAPTURE_KERNEL, kernel, text.data, text.len);
+    buf_release(&text);
+    free(path);
+    if (note_if_wanted(kernel))
+        describe(kernel, target);
+}
+
+static void add_argument(struct buf *out, const struct code_arg *arg, const void *value,
+                         bool snapshot)
+{
+    struct capture_argument argument = {arg->size, arg->kind == CODE_ARG_GLOBAL_BUFFER};
+    void *pointer = NULL, *base = NULL;
+    size_t bytes = 0;
+    if (argument.is_pointer)
+        memcpy(&pointer, value, sizeof pointer);
+    if (pointer && CALL(hipMemGetAddressRange, &base, &bytes, pointer) == 0)
+        argument.available = (uintptr_t)base + bytes - (uintptr_t)pointer;
+    else if (pointer)
+        (void)CALL(hipGetLastError, );
+    if (snapshot)
+        argument.data_size =
+            argument.available < SNAPSHOT_BYTES ? argument.available : SNAPSHOT_BYTES;
+    buf_add(out, &argument, sizeof argument);
+    buf_add(out, value, arg->size);
+    char *data = memset(buf_reserve(out, argument.data_size), 0, argument.data_size);
+    if (argument.data_size)
+        (void)CALL(hipMemcpy, data, pointer, argument.data_size, COPY_TO_HOST);
+    buf_set_len(out, out->len + argument.data_size);
+}
+
+/* Launches that differ only in where their buffers lie have one shape. */
+static struct known_shape identify(const struct kernel *kernel,
+                                   const struct capture_geometry *geometry, void **args)
+{
+    struct known_shape shape = {hash_bytes(geometry, sizeof *geometry)};
+    shape.whole = shape.geometry;
+    for (size_t i = 0; i < kernel->arg_count; i++) {
+        size_t size = kernel->args[i].size, first = 0;
+        if (kernel->args[i].kind != CODE_ARG_GLOBAL_BUFFER) {
+            hash_add(&shape.whole, args[i], size);
+            continue;
+        }
+        while (kernel->args[first].size != size || memcmp(args[first], args[i], size) != 0)
+            first++;
+        hash_add_int(&shape.whole,
+                     memcmp(args[i], &(void *){NULL}, sizeof(void *)) ? (int64_t)first : -1);
+    }
+    return shape;
+}
+
+/* Returns the shape's number, or that of one like it where there is no room for more. */
+static uint32_t note_shape(struct kernel *kernel, const struct capture_geometry *geometry,
+                           void **args, void *stream, bool may_wait)
+{
+    struct known_shape shape = identify(kernel, geometry, args);
+    size_t alike = 0, last_alike = 0;
+    for (size_t i = 0; i < kernel->shape_count; i++) {
+        if (hash_equal(kernel->shapes[i].whole, shape.whole))
+            return (uint32_t)i;
+        if (hash_equal(kernel->shapes[i].geometry, shape.geometry)) {
+            alike++;
+            last_alike = i;
+        }
+    }
+    if (kernel->shape_count == MAX_SHAPES || alike == MAX_SHAPES_OF_A_GEOMETRY)
+        return (uint32_t)last_alike;
+    bool snapshot = may_wait && !alike && kernel->snapshot_count < MAX_SNAPSHOTS &&
+                    CALL(hipStreamSynchronize, stream) == 0;
+    kernel->snapshot_count += snapshot;
+    struct buf out = {0};
+    buf_add(&out, geometry, sizeof *geometry);
+    for (size_t i = 0; i < kernel->arg_count; i++)
+        add_argument(&out, &kernel->args[i], args[i], snapshot);
+    emit(CAPTURE_SHAPE, kernel, out.data, out.len);
+    buf_release(&out);
+    *ARRAY_PUSH(kernel->shapes, kernel->shape_count) = shape;
+    recorder.last_news = clock_now();
+    return (uint32_t)kernel->shape_count - 1;
+}
+
+static struct kernel *find_kernel(const void *handle)
+{
+    for (size_t i = recorder.count; i-- > 0;)
+        if (recorder.kernels[i].handle == handle)
+            return &recorder.kernels[i];
+    return NULL;
+}
+
+/* Returns whether the launch brought a new shape. */
+static bool note_launch(const void *handle, struct capture_geometry geometry, void **args,
+                        void *stream, bool may_wait)
+{
+    pthread_mutex_lock(&recorder.lock);
+    struct kernel *kernel = find_kernel(handle);
+    bool is_new = false;
+    if (kernel && open_file()) {
+        if (!kernel->is_announced)
+            announce(kernel);
+        size_t known = kernel->shape_count;
+        geometry.argument_count = (uint32_t)kernel->arg_count;
+        uint32_t shape = kernel->is_described
+                             ? note_shape(kernel, &geometry, args, stream, may_wait)
+                             : UINT32_MAX;
+        emit(CAPTURE_COUNT, kernel, &shape, sizeof shape);
+        is_new = kernel->shape_count > known;
+    }
+    pthread_mutex_unlock(&recorder.lock);
+    return is_new;
+}
+
+static void note_time(const void *handle, void *start, void *stream)
+{
+    void *stop = NULL;
+    float milliseconds = 0;
+    if (CALL(hipEventCreate, &stop) == 0 && CALL(hipEventRecord, stop, stream) == 0 &&
+        CALL(hipEventSynchronize, stop) == 0)
+        (void)CALL(hipEventElapsedTime, &milliseconds, start, stop);
+    if (stop)
+        (void)CALL(hipEventDestroy, stop);
+    double seconds = milliseconds / 1e3;
+    pthread_mutex_lock(&recorder.lock);
+    const struct kernel *kernel = find_kernel(handle);
+    if (kernel && kernel->is_announced)
+        emit(CAPTURE_TIME, kernel, &seconds, sizeof seconds);
+    pthread_mutex_unlock(&recorder.lock);
+}
+
+int hipLaunchKernel(const void *handle, struct dim3 grid, struct dim3 block, void **args,
+                    size_t shared, void *stream)
+{
+    int capture = 0;
+    if (stream && runtime_function("hipStreamIsCapturing"))
+        (void)CALL(hipStreamIsCapturing, stream, &capture);
+    struct capture_geometry geometry = {
+        {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, (uint32_t)shared};
+    bool is_empty = !grid.x || !grid.y || !grid.z || !block.x || !block.y || !block.z;
+    bool is_new = !is_empty && note_launch(handle, geometry, args, stream, !capture);
+
+    void *start = NULL;
+    if (!capture && getenv(CAPTURE_ENV_TIMES) && CALL(hipEventCreate, &start) == 0)
+        (void)CALL(hipEventRecord, start, stream);
+    recorder.is_repeating = true;
+    int status = CALL(hipLaunchKernel, handle, grid, block, args, shared, stream);
+    recorder.is_repeating = !is_new;
+    /* After a failure, further calls could erase the error that the program has yet to read. */
+    if (start && status == 0) {
+        note_time(handle, start, stream);
+        (void)CALL(hipEventDestroy, start);
+    }
+    return status;
+}
+
+int hipLaunchKernel_spt(const void *handle, struct dim3 grid, struct dim3 block, void **args,
+                        size_t shared, void *stream)
+{
+    return hipLaunchKernel(handle, grid, block, args, shared, stream ? stream : STREAM_PER_THREAD);
+}
+
+void **__hipRegisterFatBinary(const void *wrapper)
+{
+    /* The wrapper is a magic number and a version, and then the bundle's address. */
+    memcpy(&last_fat_binary, (const char *)wrapper + 2 * sizeof(uint32_t), sizeof last_fat_binary);
+    return CALL(__hipRegisterFatBinary, wrapper);
+}
+
+void __hipRegisterFunction(void **module, const void *handle, char *function, const char *name,
+                           unsigned limit, void *a, void *b, void *c, void *d, int *e)
+{
+    pthread_mutex_lock(&recorder.lock);
+    if (last_fat_binary)
+        *ARRAY_PUSH(recorder.kernels, recorder.count) =
+            (struct kernel){.handle = handle, .fat_binary = last_fat_binary, .symbol = name};
+    pthread_mutex_unlock(&recorder.lock);
+    CALL(__hipRegisterFunction, module, handle, function, name, limit, a, b, c, d, e);
+}

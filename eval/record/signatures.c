@@ -1,0 +1,157 @@
+/*
+ * A line is the symbol, the grid axes that the kernel reads, then for each parameter
+ * "name:kind:size" and ":path,element,offset" for each field. The kind is v (value), c (pointer to
+ * const) or p, and each path starts with '$' so that it is never empty.
+ */
+#include "eval/record/signatures.h"
+
+#include "base/text.h"
+#include "kernel/code_object/demangle.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_ELEMENT_BYTES 65536
+
+void signatures_format(const struct kernel *kernel, struct buf *out)
+{
+    const struct signature *signature = &kernel->signature;
+    struct buf line = {0};
+    buf_printf(&line, "%s %d%d%d", kernel->symbol, signature->reads_grid_axis[0],
+               signature->reads_grid_axis[1], signature->reads_grid_axis[2]);
+    for (size_t i = 0; i < signature->count; i++) {
+        const struct parameter *parameter = &signature->parameters[i];
+        buf_printf(&line, " %s:%c:%zu", parameter->name,
+                   !parameter->is_pointer ? 'v'
+                   : parameter->is_const  ? 'c'
+                                          : 'p',
+                   parameter->size);
+        for (const struct field *field = parameter->fields;
+             field < parameter->fields + parameter->field_count; field++)
+            buf_printf(&line, ":$%s,%s,%zu", field->path, element_name(field->element),
+                       field->offset);
+    }
+    buf_putc(&line, '\n');
+    if (!strstr(buf_str(out), line.data))
+        buf_puts(out, line.data);
+    buf_release(&line);
+}
+
+/* A parameter with room for `count` fields and none in it yet. */
+static struct parameter *add_parameter(struct signature *signature, const char *name, char kind,
+                                       size_t size, size_t count)
+{
+    struct parameter *parameter =
+        signature_add(signature, name, ELEMENT_U8, kind != 'v', kind == 'c');
+    free(parameter->fields[0].path);
+    parameter->fields = xrealloc(parameter->fields, count + 1, sizeof *parameter->fields);
+    parameter->field_count = 0;
+    parameter->size = size;
+    return parameter;
+}
+
+static bool parse_field(struct parameter *parameter, const char *text)
+{
+    struct strvec parts = {0};
+    strvec_split(&parts, text, ",");
+    uint64_t offset;
+    enum element element = parts.count == 3 ? element_find(parts.items[1]) : ELEMENT_COUNT;
+    bool valid = element != ELEMENT_COUNT && text_to_uint(parts.items[2], &offset) &&
+                 offset < parameter->size && element_size(element) <= parameter->size - offset;
+    if (valid)
+        parameter->fields[parameter->field_count++] =
+            (struct field){xstrdup(parts.items[0] + 1), element, offset};
+    strvec_release(&parts);
+    return valid;
+}
+
+static bool parse_parameter(struct signature *signature, const char *text)
+{
+    struct strvec parts = {0};
+    strvec_split(&parts, text, ":");
+    uint64_t size;
+    bool valid = parts.count >= 3 && text_to_uint(parts.items[2], &size) && size > 0 &&
+                 size <= MAX_ELEMENT_BYTES;
+    struct parameter *parameter =
+        valid ? add_parameter(signature, parts.items[0], parts.items[1][0], size, parts.count)
+              : NULL;
+    for (size_t i = 3; i < parts.count && valid; i++)
+        valid = parse_field(parameter, parts.items[i]);
+    strvec_release(&parts);
+    return valid;
+}
+
+bool signatures_find(const char *lines, const char *symbol, struct signature *signature)
+{
+    struct strvec all = {0}, words = {0};
+    strvec_split(&all, lines, "\n");
+    for (size_t i = 0; i < all.count && !words.count; i++) {
+        const char *rest = text_after(all.items[i], symbol);
+        if (rest && *rest == ' ')
+            strvec_split(&words, rest, " ");
+    }
+    bool valid = words.count && strlen(words.items[0]) == 3;
+    for (size_t i = 0; i < 3 && valid; i++)
+        signature->reads_grid_axis[i] = words.items[0][i] == '1';
+    for (size_t i = 1; i < words.count && valid; i++)
+        valid = parse_parameter(signature, words.items[i]);
+    if (!valid)
+        signature_release(signature);
+    strvec_release(&words);
+    strvec_release(&all);
+    return valid;
+}
+
+static bool strip_suffix(char *type, const char *suffix)
+{
+    if (!text_ends_with(type, suffix))
+        return false;
+    type[strlen(type) - strlen(suffix)] = '\0';
+    return true;
+}
+
+static bool parse_type(struct signature *signature, char *type)
+{
+    strip_suffix(type, " restrict");
+    bool is_pointer = strip_suffix(type, "*");
+    strip_suffix(type, " volatile");
+    char kind = strip_suffix(type, " const") && is_pointer ? 'c' : is_pointer ? 'p' : 'v';
+    const char *base = text_after(type, "HIP_vector_type<");
+    char *comma = strchr(type, ',');
+    size_t lanes = base && comma && comma[1] ? (size_t)(comma[2] - '0') : 1;
+    if (base && comma)
+        *comma = '\0';
+    enum element element = element_find(base ? base : type);
+    if (element == ELEMENT_COUNT || lanes < 1 || lanes > 4)
+        return false;
+    char *name = xasprintf("arg%zu", signature->count + 1);
+    struct parameter *parameter =
+        add_parameter(signature, name, kind, lanes * element_size(element), lanes);
+    for (size_t i = 0; i < lanes; i++)
+        parameter->fields[parameter->field_count++] = (struct field){
+            base ? xasprintf(".%c", "xyzw"[i]) : xstrdup(""), element, i * element_size(element)};
+    free(name);
+    return true;
+}
+
+bool signatures_from_symbol(const char *symbol, struct signature *signature)
+{
+    char *types;
+    free(demangle_kernel(symbol, &types));
+    bool valid = types != NULL;
+    for (const char *at = types; valid && *at;) {
+        size_t length = 0;
+        for (int depth = 0; at[length] && (depth || at[length] != ','); length++)
+            depth += (at[length] == '<') - (at[length] == '>');
+        char *type = text_trimmed(at, length);
+        valid = parse_type(signature, type);
+        free(type);
+        at += length + (at[length] == ',');
+    }
+    for (size_t i = 0; i < 3; i++)
+        signature->reads_grid_axis[i] = true;
+    if (!valid)
+        signature_release(signature);
+    free(types);
+    return valid;
+}

@@ -1,0 +1,57 @@
+/*
+ * One call of gaia-cc that has something to do. These functions print their own messages, and
+ * return an exit status: nonzero only where the compiler failed, a mark or setting is malformed, or
+ * GAIA_MODE=require met a miss.
+ */
+#ifndef GAIA_WRAPPER_BUILD_H
+#define GAIA_WRAPPER_BUILD_H
+
+#include "wrapper/command_line.h"
+#include "wrapper/job.h"
+
+/* The stand-in target under which an object waits for `gaia record`; its key hashes the symbol. */
+#define BUILD_CONTRACT_TARGET "contract"
+/* From compile_run() and link_run(): nothing here concerns Gaia, so run the command as it is. */
+#define BUILD_UNMARKED (-1)
+
+struct build {
+    struct strvec command; /* the compiler and its arguments, as they were given */
+    struct command_line line;
+    struct settings settings;
+    struct manifest manifest;
+    const char *manifest_path; /* or NULL */
+    char *temp;                /* see build_temp_path() */
+    unsigned temp_count;
+};
+
+int compile_run(struct build *build);
+int link_run(struct build *build);
+
+/* Whether the argument is a HIP source that may hold a kernel to optimise. */
+bool build_is_marked(const struct build *build, const struct argument *argument);
+/* Runs a command with this process's streams. */
+int build_run(const struct strvec *argv);
+/* A new path in a folder that lasts as long as the process; NULL, with a warning, if there is none.
+ * Caller frees. */
+char *build_temp_path(struct build *build, const char *name);
+/* Runs `gaia prepare` with `arguments` and appends what it answers; that may be nothing. */
+int build_ask_gaia(struct build *build, const struct strvec *arguments, struct buf *answer);
+/* Whether an output is a regular file, as /dev/null is not. */
+bool build_is_file(const char *path);
+/* Makes a file look out of date until build_set_current(), in case the build is interrupted. */
+void build_set_outdated(const char *path);
+void build_set_current(const char *path);
+
+/*
+ * Adds the tuned code for `job` to the object at `path`. It appends to `keys` the cache lookups
+ * whose answers went into it, and says in `tuned` whether the code has changed.
+ */
+int compile_apply(struct build *build, struct job *job, const char *path, struct strvec *keys,
+                  bool *tuned);
+/* The same for a source of the command line that has just been compiled. */
+int compile_finish(struct build *build, const struct argument *source, const char *path,
+                   struct strvec *keys);
+/* Arranges for the next build to make `path` again if one of those answers changes. */
+void build_watch(const struct build *build, const struct strvec *keys, const char *path);
+
+#endif

@@ -1,0 +1,374 @@
+/*
+ * The table lists the options that Gaia acts on, and those whose value is a separate word, which
+ * would otherwise pass for an input. Every other option is carried along unread.
+ */
+#include "wrapper/command_line.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum form {
+    ALONE,    /* -c */
+    JOINED,   /* --offload-arch=gfx90a */
+    SEPARATE, /* -Xclang VALUE */
+    EITHER,   /* -Idir or -I dir */
+    BOTH,     /* -Xarch_device VALUE */
+};
+
+struct option_kind {
+    const char *name;
+    enum form form;
+    enum role role;
+    enum action action;
+};
+
+/* The first that matches counts. */
+// clang-format off
+static const struct option_kind options[] = {
+    {"-c", ALONE, ROLE_ACTION, ACTION_COMPILE}, {"--compile", ALONE, ROLE_ACTION, ACTION_COMPILE},
+    {"-E", ALONE, ROLE_ACTION, ACTION_PREPROCESS},
+#define OTHER(name, form) {name, form, ROLE_ACTION, ACTION_OTHER}
+    OTHER("-S", ALONE), OTHER("-M", ALONE), OTHER("-MM", ALONE), OTHER("-###", ALONE),
+    OTHER("-fsyntax-only", ALONE), OTHER("-emit-llvm", ALONE), OTHER("-emit-ast", ALONE),
+    OTHER("--genco", ALONE), OTHER("--cuda-device-only", ALONE), OTHER("--cuda-host-only", ALONE),
+    OTHER("--offload-device-only", ALONE), OTHER("--offload-host-only", ALONE),
+    OTHER("--analyze", ALONE), OTHER("--precompile", ALONE), OTHER("-cc1", JOINED),
+    OTHER("--version", ALONE), OTHER("--short-version", ALONE), OTHER("--help", JOINED),
+    OTHER("--cxxflags", ALONE), OTHER("--ldflags", ALONE), OTHER("-dumpversion", ALONE),
+    OTHER("-dumpmachine", ALONE), OTHER("-print-", JOINED), OTHER("--print-", JOINED),
+
+    {"--output=", JOINED, ROLE_OUTPUT}, {"--output", SEPARATE, ROLE_OUTPUT},
+    {"-object-file-name", SEPARATE}, {"-offload-", JOINED}, {"-o", EITHER, ROLE_OUTPUT},
+    {"-x", EITHER, ROLE_LANGUAGE}, {"--language=", JOINED, ROLE_LANGUAGE},
+    {"--offload-arch=", JOINED, ROLE_TARGET}, {"--amdgpu-target=", JOINED, ROLE_TARGET},
+    {"--cuda-gpu-arch=", JOINED, ROLE_TARGET}, {"--no-offload-arch=", JOINED, ROLE_NOT_TARGET},
+
+    {"-MD", ALONE, ROLE_DEPFILE}, {"-MMD", ALONE, ROLE_DEPFILE}, {"-MP", ALONE, ROLE_DEPFILE},
+    {"-MG", ALONE, ROLE_DEPFILE}, {"-MF", EITHER, ROLE_DEPFILE}, {"-MT", EITHER, ROLE_DEPFILE},
+    {"-MQ", EITHER, ROLE_DEPFILE}, {"-Wp,-MD,", JOINED, ROLE_DEPFILE},
+    {"-Wp,-MMD,", JOINED, ROLE_DEPFILE},
+
+#define BY_PRODUCT(name, form) {name, form, ROLE_BY_PRODUCT}
+    BY_PRODUCT("-MJ", EITHER), BY_PRODUCT("-v", ALONE), BY_PRODUCT("-H", ALONE),
+    BY_PRODUCT("-save-temps", JOINED), BY_PRODUCT("--save-temps", JOINED),
+    BY_PRODUCT("-ftime-", JOINED), BY_PRODUCT("-Rpass", JOINED), BY_PRODUCT("-gsplit-dwarf", JOINED),
+    BY_PRODUCT("-fsave-optimization-record", JOINED), BY_PRODUCT("-fstack-usage", ALONE),
+    BY_PRODUCT("--serialize-diagnostics", SEPARATE), BY_PRODUCT("-fcolor-diagnostics", ALONE),
+    BY_PRODUCT("-fdiagnostics-", JOINED), BY_PRODUCT("--coverage", ALONE),
+    BY_PRODUCT("-ftest-coverage", ALONE),
+
+    {"-I", EITHER, ROLE_INCLUDE_DIR}, {"-iquote", EITHER, ROLE_INCLUDE_DIR},
+    {"--include-directory=", JOINED, ROLE_INCLUDE_DIR},
+    {"--include-directory", SEPARATE, ROLE_INCLUDE_DIR}, {"-include-pch", SEPARATE},
+    {"-include", EITHER, ROLE_INCLUDE}, {"--include=", JOINED, ROLE_INCLUDE},
+    {"--include", SEPARATE, ROLE_INCLUDE}, {"-imacros", EITHER, ROLE_INCLUDE},
+
+    {"-L", EITHER, ROLE_LIBRARY_DIR}, {"-l", EITHER, ROLE_LIBRARY},
+#define LINK(name, form) {name, form, ROLE_LINK_FLAG}
+    LINK("-Wl,", JOINED), LINK("-Xlinker", SEPARATE), LINK("-Xoffload-linker", BOTH),
+    LINK("-z", SEPARATE), LINK("-T", EITHER), LINK("-u", SEPARATE), LINK("-e", SEPARATE),
+    LINK("-rpath", SEPARATE), LINK("-shared", JOINED), LINK("--shared", ALONE), LINK("-r", ALONE),
+    LINK("--emit-static-lib", ALONE), LINK("-static", JOINED), LINK("-rdynamic", ALONE),
+    LINK("-pie", ALONE), LINK("-no-pie", ALONE), LINK("-s", ALONE), LINK("--hip-link", ALONE),
+    LINK("-fuse-ld=", JOINED), LINK("--ld-path=", JOINED), LINK("--rtlib=", JOINED),
+    LINK("--unwindlib=", JOINED), LINK("-nostdlib", ALONE), LINK("-nostartfiles", ALONE),
+
+    {"-Xarch_", BOTH}, {"-Xopenmp-target", BOTH}, {"-Xclang", SEPARATE}, {"-mllvm", SEPARATE},
+    {"-Xassembler", SEPARATE}, {"-Xpreprocessor", SEPARATE}, {"-Xcompiler", SEPARATE},
+    {"-Xanalyzer", SEPARATE}, {"-Xcuda-ptxas", SEPARATE}, {"-Xcuda-fatbinary", SEPARATE},
+    {"-D", EITHER}, {"-U", EITHER}, {"-B", EITHER}, {"-F", EITHER}, {"-isystem-after", SEPARATE},
+    {"-isystem", EITHER}, {"-cxx-isystem", EITHER}, {"-idirafter", EITHER}, {"-isysroot", EITHER},
+    {"-iprefix", EITHER}, {"-iwithprefixbefore", EITHER}, {"-iwithprefix", EITHER},
+    {"-ivfsoverlay", EITHER}, {"-target", SEPARATE}, {"-arch", SEPARATE}, {"--sysroot", SEPARATE},
+    {"--param", SEPARATE}, {"--std", SEPARATE}, {"--config", SEPARATE}, {"-resource-dir", SEPARATE},
+    {"--define-macro", SEPARATE}, {"--undefine-macro", SEPARATE}, {"-gcc-toolchain", SEPARATE},
+    {"-fdebug-compilation-dir", SEPARATE}, {"-working-directory", SEPARATE},
+};
+
+/* hipcc compiles these as HIP too, but clang does not. */
+static const char *const cxx_extensions[] = {".cpp", ".cxx", ".cc", ".C", ".cu", ".cuh", NULL};
+static const char *const other_extensions[] = {
+    ".c", ".c++", ".cp", ".CPP", ".i", ".ii", ".s", ".S", ".ll", ".m", ".mm", ".h", ".hpp", NULL};
+// clang-format on
+
+static bool is_among(const char *text, const char *const *list)
+{
+    while (*list && !text_equal(*list, text))
+        list++;
+    return *list != NULL;
+}
+
+static int expand(struct strvec *out, char *const *words, unsigned depth, unsigned *files,
+                  struct error *err)
+{
+    for (; words && *words; words++) {
+        if (out->count == COMMAND_LINE_MAX_WORDS)
+            return error_set(err, ERROR_UNSUPPORTED, "the command has more than %d words",
+                             COMMAND_LINE_MAX_WORDS);
+        /* As for clang, a response file that is not there is an ordinary word. */
+        if (**words != '@' || !file_exists(*words + 1)) {
+            strvec_push(out, *words);
+            continue;
+        }
+        if (depth == RESPONSE_FILE_MAX_DEPTH || ++*files > RESPONSE_FILE_MAX_COUNT)
+            return error_set(err, ERROR_UNSUPPORTED, "too many response files at '%s'", *words);
+        struct buf text = {0};
+        struct strvec inner = {0};
+        int status = file_read_text(*words + 1, RESPONSE_FILE_MAX_BYTES, &text, err);
+        if (status == 0 && !strvec_split_words(&inner, buf_str(&text)))
+            status = error_set(err, ERROR_UNSUPPORTED, "'%s' leaves a quote open", *words + 1);
+        if (status == 0)
+            status = expand(out, inner.items, depth + 1, files, err);
+        strvec_release(&inner);
+        buf_release(&text);
+        if (status < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static const struct option_kind *find_option(const char *word)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+        const struct option_kind *option = &options[i];
+        const char *rest = word[1] == option->name[1] ? text_after(word, option->name) : NULL;
+        if (rest && (!*rest || (option->form != ALONE && option->form != SEPARATE)))
+            return option;
+    }
+    return NULL;
+}
+
+static void note_switch(struct command_line *line, const char *word)
+{
+    static const char *const library_flags[] = {"-shared", "--shared", "-r", "--emit-static-lib",
+                                                NULL};
+    if (text_starts_with(word, "-flto") || text_equal(word, "-fno-lto"))
+        line->lto = word[2] == 'l';
+    else if (text_equal(word, "-fgpu-rdc") || text_equal(word, "-fno-gpu-rdc"))
+        line->rdc = word[2] == 'g';
+    else if (is_among(word, library_flags))
+        line->links_library = true;
+}
+
+static void read_option(struct command_line *line, struct argument *argument)
+{
+    const char *word = line->words.items[argument->first];
+    const char *next = line->words.items[argument->first + 1];
+    const struct option_kind *option = find_option(word);
+    note_switch(line, word);
+    if (!option)
+        return;
+    argument->role = option->role;
+    argument->value = word + strlen(option->name);
+    if (option->action > line->action)
+        line->action = option->action;
+    if (option->form == SEPARATE || option->form == BOTH ||
+        (option->form == EITHER && !*argument->value)) {
+        /* A missing value is the compiler's to report. */
+        if (!next)
+            line->action = ACTION_OTHER;
+        argument->value = next ? next : "";
+        argument->count += next != NULL;
+    }
+}
+
+static enum role input_role(const struct command_line *line, const char *path, const char *language)
+{
+    const char *extension = path_extension(path);
+    if (language)
+        return text_equal(language, "hip") && !text_equal(path, "-") ? ROLE_HIP_SOURCE
+                                                                     : ROLE_OTHER_SOURCE;
+    bool as_hip = line->is_hipcc && !text_equal(getenv("HIP_COMPILE_CXX_AS_HIP"), "0");
+    if (text_equal(extension, ".hip"))
+        return ROLE_HIP_SOURCE;
+    if (is_among(extension, cxx_extensions))
+        return as_hip ? ROLE_HIP_SOURCE : ROLE_OTHER_SOURCE;
+    return is_among(extension, other_extensions) ? ROLE_OTHER_SOURCE : ROLE_LINK_INPUT;
+}
+
+static void read_arguments(struct command_line *line)
+{
+    const char *language = NULL;
+    for (size_t at = 0; at < line->words.count;) {
+        const char *word = line->words.items[at];
+        struct argument *argument = ARRAY_PUSH(line->arguments, line->count);
+        *argument = (struct argument){.first = at, .count = 1, .value = ""};
+        if (word[0] == '-' && word[1]) {
+            read_option(line, argument);
+        } else if (*word) {
+            argument->role = input_role(line, word, language);
+            argument->value = word;
+            argument->language = language;
+        }
+        if (argument->role == ROLE_LANGUAGE)
+            language = text_equal(argument->value, "none") ? NULL : argument->value;
+        if (argument->role == ROLE_OUTPUT)
+            line->output = argument->value;
+        at += argument->count;
+    }
+}
+
+int command_line_parse(struct command_line *line, const struct strvec *compiler, char *const *words,
+                       struct error *err)
+{
+    *line = (struct command_line){0};
+    unsigned files = 0;
+    if (expand(&line->words, words, 0, &files, err) < 0) {
+        command_line_release(line);
+        if (err)
+            err->kind = ERROR_UNSUPPORTED;
+        return -1;
+    }
+    strvec_extend(&line->compiler, compiler);
+    /* A site's own script around hipcc may have any name. */
+    const char *name = compiler->count ? path_base(compiler->items[compiler->count - 1]) : "";
+    line->is_hipcc = strstr(name, "hipcc") || !(strstr(name, "clang") || strstr(name, "++") ||
+                                                strstr(name, "cc") || strstr(name, "CC"));
+    read_arguments(line);
+    return 0;
+}
+
+void command_line_release(struct command_line *line)
+{
+    strvec_release(&line->compiler);
+    strvec_release(&line->words);
+    free(line->arguments);
+    *line = (struct command_line){0};
+}
+
+size_t command_line_count(const struct command_line *line, unsigned roles)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < line->count; i++)
+        count += (ROLE_BIT(line->arguments[i].role) & roles) != 0;
+    return count;
+}
+
+void command_line_add(const struct command_line *line, const struct argument *argument,
+                      struct strvec *out)
+{
+    for (size_t i = 0; i < argument->count; i++)
+        strvec_push(out, line->words.items[argument->first + i]);
+}
+
+void command_line_select(const struct command_line *line, unsigned roles, struct strvec *out)
+{
+    for (size_t i = 0; i < line->count; i++)
+        if (ROLE_BIT(line->arguments[i].role) & roles)
+            command_line_add(line, &line->arguments[i], out);
+}
+
+static void apply_targets(struct strvec *targets, const char *list, bool adding)
+{
+    struct strvec named = {0}, kept = {0};
+    strvec_split(&named, list ? list : "", ",");
+    for (size_t i = 0; i < targets->count; i++)
+        if (adding || !(strvec_contains(&named, targets->items[i]) || text_equal(list, "all")))
+            strvec_push(&kept, targets->items[i]);
+    for (size_t i = 0; adding && i < named.count; i++)
+        strvec_push_unique(&kept, named.items[i]);
+    strvec_release(&named);
+    strvec_release(targets);
+    *targets = kept;
+}
+
+static void add_targets(const struct command_line *line, struct strvec *targets)
+{
+    for (size_t i = 0; i < line->count; i++)
+        if (ROLE_BIT(line->arguments[i].role) & ROLES_TARGET)
+            apply_targets(targets, line->arguments[i].value,
+                          line->arguments[i].role == ROLE_TARGET);
+}
+
+void command_line_targets(const struct command_line *line, struct strvec *targets)
+{
+    add_targets(line, targets);
+    if (!line->is_hipcc)
+        return;
+    if (!targets->count)
+        apply_targets(targets, getenv("HCC_AMDGPU_TARGET"), true);
+    const char *appended = getenv("HIPCC_COMPILE_FLAGS_APPEND");
+    struct strvec words = {0};
+    struct command_line more;
+    if (appended && strvec_split_words(&words, appended) &&
+        command_line_parse(&more, &line->compiler, words.items, NULL) == 0) {
+        add_targets(&more, targets);
+        command_line_release(&more);
+    }
+    strvec_release(&words);
+}
+
+static char *with_extension(const char *path, const char *extension)
+{
+    return xasprintf("%.*s%s", (int)(strlen(path) - strlen(path_extension(path))), path, extension);
+}
+
+char *command_line_object(const struct command_line *line, const struct argument *source)
+{
+    return line->output ? xstrdup(line->output) : with_extension(path_base(source->value), ".o");
+}
+
+static const struct argument *find_depfile_option(const struct command_line *line,
+                                                  const char *start)
+{
+    for (size_t i = line->count; i-- > 0;)
+        if (line->arguments[i].role == ROLE_DEPFILE &&
+            text_starts_with(line->words.items[line->arguments[i].first], start))
+            return &line->arguments[i];
+    return NULL;
+}
+
+char *command_line_depfile(const struct command_line *line, const char *object)
+{
+    const struct argument *named = find_depfile_option(line, "-Wp,");
+    if (!named && !find_depfile_option(line, "-MD") && !find_depfile_option(line, "-MMD"))
+        return NULL;
+    if (!named)
+        named = find_depfile_option(line, "-MF");
+    return named ? xstrdup(named->value) : with_extension(object, ".d");
+}
+
+/* Each half of a split line has options that only the other uses, and -Werror may be on. */
+#define IGNORE_UNUSED "-Wno-unused-command-line-argument"
+
+void command_line_split_compile(const struct command_line *line, const struct argument *source,
+                                const char *object, struct strvec *out)
+{
+    strvec_extend(out, &line->compiler);
+    command_line_select(
+        line, ROLES_CODE | ROLES_TARGET | ROLE_BIT(ROLE_DEPFILE) | ROLE_BIT(ROLE_BY_PRODUCT), out);
+    char *product = command_line_object(line, source);
+    char *depfile = command_line_depfile(line, product);
+    if (depfile) {
+        strvec_pushl(out, "-MF", depfile, NULL);
+        if (!find_depfile_option(line, "-MT") && !find_depfile_option(line, "-MQ"))
+            strvec_pushl(out, "-MQ", product, NULL);
+    }
+    free(depfile);
+    free(product);
+    strvec_pushl(out, IGNORE_UNUSED, "-c", "-o", object, NULL);
+    if (source->language)
+        strvec_pushl(out, "-x", source->language, NULL);
+    strvec_push(out, source->value);
+}
+
+void command_line_split_link(const struct command_line *line, const struct strvec *objects,
+                             struct strvec *out)
+{
+    strvec_extend(out, &line->compiler);
+    for (size_t i = 0; i < line->count; i++) {
+        const struct argument *argument = &line->arguments[i];
+        bool is_archive = text_ends_with(argument->value, ".a");
+        bool is_replaced = (ROLE_BIT(argument->role) & ROLES_SOURCE) ||
+                           (argument->role == ROLE_LINK_INPUT && objects[i].count && !is_archive);
+        strvec_extend(out, &objects[i]);
+        if (!is_replaced && argument->role != ROLE_LANGUAGE && argument->role != ROLE_DEPFILE)
+            command_line_add(line, argument, out);
+    }
+    if (command_line_count(line, ROLE_BIT(ROLE_HIP_SOURCE)) && (line->rdc || !line->is_hipcc))
+        strvec_push(out, "--hip-link");
+    strvec_push(out, IGNORE_UNUSED);
+}

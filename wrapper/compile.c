@@ -1,0 +1,222 @@
+/*
+ * A marked source is compiled exactly as it was asked for, so its diagnostics, depfile and debug
+ * information are the compiler's own. The payload is then added to the finished object.
+ */
+#include "wrapper/build.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cache/direct.h"
+#include "kernel/recorded.h"
+#include "wrapper/compiler.h"
+#include "wrapper/depfile.h"
+#include "wrapper/object.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define OBJECT_MAX_BYTES ((size_t)4 << 30)
+
+/* Where the compiler chose the GPU, the names in the object's offload bundle tell which. */
+static void read_targets(const char *path, struct strvec *targets)
+{
+    static const char triple[] = "-amdgcn-amd-amdhsa--";
+    struct buf data = {0};
+    (void)file_read(path, OBJECT_MAX_BYTES, &data, NULL);
+    const char *at = buf_str(&data), *end = at + data.len;
+    while ((at = memmem(at, (size_t)(end - at), triple, sizeof triple - 1))) {
+        at += sizeof triple - 1;
+        size_t length = strspn(at, "abcdefghijklmnopqrstuvwxyz0123456789");
+        /* In a bundle's table a name is not terminated, but its length stands before it. */
+        const char *name = at - (sizeof triple - 1) - strlen("hipv4");
+        if (name - buf_str(&data) >= 8 && text_starts_with(name, "hipv4") &&
+            (unsigned char)name[-8] > at - name &&
+            (size_t)(name + (unsigned char)name[-8] - at) < length)
+            length = (size_t)(name + (unsigned char)name[-8] - at);
+        char *target = xmemdup(at, length);
+        strvec_push_unique(targets, target);
+        free(target);
+    }
+    buf_release(&data);
+}
+
+static void describe_job(const struct build *build, const struct argument *source, const char *path,
+                         struct job *job)
+{
+    *job = (struct job){.dir = path_absolute("."),
+                        .source = xstrdup(source->value),
+                        .contracts = recorded_locate(source->value)};
+    strvec_extend(&job->command, &build->line.compiler);
+    command_line_select(&build->line, ROLES_CODE, &job->command);
+    command_line_targets(&build->line, &job->targets);
+    if (!job->targets.count || strvec_contains(&job->targets, "native")) {
+        strvec_release(&job->targets);
+        read_targets(path, &job->targets);
+    }
+    struct strvec fields = {0};
+    manifest_kernel_fields(&build->manifest, &fields);
+    for (size_t i = 0; i < fields.count; i++)
+        manifest_add_field(&job->manifest, fields.items[i]);
+    strvec_release(&fields);
+}
+
+static int ask_for_plan(struct build *build, const struct job *job, struct buf *answer)
+{
+    char *path = build_temp_path(build, "job");
+    struct buf text = {0};
+    struct strvec arguments = {0};
+    struct error err;
+    int status = settings_is(&build->settings, SETTING_MODE, "require");
+    job_format(job, &text);
+    if (path && file_write(path, text.data, text.len, &err) == 0) {
+        strvec_pushl(&arguments, "--job", path, NULL);
+        status = build_ask_gaia(build, &arguments, answer);
+    } else if (path) {
+        log_warning("%s; keeping the original kernels", err.message);
+    }
+    strvec_release(&arguments);
+    buf_release(&text);
+    free(path);
+    return status;
+}
+
+/* `to` as seen from the folder of `file`, so that the object does not say where it was built. */
+static char *relative_to_file(const char *file, const char *to)
+{
+    char *absolute = path_absolute(file), *from = path_dir(absolute);
+    struct buf out = {0};
+    size_t length = strlen(from);
+    for (; length > 1 && (strncmp(from, to, length) != 0 || (to[length] && to[length] != '/'));) {
+        length = (size_t)((char *)memrchr(from, '/', length) - from);
+        buf_puts(&out, "../");
+    }
+    buf_printf(&out, "./%s", to + length);
+    free(from);
+    free(absolute);
+    return buf_detach(&out);
+}
+
+static void add_job_note(struct object *object, const struct job *job, const struct plan *plan,
+                         const char *path)
+{
+    struct job noted = plan->pending.count ? *job : (struct job){0};
+    noted.dir = plan->pending.count ? relative_to_file(path, job->dir) : NULL;
+    noted.contracts = NULL;
+    noted.matched = plan->matched;
+    noted.pending = plan->pending;
+    struct buf text = {0};
+    job_format(&noted, &text);
+    object_add_note(object, JOB_SECTION, &text, false);
+    buf_release(&text);
+    free(noted.dir);
+}
+
+static int merge(const struct job *job, const struct plan *plan, const char *path,
+                 struct error *err)
+{
+    bool needs_note = !job->at_link && (plan->matched.count || plan->pending.count);
+    if (!plan->payload.len && !needs_note)
+        return 0;
+    struct object object, payload = {0};
+    int status = object_read(&object, path, err);
+    if (status == 0 && plan->payload.len)
+        status = object_parse(&payload, plan->payload.data, plan->payload.len, err) < 0
+                     ? -1
+                     : object_append(&object, &payload, err);
+    if (status == 0 && needs_note)
+        add_job_note(&object, job, plan, path);
+    if (status == 0 && !job->at_link && plan->signatures.len)
+        object_add_note(&object, SIGNATURE_SECTION, &plan->signatures, true);
+    if (status == 0)
+        status = object_save(&object, path, err);
+    object_release(&payload);
+    object_release(&object);
+    return status;
+}
+
+int compile_apply(struct build *build, struct job *job, const char *path, struct strvec *keys,
+                  bool *tuned)
+{
+    struct buf answer = {0};
+    struct plan plan = {0};
+    struct error err;
+    int status = 0;
+    if (!direct_find(&build->settings, job_hash(job, &build->settings), &answer)) {
+        build_set_outdated(path);
+        status = ask_for_plan(build, job, &answer);
+        build_set_current(path);
+    }
+    if (status == 0 && answer.len &&
+        (plan_parse(&plan, answer.data, answer.len, &err) < 0 ||
+         merge(job, &plan, path, &err) < 0)) {
+        log_warning("%s: keeping the original kernels: %s", job->source, err.message);
+        status = settings_is(&build->settings, SETTING_MODE, "require");
+    } else if (plan.payload.len) {
+        *tuned = true;
+    }
+    for (size_t i = 0; i < plan.messages.count; i++)
+        log_note("%s", plan.messages.items[i]);
+    strvec_extend(keys, &plan.keys);
+    plan_release(&plan);
+    buf_release(&answer);
+    return status;
+}
+
+int compile_finish(struct build *build, const struct argument *source, const char *path,
+                   struct strvec *keys)
+{
+    if (!build_is_file(path))
+        return 0;
+    struct job job;
+    bool tuned = false;
+    describe_job(build, source, path, &job);
+    int status = compile_apply(build, &job, path, keys, &tuned);
+    char *product = command_line_object(&build->line, source);
+    char *depfile = command_line_depfile(&build->line, product);
+    if (depfile && job.contracts)
+        depfile_add(depfile, job.contracts);
+    free(depfile);
+    free(product);
+    job_release(&job);
+    return status;
+}
+
+static int finish_object(struct build *build, const struct argument *source)
+{
+    char *path = command_line_object(&build->line, source);
+    struct strvec keys = {0};
+    int status = compile_finish(build, source, path, &keys);
+    if (status == 0)
+        build_watch(build, &keys, path);
+    else if (build_is_file(path))
+        unlink(path);
+    strvec_release(&keys);
+    free(path);
+    return status;
+}
+
+int compile_run(struct build *build)
+{
+    const struct command_line *line = &build->line;
+    bool *marked = xcalloc(line->count + 1, sizeof *marked), any = false;
+    for (size_t i = 0; i < line->count; i++) {
+        marked[i] = build_is_marked(build, &line->arguments[i]);
+        any = any || marked[i];
+    }
+    const char *outer = any ? compiler_outer_cache() : NULL;
+    if (outer)
+        log_warning("%s runs before gaia-cc and may serve stale objects; write 'gaia-cc %s hipcc'",
+                    outer, outer);
+    /* Nothing can be added to bitcode. */
+    if (any && line->lto)
+        strvec_push(&build->command, "-fno-lto");
+    int status = any ? build_run(&build->command) : BUILD_UNMARKED;
+    bool compiled = status == 0;
+    for (size_t i = 0; i < line->count && compiled; i++)
+        if (marked[i] && finish_object(build, &line->arguments[i]) != 0)
+            status = 1;
+    free(marked);
+    return status;
+}

@@ -1,0 +1,310 @@
+/*
+ * The guard's logic is fixed (assets/guard.c). This file writes its tables from the contracts,
+ * compiles it, and adds each candidate's object with every name made private.
+ */
+#include "wrapper/guard.h"
+
+#include "base/asset.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "kernel/tolerance.h"
+#include "wrapper/object.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define COMPILE_SECONDS 300
+
+/* A candidate's object, ready to be appended. */
+struct winner {
+    struct object object;
+    bool has_kernels, uses_scratch;
+};
+
+static int load_winner(struct winner *winner, const char *path, size_t index, struct error *err)
+{
+    struct object *object = &winner->object;
+    if (object_read(object, path, err) < 0)
+        return -1;
+    char *entry = xasprintf("gaia_entry_%zu", index);
+    char *registration = xasprintf("gaia_register_%zu", index);
+    object_localise(object, (const char *[]){"gaia_entry", NULL});
+    object_rename(object, "gaia_entry", entry);
+    object_rename(object, "hipLaunchKernel", "gaia_launch_directly");
+    /* A launch's error is the program's to collect. */
+    object_rename(object, "hipGetLastError", "hipPeekAtLastError");
+    winner->uses_scratch = object_symbol(object, "gaia_scratch") != NULL;
+    winner->has_kernels =
+        object_defer_constructor(object, "__hip_module_ctor", registration, "gaia_nothing");
+    free(entry);
+    free(registration);
+    return 0;
+}
+
+static void emit_variables(const struct contract *contract, struct buf *out)
+{
+    static const char *const geometry[CONTRACT_GEOMETRY_COUNT] = {
+        "grid.x", "grid.y", "grid.z", "block.x", "block.y", "block.z", "shared"};
+    static const char *const loads[ELEMENT_COUNT] = {
+        "(LOAD(uint8_t",  "(LOAD(int8_t",           "(LOAD(uint8_t",           "(LOAD(int16_t",
+        "(LOAD(uint16_t", "(LOAD(int32_t",          "(LOAD(uint32_t",          "(LOAD(int64_t",
+        "(LOAD(uint64_t", "from_f16(LOAD(uint16_t", "from_bf16(LOAD(uint16_t", "(LOAD(float",
+        "(LOAD(double"};
+    for (size_t i = 0; i < contract->variable_count; i++) {
+        const struct variable *variable = &contract->variables[i];
+        if (variable->kind == VARIABLE_GEOMETRY)
+            buf_printf(out, "    long long v%zu = launch->%s;\n", i, geometry[i]);
+        else if (variable->kind == VARIABLE_SCALAR)
+            buf_printf(out, "    %s v%zu = %s, %d, %zu));\n",
+                       element_is_float(variable->element) ? "double" : "long long", i,
+                       loads[variable->element], variable->parameter, variable->offset);
+    }
+}
+
+static size_t let_count(const struct contract *contract)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < contract->variable_count; i++)
+        count += contract->variables[i].kind == VARIABLE_LET;
+    return count;
+}
+
+/* How many pointers come before `parameter`, which is its place in the guard's tables. */
+static size_t buffer_index(const struct signature *signature, size_t parameter)
+{
+    size_t index = 0;
+    for (size_t i = 0; i < parameter; i++)
+        index += signature->parameters[i].is_pointer;
+    return index;
+}
+
+static void emit_check(const struct contract *contract, size_t index, struct buf *out)
+{
+    const struct signature *signature = contract->signature;
+    buf_printf(out,
+               "static const char *check_%zu(const struct launch *launch, long *lets, "
+               "struct span *spans)\n{\n",
+               index);
+    emit_variables(contract, out);
+    contract_emit_checks(contract, out);
+    for (size_t i = 0, let = 0; i < contract->variable_count; i++)
+        if (contract->variables[i].kind == VARIABLE_LET)
+            buf_printf(out, "    lets[%zu] = v%zu;\n", let++, i);
+    for (size_t i = 0; i < signature->count; i++) {
+        const struct expr *length = contract->buffers[i].length;
+        if (!signature->parameters[i].is_pointer)
+            continue;
+        buf_printf(out, "    spans[%zu].count = ", buffer_index(signature, i));
+        if (length && contract_is_visible(contract, length))
+            contract_emit(length, out);
+        else
+            buf_puts(out, "-1");
+        buf_puts(out, ";\n");
+    }
+    buf_puts(out, "    return 0;\n}\n");
+}
+
+static void emit_aliases(const struct contract *contract, size_t index, struct buf *out)
+{
+    buf_printf(out, "static bool may_alias_%zu(size_t a, size_t b)\n{\n    return false", index);
+    for (size_t i = 0; i < contract->alias_count; i++) {
+        size_t a = buffer_index(contract->signature, (size_t)contract->aliases[i].first);
+        size_t b = buffer_index(contract->signature, (size_t)contract->aliases[i].second);
+        buf_printf(out, " || (a == %zu && b == %zu)", a < b ? a : b, a < b ? b : a);
+    }
+    buf_puts(out, ";\n}\n");
+}
+
+static void emit_field(const struct contract *contract, int parameter, const struct field *field,
+                       struct buf *out)
+{
+    static const char *const kinds[ELEMENT_COUNT] = {[ELEMENT_F16] = "F16",
+                                                     [ELEMENT_BF16] = "BF16",
+                                                     [ELEMENT_F32] = "F32",
+                                                     [ELEMENT_F64] = "F64"};
+    struct tolerance one = tolerance_of(contract, parameter, field->element, 1);
+    struct tolerance four = tolerance_of(contract, parameter, field->element, 4);
+    /* Both relative terms rise in step with the square root of the number of terms. */
+    buf_printf(out, "{NUMBER_%s, %zu, %zu, %d, %a, %a, %a, %a, %a}, ",
+               kinds[field->element] ? kinds[field->element] : "INTEGER", field->offset,
+               element_size(field->element), one.exact, one.atol, one.rtol, four.rtol - one.rtol,
+               one.floor, four.floor - one.floor);
+}
+
+static const char *use_of(const struct parameter *parameter, const struct contract_buffer *buffer)
+{
+    if (buffer->is_null || parameter->is_const)
+        return buffer->is_null ? "NULL" : "INPUT";
+    return buffer->sum ? "SUM" : buffer->scratch ? "SCRATCH" : "OUTPUT";
+}
+
+static void emit_buffers(const struct contract *contract, size_t index, struct buf *out)
+{
+    buf_printf(out, "static const struct buffer buffers_%zu[] = {\n", index);
+    for (size_t i = 0; i < contract->signature->count; i++) {
+        const struct parameter *parameter = &contract->signature->parameters[i];
+        if (!parameter->is_pointer)
+            continue;
+        buf_puts(out, "    {");
+        text_add_c_string(out, parameter->name);
+        buf_printf(out, ", %zu, USE_%s, %zu, %zu, (const struct field[]){", i,
+                   use_of(parameter, &contract->buffers[i]),
+                   parameter->align > GUARD_POINTER_ALIGNMENT ? parameter->align
+                                                              : GUARD_POINTER_ALIGNMENT,
+                   parameter->size);
+        for (size_t j = 0; j < parameter->field_count; j++)
+            emit_field(contract, (int)i, &parameter->fields[j], out);
+        buf_printf(out, "}, %zu},\n", parameter->field_count);
+    }
+    buf_puts(out, "};\n");
+}
+
+static void emit_variant(const struct guard_variant *variant, const struct winner *winner,
+                         size_t index, struct buf *out)
+{
+    buf_puts(out, "        {");
+    text_add_c_string(out, variant->target);
+    buf_puts(out, ", ");
+    if (!variant->object) {
+        text_add_c_string(out, variant->absent);
+        buf_puts(out, "},\n");
+        return;
+    }
+    const struct signature *signature = variant->contract->signature;
+    buf_printf(out, "0, check_%zu, may_alias_%zu, gaia_entry_%zu, ", index, index, index);
+    if (winner->has_kernels)
+        buf_printf(out, "gaia_register_%zu", index);
+    else
+        buf_puts(out, "gaia_nothing");
+    buf_printf(out, ", buffers_%zu, %zu, %zu, %zu, %d},\n", index,
+               buffer_index(signature, signature->count), signature->count,
+               let_count(variant->contract), winner->uses_scratch);
+}
+
+static bool is_first_of_kernel(const struct guard_variant *variants, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (text_equal(variants[i].kernel->symbol, variants[index].kernel->symbol))
+            return false;
+    return true;
+}
+
+static void emit_declarations(const struct guard_variant *variant, size_t index, struct buf *out)
+{
+    buf_printf(out, "extern char handle_%zu[] __asm__(\"" OBJECT_BIND_PREFIX "\" ", index);
+    text_add_c_string(out, variant->kernel->symbol);
+    buf_puts(out, ");\n");
+    if (variant->entry_id) {
+        buf_printf(out,
+                   "static const char id_%zu[] __attribute__((used, retain)) = \"gaia-entry:\" ",
+                   index);
+        text_add_c_string(out, variant->entry_id);
+        buf_puts(out, ";\n");
+    }
+    if (!variant->object)
+        return;
+    buf_printf(out, "int gaia_entry_%zu(void **, void *);\nvoid gaia_register_%zu(void);\n", index,
+               index);
+    emit_check(variant->contract, index, out);
+    emit_aliases(variant->contract, index, out);
+    emit_buffers(variant->contract, index, out);
+}
+
+static void emit_tables(const struct guard_variant *variants, const struct winner *winners,
+                        size_t count, struct buf *out)
+{
+    buf_puts(out, "void gaia_nothing(void);\n");
+    for (size_t i = 0; i < count; i++)
+        emit_declarations(&variants[i], i, out);
+    buf_puts(out, "static struct kernel kernels[] = {\n");
+    for (size_t i = 0; i < count; i++) {
+        if (!is_first_of_kernel(variants, i))
+            continue;
+        size_t members = 0;
+        buf_puts(out, "    {");
+        text_add_c_string(out, variants[i].kernel->name);
+        buf_printf(out, ", handle_%zu, (struct variant[]){\n", i);
+        for (size_t j = i; j < count; j++) {
+            if (text_equal(variants[i].kernel->symbol, variants[j].kernel->symbol)) {
+                emit_variant(&variants[j], &winners[j], j, out);
+                members++;
+            }
+        }
+        buf_printf(out, "    }, %zu},\n", members);
+    }
+    buf_puts(out, "};\n");
+}
+
+static int write_sources(const struct buf *tables, const char *dir, struct error *err)
+{
+    const char *const files[][2] = {
+        {"kernels.inc", tables->data},
+        {"guard.h", asset_text("wrapper/assets/guard.h")},
+        {"guard.c", asset_text("wrapper/assets/guard.c")},
+        {"guard_verify.inc", asset_text("wrapper/assets/guard_verify.inc")},
+    };
+    int status = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(files) && status == 0; i++) {
+        char *path = path_join(dir, files[i][0]);
+        status = file_write(path, files[i][1], strlen(files[i][1]), err);
+        free(path);
+    }
+    return status;
+}
+
+static int compile_guard(const char *clang, const char *dir, struct object *guard,
+                         struct error *err)
+{
+    struct strvec argv = {0};
+    strvec_pushl(&argv, clang, "-x", "c", "-std=gnu11", "-O2", "-fPIC", "-fno-math-errno", "-w",
+                 "-c", "guard.c", "-o", "guard.o", NULL);
+    struct process_spec spec = {.argv = argv.items, .dir = dir, .timeout = COMPILE_SECONDS};
+    struct process_result result;
+    int status = process_run(&spec, &result, err);
+    if (status == 0 && result.exit_code != 0)
+        status =
+            error_set(err, ERROR_SYSTEM, "the guard does not compile: %s", buf_str(&result.err));
+    char *path = path_join(dir, "guard.o");
+    if (status == 0)
+        status = object_read(guard, path, err);
+    free(path);
+    process_result_release(&result);
+    strvec_release(&argv);
+    return status;
+}
+
+int guard_build(const struct guard_variant *variants, size_t count, const char *clang,
+                const char *dir, struct buf *payload, struct error *err)
+{
+    struct winner *winners = xcalloc(count, sizeof *winners);
+    struct buf tables = {0};
+    struct object guard = {0};
+    int status = 0;
+    for (size_t i = 0; i < count && status == 0; i++) {
+        const struct contract *contract = variants[i].contract;
+        if (variants[i].object &&
+            contract->signature->count + let_count(contract) > GUARD_MAX_ARGUMENTS)
+            status = error_set(err, ERROR_UNSUPPORTED, "'%s' has more than %d parameters",
+                               variants[i].kernel->name, GUARD_MAX_ARGUMENTS);
+        else if (variants[i].object)
+            status = load_winner(&winners[i], variants[i].object, i, err);
+    }
+    if (status == 0) {
+        emit_tables(variants, winners, count, &tables);
+        status = write_sources(&tables, dir, err) < 0 ? -1 : compile_guard(clang, dir, &guard, err);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (status == 0 && variants[i].object)
+            status = object_append(&guard, &winners[i].object, err);
+        object_release(&winners[i].object);
+    }
+    if (status == 0) {
+        object_localise(&guard, (const char *[]){"hipLaunchKernel", "hipLaunchKernel_spt", NULL});
+        object_write(&guard, payload);
+    }
+    object_release(&guard);
+    buf_release(&tables);
+    free(winners);
+    return status;
+}

@@ -1,0 +1,55 @@
+/*
+ * What passes between gaia-cc and `gaia prepare`: a job, which is one marked source with its flags,
+ * and the plan that answers it. Both are stored as "key=value" strings, each ended by a NUL.
+ */
+#ifndef GAIA_WRAPPER_JOB_H
+#define GAIA_WRAPPER_JOB_H
+
+#include "base/hash.h"
+#include "wrapper/manifest.h"
+
+/* The section in which an object tells the link what it holds and what it still lacks. */
+#define JOB_SECTION ".gaia.job"
+/* The section in which a program tells `gaia record` what its kernels' parameters are. */
+#define SIGNATURE_SECTION ".gaia.signatures"
+
+/* `{0}` is an empty one. */
+struct job {
+    char *dir; /* the compile's working folder */
+    char *source;
+    struct strvec command; /* the compiler and the flags that decide the code */
+    struct strvec targets;
+    struct manifest manifest;
+    char *contracts; /* the path of gaia.contracts, or NULL */
+
+    /* Set from a plan, for the link. */
+    struct strvec matched; /* the names in the manifest that the source defines */
+    struct strvec pending; /* "SYMBOL KEY" of each kernel that has no contract yet */
+
+    /* Set at the link, where only the pending kernels are left to do. */
+    bool at_link;
+    char *recorded; /* in the form of gaia.contracts; NULL where the program was not run */
+};
+
+/* `{0}` is an empty one. */
+struct plan {
+    struct strvec messages; /* to print whenever the plan is used */
+    struct strvec matched, pending;
+    struct strvec keys; /* "KEY TARGET" of each lookup whose answer may change */
+    struct buf signatures;
+    struct buf payload; /* an object to add to the user's; may be empty */
+};
+
+void job_format(const struct job *job, struct buf *out);
+/* Release the job whether or not this fails. */
+int job_parse(struct job *job, const char *data, size_t size, struct error *err);
+/* Of everything but files that can change the plan. */
+struct hash job_hash(const struct job *job, const struct settings *settings);
+void job_release(struct job *job);
+
+void plan_format(const struct plan *plan, struct buf *out);
+/* Release the plan whether or not this fails. */
+int plan_parse(struct plan *plan, const char *data, size_t size, struct error *err);
+void plan_release(struct plan *plan);
+
+#endif

@@ -1,0 +1,26 @@
+/* The objects in a link that gaia-cc left a note in, archive members among them. */
+#ifndef GAIA_WRAPPER_LINK_INPUTS_H
+#define GAIA_WRAPPER_LINK_INPUTS_H
+
+#include "wrapper/command_line.h"
+#include "wrapper/job.h"
+
+struct noted_object {
+    size_t argument; /* of the command line, which names it or its archive */
+    struct job job;  /* with an absolute folder, where it has pending kernels */
+    struct buf data; /* the object itself, where it has pending kernels */
+};
+
+/* `{0}` is an empty one. */
+struct link_inputs {
+    struct noted_object *objects;
+    size_t count;
+};
+
+/* Adds what an object or archive holds. Any other file, and one that cannot be read, adds nothing. */
+void link_inputs_add(struct link_inputs *inputs, size_t argument, const char *path);
+/* Adds every object, archive and static -l library of the line. */
+void link_inputs_add_line(struct link_inputs *inputs, const struct command_line *line);
+void link_inputs_release(struct link_inputs *inputs);
+
+#endif

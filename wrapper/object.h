@@ -1,0 +1,73 @@
+/*
+ * A relocatable ELF object in memory, and the few edits that put one object inside another. It
+ * stands in for `ld -r` and objcopy, either of which takes longer to start than a cache hit may.
+ * Sections keep their contents and order, so an edited object differs only by what was added.
+ */
+#ifndef GAIA_WRAPPER_OBJECT_H
+#define GAIA_WRAPPER_OBJECT_H
+
+#include "base/buf.h"
+#include "base/error.h"
+
+#include <elf.h>
+#include <stdbool.h>
+
+/* An undefined symbol with this prefix stands for the rest of its name in the object that it is
+ * appended to, even where that is a local symbol. */
+#define OBJECT_BIND_PREFIX "gaia.bind."
+
+struct object_section {
+    Elf64_Shdr header;
+    char *name;
+    struct buf data; /* empty for SHT_NOBITS */
+};
+
+struct object_symbol {
+    Elf64_Sym entry;
+    char *name;
+    size_t section; /* 0 where it is undefined, absolute or common: entry.st_shndx says which */
+};
+
+/* Symbols are in no order; relocations refer to them by their place here. */
+struct object {
+    Elf64_Ehdr header;
+    struct object_section *sections;
+    size_t section_count;
+    struct object_symbol *symbols;
+    size_t symbol_count;
+    size_t symbol_table; /* its section */
+};
+
+/* Copies and checks a 64-bit little-endian object. On failure there is nothing to release. */
+int object_parse(struct object *object, const void *data, size_t size, struct error *err);
+int object_read(struct object *object, const char *path, struct error *err);
+void object_write(const struct object *object, struct buf *out);
+int object_save(const struct object *object, const char *path, struct error *err);
+void object_release(struct object *object);
+
+/* The contents of a section in an ELF file of any kind, found without parsing the rest; or NULL. */
+const char *object_peek_section(const void *data, size_t size, const char *name, size_t *length);
+
+/* NULL where there is none. Any later edit may move it. */
+struct object_symbol *object_symbol(const struct object *object, const char *name);
+bool object_symbol_is_defined(const struct object_symbol *symbol);
+void object_rename(struct object *object, const char *from, const char *to);
+/* Makes every definition local, except those in `kept`, a list that ends with NULL. */
+void object_localise(struct object *object, const char *const *kept);
+/* Adds a section that is never loaded. Unless it is `linked`, the linker leaves it out too. */
+void object_add_note(struct object *object, const char *name, const struct buf *data, bool linked);
+
+/*
+ * Takes the function `constructor` off the list that runs at start-up, puts the symbol `stand_in`
+ * in its place, and exports it as `name`. Returns false if it is not on that list.
+ */
+bool object_defer_constructor(struct object *object, const char *constructor, const char *name,
+                              const char *stand_in);
+
+/*
+ * Adds the code and data of `from`, without its debug information and section groups. Where both
+ * define a global symbol, `into` keeps its own. After a failure `into` is fit only for release.
+ */
+int object_append(struct object *into, const struct object *from, struct error *err);
+
+#endif

@@ -1,0 +1,238 @@
+#include "wrapper/selection.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "kernel/mark.h"
+#include "kernel/recorded.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_FILE_BYTES ((size_t)256 << 20)
+
+/* A file and the marks in it. */
+struct marked_file {
+    const char *path;
+    struct buf text;
+    struct marks marks;
+};
+
+static int marked_file_read(struct marked_file *file, const char *path, struct error *err)
+{
+    *file = (struct marked_file){.path = path};
+    if (file_read(path, MAX_FILE_BYTES, &file->text, NULL) < 0)
+        return 0;
+    return marks_scan(&file->marks, path, buf_str(&file->text), file->text.len, err);
+}
+
+static void marked_file_release(struct marked_file *file)
+{
+    marks_release(&file->marks);
+    buf_release(&file->text);
+}
+
+/* CMake cannot tell a function where it was called, so the text is sought in the list file. */
+static struct statement statement_of_name(const struct named_kernel *named)
+{
+    struct statement statement = {xstrdup(named->clauses),
+                                  xstrdup(named->origin ? named->origin : "GAIA_KERNELS"), 1, 1};
+    struct buf text = {0};
+    if (named->origin && *named->clauses)
+        (void)file_read_text(named->origin, MAX_FILE_BYTES, &text, NULL);
+    for (size_t i = 0; i < text.len; i++)
+        if (text.data[i] == '\t')
+            text.data[i] = ' ';
+    char *flat = xstrdup(buf_str(&text));
+    for (char *c = flat; (c = strchr(c, '\n'));)
+        *c = ' ';
+    const char *found = strstr(flat, named->clauses);
+    if (found && text.len) {
+        free(statement.clauses);
+        statement.clauses = xmemdup(text.data + (found - flat), strlen(named->clauses));
+    } else {
+        found = strstr(flat, "gaia_optimize_kernel");
+        found = found && strstr(found, named->name) ? strstr(found, named->name) : found;
+    }
+    for (size_t i = 0; found && flat + i < found; i++) {
+        statement.line += text.data[i] == '\n';
+        statement.column = text.data[i] == '\n' ? 1 : statement.column + 1;
+    }
+    free(flat);
+    buf_release(&text);
+    return statement;
+}
+
+static struct position position_of(const struct statement *statement)
+{
+    return (struct position){statement->file, statement->line, statement->column};
+}
+
+static void statement_release(struct statement *statement)
+{
+    free(statement->clauses);
+    free(statement->file);
+}
+
+int selection_check_syntax(const struct job *job, struct error *err)
+{
+    struct marked_file file;
+    int status = marked_file_read(&file, job->source, err);
+    for (size_t i = 0; i < file.marks.count && status == 0; i++) {
+        const struct mark *mark = &file.marks.items[i];
+        status =
+            contract_check_syntax(mark->clauses, (struct position){file.path, mark->line, 1}, err);
+    }
+    marked_file_release(&file);
+    for (size_t i = 0; i < job->manifest.kernel_count && status == 0; i++) {
+        struct statement statement = statement_of_name(&job->manifest.kernels[i]);
+        status = contract_check_syntax(statement.clauses, position_of(&statement), err);
+        statement_release(&statement);
+    }
+    return status;
+}
+
+static void choose(struct selection *selection, size_t index, struct statement statement)
+{
+    size_t at = 0;
+    while (at < selection->count && selection->kernels[at].index != index)
+        at++;
+    if (at == selection->count)
+        ARRAY_PUSH(selection->kernels, selection->count)->index = index;
+    struct chosen_kernel *chosen = &selection->kernels[at];
+    *ARRAY_PUSH(chosen->statements, chosen->statement_count) = statement;
+}
+
+/* Whether the head of a declaration has `name(`, as a marked prototype does. */
+static bool head_declares(const char *head, const char *name)
+{
+    char *identifier = manifest_identifier(name);
+    bool found = false;
+    for (const char *at = head;
+         identifier && *identifier && !found && (at = strstr(at, identifier)); at++)
+        found = at > head && !text_is_identifier_char(at[-1]) &&
+                *text_skip_space(at + strlen(identifier)) == '(';
+    free(identifier);
+    return found;
+}
+
+/* Whether a macro or a directive may hide what the head declares. */
+static bool head_is_obscure(const char *head)
+{
+    for (const char *at = head; *at && *at != '('; at++) {
+        size_t capitals = strspn(at, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_");
+        if (*at == '#' || (capitals >= 3 && *at != '_'))
+            return true;
+    }
+    return false;
+}
+
+static int follow_mark(struct selection *selection, const struct unit *unit,
+                       const struct marked_file *file, const struct mark *mark, struct error *err)
+{
+    char *head = xmemdup(file->text.data + mark->head_offset, mark->head_end - mark->head_offset);
+    char *path = path_absolute(file->path);
+    bool is_prototype = mark->says_global && file->text.data[mark->head_end] == ';', found = false;
+    for (size_t i = 0; i < unit->kernel_count; i++) {
+        const struct unit_kernel *kernel = &unit->kernels[i];
+        char *home = path_absolute(kernel->file);
+        bool follows = is_prototype ? head_declares(head, kernel->name)
+                                    : text_equal(home, path) && kernel->line >= mark->head_line &&
+                                          kernel->line <= mark->head_end_line;
+        free(home);
+        found = found || follows;
+        if (follows && kernel->symbol)
+            choose(selection, i,
+                   (struct statement){xstrdup(mark->clauses), xstrdup(file->path), mark->line, 1});
+    }
+    int status = 0;
+    if (!found && !mark->says_global && head_is_obscure(head))
+        strvec_pushf(&selection->messages, "%s:%u:%u: no kernel follows this mark in this build",
+                     file->path, mark->line, mark->column);
+    else if (!found && !mark->says_global)
+        status = error_set(err, ERROR_INPUT,
+                           "%s:%u:%u: no kernel follows this mark; put it above a __global__ "
+                           "function\n  example: " MARK_EXAMPLE,
+                           file->path, mark->line, mark->column);
+    free(path);
+    free(head);
+    return status;
+}
+
+static void follow_name(struct selection *selection, const struct unit *unit,
+                        const struct named_kernel *named)
+{
+    for (size_t i = 0; i < unit->kernel_count; i++) {
+        if (unit->kernels[i].symbol && unit_kernel_is_called(&unit->kernels[i], named->name)) {
+            choose(selection, i, statement_of_name(named));
+            strvec_push_unique(&selection->matched, named->name);
+        }
+    }
+}
+
+int selection_make(struct selection *selection, const struct unit *unit, const struct job *job,
+                   struct error *err)
+{
+    *selection = (struct selection){0};
+    int status = 0;
+    for (size_t i = 0; i < unit->user_files.count && status == 0; i++) {
+        struct marked_file file;
+        status = marked_file_read(&file, unit->user_files.items[i], err);
+        for (size_t j = 0; j < file.marks.count && status == 0; j++)
+            status = follow_mark(selection, unit, &file, &file.marks.items[j], err);
+        marked_file_release(&file);
+    }
+    for (size_t i = 0; i < job->manifest.kernel_count; i++)
+        follow_name(selection, unit, &job->manifest.kernels[i]);
+    return status;
+}
+
+void selection_release(struct selection *selection)
+{
+    for (size_t i = 0; i < selection->count; i++) {
+        for (size_t j = 0; j < selection->kernels[i].statement_count; j++)
+            statement_release(&selection->kernels[i].statements[j]);
+        free(selection->kernels[i].statements);
+    }
+    free(selection->kernels);
+    strvec_release(&selection->matched);
+    strvec_release(&selection->messages);
+    *selection = (struct selection){0};
+}
+
+static int add_statements(const struct chosen_kernel *chosen, struct contract *contract,
+                          struct error *err)
+{
+    for (size_t i = 0; i < chosen->statement_count; i++) {
+        const struct statement *statement = &chosen->statements[i];
+        contract_begin_override(contract);
+        if (contract_add(contract, statement->clauses, position_of(statement), err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int add_recording(const struct job *job, const struct kernel *kernel,
+                         struct contract *contract, struct error *err)
+{
+    if (job->recorded)
+        return recorded_apply(job->recorded, "the recorded contract", kernel, contract, err);
+    return job->contracts ? recorded_apply_file(job->contracts, kernel, contract, err) : 0;
+}
+
+int selection_contract(const struct chosen_kernel *chosen, const struct job *job,
+                       const struct kernel *kernel, struct contract *contract, struct buf *missing,
+                       struct error *err)
+{
+    if (add_statements(chosen, contract, err) < 0)
+        return -1;
+    if (!contract_is_complete(contract, true, NULL)) {
+        contract_release(contract);
+        contract_init(contract, &kernel->signature);
+        if (add_recording(job, kernel, contract, err) < 0 ||
+            add_statements(chosen, contract, err) < 0)
+            return -1;
+        if (!contract_is_complete(contract, true, missing))
+            return 0;
+    }
+    return contract_finish(contract, true, err) < 0 ? -1 : 1;
+}

@@ -1,0 +1,45 @@
+/* Which of a file's kernels the marks and names of a job ask for, and under what contract. */
+#ifndef GAIA_WRAPPER_SELECTION_H
+#define GAIA_WRAPPER_SELECTION_H
+
+#include "kernel/analysis/unit.h"
+#include "wrapper/job.h"
+
+/* The clauses of one mark or one gaia_optimize_kernel() call. */
+struct statement {
+    char *clauses;
+    char *file;
+    unsigned line, column;
+};
+
+struct chosen_kernel {
+    size_t index; /* in the unit */
+    struct statement *statements;
+    size_t statement_count;
+};
+
+struct selection {
+    struct chosen_kernel *kernels;
+    size_t count;
+    struct strvec matched;  /* the names that mean one of them */
+    struct strvec messages; /* about marks that choose nothing */
+};
+
+/* Checks what can be checked without a compiler: the syntax of the source's marks and of the
+ * manifest's contracts. Faults are ERROR_INPUT, here and below. */
+int selection_check_syntax(const struct job *job, struct error *err);
+
+/* Release the selection whether or not this fails. */
+int selection_make(struct selection *selection, const struct unit *unit, const struct job *job,
+                   struct error *err);
+void selection_release(struct selection *selection);
+
+/*
+ * Fills an initialised contract from the statements, on top of a recording where they need one.
+ * Returns 1 with a finished contract, 0 with an account of what it lacks in `missing`, or -1.
+ */
+int selection_contract(const struct chosen_kernel *chosen, const struct job *job,
+                       const struct kernel *kernel, struct contract *contract, struct buf *missing,
+                       struct error *err);
+
+#endif
