@@ -7,7 +7,7 @@
 #define GAIA_WRAPPER_BUILD_H
 
 #include "wrapper/command_line.h"
-#include "wrapper/job.h"
+#include "wrapper/order.h"
 
 /* The stand-in target under which an object waits for `gaia record`; its key hashes the symbol. */
 #define BUILD_CONTRACT_TARGET "contract"
@@ -43,10 +43,10 @@ void build_set_outdated(const char *path);
 void build_set_current(const char *path);
 
 /*
- * Adds the tuned code for `job` to the object at `path`. It appends to `keys` the cache lookups
+ * Adds the tuned code for `order` to the object at `path`. It appends to `keys` the cache lookups
  * whose answers went into it, and says in `tuned` whether the code has changed.
  */
-int compile_apply(struct build *build, struct job *job, const char *path, struct strvec *keys,
+int compile_apply(struct build *build, struct order *order, const char *path, struct strvec *keys,
                   bool *tuned);
 /* The same for a source of the command line that has just been compiled. */
 int compile_finish(struct build *build, const struct argument *source, const char *path,

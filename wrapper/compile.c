@@ -42,36 +42,36 @@ static void read_targets(const char *path, struct strvec *targets)
     buf_release(&data);
 }
 
-static void describe_job(const struct build *build, const struct argument *source, const char *path,
-                         struct job *job)
+static void describe_order(const struct build *build, const struct argument *source, const char *path,
+                         struct order *order)
 {
-    *job = (struct job){.dir = path_absolute("."),
+    *order = (struct order){.dir = path_absolute("."),
                         .source = xstrdup(source->value),
                         .contracts = recorded_locate(source->value)};
-    strvec_extend(&job->command, &build->line.compiler);
-    command_line_select(&build->line, ROLES_CODE, &job->command);
-    command_line_targets(&build->line, &job->targets);
-    if (!job->targets.count || strvec_contains(&job->targets, "native")) {
-        strvec_release(&job->targets);
-        read_targets(path, &job->targets);
+    strvec_extend(&order->command, &build->line.compiler);
+    command_line_select(&build->line, ROLES_CODE, &order->command);
+    command_line_targets(&build->line, &order->targets);
+    if (!order->targets.count || strvec_contains(&order->targets, "native")) {
+        strvec_release(&order->targets);
+        read_targets(path, &order->targets);
     }
     struct strvec fields = {0};
     manifest_kernel_fields(&build->manifest, &fields);
     for (size_t i = 0; i < fields.count; i++)
-        manifest_add_field(&job->manifest, fields.items[i]);
+        manifest_add_field(&order->manifest, fields.items[i]);
     strvec_release(&fields);
 }
 
-static int ask_for_plan(struct build *build, const struct job *job, struct buf *answer)
+static int ask_for_plan(struct build *build, const struct order *order, struct buf *answer)
 {
-    char *path = build_temp_path(build, "job");
+    char *path = build_temp_path(build, "order");
     struct buf text = {0};
     struct strvec arguments = {0};
     struct error err;
     int status = settings_is(&build->settings, SETTING_MODE, "require");
-    job_format(job, &text);
+    order_format(order, &text);
     if (path && file_write(path, text.data, text.len, &err) == 0) {
-        strvec_pushl(&arguments, "--job", path, NULL);
+        strvec_pushl(&arguments, "--order", path, NULL);
         status = build_ask_gaia(build, &arguments, answer);
     } else if (path) {
         log_warning("%s; keeping the original kernels", err.message);
@@ -98,25 +98,25 @@ static char *relative_to_file(const char *file, const char *to)
     return buf_detach(&out);
 }
 
-static void add_job_note(struct object *object, const struct job *job, const struct plan *plan,
+static void add_order_note(struct object *object, const struct order *order, const struct plan *plan,
                          const char *path)
 {
-    struct job noted = plan->pending.count ? *job : (struct job){0};
-    noted.dir = plan->pending.count ? relative_to_file(path, job->dir) : NULL;
+    struct order noted = plan->pending.count ? *order : (struct order){0};
+    noted.dir = plan->pending.count ? relative_to_file(path, order->dir) : NULL;
     noted.contracts = NULL;
     noted.matched = plan->matched;
     noted.pending = plan->pending;
     struct buf text = {0};
-    job_format(&noted, &text);
-    object_add_note(object, JOB_SECTION, &text, false);
+    order_format(&noted, &text);
+    object_add_note(object, ORDER_SECTION, &text, false);
     buf_release(&text);
     free(noted.dir);
 }
 
-static int merge(const struct job *job, const struct plan *plan, const char *path,
+static int merge(const struct order *order, const struct plan *plan, const char *path,
                  struct error *err)
 {
-    bool needs_note = !job->at_link && (plan->matched.count || plan->pending.count);
+    bool needs_note = !order->at_link && (plan->matched.count || plan->pending.count);
     if (!plan->payload.len && !needs_note)
         return 0;
     struct object object, payload = {0};
@@ -126,8 +126,8 @@ static int merge(const struct job *job, const struct plan *plan, const char *pat
                      ? -1
                      : object_append(&object, &payload, err);
     if (status == 0 && needs_note)
-        add_job_note(&object, job, plan, path);
-    if (status == 0 && !job->at_link && plan->signatures.len)
+        add_order_note(&object, order, plan, path);
+    if (status == 0 && !order->at_link && plan->signatures.len)
         object_add_note(&object, SIGNATURE_SECTION, &plan->signatures, true);
     if (status == 0)
         status = object_save(&object, path, err);
@@ -136,22 +136,22 @@ static int merge(const struct job *job, const struct plan *plan, const char *pat
     return status;
 }
 
-int compile_apply(struct build *build, struct job *job, const char *path, struct strvec *keys,
+int compile_apply(struct build *build, struct order *order, const char *path, struct strvec *keys,
                   bool *tuned)
 {
     struct buf answer = {0};
     struct plan plan = {0};
     struct error err;
     int status = 0;
-    if (!direct_find(&build->settings, job_hash(job, &build->settings), &answer)) {
+    if (!direct_find(&build->settings, order_hash(order, &build->settings), &answer)) {
         build_set_outdated(path);
-        status = ask_for_plan(build, job, &answer);
+        status = ask_for_plan(build, order, &answer);
         build_set_current(path);
     }
     if (status == 0 && answer.len &&
         (plan_parse(&plan, answer.data, answer.len, &err) < 0 ||
-         merge(job, &plan, path, &err) < 0)) {
-        log_warning("%s: keeping the original kernels: %s", job->source, err.message);
+         merge(order, &plan, path, &err) < 0)) {
+        log_warning("%s: keeping the original kernels: %s", order->source, err.message);
         status = settings_is(&build->settings, SETTING_MODE, "require");
     } else if (plan.payload.len) {
         *tuned = true;
@@ -169,17 +169,17 @@ int compile_finish(struct build *build, const struct argument *source, const cha
 {
     if (!build_is_file(path))
         return 0;
-    struct job job;
+    struct order order;
     bool tuned = false;
-    describe_job(build, source, path, &job);
-    int status = compile_apply(build, &job, path, keys, &tuned);
+    describe_order(build, source, path, &order);
+    int status = compile_apply(build, &order, path, keys, &tuned);
     char *product = command_line_object(&build->line, source);
     char *depfile = command_line_depfile(&build->line, product);
-    if (depfile && job.contracts)
-        depfile_add(depfile, job.contracts);
+    if (depfile && order.contracts)
+        depfile_add(depfile, order.contracts);
     free(depfile);
     free(product);
-    job_release(&job);
+    order_release(&order);
     return status;
 }
 

@@ -57,7 +57,7 @@ static int compile_sources(struct link *link)
         needed = needed || marked[i];
     }
     for (size_t i = 0; i < link->inputs.count; i++)
-        needed = needed || link->inputs.objects[i].job.pending.count;
+        needed = needed || link->inputs.objects[i].order.pending.count;
     int status = 0;
     for (size_t i = 0; i < line->count && needed && status == 0; i++)
         if (ROLE_BIT(line->arguments[i].role) & ROLES_SOURCE)
@@ -109,7 +109,7 @@ static int run_linker(const struct link *link)
 static bool is_matched(const struct link *link, const char *name)
 {
     for (size_t i = 0; i < link->inputs.count; i++)
-        if (strvec_contains(&link->inputs.objects[i].job.matched, name))
+        if (strvec_contains(&link->inputs.objects[i].order.matched, name))
             return true;
     return false;
 }
@@ -122,23 +122,23 @@ static void list_open_questions(const struct link *link, struct strvec *argument
         if (!is_matched(link, manifest->kernels[i].name))
             strvec_pushl(arguments, "--unmatched", manifest->kernels[i].name, NULL);
     for (size_t i = 0; i < link->inputs.count; i++) {
-        const struct job *job = &link->inputs.objects[i].job;
-        for (size_t j = 0; j < job->pending.count; j++)
-            strvec_pushf(arguments, "--pending=%.*s", (int)strcspn(job->pending.items[j], " "),
-                         job->pending.items[j]);
-        for (size_t j = 0; j < job->targets.count && job->pending.count; j++)
-            strvec_pushl(arguments, "--target", job->targets.items[j], NULL);
+        const struct order *order = &link->inputs.objects[i].order;
+        for (size_t j = 0; j < order->pending.count; j++)
+            strvec_pushf(arguments, "--pending=%.*s", (int)strcspn(order->pending.items[j], " "),
+                         order->pending.items[j]);
+        for (size_t j = 0; j < order->targets.count && order->pending.count; j++)
+            strvec_pushl(arguments, "--target", order->targets.items[j], NULL);
     }
 }
 
 static int tune_object(struct link *link, struct noted_object *object, const struct buf *recorded,
                        bool *tuned)
 {
-    struct job *job = &object->job;
-    char *source = *job->source == '/' ? xstrdup(job->source) : path_join(job->dir, job->source);
-    job->at_link = true;
-    job->contracts = recorded_locate(source);
-    job->recorded = recorded->len ? xstrdup(recorded->data) : NULL;
+    struct order *order = &object->order;
+    char *source = *order->source == '/' ? xstrdup(order->source) : path_join(order->dir, order->source);
+    order->at_link = true;
+    order->contracts = recorded_locate(source);
+    order->recorded = recorded->len ? xstrdup(recorded->data) : NULL;
     free(source);
 
     char *path = build_temp_path(link->build, "tuned.o");
@@ -146,7 +146,7 @@ static int tune_object(struct link *link, struct noted_object *object, const str
     bool changed = false;
     int status = 0;
     if (path && file_write(path, object->data.data, object->data.len, &err) == 0)
-        status = compile_apply(link->build, job, path, &link->keys, &changed);
+        status = compile_apply(link->build, order, path, &link->keys, &changed);
     else if (path)
         log_warning("%s; keeping the original kernels", err.message);
     if (changed) {
@@ -187,7 +187,7 @@ static int record_and_tune(struct link *link, struct strvec *arguments)
     build_set_outdated(link->output);
     int status = build_ask_gaia(build, arguments, &recorded);
     for (size_t i = 0; i < link->inputs.count && status == 0; i++)
-        if (link->inputs.objects[i].job.pending.count)
+        if (link->inputs.objects[i].order.pending.count)
             status = tune_object(link, &link->inputs.objects[i], &recorded, &tuned);
     if (status == 0 && tuned)
         status = link_again(link);

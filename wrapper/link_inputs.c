@@ -31,15 +31,15 @@ static bool finds_source(const char *dir, const char *source)
 }
 
 /* The note's folder is relative to the object, which may since have been moved into an archive. */
-static void locate_job(struct job *job, const char *path)
+static void locate_job(struct order *order, const char *path)
 {
-    char *beside = path_dir(path), *dir = path_join(beside, job->dir);
+    char *beside = path_dir(path), *dir = path_join(beside, order->dir);
     const char *places[] = {dir, beside, "."};
     size_t i = 0;
-    while (i + 1 < ARRAY_SIZE(places) && !finds_source(places[i], job->source))
+    while (i + 1 < ARRAY_SIZE(places) && !finds_source(places[i], order->source))
         i++;
-    free(job->dir);
-    job->dir = path_absolute(places[i]);
+    free(order->dir);
+    order->dir = path_absolute(places[i]);
     free(dir);
     free(beside);
 }
@@ -48,16 +48,16 @@ static void add_object(struct link_inputs *inputs, const struct input_file *file
                        size_t size)
 {
     size_t length;
-    const char *note = object_peek_section(data, size, JOB_SECTION, &length);
+    const char *note = object_peek_section(data, size, ORDER_SECTION, &length);
     if (!note)
         return;
     struct noted_object *object = ARRAY_PUSH(inputs->objects, inputs->count);
-    struct job *job = &object->job;
+    struct order *order = &object->order;
     object->argument = file->argument;
-    if (job_parse(job, note, length, NULL) < 0 || !job->dir || !job->source || !file->is_own)
-        strvec_release(&job->pending);
-    if (job->pending.count) {
-        locate_job(job, file->path);
+    if (order_parse(order, note, length, NULL) < 0 || !order->dir || !order->source || !file->is_own)
+        strvec_release(&order->pending);
+    if (order->pending.count) {
+        locate_job(order, file->path);
         buf_add(&object->data, data, size);
     }
 }
@@ -132,7 +132,7 @@ void link_inputs_add_line(struct link_inputs *inputs, const struct command_line 
 void link_inputs_release(struct link_inputs *inputs)
 {
     for (size_t i = 0; i < inputs->count; i++) {
-        job_release(&inputs->objects[i].job);
+        order_release(&inputs->objects[i].order);
         buf_release(&inputs->objects[i].data);
     }
     free(inputs->objects);

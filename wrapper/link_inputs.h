@@ -3,11 +3,11 @@
 #define GAIA_WRAPPER_LINK_INPUTS_H
 
 #include "wrapper/command_line.h"
-#include "wrapper/job.h"
+#include "wrapper/order.h"
 
 struct noted_object {
     size_t argument; /* of the command line, which names it or its archive */
-    struct job job;  /* with an absolute folder, where it has pending kernels */
+    struct order order;  /* with an absolute folder, where it has pending kernels */
     struct buf data; /* the object itself, where it has pending kernels */
 };
 

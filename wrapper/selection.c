@@ -73,18 +73,18 @@ static void statement_release(struct statement *statement)
     free(statement->file);
 }
 
-int selection_check_syntax(const struct job *job, struct error *err)
+int selection_check_syntax(const struct order *order, struct error *err)
 {
     struct marked_file file;
-    int status = marked_file_read(&file, job->source, err);
+    int status = marked_file_read(&file, order->source, err);
     for (size_t i = 0; i < file.marks.count && status == 0; i++) {
         const struct mark *mark = &file.marks.items[i];
         status =
             contract_check_syntax(mark->clauses, (struct position){file.path, mark->line, 1}, err);
     }
     marked_file_release(&file);
-    for (size_t i = 0; i < job->manifest.kernel_count && status == 0; i++) {
-        struct statement statement = statement_of_name(&job->manifest.kernels[i]);
+    for (size_t i = 0; i < order->manifest.kernel_count && status == 0; i++) {
+        struct statement statement = statement_of_name(&order->manifest.kernels[i]);
         status = contract_check_syntax(statement.clauses, position_of(&statement), err);
         statement_release(&statement);
     }
@@ -169,7 +169,7 @@ static void follow_name(struct selection *selection, const struct unit *unit,
     }
 }
 
-int selection_make(struct selection *selection, const struct unit *unit, const struct job *job,
+int selection_make(struct selection *selection, const struct unit *unit, const struct order *order,
                    struct error *err)
 {
     *selection = (struct selection){0};
@@ -181,8 +181,8 @@ int selection_make(struct selection *selection, const struct unit *unit, const s
             status = follow_mark(selection, unit, &file, &file.marks.items[j], err);
         marked_file_release(&file);
     }
-    for (size_t i = 0; i < job->manifest.kernel_count; i++)
-        follow_name(selection, unit, &job->manifest.kernels[i]);
+    for (size_t i = 0; i < order->manifest.kernel_count; i++)
+        follow_name(selection, unit, &order->manifest.kernels[i]);
     return status;
 }
 
@@ -211,15 +211,15 @@ static int add_statements(const struct chosen_kernel *chosen, struct contract *c
     return 0;
 }
 
-static int add_recording(const struct job *job, const struct kernel *kernel,
+static int add_recording(const struct order *order, const struct kernel *kernel,
                          struct contract *contract, struct error *err)
 {
-    if (job->recorded)
-        return recorded_apply(job->recorded, "the recorded contract", kernel, contract, err);
-    return job->contracts ? recorded_apply_file(job->contracts, kernel, contract, err) : 0;
+    if (order->recorded)
+        return recorded_apply(order->recorded, "the recorded contract", kernel, contract, err);
+    return order->contracts ? recorded_apply_file(order->contracts, kernel, contract, err) : 0;
 }
 
-int selection_contract(const struct chosen_kernel *chosen, const struct job *job,
+int selection_contract(const struct chosen_kernel *chosen, const struct order *order,
                        const struct kernel *kernel, struct contract *contract, struct buf *missing,
                        struct error *err)
 {
@@ -228,7 +228,7 @@ int selection_contract(const struct chosen_kernel *chosen, const struct job *job
     if (!contract_is_complete(contract, true, NULL)) {
         contract_release(contract);
         contract_init(contract, &kernel->signature);
-        if (add_recording(job, kernel, contract, err) < 0 ||
+        if (add_recording(order, kernel, contract, err) < 0 ||
             add_statements(chosen, contract, err) < 0)
             return -1;
         if (!contract_is_complete(contract, true, missing))

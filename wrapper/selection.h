@@ -1,9 +1,9 @@
-/* Which of a file's kernels the marks and names of a job ask for, and under what contract. */
+/* Which of a file's kernels the marks and names of an order ask for, and under what contract. */
 #ifndef GAIA_WRAPPER_SELECTION_H
 #define GAIA_WRAPPER_SELECTION_H
 
 #include "kernel/analysis/unit.h"
-#include "wrapper/job.h"
+#include "wrapper/order.h"
 
 /* The clauses of one mark or one gaia_optimize_kernel() call. */
 struct statement {
@@ -27,10 +27,10 @@ struct selection {
 
 /* Checks what can be checked without a compiler: the syntax of the source's marks and of the
  * manifest's contracts. Faults are ERROR_INPUT, here and below. */
-int selection_check_syntax(const struct job *job, struct error *err);
+int selection_check_syntax(const struct order *order, struct error *err);
 
 /* Release the selection whether or not this fails. */
-int selection_make(struct selection *selection, const struct unit *unit, const struct job *job,
+int selection_make(struct selection *selection, const struct unit *unit, const struct order *order,
                    struct error *err);
 void selection_release(struct selection *selection);
 
@@ -38,7 +38,7 @@ void selection_release(struct selection *selection);
  * Fills an initialised contract from the statements, on top of a recording where they need one.
  * Returns 1 with a finished contract, 0 with an account of what it lacks in `missing`, or -1.
  */
-int selection_contract(const struct chosen_kernel *chosen, const struct job *job,
+int selection_contract(const struct chosen_kernel *chosen, const struct order *order,
                        const struct kernel *kernel, struct contract *contract, struct buf *missing,
                        struct error *err);
 

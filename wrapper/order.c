@@ -1,4 +1,4 @@
-#include "wrapper/job.h"
+#include "wrapper/order.h"
 
 #include "base/file.h"
 #include "base/install.h"
@@ -51,40 +51,40 @@ static const char *get(const struct strvec *fields, const char *key)
     return NULL;
 }
 
-void job_format(const struct job *job, struct buf *out)
+void order_format(const struct order *order, struct buf *out)
 {
     struct strvec manifest = {0};
-    manifest_kernel_fields(&job->manifest, &manifest);
+    manifest_kernel_fields(&order->manifest, &manifest);
     put(out, "", FORMAT_FIELD);
-    put(out, "dir=", job->dir);
-    put(out, "source=", job->source);
-    put(out, "contracts=", job->contracts);
-    put_list(out, "word=", &job->command);
-    put_list(out, "target=", &job->targets);
+    put(out, "dir=", order->dir);
+    put(out, "source=", order->source);
+    put(out, "contracts=", order->contracts);
+    put_list(out, "word=", &order->command);
+    put_list(out, "target=", &order->targets);
     put_list(out, "", &manifest);
-    put_list(out, "matched=", &job->matched);
-    put_list(out, "pending=", &job->pending);
-    put(out, "link=", job->at_link ? "1" : NULL);
-    put(out, "recorded=", job->recorded);
+    put_list(out, "matched=", &order->matched);
+    put_list(out, "pending=", &order->pending);
+    put(out, "link=", order->at_link ? "1" : NULL);
+    put(out, "recorded=", order->recorded);
     buf_putc(out, 0);
     strvec_release(&manifest);
 }
 
-int job_parse(struct job *job, const char *data, size_t size, struct error *err)
+int order_parse(struct order *order, const char *data, size_t size, struct error *err)
 {
     struct strvec fields = {0};
     bool whole = read_fields(&fields, data, size, err) > 0;
-    *job = (struct job){.dir = xstrdup(get(&fields, "dir=")),
+    *order = (struct order){.dir = xstrdup(get(&fields, "dir=")),
                         .source = xstrdup(get(&fields, "source=")),
                         .contracts = xstrdup(get(&fields, "contracts=")),
                         .at_link = get(&fields, "link=") != NULL,
                         .recorded = xstrdup(get(&fields, "recorded="))};
-    get_list(&fields, "word=", &job->command);
-    get_list(&fields, "target=", &job->targets);
-    get_list(&fields, "matched=", &job->matched);
-    get_list(&fields, "pending=", &job->pending);
+    get_list(&fields, "word=", &order->command);
+    get_list(&fields, "target=", &order->targets);
+    get_list(&fields, "matched=", &order->matched);
+    get_list(&fields, "pending=", &order->pending);
     for (size_t i = 0; i < fields.count; i++)
-        manifest_add_field(&job->manifest, fields.items[i]);
+        manifest_add_field(&order->manifest, fields.items[i]);
     strvec_release(&fields);
     return whole ? 0 : -1;
 }
@@ -110,16 +110,16 @@ static bool is_same_anywhere(const char *word)
 }
 
 /* CMake names every file in full, so that all its build folders can share one record. */
-static bool depends_on_dir(const struct job *job)
+static bool depends_on_dir(const struct order *order)
 {
-    for (size_t i = 0; i < job->command.count; i++)
-        if (!is_same_anywhere(job->command.items[i]))
+    for (size_t i = 0; i < order->command.count; i++)
+        if (!is_same_anywhere(order->command.items[i]))
             return true;
-    return job->source[0] != '/' || getenv("CPATH") || getenv("CPLUS_INCLUDE_PATH") ||
+    return order->source[0] != '/' || getenv("CPATH") || getenv("CPLUS_INCLUDE_PATH") ||
            getenv("HIPCC_COMPILE_FLAGS_APPEND");
 }
 
-struct hash job_hash(const struct job *job, const struct settings *settings)
+struct hash order_hash(const struct order *order, const struct settings *settings)
 {
     // clang-format off
     static const char *const variables[] = {
@@ -131,9 +131,9 @@ struct hash job_hash(const struct job *job, const struct settings *settings)
         SETTING_MAX_CANDIDATES, SETTING_EVIDENCE, SETTING_RUNNER, SETTING_RECORD, SETTING_MODEL};
     // clang-format on
     struct buf text = {0};
-    struct job hashed = *job;
-    hashed.dir = depends_on_dir(job) ? job->dir : NULL;
-    job_format(&hashed, &text);
+    struct order hashed = *order;
+    hashed.dir = depends_on_dir(order) ? order->dir : NULL;
+    order_format(&hashed, &text);
     struct hash hash = hash_bytes(text.data, text.len);
     buf_release(&text);
     for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
@@ -145,23 +145,23 @@ struct hash job_hash(const struct job *job, const struct settings *settings)
     char *gaia = install_path("bin/gaia");
     hash_program(&hash, gaia);
     free(gaia);
-    for (size_t i = 0; i < job->command.count && job->command.items[i][0] != '-'; i++)
-        hash_program(&hash, job->command.items[i]);
+    for (size_t i = 0; i < order->command.count && order->command.items[i][0] != '-'; i++)
+        hash_program(&hash, order->command.items[i]);
     return hash;
 }
 
-void job_release(struct job *job)
+void order_release(struct order *order)
 {
-    free(job->dir);
-    free(job->source);
-    free(job->contracts);
-    free(job->recorded);
-    strvec_release(&job->command);
-    strvec_release(&job->targets);
-    strvec_release(&job->matched);
-    strvec_release(&job->pending);
-    manifest_release(&job->manifest);
-    *job = (struct job){0};
+    free(order->dir);
+    free(order->source);
+    free(order->contracts);
+    free(order->recorded);
+    strvec_release(&order->command);
+    strvec_release(&order->targets);
+    strvec_release(&order->matched);
+    strvec_release(&order->pending);
+    manifest_release(&order->manifest);
+    *order = (struct order){0};
 }
 
 void plan_format(const struct plan *plan, struct buf *out)

@@ -1,20 +1,20 @@
 /*
- * What passes between gaia-cc and `gaia prepare`: a job, which is one marked source with its flags,
+ * What passes between gaia-cc and `gaia prepare`: an order, which is one marked source with its flags,
  * and the plan that answers it. Both are stored as "key=value" strings, each ended by a NUL.
  */
-#ifndef GAIA_WRAPPER_JOB_H
-#define GAIA_WRAPPER_JOB_H
+#ifndef GAIA_WRAPPER_ORDER_H
+#define GAIA_WRAPPER_ORDER_H
 
 #include "base/hash.h"
 #include "wrapper/manifest.h"
 
 /* The section in which an object tells the link what it holds and what it still lacks. */
-#define JOB_SECTION ".gaia.job"
+#define ORDER_SECTION ".gaia.order"
 /* The section in which a program tells `gaia record` what its kernels' parameters are. */
 #define SIGNATURE_SECTION ".gaia.signatures"
 
 /* `{0}` is an empty one. */
-struct job {
+struct order {
     char *dir; /* the compile's working folder */
     char *source;
     struct strvec command; /* the compiler and the flags that decide the code */
@@ -40,12 +40,12 @@ struct plan {
     struct buf payload; /* an object to add to the user's; may be empty */
 };
 
-void job_format(const struct job *job, struct buf *out);
-/* Release the job whether or not this fails. */
-int job_parse(struct job *job, const char *data, size_t size, struct error *err);
+void order_format(const struct order *order, struct buf *out);
+/* Release the order whether or not this fails. */
+int order_parse(struct order *order, const char *data, size_t size, struct error *err);
 /* Of everything but files that can change the plan. */
-struct hash job_hash(const struct job *job, const struct settings *settings);
-void job_release(struct job *job);
+struct hash order_hash(const struct order *order, const struct settings *settings);
+void order_release(struct order *order);
 
 void plan_format(const struct plan *plan, struct buf *out);
 /* Release the plan whether or not this fails. */
