@@ -8,37 +8,9 @@ INLINE float flush(float value)
     return fabsf(value) < FLT_MIN ? copysignf(0, value) : value;
 }
 
-INLINE float f32_median(float a, float b, float c)
-{
-    float low = f32_min(a, b);
-    bool any_nan = (a != a) | (b != b) | (c != c);
-    return any_nan ? f32_min(low, c) : f32_max(low, f32_min(f32_max(a, b), c));
-}
-
 INLINE double power_of_two(int32_t power)
 {
     return f64_from_bits((uint64_t)(power + 1023) << 52);
-}
-
-static double mantissa(double value)
-{
-    int power;
-    return frexp(value, &power);
-}
-
-static int exponent(double value)
-{
-    int power;
-    (void)frexp(value, &power);
-    return isfinite(value) ? power : 0;
-}
-
-static double sine_of_turns(double turns)
-{
-    double part = turns == 0 ? turns : turns - rint(turns);
-    if (fabs(part) > 0.25)
-        part = copysign(0.5, part) - part;
-    return sin(2 * M_PI * part);
 }
 
 /* Conversions to integers saturate, and turn NaN into 0. */

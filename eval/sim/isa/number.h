@@ -90,6 +90,34 @@ INLINE double f64_max(double a, double b)
     return -f64_min(-a, -b);
 }
 
+INLINE float f32_median(float a, float b, float c)
+{
+    float low = f32_min(a, b);
+    bool any_nan = (a != a) | (b != b) | (c != c);
+    return any_nan ? f32_min(low, c) : f32_max(low, f32_min(f32_max(a, b), c));
+}
+
+INLINE double f64_frexp_fraction(double value)
+{
+    int power;
+    return frexp(value, &power);
+}
+
+INLINE int f64_frexp_power(double value)
+{
+    int power;
+    (void)frexp(value, &power);
+    return isfinite(value) ? power : 0;
+}
+
+INLINE double sine_of_turns(double turns)
+{
+    double part = turns == 0 ? turns : turns - rint(turns);
+    if (fabs(part) > 0.25)
+        part = copysign(0.5, part) - part;
+    return sin(2 * M_PI * part);
+}
+
 /* The `clamp` modifier, which turns NaN into 0. */
 INLINE double saturate(double value)
 {

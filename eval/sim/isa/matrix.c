@@ -1,0 +1,335 @@
+/*
+ * Matrix instructions, D = A * B + C: MFMA and sparse SMFMAC on CDNA, and WMMA on RDNA 3. They
+ * ignore EXEC.
+ *
+ * One instruction may do several independent products, its blocks. A lane holds consecutive
+ * elements along the depth, of one row of A and one column of B; lanes count first through that
+ * index, then through the blocks, then through the depth. A run of `size` lanes in one register of
+ * C or D is a row of one block. WMMA fits the same scheme if each 16 lanes count as a block of
+ * which only some rows are computed, which is why a program must give them all the same A and B.
+ *
+ * All elements are widened to doubles, which hold every product but that of two doubles exactly.
+ */
+#include "eval/sim/isa/alu.h"
+#include "eval/sim/isa/small_float.h"
+
+enum element {
+    F32,
+    XF32, /* a float of which only 10 bits of fraction count */
+    F64,
+    F16,
+    BF16,
+    FP8,
+    BF8,
+    I32,
+    I8,
+    I4,
+};
+
+static const uint8_t element_bits[] = {32, 32, 64, 16, 16, 8, 8, 32, 8, 4};
+
+enum matrix_family {
+    MFMA,
+    SMFMAC,
+    WMMA,
+};
+
+#define MOST_ITEMS 16 /* elements of A or B in a lane */
+#define MOST_SIZE 32
+
+#define FORM(family, d, a, b, size, depth, blocks) \
+    ((family) | (d) << 2 | (a) << 6 | (b) << 10 | (size) << 14 | (depth) << 20 | (blocks) << 27)
+
+struct form {
+    enum matrix_family family;
+    enum element d, a, b;
+    size_t size, depth, blocks;
+    size_t items;   /* of A and of B in a lane; a sparse A stores half of them */
+    size_t results; /* in a lane */
+};
+
+INLINE struct form form_of(const struct inst *inst, size_t lanes)
+{
+    uint32_t code = inst->arg;
+    struct form form = {code & 3,        code >> 2 & 15,   code >> 6 & 15, code >> 10 & 15,
+                        code >> 14 & 63, code >> 20 & 127, code >> 27};
+    form.results = form.size * form.size * form.blocks / lanes;
+    if (form.family == WMMA)
+        form.blocks = lanes / 16;
+    form.items = form.size * form.depth * form.blocks / lanes;
+    return form;
+}
+
+/* The element that starts `bit` bits into consecutive registers, for each lane. */
+INLINE void widen(double *to, const uint32_t *rows, size_t bit, enum element type, bool is_signed,
+                  size_t lanes)
+{
+    const uint32_t *row = rows + bit / 32 * ROW;
+    unsigned shift = bit % 32;
+    unsigned down = (32U - element_bits[type]) % 32;
+    uint32_t keep = is_signed ? UINT32_MAX : UINT32_MAX >> down;
+    if (type == F32 || type == XF32)
+        FOR_LANES (i, lanes)
+            to[i] = f32_from_bits(row[i] & (type == F32 ? UINT32_MAX : 0xffffe000));
+    else if (type == F64)
+        FOR_LANES (i, lanes)
+            to[i] = GET_d(row, i);
+    else if (type == F16)
+        FOR_LANES (i, lanes)
+            to[i] = f16_from_bits(row[i] >> shift);
+    else if (type == BF16)
+        FOR_LANES (i, lanes)
+            to[i] = bf16_from_bits(row[i] >> shift);
+    else if (type == FP8 || type == BF8)
+        FOR_LANES (i, lanes)
+            to[i] = float8_from_bits(row[i] >> shift, type == FP8 ? FP8_FRACTION : BF8_FRACTION);
+    else
+        FOR_LANES (i, lanes)
+            to[i] = (int32_t)((uint32_t)((int32_t)(row[i] << (down - shift)) >> down) & keep);
+}
+
+INLINE void narrow(uint32_t *row, const double *from, const struct inst *inst, enum element type,
+                   size_t lanes)
+{
+    unsigned shift = inst->mods.op_sel & 4 ? 16 : 0;
+    bool clamps = inst->mods.flags & MOD_CLAMP;
+    if (type == F32)
+        FOR_LANES (i, lanes)
+            PUT_f(row, i, (float)from[i]);
+    else if (type == F64)
+        FOR_LANES (i, lanes)
+            PUT_d(row, i, from[i]);
+    else if (type == I32)
+        FOR_LANES (i, lanes)
+            PUT_i(row, i, (int64_t)(clamps ? CLAMP(from[i], INT32_MIN, INT32_MAX) : from[i]));
+    else
+        FOR_LANES (i, lanes)
+            row[i] = (type == F16 ? f16_bits((float)from[i]) : bf16_bits((float)from[i])) << shift |
+                     (row[i] & 0xffff0000 >> shift);
+}
+
+INLINE void negate(double *values, size_t lanes)
+{
+    FOR_LANES (i, lanes)
+        values[i] = -values[i];
+}
+
+/* Reads A (source 0) or B (1), less any sparsity, as `count` rows of one element a lane. */
+INLINE void read_input(double (*to)[ROW], const struct wave *wave, const struct inst *inst,
+                       unsigned source, enum element type, size_t count)
+{
+    const struct modifiers *mods = &inst->mods;
+    bool is_signed = inst->arch < ARCH_GFX10 || (mods->neg_lo >> source & 1);
+    for (size_t item = 0; item < count; item++) {
+        widen(to[item], wave->v[inst->src[source].reg], item * element_bits[type], type, is_signed,
+              wave->lanes);
+        if (type < I32 && ((item % 2 ? mods->neg_hi : mods->neg_lo) >> source & 1))
+            negate(to[item], wave->lanes);
+    }
+}
+
+/* Two of each four elements are stored, and the third source says which, in two bits each. */
+static void expand_sparse(double (*a)[ROW], const struct wave *wave, const struct inst *inst,
+                          size_t items)
+{
+    size_t set = inst->mods.cbsz ? 0 : inst->mods.abid % (32 / items);
+    for (size_t lane = 0; lane < ROW; lane++) {
+        double dense[MOST_ITEMS] = {0};
+        uint32_t places = wave->v[inst->src[2].reg][lane] >> set * items;
+        for (size_t stored = 0; stored < items / 2; stored++, places >>= 2)
+            dense[stored / 2 * 4 + (places & 3)] += a[stored][lane];
+        for (size_t item = 0; item < items; item++)
+            a[item][lane] = dense[item];
+    }
+}
+
+/* The `blgp` modifier: which quarter of the wave each quarter takes its part of B from. */
+static void exchange_quarters(double (*b)[ROW], unsigned pattern, size_t items)
+{
+    static const uint16_t quarters[] = {0x3210, 0x1010, 0x3232, 0x0321, 0, 0x1111, 0x2222, 0x3333};
+    for (size_t item = 0; item < items; item++) {
+        double old[ROW];
+        memcpy(old, b[item], sizeof(old));
+        for (size_t lane = 0; lane < ROW; lane++)
+            b[item][lane] = old[(size_t)(quarters[pattern] >> lane / 16 * 4 & 3) * 16 + lane % 16];
+    }
+}
+
+INLINE void read_addend(double *to, const struct wave *wave, const struct inst *inst,
+                        const struct form *form, size_t result)
+{
+    const struct operand *c = form->family == SMFMAC ? &inst->dst[0] : &inst->src[2];
+    size_t bit = inst->mods.op_sel & 4 && element_bits[form->d] == 16 ? 16 : 0;
+    if (c->kind == OPERAND_VGPR)
+        widen(to, wave->v[c->reg + (result << (form->d == F64))], bit, form->d, true, wave->lanes);
+    else if (c->form == CONSTANT_REAL && form->d != I32)
+        widen(to, c->rows, 0, F32, true, wave->lanes);
+    else
+        widen(to, c->rows, 0, form->d, true, wave->lanes);
+    if (inst->mods.neg_hi & 4)
+        FOR_LANES (i, wave->lanes)
+            to[i] = fabs(to[i]);
+    if (inst->mods.neg_lo & 4)
+        negate(to, wave->lanes);
+}
+
+struct place {
+    size_t block, row;
+};
+
+/* What the `run`th run of lanes holds in their `result`th element of D. */
+INLINE struct place place_of(const struct form *form, size_t size, size_t result, size_t run)
+{
+    if (form->family == WMMA)
+        return (struct place){run, result * form->blocks + run};
+    if (form->d == F64)
+        return size == 4 ? (struct place){run % 4, run / 4} : (struct place){0, 4 * result + run};
+    /* Rows come in fours, one after another in a lane. */
+    size_t row = (result / 4 * (ROW / size) + run) * 4 + result % 4;
+    return (struct place){row / size, row % size};
+}
+
+struct inputs {
+    double a[MOST_ITEMS][ROW], b[MOST_ITEMS][ROW];
+} ALIGNED_ROWS;
+
+/* `size` is a constant in each copy of this, so that a row of sums stays in vector registers. */
+INLINE void accumulate(double *sums, const struct inputs *in, const struct inst *inst,
+                       const struct form *form, size_t size, size_t result, size_t lanes)
+{
+    size_t shared = low_bits(inst->mods.cbsz) & (form->blocks - 1);
+    for (size_t run = 0; run < lanes / size; run++) {
+        struct place place = place_of(form, size, result, run);
+        size_t a_block = (place.block & ~shared) | (inst->mods.abid & shared);
+        double row[MOST_SIZE];
+        memcpy(row, sums + run * size, size * sizeof(*row));
+        for (size_t first = 0; first < lanes; first += size * form->blocks) {
+            for (size_t item = 0; item < form->items; item++) {
+                double a = in->a[item][first + a_block * size + place.row];
+                const double *b = &in->b[item][first + place.block * size];
+                for (size_t j = 0; j < size; j++)
+                    row[j] = fma(a, b[j], row[j]);
+            }
+            /* Floats are added one at a time, as a chain of v_fma_f32 would. */
+            for (size_t j = 0; form->a == F32 && j < size; j++)
+                row[j] = (float)row[j];
+        }
+        memcpy(sums + run * size, row, size * sizeof(*row));
+    }
+}
+
+VECTORISED static void run_matrix(struct wave *wave, const struct inst *inst)
+{
+    struct inputs in;
+    double sums[MOST_SIZE][ROW] ALIGNED_ROWS;
+    struct form form = form_of(inst, wave->lanes);
+    if (inst->dst[0].count != form.results << (form.d == F64) ||
+        (form.family != WMMA && wave->lanes != ROW)) {
+        wave_fault(wave, SIM_FAULT_UNSUPPORTED, 0, 0, "'%s' does not fit a wave of %u lanes",
+                   inst->text, wave->lanes);
+        return;
+    }
+    read_input(in.a, wave, inst, 0, form.a, form.items >> (form.family == SMFMAC));
+    read_input(in.b, wave, inst, 1, form.b, form.items);
+    if (form.family == SMFMAC)
+        expand_sparse(in.a, wave, inst, form.items);
+    if (inst->mods.blgp)
+        exchange_quarters(in.b, inst->mods.blgp, form.items);
+    for (size_t i = 0; i < form.results; i++) {
+        read_addend(sums[i], wave, inst, &form, i);
+        if (form.size == 4)
+            accumulate(sums[i], &in, inst, &form, 4, i, wave->lanes);
+        else if (form.size == 16)
+            accumulate(sums[i], &in, inst, &form, 16, i, wave->lanes);
+        else
+            accumulate(sums[i], &in, inst, &form, MOST_SIZE, i, wave->lanes);
+    }
+    for (size_t i = 0; i < form.results; i++)
+        narrow(wave->v[inst->dst[0].reg + (i << (form.d == F64))], sums[i], inst, form.d,
+               wave->lanes);
+}
+
+static bool has_registers(const struct operand *operand, size_t count)
+{
+    return operand->kind == OPERAND_VGPR && operand->count == count;
+}
+
+static bool prepare_matrix(struct inst *inst)
+{
+    struct form form = form_of(inst, ROW);
+    const struct operand *c = &inst->src[2];
+    size_t registers = form.items * element_bits[form.b] / 32;
+    bool is_sparse = form.family == SMFMAC;
+    if (form.a == F64)
+        inst->mods.cbsz = inst->mods.blgp = 0;
+    return has_registers(&inst->src[0], registers >> is_sparse) &&
+           has_registers(&inst->src[1], registers) && inst->mods.blgp < 8 &&
+           (has_registers(c, is_sparse ? 1 : inst->dst[0].count) ||
+            (c->kind == OPERAND_CONSTANT && !is_sparse));
+}
+
+#define ROW_OF(names, form)                                               \
+    {                                                                     \
+        names, "r=rrr", NULL, run_matrix, form, .prepare = prepare_matrix \
+    }
+#define DENSE(names, d, a, size, depth, blocks) \
+    ROW_OF(names, FORM(MFMA, d, a, a, size, depth, (uint32_t)(blocks)))
+#define SPARSE(names, d, a, size, depth) ROW_OF(names, FORM(SMFMAC, d, a, a, size, depth, 1))
+#define WAVE_MATRIX(names, d, a) ROW_OF(names, FORM(WMMA, d, a, a, 16, 16, 1))
+#define FLOAT8(prefix, family, size, depth)                                     \
+    ROW_OF(prefix "_fp8_fp8", FORM(family, F32, FP8, FP8, size, depth, 1)),     \
+        ROW_OF(prefix "_fp8_bf8", FORM(family, F32, FP8, BF8, size, depth, 1)), \
+        ROW_OF(prefix "_bf8_fp8", FORM(family, F32, BF8, FP8, size, depth, 1)), \
+        ROW_OF(prefix "_bf8_bf8", FORM(family, F32, BF8, BF8, size, depth, 1))
+
+/* Where there are two names, the second is that of gfx942. */
+const struct isa_op isa_matrix_ops[] = {
+    DENSE("v_mfma_f32_32x32x1f32 v_mfma_f32_32x32x1_2b_f32", F32, F32, 32, 1, 2),
+    DENSE("v_mfma_f32_16x16x1f32 v_mfma_f32_16x16x1_4b_f32", F32, F32, 16, 1, 4),
+    DENSE("v_mfma_f32_4x4x1f32 v_mfma_f32_4x4x1_16b_f32", F32, F32, 4, 1, 16),
+    DENSE("v_mfma_f32_32x32x2f32 v_mfma_f32_32x32x2_f32", F32, F32, 32, 2, 1),
+    DENSE("v_mfma_f32_16x16x4f32 v_mfma_f32_16x16x4_f32", F32, F32, 16, 4, 1),
+    DENSE("v_mfma_f32_32x32x4_xf32", F32, XF32, 32, 4, 1),
+    DENSE("v_mfma_f32_16x16x8_xf32", F32, XF32, 16, 8, 1),
+    DENSE("v_mfma_f64_16x16x4f64 v_mfma_f64_16x16x4_f64", F64, F64, 16, 4, 1),
+    DENSE("v_mfma_f64_4x4x4f64 v_mfma_f64_4x4x4_4b_f64", F64, F64, 4, 4, 4),
+    DENSE("v_mfma_f32_32x32x4f16 v_mfma_f32_32x32x4_2b_f16", F32, F16, 32, 4, 2),
+    DENSE("v_mfma_f32_16x16x4f16 v_mfma_f32_16x16x4_4b_f16", F32, F16, 16, 4, 4),
+    DENSE("v_mfma_f32_4x4x4f16 v_mfma_f32_4x4x4_16b_f16", F32, F16, 4, 4, 16),
+    DENSE("v_mfma_f32_32x32x8f16 v_mfma_f32_32x32x8_f16", F32, F16, 32, 8, 1),
+    DENSE("v_mfma_f32_16x16x16f16 v_mfma_f32_16x16x16_f16", F32, F16, 16, 16, 1),
+    DENSE("v_mfma_f32_32x32x2bf16", F32, BF16, 32, 2, 2),
+    DENSE("v_mfma_f32_16x16x2bf16", F32, BF16, 16, 2, 4),
+    DENSE("v_mfma_f32_4x4x2bf16", F32, BF16, 4, 2, 16),
+    DENSE("v_mfma_f32_32x32x4bf16", F32, BF16, 32, 4, 1),
+    DENSE("v_mfma_f32_16x16x8bf16", F32, BF16, 16, 8, 1),
+    DENSE("v_mfma_f32_32x32x4bf16_1k v_mfma_f32_32x32x4_2b_bf16", F32, BF16, 32, 4, 2),
+    DENSE("v_mfma_f32_16x16x4bf16_1k v_mfma_f32_16x16x4_4b_bf16", F32, BF16, 16, 4, 4),
+    DENSE("v_mfma_f32_4x4x4bf16_1k v_mfma_f32_4x4x4_16b_bf16", F32, BF16, 4, 4, 16),
+    DENSE("v_mfma_f32_32x32x8bf16_1k v_mfma_f32_32x32x8_bf16", F32, BF16, 32, 8, 1),
+    DENSE("v_mfma_f32_16x16x16bf16_1k v_mfma_f32_16x16x16_bf16", F32, BF16, 16, 16, 1),
+    DENSE("v_mfma_i32_32x32x4i8 v_mfma_i32_32x32x4_2b_i8", I32, I8, 32, 4, 2),
+    DENSE("v_mfma_i32_16x16x4i8 v_mfma_i32_16x16x4_4b_i8", I32, I8, 16, 4, 4),
+    DENSE("v_mfma_i32_4x4x4i8 v_mfma_i32_4x4x4_16b_i8", I32, I8, 4, 4, 16),
+    DENSE("v_mfma_i32_32x32x8i8", I32, I8, 32, 8, 1),
+    DENSE("v_mfma_i32_16x16x16i8", I32, I8, 16, 16, 1),
+    DENSE("v_mfma_i32_32x32x16_i8", I32, I8, 32, 16, 1),
+    DENSE("v_mfma_i32_16x16x32_i8", I32, I8, 16, 32, 1),
+    FLOAT8("v_mfma_f32_32x32x16", MFMA, 32, 16),
+    FLOAT8("v_mfma_f32_16x16x32", MFMA, 16, 32),
+    SPARSE("v_smfmac_f32_32x32x16_f16", F32, F16, 32, 16),
+    SPARSE("v_smfmac_f32_16x16x32_f16", F32, F16, 16, 32),
+    SPARSE("v_smfmac_f32_32x32x16_bf16", F32, BF16, 32, 16),
+    SPARSE("v_smfmac_f32_16x16x32_bf16", F32, BF16, 16, 32),
+    SPARSE("v_smfmac_i32_32x32x32_i8", I32, I8, 32, 32),
+    SPARSE("v_smfmac_i32_16x16x64_i8", I32, I8, 16, 64),
+    FLOAT8("v_smfmac_f32_32x32x32", SMFMAC, 32, 32),
+    FLOAT8("v_smfmac_f32_16x16x64", SMFMAC, 16, 64),
+    WAVE_MATRIX("v_wmma_f32_16x16x16_f16", F32, F16),
+    WAVE_MATRIX("v_wmma_f32_16x16x16_bf16", F32, BF16),
+    WAVE_MATRIX("v_wmma_f16_16x16x16_f16", F16, F16),
+    WAVE_MATRIX("v_wmma_bf16_16x16x16_bf16", BF16, BF16),
+    WAVE_MATRIX("v_wmma_i32_16x16x16_iu8", I32, I8),
+    WAVE_MATRIX("v_wmma_i32_16x16x16_iu4", I32, I4),
+    {0},
+};

@@ -1,0 +1,176 @@
+// MFMA and WMMA. Each lane loads its part of small whole-number matrices, by the layouts in AMD's
+// instruction set manuals, and the host multiplies the matrices in the ordinary way.
+#pragma once
+#include "floating.h"
+
+SHARED_CODE int element(const Case &test, int matrix, int block, int row, int column)
+{
+    u32 seed = test.of_lane(0).a + matrix * 7919 + block * 613 + row * 131 + column * 17;
+    return (int)(seed * 2654435761u >> 29) - 4;
+}
+
+inline int product(const Case &test, int block, int row, int column, int depth)
+{
+    int sum = element(test, 2, block, row, column);
+    for (int k = 0; k < depth; k++)
+        sum += element(test, 0, block, row, k) * element(test, 1, block, k, column);
+    return sum;
+}
+
+struct Bfloat {
+};
+struct Float8 {
+}; // 4 bits of exponent, biased by 8
+struct Bfloat8 {
+}; // 5 bits of exponent, biased by 16
+template <class T> SHARED_CODE T encode(int value, T)
+{
+    return (T)value;
+}
+SHARED_CODE u16 encode(int value, Bfloat)
+{
+    return to_bfloat(value);
+}
+SHARED_CODE u8 encode_8_bits(int value, int mantissa_bits, int bias)
+{
+    u32 word = bits<u32>((float)value);
+    return value ? (word >> 24 & 0x80) | (((word & 0x7fffffff) >> (23 - mantissa_bits)) -
+                                          ((127 - bias) << mantissa_bits))
+                 : 0;
+}
+SHARED_CODE u8 encode(int value, Float8)
+{
+    return encode_8_bits(value, 3, 8);
+}
+SHARED_CODE u8 encode(int value, Bfloat8)
+{
+    return encode_8_bits(value, 2, 16);
+}
+
+// Converts to whichever type of its size the builtin takes.
+template <class T, int N> struct Operand {
+    T items[N];
+    template <class To> SHARED_CODE operator To() const
+    {
+        return bits<To>(*this);
+    }
+};
+
+template <class In, int N>
+SHARED_CODE auto fragment(const Case &test, int matrix, int block, int index, int first)
+{
+    Operand<decltype(encode(0, In())), N> part;
+    for (int i = 0; i < N; i++)
+        part.items[i] = encode(matrix ? element(test, 1, block, first + i, index)
+                                      : element(test, 0, block, index, first + i),
+                               In());
+    return part;
+}
+
+// The block and row of a lane's result `item`. Rows come in groups of four, except for doubles.
+SHARED_CODE int2 result_place(int lane, int item, int size, bool is_double)
+{
+    if (size == 4)
+        return is_double ? int2(lane / 4 % 4, lane / 16) : int2(lane / 4, item);
+    if (is_double)
+        return int2(0, 4 * item + lane / 16);
+    int per_block = size * size / 64, at = item % per_block;
+    return int2(item / per_block, at / 4 * (256 / size) + lane / size * 4 + at % 4);
+}
+
+#define MFMA(name, Packed, In, Out, size, depth, blocks)                                        \
+    do {                                                                                        \
+        constexpr int inputs = size * depth * blocks / 64, outputs = size * size * blocks / 64; \
+        int lane = test.lane(), index = lane % size, block = lane / size % blocks;              \
+        int first = lane / (size * blocks) * inputs, sum = 0;                                   \
+        Operand<Out, outputs> d;                                                                \
+        for (int i = 0; i < outputs; i++) {                                                     \
+            int2 at = result_place(lane, i, size, sizeof(Out) == 8);                            \
+            DEVICE(d.items[i] = element(test, 2, at.x, at.y, index);)                           \
+            HOST(d.items[i] = product(test, at.x, at.y, index, depth);)                         \
+        }                                                                                       \
+        DEVICE(using Result = std::conditional_t<outputs == 1, Out, vec<Out, outputs>>;         \
+               d = bits<decltype(d)>(__builtin_amdgcn_mfma_##name(                              \
+                   bits<Packed>(fragment<In, inputs>(test, 0, block, index, first)),            \
+                   bits<Packed>(fragment<In, inputs>(test, 1, block, index, first)),            \
+                   bits<Result>(d), 0, 0, 0));)                                                 \
+        for (int i = 0; i < outputs; i++)                                                       \
+            sum += (int)d.items[i] * (2 * i + 1);                                               \
+        SAME(sum);                                                                              \
+    } while (0)
+
+using half4 = vec<f16, 4>;
+using short2v = vec<i16, 2>;
+using short4v = vec<i16, 4>;
+
+FAMILY(mfma)
+{
+    ON(CDNA)
+    {
+        MFMA(f32_32x32x1f32, float, float, float, 32, 1, 2);
+        MFMA(f32_16x16x1f32, float, float, float, 16, 1, 4);
+        MFMA(f32_4x4x1f32, float, float, float, 4, 1, 16);
+        MFMA(f32_32x32x2f32, float, float, float, 32, 2, 1);
+        MFMA(f32_16x16x4f32, float, float, float, 16, 4, 1);
+        MFMA(f32_4x4x4f16, half4, f16, float, 4, 4, 16);
+        MFMA(f32_32x32x8f16, half4, f16, float, 32, 8, 1);
+        MFMA(f32_16x16x16f16, half4, f16, float, 16, 16, 1);
+        MFMA(i32_16x16x4i8, int, i8, int, 16, 4, 4);
+    }
+    ON(GFX908 | GFX90A)
+    {
+        MFMA(i32_32x32x8i8, int, i8, int, 32, 8, 1);
+        MFMA(f32_16x16x8bf16, short2v, Bfloat, float, 16, 8, 1);
+    }
+    ON(GFX90A | GFX942)
+    {
+        MFMA(f32_16x16x16bf16_1k, short4v, Bfloat, float, 16, 16, 1);
+        MFMA(f64_16x16x4f64, double, double, double, 16, 4, 1);
+        MFMA(f64_4x4x4f64, double, double, double, 4, 4, 4);
+    }
+    ON(GFX942)
+    {
+        using float2v = vec<float, 2>;
+        MFMA(i32_16x16x32_i8, long, i8, int, 16, 32, 1);
+        MFMA(f32_16x16x8_xf32, float2v, float, float, 16, 8, 1);
+#if __clang_major__ > 15
+        MFMA(f32_16x16x32_fp8_fp8, long, Float8, float, 16, 32, 1);
+        MFMA(f32_32x32x16_bf8_bf8, long, Bfloat8, float, 32, 16, 1);
+        int whole = a % 9 - 4;
+        MODEL(u32, __builtin_amdgcn_cvt_pk_fp8_f32(whole * 1.01f, 1e9f, c, true),
+              (c & 0xffff) | encode(whole, Float8()) << 16 | 0x80u << 24);
+        MODEL(float, __builtin_amdgcn_cvt_f32_bf8(encode(whole, Bfloat8()) << 8, 1), whole);
+#endif
+    }
+}
+
+// Both halves of the wave hold the inputs; even rows of the result are in the first half.
+#define WMMA(In, Out, stride, call)                                               \
+    do {                                                                          \
+        int index = test.lane() % 16, sum = 0;                                    \
+        vec<Out, 8 *stride> d = 0;                                                \
+        for (int i = 0; i < 8; i++) {                                             \
+            int row = 2 * i + test.lane() / 16;                                   \
+            DEVICE(d[i * stride + stride - 1] = element(test, 2, 0, row, index);) \
+            HOST(d[i * stride + stride - 1] = product(test, 0, row, index, 16);)  \
+        }                                                                         \
+        DEVICE(auto left = fragment<In, 16>(test, 0, 0, index, 0);                \
+               auto right = fragment<In, 16>(test, 1, 0, index, 0); d = call;)    \
+        for (int i = 0; i < 8; i++)                                               \
+            sum += (int)d[i * stride + stride - 1] * (2 * i + 1);                 \
+        SAME(sum);                                                                \
+    } while (0)
+
+FAMILY(wmma)
+{
+#if __clang_major__ > 15
+    ON(GFX1100)
+    {
+        WMMA(f16, float, 1, __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(left, right, d));
+        WMMA(Bfloat, float, 1, __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(left, right, d));
+        WMMA(f16, f16, 2, __builtin_amdgcn_wmma_f16_16x16x16_f16_w32(left, right, d, true));
+        WMMA(i8, int, 1,
+             __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(true, left, true, right, d, false));
+    }
+#endif
+}
