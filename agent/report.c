@@ -82,7 +82,12 @@ void report_add_search(json_t *report, const struct search *search)
     const struct gpu *gpu = search->request->gpu;
     json_t *peaks = json_put_object(report, "peaks");
     json_put_number(peaks, "bytes_per_second", gpu->memory_bandwidth);
-    json_put_number(peaks, "fp32_flops", gpu->fp32_flops);
+    const struct verdict_shape *shape = search_longest_shape(search);
+    struct profile_work work = shape ? shape->work : (struct profile_work){0};
+    json_put_number(peaks, "flops",
+                    work.fp64_ops > work.fp32_ops   ? gpu->fp64_flops
+                    : work.fp16_ops > work.fp32_ops ? gpu->fp16_flops
+                                                    : gpu->fp32_flops);
 }
 
 char *report_for_cache(const json_t *report)

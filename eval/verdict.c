@@ -111,6 +111,10 @@ static void put_shape(json_t *object, const struct verdict_shape *shape)
     put_figure(object, "speedup_low", shape->speedup_low);
     put_figure(object, "speedup_high", shape->speedup_high);
     put_figure(object, "roofline", shape->bound.roofline);
+    json_t *work = json_put_object(object, "work");
+    json_put_number(work, "bytes", shape->work.bytes);
+    json_put_number(work, "operations",
+                    shape->work.fp16_ops + shape->work.fp32_ops + shape->work.fp64_ops);
     put_profile(object, shape);
 }
 
