@@ -36,6 +36,7 @@ static void report(struct wave *wave, struct origin origin, const char *use)
     char place[256];
     char line[256];
     struct sim_fault *fault = &wave->group->fault;
+    wave->status = WAVE_STOPPED;
     if (fault->kind != SIM_FAULT_NONE)
         return;
     region_describe(origin.space, origin.allocation, origin.offset, place, sizeof(place));

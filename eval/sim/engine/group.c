@@ -15,7 +15,8 @@ void wave_fault(struct wave *wave, enum sim_fault_kind kind, unsigned lane, uint
 {
     struct sim_fault *fault = &wave->group->fault;
     wave->status = WAVE_STOPPED;
-    if (fault->kind != SIM_FAULT_NONE)
+    bool explains = fault->kind == SIM_FAULT_UNINITIALISED && kind == SIM_FAULT_RACE;
+    if (fault->kind != SIM_FAULT_NONE && !explains)
         return;
     *fault = (struct sim_fault){
         .kind = kind, .has_thread = true, .pc = wave->current->offset, .address = address};
@@ -110,7 +111,7 @@ static enum group_state pass_barrier(struct group *group)
 
 enum group_state group_run(struct group *group)
 {
-    unsigned counts[WAVE_STOPPED] = {0};
+    unsigned counts[WAVE_STOPPED + 1] = {0};
     for (unsigned i = 0; i < group->wave_count; i++) {
         struct wave *wave = &group->waves[i];
         /* One wave is favoured more and more, so that an endless kernel meets its limit sooner. */
@@ -118,10 +119,13 @@ enum group_state group_run(struct group *group)
             counts[WAVE_RUNNING] ? 1 : MIN(1 + (wave->executed >> 20), LONGEST_SLICES);
         if (wave->status <= WAVE_SPINNING)
             run_slice(wave, slices * SLICE);
-        if (wave->status == WAVE_STOPPED)
+        /* An uninitialised read may be a race with a write that another wave has yet to make. */
+        if (wave->status == WAVE_STOPPED && group->fault.kind != SIM_FAULT_UNINITIALISED)
             return GROUP_DONE;
         counts[wave->status]++;
     }
+    if (counts[WAVE_STOPPED])
+        return GROUP_DONE;
     if (counts[WAVE_RUNNING])
         return GROUP_BUSY;
     if (counts[WAVE_SPINNING])

@@ -10,7 +10,7 @@
 #include "eval/sim/isa/memory.h"
 #include "eval/sim/isa/number.h"
 
-#define LONGEST_POLLING_LOOP 32
+#define LONGEST_POLLING_LOOP 256
 
 struct function {
     struct inst *insts; /* in the order of their addresses */
@@ -107,17 +107,23 @@ static bool is_invariant(const struct inst *first, const struct inst *last,
  */
 static void mark_polls(struct inst *first, const struct inst *last)
 {
-    for (const struct inst *inst = first; inst <= last; inst++)
-        if (inst->class == CLASS_BARRIER ||
-            (inst->class == CLASS_MEMORY && inst->memory.kind == ACCESS_WRITE))
+    bool stores = false;
+    bool spills = false;
+    for (const struct inst *inst = first; inst <= last; inst++) {
+        if (inst->class == CLASS_BARRIER)
             return;
+        stores = stores || (inst->class == CLASS_MEMORY && inst->memory.kind == ACCESS_WRITE);
+        spills = spills || inst->run == memory_run_buffer || inst->run == memory_run_scratch;
+    }
     for (struct inst *inst = first; inst <= last; inst++) {
         if (inst->class != CLASS_MEMORY || inst->memory.kind != ACCESS_READ)
             continue;
-        bool invariant = true;
+        bool invariant = !stores;
         for (unsigned i = 0; i < inst->src_count; i++)
             invariant = invariant && is_invariant(first, last, &inst->src[i]);
-        inst->memory.polls = inst->memory.polls || invariant;
+        /* Unoptimised code keeps its addresses in scratch, but does mark such loads. */
+        if (invariant || (spills && inst->memory.coherent))
+            inst->memory.polls = true;
     }
 }
 
