@@ -153,6 +153,10 @@ static void set_request(CURL *curl, const struct http_request *request, const ch
     curl_easy_setopt(curl, CURLOPT_URL, request->url);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "gaia/" GAIA_VERSION);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    /* Otherwise a timeout still waits for a name server that does not answer. */
+    curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
+#endif
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, milliseconds(request->timeout));
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, milliseconds(request->connect_timeout));
@@ -222,11 +226,21 @@ static const char *describe(enum http_fault fault, CURLcode code)
     return fault == HTTP_STOPPED ? "stopped" : curl_easy_strerror(code);
 }
 
+void http_pool_release(struct http_pool *pool)
+{
+    if (pool->handle)
+        curl_multi_cleanup(pool->handle);
+    pool->handle = NULL;
+}
+
 /* libcurl's own loop wakes only once a second, which is too rare for deadlines and signals. */
 static CURLcode perform(struct transfer *transfer)
 {
     const int poll_milliseconds = 100;
-    CURLM *multi = curl_multi_init();
+    struct http_pool own = {0}, *pool = transfer->request->pool ? transfer->request->pool : &own;
+    if (!pool->handle)
+        pool->handle = curl_multi_init();
+    CURLM *multi = pool->handle;
     CURLcode code = CURLE_ABORTED_BY_CALLBACK;
     curl_multi_add_handle(multi, transfer->curl);
     int running = 1;
@@ -236,7 +250,7 @@ static CURLcode perform(struct transfer *transfer)
     if (message && message->msg == CURLMSG_DONE)
         code = message->data.result;
     curl_multi_remove_handle(multi, transfer->curl);
-    curl_multi_cleanup(multi);
+    http_pool_release(&own);
     return code;
 }
 

@@ -5,6 +5,11 @@
 #include "base/error.h"
 #include "base/strvec.h"
 
+/* Keeps connections open between the requests of one thread. `{0}` has none yet. */
+struct http_pool {
+    void *handle;
+};
+
 struct http_request {
     const char *method;           /* NULL: GET, or POST where there is a body */
     const char *url;              /* http or https, without credentials */
@@ -28,6 +33,8 @@ struct http_request {
     /* Asked several times a second; true ends the request in the same way. */
     bool (*should_stop)(void *context);
     void *context;
+
+    struct http_pool *pool; /* NULL: a connection for this request alone */
 };
 
 enum http_fault {
@@ -56,5 +63,6 @@ int http_send(const struct http_request *request, struct http_response *response
 /* A header's value, by its name in any case; NULL if absent. */
 const char *http_header(const struct http_response *response, const char *name);
 void http_response_release(struct http_response *response);
+void http_pool_release(struct http_pool *pool);
 
 #endif

@@ -15,14 +15,18 @@ enum {
 /* Word processors and web pages put these where a plain space or quote was meant. */
 static void replace_typography(struct buf *text)
 {
-    static const char *const pairs[][2] = {
-        {"\u00a0", " "}, {"\u201c", "\""}, {"\u201d", "\""}, {"\u2018", "'"}, {"\u2019", "'"}};
+    static const char *const pairs[][2] = {{"\u00a0", " "},  {"\u202f", " "}, {"\u3000", " "},
+                                           {"\u200b", ""},   {"\ufeff", ""},  {"\u201c", "\""},
+                                           {"\u201d", "\""}, {"\u2018", "'"}, {"\u2019", "'"}};
     struct buf plain = {0};
     for (const char *at = buf_str(text); *at;) {
         size_t i = 0;
         while (i < ARRAY_SIZE(pairs) && !text_starts_with(at, pairs[i][0]))
             i++;
-        buf_add(&plain, i < ARRAY_SIZE(pairs) ? pairs[i][1] : at, 1);
+        if (i < ARRAY_SIZE(pairs))
+            buf_puts(&plain, pairs[i][1]);
+        else
+            buf_putc(&plain, *at);
         at += i < ARRAY_SIZE(pairs) ? strlen(pairs[i][0]) : 1;
     }
     buf_release(text);
@@ -38,6 +42,8 @@ static bool is_comment_or_end(const char *text)
 /* A comment after a value needs a space before it, so that URLs and commands survive. */
 static char *read_value(const char *text)
 {
+    if (isspace((unsigned char)*text) && is_comment_or_end(text))
+        return xstrdup("");
     text = text_skip_space(text);
     const char *close = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
     if (close && is_comment_or_end(close + 1))
@@ -52,7 +58,7 @@ static char *read_value(const char *text)
 static bool read_line(struct ini *ini, const char *line, unsigned number)
 {
     line = text_skip_space(line);
-    if (is_comment_or_end(line))
+    if (is_comment_or_end(line) || text_starts_with(line, "//"))
         return true;
     if (*line == '[')
         return strchr(line, ']') != NULL;
@@ -67,8 +73,8 @@ static bool read_line(struct ini *ini, const char *line, unsigned number)
         if (strcasecmp(ini->items[i].name, item.name) == 0) {
             free(ini->items[i].name);
             free(ini->items[i].value);
-            ini->items[i] = item;
-            return true;
+            memmove(&ini->items[i], &ini->items[i + 1], (--ini->count - i) * sizeof(item));
+            break;
         }
     }
     *ARRAY_PUSH(ini->items, ini->count) = item;

@@ -9,7 +9,7 @@ struct ini_item {
     unsigned line;
 };
 
-/* Each name stands once, with the last value given to it. */
+/* Each name stands once, at the last line that gives it a value. */
 struct ini {
     struct ini_item *items;
     size_t count;

@@ -57,6 +57,23 @@ bool setting_is_guarded(enum setting id)
     return table[id].guarded;
 }
 
+char *setting_without_secrets(enum setting id, const char *value)
+{
+    if (id == SETTING_REMOTE_TOKEN || (id == SETTING_SIGNING_KEY && strstr(value, "secret-key-1 ")))
+        return xstrdup("***");
+    /* A password may hold a raw "/" or "@", so it runs to the last "@" before the next URL. */
+    struct buf out = {0};
+    for (const char *scheme; (scheme = strstr(value, "://"));) {
+        const char *rest = scheme + strlen("://"), *next = strstr(rest, "://");
+        const char *at = memrchr(rest, '@', next ? (size_t)(next - rest) : strlen(rest));
+        buf_add(&out, value, (size_t)(rest - value));
+        value = at && *rest != '/' ? at : rest;
+        buf_puts(&out, value == at ? "***" : "");
+    }
+    buf_puts(&out, value);
+    return buf_detach(&out);
+}
+
 /* The setting whose name is nearest, if within `tolerance` edits. */
 static enum setting nearest(const char *name, size_t tolerance)
 {
@@ -100,7 +117,7 @@ static bool is_model(const char *value)
         if (name)
             return *text_skip_space(name) != '\0';
     }
-    return text_equal(value, "none") || text_equal(value, "anthropic");
+    return strcasecmp(value, "none") == 0 || text_equal(value, "anthropic");
 }
 
 /* NULL if the value suits the setting, and otherwise what would. */
@@ -132,9 +149,11 @@ static const char *expectation(const struct definition *setting, const char *val
 /* `dir` is what a relative path starts from; NULL is the working folder. */
 static char *resolve_path(const char *value, const char *dir)
 {
+    static const char *const homes[] = {"~/", "$HOME/", "${HOME}/"};
     const char *home = getenv("HOME");
-    if (home && text_starts_with(value, "~/"))
-        return path_join(home, value + 2);
+    for (size_t i = 0; home && i < ARRAY_SIZE(homes); i++)
+        if (text_starts_with(value, homes[i]))
+            return path_join(home, value + strlen(homes[i]));
     char *cwd = dir || *value == '/' ? NULL : path_absolute(".");
     char *path = path_join(dir ? dir : cwd ? cwd : "", value);
     free(cwd);
@@ -161,7 +180,9 @@ static int offer(struct settings *settings, enum setting id, const char *raw, co
         free(value);
         value = path;
     }
-    for (char *c = value; *c && setting->type == TYPE_CHOICE; c++)
+    bool is_word =
+        setting->type == TYPE_CHOICE || (setting->type == TYPE_MODEL && !strchr(value, ':'));
+    for (char *c = value; *c && is_word; c++)
         *c = (char)tolower((unsigned char)*c);
     settings->values[id] = value;
     settings->origins[id] = origin;
@@ -192,27 +213,64 @@ static int unknown_setting(const char *path, const struct ini_item *item, struct
                      item->line, item->name, table[near].variable);
 }
 
+/* A project may always switch a guarded thing off, but not lift the user's limit to the default. */
+static bool needs_consent(enum setting id, const char *value)
+{
+    return table[id].guarded &&
+           (table[id].type == TYPE_AMOUNT || !text_equal(value, table[id].fallback));
+}
+
+static void warn_ignored(const char *path, const char *dir, const struct strvec *names)
+{
+    struct buf list = {0}, word = {0};
+    strvec_join(names, ", ", &list);
+    text_add_shell_word(&word, dir);
+    log_warning("%s: %s %s ignored until you read the file and run: gaia allow %s", path, list.data,
+                names->count == 1 ? "is" : "are", word.data);
+    buf_release(&list);
+    buf_release(&word);
+}
+
+/* From the last line up, so that of two spellings of a name the later one wins. */
+static int offer_file(struct settings *settings, const char *path, const struct ini *ini,
+                      bool accepted, struct error *err)
+{
+    char *dir = path_dir(path);
+    struct strvec ignored = {0};
+    int status = 0;
+    for (size_t i = ini->count; i-- > 0;) {
+        const struct ini_item *item = &ini->items[i];
+        enum setting id = setting_find(item->name);
+        if (id == SETTING_COUNT)
+            status = unknown_setting(path, item, err);
+        else if (accepted || !needs_consent(id, item->value) || trust_is_allowed(path, ini))
+            status |=
+                offer(settings, id, item->value, dir, xasprintf("%s:%u", path, item->line), err);
+        else if (!settings->values[id] && *item->value)
+            strvec_push_unique(&ignored, table[id].variable);
+    }
+    strvec_sort(&ignored);
+    if (status == 0 && ignored.count)
+        warn_ignored(path, dir, &ignored);
+    strvec_release(&ignored);
+    free(dir);
+    return status;
+}
+
+int settings_check_file(const char *path, const struct ini *ini, struct error *err)
+{
+    struct settings scratch = {0};
+    int status = offer_file(&scratch, path, ini, true, err);
+    settings_release(&scratch);
+    return status;
+}
+
 static int load_file(struct settings *settings, const char *path, bool is_users, struct error *err)
 {
     struct ini ini;
     if (ini_read(&ini, path, err) < 0)
         return -1;
-    char *dir = path_dir(path);
-    int status = 0;
-    for (size_t i = 0; i < ini.count && status == 0; i++) {
-        const struct ini_item *item = &ini.items[i];
-        enum setting id = setting_find(item->name);
-        if (id == SETTING_COUNT)
-            status = unknown_setting(path, item, err);
-        else if (is_users || !table[id].guarded || text_equal(item->value, table[id].fallback) ||
-                 trust_is_allowed(path, &ini))
-            status =
-                offer(settings, id, item->value, dir, xasprintf("%s:%u", path, item->line), err);
-        else if (!settings->values[id])
-            log_warning("%s:%u: %s is ignored until you read the file and run 'gaia allow %s'",
-                        path, item->line, table[id].variable, dir);
-    }
-    free(dir);
+    int status = offer_file(settings, path, &ini, is_users, err);
     ini_release(&ini);
     return status;
 }

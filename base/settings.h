@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct ini;
+
 enum setting {
 #define SETTING(id, ...) SETTING_##id,
 #include "base/settings.def"
@@ -32,6 +34,8 @@ int settings_set(struct settings *settings, enum setting id, const char *value, 
  * setting in a project's file that `gaia allow` has not accepted is ignored, with a warning.
  */
 int settings_load(struct settings *settings, const char *start, struct error *err);
+/* Fails as settings_load() would if it accepted every line of this file. */
+int settings_check_file(const char *path, const struct ini *ini, struct error *err);
 void settings_release(struct settings *settings);
 
 /* The value or its default; NULL where there is neither. Relative paths are already resolved. */
@@ -49,5 +53,7 @@ const char *setting_variable(enum setting id);
 const char *setting_help(enum setting id);
 /* Whether it names a command, endpoint or key, or otherwise needs the user's own consent. */
 bool setting_is_guarded(enum setting id);
+/* A value as it may be shown, with "***" for tokens and for passwords in URLs. Caller frees. */
+char *setting_without_secrets(enum setting id, const char *value);
 
 #endif

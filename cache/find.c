@@ -104,16 +104,18 @@ static struct entry *ask_remotes(struct search *search, struct entry *best)
     struct cache *cache = search->cache;
     struct team_result result = {0};
     bool had_hit = best != NULL;
+    cache->last_chance = !had_hit && settings_is(cache->settings, SETTING_MODE, "require");
     for (size_t i = 0; i < cache->remotes.count && (had_hit || !best); i++) {
         struct remote *remote = &cache->remotes.items[i];
         size_t before = result.added + result.present + result.refused;
-        team_fetch(cache, remote, search->place.text, had_hit, &search->known, &result);
+        team_fetch(cache, remote, search->place.text, false, &search->known, &result);
         best = choose(search);
         if (!best && !had_hit && result.added + result.present + result.refused > before) {
             team_fetch(cache, remote, search->place.text, true, &search->known, &result);
             best = choose(search);
         }
     }
+    cache->last_chance = false;
     if (!cache->store.from_newer_gaia)
         remote_note_asked(cache->store.dir, search->place.text);
     return best;
@@ -155,8 +157,6 @@ static bool is_locked(struct search *search)
 
 bool cache_find(struct cache *cache, const struct cache_query *query, struct cache_match *match)
 {
-    /* One build may look up the same kernel several times in a row. */
-    const double just_now = 5;
     *match = (struct cache_match){0};
     struct search search = {cache, query,
                             .place = entry_place_of(query->kernel->key, query->target)};
@@ -167,8 +167,8 @@ bool cache_find(struct cache *cache, const struct cache_query *query, struct cac
 
     struct entry *best = choose(&search);
     double fresh = settings_number(cache->settings, SETTING_REMOTE_REFRESH);
-    if (cache->remotes.count && (!best || !remote_was_asked(cache->store.dir, search.place.text,
-                                                            fresh < just_now ? fresh : just_now)))
+    if (cache->remotes.count &&
+        (!best || !remote_was_asked(cache->store.dir, search.place.text, fresh)))
         best = ask_remotes(&search, best);
     team_flush(cache, &(struct team_result){0});
     if (best) {

@@ -54,6 +54,9 @@ static void parse_file(struct remote *remote, const char *path, const struct set
     if (text_starts_with(path, "localhost/"))
         path += strlen("localhost");
     char *decoded = percent_decoded(path, strlen(path));
+    const char *home = getenv("HOME");
+    if (home && text_starts_with(decoded, "~/"))
+        replace(&decoded, path_join(home, decoded + strlen("~/")));
     if (decoded[0] != '/' && settings->project_dir)
         replace(&decoded, path_join(settings->project_dir, decoded));
     /* An absolute path is not resolved, since even that would wait for a dead mount. */
@@ -111,6 +114,12 @@ static int finish_s3(struct remote *remote, struct error *err)
                              "a bucket and prefix may hold only letters, digits and /._-");
     if (!remote->region)
         remote->region = xstrdup("us-east-1");
+    if (remote->region[strspn(remote->region, "abcdefghijklmnopqrstuvwxyz0123456789-_")] &&
+        !remote->location)
+        return error_set(err, ERROR_INPUT, "its region is not a name such as eu-west-1");
+    if (remote->location && !text_starts_with(remote->location, "http://") &&
+        !text_starts_with(remote->location, "https://"))
+        return error_set(err, ERROR_INPUT, "its endpoint does not start with http:// or https://");
     if (remote->location) {
         trim_slashes(remote->location);
         replace(&remote->location, xasprintf("%s/%s", remote->location, bucket));
@@ -178,7 +187,8 @@ static int parse_remote(struct remote *remote, const char *text, const struct se
     char *cache = settings_cache_dir(settings);
     struct hash_hex hash = hash_hex(hash_bytes(remote->location, strlen(remote->location)));
     remote->outbox = xasprintf("%s/remotes/%s.outbox", cache, hash.text);
-    remote->down_mark = xasprintf("%s/remotes/%s.down", cache, hash.text);
+    remote->wait_note = xasprintf("%s/remotes/%s.lost", cache, hash.text);
+    remote->timeout = settings_number(settings, SETTING_REMOTE_TIMEOUT);
     free(cache);
     return 0;
 }
@@ -236,7 +246,7 @@ void remote_list_release(struct remote_list *list)
     for (size_t i = 0; i < list->count; i++) {
         struct remote *remote = &list->items[i];
         char *owned[] = {remote->name,  remote->location, remote->user,   remote->password,
-                         remote->token, remote->region,   remote->outbox, remote->down_mark};
+                         remote->token, remote->region,   remote->outbox, remote->wait_note};
         for (size_t j = 0; j < ARRAY_SIZE(owned); j++)
             free(owned[j]);
     }
@@ -252,25 +262,42 @@ static bool is_younger(const char *path, double seconds)
                                           (double)info.st_mtim.tv_nsec / 1e9) < seconds;
 }
 
-static void touch(const char *path)
+static void write_note(const char *path, const char *text)
 {
     char *dir = path_dir(path);
     if (dir_make(dir, NULL) == 0)
-        file_write(path, "", 0, NULL);
+        file_write(path, text, strlen(text), NULL);
     free(dir);
+}
+
+static double lost_time(const struct remote *remote)
+{
+    const size_t limit = 64;
+    struct buf text = {0};
+    double seconds = 0;
+    if (is_younger(remote->wait_note, DOWN_SECONDS) &&
+        file_read(remote->wait_note, limit, &text, NULL) == 0)
+        text_to_double(buf_str(&text), &seconds);
+    buf_release(&text);
+    return seconds;
 }
 
 bool remote_is_down(const struct remote *remote)
 {
-    return is_younger(remote->down_mark, DOWN_SECONDS);
+    double seconds = lost_time(remote);
+    return seconds > 0 && seconds >= remote->timeout;
 }
 
-void remote_set_down(const struct remote *remote, bool down)
+void remote_add_lost_time(const struct remote *remote, double seconds)
 {
-    if (down)
-        touch(remote->down_mark);
-    else
-        unlink(remote->down_mark);
+    char *text = xasprintf("%.17g", lost_time(remote) + seconds);
+    write_note(remote->wait_note, text);
+    free(text);
+}
+
+void remote_forgive(const struct remote *remote)
+{
+    unlink(remote->wait_note);
 }
 
 bool remote_was_asked(const char *cache_dir, const char *place, double seconds)
@@ -284,6 +311,6 @@ bool remote_was_asked(const char *cache_dir, const char *place, double seconds)
 void remote_note_asked(const char *cache_dir, const char *place)
 {
     char *path = xasprintf("%s/asked/%s", cache_dir, place);
-    touch(path);
+    write_note(path, "");
     free(path);
 }

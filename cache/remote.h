@@ -22,8 +22,10 @@ struct remote {
     bool bazel_layout;
     char *user, *password, *token, *region;
 
+    double timeout; /* seconds */
+
     char *outbox;    /* a folder with a note for each entry yet to be pushed */
-    char *down_mark; /* a file that is young while the remote is being left alone */
+    char *wait_note; /* a file with the seconds that builds have lately lost to it */
     bool failed;     /* in this process */
 };
 
@@ -36,9 +38,10 @@ struct remote_list {
 int remote_list_parse(struct remote_list *list, const struct settings *settings, struct error *err);
 void remote_list_release(struct remote_list *list);
 
-/* Whether it lately kept a build waiting, so that builds should skip it for now. */
+/* Whether builds have lately lost a whole timeout to it, so that they should skip it for now. */
 bool remote_is_down(const struct remote *remote);
-void remote_set_down(const struct remote *remote, bool down);
+void remote_add_lost_time(const struct remote *remote, double seconds);
+void remote_forgive(const struct remote *remote);
 
 /* Whether the remotes were asked about a place in the last `seconds`. */
 bool remote_was_asked(const char *cache_dir, const char *place, double seconds);

@@ -18,6 +18,7 @@ struct cache {
     struct error store_fault, key_fault;
     /* The user asked for a transfer: wait longer, and try remotes that were down. */
     bool patient;
+    bool last_chance;       /* a miss will fail the build, so those are tried too */
     bool checking_only;     /* the team's entries are checked, but not stored */
     struct strvec warnings; /* those already given */
     struct strvec verdicts; /* this process's own, which a read-only store would forget */

@@ -235,8 +235,13 @@ void store_load(struct store *store, const char *place, struct entry_list *list)
     if (store->from_newer_gaia)
         return;
     struct strvec cells = {0};
-    if (select_rows(store, place, &cells, NULL) < 0)
+    size_t before = list->count;
+    bool has_database = select_rows(store, place, &cells, NULL) == 0;
+    /* A full disk or a kill may have come between an entry's file and its row. */
+    if (!has_database || !cells.count)
         load_files(store, place, list);
+    for (size_t i = before; has_database && i < list->count; i++)
+        write_row(store, &list->items[i], NULL);
     for (size_t i = 0; i + COLUMN_COUNT <= cells.count; i += COLUMN_COUNT) {
         struct entry entry;
         if (read_row(store, place, cells.items + i, false, &entry))

@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -114,7 +115,10 @@ void tally_add(const char *cache_dir, const struct tally *tally)
     struct buf line = {0};
     format(tally, &line);
     int fd = lock_take(path, true);
-    if (fd >= 0 && fd_write_all(fd, line.data, line.len) == 0) {
+    bool locked = fd >= 0;
+    if (!locked) /* as on NFS without a lock daemon */
+        fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (fd >= 0 && fd_write_all(fd, line.data, line.len) == 0 && locked) {
         off_t size = lseek(fd, 0, SEEK_CUR);
         if (size >= SUM_EVERY_BYTES && size % SUM_EVERY_BYTES < (off_t)line.len)
             sum_file(cache_dir, path);

@@ -15,18 +15,17 @@ enum {
     MAX_REFUSALS_SHOWN = 8,
 };
 
-/* A failure quicker than this costs so little that the next build may as well try again. */
-#define CHEAP_FAILURE_SECONDS 0.5
+/* A wait shorter than this part of the timeout is not held against a remote. */
+#define TOLERATED_SHARE 0.15
 
-static double timeout_of(const struct cache *cache)
+static double timeout_of(const struct cache *cache, const struct remote *remote)
 {
-    return settings_number(cache->settings, SETTING_REMOTE_TIMEOUT) *
-           (cache->patient ? PATIENT_TIMEOUTS : 1);
+    return remote->timeout * (cache->patient ? PATIENT_TIMEOUTS : 1);
 }
 
 static bool may_try(struct cache *cache, struct remote *remote, struct team_result *result)
 {
-    if (!remote->failed && !cache->patient && remote_is_down(remote)) {
+    if (!remote->failed && !cache->patient && !cache->last_chance && remote_is_down(remote)) {
         cache_warn(cache,
                    "skipping the remote %s for a few minutes, since it did not answer in time",
                    remote->name);
@@ -36,27 +35,26 @@ static bool may_try(struct cache *cache, struct remote *remote, struct team_resu
     return !remote->failed;
 }
 
-static void note_failure(struct cache *cache, struct remote *remote, double started,
-                         struct team_result *result)
+/* A slow failure puts a remote aside at once, and slow answers that bring nothing add up to it. */
+static void account(struct cache *cache, struct remote *remote, double started, bool useful,
+                    struct team_result *result)
 {
     double spent = clock_now() - started;
-    if ((spent > CHEAP_FAILURE_SECONDS || spent >= timeout_of(cache)) &&
-        !cache->store.from_newer_gaia)
-        remote_set_down(remote, true);
-    remote->failed = true;
-    result->failed++;
+    bool slow = spent > remote->timeout * TOLERATED_SHARE;
+    result->failed += remote->failed;
+    if (cache->store.from_newer_gaia)
+        return;
+    if (slow && (remote->failed || (!useful && !cache->patient)))
+        remote_add_lost_time(remote, remote->failed ? remote->timeout : spent);
+    else if (!remote->failed && (cache->patient || cache->last_chance))
+        remote_forgive(remote);
 }
 
-static void note_read(struct cache *cache, struct remote *remote, double started,
-                      const struct error *err, struct team_result *result)
+static void note_read(struct cache *cache, struct remote *remote, const struct error *err)
 {
-    if (err->kind == ERROR_NONE) {
-        if (cache->patient)
-            remote_set_down(remote, false);
-        return;
-    }
-    cache_warn(cache, "cannot read the remote %s: %s", remote->name, err->message);
-    note_failure(cache, remote, started, result);
+    remote->failed = err->kind != ERROR_NONE;
+    if (remote->failed)
+        cache_warn(cache, "cannot read the remote %s: %s", remote->name, err->message);
 }
 
 static int check_record(const struct cache *cache, struct entry *entry, const char *record,
@@ -122,7 +120,8 @@ void team_fetch(struct cache *cache, struct remote *remote, const char *place, b
         return;
     struct strvec records = {0};
     struct error err = {0};
-    double started = clock_now(), timeout = timeout_of(cache);
+    double started = clock_now(), timeout = timeout_of(cache, remote);
+    size_t added = result->added;
     transport_for(remote)->fetch(remote, place, thorough, timeout, &records, &err);
     /* A flood of forgeries takes time to refuse, too. */
     for (size_t i = 0; i < records.count; i++) {
@@ -132,7 +131,8 @@ void team_fetch(struct cache *cache, struct remote *remote, const char *place, b
         }
         team_accept(cache, records.items[i], remote->name, place, known, result);
     }
-    note_read(cache, remote, started, &err, result);
+    note_read(cache, remote, &err);
+    account(cache, remote, started, result->added > added, result);
     strvec_release(&records);
 }
 
@@ -141,7 +141,7 @@ void team_refresh(struct cache *cache, const char *place, struct team_result *re
     struct entry_list known = {0};
     store_load(&cache->store, place, &known);
     for (size_t i = 0; i < cache->remotes.count; i++)
-        team_fetch(cache, &cache->remotes.items[i], place, true, &known, result);
+        team_fetch(cache, &cache->remotes.items[i], place, cache->patient, &known, result);
     remote_note_asked(cache->store.dir, place);
     entry_list_release(&known);
 }
@@ -155,8 +155,9 @@ void team_list(struct cache *cache, struct strvec *places, struct team_result *r
         double started = clock_now();
         if (!may_try(cache, remote, result))
             continue;
-        transport_for(remote)->list(remote, timeout_of(cache), &all, &err);
-        note_read(cache, remote, started, &err, result);
+        transport_for(remote)->list(remote, timeout_of(cache, remote), &all, &err);
+        note_read(cache, remote, &err);
+        account(cache, remote, started, true, result);
     }
     strvec_sort(&all);
     for (size_t i = 0; i < all.count; i++)
@@ -192,12 +193,13 @@ static void send_from_outbox(struct cache *cache, struct remote *remote, const s
     struct error err;
     bool added = false;
     double started = clock_now();
-    if (transport_for(remote)->push(remote, entry, timeout_of(cache) * PUSH_TIMEOUTS, &added,
-                                    &err) < 0) {
+    double timeout = timeout_of(cache, remote) * PUSH_TIMEOUTS;
+    remote->failed = transport_for(remote)->push(remote, entry, timeout, &added, &err) < 0;
+    account(cache, remote, started, true, result);
+    if (remote->failed) {
         cache_warn(cache,
                    "cannot push to the remote %s: %s; a later build or 'gaia cache push' will",
                    remote->name, err.message);
-        note_failure(cache, remote, started, result);
         return;
     }
     result->added += added;
@@ -206,8 +208,6 @@ static void send_from_outbox(struct cache *cache, struct remote *remote, const s
     unlink(note);
     rmdir(remote->outbox);
     free(note);
-    if (cache->patient)
-        remote_set_down(remote, false);
 }
 
 /* Another process may remove the empty folder between the two steps. */

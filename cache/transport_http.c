@@ -40,12 +40,14 @@ struct shelf {
     struct strvec gaps; /* numbers */
     struct strvec records;
     bool ahead_of_index;
+    struct http_pool pool;
 };
 
 static void shelf_release(struct shelf *shelf)
 {
     strvec_release(&shelf->gaps);
     strvec_release(&shelf->records);
+    http_pool_release(&shelf->pool);
 }
 
 static char *url_of(const struct shelf *shelf, const char *object)
@@ -83,7 +85,7 @@ static const char *advice_for(int status, bool writing)
 }
 
 /* A GET where `body` is NULL, and then returns 1 if the object is there and 0 if not. */
-static int exchange(const struct shelf *shelf, const char *object, const char *body, size_t limit,
+static int exchange(struct shelf *shelf, const char *object, const char *body, size_t limit,
                     struct buf *reply, struct error *err)
 {
     double left = shelf->deadline - clock_now();
@@ -99,7 +101,8 @@ static int exchange(const struct shelf *shelf, const char *object, const char *b
                                    body ? strlen(body) : 0,
                                    .timeout = left,
                                    .size_limit = limit,
-                                   .follow_redirects = true};
+                                   .follow_redirects = true,
+                                   .pool = &shelf->pool};
     authenticate(shelf->remote, &request, &headers);
     struct http_response response;
     int status = http_send(&request, &response, err);
@@ -118,8 +121,8 @@ static int exchange(const struct shelf *shelf, const char *object, const char *b
 }
 
 /* The same for the part of a slot that `suffix` names. */
-static int exchange_slot(const struct shelf *shelf, uint64_t slot, const char *suffix,
-                         const char *body, struct buf *reply, struct error *err)
+static int exchange_slot(struct shelf *shelf, uint64_t slot, const char *suffix, const char *body,
+                         struct buf *reply, struct error *err)
 {
     char *object = xasprintf("%" PRIu64 ".%s", slot, suffix);
     size_t limit = text_equal(suffix, "gaia") ? ENTRY_MAX_BYTES : SMALL_LIMIT;
@@ -128,7 +131,7 @@ static int exchange_slot(const struct shelf *shelf, uint64_t slot, const char *s
     return status;
 }
 
-static int has_door(const struct shelf *shelf, uint64_t slot, struct error *err)
+static int has_door(struct shelf *shelf, uint64_t slot, struct error *err)
 {
     struct buf text = {0};
     int found = exchange_slot(shelf, slot, "door", NULL, &text, err);
@@ -218,7 +221,7 @@ static int read_slots(struct shelf *shelf, struct error *err)
 }
 
 /* 1 if this writer alone may fill the slot. */
-static int win_slot(const struct shelf *shelf, uint64_t slot, struct error *err)
+static int win_slot(struct shelf *shelf, uint64_t slot, struct error *err)
 {
     char *token = xasprintf("%016" PRIx64 "%016" PRIx64 "\n", random_secret(), random_secret());
     struct buf holder = {0};
@@ -316,9 +319,10 @@ static int list(const struct remote *remote, double timeout, struct strvec *plac
 static int probe(const struct remote *remote, double timeout, struct error *err)
 {
     struct shelf shelf = {remote, "probe", clock_now() + timeout};
-    if (!remote->read_only && exchange_slot(&shelf, 0, "door", DOOR_TEXT, NULL, err) < 0)
-        return -1;
-    int found = has_door(&shelf, 0, err);
+    int found = remote->read_only ? 0 : exchange_slot(&shelf, 0, "door", DOOR_TEXT, NULL, err);
+    if (found == 0)
+        found = has_door(&shelf, 0, err);
+    shelf_release(&shelf);
     if (found == 0 && !remote->read_only)
         return error_set(err, ERROR_SYSTEM, "it does not return what was just stored");
     return found < 0 ? -1 : 0;

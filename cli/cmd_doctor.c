@@ -270,14 +270,13 @@ static void check_remote(struct doctor *doctor, const struct remote *remote)
     struct error err;
     struct strvec unsent = {0};
     dir_list(remote->outbox, &unsent, NULL);
-    double timeout = settings_number(doctor->settings, SETTING_REMOTE_TIMEOUT);
-    if (transport_for(remote)->probe(remote, timeout, &err) < 0) {
+    if (transport_for(remote)->probe(remote, remote->timeout, &err) < 0) {
         finding(doctor, "remote",
                 "check the address, the credentials and the server; GAIA_REMOTE_TIMEOUT allows a "
                 "slow one",
                 "%s: %s", remote->name, err.message);
     } else {
-        remote_set_down(remote, false);
+        remote_forgive(remote);
         finding(doctor, "remote", NULL, "%s can be read%s%s", remote->name,
                 remote->read_only ? "" : " and written",
                 unsent.count ? "; 'gaia cache push' sends the entries that wait" : "");

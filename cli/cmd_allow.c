@@ -1,0 +1,86 @@
+/* `gaia allow`: accepts the commands, endpoints and keys that a project's gaia.ini names. */
+#include "cli/command.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/trust.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The path is spelled as settings_load() spells it, since consent goes by path. */
+static char *find_file(const char *start, struct error *err)
+{
+    if (!file_exists(start)) {
+        error_set(err, ERROR_INPUT, "there is no '%s'", start);
+        return NULL;
+    }
+    char *dir = dir_exists(start) ? xstrdup(start) : path_dir(start);
+    char *path = path_find_above(dir, "gaia.ini");
+    if (!path)
+        error_set(err, ERROR_INPUT, "there is no gaia.ini in or above '%s'", dir);
+    free(dir);
+    return path;
+}
+
+static int allow(const char *path, struct buf *out, struct error *err)
+{
+    struct ini ini;
+    if (ini_read(&ini, path, err) < 0)
+        return -1;
+    struct buf lines = {0};
+    for (size_t i = 0; i < ini.count; i++) {
+        enum setting id = setting_find(ini.items[i].name);
+        if (id == SETTING_COUNT || !setting_is_guarded(id))
+            continue;
+        char *value = setting_without_secrets(id, ini.items[i].value);
+        buf_printf(&lines, "  %s=%s\n", setting_variable(id), value);
+        free(value);
+    }
+    int status = settings_check_file(path, &ini, err) < 0 ? -1 : trust_allow(path, &ini, err);
+    if (lines.len)
+        buf_printf(out, "allowed %s, until one of these changes:\n%s", path, lines.data);
+    else
+        buf_printf(out, "%s has no setting that needs to be allowed\n", path);
+    buf_release(&lines);
+    ini_release(&ini);
+    return status;
+}
+
+extern const struct command command_allow;
+
+static int run(int argc, char **argv)
+{
+    bool revoke = false;
+    const struct option options[] = {{"revoke", NULL, "withdraw the consent", .flag = &revoke},
+                                     {0}};
+    struct strvec operands = {0};
+    struct error err;
+    command_parse(&command_allow, argc, argv, options, NULL, &operands);
+    char *path = NULL;
+    if (operands.count > 1)
+        error_set(&err, ERROR_INPUT, "usage: gaia allow %s", command_allow.usage);
+    else
+        path = find_file(operands.count ? operands.items[0] : ".", &err);
+
+    struct buf text = {0}, safe = {0};
+    int status = !path ? -1 : revoke ? trust_revoke(path, &err) : allow(path, &text, &err);
+    if (status == 0 && revoke)
+        buf_printf(&text, "%s is no longer allowed\n", path);
+    if (status == 0)
+        text_add_printable(&safe, buf_str(&text));
+    fputs(buf_str(&safe), stdout);
+    buf_release(&text);
+    buf_release(&safe);
+    strvec_release(&operands);
+    free(path);
+    return status < 0 ? command_fail(&err) : STATUS_OK;
+}
+
+const struct command command_allow = {
+    "allow",
+    "accept the commands, endpoints and keys that a project's gaia.ini names",
+    "[--revoke] [PATH]",
+    "gaia allow\ngaia allow --revoke ~/src/solver",
+    run,
+};
