@@ -131,8 +131,10 @@ void cache_describe_query(const struct cache *cache, const struct cache_query *q
 static int commit(struct cache *cache, struct entry *entry, struct error *err)
 {
     entry_seal(entry);
-    if (cache->keyring.can_sign)
+    if (cache->keyring.can_sign) {
         keyring_sign(&cache->keyring, entry);
+        team_queue(cache, entry); /* first, or a kill could leave it stored and never shared */
+    }
     int status = store_put(&cache->store, entry, err);
     if (entry->signature)
         team_push(cache, entry, &(struct team_result){0});

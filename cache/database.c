@@ -4,8 +4,10 @@
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -157,7 +159,8 @@ static int set_aside(const char *path, const char *old_path, struct error *err)
 static int recover(struct database *database, struct error *err)
 {
     char *path = path_join(database->dir, DATABASE_FILE), *lock_path = xasprintf("%s.lock", path);
-    char *old_path = xasprintf("%s.corrupt-%lld-%d", path, (long long)time(NULL), (int)getpid());
+    char *old_path = xasprintf("%s.corrupt-%lld-%08" PRIx32, path, (long long)time(NULL),
+                               (uint32_t)random_secret());
     database_close(database);
     int lock = lock_take(lock_path, true);
     /* Another process may have done it while this one waited. */

@@ -223,12 +223,17 @@ static void add_to_outbox(const struct remote *remote, const struct entry *entry
     free(note);
 }
 
+void team_queue(const struct cache *cache, const struct entry *entry)
+{
+    for (size_t i = 0; i < cache->remotes.count; i++)
+        if (!cache->remotes.items[i].read_only && !cache->store.from_newer_gaia)
+            add_to_outbox(&cache->remotes.items[i], entry);
+}
+
 void team_push(struct cache *cache, const struct entry *entry, struct team_result *result)
 {
     struct remote *remotes = cache->remotes.items;
-    for (size_t i = 0; i < cache->remotes.count; i++)
-        if (!remotes[i].read_only && !cache->store.from_newer_gaia)
-            add_to_outbox(&remotes[i], entry);
+    team_queue(cache, entry);
     for (size_t i = 0; i < cache->remotes.count; i++)
         if (!remotes[i].read_only)
             send_from_outbox(cache, &remotes[i], entry, result);

@@ -25,6 +25,8 @@ void team_list(struct cache *cache, struct strvec *places, struct team_result *r
 
 /* Signs one of the user's own entries, if it is unsigned and there is a key. False if it stays so. */
 bool team_sign(struct cache *cache, struct entry *entry);
+/* Leaves an entry for team_flush(), which passes over one that is not in the store by then. */
+void team_queue(const struct cache *cache, const struct entry *entry);
 /* Pushes a signed entry to every writable remote. A push that fails waits for team_flush(). */
 void team_push(struct cache *cache, const struct entry *entry, struct team_result *result);
 void team_flush(struct cache *cache, struct team_result *result);
