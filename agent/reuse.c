@@ -181,6 +181,16 @@ static enum renewal renew(struct tuning *tuning, struct cache_match *match)
     return renewal;
 }
 
+/* A tuned kernel is not reopened for a new model, which would spend money on every teammate's hit. */
+static void mention_unused_model(const struct tuning *tuning, const struct entry *entry)
+{
+    const struct tune_request *request = tuning->request;
+    if (entry->kind == ENTRY_TUNED && !entry->model && model_is_named(request->settings) &&
+        !request->quiet && !request->quiet_on_hit)
+        log_note("%s was tuned with no model; --retune lets the model improve on it",
+                 request->kernel->name);
+}
+
 bool reuse_cached(struct tuning *tuning, bool may_search)
 {
     const struct tune_request *request = tuning->request;
@@ -202,6 +212,7 @@ bool reuse_cached(struct tuning *tuning, bool may_search)
         if (renewal == RENEWED) {
             cache_count_hit(request->cache, &match);
             tuning->result->from_cache = true;
+            mention_unused_model(tuning, &match.entry);
             tuning_take_entry(tuning, &match.entry, stored_report(tuning, &match.entry));
         }
         entry_release(&match.entry);

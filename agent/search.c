@@ -21,6 +21,9 @@
 #define MODEL_SECONDS 1200.0
 #define MODEL_CANDIDATES 200
 #define MOST_JOBS 16
+/* The part of the budget that is kept for the winner's held-back checks. */
+#define ADMISSION_SHARE 0.2
+#define ADMISSION_SECONDS 15.0
 
 #define KNOB_PATIENCE 8
 /* A family this far behind the best is not worth its knobs. */
@@ -124,6 +127,8 @@ bool search_is_near_roofline(const struct search *search)
 
 static void begin_phase(struct search *search, double seconds, size_t most_entrants)
 {
+    double budget = search->limits.seconds;
+    seconds = fmin(seconds, budget - fmin(budget * ADMISSION_SHARE, ADMISSION_SECONDS));
     search->deadline = search->started + seconds;
     search->most_entrants = most_entrants;
     search->stop = STOP_PLATEAU;

@@ -1,0 +1,118 @@
+"""The search with scripted answers: feedback, knobs, dispatch, limits and resuming."""
+
+import signal
+
+import pytest
+from scripted import GOOD, QUICK, REFERENCE, Scripted, compile_reference, fenced
+
+BROKEN = GOOD.replace("2 * x[i]", "undeclared_gain * x[i]")
+WRONG = GOOD.replace("+ 1;\n}", "+ 7;\n}")
+CHEAT = GOOD.replace("    wide<<<", '    fclose(fopen("/dev/null", "r"));\n    wide<<<')
+SLOWER = GOOD.replace("256", "4").replace("255", "3")
+
+
+@pytest.fixture(autouse=True)
+def reference(user):
+    user.write("affine.hip", REFERENCE)
+
+
+def outcomes(report):
+    return [(each["status"], each.get("stage")) for each in report["candidates"]]
+
+
+def test_each_prompt_carries_the_round_before_and_the_good_kernel_is_cached(user):
+    answers = [fenced(BROKEN), fenced(WRONG), fenced("#include <stdio.h>\n" + CHEAT)]
+    model = Scripted(user, *answers, "Strategy: fill the waves\n" + fenced(GOOD))
+    _, report = compile_reference(user, "affine.hip", env=model.env)
+    assert outcomes(report) == [
+        ("rejected", "compile"),
+        ("rejected", "correctness"),
+        ("rejected", "cheat"),
+        ("accepted", None),
+    ]
+    assert [each["parent"] for each in report["candidates"]] == [0, 1, 2, 3]
+    assert all(each["tokens"]["output"] > 0 for each in report["candidates"])
+    assert (report["winner"], report["strategy"]) == (4, "fill the waves")
+    tasks = [request["task"] for request in report["model"]["log"]]
+    assert tasks[:4] == ["plan", "repair", "retreat", "retreat"]
+    for candidate, prompt in zip(report["candidates"][:3], model.prompts[1:], strict=False):
+        assert candidate["reason"].strip() in prompt
+    assert str(report["seed"]) not in "".join(model.prompts)
+
+    asked = len(model.prompts)
+    _, again = compile_reference(user, "affine.hip", env=model.env)
+    assert again["cached"] and GOOD in again["source"] and len(model.prompts) == asked
+
+    user.write("cousin.hip", REFERENCE.replace("v + 1", "v + 3"))
+    argv = ["--reference", "cousin.hip", "--gpu-name", "MI210", "--show-prompt"]
+    assert GOOD in user.gaia("compile", *argv, env=QUICK).stdout
+
+
+def test_knobs_are_searched_without_a_request(user):
+    source = GOOD.replace("256", "WIDTH").replace("255", "WIDTH - 1")
+    model = Scripted(user, fenced("// gaia: knob WIDTH=2,256\n" + source))
+    _, report = compile_reference(user, "affine.hip", "--max-candidates", "2", env=model.env)
+    assert report["candidates"][report["winner"] - 1]["knobs"] == "WIDTH=256"
+    assert len(model.prompts) == 1
+
+
+def test_variants_that_win_on_different_shapes_are_joined(user):
+    one_wave = GOOD.replace("int i = blockIdx.x * 256 + threadIdx.x;\n    if (i < n)", "LOOP")
+    one_wave = one_wave.replace("LOOP", "for (int i = threadIdx.x; i < n; i += 64)")
+    one_wave = one_wave.replace("(n + 255) / 256, 256", "1, 64")
+    repeated = GOOD.replace("    wide<<<", "    for (int pass = 0; pass < 2; pass++)\n    wide<<<")
+    model = Scripted(user, fenced(one_wave), fenced(repeated))
+    flags = ["--contract", "n=1..100000 at(n=8) at(n=100000)"]
+    _, report = compile_reference(user, "affine.hip", *flags, env=model.env)
+    winner = report["candidates"][report["winner"] - 1]
+    assert winner["generator"] == "dispatcher" and winner["admitted"]
+    assert winner["speedup"] > max(each["speedup"] for each in report["candidates"][:2])
+    assert "Candidate 1, " in model.prompts[1] and "against the original's" in model.prompts[1]
+
+
+def test_a_hanging_candidate_does_not_end_the_search(user):
+    hangs = GOOD.replace(
+        "    if (i < n)", "    while (((volatile float *)x)[0] != 12345) {}\n    if (i < n)"
+    )
+    model = Scripted(user, fenced(hangs), fenced(GOOD))
+    _, report = compile_reference(user, "affine.hip", "--max-candidates", "2", env=model.env)
+    assert "hangs" in report["candidates"][0]["reason"] and report["winner"] == 2
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+def test_the_best_so_far_survives_a_signal(user, number):
+    model = Scripted(user, fenced(SLOWER), "", before={1: f"kill -{number.value} $PPID; sleep 1"})
+    compile_reference(user, "affine.hip", env=model.env, status=-number)
+    log, report = compile_reference(user, "affine.hip", env=QUICK)
+    assert "resuming" in log and report["search"]["resumed"] == 1
+    assert report["status"] == "improved" and SLOWER in report["source"]
+
+
+def test_the_budget_ends_a_model_that_never_answers(user):
+    env = {**QUICK, "GAIA_MODEL": "command:sleep 500", "GAIA_BUDGET": "1s"}
+    _, report = compile_reference(user, "affine.hip", env=env, timeout=120)
+    assert (report["status"], report["search"]["stopped"]) == ("kept-original", "time")
+
+
+def test_dollars_end_the_search(user):
+    model = Scripted(user, "Let me think. " * 2000)
+    env = {**model.env, "GAIA_MODEL_PRICES": "10,10", "GAIA_MAX_DOLLARS": "0.4"}
+    _, report = compile_reference(user, "affine.hip", env=env)
+    assert report["search"]["stopped"] == "dollars" and 0 < report["model"]["dollars"] <= 0.4
+
+
+def test_a_failing_model_is_named_leaks_no_key_and_is_asked_again(user):
+    key = "sk-test-0123456789abcdef"
+    model = Scripted(user, "", fenced(GOOD), before={0: 'echo "bad key $MY_API_KEY" >&2; exit 9'})
+    env = {**model.env, "MY_API_KEY": key, "GAIA_MAX_CANDIDATES": "1"}
+    log, report = compile_reference(user, "affine.hip", env=env)
+    assert report["status"] == "kept-original" and "exit status 9: bad key" in log
+    assert key not in log + str(report)
+    assert not any(key.encode() in p.read_bytes() for p in user.cache.iterdir() if p.is_file())
+    assert compile_reference(user, "affine.hip", env=env)[1]["status"] == "improved"
+
+
+def test_a_missing_key_is_said_and_the_original_is_kept(user):
+    log, report = compile_reference(user, "affine.hip", "--model", "anthropic", env=QUICK)
+    assert "ANTHROPIC_API_KEY" in log and "ANTHROPIC_API_KEY" in report["model"]["error"]
+    assert report["model"]["name"] == "anthropic:claude-opus-5"
