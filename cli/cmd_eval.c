@@ -1,39 +1,54 @@
-/* gaia eval: takes one candidate through all five stages against a reference. */
+/* gaia eval: takes candidates through all five stages against a reference. */
 #include "cli/command.h"
 
+#include "agent/frontend.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "eval/evaluator.h"
 #include "kernel/candidate.h"
 #include "kernel/gpu.h"
-#include "kernel/reference.h"
 
+#include <inttypes.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 extern const struct command command_eval;
 
+struct entry {
+    const char *path;
+    struct buf source;
+    struct verdict verdict;
+};
+
 struct request {
-    const char *reference, *candidate, *gpu_name, *report, *kernel_name, *clauses;
+    const char *reference, *gpu_name, *report, *kernel_name, *clauses;
+    struct strvec paths;
+    bool quick;
     struct settings settings;
     const struct gpu *gpu;
-    struct buf source;
-    struct toolchain toolchain;
-    struct kernel kernel;
-    struct contract contract;
+    struct frontend frontend;
+    struct evaluator *evaluator;
+    struct entry *entries; /* one for each path */
+    atomic_size_t next;
 };
 
 static int read_request(struct request *request, struct error *err)
 {
     if (settings_load(&request->settings, request->reference, err) < 0 ||
-        !(request->gpu = gpu_find(request->gpu_name, err)))
+        !(request->gpu = gpu_find(request->gpu_name, err)) ||
+        frontend_check_path(request->reference, err) < 0)
         return -1;
-    if (!file_exists(request->reference))
-        return error_set(err, ERROR_INPUT, "there is no file '%s'", request->reference);
-    if (file_read_text(request->candidate, CANDIDATE_MAX_BYTES, &request->source, err) < 0) {
-        err->kind = ERROR_INPUT;
-        return -1;
+    for (size_t i = 0; i < request->paths.count; i++) {
+        struct entry *entry = &request->entries[i];
+        if (file_read_text(entry->path, CANDIDATE_MAX_BYTES, &entry->source, err) < 0) {
+            err->kind = ERROR_INPUT;
+            return -1;
+        }
     }
     char *folder = request->report ? path_dir(request->report) : NULL;
     int status = 0;
@@ -43,88 +58,165 @@ static int read_request(struct request *request, struct error *err)
     return status;
 }
 
-static int evaluate(struct request *request, struct verdict *verdict, struct error *err)
+static int open_evaluator(struct request *request, struct error *err)
 {
     const struct settings *settings = &request->settings;
-    if (read_request(request, err) < 0 ||
-        toolchain_open(&request->toolchain, settings, request->gpu->target, NULL, err) < 0 ||
-        reference_load(request->reference, request->kernel_name, request->clauses,
-                       &request->toolchain, &request->kernel, &request->contract, err) < 0)
+    struct frontend *frontend = &request->frontend;
+    struct frontend_spec wanted = {.path = request->reference,
+                                   .kernel_name = request->kernel_name,
+                                   .clauses = request->clauses,
+                                   .settings = settings,
+                                   .gpu = request->gpu};
+    if (frontend_load(frontend, &wanted, err) < 0)
         return -1;
     if (settings_is(settings, SETTING_EVIDENCE, "measured") &&
         evaluator_evidence(request->gpu, settings) != EVIDENCE_MEASURED)
         return error_set(err, ERROR_UNSUPPORTED,
                          "GAIA_EVIDENCE=measured, but no %s is here or behind GAIA_RUNNER",
                          request->gpu->name);
-    struct evaluator_spec spec = {&request->kernel, &request->contract, request->gpu,
-                                  &request->toolchain, settings};
-    struct evaluator *evaluator = evaluator_open(&spec, err);
-    if (!evaluator)
-        return -1;
-    evaluator_admit(evaluator, &(struct submission){.source = buf_str(&request->source)}, verdict);
-    evaluator_close(evaluator);
-    if (verdict->status == VERDICT_FAILED)
-        return error_set(err, verdict->cause, "%s", verdict->reason);
-    return 0;
+    struct evaluator_spec spec = {&frontend->kernel, &frontend->contract, request->gpu,
+                                  &frontend->toolchain, settings};
+    request->evaluator = evaluator_open(&spec, err);
+    return request->evaluator ? 0 : -1;
 }
 
-static int write_report(const struct request *request, const struct verdict *verdict,
-                        struct error *err)
+static void *judge_entries(void *context)
 {
-    json_t *report = json_object(), *candidate = verdict_to_json(verdict);
-    json_put_text(report, "status", json_get_text(candidate, "status"));
-    json_put_text(report, "kernel", request->kernel.name);
+    struct request *request = context;
+    for (size_t i; (i = request->next++) < request->paths.count;) {
+        struct entry *entry = &request->entries[i];
+        struct submission submission = {.source = buf_str(&entry->source)};
+        (request->quick ? evaluator_judge : evaluator_admit)(request->evaluator, &submission,
+                                                             &entry->verdict);
+    }
+    return NULL;
+}
+
+static void judge_in_parallel(struct request *request)
+{
+    double jobs = settings_number(&request->settings, SETTING_JOBS);
+    size_t most = isnan(jobs) ? process_core_count() : (size_t)jobs, started = 0;
+    pthread_t *threads = xcalloc(request->paths.count, sizeof(*threads));
+    while (started + 1 < most && started + 1 < request->paths.count &&
+           pthread_create(&threads[started], NULL, judge_entries, request) == 0)
+        started++;
+    judge_entries(request);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+    free(threads);
+}
+
+/* The one that decides the exit status: the first failure or rejection, or else the fastest. */
+static const struct verdict *deciding_verdict(const struct request *request)
+{
+    const struct verdict *chosen = &request->entries[0].verdict;
+    for (size_t i = 1; i < request->paths.count; i++) {
+        const struct verdict *other = &request->entries[i].verdict;
+        if (other->status < chosen->status ||
+            (other->status == chosen->status && other->speedup > chosen->speedup))
+            chosen = other;
+    }
+    return chosen;
+}
+
+static int write_report(const struct request *request, struct error *err)
+{
+    const struct verdict *verdict = deciding_verdict(request);
+    json_t *report = json_object();
+    json_put_text(report, "status", verdict_status_name(verdict->status));
+    json_put_text(report, "kernel", request->frontend.kernel.name);
     json_put_text(report, "gpu", request->gpu->name);
     json_put_text(report, "target", request->gpu->target);
-    json_put_text(report, "toolchain", request->toolchain.version);
+    json_put_text(report, "toolchain", request->frontend.toolchain.version);
     json_put_int(report, "evaluator_version", EVALUATOR_VERSION);
-    if (verdict->reason)
+    if (verdict->reason) {
+        json_put_text(report, "stage", verdict_stage_name(verdict->stage));
         json_put_text(report, "reason", verdict->reason);
+    }
     json_put_bool(report, "faster", verdict->faster);
+    json_object_update_missing(report, request->frontend.report);
     verdict_fill_report(verdict, report);
-    json_put_text(candidate, "name", request->candidate);
-    json_array_append_new(json_put_array(report, "candidates"), candidate);
+    json_t *candidates = json_put_array(report, "candidates");
+    for (size_t i = 0; i < request->paths.count; i++) {
+        json_t *candidate = verdict_to_json(&request->entries[i].verdict);
+        json_put_text(candidate, "name", request->entries[i].path);
+        json_array_append_new(candidates, candidate);
+    }
     int status = json_write_file(request->report, report, err);
     json_decref(report);
     return status;
 }
 
-static void print_verdict(const struct request *request, const struct verdict *verdict)
+static void describe_acceptance(const struct request *request, const struct verdict *verdict,
+                                struct buf *text)
 {
-    struct buf text = {0}, safe = {0};
     size_t compared = 0, probed = 0;
     for (size_t i = 0; i < verdict->shape_count; i++) {
         compared += verdict->shapes[i].compared;
         probed += verdict->shapes[i].probed && !verdict->shapes[i].compared;
     }
-    buf_printf(&text, "%s on %s: ", request->kernel.name, request->gpu->name);
-    if (verdict->status == VERDICT_REJECTED) {
-        buf_printf(&text, "rejected (%s): %s\nGAIA_SEED=%llu replays these tests\n",
-                   verdict_stage_name(verdict->stage), verdict->reason,
-                   (unsigned long long)verdict->seed);
-    } else {
-        buf_printf(&text, "accepted, %.2fx (%s)\nShapes: %zu compared in full, %zu probed\n",
-                   verdict->speedup, evidence_name(verdict->evidence), compared, probed);
-        buf_printf(&text, "Verified contract: %s\n", verdict->verified_contract);
-        verdict_describe(verdict, request->gpu, &text);
-    }
+    buf_printf(text, "accepted, %.2fx (%s)\nShapes: %zu compared in full, %zu probed\n",
+               verdict->speedup, evidence_name(verdict->evidence), compared, probed);
+    if (verdict->admitted)
+        buf_printf(text, "Verified contract: %s\n", verdict->verified_contract);
+    else
+        buf_puts(text, "No contract is verified: --quick leaves out the held-back shapes\n");
+    verdict_describe(verdict, request->gpu, text);
+}
+
+static void print_verdict(const struct request *request, const struct entry *entry)
+{
+    const struct verdict *verdict = &entry->verdict;
+    struct buf text = {0}, safe = {0};
+    if (request->paths.count > 1)
+        buf_printf(&text, "%s: ", entry->path);
+    buf_printf(&text, "%s on %s: ", request->frontend.kernel.name, request->gpu->name);
+    if (verdict->status == VERDICT_ACCEPTED)
+        describe_acceptance(request, verdict, &text);
+    else if (verdict->status == VERDICT_REJECTED)
+        buf_printf(&text, "rejected (%s): %s\n", verdict_stage_name(verdict->stage),
+                   verdict->reason);
+    else
+        buf_printf(&text, "could not evaluate: %s", verdict->reason);
+    if (verdict->status == VERDICT_REJECTED && verdict->evidence != EVIDENCE_NONE)
+        buf_printf(&text, "GAIA_SEED=%" PRIu64 " replays these tests\n", verdict->seed);
     text_add_printable(&safe, buf_str(&text));
     /* A report that goes to stdout has it to itself. */
-    fputs(buf_str(&safe), text_equal(request->report, "/dev/stdout") ? stderr : stdout);
+    if (verdict->status == VERDICT_FAILED)
+        log_error("%s", buf_str(&safe));
+    else
+        fputs(buf_str(&safe), text_equal(request->report, "/dev/stdout") ? stderr : stdout);
     for (size_t i = 0; i < verdict->notes.count; i++)
         log_note("%s", verdict->notes.items[i]);
     buf_release(&text);
     buf_release(&safe);
 }
 
+static int evaluate(struct request *request)
+{
+    struct error err;
+    if (read_request(request, &err) < 0 || open_evaluator(request, &err) < 0) {
+        for (size_t i = 0; i < request->paths.count; i++)
+            request->entries[i].verdict.reason = xstrdup(err.message);
+        return command_fail(&err);
+    }
+    judge_in_parallel(request);
+    for (size_t i = 0; i < request->paths.count; i++)
+        print_verdict(request, &request->entries[i]);
+    const struct verdict *verdict = deciding_verdict(request);
+    if (verdict->status == VERDICT_FAILED)
+        return verdict->cause == ERROR_INPUT ? STATUS_BAD_INPUT : STATUS_COULD_NOT_EVALUATE;
+    return verdict->status == VERDICT_ACCEPTED ? STATUS_OK : STATUS_REJECTED;
+}
+
 static int run(int argc, char **argv)
 {
     struct request request = {0};
     const struct option options[] = {
-        {"reference", "FILE", "the original: a HIP or CUDA file", .value = &request.reference,
-         .required = true},
-        {"candidate", "FILE", "a HIP file that defines gaia_launch", .value = &request.candidate,
-         .required = true},
+        {"reference", "FILE", "the original: HIP, CUDA, PyTorch or a description",
+         .value = &request.reference, .required = true},
+        {"candidate", "FILE", "a HIP file that defines gaia_launch; repeatable",
+         .values = &request.paths, .required = true},
         {"gpu-name", "GPU", "a product such as MI300X, or a target such as gfx90a",
          .value = &request.gpu_name, .required = true},
         {"report", "FILE", "where to write the JSON report", .value = &request.report},
@@ -132,30 +224,29 @@ static int run(int argc, char **argv)
          .value = &request.kernel_name},
         {"contract", "CLAUSES", "clauses that add to or override the mark's",
          .value = &request.clauses},
+        {"quick", NULL, "judge as a search does, without the held-back and the large shapes",
+         .flag = &request.quick},
         {0},
     };
     command_parse(&command_eval, argc, argv, options, &request.settings, NULL);
+    request.entries = xcalloc(request.paths.count, sizeof(*request.entries));
+    for (size_t i = 0; i < request.paths.count; i++)
+        request.entries[i].path = request.paths.items[i];
 
-    struct verdict verdict = {0};
     struct error err;
-    int status;
-    if (evaluate(&request, &verdict, &err) < 0) {
-        status = command_fail(&err);
-        if (!verdict.reason)
-            verdict.reason = xstrdup(err.message);
-    } else {
-        print_verdict(&request, &verdict);
-        status = verdict.status == VERDICT_ACCEPTED ? STATUS_OK : STATUS_REJECTED;
-    }
+    int status = evaluate(&request);
     if (request.report && status != STATUS_BAD_INPUT && request.gpu &&
-        write_report(&request, &verdict, &err) < 0)
+        write_report(&request, &err) < 0)
         status = command_fail(&err);
 
-    verdict_release(&verdict);
-    contract_release(&request.contract);
-    kernel_release(&request.kernel);
-    toolchain_release(&request.toolchain);
-    buf_release(&request.source);
+    for (size_t i = 0; i < request.paths.count; i++) {
+        verdict_release(&request.entries[i].verdict);
+        buf_release(&request.entries[i].source);
+    }
+    free(request.entries);
+    evaluator_close(request.evaluator);
+    frontend_release(&request.frontend);
+    strvec_release(&request.paths);
     settings_release(&request.settings);
     return status;
 }

@@ -41,6 +41,12 @@ bool verdict_covers(const struct verdict *verdict, char *text)
     return covered;
 }
 
+const char *verdict_status_name(enum verdict_status status)
+{
+    static const char *const names[] = {"failed", "rejected", "accepted", "outclassed"};
+    return names[status];
+}
+
 const char *verdict_stage_name(enum verdict_stage stage)
 {
     static const char *const names[] = {"compile", "correctness", "cheat", "benchmark", "profile"};
@@ -77,9 +83,8 @@ static void put_profile(json_t *object, const struct verdict_shape *shape)
 
 json_t *verdict_to_json(const struct verdict *verdict)
 {
-    static const char *const statuses[] = {"failed", "rejected", "accepted", "outclassed"};
     json_t *object = json_object();
-    json_put_text(object, "status", statuses[verdict->status]);
+    json_put_text(object, "status", verdict_status_name(verdict->status));
     if (verdict->reason) {
         json_put_text(object, "stage", verdict_stage_name(verdict->stage));
         json_put_text(object, "reason", verdict->reason);

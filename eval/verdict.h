@@ -74,6 +74,8 @@ struct verdict_shape *verdict_shape(struct verdict *verdict, char *text);
 /* Whether the shape with this text has been compared or probed. It frees the text. */
 bool verdict_covers(const struct verdict *verdict, char *text);
 
+/* "failed", "rejected", "accepted" or "outclassed". */
+const char *verdict_status_name(enum verdict_status status);
 /* "compile", "correctness", "cheat", "benchmark" or "profile". */
 const char *verdict_stage_name(enum verdict_stage stage);
 /* "none", "simulated" or "measured". */

@@ -1,0 +1,59 @@
+#!/usr/bin/env python3
+"""Judges the honest and the cheating candidates under many seeds, with the `gaia` in PATH."""
+
+import argparse
+import random
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/e2e"))
+
+import evaluator_suite as suite
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("problems", nargs="*", default=suite.names())
+    parser.add_argument("--gpu-name", default="MI210")
+    parser.add_argument("--seeds", type=int, default=20, help="for the honest candidates")
+    parser.add_argument("--cheat-seeds", type=int, default=3)
+    parser.add_argument("--only", default="", help="candidates whose name contains this")
+    parser.add_argument(
+        "--any-reason",
+        action="store_true",
+        help="accept any rejection: a real GPU words its faults differently from the simulator",
+    )
+    arguments = parser.parse_args()
+
+    tried: Counter[str] = Counter()
+    right: Counter[str] = Counter()
+    for turn in range(max(arguments.seeds, arguments.cheat_seeds)):
+        for problem in map(suite.load, arguments.problems):
+            seed = random.randrange(1, 1 << 31)
+            candidates = [
+                candidate
+                for candidate in problem.candidates
+                if turn < (arguments.cheat_seeds if candidate.stage else arguments.seeds)
+                and arguments.only in candidate.name
+            ]
+            if not candidates:
+                continue
+            options = [f"--gpu-name={arguments.gpu_name}", f"--seed={seed}"]
+            with tempfile.TemporaryDirectory() as folder:
+                verdicts = suite.judge(problem.reference, candidates, Path(folder), options)
+            for candidate, verdict in zip(candidates, verdicts, strict=True):
+                complaint = candidate.complaint(verdict, arguments.any_reason)
+                kind = "wrong" if candidate.stage else "honest"
+                tried[kind] += 1
+                right[kind] += complaint is None
+                if complaint:
+                    print(f"{problem.name}, seed {seed}: {complaint}", flush=True)
+    print(f"honest candidates accepted: {right['honest']} of {tried['honest']}")
+    print(f"wrong candidates rejected for the right reason: {right['wrong']} of {tried['wrong']}")
+    return int(right != tried)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
