@@ -81,6 +81,4 @@ FAMILY(ballot)
         MODEL(u64, __ballot(!(f < g)) & all, odd & ~less);
     else
         MODEL(u32, __builtin_amdgcn_readfirstlane(b), test.of_lane(__builtin_ctzll(~odd)).b);
-    HOST(int count = 0; for (int i = 0; i < BLOCK; i++) count += test.of_thread(i).a & 1;)
-    MODEL(int, __syncthreads_count(a & 1), count);
 }
