@@ -34,7 +34,7 @@ class Case:
 
 
 def compile_table(name: str, target: str, build: Path) -> Path:
-    source, program = PUBLISHED / f"{name}.hip", build / "bench" / f"published_{name}"
+    source, program = PUBLISHED / f"{name}.hip", build / "bench" / f"published_{name}_{target}"
     newest = max(path.stat().st_mtime for path in (source, PUBLISHED / "harness.h"))
     if not program.exists() or program.stat().st_mtime < newest:
         cache = (build / "CMakeCache.txt").read_text().splitlines()
@@ -51,7 +51,7 @@ def processor_seconds() -> float:
 
 
 def run_table(name: str, table: dict[str, Any], build: Path) -> list[Case]:
-    program = compile_table(name, table["target"], build)
+    program = compile_table(table.get("program", name), table["target"], build)
     command = [str(build / "bin/gaia"), "run", "--sample", "--gpu-name", table["gpu"], "--"]
     before = processor_seconds()
     output = subprocess.check_output([*command, str(program)], text=True)

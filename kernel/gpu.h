@@ -48,9 +48,11 @@ struct gpu_core {
     unsigned l2_line;
     bool hashes_channels; /* otherwise lines go round L2's channels, and large strides use few */
 
-    /* The least cycles between the starts of two workgroups, and of two waves, on one core. */
+    /* The mean cycles between the starts of two workgroups, and of two waves, on one core while
+     * every core of its shader engine wants work; and from a workgroup's end to its successor. */
     unsigned group_dispatch_cycles;
     unsigned wave_dispatch_cycles;
+    unsigned turnaround_cycles;
 
     /* Idle latencies of a load, in cycles, by the level that answers it. */
     unsigned lds_latency;
@@ -86,7 +88,7 @@ struct gpu {
 
     uint64_t memory_bytes;
     double memory_bandwidth;    /* bytes a second, by the data sheet */
-    double sustained_bandwidth; /* what a good streaming kernel reaches */
+    double sustained_bandwidth; /* what a good kernel that only reads reaches */
 
     uint64_t l2_bytes;   /* all partitions together */
     unsigned partitions; /* dies, each with its own L2; workgroups go round them in turn */

@@ -9,33 +9,35 @@
 #define MIB (UINT64_C(1) << 20)
 #define GIB (UINT64_C(1) << 30)
 
-#define DISPATCH(group, wave) .group_dispatch_cycles = (group), .wave_dispatch_cycles = (wave)
-#define CDNA_CORE .compute_units = 1, .simds = 4, DISPATCH(200, 40)
+#define DISPATCH(group, wave, turnaround)                             \
+    .group_dispatch_cycles = (group), .wave_dispatch_cycles = (wave), \
+    .turnaround_cycles = (turnaround)
+#define CDNA_CORE(group, wave) .compute_units = 1, .simds = 4, DISPATCH(group, wave, 50)
 #define RDNA_CORE                                                                      \
     .compute_units = 2, .simds = 4, .max_vgprs = 256, .lds_banks = 32, .l1_line = 128, \
-    .l2_line = 128, .lds_bytes = 128 * KIB, .hashes_channels = true, DISPATCH(40, 10)
+    .l2_line = 128, .lds_bytes = 128 * KIB, .hashes_channels = true, DISPATCH(40, 15, 30)
 #define LATENCIES(lds, scalar, l1, l2, llc, memory)                                           \
     .lds_latency = (lds), .scalar_latency = (scalar), .l1_latency = (l1), .l2_latency = (l2), \
     .llc_latency = (llc), .memory_latency = (memory)
 
 /* clang-format off */
 static const struct gpu_core gcn_core = {
-    CDNA_CORE, .waves_per_simd = 10, .vgpr_granule = 4, .max_vgprs = 256,
+    CDNA_CORE(330, 75), .waves_per_simd = 10, .vgpr_granule = 4, .max_vgprs = 256,
     .lds_bytes = 64 * KIB, .lds_banks = 32, .l1_bytes = 16 * KIB, .l1_line = 64, .l2_line = 64,
     LATENCIES(64, 45, 135, 264, 0, 625),
 };
 static const struct gpu_core cdna2_core = {
-    CDNA_CORE, .waves_per_simd = 8, .vgpr_granule = 8, .max_vgprs = 512,
+    CDNA_CORE(320, 55), .waves_per_simd = 8, .vgpr_granule = 8, .max_vgprs = 512,
     .lds_bytes = 64 * KIB, .lds_banks = 32, .l1_bytes = 16 * KIB, .l1_line = 64, .l2_line = 128,
-    LATENCIES(64, 45, 129, 253, 0, 690),
+    LATENCIES(64, 45, 129, 260, 0, 600),
 };
 static const struct gpu_core cdna3_core = {
-    CDNA_CORE, .waves_per_simd = 8, .vgpr_granule = 8, .max_vgprs = 512,
+    CDNA_CORE(235, 41), .waves_per_simd = 8, .vgpr_granule = 8, .max_vgprs = 512,
     .lds_bytes = 64 * KIB, .lds_banks = 32, .l1_bytes = 32 * KIB, .l1_line = 128, .l2_line = 128,
     .hashes_channels = true, LATENCIES(64, 45, 120, 214, 520, 877),
 };
 static const struct gpu_core cdna4_core = {
-    CDNA_CORE, .waves_per_simd = 8, .vgpr_granule = 8, .max_vgprs = 512,
+    CDNA_CORE(200, 35), .waves_per_simd = 8, .vgpr_granule = 8, .max_vgprs = 512,
     .lds_bytes = 160 * KIB, .lds_banks = 64, .l1_bytes = 32 * KIB, .l1_line = 128, .l2_line = 128,
     .hashes_channels = true, LATENCIES(64, 45, 120, 214, 520, 877),
 };
@@ -117,10 +119,10 @@ static const struct gpu_core hopper_core = NVIDIA_CORE(16, 228, 256);
 #define LLC(mib, bandwidth) .llc_bytes = (mib) * MIB, .llc_bandwidth = (bandwidth) * 1e9
 
 static const struct gpu gpus[] = {
-    {ID("MI210", "gfx90a"), CDNA2(104, 1.7), MEMORY(64, 1638, 1330), L2(8, 1, 32, 4800)},
-    {ID("MI250", "gfx90a"), CDNA2(104, 1.7), MEMORY(64, 1638, 1330), L2(8, 1, 32, 4800)},
-    {ID("MI250X", "gfx90a"), CDNA2(110, 1.7), MEMORY(64, 1638, 1330), L2(8, 1, 32, 4800)},
-    {ID("MI300X", "gfx942"), CDNA3(304, 2.1), MEMORY(192, 5300, 4100), L2(32, 8, 128, 24000),
+    {ID("MI210", "gfx90a"), CDNA2(104, 1.7), MEMORY(64, 1638, 1390), L2(8, 1, 32, 4800)},
+    {ID("MI250", "gfx90a"), CDNA2(104, 1.7), MEMORY(64, 1638, 1390), L2(8, 1, 32, 4800)},
+    {ID("MI250X", "gfx90a"), CDNA2(110, 1.7), MEMORY(64, 1638, 1390), L2(8, 1, 32, 4800)},
+    {ID("MI300X", "gfx942"), CDNA3(304, 2.1), MEMORY(192, 5300, 4200), L2(32, 8, 128, 24000),
      LLC(256, 11000)},
     {ID("MI300A", "gfx942"), CDNA3(228, 2.1), MEMORY(128, 5300, 3600), L2(24, 6, 96, 18000),
      LLC(256, 8000)},
@@ -137,17 +139,17 @@ static const struct gpu gpus[] = {
     {ID("MI25", "gfx900"), GCN(64, 1.5, 8), MEMORY(16, 484, 370), L2(4, 1, 16, 1400)},
 
     {ID("RX 5700 XT", "gfx1010"), RDNA1(40, 1.9), MEMORY(8, 448, 400), L2(4, 1, 16, 1800)},
-    {ID("RX 6900 XT", "gfx1030"), RDNA2(80, 2.25), MEMORY(16, 512, 470), L2(4, 1, 16, 4000),
+    {ID("RX 6900 XT", "gfx1030"), RDNA2(80, 2.25), MEMORY(16, 512, 500), L2(4, 1, 16, 4000),
      LLC(128, 1800)},
-    {ID("RX 6950 XT", "gfx1030"), RDNA2(80, 2.31), MEMORY(16, 576, 530), L2(4, 1, 16, 4100),
+    {ID("RX 6950 XT", "gfx1030"), RDNA2(80, 2.31), MEMORY(16, 576, 560), L2(4, 1, 16, 4100),
      LLC(128, 1800)},
-    {ID("RX 6800 XT", "gfx1030"), RDNA2(72, 2.25), MEMORY(16, 512, 470), L2(4, 1, 16, 4000),
+    {ID("RX 6800 XT", "gfx1030"), RDNA2(72, 2.25), MEMORY(16, 512, 500), L2(4, 1, 16, 4000),
      LLC(128, 1800)},
-    {ID("RX 6800", "gfx1030"), RDNA2(60, 2.105), MEMORY(16, 512, 470), L2(4, 1, 16, 3700),
+    {ID("RX 6800", "gfx1030"), RDNA2(60, 2.105), MEMORY(16, 512, 500), L2(4, 1, 16, 3700),
      LLC(128, 1800)},
-    {ID("W6800", "gfx1030"), RDNA2(60, 2.32), MEMORY(32, 512, 470), L2(4, 1, 16, 4100),
+    {ID("W6800", "gfx1030"), RDNA2(60, 2.32), MEMORY(32, 512, 500), L2(4, 1, 16, 4100),
      LLC(128, 1800)},
-    {ID("V620", "gfx1030"), RDNA2(72, 2.2), MEMORY(32, 512, 470), L2(4, 1, 16, 3900),
+    {ID("V620", "gfx1030"), RDNA2(72, 2.2), MEMORY(32, 512, 500), L2(4, 1, 16, 3900),
      LLC(128, 1800)},
     {ID("RX 6700 XT", "gfx1031"), RDNA2(40, 2.58), MEMORY(12, 384, 350), L2(3, 1, 12, 3400),
      LLC(96, 1350)},

@@ -1,7 +1,9 @@
 /* An event simulation of one core. Copies of the typical workgroup, each at its own addresses, take
- * the core's slots in turn. The wave that is furthest behind always moves next, and every unit
- * serves in order of arrival. The time that waves spend at each site is kept, which scales the
- * result from the recorded steps to all that the launch executed. */
+ * the core's slots in turn. The wave that is furthest behind always moves next, and books the units
+ * for all that it can issue without waiting. That stands for the hardware's preference for the
+ * oldest wave, without which waves would move in convoy and use one unit at a time. The time that
+ * waves spend at each site is kept, which scales the result from the recorded steps to all that the
+ * launch executed. */
 #include "eval/sim/timing/core.h"
 
 #include <math.h>
@@ -18,7 +20,13 @@
 #define OUTSTANDING_MAX 64
 /* How far a wave may run ahead of the unit that takes its accesses. */
 #define QUEUE_CYCLES 64
+/* The most of a wave's own cycles that it books at once. */
+#define BURST_CYCLES 256
 #define BARRIER_CYCLES 24
+/* Between the starts of one workgroup's waves. */
+#define WAVE_START_CYCLES 4
+/* What each further axis of the grid adds to the cost of starting a wave. */
+#define AXIS_COST 0.3
 
 /* Accesses complete in the order of their issue. */
 struct counter {
@@ -30,10 +38,10 @@ struct wave {
     struct slot *slot;
     const struct recorded_wave *recorded;
     size_t position;
-    bool has_computed; /* the arithmetic of the present step is done */
     bool is_at_barrier;
     unsigned simd;
     double time;
+    double burst_start;
     struct counter counters[OP_COUNTERS];
 };
 
@@ -128,7 +136,10 @@ static unsigned emptiest_simd(const struct core *core)
 static double dispatch_cycles(const struct sample *sample)
 {
     const struct gpu_core *figures = sample->launch->gpu->core;
-    return later(figures->group_dispatch_cycles, sample->waves * figures->wave_dispatch_cycles);
+    const uint32_t *grid = sample->launch->grid;
+    double wave_cycles =
+        figures->wave_dispatch_cycles * (1 + AXIS_COST * ((grid[1] > 1) + (grid[2] > 1)));
+    return later(figures->group_dispatch_cycles, sample->waves * wave_cycles);
 }
 
 static void start_group(struct core *core, struct slot *slot, double time)
@@ -136,7 +147,8 @@ static void start_group(struct core *core, struct slot *slot, double time)
     const struct sample *sample = core->sample;
     uint64_t cores = gpu_core_count(sample->launch->gpu);
     placement_locate(core->placement, core->started++ * cores % sample->groups, &slot->shifts);
-    slot->time = queue_pass(&core->dispatch_free, time, dispatch_cycles(sample));
+    slot->time = later(core->dispatch_free, time) + core->figures->turnaround_cycles;
+    queue_pass(&core->dispatch_free, time, dispatch_cycles(sample));
     slot->running = sample->waves;
     slot->waiting = 0;
     for (unsigned i = 0; i < sample->waves; i++) {
@@ -144,8 +156,8 @@ static void start_group(struct core *core, struct slot *slot, double time)
         wave->slot = slot;
         wave->recorded = &sample->typical->waves[i];
         wave->position = 0;
-        wave->has_computed = wave->is_at_barrier = false;
-        wave->time = slot->time - (sample->waves - 1.0 - i) * core->figures->wave_dispatch_cycles;
+        wave->is_at_barrier = false;
+        wave->time = slot->time + i * WAVE_START_CYCLES;
         wave->simd = emptiest_simd(core);
         for (size_t j = 0; j < OP_COUNTERS; j++)
             wave->counters[j].issued = 0;
@@ -203,15 +215,21 @@ static void stop_wave(struct core *core, struct wave *wave)
         release_barrier(core, slot);
 }
 
-static double compute(struct simd *simd, const struct step *step, double time)
+/* Books a unit from the start of the burst, so that no gap is left in its queue. */
+static double book(double *free, const struct wave *wave, double cycles)
 {
-    double end = time + step->own_cycles;
+    return later(queue_pass(free, wave->burst_start, cycles), wave->time + cycles);
+}
+
+static double compute(struct simd *simd, const struct step *step, const struct wave *wave)
+{
+    double end = wave->time + step->own_cycles;
     if (step->valu_cycles)
-        end = later(end, queue_pass(&simd->valu_free, time, step->valu_cycles));
+        end = later(end, book(&simd->valu_free, wave, step->valu_cycles));
     if (step->matrix_cycles)
-        end = later(end, queue_pass(&simd->matrix_free, time, step->matrix_cycles));
+        end = later(end, book(&simd->matrix_free, wave, step->matrix_cycles));
     if (step->scalar_cycles)
-        end = later(end, queue_pass(&simd->scalar_free, time, step->scalar_cycles));
+        end = later(end, book(&simd->scalar_free, wave, step->scalar_cycles));
     return end;
 }
 
@@ -224,14 +242,14 @@ static void access_memory(struct core *core, struct wave *wave, const struct sit
     if (kind == OP_LDS || step->lds_cycles) {
         unsigned cycles =
             step->lds_cycles ? step->lds_cycles : core->sample->launch->wave_size / 16;
-        accepted = queue_pass(&core->lds_free[unit], wave->time, cycles);
+        accepted = book(&core->lds_free[unit], wave, cycles);
         done = accepted + core->figures->lds_latency;
     }
     if (step->piece_count) {
         struct path_access access = {site, wave->recorded->pieces + step->first_piece,
                                      step->piece_count, &wave->slot->shifts, unit};
         if (kind != OP_SMEM)
-            accepted = queue_pass(&core->l1_free[unit], wave->time, step->l1_cycles);
+            accepted = book(&core->l1_free[unit], wave, step->l1_cycles);
         done = later(done, memory_path_send(&core->path, &access, accepted));
     }
     enum op_counter counter = kind == OP_LDS || kind == OP_SMEM   ? OP_LGKMCNT
@@ -250,31 +268,37 @@ static void wait_for(struct wave *wave, const uint8_t allowed[OP_COUNTERS])
     }
 }
 
-/* Moves a wave by half a step, so that each unit is asked for at the right moment. */
-static void advance(struct core *core, struct wave *wave)
+/* Moves a wave by one step, and returns whether it can go straight on. */
+static bool advance(struct core *core, struct wave *wave, const struct step *step)
 {
-    const struct step *step = &wave->recorded->steps[wave->position];
     const struct site *site = core->sample->sites.by_index[step->index];
     enum op_kind kind = site->op.kind;
-    double start = wave->time;
-    bool must_queue = !wave->has_computed && kind >= OP_BARRIER;
-    if (!wave->has_computed) {
-        wave->time = compute(&core->simds[wave->simd], step, wave->time);
-        core->times[site->number].steps++;
-    }
-    wave->has_computed = must_queue;
-    if (!must_queue) {
-        if (kind == OP_WAIT)
-            wait_for(wave, site->op.waits);
-        else if (kind >= OP_SMEM)
-            access_memory(core, wave, site, step);
-        wave->is_at_barrier = kind == OP_BARRIER;
-        wave->position += kind != OP_BARRIER;
-    }
+    double start = wave->time, issued = compute(&core->simds[wave->simd], step, wave);
+    wave->time = issued;
+    if (kind == OP_WAIT)
+        wait_for(wave, site->op.waits);
+    else if (kind >= OP_SMEM)
+        access_memory(core, wave, site, step);
+    wave->is_at_barrier = kind == OP_BARRIER;
+    wave->position += kind != OP_BARRIER;
     /* A wave keeps its slot until its stores are acknowledged. */
-    if (wave->position == wave->recorded->step_count)
+    bool has_ended = wave->position == wave->recorded->step_count;
+    if (has_ended)
         wait_for(wave, (const uint8_t[OP_COUNTERS]){0});
+    core->times[site->number].steps++;
     core->times[site->number].cycles += wave->time - start;
+    return !has_ended && !wave->is_at_barrier && (kind != OP_WAIT || wave->time == issued);
+}
+
+static void run_burst(struct core *core, struct wave *wave)
+{
+    wave->burst_start = wave->time;
+    for (unsigned cycles = 0; cycles < BURST_CYCLES;) {
+        const struct step *step = &wave->recorded->steps[wave->position];
+        cycles += step->own_cycles + step->matrix_cycles + step->lds_cycles + step->l1_cycles;
+        if (!advance(core, wave, step))
+            break;
+    }
 }
 
 static void run(struct core *core)
@@ -294,7 +318,7 @@ static void run(struct core *core)
         if (wave->is_at_barrier || wave->position == wave->recorded->step_count) {
             stop_wave(core, wave);
         } else {
-            advance(core, wave);
+            run_burst(core, wave);
             heap_replace(core, (struct event){wave->time, wave});
         }
     }
@@ -382,7 +406,7 @@ double core_cycles(const struct placement *placement, double imbalance)
                 core.path.sites[i].l2_bytes / core.times[i].steps;
     }
     core_release(&core);
-    return later(cycles, (double)groups * dispatch_cycles(sample));
+    return later(cycles, (double)(groups - 1) * dispatch_cycles(sample));
 }
 
 double core_cycles_alone(const struct placement *placement)

@@ -53,6 +53,12 @@ struct lru_line *lru_touch(struct lru *lru, uint64_t key, bool *was_present)
     return &set->lines[way];
 }
 
+void lru_demote(struct lru *lru, const struct lru_line *line)
+{
+    struct lru_set *set = &lru->sets[((const char *)line - (char *)lru->sets) / sizeof *set];
+    set->used[line - set->lines] = 0;
+}
+
 void lru_age(struct lru *lru, double lines)
 {
     unsigned ways = (unsigned)fmin(round(lines / lru->set_count), LRU_WAYS);

@@ -25,6 +25,9 @@ void lru_release(struct lru *lru);
 /* Finds the line with this key, or puts it in place of the oldest in its set. */
 struct lru_line *lru_touch(struct lru *lru, uint64_t key, bool *was_present);
 
+/* Makes a line that lru_touch() has just returned the next of its set to go. */
+void lru_demote(struct lru *lru, const struct lru_line *line);
+
 /* Lets this many unrelated lines pass through. */
 void lru_age(struct lru *lru, double lines);
 

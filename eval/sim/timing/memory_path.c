@@ -9,10 +9,25 @@
 
 #define SCALAR_CACHE_BYTES 16384
 #define PORT_BYTES_PER_CYCLE 64.0
-/* DRAM turns its bus round for writes, which makes them dearer than reads. */
-#define WRITE_COST 1.15
+/* What DRAM loses by turning its bus round, where half of the traffic is written. */
+#define TURNING_COST 0.07
 /* By how much of itself the latency of memory grows between idle and saturated. */
 #define LOADED_LATENCY 0.6
+/* A store is acknowledged by L2, and takes this many times as long as a load from there. */
+#define STORE_LATENCY 1.2
+
+double memory_path_bandwidth(const struct sample *sample)
+{
+    double all = 0, written = 0;
+    for (size_t i = 0; i < sample->sites.count; i++) {
+        const struct site *site = sample->sites.list[i];
+        double bytes = site->executions * site->traffic.memory_bytes;
+        all += bytes;
+        written += site->op.writes ? bytes : 0;
+    }
+    double share = all > 0 ? written / all : 0;
+    return sample->launch->gpu->sustained_bandwidth / (1 + TURNING_COST * 4 * share * (1 - share));
+}
 
 void memory_path_init(struct memory_path *path, const struct placement *placement, double share,
                       double imbalance)
@@ -24,7 +39,7 @@ void memory_path_init(struct memory_path *path, const struct placement *placemen
         .core = gpu->core,
         .l2_cycles_per_byte = cycles * imbalance / gpu->l2_bandwidth,
         .llc_cycles_per_byte = gpu->llc_bytes ? cycles / gpu->llc_bandwidth : 0,
-        .memory_cycles_per_byte = cycles / gpu->sustained_bandwidth,
+        .memory_cycles_per_byte = cycles / memory_path_bandwidth(placement->sample),
         .sites = xcalloc(placement->sample->sites.count, sizeof *path->sites),
     };
     for (size_t i = 0; i < CORE_UNITS_MAX; i++)
@@ -75,18 +90,17 @@ static double request(struct memory_path *path, const struct path_access *access
                          pay(&owed->far_bytes, most) * path->llc_cycles_per_byte);
     double memory = far;
     if (owed->memory_bytes > 0) {
-        double cycles = pay(&owed->memory_bytes, most) * path->memory_cycles_per_byte *
-                        (site->op.writes ? WRITE_COST : 1);
+        double cycles = pay(&owed->memory_bytes, most) * path->memory_cycles_per_byte;
         path->memory_busy += cycles;
         memory = queue_pass(&path->memory_free, far, cycles);
     }
+    double load = path->memory_busy / memory, loaded = 1 + LOADED_LATENCY * load * load;
     if (site->op.kind == OP_STORE)
-        return memory + path->core->l2_latency;
+        return memory + path->core->l2_latency * STORE_LATENCY * loaded;
 
     bool is_far = falls_due(&owed->far_waits, site->traffic.far_share);
     if (falls_due(&owed->memory_waits, site->traffic.memory_share)) {
-        double load = path->memory_busy / memory;
-        return memory + path->core->memory_latency * (1 + LOADED_LATENCY * load);
+        return memory + path->core->memory_latency * loaded;
     }
     if (is_far && path->core->llc_latency)
         return far + path->core->llc_latency;

@@ -30,6 +30,9 @@ struct memory_path {
     struct path_site *sites; /* by site number */
 };
 
+/* The rate of memory, in bytes a second, for this launch's mixture of reads and writes. */
+double memory_path_bandwidth(const struct sample *sample);
+
 /* `share` is this core's part of the GPU's work, and `imbalance` comes from traffic_replay(). */
 void memory_path_init(struct memory_path *path, const struct placement *placement, double share,
                       double imbalance);

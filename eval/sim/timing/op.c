@@ -177,6 +177,7 @@ static void classify_lds(struct op_cost *op, const char *name)
 
 static void classify_memory(struct op_cost *op, const char *name, const char *operands)
 {
+    op->is_streamed = strstr(operands, " slc") || strstr(operands, " nt");
     if (text_starts_with(name, "atomic")) {
         op->kind = OP_ATOMIC;
         op->writes = op->is_atomic = op->bypasses_l1 = true;

@@ -53,6 +53,7 @@ struct op_cost {
     bool is_atomic;             /* in LDS or memory */
     bool is_compare_swap;
     bool bypasses_l1;
+    bool is_streamed; /* non-temporal: its lines are the first to leave L2 */
 };
 
 /* Text that is not understood costs as much as a plain instruction. */

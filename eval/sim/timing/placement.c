@@ -23,16 +23,24 @@ static void add_site(struct placement *placement, const struct landmark *landmar
     const struct timing_launch *launch = placement->sample->launch;
     uint32_t number = number_of(placement, landmark);
     struct site_placement *site = &placement->sites[number];
+    if (site->distances)
+        return;
     site->distances = xcalloc(bit_count(placement) + 1, sizeof *site->distances);
     for (unsigned i = 0; i < bit_count(placement); i++)
         site->distances[i] = UNKNOWN;
-    if (!launch->find_buffer ||
-        !launch->find_buffer(launch->context, landmark->address, &site->buffer, &site->buffer_size))
+    if (!launch->find_buffer || !launch->find_buffer(launch->context, landmark->addresses[0],
+                                                     &site->buffer, &site->buffer_size))
         site->buffer = site->buffer_size = 0;
     *ARRAY_PUSH(placement->placed, placement->placed_count) = number;
 }
 
-/* `origins` are the base's landmarks by site number, and `place` counts bits over all axes. */
+static size_t slot_of(const struct placement *placement, const struct landmark *landmark)
+{
+    return (size_t)number_of(placement, landmark) * placement->sample->waves + landmark->wave;
+}
+
+/* `origins` are the base's landmarks by slot_of(), and `place` counts bits over all axes. At the
+ * edge of a grid some threads are idle, so any thread that both workgroups used will do. */
 static void compare_neighbour(struct placement *placement, const struct landmark **origins,
                               uint64_t group, unsigned place)
 {
@@ -40,13 +48,13 @@ static void compare_neighbour(struct placement *placement, const struct landmark
     const struct recording *neighbour = trace_recording(sample->trace, group);
     for (size_t i = 0; i < neighbour->landmark_count; i++) {
         const struct landmark *landmark = &neighbour->landmarks[i];
-        const struct landmark *origin = origins[number_of(placement, landmark)];
+        const struct landmark *origin = origins[slot_of(placement, landmark)];
         uint64_t *distances = placement->sites[number_of(placement, landmark)].distances;
-        if (!distances || !origin || origin->wave != landmark->wave ||
-            origin->lane != landmark->lane)
-            continue;
-        uint64_t distance = landmark->address - origin->address;
-        distances[place] = group > sample->base ? distance : -distance;
+        for (size_t end = 0; distances && origin && end < 2; end++) {
+            uint64_t distance = landmark->addresses[end] - origin->addresses[end];
+            if (distances[place] == UNKNOWN && origin->lanes[end] == landmark->lanes[end])
+                distances[place] = group > sample->base ? distance : -distance;
+        }
     }
 }
 
@@ -84,13 +92,17 @@ static uint64_t shift_of(const struct site_placement *site, uint64_t packed)
 
 static void finish_site(const struct placement *placement, struct site_placement *site)
 {
-    for (unsigned axis = 0, place = 0; axis < 3; place += placement->axis_bits[axis++])
-        site->is_private |= !fill_axis(site->distances + place, placement->axis_bits[axis]);
-    if (site->is_private)
+    for (unsigned axis = 0, place = 0; axis < 3; place += placement->axis_bits[axis++]) {
+        if (fill_axis(site->distances + place, placement->axis_bits[axis]))
+            continue;
+        /* Nothing is known, so workgroups along this axis are taken to share nothing. */
+        struct random rng = {axis};
+        for (unsigned bit = 0; bit < placement->axis_bits[axis]; bit++)
+            site->distances[place + bit] = (random_next(&rng) >> 20) * 256;
         site->buffer = site->buffer_size = 0;
-    else
-        site->typical_shift =
-            shift_of(site, packed_coordinates(placement, placement->sample->typical->group));
+    }
+    site->typical_shift =
+        shift_of(site, packed_coordinates(placement, placement->sample->typical->group));
 }
 
 void placement_init(struct placement *placement, const struct sample *sample)
@@ -107,9 +119,10 @@ void placement_init(struct placement *placement, const struct sample *sample)
         add_site(placement, &sample->typical->landmarks[i]);
 
     const struct recording *base = trace_recording(sample->trace, sample->base);
-    const struct landmark **origins = xcalloc(sample->sites.count, sizeof(struct landmark *));
+    const struct landmark **origins =
+        xcalloc(sample->sites.count * sample->waves, sizeof(struct landmark *));
     for (size_t i = 0; i < base->landmark_count; i++)
-        origins[number_of(placement, &base->landmarks[i])] = &base->landmarks[i];
+        origins[slot_of(placement, &base->landmarks[i])] = &base->landmarks[i];
     for (unsigned axis = 0, place = 0; axis < 3; axis++) {
         for (unsigned bit = 0; bit < placement->axis_bits[axis]; bit++, place++) {
             uint64_t group;
@@ -135,12 +148,9 @@ void placement_locate(const struct placement *placement, uint64_t group,
 {
     const struct sample *sample = placement->sample;
     uint64_t packed = packed_coordinates(placement, group);
-    struct random rng = {group};
-    uint64_t private_shift = (random_next(&rng) >> 12) * 256;
     for (size_t i = 0; i < placement->placed_count; i++) {
         const struct site_placement *site = &placement->sites[placement->placed[i]];
-        shifts->by_site[placement->placed[i]] =
-            site->is_private ? private_shift : shift_of(site, packed) - site->typical_shift;
+        shifts->by_site[placement->placed[i]] = shift_of(site, packed) - site->typical_shift;
     }
     /* Private memory belongs to the slot, and passes from one workgroup to the next. */
     shifts->scratch = group % sample_resident_groups(sample) * sample->waves *

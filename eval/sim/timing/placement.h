@@ -11,7 +11,6 @@
 
 struct site_placement {
     uint64_t buffer, buffer_size; /* 0 if unknown */
-    bool is_private;              /* nothing is known, so workgroups are taken to share nothing */
     uint64_t *distances;          /* for each bit of the coordinates; NULL if it has no address */
     uint64_t typical_shift;
 };

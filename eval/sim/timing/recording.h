@@ -27,11 +27,12 @@ struct recorded_wave {
     size_t piece_count;
 };
 
-/* The first global address that a site used in a workgroup. */
+/* Where one wave's first access at a site went: its lowest and its highest active lane. */
 struct landmark {
     uint32_t index;
-    uint16_t wave, lane;
-    uint64_t address;
+    uint16_t wave;
+    uint8_t lanes[2];
+    uint64_t addresses[2];
 };
 
 struct recording {

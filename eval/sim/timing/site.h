@@ -36,8 +36,7 @@ struct site {
 
     /* While tracing: the workgroup that the next two describe. */
     uint64_t visitor;
-    uint32_t seen_by_waves;
-    bool has_landmark;
+    uint32_t seen_by_waves, marked_by_waves;
 };
 
 /* For one thread at a time. */

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "eval/sim/timing/core.h"
+#include "eval/sim/timing/memory_path.h"
 #include "eval/sim/timing/traffic.h"
 #include "kernel/gpu.h"
 
@@ -76,7 +77,7 @@ static void sum_busy(double busy[PROFILE_BOUND_COUNT], const struct sample *samp
     const struct gpu *gpu = sample->launch->gpu;
     double unit_cycles = gpu->clock_hz * gpu->compute_units;
     double simd_cycles = gpu->clock_hz * gpu_core_count(gpu) * gpu->core->simds;
-    double llc_seconds = 0;
+    double bandwidth = memory_path_bandwidth(sample), llc_seconds = 0;
     for (size_t i = 0; i < sample->sites.count; i++) {
         const struct site *site = sample->sites.list[i];
         double times = site->executions;
@@ -86,7 +87,7 @@ static void sum_busy(double busy[PROFILE_BOUND_COUNT], const struct sample *samp
         busy[PROFILE_BOUND_LDS] += site_total(site, site->measured.lds_cycles) / unit_cycles;
         busy[PROFILE_BOUND_L1] += site_total(site, site->measured.l1_cycles) / unit_cycles;
         busy[PROFILE_BOUND_L2] += times * site->traffic.l2_bytes * imbalance / gpu->l2_bandwidth;
-        busy[PROFILE_BOUND_MEMORY] += times * site->traffic.memory_bytes / gpu->sustained_bandwidth;
+        busy[PROFILE_BOUND_MEMORY] += times * site->traffic.memory_bytes / bandwidth;
         if (gpu->llc_bytes)
             llc_seconds += times * site->traffic.far_bytes / gpu->llc_bandwidth;
     }

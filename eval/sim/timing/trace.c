@@ -180,8 +180,7 @@ static void visit(struct site *site, const struct recording *recording)
 {
     if (site->visitor != recording->group + 1) {
         site->visitor = recording->group + 1;
-        site->seen_by_waves = 0;
-        site->has_landmark = false;
+        site->seen_by_waves = site->marked_by_waves = 0;
     }
 }
 
@@ -269,15 +268,15 @@ static void note_landmark(struct trace_wave_state *state, const struct trace_acc
 {
     struct recording *recording = state->tracer->recording;
     visit(state->site, recording);
-    if (state->site->has_landmark)
+    if (state->site->marked_by_waves >> state->number & 1)
         return;
-    state->site->has_landmark = true;
-    unsigned lane = (unsigned)__builtin_ctzll(access->lanes);
+    state->site->marked_by_waves |= UINT32_C(1) << state->number;
+    int lowest = __builtin_ctzll(access->lanes), highest = 63 - __builtin_clzll(access->lanes);
     *ARRAY_PUSH(recording->landmarks, recording->landmark_count) = (struct landmark){
         .index = state->site->index,
         .wave = (uint16_t)state->number,
-        .lane = (uint16_t)lane,
-        .address = access->addresses[lane],
+        .lanes = {(uint8_t)lowest, (uint8_t)highest},
+        .addresses = {access->addresses[lowest], access->addresses[highest]},
     };
 }
 

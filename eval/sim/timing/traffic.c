@@ -16,7 +16,9 @@
 
 #define REQUEST_BUDGET 5000000.0
 #define FOLLOWED_BUDGET 150000.0
-#define TURN_REQUESTS_PER_WAVE 8
+/* A turn lasts to the end of a loop's iteration or a barrier, within these bounds for each wave. */
+#define TURN_REQUESTS_MIN 8
+#define TURN_REQUESTS_MAX 512
 /* Workgroups drift apart by about this many requests, which evens out the channels. */
 #define DRIFT_REQUESTS 512
 #define CHANNELS_MAX 128
@@ -24,8 +26,8 @@
 struct request {
     uint64_t address;
     uint32_t site;
-    uint16_t bytes;
-    bool writes;
+    uint8_t bytes;
+    bool writes, is_streamed, ends_turn;
 };
 
 /* For one site. All but the first two are weighted up to the whole launch. */
@@ -74,10 +76,18 @@ static void add_requests(struct replay *replay, struct lru *l1, const struct rec
         *ARRAY_PUSH(replay->stream, replay->stream_length) = (struct request){
             .address = PIECE_ADDRESS(piece),
             .site = site->number,
-            .bytes = (uint16_t)(site->op.writes ? PIECE_USED_BYTES(piece) : line),
+            .bytes = (uint8_t)(site->op.writes ? PIECE_USED_BYTES(piece) : line),
             .writes = site->op.writes,
+            .is_streamed = site->op.is_streamed,
         };
     }
+}
+
+static bool is_pause(const struct sample *sample, const struct recorded_wave *wave, size_t position)
+{
+    uint32_t index = wave->steps[position].index;
+    return sample->sites.by_index[index]->op.kind == OP_BARRIER ||
+           (position + 1 < wave->step_count && wave->steps[position + 1].index <= index);
 }
 
 static void build_stream(struct replay *replay)
@@ -85,14 +95,21 @@ static void build_stream(struct replay *replay)
     const struct sample *sample = replay->sample;
     struct lru l1;
     lru_init(&l1, replay->gpu->core->l1_bytes / replay->gpu->core->l1_line);
-    for (size_t position = 0, live = 1; live; position++) {
+    for (size_t position = 0, live = 1, turn_start = 0; live; position++) {
+        bool pauses = false;
         live = 0;
         for (unsigned i = 0; i < sample->waves; i++) {
             const struct recorded_wave *wave = &sample->typical->waves[i];
             if (position < wave->step_count) {
                 add_requests(replay, &l1, wave, &wave->steps[position]);
+                pauses |= is_pause(sample, wave, position);
                 live++;
             }
+        }
+        size_t least = pauses ? TURN_REQUESTS_MIN : TURN_REQUESTS_MAX;
+        if (replay->stream_length - turn_start >= least * sample->waves) {
+            turn_start = replay->stream_length;
+            replay->stream[turn_start - 1].ends_turn = true;
         }
     }
     lru_release(&l1);
@@ -105,7 +122,8 @@ enum outcome {
 };
 
 /* A line that is written goes out once, however often it is written while it stays. */
-static enum outcome touch(struct lru *cache, uint64_t key, bool writes, float turn, double *fills)
+static enum outcome touch(struct lru *cache, uint64_t key, const struct request *request,
+                          float turn, double *fills)
 {
     bool was_present;
     struct lru_line *line = lru_touch(cache, key, &was_present);
@@ -113,8 +131,10 @@ static enum outcome touch(struct lru *cache, uint64_t key, bool writes, float tu
         line->time = turn;
         ++*fills;
     }
-    bool transfers = writes ? !line->is_dirty : !was_present;
-    line->is_dirty |= writes;
+    bool transfers = request->writes ? !line->is_dirty : !was_present;
+    line->is_dirty |= request->writes;
+    if (request->is_streamed)
+        lru_demote(cache, line);
     return transfers ? OUTCOME_TRANSFER : line->time == turn ? OUTCOME_ON_ITS_WAY : OUTCOME_HIT;
 }
 
@@ -122,11 +142,11 @@ static void follow(struct replay *replay, const struct request *request, uint64_
                    uint64_t partition)
 {
     struct tally *tally = &replay->tallies[request->site];
-    enum outcome near = touch(&replay->l2, line ^ partition << 56, request->writes, replay->turn,
-                              &replay->l2_fills);
+    enum outcome near =
+        touch(&replay->l2, line ^ partition << 56, request, replay->turn, &replay->l2_fills);
     enum outcome far = near;
     if (near != OUTCOME_HIT && replay->gpu->llc_bytes)
-        far = touch(&replay->llc, line, request->writes, replay->turn, &replay->llc_fills);
+        far = touch(&replay->llc, line, request, replay->turn, &replay->llc_fills);
     tally->followed += replay->weight;
     tally->far_lines += near == OUTCOME_TRANSFER ? replay->weight : 0;
     tally->far_waits += near != OUTCOME_HIT ? replay->weight : 0;
@@ -170,10 +190,11 @@ static void replay_generation(struct replay *replay, uint64_t first, uint64_t co
 {
     for (uint64_t i = 0; i < count; i++)
         placement_locate(replay->placement, first + i, &shifts[i]);
-    size_t turn = (size_t)TURN_REQUESTS_PER_WAVE * replay->sample->waves, settled = 0;
+    size_t settled = 0;
     replay->l2_fills = replay->llc_fills = 0;
     for (size_t start = 0, end; start < replay->replayed_length; start = end) {
-        end = start + turn < replay->replayed_length ? start + turn : replay->replayed_length;
+        for (end = start + 1; end < replay->replayed_length && !replay->stream[end - 1].ends_turn;)
+            end++;
         replay->turn++;
         for (uint64_t i = 0; i < count; i++)
             take_turn(replay, first + i, &shifts[i], start, end);
