@@ -7,6 +7,7 @@
 #include "base/lock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cache/direct.h"
 #include "cache/tally.h"
 #include "cache/team.h"
 #include "kernel/kernel.h"
@@ -62,6 +63,7 @@ void cache_close(struct cache *cache)
     remote_list_release(&cache->remotes);
     lock_file_release(&cache->lock_file);
     strvec_release(&cache->warnings);
+    strvec_release(&cache->seen);
     strvec_release(&cache->verdicts);
     free(cache);
 }
@@ -76,6 +78,26 @@ void cache_warn(struct cache *cache, const char *fmt, ...)
     if (strvec_push_unique(&cache->warnings, buf_str(&text)))
         log_warning("%s", text.data);
     buf_release(&text);
+}
+
+void cache_note_seen(struct cache *cache, const char *place)
+{
+    size_t i = 0;
+    while (i < cache->seen.count && !text_equal(cache->seen.items[i], place))
+        i += 2;
+    if (i == cache->seen.count)
+        strvec_pushl(&cache->seen, place, "", NULL);
+    free(cache->seen.items[i + 1]);
+    cache->seen.items[i + 1] = xstrdup(direct_version(cache->store.dir, place).text);
+}
+
+bool cache_lookups_hold(const struct cache *cache)
+{
+    char *const *seen = cache->seen.items;
+    for (size_t i = 0; i < cache->seen.count; i += 2)
+        if (!text_equal(direct_version(cache->store.dir, seen[i]).text, seen[i + 1]))
+            return false;
+    return true;
 }
 
 char *cache_author(const struct settings *settings)
@@ -135,7 +157,10 @@ static int commit(struct cache *cache, struct entry *entry, struct error *err)
         keyring_sign(&cache->keyring, entry);
         team_queue(cache, entry); /* first, or a kill could leave it stored and never shared */
     }
+    bool was_current = cache_lookups_hold(cache);
     int status = store_put(&cache->store, entry, err);
+    if (was_current)
+        cache_note_seen(cache, entry_place_of(entry->key, entry->target).text);
     if (entry->signature)
         team_push(cache, entry, &(struct team_result){0});
     else if (team_has_writable_remote(cache))

@@ -51,6 +51,9 @@ void cache_judge(struct cache *cache, const struct cache_query *query, const str
 int cache_retire(struct cache *cache, const struct entry *entry, const char *reason,
                  struct error *err);
 
+/* Whether no other process has changed the entries that this one has looked up, since it did. */
+bool cache_lookups_hold(const struct cache *cache);
+
 /* Whether an entry with this very source was retired, so that a search should pass it over. */
 bool cache_source_is_retired(struct cache *cache, const struct cache_query *query,
                              const char *source);

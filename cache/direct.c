@@ -64,7 +64,7 @@ static char *record_path(const char *dir, const struct settings *settings, struc
     return xasprintf("%s/direct/%.2s/%s", dir, name.text, name.text + 2);
 }
 
-static struct hash_hex version_of(const char *dir, const char *place)
+struct hash_hex direct_version(const char *dir, const char *place)
 {
     char *path = xasprintf("%s/versions/%s", dir, place);
     struct buf word = {0};
@@ -83,8 +83,9 @@ void direct_store(const struct settings *settings, struct hash command,
     for (size_t i = 0; i < record->use_count; i++) {
         const struct direct_use *use = &record->uses[i];
         struct entry_place place = entry_place_of(use->key, use->target);
-        buf_printf(&result, "%s\t%s\t%g\t%g\t%.*s\n", place.text, version_of(dir, place.text).text,
-                   use->seconds, use->dollars, (int)strcspn(use->kernel, "\t\n"), use->kernel);
+        buf_printf(&result, "%s\t%s\t%g\t%g\t%.*s\n", place.text,
+                   direct_version(dir, place.text).text, use->seconds, use->dollars,
+                   (int)strcspn(use->kernel, "\t\n"), use->kernel);
     }
     buf_putc(&result, '\0');
     buf_add(&result, record->blob, record->blob_size);
@@ -142,7 +143,7 @@ static void refresh_if_due(const struct settings *settings, const char *dir,
 static bool uses_hold(const char *dir, const struct strvec *uses)
 {
     for (size_t i = 0; i < uses->count; i += USE_COLUMNS)
-        if (!text_equal(uses->items[i + USE_VERSION], version_of(dir, uses->items[i]).text))
+        if (!text_equal(uses->items[i + USE_VERSION], direct_version(dir, uses->items[i]).text))
             return false;
     return true;
 }

@@ -43,7 +43,9 @@ void direct_store(const struct settings *settings, struct hash command,
 void direct_watch(const struct settings *settings, struct hash key, const char *target,
                   const char *output);
 
-/* For the cache itself: the entries at `place` have changed. */
+/* For the cache itself: a word that changes whenever the entries at `place` do. */
+struct hash_hex direct_version(const char *cache_dir, const char *place);
+/* The entries at `place` have changed. */
 void direct_announce_change(const char *cache_dir, const char *place);
 
 #endif

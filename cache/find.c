@@ -116,6 +116,8 @@ static struct entry *ask_remotes(struct search *search, struct entry *best)
         }
     }
     cache->last_chance = false;
+    if (result.added)
+        cache_note_seen(cache, search->place.text);
     if (!cache->store.from_newer_gaia)
         remote_note_asked(cache->store.dir, search->place.text);
     return best;
@@ -162,6 +164,7 @@ bool cache_find(struct cache *cache, const struct cache_query *query, struct cac
                             .place = entry_place_of(query->kernel->key, query->target)};
     cache_describe_query(cache, query, &search.wanted);
     search.locked = is_locked(&search);
+    cache_note_seen(cache, search.place.text);
     store_load(&cache->store, search.place.text, &search.known);
     search.local_count = search.known.count;
 

@@ -21,6 +21,7 @@ struct cache {
     bool last_chance;       /* a miss will fail the build, so those are tried too */
     bool checking_only;     /* the team's entries are checked, but not stored */
     struct strvec warnings; /* those already given */
+    struct strvec seen; /* places, each followed by its version when it was last read or changed */
     struct strvec verdicts; /* this process's own, which a read-only store would forget */
 };
 
@@ -28,6 +29,8 @@ struct cache {
 struct cache *cache_open_quietly(const struct settings *settings, struct error *err);
 /* Gives each warning once. */
 void cache_warn(struct cache *cache, const char *fmt, ...) PRINTF_LIKE(2, 3);
+/* Notes that this process is up to date with the entries at a place. */
+void cache_note_seen(struct cache *cache, const char *place);
 /* The name on this user's entries and keys. Caller frees. */
 char *cache_author(const struct settings *settings);
 

@@ -75,7 +75,7 @@ static void check_installation(struct doctor *doctor)
                     tools[i]);
         free(path);
     }
-    char *root = install_path(".");
+    char *root = install_path("");
     if (doctor->faults == before)
         finding(doctor, "installation", NULL, "Gaia " GAIA_VERSION " in %s", root);
     free(root);

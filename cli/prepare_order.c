@@ -303,6 +303,11 @@ static void build_payload(struct preparation *prep)
     free(variants);
 }
 
+static double spent(const struct outcome *outcome, const char *part, const char *unit)
+{
+    return json_get_number(json_object_get(outcome->result.report, part), unit, 0);
+}
+
 static void remember(const struct preparation *prep, struct hash name, int64_t started,
                      const struct buf *answer)
 {
@@ -310,10 +315,9 @@ static void remember(const struct preparation *prep, struct hash name, int64_t s
     size_t count = 0;
     for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next)
         if (outcome->result.entry_id)
-            *ARRAY_PUSH(uses, count) =
-                (struct direct_use){outcome->kernel.key, outcome->gpu->target, outcome->kernel.name,
-                                    json_get_number(outcome->result.report, "seconds", 0),
-                                    json_get_number(outcome->result.report, "dollars", 0)};
+            *ARRAY_PUSH(uses, count) = (struct direct_use){
+                outcome->kernel.key, outcome->gpu->target, outcome->kernel.name,
+                spent(outcome, "search", "seconds"), spent(outcome, "model", "dollars")};
     struct direct_record record = {.files = &prep->files,
                                    .started = started,
                                    .uses = uses,
@@ -376,6 +380,18 @@ static int make_plan(struct preparation *prep)
     return 0;
 }
 
+static void report_missing(const struct preparation *prep)
+{
+    struct buf names = {0};
+    for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next)
+        if (!outcome->result.entry_id && outcome->kernel.name)
+            buf_printf(&names, "%s%s on %s", names.len ? ", " : "", outcome->kernel.name,
+                       outcome->gpu->target);
+    log_error("%s: no cached result for %s, and GAIA_MODE is 'require'", prep->order->source,
+              names.len ? names.data : "a marked kernel");
+    buf_release(&names);
+}
+
 int prepare_order(const struct order *order, struct settings *settings, struct buf *answer)
 {
     struct error err;
@@ -390,12 +406,11 @@ int prepare_order(const struct order *order, struct settings *settings, struct b
     } else if (prep.incomplete && settings_is(settings, SETTING_MODE, "require")) {
         for (size_t i = 0; i < prep.plan.messages.count; i++)
             log_note("%s", prep.plan.messages.items[i]);
-        log_error("%s: a marked kernel has no cached result, and GAIA_MODE is 'require'",
-                  order->source);
+        report_missing(&prep);
         status = STATUS_REJECTED;
     } else {
         plan_format(&prep.plan, answer);
-        if (!prep.may_differ)
+        if (!prep.may_differ && cache_lookups_hold(prep.cache))
             remember(&prep, name, started, answer);
     }
     release(&prep);

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/install.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "cache/direct.h"
 #include "wrapper/compiler.h"
 #include "wrapper/scan.h"
@@ -45,6 +46,34 @@ char *build_temp_path(struct build *build, const char *name)
     return xasprintf("%s/%u-%s", build->temp, build->temp_count++, name);
 }
 
+static void say_how_to_fill(const struct build *build)
+{
+    char *dir = path_absolute("."), *self = install_path("bin/gaia-cc");
+    struct buf command = {0};
+    text_add_shell_word(&command, dir);
+    buf_puts(&command, " && GAIA_MODE=tune ");
+    if (settings_text(&build->settings, SETTING_KERNELS)) {
+        buf_puts(&command, "GAIA_KERNELS=");
+        text_add_shell_word(&command, settings_text(&build->settings, SETTING_KERNELS));
+        buf_putc(&command, ' ');
+    }
+    text_add_shell_word(&command, self);
+    if (build->manifest_path) {
+        buf_puts(&command, " --gaia-marks=");
+        text_add_shell_word(&command, build->manifest_path);
+    }
+    for (size_t i = 0; i < build->command.count; i++) {
+        buf_putc(&command, ' ');
+        text_add_shell_word(&command, build->command.items[i]);
+    }
+    log_note("'gaia cache why' explains the miss. To fill it, build with GAIA_MODE=tune; where the "
+             "contract is known, this step is enough: cd %s",
+             command.data);
+    buf_release(&command);
+    free(self);
+    free(dir);
+}
+
 int build_ask_gaia(struct build *build, const struct strvec *arguments, struct buf *answer)
 {
     int failure = settings_is(&build->settings, SETTING_MODE, "require");
@@ -57,6 +86,8 @@ int build_ask_gaia(struct build *build, const struct strvec *arguments, struct b
     strvec_extend(&argv, arguments);
     struct error err;
     int status = compiler_run(&argv, &err);
+    if (status == PREPARE_MISSED && failure)
+        say_how_to_fill(build);
     if (status == 0)
         status = file_read(output, ANSWER_MAX_BYTES, answer, &err);
     else if (status > PREPARE_BAD_INPUT)

@@ -216,6 +216,17 @@ TEST(a_direct_record_lapses_with_its_file_its_entries_or_a_setting)
     strvec_release(&files);
 }
 
+TEST(a_lookup_is_outdated_by_another_process_but_not_by_its_own)
+{
+    assert_finds("");
+    store("first", 2, false);
+    assert_true(cache_lookups_hold(world.cache));
+    struct cache *other = cache_open(&world.settings, NULL);
+    assert_int_equal(cache_retire(other, &find()->entry, "wrong", NULL), 0);
+    cache_close(other);
+    assert_false(cache_lookups_hold(world.cache));
+}
+
 /* What a build does for one kernel. */
 static void build(int kernel)
 {
@@ -367,6 +378,7 @@ int main(void)
         CASE(equal_hashes_of_different_code_do_not_match),
         CASE(verdicts_age_with_the_toolchain),
         CASE(a_direct_record_lapses_with_its_file_its_entries_or_a_setting),
+        CASE(a_lookup_is_outdated_by_another_process_but_not_by_its_own),
         CASE(concurrent_builds_tune_each_kernel_once_and_lose_nothing),
         CASE(kills_lose_no_committed_entry_and_leave_no_lock),
         CASE(damage_to_any_page_of_the_database_loses_no_entry),
