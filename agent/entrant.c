@@ -63,12 +63,12 @@ static void take_verdict(struct search *search, struct entrant *entrant,
     entrant->judged = true;
     entrant->status = verdict->status;
     entrant->stage = verdict->stage;
-    entrant->speedup = verdict->speedup;
+    entrant->speedup = verdict->evidence == EVIDENCE_NONE ? verdict->estimate : verdict->speedup;
     entrant->roofline = verdict->roofline;
     entrant->faster = verdict->faster;
     log_debug("candidate %u (%s%s%s): %s, %.2fx%s%s", entrant->id, entrant->strategy,
               entrant->knobs ? "; " : "", entrant->knobs ? entrant->knobs : "",
-              json_get_text(entrant->record, "status"), verdict->speedup,
+              json_get_text(entrant->record, "status"), entrant->speedup,
               verdict->reason ? ": " : "", verdict->reason ? verdict->reason : "");
 }
 
@@ -160,10 +160,15 @@ static void show_progress(const struct search *search)
     for (size_t i = 0; i < search->count; i++)
         judged += search->entrants[i]->judged;
     double by_time = (clock_now() - search->started) / search->limits.seconds;
+    enum evidence evidence = evaluator_baseline(search->evaluator)->evidence;
+    char *best = evidence == EVIDENCE_NONE
+                     ? xstrdup("")
+                     : xasprintf(", best %.2fx %s", fmax(1, entrant_score(entrant_best(search, 0))),
+                                 evidence_name(evidence));
     log_progress(fmax(by_time, (double)judged / (double)search->limits.candidates),
-                 "tuning %s for %s: %zu tried, best %.2fx %s", request->kernel->name,
-                 request->gpu->name, judged, fmax(1, entrant_score(entrant_best(search, 0))),
-                 evidence_name(evaluator_baseline(search->evaluator)->evidence));
+                 "tuning %s for %s: %zu tried%s", request->kernel->name, request->gpu->name, judged,
+                 best);
+    free(best);
 }
 
 void entrant_judge(struct search *search, struct entrant *entrant)
@@ -246,8 +251,8 @@ void entrant_admit(struct search *search, struct entrant *entrant)
         if (verdict.status == VERDICT_FAILED)
             error_set(&search->failure, ERROR_SYSTEM, "%s", verdict.reason);
     }
-    bool worthwhile = verdict.faster || verdict.evidence == EVIDENCE_NONE;
-    if (verdict.status == VERDICT_ACCEPTED && verdict.admitted && worthwhile &&
+    if (verdict.status == VERDICT_ACCEPTED && verdict.admitted &&
+        search_would_take(search, entrant) &&
         entrant_score(entrant) > entrant_score(search->winner)) {
         verdict_release(&search->admission);
         search->admission = verdict;

@@ -5,7 +5,10 @@
 #include "kernel/gpu.h"
 #include "kernel/reference.h"
 
+#include <string.h>
 #include <strings.h>
+
+#define LONGEST_SOURCE (256 << 20)
 
 static int load_hip(struct frontend *frontend, const struct frontend_spec *spec, struct error *err)
 {
@@ -13,12 +16,23 @@ static int load_hip(struct frontend *frontend, const struct frontend_spec *spec,
                           &frontend->kernel, &frontend->contract, err);
 }
 
+/* A .cu file that is not written in HIP gets CUDA's names, whichever GPU it is tuned for. */
+static int load_cuda(struct frontend *frontend, const struct frontend_spec *spec, struct error *err)
+{
+    struct buf text = {0};
+    int status = file_read_text(spec->path, LONGEST_SOURCE, &text, err);
+    if (status == 0 && !frontend->toolchain.nvidia && !strstr(buf_str(&text), "hip/hip_"))
+        status = toolchain_accept_cuda(&frontend->toolchain, false, err);
+    buf_release(&text);
+    return status < 0 ? -1 : load_hip(frontend, spec, err);
+}
+
 static const struct kind {
     const char *extension;
     int (*load)(struct frontend *frontend, const struct frontend_spec *spec, struct error *err);
 } kinds[] = {
     {".hip", load_hip}, {".cpp", load_hip}, {".cc", load_hip},  {".cxx", load_hip},
-    {".cu", load_hip},  {".h", load_hip},   {".hpp", load_hip}, {".cuh", load_hip},
+    {".cu", load_cuda}, {".h", load_hip},   {".hpp", load_hip}, {".cuh", load_cuda},
 };
 
 static const struct kind *find_kind(const char *path, struct error *err)

@@ -3,7 +3,6 @@
 
 #include "agent/backend/backend.h"
 #include "base/asset.h"
-#include "base/text.h"
 #include "kernel/kernel.h"
 
 #include <stdlib.h>
@@ -16,13 +15,7 @@ void launch_format_signature(const struct tune_request *request, struct buf *out
 {
     struct buf hip = {0};
     kernel_format_launch(request->kernel, request->contract, &hip);
-    const char *runtime = backend_for(request->gpu)->runtime;
-    const char *rest = text_after(hip.data, "hip"), *stream = strstr(hip.data, "hipStream_t");
-    if (rest && stream)
-        buf_printf(out, "%s%.*s%s%s", runtime, (int)(stream - rest), rest, runtime,
-                   stream + strlen("hip"));
-    else
-        buf_puts(out, hip.data);
+    backend_for(request->gpu)->spell(hip.data, out);
     buf_release(&hip);
 }
 
@@ -107,7 +100,7 @@ void launch_format_original(const struct tune_request *request, struct buf *out)
     asset_expand(out, "agent/assets/original.hip", "SOURCE", kernel->source, "SIGNATURE",
                  signature.data, "VARIABLES", buf_str(&variables), "GEOMETRY", geometry.data,
                  "VALUES", buf_str(&values), "KERNEL", kernel->name, "STREAM", stream, "ARGUMENTS",
-                 buf_str(&arguments), "RUNTIME", backend_for(request->gpu)->runtime, NULL);
+                 buf_str(&arguments), NULL);
     free(stream);
     strvec_release(&names);
     struct buf *texts[] = {&geometry, &signature, &variables, &values, &arguments};

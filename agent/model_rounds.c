@@ -307,7 +307,8 @@ static unsigned cost_of_round(const struct rounds *rounds)
 
 /*
  * The floor counts the reference's own operations, which another algorithm may beat. So the roofline
- * ends the search only once the model has reached it too, or has had two correct tries.
+ * ends the search only once the model has reached it too, or has had two correct tries. Those
+ * also end a search that cannot time its candidates, where more money would buy only guesses.
  */
 static bool has_reached_roofline(const struct search *search)
 {
@@ -319,7 +320,7 @@ static bool has_reached_roofline(const struct search *search)
         correct += entrant->roofline >= SEARCH_NEAR_ROOFLINE ? 2 : entrant->family == entrant->id;
     }
     bool untimed = evaluator_baseline(search->evaluator)->evidence == EVIDENCE_NONE;
-    return untimed ? search->winner != NULL : correct >= 2 && search_is_near_roofline(search);
+    return correct >= 2 && (untimed || search_is_near_roofline(search));
 }
 
 static bool should_stop(const struct rounds *rounds)
@@ -327,7 +328,7 @@ static bool should_stop(const struct rounds *rounds)
     struct search *search = rounds->search;
     enum model_outcome outcome = search->model_outcome;
     if (has_reached_roofline(search))
-        search->stop = STOP_ROOFLINE;
+        search->stop = search_is_near_roofline(search) ? STOP_ROOFLINE : STOP_PLATEAU;
     else if (outcome != MODEL_ANSWERED)
         search->stop = outcome == MODEL_OUT_OF_TIME    ? STOP_TIME
                        : outcome == MODEL_OUT_OF_MONEY ? STOP_DOLLARS

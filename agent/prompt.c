@@ -50,11 +50,21 @@ void prompter_release(struct prompter *prompter)
     strvec_release(&prompter->examples);
 }
 
+static void add_code(const struct gpu *gpu, const char *source, struct buf *out)
+{
+    struct buf code = {0};
+    backend_for(gpu)->spell(source, &code);
+    answer_add_fenced(out, backend_for(gpu)->runtime, buf_str(&code));
+    buf_release(&code);
+}
+
 static void add_reference(const struct tune_request *request, struct buf *out)
 {
     const struct kernel *kernel = request->kernel;
-    answer_add_fenced(out, kernel->symbol ? backend_for(request->gpu)->runtime : "",
-                      kernel->source);
+    if (kernel->symbol)
+        add_code(request->gpu, kernel->source, out);
+    else
+        answer_add_fenced(out, "", kernel->source);
     if (kernel->ir_text && !strstr(kernel->source, kernel->ir_text)) {
         buf_puts(out, "\nWhat it computes, in index notation:\n\n");
         answer_add_fenced(out, "", kernel->ir_text);
@@ -176,8 +186,7 @@ static void add_parent(const struct prompter *prompter, const struct entrant *pa
     const struct entrant *first = search->entrants[parent->family - 1];
     buf_printf(out, "\n# Candidate %u%s\n\n", parent->id,
                parent == entrant_best(search, 0) ? ", the best so far" : "");
-    answer_add_fenced(out, backend_for(search->request->gpu)->runtime,
-                      first->proposal ? first->proposal : parent->source);
+    add_code(search->request->gpu, first->proposal ? first->proposal : parent->source, out);
     if (parent->knobs)
         buf_printf(out, "\nIt ran with %s.\n", parent->knobs);
     if (with_evidence) {

@@ -247,22 +247,23 @@ static void try_dispatcher(struct search *search)
     free(strategy);
 }
 
+bool search_would_take(const struct search *search, const struct entrant *entrant)
+{
+    /* A baseline is no code of the user's, so nothing is risked by leaving it. */
+    if (search->request->kernel->baseline)
+        return entrant->speedup > 1;
+    if (evaluator_baseline(search->evaluator)->evidence != EVIDENCE_MEASURED)
+        return entrant->speedup >= GPU_SIMULATED_MARGIN;
+    return entrant->faster || (entrant->status == VERDICT_OUTCLASSED && entrant->speedup > 1);
+}
+
 static bool could_win(const struct search *search, const struct entrant *entrant)
 {
     const struct tune_request *request = search->request;
     struct cache_query query = {request->kernel, request->gpu->target};
-    if (entrant_score(entrant) <= entrant_score(search->winner) ||
-        (request->cache && cache_source_is_retired(request->cache, &query, entrant->source)))
-        return false;
-    switch (evaluator_baseline(search->evaluator)->evidence) {
-    case EVIDENCE_SIMULATED:
-        return entrant->speedup >= GPU_SIMULATED_MARGIN;
-    case EVIDENCE_MEASURED:
-        return entrant->faster || (entrant->status == VERDICT_OUTCLASSED && entrant->speedup > 1);
-    default:
-        /* With no timing to tell them apart, only a reference without code of its own gains. */
-        return request->kernel->baseline != NULL;
-    }
+    return entrant_score(entrant) > entrant_score(search->winner) &&
+           search_would_take(search, entrant) &&
+           !(request->cache && cache_source_is_retired(request->cache, &query, entrant->source));
 }
 
 void search_admit_best(struct search *search)

@@ -105,6 +105,8 @@ bool search_is_spent(struct search *search);
 /* How many more entrants may start now, at most one for each core. */
 size_t search_batch_size(struct search *search);
 bool search_is_near_roofline(const struct search *search);
+/* Whether an entrant gains enough to replace the reference. */
+bool search_would_take(const struct search *search, const struct entrant *entrant);
 /* Admits the best entrants in turn, until one wins or none could. */
 void search_admit_best(struct search *search);
 /* The timed shape on which the original takes longest, or NULL. */

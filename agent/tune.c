@@ -79,13 +79,17 @@ void tuning_take_entry(struct tuning *tuning, const struct entry *entry, json_t 
 static char *explain_no_gain(const struct search *search)
 {
     const struct entrant *best = entrant_best(search, 0);
+    if (search->winner)
+        return xasprintf("no gain over the baseline is certain; the output is the best candidate, "
+                         "at about %.2fx",
+                         search->winner->speedup);
     if (!search->count)
         return xstrdup(search->model ? "no candidate was proposed"
                                      : "no built-in generator had a candidate for it");
     if (!best)
         return xasprintf("none of %zu candidates was correct", search->count);
-    if (best->speedup <= 0)
-        return xstrdup("no candidate can be timed without the GPU");
+    if (evaluator_baseline(search->evaluator)->evidence == EVIDENCE_NONE)
+        return xstrdup("nothing can be timed without the GPU, and no candidate is clearly better");
     if (best->speedup <= 1.005)
         return xasprintf("none of %zu candidates was faster", search->count);
     if (evaluator_baseline(search->evaluator)->evidence == EVIDENCE_MEASURED)
@@ -142,14 +146,15 @@ static void store(struct tuning *tuning, const struct search *search, const stru
     const struct tune_request *request = tuning->request;
     const struct entrant *winner = search->winner;
     bool generators = settings_is(request->settings, SETTING_GENERATORS, "all");
+    bool gained = winner && !text_equal(json_get_text(report, "status"), "kept-original");
     struct entry entry = {
-        .kind = winner ? ENTRY_TUNED : ENTRY_ORIGINAL,
+        .kind = gained ? ENTRY_TUNED : ENTRY_ORIGINAL,
         .gpu = xstrdup(request->gpu->name),
         .verified_contract = xstrdup(verdict->verified_contract),
         .source = xstrdup(winner ? winner->source : request->kernel->baseline),
         .strategy = xstrdup(winner ? winner->strategy : NULL),
         .measured = verdict->evidence == EVIDENCE_MEASURED,
-        .speedup = winner ? verdict->speedup : 1,
+        .speedup = gained ? verdict->speedup : 1,
         .report = report_for_cache(report),
         .model = model_had_its_turn(search) ? model_label(request->settings)
                                             : xstrdup(tuning->seed.model),
@@ -177,7 +182,7 @@ static void conclude(struct tuning *tuning, struct search *search)
     verdict_fill_report(verdict, report);
     if (verdict->evidence == EVIDENCE_NONE && (search->winner || has_baseline)) {
         report_set_status(report, "accepted", NULL);
-    } else if (search->winner) {
+    } else if (search->winner && verdict->faster) {
         report_set_status(report, "improved", NULL);
     } else {
         char *reason = explain_no_gain(search);
@@ -276,8 +281,8 @@ static void print_outcome(const struct tune_request *request, const struct tune_
         log_note("%s on %s: %.2fx faster (%s%s)%s%s", name, gpu, result->speedup, result->evidence,
                  origin, strategy ? ": " : "", strategy ? strategy : "");
     else if (result->status == TUNE_KEPT_ORIGINAL && result->entry_id)
-        log_note("%s on %s: kept the %s, 1.00x (%s%s): %s", name, gpu,
-                 result->source ? "baseline" : "original", result->evidence, origin,
+        log_note("%s on %s: %s1.00x (%s%s): %s", name, gpu,
+                 result->source ? "" : "kept the original, ", result->evidence, origin,
                  result->error.message);
     else if (result->error.kind != ERROR_INPUT)
         log_note("%s on %s: %s: %s", name, gpu,

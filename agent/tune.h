@@ -43,7 +43,8 @@ struct tune_result {
     enum tune_status status;
     bool from_cache;
     /* A candidate file that compiles alone, with each knob down to its one chosen value. NULL
-     * where the original is kept, unless the reference is IR: then it is the baseline. */
+     * where the original is kept, unless the reference is IR: then it is the baseline, or a
+     * candidate whose gain over that is uncertain. */
     char *source;
     char *verified_contract; /* in contract syntax, and perhaps narrower than asked; or NULL */
     char *entry_id;          /* of the cache entry used or stored, or NULL */

@@ -27,7 +27,10 @@ static const char *state_name(const struct verb *verb, const struct entry_list *
 
 static const char *evidence_name(const struct entry *entry)
 {
-    return entry->measured ? "measured" : "simulated";
+    /* The simulator runs no NVIDIA code. */
+    return entry->measured                          ? "measured"
+           : text_starts_with(entry->target, "sm_") ? "none"
+                                                    : "simulated";
 }
 
 static char *format_span(double seconds)
@@ -55,7 +58,8 @@ static int add_row(struct verb *verb, const struct entry_list *known, struct ent
     else
         strvec_push(cells, entry->target);
     if (entry->kind == ENTRY_TUNED)
-        strvec_pushf(cells, "%.2fx", entry->speedup);
+        strvec_take(cells,
+                    entry->speedup > 0 ? xasprintf("%.2fx", entry->speedup) : xstrdup("untimed"));
     else
         strvec_push(cells, "original");
     strvec_pushl(cells, evidence_name(entry), entry->author, NULL);

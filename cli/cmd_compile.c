@@ -1,6 +1,7 @@
 /* gaia compile: the loop without a build, from any kind of reference to a file that compiles alone. */
 #include "cli/command.h"
 
+#include "agent/backend/backend.h"
 #include "agent/frontend.h"
 #include "agent/launch.h"
 #include "agent/report.h"
@@ -94,19 +95,20 @@ static int prepare(struct job *job, struct error *err)
 static int write_output(const struct job *job, const struct tune_request *request,
                         const struct tune_result *result, struct error *err)
 {
-    struct buf original = {0}, text = {0};
+    struct buf original = {0}, standalone = {0}, text = {0};
     int status = 0;
-    if (result->source)
-        candidate_standalone(result->source, &text);
-    else if (!request->kernel->source)
+    if (result->source || request->kernel->source) {
+        if (!result->source)
+            launch_format_original(request, &original);
+        candidate_standalone(result->source ? result->source : original.data, &standalone);
+        backend_for(request->gpu)->spell(standalone.data, &text);
+    } else {
         status = file_read(job->spec.path, SIZE_MAX / 2, &text, err);
-    else {
-        launch_format_original(request, &original);
-        candidate_standalone(original.data, &text);
     }
     if (status == 0)
         status = file_write(job->output, buf_str(&text), text.len, err);
     buf_release(&original);
+    buf_release(&standalone);
     buf_release(&text);
     return status;
 }

@@ -155,13 +155,19 @@ static void describe_acceptance(const struct request *request, const struct verd
         compared += verdict->shapes[i].compared;
         probed += verdict->shapes[i].probed && !verdict->shapes[i].compared;
     }
-    buf_printf(text, "accepted, %.2fx (%s)\nShapes: %zu compared in full, %zu probed\n",
-               verdict->speedup, evidence_name(verdict->evidence), compared, probed);
+    bool timed = verdict->evidence != EVIDENCE_NONE;
+    if (timed)
+        buf_printf(text, "accepted, %.2fx (%s)\n", verdict->speedup,
+                   evidence_name(verdict->evidence));
+    else
+        buf_puts(text, "accepted, not timed\n");
+    buf_printf(text, "Shapes: %zu compared in full, %zu probed\n", compared, probed);
     if (verdict->admitted)
         buf_printf(text, "Verified contract: %s\n", verdict->verified_contract);
     else
         buf_puts(text, "No contract is verified: --quick leaves out the held-back shapes\n");
-    verdict_describe(verdict, request->gpu, text);
+    if (timed)
+        verdict_describe(verdict, request->gpu, text);
 }
 
 static void print_verdict(const struct request *request, const struct entry *entry)

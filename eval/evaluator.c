@@ -6,6 +6,7 @@
 #include "base/sandbox.h"
 #include "eval/compare.h"
 #include "eval/judgement.h"
+#include "eval/portable.h"
 #include "eval/shapes.h"
 #include "kernel/candidate.h"
 #include "kernel/kernel.h"
@@ -131,7 +132,8 @@ static int prepare(struct evaluator *evaluator, struct error *err)
     struct shape shape;
     if (spec->kernel->unsupported)
         return error_set(err, ERROR_UNSUPPORTED, "%s", spec->kernel->unsupported);
-    if (place_find(&evaluator->place, spec->gpu, spec->settings, err) < 0 ||
+    if (portable_adopt(evaluator, err) < 0 ||
+        place_find(&evaluator->place, spec->gpu, spec->settings, err) < 0 ||
         original_open(&evaluator->original, spec, &evaluator->place, err) < 0)
         return -1;
     if (shapes_draw(spec->contract, &(struct shape_wish){.kind = SHAPE_FEW}, &rng, &shape) &&
@@ -140,7 +142,10 @@ static int prepare(struct evaluator *evaluator, struct error *err)
         return -1;
     if (add_trials(evaluator, &rng, err) < 0)
         return -1;
-    return benchmark_open(evaluator, err);
+    int status = benchmark_open(evaluator, err);
+    if (status == 0 && evaluator->native.gpu)
+        portable_withdraw_times(evaluator, &evaluator->baseline);
+    return status;
 }
 
 struct evaluator *evaluator_open(const struct evaluator_spec *spec, struct error *err)
@@ -198,6 +203,7 @@ static int take_build(struct judgement *judgement, const struct submission *subm
          file_read(build->library, SIZE_MAX / 2, &judgement->session.program, err) < 0) ||
         (build->code_object && file_read(build->code_object, SIZE_MAX / 2, device, err) < 0))
         return -1;
+    judgement->resource_report = xstrdup(build->resource_report);
     if (build->host_ir)
         inspect_host_ir(inspection, build->host_ir);
     if (build->code_object)
@@ -294,7 +300,11 @@ static void evaluate(struct evaluator *evaluator, const struct submission *submi
                                   .session = {.place = &evaluator->place},
                                   .admitting = admitting};
     *verdict = (struct verdict){.seed = evaluator->seed};
-    int status = compile_and_inspect(&judgement, submission);
+    /* nvcc is slow, and the built-in generators' candidates seldom trouble it. */
+    bool native = evaluator->native.gpu && (admitting || !submission->trusted);
+    int status = native ? portable_compile_native(&judgement, submission) : 0;
+    if (status == 0)
+        status = compile_and_inspect(&judgement, submission);
     if (status == 0) {
         verdict->evidence = evaluator->baseline.evidence;
         status = admitting ? admit(&judgement) : search(&judgement, submission);
@@ -308,6 +318,9 @@ static void evaluate(struct evaluator *evaluator, const struct submission *submi
     }
     if (verdict->status == VERDICT_FAILED)
         verdict->evidence = EVIDENCE_NONE;
+    if (evaluator->native.gpu)
+        portable_withdraw_times(evaluator, verdict);
+    free(judgement.resource_report);
     session_release(&judgement.session);
     inspection_release(&judgement.inspection);
     strvec_release(&judgement.compared);

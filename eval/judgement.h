@@ -24,6 +24,7 @@ struct timing {
 /* Constant once open, but for the original, which has a lock. */
 struct evaluator {
     struct evaluator_spec spec;
+    struct evaluator_spec native; /* what was asked for, where `spec` is a stand-in; else zeros */
     struct place place;
     struct original original;
     uint64_t seed;
@@ -42,6 +43,7 @@ struct judgement {
     struct strvec compared; /* kernels that have run in full in a trial that passed */
     struct strvec excluded; /* kernels that the contract was narrowed to keep out */
     struct buf code_object; /* the candidate's; empty under nvcc */
+    char *resource_report;  /* nvcc's, or NULL */
     bool admitting;
     bool count;  /* ask a GPU for hardware counters */
     bool secret; /* the trials in progress are held back */

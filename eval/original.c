@@ -26,6 +26,7 @@ enum {
     REDRAWS = 8,
     BYTES_PER_INSTRUCTION = 8, /* made, sent and compared in the time that one is simulated */
     FLOPS_PER_INSTRUCTION = 4, /* of an oracle, likewise */
+    INSTRUCTIONS_PER_STEP = 24,
 };
 #define ALL_PARAMETERS (~UINT64_C(0))
 #define GPU_JOB_SECONDS 60
@@ -64,7 +65,13 @@ int original_open(struct original *original, const struct evaluator_spec *spec,
                                   .lock = PTHREAD_MUTEX_INITIALIZER};
     if (!spec->kernel->symbol)
         return compile_baseline(original, err);
-    return kernel_compile_reference(spec->kernel, spec->toolchain, &original->session.program, err);
+    struct session *session = &original->session;
+    if (kernel_compile_reference(spec->kernel, spec->toolchain, &session->program, err) < 0)
+        return -1;
+    const char *symbol =
+        spec->toolchain->nvidia ? cuda_find_kernel(&session->program, session->symbol) : NULL;
+    session->symbol = symbol ? symbol : session->symbol;
+    return 0;
 }
 
 void original_release(struct original *original)
@@ -320,7 +327,8 @@ double original_cost(struct original *original, const struct trial *trial, doubl
         struct kernel_work work = {0};
         if (kernel->work)
             kernel->work(kernel, trial->contract, &trial->shape, &work);
-        return cost + work.flops / FLOPS_PER_INSTRUCTION;
+        return cost + work.flops / FLOPS_PER_INSTRUCTION +
+               work.serial_steps * INSTRUCTIONS_PER_STEP;
     }
     double groups =
         values[CONTRACT_GRID_X].f * values[CONTRACT_GRID_Y].f * values[CONTRACT_GRID_Z].f;

@@ -35,6 +35,15 @@ void paired_add_resources(struct profile *profile, const struct buf *code_object
     code_object_release(&code);
 }
 
+static void add_cuda_resources(struct profile *profile, const char *report)
+{
+    struct cuda_resources used = cuda_read_resources(report, profile->kernel);
+    profile->resources.vgprs = used.registers;
+    profile->resources.spilled_vgprs = used.spill_bytes / sizeof(uint32_t);
+    profile->resources.scratch_bytes = used.stack_bytes;
+    profile->resources.lds_bytes += used.shared_bytes;
+}
+
 static int take_candidate(struct pair *pair, double *seconds)
 {
     struct judgement *judgement = pair->judgement;
@@ -90,6 +99,8 @@ int paired_time(struct judgement *judgement, const struct timed_case *timed, str
                               measurement.speedup_high};
     timing->profile.time.seconds = timing->profile.longest_seconds = measurement.seconds;
     paired_add_resources(&timing->profile, &judgement->code_object);
+    if (judgement->resource_report)
+        add_cuda_resources(&timing->profile, judgement->resource_report);
     job_result_release(&pair.result);
     trial_release(&pair.trial);
     return status;

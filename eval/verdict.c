@@ -12,6 +12,7 @@ void verdict_release(struct verdict *verdict)
     free(verdict->shapes);
     free(verdict->reason);
     free(verdict->feedback);
+    free(verdict->guidance);
     free(verdict->verified_contract);
     strvec_release(&verdict->notes);
     buf_release(&verdict->object);
@@ -81,6 +82,17 @@ static void put_profile(json_t *object, const struct verdict_shape *shape)
     json_object_set_new(object, "bottleneck", profile_verdict_to_json(&shape->bound));
 }
 
+static void put_resources(json_t *object, const struct cuda_resources *resources)
+{
+    if (!resources->registers)
+        return;
+    json_t *json = json_put_object(object, "nvcc");
+    json_put_int(json, "registers", resources->registers);
+    json_put_int(json, "spill_bytes", resources->spill_bytes);
+    json_put_int(json, "stack_bytes", resources->stack_bytes);
+    json_put_int(json, "shared_bytes", resources->shared_bytes);
+}
+
 json_t *verdict_to_json(const struct verdict *verdict)
 {
     json_t *object = json_object();
@@ -95,6 +107,7 @@ json_t *verdict_to_json(const struct verdict *verdict)
     put_figure(object, "speedup", verdict->speedup);
     put_figure(object, "roofline", verdict->roofline);
     put_figure(object, "seconds", verdict->seconds);
+    put_resources(object, &verdict->resources);
     const struct verdict_shape *longest = longest_shape(verdict);
     if (longest)
         put_profile(object, longest);
@@ -147,6 +160,12 @@ void verdict_describe(const struct verdict *verdict, const struct gpu *gpu, stru
                    verdict_stage_name(verdict->stage), verdict->feedback);
         return;
     }
+    const struct cuda_resources *resources = &verdict->resources;
+    if (verdict->guidance)
+        buf_puts(out, verdict->guidance);
+    else if (resources->registers)
+        buf_printf(out, "nvcc: %u registers, %u bytes spilled, %u bytes of shared memory\n",
+                   resources->registers, resources->spill_bytes, resources->shared_bytes);
     const struct verdict_shape *longest = longest_shape(verdict);
     for (size_t i = 0; i < verdict->shape_count; i++) {
         const struct verdict_shape *shape = &verdict->shapes[i];

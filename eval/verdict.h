@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/strvec.h"
 #include "eval/profile.h"
+#include "kernel/cuda.h"
 
 enum verdict_status {
     VERDICT_FAILED, /* could not evaluate, which says nothing about the candidate */
@@ -55,6 +56,12 @@ struct verdict {
     double speedup, roofline, seconds, reference_seconds;
     /* Whether the gain is beyond the simulated margin, or beyond the noise of a measurement. */
     bool faster;
+
+    /* Where a stand-in ran in the GPU's place (eval/portable.h). The speedup there and its account
+     * may rank and guide candidates, but are never reported. */
+    double estimate;
+    char *guidance;
+    struct cuda_resources resources; /* from nvcc; zeros if it has not run */
 
     bool admitted;           /* it passed the held-back set too */
     char *verified_contract; /* once admitted: the contract's text, narrowed if need be */

@@ -190,6 +190,8 @@ static int judge(struct compilation *run, struct process_result *result, struct 
     if (result->exit_code == 0 && !result->timed_out && !result->truncated) {
         if (dump && !run->build->host_ir)
             run->build->host_ir = xstrdup(strchrnul(dump, '\n'));
+        if (run->job->toolchain->nvidia && !run->build->resource_report)
+            run->build->resource_report = xstrdup(output);
         return 0;
     }
     /* Errors that follow the dump come from the assembler. */
@@ -302,7 +304,8 @@ static int run_nvcc(struct compilation *run, struct error *err)
         return -1;
     struct strvec argv = {0};
     strvec_extend(&argv, &run->job->toolchain->candidate_argv);
-    strvec_pushl(&argv, "-include", "prelude.h", "-c", SOURCE_FILE, "-o", OBJECT_FILE, NULL);
+    strvec_pushl(&argv, "--resource-usage", "-include", "prelude.h", "-c", SOURCE_FILE, "-o",
+                 OBJECT_FILE, NULL);
     return run_compiler(run, &argv, err);
 }
 
@@ -376,6 +379,7 @@ void candidate_build_release(struct candidate_build *build)
     free(build->library);
     free(build->code_object);
     free(build->host_ir);
+    free(build->resource_report);
     *build = (struct candidate_build){0};
 }
 

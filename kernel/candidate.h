@@ -63,8 +63,9 @@ struct candidate_build {
     /* Paths inside the job's folder, where `ok`. */
     char *object;  /* position-independent, with its device code; equal inputs give equal bytes */
     char *library; /* for dlopen, after the HIP runtime and gaia_scratch are in the global scope */
-    char *code_object; /* the device code alone, as a bare ELF file (nvcc: NULL) */
-    char *host_ir;     /* no path, but the text of the host's optimised LLVM IR (nvcc: NULL) */
+    char *code_object;     /* the device code alone, as a bare ELF file (nvcc: NULL) */
+    char *host_ir;         /* no path, but the text of the host's optimised LLVM IR (nvcc: NULL) */
+    char *resource_report; /* from nvcc alone: the text that cuda_read_resources() takes */
 };
 
 /*

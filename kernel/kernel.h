@@ -14,6 +14,7 @@ struct kernel_work {
     double flops;        /* a multiply-add counts two */
     double matrix_flops; /* the part of them that matrix units could do */
     enum element element;
+    double serial_steps; /* turns of loops, where the baseline runs in one thread; else 0 */
 };
 
 /* `{0}` is an empty one. It must not move while a contract points to its signature. */

@@ -1,19 +1,22 @@
 /* Chooses the compiler, and sorts the user's flags into the two commands that Gaia runs. */
 #include "kernel/toolchain.h"
 
-#include "base/asset.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/install.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "kernel/cuda.h"
 #include "kernel/driver.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+/* Its waves have 32 lanes, and every hipcc knows it. */
+#define PORTABLE_TARGET "gfx1030"
 
 enum {
     NEWEST_CLANG = 26,
@@ -408,32 +411,12 @@ static void build_clang_commands(struct toolchain *toolchain, const struct drive
     strvec_pushl(own, "-x", "hip", NULL);
 }
 
-/* nvcc gets a folder of headers that give CUDA's functions their HIP names. */
-static int write_cuda_headers(const char *dir, const char *text, struct error *err)
-{
-    static const char *const names[] = {"hip_runtime.h", "hip_runtime_api.h", "hip_fp16.h",
-                                        "hip_bf16.h"};
-    char *folder = path_join(dir, "hip");
-    int status = dir_make(folder, err);
-    for (size_t i = 0; status == 0 && i < ARRAY_SIZE(names); i++) {
-        char *path = path_join(folder, names[i]);
-        struct buf present = {0};
-        if (file_read(path, strlen(text), &present, NULL) < 0 || !text_equal(present.data, text))
-            status = file_write(path, text, strlen(text), err);
-        buf_release(&present);
-        free(path);
-    }
-    free(folder);
-    return status;
-}
-
 static int build_nvcc_commands(struct toolchain *toolchain, const struct request *request,
                                struct strvec *own, struct error *err)
 {
-    const char *text = asset_text("kernel/assets/hip_on_cuda.hip");
-    char *headers = xasprintf("%s/cuda-%.8s", toolchain->state_dir,
-                              hash_hex(hash_bytes(text, strlen(text))).text);
-    int status = write_cuda_headers(headers, text, err);
+    char *headers = cuda_write_hip_headers(toolchain->state_dir, err);
+    if (!headers)
+        return -1;
     strvec_pushl(&toolchain->candidate_argv, toolchain->compiler, "-I", headers, NULL);
     strvec_take(&toolchain->include_dirs, headers);
     strvec_pushf(own, "-arch=%s", toolchain->target);
@@ -441,7 +424,7 @@ static int build_nvcc_commands(struct toolchain *toolchain, const struct request
     strvec_extend(&toolchain->user_argv, &toolchain->candidate_argv);
     strvec_extend(&toolchain->user_argv, own);
     strvec_extend(&toolchain->user_argv, &request->flags);
-    return status;
+    return 0;
 }
 
 static int adopt(struct toolchain *toolchain, const struct driver *driver,
@@ -479,6 +462,33 @@ static bool is_target(const char *target)
            !target[strspn(target, "abcdefghijklmnopqrstuvwxyz0123456789_:+-")];
 }
 
+int toolchain_accept_cuda(struct toolchain *toolchain, bool in_candidates, struct error *err)
+{
+    char *headers = cuda_write_cuda_headers(toolchain->state_dir, err);
+    if (!headers)
+        return -1;
+    struct strvec *commands[] = {&toolchain->user_argv, &toolchain->candidate_argv};
+    for (size_t i = 0; i < 1 + (size_t)in_candidates; i++)
+        strvec_pushl(commands[i], "-DHIP_DISABLE_WARP_SYNC_BUILTINS", "-I", headers, "-include",
+                     "cuda_runtime.h", NULL);
+    if (in_candidates)
+        strvec_push(&toolchain->include_dirs, headers);
+    free(headers);
+    return 0;
+}
+
+static struct toolchain *open_portable(const struct settings *settings)
+{
+    struct toolchain *portable = xmalloc(sizeof(*portable));
+    struct error ignored;
+    if (toolchain_open(portable, settings, PORTABLE_TARGET, NULL, &ignored) == 0 &&
+        toolchain_accept_cuda(portable, true, &ignored) == 0)
+        return portable;
+    toolchain_release(portable);
+    free(portable);
+    return NULL;
+}
+
 int toolchain_open(struct toolchain *toolchain, const struct settings *settings, const char *target,
                    const struct strvec *command, struct error *err)
 {
@@ -499,6 +509,8 @@ int toolchain_open(struct toolchain *toolchain, const struct settings *settings,
                                request.program ? request.program : name, &driver, err);
     if (status == 0)
         status = adopt(toolchain, &driver, &request, target, err);
+    if (status == 0 && toolchain->nvidia)
+        toolchain->portable = open_portable(settings);
     driver_release(&driver);
     request_release(&request);
     if (status < 0)
@@ -508,6 +520,9 @@ int toolchain_open(struct toolchain *toolchain, const struct settings *settings,
 
 void toolchain_release(struct toolchain *toolchain)
 {
+    if (toolchain->portable)
+        toolchain_release(toolchain->portable);
+    free(toolchain->portable);
     free(toolchain->target);
     free(toolchain->compiler);
     free(toolchain->version);

@@ -35,6 +35,10 @@ struct toolchain {
     struct strvec readable;     /* what a confined compile must be able to read and execute */
     char *state_dir;            /* holds precompiled headers; inside `readable` */
     bool state_is_temporary;
+
+    /* Beside nvcc: a clang that takes CUDA, to read C++ and to make code for the simulator. NULL
+     * where there is no hipcc. */
+    struct toolchain *portable;
 };
 
 /*
@@ -47,6 +51,9 @@ struct toolchain {
 int toolchain_open(struct toolchain *toolchain, const struct settings *settings, const char *target,
                    const struct strvec *command, struct error *err);
 void toolchain_release(struct toolchain *toolchain);
+
+/* Lets a clang take CUDA's names in the user's file, and perhaps in candidates too. */
+int toolchain_accept_cuda(struct toolchain *toolchain, bool in_candidates, struct error *err);
 
 /*
  * Whether a header came with the toolchain or the system (HIP, libc, the C++ library), as against

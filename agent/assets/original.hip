@@ -9,5 +9,5 @@
         gaia_shared = v6;
     }(@VALUES@);
     @KERNEL@<<<gaia_grid, gaia_block, gaia_shared, @STREAM@>>>(@ARGUMENTS@);
-    return @RUNTIME@GetLastError();
+    return hipGetLastError();
 }

@@ -1,14 +1,22 @@
 /* The table of backends. New hardware needs a row here and a folder of knowledge. */
 #include "agent/backend/backend.h"
 
+#include "kernel/cuda.h"
+
 #define FAMILY(name) (1U << GPU_FAMILY_##name)
 
+static void spell_hip(const char *source, struct buf *out)
+{
+    buf_puts(out, source);
+}
+
 static const struct backend backends[] = {
-    {"cdna2", FAMILY(GCN) | FAMILY(CDNA1) | FAMILY(CDNA2), "cdna2 cdna amd common", "HIP", "hip"},
-    {"cdna3", FAMILY(CDNA3) | FAMILY(CDNA4), "cdna3 cdna amd common", "HIP", "hip"},
+    {"cdna2", FAMILY(GCN) | FAMILY(CDNA1) | FAMILY(CDNA2), "cdna2 cdna amd common", "HIP", "hip",
+     spell_hip},
+    {"cdna3", FAMILY(CDNA3) | FAMILY(CDNA4), "cdna3 cdna amd common", "HIP", "hip", spell_hip},
     {"rdna", FAMILY(RDNA1) | FAMILY(RDNA2) | FAMILY(RDNA3) | FAMILY(RDNA4), "rdna amd common",
-     "HIP", "hip"},
-    {"nvidia", FAMILY(NVIDIA), "nvidia common", "CUDA", "cuda"},
+     "HIP", "hip", spell_hip},
+    {"nvidia", FAMILY(NVIDIA), "nvidia common", "CUDA", "cuda", cuda_spell},
 };
 
 const struct backend *backend_at(size_t index)

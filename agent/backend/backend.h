@@ -11,6 +11,8 @@ struct backend {
     const char *folders;  /* under agent/backend/knowledge, separated by spaces */
     const char *language; /* "HIP" or "CUDA" */
     const char *runtime;  /* the prefix of the runtime's names, also used on code fences */
+    /* Appends a source, which may use HIP's names, in that language. */
+    void (*spell)(const char *source, struct buf *out);
 };
 
 /* The router. Every family in the GPU table has a backend. */

@@ -131,9 +131,9 @@ int unit_open_instance(struct unit *unit, const char *path, const char *instance
 {
     *unit = (struct unit){.path = path_absolute(path), .state = xcalloc(1, sizeof(*unit->state))};
     struct unit_state *state = unit->state;
-    state->toolchain = toolchain;
-    if (toolchain->nvidia)
-        return error_set(err, ERROR_UNSUPPORTED, "reading C++ needs clang, not nvcc");
+    state->toolchain = toolchain->nvidia ? toolchain->portable : toolchain;
+    if (!state->toolchain)
+        return error_set(err, ERROR_UNSUPPORTED, "reading CUDA needs hipcc's clang; install hipcc");
     if (!file_exists(path))
         return error_set(err, ERROR_INPUT, "there is no file '%s'", path);
     if (unit_preprocess(unit, err) < 0)

@@ -87,6 +87,7 @@
 #define hipLaunchKernelGGL(kernel, grid, block, shared, stream, ...) \
     kernel<<<grid, block, shared, stream>>>(__VA_ARGS__)
 #define unsafeAtomicAdd atomicAdd
+#define gaia_active_mask __activemask
 
 // HIP's warp functions take no mask.
 #define __shfl(...) __shfl_sync(__activemask(), __VA_ARGS__)

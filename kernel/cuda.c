@@ -1,0 +1,200 @@
+#include "kernel/cuda.h"
+
+#include "base/asset.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define HIP_ON_CUDA "kernel/assets/hip_on_cuda.hip"
+
+/* One #define of the table. It points into the asset. */
+struct mapping {
+    const char *line, *name, *value; /* `value` is NULL where the macro takes arguments */
+    int line_length, name_length, value_length;
+    bool used;
+};
+
+static size_t read_table(struct mapping **table)
+{
+    size_t count = 0;
+    for (const char *at = asset_text(HIP_ON_CUDA); (at = strstr(at, "\n#define "));) {
+        struct mapping mapping = {++at};
+        mapping.name = at + strlen("#define ");
+        mapping.name_length = (int)strcspn(mapping.name, " (\n");
+        at = strchrnul(at, '\n');
+        while (at[-1] == '\\')
+            at = strchrnul(at + 1, '\n');
+        mapping.line_length = (int)(at - mapping.line);
+        char next = mapping.name[mapping.name_length];
+        if (next == ' ') {
+            mapping.value = mapping.name + mapping.name_length + 1;
+            mapping.value_length = (int)(at - mapping.value);
+        }
+        /* The include guard has no value, and the platform's mark is defined as a number. */
+        if (next == '(' || (mapping.value && !isdigit((unsigned char)*mapping.value)))
+            *ARRAY_PUSH(*table, count) = mapping;
+    }
+    return count;
+}
+
+static char *write_headers(const char *state_dir, const char *const *names, const char *text,
+                           struct error *err)
+{
+    char *dir = xasprintf("%s/cuda-%.8s", state_dir, hash_hex(hash_bytes(text, strlen(text))).text);
+    int status = 0;
+    for (; status == 0 && *names; names++) {
+        char *path = path_join(dir, *names), *folder = path_dir(path);
+        struct buf present = {0};
+        if (file_read(path, strlen(text), &present, NULL) < 0 || !text_equal(present.data, text))
+            status = dir_make(folder, err) < 0 ? -1 : file_write(path, text, strlen(text), err);
+        buf_release(&present);
+        free(folder);
+        free(path);
+    }
+    if (status == 0)
+        return dir;
+    free(dir);
+    return NULL;
+}
+
+char *cuda_write_hip_headers(const char *state_dir, struct error *err)
+{
+    static const char *const names[] = {"hip/hip_runtime.h", "hip/hip_runtime_api.h",
+                                        "hip/hip_fp16.h", "hip/hip_bf16.h", NULL};
+    return write_headers(state_dir, names, asset_text(HIP_ON_CUDA), err);
+}
+
+char *cuda_write_cuda_headers(const char *state_dir, struct error *err)
+{
+    static const char *const names[] = {
+        "cuda.h",      "cuda_runtime.h", "cuda_runtime_api.h",
+        "cuda_fp16.h", "cuda_bf16.h",    "device_launch_parameters.h",
+        NULL};
+    struct mapping *table = NULL;
+    struct buf defines = {0}, text = {0};
+    for (size_t i = 0, count = read_table(&table); i < count; i++)
+        if (table[i].value && text_starts_with(table[i].value, "cuda"))
+            buf_printf(&defines, "#define %.*s %.*s\n", table[i].value_length, table[i].value,
+                       table[i].name_length, table[i].name);
+    asset_expand(&text, "kernel/assets/cuda_on_hip.hip", "NAMES", buf_str(&defines), NULL);
+    char *dir = write_headers(state_dir, names, text.data, err);
+    buf_release(&defines);
+    buf_release(&text);
+    free(table);
+    return dir;
+}
+
+static void spell_word(struct mapping *table, size_t count, const char *word, size_t length,
+                       struct buf *out)
+{
+    for (struct mapping *mapping = table; mapping < table + count; mapping++) {
+        if ((size_t)mapping->name_length != length || memcmp(mapping->name, word, length) != 0)
+            continue;
+        mapping->used = true;
+        if (mapping->value) {
+            buf_add(out, mapping->value, (size_t)mapping->value_length);
+            return;
+        }
+    }
+    buf_add(out, word, length);
+}
+
+static bool includes_hip(const char *line)
+{
+    const char *rest = text_after(line + strspn(line, " \t"), "#");
+    rest = rest ? text_after(text_skip_space(rest), "include") : NULL;
+    rest = rest ? text_skip_space(rest) : "";
+    return *rest && text_starts_with(rest + 1, "hip/");
+}
+
+void cuda_spell(const char *source, struct buf *out)
+{
+    struct mapping *table = NULL;
+    size_t count = read_table(&table);
+    struct buf body = {0};
+    bool had_includes = false;
+    for (const char *at = source; *at;) {
+        size_t length = 0;
+        while (text_is_identifier_char(at[length]))
+            length++;
+        if ((at == source || at[-1] == '\n') && includes_hip(at)) {
+            length = strcspn(at, "\n");
+            length += at[length] != '\0';
+            had_includes = true;
+        } else if (length) {
+            spell_word(table, count, at, length, &body);
+        } else {
+            buf_putc(&body, at[length++]);
+        }
+        at += length;
+    }
+    if (had_includes)
+        buf_puts(out,
+                 "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n#include <cuda_runtime.h>\n");
+    if (strstr(source, "__HIP_PLATFORM_NVIDIA__"))
+        buf_puts(out, "#define __HIP_PLATFORM_NVIDIA__ 1\n");
+    for (size_t i = 0; i < count; i++)
+        if (table[i].used && !table[i].value)
+            buf_printf(out, "%.*s\n", table[i].line_length, table[i].line);
+    buf_puts(out, buf_str(&body));
+    buf_release(&body);
+    free(table);
+}
+
+const char *cuda_find_kernel(const struct buf *cubin, const char *symbol)
+{
+    static const char section[] = "\0.text.";
+    const char *best = NULL, *at = buf_str(cubin), *end = at + cubin->len;
+    size_t longest = 0;
+    while ((at = memmem(at, (size_t)(end - at), section, sizeof(section) - 1))) {
+        at += sizeof(section) - 1;
+        if (text_equal(at, symbol))
+            return at;
+        size_t common = 0;
+        while (at[common] && at[common] == symbol[common])
+            common++;
+        if (common > longest)
+            best = at;
+        else if (common == longest && !text_equal(at, best))
+            best = NULL;
+        longest = common > longest ? common : longest;
+    }
+    return best;
+}
+
+/* Raises `*most` to the number that stands before `unit` in the line. */
+static void take_number(const char *line, const char *unit, unsigned *most)
+{
+    const char *at = strstr(line, unit);
+    while (at && at > line && isdigit((unsigned char)at[-1]))
+        at--;
+    unsigned number = at ? (unsigned)strtoul(at, NULL, 10) : 0;
+    *most = number > *most ? number : *most;
+}
+
+struct cuda_resources cuda_read_resources(const char *report, const char *kernel)
+{
+    struct cuda_resources resources = {0};
+    struct strvec lines = {0};
+    strvec_split(&lines, report, "\n");
+    char *heading = xasprintf("entry function '%s'", kernel ? kernel : "");
+    bool all = !strstr(report, heading), inside = all;
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i];
+        if (strstr(line, "entry function '"))
+            inside = all || strstr(line, heading);
+        if (!inside)
+            continue;
+        take_number(line, " registers", &resources.registers);
+        take_number(line, " bytes spill stores", &resources.spill_bytes);
+        take_number(line, " bytes stack frame", &resources.stack_bytes);
+        take_number(line, " bytes smem", &resources.shared_bytes);
+    }
+    free(heading);
+    strvec_release(&lines);
+    return resources;
+}

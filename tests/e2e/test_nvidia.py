@@ -1,0 +1,71 @@
+"""CUDA references and NVIDIA targets on a machine with no such GPU."""
+
+from scripted import GOOD, QUICK, REFERENCE, Scripted, compile_reference, fenced
+
+CUDA_REFERENCE = REFERENCE.replace("#include <hip/hip_runtime.h>", "")
+CUDA_GOOD = GOOD.replace("hip", "cuda")
+
+ROW_SUMS = """\
+#include <cuda_runtime.h>
+
+// gaia: optimize m=1..300 n=1..300 x[m*n] y[m] grid((m+1)/2) block(64) at(m=300, n=300)
+__global__ void row_sums(const float *x, float *y, int m, int n)
+{
+    int row = blockIdx.x * 2 + threadIdx.x / warpSize;
+    float sum = 0;
+    for (int j = threadIdx.x % warpSize; j < n && row < m; j += warpSize)
+        sum += x[row * n + j];
+    for (int step = warpSize / 2; step > 0; step /= 2)
+        sum += __shfl_down_sync(0xffffffff, sum, step);
+    if (threadIdx.x % warpSize == 0 && row < m)
+        y[row] = sum;
+}
+"""
+
+PLAIN_ROW_SUMS = """\
+__global__ void plain(const float *x, float *y, int n)
+{
+    float sum = 0;
+    for (int j = 0; j < n; j++)
+        sum += x[blockIdx.x * n + j];
+    y[blockIdx.x] = sum;
+}
+
+hipError_t gaia_launch(const float *x, float *y, int m, int n, hipStream_t stream)
+{
+    plain<<<m, 1, 0, stream>>>(x, y, n);
+    return hipGetLastError();
+}
+"""
+
+
+def test_a_models_cuda_is_compiled_and_checked_and_no_speedup_is_claimed(user):
+    user.write("affine.cu", CUDA_REFERENCE)
+    wrong = CUDA_GOOD.replace("+ 1;\n}", "+ 7;\n}")
+    model = Scripted(user, fenced(wrong, "cuda"), fenced(CUDA_GOOD, "cuda"))
+    env = {**model.env, "GAIA_MAX_CANDIDATES": "2"}
+    log, report = compile_reference(user, "affine.cu", gpu="H100", output="k.cu", env=env)
+    assert "cudaError_t gaia_launch(" in model.prompts[0] and "hipStream_t" not in model.prompts[0]
+    assert [each["status"] for each in report["candidates"]] == ["rejected", "accepted"]
+    assert (report["status"], report["evidence"], report["speedup"]) == ("accepted", "none", None)
+    assert (
+        report["candidates"][1]["speedup"] is None and report["candidates"][1]["nvcc"]["registers"]
+    )
+    assert "wave32 simulator" in report["notes"][0] and "no speedup is claimed" in log
+    assert "faster" not in log and not any(shape["timed"] for shape in report["shapes"])
+    assert "hip" not in (user.dir / "k.cu").read_text()
+
+
+def test_a_built_in_rewrite_comes_out_as_plain_cuda(user):
+    user.write("affine.cu", CUDA_REFERENCE)
+    env = {**QUICK, "GAIA_GENERATORS": "all", "GAIA_MAX_CANDIDATES": "1"}
+    _, report = compile_reference(user, "affine.cu", gpu="sm_90", output="k.cu", env=env)
+    assert report["status"] == "accepted"
+    user.run("nvcc", "-arch=sm_90", "-c", "k.cu")
+
+
+def test_a_cuda_reference_keeps_its_warps_of_32_on_an_amd_gpu(user):
+    user.write("rows.cu", ROW_SUMS)
+    user.write("plain.hip", PLAIN_ROW_SUMS)
+    argv = ["--reference", "rows.cu", "--candidate", "plain.hip", "--gpu-name", "MI210", "--quick"]
+    assert "accepted" in user.gaia("eval", *argv, env=QUICK).stdout
