@@ -35,3 +35,9 @@ foreach(major IN ITEMS 5 6 7)
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/gaia/sim")
   install(TARGETS ${library} DESTINATION lib/gaia/sim)
 endforeach()
+
+# For programs that open the runtime by its plain name.
+set(plain_name "${PROJECT_BINARY_DIR}/lib/gaia/sim/libamdhip64.so")
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/lib/gaia/sim")
+file(CREATE_LINK libamdhip64.so.6 "${plain_name}" SYMBOLIC)
+install(FILES "${plain_name}" DESTINATION lib/gaia/sim)

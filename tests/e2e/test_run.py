@@ -37,7 +37,10 @@ def line_of(marker):
 
 
 @pytest.mark.parametrize("gpu", ["gfx90a", "gfx1030"])
-@pytest.mark.parametrize("scenario", ["memory", "symbols", "events", "threads", "graphs", "heap"])
+@pytest.mark.parametrize(
+    "scenario",
+    ["memory", "symbols", "events", "threads", "graphs", "graph-queries", "pools", "heap"],
+)
 def test_correct_programs_run_and_raise_no_alarm(api, scenario, gpu):
     assert api(scenario, "--check", "--gpu-name", gpu).stderr == ""
 
@@ -149,8 +152,9 @@ def test_bad_arguments(user, arguments, status, words):
         ["-mcode-object-version=5", "--offload-compress"],
         ["-mcode-object-version=6", "-mllvm", "--amdhsa-code-object-version=6"]
         + ["-mllvm", "-amdgpu-force-generic-version=1"],
+        ["-fno-hip-new-launch-api"],
     ],
-    ids=["v4", "v5-compressed", "v6"],
+    ids=["v4", "v5-compressed", "v6", "old-launches"],
 )
 def test_code_object_versions_and_compressed_bundles(user, flags):
     user.write("count.hip", SMALL_PROGRAM)
@@ -190,3 +194,13 @@ def test_programs_linked_against_later_releases(user, major):
     )
     user.run("cc", "main.c", "./stub.so", "-o", "main")
     assert user.gaia("run", "--gpu-name", "gfx1100", "./main").stdout == f"{major} gfx1100 32\n"
+
+
+def test_the_runtime_opens_by_its_plain_name(user):
+    script = """if True:
+        from ctypes import CDLL, CFUNCTYPE, byref, c_int, c_void_p
+        function, count = c_void_p(), c_int()
+        CDLL("libamdhip64.so").hipGetProcAddress(b"hipGetDeviceCount", byref(function), 600, 0, None)
+        print(CFUNCTYPE(c_int, c_void_p)(function.value)(byref(count)), count.value)
+    """
+    assert user.gaia("run", "--", "python3", "-c", script).stdout == "0 1\n"

@@ -1,4 +1,5 @@
 /* HIP's entry points that copy and fill. */
+#include "eval/sim/runtime/hip_version.h"
 #include "eval/sim/runtime/stream.h"
 
 #define KIND_DEFAULT 4
@@ -108,6 +109,48 @@ HIP_API(hipMemcpy3D, const struct hip_copy_3d *copy)
 }
 HIP_ALIAS(hipMemcpy3D_spt, hipMemcpy3D);
 
+/* One end of a hip_Memcpy2D. */
+struct hip_copy_end {
+    size_t x, y;
+    int memory_type;
+    const char *host, *device, *array;
+    size_t pitch;
+};
+
+struct hip_copy_2d {
+    struct hip_copy_end from, to;
+    size_t width, height;
+};
+
+static struct place place_of(const struct hip_copy_end *end, size_t width)
+{
+    int host_type = sim_hip_major >= 6;
+    size_t pitch = end->pitch ? end->pitch : width;
+    uintptr_t start = (uintptr_t)(end->memory_type == host_type ? end->host : end->device);
+    return (struct place){sim_memory_pointer(start + end->y * pitch + end->x), pitch};
+}
+
+static enum hip_error copy_2d(const struct hip_copy_2d *copy, const void *stream)
+{
+    if (!copy)
+        return HIP_INVALID_VALUE;
+    return submit((struct transfer){place_of(&copy->to, copy->width),
+                                    place_of(&copy->from, copy->width),
+                                    {copy->width, copy->height, 1}},
+                  stream);
+}
+
+HIP_API(hipMemcpyParam2DAsync, const struct hip_copy_2d *copy, const void *stream)
+{
+    return HIP_CALL(copy_2d(copy, stream));
+}
+
+HIP_API(hipMemcpyParam2D, const struct hip_copy_2d *copy)
+{
+    return HIP_CALL(then_wait(copy_2d(copy, NULL)));
+}
+HIP_ALIAS(hipDrvMemcpy2DUnaligned, hipMemcpyParam2D);
+
 static enum hip_error copy_symbol(const void *symbol, size_t offset, bool to_symbol,
                                   const void *other, size_t bytes, const void *stream)
 {
@@ -197,3 +240,15 @@ HIP_API(hipMemset2D, void *to, size_t pitch, int value, size_t width, size_t hei
     return hipMemset2DAsync(to, pitch, value, width, height, NULL);
 }
 HIP_ALIAS(hipMemset2D_spt, hipMemset2D);
+
+HIP_API(hipStreamWriteValue32, const void *stream, void *to, uint32_t value)
+{
+    return HIP_CALL(submit(transfer_fill(to, value, sizeof value, 1), stream));
+}
+
+HIP_API(hipStreamWriteValue64, const void *stream, uint32_t *to, uint64_t value)
+{
+    enum hip_error status = hipStreamWriteValue32(stream, to, (uint32_t)value);
+    return status == HIP_OK ? hipStreamWriteValue32(stream, to + 1, (uint32_t)(value >> 32))
+                            : status;
+}

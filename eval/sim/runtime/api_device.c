@@ -74,6 +74,9 @@ HIP_API(hipInit, void)
 }
 HIP_ALIAS(hipDeviceSetCacheConfig, hipInit);
 HIP_ALIAS(hipDeviceSetSharedMemConfig, hipInit);
+HIP_ALIAS(hipCtxSetCacheConfig, hipInit);
+HIP_ALIAS(hipCtxSetSharedMemConfig, hipInit);
+HIP_ALIAS(hipDeviceGraphMemTrim, hipInit);
 HIP_ALIAS(hipProfilerStart, hipInit);
 HIP_ALIAS(hipProfilerStop, hipInit);
 
@@ -93,9 +96,15 @@ HIP_API(hipGetDevice, int *device)
     return HIP_CALL(HIP_PUT(device, 0));
 }
 HIP_ALIAS(hipCtxGetDevice, hipGetDevice);
+HIP_ALIAS(hipDeviceGetByPCIBusId, hipGetDevice);
 HIP_ALIAS(hipChooseDevice, hipGetDevice);
 HIP_ALIAS(hipChooseDeviceR0000, hipGetDevice);
 HIP_ALIAS(hipChooseDeviceR0600, hipGetDevice);
+
+HIP_API(hipSetValidDevices, const int *devices, int count)
+{
+    return count > 0 && devices ? hipSetDevice(devices[count - 1]) : HIP_OK;
+}
 
 HIP_API(hipDeviceGet, int *device, int ordinal)
 {
@@ -106,6 +115,7 @@ HIP_API(hipDeviceGetCacheConfig, int *preference)
 {
     return HIP_CALL(HIP_PUT(preference, 0));
 }
+HIP_ALIAS(hipCtxGetCacheConfig, hipDeviceGetCacheConfig);
 
 HIP_API(hipDeviceGetSharedMemConfig, int *four_byte_banks)
 {
@@ -131,6 +141,12 @@ HIP_API(hipSetDeviceFlags, unsigned flags)
 HIP_API(hipGetDeviceFlags, unsigned *flags)
 {
     return HIP_CALL(HIP_PUT(flags, device_flags));
+}
+
+HIP_API(hipDevicePrimaryCtxGetState, int device, unsigned *flags, int *active)
+{
+    return HIP_CALL(device == 0 && flags ? (*flags = device_flags, HIP_PUT(active, 1))
+                                         : HIP_INVALID_VALUE);
 }
 
 HIP_API(hipDeviceSynchronize, void)

@@ -1,24 +1,6 @@
 /* HIP's entry points that build, change and launch graphs. */
 #include "eval/sim/runtime/handle.h"
-#include "eval/sim/runtime/hip_version.h"
 #include "eval/sim/runtime/stream.h"
-
-struct hip_kernel_node {
-    struct hip_dim3 block;
-    void **extra;
-    const void *stub;
-    struct hip_dim3 grid;
-    void **params;
-    unsigned lds_bytes;
-};
-
-struct hip_fill_node {
-    void *to;
-    unsigned element_bytes;
-    size_t height, pitch;
-    unsigned value;
-    size_t width; /* in elements */
-};
 
 /* hipGraphExecUpdateResult */
 enum {
@@ -55,6 +37,18 @@ static struct draft linear_copy_draft(void *to, const void *from, size_t bytes)
     return (struct draft){HIP_OK, work_from_transfer(transfer_copy(to, from, bytes))};
 }
 
+/* A null `to` or `from` stands for the symbol. */
+static struct draft symbol_copy_draft(void *to, const void *from, const void *symbol, size_t offset,
+                                      size_t bytes)
+{
+    void *address;
+    enum hip_error status =
+        to || from ? transfer_symbol_address(symbol, offset, bytes, &address) : HIP_INVALID_VALUE;
+    if (status != HIP_OK)
+        return (struct draft){status};
+    return linear_copy_draft(to ? to : address, from ? from : address, bytes);
+}
+
 static struct draft fill_draft(const struct hip_fill_node *node)
 {
     if (!node || (node->element_bytes != 1 && node->element_bytes != 2 && node->element_bytes != 4))
@@ -83,20 +77,12 @@ static struct draft plain_draft(enum work_kind kind, struct event *event)
     return (struct draft){HIP_OK, {kind, .event = event}};
 }
 
-static bool all_in_graph(const struct graph *graph, struct node *const *nodes, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!nodes || !handle_is(HANDLE_NODE, nodes[i]) || nodes[i]->graph != graph)
-            return false;
-    return handle_is(HANDLE_GRAPH, graph);
-}
-
 static enum hip_error add_node(struct node **out, struct graph *graph, struct node *const *after,
                                size_t count, struct draft draft)
 {
     if (draft.status != HIP_OK)
         return draft.status;
-    if (!out || !all_in_graph(graph, after, count)) {
+    if (!out || !graph_has_all(graph, after, count)) {
         work_release(&draft.work);
         return HIP_INVALID_VALUE;
     }
@@ -148,6 +134,14 @@ NODE_CALLS(hipGraphAddMemcpyNode, hipGraphMemcpyNodeSetParams, hipGraphExecMemcp
 NODE_CALLS(hipGraphAddMemcpyNode1D, hipGraphMemcpyNodeSetParams1D,
            hipGraphExecMemcpyNodeSetParams1D, linear_copy_draft(to, from, bytes), void *to,
            const void *from, size_t bytes)
+NODE_CALLS(hipGraphAddMemcpyNodeToSymbol, hipGraphMemcpyNodeSetParamsToSymbol,
+           hipGraphExecMemcpyNodeSetParamsToSymbol,
+           symbol_copy_draft(NULL, from, symbol, offset, bytes), const void *symbol,
+           const void *from, size_t bytes, size_t offset)
+NODE_CALLS(hipGraphAddMemcpyNodeFromSymbol, hipGraphMemcpyNodeSetParamsFromSymbol,
+           hipGraphExecMemcpyNodeSetParamsFromSymbol,
+           symbol_copy_draft(to, NULL, symbol, offset, bytes), void *to, const void *symbol,
+           size_t bytes, size_t offset)
 NODE_CALLS(hipGraphAddMemsetNode, hipGraphMemsetNodeSetParams, hipGraphExecMemsetNodeSetParams,
            fill_draft(params), const struct hip_fill_node *params)
 NODE_CALLS(hipGraphAddHostNode, hipGraphHostNodeSetParams, hipGraphExecHostNodeSetParams,
@@ -165,6 +159,30 @@ HIP_API(hipGraphAddChildGraphNode, struct node **node, struct graph *graph,
     return HIP_CALL(add_node(node, graph, after, count, child_draft(child)));
 }
 
+HIP_API(hipGraphExecChildGraphNodeSetParams, const struct graph *instance, const struct node *node,
+        const struct graph *child)
+{
+    return HIP_CALL(change_node(copy_in(instance, node), child_draft(child)));
+}
+
+static enum hip_error enable(struct node *node, bool enabled)
+{
+    return node ? (node->disabled = !enabled, HIP_OK) : HIP_INVALID_VALUE;
+}
+
+HIP_API(hipGraphNodeSetEnabled, const struct graph *instance, const struct node *node,
+        unsigned enabled)
+{
+    return HIP_CALL(enable(copy_in(instance, node), enabled));
+}
+
+HIP_API(hipGraphNodeGetEnabled, const struct graph *instance, const struct node *node,
+        unsigned *enabled)
+{
+    return HIP_CALL(copy_in(instance, node) ? HIP_PUT(enabled, !copy_in(instance, node)->disabled)
+                                            : HIP_INVALID_VALUE);
+}
+
 HIP_API(hipGraphAddEmptyNode, struct node **node, struct graph *graph, struct node *const *after,
         size_t count)
 {
@@ -180,7 +198,7 @@ HIP_API(hipGraphDestroyNode, struct node *node)
 static enum hip_error change_edges(struct graph *graph, struct node *const *from,
                                    struct node *const *to, size_t count, bool add)
 {
-    if (!all_in_graph(graph, from, count) || !all_in_graph(graph, to, count))
+    if (!graph_has_all(graph, from, count) || !graph_has_all(graph, to, count))
         return HIP_INVALID_VALUE;
     for (size_t i = 0; i < count; i++) {
         if (add)
@@ -201,49 +219,6 @@ HIP_API(hipGraphRemoveDependencies, struct graph *graph, struct node *const *fro
         struct node *const *to, size_t count)
 {
     return HIP_CALL(change_edges(graph, from, to, count, false));
-}
-
-/* With no `out`, it only counts. */
-static enum hip_error list_nodes(const struct node_set *set, bool roots_only, struct node **out,
-                                 size_t *count)
-{
-    if (!count)
-        return HIP_INVALID_VALUE;
-    size_t found = 0;
-    for (size_t i = 0; i < set->count && (!out || found < *count); i++) {
-        if (roots_only && set->items[i]->after.count > 0)
-            continue;
-        if (out)
-            out[found] = set->items[i];
-        found++;
-    }
-    *count = found;
-    return HIP_OK;
-}
-
-HIP_API(hipGraphGetNodes, const struct graph *graph, struct node **nodes, size_t *count)
-{
-    return HIP_CALL(handle_is(HANDLE_GRAPH, graph) ? list_nodes(&graph->nodes, false, nodes, count)
-                                                   : HIP_INVALID_VALUE);
-}
-
-HIP_API(hipGraphGetRootNodes, const struct graph *graph, struct node **nodes, size_t *count)
-{
-    return HIP_CALL(handle_is(HANDLE_GRAPH, graph) ? list_nodes(&graph->nodes, true, nodes, count)
-                                                   : HIP_INVALID_VALUE);
-}
-
-HIP_API(hipGraphNodeGetDependencies, const struct node *node, struct node **nodes, size_t *count)
-{
-    return HIP_CALL(handle_is(HANDLE_NODE, node) ? list_nodes(&node->after, false, nodes, count)
-                                                 : HIP_INVALID_VALUE);
-}
-
-HIP_API(hipGraphNodeGetType, const struct node *node, int *type)
-{
-    int first = sim_hip_major < 6; /* HIP 5.2 counts from 1 */
-    return HIP_CALL(handle_is(HANDLE_NODE, node) ? HIP_PUT(type, first + (int)node->work.kind)
-                                                 : HIP_INVALID_VALUE);
 }
 
 HIP_API(hipGraphNodeFindInClone, struct node **copy, const struct node *origin,
@@ -294,7 +269,11 @@ HIP_API(hipGraphLaunch, const struct graph *instance, const void *stream)
 {
     return HIP_CALL(launch_graph(instance, stream));
 }
-HIP_ALIAS(hipGraphLaunch_spt, hipGraphLaunch);
+
+HIP_API(hipGraphLaunch_spt, const struct graph *instance, const void *stream)
+{
+    return hipGraphLaunch(instance, stream_or_per_thread(stream));
+}
 
 static bool same_shape(const struct node_set *a, const struct node_set *b)
 {

@@ -1,7 +1,11 @@
 /* HIP's entry points that launch a kernel. */
 #include "eval/sim/runtime/stream.h"
 
+#include <string.h>
+
 #define MAX_NESTED_LAUNCHES 64
+#define MAX_ARG_BYTES 4096
+#define ATTRIBUTE_COOPERATIVE 2
 
 /* What stands between <<< and >>>. Launches nest where one's argument calls another. */
 static _Thread_local struct configuration {
@@ -87,6 +91,60 @@ HIP_API(hipLaunchCooperativeKernel_spt, const void *stub, struct hip_dim3 grid,
                                       stream_or_per_thread(stream));
 }
 
+/* hipLaunchConfig_t */
+struct hip_launch_configuration {
+    struct configuration basic;
+    const struct {
+        int id;
+        _Alignas(8) int value[16];
+    } * attributes;
+    unsigned attribute_count;
+};
+
+static enum hip_error submit_configured(const struct hip_launch_configuration *configuration,
+                                        const void *stub, void **params)
+{
+    if (!configuration)
+        return HIP_INVALID_VALUE;
+    const struct configuration *basic = &configuration->basic;
+    struct launch launch = {stub, basic->grid, basic->block, .lds_bytes = basic->lds_bytes};
+    for (unsigned i = 0; configuration->attributes && i < configuration->attribute_count; i++)
+        if (configuration->attributes[i].id == ATTRIBUTE_COOPERATIVE)
+            launch.cooperative = configuration->attributes[i].value[0];
+    return submit(launch, params, NULL, basic->stream);
+}
+
+HIP_API(hipLaunchKernelExC, const struct hip_launch_configuration *configuration, const void *stub,
+        void **params)
+{
+    return HIP_CALL(submit_configured(configuration, stub, params));
+}
+
+/* What clang emits under -fno-hip-new-launch-api: the arguments arrive one by one. */
+static _Thread_local uint8_t staged_args[MAX_ARG_BYTES];
+
+HIP_ALIAS(hipConfigureCall, __hipPushCallConfiguration);
+
+HIP_API(hipSetupArgument, const void *arg, size_t size, size_t offset)
+{
+    if (!arg || offset > MAX_ARG_BYTES || size > MAX_ARG_BYTES - offset)
+        return HIP_CALL(HIP_INVALID_VALUE);
+    memcpy(staged_args + offset, arg, size);
+    return HIP_OK;
+}
+
+HIP_API(hipLaunchByPtr, const void *stub)
+{
+    struct launch launch = {stub};
+    const void *stream = NULL;
+    size_t size = MAX_ARG_BYTES;
+    void *extra[] = {sim_memory_pointer(EXTRA_BUFFER), staged_args, sim_memory_pointer(EXTRA_SIZE),
+                     &size, sim_memory_pointer(EXTRA_END)};
+    enum hip_error status =
+        __hipPopCallConfiguration(&launch.grid, &launch.block, &launch.lds_bytes, &stream);
+    return status == HIP_OK ? HIP_CALL(submit(launch, NULL, extra, stream)) : status;
+}
+
 #define MODULE_LAUNCH_PARAMETERS(lds_type)                                                 \
     const struct function *function, uint32_t x, uint32_t y, uint32_t z, uint32_t block_x, \
         uint32_t block_y, uint32_t block_z, lds_type lds_bytes, const void *stream, void **params
@@ -130,3 +188,7 @@ HIP_ALIAS(hipHccModuleLaunchKernel, hipExtModuleLaunchKernel);
 HIP_EXPORT extern __typeof__(hipExtModuleLaunchKernel) mangled_ext_module_launch __asm__(
     "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_"
     "j") __attribute__((alias("hipExtModuleLaunchKernel")));
+HIP_EXPORT extern __typeof__(hipExtModuleLaunchKernel)
+    mangled_hcc_module_launch __asm__("_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_"
+                                      "tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_")
+        __attribute__((alias("hipExtModuleLaunchKernel")));

@@ -1,4 +1,5 @@
 /* HIP's entry points that allocate memory and answer questions about it. */
+#include "eval/sim/runtime/allocator.h"
 #include "eval/sim/runtime/hip_version.h"
 #include "eval/sim/runtime/stream.h"
 
@@ -31,37 +32,11 @@ struct hip_pointer_attributes {
     unsigned flags;
 };
 
-static uint64_t free_device_bytes(void)
-{
-    uint64_t total = program_gpu()->memory_bytes, used = sim_memory_device_bytes();
-    return used < total ? total - used : 0;
-}
-
-static enum hip_error allocate(void **out, enum sim_memory_kind kind, size_t size, unsigned flags)
-{
-    if (!out)
-        return HIP_INVALID_VALUE;
-    *out = NULL;
-    if (size == 0)
-        return HIP_OK;
-    bool on_device = kind == SIM_MEMORY_DEVICE;
-    if (on_device && size > free_device_bytes())
-        return HIP_OUT_OF_MEMORY;
-    struct sim_allocation *allocation =
-        sim_memory_allocate(kind, size, on_device && runtime.settings.check);
-    if (!allocation)
-        return HIP_OUT_OF_MEMORY;
-    allocation->flags = flags;
-    ++*(on_device ? &runtime.totals.allocations : &runtime.totals.host_allocations);
-    *out = sim_memory_pointer(allocation->base);
-    return HIP_OK;
-}
-
 static enum hip_error allocate_now(void **out, enum sim_memory_kind kind, size_t size,
                                    unsigned flags)
 {
     enum hip_error status = stream_check_uncaptured();
-    return status == HIP_OK ? allocate(out, kind, size, flags) : status;
+    return status == HIP_OK ? allocator_take(out, kind, size, flags) : status;
 }
 
 HIP_API(hipMalloc, void **pointer, size_t size)
@@ -111,37 +86,11 @@ HIP_API(hipMalloc3D, struct hip_pitched_pointer *out, struct hip_size3 extent)
     return HIP_CALL(out ? allocate_pitched(&out->pointer, &out->pitch, extent) : HIP_INVALID_VALUE);
 }
 
-/* The live allocation that holds the byte at `pointer`, or NULL. */
-static struct sim_allocation *holder_of(const void *pointer)
-{
-    struct sim_allocation *near = sim_memory_near((uintptr_t)pointer);
-    return near && sim_allocation_holds(near, (uintptr_t)pointer, 1) ? near : NULL;
-}
-
-static enum hip_error check_freeable(const void *pointer)
-{
-    const struct sim_allocation *allocation = holder_of(pointer);
-    if (allocation && allocation->base == (uintptr_t)pointer && allocation->serial != 0 &&
-        allocation->kind != SIM_MEMORY_REGISTERED)
-        return HIP_OK;
-    char where[160];
-    sim_memory_describe((uintptr_t)pointer, where, sizeof where);
-    return runtime_misuse(HIP_INVALID_VALUE, "invalid-free", "the pointer is %s", where);
-}
-
-static enum hip_error release(const void *pointer)
-{
-    enum hip_error status = pointer ? check_freeable(pointer) : HIP_OK;
-    if (pointer && status == HIP_OK)
-        sim_memory_free(holder_of(pointer));
-    return status;
-}
-
 static enum hip_error release_now(const void *pointer)
 {
     enum hip_error status = stream_check_uncaptured();
     runtime.totals.synchronisations += pointer != NULL;
-    return status == HIP_OK ? release(pointer) : status;
+    return status == HIP_OK ? allocator_release(pointer) : status;
 }
 
 HIP_API(hipFree, const void *pointer)
@@ -150,47 +99,6 @@ HIP_API(hipFree, const void *pointer)
 }
 HIP_ALIAS(hipHostFree, hipFree);
 HIP_ALIAS(hipFreeHost, hipFree);
-
-HIP_API(hipMallocAsync, void **pointer, size_t size, const void *stream)
-{
-    return HIP_CALL(stream_find(stream) ? allocate(pointer, SIM_MEMORY_DEVICE, size, 0)
-                                        : HIP_INVALID_HANDLE);
-}
-
-static enum hip_error release_in_stream(const void *pointer, const void *handle)
-{
-    const struct stream *stream = stream_find(handle);
-    if (!stream)
-        return HIP_INVALID_HANDLE;
-    /* A graph's memory keeps its address from one launch of the graph to the next. */
-    return stream->capture && pointer ? check_freeable(pointer) : release(pointer);
-}
-
-HIP_API(hipFreeAsync, const void *pointer, const void *stream)
-{
-    return HIP_CALL(release_in_stream(pointer, stream));
-}
-
-/* There is one pool, the device's memory, and it holds nothing back. */
-static char default_pool;
-
-HIP_API(hipDeviceGetDefaultMemPool, void **pool, int device)
-{
-    return HIP_CALL(device == 0 ? HIP_PUT(pool, &default_pool) : HIP_INVALID_DEVICE);
-}
-HIP_ALIAS(hipDeviceGetMemPool, hipDeviceGetDefaultMemPool);
-
-HIP_API(hipMemPoolSetAttribute, const void *pool)
-{
-    return HIP_CALL(pool == &default_pool ? HIP_OK : HIP_INVALID_VALUE);
-}
-HIP_ALIAS(hipMemPoolTrimTo, hipMemPoolSetAttribute);
-
-HIP_API(hipMallocFromPoolAsync, void **pointer, size_t size, const void *pool, const void *stream)
-{
-    return HIP_CALL(pool == &default_pool ? hipMallocAsync(pointer, size, stream)
-                                          : HIP_INVALID_VALUE);
-}
 
 static enum hip_error register_host(void *pointer, size_t size, unsigned flags)
 {
@@ -211,7 +119,7 @@ HIP_API(hipHostRegister, void *pointer, size_t size, unsigned flags)
 
 static enum hip_error unregister_host(const void *pointer)
 {
-    struct sim_allocation *allocation = holder_of(pointer);
+    struct sim_allocation *allocation = allocator_find(pointer);
     if (!allocation || allocation->kind != SIM_MEMORY_REGISTERED)
         return HIP_NOT_REGISTERED;
     sim_memory_free(allocation);
@@ -225,12 +133,13 @@ HIP_API(hipHostUnregister, const void *pointer)
 
 HIP_API(hipHostGetDevicePointer, void **device, void *host)
 {
-    return HIP_CALL(holder_of(host) ? HIP_PUT(device, host) : HIP_INVALID_VALUE);
+    return HIP_CALL(allocator_find(host) ? HIP_PUT(device, host) : HIP_INVALID_VALUE);
 }
 
 HIP_API(hipHostGetFlags, unsigned *flags, const void *host)
 {
-    return HIP_CALL(holder_of(host) ? HIP_PUT(flags, holder_of(host)->flags) : HIP_INVALID_VALUE);
+    return HIP_CALL(allocator_find(host) ? HIP_PUT(flags, allocator_find(host)->flags)
+                                         : HIP_INVALID_VALUE);
 }
 
 /* Where managed memory lives makes no difference here. */
@@ -239,17 +148,19 @@ HIP_API(hipMemPrefetchAsync, const void *pointer, size_t size)
     return HIP_CALL(sim_memory_bytes((uintptr_t)pointer, size) ? HIP_OK : HIP_INVALID_VALUE);
 }
 HIP_ALIAS(hipMemAdvise, hipMemPrefetchAsync);
+HIP_ALIAS(hipMemAdvise_v2, hipMemPrefetchAsync);
+HIP_ALIAS(hipMemPrefetchAsync_v2, hipMemPrefetchAsync);
 
 HIP_API(hipStreamAttachMemAsync, const void *stream, const void *pointer)
 {
-    return HIP_CALL(stream_find(stream) && holder_of(pointer) ? HIP_OK : HIP_INVALID_VALUE);
+    return HIP_CALL(stream_find(stream) && allocator_find(pointer) ? HIP_OK : HIP_INVALID_VALUE);
 }
 
 HIP_API(hipMemGetInfo, size_t *free_bytes, size_t *total_bytes)
 {
     runtime_enter(__func__);
     if (free_bytes)
-        *free_bytes = free_device_bytes();
+        *free_bytes = allocator_free_device_bytes();
     if (total_bytes)
         *total_bytes = program_gpu()->memory_bytes;
     return runtime_leave(HIP_OK);
@@ -257,7 +168,7 @@ HIP_API(hipMemGetInfo, size_t *free_bytes, size_t *total_bytes)
 
 static enum hip_error address_range(void **base, size_t *size, const void *pointer)
 {
-    const struct sim_allocation *allocation = holder_of(pointer);
+    const struct sim_allocation *allocation = allocator_find(pointer);
     if (!allocation)
         return HIP_NOT_FOUND;
     if (base)
@@ -289,7 +200,7 @@ static int memory_type_of(const struct sim_allocation *allocation)
 
 static enum hip_error pointer_attributes(struct hip_pointer_attributes *out, const void *pointer)
 {
-    const struct sim_allocation *allocation = holder_of(pointer);
+    const struct sim_allocation *allocation = allocator_find(pointer);
     if (!out || (!allocation && sim_hip_major < 6))
         return HIP_INVALID_VALUE;
     *out = (struct hip_pointer_attributes){MEMORY_UNREGISTERED, .device = -2};
@@ -312,7 +223,7 @@ HIP_API(hipPointerGetAttributes, struct hip_pointer_attributes *attributes, cons
 static enum hip_error pointer_attribute(void *out, int which, const void *pointer)
 {
     struct hip_pointer_attributes all;
-    if (!holder_of(pointer) || pointer_attributes(&all, pointer) != HIP_OK)
+    if (!allocator_find(pointer) || pointer_attributes(&all, pointer) != HIP_OK)
         return HIP_INVALID_VALUE;
     switch (which) {
     case POINTER_MEMORY_TYPE:
@@ -322,7 +233,7 @@ static enum hip_error pointer_attribute(void *out, int which, const void *pointe
     case POINTER_HOST_POINTER:
         return HIP_PUT((const void **)out, all.host_pointer);
     case POINTER_BUFFER_ID:
-        return HIP_PUT((uint32_t *)out, (uint32_t)holder_of(pointer)->serial);
+        return HIP_PUT((uint32_t *)out, (uint32_t)allocator_find(pointer)->serial);
     case POINTER_IS_MANAGED:
         return HIP_PUT((int *)out, all.is_managed);
     case POINTER_DEVICE_ORDINAL:

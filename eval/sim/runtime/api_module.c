@@ -114,6 +114,13 @@ HIP_API(hipModuleGetFunction, struct function **function, struct program *module
                         : HIP_INVALID_VALUE);
 }
 
+HIP_API(hipModuleGetFunctionCount, unsigned *count, const struct program *module)
+{
+    return HIP_CALL(handle_is(HANDLE_PROGRAM, module) && module->module
+                        ? HIP_PUT(count, (unsigned)module->module->object.kernel_count)
+                        : HIP_INVALID_VALUE);
+}
+
 HIP_API(hipGetFuncBySymbol, struct function **function, const void *stub)
 {
     return HIP_CALL(function ? program_find_kernel(stub, function) : HIP_INVALID_VALUE);

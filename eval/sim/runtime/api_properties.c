@@ -37,7 +37,7 @@ struct property {
     uint64_t value;
 };
 
-#define PROPERTY_COUNT 48
+#define PROPERTY_COUNT 49
 struct properties {
     struct property items[PROPERTY_COUNT];
 };
@@ -102,6 +102,7 @@ static struct properties describe(const struct gpu *gpu)
         {20, {NONE, 636}, 4, 1},                           /* localL1CacheSupported */
         {76, {NONE, 640}, 8, gpu->lds_bytes},              /* sharedMemPerMultiprocessor */
         {72, {NONE, 648}, 4, REGISTERS_PER_BLOCK},         /* regsPerMultiprocessor */
+        {15, {NONE, 664}, 4, 1},                           /* hostNativeAtomicSupported */
         {4, {NONE, 684}, 4, 1},                            /* canUseHostPointerForRegisteredMem */
         {75, {NONE, 696}, 8, gpu->lds_bytes},              /* sharedMemPerBlockOptin */
         {25, {NONE, 712}, 4, core_waves},                  /* maxBlocksPerMultiProcessor */

@@ -94,6 +94,12 @@ HIP_API(hipStreamGetDevice, const void *stream, int *device)
     return HIP_CALL(stream_find(stream) ? HIP_PUT(device, 0) : HIP_INVALID_HANDLE);
 }
 
+HIP_API(hipStreamGetId, const void *stream, uint64_t *id)
+{
+    return HIP_CALL(stream_find(stream) ? HIP_PUT(id, (uintptr_t)stream_find(stream))
+                                        : HIP_INVALID_HANDLE);
+}
+
 HIP_FUNCTION(int, hipGetStreamDeviceId, const void *stream)
 {
     int device = -1;
@@ -198,6 +204,33 @@ HIP_API(hipStreamGetCaptureInfo_v2, const void *stream, int *status, uint64_t *i
         struct graph **graph, struct node ***last, size_t *last_count)
 {
     return HIP_CALL(capture_info(stream, status, id, graph, last, last_count));
+}
+
+HIP_API(hipStreamGetCaptureInfo_spt, const void *stream, int *status, uint64_t *id)
+{
+    return hipStreamGetCaptureInfo(stream_or_per_thread(stream), status, id);
+}
+
+static enum hip_error set_capture_dependencies(struct stream *stream, struct node *const *nodes,
+                                               size_t count, bool replace)
+{
+    if (!stream || !stream->capture)
+        return stream ? HIP_ILLEGAL_STATE : HIP_INVALID_HANDLE;
+    if (!graph_has_all(stream->capture->graph, nodes, count))
+        return HIP_INVALID_VALUE;
+    /* `nodes` may be the very list that hipStreamGetCaptureInfo_v2() gave out. */
+    struct node_set last = {0};
+    node_set_add(&last, stream->last.items, replace ? 0 : stream->last.count);
+    node_set_add(&last, nodes, count);
+    free(stream->last.items);
+    stream->last = last;
+    return HIP_OK;
+}
+
+HIP_API(hipStreamUpdateCaptureDependencies, const void *stream, struct node *const *nodes,
+        size_t count, unsigned replace)
+{
+    return HIP_CALL(set_capture_dependencies(stream_find(stream), nodes, count, replace));
 }
 
 HIP_API(hipThreadExchangeStreamCaptureMode, enum capture_mode *mode)

@@ -24,7 +24,8 @@ static enum hip_error run_graph(struct graph *graph, const void *stream)
 {
     enum hip_error status = graph_sort(graph) ? HIP_OK : HIP_INVALID_VALUE;
     for (size_t i = 0; status == HIP_OK && i < graph->nodes.count; i++)
-        status = work_run(&graph->nodes.items[i]->work, stream);
+        if (!graph->nodes.items[i]->disabled)
+            status = work_run(&graph->nodes.items[i]->work, stream);
     return status;
 }
 
@@ -93,6 +94,7 @@ struct graph *graph_clone(const struct graph *graph)
         struct node *node = graph->nodes.items[i];
         node->copy = graph_add(clone, work_clone(&node->work), NULL, 0);
         node->copy->origin = node;
+        node->copy->disabled = node->disabled;
     }
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const struct node *node = graph->nodes.items[i];
@@ -106,6 +108,7 @@ static void free_node(struct node *node)
 {
     work_release(&node->work);
     free(node->after.items);
+    free(node->params);
     handle_free(HANDLE_NODE, node);
 }
 
@@ -126,6 +129,14 @@ struct node *graph_add(struct graph *graph, struct work work, struct node *const
     node_set_add(&node->after, after, after_count);
     *ARRAY_PUSH(graph->nodes.items, graph->nodes.count) = node;
     return node;
+}
+
+bool graph_has_all(const struct graph *graph, struct node *const *nodes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!nodes || !handle_is(HANDLE_NODE, nodes[i]) || nodes[i]->graph != graph)
+            return false;
+    return handle_is(HANDLE_GRAPH, graph);
 }
 
 void graph_remove(struct node *node)

@@ -46,7 +46,9 @@ struct node {
     struct node_set after;     /* its dependencies */
     const struct node *origin; /* what it is a copy of; only ever compared */
     struct node *copy;         /* scratch for graph_clone() */
-    bool done;                 /* scratch for walks */
+    void **params;             /* owned; what hipGraphKernelNodeGetParams() last gave out */
+    bool disabled;
+    bool done; /* scratch for walks */
 };
 
 /* A hipGraph_t, and also a hipGraphExec_t. */
@@ -72,6 +74,9 @@ void graph_destroy(struct graph *graph);
 struct node *graph_add(struct graph *graph, struct work work, struct node *const *after,
                        size_t after_count);
 void graph_remove(struct node *node);
+
+/* Whether these pointers, which come from the program, are a graph and nodes of it. */
+bool graph_has_all(const struct graph *graph, struct node *const *nodes, size_t count);
 
 /* Puts every node after its dependencies. Returns false if they form a cycle. */
 bool graph_sort(struct graph *graph);

@@ -12,6 +12,7 @@ enum handle_kind {
     HANDLE_EVENT,
     HANDLE_GRAPH,
     HANDLE_NODE,
+    HANDLE_POOL,
     HANDLE_KIND_COUNT,
 };
 

@@ -44,6 +44,23 @@ struct hip_copy_3d {
     int kind;
 };
 
+struct hip_kernel_node {
+    struct hip_dim3 block;
+    void **extra;
+    const void *stub;
+    struct hip_dim3 grid;
+    void **params;
+    unsigned lds_bytes;
+};
+
+struct hip_fill_node {
+    void *to;
+    unsigned element_bytes;
+    size_t height, pitch;
+    unsigned value;
+    size_t width; /* in elements */
+};
+
 #define HIP_EXPORT __attribute__((visibility("default")))
 
 #define HIP_FUNCTION(type, name, ...)  \

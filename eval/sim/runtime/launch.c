@@ -13,13 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The keys of a launch's `extra` list. */
-enum {
-    EXTRA_BUFFER = 1,
-    EXTRA_SIZE = 2,
-    EXTRA_END = 3
-};
-
 /* The stack that clang assumes for calls it cannot see. */
 #define MIN_DYNAMIC_STACK_BYTES 16384
 
@@ -151,6 +144,12 @@ enum hip_error launch_prepare(struct launch *launch, void **params, void **extra
     if (status != HIP_OK)
         return status;
     const struct code_kernel *kernel = function->kernel;
+    for (size_t i = kernel->explicit_arg_count; i < kernel->arg_count; i++)
+        if (kernel->args[i].kind == CODE_ARG_PRINTF_BUFFER)
+            return runtime_unsupported(HIP_NOT_SUPPORTED,
+                                       "kernel '%s' uses buffered printf, which is not simulated; "
+                                       "build it without -mprintf-kind=buffered",
+                                       kernel->name);
     launch->arg_bytes = kernel->kernarg_bytes;
     launch->args = xcalloc(launch->arg_bytes + 1, 1);
     if (extra && !params ? copy_extra(launch, extra) : copy_params(launch, kernel, params))

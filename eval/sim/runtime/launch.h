@@ -4,6 +4,13 @@
 
 #include "eval/sim/runtime/program.h"
 
+/* The keys of a launch's `extra` list. */
+enum {
+    EXTRA_BUFFER = 1,
+    EXTRA_SIZE = 2,
+    EXTRA_END = 3
+};
+
 struct launch {
     const void *stub; /* or a hipFunction_t */
     struct hip_dim3 grid, block;

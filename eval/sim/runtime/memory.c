@@ -221,6 +221,8 @@ void sim_memory_free(struct sim_allocation *allocation)
         record->next->previous = record->previous;
     if (allocation->kind == SIM_MEMORY_DEVICE)
         memory.device_bytes -= allocation->size;
+    if (allocation->tally)
+        *allocation->tally -= allocation->size;
     unmap_allocation(allocation);
     allocation->freed = true;
     allocation->freed_size = allocation->size;

@@ -54,6 +54,7 @@ struct sim_allocation {
     uint64_t freed_size; /* what `size` was */
     uint64_t serial;     /* counts the program's own allocations from 1; 0 for the simulator's */
     unsigned flags;      /* as given to the HIP call */
+    uint64_t *tally;     /* NULL, or a count of bytes that loses `size` when this is freed */
 };
 
 extern struct sim_allocation *sim_granules[SIM_GRANULE_COUNT];

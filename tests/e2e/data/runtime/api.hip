@@ -234,6 +234,68 @@ static void graphs()
     EXPECT(read(x + 1) == 53);
 }
 
+// Sets `factor`, adds to it and copies it out; then reads the graph back and changes it.
+static void graph_queries()
+{
+    int *x = zeros(1), seven = 7, amount = 1, n = 1, result = 0;
+    void *args[] = {&x, &amount, &n};
+    hipGraph_t graph;
+    hipGraphExec_t instance;
+    hipGraphNode_t in, kernel, out, from[3], to[3];
+    OK(hipGetSymbolAddress((void **)&x, factor));
+    hipKernelNodeParams launch = {dim3(1), nullptr, (void *)add, dim3(1), args, 0}, seen;
+    OK(hipGraphCreate(&graph, 0));
+    OK(hipGraphAddMemcpyNodeToSymbol(&in, graph, nullptr, 0, &factor, &seven, 4, 0, hipMemcpyDefault));
+    OK(hipGraphAddKernelNode(&kernel, graph, &in, 1, &launch));
+    OK(hipGraphAddMemcpyNodeFromSymbol(&out, graph, &kernel, 1, &result, &factor, 4, 0, hipMemcpyDefault));
+
+    size_t count = 3;
+    OK(hipGraphGetEdges(graph, from, to, &count));
+    EXPECT(count == 2 && from[0] == in && to[0] == kernel && to[1] == out);
+    OK(hipGraphNodeGetDependentNodes(kernel, to, &count));
+    EXPECT(count == 1 && to[0] == out);
+    hipMemcpy3DParms copy;
+    OK(hipGraphMemcpyNodeGetParams(out, &copy));
+    EXPECT(copy.srcPtr.ptr == x && copy.dstPtr.ptr == &result && copy.extent.width == 4);
+    EXPECT(hipGraphMemcpyNodeGetParams(kernel, &copy) == hipErrorInvalidValue);
+
+    amount = 30;
+    OK(hipGraphKernelNodeGetParams(kernel, &seen));
+    EXPECT(seen.func == (void *)add && *(int *)seen.kernelParams[1] == 1);
+    seen.kernelParams[1] = &amount;
+    OK(hipGraphKernelNodeSetParams(kernel, &seen));
+    OK(hipGraphInstantiate(&instance, graph, nullptr, nullptr, 0));
+    OK(hipGraphLaunch(instance, nullptr));
+    OK(hipDeviceSynchronize());
+    EXPECT(result == 37);
+}
+
+static void pools()
+{
+    hipMemPool_t pool;
+    hipMemPoolProps properties = {hipMemAllocationTypePinned};
+    uint64_t now, most;
+    int *first, *second;
+    OK(hipMemPoolCreate(&pool, &properties));
+    OK(hipMallocFromPoolAsync((void **)&first, 400, pool, nullptr));
+    OK(hipDeviceSetMemPool(0, pool));
+    OK(hipMallocAsync((void **)&second, 8, nullptr));
+    OK(hipFreeAsync(first, nullptr));
+    OK(hipMemPoolGetAttribute(pool, hipMemPoolAttrUsedMemCurrent, &now));
+    OK(hipMemPoolGetAttribute(pool, hipMemPoolAttrUsedMemHigh, &most));
+    EXPECT(now == 8 && most == 408);
+    OK(hipMemPoolDestroy(pool));
+    EXPECT(hipMallocFromPoolAsync((void **)&first, 4, pool, nullptr) == hipErrorInvalidValue);
+
+    int host[2][2] = {};
+    hip_Memcpy2D copy = {4, 0, hipMemoryTypeDevice, nullptr, second, nullptr, 8,
+                         0, 1, hipMemoryTypeHost,   host,    nullptr, nullptr, 8, 4, 1};
+    OK(hipStreamWriteValue64(nullptr, second, 5ull << 32, 0));
+    OK(hipMemcpyParam2D(&copy));
+    EXPECT(host[1][0] == 5);
+    OK(hipFree(second));
+}
+
 static void spoilt_capture()
 {
     hipStream_t stream;
@@ -333,6 +395,8 @@ int main(int argc, char **argv)
         {"events", events},
         {"threads", threads},
         {"graphs", graphs},
+        {"graph-queries", graph_queries},
+        {"pools", pools},
         {"spoilt-capture", spoilt_capture},
         {"hiprtc", run_time_compilation},
         {"printf", printing},
