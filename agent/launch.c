@@ -26,7 +26,7 @@ static void add_parameter_names(const struct kernel *kernel, struct strvec *name
 }
 
 /* The stream is the last word of the signature, and has another name if a parameter has taken it. */
-static char *stream_name(const struct kernel *kernel, const struct contract *contract)
+char *launch_stream_name(const struct kernel *kernel, const struct contract *contract)
 {
     struct buf signature = {0};
     kernel_format_launch(kernel, contract, &signature);
@@ -44,7 +44,7 @@ void launch_format_arguments(const struct kernel *kernel, const struct contract 
     for (size_t i = 0; i < contract->variable_count; i++)
         if (contract->variables[i].kind == VARIABLE_LET)
             strvec_push(&names, contract->variables[i].name);
-    strvec_take(&names, stream_name(kernel, contract));
+    strvec_take(&names, launch_stream_name(kernel, contract));
     strvec_join(&names, ", ", out);
     strvec_release(&names);
 }
@@ -96,7 +96,7 @@ void launch_format_original(const struct tune_request *request, struct buf *out)
     add_parameter_names(kernel, &names);
     strvec_join(&names, ", ", &arguments);
     launch_format_signature(request, &signature);
-    char *stream = stream_name(kernel, contract);
+    char *stream = launch_stream_name(kernel, contract);
     asset_expand(out, "agent/assets/original.hip", "SOURCE", kernel->source, "SIGNATURE",
                  signature.data, "VARIABLES", buf_str(&variables), "GEOMETRY", geometry.data,
                  "VALUES", buf_str(&values), "KERNEL", kernel->name, "STREAM", stream, "ARGUMENTS",

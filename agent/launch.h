@@ -6,6 +6,8 @@
 
 /* Appends the head of gaia_launch(), in the language of the request's GPU. */
 void launch_format_signature(const struct tune_request *request, struct buf *out);
+/* The name of its last parameter. Caller frees. */
+char *launch_stream_name(const struct kernel *kernel, const struct contract *contract);
 /* Appends its parameters' names, as the arguments of a call. */
 void launch_format_arguments(const struct kernel *kernel, const struct contract *contract,
                              struct buf *out);

@@ -36,6 +36,8 @@ struct ir {
  * write instead, and the result is NULL.
  */
 struct ir *ir_parse(const char *text, struct error *err);
+/* The same for a text that need have no statements. */
+struct ir *ir_parse_interface(const char *text, struct error *err);
 /* NULL is allowed. */
 void ir_free(struct ir *ir);
 

@@ -322,7 +322,7 @@ static void check_outputs(struct ir_parser *parser, size_t kernel_line)
                    "parameter without 'const'");
 }
 
-struct ir *ir_parse(const char *text, struct error *err)
+static struct ir *parse(const char *text, bool whole, struct error *err)
 {
     if (strlen(text) > IR_MAX_TEXT) {
         error_set(err, ERROR_INPUT, "the IR is longer than %d bytes", IR_MAX_TEXT);
@@ -340,11 +340,22 @@ struct ir *ir_parse(const char *text, struct error *err)
             ir_parser_fail(&parser, parser.at, "there are more than %d statements", MAX_STATEMENTS);
         parse_statement(&parser);
     }
-    check_outputs(&parser, kernel_line);
+    if (whole)
+        check_outputs(&parser, kernel_line);
     free(parser.tokens);
     free(parser.bindings);
     if (!parser.failed)
         return ir;
     ir_free(ir);
     return NULL;
+}
+
+struct ir *ir_parse(const char *text, struct error *err)
+{
+    return parse(text, true, err);
+}
+
+struct ir *ir_parse_interface(const char *text, struct error *err)
+{
+    return parse(text, false, err);
 }
