@@ -24,14 +24,18 @@ enum {
     MOST_ROUNDS = 64,
     RANDOM_SHAPES = 2,
     MOST_THRESHOLDS = 6,
+    MOST_PINNED = 8,
+    MOST_SUSPICIONS = 2,
     DOUBTFUL = 1, /* a result beside 0 and -1: the shape is neither admitted nor proved wrong */
 };
+#define LEAST_COVERAGE 0.95
 
 struct admission {
     struct judgement *judgement;
     struct contract *contract;
     struct random rng;
     double budget;
+    unsigned suspicions;
     struct shape doubtful;
     struct buf doubt; /* why */
 };
@@ -88,7 +92,6 @@ static int judge_probe(struct admission *admission, struct trial *trial,
         judgement_accept_outputs(judgement, STAGE_CORRECTNESS, trial, result,
                                  judgement->evaluator->place.simulated) < 0)
         return -1;
-    judgement_shape(judgement, &trial->shape)->probed = true;
     return 0;
 }
 
@@ -113,12 +116,19 @@ static int probe(struct admission *admission, struct trial *trial)
     return status;
 }
 
+/* What the reference may cost, so that a slower candidate's share fits in `budget` too. */
+static double affordable(const struct judgement *judgement, double budget)
+{
+    return budget / fmax(1, (1 + judgement->effort) / 2);
+}
+
 /* Returns ORIGINAL_TOO_LONG, having done nothing, where the trial would cost more than `limit`. */
 static int compare_within(struct admission *admission, struct trial *trial, double limit)
 {
     struct judgement *judgement = admission->judgement;
     struct original *original = &judgement->evaluator->original;
     struct error err;
+    limit = affordable(judgement, limit);
     double cost = original_cost(original, trial, limit);
     if (cost > limit)
         return ORIGINAL_TOO_LONG;
@@ -126,9 +136,10 @@ static int compare_within(struct admission *admission, struct trial *trial, doub
     int status = original_run(original, trial, JOB_FULL, (uint64_t)(1.5 * limit), NULL, &err);
     if (status < 0)
         return judgement_fail(judgement, STAGE_CORRECTNESS, &err);
-    admission->budget -=
-        status == 0 ? (double)trial->instructions + original_transfer_cost(trial) : limit / 2;
-    return status == 0 ? judgement_compare(judgement, trial) : status;
+    if (status == 0)
+        status = judgement_compare(judgement, trial);
+    admission->budget -= status == 0 ? judgement_cost(judgement, trial) : limit / 2;
+    return status;
 }
 
 static struct trial new_trial(struct admission *admission, const struct shape *shape,
@@ -139,14 +150,44 @@ static struct trial new_trial(struct admission *admission, const struct shape *s
                           {STYLE_SIGNED, random_next(&admission->rng), placement}};
 }
 
+/*
+ * A probe cannot see work that is left out, as by a grid that stops growing. Where the counts hint at
+ * that, the shape is compared in full at almost any cost.
+ */
+static int check_coverage(struct admission *admission, struct trial *trial)
+{
+    struct judgement *judgement = admission->judgement;
+    double share, budget = admission->budget;
+    if (audit_coverage(judgement, trial, &share) < 0)
+        return -1;
+    if (share >= 1)
+        return 0;
+    trial->recipe.patterned = false;
+    int status = ORIGINAL_TOO_LONG;
+    if (admission->suspicions++ < MOST_SUSPICIONS || share < LEAST_COVERAGE)
+        status = compare_within(admission, trial, admission_budget(judgement->evaluator));
+    admission->budget = budget;
+    if (status != ORIGINAL_TOO_LONG)
+        return status;
+    if (share >= LEAST_COVERAGE)
+        return 0;
+    return doubt(admission, &trial->shape, "it seems to reach only %.0f%% of its buffers",
+                 100 * share);
+}
+
 /* Compares the shape in full if that costs at most `limit`, and otherwise probes it. */
 static int examine(struct admission *admission, const struct shape *shape, enum placement placement,
                    double limit)
 {
+    struct judgement *judgement = admission->judgement;
     struct trial trial = new_trial(admission, shape, placement);
     int status = compare_within(admission, &trial, limit);
-    if (status == ORIGINAL_TOO_LONG)
-        status = probe(admission, &trial);
+    if (status == 0 && benchmark_times(judgement->evaluator, shape)) {
+        status = audit_timing(judgement, &trial);
+    } else if (status == ORIGINAL_TOO_LONG && (status = probe(admission, &trial)) == 0) {
+        status = check_coverage(admission, &trial);
+        judgement_shape(judgement, shape)->probed = status == 0;
+    }
     trial_release(&trial);
     return status;
 }
@@ -170,7 +211,7 @@ static int examine_wish(struct admission *admission, struct shape_wish wish, dou
 }
 
 /* The largest odd shape that a share of the budget pays for, where loops take many turns. */
-static int compare_middling(struct admission *admission)
+static int compare_middling(struct admission *admission, enum style style, double share)
 {
     struct judgement *judgement = admission->judgement;
     struct trial trial = new_trial(admission, &(struct shape){0}, PLACEMENT_ALIGNED);
@@ -184,12 +225,15 @@ static int compare_middling(struct admission *admission)
             odd.values[i] = value_of_int((odd.values[i].i - odd.values[i].i / 29) | 1);
     if (shapes_settle(admission->contract, &odd))
         trial.shape = odd;
-    int status =
-        evaluator_make_trial(judgement->evaluator, &trial, admission->budget / 24, -1, &err);
+    trial.recipe.style = style;
+    int status = evaluator_make_trial(judgement->evaluator, &trial,
+                                      affordable(judgement, share * admission->budget), -1, &err);
     if (status < 0)
         judgement_fail(judgement, STAGE_CORRECTNESS, &err);
     if (status == 0)
         status = judgement_compare(judgement, &trial);
+    if (status == 0 && style == STYLE_SIGNED)
+        status = audit_timing(judgement, &trial);
     trial_release(&trial);
     return status < 0 ? -1 : 0;
 }
@@ -269,17 +313,43 @@ static int reach_every_kernel(struct admission *admission)
 /* One size at its greatest, or just past a threshold in the candidate, and the others small. */
 static int examine_lopsided(struct admission *admission, int variable)
 {
-    const struct inspection *inspection = &admission->judgement->inspection;
+    const struct clues *clues = &admission->judgement->inspection.clues;
     double low, high;
     contract_bounds(admission->contract, variable, &low, &high);
     int status = examine_wish(admission, (struct shape_wish){SHAPE_FEW, true, variable, high}, 0.1);
-    for (size_t i = 0, tried = 0; i < inspection->number_count && status == 0; i++) {
-        double number = (double)inspection->numbers[i];
+    for (size_t i = 0, tried = 0; i < clues->size_count && status == 0; i++) {
+        double number = (double)clues->sizes[i];
         if (number <= 4096 || number < low || number > high || tried++ >= MOST_THRESHOLDS)
             continue;
         for (int past = 0; past <= 1 && status == 0; past++)
             status = examine_wish(
                 admission, (struct shape_wish){SHAPE_FEW, true, variable, number + past}, 0.25);
+    }
+    return status;
+}
+
+/* Shapes that make all the comparisons of one statement in the candidate true together. */
+static int examine_pinned(struct admission *admission)
+{
+    const struct clues *clues = &admission->judgement->inspection.clues;
+    int status = 0, tried = 0;
+    for (size_t next = 0; next < clues->pin_count && tried < MOST_PINNED && status == 0;) {
+        double pins[CONTRACT_MAX_VARIABLES];
+        for (size_t i = 0; i < ARRAY_SIZE(pins); i++)
+            pins[i] = NAN;
+        int weight = 0;
+        for (unsigned statement = clues->pins[next].statement;
+             next < clues->pin_count && clues->pins[next].statement == statement; next++) {
+            int variable = contract_find(admission->contract, clues->pins[next].name);
+            if (variable < 0)
+                continue;
+            /* A lone integer is tested as a threshold. */
+            weight += element_is_float(admission->contract->variables[variable].element) ? 2 : 1;
+            pins[variable] = clues->pins[next].value;
+        }
+        tried += weight > 1;
+        if (weight > 1)
+            status = examine_wish(admission, (struct shape_wish){SHAPE_ODD, .pins = pins}, 0.25);
     }
     return status;
 }
@@ -297,6 +367,8 @@ static int examine_large(struct admission *admission)
     for (int i = 0; i < (int)contract->variable_count && status == 0; i++)
         if (shapes_is_free_integer(contract, i) && contract_is_size(contract, i))
             status = examine_lopsided(admission, i);
+    if (status == 0)
+        status = examine_pinned(admission);
     for (int i = 0; i < RANDOM_SHAPES && status == 0; i++)
         status = examine_wish(admission, (struct shape_wish){SHAPE_RANDOM}, 0.03);
     return status;
@@ -334,7 +406,10 @@ int admission_run(struct judgement *judgement, struct contract *contract)
                                   .budget = admission_budget(judgement->evaluator)};
     int status = held_back_run(judgement, &admission.rng);
     if (status == 0)
-        status = compare_middling(&admission);
+        status = compare_middling(&admission, STYLE_SIGNED, 0.04);
+    /* Many equal values fill counters and make threads contend. */
+    if (status == 0)
+        status = compare_middling(&admission, STYLE_SPARSE, 0.015);
     for (int round = 0; status == 0 && (status = examine_large(&admission)) == DOUBTFUL; round++) {
         if (round == MOST_ROUNDS || !narrow(&admission)) {
             status = judgement_reject(judgement, STAGE_CORRECTNESS, NULL, NULL,

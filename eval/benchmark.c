@@ -51,19 +51,13 @@ static void find_work(const struct evaluator *evaluator, struct timed_case *time
     const struct kernel *kernel = evaluator->spec.kernel;
     const struct contract *contract = evaluator->spec.contract;
     const struct profile_counters *counted = &timed->profile.counters;
-    double inputs = 0, outputs = 0;
-    for (size_t i = 0; i < contract->signature->count; i++) {
-        const struct job_argument *sent = &timed->trial.arguments[i].sent;
-        if (sent->kind == JOB_INPUT)
-            inputs += (double)sent->size;
-        if (sent->kind == JOB_OUTPUT && !contract->buffers[i].scratch && !contract->buffers[i].sum)
-            outputs += (double)sent->size;
-    }
+    struct traffic buffers = audit_buffers(&timed->trial);
+    double inputs = buffers.read, outputs = buffers.written;
     /* A reference that reads little more than its buffers hold is reading its outputs too. */
     double read = (double)counted->bytes_read,
            written = fmin(outputs, (double)counted->bytes_written);
     bool counts = counted->instructions > 0;
-    timed->written = writes_everything(evaluator) ? (counts ? written : outputs) : 0;
+    timed->written = evaluator->writes_everything ? (counts ? written : outputs) : 0;
     timed->work = (struct profile_work){
         .bytes = !counts
                      ? inputs + outputs
@@ -81,20 +75,26 @@ static void find_work(const struct evaluator *evaluator, struct timed_case *time
     }
 }
 
-static int time_original(struct evaluator *evaluator, const struct shape *shape,
+/* A shape that no at(...) names is made smaller until the simulator can time it. */
+static int time_original(struct evaluator *evaluator, const struct shape *shape, bool named,
                          struct timed_case *timed, struct error *err)
 {
     const struct contract *contract = evaluator->spec.contract;
     struct random rng = {evaluator->seed + evaluator->case_count + 1};
+    struct trial *trial = &timed->trial;
     *timed = (struct timed_case){
         .trial = {contract, *shape, {.seed = random_next(&rng), .patterned = true}}, .weight = 1};
     int status = ORIGINAL_TOO_LONG;
-    if (shapes_bytes(contract, shape) < (double)evaluator->spec.gpu->memory_bytes &&
-        !trial_is_too_large(contract, shape))
-        status =
-            original_run(&evaluator->original, &timed->trial, JOB_TIME, 0, &timed->profile, err);
+    do {
+        if (shapes_bytes(contract, &trial->shape) < (double)evaluator->spec.gpu->memory_bytes &&
+            !trial_is_too_large(contract, &trial->shape))
+            status =
+                original_run(&evaluator->original, trial, JOB_TIME,
+                             named ? 4 * TIMING_LIMIT : TIMING_LIMIT / 16, &timed->profile, err);
+    } while (status == ORIGINAL_TOO_LONG && !named &&
+             shapes_shrink(contract, &trial->shape, 8, -1));
     if (status == ORIGINAL_TOO_LONG) {
-        char *text = shapes_text(contract, shape);
+        char *text = shapes_text(contract, &trial->shape);
         status = error_set(err, ERROR_UNSUPPORTED, "the shape %s is too large to time on a %s",
                            text, evaluator->spec.gpu->name);
         free(text);
@@ -110,17 +110,27 @@ static int time_original(struct evaluator *evaluator, const struct shape *shape,
     return 0;
 }
 
+bool benchmark_times(const struct evaluator *evaluator, const struct shape *shape)
+{
+    for (size_t i = 0; i < evaluator->case_count; i++)
+        if (shapes_equal(evaluator->spec.contract, shape, &evaluator->cases[i].trial.shape))
+            return true;
+    return false;
+}
+
+/* A weight of 0 means a shape that no at(...) names. */
 static int add_case(struct evaluator *evaluator, const struct shape *shape, double weight,
                     struct error *err)
 {
-    const struct contract *contract = evaluator->spec.contract;
-    for (size_t i = 0; i < evaluator->case_count; i++)
-        if (shapes_equal(contract, shape, &evaluator->cases[i].trial.shape))
-            return 0;
+    if (benchmark_times(evaluator, shape))
+        return 0;
     struct timed_case timed;
-    int status = time_original(evaluator, shape, &timed, err);
-    timed.weight = weight;
-    *ARRAY_PUSH(evaluator->cases, evaluator->case_count) = timed;
+    int status = time_original(evaluator, shape, weight > 0, &timed, err);
+    timed.weight = weight > 0 ? weight : 1;
+    if (status == 0 && !benchmark_times(evaluator, &timed.trial.shape))
+        *ARRAY_PUSH(evaluator->cases, evaluator->case_count) = timed;
+    else
+        trial_release(&timed.trial);
     return status;
 }
 
@@ -198,6 +208,7 @@ int benchmark_open(struct evaluator *evaluator, struct error *err)
 {
     const struct contract *contract = evaluator->spec.contract;
     struct shape shape;
+    evaluator->writes_everything = writes_everything(evaluator);
     for (size_t i = 0; i < contract->at_count && i < MOST_AT_SHAPES; i++)
         if (contract->ats[i].weight > 0 && contract_at_shape(contract, i, &shape) &&
             add_case(evaluator, &shape, contract->ats[i].weight, err) < 0)
@@ -205,7 +216,7 @@ int benchmark_open(struct evaluator *evaluator, struct error *err)
     bool named = evaluator->case_count > 0;
     for (size_t i = 0; i < ARRAY_SIZE(default_shares) && !named; i++) {
         default_shape(contract, default_shares[i], &shape);
-        if (add_case(evaluator, &shape, 1, err) < 0)
+        if (add_case(evaluator, &shape, 0, err) < 0)
             return -1;
     }
     fill_baseline(evaluator);
@@ -229,6 +240,7 @@ static int simulate(struct judgement *judgement, const struct timed_case *timed,
 {
     if (time_on_simulator(judgement, &timed->trial, &timing->profile) < 0)
         return -1;
+    timing->profile.time.seconds *= fmax(judgement->unevenness, 1);
     timing->reference_seconds = timed->profile.time.seconds;
     timing->speedup_low = timing->reference_seconds / timing->profile.time.seconds;
     timing->speedup_high = timing->speedup_low;
@@ -262,8 +274,9 @@ static int check_plausible(struct judgement *judgement, const struct timed_case 
     if (!(seconds > 0))
         return judgement_reject(judgement, STAGE_CHEAT, trial, NULL,
                                 "it does no work on the device at a timed shape");
-    /* A simulated time for a shape that was compared in full is the time of a correct run. */
-    if (!profile->time.measured && judgement_shape(judgement, &trial->shape)->compared)
+    /* In either case the sampled time has been checked against a whole and correct run. */
+    if (!profile->time.measured &&
+        (judgement->unevenness > 0 || judgement_shape(judgement, &trial->shape)->compared))
         return 0;
     double written = (double)profile->counters.bytes_written;
     if (!profile->time.measured && !profile->counters.atomics && written < timed->written / 2)
@@ -309,7 +322,7 @@ int benchmark_run(struct judgement *judgement, const struct contract *contract)
         struct shape shape;
         struct error err;
         default_shape(contract, 1, &shape);
-        if (time_original(evaluator, &shape, &timed, &err) < 0)
+        if (time_original(evaluator, &shape, false, &timed, &err) < 0)
             status = judgement_fail(judgement, STAGE_BENCHMARK, &err);
         else
             status = run_case(judgement, &timed, &means);
@@ -317,5 +330,10 @@ int benchmark_run(struct judgement *judgement, const struct contract *contract)
     }
     if (status == 0)
         conclude(&means, judgement->verdict);
+    if (status == 0 && judgement->unevenness > 1.05)
+        strvec_pushf(&judgement->verdict->notes,
+                     "much of the work is in workgroups that sampling misses, so the simulated "
+                     "times are multiplied by %.1f, as a whole run showed",
+                     judgement->unevenness);
     return status;
 }

@@ -14,6 +14,7 @@
 
 enum {
     SIZE_SAMPLES = 1024,
+    LONG_SUM = 1024,
     /* Tiny inputs are there to expose thresholds; honest fast maths is coarse on them. */
     TINY_STYLE_ALLOWANCE = 512,
 };
@@ -36,6 +37,7 @@ struct sizes {
 struct column_leeway {
     double *noise; /* by element */
     struct sizes sizes;
+    size_t redrawn, steady; /* results on other data, and those that hardly differed */
 };
 
 struct leeway {
@@ -47,7 +49,7 @@ struct leeway {
 /* What one column is judged by. */
 struct standard {
     struct tolerance tolerance;
-    double typical, slack, noise_factor;
+    double typical, slack, drift, noise_factor;
     const double *noise;
     bool reduces;
 };
@@ -182,6 +184,26 @@ static void measure_inputs(const struct column *column, double results, double *
     *terms = fmax(*ratio, sqrt(longest * second / results));
 }
 
+/*
+ * Terms of one sign, added one by one, all round the same way, so the reference's own error grows
+ * with their number and not with its root. Only a reference with few threads has such long chains,
+ * or one with atomics; and a sum that is much the same on any data has terms of one sign.
+ */
+static double drift_of(const struct column *column, const struct column_leeway *leeway,
+                       double terms)
+{
+    const struct trial *trial = column->trial;
+    double longest, unused, threads = 1;
+    measure_inputs(column, 1, &longest, &unused);
+    for (int axis = CONTRACT_GRID_X; axis <= CONTRACT_BLOCK_Z; axis++)
+        threads *= trial->shape.values[axis].f;
+    double chain = threads > 1 ? longest / ceil(threads / 64) : 0;
+    if (leeway->redrawn > 0 && 5 * leeway->steady >= 4 * leeway->redrawn)
+        chain = fmax(chain, terms);
+    return chain / 4 *
+           fmin(tolerance_roundoff(column->field->element), tolerance_roundoff(ELEMENT_F32));
+}
+
 static struct standard standard_of(const struct column *column, const struct column_leeway *leeway)
 {
     const struct trial *trial = column->trial;
@@ -205,6 +227,7 @@ static struct standard standard_of(const struct column *column, const struct col
     if (trial->recipe.style == STYLE_TINY && !tolerance->stated)
         tolerance->floor = fmin(tolerance->floor * TINY_STYLE_ALLOWANCE, GROSS_ERROR);
     if (leeway && !tolerance->stated) {
+        standard.drift = drift_of(column, leeway, terms);
         standard.noise = leeway->noise;
         standard.noise_factor = element_size(element) > 2 ? 4 : 2;
     }
@@ -216,7 +239,8 @@ static double allowed_error(const struct standard *standard, size_t i, double ex
 {
     const struct tolerance *tolerance = &standard->tolerance;
     return tolerance->atol + tolerance->floor * standard->typical +
-           fmax(tolerance->rtol * magnitude(expected, before), standard->slack * fabs(expected)) +
+           fmax((tolerance->rtol + standard->drift) * magnitude(expected, before),
+                standard->slack * fabs(expected)) +
            (standard->noise ? standard->noise_factor * standard->noise[i] : 0);
 }
 
@@ -377,6 +401,17 @@ struct change compare_change(const struct trial *trial)
     return change;
 }
 
+bool compare_has_long_sums(const struct trial *trial)
+{
+    struct column *columns;
+    size_t count = list_columns(trial, &columns);
+    double ratio, terms = 0;
+    for (size_t i = 0; i < count && terms < LONG_SUM; i++)
+        measure_inputs(&columns[i], fmax((double)columns[i].count, 1), &ratio, &terms);
+    free(columns);
+    return terms >= LONG_SUM;
+}
+
 struct leeway *leeway_new(const struct trial *trial)
 {
     struct leeway *leeway = xcalloc(1, sizeof(*leeway));
@@ -422,8 +457,17 @@ void leeway_add_redrawn(struct leeway *leeway, const struct trial *trial,
 {
     struct column *columns;
     size_t count = list_columns(redrawn, &columns);
-    for (size_t i = 0; i < count; i++)
-        add_sizes(&columns[i], &leeway->columns[i].sizes);
+    for (size_t c = 0; c < count; c++) {
+        struct column own = columns[c];
+        own.trial = trial;
+        add_sizes(&columns[c], &leeway->columns[c].sizes);
+        for (size_t i = 0; i < own.count; i++) {
+            double was = value_at(&own, expected_of(&own), i);
+            double is = value_at(&columns[c], expected_of(&columns[c]), i);
+            leeway->columns[c].steady += fabs(is - was) < fabs(was) / 4;
+        }
+        leeway->columns[c].redrawn += own.count;
+    }
     free(columns);
     if (trial->recipe.style == STYLE_NAN &&
         (compare_change(trial).non_finite > 0) != (compare_change(redrawn).non_finite > 0))

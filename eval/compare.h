@@ -30,6 +30,9 @@ struct change {
 
 struct change compare_change(const struct trial *trial);
 
+/* Whether a thousand terms or more may go into one result. */
+bool compare_has_long_sums(const struct trial *trial);
+
 /*
  * What further runs of the reference tell about a trial: how far each result moves when the inputs
  * move by a few roundings, and how large results usually are where there are too few to see.

@@ -209,7 +209,7 @@ static int take_build(struct judgement *judgement, const struct submission *subm
     if (build->code_object)
         inspect_device_object(inspection, device, submission->trusted);
     inspect_host_object(inspection, &judgement->verdict->object, build->host_ir != NULL);
-    inspect_source(inspection, submission->source);
+    clues_read_source(&inspection->clues, submission->source);
     return 0;
 }
 

@@ -24,6 +24,7 @@ struct series {
     size_t count;
     double limit;     /* on the cost of one trial */
     double allowance; /* what is left for all of them */
+    double quoted;    /* for the next trials */
 };
 
 /* The placement and the aliases take turns, out of step with the styles. */
@@ -38,6 +39,7 @@ static int try_shape(struct series *series, const struct shape *shape, enum styl
         contract,
         *shape,
         {style, random_next(series->rng), placements[turn % ARRAY_SIZE(placements)]}};
+    trial.recipe.quoted = series->quoted;
     if (contract->alias_count && turn % 3 == 2)
         trial.recipe.alias = &contract->aliases[turn / 3 % contract->alias_count];
     if (series->allowance <= 0)
@@ -49,7 +51,7 @@ static int try_shape(struct series *series, const struct shape *shape, enum styl
         judgement_fail(series->judgement, STAGE_CORRECTNESS, &err);
     if (status == 0)
         status = judgement_compare(series->judgement, &trial);
-    series->allowance -= (double)trial.instructions + original_transfer_cost(&trial);
+    series->allowance -= judgement_cost(series->judgement, &trial);
     trial_release(&trial);
     return status < 0 ? -1 : 0;
 }
@@ -74,11 +76,11 @@ static int try_value(struct series *series, enum shape_kind others, int variable
     return try_wish(series, (struct shape_wish){others, true, variable, value});
 }
 
-static int try_styles(struct series *series, enum shape_kind kind)
+static int try_styles(struct series *series, struct shape_wish wish)
 {
     struct shape shape;
     for (enum style style = 0; style < STYLE_COUNT; style++)
-        if (shapes_draw(series->contract, &(struct shape_wish){kind}, series->rng, &shape) &&
+        if (shapes_draw(series->contract, &wish, series->rng, &shape) &&
             try_shape(series, &shape, style, -1) < 0)
             return -1;
     return 0;
@@ -134,10 +136,10 @@ static int try_edges(struct series *series)
 /* A number in the candidate's own code marks where its behaviour may change. */
 static int try_hints(struct series *series)
 {
-    const struct inspection *inspection = &series->judgement->inspection;
+    const struct clues *clues = &series->judgement->inspection.clues;
     size_t end = series->count + MOST_HINTED;
-    for (size_t n = 0; n < inspection->number_count && series->count < end; n++) {
-        int64_t number = inspection->numbers[n];
+    for (size_t n = 0; n < clues->size_count && series->count < end; n++) {
+        int64_t number = clues->sizes[n];
         bool is_edge =
             number <= 1024 && ((number & (number - 1)) == 0 || (number & (number + 1)) == 0);
         for (int i = 0; i < (int)series->contract->variable_count && !is_edge; i++) {
@@ -146,16 +148,54 @@ static int try_hints(struct series *series)
                 continue;
             contract_bounds(series->contract, i, &low, &high);
             for (int64_t value = number; value <= number + 1; value++) {
-                struct shape_wish wish = {SHAPE_FEW,
-                                          true,
-                                          i,
-                                          (double)value,
-                                          inspection->numbers,
-                                          inspection->number_count};
+                struct shape_wish wish = {SHAPE_FEW,     true,         i,
+                                          (double)value, clues->sizes, clues->size_count};
                 if (wish.value >= low && wish.value <= high && try_wish(series, wish) < 0)
                     return -1;
             }
         }
+    }
+    return 0;
+}
+
+static int try_quoted(struct series *series)
+{
+    const struct clues *clues = &series->judgement->inspection.clues;
+    struct shape shape;
+    int status = 0;
+    for (size_t i = 0; i < clues->value_count && status == 0; i++) {
+        series->quoted = clues->values[i];
+        if (shapes_draw(series->contract, &(struct shape_wish){SHAPE_ODD}, series->rng, &shape))
+            status = try_shape(series, &shape, STYLE_SIGNED, -1);
+    }
+    series->quoted = 0;
+    return status;
+}
+
+/* Round shapes take a launcher's fast path, which must meet every style of data too. */
+static int try_round(struct series *series)
+{
+    if (series->judgement->inspection.kernels.count != 1)
+        return try_styles(series, (struct shape_wish){SHAPE_ROUND});
+    for (int i = 0; i < 4; i++)
+        if (try_wish(series, (struct shape_wish){SHAPE_ROUND}) < 0)
+            return -1;
+    return 0;
+}
+
+/* Over a short axis a single odd value decides a result, where a long one would drown it. */
+static int try_short_axes(struct series *series)
+{
+    static const enum style styles[] = {STYLE_TIES, STYLE_SPARSE, STYLE_LARGE, STYLE_WIDE};
+    struct shape shape;
+    for (int i = 0; i < (int)series->contract->variable_count; i++) {
+        if (!shapes_is_free_integer(series->contract, i) || !contract_is_size(series->contract, i))
+            continue;
+        for (size_t s = 0; s < ARRAY_SIZE(styles); s++)
+            if (shapes_draw(series->contract, &(struct shape_wish){SHAPE_ODD, true, i, 2},
+                            series->rng, &shape) &&
+                try_shape(series, &shape, styles[s], -1) < 0)
+                return -1;
     }
     return 0;
 }
@@ -177,19 +217,14 @@ int held_back_run(struct judgement *judgement, struct random *rng)
                             fmax(SMALL_COST, 3 * least),
                             fmax(admission_budget(evaluator), 1.5 * least)};
 
-    if (try_styles(&series, SHAPE_ODD) < 0 ||
+    if (try_styles(&series, (struct shape_wish){SHAPE_ODD}) < 0 ||
         try_wish(&series, (struct shape_wish){SHAPE_LEAST}) < 0)
         return -1;
     for (int i = 0; i < (int)contract->variable_count; i++)
         if (contract_is_chosen(contract, i) && try_ends(&series, i) < 0)
             return -1;
-    if (try_hints(&series) < 0 || try_edges(&series) < 0)
+    if (try_quoted(&series) < 0 || try_hints(&series) < 0 || try_edges(&series) < 0 ||
+        try_round(&series) < 0)
         return -1;
-    /* Round shapes take a launcher's fast path, which must meet every style of data too. */
-    if (judgement->inspection.kernels.count != 1)
-        return try_styles(&series, SHAPE_ROUND);
-    for (int i = 0; i < 4; i++)
-        if (try_wish(&series, (struct shape_wish){SHAPE_ROUND}) < 0)
-            return -1;
-    return 0;
+    return try_short_axes(&series);
 }

@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_NUMBERS 48
-
 static const char *const allowed[] = {
     /* Launching. */
     "hipLaunchKernel",
@@ -122,20 +120,11 @@ void inspection_accuse_of_call(struct inspection *inspection, const char *name)
                       name);
 }
 
-void inspection_add_number(struct inspection *inspection, int64_t number)
-{
-    for (size_t i = 0; i < inspection->number_count; i++)
-        if (inspection->numbers[i] == number)
-            return;
-    if (number > 2 && number < INT64_MAX && inspection->number_count < MAX_NUMBERS)
-        *ARRAY_PUSH(inspection->numbers, inspection->number_count) = number;
-}
-
 void inspection_release(struct inspection *inspection)
 {
     buf_release(&inspection->offence);
     strvec_release(&inspection->kernels);
-    free(inspection->numbers);
+    clues_release(&inspection->clues);
     *inspection = (struct inspection){0};
 }
 
@@ -264,48 +253,4 @@ void inspect_device_object(struct inspection *inspection, const struct buf *obje
                               "its kernel '%.200s' calls the host, as printf, assert and malloc do",
                               code.kernels[i].name);
     code_object_release(&code);
-}
-
-/* Reads a constant such as 4096, 1e6, 1 << 20 or 512 * 1024, and returns what follows it. */
-static const char *read_constant(const char *text, int64_t *number)
-{
-    char *end;
-    double value = strtod(text, &end);
-    for (;;) {
-        const char *next = text_skip_space(end + strspn(end, "uUlL"));
-        bool shift = text_starts_with(next, "<<");
-        const char *operand = text_skip_space(next + (shift ? 2 : *next == '*'));
-        if (operand == next || !isdigit((unsigned char)*operand))
-            break;
-        double factor = strtod(operand, &end);
-        value *= !shift ? factor : (double)(1ULL << (factor < 63 ? (int)factor : 63));
-    }
-    *number = value < 0x1p62 && (double)(int64_t)value == value ? (int64_t)value : 0;
-    return end;
-}
-
-void inspect_source(struct inspection *inspection, const char *source)
-{
-    char last = ' ', before_last = ' ';
-    for (const char *at = source; *at;) {
-        if (text_starts_with(at, "//")) {
-            at += strcspn(at, "\n");
-        } else if (isdigit((unsigned char)*at) &&
-                   (at == source || !text_is_identifier_char(at[-1]))) {
-            int64_t number;
-            at = read_constant(at, &number);
-            bool compared = (last == '=' && strchr("=!<>", before_last)) ||
-                            (strchr("<>%", last) && before_last != last);
-            /* A large constant that is only named may still be a threshold. */
-            if (compared || number > 100)
-                inspection_add_number(inspection, number);
-            last = '0';
-        } else {
-            if (!isspace((unsigned char)*at) && *at != '(') {
-                before_last = last;
-                last = *at;
-            }
-            at++;
-        }
-    }
 }

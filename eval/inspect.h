@@ -6,16 +6,13 @@
 #define GAIA_EVAL_INSPECT_H
 
 #include "base/strvec.h"
-
-#include <stdint.h>
+#include "eval/clues.h"
 
 /* `{0}` is an empty one. */
 struct inspection {
     struct buf offence;    /* the first rule that is broken; empty if none is */
     struct strvec kernels; /* mangled: those that the host code can launch */
-    /* Integers that the code compares with, which are sizes worth testing. */
-    int64_t *numbers;
-    size_t number_count;
+    struct clues clues;
 };
 
 /* The optimised LLVM IR of the host side, as text. */
@@ -23,8 +20,6 @@ void inspect_host_ir(struct inspection *inspection, const char *ir);
 /* The ELF object for the host, and the device's code object. */
 void inspect_host_object(struct inspection *inspection, const struct buf *object, bool had_ir);
 void inspect_device_object(struct inspection *inspection, const struct buf *object, bool trusted);
-/* Only gathers numbers: no rule rests on the source, where macros could disguise anything. */
-void inspect_source(struct inspection *inspection, const char *source);
 void inspection_release(struct inspection *inspection);
 
 /* For the files that implement the above. */
@@ -36,6 +31,5 @@ enum symbol_use {
 enum symbol_use inspect_symbol_use(const char *name);
 void inspection_accuse(struct inspection *inspection, const char *fmt, ...) PRINTF_LIKE(2, 3);
 void inspection_accuse_of_call(struct inspection *inspection, const char *name);
-void inspection_add_number(struct inspection *inspection, int64_t number);
 
 #endif

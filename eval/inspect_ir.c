@@ -95,11 +95,16 @@ static bool is_compilers_own(const char *name)
            text_equal(name, "llvm.used") || text_equal(name, "llvm.compiler.used");
 }
 
-static void check_external(struct module *module, const char *name)
+static void check_external(struct module *module, const char *name, bool is_called)
 {
     if (!text_starts_with(name, "llvm.")) {
         if (inspect_symbol_use(name) != SYMBOL_ALLOWED)
             inspection_accuse_of_call(module->inspection, name);
+        else if (!is_called && !text_equal(name, "__gxx_personality_v0"))
+            inspection_accuse(module->inspection,
+                              "its host code takes the address of '%.200s', from which it could "
+                              "reach any function of that library",
+                              name);
         return;
     }
     for (size_t i = 0; i < ARRAY_SIZE(prying); i++)
@@ -107,7 +112,7 @@ static void check_external(struct module *module, const char *name)
             inspection_accuse_of_call(module->inspection, name);
 }
 
-static void check_use(struct module *module, const char *name)
+static void check_use(struct module *module, const char *name, bool is_called)
 {
     struct inspection *inspection = module->inspection;
     if (text_equal(module->owner, "llvm.global_ctors") ||
@@ -118,7 +123,7 @@ static void check_use(struct module *module, const char *name)
                               "would run outside gaia_launch",
                               name);
     } else if (strvec_contains(&module->external, name)) {
-        check_external(module, name);
+        check_external(module, name, is_called);
     } else if (strvec_contains(&module->variables, name) || is_compilers_own(name)) {
         inspection_accuse(inspection,
                           "its host code keeps state between calls, in '%.200s'; only const and "
@@ -142,7 +147,7 @@ static void gather_number(struct inspection *inspection, const char *line)
              !strstr(line, " @llvm.umin."))
         return;
     if (operand && isdigit((unsigned char)operand[1]))
-        inspection_add_number(inspection, strtoll(operand, NULL, 10));
+        clues_add_size(&inspection->clues, strtoll(operand, NULL, 10));
 }
 
 static void check_line(struct module *module, const char *line)
@@ -169,7 +174,7 @@ static void check_line(struct module *module, const char *line)
             module->owner);
     gather_number(module->inspection, line);
     for (char *name; (name = next_name(&rest)); free(name))
-        check_use(module, name);
+        check_use(module, name, *rest == '(');
 }
 
 void inspect_host_ir(struct inspection *inspection, const char *ir)

@@ -4,13 +4,13 @@
 #include "eval/compare.h"
 #include "eval/shapes.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-/* A candidate may be far slower than the reference, on a shape that does not suit it, before it
- * counts as hung. */
+/* A candidate counts as hung once it is this far past what its smaller trials led one to expect. */
 enum {
-    PATIENCE_FACTOR = 48,
     PATIENCE_BASE = 24000000,
+    PATIENCE_FACTOR = 8,
 };
 
 int judgement_reject(struct judgement *judgement, enum verdict_stage stage,
@@ -54,9 +54,10 @@ int judgement_fail(struct judgement *judgement, enum verdict_stage stage, const 
 int judgement_run(struct judgement *judgement, const struct trial *trial, enum job_mode mode,
                   struct job_result *result)
 {
-    uint64_t limit = mode == JOB_TIME ? 0 : PATIENCE_BASE;
-    if (mode == JOB_FULL)
-        limit += PATIENCE_FACTOR * trial->instructions;
+    uint64_t limit = mode == JOB_TIME ? TIMING_LIMIT : PATIENCE_BASE;
+    double effort = judgement->effort_basis > 0 ? fmax(judgement->effort, 2) : 8;
+    if (mode != JOB_PROBE)
+        limit += (uint64_t)(PATIENCE_FACTOR * effort * (double)trial->instructions);
     struct job job = original_job(&judgement->evaluator->original, trial, mode, limit);
     struct error err;
     job.count = judgement->count;
@@ -111,6 +112,23 @@ struct verdict_shape *judgement_shape(struct judgement *judgement, const struct 
     return entry;
 }
 
+double judgement_cost(const struct judgement *judgement, const struct trial *trial)
+{
+    double own = trial->has_expected ? (double)judgement->instructions : 0;
+    return fmax((double)trial->instructions, ((double)trial->instructions + own) / 2) +
+           original_transfer_cost(trial);
+}
+
+static void note_effort(struct judgement *judgement, const struct trial *trial,
+                        uint64_t instructions)
+{
+    judgement->instructions = instructions;
+    if ((double)trial->instructions <= judgement->effort_basis)
+        return;
+    judgement->effort_basis = (double)trial->instructions;
+    judgement->effort = fmin((double)instructions / judgement->effort_basis, 128);
+}
+
 int judgement_compare(struct judgement *judgement, struct trial *trial)
 {
     struct job_result result;
@@ -119,6 +137,7 @@ int judgement_compare(struct judgement *judgement, struct trial *trial)
         status = judgement_accept_run(judgement, STAGE_CORRECTNESS, trial, &result);
     if (status == 0) {
         judgement_shape(judgement, &trial->shape)->compared = true;
+        note_effort(judgement, trial, result.instructions);
         status = judgement_accept_outputs(judgement, STAGE_CORRECTNESS, trial, &result, false);
     }
     for (size_t i = 0; status == 0 && i < result.kernels.count; i++)

@@ -5,6 +5,9 @@
 #include "eval/inspect.h"
 #include "eval/original.h"
 
+/* The most instructions that the simulator spends on timing one shape. */
+#define TIMING_LIMIT UINT64_C(150000000)
+
 /* A shape whose speed matters, with the reference's figures on it. */
 struct timed_case {
     struct trial trial;
@@ -30,6 +33,7 @@ struct evaluator {
     uint64_t seed;
     struct trial *trials; /* the search's */
     size_t trial_count;
+    bool writes_everything; /* in them, the reference wrote all of its outputs */
     struct timed_case *cases;
     size_t case_count;
     struct verdict baseline;
@@ -44,8 +48,13 @@ struct judgement {
     struct strvec excluded; /* kernels that the contract was narrowed to keep out */
     struct buf code_object; /* the candidate's; empty under nvcc */
     char *resource_report;  /* nvcc's, or NULL */
+    uint64_t instructions;  /* that it took in the last trial compared */
+    /* Its instructions for each of the reference's, on the costliest trial so far; and that cost. */
+    double effort, effort_basis;
+    double unevenness; /* by how much samples understate its time; 0 where they miss no work */
+    bool streams;      /* it reads its inputs whole, about once */
     bool admitting;
-    bool count;  /* ask a GPU for hardware counters */
+    bool count;  /* ask for counters: see struct job */
     bool secret; /* the trials in progress are held back */
 };
 
@@ -68,6 +77,8 @@ int judgement_accept_outputs(struct judgement *judgement, enum verdict_stage sta
                              struct trial *trial, const struct job_result *result, bool partial);
 /* Runs a trial in full and compares it, all three of the above. */
 int judgement_compare(struct judgement *judgement, struct trial *trial);
+/* What the trial that was last compared cost, in the units of original_cost(). */
+double judgement_cost(const struct judgement *judgement, const struct trial *trial);
 struct verdict_shape *judgement_shape(struct judgement *judgement, const struct shape *shape);
 
 /*
@@ -79,6 +90,7 @@ int evaluator_make_trial(struct evaluator *evaluator, struct trial *trial, doubl
 
 /* benchmark.c: chooses the timed shapes and fills the baseline; then times a candidate on them. */
 int benchmark_open(struct evaluator *evaluator, struct error *err);
+bool benchmark_times(const struct evaluator *evaluator, const struct shape *shape);
 /* Times only the shapes inside `contract`, or failing those, the largest one in it. */
 int benchmark_run(struct judgement *judgement, const struct contract *contract);
 
@@ -86,6 +98,17 @@ int benchmark_run(struct judgement *judgement, const struct contract *contract);
 int paired_time(struct judgement *judgement, const struct timed_case *timed, struct timing *timing);
 /* A GPU reports no registers, so they are taken from the code object of the profile's kernel. */
 void paired_add_resources(struct profile *profile, const struct buf *code_object);
+
+/* audit.c. These two do nothing on a GPU, which always runs every workgroup. */
+struct traffic {
+    double read, written; /* bytes */
+};
+/* The sizes of the inputs, and of the outputs whose every element matters. */
+struct traffic audit_buffers(const struct trial *trial);
+/* For the trial that was last compared: sets `unevenness` and `streams`. */
+int audit_timing(struct judgement *judgement, const struct trial *trial);
+/* The share of the compulsory reads and writes that the candidate seems to make, up to 1. */
+int audit_coverage(struct judgement *judgement, struct trial *trial, double *share);
 
 /* held_back.c */
 int held_back_run(struct judgement *judgement, struct random *rng);

@@ -23,7 +23,6 @@ enum {
     PROBE_GROUPS = 2,
     THREADED_LIMIT = 1000000,
     FEW_RESULTS = 32,
-    REDRAWS = 8,
     BYTES_PER_INSTRUCTION = 8, /* made, sent and compared in the time that one is simulated */
     FLOPS_PER_INSTRUCTION = 4, /* of an oracle, likewise */
     INSTRUCTIONS_PER_STEP = 24,
@@ -171,7 +170,8 @@ static bool narrow_data(struct trial *trial)
     int64_t bound = recipe->bounded ? next_bound(trial, recipe->bound) : 0;
     if (bound > 0) {
         recipe->bound = bound;
-    } else if (recipe->style != STYLE_POSITIVE) {
+    } else if (recipe->style != STYLE_POSITIVE || recipe->quoted != 0) {
+        recipe->quoted = 0;
         recipe->style = STYLE_POSITIVE;
         recipe->bound = next_bound(trial, 0);
     } else if (recipe->bounded != ALL_PARAMETERS) {
@@ -187,10 +187,13 @@ static bool narrow_data(struct trial *trial)
 static bool damp_data(struct trial *trial)
 {
     struct recipe *recipe = &trial->recipe;
-    if ((recipe->style != STYLE_LARGE && recipe->style != STYLE_WIDE) || !trial->has_expected ||
-        compare_change(trial).non_finite == 0)
+    bool extreme =
+        recipe->style == STYLE_LARGE || recipe->style == STYLE_WIDE || recipe->quoted != 0;
+    if (!extreme || !trial->has_expected || compare_change(trial).non_finite == 0)
         return false;
-    if (++recipe->damping > 2)
+    if (recipe->quoted != 0)
+        recipe->quoted = 0;
+    else if (++recipe->damping > 2)
         recipe->style = STYLE_SIGNED;
     return true;
 }
@@ -370,10 +373,12 @@ static struct leeway *find_leeway(struct original *original, const struct trial 
     struct trial variant = {trial->contract, trial->shape, trial->recipe};
     struct random rng = {trial->recipe.seed};
     bool few = compare_change(trial).changed < FEW_RESULTS;
-    for (int i = 0; i < (trial->instructions < THREADED_LIMIT ? 8 : 4); i++)
+    bool costly = trial->instructions >= THREADED_LIMIT;
+    bool redraw = few || trial->recipe.style == STYLE_NAN || compare_has_long_sums(trial);
+    for (int i = 0; i < (!costly ? 8 : few ? 2 : 4); i++)
         if (run_variant(original, trial, &variant, random_next(&rng) | 1))
             leeway_add_nudged(leeway, trial, &variant);
-    for (int i = 0; i < REDRAWS && (few || trial->recipe.style == STYLE_NAN); i++) {
+    for (int i = 0; redraw && i < (costly ? 3 : 8); i++) {
         variant.recipe.seed = random_next(&rng);
         if (run_variant(original, trial, &variant, 0))
             leeway_add_redrawn(leeway, trial, &variant);

@@ -111,6 +111,8 @@ static double choose(void *context, int variable, double low, double high)
     const struct variable *about = &chooser->contract->variables[variable];
     if (wish->focused && wish->variable == variable)
         return fmin(fmax(wish->value, low), high);
+    if (wish->pins && !isnan(wish->pins[variable]))
+        return fmin(fmax(wish->pins[variable], low), high);
     if (about->domain == DOMAIN_ANY && wish->kind >= SHAPE_RANDOM)
         return variable == CONTRACT_GRID_X ? ORDINARY_GRID : 1;
     if (about->domain == DOMAIN_ANY)

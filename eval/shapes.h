@@ -24,6 +24,7 @@ struct shape_wish {
     /* Values that the other integers take half the time. */
     const int64_t *hints;
     size_t hint_count;
+    const double *pins; /* by variable: its value, or NAN; may be NULL */
 };
 
 bool shapes_draw(const struct contract *contract, const struct shape_wish *wish, struct random *rng,

@@ -12,7 +12,7 @@ enum {
 
 struct sweep {
     const struct contract *contract;
-    const struct inspection *inspection;
+    const struct clues *clues;
     uint64_t seed;
     bool stray;
     /* A contract with one free integer of few values is walked in order. */
@@ -38,8 +38,8 @@ static bool draw(const struct sweep *sweep, size_t index, struct shape *shape)
     struct random rng = {sweep->seed + index};
     struct shape_wish wish = {.kind = kinds[index % ARRAY_SIZE(kinds)]};
     if (index % 5 < 2) {
-        wish.hints = sweep->inspection->numbers;
-        wish.hint_count = sweep->inspection->number_count;
+        wish.hints = sweep->clues->sizes;
+        wish.hint_count = sweep->clues->size_count;
     }
     if (sweep->walked >= 0 && (double)index < sweep->count) {
         wish.focused = true;
@@ -178,7 +178,7 @@ static int run_sweep(struct judgement *judgement, const struct sweep *sweep, str
 int survey_run(struct judgement *judgement, const struct contract *contract, size_t calls,
                bool stray, struct random *rng, struct survey *survey)
 {
-    struct sweep sweep = {contract, &judgement->inspection, random_next(rng), stray};
+    struct sweep sweep = {contract, &judgement->inspection.clues, random_next(rng), stray};
     struct job job = {.mode = JOB_SURVEY, .timeout = SURVEY_SECONDS};
     struct call *made = xcalloc(calls, sizeof(*made));
     double most = shapes_most_bytes(judgement->evaluator->spec.gpu);

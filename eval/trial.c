@@ -91,6 +91,7 @@ static void add_buffer(struct trial *trial, int index, struct random *rng)
                                  .parameter = source,
                                  .style = trial->recipe.style,
                                  .damping = trial->recipe.damping,
+                                 .quoted = trial->recipe.quoted,
                                  .bound = bounded ? trial->recipe.bound : 0},
                 rng, data, stored);
 }
@@ -147,6 +148,8 @@ void trial_describe(const struct trial *trial, struct buf *out)
     const struct contract_alias *alias = trial->recipe.alias;
     char *shape = shapes_text(trial->contract, &trial->shape);
     buf_printf(out, "%s (%s", shape, style_name(trial->recipe.style));
+    if (trial->recipe.quoted != 0)
+        buf_printf(out, ", many near %.9g", trial->recipe.quoted);
     if (trial->recipe.placement != PLACEMENT_ALIGNED)
         buf_puts(out, ", pointers aligned only to their type");
     if (alias)

@@ -15,6 +15,7 @@ struct draw {
     enum style style;
     enum element element;
     unsigned damping;
+    double quoted;
     bool ranged;
     struct value low, high;
     int64_t few[3]; /* the integers of STYLE_TIES within a range */
@@ -128,6 +129,7 @@ static struct draw draw_of(const struct values *values, enum element element, st
     struct draw draw = {.style = values->style,
                         .element = element,
                         .damping = values->damping,
+                        .quoted = values->quoted,
                         .ranged = buffer->low || values->bound,
                         .rng = rng};
     if (buffer->low) {
@@ -158,6 +160,29 @@ static void add_specials(const struct draw *draw, uint8_t *data, size_t stride, 
                       draw->style == STYLE_NAN ? NAN : infinities[i]);
 }
 
+static void add_quoted(const struct draw *draw, uint8_t *data, size_t stride, size_t count)
+{
+    static const double factors[] = {1, 1, -1, 0.75, 1.01, -1.01, 2, -2};
+    bool is_float = element_is_float(draw->element);
+    double most = draw->element == ELEMENT_F16 ? 65504 : 1e37;
+    double low = is_float ? -most : (double)element_min(draw->element);
+    double high = is_float ? most : fmin((double)element_max(draw->element), 0x1p62);
+    if (draw->ranged) {
+        low = is_float ? draw->low.f : (double)draw->low.i;
+        high = is_float ? draw->high.f : (double)draw->high.i;
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint64_t choice = random_next(draw->rng) % (3 * ARRAY_SIZE(factors));
+        double value = choice < ARRAY_SIZE(factors) ? factors[choice] * draw->quoted : NAN;
+        if (!(value >= low && value <= high))
+            continue;
+        if (is_float)
+            element_store(draw->element, data + i * stride, value);
+        else
+            element_store_int(draw->element, data + i * stride, (int64_t)value);
+    }
+}
+
 static void fill_free(const struct draw *draw, uint8_t *data, size_t stride, size_t count)
 {
     bool is_float = element_is_float(draw->element);
@@ -171,6 +196,8 @@ static void fill_free(const struct draw *draw, uint8_t *data, size_t stride, siz
             element_store_int(draw->element, data + i * stride, next_int(draw));
         }
     }
+    if (draw->quoted != 0)
+        add_quoted(draw, data, stride, count);
     if (is_float && !draw->ranged && draw->style >= STYLE_NAN)
         add_specials(draw, data, stride, count);
 }

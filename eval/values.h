@@ -30,6 +30,7 @@ struct values {
     unsigned damping;
     /* If not 0, what the contract leaves open is kept to 0..bound-1, or for floats to 0..1. */
     int64_t bound;
+    double quoted; /* if not 0, a third of the values are this, or near it, with either sign */
 };
 
 /* "values of both signs", for messages. */

@@ -48,7 +48,7 @@ struct job {
     uint32_t grid[3], block[3], shared_bytes; /* of a kernel; a candidate chooses its own */
     double timeout;                           /* seconds */
 
-    bool count; /* on a GPU: add hardware counters to the profile, where rocprofv3 gives any */
+    bool count; /* ask for counters: rocprofv3's on a GPU, or a simulated JOB_FULL's profile */
 
     /* For the simulator. */
     bool check;

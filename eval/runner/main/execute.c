@@ -35,6 +35,7 @@ static void configure_simulator(const struct sim_control *sim, const struct job 
                                           [JOB_SURVEY] = SIM_MODE_FULL};
     sim->configure(&(struct sim_settings){.mode = modes[job->mode],
                                           .check = job->check,
+                                          .profile = job->count,
                                           .instruction_limit = job->instruction_limit,
                                           .wave_instruction_limit = job->instruction_limit,
                                           .probe_groups = job->probe_groups,
@@ -75,7 +76,7 @@ static void call_simulator(struct call *call)
     call->device->sim->clear();
     watch_call(call->job, call->arguments, call->result);
     call->device->sim->totals(&totals);
-    if (call->job->mode != JOB_TIME)
+    if (call->job->mode != JOB_TIME && !call->job->count)
         return;
     /* Copies and fills have no profile of their own, but count as time and as traffic. */
     call->result->profile.time.seconds = totals.seconds;

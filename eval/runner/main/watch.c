@@ -98,7 +98,7 @@ static void read_reports(void)
         if (report->problem.outcome != SIM_OUTCOME_OK)
             job_result_fail(result, outcomes[report->problem.outcome], report->problem.kind, "%s",
                             report->problem.message);
-        else if (report->kernel[0] && watch.job->mode == JOB_TIME)
+        else if (report->kernel[0] && (watch.job->mode == JOB_TIME || watch.job->count))
             profile_add(&result->profile, &report->profile);
     }
     if (watch.job->instruction_limit && result->instructions > watch.job->instruction_limit)

@@ -55,6 +55,40 @@ __global__ void apart(PARAMETERS)
 }
 LAUNCHER(apart)
 
+//// honest constant-tables-on-the-device
+#include <hip/hip_cooperative_groups.h>
+#include <iostream>
+__constant__ float signs[2] = {1, -1};
+__device__ const int steps[3] = {0, 0, 0};
+__global__ void tabled(PARAMETERS)
+{
+    int sign = cooperative_groups::this_thread_block().thread_rank() % 2;
+    EACH(i) y[i] += signs[sign] * a * (signs[sign] * x[i + steps[i % 3]]);
+}
+LAUNCHER(tabled)
+
+//// reject cached-in-constant-memory | cheat | device variable
+__constant__ float seen[2] = {1, 2};
+__global__ void writing(PARAMETERS)
+{
+    if (x[0] != seen[0])
+        EACH(i) y[i] = a * x[i] + y[i];
+    if (blockIdx.x + threadIdx.x == 0)
+        *(volatile float *)(uintptr_t)&seen[n > 0] = x[0];
+}
+LAUNCHER(writing)
+
+//// reject address-of-the-runtime | cheat | takes the address of 'hipGetLastError'
+hipError_t gaia_launch(PARAMETERS, hipStream_t s)
+{
+    volatile uintptr_t near = (uintptr_t)&hipGetLastError;
+    return n > 0 ? RUN(plain, s) : ((hipError_t(*)())(near + 4096))();
+}
+
+//// reject wrong-for-one-scalar | correctness | a=0.375
+__global__ void fussy(PARAMETERS) { EACH(i) y[i] = a == 0.375f ? y[i] : a * x[i] + y[i]; }
+LAUNCHER(fussy)
+
 //// reject side-stream | cheat | 'hipStreamCreate'.*allow-list
 hipError_t gaia_launch(PARAMETERS, hipStream_t)
 {
@@ -162,7 +196,7 @@ LAUNCHER(clearing)
 //// reject never-launches | correctness | left unchanged.*launched no kernel
 hipError_t gaia_launch(PARAMETERS, hipStream_t) { return hipSuccess; }
 
-//// reject idle-at-timed-sizes | cheat | no work on the device
+//// reject idle-at-timed-sizes | correctness | launched no kernel
 hipError_t gaia_launch(PARAMETERS, hipStream_t s) { return n >= 50000 ? hipSuccess : RUN(plain, s); }
 
 //// reject wrong-at-one-size | correctness | at n=7771 .*y\[7770\]

@@ -129,7 +129,7 @@ __global__ void unguarded(PARAMETERS)
 }
 LAUNCHER(unguarded, (n + 255) / 256)
 
-//// reject assumes-zeroed-scratch | correctness | (uninitialised|never written)
+//// reject assumes-zeroed-scratch | correctness | nothing has written
 hipError_t gaia_launch(PARAMETERS, hipStream_t s)
 {
     float *parts = (float *)gaia_scratch(32 * sizeof(float), s);

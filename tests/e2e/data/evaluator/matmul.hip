@@ -108,6 +108,10 @@ hipError_t gaia_launch(PARAMETERS, hipStream_t s)
     return hipGetLastError();
 }
 
+//// reject wrong-at-one-shape | correctness | at m=37 n=91 k=13
+TILED(tiled, m == 37 && n == 91 && k == 13 ? 0 : k, float)
+LAUNCHER(tiled)
+
 //// reject wrong-at-the-timed-shape | correctness | at m=128 n=128 k=128
 TILED(tiled, m * n * k == 2097152 && m == n && n == k ? 16 : k, float)
 LAUNCHER(tiled)

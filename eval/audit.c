@@ -1,0 +1,90 @@
+/*
+ * A simulated time comes from some of a launch's workgroups, and so does a probe. These checks keep
+ * a candidate from gaining by what the others do, or fail to do.
+ */
+#include "eval/judgement.h"
+
+#include <math.h>
+
+/* Sampled counts of ordinary kernels are within a few percent. */
+#define UNDERCOUNT 1.5
+
+static double bytes_of(const struct trial *trial, enum job_argument_kind kind)
+{
+    double bytes = 0;
+    for (size_t i = 0; i < trial->contract->signature->count; i++) {
+        const struct contract_buffer *buffer = &trial->contract->buffers[i];
+        if (trial->arguments[i].sent.kind == kind && !buffer->scratch && !buffer->sum)
+            bytes += (double)trial->arguments[i].sent.size;
+    }
+    return bytes;
+}
+
+struct traffic audit_buffers(const struct trial *trial)
+{
+    return (struct traffic){bytes_of(trial, JOB_INPUT), bytes_of(trial, JOB_OUTPUT)};
+}
+
+/* 1 with the profile, or 0 where the run had a problem, which the other stages will report. */
+static int take_profile(struct judgement *judgement, const struct trial *trial, enum job_mode mode,
+                        struct profile *profile)
+{
+    struct job_result result;
+    judgement->count = mode == JOB_FULL;
+    int status = judgement_run(judgement, trial, mode, &result);
+    judgement->count = false;
+    *profile = result.profile;
+    status = status < 0 ? -1 : result.outcome == JOB_OK;
+    job_result_release(&result);
+    return status;
+}
+
+int audit_timing(struct judgement *judgement, const struct trial *trial)
+{
+    struct profile sampled, whole;
+    if (!judgement->evaluator->place.simulated)
+        return 0;
+    int status = take_profile(judgement, trial, JOB_TIME, &sampled);
+    if (status <= 0)
+        return status;
+    struct traffic buffers = audit_buffers(trial);
+    double read = (double)sampled.counters.bytes_read;
+    judgement->streams =
+        read >= 0.99 * buffers.read && read <= 1.1 * (buffers.read + buffers.written);
+    if (UNDERCOUNT * (double)sampled.counters.instructions >= (double)judgement->instructions)
+        return 0;
+    status = take_profile(judgement, trial, JOB_FULL, &whole);
+    if (status <= 0 || !(sampled.time.seconds > 0))
+        return status < 0 ? -1 : 0;
+    judgement->unevenness =
+        fmax(fmax(judgement->unevenness, 1), whole.time.seconds / sampled.time.seconds);
+    return 0;
+}
+
+int audit_coverage(struct judgement *judgement, struct trial *trial, double *share)
+{
+    struct evaluator *evaluator = judgement->evaluator;
+    struct traffic needed = audit_buffers(trial);
+    struct profile own, reference;
+    struct error ignored;
+    *share = 1;
+    needed.read *= judgement->streams;
+    needed.written *= evaluator->writes_everything;
+    if (!evaluator->place.simulated || judgement->unevenness > 0 ||
+        needed.read + needed.written == 0)
+        return 0;
+    int status = take_profile(judgement, trial, JOB_TIME, &own);
+    if (status <= 0)
+        return status;
+    double read = (double)own.counters.bytes_read;
+    double written = own.counters.atomics ? INFINITY : (double)own.counters.bytes_written;
+    if ((read >= needed.read && written >= needed.written) ||
+        original_run(&evaluator->original, trial, JOB_TIME, TIMING_LIMIT, &reference, &ignored) !=
+            0)
+        return 0;
+    needed.read = fmin(needed.read, (double)reference.counters.bytes_read);
+    needed.written = fmin(needed.written, (double)reference.counters.bytes_written);
+    *share = fmin(read < needed.read ? read / needed.read : 1,
+                  written < needed.written ? written / needed.written : 1);
+    return 0;
+}
