@@ -181,6 +181,14 @@ FAMILY(float16)
     MODEL_NEAR(f16, HALF("v_exp_f16 %0, %1", k, l, m), exp2f(k), 1, 6e-8);
     MODEL_NEAR(f16, HALF("v_log_f16 %0, |%1|", k, l, m), log2f(fabsf(k)), 1, 0);
     MODEL(f16, HALF("v_ldexp_f16 %0, %1, 3", k, l, m), (float)k * 8);
+    MODEL_NEAR(f16, HALF("v_rsq_f16 %0, %1", k, l, m), 1 / sqrtf(k), 1, 0);
+    MODEL_NEAR(f16, HALF("v_sin_f16 %0, %1", (f16)s, l, m), sin(2 * M_PI * (float)(f16)s), 1, 1e-6);
+    HOST(int power;)
+    MODEL(f16, HALF("v_frexp_mant_f16 %0, %1", k, l, m), frexpf(k, &power));
+    MODEL(i16, bits<i16>(HALF("v_frexp_exp_i16_f16 %0, %1", k, l, m)),
+          std::isfinite((float)k) ? power : 0);
+    MODEL(f16, HALF("v_add_f16_e64 %0, %1, -%2 clamp", (f16)s, (f16)t, m),
+          clamp<float>((f16)((f16)s - (f16)t), 0, 1) + 0);
     MODEL(bool, __builtin_amdgcn_classh(k, 0x204), std::isinf((float)k));
 }
 
@@ -248,6 +256,8 @@ FAMILY(dot)
     {
         MODEL(u32, ASM("v_dot4_i32_iu8 %0, %1, %2, %3 neg_lo:[1,1,0]", a, b, c),
               c + over_fields(a, b, 8, true, times));
+        MODEL_NEAR(f16, LOW(ASM("v_dot2_f16_f16 %0, %1, %2, 1.0", bits<u32>(d), bits<u32>(e), 0)),
+                   (float)d.x * (float)e.x + (float)d.y * (float)e.y + 1, 1, 1e-5);
         u32 pair = to_bfloat(s) | (u32)to_bfloat(t) << 16;
         HOST(float low = from_bfloat(pair), high = from_bfloat(pair >> 16);)
         MODEL_NEAR(float, bits<float>(ASM("v_dot2_f32_bf16 %0, %1, %2, %3", pair, pair, s)),

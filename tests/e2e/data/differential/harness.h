@@ -52,9 +52,7 @@ extern int simulated_target;
 #else
 #define ON(targets) if ((TARGET & (targets)) != 0)
 #endif
-#ifndef WAVE
 #define WAVE ((TARGET & RDNA) ? 32 : 64)
-#endif
 
 struct Input {
     u32 a, b, c;    // random bits, small numbers and extremes

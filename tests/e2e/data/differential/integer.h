@@ -161,6 +161,26 @@ FAMILY(integer16)
     SAME((a >> 24) | (b & 0xff00) | (a << 24));
 }
 
+// The 16-bit instructions that a compiler seldom picks.
+FAMILY(saturating16)
+{
+    HOST(int i = (i16)a, j = (i16)b, z = (i16)c; u32 d = (u16)a, e = (u16)b;)
+    SAME(__builtin_elementwise_add_sat(bits<vec<u16, 1>>((u16)a), bits<vec<u16, 1>>((u16)b))[0]);
+    SAME(__builtin_elementwise_sub_sat(bits<vec<i16, 1>>((u16)a), bits<vec<i16, 1>>((u16)b))[0]);
+    MODEL(i16, ASM("v_mad_i16 %0, %1, %2, %3 clamp", a, b, c), clamp(i * j + z, -32768, 32767));
+    MODEL(u16, ASM("v_mad_u16 %0, %1, %2, %3 clamp", a, b, c), least(d * e + (u16)c, 65535u));
+    MODEL(i16, ASM("v_min3_i16 %0, %1, %2, %3", a, b, c), least(least(i, j), z));
+    MODEL(u32, ASM_INTO("v_max3_u16 %0, %1, %2, %1 op_sel:[0,0,1,1]", a, b, c),
+          most(most(d, e), a >> 16) << 16 | (u16)c);
+    MODEL(u32, ASM("v_mad_i32_i16 %0, %1, %2, %3", a, b, c), (u32)(i * j) + c);
+    MODEL(i16, ASM("v_pk_mad_i16 %0, %1, %2, %3 clamp", a, b, c), clamp(i * j + z, -32768, 32767));
+    MODEL(u16, ASM("v_sat_pk_u8_i16 %0, %1", a, b, c),
+          clamp(i, 0, 255) | clamp((int)a >> 16, 0, 255) << 8);
+    MODEL(i16, __builtin_amdgcn_cvt_pk_i16(a, b)[1], clamp<int>(b, -32768, 32767));
+    MODEL(i16, __builtin_amdgcn_cvt_pknorm_i16(s, t / 4)[1],
+          rint(clamp(t / 4.0, -1.0, 1.0) * 32767));
+}
+
 FAMILY(packed_integer)
 {
     auto d = bits<vec<u16, 2>>(a), e = bits<vec<u16, 2>>(b), z = bits<vec<u16, 2>>(c);

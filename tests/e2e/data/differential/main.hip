@@ -7,7 +7,7 @@
 #include <cstring>
 
 #define VECTOR_FAMILIES(X)                                                                       \
-    X(integer32) X(integer64) X(integer16) X(packed_integer) X(bit_fields) X(sdwa) X(float32)    \
+    X(integer32) X(integer64) X(integer16) X(saturating16) X(packed_integer) X(bit_fields) X(sdwa) X(float32)    \
     X(float64) X(packed_float32) X(conversion) X(transcendental32) X(transcendental64) X(float16) \
     X(packed_float16) X(dot) X(dpp) X(permute) X(ballot) X(load_store) X(atomics) X(control)     \
     X(mfma) X(wmma)

@@ -99,7 +99,39 @@ SHARED_CODE int2 result_place(int lane, int item, int size, bool is_double)
         SAME(sum);                                                                              \
     } while (0)
 
+// A has two elements in each four, the first and one other, whose places go in a third operand.
+SHARED_CODE int second_place(int row, int k)
+{
+    return 1 + (row + k / 4) % 3;
+}
+
+inline int sparse_product(const Case &test, int row, int column)
+{
+    int sum = 0;
+    for (int k = 0; k < 32; k += 4)
+        for (int at : {k, k + second_place(row, k)})
+            sum += element(test, 0, 0, row, at) * element(test, 1, 0, at, column);
+    return sum;
+}
+
+#define SPARSE_MFMA()                                                                              \
+    do {                                                                                           \
+        int index = test.lane() % 16, first = test.lane() / 16 * 8, places = 0;                    \
+        vec<f16, 4> left;                                                                          \
+        for (int i = 0; i < 2; i++) {                                                              \
+            int k = first + 4 * i;                                                                 \
+            left[2 * i] = element(test, 0, 0, index, k);                                           \
+            left[2 * i + 1] = element(test, 0, 0, index, k + second_place(index, k));              \
+            places |= second_place(index, k) << (4 * i + 2);                                       \
+        }                                                                                          \
+        DEVICE(                                                                                    \
+            auto d = __builtin_amdgcn_smfmac_f32_16x16x32_f16(                                     \
+                left, fragment<f16, 8>(test, 1, 0, index, first), float4v(0), places << 8, 0, 1);) \
+        MODEL(float, d[3], sparse_product(test, test.lane() / 16 * 4 + 3, index));                 \
+    } while (0)
+
 using half4 = vec<f16, 4>;
+using float4v = vec<float, 4>;
 using short2v = vec<i16, 2>;
 using short4v = vec<i16, 4>;
 
@@ -116,6 +148,10 @@ FAMILY(mfma)
         MFMA(f32_32x32x8f16, half4, f16, float, 32, 8, 1);
         MFMA(f32_16x16x16f16, half4, f16, float, 16, 16, 1);
         MFMA(i32_16x16x4i8, int, i8, int, 16, 4, 4);
+        // Block 1 of each two lends its A, and the quarters of the wave pass B on.
+        HOST(int lane = test.lane();)
+        MODEL(float, __builtin_amdgcn_mfma_f32_4x4x1f32(s, t, float4v(1), 1, 1, 3)[2],
+              fmaf(test.of_lane(lane / 8 * 8 + 6).s, test.of_lane((lane + 16) % 64).t, 1));
     }
     ON(GFX908 | GFX90A)
     {
@@ -136,10 +172,17 @@ FAMILY(mfma)
 #if __clang_major__ > 15
         MFMA(f32_16x16x32_fp8_fp8, long, Float8, float, 16, 32, 1);
         MFMA(f32_32x32x16_bf8_bf8, long, Bfloat8, float, 32, 16, 1);
+        SPARSE_MFMA();
         int whole = a % 9 - 4;
         MODEL(u32, __builtin_amdgcn_cvt_pk_fp8_f32(whole * 1.01f, 1e9f, c, true),
               (c & 0xffff) | encode(whole, Float8()) << 16 | 0x80u << 24);
+        MODEL(u32, __builtin_amdgcn_cvt_sr_fp8_f32(8.5f, b, c, 2),
+              (c & ~0xff0000u) | encode(8 + (b >> 19 & 1), Float8()) << 16);
         MODEL(float, __builtin_amdgcn_cvt_f32_bf8(encode(whole, Bfloat8()) << 8, 1), whole);
+        MODEL(float, __builtin_amdgcn_cvt_pk_f32_fp8(a & 0x87000000, true)[1],
+              a & 0x07000000 ? ldexpf(a >> 24 & 7, -10) * (a >> 31 ? -1 : 1)
+              : a >> 31      ? NAN
+                             : 0);
 #endif
     }
 }
