@@ -252,6 +252,17 @@ static void fill_offsets(struct draw draw, int64_t total, uint8_t *data, size_t 
     element_store_int(draw.element, data, 0);
 }
 
+/* Offsets that fall here and there. Wholly random ones would make every row long. */
+static void disorder(const struct draw *draw, int64_t total, uint8_t *data, size_t stride,
+                     size_t count)
+{
+    const size_t places[] = {0, count - 1, random_next(draw->rng) % count,
+                             random_next(draw->rng) % count};
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+        element_store_int(draw->element, data + places[i] * stride,
+                          random_between(draw->rng, 0, total > 0 ? total : 0));
+}
+
 static void fill_permutation(const struct draw *draw, uint8_t *data, size_t stride, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -278,6 +289,10 @@ void values_fill(const struct values *values, struct random *rng, uint8_t *data,
             fill_sorted(&draw, first, parameter->size, count);
         else if (!cleared)
             fill_free(&draw, first, parameter->size, count);
+        if (buffer->offsets && buffer->hint &&
+            (draw.style == STYLE_WIDE || draw.style == STYLE_NEGATIVE))
+            disorder(&draw, contract_evaluate(buffer->offsets, values->shape).i, first,
+                     parameter->size, count);
     }
 }
 

@@ -114,6 +114,11 @@ static bool is_matched(const struct link *link, const char *name)
     return false;
 }
 
+static char *source_of(const struct order *order)
+{
+    return *order->source == '/' ? xstrdup(order->source) : path_join(order->dir, order->source);
+}
+
 /* The arguments of `gaia prepare` that say what is left to do; none if nothing is. */
 static void list_open_questions(const struct link *link, struct strvec *arguments)
 {
@@ -128,6 +133,10 @@ static void list_open_questions(const struct link *link, struct strvec *argument
                          order->pending.items[j]);
         for (size_t j = 0; j < order->targets.count && order->pending.count; j++)
             strvec_pushl(arguments, "--target", order->targets.items[j], NULL);
+        if (order->pending.count && !strvec_contains(arguments, "--source")) {
+            strvec_push(arguments, "--source");
+            strvec_take(arguments, source_of(order));
+        }
     }
 }
 
@@ -135,7 +144,7 @@ static int tune_object(struct link *link, struct noted_object *object, const str
                        bool *tuned)
 {
     struct order *order = &object->order;
-    char *source = *order->source == '/' ? xstrdup(order->source) : path_join(order->dir, order->source);
+    char *source = source_of(order);
     order->at_link = true;
     order->contracts = recorded_locate(source);
     order->recorded = recorded->len ? xstrdup(recorded->data) : NULL;

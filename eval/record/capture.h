@@ -46,6 +46,7 @@ struct capture_run {
      * stopped early. NULL: the user's own command, which runs as it would without Gaia.
      */
     const struct strvec *wanted;
+    bool simulated;
 };
 
 /*

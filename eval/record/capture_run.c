@@ -18,11 +18,6 @@
 #define OUTPUT_BYTES 65536
 #define MAX_MIRRORED_ENTRIES 20000
 
-static bool has_gpu(void)
-{
-    return access("/dev/kfd", R_OK | W_OK) == 0;
-}
-
 /* The loader splits LD_PRELOAD at spaces, so a library with one in its path goes by a link. */
 static int add_preload(struct strvec *env, const char *temp, struct error *err)
 {
@@ -50,7 +45,7 @@ static int make_environment(struct strvec *env, const struct capture_run *run, c
                             const char *records, struct error *err)
 {
     process_environment(env, !run->wanted);
-    if (!has_gpu() && simulated_program_environment(env, run->argv[0], err) < 0)
+    if (run->simulated && simulated_program_environment(env, run->argv[0], err) < 0)
         return -1;
     struct buf wanted = {0};
     if (run->wanted)
@@ -114,7 +109,7 @@ static int run_confined(const struct capture_run *run, struct process_spec *spec
     if (run->dir && !dir_exists(run->dir))
         return error_set(err, ERROR_SYSTEM, "there is no folder '%s'", run->dir);
     char *root = path_join(temp, "mirror"), *dir = mirror(run->dir ? run->dir : ".", root, err);
-    struct sandbox box = {.may_spawn = true, .gpu = has_gpu()};
+    struct sandbox box = {.may_spawn = true, .gpu = !run->simulated};
     strvec_push(&box.readable, "/");
     strvec_push(&box.writable, temp);
     process_environment_set(env, "TMPDIR", temp);
@@ -184,7 +179,7 @@ int capture_run(struct capture *capture, const struct capture_run *run, struct b
         status = run->wanted ? run_confined(run, &spec, &env, temp, &result, err)
                              : process_run(&spec, &result, err);
     if (status == 0) {
-        capture->simulated = !has_gpu();
+        capture->simulated = run->simulated;
         collect(capture, records);
         status = result.exit_code;
     }

@@ -40,6 +40,7 @@ void job_encode(const struct job *job, struct message *message)
     json_put_number(header, "timeout", job->timeout);
     json_put_bool(header, "count", job->count);
     json_put_bool(header, "check", job->check);
+    json_put_bool(header, "extents", job->extents);
     json_put_int(header, "instruction_limit", (int64_t)job->instruction_limit);
     json_put_int(header, "probe_groups", job->probe_groups);
     json_put_int(header, "probe_seed", (int64_t)job->probe_seed);
@@ -90,6 +91,7 @@ int job_decode(struct job *job, const struct message *message, struct error *err
         .timeout = json_get_number(header, "timeout", 0),
         .count = json_get_bool(header, "count"),
         .check = json_get_bool(header, "check"),
+        .extents = json_get_bool(header, "extents"),
         .instruction_limit = (uint64_t)json_get_int(header, "instruction_limit", 0),
         .probe_groups = (uint32_t)json_get_int(header, "probe_groups", 0),
         .probe_seed = (uint64_t)json_get_int(header, "probe_seed", 0),
@@ -154,6 +156,9 @@ void job_result_encode(const struct job_result *result, struct message *message)
     json_put_int(header, "operations", (int64_t)result->operations);
     json_put_int(header, "instructions", (int64_t)result->instructions);
     json_put_int(header, "groups_run", (int64_t)result->groups_run);
+    json_t *extents = json_put_array(header, "extents");
+    for (size_t i = 0; i < result->extent_count; i++)
+        json_array_append_new(extents, json_integer((json_int_t)result->extents[i]));
     if (result->profile.time.seconds > 0)
         json_object_set_new(header, "profile", profile_to_json(&result->profile));
     for (size_t i = 0; i < result->output_count; i++)
@@ -175,6 +180,10 @@ int job_result_decode(struct job_result *result, struct message *message, struct
     result->operations = (uint64_t)json_get_int(header, "operations", 0);
     result->instructions = (uint64_t)json_get_int(header, "instructions", 0);
     result->groups_run = (uint64_t)json_get_int(header, "groups_run", 0);
+    const json_t *extents = json_object_get(header, "extents");
+    for (size_t i = 0; i < json_array_size(extents); i++)
+        *ARRAY_PUSH(result->extents, result->extent_count) =
+            (uint64_t)json_integer_value(json_array_get(extents, i));
     for (size_t i = 0; i < message->block_count; i++) {
         struct message_block *block = &message->blocks[i];
         *ARRAY_PUSH(result->outputs, result->output_count) =
@@ -189,6 +198,7 @@ void job_result_release(struct job_result *result)
     for (size_t i = 0; i < result->output_count; i++)
         free(result->outputs[i].data);
     free(result->outputs);
+    free(result->extents);
     strvec_release(&result->kernels);
     *result = (struct job_result){0};
 }

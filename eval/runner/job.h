@@ -52,6 +52,7 @@ struct job {
 
     /* For the simulator. */
     bool check;
+    bool extents; /* tell how far it reached into each buffer, and let it change its inputs */
     uint64_t instruction_limit; /* over all launches; 0: none */
     uint32_t probe_groups;
     uint64_t probe_seed;
@@ -98,6 +99,8 @@ struct job_result {
     /* By argument: the final bytes of each JOB_OUTPUT. A survey has one: a uint16_t a call. */
     struct job_bytes *outputs;
     size_t output_count;
+    uint64_t *extents; /* by argument, in bytes, if the job asked */
+    size_t extent_count;
 };
 
 /* The bytes that come back for a JOB_OUTPUT: all of it, or its two ends one after the other. */

@@ -101,13 +101,18 @@ static char *find_profiler(const struct gpu *gpu)
     return path ? path : path_find_program("/opt/rocm/bin/rocprofv3");
 }
 
+void place_simulate(struct place *place, const struct gpu *gpu)
+{
+    *place = (struct place){.gpu = gpu, .simulated = true};
+    strvec_take(&place->argv, install_path("lib/gaia/gaia-runner"));
+    sandbox_environment(&place->env);
+}
+
 /* Starts a local place, which is simulated unless there is a GPU for it. */
 static void look_here(struct place *place, const struct gpu *gpu, const struct settings *settings)
 {
-    *place =
-        (struct place){.gpu = gpu, .runtime = xstrdup(settings_text(settings, SETTING_RUNTIME))};
-    strvec_take(&place->argv, install_path("lib/gaia/gaia-runner"));
-    sandbox_environment(&place->env);
+    place_simulate(place, gpu);
+    place->runtime = xstrdup(settings_text(settings, SETTING_RUNTIME));
     place->simulated = !((place->runtime || has_driver(gpu->vendor)) && choose_device(place));
     if (!place->simulated)
         place->profiler = find_profiler(gpu);

@@ -31,6 +31,8 @@ int place_find(struct place *place, const struct gpu *gpu, const struct settings
 /* The same without regard to GAIA_RUNNER. */
 int place_find_here(struct place *place, const struct gpu *gpu, const struct settings *settings,
                     struct error *err);
+/* The simulator, whatever GPU is here. */
+void place_simulate(struct place *place, const struct gpu *gpu);
 void place_release(struct place *place);
 
 /*

@@ -327,6 +327,7 @@ static const struct clause {
     {"sum", "sum(partials)", PROPERTY(sum)},
     {"scratch", "scratch(tmp)", PROPERTY(scratch)},
     {"offsets", "offsets(rowptr, nnz)", read_offsets},
+    {"hint", "offsets(rowptr, nnz) hint(rowptr)", PROPERTY(hint)},
     {"inputs", "inputs(make_graph.c)", read_inputs},
 };
 

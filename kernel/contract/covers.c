@@ -94,7 +94,8 @@ static bool buffer_covers(const struct pair *pair, size_t index)
     bool assumes_more =
         (have->low && !(same(pair, have->low, want->low) && same(pair, have->high, want->high))) ||
         (have->offsets && !same(pair, have->offsets, want->offsets)) ||
-        (have->sorted && !want->sorted) || (have->permutation && !want->permutation);
+        (want->hint && !have->hint) || (have->sorted && !want->sorted) ||
+        (have->permutation && !want->permutation);
     if (assumes_more || want->scratch)
         return !assumes_more;
     if (have->scratch || (have->sum && !want->sum) || (want->exact && !have->exact))

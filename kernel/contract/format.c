@@ -158,9 +158,9 @@ static void add_buffer(const struct contract *contract, size_t index, struct buf
         expr_format(contract, buffer->offsets, out);
         buf_putc(out, ')');
     }
-    const char *const words[] = {"sorted", "permutation", "sum", "scratch", "exact"};
-    const bool set[] = {buffer->sorted, buffer->permutation, buffer->sum, buffer->scratch,
-                        buffer->exact};
+    const char *const words[] = {"sorted", "permutation", "sum", "scratch", "exact", "hint"};
+    const bool set[] = {buffer->sorted,  buffer->permutation, buffer->sum,
+                        buffer->scratch, buffer->exact,       buffer->hint};
     for (size_t i = 0; i < ARRAY_SIZE(words); i++)
         if (set[i])
             buf_printf(out, " %s(%s)", words[i], name);

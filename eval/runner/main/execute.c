@@ -36,6 +36,7 @@ static void configure_simulator(const struct sim_control *sim, const struct job 
     sim->configure(&(struct sim_settings){.mode = modes[job->mode],
                                           .check = job->check,
                                           .profile = job->count,
+                                          .extents = job->extents,
                                           .instruction_limit = job->instruction_limit,
                                           .wave_instruction_limit = job->instruction_limit,
                                           .probe_groups = job->probe_groups,
@@ -148,7 +149,10 @@ static void run(struct call *call)
     if (call->device->sim && call->job->mode == JOB_TIME)
         return;
     for (size_t i = 0; i < call->job->argument_count && call->result->outcome == JOB_OK; i++) {
-        if (is_buffer(&call->job->arguments[i]))
+        if (call->job->extents && call->device->sim)
+            *ARRAY_PUSH(call->result->extents, call->result->extent_count) =
+                call->pointers[i] ? call->device->sim->extent(call->pointers[i]) : 0;
+        else if (is_buffer(&call->job->arguments[i]))
             check_buffer(call, i);
         if (call->job->arguments[i].kind == JOB_OUTPUT)
             collect_output(call, i);

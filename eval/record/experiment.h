@@ -1,0 +1,49 @@
+/* Runs the recorded kernel on the simulator, to see how far into each buffer it reaches. */
+#ifndef GAIA_EVAL_RECORD_EXPERIMENT_H
+#define GAIA_EVAL_RECORD_EXPERIMENT_H
+
+#include "base/hash.h"
+#include "eval/record/observed.h"
+#include "eval/runner/session.h"
+
+/* What the buffers hold, apart from indexes, which always stand at their bound. */
+enum filling {
+    FILLING_USUAL,
+    FILLING_OTHER,
+    FILLING_SIGNED,
+    FILLING_ZEROS,
+    FILLING_COUNT,
+};
+
+struct finding {
+    enum job_outcome outcome;
+    bool is_whole;                            /* every workgroup ran */
+    int64_t reached[OBSERVED_MAX_PARAMETERS]; /* elements, by parameter */
+};
+
+struct experiments {
+    const struct observed *observed;
+    struct session *session;
+    struct known_finding {
+        struct hash question;
+        struct finding finding;
+    } * known;
+    size_t known_count;
+    double cost; /* so far, in simulated instructions */
+};
+
+/* Both are borrowed; `{observed, session}` starts one. */
+void experiments_release(struct experiments *experiments);
+/* Whether their allowance is used up, so that every new one gives JOB_UNSUPPORTED. */
+bool experiments_are_spent(const struct experiments *experiments);
+
+/* A large grid is only sampled. `check` looks for races too. */
+struct finding experiment_run(struct experiments *experiments, const struct point *point,
+                              enum filling filling, bool check);
+/* The heaviest launch in full, on its recorded data or else with `filling`. */
+struct finding experiment_replay(struct experiments *experiments, bool recorded,
+                                 enum filling filling);
+/* Gives a bound to each buffer whose values the kernel uses as places or counts. */
+void experiments_find_indexes(struct experiments *experiments, struct observed *observed);
+
+#endif

@@ -1,0 +1,244 @@
+#include "eval/record/observed.h"
+
+#include "base/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static double weight_of(const struct captured_shape *shape)
+{
+    const uint32_t *grid = shape->geometry.grid;
+    return (double)(shape->launches + 1) * grid[0] * grid[1] * grid[2];
+}
+
+static int heaviest_first(const void *a, const void *b)
+{
+    const struct captured_shape *x = ((const struct observed_launch *)a)->shape;
+    const struct captured_shape *y = ((const struct observed_launch *)b)->shape;
+    if (weight_of(x) != weight_of(y))
+        return weight_of(x) < weight_of(y) ? 1 : -1;
+    return (x > y) - (x < y);
+}
+
+static bool fits_signature(const struct captured_shape *shape, const struct signature *signature)
+{
+    bool fits = shape->geometry.argument_count == signature->count;
+    for (size_t i = 0; fits && i < signature->count; i++) {
+        const struct parameter *parameter = &signature->parameters[i];
+        fits = shape->arguments[i].is_pointer == parameter->is_pointer &&
+               shape->arguments[i].value.len ==
+                   (parameter->is_pointer ? sizeof(uint64_t) : parameter->size);
+    }
+    return fits;
+}
+
+static bool is_same_kind(const struct captured_shape *a, const struct captured_shape *b)
+{
+    for (size_t i = 0; i < a->geometry.argument_count; i++)
+        if (!captured_address(&a->arguments[i]) != !captured_address(&b->arguments[i]))
+            return false;
+    return memcmp(a->geometry.block, b->geometry.block, sizeof a->geometry.block) == 0;
+}
+
+static int name_variables(struct observed *observed, struct error *err)
+{
+    static const char *const geometry[] = {"grid.x", "grid.y", "grid.z", "shared"};
+    size_t count = 0, pointers = 0;
+    for (; count < ARRAY_SIZE(geometry); count++)
+        observed->names[count] = xstrdup(geometry[count]);
+    for (size_t i = 0; i < observed->signature->count; i++)
+        pointers += observed->signature->parameters[i].is_pointer;
+    for (size_t i = 0; i < observed->signature->count; i++) {
+        const struct parameter *parameter = &observed->signature->parameters[i];
+        for (size_t j = 0; j < parameter->field_count && !parameter->is_pointer; j++) {
+            if (element_is_float(parameter->fields[j].element))
+                continue;
+            if (count + pointers >= POINT_MAX)
+                return error_set(err, ERROR_UNSUPPORTED, "it has too many integers and buffers");
+            observed->parameters[count] = i;
+            observed->fields[count] = &parameter->fields[j];
+            observed->names[count++] =
+                xasprintf("%s%s", parameter->name, parameter->fields[j].path);
+        }
+    }
+    observed->first_bound = observed->variable_count = count;
+    return 0;
+}
+
+static void read_point(const struct observed *observed, struct observed_launch *launch)
+{
+    const struct captured_shape *shape = launch->shape;
+    for (size_t axis = 0; axis < 3; axis++)
+        launch->point.at[axis] = shape->geometry.grid[axis];
+    launch->point.at[OBSERVED_SHARED] = shape->geometry.shared;
+    for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->first_bound; i++) {
+        const struct field *field = observed->fields[i];
+        const char *value = shape->arguments[observed->parameters[i]].value.data;
+        launch->point.at[i] = element_load_int(field->element, value + field->offset);
+    }
+    for (size_t i = 0; i < observed->signature->count; i++)
+        launch->has_data = launch->has_data || shape->arguments[i].data.len;
+}
+
+/* The least and greatest finite number in a buffer; both 0 where it has none. */
+static void find_ends(const struct parameter *parameter, const struct buf *data, double *low,
+                      double *high)
+{
+    *low = INFINITY;
+    *high = -INFINITY;
+    for (size_t at = 0; at + parameter->size <= data->len; at += parameter->size) {
+        for (size_t i = 0; i < parameter->field_count; i++) {
+            const struct field *field = &parameter->fields[i];
+            double value = element_load(field->element, data->data + at + field->offset);
+            *low = isfinite(value) && value < *low ? value : *low;
+            *high = isfinite(value) && value > *high ? value : *high;
+        }
+    }
+    if (*low > *high)
+        *low = *high = 0;
+}
+
+static void describe_buffer(struct observed *observed, size_t index, int64_t reached)
+{
+    const struct parameter *parameter = &observed->signature->parameters[index];
+    struct observed_buffer *buffer = &observed->buffers[index];
+    *buffer = (struct observed_buffer){
+        captured_address(&observed->launches[0].shape->arguments[index]) != 0};
+    if (!buffer->is_used || !observed->with_data)
+        return;
+    struct buf used = observed->with_data->arguments[index].data, *data = &used;
+    if (reached > 0 && (size_t)reached * parameter->size < used.len)
+        used.len = (size_t)reached * parameter->size;
+    size_t count = data->len / parameter->size;
+    find_ends(parameter, data, &buffer->low, &buffer->high);
+    buffer->is_integer = parameter->field_count > 0;
+    for (size_t i = 0; i < parameter->field_count; i++)
+        buffer->is_integer = buffer->is_integer && !element_is_float(parameter->fields[i].element);
+    if (!buffer->is_integer || parameter->field_count > 1 || buffer->low != 0 || buffer->high == 0)
+        return;
+    bool *taken = xcalloc(count, sizeof *taken);
+    buffer->is_offsets = buffer->is_permutation = true;
+    for (size_t i = 0, previous = 0; i < count; i++) {
+        size_t value = (size_t)element_load_int(parameter->fields[0].element,
+                                                data->data + i * parameter->size);
+        buffer->is_offsets = buffer->is_offsets && value >= previous;
+        buffer->is_permutation = buffer->is_permutation && value < count && !taken[value];
+        if (buffer->is_permutation)
+            taken[value] = true;
+        previous = value;
+    }
+    free(taken);
+}
+
+int observed_init(struct observed *observed, const struct captured_kernel *kernel,
+                  const struct signature *signature, struct error *err)
+{
+    *observed = (struct observed){.kernel = kernel, .signature = signature};
+    if (signature->count > OBSERVED_MAX_PARAMETERS)
+        return error_set(err, ERROR_UNSUPPORTED, "it has more than %d parameters",
+                         OBSERVED_MAX_PARAMETERS);
+    for (size_t i = 0; i < kernel->shape_count; i++)
+        if (fits_signature(&kernel->shapes[i], signature))
+            ARRAY_PUSH(observed->launches, observed->count)->shape = &kernel->shapes[i];
+    if (!observed->count)
+        return error_set(err, ERROR_UNSUPPORTED, "its arguments could not be read");
+    if (name_variables(observed, err) < 0)
+        return -1;
+    qsort(observed->launches, observed->count, sizeof *observed->launches, heaviest_first);
+    size_t kept = 0;
+    for (size_t i = 0; i < observed->count; i++) {
+        if (!is_same_kind(observed->launches[i].shape, observed->launches[0].shape))
+            continue;
+        struct observed_launch *launch = &observed->launches[kept++];
+        *launch = observed->launches[i];
+        read_point(observed, launch);
+        if (launch->has_data && !observed->with_data)
+            observed->with_data = launch->shape;
+    }
+    observed->count = kept;
+    for (size_t i = 0; i < signature->count; i++)
+        describe_buffer(observed, i, 0);
+    return 0;
+}
+
+void observed_release(struct observed *observed)
+{
+    for (size_t i = 0; i < POINT_MAX; i++)
+        free(observed->names[i]);
+    free(observed->launches);
+}
+
+void observed_trim(struct observed *observed, const int64_t *reached)
+{
+    for (size_t i = 0; i < observed->signature->count; i++)
+        describe_buffer(observed, i, reached[i]);
+}
+
+void observed_add_bound(struct observed *observed, size_t index)
+{
+    const struct parameter *parameter = &observed->signature->parameters[index];
+    struct observed_buffer *buffer = &observed->buffers[index];
+    size_t variable = buffer->bound = observed->variable_count++;
+    char *wish = xasprintf("%s_%s", parameter->name, buffer->is_offsets ? "total" : "limit");
+    observed->names[variable] = observed_new_name(observed, wish);
+    observed->parameters[variable] = index;
+    free(wish);
+    for (size_t i = 0; i < observed->count; i++) {
+        struct observed_launch *launch = &observed->launches[i];
+        double low, high = buffer->high;
+        if (launch->has_data && launch->shape != observed->with_data)
+            find_ends(parameter, &launch->shape->arguments[index].data, &low, &high);
+        launch->point.at[variable] = (int64_t)fmin(fmax(high + !buffer->is_offsets, 1), 0x1p40);
+    }
+}
+
+void observed_keep_alike(struct observed *observed, size_t variables)
+{
+    size_t kept = 1;
+    for (size_t i = 1; i < observed->count; i++)
+        if (memcmp(&observed->launches[i].point, &observed->launches[0].point,
+                   variables * sizeof(int64_t)) == 0)
+            observed->launches[kept++] = observed->launches[i];
+    observed->count = kept;
+}
+
+int64_t observed_least(const struct observed *observed, size_t variable)
+{
+    int64_t least = INT64_MAX;
+    for (size_t i = 0; i < observed->count; i++)
+        if (observed->launches[i].point.at[variable] < least)
+            least = observed->launches[i].point.at[variable];
+    return least;
+}
+
+int64_t observed_most(const struct observed *observed, size_t variable)
+{
+    int64_t most = INT64_MIN;
+    for (size_t i = 0; i < observed->count; i++)
+        if (observed->launches[i].point.at[variable] > most)
+            most = observed->launches[i].point.at[variable];
+    return most;
+}
+
+int64_t observed_room(const struct observed *observed, size_t launch, size_t parameter)
+{
+    uint64_t bytes = observed->launches[launch].shape->arguments[parameter].available;
+    return (int64_t)(bytes / observed->signature->parameters[parameter].size);
+}
+
+static bool is_taken(const struct observed *observed, const char *name)
+{
+    for (size_t i = 0; i < POINT_MAX; i++)
+        if (text_equal(observed->names[i], name))
+            return true;
+    return signature_find(observed->signature, name) >= 0;
+}
+
+char *observed_new_name(const struct observed *observed, const char *wish)
+{
+    struct buf name = {0};
+    for (buf_puts(&name, wish); is_taken(observed, name.data);)
+        buf_putc(&name, '_');
+    return buf_detach(&name);
+}

@@ -1,0 +1,67 @@
+/* A kernel's recorded launches as numbers: those that share the commonest block and null pointers. */
+#ifndef GAIA_EVAL_RECORD_OBSERVED_H
+#define GAIA_EVAL_RECORD_OBSERVED_H
+
+#include "eval/record/capture.h"
+#include "eval/record/formula.h"
+#include "kernel/signature.h"
+
+#define OBSERVED_MAX_PARAMETERS 64
+
+/* The variables of a point: the grid's axes, these, the integer scalars, then the bounds. */
+enum {
+    OBSERVED_SHARED = 3,
+    OBSERVED_FIRST_SCALAR,
+};
+
+struct observed_launch {
+    const struct captured_shape *shape;
+    struct point point;
+    bool has_data;
+};
+
+struct observed_buffer {
+    bool is_used;     /* a pointer that is not null */
+    bool is_integer;  /* of plain integers */
+    double low, high; /* of the data that were kept */
+    bool is_offsets;  /* they rise from 0 */
+    bool is_permutation;
+    /* Where the kernel uses its values as places: the variable that they stay below, or which
+     * offsets reach. Otherwise 0. */
+    size_t bound;
+    int64_t least_index;
+};
+
+struct observed {
+    const struct captured_kernel *kernel;
+    const struct signature *signature;
+    struct observed_launch *launches; /* the heaviest first */
+    size_t count;
+    const struct captured_shape *with_data; /* the heaviest whose buffers were kept, or NULL */
+
+    char *names[POINT_MAX];
+    size_t parameters[POINT_MAX];          /* of each scalar and bound */
+    const struct field *fields[POINT_MAX]; /* of each scalar */
+    size_t first_bound, variable_count;
+    struct observed_buffer buffers[OBSERVED_MAX_PARAMETERS]; /* by parameter */
+};
+
+/* Both are borrowed. Release it whether or not this fails. */
+int observed_init(struct observed *observed, const struct captured_kernel *kernel,
+                  const struct signature *signature, struct error *err);
+void observed_release(struct observed *observed);
+
+/* Describes the data again, now that it is known how many elements of each buffer are used. */
+void observed_trim(struct observed *observed, const int64_t *reached);
+/* Gives a buffer of indexes its bound. */
+void observed_add_bound(struct observed *observed, size_t parameter);
+/* Drops the launches that differ from the heaviest in one of the first `variables`. */
+void observed_keep_alike(struct observed *observed, size_t variables);
+int64_t observed_least(const struct observed *observed, size_t variable);
+int64_t observed_most(const struct observed *observed, size_t variable);
+/* How many elements the allocation had room for; 0 if unknown. */
+int64_t observed_room(const struct observed *observed, size_t launch, size_t parameter);
+/* `wish`, changed until nothing else has that name. Caller frees. */
+char *observed_new_name(const struct observed *observed, const char *wish);
+
+#endif

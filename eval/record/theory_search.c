@@ -1,0 +1,434 @@
+/*
+ * Finds a theory in two steps. It starts from one that keeps every coincidence in the recording:
+ * equal scalars stay equal, and if need be round and in their order. It then gives these up one at
+ * a time, and keeps each freedom that the experiments bear out.
+ */
+#include "eval/record/theory.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* A constant below this is taken for part of the algorithm, such as a filter's width. */
+#define LEAST_SIZE 8
+#define MAX_TIE_FACTORS 3
+#define MAX_GRID_FACTORS 4
+#define MAX_OPTIONS 6
+#define MAX_GEOMETRIES 40
+#define MAX_EXTRA_DOUBT 3 /* of a formula worth trying, over the likeliest */
+#define MAX_STRETCH 4096
+
+struct option {
+    struct rule rule;
+    int doubt;
+};
+
+/* The rules that one number of the geometry might follow, the likeliest first. */
+struct options {
+    struct option items[MAX_OPTIONS];
+    size_t count;
+};
+
+struct search {
+    struct theory *theory; /* the best so far */
+    struct theory trial;
+    struct experiments *experiments;
+    const struct observed *observed;
+};
+
+static bool matches(const struct observed *observed, size_t variable, const struct formula *formula)
+{
+    for (size_t i = 0; i < observed->count; i++)
+        if (formula_value(formula, &observed->launches[i].point) !=
+            observed->launches[i].point.at[variable])
+            return false;
+    return true;
+}
+
+static bool is_constant(const struct observed *observed, size_t variable)
+{
+    return observed_least(observed, variable) == observed_most(observed, variable);
+}
+
+static int64_t common_factor(int64_t a, int64_t b)
+{
+    return b ? common_factor(b, a % b) : a;
+}
+
+/* A range whose step is what all the values seen have in common with `alignment`. */
+static struct rule range_of(const struct observed *observed, size_t variable, int64_t alignment)
+{
+    int64_t step = alignment;
+    for (size_t i = 0; i < observed->count; i++)
+        step = common_factor(observed->launches[i].point.at[variable], step);
+    int64_t least = observed_least(observed, variable), low = (LEAST_SIZE + step - 1) / step * step;
+    return (struct rule){RULE_RANGE, .low = least < low ? least : low, .step = step};
+}
+
+/* The scalars that may stand in a formula. */
+static uint64_t factors_of(const struct search *search)
+{
+    const struct observed *observed = search->observed;
+    uint64_t mask = 0;
+    for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->first_bound; i++)
+        if (search->trial.rules[i].kind != RULE_FORMULA && observed_most(observed, i) > 1)
+            mask |= VARIABLE_MASK(i);
+    return mask;
+}
+
+static bool has_range(const struct theory *theory, const struct term *term)
+{
+    for (size_t i = 0; i < term->count; i++)
+        if (theory->rules[term->factors[i]].kind == RULE_RANGE)
+            return true;
+    return false;
+}
+
+static void offer(struct options *options, struct rule rule, int doubt, size_t room)
+{
+    size_t at = options->count < room ? options->count++ : room;
+    for (; at > 0 && options->items[at - 1].doubt > doubt; at--)
+        if (at < room)
+            options->items[at] = options->items[at - 1];
+    if (at < room)
+        options->items[at] = (struct option){rule, doubt};
+}
+
+/* Looks for grid = ceil(product / divisor) and its kin, with the divisors that programs use. */
+static int guess_grid(const struct observed *observed, size_t axis, struct term term,
+                      struct formula *formula)
+{
+    const uint32_t *block = observed->launches[0].shape->geometry.block;
+    int64_t own = block[axis], threads = (int64_t)block[0] * block[1] * block[2];
+    const struct {
+        int64_t divisor;
+        int doubt;
+    } divisors[] = {
+        {own, 0},
+        {threads, 1},
+        {1, 1},
+        {2 * own, 3},
+        {4 * own, 3},
+        {8 * own, 3},
+        {block[0], 3},
+        {block[1], 3},
+        {16 * own, 4},
+        {threads / 64, 3},
+        {threads / 32, 3},
+        {own - 2, 4},
+        {own - 4, 4},
+        {32 * own, 5},
+        {4, 5},
+        {8, 5},
+        {16, 5},
+        {32, 5},
+        {64, 5},
+        {128, 5},
+    };
+    /* Rounded up; one more than rounded down; without one or two cells of border; with one more. */
+    static const int64_t offsets[] = {-1, 0, -2, -3, 1};
+    int least = -1;
+    for (size_t i = 0; i < ARRAY_SIZE(divisors); i++) {
+        for (size_t j = 0; j < ARRAY_SIZE(offsets) && divisors[i].divisor > 0; j++) {
+            struct formula guess =
+                formula_of(term, divisors[i].divisor + offsets[j], divisors[i].divisor);
+            int doubt = 2 * term.count + divisors[i].doubt + (j ? 3 : 0);
+            if ((least < 0 || doubt < least) && matches(observed, axis, &guess)) {
+                least = doubt;
+                *formula = guess;
+            }
+        }
+    }
+    return least;
+}
+
+static int guess_shared(const struct observed *observed, struct term term, struct formula *formula)
+{
+    for (term.coefficient = 2; term.coefficient <= 16; term.coefficient *= 2) {
+        *formula = formula_of(term, 0, 1);
+        if (matches(observed, OBSERVED_SHARED, formula))
+            return term.count;
+    }
+    return -1;
+}
+
+static void list_options(const struct search *search, size_t axis, bool only_formulas,
+                         struct options *options)
+{
+    const struct observed *observed = search->observed;
+    bool is_grid = axis < OBSERVED_SHARED;
+    bool matters = observed_most(observed, axis) > is_grid ||
+                   (is_grid && observed->signature->reads_grid_axis[axis] &&
+                    (axis == 0 || observed->launches[0].shape->geometry.block[axis] > 1));
+    options->count = 0;
+    if (only_formulas && search->trial.rules[axis].kind != RULE_FORMULA) {
+        offer(options, search->trial.rules[axis], 0, MAX_OPTIONS);
+        return;
+    }
+    uint64_t factors = matters ? factors_of(search) : 0;
+    for (struct term term = {1}; term_next(&term, factors, MAX_GRID_FACTORS);) {
+        struct rule rule = {RULE_FORMULA};
+        int doubt = is_grid ? guess_grid(observed, axis, term, &rule.formula)
+                            : guess_shared(observed, term, &rule.formula);
+        if (doubt >= 0 && has_range(&search->trial, &term))
+            offer(options, rule, doubt, MAX_OPTIONS - 2);
+    }
+    while (options->count &&
+           options->items[options->count - 1].doubt > options->items[0].doubt + MAX_EXTRA_DOUBT)
+        options->count--;
+    if (is_grid && matters && !only_formulas)
+        offer(options, (struct rule){RULE_RANGE, .low = 1, .step = 1}, INT16_MAX, MAX_OPTIONS);
+    if (is_constant(observed, axis) && !only_formulas)
+        offer(options, (struct rule){RULE_PINNED}, INT16_MAX, MAX_OPTIONS);
+}
+
+static bool accept_trial(struct search *search)
+{
+    struct theory *trial = &search->trial;
+    trial->span = 0;
+    for (size_t axis = 0; axis < OBSERVED_SHARED; axis++) {
+        const struct formula *formula = &trial->rules[axis].formula;
+        int64_t span = (int64_t)fmin(2.5 * (double)formula->divisor + 1, MAX_STRETCH);
+        if (trial->rules[axis].kind == RULE_FORMULA && span > trial->span)
+            trial->span = span;
+    }
+    bool holds = theory_test(trial, search->experiments);
+    if (holds)
+        *search->theory = *trial;
+    return holds;
+}
+
+/* Tries the trial's scalars with each geometry that fits the recording, likeliest first. */
+static bool accept_with_geometry(struct search *search, bool only_formulas)
+{
+    struct options *options = xcalloc(OBSERVED_FIRST_SCALAR, sizeof *options);
+    size_t combinations = 1, tried = 0;
+    for (size_t axis = 0; axis < OBSERVED_FIRST_SCALAR; axis++) {
+        list_options(search, axis, only_formulas, &options[axis]);
+        combinations *= options[axis].count;
+    }
+    bool holds = false;
+    for (size_t rank = 0; tried < combinations && tried < MAX_GEOMETRIES && !holds; rank++) {
+        for (size_t i = 0; i < combinations && !holds; i++) {
+            size_t sum = 0;
+            for (size_t axis = 0, rest = i; axis < OBSERVED_FIRST_SCALAR;
+                 rest /= options[axis++].count) {
+                search->trial.rules[axis] = options[axis].items[rest % options[axis].count].rule;
+                sum += rest % options[axis].count;
+            }
+            tried += sum == rank;
+            holds = sum == rank && accept_trial(search);
+        }
+    }
+    free(options);
+    return holds;
+}
+
+static bool is_size(const struct observed *observed, size_t variable)
+{
+    int64_t least = observed_least(observed, variable), most = observed_most(observed, variable);
+    if (least < 0 || observed->fields[variable]->element == ELEMENT_BOOL)
+        return false;
+    struct formula itself = formula_of((struct term){1, 1, {(uint8_t)variable}}, 0, 1);
+    for (size_t axis = 0; axis < OBSERVED_SHARED && most > 1; axis++)
+        if (matches(observed, axis, &itself))
+            return true;
+    return most >= LEAST_SIZE;
+}
+
+static void tie(struct search *search, size_t variable, uint64_t earlier)
+{
+    for (struct term term = {1}; term_next(&term, earlier & factors_of(search), MAX_TIE_FACTORS);) {
+        struct formula formula = formula_of(term, 0, 1);
+        if (has_range(&search->trial, &term) && matches(search->observed, variable, &formula)) {
+            search->trial.rules[variable] = (struct rule){RULE_FORMULA, .formula = formula};
+            return;
+        }
+    }
+}
+
+static bool stays_below(const struct observed *observed, size_t variable, size_t other, int64_t gap)
+{
+    for (size_t i = 0; i < observed->count; i++)
+        if (observed->launches[i].point.at[variable] > observed->launches[i].point.at[other] - gap)
+            return false;
+    return true;
+}
+
+/* The smallest scalar that is not among `done`. */
+static size_t next_scalar(const struct observed *observed, uint64_t done)
+{
+    size_t next = 0;
+    for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->first_bound; i++)
+        if (!(done & VARIABLE_MASK(i)) &&
+            (!next || observed_most(observed, i) < observed_most(observed, next)))
+            next = i;
+    return next;
+}
+
+/* How much of the recording a first theory keeps. */
+struct opening {
+    int64_t alignment;
+    bool ordered;
+    uint64_t pinned;
+};
+
+static bool open_with(struct search *search, struct opening opening)
+{
+    const struct observed *observed = search->observed;
+    struct rule *rules = search->trial.rules;
+    search->trial = (struct theory){0};
+    uint64_t done = 0;
+    for (size_t i, below = 0; (i = next_scalar(observed, done)); done |= VARIABLE_MASK(i)) {
+        if (!is_size(observed, i) || (opening.pinned & VARIABLE_MASK(i)))
+            continue;
+        rules[i] = range_of(observed, i, opening.alignment);
+        tie(search, i, done);
+        if (rules[i].kind != RULE_RANGE)
+            continue;
+        if (opening.ordered && below && stays_below(observed, below, i, 0)) {
+            rules[below].ceiling = i;
+            rules[below].gap = stays_below(observed, below, i, 1);
+        }
+        below = i;
+    }
+    /* Two buffers of indexes may lead into the same buffer. */
+    for (size_t i = observed->first_bound, first = 0; i < observed->variable_count; i++) {
+        const struct observed_buffer *buffer = &observed->buffers[observed->parameters[i]];
+        rules[i] = (struct rule){
+            RULE_RANGE, .low = buffer->least_index > 0 ? buffer->least_index + 1 : 1, .step = 1};
+        if (first && !buffer->is_offsets)
+            rules[i] = (struct rule){
+                RULE_FORMULA, .formula = formula_of((struct term){1, 1, {(uint8_t)first}}, 0, 1)};
+        else if (!buffer->is_offsets)
+            first = i;
+    }
+    return accept_with_geometry(search, false);
+}
+
+/* The scalars that were always equal to this one. */
+static uint64_t equals_of(const struct observed *observed, size_t variable)
+{
+    uint64_t mask = 0;
+    for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->first_bound; i++)
+        if (stays_below(observed, i, variable, 0) && stays_below(observed, variable, i, 0))
+            mask |= VARIABLE_MASK(i);
+    return mask;
+}
+
+static struct rule *begin_change(struct search *search, size_t variable)
+{
+    search->trial = *search->theory;
+    return &search->trial.rules[variable];
+}
+
+/* Frees a tied variable. `follower`, unless it is 0, is tied to that one instead. */
+static bool untie(struct search *search, size_t variable, size_t follower)
+{
+    struct rule *rule = begin_change(search, variable);
+    size_t leader = rule->formula.terms[0].factors[rule->formula.terms[0].count - 1];
+    bool is_bound = variable >= search->observed->first_bound;
+    int64_t step = search->trial.rules[leader].step;
+    *rule = is_bound ? search->trial.rules[leader]
+                     : range_of(search->observed, variable, step ? step : 1);
+    if (follower)
+        search->trial.rules[follower].formula =
+            formula_of((struct term){1, 1, {(uint8_t)variable}}, 0, 1);
+    return is_bound ? accept_trial(search) : accept_with_geometry(search, true);
+}
+
+static void untie_all(struct search *search)
+{
+    const struct observed *observed = search->observed;
+    const struct rule *rules = search->theory->rules;
+    for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->variable_count; i++) {
+        if (rules[i].kind != RULE_FORMULA || untie(search, i, 0) || i >= observed->first_bound)
+            continue;
+        /* A width and its pitch can only move together. */
+        for (size_t j = i + 1; j < observed->first_bound && rules[i].kind == RULE_FORMULA; j++)
+            if (rules[j].kind == RULE_FORMULA && (equals_of(observed, i) & VARIABLE_MASK(j)))
+                untie(search, i, j);
+    }
+}
+
+static void unorder(struct search *search, size_t variable)
+{
+    const struct rule *best = &search->theory->rules[variable];
+    struct rule *rule = begin_change(search, variable);
+    rule->ceiling = 0;
+    if (!best->ceiling || accept_trial(search) || !best->gap)
+        return;
+    begin_change(search, variable)->gap = 0;
+    accept_trial(search);
+}
+
+static void refine(struct search *search, size_t variable)
+{
+    const struct rule *best = &search->theory->rules[variable];
+    for (int64_t step = 1; step < best->step; step++) {
+        if (best->step % step != 0)
+            continue;
+        struct rule *rule = begin_change(search, variable),
+                    finer = range_of(search->observed, variable, step);
+        rule->step = finer.step;
+        rule->low = finer.low;
+        accept_trial(search);
+    }
+    for (int64_t low = best->step; low < best->low; low += best->step) {
+        begin_change(search, variable)->low = low;
+        accept_trial(search);
+    }
+}
+
+static bool search_from(struct search *search, struct opening opening)
+{
+    const struct observed *observed = search->observed;
+    struct theory *theory = search->theory;
+    if (!open_with(search, opening))
+        return false;
+    untie_all(search);
+    for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->first_bound; i++) {
+        if (theory->rules[i].kind == RULE_RANGE) {
+            unorder(search, i);
+            refine(search, i);
+        }
+    }
+    for (size_t axis = 0; axis < OBSERVED_SHARED; axis++) {
+        *begin_change(search, axis) = (struct rule){RULE_RANGE, .low = 1, .step = 1};
+        if (theory->rules[axis].kind == RULE_FORMULA)
+            accept_trial(search);
+    }
+    return theory_select(theory, RULE_RANGE, 0, observed->variable_count) &&
+           theory_widen(theory, search->experiments);
+}
+
+static bool search_all(struct search *search)
+{
+    const struct observed *observed = search->observed;
+    const uint32_t *block = observed->launches[0].shape->geometry.block;
+    int64_t width = block[0] * (int64_t)block[1] / common_factor(block[0], block[1]);
+    int64_t tile = width <= 32 ? width * 32 / common_factor(width, 32) : 32;
+    const int64_t alignments[] = {1, tile, 4 * (int64_t)block[0] * block[1] * block[2]};
+    for (size_t i = 0; i < 2 * ARRAY_SIZE(alignments); i++)
+        if (search_from(search, (struct opening){alignments[i / 2], i % 2}))
+            return true;
+    uint64_t varying = 0;
+    for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->first_bound; i++) {
+        varying |= is_constant(observed, i) ? 0 : VARIABLE_MASK(i);
+        for (size_t j = 0; j < ARRAY_SIZE(alignments) && is_size(observed, i); j++)
+            if (search_from(search, (struct opening){alignments[j], false, equals_of(observed, i)}))
+                return true;
+    }
+    return (varying && search_from(search, (struct opening){1, false, varying})) ||
+           search_from(search, (struct opening){1, false, ~UINT64_C(0)});
+}
+
+bool theory_search(struct theory *theory, struct experiments *experiments)
+{
+    struct search *search = xcalloc(1, sizeof *search);
+    search->theory = theory;
+    search->experiments = experiments;
+    search->observed = experiments->observed;
+    bool found = search_all(search);
+    free(search);
+    return found;
+}

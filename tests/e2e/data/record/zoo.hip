@@ -1,0 +1,175 @@
+// Kernels of many kinds, each launched as a program would. Every buffer comes from one pool.
+#include <hip/hip_runtime.h>
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+#include <vector>
+
+#define THREAD (blockIdx.x * blockDim.x + threadIdx.x)
+#define THREAD_Y (blockIdx.y * blockDim.y + threadIdx.y)
+
+__global__ void axpy(float a, const float *x, float *y, int n)
+{
+    if (int i = THREAD; i < n)
+        y[i] += a * x[i];
+}
+
+__global__ void gemm(const float *a, const float *b, float *c, int m, int n, int k)
+{
+    int column = THREAD, row = THREAD_Y;
+    if (row >= m || column >= n)
+        return;
+    float sum = 0;
+    for (int i = 0; i < k; i++)
+        sum += a[row * k + i] * b[i * n + column];
+    c[row * n + column] = sum;
+}
+
+__global__ void pitched(const float *in, float *out, int width, int height, int pitch)
+{
+    int x = THREAD, y = THREAD_Y;
+    if (x < width && y < height)
+        out[y * pitch + x] = 2 * in[y * pitch + x];
+}
+
+__global__ void strided(const double *x, double *y, size_t n)
+{
+    for (size_t i = THREAD; i < n; i += gridDim.x * blockDim.x)
+        y[i] = x[i];
+}
+
+__global__ void partial_sums(const float *x, float *sums, int n)
+{
+    extern __shared__ float part[];
+    part[threadIdx.x] = THREAD < n ? x[THREAD] : 0;
+    for (unsigned half = blockDim.x / 2; half > 0; half /= 2) {
+        __syncthreads();
+        if (threadIdx.x < half)
+            part[threadIdx.x] += part[threadIdx.x + half];
+    }
+    if (threadIdx.x == 0)
+        sums[blockIdx.x] = part[0];
+}
+
+__global__ void transpose(const float *in, float *out)
+{
+    out[THREAD * gridDim.y * blockDim.y + THREAD_Y] = in[THREAD_Y * gridDim.x * blockDim.x + THREAD];
+}
+
+__global__ void spmv(const int *starts, const int *columns, const float *values, const float *x,
+                     float *y, int rows)
+{
+    if (int row = THREAD; row < rows) {
+        float sum = 0;
+        for (int at = starts[row]; at < starts[row + 1]; at++)
+            sum += values[at] * x[columns[at]];
+        y[row] = sum;
+    }
+}
+
+__global__ void scatter(const int *places, const float *in, float *out, int n)
+{
+    if (int i = THREAD; i < n)
+        out[places[i]] = in[i];
+}
+
+__global__ void histogram(const unsigned char *bytes, unsigned *bins, int n)
+{
+    if (int i = THREAD; i < n)
+        atomicAdd(&bins[bytes[i]], 1);
+}
+
+__global__ void filter(const float *in, const float *taps, float *out, int n, int width)
+{
+    if (int i = THREAD; i < n) {
+        float sum = 0;
+        for (int j = 0; j < width; j++)
+            sum += in[i + j] * taps[j];
+        out[i] = sum;
+    }
+}
+
+__global__ void relax(unsigned *distance, unsigned *via, unsigned nodes, unsigned k)
+{
+    unsigned through = distance[THREAD_Y * nodes + k] + distance[k * nodes + THREAD];
+    if (through < distance[THREAD_Y * nodes + THREAD]) {
+        distance[THREAD_Y * nodes + THREAD] = through;
+        via[THREAD_Y * nodes + THREAD] = k;
+    }
+}
+
+__global__ void by_fours(const float *in, const float *bias, float *out, int n)
+{
+    if (int i = THREAD; i < n / 4)
+        ((float4 *)out)[i] = ((const float4 *)in)[i] * (bias ? *bias : 2);
+}
+
+__global__ void staged_row(const float *in, float *out, int columns)
+{
+    __shared__ float row[512];
+    for (int i = threadIdx.x; i < columns; i += blockDim.x)
+        row[i] = in[blockIdx.x * columns + i];
+    __syncthreads();
+    for (int i = threadIdx.x; i < columns; i += blockDim.x)
+        out[blockIdx.x * columns + i] = row[columns - 1 - i];
+}
+
+__global__ void butterfly(const float *in, float *out, int n)
+{
+    if (int i = THREAD; i < n)
+        out[i] = in[i ^ (n - 1)];
+}
+
+template <typename T> T *upload(const std::vector<T> &values)
+{
+    static char *pool;
+    if (!pool && hipMalloc(&pool, 4 << 20) != hipSuccess)
+        abort();
+    T *start = (T *)pool;
+    pool += values.size() * sizeof(T) / 4096 * 4096 + 8192;
+    (void)hipMemcpy(start, values.data(), values.size() * sizeof(T), hipMemcpyHostToDevice);
+    return start;
+}
+
+template <typename T = float> T *ones(size_t count)
+{
+    return upload(std::vector<T>(count, 1));
+}
+
+int main()
+{
+    std::mt19937 random;
+    dim3 tile(16, 16);
+    axpy<<<40, 256>>>(2, ones(10000), ones(10000), 10000);
+    gemm<<<dim3(4, 4), tile>>>(ones(4096), ones(4096), ones(4096), 64, 64, 64);
+    pitched<<<dim3(7, 4), tile>>>(ones(128 * 50), ones(128 * 50), 100, 50, 128);
+    strided<<<6, 128>>>(ones<double>(9000), ones<double>(9000), 9000);
+    partial_sums<<<20, 256, 1024>>>(ones(5000), ones(20), 5000);
+    transpose<<<dim3(4, 8), tile>>>(ones(8192), ones(8192));
+
+    std::vector<int> starts{0}, columns, places(1000);
+    while (starts.size() <= 1000) {
+        for (int count = random() % 8; count > 0; count--)
+            columns.push_back(random() % 1000);
+        starts.push_back(columns.size());
+    }
+    spmv<<<8, 128>>>(upload(starts), upload(columns), ones(columns.size()), ones(1000), ones(1000),
+                     1000);
+    std::iota(places.begin(), places.end(), 0);
+    std::shuffle(places.begin(), places.end(), random);
+    scatter<<<4, 256>>>(upload(places), ones(1000), ones(1000), 1000);
+
+    unsigned *bins;
+    (void)hipMalloc(&bins, 256 * sizeof *bins);
+    histogram<<<12, 256>>>(ones<unsigned char>(3000), bins, 3000);
+    filter<<<8, 256>>>(ones(2016), ones(17), ones(2000), 2000, 17);
+    unsigned *distance = ones<unsigned>(1024), *via = ones<unsigned>(1024);
+    for (unsigned k = 0; k < 32; k++)
+        relax<<<dim3(2, 2), tile>>>(distance, via, 32, k);
+    float *both = ones(4096);
+    by_fours<<<4, 256>>>(both, nullptr, both, 4096);
+    staged_row<<<30, 64>>>(ones(6000), ones(6000), 200);
+    butterfly<<<4, 256>>>(ones(1024), ones(1024), 1024);
+    return hipDeviceSynchronize() != hipSuccess;
+}
