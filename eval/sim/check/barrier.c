@@ -56,5 +56,5 @@ void check_barrier(struct group *group)
         check_wave(&group->waves[i], barrier);
         group->waves[i].checks->has_acquired = false;
     }
-    group->checks->epoch++;
+    race_pass_barrier(group);
 }

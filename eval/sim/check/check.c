@@ -12,7 +12,7 @@ void check_attach(struct group *group)
     for (unsigned i = 0; i < group->wave_capacity; i++)
         group->waves[i].checks = &waves[i];
     group->checks = xcalloc(1, sizeof(*group->checks));
-    group->checks->lds_cells = xcalloc(group->lds.size / 4 + 1, sizeof(uint64_t));
+    race_attach(group);
 }
 
 void check_detach(struct group *group)
@@ -20,7 +20,7 @@ void check_detach(struct group *group)
     for (unsigned i = 0; i < group->wave_capacity; i++)
         free(group->waves[i].checks->taint.origins);
     free(group->waves[0].checks);
-    free(group->checks->lds_cells);
+    race_detach(group);
     free(group->checks);
 }
 
@@ -32,20 +32,20 @@ void check_group_start(struct group *group)
         struct wave_checks *checks = group->waves[i].checks;
         checks->has_acquired = checks->has_fenced = false;
         checks->barrier = (struct barrier_state){0};
-        wait_group_start(&checks->wait);
+        wait_group_start(&group->waves[i]);
         taint_group_start(&checks->taint);
+        check_update_watch(&group->waves[i]);
     }
 }
 
 INLINE void step(struct wave *wave, const struct inst *inst)
 {
     struct wave_checks *checks = wave->checks;
-    if (checks->wait.any_pending || inst->memory.counters || inst->class == CLASS_FENCE) {
-        wait_step(wave, inst);
-        if (wave->status == WAVE_STOPPED)
-            return;
-        checks->has_fenced = checks->has_fenced || inst->class == CLASS_FENCE;
-    }
+    wait_step(wave, inst);
+    if (wave->status == WAVE_STOPPED || inst->class == CLASS_WAIT)
+        return;
+    if (inst->class == CLASS_FENCE)
+        checks->has_fenced = true;
     if (checks->taint.any)
         taint_run(wave, inst);
     else
@@ -62,19 +62,29 @@ void check_and_run(struct wave *wave, const struct inst *inst)
         step(wave, &inst->parts[i]);
 }
 
-void check_access(const struct access *access, void (*transfer)(const struct access *access))
+/* Whether the program's threads can race in the memory. */
+INLINE bool is_shared(const struct access *access)
 {
     const struct sim_allocation *allocation = access->region.allocation;
-    bool is_shared =
-        access->space != TRACE_SCRATCH && !(allocation && allocation->kind == SIM_MEMORY_INTERNAL);
-    taint_before_access(access);
+    return access->space != TRACE_SCRATCH && !(allocation && allocation->kind == SIM_MEMORY_INTERNAL);
+}
+
+void check_read(const struct access *access)
+{
+    taint_before_load(access);
+    if (is_shared(access))
+        race_read(access);
+}
+
+void check_access(const struct access *access, void (*transfer)(const struct access *access))
+{
     if (access->form.kind == ACCESS_READ) {
-        if (is_shared)
-            race_read(access);
+        check_read(access);
         transfer(access);
         return;
     }
-    if (is_shared) {
+    taint_before_update(access);
+    if (is_shared(access)) {
         barrier_note_store(access);
         race_update(access, transfer);
     } else {
@@ -92,7 +102,7 @@ void check_scalar_load(const struct access *access)
 
 void check_loaded_zeros(const struct access *access)
 {
-    taint_before_access(access);
+    taint_before_load(access);
 }
 
 void check_describe_line(const struct wave *wave, const struct inst *inst, char *out,

@@ -19,7 +19,10 @@ void check_barrier(struct group *group);
 /* Runs the instruction, unless it finds a fault first. */
 void check_and_run(struct wave *wave, const struct inst *inst);
 
-/* Calls `transfer`, unless it finds a fault first. */
+/* Before a load that is no way to synchronise. */
+void check_read(const struct access *access);
+
+/* For any other access. Calls `transfer`, unless it finds a fault first. */
 void check_access(const struct access *access, void (*transfer)(const struct access *access));
 void check_scalar_load(const struct access *access);
 void check_loaded_zeros(const struct access *access);

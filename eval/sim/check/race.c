@@ -7,7 +7,10 @@
  * The cells of global memory are one table of fixed size, over which the allocations of a dispatch
  * are laid end to end and wrapped around; a tag tells the laps apart.
  */
+#include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 
 #include "eval/sim/check/check.h"
 #include "eval/sim/check/state.h"
@@ -44,6 +47,8 @@ enum {
 
 #define TABLE_BITS 24
 #define TABLE_CELLS (UINT64_C(1) << TABLE_BITS)
+#define SMALL_CELLS (UINT64_C(1) << 17)
+#define LOG_WORDS 32768
 #define SERIAL_LIMIT (CELL_GROUP >> GROUP_SHIFT)
 #define CONFLICT UINT64_MAX
 
@@ -51,7 +56,10 @@ enum {
 static struct {
     uint64_t *cells;
     uint64_t first_serial, next_serial;
-} table;
+    uint64_t dispatch;    /* counts them */
+    pthread_mutex_t lock; /* for what follows */
+    uint64_t dwords;      /* of the allocations that this dispatch has touched so far */
+} table = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 void check_dispatch_start(uint64_t group_count)
 {
@@ -61,10 +69,56 @@ void check_dispatch_start(uint64_t group_count)
     }
     if (!table.cells) {
         table.cells = pages_map(TABLE_CELLS * sizeof(*table.cells));
+        /* A small kernel touches a few small pages; a large one saves most of its page faults. */
+        madvise(table.cells + SMALL_CELLS, (TABLE_CELLS - SMALL_CELLS) * sizeof(*table.cells),
+                MADV_HUGEPAGE);
         table.next_serial = 1;
     }
     table.first_serial = table.next_serial;
     table.next_serial += group_count;
+    table.dispatch++;
+    table.dwords = 0;
+}
+
+static void place_allocation(struct sim_allocation *allocation)
+{
+    pthread_mutex_lock(&table.lock);
+    if (allocation->cells_dispatch != table.dispatch) {
+        allocation->first_cell = table.dwords;
+        table.dwords += (allocation->size + 255) / 256 * 64;
+        __atomic_store_n(&allocation->cells_dispatch, table.dispatch, __ATOMIC_RELEASE);
+    }
+    pthread_mutex_unlock(&table.lock);
+}
+
+INLINE uint64_t first_cell(struct sim_allocation *allocation)
+{
+    if (__atomic_load_n(&allocation->cells_dispatch, __ATOMIC_ACQUIRE) != table.dispatch)
+        place_allocation(allocation);
+    return allocation->first_cell;
+}
+
+void race_attach(struct group *group)
+{
+    struct group_checks *checks = group->checks;
+    checks->lds_cells = xcalloc(group->lds.size / 4 + 1, sizeof(*checks->lds_cells));
+    checks->deferred.log = group->lds.size ? xmalloc(LOG_WORDS * sizeof(uint32_t)) : NULL;
+    while (group->lds.size > UINT64_C(64) << checks->deferred.block_shift)
+        checks->deferred.block_shift++;
+}
+
+void race_detach(struct group *group)
+{
+    free(group->checks->lds_cells);
+    free(group->checks->deferred.log);
+}
+
+void race_pass_barrier(struct group *group)
+{
+    struct deferred_reads *deferred = &group->checks->deferred;
+    deferred->read_blocks = deferred->written_blocks = 0;
+    deferred->used = 0;
+    group->checks->epoch++;
 }
 
 void race_group_start(struct group *group)
@@ -74,6 +128,7 @@ void race_group_start(struct group *group)
     if (serial <= checks->serial)
         memset(checks->lds_cells, 0, (group->lds.size / 4 + 1) * sizeof(*checks->lds_cells));
     checks->serial = serial;
+    race_pass_barrier(group);
     checks->epoch = 0;
     checks->has_acquired = false;
 }
@@ -100,7 +155,7 @@ INLINE struct visit begin_visit(const struct access *access, enum mode mode)
     return (struct visit){
         .access = access,
         .cells = allocation ? table.cells : checks->lds_cells,
-        .first_dword = allocation ? footprint_find(group->footprint, allocation)->first_dword : 0,
+        .first_dword = allocation ? first_cell(allocation) : 0,
         .owner = checks->serial << GROUP_SHIFT | epoch << EPOCH_SHIFT |
                  (uint64_t)wave->index << WAVE_SHIFT,
         .oldest = (allocation ? table.first_serial : checks->serial) << GROUP_SHIFT,
@@ -186,8 +241,8 @@ INLINE uint64_t next_cell(const struct visit *visit, uint64_t cell, uint64_t min
     return (mine & (cell | ~CELL_BYTES)) | CELL_GROUP_WROTE;
 }
 
-static bool stores_what_is_there(const struct access *access, size_t lane, uint64_t from,
-                                 uint64_t bytes)
+static bool stores_part_that_is_there(const struct access *access, size_t lane, uint64_t from,
+                                      uint64_t bytes)
 {
     uint32_t data[4];
     uint64_t offset = access_offset(access, lane);
@@ -240,7 +295,7 @@ static void resolve_conflict(const struct visit *visit, size_t lane, uint64_t ce
     bool may_be_harmless =
         earlier != MODE_SUM && (earlier != MODE_READ || access->space != TRACE_LDS);
     if (access->form.kind == ACCESS_WRITE && may_be_harmless &&
-        stores_what_is_there(access, lane, from, bytes))
+        stores_part_that_is_there(access, lane, from, bytes))
         return;
     char owner[128];
     describe_owner(visit, cell, owner, sizeof(owner));
@@ -253,25 +308,40 @@ INLINE uint64_t own_cell(const struct visit *visit, uint64_t dword)
            (dword >> TABLE_BITS << TAG_SHIFT & CELL_TAG);
 }
 
-static void visit_lanes(const struct visit *visit, uint64_t lanes)
+/* The bytes [offset, offset + bytes) of a lane, which lie in one dword. */
+INLINE void visit_cell(const struct visit *visit, size_t lane, uint64_t offset, uint64_t bytes)
 {
-    const struct access *access = visit->access;
+    uint64_t dword = visit->first_dword + offset / 4;
+    uint64_t *place = &visit->cells[dword % TABLE_CELLS];
+    uint64_t cell = __atomic_load_n(place, __ATOMIC_ACQUIRE);
+    uint64_t mask = low_bits((unsigned)bytes) << offset % 4;
+    uint64_t next = next_cell(visit, cell, own_cell(visit, dword) | mask);
+    if (next == CONFLICT)
+        resolve_conflict(visit, lane, cell, offset, bytes);
+    else if (next != cell && visit->records)
+        __atomic_store_n(place, next, __ATOMIC_RELEASE);
+}
+
+static void visit_lanes(const struct visit *shared, uint64_t lanes)
+{
+    const struct visit visit = *shared; /* stores to cells cannot change a copy */
+    const struct access *access = visit.access;
+    uint64_t bias = access->bias;
+    uint64_t size = access->form.bytes;
+    uint64_t last = UINT64_MAX;
     FOR_ACTIVE (lane, lanes) {
-        uint64_t offset = access_offset(access, lane);
-        for (uint64_t end = offset + access->form.bytes, bytes; offset < end; offset += bytes) {
-            uint64_t dword = visit->first_dword + offset / 4;
-            uint64_t *place = &visit->cells[dword % TABLE_CELLS];
-            bytes = MIN(4 - offset % 4, end - offset);
-            uint64_t cell = __atomic_load_n(place, __ATOMIC_ACQUIRE);
-            uint64_t mask = low_bits((unsigned)bytes) << offset % 4;
-            uint64_t next = next_cell(visit, cell, own_cell(visit, dword) | mask);
-            if (next == CONFLICT)
-                resolve_conflict(visit, lane, cell, offset, bytes);
-            else if (next != cell && visit->records)
-                __atomic_store_n(place, next, __ATOMIC_RELEASE);
+        uint64_t offset = access->at[lane] + bias;
+        if (offset == last && visit.mode == MODE_READ)
+            continue;
+        last = offset;
+        if (offset % 4 + size <= 4) {
+            visit_cell(&visit, lane, offset, size);
+            continue;
         }
-        if (access->wave->status == WAVE_STOPPED)
-            return;
+        for (uint64_t end = offset + size, bytes; offset < end; offset += bytes) {
+            bytes = MIN(4 - offset % 4, end - offset);
+            visit_cell(&visit, lane, offset, bytes);
+        }
     }
 }
 
@@ -299,35 +369,128 @@ INLINE bool visit_range(const struct visit *visit, uint64_t offset, size_t count
     return next != CONFLICT;
 }
 
-INLINE void visit_runs(const struct visit *visit, size_t dwords)
+INLINE void visit_runs(const struct visit *visit, uint64_t runs, size_t dwords)
 {
     const struct access *access = visit->access;
     bool is_read = visit->mode == MODE_READ;
-    for (size_t first = 0; first < (size_t)access->runs * RUN; first += RUN) {
-        if (is_read && first && access->at[first] == access->at[first - RUN])
-            continue;
-        if (!visit_range(visit, access->at[first] + access->bias, dwords))
-            visit_lanes(visit, (is_read && !access->stride ? 1 : low_bits(RUN)) << first);
+    uint64_t last = UINT64_MAX;
+    FOR_ACTIVE (first, runs & RUN_STARTS) {
+        uint64_t offset = access_offset(access, first);
+        if ((offset != last || !is_read) && !visit_range(visit, offset, dwords))
+            visit_lanes(visit, low_bits(RUN) << first);
+        last = offset;
     }
 }
 
 INLINE void visit_all(const struct visit *visit)
 {
     const struct access *access = visit->access;
-    uint64_t bytes = access_is_dense(access) ? access_run_bytes(access) : 1;
+    uint64_t bytes = access_run_bytes(access);
+    uint64_t dense = bytes % 4 ? 0 : access_dense_runs(access);
     if (bytes == 4)
-        visit_runs(visit, 1);
+        visit_runs(visit, dense, 1);
     else if (bytes == 64)
-        visit_runs(visit, 16);
-    else if (bytes % 4 == 0)
-        visit_runs(visit, bytes / 4);
+        visit_runs(visit, dense, 16);
     else
-        visit_lanes(visit, access->lanes);
+        visit_runs(visit, dense, bytes / 4);
+    if (access->lanes != dense)
+        visit_lanes(visit, access->lanes & ~dense);
 }
 
 VECTORISED static void visit_updated(const struct visit *visit)
 {
     visit_all(visit);
+}
+
+VECTORISED static void visit_read(const struct access *access)
+{
+    struct visit visit = begin_visit(access, MODE_READ);
+    visit_all(&visit);
+}
+
+/* In the log it is followed by `at`: one for each run, or for each lane unless all are in runs. */
+struct logged_read {
+    uint64_t lanes, runs;
+    int32_t stride;
+    uint32_t bias;
+    uint16_t wave, bytes;
+    bool after_waves;
+} __attribute__((may_alias));
+
+#define HEADER_WORDS (sizeof(struct logged_read) / sizeof(uint32_t))
+
+/* Enters the deferred reads in the cells. Nothing had written near them, so none is a race yet. */
+static void replay_reads(struct group *group)
+{
+    struct deferred_reads *deferred = &group->checks->deferred;
+    struct access access = {.space = TRACE_LDS, .region = group->lds};
+    for (const uint32_t *word = deferred->log; word < deferred->log + deferred->used;) {
+        const struct logged_read *read = (const struct logged_read *)word;
+        bool by_runs = read->runs == read->lanes;
+        word += HEADER_WORDS;
+        for (uint32_t i = 0; i < ROW; i++)
+            access.at[i] = read->bias + (by_runs ? word[i / RUN] + (uint32_t)read->stride * (i % RUN)
+                                                 : word[i]);
+        word += by_runs ? ROW / RUN : ROW;
+        access.wave = &group->waves[read->wave];
+        access.form.bytes = (uint8_t)read->bytes;
+        access.lanes = read->lanes;
+        access.runs = read->runs;
+        access.stride = read->stride;
+        struct visit visit = begin_visit(&access, MODE_READ);
+        visit.after_waves = read->after_waves;
+        visit.checks = false;
+        visit_updated(&visit);
+    }
+    deferred->read_blocks = 0;
+    deferred->used = 0;
+}
+
+INLINE uint64_t blocks_of(const struct access *access, const struct deferred_reads *deferred)
+{
+    uint64_t first = ((uint64_t)access->lowest + access->bias) >> deferred->block_shift;
+    uint64_t last = ((uint64_t)access->highest + access->bias + access->form.bytes - 1) >>
+                    deferred->block_shift;
+    return (UINT64_C(2) << last) - (UINT64_C(1) << first);
+}
+
+INLINE bool defer_read(const struct access *access)
+{
+    struct wave *wave = access->wave;
+    struct deferred_reads *deferred = &wave->group->checks->deferred;
+    uint64_t blocks = blocks_of(access, deferred);
+    if (blocks & deferred->written_blocks)
+        return false;
+    if (deferred->used + HEADER_WORDS + ROW > LOG_WORDS)
+        replay_reads(wave->group);
+    uint32_t *word = deferred->log + deferred->used;
+    struct logged_read *read = (struct logged_read *)word;
+    read->lanes = access->lanes;
+    read->runs = access->runs;
+    read->stride = (int32_t)access->stride;
+    read->bias = (uint32_t)access->bias;
+    read->wave = (uint16_t)wave->index;
+    read->bytes = access->form.bytes;
+    read->after_waves = wave->checks->has_acquired;
+    deferred->read_blocks |= blocks;
+    if (access->runs == access->lanes) {
+        for (size_t i = 0; i < ROW / RUN; i++)
+            word[HEADER_WORDS + i] = access->at[i * RUN];
+        deferred->used += HEADER_WORDS + ROW / RUN;
+    } else {
+        row_blend(word + HEADER_WORDS, access->at, UINT64_MAX);
+        deferred->used += HEADER_WORDS + ROW;
+    }
+    return true;
+}
+
+static void note_lds_update(const struct access *access)
+{
+    struct deferred_reads *deferred = &access->wave->group->checks->deferred;
+    uint64_t blocks = blocks_of(access, deferred);
+    if (blocks & deferred->read_blocks)
+        replay_reads(access->wave->group);
+    deferred->written_blocks |= blocks;
 }
 
 static void acquire(const struct access *access)
@@ -341,12 +504,10 @@ static void acquire(const struct access *access)
 /* In LDS, a volatile read outside a polling loop is no way to synchronise. */
 VECTORISED void race_read(const struct access *access)
 {
-    if (access->form.polls || (access->form.coherent && access->space != TRACE_LDS)) {
+    if (access->form.polls || (access->form.coherent && access->space != TRACE_LDS))
         acquire(access);
-        return;
-    }
-    struct visit visit = begin_visit(access, MODE_READ);
-    visit_all(&visit);
+    else if (access->space != TRACE_LDS || !defer_read(access))
+        visit_read(access);
 }
 
 static enum mode update_mode(const struct access *access)
@@ -364,38 +525,35 @@ static enum mode update_mode(const struct access *access)
 static uint64_t idle_lanes(const struct access *access)
 {
     const uint8_t *written = access->region.written;
-    const uint32_t *first_row = access->wave->v[access->reg];
-    unsigned bytes = access->form.bytes;
-    uint64_t idle = 0;
-    FOR_ACTIVE (lane, access->space == TRACE_GLOBAL ? access->lanes : 0) {
+    uint64_t idle = access->space == TRACE_GLOBAL ? transfer_unchanged_lanes(access) : 0;
+    FOR_ACTIVE (lane, written ? idle : 0) {
         uint64_t offset = access_offset(access, lane);
-        if (bytes >= 4 && memcmp(access->region.host + offset, &first_row[lane], 4) != 0)
-            continue;
-        if ((!written || (written[offset / 8] >> offset % 8 & 1)) &&
-            stores_what_is_there(access, lane, offset, bytes))
-            idle |= UINT64_C(1) << lane;
+        if (!(written[offset / 8] >> offset % 8 & 1))
+            idle &= ~(UINT64_C(1) << lane);
     }
     return idle;
 }
 
 static bool lanes_may_overlap(const struct access *access)
 {
-    if (!access->runs || access->stride < access->form.bytes)
-        return access->lanes & (access->lanes - 1);
-    for (size_t first = RUN; first < (size_t)access->runs * RUN; first += RUN)
-        if (access->at[first] < access->at[first - RUN] + access_run_bytes(access))
-            return true;
-    return false;
+    uint64_t end = 0;
+    if (access->runs == access->lanes && access->stride == access->form.bytes) {
+        FOR_RUNS (first, access->runs) {
+            if (access->at[first] < end)
+                return true;
+            end = access->at[first] + access_run_bytes(access);
+        }
+        return false;
+    }
+    return access->lanes & (access->lanes - 1);
 }
 
 /* After the store: a lane whose value is not in memory has lost to another of the same wave. */
 static void check_lanes_agree(const struct access *access)
 {
     unsigned bytes = access->form.bytes;
-    FOR_ACTIVE (lane, access->lanes) {
+    FOR_ACTIVE (lane, access->lanes & ~transfer_unchanged_lanes(access)) {
         uint64_t offset = access_offset(access, lane);
-        if (stores_what_is_there(access, lane, offset, bytes))
-            continue;
         FOR_ACTIVE (other, access->lanes & ~low_bits((unsigned)lane + 1)) {
             uint32_t mine[4] = {0};
             uint32_t theirs[4] = {0};
@@ -420,6 +578,8 @@ void race_update(const struct access *access, void (*transfer)(const struct acce
     struct visit visit = begin_visit(access, update_mode(access));
     bool is_write = access->form.kind == ACCESS_WRITE;
     uint64_t idle = is_write ? idle_lanes(access) : 0;
+    if (access->space == TRACE_LDS)
+        note_lds_update(access);
     visit.records = false;
     visit_updated(&visit);
     if (access->wave->status == WAVE_STOPPED)

@@ -8,14 +8,18 @@ enum counter {
     COUNTER_VECTOR_MEMORY,
     COUNTER_LDS,
     COUNTER_SCALAR_MEMORY,
-    COUNTERS = 4
+    COUNTERS
 };
 
-/* A ticket is a number that grows with each load, times COUNTERS, plus its counter. */
-struct wait_state {
-    uint64_t issued[COUNTERS], done[COUNTERS]; /* tickets */
-    bool any_pending;
-    uint64_t scalar[SGPR_COUNT], vector[VGPR_COUNT]; /* the ticket of the last load into each */
+/* The hardware holds back an instruction that would take a counter beyond this. */
+#define MOST_PENDING 64
+
+/* The instructions on one counter that no wait has covered, in a ring. */
+struct pending {
+    unsigned oldest, next;
+    uint64_t all_fills;
+    uint64_t fills[MOST_PENDING]; /* inst.fills, or 0 if its result does not depend on this counter */
+    const struct inst *insts[MOST_PENDING];
 };
 
 /* The read that an uninitialised value came from. */
@@ -48,29 +52,54 @@ struct wave_checks {
     bool has_acquired; /* since the last barrier, it has read something meant to synchronise */
     bool has_fenced;   /* so a store may be meant to */
     struct barrier_state barrier;
-    struct wait_state wait;
+    struct pending pending[COUNTERS];
     struct taint_state taint;
+};
+
+/*
+ * Reads of LDS that are not yet in the cells. Most never need to be, since nothing writes near
+ * them before the next barrier. LDS is divided into 64 blocks to tell what is near.
+ */
+struct deferred_reads {
+    unsigned block_shift;
+    uint64_t read_blocks, written_blocks; /* since the last barrier */
+    uint32_t *log;
+    size_t used;
 };
 
 struct group_checks {
     uint64_t serial;
-    unsigned epoch;                      /* barriers passed */
-    bool has_acquired;                   /* through global memory */
-    uint64_t *lds_cells;                 /* one for each dword */
+    unsigned epoch;      /* barriers passed */
+    bool has_acquired;   /* through global memory */
+    uint64_t *lds_cells; /* one for each dword */
+    struct deferred_reads deferred;
     struct origin stored[TRACE_LDS + 1]; /* by space: the first uninitialised value stored there */
 };
 
-void wait_group_start(struct wait_state *state);
+/* Sets wave->watched from the loads that are pending. A tainted wave has everything watched. */
+INLINE void check_update_watch(struct wave *wave)
+{
+    const struct wave_checks *checks = wave->checks;
+    wave->watched = checks->taint.any ? UINT64_MAX : USES_CHECKS;
+    for (size_t i = 0; i < COUNTERS; i++)
+        wave->watched |= checks->pending[i].all_fills;
+}
+
+void wait_group_start(struct wave *wave);
 /* Faults if the instruction reads a register that a load has yet to fill, and keeps count. */
 void wait_step(struct wave *wave, const struct inst *inst);
 
 void taint_group_start(struct taint_state *state);
 /* Runs the instruction and follows uninitialised values through it. Only while taint.any. */
 void taint_run(struct wave *wave, const struct inst *inst);
-void taint_before_access(const struct access *access);
+void taint_before_load(const struct access *access);
+void taint_before_update(const struct access *access);
 void taint_after_store(const struct access *access);
 void taint_scalar_load(const struct access *access);
 
+void race_attach(struct group *group);
+void race_detach(struct group *group);
+void race_pass_barrier(struct group *group);
 void race_group_start(struct group *group);
 void race_read(const struct access *access);
 /* Checks a write or an atomic update, calls `transfer`, and records it. */

@@ -94,12 +94,19 @@ static struct taint lane_taint(struct taint_state *state, const struct operand *
     return taint;
 }
 
-static void set_vector(struct taint_state *state, unsigned reg, uint64_t lanes, struct taint taint)
+static void start_following(struct wave *wave)
 {
+    state_of(wave)->any = true;
+    check_update_watch(wave);
+}
+
+static void set_vector(struct wave *wave, unsigned reg, uint64_t lanes, struct taint taint)
+{
+    struct taint_state *state = state_of(wave);
     state->vector[reg] = (state->vector[reg] & ~lanes) | (taint.mask & lanes);
     if (taint.mask & lanes) {
         *origin_of(state, OPERAND_VGPR, reg) = taint.origin;
-        state->any = true;
+        start_following(wave);
     }
 }
 
@@ -187,7 +194,7 @@ static void follow_lanewise(struct wave *wave, const struct inst *inst)
         if (dst->part == PART_WORD_1 && inst->mods.dst_unused == UNUSED_PRESERVE)
             results[0].mask &= state->vector[dst->reg];
         for (unsigned i = 0; i < dst->count; i++)
-            set_vector(state, dst->reg + i, lanes, results[i]);
+            set_vector(wave, dst->reg + i, lanes, results[i]);
     }
 }
 
@@ -208,7 +215,7 @@ static void follow_permute(struct wave *wave, const struct inst *inst)
     taint.mask = 0;
     for (unsigned lane = 0; lane < ROW; lane++)
         taint.mask |= (uint64_t)wave->v[VGPR_SPARE + 1][lane] << lane;
-    set_vector(state, inst->dst[0].reg, wave_exec(wave), taint);
+    set_vector(wave, inst->dst[0].reg, wave_exec(wave), taint);
 }
 
 static void follow_read_lane(struct wave *wave, const struct inst *inst)
@@ -337,23 +344,23 @@ INLINE const uint8_t *map_of(const struct access *access)
     return assumed ? NULL : access->region.written;
 }
 
-/* A quick test, which may say no where only bytes beside the access are unwritten. */
-INLINE bool runs_are_written(const struct access *access, const uint8_t *written)
+/* The bits that are missing from up to 56 bytes' part of the map. */
+INLINE uint64_t gaps_at(const uint8_t *written, uint64_t offset, uint64_t bytes)
 {
+    return ~*(const loose_u64 *)(written + offset / 8) >> offset % 8 & ((UINT64_C(1) << bytes) - 1);
+}
+
+INLINE bool is_wholly_written(const struct access *access, const uint8_t *written)
+{
+    uint64_t dense = access_dense_runs(access);
     uint64_t bytes = access_run_bytes(access);
-    uint64_t all = UINT64_MAX;
-    for (size_t first = 0; first < (size_t)access->runs * RUN; first += RUN) {
-        uint64_t offset = access->at[first] + access->bias;
-        const uint8_t *bits = written + offset / 8;
-        const uint8_t *last = written + (offset + bytes - 1) / 8;
-        for (uint64_t word; bits + 7 <= last; bits += 8) {
-            memcpy(&word, bits, sizeof(word));
-            all &= word;
-        }
-        for (; bits <= last; bits++)
-            all &= *bits | ~UINT64_C(0xff);
-    }
-    return all == UINT64_MAX;
+    uint64_t gaps = 0;
+    for (uint64_t done = 0; dense && done < bytes; done += 32)
+        FOR_RUNS (first, dense)
+            gaps |= gaps_at(written + done / 8, access_offset(access, first), MIN(bytes - done, 32));
+    FOR_ACTIVE (lane, access->lanes & ~dense)
+        gaps |= gaps_at(written, access_offset(access, lane), access->form.bytes);
+    return !gaps;
 }
 
 /* The lanes in which dword `index` of the access is wholly unwritten. */
@@ -390,7 +397,7 @@ static void follow_load(const struct access *access, const uint8_t *written)
         struct taint taint = memory_taint(access, written, i);
         if (access->form.part == PART_WORD_1)
             taint.mask &= state->vector[access->reg];
-        set_vector(state, access->reg + i, access->lanes, taint);
+        set_vector(access->wave, access->reg + i, access->lanes, taint);
     }
 }
 
@@ -423,25 +430,26 @@ static void check_atomic(const struct access *access, const uint8_t *written)
     if (old.mask && access->form.atomic != ATOMIC_SWAP)
         report(access->wave, old.origin, "is the start of an atomic update");
     for (unsigned i = 0; inst->dst_count && i < inst->dst[0].count; i++)
-        set_vector(state, inst->dst[0].reg + i, access->lanes, old);
+        set_vector(access->wave, inst->dst[0].reg + i, access->lanes, old);
 }
 
-void taint_before_access(const struct access *access)
+VECTORISED void taint_before_load(const struct access *access)
 {
     const uint8_t *written = map_of(access);
-    bool any = state_of(access->wave)->any;
-    if (access->form.kind == ACCESS_WRITE) {
-        if (any && access->region.allocation &&
-            access->region.allocation->kind != SIM_MEMORY_INTERNAL)
-            check_output(access);
-        return;
-    }
-    if (written && access_is_dense(access) && runs_are_written(access, written))
-        written = NULL;
-    if (access->form.kind == ACCESS_ATOMIC)
-        check_atomic(access, written);
-    else if (written || any)
+    if (written && !is_wholly_written(access, written))
         follow_load(access, written);
+    else if (state_of(access->wave)->any)
+        follow_load(access, NULL);
+}
+
+void taint_before_update(const struct access *access)
+{
+    const uint8_t *written = map_of(access);
+    const struct sim_allocation *allocation = access->region.allocation;
+    if (access->form.kind == ACCESS_ATOMIC)
+        check_atomic(access, written && !is_wholly_written(access, written) ? written : NULL);
+    else if (state_of(access->wave)->any && allocation && allocation->kind != SIM_MEMORY_INTERNAL)
+        check_output(access);
 }
 
 void taint_after_store(const struct access *access)
@@ -455,8 +463,8 @@ void taint_after_store(const struct access *access)
         if (taint.mask && !first->inst)
             *first = taint.origin;
         FOR_ACTIVE (lane, taint.mask)
-            region_mark(&access->region, access_offset(access, lane) + 4 * i,
-                        MIN(access->form.bytes, 4), false);
+            region_forget(&access->region, access_offset(access, lane) + 4 * i,
+                          MIN(access->form.bytes, 4));
     }
 }
 
@@ -470,6 +478,6 @@ void taint_scalar_load(const struct access *access)
             continue;
         state->scalar[reg] = UINT32_MAX;
         *origin_of(state, OPERAND_SGPR, reg) = taint.origin;
-        state->any = true;
+        start_following(access->wave);
     }
 }

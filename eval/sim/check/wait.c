@@ -4,79 +4,80 @@
  */
 #include "eval/sim/check/state.h"
 
-void wait_group_start(struct wait_state *state)
+void wait_group_start(struct wave *wave)
 {
-    memcpy(state->done, state->issued, sizeof(state->done));
-    state->any_pending = false;
+    for (size_t i = 0; i < COUNTERS; i++) {
+        struct pending *pending = &wave->checks->pending[i];
+        pending->oldest = pending->next = 0;
+        pending->all_fills = 0;
+    }
 }
 
-INLINE uint64_t *tickets_of(struct wait_state *state, const struct operand *operand)
+static void report(struct wave *wave, const struct operand *source, const struct inst *load,
+                   enum counter counter)
 {
-    return operand->kind == OPERAND_VGPR ? &state->vector[operand->reg]
-                                         : &state->scalar[operand->reg];
-}
-
-static void report(struct wave *wave, const struct operand *operand, unsigned reg, uint64_t ticket)
-{
-    const char *file = operand->kind == OPERAND_SGPR ? "s" : reg < VGPR_ACCUMULATORS ? "v" : "a";
+    unsigned reg = MAX(source->reg, load->dst[0].reg);
+    const char *file = source->kind == OPERAND_SGPR ? "s" : reg < VGPR_ACCUMULATORS ? "v" : "a";
     wave_fault(wave, SIM_FAULT_MISSING_WAIT, first_lane(wave_exec(wave)), 0,
-               "'%s' reads %s%u before the load into it is known to be complete; it needs an "
-               "s_waitcnt on %s",
-               wave->current->text, file, reg % VGPR_ACCUMULATORS,
-               ticket % COUNTERS == COUNTER_VECTOR_MEMORY ? "vmcnt" : "lgkmcnt");
+               "'%s' reads %s%u before '%s' is known to be complete; it needs an s_waitcnt on %s",
+               wave->current->text, file, reg % VGPR_ACCUMULATORS, load->text,
+               counter == COUNTER_VECTOR_MEMORY ? "vmcnt" : "lgkmcnt");
 }
 
-INLINE void check_sources(struct wave *wave, const struct inst *inst)
+static void check_sources(struct wave *wave, const struct inst *inst, enum counter counter)
 {
-    struct wait_state *state = &wave->checks->wait;
-    for (const struct operand *source = inst->src; source < inst->src + inst->src_count; source++) {
-        if (source->kind != OPERAND_VGPR && source->kind != OPERAND_SGPR)
+    const struct pending *pending = &wave->checks->pending[counter];
+    for (unsigned i = pending->oldest; i != pending->next; i++) {
+        if (!(pending->fills[i % MOST_PENDING] & inst->uses))
             continue;
-        const uint64_t *tickets = tickets_of(state, source);
-        for (unsigned i = 0; i < source->count; i++)
-            if (tickets[i] > state->done[tickets[i] % COUNTERS] && wave_exec(wave))
-                report(wave, source, source->reg + i, tickets[i]);
+        const struct inst *load = pending->insts[i % MOST_PENDING];
+        for (unsigned k = 0; k < inst->src_count; k++)
+            if (operand_overlaps(&inst->src[k], &load->dst[0]) && wave_exec(wave))
+                report(wave, &inst->src[k], load, counter);
     }
 }
 
 /* Loads on one counter complete in order, so all but the last `outstanding` are done. */
-static void complete(struct wait_state *state, enum counter counter, uint64_t outstanding)
+INLINE void complete(struct pending *pending, unsigned outstanding)
 {
-    if (outstanding != NO_WAIT && state->issued[counter] >= outstanding * COUNTERS)
-        state->done[counter] =
-            MAX(state->done[counter], state->issued[counter] - outstanding * COUNTERS);
+    if (pending->next - pending->oldest <= outstanding)
+        return;
+    uint64_t fills = 0;
+    pending->oldest = pending->next - outstanding;
+    for (unsigned i = pending->oldest; i != pending->next; i++)
+        fills |= pending->fills[i % MOST_PENDING];
+    pending->all_fills = fills;
 }
 
-static uint64_t issue(struct wait_state *state, enum counter counter)
+INLINE void issue(struct wave *wave, enum counter counter, const struct inst *inst, uint64_t fills)
 {
-    return state->issued[counter] = (state->issued[counter] | counter) + COUNTERS;
+    struct pending *pending = &wave->checks->pending[counter];
+    pending->oldest += pending->next - pending->oldest == MOST_PENDING;
+    pending->fills[pending->next % MOST_PENDING] = fills;
+    pending->insts[pending->next++ % MOST_PENDING] = inst;
+    pending->all_fills |= fills;
+    wave->watched |= fills;
 }
 
 void wait_step(struct wave *wave, const struct inst *inst)
 {
-    struct wait_state *state = &wave->checks->wait;
+    struct pending *pending = wave->checks->pending;
     unsigned counters = inst->memory.counters;
     if (inst->class == CLASS_WAIT) {
-        complete(state, COUNTER_VECTOR_MEMORY, inst->mods.vmcnt);
-        complete(state, COUNTER_LDS, inst->mods.lgkmcnt);
-        complete(state, COUNTER_SCALAR_MEMORY, inst->mods.lgkmcnt ? NO_WAIT : 0);
-        state->any_pending = memcmp(state->done, state->issued, sizeof(state->done)) != 0;
+        complete(&pending[COUNTER_VECTOR_MEMORY], inst->mods.vmcnt);
+        complete(&pending[COUNTER_LDS], inst->mods.lgkmcnt);
+        if (!inst->mods.lgkmcnt)
+            complete(&pending[COUNTER_SCALAR_MEMORY], 0);
+        check_update_watch(wave);
         return;
     }
-    if (state->any_pending)
-        check_sources(wave, inst);
-    if (inst->class == CLASS_FENCE)
-        issue(state, COUNTER_VECTOR_MEMORY);
-    if (!counters)
-        return;
-
-    /* A flat load counts on both, and is taken to need the second. */
-    uint64_t ticket = 0;
+    for (enum counter counter = 0; counter < COUNTERS; counter++)
+        if (pending[counter].all_fills & inst->uses)
+            check_sources(wave, inst, counter);
+    /* A flat load counts on both, and is taken to need the first. */
+    if ((counters & COUNTS_VM) || inst->class == CLASS_FENCE)
+        issue(wave, COUNTER_VECTOR_MEMORY, inst, inst->fills);
     if (counters & COUNTS_LGKM)
-        ticket = issue(state, counters & COUNTS_UNORDERED ? COUNTER_SCALAR_MEMORY : COUNTER_LDS);
-    if (counters & COUNTS_VM)
-        ticket = issue(state, COUNTER_VECTOR_MEMORY);
-    for (unsigned i = 0; inst->dst_count && i < inst->dst[0].count; i++)
-        tickets_of(state, &inst->dst[0])[i] = ticket;
-    state->any_pending = true;
+        issue(wave, counters & COUNTS_UNORDERED ? COUNTER_SCALAR_MEMORY : COUNTER_LDS, inst,
+              counters & COUNTS_VM ? 0 : inst->fills);
 }

@@ -47,43 +47,57 @@ static void fault_local(const struct access *access, unsigned lane)
                may_overflow ? "; the stack may have overflowed" : "");
 }
 
-/* Gives every lane its own address. */
-static void spell_out(struct access *access)
+/* Looks again, at the complete runs alone. */
+INLINE void find_runs(struct access *access)
 {
-    for (size_t first = 0; first < (size_t)access->runs * RUN; first += RUN)
-        for (size_t i = 1; i < RUN; i++)
-            access->at[first + i] = access->at[first] + (uint64_t)access->stride * i;
-    access->runs = 0;
-}
-
-VECTORISED static uint64_t irregular_lanes_inside(const struct access *access, uint64_t last)
-{
-    uint64_t inside = 0;
-    for (uint64_t lane = 0; lane < ROW; lane++)
-        inside |= (uint64_t)(access->at[lane] + access->bias <= last) << lane;
-    return inside & access->lanes;
-}
-
-INLINE bool runs_inside(const struct access *access, uint64_t last)
-{
-    uint64_t span = (uint64_t)access->stride * (RUN - 1);
-    for (size_t first = 0; first < (size_t)access->runs * RUN; first += RUN) {
-        uint64_t offset = access->at[first] + access->bias;
-        if (offset > last || offset + span > last)
-            return false;
+    const uint32_t *at = access->at;
+    uint64_t runs = 0;
+    for (size_t first = 0; first < ROW; first += RUN)
+        runs |= (uint16_t)(access->lanes >> first) == UINT16_MAX ? low_bits(RUN) << first : 0;
+    int32_t stride = runs ? (int32_t)(at[first_lane(runs) + 1] - at[first_lane(runs)]) : 0;
+    u32x8 uneven = {0};
+    FOR_RUNS (first, runs) {
+        uneven |= (VECTOR_AT(at + first) - VECTOR_RAMP * (uint32_t)stride) ^ at[first];
+        uneven |= (VECTOR_AT(at + first + 8) - (VECTOR_RAMP + 8) * (uint32_t)stride) ^ at[first];
+        runs = at[first] + (int64_t)stride * (RUN - 1) == at[first + RUN - 1] ? runs : 0;
     }
-    return true;
+    access->runs = vector_fold(&uneven) ? 0 : runs;
+    access->stride = stride;
 }
 
-/* The lanes whose bytes lie in the region. Unless that is all of them, the runs are dissolved. */
-INLINE uint64_t lanes_inside(struct access *access)
+VECTORISED void access_aim_irregular(struct access *access)
 {
-    bool has_room = access->region.size >= access->form.bytes;
-    uint64_t last = access->region.size - access->form.bytes;
-    if (access->runs && has_room && runs_inside(access, last))
-        return access->lanes;
-    spell_out(access);
-    return has_room ? irregular_lanes_inside(access, last) : 0;
+    uint32_t active[ROW] ALIGNED_ROWS;
+    uint32_t lowest = UINT32_MAX;
+    uint32_t highest = 0;
+    row_fill(active, access->at[first_lane(access->lanes)]);
+    row_blend(active, access->at, access->lanes);
+    for (size_t i = 0; i < ROW; i++) {
+        lowest = MIN(lowest, active[i]);
+        highest = MAX(highest, active[i]);
+    }
+    access->lowest = lowest;
+    access->highest = highest;
+    find_runs(access);
+}
+
+INLINE bool holds(const struct access *access, uint64_t at)
+{
+    uint64_t offset = at + access->bias;
+    return offset < access->region.size && offset + access->form.bytes <= access->region.size;
+}
+
+INLINE bool is_inside(const struct access *access)
+{
+    return holds(access, (uint64_t)access->lowest) && holds(access, (uint64_t)access->highest);
+}
+
+static uint64_t lanes_outside(const struct access *access)
+{
+    uint64_t outside = 0;
+    FOR_ACTIVE (lane, access->lanes)
+        outside |= (uint64_t)!holds(access, access->at[lane]) << lane;
+    return outside;
 }
 
 VECTORISED static void trace_addresses(const struct access *access)
@@ -91,14 +105,8 @@ VECTORISED static void trace_addresses(const struct access *access)
     uint64_t addresses[ROW] ALIGNED_ROWS;
     const struct sim_allocation *allocation = access->region.allocation;
     uint64_t bias = access->bias + (allocation ? allocation->base : 0);
-    if (access->runs) {
-        for (size_t first = 0; first < ROW; first += RUN)
-            for (uint64_t i = 0; i < RUN; i++)
-                addresses[first + i] = access->at[first] + bias + (uint64_t)access->stride * i;
-    } else {
-        for (size_t lane = 0; lane < ROW; lane++)
-            addresses[lane] = access->at[lane] + bias;
-    }
+    for (size_t lane = 0; lane < ROW; lane++)
+        addresses[lane] = access->at[lane] + bias;
     trace_memory(access->wave->trace, &(struct trace_access){access->space, access->form.bytes,
                                                              access->lanes, addresses});
 }
@@ -133,7 +141,7 @@ static bool is_aligned(const struct access *access)
 {
     FOR_ACTIVE (lane, access->lanes) {
         uint64_t offset = access_offset(access, lane);
-        if ((uintptr_t)(access->region.host + offset) % access->form.bytes == 0)
+        if (!((uintptr_t)(access->region.host + offset) & (access->form.bytes - 1U)))
             continue;
         char place[256];
         region_describe(access->space, access->region.allocation, offset, place, sizeof(place));
@@ -174,12 +182,8 @@ static void carry_out_with_care(const struct access *access)
     struct wave *wave = access->wave;
     if (wave->status == WAVE_STOPPED || (access->form.kind == ACCESS_ATOMIC && !is_aligned(access)))
         return;
-    if (access->space == TRACE_GLOBAL) {
-        if (communicates(&access->form))
-            group_take_turn(wave->group);
-        if (wave->group->options->extents)
-            footprint_add(wave->group->footprint, access);
-    }
+    if (access->space == TRACE_GLOBAL && communicates(&access->form))
+        group_take_turn(wave->group);
     if (wave->checks)
         check_access(access, transfer);
     else
@@ -189,47 +193,49 @@ static void carry_out_with_care(const struct access *access)
 INLINE void carry_out(const struct access *access)
 {
     const struct memory_form *form = &access->form;
-    if (form->kind == ACCESS_READ && !communicates(form) && !access->wave->group->is_watched)
-        transfer_load(access);
-    else
+    if (form->kind != ACCESS_READ || communicates(form)) {
         carry_out_with_care(access);
+        return;
+    }
+    if (access->wave->checks)
+        check_read(access);
+    transfer_load(access);
 }
 
 /* Faults unless all lanes lie inside the access's region. */
 INLINE bool fits_locally(struct access *access)
 {
-    uint64_t outside = access->lanes & ~lanes_inside(access);
-    if (outside)
-        fault_local(access, first_lane(outside));
-    else if (access->lanes)
-        trace(access);
-    return access->lanes && !outside;
+    if (!is_inside(access)) {
+        fault_local(access, first_lane(lanes_outside(access)));
+        return false;
+    }
+    trace(access);
+    return true;
 }
 
 void access_lds(struct access *access, uint64_t displacement)
 {
     access->space = TRACE_LDS;
     access->region = access->wave->group->lds;
-    access->bias = displacement;
+    access->bias = displacement - ACCESS_LOCAL_SHIFT;
     if (fits_locally(access))
         carry_out(access);
 }
 
 /* Each lane's private memory follows the last's, so the wave's scratch is one region. */
-void access_scratch(struct access *access, uint64_t displacement)
+VECTORISED void access_scratch(struct access *access, uint64_t displacement)
 {
-    struct region scratch = group_scratch(access->wave);
-    uint64_t pitch = access->wave->group->scratch_pitch;
+    uint32_t pitch = (uint32_t)access->wave->group->scratch_pitch;
     access->space = TRACE_SCRATCH;
     access->region = (struct region){.size = access->wave->group->scratch_bytes};
-    access->bias = displacement;
+    access->bias = displacement - ACCESS_LOCAL_SHIFT;
     if (!fits_locally(access))
         return;
-    for (size_t lane = 0; lane < ROW; lane += access->runs ? RUN : 1)
-        access->at[lane] += lane * pitch;
-    if (access->runs)
-        access->stride += (int64_t)pitch;
-    access->region = scratch;
+    FOR_VECTORS (i, ROW)
+        VECTOR_AT(access->at + i) += (VECTOR_RAMP + (uint32_t)i) * pitch + (uint32_t)access->bias;
+    access->bias = 0;
+    access->stride += pitch;
+    access->region = group_scratch(access->wave);
     carry_out(access);
 }
 
@@ -242,50 +248,36 @@ INLINE void enter_allocation(struct access *access, struct sim_allocation *alloc
     access->bias = displacement - allocation->base;
 }
 
-/* The lanes may point into several allocations. */
-void access_global(struct access *access, uint64_t displacement)
+/* The lanes point into several allocations, or outside any. */
+static void access_allocations(struct access *access, uint64_t displacement)
 {
-    uint64_t all = access->lanes;
-    for (uint64_t rest = all; rest; rest &= ~access->lanes) {
+    for (uint64_t rest = access->lanes; rest; rest &= ~access->lanes) {
         uint64_t address = access->at[first_lane(rest)] + displacement;
         struct sim_allocation *allocation = sim_memory_near(address);
         if (!allocation || !sim_allocation_holds(allocation, address, access->form.bytes)) {
             fault_global(access, first_lane(rest), address);
-            break;
+            return;
         }
         enter_allocation(access, allocation, displacement);
         access->lanes = rest;
-        access->lanes = lanes_inside(access);
+        access->lanes &= ~lanes_outside(access);
+        access_aim_irregular(access);
         trace(access);
         carry_out(access);
     }
-    access->lanes = all;
 }
 
-static uint64_t lanes_in_aperture(const struct access *access, uint64_t aperture)
+void access_global(struct access *access, uint64_t displacement)
 {
-    uint64_t lanes = 0;
-    size_t step = access->runs ? RUN : 1;
-    for (size_t lane = 0; lane < ROW; lane += step)
-        if (access->at[lane] >> 32 == aperture >> 32)
-            lanes |= low_bits((unsigned)step) << lane;
-    return lanes & access->lanes;
-}
-
-void access_flat(struct access *access, uint64_t displacement)
-{
-    uint64_t all = access->lanes;
-    uint64_t shared = lanes_in_aperture(access, SIM_SHARED_APERTURE);
-    uint64_t private = lanes_in_aperture(access, SIM_PRIVATE_APERTURE);
-    uint64_t global = all & ~shared & ~private;
-    if (global != all && shared != all && private != all)
-        spell_out(access);
-    if ((access->lanes = global))
-        access_global(access, displacement);
-    if ((access->lanes = shared))
-        access_lds(access, displacement - SIM_SHARED_APERTURE);
-    if ((access->lanes = private))
-        access_scratch(access, displacement - SIM_PRIVATE_APERTURE);
+    struct sim_allocation *allocation = sim_memory_near((uint64_t)access->lowest + displacement);
+    if (allocation)
+        enter_allocation(access, allocation, displacement);
+    if (!allocation || !is_inside(access)) {
+        access_allocations(access, displacement);
+        return;
+    }
+    trace(access);
+    carry_out(access);
 }
 
 void access_read_zeros(struct access *access, uint64_t lanes)
@@ -294,7 +286,8 @@ void access_read_zeros(struct access *access, uint64_t lanes)
     access->form.kind = ACCESS_READ;
     access->region = (struct region){zeros, NULL, sizeof(zeros), NULL};
     access->lanes = lanes;
-    access->bias = 0;
+    access->runs = access->bias = 0;
+    access->stride = 0;
     memset(access->at, 0, sizeof(access->at));
     transfer_load(access);
     if (access->wave->checks)
@@ -338,14 +331,12 @@ void access_scalar(struct wave *wave, const struct inst *inst, uint64_t address,
     memcpy(&wave->s[inst->dst[0].reg], allocation->host + offset, access.form.bytes);
     if (wave->trace)
         trace_memory(wave->trace, &(struct trace_access){TRACE_SCALAR, bytes, 1, &address});
-    if (!wave->group->is_watched || allocation->kind == SIM_MEMORY_INTERNAL)
+    if (!wave->checks || allocation->kind == SIM_MEMORY_INTERNAL)
         return;
-    enter_allocation(&access, allocation, 0);
+    enter_allocation(&access, allocation, address);
     access.space = TRACE_SCALAR;
     access.lanes = UINT64_C(1) << lane;
-    access.at[lane] = address;
-    if (wave->group->options->extents)
-        footprint_add(wave->group->footprint, &access);
-    if (wave->checks)
-        check_scalar_load(&access);
+    access.at[lane] = 0;
+    access.stride = access.lowest = access.highest = 0;
+    check_scalar_load(&access);
 }

@@ -12,6 +12,7 @@
 #include "eval/sim/timing/trace.h"
 
 #define RUN 16
+#define RUN_STARTS UINT64_C(0x0001000100010001)
 
 /* An allocation, a workgroup's LDS, or a wave's scratch. */
 struct region {
@@ -28,22 +29,63 @@ struct access {
     struct memory_form form;
     unsigned reg;   /* the first vector register loaded or stored */
     uint64_t lanes; /* that take part */
-    unsigned runs;  /* if not 0, the lanes are exactly this many runs, from lane 0 */
+
+    /* access_aim() fills these in, and `at`. */
+    uint64_t runs; /* the lanes of the complete runs, if all of those step by `stride`; else 0 */
     int64_t stride;
+    int64_t lowest, highest; /* of `at` */
 
     /* The engine fills these in. */
     enum trace_space space;
     struct region region;
     uint64_t bias; /* at[lane] + bias is the offset in the region */
 
-    uint64_t at[ROW] ALIGNED_ROWS; /* by lane; with runs, only the first of each is set */
+    uint32_t at[ROW] ALIGNED_ROWS;
 };
 
-/* Each adds `displacement` to every address. The first two leave the access fit for another use. */
+/* Visits the first lane of each run in a lane mask. */
+#define FOR_RUNS(first, runs) \
+    UNROLLED for (size_t first = 0; first < ROW; first += RUN) if ((runs) >> first & 1)
+
+/* Added to addresses in LDS and scratch, which may be negative before their displacement. */
+#define ACCESS_LOCAL_SHIFT UINT32_C(0x80000000)
+
+void access_aim_irregular(struct access *access);
+
+/* Takes the low halves of the addresses from a row, each plus `shift`. Some lane must be active. */
+INLINE void access_aim(struct access *access, const uint32_t *row, uint32_t shift)
+{
+    uint64_t lanes = access->lanes;
+    int32_t stride = (int32_t)(row[1] - row[0]);
+    u32x8 steps[2] = {VECTOR_RAMP * (uint32_t)stride, (VECTOR_RAMP + 8) * (uint32_t)stride};
+    u32x8 uneven = {0};
+    uint32_t lowest = UINT32_MAX;
+    uint32_t highest = 0;
+    FOR_VECTORS (i, lanes >> 32 ? 64 : 32) {
+        u32x8 addresses = VECTOR_AT(row + i);
+        uint32_t first = row[i - i % RUN];
+        uneven |= (addresses - steps[i / 8 % 2]) ^ first;
+        lowest = MIN(lowest, first + shift);
+        highest = MAX(highest, first + shift);
+        VECTOR_AT(access->at + i) = addresses + shift;
+    }
+    int64_t span = (int64_t)stride * (RUN - 1);
+    access->runs = lanes;
+    access->stride = stride;
+    access->lowest = lowest + MIN(span, 0);
+    access->highest = highest + MAX(span, 0);
+    if ((lanes != UINT64_MAX && lanes != UINT32_MAX) || vector_fold(&uneven) ||
+        (access->lowest | access->highest) >> 32)
+        access_aim_irregular(access);
+}
+
+/*
+ * These carry out an access that is aimed, with `displacement` added to every address. The first
+ * leaves it fit for another use.
+ */
 void access_lds(struct access *access, uint64_t displacement);
 void access_global(struct access *access, uint64_t displacement);
 void access_scratch(struct access *access, uint64_t displacement);
-void access_flat(struct access *access, uint64_t displacement);
 
 /* Gives these lanes of the result the value zero. */
 void access_read_zeros(struct access *access, uint64_t lanes);
@@ -53,15 +95,13 @@ void access_scalar(struct wave *wave, const struct inst *inst, uint64_t address,
 
 INLINE uint64_t access_offset(const struct access *access, size_t lane)
 {
-    if (!access->runs)
-        return access->at[lane] + access->bias;
-    return access->at[lane - lane % RUN] + access->bias + (uint64_t)access->stride * (lane % RUN);
+    return access->at[lane] + access->bias;
 }
 
-/* Whether the bytes of each run are one range without gaps, which starts at its first lane. */
-INLINE bool access_is_dense(const struct access *access)
+/* The runs, if the bytes of each are one range without gaps that starts at its first lane. */
+INLINE uint64_t access_dense_runs(const struct access *access)
 {
-    return access->runs && (access->stride == 0 || access->stride == access->form.bytes);
+    return access->stride == 0 || access->stride == access->form.bytes ? access->runs : 0;
 }
 
 /* The length of that range. */
@@ -88,10 +128,12 @@ void region_describe(enum trace_space space, const struct sim_allocation *alloca
 /* These move the data of an access whose region is known and whose bounds are checked. */
 void transfer_load(const struct access *access);
 void transfer_store(const struct access *access);
+/* The lanes of a store whose data is what memory holds. */
+uint64_t transfer_unchanged_lanes(const struct access *access);
 /* Returns whether memory changed. */
 bool transfer_atomic(const struct access *access);
 
-/* Sets or clears the `written` bits of a range. Other threads may be setting bits beside it. */
-void region_mark(const struct region *region, uint64_t offset, uint64_t bytes, bool written);
+/* Makes a range of LDS or scratch count as not written. */
+void region_forget(const struct region *region, uint64_t offset, uint64_t bytes);
 
 #endif

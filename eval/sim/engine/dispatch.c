@@ -9,6 +9,7 @@
 
 #include <fenv.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -37,7 +38,6 @@ struct worker {
     _Atomic uint64_t position; /* it has nothing unfinished before this */
     uint64_t unreported;       /* instructions */
     uint64_t groups;
-    struct footprint footprint;
     struct group *spare;
     struct group **waiting; /* workgroups set aside */
     size_t waiting_count;
@@ -47,7 +47,6 @@ struct dispatch {
     struct group pattern;
     struct sim_options options;
     uint64_t group_count;
-    struct footprint_table footprint;
     struct worker *workers;
     unsigned worker_count;
     bool has_threads;
@@ -218,7 +217,6 @@ static bool start_next(struct worker *worker)
     struct group *group = worker->spare ? worker->spare : group_make(&dispatch->pattern);
     worker->spare = NULL;
     group->worker = worker;
-    group->footprint = &worker->footprint;
     group_start(group, position);
     if (!advance(worker, group)) {
         dispatch->serial = dispatch->interleaved = true;
@@ -268,7 +266,6 @@ static void work(struct worker *worker)
     }
     worker->position = NO_POSITION;
     report_work(worker);
-    footprint_flush(&worker->footprint);
     if (worker->spare)
         group_free(worker->spare);
     free((void *)worker->waiting);
@@ -288,7 +285,6 @@ static void run_workers(struct dispatch *dispatch, struct sim_result *result)
     for (unsigned i = 0; i < dispatch->worker_count; i++) {
         dispatch->workers[i].dispatch = dispatch;
         dispatch->workers[i].position = NO_POSITION;
-        dispatch->workers[i].footprint.table = &dispatch->footprint;
     }
     work(&dispatch->workers[0]);
     for (unsigned i = 0; i < dispatch->worker_count; i++) {
@@ -331,7 +327,6 @@ int sim_dispatch(const struct sim_launch *launch, const struct sim_options *opti
         .group_count = options->groups
                            ? options->group_count
                            : (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2],
-        .footprint.lock = PTHREAD_MUTEX_INITIALIZER,
         .stop_at = NO_POSITION,
         .serial = launch->cooperative,
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -355,7 +350,6 @@ int sim_dispatch(const struct sim_launch *launch, const struct sim_options *opti
     run_workers(&dispatch, result);
     fesetenv(&environment);
 
-    footprint_table_finish(&dispatch.footprint, options->extents);
     result->instructions = dispatch.instructions;
     result->fault = dispatch.fault;
     return result->fault.kind == SIM_FAULT_NONE ? 0 : -1;

@@ -24,23 +24,6 @@ struct sim_launch {
     uint64_t kernarg, packet, queue;
 };
 
-/* The bytes [begin, end) of an allocation hold all accesses of one sort. Empty if end is 0. */
-struct sim_span {
-    uint64_t begin, end;
-};
-
-struct sim_extent {
-    struct sim_allocation *allocation;
-    struct sim_span read, written; /* an atomic counts as both */
-    bool atomic;
-};
-
-/* Zero-initialise it, and free `items`. Dispatches add to it. */
-struct sim_extents {
-    struct sim_extent *items;
-    size_t count;
-};
-
 #define SIM_DEFAULT_WAVE_LIMIT UINT64_C(2000000000)
 
 /* Zeroed, it runs the whole grid on all cores, checking only bounds. */
@@ -52,7 +35,6 @@ struct sim_options {
     bool check;                  /* races, uninitialised reads, divergent barriers, missing waits */
     bool assume_initialised;     /* with `check`: global memory never counts as uninitialised */
     struct trace *trace;         /* may be NULL */
-    struct sim_extents *extents; /* may be NULL */
 
     uint64_t instruction_limit;      /* wave-instructions for the dispatch; 0 for none */
     uint64_t wave_instruction_limit; /* 0 for SIM_DEFAULT_WAVE_LIMIT */

@@ -2,6 +2,7 @@
 #include "eval/sim/engine/group.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -68,7 +69,7 @@ INLINE uint64_t run_instructions(struct wave *wave, uint64_t budget, bool traced
             break;
         }
         wave->next = inst + 1;
-        if (checked)
+        if (checked && (inst->uses & wave->watched))
             check_and_run(wave, inst);
         else
             inst->run(wave, inst);
@@ -76,7 +77,7 @@ INLINE uint64_t run_instructions(struct wave *wave, uint64_t budget, bool traced
     return count;
 }
 
-static void run_slice(struct wave *wave, uint64_t budget)
+VECTORISED static void run_slice(struct wave *wave, uint64_t budget)
 {
     struct group *group = wave->group;
     uint64_t limit = group->options->wave_instruction_limit;

@@ -2,7 +2,7 @@
 #ifndef GAIA_EVAL_SIM_ENGINE_GROUP_H
 #define GAIA_EVAL_SIM_ENGINE_GROUP_H
 
-#include "eval/sim/engine/footprint.h"
+#include "eval/sim/engine/access.h"
 #include "eval/sim/engine/program.h"
 
 #define GROUP_MAX_THREADS 1024
@@ -14,10 +14,8 @@ struct group {
     const struct sim_launch *launch;
     const struct sim_options *options;
     struct worker *worker;
-    struct footprint *footprint;
     struct program *program;
     const struct inst *entry;
-    bool is_watched; /* by the checks or for extents */
     struct region lds;
     struct region scratch;  /* of all waves */
     uint64_t scratch_bytes; /* for a thread */

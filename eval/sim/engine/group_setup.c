@@ -50,7 +50,6 @@ struct group *group_make(const struct group *pattern)
     unsigned threads = launch->block[0] * launch->block[1] * launch->block[2];
     unsigned waves = group->wave_capacity = (threads + kernel->wave_size - 1) / kernel->wave_size;
 
-    group->is_watched = check || group->options->extents;
     group->lds = region_make((uint64_t)kernel->lds_bytes + launch->dynamic_lds_bytes, check);
     group->scratch_bytes = MAX(kernel->scratch_bytes, launch->scratch_bytes);
     group->scratch_pitch = (group->scratch_bytes + 7) & ~UINT64_C(7);

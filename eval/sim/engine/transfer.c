@@ -2,104 +2,177 @@
 #include "eval/sim/engine/access.h"
 #include "eval/sim/isa/memory.h"
 
-typedef uint32_t loose_u32 __attribute__((aligned(1), may_alias));
-
 INLINE uint8_t *lane_bytes(const struct access *access, size_t lane)
 {
     return access->region.host + access_offset(access, lane);
 }
 
-/* With a constant `dwords`, the first two cases become a few vector moves. */
-INLINE void load_runs(const struct access *access, size_t dwords)
+/* Turns eight elements of four dwords, two in each vector, into four rows of eight. */
+INLINE void transpose(u32x8 v[4])
 {
-    uint32_t(*rows)[ROW] = &access->wave->v[access->reg];
-    int64_t stride = access->stride;
-    size_t lanes = (size_t)access->runs * RUN;
-    uint8_t *host = access->region.host;
-    uint64_t bias = access->bias;
-    for (size_t first = 0; first < lanes; first += RUN) {
-        const uint8_t *start = host + (access->at[first] + bias);
-        const loose_u32 *restrict from = (const loose_u32 *)start;
-        uint32_t *restrict to = &rows[0][first];
-        if (stride == 0) {
-            for (size_t k = 0; k < dwords; k++) {
-                uint32_t value = from[k];
-                for (size_t i = 0; i < RUN; i++)
-                    to[k * ROW + i] = value;
-            }
-        } else if (stride == (int64_t)dwords * 4) {
-            INDEPENDENT
-            for (size_t i = 0; i < RUN; i++)
-                for (size_t k = 0; k < dwords; k++)
-                    to[k * ROW + i] = from[i * dwords + k];
-        } else {
-            for (int64_t i = 0; i < RUN; i++)
-                for (size_t k = 0; k < dwords; k++)
-                    to[k * ROW + (size_t)i] = ((const loose_u32 *)(start + i * stride))[k];
+    u32x8 pairs[4] = {VECTOR_JOIN_FIRST(v[0], v[1]), VECTOR_JOIN_SECOND(v[0], v[1]),
+                      VECTOR_JOIN_FIRST(v[2], v[3]), VECTOR_JOIN_SECOND(v[2], v[3])};
+    for (size_t i = 0; i < 2; i++) {
+        v[2 * i] = VECTOR_SHUFFLE(pairs[i], pairs[i + 2], 0, 1, 8, 9, 4, 5, 12, 13);
+        v[2 * i + 1] = VECTOR_SHUFFLE(pairs[i], pairs[i + 2], 2, 3, 10, 11, 6, 7, 14, 15);
+    }
+}
+
+/* Loads eight lanes. Each is one move, whatever its width, and shuffles sort them into rows. */
+INLINE void gather(uint32_t *to, const uint8_t *base, const uint32_t *at, size_t dwords)
+{
+#define ELEMENT(type, lane) (*(const type *)(base + at[lane]))
+    if (dwords == 4) {
+        u32x8 v[4];
+        UNROLLED
+        for (size_t i = 0; i < 4; i++) {
+            u32x4 first = ELEMENT(loose_u32x4, i);
+            u32x4 second = ELEMENT(loose_u32x4, i + 4);
+            v[i] = (u32x8){first[0],  first[1],  first[2],  first[3],
+                           second[0], second[1], second[2], second[3]};
         }
+        transpose(v);
+        for (size_t k = 0; k < 4; k++)
+            VECTOR_AT(to + k * ROW) = v[k];
+    } else if (dwords == 2) {
+        u32x8 first = (u32x8)(u64x4){ELEMENT(loose_u64, 0), ELEMENT(loose_u64, 1),
+                                     ELEMENT(loose_u64, 4), ELEMENT(loose_u64, 5)};
+        u32x8 second = (u32x8)(u64x4){ELEMENT(loose_u64, 2), ELEMENT(loose_u64, 3),
+                                      ELEMENT(loose_u64, 6), ELEMENT(loose_u64, 7)};
+        VECTOR_AT(to) = VECTOR_LOW_HALVES(first, second);
+        VECTOR_AT(to + ROW) = VECTOR_HIGH_HALVES(first, second);
+    } else {
+        for (size_t k = 0; k < dwords; k++, base += 4)
+            VECTOR_AT(to + k * ROW) =
+                (u32x8){ELEMENT(loose_u32, 0), ELEMENT(loose_u32, 1), ELEMENT(loose_u32, 2),
+                        ELEMENT(loose_u32, 3), ELEMENT(loose_u32, 4), ELEMENT(loose_u32, 5),
+                        ELEMENT(loose_u32, 6), ELEMENT(loose_u32, 7)};
     }
+#undef ELEMENT
 }
 
-INLINE void load_dwords(const struct access *access, size_t dwords)
+/* What `at` is relative to. It lies outside the region, so it is no pointer until they are added. */
+INLINE uint8_t *base_of(const struct access *access)
 {
-    if (access->runs) {
-        load_runs(access, dwords);
-        return;
+    return (uint8_t *)((uintptr_t)access->region.host + access->bias); // NOLINT(*-int-to-ptr)
+}
+
+INLINE void load_dwords(const struct access *access, uint32_t *rows, size_t dwords)
+{
+    const uint8_t *base = base_of(access);
+    uint64_t runs = access->runs;
+    uint64_t rest = access->lanes & ~runs;
+    if (access->stride == 0) {
+        FOR_RUNS (first, runs) {
+            const loose_u32 *from = (const loose_u32 *)(base + access->at[first]);
+            for (size_t k = 0; k < dwords; k++)
+                VECTOR_AT(rows + k * ROW + first) = VECTOR_AT(rows + k * ROW + first + 8) =
+                    VECTOR_OF(from[k]);
+        }
+    } else if (dwords == 1 && access->stride == 4) {
+        FOR_RUNS (first, runs) {
+            const uint8_t *from = base + access->at[first];
+            VECTOR_AT(rows + first) = VECTOR_AT(from);
+            VECTOR_AT(rows + first + 8) = VECTOR_AT(from + sizeof(u32x8));
+        }
+    } else {
+        rest = access->lanes;
     }
-    uint32_t(*rows)[ROW] = &access->wave->v[access->reg];
-    FOR_ACTIVE (lane, access->lanes) {
-        const loose_u32 *from = (const loose_u32 *)lane_bytes(access, lane);
-        for (size_t k = 0; k < dwords; k++)
-            rows[k][lane] = from[k];
+    for (size_t first = 0; rest; first += 8, rest >>= 8) {
+        if ((uint8_t)rest == UINT8_MAX) {
+            gather(rows + first, base, access->at + first, dwords);
+            continue;
+        }
+        FOR_ACTIVE (i, (uint8_t)rest)
+            for (size_t k = 0; k < dwords; k++)
+                rows[k * ROW + first + i] = ((const loose_u32 *)(base + access->at[first + i]))[k];
     }
 }
 
-static void load_narrow(const struct access *access)
+/* Widens the elements of the dense runs, and fetches those of the other lanes one by one. */
+#define FETCH_NARROW(type)                                                        \
+    FOR_RUNS (first, dense)                                                       \
+        for (size_t i = 0; i < RUN; i++)                                          \
+            values[first + i] = ((const type *)(base + access->at[first]))[i];    \
+    FOR_ACTIVE (lane, access->lanes & ~dense)                                     \
+        values[lane] = *(const type *)(base + access->at[lane])
+
+VECTORISED static void load_narrow(const struct access *access, uint32_t *row)
 {
     struct memory_form form = access->form;
-    uint32_t *row = access->wave->v[access->reg];
+    uint32_t values[ROW] ALIGNED_ROWS = {0};
+    const uint8_t *base = base_of(access);
+    uint64_t dense = access->stride == form.bytes ? access->runs : 0;
+    if (form.bytes == 1) {
+        FETCH_NARROW(uint8_t);
+    } else {
+        FETCH_NARROW(loose_u16);
+    }
     unsigned shift = form.part == PART_WORD_1 ? 16 : 0;
     uint32_t field = form.part == PART_DWORD ? UINT32_MAX : 0xffffU << shift;
-    FOR_ACTIVE (lane, access->lanes) {
-        const uint8_t *from = lane_bytes(access, lane);
-        uint32_t value = form.bytes == 1 ? from[0] : from[0] | (uint32_t)from[1] << 8;
-        if (form.sign_extend)
-            value = (uint32_t)sign_extend(value, form.bytes * 8U);
-        row[lane] = (row[lane] & ~field) | (value << shift & field);
-    }
+    uint32_t sign = form.sign_extend ? 1U << (form.bytes * 8 - 1) : 0;
+    FOR_VECTORS (i, ROW)
+        VECTOR_AT(values + i) = VECTOR_CHOOSE(
+            VECTOR_OF(field), ((VECTOR_AT(values + i) ^ sign) - sign) << shift, VECTOR_AT(row + i));
+    row_blend(row, values, access->lanes);
+}
+
+INLINE void load(const struct access *access, uint32_t *rows)
+{
+    if (access->form.bytes == 4)
+        load_dwords(access, rows, 1);
+    else if (access->form.bytes == 16)
+        load_dwords(access, rows, 4);
+    else if (access->form.bytes == 8)
+        load_dwords(access, rows, 2);
+    else if (access->form.bytes == 12)
+        load_dwords(access, rows, 3);
+    else
+        load_narrow(access, rows);
 }
 
 VECTORISED void transfer_load(const struct access *access)
 {
-    if (access->form.bytes == 4)
-        load_dwords(access, 1);
-    else if (access->form.bytes == 16)
-        load_dwords(access, 4);
-    else if (access->form.bytes == 8)
-        load_dwords(access, 2);
-    else if (access->form.bytes == 12)
-        load_dwords(access, 3);
-    else
-        load_narrow(access);
+    load(access, access->wave->v[access->reg]);
 }
 
+VECTORISED uint64_t transfer_unchanged_lanes(const struct access *access)
+{
+    uint32_t there[4 * ROW] ALIGNED_ROWS;
+    const uint32_t *data = access->wave->v[access->reg];
+    unsigned bytes = access->form.bytes;
+    uint32_t field = (uint32_t)low_bits(bytes * 8) << (access->form.part == PART_WORD_1 ? 16 : 0);
+    u32x8 differing[2] = {{0}};
+    load(access, there);
+    for (size_t row = 0; row < (bytes + 3) / 4 * (size_t)ROW; row += ROW)
+        FOR_VECTORS (i, ROW)
+            differing[i / 32] |=
+                (u32x8)(((VECTOR_AT(there + row + i) ^ VECTOR_AT(data + row + i)) & field) != 0) &
+                VECTOR_BITS(i);
+    return access->lanes & ~vector_to_mask(differing);
+}
+
+/* Where lanes store to one place, the last wins. */
 INLINE void store_dwords(const struct access *access, size_t dwords)
 {
-    uint32_t(*rows)[ROW] = &access->wave->v[access->reg];
-    if (access->runs && access->stride == (int64_t)dwords * 4) {
-        for (size_t first = 0; first < (size_t)access->runs * RUN; first += RUN) {
-            loose_u32 *to = (loose_u32 *)lane_bytes(access, first);
+    const uint32_t *rows = access->wave->v[access->reg];
+    uint8_t *base = base_of(access);
+    if (access->runs == access->lanes && access->stride == (int64_t)dwords * 4) {
+        for (size_t first = 0; first < ROW; first += RUN) {
+            if (!(access->runs >> first & 1))
+                continue;
+            loose_u32 *to = (loose_u32 *)(base + access->at[first]);
             INDEPENDENT
             for (size_t i = 0; i < RUN; i++)
                 for (size_t k = 0; k < dwords; k++)
-                    to[i * dwords + k] = rows[k][first + i];
+                    to[i * dwords + k] = rows[k * ROW + first + i];
         }
         return;
     }
     FOR_ACTIVE (lane, access->lanes) {
-        loose_u32 *to = (loose_u32 *)lane_bytes(access, lane);
+        loose_u32 *to = (loose_u32 *)(base + access->at[lane]);
         for (size_t k = 0; k < dwords; k++)
-            to[k] = rows[k][lane];
+            to[k] = rows[k * ROW + lane];
     }
 }
 
@@ -116,38 +189,48 @@ static void store_narrow(const struct access *access)
     }
 }
 
-void region_mark(const struct region *region, uint64_t offset, uint64_t bytes, bool written)
+/* Sets the bits of `mask` in one byte of the map. */
+INLINE void mark_bits(const struct region *region, uint64_t index, uint8_t mask)
 {
-    for (uint64_t end = offset + bytes, count; offset < end; offset += count) {
-        uint8_t *bits = &region->written[offset / 8];
-        if (offset % 8 == 0 && end - offset >= 8) {
-            count = (end - offset) & ~UINT64_C(7);
-            memset(bits, written ? 0xff : 0, count / 8);
-            continue;
-        }
-        count = MIN(8 - offset % 8, end - offset);
-        uint8_t mask = (uint8_t)(low_bits((unsigned)count) << offset % 8);
-        if (!written)
-            *bits &= (uint8_t)~mask;
-        else if (!region->allocation)
-            *bits |= mask;
-        else if ((*bits & mask) != mask)
-            __atomic_fetch_or(bits, mask, __ATOMIC_RELAXED);
-    }
+    uint8_t *bits = &region->written[index];
+    if (!region->allocation || mask == UINT8_MAX)
+        *bits |= mask;
+    else if ((*bits & mask) != mask)
+        __atomic_fetch_or(bits, mask, __ATOMIC_RELAXED);
 }
 
-static void mark_written(const struct access *access)
+INLINE void mark_range(const struct region *region, uint64_t offset, uint64_t bytes)
 {
-    if (!access->region.written)
-        return;
-    if (access_is_dense(access)) {
-        for (size_t run = 0; run < access->runs; run++)
-            region_mark(&access->region, access_offset(access, run * RUN), access_run_bytes(access),
-                        true);
+    uint64_t index = offset / 8;
+    uint64_t end = offset % 8 + bytes; /* in bits from that byte */
+    if (end <= 8) {
+        mark_bits(region, index, (uint8_t)(low_bits((unsigned)bytes) << offset % 8));
         return;
     }
-    FOR_ACTIVE (lane, access->lanes)
-        region_mark(&access->region, access_offset(access, lane), access->form.bytes, true);
+    if (offset % 8) {
+        mark_bits(region, index++, (uint8_t)(UINT8_MAX << offset % 8));
+        end -= 8;
+    }
+    for (; end >= 64; end -= 64, index += 8)
+        *(loose_u64 *)&region->written[index] = UINT64_MAX;
+    for (; end; end -= MIN(end, 8))
+        mark_bits(region, index++, (uint8_t)low_bits((unsigned)end));
+}
+
+void region_forget(const struct region *region, uint64_t offset, uint64_t bytes)
+{
+    for (uint64_t end = offset + bytes; offset < end; offset++)
+        region->written[offset / 8] &= (uint8_t) ~(1U << offset % 8);
+}
+
+VECTORISED static void mark_written(const struct access *access)
+{
+    struct region region = access->region;
+    uint64_t dense = access_dense_runs(access);
+    FOR_ACTIVE (first, dense & RUN_STARTS)
+        mark_range(&region, access_offset(access, first), access_run_bytes(access));
+    FOR_ACTIVE (lane, access->lanes & ~dense)
+        mark_range(&region, access_offset(access, lane), access->form.bytes);
 }
 
 VECTORISED void transfer_store(const struct access *access)
@@ -162,7 +245,8 @@ VECTORISED void transfer_store(const struct access *access)
         store_dwords(access, 3);
     else
         store_narrow(access);
-    mark_written(access);
+    if (access->region.written)
+        mark_written(access);
 }
 
 static uint64_t lane_operand(const struct access *access, unsigned reg, size_t lane)
@@ -208,6 +292,7 @@ bool transfer_atomic(const struct access *access)
         for (unsigned k = 0; inst->dst_count && k < inst->dst[0].count; k++)
             access->wave->v[inst->dst[0].reg + k][lane] = (uint32_t)(old >> 32 * k);
     }
-    mark_written(access);
+    if (access->region.written)
+        mark_written(access);
     return changed;
 }

@@ -285,6 +285,17 @@ static void run_unsupported(struct wave *wave, const struct inst *inst)
                "the instruction '%s' is not simulated: %s", inst->text, inst->problem);
 }
 
+static void summarise_registers(struct inst *inst)
+{
+    inst->uses = USES_ANY;
+    for (unsigned i = 0; i < inst->src_count; i++)
+        inst->uses |= operand_bits(&inst->src[i]);
+    if (inst->memory.counters && inst->dst_count)
+        inst->fills = operand_bits(&inst->dst[0]);
+    if (inst->memory.counters || inst->class == CLASS_WAIT || inst->class == CLASS_FENCE)
+        inst->uses |= USES_CHECKS;
+}
+
 void decoder_decode(struct decoder *decoder, const char *text, struct inst *inst)
 {
     struct error err;
@@ -299,6 +310,11 @@ void decoder_decode(struct decoder *decoder, const char *text, struct inst *inst
     if (status < 0) {
         inst_release(inst);
         *inst = (struct inst){.run = run_unsupported, .problem = xstrdup(err.message)};
+    }
+    summarise_registers(inst);
+    for (unsigned i = 0; i < inst->part_count; i++) {
+        summarise_registers(&inst->parts[i]);
+        inst->uses |= inst->parts[i].uses;
     }
     inst->text = text_trimmed(text, strlen(text));
 }

@@ -191,6 +191,8 @@ typedef uint64_t (*alu_kernel)(uint32_t *d, const uint32_t *x, const uint32_t *y
 struct inst {
     isa_handler run;
     alu_kernel kernel;
+    uint64_t uses;   /* the operand_bits() of its sources, and USES_* */
+    uint64_t fills;  /* those of a result that arrives later, from memory */
     uint32_t offset; /* in the module's image */
     uint32_t arg;    /* from the table: whatever tells instructions with one handler apart */
     uint8_t size;    /* bytes */
@@ -206,6 +208,22 @@ struct inst {
     char *text;                /* owned; NULL in a part */
     char *problem;             /* owned; why it cannot run, or NULL */
 };
+
+/* Set in every instruction; and in those that the checks must see whatever their registers. */
+#define USES_ANY (UINT64_C(1) << 62)
+#define USES_CHECKS (UINT64_C(1) << 63)
+
+/* A quick filter: operands that share none of these bits share no register. */
+static inline uint64_t operand_bits(const struct operand *operand)
+{
+    uint64_t run = (UINT64_C(1) << operand->count) - 1;
+    if (operand->kind == OPERAND_VGPR) {
+        unsigned first = operand->reg % 48;
+        return (run << first | run >> (48 - first)) & ((UINT64_C(1) << 48) - 1);
+    }
+    run <<= operand->reg % 14;
+    return operand->kind == OPERAND_SGPR ? ((run | run >> 14) & 0x3fff) << 48 : 0;
+}
 
 static inline bool operand_overlaps(const struct operand *a, const struct operand *b)
 {

@@ -59,15 +59,37 @@ INLINE uint32_t sum_differences(uint32_t a, uint32_t b, unsigned width, bool ski
 
 ALU_DEFINE(move, "", u, u, _, _, a)
 ALU_DEFINE(move_wide, "", U, U, _, _, a)
-ALU_MASKED(choose, u, u, _, d[i] = in ? b : a)
-ALU_MASKED(add, u, u, _, d[i] = a + b; out = a + b < a)
-ALU_MASKED(subtract, u, u, _, d[i] = a - b; out = a < b)
+ALU_VECTORS(choose, LOW(d) = VECTOR_CHOOSE(in, b, a))
+ALU_VECTORS(add, LOW(d) = a + b; out = a + b < a)
+ALU_VECTORS(subtract, LOW(d) = a - b; out = a < b)
 ALU_MASKED(add_clamped, u, u, _, d[i] = a + MIN(b, ~a); out = a + b < a)
 ALU_MASKED(subtract_clamped, u, u, _, d[i] = a - MIN(a, b); out = a < b)
-ALU_MASKED(add_carry, u, u, _, d[i] = a + b + in; out = (a + b < a) | (a + b + in < in))
-ALU_MASKED(subtract_borrow, u, u, _, d[i] = a - b - in; out = (a < b) | (a - b < in))
-ALU_MASKED(mad_unsigned, u, u, U, uint64_t sum = (uint64_t)a * b + c; PUT_U(d, i, sum);
-           out = sum < c)
+ALU_VECTORS(add_carry, u32x8 sum = a + b - in; LOW(d) = sum;
+            out = (i32x8)((a & b) | ((a | b) & ~sum)) >> 31)
+ALU_VECTORS(subtract_borrow, u32x8 rest = a - b + in; LOW(d) = rest;
+            out = (i32x8)((~a & b) | ((~a | b) & rest)) >> 31)
+
+/* Shifts of 64 bits work on the two rows as they are. A count of 32 or more is `far`. */
+#define SHIFT(name, step) \
+    ALU_VECTORS(name, u32x8 high = HIGH(y); u32x8 n = a & 31; i32x8 far = (i32x8)(a << 26) >> 31; step)
+#define SHIFT_RIGHT(name, shifted_high, fill)                                        \
+    SHIFT(name, LOW(d) = VECTOR_CHOOSE(far, shifted_high, b >> n | high << 1 << (31 - n)); \
+          HIGH(d) = VECTOR_CHOOSE(far, fill, shifted_high))
+
+SHIFT(shift_left, LOW(d) = b << n & ~(u32x8)far;
+      HIGH(d) = VECTOR_CHOOSE(far, b << n, high << n | b >> 1 >> (31 - n)))
+SHIFT_RIGHT(shift_right, high >> n, VECTOR_OF(0))
+SHIFT_RIGHT(shift_signed, (u32x8)((i32x8)high >> (i32x8)n), (u32x8)((i32x8)high >> 31))
+ALU_VECTORS(shift_and_add, u32x8 n = b & 7; u32x8 low = (a << n) + LOW(z);
+            u32x8 high = (HIGH(x) << n | a >> 1 >> (31 - n)) + HIGH(z) - (u32x8)(low < LOW(z));
+            LOW(d) = low; HIGH(d) = high)
+
+ALU_VECTORS(mad_unsigned, u32x8 even = (u32x8)(((u64x4)a & UINT32_MAX) * ((u64x4)b & UINT32_MAX));
+            u32x8 odd = (u32x8)(((u64x4)a >> 32) * ((u64x4)b >> 32));
+            u32x8 low = VECTOR_SHUFFLE(even, odd, 0, 8, 2, 10, 4, 12, 6, 14) + LOW(z);
+            u32x8 high =
+                VECTOR_SHUFFLE(even, odd, 1, 9, 3, 11, 5, 13, 7, 15) - (u32x8)(low < LOW(z)) + HIGH(z);
+            out = high < HIGH(z); LOW(d) = low; HIGH(d) = high)
 
 /* The mask is bit 64 of the signed sum. */
 ALU_MASKED(mad_signed, i, i, U, uint64_t product = (uint64_t)((int64_t)a * b);
@@ -80,6 +102,10 @@ const struct isa_op isa_integer_ops[] = {
      "v_accvgpr_write v_movrels_b32 v_movreld_b32 v_movrelsd_b32",
      "u=u", move, .class = CLASS_MOVE},
     {"v_mov_b64", "U=U", move_wide, .class = CLASS_MOVE},
+    {"v_lshlrev_b64", "U=uU", shift_left},
+    {"v_lshrrev_b64", "U=uU", shift_right},
+    {"v_ashrrev_i64", "I=uI", shift_signed},
+    {"v_lshl_add_u64", "U=UuU", shift_and_add},
     {"v_cndmask_b32", "u=uum", choose, .class = CLASS_SELECT},
     {"v_add_co_u32", "um=uu", add},
     {"v_sub_co_u32 ~v_subrev_co_u32", "um=uu", subtract},

@@ -2,12 +2,14 @@
 #include "eval/sim/isa/memory.h"
 
 #include "eval/sim/engine/access.h"
+#include "eval/sim/isa/alu.h"
 
 #define DESCRIPTOR_ADDS_LANE (1U << 23) /* in the last word; only the scratch descriptor has it */
 
 static const uint32_t zero_row[ROW] ALIGNED_ROWS;
 
-INLINE void begin(struct access *access, struct wave *wave, const struct inst *inst)
+/* Returns whether any lane takes part. */
+INLINE bool begin(struct access *access, struct wave *wave, const struct inst *inst)
 {
     const struct operand *data = &inst->src[MEMORY_DATA];
     access->wave = wave;
@@ -17,50 +19,36 @@ INLINE void begin(struct access *access, struct wave *wave, const struct inst *i
     access->reg = inst->memory.kind != ACCESS_READ ? data->reg
                   : inst->dst_count                ? inst->dst[0].reg
                                                    : VGPR_SPARE;
-    access->runs = 0;
+    return access->lanes;
 }
 
-/* Sets access->runs and the stride if each run of lanes steps evenly through `low`. */
-INLINE void find_runs(struct access *access, const uint32_t *low, const uint32_t *high)
+/* The lanes of `among` in which a row has the same value as in the first of them. */
+INLINE uint64_t lanes_like_first(const uint32_t *row, uint64_t among)
 {
-    uint64_t lanes = access->lanes;
-    size_t count = lanes == UINT64_MAX ? ROW : first_lane(~lanes);
-    if (count % RUN || lanes != low_bits((unsigned)count))
-        return;
-    uint32_t stride = low[1] - low[0];
-    uint32_t uneven = 0;
-#pragma GCC unroll 4
-    for (size_t run = 0; run < ROW; run += RUN) {
-        size_t first = run < count ? run : 0;
-        for (uint32_t i = 0; i < RUN; i++) {
-            uneven |= (low[first + i] - i * stride) ^ low[first];
-            uneven |= high ? high[first + i] ^ high[first] : 0;
-        }
-    }
-    if (uneven)
-        return;
-    access->stride = (int32_t)stride;
-    for (size_t run = 0; access->stride && run < count; run += RUN)
-        if ((uint64_t)(low[run] + access->stride * (RUN - 1)) > UINT32_MAX)
-            return;
-    access->runs = (unsigned)(count / RUN);
+    uint32_t first = row[first_lane(among)];
+    u32x8 bits[2] = {{0}};
+    FOR_VECTORS (i, among >> 32 ? 64 : 32)
+        bits[i / 32] |= (u32x8)(VECTOR_AT(row + i) == first) & VECTOR_BITS(i);
+    return vector_to_mask(bits) & among;
 }
 
-/* Addresses from one or two rows. With `is_signed`, a single row may hold negative ones. */
-INLINE void set_addresses(struct access *access, const uint32_t *low, const uint32_t *high,
-                          bool is_signed)
+/* Addresses in two rows. The lanes that agree in the high one go together; nearly always all do. */
+INLINE void access_wide(struct access *access, const uint32_t *low, uint64_t displacement,
+                        bool is_flat)
 {
-#define ADDRESS(i) \
-    (is_signed ? (uint64_t)(int32_t)low[i] : low[i] | (uint64_t)(high ? high[i] : 0) << 32)
-    find_runs(access, low, high);
-    if (access->runs) {
-        for (size_t i = 0; i < ROW; i += RUN)
-            access->at[i] = ADDRESS(i);
-    } else {
-        for (size_t i = 0; i < ROW; i++)
-            access->at[i] = ADDRESS(i);
+    for (uint64_t rest = access->lanes; rest;) {
+        uint64_t window = (uint64_t)low[ROW + first_lane(rest)] << 32;
+        bool is_local = is_flat && (window == SIM_SHARED_APERTURE || window == SIM_PRIVATE_APERTURE);
+        access->lanes = lanes_like_first(low + ROW, rest);
+        rest &= ~access->lanes;
+        access_aim(access, low, is_local ? ACCESS_LOCAL_SHIFT : 0);
+        if (!is_local)
+            access_global(access, window + displacement);
+        else if (window == SIM_SHARED_APERTURE)
+            access_lds(access, displacement);
+        else
+            access_scratch(access, displacement);
     }
-#undef ADDRESS
 }
 
 INLINE const uint32_t *address_row(const struct wave *wave, const struct inst *inst)
@@ -73,46 +61,47 @@ INLINE const uint32_t *address_row(const struct wave *wave, const struct inst *i
 static void forward_to_lds(struct wave *wave, const struct inst *inst)
 {
     struct access access;
-    if (!(inst->mods.flags & MOD_LDS) || wave->status == WAVE_STOPPED)
+    if (wave->status == WAVE_STOPPED || !begin(&access, wave, inst))
         return;
-    begin(&access, wave, inst);
     access.form = (struct memory_form){.kind = ACCESS_WRITE, .bytes = 4};
-    for (uint64_t i = 0; i < ROW; i++)
-        access.at[i] = 4 * i;
+    for (uint32_t i = 0; i < ROW; i++)
+        access.at[i] = 4 * i + ACCESS_LOCAL_SHIFT;
+    access_aim_irregular(&access);
     access_lds(&access, (wave->s[SGPR_M0] & 0xffff) + (uint64_t)inst->mods.offset);
 }
 
 VECTORISED void memory_run_global(struct wave *wave, const struct inst *inst)
 {
     struct access access;
-    const uint32_t *low = address_row(wave, inst);
-    begin(&access, wave, inst);
-    if (inst->src[MEMORY_ADDRESS].count == 2)
-        set_addresses(&access, low, low + ROW, false);
-    else
-        set_addresses(&access, low, NULL, false);
-    access_global(&access,
-                  wave_scalar(wave, &inst->src[MEMORY_BASE]) + (uint64_t)inst->mods.offset);
-    if (!inst->dst_count)
+    uint64_t displacement = wave_scalar(wave, &inst->src[MEMORY_BASE]) + (uint64_t)inst->mods.offset;
+    if (!begin(&access, wave, inst))
+        return;
+    if (inst->src[MEMORY_ADDRESS].count == 2) {
+        access_wide(&access, address_row(wave, inst), displacement, false);
+    } else {
+        access_aim(&access, address_row(wave, inst), 0);
+        access_global(&access, displacement);
+    }
+    if (inst->mods.flags & MOD_LDS)
         forward_to_lds(wave, inst);
 }
 
 VECTORISED void memory_run_flat(struct wave *wave, const struct inst *inst)
 {
     struct access access;
-    const uint32_t *low = address_row(wave, inst);
-    begin(&access, wave, inst);
-    set_addresses(&access, low, low + ROW, false);
-    access_flat(&access, (uint64_t)inst->mods.offset);
+    if (begin(&access, wave, inst))
+        access_wide(&access, address_row(wave, inst), (uint64_t)inst->mods.offset, true);
 }
 
 VECTORISED static void run_private(struct wave *wave, const struct inst *inst, int64_t offset)
 {
     struct access access;
-    begin(&access, wave, inst);
-    set_addresses(&access, address_row(wave, inst), NULL, true);
+    if (!begin(&access, wave, inst))
+        return;
+    access_aim(&access, address_row(wave, inst), ACCESS_LOCAL_SHIFT);
     access_scratch(&access, (uint64_t)(offset + inst->mods.offset));
-    forward_to_lds(wave, inst);
+    if (inst->mods.flags & MOD_LDS)
+        forward_to_lds(wave, inst);
 }
 
 void memory_run_scratch(struct wave *wave, const struct inst *inst)
@@ -123,16 +112,18 @@ void memory_run_scratch(struct wave *wave, const struct inst *inst)
 VECTORISED void memory_run_lds(struct wave *wave, const struct inst *inst)
 {
     struct access access;
-    begin(&access, wave, inst);
-    set_addresses(&access, address_row(wave, inst), NULL, true);
+    if (!begin(&access, wave, inst))
+        return;
+    access_aim(&access, address_row(wave, inst), ACCESS_LOCAL_SHIFT);
     access_lds(&access, (uint64_t)inst->mods.offset);
 }
 
 VECTORISED void memory_run_lds_pair(struct wave *wave, const struct inst *inst)
 {
     struct access access;
-    begin(&access, wave, inst);
-    set_addresses(&access, address_row(wave, inst), NULL, true);
+    if (!begin(&access, wave, inst))
+        return;
+    access_aim(&access, address_row(wave, inst), ACCESS_LOCAL_SHIFT);
     access_lds(&access, (uint64_t)inst->mods.offset * inst->arg);
     access.reg =
         inst->dst_count ? access.reg + inst->memory.bytes / 4U : inst->src[MEMORY_SECOND_DATA].reg;
@@ -155,7 +146,7 @@ static struct buffer read_descriptor(const struct wave *wave, const struct inst 
  * Accesses `bytes` bytes at `skip` in each lane's element. A lane outside the buffer reads zeros
  * and writes nothing. Returns false, having done nothing, if one lies only partly outside.
  */
-static bool access_buffer(struct access *access, unsigned skip, unsigned bytes)
+VECTORISED static bool access_buffer(struct access *access, unsigned skip, unsigned bytes)
 {
     struct wave *wave = access->wave;
     const struct inst *inst = access->inst;
@@ -165,10 +156,11 @@ static bool access_buffer(struct access *access, unsigned skip, unsigned bytes)
     const uint32_t *offsets =
         inst->mods.flags & MOD_OFFEN ? address_row(wave, inst) + (indexed ? ROW : 0) : zero_row;
     uint32_t scalar = (uint32_t)wave_scalar(wave, &inst->src[MEMORY_OFFSET]);
+    uint32_t addresses[2 * ROW] ALIGNED_ROWS = {0};
     uint64_t outside = 0;
     FOR_ACTIVE (lane, access->lanes) {
         uint64_t offset = (uint64_t)(offsets[lane] + (uint32_t)inst->mods.offset) + scalar + skip;
-        access->at[lane] = buffer.base + offset + (uint64_t)indices[lane] * buffer.stride;
+        put_wide(addresses, lane, buffer.base + offset + (uint64_t)indices[lane] * buffer.stride);
         if (indexed && buffer.stride ? indices[lane] < buffer.records
                                      : offset + bytes <= buffer.records)
             continue;
@@ -179,7 +171,7 @@ static bool access_buffer(struct access *access, unsigned skip, unsigned bytes)
     access->lanes &= ~outside;
     access->form.bytes = (uint8_t)bytes;
     access->reg += skip / 4;
-    access_global(access, 0);
+    access_wide(access, addresses, 0, false);
     if (outside && (inst->dst_count || access->form.kind == ACCESS_READ))
         access_read_zeros(access, outside);
     return true;
@@ -213,7 +205,8 @@ void memory_run_buffer(struct wave *wave, const struct inst *inst)
     begin(&access, wave, inst);
     if (!access_buffer(&access, 0, inst->memory.bytes))
         access_buffer_by_dwords(wave, inst);
-    forward_to_lds(wave, inst);
+    if (inst->mods.flags & MOD_LDS)
+        forward_to_lds(wave, inst);
 }
 
 void memory_run_scalar(struct wave *wave, const struct inst *inst)

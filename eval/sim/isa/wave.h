@@ -7,25 +7,12 @@
 #include "base/alloc.h"
 #include "eval/sim/engine/dispatch.h"
 #include "eval/sim/isa/inst.h"
+#include "eval/sim/isa/vector.h"
 
-#define ALIGNED_ROWS __attribute__((aligned(64)))
-#define INLINE static inline __attribute__((always_inline))
-
-/* Compiles a function once for each width of vector unit; the loader picks one. */
-#if defined(__x86_64__) && !defined(__clang__) && __GNUC__ >= 12 && !defined(__SANITIZE_ADDRESS__)
-#define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define VECTORISED
-#endif
-
-#ifdef __clang__
-#define INDEPENDENT
-#else
-#define INDEPENDENT _Pragma("GCC ivdep")
-#endif
-
-/* `lanes` is 32 or 64; the mask tells the compiler that no odd lanes are left over. */
-#define FOR_LANES(i, lanes) INDEPENDENT for (size_t i = 0; i < ((lanes)&96); i++)
+/* `lanes` is 32 or 64. */
+#define FOR_LANES(i, lanes)                                       \
+    for (size_t i##_half = 0; i##_half < (lanes); i##_half += 32) \
+    INDEPENDENT for (size_t i = i##_half; i < i##_half + 32; i++)
 
 /* Visits the set bits of a lane mask, lowest first. */
 #define FOR_ACTIVE(lane, mask)                \
@@ -59,6 +46,7 @@ struct wave {
     struct group *group;
     struct trace_wave *trace;   /* NULL unless the launch is being timed */
     struct wave_checks *checks; /* NULL unless it is being checked */
+    uint64_t watched;           /* an instruction with one of these `uses` goes through the checks */
     struct wave_poll {
         uint64_t signature;
         unsigned repeats;
@@ -117,20 +105,21 @@ INLINE void wave_set_scalar(struct wave *wave, const struct operand *operand, ui
 
 INLINE void row_fill(uint32_t *row, uint32_t value)
 {
-    for (size_t i = 0; i < ROW; i++)
-        row[i] = value;
+    FOR_VECTORS (i, ROW)
+        VECTOR_AT(row + i) = VECTOR_OF(value);
 }
 
 /* Copies the lanes of `mask`. */
 INLINE void row_blend(uint32_t *to, const uint32_t *from, uint64_t mask)
 {
-    for (size_t half = 0; half < 2; half++, to += 32, from += 32, mask >>= 32) {
-        INDEPENDENT
-        for (uint32_t i = 0; i < 32; i++) {
-            uint32_t take = -((uint32_t)mask >> i & 1);
-            to[i] = (from[i] & take) | (to[i] & ~take);
-        }
+    if (mask == UINT64_MAX) {
+        FOR_VECTORS (i, ROW)
+            VECTOR_AT(to + i) = VECTOR_AT(from + i);
+        return;
     }
+    FOR_VECTORS (i, mask >> 32 ? 64 : 32)
+        VECTOR_AT(to + i) =
+            VECTOR_CHOOSE(VECTOR_IN_MASK(mask, i), VECTOR_AT(from + i), VECTOR_AT(to + i));
 }
 
 /*

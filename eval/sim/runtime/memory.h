@@ -49,6 +49,9 @@ struct sim_allocation {
     void *shadow;
     size_t shadow_bytes;
 
+    /* For the race check: where its cells start, and the dispatch for which that holds. */
+    uint64_t first_cell, cells_dispatch;
+
     enum sim_memory_kind kind;
     bool freed;
     uint64_t freed_size; /* what `size` was */
