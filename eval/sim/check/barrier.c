@@ -56,5 +56,6 @@ void check_barrier(struct group *group)
         check_wave(&group->waves[i], barrier);
         group->waves[i].checks->has_acquired = false;
     }
-    race_pass_barrier(group);
+    lds_pass_barrier(group);
+    group->checks->epoch++;
 }

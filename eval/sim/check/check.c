@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "eval/sim/check/state.h"
+#include "eval/sim/check/wait.h"
 
 void check_attach(struct group *group)
 {
@@ -12,7 +13,8 @@ void check_attach(struct group *group)
     for (unsigned i = 0; i < group->wave_capacity; i++)
         group->waves[i].checks = &waves[i];
     group->checks = xcalloc(1, sizeof(*group->checks));
-    race_attach(group);
+    group->checks->lds_cells = xcalloc(group->lds.size / 4 + 1, sizeof(uint64_t));
+    lds_attach(group);
 }
 
 void check_detach(struct group *group)
@@ -20,7 +22,8 @@ void check_detach(struct group *group)
     for (unsigned i = 0; i < group->wave_capacity; i++)
         free(group->waves[i].checks->taint.origins);
     free(group->waves[0].checks);
-    race_detach(group);
+    free(group->checks->lds_cells);
+    free(group->checks->lds.log);
     free(group->checks);
 }
 
@@ -28,6 +31,7 @@ void check_group_start(struct group *group)
 {
     memset(group->checks->stored, 0, sizeof(group->checks->stored));
     race_group_start(group);
+    lds_group_start(group);
     for (unsigned i = 0; i < group->wave_count; i++) {
         struct wave_checks *checks = group->waves[i].checks;
         checks->has_acquired = checks->has_fenced = false;
@@ -41,9 +45,16 @@ void check_group_start(struct group *group)
 INLINE void step(struct wave *wave, const struct inst *inst)
 {
     struct wave_checks *checks = wave->checks;
-    wait_step(wave, inst);
-    if (wave->status == WAVE_STOPPED || inst->class == CLASS_WAIT)
+    if (inst->class == CLASS_WAIT) {
+        wait_complete(wave, inst);
         return;
+    }
+    if (inst->uses & wave->watched & ~(USES_ANY | USES_CHECKS)) {
+        wait_check_sources(wave, inst);
+        if (wave->status == WAVE_STOPPED)
+            return;
+    }
+    wait_issue(wave, inst);
     if (inst->class == CLASS_FENCE)
         checks->has_fenced = true;
     if (checks->taint.any)
@@ -84,6 +95,8 @@ void check_access(const struct access *access, void (*transfer)(const struct acc
         return;
     }
     taint_before_update(access);
+    if (access->space == TRACE_LDS)
+        lds_before_update(access);
     if (is_shared(access)) {
         barrier_note_store(access);
         race_update(access, transfer);

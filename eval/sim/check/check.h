@@ -21,6 +21,7 @@ void check_and_run(struct wave *wave, const struct inst *inst);
 
 /* Before a load that is no way to synchronise. */
 void check_read(const struct access *access);
+void check_lds_read(const struct access *access);
 
 /* For any other access. Calls `transfer`, unless it finds a fault first. */
 void check_access(const struct access *access, void (*transfer)(const struct access *access));

@@ -9,7 +9,6 @@
  */
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 
 #include "eval/sim/check/check.h"
@@ -48,7 +47,7 @@ enum {
 #define TABLE_BITS 24
 #define TABLE_CELLS (UINT64_C(1) << TABLE_BITS)
 #define SMALL_CELLS (UINT64_C(1) << 17)
-#define LOG_WORDS 32768
+#define STAGGER UINT64_C(300032) /* keeps a[i] and b[i] apart where sizes are multiples of the table */
 #define SERIAL_LIMIT (CELL_GROUP >> GROUP_SHIFT)
 #define CONFLICT UINT64_MAX
 
@@ -85,7 +84,7 @@ static void place_allocation(struct sim_allocation *allocation)
     pthread_mutex_lock(&table.lock);
     if (allocation->cells_dispatch != table.dispatch) {
         allocation->first_cell = table.dwords;
-        table.dwords += (allocation->size + 255) / 256 * 64;
+        table.dwords += (allocation->size + 255) / 256 * 64 + (allocation->size >= TABLE_CELLS ? STAGGER : 0);
         __atomic_store_n(&allocation->cells_dispatch, table.dispatch, __ATOMIC_RELEASE);
     }
     pthread_mutex_unlock(&table.lock);
@@ -98,29 +97,6 @@ INLINE uint64_t first_cell(struct sim_allocation *allocation)
     return allocation->first_cell;
 }
 
-void race_attach(struct group *group)
-{
-    struct group_checks *checks = group->checks;
-    checks->lds_cells = xcalloc(group->lds.size / 4 + 1, sizeof(*checks->lds_cells));
-    checks->deferred.log = group->lds.size ? xmalloc(LOG_WORDS * sizeof(uint32_t)) : NULL;
-    while (group->lds.size > UINT64_C(64) << checks->deferred.block_shift)
-        checks->deferred.block_shift++;
-}
-
-void race_detach(struct group *group)
-{
-    free(group->checks->lds_cells);
-    free(group->checks->deferred.log);
-}
-
-void race_pass_barrier(struct group *group)
-{
-    struct deferred_reads *deferred = &group->checks->deferred;
-    deferred->read_blocks = deferred->written_blocks = 0;
-    deferred->used = 0;
-    group->checks->epoch++;
-}
-
 void race_group_start(struct group *group)
 {
     struct group_checks *checks = group->checks;
@@ -128,7 +104,6 @@ void race_group_start(struct group *group)
     if (serial <= checks->serial)
         memset(checks->lds_cells, 0, (group->lds.size / 4 + 1) * sizeof(*checks->lds_cells));
     checks->serial = serial;
-    race_pass_barrier(group);
     checks->epoch = 0;
     checks->has_acquired = false;
 }
@@ -402,95 +377,12 @@ VECTORISED static void visit_updated(const struct visit *visit)
     visit_all(visit);
 }
 
-VECTORISED static void visit_read(const struct access *access)
+void race_record_read(const struct access *access, bool after_waves)
 {
     struct visit visit = begin_visit(access, MODE_READ);
-    visit_all(&visit);
-}
-
-/* In the log it is followed by `at`: one for each run, or for each lane unless all are in runs. */
-struct logged_read {
-    uint64_t lanes, runs;
-    int32_t stride;
-    uint32_t bias;
-    uint16_t wave, bytes;
-    bool after_waves;
-} __attribute__((may_alias));
-
-#define HEADER_WORDS (sizeof(struct logged_read) / sizeof(uint32_t))
-
-/* Enters the deferred reads in the cells. Nothing had written near them, so none is a race yet. */
-static void replay_reads(struct group *group)
-{
-    struct deferred_reads *deferred = &group->checks->deferred;
-    struct access access = {.space = TRACE_LDS, .region = group->lds};
-    for (const uint32_t *word = deferred->log; word < deferred->log + deferred->used;) {
-        const struct logged_read *read = (const struct logged_read *)word;
-        bool by_runs = read->runs == read->lanes;
-        word += HEADER_WORDS;
-        for (uint32_t i = 0; i < ROW; i++)
-            access.at[i] = read->bias + (by_runs ? word[i / RUN] + (uint32_t)read->stride * (i % RUN)
-                                                 : word[i]);
-        word += by_runs ? ROW / RUN : ROW;
-        access.wave = &group->waves[read->wave];
-        access.form.bytes = (uint8_t)read->bytes;
-        access.lanes = read->lanes;
-        access.runs = read->runs;
-        access.stride = read->stride;
-        struct visit visit = begin_visit(&access, MODE_READ);
-        visit.after_waves = read->after_waves;
-        visit.checks = false;
-        visit_updated(&visit);
-    }
-    deferred->read_blocks = 0;
-    deferred->used = 0;
-}
-
-INLINE uint64_t blocks_of(const struct access *access, const struct deferred_reads *deferred)
-{
-    uint64_t first = ((uint64_t)access->lowest + access->bias) >> deferred->block_shift;
-    uint64_t last = ((uint64_t)access->highest + access->bias + access->form.bytes - 1) >>
-                    deferred->block_shift;
-    return (UINT64_C(2) << last) - (UINT64_C(1) << first);
-}
-
-INLINE bool defer_read(const struct access *access)
-{
-    struct wave *wave = access->wave;
-    struct deferred_reads *deferred = &wave->group->checks->deferred;
-    uint64_t blocks = blocks_of(access, deferred);
-    if (blocks & deferred->written_blocks)
-        return false;
-    if (deferred->used + HEADER_WORDS + ROW > LOG_WORDS)
-        replay_reads(wave->group);
-    uint32_t *word = deferred->log + deferred->used;
-    struct logged_read *read = (struct logged_read *)word;
-    read->lanes = access->lanes;
-    read->runs = access->runs;
-    read->stride = (int32_t)access->stride;
-    read->bias = (uint32_t)access->bias;
-    read->wave = (uint16_t)wave->index;
-    read->bytes = access->form.bytes;
-    read->after_waves = wave->checks->has_acquired;
-    deferred->read_blocks |= blocks;
-    if (access->runs == access->lanes) {
-        for (size_t i = 0; i < ROW / RUN; i++)
-            word[HEADER_WORDS + i] = access->at[i * RUN];
-        deferred->used += HEADER_WORDS + ROW / RUN;
-    } else {
-        row_blend(word + HEADER_WORDS, access->at, UINT64_MAX);
-        deferred->used += HEADER_WORDS + ROW;
-    }
-    return true;
-}
-
-static void note_lds_update(const struct access *access)
-{
-    struct deferred_reads *deferred = &access->wave->group->checks->deferred;
-    uint64_t blocks = blocks_of(access, deferred);
-    if (blocks & deferred->read_blocks)
-        replay_reads(access->wave->group);
-    deferred->written_blocks |= blocks;
+    visit.after_waves = after_waves;
+    visit.checks = false;
+    visit_updated(&visit);
 }
 
 static void acquire(const struct access *access)
@@ -504,10 +396,12 @@ static void acquire(const struct access *access)
 /* In LDS, a volatile read outside a polling loop is no way to synchronise. */
 VECTORISED void race_read(const struct access *access)
 {
-    if (access->form.polls || (access->form.coherent && access->space != TRACE_LDS))
+    if (access->form.polls || (access->form.coherent && access->space != TRACE_LDS)) {
         acquire(access);
-    else if (access->space != TRACE_LDS || !defer_read(access))
-        visit_read(access);
+        return;
+    }
+    struct visit visit = begin_visit(access, MODE_READ);
+    visit_all(&visit);
 }
 
 static enum mode update_mode(const struct access *access)
@@ -578,8 +472,6 @@ void race_update(const struct access *access, void (*transfer)(const struct acce
     struct visit visit = begin_visit(access, update_mode(access));
     bool is_write = access->form.kind == ACCESS_WRITE;
     uint64_t idle = is_write ? idle_lanes(access) : 0;
-    if (access->space == TRACE_LDS)
-        note_lds_update(access);
     visit.records = false;
     visit_updated(&visit);
     if (access->wave->status == WAVE_STOPPED)

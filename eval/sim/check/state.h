@@ -17,8 +17,7 @@ enum counter {
 /* The instructions on one counter that no wait has covered, in a ring. */
 struct pending {
     unsigned oldest, next;
-    uint64_t all_fills;
-    uint64_t fills[MOST_PENDING]; /* inst.fills, or 0 if its result does not depend on this counter */
+    register_set fills; /* of them all */
     const struct inst *insts[MOST_PENDING];
 };
 
@@ -57,12 +56,13 @@ struct wave_checks {
 };
 
 /*
- * Reads of LDS that are not yet in the cells. Most never need to be, since nothing writes near
- * them before the next barrier. LDS is divided into 64 blocks to tell what is near.
+ * LDS is divided into 64 blocks, so that one word can say something of each. Reads are only logged,
+ * and reach the cells if something writes to their blocks before the next barrier.
  */
-struct deferred_reads {
+struct lds_state {
     unsigned block_shift;
-    uint64_t read_blocks, written_blocks; /* since the last barrier */
+    uint64_t logged, written; /* since the last barrier */
+    uint64_t complete;        /* blocks with no uninitialised byte */
     uint32_t *log;
     size_t used;
 };
@@ -72,7 +72,7 @@ struct group_checks {
     unsigned epoch;      /* barriers passed */
     bool has_acquired;   /* through global memory */
     uint64_t *lds_cells; /* one for each dword */
-    struct deferred_reads deferred;
+    struct lds_state lds;
     struct origin stored[TRACE_LDS + 1]; /* by space: the first uninitialised value stored there */
 };
 
@@ -80,14 +80,11 @@ struct group_checks {
 INLINE void check_update_watch(struct wave *wave)
 {
     const struct wave_checks *checks = wave->checks;
-    wave->watched = checks->taint.any ? UINT64_MAX : USES_CHECKS;
+    register_set watched = checks->taint.any ? USES_ANY : USES_CHECKS;
     for (size_t i = 0; i < COUNTERS; i++)
-        wave->watched |= checks->pending[i].all_fills;
+        watched |= checks->pending[i].fills;
+    wave->watched = watched;
 }
-
-void wait_group_start(struct wave *wave);
-/* Faults if the instruction reads a register that a load has yet to fill, and keeps count. */
-void wait_step(struct wave *wave, const struct inst *inst);
 
 void taint_group_start(struct taint_state *state);
 /* Runs the instruction and follows uninitialised values through it. Only while taint.any. */
@@ -97,11 +94,15 @@ void taint_before_update(const struct access *access);
 void taint_after_store(const struct access *access);
 void taint_scalar_load(const struct access *access);
 
-void race_attach(struct group *group);
-void race_detach(struct group *group);
-void race_pass_barrier(struct group *group);
+void lds_attach(struct group *group);
+void lds_group_start(struct group *group);
+void lds_pass_barrier(struct group *group);
+void lds_before_update(const struct access *access);
+
 void race_group_start(struct group *group);
 void race_read(const struct access *access);
+/* Enters a read of LDS that cannot have been a race when it happened. */
+void race_record_read(const struct access *access, bool after_waves);
 /* Checks a write or an atomic update, calls `transfer`, and records it. */
 void race_update(const struct access *access, void (*transfer)(const struct access *access));
 

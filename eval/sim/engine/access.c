@@ -6,6 +6,8 @@
 
 #include "eval/sim/check/check.h"
 #include "eval/sim/engine/group.h"
+#include "eval/sim/engine/load.h"
+#include "eval/sim/isa/memory.h"
 
 #define POLLS_BEFORE_YIELDING 16
 
@@ -89,7 +91,8 @@ INLINE bool holds(const struct access *access, uint64_t at)
 
 INLINE bool is_inside(const struct access *access)
 {
-    return holds(access, (uint64_t)access->lowest) && holds(access, (uint64_t)access->highest);
+    return (uint64_t)access->lowest + access->bias < access->region.size &&
+           (uint64_t)access->highest + access->bias + access->form.bytes <= access->region.size;
 }
 
 static uint64_t lanes_outside(const struct access *access)
@@ -198,8 +201,8 @@ INLINE void carry_out(const struct access *access)
         return;
     }
     if (access->wave->checks)
-        check_read(access);
-    transfer_load(access);
+        (access->space == TRACE_LDS ? check_lds_read : check_read)(access);
+    load_rows(access, access->wave->v[access->reg]);
 }
 
 /* Faults unless all lanes lie inside the access's region. */
@@ -213,13 +216,63 @@ INLINE bool fits_locally(struct access *access)
     return true;
 }
 
-void access_lds(struct access *access, uint64_t displacement)
+VECTORISED void access_lds(struct access *access, uint64_t displacement)
 {
     access->space = TRACE_LDS;
     access->region = access->wave->group->lds;
     access->bias = displacement - ACCESS_LOCAL_SHIFT;
     if (fits_locally(access))
         carry_out(access);
+}
+
+INLINE void read_lds(struct access *access, unsigned reg, uint64_t displacement, size_t dwords)
+{
+    access->reg = reg;
+    access->bias = displacement - ACCESS_LOCAL_SHIFT;
+    if (!fits_locally(access))
+        return;
+    if (access->wave->checks)
+        check_lds_read(access);
+    load_dwords(access, access->wave->v[reg], dwords);
+}
+
+/* It keeps its aim in the wave, for later reads through the same register. */
+INLINE void run_lds_read(struct wave *wave, const struct inst *inst, size_t dwords, bool is_pair)
+{
+    struct access *access = &wave->lds_aims[inst->aim];
+    if (!inst->is_aimed && (access->lanes = wave_exec(wave)))
+        access_aim(access, wave->v[inst->src[MEMORY_ADDRESS].reg], ACCESS_LOCAL_SHIFT);
+    if (!access->lanes)
+        return;
+    access->inst = inst;
+    access->form = inst->memory;
+    read_lds(access, inst->dst[0].reg, (uint64_t)inst->mods.offset * (is_pair ? inst->arg : 1), dwords);
+    if (is_pair)
+        read_lds(access, inst->dst[0].reg + dwords, (uint64_t)inst->mods.offset1 * inst->arg, dwords);
+}
+
+#define LDS_READ(name, dwords, is_pair)                                      \
+    VECTORISED static void name(struct wave *wave, const struct inst *inst)  \
+    {                                                                        \
+        run_lds_read(wave, inst, dwords, is_pair);                           \
+    }
+
+LDS_READ(read_lds_one, 1, false)
+LDS_READ(read_lds_two, 2, false)
+LDS_READ(read_lds_four, 4, false)
+LDS_READ(read_lds_pair_of_one, 1, true)
+LDS_READ(read_lds_pair_of_two, 2, true)
+
+isa_handler access_lds_reader(const struct inst *inst)
+{
+    unsigned bytes = inst->memory.bytes;
+    if (inst->memory.kind != ACCESS_READ || communicates(&inst->memory))
+        return NULL;
+    if (inst->run == memory_run_lds_pair)
+        return bytes == 4 ? read_lds_pair_of_one : read_lds_pair_of_two;
+    if (inst->run != memory_run_lds)
+        return NULL;
+    return bytes == 4 ? read_lds_one : bytes == 8 ? read_lds_two : bytes == 16 ? read_lds_four : NULL;
 }
 
 /* Each lane's private memory follows the last's, so the wave's scratch is one region. */
@@ -248,6 +301,22 @@ INLINE void enter_allocation(struct access *access, struct sim_allocation *alloc
     access->bias = displacement - allocation->base;
 }
 
+static void note_reach(struct sim_allocation *allocation, uint64_t end)
+{
+    uint64_t known = __atomic_load_n(&allocation->reach, __ATOMIC_RELAXED);
+    while (end > known && !__atomic_compare_exchange_n(&allocation->reach, &known, end, true,
+                                                       __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        continue;
+}
+
+INLINE void watch_globally(const struct access *access)
+{
+    if (access->wave->group->options->track_reach)
+        note_reach(access->region.allocation,
+                   (uint64_t)access->highest + access->bias + access->form.bytes);
+    trace(access);
+}
+
 /* The lanes point into several allocations, or outside any. */
 static void access_allocations(struct access *access, uint64_t displacement)
 {
@@ -262,12 +331,12 @@ static void access_allocations(struct access *access, uint64_t displacement)
         access->lanes = rest;
         access->lanes &= ~lanes_outside(access);
         access_aim_irregular(access);
-        trace(access);
-        carry_out(access);
+        watch_globally(access);
+        carry_out_with_care(access);
     }
 }
 
-void access_global(struct access *access, uint64_t displacement)
+VECTORISED void access_global(struct access *access, uint64_t displacement)
 {
     struct sim_allocation *allocation = sim_memory_near((uint64_t)access->lowest + displacement);
     if (allocation)
@@ -276,7 +345,7 @@ void access_global(struct access *access, uint64_t displacement)
         access_allocations(access, displacement);
         return;
     }
-    trace(access);
+    watch_globally(access);
     carry_out(access);
 }
 
@@ -331,6 +400,8 @@ void access_scalar(struct wave *wave, const struct inst *inst, uint64_t address,
     memcpy(&wave->s[inst->dst[0].reg], allocation->host + offset, access.form.bytes);
     if (wave->trace)
         trace_memory(wave->trace, &(struct trace_access){TRACE_SCALAR, bytes, 1, &address});
+    if (wave->group->options->track_reach && allocation->serial)
+        note_reach(allocation, offset + access.form.bytes);
     if (!wave->checks || allocation->kind == SIM_MEMORY_INTERNAL)
         return;
     enter_allocation(&access, allocation, address);

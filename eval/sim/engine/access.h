@@ -87,6 +87,9 @@ void access_lds(struct access *access, uint64_t displacement);
 void access_global(struct access *access, uint64_t displacement);
 void access_scratch(struct access *access, uint64_t displacement);
 
+/* A faster handler for a plain read of LDS, or NULL. It obeys inst->aim and inst->is_aimed. */
+isa_handler access_lds_reader(const struct inst *inst);
+
 /* Gives these lanes of the result the value zero. */
 void access_read_zeros(struct access *access, uint64_t lanes);
 

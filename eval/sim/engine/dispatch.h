@@ -34,6 +34,7 @@ struct sim_options {
 
     bool check;                  /* races, uninitialised reads, divergent barriers, missing waits */
     bool assume_initialised;     /* with `check`: global memory never counts as uninitialised */
+    bool track_reach;            /* keeps sim_allocation.reach up to date */
     struct trace *trace;         /* may be NULL */
 
     uint64_t instruction_limit;      /* wave-instructions for the dispatch; 0 for none */

@@ -7,6 +7,8 @@
 #include "eval/sim/engine/group.h"
 
 #define REGISTER_BYTES (sizeof(uint32_t) * ROW * VGPR_COUNT)
+#define AIM_BYTES (sizeof(struct access) * WAVE_LDS_AIMS)
+#define SPARE_BYTES (sizeof(uint32_t) * 2 * ROW * WAVE_SPARE_PAIRS)
 #define SLACK 64 /* so that the maps of written bytes can be read in whole words */
 
 /* Bits of the kernel descriptor's compute_pgm_rsrc2. */
@@ -41,6 +43,29 @@ static void region_reset(const struct region *region)
         memset(region->written, 0, region->size / 8 + SLACK);
 }
 
+/* The spare rows come first, then for each wave its aims and its registers. */
+static size_t wave_offset(unsigned index)
+{
+    return SPARE_BYTES + index * (AIM_BYTES + REGISTER_BYTES);
+}
+
+static void make_wave(struct group *group, unsigned index)
+{
+    struct wave *wave = &group->waves[index];
+    uint8_t *memory = (uint8_t *)group->registers + wave_offset(index);
+    *wave = (struct wave){
+        .v = (uint32_t(*)[ROW])(memory + AIM_BYTES),
+        .lanes = group->launch->kernel->wave_size,
+        .all_lanes = low_bits(group->launch->kernel->wave_size),
+        .index = index,
+        .spare = group->registers,
+        .lds_aims = (struct access *)memory,
+        .group = group,
+    };
+    for (size_t i = 0; i < WAVE_LDS_AIMS; i++)
+        wave->lds_aims[i] = (struct access){.wave = wave, .space = TRACE_LDS, .region = group->lds};
+}
+
 struct group *group_make(const struct group *pattern)
 {
     struct group *group = xmemdup(pattern, sizeof(*pattern));
@@ -54,17 +79,11 @@ struct group *group_make(const struct group *pattern)
     group->scratch_bytes = MAX(kernel->scratch_bytes, launch->scratch_bytes);
     group->scratch_pitch = (group->scratch_bytes + 7) & ~UINT64_C(7);
     group->scratch = region_make(group->scratch_pitch * kernel->wave_size * waves, check);
-    group->registers = pages_map(REGISTER_BYTES * waves);
+    group->registers = pages_map(wave_offset(waves));
     group->thread_ids = xcalloc(waves, sizeof(*group->thread_ids));
     group->waves = xcalloc(waves, sizeof(*group->waves));
     for (unsigned i = 0; i < waves; i++)
-        group->waves[i] = (struct wave){
-            .v = (uint32_t(*)[ROW])group->registers + (size_t)i * VGPR_COUNT,
-            .lanes = kernel->wave_size,
-            .all_lanes = low_bits(kernel->wave_size),
-            .index = i,
-            .group = group,
-        };
+        make_wave(group, i);
     if (check)
         check_attach(group);
     return group;
@@ -74,7 +93,7 @@ void group_free(struct group *group)
 {
     if (group->checks)
         check_detach(group);
-    pages_unmap(group->registers, REGISTER_BYTES * group->wave_capacity);
+    pages_unmap(group->registers, wave_offset(group->wave_capacity));
     free(group->lds.host);
     free(group->lds.written);
     free(group->scratch.host);

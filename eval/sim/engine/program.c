@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "eval/sim/engine/access.h"
 #include "eval/sim/engine/disassembler.h"
+#include "eval/sim/isa/alu.h"
 #include "eval/sim/isa/decode.h"
 #include "eval/sim/isa/memory.h"
 #include "eval/sim/isa/number.h"
@@ -142,8 +144,52 @@ static void link_branches(struct inst *insts, size_t count)
             (int64_t)inst->offset + inst->size + sign_extend(inst->src[0].value, 16) * 4;
         struct inst *target = bsearch(&offset, insts, count, sizeof(*inst), compare_offsets);
         inst->target = target;
+        if (target)
+            target->is_entered = true;
         if (target && target < inst && inst - target <= LONGEST_POLLING_LOOP)
             mark_polls(target, inst);
+    }
+}
+
+/* Whether all that follows it in the same block sees the same registers but for its results. */
+static bool is_transparent(const struct inst *inst)
+{
+    static const struct operand exec = {.kind = OPERAND_SGPR, .reg = SGPR_EXEC, .count = 2};
+    return inst->class != CLASS_JUMP && inst->run != alu_run_indexed && !writes(inst, &exec);
+}
+
+/* A branch beyond 128 KB computes its target, so that any instruction may be one. */
+static bool has_far_branch(const struct inst *insts, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (insts[i].class == CLASS_JUMP && !insts[i].dst_count &&
+            insts[i - 1].class == CLASS_SCALAR && writes(&insts[i - 1], &insts[i].src[0]))
+            return true;
+    return false;
+}
+
+/* A tile is read many times through one address register, which need be looked at only once. */
+static void share_aims(struct inst *insts, size_t count)
+{
+    struct operand aimed[WAVE_LDS_AIMS] = {{0}};
+    unsigned next = 0;
+    bool jumps_inside = has_far_branch(insts, count);
+    for (struct inst *inst = insts; inst < insts + count; inst++) {
+        isa_handler reader = access_lds_reader(inst);
+        if (jumps_inside || inst->is_entered || !is_transparent(inst))
+            memset(aimed, 0, sizeof(aimed));
+        if (reader) {
+            const struct operand *address = &inst->src[MEMORY_ADDRESS];
+            while (inst->aim < WAVE_LDS_AIMS && !operand_overlaps(&aimed[inst->aim], address))
+                inst->aim++;
+            inst->is_aimed = inst->aim < WAVE_LDS_AIMS;
+            if (!inst->is_aimed)
+                aimed[inst->aim = next++ % WAVE_LDS_AIMS] = *address;
+            inst->run = reader;
+        }
+        for (size_t i = 0; i < WAVE_LDS_AIMS; i++)
+            if (aimed[i].kind && writes(inst, &aimed[i]))
+                aimed[i].kind = OPERAND_NONE;
     }
 }
 
@@ -183,6 +229,7 @@ static void decode_range(struct program *program, uint64_t begin, uint64_t end)
     const struct inst *last = &function.insts[count - 1];
     add_instruction(program, &function, "s_branch 0", last->offset, last->size);
     link_branches(function.insts, count);
+    share_aims(function.insts, count);
     for (size_t i = 0; i < count; i++)
         program->by_dword[program_index(text_offset, &function.insts[i])] = &function.insts[i];
     *ARRAY_PUSH(program->functions, program->function_count) = function;

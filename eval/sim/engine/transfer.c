@@ -1,92 +1,10 @@
 /* Moves data between vector registers and memory. */
-#include "eval/sim/engine/access.h"
+#include "eval/sim/engine/load.h"
 #include "eval/sim/isa/memory.h"
 
 INLINE uint8_t *lane_bytes(const struct access *access, size_t lane)
 {
     return access->region.host + access_offset(access, lane);
-}
-
-/* Turns eight elements of four dwords, two in each vector, into four rows of eight. */
-INLINE void transpose(u32x8 v[4])
-{
-    u32x8 pairs[4] = {VECTOR_JOIN_FIRST(v[0], v[1]), VECTOR_JOIN_SECOND(v[0], v[1]),
-                      VECTOR_JOIN_FIRST(v[2], v[3]), VECTOR_JOIN_SECOND(v[2], v[3])};
-    for (size_t i = 0; i < 2; i++) {
-        v[2 * i] = VECTOR_SHUFFLE(pairs[i], pairs[i + 2], 0, 1, 8, 9, 4, 5, 12, 13);
-        v[2 * i + 1] = VECTOR_SHUFFLE(pairs[i], pairs[i + 2], 2, 3, 10, 11, 6, 7, 14, 15);
-    }
-}
-
-/* Loads eight lanes. Each is one move, whatever its width, and shuffles sort them into rows. */
-INLINE void gather(uint32_t *to, const uint8_t *base, const uint32_t *at, size_t dwords)
-{
-#define ELEMENT(type, lane) (*(const type *)(base + at[lane]))
-    if (dwords == 4) {
-        u32x8 v[4];
-        UNROLLED
-        for (size_t i = 0; i < 4; i++) {
-            u32x4 first = ELEMENT(loose_u32x4, i);
-            u32x4 second = ELEMENT(loose_u32x4, i + 4);
-            v[i] = (u32x8){first[0],  first[1],  first[2],  first[3],
-                           second[0], second[1], second[2], second[3]};
-        }
-        transpose(v);
-        for (size_t k = 0; k < 4; k++)
-            VECTOR_AT(to + k * ROW) = v[k];
-    } else if (dwords == 2) {
-        u32x8 first = (u32x8)(u64x4){ELEMENT(loose_u64, 0), ELEMENT(loose_u64, 1),
-                                     ELEMENT(loose_u64, 4), ELEMENT(loose_u64, 5)};
-        u32x8 second = (u32x8)(u64x4){ELEMENT(loose_u64, 2), ELEMENT(loose_u64, 3),
-                                      ELEMENT(loose_u64, 6), ELEMENT(loose_u64, 7)};
-        VECTOR_AT(to) = VECTOR_LOW_HALVES(first, second);
-        VECTOR_AT(to + ROW) = VECTOR_HIGH_HALVES(first, second);
-    } else {
-        for (size_t k = 0; k < dwords; k++, base += 4)
-            VECTOR_AT(to + k * ROW) =
-                (u32x8){ELEMENT(loose_u32, 0), ELEMENT(loose_u32, 1), ELEMENT(loose_u32, 2),
-                        ELEMENT(loose_u32, 3), ELEMENT(loose_u32, 4), ELEMENT(loose_u32, 5),
-                        ELEMENT(loose_u32, 6), ELEMENT(loose_u32, 7)};
-    }
-#undef ELEMENT
-}
-
-/* What `at` is relative to. It lies outside the region, so it is no pointer until they are added. */
-INLINE uint8_t *base_of(const struct access *access)
-{
-    return (uint8_t *)((uintptr_t)access->region.host + access->bias); // NOLINT(*-int-to-ptr)
-}
-
-INLINE void load_dwords(const struct access *access, uint32_t *rows, size_t dwords)
-{
-    const uint8_t *base = base_of(access);
-    uint64_t runs = access->runs;
-    uint64_t rest = access->lanes & ~runs;
-    if (access->stride == 0) {
-        FOR_RUNS (first, runs) {
-            const loose_u32 *from = (const loose_u32 *)(base + access->at[first]);
-            for (size_t k = 0; k < dwords; k++)
-                VECTOR_AT(rows + k * ROW + first) = VECTOR_AT(rows + k * ROW + first + 8) =
-                    VECTOR_OF(from[k]);
-        }
-    } else if (dwords == 1 && access->stride == 4) {
-        FOR_RUNS (first, runs) {
-            const uint8_t *from = base + access->at[first];
-            VECTOR_AT(rows + first) = VECTOR_AT(from);
-            VECTOR_AT(rows + first + 8) = VECTOR_AT(from + sizeof(u32x8));
-        }
-    } else {
-        rest = access->lanes;
-    }
-    for (size_t first = 0; rest; first += 8, rest >>= 8) {
-        if ((uint8_t)rest == UINT8_MAX) {
-            gather(rows + first, base, access->at + first, dwords);
-            continue;
-        }
-        FOR_ACTIVE (i, (uint8_t)rest)
-            for (size_t k = 0; k < dwords; k++)
-                rows[k * ROW + first + i] = ((const loose_u32 *)(base + access->at[first + i]))[k];
-    }
 }
 
 /* Widens the elements of the dense runs, and fetches those of the other lanes one by one. */
@@ -97,7 +15,7 @@ INLINE void load_dwords(const struct access *access, uint32_t *rows, size_t dwor
     FOR_ACTIVE (lane, access->lanes & ~dense)                                     \
         values[lane] = *(const type *)(base + access->at[lane])
 
-VECTORISED static void load_narrow(const struct access *access, uint32_t *row)
+VECTORISED void load_narrow(const struct access *access, uint32_t *row)
 {
     struct memory_form form = access->form;
     uint32_t values[ROW] ALIGNED_ROWS = {0};
@@ -117,23 +35,9 @@ VECTORISED static void load_narrow(const struct access *access, uint32_t *row)
     row_blend(row, values, access->lanes);
 }
 
-INLINE void load(const struct access *access, uint32_t *rows)
-{
-    if (access->form.bytes == 4)
-        load_dwords(access, rows, 1);
-    else if (access->form.bytes == 16)
-        load_dwords(access, rows, 4);
-    else if (access->form.bytes == 8)
-        load_dwords(access, rows, 2);
-    else if (access->form.bytes == 12)
-        load_dwords(access, rows, 3);
-    else
-        load_narrow(access, rows);
-}
-
 VECTORISED void transfer_load(const struct access *access)
 {
-    load(access, access->wave->v[access->reg]);
+    load_rows(access, access->wave->v[access->reg]);
 }
 
 VECTORISED uint64_t transfer_unchanged_lanes(const struct access *access)
@@ -143,7 +47,7 @@ VECTORISED uint64_t transfer_unchanged_lanes(const struct access *access)
     unsigned bytes = access->form.bytes;
     uint32_t field = (uint32_t)low_bits(bytes * 8) << (access->form.part == PART_WORD_1 ? 16 : 0);
     u32x8 differing[2] = {{0}};
-    load(access, there);
+    load_rows(access, there);
     for (size_t row = 0; row < (bytes + 3) / 4 * (size_t)ROW; row += ROW)
         FOR_VECTORS (i, ROW)
             differing[i / 32] |=

@@ -23,43 +23,67 @@ INLINE void set_mask_results(struct wave *wave, const struct inst *inst, uint64_
             wave_set_scalar(wave, &inst->dst[i], mask);
 }
 
+VECTORISED static void run_in_some_lanes(struct wave *wave, const struct inst *inst,
+                                         const uint32_t *x, const uint32_t *y, const uint32_t *z)
+{
+    inst->kernel(wave->spare[3], x, y, z, inst->arg, wave->lanes);
+    wave_set_rows(wave, &inst->dst[0], wave->spare[3], wave_exec(wave));
+}
+
 /* No modifiers, and no lane mask but EXEC: most of what a kernel executes. */
+INLINE void run_rows(struct wave *wave, const struct inst *inst, const uint32_t *x,
+                     const uint32_t *y, const uint32_t *z)
+{
+    if (wave_exec(wave) == wave->all_lanes)
+        inst->kernel(wave->v[inst->dst[0].reg], x, y, z, inst->arg, wave->lanes);
+    else if (wave_exec(wave))
+        run_in_some_lanes(wave, inst, x, y, z);
+}
+
+static void run_on_registers(struct wave *wave, const struct inst *inst)
+{
+    run_rows(wave, inst, wave->v[inst->src[0].reg], wave->v[inst->src[1].reg],
+             wave->v[inst->src[2].reg]);
+}
+
 VECTORISED static void run_plain(struct wave *wave, const struct inst *inst)
 {
-    uint32_t spare[4][2 * ROW] ALIGNED_ROWS;
-    const uint32_t *x = wave_rows(wave, &inst->src[0], spare[0]);
-    const uint32_t *y = wave_rows(wave, &inst->src[1], spare[1]);
-    const uint32_t *z = wave_rows(wave, &inst->src[2], spare[2]);
-    uint64_t exec = wave_exec(wave);
-    if (exec == wave->all_lanes) {
-        inst->kernel(wave->v[inst->dst[0].reg], x, y, z, inst->arg, wave->lanes);
-    } else if (exec) {
-        inst->kernel(spare[3], x, y, z, inst->arg, wave->lanes);
-        wave_set_rows(wave, &inst->dst[0], spare[3], exec);
-    }
+    run_rows(wave, inst, wave_rows(wave, &inst->src[0], wave->spare[0]),
+             wave_rows(wave, &inst->src[1], wave->spare[1]),
+             wave_rows(wave, &inst->src[2], wave->spare[2]));
 }
 
 /* The same with a lane mask among the sources or results. */
-VECTORISED static void run_with_masks(struct wave *wave, const struct inst *inst)
+INLINE void run_masked(struct wave *wave, const struct inst *inst, uint64_t mask, bool has_third)
 {
-    uint32_t spare[4][2 * ROW] ALIGNED_ROWS;
-    const uint32_t *x = wave_rows(wave, &inst->src[0], spare[0]);
-    const uint32_t *y = wave_rows(wave, &inst->src[1], spare[1]);
-    const uint32_t *z = inst->src[2].type == 'm' ? NULL : wave_rows(wave, &inst->src[2], spare[2]);
+    const uint32_t *x = wave_rows(wave, &inst->src[0], wave->spare[0]);
+    const uint32_t *y = wave_rows(wave, &inst->src[1], wave->spare[1]);
+    const uint32_t *z = has_third ? wave_rows(wave, &inst->src[2], wave->spare[2]) : NULL;
     uint64_t exec = wave_exec(wave);
-    bool has_rows = inst->dst[0].kind == OPERAND_VGPR;
-    bool direct = has_rows && exec == wave->all_lanes;
-    uint32_t *d = direct ? wave->v[inst->dst[0].reg] : spare[3];
-    uint64_t mask = inst->kernel(d, x, y, z, mask_source(wave, inst), wave->lanes);
-    if (has_rows && !direct)
-        wave_set_rows(wave, &inst->dst[0], d, exec);
-    set_mask_results(wave, inst, mask & exec);
+    bool direct = exec == wave->all_lanes;
+    mask = inst->kernel(direct ? wave->v[inst->dst[0].reg] : wave->spare[3], x, y, z, mask, wave->lanes);
+    if (!direct)
+        wave_set_rows(wave, &inst->dst[0], wave->spare[3], exec);
+    if (inst->dst_count == 2)
+        wave_set_scalar(wave, &inst->dst[1], mask & exec);
 }
 
-INLINE void change_signs(uint32_t *row, uint32_t clear, uint32_t flip)
+VECTORISED static void run_with_mask_source(struct wave *wave, const struct inst *inst)
 {
-    for (size_t i = 0; i < ROW; i++)
-        row[i] = (row[i] & ~clear) ^ flip;
+    run_masked(wave, inst, wave_scalar(wave, &inst->src[inst->src_count - 1]), inst->src_count == 4);
+}
+
+VECTORISED static void run_with_mask_result(struct wave *wave, const struct inst *inst)
+{
+    run_masked(wave, inst, 0, inst->src_count == 3);
+}
+
+VECTORISED static void run_comparison(struct wave *wave, const struct inst *inst)
+{
+    uint64_t mask = inst->kernel(NULL, wave_rows(wave, &inst->src[0], wave->spare[0]),
+                                 wave_rows(wave, &inst->src[1], wave->spare[1]), NULL, inst->arg,
+                                 wave->lanes);
+    set_mask_results(wave, inst, mask & wave_exec(wave));
 }
 
 INLINE unsigned part_width(unsigned part)
@@ -72,23 +96,23 @@ INLINE unsigned part_shift(unsigned part)
     return part >= PART_WORD_0 ? (part - PART_WORD_0) * 16 : (part - PART_BYTE_0) * 8;
 }
 
-INLINE void take_part(uint32_t *row, unsigned part, bool sext)
+INLINE void take_part(uint32_t *to, const uint32_t *row, unsigned part, bool sext)
 {
     unsigned down = 32 - part_width(part);
     unsigned up = down - part_shift(part);
     uint32_t keep = sext ? UINT32_MAX : UINT32_MAX >> down;
-    for (size_t i = 0; i < ROW; i++)
-        row[i] = (uint32_t)((int32_t)(row[i] << up) >> down) & keep;
+    FOR_VECTORS (i, ROW)
+        VECTOR_AT(to + i) = (u32x8)((i32x8)(VECTOR_AT(row + i) << up) >> down) & keep;
 }
 
 /* Arranges a packed 16-bit source so that its low half feeds the low result. */
-INLINE void arrange_halves(uint32_t *row, const struct modifiers *mods, unsigned source)
+INLINE void arrange_halves(uint32_t *to, const uint32_t *row, const struct modifiers *mods, unsigned source)
 {
     unsigned low = (mods->op_sel >> source & 1) * 16;
     unsigned high = (mods->op_sel_hi >> source & 1) * 16;
     uint32_t flip = (mods->neg_lo >> source & 1) * HALF_SIGN | (mods->neg_hi >> source & 1) * SIGN;
-    for (size_t i = 0; i < ROW; i++)
-        row[i] = ((row[i] >> low & 0xffff) | row[i] >> high << 16) ^ flip;
+    FOR_VECTORS (i, ROW)
+        VECTOR_AT(to + i) = ((VECTOR_AT(row + i) >> low & 0xffff) | VECTOR_AT(row + i) >> high << 16) ^ flip;
 }
 
 INLINE bool is_packed(char type)
@@ -101,9 +125,17 @@ INLINE bool is_narrow(char type)
     return type == 'h' || type == 's' || type == 't';
 }
 
-INLINE bool is_modified(const struct operand *operand)
+INLINE bool is_rearranged(const struct inst *inst, unsigned source)
 {
-    return operand->neg || operand->abs || operand->part != PART_DWORD || is_packed(operand->type);
+    const struct modifiers *mods = &inst->mods;
+    return is_packed(inst->src[source].type) &&
+           ((mods->op_sel | ~mods->op_sel_hi | mods->neg_lo | mods->neg_hi) >> source & 1);
+}
+
+INLINE bool is_modified(const struct inst *inst, unsigned source)
+{
+    const struct operand *operand = &inst->src[source];
+    return operand->neg || operand->abs || operand->part != PART_DWORD || is_rearranged(inst, source);
 }
 
 /* `from` is the DPP route if this source follows one, else NULL. */
@@ -113,40 +145,52 @@ INLINE const uint32_t *fetch_modified(const struct wave *wave, const struct inst
     const struct operand *operand = &inst->src[source];
     size_t count = operand->count == 2 ? 2 : 1;
     const uint32_t *rows = wave_rows(wave, operand, spare);
-    if (!from && !is_modified(operand))
-        return rows;
-    if (from) {
-        for (size_t row = 0; row < count * ROW; row += ROW)
-            for (size_t i = 0; i < ROW; i++)
-                spare[row + i] = from[i] < 0 ? 0 : rows[row + (size_t)from[i]];
-    } else if (rows != spare) {
-        memcpy(spare, rows, count * ROW * sizeof(*rows));
-    }
-    if (operand->part != PART_DWORD)
-        take_part(spare, operand->part, operand->sext);
-    if (is_packed(operand->type))
-        arrange_halves(spare, &inst->mods, source);
     uint32_t sign = is_narrow(operand->type) ? HALF_SIGN : SIGN;
-    change_signs(spare + (count - 1) * ROW, operand->abs ? sign : 0, operand->neg ? sign : 0);
+    uint32_t keep = operand->abs ? ~sign : UINT32_MAX;
+    uint32_t flip = operand->neg ? sign : 0;
+    size_t last = (count - 1) * ROW;
+    if (from) {
+        for (size_t row = 0; row <= last; row += ROW)
+            for (size_t i = 0; i < wave->lanes; i++)
+                spare[row + i] = rows[row + (from[i] & (ROW - 1))] & (uint32_t) ~(from[i] >> 7);
+        rows = spare;
+    }
+    if (operand->part != PART_DWORD) {
+        take_part(spare, rows, operand->part, operand->sext);
+        rows = spare;
+    }
+    if (is_rearranged(inst, source)) {
+        arrange_halves(spare, rows, &inst->mods, source);
+        rows = spare;
+    }
+    if (!operand->abs && !operand->neg)
+        return rows;
+    if (last)
+        row_blend(spare, rows, UINT64_MAX);
+    FOR_VECTORS (i, ROW)
+        VECTOR_AT(spare + last + i) = (VECTOR_AT(rows + last + i) & keep) ^ flip;
     return spare;
 }
 
-INLINE double scale_and_clamp(double value, const struct modifiers *mods)
+INLINE double scale_and_clamp(double value, double scale, bool clamps)
 {
-    value = value * (mods->mul ? mods->mul : 1) / (mods->div ? mods->div : 1);
-    return mods->flags & MOD_CLAMP ? saturate(value) : value;
+    return clamps ? saturate(value * scale) : value * scale;
 }
 
-static void modify_result(uint32_t *d, char type, const struct modifiers *mods, size_t lanes)
+VECTORISED static void modify_result(uint32_t *d, char type, const struct modifiers *mods, size_t lanes)
 {
-    for (size_t i = 0; i < lanes; i++) {
-        if (type == 'f') {
-            PUT_f(d, i, (float)scale_and_clamp(GET_f(d, i), mods));
-        } else if (type == 'd') {
-            PUT_d(d, i, scale_and_clamp(GET_d(d, i), mods));
-        } else if (type == 'h' || type == 'p') {
-            uint32_t high = f16_bits((float)scale_and_clamp(f16_from_bits(d[i] >> 16), mods));
-            d[i] = f16_bits((float)scale_and_clamp(GET_h(d, i), mods)) | high << 16;
+    double scale = (mods->mul ? mods->mul : 1.0) / (mods->div ? mods->div : 1);
+    bool clamps = mods->flags & MOD_CLAMP;
+    if (type == 'f') {
+        FOR_LANES (i, lanes)
+            PUT_f(d, i, (float)scale_and_clamp(GET_f(d, i), scale, clamps));
+    } else if (type == 'd') {
+        FOR_LANES (i, lanes)
+            PUT_d(d, i, scale_and_clamp(GET_d(d, i), scale, clamps));
+    } else if (type == 'h' || type == 'p') {
+        FOR_LANES (i, lanes) {
+            uint32_t high = f16_bits((float)scale_and_clamp(f16_from_bits(d[i] >> 16), scale, clamps));
+            d[i] = f16_bits((float)scale_and_clamp(GET_h(d, i), scale, clamps)) | high << 16;
         }
     }
 }
@@ -171,7 +215,7 @@ INLINE bool modifies_result(const struct inst *inst)
 
 VECTORISED static void run_modified(struct wave *wave, const struct inst *inst)
 {
-    uint32_t spare[4][2 * ROW] ALIGNED_ROWS;
+    uint32_t(*spare)[2 * ROW] = wave->spare;
     const uint32_t *rows[3] = {NULL};
     int8_t from[ROW];
     const struct operand *dst = &inst->dst[0];
@@ -180,7 +224,8 @@ VECTORISED static void run_modified(struct wave *wave, const struct inst *inst)
         bool routed = inst->mods.dpp && i == dpp_source(inst);
         rows[i] = fetch_modified(wave, inst, i, routed ? from : NULL, spare[i]);
     }
-    uint32_t *d = spare[3];
+    bool direct = exec == wave->all_lanes && dst->kind == OPERAND_VGPR && dst->part == PART_DWORD;
+    uint32_t *d = direct ? wave->v[dst->reg] : spare[3];
     uint64_t mask =
         inst->kernel(d, rows[0], rows[1], rows[2], mask_source(wave, inst), wave->lanes);
     if (dst->kind == OPERAND_VGPR) {
@@ -188,7 +233,8 @@ VECTORISED static void run_modified(struct wave *wave, const struct inst *inst)
             modify_result(d, dst->type, &inst->mods, wave->lanes);
         if (dst->part != PART_DWORD)
             place_part(d, wave->v[dst->reg], dst->part, inst->mods.dst_unused);
-        wave_set_rows(wave, dst, d, exec);
+        if (!direct)
+            wave_set_rows(wave, dst, d, exec);
     }
     set_mask_results(wave, inst, mask & exec);
 }
@@ -283,12 +329,19 @@ static isa_handler choose_handler(const struct inst *inst)
 {
     bool modified = inst->mods.dpp || modifies_result(inst) || inst->dst[0].part != PART_DWORD;
     for (unsigned i = 0; i < inst->src_count; i++)
-        modified = modified || is_modified(&inst->src[i]);
+        modified = modified || is_modified(inst, i);
     if (modified)
         return run_modified;
-    bool masks =
-        inst->dst[inst->dst_count - 1].type == 'm' || inst->src[inst->src_count - 1].type == 'm';
-    return masks ? run_with_masks : run_plain;
+    if (inst->dst[0].type == 'm')
+        return run_comparison;
+    if (inst->src[inst->src_count - 1].type == 'm')
+        return run_with_mask_source;
+    if (inst->dst[1].type == 'm')
+        return run_with_mask_result;
+    for (unsigned i = 0; i < inst->src_count; i++)
+        if (inst->src[i].kind != OPERAND_VGPR)
+            return run_plain;
+    return run_on_registers;
 }
 
 bool alu_prepare(struct inst *inst, char mark)

@@ -129,6 +129,14 @@ bool alu_prepare(struct inst *inst, char mark);
 /* Runs inst->parts[0] with M0 added to the registers that inst->arg (INDEX_*) names. */
 void alu_run_indexed(struct wave *wave, const struct inst *inst);
 
+struct dpp_plan {
+    int8_t from[ROW];
+    uint64_t enabled; /* by the row and bank masks */
+    uint64_t routed;  /* lanes that have one to read */
+};
+
+void dpp_prepare(struct inst *inst, unsigned lanes);
+
 /*
  * Fills `from` with the lane that each lane reads under the instruction's DPP control, or -1
  * where it reads zero. Returns the lanes that write their result.

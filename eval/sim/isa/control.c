@@ -198,9 +198,9 @@ const struct isa_op isa_control_ops[] = {
     CONDITIONAL("s_cbranch_execz", branch_if_zero, SGPR_EXEC),
     CONDITIONAL("s_cbranch_execnz", branch_unless_zero, SGPR_EXEC),
     {"s_getpc_b64", "U=", .run = get_pc},
-    {"s_setpc_b64", "=U", .run = set_pc},
-    {"s_swappc_b64", "U=U", .run = swap_pc},
-    {"s_call_b64", "U=u", .run = call},
+    {"s_setpc_b64", "=U", .run = set_pc, .class = CLASS_JUMP},
+    {"s_swappc_b64", "U=U", .run = swap_pc, .class = CLASS_JUMP},
+    {"s_call_b64", "U=u", .run = call, .class = CLASS_JUMP},
 
     {"s_sendmsg", "=u", .run = send_message},
     {"s_sendmsg_rtn_b32", "u=u", .run = ask_message, .prepare = counts_as_scalar_load},

@@ -174,6 +174,7 @@ static void make_indexed(struct inst *inst, unsigned mode)
 {
     inst->parts = xmemdup(inst, sizeof(*inst));
     inst->part_count = 1;
+    inst->dpp = NULL;
     inst->run = alu_run_indexed;
     inst->arg = mode;
     inst->class = CLASS_OTHER;
@@ -219,6 +220,8 @@ static int bind(struct decoder *decoder, struct syntax *syntax, struct inst *ins
         return misfit(err);
     if (op->prepare && !op->prepare(inst))
         return misfit(err);
+    if (inst->mods.dpp)
+        dpp_prepare(inst, decoder->wave_size);
     follow_index_mode(decoder, syntax->name, inst);
     return 0;
 }
@@ -289,9 +292,9 @@ static void summarise_registers(struct inst *inst)
 {
     inst->uses = USES_ANY;
     for (unsigned i = 0; i < inst->src_count; i++)
-        inst->uses |= operand_bits(&inst->src[i]);
+        inst->uses |= operand_registers(&inst->src[i]);
     if (inst->memory.counters && inst->dst_count)
-        inst->fills = operand_bits(&inst->dst[0]);
+        inst->fills = operand_registers(&inst->dst[0]);
     if (inst->memory.counters || inst->class == CLASS_WAIT || inst->class == CLASS_FENCE)
         inst->uses |= USES_CHECKS;
 }
@@ -322,8 +325,9 @@ void decoder_decode(struct decoder *decoder, const char *text, struct inst *inst
 void inst_release(struct inst *inst)
 {
     for (unsigned i = 0; i < inst->part_count; i++)
-        free(inst->parts[i].parts);
+        inst_release(&inst->parts[i]);
     free(inst->parts);
+    free(inst->dpp);
     free(inst->text);
     free(inst->problem);
 }

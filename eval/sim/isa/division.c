@@ -54,10 +54,10 @@ INLINE double scale_factor(const struct format *format, double value, double den
     return has_zero ? NAN : factor;
 }
 
-ALU_MASKED(scale_f32, f, f, f,
+ALU_MASKED(scale_any_f32, f, f, f,
            PUT_f(d, i,
                  a *(float)scale_factor(&single, a, b, c, f32_exponent(b), f32_exponent(c), &out)))
-ALU_MASKED(scale_f64, d, d, d,
+ALU_MASKED(scale_any_f64, d, d, d,
            PUT_d(d, i, a *scale_factor(&twice, a, b, c, f64_exponent(b), f64_exponent(c), &out)))
 
 /* The wider type keeps a denormal result from being rounded twice. */
@@ -101,10 +101,45 @@ INLINE double fix_up(const struct format *format, double quotient, double denomi
     return undefined ? NAN : sign * result;
 }
 
-ALU_DEFINE(fixup_f32, "", f, f, f, f,
+ALU_DEFINE(fixup_any_f32, "", f, f, f, f,
            (float)fix_up(&single, a, b, c, f32_exponent(c) - f32_exponent(b)))
-ALU_DEFINE(fixup_f64, "", d, d, d, d, fix_up(&twice, a, b, c, f64_exponent(c) - f64_exponent(b)))
+ALU_DEFINE(fixup_any_f64, "", d, d, d, d, fix_up(&twice, a, b, c, f64_exponent(c) - f64_exponent(b)))
 ALU_DEFINE(fixup_f16, "", h, h, h, h, (float)fix_up(&single, a, b, c, 0))
+
+/* A size from 2^-32 to 2^32, given the row that holds the exponent. */
+#define IS_MODERATE(bits, shift, bias) ((((bits) << 1 >> ((shift) + 1)) - ((bias)-32)) < 64)
+
+/* Whether all denominators are moderate and all numerators moderate or zero, as is usual. */
+INLINE bool is_ordinary(const uint32_t *y, const uint32_t *z, size_t lanes, bool wide)
+{
+    size_t top = wide ? ROW : 0;
+    uint32_t shift = wide ? 20 : 23;
+    uint32_t bias = wide ? 1023 : 127;
+    u32x8 unusual = {0};
+    FOR_VECTORS (i, lanes) {
+        i32x8 is_zero = (LOW(z + top) << 1 | (LOW(z) & (wide ? UINT32_MAX : 0))) == 0;
+        unusual |= ~(u32x8)(IS_MODERATE(LOW(y + top), shift, bias) &
+                            (IS_MODERATE(LOW(z + top), shift, bias) | is_zero));
+    }
+    return !vector_fold(&unusual);
+}
+
+#define WITH_SHORT_CUT(name, general, T, wide, result)   \
+    ALU_KERNEL(name)                                     \
+    {                                                    \
+        if (!is_ordinary(y, z, lanes, wide))             \
+            return general(d, x, y, z, mask, lanes);     \
+        FOR_LANES (i, lanes) {                           \
+            ALU_SOURCES(T, T, T);                        \
+            PUT_##T(d, i, result);                       \
+        }                                                \
+        return 0;                                        \
+    }
+
+WITH_SHORT_CUT(scale_f32, scale_any_f32, f, false, c == 0 ? NAN : a)
+WITH_SHORT_CUT(scale_f64, scale_any_f64, d, true, c == 0 ? NAN : a)
+WITH_SHORT_CUT(fixup_f32, fixup_any_f32, f, false, copysignf(c == 0 ? 0 : a == a ? a : INFINITY, b * c))
+WITH_SHORT_CUT(fixup_f64, fixup_any_f64, d, true, copysign(c == 0 ? 0 : a == a ? a : INFINITY, b * c))
 
 const struct isa_op isa_division_ops[] = {
     {"v_div_scale_f32", "fm=fff", scale_f32},

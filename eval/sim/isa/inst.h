@@ -144,6 +144,7 @@ enum inst_class {
     CLASS_READ_LANE,
     CLASS_SCALAR,
     CLASS_BRANCH, /* to a fixed target */
+    CLASS_JUMP,   /* to an address in registers, or a call */
     CLASS_BARRIER,
     CLASS_WAIT,
     CLASS_FENCE,
@@ -185,14 +186,17 @@ typedef void (*isa_handler)(struct wave *wave, const struct inst *inst);
 typedef uint64_t (*alu_kernel)(uint32_t *d, const uint32_t *x, const uint32_t *y, const uint32_t *z,
                                uint64_t mask, size_t lanes);
 
+/* A quick filter: registers share bits, so sets that meet may have no register in common. */
+typedef unsigned __int128 register_set;
+
 #define INST_DSTS 2
 #define INST_SRCS 4
 
 struct inst {
     isa_handler run;
     alu_kernel kernel;
-    uint64_t uses;   /* the operand_bits() of its sources, and USES_* */
-    uint64_t fills;  /* those of a result that arrives later, from memory */
+    register_set uses; /* its sources, and USES_* */
+    register_set fills; /* a result that arrives later, from memory */
     uint32_t offset; /* in the module's image */
     uint32_t arg;    /* from the table: whatever tells instructions with one handler apart */
     uint8_t size;    /* bytes */
@@ -200,29 +204,30 @@ struct inst {
     uint8_t dst_count, src_count;
     uint8_t arch; /* enum isa_arch */
     uint8_t part_count;
+    bool is_entered; /* by a branch */
+    uint8_t aim;   /* of a read of LDS: its place in wave.lds_aims */
+    bool is_aimed; /* an earlier instruction has left the same addresses there */
     struct memory_form memory;
     struct operand dst[INST_DSTS], src[INST_SRCS];
     struct modifiers mods;
     const struct inst *target; /* of a branch; NULL if it lies outside the function */
     struct inst *parts;        /* owned; of a dual-issue pair, or of an indexed instruction */
+    struct dpp_plan *dpp;      /* owned */
     char *text;                /* owned; NULL in a part */
     char *problem;             /* owned; why it cannot run, or NULL */
 };
 
 /* Set in every instruction; and in those that the checks must see whatever their registers. */
-#define USES_ANY (UINT64_C(1) << 62)
-#define USES_CHECKS (UINT64_C(1) << 63)
+#define USES_ANY ((register_set)1 << 126)
+#define USES_CHECKS ((register_set)1 << 127)
 
-/* A quick filter: operands that share none of these bits share no register. */
-static inline uint64_t operand_bits(const struct operand *operand)
+static inline register_set operand_registers(const struct operand *operand)
 {
-    uint64_t run = (UINT64_C(1) << operand->count) - 1;
-    if (operand->kind == OPERAND_VGPR) {
-        unsigned first = operand->reg % 48;
-        return (run << first | run >> (48 - first)) & ((UINT64_C(1) << 48) - 1);
-    }
-    run <<= operand->reg % 14;
-    return operand->kind == OPERAND_SGPR ? ((run | run >> 14) & 0x3fff) << 48 : 0;
+    register_set set = 0;
+    for (unsigned reg = operand->reg; reg < operand->reg + operand->count; reg++)
+        if (operand->kind == OPERAND_VGPR || operand->kind == OPERAND_SGPR)
+            set |= (register_set)1 << (operand->kind == OPERAND_VGPR ? reg % 96 : 96 + reg % 30);
+    return set;
 }
 
 static inline bool operand_overlaps(const struct operand *a, const struct operand *b)

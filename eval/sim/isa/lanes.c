@@ -3,12 +3,11 @@
 
 #define NOWHERE (-1)
 
-static int dpp_lane(const struct modifiers *mods, int lane, int lanes)
+INLINE int dpp_lane(enum dpp_kind kind, int n, int lane, int lanes)
 {
-    int n = (int)mods->dpp_value;
     int row = lane & ~15;
     int column = lane & 15;
-    switch ((enum dpp_kind)mods->dpp) {
+    switch (kind) {
     case DPP_QUAD_PERM:
         return (lane & ~3) | (n >> (lane & 3) * 2 & 3);
     case DPP_EIGHT:
@@ -43,23 +42,33 @@ static int dpp_lane(const struct modifiers *mods, int lane, int lanes)
     return lane;
 }
 
-uint64_t dpp_route(const struct wave *wave, const struct inst *inst, int8_t from[ROW])
+void dpp_prepare(struct inst *inst, unsigned lanes)
 {
     const struct modifiers *mods = &inst->mods;
-    uint64_t exec = wave_exec(wave);
-    uint64_t readable = mods->flags & MOD_FETCH_INACTIVE ? wave->all_lanes : exec;
-    bool reads_zero = (mods->flags & MOD_BOUND_CTRL) || mods->dpp == DPP_EIGHT;
-    uint64_t writes = 0;
-    memset(from, NOWHERE, ROW);
-    FOR_ACTIVE (lane, exec) {
-        int source = dpp_lane(mods, (int)lane, (int)wave->lanes);
-        if (source != NOWHERE && (readable >> source & 1))
-            from[lane] = (int8_t)source;
-        if ((mods->row_mask >> lane / 16 & mods->bank_mask >> lane / 4 % 4 & 1) &&
-            (from[lane] != NOWHERE || reads_zero))
-            writes |= UINT64_C(1) << lane;
+    struct dpp_plan *plan = inst->dpp = xcalloc(1, sizeof(*plan));
+    memset(plan->from, NOWHERE, ROW);
+    for (int lane = 0; lane < (int)lanes; lane++) {
+        plan->from[lane] = (int8_t)dpp_lane(mods->dpp, (int)mods->dpp_value, lane, (int)lanes);
+        plan->enabled |= (uint64_t)(mods->row_mask >> lane / 16 & mods->bank_mask >> lane / 4 % 4 & 1) << lane;
+        plan->routed |= (uint64_t)(plan->from[lane] != NOWHERE) << lane;
     }
-    return writes;
+}
+
+uint64_t dpp_route(const struct wave *wave, const struct inst *inst, int8_t from[ROW])
+{
+    const struct dpp_plan *plan = inst->dpp;
+    uint64_t exec = wave_exec(wave);
+    uint64_t routed = plan->routed;
+    bool reads_all = exec == wave->all_lanes || (inst->mods.flags & MOD_FETCH_INACTIVE);
+    bool reads_zero = (inst->mods.flags & MOD_BOUND_CTRL) || inst->mods.dpp == DPP_EIGHT;
+    memcpy(from, plan->from, ROW);
+    FOR_ACTIVE (lane, reads_all ? 0 : exec & routed) {
+        if (!(exec >> from[lane] & 1)) {
+            from[lane] = NOWHERE;
+            routed &= ~(UINT64_C(1) << lane);
+        }
+    }
+    return exec & plan->enabled & (reads_zero ? UINT64_MAX : routed);
 }
 
 static uint32_t lane_value(const struct wave *wave, const struct operand *operand, size_t lane)
@@ -103,12 +112,18 @@ static size_t addressed_lane(const struct wave *wave, const struct inst *inst, s
     return (lane & ~reach) | (address / 4 & reach);
 }
 
-static void permute_backward(struct wave *wave, const struct inst *inst)
+VECTORISED static void permute_backward(struct wave *wave, const struct inst *inst)
 {
-    uint32_t result[ROW] = {0};
-    for (size_t lane = 0; lane < wave->lanes; lane++)
-        result[lane] = active_value(wave, &inst->src[1], addressed_lane(wave, inst, lane));
-    wave_set_rows(wave, &inst->dst[0], result, wave_exec(wave));
+    uint32_t values[ROW] ALIGNED_ROWS = {0};
+    uint32_t from[ROW] ALIGNED_ROWS;
+    uint32_t reach = inst->arch >= ARCH_GFX10 ? 31 : 63;
+    const uint32_t *addresses = wave_rows(wave, &inst->src[0], wave->spare[0]);
+    row_blend(values, wave_rows(wave, &inst->src[1], wave->spare[1]), wave_exec(wave));
+    FOR_VECTORS (i, ROW)
+        VECTOR_AT(from + i) = ((uint32_t)i & ~reach) | ((LOW(addresses) + (uint32_t)inst->mods.offset) / 4 & reach);
+    FOR_LANES (i, wave->lanes)
+        from[i] = values[from[i]];
+    wave_set_rows(wave, &inst->dst[0], from, wave_exec(wave));
 }
 
 static void permute_forward(struct wave *wave, const struct inst *inst)

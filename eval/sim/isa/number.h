@@ -113,9 +113,12 @@ INLINE int f64_frexp_power(double value)
 INLINE double sine_of_turns(double turns)
 {
     double part = turns == 0 ? turns : turns - rint(turns);
-    if (fabs(part) > 0.25)
-        part = copysign(0.5, part) - part;
-    return sin(2 * M_PI * part);
+    double x = 2 * M_PI * (fabs(part) > 0.25 ? copysign(0.5, part) - part : part);
+    double sum = 1;
+    UNROLLED
+    for (int n = 14; n; n -= 2)
+        sum = 1 - x * x * (1.0 / (n * (n + 1))) * sum;
+    return x * sum;
 }
 
 /* The `clamp` modifier, which turns NaN into 0. */

@@ -35,6 +35,7 @@ typedef float f32x8 __attribute__((vector_size(32)));
 typedef uint64_t u64x4 __attribute__((vector_size(32)));
 typedef double f64x4 __attribute__((vector_size(32)));
 typedef uint32_t u32x4 __attribute__((vector_size(16)));
+typedef uint64_t u64x2 __attribute__((vector_size(16)));
 typedef uint32_t loose_u32x4 __attribute__((vector_size(16), aligned(1), may_alias));
 typedef uint16_t loose_u16 __attribute__((aligned(1), may_alias));
 typedef uint32_t loose_u32 __attribute__((aligned(1), may_alias));
@@ -50,6 +51,12 @@ typedef uint32_t loose_u32x8 __attribute__((vector_size(32), aligned(1), may_ali
 #define VECTOR_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
 #define VECTOR_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (u32x8){__VA_ARGS__})
+#endif
+
+#if defined(__clang__) || __GNUC__ >= 12
+#define VECTOR_OF_HALVES(a, b) __builtin_shufflevector(a, b, 0, 1, 2, 3, 4, 5, 6, 7)
+#else
+#define VECTOR_OF_HALVES(a, b) ((union { u32x4 halves[2]; u32x8 whole; }){{a, b}}.whole)
 #endif
 
 /* A comparison gives all ones or zero in each lane; so must `condition`. */

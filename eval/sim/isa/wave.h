@@ -28,6 +28,8 @@ enum wave_status {
 };
 
 #define WAVE_POLL_SLOTS 8
+#define WAVE_LDS_AIMS 4
+#define WAVE_SPARE_PAIRS 4
 
 struct wave {
     uint32_t s[SGPR_COUNT];
@@ -43,10 +45,13 @@ struct wave {
     uint64_t executed;  /* instructions, up to the start of this time slice */
     uint64_t clock_reads;
 
+    uint32_t (*spare)[2 * ROW]; /* WAVE_SPARE_PAIRS, which any instruction may use while it runs */
+    struct access *lds_aims;    /* WAVE_LDS_AIMS */
+
     struct group *group;
     struct trace_wave *trace;   /* NULL unless the launch is being timed */
     struct wave_checks *checks; /* NULL unless it is being checked */
-    uint64_t watched;           /* an instruction with one of these `uses` goes through the checks */
+    register_set watched;           /* an instruction with one of these `uses` goes through the checks */
     struct wave_poll {
         uint64_t signature;
         unsigned repeats;

@@ -53,8 +53,7 @@ static void clear(void)
     while (runtime.report_count > 0)
         free(runtime.reports[--runtime.report_count]);
     runtime.totals = (struct sim_totals){0};
-    free(runtime.extents.items);
-    runtime.extents = (struct sim_extents){0};
+    sim_memory_clear_reach();
     runtime_last_error(true);
     runtime_leave(HIP_OK);
 }
@@ -76,12 +75,7 @@ static uint64_t extent(const void *device_pointer)
 {
     runtime_enter(__func__);
     const struct sim_allocation *allocation = sim_memory_near((uintptr_t)device_pointer);
-    uint64_t end = 0;
-    for (size_t i = 0; i < runtime.extents.count; i++) {
-        const struct sim_extent *item = &runtime.extents.items[i];
-        if (item->allocation == allocation)
-            end = item->read.end > item->written.end ? item->read.end : item->written.end;
-    }
+    uint64_t end = allocation ? allocation->reach : 0;
     runtime_leave(HIP_OK);
     return end;
 }

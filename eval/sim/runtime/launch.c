@@ -249,7 +249,7 @@ static void execute(struct run *run, const struct launch *launch)
         .instruction_limit = settings->instruction_limit,
         .wave_instruction_limit = settings->wave_instruction_limit,
         .threads = settings->threads,
-        .extents = settings->extents ? &runtime.extents : NULL,
+        .track_reach = settings->extents,
         .hostcall = hostcall_serve,
     };
     /* A part of a cooperative grid would wait for the rest for ever. */

@@ -238,6 +238,12 @@ void sim_memory_free_all(void)
     }
 }
 
+void sim_memory_clear_reach(void)
+{
+    for (struct record *record = memory.live; record; record = record->next)
+        record->allocation.reach = 0;
+}
+
 uint64_t sim_memory_device_bytes(void)
 {
     return memory.device_bytes;

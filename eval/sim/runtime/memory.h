@@ -58,6 +58,7 @@ struct sim_allocation {
     uint64_t serial;     /* counts the program's own allocations from 1; 0 for the simulator's */
     unsigned flags;      /* as given to the HIP call */
     uint64_t *tally;     /* NULL, or a count of bytes that loses `size` when this is freed */
+    uint64_t reach;      /* the end of the furthest access, where a dispatch tracks that */
 };
 
 extern struct sim_allocation *sim_granules[SIM_GRANULE_COUNT];
@@ -114,6 +115,8 @@ void sim_memory_free(struct sim_allocation *allocation);
 
 /* Frees all that the program allocated. */
 void sim_memory_free_all(void);
+
+void sim_memory_clear_reach(void);
 
 /* Bytes of live SIM_MEMORY_DEVICE allocations. */
 uint64_t sim_memory_device_bytes(void);

@@ -20,7 +20,6 @@ struct runtime {
     double clock;          /* simulated seconds; it never goes back */
     size_t stack_bytes;    /* hipLimitStackSize */
     struct sim_totals totals;
-    struct sim_extents extents;
     struct sim_report **reports;
     size_t report_count;
 };
