@@ -77,7 +77,8 @@ void check_and_run(struct wave *wave, const struct inst *inst)
 INLINE bool is_shared(const struct access *access)
 {
     const struct sim_allocation *allocation = access->region.allocation;
-    return access->space != TRACE_SCRATCH && !(allocation && allocation->kind == SIM_MEMORY_INTERNAL);
+    return access->space != TRACE_SCRATCH &&
+           !(allocation && allocation->kind == SIM_MEMORY_INTERNAL);
 }
 
 void check_read(const struct access *access)

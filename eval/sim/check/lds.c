@@ -39,7 +39,8 @@ void lds_group_start(struct group *group)
 static bool is_complete(const struct region *lds, uint64_t begin, uint64_t end)
 {
     for (; begin < end; begin += 64)
-        if (~*(const loose_u64 *)(lds->written + begin / 8) & low_bits((unsigned)MIN(end - begin, 64)))
+        if (~*(const loose_u64 *)(lds->written + begin / 8) &
+            low_bits((unsigned)MIN(end - begin, 64)))
             return false;
     return true;
 }

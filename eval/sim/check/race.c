@@ -47,7 +47,8 @@ enum {
 #define TABLE_BITS 24
 #define TABLE_CELLS (UINT64_C(1) << TABLE_BITS)
 #define SMALL_CELLS (UINT64_C(1) << 17)
-#define STAGGER UINT64_C(300032) /* keeps a[i] and b[i] apart where sizes are multiples of the table */
+#define STAGGER \
+    UINT64_C(300032) /* keeps a[i] and b[i] apart where sizes are multiples of the table */
 #define SERIAL_LIMIT (CELL_GROUP >> GROUP_SHIFT)
 #define CONFLICT UINT64_MAX
 
@@ -84,7 +85,8 @@ static void place_allocation(struct sim_allocation *allocation)
     pthread_mutex_lock(&table.lock);
     if (allocation->cells_dispatch != table.dispatch) {
         allocation->first_cell = table.dwords;
-        table.dwords += (allocation->size + 255) / 256 * 64 + (allocation->size >= TABLE_CELLS ? STAGGER : 0);
+        table.dwords +=
+            (allocation->size + 255) / 256 * 64 + (allocation->size >= TABLE_CELLS ? STAGGER : 0);
         __atomic_store_n(&allocation->cells_dispatch, table.dispatch, __ATOMIC_RELEASE);
     }
     pthread_mutex_unlock(&table.lock);

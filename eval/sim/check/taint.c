@@ -357,7 +357,8 @@ INLINE bool is_wholly_written(const struct access *access, const uint8_t *writte
     uint64_t gaps = 0;
     for (uint64_t done = 0; dense && done < bytes; done += 32)
         FOR_RUNS (first, dense)
-            gaps |= gaps_at(written + done / 8, access_offset(access, first), MIN(bytes - done, 32));
+            gaps |=
+                gaps_at(written + done / 8, access_offset(access, first), MIN(bytes - done, 32));
     FOR_ACTIVE (lane, access->lanes & ~dense)
         gaps |= gaps_at(written, access_offset(access, lane), access->form.bytes);
     return !gaps;

@@ -25,7 +25,8 @@ static void check_counter(struct wave *wave, const struct inst *inst, enum count
     const struct pending *pending = &wave->checks->pending[counter];
     for (unsigned i = pending->oldest; i != pending->next; i++) {
         const struct inst *load = pending->insts[i % MOST_PENDING];
-        for (unsigned k = 0; k < inst->src_count && (load->fills & pending->fills & inst->uses); k++)
+        for (unsigned k = 0; k < inst->src_count && (load->fills & pending->fills & inst->uses);
+             k++)
             if (operand_overlaps(&inst->src[k], &load->dst[0]))
                 report(wave, &inst->src[k], load, counter);
     }

@@ -246,15 +246,17 @@ INLINE void run_lds_read(struct wave *wave, const struct inst *inst, size_t dwor
         return;
     access->inst = inst;
     access->form = inst->memory;
-    read_lds(access, inst->dst[0].reg, (uint64_t)inst->mods.offset * (is_pair ? inst->arg : 1), dwords);
+    read_lds(access, inst->dst[0].reg, (uint64_t)inst->mods.offset * (is_pair ? inst->arg : 1),
+             dwords);
     if (is_pair)
-        read_lds(access, inst->dst[0].reg + dwords, (uint64_t)inst->mods.offset1 * inst->arg, dwords);
+        read_lds(access, inst->dst[0].reg + dwords, (uint64_t)inst->mods.offset1 * inst->arg,
+                 dwords);
 }
 
-#define LDS_READ(name, dwords, is_pair)                                      \
-    VECTORISED static void name(struct wave *wave, const struct inst *inst)  \
-    {                                                                        \
-        run_lds_read(wave, inst, dwords, is_pair);                           \
+#define LDS_READ(name, dwords, is_pair)                                     \
+    VECTORISED static void name(struct wave *wave, const struct inst *inst) \
+    {                                                                       \
+        run_lds_read(wave, inst, dwords, is_pair);                          \
     }
 
 LDS_READ(read_lds_one, 1, false)
@@ -272,7 +274,10 @@ isa_handler access_lds_reader(const struct inst *inst)
         return bytes == 4 ? read_lds_pair_of_one : read_lds_pair_of_two;
     if (inst->run != memory_run_lds)
         return NULL;
-    return bytes == 4 ? read_lds_one : bytes == 8 ? read_lds_two : bytes == 16 ? read_lds_four : NULL;
+    return bytes == 4    ? read_lds_one
+           : bytes == 8  ? read_lds_two
+           : bytes == 16 ? read_lds_four
+                         : NULL;
 }
 
 /* Each lane's private memory follows the last's, so the wave's scratch is one region. */

@@ -19,9 +19,17 @@ INLINE void transpose(u32x8 v[4])
 INLINE void gather(uint32_t *to, const uint8_t *base, const uint32_t *at, size_t dwords)
 {
 #define ELEMENT(type, lane) (*(const type *)(base + at[lane]))
-#define TWO(lane) (u32x4)(u64x2){ELEMENT(loose_u64, lane), ELEMENT(loose_u64, (lane) + 1)}
-#define FOUR(lane) \
-    (u32x4){ELEMENT(loose_u32, lane), ELEMENT(loose_u32, (lane) + 1), ELEMENT(loose_u32, (lane) + 2), ELEMENT(loose_u32, (lane) + 3)}
+#define TWO(lane)                                                \
+    (u32x4)(u64x2)                                               \
+    {                                                            \
+        ELEMENT(loose_u64, lane), ELEMENT(loose_u64, (lane) + 1) \
+    }
+#define FOUR(lane)                                                                                \
+    (u32x4)                                                                                       \
+    {                                                                                             \
+        ELEMENT(loose_u32, lane), ELEMENT(loose_u32, (lane) + 1), ELEMENT(loose_u32, (lane) + 2), \
+            ELEMENT(loose_u32, (lane) + 3)                                                        \
+    }
     if (dwords == 4) {
         u32x8 v[4];
         for (size_t i = 0; i < 4; i++)

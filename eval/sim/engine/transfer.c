@@ -8,12 +8,12 @@ INLINE uint8_t *lane_bytes(const struct access *access, size_t lane)
 }
 
 /* Widens the elements of the dense runs, and fetches those of the other lanes one by one. */
-#define FETCH_NARROW(type)                                                        \
-    FOR_RUNS (first, dense)                                                       \
-        for (size_t i = 0; i < RUN; i++)                                          \
-            values[first + i] = ((const type *)(base + access->at[first]))[i];    \
-    FOR_ACTIVE (lane, access->lanes & ~dense)                                     \
-        values[lane] = *(const type *)(base + access->at[lane])
+#define FETCH_NARROW(type)                                                     \
+    FOR_RUNS (first, dense)                                                    \
+        for (size_t i = 0; i < RUN; i++)                                       \
+            values[first + i] = ((const type *)(base + access->at[first]))[i]; \
+    FOR_ACTIVE (lane, access->lanes & ~dense)                                  \
+    values[lane] = *(const type *)(base + access->at[lane])
 
 VECTORISED void load_narrow(const struct access *access, uint32_t *row)
 {

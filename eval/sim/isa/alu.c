@@ -61,7 +61,8 @@ INLINE void run_masked(struct wave *wave, const struct inst *inst, uint64_t mask
     const uint32_t *z = has_third ? wave_rows(wave, &inst->src[2], wave->spare[2]) : NULL;
     uint64_t exec = wave_exec(wave);
     bool direct = exec == wave->all_lanes;
-    mask = inst->kernel(direct ? wave->v[inst->dst[0].reg] : wave->spare[3], x, y, z, mask, wave->lanes);
+    mask = inst->kernel(direct ? wave->v[inst->dst[0].reg] : wave->spare[3], x, y, z, mask,
+                        wave->lanes);
     if (!direct)
         wave_set_rows(wave, &inst->dst[0], wave->spare[3], exec);
     if (inst->dst_count == 2)
@@ -70,7 +71,8 @@ INLINE void run_masked(struct wave *wave, const struct inst *inst, uint64_t mask
 
 VECTORISED static void run_with_mask_source(struct wave *wave, const struct inst *inst)
 {
-    run_masked(wave, inst, wave_scalar(wave, &inst->src[inst->src_count - 1]), inst->src_count == 4);
+    run_masked(wave, inst, wave_scalar(wave, &inst->src[inst->src_count - 1]),
+               inst->src_count == 4);
 }
 
 VECTORISED static void run_with_mask_result(struct wave *wave, const struct inst *inst)
@@ -80,9 +82,9 @@ VECTORISED static void run_with_mask_result(struct wave *wave, const struct inst
 
 VECTORISED static void run_comparison(struct wave *wave, const struct inst *inst)
 {
-    uint64_t mask = inst->kernel(NULL, wave_rows(wave, &inst->src[0], wave->spare[0]),
-                                 wave_rows(wave, &inst->src[1], wave->spare[1]), NULL, inst->arg,
-                                 wave->lanes);
+    uint64_t mask =
+        inst->kernel(NULL, wave_rows(wave, &inst->src[0], wave->spare[0]),
+                     wave_rows(wave, &inst->src[1], wave->spare[1]), NULL, inst->arg, wave->lanes);
     set_mask_results(wave, inst, mask & wave_exec(wave));
 }
 
@@ -106,13 +108,15 @@ INLINE void take_part(uint32_t *to, const uint32_t *row, unsigned part, bool sex
 }
 
 /* Arranges a packed 16-bit source so that its low half feeds the low result. */
-INLINE void arrange_halves(uint32_t *to, const uint32_t *row, const struct modifiers *mods, unsigned source)
+INLINE void arrange_halves(uint32_t *to, const uint32_t *row, const struct modifiers *mods,
+                           unsigned source)
 {
     unsigned low = (mods->op_sel >> source & 1) * 16;
     unsigned high = (mods->op_sel_hi >> source & 1) * 16;
     uint32_t flip = (mods->neg_lo >> source & 1) * HALF_SIGN | (mods->neg_hi >> source & 1) * SIGN;
     FOR_VECTORS (i, ROW)
-        VECTOR_AT(to + i) = ((VECTOR_AT(row + i) >> low & 0xffff) | VECTOR_AT(row + i) >> high << 16) ^ flip;
+        VECTOR_AT(to + i) =
+            ((VECTOR_AT(row + i) >> low & 0xffff) | VECTOR_AT(row + i) >> high << 16) ^ flip;
 }
 
 INLINE bool is_packed(char type)
@@ -135,7 +139,8 @@ INLINE bool is_rearranged(const struct inst *inst, unsigned source)
 INLINE bool is_modified(const struct inst *inst, unsigned source)
 {
     const struct operand *operand = &inst->src[source];
-    return operand->neg || operand->abs || operand->part != PART_DWORD || is_rearranged(inst, source);
+    return operand->neg || operand->abs || operand->part != PART_DWORD ||
+           is_rearranged(inst, source);
 }
 
 /* `from` is the DPP route if this source follows one, else NULL. */
@@ -177,7 +182,8 @@ INLINE double scale_and_clamp(double value, double scale, bool clamps)
     return clamps ? saturate(value * scale) : value * scale;
 }
 
-VECTORISED static void modify_result(uint32_t *d, char type, const struct modifiers *mods, size_t lanes)
+VECTORISED static void modify_result(uint32_t *d, char type, const struct modifiers *mods,
+                                     size_t lanes)
 {
     double scale = (mods->mul ? mods->mul : 1.0) / (mods->div ? mods->div : 1);
     bool clamps = mods->flags & MOD_CLAMP;
@@ -189,7 +195,8 @@ VECTORISED static void modify_result(uint32_t *d, char type, const struct modifi
             PUT_d(d, i, scale_and_clamp(GET_d(d, i), scale, clamps));
     } else if (type == 'h' || type == 'p') {
         FOR_LANES (i, lanes) {
-            uint32_t high = f16_bits((float)scale_and_clamp(f16_from_bits(d[i] >> 16), scale, clamps));
+            uint32_t high =
+                f16_bits((float)scale_and_clamp(f16_from_bits(d[i] >> 16), scale, clamps));
             d[i] = f16_bits((float)scale_and_clamp(GET_h(d, i), scale, clamps)) | high << 16;
         }
     }

@@ -101,19 +101,19 @@ INLINE void put_wide(uint32_t *row, size_t i, uint64_t value)
  * The same by vectors, for the instructions that run most often. `step` sees the rows' lanes `i`
  * to `i + 7` as a and b; `in` and `out` are all ones or zero in each lane.
  */
-#define ALU_VECTORS(name, step)                           \
-    ALU_KERNEL(name)                                      \
-    {                                                     \
-        u32x8 bits[2] = {{0}};                            \
-        FOR_VECTORS (i, lanes) {                          \
-            UNUSED u32x8 in = VECTOR_IN_MASK(mask, i);    \
-            UNUSED u32x8 a = VECTOR_AT(x + i);            \
-            UNUSED u32x8 b = VECTOR_AT(y + i);            \
-            i32x8 out = {0};                              \
-            step;                                         \
-            bits[i / 32] |= (u32x8)out & VECTOR_BITS(i);  \
-        }                                                 \
-        return vector_to_mask(bits);                      \
+#define ALU_VECTORS(name, step)                          \
+    ALU_KERNEL(name)                                     \
+    {                                                    \
+        u32x8 bits[2] = {{0}};                           \
+        FOR_VECTORS (i, lanes) {                         \
+            UNUSED u32x8 in = VECTOR_IN_MASK(mask, i);   \
+            UNUSED u32x8 a = VECTOR_AT(x + i);           \
+            UNUSED u32x8 b = VECTOR_AT(y + i);           \
+            i32x8 out = {0};                             \
+            step;                                        \
+            bits[i / 32] |= (u32x8)out & VECTOR_BITS(i); \
+        }                                                \
+        return vector_to_mask(bits);                     \
     }
 
 /* Within such a step: the lanes of a row, and of the row after it. */

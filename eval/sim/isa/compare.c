@@ -41,7 +41,7 @@ static const struct {
 
 /* With no NaNs a condition needs only two comparisons; `mask` holds its relations. */
 #define WANTS(relation) ((i32x8)VECTOR_OF(mask & (relation) ? UINT32_MAX : 0))
-#define ORDERED(less, equal) \
+#define ORDERED(less, equal)                                           \
     out = WANTS(GREATER) ^ ((less) & (WANTS(GREATER) ^ WANTS(LESS))) ^ \
           ((equal) & (WANTS(GREATER) ^ WANTS(EQUAL)))
 #define WIDE(high_less) \
@@ -52,9 +52,9 @@ ALU_VECTORS(compare_i, ORDERED((i32x8)a < (i32x8)b, a == b))
 ALU_VECTORS(compare_U, WIDE(HIGH(x) < HIGH(y)))
 ALU_VECTORS(compare_I, WIDE((i32x8)HIGH(x) < (i32x8)HIGH(y)))
 ALU_VECTORS(compare_f, out = WANTS(UNORDERED) ^
-    (((f32x8)a < (f32x8)b) & (WANTS(UNORDERED) ^ WANTS(LESS))) ^
-    (((f32x8)a == (f32x8)b) & (WANTS(UNORDERED) ^ WANTS(EQUAL))) ^
-    (((f32x8)a > (f32x8)b) & (WANTS(UNORDERED) ^ WANTS(GREATER))))
+                             (((f32x8)a < (f32x8)b) & (WANTS(UNORDERED) ^ WANTS(LESS))) ^
+                             (((f32x8)a == (f32x8)b) & (WANTS(UNORDERED) ^ WANTS(EQUAL))) ^
+                             (((f32x8)a > (f32x8)b) & (WANTS(UNORDERED) ^ WANTS(GREATER))))
 COMPARE(d)
 COMPARE(s)
 COMPARE(t)

@@ -103,7 +103,8 @@ INLINE double fix_up(const struct format *format, double quotient, double denomi
 
 ALU_DEFINE(fixup_any_f32, "", f, f, f, f,
            (float)fix_up(&single, a, b, c, f32_exponent(c) - f32_exponent(b)))
-ALU_DEFINE(fixup_any_f64, "", d, d, d, d, fix_up(&twice, a, b, c, f64_exponent(c) - f64_exponent(b)))
+ALU_DEFINE(fixup_any_f64, "", d, d, d, d,
+           fix_up(&twice, a, b, c, f64_exponent(c) - f64_exponent(b)))
 ALU_DEFINE(fixup_f16, "", h, h, h, h, (float)fix_up(&single, a, b, c, 0))
 
 /* A size from 2^-32 to 2^32, given the row that holds the exponent. */
@@ -124,22 +125,30 @@ INLINE bool is_ordinary(const uint32_t *y, const uint32_t *z, size_t lanes, bool
     return !vector_fold(&unusual);
 }
 
-#define WITH_SHORT_CUT(name, general, T, wide, result)   \
-    ALU_KERNEL(name)                                     \
-    {                                                    \
-        if (!is_ordinary(y, z, lanes, wide))             \
-            return general(d, x, y, z, mask, lanes);     \
-        FOR_LANES (i, lanes) {                           \
-            ALU_SOURCES(T, T, T);                        \
-            PUT_##T(d, i, result);                       \
-        }                                                \
-        return 0;                                        \
+#define WITH_SHORT_CUT(name, general, T, wide, result) \
+    ALU_KERNEL(name)                                   \
+    {                                                  \
+        if (!is_ordinary(y, z, lanes, wide))           \
+            return general(d, x, y, z, mask, lanes);   \
+        FOR_LANES (i, lanes) {                         \
+            ALU_SOURCES(T, T, T);                      \
+            PUT_##T(d, i, result);                     \
+        }                                              \
+        return 0;                                      \
     }
 
 WITH_SHORT_CUT(scale_f32, scale_any_f32, f, false, c == 0 ? NAN : a)
 WITH_SHORT_CUT(scale_f64, scale_any_f64, d, true, c == 0 ? NAN : a)
-WITH_SHORT_CUT(fixup_f32, fixup_any_f32, f, false, copysignf(c == 0 ? 0 : a == a ? a : INFINITY, b * c))
-WITH_SHORT_CUT(fixup_f64, fixup_any_f64, d, true, copysign(c == 0 ? 0 : a == a ? a : INFINITY, b * c))
+WITH_SHORT_CUT(fixup_f32, fixup_any_f32, f, false,
+               copysignf(c == 0   ? 0
+                         : a == a ? a
+                                  : INFINITY,
+                         b *c))
+WITH_SHORT_CUT(fixup_f64, fixup_any_f64, d, true,
+               copysign(c == 0   ? 0
+                        : a == a ? a
+                                 : INFINITY,
+                        b *c))
 
 const struct isa_op isa_division_ops[] = {
     {"v_div_scale_f32", "fm=fff", scale_f32},

@@ -74,21 +74,21 @@ INLINE double logarithm(float value)
 }
 
 /* Arithmetic on doubles, without putting the lanes in order as they are joined. */
-#define DOUBLES(name, has_third, result)                                                \
-    ALU_KERNEL(name)                                                                    \
-    {                                                                                   \
-        double a[ROW] ALIGNED_ROWS, b[ROW] ALIGNED_ROWS, c[ROW] ALIGNED_ROWS;           \
-        FOR_VECTORS (i, lanes) {                                                        \
-            join(a + i, x + i);                                                         \
-            join(b + i, y + i);                                                         \
-            if (has_third)                                                              \
-                join(c + i, z + i);                                                     \
-            for (size_t k = i; k < i + 8; k++)                                          \
-                a[k] = (result);                                                        \
-            LOW(d) = VECTOR_LOW_HALVES(VECTOR_AT(a + i), VECTOR_AT(a + i + 4));         \
-            HIGH(d) = VECTOR_HIGH_HALVES(VECTOR_AT(a + i), VECTOR_AT(a + i + 4));       \
-        }                                                                               \
-        return 0;                                                                       \
+#define DOUBLES(name, has_third, result)                                          \
+    ALU_KERNEL(name)                                                              \
+    {                                                                             \
+        double a[ROW] ALIGNED_ROWS, b[ROW] ALIGNED_ROWS, c[ROW] ALIGNED_ROWS;     \
+        FOR_VECTORS (i, lanes) {                                                  \
+            join(a + i, x + i);                                                   \
+            join(b + i, y + i);                                                   \
+            if (has_third)                                                        \
+                join(c + i, z + i);                                               \
+            for (size_t k = i; k < i + 8; k++)                                    \
+                a[k] = (result);                                                  \
+            LOW(d) = VECTOR_LOW_HALVES(VECTOR_AT(a + i), VECTOR_AT(a + i + 4));   \
+            HIGH(d) = VECTOR_HIGH_HALVES(VECTOR_AT(a + i), VECTOR_AT(a + i + 4)); \
+        }                                                                         \
+        return 0;                                                                 \
     }
 
 INLINE void join(double *to, const uint32_t *low)

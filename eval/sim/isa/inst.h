@@ -195,18 +195,18 @@ typedef unsigned __int128 register_set;
 struct inst {
     isa_handler run;
     alu_kernel kernel;
-    register_set uses; /* its sources, and USES_* */
+    register_set uses;  /* its sources, and USES_* */
     register_set fills; /* a result that arrives later, from memory */
-    uint32_t offset; /* in the module's image */
-    uint32_t arg;    /* from the table: whatever tells instructions with one handler apart */
-    uint8_t size;    /* bytes */
-    uint8_t class;   /* enum inst_class */
+    uint32_t offset;    /* in the module's image */
+    uint32_t arg;       /* from the table: whatever tells instructions with one handler apart */
+    uint8_t size;       /* bytes */
+    uint8_t class;      /* enum inst_class */
     uint8_t dst_count, src_count;
     uint8_t arch; /* enum isa_arch */
     uint8_t part_count;
     bool is_entered; /* by a branch */
-    uint8_t aim;   /* of a read of LDS: its place in wave.lds_aims */
-    bool is_aimed; /* an earlier instruction has left the same addresses there */
+    uint8_t aim;     /* of a read of LDS: its place in wave.lds_aims */
+    bool is_aimed;   /* an earlier instruction has left the same addresses there */
     struct memory_form memory;
     struct operand dst[INST_DSTS], src[INST_SRCS];
     struct modifiers mods;

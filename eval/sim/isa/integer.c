@@ -70,9 +70,10 @@ ALU_VECTORS(subtract_borrow, u32x8 rest = a - b + in; LOW(d) = rest;
             out = (i32x8)((~a & b) | ((~a | b) & rest)) >> 31)
 
 /* Shifts of 64 bits work on the two rows as they are. A count of 32 or more is `far`. */
-#define SHIFT(name, step) \
-    ALU_VECTORS(name, u32x8 high = HIGH(y); u32x8 n = a & 31; i32x8 far = (i32x8)(a << 26) >> 31; step)
-#define SHIFT_RIGHT(name, shifted_high, fill)                                        \
+#define SHIFT(name, step)                                                                         \
+    ALU_VECTORS(name, u32x8 high = HIGH(y); u32x8 n = a & 31; i32x8 far = (i32x8)(a << 26) >> 31; \
+                step)
+#define SHIFT_RIGHT(name, shifted_high, fill)                                              \
     SHIFT(name, LOW(d) = VECTOR_CHOOSE(far, shifted_high, b >> n | high << 1 << (31 - n)); \
           HIGH(d) = VECTOR_CHOOSE(far, fill, shifted_high))
 
@@ -87,8 +88,8 @@ ALU_VECTORS(shift_and_add, u32x8 n = b & 7; u32x8 low = (a << n) + LOW(z);
 ALU_VECTORS(mad_unsigned, u32x8 even = (u32x8)(((u64x4)a & UINT32_MAX) * ((u64x4)b & UINT32_MAX));
             u32x8 odd = (u32x8)(((u64x4)a >> 32) * ((u64x4)b >> 32));
             u32x8 low = VECTOR_SHUFFLE(even, odd, 0, 8, 2, 10, 4, 12, 6, 14) + LOW(z);
-            u32x8 high =
-                VECTOR_SHUFFLE(even, odd, 1, 9, 3, 11, 5, 13, 7, 15) - (u32x8)(low < LOW(z)) + HIGH(z);
+            u32x8 high = VECTOR_SHUFFLE(even, odd, 1, 9, 3, 11, 5, 13, 7, 15) -
+                         (u32x8)(low < LOW(z)) + HIGH(z);
             out = high < HIGH(z); LOW(d) = low; HIGH(d) = high)
 
 /* The mask is bit 64 of the signed sum. */

@@ -49,7 +49,8 @@ void dpp_prepare(struct inst *inst, unsigned lanes)
     memset(plan->from, NOWHERE, ROW);
     for (int lane = 0; lane < (int)lanes; lane++) {
         plan->from[lane] = (int8_t)dpp_lane(mods->dpp, (int)mods->dpp_value, lane, (int)lanes);
-        plan->enabled |= (uint64_t)(mods->row_mask >> lane / 16 & mods->bank_mask >> lane / 4 % 4 & 1) << lane;
+        plan->enabled |=
+            (uint64_t)(mods->row_mask >> lane / 16 & mods->bank_mask >> lane / 4 % 4 & 1) << lane;
         plan->routed |= (uint64_t)(plan->from[lane] != NOWHERE) << lane;
     }
 }
@@ -120,7 +121,8 @@ VECTORISED static void permute_backward(struct wave *wave, const struct inst *in
     const uint32_t *addresses = wave_rows(wave, &inst->src[0], wave->spare[0]);
     row_blend(values, wave_rows(wave, &inst->src[1], wave->spare[1]), wave_exec(wave));
     FOR_VECTORS (i, ROW)
-        VECTOR_AT(from + i) = ((uint32_t)i & ~reach) | ((LOW(addresses) + (uint32_t)inst->mods.offset) / 4 & reach);
+        VECTOR_AT(from + i) =
+            ((uint32_t)i & ~reach) | ((LOW(addresses) + (uint32_t)inst->mods.offset) / 4 & reach);
     FOR_LANES (i, wave->lanes)
         from[i] = values[from[i]];
     wave_set_rows(wave, &inst->dst[0], from, wave_exec(wave));

@@ -38,7 +38,8 @@ INLINE void access_wide(struct access *access, const uint32_t *low, uint64_t dis
 {
     for (uint64_t rest = access->lanes; rest;) {
         uint64_t window = (uint64_t)low[ROW + first_lane(rest)] << 32;
-        bool is_local = is_flat && (window == SIM_SHARED_APERTURE || window == SIM_PRIVATE_APERTURE);
+        bool is_local =
+            is_flat && (window == SIM_SHARED_APERTURE || window == SIM_PRIVATE_APERTURE);
         access->lanes = lanes_like_first(low + ROW, rest);
         rest &= ~access->lanes;
         access_aim(access, low, is_local ? ACCESS_LOCAL_SHIFT : 0);
@@ -73,7 +74,8 @@ static void forward_to_lds(struct wave *wave, const struct inst *inst)
 VECTORISED void memory_run_global(struct wave *wave, const struct inst *inst)
 {
     struct access access;
-    uint64_t displacement = wave_scalar(wave, &inst->src[MEMORY_BASE]) + (uint64_t)inst->mods.offset;
+    uint64_t displacement =
+        wave_scalar(wave, &inst->src[MEMORY_BASE]) + (uint64_t)inst->mods.offset;
     if (!begin(&access, wave, inst))
         return;
     if (inst->src[MEMORY_ADDRESS].count == 2) {

@@ -56,7 +56,12 @@ typedef uint32_t loose_u32x8 __attribute__((vector_size(32), aligned(1), may_ali
 #if defined(__clang__) || __GNUC__ >= 12
 #define VECTOR_OF_HALVES(a, b) __builtin_shufflevector(a, b, 0, 1, 2, 3, 4, 5, 6, 7)
 #else
-#define VECTOR_OF_HALVES(a, b) ((union { u32x4 halves[2]; u32x8 whole; }){{a, b}}.whole)
+#define VECTOR_OF_HALVES(a, b) \
+    ((union {                  \
+         u32x4 halves[2];      \
+         u32x8 whole;          \
+     }){{a, b}}                \
+         .whole)
 #endif
 
 /* A comparison gives all ones or zero in each lane; so must `condition`. */
@@ -92,6 +97,7 @@ INLINE uint64_t vector_to_mask(const u32x8 halves[2])
 }
 
 /* Steps through 32 or 64 lanes, in straight code. */
-#define FOR_VECTORS(i, lanes) UNROLLED for (size_t i = 0; i < 64; i += 8) if (i < 32 || (lanes) > 32)
+#define FOR_VECTORS(i, lanes) \
+    UNROLLED for (size_t i = 0; i < 64; i += 8) if (i < 32 || (lanes) > 32)
 
 #endif

@@ -51,7 +51,7 @@ struct wave {
     struct group *group;
     struct trace_wave *trace;   /* NULL unless the launch is being timed */
     struct wave_checks *checks; /* NULL unless it is being checked */
-    register_set watched;           /* an instruction with one of these `uses` goes through the checks */
+    register_set watched; /* an instruction with one of these `uses` goes through the checks */
     struct wave_poll {
         uint64_t signature;
         unsigned repeats;
