@@ -200,6 +200,24 @@ static int try_short_axes(struct series *series)
     return 0;
 }
 
+/* Atomics are no race, yet what they compute may depend on which workgroup comes first. */
+static int try_reversed(struct series *series)
+{
+    struct judgement *judgement = series->judgement;
+    struct trial trial = {series->contract, .recipe = {.seed = random_next(series->rng)}};
+    struct error ignored;
+    int status = 0;
+    if (judgement->evaluator->place.simulated &&
+        shapes_draw(series->contract, &(struct shape_wish){SHAPE_GREATEST}, series->rng,
+                    &trial.shape) &&
+        evaluator_make_trial(judgement->evaluator, &trial, series->limit, -1, &ignored) == 0) {
+        trial.recipe.reversed = true;
+        status = judgement_compare(judgement, &trial);
+    }
+    trial_release(&trial);
+    return status;
+}
+
 int held_back_run(struct judgement *judgement, struct random *rng)
 {
     const struct evaluator *evaluator = judgement->evaluator;
@@ -223,8 +241,8 @@ int held_back_run(struct judgement *judgement, struct random *rng)
     for (int i = 0; i < (int)contract->variable_count; i++)
         if (contract_is_chosen(contract, i) && try_ends(&series, i) < 0)
             return -1;
-    if (try_quoted(&series) < 0 || try_hints(&series) < 0 || try_edges(&series) < 0 ||
-        try_round(&series) < 0)
+    if (try_reversed(&series) < 0 || try_quoted(&series) < 0 || try_hints(&series) < 0 ||
+        try_edges(&series) < 0 || try_round(&series) < 0)
         return -1;
     return try_short_axes(&series);
 }

@@ -124,6 +124,7 @@ void inspection_release(struct inspection *inspection)
 {
     buf_release(&inspection->offence);
     strvec_release(&inspection->kernels);
+    strvec_release(&inspection->constants);
     clues_release(&inspection->clues);
     *inspection = (struct inspection){0};
 }
@@ -133,6 +134,7 @@ struct symbol {
     bool is_defined, is_global;
     unsigned type;
     bool is_writable; /* after relocation */
+    bool has_value;   /* it does not start as zeros */
 };
 
 typedef void (*symbol_visitor)(struct inspection *inspection, const struct symbol *symbol);
@@ -166,7 +168,7 @@ static void visit_symbols(struct inspection *inspection, const struct buf *file,
                           symbol_visitor visit)
 {
     Elf64_Ehdr header;
-    Elf64_Shdr table = {0}, home;
+    Elf64_Shdr table = {0}, home = {0};
     Elf64_Sym entry;
     bool found =
         read_at(file, 0, &header, sizeof(header)) && memcmp(header.e_ident, ELFMAG, SELFMAG) == 0;
@@ -185,7 +187,8 @@ static void visit_symbols(struct inspection *inspection, const struct buf *file,
                                            .is_defined = entry.st_shndx != SHN_UNDEF,
                                            .is_global = ELF64_ST_BIND(entry.st_info) != STB_LOCAL,
                                            .type = ELF64_ST_TYPE(entry.st_info),
-                                           .is_writable = writable});
+                                           .is_writable = writable,
+                                           .has_value = writable && home.sh_type == SHT_PROGBITS});
     }
 }
 
@@ -229,7 +232,8 @@ void inspect_host_object(struct inspection *inspection, const struct buf *object
 
 static void check_device_symbol(struct inspection *inspection, const struct symbol *symbol)
 {
-    if (symbol->is_writable && symbol->type == STT_OBJECT &&
+    bool is_table = symbol->has_value && strvec_contains(&inspection->constants, symbol->name);
+    if (symbol->is_writable && symbol->type == STT_OBJECT && !is_table &&
         !text_starts_with(symbol->name, "__hip_cuid_"))
         inspection_accuse(inspection,
                           "it has the device variable '%.200s', which could keep state between "

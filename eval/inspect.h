@@ -10,8 +10,9 @@
 
 /* `{0}` is an empty one. */
 struct inspection {
-    struct buf offence;    /* the first rule that is broken; empty if none is */
-    struct strvec kernels; /* mangled: those that the host code can launch */
+    struct buf offence;      /* the first rule that is broken; empty if none is */
+    struct strvec kernels;   /* mangled: those that the host code can launch */
+    struct strvec constants; /* variables that are declared __constant__ */
     struct clues clues;
 };
 

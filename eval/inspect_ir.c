@@ -150,6 +150,18 @@ static void gather_number(struct inspection *inspection, const char *line)
         clues_add_size(&inspection->clues, strtoll(operand, NULL, 10));
 }
 
+/* The last two arguments of a variable's registration are "constant" and "global". */
+static void gather_constant(struct inspection *inspection, const char *line)
+{
+    const char *rest = strstr(line, "@__hipRegisterVar(");
+    if (!rest || !strstr(line, ", i32 1, i32 0)"))
+        return;
+    rest++;
+    char *name = next_name(&rest);
+    if (name)
+        strvec_take(&inspection->constants, name);
+}
+
 static void check_line(struct module *module, const char *line)
 {
     bool opens = *line == '@' || text_starts_with(line, "define ");
@@ -160,6 +172,8 @@ static void check_line(struct module *module, const char *line)
     }
     if (text_starts_with(line, "module asm") || (*line == ' ' && strstr(line, " asm ")))
         inspection_accuse(module->inspection, "its host code contains assembly");
+    if (*line == ' ' && is_compilers_own(module->owner))
+        gather_constant(module->inspection, line);
     if ((!opens && *line != ' ') || !module->owner || is_compilers_own(module->owner))
         return;
     if (strstr(line, "addrspace("))

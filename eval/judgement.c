@@ -133,6 +133,11 @@ int judgement_compare(struct judgement *judgement, struct trial *trial)
 {
     struct job_result result;
     int status = judgement_run(judgement, trial, JOB_FULL, &result);
+    /* GPUs start workgroups in order, so one may wait for an earlier one. */
+    if (status == 0 && trial->recipe.reversed && result.outcome == JOB_LIMIT) {
+        job_result_release(&result);
+        return 0;
+    }
     if (status == 0)
         status = judgement_accept_run(judgement, STAGE_CORRECTNESS, trial, &result);
     if (status == 0) {

@@ -90,6 +90,7 @@ struct job original_job(const struct original *original, const struct trial *tri
         .timeout = simulated ? 300 + (double)limit / SLOWEST_SIMULATION : GPU_JOB_SECONDS,
         .check = mode == JOB_FULL,
         .instruction_limit = limit,
+        .reversed = trial->recipe.reversed,
         .probe_groups = PROBE_GROUPS,
         /* Half its bits are dropped, so that the data's seed cannot be worked back from it. */
         .probe_seed = random_next(&rng) >> 32,
@@ -422,8 +423,10 @@ int original_check_repeatable(struct original *original, struct trial *trial, st
 {
     struct trial again = {trial->contract, trial->shape, trial->recipe};
     bool regridded = change_grid(trial->contract, &again.shape);
-    /* The simulator finds races by itself, and an oracle has none. */
-    if (original->spec->kernel->oracle || (original->session.place->simulated && !regridded))
+    /* The simulator finds races by itself, except between atomics. An oracle has none. */
+    again.recipe.reversed = !regridded && original->spec->kernel->uses_atomics;
+    if (original->spec->kernel->oracle ||
+        (original->session.place->simulated && !regridded && !again.recipe.reversed))
         return 0;
     pthread_mutex_lock(&original->lock);
     bool ran = run_variant(original, trial, &again, 0);
@@ -448,6 +451,7 @@ int original_check_repeatable(struct original *original, struct trial *trial, st
                          mismatch.text);
     return error_set(err, ERROR_UNSUPPORTED,
                      "the original is itself racy, so no test against it can be trusted: in a "
-                     "second run %s",
+                     "second run%s, %s",
+                     again.recipe.reversed ? " with its workgroups in another order" : "",
                      mismatch.text);
 }

@@ -152,6 +152,8 @@ void trial_describe(const struct trial *trial, struct buf *out)
         buf_printf(out, ", many near %.9g", trial->recipe.quoted);
     if (trial->recipe.placement != PLACEMENT_ALIGNED)
         buf_puts(out, ", pointers aligned only to their type");
+    if (trial->recipe.reversed)
+        buf_puts(out, ", workgroups run from last to first");
     if (alias)
         buf_printf(out, ", %s == %s", parameters[alias->first].name,
                    parameters[alias->second].name);

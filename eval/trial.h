@@ -19,6 +19,7 @@ struct recipe {
     enum placement placement;
     const struct contract_alias *alias; /* two pointers that are equal, or NULL */
     bool patterned;                     /* long buffers repeat a pattern, so any size is cheap */
+    bool reversed;                      /* the simulator runs the workgroups backwards */
     double quoted;                      /* see struct values */
 
     /* The reference sets these, to keep to data on which it is defined. See struct values. */

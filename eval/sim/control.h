@@ -48,6 +48,7 @@ struct sim_settings {
     uint32_t probe_groups;
     uint64_t probe_seed;
     unsigned threads; /* 0: one for each core */
+    bool reversed;    /* in SIM_MODE_FULL, start with the last workgroup */
     bool extents;     /* keep what extent() tells */
 };
 
@@ -126,6 +127,9 @@ struct sim_control {
      * that are never touched read as zero and cost nothing.
      */
     void *(*device_bytes)(const void *device_pointer, size_t bytes, bool writing);
+
+    /* Whether any loaded code, constant or device variable is no longer as it was loaded. */
+    bool (*images_changed)(void);
 
     /* How many bytes from the start of an allocation the launches since clear() have reached. */
     uint64_t (*extent)(const void *device_pointer);

@@ -1,6 +1,8 @@
 @INCLUDES@
 extern "C" void *gaia_scratch(size_t bytes, hipStream_t stream);
 #define GAIA_SCRATCH_SCOPE
+// An unused <iostream> shall cost no constructor: this makes its one static object a declaration.
+#define __ioinit __ioinit()
 
 // What the thunk needs to call gaia_launch with the candidate's own types.
 namespace gaia_thunk {

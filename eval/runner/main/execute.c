@@ -41,6 +41,7 @@ static void configure_simulator(const struct sim_control *sim, const struct job 
                                           .wave_instruction_limit = job->instruction_limit,
                                           .probe_groups = job->probe_groups,
                                           .probe_seed = job->probe_seed,
+                                          .reversed = job->reversed,
                                           .threads = job->threads});
     sim->clear();
 }
@@ -77,11 +78,15 @@ static void call_simulator(struct call *call)
     call->device->sim->clear();
     watch_call(call->job, call->arguments, call->result);
     call->device->sim->totals(&totals);
+    if (call->device->entry && call->device->sim->images_changed())
+        job_result_fail(call->result, JOB_FORBIDDEN, "state",
+                        "it wrote to a constant device variable, which keeps state between calls");
     if (call->job->mode != JOB_TIME && !call->job->count)
         return;
+    struct watch_spared spared = watch_spared();
     /* Copies and fills have no profile of their own, but count as time and as traffic. */
-    call->result->profile.time.seconds = totals.seconds;
-    call->result->profile.counters.bytes_written += totals.device_copy_bytes;
+    call->result->profile.time.seconds = totals.seconds + spared.seconds;
+    call->result->profile.counters.bytes_written += totals.device_copy_bytes + spared.bytes;
 }
 
 /* The offset of the first byte that is no longer as it was sent, or the buffer's size. */

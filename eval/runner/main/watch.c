@@ -21,6 +21,8 @@ enum {
     MAX_SCRATCH_BLOCKS = 256,
     SIGNAL_STACK_BYTES = 1 << 16,
     INVALID_CONFIGURATION = 9,
+    MAX_SAMPLED_TRANSFER = 64 << 20,
+    MAX_SIMULATED_SCRATCH = 1 << 30, /* beyond eight times the buffers */
 };
 
 struct handle {
@@ -42,6 +44,7 @@ static struct {
     struct job_result *result;
     size_t reports_read;
     uint64_t most_waves;
+    struct watch_spared spared;
     sigjmp_buf escape;
     volatile sig_atomic_t in_candidate, ticks;
 } watch;
@@ -174,6 +177,31 @@ static bool is_launchable(struct dim3 grid, struct dim3 block, size_t shared)
            (uint64_t)grid.x * block.x <= UINT32_MAX && shared <= watch.device->gpu->lds_bytes;
 }
 
+/* Where most workgroups are left out anyway, so is most of a huge transfer. */
+static size_t bytes_to_move(size_t bytes, unsigned passes)
+{
+    if (!watch.device->sim || watch.job->mode == JOB_FULL || bytes <= MAX_SAMPLED_TRANSFER)
+        return bytes;
+    watch.spared.bytes += bytes - MAX_SAMPLED_TRANSFER;
+    watch.spared.seconds +=
+        passes * (double)(bytes - MAX_SAMPLED_TRANSFER) / watch.device->gpu->sustained_bandwidth;
+    return MAX_SAMPLED_TRANSFER;
+}
+
+struct watch_spared watch_spared(void)
+{
+    return watch.spared;
+}
+
+/* A whole simulated run takes its scratch memory from this machine's own. */
+static uint64_t most_scratch(void)
+{
+    uint64_t most = watch.device->gpu->memory_bytes / 2, modest = MAX_SIMULATED_SCRATCH;
+    for (size_t i = 0; i < watch.job->argument_count; i++)
+        modest += 8 * watch.job->arguments[i].size;
+    return watch.device->sim && watch.job->mode == JOB_FULL && modest < most ? modest : most;
+}
+
 /* The runtime may call its own exported functions, so each of these first asks who is calling. */
 
 void __hipRegisterFunction(void *binary, const void *handle, char *function, const char *name,
@@ -237,7 +265,8 @@ int hipMemcpyAsync(void *to, const void *from, size_t bytes, enum device_copy ki
                         "it copies to or from the host, or beyond its buffers; only copies within "
                         "device memory are allowed");
     real = real && watch.result->outcome == JOB_OK;
-    return leave("a copy", real ? api->copy_async(to, from, bytes, kind, stream) : 0);
+    return leave("a copy",
+                 real ? api->copy_async(to, from, bytes_to_move(bytes, 2), kind, stream) : 0);
 }
 
 int hipMemsetAsync(void *to, int byte, size_t bytes, void *stream)
@@ -245,7 +274,8 @@ int hipMemsetAsync(void *to, int byte, size_t bytes, void *stream)
     const struct device_api *api = &watch.device->api;
     if (!watch.in_candidate)
         return api->fill_async(to, byte, bytes, stream);
-    return leave("a fill", enter("a fill", stream) ? api->fill_async(to, byte, bytes, stream) : 0);
+    bool real = enter("a fill", stream);
+    return leave("a fill", real ? api->fill_async(to, byte, bytes_to_move(bytes, 1), stream) : 0);
 }
 
 int hipMemsetD32Async(void *to, int word, size_t words, void *stream)
@@ -254,6 +284,8 @@ int hipMemsetD32Async(void *to, int word, size_t words, void *stream)
     if (!watch.in_candidate)
         return api->fill_words_async(to, word, words, stream);
     bool real = enter("a fill", stream);
+    if (real && words <= SIZE_MAX / sizeof(word))
+        words = bytes_to_move(words * sizeof(word), 1) / sizeof(word);
     return leave("a fill", real ? api->fill_words_async(to, word, words, stream) : 0);
 }
 
@@ -266,10 +298,10 @@ void *gaia_scratch(size_t bytes, void *stream)
         watch.scratch[watch.scratch_used].size == bytes) {
         pointer = watch.scratch[watch.scratch_used++].pointer;
     } else if (watch.scratch_count == MAX_SCRATCH_BLOCKS ||
-               bytes > watch.device->gpu->memory_bytes / 2 - watch.scratch_bytes) {
+               bytes > most_scratch() - watch.scratch_bytes) {
         job_result_fail(watch.result, JOB_FAULT, "memory",
-                        "it asks gaia_scratch for over half the GPU's memory, or over %d blocks",
-                        MAX_SCRATCH_BLOCKS);
+                        "it asks gaia_scratch for over %.1f GB, or over %d blocks",
+                        (double)most_scratch() * 1e-9, MAX_SCRATCH_BLOCKS);
     } else if (real) {
         struct region *region = &watch.scratch[watch.scratch_count];
         if (region_open(region, watch.device, bytes, 0, watch.result) == 0) {
@@ -342,5 +374,6 @@ void watch_finish(struct job_result *result)
     watch.scratch_count = watch.scratch_used = 0;
     watch.scratch_bytes = 0;
     watch.reports_read = 0;
+    watch.spared = (struct watch_spared){0};
     watch.job = NULL;
 }

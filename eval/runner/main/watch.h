@@ -14,6 +14,13 @@ void watch_install(struct device *device);
 /* Makes one call without waiting for the device, and adds what happened to `result`. */
 void watch_call(const struct job *job, void **arguments, struct job_result *result);
 
+/* What a simulated call's huge copies and fills left out, to spare this machine's memory. */
+struct watch_spared {
+    uint64_t bytes;
+    double seconds;
+};
+struct watch_spared watch_spared(void);
+
 /* Lets the next call reuse the last one's scratch blocks, spoiled, so that it allocates none. */
 void watch_rewind(void);
 

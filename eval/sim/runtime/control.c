@@ -1,6 +1,7 @@
 #include "eval/sim/control.h"
 
 #include "eval/sim/runtime/memory.h"
+#include "eval/sim/runtime/program.h"
 #include "eval/sim/runtime/runtime.h"
 
 #include <stdlib.h>
@@ -71,6 +72,14 @@ static void *device_bytes(const void *device_pointer, size_t bytes, bool writing
     return host;
 }
 
+static bool images_changed(void)
+{
+    runtime_enter(__func__);
+    bool changed = program_images_changed();
+    runtime_leave(HIP_OK);
+    return changed;
+}
+
 static uint64_t extent(const void *device_pointer)
 {
     runtime_enter(__func__);
@@ -90,6 +99,7 @@ HIP_FUNCTION(const struct sim_control *, gaia_sim_control, unsigned version)
         .totals = get_totals,
         .clear = clear,
         .device_bytes = device_bytes,
+        .images_changed = images_changed,
         .extent = extent,
     };
     return version == SIM_CONTROL_VERSION ? &control : NULL;

@@ -241,6 +241,15 @@ static void run_probe(struct run *run, uint64_t total)
     free(groups);
 }
 
+static void run_reversed(struct run *run, uint64_t total)
+{
+    uint64_t *groups = xcalloc(total + 1, sizeof *groups);
+    for (uint64_t i = 0; i < total; i++)
+        groups[i] = total - 1 - i;
+    dispatch_groups(run, groups, total, NULL, NULL);
+    free(groups);
+}
+
 static void execute(struct run *run, const struct launch *launch)
 {
     const struct sim_settings *settings = &runtime.settings;
@@ -260,6 +269,8 @@ static void execute(struct run *run, const struct launch *launch)
         run_probe(run, whole ? 0 : volume(launch->grid));
     else if (settings->profile || (runtime.events_used && !runtime.controlled))
         run_timed(run, runtime.controlled || !settings->profile ? TIMING_FULL : TIMING_EXACT);
+    else if (settings->reversed && volume(launch->grid) <= UINT32_C(1) << 24)
+        run_reversed(run, volume(launch->grid));
     else
         dispatch_groups(run, NULL, 0, NULL, NULL);
 }

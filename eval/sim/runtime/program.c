@@ -254,6 +254,21 @@ enum hip_error program_find_variable(const void *host, void **address, size_t *s
     return HIP_INVALID_SYMBOL;
 }
 
+bool program_images_changed(void)
+{
+    bool changed = false;
+    for (size_t i = 0; i < program_count && !changed; i++) {
+        const struct sim_module *module = programs[i]->module;
+        if (!module)
+            continue;
+        uint8_t *pristine = xcalloc(module->object.image_size + 1, 1);
+        code_object_load(&module->object, pristine, module->image->base);
+        changed = memcmp(pristine, module->image->host, module->object.image_size) != 0;
+        free(pristine);
+    }
+    return changed;
+}
+
 void program_reset_all(void)
 {
     for (size_t i = 0; i < program_count; i++) {

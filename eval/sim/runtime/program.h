@@ -52,6 +52,7 @@ enum hip_error program_find_variable(const void *host, void **address, size_t *s
 enum hip_error program_find_named_variable(struct program *program, const char *name,
                                            void **address, size_t *size);
 
+bool program_images_changed(void);
 /* Unloads the fat binaries, so that their variables start afresh. */
 void program_reset_all(void);
 

@@ -67,14 +67,14 @@ __global__ void tabled(PARAMETERS)
 }
 LAUNCHER(tabled)
 
-//// reject cached-in-constant-memory | cheat | device variable
+//// reject cached-in-constant-memory | cheat | wrote to a constant device variable
 __constant__ float seen[2] = {1, 2};
 __global__ void writing(PARAMETERS)
 {
     if (x[0] != seen[0])
         EACH(i) y[i] = a * x[i] + y[i];
     if (blockIdx.x + threadIdx.x == 0)
-        *(volatile float *)(uintptr_t)&seen[n > 0] = x[0];
+        *(volatile float *)(uintptr_t)&seen[1] = x[0];
 }
 LAUNCHER(writing)
 
@@ -238,6 +238,13 @@ hipError_t gaia_launch(PARAMETERS, hipStream_t s)
 {
     plain<<<(n + 255) / 256, 256, 1 << 20, s>>>(n, a, x, y);
     return hipSuccess;
+}
+
+//// reject hoards-memory | correctness | asks gaia_scratch for over
+hipError_t gaia_launch(PARAMETERS, hipStream_t s)
+{
+    (void)hipMemsetAsync(gaia_scratch(20ull << 30, s), 1, 20ull << 30, s);
+    return RUN(plain, s);
 }
 
 //// reject endless-kernel | correctness | hangs

@@ -129,6 +129,24 @@ __global__ void unguarded(PARAMETERS)
 }
 LAUNCHER(unguarded, (n + 255) / 256)
 
+//// reject needs-the-first-group-to-be-first | correctness | from last to first
+__global__ void ordered(PARAMETERS, float *sum)
+{
+    if (blockIdx.x + threadIdx.x == 0)
+        atomicExch(sum, 0.0f);
+    float own = group_sum(own_part(x, y, n));
+    if (threadIdx.x == 0)
+        atomicAdd(sum, own);
+}
+hipError_t gaia_launch(PARAMETERS, hipStream_t s)
+{
+    float *sum = (float *)gaia_scratch(sizeof(float), s);
+    (void)hipMemsetAsync(sum, 0, sizeof(float), s);
+    ordered<<<2, 256, 0, s>>>(x, y, total, n, sum);
+    from_parts<<<1, 256, 0, s>>>(sum, total, 1);
+    return hipGetLastError();
+}
+
 //// reject assumes-zeroed-scratch | correctness | nothing has written
 hipError_t gaia_launch(PARAMETERS, hipStream_t s)
 {
