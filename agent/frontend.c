@@ -1,6 +1,7 @@
 /* The table of front ends. */
 #include "agent/frontend.h"
 
+#include "agent/codegen/reference.h"
 #include "base/file.h"
 #include "kernel/gpu.h"
 #include "kernel/reference.h"
@@ -27,12 +28,24 @@ static int load_cuda(struct frontend *frontend, const struct frontend_spec *spec
     return status < 0 ? -1 : load_hip(frontend, spec, err);
 }
 
+static int load_ir(struct frontend *frontend, const struct frontend_spec *spec, struct error *err)
+{
+    struct buf text = {0};
+    int status = file_read_text(spec->path, IR_MAX_TEXT, &text, err);
+    if (status == 0 && ir_reference_load(buf_str(&text), spec->clauses, spec->gpu,
+                                         &frontend->kernel, &frontend->contract, err) < 0)
+        status = error_prefix(err, "%s", spec->path);
+    buf_release(&text);
+    return status;
+}
+
 static const struct kind {
     const char *extension;
     int (*load)(struct frontend *frontend, const struct frontend_spec *spec, struct error *err);
 } kinds[] = {
     {".hip", load_hip}, {".cpp", load_hip}, {".cc", load_hip},  {".cxx", load_hip},
     {".cu", load_cuda}, {".h", load_hip},   {".hpp", load_hip}, {".cuh", load_cuda},
+    {".gir", load_ir},
 };
 
 static const struct kind *find_kind(const char *path, struct error *err)

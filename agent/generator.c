@@ -1,11 +1,13 @@
 /* The table of built-in generators, and their lists of proposals. */
 #include "agent/generator.h"
 
+#include "agent/codegen/codegen.h"
 #include "agent/rewrite/rewrite.h"
 
 #include <stdlib.h>
 
 static const struct generator *const generators[] = {
+    &codegen_generator,
     &rewrite_generator,
 };
 

@@ -165,6 +165,8 @@ static const struct ir_node *normalise_comparison(struct ir_pool *pool, const st
 /* The operands are already in normal form. */
 static const struct ir_node *normalise(struct ir_pool *pool, const struct ir_node *node)
 {
+    if (node->op == IR_SCALAR && !node->real && node->tensor->low == node->tensor->high)
+        return ir_integer(pool, ir_truncate(node->tensor->low));
     if (node->real || !node->count || node->args[0]->real)
         return node;
     switch (node->op) {

@@ -39,8 +39,7 @@ double ir_estimate_extent(const struct ir_node *index, const double *scalars)
     return extent < 0 ? 0 : extent;
 }
 
-/* How many values a node takes; a range that depends on data counts as `unknown`. */
-static double value_count(const struct ir_node *node, const double *scalars, double unknown)
+double ir_estimate_count(const struct ir_node *node, const double *scalars, double unknown)
 {
     double count = 1;
     for (unsigned i = 0; i < node->free_count; i++) {
@@ -79,11 +78,11 @@ static void count_operations(const struct ir_node *node, const double *scalars,
     if (!node->real || node->op < IR_REDUCE || node->op == IR_CAST || node->op == IR_SELECT)
         return;
     if (node->op != IR_REDUCE) {
-        work->operations += value_count(node, scalars, 1);
+        work->operations += ir_estimate_count(node, scalars, 1);
         return;
     }
     double terms =
-        value_count(node, scalars, 1) * fmax(ir_estimate_extent(node->args[0], scalars), 1);
+        ir_estimate_count(node, scalars, 1) * fmax(ir_estimate_extent(node->args[0], scalars), 1);
     work->operations += terms;
     if (node->integer == IR_ADD && is_matrix_product(node->args[1]))
         work->product_operations += 2 * terms;
@@ -105,11 +104,11 @@ struct ir_work ir_analyse(const struct ir *ir, const double *scalars)
             const struct ir_node *node = nodes.items[j];
             count_operations(node, scalars, &work);
             if (node->op == IR_LOAD && traffic[node->tensor->number].written == 0)
-                traffic[node->tensor->number].read += value_count(node, scalars, INFINITY);
+                traffic[node->tensor->number].read += ir_estimate_count(node, scalars, INFINITY);
         }
         free(nodes.items);
         struct traffic *target = &traffic[statement->target->tensor->number];
-        double stores = value_count(statement->target, scalars, 1);
+        double stores = ir_estimate_count(statement->target, scalars, 1);
         if (statement->adds && target->written == 0)
             target->read += stores;
         target->written += stores;

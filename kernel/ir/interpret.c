@@ -4,6 +4,7 @@
  */
 #include "kernel/ir/ir.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -31,6 +32,7 @@ struct machine {
     int64_t *indices;
     const struct ir_node *moving; /* lane l has this index at its value plus l */
     int64_t temporary_elements;
+    double least, greatest; /* the range of the reals that generated code has */
     bool failed;
     struct error *err;
 };
@@ -231,6 +233,10 @@ static void evaluate_operation(struct machine *machine, const struct ir_node *no
         } else {
             out[l] = combine(node->op, real, out[l], right[l]);
         }
+        if (node->real && fabs(out[l].real) > machine->greatest)
+            out[l].real *= INFINITY;
+        else if (node->op == IR_CALL && fabs(out[l].real) < machine->least)
+            out[l].real *= 0;
     }
 }
 
@@ -384,7 +390,9 @@ static void run_statement(struct machine *machine, const struct ir_statement *st
 
 int ir_interpret(const struct ir *ir, void *const *args, struct error *err)
 {
-    struct machine machine = {.err = err};
+    bool doubles = ir_needs_double(ir);
+    struct machine machine = {
+        .least = doubles ? 0 : FLT_MIN, .greatest = doubles ? DBL_MAX : FLT_MAX, .err = err};
     machine.tensors = xcalloc(ir->tensor_count, sizeof *machine.tensors);
     machine.indices = xcalloc(ir_pool_index_count(ir->pool) + 1, sizeof *machine.indices);
     for (size_t i = 0; i < ir->parameter_count; i++)

@@ -62,7 +62,8 @@ bool ir_needs_double(const struct ir *ir);
 struct ir_list ir_statement_nodes(const struct ir_statement *statement);
 
 /*
- * Runs the kernel on the host in float64. `args` has an entry for each parameter: the address of a
+ * Runs the kernel on the host in float64, though with float32's range if generated code has that.
+ * `args` has an entry for each parameter: the address of a
  * scalar's value, or a buffer's first element, each in its own type. A subscript outside its axis
  * is an ERROR_INPUT that gives the line and the indices. Safe from any thread.
  */
@@ -81,5 +82,7 @@ struct ir_work ir_analyse(const struct ir *ir, const double *scalars);
 double ir_estimate(const struct ir_node *node, const double *scalars);
 /* How many values an index takes; NAN where that depends on data. */
 double ir_estimate_extent(const struct ir_node *index, const double *scalars);
+/* How many values a node takes; a range that depends on data counts as `unknown`. */
+double ir_estimate_count(const struct ir_node *node, const double *scalars, double unknown);
 
 #endif

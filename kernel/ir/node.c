@@ -121,6 +121,7 @@ static void derive_facts(struct ir_pool *pool, struct ir_node *node)
     node->loads = node->op == IR_LOAD;
     node->reduces = node->op == IR_REDUCE;
     node->weight = 1;
+    node->nesting = 0;
     for (unsigned i = 0; i < node->count; i++) {
         const struct ir_node *arg = node->args[i];
         most += arg->free_count;
@@ -129,7 +130,9 @@ static void derive_facts(struct ir_pool *pool, struct ir_node *node)
         node->loads |= arg->loads;
         node->reduces |= arg->reduces;
         node->weight += arg->weight;
+        node->nesting = arg->nesting > node->nesting ? arg->nesting : node->nesting;
     }
+    node->nesting += node->op == IR_REDUCE;
     if (node->op == IR_REDUCE) {
         node->loads |= node->args[0]->args[0]->loads || node->args[0]->args[1]->loads;
         node->weight += node->args[0]->args[0]->weight + node->args[0]->args[1]->weight;

@@ -64,6 +64,7 @@ enum ir_role {
     IR_ROLE_INPUT,
     IR_ROLE_OUTPUT,
     IR_ROLE_TEMPORARY,
+    IR_ROLE_SHARED, /* made by the code generator, in the memory of one workgroup */
 };
 
 /* A parameter or a temporary. */
@@ -80,11 +81,12 @@ struct ir_tensor {
 
 struct ir_node {
     enum ir_op op;
-    bool real;       /* or else an integer; the operands of one operation are of one kind */
-    bool loads;      /* it, or something under it, reads memory */
-    bool reduces;    /* it, or something under it, is a reduction */
-    unsigned id;     /* counts from 0 in order of creation */
-    unsigned weight; /* how many nodes it has when written out; saturates */
+    bool real;        /* or else an integer; the operands of one operation are of one kind */
+    bool loads;       /* it, or something under it, reads memory */
+    bool reduces;     /* it, or something under it, is a reduction */
+    unsigned nesting; /* how many reductions stand inside each other, at most */
+    unsigned id;      /* counts from 0 in order of creation */
+    unsigned weight;  /* how many nodes it has when written out; saturates */
     int64_t integer;
     double number;
     const struct ir_tensor *tensor;

@@ -1,0 +1,124 @@
+#include <hip/hip_runtime.h>
+
+#include <hip/hip_fp16.h>
+#include <math.h>
+#include <stdint.h>
+
+#define GAIA_DEVICE __device__ __forceinline__
+#define GAIA_BOTH __host__ __device__ __forceinline__
+
+namespace {
+
+typedef @REAL@ real_t;
+
+// One launch may not have 2^32 threads.
+constexpr int gaia_most_groups = (1 << 22) - 8;
+
+struct gaia_bfloat16 {
+    unsigned short bits;
+};
+
+template <class T> GAIA_BOTH T gaia_min(T a, T b) { return b < a ? b : a; }
+template <class T> GAIA_BOTH T gaia_max(T a, T b) { return a < b ? b : a; }
+template <class T> GAIA_BOTH T gaia_abs(T a) { return a < 0 ? -a : a; }
+template <> GAIA_BOTH real_t gaia_min(real_t a, real_t b) { return fmin@F@(a, b); }
+template <> GAIA_BOTH real_t gaia_max(real_t a, real_t b) { return fmax@F@(a, b); }
+template <> GAIA_BOTH real_t gaia_abs(real_t a) { return fabs@F@(a); }
+
+template <class T> GAIA_DEVICE T gaia_exp(T x) { return exp(x); }
+template <> GAIA_DEVICE float gaia_exp(float x) { return __expf(x); }
+template <class T> GAIA_DEVICE T gaia_sigmoid(T x) { return 1 / (1 + gaia_exp(-x)); }
+#ifdef __AMDGCN__
+template <> GAIA_DEVICE float gaia_sigmoid(float x) { return __builtin_amdgcn_rcpf(1 + __expf(-x)); }
+#endif
+
+// Conversions between any two element types.
+template <class T> struct gaia_type {
+    static GAIA_BOTH T widen(T x) { return x; }
+    template <class U> static GAIA_BOTH T narrow(U x) { return (T)x; }
+};
+template <> struct gaia_type<__half> {
+    static GAIA_DEVICE float widen(__half x) { return __half2float(x); }
+    static GAIA_DEVICE __half narrow(float x) { return __float2half(x); }
+};
+template <> struct gaia_type<gaia_bfloat16> {
+    static GAIA_DEVICE float widen(gaia_bfloat16 x) { return __uint_as_float((unsigned)x.bits << 16); }
+    static GAIA_DEVICE gaia_bfloat16 narrow(float x)
+    {
+        const unsigned bits = __float_as_uint(x);
+        return {(unsigned short)(x != x ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+    }
+};
+template <class To, class From> struct gaia_converter {
+    static GAIA_DEVICE To apply(From x) { return gaia_type<To>::narrow(gaia_type<From>::widen(x)); }
+};
+template <class T> struct gaia_converter<T, T> {
+    static GAIA_DEVICE T apply(T x) { return x; }
+};
+template <class To, class From> GAIA_DEVICE To gaia_convert(From x)
+{
+    return gaia_converter<To, From>::apply(x);
+}
+
+// Neighbouring elements, which one instruction moves. AMD's loads and stores need no alignment.
+template <class T, int N> struct gaia_pack {
+    T items[N];
+    GAIA_DEVICE T &operator[](int i) { return items[i]; }
+    GAIA_DEVICE const T &operator[](int i) const { return items[i]; }
+};
+template <class T, int N> struct alignas(sizeof(T) * N) gaia_aligned_pack : gaia_pack<T, N> {};
+
+template <class T, class... V> GAIA_DEVICE gaia_pack<T, sizeof...(V)> gaia_pack_of(V... values)
+{
+    return {{gaia_convert<T>(values)...}};
+}
+
+template <class To, int N, class T> GAIA_DEVICE gaia_pack<To, N> gaia_load(const T *from)
+{
+    gaia_pack<T, N> raw;
+#ifdef __CUDA_ARCH__
+    if ((uintptr_t)from % sizeof raw == 0)
+        raw = gaia_aligned_pack<T, N>(*(const gaia_aligned_pack<T, N> *)from);
+    else
+#endif
+        raw = *(const gaia_pack<T, N> *)from;
+    gaia_pack<To, N> pack;
+#pragma unroll
+    for (int i = 0; i < N; i++)
+        pack[i] = gaia_convert<To>(raw[i]);
+    return pack;
+}
+
+template <class T, class... V> GAIA_DEVICE void gaia_store(T *to, V... values)
+{
+    gaia_aligned_pack<T, sizeof...(V)> pack;
+    (gaia_pack<T, sizeof...(V)> &)pack = gaia_pack_of<T>(values...);
+#ifdef __CUDA_ARCH__
+    if ((uintptr_t)to % sizeof pack == 0)
+        *(gaia_aligned_pack<T, sizeof...(V)> *)to = pack;
+    else
+#endif
+        *(gaia_pack<T, sizeof...(V)> *)to = pack;
+}
+
+template <class T, class V> GAIA_DEVICE void gaia_atomic_add(T *to, V value)
+{
+    atomicAdd(to, (T)value);
+}
+template <class V> GAIA_DEVICE void gaia_atomic_add(long *to, V value)
+{
+    atomicAdd((unsigned long long *)to, (unsigned long long)(long)value);
+}
+template <class V> GAIA_DEVICE void gaia_atomic_add(unsigned long *to, V value)
+{
+    gaia_atomic_add((long *)to, value);
+}
+
+// Workgroups go round a GPU's dies in turn. This gives each die, and so each L2, a run of them.
+template <int DIES, class I> GAIA_DEVICE I gaia_gather_groups(I group, I groups)
+{
+    const I each = groups / DIES;
+    return group < each * DIES ? group % DIES * each + group / DIES : group;
+}
+
+} // namespace

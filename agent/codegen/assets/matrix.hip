@@ -1,0 +1,126 @@
+#if defined(__gfx90a__) || defined(__gfx940__) || defined(__gfx941__) || defined(__gfx942__) || \
+    defined(__gfx950__)
+#define GAIA_MFMA 2
+#elif defined(__gfx908__)
+#define GAIA_MFMA 1
+#endif
+
+namespace {
+
+// Sixteen bytes of one row of an operand, along the axis that is summed.
+template <class T> using gaia_fragment = gaia_aligned_pack<T, 16 / sizeof(T)>;
+
+// Sixty-four threads multiply tiles of 16 rows. Thread 16g + c gives fragment g of row row(c) of
+// `a` and of row c of `b`, and holds the sums for rows 4g to 4g + 3 of `a` and row c of `b`.
+template <class T> struct gaia_matrix_unit {
+    static constexpr bool exists = false;
+    typedef gaia_pack<real_t, 4> sums;
+    static GAIA_DEVICE int row(int c) { return c; }
+    static GAIA_DEVICE void multiply(const gaia_fragment<T> &, const gaia_fragment<T> &, sums &) {}
+};
+
+#ifdef GAIA_MFMA
+template <class Sum> struct gaia_mfma {
+    static constexpr bool exists = sizeof(Sum) == sizeof(real_t);
+    typedef Sum sums __attribute__((ext_vector_type(4)));
+    static GAIA_DEVICE int row(int c) { return sizeof(Sum) == 8 ? c % 4 * 4 + c / 4 : c; }
+};
+
+#define GAIA_MATRIX_UNIT(T, Sum, Part, instruction)                                              \
+    template <> struct gaia_matrix_unit<T> : gaia_mfma<Sum> {                                    \
+        static GAIA_DEVICE void multiply(const gaia_fragment<T> &a, const gaia_fragment<T> &b,   \
+                                         sums &total)                                            \
+        {                                                                                        \
+            Part left[16 / sizeof(Part)], right[16 / sizeof(Part)];                              \
+            __builtin_memcpy(left, &a, 16);                                                      \
+            __builtin_memcpy(right, &b, 16);                                                     \
+            _Pragma("unroll") for (int i = 0; i < int(16 / sizeof(Part)); i++)                   \
+                total = __builtin_amdgcn_mfma_##instruction(left[i], right[i], total, 0, 0, 0);  \
+        }                                                                                        \
+    };
+
+typedef _Float16 gaia_halves __attribute__((ext_vector_type(4)));
+typedef short gaia_shorts __attribute__((ext_vector_type(4)));
+GAIA_MATRIX_UNIT(float, float, float, f32_16x16x4f32)
+GAIA_MATRIX_UNIT(__half, float, gaia_halves, f32_16x16x16f16)
+#if GAIA_MFMA > 1
+GAIA_MATRIX_UNIT(gaia_bfloat16, float, gaia_shorts, f32_16x16x16bf16_1k)
+GAIA_MATRIX_UNIT(double, double, double, f64_16x16x4f64)
+#endif
+#endif
+
+// Part of an operand, on its way from memory to the shared array `planes`, which has a plane for
+// each fragment along the summed axis. Row r stands at place(r).
+template <class T, int ROWS, int PLANES, int BLOCK, bool ALONG_SUM, int WEAVE> struct gaia_operand {
+    static constexpr int LENGTH = 16 / sizeof(T), HEIGHT = ALONG_SUM ? 1 : 2;
+    static constexpr int UNITS = ROWS / HEIGHT * PLANES, ROUNDS = (UNITS + BLOCK - 1) / BLOCK;
+    typedef gaia_fragment<T> planes[PLANES][ROWS + 2];
+    gaia_pack<T, ALONG_SUM ? LENGTH : 2> packs[ROUNDS][ALONG_SUM ? 1 : LENGTH];
+
+    // Weaving gives each thread WEAVE neighbouring rows, one from each of its tiles.
+    static GAIA_DEVICE int place(int r)
+    {
+        return r / (16 * WEAVE) * (16 * WEAVE) + r % WEAVE * 16 + r / WEAVE % 16;
+    }
+    static GAIA_DEVICE unsigned unit(int round) { return (threadIdx.x + round * BLOCK) % UNITS; }
+    static GAIA_DEVICE int row(int round)
+    {
+        return ALONG_SUM ? unit(round) / PLANES : unit(round) % (ROWS / 2) * 2;
+    }
+    static GAIA_DEVICE int plane(int round)
+    {
+        return ALONG_SUM ? unit(round) % PLANES : unit(round) / (ROWS / 2);
+    }
+
+    // Needs all of the part to lie inside the summed range, and HEIGHT rows to exist.
+    template <class I, class Read> GAIA_DEVICE void fetch(I first, I rows, I k, Read read_pack)
+    {
+#pragma unroll
+        for (int round = 0; round < ROUNDS; round++)
+#pragma unroll
+            for (int i = 0; i < (ALONG_SUM ? 1 : LENGTH); i++)
+                packs[round][i] = read_pack(gaia_min<I>(first + row(round), rows - HEIGHT),
+                                            k + plane(round) * LENGTH + i);
+    }
+
+    template <class I, class Read> GAIA_DEVICE void fetch_edge(I first, I rows, I k, I end, Read read)
+    {
+#pragma unroll
+        for (int round = 0; round < ROUNDS; round++)
+#pragma unroll
+            for (int i = 0; i < LENGTH; i++)
+#pragma unroll
+                for (int r = 0; r < HEIGHT; r++) {
+                    const I at = k + plane(round) * LENGTH + i;
+                    const T value = read(gaia_min<I>(first + row(round) + r, rows - 1),
+                                         gaia_min<I>(at, end - 1))[0];
+                    element(round, r, i) = gaia_convert<T>(at < end ? gaia_convert<real_t>(value) : 0);
+                }
+    }
+
+    GAIA_DEVICE T &element(int round, int r, int i)
+    {
+        return packs[round][ALONG_SUM ? 0 : i][ALONG_SUM ? i : r];
+    }
+
+    // A pair that fetch() moved back inside the rows has the last row as its second.
+    template <class I> GAIA_DEVICE void put(planes &to, I first, I rows)
+    {
+#pragma unroll
+        for (int round = 0; round < ROUNDS; round++) {
+            if (UNITS % BLOCK && threadIdx.x + round * BLOCK >= UNITS)
+                break;
+            const bool moved = !ALONG_SUM && first + row(round) == rows - 1;
+#pragma unroll
+            for (int r = 0; r < HEIGHT; r++) {
+                gaia_fragment<T> fragment;
+#pragma unroll
+                for (int i = 0; i < LENGTH; i++)
+                    fragment[i] = element(round, r, i);
+                to[plane(round)][place(row(round) + (r ^ moved))] = fragment;
+            }
+        }
+    }
+};
+
+} // namespace

@@ -1,0 +1,137 @@
+namespace {
+
+// A product of matrices. A workgroup has WAVES_M x WAVES_N groups of 64 threads, each of which
+// keeps TILES_M x TILES_N tiles of 16 x 16 sums in registers. While it multiplies one slice of the
+// operands from shared memory, the loads of the next are in flight.
+template <class T, int WAVES_M, int WAVES_N, int TILES_M, int TILES_N, int STEPS, bool LEFT_ALONG_SUM,
+          bool RIGHT_ALONG_SUM>
+struct gaia_product {
+    static constexpr int ROWS = WAVES_M * TILES_M * 16, COLUMNS = WAVES_N * TILES_N * 16;
+    static constexpr int BLOCK = WAVES_M * WAVES_N * 64, PLANES = 4 * STEPS;
+    static constexpr int LENGTH = 16 / sizeof(T), DEPTH = PLANES * LENGTH;
+    typedef gaia_matrix_unit<T> unit;
+    typedef gaia_operand<T, ROWS, PLANES, BLOCK, LEFT_ALONG_SUM, 1> left_part;
+    typedef gaia_operand<T, COLUMNS, PLANES, BLOCK, RIGHT_ALONG_SUM, TILES_N> right_part;
+
+    typename unit::sums sums[TILES_M][TILES_N];
+
+    static GAIA_DEVICE int top() { return threadIdx.x / 64 / WAVES_N * (TILES_M * 16); }
+    static GAIA_DEVICE int side() { return threadIdx.x / 64 % WAVES_N * (TILES_N * 16); }
+
+    GAIA_DEVICE void multiply(const typename left_part::planes &left,
+                              const typename right_part::planes &right)
+    {
+        const int g = threadIdx.x / 16 % 4, c = threadIdx.x % 16;
+        constexpr int UNROLLED = unit::exists ? STEPS : 1;
+#pragma unroll UNROLLED
+        for (int plane = 0; plane < PLANES; plane += unit::exists ? 4 : 1) {
+            gaia_fragment<T> b[TILES_N];
+#pragma unroll
+            for (int n = 0; n < TILES_N; n++)
+                b[n] = right[plane + (unit::exists ? g : 0)][side() + n * 16 + c];
+#pragma unroll
+            for (int m = 0; m < TILES_M; m++) {
+                if (unit::exists) {
+                    const gaia_fragment<T> a = left[plane + g][top() + m * 16 + unit::row(c)];
+#pragma unroll
+                    for (int n = 0; n < TILES_N; n++)
+                        unit::multiply(a, b[n], sums[m][n]);
+                    continue;
+                }
+#pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    const gaia_fragment<T> a = left[plane][top() + m * 16 + 4 * g + i];
+#pragma unroll
+                    for (int k = 0; k < LENGTH; k++)
+#pragma unroll
+                        for (int n = 0; n < TILES_N; n++)
+                            sums[m][n][i] += gaia_convert<real_t>(a[k]) * gaia_convert<real_t>(b[n][k]);
+                }
+            }
+        }
+    }
+
+    template <class I, class A, class APack, class B, class BPack>
+    GAIA_DEVICE void accumulate(I row, I column, I rows, I columns, I k, I end, A read_left,
+                                APack read_left_pack, B read_right, BPack read_right_pack)
+    {
+        __shared__ typename left_part::planes left;
+        __shared__ typename right_part::planes right;
+        left_part a;
+        right_part b;
+#pragma unroll
+        for (int i = 0; i < TILES_M * TILES_N; i++)
+            sums[i / TILES_N][i % TILES_N] = typename unit::sums();
+        if (end <= k)
+            return;
+
+        // What does not fill a slice goes first, so that the loop has no edge to look out for.
+        const bool packs = rows >= left_part::HEIGHT && columns >= right_part::HEIGHT;
+        for (;;) {
+            const I odd = (end - k) % DEPTH, next = k + (odd ? odd : DEPTH);
+            if (odd || !packs) {
+                a.fetch_edge(row, rows, k, next, read_left);
+                b.fetch_edge(column, columns, k, next, read_right);
+            } else {
+                a.fetch(row, rows, k, read_left_pack);
+                b.fetch(column, columns, k, read_right_pack);
+            }
+            a.put(left, row, rows);
+            b.put(right, column, columns);
+            __syncthreads();
+            for (k = next; packs && k < end; k += DEPTH) {
+                a.fetch(row, rows, k, read_left_pack);
+                b.fetch(column, columns, k, read_right_pack);
+                multiply(left, right);
+                __syncthreads();
+                a.put(left, row, rows);
+                b.put(right, column, columns);
+                __syncthreads();
+            }
+            multiply(left, right);
+            if (k >= end)
+                return;
+            __syncthreads();
+        }
+    }
+
+    template <class I, class Write, class WritePack>
+    GAIA_DEVICE void finish(I row, I column, I rows, I columns, Write write, WritePack write_pack)
+    {
+        row += top() + threadIdx.x / 16 % 4 * 4;
+        column += side() + threadIdx.x % 16 * TILES_N;
+        if (column + TILES_N <= columns) {
+#pragma unroll
+            for (int i = 0; i < TILES_M * 4; i++) {
+                real_t values[TILES_N];
+#pragma unroll
+                for (int n = 0; n < TILES_N; n++)
+                    values[n] = sums[i / 4][n][i % 4];
+                if (row + i / 4 * 16 + i % 4 < rows)
+                    write_pack(row + i / 4 * 16 + i % 4, column, values);
+            }
+            return;
+        }
+#pragma unroll 1
+        for (int at = 0; TILES_N > 1 && column + at < columns; at++)
+#pragma unroll
+            for (int i = 0; i < TILES_M * 4; i++) {
+                real_t value = sums[i / 4][0][i % 4];
+#pragma unroll
+                for (int n = 1; n < TILES_N - 1; n++)
+                    value = at == n ? sums[i / 4][n][i % 4] : value;
+                if (row + i / 4 * 16 + i % 4 < rows)
+                    write(row + i / 4 * 16 + i % 4, column + at, &value);
+            }
+    }
+};
+
+// Tiles are visited in bands of a few rows, so that those which run together share operands in L2.
+template <int BAND, class I> GAIA_DEVICE void gaia_find_tile(I tile, I down, I across, I &row, I &column)
+{
+    const I first = tile / (BAND * across) * BAND, height = gaia_min<I>(BAND, down - first);
+    row = first + (tile - first * across) % height;
+    column = (tile - first * across) / height;
+}
+
+} // namespace

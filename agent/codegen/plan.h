@@ -1,0 +1,16 @@
+/* Decides what is stored and what is fused, by the estimated time of the launches. */
+#ifndef GAIA_AGENT_CODEGEN_PLAN_H
+#define GAIA_AGENT_CODEGEN_PLAN_H
+
+#include "agent/codegen/draft.h"
+
+/* A launch for each step, in order. Free `launches`. */
+struct plan {
+    const struct launch **launches;
+    size_t count;
+    double seconds;
+};
+
+int plan_make(struct codegen *codegen, struct plan *plan, struct error *err);
+
+#endif

@@ -1,0 +1,297 @@
+#include "agent/codegen/source.h"
+
+#include "base/asset.h"
+#include "kernel/contract.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Leaves room for a grid's last threads, and for loops that step past their end. */
+#define NARROW_LIMIT (0x1p31 - 0x1p24)
+enum {
+    MAX_KNOBS = 12,
+    SCRATCH_ALIGNMENT = 256
+};
+
+/* A bound on the size of an integer that is made of scalars and indices. Data counts as 0. */
+static double magnitude(const struct ir_node *node, const double *scalars)
+{
+    if (node->real || node->op == IR_LOAD || node->op == IR_REDUCE || node->op == IR_CAST)
+        return 0;
+    if (!node->count)
+        return fabs(ir_estimate(node, scalars));
+    if (node->op == IR_NOT || (node->op >= IR_LT && node->op <= IR_OR))
+        return 1;
+    double a = magnitude(node->args[node->op == IR_SELECT], scalars);
+    double b = magnitude(node->args[node->count - 1], scalars);
+    if (node->op == IR_ADD || node->op == IR_SUB)
+        return a + b;
+    if (node->op == IR_DIV && ir_is_size(node->args[1]))
+        return a / fmax(fabs(ir_estimate(node->args[1], scalars)), 1);
+    if (node->op == IR_MOD)
+        return node->loads ? b : fmin(a, b);
+    return node->op == IR_MUL ? a * b : fmax(a, b);
+}
+
+static bool needs_wide_indices(const struct source *source, const struct launch *launch)
+{
+    struct codegen *codegen = source->codegen;
+    const struct step *step = &launch->step;
+    struct ir_list nodes = step_nodes(step);
+    ir_list_push(&nodes, codegen_volume(codegen, step->indices, step->index_count));
+    for (size_t i = 0; i < launch->used_count; i++)
+        ir_list_push(&nodes, ir_length(codegen->pool, launch->used[i]));
+    bool wide = false;
+    for (size_t i = 0; i < nodes.count && !wide; i++)
+        for (size_t j = 0; j < source->extreme_count && nodes.items[i]->op != IR_INTEGER; j++)
+            wide |= magnitude(nodes.items[i], source->extremes[j]) > NARROW_LIMIT;
+    free(nodes.items);
+    return wide;
+}
+
+static bool is_aliased(const struct contract *contract, const struct ir_tensor *tensor)
+{
+    for (size_t i = 0; i < contract->alias_count; i++)
+        if ((size_t)contract->aliases[i].first == tensor->number ||
+            (size_t)contract->aliases[i].second == tensor->number)
+            return true;
+    return false;
+}
+
+static void declare(const struct codegen *codegen, const struct ir_tensor *tensor, bool written,
+                    const char *qualifier, struct buf *out)
+{
+    bool pointer = tensor->role != IR_ROLE_SCALAR;
+    buf_printf(out, "%s%s %s%s", pointer && !written ? "const " : "",
+               emit_storage_type(codegen_storage(codegen, tensor)), pointer ? "*" : "",
+               pointer ? qualifier : "");
+    emit_tensor_name(tensor, out);
+}
+
+static void list_parameters(const struct codegen *codegen, const struct launch *launch,
+                            bool restricted, struct buf *out)
+{
+    for (size_t i = 0; i < launch->used_count; i++) {
+        const struct ir_tensor *tensor = launch->used[i];
+        bool written = false;
+        for (unsigned j = 0; j < launch->step.store_count; j++)
+            written |= launch->step.stores[j].target->tensor->number == tensor->number;
+        declare(codegen, tensor, written,
+                restricted && !is_aliased(codegen->contract, tensor) ? "__restrict__ " : "", out);
+        buf_puts(out, ", ");
+    }
+}
+
+static void list_arguments(const struct launch *launch, struct buf *out)
+{
+    for (size_t i = 0; i < launch->used_count; i++) {
+        emit_tensor_name(launch->used[i], out);
+        buf_puts(out, ", ");
+    }
+}
+
+static void write_constant(struct source *source, struct launch_constant constant, bool tunable)
+{
+    struct buf *out = &source->kernels;
+    if (!constant.others || !tunable || source->knob_count == MAX_KNOBS) {
+        buf_printf(out, "constexpr int %s = %s;\n", constant.name, constant.value);
+        return;
+    }
+    char *knob = xasprintf("%s_%u", constant.name, source->launch_count);
+    buf_printf(out, "// gaia: knob %s=%s,%s\n#define %s %s\nconstexpr int %s = %s;\n", knob,
+               constant.value, constant.others, knob, constant.value, constant.name, knob);
+    source->knob_count++;
+    free(knob);
+}
+
+/* So that no launch on 32-bit indices ever runs beyond them, whatever the contract allows. */
+static void write_limits(const struct source *source, const struct launch *launch, struct buf *out)
+{
+    struct codegen *codegen = source->codegen;
+    struct emitter host;
+    emitter_init(&host, codegen);
+    host.serial = 1000;
+    const struct ir_node *most =
+        codegen_volume(codegen, launch->step.indices, launch->step.index_count);
+    for (size_t i = 0; i < launch->used_count; i++)
+        most = ir_apply(codegen->pool, IR_MAX, most,
+                        ir_simplify(codegen->pool, ir_length(codegen->pool, launch->used[i])));
+    if (ir_upper_bound(most) > NARROW_LIMIT) {
+        emit_line(&host, "if (%s > %.0f)", emit_value(&host, most), NARROW_LIMIT);
+        emit_line(&host, "    return hipErrorInvalidValue;");
+    }
+    buf_puts(out, buf_str(&host.text));
+    emitter_release(&host);
+}
+
+static void write_launch(struct source *source, const struct launch *launch, bool tunable,
+                         struct buf *call, struct buf *checks)
+{
+    struct buf *out = &source->kernels, kernel = {0}, host = {0}, arguments = {0};
+    bool wide = needs_wide_indices(source, launch);
+    char *number = xasprintf("%u", ++source->launch_count);
+    source->helpers |= launch->helpers;
+    buf_printf(out, "\n// %s\nnamespace gaia_step%s {\n\n", launch->strategy, number);
+    for (unsigned i = 0; i < launch->constant_count; i++)
+        write_constant(source, launch->constants[i], tunable);
+    if (strstr(launch->body, "unroll UNROLL"))
+        write_constant(source, (struct launch_constant){"UNROLL", "4", "8,2"}, tunable);
+    if (!wide) {
+        buf_puts(checks, "    {\n");
+        write_limits(source, launch, checks);
+        if (strcmp(checks->data + checks->len - 2, "{\n") == 0)
+            buf_set_len(checks, checks->len - strlen("    {\n"));
+        else
+            buf_puts(checks, "    }\n");
+    }
+    list_parameters(source->codegen, launch, true, &kernel);
+    list_parameters(source->codegen, launch, false, &host);
+    list_arguments(launch, &arguments);
+    asset_expand(out, "agent/codegen/assets/launch.hip", "NAME", source->codegen->ir->name,
+                 "NUMBER", number, "INDEX", wide ? "long long" : "int", "PARAMETERS",
+                 buf_str(&kernel), "HOST_PARAMETERS", buf_str(&host), "ARGUMENTS",
+                 buf_str(&arguments), "TEAM_PARAMETER", launch->has_team ? ", int team" : "",
+                 "TEAM", launch->has_team ? ", team" : "", "BLOCKS",
+                 launch->persistent ? "blocks" : "groups", "GROUP",
+                 launch->persistent ? "" : "    const index_t group = first + blockIdx.x;\n",
+                 "BODY", launch->body, "SETUP", launch->setup, NULL);
+    buf_printf(call, "gaia_step%s::run(%sstream)", number, buf_str(&arguments));
+    buf_release(&kernel);
+    buf_release(&host);
+    buf_release(&arguments);
+    free(number);
+}
+
+static void note_temporaries(const struct launch *launch, bool *used)
+{
+    for (; launch; launch = launch->then) {
+        note_temporaries(launch->otherwise, used);
+        for (size_t i = 0; i < launch->used_count; i++)
+            used[launch->used[i]->number] |= launch->used[i]->role == IR_ROLE_TEMPORARY;
+    }
+}
+
+static void allocate_temporaries(struct codegen *codegen, const struct plan *plan, struct buf *out)
+{
+    const struct ir *ir = codegen->ir;
+    struct ir_pool *pool = codegen->pool;
+    bool *used = xcalloc(ir->tensor_count, sizeof *used);
+    struct emitter host;
+    struct buf pointers = {0};
+    const struct ir_node *bytes = ir_integer(pool, 0);
+    emitter_init(&host, codegen);
+    for (size_t i = 0; i < plan->count; i++)
+        note_temporaries(plan->launches[i], used);
+    const char *offset = "0";
+    for (size_t i = 0; i < ir->tensor_count; i++) {
+        const struct ir_tensor *tensor = ir->tensors[i];
+        if (!used[i])
+            continue;
+        enum element type = codegen_storage(codegen, tensor);
+        buf_puts(&pointers, "    ");
+        declare(codegen, tensor, true, "const ", &pointers);
+        buf_printf(&pointers, " = (%s *)(scratch + %s);\n", emit_storage_type(type), offset);
+        bytes =
+            ir_apply(pool, IR_MAX, ir_simplify(pool, ir_length(pool, tensor)), ir_integer(pool, 1));
+        const char *end = emit_text(&host, "end%zu", i);
+        emit_line(&host, "const index_t %s = %s + (%s * %zu + %d) / %d * %d;", end, offset,
+                  emit_value(&host, bytes), element_size(type), SCRATCH_ALIGNMENT - 1,
+                  SCRATCH_ALIGNMENT, SCRATCH_ALIGNMENT);
+        offset = end;
+    }
+    if (pointers.len) {
+        emit_line(&host, "char *const scratch = (char *)gaia_scratch(%s, stream);", offset);
+        emit_line(&host, "if (!scratch)");
+        emit_line(&host, "    return hipErrorOutOfMemory;");
+    }
+    buf_printf(out, "%s%s", buf_str(&host.text), buf_str(&pointers));
+    buf_release(&pointers);
+    emitter_release(&host);
+    free(used);
+}
+
+static void add_indented(struct buf *out, const char *text)
+{
+    for (const char *end; (end = strchr(text, '\n')); text = end + 1)
+        buf_printf(out, "    %.*s\n", (int)(end - text), text);
+}
+
+void source_add(struct source *source, const struct plan *plan, const char *condition)
+{
+    const double tunable_share = 0.2;
+    struct buf checks = {0}, calls = {0};
+    for (size_t i = 0; i < plan->count; i++) {
+        for (const struct launch *launch = plan->launches[i]; launch; launch = launch->then) {
+            double own = launch->seconds - (launch->then ? launch->then->seconds : 0);
+            bool tunable = source->with_knobs && own >= tunable_share * plan->seconds;
+            buf_puts(&calls, launch->otherwise ? "    if (!" : "    ");
+            write_launch(source, launch, tunable, &calls, &checks);
+            if (launch->otherwise) {
+                buf_puts(&calls, ")\n        ");
+                write_launch(source, launch->otherwise, false, &calls, &checks);
+            }
+            buf_puts(&calls, ";\n");
+        }
+    }
+    allocate_temporaries(source->codegen, plan, &checks);
+    buf_printf(&checks, "%s    return hipGetLastError();\n", buf_str(&calls));
+    if (condition) {
+        buf_printf(&source->calls, "    if (%s) {\n", condition);
+        add_indented(&source->calls, checks.data);
+        buf_puts(&source->calls, "    }\n");
+    } else {
+        buf_puts(&source->calls, checks.data);
+    }
+    buf_release(&checks);
+    buf_release(&calls);
+}
+
+/* A buffer of records comes as plain memory, since the IR knows only their fields. */
+static void write_entry(const struct source *source, struct buf *out)
+{
+    const struct codegen *codegen = source->codegen;
+    const struct signature *signature = codegen->contract->signature;
+    struct buf casts = {0};
+    buf_puts(out, "\nhipError_t gaia_launch(");
+    for (size_t i = 0; i < codegen->ir->parameter_count; i++) {
+        const struct ir_tensor *tensor = codegen->ir->tensors[i];
+        bool written = tensor->role == IR_ROLE_OUTPUT;
+        if (tensor->role == IR_ROLE_SCALAR || i >= signature->count ||
+            (signature->parameters[i].size == element_size(tensor->type) &&
+             tensor->type != ELEMENT_BF16)) {
+            declare(codegen, tensor, written, "", out);
+        } else {
+            buf_printf(out, "%svoid *memory%zu", written ? "" : "const ", i);
+            buf_puts(&casts, "    ");
+            declare(codegen, tensor, written, "const ", &casts);
+            buf_printf(&casts, " = (%s%s *)memory%zu;\n", written ? "" : "const ",
+                       emit_storage_type(tensor->type), i);
+        }
+        buf_puts(out, ", ");
+    }
+    buf_printf(out,
+               "hipStream_t stream)\n{\n    typedef long long index_t;\n    typedef unsigned long "
+               "long uindex_t "
+               "__attribute__((unused));\n%s%s}\n",
+               buf_str(&casts), buf_str(&source->calls));
+    buf_release(&casts);
+}
+
+void source_finish(struct source *source, struct buf *out)
+{
+    static const char *const helpers[] = {"reduce", "transpose", "matrix", "product", "stream"};
+    bool doubles = source->codegen->doubles;
+    asset_expand(out, "agent/codegen/assets/base.hip", "REAL", doubles ? "double" : "float", "F",
+                 doubles ? "" : "f", NULL);
+    for (size_t i = 0; i < ARRAY_SIZE(helpers); i++) {
+        char *path = xasprintf("agent/codegen/assets/%s.hip", helpers[i]);
+        if (source->helpers >> i & 1)
+            buf_printf(out, "\n%s", asset_text(path));
+        free(path);
+    }
+    buf_puts(out, buf_str(&source->kernels));
+    write_entry(source, out);
+    buf_release(&source->kernels);
+    buf_release(&source->calls);
+}

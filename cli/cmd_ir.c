@@ -1,0 +1,145 @@
+/* gaia ir: shows a reference as the IR, with its floor, or the code that is generated from it. */
+#include "cli/command.h"
+
+#include "agent/codegen/codegen.h"
+#include "agent/codegen/reference.h"
+#include "agent/frontend.h"
+#include "base/text.h"
+#include "kernel/candidate.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+extern const struct command command_ir;
+
+static void describe_shape(const struct frontend *frontend, const struct ir *ir,
+                           const struct gpu *gpu, const struct shape *shape, struct buf *out)
+{
+    struct kernel_work work;
+    ir_reference_work(ir, &frontend->contract, shape, &work);
+    buf_puts(out, "# ");
+    contract_format_shape(&frontend->contract, shape, out);
+    buf_printf(
+        out,
+        ": %.4g operations (%.4g in products), at least %.0f bytes, which %s moves in %.3g us\n",
+        work.flops, work.matrix_flops, work.bytes, gpu->name,
+        1e6 * work.bytes / gpu->sustained_bandwidth);
+}
+
+static int show_text(const struct frontend *frontend, const struct gpu *gpu, struct buf *out,
+                     struct error *err)
+{
+    struct ir *ir = ir_parse(frontend->kernel.ir_text, err);
+    if (!ir)
+        return -1;
+    const struct contract *contract = &frontend->contract;
+    struct buf clauses = {0};
+    struct shape shape;
+    if (!frontend->kernel.symbol) {
+        contract_format(contract, &clauses);
+        ir->clauses = buf_str(&clauses);
+    }
+    ir_format(ir, out);
+    buf_putc(out, '\n');
+    for (size_t i = 0; i < contract->at_count; i++)
+        if (contract_at_shape(contract, i, &shape))
+            describe_shape(frontend, ir, gpu, &shape, out);
+    if (!contract->at_count && contract_spread(contract, 1, &shape))
+        describe_shape(frontend, ir, gpu, &shape, out);
+    buf_release(&clauses);
+    ir_free(ir);
+    return 0;
+}
+
+static int show_code(const struct frontend *frontend, const struct gpu *gpu, const char *which,
+                     struct buf *out, struct error *err)
+{
+    const char *text = frontend->kernel.ir_text;
+    if (text_equal(which, "baseline"))
+        return codegen_baseline(text, &frontend->contract, gpu, out, err);
+    struct generator_input input = {&frontend->kernel, &frontend->contract, gpu};
+    struct proposals proposals = {0};
+    uint64_t number = 0;
+    int status = codegen_propose(text, &input, &proposals, err);
+    if (status == 0 && text_equal(which, "list"))
+        for (size_t i = 0; i < proposals.count; i++)
+            buf_printf(out, "%zu  %s\n", i + 1, proposals.items[i].strategy);
+    else if (status == 0 && text_to_uint(which, &number) && number >= 1 &&
+             number <= proposals.count)
+        buf_puts(out, proposals.items[number - 1].source);
+    else if (status == 0)
+        status = error_set(err, ERROR_INPUT,
+                           "--code takes 'list', 'baseline' or a number from 1 to %zu, not '%s'",
+                           proposals.count, which);
+    proposals_release(&proposals);
+    return status;
+}
+
+static int show(struct frontend *frontend, const struct frontend_spec *spec, const char *code,
+                struct buf *out, struct error *err)
+{
+    if (frontend_load(frontend, spec, err) < 0)
+        return -1;
+    const struct kernel *kernel = &frontend->kernel;
+    if (kernel->ir_text)
+        return code ? show_code(frontend, spec->gpu, code, out, err)
+                    : show_text(frontend, spec->gpu, out, err);
+    if (code)
+        return error_set(err, ERROR_UNSUPPORTED, "'%s' has no body in the IR to generate code from",
+                         kernel->name);
+    buf_printf(out, "# The body of %s is opaque: the IR cannot say what it computes.\n# ",
+               kernel->name);
+    kernel_format_launch(kernel, &frontend->contract, out);
+    buf_puts(out, "\n# contract ");
+    contract_format(&frontend->contract, out);
+    buf_printf(out, "\n%s%s%s%s", kernel->uses_shared ? "# It uses shared memory.\n" : "",
+               kernel->uses_barrier ? "# It uses barriers.\n" : "",
+               kernel->uses_wave_operations ? "# It uses wave operations.\n" : "",
+               kernel->uses_atomics ? "# It uses atomics.\n" : "");
+    return 0;
+}
+
+static int run(int argc, char **argv)
+{
+    struct settings settings = {0};
+    struct frontend_spec spec = {.settings = &settings};
+    struct frontend frontend = {0};
+    struct strvec files = {0};
+    struct buf out = {0};
+    struct error err;
+    const char *gpu_name = "MI210", *code = NULL;
+    const struct option options[] = {
+        {"gpu-name", "GPU", "the GPU for the floor and the code (default MI210)",
+         .value = &gpu_name},
+        {"kernel", "NAME", "which kernel or module, where the file has several",
+         .value = &spec.kernel_name},
+        {"contract", "CLAUSES", "clauses that add to or override the reference's",
+         .value = &spec.clauses},
+        {"code", "WHICH", "print untested generated code: a number, 'baseline', or 'list'",
+         .value = &code},
+        {0},
+    };
+    command_parse(&command_ir, argc, argv, options, &settings, &files);
+    spec.path = files.count == 1 ? files.items[0] : NULL;
+    int status = STATUS_OK;
+    if (!spec.path)
+        error_set(&err, ERROR_INPUT, "name one reference; see 'gaia ir --help'");
+    if (!spec.path || settings_load(&settings, spec.path, &err) < 0 ||
+        !(spec.gpu = gpu_find(gpu_name, &err)) || show(&frontend, &spec, code, &out, &err) < 0)
+        status = command_fail(&err);
+    fputs(buf_str(&out), stdout);
+    buf_release(&out);
+    frontend_release(&frontend);
+    strvec_release(&files);
+    settings_release(&settings);
+    return status;
+}
+
+const struct command command_ir = {
+    .name = "ir",
+    .summary = "show what a reference computes, in the IR",
+    .usage = "FILE [--gpu-name GPU] [--code WHICH]",
+    .examples = "gaia ir model.py\ngaia ir softmax.gir --gpu-name MI300X --code 1",
+    .run = run,
+};
