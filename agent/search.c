@@ -288,6 +288,9 @@ void search_begin(struct search *search, const struct entry *seed, bool model_fo
 {
     const struct search_limits *limits = &search->limits;
     checkpoint_load(search);
+    /* What a search with no model tried before does not use up a newly named model's candidates. */
+    if (search->model && !search->round)
+        search->uncounted = search->resumed;
     judge_leftovers(search);
     if (seed && seed->kind == ENTRY_TUNED && seed->source && seed->strategy)
         try_source(search, &(struct entrant_spec){"cache", seed->strategy, seed->source,
@@ -305,11 +308,11 @@ void search_finish(struct search *search)
 {
     const struct search_limits *limits = &search->limits;
     if (search->model) {
-        begin_phase(search, limits->seconds, limits->candidates);
+        begin_phase(search, limits->seconds, limits->candidates + search->uncounted);
         model_rounds(search);
     }
     bool capped = settings_text(search->request->settings, SETTING_MAX_CANDIDATES) &&
-                  search->count >= limits->candidates;
+                  search->count >= limits->candidates + search->uncounted;
     if (!cleanup_interrupted() && !capped)
         try_dispatcher(search);
     search_admit_best(search);

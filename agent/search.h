@@ -65,7 +65,8 @@ struct search {
     unsigned jobs;
     struct hash checkpoint; /* its name in the cache */
     double started, earlier_seconds;
-    size_t resumed; /* how many entrants came from a checkpoint */
+    size_t resumed;   /* how many entrants came from a checkpoint */
+    size_t uncounted; /* how many of those the limit on candidates overlooks */
 
     /* What the present phase may use. */
     double deadline;

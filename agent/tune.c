@@ -115,11 +115,11 @@ static int check_conclusive(const struct search *search, struct error *err)
 }
 
 /* A reference with no code of its own falls back on its baseline, which must pass like any other. */
-static int admit_baseline(struct tuning *tuning, struct search *search)
+static int admit_baseline(struct tuning *tuning, struct evaluator *evaluator,
+                          struct verdict *verdict)
 {
     const struct kernel *kernel = tuning->request->kernel;
-    struct verdict *verdict = &search->admission;
-    evaluator_admit(search->evaluator,
+    evaluator_admit(evaluator,
                     &(struct submission){.source = kernel->baseline, .trusted = kernel->ir_text},
                     verdict);
     if (verdict->status == VERDICT_ACCEPTED)
@@ -174,8 +174,9 @@ static void conclude(struct tuning *tuning, struct search *search)
     json_t *report = tuning->result->report;
     bool has_baseline = tuning->request->kernel->baseline != NULL;
     report_add_search(report, search);
-    if (!search->winner && (has_baseline ? admit_baseline(tuning, search)
-                                         : check_conclusive(search, &tuning->result->error)) < 0)
+    if (!search->winner &&
+        (has_baseline ? admit_baseline(tuning, search->evaluator, &search->admission)
+                      : check_conclusive(search, &tuning->result->error)) < 0)
         return;
     const struct verdict *verdict =
         search->winner || has_baseline ? &search->admission : evaluator_baseline(search->evaluator);
@@ -227,6 +228,28 @@ static void run_search(struct tuning *tuning)
     cleanup_resume_signals();
 }
 
+/* Where tuning is forbidden, a reference with no code of its own still needs a checked kernel. */
+static void take_baseline(struct tuning *tuning, const char *reason)
+{
+    const struct tune_request *request = tuning->request;
+    struct evaluator *evaluator =
+        tuning_open_evaluator(request, request->contract, &tuning->result->error);
+    struct verdict verdict = {0};
+    if (evaluator && admit_baseline(tuning, evaluator, &verdict) == 0) {
+        json_t *report = json_incref(tuning->result->report);
+        verdict_fill_report(&verdict, report);
+        report_set_status(report, "kept-original", reason);
+        struct entry entry = {.kind = ENTRY_ORIGINAL,
+                              .source = request->kernel->baseline,
+                              .verified_contract = verdict.verified_contract,
+                              .measured = verdict.evidence == EVIDENCE_MEASURED};
+        json_put_number(report, "speedup", 1);
+        tuning_take_entry(tuning, &entry, report);
+    }
+    verdict_release(&verdict);
+    evaluator_close(evaluator);
+}
+
 /* Why no search may run, or NULL. */
 static const char *find_obstacle(const struct tune_request *request)
 {
@@ -238,6 +261,12 @@ static const char *find_obstacle(const struct tune_request *request)
         evaluator_evidence(request->gpu, request->settings) != EVIDENCE_MEASURED)
         return "GAIA_EVIDENCE=measured, but there is no such GPU here and no GAIA_RUNNER";
     return NULL;
+}
+
+bool tune_may_fall_back(const struct settings *settings)
+{
+    return settings_is(settings, SETTING_MODE, "cached") ||
+           settings_is(settings, SETTING_MODE, "off");
 }
 
 static void look_up_or_search(struct tuning *tuning)
@@ -259,7 +288,9 @@ static void look_up_or_search(struct tuning *tuning)
         found = reuse_cached(tuning, true);
     if (cache && !found)
         cache_count(cache, &tuning->query, CACHE_MISSES);
-    if (obstacle) {
+    if (obstacle && request->kernel->baseline && tune_may_fall_back(request->settings)) {
+        take_baseline(tuning, obstacle);
+    } else if (obstacle) {
         result->status = TUNE_MISS;
         if (result->error.kind == ERROR_NONE)
             error_set(&result->error, ERROR_SYSTEM, "%s", obstacle);
@@ -280,7 +311,7 @@ static void print_outcome(const struct tune_request *request, const struct tune_
     else if (result->status == TUNE_IMPROVED)
         log_note("%s on %s: %.2fx faster (%s%s)%s%s", name, gpu, result->speedup, result->evidence,
                  origin, strategy ? ": " : "", strategy ? strategy : "");
-    else if (result->status == TUNE_KEPT_ORIGINAL && result->entry_id)
+    else if (result->status == TUNE_KEPT_ORIGINAL && (result->entry_id || result->source))
         log_note("%s on %s: %s1.00x (%s%s): %s", name, gpu,
                  result->source ? "" : "kept the original, ", result->evidence, origin,
                  result->error.message);

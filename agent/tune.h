@@ -60,6 +60,8 @@ struct tune_result {
 
 /* Always fills `result`, which must be released. After Ctrl-C it saves its work and dies. */
 void tune(const struct tune_request *request, struct tune_result *result);
+/* Whether GAIA_MODE forbids tuning, yet lets a miss go on with the original. */
+bool tune_may_fall_back(const struct settings *settings);
 /* Runs the built-in generators, and appends the first prompt that a model would then get. */
 int tune_show_prompt(const struct tune_request *request, struct buf *out, struct error *err);
 void tune_result_release(struct tune_result *result);

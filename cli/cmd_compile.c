@@ -130,6 +130,11 @@ static int run_search(struct job *job, const struct tune_request *request)
     struct error err;
     tune(request, &result);
     job->report = json_incref(result.report);
+    if (result.status == TUNE_MISS && tune_may_fall_back(request->settings)) {
+        result.status = TUNE_KEPT_ORIGINAL;
+        report_set_status(job->report, "kept-original", result.error.message);
+        json_put_number(job->report, "speedup", 1);
+    }
     int status = STATUS_OK;
     if (result.status == TUNE_NO_KERNEL)
         status = STATUS_REJECTED;

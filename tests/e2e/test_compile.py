@@ -43,6 +43,9 @@ def test_an_edit_to_a_helper_is_a_miss(module_user, tuned):
     _, report = compile_reference(module_user, "edited.hip", output="no.hip", env=env, status=3)
     assert report["status"] == "failed" and "GAIA_MODE" in report["reason"]
     assert not (module_user.dir / "no.hip").exists()
+    _, report = compile_reference(module_user, "edited.hip", "--mode", "cached", output="no.hip")
+    assert (report["status"], report["evidence"]) == ("kept-original", "none")
+    assert "v + 3" in (module_user.dir / "no.hip").read_text()
 
 
 def test_another_compiler_evaluates_the_entry_again_without_the_agent(module_user, tuned):
