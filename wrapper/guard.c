@@ -149,10 +149,7 @@ static void emit_buffers(const struct contract *contract, size_t index, struct b
         buf_puts(out, "    {");
         text_add_c_string(out, parameter->name);
         buf_printf(out, ", %zu, USE_%s, %zu, %zu, (const struct field[]){", i,
-                   use_of(parameter, &contract->buffers[i]),
-                   parameter->align > GUARD_POINTER_ALIGNMENT ? parameter->align
-                                                              : GUARD_POINTER_ALIGNMENT,
-                   parameter->size);
+                   use_of(parameter, &contract->buffers[i]), parameter->align, parameter->size);
         for (size_t j = 0; j < parameter->field_count; j++)
             emit_field(contract, (int)i, &parameter->fields[j], out);
         buf_printf(out, "}, %zu},\n", parameter->field_count);

@@ -4,8 +4,6 @@
 
 #include "kernel/kernel.h"
 
-/* The tests place buffers on such boundaries, so tuned code may rely on no more. */
-#define GUARD_POINTER_ALIGNMENT 16
 #define GUARD_MAX_ARGUMENTS 256
 
 /* One kernel on one target. All is borrowed. */
