@@ -1,5 +1,6 @@
 /* Dot products within a lane, and conversions of 8-bit floats. */
 #include "eval/sim/isa/alu.h"
+#include "eval/sim/isa/half_rows.h"
 #include "eval/sim/isa/small_float.h"
 
 enum {
@@ -36,7 +37,16 @@ INTEGER_DOT(4)
 #define FLOAT_DOT(read, c) \
     (float)((double)read(a) * read(b) + (double)read(a >> 16) * read(b >> 16) + (c))
 
-ALU_DEFINE(dot_f32_f16, "", f, u, u, f, FLOAT_DOT(f16_from_bits, c))
+ALU_KERNEL(dot_f32_f16)
+{
+    float a[2 * ROW] ALIGNED_ROWS, b[2 * ROW] ALIGNED_ROWS;
+    half_rows_widen(a, x, lanes);
+    half_rows_widen(b, y, lanes);
+    FOR_LANES (i, lanes)
+        PUT_f(d, i, (float)((double)(a[2 * i] * b[2 * i]) + a[2 * i + 1] * b[2 * i + 1] + GET_f(z, i)));
+    return 0;
+}
+
 ALU_DEFINE(dot_f16_f16, "", h, u, u, h, FLOAT_DOT(f16_from_bits, c))
 ALU_DEFINE(dot_f32_bf16, "", f, u, u, f, FLOAT_DOT(bf16_from_bits, c))
 ALU_DEFINE(dot_bf16_bf16, "", s, u, u, s, bf16_bits(FLOAT_DOT(bf16_from_bits, bf16_from_bits(c))))

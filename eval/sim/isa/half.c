@@ -3,6 +3,7 @@
  * once more, which is exact for every operation but the fused multiply-add.
  */
 #include "eval/sim/isa/alu.h"
+#include "eval/sim/isa/half_rows.h"
 
 INLINE float rounded(float value)
 {
@@ -62,7 +63,7 @@ INLINE uint32_t pair(int64_t low, int64_t high)
 #include "eval/sim/isa/half.def"
 #undef ALU
 
-#define PACKED(name, others, P, A, B, C, result)                                        \
+#define PACKED(name, others, A, B, C, result)                                        \
     INLINE uint32_t name##_half(uint32_t first, uint32_t second, UNUSED uint32_t third) \
     {                                                                                   \
         uint32_t half;                                                                  \
@@ -75,11 +76,31 @@ INLINE uint32_t pair(int64_t low, int64_t high)
     ALU_DEFINE(name, others, u, u, u, THIRD_##C,                                        \
                name##_half(a, b, c) | name##_half(a >> 16, b >> 16, c >> 16) << 16)
 #define GET_THIRD__ GET__
-#define GET_THIRD_h GET_u
 #define GET_THIRD_s GET_u
 #define GET_THIRD_t GET_u
 #include "eval/sim/isa/packed.def"
 #undef PACKED
+
+#define PACKED_HALVES(name, sources, result)                   \
+    ALU_KERNEL(name)                                           \
+    {                                                          \
+        float a[2 * ROW] ALIGNED_ROWS, b[2 * ROW] ALIGNED_ROWS; \
+        float c[2 * ROW] ALIGNED_ROWS;                         \
+        half_rows_widen(a, x, lanes);                          \
+        half_rows_widen(b, y, lanes);                          \
+        if ((sources) == 3)                                    \
+            half_rows_widen(c, z, lanes);                      \
+        for (size_t i = 0; i < 2 * (lanes & 96); i++)          \
+            a[i] = (result);                                   \
+        half_rows_narrow(d, a, lanes);                         \
+        return 0;                                              \
+    }
+
+PACKED_HALVES(add_pairs, 2, a[i] + b[i])
+PACKED_HALVES(multiply_pairs, 2, a[i] * b[i])
+PACKED_HALVES(fuse_pairs, 3, fused(a[i], b[i], c[i]))
+PACKED_HALVES(lesser_of_pairs, 2, f32_min(a[i], b[i]))
+PACKED_HALVES(greater_of_pairs, 2, f32_max(a[i], b[i]))
 
 ALU_MASKED(choose, s, s, _, d[i] = in ? b : a)
 
@@ -133,15 +154,19 @@ static bool note_result_part(struct inst *inst)
     {                                                                          \
         name, "f=fff", NULL, run_mixed, part, CLASS_LANEWISE, note_result_part \
     }
-#define SOURCES__(P) #P #P
-#define SOURCES_h(P) #P #P #P
-#define SOURCES_s SOURCES_h
-#define SOURCES_t SOURCES_h
-#define PACKED(name, others, P, A, B, C, result) {#name " " others, #P "=" SOURCES_##C(P), name},
+#define TYPES__ "q=qq"
+#define TYPES_s "q=qqq"
+#define TYPES_t "q=qqq"
+#define PACKED(name, others, A, B, C, result) {#name " " others, TYPES_##C, name},
 #define ALU ALU_ROW
 const struct isa_op isa_half_ops[] = {
 #include "eval/sim/isa/half.def"
 #include "eval/sim/isa/packed.def"
+    {"v_pk_add_f16", "p=pp", add_pairs},
+    {"v_pk_mul_f16", "p=pp", multiply_pairs},
+    {"v_pk_fma_f16 +v_pk_fmac_f16", "p=ppp", fuse_pairs},
+    {"v_pk_min_f16", "p=pp", lesser_of_pairs},
+    {"v_pk_max_f16", "p=pp", greater_of_pairs},
     {"v_cndmask_b16", "s=ssm", choose, .class = CLASS_SELECT},
     MIXED("v_fma_mix_f32", PART_DWORD),
     MIXED("v_fma_mixlo_f16", PART_WORD_0),

@@ -46,6 +46,7 @@ struct form {
     size_t size, depth, blocks;
     size_t items;   /* of A and of B in a lane; a sparse A stores half of them */
     size_t results; /* in a lane */
+    unsigned size_bits;
 };
 
 INLINE struct form form_of(const struct inst *inst, size_t lanes)
@@ -53,6 +54,7 @@ INLINE struct form form_of(const struct inst *inst, size_t lanes)
     uint32_t code = inst->arg;
     struct form form = {code & 3,        code >> 2 & 15,   code >> 6 & 15, code >> 10 & 15,
                         code >> 14 & 63, code >> 20 & 127, code >> 27};
+    form.size_bits = trailing_zeros(form.size);
     form.results = form.size * form.size * form.blocks / lanes;
     if (form.family == WMMA)
         form.blocks = lanes / 16;
@@ -178,44 +180,72 @@ struct place {
 };
 
 /* What the `run`th run of lanes holds in their `result`th element of D. */
-INLINE struct place place_of(const struct form *form, size_t size, size_t result, size_t run)
+INLINE struct place place_of(const struct form *form, size_t result, size_t run)
 {
     if (form->family == WMMA)
         return (struct place){run, result * form->blocks + run};
     if (form->d == F64)
-        return size == 4 ? (struct place){run % 4, run / 4} : (struct place){0, 4 * result + run};
+        return form->size == 4 ? (struct place){run % 4, run / 4} : (struct place){0, 4 * result + run};
     /* Rows come in fours, one after another in a lane. */
-    size_t row = (result / 4 * (ROW / size) + run) * 4 + result % 4;
-    return (struct place){row / size, row % size};
+    size_t row = (result / 4 * (ROW >> form->size_bits) + run) * 4 + result % 4;
+    return (struct place){row >> form->size_bits, row & (form->size - 1)};
 }
 
 struct inputs {
     double a[MOST_ITEMS][ROW], b[MOST_ITEMS][ROW];
 } ALIGNED_ROWS;
 
-/* `size` is a constant in each copy of this, so that a row of sums stays in vector registers. */
-INLINE void accumulate(double *sums, const struct inputs *in, const struct inst *inst,
-                       const struct form *form, size_t size, size_t result, size_t lanes)
+/* Four neighbouring lanes always hold the same row of D. */
+typedef double quad __attribute__((vector_size(4 * sizeof(double)), may_alias));
+typedef float float_quad __attribute__((vector_size(4 * sizeof(float))));
+
+#define QUADS 8 /* summed side by side, in the host's vector registers */
+#define FOR_QUADS(q) _Pragma("GCC unroll 8") for (size_t q = 0; q < QUADS; q++)
+
+/* The first lanes of A and B that each quad of sums draws on. */
+struct sources {
+    size_t a[QUADS], b[QUADS];
+};
+
+INLINE struct sources sources_of(const struct inst *inst, const struct form *form, size_t result,
+                                 size_t start)
 {
+    struct sources sources;
     size_t shared = low_bits(inst->mods.cbsz) & (form->blocks - 1);
-    for (size_t run = 0; run < lanes / size; run++) {
-        struct place place = place_of(form, size, result, run);
+    FOR_QUADS (q) {
+        size_t lane = start + 4 * q;
+        struct place place = place_of(form, result, lane >> form->size_bits);
         size_t a_block = (place.block & ~shared) | (inst->mods.abid & shared);
-        double row[MOST_SIZE];
-        memcpy(row, sums + run * size, size * sizeof(*row));
-        for (size_t first = 0; first < lanes; first += size * form->blocks) {
-            for (size_t item = 0; item < form->items; item++) {
-                double a = in->a[item][first + a_block * size + place.row];
-                const double *b = &in->b[item][first + place.block * size];
-                for (size_t j = 0; j < size; j++)
-                    row[j] = fma(a, b[j], row[j]);
-            }
-            /* Floats are added one at a time, as a chain of v_fma_f32 would. */
-            for (size_t j = 0; form->a == F32 && j < size; j++)
-                row[j] = (float)row[j];
-        }
-        memcpy(sums + run * size, row, size * sizeof(*row));
+        sources.a[q] = a_block * form->size + place.row;
+        sources.b[q] = place.block * form->size + (lane & (form->size - 1));
     }
+    return sources;
+}
+
+/* `type` is a constant in each copy of this. Floats are rounded at each step, as by v_fma_f32. */
+INLINE void accumulate(quad *sums, const struct inputs *in, const struct sources *from,
+                       const struct form *form, enum element type, size_t lanes)
+{
+    quad held[QUADS];
+    FOR_QUADS (q)
+        held[q] = sums[q];
+    for (size_t first = 0; first < lanes; first += form->size * form->blocks) {
+        for (size_t item = 0; item < form->items; item++) {
+            FOR_QUADS (q) {
+                double a = in->a[item][first + from->a[q]];
+                quad b = *(const quad *)&in->b[item][first + from->b[q]];
+                if (type == F64)
+                    for (size_t i = 0; i < 4; i++)
+                        held[q][i] = fma(a, b[i], held[q][i]);
+                else
+                    held[q] += a * b;
+                if (type == F32)
+                    held[q] = __builtin_convertvector(__builtin_convertvector(held[q], float_quad), quad);
+            }
+        }
+    }
+    FOR_QUADS (q)
+        sums[q] = held[q];
 }
 
 VECTORISED static void run_matrix(struct wave *wave, const struct inst *inst)
@@ -237,12 +267,16 @@ VECTORISED static void run_matrix(struct wave *wave, const struct inst *inst)
         exchange_quarters(in.b, inst->mods.blgp, form.items);
     for (size_t i = 0; i < form.results; i++) {
         read_addend(sums[i], wave, inst, &form, i);
-        if (form.size == 4)
-            accumulate(sums[i], &in, inst, &form, 4, i, wave->lanes);
-        else if (form.size == 16)
-            accumulate(sums[i], &in, inst, &form, 16, i, wave->lanes);
-        else
-            accumulate(sums[i], &in, inst, &form, MOST_SIZE, i, wave->lanes);
+        for (size_t lane = 0; lane < wave->lanes; lane += (size_t)4 * QUADS) {
+            struct sources from = sources_of(inst, &form, i, lane);
+            quad *some = (quad *)&sums[i][lane];
+            if (form.a == F64)
+                accumulate(some, &in, &from, &form, F64, wave->lanes);
+            else if (form.a == F32)
+                accumulate(some, &in, &from, &form, F32, wave->lanes);
+            else
+                accumulate(some, &in, &from, &form, F16, wave->lanes);
+        }
     }
     for (size_t i = 0; i < form.results; i++)
         narrow(wave->v[inst->dst[0].reg + (i << (form.d == F64))], sums[i], inst, form.d,

@@ -62,7 +62,7 @@ INLINE uint32_t f16_bits(float value)
     /* Adding 0.5 leaves a small number rounded to a multiple of 2^-24 in the low bits. */
     uint32_t small = f32_bits(f32_from_bits(magnitude) + 0.5F) - 0x3f000000;
     uint32_t normal = (magnitude - 0x38000000 + 0xfff + (magnitude >> 13 & 1)) >> 13;
-    uint32_t large = magnitude > 0x7f800000 ? 0x7e00 : 0x7c00;
+    uint32_t large = magnitude > 0x7f800000 ? 0x7e00 | (magnitude >> 13 & 0x1ff) : 0x7c00;
     uint32_t finite = magnitude < 0x38800000 ? small : normal;
     return (magnitude >= 0x47800000 ? large : finite) | (f32_bits(value) >> 16 & 0x8000);
 }
