@@ -43,7 +43,8 @@ ALU_KERNEL(dot_f32_f16)
     half_rows_widen(a, x, lanes);
     half_rows_widen(b, y, lanes);
     FOR_LANES (i, lanes)
-        PUT_f(d, i, (float)((double)(a[2 * i] * b[2 * i]) + a[2 * i + 1] * b[2 * i + 1] + GET_f(z, i)));
+        PUT_f(d, i,
+              (float)((double)(a[2 * i] * b[2 * i]) + a[2 * i + 1] * b[2 * i + 1] + GET_f(z, i)));
     return 0;
 }
 

@@ -63,7 +63,7 @@ INLINE uint32_t pair(int64_t low, int64_t high)
 #include "eval/sim/isa/half.def"
 #undef ALU
 
-#define PACKED(name, others, A, B, C, result)                                        \
+#define PACKED(name, others, A, B, C, result)                                           \
     INLINE uint32_t name##_half(uint32_t first, uint32_t second, UNUSED uint32_t third) \
     {                                                                                   \
         uint32_t half;                                                                  \
@@ -81,19 +81,19 @@ INLINE uint32_t pair(int64_t low, int64_t high)
 #include "eval/sim/isa/packed.def"
 #undef PACKED
 
-#define PACKED_HALVES(name, sources, result)                   \
-    ALU_KERNEL(name)                                           \
-    {                                                          \
+#define PACKED_HALVES(name, sources, result)                    \
+    ALU_KERNEL(name)                                            \
+    {                                                           \
         float a[2 * ROW] ALIGNED_ROWS, b[2 * ROW] ALIGNED_ROWS; \
-        float c[2 * ROW] ALIGNED_ROWS;                         \
-        half_rows_widen(a, x, lanes);                          \
-        half_rows_widen(b, y, lanes);                          \
-        if ((sources) == 3)                                    \
-            half_rows_widen(c, z, lanes);                      \
-        for (size_t i = 0; i < 2 * (lanes & 96); i++)          \
-            a[i] = (result);                                   \
-        half_rows_narrow(d, a, lanes);                         \
-        return 0;                                              \
+        float c[2 * ROW] ALIGNED_ROWS;                          \
+        half_rows_widen(a, x, lanes);                           \
+        half_rows_widen(b, y, lanes);                           \
+        if ((sources) == 3)                                     \
+            half_rows_widen(c, z, lanes);                       \
+        for (size_t i = 0; i < 2 * (lanes & 96); i++)           \
+            a[i] = (result);                                    \
+        half_rows_narrow(d, a, lanes);                          \
+        return 0;                                               \
     }
 
 PACKED_HALVES(add_pairs, 2, a[i] + b[i])

@@ -185,7 +185,8 @@ INLINE struct place place_of(const struct form *form, size_t result, size_t run)
     if (form->family == WMMA)
         return (struct place){run, result * form->blocks + run};
     if (form->d == F64)
-        return form->size == 4 ? (struct place){run % 4, run / 4} : (struct place){0, 4 * result + run};
+        return form->size == 4 ? (struct place){run % 4, run / 4}
+                               : (struct place){0, 4 * result + run};
     /* Rows come in fours, one after another in a lane. */
     size_t row = (result / 4 * (ROW >> form->size_bits) + run) * 4 + result % 4;
     return (struct place){row >> form->size_bits, row & (form->size - 1)};
@@ -212,7 +213,8 @@ INLINE struct sources sources_of(const struct inst *inst, const struct form *for
 {
     struct sources sources;
     size_t shared = low_bits(inst->mods.cbsz) & (form->blocks - 1);
-    FOR_QUADS (q) {
+    FOR_QUADS(q)
+    {
         size_t lane = start + 4 * q;
         struct place place = place_of(form, result, lane >> form->size_bits);
         size_t a_block = (place.block & ~shared) | (inst->mods.abid & shared);
@@ -227,11 +229,12 @@ INLINE void accumulate(quad *sums, const struct inputs *in, const struct sources
                        const struct form *form, enum element type, size_t lanes)
 {
     quad held[QUADS];
-    FOR_QUADS (q)
-        held[q] = sums[q];
+    FOR_QUADS(q)
+    held[q] = sums[q];
     for (size_t first = 0; first < lanes; first += form->size * form->blocks) {
         for (size_t item = 0; item < form->items; item++) {
-            FOR_QUADS (q) {
+            FOR_QUADS(q)
+            {
                 double a = in->a[item][first + from->a[q]];
                 quad b = *(const quad *)&in->b[item][first + from->b[q]];
                 if (type == F64)
@@ -240,12 +243,13 @@ INLINE void accumulate(quad *sums, const struct inputs *in, const struct sources
                 else
                     held[q] += a * b;
                 if (type == F32)
-                    held[q] = __builtin_convertvector(__builtin_convertvector(held[q], float_quad), quad);
+                    held[q] =
+                        __builtin_convertvector(__builtin_convertvector(held[q], float_quad), quad);
             }
         }
     }
-    FOR_QUADS (q)
-        sums[q] = held[q];
+    FOR_QUADS(q)
+    sums[q] = held[q];
 }
 
 VECTORISED static void run_matrix(struct wave *wave, const struct inst *inst)
