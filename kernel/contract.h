@@ -17,6 +17,8 @@
 #define CONTRACT_MAX_TEXT 65536
 
 struct expr;
+struct ir_node;
+struct ir_pool;
 
 /* Both members hold the number, so read whichever suits; `i` is `f` cut towards zero. */
 struct value {
@@ -193,6 +195,10 @@ void contract_store_scalar(const struct contract *contract, int parameter,
 /* "m=512 n=512 k=64": the variables that are drawn. */
 void contract_format_shape(const struct contract *contract, const struct shape *shape,
                            struct buf *out);
+
+/* A formula in the IR, given each variable's node. NULL if it uses a variable that has none. */
+const struct ir_node *contract_to_ir(const struct expr *expr, struct ir_pool *pool,
+                                     const struct ir_node *const *variables);
 
 /* Formulas as C. Variable N is called vN, and is a `long long`, or a `double` if it is a float. */
 

@@ -37,7 +37,10 @@ size_t node_token(const struct unit_state *state, const json_t *node, const char
     if (json_object_get(place, "expansionLoc"))
         place = json_object_get(place, "expansionLoc");
     int64_t offset = json_get_int(place, "offset", -1);
-    return offset < 0 ? SIZE_MAX : tokens_find(&state->tokens, (size_t)offset);
+    /* What the user's code instantiates from a header is listed too, at its offset in that header. */
+    return offset < 0 || json_object_get(place, "includedFrom")
+               ? SIZE_MAX
+               : tokens_find(&state->tokens, (size_t)offset);
 }
 
 static void add_name(struct unit_state *state, const char *name, size_t piece)

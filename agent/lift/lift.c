@@ -1,0 +1,101 @@
+/* Runs the lifter over a kernel. */
+#include "agent/lift/lift.h"
+
+#include "agent/lift/internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The lifter's own tensors are numbered from here, clear of the parameters and temporaries. */
+#define FIRST_SYMBOL ((size_t)1 << 20)
+
+static struct operand parameter_value(struct lifter *lifter, size_t index)
+{
+    const struct parameter *parameter = &lifter->kernel->signature.parameters[index];
+    if (!parameter->is_pointer) {
+        int variable = contract_find(lifter->contract, parameter->name);
+        return operand_number(variable < 0 ? lift_unknown(lifter, false)
+                                           : lifter->variables[variable]);
+    }
+    for (size_t i = 0; i < lifter->memory_count && !lifter->contract->buffers[index].is_null; i++) {
+        struct memory *memory = lifter->memories[i];
+        unsigned width =
+            (unsigned)(parameter->size / element_size(lifter->ir->tensors[index]->type));
+        if (memory->parameter == parameter)
+            return (struct operand){OPERAND_POINTER, {memory, lift_integer(lifter, 0), width}};
+    }
+    return operand_number(lift_integer(lifter, 0));
+}
+
+static void run_kernel(struct lifter *lifter)
+{
+    const json_t *function = lifter->kernel->syntax->function, *child;
+    size_t count = 0;
+    for (int i = 0; (child = child_at(function, i)); i++)
+        if (kind_is(child, "ParmVarDecl") && count < lifter->kernel->signature.count)
+            operand_declare(lifter, json_get_text(child, "id"), parameter_value(lifter, count++));
+    lift_statement(lifter, body_of(function));
+    if (lifter->steps > LIFT_MAX_STEPS)
+        lift_fail(lifter, "it is too long");
+}
+
+static void lifter_release(struct lifter *lifter)
+{
+    for (size_t i = 0; i < lifter->memory_count; i++)
+        free(lifter->memories[i]->writes);
+    free(lifter->memories);
+    free(lifter->exchanges);
+    free(lifter->locals);
+    ir_free(lifter->ir);
+}
+
+static char *attempt(struct lifter lifter, struct error *err)
+{
+    lifter.pool = ir_pool_new();
+    lifter.ir = xmalloc(sizeof *lifter.ir);
+    *lifter.ir = (struct ir){lifter.pool, "gaia_lifted", ""};
+    lifter.tensor_serial = FIRST_SYMBOL;
+    for (int real = 0; real < 2; real++)
+        lifter.undefined[real] = lift_symbol(&lifter, real, 0);
+    for (int real = 0; real < 2; real++)
+        lifter.unknown[real] = lift_symbol(&lifter, real, 0);
+    lifter.path = lifter.barrier_path = lift_integer(&lifter, 1);
+    lifter.continued = lifter.broken = lift_integer(&lifter, 0);
+    lift_start(&lifter);
+    if (!lifter.failure)
+        run_kernel(&lifter);
+    if (!lifter.failure)
+        lift_finish(&lifter);
+    struct buf text = {0};
+    if (lifter.failure)
+        error_set(err, ERROR_UNSUPPORTED, "'%s' does not lift: %s", lifter.kernel->name,
+                  lifter.failure);
+    else
+        ir_format(lifter.ir, &text);
+    lifter_release(&lifter);
+    return text.data;
+}
+
+char *lift_kernel(const struct kernel *kernel, const struct contract *contract, unsigned wave_size,
+                  struct error *err)
+{
+    if (!kernel->syntax) {
+        error_set(err, ERROR_UNSUPPORTED, "'%s' does not lift: its body is not at hand",
+                  kernel->name);
+        return NULL;
+    }
+    /* Writing out short loops sometimes completes a tree. The shortest result has the most structure. */
+    static const int64_t unrolled[] = {0, 4, 32};
+    char *best = NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(unrolled); i++) {
+        char *text = attempt((struct lifter){.kernel = kernel,
+                                             .contract = contract,
+                                             .wave_size = wave_size,
+                                             .unrolls_up_to = unrolled[i]},
+                             i ? NULL : err);
+        bool better = text && (!best || strlen(text) < strlen(best));
+        free(better ? best : text);
+        best = better ? text : best;
+    }
+    return best;
+}

@@ -1,0 +1,380 @@
+/*
+ * Loops. A probe runs the body with a symbol in every variable, to see which ones it changes and
+ * which of those are counters. Then the body runs once for a symbolic iteration. A loop whose test
+ * no counter decides, such as the halving of a tree, is unrolled instead.
+ */
+#include "agent/lift/internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_UNROLLED = 1024
+};
+
+/* One number in a variable that the loop changes. */
+struct slot {
+    size_t local;
+    unsigned field;
+    node_ref step; /* of a counter; otherwise NULL */
+};
+
+struct loop {
+    const json_t *test, *body, *step;
+    node_ref path, index, guard;
+    size_t local_count, memory_count;
+    struct local *before;
+    bool *touches;  /* by memory */
+    size_t *fences; /* by memory: the position of the loop's fence among its writes */
+    bool is_counted;
+    struct slot *slots;
+    size_t slot_count;
+    struct carried *carried; /* first the slots, then the elements of memory */
+    size_t carried_count;
+};
+
+static node_ref *value_of(struct lifter *lifter, const struct slot *slot)
+{
+    return &lifter->locals[slot->local].operand.values[slot->field];
+}
+
+static node_ref run_test(struct lifter *lifter, const struct loop *loop)
+{
+    if (!json_get_text(loop->test, "kind"))
+        return lift_integer(lifter, 1);
+    return lift_truth(lifter, lift_number(lifter, loop->test));
+}
+
+/* With `resumes`, every thread that began the body takes the step. */
+static void run_body(struct lifter *lifter, const struct loop *loop, bool resumes)
+{
+    node_ref path = lifter->path, continued = lifter->continued;
+    lifter->continued = lift_integer(lifter, 0);
+    lift_statement(lifter, loop->body);
+    lifter->path = resumes ? path : lift_or(lifter, lifter->path, lifter->continued);
+    lifter->continued = continued;
+    lift_statement(lifter, loop->step);
+}
+
+static void restore_locals(struct lifter *lifter, const struct loop *loop)
+{
+    lifter->local_count = loop->local_count;
+    for (size_t i = 0; i < loop->local_count; i++)
+        lifter->locals[i] = loop->before[i];
+}
+
+/* A step counts if it is the same in every iteration. `same` maps symbols to what they stand for. */
+static void find_counters(struct lifter *lifter, struct loop *loop, struct ir_list same[2],
+                          size_t first_symbol, node_ref test)
+{
+    for (size_t i = 0; i < loop->slot_count; i++) {
+        const struct carried *carried = &loop->carried[i];
+        if (carried->symbol->real || carried->next->real)
+            continue;
+        node_ref step = lift_binary(lifter, IR_SUB, carried->next, carried->symbol);
+        if (lift_loads(step, lifter->unknown[0]->number, lifter->unknown[1]->number + 1))
+            continue;
+        step = lift_replace(lifter, step, same[0].items, same[1].items, same[0].count);
+        if (!lift_loads(step, first_symbol, SIZE_MAX))
+            loop->slots[i].step = step;
+    }
+    loop->is_counted = test->op != IR_INTEGER;
+    for (size_t i = 0; i < loop->slot_count; i++)
+        loop->is_counted &= loop->slots[i].step || !lift_contains(test, loop->carried[i].symbol);
+}
+
+static void find_changes(struct lifter *lifter, struct loop *loop, const struct local *symbols,
+                         struct ir_list same[2])
+{
+    for (size_t i = 0; i < loop->local_count; i++) {
+        for (unsigned j = 0; j < symbols[i].operand.count; j++) {
+            node_ref symbol = symbols[i].operand.values[j],
+                     next = lifter->locals[i].operand.values[j];
+            node_ref first = lift_resolve(lifter, loop->before[i].operand.values[j], loop->path);
+            if (next == symbol) {
+                ir_list_push(&same[0], symbol);
+                ir_list_push(&same[1], first);
+                continue;
+            }
+            *ARRAY_PUSH(loop->slots, loop->slot_count) = (struct slot){i, j};
+            *ARRAY_PUSH(loop->carried, loop->carried_count) = (struct carried){symbol, first, next};
+        }
+    }
+}
+
+static void probe(struct lifter *lifter, struct loop *loop)
+{
+    size_t first_symbol = lifter->tensor_serial, size = loop->local_count * sizeof(struct local);
+    unsigned epoch = lifter->epoch;
+    node_ref barrier_path = lifter->barrier_path;
+    for (size_t i = 0; i < loop->local_count; i++) {
+        struct operand *held = &lifter->locals[i].operand;
+        lifter->locals[i].path = loop->path;
+        for (unsigned j = 0; j < held->count; j++)
+            held->values[j] =
+                ir_load(lifter->pool, lift_symbol(lifter, held->values[j]->real, 0), NULL);
+    }
+    for (size_t i = 0; i < loop->memory_count; i++) {
+        loop->touches[i] = lifter->memories[i]->touched;
+        lifter->memories[i]->touched = false;
+    }
+    struct local *symbols = xmemdup(lifter->locals, size);
+    struct ir_list same[2] = {{0}, {0}};
+    lifter->probing++;
+    node_ref test = run_test(lifter, loop);
+    run_body(lifter, loop, true);
+    lifter->probing--;
+    find_changes(lifter, loop, symbols, same);
+    find_counters(lifter, loop, same, first_symbol, test);
+    for (size_t i = 0; i < loop->memory_count; i++) {
+        bool earlier = loop->touches[i];
+        loop->touches[i] = lifter->memories[i]->touched;
+        lifter->memories[i]->touched |= earlier;
+    }
+    restore_locals(lifter, loop);
+    lifter->path = loop->path;
+    lifter->epoch = epoch;
+    lifter->barrier_path = barrier_path;
+    free(symbols);
+    free(same[0].items);
+    free(same[1].items);
+}
+
+static void unroll(struct lifter *lifter, const struct loop *loop)
+{
+    lifter->iteration = NULL;
+    lifter->broken = lift_integer(lifter, 0);
+    for (unsigned count = 0; !lifter->failure && !ir_is_integer(lifter->path, 0); count++) {
+        node_ref test = run_test(lifter, loop);
+        if (ir_is_integer(test, 0))
+            break;
+        if (!ir_is_integer(test, 1) || count == MAX_UNROLLED)
+            lift_fail(lifter, "no counter decides how often a loop runs");
+        run_body(lifter, loop, false);
+    }
+    lifter->path = lift_or(lifter, lifter->path, lifter->broken);
+}
+
+/* Sets the variables as an iteration finds them, and returns the loop's test there. */
+static node_ref enter(struct lifter *lifter, struct loop *loop, node_ref extent)
+{
+    restore_locals(lifter, loop);
+    loop->index = lift_index(lifter, extent);
+    for (size_t i = 0; i < loop->slot_count; i++) {
+        struct carried *carried = &loop->carried[i];
+        node_ref step = loop->slots[i].step;
+        carried->symbol =
+            ir_load(lifter->pool, lift_symbol(lifter, carried->symbol->real, 0), NULL);
+        *value_of(lifter, &loop->slots[i]) =
+            step ? lift_binary(lifter, IR_ADD, carried->first,
+                               lift_binary(lifter, IR_MUL, step, loop->index))
+                 : carried->symbol;
+    }
+    return run_test(lifter, loop);
+}
+
+/* How often the loop runs, where sizes alone decide that; otherwise NULL. */
+static node_ref trip_count(struct lifter *lifter, struct loop *loop)
+{
+    node_ref test = enter(lifter, loop, lift_integer(lifter, LIFT_UNBOUNDED));
+    node_ref count = lift_upper_limit(lifter, test, loop->index), zero = lift_integer(lifter, 0);
+    restore_locals(lifter, loop);
+    if (test == zero)
+        return zero;
+    if (!count || !ir_is_size(count))
+        return NULL;
+    return lift_at_most(lifter, zero, count) ? count : lift_binary(lifter, IR_MAX, count, zero);
+}
+
+static void set_fences(struct lifter *lifter, struct loop *loop)
+{
+    for (size_t i = 0; i < loop->memory_count; i++) {
+        struct memory *memory = lifter->memories[i];
+        loop->fences[i] = memory->write_count;
+        if (loop->touches[i])
+            *ARRAY_PUSH(memory->writes, memory->write_count) =
+                (struct write){.fence = lift_symbol(lifter, memory->real, 1)};
+    }
+}
+
+static bool stays_put(const struct loop *loop, const struct write *write)
+{
+    return !write->atomic && !ir_depends(write->subscript, loop->index);
+}
+
+struct lowering {
+    struct lifter *lifter;
+    const struct loop *loop;
+};
+
+/* What is read from behind a fence is as it was before the loop, unless an iteration rewrites it. */
+static node_ref lower_fence(void *context, node_ref node)
+{
+    const struct lowering *lowering = context;
+    struct lifter *lifter = lowering->lifter;
+    const struct loop *loop = lowering->loop;
+    for (size_t i = 0; node->op == IR_LOAD && i < loop->memory_count; i++) {
+        struct memory *memory = lifter->memories[i];
+        if (!loop->touches[i] || memory->writes[loop->fences[i]].fence != node->tensor)
+            continue;
+        for (size_t j = loop->fences[i] + 1; j < memory->write_count; j++) {
+            const struct write *write = &memory->writes[j];
+            if (stays_put(loop, write) && write->subscript == node->args[0])
+                return node;
+            if (stays_put(loop, write) && memory->kind == MEMORY_SHARED)
+                return lift_undefined(lifter, node->real);
+            /* A neighbour along the loop's own axis is what another iteration leaves. */
+            node_ref gap = lift_binary(lifter, IR_SUB, write->subscript, node->args[0]);
+            node_ref stride = ir_stride(lifter->pool, write->subscript, loop->index);
+            if (!write->atomic && !stays_put(loop, write) && gap == stride)
+                return lift_unknown(lifter, node->real);
+        }
+        return memory_read(lifter, memory, loop->fences[i], node->args[0]);
+    }
+    return node;
+}
+
+static node_ref finished(struct lifter *lifter, const struct loop *loop, node_ref node)
+{
+    return lift_rewrite(lifter, exchange_settle(lifter, node), lower_fence,
+                        &(struct lowering){lifter, loop});
+}
+
+static void collect_writes(struct lifter *lifter, struct loop *loop, size_t index)
+{
+    struct memory *memory = lifter->memories[index];
+    size_t fence = loop->fences[index];
+    struct index_set own = {1, {loop->index}};
+    for (size_t i = fence + 1; i < memory->write_count; i++) {
+        struct write *write = &memory->writes[i];
+        write->last_read = NULL;
+        write->condition = finished(lifter, loop, write->condition);
+        write->subscript = finished(lifter, loop, write->subscript);
+        write->value = finished(lifter, loop, write->value);
+        if (!stays_put(loop, write))
+            continue;
+        node_ref symbol = ir_load(lifter->pool, memory->writes[fence].fence, &write->subscript);
+        node_ref when =
+            lift_part(lifter, lift_resolve(lifter, write->condition, loop->guard), &own, true);
+        *ARRAY_PUSH(loop->carried, loop->carried_count) =
+            (struct carried){symbol, memory_read(lifter, memory, fence, write->subscript),
+                             lift_select(lifter, when, write->value, symbol)};
+    }
+}
+
+static void close_writes(struct lifter *lifter, const struct loop *loop, size_t index,
+                         const struct carried **solved)
+{
+    struct memory *memory = lifter->memories[index];
+    struct index_set own = {1, {loop->index}};
+    for (size_t i = loop->fences[index] + 1; i < memory->write_count; i++) {
+        struct write write = memory->writes[i];
+        if (stays_put(loop, &write)) {
+            write.condition = lift_part(lifter, write.condition, &own, false);
+            write.value = (*solved)++->last;
+            write.cell = write.cell && !write.indices.count ? write.value : NULL;
+        } else {
+            struct index_set inner = write.indices;
+            write.indices = own;
+            for (unsigned j = 0; j < inner.count; j++)
+                index_set_add(lifter, &write.indices, inner.items[j]);
+            write.cell = NULL;
+        }
+        memory->writes[i - 1] = write;
+    }
+    memory->write_count--;
+}
+
+static void leave_variables(struct lifter *lifter, struct loop *loop, node_ref count)
+{
+    restore_locals(lifter, loop);
+    for (size_t i = 0; i < loop->slot_count; i++) {
+        const struct slot *slot = &loop->slots[i];
+        node_ref last = loop->carried[i].last, *value = value_of(lifter, slot);
+        if (slot->step && count)
+            last = lift_binary(lifter, IR_ADD, loop->carried[i].first,
+                               lift_binary(lifter, IR_MUL, slot->step, count));
+        *value =
+            lift_select(lifter, lift_resolve(lifter, loop->path, lifter->locals[slot->local].path),
+                        last, *value);
+    }
+}
+
+static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref count)
+{
+    size_t first_symbol = lifter->tensor_serial;
+    set_fences(lifter, loop);
+    node_ref test = enter(lifter, loop, count ? count : lift_integer(lifter, LIFT_UNBOUNDED));
+    loop->guard = count ? lift_integer(lifter, 1) : test;
+    lifter->path = lifter->iteration_path = lift_and(lifter, loop->path, loop->guard);
+    lifter->iteration = loop->index;
+    for (size_t i = 0; i < loop->slot_count; i++)
+        lifter->locals[loop->slots[i].local].path = lifter->path;
+    run_body(lifter, loop, true);
+    for (size_t i = 0; i < loop->memory_count; i++)
+        if (loop->touches[i])
+            memory_drop_hidden(lifter, lifter->memories[i], loop->fences[i] + 1);
+    for (size_t i = 0; i < loop->slot_count; i++) {
+        struct carried *carried = &loop->carried[i];
+        const struct slot *slot = &loop->slots[i];
+        carried->next = slot->step ? lift_binary(lifter, IR_ADD, carried->symbol, slot->step)
+                                   : finished(lifter, loop, *value_of(lifter, slot));
+    }
+    for (size_t i = 0; i < loop->memory_count; i++)
+        if (loop->touches[i])
+            collect_writes(lifter, loop, i);
+    lifter->path = loop->path;
+    carried_solve(lifter, loop->carried, loop->carried_count, loop->index, loop->guard,
+                  first_symbol);
+    const struct carried *solved = loop->carried + loop->slot_count;
+    for (size_t i = 0; i < loop->memory_count; i++)
+        if (loop->touches[i])
+            close_writes(lifter, loop, i, &solved);
+    leave_variables(lifter, loop, count);
+}
+
+static void run(struct lifter *lifter, struct loop *loop)
+{
+    probe(lifter, loop);
+    if (lifter->probing) {
+        for (size_t i = 0; i < loop->slot_count; i++)
+            *value_of(lifter, &loop->slots[i]) =
+                lift_unknown(lifter, loop->carried[i].symbol->real);
+        return;
+    }
+    node_ref count = loop->is_counted ? trip_count(lifter, loop) : NULL;
+    bool is_short = count && count->op == IR_INTEGER && count->integer <= lifter->unrolls_up_to;
+    if (!loop->is_counted || is_short)
+        unroll(lifter, loop);
+    else
+        run_symbolically(lifter, loop, count);
+}
+
+void lift_loop(struct lifter *lifter, const json_t *test, const json_t *body, const json_t *step)
+{
+    if (lifter->failure)
+        return;
+    node_ref iteration = lifter->iteration, iteration_path = lifter->iteration_path;
+    node_ref broken = lifter->broken;
+    struct loop loop = {test,
+                        body,
+                        step,
+                        lifter->path,
+                        .local_count = lifter->local_count,
+                        .memory_count = lifter->memory_count};
+    loop.before = xmemdup(lifter->locals, lifter->local_count * sizeof *loop.before);
+    loop.touches = xcalloc(loop.memory_count + 1, sizeof *loop.touches);
+    loop.fences = xcalloc(loop.memory_count + 1, sizeof *loop.fences);
+    run(lifter, &loop);
+    /* Shared arrays that the body declared are written anew in each iteration. */
+    for (size_t i = loop.memory_count; i < lifter->memory_count; i++)
+        lifter->memories[i]->write_count = 0;
+    lifter->iteration = iteration;
+    lifter->iteration_path = iteration_path;
+    lifter->broken = broken;
+    free(loop.before);
+    free(loop.touches);
+    free(loop.fences);
+    free(loop.slots);
+    free(loop.carried);
+}

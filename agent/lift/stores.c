@@ -1,0 +1,129 @@
+/* From one thread's writes to global memory to the stores of the whole launch. */
+#include "agent/lift/internal.h"
+
+#include <stdlib.h>
+
+/* Dropping a test that only saves an addition of zero lets the sum behind it be taken apart. */
+static node_ref without_zero_test(struct lifter *lifter, const struct space *space)
+{
+    node_ref zero = lift_integer(lifter, 0);
+    node_ref condition = lift_resolve(lifter, space->condition, lift_truth(lifter, space->value));
+    return space->value->real
+               ? condition
+               : lift_resolve(lifter, condition, lift_binary(lifter, IR_LT, zero, space->value));
+}
+
+/* Sums over the indices that do not move the target. */
+static void fold_additions(struct lifter *lifter, struct space *space)
+{
+    struct index_set moving = {0}, meeting = {0};
+    for (unsigned i = 0; i < space->indices.count; i++) {
+        node_ref index = space->indices.items[i];
+        index_set_add(lifter, ir_depends(space->subscript, index) ? &moving : &meeting, index);
+    }
+    node_ref value = lift_select(lifter, lift_part(lifter, space->condition, &meeting, true),
+                                 space->value, lift_integer(lifter, 0));
+    space->value = lift_reduce(lifter, IR_ADD, &meeting, value);
+    space->condition = lift_part(lifter, space->condition, &meeting, false);
+    space->indices = moving;
+}
+
+/* A statement's extents are sizes, so a limit that moves with other indices is taken at its most. */
+static void bound_index(struct lifter *lifter, struct space *space, unsigned position)
+{
+    node_ref index = space->indices.items[position], limit = NULL;
+    struct ir_list guards = lift_conjuncts(space->condition);
+    for (size_t i = 0; i < guards.count && (!limit || !ir_is_size(limit)); i++) {
+        limit = lift_upper_limit(lifter, guards.items[i], index);
+        for (unsigned j = 0; limit && j < space->indices.count; j++) {
+            node_ref other = space->indices.items[j],
+                     top = limit->op == IR_DIV ? limit->args[0] : limit;
+            node_ref stride = ir_stride(lifter->pool, top, other);
+            node_ref end = stride && ir_is_natural(lifter->pool, stride)
+                               ? ir_shift(lifter->pool, other->args[1], -1)
+                               : lift_integer(lifter, 0);
+            limit = stride ? lift_replace(lifter, limit, &other, &end, 1) : NULL;
+        }
+    }
+    free(guards.items);
+    if (!limit || !ir_is_size(limit)) {
+        lift_fail(lifter, "the data decides how many elements a thread stores");
+        return;
+    }
+    node_ref bounded = space->indices.items[position] = lift_index(lifter, limit);
+    space->condition = lift_replace(lifter, space->condition, &index, &bounded, 1);
+    space->subscript = lift_replace(lifter, space->subscript, &index, &bounded, 1);
+    space->value = lift_replace(lifter, space->value, &index, &bounded, 1);
+}
+
+/* From the slowest to the fastest in the target, as a reader expects them. */
+static void sort_indices(struct lifter *lifter, struct space *space)
+{
+    node_ref *items = space->indices.items;
+    for (unsigned i = 1; i < space->indices.count; i++) {
+        for (unsigned j = i; j > 0; j--) {
+            node_ref outer = ir_stride(lifter->pool, space->subscript, items[j - 1]);
+            node_ref inner = ir_stride(lifter->pool, space->subscript, items[j]);
+            if (!outer || !inner || lift_at_most(lifter, inner, outer))
+                break;
+            node_ref moved = items[j];
+            items[j] = items[j - 1];
+            items[j - 1] = moved;
+        }
+    }
+}
+
+static struct space whole_launch(struct lifter *lifter, const struct write *write)
+{
+    struct space space = {{0},
+                          exchange_settle(lifter, write->condition),
+                          exchange_settle(lifter, write->subscript),
+                          exchange_settle(lifter, write->value),
+                          write->atomic,
+                          IR_ADD};
+    for (int axis = 2; axis >= 0; axis--) {
+        index_set_add(lifter, &space.indices, lifter->block[axis]);
+        index_set_add(lifter, &space.indices, lifter->thread[axis]);
+    }
+    for (unsigned i = 0; i < write->indices.count; i++)
+        index_set_add(lifter, &space.indices, write->indices.items[i]);
+    if (write->atomic)
+        space.condition = without_zero_test(lifter, &space);
+    for (int round = 0; round < 2; round++) {
+        space_simplify(lifter, &space);
+        space.value = lift_reduce_again(lifter, space.value);
+    }
+    if (write->atomic)
+        fold_additions(lifter, &space);
+    for (unsigned i = 0; i < space.indices.count; i++) {
+        if (ir_is_integer(space.indices.items[i]->args[1], LIFT_UNBOUNDED))
+            bound_index(lifter, &space, i);
+        if (!write->atomic && !ir_depends(space.subscript, space.indices.items[i]))
+            lift_fail(lifter, "several threads store different values to one element");
+    }
+    sort_indices(lifter, &space);
+    return space;
+}
+
+void lift_finish(struct lifter *lifter)
+{
+    struct launch_store *stores = NULL;
+    size_t count = 0;
+    lifter->path = lift_integer(lifter, 1);
+    for (size_t i = 0; i < lifter->memory_count && !lifter->failure; i++) {
+        struct memory *memory = lifter->memories[i];
+        if (!memory->tensor || lifter->contract->buffers[memory->tensor->number].scratch)
+            continue;
+        memory_drop_hidden(lifter, memory, 0);
+        for (size_t j = 0; j < memory->write_count; j++) {
+            struct space space = whole_launch(lifter, &memory->writes[j]);
+            if (!ir_is_integer(space.condition, 0))
+                *ARRAY_PUSH(stores, count) = (struct launch_store){memory->tensor, space};
+        }
+    }
+    if (!count)
+        lift_fail(lifter, "it stores nothing");
+    if (!lifter->failure)
+        lift_write_statements(lifter, stores, count);
+    free(stores);
+}
