@@ -2,6 +2,7 @@
 #include "agent/frontend.h"
 
 #include "agent/codegen/reference.h"
+#include "agent/lift/lift.h"
 #include "base/file.h"
 #include "kernel/gpu.h"
 #include "kernel/reference.h"
@@ -13,8 +14,11 @@
 
 static int load_hip(struct frontend *frontend, const struct frontend_spec *spec, struct error *err)
 {
-    return reference_load(spec->path, spec->kernel_name, spec->clauses, &frontend->toolchain,
-                          &frontend->kernel, &frontend->contract, err);
+    if (reference_load(spec->path, spec->kernel_name, spec->clauses, &frontend->toolchain,
+                       &frontend->kernel, &frontend->contract, err) < 0)
+        return -1;
+    lift_attach(&frontend->kernel, &frontend->contract, spec->gpu);
+    return 0;
 }
 
 /* A .cu file that is not written in HIP gets CUDA's names, whichever GPU it is tuned for. */
@@ -43,9 +47,9 @@ static const struct kind {
     const char *extension;
     int (*load)(struct frontend *frontend, const struct frontend_spec *spec, struct error *err);
 } kinds[] = {
-    {".hip", load_hip}, {".cpp", load_hip}, {".cc", load_hip},  {".cxx", load_hip},
-    {".cu", load_cuda}, {".h", load_hip},   {".hpp", load_hip}, {".cuh", load_cuda},
-    {".gir", load_ir},
+    {".hip", load_hip}, {".cpp", load_hip},  {".cc", load_hip},
+    {".cxx", load_hip}, {".cu", load_cuda},  {".h", load_hip},
+    {".hpp", load_hip}, {".cuh", load_cuda}, {".gir", load_ir},
 };
 
 static const struct kind *find_kind(const char *path, struct error *err)

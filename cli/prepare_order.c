@@ -1,5 +1,6 @@
 #include "cli/prepare_order.h"
 
+#include "agent/lift/lift.h"
 #include "agent/tune.h"
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -99,6 +100,7 @@ static void run_tuner(struct preparation *prep, struct outcome *outcome,
                                    .toolchain = toolchain,
                                    .cache = prep->cache,
                                    .quiet_on_hit = true};
+    lift_attach(&outcome->kernel, request.contract, request.gpu);
     tune(&request, &outcome->result);
     strvec_pushf(&prep->plan.keys, "%s %s", hash_hex(outcome->kernel.key).text,
                  outcome->gpu->target);

@@ -70,6 +70,9 @@ static void find_work(const struct evaluator *evaluator, struct timed_case *time
         struct kernel_work work = {0};
         kernel->work(kernel, contract, &timed->trial.shape, &work);
         bool narrow = element_size(work.element) == 2, wide = work.element == ELEMENT_F64;
+        /* What the original was seen to move bounds the least, whatever its lifted form says. */
+        if (kernel->symbol)
+            work.bytes = fmin(work.bytes, timed->work.bytes);
         timed->work = (struct profile_work){work.bytes, narrow ? work.flops : 0,
                                             narrow || wide ? 0 : work.flops, wide ? work.flops : 0};
     }

@@ -273,8 +273,7 @@ static int propose_for_reference(const struct generator_input *input, struct pro
                                  struct error *err)
 {
     const struct kernel *kernel = input->kernel;
-    return kernel->ir_text && !kernel->symbol ? codegen_propose(kernel->ir_text, input, out, err)
-                                              : 0;
+    return kernel->ir_text ? codegen_propose(kernel->ir_text, input, out, err) : 0;
 }
 
 const struct generator codegen_generator = {"ir", 1, propose_for_reference};

@@ -5,7 +5,7 @@
 #include "agent/generator.h"
 #include "base/buf.h"
 
-/* Proposes for a reference that is no HIP kernel, from its ir_text. */
+/* Proposes for any kernel that has an ir_text. */
 extern const struct generator codegen_generator;
 
 /*

@@ -6,7 +6,8 @@
 #ifndef GAIA_AGENT_LIFT_LIFT_H
 #define GAIA_AGENT_LIFT_LIFT_H
 
-#include "agent/generator.h"
+#include "kernel/gpu.h"
+#include "kernel/kernel.h"
 
 /*
  * Returns the IR's text, whose parameters are the kernel's and then the let names. A kernel that
@@ -15,7 +16,7 @@
 char *lift_kernel(const struct kernel *kernel, const struct contract *contract, unsigned wave_size,
                   struct error *err);
 
-/* Proposes the code generator's schedules for the lifted form. */
-extern const struct generator lift_generator;
+/* Gives a HIP kernel that lifts its `ir_text`, and its `work` where the data does not decide that. */
+void lift_attach(struct kernel *kernel, const struct contract *contract, const struct gpu *gpu);
 
 #endif
