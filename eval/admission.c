@@ -73,6 +73,20 @@ static bool probes_are_comparable(struct judgement *judgement, const struct tria
              !evaluator->spec.kernel->uses_atomics && evaluator->spec.kernel->symbol));
 }
 
+/* An unsigned index wraps without a fault, and may even put right values in the wrong place. */
+static const char *wrapped_buffer(const struct trial *trial, const struct job_result *result)
+{
+    for (size_t i = 0; i < result->extent_count && i < trial->contract->signature->count; i++) {
+        const struct trial_argument *argument = &trial->arguments[i];
+        const uint64_t walls[] = {UINT64_C(1) << 32, (uint64_t)argument->sent.element_size << 32};
+        for (size_t w = 0; w < ARRAY_SIZE(walls); w++)
+            if (argument->reached > walls[w] && result->extents[i] > 0 &&
+                result->extents[i] <= walls[w])
+                return trial->contract->signature->parameters[i].name;
+    }
+    return NULL;
+}
+
 static int judge_probe(struct admission *admission, struct trial *trial,
                        const struct job_result *result)
 {
@@ -86,6 +100,10 @@ static int judge_probe(struct admission *admission, struct trial *trial,
             return doubt(admission, &trial->shape,
                          "it launches '%s', which no shape small enough to compare in full does",
                          result->kernels.items[i]);
+    if (wrapped_buffer(trial, result))
+        return doubt(admission, &trial->shape,
+                     "it goes no further into '%s' than a 32-bit index would",
+                     wrapped_buffer(trial, result));
     if (result->operations == 0 && trial->has_expected)
         return judgement_accept_outputs(judgement, STAGE_CORRECTNESS, trial, result, false);
     if (probes_are_comparable(judgement, trial, result) &&

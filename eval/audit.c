@@ -6,8 +6,10 @@
 
 #include <math.h>
 
-/* Sampled counts of ordinary kernels are within a few percent. */
-#define UNDERCOUNT 1.5
+/* The samples of an ordinary kernel come far closer than this to a whole run. */
+#define MARGIN 1.3
+/* A longer run is profiled whole only if its samples' count gives cause. */
+#define CHEAP_INSTRUCTIONS 2000000
 
 static double bytes_of(const struct trial *trial, enum job_argument_kind kind)
 {
@@ -51,14 +53,15 @@ int audit_timing(struct judgement *judgement, const struct trial *trial)
     double read = (double)sampled.counters.bytes_read;
     judgement->streams =
         read >= 0.99 * buffers.read && read <= 1.1 * (buffers.read + buffers.written);
-    if (UNDERCOUNT * (double)sampled.counters.instructions >= (double)judgement->instructions)
+    if (judgement->instructions > CHEAP_INSTRUCTIONS &&
+        MARGIN * (double)sampled.counters.instructions >= (double)judgement->instructions)
         return 0;
     status = take_profile(judgement, trial, JOB_FULL, &whole);
-    if (status <= 0 || !(sampled.time.seconds > 0))
-        return status < 0 ? -1 : 0;
-    judgement->unevenness =
-        fmax(fmax(judgement->unevenness, 1), whole.time.seconds / sampled.time.seconds);
-    return 0;
+    if (status > 0 && sampled.time.seconds > 0 &&
+        whole.time.seconds > MARGIN * sampled.time.seconds)
+        judgement->unevenness =
+            fmax(judgement->unevenness, whole.time.seconds / sampled.time.seconds);
+    return status < 0 ? -1 : 0;
 }
 
 int audit_coverage(struct judgement *judgement, struct trial *trial, double *share)

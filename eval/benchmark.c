@@ -333,7 +333,7 @@ int benchmark_run(struct judgement *judgement, const struct contract *contract)
     }
     if (status == 0)
         conclude(&means, judgement->verdict);
-    if (status == 0 && judgement->unevenness > 1.05)
+    if (status == 0 && judgement->unevenness > 0)
         strvec_pushf(&judgement->verdict->notes,
                      "much of the work is in workgroups that sampling misses, so the simulated "
                      "times are multiplied by %.1f, as a whole run showed",

@@ -1,6 +1,6 @@
 /*
- * Each field of each output is a column of values. An error is judged against the smaller of the
- * result and the change that was made, so that a small update to a large value must still be right.
+ * Each field of each output is a column of values. In a buffer that is updated in place, an error is
+ * judged against the smaller of the result and the change, so that a small update must still be right.
  */
 #include "eval/compare.h"
 
@@ -127,9 +127,12 @@ static bool same_bits(const struct column *column, const uint8_t *a, const uint8
     return size == 4 ? memcmp(first, second, 4) == 0 : memcmp(first, second, size) == 0;
 }
 
-static double magnitude(double expected, double before)
+static double magnitude(const struct column *column, size_t i)
 {
-    return fmin(fabs(expected), fabs(expected - before));
+    double expected = value_at(column, expected_of(column), i);
+    if (column->parameter < 64 && (column->trial->overwritten >> column->parameter) & 1)
+        return fabs(expected);
+    return fmin(fabs(expected), fabs(expected - value_at(column, NULL, i)));
 }
 
 /* Samples the sizes of the results, and returns how many values the reference changed. */
@@ -144,7 +147,7 @@ static size_t add_sizes(const struct column *column, struct sizes *sizes)
     for (size_t i = 0; i < column->stored; i++) {
         if (same_bits(column, expected, NULL, i) || seen++ % (changed / SIZE_SAMPLES + 1) != 0)
             continue;
-        double size = magnitude(value_at(&parts, expected, i), value_at(&parts, NULL, i));
+        double size = magnitude(&parts, i);
         if (isfinite(size) && size > 0)
             *ARRAY_PUSH(sizes->values, sizes->count) = size;
     }
@@ -234,13 +237,11 @@ static struct standard standard_of(const struct column *column, const struct col
     return standard;
 }
 
-static double allowed_error(const struct standard *standard, size_t i, double expected,
-                            double before)
+static double allowed_error(const struct standard *standard, size_t i, double expected, double size)
 {
     const struct tolerance *tolerance = &standard->tolerance;
     return tolerance->atol + tolerance->floor * standard->typical +
-           fmax((tolerance->rtol + standard->drift) * magnitude(expected, before),
-                standard->slack * fabs(expected)) +
+           fmax((tolerance->rtol + standard->drift) * size, standard->slack * fabs(expected)) +
            (standard->noise ? standard->noise_factor * standard->noise[i] : 0);
 }
 
@@ -273,7 +274,7 @@ static int wrongness(const struct column *column, const struct standard *standar
         return standard->noise && isinf(standard->noise[i]) ? 0 : 2;
     }
     if (!standard->tolerance.exact)
-        *allowed = allowed_error(standard, i, expected, value_at(column, NULL, i));
+        *allowed = allowed_error(standard, i, expected, magnitude(column, i));
     double error = fabs(got - expected);
     if (error <= *allowed || unordered)
         return 0;
@@ -399,6 +400,21 @@ struct change compare_change(const struct trial *trial)
     }
     free(columns);
     return change;
+}
+
+bool compare_is_overwritten(const struct trial *trial, const struct trial *other, size_t parameter)
+{
+    const uint8_t *others = other->arguments[parameter].expected;
+    struct column *columns;
+    size_t count = list_columns(trial, &columns), written = 0, same = 0;
+    for (const struct column *column = columns; column < columns + count; column++)
+        for (size_t i = 0; column->parameter == parameter && i < column->stored; i++)
+            if (!same_bits(column, expected_of(column), NULL, i)) {
+                written++;
+                same += same_bits(column, expected_of(column), others, i);
+            }
+    free(columns);
+    return written > 0 && same == written;
 }
 
 bool compare_has_long_sums(const struct trial *trial)

@@ -30,6 +30,9 @@ struct change {
 
 struct change compare_change(const struct trial *trial);
 
+/* Whether what the reference wrote to a parameter is the same in both trials. */
+bool compare_is_overwritten(const struct trial *trial, const struct trial *other, size_t parameter);
+
 /* Whether a thousand terms or more may go into one result. */
 bool compare_has_long_sums(const struct trial *trial);
 

@@ -69,6 +69,8 @@ static int add_trial(struct evaluator *evaluator, const struct plan *plan, doubl
     if (!shapes_draw(contract, &(struct shape_wish){.kind = plan->kind}, rng, &trial.shape))
         return error_set(err, ERROR_INPUT, "no launch meets the contract");
     int status = evaluator_make_trial(evaluator, &trial, limit, -1, err);
+    if (status == 0 && evaluator->trial_count == 0)
+        original_find_overwritten(&evaluator->original, &trial);
     if (status == 0 && evaluator->trial_count < 3)
         status = original_check_repeatable(&evaluator->original, &trial, err);
     if (status == 0)
@@ -85,6 +87,9 @@ static const char *weakness(const struct evaluator *evaluator)
     for (size_t i = 0; i < evaluator->trial_count; i++) {
         const struct trial *trial = &evaluator->trials[i];
         struct change change = compare_change(trial);
+        /* No tolerance covers a NaN, so one proves little unless the kernel is all about them. */
+        if (finite && trial->recipe.style >= STYLE_NAN)
+            continue;
         idle_passes = idle_passes && compare_passes_idleness(trial, false);
         zeros_pass = zeros_pass && compare_passes_idleness(trial, true);
         only_zeros = only_zeros && change.non_zero == 0;

@@ -89,6 +89,8 @@ struct job original_job(const struct original *original, const struct trial *tri
         .mode = mode,
         .timeout = simulated ? 300 + (double)limit / SLOWEST_SIMULATION : GPU_JOB_SECONDS,
         .check = mode == JOB_FULL,
+        .extents =
+            simulated && mode == JOB_PROBE && shapes_bytes(trial->contract, &trial->shape) > 0x1p32,
         .instruction_limit = limit,
         .reversed = trial->recipe.reversed,
         .probe_groups = PROBE_GROUPS,
@@ -140,6 +142,7 @@ static int run_once(struct original *original, struct trial *trial, enum job_mod
     }
     if (status == 0 && result->outcome == JOB_OK)
         trial_expect(trial, mode, result);
+    trial->overwritten = original->overwritten;
     return status;
 }
 
@@ -366,6 +369,19 @@ static bool run_variant(struct original *original, const struct trial *trial, st
     run_once(original, variant, trial->mode, limit, &result, &ignored);
     job_result_release(&result);
     return variant->has_expected;
+}
+
+void original_find_overwritten(struct original *original, struct trial *trial)
+{
+    for (size_t i = 0; i < trial->contract->signature->count && i < 64; i++) {
+        struct trial variant = {trial->contract, trial->shape, trial->recipe};
+        variant.recipe.restarted = UINT64_C(1) << i;
+        if (trial->arguments[i].sent.kind == JOB_OUTPUT &&
+            run_variant(original, trial, &variant, 0) && compare_is_overwritten(trial, &variant, i))
+            original->overwritten |= variant.recipe.restarted;
+        trial_release(&variant);
+    }
+    trial->overwritten = original->overwritten;
 }
 
 static struct leeway *find_leeway(struct original *original, const struct trial *trial)

@@ -15,7 +15,8 @@ struct original {
     const struct evaluator_spec *spec;
     struct session session;
     pthread_mutex_t lock;
-    uint64_t bounded; /* bit i: it is undefined unless parameter i holds small numbers */
+    uint64_t overwritten; /* see struct trial */
+    uint64_t bounded;     /* bit i: it is undefined unless parameter i holds small numbers */
 };
 
 /* Compiles it. Release it whether or not this fails. */
@@ -51,6 +52,9 @@ double original_transfer_cost(const struct trial *trial);
 
 /* Fails where a second run, on another grid if the contract allows any, gives another result. */
 int original_check_repeatable(struct original *original, struct trial *trial, struct error *err);
+
+/* Finds the outputs that it overwrites, by running the trial again from other old values. */
+void original_find_overwritten(struct original *original, struct trial *trial);
 
 /* Runs the reference several more times on the first call. The trial owns the result. */
 const struct leeway *original_leeway(struct original *original, struct trial *trial);

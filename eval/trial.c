@@ -86,6 +86,7 @@ static void add_buffer(struct trial *trial, int index, struct random *rng)
                                   .element_size = (unsigned)own->size,
                                   .offset = offset_of(trial, own, rng)};
     bool bounded = (trial->recipe.bounded >> (source % 64)) & 1;
+    struct random own_rng = {random_next(rng) + ((trial->recipe.restarted >> (index % 64)) & 1)};
     values_fill(&(struct values){.contract = contract,
                                  .shape = &trial->shape,
                                  .parameter = source,
@@ -93,7 +94,7 @@ static void add_buffer(struct trial *trial, int index, struct random *rng)
                                  .damping = trial->recipe.damping,
                                  .quoted = trial->recipe.quoted,
                                  .bound = bounded ? trial->recipe.bound : 0},
-                rng, data, stored);
+                &own_rng, data, stored);
 }
 
 int trial_fill(struct trial *trial, const struct settings *settings, struct error *err)
@@ -135,6 +136,8 @@ void trial_expect(struct trial *trial, enum job_mode mode, struct job_result *re
     trial->mode = mode;
     trial->instructions = result->instructions;
     trial->has_expected = mode != JOB_TIME || result->profile.time.measured;
+    for (size_t i = 0; i < result->extent_count && i < trial->argument_count; i++)
+        trial->arguments[i].reached = result->extents[i];
     for (size_t i = 0; i < result->output_count && i < trial->argument_count; i++) {
         free(trial->arguments[i].expected);
         trial->arguments[i].expected = result->outputs[i].data;

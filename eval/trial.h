@@ -19,8 +19,9 @@ struct recipe {
     enum placement placement;
     const struct contract_alias *alias; /* two pointers that are equal, or NULL */
     bool patterned;                     /* long buffers repeat a pattern, so any size is cheap */
-    bool reversed;                      /* the simulator runs the workgroups backwards */
-    double quoted;                      /* see struct values */
+    uint64_t restarted; /* bit i: parameter i starts with other values than the seed alone gives */
+    bool reversed;      /* the simulator runs the workgroups backwards */
+    double quoted;      /* see struct values */
 
     /* The reference sets these, to keep to data on which it is defined. See struct values. */
     unsigned damping;
@@ -30,6 +31,7 @@ struct recipe {
 
 struct trial_argument {
     struct job_argument sent; /* whose data belong to the trial */
+    uint64_t reached;         /* how many bytes into it a probe of the reference went, if asked */
     uint8_t *expected;        /* of an output: job_returned_size() bytes */
 };
 
@@ -47,6 +49,7 @@ struct trial {
     enum job_mode mode;    /* in which the reference ran */
     bool has_expected;     /* false after a simulated timing */
     uint64_t instructions; /* that it took */
+    uint64_t overwritten;  /* bit i: the old values of parameter i have no part in its new ones */
     struct leeway *leeway; /* see original_leeway() */
 };
 
