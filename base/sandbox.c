@@ -18,6 +18,7 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -88,7 +89,9 @@ static const char *const gpu_devices[] = {
 
 static const int refused_calls[] = {
     /* The network, and rings that would make system calls unseen. */
-    SYS_socket,
+    SYS_connect,
+    SYS_accept,
+    SYS_accept4,
     SYS_io_uring_setup,
     /* Other processes, and leaving the group that is killed as one. */
     SYS_ptrace,
@@ -280,6 +283,13 @@ static void plan_calls(struct plan *plan, const struct sandbox *box)
 
     for (size_t i = 0; i < ARRAY_SIZE(refused_calls); i++)
         refuse_call(plan, refused_calls[i], EPERM);
+    if (box->gpu) {
+        /* CUDA's driver does not start without a local socket, which can never be connected. */
+        refuse_argument(plan, SYS_socket, 0, BPF_JEQ, AF_UNIX, false);
+        refuse_argument(plan, SYS_socket, 1, BPF_JEQ, SOCK_SEQPACKET | SOCK_CLOEXEC, false);
+    } else {
+        refuse_call(plan, SYS_socket, EPERM);
+    }
     refuse_argument(plan, SYS_ioctl, 1, BPF_JEQ, TIOCSTI, true);
     if (!box->may_spawn) {
         for (size_t i = 0; i < ARRAY_SIZE(calls_of_tools); i++)
@@ -336,6 +346,8 @@ int sandbox_enter(const struct sandbox *box, struct error *err)
     /* Drivers read their own process's maps and name their threads. */
     if (plan.ruleset >= 0)
         grant(&plan, "/proc/self", ACCESS_READ);
+    if (plan.ruleset >= 0 && box->gpu)
+        grant(&plan, "/proc/self/task", ACCESS_OF_FILES);
     int status = plan_apply(&plan) < 0 ? error_errno(err, "cannot confine this process") : 0;
     plan_release(&plan);
     return status;

@@ -1,7 +1,7 @@
 /*
  * Confinement of untrusted work, by Landlock and seccomp. A confined process reads only the
- * system's programs and libraries and what it is granted, writes only where it is granted, opens
- * no socket, touches no other process, and cannot leave its process group, so it dies with it.
+ * system's programs and libraries and what it is granted, writes only where it is granted, makes
+ * no connection, touches no other process, and cannot leave its process group, so it dies with it.
  */
 #ifndef GAIA_BASE_SANDBOX_H
 #define GAIA_BASE_SANDBOX_H

@@ -420,7 +420,9 @@ static int build_nvcc_commands(struct toolchain *toolchain, const struct request
     strvec_pushl(&toolchain->candidate_argv, toolchain->compiler, "-I", headers, NULL);
     strvec_take(&toolchain->include_dirs, headers);
     strvec_pushf(own, "-arch=%s", toolchain->target);
-    strvec_pushl(own, "-O3", "-std=c++17", "-Xcompiler", "-fPIC", "-w", "-x", "cu", NULL);
+    strvec_pushl(own, "-O3", "-std=c++17", "-w", "-x", "cu", NULL);
+    /* CUDA 13 guards a static in every launch, with calls that no candidate may make. */
+    strvec_pushl(own, "-Xcompiler", "-fPIC,-fno-threadsafe-statics", NULL);
     strvec_extend(&toolchain->user_argv, &toolchain->candidate_argv);
     strvec_extend(&toolchain->user_argv, own);
     strvec_extend(&toolchain->user_argv, &request->flags);

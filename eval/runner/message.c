@@ -124,6 +124,8 @@ int message_send(struct channel *channel, const struct message *message, struct 
             status = -1;
         buf_set_len(&head, 0);
     }
+    /* Slurm holds output back until a line ends. The receiver skips this, as it does a banner. */
+    buf_putc(&head, '\n');
     if (status == 0)
         status = transfer(channel, head.data, head.len, true, err);
     buf_release(&head);

@@ -4,7 +4,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/hash.h"
 #include "base/install.h"
 #include "base/json.h"
 #include "base/log.h"
@@ -161,7 +160,8 @@ void place_release(struct place *place)
 static int open_lock_file(const struct place *place, struct error *err)
 {
     const char *id = place->bus_id ? place->bus_id : "";
-    char *path = xasprintf("/tmp/gaia-gpu-%.16s.lock", hash_hex(hash_bytes(id, strlen(id))).text);
+    int length = (int)strspn(id, "0123456789abcdefABCDEF:.");
+    char *path = xasprintf("/tmp/gaia-gpu-%.*s.lock", length, id);
     const int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
     int fd = open(path, flags | O_CREAT | O_EXCL, 0444);
     if (fd >= 0)

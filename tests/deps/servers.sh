@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Unpacks Debian's sshd and Slurm into DIR/servers, for the tests of GAIA_RUNNER. It installs no
+# service: the tests start them on the loopback address.
+set -euo pipefail
+dir=$1/servers
+[ -e "$dir/complete" ] && exit 0
+
+echo "fetching sshd and Slurm into $dir"
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+chmod 755 "$work"
+cd "$work"
+apt-get -qq -o APT::Sandbox::User="$(id -un)" download \
+    openssh-server openssh-client libwrap0 libnsl2 libnss-wrapper \
+    slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge libmunge2 libhwloc15 libnuma1
+mkdir -p "$dir"
+for package in *.deb; do dpkg -x "$package" "$dir"; done
+# Each daemon finds its role from its name.
+for daemon in slurmctld slurmd slurmstepd; do ln -sf "$daemon-wlm" "$dir/usr/sbin/$daemon"; done
+touch "$dir/complete"

@@ -1,0 +1,122 @@
+"""The paths for a local GPU, against stand-ins for the vendors' runtimes and for rocprofv3."""
+
+import fcntl
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import evaluator_suite as suite
+import pytest
+from conftest import DATA
+from hardware import REFERENCE, FakeGpu, candidate, command, evaluate, timed_shape
+
+
+@pytest.fixture
+def make_gpu(tmp_path):
+    made = []
+
+    def make(**options):
+        made.append(FakeGpu(tmp_path / f"gpu{len(made)}", **options))
+        return made[-1]
+
+    yield make
+    for gpu in made:
+        Path(gpu.lock).unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("rocm", [5, 6, 7])
+def test_a_gpu_is_found_and_timed_from_cold_caches(user, make_gpu, rocm):
+    report = evaluate(user, candidate(each=4), env=make_gpu(rocm=rocm).env)
+    shape = timed_shape(report)
+    assert (report["evidence"], report["faster"]) == ("measured", True)
+    assert shape["reference_seconds"] == pytest.approx(4096e-9, rel=0.1)
+    assert 3.4 < shape["speedup_low"] < shape["speedup_high"] < 4.6
+    assert shape["profile"]["resources"]["vgprs"] > 0
+
+
+def test_a_gain_inside_the_noise_is_no_gain(user, make_gpu):
+    report = evaluate(user, candidate(), env=make_gpu().env)
+    assert (report["status"], report["faster"]) == ("accepted", False)
+
+
+def test_guard_bands_catch_what_a_gpu_does_not_report(user, make_gpu):
+    report = evaluate(user, candidate(end="n + 1"), env=make_gpu().env, status=1)
+    assert "wrote outside the buffer" in report["reason"]
+
+
+def test_a_gpu_of_another_target_is_left_alone(user, make_gpu):
+    report = evaluate(user, candidate(), gpu="gfx908", env=make_gpu().env)
+    assert report["evidence"] == "simulated"
+
+
+def test_a_runtime_that_cannot_be_opened_is_named(user):
+    library = user.write("libbroken.so", "no library")
+    env = {"GAIA_RUNTIME": library, "GAIA_EVIDENCE": "measured"}
+    report = evaluate(user, candidate(), env=env, status=3)
+    assert "cannot use this machine's GPUs" in report["stderr"]
+    assert "libbroken.so" in report["stderr"]
+
+
+def has_open(process, path):
+    try:
+        return any(os.readlink(fd) == path for fd in Path(f"/proc/{process.pid}/fd").iterdir())
+    except FileNotFoundError:
+        return False
+
+
+def test_jobs_wait_for_another_process_on_the_gpu(user, make_gpu):
+    gpu = make_gpu()
+    with open(gpu.lock, "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        process = subprocess.Popen(
+            command(user, candidate(each=4)), cwd=user.dir, env={**user.env, **gpu.env}
+        )
+        while process.poll() is None and not has_open(process, gpu.lock):
+            time.sleep(0.02)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(timeout=3)
+    assert process.wait() == 0
+
+
+def test_counters_come_from_rocprofv3(user, make_gpu):
+    env = {**make_gpu().env, "PATH": f"{DATA / 'hardware'}:{user.env['PATH']}"}
+    shape = timed_shape(evaluate(user, candidate(each=4), env=env))
+    counters = shape["profile"]["counters"]
+    assert (counters["waves"], counters["valu"], counters["matrix"]) == (1000, 1000, 1000)
+    assert counters["memory_bytes"] == 2 * 1000 * 1024
+    assert shape["seconds"] == pytest.approx(1024e-9, rel=0.1)
+
+
+def test_a_failing_profiler_costs_only_its_counters(user, make_gpu):
+    profiler = user.write("bin/rocprofv3", "#!/bin/sh\necho 'no such counter' >&2\nexit 1\n")
+    profiler.chmod(0o755)
+    env = {**make_gpu().env, "PATH": f"{profiler.parent}:{user.env['PATH']}"}
+    report = evaluate(user, candidate(each=4), env=env)
+    assert report["faster"]
+    assert timed_shape(report)["profile"]["counters"]["waves"] == 16
+
+
+def test_a_winner_is_admitted_on_the_gpu(user, make_gpu):
+    user.write("twice.hip", REFERENCE)
+    env = {**make_gpu().env, "GAIA_MAX_CANDIDATES": 4}
+    words = ["--reference=twice.hip", "--gpu-name=MI210", "--output=out.hip", "--report=r.json"]
+    user.gaia("compile", *words, env=env)
+    report = user.read_json("r.json")
+    assert (report["status"], report["evidence"]) == ("improved", "measured")
+
+
+def test_nvcc_code_is_measured_through_the_cuda_runtime(user, make_gpu):
+    problem = suite.load("axpy")
+    named = {each.name: each for each in problem.candidates}
+    wide = named["wide-loads-with-a-fallback"]
+    short = suite.Candidate("short", wide.source.replace("wide", "short_one"), "correctness", "y")
+    candidates = [wide, short, named["null-stream"], named["background-thread"]]
+    env = {**user.env, **make_gpu(source="fake_cuda.c", rocm=None).env}
+    verdicts = suite.judge(problem.reference, candidates, user.dir, ["--gpu-name=H100"], env)
+    assert [each.complaint(got) for each, got in zip(candidates, verdicts, strict=True)] == [
+        None
+    ] * 4
+    assert verdicts[0]["evidence"] == "measured"
+    assert verdicts[0]["speedup"] == pytest.approx(4, rel=0.05)
+    assert verdicts[0]["profile"]["resources"]["vgprs"] > 0
