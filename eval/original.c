@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "eval/compare.h"
+#include "eval/reference_code.h"
 #include "eval/shapes.h"
 #include "kernel/candidate.h"
 #include "kernel/kernel.h"

@@ -1,6 +1,7 @@
 """`gaia eval`: its reports, its exit statuses, faulty references and large shapes."""
 
 import re
+import sys
 
 import pytest
 
@@ -206,3 +207,25 @@ def test_a_very_slow_candidate_is_still_correct(user):
     contract = "n=1..200000 x[n] y[n] grid((n+255)/256) block(256)"
     _, report = evaluate(user, reference(TRIPLE, contract), [candidate(body, 1)], status=0)
     assert report["speedup"] < 0.01 and not report["faster"]
+
+
+# Runs a command as on a system without Landlock: a seccomp filter answers ENOSYS to call 444.
+WITHOUT_LANDLOCK = """
+import ctypes, os, struct, sys
+rules = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50026), (6, 0, 0, 0x7FFF0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
+prctl = ctypes.CDLL(None).prctl
+assert prctl(38, 1, 0, 0, 0) == 0
+assert prctl(22, 2, struct.pack("HP", len(rules), ctypes.addressof(code)), 0, 0) == 0
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
+
+
+def test_without_confinement_the_user_must_opt_in(user):
+    user.write("original.hip", reference(TRIPLE))
+    user.write("candidate.hip", candidate(TRIPLE))
+    command = [sys.executable, "-c", WITHOUT_LANDLOCK, "gaia", "eval", "--quick"]
+    command += ["--reference=original.hip", "--candidate=candidate.hip", "--gpu-name=MI210"]
+    result = user.run(*command, status=3)
+    assert "GAIA_UNCONFINED=1" in result.stderr and "lacks Landlock" in result.stderr
+    assert "accepted" in user.run(*command, env={"GAIA_UNCONFINED": 1}).stdout
