@@ -369,20 +369,28 @@ void draft_reader(struct draft *draft, const struct draft_function *function,
     }
 }
 
+const struct ir_node *draft_replace(struct draft *draft, struct step *step,
+                                    const struct ir_node *node,
+                                    const struct ir_node *const *indices, unsigned count)
+{
+    struct ir_pool *pool = draft->codegen->pool;
+    struct ir_tensor *tensor = ir_pool_alloc(pool, sizeof *tensor);
+    *tensor = (struct ir_tensor){"", IR_ROLE_SHARED, node->real ? ELEMENT_F64 : ELEMENT_I64,
+                                 SIZE_MAX, count};
+    const struct ir_node *stand_in = ir_load(pool, tensor, indices);
+    struct ir_map replaced = {0};
+    ir_map_put(&replaced, node, stand_in);
+    step_rewrite(draft->codegen, step, &replaced, NULL, NULL);
+    ir_map_release(&replaced);
+    return stand_in;
+}
+
 void draft_writer(struct draft *draft, const struct draft_function *function,
                   const struct step *step, const struct ir_node *given)
 {
     struct emitter *kernel = &draft->kernel;
-    struct ir_tensor *stand_in = ir_pool_alloc(kernel->pool, sizeof *stand_in);
-    *stand_in = (struct ir_tensor){"", IR_ROLE_SHARED, given->real ? ELEMENT_F64 : ELEMENT_I64,
-                                   SIZE_MAX, 2};
-    struct ir_map replaced = {0};
     struct step rest = *step;
-    const struct ir_node *original = given;
-    given = ir_load(kernel->pool, stand_in, function->indices);
-    ir_map_put(&replaced, original, given);
-    step_rewrite(draft->codegen, &rest, &replaced, NULL, NULL);
-    ir_map_release(&replaced);
+    given = draft_replace(draft, &rest, given, function->indices, 2);
     for (int packed = 0; packed < 2; packed++) {
         const struct ir_node *own[2], *positions[EMIT_MAX_POSITIONS];
         struct scope outer = open_function(draft, function, packed, true, own);

@@ -98,6 +98,11 @@ unsigned draft_pack_width(const struct codegen *codegen, const struct step *step
 const struct ir_node *draft_join(struct codegen *codegen, struct step *step,
                                  const struct ir_node *const *indices, size_t count);
 
+/* Replaces a node of the step by a stand-in that depends on `indices`, for the caller to bind. */
+const struct ir_node *draft_replace(struct draft *draft, struct step *step,
+                                    const struct ir_node *node,
+                                    const struct ir_node *const *indices, unsigned count);
+
 /* A function of two indices, for a kernel that a template drives. */
 struct draft_function {
     const char *name, *type; /* of the function, and of the values that it returns or is given */

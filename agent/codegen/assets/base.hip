@@ -6,6 +6,11 @@
 
 #define GAIA_DEVICE __device__ __forceinline__
 #define GAIA_BOTH __host__ __device__ __forceinline__
+#ifdef __NVCC__
+#define GAIA_COPY(to, from, size) memcpy((void *)(to), from, size)
+#else
+#define GAIA_COPY(to, from, size) __builtin_memcpy((void *)(to), from, size)
+#endif
 
 namespace {
 
@@ -60,7 +65,7 @@ template <class To, class From> GAIA_DEVICE To gaia_convert(From x)
     return gaia_converter<To, From>::apply(x);
 }
 
-// Neighbouring elements, which one instruction moves. AMD's loads and stores need no alignment.
+// Neighbouring elements, which one instruction moves.
 template <class T, int N> struct gaia_pack {
     T items[N];
     GAIA_DEVICE T &operator[](int i) { return items[i]; }
@@ -73,15 +78,41 @@ template <class T, class... V> GAIA_DEVICE gaia_pack<T, sizeof...(V)> gaia_pack_
     return {{gaia_convert<T>(values)...}};
 }
 
+template <class T, int N, bool WORDS = (N > 1 && sizeof(T) * N >= 4)> struct gaia_memory {
+    static GAIA_DEVICE gaia_pack<T, N> load(const T *from) { return *(const gaia_pack<T, N> *)from; }
+    static GAIA_DEVICE void store(T *to, gaia_pack<T, N> pack) { *(gaia_pack<T, N> *)to = pack; }
+};
+template <class T, int N> struct gaia_memory<T, N, true> {
+#ifdef __NVCC__
+    typedef gaia_aligned_pack<unsigned, sizeof(T) * N / 4> words;
+    static GAIA_DEVICE bool fits(const T *at) { return (uintptr_t)at % sizeof(words) == 0; }
+#else
+    // AMD's loads and stores need no alignment.
+    typedef unsigned words __attribute__((ext_vector_type(sizeof(T) * N / 4), aligned(sizeof(T)), may_alias));
+    static GAIA_DEVICE bool fits(const T *) { return true; }
+#endif
+    static GAIA_DEVICE gaia_pack<T, N> load(const T *from)
+    {
+        if (!fits(from))
+            return gaia_memory<T, N, false>::load(from);
+        gaia_pack<T, N> pack;
+        const words raw = *(const words *)from;
+        GAIA_COPY(&pack, &raw, sizeof pack);
+        return pack;
+    }
+    static GAIA_DEVICE void store(T *to, gaia_pack<T, N> pack)
+    {
+        if (!fits(to))
+            return gaia_memory<T, N, false>::store(to, pack);
+        words raw;
+        GAIA_COPY(&raw, &pack, sizeof pack);
+        *(words *)to = raw;
+    }
+};
+
 template <class To, int N, class T> GAIA_DEVICE gaia_pack<To, N> gaia_load(const T *from)
 {
-    gaia_pack<T, N> raw;
-#ifdef __CUDA_ARCH__
-    if ((uintptr_t)from % sizeof raw == 0)
-        raw = gaia_aligned_pack<T, N>(*(const gaia_aligned_pack<T, N> *)from);
-    else
-#endif
-        raw = *(const gaia_pack<T, N> *)from;
+    const gaia_pack<T, N> raw = gaia_memory<T, N>::load(from);
     gaia_pack<To, N> pack;
 #pragma unroll
     for (int i = 0; i < N; i++)
@@ -91,14 +122,7 @@ template <class To, int N, class T> GAIA_DEVICE gaia_pack<To, N> gaia_load(const
 
 template <class T, class... V> GAIA_DEVICE void gaia_store(T *to, V... values)
 {
-    gaia_aligned_pack<T, sizeof...(V)> pack;
-    (gaia_pack<T, sizeof...(V)> &)pack = gaia_pack_of<T>(values...);
-#ifdef __CUDA_ARCH__
-    if ((uintptr_t)to % sizeof pack == 0)
-        *(gaia_aligned_pack<T, sizeof...(V)> *)to = pack;
-    else
-#endif
-        *(gaia_pack<T, sizeof...(V)> *)to = pack;
+    gaia_memory<T, sizeof...(V)>::store(to, gaia_pack_of<T>(values...));
 }
 
 template <class T, class V> GAIA_DEVICE void gaia_atomic_add(T *to, V value)
