@@ -162,6 +162,19 @@ def test_code_object_versions_and_compressed_bundles(user, flags):
     assert user.gaia("run", "--check", "./count").stdout == "1800\n"
 
 
+def test_generic_code_runs_on_a_member_of_its_family(user):
+    user.write("count.hip", SMALL_PROGRAM.replace("blockDim.x * gridDim.y", "30"))
+    flags = ["-w", "-mcode-object-version=6", "-mllvm", "-amdgpu-force-generic-version=1"]
+    user.hipcc("count.hip", *flags, "-o", "count", target="gfx11-generic")
+    assert user.gaia("run", "--gpu-name", "gfx1101", "./count").stdout == "1800\n"
+
+
+def test_a_target_that_is_not_simulated_is_named(user):
+    user.write("count.hip", SMALL_PROGRAM)
+    user.hipcc("count.hip", "-o", "count", target="gfx803")
+    assert "built for gfx803" in user.gaia("run", "./count", status=3).stderr
+
+
 def test_code_that_is_loaded_late_or_found_by_rpath(user):
     user.write("count.hip", SMALL_PROGRAM)
     user.hipcc("count.hip", "-fPIC", "-c", target="gfx908")

@@ -13,9 +13,15 @@
 #define LONGEST_INSTRUCTION 32
 
 static const struct sim_target targets[] = {
-    {"gfx908", ARCH_GFX908, 14}, {"gfx90a", ARCH_GFX90A, 14}, {"gfx942", ARCH_GFX942, 17},
-    {"gfx1030", ARCH_GFX10, 14}, {"gfx1031", ARCH_GFX10, 14}, {"gfx1032", ARCH_GFX10, 14},
-    {"gfx1100", ARCH_GFX11, 16}, {"gfx1101", ARCH_GFX11, 16}, {"gfx1102", ARCH_GFX11, 16},
+    {"gfx908", ARCH_GFX908, 14},         {"gfx90a", ARCH_GFX90A, 14},
+    {"gfx942", ARCH_GFX942, 17},         {"gfx1030", ARCH_GFX10, 14},
+    {"gfx1031", ARCH_GFX10, 14},         {"gfx1032", ARCH_GFX10, 14},
+    {"gfx1100", ARCH_GFX11, 16},         {"gfx1101", ARCH_GFX11, 16},
+    {"gfx1102", ARCH_GFX11, 16},         {"gfx1103", ARCH_GFX11, 16},
+    {"gfx1150", ARCH_GFX11, 18},         {"gfx1151", ARCH_GFX11, 18},
+    {"gfx940", ARCH_GFX942, 15},         {"gfx941", ARCH_GFX942, 17},
+    {"gfx9-4-generic", ARCH_GFX942, 20}, {"gfx10-3-generic", ARCH_GFX10, 19},
+    {"gfx11-generic", ARCH_GFX11, 19},
 };
 
 const struct sim_target *sim_target_find(const char *name)

@@ -213,8 +213,7 @@ INLINE struct sources sources_of(const struct inst *inst, const struct form *for
 {
     struct sources sources;
     size_t shared = low_bits(inst->mods.cbsz) & (form->blocks - 1);
-    FOR_QUADS(q)
-    {
+    FOR_QUADS (q) {
         size_t lane = start + 4 * q;
         struct place place = place_of(form, result, lane >> form->size_bits);
         size_t a_block = (place.block & ~shared) | (inst->mods.abid & shared);
@@ -229,12 +228,11 @@ INLINE void accumulate(quad *sums, const struct inputs *in, const struct sources
                        const struct form *form, enum element type, size_t lanes)
 {
     quad held[QUADS];
-    FOR_QUADS(q)
-    held[q] = sums[q];
+    FOR_QUADS (q)
+        held[q] = sums[q];
     for (size_t first = 0; first < lanes; first += form->size * form->blocks) {
         for (size_t item = 0; item < form->items; item++) {
-            FOR_QUADS(q)
-            {
+            FOR_QUADS (q) {
                 double a = in->a[item][first + from->a[q]];
                 quad b = *(const quad *)&in->b[item][first + from->b[q]];
                 if (type == F64)
@@ -248,8 +246,8 @@ INLINE void accumulate(quad *sums, const struct inputs *in, const struct sources
             }
         }
     }
-    FOR_QUADS(q)
-    sums[q] = held[q];
+    FOR_QUADS (q)
+        sums[q] = held[q];
 }
 
 VECTORISED static void run_matrix(struct wave *wave, const struct inst *inst)

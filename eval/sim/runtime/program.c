@@ -15,9 +15,19 @@ static struct program **programs; /* oldest first */
 static size_t program_count;
 static const struct gpu *likely_gpu; /* NULL after any change to the list */
 
+/* The prototypes of gfx942 have its instructions, and older compilers know only them. */
+static const struct bundle_entry *code_for(const struct gpu *gpu, const struct bundle *bundle)
+{
+    const struct bundle_entry *entry = bundle_find(bundle, gpu->target);
+    if (entry || !text_equal(gpu->target, "gfx942"))
+        return entry;
+    entry = bundle_find(bundle, "gfx941");
+    return entry ? entry : bundle_find(bundle, "gfx940");
+}
+
 static bool can_run(const struct gpu *gpu, const struct bundle *bundle)
 {
-    return gpu && gpu_is_simulated(gpu) && bundle_find(bundle, gpu->target);
+    return gpu && gpu_is_simulated(gpu) && code_for(gpu, bundle);
 }
 
 /* NULL if the bundle has no code that the simulator can run. */
@@ -88,7 +98,7 @@ static enum hip_error load_from(struct program *program, const struct bundle *bu
         gpu = gpu_for_bundle(bundle);
     if (!can_run(gpu, bundle))
         return report_no_code(bundle);
-    const struct bundle_entry *entry = bundle_find(bundle, gpu->target);
+    const struct bundle_entry *entry = code_for(gpu, bundle);
     struct error err;
     program->module = sim_module_load(entry->data, entry->size, &err);
     if (!program->module)

@@ -20,7 +20,9 @@ static size_t total_count;
 void summary_kernel_name(const char *mangled, char *out, size_t out_size)
 {
     char *name = demangle_kernel(mangled, NULL);
-    snprintf(out, out_size, "%s", name);
+    bool abridged = strlen(name) >= out_size && strchr(name, '<');
+    snprintf(out, out_size, "%.*s%s", (int)strcspn(name, abridged ? "<" : ""), name,
+             abridged ? "<...>" : "");
     free(name);
 }
 
