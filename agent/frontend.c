@@ -3,6 +3,7 @@
 
 #include "agent/codegen/reference.h"
 #include "agent/lift/lift.h"
+#include "agent/text/text.h"
 #include "base/file.h"
 #include "kernel/gpu.h"
 #include "kernel/reference.h"
@@ -47,9 +48,17 @@ static const struct kind {
     const char *extension;
     int (*load)(struct frontend *frontend, const struct frontend_spec *spec, struct error *err);
 } kinds[] = {
-    {".hip", load_hip}, {".cpp", load_hip},  {".cc", load_hip},
-    {".cxx", load_hip}, {".cu", load_cuda},  {".h", load_hip},
-    {".hpp", load_hip}, {".cuh", load_cuda}, {".gir", load_ir},
+    {".txt", text_reference_load},
+    {".md", text_reference_load},
+    {".hip", load_hip},
+    {".cpp", load_hip},
+    {".cc", load_hip},
+    {".cxx", load_hip},
+    {".cu", load_cuda},
+    {".h", load_hip},
+    {".hpp", load_hip},
+    {".cuh", load_cuda},
+    {".gir", load_ir},
 };
 
 static const struct kind *find_kind(const char *path, struct error *err)

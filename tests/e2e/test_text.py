@@ -1,0 +1,166 @@
+"""Descriptions in words, read by scripted answers: the manifest, its checks, and odd files."""
+
+import codecs
+
+import pytest
+from descriptions import Description
+from scripted import QUICK, Scripted, compile_reference, fenced
+
+SMOOTH = Description("smooth")
+VARIANCE = Description("variance")
+MANIFEST = "out.manifest.md"
+
+
+def read(user, description, *answers, status=0, name="model"):
+    """Runs gaia compile with no room for a search."""
+    user.write("task.txt", description)
+    model = Scripted(user, *answers, name=name)
+    env = {**model.env, "GAIA_MAX_CANDIDATES": "0"}
+    return *compile_reference(user, "task.txt", env=env, status=status), model
+
+
+@pytest.fixture(scope="module")
+def repaired(module_user):
+    invalid = SMOOTH.manifest.replace("x[i] +", "z[i] +")
+    return read(module_user, SMOOTH.text, invalid, *SMOOTH.answers)
+
+
+def test_an_invalid_manifest_is_repaired_and_written_beside_the_output(module_user, repaired):
+    log, report, model = repaired
+    assert "'z'" in model.prompts[1] and "'z'" not in model.prompts[0]
+    assert "relative to this manifest" in report["manifest"]["note"] and MANIFEST in log
+    assert report["reading_cost"]["requests"] == 4
+    assert "x[min(i + 1, n - 1)]" in (module_user.dir / MANIFEST).read_text()
+
+
+def test_the_checkers_see_neither_the_reference_nor_each_other(repaired):
+    second, checks = repaired[2].prompts[2:4]
+    for prompt in (second, checks):
+        assert SMOOTH.text in prompt and "kernel smooth(" in prompt
+        assert "max(i - 1, 0)" not in prompt and "x[i ? i - 1 : 0]" not in prompt
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        lambda text: codecs.BOM_UTF8 + text.encode(),
+        lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.strip().encode("utf-16"),
+    ],
+    ids=["bom", "crlf", "utf16"],
+)
+def test_both_steps_are_cached_however_the_file_is_saved(module_user, repaired, encode):
+    module_user.write("saved.md", encode(SMOOTH.text))
+    _, report = compile_reference(module_user, "saved.md", env={"GAIA_MODE": "require"})
+    assert report["cached"] and report["entry"] == repaired[1]["entry"]
+
+
+def test_an_edited_manifest_needs_no_model_and_is_never_replaced(module_user, repaired):
+    written = (module_user.dir / MANIFEST).read_text()
+    edited = written.replace(") / 3", ") / 2")
+    module_user.write("mine.manifest.md", edited)
+    log, _ = compile_reference(module_user, "mine.manifest.md", env=QUICK, status=2)
+    assert "is contradicted" in log
+
+    module_user.write("mine.manifest.md", edited.replace("[4, 6, 8]", "[6, 9, 12]"))
+    _, report = compile_reference(module_user, "mine.manifest.md", output="mine.hip", env=QUICK)
+    assert not report["cached"] and report["manifest"]["checked"] is None
+
+    env = {"GAIA_MODE": "require"}
+    log, _ = compile_reference(module_user, "task.txt", output="mine.hip", env=env)
+    assert (
+        "has been edited" in log and ") / 2" in (module_user.dir / "mine.manifest.md").read_text()
+    )
+
+
+def test_a_misreading_is_caught_by_the_second_reference(user):
+    other = VARIANCE.second.replace("sum / n;", "sum / (n - 1);")
+    question = "Ambiguity: Is the divisor n or n - 1?"
+    log, report, model = read(user, VARIANCE.text, VARIANCE.manifest, other, question, status=1)
+    assert "Is the divisor n or n - 1?" in log and "m=1 n=2" in log and "by the second" in log
+    assert report["status"] == "rejected" and not report["candidates"] and len(model.prompts) == 3
+    assert not (user.dir / "out.hip").exists()
+    first, second = ((user.dir / path).read_text() for path in report["readings"])
+    assert "The divisor is n." in first and "sum / (n - 1)" in second
+
+
+def test_an_example_in_the_text_binds_even_if_the_model_leaves_it_out(user):
+    zero_ends = SMOOTH.manifest.replace("x[max(i - 1, 0)]", "(i > 0 ? x[i - 1] : 0.0)")
+    log, report, model = read(user, SMOOTH.text, zero_ends.split("```examples")[0], status=1)
+    assert "is contradicted" in log and "y[0] = 3, not 4" in report["reason"]
+    assert len(model.prompts) == 3 and not (user.dir / MANIFEST).exists()
+
+
+def test_a_broken_property_stops_the_run(user):
+    both_wrong = [
+        VARIANCE.manifest.replace("v[i] = sum", "v[i] = -sum"),
+        VARIANCE.second.replace("= sum / n", "= -sum / n"),
+    ]
+    log, _, _ = read(user, VARIANCE.text, *both_wrong, VARIANCE.checks, status=1)
+    assert "a variance is negative" in log
+
+
+def test_a_reference_in_c_cannot_write_files(user):
+    attempt = f'{{\n    int creat(const char *, int);\n    creat("{user.dir}/escaped", 0600);\n'
+    second = VARIANCE.second.replace("{\n", attempt, 1).replace("sum / n;", "0;")
+    log, _, _ = read(user, VARIANCE.text, VARIANCE.manifest, second, status=1)
+    assert "disagree" in log and not (user.dir / "escaped").exists()
+
+
+def test_a_kernel_that_fits_only_the_visible_shapes_is_not_used(user):
+    kernel = """
+__global__ void fitted(const int *x, int *y, int n)
+{
+    __shared__ int totals[64];
+    int chunk = (n + 63) / 64, first = threadIdx.x * chunk, end = min(n, first + chunk), sum = 0;
+    for (int i = first; i < end; i++)
+        sum += x[i];
+    totals[threadIdx.x] = sum;
+    __syncthreads();
+    sum = n == 1902;
+    for (int i = 0; i < threadIdx.x; i++)
+        sum += totals[i];
+    for (int i = first; i < end; i++)
+        y[i] = sum += x[i];
+}
+
+hipError_t gaia_launch(const int *x, int *y, int n, hipStream_t stream)
+{
+    fitted<<<1, 64, 0, stream>>>(x, y, n);
+    return hipGetLastError();
+}
+"""
+    scan = Description("scan")
+    user.write("task.txt", scan.text)
+    model = Scripted(user, *scan.answers, fenced(kernel))
+    _, report = compile_reference(user, "task.txt", env={**model.env, "GAIA_SEED": "1"})
+    assert report["candidates"][0]["status"] == "rejected" and report["winner"] is None
+    assert "n=1902" in report["candidates"][0]["reason"]
+    assert "fitted" not in (user.dir / "out.hip").read_text()
+    assert "held-back shape" in model.prompts[4] and "n=1902" not in model.prompts[4]
+    assert "running total" in model.prompts[3] and "1, 3, 6" not in model.prompts[3]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (codecs.BOM_UTF8 + b" \r\n", "is empty"),
+        (b"add the vectors " * 10000, "too long"),
+        (b"add the vectors " * 400000, "over the limit"),
+        (bytes(range(256)) * 4, "not a text file"),
+        (b"Tell me a joke.", "no computation"),
+    ],
+    ids=["empty", "blank", "long", "huge", "binary", "idle"],
+)
+def test_what_describes_no_kernel_gets_a_clear_message(user, content, message):
+    log, report, model = read(user, content, "Cannot: it asks for a joke.", status=2)
+    assert message in log and "task.txt" in log and report is None
+    assert len(model.prompts) == (message == "no computation")
+
+
+def test_with_no_model_it_says_what_to_set(user):
+    user.write("task.txt", SMOOTH.text)
+    assert "set GAIA_MODEL" in compile_reference(user, "task.txt", status=2)[0]
+    argv = ["--reference", "task.txt", "--gpu-name", "H100", "--show-prompt"]
+    assert SMOOTH.text in user.gaia("compile", *argv).stdout
