@@ -76,7 +76,8 @@ static struct thread_set set_of(struct lifter *lifter, struct exchange *into, no
     while (value->op == IR_SELECT && is_exchanged(lifter, value))
         value = value->args[lift_in_thread(lifter, value->args[0], thread) ? 1 : 2];
     if (value->op == IR_NUMBER || value->op == IR_INTEGER) {
-        into->floor = value;
+        set.spoilt = into->floor && into->floor != value;
+        into->floor = into->floor ? into->floor : value;
         return set;
     }
     const struct exchange *source = find(lifter, value);
@@ -101,13 +102,15 @@ static struct thread_set set_of(struct lifter *lifter, struct exchange *into, no
 node_ref exchange_gather(struct lifter *lifter, const struct origin *origins, node_ref fallback)
 {
     struct exchange *exchange = exchange_new(lifter);
+    bool any_spoilt = false;
     for (unsigned i = 0; i < lifter->thread_count; i++) {
         exchange->sets[i].spoilt = true;
         if (origins[i].value)
             exchange->sets[i] = set_of(lifter, exchange, origins[i].value, origins[i].thread);
+        any_spoilt |= exchange->sets[i].spoilt;
     }
     if (!exchange->base)
-        return fallback;
+        return any_spoilt ? fallback : exchange->floor;
     exchange->fallback = exchange->combined ? NULL : fallback;
     return publish(lifter, exchange);
 }
@@ -121,8 +124,9 @@ bool exchange_is_combined(const struct lifter *lifter, node_ref node)
 node_ref exchange_combine(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b)
 {
     bool picks = op == IR_MAX || op == IR_MIN, useful = false;
-    if ((op != IR_ADD && op != IR_MUL && !picks) || a->real != b->real || a == b || !a->loads ||
-        !b->loads || (!is_exchanged(lifter, a) && !is_exchanged(lifter, b)))
+    if ((op != IR_ADD && op != IR_MUL && !picks) || a->real != b->real || a == b ||
+        (!picks && (!a->loads || !b->loads)) ||
+        (!is_exchanged(lifter, a) && !is_exchanged(lifter, b)))
         return NULL;
     struct exchange *exchange = exchange_new(lifter);
     exchange->op = op;

@@ -49,7 +49,21 @@ static void lifter_release(struct lifter *lifter)
     ir_free(lifter->ir);
 }
 
-static char *attempt(struct lifter lifter, struct error *err)
+/* Whether a division of indices is left, as it is where some of them did not merge. */
+static bool has_division(const struct ir *ir)
+{
+    bool found = false;
+    for (size_t i = 0; i < ir->statement_count; i++) {
+        struct ir_list nodes = ir_statement_nodes(&ir->statements[i]);
+        for (size_t j = 0; j < nodes.count; j++)
+            found |= !nodes.items[j]->real &&
+                     (nodes.items[j]->op == IR_DIV || nodes.items[j]->op == IR_MOD);
+        free(nodes.items);
+    }
+    return found;
+}
+
+static char *attempt(struct lifter lifter, bool *is_plain, struct error *err)
 {
     lifter.pool = ir_pool_new();
     lifter.ir = xmalloc(sizeof *lifter.ir);
@@ -72,6 +86,7 @@ static char *attempt(struct lifter lifter, struct error *err)
                   lifter.failure);
     else
         ir_format(lifter.ir, &text);
+    *is_plain = !lifter.failure && !has_division(lifter.ir);
     lifter_release(&lifter);
     return text.data;
 }
@@ -87,12 +102,13 @@ char *lift_kernel(const struct kernel *kernel, const struct contract *contract, 
     /* Writing out short loops sometimes completes a tree. The shortest result has the most structure. */
     static const int64_t unrolled[] = {0, 4, 32};
     char *best = NULL;
-    for (size_t i = 0; i < ARRAY_SIZE(unrolled); i++) {
+    bool is_plain = false;
+    for (size_t i = 0; i < ARRAY_SIZE(unrolled) && !is_plain; i++) {
         char *text = attempt((struct lifter){.kernel = kernel,
                                              .contract = contract,
                                              .wave_size = wave_size,
                                              .unrolls_up_to = unrolled[i]},
-                             i ? NULL : err);
+                             &is_plain, i ? NULL : err);
         bool better = text && (!best || strlen(text) < strlen(best));
         free(better ? best : text);
         best = better ? text : best;

@@ -16,7 +16,8 @@ enum {
 struct slot {
     size_t local;
     unsigned field;
-    node_ref step; /* of a counter; otherwise NULL */
+    node_ref step;    /* of a counter; otherwise NULL */
+    node_ref delayed; /* its value, where it only keeps something from the iteration before */
 };
 
 struct loop {
@@ -177,6 +178,11 @@ static node_ref enter(struct lifter *lifter, struct loop *loop, node_ref extent)
 static node_ref trip_count(struct lifter *lifter, struct loop *loop)
 {
     node_ref test = enter(lifter, loop, lift_integer(lifter, LIFT_UNBOUNDED));
+    /* A counter that runs until it meets its end approaches it from one side. */
+    for (int side = 0; side < 2 && test->op == IR_NE && !test->args[0]->real; side++) {
+        node_ref below = lift_binary(lifter, IR_LT, test->args[side], test->args[!side]);
+        test = lift_upper_limit(lifter, below, loop->index) ? below : test;
+    }
     node_ref count = lift_upper_limit(lifter, test, loop->index), zero = lift_integer(lifter, 0);
     restore_locals(lifter, loop);
     if (test == zero)
@@ -213,6 +219,9 @@ static node_ref lower_fence(void *context, node_ref node)
     const struct lowering *lowering = context;
     struct lifter *lifter = lowering->lifter;
     const struct loop *loop = lowering->loop;
+    for (size_t i = 0; i < loop->slot_count; i++)
+        if (node == loop->carried[i].symbol && loop->slots[i].delayed)
+            return loop->slots[i].delayed;
     for (size_t i = 0; node->op == IR_LOAD && i < loop->memory_count; i++) {
         struct memory *memory = lifter->memories[i];
         if (!loop->touches[i] || memory->writes[loop->fences[i]].fence != node->tensor)
@@ -238,6 +247,24 @@ static node_ref finished(struct lifter *lifter, const struct loop *loop, node_re
 {
     return lift_rewrite(lifter, exchange_settle(lifter, node), lower_fence,
                         &(struct lowering){lifter, loop});
+}
+
+/* Finds variables that slide along an array, as in `below = here; here = above;`. */
+static void find_delays(struct lifter *lifter, struct loop *loop, size_t first_symbol)
+{
+    node_ref before = ir_shift(lifter->pool, loop->index, -1), zero = lift_integer(lifter, 0);
+    for (size_t i = 0; i < loop->slot_count; i++) {
+        struct slot *slot = &loop->slots[i];
+        node_ref next =
+            slot->step || slot->delayed ? NULL : finished(lifter, loop, *value_of(lifter, slot));
+        if (!next || lift_loads(next, first_symbol, SIZE_MAX))
+            continue;
+        next = lift_replace(lifter, next, &loop->index, &before, 1);
+        if (lift_replace(lifter, next, &loop->index, &zero, 1) == loop->carried[i].first) {
+            slot->delayed = next;
+            find_delays(lifter, loop, first_symbol);
+        }
+    }
 }
 
 static void collect_writes(struct lifter *lifter, struct loop *loop, size_t index)
@@ -314,6 +341,7 @@ static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref 
     for (size_t i = 0; i < loop->memory_count; i++)
         if (loop->touches[i])
             memory_drop_hidden(lifter, lifter->memories[i], loop->fences[i] + 1);
+    find_delays(lifter, loop, first_symbol);
     for (size_t i = 0; i < loop->slot_count; i++) {
         struct carried *carried = &loop->carried[i];
         const struct slot *slot = &loop->slots[i];

@@ -176,18 +176,39 @@ static node_ref without_floors(struct lifter *lifter, node_ref value)
     return value;
 }
 
-static bool reads(const struct launch_store *store, const struct ir_tensor *tensor)
+/* Whether two subscripts are different fields of a buffer's records. */
+static bool are_apart(struct lifter *lifter, const struct ir_tensor *tensor, node_ref a, node_ref b)
 {
-    const struct space *space = &store->space;
-    return lift_loads(space->value, tensor->number, tensor->number + 1) ||
-           lift_loads(space->condition, tensor->number, tensor->number + 1) ||
-           lift_loads(space->subscript, tensor->number, tensor->number + 1);
+    size_t size = lifter->kernel->signature.parameters[tensor->number].size;
+    node_ref width = lift_integer(lifter, (int64_t)(size / element_size(tensor->type)));
+    a = lift_binary(lifter, IR_MOD, a, width);
+    b = lift_binary(lifter, IR_MOD, b, width);
+    return a->op == IR_INTEGER && b->op == IR_INTEGER && a != b;
 }
 
-static bool is_read_later(const struct launch_store *stores, size_t count, size_t index)
+static bool reads(struct lifter *lifter, const struct launch_store *reader,
+                  const struct launch_store *writer)
+{
+    struct ir_map seen = {0};
+    struct ir_list nodes = {0};
+    ir_collect(reader->space.condition, &seen, &nodes);
+    ir_collect(reader->space.subscript, &seen, &nodes);
+    ir_collect(reader->space.value, &seen, &nodes);
+    bool found = false;
+    for (size_t i = 0; i < nodes.count && !found; i++)
+        found =
+            nodes.items[i]->op == IR_LOAD && nodes.items[i]->tensor == writer->tensor &&
+            !are_apart(lifter, writer->tensor, nodes.items[i]->args[0], writer->space.subscript);
+    ir_map_release(&seen);
+    free(nodes.items);
+    return found;
+}
+
+static bool is_read_later(struct lifter *lifter, const struct launch_store *stores, size_t count,
+                          size_t index)
 {
     for (size_t i = 0; i < count; i++)
-        if (i != index && (reads(&stores[i], stores[index].tensor) ||
+        if (i != index && (reads(lifter, &stores[i], &stores[index]) ||
                            (i < index && stores[i].tensor == stores[index].tensor)))
             return true;
     return false;
@@ -230,7 +251,7 @@ void lift_write_statements(struct lifter *lifter, struct launch_store *stores, s
     struct ir_statement *statements = xcalloc(count, sizeof *statements);
     for (size_t done = 0; done < count; done++) {
         size_t next = done;
-        while (next < count && is_read_later(stores + done, count - done, next - done))
+        while (next < count && is_read_later(lifter, stores + done, count - done, next - done))
             next++;
         next = next < count ? next : done;
         struct launch_store chosen = stores[next];
@@ -238,7 +259,7 @@ void lift_write_statements(struct lifter *lifter, struct launch_store *stores, s
         stores[done] = chosen;
         bool is_late = false;
         for (size_t i = 0; i < done; i++)
-            is_late |= reads(&chosen, stores[i].tensor);
+            is_late |= reads(lifter, &chosen, &stores[i]);
         statements[done] = statement_of(&writer, &chosen, is_late);
     }
     for (size_t i = 0; i < count; i++)

@@ -350,3 +350,66 @@ __global__ void data_decides(const float *x, int *steps, int n)
     }
     steps[i] = count;
 }
+
+template <class T> __device__ T wave_max(T v)
+{
+    for (int d = 32; d > 0; d >>= 1)
+        v = max(v, __shfl_down(v, d));
+    return v;
+}
+
+// gaia: optimize m=1..5000 n=1..5000 x[m*n] y[m*n] grid(128) block(256)
+__global__ void rows_in_turn(const float *x, float *y, int m, int n)
+{
+    __shared__ float waves[16], largest;
+    int lane = threadIdx.x % warpSize, wave = threadIdx.x / warpSize;
+    for (int row = blockIdx.x; row < m; row += gridDim.x) {
+        float v = 0;
+        for (int j = threadIdx.x; j < n; j += blockDim.x)
+            v = fmaxf(v, fabsf(x[row * n + j]));
+        v = wave_max(v);
+        if (lane == 0)
+            waves[wave] = v;
+        __syncthreads();
+        v = threadIdx.x < blockDim.x / warpSize ? waves[lane] : 0;
+        if (wave == 0)
+            v = wave_max(v);
+        if (threadIdx.x == 0)
+            largest = v;
+        __syncthreads();
+        for (int j = threadIdx.x; j < n; j += blockDim.x)
+            y[row * n + j] = x[row * n + j] / largest;
+    }
+}
+
+// gaia: optimize m=3..500 n=1..5000 u[m*n] out[m*n] grid((n+63)/64) block(64)
+__global__ void sliding(const float *u, float *out, int m, int n)
+{
+    int j = blockIdx.x * 64 + threadIdx.x;
+    if (j >= n)
+        return;
+    float below = u[j], here = u[n + j];
+    for (int i = 1; i != m - 1; i++) {
+        float above = u[(i + 1) * n + j];
+        out[i * n + j] = below - 2 * here + above;
+        below = here;
+        here = above;
+    }
+}
+
+// gaia: optimize m=1..5000 n=1..5000 x[m*n] y[n] grid((n+31)/32) block(32, 8)
+__global__ void column_tree(const float *x, float *y, int m, int n)
+{
+    __shared__ float s[8][32];
+    int j = blockIdx.x * 32 + threadIdx.x, tx = threadIdx.x, ty = threadIdx.y;
+    s[ty][tx] = 0;
+    for (int i = ty; i < m && j < n; i += 8)
+        s[ty][tx] += x[i * n + j];
+    for (int d = 4; d; d /= 2) {
+        __syncthreads();
+        if (ty < d)
+            s[ty][tx] += s[ty + d][tx];
+    }
+    if (ty == 0 && j < n)
+        y[j] = s[0][tx];
+}
