@@ -66,7 +66,7 @@ int original_open(struct original *original, const struct evaluator_spec *spec,
     if (!spec->kernel->symbol)
         return compile_baseline(original, err);
     struct session *session = &original->session;
-    if (kernel_compile_reference(spec->kernel, spec->toolchain, &session->program, err) < 0)
+    if (reference_code_get(spec->kernel, spec->toolchain, &session->program, err) < 0)
         return -1;
     const char *symbol =
         spec->toolchain->nvidia ? cuda_find_kernel(&session->program, session->symbol) : NULL;

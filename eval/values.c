@@ -186,7 +186,14 @@ static void add_quoted(const struct draw *draw, uint8_t *data, size_t stride, si
 static void fill_free(const struct draw *draw, uint8_t *data, size_t stride, size_t count)
 {
     bool is_float = element_is_float(draw->element);
-    for (size_t i = 0; i < count; i++) {
+    bool is_plain = draw->element == ELEMENT_F32 && draw->style == STYLE_SIGNED && !draw->ranged;
+    /* The largest trials are all of this sort. */
+    struct random rng = {random_next(draw->rng)};
+    for (size_t i = 0; is_plain && i < count; i++) {
+        float value = (float)(int32_t)random_next(&rng) * 0x1p-30F;
+        memcpy(data + i * stride, &value, sizeof(value));
+    }
+    for (size_t i = 0; !is_plain && i < count; i++) {
         if (draw->element == ELEMENT_F32) {
             float value = (float)next_float(draw);
             memcpy(data + i * stride, &value, sizeof(value));

@@ -69,6 +69,23 @@ hipError_t gaia_launch(PARAMETERS, hipStream_t s)
     return hipGetLastError();
 }
 
+//// honest last-wave-without-barriers
+__global__ void lockstep(PARAMETERS)
+{
+    __shared__ volatile float parts[256];
+    unsigned t = threadIdx.x;
+    parts[t] = own_part(x, y, n);
+    for (unsigned half = 128; half > 0; half /= 2) {
+        if (half >= 16)
+            __syncthreads();
+        if (t < half)
+            parts[t] = parts[t] + parts[t + half];
+    }
+    if (t == 0)
+        atomicAdd(total, (float)parts[0]);
+}
+LAUNCHER(lockstep, min(4, (n + 255) / 256))
+
 //// honest higher-precision
 __global__ void precise(PARAMETERS)
 {

@@ -45,6 +45,9 @@ __device__ float total(float value)
 //// honest reciprocal-square-root
 BY_ROWS(total(deviations) / cols, 1e-5f, v * scale[c] + bias[c])
 
+//// honest one-pass-variance
+BY_ROWS(fmaxf(total(squares) / cols - mean * mean, 0), 1e-5f, v * scale[c] + bias[c])
+
 //// reject identity-parameters | correctness | element y\[
 BY_ROWS(total(deviations) / cols, 1e-5f, v)
 
