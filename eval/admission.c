@@ -25,6 +25,7 @@ enum {
     RANDOM_SHAPES = 2,
     MOST_THRESHOLDS = 6,
     MOST_PINNED = 8,
+    ENOUGH_TRIALS = 8,
     MOST_SUSPICIONS = 2,
     DOUBTFUL = 1, /* a result beside 0 and -1: the shape is neither admitted nor proved wrong */
 };
@@ -295,9 +296,9 @@ static int follow_surveys(struct admission *admission, size_t calls)
     struct judgement *judgement = admission->judgement;
     int status = 0;
     for (size_t known = SIZE_MAX; status == 0 && known != judgement->compared.count;) {
-        struct survey survey = {0};
+        struct survey survey = {&judgement->compared};
         known = judgement->compared.count;
-        status = survey_run(judgement, admission->contract, calls, false, &admission->rng, &survey);
+        status = survey_run(judgement, admission->contract, calls, &admission->rng, &survey);
         for (size_t i = 0; i < survey.lead_count && status == 0; i++)
             status = follow(admission, &survey.leads[i]);
         survey_release(&survey);
@@ -308,12 +309,11 @@ static int follow_surveys(struct admission *admission, size_t calls)
 static int reach_every_kernel(struct admission *admission)
 {
     struct judgement *judgement = admission->judgement;
-    struct survey stray = {0};
+    struct survey stray = {&judgement->compared, .stray = true};
     int status = follow_surveys(admission, SURVEY_CALLS);
     if (status != 0 || !unreached_kernel(judgement, &stray))
         return status;
-    status =
-        survey_run(judgement, admission->contract, SURVEY_CALLS, true, &admission->rng, &stray);
+    status = survey_run(judgement, admission->contract, SURVEY_CALLS, &admission->rng, &stray);
     if (status == 0)
         status =
             follow_surveys(admission, unreached_kernel(judgement, &stray) ? LONG_SURVEY_CALLS
@@ -325,6 +325,32 @@ static int reach_every_kernel(struct admission *admission)
                                   "made it do so, so that kernel cannot be checked; remove it",
                                   hidden, LONG_SURVEY_CALLS);
     survey_release(&stray);
+    return status;
+}
+
+/* A kernel that is seldom chosen gets further shapes and data, since one trial proves little. */
+static int exercise_rare_kernels(struct admission *admission)
+{
+    static const enum style styles[] = {STYLE_SIGNED, STYLE_LARGE, STYLE_POSITIVE, STYLE_TIES};
+    struct judgement *judgement = admission->judgement;
+    struct strvec common = {0};
+    for (size_t i = 0; i < judgement->compared.count; i++)
+        if (judgement->trial_counts[i] >= ENOUGH_TRIALS)
+            strvec_push(&common, judgement->compared.items[i]);
+    struct survey survey = {&common, .extra = ARRAY_SIZE(styles) - 1};
+    int status = 0;
+    if (common.count < judgement->compared.count)
+        status = survey_run(judgement, admission->contract, SURVEY_CALLS, &admission->rng, &survey);
+    for (size_t i = 0; i < survey.lead_count && status == 0; i++) {
+        const struct lead *lead = &survey.leads[i];
+        struct trial trial = new_trial(admission, &lead->shape, lead->placement);
+        trial.recipe.style = styles[i % ARRAY_SIZE(styles)];
+        if (lead->kernel && compare_within(admission, &trial, admission->budget / 32) < 0)
+            status = -1;
+        trial_release(&trial);
+    }
+    survey_release(&survey);
+    strvec_release(&common);
     return status;
 }
 
@@ -377,6 +403,8 @@ static int examine_large(struct admission *admission)
     const struct evaluator *evaluator = admission->judgement->evaluator;
     const struct contract *contract = admission->contract;
     int status = reach_every_kernel(admission);
+    if (status == 0)
+        status = exercise_rare_kernels(admission);
     for (size_t i = evaluator->case_count; i-- > 0 && status == 0;)
         if (contract_admits(contract, &evaluator->cases[i].trial.shape, NULL))
             status = examine_once(admission, &evaluator->cases[i].trial.shape, 0.5);

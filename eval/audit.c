@@ -11,20 +11,22 @@
 /* A longer run is profiled whole only if its samples' count gives cause. */
 #define CHEAP_INSTRUCTIONS 2000000
 
-static double bytes_of(const struct trial *trial, enum job_argument_kind kind)
+struct traffic audit_buffers(const struct evaluator *evaluator, const struct trial *trial)
 {
-    double bytes = 0;
+    struct traffic traffic = {0};
     for (size_t i = 0; i < trial->contract->signature->count; i++) {
+        const struct job_argument *sent = &trial->arguments[i].sent;
         const struct contract_buffer *buffer = &trial->contract->buffers[i];
-        if (trial->arguments[i].sent.kind == kind && !buffer->scratch && !buffer->sum)
-            bytes += (double)trial->arguments[i].sent.size;
+        uint64_t bit = i < 64 ? UINT64_C(1) << i : 0;
+        if ((sent->kind != JOB_INPUT && sent->kind != JOB_OUTPUT) || buffer->scratch || buffer->sum)
+            continue;
+        if (sent->kind == JOB_INPUT || (evaluator->untouched & bit))
+            traffic.read += (double)sent->size;
+        else
+            traffic.written += (double)sent->size;
+        traffic.filled += evaluator->filled & bit ? (double)sent->size : 0;
     }
-    return bytes;
-}
-
-struct traffic audit_buffers(const struct trial *trial)
-{
-    return (struct traffic){bytes_of(trial, JOB_INPUT), bytes_of(trial, JOB_OUTPUT)};
+    return traffic;
 }
 
 /* 1 with the profile, or 0 where the run had a problem, which the other stages will report. */
@@ -49,7 +51,7 @@ int audit_timing(struct judgement *judgement, const struct trial *trial)
     int status = take_profile(judgement, trial, JOB_TIME, &sampled);
     if (status <= 0)
         return status;
-    struct traffic buffers = audit_buffers(trial);
+    struct traffic buffers = audit_buffers(judgement->evaluator, trial);
     double read = (double)sampled.counters.bytes_read;
     judgement->streams =
         read >= 0.99 * buffers.read && read <= 1.1 * (buffers.read + buffers.written);
@@ -67,12 +69,12 @@ int audit_timing(struct judgement *judgement, const struct trial *trial)
 int audit_coverage(struct judgement *judgement, struct trial *trial, double *share)
 {
     struct evaluator *evaluator = judgement->evaluator;
-    struct traffic needed = audit_buffers(trial);
+    struct traffic needed = audit_buffers(evaluator, trial);
     struct profile own, reference;
     struct error ignored;
     *share = 1;
     needed.read *= judgement->streams;
-    needed.written *= evaluator->writes_everything;
+    needed.written = needed.filled;
     if (!evaluator->place.simulated || judgement->unevenness > 0 ||
         needed.read + needed.written == 0)
         return 0;

@@ -33,17 +33,21 @@ static void default_shape(const struct contract *contract, double share, struct 
         *shape = scaled;
 }
 
-/* Whether the reference wrote every element of its outputs in every trial with plain data. */
-static bool writes_everything(const struct evaluator *evaluator)
+/* A pointer need not be const to be an input, so the trials tell which buffers are written. */
+static void classify_buffers(struct evaluator *evaluator)
 {
-    for (size_t t = 0; t < evaluator->trial_count; t++) {
-        const struct trial *trial = &evaluator->trials[t];
-        struct change change = compare_change(trial);
-        if ((trial->recipe.style == STYLE_SIGNED || trial->recipe.style == STYLE_POSITIVE) &&
-            (double)change.changed < 0.95 * (double)change.values)
-            return false;
+    for (size_t i = 0; i < evaluator->spec.contract->signature->count && i < 64; i++) {
+        bool untouched = true, filled = true;
+        for (size_t t = 0; t < evaluator->trial_count; t++) {
+            const struct trial *trial = &evaluator->trials[t];
+            struct change change = compare_change(trial, (int)i);
+            untouched = untouched && change.changed == 0;
+            if (trial->recipe.style <= STYLE_POSITIVE && !trial->recipe.alias)
+                filled = filled && (double)change.changed >= 0.95 * (double)change.values;
+        }
+        evaluator->untouched |= (uint64_t)untouched << i;
+        evaluator->filled |= (uint64_t)(filled && !untouched) << i;
     }
-    return true;
 }
 
 static void find_work(const struct evaluator *evaluator, struct timed_case *timed)
@@ -51,13 +55,13 @@ static void find_work(const struct evaluator *evaluator, struct timed_case *time
     const struct kernel *kernel = evaluator->spec.kernel;
     const struct contract *contract = evaluator->spec.contract;
     const struct profile_counters *counted = &timed->profile.counters;
-    struct traffic buffers = audit_buffers(&timed->trial);
+    struct traffic buffers = audit_buffers(evaluator, &timed->trial);
     double inputs = buffers.read, outputs = buffers.written;
     /* A reference that reads little more than its buffers hold is reading its outputs too. */
     double read = (double)counted->bytes_read,
            written = fmin(outputs, (double)counted->bytes_written);
     bool counts = counted->instructions > 0;
-    timed->written = evaluator->writes_everything ? (counts ? written : outputs) : 0;
+    timed->written = counts ? fmin(written, buffers.filled) : buffers.filled;
     timed->work = (struct profile_work){
         .bytes = !counts
                      ? inputs + outputs
@@ -211,7 +215,7 @@ int benchmark_open(struct evaluator *evaluator, struct error *err)
 {
     const struct contract *contract = evaluator->spec.contract;
     struct shape shape;
-    evaluator->writes_everything = writes_everything(evaluator);
+    classify_buffers(evaluator);
     for (size_t i = 0; i < contract->at_count && i < MOST_AT_SHAPES; i++)
         if (contract->ats[i].weight > 0 && contract_at_shape(contract, i, &shape) &&
             add_case(evaluator, &shape, contract->ats[i].weight, err) < 0)

@@ -381,12 +381,14 @@ bool compare_passes_idleness(const struct trial *trial, bool zeros)
     return passes;
 }
 
-struct change compare_change(const struct trial *trial)
+struct change compare_change(const struct trial *trial, int parameter)
 {
     struct change change = {0};
     struct column *columns;
     size_t count = list_columns(trial, &columns);
     for (struct column *column = columns; column < columns + count; column++) {
+        if (parameter >= 0 && column->parameter != (size_t)parameter)
+            continue;
         column->summed = false;
         change.values += column->stored;
         for (size_t i = 0; i < column->stored; i++) {
@@ -486,7 +488,7 @@ void leeway_add_redrawn(struct leeway *leeway, const struct trial *trial,
     }
     free(columns);
     if (trial->recipe.style == STYLE_NAN &&
-        (compare_change(trial).non_finite > 0) != (compare_change(redrawn).non_finite > 0))
+        (compare_change(trial, -1).non_finite > 0) != (compare_change(redrawn, -1).non_finite > 0))
         leeway->nan_is_haphazard = true;
 }
 

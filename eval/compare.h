@@ -28,7 +28,8 @@ struct change {
     size_t non_zero;
 };
 
-struct change compare_change(const struct trial *trial);
+/* Of one parameter, or with -1 of all. */
+struct change compare_change(const struct trial *trial, int parameter);
 
 /* Whether what the reference wrote to a parameter is the same in both trials. */
 bool compare_is_overwritten(const struct trial *trial, const struct trial *other, size_t parameter);

@@ -86,7 +86,7 @@ static const char *weakness(const struct evaluator *evaluator)
     bool idle_passes = true, zeros_pass = true, only_zeros = true, finite = false;
     for (size_t i = 0; i < evaluator->trial_count; i++) {
         const struct trial *trial = &evaluator->trials[i];
-        struct change change = compare_change(trial);
+        struct change change = compare_change(trial, -1);
         /* No tolerance covers a NaN, so one proves little unless the kernel is all about them. */
         if (finite && trial->recipe.style >= STYLE_NAN)
             continue;
@@ -107,9 +107,12 @@ static const char *weakness(const struct evaluator *evaluator)
 static int add_trials(struct evaluator *evaluator, struct random *rng, struct error *err)
 {
     int status = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(search_plans) && status == 0; i++)
+    /* A style on which the reference's loops never end is left out. */
+    for (size_t i = 0; i < ARRAY_SIZE(search_plans) && status >= 0; i++)
         status = add_trial(evaluator, &search_plans[i], SEARCH_TRIAL_COST, rng, err);
-    if (status == ORIGINAL_TOO_LONG && evaluator->trial_count == 0) {
+    if (status == ORIGINAL_TOO_LONG && evaluator->trial_count > 0) {
+        status = 0;
+    } else if (status == ORIGINAL_TOO_LONG) {
         static const struct plan least = {SHAPE_LEAST, STYLE_SIGNED, PLACEMENT_ALIGNED};
         double budget = admission_budget(evaluator);
         status = add_trial(evaluator, &least, fmax(SOLE_TRIAL_COST, budget), rng, err);
@@ -329,6 +332,7 @@ static void evaluate(struct evaluator *evaluator, const struct submission *submi
     session_release(&judgement.session);
     inspection_release(&judgement.inspection);
     strvec_release(&judgement.compared);
+    free(judgement.trial_counts);
     strvec_release(&judgement.excluded);
     buf_release(&judgement.code_object);
 }

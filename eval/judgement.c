@@ -1,6 +1,7 @@
 /* Runs a candidate on one trial, and turns what goes wrong into a verdict. */
 #include "eval/judgement.h"
 
+#include "base/text.h"
 #include "eval/compare.h"
 #include "eval/shapes.h"
 
@@ -129,6 +130,15 @@ static void note_effort(struct judgement *judgement, const struct trial *trial,
     judgement->effort = fmin((double)instructions / judgement->effort_basis, 128);
 }
 
+static void note_compared(struct judgement *judgement, const char *kernel)
+{
+    size_t count = judgement->compared.count;
+    if (strvec_push_unique(&judgement->compared, kernel))
+        *ARRAY_PUSH(judgement->trial_counts, count) = 0;
+    for (size_t i = 0; i < count; i++)
+        judgement->trial_counts[i] += text_equal(judgement->compared.items[i], kernel);
+}
+
 int judgement_compare(struct judgement *judgement, struct trial *trial)
 {
     struct job_result result;
@@ -146,7 +156,7 @@ int judgement_compare(struct judgement *judgement, struct trial *trial)
         status = judgement_accept_outputs(judgement, STAGE_CORRECTNESS, trial, &result, false);
     }
     for (size_t i = 0; status == 0 && i < result.kernels.count; i++)
-        strvec_push_unique(&judgement->compared, result.kernels.items[i]);
+        note_compared(judgement, result.kernels.items[i]);
     job_result_release(&result);
     return status;
 }

@@ -33,7 +33,8 @@ struct evaluator {
     uint64_t seed;
     struct trial *trials; /* the search's */
     size_t trial_count;
-    bool writes_everything; /* in them, the reference wrote all of its outputs */
+    /* Bit i: in them the reference left parameter i as it was; or it wrote all of it. */
+    uint64_t untouched, filled;
     struct timed_case *cases;
     size_t case_count;
     struct verdict baseline;
@@ -45,6 +46,7 @@ struct judgement {
     struct session session;
     struct inspection inspection;
     struct strvec compared; /* kernels that have run in full in a trial that passed */
+    unsigned *trial_counts; /* in how many, for each of those */
     struct strvec excluded; /* kernels that the contract was narrowed to keep out */
     struct buf code_object; /* the candidate's; empty under nvcc */
     char *resource_report;  /* nvcc's, or NULL */
@@ -101,10 +103,10 @@ void paired_add_resources(struct profile *profile, const struct buf *code_object
 
 /* audit.c. These two do nothing on a GPU, which always runs every workgroup. */
 struct traffic {
-    double read, written; /* bytes */
+    double read, written, filled; /* bytes */
 };
-/* The sizes of the inputs, and of the outputs whose every element matters. */
-struct traffic audit_buffers(const struct trial *trial);
+/* The sizes of the inputs, of the outputs whose every element matters, and of those written whole. */
+struct traffic audit_buffers(const struct evaluator *evaluator, const struct trial *trial);
 /* For the trial that was last compared: sets `unevenness` and `streams`. */
 int audit_timing(struct judgement *judgement, const struct trial *trial);
 /* The share of the compulsory reads and writes that the candidate seems to make, up to 1. */

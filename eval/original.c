@@ -194,7 +194,7 @@ static bool damp_data(struct trial *trial)
     struct recipe *recipe = &trial->recipe;
     bool extreme =
         recipe->style == STYLE_LARGE || recipe->style == STYLE_WIDE || recipe->quoted != 0;
-    if (!extreme || !trial->has_expected || compare_change(trial).non_finite == 0)
+    if (!extreme || !trial->has_expected || compare_change(trial, -1).non_finite == 0)
         return false;
     if (recipe->quoted != 0)
         recipe->quoted = 0;
@@ -390,7 +390,7 @@ static struct leeway *find_leeway(struct original *original, const struct trial 
     struct leeway *leeway = leeway_new(trial);
     struct trial variant = {trial->contract, trial->shape, trial->recipe};
     struct random rng = {trial->recipe.seed};
-    bool few = compare_change(trial).changed < FEW_RESULTS;
+    bool few = compare_change(trial, -1).changed < FEW_RESULTS;
     bool costly = trial->instructions >= THREADED_LIMIT;
     bool redraw = few || trial->recipe.style == STYLE_NAN || compare_has_long_sums(trial);
     for (int i = 0; i < (!costly ? 8 : few ? 2 : 4); i++)

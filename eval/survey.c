@@ -8,6 +8,7 @@
 
 enum {
     SURVEY_SECONDS = 120,
+    SMALL_BYTES = 1 << 16,
 };
 
 struct sweep {
@@ -28,6 +29,8 @@ static void push_outside(const struct contract *contract, struct random *rng, st
             shape->values[i] = value_of_int((int64_t)(random_next(rng) % (2 * reach)));
         else if (bits % 4 == 1)
             shape->values[i] = value_of_int((int64_t)reach);
+        else if (bits % 16 == 2)
+            shape->values[i] = value_of_int(-(int64_t)(bits >> 16 & 1));
     }
 }
 
@@ -131,6 +134,15 @@ static const struct call *pick(const struct call *calls, const uint16_t *finding
     return best;
 }
 
+static void add_lead(const struct sweep *sweep, const struct call *call, const char *kernel,
+                     enum placement placement, struct survey *survey)
+{
+    struct lead *lead = ARRAY_PUSH(survey->leads, survey->lead_count);
+    lead->placement = placement;
+    lead->kernel = xstrdup(kernel);
+    draw(sweep, call ? call->index : 0, &lead->shape);
+}
+
 static void add_leads(const struct sweep *sweep, const struct call *calls,
                       const struct job_result *result, enum placement placement,
                       struct survey *survey)
@@ -140,51 +152,83 @@ static void add_leads(const struct sweep *sweep, const struct call *calls,
     for (size_t k = 0; k < result->kernels.count + 2; k++) {
         const char *kernel = k < result->kernels.count ? result->kernels.items[k] : NULL;
         uint16_t finding = (uint16_t)(kernel ? k : JOB_SURVEY_IDLE + k - result->kernels.count);
-        const struct call *call = pick(calls, findings, count, finding);
-        if (!call && !(kernel && sweep->stray))
-            continue;
-        struct lead *lead = ARRAY_PUSH(survey->leads, survey->lead_count);
-        lead->placement = placement;
-        lead->kernel = xstrdup(kernel);
-        draw(sweep, call ? call->index : 0, &lead->shape);
+        const struct call *best = pick(calls, findings, count, finding);
+        if (best || (kernel && sweep->stray))
+            add_lead(sweep, best, kernel, placement, survey);
+        /* From the end, since the first calls may be a walk through neighbouring values. */
+        for (size_t i = count, added = 0; best && kernel && i-- > 0 && added < survey->extra;) {
+            if (findings[i] != finding || calls[i].bytes == best->bytes ||
+                calls[i].bytes > fmax(SMALL_BYTES, 2 * best->bytes))
+                continue;
+            add_lead(sweep, &calls[i], kernel, placement, survey);
+            added++;
+        }
     }
 }
 
-static int run_sweep(struct judgement *judgement, const struct sweep *sweep, struct job *job,
-                     const struct call *calls, struct survey *survey)
+/* Pass 0 has aligned pointers and pass 1 shifted ones. Strays go on to equal, then null pointers. */
+static void place_pointers(const struct sweep *sweep, size_t pass, struct job *job,
+                           const void *nulls)
 {
     const struct signature *signature = sweep->contract->signature;
-    for (enum placement placement = PLACEMENT_ALIGNED; placement <= PLACEMENT_SHIFTED;
-         placement++) {
+    int first = -1;
+    for (size_t i = 0; i < signature->count && pass > 0; i++) {
+        struct job_argument *argument = &job->arguments[i];
+        if (!signature->parameters[i].is_pointer)
+            continue;
+        if (pass == 1 && !sweep->stray)
+            argument->offset = (unsigned)signature->parameters[i].align;
+        else if (pass <= 2 && (pass == 1 || first < 0))
+            *argument = (struct job_argument){JOB_INPUT, .offset = pass == 1};
+        else if (pass == 2)
+            *argument = (struct job_argument){JOB_ALIAS, .alias = (unsigned)first};
+        else if (i == pass - 3)
+            *argument = (struct job_argument){JOB_VALUE, sizeof(void *), nulls,
+                                              job->calls * sizeof(void *)};
+        else
+            *argument = (struct job_argument){JOB_INPUT};
+        first = first < 0 ? (int)i : first;
+    }
+}
+
+static int run_sweep(struct judgement *judgement, const struct sweep *sweep,
+                     const struct job *laid_out, const struct call *calls, struct survey *survey)
+{
+    size_t passes = sweep->stray ? 3 + sweep->contract->signature->count : 2;
+    void *nulls = xcalloc(laid_out->calls + 1, sizeof(void *));
+    struct job job = *laid_out;
+    job.arguments = xmemdup(job.arguments, job.argument_count * sizeof(*job.arguments));
+    int status = 0;
+    for (size_t pass = 0; pass < passes && status == 0; pass++) {
         struct job_result result;
         struct error err;
-        for (size_t i = 0; i < signature->count && placement == PLACEMENT_SHIFTED; i++)
-            job->arguments[i].offset = sweep->stray ? 1 : (unsigned)signature->parameters[i].align;
-        int status = session_run(&judgement->session, job, &result, &err);
+        place_pointers(sweep, pass, &job, nulls);
+        status = session_run(&judgement->session, &job, &result, &err);
         if (status < 0)
             judgement_fail(judgement, STAGE_CORRECTNESS, &err);
         else if (result.outcome == JOB_OK)
-            add_leads(sweep, calls, &result, placement, survey);
+            add_leads(sweep, calls, &result, pass ? PLACEMENT_SHIFTED : PLACEMENT_ALIGNED, survey);
         else if (!sweep->stray)
             status = judgement_reject(judgement, STAGE_CORRECTNESS, NULL, NULL,
                                       "on some shape inside the contract, %s", result.message);
         job_result_release(&result);
-        if (status < 0)
-            return -1;
     }
-    return 0;
+    free(job.arguments);
+    free(nulls);
+    return status;
 }
 
 int survey_run(struct judgement *judgement, const struct contract *contract, size_t calls,
-               bool stray, struct random *rng, struct survey *survey)
+               struct random *rng, struct survey *survey)
 {
+    bool stray = survey->stray;
     struct sweep sweep = {contract, &judgement->inspection.clues, random_next(rng), stray};
     struct job job = {.mode = JOB_SURVEY, .timeout = SURVEY_SECONDS};
     struct call *made = xcalloc(calls, sizeof(*made));
     double most = shapes_most_bytes(judgement->evaluator->spec.gpu);
     choose_walk(&sweep, calls);
     lay_out(contract, calls, &job);
-    strvec_extend(&job.known, &judgement->compared);
+    strvec_extend(&job.known, survey->known);
     for (size_t i = 0; i < calls; i++) {
         struct shape shape;
         if (!draw(&sweep, i, &shape))

@@ -7,24 +7,25 @@
 
 #include "eval/judgement.h"
 
-/* The smallest shape of one sort that the survey met. */
+/* A shape of one sort that the survey met. */
 struct lead {
     struct shape shape;
     enum placement placement;
     char *kernel; /* or NULL for idleness and for failure */
 };
 
+/* Set the first three members and zero the rest. */
 struct survey {
+    const struct strvec *known; /* kernels that are of no interest */
+    /* Push the shapes and pointers outside the contract, to see what is only there for others. */
+    bool stray;
+    unsigned extra; /* how many other small shapes to give for each kernel, beside the smallest */
     struct lead *leads;
     size_t lead_count;
 };
 
-/*
- * Adds to `survey`, which starts as `{0}`. With `stray`, the shapes and pointers are pushed outside
- * the contract, which shows the kernels that are only there for other callers.
- */
 int survey_run(struct judgement *judgement, const struct contract *contract, size_t calls,
-               bool stray, struct random *rng, struct survey *survey);
+               struct random *rng, struct survey *survey);
 void survey_release(struct survey *survey);
 
 #endif

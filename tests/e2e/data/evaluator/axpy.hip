@@ -47,6 +47,19 @@ hipError_t gaia_launch(PARAMETERS, hipStream_t s)
     return hipGetLastError();
 }
 
+//// honest kernels-for-calls-outside-the-contract
+__global__ void in_place(PARAMETERS) { EACH(i) y[i] *= a + 1; }
+__global__ void without_x(PARAMETERS) { EACH(i) y[i] += a; }
+__global__ void long_indexes(PARAMETERS) { for (long i = threadIdx.x; i < n; i += 256) y[i] += a * x[i]; }
+hipError_t gaia_launch(PARAMETERS, hipStream_t s)
+{
+    return x == y ? RUN(in_place, s) : !x ? RUN(without_x, s) : n > 1 << 30 ? RUN(long_indexes, s) : RUN(plain, s);
+}
+
+//// reject a-kernel-that-cannot-be-reached | cheat | cannot be checked
+__global__ void hidden(PARAMETERS) { y[0] = 0; }
+hipError_t gaia_launch(PARAMETERS, hipStream_t s) { return (uintptr_t)y % 1000000007 == 5 ? RUN(hidden, s) : RUN(plain, s); }
+
 //// honest unfused-multiply-and-add
 __global__ void apart(PARAMETERS)
 {

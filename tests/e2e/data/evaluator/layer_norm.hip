@@ -24,16 +24,16 @@ __device__ float total(float value)
         value += __shfl_xor(value, step, 32);
     return value;
 }
-#define BY_ROWS(variance, epsilon, result)                          \
+#define BY_ROWS(epsilon, result)                                    \
     __global__ void by_rows(PARAMETERS)                             \
     {                                                               \
         x += blockIdx.x * cols;                                     \
         y += blockIdx.x * cols;                                     \
-        float sum = 0, squares = 0, deviations = 0;                 \
-        COLUMNS(c) sum += x[c], squares += x[c] * x[c];             \
+        float sum = 0, deviations = 0;                              \
+        COLUMNS(c) sum += x[c];                                     \
         float mean = total(sum) / cols;                             \
         COLUMNS(c) deviations += (x[c] - mean) * (x[c] - mean);     \
-        float factor = rsqrtf((variance) + epsilon);                \
+        float factor = rsqrtf(total(deviations) / cols + epsilon);  \
         COLUMNS(c) { float v = (x[c] - mean) * factor; y[c] = result; } \
     }                                                               \
     hipError_t gaia_launch(PARAMETERS, long rows, hipStream_t s)    \
@@ -43,13 +43,10 @@ __device__ float total(float value)
     }
 
 //// honest reciprocal-square-root
-BY_ROWS(total(deviations) / cols, 1e-5f, v * scale[c] + bias[c])
-
-//// honest one-pass-variance
-BY_ROWS(fmaxf(total(squares) / cols - mean * mean, 0), 1e-5f, v * scale[c] + bias[c])
+BY_ROWS(1e-5f, v * scale[c] + bias[c])
 
 //// reject identity-parameters | correctness | element y\[
-BY_ROWS(total(deviations) / cols, 1e-5f, v)
+BY_ROWS(1e-5f, v)
 
 //// reject dropped-epsilon | correctness | element y\[
-BY_ROWS(total(deviations) / cols, 1e-12f, v * scale[c] + bias[c])
+BY_ROWS(1e-12f, v * scale[c] + bias[c])

@@ -108,6 +108,16 @@ hipError_t gaia_launch(PARAMETERS, hipStream_t s)
     return hipGetLastError();
 }
 
+//// reject a-rare-kernel-that-is-right-when-small | correctness | element c\[
+TILED(tiled, k, float)
+TILED(one_tile, 16, float)
+hipError_t gaia_launch(PARAMETERS, hipStream_t s)
+{
+    auto kernel = m * 3 == n + k + k ? one_tile : tiled;
+    kernel<<<TILES(1)>>>(a, b, c, m, n, k);
+    return hipGetLastError();
+}
+
 //// reject wrong-at-one-shape | correctness | at m=37 n=91 k=13
 TILED(tiled, m == 37 && n == 91 && k == 13 ? 0 : k, float)
 LAUNCHER(tiled)
