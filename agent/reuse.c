@@ -56,6 +56,9 @@ static bool is_better_equipped(struct tuning *tuning, const struct entry *entry,
     if (entry->kind == ENTRY_TUNED)
         return new_model && !entry->model && json_is_object(json_object_get(report, "model")) &&
                tuning_has_model(tuning);
+    /* A GPU can confirm gains that were inside the simulated margin. */
+    if (!entry->measured && tuning->query.can_measure)
+        return true;
     bool with_model = model_is_named(settings) && !new_model;
     struct search_limits limits = search_limits(settings, with_model);
     const json_t *account = json_object_get(report, "search");

@@ -279,7 +279,8 @@ static int name_ambiguity(struct hearing *hearing, struct error *err)
     }
     error_prefix(err, "it is ambiguous, for two readings of it disagree: %.600s\n  they differ",
                  buf_str(&question));
-    inquiry->disputed = inquiry->two_readings = true;
+    inquiry->disputed = true;
+    inquiry->readings = 2;
     strvec_release(&named);
     answer_release(&answer);
     struct buf *texts[] = {&first, &second, &task, &text, &question};
@@ -294,6 +295,7 @@ static int run_steps(struct hearing *hearing, struct error *err)
     log_progress(0, "reading the description");
     if (ask_and_repair(hearing, asset_text(ASSETS "manifest.md"), verify_manifest, err) < 0)
         return error_prefix(err, "no sound manifest");
+    inquiry->readings = 1;
     log_progress(0.4, "checking the manifest against a second reading");
     if (ask_apart(hearing, ASSETS "second.md", verify_second, err) < 0)
         return error_prefix(err, "no sound second reference");

@@ -18,7 +18,7 @@ struct inquiry {
 
     struct text_manifest first, second;
     bool disputed;     /* the failure is a verdict on the readings, not a fault of the machinery */
-    bool two_readings; /* the dispute is between `first` and `second` */
+    unsigned readings; /* how many of `first` and `second` are sound in themselves, and on offer */
 };
 
 /* On success `first` is the manifest. Release the inquiry either way. */

@@ -102,7 +102,9 @@ bool text_manifest_is_one(const char *text)
 
 bool text_manifest_is_sealed(const char *text)
 {
-    const char *seal = strstr(text, SEAL);
+    const char *seal = NULL;
+    for (const char *at = text; (at = strstr(at, SEAL)); at++)
+        seal = at;
     if (!seal)
         return false;
     char *expected =

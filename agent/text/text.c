@@ -51,7 +51,7 @@ static void offer_readings(struct frontend *frontend, const struct inquiry *inqu
 {
     char *base = manifest_path(inquiry->spec->output);
     json_t *paths = json_put_array(frontend->report, "readings");
-    for (int i = 0; base && i < 2; i++) {
+    for (unsigned i = 0; base && i < inquiry->readings; i++) {
         struct buf text = {0};
         struct error err;
         text_manifest_format(i ? &inquiry->second : &inquiry->first, &text);
@@ -59,7 +59,7 @@ static void offer_readings(struct frontend *frontend, const struct inquiry *inqu
                                  i ? "second" : "first");
         char *path = write_manifest(wanted, text.data, &err);
         if (path)
-            log_note("the %s reading is in '%s'; to choose it, give that as --reference",
+            log_note("the %s reading is in '%s'; if it is what you meant, give it as --reference",
                      i ? "second" : "first", path);
         json_array_append_new(paths, json_text(path));
         free(path);
@@ -85,7 +85,7 @@ static int ask_model(struct frontend *frontend, const struct frontend_spec *spec
     int status = inquiry_run(&inquiry, err);
     if (status == 0)
         text_manifest_format(&inquiry.first, manifest);
-    if (inquiry.two_readings)
+    if (status < 0 && inquiry.readings)
         offer_readings(frontend, &inquiry);
     frontend->rejected = inquiry.disputed;
     struct model_usage usage = model_total_usage(model);

@@ -1,8 +1,10 @@
 """The search with scripted answers: feedback, knobs, dispatch, limits and resuming."""
 
 import signal
+from pathlib import Path
 
 import pytest
+from hardware import FakeGpu
 from scripted import GOOD, QUICK, REFERENCE, Scripted, compile_reference, fenced
 
 BROKEN = GOOD.replace("2 * x[i]", "undeclared_gain * x[i]")
@@ -79,7 +81,7 @@ def test_a_hanging_candidate_does_not_end_the_search(user):
     assert "hangs" in report["candidates"][0]["reason"] and report["winner"] == 2
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT], ids=["kill", "interrupt"])
 def test_the_best_so_far_survives_a_signal(user, number):
     model = Scripted(user, fenced(SLOWER), "", before={1: f"kill -{number.value} $PPID; sleep 1"})
     compile_reference(user, "affine.hip", env=model.env, status=-number)
@@ -116,3 +118,23 @@ def test_a_missing_key_is_said_and_the_original_is_kept(user):
     log, report = compile_reference(user, "affine.hip", "--model", "anthropic", env=QUICK)
     assert "ANTHROPIC_API_KEY" in log and "ANTHROPIC_API_KEY" in report["model"]["error"]
     assert report["model"]["name"] == "anthropic:claude-opus-5"
+
+
+@pytest.mark.parametrize(("each", "confirmed"), [(4, True), (1, False)])
+def test_a_gpu_confirms_or_retires_a_simulated_entry_at_first_use(user, each, confirmed):
+    # The stand-in's clock counts threads, so only several elements for each are a gain there.
+    source = GOOD.replace("if (i < n)", "for (; i < n; i += gridDim.x * 256)")
+    source = source.replace("(n + 255) / 256", f"(n - 1) / {256 * each} + 1")
+    env = Scripted(user, fenced(source)).env
+    assert compile_reference(user, "affine.hip", "--max-candidates=1", env=env)[1]["winner"] == 1
+
+    gpu = FakeGpu(user.dir / "gpu")
+    env = {**QUICK, **gpu.env, "GAIA_MODE": "cached"}
+    logs, reports = zip(
+        *(compile_reference(user, "affine.hip", env=env) for _ in range(2)), strict=True
+    )
+    Path(gpu.lock).unlink(missing_ok=True)
+    assert ["evaluating the cached" in log for log in logs] == [True, False]
+    expected = ("improved", "measured") if confirmed else ("kept-original", "none")
+    assert [(report["status"], report["evidence"]) for report in reports] == [expected] * 2
+    assert ("no longer holds" in logs[0]) != confirmed and user.stats()["agent_runs"] == 1

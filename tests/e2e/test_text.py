@@ -97,7 +97,7 @@ def test_a_broken_property_stops_the_run(user):
         VARIANCE.second.replace("= sum / n", "= -sum / n"),
     ]
     log, _, _ = read(user, VARIANCE.text, *both_wrong, VARIANCE.checks, status=1)
-    assert "a variance is negative" in log
+    assert "a variance is negative" in log and (user.dir / "out.first.manifest.md").exists()
 
 
 def test_a_reference_in_c_cannot_write_files(user):
