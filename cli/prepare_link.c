@@ -158,6 +158,18 @@ static void explain_absence(const struct recording *recording, struct buf *out)
     strvec_release(&launched);
 }
 
+static bool has_launched_sibling(const struct recording *recording, const char *name)
+{
+    size_t length = strcspn(name, "<");
+    bool found = false;
+    for (size_t i = 0; i < recording->capture.count && name[length] && !found; i++) {
+        char *other = demangle_kernel(recording->capture.kernels[i].symbol, NULL);
+        found = strncmp(other, name, length + 1) == 0;
+        free(other);
+    }
+    return found;
+}
+
 /* Returns whether the kernel got a contract. */
 static bool write_entry(struct recording *recording, const char *symbol)
 {
@@ -166,7 +178,9 @@ static bool write_entry(struct recording *recording, const char *symbol)
     struct signature signature = {0};
     struct buf body = {0}, why = {0};
     struct error err;
-    if (!kernel)
+    if (!kernel && has_launched_sibling(recording, name))
+        buf_puts(&why, "the program launched only other instances");
+    else if (!kernel)
         explain_absence(recording, &why);
     else if (program_file_signature(&recording->file, symbol, &signature, &err) < 0 ||
              infer_contract(kernel, &signature, recording->settings, &body, &err) < 0)
@@ -250,7 +264,7 @@ int prepare_link(const struct link_questions *questions, const struct settings *
     if (status == STATUS_OK && questions->unmatched.count) {
         report_unmatched(&recording, output);
         if (questions->marks && settings_is(settings, SETTING_MODE, "require"))
-            status = STATUS_REJECTED;
+            status = STATUS_BAD_INPUT;
     }
     if (status == STATUS_OK && questions->program && questions->pending.count &&
         recall_or_record(&recording, &err) < 0)

@@ -29,8 +29,9 @@ struct outcome {
     const struct gpu *gpu;
     struct tune_result result;
     struct contract verified;
-    struct candidate_build build;
-    char *absent;  /* why there is no tuned code */
+    struct buf object;
+    char *absent; /* why there is no tuned code */
+    bool lacks_contract;
     bool deferred; /* to the link, so the object gets no guard for it yet */
 };
 
@@ -68,24 +69,47 @@ static void give_up(struct preparation *prep, const char *subject, const struct 
     prep->incomplete = prep->may_differ = true;
 }
 
+/* Of all that decides the winner's object. */
+static struct hash name_of_winner(const struct outcome *outcome, const struct toolchain *toolchain)
+{
+    struct hash name = outcome->kernel.key;
+    hash_add_text(&name, outcome->result.source);
+    hash_add_text(&name, outcome->result.verified_contract);
+    hash_add_text(&name, toolchain->identity);
+    hash_add_text(&name, toolchain->target);
+    order_hash_gaia(&name);
+    return name;
+}
+
 static int compile_winner(struct preparation *prep, struct outcome *outcome,
                           const struct toolchain *toolchain, struct error *err)
 {
     if (contract_parse(&outcome->verified, &outcome->kernel.signature,
                        outcome->result.verified_contract, true, err) < 0)
         return error_prefix(err, "the cached contract is unreadable");
+    struct hash name = name_of_winner(outcome, toolchain);
+    if (direct_find(prep->settings, name, &outcome->object))
+        return 0;
     char *dir = xasprintf("%s/%zu", prep->dir, prep->outcome_count);
     /* This source has passed every stage, and is about to join the user's program. */
-    struct candidate_job compile = {.toolchain = toolchain,
-                                    .kernel = &outcome->kernel,
-                                    .contract = &outcome->verified,
-                                    .source = outcome->result.source,
-                                    .dir = dir,
-                                    .unconfined = true};
-    int status = dir_make(dir, err) < 0 ? -1 : candidate_compile(&compile, &outcome->build, err);
-    if (status == 0 && !outcome->build.ok)
+    struct candidate_job job = {.toolchain = toolchain,
+                                .kernel = &outcome->kernel,
+                                .contract = &outcome->verified,
+                                .source = outcome->result.source,
+                                .dir = dir,
+                                .unconfined = true};
+    struct candidate_build build = {0};
+    int status = dir_make(dir, err) < 0 ? -1 : candidate_compile(&job, &build, err);
+    if (status == 0 && !build.ok)
         status = error_set(err, ERROR_SYSTEM, "the tuned code no longer compiles: %s",
-                           outcome->build.diagnostics);
+                           build.diagnostics);
+    if (status == 0)
+        status = file_read(build.object, SIZE_MAX / 2, &outcome->object, err);
+    if (status == 0)
+        direct_store(prep->settings, name,
+                     &(struct direct_record){&(struct strvec){0}, .blob = outcome->object.data,
+                                             .blob_size = outcome->object.len});
+    candidate_build_release(&build);
     free(dir);
     return status;
 }
@@ -147,7 +171,10 @@ static void lack_contract(struct preparation *prep, struct outcome *outcome, con
         /* The recording has said why. */
         outcome->deferred = true;
     } else {
+        bool was_incomplete = prep->incomplete;
         run_tuner(prep, outcome, NULL, toolchain);
+        outcome->lacks_contract = outcome->result.status == TUNE_MISS;
+        prep->incomplete = outcome->lacks_contract ? was_incomplete : prep->incomplete;
         if (outcome->result.status == TUNE_MISS)
             say(prep, "%s: no contract; run 'gaia record -- PROGRAM', or state %s", kernel->name,
                 missing);
@@ -294,13 +321,13 @@ static void build_payload(struct preparation *prep)
             *ARRAY_PUSH(variants, count) =
                 (struct guard_variant){.kernel = &outcome->kernel,
                                        .target = outcome->gpu->target,
-                                       .object = outcome->absent ? NULL : outcome->build.object,
+                                       .object = outcome->absent ? NULL : &outcome->object,
                                        .contract = &outcome->verified,
                                        .absent = outcome->absent,
                                        .entry_id = outcome->result.entry_id};
     struct error err;
-    if (count &&
-        guard_build(variants, count, prep->clang, prep->dir, &prep->plan.payload, &err) < 0)
+    if (count && guard_build(variants, count, prep->settings, prep->clang, prep->dir,
+                             &prep->plan.payload, &err) < 0)
         give_up(prep, prep->order->source, &err);
     free(variants);
 }
@@ -334,7 +361,7 @@ static void release(struct preparation *prep)
 {
     for (struct outcome *outcome = prep->outcomes, *next; outcome; outcome = next) {
         next = outcome->next;
-        candidate_build_release(&outcome->build);
+        buf_release(&outcome->object);
         contract_release(&outcome->verified);
         tune_result_release(&outcome->result);
         kernel_release(&outcome->kernel);
@@ -382,6 +409,22 @@ static int make_plan(struct preparation *prep)
     return 0;
 }
 
+/* A file may instantiate a template for types that the program never launches it with. */
+static bool misses_a_contract(const struct preparation *prep)
+{
+    for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next) {
+        const struct outcome *other = prep->outcomes;
+        while (outcome->lacks_contract && other &&
+               !(other->result.entry_id && other->gpu == outcome->gpu &&
+                 other->kernel.line == outcome->kernel.line &&
+                 text_equal(other->kernel.file, outcome->kernel.file)))
+            other = other->next;
+        if (!other)
+            return true;
+    }
+    return false;
+}
+
 static void report_missing(const struct preparation *prep)
 {
     struct buf names = {0};
@@ -405,7 +448,8 @@ int prepare_order(const struct order *order, struct settings *settings, struct b
     if (make_plan(&prep) < 0) {
         log_error("%s", err.message);
         status = STATUS_BAD_INPUT;
-    } else if (prep.incomplete && settings_is(settings, SETTING_MODE, "require")) {
+    } else if ((prep.incomplete || misses_a_contract(&prep)) &&
+               settings_is(settings, SETTING_MODE, "require")) {
         for (size_t i = 0; i < prep.plan.messages.count; i++)
             log_note("%s", prep.plan.messages.items[i]);
         report_missing(&prep);

@@ -11,9 +11,11 @@
 #include "wrapper/scan.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define ANSWER_MAX_BYTES ((size_t)1 << 30)
 #define COMMAND_NOT_FOUND 127
@@ -74,29 +76,61 @@ static void say_how_to_fill(const struct build *build)
     free(dir);
 }
 
-int build_ask_gaia(struct build *build, const struct strvec *arguments, struct buf *answer)
+void build_ask(struct build *build, const struct strvec *arguments, struct question *question)
 {
-    int failure = settings_is(&build->settings, SETTING_MODE, "require");
-    char *output = build_temp_path(build, "answer");
-    if (!output)
-        return failure;
+    *question = (struct question){.output = build_temp_path(build, "answer")};
+    if (!question->output)
+        return;
     struct strvec argv = {0};
-    strvec_take(&argv, install_path("bin/gaia"));
-    strvec_pushl(&argv, "prepare", "--output", output, NULL);
-    strvec_extend(&argv, arguments);
     struct error err;
-    int status = compiler_run(&argv, &err);
-    if (status == PREPARE_MISSED && failure)
-        say_how_to_fill(build);
+    strvec_take(&argv, install_path("bin/gaia"));
+    strvec_pushl(&argv, "prepare", "--output", question->output, NULL);
+    strvec_extend(&argv, arguments);
+    struct process_spec spec = {.argv = argv.items, .env = environ, .inherit = true};
+    if (process_start(&spec, &question->child, &err) < 0) {
+        log_warning("%s; keeping the original kernels", err.message);
+        free(question->output);
+        question->output = NULL;
+    }
+    strvec_release(&argv);
+}
+
+static int await(struct question *question)
+{
+    struct process_result result;
+    process_finish(&question->child, &(struct process_spec){0}, &result);
+    process_result_release(&result);
+    return result.exit_code;
+}
+
+int build_hear(const struct build *build, struct question *question, struct buf *answer)
+{
+    bool is_required = settings_is(&build->settings, SETTING_MODE, "require");
+    if (!question->output)
+        return is_required;
+    struct error err;
+    int status = await(question);
     if (status == 0)
-        status = file_read(output, ANSWER_MAX_BYTES, answer, &err);
+        status = file_read(question->output, ANSWER_MAX_BYTES, answer, &err);
     else if (status > PREPARE_BAD_INPUT)
         status = error_set(&err, ERROR_SYSTEM, "'gaia prepare' ended with status %d", status);
     if (status < 0)
         log_warning("%s; keeping the original kernels", err.message);
-    strvec_release(&argv);
-    free(output);
-    return status < 0 ? failure : status == PREPARE_MISSED || status == PREPARE_BAD_INPUT;
+    if (status == PREPARE_MISSED)
+        say_how_to_fill(build);
+    free(question->output);
+    question->output = NULL;
+    return status < 0 ? is_required : status != 0;
+}
+
+void build_withdraw(struct question *question)
+{
+    if (question->output) {
+        kill(question->child.pid, SIGTERM);
+        await(question);
+    }
+    free(question->output);
+    question->output = NULL;
 }
 
 bool build_is_file(const char *path)

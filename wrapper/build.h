@@ -6,6 +6,7 @@
 #ifndef GAIA_WRAPPER_BUILD_H
 #define GAIA_WRAPPER_BUILD_H
 
+#include "base/process.h"
 #include "wrapper/command_line.h"
 #include "wrapper/order.h"
 
@@ -34,8 +35,18 @@ int build_run(const struct strvec *argv);
 /* A new path in a folder that lasts as long as the process; NULL, with a warning, if there is none.
  * Caller frees. */
 char *build_temp_path(struct build *build, const char *name);
-/* Runs `gaia prepare` with `arguments` and appends what it answers; that may be nothing. */
-int build_ask_gaia(struct build *build, const struct strvec *arguments, struct buf *answer);
+
+/* A run of `gaia prepare`. `{0}` is none. */
+struct question {
+    struct process child;
+    char *output;
+};
+
+void build_ask(struct build *build, const struct strvec *arguments, struct question *question);
+/* Waits, and appends the answer; that may be nothing. */
+int build_hear(const struct build *build, struct question *question, struct buf *answer);
+void build_withdraw(struct question *question);
+
 /* Whether an output is a regular file, as /dev/null is not. */
 bool build_is_file(const char *path);
 /* Makes a file look out of date until build_set_current(), in case the build is interrupted. */
@@ -46,11 +57,11 @@ void build_set_current(const char *path);
  * Adds the tuned code for `order` to the object at `path`. It appends to `keys` the cache lookups
  * whose answers went into it, and says in `tuned` whether the code has changed.
  */
-int compile_apply(struct build *build, struct order *order, const char *path, struct strvec *keys,
-                  bool *tuned);
-/* The same for a source of the command line that has just been compiled. */
-int compile_finish(struct build *build, const struct argument *source, const char *path,
-                   struct strvec *keys);
+int compile_apply(struct build *build, const struct order *order, const char *path,
+                  struct strvec *keys, bool *tuned);
+/* Runs `argv`, which compiles a marked source of the command line to `path`, and does the same. */
+int compile_marked(struct build *build, const struct strvec *argv, const struct argument *source,
+                   const char *path, struct strvec *keys);
 /* Arranges for the next build to make `path` again if one of those answers changes. */
 void build_watch(const struct build *build, const struct strvec *keys, const char *path);
 

@@ -11,6 +11,7 @@
 #include "kernel/recorded.h"
 #include "wrapper/compiler.h"
 #include "wrapper/depfile.h"
+#include "wrapper/jobserver.h"
 #include "wrapper/object.h"
 
 #include <stdlib.h>
@@ -42,19 +43,28 @@ static void read_targets(const char *path, struct strvec *targets)
     buf_release(&data);
 }
 
-static void describe_order(const struct build *build, const struct argument *source, const char *path,
-                         struct order *order)
+/* The search for one order's plan, which may begin while the compiler is still at work. */
+struct lookup {
+    struct order order;
+    struct buf answer;
+    bool has_looked, is_found, has_asked;
+    struct question question;
+};
+
+static bool has_targets(const struct order *order)
+{
+    return order->targets.count && !strvec_contains(&order->targets, "native");
+}
+
+static void describe_order(const struct build *build, const struct argument *source,
+                           struct order *order)
 {
     *order = (struct order){.dir = path_absolute("."),
-                        .source = xstrdup(source->value),
-                        .contracts = recorded_locate(source->value)};
+                            .source = xstrdup(source->value),
+                            .contracts = recorded_locate(source->value)};
     strvec_extend(&order->command, &build->line.compiler);
     command_line_select(&build->line, ROLES_CODE, &order->command);
     command_line_targets(&build->line, &order->targets);
-    if (!order->targets.count || strvec_contains(&order->targets, "native")) {
-        strvec_release(&order->targets);
-        read_targets(path, &order->targets);
-    }
     struct strvec fields = {0};
     manifest_kernel_fields(&build->manifest, &fields);
     for (size_t i = 0; i < fields.count; i++)
@@ -62,24 +72,32 @@ static void describe_order(const struct build *build, const struct argument *sou
     strvec_release(&fields);
 }
 
-static int ask_for_plan(struct build *build, const struct order *order, struct buf *answer)
+static bool look(const struct build *build, struct lookup *lookup)
+{
+    if (!lookup->has_looked)
+        lookup->is_found = direct_find(
+            &build->settings, order_hash(&lookup->order, &build->settings), &lookup->answer);
+    lookup->has_looked = true;
+    return lookup->is_found;
+}
+
+static void ask(struct build *build, struct lookup *lookup)
 {
     char *path = build_temp_path(build, "order");
     struct buf text = {0};
     struct strvec arguments = {0};
     struct error err;
-    int status = settings_is(&build->settings, SETTING_MODE, "require");
-    order_format(order, &text);
+    order_format(&lookup->order, &text);
     if (path && file_write(path, text.data, text.len, &err) == 0) {
         strvec_pushl(&arguments, "--order", path, NULL);
-        status = build_ask_gaia(build, &arguments, answer);
+        build_ask(build, &arguments, &lookup->question);
     } else if (path) {
         log_warning("%s; keeping the original kernels", err.message);
     }
+    lookup->has_asked = true;
     strvec_release(&arguments);
     buf_release(&text);
     free(path);
-    return status;
 }
 
 /* `to` as seen from the folder of `file`, so that the object does not say where it was built. */
@@ -98,8 +116,8 @@ static char *relative_to_file(const char *file, const char *to)
     return buf_detach(&out);
 }
 
-static void add_order_note(struct object *object, const struct order *order, const struct plan *plan,
-                         const char *path)
+static void add_order_note(struct object *object, const struct order *order,
+                           const struct plan *plan, const char *path)
 {
     struct order noted = plan->pending.count ? *order : (struct order){0};
     noted.dir = plan->pending.count ? relative_to_file(path, order->dir) : NULL;
@@ -136,18 +154,21 @@ static int merge(const struct order *order, const struct plan *plan, const char 
     return status;
 }
 
-int compile_apply(struct build *build, struct order *order, const char *path, struct strvec *keys,
-                  bool *tuned)
+static int apply(struct build *build, struct lookup *lookup, const char *path, struct strvec *keys,
+                 bool *tuned)
 {
-    struct buf answer = {0};
+    const struct order *order = &lookup->order;
     struct plan plan = {0};
     struct error err;
     int status = 0;
-    if (!direct_find(&build->settings, order_hash(order, &build->settings), &answer)) {
+    if (!look(build, lookup)) {
         build_set_outdated(path);
-        status = ask_for_plan(build, order, &answer);
+        if (!lookup->has_asked)
+            ask(build, lookup);
+        status = build_hear(build, &lookup->question, &lookup->answer);
         build_set_current(path);
     }
+    const struct buf answer = lookup->answer;
     if (status == 0 && answer.len &&
         (plan_parse(&plan, answer.data, answer.len, &err) < 0 ||
          merge(order, &plan, path, &err) < 0)) {
@@ -160,34 +181,76 @@ int compile_apply(struct build *build, struct order *order, const char *path, st
         log_note("%s", plan.messages.items[i]);
     strvec_extend(keys, &plan.keys);
     plan_release(&plan);
-    buf_release(&answer);
     return status;
 }
 
-int compile_finish(struct build *build, const struct argument *source, const char *path,
-                   struct strvec *keys)
+int compile_apply(struct build *build, const struct order *order, const char *path,
+                  struct strvec *keys, bool *tuned)
 {
+    struct lookup lookup = {*order};
+    int status = apply(build, &lookup, path, keys, tuned);
+    buf_release(&lookup.answer);
+    return status;
+}
+
+static void lookup_release(struct lookup *lookup)
+{
+    build_withdraw(&lookup->question);
+    order_release(&lookup->order);
+    buf_release(&lookup->answer);
+}
+
+/* After an edit, finding the kernel's key takes half as long as compiling, so a spare core does it
+ * meanwhile. */
+static int compile_and_look(struct build *build, const struct strvec *argv, struct lookup *lookup)
+{
+    struct jobserver server = {.fd = -1};
+    if (has_targets(&lookup->order) && !look(build, lookup) && process_core_count() > 1 &&
+        settings_number(&build->settings, SETTING_JOBS) != 1 && jobserver_acquire(&server, 2) == 2)
+        ask(build, lookup);
+    int status = build_run(argv);
+    jobserver_release(&server);
+    return status;
+}
+
+static int finish(struct build *build, const struct argument *source, struct lookup *lookup,
+                  const char *path, struct strvec *keys)
+{
+    struct order *order = &lookup->order;
     if (!build_is_file(path))
         return 0;
-    struct order order;
+    if (!has_targets(order)) {
+        strvec_release(&order->targets);
+        read_targets(path, &order->targets);
+    }
     bool tuned = false;
-    describe_order(build, source, path, &order);
-    int status = compile_apply(build, &order, path, keys, &tuned);
+    int status = apply(build, lookup, path, keys, &tuned);
     char *product = command_line_object(&build->line, source);
     char *depfile = command_line_depfile(&build->line, product);
-    if (depfile && order.contracts)
-        depfile_add(depfile, order.contracts);
+    if (depfile && order->contracts)
+        depfile_add(depfile, order->contracts);
     free(depfile);
     free(product);
-    order_release(&order);
     return status;
 }
 
-static int finish_object(struct build *build, const struct argument *source)
+int compile_marked(struct build *build, const struct strvec *argv, const struct argument *source,
+                   const char *path, struct strvec *keys)
+{
+    struct lookup lookup = {0};
+    describe_order(build, source, &lookup.order);
+    int status = compile_and_look(build, argv, &lookup);
+    if (status == 0)
+        status = finish(build, source, &lookup, path, keys);
+    lookup_release(&lookup);
+    return status;
+}
+
+static int finish_object(struct build *build, const struct argument *source, struct lookup *lookup)
 {
     char *path = command_line_object(&build->line, source);
     struct strvec keys = {0};
-    int status = compile_finish(build, source, path, &keys);
+    int status = finish(build, source, lookup, path, &keys);
     if (status == 0)
         build_watch(build, &keys, path);
     else if (build_is_file(path))
@@ -200,23 +263,30 @@ static int finish_object(struct build *build, const struct argument *source)
 int compile_run(struct build *build)
 {
     const struct command_line *line = &build->line;
-    bool *marked = xcalloc(line->count + 1, sizeof *marked), any = false;
-    for (size_t i = 0; i < line->count; i++) {
-        marked[i] = build_is_marked(build, &line->arguments[i]);
-        any = any || marked[i];
-    }
-    const char *outer = any ? compiler_outer_cache() : NULL;
-    if (outer)
-        log_warning("%s runs before gaia-cc and may serve stale objects; write 'gaia-cc %s hipcc'",
+    const char *outer = NULL;
+    int status = BUILD_UNMARKED;
+    bool compiled = false;
+    for (const struct argument *source = line->arguments; source < line->arguments + line->count;
+         source++) {
+        if (!build_is_marked(build, source))
+            continue;
+        struct lookup lookup = {0};
+        describe_order(build, source, &lookup.order);
+        /* One run of the compiler makes all the line's objects. */
+        if (status == BUILD_UNMARKED) {
+            if ((outer = compiler_outer_cache()))
+                log_warning(
+                    "%s runs before gaia-cc and may serve stale objects; write 'gaia-cc %s hipcc'",
                     outer, outer);
-    /* Nothing can be added to bitcode. */
-    if (any && line->lto)
-        strvec_push(&build->command, "-fno-lto");
-    int status = any ? build_run(&build->command) : BUILD_UNMARKED;
-    bool compiled = status == 0;
-    for (size_t i = 0; i < line->count && compiled; i++)
-        if (marked[i] && finish_object(build, &line->arguments[i]) != 0)
+            /* Nothing can be added to bitcode. */
+            if (line->lto)
+                strvec_push(&build->command, "-fno-lto");
+            status = compile_and_look(build, &build->command, &lookup);
+            compiled = status == 0;
+        }
+        if (compiled && finish_object(build, source, &lookup) != 0)
             status = 1;
-    free(marked);
+        lookup_release(&lookup);
+    }
     return status;
 }

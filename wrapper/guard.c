@@ -8,8 +8,10 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "cache/direct.h"
 #include "kernel/tolerance.h"
 #include "wrapper/object.h"
+#include "wrapper/order.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,10 +24,11 @@ struct winner {
     bool has_kernels, uses_scratch;
 };
 
-static int load_winner(struct winner *winner, const char *path, size_t index, struct error *err)
+static int load_winner(struct winner *winner, const struct buf *data, size_t index,
+                       struct error *err)
 {
     struct object *object = &winner->object;
-    if (object_read(object, path, err) < 0)
+    if (object_parse(object, data->data, data->len, err) < 0)
         return -1;
     char *entry = xasprintf("gaia_entry_%zu", index);
     char *registration = xasprintf("gaia_register_%zu", index);
@@ -250,8 +253,7 @@ static int write_sources(const struct buf *tables, const char *dir, struct error
     return status;
 }
 
-static int compile_guard(const char *clang, const char *dir, struct object *guard,
-                         struct error *err)
+static int compile_guard(const char *clang, const char *dir, struct buf *guard, struct error *err)
 {
     struct strvec argv = {0};
     strvec_pushl(&argv, clang, "-x", "c", "-std=gnu11", "-O2", "-fPIC", "-fno-math-errno", "-w",
@@ -264,15 +266,36 @@ static int compile_guard(const char *clang, const char *dir, struct object *guar
             error_set(err, ERROR_SYSTEM, "the guard does not compile: %s", buf_str(&result.err));
     char *path = path_join(dir, "guard.o");
     if (status == 0)
-        status = object_read(guard, path, err);
+        status = file_read(path, SIZE_MAX / 2, guard, err);
     free(path);
     process_result_release(&result);
     strvec_release(&argv);
     return status;
 }
 
-int guard_build(const struct guard_variant *variants, size_t count, const char *clang,
-                const char *dir, struct buf *payload, struct error *err)
+static int make_guard(const struct buf *tables, const struct settings *settings, const char *clang,
+                      const char *dir, struct object *guard, struct error *err)
+{
+    struct hash name = hash_bytes(tables->data, tables->len);
+    hash_add_text(&name, clang);
+    order_hash_gaia(&name);
+    struct buf data = {0};
+    int status = 0;
+    if (!direct_find(settings, name, &data)) {
+        status = write_sources(tables, dir, err) < 0 ? -1 : compile_guard(clang, dir, &data, err);
+        if (status == 0)
+            direct_store(settings, name,
+                         &(struct direct_record){&(struct strvec){0}, .blob = data.data,
+                                                 .blob_size = data.len});
+    }
+    if (status == 0)
+        status = object_parse(guard, data.data, data.len, err);
+    buf_release(&data);
+    return status;
+}
+
+int guard_build(const struct guard_variant *variants, size_t count, const struct settings *settings,
+                const char *clang, const char *dir, struct buf *payload, struct error *err)
 {
     struct winner *winners = xcalloc(count, sizeof *winners);
     struct buf tables = {0};
@@ -289,7 +312,7 @@ int guard_build(const struct guard_variant *variants, size_t count, const char *
     }
     if (status == 0) {
         emit_tables(variants, winners, count, &tables);
-        status = write_sources(&tables, dir, err) < 0 ? -1 : compile_guard(clang, dir, &guard, err);
+        status = make_guard(&tables, settings, clang, dir, &guard, err);
     }
     for (size_t i = 0; i < count; i++) {
         if (status == 0 && variants[i].object)

@@ -2,6 +2,7 @@
 #ifndef GAIA_WRAPPER_GUARD_H
 #define GAIA_WRAPPER_GUARD_H
 
+#include "base/settings.h"
 #include "kernel/kernel.h"
 
 #define GUARD_MAX_ARGUMENTS 256
@@ -11,7 +12,7 @@ struct guard_variant {
     const struct kernel *kernel;
     const char *target;
     /* Either a compiled candidate and the contract that it passed under, or why there is none. */
-    const char *object;
+    const struct buf *object;
     const struct contract *contract;
     const char *absent;
     const char *entry_id; /* left in the object for `gaia report`; may be NULL */
@@ -21,7 +22,7 @@ struct guard_variant {
  * Appends an object that exports nothing but the launch hooks, and refers to the kernels through
  * OBJECT_BIND_PREFIX. `clang` compiles the guard in `dir`.
  */
-int guard_build(const struct guard_variant *variants, size_t count, const char *clang,
-                const char *dir, struct buf *payload, struct error *err);
+int guard_build(const struct guard_variant *variants, size_t count, const struct settings *settings,
+                const char *clang, const char *dir, struct buf *payload, struct error *err);
 
 #endif

@@ -38,9 +38,8 @@ static int compile_source(struct link *link, size_t index, bool marked)
     command_line_split_compile(&build->line, source, path, &argv);
     if (marked && build->line.lto)
         strvec_push(&argv, "-fno-lto");
-    int status = build_run(&argv);
-    if (status == 0 && marked)
-        status = compile_finish(build, source, path, &link->keys);
+    int status =
+        marked ? compile_marked(build, &argv, source, path, &link->keys) : build_run(&argv);
     link_inputs_add(&link->inputs, index, path);
     strvec_take(&link->objects[index], path);
     strvec_release(&argv);
@@ -194,7 +193,9 @@ static int record_and_tune(struct link *link, struct strvec *arguments)
     struct buf recorded = {0};
     bool tuned = false;
     build_set_outdated(link->output);
-    int status = build_ask_gaia(build, arguments, &recorded);
+    struct question question;
+    build_ask(build, arguments, &question);
+    int status = build_hear(build, &question, &recorded);
     for (size_t i = 0; i < link->inputs.count && status == 0; i++)
         if (link->inputs.objects[i].order.pending.count)
             status = tune_object(link, &link->inputs.objects[i], &recorded, &tuned);

@@ -75,10 +75,10 @@ int order_parse(struct order *order, const char *data, size_t size, struct error
     struct strvec fields = {0};
     bool whole = read_fields(&fields, data, size, err) > 0;
     *order = (struct order){.dir = xstrdup(get(&fields, "dir=")),
-                        .source = xstrdup(get(&fields, "source=")),
-                        .contracts = xstrdup(get(&fields, "contracts=")),
-                        .at_link = get(&fields, "link=") != NULL,
-                        .recorded = xstrdup(get(&fields, "recorded="))};
+                            .source = xstrdup(get(&fields, "source=")),
+                            .contracts = xstrdup(get(&fields, "contracts=")),
+                            .at_link = get(&fields, "link=") != NULL,
+                            .recorded = xstrdup(get(&fields, "recorded="))};
     get_list(&fields, "word=", &order->command);
     get_list(&fields, "target=", &order->targets);
     get_list(&fields, "matched=", &order->matched);
@@ -96,6 +96,13 @@ static void hash_program(struct hash *hash, const char *path)
     hash_add_int(hash, status.st_size);
     hash_add_int(hash, status.st_mtim.tv_sec);
     hash_add_int(hash, status.st_mtim.tv_nsec);
+}
+
+void order_hash_gaia(struct hash *hash)
+{
+    char *gaia = install_path("bin/gaia");
+    hash_program(hash, gaia);
+    free(gaia);
 }
 
 static bool is_same_anywhere(const char *word)
@@ -142,9 +149,7 @@ struct hash order_hash(const struct order *order, const struct settings *setting
         hash_add_text(&hash, settings_text(settings, steering[i]));
     /* A machine with a GPU measures what one without has only simulated. */
     hash_add_int(&hash, file_exists("/dev/kfd"));
-    char *gaia = install_path("bin/gaia");
-    hash_program(&hash, gaia);
-    free(gaia);
+    order_hash_gaia(&hash);
     for (size_t i = 0; i < order->command.count && order->command.items[i][0] != '-'; i++)
         hash_program(&hash, order->command.items[i]);
     return hash;

@@ -45,6 +45,8 @@ void order_format(const struct order *order, struct buf *out);
 int order_parse(struct order *order, const char *data, size_t size, struct error *err);
 /* Of everything but files that can change the plan. */
 struct hash order_hash(const struct order *order, const struct settings *settings);
+/* Folds in which build of Gaia this is. */
+void order_hash_gaia(struct hash *hash);
 void order_release(struct order *order);
 
 void plan_format(const struct plan *plan, struct buf *out);

@@ -1,0 +1,244 @@
+"""gaia-cc with stated contracts: the guard, the cache's keys, and what goes wrong."""
+
+import os
+import re
+import shutil
+
+import pytest
+from builds import ARCH, HELPER, KERNEL, MAIN, MARK, agent_runs, trace, write_program
+from conftest import ROOT
+from scripted import Scripted, fenced
+
+CACHED = {"GAIA_MODE": "cached"}
+
+
+@pytest.fixture(scope="module")
+def tuned(module_user):
+    write_program(module_user)
+    module_user.log = module_user.run("gaia-cc", ARCH, "app.hip", "-o", "app").stderr
+    return module_user
+
+
+def is_hit(user, source, *flags, arch=ARCH):
+    """Compiles without tuning. A hit leaves the cache entry's id in the object."""
+    user.run("gaia-cc", arch, "-c", source, "-o", "probe.o", *flags, env=CACHED)
+    return b"gaia-entry:" in (user.dir / "probe.o").read_bytes()
+
+
+def test_the_build_ends_with_kernel_gpu_speedup_and_evidence(tuned):
+    last = tuned.log.splitlines()[-1]
+    assert last.startswith("gaia: affine on MI210: ")
+    assert "x faster (simulated)" in last
+    assert len(tuned.log.splitlines()) < 8
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ([], "tuned"),
+        ([1, 1], "tuned"),
+        ([511, 3, "shifted"], "tuned"),
+        ([513, 2], "original (outside rows=1..512)"),
+        ([100, 70, "wide"], "original ("),
+        ([100, 70, "overlap"], "original (y overlaps x)"),
+    ],
+)
+def test_only_launches_inside_the_contract_are_tuned(tuned, arguments, expected):
+    (launch,) = trace(tuned, "./app", *arguments)
+    assert launch.startswith(f"affine: {expected}")
+
+
+def test_the_programs_own_switches(tuned):
+    assert tuned.gaia("run", "--", "./app").stderr == ""
+    assert trace(tuned, "./app", env={"GAIA_DISABLE": 1}) == [
+        "affine: original (GAIA_DISABLE is set)"
+    ]
+    traced = tuned.gaia("run", "--check", "--", "./app", env={"GAIA_TRACE": 1}).stderr
+    assert traced.endswith("gaia: totals for affine: 1 tuned, 0 original\n")
+    verified = tuned.gaia("run", "--", "./app", env={"GAIA_VERIFY": 1}).stderr
+    assert verified == "gaia: verified affine: 1 of 1 launches compared, 0 differed\n"
+    assert "gaia" not in tuned.run("readelf", "-d", "app").stdout
+
+
+def test_a_moved_checkout_with_edits_around_the_kernel_hits(tuned):
+    other = "__global__ void other(int *z) { *z = 1; }\n"
+    kernel = KERNEL.replace("    if (r", "    /* inside the image */\n    if (r")
+    tuned.write("moved/helper.h", "// A comment.\n" + HELPER)
+    tuned.write(
+        "moved/renamed.hip", f'#include "helper.h"\n{other}{MARK}{kernel}{MAIN.replace("97", "89")}'
+    )
+    assert is_hit(tuned, "moved/renamed.hip")
+    assert agent_runs(tuned) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("app.hip", "r < rows &&", "r + 0 < rows &&"),
+        ("helper.h", "v + 1", "v + 2"),
+        ("helper.h", "GAIN 2", "GAIN 3"),
+    ],
+    ids=["kernel", "helper", "macro"],
+)
+def test_an_edit_to_what_the_kernel_uses_misses(tuned, name, old, new):
+    assert is_hit(tuned, "app.hip")
+    path = tuned.dir / name
+    text = path.read_text()
+    path.write_text(text.replace(old, new))
+    try:
+        assert not is_hit(tuned, "app.hip")
+    finally:
+        path.write_text(text)
+
+
+def test_another_gpu_misses_and_a_target_feature_does_not(tuned):
+    assert not is_hit(tuned, "app.hip", arch="--offload-arch=gfx1030")
+    assert is_hit(tuned, "app.hip", arch="--offload-arch=gfx90a:xnack-")
+
+
+def test_macros_and_overloads_cannot_reach_the_tuned_code(tuned):
+    hostile = (
+        "__device__ inline float shifted(const volatile double &) { return 0; }\n"
+        "#define gaia_launch broken\n#define hipSuccess hipErrorUnknown\n"
+    )
+    main = MAIN.replace("hipSuccess", "0")
+    tuned.write("macros.hip", f'#include "helper.h"\n#define lets 1\n{MARK}{KERNEL}{hostile}{main}')
+    flags = ["-Dgaia_entry=0", "-Dspans=0", "-Dgaia_scratch=0"]
+    tuned.run("gaia-cc", ARCH, *flags, "macros.hip", "-o", "macros", env={"GAIA_MODE": "require"})
+    assert trace(tuned, "./macros") == ["affine: tuned"]
+
+
+def test_kernels_with_state_outside_their_contract_keep_the_original(tuned):
+    mark = "// gaia: optimize x[1] grid(1) block(1)\n"
+    tuned.write(
+        "state.hip",
+        "#include <hip/hip_runtime.h>\n__device__ int counter;\n__constant__ int table[2];\n"
+        f"{mark}__global__ void counts(int *x) {{ *x = counter++; }}\n"
+        f"{mark}__global__ void looks_up(int *x) {{ *x = table[1]; }}\n"
+        f"{mark}__global__ void nests(int **x) {{ **x = 1; }}\n"
+        f'{mark}__global__ void prints(int *x) {{ printf("%d\\n", *x); }}\n'
+        "int main() { int *x; (void)hipMalloc(&x, 4); counts<<<1, 1>>>(x); }\n",
+    )
+    lines = tuned.run("gaia-cc", ARCH, "state.hip", "-o", "state").stderr.splitlines()
+    causes = {"counts": "counter", "looks_up": "table", "nests": "pointer", "prints": "printf"}
+    assert len(lines) == len(causes)
+    for line, (kernel, cause) in zip(lines, causes.items(), strict=True):
+        assert line.startswith(f"gaia: {kernel}: original kept: ")
+        assert cause in line
+    (launch,) = trace(tuned, "./state")
+    assert launch.startswith("counts: original (")
+
+
+@pytest.mark.parametrize(
+    ("mark", "place", "cause"),
+    [
+        ("// gaia: optimize rows=1..9 grd(2)\n", "app.hip:2:29", "no clause called 'grd'"),
+        ("// gaia: optimize rows=1..9\n// gaia: z[rows]\n", "app.hip:3:10", "'z' is not a pointer"),
+    ],
+)
+def test_a_malformed_mark_fails_the_build_with_its_place(user, mark, place, cause):
+    user.write(
+        "app.hip", f"#include <hip/hip_runtime.h>\n{mark}__global__ void k(int *x, int rows) {{}}"
+    )
+    message = user.run("gaia-cc", ARCH, "-c", "app.hip", status=1).stderr
+    assert place in message
+    assert cause in message
+    assert "example:" in message
+    assert not (user.dir / "app.o").exists()
+
+
+def test_a_contract_that_the_original_breaks_is_reported_as_that(tuned):
+    write_program(tuned, "short", MARK.replace("x[rows*columns]", "x[rows]"))
+    log = tuned.run("gaia-cc", ARCH, "-c", "short/app.hip", "-o", "short.o").stderr
+    assert "affine: original kept: the original itself breaks the contract" in log
+    assert b"gaia-entry:" not in (tuned.dir / "short.o").read_bytes()
+
+
+def test_verify_reports_a_difference_that_only_real_data_show(user):
+    write_program(user)
+    kernel = KERNEL.replace(
+        "shifted(x[r * columns + c])", "value(x + r * columns + c, c + 1 < columns)"
+    )
+    candidate = (
+        "__device__ float value(const float *x, bool has_next)\n"
+        "{ return has_next && x[0] == 95 && x[1] == 96 ? 0 : 2 * x[0] + 1; }\n"
+        + kernel.replace("blockIdx.x * blockDim.x + threadIdx.x", "blockIdx.y").replace(
+            "blockIdx.y * blockDim.y + threadIdx.y", "blockIdx.x * 256 + threadIdx.x"
+        )
+        + "hipError_t gaia_launch(const float *x, float *y, int rows, int columns, hipStream_t s)\n"
+        "{ affine<<<dim3((columns + 255) / 256, rows), 256, 0, s>>>(x, y, rows, columns);\n"
+        "  return hipGetLastError(); }\n"
+    )
+    model = Scripted(user, fenced(candidate))
+    user.run("gaia-cc", ARCH, "app.hip", "-o", "app", env={**model.env, "GAIA_MAX_CANDIDATES": 1})
+    result = user.gaia("run", "--", "./app", env={"GAIA_VERIFY": 1})
+    assert "gaia: affine: DIFFERS: y[95] is 0 tuned, but 191 in the original" in result.stderr
+    assert result.stdout == "0 wrong\n"
+
+
+@pytest.mark.parametrize("body", ["int unused;", "error here;"], ids=["warning", "error"])
+def test_an_unmarked_file_is_hipccs_own_business(user, body):
+    user.write("plain.hip", f"// gaia is not asked for here\nvoid f() {{ {body} }}\n")
+    flags = [ARCH, "-nogpuinc", "-Wall", "-c", "plain.hip", "-o"]
+    ours = user.run("gaia-cc", *flags, "ours.o", status=None)
+    theirs = user.run("hipcc", *flags, "theirs.o", status=None)
+    assert theirs.stderr
+    assert (ours.returncode, ours.stdout, ours.stderr) == (
+        theirs.returncode,
+        theirs.stdout,
+        theirs.stderr,
+    )
+    objects = [path.read_bytes() for path in user.dir.glob("*.o")]
+    assert objects == ([] if theirs.returncode else [objects[0]] * 2)
+    assert not user.cache.exists()
+
+
+def test_a_marked_file_for_no_known_gpu_is_compiled_unchanged(user):
+    write_program(user)
+    flags = ["--offload-arch=gfx803", "-c", "app.hip", "-o"]
+    (line,) = user.run("gaia-cc", *flags, "ours.o").stderr.splitlines()
+    assert "compiled unchanged: no known GPU" in line
+    user.run("hipcc", *flags, "theirs.o")
+    assert (user.dir / "ours.o").read_bytes() == (user.dir / "theirs.o").read_bytes()
+
+
+def test_a_missing_compiler_is_named_with_its_cure(user):
+    write_program(user)
+    result = user.run(
+        "gaia-cc", ARCH, "-c", "app.hip", env={"GAIA_HIPCC": "/none/hipcc"}, status=None
+    )
+    assert result.returncode != 0
+    assert "/none/hipcc" in result.stderr
+    assert "GAIA_HIPCC" in result.stderr
+
+
+def test_a_damaged_or_unwritable_cache_does_not_fail_the_build(tuned):
+    copy = tuned.dir / "damaged"
+    shutil.copytree(tuned.cache, copy, ignore=shutil.ignore_patterns("direct"), symlinks=True)
+    (database,) = (
+        path
+        for path in copy.iterdir()
+        if path.is_file() and path.read_bytes().startswith(b"SQLite")
+    )
+    database.write_bytes(b"damaged" * 1000)
+    for folder in (copy, tuned.dir / "app.hip/below a file"):
+        log = tuned.run(
+            "gaia-cc", ARCH, "-c", "app.hip", env={**CACHED, "GAIA_CACHE_DIR": folder}
+        ).stderr
+        assert re.search(f"warning: .*cache.*{tuned.dir}|warning: .*{copy}", log)
+    assert any(
+        path.read_bytes().startswith(b"damaged") for path in copy.rglob("*") if path.is_file()
+    )
+
+
+def test_the_makefile_example(tuned):
+    shutil.copytree(ROOT / "examples", tuned.dir / "examples")
+    assert "faster (simulated)" in tuned.run("make", "HIPCC=gaia-cc", cwd="examples/make").stderr
+    assert trace(tuned, "examples/make/heat", 65, 33) == ["heat_step: tuned"] * 4
+    tuned.run("make", "-q", "HIPCC=gaia-cc", cwd="examples/make")
+
+    # A change in the cache is picked up by the next build.
+    before = os.stat(tuned.dir / "examples/make/heat.o").st_mtime
+    tuned.gaia("cache", "rm", "heat_step")
+    assert os.stat(tuned.dir / "examples/make/heat.o").st_mtime < before
+    tuned.run("make", "-q", "HIPCC=gaia-cc", cwd="examples/make", status=1)
