@@ -33,7 +33,7 @@ class User:
         self.home.mkdir()
         self.cache = self.home / "cache"
         self.env = {
-            "PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}",
+            "PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}:{DEPS / 'cuda/bin'}",
             "HOME": str(self.home),
             "LANG": "C.UTF-8",
             "GAIA_CACHE_DIR": str(self.cache),

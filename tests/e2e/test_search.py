@@ -1,6 +1,9 @@
 """The search with scripted answers: feedback, knobs, dispatch, limits and resuming."""
 
+import json
 import signal
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -138,3 +141,48 @@ def test_a_gpu_confirms_or_retires_a_simulated_entry_at_first_use(user, each, co
     expected = ("improved", "measured") if confirmed else ("kept-original", "none")
     assert [(report["status"], report["evidence"]) for report in reports] == [expected] * 2
     assert ("no longer holds" in logs[0]) != confirmed and user.stats()["agent_runs"] == 1
+
+
+class Messages(BaseHTTPRequestHandler):
+    """Gives a plan, then waits for three requests at once and refuses them."""
+
+    def do_POST(self):
+        self.server.bodies.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+        planning = len(self.server.bodies) == 1
+        if not planning:
+            self.server.together.wait(timeout=60)
+        text = "Option: first idea\nOption: second idea\nOption: third idea"
+        stop = {"stop_reason": "end_turn" if planning else "refusal"}
+        events = [
+            {"type": "message_start", "message": {"usage": {"input_tokens": 1000}}},
+            {"type": "content_block_delta", "delta": {"type": "text_delta", "text": text}},
+            {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 200}},
+            {"type": "message_stop"},
+        ]
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write("".join(f"data: {json.dumps(event)}\n\n" for event in events).encode())
+
+
+def test_a_round_asks_for_different_approaches_at_once_and_a_refusal_is_final(user):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Messages) as server:
+        server.bodies, server.together = [], threading.Barrier(3)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        env = {
+            **QUICK,
+            "GAIA_MODEL": "anthropic",
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": "k" * 20,
+        }
+        log, report = compile_reference(user, "affine.hip", env=env)
+        assert compile_reference(user, "affine.hip", env=env)[1]["cached"]
+        server.shutdown()
+    assert len(server.bodies) == 4 and log.count("refused") == 1
+    assert (
+        len({json.dumps([b["system"], b["messages"][0]["content"][0]]) for b in server.bodies}) == 1
+    )
+    strategies = {request["strategy"] for request in report["model"]["log"][1:]}
+    assert len(strategies) == 3 and {"second idea", "third idea"} < strategies
+    assert (report["status"], report["model"]["outcome"]) == ("kept-original", "refused")
+    assert report["model"]["dollars"] == pytest.approx(4 * (1000 * 5 + 200 * 25) / 1e6)
