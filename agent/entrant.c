@@ -35,21 +35,6 @@ bool entrant_is_from_model(const struct entrant *entrant)
     return text_equal(entrant->generator, "model");
 }
 
-static json_t *make_record(const struct verdict *verdict)
-{
-    json_t *record = verdict_to_json(verdict), *timings = json_put_array(record, "timings");
-    for (size_t i = 0; i < verdict->shape_count; i++) {
-        const struct verdict_shape *shape = &verdict->shapes[i];
-        if (!shape->timed || shape->held_back)
-            continue;
-        json_t *timing = json_push_object(timings);
-        json_put_text(timing, "shape", shape->text);
-        json_put_number(timing, "seconds", shape->seconds);
-        json_put_number(timing, "reference_seconds", shape->reference_seconds);
-    }
-    return record;
-}
-
 static void take_verdict(struct search *search, struct entrant *entrant,
                          const struct verdict *verdict)
 {
@@ -58,7 +43,7 @@ static void take_verdict(struct search *search, struct entrant *entrant,
     free(entrant->evidence);
     json_decref(entrant->record);
     entrant->evidence = buf_detach(&evidence);
-    entrant->record = make_record(verdict);
+    entrant->record = verdict_to_json(verdict);
     entrant->at = entrant->judged ? entrant->at : search_seconds(search);
     entrant->judged = true;
     entrant->status = verdict->status;

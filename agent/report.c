@@ -82,6 +82,10 @@ void report_add_search(json_t *report, const struct search *search)
     const struct gpu *gpu = search->request->gpu;
     json_t *peaks = json_put_object(report, "peaks");
     json_put_number(peaks, "bytes_per_second", gpu->memory_bandwidth);
+    json_put_number(peaks, "sustained_bytes_per_second", gpu->sustained_bandwidth);
+    json_put_number(peaks, "launch_seconds", gpu->launch_seconds);
+    json_put_number(peaks, "fp16_flops", fmax(gpu->fp16_flops, gpu->matrix_fp16_flops));
+    json_put_number(peaks, "fp32_flops", fmax(gpu->fp32_flops, gpu->matrix_fp32_flops));
     const struct verdict_shape *shape = search_longest_shape(search);
     struct profile_work work = shape ? shape->work : (struct profile_work){0};
     json_put_number(peaks, "flops",

@@ -282,7 +282,8 @@ static int admit(struct judgement *judgement)
 {
     struct verdict *verdict = judgement->verdict;
     struct contract verified;
-    if (compare_trials(judgement, 0, judgement->evaluator->trial_count) < 0)
+    if (compare_trials(judgement, 0, judgement->evaluator->trial_count) < 0 ||
+        screening_run(judgement) < 0)
         return -1;
     contract_copy(&verified, judgement->evaluator->spec.contract);
     judgement->secret = true;

@@ -112,6 +112,9 @@ int audit_timing(struct judgement *judgement, const struct trial *trial);
 /* The share of the compulsory reads and writes that the candidate seems to make, up to 1. */
 int audit_coverage(struct judgement *judgement, struct trial *trial, double *share);
 
+/* screening.c: on a GPU, runs the search's trials under the simulator's checks as well. */
+int screening_run(struct judgement *judgement);
+
 /* held_back.c */
 int held_back_run(struct judgement *judgement, struct random *rng);
 

@@ -93,6 +93,21 @@ static void put_resources(json_t *object, const struct cuda_resources *resources
     json_put_int(json, "shared_bytes", resources->shared_bytes);
 }
 
+static void put_timings(json_t *object, const struct verdict *verdict)
+{
+    json_t *timings = json_put_array(object, "timings");
+    for (size_t i = 0; i < verdict->shape_count; i++) {
+        const struct verdict_shape *shape = &verdict->shapes[i];
+        if (!shape->timed || shape->held_back)
+            continue;
+        json_t *timing = json_push_object(timings);
+        json_put_text(timing, "shape", shape->text);
+        json_put_number(timing, "seconds", shape->seconds);
+        json_put_number(timing, "reference_seconds", shape->reference_seconds);
+        put_figure(timing, "memory_bytes", (double)shape->profile.counters.memory_bytes);
+    }
+}
+
 json_t *verdict_to_json(const struct verdict *verdict)
 {
     json_t *object = json_object();
@@ -107,6 +122,7 @@ json_t *verdict_to_json(const struct verdict *verdict)
     put_figure(object, "speedup", verdict->speedup);
     put_figure(object, "roofline", verdict->roofline);
     put_figure(object, "seconds", verdict->seconds);
+    put_timings(object, verdict);
     put_resources(object, &verdict->resources);
     const struct verdict_shape *longest = longest_shape(verdict);
     if (longest)

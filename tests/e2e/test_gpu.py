@@ -45,6 +45,14 @@ def test_guard_bands_catch_what_a_gpu_does_not_report(user, make_gpu):
     assert "wrote outside the buffer" in report["reason"]
 
 
+def test_a_race_that_the_gpu_hides_is_found_on_the_simulator(user, make_gpu):
+    racy = "{ __shared__ volatile int last; last = i; y[i] = 2 * x[i] + (last < 0); }"
+    source = candidate().replace("y[i] = 2 * x[i];", racy)
+    env = make_gpu().env
+    evaluate(user, source, env=env)
+    assert "race" in evaluate(user, source, quick=False, env=env, status=1)["reason"]
+
+
 def test_a_gpu_of_another_target_is_left_alone(user, make_gpu):
     report = evaluate(user, candidate(), gpu="gfx908", env=make_gpu().env)
     assert report["evidence"] == "simulated"
