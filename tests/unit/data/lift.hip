@@ -1,4 +1,4 @@
-// Kernels in many styles. After each, "// =" lines give the IR that it lifts to, or why it does not.
+// Kernels in many styles. lift.txt has the IR that each lifts to, or why it does not.
 #include <hip/hip_fp16.h>
 #include <hip/hip_runtime.h>
 

@@ -1,0 +1,63 @@
+"""The built-in generators on users' kernels: every proposal of theirs must be correct."""
+
+import pytest
+from conftest import ROOT
+
+STYLES = ROOT / "tests/unit/data/lift.hip"
+QUICK = {"GAIA_CHECK_BUDGET": "0.2s"}
+
+# Neither lifts: one leaves its loop on data, and the other carries state through shared memory.
+UNLIFTED = """
+#include <hip/hip_runtime.h>
+namespace fractal {
+template <class T> __device__ T step(T z, T c) { return z * z + c; }
+// gaia: optimize w=1..1024 h=1..1024 limit=4 c[w*h] count[w*h] grid((h+15)/16, (w+15)/16)
+// gaia: block(16, 16) at(w=1024, h=1024)
+template <class T> __global__ void escape(const T *c, int *count, int w, int h, int limit) {
+    int y = blockIdx.x * blockDim.x + threadIdx.x, x = blockIdx.y * blockDim.y + threadIdx.y;
+    if (x >= w || y >= h) return;
+    int n = 0;
+    for (T z = c[y * w + x] % 7; n < limit && z < 20; n++) z = step<T>(z, 1);
+    count[y * w + x] = n;
+}
+template __global__ void escape<int>(const int *, int *, int, int, int);
+}
+// gaia: optimize n=1..512 x[n*1024] grid(n) block(32) at(n=512)
+__global__ void smooth(float *x, int n) {
+    __shared__ float tile[32][32];
+    for (int i = 0; i < 32; i++) tile[i][threadIdx.x] = x[(blockIdx.x * 32 + i) * 32 + threadIdx.x];
+    __syncthreads();
+    float state = 0;
+    for (int j = 0; j < 32; j++) tile[threadIdx.x][j] = state = state / 2 + tile[threadIdx.x][j];
+    __syncthreads();
+    for (int i = 0; i < 32; i++) x[(blockIdx.x * 32 + i) * 32 + threadIdx.x] = tile[i][threadIdx.x];
+}
+"""
+
+
+@pytest.mark.parametrize("kernel", ["rows_in_turn", "private_histogram", "tiled_pairs"])
+def test_code_from_a_lifted_kernel_matches_it(module_user, kernel):
+    code = module_user.gaia("ir", STYLES, "--kernel", kernel, "--code", "1").stdout
+    module_user.write("lifted.hip", code)
+    module_user.gaia(
+        *("eval", "--reference", STYLES, "--kernel", kernel, "--candidate", "lifted.hip"),
+        *("--gpu-name", "MI210", "--report", "r.json"),
+        env=QUICK,
+    )
+    assert module_user.read_json("r.json")["status"] == "accepted"
+
+
+@pytest.mark.parametrize(
+    ("kernel", "strategy"), [("escape", "swap the grid's axes"), ("smooth", "pad shared arrays")]
+)
+def test_what_does_not_lift_is_rewritten(module_user, kernel, strategy):
+    module_user.write("k.hip", UNLIFTED)
+    assert "is opaque" in module_user.gaia("ir", "k.hip", "--kernel", kernel).stdout
+    module_user.gaia(
+        *("compile", "--reference", "k.hip", "--kernel", kernel, "--gpu-name", "MI210"),
+        *("--output", "out.hip", "--report", "r.json"),
+        env={**QUICK, "GAIA_MAX_CANDIDATES": 2},
+    )
+    candidates = module_user.read_json("r.json")["candidates"]
+    assert [candidate.get("reason") for candidate in candidates] == [None, None]
+    assert candidates[0]["strategy"] == strategy and candidates[0]["speedup"] > 1

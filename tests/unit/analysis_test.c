@@ -1,0 +1,142 @@
+/* What clang's view of a file gives: its kernels, their keys, their parameters and their limits. */
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "kernel/analysis/unit.h"
+#include "kernel/toolchain.h"
+#include "tests/unit/test.h"
+
+#define HEAD "#include <hip/hip_runtime.h>\n"
+#define HELPER(body) "#define BIAS 1\n__device__ float f(float v) { return " body "; }\n"
+#define KERNEL "__global__ void k(float *x, int n) { x[threadIdx.x] = f(n) + BIAS; }\n"
+
+static struct toolchain toolchain;
+static char *folder;
+
+static int set_up(void **state __attribute__((unused)))
+{
+    struct settings settings = {0};
+    folder = tempdir_make(NULL);
+    return folder ? toolchain_open(&toolchain, &settings, "gfx90a", NULL, NULL) : -1;
+}
+
+static int tear_down(void **state __attribute__((unused)))
+{
+    toolchain_release(&toolchain);
+    tempdir_remove(folder);
+    return 0;
+}
+
+static void open_text(struct unit *unit, const char *text)
+{
+    struct error err;
+    char *path = path_join(folder, "file.hip");
+    assert_ok(file_write(path, text, strlen(text), &err), err);
+    assert_ok(unit_open(unit, path, &toolchain, &err), err);
+    free(path);
+}
+
+static void extract(const struct unit *unit, const char *name, struct kernel *kernel)
+{
+    struct error err;
+    size_t index = 0;
+    while (index < unit->kernel_count && !unit_kernel_is_called(&unit->kernels[index], name))
+        index++;
+    assert_true(index < unit->kernel_count);
+    assert_ok(unit_extract(unit, index, kernel, &err), err);
+}
+
+static struct hash key_of(const char *text)
+{
+    struct unit unit;
+    struct kernel kernel;
+    open_text(&unit, text);
+    extract(&unit, "k", &kernel);
+    assert_null(kernel.unsupported);
+    struct hash key = kernel.key;
+    kernel_release(&kernel);
+    unit_close(&unit);
+    return key;
+}
+
+TEST(the_key_holds_the_kernel_and_what_it_uses)
+{
+    struct hash key = key_of(HEAD HELPER("v - -v") KERNEL);
+    assert_true(hash_equal(
+        key, key_of("\xef\xbb\xbf// A comment.\r\n" HEAD "int host() { return 1; }\n" HELPER(
+                 "v  - /* */ -v") "__global__ void other() {}\n" KERNEL)));
+    assert_false(hash_equal(key, key_of(HEAD HELPER("v-- - v") KERNEL)));
+    assert_false(
+        hash_equal(key, key_of(HEAD HELPER("v - -v") "#undef BIAS\n#define BIAS 2\n" KERNEL)));
+}
+
+/* What a kernel instantiates from HIP's headers has offsets that also fall inside a long file. */
+TEST(a_long_file_keeps_all_its_kernels)
+{
+    struct buf text = {0};
+    buf_puts(&text, HEAD);
+    for (int i = 0; i < 300; i++)
+        buf_printf(&text, "__global__ void k%d(int *x) { x[threadIdx.x] = blockIdx.y + %d; }\n", i,
+                   i);
+    struct unit unit;
+    struct kernel kernel;
+    open_text(&unit, text.data);
+    assert_int_equal(unit.kernel_count, 300);
+    extract(&unit, "k200", &kernel);
+    assert_null(kernel.unsupported);
+    assert_int_equal(kernel.line, 202);
+    assert_null(strstr(kernel.source, "k199"));
+    kernel_release(&kernel);
+    unit_close(&unit);
+    buf_release(&text);
+}
+
+TEST(parameters_are_reduced_to_fields)
+{
+    struct unit unit;
+    struct kernel kernel;
+    open_text(&unit,
+              HEAD "namespace a { struct P { char tag; double w[2]; };\n"
+                   "template <class T, int N> __global__ void k(const T *v, P p, float4 *o)\n"
+                   "{ o[N].x = v[0] + p.w[1]; } }\n"
+                   "void run() { a::k<short, 3><<<1, 1>>>(nullptr, {}, nullptr); }\n");
+    extract(&unit, "k<short,3>", &kernel);
+    assert_string_equal(kernel.name, "a::k<short, 3>");
+    const struct parameter *parameters = kernel.signature.parameters;
+    assert_true(parameters[0].is_const && parameters[0].fields[0].element == ELEMENT_I16);
+    assert_int_equal(parameters[1].size, 24);
+    assert_string_equal(parameters[1].fields[2].path, ".w[1]");
+    assert_int_equal(parameters[1].fields[2].offset, 16);
+    assert_true(parameters[2].size == 16 && parameters[2].field_count == 4);
+    kernel_release(&kernel);
+    unit_close(&unit);
+}
+
+TEST(state_outside_the_contract_is_named)
+{
+    static const char *const cases[][2] = {
+        {"global", "device global 'scale'"}, {"nested", "pointer"}, {"prints", "printf"}};
+    struct unit unit;
+    open_text(&unit, HEAD "__constant__ float scale;\n"
+                          "__global__ void global(float *x) { *x *= scale; }\n"
+                          "__global__ void nested(float **x) { **x = 1; }\n"
+                          "__global__ void prints(int n) { printf(\"%d\", n); }\n");
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct kernel kernel;
+        extract(&unit, cases[i][0], &kernel);
+        assert_contains(kernel.unsupported ? kernel.unsupported : "supported", cases[i][1]);
+        kernel_release(&kernel);
+    }
+    unit_close(&unit);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_key_holds_the_kernel_and_what_it_uses),
+        cmocka_unit_test(a_long_file_keeps_all_its_kernels),
+        cmocka_unit_test(parameters_are_reduced_to_fields),
+        cmocka_unit_test(state_outside_the_contract_is_named),
+    };
+    return cmocka_run_group_tests(tests, set_up, tear_down);
+}

@@ -1,0 +1,63 @@
+/* The lifter on kernels of many styles. tests/e2e/test_generators.py runs code made from them. */
+#include "agent/lift/lift.h"
+
+#include "base/file.h"
+#include "kernel/analysis/unit.h"
+#include "kernel/ir/ir.h"
+#include "kernel/mark.h"
+#include "kernel/toolchain.h"
+#include "tests/unit/test.h"
+
+#define DATA GAIA_SOURCE_DIR "/tests/unit/data/"
+
+static void add_lifted(const struct unit *unit, size_t index, const char *clauses, struct buf *out)
+{
+    struct error err;
+    struct kernel kernel;
+    struct contract contract;
+    assert_ok(unit_extract(unit, index, &kernel, &err), err);
+    assert_ok(contract_parse(&contract, &kernel.signature, clauses, true, &err), err);
+    buf_printf(out, "%s== %s\n", out->len ? "\n" : "", kernel.name);
+    char *text = lift_kernel(&kernel, &contract, 64, &err);
+    if (text) {
+        struct ir *ir = ir_parse(text, &err);
+        if (!ir)
+            fail_msg("%s", err.message);
+        ir_free(ir);
+        buf_puts(out, strstr(text, "\n\n") + 2);
+    } else {
+        buf_printf(out, "%s\n", err.message);
+    }
+    free(text);
+    contract_release(&contract);
+    kernel_release(&kernel);
+}
+
+TEST(kernels_lift_to_what_they_compute)
+{
+    struct error err;
+    struct settings settings = {0};
+    struct toolchain toolchain;
+    struct unit unit;
+    struct marks marks;
+    struct buf lifted = {0}, expected = {0};
+    assert_ok(toolchain_open(&toolchain, &settings, "gfx90a", NULL, &err), err);
+    assert_ok(unit_open(&unit, DATA "lift.hip", &toolchain, &err), err);
+    assert_ok(marks_read(&marks, DATA "lift.hip", &err), err);
+    assert_int_equal(marks.count, unit.kernel_count);
+    for (size_t i = 0; i < marks.count; i++)
+        add_lifted(&unit, i, marks.items[i].clauses, &lifted);
+    assert_ok(file_read_text(DATA "lift.txt", 1 << 20, &expected, &err), err);
+    assert_string_equal(buf_str(&lifted), buf_str(&expected));
+    buf_release(&lifted);
+    buf_release(&expected);
+    marks_release(&marks);
+    unit_close(&unit);
+    toolchain_release(&toolchain);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(kernels_lift_to_what_they_compute)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
