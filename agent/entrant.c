@@ -136,7 +136,7 @@ struct entrant *entrant_vary(struct search *search, const struct entrant *first,
     return entrant;
 }
 
-static void show_progress(const struct search *search)
+void search_show_progress(const struct search *search, const char *activity)
 {
     const struct tune_request *request = search->request;
     if (request->quiet)
@@ -151,8 +151,8 @@ static void show_progress(const struct search *search)
                      : xasprintf(", best %.2fx %s", fmax(1, entrant_score(entrant_best(search, 0))),
                                  evidence_name(evidence));
     log_progress(fmax(by_time, (double)judged / (double)search->limits.candidates),
-                 "tuning %s for %s: %zu tried%s", request->kernel->name, request->gpu->name, judged,
-                 best);
+                 "tuning %s for %s: %s%zu tried%s", request->kernel->name, request->gpu->name,
+                 activity, judged, best);
     free(best);
 }
 
@@ -176,7 +176,7 @@ void entrant_judge(struct search *search, struct entrant *entrant)
     if (!cleanup_interrupted()) {
         take_verdict(search, entrant, &verdict);
         checkpoint_save(search);
-        show_progress(search);
+        search_show_progress(search, "");
     }
     pthread_mutex_unlock(&search->lock);
     verdict_release(&verdict);
@@ -229,6 +229,7 @@ void entrant_admit(struct search *search, struct entrant *entrant)
 {
     struct submission submission = {.source = entrant->source, .trusted = entrant->trusted};
     struct verdict verdict = {0};
+    search_show_progress(search, "final checks; ");
     evaluator_admit(search->evaluator, &submission, &verdict);
     if (!cleanup_interrupted()) {
         take_verdict(search, entrant, &verdict);

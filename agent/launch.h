@@ -13,7 +13,7 @@ void launch_format_arguments(const struct kernel *kernel, const struct contract 
                              struct buf *out);
 /*
  * Appends a HIP reference as a candidate: its source, and a gaia_launch() with the contract's
- * geometry. Where the geometry does not follow from the scalars, only the source.
+ * geometry. Where that does not follow from the arguments, only the source.
  */
 void launch_format_original(const struct tune_request *request, struct buf *out);
 

@@ -274,6 +274,7 @@ static void run_round(struct rounds *rounds)
     struct search *search = rounds->search;
     choose_tasks(rounds);
     search->round++;
+    search_show_progress(search, "asking the model; ");
     for (size_t i = 0; i < rounds->count; i++)
         prompt_build(&rounds->prompter, &rounds->requests[i].task, &rounds->requests[i].prompt);
     enum prompt_detail detail = rounds->prompter.detail;

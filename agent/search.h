@@ -136,6 +136,8 @@ void entrant_judge_all(struct search *search, struct entrant *const *entrants, s
 void entrant_judge(struct search *search, struct entrant *entrant);
 /* Runs the held-back checks, and makes it the winner if it passes and is better. */
 void entrant_admit(struct search *search, struct entrant *entrant);
+/* `activity` is "", or a few words and a semicolon. Needs the lock while threads run. */
+void search_show_progress(const struct search *search, const char *activity);
 /* Its speedup; 1 if it is correct but untimed; 0 if it is rejected or not judged. */
 double entrant_score(const struct entrant *entrant);
 /* The one with the highest score, in one family or (0) in all; NULL if none has any. */

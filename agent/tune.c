@@ -95,8 +95,7 @@ static char *explain_no_gain(const struct search *search)
     if (evaluator_baseline(search->evaluator)->evidence == EVIDENCE_MEASURED)
         return xasprintf("the best of %zu candidates, at %.2fx, was not confirmed", search->count,
                          best->speedup);
-    return xasprintf("the best of %zu candidates is %.2fx, and a simulated gain must be a verified "
-                     "%.1fx",
+    return xasprintf("the best of %zu candidates is %.2fx; a simulated gain counts from %.1fx",
                      search->count, best->speedup, GPU_SIMULATED_MARGIN);
 }
 

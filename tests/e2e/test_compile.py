@@ -60,8 +60,8 @@ def test_keeping_the_original_is_cached_until_the_search_is_better_equipped(user
     user.write("affine.hip", REFERENCE)
     _, report = compile_reference(user, "affine.hip", env=QUICK)
     assert (report["status"], report["speedup"]) == ("kept-original", 1)
-    assert "gaia_launch" in (user.dir / "out.hip").read_text()
-    user.hipcc("-fsyntax-only", "out.hip")
+    argv = ["--reference", "affine.hip", "--candidate", "out.hip", "--gpu-name", "MI210", "--quick"]
+    assert "accepted, 1.00x" in user.gaia("eval", *argv).stdout
     assert compile_reference(user, "affine.hip", env={"GAIA_MODE": "require"})[1]["cached"]
     assert not compile_reference(user, "affine.hip", "--budget", "5m", env=QUICK)[1]["cached"]
     assert compile_reference(user, "affine.hip", env=BUILT_IN)[1]["status"] == "improved"
