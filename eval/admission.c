@@ -37,6 +37,7 @@ struct admission {
     struct random rng;
     double budget;
     unsigned suspicions;
+    bool too_long; /* the last probe ran out of instructions, so the next should be far shorter */
     struct shape doubtful;
     struct buf doubt; /* why */
 };
@@ -117,20 +118,32 @@ static int judge_probe(struct admission *admission, struct trial *trial,
 static int probe(struct admission *admission, struct trial *trial)
 {
     struct judgement *judgement = admission->judgement;
-    struct job_result result;
+    struct job_result result = {0};
     struct error err;
-    if (trial_is_too_large(trial->contract, &trial->shape))
-        return doubt(admission, &trial->shape, "the structured test data would be too large");
+    int status;
     trial->recipe.patterned = true;
-    int status = original_run(&judgement->evaluator->original, trial, JOB_PROBE,
-                              REFERENCE_PROBE_LIMIT, NULL, &err);
-    if (status < 0 && err.kind == ERROR_SYSTEM)
-        return judgement_fail(judgement, STAGE_CORRECTNESS, &err);
-    if (status < 0)
-        return doubt(admission, &trial->shape, "%s", err.message);
-    status = judgement_run(judgement, trial, JOB_PROBE, &result);
+    /* A name that only sizes the tests is no part of the guard, so it may give way. */
+    do {
+        job_result_release(&result);
+        bool fits = !trial_is_too_large(trial->contract, &trial->shape);
+        status = fits ? original_run(&judgement->evaluator->original, trial, JOB_PROBE,
+                                     REFERENCE_PROBE_LIMIT, NULL, &err)
+                      : ORIGINAL_TOO_LONG;
+        if (status == ORIGINAL_TOO_LONG && shapes_shrink_free(admission->contract, &trial->shape))
+            continue;
+        if (!fits)
+            return doubt(admission, &trial->shape, "the structured test data would be too large");
+        if (status < 0 && err.kind == ERROR_SYSTEM)
+            return judgement_fail(judgement, STAGE_CORRECTNESS, &err);
+        if (status < 0)
+            return doubt(admission, &trial->shape, "%s", err.message);
+        status = judgement_run(judgement, trial, JOB_PROBE, &result);
+    } while (
+        status == ORIGINAL_TOO_LONG ||
+        (result.outcome == JOB_LIMIT && shapes_shrink_free(admission->contract, &trial->shape)));
     if (status == 0)
         status = judge_probe(admission, trial, &result);
+    admission->too_long = result.outcome == JOB_LIMIT;
     job_result_release(&result);
     return status;
 }
@@ -205,7 +218,7 @@ static int examine(struct admission *admission, const struct shape *shape, enum 
         status = audit_timing(judgement, &trial);
     } else if (status == ORIGINAL_TOO_LONG && (status = probe(admission, &trial)) == 0) {
         status = check_coverage(admission, &trial);
-        judgement_shape(judgement, shape)->probed = status == 0;
+        judgement_shape(judgement, &trial.shape)->probed = status == 0;
     }
     trial_release(&trial);
     return status;
@@ -427,7 +440,8 @@ static bool narrow(struct admission *admission)
     struct shape smaller = admission->doubtful;
     struct error ignored;
     for (int step = 0; contract_admits(contract, &admission->doubtful, NULL); step++) {
-        if (step == MOST_ROUNDS || !shapes_shrink(contract, &smaller, 2, -1))
+        if (step == MOST_ROUNDS ||
+            !shapes_shrink(contract, &smaller, admission->too_long ? 4 : 2, -1))
             return false;
         for (int i = 0; i < (int)contract->variable_count; i++) {
             if (!shapes_is_free_integer(contract, i) ||

@@ -7,6 +7,7 @@ enum {
     DRAW_ATTEMPTS = 24,
     ORDINARY_GRID = 256, /* workgroups, where any number will do */
     SMALL_SIZE = 32,
+    FREE_SIZE_WORTH_SHRINKING = 4096,
 };
 
 struct chooser {
@@ -195,6 +196,23 @@ bool shapes_shrink(const struct contract *contract, struct shape *shape, double 
         }
     }
     return false;
+}
+
+bool shapes_shrink_free(const struct contract *contract, struct shape *shape)
+{
+    int largest = -1;
+    for (int i = 0; i < (int)contract->variable_count; i++)
+        if (contract->variables[i].kind == VARIABLE_FREE && shapes_is_free_integer(contract, i) &&
+            (largest < 0 || shape->values[i].i > shape->values[largest].i))
+            largest = i;
+    if (largest < 0 || shape->values[largest].i < FREE_SIZE_WORTH_SHRINKING)
+        return false;
+    struct shape smaller = *shape;
+    smaller.values[largest] = value_of_int(shape->values[largest].i / 32);
+    if (!shapes_settle(contract, &smaller) || smaller.values[largest].i >= shape->values[largest].i)
+        return false;
+    *shape = smaller;
+    return true;
 }
 
 bool shapes_fit(const struct contract *contract, struct shape *shape, double bytes)

@@ -36,6 +36,8 @@ bool shapes_settle(const struct contract *contract, struct shape *shape);
  * give. False where it is as small as the contract allows.
  */
 bool shapes_shrink(const struct contract *contract, struct shape *shape, double factor, int keep);
+/* Makes the largest name that only sizes the tests far smaller. False where there is none to shrink. */
+bool shapes_shrink_free(const struct contract *contract, struct shape *shape);
 /* Shrinks it until its buffers take at most `bytes`. */
 bool shapes_fit(const struct contract *contract, struct shape *shape, double bytes);
 
