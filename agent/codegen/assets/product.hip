@@ -65,23 +65,32 @@ struct gaia_product {
         if (end <= k)
             return;
 
-        // What does not fill a slice goes first, so that the loop has no edge to look out for.
+        // Rows that are a large power of two apart share a channel of L2, so neighbouring
+        // workgroups start at different slices and wrap round.
         const bool packs = rows >= left_part::HEIGHT && columns >= right_part::HEIGHT;
+        const I odd = (end - k) % DEPTH, whole = k + odd;
+        const I skew = (row / ROWS % 8 + column / COLUMNS % 4 * 8) * (STEPS > 1 ? 1 : 2) * DEPTH;
+        I at = whole + (skew < end - whole ? skew : 0);
+        const auto fetch = [&] {
+            a.fetch(row, rows, at, read_left_pack);
+            b.fetch(column, columns, at, read_right_pack);
+            at = at + DEPTH < end ? at + DEPTH : whole;
+        };
+
+        // What does not fill a slice goes first, so that the loop has no edge to look out for.
         for (;;) {
-            const I odd = (end - k) % DEPTH, next = k + (odd ? odd : DEPTH);
-            if (odd || !packs) {
+            const I next = k < whole ? whole : k + DEPTH;
+            if (k < whole || !packs) {
                 a.fetch_edge(row, rows, k, next, read_left);
                 b.fetch_edge(column, columns, k, next, read_right);
             } else {
-                a.fetch(row, rows, k, read_left_pack);
-                b.fetch(column, columns, k, read_right_pack);
+                fetch();
             }
             a.put(left, row, rows);
             b.put(right, column, columns);
             __syncthreads();
             for (k = next; packs && k < end; k += DEPTH) {
-                a.fetch(row, rows, k, read_left_pack);
-                b.fetch(column, columns, k, read_right_pack);
+                fetch();
                 multiply(left, right);
                 __syncthreads();
                 a.put(left, row, rows);
