@@ -221,7 +221,7 @@ static bool record(struct recording *recording)
     bool complete = true;
     for (size_t i = 0; i < recording->questions->pending.count; i++)
         complete = write_entry(recording, recording->questions->pending.items[i]) && complete;
-    return complete || !recording->ending.len;
+    return complete || !recording->capture.failed;
 }
 
 static void print_messages(const char *text)

@@ -14,6 +14,8 @@
 #define BUILD_CONTRACT_TARGET "contract"
 /* From compile_run() and link_run(): nothing here concerns Gaia, so run the command as it is. */
 #define BUILD_UNMARKED (-1)
+/* hipcc hands its whole command to a shell as one argument, which Linux caps at 128 KiB. */
+#define BUILD_LONGEST_COMMAND 100000
 
 struct build {
     struct strvec command; /* the compiler and its arguments, as they were given */

@@ -260,6 +260,24 @@ static int finish_object(struct build *build, const struct argument *source, str
     return status;
 }
 
+/* hipcc overlooks the options in a response file, targets among them, and spoils its accents. */
+static void spell_out(const struct build *build, struct strvec *argv)
+{
+    const struct command_line *line = &build->line;
+    struct buf text = {0};
+    strvec_join(&line->words, " ", &text);
+    if (line->is_hipcc && text.len < BUILD_LONGEST_COMMAND) {
+        strvec_extend(argv, &line->compiler);
+        strvec_extend(argv, &line->words);
+    } else {
+        strvec_extend(argv, &build->command);
+    }
+    /* Nothing can be added to bitcode. */
+    if (line->lto)
+        strvec_push(argv, "-fno-lto");
+    buf_release(&text);
+}
+
 int compile_run(struct build *build)
 {
     const struct command_line *line = &build->line;
@@ -278,10 +296,10 @@ int compile_run(struct build *build)
                 log_warning(
                     "%s runs before gaia-cc and may serve stale objects; write 'gaia-cc %s hipcc'",
                     outer, outer);
-            /* Nothing can be added to bitcode. */
-            if (line->lto)
-                strvec_push(&build->command, "-fno-lto");
-            status = compile_and_look(build, &build->command, &lookup);
+            struct strvec argv = {0};
+            spell_out(build, &argv);
+            status = compile_and_look(build, &argv, &lookup);
+            strvec_release(&argv);
             compiled = status == 0;
         }
         if (compiled && finish_object(build, source, &lookup) != 0)

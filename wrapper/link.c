@@ -16,9 +16,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* hipcc hands its whole command to a shell as one argument, which Linux caps at 128 KiB. */
-#define LONGEST_COMMAND 100000
-
 struct link {
     struct build *build;
     const char *output;
@@ -74,7 +71,7 @@ static void shorten(struct build *build, struct strvec *argv)
         text_add_shell_word(&text, argv->items[i]);
         buf_puts(&text, " \n");
     }
-    char *path = text.len > LONGEST_COMMAND ? build_temp_path(build, "link.rsp") : NULL;
+    char *path = text.len > BUILD_LONGEST_COMMAND ? build_temp_path(build, "link.rsp") : NULL;
     if (path && file_write(path, text.data, text.len, NULL) == 0) {
         strvec_release(argv);
         strvec_extend(argv, &build->line.compiler);

@@ -75,7 +75,9 @@ static bool must_refuse_ccache(const struct build *build)
 static int act(struct build *build)
 {
     struct error err;
-    if (settings_is(&build->settings, SETTING_MODE, "off") || build->line.action == ACTION_OTHER)
+    /* Not even then may ccache keep a marked file's object, which would outlast the mode. */
+    bool is_off = settings_is(&build->settings, SETTING_MODE, "off");
+    if (build->line.action == ACTION_OTHER || (is_off && build->line.action != ACTION_PREPROCESS))
         return BUILD_UNMARKED;
     if ((build->manifest_path && manifest_read(&build->manifest, build->manifest_path, &err) < 0) ||
         manifest_add_settings(&build->manifest, &build->settings, &err) < 0) {

@@ -35,6 +35,7 @@ struct capture {
     struct captured_kernel *kernels;
     size_t count;
     bool simulated;
+    bool failed; /* a run ended badly, and not at the deadline */
 };
 
 struct capture_run {

@@ -180,6 +180,7 @@ int capture_run(struct capture *capture, const struct capture_run *run, struct b
                              : process_run(&spec, &result, err);
     if (status == 0) {
         capture->simulated = run->simulated;
+        capture->failed = capture->failed || (result.exit_code != 0 && !result.timed_out);
         collect(capture, records);
         status = result.exit_code;
     }
