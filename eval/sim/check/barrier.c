@@ -12,6 +12,7 @@ static void report(struct wave *wave, unsigned lane, const struct inst *barrier,
     char line[256];
     check_describe_line(wave, other, line, sizeof(line));
     wave->current = barrier;
+    wave->call_depth = 0;
     wave_fault(wave, SIM_FAULT_DIVERGENT_BARRIER, lane, 0,
                "this thread skips a barrier that others of its block reach, and %s%s", instead,
                line);
@@ -23,8 +24,8 @@ void barrier_note_store(const struct access *access)
     state->last_store_lane = first_lane(access->lanes);
     if (access->lanes & state->absent)
         report(access->wave, first_lane(access->lanes & state->absent), state->skipped,
-               "goes on to write memory", access->wave->current);
-    state->last_store = access->wave->current;
+               "goes on to write memory", wave_outer_inst(access->wave));
+    state->last_store = wave_outer_inst(access->wave);
 }
 
 static void check_wave(struct wave *wave, const struct inst *barrier)
@@ -40,9 +41,9 @@ static void check_wave(struct wave *wave, const struct inst *barrier)
     }
     if (exec & state->absent)
         report(wave, first_lane(exec & state->absent), state->skipped, "waits at another",
-               wave->current);
-    else if (exec && wave->current != barrier)
-        report(wave, first_lane(exec), barrier, "waits at another", wave->current);
+               wave_outer_inst(wave));
+    else if (exec && wave_outer_inst(wave) != barrier)
+        report(wave, first_lane(exec), barrier, "waits at another", wave_outer_inst(wave));
     *state = (struct barrier_state){.absent = wave->launched & ~exec, .skipped = barrier};
 }
 
@@ -51,7 +52,7 @@ void check_barrier(struct group *group)
     const struct inst *barrier = NULL;
     for (unsigned i = 0; i < group->wave_count && !barrier; i++)
         if (group->waves[i].status == WAVE_AT_BARRIER && wave_exec(&group->waves[i]))
-            barrier = group->waves[i].current;
+            barrier = wave_outer_inst(&group->waves[i]);
     for (unsigned i = 0; i < group->wave_count && barrier; i++) {
         check_wave(&group->waves[i], barrier);
         group->waves[i].checks->has_acquired = false;

@@ -88,11 +88,11 @@ void check_read(const struct access *access)
         race_read(access);
 }
 
-void check_access(const struct access *access, void (*transfer)(const struct access *access))
+void check_access(const struct access *access, void (*carry_out)(const struct access *access))
 {
     if (access->form.kind == ACCESS_READ) {
         check_read(access);
-        transfer(access);
+        carry_out(access);
         return;
     }
     taint_before_update(access);
@@ -100,9 +100,9 @@ void check_access(const struct access *access, void (*transfer)(const struct acc
         lds_before_update(access);
     if (is_shared(access)) {
         barrier_note_store(access);
-        race_update(access, transfer);
+        race_update(access, carry_out);
     } else {
-        transfer(access);
+        carry_out(access);
     }
     taint_after_store(access);
 }
@@ -124,6 +124,6 @@ void check_describe_line(const struct wave *wave, const struct inst *inst, char 
 {
     char line[200];
     bool known =
-        sim_module_source_line(wave->group->launch->module, inst->offset, line, sizeof(line));
+        sim_module_source_line(wave->group->launch->module, &(uint64_t){inst->offset}, 1, line, sizeof(line));
     snprintf(out, out_size, "%s%s", known ? " at " : "", line);
 }

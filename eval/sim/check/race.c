@@ -13,6 +13,7 @@
 
 #include "eval/sim/check/check.h"
 #include "eval/sim/check/state.h"
+#include "eval/sim/engine/stray.h"
 #include "eval/sim/isa/memory.h"
 
 enum mode {
@@ -260,9 +261,9 @@ static void report(const struct access *access, size_t lane, const char *other, 
 
 /*
  * Writers that store the same value are no fault. In global memory, nor is a write that changes
- * nothing under a reader: in-place algorithms rely on it.
+ * nothing under a reader: in-place algorithms rely on it. Returns the next cell.
  */
-static void resolve_conflict(const struct visit *visit, size_t lane, uint64_t cell, uint64_t from,
+static uint64_t resolve_conflict(const struct visit *visit, size_t lane, uint64_t cell, uint64_t mine, uint64_t from,
                              uint64_t bytes)
 {
     static const char *const names[] = {"a read", "a write", "a write", "a write",
@@ -273,10 +274,11 @@ static void resolve_conflict(const struct visit *visit, size_t lane, uint64_t ce
         earlier != MODE_SUM && (earlier != MODE_READ || access->space != TRACE_LDS);
     if (access->form.kind == ACCESS_WRITE && may_be_harmless &&
         stores_part_that_is_there(access, lane, from, bytes))
-        return;
+        return join(cell, mine, is_foreign(cell, mine));
     char owner[128];
     describe_owner(visit, cell, owner, sizeof(owner));
     report(access, lane, names[earlier], owner);
+    return cell;
 }
 
 INLINE uint64_t own_cell(const struct visit *visit, uint64_t dword)
@@ -285,39 +287,52 @@ INLINE uint64_t own_cell(const struct visit *visit, uint64_t dword)
            (dword >> TABLE_BITS << TAG_SHIFT & CELL_TAG);
 }
 
+/* Neighbouring cells mostly have the same past, and so the same future. */
+struct memo {
+    uint64_t cell, mine, next;
+};
+
+static uint64_t work_out(const struct visit *visit, uint64_t cell, uint64_t mine)
+{
+    return next_cell(visit, cell, mine);
+}
+
 /* The bytes [offset, offset + bytes) of a lane, which lie in one dword. */
-INLINE void visit_cell(const struct visit *visit, size_t lane, uint64_t offset, uint64_t bytes)
+INLINE void visit_cell(const struct visit *visit, struct memo *memo, size_t lane, uint64_t offset,
+                       uint64_t bytes)
 {
     uint64_t dword = visit->first_dword + offset / 4;
     uint64_t *place = &visit->cells[dword % TABLE_CELLS];
     uint64_t cell = __atomic_load_n(place, __ATOMIC_ACQUIRE);
-    uint64_t mask = low_bits((unsigned)bytes) << offset % 4;
-    uint64_t next = next_cell(visit, cell, own_cell(visit, dword) | mask);
+    uint64_t mine = own_cell(visit, dword) | low_bits((unsigned)bytes) << offset % 4;
+    if (cell != memo->cell || mine != memo->mine)
+        *memo = (struct memo){cell, mine, work_out(visit, cell, mine)};
+    uint64_t next = memo->next;
     if (next == CONFLICT)
-        resolve_conflict(visit, lane, cell, offset, bytes);
-    else if (next != cell && visit->records)
+        next = resolve_conflict(visit, lane, cell, mine, offset, bytes);
+    if (next != cell && visit->records)
         __atomic_store_n(place, next, __ATOMIC_RELEASE);
 }
 
-static void visit_lanes(const struct visit *shared, uint64_t lanes)
+VECTORISED static void visit_lanes(const struct visit *restrict visit, uint64_t lanes)
 {
-    const struct visit visit = *shared; /* stores to cells cannot change a copy */
-    const struct access *access = visit.access;
+    const struct access *access = visit->access;
+    struct memo memo = {0};
     uint64_t bias = access->bias;
     uint64_t size = access->form.bytes;
     uint64_t last = UINT64_MAX;
     FOR_ACTIVE (lane, lanes) {
         uint64_t offset = access->at[lane] + bias;
-        if (offset == last && visit.mode == MODE_READ)
+        if (offset == last && visit->mode == MODE_READ)
             continue;
         last = offset;
-        if (offset % 4 + size <= 4) {
-            visit_cell(&visit, lane, offset, size);
+        if (size == 4 && offset % 4 == 0) {
+            visit_cell(visit, &memo, lane, offset, 4);
             continue;
         }
         for (uint64_t end = offset + size, bytes; offset < end; offset += bytes) {
             bytes = MIN(4 - offset % 4, end - offset);
-            visit_cell(&visit, lane, offset, bytes);
+            visit_cell(visit, &memo, lane, offset, bytes);
         }
     }
 }
@@ -330,20 +345,31 @@ INLINE bool cells_are_alike(const uint64_t *cells, size_t count, uint64_t cell)
     return !differences;
 }
 
-/* The usual case: whole dwords whose cells are all alike. Returns false if it was another. */
+/* Whole dwords in a row. Returns false if that is not so, or if it needs a closer look. */
 INLINE bool visit_range(const struct visit *visit, uint64_t offset, size_t count)
 {
     uint64_t dword = visit->first_dword + offset / 4;
     uint64_t *cells = &visit->cells[dword % TABLE_CELLS];
-    uint64_t cell = cells[0];
-    if (offset % 4 || dword % TABLE_CELLS + count > TABLE_CELLS ||
-        !cells_are_alike(cells, count, cell))
+    uint64_t mine = own_cell(visit, dword) | CELL_BYTES;
+    if (offset % 4 || dword % TABLE_CELLS + count > TABLE_CELLS)
         return false;
-    uint64_t next = next_cell(visit, cell, own_cell(visit, dword) | CELL_BYTES);
-    if (next != cell && next != CONFLICT && visit->records)
-        for (size_t i = 0; i < count; i++)
+    uint64_t cell = cells[0];
+    uint64_t next = next_cell(visit, cell, mine);
+    if (cells_are_alike(cells, count, cell)) {
+        if (next != cell && next != CONFLICT && visit->records)
+            for (size_t i = 0; i < count; i++)
+                cells[i] = next;
+        return next != CONFLICT;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (cells[i] != cell)
+            next = work_out(visit, cell = cells[i], mine);
+        if (next == CONFLICT)
+            return false;
+        if (next != cell && visit->records)
             cells[i] = next;
-    return next != CONFLICT;
+    }
+    return true;
 }
 
 INLINE void visit_runs(const struct visit *visit, uint64_t runs, size_t dwords)
@@ -413,7 +439,7 @@ static enum mode update_mode(const struct access *access)
         return access->form.atomic <= ATOMIC_LAST_SUM && !access->inst->dst_count ? MODE_SUM
                                                                                   : MODE_ATOMIC;
     /* A volatile store is followed by a wait for it. */
-    bool awaited = access->space == TRACE_GLOBAL && wave->next->class == CLASS_WAIT;
+    bool awaited = access->space == TRACE_GLOBAL && wave->current[1].class == CLASS_WAIT;
     return wave->checks->has_fenced || access->form.coherent || awaited ? MODE_SIGNAL : MODE_WRITE;
 }
 
@@ -468,29 +494,36 @@ static void check_lanes_agree(const struct access *access)
     }
 }
 
+static void record_update(struct visit *visit, uint64_t idle)
+{
+    uint64_t changing = visit->access->lanes & ~idle;
+    visit->checks = false;
+    visit->records = true;
+    if (idle && changing)
+        visit_lanes(visit, changing);
+    visit->mode = idle ? MODE_SAME : visit->mode;
+    if (idle && changing)
+        visit_lanes(visit, idle);
+    else
+        visit_updated(visit);
+}
+
 /* The data is stored before the cells, so a thread that sees this write's cell sees its value. */
-void race_update(const struct access *access, void (*transfer)(const struct access *access))
+void race_update(const struct access *access, void (*carry_out)(const struct access *access))
 {
     struct visit visit = begin_visit(access, update_mode(access));
     bool is_write = access->form.kind == ACCESS_WRITE;
     uint64_t idle = is_write ? idle_lanes(access) : 0;
-    visit.records = false;
+    visit.records = access->space == TRACE_LDS; /* which only one thread sees */
     visit_updated(&visit);
     if (access->wave->status == WAVE_STOPPED)
         return;
-    transfer(access);
+    carry_out(access);
     if (is_write && lanes_may_overlap(access))
         check_lanes_agree(access);
 
-    visit.checks = false;
-    visit.records = true;
-    if (idle && idle != access->lanes)
-        visit_lanes(&visit, access->lanes & ~idle);
-    visit.mode = idle ? MODE_SAME : visit.mode;
-    if (idle && idle != access->lanes)
-        visit_lanes(&visit, idle);
-    else
-        visit_updated(&visit);
+    if (!visit.records)
+        record_update(&visit, idle);
     if (!is_write && access->inst->dst_count)
         acquire(access);
 }

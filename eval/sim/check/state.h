@@ -103,8 +103,8 @@ void race_group_start(struct group *group);
 void race_read(const struct access *access);
 /* Enters a read of LDS that cannot have been a race when it happened. */
 void race_record_read(const struct access *access, bool after_waves);
-/* Checks a write or an atomic update, calls `transfer`, and records it. */
-void race_update(const struct access *access, void (*transfer)(const struct access *access));
+/* Checks a write or an atomic update, calls `carry_out`, and records it. */
+void race_update(const struct access *access, void (*carry_out)(const struct access *access));
 
 void barrier_note_store(const struct access *access);
 

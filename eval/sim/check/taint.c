@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "eval/sim/check/state.h"
+#include "eval/sim/engine/stray.h"
 #include "eval/sim/isa/alu.h"
 #include "eval/sim/isa/memory.h"
 
@@ -44,7 +45,9 @@ static void report(struct wave *wave, struct origin origin, const char *use)
     wave_fault(wave, SIM_FAULT_UNINITIALISED, origin.lane,
                origin.allocation ? origin.allocation->base + origin.offset : 0,
                "read of memory that nothing has written, %s; the value %s%s", place, use, line);
-    fault->pc = origin.inst->offset;
+    if (origin.inst != wave->current)
+        memset(fault->pcs, 0, sizeof(fault->pcs));
+    fault->pcs[0] = origin.inst->offset;
     group_thread(origin.wave, origin.lane, fault->thread);
 }
 
@@ -285,7 +288,7 @@ static void check_addresses(struct wave *wave, const struct inst *inst)
             add(&taint, lane_taint(state_of(wave), &inst->src[i], 0));
     if (taint.mask & wave_exec(wave))
         report(wave, taint.origin, "is used in an address");
-    if (inst->dst[0].kind == OPERAND_SGPR)
+    if (inst->dst_count && inst->dst[0].kind == OPERAND_SGPR)
         clear_results(wave, inst);
 }
 

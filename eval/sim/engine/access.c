@@ -1,53 +1,13 @@
 /* Finds the region of each lane's address, checks its bounds, and has the access carried out. */
 #include "eval/sim/engine/access.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "eval/sim/check/check.h"
 #include "eval/sim/engine/group.h"
 #include "eval/sim/engine/load.h"
+#include "eval/sim/engine/stray.h"
 #include "eval/sim/isa/memory.h"
 
 #define POLLS_BEFORE_YIELDING 16
-
-const char *access_verb(const struct access *access)
-{
-    static const char *const verbs[] = {"read", "write", "atomic update"};
-    return verbs[access->form.kind];
-}
-
-void region_describe(enum trace_space space, const struct sim_allocation *allocation,
-                     uint64_t offset, char *out, size_t out_size)
-{
-    if (allocation)
-        sim_memory_describe(allocation->base + offset, out, out_size);
-    else
-        snprintf(out, out_size, "at byte %" PRId64 " of %s", (int64_t)offset,
-                 space == TRACE_LDS ? "shared memory (LDS)" : "private memory (scratch)");
-}
-
-static void fault_global(const struct access *access, unsigned lane, uint64_t address)
-{
-    char place[256];
-    const struct sim_allocation *near = sim_memory_near(address);
-    sim_memory_describe(address, place, sizeof(place));
-    wave_fault(access->wave,
-               near && near->freed ? SIM_FAULT_USE_AFTER_FREE : SIM_FAULT_OUT_OF_BOUNDS, lane,
-               address, "%s of %u bytes, %s", access_verb(access), access->form.bytes, place);
-}
-
-static void fault_local(const struct access *access, unsigned lane)
-{
-    char place[128];
-    bool may_overflow =
-        access->space == TRACE_SCRATCH && access->wave->group->launch->kernel->dynamic_stack;
-    region_describe(access->space, NULL, access_offset(access, lane), place, sizeof(place));
-    wave_fault(access->wave, SIM_FAULT_OUT_OF_BOUNDS, lane, 0,
-               "%s of %u bytes %s, which has %" PRIu64 " bytes%s", access_verb(access),
-               access->form.bytes, place, access->region.size,
-               may_overflow ? "; the stack may have overflowed" : "");
-}
 
 /* Looks again, at the complete runs alone. */
 INLINE void find_runs(struct access *access)
@@ -130,8 +90,13 @@ static void note_poll(const struct access *access)
     uint32_t value = 0;
     memcpy(&value, place, MIN(access->form.bytes, sizeof(value)));
     uint64_t signature = (((uintptr_t)place * 31 + access->lanes) * 31 + value) * 31 + inst->offset;
-    struct wave_poll *poll =
-        &wave->polls[inst->offset / 4 * 0x9e3779b1U >> 16 & (WAVE_POLL_SLOTS - 1)];
+    struct wave_poll *poll = wave->polls;
+    while (poll->inst != inst && poll + 1 < wave->polls + WAVE_POLL_SLOTS)
+        poll++;
+    if (poll->inst != inst)
+        poll = &wave->polls[wave->polls_seen++ % WAVE_POLL_SLOTS];
+    poll->inst = inst;
+    wave->group->has_polled = true;
     poll->repeats = poll->signature == signature ? poll->repeats + 1 : 0;
     poll->signature = signature;
     if (poll->repeats >= POLLS_BEFORE_YIELDING && wave->status == WAVE_RUNNING) {
@@ -163,15 +128,9 @@ INLINE bool communicates(const struct memory_form *form)
            (form->kind == ACCESS_READ && (form->coherent || form->polls));
 }
 
-static void transfer(const struct access *access)
+static void transfer_and_note(const struct access *access)
 {
-    bool changed = access->form.kind == ACCESS_WRITE;
-    if (access->form.kind == ACCESS_READ)
-        transfer_load(access);
-    else if (access->form.kind == ACCESS_WRITE)
-        transfer_store(access);
-    else
-        changed = transfer_atomic(access);
+    bool changed = transfer(access);
     if (access->space == TRACE_SCRATCH)
         return;
     if (changed)
@@ -188,9 +147,9 @@ static void carry_out_with_care(const struct access *access)
     if (access->space == TRACE_GLOBAL && communicates(&access->form))
         group_take_turn(wave->group);
     if (wave->checks)
-        check_access(access, transfer);
+        check_access(access, transfer_and_note);
     else
-        transfer(access);
+        transfer_and_note(access);
 }
 
 INLINE void carry_out(const struct access *access)
@@ -205,11 +164,25 @@ INLINE void carry_out(const struct access *access)
     load_rows(access, access->wave->v[access->reg]);
 }
 
-/* Faults unless all lanes lie inside the access's region. */
+static void miss_locally(const struct access *access)
+{
+    uint64_t outside = lanes_outside(access);
+    if (!stray_local(access, first_lane(outside)))
+        return;
+    struct access rest = *access;
+    stray_transfer(access, outside);
+    if (!(rest.lanes &= ~outside))
+        return;
+    access_aim_irregular(&rest);
+    trace(&rest);
+    carry_out_with_care(&rest);
+}
+
+/* Unless all lanes lie inside the access's region, it deals with the access. */
 INLINE bool fits_locally(struct access *access)
 {
     if (!is_inside(access)) {
-        fault_local(access, first_lane(lanes_outside(access)));
+        miss_locally(access);
         return false;
     }
     trace(access);
@@ -291,6 +264,8 @@ VECTORISED void access_scratch(struct access *access, uint64_t displacement)
         return;
     FOR_VECTORS (i, ROW)
         VECTOR_AT(access->at + i) += (VECTOR_RAMP + (uint32_t)i) * pitch + (uint32_t)access->bias;
+    uint64_t *reach = &access->wave->scratch_reach;
+    *reach = MAX(*reach, (uint64_t)access->highest + access->bias + access->form.bytes);
     access->bias = 0;
     access->stride += pitch;
     access->region = group_scratch(access->wave);
@@ -328,17 +303,31 @@ static void access_allocations(struct access *access, uint64_t displacement)
     for (uint64_t rest = access->lanes; rest; rest &= ~access->lanes) {
         uint64_t address = access->at[first_lane(rest)] + displacement;
         struct sim_allocation *allocation = sim_memory_near(address);
-        if (!allocation || !sim_allocation_holds(allocation, address, access->form.bytes)) {
-            fault_global(access, first_lane(rest), address);
+        bool misses = !allocation || !sim_allocation_holds(allocation, address, access->form.bytes);
+        if ((misses && !stray_global(access, first_lane(rest), address)) || !allocation)
             return;
-        }
         enter_allocation(access, allocation, displacement);
+        if (misses) {
+            stray_transfer(access, access->lanes = rest & -rest);
+            continue;
+        }
         access->lanes = rest;
         access->lanes &= ~lanes_outside(access);
         access_aim_irregular(access);
         watch_globally(access);
         carry_out_with_care(access);
     }
+}
+
+/* A loop mostly moves on by the same step again, too far for the processor to foresee. */
+INLINE void prefetch_next(const struct access *access)
+{
+    uintptr_t *last = &access->wave->last_places[access->inst->offset / 8 % WAVE_PLACES];
+    uintptr_t base = (uintptr_t)base_of(access);
+    uintptr_t step = base + access->at[0] - *last;
+    *last += step;
+    FOR_RUNS (first, access->runs)
+        __builtin_prefetch((void *)(base + access->at[first] + step), 0, 2); // NOLINT(*-int-to-ptr)
 }
 
 VECTORISED void access_global(struct access *access, uint64_t displacement)
@@ -350,6 +339,7 @@ VECTORISED void access_global(struct access *access, uint64_t displacement)
         access_allocations(access, displacement);
         return;
     }
+    prefetch_next(access);
     watch_globally(access);
     carry_out(access);
 }
@@ -363,7 +353,7 @@ void access_read_zeros(struct access *access, uint64_t lanes)
     access->runs = access->bias = 0;
     access->stride = 0;
     memset(access->at, 0, sizeof(access->at));
-    transfer_load(access);
+    transfer(access);
     if (access->wave->checks)
         check_loaded_zeros(access);
 }
@@ -397,7 +387,8 @@ void access_scalar(struct wave *wave, const struct inst *inst, uint64_t address,
                          is_widened_load(allocation, address, bytes))) {
         /* Scalar loads also run in branches that no thread takes, where any address may occur. */
         if (wave_exec(wave))
-            fault_global(&access, lane, address);
+            stray_global(&access, lane, address);
+        memset(&wave->s[inst->dst[0].reg], 0, bytes);
         return;
     }
     uint64_t offset = address - allocation->base;

@@ -121,20 +121,11 @@ INLINE void access_data(const struct access *access, size_t lane, uint32_t data[
     data[0] >>= access->form.part == PART_WORD_1 ? 16 : 0;
 }
 
-/* "read", "write" or "atomic update" */
-const char *access_verb(const struct access *access);
+/* Moves the data of an access whose bounds are checked. Returns whether memory may have changed. */
+bool transfer(const struct access *access);
 
-/* Says where an offset in a region is, as in "byte 64 of shared memory". */
-void region_describe(enum trace_space space, const struct sim_allocation *allocation,
-                     uint64_t offset, char *out, size_t out_size);
-
-/* These move the data of an access whose region is known and whose bounds are checked. */
-void transfer_load(const struct access *access);
-void transfer_store(const struct access *access);
 /* The lanes of a store whose data is what memory holds. */
 uint64_t transfer_unchanged_lanes(const struct access *access);
-/* Returns whether memory changed. */
-bool transfer_atomic(const struct access *access);
 
 /* Makes a range of LDS or scratch count as not written. */
 void region_forget(const struct region *region, uint64_t offset, uint64_t bytes);

@@ -31,6 +31,7 @@
 #define WORK_BEFORE_THREADS 100000
 #define WORK_WORTH_A_WAIT 20000 /* a workgroup that waits for its turn sooner gains nothing */
 #define WORK_BETWEEN_REPORTS 8192
+#define WORK_BEFORE_YIELDING 1000000 /* by a workgroup that polls and writes nothing */
 
 struct worker {
     struct dispatch *dispatch;
@@ -57,9 +58,9 @@ struct dispatch {
     atomic_bool serial;       /* only the first worker takes more workgroups */
     atomic_bool interleaved;  /* some workgroup waits for a later one, so there are no turns */
 
-    pthread_mutex_t lock; /* for the two that follow */
-    uint64_t fault_position;
-    struct sim_fault fault;
+    pthread_mutex_t lock; /* for what follows */
+    uint64_t fault_position, warning_position;
+    struct sim_fault fault, warning;
 };
 
 const char *sim_fault_name(enum sim_fault_kind kind)
@@ -102,7 +103,11 @@ void group_take_turn(struct group *group)
 static void report_fault(struct dispatch *dispatch, const struct group *group)
 {
     pthread_mutex_lock(&dispatch->lock);
-    if (group->position < dispatch->fault_position) {
+    if (group->warning.kind != SIM_FAULT_NONE && group->position < dispatch->warning_position) {
+        dispatch->warning_position = group->position;
+        dispatch->warning = group->warning;
+    }
+    if (group->fault.kind != SIM_FAULT_NONE && group->position < dispatch->fault_position) {
         dispatch->fault_position = group->position;
         dispatch->fault = group->fault;
         bool all = dispatch->interleaved || group->fault.kind == SIM_FAULT_LIMIT;
@@ -172,7 +177,7 @@ static void account(struct worker *worker, struct group *group, uint64_t execute
 
 static void retire(struct worker *worker, struct group *group)
 {
-    if (group->fault.kind != SIM_FAULT_NONE)
+    if (group->fault.kind != SIM_FAULT_NONE || group->warning.kind != SIM_FAULT_NONE)
         report_fault(worker->dispatch, group);
     group_finish(group);
     if (worker->spare)
@@ -181,16 +186,32 @@ static void retire(struct worker *worker, struct group *group)
         worker->spare = group;
 }
 
+/*
+ * Whether it has long done nothing but poll, in a way that its waves did not notice: over many
+ * places, say. Since it may be at honest work, that counts as progress.
+ */
+static bool seems_to_wait(struct group *group, uint64_t *since)
+{
+    if (group->executed - *since < WORK_BEFORE_YIELDING)
+        return false;
+    bool waits = group->has_turn && group->has_polled && !group->has_written;
+    group->has_polled = false;
+    group->has_written = waits;
+    *since = group->executed;
+    return waits;
+}
+
 /* Returns true if the workgroup has ended, and false if it waits for another. */
 static bool advance(struct worker *worker, struct group *group)
 {
     struct dispatch *dispatch = worker->dispatch;
     enum group_state state = GROUP_BUSY;
+    uint64_t since = group->executed;
     while (state != GROUP_DONE && !group->fault.kind && group->position < dispatch->stop_at) {
         uint64_t before = group->executed;
         state = group_run(group);
         account(worker, group, group->executed - before);
-        if (state != GROUP_WAITING)
+        if (state == GROUP_DONE || (state == GROUP_BUSY && !seems_to_wait(group, &since)))
             continue;
         if (dispatch->stop_at == NO_POSITION)
             return false;
@@ -250,7 +271,8 @@ static uint64_t resume_waiting(struct worker *worker)
 static void work(struct worker *worker)
 {
     struct dispatch *dispatch = worker->dispatch;
-    uint64_t patience = dispatch->options.wave_instruction_limit / 64;
+    uint64_t limit = dispatch->options.wave_instruction_limit;
+    uint64_t patience = MAX((limit ? limit : SIM_DEFAULT_GROUP_LIMIT) / 64, WORK_BEFORE_YIELDING);
     for (uint64_t in_vain = 0;;) {
         while (start_next(worker))
             in_vain = 0;
@@ -331,10 +353,9 @@ int sim_dispatch(const struct sim_launch *launch, const struct sim_options *opti
         .serial = launch->cooperative,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .fault_position = NO_POSITION,
+        .warning_position = NO_POSITION,
     };
     *result = (struct sim_result){0};
-    if (!options->wave_instruction_limit)
-        dispatch.options.wave_instruction_limit = SIM_DEFAULT_WAVE_LIMIT;
     if (prepare(&dispatch, launch, &err) < 0) {
         result->fault.kind = SIM_FAULT_UNSUPPORTED;
         snprintf(result->fault.detail, sizeof(result->fault.detail), "%s", err.message);
@@ -352,5 +373,6 @@ int sim_dispatch(const struct sim_launch *launch, const struct sim_options *opti
 
     result->instructions = dispatch.instructions;
     result->fault = dispatch.fault;
+    result->warning = dispatch.warning;
     return result->fault.kind == SIM_FAULT_NONE ? 0 : -1;
 }

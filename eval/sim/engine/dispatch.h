@@ -24,7 +24,8 @@ struct sim_launch {
     uint64_t kernarg, packet, queue;
 };
 
-#define SIM_DEFAULT_WAVE_LIMIT UINT64_C(2000000000)
+#define SIM_DEFAULT_GROUP_LIMIT UINT64_C(1000000000)
+#define SIM_CALL_DEPTH 7
 
 /* Zeroed, it runs the whole grid on all cores, checking only bounds. */
 struct sim_options {
@@ -34,11 +35,12 @@ struct sim_options {
 
     bool check;              /* races, uninitialised reads, divergent barriers, missing waits */
     bool assume_initialised; /* with `check`: global memory never counts as uninitialised */
+    bool forgive_near_misses;    /* just outside a buffer or LDS, warn and go on as a GPU would */
     bool track_reach;        /* keeps sim_allocation.reach up to date */
     struct trace *trace;     /* may be NULL */
 
     uint64_t instruction_limit;      /* wave-instructions for the dispatch; 0 for none */
-    uint64_t wave_instruction_limit; /* 0 for SIM_DEFAULT_WAVE_LIMIT */
+    uint64_t wave_instruction_limit; /* 0 for SIM_DEFAULT_GROUP_LIMIT among a workgroup's waves */
     /* 0 for one a core. Threads start only once a dispatch has proved long enough to need them. */
     unsigned threads;
 
@@ -67,9 +69,10 @@ enum sim_fault_kind {
 
 struct sim_fault {
     enum sim_fault_kind kind;
-    bool has_thread; /* whether block, thread and pc mean anything */
+    bool has_thread; /* whether block, thread and pcs mean anything */
     uint32_t block[3], thread[3];
-    uint64_t pc;      /* offset into the module's image, for sim_module_source_line() */
+    /* Offsets into the module's image: the instruction, then the calls that led there, then 0. */
+    uint64_t pcs[1 + SIM_CALL_DEPTH];
     uint64_t address; /* the device address concerned, or 0 */
     /* What happened, without the kernel, thread or source: "read of 4 bytes, 8 bytes past ...". */
     char detail[512];
@@ -79,6 +82,7 @@ struct sim_result {
     uint64_t groups;       /* that were started */
     uint64_t instructions; /* wave-instructions */
     struct sim_fault fault;
+    struct sim_fault warning; /* the first that was forgiven */
 };
 
 /*

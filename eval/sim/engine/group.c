@@ -1,6 +1,7 @@
 /* Runs the waves of a workgroup: each until a barrier, its end, or the end of its time slice. */
 #include "eval/sim/engine/group.h"
 
+#include <fenv.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -20,7 +21,9 @@ void wave_fault(struct wave *wave, enum sim_fault_kind kind, unsigned lane, uint
     if (fault->kind != SIM_FAULT_NONE && !explains)
         return;
     *fault = (struct sim_fault){
-        .kind = kind, .has_thread = true, .pc = wave->current->offset, .address = address};
+        .kind = kind, .has_thread = true, .pcs = {wave->current->offset}, .address = address};
+    for (unsigned depth = MIN(wave->call_depth, SIM_CALL_DEPTH), i = 1; depth; i++)
+        fault->pcs[i] = wave->calls[--depth]->offset;
     memcpy(fault->block, wave->group->id, sizeof(fault->block));
     group_thread(wave, lane, fault->thread);
     va_list args;
@@ -39,11 +42,18 @@ void wave_jump(struct wave *wave, uint64_t address)
     const struct inst *target =
         program_at(wave->group->program, address - wave_code_address(wave, 0));
     if (target)
-        wave->next = target;
+        wave_go_to(wave, target);
     else
         wave_fault(wave, SIM_FAULT_TRAP, first_lane(wave_exec(wave)), address,
                    "jump to 0x%" PRIx64 ", where the kernel's code object has no instruction",
                    address);
+}
+
+/* Floats and doubles have a field each, but code sets one only around arithmetic of that type. */
+void wave_apply_rounding(const struct wave *wave)
+{
+    static const int modes[] = {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};
+    fesetround(modes[wave->mode & 3 ? wave->mode & 3 : wave->mode >> 2 & 3]);
 }
 
 void wave_call_host(struct wave *wave)
@@ -57,33 +67,50 @@ void wave_call_host(struct wave *wave)
         wave_fault(wave, SIM_FAULT_TRAP, first_lane(wave_exec(wave)), 0, "the kernel aborted");
 }
 
-/* Returns how many instructions ran. It is compiled once for each combination of the flags. */
+/*
+ * Returns how many instructions ran: it stops at the first jump beyond the budget. It is compiled
+ * once for each combination of the flags.
+ */
 INLINE uint64_t run_instructions(struct wave *wave, uint64_t budget, bool traced, bool checked)
 {
     uint64_t text_offset = wave->group->launch->module->object.text_offset;
     uint64_t count = 0;
-    do {
-        const struct inst *inst = wave->current = wave->next;
+    const struct inst *inst = wave->next;
+    for (;;) {
+        wave->current = inst;
         if (traced && !trace_step(wave->trace, program_index(text_offset, inst), wave_exec(wave))) {
             wave->status = WAVE_STOPPED;
-            break;
+            return count;
         }
-        wave->next = inst + 1;
         if (checked && (inst->uses & wave->watched))
             check_and_run(wave, inst);
         else
             inst->run(wave, inst);
-    } while (++count < budget && wave->status == WAVE_RUNNING);
-    return count;
+        count++;
+        inst++;
+        if (__builtin_expect(wave->status == WAVE_RUNNING, true))
+            continue;
+        if (wave->status != WAVE_JUMPING) {
+            wave->next = inst;
+            return count;
+        }
+        wave->status = WAVE_RUNNING;
+        if (count >= budget)
+            return count;
+        inst = wave->next;
+    }
 }
 
 VECTORISED static void run_slice(struct wave *wave, uint64_t budget)
 {
     struct group *group = wave->group;
-    uint64_t limit = group->options->wave_instruction_limit;
+    uint64_t wave_limit = group->options->wave_instruction_limit;
     uint64_t count;
     wave->status = WAVE_RUNNING;
-    budget = MIN(budget, limit - wave->executed);
+    if (wave_limit)
+        budget = MIN(budget, wave_limit - wave->executed);
+    if (wave->mode & 15)
+        wave_apply_rounding(wave);
     if (wave->checks)
         count = run_instructions(wave, budget, wave->trace != NULL, true);
     else if (wave->trace)
@@ -92,12 +119,14 @@ VECTORISED static void run_slice(struct wave *wave, uint64_t budget)
         count = run_instructions(wave, budget, false, false);
     wave->executed += count;
     group->executed += count;
-    if (wave->executed >= limit && wave->status < WAVE_ENDED)
+    if (wave->mode & 15)
+        fesetround(FE_TONEAREST);
+    uint64_t spent = wave_limit ? wave->executed : group->executed;
+    if (spent >= (wave_limit ? wave_limit : SIM_DEFAULT_GROUP_LIMIT) && wave->status < WAVE_ENDED)
         wave_fault(wave, SIM_FAULT_LIMIT, first_lane(wave_exec(wave)), 0,
-                   "one wave has run %" PRIu64
-                   " instructions without ending: the kernel is endless, "
+                   "one %s has run %" PRIu64 " instructions without ending: the kernel is endless, "
                    "or too long to simulate",
-                   wave->executed);
+                   wave_limit ? "wave" : "block", spent);
 }
 
 static enum group_state pass_barrier(struct group *group)

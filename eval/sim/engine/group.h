@@ -34,7 +34,8 @@ struct group {
     uint64_t executed;
     bool has_turn;
     bool has_written; /* to LDS or global memory; whoever wants to know clears it */
-    struct sim_fault fault;
+    bool has_polled;  /* likewise: it has read something that others may be changing */
+    struct sim_fault fault, warning;
 };
 
 enum group_state {
@@ -55,6 +56,12 @@ enum group_state group_run(struct group *group);
 
 /* Ends the workgroup, whatever state it is in. */
 void group_finish(struct group *group);
+
+/* The instruction of the kernel's own function that the wave is at, or has called out from. */
+INLINE const struct inst *wave_outer_inst(const struct wave *wave)
+{
+    return wave->call_depth ? wave->calls[0] : wave->current;
+}
 
 /* The index in the workgroup of a lane's thread, along x, y and z. */
 void group_thread(const struct wave *wave, unsigned lane, uint32_t thread[3]);

@@ -30,17 +30,44 @@ void pages_unmap(void *pages, size_t bytes)
     munmap(pages, bytes + 1);
 }
 
+static size_t region_bytes(uint64_t size)
+{
+    return (size + SLACK) / SLACK * SLACK;
+}
+
+/* The map of written bytes follows the bytes. */
 static struct region region_make(uint64_t size, bool check)
 {
-    return (struct region){xmalloc(size + SLACK), check ? xmalloc(size / 8 + SLACK) : NULL, size};
+    uint8_t *host = size ? pages_map(2 * region_bytes(size)) : NULL;
+    return (struct region){host, check && size ? host + region_bytes(size) : NULL, size};
+}
+
+static void region_free(const struct region *region)
+{
+    if (region->size)
+        pages_unmap(region->host, 2 * region_bytes(region->size));
 }
 
 /* Under the checks, what has not been written is a NaN or -1, so that using it shows. */
-static void region_reset(const struct region *region)
+static void reset_lds(const struct region *lds)
 {
-    memset(region->host, region->written ? 0xff : 0, region->size);
-    if (region->written)
-        memset(region->written, 0, region->size / 8 + SLACK);
+    if (lds->size)
+        memset(lds->host, lds->written ? 0xff : 0, lds->size);
+    if (lds->written)
+        memset(lds->written, 0, lds->size / 8 + 1);
+}
+
+/* A stack is mostly room to spare. */
+static void reset_scratch(struct wave *wave)
+{
+    struct region scratch = group_scratch(wave);
+    uint64_t pitch = wave->group->scratch_pitch;
+    for (uint64_t start = 0; start < scratch.size; start += pitch) {
+        memset(scratch.host + start, 0, wave->scratch_reach);
+        if (scratch.written)
+            memset(scratch.written + start / 8, 0, (wave->scratch_reach + 7) / 8);
+    }
+    wave->scratch_reach = 0;
 }
 
 /* The spare rows come first, then for each wave its aims and its registers. */
@@ -94,10 +121,8 @@ void group_free(struct group *group)
     if (group->checks)
         check_detach(group);
     pages_unmap(group->registers, wave_offset(group->wave_capacity));
-    free(group->lds.host);
-    free(group->lds.written);
-    free(group->scratch.host);
-    free(group->scratch.written);
+    region_free(&group->lds);
+    region_free(&group->scratch);
     free(group->thread_ids);
     free(group->waves);
     free(group);
@@ -217,7 +242,11 @@ static void start_wave(struct wave *wave, const uint32_t s[SGPR_COUNT], unsigned
     /* What a kernel reads before writing must not depend on which workgroup ran here before. */
     if (kernel->vgprs > 3)
         memset(wave->v[3], 0, (MIN(kernel->vgprs, VGPR_ACCUMULATORS) - 3) * sizeof(*wave->v));
-    memset(wave->polls, 0, sizeof(wave->polls));
+    if (wave->polls_seen)
+        memset(wave->polls, 0, sizeof(wave->polls));
+    if (wave->scratch_reach)
+        reset_scratch(wave);
+    wave->polls_seen = wave->call_depth = 0;
     wave->mode = kernel->descriptor.compute_pgm_rsrc1 >> 12 & 0xff;
     wave->next = wave->current = group->entry;
     wave->status = WAVE_RUNNING;
@@ -230,12 +259,11 @@ void group_start(struct group *group, uint64_t position)
     uint32_t s[SGPR_COUNT] = {0};
     group->position = position;
     group->executed = 0;
-    group->has_turn = false;
-    group->fault.kind = SIM_FAULT_NONE;
+    group->has_turn = group->has_polled = group->has_written = false;
+    group->fault.kind = group->warning.kind = SIM_FAULT_NONE;
     group_locate(group, position, group->id);
     measure(group);
-    region_reset(&group->lds);
-    region_reset(&group->scratch);
+    reset_lds(&group->lds);
     if (group->options->trace)
         group->trace = trace_group_begin(group->options->trace, number_at(group, position));
 

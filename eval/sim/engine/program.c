@@ -115,7 +115,7 @@ static void mark_polls(struct inst *first, const struct inst *last)
         if (inst->class == CLASS_BARRIER)
             return;
         stores = stores || (inst->class == CLASS_MEMORY && inst->memory.kind == ACCESS_WRITE);
-        spills = spills || inst->run == memory_run_buffer || inst->run == memory_run_scratch;
+        spills = spills || inst->run == memory_run_buffer || inst->run == memory_run_scratch || inst->class == CLASS_READ_LANE;
     }
     for (struct inst *inst = first; inst <= last; inst++) {
         if (inst->class != CLASS_MEMORY || inst->memory.kind != ACCESS_READ)

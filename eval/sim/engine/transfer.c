@@ -35,7 +35,7 @@ VECTORISED void load_narrow(const struct access *access, uint32_t *row)
     row_blend(row, values, access->lanes);
 }
 
-VECTORISED void transfer_load(const struct access *access)
+VECTORISED static void transfer_load(const struct access *access)
 {
     load_rows(access, access->wave->v[access->reg]);
 }
@@ -137,7 +137,7 @@ VECTORISED static void mark_written(const struct access *access)
         mark_range(&region, access_offset(access, lane), access->form.bytes);
 }
 
-VECTORISED void transfer_store(const struct access *access)
+VECTORISED static void transfer_store(const struct access *access)
 {
     if (access->form.bytes == 4)
         store_dwords(access, 1);
@@ -176,7 +176,7 @@ static bool replace(const struct access *access, void *place, uint64_t *old, uin
     return done;
 }
 
-bool transfer_atomic(const struct access *access)
+static bool transfer_atomic(const struct access *access)
 {
     const struct inst *inst = access->inst;
     const struct memory_form *form = &access->form;
@@ -199,4 +199,15 @@ bool transfer_atomic(const struct access *access)
     if (access->region.written)
         mark_written(access);
     return changed;
+}
+
+bool transfer(const struct access *access)
+{
+    if (access->form.kind == ACCESS_ATOMIC)
+        return transfer_atomic(access);
+    if (access->form.kind == ACCESS_WRITE)
+        transfer_store(access);
+    else
+        transfer_load(access);
+    return access->form.kind == ACCESS_WRITE;
 }

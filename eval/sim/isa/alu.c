@@ -286,6 +286,28 @@ VECTORISED static void run_packed_floats(struct wave *wave, const struct inst *i
         wave_set_rows(wave, &inst->dst[0], (const uint32_t *)d, exec);
 }
 
+/* The same where nothing is negated, spread or overwritten too early. */
+static void run_packed_registers(struct wave *wave, const struct inst *inst)
+{
+    if (wave_exec(wave) != wave->all_lanes) {
+        run_packed_floats(wave, inst);
+        return;
+    }
+    uint32_t(*v)[ROW] = wave->v;
+    const struct operand *src = inst->src;
+    for (unsigned half = 0, high = inst->mods.op_sel; half < 2; half++, high = inst->mods.op_sel_hi)
+        inst->kernel(v[inst->dst[0].reg + half], v[src[0].reg + (high & 1)],
+                     v[src[1].reg + (high >> 1 & 1)], v[src[2].reg + (high >> 2 & 1)], 0, wave->lanes);
+}
+
+static bool has_only_vector_sources(const struct inst *inst)
+{
+    for (unsigned i = 0; i < inst->src_count; i++)
+        if (inst->src[i].kind != OPERAND_VGPR)
+            return false;
+    return true;
+}
+
 /* Whether the second float reads the register that the first one writes. */
 static bool halves_collide(const struct inst *inst)
 {
@@ -345,10 +367,7 @@ static isa_handler choose_handler(const struct inst *inst)
         return run_with_mask_source;
     if (inst->dst[1].type == 'm')
         return run_with_mask_result;
-    for (unsigned i = 0; i < inst->src_count; i++)
-        if (inst->src[i].kind != OPERAND_VGPR)
-            return run_plain;
-    return run_on_registers;
+    return has_only_vector_sources(inst) ? run_on_registers : run_plain;
 }
 
 bool alu_prepare(struct inst *inst, char mark)
@@ -364,8 +383,10 @@ bool alu_prepare(struct inst *inst, char mark)
         exchange_sources(inst);
     inst->run = choose_handler(inst);
     if (inst->dst[0].type == 'P') {
-        inst->run = run_packed_floats;
         inst->arg = halves_collide(inst);
+        bool is_plain = !inst->arg && !inst->mods.neg_lo && !inst->mods.neg_hi &&
+                        !modifies_result(inst) && has_only_vector_sources(inst);
+        inst->run = is_plain ? run_packed_registers : run_packed_floats;
     }
     return true;
 }

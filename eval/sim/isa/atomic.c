@@ -31,9 +31,11 @@ static const struct {
     {"wrxchg", ALWAYS(ATOMIC_SWAP)},
     {"storexchg", ALWAYS(ATOMIC_SWAP)},
     {"mskor", ALWAYS(ATOMIC_MASKED_OR)},
-    {"cmpswap", ALWAYS(ATOMIC_STORE_IF_EQUAL)},
-    {"cmpstore", ALWAYS(ATOMIC_STORE_IF_EQUAL)},
-    {"cmpst", ALWAYS(ATOMIC_IF_EQUAL_STORE)},
+    {"wrap", ALWAYS(ATOMIC_WRAP)},
+    {"fcmpswap", ALWAYS(ATOMIC_STORE_IF_EQUAL_FLOAT)},
+    {"cmpswap", ATOMIC_STORE_IF_EQUAL, ATOMIC_STORE_IF_EQUAL, ATOMIC_STORE_IF_EQUAL_FLOAT},
+    {"cmpstore", ATOMIC_STORE_IF_EQUAL, ATOMIC_STORE_IF_EQUAL, ATOMIC_STORE_IF_EQUAL_FLOAT},
+    {"cmpst", ATOMIC_IF_EQUAL_STORE, ATOMIC_IF_EQUAL_STORE, ATOMIC_IF_EQUAL_FLOAT_STORE},
 };
 
 bool atomic_parse(const char *name, struct memory_form *form)
@@ -79,16 +81,20 @@ static uint64_t add_pairs(uint32_t (*add)(uint32_t, uint32_t), uint64_t a, uint6
     return add((uint32_t)a, (uint32_t)b) | add((uint32_t)a >> 16, (uint32_t)b >> 16) << 16;
 }
 
+static double to_real(const struct memory_form *form, uint64_t bits)
+{
+    return form->bytes == 8 ? f64_from_bits(bits) : f32_from_bits((uint32_t)bits);
+}
+
 /* A double holds the sum of two floats well enough for the second rounding to be harmless. */
 static uint64_t apply_float(const struct memory_form *form, uint64_t old, uint64_t data)
 {
-    bool wide = form->bytes == 8;
-    double a = wide ? f64_from_bits(old) : f32_from_bits((uint32_t)old);
-    double b = wide ? f64_from_bits(data) : f32_from_bits((uint32_t)data);
+    double a = to_real(form, old);
+    double b = to_real(form, data);
     double result = a + b;
     if (form->atomic != ATOMIC_ADD_FLOAT)
         result = form->atomic == ATOMIC_MIN_FLOAT ? f64_min(a, b) : f64_max(a, b);
-    return wide ? f64_bits(result) : f32_bits((float)result);
+    return form->bytes == 8 ? f64_bits(result) : f32_bits((float)result);
 }
 
 uint64_t atomic_apply(const struct memory_form *form, uint64_t old, uint64_t data, uint64_t second)
@@ -135,6 +141,12 @@ uint64_t atomic_apply(const struct memory_form *form, uint64_t old, uint64_t dat
         return old == second ? data : old;
     case ATOMIC_IF_EQUAL_STORE:
         return old == data ? second : old;
+    case ATOMIC_STORE_IF_EQUAL_FLOAT:
+        return to_real(form, old) == to_real(form, second) ? data : old;
+    case ATOMIC_IF_EQUAL_FLOAT_STORE:
+        return to_real(form, old) == to_real(form, data) ? second : old;
+    case ATOMIC_WRAP:
+        return old >= data ? old - data : old + second;
     case ATOMIC_SWAP:
         break;
     }

@@ -19,7 +19,7 @@ static uint64_t next_address(const struct wave *wave, const struct inst *inst)
 static void branch(struct wave *wave, const struct inst *inst)
 {
     if (inst->target)
-        wave->next = inst->target;
+        wave_go_to(wave, inst->target);
     else
         wave_jump(wave,
                   next_address(wave, inst) + (uint64_t)sign_extend(inst->src[0].value, 16) * 4);
@@ -53,18 +53,29 @@ static void get_pc(struct wave *wave, const struct inst *inst)
 static void set_pc(struct wave *wave, const struct inst *inst)
 {
     wave_jump(wave, wave_scalar(wave, &inst->src[0]));
+    /* It may as well be a far branch or a tail call. */
+    unsigned depth = wave->call_depth;
+    if (depth > SIM_CALL_DEPTH || (depth && wave->next == wave->calls[depth - 1] + 1))
+        wave->call_depth--;
+}
+
+static void note_call(struct wave *wave, const struct inst *inst)
+{
+    get_pc(wave, inst);
+    if (wave->call_depth++ < SIM_CALL_DEPTH)
+        wave->calls[wave->call_depth - 1] = inst;
 }
 
 static void swap_pc(struct wave *wave, const struct inst *inst)
 {
-    set_pc(wave, inst);
-    get_pc(wave, inst);
+    wave_jump(wave, wave_scalar(wave, &inst->src[0]));
+    note_call(wave, inst);
 }
 
 static void call(struct wave *wave, const struct inst *inst)
 {
-    get_pc(wave, inst);
     branch(wave, inst);
+    note_call(wave, inst);
 }
 
 static void set_status(struct wave *wave, const struct inst *inst)
@@ -135,10 +146,7 @@ static void set_mode(struct wave *wave, uint64_t field, uint64_t value)
     if ((field & 63) != HWREG_MODE)
         return;
     wave->mode = (uint32_t)((wave->mode & ~mask) | (value << shift & mask));
-    if (wave->mode & 15)
-        wave_fault(wave, SIM_FAULT_UNSUPPORTED, first_lane(wave_exec(wave)), 0,
-                   "'%s' chooses a rounding mode other than to nearest, which is not simulated",
-                   wave->current->text);
+    wave_apply_rounding(wave);
 }
 
 static void set_register(struct wave *wave, const struct inst *inst)
@@ -175,6 +183,8 @@ const struct isa_op isa_control_ops[] = {
      "s_waitcnt_expcnt s_inst_prefetch s_set_inst_prefetch_distance s_icache_inv s_wakeup "
      "s_dcache_inv s_dcache_inv_vol s_dcache_wb s_dcache_wb_vol s_gl1_inv s_incperflevel "
      "s_decperflevel s_ttracedata s_set_gpr_idx_off s_wait_idle s_version v_pipeflush "
+     "s_ttracedata_imm v_clrexcp ds_nop s_atc_probe s_atc_probe_buffer s_dcache_discard "
+     "s_dcache_discard_x2 "
      "s_cbranch_cdbgsys s_cbranch_cdbguser s_cbranch_cdbgsys_or_user s_cbranch_cdbgsys_and_user",
      "*", .run = do_nothing},
     /* Memory is coherent here, so there are no caches to flush. */
@@ -187,7 +197,7 @@ const struct isa_op isa_control_ops[] = {
     {"s_waitcnt_lgkmcnt", "=uu", .run = do_nothing, .arg = COUNTS_LGKM, .class = CLASS_WAIT,
      .prepare = wait_on_one_counter},
     {"s_barrier", "=", .run = set_status, .arg = WAVE_AT_BARRIER, .class = CLASS_BARRIER},
-    {"s_endpgm", "*", .run = set_status, .arg = WAVE_ENDED},
+    {"s_endpgm s_endpgm_saved", "*", .run = set_status, .arg = WAVE_ENDED},
     {"s_trap s_sethalt", "=u", .run = trap},
 
     {"s_branch", "=u", .run = branch, .class = CLASS_BRANCH},

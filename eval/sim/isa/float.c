@@ -1,4 +1,4 @@
-/* Vector instructions on floats and doubles. Rounding is always to nearest, with denormals. */
+/* Vector instructions on floats and doubles. Denormals are kept, whatever the mode says. */
 #include <float.h>
 
 #include "eval/sim/isa/alu.h"
@@ -72,6 +72,8 @@ INLINE double logarithm(float value)
     double result = value == 0 ? -INFINITY : value < INFINITY ? whole + 2 / M_LN2 * x * sum : value;
     return value < 0 ? NAN : result;
 }
+
+#define BY_MAJOR_AXIS(x, y, z) (fabsf(c) >= fabsf(a) && fabsf(c) >= fabsf(b) ? (z) : fabsf(b) >= fabsf(a) ? (y) : (x))
 
 /* Arithmetic on doubles, without putting the lanes in order as they are joined. */
 #define DOUBLES(name, has_third, result)                                          \

@@ -21,11 +21,11 @@ enum isa_arch {
 /* A vector register is a row of this many 32-bit lanes. A wave of 32 uses the first half. */
 #define ROW 64
 
-/* Rows: v0 to v255, then a0 to a255, then two that an instruction may borrow. */
+/* Rows: v0 to v255, then a0 to a255, then four that an instruction may borrow. */
 enum {
     VGPR_ACCUMULATORS = 256,
     VGPR_SPARE = 512,
-    VGPR_COUNT = 514,
+    VGPR_COUNT = 516,
 };
 
 enum {

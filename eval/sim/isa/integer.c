@@ -53,6 +53,15 @@ INLINE uint32_t sum_differences(uint32_t a, uint32_t b, unsigned width, bool ski
     return sum;
 }
 
+/* Four sums of 16 bits, each with the window on `a` one byte further. */
+static uint64_t slide_differences(uint64_t a, uint32_t b, uint64_t sums, bool skip_zeros)
+{
+    uint64_t result = 0;
+    for (unsigned i = 0; i < 4; i++)
+        result |= ((sum_differences((uint32_t)(a >> 8 * i), b, 8, skip_zeros) + (sums >> 16 * i)) & 0xffff) << 16 * i;
+    return result;
+}
+
 #define ALU ALU_DEFINE
 #include "eval/sim/isa/integer.def"
 #undef ALU

@@ -58,6 +58,19 @@ INLINE const uint32_t *address_row(const struct wave *wave, const struct inst *i
     return address->kind == OPERAND_VGPR ? wave->v[address->reg] : zero_row;
 }
 
+static void aim_by_lane(struct access *access, uint32_t start, uint32_t step)
+{
+    for (uint32_t i = 0; i < ROW; i++)
+        access->at[i] = start + i * step;
+    access_aim_irregular(access);
+}
+
+static void access_lds_from_m0(struct access *access, uint32_t step)
+{
+    aim_by_lane(access, ACCESS_LOCAL_SHIFT, step);
+    access_lds(access, (access->wave->s[SGPR_M0] & 0xffff) + (uint64_t)access->inst->mods.offset);
+}
+
 /* The second half of a load that goes straight to LDS, by way of the spare register. */
 static void forward_to_lds(struct wave *wave, const struct inst *inst)
 {
@@ -65,10 +78,36 @@ static void forward_to_lds(struct wave *wave, const struct inst *inst)
     if (wave->status == WAVE_STOPPED || !begin(&access, wave, inst))
         return;
     access.form = (struct memory_form){.kind = ACCESS_WRITE, .bytes = 4};
-    for (uint32_t i = 0; i < ROW; i++)
-        access.at[i] = 4 * i + ACCESS_LOCAL_SHIFT;
-    access_aim_irregular(&access);
-    access_lds(&access, (wave->s[SGPR_M0] & 0xffff) + (uint64_t)inst->mods.offset);
+    access_lds_from_m0(&access, 4);
+}
+
+void memory_run_lds_by_lane(struct wave *wave, const struct inst *inst)
+{
+    struct access access;
+    if (begin(&access, wave, inst))
+        access_lds_from_m0(&access, 4);
+}
+
+void memory_run_global_by_lane(struct wave *wave, const struct inst *inst)
+{
+    struct access access;
+    if (!begin(&access, wave, inst))
+        return;
+    aim_by_lane(&access, 0, 4);
+    access_global(&access, wave_scalar(wave, &inst->src[MEMORY_BASE]) + (uint64_t)inst->mods.offset);
+}
+
+void memory_run_counter(struct wave *wave, const struct inst *inst)
+{
+    struct access access;
+    uint32_t *result = wave->v[inst->dst[0].reg];
+    if (!begin(&access, wave, inst))
+        return;
+    access.reg = VGPR_SPARE;
+    row_fill(wave->v[VGPR_SPARE], 1);
+    access_lds_from_m0(&access, 0);
+    FOR_ACTIVE (lane, access.lanes)
+        result[lane] = result[first_lane(access.lanes)];
 }
 
 VECTORISED void memory_run_global(struct wave *wave, const struct inst *inst)
@@ -209,6 +248,25 @@ void memory_run_buffer(struct wave *wave, const struct inst *inst)
         access_buffer_by_dwords(wave, inst);
     if (inst->mods.flags & MOD_LDS)
         forward_to_lds(wave, inst);
+}
+
+/* A scalar store or atomic, as the vector instruction of one lane on the spare registers. */
+void memory_run_scalar_update(struct wave *wave, const struct inst *inst)
+{
+    const struct operand *data = &inst->src[MEMORY_DATA];
+    struct inst vector = *inst;
+    struct access access;
+    vector.dst[0].reg = vector.src[MEMORY_DATA].reg = VGPR_SPARE;
+    for (unsigned i = 0; i < data->count; i++)
+        row_fill(wave->v[VGPR_SPARE + i], wave->s[data->reg + i]);
+    begin(&access, wave, &vector);
+    unsigned lane = first_lane(access.lanes);
+    access.lanes = UINT64_C(1) << lane;
+    aim_by_lane(&access, 0, 0);
+    access_global(&access, wave_scalar(wave, &inst->src[MEMORY_BASE]) +
+                               wave_scalar(wave, &inst->src[MEMORY_OFFSET]) + (uint64_t)inst->mods.offset);
+    for (unsigned i = 0; inst->dst_count && i < inst->dst[0].count; i++)
+        wave->s[data->reg + i] = wave->v[VGPR_SPARE + i][lane];
 }
 
 void memory_run_scalar(struct wave *wave, const struct inst *inst)

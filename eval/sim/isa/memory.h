@@ -42,6 +42,9 @@ enum atomic_op {
     ATOMIC_MASKED_OR,
     ATOMIC_STORE_IF_EQUAL, /* the new value, then the expected one */
     ATOMIC_IF_EQUAL_STORE, /* the other way round */
+    ATOMIC_STORE_IF_EQUAL_FLOAT,
+    ATOMIC_IF_EQUAL_FLOAT_STORE,
+    ATOMIC_WRAP,
 };
 
 /* Decodes any instruction that is in no table. Returns 0, or -1 if it is not a memory one either. */
@@ -60,6 +63,12 @@ void memory_run_buffer(struct wave *wave, const struct inst *inst);
 void memory_run_lds(struct wave *wave, const struct inst *inst);
 /* ds_read2 and ds_write2; inst->arg is the bytes in a unit of their offsets. */
 void memory_run_lds_pair(struct wave *wave, const struct inst *inst);
+/* Each lane's address is its number of dwords from M0 (in LDS) or the scalar base. */
+void memory_run_lds_by_lane(struct wave *wave, const struct inst *inst);
+void memory_run_global_by_lane(struct wave *wave, const struct inst *inst);
+/* ds_append and ds_consume: an atomic that gives every lane the value before all of them. */
+void memory_run_counter(struct wave *wave, const struct inst *inst);
+void memory_run_scalar_update(struct wave *wave, const struct inst *inst);
 void memory_run_scalar(struct wave *wave, const struct inst *inst);
 
 #endif

@@ -200,12 +200,35 @@ static bool parse_lds_verb(const char *verb, struct inst *inst)
     return unit ? form->bytes == 4 || form->bytes == 8 : form->bytes <= 16;
 }
 
+/* LDS instructions whose address comes from M0. */
+static bool bind_lds_by_m0(struct binder *binder, const char *verb)
+{
+    struct inst *inst = binder->inst;
+    bool appends = text_equal(verb, "append");
+    inst->memory = (struct memory_form){.bytes = 4, .counters = COUNTS_LGKM};
+    inst->run = memory_run_lds_by_lane;
+    if (text_equal(verb, "write_addtid_b32") || text_equal(verb, "store_addtid_b32")) {
+        inst->memory.kind = ACCESS_WRITE;
+        take_data(binder);
+        return true;
+    }
+    if (appends || text_equal(verb, "consume")) {
+        inst->memory.kind = ACCESS_ATOMIC;
+        inst->memory.atomic = appends ? ATOMIC_ADD : ATOMIC_SUB;
+        inst->run = memory_run_counter;
+    } else if (!text_equal(verb, "read_addtid_b32") && !text_equal(verb, "load_addtid_b32")) {
+        return false;
+    }
+    take_result(binder, 1);
+    return true;
+}
+
 static bool bind_lds(struct binder *binder, const char *verb)
 {
     struct inst *inst = binder->inst;
     struct memory_form *form = &inst->memory;
     if (!parse_lds_verb(verb, inst))
-        return false;
+        return bind_lds_by_m0(binder, verb);
     bool pair = inst->run == memory_run_lds_pair;
     unsigned registers = data_registers(form);
     form->counters = COUNTS_LGKM;
@@ -219,13 +242,50 @@ static bool bind_lds(struct binder *binder, const char *verb)
     return !(inst->mods.flags & MOD_LDS);
 }
 
+static bool bind_global(struct binder *binder, const char *verb)
+{
+    struct inst *inst = binder->inst;
+    bool loads = text_equal(verb, "load_dword_addtid") || text_equal(verb, "load_addtid_b32");
+    if (!loads && !text_equal(verb, "store_dword_addtid") && !text_equal(verb, "store_addtid_b32"))
+        return bind_vector_memory(binder, verb);
+    inst->run = memory_run_global_by_lane;
+    inst->memory.bytes = 4;
+    inst->memory.kind = loads ? ACCESS_READ : ACCESS_WRITE;
+    inst->memory.counters = loads ? COUNTS_VM : 0;
+    if (loads)
+        take_result(binder, 1);
+    take_data(binder);
+    inst->src[MEMORY_BASE] = take_optional(binder, OPERAND_SGPR, 2);
+    return !(inst->mods.flags & MOD_LDS);
+}
+
+static bool bind_scalar_update(struct binder *binder, const char *verb)
+{
+    struct inst *inst = binder->inst;
+    struct memory_form *form = &inst->memory;
+    form->kind = ACCESS_WRITE;
+    if (scan_text(&verb, "atomic_") ? !atomic_parse(verb, form)
+                                    : !scan_text(&verb, "store_") || !parse_width(verb, form))
+        return false;
+    inst->run = memory_run_scalar_update;
+    inst->src[MEMORY_DATA] = take(binder, OPERAND_SGPR, data_registers(form) << has_second_data(form));
+    inst->src[MEMORY_BASE] = take(binder, OPERAND_SGPR, 2);
+    inst->src[MEMORY_OFFSET] = take_scalar(binder);
+    inst->dst[0] = inst->src[MEMORY_DATA];
+    inst->dst[0].count = (uint8_t)data_registers(form);
+    inst->dst_count = has_result(inst);
+    return form->bytes >= 4 && form->bytes <= 16;
+}
+
 static bool bind_scalar(struct binder *binder, const char *verb)
 {
     struct inst *inst = binder->inst;
+    inst->memory.counters = COUNTS_LGKM | COUNTS_UNORDERED;
+    if (text_starts_with(verb, "atomic_") || text_starts_with(verb, "store_"))
+        return bind_scalar_update(binder, verb);
     bool buffer = scan_text(&verb, "buffer_");
     if (!scan_text(&verb, "load_") || !parse_width(verb, &inst->memory) || inst->memory.bytes < 4)
         return false;
-    inst->memory.counters = COUNTS_LGKM | COUNTS_UNORDERED;
     inst->dst[0] = take(binder, OPERAND_SGPR, data_registers(&inst->memory));
     inst->dst_count = 1;
     inst->src[MEMORY_BASE] = take(binder, OPERAND_SGPR, buffer ? 4 : 2);
@@ -238,7 +298,7 @@ static const struct {
     isa_handler run;
     bool (*bind)(struct binder *binder, const char *verb); /* false if the mnemonic is unknown */
 } families[] = {
-    {"global_", memory_run_global, bind_vector_memory},
+    {"global_", memory_run_global, bind_global},
     {"flat_", memory_run_flat, bind_vector_memory},
     {"scratch_", memory_run_scratch, bind_vector_memory},
     {"buffer_", memory_run_buffer, bind_vector_memory},

@@ -10,9 +10,9 @@
 #include "eval/sim/isa/vector.h"
 
 /* `lanes` is 32 or 64. */
-#define FOR_LANES(i, lanes)                                       \
-    for (size_t i##_half = 0; i##_half < (lanes); i##_half += 32) \
-    INDEPENDENT for (size_t i = i##_half; i < i##_half + 32; i++)
+#define FOR_LANES(i, lanes)                                            \
+    for (size_t i##_half = 0; i##_half < ((lanes)&96); i##_half += 32) \
+    INDEPENDENT for (size_t i##_step = 0, i = i##_half; i##_step < 32; i##_step++, i++)
 
 /* Visits the set bits of a lane mask, lowest first. */
 #define FOR_ACTIVE(lane, mask)                \
@@ -21,6 +21,7 @@
 
 enum wave_status {
     WAVE_RUNNING,
+    WAVE_JUMPING,  /* to `next`; only until the instruction has returned */
     WAVE_SPINNING, /* it waits for memory that another wave must change */
     WAVE_AT_BARRIER,
     WAVE_ENDED,
@@ -28,6 +29,7 @@ enum wave_status {
 };
 
 #define WAVE_POLL_SLOTS 8
+#define WAVE_PLACES 16
 #define WAVE_LDS_AIMS 4
 #define WAVE_SPARE_PAIRS 4
 
@@ -53,9 +55,15 @@ struct wave {
     struct wave_checks *checks; /* NULL unless it is being checked */
     register_set watched; /* an instruction with one of these `uses` goes through the checks */
     struct wave_poll {
+        const struct inst *inst;
         uint64_t signature;
         unsigned repeats;
     } polls[WAVE_POLL_SLOTS];
+    unsigned polls_seen;
+    uintptr_t last_places[WAVE_PLACES]; /* on the host, of some instructions' accesses */
+    unsigned call_depth;
+    const struct inst *calls[SIM_CALL_DEPTH]; /* the outermost of those that have not returned */
+    uint64_t scratch_reach;                   /* no lane's private memory is touched beyond this */
 };
 
 /* Stops the wave at its current instruction. Only the first fault of a workgroup is kept. */
@@ -65,8 +73,17 @@ void wave_fault(struct wave *wave, enum sim_fault_kind kind, unsigned lane, uint
 /* The device address of an offset in the module's image. */
 uint64_t wave_code_address(const struct wave *wave, uint64_t offset);
 
+INLINE void wave_go_to(struct wave *wave, const struct inst *target)
+{
+    wave->next = target;
+    wave->status = WAVE_JUMPING;
+}
+
 /* Continues at a device address, or faults if there is no instruction. */
 void wave_jump(struct wave *wave, uint64_t address);
+
+/* Makes the host round as the wave's MODE register says. */
+void wave_apply_rounding(const struct wave *wave);
 
 /* Lets the host serve printf, assert or malloc. */
 void wave_call_host(struct wave *wave);

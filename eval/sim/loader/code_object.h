@@ -27,10 +27,11 @@ struct sim_module *sim_module_load(const void *elf, size_t size, struct error *e
 void sim_module_unload(struct sim_module *module);
 
 /*
- * Writes "file:line" for the instruction at an image offset. Returns false, leaving `out` empty,
- * if the code was built without -g. Slow: for reporting faults.
+ * Writes "file:line" for the instruction at an image offset, or if that is in a system header, for
+ * the first of its callers that is not; those follow it in `offsets`. Returns false, leaving `out`
+ * empty, if the code was built without -g. Slow: for reporting faults.
  */
-bool sim_module_source_line(const struct sim_module *module, uint64_t offset, char *out,
-                            size_t out_size);
+bool sim_module_source_line(const struct sim_module *module, const uint64_t *offsets, size_t count,
+                            char *out, size_t out_size);
 
 #endif

@@ -69,14 +69,18 @@ static struct position find_position(Dwarf *dwarf, uint64_t pc)
     return (struct position){0};
 }
 
-bool sim_module_source_line(const struct sim_module *module, uint64_t offset, char *out,
-                            size_t out_size)
+bool sim_module_source_line(const struct sim_module *module, const uint64_t *offsets, size_t count,
+                            char *out, size_t out_size)
 {
     /* libelf writes into the image when it inflates compressed sections. */
     char *file = xmemdup(module->object.file, module->object.file_size);
     Elf *elf = elf_memory(file, module->object.file_size);
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-    struct position position = dwarf ? find_position(dwarf, offset) : (struct position){0};
+    struct position position = dwarf ? find_position(dwarf, offsets[0]) : (struct position){0};
+    for (size_t i = 1; dwarf && i < count && offsets[i] && !is_users(position); i++) {
+        struct position caller = find_position(dwarf, offsets[i]);
+        position = is_users(caller) ? caller : position;
+    }
     bool found = position.file && position.line != 0;
     out[0] = '\0';
     if (found)

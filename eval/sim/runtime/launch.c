@@ -1,6 +1,7 @@
 #include "eval/sim/runtime/launch.h"
 
 #include "base/buf.h"
+#include "base/log.h"
 #include "base/random.h"
 #include "eval/sim/engine/dispatch.h"
 #include "eval/sim/runtime/hostcall.h"
@@ -259,6 +260,7 @@ static void execute(struct run *run, const struct launch *launch)
         .wave_instruction_limit = settings->wave_instruction_limit,
         .threads = settings->threads,
         .track_reach = settings->extents,
+        .forgive_near_misses = !settings->check && !runtime.controlled,
         .hostcall = hostcall_serve,
     };
     /* A part of a cooperative grid would wait for the rest for ever. */
@@ -275,10 +277,9 @@ static void execute(struct run *run, const struct launch *launch)
         dispatch_groups(run, NULL, 0, NULL, NULL);
 }
 
-static void describe_fault(struct run *run, const char *kind, const char *detail)
+static void describe_fault(const struct run *run, const struct sim_fault *fault, const char *kind,
+                           const char *detail, struct sim_problem *problem)
 {
-    const struct sim_fault *fault = &run->result.fault;
-    struct sim_problem *problem = &run->report.problem;
     struct buf text = {0};
     buf_printf(&text, "kernel %s", run->report.profile.kernel);
     if (fault->has_thread) {
@@ -287,7 +288,7 @@ static void describe_fault(struct run *run, const char *kind, const char *detail
         memcpy(problem->thread, fault->thread, sizeof problem->thread);
         buf_printf(&text, ", block (%u,%u,%u), thread (%u,%u,%u)", fault->block[0], fault->block[1],
                    fault->block[2], fault->thread[0], fault->thread[1], fault->thread[2]);
-        if (sim_module_source_line(run->launch.module, fault->pc, problem->source,
+        if (sim_module_source_line(run->launch.module, fault->pcs, ARRAY_SIZE(fault->pcs), problem->source,
                                    sizeof problem->source))
             buf_printf(&text, ", at %s", problem->source);
     }
@@ -296,14 +297,27 @@ static void describe_fault(struct run *run, const char *kind, const char *detail
     buf_release(&text);
 }
 
+static void warn_once(const struct run *run, const struct sim_fault *warning)
+{
+    static bool has_warned;
+    if (warning->kind == SIM_FAULT_NONE || has_warned)
+        return;
+    has_warned = true;
+    struct sim_problem problem = {0};
+    describe_fault(run, warning, sim_fault_name(warning->kind), warning->detail, &problem);
+    log_warning("%s: %s; going on as a GPU probably would (--check makes it an error)", problem.kind,
+                problem.message);
+}
+
 static enum hip_error conclude(struct run *run)
 {
     const struct sim_fault *fault = &run->result.fault;
+    warn_once(run, &run->result.warning);
     if (fault->kind == SIM_FAULT_NONE)
         return HIP_OK;
     const char *assertion = fault->kind == SIM_FAULT_TRAP ? hostcall_assertion() : NULL;
-    describe_fault(run, assertion ? "assert" : sim_fault_name(fault->kind),
-                   assertion ? assertion : fault->detail);
+    describe_fault(run, fault, assertion ? "assert" : sim_fault_name(fault->kind),
+                   assertion ? assertion : fault->detail, &run->report.problem);
     enum sim_outcome *outcome = &run->report.problem.outcome;
     *outcome = SIM_OUTCOME_FAULT;
     switch (fault->kind) {
