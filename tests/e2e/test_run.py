@@ -85,7 +85,7 @@ def test_a_failed_assertion_names_its_thread_and_condition(api):
     ],
 )
 def test_a_bad_access_ends_the_program(api, scenario, words):
-    message = api(scenario, status=1).stderr
+    message = api(scenario, "--check", status=1).stderr
     for word in [*words, "kernel add", f"api.hip:{line_of('the line of add')}"]:
         assert word in message
 

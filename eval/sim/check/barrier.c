@@ -47,6 +47,11 @@ static void check_wave(struct wave *wave, const struct inst *barrier)
     *state = (struct barrier_state){.absent = wave->launched & ~exec, .skipped = barrier};
 }
 
+void check_grid_barrier(struct wave *wave)
+{
+    wave->group->checks->has_acquired = true;
+}
+
 void check_barrier(struct group *group)
 {
     const struct inst *barrier = NULL;

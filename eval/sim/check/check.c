@@ -90,6 +90,10 @@ void check_read(const struct access *access)
 
 void check_access(const struct access *access, void (*carry_out)(const struct access *access))
 {
+    /* Newer device libraries build grid.sync() from atomics on the runtime's own memory. */
+    if (access->space == TRACE_GLOBAL && !is_shared(access) &&
+        access->wave->group->launch->cooperative)
+        check_grid_barrier(access->wave);
     if (access->form.kind == ACCESS_READ) {
         check_read(access);
         carry_out(access);
@@ -123,7 +127,7 @@ void check_describe_line(const struct wave *wave, const struct inst *inst, char 
                          size_t out_size)
 {
     char line[200];
-    bool known =
-        sim_module_source_line(wave->group->launch->module, &(uint64_t){inst->offset}, 1, line, sizeof(line));
+    bool known = sim_module_source_line(wave->group->launch->module, &(uint64_t){inst->offset}, 1,
+                                        line, sizeof(line));
     snprintf(out, out_size, "%s%s", known ? " at " : "", line);
 }

@@ -16,6 +16,8 @@ void check_group_start(struct group *group);
 /* Every wave that has not ended is at a barrier. */
 void check_barrier(struct group *group);
 
+void check_grid_barrier(struct wave *wave);
+
 /* Runs the instruction, unless it finds a fault first. */
 void check_and_run(struct wave *wave, const struct inst *inst);
 

@@ -146,6 +146,9 @@ struct disassembler *disassembler_open(const struct sim_target *target, unsigned
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct disassembler made = {0};
     pthread_once(&once, load_llvm);
+    /* Newer versions have forgotten the forerunners of gfx942, whose code reads the same. */
+    if (target->arch == ARCH_GFX942 && llvm.version >= sim_target_find("gfx942")->first_llvm)
+        target = sim_target_find("gfx942");
     if (llvm.version >= target->first_llvm)
         made.llvm_context = llvm.create("amdgcn-amd-amdhsa", target->name,
                                         wave_size == 32 ? "+wavefrontsize32" : "+wavefrontsize64",

@@ -30,6 +30,7 @@
 /* These count wave-instructions. */
 #define WORK_BEFORE_THREADS 100000
 #define WORK_WORTH_A_WAIT 20000 /* a workgroup that waits for its turn sooner gains nothing */
+#define WORK_OF_A_LOOK 16       /* at a workgroup that cannot run at all */
 #define WORK_BETWEEN_REPORTS 8192
 #define WORK_BEFORE_YIELDING 1000000 /* by a workgroup that polls and writes nothing */
 
@@ -42,6 +43,7 @@ struct worker {
     struct group *spare;
     struct group **waiting; /* workgroups set aside */
     size_t waiting_count;
+    uint8_t padding[64]; /* keeps the next worker out of these cache lines */
 };
 
 struct dispatch {
@@ -52,11 +54,12 @@ struct dispatch {
     unsigned worker_count;
     bool has_threads;
 
-    _Atomic uint64_t next;
+    _Alignas(64) _Atomic uint64_t next;
     _Atomic uint64_t instructions;
-    _Atomic uint64_t stop_at; /* workgroups from this position on are abandoned */
-    atomic_bool serial;       /* only the first worker takes more workgroups */
-    atomic_bool interleaved;  /* some workgroup waits for a later one, so there are no turns */
+    _Alignas(64) _Atomic uint64_t arrivals; /* from here on, seldom written */
+    _Atomic uint64_t stop_at;               /* workgroups from this position on are abandoned */
+    atomic_bool serial;                     /* only the first worker takes more workgroups */
+    atomic_bool interleaved; /* some workgroup waits for a later one, so there are no turns */
 
     pthread_mutex_t lock; /* for what follows */
     uint64_t fault_position, warning_position;
@@ -261,7 +264,7 @@ static uint64_t resume_waiting(struct worker *worker)
             continue;
         }
         progress = progress || group->has_written;
-        in_vain += group->executed - before;
+        in_vain += MAX(group->executed - before, WORK_OF_A_LOOK);
         worker->waiting[kept++] = group;
     }
     worker->waiting_count = kept;
@@ -283,7 +286,7 @@ static void work(struct worker *worker)
         if (in_vain > patience) {
             struct wave *wave = unfinished_wave(worker->waiting[0]);
             wave_fault(wave, SIM_FAULT_LIMIT, first_lane(wave_exec(wave)), 0,
-                       "it waits endlessly for a value in memory that no running thread changes");
+                       "it waits endlessly, for something that no running thread does");
         }
     }
     worker->position = NO_POSITION;
@@ -327,6 +330,7 @@ static int prepare(struct dispatch *dispatch, const struct sim_launch *launch, s
         return error_set(err, ERROR_UNSUPPORTED,
                          "it needs more LDS, scratch or threads than any GPU has");
     pattern->launch = launch;
+    pattern->arrivals = &dispatch->arrivals;
     pattern->options = &dispatch->options;
     pattern->program = program_of(launch->module, kernel->wave_size, err);
     if (!pattern->program)

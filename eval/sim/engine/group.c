@@ -56,6 +56,15 @@ void wave_apply_rounding(const struct wave *wave)
     fesetround(modes[wave->mode & 3 ? wave->mode & 3 : wave->mode >> 2 & 3]);
 }
 
+void wave_meet_grid(struct wave *wave, uint64_t waves)
+{
+    wave->awaited = ((*wave->group->arrivals)++ / waves + 1) * waves;
+    wave->status = WAVE_SPINNING;
+    wave->group->has_written = true;
+    if (wave->checks)
+        check_grid_barrier(wave);
+}
+
 void wave_call_host(struct wave *wave)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -147,7 +156,7 @@ enum group_state group_run(struct group *group)
         /* One wave is favoured more and more, so that an endless kernel meets its limit sooner. */
         uint64_t slices =
             counts[WAVE_RUNNING] ? 1 : MIN(1 + (wave->executed >> 20), LONGEST_SLICES);
-        if (wave->status <= WAVE_SPINNING)
+        if (wave->status <= WAVE_SPINNING && wave->awaited <= *group->arrivals)
             run_slice(wave, slices * SLICE);
         /* An uninitialised read may be a race with a write that another wave has yet to make. */
         if (wave->status == WAVE_STOPPED && group->fault.kind != SIM_FAULT_UNINITIALISED)

@@ -14,6 +14,7 @@ struct group {
     const struct sim_launch *launch;
     const struct sim_options *options;
     struct worker *worker;
+    _Atomic uint64_t *arrivals; /* at the barrier of the whole grid */
     struct program *program;
     const struct inst *entry;
     struct region lds;

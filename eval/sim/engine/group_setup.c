@@ -250,7 +250,7 @@ static void start_wave(struct wave *wave, const uint32_t s[SGPR_COUNT], unsigned
     wave->mode = kernel->descriptor.compute_pgm_rsrc1 >> 12 & 0xff;
     wave->next = wave->current = group->entry;
     wave->status = WAVE_RUNNING;
-    wave->executed = wave->clock_reads = 0;
+    wave->executed = wave->clock_reads = wave->awaited = 0;
     wave->trace = group->trace ? &group->trace[wave->index] : NULL;
 }
 

@@ -83,6 +83,13 @@ static void set_status(struct wave *wave, const struct inst *inst)
     wave->status = (enum wave_status)inst->arg;
 }
 
+/* The operand is one less than the number of waves that meet. */
+static void meet_grid(struct wave *wave, const struct inst *inst)
+{
+    const uint32_t *row = wave_rows(wave, &inst->src[0], wave->spare[0]);
+    wave_meet_grid(wave, (uint64_t)row[first_lane(wave_exec(wave))] + 1);
+}
+
 static void trap(struct wave *wave, const struct inst *inst)
 {
     if (inst->src[0].value != TRAP_DEBUG)
@@ -184,7 +191,7 @@ const struct isa_op isa_control_ops[] = {
      "s_dcache_inv s_dcache_inv_vol s_dcache_wb s_dcache_wb_vol s_gl1_inv s_incperflevel "
      "s_decperflevel s_ttracedata s_set_gpr_idx_off s_wait_idle s_version v_pipeflush "
      "s_ttracedata_imm v_clrexcp ds_nop s_atc_probe s_atc_probe_buffer s_dcache_discard "
-     "s_dcache_discard_x2 "
+     "s_dcache_discard_x2 ds_gws_init "
      "s_cbranch_cdbgsys s_cbranch_cdbguser s_cbranch_cdbgsys_or_user s_cbranch_cdbgsys_and_user",
      "*", .run = do_nothing},
     /* Memory is coherent here, so there are no caches to flush. */
@@ -197,6 +204,7 @@ const struct isa_op isa_control_ops[] = {
     {"s_waitcnt_lgkmcnt", "=uu", .run = do_nothing, .arg = COUNTS_LGKM, .class = CLASS_WAIT,
      .prepare = wait_on_one_counter},
     {"s_barrier", "=", .run = set_status, .arg = WAVE_AT_BARRIER, .class = CLASS_BARRIER},
+    {"ds_gws_barrier", "=u", .run = meet_grid},
     {"s_endpgm s_endpgm_saved", "*", .run = set_status, .arg = WAVE_ENDED},
     {"s_trap s_sethalt", "=u", .run = trap},
 

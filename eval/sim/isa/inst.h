@@ -91,7 +91,8 @@ enum modifier_flag {
     MOD_BOUND_CTRL = 1 << 9,
     MOD_FETCH_INACTIVE = 1 << 10,
     MOD_SDWA = 1 << 11,
-    MOD_EXCHANGED = 1 << 12, /* the first two sources have changed places since parsing */
+    MOD_GDS = 1 << 12,
+    MOD_EXCHANGED = 1 << 13, /* the first two sources have changed places since parsing */
 };
 
 enum dpp_kind {

@@ -268,7 +268,8 @@ static bool bind_scalar_update(struct binder *binder, const char *verb)
                                     : !scan_text(&verb, "store_") || !parse_width(verb, form))
         return false;
     inst->run = memory_run_scalar_update;
-    inst->src[MEMORY_DATA] = take(binder, OPERAND_SGPR, data_registers(form) << has_second_data(form));
+    inst->src[MEMORY_DATA] =
+        take(binder, OPERAND_SGPR, data_registers(form) << has_second_data(form));
     inst->src[MEMORY_BASE] = take(binder, OPERAND_SGPR, 2);
     inst->src[MEMORY_OFFSET] = take_scalar(binder);
     inst->dst[0] = inst->src[MEMORY_DATA];
@@ -309,6 +310,8 @@ static const struct {
 int memory_bind(const struct syntax *syntax, struct inst *inst, struct error *err)
 {
     struct binder binder = {syntax, inst, 0, true};
+    if (inst->mods.flags & MOD_GDS)
+        return error_set(err, ERROR_UNSUPPORTED, "there is no global data share");
     inst->class = CLASS_MEMORY;
     inst->src_count = INST_SRCS;
     /* With slc, the glc bit only asks for streaming. */

@@ -190,6 +190,7 @@ static const struct {
     {"offen", MOD_OFFEN},
     {"idxen", MOD_IDXEN},
     {"lds", MOD_LDS},
+    {"gds", MOD_GDS},
     {"clamp", MOD_CLAMP},
     /* Older versions of LLVM print the set bit as 0. */
     {"bound_ctrl:0", MOD_BOUND_CTRL},
