@@ -1,4 +1,8 @@
 cmake_minimum_required(VERSION 3.21)
+if(NOT CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  include(cmake/Subproject.cmake)
+  return()
+endif()
 project(Gaia VERSION 0.1.0 DESCRIPTION "GPU kernel optimiser for HIP" LANGUAGES C)
 
 option(GAIA_TESTS "Build the tests and benchmarks" OFF)
@@ -6,7 +10,7 @@ option(GAIA_WERROR "Treat warnings as errors" OFF)
 option(GAIA_LIBFUZZER "Link the fuzz targets with libFuzzer (needs clang)" OFF)
 option(GAIA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
 

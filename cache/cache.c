@@ -46,6 +46,11 @@ struct cache *cache_open(const struct settings *settings, struct error *err)
     struct cache *cache = cache_open_quietly(settings, err);
     if (cache && cache->store.from_newer_gaia)
         cache_warn(cache, "%s", cache->store_fault.message);
+    else if (cache && cache->store_fault.kind != ERROR_NONE && dir_exists(cache->store.dir))
+        cache_warn(cache,
+                   "cannot open the cache's database (%s), so only its entry files are used; "
+                   "GAIA_CACHE_DIR can name another folder",
+                   cache->store_fault.message);
     else if (cache && cache->store_fault.kind != ERROR_NONE)
         cache_warn(cache, "cannot open the cache: %s; GAIA_CACHE_DIR can name another folder",
                    cache->store_fault.message);

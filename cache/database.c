@@ -1,6 +1,7 @@
 #include "cache/database.h"
 
 #include "base/asset.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/log.h"
@@ -8,6 +9,7 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,9 +18,8 @@
 #include <time.h>
 #include <unistd.h>
 
-enum {
-    BUSY_MILLISECONDS = 60000
-};
+#define BUSY_SECONDS 120
+#define LONGEST_PAUSE 0.05
 
 static const char *const tables[] = {"entries", "verdicts", "blobs", "pins", "misses"};
 
@@ -26,9 +27,13 @@ static int fail(struct database *database, int code, struct error *err)
 {
     /* With fixed SQL, a plain error means that a table is missing. */
     database->corrupt = code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
-    return error_set(err, ERROR_SYSTEM, "%s/" DATABASE_FILE ": %s", database->dir,
-                     code == SQLITE_ERROR ? sqlite3_errmsg(database->handle)
-                                          : sqlite3_errstr(code));
+    const char *cause =
+        code == SQLITE_ERROR ? sqlite3_errmsg(database->handle) : sqlite3_errstr(code);
+    if (code == SQLITE_BUSY && database->lacks_locks)
+        cause = "its file system has no locks";
+    if (code == SQLITE_IOERR && sqlite3_system_errno(database->handle))
+        cause = strerror(sqlite3_system_errno(database->handle));
+    return error_set(err, ERROR_SYSTEM, "%s/" DATABASE_FILE ": %s", database->dir, cause);
 }
 
 static void collect_row(sqlite3_stmt *prepared, const struct statement *statement)
@@ -111,6 +116,30 @@ static ino_t inode_of(const char *path)
     return stat(path, &info) == 0 ? info.st_ino : 0;
 }
 
+static bool has_locks(const struct database *database)
+{
+    char *path = path_join(database->dir, DATABASE_FILE ".lock");
+    int lock = lock_take(path, false);
+    bool missing = lock == LOCK_FAILED && file_exists(path) && access(path, W_OK) == 0;
+    lock_drop(lock);
+    free(path);
+    return !missing;
+}
+
+/* SQLite takes a file system without locks for a busy one, and would wait in vain. */
+static int keep_waiting(void *context, int attempts)
+{
+    struct database *database = context;
+    if (attempts == 0) {
+        database->busy_since = clock_now();
+        database->lacks_locks = !has_locks(database);
+    }
+    if (database->lacks_locks || clock_now() > database->busy_since + BUSY_SECONDS)
+        return false;
+    clock_sleep(fmin(LONGEST_PAUSE, 1e-3 * (attempts + 1)));
+    return true;
+}
+
 static int connect_to(struct database *database, const char *path, struct error *err)
 {
     int code =
@@ -120,7 +149,7 @@ static int connect_to(struct database *database, const char *path, struct error 
     database->corrupt = false;
     int status = code == SQLITE_OK ? 0 : fail(database, code, err);
     if (status == 0) {
-        sqlite3_busy_timeout(database->handle, BUSY_MILLISECONDS);
+        sqlite3_busy_handler(database->handle, keep_waiting, database);
         database->read_only =
             sqlite3_db_readonly(database->handle, "main") == 1 || access(database->dir, W_OK) < 0;
         status = read_version(database, &version, err);
@@ -193,6 +222,12 @@ int database_open(struct database *database, struct error *err)
     database->recovering = false;
     free(path);
     return status;
+}
+
+int database_open_in_memory(struct database *database, struct error *err)
+{
+    database->in_memory = true;
+    return connect_to(database, ":memory:", err);
 }
 
 void database_close(struct database *database)

@@ -24,8 +24,9 @@ struct database {
 
     struct sqlite3 *handle; /* NULL where it could not be opened */
     ino_t inode;
-    bool read_only;
-    bool corrupt, recovering;
+    bool read_only, in_memory;
+    bool corrupt, recovering, lacks_locks;
+    double busy_since;
 };
 
 /* One SQL statement. Values are only ever bound, never spliced. */
@@ -42,6 +43,8 @@ struct statement {
  * One from a newer Gaia is left untouched, and is an ERROR_UNSUPPORTED.
  */
 int database_open(struct database *database, struct error *err);
+/* For where that fails: a database that lasts as long as the process, filled by `refill`. */
+int database_open_in_memory(struct database *database, struct error *err);
 void database_close(struct database *database);
 /* Runs a statement. If that finds corruption, it recovers in the same way and runs it again. */
 int database_run(struct database *database, const struct statement *statement, struct error *err);

@@ -74,6 +74,8 @@ static int load_trusted(struct keyring *keyring, const char *path, struct error 
     int status = file_read_text(path, KEY_FILE_LIMIT, &text, err);
     const char *line = buf_str(&text);
     for (unsigned number = 1; *line; number++) {
+        /* Files that were joined may each bring a byte-order mark. */
+        line += text_starts_with(line, "\ufeff") ? strlen("\ufeff") : 0;
         char *trimmed = text_trimmed(line, strcspn(line, "\n"));
         const char *key = after_label(trimmed, PUBLIC_LABEL);
         unsigned char bytes[crypto_sign_PUBLICKEYBYTES];

@@ -313,6 +313,8 @@ int store_places(struct store *store, const char *selector, struct strvec *place
 
 int store_set_pinned(struct store *store, const struct entry *entry, bool pinned, struct error *err)
 {
+    if (store->database.in_memory)
+        return error_set(err, ERROR_SYSTEM, "a pin cannot be kept without the cache's database");
     struct entry_place place = entry_place_of(entry->key, entry->target);
     struct statement change = {pinned ? "INSERT OR IGNORE INTO pins VALUES (?1)"
                                       : "DELETE FROM pins WHERE id = ?1",

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct command *const verbs[] = {
     &verb_list,   &verb_show, &verb_why,    &verb_rm,      &verb_pin,    &verb_unpin,
@@ -43,7 +44,13 @@ int verb_open(struct verb *verb)
     if (verb->cache->key_fault.kind != ERROR_NONE)
         log_warning("%s", verb->cache->key_fault.message);
     verb->err = verb->cache->store_fault;
-    return verb->err.kind == ERROR_NONE ? 0 : -1;
+    struct store *store = &verb->cache->store;
+    if (verb->err.kind == ERROR_NONE)
+        return 0;
+    if (store->from_newer_gaia || !dir_exists(store->dir) || access(store->dir, R_OK | X_OK) < 0)
+        return -1;
+    log_warning("%s; going by the entries' own files", verb->err.message);
+    return database_open_in_memory(&store->database, &verb->err);
 }
 
 int verb_end(struct verb *verb, int status)

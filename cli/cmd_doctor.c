@@ -59,7 +59,6 @@ static void check_installation(struct doctor *doctor)
 {
     static const char *const parts[] = {"bin/gaia-cc", "lib/gaia/gaia-runner",
                                         "lib/gaia/sim/libamdhip64.so.5"};
-    static const char *const tools[] = {"ld", "objcopy"};
     unsigned before = doctor->faults;
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
         char *path = install_path(parts[i]);
@@ -68,14 +67,7 @@ static void check_installation(struct doctor *doctor)
                     "'%s' is missing", path);
         free(path);
     }
-    for (size_t i = 0; i < ARRAY_SIZE(tools); i++) {
-        char *path = path_find_program(tools[i]);
-        if (!path)
-            finding(doctor, "installation", "apt-get install binutils", "'%s' is not in PATH",
-                    tools[i]);
-        free(path);
-    }
-    char *root = install_path("");
+    char *root = install_path("bin");
     if (doctor->faults == before)
         finding(doctor, "installation", NULL, "Gaia " GAIA_VERSION " in %s", root);
     free(root);

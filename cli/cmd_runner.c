@@ -27,5 +27,6 @@ const struct command command_runner = {
     .name = "runner",
     .summary = "run the jobs that another machine's GAIA_RUNNER sends on stdin",
     .usage = "",
+    .examples = "GAIA_RUNNER='ssh gpu1' make HIPCC=gaia-cc",
     .run = run,
 };

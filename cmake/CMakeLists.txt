@@ -5,10 +5,3 @@ configure_file(GaiaConfig.cmake "${package}/GaiaConfig.cmake" COPYONLY)
 write_basic_package_version_file("${package}/GaiaConfigVersion.cmake"
                                  COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 install(FILES GaiaConfig.cmake "${package}/GaiaConfigVersion.cmake" DESTINATION lib/cmake/Gaia)
-
-# Under FetchContent or add_subdirectory(), the tools are built before the targets that use them.
-if(NOT PROJECT_IS_TOP_LEVEL)
-  set_property(GLOBAL PROPERTY GAIA_SUBPROJECT "${PROJECT_SOURCE_DIR}")
-  set(Gaia_DIR "${package}" CACHE PATH "The folder of GaiaConfig.cmake" FORCE)
-  include("${package}/GaiaConfig.cmake")
-endif()

@@ -1,8 +1,4 @@
 # Manual pages, shell completion, and the packages that `cpack` makes.
-if(NOT PROJECT_IS_TOP_LEVEL)
-  return()
-endif()
-
 add_executable(gaia_manual manual.c)
 target_link_libraries(gaia_manual PRIVATE gaia_base)
 set_target_properties(gaia_manual PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
@@ -29,7 +25,6 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS binutils)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "hipcc, libamdhip64-dev, rocm-device-libs")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "hipcc, libamdhip64-dev, rocm-device-libs, g++, libllvm19")
 set(CPACK_OUTPUT_CONFIG_FILE "${PROJECT_BINARY_DIR}/CPackConfig.cmake")
 include(CPack)

@@ -1,0 +1,4 @@
+HIPCC ?= hipcc
+
+twice: twice.hip
+	$(HIPCC) --offload-arch=gfx90a $< -o $@
