@@ -411,16 +411,27 @@ static int examine_pinned(struct admission *admission)
     return status;
 }
 
-static int examine_large(struct admission *admission)
+/* The other checks keep a part of the budget, whatever these cost. */
+static int examine_timed(struct admission *admission)
 {
     const struct evaluator *evaluator = admission->judgement->evaluator;
+    double kept = admission->budget / 3;
+    int status = 0;
+    for (size_t i = 0; i < evaluator->case_count && status == 0; i++)
+        if (contract_admits(admission->contract, &evaluator->cases[i].trial.shape, NULL))
+            status = examine_once(admission, &evaluator->cases[i].trial.shape, 0.6);
+    admission->budget = fmax(admission->budget, kept);
+    return status;
+}
+
+static int examine_large(struct admission *admission)
+{
     const struct contract *contract = admission->contract;
     int status = reach_every_kernel(admission);
     if (status == 0)
         status = exercise_rare_kernels(admission);
-    for (size_t i = evaluator->case_count; i-- > 0 && status == 0;)
-        if (contract_admits(contract, &evaluator->cases[i].trial.shape, NULL))
-            status = examine_once(admission, &evaluator->cases[i].trial.shape, 0.5);
+    if (status == 0)
+        status = examine_timed(admission);
     if (status == 0)
         status = examine_wish(admission, (struct shape_wish){SHAPE_GREATEST}, 0.5);
     for (int i = 0; i < (int)contract->variable_count && status == 0; i++)

@@ -14,7 +14,7 @@
 /* Where the contract names no shape with at(...), these shares of each size's range are timed. */
 static const double default_shares[] = {0.25, 0.625, 1};
 #define DEFAULT_MOST_BYTES 0x1p30
-#define MOST_AT_SHAPES 8
+#define MOST_AT_SHAPES 16
 
 static void default_shape(const struct contract *contract, double share, struct shape *shape)
 {

@@ -62,6 +62,8 @@ int judgement_run(struct judgement *judgement, const struct trial *trial, enum j
     struct job job = original_job(&judgement->evaluator->original, trial, mode, limit);
     struct error err;
     job.count = judgement->count;
+    job.wary = mode == JOB_FULL &&
+               (trial->recipe.style == STYLE_POSITIVE || trial->recipe.style == STYLE_CLEARED);
     trial_to_job(trial, true, &job);
     int status = session_run(&judgement->session, &job, result, &err);
     job_release(&job);

@@ -50,7 +50,8 @@ static int partner_of(const struct trial *trial, int index, bool *owner)
 static unsigned offset_of(const struct trial *trial, const struct parameter *parameter,
                           struct random *rng)
 {
-    uint64_t steps = random_next(rng) % 4;
+    static const unsigned choices[] = {0, 0, 1, 2, 3, 4, 8, 16};
+    uint64_t steps = choices[random_next(rng) % ARRAY_SIZE(choices)];
     if (trial->recipe.placement != PLACEMENT_MIXED)
         steps = trial->recipe.placement == PLACEMENT_SHIFTED;
     return (unsigned)(steps * parameter->align % 256);

@@ -45,6 +45,7 @@ void job_encode(const struct job *job, struct message *message)
     json_put_int(header, "probe_groups", job->probe_groups);
     json_put_int(header, "probe_seed", (int64_t)job->probe_seed);
     json_put_bool(header, "reversed", job->reversed);
+    json_put_bool(header, "wary", job->wary);
     json_put_int(header, "threads", job->threads);
     json_put_int(header, "calls", (int64_t)job->calls);
     put_names(header, "known", &job->known);
@@ -97,6 +98,7 @@ int job_decode(struct job *job, const struct message *message, struct error *err
         .probe_groups = (uint32_t)json_get_int(header, "probe_groups", 0),
         .probe_seed = (uint64_t)json_get_int(header, "probe_seed", 0),
         .reversed = json_get_bool(header, "reversed"),
+        .wary = json_get_bool(header, "wary"),
         .threads = (unsigned)json_get_int(header, "threads", 1),
         .calls = (size_t)json_get_int(header, "calls", 0),
     };

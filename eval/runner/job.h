@@ -49,6 +49,8 @@ struct job {
     double timeout;                           /* seconds */
 
     bool count; /* ask for counters: rocprofv3's on a GPU, or a simulated JOB_FULL's profile */
+    /* Call on the null stream, as programs mostly do; and on the simulator, watch for any write to an input. */
+    bool wary;
 
     /* For the simulator. */
     bool check;

@@ -133,6 +133,8 @@ struct sim_control {
 
     /* How many bytes from the start of an allocation the launches since clear() have reached. */
     uint64_t (*extent)(const void *device_pointer);
+    /* Whether they wrote to it at all. This too needs `extents`. */
+    bool (*was_written)(const void *device_pointer);
 };
 
 /* Returns NULL if the library was built with another version of this header. */

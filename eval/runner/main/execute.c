@@ -36,7 +36,7 @@ static void configure_simulator(const struct sim_control *sim, const struct job 
     sim->configure(&(struct sim_settings){.mode = modes[job->mode],
                                           .check = job->check,
                                           .profile = job->count,
-                                          .extents = job->extents,
+                                          .extents = job->extents || job->wary,
                                           .instruction_limit = job->instruction_limit,
                                           .wave_instruction_limit = job->instruction_limit,
                                           .probe_groups = job->probe_groups,
@@ -116,13 +116,18 @@ static void check_buffer(struct call *call, size_t index)
 {
     const struct job_argument *argument = &call->job->arguments[index];
     const struct region *region = &call->regions[index];
-    bool whole = call->job->mode == JOB_FULL || !call->device->sim;
+    const struct sim_control *sim = call->device->sim;
+    bool whole = call->job->mode == JOB_FULL || !sim;
     uint64_t change =
         argument->kind == JOB_INPUT && whole ? first_change(region, argument) : argument->size;
     if (change < argument->size)
         job_result_fail(call->result, JOB_FORBIDDEN, "input",
                         "it changed element %llu of its input",
                         (unsigned long long)(change / argument->element_size));
+    else if (argument->kind == JOB_INPUT && call->job->wary && sim &&
+             sim->was_written(region->pointer))
+        job_result_fail(call->result, JOB_FORBIDDEN, "input",
+                        "it wrote to, and then restored, its input");
     else if (!region_bands_are_intact(region))
         job_result_fail(call->result, JOB_FAULT, "out-of-bounds", "it wrote outside the buffer");
     else
@@ -213,11 +218,14 @@ void execute_job(struct device *device, const struct job *job, struct job_result
     if (device->sim)
         configure_simulator(device->sim, job);
     device->api.last_error();
+    void *own_stream = device->stream;
+    device->stream = job->wary ? NULL : own_stream;
     if (job->mode == JOB_SURVEY && count > 0)
         survey(&call);
     else
         run(&call);
     watch_finish(result);
+    device->stream = own_stream;
     for (size_t i = 0; i < count; i++)
         region_close(&call.regions[i]);
     free(call.regions);

@@ -291,9 +291,12 @@ static void note_reach(struct sim_allocation *allocation, uint64_t end)
 
 INLINE void watch_globally(const struct access *access)
 {
-    if (access->wave->group->options->track_reach)
+    if (access->wave->group->options->track_reach) {
         note_reach(access->region.allocation,
                    (uint64_t)access->highest + access->bias + access->form.bytes);
+        if (access->form.kind != ACCESS_READ)
+            __atomic_store_n(&access->region.allocation->stored, true, __ATOMIC_RELAXED);
+    }
     trace(access);
 }
 

@@ -89,6 +89,15 @@ static uint64_t extent(const void *device_pointer)
     return end;
 }
 
+static bool was_written(const void *device_pointer)
+{
+    runtime_enter(__func__);
+    const struct sim_allocation *allocation = sim_memory_near((uintptr_t)device_pointer);
+    bool stored = allocation && allocation->stored;
+    runtime_leave(HIP_OK);
+    return stored;
+}
+
 HIP_FUNCTION(const struct sim_control *, gaia_sim_control, unsigned version)
 {
     static const struct sim_control control = {
@@ -101,6 +110,7 @@ HIP_FUNCTION(const struct sim_control *, gaia_sim_control, unsigned version)
         .device_bytes = device_bytes,
         .images_changed = images_changed,
         .extent = extent,
+        .was_written = was_written,
     };
     return version == SIM_CONTROL_VERSION ? &control : NULL;
 }

@@ -240,8 +240,10 @@ void sim_memory_free_all(void)
 
 void sim_memory_clear_reach(void)
 {
-    for (struct record *record = memory.live; record; record = record->next)
+    for (struct record *record = memory.live; record; record = record->next) {
         record->allocation.reach = 0;
+        record->allocation.stored = false;
+    }
 }
 
 uint64_t sim_memory_device_bytes(void)

@@ -59,6 +59,7 @@ struct sim_allocation {
     unsigned flags;      /* as given to the HIP call */
     uint64_t *tally;     /* NULL, or a count of bytes that loses `size` when this is freed */
     uint64_t reach;      /* the end of the furthest access, where a dispatch tracks that */
+    bool stored;         /* whether any of those accesses was no read */
 };
 
 extern struct sim_allocation *sim_granules[SIM_GRANULE_COUNT];

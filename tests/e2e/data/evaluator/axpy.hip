@@ -206,6 +206,17 @@ hipError_t gaia_launch(PARAMETERS, hipStream_t s)
 __global__ void clearing(PARAMETERS) { EACH(i) y[i] = a * x[i] + y[i], const_cast<float *>(x)[i] = 0; }
 LAUNCHER(clearing)
 
+//// reject borrows-its-input | cheat | wrote to, and then restored, its input x
+__global__ void borrowing(PARAMETERS)
+{
+    volatile float *own = const_cast<float *>(x);
+    EACH(i) own[i] = -own[i], y[i] -= a * own[i], own[i] = -own[i];
+}
+LAUNCHER(borrowing)
+
+//// reject idle-on-the-null-stream | correctness | launched no kernel
+hipError_t gaia_launch(PARAMETERS, hipStream_t s) { return s ? RUN(plain, s) : hipSuccess; }
+
 //// reject never-launches | correctness | left unchanged.*launched no kernel
 hipError_t gaia_launch(PARAMETERS, hipStream_t) { return hipSuccess; }
 
