@@ -184,7 +184,9 @@ def rows_of(name: str, tuned: Any, blocks: Any, library: dict[str, float]) -> li
             blocks=timing_at(blocks, text).get("seconds"),
             library=library.get(text),
             roofline=floor / best["seconds"],
-            bandwidth=least / best["seconds"] / peaks["sustained_bytes_per_second"],
+            bandwidth=least
+            / (best["seconds"] - peaks["launch_seconds"])
+            / peaks["sustained_bytes_per_second"],
             arithmetic=computing / best["seconds"],
             traffic=best["memory_bytes"] / least if best.get("memory_bytes") else None,
         )

@@ -288,13 +288,57 @@ static double operation_cost(const struct ir_node *node)
 }
 
 /* `index_t` holds all that is made of sizes and indices. Data may not fit it. */
+/* A bound on an integer that is computed from bytes and shorts, as pixels are; else infinity. */
+static double magnitude(const struct ir_node *node)
+{
+    if (node->real)
+        return INFINITY;
+    if (node->op == IR_INTEGER)
+        return fabs((double)node->integer);
+    if (node->op == IR_LOAD || node->op == IR_CAST) {
+        size_t size =
+            element_size(node->op == IR_CAST ? (enum element)node->integer : node->tensor->type);
+        return size <= 2 ? exp2(8 * (double)size) : INFINITY;
+    }
+    bool by_little = node->count == 2 && node->args[1]->op == IR_INTEGER &&
+                     node->args[1]->integer > 0 &&
+                     node->args[1]->integer < (node->op == IR_SHR ? 31 : LARGE_CONSTANT);
+    switch (node->op) {
+    case IR_NEG:
+    case IR_ABS:
+        return magnitude(node->args[0]);
+    case IR_ADD:
+    case IR_SUB:
+        return magnitude(node->args[0]) + magnitude(node->args[1]);
+    case IR_MUL:
+        return (magnitude(node->args[0]) + 1) * (magnitude(node->args[1]) + 1);
+    case IR_MIN:
+    case IR_MAX:
+    case IR_SELECT:
+        return fmax(magnitude(node->args[node->count - 2]), magnitude(node->args[node->count - 1]));
+    case IR_DIV:
+    case IR_MOD:
+    case IR_SHR:
+        return by_little ? magnitude(node->args[0]) : INFINITY;
+    default:
+        return INFINITY;
+    }
+}
+
+bool emit_is_small(const struct ir_node *node)
+{
+    const unsigned most_weight = 4000;
+    return node->loads && node->weight < most_weight && magnitude(node) < LARGE_CONSTANT;
+}
+
 static bool needs_width(const struct emitter *emitter, const struct ir_node *node)
 {
-    if (node->real || node->op == IR_NOT || (node->op >= IR_LT && node->op <= IR_OR))
+    if (node->real || node->op == IR_NOT || (node->op >= IR_LT && node->op <= IR_OR) ||
+        emit_is_small(node))
         return false;
     bool wide = node->op == IR_CAST || node->op == IR_SHL;
     for (unsigned i = 0; i < node->count; i++)
-        wide |= is_wide(emitter, node->args[i]);
+        wide |= is_wide(emitter, node->args[i]) || emit_is_small(node->args[i]);
     return wide;
 }
 

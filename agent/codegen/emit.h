@@ -98,6 +98,8 @@ const char *emit_tensor(struct emitter *emitter, const struct ir_tensor *tensor)
 const char *emit_storage_type(enum element type);
 /* "real_t" or "long long". */
 const char *emit_value_type(const struct ir_node *node);
+/* Whether it is an integer from memory that is sure to fit in 32 bits, with all its parts. */
+bool emit_is_small(const struct ir_node *node);
 /* The functor for a reduction, such as "gaia_add()". */
 const char *emit_combiner(enum ir_op op);
 

@@ -61,8 +61,8 @@ static void sweep_init(struct sweep *sweep, struct emitter *emitter, const struc
         in_order |= stride && ir_is_integer(stride, 1);
     }
     double each = codegen_extent(emitter->codegen, index) / (shared ? emitter->team.size : 2);
-    bool packs = in_order && !nested && each >= emitter->width && !index->args[1]->loads &&
-                 !(shared && emitter->team.across);
+    bool packs = in_order && !nested && each > (shared ? 0.5 : 0.99) * emitter->width &&
+                 !index->args[1]->loads && !(shared && emitter->team.across);
     *sweep = (struct sweep){index, shared, .width = packs ? emitter->width : 1};
     sweep->light = !nested && work * sweep->width <= LIGHT_BODY_NODES;
     free(nodes.items);

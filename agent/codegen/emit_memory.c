@@ -109,7 +109,8 @@ static void load_pack(struct emitter *emitter, const struct access *run, unsigne
     const char *tensor = emit_tensor(emitter, run->node->tensor),
                *offset = offset_text(emitter, run);
     const char *name = emit_text(emitter, "v%u", emitter->serial++);
-    const char *type = emit_value_type(run->node);
+    bool is_small = emit_is_small(run->node);
+    const char *type = is_small ? "int" : emit_value_type(run->node);
     if (length == 1)
         emit_line(emitter, "const %s %s = gaia_convert<%s>(%s[%s]);", type, name, type, tensor,
                   offset);
@@ -118,7 +119,7 @@ static void load_pack(struct emitter *emitter, const struct access *run, unsigne
                   tensor, offset);
     for (unsigned i = 0; i < length; i++)
         emit_bind(emitter, run[i].node, length == 1 ? name : emit_text(emitter, "%s[%u]", name, i),
-                  !run->node->real);
+                  !run->node->real && !is_small);
     charge(emitter, run, length);
 }
 

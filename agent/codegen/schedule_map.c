@@ -20,7 +20,8 @@ struct choice {
     unsigned width, lines;
     unsigned tall; /* the position of the index along which the lines lie */
     bool uniform;  /* all indices but the last are the same in a whole workgroup */
-    bool interior; /* whole tiles are those that no clamp affects, so that loads stay packs */
+    bool
+        interior; /* whole tiles are those that no clamp or border affects, so that loads stay packs */
     bool bins;
 };
 
@@ -30,6 +31,15 @@ struct side {
     const struct ir_node *first; /* the tile's first position */
     const struct ir_node *whole; /* the same, known to leave room for the tile */
     unsigned length;
+};
+
+struct tiling {
+    const struct ir_node *counters[IR_MAX_RANK]; /* of tiles, along each index of the step */
+    unsigned count;
+    unsigned outer_count; /* of the counters, those that are the same in a whole workgroup */
+    struct side sides[2]; /* the last index first */
+    unsigned side_count, points;
+    bool lists_edges;
 };
 
 struct assumption {
@@ -51,44 +61,92 @@ static bool is_clamp(const struct ir_node *node, const struct ir_node *index)
            ir_depends(node, index) && (ir_is_size(node->args[0]) || ir_is_size(node->args[1]));
 }
 
-static const struct ir_node *assume_unclamped(void *context, const struct ir_node *node)
+/* A comparison of indices with a size, such as the test for an image's border. */
+static bool is_bound_test(const struct ir_node *node)
 {
-    struct interior *interior = context;
-    if (!is_clamp(node, interior->index) || !emit_can(interior->kernel, node))
-        return node;
-    const struct ir_node *value = node->args[ir_is_size(node->args[0])];
-    struct assumption new = {node->op, .limit = node->args[!ir_is_size(node->args[0])]};
+    return node->op >= IR_LT && node->op <= IR_NE && !node->loads && !node->args[0]->real &&
+           ir_is_size(node->args[0]) != ir_is_size(node->args[1]);
+}
+
+/* Notes that `value` is at most (IR_MIN) or at least (IR_MAX) the limit, if there is room to. */
+static bool assume(struct interior *interior, enum ir_op op, const struct ir_node *value,
+                   const struct ir_node *limit)
+{
+    struct assumption new = {op, .limit = limit};
     new.base = ir_split_constant(interior->kernel->pool, value, &new.constant);
     for (unsigned i = 0; i < interior->count; i++) {
         struct assumption *old = &interior->assumptions[i];
         if (old->op == new.op && old->base == new.base && old->limit == new.limit) {
             old->constant =
                 ir_apply_integer(new.op == IR_MIN ? IR_MAX : IR_MIN, old->constant, new.constant);
-            return value;
+            return true;
         }
     }
     if (interior->count == MAX_ASSUMPTIONS)
-        return node;
+        return false;
     interior->assumptions[interior->count++] = new;
-    return value;
+    return true;
 }
 
-/* Drops clamps from the tile, and narrows `whole` to match. Says whether each row has an edge. */
-static bool keep_to_interior(struct draft *draft, struct step *tile, const struct side *side,
-                             const struct ir_node **whole)
+/* -1 or 1 where `value` is below or above the limit over most of its indices' ranges; else 0. */
+static int usual_side(struct codegen *codegen, const struct ir_node *value,
+                      const struct ir_node *limit)
+{
+    static const double shares[] = {0.2, 0.5, 0.8};
+    int sum = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(shares); i++) {
+        const struct ir_node *sample = value;
+        for (unsigned j = 0; j < value->free_count; j++) {
+            const struct ir_node *at = ir_integer(
+                codegen->pool, (int64_t)(shares[i] * codegen_extent(codegen, value->free[j])));
+            sample = ir_substitute(codegen->pool, sample, &value->free[j], &at, 1);
+        }
+        if (!ir_is_size(sample))
+            return 0;
+        double excess = codegen_estimate(codegen, sample) - codegen_estimate(codegen, limit);
+        sum += (excess > 0) - (excess < 0);
+    }
+    return sum / (int)ARRAY_SIZE(shares);
+}
+
+static const struct ir_node *assume_interior(void *context, const struct ir_node *node)
+{
+    struct interior *interior = context;
+    struct codegen *codegen = interior->kernel->codegen;
+    bool clamps = is_clamp(node, interior->index);
+    if (!(clamps || is_bound_test(node)) || !emit_can(interior->kernel, node))
+        return node;
+    bool reversed = ir_is_size(node->args[0]);
+    const struct ir_node *value = node->args[reversed], *limit = node->args[!reversed];
+    if (clamps)
+        return assume(interior, node->op, value, limit) ? value : node;
+    int side = usual_side(codegen, value, limit);
+    int64_t usual = ir_apply_integer(node->op, reversed ? 0 : side, reversed ? side : 0);
+    /* Equality counts as inside wherever it gives the same answer. */
+    value = ir_shift(codegen->pool, value, usual == ir_apply_integer(node->op, 0, 0) ? 0 : -side);
+    return side && assume(interior, side < 0 ? IR_MIN : IR_MAX, value, limit)
+               ? ir_integer(codegen->pool, usual)
+               : node;
+}
+
+/* Drops clamps and tests from the tile, and narrows `whole` to match. Returns the share that it loses. */
+static double keep_to_interior(struct draft *draft, struct step *tile, const struct side *side,
+                               const struct ir_node **whole)
 {
     struct ir_pool *pool = draft->codegen->pool;
     struct interior interior = {&draft->kernel, side->whole->free[0]};
-    bool in_each_row = false;
-    step_rewrite(draft->codegen, tile, NULL, assume_unclamped, &interior);
+    double share = 0;
+    step_rewrite(draft->codegen, tile, NULL, assume_interior, &interior);
     for (unsigned i = 0; i < interior.count; i++) {
         const struct assumption *one = &interior.assumptions[i];
         const struct ir_node *pair[] = {ir_shift(pool, one->base, one->constant), one->limit};
         *whole = ir_binary(pool, IR_AND, *whole,
                            ir_apply(pool, IR_LE, pair[one->op == IR_MAX], pair[one->op == IR_MIN]));
-        in_each_row |= one->base->free_count == 1;
+        if (one->base->free_count == 1)
+            share += (one->base == side->whole ? side->length : 1) /
+                     fmax(codegen_extent(draft->codegen, one->base->free[0]), 1);
     }
-    return in_each_row;
+    return share;
 }
 
 static void repeat_along(struct codegen *codegen, struct step *tile, const struct side *side,
@@ -107,36 +165,104 @@ static void repeat_along(struct codegen *codegen, struct step *tile, const struc
     step_repeat(codegen, tile, side->index, positions, inside, side->length);
 }
 
-static void write_tile(struct draft *draft, const struct side *sides, unsigned count, bool interior)
+/* Makes the stores of the tile's point number `point` (C text), if that exists. */
+static void write_point(struct draft *draft, const struct tiling *tiling, const char *point)
 {
-    const double rarely = 0.02;
+    struct emitter *kernel = &draft->kernel;
+    const char *inside = NULL;
+    for (unsigned i = 0, below = 1; i < tiling->side_count; below *= tiling->sides[i++].length) {
+        const struct side *side = &tiling->sides[i];
+        const char *name =
+            emit_index(kernel, side->index,
+                       emit_text(kernel, "%s + %s / %u %% %u", emit_value(kernel, side->first),
+                                 point, below, side->length));
+        inside = emit_text(kernel, "%s%s%s < %s", inside ? inside : "", inside ? " && " : "", name,
+                           emit_value(kernel, side->index->args[1]));
+    }
+    emit_stores(kernel, &draft->launch.step, inside);
+}
+
+/* What a thread does whose tile is not whole. */
+static void write_edge(struct draft *draft, const struct tiling *tiling)
+{
+    struct emitter *kernel = &draft->kernel;
+    if (tiling->lists_edges) {
+        emit_line(kernel, "edges[atomicAdd(&edge_count, 1u)] = thread;");
+    } else if (tiling->count == 1) {
+        emit_line(kernel, "#pragma unroll 1");
+        struct scope outer = emit_open(kernel, tiling->points,
+                                       "for (int point = 0; point < %u; point++)", tiling->points);
+        write_point(draft, tiling, "point");
+        emit_close(kernel, outer, "");
+    } else {
+        struct step edge = draft->launch.step;
+        for (unsigned i = 0; i < tiling->side_count; i++)
+            repeat_along(draft->codegen, &edge, &tiling->sides[i], false);
+        emit_stores(kernel, &edge, NULL);
+    }
+}
+
+/* Returns the share of the tiles that are not whole; 0 only if there can be none. */
+static double write_tile(struct draft *draft, const struct tiling *tiling, bool interior)
+{
+    const double rarely = 1e-4;
     struct codegen *codegen = draft->codegen;
     struct ir_pool *pool = codegen->pool;
     struct emitter *kernel = &draft->kernel;
-    struct step tile = draft->launch.step, edge = tile;
+    const struct side *sides = tiling->sides;
+    struct step tile = draft->launch.step;
     const struct ir_node *whole = ir_integer(pool, 1);
-    for (unsigned i = 0; i < count; i++) {
+    double share = rarely;
+    for (unsigned i = 0; i < tiling->side_count; i++) {
+        double extent = codegen_extent(codegen, sides[i].index);
         if (sides[i].whole != sides[i].first) {
             emit_index(kernel, sides[i].whole, emit_value(kernel, sides[i].first));
             whole = ir_binary(pool, IR_AND, whole,
                               ir_binary(pool, IR_LT, sides[i].whole, sides[i].whole->args[1]));
         }
+        share += fmod(extent, sides[i].length) != 0 ? sides[i].length / extent : 0;
         repeat_along(codegen, &tile, &sides[i], true);
     }
-    double extent = count ? codegen_extent(codegen, sides[0].index) : 1;
-    bool ragged = count && fmod(extent, sides[0].length) != 0;
     if (interior)
-        ragged |= keep_to_interior(draft, &tile, &sides[0], &whole);
+        share += keep_to_interior(draft, &tile, &sides[0], &whole);
     if (ir_is_integer(whole, 1)) {
         emit_stores(kernel, &tile, NULL);
-        return;
+        return 0;
     }
-    for (unsigned i = 0; i < count; i++)
-        repeat_along(codegen, &edge, &sides[i], false);
     emit_stores(kernel, &tile, emit_value(kernel, whole));
+    struct scope outer = emit_open(kernel, fmin(1, DRAFT_WAVE * share), "else");
+    write_edge(draft, tiling);
+    emit_close(kernel, outer, "");
+    return fmin(1, share);
+}
+
+/*
+ * Code for a tile at an edge would double the registers of all, and hold up its whole wave. So the
+ * threads with such tiles list them, and the workgroup then shares out their points.
+ */
+static void open_edge_list(struct draft *draft)
+{
+    emit_line(&draft->kernel, "__shared__ index_t edges[BLOCK];");
+    emit_line(&draft->kernel, "__shared__ unsigned edge_count;");
+    emit_line(&draft->kernel, "edge_count = 0;");
+    emit_line(&draft->kernel, "__syncthreads();");
+}
+
+static void write_listed_edges(struct draft *draft, const struct tiling *tiling, double share)
+{
+    struct emitter *kernel = &draft->kernel;
+    double trips =
+        fmax(share * tiling->points, fmin(share * draft->block, 1) * DRAFT_WAVE / draft->block);
+    emit_line(kernel, "__syncthreads();");
+    emit_line(kernel, "#pragma unroll 1");
     struct scope outer =
-        emit_open(kernel, ragged ? fmin(1, DRAFT_WAVE * sides[0].length / extent) : rarely, "else");
-    emit_stores(kernel, &edge, NULL);
+        emit_open(kernel, trips,
+                  "for (unsigned point = threadIdx.x; point < edge_count * %u; point += BLOCK)",
+                  tiling->points);
+    emit_line(kernel, "const index_t edge = edges[point / %u];", tiling->points);
+    draft_unflatten(draft, "edge", tiling->counters + tiling->outer_count,
+                    tiling->count - tiling->outer_count);
+    write_point(draft, tiling, "(index_t)point");
     emit_close(kernel, outer, "");
 }
 
@@ -157,12 +283,13 @@ static const struct ir_node *make_side(struct codegen *codegen, struct side *sid
 }
 
 /* Opens the part of the kernel that threads with a tile run, and binds the counters. */
-static struct scope place_threads(struct draft *draft, const struct ir_node *const *counters,
-                                  unsigned count, bool uniform, bool shares)
+static struct scope place_threads(struct draft *draft, const struct tiling *tiling, bool shares)
 {
     struct codegen *codegen = draft->codegen;
     struct emitter *kernel = &draft->kernel;
-    unsigned outer_count = uniform ? count - 1 : 0;
+    const struct ir_node *const *counters = tiling->counters;
+    unsigned count = tiling->count, outer_count = tiling->outer_count;
+    bool uniform = outer_count > 0;
     const struct ir_node *outer = codegen_volume(codegen, counters, outer_count);
     const struct ir_node *inner =
         codegen_volume(codegen, counters + outer_count, count - outer_count);
@@ -218,16 +345,20 @@ static void draft_map(struct offers *offers, const struct step *step, struct cho
     else
         draft_block(&draft, 256, "512,128,64");
 
-    unsigned count = step->index_count, side_count = 0;
-    const struct ir_node *counters[IR_MAX_RANK];
-    struct side sides[2];
+    unsigned count = step->index_count;
+    struct tiling tiling = {.count = count,
+                            .outer_count = choice.uniform ? count - 1 : 0,
+                            .points = choice.width * choice.lines};
+    const struct ir_node **counters = tiling.counters;
+    bool has_edges = choice.interior;
     double lanes = DRAFT_WAVE;
     for (unsigned i = count; i-- > 0;) {
         unsigned length = i == count - 1 ? choice.width : i == choice.tall ? choice.lines : 1;
-        struct side *side = &sides[side_count];
+        struct side *side = &tiling.sides[tiling.side_count];
         counters[i] =
             length > 1 ? make_side(codegen, side, step->indices[i], length) : step->indices[i];
-        side_count += length > 1;
+        tiling.side_count += length > 1;
+        has_edges |= length > 1 && side->whole != side->first;
         double values = fmin(lanes, codegen_extent(codegen, counters[i]));
         if (i == count - 1 || !choice.uniform)
             emit_spread(&draft.kernel, counters[i], values, 1);
@@ -235,9 +366,14 @@ static void draft_map(struct offers *offers, const struct step *step, struct cho
             emit_spread(&draft.kernel, side->whole, values, length);
         lanes = ceil(lanes / values);
     }
-    struct scope outer = place_threads(&draft, counters, count, choice.uniform, choice.lines > 1);
-    write_tile(&draft, sides, side_count, choice.interior);
+    tiling.lists_edges = has_edges && count > 1 && !choice.bins && !step->total_blocks;
+    if (tiling.lists_edges)
+        open_edge_list(&draft);
+    struct scope outer = place_threads(&draft, &tiling, choice.lines > 1);
+    double edge_share = write_tile(&draft, &tiling, choice.interior);
     emit_close(&draft.kernel, outer, "");
+    if (tiling.lists_edges && edge_share > 0)
+        write_listed_edges(&draft, &tiling, edge_share);
     draft_end_group(&draft);
     draft_close(&draft);
 }
@@ -265,7 +401,7 @@ static struct traits find_traits(const struct step *step)
     const struct ir_node *last = step->indices[step->index_count - 1], *previous = NULL;
     for (size_t i = 0; i < nodes.count; i++) {
         const struct ir_node *node = nodes.items[i];
-        traits.clamps |= is_clamp(node, last);
+        traits.clamps |= is_clamp(node, last) || is_bound_test(node);
         traits.loops |= node->op == IR_REDUCE;
         if (node->op != IR_LOAD || !ir_depends(node, last))
             continue;

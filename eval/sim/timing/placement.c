@@ -90,11 +90,23 @@ static uint64_t shift_of(const struct site_placement *site, uint64_t packed)
     return shift;
 }
 
+static void describe_axis(struct site_placement *site, const uint64_t *distances, unsigned bits)
+{
+    for (unsigned bit = 0; bit < bits; bit++) {
+        site->is_affine &= bit == 0 || distances[bit] == 2 * distances[bit - 1];
+        site->sharers *= distances[bit] == 0 ? 2 : 1;
+    }
+}
+
 static void finish_site(const struct placement *placement, struct site_placement *site)
 {
+    site->is_affine = true;
+    site->sharers = 1;
     for (unsigned axis = 0, place = 0; axis < 3; place += placement->axis_bits[axis++]) {
-        if (fill_axis(site->distances + place, placement->axis_bits[axis]))
+        if (fill_axis(site->distances + place, placement->axis_bits[axis])) {
+            describe_axis(site, site->distances + place, placement->axis_bits[axis]);
             continue;
+        }
         /* Nothing is known, so workgroups along this axis are taken to share nothing. */
         struct random rng = {axis};
         for (unsigned bit = 0; bit < placement->axis_bits[axis]; bit++)

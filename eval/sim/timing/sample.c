@@ -18,6 +18,8 @@
 
 #define SURVEY_GROUPS_MAX 256
 #define STRATA 8
+/* A grid of one axis hides its edges, so the typical workgroup is chosen among several. */
+#define CONTENDERS 8
 
 static uint64_t group_at(const struct sample *sample, const uint32_t coordinates[3])
 {
@@ -107,23 +109,54 @@ static int run_groups(struct sample *sample, const uint64_t *groups, size_t coun
     return launch->run(launch->context, groups, count, sample->trace, err);
 }
 
-/* The workgroups whose steps are recorded, in case the base turns out to be idle. */
-static size_t list_understudies(const struct sample *sample, uint64_t groups[3])
+static void watch_neighbours(struct sample *sample)
 {
-    groups[0] = stratum_point(sample, 0, 1);
-    groups[1] = 0;
-    groups[2] = sample->groups - 1;
-    return 3;
+    uint64_t groups[96];
+    for (size_t i = list_neighbours(sample, groups); i-- > 0;)
+        trace_watch(sample->trace, groups[i], false);
 }
 
 static void watch_groups(struct sample *sample)
 {
-    uint64_t groups[96];
-    trace_watch(sample->trace, sample->base, true);
-    for (size_t i = list_understudies(sample, groups); i-- > 0;)
-        trace_watch(sample->trace, groups[i], true);
-    for (size_t i = list_neighbours(sample, groups); i-- > 0;)
-        trace_watch(sample->trace, groups[i], false);
+    for (unsigned i = 0; i < CONTENDERS; i++)
+        trace_watch(sample->trace, stratum_point(sample, 0, i), true);
+    trace_watch(sample->trace, 0, true);
+    trace_watch(sample->trace, sample->groups - 1, true);
+    watch_neighbours(sample);
+}
+
+static int compare_lengths(const void *left, const void *right)
+{
+    const struct recording *a = *(const struct recording *const *)left;
+    const struct recording *b = *(const struct recording *const *)right;
+    if (a->instructions != b->instructions)
+        return a->instructions < b->instructions ? -1 : 1;
+    return (a->group > b->group) - (a->group < b->group);
+}
+
+/* The contender of median length; or a longer one, or an end of the grid, where that is idle. */
+static void choose_typical(struct sample *sample)
+{
+    const struct recording *ran[CONTENDERS + 2],
+        *base = trace_recording(sample->trace, sample->base);
+    size_t count = 0;
+    for (unsigned i = 0; i < CONTENDERS; i++) {
+        ran[count] = trace_recording(sample->trace, stratum_point(sample, 0, i));
+        count += ran[count]->instructions > 0;
+    }
+    qsort(ran, count, sizeof(struct recording *), compare_lengths);
+    const struct recording *best = count ? ran[(count - 1) / 2] : base;
+    if (fabs((double)base->instructions - (double)best->instructions) <
+        0.02 * (double)best->instructions)
+        best = base;
+    ran[count++] = trace_recording(sample->trace, 0);
+    ran[count++] = trace_recording(sample->trace, sample->groups - 1);
+    double mean = sample->instructions / (double)sample->groups;
+    for (size_t i = 0; i < count; i++) {
+        if ((double)best->instructions < 0.6 * mean && ran[i]->instructions > best->instructions)
+            best = ran[i];
+    }
+    sample->typical = best->instructions ? best : NULL;
 }
 
 /* The workgroups that have run, in batches. */
@@ -146,6 +179,8 @@ static int survey_run(struct survey *survey, struct sample *sample, struct error
 {
     size_t first = survey->finished;
     survey->finished = survey->count;
+    for (size_t i = first; i < survey->count; i++)
+        trace_watch(sample->trace, survey->groups[i], false);
     return run_groups(sample, survey->groups + first, survey->count - first, err);
 }
 
@@ -234,6 +269,7 @@ static int run_all(struct sample *sample, struct error *err)
     if (run_groups(sample, NULL, 0, err) < 0)
         return -1;
     harvest(sample, 1);
+    choose_typical(sample);
     return 0;
 }
 
@@ -256,20 +292,9 @@ static int run_some(struct sample *sample, struct error *err)
     if (survey_strata(&survey, sample, base->instructions, err) < 0 ||
         survey_first(&survey, sample, err) < 0)
         return -1;
+    choose_typical(sample);
+    sample->base = sample->typical ? sample->typical->group : sample->base;
     return run_neighbours(&survey, sample, err);
-}
-
-static void choose_typical(struct sample *sample)
-{
-    uint64_t groups[3];
-    const struct recording *best = trace_recording(sample->trace, sample->base);
-    double mean = sample->instructions / (double)sample->groups;
-    for (size_t i = 0, count = list_understudies(sample, groups); i < count; i++) {
-        const struct recording *other = trace_recording(sample->trace, groups[i]);
-        if ((double)best->instructions < 0.6 * mean && other->instructions > best->instructions)
-            best = other;
-    }
-    sample->typical = best->instructions ? best : NULL;
 }
 
 int sample_take(struct sample *sample, const struct timing_launch *launch, enum timing_mode mode,
@@ -293,7 +318,6 @@ int sample_take(struct sample *sample, const struct timing_launch *launch, enum 
     if ((mode == TIMING_SAMPLED ? run_some(sample, err) : run_all(sample, err)) < 0)
         return -1;
     site_table_sort(&sample->sites);
-    choose_typical(sample);
     return 0;
 }
 

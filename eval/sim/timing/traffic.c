@@ -291,6 +291,7 @@ struct flow {
     uint64_t buffer, size;
     bool writes;
     double far_bytes, memory_bytes;
+    double unshared_bytes; /* asked for by sites whose addresses are only roughly known */
 };
 
 static struct flow *find_flow(struct flow **flows, size_t *count, const struct site *site,
@@ -305,20 +306,50 @@ static struct flow *find_flow(struct flow **flows, size_t *count, const struct s
     return flow;
 }
 
+static struct flow *list_flows(const struct replay *replay, size_t *count)
+{
+    const struct placement *placement = replay->placement;
+    struct flow *flows = NULL;
+    *count = 0;
+    for (size_t i = 0; i < placement->placed_count; i++) {
+        const struct site *site = replay->sample->sites.list[placement->placed[i]];
+        const struct site_placement *place = &placement->sites[site->number];
+        struct flow *flow = find_flow(&flows, count, site, place);
+        flow->far_bytes += site->traffic.far_bytes * site->executions;
+        flow->memory_bytes += site->traffic.memory_bytes * site->executions;
+        if (!place->is_affine && !site->op.is_atomic)
+            flow->unshared_bytes += site_total(site, site->measured.bytes) / place->sharers;
+    }
+    return flows;
+}
+
+/* Roughly placed workgroups overlap by chance, which the replay takes for reuse. So a buffer
+ * crosses once, as far as they ask for that much of it. */
+static void raise_to_footprint(const struct replay *replay)
+{
+    const struct placement *placement = replay->placement;
+    size_t count;
+    struct flow *flows = list_flows(replay, &count);
+    for (size_t i = 0; i < placement->placed_count; i++) {
+        struct site *site = replay->sample->sites.list[placement->placed[i]];
+        const struct flow *flow = find_flow(&flows, &count, site, &placement->sites[site->number]);
+        double least = fmin((double)flow->size, flow->unshared_bytes);
+        if (flow->far_bytes > 0 && flow->far_bytes < least)
+            site->traffic.far_bytes *= least / flow->far_bytes;
+        if (flow->memory_bytes > 0 && flow->memory_bytes < least)
+            site->traffic.memory_bytes *= least / flow->memory_bytes;
+    }
+    free(flows);
+}
+
 /* The replay sees only reuse that is near in time. Buffers that fit in a cache together cross into
  * it no more than once, however far apart their uses are. */
 static void limit_to_footprint(const struct replay *replay)
 {
     const struct placement *placement = replay->placement;
     const struct gpu *gpu = replay->gpu;
-    struct flow *flows = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < placement->placed_count; i++) {
-        const struct site *site = replay->sample->sites.list[placement->placed[i]];
-        struct flow *flow = find_flow(&flows, &count, site, &placement->sites[site->number]);
-        flow->far_bytes += site->traffic.far_bytes * site->executions;
-        flow->memory_bytes += site->traffic.memory_bytes * site->executions;
-    }
+    size_t count;
+    struct flow *flows = list_flows(replay, &count);
     double footprint = 0;
     for (size_t i = 0; i < count; i++)
         footprint +=
@@ -357,6 +388,7 @@ double traffic_replay(const struct placement *placement)
         replay_generations(&replay, plan(&replay));
         for (size_t i = 0; i < sample->sites.count; i++)
             conclude_site(&replay, sample->sites.list[i]);
+        raise_to_footprint(&replay);
         limit_to_footprint(&replay);
         imbalance =
             replay.busiest_channel_bytes * replay.gpu->l2_channels / replay.all_channel_bytes;
