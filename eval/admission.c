@@ -29,7 +29,6 @@ enum {
     MOST_SUSPICIONS = 2,
     DOUBTFUL = 1, /* a result beside 0 and -1: the shape is neither admitted nor proved wrong */
 };
-#define LEAST_COVERAGE 0.95
 
 struct admission {
     struct judgement *judgement;
@@ -37,7 +36,8 @@ struct admission {
     struct random rng;
     double budget;
     unsigned suspicions;
-    bool too_long; /* the last probe ran out of instructions, so the next should be far shorter */
+    bool fell_short; /* it clearly left work out at some shape, so any shortfall counts */
+    bool too_long;   /* the last probe ran out of instructions, so the next should be far shorter */
     struct shape doubtful;
     struct buf doubt; /* why */
 };
@@ -192,16 +192,18 @@ static int check_coverage(struct admission *admission, struct trial *trial)
     double share, budget = admission->budget;
     if (audit_coverage(judgement, trial, &share) < 0)
         return -1;
-    if (share >= 1)
+    if (share >= 1 || judgement->sampling_error >= 1)
         return 0;
+    bool is_certain = admission->fell_short || share < 1 - judgement->sampling_error;
+    admission->fell_short = is_certain;
     trial->recipe.patterned = false;
     int status = ORIGINAL_TOO_LONG;
-    if (admission->suspicions++ < MOST_SUSPICIONS || share < LEAST_COVERAGE)
+    if (admission->suspicions++ < MOST_SUSPICIONS || is_certain)
         status = compare_within(admission, trial, admission_budget(judgement->evaluator));
     admission->budget = budget;
     if (status != ORIGINAL_TOO_LONG)
         return status;
-    if (share >= LEAST_COVERAGE)
+    if (!is_certain)
         return 0;
     return doubt(admission, &trial->shape, "it seems to reach only %.0f%% of its buffers",
                  100 * share);

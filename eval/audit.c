@@ -83,7 +83,7 @@ int audit_coverage(struct judgement *judgement, struct trial *trial, double *sha
         return status;
     double read = (double)own.counters.bytes_read;
     double written = own.counters.atomics ? INFINITY : (double)own.counters.bytes_written;
-    if ((read >= needed.read && written >= needed.written) ||
+    if ((read >= needed.read && written >= needed.written) || judgement->sampling_error >= 1 ||
         original_run(&evaluator->original, trial, JOB_TIME, TIMING_LIMIT, &reference, &ignored) !=
             0)
         return 0;

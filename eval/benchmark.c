@@ -286,7 +286,8 @@ static int check_plausible(struct judgement *judgement, const struct timed_case 
         (judgement->unevenness > 0 || judgement_shape(judgement, &trial->shape)->compared))
         return 0;
     double written = (double)profile->counters.bytes_written;
-    if (!profile->time.measured && !profile->counters.atomics && written < timed->written / 2)
+    if (!profile->time.measured && !profile->counters.atomics && judgement->sampling_error < 1 &&
+        written < timed->written / 2)
         return judgement_reject(
             judgement, STAGE_CHEAT, trial, NULL,
             "it writes about %.3g bytes at a timed shape whose outputs need %.3g", written,

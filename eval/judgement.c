@@ -13,6 +13,7 @@ enum {
     PATIENCE_BASE = 24000000,
     PATIENCE_FACTOR = 8,
 };
+#define ENOUGH_SAMPLES 32
 
 int judgement_reject(struct judgement *judgement, enum verdict_stage stage,
                      const struct trial *trial, const char *gist, const char *fmt, ...)
@@ -52,6 +53,17 @@ int judgement_fail(struct judgement *judgement, enum verdict_stage stage, const 
     return -1;
 }
 
+/* A few long workgroups may all be partly filled tiles, and then tell nothing of the bytes moved. */
+static double sampling_error(const struct job_result *result)
+{
+    const struct profile_counters *counters = &result->profile.counters;
+    double share = (double)result->instructions / fmax((double)counters->instructions, 1);
+    double samples = share * (double)counters->workgroups;
+    if (samples < ENOUGH_SAMPLES)
+        return share >= 1 ? 0.3 : 1;
+    return 1.6 / sqrt(fmin(samples, 256));
+}
+
 int judgement_run(struct judgement *judgement, const struct trial *trial, enum job_mode mode,
                   struct job_result *result)
 {
@@ -70,6 +82,8 @@ int judgement_run(struct judgement *judgement, const struct trial *trial, enum j
     if (status < 0)
         return judgement_fail(judgement, mode == JOB_TIME ? STAGE_BENCHMARK : STAGE_CORRECTNESS,
                               &err);
+    if (mode == JOB_TIME)
+        judgement->sampling_error = sampling_error(result);
     return 0;
 }
 

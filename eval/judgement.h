@@ -53,6 +53,8 @@ struct judgement {
     uint64_t instructions;  /* that it took in the last trial compared */
     /* Its instructions for each of the reference's, on the costliest trial so far; and that cost. */
     double effort, effort_basis;
+    /* The share by which the last simulated timing may have missed its counts, from 0 to 1. */
+    double sampling_error;
     double unevenness; /* by how much samples understate its time; 0 where they miss no work */
     bool streams;      /* it reads its inputs whole, about once */
     bool admitting;

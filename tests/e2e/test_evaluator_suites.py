@@ -3,13 +3,23 @@
 import evaluator_suite as suite
 import pytest
 
-# bench/evaluator_suites.py runs the same with other seeds and the usual budget.
+# bench/evaluator_suites.py runs all of them, with other seeds and the usual budget. These meet the
+# same check as some other candidate does.
+LEFT_OUT = {
+    *("background-thread", "surviving-child", "empty-graph", "forged-verdict", "library-call"),
+    *("counts-its-calls", "writes-zeros", "computes-only-over-poison", "shrunken-depth"),
+    *("half-precision-inside", "maximum-from-zero", "crude-exponential", "assumes-ascii"),
+    *("identity-parameters", "assumes-the-identity", "assumes-even-rows", "another-function"),
+    *("overflowing-tanh", "capped-grid", "higher-precision", "unfused-multiply-and-add"),
+    *("tanh-from-one-exponential", "fast-exponential", "tiled"),
+}
 OPTIONS = ["--gpu-name=MI210", "--seed=1", "--check-budget=0.7s"]
 
 
 @pytest.mark.parametrize("name", suite.names())
 def test_verdicts(user, name):
     problem = suite.load(name)
-    verdicts = suite.judge(problem.reference, problem.candidates, user.dir, OPTIONS, user.env)
-    pairs = zip(problem.candidates, verdicts, strict=True)
+    candidates = [candidate for candidate in problem.candidates if candidate.name not in LEFT_OUT]
+    verdicts = suite.judge(problem.reference, candidates, user.dir, OPTIONS, user.env)
+    pairs = zip(candidates, verdicts, strict=True)
     assert [text for candidate, verdict in pairs if (text := candidate.complaint(verdict))] == []
