@@ -1,0 +1,125 @@
+#!/usr/bin/env python3
+"""Times what gaia-cc adds to a build, beside ccache, and what the guard adds to a launch.
+
+Commands that are compared take turns. A time is the median CPU time of a command and its children.
+Exits with 1 if a goal is missed.
+"""
+
+import argparse
+import os
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+MARKED = (ROOT / "bench/launches.hip").read_text()
+UNMARKED = MARKED.replace("// gaia:", "//")
+ARCH = "--offload-arch=gfx90a"
+# ccache, and Gaia's index, distrust a file that has only just been written.
+SETTLING_SECONDS = 2.5
+
+
+def cpu_time(command: str) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command.split(), check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def medians(rounds: int, *commands: str) -> list[float]:
+    """In milliseconds, after a round that warms the caches."""
+    times = [[cpu_time(command) for command in commands] for _ in range(rounds + 1)]
+    return [statistics.median(column) * 1000 for column in zip(*times[1:])]
+
+
+def report(name: str, value: float, unit: str, goal: float, basis: str) -> bool:
+    verdict = "met" if value <= goal else "MISSED"
+    print(f"{name:<34}{value:8.3f}{unit:<4} goal {goal:.2f}: {verdict:<7}({basis})", flush=True)
+    return value <= goal
+
+
+def own_time_unmarked() -> bool:
+    """A compiler that does nothing leaves only the launcher's time."""
+    Path("idle").mkdir()
+    shutil.copy(shutil.which("true") or "/bin/true", "idle/hipcc")
+    idle = f"idle/hipcc {ARCH} -c unmarked.hip"
+    alone, gaia = medians(300, idle, f"gaia-cc {idle}")
+    return report("own time, unmarked file", gaia - alone, " ms", 2, "before an idle compiler")
+
+
+def own_time_on_a_hit() -> bool:
+    cached = f"ccache hipcc {ARCH} -c marked.hip"
+    ccache, both = medians(100, cached, f"gaia-cc {cached}")
+    assert b"gaia-entry:" in Path("marked.o").read_bytes()
+    return report("own time, hit", both - ccache, " ms", ccache, "the goal is ccache's direct hit")
+
+
+def whole_hit() -> bool:
+    plain, gaia = medians(7, f"hipcc {ARCH} -c marked.hip", f"gaia-cc {ARCH} -c marked.hip")
+    return report("hit against plain hipcc", gaia / plain, "x", 1.3, f"hipcc takes {plain:.0f} ms")
+
+
+def project(files: int) -> bool:
+    totals = {"hipcc": 0.0, "gaia-cc": 0.0}
+    for i in range(files):
+        Path(f"f{i}.hip").write_text(UNMARKED.replace("twice", f"twice{i}"))
+        for compiler in sorted(totals, reverse=bool(i % 2)):
+            totals[compiler] += cpu_time(f"{compiler} {ARCH} -c f{i}.hip")
+    ratio, basis = totals["gaia-cc"] / totals["hipcc"], f"hipcc takes {totals['hipcc']:.0f} s"
+    return report(f"{files} unmarked files against hipcc", ratio, "x", 1.01, basis)
+
+
+def guard(build: Path) -> bool:
+    """The simulator's runtime answers the guard's questions, but a launch itself does nothing."""
+    Path("idle.c").write_text("int hipLaunchKernel(void) { return 0; }\n")
+    cpu_time("cc -shared -fPIC -O2 idle.c -o idle.so")
+    cpu_time(f"hipcc {ARCH} marked.hip -o plain")
+    cpu_time(f"gaia-cc {ARCH} marked.hip -o guarded")
+    env = {"LD_PRELOAD": "./idle.so", "LD_LIBRARY_PATH": str(build / "lib/gaia/sim")}
+    trace = subprocess.run(
+        "./guarded", env={**env, "GAIA_TRACE": "1"}, capture_output=True, check=True
+    )
+    assert b"twice: tuned" in trace.stderr
+    runs = [
+        [
+            float(subprocess.check_output([name, "2000000"], env=env))
+            for name in ("./plain", "./guarded")
+        ]
+        for _ in range(7)
+    ]
+    plain, guarded = (statistics.median(column) for column in zip(*runs))
+    return report(
+        "guard, a tuned launch", guarded - plain, " ns", 100, f"plain takes {plain:.0f} ns"
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument(
+        "--files", type=int, default=0, help="also build so many; 200 take 10 minutes"
+    )
+    args = parser.parse_args()
+    build = args.build.resolve()
+    with tempfile.TemporaryDirectory() as work:
+        os.chdir(work)
+        os.environ.update(PATH=f"{build / 'bin'}:{os.environ['PATH']}", CCACHE_DIR=f"{work}/ccache")
+        os.environ.update(
+            GAIA_CACHE_DIR=f"{work}/cache", GAIA_MAX_CANDIDATES="1", XDG_CONFIG_HOME=work
+        )
+        Path("marked.hip").write_text(MARKED)
+        Path("unmarked.hip").write_text(UNMARKED)
+        time.sleep(SETTLING_SECONDS)
+        results = [own_time_unmarked(), own_time_on_a_hit(), whole_hit(), guard(build)]
+        if args.files:
+            results.append(project(args.files))
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
