@@ -166,7 +166,8 @@ void entrant_judge(struct search *search, struct entrant *entrant)
     /* A model learns from its own mistakes, so what it wrote is checked however slow it is. */
     pthread_mutex_lock(&search->lock);
     if (!entrant_is_from_model(entrant) || entrant->family != entrant->id)
-        submission.floor = fmax(1, entrant_score(entrant_best(search, 0)));
+        submission.floor = fmax(!search->request->kernel->baseline_is_empty,
+                                entrant_score(entrant_best(search, 0)));
     pthread_mutex_unlock(&search->lock);
 
     struct verdict verdict = {0};

@@ -4,6 +4,7 @@
 #include "agent/codegen/reference.h"
 #include "agent/lift/lift.h"
 #include "agent/text/text.h"
+#include "agent/torch/torch.h"
 #include "base/file.h"
 #include "kernel/gpu.h"
 #include "kernel/reference.h"
@@ -59,6 +60,7 @@ static const struct kind {
     {".hpp", load_hip},
     {".cuh", load_cuda},
     {".gir", load_ir},
+    {".py", torch_reference_load},
 };
 
 static const struct kind *find_kind(const char *path, struct error *err)

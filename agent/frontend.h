@@ -15,6 +15,7 @@ struct frontend_spec {
     const char *clauses;     /* --contract, or NULL */
     const struct settings *settings;
     const struct gpu *gpu;
+    bool has_candidate; /* so the reference need give no way to make one */
     /* For a description in words; all may be NULL. */
     struct cache *cache;
     const char *output; /* its manifest is written beside this file */

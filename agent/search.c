@@ -251,7 +251,7 @@ bool search_would_take(const struct search *search, const struct entrant *entran
 {
     /* A baseline is no code of the user's, so nothing is risked by leaving it. */
     if (search->request->kernel->baseline)
-        return entrant->speedup > 1;
+        return entrant->speedup > 1 || search->request->kernel->baseline_is_empty;
     if (evaluator_baseline(search->evaluator)->evidence != EVIDENCE_MEASURED)
         return entrant->speedup >= GPU_SIMULATED_MARGIN;
     return entrant->faster || (entrant->status == VERDICT_OUTCLASSED && entrant->speedup > 1);

@@ -182,6 +182,9 @@ static void conclude(struct tuning *tuning, struct search *search)
     verdict_fill_report(verdict, report);
     if (verdict->evidence == EVIDENCE_NONE && (search->winner || has_baseline)) {
         report_set_status(report, "accepted", NULL);
+    } else if (tuning->request->kernel->baseline_is_empty) {
+        report_set_status(report, "accepted", NULL);
+        json_put_number(report, "speedup", NAN);
     } else if (search->winner && verdict->faster) {
         report_set_status(report, "improved", NULL);
     } else {

@@ -2,9 +2,11 @@
 #include "cli/command.h"
 
 #include "agent/backend/backend.h"
+#include "agent/codegen/entry_point.h"
 #include "agent/frontend.h"
 #include "agent/launch.h"
 #include "agent/report.h"
+#include "agent/torch/torch.h"
 #include "agent/tune.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -14,13 +16,14 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 extern const struct command command_compile;
 
 struct job {
-    const char *gpu_name, *output, *report_path;
+    const char *gpu_name, *output, *report_path, *extension;
     bool show_prompt, retune;
     struct settings settings;
     struct frontend_spec spec;
@@ -67,6 +70,10 @@ static int prepare(struct job *job, struct error *err)
         return error_set(err, ERROR_INPUT, "--output is required; see 'gaia compile --help'");
     if (is_same_file(job->output, job->report_path))
         return error_set(err, ERROR_INPUT, "--output and --report are the same file");
+    if (is_same_file(job->extension, job->output) || is_same_file(job->extension, job->report_path))
+        return error_set(err, ERROR_INPUT, "--extension needs a file of its own");
+    if (job->extension && strcasecmp(path_extension(job->spec.path), ".py") != 0)
+        return error_set(err, ERROR_INPUT, "--extension needs a PyTorch reference");
     if (settings_load(&job->settings, job->spec.path, err) < 0)
         return -1;
     const char *gpu_name =
@@ -84,12 +91,36 @@ static int prepare(struct job *job, struct error *err)
     if (job->show_prompt)
         job->spec.prompt = &job->prompt;
     else if (check_destination(job, "--output", job->output, err) < 0 ||
+             check_destination(job, "--extension", job->extension, err) < 0 ||
              check_destination(job, "--report", job->report_path, err) < 0)
         return -1;
     else
         job->spec.output = job->output;
     job->spec.cache = cache_open(&job->settings, err);
     return job->spec.cache ? 0 : -1;
+}
+
+/* For a reference that is no HIP kernel: adds the C entry point, and writes the files around it. */
+static int add_entry_point(const struct job *job, const struct tune_request *request,
+                           const struct tune_result *result, struct buf *source, struct error *err)
+{
+    struct entry_point entry;
+    int status =
+        entry_point_open(&entry, request->kernel, result->verified_contract, job->output, err);
+    if (status == 0) {
+        entry_point_define(&entry, source);
+        status = entry_point_write_header(&entry, err);
+    }
+    if (status == 0 && job->extension) {
+        struct buf text = {0}, spelt = {0};
+        torch_extension(&job->frontend, entry.name, job->extension, buf_str(source), &text);
+        backend_for(request->gpu)->spell(text.data, &spelt);
+        status = file_write(job->extension, spelt.data, spelt.len, err);
+        buf_release(&text);
+        buf_release(&spelt);
+    }
+    entry_point_release(&entry);
+    return status;
 }
 
 static int write_output(const struct job *job, const struct tune_request *request,
@@ -101,6 +132,8 @@ static int write_output(const struct job *job, const struct tune_request *reques
         if (!result->source)
             launch_format_original(request, &original);
         candidate_standalone(result->source ? result->source : original.data, &standalone);
+        if (request->kernel->baseline)
+            status = add_entry_point(job, request, result, &standalone, err);
         backend_for(request->gpu)->spell(standalone.data, &text);
     } else {
         status = file_read(job->spec.path, SIZE_MAX / 2, &text, err);
@@ -181,6 +214,8 @@ static int run(int argc, char **argv)
          .value = &job.gpu_name},
         {"output", "FILE", "where to write the kernel", .value = &job.output},
         {"report", "FILE", "where to write the JSON report", .value = &job.report_path},
+        {"extension", "FILE", "where to write a PyTorch extension that exports 'forward'",
+         .value = &job.extension},
         {"kernel", "NAME", "which kernel, where the file has several",
          .value = &job.spec.kernel_name},
         {"contract", "CLAUSES", "clauses that add to or override the reference's",

@@ -63,6 +63,7 @@ static int open_evaluator(struct request *request, struct error *err)
     const struct settings *settings = &request->settings;
     struct frontend *frontend = &request->frontend;
     struct frontend_spec wanted = {.path = request->reference,
+                                   .has_candidate = true,
                                    .kernel_name = request->kernel_name,
                                    .clauses = request->clauses,
                                    .settings = settings,

@@ -123,6 +123,9 @@ function(_gaia_add_reference target reference kernel contract gpu)
   target_sources("${target}" PRIVATE "${source}")
   target_include_directories("${target}" PUBLIC "$<BUILD_INTERFACE:${folder}>")
   set_property(SOURCE "${source}" TARGET_DIRECTORY "${target}" PROPERTY GENERATED TRUE)
+  # Every output defines gaia_launch, and one program may have several.
+  set_property(SOURCE "${source}" TARGET_DIRECTORY "${target}"
+               PROPERTY COMPILE_DEFINITIONS "gaia_launch=gaia_launch_${name}")
   get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
   if(NOT "HIP" IN_LIST languages)
     set_source_files_properties("${source}" TARGET_DIRECTORY "${target}"

@@ -52,6 +52,7 @@ struct standard {
     double typical, slack, drift, noise_factor;
     const double *noise;
     bool reduces;
+    bool sums; /* its inputs are large enough for a product, though the result is no smaller */
 };
 
 static size_t list_columns(const struct trial *trial, struct column **columns)
@@ -220,7 +221,8 @@ static struct standard standard_of(const struct column *column, const struct col
     struct standard standard = {
         .tolerance = tolerance_of(trial->contract, (int)column->parameter, element, terms),
         .typical = fmax(typical_of(&sizes), leeway ? typical_of(&leeway->sizes) : 0),
-        .reduces = ratio >= 2};
+        .reduces = ratio >= 2,
+        .sums = terms >= 2};
     free(sizes.values);
     struct tolerance *tolerance = &standard.tolerance;
     if (column->summed)
@@ -269,7 +271,7 @@ static int wrongness(const struct column *column, const struct standard *standar
     }
     double got = value_at(column, outputs, i), expected = value_at(column, expected_of(column), i);
     if (!isfinite(got) || !isfinite(expected)) {
-        if (non_finite_agrees(style, standard->reduces, expected, got))
+        if (non_finite_agrees(style, standard->reduces || standard->sums, expected, got))
             return 0;
         return standard->noise && isinf(standard->noise[i]) ? 0 : 2;
     }

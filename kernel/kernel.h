@@ -42,8 +42,9 @@ struct kernel {
     struct kernel_syntax *syntax; /* for the rewrites; see kernel/analysis/syntax.h */
 
     /* A reference that is no HIP kernel. Otherwise NULL. */
-    char *baseline;       /* a candidate's source, against which speed is judged */
-    char *baseline_label; /* what that is, for reports: "one operation at a time" */
+    char *baseline;         /* a candidate's source, against which speed is judged */
+    bool baseline_is_empty; /* it computes nothing, and only gives times a common scale */
+    char *baseline_label;   /* what that is, for reports: "one operation at a time" */
     /*
      * Computes the expected result on the host; safe from any thread. args[i] points to the bytes of
      * a scalar, or is the buffer itself, whose outputs are replaced in place.

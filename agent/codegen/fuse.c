@@ -151,7 +151,8 @@ bool fuse_merge(struct codegen *codegen, struct steps *steps, size_t first, size
         return false;
     forward_stores(codegen, &earlier, &later);
     if (earlier.index_count != later.index_count &&
-        (step_disturbs(codegen, &earlier, &later) || step_disturbs(codegen, &later, &earlier)))
+        (step_disturbs(codegen, &earlier, &later) ||
+         (earlier.index_count > later.index_count && step_disturbs(codegen, &later, &earlier))))
         return false;
     if (earlier.index_count < later.index_count ? !widen(codegen, &earlier, &later)
                                                 : !widen(codegen, &later, &earlier))
@@ -163,7 +164,7 @@ bool fuse_merge(struct codegen *codegen, struct steps *steps, size_t first, size
                 return false;
         stores[earlier.store_count++] = later.stores[i];
     }
-    if (!is_small(&earlier) || step_has_hazard(codegen, &earlier))
+    if (!is_small(&earlier))
         return false;
     step_rename(codegen, &earlier);
     steps->items[sinks ? second : first] = earlier;

@@ -1,0 +1,109 @@
+"""Brings the examples to one form, since a kernel has one signature."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from .reference import MOST_EXAMPLE_ELEMENTS, BadReference, Reference, explain, flatten
+
+
+@dataclass
+class Examples:
+    kept: list[list[Any]]  # all with the same types and ranks
+    padding: str  # "leading" or "trailing": where a tensor of lower rank gets axes of length 1
+    notes: list[str]
+
+
+def elements(example: list[Any]) -> int:
+    return sum(x.numel() for x in example if isinstance(x, torch.Tensor))
+
+
+def describe(example: list[Any]) -> str:
+    return ", ".join(str(list(x.shape) if isinstance(x, torch.Tensor) else x) for x in example)
+
+
+def with_data(tensor: torch.Tensor, shape: list[int] | None = None) -> torch.Tensor:
+    """A tensor of the shape, made of the example's values where it has any."""
+    count = torch.Size(tensor.shape if shape is None else shape).numel()
+    source = (
+        torch.rand(4096).to(tensor.dtype) if tensor.is_meta else tensor.detach().cpu().flatten()
+    )
+    return source.repeat(count // len(source) + 1)[:count].reshape(
+        tensor.shape if shape is None else shape
+    )
+
+
+def run(reference: Reference, example: list[Any]) -> list[torch.Tensor]:
+    with torch.no_grad():
+        return flatten(
+            reference.function(
+                *(with_data(x) if isinstance(x, torch.Tensor) else x for x in example)
+            )
+        )
+
+
+def _kind(example: list[Any]) -> list[Any]:
+    return [x.dtype if isinstance(x, torch.Tensor) else repr(x) for x in example]
+
+
+def _pad(example: list[Any], model: list[Any], side: str) -> list[Any] | None:
+    padded = list(example)
+    for position, (x, like) in enumerate(zip(example, model)):
+        if isinstance(x, torch.Tensor):
+            if x.dim() > like.dim():
+                return None
+            ones = [1] * (like.dim() - x.dim())
+            padded[position] = x.reshape(
+                [*ones, *x.shape] if side == "leading" else [*x.shape, *ones]
+            )
+    return padded
+
+
+def _agree(reference: Reference, example: list[Any], padded: list[Any] | None) -> bool:
+    try:
+        return padded is not None and all(
+            a.numel() == b.numel() and torch.allclose(a.flatten(), b.flatten(), 1e-2, 1e-3, True)
+            for a, b in zip(run(reference, example), run(reference, padded))
+        )
+    except Exception:
+        return False
+
+
+def unify(reference: Reference) -> Examples:
+    def ranks(example: list[Any]) -> tuple[int, ...]:
+        return tuple(x.dim() for x in example if isinstance(x, torch.Tensor))
+
+    given = reference.examples
+    if any(x.numel() == 0 for example in given for x in flatten(example)):
+        raise BadReference("an example input is empty")
+    if any(flatten(x) for x in given[0] if not isinstance(x, torch.Tensor)):
+        raise BadReference("an example input is a collection of tensors; pass each as an argument")
+    alike = sorted((e for e in given if _kind(e) == _kind(given[0])), key=elements)
+    if elements(alike[0]) <= MOST_EXAMPLE_ELEMENTS:
+        try:
+            run(reference, alike[0])
+        except Exception as error:
+            raise BadReference(
+                f"it fails on its own example ({describe(alike[0])}): {explain(reference.files, error)}"
+            ) from error
+    model = max(alike, key=lambda example: sum(ranks(example)))
+    smallest = {ranks(example): example for example in reversed(alike)}
+    fitting = {
+        side: {
+            r
+            for r, e in smallest.items()
+            if r == ranks(model) or _agree(reference, e, _pad(e, model, side))
+        }
+        for side in ("leading", "trailing")
+    }
+    side = max(fitting, key=lambda side: len(fitting[side]))
+    result = Examples([], side if len(fitting[side]) > 1 else "", [])
+    for example in given:
+        if _kind(example) == _kind(model) and ranks(example) in fitting[side]:
+            result.kept.append(_pad(example, model, side) or example)
+        else:
+            result.notes.append(f"the example ({describe(example)}) needs a kernel of its own")
+    return result

@@ -1,0 +1,209 @@
+"""The IR that a trace builds, and the tensors that stand for its values meanwhile."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from .sizes import Printer, Size, Unsupported, is_one
+
+Index = Sequence[str]
+Element = Callable[[Index], str]
+# For a position in a view's parent: whether the view has it, and where.
+Inverse = Callable[[Index], "tuple[str, Index]"]
+
+TYPES = {
+    torch.float16: "half", torch.bfloat16: "bfloat16", torch.float32: "float",
+    torch.float64: "double", torch.bool: "bool", torch.int8: "char", torch.uint8: "uchar",
+    torch.int16: "short", torch.int32: "int", torch.int64: "long",
+}  # fmt: skip
+
+
+def type_name(dtype: torch.dtype) -> str:
+    if dtype not in TYPES:
+        raise Unsupported(f"the type {dtype}")
+    return TYPES[dtype]
+
+
+@dataclass(eq=False)
+class Value:
+    shape: list[Size]
+    dtype: torch.dtype
+    element: Element
+    temporary: str | None = None
+    parent: Value | None = None  # of a view
+    inverse: Inverse | None = None
+    # The integer parameter whose values it holds unchanged, and all that it was computed from.
+    parameter: str | None = None
+    origins: frozenset[str] = field(default_factory=frozenset)
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    def axis(self, dim: int) -> int:
+        return dim % max(self.rank, 1)
+
+    def at(self, index: Index) -> str:
+        """The element at the last positions of `index`, with broadcasting."""
+        own = index[len(index) - self.rank :]
+        return self.element(["0" if is_one(size) else i for size, i in zip(self.shape, own)])
+
+    def root(self) -> Value:
+        return self.parent.root() if self.parent else self
+
+
+class Traced(torch.Tensor):  # type: ignore[misc]
+    """A tensor with sizes and no data."""
+
+    value: Value
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    @staticmethod
+    def __new__(cls: Any, value: Value) -> Traced:
+        strides: list[Size] = [1]
+        for size in reversed(value.shape):
+            strides.insert(0, strides[0] * size)
+        tensor: Traced = torch.Tensor._make_wrapper_subclass(
+            cls, value.shape, strides=strides[1:], storage_offset=0, dtype=value.dtype, device="cpu"
+        )
+        tensor.value = value
+        return tensor
+
+    @classmethod
+    def __torch_dispatch__(cls, function: Any, *_: Any, **__: Any) -> Any:
+        raise Unsupported(f"{function} outside of forward()")
+
+    # PyTorch's own versions would ask whether each size is 1, and that would narrow the contract.
+    def is_contiguous(self, *_: Any, **__: Any) -> bool:
+        return True
+
+    def contiguous(self, *_: Any, **__: Any) -> Any:
+        return self.clone() if self.value.parent else self
+
+    def __repr__(self, **_: Any) -> str:
+        return f"Traced({self.value.shape})"
+
+
+class Graph:
+    def __init__(self, text: Printer) -> None:
+        self.text = text
+        self.statements: list[str] = []
+        self.public: set[str] = set()  # the temporaries that are results of whole operations
+        self.operation = ""
+        self.origins: frozenset[str] = frozenset()  # of the present operation's operands
+        self.bounds: dict[str, list[tuple[Size, Size]]] = {}  # on the values of parameters
+        self.subscripts: set[str] = set()  # the parameters that subscripts are computed from
+        self.conditions: list[Any] = []  # that hold unless an example breaks them
+        self.computes_subscripts = False  # from sizes, so that they may leave their axes
+        self.serial = 0
+
+    def ranges(self, letter: str, shape: Sequence[Size]) -> tuple[list[str], str]:
+        """New indices over a shape, and their declarations. An axis of length 1 gets none."""
+        self.serial += letter != "i"
+        stem = letter if letter == "i" else f"{letter}{self.serial}_"
+        index = ["0" if is_one(size) else f"{stem}{axis}" for axis, size in enumerate(shape)]
+        return index, ", ".join(f"{i} < {self.text(n)}" for i, n in zip(index, shape) if i != "0")
+
+    def reduce(self, how: str, shape: Sequence[Size], body: Element) -> str:
+        index, ranges = self.ranges("k", shape)
+        return f"{how}({ranges}: {body(index)})" if ranges else f"({body(index)})"
+
+    def define(self, shape: Sequence[Size], dtype: torch.dtype, element: Element) -> Value:
+        """Adds a statement for a temporary."""
+        index, ranges = self.ranges("i", shape)
+        text = element(index)
+        if not dtype.is_floating_point and dtype not in (torch.int64, torch.bool):
+            text = f"{type_name(dtype)}({text})"
+        name = f"_{self.operation}_{len(self.statements) + 1}t"
+        self.statements.append(f"{name}[{ranges}] = {text}" if ranges else f"{name} = {text}")
+        kept = [axis for axis, i in enumerate(index) if i != "0"]
+
+        def load(at: Index) -> str:
+            return f"{name}[{', '.join(at[axis] for axis in kept)}]" if kept else name
+
+        origins = frozenset() if dtype.is_floating_point else self.origins
+        return Value(list(shape), dtype, load, name, origins=origins)
+
+    def view(
+        self,
+        parent: Value,
+        shape: Sequence[Size],
+        place: Callable[[Index], Index],
+        inverse: Inverse | None = None,
+    ) -> Value:
+        """`place` gives the position in the parent. Later changes of the parent show in the view."""
+        return Value(
+            list(shape),
+            parent.dtype,
+            lambda index: parent.at(place(index)),
+            None,
+            parent,
+            inverse,
+            parent.parameter,
+            parent.origins,
+        )
+
+    def assign(self, target: Value, element: Element) -> None:
+        """Changes a value in place, and with it the values that it is a view of."""
+        parent, inverse = target.parent, target.inverse
+        if not parent:
+            new = self.define(target.shape, target.dtype, element)
+            target.element, target.temporary = new.element, new.temporary
+            target.parameter, target.origins = None, target.origins | new.origins
+            return
+        if not inverse:
+            raise Unsupported("a change in place through this kind of view")
+
+        def merged(index: Index) -> str:
+            inside, own = inverse(index)
+            return (
+                element(own)
+                if inside == "1"
+                else f"({inside} ? {element(own)} : {parent.at(index)})"
+            )
+
+        self.assign(parent, merged)
+
+    def subscript(self, value: Value, low: Size, extent: Size) -> None:
+        """Notes that a value is used as a subscript, which limits what its sources may hold."""
+        self.subscripts |= value.origins
+        self.computes_subscripts |= not value.origins
+        if value.parameter:
+            self.bounds.setdefault(value.parameter, []).append((low, extent - 1))
+
+    def body(self) -> str:
+        """The statements. An underscore marks a temporary as a mere part of one operation."""
+        text = "\n".join(self.statements)
+        return re.sub(r"\b_(\w+_\d+t)\b", lambda m: m[1] if m[0] in self.public else m[0], text)
+
+
+RULES: dict[str, Callable[..., Any]] = {}
+
+
+def rule(names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Registers how ATen operations become IR. A rule gets the graph, then the operation's
+    arguments with values for tensors. It may return NotImplemented, to have them decomposed."""
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        RULES.update(dict.fromkeys(names.split(), function))
+        return function
+
+    return register
+
+
+def convert(text: str, source: torch.dtype, target: torch.dtype) -> str:
+    """Floats are not rounded on the way up, and integers not narrowed until they are defined."""
+    if source == target or (source == torch.bool and not target.is_floating_point):
+        return text
+    if target.is_floating_point:
+        return f"{type_name(target)}({text})" if target.itemsize == 2 else f"double({text})"
+    return f"bool({text})" if target == torch.bool else f"long({text})"
+
+
+def replace(index: Index, axis: int, *new: str) -> list[str]:
+    return [*index[:axis], *new, *index[axis + 1 :]]

@@ -1,0 +1,94 @@
+"""A kernel's parameters, and the running of the reference on real data as its oracle."""
+
+from __future__ import annotations
+
+import contextlib
+import keyword
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy
+import torch
+
+from .reference import Reference, flatten
+
+_RESERVED = """alias at atol auto bfloat16 block bool case char const default do double enum exact
+    extern float grid half hint inf inputs int let long max min nan new null offsets permutation pi
+    register rtol scratch shared short signed sizeof sorted static stream stride struct sum switch
+    template this uchar uint ulong union unsigned ushort void weight where"""
+
+
+class Names:
+    """Hands out names that C, the IR and contracts all accept."""
+
+    def __init__(self) -> None:
+        self.taken = set(_RESERVED.split()) | set(keyword.kwlist)
+
+    def __call__(self, wish: str) -> str:
+        name = re.sub(r"[^0-9A-Za-z]+", "_", wish).strip("_")
+        # These are the forms of indices and temporaries.
+        if re.fullmatch(r"|\d.*|[ijk][\d_]*|.*_\dt", name):
+            name = f"t_{name}".strip("_") if not name[:1].isalpha() else f"{name}_in"
+        found = next(
+            n for n in (name, *(f"{name}{i}" for i in range(1, 999))) if n not in self.taken
+        )
+        self.taken.add(found)
+        return found
+
+
+@dataclass
+class Buffer:
+    name: str
+    dtype: torch.dtype
+    shape: list[Any]  # of sympy expressions
+    origin: Any = None  # an input's position, or a weight's path
+    values: tuple[str, str] | None = None  # the least and the greatest
+
+    def shape_at(self, sizes: dict[Any, int]) -> list[int]:
+        return [int(sympy.sympify(extent).subs(sizes)) for extent in self.shape]
+
+
+@dataclass
+class Interface:
+    reference: Reference
+    arguments: list[Any]  # an example, for those that are no tensors
+    inputs: list[Buffer] = field(default_factory=list)
+    weights: list[Buffer] = field(default_factory=list)
+    outputs: list[Buffer] = field(default_factory=list)
+    sizes: dict[Any, str] = field(default_factory=dict)
+
+    @contextlib.contextmanager
+    def holding(self, weights: Sequence[torch.Tensor]) -> Iterator[None]:
+        owners = [self.reference.weights[buffer.origin] for buffer in self.weights]
+        before = [owner.data for owner in owners]
+        try:
+            for owner, weight in zip(owners, weights):
+                owner.data = weight
+            yield
+        finally:
+            for owner, data in zip(owners, before):
+                owner.data = data
+
+    def call(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        """Runs the reference on inputs, then weights. It may change neither."""
+        arguments = list(self.arguments)
+        for buffer, tensor in zip(self.inputs, tensors):
+            arguments[buffer.origin] = tensor.clone()
+        with torch.no_grad(), self.holding([t.clone() for t in tensors[len(self.inputs) :]]):
+            return flatten(self.reference.function(*arguments))
+
+    def expect(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        """The same, but in float32 for 16-bit data, unless only the real types run or overflow."""
+        results = self.call(tensors)
+        narrow = (torch.float16, torch.bfloat16)
+        if not any(t.dtype in narrow for t in tensors) or not all(
+            r.isfinite().all() for r in results
+        ):
+            return results
+        try:
+            finer = self.call([t.float() if t.dtype in narrow else t for t in tensors])
+        except RuntimeError:
+            return results
+        return [fine.to(result.dtype) for fine, result in zip(finer, results)]

@@ -1,0 +1,292 @@
+"""Operations on single elements, and the making of tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from .graph import RULES, Graph, Index, Value, convert, rule
+from .sizes import Size, Unsupported, broadcast, require
+
+_FUNCTIONS = """exp exp2 expm1 log log2 log10 log1p sqrt rsqrt sin cos tan asin acos atan sinh cosh
+    tanh asinh acosh atanh erf erfc sigmoid"""
+_GELU = "0.5 * {0} * (1 + erf({0} * 0.7071067811865476))"
+_GELU_TANH = "{0} * sigmoid({0} * (1.5957691216057308 + 0.07135481627260025 * {0} * {0}))"
+_LOG_ADD = "max({0}, {1}) + ({0} == {1} ? 0.6931471805599453 : log1p(exp(-abs({0} - {1}))))"
+
+# By the type of the result: always a float, always a bool, or that of the operands.
+_REAL = {name: name + "({0})" for name in _FUNCTIONS.split()} | {
+    "reciprocal": "1 / {0}",
+    "silu": "{0} * sigmoid({0})",
+    "mish": "{0} * tanh({0} > 20 ? {0} : log1p(exp({0})))",
+    "log_sigmoid": "min({0}, 0) - log1p(exp(-abs({0})))",
+    "hardsigmoid": "({0} < -3 ? 0 : {0} > 3 ? 1 : {0} / 6 + 0.5)",
+    "hardswish": "{0} * ({0} < -3 ? 0 : {0} > 3 ? 1 : {0} / 6 + 0.5)",
+    "atan2": "atan2({0}, {1})",
+    "true_divide": "{0} / {1}",
+    "xlogy": "{0} == 0 && {1} == {1} ? 0 : {0} * log({1})",
+    "logaddexp": _LOG_ADD,
+}
+_TRUTH = {
+    "eq": "{0} == {1}", "ne": "{0} != {1}", "lt": "{0} < {1}", "le": "{0} <= {1}",
+    "gt": "{0} > {1}", "ge": "{0} >= {1}", "isnan": "{0} != {0}", "isinf": "abs({0}) == inf",
+    "isfinite": "abs({0}) < inf", "logical_not": "!{0}", "logical_and": "{0} && {1}",
+    "logical_or": "{0} || {1}", "logical_xor": "!{0} != !{1}",
+}  # fmt: skip
+# The IR's min and max drop a NaN, where PyTorch keeps it.
+_SAME = {
+    "mul": "{0} * {1}", "neg": "-{0}", "abs": "abs({0})", "relu": "{0} < 0 ? 0 : {0}",
+    "maximum": "{0} != {0} || {0} > {1} ? {0} : {1}", "fmax": "max({0}, {1})",
+    "minimum": "{0} != {0} || {0} < {1} ? {0} : {1}", "fmin": "min({0}, {1})",
+    "clamp_min": "{0} < {1} ? {1} : {0}", "clamp_max": "{0} > {1} ? {1} : {0}",
+    "fmod": "{0} % {1}", "square": "{0} * {0}",
+    "remainder": "{0} % {1} + ({0} % {1} != 0 && ({0} < 0) != ({1} < 0) ? {1} : 0)",
+    "bitwise_and": "{0} & {1}", "bitwise_or": "{0} | {1}", "bitwise_xor": "{0} ^ {1}",
+}  # fmt: skip
+
+
+def _scalar_type(value: Any) -> torch.dtype:
+    if isinstance(value, (bool, torch.SymBool)):
+        return torch.bool
+    if isinstance(value, (float, torch.SymFloat)):
+        return torch.get_default_dtype()
+    return torch.int64
+
+
+def common_type(*operands: Any) -> torch.dtype:
+    """PyTorch's promotion: a tensor with axes outranks one without, which outranks a number."""
+
+    def kind(dtype: torch.dtype) -> int:
+        return 2 if dtype.is_floating_point else int(dtype != torch.bool)
+
+    def rank(operand: Any) -> tuple[int, int, torch.dtype]:
+        dtype = operand.dtype if isinstance(operand, Value) else _scalar_type(operand)
+        return kind(dtype), 1 + (operand.rank > 0) if isinstance(operand, Value) else 0, dtype
+
+    ranked = [rank(operand) for operand in operands]
+    best = max(entry[:2] for entry in ranked)
+    types = [entry[2] for entry in ranked if entry[:2] == best]
+    for other in types[1:]:
+        types[0] = torch.promote_types(types[0], other)
+    return types[0]
+
+
+def apply(graph: Graph, form: str, *operands: Any, dtype: torch.dtype | None = None) -> Value:
+    result = dtype or common_type(*operands)
+
+    def element(index: Index) -> str:
+        texts = [x.at(index) if isinstance(x, Value) else graph.text(x) for x in operands]
+        for i, operand in enumerate(operands):
+            if result.is_floating_point and not common_type(operand).is_floating_point:
+                texts[i] = f"double({texts[i]})"
+        text = form.format(*texts)
+        return f"bool({text})" if result == torch.bool and not dtype else text
+
+    return graph.define(
+        broadcast(*(x.shape for x in operands if isinstance(x, Value))), result, element
+    )
+
+
+def apply_real(graph: Graph, form: str, *operands: Any) -> Value:
+    return apply(graph, form, *operands, dtype=common_type(*operands, 0.0))
+
+
+def _register() -> None:
+    for name, form in _REAL.items():
+        RULES[name] = lambda graph, *args, form=form: apply_real(graph, form, *args)
+    for name, form in _TRUTH.items():
+        RULES[name] = lambda graph, *args, form=form: apply(graph, form, *args, dtype=torch.bool)
+    for name, form in _SAME.items():
+        RULES[name] = lambda graph, *args, form=form: apply(graph, form, *args)
+    for name in ("floor", "ceil", "trunc", "round"):
+        RULES[name] = lambda graph, x, name=name, **more: (
+            NotImplemented
+            if more
+            else apply(graph, name + "({0})" if x.dtype.is_floating_point else "{0}", x)
+        )
+
+
+_register()
+
+
+@rule("sign sgn")
+def sign(graph: Graph, x: Value) -> Value:
+    return apply(graph, "{0} > 0 ? {1} : {0} < 0 ? -1 : 0", x, 1)
+
+
+@rule("add")
+def add(graph: Graph, a: Any, b: Any, alpha: Any = 1) -> Value:
+    return apply(graph, "{0} + {1}" if alpha == 1 else f"{{0}} + {graph.text(alpha)} * {{1}}", a, b)
+
+
+@rule("sub")
+def sub(graph: Graph, a: Any, b: Any, alpha: Any = 1) -> Value:
+    return apply(graph, "{0} - {1}" if alpha == 1 else f"{{0}} - {graph.text(alpha)} * {{1}}", a, b)
+
+
+@rule("rsub")
+def rsub(graph: Graph, a: Any, b: Any, alpha: Any = 1) -> Value:
+    result: Value = sub(graph, b, a, alpha)
+    return result
+
+
+@rule("div")
+def div(graph: Graph, a: Any, b: Any, rounding_mode: str | None = None) -> Value:
+    if rounding_mode is None:
+        return apply_real(graph, "{0} / {1}", a, b)
+    if common_type(a, b).is_floating_point:
+        return apply(graph, rounding_mode + "({0} / {1})", a, b)
+    below = " - ({0} % {1} != 0 && ({0} < 0) != ({1} < 0))" if rounding_mode == "floor" else ""
+    return apply(graph, "{0} / {1}" + below, a, b)
+
+
+@rule("floor_divide")
+def floor_divide(graph: Graph, a: Any, b: Any) -> Any:
+    return div(graph, a, b, "floor")
+
+
+@rule("pow")
+def power(graph: Graph, base: Any, exponent: Any) -> Value:
+    forms = {0.5: "sqrt({0})", -0.5: "rsqrt({0})", -1: "1 / {0}", -2: "1 / ({0} * {0})"}
+    forms |= {n: " * ".join(["{0}"] * n) for n in range(1, 9)}
+    if isinstance(exponent, (int, float)) and exponent in forms:
+        return apply(graph, forms[exponent], base, exponent)
+    real = common_type(base, exponent).is_floating_point
+    return apply(graph, "pow({0}, {1})" if real else "long(round(pow({0}, {1})))", base, exponent)
+
+
+@rule("bitwise_not")
+def bitwise_not(graph: Graph, x: Value) -> Value:
+    return apply(graph, "!{0}" if x.dtype == torch.bool else "-1 - {0}", x)
+
+
+@rule("where")
+def where(graph: Graph, condition: Value, *sides: Any) -> Value:
+    if not sides:
+        raise Unsupported("a result whose size depends on the data")
+    return apply(graph, "{0} != 0 ? {1} : {2}", condition, *sides, dtype=common_type(*sides))
+
+
+@rule("masked_fill")
+def masked_fill(graph: Graph, x: Value, mask: Value, value: Any) -> Value:
+    return apply(graph, "{0} != 0 ? {1} : {2}", mask, value, x, dtype=x.dtype)
+
+
+@rule("clamp clip")
+def clamp(graph: Graph, x: Value, min: Any = None, max: Any = None) -> Any:
+    if min is None or max is None:
+        return (
+            RULES["clamp_max"](graph, x, max) if min is None else RULES["clamp_min"](graph, x, min)
+        )
+    return apply(graph, "{0} < {1} ? min({1}, {2}) : {0} > {2} ? {2} : {0}", x, min, max)
+
+
+@rule("hardtanh")
+def hardtanh(graph: Graph, x: Value, min_val: Any = -1, max_val: Any = 1) -> Any:
+    return clamp(graph, x, min_val, max_val)
+
+
+@rule("leaky_relu")
+def leaky_relu(graph: Graph, x: Value, negative_slope: Any = 0.01) -> Value:
+    return apply(graph, "{0} > 0 ? {0} : {0} * {1}", x, negative_slope)
+
+
+@rule("elu")
+def elu(graph: Graph, x: Value, alpha: Any = 1, scale: Any = 1, input_scale: Any = 1) -> Value:
+    return apply(
+        graph, "{0} > 0 ? {0} * {1} : expm1({0} * {2}) * {3}", x, scale, input_scale, alpha * scale
+    )
+
+
+@rule("gelu")
+def gelu(graph: Graph, x: Value, approximate: str = "none") -> Value:
+    return apply(graph, _GELU_TANH if approximate == "tanh" else _GELU, x)
+
+
+@rule("dropout feature_dropout alpha_dropout feature_alpha_dropout")
+def dropout(graph: Graph, x: Value, p: float, train: bool) -> Value:
+    if train and p > 0:
+        raise Unsupported("random dropout; pass training=self.training")
+    return x
+
+
+@rule("_to_copy clone")
+def copy_as(graph: Graph, x: Value, dtype: torch.dtype | None = None, **_: Any) -> Value:
+    result = graph.define(
+        x.shape, dtype or x.dtype, lambda i: convert(x.at(i), x.dtype, dtype or x.dtype)
+    )
+    result.parameter = x.parameter
+    return result
+
+
+@rule("to type_as convert_element_type")
+def to(graph: Graph, x: Value, *args: Any, **options: Any) -> Any:
+    given = [getattr(one, "dtype", one) for one in (*args, *options.values())]
+    dtype = next((one for one in given if isinstance(one, torch.dtype)), x.dtype)
+    return x if dtype == x.dtype and not options.get("copy") else copy_as(graph, x, dtype)
+
+
+@rule("copy fill")
+def copy(graph: Graph, x: Value, source: Any, non_blocking: bool = False) -> Any:
+    if not isinstance(source, Value):
+        return full(graph, x.shape, source, x.dtype)
+    broadcast(x.shape, source.shape)
+    extra = ["0"] * source.rank
+    return graph.define(
+        x.shape, x.dtype, lambda i: convert(source.at([*extra, *i]), source.dtype, x.dtype)
+    )
+
+
+@rule("full")
+def full(
+    graph: Graph, size: list[Size], value: Any, dtype: torch.dtype | None = None, **_: Any
+) -> Value:
+    text = convert(graph.text(value), _scalar_type(value), dtype or _scalar_type(value))
+    return graph.define(size, dtype or _scalar_type(value), lambda _: text)
+
+
+def _register_constant(name: str, value: float) -> None:
+    def make(graph: Graph, size: list[Size], dtype: torch.dtype | None = None, **_: Any) -> Any:
+        return full(graph, size, value, dtype)
+
+    RULES[name] = make
+    RULES[f"{name}_like"] = lambda graph, x, dtype=None, **_: make(graph, x.shape, dtype or x.dtype)
+    RULES[f"new_{name}"] = lambda graph, x, size, dtype=None, **_: make(
+        graph, size, dtype or x.dtype
+    )
+
+
+_register_constant("zeros", 0.0)
+_register_constant("empty", 0.0)
+_register_constant("ones", 1.0)
+RULES["zero"] = RULES["zeros_like"]
+RULES["full_like"] = lambda graph, x, value, dtype=None, **_: full(
+    graph, x.shape, value, dtype or x.dtype
+)
+RULES["new_full"] = lambda graph, x, size, value, dtype=None, **_: full(
+    graph, size, value, dtype or x.dtype
+)
+RULES["scalar_tensor"] = lambda graph, value, dtype=None, **_: full(
+    graph, [], value, dtype or torch.get_default_dtype()
+)
+
+
+@rule("arange")
+def arange(graph: Graph, *limits: Any, dtype: torch.dtype | None = None, **_: Any) -> Value:
+    start, end, step = (0, limits[0], 1) if len(limits) == 1 else (*limits, 1)[:3]
+    natural = common_type(start, end, step)
+    if natural.is_floating_point:
+        count = -int(-float(end - start) // float(step))
+    else:
+        count = (end - start + step - (1 if step > 0 else -1)) // step
+    require(count >= 1)
+    return graph.define(
+        [count], dtype or natural,
+        lambda i: convert(f"{graph.text(start)} + {graph.text(step)} * {i[0]}", natural, dtype or natural),
+    )  # fmt: skip
+
+
+@rule("iota")
+def iota(graph: Graph, length: Size, start: Size, step: Size, dtype: torch.dtype, **_: Any) -> Any:
+    return arange(graph, start, start + length * step, step, dtype=dtype)

@@ -1,0 +1,213 @@
+"""Reads a reference file: what to call, and on which examples."""
+
+from __future__ import annotations
+
+import importlib.util
+import inspect
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import torch
+
+MOST_EXAMPLES = 16
+# The values of a larger example are not needed, and making them could take gigabytes.
+MOST_EXAMPLE_ELEMENTS = 1 << 22
+FACTORIES = ("rand", "randn", "zeros", "ones", "empty")
+
+
+class BadReference(Exception):
+    """Something that the file's author must correct."""
+
+
+@dataclass
+class Reference:
+    path: Path
+    name: str
+    function: Callable[..., Any]
+    argument_names: list[str]
+    examples: list[list[Any]]
+    weights: dict[str, torch.Tensor]
+    files: list[str]  # the user's own, on which all this depends
+
+    def place_of(self, frames: list[traceback.FrameSummary]) -> str:
+        return place_of(self.files, frames)
+
+
+def place_of(files: list[str], frames: list[traceback.FrameSummary]) -> str:
+    """The innermost line of the user's own, as 'model.py:12: y = f(x)'."""
+    for frame in reversed(frames):
+        if frame.filename in files:
+            return f"{Path(frame.filename).name}:{frame.lineno}: {frame.line}"
+    return Path(files[0]).name
+
+
+def explain(files: list[str], error: BaseException) -> str:
+    message = str(error).strip().split("\n")[0][:500]
+    place = place_of(files, traceback.extract_tb(error.__traceback__))
+    return f"{type(error).__name__}: {message}\n  at {place}"
+
+
+def flatten(result: Any) -> list[torch.Tensor]:
+    if isinstance(result, torch.Tensor):
+        return [result]
+    if isinstance(result, dict):
+        result = list(result.values())
+    if isinstance(result, (list, tuple)):
+        return [tensor for part in result for tensor in flatten(part)]
+    return []
+
+
+def _import(path: Path, source: str) -> dict[str, Any]:
+    spec = importlib.util.spec_from_loader("gaia_reference", None)
+    assert spec
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module.__file__ = str(path)
+    sys.path.insert(0, str(path.parent))
+    sys.argv = [str(path)]
+    exec(compile(source, str(path), "exec"), module.__dict__)
+    return module.__dict__
+
+
+def _choose(names: dict[str, Any], path: Path, wanted: str | None) -> tuple[str, Any]:
+    def is_own(value: Any) -> bool:
+        return getattr(value, "__module__", None) == "gaia_reference"
+
+    if wanted:
+        if not callable(names.get(wanted)):
+            raise BadReference(f"it defines no module or function called '{wanted}'")
+        return wanted, names[wanted]
+    classes = [
+        name
+        for name, value in names.items()
+        if inspect.isclass(value) and issubclass(value, torch.nn.Module) and is_own(value)
+    ]
+    objects = [name for name, value in names.items() if isinstance(value, torch.nn.Module)]
+    functions = [
+        name
+        for name, value in names.items()
+        if inspect.isfunction(value) and is_own(value) and not name.startswith(("get_", "_"))
+    ]
+    by_file = [name for name in classes if re.search(rf"(^|_){name}$", path.stem)]
+    usual = [
+        name for name in ("model", "Model", "forward") if name in objects + classes + functions
+    ]
+    for found in (usual[:1], sorted(by_file, key=len)[-1:], objects, classes, functions):
+        if len(found) == 1:
+            return found[0], names[found[0]]
+        if found:
+            raise BadReference(f"it defines {', '.join(found)}; choose one with --kernel")
+    raise BadReference("it defines no torch.nn.Module and no function")
+
+
+def _construct(names: dict[str, Any], chosen: Any) -> Any:
+    if not inspect.isclass(chosen):
+        return chosen
+    given = list(names["get_init_inputs"]() or []) if "get_init_inputs" in names else []
+    if len(given) == 2 and isinstance(given[0], (list, tuple)) and isinstance(given[1], dict):
+        return chosen(*given[0], **given[1])
+    return chosen(*given)
+
+
+def _sparing(factory: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
+    def make(*args: Any, **options: Any) -> torch.Tensor:
+        shell = factory(*args, **{**options, "device": "meta"})
+        if shell.numel() > MOST_EXAMPLE_ELEMENTS:
+            return shell
+        return factory(*args, **{**options, "device": "cpu"})
+
+    return make
+
+
+def _draw_examples(names: dict[str, Any]) -> list[list[Any]]:
+    given = names.get("get_inputs", names.get("example_inputs"))
+    if given is None:
+        raise BadReference(
+            "it needs example inputs: 'def get_inputs(): return [torch.randn(8, 64)]', or a "
+            "generator of such lists"
+        )
+    given = given() if callable(given) else given
+    if isinstance(given, torch.Tensor):
+        return [[given]]
+    if isinstance(given, Iterator) or all(isinstance(one, (list, tuple)) for one in given):
+        return [
+            list(one) if isinstance(one, (list, tuple)) else [one]
+            for _, one in zip(range(MOST_EXAMPLES), given)
+        ]
+    return [list(given)]
+
+
+def _examples(names: dict[str, Any]) -> list[list[Any]]:
+    try:
+        with mock.patch.multiple(torch, **{f: _sparing(getattr(torch, f)) for f in FACTORIES}):
+            examples = _draw_examples(names)
+    except (RuntimeError, NotImplementedError):
+        examples = _draw_examples(names)
+    if not examples or not any(isinstance(value, torch.Tensor) for value in examples[0]):
+        raise BadReference("its example inputs hold no tensor")
+    return examples
+
+
+def _argument_names(function: Any, count: int) -> list[str]:
+    parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return [names[i] if i < len(names) else f"argument{i}" for i in range(count)]
+
+
+def _weights(names: dict[str, Any], function: Any) -> dict[str, torch.Tensor]:
+    """Parameters, buffers, and the tensors that are plain attributes or globals."""
+    found: dict[str, torch.Tensor] = {}
+    owners = {"": function, **{f"{k}.": v for k, v in names.items() if v is not function}}
+    for prefix, owner in owners.items():
+        if isinstance(owner, torch.Tensor):
+            found[prefix[:-1]] = owner
+        if not isinstance(owner, torch.nn.Module):
+            continue
+        for path, module in owner.named_modules():
+            for name, value in {**module._parameters, **module._buffers, **vars(module)}.items():
+                if isinstance(value, torch.Tensor):
+                    found[f"{prefix}{path}{'.' if path else ''}{name}"] = value
+        owner.eval()
+    return found
+
+
+def _own_files(path: Path) -> list[str]:
+    """The file, and the modules that it imported from anywhere but Python's own folders."""
+    system = (sys.prefix, sys.base_prefix, str(Path(__file__).parent))
+    files = [
+        vars(module).get("__file__")
+        for module in list(sys.modules.values())
+        if inspect.ismodule(module)
+    ]
+    own = {
+        f
+        for f in files
+        if isinstance(f, str) and Path(f).is_absolute() and not f.startswith(system)
+    }
+    return [str(path), *sorted(f for f in own - {str(path)} if "-packages/" not in f)]
+
+
+def load(path: Path, source: str, wanted: str | None) -> Reference:
+    torch.manual_seed(0)
+    try:
+        names = _import(path, source)
+        name, chosen = _choose(names, path, wanted)
+        function = _construct(names, chosen)
+        examples = _examples(names)
+    except BadReference:
+        raise
+    except SyntaxError as error:
+        raise BadReference(f"line {error.lineno}: {error.msg}") from error
+    except (Exception, SystemExit) as error:
+        raise BadReference(explain(_own_files(path), error)) from error
+    if name in ("model", "Model", "forward"):
+        name = path.stem
+    arguments = _argument_names(function, len(examples[0]))
+    return Reference(
+        path, name, function, arguments, examples, _weights(names, function), _own_files(path)
+    )

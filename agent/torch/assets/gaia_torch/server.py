@@ -1,0 +1,155 @@
+"""Serves Gaia over stdin and stdout.
+
+A message is a JSON object after its length in 8 bytes, followed by the buffers that it announces.
+A reply with "error" is a failure, and "bad_input" says whether the user must correct something.
+
+    {"do": "load", "path", "source", "name"}  ->  {"ir", "unsupported", "files", "pytorch"}
+    {"do": "run", "sizes": [...]}, inputs and weights  ->  {}, outputs
+    {"do": "time", "sizes": [...], "compile": bool}  ->  {"eager", "compiled", "device"}
+"""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import statistics
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import torch
+
+from .examples import with_data
+from .interface import Buffer, Interface
+from .reference import BadReference, explain, load
+from .sizes import Unsupported
+from .translate import translate
+
+Reply = tuple[dict[str, Any], list[torch.Tensor]]
+WARM_UPS, TIMED_CALLS = 10, 100
+
+
+def _bytes_of(tensor: torch.Tensor) -> Any:
+    return (
+        (ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())
+        if tensor.nbytes
+        else bytearray()
+    )
+
+
+def _seconds(function: Callable[..., Any], arguments: list[Any]) -> float:
+    """The median time of one call, between two events on the GPU."""
+    times = []
+    for _ in range(WARM_UPS + TIMED_CALLS):
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        start.record()
+        function(*arguments)
+        end.record()
+        end.synchronize()
+        times.append(start.elapsed_time(end) / 1000)
+    return float(statistics.median(times[WARM_UPS:]))
+
+
+class Server:
+    interface: Interface
+
+    def __init__(self, source: BinaryIO) -> None:
+        self.source = source
+
+    def load(self, request: dict[str, Any]) -> Reply:
+        reference = load(Path(request["path"]), request["source"], request.get("name"))
+        translation, text, unsupported = translate(reference)
+        self.interface = interface = translation.interface
+
+        def describe(buffer: Buffer) -> dict[str, Any]:
+            return {
+                "name": buffer.name,
+                "type": str(buffer.dtype).split(".")[1],
+                "shape": [translation.text.expression(extent) for extent in buffer.shape],
+                **({"path": buffer.origin} if isinstance(buffer.origin, str) else {}),
+            }
+
+        return {
+            "ir": text,
+            "unsupported": unsupported,
+            "files": [*reference.files, torch.version.__file__],
+            "pytorch": {
+                "version": torch.__version__,
+                "inputs": [describe(buffer) for buffer in interface.inputs],
+                "weights": [describe(buffer) for buffer in interface.weights],
+                "outputs": [describe(buffer) for buffer in interface.outputs],
+                "padding": translation.examples.padding,
+                "examples_left_out": translation.left_out,
+                "notes": translation.notes,
+            },
+        }, []
+
+    def run(self, request: dict[str, Any]) -> Reply:
+        interface = self.interface
+        sizes = dict(zip(interface.sizes, request["sizes"]))
+        tensors = [
+            torch.empty(b.shape_at(sizes), dtype=b.dtype)
+            for b in interface.inputs + interface.weights
+        ]
+        for tensor in tensors:
+            self.source.readinto(_bytes_of(tensor))  # type: ignore[attr-defined]
+        results = interface.expect(tensors)
+        counts = [torch.Size(buffer.shape_at(sizes)).numel() for buffer in interface.outputs]
+        if [result.numel() for result in results] != counts:
+            raise BadReference(
+                "its results have other shapes than the trace found; exclude this shape with --contract"
+            )
+        return {}, [r.detach().to(b.dtype).contiguous() for r, b in zip(results, interface.outputs)]
+
+    def time(self, request: dict[str, Any]) -> Reply:
+        if not torch.cuda.is_available():
+            raise Unsupported("this PyTorch sees no GPU")
+        interface = self.interface
+        sizes = dict(zip(interface.sizes, request["sizes"]))
+        arguments = list(interface.arguments)
+        for buffer in interface.inputs:
+            example = interface.reference.examples[0][buffer.origin]
+            data = with_data(example, buffer.shape_at(sizes))
+            arguments[buffer.origin] = data.cuda()
+        weights = [interface.reference.weights[b.origin].detach().cuda() for b in interface.weights]
+        function = interface.reference.function
+        torch.backends.mha.set_fastpath_enabled(True)
+        with torch.no_grad(), torch.device("cuda"), interface.holding(weights):
+            reply = {"device": torch.cuda.get_device_name(), "eager": _seconds(function, arguments)}
+            if request.get("compile"):
+                torch.compiler.reset()
+                reply["compiled"] = _seconds(torch.compile(function, dynamic=False), arguments)
+        return reply, []
+
+    def answer(self, request: dict[str, Any]) -> Reply:
+        try:
+            return {"load": self.load, "run": self.run, "time": self.time}[request["do"]](request)
+        except (BadReference, Unsupported) as error:
+            return {"error": str(error), "bad_input": isinstance(error, BadReference)}, []
+        except Exception as error:
+            files = self.interface.reference.files if request["do"] != "load" else [request["path"]]
+            return {"error": explain(files, error), "bad_input": request["do"] == "run"}, []
+
+
+def main() -> None:
+    # What the reference prints or reads must stay out of the conversation.
+    source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    warnings.simplefilter("ignore")
+    sys.dont_write_bytecode = True
+    server = Server(source)
+    while header := source.read(8):
+        reply, tensors = server.answer(
+            json.loads(source.read(int.from_bytes(header, sys.byteorder)))
+        )
+        text = json.dumps(reply).encode()
+        sink.write(len(text).to_bytes(8, sys.byteorder) + text)
+        for tensor in tensors:
+            sink.write(_bytes_of(tensor))
+        sink.flush()
+    os._exit(0)

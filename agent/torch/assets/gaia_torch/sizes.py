@@ -1,0 +1,109 @@
+"""Symbolic sizes, as text that both the IR and contracts read."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import sympy
+import torch
+
+Size = Any  # an int or a torch.SymInt
+
+
+class Unsupported(Exception):
+    """What the IR, or this front end, cannot express."""
+
+
+_OPERATORS = {
+    "Add": " + ", "Mul": " * ", "FloorDiv": " / ", "CleanDiv": " / ", "Mod": " % ",
+    "PythonMod": " % ", "And": " && ", "Or": " || ", "Equality": " == ", "Unequality": " != ",
+    "StrictLessThan": " < ", "LessThan": " <= ", "StrictGreaterThan": " > ", "GreaterThan": " >= ",
+}  # fmt: skip
+_FORMS = {
+    "ToFloat": "double({})", "IntTrueDiv": "(double({}) / {})", "FloatTrueDiv": "(double({}) / {})",
+    "FloatPow": "pow({}, {})", "TruncToInt": "long({})", "FloorToInt": "long(floor({}))",
+    "CeilToInt": "long(ceil({}))", "Not": "!{}", "Abs": "abs({})", "Identity": "{}",
+    "BooleanTrue": "1", "BooleanFalse": "0",
+}  # fmt: skip
+
+
+def expression_of(size: Any) -> Any:
+    return size.node.expr if hasattr(size, "node") else sympy.sympify(size)
+
+
+def hint_of(size: Size) -> int:
+    """The size in the example that is traced."""
+    return int(size if isinstance(size, int) else size.node.hint)
+
+
+def is_one(size: Size) -> bool:
+    return bool(expression_of(size) == 1)
+
+
+def same(a: Size, b: Size) -> bool:
+    """Whether two sizes are equal at every shape. Asking adds nothing to the contract."""
+    return bool(sympy.expand(expression_of(a) - expression_of(b)) == 0)
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    return math.prod(sizes)
+
+
+def require(condition: Any) -> None:
+    """Makes a condition on sizes a part of the contract."""
+    if not condition:
+        raise ValueError("the sizes of the operands do not fit together")
+
+
+def broadcast(*shapes: Iterable[Size]) -> list[Size]:
+    result: list[Size] = []
+    for shape in shapes:
+        for axis, size in enumerate(reversed(list(shape))):
+            if axis == len(result):
+                result.append(size)
+            elif is_one(result[axis]):
+                result[axis] = size
+            elif not is_one(size):
+                require(result[axis] == size)
+    return result[::-1]
+
+
+class Printer:
+    def __init__(self) -> None:
+        self.names: dict[Any, str] = {}
+
+    def __call__(self, value: Any) -> str:
+        if isinstance(value, (bool, int)):
+            return f"({int(value)})" if value < 0 else str(int(value))
+        if isinstance(value, float):
+            return f"({value!r})" if math.copysign(1, value) < 0 else repr(value)
+        if isinstance(value, (torch.SymInt, torch.SymFloat, torch.SymBool)):
+            return self.expression(expression_of(value))
+        raise Unsupported(f"a value of type {type(value).__name__}")
+
+    def expression(self, node: Any) -> str:
+        kind = type(node).__name__
+        if node.is_Symbol:
+            return self.names.get(node, str(node))
+        if node.is_Number:
+            return self(int(node) if node.is_Integer else float(node))
+        parts = [self.expression(part) for part in node.args]
+        if kind in _OPERATORS:
+            return f"({_OPERATORS[kind].join(parts)})"
+        if kind in _FORMS:
+            return _FORMS[kind].format(*parts)
+        if kind in ("Min", "Max"):
+            return (
+                f"{kind.lower()}(".join(["", *(f"{p}, " for p in parts[:-1])])
+                + parts[-1]
+                + ")" * (len(parts) - 1)
+            )
+        if kind in ("Pow", "PowByNatural") and node.args[1].is_Integer and 0 < node.args[1] < 9:
+            return f"({' * '.join(parts[:1] * int(node.args[1]))})"
+        if kind == "Pow":
+            return f"pow({parts[0]}, {parts[1]})"
+        if kind.startswith("OpaqueUnaryFn_"):
+            return f"{kind.split('_')[1]}({parts[0]})"
+        raise Unsupported(f"the size expression {node}")

@@ -1,0 +1,163 @@
+"""Runs a reference on tensors without data, and turns each ATen operation into IR as it comes.
+
+An operation without a rule of its own is decomposed by PyTorch, until only known ones are left.
+"""
+
+from __future__ import annotations
+
+import math
+import traceback
+from collections.abc import Callable
+from typing import Any
+from unittest import mock
+
+import torch
+from torch._decomp import decomposition_table
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
+
+from . import indexing, products, reductions  # noqa: F401 (they register their rules)
+from .graph import RULES, Graph, Index, Traced, Value, convert
+from .reference import Reference, flatten
+from .sizes import Unsupported, broadcast
+
+MOST_LITERALS = 64
+MOST_DEPTH = 30
+RESHAPES_IN_PLACE = ("squeeze_", "unsqueeze_", "transpose_", "t_", "resize_")
+_sqrt = math.sqrt
+
+
+def storage_key(tensor: torch.Tensor) -> Any:
+    return tensor.data_ptr(), tuple(tensor.shape), tensor.stride(), tensor.dtype
+
+
+def _literal(graph: Graph, tensor: torch.Tensor) -> Value:
+    if tensor.numel() > MOST_LITERALS or not tensor.numel():
+        raise Unsupported("a constant tensor of this size; make it a buffer of the module")
+    items = tensor.tolist()
+
+    def choose(part: Any, index: Index) -> str:
+        if not index:
+            return graph.text(part)
+        choices = "".join(
+            f"{index[0]} == {n} ? {choose(one, index[1:])} : " for n, one in enumerate(part[:-1])
+        )
+        return f"({choices}{choose(part[-1], index[1:])})"
+
+    return Value(list(tensor.shape), tensor.dtype, lambda index: choose(items, index))
+
+
+class Tracer(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(
+        self,
+        reference: Reference,
+        graph: Graph,
+        find_weight: Callable[[torch.Tensor], Value | None],
+    ) -> None:
+        super().__init__()
+        self.reference, self.graph, self.find_weight = reference, graph, find_weight
+        self.depth = 0
+        self.constants: dict[int, tuple[torch.Tensor, Value]] = {}
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Saves the seconds that importing the compiler takes."""
+        return False
+
+    def value_of(self, thing: Any) -> Any:
+        if isinstance(thing, Traced):
+            return thing.value
+        if not isinstance(thing, torch.Tensor):
+            return thing
+        if id(thing) not in self.constants:
+            self.constants[id(thing)] = (
+                thing,
+                self.find_weight(thing) or _literal(self.graph, thing),
+            )
+        return self.constants[id(thing)][1]
+
+    def by_rule(self, name: str, args: Any, options: dict[str, Any]) -> Any:
+        args, options = tree_map(self.value_of, (args, options))
+        values = [x for x in tree_leaves((args, options)) if isinstance(x, Value)]
+        self.graph.origins = frozenset().union(*(x.origins for x in values))
+        result = RULES[name](self.graph, *args, **options)
+        return tree_map(lambda x: Traced(x) if isinstance(x, Value) else x, result)
+
+    def in_place(self, function: Any, name: str, args: Any, options: dict[str, Any]) -> Any:
+        plain = name[:-1] if name.endswith("_") else name.replace("__i", "__")
+        if name in RESHAPES_IN_PLACE or not hasattr(torch.ops.aten, plain):
+            raise Unsupported(f"the operation {function.name()}")
+        with self:
+            result = self.value_of(getattr(torch.ops.aten, plain)(*args, **options))
+        target = self.value_of(args[0])
+        if result is not target:
+            broadcast(target.shape, result.shape)
+            self.graph.assign(target, lambda i: convert(result.at(i), result.dtype, target.dtype))
+        return args[0]
+
+    def lower(self, function: Any, args: Any, options: dict[str, Any]) -> Any:
+        name = function.overloadpacket.__name__
+        schema = function._schema
+        if (
+            any(a.is_out for a in schema.arguments)
+            or torch.Tag.nondeterministic_seeded in function.tags
+            and name not in RULES
+            and not function._can_decompose()
+        ):
+            raise Unsupported(f"the operation {function.name()}")
+        if schema.is_mutable and (name.endswith("_") or name.startswith("__i")):
+            return self.in_place(function, name, args, options)
+        result = self.by_rule(name, args, options) if name in RULES else NotImplemented
+        with self:
+            if (
+                result is NotImplemented
+                and self.depth < MOST_DEPTH
+                and function in decomposition_table
+            ):
+                result = decomposition_table[function](*args, **options)
+            if result is NotImplemented and self.depth < MOST_DEPTH:
+                result = function.decompose(*args, **options)
+        if result is NotImplemented:
+            known = name in ("_local_scalar_dense", "item", "is_nonzero")
+            raise Unsupported(
+                "a number or a branch that depends on a tensor's values"
+                if known
+                else f"the operation {function.name()}"
+            )
+        return result
+
+    def __torch_dispatch__(
+        self, function: Any, types: Any, args: Any = (), options: Any = None
+    ) -> Any:
+        if not self.depth:
+            self.graph.operation = function.overloadpacket.__name__.strip("_")
+        self.depth += 1
+        try:
+            result = self.lower(function, args, options or {})
+        except Unsupported as error:
+            if self.depth > 1:
+                raise
+            place = self.reference.place_of(traceback.extract_stack())
+            whole = "" if function.name() in str(error) else f", in {function.name()}"
+            raise Unsupported(f"{error}{whole}\n  at {place}") from None
+        finally:
+            self.depth -= 1
+        if not self.depth:
+            self.graph.public |= {self.value_of(x).root().temporary for x in flatten(result)}
+        return result
+
+    def run(self, arguments: list[Any]) -> list[Value]:
+        def sqrt(x: Any) -> Any:
+            return (
+                torch.sym_float(x) ** 0.5
+                if isinstance(x, (torch.SymInt, torch.SymFloat))
+                else _sqrt(x)
+            )
+
+        # The fused transformer layers of PyTorch are single operations without a decomposition.
+        torch.backends.mha.set_fastpath_enabled(False)
+        with torch.inference_mode(), mock.patch("math.sqrt", sqrt):
+            traced = [Traced(x) if isinstance(x, Value) else x for x in arguments]
+            with self:
+                results = flatten(self.reference.function(*traced))
+        return [self.value_of(result) for result in results]

@@ -1,0 +1,353 @@
+"""Operations that only move elements."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from .graph import RULES, Graph, Index, Value, convert, replace, rule
+from .pointwise import common_type
+from .sizes import (
+    Size,
+    Unsupported,
+    broadcast,
+    expression_of,
+    hint_of,
+    is_one,
+    product,
+    require,
+    same,
+)
+
+
+@rule("alias detach contiguous lift_fresh resolve_conj resolve_neg _conj view_of positive")
+def alias(graph: Graph, x: Value, **_: Any) -> Value:
+    return x
+
+
+def _regroup(graph: Graph, index: Index, old: Sequence[Size], new: Sequence[Size]) -> list[str]:
+    """Turns a position in one shape into that in another. Only axes that mix are divided."""
+    result = ["0"] * len(new)
+    rest = [axis for axis, size in enumerate(new) if not is_one(size)]
+    flat, count = "", 1
+    live = [(i, size) for i, size in zip(index, old) if not is_one(size)]
+    for n, (i, size) in enumerate(live):
+        flat, count = f"({flat} * {graph.text(size)} + {i})" if flat else i, count * size
+        ends = [
+            k for k in range(1, len(rest) + 1) if same(count, product(new[a] for a in rest[:k]))
+        ]
+        if n + 1 < len(live) and not ends:
+            continue
+        taken = ends[0] if n + 1 < len(live) else len(rest)
+        group, rest = rest[:taken], rest[taken:]
+        for axis in reversed(group):
+            result[axis] = flat if axis == group[0] else f"({flat} % {graph.text(new[axis])})"
+            flat = f"({flat} / {graph.text(new[axis])})"
+        flat, count = "", 1
+    return result
+
+
+def _tie(old: Sequence[Size], new: Sequence[Size]) -> None:
+    """Takes the first axes to stay as they are, as far as they do in the example."""
+    for a, b in zip(*([n for n in shape if not is_one(n)] for shape in (old, new))):
+        if hint_of(a) != hint_of(b):
+            return
+        require(a == b)
+
+
+@rule("view reshape _unsafe_view view_copy")
+def reshape(graph: Graph, x: Value, size: list[Size]) -> Value:
+    if isinstance(size, torch.dtype):
+        raise Unsupported("a view as another type")
+    free = [isinstance(n, int) and n == -1 for n in size]
+    known, total = product(n for n, is_free in zip(size, free) if not is_free), product(x.shape)
+    if not all(free) and not (same(total, known) or (any(free) and same(total % known, 0))):
+        _tie(x.shape, size)
+        _tie(x.shape[::-1], size[::-1])
+    shape = [total // known if is_free else n for n, is_free in zip(size, free)]
+    if not same(product(shape), total):
+        require(total % known == 0 if any(free) else total == known)
+    return graph.view(
+        x, shape, lambda i: _regroup(graph, i, shape, x.shape),
+        lambda i: ("1", _regroup(graph, i, x.shape, shape)),
+    )  # fmt: skip
+
+
+@rule("flatten")
+def flatten(graph: Graph, x: Value, start_dim: int = 0, end_dim: int = -1) -> Any:
+    start, end = x.axis(start_dim), x.axis(end_dim) + 1
+    return reshape(graph, x, [*x.shape[:start], product(x.shape[start:end]), *x.shape[end:]])
+
+
+@rule("unflatten")
+def unflatten(graph: Graph, x: Value, dim: int, sizes: list[Size]) -> Any:
+    return reshape(graph, x, [*x.shape[: x.axis(dim)], *sizes, *x.shape[x.axis(dim) + 1 :]])
+
+
+@rule("unsqueeze")
+def unsqueeze(graph: Graph, x: Value, dim: int) -> Any:
+    axis = dim % (x.rank + 1)
+    return reshape(graph, x, [*x.shape[:axis], 1, *x.shape[axis:]])
+
+
+@rule("squeeze")
+def squeeze(graph: Graph, x: Value, dim: Any = None) -> Any:
+    axes = (
+        range(x.rank)
+        if dim is None
+        else [x.axis(d) for d in ([dim] if isinstance(dim, int) else dim)]
+    )
+    graph.conditions += [
+        expression_of(n) > 1 for a, n in enumerate(x.shape) if a in axes and not is_one(n)
+    ]
+    return reshape(graph, x, [n for a, n in enumerate(x.shape) if a not in axes or not is_one(n)])
+
+
+@rule("permute")
+def permute(graph: Graph, x: Value, dims: Sequence[int]) -> Value:
+    order = [x.axis(dim) for dim in dims]
+    return graph.view(
+        x, [x.shape[axis] for axis in order], lambda i: [i[order.index(a)] for a in range(x.rank)],
+        lambda i: ("1", [i[axis] for axis in order]),
+    )  # fmt: skip
+
+
+@rule("transpose t")
+def transpose(graph: Graph, x: Value, first: int = 0, second: int = -1) -> Any:
+    swap = {x.axis(first): x.axis(second), x.axis(second): x.axis(first)}
+    return permute(graph, x, [swap.get(axis, axis) for axis in range(x.rank)])
+
+
+@rule("expand broadcast_to")
+def expand(graph: Graph, x: Value, size: list[Size], **_: Any) -> Value:
+    old = [1] * (len(size) - x.rank) + x.shape
+    shape = [o if isinstance(n, int) and n == -1 else n for n, o in zip(size, old)]
+    return graph.view(x, broadcast(shape, x.shape), lambda i: i)
+
+
+@rule("broadcast_in_dim")
+def broadcast_in_dim(graph: Graph, x: Value, shape: list[Size], axes: list[int]) -> Value:
+    return graph.view(x, shape, lambda i: [i[axis] for axis in axes])
+
+
+@rule("broadcast_tensors")
+def broadcast_tensors(graph: Graph, values: list[Value]) -> list[Value]:
+    return [expand(graph, x, broadcast(*(v.shape for v in values))) for x in values]
+
+
+RULES["expand_as"] = lambda graph, x, other: expand(graph, x, other.shape)
+RULES["view_as"] = RULES["reshape_as"] = lambda graph, x, other: reshape(graph, x, other.shape)
+
+
+def _position(at: Size, extent: Size) -> Size:
+    if isinstance(at, int) and at >= 1 << 62:
+        return extent
+    at = at + extent if at < 0 else at
+    return 0 if at < 0 else at if at <= extent else extent
+
+
+@rule("slice")
+def slice_axis(
+    graph: Graph, x: Value, dim: int = 0, start: Size = None, end: Size = None, step: Size = 1
+) -> Value:
+    axis = x.axis(dim)
+    low = 0 if start is None else _position(start, x.shape[axis])
+    high = x.shape[axis] if end is None else _position(end, x.shape[axis])
+    if not high > low:
+        raise Unsupported("an empty slice")
+    first, last, stride = graph.text(low), graph.text(high), graph.text(step)
+
+    def inverse(index: Index) -> tuple[str, Index]:
+        i = index[axis]
+        inside = f"{i} >= {first} && {i} < {last} && ({i} - {first}) % {stride} == 0"
+        return inside, replace(index, axis, f"(({i} - {first}) / {stride})")
+
+    shape = [*x.shape[:axis], (high - low + step - 1) // step, *x.shape[axis + 1 :]]
+    return graph.view(
+        x,
+        shape,
+        lambda i: replace(
+            i,
+            axis,
+            f"({first} + {stride} * {i[axis]})" if (first, stride) != ("0", "1") else i[axis],
+        ),
+        inverse,
+    )
+
+
+@rule("narrow")
+def narrow(graph: Graph, x: Value, dim: int, start: Size, length: Size) -> Any:
+    start = _position(start, x.shape[dim])
+    return slice_axis(graph, x, dim, start, start + length)
+
+
+@rule("select")
+def select(graph: Graph, x: Value, dim: int, index: Size) -> Value:
+    axis, at = x.axis(dim), index + x.shape[dim] if index < 0 else index
+    require(at >= 0 and at < x.shape[axis])
+    text = graph.text(at)
+    return graph.view(
+        x, x.shape[:axis] + x.shape[axis + 1 :], lambda i: [*i[:axis], text, *i[axis:]],
+        lambda i: (f"{i[axis]} == {text}", replace(i, axis)),
+    )  # fmt: skip
+
+
+@rule("split_with_sizes split unsafe_split")
+def split(graph: Graph, x: Value, sizes: Any, dim: int = 0) -> list[Value]:
+    if not isinstance(sizes, (list, tuple)):
+        count = int((x.shape[dim] + sizes - 1) // sizes)
+        sizes = [sizes] * (count - 1) + [x.shape[dim] - sizes * (count - 1)]
+    require(sum(sizes) == x.shape[dim])
+    return [narrow(graph, x, dim, sum(sizes[:n]), size) for n, size in enumerate(sizes)]
+
+
+@rule("chunk unsafe_chunk")
+def chunk(graph: Graph, x: Value, chunks: int, dim: int = 0) -> Any:
+    if x.shape[dim] % chunks == 0:
+        return split(graph, x, [x.shape[dim] // chunks] * chunks, dim)
+    return split(graph, x, (x.shape[dim] + chunks - 1) // chunks, dim)
+
+
+@rule("unbind")
+def unbind(graph: Graph, x: Value, dim: int = 0) -> list[Value]:
+    return [select(graph, x, dim, n) for n in range(int(x.shape[dim]))]
+
+
+@rule("unfold")
+def unfold(graph: Graph, x: Value, dim: int, size: int, step: int) -> Value:
+    axis = x.axis(dim)
+    require(x.shape[axis] >= size)
+    shape = [*x.shape[:axis], (x.shape[axis] - size) // step + 1, *x.shape[axis + 1 :], size]
+    return graph.view(x, shape, lambda i: replace(i[:-1], axis, f"({i[axis]} * {step} + {i[-1]})"))
+
+
+@rule("diagonal")
+def diagonal(graph: Graph, x: Value, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Value:
+    starts = {x.axis(dim1): max(-offset, 0), x.axis(dim2): max(offset, 0)}
+    others = [axis for axis in range(x.rank) if axis not in starts]
+    length = torch.sym_min(*(x.shape[axis] - start for axis, start in starts.items()))
+    require(length >= 1)
+    return graph.view(
+        x, [*(x.shape[axis] for axis in others), length],
+        lambda i: [f"({i[-1]} + {starts[a]})" if a in starts else i[others.index(a)] for a in range(x.rank)],
+    )  # fmt: skip
+
+
+@rule("flip")
+def flip(graph: Graph, x: Value, dims: list[int]) -> Value:
+    axes = [x.axis(dim) for dim in dims]
+    return graph.define(
+        x.shape, x.dtype,
+        lambda i: x.at([f"({graph.text(n - 1)} - {i[a]})" if a in axes else i[a] for a, n in enumerate(x.shape)]),
+    )  # fmt: skip
+
+
+@rule("roll")
+def roll(graph: Graph, x: Value, shifts: list[Size], dims: Sequence[int] = ()) -> Any:
+    if not dims:
+        return reshape(graph, roll(graph, flatten(graph, x), shifts, [0]), x.shape)
+    moves = {x.axis(dim): graph.text(shift) for dim, shift in zip(dims, shifts)}
+    extents = [graph.text(n) for n in x.shape]
+    return graph.define(
+        x.shape, x.dtype,
+        lambda i: x.at([f"(({i[a]} + {n} - {moves[a]} % {n}) % {n})" if a in moves else i[a] for a, n in enumerate(extents)]),
+    )  # fmt: skip
+
+
+@rule("repeat")
+def repeat(graph: Graph, x: Value, repeats: list[Size]) -> Value:
+    old = [1] * (len(repeats) - x.rank) + x.shape
+    return graph.define(
+        [n * times for n, times in zip(old, repeats)], x.dtype,
+        lambda i: x.at([j if is_one(times) else f"({j} % {graph.text(n)})" for j, n, times in zip(i, old, repeats)]),
+    )  # fmt: skip
+
+
+@rule("repeat_interleave")
+def repeat_interleave(
+    graph: Graph, x: Value, repeats: Any = None, dim: int | None = None, **_: Any
+) -> Any:
+    if repeats is None or isinstance(repeats, Value):
+        raise Unsupported("a result whose size depends on the data")
+    x, axis = (flatten(graph, x), 0) if dim is None else (x, x.axis(dim))
+    shape = [n * repeats if a == axis else n for a, n in enumerate(x.shape)]
+    return graph.define(
+        shape, x.dtype, lambda i: x.at(replace(i, axis, f"({i[axis]} / {graph.text(repeats)})"))
+    )
+
+
+@rule("cat concat concatenate")
+def cat(graph: Graph, parts: list[Value], dim: int = 0) -> Value:
+    first, dtype = parts[0], common_type(*parts)
+    axis = first.axis(dim)
+    for part in parts:
+        require(
+            part.rank == first.rank
+            and all(a == axis or n == first.shape[a] for a, n in enumerate(part.shape))
+        )
+
+    def element(index: Index) -> str:
+        text, start = "", 0
+        for n, part in enumerate(parts):
+            own = f"({index[axis]} - {graph.text(start)})" if n else index[axis]
+            start += part.shape[axis]
+            load = convert(part.at(replace(index, axis, own)), part.dtype, dtype)
+            text += (
+                f"{index[axis]} < {graph.text(start)} ? {load} : " if n + 1 < len(parts) else load
+            )
+        return text
+
+    shape = [sum(p.shape[a] for p in parts) if a == axis else n for a, n in enumerate(first.shape)]
+    return graph.define(shape, dtype, element)
+
+
+@rule("stack")
+def stack(graph: Graph, parts: list[Value], dim: int = 0) -> Any:
+    return cat(graph, [unsqueeze(graph, part, dim) for part in parts], dim)
+
+
+@rule("pad")
+def pad(
+    graph: Graph, x: Value, widths: list[Size], mode: str = "constant", value: Any = None
+) -> Value:
+    sides = {x.rank - 1 - n: (widths[2 * n], widths[2 * n + 1]) for n in range(len(widths) // 2)}
+    shape = [n + sum(sides.get(axis, ())) for axis, n in enumerate(x.shape)]
+    forms = {
+        "constant": "{0}", "replicate": "min(max({0}, 0), {1} - 1)",
+        "reflect": "({1} - 1 - abs({1} - 1 - abs({0})))", "circular": "(({0} + {1}) % {1})",
+    }  # fmt: skip
+    for axis, (before, after) in sides.items():
+        room = x.shape[axis] - (mode == "reflect")
+        require(
+            shape[axis] >= 1
+            and (mode in ("constant", "replicate") or (before <= room and after <= room))
+        )
+
+    def element(index: Index) -> str:
+        place, inside = list(index), ["1"]
+        for axis, (before, _) in sides.items():
+            at, extent = f"({index[axis]} - {graph.text(before)})", graph.text(x.shape[axis])
+            place[axis] = forms[mode].format(at, extent)
+            inside += [f"{at} >= 0 && {at} < {extent}"] * (mode == "constant")
+        return f"{' && '.join(inside)} ? {x.at(place)} : {graph.text(value or 0)}"
+
+    return graph.define(shape, x.dtype, element)
+
+
+RULES["constant_pad_nd"] = lambda graph, x, widths, value=0: pad(graph, x, widths, value=value)
+
+
+@rule("tril")
+def tril(graph: Graph, x: Value, diagonal: Size = 0) -> Value:
+    return graph.define(
+        x.shape, x.dtype, lambda i: f"{i[-1]} <= {i[-2]} + {graph.text(diagonal)} ? {x.at(i)} : 0"
+    )
+
+
+@rule("triu")
+def triu(graph: Graph, x: Value, diagonal: Size = 0) -> Value:
+    return graph.define(
+        x.shape, x.dtype, lambda i: f"{i[-1]} >= {i[-2]} + {graph.text(diagonal)} ? {x.at(i)} : 0"
+    )
