@@ -16,6 +16,7 @@ struct call {
     const char *name;
     unsigned count;
     struct operand *args;
+    bool has_object; /* as its first argument */
 };
 
 static bool is_one_of(const char *name, const char *const *names)
@@ -48,16 +49,17 @@ static node_ref argument(struct lifter *lifter, const struct call *call, unsigne
 }
 
 /* The definition of one of the user's functions, or NULL. */
-static const json_t *find_definition(const struct lifter *lifter, const json_t *named)
+static const json_t *find_definition(const struct lifter *lifter, const char *id)
 {
-    json_t *callees = lifter->kernel->syntax->callees, *other;
-    const char *id = json_get_text(named, "id"), *key;
-    const json_t *declared = id ? json_object_get(callees, id) : NULL;
-    const char *symbol = json_get_text(declared, "mangledName");
-    json_object_foreach(callees, key,
-                        other) if (symbol &&
-                                   text_equal(symbol, json_get_text(other, "mangledName")) &&
-                                   body_of(other)) return other;
+    json_t *callees = lifter->kernel->syntax->callees;
+    const char *symbol = json_get_text(id ? json_object_get(callees, id) : NULL, "mangledName");
+    for (void *at = json_object_iter(callees); at && symbol;
+         at = json_object_iter_next(callees, at)) {
+        const json_t *other = json_object_iter_value(at);
+        if (text_equal(symbol, json_get_text(other, "mangledName")) && body_of(other) &&
+            !json_get_bool(other, "isImplicit"))
+            return other;
+    }
     return NULL;
 }
 
@@ -70,7 +72,12 @@ static struct operand run_function(struct lifter *lifter, const struct call *cal
     node_ref path = lifter->path, iteration = lifter->iteration;
     struct operand result =
         operand_declare(lifter, NULL, operand_number(lift_undefined(lifter, false)));
-    unsigned given = 0;
+    unsigned given = call->has_object;
+    if (call->has_object) {
+        struct operand object = call->args[0];
+        object = object.kind == OPERAND_NUMBERS ? operand_declare(lifter, NULL, object) : object;
+        operand_declare(lifter, "this", (struct operand){OPERAND_POINTER, object.place});
+    }
     const json_t *parameter;
     for (int i = 0; (parameter = child_at(function, i)); i++) {
         if (!kind_is(parameter, "ParmVarDecl"))
@@ -124,7 +131,7 @@ static node_ref shuffle(struct lifter *lifter, const struct call *call, const ch
     return exchange_gather(lifter, origins, formula);
 }
 
-static node_ref add_atomically(struct lifter *lifter, const struct call *call)
+static node_ref store_atomically(struct lifter *lifter, const struct call *call, enum ir_op op)
 {
     struct operand target = operand_load(lifter, call->args[0]);
     node_ref value = argument(lifter, call, 1);
@@ -132,7 +139,7 @@ static node_ref add_atomically(struct lifter *lifter, const struct call *call)
         return lift_fail(lifter, "it calls '%s' on a pointer that is not followed", call->name);
     if (strstr(call->name, "Sub"))
         value = ir_unary(lifter->pool, IR_NEG, value);
-    memory_write(lifter, target.place.memory, target.place.offset, value, true);
+    memory_write(lifter, target.place.memory, target.place.offset, value, op);
     return lift_unknown(lifter, value->real);
 }
 
@@ -232,15 +239,17 @@ static node_ref run_builtin(struct lifter *lifter, const struct call *call)
         return shuffle(lifter, call, mode);
     if (IS_ONE_OF(name, "atomicAdd", "atomicSub", "unsafeAtomicAdd", "atomicAddNoRet",
                   "safeAtomicAdd"))
-        return add_atomically(lifter, call);
+        return store_atomically(lifter, call, IR_ADD);
+    if (IS_ONE_OF(name, "atomicMax", "atomicMin"))
+        return store_atomically(lifter, call, strstr(name, "Max") ? IR_MAX : IR_MIN);
     if (text_starts_with(name, "__ockl_get_"))
         return lift_coordinate(lifter, name, (int)argument(lifter, call, 0)->integer);
     return maths(lifter, call);
 }
 
-static struct operand run_call(struct lifter *lifter, const struct call *call, const json_t *named)
+static struct operand run_call(struct lifter *lifter, const struct call *call,
+                               const json_t *function)
 {
-    const json_t *function = kind_is(named, "FunctionDecl") ? find_definition(lifter, named) : NULL;
     const char *spelling = text_after(call->name, "operator");
     if (function)
         return run_function(lifter, call, function);
@@ -265,21 +274,30 @@ struct operand lift_call(struct lifter *lifter, const json_t *node)
     const char *name = json_get_text(named ? named : callee, "name");
     if (!name)
         return operand_number(lift_fail(lifter, "it calls through a pointer"));
-    if (!named && text_starts_with(name, "operator ")) {
+    const json_t *function = find_definition(
+        lifter, named ? json_get_text(named, "id") : json_get_text(callee, "referencedMemberDecl"));
+    if (!named && !function && text_starts_with(name, "operator ")) {
         node_ref value = lift_number(lifter, child_at(callee, 0));
         return operand_number(
             value->real && !type_is_real(node) ? ir_cast(lifter->pool, ELEMENT_I64, value) : value);
     }
-    if (!named)
+    if (!named && !function)
         return operand_number(lift_fail(lifter, "it calls the method '%s'", name));
     if (text_starts_with(name, "make_") && type_width(node) > 1)
         return lift_vector(lifter, node, 1);
     struct call call = {node, name, 0, xcalloc(MAX_ARGUMENTS, sizeof *call.args)};
-    for (const json_t *given;
-         call.count < MAX_ARGUMENTS && (given = child_at(node, (int)call.count + 1)); call.count++)
+    call.has_object =
+        !named || (kind_is(named, "CXXMethodDecl") && kind_is(node, "CXXOperatorCallExpr"));
+    if (!named) {
+        struct operand object = lift_expression(lifter, child_at(callee, 0));
+        call.args[call.count++] =
+            json_get_bool(callee, "isArrow") ? operand_load(lifter, object) : object;
+    }
+    const json_t *given;
+    for (int i = 1; call.count < MAX_ARGUMENTS && (given = child_at(node, i)); i++, call.count++)
         if (!kind_is(given, "CXXDefaultArgExpr"))
             call.args[call.count] = lift_expression(lifter, given);
-    struct operand result = run_call(lifter, &call, named);
+    struct operand result = run_call(lifter, &call, function);
     free(call.args);
     return result;
 }

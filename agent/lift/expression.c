@@ -239,7 +239,8 @@ static struct operand enumerator(struct lifter *lifter, const char *name)
 static struct operand reference(struct lifter *lifter, const json_t *node)
 {
     const json_t *named = json_object_get(node, "referencedDecl");
-    const char *id = json_get_text(named, "id"), *name = json_get_text(named, "name");
+    const char *id = named ? json_get_text(named, "id") : "this",
+               *name = json_get_text(named, "name");
     const json_t *outer = id ? json_object_get(lifter->kernel->syntax->callees, id) : NULL;
     for (int declared = 0; declared < 2; declared++) {
         for (size_t i = lifter->local_count; i-- > 0;) {
@@ -321,7 +322,8 @@ struct operand lift_vector(struct lifter *lifter, const json_t *node, int first)
     size_t given = json_array_size(json_object_get(node, "inner")) - (size_t)first;
     bool real = type_is_real(node);
     struct operand result =
-        operand_number(given ? lift_integer(lifter, 0) : lift_undefined(lifter, real));
+        operand_number(given || json_get_bool(node, "zeroing") ? lift_integer(lifter, 0)
+                                                               : lift_undefined(lifter, real));
     if (given == 1)
         result = operand_load(lifter, lift_expression(lifter, child_at(node, first)));
     if (given > 1 && given != width)
@@ -362,6 +364,7 @@ struct operand lift_expression(struct lifter *lifter, const json_t *node)
     } kinds[] = {
         {"CastExpr", cast},
         {"DeclRefExpr", reference},
+        {"CXXThisExpr", reference},
         {"BinaryOperator", binary},
         {"CompoundAssignOperator", binary},
         {"UnaryOperator", unary},

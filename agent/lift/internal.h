@@ -27,6 +27,9 @@ enum {
 /* The extent of an index whose end only a guard gives. */
 #define LIFT_UNBOUNDED ((int64_t)1 << 36)
 
+/* The operation of a store that is not atomic. It is zero. */
+#define LIFT_PLAIN IR_INTEGER
+
 struct index_set {
     unsigned count;
     node_ref items[LIFT_MAX_INDICES];
@@ -36,13 +39,13 @@ struct index_set {
 struct write {
     struct index_set indices;
     node_ref condition, subscript, value;
-    bool atomic;    /* it adds `value`, and other threads may add to the same element */
-    unsigned epoch; /* how many barriers came before */
+    enum ir_op atomic; /* how it is combined with what other threads leave there; or LIFT_PLAIN */
+    unsigned epoch;    /* how many barriers came before */
     /* In shared memory, where thread numbers alone decide: who writes, and what they leave. */
     node_ref writers, cell;
     /* Set alone: the start of an open loop. An older element reads as a load of this. */
     const struct ir_tensor *fence;
-    node_ref last_read, last_sum; /* of an atomic one, so that two equal reads give one node */
+    node_ref last_read, last_total; /* of an atomic one, so that two equal reads give one node */
 };
 
 enum memory_kind {
@@ -230,7 +233,7 @@ struct memory *memory_new(struct lifter *lifter, enum memory_kind kind, const ch
 node_ref memory_read(struct lifter *lifter, struct memory *memory, size_t count,
                      node_ref subscript);
 void memory_write(struct lifter *lifter, struct memory *memory, node_ref subscript, node_ref value,
-                  bool atomic);
+                  enum ir_op atomic);
 /* Removes each write from `first` on that a later one hides. */
 void memory_drop_hidden(struct lifter *lifter, struct memory *memory, size_t first);
 

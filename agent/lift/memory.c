@@ -123,17 +123,19 @@ static struct hit find_hit(struct lifter *lifter, const struct memory *memory,
     return solve(lifter, &space, subscript);
 }
 
-static node_ref sum_of_atomics(struct lifter *lifter, struct write *write, node_ref subscript)
+static node_ref total_of_atomics(struct lifter *lifter, struct write *write, node_ref subscript)
 {
     if (write->last_read == subscript)
-        return write->last_sum;
+        return write->last_total;
     struct space space = block_space(lifter, write);
     node_ref meets =
         lift_and(lifter, space.condition, lift_binary(lifter, IR_EQ, space.subscript, subscript));
     write->last_read = subscript;
-    write->last_sum = lift_reduce(lifter, IR_ADD, &space.indices,
-                                  lift_select(lifter, meets, space.value, lift_integer(lifter, 0)));
-    return write->last_sum;
+    write->last_total =
+        lift_reduce(lifter, write->atomic, &space.indices,
+                    lift_select(lifter, meets, space.value,
+                                ir_identity(lifter->pool, write->atomic, space.value->real)));
+    return write->last_total;
 }
 
 static node_ref read_formula(struct lifter *lifter, struct memory *memory, size_t count,
@@ -148,8 +150,9 @@ static node_ref read_formula(struct lifter *lifter, struct memory *memory, size_
     if (write->atomic && memory->kind == MEMORY_GLOBAL)
         return lift_unknown(lifter, memory->real);
     if (write->atomic)
-        return lift_binary(lifter, IR_ADD, read_formula(lifter, memory, count - 1, subscript),
-                           sum_of_atomics(lifter, write, subscript));
+        return lift_binary(lifter, write->atomic,
+                           read_formula(lifter, memory, count - 1, subscript),
+                           total_of_atomics(lifter, write, subscript));
     struct hit hit = find_hit(lifter, memory, write, subscript);
     hit.condition = lift_resolve(lifter, hit.condition, lifter->path);
     if (ir_is_integer(hit.condition, 1))
@@ -253,7 +256,7 @@ static bool join(struct lifter *lifter, struct memory *memory, const struct writ
 }
 
 void memory_write(struct lifter *lifter, struct memory *memory, node_ref subscript, node_ref value,
-                  bool atomic)
+                  enum ir_op atomic)
 {
     memory->touched = true;
     if (lifter->probing)

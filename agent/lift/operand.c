@@ -156,7 +156,7 @@ void operand_assign(struct lifter *lifter, struct operand target, struct operand
         for (unsigned i = 0; i < value.count; i++) {
             int found = find_field(&value, field_name(place, i));
             memory_write(lifter, place->memory, field_offset(lifter, place, i),
-                         value.values[found < 0 ? (int)i : found], false);
+                         value.values[found < 0 ? (int)i : found], LIFT_PLAIN);
         }
     }
 }

@@ -13,19 +13,27 @@ static node_ref without_zero_test(struct lifter *lifter, const struct space *spa
                : lift_resolve(lifter, condition, lift_binary(lifter, IR_LT, zero, space->value));
 }
 
-/* Sums over the indices that do not move the target. */
-static void fold_additions(struct lifter *lifter, struct space *space)
+/* Reduces over the indices that do not move the target. Only additions stay atomic in the IR. */
+static void fold_atomics(struct lifter *lifter, struct space *space, const struct ir_tensor *tensor)
 {
     struct index_set moving = {0}, meeting = {0};
     for (unsigned i = 0; i < space->indices.count; i++) {
         node_ref index = space->indices.items[i];
         index_set_add(lifter, ir_depends(space->subscript, index) ? &moving : &meeting, index);
     }
-    node_ref value = lift_select(lifter, lift_part(lifter, space->condition, &meeting, true),
-                                 space->value, lift_integer(lifter, 0));
-    space->value = lift_reduce(lifter, IR_ADD, &meeting, value);
+    node_ref value =
+        lift_select(lifter, lift_part(lifter, space->condition, &meeting, true), space->value,
+                    ir_identity(lifter->pool, space->op, space->value->real));
+    space->value = lift_reduce(lifter, space->op, &meeting, value);
     space->condition = lift_part(lifter, space->condition, &meeting, false);
     space->indices = moving;
+    if (space->op == IR_ADD)
+        return;
+    if (space->subscript->loads)
+        lift_fail(lifter, "it scatters a maximum or a minimum");
+    space->combines = false;
+    space->value = ir_binary(lifter->pool, space->op,
+                             ir_load(lifter->pool, tensor, &space->subscript), space->value);
 }
 
 /* A statement's extents are sizes, so a limit that moves with other indices is taken at its most. */
@@ -73,28 +81,29 @@ static void sort_indices(struct lifter *lifter, struct space *space)
     }
 }
 
-static struct space whole_launch(struct lifter *lifter, const struct write *write)
+static struct space whole_launch(struct lifter *lifter, const struct ir_tensor *tensor,
+                                 const struct write *write)
 {
     struct space space = {{0},
                           exchange_settle(lifter, write->condition),
                           exchange_settle(lifter, write->subscript),
                           exchange_settle(lifter, write->value),
-                          write->atomic,
-                          IR_ADD};
+                          write->atomic != LIFT_PLAIN,
+                          write->atomic};
     for (int axis = 2; axis >= 0; axis--) {
         index_set_add(lifter, &space.indices, lifter->block[axis]);
         index_set_add(lifter, &space.indices, lifter->thread[axis]);
     }
     for (unsigned i = 0; i < write->indices.count; i++)
         index_set_add(lifter, &space.indices, write->indices.items[i]);
-    if (write->atomic)
+    if (write->atomic == IR_ADD)
         space.condition = without_zero_test(lifter, &space);
     for (int round = 0; round < 2; round++) {
         space_simplify(lifter, &space);
         space.value = lift_reduce_again(lifter, space.value);
     }
     if (write->atomic)
-        fold_additions(lifter, &space);
+        fold_atomics(lifter, &space, tensor);
     for (unsigned i = 0; i < space.indices.count; i++) {
         if (ir_is_integer(space.indices.items[i]->args[1], LIFT_UNBOUNDED))
             bound_index(lifter, &space, i);
@@ -116,7 +125,7 @@ void lift_finish(struct lifter *lifter)
             continue;
         memory_drop_hidden(lifter, memory, 0);
         for (size_t j = 0; j < memory->write_count; j++) {
-            struct space space = whole_launch(lifter, &memory->writes[j]);
+            struct space space = whole_launch(lifter, memory->tensor, &memory->writes[j]);
             if (!ir_is_integer(space.condition, 0))
                 *ARRAY_PUSH(stores, count) = (struct launch_store){memory->tensor, space};
         }

@@ -3,6 +3,7 @@
 #include <hip/hip_runtime.h>
 
 #include <cfloat>
+#include <climits>
 
 // gaia: optimize n=1..100000 x[n] y[n] grid((n+1023)/1024) block(256)
 __global__ void four_each(const float *x, float *y, int n)
@@ -412,4 +413,27 @@ __global__ void column_tree(const float *x, float *y, int m, int n)
     }
     if (ty == 0 && j < n)
         y[j] = s[0][tx];
+}
+
+struct Larger {
+    int floor;
+    __device__ int operator()(int a, int b) const { return a > b ? a : b; }
+    __device__ int clip(int a) const { return (*this)(a, floor); }
+};
+
+// gaia: optimize n=1..1000000 x[n] top[1] grid((n+255)/256) block(256)
+__global__ void functor_max(const int *x, int *top, int n)
+{
+    __shared__ int own;
+    Larger larger;
+    larger.floor = -5;
+    if (threadIdx.x == 0)
+        own = INT_MIN;
+    __syncthreads();
+    int i = blockIdx.x * 256 + threadIdx.x;
+    if (i < n)
+        atomicMax(&own, larger.clip(x[i]));
+    __syncthreads();
+    if (threadIdx.x == 0)
+        atomicMax(top, own);
 }
