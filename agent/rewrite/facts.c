@@ -49,7 +49,8 @@ static void add_solution(const struct contract *contract, const struct variable 
                          struct buf *out)
 {
     const char *axis = geometry_names[index];
-    buf_printf(out, "    {\n        auto gaia_size = [&](unsigned gaia_n) { %s = gaia_n; return ", axis);
+    buf_printf(out, "    {\n        auto gaia_size = [&](unsigned gaia_n) { %s = gaia_n; return ",
+               axis);
     add_formula(contract, let->definition, out);
     buf_printf(out,
                "; };\n        const long long gaia_one = gaia_size(1), gaia_step = gaia_size(2) - "
@@ -69,7 +70,8 @@ static bool add_geometry(struct launch_facts *facts, const struct contract *cont
     buf_printf(out, "    %s = ", geometry_names[index]);
     if (variable->domain == DOMAIN_ANY) {
         facts->has_any_grid = true;
-        buf_puts(out, index == CONTRACT_GRID_X && contract->variables[CONTRACT_GRID_Y].domain != DOMAIN_ANY
+        buf_puts(out, index == CONTRACT_GRID_X &&
+                              contract->variables[CONTRACT_GRID_Y].domain != DOMAIN_ANY
                           ? "GAIA_BLOCKS;\n"
                       : index == CONTRACT_GRID_X ? "GAIA_BLOCKS / 32;\n"
                       : index == CONTRACT_GRID_Y ? "32;\n"
@@ -103,14 +105,16 @@ static void add_assumptions(struct launch_facts *facts, const struct contract *c
     double low, high;
     contract_bounds(contract, index, &low, &high);
     if (element_is_float(variable->element) || low == high || fmax(-low, high) > 0x1p52 ||
-        element_find(contract->signature->parameters[variable->parameter].spelling) == ELEMENT_COUNT)
+        element_find(contract->signature->parameters[variable->parameter].spelling) ==
+            ELEMENT_COUNT)
         return;
     buf_printf(&facts->assumptions, "    __builtin_assume((long long)%s >= %.0fLL);\n",
                variable->name, low);
     buf_printf(&facts->assumptions, "    __builtin_assume((long long)%s <= %.0fLL);\n",
                variable->name, high);
     struct shape shape;
-    if (variable->domain != DOMAIN_RANGE || !variable->step || !contract_spread(contract, 0, &shape))
+    if (variable->domain != DOMAIN_RANGE || !variable->step ||
+        !contract_spread(contract, 0, &shape))
         return;
     for (int i = 0; i < (int)contract->variable_count; i++)
         if (contract_uses(variable->step, i) || contract_uses(variable->low, i))
@@ -139,7 +143,10 @@ static void add_parameter(struct launch_facts *facts, const struct contract *con
     const struct parameter *parameter = &contract->signature->parameters[index];
     bool restricted = parameter->is_pointer && !may_alias(contract, index);
     buf_printf(&facts->parameters, "%s%s%s, ", parameter->spelling,
-               restricted ? "__restrict__ " : parameter->is_pointer ? "" : " ", parameter->name);
+               restricted              ? "__restrict__ "
+               : parameter->is_pointer ? ""
+                                       : " ",
+               parameter->name);
     buf_printf(&facts->arguments, "%s, ", parameter->name);
     buf_puts(&facts->body_values, ", ");
     int variable = parameter->is_pointer ? -1 : contract_find(contract, parameter->name);
@@ -148,7 +155,8 @@ static void add_parameter(struct launch_facts *facts, const struct contract *con
         buf_printf(&facts->body_values, "(%s)", parameter->spelling);
         add_formula(contract, fixed, &facts->body_values);
     } else {
-        buf_puts(&facts->body_values, contract->buffers[index].is_null ? "nullptr" : parameter->name);
+        buf_puts(&facts->body_values,
+                 contract->buffers[index].is_null ? "nullptr" : parameter->name);
     }
     if (variable >= 0)
         add_assumptions(facts, contract, variable);

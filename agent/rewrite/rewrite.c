@@ -46,7 +46,8 @@ static void add_original(const struct rewriter *rewriter, const char *own_knobs,
     if (rewriter->body.uses_pad)
         buf_puts(&knobs, "// gaia: knob GAIA_PAD=1,0,4,2\n");
     if (rewriter->facts.has_any_grid)
-        buf_printf(&knobs, "// gaia: knob GAIA_BLOCKS=%u,%u,%u\n", units * 8, units * 32, units * 4);
+        buf_printf(&knobs, "// gaia: knob GAIA_BLOCKS=%u,%u,%u\n", units * 8, units * 32,
+                   units * 4);
     buf_puts(&knobs, own_knobs);
     if (rewriter->body.uses_unroll)
         buf_puts(&knobs, asset_text("agent/rewrite/assets/unroll.hip"));
@@ -61,12 +62,12 @@ static void add_original(const struct rewriter *rewriter, const char *own_knobs,
     buf_release(&knobs);
 }
 
-#define COMMON_VALUES(rewriter)                                                                    \
-    "PARAMETERS", buf_str(&(rewriter)->facts.parameters), "ARGUMENTS",                             \
-        buf_str(&(rewriter)->facts.arguments), "VALUES", buf_str(&(rewriter)->facts.body_values),  \
-        "ASSUMPTIONS", buf_str(&(rewriter)->facts.assumptions), "GEOMETRY",                        \
-        buf_str(&(rewriter)->facts.geometry), "BLOCK", buf_str(&(rewriter)->facts.block),          \
-        "LAUNCH", buf_str(&(rewriter)->launch), "THREAD", (rewriter)->thread, "STREAM",            \
+#define COMMON_VALUES(rewriter)                                                                   \
+    "PARAMETERS", buf_str(&(rewriter)->facts.parameters), "ARGUMENTS",                            \
+        buf_str(&(rewriter)->facts.arguments), "VALUES", buf_str(&(rewriter)->facts.body_values), \
+        "ASSUMPTIONS", buf_str(&(rewriter)->facts.assumptions), "GEOMETRY",                       \
+        buf_str(&(rewriter)->facts.geometry), "BLOCK", buf_str(&(rewriter)->facts.block),         \
+        "LAUNCH", buf_str(&(rewriter)->launch), "THREAD", (rewriter)->thread, "STREAM",           \
         (rewriter)->stream
 
 /* `axes` names the box's axes from the fastest to the slowest. A `flat` box has only the first. */
@@ -93,11 +94,11 @@ static void propose_same_blocks(const struct rewriter *rewriter, bool swapped)
     struct buf source = {0};
     char *threads = xasprintf("%u", rewriter->facts.most_threads);
     add_original(rewriter, "", &source);
-    asset_expand(&source, "agent/rewrite/assets/same_blocks.hip", COMMON_VALUES(rewriter), "THREADS",
-                 threads, "POSITION",
-                 swapped ? "threadIdx.y, threadIdx.x" : "threadIdx.x, gaia_b.y > 1 ? threadIdx.y : 0",
-                 "SHAPE", swapped ? "gaia_block.y, gaia_block.x" : "gaia_block.x, gaia_block.y",
-                 NULL);
+    asset_expand(
+        &source, "agent/rewrite/assets/same_blocks.hip", COMMON_VALUES(rewriter), "THREADS",
+        threads, "POSITION",
+        swapped ? "threadIdx.y, threadIdx.x" : "threadIdx.x, gaia_b.y > 1 ? threadIdx.y : 0",
+        "SHAPE", swapped ? "gaia_block.y, gaia_block.x" : "gaia_block.x, gaia_block.y", NULL);
     proposals_add(rewriter->out,
                   swapped                   ? "swap the axes within each block"
                   : rewriter->body.uses_pad ? "pad shared arrays"
@@ -114,7 +115,8 @@ static void propose_remaps(const struct rewriter *rewriter)
     if (has_axis[1])
         propose_remap(rewriter, "swap the grid's axes", &by_global_index, "yxz", false);
     if (has_axis[2])
-        propose_remap(rewriter, "make the grid's z axis the fastest", &by_global_index, "zyx", false);
+        propose_remap(rewriter, "make the grid's z axis the fastest", &by_global_index, "zyx",
+                      false);
     propose_remap(rewriter, "reshape the blocks", &by_global_index, "xyz", flat);
     /* A kernel that never forms blockIdx * blockDim uses the two as separate axes. */
     if (flat && !strstr(rewriter->input->kernel->syntax->body, "blockDim"))
