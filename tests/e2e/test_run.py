@@ -39,7 +39,17 @@ def line_of(marker):
 @pytest.mark.parametrize("gpu", ["gfx90a", "gfx1030"])
 @pytest.mark.parametrize(
     "scenario",
-    ["memory", "symbols", "events", "threads", "graphs", "graph-queries", "pools", "heap"],
+    [
+        "memory",
+        "symbols",
+        "events",
+        "threads",
+        "graphs",
+        "graph-queries",
+        "pools",
+        "heap",
+        "cooperative",
+    ],
 )
 def test_correct_programs_run_and_raise_no_alarm(api, scenario, gpu):
     assert api(scenario, "--check", "--gpu-name", gpu).stderr == ""
