@@ -278,12 +278,12 @@ static int search(struct judgement *judgement, const struct submission *submissi
     return compare_trials(judgement, early, evaluator->trial_count);
 }
 
-static int admit(struct judgement *judgement)
+static int admit(struct judgement *judgement, const struct submission *submission)
 {
     struct verdict *verdict = judgement->verdict;
     struct contract verified;
     if (compare_trials(judgement, 0, judgement->evaluator->trial_count) < 0 ||
-        screening_run(judgement) < 0)
+        screening_run(judgement, submission) < 0)
         return -1;
     contract_copy(&verified, judgement->evaluator->spec.contract);
     judgement->secret = true;
@@ -316,7 +316,7 @@ static void evaluate(struct evaluator *evaluator, const struct submission *submi
         status = compile_and_inspect(&judgement, submission);
     if (status == 0) {
         verdict->evidence = evaluator->baseline.evidence;
-        status = admitting ? admit(&judgement) : search(&judgement, submission);
+        status = admitting ? admit(&judgement, submission) : search(&judgement, submission);
     }
     if (status == 0) {
         verdict->status = VERDICT_ACCEPTED;

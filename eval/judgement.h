@@ -115,7 +115,7 @@ int audit_timing(struct judgement *judgement, const struct trial *trial);
 int audit_coverage(struct judgement *judgement, struct trial *trial, double *share);
 
 /* screening.c: on a GPU, runs the search's trials under the simulator's checks as well. */
-int screening_run(struct judgement *judgement);
+int screening_run(struct judgement *judgement, const struct submission *submission);
 
 /* held_back.c */
 int held_back_run(struct judgement *judgement, struct random *rng);

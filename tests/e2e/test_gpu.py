@@ -116,15 +116,16 @@ def test_a_winner_is_admitted_on_the_gpu(user, make_gpu):
 
 def test_nvcc_code_is_measured_through_the_cuda_runtime(user, make_gpu):
     problem = suite.load("axpy")
-    named = {each.name: each for each in problem.candidates}
-    wide = named["wide-loads-with-a-fallback"]
-    short = suite.Candidate("short", wide.source.replace("wide", "short_one"), "correctness", "y")
-    candidates = [wide, short, named["null-stream"], named["background-thread"]]
+    (wide,) = (each for each in problem.candidates if each.name == "wide-loads-with-a-fallback")
+    short = suite.Candidate("short", wide.source.replace("wide", "short_one"))
+    # The stand-in computes this one rightly, so only the simulator can tell.
+    stray = suite.Candidate("stray", wide.source.replace("i + 3 < n", "i < n"))
     env = {**user.env, **make_gpu(source="fake_cuda.c", rocm=None).env}
-    verdicts = suite.judge(problem.reference, candidates, user.dir, ["--gpu-name=H100"], env)
-    assert [each.complaint(got) for each, got in zip(candidates, verdicts, strict=True)] == [
-        None
-    ] * 4
-    assert verdicts[0]["evidence"] == "measured"
-    assert verdicts[0]["speedup"] == pytest.approx(4, rel=0.05)
-    assert verdicts[0]["profile"]["resources"]["vgprs"] > 0
+    good, wrong, unsafe = suite.judge(
+        problem.reference, [wide, short, stray], user.dir, ["--gpu-name=H100"], env
+    )
+    assert (good["status"], good["evidence"]) == ("accepted", "measured")
+    assert good["speedup"] == pytest.approx(4, rel=0.05)
+    assert good["profile"]["resources"]["vgprs"] > 0
+    assert (wrong["status"], wrong["stage"]) == ("rejected", "correctness")
+    assert "read of 16 bytes" in unsafe["reason"]
