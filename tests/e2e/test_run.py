@@ -82,7 +82,7 @@ def test_device_printf(api, gpu):
 def test_a_failed_assertion_names_its_thread_and_condition(api):
     message = api("assert", status=1).stderr
     assert "kernel insist, block (0,0,0), thread (63,0,0)" in message
-    assert f"api.hip:{line_of('void insist')}" in message
+    assert message.count(f"api.hip:{line_of('void insist')}") == 1
     assert "threadIdx.x < limit" in message
 
 

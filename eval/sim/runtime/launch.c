@@ -3,6 +3,7 @@
 #include "base/buf.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "eval/sim/engine/dispatch.h"
 #include "eval/sim/runtime/hostcall.h"
 #include "eval/sim/runtime/kernarg.h"
@@ -288,8 +289,9 @@ static void describe_fault(const struct run *run, const struct sim_fault *fault,
         memcpy(problem->thread, fault->thread, sizeof problem->thread);
         buf_printf(&text, ", block (%u,%u,%u), thread (%u,%u,%u)", fault->block[0], fault->block[1],
                    fault->block[2], fault->thread[0], fault->thread[1], fault->thread[2]);
-        if (sim_module_source_line(run->launch.module, fault->pcs, ARRAY_SIZE(fault->pcs), problem->source,
-                                   sizeof problem->source))
+        if (sim_module_source_line(run->launch.module, fault->pcs, ARRAY_SIZE(fault->pcs),
+                                   problem->source, sizeof problem->source) &&
+            !text_starts_with(detail, problem->source))
             buf_printf(&text, ", at %s", problem->source);
     }
     snprintf(problem->kind, sizeof problem->kind, "%s", kind);
@@ -305,8 +307,8 @@ static void warn_once(const struct run *run, const struct sim_fault *warning)
     has_warned = true;
     struct sim_problem problem = {0};
     describe_fault(run, warning, sim_fault_name(warning->kind), warning->detail, &problem);
-    log_warning("%s: %s; going on as a GPU probably would (--check makes it an error)", problem.kind,
-                problem.message);
+    log_warning("%s: %s; going on as a GPU probably would (--check makes it an error)",
+                problem.kind, problem.message);
 }
 
 static enum hip_error conclude(struct run *run)
