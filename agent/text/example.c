@@ -46,13 +46,14 @@ static const char *read_number(const char *at, struct number *number)
 {
     char *end;
     *number = (struct number){strtod(at, &end), 0};
-    if (end == at || text_is_identifier_char(*end))
+    const char *after = end + (*end == 'f');
+    if (end == at || text_is_identifier_char(*after))
         return NULL;
     const char *point = memchr(at, '.', (size_t)(end - at));
     size_t decimals = point ? strspn(point + 1, "0123456789") : 0;
     if (decimals && point + 1 + decimals == end)
         number->slack = 0.51 * pow(10, -(double)decimals);
-    return end;
+    return after;
 }
 
 static const char *read_value(const char *at, struct given *given)
@@ -197,9 +198,28 @@ static int run(const struct example *example, const struct shape *shape, struct 
     return status;
 }
 
-enum example_result example_check(const char *line, const struct reading *reading,
+/* Turns what word processors and C programmers write into the one form. Caller frees. */
+static char *plain_spelling(const char *line)
+{
+    static const char *const spellings[][2] = {
+        {"\u2212", "-"}, {"\u2013", "-"}, {"\u00a0", " "}, {"\u202f", " "}, {"{", "["}, {"}", "]"},
+    };
+    struct buf plain = {0};
+    while (*line) {
+        size_t i = 0;
+        while (i < ARRAY_SIZE(spellings) && !text_starts_with(line, spellings[i][0]))
+            i++;
+        bool found = i < ARRAY_SIZE(spellings);
+        buf_add(&plain, found ? spellings[i][1] : line, 1);
+        line += found ? strlen(spellings[i][0]) : 1;
+    }
+    return buf_detach(&plain);
+}
+
+enum example_result example_check(const char *written, const struct reading *reading,
                                   struct error *err)
 {
+    char *line = plain_spelling(written);
     size_t count = reading->kernel->signature.count;
     struct given *sides = xcalloc(2 * count, sizeof(*sides));
     struct example example = {reading, count, sides, sides + count};
@@ -218,6 +238,7 @@ enum example_result example_check(const char *line, const struct reading *readin
     for (size_t i = 0; i < 2 * count; i++)
         free(sides[i].numbers);
     free(sides);
+    free(line);
     return result;
 }
 

@@ -102,9 +102,15 @@ static void adopt_written_examples(struct hearing *hearing)
 {
     struct strvec lines = {0};
     strvec_split(&lines, hearing->inquiry->description, "\n");
-    for (size_t i = 0; i < lines.count; i++)
-        if (example_check(lines.items[i], &hearing->first, NULL) != EXAMPLE_MALFORMED)
-            strvec_push_unique(&hearing->inquiry->first.examples, lines.items[i]);
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i], *next = lines.items[i + 1];
+        bool two_lines = next && example_check(line, &hearing->first, NULL) == EXAMPLE_MALFORMED &&
+                         strcasestr(line, "input") && strcasestr(next, "output");
+        char *example = two_lines ? xasprintf("%s -> %s", line, next) : xstrdup(line);
+        if (example_check(example, &hearing->first, NULL) != EXAMPLE_MALFORMED)
+            strvec_push_unique(&hearing->inquiry->first.examples, example);
+        free(example);
+    }
     strvec_release(&lines);
 }
 

@@ -3,7 +3,7 @@
 from scripted import GOOD, QUICK, REFERENCE, Scripted, compile_reference, fenced
 
 CUDA_REFERENCE = REFERENCE.replace("#include <hip/hip_runtime.h>", "")
-CUDA_GOOD = GOOD.replace("hip", "cuda")
+WRONG_CUDA = GOOD.replace("hip", "cuda").replace("+ 1;\n}", "+ 7;\n}")
 
 ROW_SUMS = """\
 #include <cuda_runtime.h>
@@ -39,29 +39,21 @@ hipError_t gaia_launch(const float *x, float *y, int m, int n, hipStream_t strea
 """
 
 
-def test_a_models_cuda_is_compiled_and_checked_and_no_speedup_is_claimed(user):
+def test_cuda_is_compiled_and_checked_and_no_speedup_is_claimed(user):
     user.write("affine.cu", CUDA_REFERENCE)
-    wrong = CUDA_GOOD.replace("+ 1;\n}", "+ 7;\n}")
-    model = Scripted(user, fenced(wrong, "cuda"), fenced(CUDA_GOOD, "cuda"))
-    env = {**model.env, "GAIA_MAX_CANDIDATES": "2"}
+    model = Scripted(user, fenced(WRONG_CUDA, "cuda"))
+    env = {**model.env, "GAIA_GENERATORS": "all", "GAIA_MAX_CANDIDATES": "3"}
     log, report = compile_reference(user, "affine.cu", gpu="H100", output="k.cu", env=env)
     assert "cudaError_t gaia_launch(" in model.prompts[0] and "hipStream_t" not in model.prompts[0]
-    assert [each["status"] for each in report["candidates"]] == ["rejected", "accepted"]
-    assert (report["status"], report["evidence"], report["speedup"]) == ("accepted", "none", None)
+    built_in, models = report["candidates"]
+    assert (models["status"], models["stage"]) == ("rejected", "correctness")
     assert (
-        report["candidates"][1]["speedup"] is None and report["candidates"][1]["nvcc"]["registers"]
+        built_in["admitted"] and built_in["speedup"] is None and built_in["nvcc"]["registers"] > 0
     )
+    assert (report["status"], report["evidence"], report["speedup"]) == ("accepted", "none", None)
     assert "wave32 simulator" in report["notes"][0] and "no speedup is claimed" in log
     assert "faster" not in log and not any(shape["timed"] for shape in report["shapes"])
-    assert "hip" not in (user.dir / "k.cu").read_text()
-
-
-def test_a_built_in_rewrite_comes_out_as_plain_cuda(user):
-    user.write("affine.cu", CUDA_REFERENCE)
-    env = {**QUICK, "GAIA_GENERATORS": "all", "GAIA_MAX_CANDIDATES": "1"}
-    _, report = compile_reference(user, "affine.cu", gpu="sm_90", output="k.cu", env=env)
-    assert report["status"] == "accepted"
-    user.run("nvcc", "-arch=sm_90", "-c", "k.cu")
+    user.run("nvcc", "-arch=sm_90", "-cubin", "k.cu")
 
 
 def test_a_cuda_reference_keeps_its_warps_of_32_on_an_amd_gpu(user):

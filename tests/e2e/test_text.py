@@ -84,9 +84,17 @@ def test_a_misreading_is_caught_by_the_second_reference(user):
     assert "The divisor is n." in first and "sum / (n - 1)" in second
 
 
-def test_an_example_in_the_text_binds_even_if_the_model_leaves_it_out(user):
+@pytest.mark.parametrize(
+    "text",
+    [
+        SMOOTH.text,
+        "Smooth x.\r\n- Input: `x = {3.0f,\u00a06, \u22129}`\r\n- Output: `y = {4, 0, \u22124}`",
+    ],
+    ids=["sentence", "two-lines"],
+)
+def test_an_example_in_the_text_binds_even_if_the_model_leaves_it_out(user, text):
     zero_ends = SMOOTH.manifest.replace("x[max(i - 1, 0)]", "(i > 0 ? x[i - 1] : 0.0)")
-    log, report, model = read(user, SMOOTH.text, zero_ends.split("```examples")[0], status=1)
+    log, report, model = read(user, text, zero_ends.split("```examples")[0], status=1)
     assert "is contradicted" in log and "y[0] = 3, not 4" in report["reason"]
     assert len(model.prompts) == 3 and not (user.dir / MANIFEST).exists()
 
