@@ -37,7 +37,7 @@ enum example_result {
 };
 
 /* Runs a line such as "x=[1, 2] -> y=[1, 3]". Unless it holds, `err` says what is wrong. */
-enum example_result example_check(const char *line, const struct reading *reading,
+enum example_result example_check(const char *written, const struct reading *reading,
                                   struct error *err);
 /* Whether the numbers after the line's arrow all stand in `text`, in that order. */
 bool example_is_quoted(const char *line, const char *text);

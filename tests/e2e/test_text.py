@@ -3,6 +3,7 @@
 import codecs
 
 import pytest
+from conftest import BUILD
 from descriptions import Description
 from scripted import QUICK, Scripted, compile_reference, fenced
 
@@ -53,6 +54,46 @@ def test_both_steps_are_cached_however_the_file_is_saved(module_user, repaired, 
     module_user.write("saved.md", encode(SMOOTH.text))
     _, report = compile_reference(module_user, "saved.md", env={"GAIA_MODE": "require"})
     assert report["cached"] and report["entry"] == repaired[1]["entry"]
+
+
+PROJECT = """\
+cmake_minimum_required(VERSION 3.21)
+project(App LANGUAGES CXX)
+add_compile_options(--offload-arch=gfx90a)
+add_link_options(--offload-arch=gfx90a)
+add_executable(app main.cpp)
+find_package(Gaia REQUIRED)
+gaia_optimize_kernel(app REFERENCE task.txt)
+"""
+
+MAIN = """\
+#include <hip/hip_runtime_api.h>
+#include <stdio.h>
+#include "task.h"
+
+int main()
+{
+    float x[] = {0, 3, 9, 0}, *data;
+    if (hipMalloc((void **)&data, 32) || hipMemcpy(data, x, 16, hipMemcpyHostToDevice) ||
+        task_launch(data, data + 4, 4, nullptr) || hipMemcpy(x, data + 4, 16, hipMemcpyDeviceToHost))
+        return 1;
+    printf("%g %g %g %g", x[0], x[1], x[2], x[3]);
+}
+"""
+
+
+def test_cmake_builds_a_description_from_the_cache(module_user, repaired):
+    for name, text in {
+        "CMakeLists.txt": PROJECT,
+        "main.cpp": MAIN,
+        "task.txt": SMOOTH.text,
+    }.items():
+        module_user.write(f"app/{name}", text)
+    options = ["-DCMAKE_CXX_COMPILER=hipcc", "-DCMAKE_CXX_COMPILER_WORKS=1"]
+    env = {"GAIA_MODE": "require", "HCC_AMDGPU_TARGET": "gfx90a"}
+    module_user.run("cmake", "-Sapp", "-Bbuild", f"-DCMAKE_PREFIX_PATH={BUILD}", *options, env=env)
+    module_user.run("cmake", "--build", "build", env=env)
+    assert module_user.gaia("run", "--", "build/app").stdout == "1 4 4 3"
 
 
 def test_an_edited_manifest_needs_no_model_and_is_never_replaced(module_user, repaired):
