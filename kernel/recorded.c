@@ -122,7 +122,8 @@ void recorded_put(struct buf *text, const char *heading, const char *body)
         buf_printf(text, "%s%s%s%s", span.start[-1] == '\n' ? "" : "\n", body,
                    *span.end ? "\n" : "", span.end);
     } else {
-        buf_printf(text, "%s%s[%s]\n%s", old, *old ? "\n" : "", heading, body);
+        const char *gap = !*old ? "" : text_ends_with(old, "\n") ? "\n" : "\n\n";
+        buf_printf(text, "%s%s[%s]\n%s", old, gap, heading, body);
     }
     free(old);
 }

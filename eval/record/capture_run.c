@@ -12,11 +12,16 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define FILE_MAX_BYTES ((size_t)8 << 30)
 #define OUTPUT_BYTES 65536
 #define MAX_MIRRORED_ENTRIES 20000
+#define COPIED_DEPTH 2
+#define MAX_COPIED_ENTRIES 2000
+#define MAX_COPIED_FILE (8 << 20)
+#define MAX_COPIED_BYTES (64 << 20)
 
 /* The loader splits LD_PRELOAD at spaces, so a library with one in its path goes by a link. */
 static int add_preload(struct strvec *env, const char *temp, struct error *err)
@@ -60,14 +65,49 @@ static int make_environment(struct strvec *env, const struct capture_run *run, c
     return add_preload(env, temp, err);
 }
 
-/* Fills `copy` with links to all in `dir` but `except`. */
-static void link_entries(const char *dir, const char *copy, const char *except)
+/* How much more the mirror may copy, where it would otherwise link. */
+struct allowance {
+    unsigned depth;
+    size_t entries, bytes;
+};
+
+static void mirror_entries(const char *dir, const char *copy, const char *except,
+                           struct allowance *left);
+
+/* A program can then write over its last run's output, or into a folder kept for that. */
+static bool copy_entry(const char *from, const char *to, struct allowance *left)
+{
+    struct stat status;
+    if (!left || !left->entries || *path_base(from) == '.' || lstat(from, &status) < 0)
+        return false;
+    left->entries--;
+    if (S_ISDIR(status.st_mode) && left->depth && mkdir(to, S_IRWXU) == 0) {
+        left->depth--;
+        mirror_entries(from, to, NULL, left);
+        left->depth++;
+        return true;
+    }
+    struct buf data = {0};
+    bool copied = S_ISREG(status.st_mode) && !(status.st_mode & S_IXUSR) &&
+                  status.st_size <= MAX_COPIED_FILE && (size_t)status.st_size <= left->bytes &&
+                  file_read(from, MAX_COPIED_FILE, &data, NULL) == 0 &&
+                  file_write(to, buf_str(&data), data.len, NULL) == 0;
+    left->bytes -= copied ? (size_t)status.st_size : 0;
+    buf_release(&data);
+    return copied;
+}
+
+/* Fills `copy` with all in `dir` but `except`. Without an allowance it makes only links. */
+static void mirror_entries(const char *dir, const char *copy, const char *except,
+                           struct allowance *left)
 {
     struct strvec names = {0};
     (void)dir_list(dir, &names, NULL);
     for (size_t i = 0; i < names.count && i < MAX_MIRRORED_ENTRIES; i++) {
         char *from = path_join(dir, names.items[i]), *to = path_join(copy, names.items[i]);
-        if (!text_equal(names.items[i], except) && symlink(from, to) < 0)
+        bool is_skipped = text_equal(names.items[i], except);
+        bool may_copy = !text_equal(names.items[i], "CMakeFiles") && !text_starts_with(copy, from);
+        if (!is_skipped && !(may_copy && copy_entry(from, to, left)) && symlink(from, to) < 0)
             i = names.count;
         free(from);
         free(to);
@@ -82,13 +122,14 @@ static void link_entries(const char *dir, const char *copy, const char *except)
 static char *mirror(const char *dir, const char *root, struct error *err)
 {
     char *real = path_absolute(dir), *copy = xasprintf("%s%s", root, real), *child = NULL;
+    struct allowance left = {COPIED_DEPTH, MAX_COPIED_ENTRIES, MAX_COPIED_BYTES};
     if (dir_make(copy, err) < 0) {
         free(copy);
         copy = NULL;
     }
     while (copy && !text_equal(child, "")) {
         char *level = xasprintf("%s%s", root, real), *parent = path_dir(real);
-        link_entries(real, level, child);
+        mirror_entries(real, level, child, child ? NULL : &left);
         free(child);
         child = xstrdup(text_equal(real, "/") ? "" : path_base(real));
         free(level);

@@ -18,7 +18,8 @@
 #define JOB_SECONDS 600
 
 #define PATTERN_ELEMENTS 4096
-#define SMALL_ROOM (UINT64_C(1) << 20)
+#define SMALL_ROOM (UINT64_C(1) << 16)
+#define MIDDLE_ROOM (UINT64_C(1) << 22)
 #define LARGE_ROOM (UINT64_C(1) << 31)
 /* Far beyond any buffer, and odd, so that no product with it wraps round to a small number. */
 #define FAR_INDEX 600000007
@@ -179,10 +180,10 @@ struct finding experiment_run(struct experiments *experiments, const struct poin
     bool strayed;
     make_patterns(experiments->observed, &setup, filling);
     struct finding finding = perform(experiments, &setup, &strayed);
-    if (strayed) {
-        setup.room = LARGE_ROOM;
-        setup.check = false;
-        finding = perform(experiments, &setup, NULL);
+    while (strayed && setup.room < LARGE_ROOM) {
+        setup.room = setup.room < MIDDLE_ROOM ? MIDDLE_ROOM : LARGE_ROOM;
+        setup.check = setup.check && setup.room < LARGE_ROOM;
+        finding = perform(experiments, &setup, &strayed);
     }
     setup_release(&setup);
     *ARRAY_PUSH(experiments->known, experiments->known_count) =

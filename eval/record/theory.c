@@ -467,7 +467,9 @@ static bool holds_at(const struct test *test, size_t variable, int64_t value, bo
     struct finding finding = experiment_run(test->experiments, &point, FILLING_USUAL, false);
     if (finding.outcome != JOB_OK)
         return finding.outcome == JOB_LIMIT && is_modest;
+    bool is_exact = true;
     for (size_t i = 0; i < test->observed->signature->count; i++) {
+        is_exact = is_exact && (theory->is_exact[i] || !test->observed->buffers[i].is_used);
         int64_t expected = formula_value(&theory->reached[i], &point), reached = finding.reached[i];
         bool falls_short =
             finding.is_whole ? reached < expected : !free_axes && 2 * reached < expected;
@@ -476,12 +478,15 @@ static bool holds_at(const struct test *test, size_t variable, int64_t value, bo
              (theory->is_exact[i] && falls_short)))
             return false;
     }
-    return true;
+    /* A few workgroups do not show how far all together would fill a buffer. */
+    int64_t half = round_up(value / 2, theory->rules[variable].step);
+    return is_exact || finding.is_whole || half >= value || half < theory->rules[variable].low ||
+           holds_at(test, variable, half, true);
 }
 
 static bool widen_range(const struct test *test, size_t variable, int64_t growth)
 {
-    const int64_t ladder[] = {growth, LEAST_GROWTH, 2, 1, 0};
+    const int64_t ladder[] = {growth, 4 * (int64_t)LEAST_GROWTH, LEAST_GROWTH, 2, 1, 0};
     struct rule *rule = &test->theory->rules[variable];
     for (size_t i = 0; i < ARRAY_SIZE(ladder); i++) {
         rule->high = top_of(test, variable, ladder[i] < growth ? ladder[i] : growth);

@@ -15,6 +15,7 @@
 #define MAX_OPTIONS 6
 #define MAX_GEOMETRIES 40
 #define MAX_EXTRA_DOUBT 3 /* of a formula worth trying, over the likeliest */
+#define AMPLE_GRID 256
 #define MAX_STRETCH 4096
 
 struct option {
@@ -124,8 +125,8 @@ static int guess_grid(const struct observed *observed, size_t axis, struct term 
         {64, 5},
         {128, 5},
     };
-    /* Rounded up; one more than rounded down; without one or two cells of border; with one more. */
-    static const int64_t offsets[] = {-1, 0, -2, -3, 1};
+    /* Rounded up; one more than rounded down; without a border; with one more. */
+    static const int64_t offsets[] = {-1, 0, -2, -3, -5, -7, 1};
     int least = -1;
     for (size_t i = 0; i < ARRAY_SIZE(divisors); i++) {
         for (size_t j = 0; j < ARRAY_SIZE(offsets) && divisors[i].divisor > 0; j++) {
@@ -177,24 +178,63 @@ static void list_options(const struct search *search, size_t axis, bool only_for
         options->count--;
     if (is_grid && matters && !only_formulas)
         offer(options, (struct rule){RULE_RANGE, .low = 1, .step = 1}, INT16_MAX, MAX_OPTIONS);
-    if (is_constant(observed, axis) && !only_formulas)
+    if (is_constant(observed, axis) && !only_formulas &&
+        (!is_grid || observed_most(observed, axis) == 1))
         offer(options, (struct rule){RULE_PINNED}, INT16_MAX, MAX_OPTIONS);
 }
 
-static bool accept_trial(struct search *search)
+static bool test_trial(struct search *search)
 {
     struct theory *trial = &search->trial;
     trial->span = 0;
     for (size_t axis = 0; axis < OBSERVED_SHARED; axis++) {
         const struct formula *formula = &trial->rules[axis].formula;
-        int64_t span = (int64_t)fmin(2.5 * (double)formula->divisor + 1, MAX_STRETCH);
+        double threads = 2.5 * (double)formula->divisor, others = 0;
+        for (size_t i = 0; i < formula->terms[0].count; i++)
+            others += trial->rules[formula->terms[0].factors[i]].kind == RULE_RANGE;
+        /* The other factors of a product are at least this large. */
+        int64_t span = (int64_t)fmin(threads / pow(4, fmax(others - 1, 0)) + 1, MAX_STRETCH);
         if (trial->rules[axis].kind == RULE_FORMULA && span > trial->span)
             trial->span = span;
     }
-    bool holds = theory_test(trial, search->experiments);
+    return theory_test(trial, search->experiments);
+}
+
+static bool accept_trial(struct search *search)
+{
+    bool holds = test_trial(search);
     if (holds)
-        *search->theory = *trial;
+        *search->theory = search->trial;
     return holds;
+}
+
+/* One thread for each result, whose count is no plain product: an ample grid shows what it is. */
+static bool accept_with_grid_of_length(struct search *search)
+{
+    const struct observed *observed = search->observed;
+    struct theory *trial = &search->trial;
+    int64_t block = observed->launches[0].shape->geometry.block[0];
+    if (observed_most(observed, 0) == 1 || observed_most(observed, 1) > 1 ||
+        observed_most(observed, 2) > 1)
+        return false;
+    trial->rules[0] = (struct rule){RULE_FORMULA, .formula = formula_constant(AMPLE_GRID)};
+    if (!test_trial(search))
+        return false;
+    for (size_t i = observed->signature->count; i-- > 0;) {
+        struct formula grid = trial->reached[i];
+        if (!trial->is_exact[i] || !grid.count || grid.count == FORMULA_MAX_TERMS)
+            continue;
+        grid.count += grid.terms[grid.count - 1].count > 0;
+        grid.divisor *= block;
+        if (grid.count > trial->reached[i].count)
+            grid.terms[grid.count - 1] = (struct term){0};
+        grid.terms[grid.count - 1].coefficient += grid.divisor - 1;
+        if (matches(observed, 0, &grid)) {
+            trial->rules[0].formula = grid;
+            return accept_trial(search);
+        }
+    }
+    return false;
 }
 
 /* Tries the trial's scalars with each geometry that fits the recording, likeliest first. */
@@ -219,8 +259,12 @@ static bool accept_with_geometry(struct search *search, bool only_formulas)
             holds = sum == rank && accept_trial(search);
         }
     }
+    for (size_t axis = 1; axis < OBSERVED_FIRST_SCALAR && !holds; axis++)
+        search->trial.rules[axis] = options[axis].count
+                                        ? options[axis].items[options[axis].count - 1].rule
+                                        : (struct rule){0};
     free(options);
-    return holds;
+    return holds || accept_with_grid_of_length(search);
 }
 
 static bool is_size(const struct observed *observed, size_t variable)
@@ -235,9 +279,9 @@ static bool is_size(const struct observed *observed, size_t variable)
     return most >= LEAST_SIZE;
 }
 
-static void tie(struct search *search, size_t variable, uint64_t earlier)
+static void tie(struct search *search, size_t variable, uint64_t earlier, unsigned factors)
 {
-    for (struct term term = {1}; term_next(&term, earlier & factors_of(search), MAX_TIE_FACTORS);) {
+    for (struct term term = {1}; term_next(&term, earlier & factors_of(search), factors);) {
         struct formula formula = formula_of(term, 0, 1);
         if (has_range(&search->trial, &term) && matches(search->observed, variable, &formula)) {
             search->trial.rules[variable] = (struct rule){RULE_FORMULA, .formula = formula};
@@ -270,6 +314,7 @@ struct opening {
     int64_t alignment;
     bool ordered;
     uint64_t pinned;
+    bool ties_products; /* a scalar that was the product of others stays so */
 };
 
 static bool open_with(struct search *search, struct opening opening)
@@ -282,7 +327,7 @@ static bool open_with(struct search *search, struct opening opening)
         if (!is_size(observed, i) || (opening.pinned & VARIABLE_MASK(i)))
             continue;
         rules[i] = range_of(observed, i, opening.alignment);
-        tie(search, i, done);
+        tie(search, i, done, opening.ties_products ? MAX_TIE_FACTORS : 1);
         if (rules[i].kind != RULE_RANGE)
             continue;
         if (opening.ordered && below && stays_below(observed, below, i, 0)) {
@@ -321,8 +366,8 @@ static struct rule *begin_change(struct search *search, size_t variable)
     return &search->trial.rules[variable];
 }
 
-/* Frees a tied variable. `follower`, unless it is 0, is tied to that one instead. */
-static bool untie(struct search *search, size_t variable, size_t follower)
+/* Frees a tied variable, and ties the mask of `followers` to that one instead. */
+static bool untie(struct search *search, size_t variable, uint64_t followers)
 {
     struct rule *rule = begin_change(search, variable);
     size_t leader = rule->formula.terms[0].factors[rule->formula.terms[0].count - 1];
@@ -330,8 +375,8 @@ static bool untie(struct search *search, size_t variable, size_t follower)
     int64_t step = search->trial.rules[leader].step;
     *rule = is_bound ? search->trial.rules[leader]
                      : range_of(search->observed, variable, step ? step : 1);
-    if (follower)
-        search->trial.rules[follower].formula =
+    for (; followers; followers &= followers - 1)
+        search->trial.rules[__builtin_ctzll(followers)].formula =
             formula_of((struct term){1, 1, {(uint8_t)variable}}, 0, 1);
     return is_bound ? accept_trial(search) : accept_with_geometry(search, true);
 }
@@ -343,10 +388,13 @@ static void untie_all(struct search *search)
     for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->variable_count; i++) {
         if (rules[i].kind != RULE_FORMULA || untie(search, i, 0) || i >= observed->first_bound)
             continue;
-        /* A width and its pitch can only move together. */
-        for (size_t j = i + 1; j < observed->first_bound && rules[i].kind == RULE_FORMULA; j++)
-            if (rules[j].kind == RULE_FORMULA && (equals_of(observed, i) & VARIABLE_MASK(j)))
-                untie(search, i, j);
+        /* A width can only move together with its pitches. */
+        uint64_t peers = equals_of(observed, i) & ~VARIABLE_MASK(i) &
+                         theory_select(search->theory, RULE_FORMULA, i, observed->first_bound);
+        for (struct term set = {1}; rules[i].kind == RULE_FORMULA && term_next(&set, peers, 2);)
+            if (set.count == 1 || set.factors[0] != set.factors[1])
+                untie(search, i,
+                      VARIABLE_MASK(set.factors[0]) | VARIABLE_MASK(set.factors[set.count - 1]));
     }
 }
 
@@ -408,8 +456,8 @@ static bool search_all(struct search *search)
     int64_t width = block[0] * (int64_t)block[1] / common_factor(block[0], block[1]);
     int64_t tile = width <= 32 ? width * 32 / common_factor(width, 32) : 32;
     const int64_t alignments[] = {1, tile, 4 * (int64_t)block[0] * block[1] * block[2]};
-    for (size_t i = 0; i < 2 * ARRAY_SIZE(alignments); i++)
-        if (search_from(search, (struct opening){alignments[i / 2], i % 2}))
+    for (size_t i = 0; i < 3 * ARRAY_SIZE(alignments); i++)
+        if (search_from(search, (struct opening){alignments[i / 3], i % 3 == 2, 0, i % 3 == 1}))
             return true;
     uint64_t varying = 0;
     for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->first_bound; i++) {

@@ -5,7 +5,7 @@ import re
 ARCH = "--offload-arch=gfx90a"
 CONTRACT = (
     "rows=1..512 columns=1..512 x[rows*columns] y[rows*columns] "
-    "grid((rows+63)/64, (columns+3)/4) block(64, 4) at(rows=512, columns=512)"
+    "grid((rows+63)/64, columns) block(64) at(rows=512, columns=512)"
 )
 MARK = f"// gaia: optimize {CONTRACT}\n"
 
@@ -40,7 +40,7 @@ int main(int argc, char **argv)
     y = mode == 'o' ? x : mode == 's' ? x + n + 1 : x + n;
     for (int i = 0; i < n; i++)
         x[i] = i % 97;
-    dim3 block(64, mode == 'w' ? 8 : 4), grid((rows + 63) / 64, (columns + block.y - 1) / block.y);
+    dim3 block(64, mode == 'w' ? 2 : 1), grid((rows + 63) / 64, (columns + block.y - 1) / block.y);
     affine<<<grid, block>>>(x, y, rows, columns);
     if (hipDeviceSynchronize() != hipSuccess)
         return 2;

@@ -19,9 +19,9 @@ def tuned(module_user):
     return module_user
 
 
-def is_hit(user, source, *flags, arch=ARCH):
+def is_hit(user, source, arch=ARCH, env=None):
     """Compiles without tuning. A hit leaves the cache entry's id in the object."""
-    user.run("gaia-cc", arch, "-c", source, "-o", "probe.o", *flags, env=CACHED)
+    user.run("gaia-cc", arch, "-c", source, "-o", "probe.o", env={**CACHED, **(env or {})})
     return b"gaia-entry:" in (user.dir / "probe.o").read_bytes()
 
 
@@ -76,9 +76,8 @@ def test_a_moved_checkout_with_edits_around_the_kernel_hits(tuned):
     [
         ("app.hip", "r < rows &&", "r + 0 < rows &&"),
         ("helper.h", "v + 1", "v + 2"),
-        ("helper.h", "GAIN 2", "GAIN 3"),
     ],
-    ids=["kernel", "helper", "macro"],
+    ids=["kernel", "helper"],
 )
 def test_an_edit_to_what_the_kernel_uses_misses(tuned, name, old, new):
     assert is_hit(tuned, "app.hip")
@@ -89,6 +88,17 @@ def test_an_edit_to_what_the_kernel_uses_misses(tuned, name, old, new):
         assert not is_hit(tuned, "app.hip")
     finally:
         path.write_text(text)
+
+
+def test_what_only_the_device_or_the_environment_changes_misses(tuned):
+    tuned.write("sides/device.h", "")
+    hidden = '#ifdef __HIP_DEVICE_COMPILE__\n#include "device.h"\n#endif\n#ifndef GAIN\n#define GAIN 2\n#endif\n'
+    source = write_program(tuned, "sides")
+    tuned.write("sides/helper.h", HELPER.replace("#define GAIN 2\n", hidden))
+    assert is_hit(tuned, source)
+    assert not is_hit(tuned, source, env={"HIPCC_COMPILE_FLAGS_APPEND": "-DGAIN=3"})
+    tuned.write("sides/device.h", "#define GAIN 4\n")
+    assert not is_hit(tuned, source)
 
 
 def test_another_gpu_misses_and_a_target_feature_does_not(tuned):
@@ -242,3 +252,34 @@ def test_the_makefile_example(tuned):
     tuned.gaia("cache", "rm", "heat_step")
     assert os.stat(tuned.dir / "examples/make/heat.o").st_mtime < before
     tuned.run("make", "-q", "HIPCC=gaia-cc", cwd="examples/make", status=1)
+
+
+@pytest.mark.parametrize(
+    ("before", "expected"),
+    [
+        ([], []),
+        (["hipcc"], []),
+        (["gaia-cc", "hipcc"], []),
+        (["env", "A=1", "hipcc"], []),
+        (["clang++", "ccache", "clang++"], ["ccache", "{bin}/clang++"]),
+    ],
+)
+def test_arguments_reach_the_compiler_as_they_were_given(user, before, expected):
+    for name in ("hipcc", "clang++"):
+        user.write(f"bin/{name}", '#!/bin/sh\nprintf "%s\\n" "$@"\nexit 7\n').chmod(0o755)
+    user.write("clang.cpp", "int main() {}")
+    user.write("line.rsp", "-O1")
+    words = [
+        "clang.cpp",
+        "lib.a",
+        '-DSTR="a b"',
+        "-Xarch_gfx90a",
+        "-O2",
+        "",
+        "@line.rsp",
+        "-o",
+        "$V",
+    ]
+    env = {"PATH": f"{user.dir}/bin:{user.env['PATH']}"}
+    seen = user.run("gaia-cc", *before, *words, env=env, status=7).stdout.splitlines()
+    assert seen == [word.format(bin=user.dir / "bin") for word in expected] + words

@@ -115,10 +115,10 @@ __global__ void staged_row(const float *in, float *out, int columns)
         out[blockIdx.x * columns + i] = row[columns - 1 - i];
 }
 
-__global__ void butterfly(const float *in, float *out, int n)
+__global__ void hashed(const float *in, float *out, int n)
 {
     if (int i = THREAD; i < n)
-        out[i] = in[i ^ (n - 1)];
+        out[i] = in[i * 31 % (n * n % 1009 + 916)];
 }
 
 template <typename T> T *upload(const std::vector<T> &values)
@@ -170,6 +170,6 @@ int main()
     float *both = ones(4096);
     by_fours<<<4, 256>>>(both, nullptr, both, 4096);
     staged_row<<<30, 64>>>(ones(6000), ones(6000), 200);
-    butterfly<<<4, 256>>>(ones(1024), ones(1024), 1024);
+    hashed<<<4, 256>>>(ones(1000), ones(1000), 1000);
     return hipDeviceSynchronize() != hipSuccess;
 }

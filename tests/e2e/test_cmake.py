@@ -1,0 +1,147 @@
+"""gaia_optimize_kernel() in the three ways that CMake compiles HIP, and parallel Makefiles."""
+
+import json
+
+import pytest
+from builds import ARCH, CONTRACT, KERNEL, MAIN, MARK, agent_runs, trace, write_program
+from conftest import BUILD, DEPS
+
+TUNED = ["affine: tuned"]
+LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+OPTIMIZE = (
+    f'find_package(Gaia REQUIRED)\ngaia_optimize_kernel(app KERNEL affine CONTRACT "{CONTRACT}")\n'
+)
+OLDEST_CMAKE = DEPS / "cmake-3.21/cmake/data/bin/cmake"
+NEWEST_CMAKE = DEPS / "cmake-4/cmake/data/bin/cmake"
+# Saves CMake the test compiles.
+KNOWN_GOOD = [
+    "-DCMAKE_CXX_COMPILER_WORKS=1",
+    "-DCMAKE_HIP_COMPILER_WORKS=1",
+    "-DCMAKE_CXX_ABI_COMPILED=1",
+]
+
+
+def configure(user, folder, body, *flags, cmake="cmake", languages="CXX", **options):
+    head = f"cmake_minimum_required(VERSION 3.21)\nproject(app LANGUAGES {languages})\n"
+    user.write(f"{folder}/CMakeLists.txt", head + body)
+    places = ["-S", folder, "-B", f"{folder}/build", f"-DCMAKE_PREFIX_PATH={BUILD}"]
+    return user.run(cmake, *places, *KNOWN_GOOD, *flags, **options)
+
+
+def build(user, folder, cmake="cmake", **options):
+    result = user.run(cmake, "--build", f"{folder}/build", **options)
+    return result.stdout + result.stderr
+
+
+@pytest.fixture(scope="module")
+def team(module_user):
+    module_user.env["HCC_AMDGPU_TARGET"] = "gfx90a"
+    return module_user
+
+
+def test_under_make_j_one_process_tunes_and_the_others_wait(team):
+    write_program(team, "make")
+    team.write("make/twin.hip", f'#include "helper.h"\n{MARK}{KERNEL}')
+    team.write(
+        "make/Makefile",
+        f"all: app.o twin.o\napp.o: app.hip\n\t+$(CC) {ARCH} -c $<\ntwin.o: twin.hip\n\t+$(HIPCXX) {ARCH} -c $<\n",
+    )
+    log = team.run(
+        "make", "-j2", "CC=gaia-cc", "HIPCXX=gaia-cc", cwd="make", env={"GAIA_JOBS": 8}
+    ).stderr
+    assert "jobserver" not in log
+    assert agent_runs(team) == 1
+    assert all(b"gaia-entry:" in path.read_bytes() for path in (team.dir / "make").glob("*.o"))
+
+
+def test_hipcc_as_the_cxx_compiler_with_ccache_under_makefiles(team):
+    folder = "my projé"
+    write_program(team, folder, mark="", name="app.cpp")
+    body = "set(CMAKE_CXX_COMPILER_LAUNCHER ccache)\nadd_executable(app app.cpp)\n" + OPTIMIZE
+    configure(
+        team,
+        folder,
+        body,
+        "-DCMAKE_CXX_COMPILER=hipcc",
+        "-DCMAKE_EXPORT_COMPILE_COMMANDS=1",
+        cmake=OLDEST_CMAKE,
+    )
+    assert "Building" in build(team, folder)
+    assert trace(team, f"{folder}/build/app") == TUNED
+    assert "Building" not in build(team, folder)
+    (command,) = json.loads((team.dir / folder / "build/compile_commands.json").read_text())
+    assert command["file"] == str(team.dir / folder / "app.cpp")
+    assert "gaia" not in command["command"].replace(str(team.dir), "")
+
+    # A changed contract is seen, although ccache has the object.
+    configure(team, folder, body.replace("rows=1..512", "rows=1..512 whre(1)"), cmake=OLDEST_CMAKE)
+    log = build(team, folder, status=2)
+    assert "CMakeLists.txt:6:62" in log
+    assert "no clause called 'whre'" in log
+
+
+def hip_language_flags(user):
+    user.write(
+        "root/lib/cmake/hip-lang/hip-lang-config.cmake",
+        f"set(amd_comgr_DIR {LIBRARIES}/cmake/amd_comgr)\ninclude({LIBRARIES}/cmake/hip-lang/hip-lang-config.cmake)\n",
+    )
+    return [
+        "-GNinja",
+        "-DCMAKE_BUILD_TYPE=Release",
+        "-DCMAKE_HIP_COMPILER=clang++-15",
+        "-DCMAKE_HIP_ARCHITECTURES=gfx90a",
+        f"-DCMAKE_HIP_COMPILER_ROCM_ROOT={user.dir}/root",
+        f"-DCMAKE_HIP_FLAGS=--rocm-path=/usr --hip-device-lib-path={LIBRARIES}/amdgcn/bitcode",
+        "-DCMAKE_POLICY_VERSION_MINIMUM=3.5",
+    ]
+
+
+@pytest.mark.parametrize(("folder", "cmake"), [("debian", "cmake"), ("newest", NEWEST_CMAKE)])
+def test_the_hip_language_with_the_kernel_in_a_library(team, folder, cmake):
+    write_program(team, folder)
+    team.write(f"{folder}/lib/CMakeLists.txt", "add_library(kernels STATIC kernel.hip)\n")
+    team.write(f"{folder}/lib/kernel.hip", f'#include "../helper.h"\n{KERNEL}')
+    team.write(f"{folder}/app.hip", f'#include "helper.h"\n{KERNEL.splitlines()[0]};\n{MAIN}')
+    body = (
+        "add_executable(app app.hip)\n"
+        + OPTIMIZE
+        + "add_subdirectory(lib)\ntarget_link_libraries(app kernels)\n"
+    )
+    configure(team, folder, body, *hip_language_flags(team), cmake=cmake, languages="HIP")
+    assert "warning" not in build(team, folder, cmake)
+    assert trace(team, f"{folder}/build/app") == TUNED
+    assert "no work to do" in build(team, folder, cmake)
+
+
+def test_find_hip(team):
+    write_program(team, "module", mark="", name="app.cpp")
+    body = (
+        "find_package(HIP MODULE REQUIRED)\n"
+        "set_source_files_properties(app.cpp PROPERTIES HIP_SOURCE_PROPERTY_FORMAT 1)\n"
+        "hip_add_executable(app app.cpp)\n"
+    )
+    flags = [
+        f"-DCMAKE_MODULE_PATH={LIBRARIES}/cmake/hip",
+        "-DHIP_ROOT_DIR=/usr",
+        "-DCMAKE_HIP_ARCHITECTURES=gfx90a",
+    ]
+    configure(team, "module", body + OPTIMIZE, *flags)
+    build(team, "module")
+    assert trace(team, "module/build/app") == TUNED
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        ("nothing KERNEL k", "'nothing' is not a target"),
+        ("app KERNAL k", "unexpected 'KERNAL'"),
+        ("app KERNEL", "KERNEL needs a value"),
+        ("app CONTRACT n=1", "CONTRACT needs a KERNEL"),
+        ("app REFERENCE none.py", "does not exist"),
+    ],
+)
+def test_a_wrong_call_is_explained(user, call, cause):
+    body = f"add_library(app STATIC CMakeLists.txt)\nfind_package(Gaia)\ngaia_optimize_kernel({call})\n"
+    log = configure(user, ".", body, languages="NONE", status=1).stderr
+    assert cause in " ".join(log.split())
+    assert "example:" in log

@@ -1,0 +1,174 @@
+"""Recorded contracts: at a link, and with gaia record."""
+
+import re
+import shutil
+
+import pytest
+from builds import ARCH, KERNEL, MAIN, QUICK, agent_runs, trace, write_program
+from conftest import BUILD, DATA, ROOT
+
+TUNED = ["affine: tuned"]
+
+
+def entries(text):
+    """Maps each kernel's name to its clauses."""
+    found = re.findall(r"^\[.*\]\n# (.*)\n((?:[^[\n].*\n)+)", text, re.MULTILINE)
+    return {name: " ".join(clauses.split()) for name, clauses in found}
+
+
+@pytest.fixture(scope="module")
+def zoo(module_user):
+    module_user.hipcc("-std=c++17", DATA / "record/zoo.hip", "-o", "zoo")
+    table = module_user.gaia("record", "--output", "zoo.contracts", "--", "./zoo").stdout
+    return table, entries((module_user.dir / "zoo.contracts").read_text())
+
+
+# Plain hipcc built the program, so parameters go by their place.
+@pytest.mark.parametrize(
+    ("kernel", "parts"),
+    [
+        (
+            "axpy",
+            ["arg1=0.5..8", "arg2[arg4] arg3[arg4] grid((arg4+255)/256) block(256) at(arg4=10000)"],
+        ),
+        (
+            "gemm",
+            ["arg1[arg4*arg6] arg2[arg5*arg6] arg3[arg4*arg5] grid((arg5+15)/16, (arg4+15)/16)"],
+        ),
+        ("pitched", ["arg1[arg4*arg5+arg3-arg5]"]),
+        ("strided", ["arg1[arg3] arg2[arg3] grid(any"]),
+        ("partial_sums", ["arg2[grid.x]", "shared(1024)"]),
+        ("transpose", ["arg1[size_x*size_y]", "let(size_x=grid.x*16) let(size_y=grid.y*16)"]),
+        (
+            "spmv",
+            [
+                "arg1[arg6+1] offsets(arg1, arg1_total) hint(arg1)",
+                "arg2[arg1_total]=0..arg2_limit-1",
+                "arg4[arg2_limit]",
+            ],
+        ),
+        ("scatter", ["permutation(arg1)"]),
+        ("histogram", ["arg1[arg3] arg2[256]"]),
+        ("filter", ["arg1[arg4+arg5-1] arg2[arg5] arg3[arg4]"]),
+        ("relax", [":16 arg4=0..arg3-1 arg1[arg3*arg3]=0..", "arg2[arg3*arg3] grid"]),
+        (
+            "by_fours",
+            [":4 arg1[arg4] arg2=null arg3[arg4] alias(arg1, arg3) grid((arg4+1023)/1024)"],
+        ),
+        ("staged_row", ["arg3=1..512 "]),
+        ("hashed", ["# Pinned", "arg3=1000 arg1[997] arg2[1000] grid(4)"]),
+    ],
+)
+def test_lengths_come_from_the_accesses_and_rules_from_experiments(zoo, kernel, parts):
+    for part in parts:
+        assert part in zoo[1][kernel]
+
+
+def test_kernels_are_listed_by_their_share_of_the_time(zoo):
+    head, *rows = (line.split() for line in zoo[0].strip().splitlines())
+    shares = [float(row[0].rstrip("%")) for row in rows]
+    assert "SIMULATED" in head
+    assert rows[0][2:] == ["32", "32", "relax"]
+    assert shares == sorted(shares, reverse=True)
+    assert sum(shares) == pytest.approx(100, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("argv", "status", "cause"),
+    [
+        ([], 2, "no command"),
+        (["--", "./none"], 2, "cannot find the program"),
+        (["--", "true"], 3, "launched no kernel"),
+        (["--kernel", "none", "--", "./zoo"], 2, "no kernel of that name"),
+    ],
+)
+def test_gaia_record_explains_an_empty_result(module_user, zoo, argv, status, cause):
+    assert cause in module_user.gaia("record", *argv, status=status).stderr
+    assert not (module_user.dir / "gaia.contracts").exists()
+
+
+def test_a_library_is_served_by_gaia_record_with_all_processes_merged(user):
+    write_program(user)
+    user.write("kernel.hip", f'#include "helper.h"\n// gaia: optimize rtol(1e-3)\n{KERNEL}')
+    user.write("main.hip", f'#include "helper.h"\n{KERNEL.splitlines()[0]};\n{MAIN}')
+    user.write(
+        "Makefile",
+        f"libk.so: kernel.o\n\tgaia-cc {ARCH} -shared $< -o $@\nkernel.o: kernel.hip\n\tgaia-cc {ARCH} -fPIC -c $<\n",
+    )
+    assert "affine: no contract; run 'gaia record" in user.run("make").stderr
+    user.hipcc("main.hip", "-L.", "-lk", "-Wl,-rpath,.", "-o", "app")
+
+    user.write("gaia.contracts", "\ufeff# Mine.\r\n[other]\r\nn=1\r\n")
+    ranks = "./app 512 512 & ./app 512 512 & ./app 100 30; wait"
+    assert re.search(r" 3 +\d+  affine", user.gaia("record", "--", "sh", "-c", ranks).stdout)
+    text = (user.dir / "gaia.contracts").read_text()
+    assert text.startswith("# Mine.\n[other]\nn=1\n")
+    assert "at(rows=512, columns=512, weight=2) at(rows=100, columns=30" in entries(text)["affine"]
+
+    log = user.run("make").stderr
+    assert "running" not in log
+    assert "faster (simulated)" in log
+    assert trace(user, "./app", 700, 9) == TUNED
+    assert "rtol(0.001)" in user.gaia("cache", "show", "affine").stdout
+
+
+def test_the_run_is_announced_confined_and_not_repeated(user):
+    prologue = """
+    FILE *input = fopen("size.txt", "r");
+    if (!input || fscanf(input, "%d", &rows) != 1 || !fopen("out/result.txt", "w") || !fopen("size.txt", "w"))
+        return 3;
+    fopen(argv[4], "w");
+    """
+    loop = "for (int again = 1; again; again = argc > 4 && !usleep(500000)) affine<<<"
+    main = MAIN.replace("    char mode", prologue + "    char mode").replace("affine<<<", loop)
+    write_program(user)
+    user.write(
+        "app.hip",
+        f'#include "helper.h"\n#include <unistd.h>\n{KERNEL}__global__ void idle(int *x) {{}}\n{main}',
+    )
+    user.write("size.txt", "512")
+    (user.dir / "out").mkdir()
+    env = {
+        "GAIA_KERNELS": "affine, idle,afine",
+        "GAIA_RUN": f"size.txt 512 - '{user.dir}/stray'",
+        "GAIA_RECORD_TIMEOUT": "10s",
+    }
+    user.run("gaia-cc", ARCH, "-c", "app.hip", env=env)
+    link = ["gaia-cc", ARCH, "app.o", "-o", "app"]
+
+    log = user.run(*link, env=env).stderr
+    assert "gaia: running 'app size.txt 512 - " in log
+    assert "at(rows=512, columns=512)" in log
+    assert (
+        "idle: original kept: the program never launched it (timed out); the kernels launched: affine"
+        in log
+    )
+    assert re.search("'afine' matches no kernel .*: affine, idle", log)
+    assert (user.dir / "size.txt").read_text() == "512"
+    assert not (user.dir / "stray").exists()
+    assert not any((user.dir / "out").iterdir())
+    assert trace(user, "./app", 0, 33) == TUNED
+
+    user.write("size.txt", "512")
+    log = user.run(*link, env=env).stderr
+    assert "running" not in log
+    assert "never launched" in log
+
+    user.write("size.txt", "300")
+    assert "running" not in user.run(*link, env={**env, "GAIA_RECORD": "off"}).stderr
+
+    # The program never ends, but its shapes repeat.
+    env.update(GAIA_KERNELS="affine", GAIA_RECORD_TIMEOUT="1h")
+    assert "at(rows=300, columns=512)" in user.run("gaia-cc", ARCH, "app.hip", env=env).stderr
+    assert agent_runs(user) == 1
+
+
+def test_the_examples_take_the_tuned_path_by_name_alone(user):
+    user.env.update({**QUICK, "GAIA_MAX_CANDIDATES": "3", "HCC_AMDGPU_TARGET": "gfx90a"})
+    shutil.copytree(ROOT / "examples", user.dir / "examples")
+    flags = ["-GNinja", "-DCMAKE_CXX_COMPILER=hipcc", f"-DCMAKE_PREFIX_PATH={BUILD}"]
+    user.run("cmake", "-S", "examples/recorded", "-B", "build", *flags)
+    user.run("ninja", "-C", "build", "-j1")
+    assert trace(user, "build/spmm", 777, 33) == ["spmm: tuned"]
+    assert trace(user, "build/tone", 5, 7) == ["tone_map: tuned"]
+    assert "no work to do" in user.run("ninja", "-C", "build").stdout
