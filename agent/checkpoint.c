@@ -33,6 +33,7 @@ void checkpoint_save(struct search *search)
     json_t *json = json_object();
     json_put_int(json, "format", CHECKPOINT_FORMAT);
     json_put_number(json, "seconds", search_seconds(search));
+    json_put_bool(json, "concluded", search->concluded);
     json_put_int(json, "round", search->round);
     json_put_text(json, "plan", search->plan);
     json_object_set(json, "requests", search->requests);
@@ -105,13 +106,14 @@ static void load_state(struct search *search, const json_t *json)
     search->resumed = search->count;
 }
 
-void checkpoint_load(struct search *search)
+void checkpoint_load(struct search *search, bool even_concluded)
 {
     struct cache *cache = search->request->cache;
     struct buf text = {0};
     if (cache && cache_blob_get(cache, CACHE_CHECKPOINTS, search->checkpoint, &text)) {
         json_t *json = json_parse(buf_str(&text), text.len, NULL);
-        if (json_get_int(json, "format", 0) == CHECKPOINT_FORMAT)
+        if (json_get_int(json, "format", 0) == CHECKPOINT_FORMAT &&
+            (even_concluded || !json_get_bool(json, "concluded")))
             load_state(search, json);
         json_decref(json);
     }

@@ -11,6 +11,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#define LEAST_COMPILE_SECONDS 30
+#define MOST_COMPILE_SECONDS 120
+
 double entrant_score(const struct entrant *entrant)
 {
     if (!entrant || !entrant->judged ||
@@ -163,6 +166,10 @@ void entrant_judge(struct search *search, struct entrant *entrant)
     while (sem_wait(&search->cores) < 0) {
     }
     struct submission submission = {.source = entrant->source, .trusted = entrant->trusted};
+    /* A model may write what the compiler never finishes, and the budget must hold even then. */
+    if (!entrant->trusted)
+        submission.compile_seconds =
+            fmin(fmax(search->deadline - clock_now(), LEAST_COMPILE_SECONDS), MOST_COMPILE_SECONDS);
     /* A model learns from its own mistakes, so what it wrote is checked however slow it is. */
     pthread_mutex_lock(&search->lock);
     if (!entrant_is_from_model(entrant) || entrant->family != entrant->id)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "cache/cache.h"
 #include "kernel/gpu.h"
 #include "kernel/kernel.h"
@@ -284,10 +285,19 @@ void search_admit_best(struct search *search)
     free(ranked);
 }
 
+/* A finished search goes on only while its entry stands, and not with another model. */
+static bool continues(const struct search *search, const struct entry *seed)
+{
+    char *label = model_label(search->request->settings);
+    bool same_model = !seed->model || text_equal(seed->model, label);
+    free(label);
+    return *seed->id && same_model && !search->request->retune;
+}
+
 void search_begin(struct search *search, const struct entry *seed, bool model_follows)
 {
     const struct search_limits *limits = &search->limits;
-    checkpoint_load(search);
+    checkpoint_load(search, !seed || continues(search, seed));
     /* What a search with no model tried before does not use up a newly named model's candidates. */
     if (search->model && !search->round)
         search->uncounted = search->resumed;

@@ -72,6 +72,7 @@ struct search {
     double deadline;
     size_t most_entrants;
     enum search_stop stop;
+    bool concluded; /* its result is in the cache */
 
     unsigned round; /* the last that the model has been asked in */
     char *plan;
@@ -150,7 +151,7 @@ void run_side_by_side(void *(*work)(void *), void *items, size_t count, size_t s
 
 /* checkpoint.c. Saving needs the lock. */
 
-void checkpoint_load(struct search *search);
+void checkpoint_load(struct search *search, bool even_concluded);
 void checkpoint_save(struct search *search);
 void checkpoint_remove(struct search *search);
 

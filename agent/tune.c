@@ -195,8 +195,11 @@ static void conclude(struct tuning *tuning, struct search *search)
     }
     store(tuning, search, verdict, report);
     /* A search that a limit ended can go on when the limit is raised. */
+    search->concluded = true;
     if (search->stop == STOP_PLATEAU || search->stop == STOP_ROOFLINE)
         checkpoint_remove(search);
+    else
+        checkpoint_save(search);
     for (size_t i = 0; !tuning->request->quiet && i < verdict->notes.count; i++)
         log_note("%s: %s", tuning->request->kernel->name, verdict->notes.items[i]);
 }

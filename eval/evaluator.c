@@ -239,6 +239,7 @@ static int compile_and_inspect(struct judgement *judgement, const struct submiss
                                 .source = submission->source,
                                 .dir = dir,
                                 .link = true,
+                                .timeout = submission->compile_seconds,
                                 .unconfined = unconfined};
     struct candidate_build build = {0};
     int status = dir ? candidate_compile(&job, &build, &err) : -1;

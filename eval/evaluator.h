@@ -32,6 +32,7 @@ struct submission {
     bool trusted;
     /* For a search: a candidate whose speedup is below this is VERDICT_OUTCLASSED, at less cost. */
     double floor;
+    double compile_seconds; /* the compiler's deadline; 0: five minutes */
 };
 
 /*

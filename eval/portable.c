@@ -41,6 +41,7 @@ int portable_compile_native(struct judgement *judgement, const struct submission
         .contract = spec->contract,
         .source = submission->source,
         .dir = dir,
+        .timeout = submission->compile_seconds,
         .unconfined = submission->trusted || settings_flag(spec->settings, SETTING_UNCONFINED),
     };
     struct candidate_build build = {0};

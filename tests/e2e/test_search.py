@@ -106,6 +106,19 @@ def test_dollars_end_the_search(user):
     assert report["search"]["stopped"] == "dollars" and 0 < report["model"]["dollars"] <= 0.4
 
 
+def test_a_finished_search_goes_on_with_more_room_but_not_with_another_model_or_no_entry(user):
+    model = Scripted(user, fenced(BROKEN), fenced(BROKEN + "// Again."))
+    compile_reference(user, "affine.hip", "--max-candidates=1", env=model.env)
+    _, report = compile_reference(user, "affine.hip", "--max-candidates=2", env=model.env)
+    assert report["search"]["resumed"] == 1 and "undeclared_gain" in model.prompts[1]
+
+    model = Scripted(user, fenced(BROKEN), name="other")
+    compile_reference(user, "affine.hip", "--max-candidates=1", env=model.env)
+    user.gaia("cache", "rm", "affine")
+    _, report = compile_reference(user, "affine.hip", "--max-candidates=1", env=model.env)
+    assert report["search"]["resumed"] == 0 and len(model.prompts) == 2
+
+
 def test_a_failing_model_is_named_leaks_no_key_and_is_asked_again(user):
     key = "sk-test-0123456789abcdef"
     model = Scripted(user, "", fenced(GOOD), before={0: 'echo "bad key $MY_API_KEY" >&2; exit 9'})
