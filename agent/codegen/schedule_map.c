@@ -13,7 +13,8 @@ enum {
     MAX_TILE_NODES = 5000,
     MAX_ASSUMPTIONS = 32,
     MAX_BIN_BYTES = 32 << 10,
-    TILE_LINES = 4
+    TILE_LINES = 4,
+    STACK = 4
 };
 
 struct choice {
@@ -40,6 +41,9 @@ struct tiling {
     struct side sides[2]; /* the last index first */
     unsigned side_count, points;
     bool lists_edges;
+    /* Where set, a workgroup's tiles lie in STACK rows along this counter, and share more in L1.
+     * Among the counters, `band` then stands in its place. */
+    const struct ir_node *stacked, *band;
 };
 
 struct assumption {
@@ -187,7 +191,7 @@ static void write_edge(struct draft *draft, const struct tiling *tiling)
 {
     struct emitter *kernel = &draft->kernel;
     if (tiling->lists_edges) {
-        emit_line(kernel, "edges[atomicAdd(&edge_count, 1u)] = thread;");
+        emit_line(kernel, "edges[atomicAdd(&edge_count, 1u)] = threadIdx.x;");
     } else if (tiling->count == 1) {
         emit_line(kernel, "#pragma unroll 1");
         struct scope outer = emit_open(kernel, tiling->points,
@@ -242,10 +246,37 @@ static double write_tile(struct draft *draft, const struct tiling *tiling, bool 
  */
 static void open_edge_list(struct draft *draft)
 {
-    emit_line(&draft->kernel, "__shared__ index_t edges[BLOCK];");
+    emit_line(&draft->kernel, "__shared__ unsigned edges[BLOCK];");
     emit_line(&draft->kernel, "__shared__ unsigned edge_count;");
     emit_line(&draft->kernel, "edge_count = 0;");
     emit_line(&draft->kernel, "__syncthreads();");
+}
+
+static const struct ir_node *inner_volume(struct codegen *codegen, const struct tiling *tiling)
+{
+    return codegen_volume(codegen, tiling->counters + tiling->outer_count,
+                          tiling->count - tiling->outer_count);
+}
+
+/* Binds the other counters for the thread `member`. Returns the test of whether it has a tile. */
+static const char *place_thread(struct draft *draft, const struct tiling *tiling,
+                                const char *member)
+{
+    struct emitter *kernel = &draft->kernel;
+    const char *thread = emit_text(kernel, "thread_%u", kernel->serial++);
+    emit_line(kernel, "const index_t %s = place * RUN + %s%s;", thread, member,
+              tiling->stacked ? " % RUN" : "");
+    draft_unflatten(draft, thread, tiling->counters + tiling->outer_count,
+                    tiling->count - tiling->outer_count);
+    const char *inside = emit_text(kernel, "%s < %s", thread,
+                                   emit_value(kernel, inner_volume(draft->codegen, tiling)));
+    if (!tiling->stacked)
+        return inside;
+    const char *line = emit_index(
+        kernel, tiling->stacked,
+        emit_text(kernel, "%s * STACK + %s / RUN", emit_value(kernel, tiling->band), member));
+    return emit_text(kernel, "%s && %s < %s", inside, line,
+                     emit_value(kernel, tiling->stacked->args[1]));
 }
 
 static void write_listed_edges(struct draft *draft, const struct tiling *tiling, double share)
@@ -259,9 +290,7 @@ static void write_listed_edges(struct draft *draft, const struct tiling *tiling,
         emit_open(kernel, trips,
                   "for (unsigned point = threadIdx.x; point < edge_count * %u; point += BLOCK)",
                   tiling->points);
-    emit_line(kernel, "const index_t edge = edges[point / %u];", tiling->points);
-    draft_unflatten(draft, "edge", tiling->counters + tiling->outer_count,
-                    tiling->count - tiling->outer_count);
+    place_thread(draft, tiling, emit_text(kernel, "edges[point / %u]", tiling->points));
     write_point(draft, tiling, "(index_t)point");
     emit_close(kernel, outer, "");
 }
@@ -282,37 +311,33 @@ static const struct ir_node *make_side(struct codegen *codegen, struct side *sid
     return counter;
 }
 
-/* Opens the part of the kernel that threads with a tile run, and binds the counters. */
-static struct scope place_threads(struct draft *draft, const struct tiling *tiling, bool shares)
+/* Finds this workgroup's place, and binds the counters that all its threads have in common. */
+static void place_group(struct draft *draft, const struct tiling *tiling, bool shares)
 {
     struct codegen *codegen = draft->codegen;
     struct emitter *kernel = &draft->kernel;
-    const struct ir_node *const *counters = tiling->counters;
-    unsigned count = tiling->count, outer_count = tiling->outer_count;
-    bool uniform = outer_count > 0;
-    const struct ir_node *outer = codegen_volume(codegen, counters, outer_count);
-    const struct ir_node *inner =
-        codegen_volume(codegen, counters + outer_count, count - outer_count);
-    emit_line(&draft->host, "const index_t groups = (%s + BLOCK - 1) / BLOCK * %s;",
+    const struct ir_node *outer = codegen_volume(codegen, tiling->counters, tiling->outer_count);
+    const struct ir_node *inner = inner_volume(codegen, tiling);
+    emit_line(&draft->host, "const index_t groups = (%s + RUN - 1) / RUN * %s;",
               draft_size(draft, inner), draft_size(draft, outer));
-    draft->groups =
-        ceil(codegen_estimate(codegen, inner) / draft->block) * codegen_estimate(codegen, outer);
+    draft_formula(draft, "RUN", tiling->stacked ? "BLOCK / STACK" : "BLOCK");
+    double run = draft->block / (tiling->stacked ? STACK : 1);
+    draft->groups = ceil(codegen_estimate(codegen, inner) / run) * codegen_estimate(codegen, outer);
     draft_begin_group(draft);
-    const char *group = "group", *threads = emit_value(kernel, inner);
-    if (shares && codegen->gpu->partitions > 1) {
-        emit_line(kernel, "const index_t place = gaia_gather_groups<%u>(group, groups);",
+    if (shares && codegen->gpu->partitions > 1)
+        emit_line(kernel, "index_t place = gaia_gather_groups<%u>(group, groups);",
                   codegen->gpu->partitions);
-        group = "place";
+    else
+        emit_line(kernel, "index_t place = group;");
+    if (tiling->stacked) {
+        emit_line(kernel, "// The last rows are edges, which take longest, so they start first.");
+        emit_line(kernel, "place += (place < groups / 16 ? groups : 0) - groups / 16;");
     }
-    if (uniform) {
-        emit_line(kernel, "const index_t each = (%s + BLOCK - 1) / BLOCK;", threads);
-        draft_unflatten(draft, emit_text(kernel, "(%s / each)", group), counters, outer_count);
+    if (tiling->outer_count) {
+        emit_line(kernel, "const index_t each = (%s + RUN - 1) / RUN;", emit_value(kernel, inner));
+        draft_unflatten(draft, "(place / each)", tiling->counters, tiling->outer_count);
+        emit_line(kernel, "place %%= each;");
     }
-    emit_line(kernel, "const index_t thread = %s%s * BLOCK + threadIdx.x;", group,
-              uniform ? " % each" : "");
-    struct scope scope = emit_open(kernel, 1, "if (thread < %s)", threads);
-    draft_unflatten(draft, "thread", counters + outer_count, count - outer_count);
-    return scope;
 }
 
 static void prepare_bins(struct draft *draft)
@@ -369,7 +394,17 @@ static void draft_map(struct offers *offers, const struct step *step, struct cho
     tiling.lists_edges = has_edges && count > 1 && !choice.bins && !step->total_blocks;
     if (tiling.lists_edges)
         open_edge_list(&draft);
-    struct scope outer = place_threads(&draft, &tiling, choice.lines > 1);
+    if (tiling.lists_edges && choice.lines > 1 && !choice.uniform &&
+        codegen_extent(codegen, counters[choice.tall]) >= 8 * STACK) {
+        tiling.stacked = counters[choice.tall];
+        tiling.band = counters[choice.tall] =
+            ir_index(codegen->pool, "band", tiling.stacked->args[0],
+                     codegen_ceil_div(codegen, tiling.stacked->args[1], STACK));
+        draft_constant(&draft, "STACK", STACK, "1");
+    }
+    place_group(&draft, &tiling, choice.lines > 1);
+    struct scope outer =
+        emit_open(&draft.kernel, 1, "if (%s)", place_thread(&draft, &tiling, "threadIdx.x"));
     double edge_share = write_tile(&draft, &tiling, choice.interior);
     emit_close(&draft.kernel, outer, "");
     if (tiling.lists_edges && edge_share > 0)
