@@ -12,10 +12,11 @@ import resource
 import statistics
 import subprocess
 import sys
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import tomllib
 
 PUBLISHED = Path(__file__).resolve().parent / "published"
 MARGINS = (1.1, 1.25, 1.5, 2.0)

@@ -225,7 +225,17 @@ def kept(path: Path, again: bool, make: Callable[..., Any], *arguments: Any) -> 
 
 
 def run_gpu(gpu: str, options: argparse.Namespace) -> tuple[list[Row], list[str]]:
-    headings = "hipcc,blocks,library,Gaia,speedup,roofline,bandwidth,peak,bytes".split(",")
+    headings = [
+        "hipcc",
+        "blocks",
+        "library",
+        "Gaia",
+        "speedup",
+        "roofline",
+        "bandwidth",
+        "peak",
+        "bytes",
+    ]
     print(f"\n{gpu:13}{''.join(f'{each:>10}' for each in headings)}  tuning wall/CPU")
     rows, misses, evidence = [], [], set()
     for name in options.kernels or KERNELS:

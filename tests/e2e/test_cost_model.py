@@ -1,8 +1,10 @@
 """The cost model on compiled kernels, as `gaia run --profile` shows it."""
 
 import re
+import sys
 
 import pytest
+from conftest import BUILD, ROOT
 
 PROGRAM = """#include <hip/hip_runtime.h>
 constexpr int N = 512;
@@ -77,3 +79,8 @@ def test_bank_conflicts_cost_time_and_are_named(profiles):
     assert "bound by lds" in plain
     assert "pad or swizzle" in plain
     assert " 0 of them bank conflicts" in padded
+
+
+def test_published_stencils_are_ranked_rightly(user):
+    table = user.run(sys.executable, ROOT / "bench/cost_model.py", "--build", BUILD, "stencils")
+    assert "pairs over 2.0x apart: 56 of 56" in table.stdout

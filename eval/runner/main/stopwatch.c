@@ -75,7 +75,8 @@ void stopwatch_call(struct device *device, const struct job *job, struct region 
 
     double times[MAX_REPEATS];
     unsigned count = 0;
-    for (double spent = 0; count < MAX_REPEATS && spent < REPEAT_SECONDS; spent += times[count++]) {
+    double spent = 0;
+    while (count < MAX_REPEATS && spent < REPEAT_SECONDS) {
         result->operations = 0;
         result->profile = (struct profile){0};
         watch_rewind();
@@ -86,6 +87,7 @@ void stopwatch_call(struct device *device, const struct job *job, struct region 
             call_once(device, status ? status : flush_caches(device), job, arguments, result);
         if (result->outcome != JOB_OK)
             return;
+        spent += times[count++];
     }
     result->profile.time.seconds = result->profile.longest_seconds = measure_median(times, count);
     result->profile.time.measured = true;
