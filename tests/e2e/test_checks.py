@@ -63,6 +63,12 @@ def test_what_a_gpu_would_not_survive_is_an_error_without_the_flag(check, name):
     assert f"error: {CASES[name][0]}: kernel {name}" in result.stderr
 
 
+def test_race_in_shared_memory_names_both_lines(check):
+    message = check("missing_barrier", "--check").stderr
+    named = sorted(map(int, re.findall(r"faults\.hip:(\d+)", message)))
+    assert named == CASES["missing_barrier"][1]
+
+
 def test_races_are_left_alone_without_the_flag(check):
     assert check("missing_barrier").returncode == 0
 

@@ -10,7 +10,7 @@ static void report(struct wave *wave, unsigned lane, const struct inst *barrier,
                    const char *instead, const struct inst *other)
 {
     char line[256];
-    check_describe_line(wave, other, line, sizeof(line));
+    check_describe_line(wave, other->offset, line, sizeof(line));
     wave->current = barrier;
     wave->call_depth = 0;
     wave_fault(wave, SIM_FAULT_DIVERGENT_BARRIER, lane, 0,

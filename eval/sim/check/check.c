@@ -14,6 +14,7 @@ void check_attach(struct group *group)
         group->waves[i].checks = &waves[i];
     group->checks = xcalloc(1, sizeof(*group->checks));
     group->checks->lds_cells = xcalloc(group->lds.size / 4 + 1, sizeof(uint64_t));
+    group->checks->lds_culprits = xcalloc(group->lds.size / 4 + 1, sizeof(uint32_t));
     lds_attach(group);
 }
 
@@ -23,6 +24,7 @@ void check_detach(struct group *group)
         free(group->waves[i].checks->taint.origins);
     free(group->waves[0].checks);
     free(group->checks->lds_cells);
+    free(group->checks->lds_culprits);
     free(group->checks->lds.log);
     free(group->checks);
 }
@@ -123,11 +125,11 @@ void check_loaded_zeros(const struct access *access)
     taint_before_load(access);
 }
 
-void check_describe_line(const struct wave *wave, const struct inst *inst, char *out,
+void check_describe_line(const struct wave *wave, uint64_t offset, char *out,
                          size_t out_size)
 {
     char line[200];
-    bool known = sim_module_source_line(wave->group->launch->module, &(uint64_t){inst->offset}, 1,
+    bool known = sim_module_source_line(wave->group->launch->module, &offset, 1,
                                         line, sizeof(line));
     snprintf(out, out_size, "%s%s", known ? " at " : "", line);
 }

@@ -10,6 +10,7 @@
 
 /* In the log it is followed by `at`: one for each run, or for each lane unless all are in runs. */
 struct logged_read {
+    const struct inst *inst;
     uint64_t lanes;
     int32_t stride;
     uint32_t bias;
@@ -72,6 +73,7 @@ VECTORISED static void replay_reads(struct group *group)
         }
         word += read->by_runs ? ROW / RUN : ROW;
         access.wave = &group->waves[read->wave];
+        access.inst = read->inst;
         access.form.bytes = read->bytes;
         access.lanes = read->lanes;
         access.runs = read->by_runs ? read->lanes : 0;
@@ -95,6 +97,7 @@ INLINE void log_read(const struct access *access, struct lds_state *state)
     uint32_t *word = state->log + state->used;
     bool by_runs = access->runs == access->lanes;
     *(struct logged_read *)word = (struct logged_read){
+        .inst = access->inst,
         .lanes = access->lanes,
         .stride = (int32_t)access->stride,
         .bias = (uint32_t)access->bias,

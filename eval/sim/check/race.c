@@ -115,6 +115,7 @@ void race_group_start(struct group *group)
 struct visit {
     const struct access *access;
     uint64_t *cells;
+    uint32_t *culprits;   /* beside the cells of LDS; else NULL */
     uint64_t first_dword; /* of the region */
     uint64_t owner;       /* this wave's CELL_OWNER, without the tag */
     uint64_t oldest;      /* cells below this are from earlier dispatches, or workgroups in LDS */
@@ -133,6 +134,7 @@ INLINE struct visit begin_visit(const struct access *access, enum mode mode)
     return (struct visit){
         .access = access,
         .cells = allocation ? table.cells : checks->lds_cells,
+        .culprits = allocation ? NULL : checks->lds_culprits,
         .first_dword = allocation ? first_cell(allocation) : 0,
         .owner = checks->serial << GROUP_SHIFT | epoch << EPOCH_SHIFT |
                  (uint64_t)wave->index << WAVE_SHIFT,
@@ -272,12 +274,19 @@ static uint64_t resolve_conflict(const struct visit *visit, size_t lane, uint64_
     enum mode earlier = earlier_mode(cell, visit->owner);
     bool may_be_harmless =
         earlier != MODE_SUM && (earlier != MODE_READ || access->space != TRACE_LDS);
+    if (access->wave->status == WAVE_STOPPED)
+        return cell;
     if (access->form.kind == ACCESS_WRITE && may_be_harmless &&
         stores_part_that_is_there(access, lane, from, bytes))
         return join(cell, mine, is_foreign(cell, mine));
     char owner[128];
     describe_owner(visit, cell, owner, sizeof(owner));
-    report(access, lane, names[earlier], owner);
+    char line[256] = "";
+    char other[300];
+    if (visit->culprits)
+        check_describe_line(access->wave, visit->culprits[from / 4], line, sizeof(line));
+    snprintf(other, sizeof(other), "%s%s", names[earlier], line);
+    report(access, lane, other, owner);
     return cell;
 }
 
@@ -285,6 +294,16 @@ INLINE uint64_t own_cell(const struct visit *visit, uint64_t dword)
 {
     return visit->owner | (uint64_t)visit->mode << MODE_SHIFT |
            (dword >> TABLE_BITS << TAG_SHIFT & CELL_TAG);
+}
+
+/* Call it after changing cells to `next`. */
+INLINE void note_culprit(const struct visit *visit, uint64_t next, uint64_t dword, size_t count)
+{
+    if (!visit->culprits || ((next ^ visit->owner) & CELL_OWNER))
+        return;
+    uint32_t offset = visit->access->inst->offset;
+    for (size_t i = 0; i < count; i++)
+        visit->culprits[dword + i] = offset;
 }
 
 /* Neighbouring cells mostly have the same past, and so the same future. */
@@ -310,8 +329,10 @@ INLINE void visit_cell(const struct visit *visit, struct memo *memo, size_t lane
     uint64_t next = memo->next;
     if (next == CONFLICT)
         next = resolve_conflict(visit, lane, cell, mine, offset, bytes);
-    if (next != cell && visit->records)
+    if (next != cell && visit->records) {
         __atomic_store_n(place, next, __ATOMIC_RELEASE);
+        note_culprit(visit, next, dword, 1);
+    }
 }
 
 VECTORISED static void visit_lanes(const struct visit *restrict visit, uint64_t lanes)
@@ -356,9 +377,11 @@ INLINE bool visit_range(const struct visit *visit, uint64_t offset, size_t count
     uint64_t cell = cells[0];
     uint64_t next = next_cell(visit, cell, mine);
     if (cells_are_alike(cells, count, cell)) {
-        if (next != cell && next != CONFLICT && visit->records)
+        if (next != cell && next != CONFLICT && visit->records) {
             for (size_t i = 0; i < count; i++)
                 cells[i] = next;
+            note_culprit(visit, next, dword, count);
+        }
         return next != CONFLICT;
     }
     for (size_t i = 0; i < count; i++) {
@@ -366,8 +389,10 @@ INLINE bool visit_range(const struct visit *visit, uint64_t offset, size_t count
             next = work_out(visit, cell = cells[i], mine);
         if (next == CONFLICT)
             return false;
-        if (next != cell && visit->records)
+        if (next != cell && visit->records) {
             cells[i] = next;
+            note_culprit(visit, next, dword + i, 1);
+        }
     }
     return true;
 }

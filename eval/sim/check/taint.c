@@ -41,7 +41,7 @@ static void report(struct wave *wave, struct origin origin, const char *use)
     if (fault->kind != SIM_FAULT_NONE)
         return;
     region_describe(origin.space, origin.allocation, origin.offset, place, sizeof(place));
-    check_describe_line(wave, wave->current, line, sizeof(line));
+    check_describe_line(wave, wave->current->offset, line, sizeof(line));
     wave_fault(wave, SIM_FAULT_UNINITIALISED, origin.lane,
                origin.allocation ? origin.allocation->base + origin.offset : 0,
                "read of memory that nothing has written, %s; the value %s%s", place, use, line);

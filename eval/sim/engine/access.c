@@ -155,6 +155,11 @@ static void carry_out_with_care(const struct access *access)
 INLINE void carry_out(const struct access *access)
 {
     const struct memory_form *form = &access->form;
+    if (form->kind == ACCESS_WRITE && !access->wave->checks) {
+        transfer_store(access);
+        access->wave->group->has_written |= access->space != TRACE_SCRATCH;
+        return;
+    }
     if (form->kind != ACCESS_READ || communicates(form)) {
         carry_out_with_care(access);
         return;
@@ -198,7 +203,16 @@ VECTORISED void access_lds(struct access *access, uint64_t displacement)
         carry_out(access);
 }
 
-INLINE void read_lds(struct access *access, unsigned reg, uint64_t displacement, size_t dwords)
+/* Reads of LDS keep their aim in the wave, for later ones through the same register. */
+VECTORISED static void aim_lds_read(struct wave *wave, const struct inst *inst)
+{
+    struct access *access = &wave->lds_aims[inst->aim];
+    access->runs = 0;
+    if ((access->lanes = wave_exec(wave)))
+        access_aim(access, wave->v[inst->src[MEMORY_ADDRESS].reg], ACCESS_LOCAL_SHIFT);
+}
+
+INLINE void read_lds(struct access *access, unsigned reg, uint64_t displacement)
 {
     access->reg = reg;
     access->bias = displacement - ACCESS_LOCAL_SHIFT;
@@ -206,30 +220,51 @@ INLINE void read_lds(struct access *access, unsigned reg, uint64_t displacement,
         return;
     if (access->wave->checks)
         check_lds_read(access);
-    load_dwords(access, access->wave->v[reg], dwords);
+    load_rows(access, access->wave->v[reg]);
 }
 
-/* It keeps its aim in the wave, for later reads through the same register. */
-INLINE void run_lds_read(struct wave *wave, const struct inst *inst, size_t dwords, bool is_pair)
+/* In inst->arg, a pair has the unit of its offsets and any other read has 0. */
+VECTORISED static void run_lds_read(struct wave *wave, const struct inst *inst)
 {
     struct access *access = &wave->lds_aims[inst->aim];
-    if (!inst->is_aimed && (access->lanes = wave_exec(wave)))
-        access_aim(access, wave->v[inst->src[MEMORY_ADDRESS].reg], ACCESS_LOCAL_SHIFT);
     if (!access->lanes)
         return;
     access->inst = inst;
     access->form = inst->memory;
-    read_lds(access, inst->dst[0].reg, (uint64_t)inst->mods.offset * (is_pair ? inst->arg : 1),
-             dwords);
-    if (is_pair)
-        read_lds(access, inst->dst[0].reg + dwords, (uint64_t)inst->mods.offset1 * inst->arg,
-                 dwords);
+    read_lds(access, inst->dst[0].reg, (uint64_t)inst->mods.offset * MAX(inst->arg, 1));
+    if (inst->arg)
+        read_lds(access, inst->dst[0].reg + inst->memory.bytes / 4U,
+                 (uint64_t)inst->mods.offset1 * inst->arg);
+}
+
+INLINE bool read_runs(struct access *access, uint32_t *rows, uint64_t displacement, size_t dwords, uint64_t runs)
+{
+    access->bias = displacement - ACCESS_LOCAL_SHIFT;
+    return (uint64_t)access->lowest + access->bias < access->region.size &&
+           (uint64_t)access->highest + access->bias + 4 * dwords <= access->region.size &&
+           load_runs(access, rows, dwords, runs);
+}
+
+/* The same, if it is as simple as most are. If not, what it has done can be done again. */
+INLINE bool read_lds_quickly(struct wave *wave, const struct inst *inst, size_t dwords, bool is_pair)
+{
+    struct access *access = &wave->lds_aims[inst->aim];
+    uint32_t *rows = wave->v[inst->dst[0].reg];
+    uint64_t first = (uint64_t)inst->mods.offset * (is_pair ? inst->arg : 1);
+    uint64_t second = (uint64_t)inst->mods.offset1 * inst->arg;
+    uint64_t runs = access->runs;
+    return runs == wave->all_lanes && !wave->checks && !wave->trace &&
+           read_runs(access, rows, first, dwords, runs | UINT32_MAX) &&
+           (!is_pair || read_runs(access, rows + dwords * ROW, second, dwords, runs | UINT32_MAX));
 }
 
 #define LDS_READ(name, dwords, is_pair)                                     \
     VECTORISED static void name(struct wave *wave, const struct inst *inst) \
     {                                                                       \
-        run_lds_read(wave, inst, dwords, is_pair);                          \
+        if (!inst->is_aimed)                                                \
+            aim_lds_read(wave, inst);                                       \
+        if (!read_lds_quickly(wave, inst, dwords, is_pair))                 \
+            run_lds_read(wave, inst);                                       \
     }
 
 LDS_READ(read_lds_one, 1, false)

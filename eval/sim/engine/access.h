@@ -123,6 +123,7 @@ INLINE void access_data(const struct access *access, size_t lane, uint32_t data[
 
 /* Moves the data of an access whose bounds are checked. Returns whether memory may have changed. */
 bool transfer(const struct access *access);
+void transfer_store(const struct access *access);
 
 /* The lanes of a store whose data is what memory holds. */
 uint64_t transfer_unchanged_lanes(const struct access *access);

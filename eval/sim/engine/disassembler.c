@@ -172,12 +172,26 @@ void disassembler_close(struct disassembler *disassembler)
     free(disassembler);
 }
 
+/* An SDWA instruction with a reserved selector, on which LLVM crashes. */
+static bool is_unprintable(const uint8_t *code, size_t size)
+{
+    uint32_t words[2] = {0};
+    memcpy(words, code, size < sizeof(words) ? size : sizeof(words));
+    bool is_sdwa = (words[0] & 0x800001ff) == 0xf9;
+    bool is_comparison = words[0] >> 25 == 0x3e; /* which has a register in place of dst_sel */
+    bool bad_result = (words[1] >> 8 & 7) == 7 || (words[1] >> 11 & 3) == 3;
+    bool bad_source = (words[1] >> 16 & 7) == 7 || (words[1] >> 24 & 7) == 7;
+    return is_sdwa && (bad_source || (bad_result && !is_comparison));
+}
+
 size_t disassembler_read(struct disassembler *disassembler, const uint8_t *code, size_t size,
                          char text[DISASSEMBLY_MAX])
 {
     uint64_t used = 0;
     if (size > LONGEST_INSTRUCTION)
         size = LONGEST_INSTRUCTION;
+    if (is_unprintable(code, size))
+        return 0;
     struct comgr_request request = {code, size, text};
     if (disassembler->llvm_context)
         used = llvm.read(disassembler->llvm_context, code, size, 0, text, DISASSEMBLY_MAX);

@@ -86,9 +86,9 @@ const char *sim_fault_name(enum sim_fault_kind kind)
 
 void group_take_turn(struct group *group)
 {
-    struct dispatch *dispatch = group->worker->dispatch;
     if (group->has_turn)
         return;
+    struct dispatch *dispatch = group->worker->dispatch;
     group->has_turn = true;
     if (group->executed < WORK_WORTH_A_WAIT)
         dispatch->serial = true;

@@ -75,7 +75,7 @@ struct sim_fault {
     uint64_t pcs[1 + SIM_CALL_DEPTH];
     uint64_t address; /* the device address concerned, or 0 */
     /* What happened, without the kernel, thread or source: "read of 4 bytes, 8 bytes past ...". */
-    char detail[512];
+    char detail[768];
 };
 
 struct sim_result {

@@ -95,8 +95,9 @@ INLINE uint64_t run_instructions(struct wave *wave, uint64_t budget, bool traced
             check_and_run(wave, inst);
         else
             inst->run(wave, inst);
-        count++;
-        inst++;
+        unsigned step = traced || checked ? 1 : inst->step;
+        count += step;
+        inst += step;
         if (__builtin_expect(wave->status == WAVE_RUNNING, true))
             continue;
         if (wave->status != WAVE_JUMPING) {

@@ -57,27 +57,39 @@ INLINE uint8_t *base_of(const struct access *access)
     return (uint8_t *)((uintptr_t)access->region.host + access->bias); // NOLINT(*-int-to-ptr)
 }
 
-INLINE void load_dwords(const struct access *access, uint32_t *rows, size_t dwords)
+/* Loads runs that read one element each, or consecutive dwords. Returns false for any others. */
+INLINE bool load_runs(const struct access *access, uint32_t *rows, size_t dwords, uint64_t runs)
 {
     const uint8_t *base = base_of(access);
-    uint64_t runs = access->runs;
-    uint64_t rest = access->lanes & ~runs;
     if (access->stride == 0) {
         FOR_RUNS (first, runs) {
             const loose_u32 *from = (const loose_u32 *)(base + access->at[first]);
-            for (size_t k = 0; k < dwords; k++)
-                VECTOR_AT(rows + k * ROW + first) = VECTOR_AT(rows + k * ROW + first + 8) =
-                    VECTOR_OF(from[k]);
+            for (size_t k = 0; k < dwords; k++) {
+                u32x8 value = VECTOR_OF(from[k]);
+                VECTOR_AT(rows + k * ROW + first) = value;
+                VECTOR_AT(rows + k * ROW + first + 8) = value;
+            }
         }
-    } else if (dwords == 1 && access->stride == 4) {
-        FOR_RUNS (first, runs) {
-            const uint8_t *from = base + access->at[first];
-            VECTOR_AT(rows + first) = VECTOR_AT(from);
-            VECTOR_AT(rows + first + 8) = VECTOR_AT(from + sizeof(u32x8));
-        }
-    } else {
-        rest = access->lanes;
+        return true;
     }
+    if (dwords != 1 || access->stride != 4)
+        return false;
+    FOR_RUNS (first, runs) {
+        const uint8_t *from = base + access->at[first];
+        u32x8 low = VECTOR_AT(from);
+        u32x8 high = VECTOR_AT(from + sizeof(u32x8));
+        VECTOR_AT(rows + first) = low;
+        VECTOR_AT(rows + first + 8) = high;
+    }
+    return true;
+}
+
+INLINE void load_dwords(const struct access *access, uint32_t *rows, size_t dwords)
+{
+    const uint8_t *base = base_of(access);
+    uint64_t rest = access->lanes;
+    if (load_runs(access, rows, dwords, access->runs))
+        rest &= ~access->runs;
     for (size_t first = 0; rest; first += 8, rest >>= 8) {
         if ((uint8_t)rest == UINT8_MAX) {
             gather(rows + first, base, access->at + first, dwords);

@@ -193,6 +193,17 @@ static void share_aims(struct inst *insts, size_t count)
     }
 }
 
+/* Waits and hints are counted, but need not run. */
+static void set_steps(struct inst *insts, size_t count)
+{
+    for (size_t i = count; i--;) {
+        bool skips = i + 1 < count && insts[i + 1].run == isa_do_nothing && insts[i + 1].step < UINT8_MAX &&
+                     (insts[i].class == CLASS_LANEWISE || insts[i].class == CLASS_PAIR || insts[i].class == CLASS_MEMORY ||
+                      insts[i].class == CLASS_SCALAR || insts[i].run == isa_do_nothing);
+        insts[i].step = (uint8_t)(1 + (skips ? insts[i + 1].step : 0));
+    }
+}
+
 static void add_instruction(struct program *program, struct function *function, const char *text,
                             uint64_t offset, size_t size)
 {
@@ -230,6 +241,7 @@ static void decode_range(struct program *program, uint64_t begin, uint64_t end)
     add_instruction(program, &function, "s_branch 0", last->offset, last->size);
     link_branches(function.insts, count);
     share_aims(function.insts, count);
+    set_steps(function.insts, function.count);
     for (size_t i = 0; i < count; i++)
         program->by_dword[program_index(text_offset, &function.insts[i])] = &function.insts[i];
     *ARRAY_PUSH(program->functions, program->function_count) = function;

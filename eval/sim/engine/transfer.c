@@ -61,6 +61,15 @@ INLINE void store_dwords(const struct access *access, size_t dwords)
 {
     const uint32_t *rows = access->wave->v[access->reg];
     uint8_t *base = base_of(access);
+    if (access->runs == access->lanes && dwords == 1 && access->stride == 4) {
+        uint64_t runs = access->runs;
+        FOR_RUNS (first, runs) {
+            uint8_t *to = base + access->at[first];
+            VECTOR_AT(to) = VECTOR_AT(rows + first);
+            VECTOR_AT(to + sizeof(u32x8)) = VECTOR_AT(rows + first + 8);
+        }
+        return;
+    }
     if (access->runs == access->lanes && access->stride == (int64_t)dwords * 4) {
         for (size_t first = 0; first < ROW; first += RUN) {
             if (!(access->runs >> first & 1))
@@ -137,7 +146,7 @@ VECTORISED static void mark_written(const struct access *access)
         mark_range(&region, access_offset(access, lane), access->form.bytes);
 }
 
-VECTORISED static void transfer_store(const struct access *access)
+VECTORISED void transfer_store(const struct access *access)
 {
     if (access->form.bytes == 4)
         store_dwords(access, 1);

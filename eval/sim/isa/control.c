@@ -7,7 +7,7 @@
 #define TRAP_DEBUG 3
 #define CYCLES_PER_INSTRUCTION 4
 
-static void do_nothing(UNUSED struct wave *wave, UNUSED const struct inst *inst)
+void isa_do_nothing(UNUSED struct wave *wave, UNUSED const struct inst *inst)
 {
 }
 
@@ -193,15 +193,15 @@ const struct isa_op isa_control_ops[] = {
      "s_ttracedata_imm v_clrexcp ds_nop s_atc_probe s_atc_probe_buffer s_dcache_discard "
      "s_dcache_discard_x2 ds_gws_init "
      "s_cbranch_cdbgsys s_cbranch_cdbguser s_cbranch_cdbgsys_or_user s_cbranch_cdbgsys_and_user",
-     "*", .run = do_nothing},
+     "*", .run = isa_do_nothing},
     /* Memory is coherent here, so there are no caches to flush. */
     {"buffer_wbinvl1 buffer_wbinvl1_vol buffer_wbl2 buffer_invl2 buffer_inv buffer_gl0_inv "
      "buffer_gl1_inv",
-     "*", .run = do_nothing, .class = CLASS_FENCE},
-    {"s_waitcnt", "=", .run = do_nothing, .class = CLASS_WAIT},
-    {"s_waitcnt_vmcnt", "=uu", .run = do_nothing, .arg = COUNTS_VM, .class = CLASS_WAIT,
+     "*", .run = isa_do_nothing, .class = CLASS_FENCE},
+    {"s_waitcnt", "=", .run = isa_do_nothing, .class = CLASS_WAIT},
+    {"s_waitcnt_vmcnt", "=uu", .run = isa_do_nothing, .arg = COUNTS_VM, .class = CLASS_WAIT,
      .prepare = wait_on_one_counter},
-    {"s_waitcnt_lgkmcnt", "=uu", .run = do_nothing, .arg = COUNTS_LGKM, .class = CLASS_WAIT,
+    {"s_waitcnt_lgkmcnt", "=uu", .run = isa_do_nothing, .arg = COUNTS_LGKM, .class = CLASS_WAIT,
      .prepare = wait_on_one_counter},
     {"s_barrier", "=", .run = set_status, .arg = WAVE_AT_BARRIER, .class = CLASS_BARRIER},
     {"ds_gws_barrier", "=u", .run = meet_grid},

@@ -205,6 +205,7 @@ struct inst {
     uint8_t dst_count, src_count;
     uint8_t arch; /* enum isa_arch */
     uint8_t part_count;
+    uint8_t step;    /* to the next that does anything, where nothing watches the wave */
     bool is_entered; /* by a branch */
     uint8_t aim;     /* of a read of LDS: its place in wave.lds_aims */
     bool is_aimed;   /* an earlier instruction has left the same addresses there */

@@ -42,6 +42,8 @@ struct isa_op {
 /* Finds a mnemonic and the mark before it (0 if none). Returns NULL if no table has it. */
 const struct isa_op *isa_find(const char *name, char *mark);
 
+void isa_do_nothing(struct wave *wave, const struct inst *inst);
+
 /* Each table ends with a row of zeros. */
 extern const struct isa_op isa_scalar_ops[];
 extern const struct isa_op isa_control_ops[];
