@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from builds import ARCH, CONTRACT, KERNEL, MAIN, MARK, agent_runs, trace, write_program
+from builds import ARCH, CONTRACT, KERNEL, MAIN, MARK, QUICK, agent_runs, trace, write_program
 from conftest import BUILD, DEPS
 
 TUNED = ["affine: tuned"]
@@ -111,6 +111,38 @@ def test_the_hip_language_with_the_kernel_in_a_library(team, folder, cmake):
     assert "warning" not in build(team, folder, cmake)
     assert trace(team, f"{folder}/build/app") == TUNED
     assert "no work to do" in build(team, folder, cmake)
+
+
+def test_a_library_named_alone_is_recorded_by_its_program(team):
+    write_program(team, "named")
+    team.write("named/kernel.cpp", f'#include "helper.h"\n{KERNEL}')
+    team.write("named/app.cpp", f'#include "helper.h"\n{KERNEL.splitlines()[0]};\n{MAIN}')
+    body = (
+        "find_package(Gaia REQUIRED)\nadd_library(kernels kernel.cpp)\n"
+        "gaia_optimize_kernel(kernels KERNEL affine RUN 512 512 RUN 256 512)\n"
+        "add_executable(app app.cpp)\ntarget_link_libraries(app kernels)\n"
+    )
+    configure(team, "named", body, "-DCMAKE_CXX_COMPILER=hipcc")
+    assert "at(rows=512, columns=512) at(rows=256, columns=512)" in build(team, "named")
+    assert trace(team, "named/build/app", 1001, 7) == TUNED
+    assert "Linking" not in build(team, "named")
+
+
+def test_a_reference_is_made_into_a_function_of_the_program(team):
+    team.write(
+        "made/twice.gir",
+        "kernel twice(const float x[n], float y[n], int n)\ncontract n=1..4096\ny[i] = 2 * x[i]\n",
+    )
+    team.write(
+        "made/app.cpp",
+        '#include <hip/hip_runtime.h>\n#include "twice.h"\nint main() { float *x; (void)hipMallocManaged(&x, 8); *x = 4;\n'
+        "return twice_launch(x, x + 1, 1, 0) || hipDeviceSynchronize() || x[1] != 8; }\n",
+    )
+    body = "find_package(Gaia REQUIRED)\nadd_executable(app app.cpp)\ngaia_optimize_kernel(app REFERENCE twice.gir)\n"
+    configure(team, "made", body, "-GNinja", "-DCMAKE_CXX_COMPILER=hipcc")
+    assert "Making a kernel for gfx90a" in build(team, "made", env=QUICK)
+    team.gaia("run", "--", "made/build/app")
+    assert "no work to do" in build(team, "made")
 
 
 def test_find_hip(team):

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 
 import pytest
 from builds import ARCH, KERNEL, MAIN, QUICK, agent_runs, trace, write_program
@@ -89,7 +90,11 @@ def test_gaia_record_explains_an_empty_result(module_user, zoo, argv, status, ca
 
 def test_a_library_is_served_by_gaia_record_with_all_processes_merged(user):
     write_program(user)
-    user.write("kernel.hip", f'#include "helper.h"\n// gaia: optimize rtol(1e-3)\n{KERNEL}')
+    launch = (
+        'extern "C" void launch(int r, int c) { float *x; (void)hipMalloc(&x, 8 * r * c);\n'
+        "affine<<<dim3((r + 63) / 64, c), 64>>>(x, x + r * c, r, c); }\n"
+    )
+    user.write("kernel.hip", f'#include "helper.h"\n// gaia: optimize rtol(1e-3)\n{KERNEL}{launch}')
     user.write("main.hip", f'#include "helper.h"\n{KERNEL.splitlines()[0]};\n{MAIN}')
     user.write(
         "Makefile",
@@ -99,7 +104,9 @@ def test_a_library_is_served_by_gaia_record_with_all_processes_merged(user):
     user.hipcc("main.hip", "-L.", "-lk", "-Wl,-rpath,.", "-o", "app")
 
     user.write("gaia.contracts", "\ufeff# Mine.\r\n[other]\r\nn=1\r\n")
-    ranks = "./app 512 512 & ./app 512 512 & ./app 100 30; wait"
+    # Python loads an extension, and HIP with it, out of the global scope.
+    user.write("load.py", "import ctypes\nctypes.CDLL('./libk.so').launch(100, 30)\n")
+    ranks = f"./app 512 512 & ./app 512 512 & {sys.executable} load.py; wait"
     assert re.search(r" 3 +\d+  affine", user.gaia("record", "--", "sh", "-c", ranks).stdout)
     text = (user.dir / "gaia.contracts").read_text()
     assert text.startswith("# Mine.\n[other]\nn=1\n")
@@ -118,13 +125,15 @@ def test_the_run_is_announced_confined_and_not_repeated(user):
     if (!input || fscanf(input, "%d", &rows) != 1 || !fopen("out/result.txt", "w") || !fopen("size.txt", "w"))
         return 3;
     fopen(argv[4], "w");
+    if (argc > 4 && socket(AF_INET, SOCK_STREAM, 0) >= 0)
+        return 4;
     """
     loop = "for (int again = 1; again; again = argc > 4 && !usleep(500000)) affine<<<"
     main = MAIN.replace("    char mode", prologue + "    char mode").replace("affine<<<", loop)
     write_program(user)
     user.write(
         "app.hip",
-        f'#include "helper.h"\n#include <unistd.h>\n{KERNEL}__global__ void idle(int *x) {{}}\n{main}',
+        f'#include "helper.h"\n#include <sys/socket.h>\n#include <unistd.h>\n{KERNEL}__global__ void idle(int *x) {{}}\n{main}',
     )
     user.write("size.txt", "512")
     (user.dir / "out").mkdir()
