@@ -243,6 +243,9 @@ static int run_widest(struct original *original, struct trial *trial, enum job_m
             status = run_once(original, trial, mode, limit, &result, err);
         enum job_outcome outcome = result.outcome;
         bool hopeless = is_untestable(&result);
+        /* A baseline only stands in for the oracle, and need not cope with every large shape. */
+        bool gave_out = original->spec->kernel->oracle && outcome != JOB_OK &&
+                        (mode == JOB_PROBE || text_equal(result.kind, "memory"));
         if (outcome != JOB_OK && (hopeless || first.kind == ERROR_NONE))
             explain(trial, &result, &first);
         if (profile)
@@ -252,7 +255,7 @@ static int run_widest(struct original *original, struct trial *trial, enum job_m
         if (status < 0 || (outcome == JOB_OK && !damp_data(trial)))
             return status;
         /* A loop whose count is in a buffer ends sooner on narrower data; other loops do not. */
-        if (outcome == JOB_LIMIT && !(original->bounded && trial->recipe.bound > 16))
+        if (gave_out || (outcome == JOB_LIMIT && !(original->bounded && trial->recipe.bound > 16)))
             return ORIGINAL_TOO_LONG;
         if (outcome != JOB_OK && (hopeless || !narrow_data(trial))) {
             *err = first;

@@ -92,6 +92,8 @@ static int compile(const struct pch_paths *paths, const struct strvec *command,
 {
     struct strvec argv = {0};
     strvec_extend(&argv, command);
+    /* Otherwise every compile instantiates the headers' templates again, which doubles its time. */
+    strvec_pushl(&argv, "-Xclang", "-fpch-instantiate-templates", NULL);
     strvec_pushl(&argv, "-fsyntax-only", "-H", "-Xclang", "-sys-header-deps", "-Xclang",
                  "-emit-pch", "-Xclang", "-o", "-Xclang", paths->partial, paths->header, NULL);
     struct process_result result;
