@@ -4,12 +4,14 @@
 #include "agent/codegen/codegen.h"
 #include "agent/codegen/reference.h"
 #include "agent/frontend.h"
+#include "base/file.h"
 #include "base/text.h"
-#include "kernel/candidate.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+#define LARGEST_BUFFER ((size_t)1 << 30)
 
 extern const struct command command_ir;
 
@@ -76,12 +78,82 @@ static int show_code(const struct frontend *frontend, const struct gpu *gpu, con
     return status;
 }
 
+static int find_shape(const struct contract *given, const char *values, struct contract *contract,
+                      struct shape *shape, struct error *err)
+{
+    struct buf text = {0};
+    contract_format(given, &text);
+    if (*values)
+        buf_printf(&text, " at(%s)", values);
+    int status = contract_parse(contract, given->signature, buf_str(&text), false, err);
+    buf_release(&text);
+    if (status == 0 && (*values ? contract_at_shape(contract, contract->at_count - 1, shape)
+                                : contract_spread(contract, 1, shape)))
+        return 0;
+    return error_set(err, ERROR_INPUT, "'%s' is no shape inside the contract, such as 'm=2, n=3'",
+                     values);
+}
+
+/* Every buffer comes from stdin, in order, and those that are not const go to `out`. */
+static int run_interpreter(const struct ir *ir, const struct contract *contract,
+                           const struct shape *shape, struct buf *out, struct error *err)
+{
+    const struct signature *signature = contract->signature;
+    void **args = xcalloc(signature->count, sizeof *args);
+    size_t *sizes = xcalloc(signature->count, sizeof *sizes);
+    int status = 0;
+    for (size_t i = 0; i < signature->count && status == 0; i++) {
+        const struct parameter *parameter = &signature->parameters[i];
+        sizes[i] = parameter->size *
+                   (size_t)(parameter->is_pointer ? contract_length(contract, (int)i, shape) : 1);
+        args[i] = sizes[i] <= LARGEST_BUFFER ? xmalloc(sizes[i] + 1) : NULL;
+        if (!args[i])
+            status = error_set(err, ERROR_INPUT, "'%s' is too large to interpret at this shape",
+                               parameter->name);
+        else if (!parameter->is_pointer)
+            contract_store_scalar(contract, (int)i, shape, args[i]);
+        else if (fd_read_all(STDIN_FILENO, args[i], sizes[i]) < 0)
+            status = error_set(err, ERROR_INPUT, "the input ends inside '%s', which has %zu bytes",
+                               parameter->name, sizes[i]);
+    }
+    if (status == 0)
+        status = ir_interpret(ir, args, err);
+    for (size_t i = 0; i < signature->count; i++) {
+        if (status == 0 && signature->parameters[i].is_pointer &&
+            !signature->parameters[i].is_const)
+            buf_add(out, args[i], sizes[i]);
+        free(args[i]);
+    }
+    free(args);
+    free(sizes);
+    return status;
+}
+
+static int interpret(const struct frontend *frontend, const char *values, struct buf *out,
+                     struct error *err)
+{
+    if (!frontend->kernel.ir_text || frontend->kernel.symbol)
+        return error_set(err, ERROR_INPUT, "--interpret needs a reference in the IR or in PyTorch");
+    struct contract contract;
+    struct shape shape;
+    struct ir *ir = NULL;
+    int status = find_shape(&frontend->contract, values, &contract, &shape, err);
+    if (status == 0)
+        ir = ir_parse(frontend->kernel.ir_text, err);
+    status = ir ? run_interpreter(ir, &contract, &shape, out, err) : -1;
+    ir_free(ir);
+    contract_release(&contract);
+    return status;
+}
+
 static int show(struct frontend *frontend, const struct frontend_spec *spec, const char *code,
-                struct buf *out, struct error *err)
+                const char *values, struct buf *out, struct error *err)
 {
     if (frontend_load(frontend, spec, err) < 0)
         return -1;
     const struct kernel *kernel = &frontend->kernel;
+    if (values)
+        return interpret(frontend, values, out, err);
     if (kernel->ir_text)
         return code ? show_code(frontend, spec->gpu, code, out, err)
                     : show_text(frontend, spec->gpu, out, err);
@@ -108,7 +180,7 @@ static int run(int argc, char **argv)
     struct strvec files = {0};
     struct buf out = {0};
     struct error err;
-    const char *gpu_name = "MI210", *code = NULL;
+    const char *gpu_name = "MI210", *code = NULL, *values = NULL;
     const struct option options[] = {
         {"gpu-name", "GPU", "the GPU for the floor and the code (default MI210)",
          .value = &gpu_name},
@@ -118,6 +190,8 @@ static int run(int argc, char **argv)
          .value = &spec.clauses},
         {"code", "WHICH", "print untested generated code: a number, 'baseline', or 'list'",
          .value = &code},
+        {"interpret", "SHAPE", "run it at a shape such as 'm=2, n=3', on raw buffers from stdin",
+         .value = &values},
         {0},
     };
     command_parse(&command_ir, argc, argv, options, &settings, &files);
@@ -126,9 +200,10 @@ static int run(int argc, char **argv)
     if (!spec.path)
         error_set(&err, ERROR_INPUT, "name one reference; see 'gaia ir --help'");
     if (!spec.path || settings_load(&settings, spec.path, &err) < 0 ||
-        !(spec.gpu = gpu_find(gpu_name, &err)) || show(&frontend, &spec, code, &out, &err) < 0)
+        !(spec.gpu = gpu_find(gpu_name, &err)) ||
+        show(&frontend, &spec, code, values, &out, &err) < 0)
         status = command_fail(&err);
-    fputs(buf_str(&out), stdout);
+    fwrite(buf_str(&out), 1, out.len, stdout);
     buf_release(&out);
     frontend_release(&frontend);
     strvec_release(&files);
@@ -139,7 +214,7 @@ static int run(int argc, char **argv)
 const struct command command_ir = {
     .name = "ir",
     .summary = "show what a reference computes, in the IR",
-    .usage = "FILE [--gpu-name GPU] [--code WHICH]",
+    .usage = "FILE [--gpu-name GPU] [--code WHICH]\nFILE --interpret SHAPE <INPUTS >OUTPUTS",
     .examples = "gaia ir model.py\ngaia ir softmax.gir --gpu-name MI300X --code 1",
     .run = run,
 };

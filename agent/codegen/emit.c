@@ -226,7 +226,8 @@ static const char *call_text(struct emitter *emitter, const struct ir_node *node
                              const char *const *args)
 {
     const char *name = ir_functions[node->integer].name;
-    if (text_equal(name, "sigmoid") || (text_equal(name, "exp") && !ir_is_size(node)))
+    bool has_own = text_equal(name, "exp") || text_equal(name, "expm1") || text_equal(name, "tanh");
+    if (text_equal(name, "sigmoid") || (has_own && !ir_is_size(node)))
         return emit_text(emitter, "gaia_%s(%s)", name, args[0]);
     return emit_text(emitter, "%s%s(%s%s%s)", text_equal(name, "round") ? "rint" : name,
                      emitter->codegen->doubles ? "" : "f", args[0], node->count > 1 ? ", " : "",

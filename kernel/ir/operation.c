@@ -51,13 +51,13 @@ static double logistic(double x)
 }
 
 const struct ir_function ir_functions[] = {
-    {"exp", 8, exp},          {"exp2", 5, exp2},          {"expm1", 25, expm1},
+    {"exp", 5, exp},          {"exp2", 5, exp2},          {"expm1", 14, expm1},
     {"log", 10, log},         {"log2", 5, log2},          {"log10", 10, log10},
     {"log1p", 40, log1p},     {"sqrt", 10, sqrt},         {"rsqrt", 5, reciprocal_root},
     {"cbrt", 20, cbrt},       {"sin", 40, sin},           {"cos", 40, cos},
     {"tan", 50, tan},         {"asin", 25, asin},         {"acos", 25, acos},
     {"atan", 25, atan},       {"sinh", 40, sinh},         {"cosh", 40, cosh},
-    {"tanh", 25, tanh},       {"asinh", 60, asinh},       {"acosh", 60, acosh},
+    {"tanh", 18, tanh},       {"asinh", 60, asinh},       {"acosh", 60, acosh},
     {"atanh", 50, atanh},     {"erf", 30, erf},           {"erfc", 60, erfc},
     {"floor", 1, floor},      {"ceil", 1, ceil},          {"round", 1, nearbyint},
     {"trunc", 1, trunc},      {"sigmoid", 14, logistic},  {"pow", 80, NULL, pow},

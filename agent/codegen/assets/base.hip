@@ -33,7 +33,22 @@ template <> GAIA_BOTH real_t gaia_abs(real_t a) { return fabs@F@(a); }
 template <class T> GAIA_DEVICE T gaia_exp(T x) { return exp(x); }
 template <> GAIA_DEVICE float gaia_exp(float x) { return __expf(x); }
 template <class T> GAIA_DEVICE T gaia_sigmoid(T x) { return 1 / (1 + gaia_exp(-x)); }
+// These two have no branch, so that loops around them unroll. Near 0 they are Taylor series.
+template <class T> GAIA_DEVICE T gaia_expm1(T x) { return expm1(x); }
+template <> GAIA_DEVICE float gaia_expm1(float x)
+{
+    const float near = x + x * x * (1.f / 2 + x * (1.f / 6 + x * (1.f / 24 + x * (1.f / 120 + x * (1.f / 720)))));
+    return fabsf(x) < 0.25f ? near : __expf(x) - 1;
+}
+template <class T> GAIA_DEVICE T gaia_tanh(T x) { return tanh(x); }
 #ifdef __AMDGCN__
+template <> GAIA_DEVICE float gaia_tanh(float x)
+{
+    const float square = x * x;
+    const float near = x + x * square * (-1.f / 3 + square * (2.f / 15 + square * (-17.f / 315 + square * (62.f / 2835))));
+    const float far = 1 - 2 * __builtin_amdgcn_rcpf(1 + __expf(2 * x));
+    return fabsf(x) < 0.3f ? near : far;
+}
 template <> GAIA_DEVICE float gaia_sigmoid(float x) { return __builtin_amdgcn_rcpf(1 + __expf(-x)); }
 #endif
 

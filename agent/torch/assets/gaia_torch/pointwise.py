@@ -24,6 +24,7 @@ _REAL = {name: name + "({0})" for name in _FUNCTIONS.split()} | {
     "hardsigmoid": "({0} < -3 ? 0 : {0} > 3 ? 1 : {0} / 6 + 0.5)",
     "hardswish": "{0} * ({0} < -3 ? 0 : {0} > 3 ? 1 : {0} / 6 + 0.5)",
     "atan2": "atan2({0}, {1})",
+    "hypot": "sqrt({0} * {0} + {1} * {1})",
     "true_divide": "{0} / {1}",
     "xlogy": "{0} == 0 && {1} == {1} ? 0 : {0} * log({1})",
     "logaddexp": _LOG_ADD,

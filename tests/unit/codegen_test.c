@@ -1,0 +1,102 @@
+/* What the planner decides. tests/e2e/test_codegen.py runs the code. */
+#include "tests/unit/test.h"
+
+#include "agent/codegen/codegen.h"
+#include "agent/codegen/reference.h"
+
+#define ROWS                                                       \
+    "kernel k(const float x[m, n], float y[m, n], int m, int n)\n" \
+    "contract m=1..4096 n=1..4096\n"
+#define ATTENTION                                                                   \
+    "kernel k(const float q[n, 32], const float v[n, 32], float y[n, 32], int n)\n" \
+    "contract n=1..8192\ns[i < n, j < n] = sum(d < 32: q[i, d] * v[j, d])\n"
+
+static struct proposals propose(const char *text, const char *gpu_name)
+{
+    struct kernel kernel = {0};
+    struct contract contract = {0};
+    struct proposals proposals = {0};
+    struct error err;
+    struct generator_input input = {&kernel, &contract, gpu_find(gpu_name, NULL)};
+    assert_ok(ir_reference_load(text, NULL, input.gpu, &kernel, &contract, &err), err);
+    assert_ok(codegen_propose(text, &input, &proposals, &err), err);
+    contract_release(&contract);
+    kernel_release(&kernel);
+    return proposals;
+}
+
+/* `wanted` and `unwanted`, which may be NULL, are parts of the best proposal's source. */
+static void expect(const char *text, const char *strategy, const char *wanted, const char *unwanted)
+{
+    struct proposals proposals = propose(text, "MI210");
+    assert_contains(proposals.items[0].strategy, strategy);
+    assert_true(!wanted || strstr(proposals.items[0].source, wanted));
+    assert_true(!unwanted || !strstr(proposals.items[0].source, unwanted));
+    proposals_release(&proposals);
+}
+
+TEST(a_chain_of_maps_is_one_launch)
+{
+    expect(ROWS "t[i < m, j < n] = exp(x[i, j])\ny[i, j] = t[i, j] / (1 + t[i, j])", "(1 launch)",
+           "gaia_load<real_t, 4>", "gaia_scratch");
+}
+
+TEST(a_row_is_read_once_for_all_its_reductions)
+{
+    expect(ROWS "top[i < m] = max(j < n: x[i, j])\ny[i, j] = x[i, j] - top[i]",
+           "rows held in registers (1 launch)", NULL, NULL);
+}
+
+TEST(a_total_takes_two_launches)
+{
+    expect(ROWS "y[0, 0] = sum(i < m, j < n: x[i, j]) / max(i < m, j < n: x[i, j])", "(2 launches)",
+           NULL, NULL);
+}
+
+TEST(scores_are_streamed_and_never_stored)
+{
+    expect(ATTENTION "y[i, e] = sum(j < n: max(s[i, j], 0) * v[j, e])",
+           "streamed scores on the matrix units (1 launch)", NULL, "gaia_scratch");
+}
+
+TEST(a_chain_of_products_is_reassociated)
+{
+    expect(ATTENTION "y[i, e] = sum(j < n: s[i, j] * v[j, e])", "launches)", "tmp_shared_",
+           "tmp_s_");
+}
+
+TEST(indices_are_wide_only_where_the_contract_needs_it)
+{
+    const char *copy =
+        "kernel k(const float x[m, n], float y[m, n], int m, int n)\ny[i, j] = x[i, j]\n"
+        "contract m=1..100000 n=1..100000";
+    char *limited = xasprintf("%s where(m*n <= 1000000000)", copy);
+    expect(copy, "(1 launch)", NULL, "typedef int index_t");
+    expect(limited, "(1 launch)", "typedef int index_t", NULL);
+    free(limited);
+}
+
+TEST(equal_inputs_give_equal_code)
+{
+    const char *text = ROWS "y[i, j] = x[i, j] - sum(p < m: x[p, j])";
+    struct proposals first = propose(text, "H100"), second = propose(text, "H100");
+    assert_int_equal(first.count, second.count);
+    for (size_t i = 0; i < first.count; i++)
+        assert_string_equal(first.items[i].source, second.items[i].source);
+    proposals_release(&first);
+    proposals_release(&second);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_chain_of_maps_is_one_launch),
+        cmocka_unit_test(a_row_is_read_once_for_all_its_reductions),
+        cmocka_unit_test(a_total_takes_two_launches),
+        cmocka_unit_test(scores_are_streamed_and_never_stored),
+        cmocka_unit_test(a_chain_of_products_is_reassociated),
+        cmocka_unit_test(indices_are_wide_only_where_the_contract_needs_it),
+        cmocka_unit_test(equal_inputs_give_equal_code),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
