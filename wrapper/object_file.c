@@ -96,6 +96,8 @@ static bool read_sections(struct object *object, const struct image *image)
         if (!image_holds(image, header.sh_offset, header.sh_size))
             return false;
         buf_add(&section->data, image->data + header.sh_offset, header.sh_size);
+        if (header.sh_type == SHT_SYMTAB && (object->symbol_table || (header.sh_flags & SHF_ALLOC)))
+            return false;
         if (header.sh_type == SHT_SYMTAB)
             object->symbol_table = i;
     }

@@ -7,8 +7,8 @@ add_library(gaia_sim_objects OBJECT ${sources})
 set_target_properties(gaia_sim_objects PROPERTIES C_VISIBILITY_PRESET hidden)
 # Results may not depend on whether the host fuses a multiply and an add.
 target_compile_options(gaia_sim_objects PRIVATE -ffp-contract=off -fno-math-errno)
-# The interpreter's loops over lanes must be vectorised, even in a build for debugging.
-if(NOT GAIA_SANITIZE)
+# The interpreter's loops over lanes must be vectorised, even in a Debug build, unless -O0 is asked for.
+if(NOT GAIA_SANITIZE AND NOT CMAKE_C_FLAGS MATCHES "-O0")
   list(FILTER sources INCLUDE REGEX "/sim/(isa|engine|check)/[^/]*$")
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;-g1")
 endif()

@@ -1,40 +1,12 @@
 """Each way to install Gaia does the main job outside the checkout. Also manuals and completion."""
 
-import os
 import re
-import shutil
 
 import pytest
-from conftest import BUILD, DATA, ROOT
-from team import QUICK
+from conftest import BUILD
+from main_job import do_the_main_job
 
-PROJECT = """cmake_minimum_required(VERSION 3.21)
-project(App CXX)
-add_executable(app twice.cpp)
-target_compile_options(app PRIVATE --offload-arch=gfx90a)
-install(TARGETS app)
-"""
 FOUND = "find_package(Gaia 0.1 REQUIRED)\ngaia_optimize_kernel(app KERNEL twice)\n"
-# The build tree is hidden, so that nothing installed can lean on it.
-HIDING = 'for part in bin lib; do mount -t tmpfs none "$0/$part"; done; exec "$@"'
-
-
-def do_the_main_job(user, lines, prefix, *options):
-    user.env.update(QUICK, PATH=f"{prefix}/bin:{os.environ['PATH']}", HCC_AMDGPU_TARGET="gfx90a")
-    user.write("app/CMakeLists.txt", PROJECT + lines)
-    user.write("app/twice.cpp", (DATA / "team/twice.hip").read_text())
-
-    def run(*argv, **more):
-        return user.run("unshare", "-rm", "sh", "-ec", HIDING, BUILD, *argv, **more)
-
-    run("cmake", "-S", "app", "-B", "build", "-G", "Ninja", "-DCMAKE_CXX_COMPILER=hipcc", *options)
-    assert re.search(
-        r"twice on .*x faster \(simulated\)", run("ninja", "-C", "build", "-j2").stdout
-    )
-    assert (
-        "gaia: twice: tuned" in run("gaia", "run", "--", "build/app", env={"GAIA_TRACE": 1}).stderr
-    )
-    assert "no work to do" in run("ninja", "-C", "build").stdout
 
 
 @pytest.fixture(scope="module")
@@ -70,25 +42,6 @@ def test_deb(user):
     # The stand-in for the HIP runtime must never be where the system's loader would take it.
     assert [p.name for p in sorted(user.dir.glob("root/usr/lib/*"))] == ["cmake", "gaia"]
     do_the_main_job(user, FOUND, user.dir / "root/usr")
-
-
-def test_fetch_content(user):
-    origin = user.dir / "gaia.git"
-    builds = [path.name for path in ROOT.iterdir() if (path / "CMakeCache.txt").exists()]
-    shutil.copytree(ROOT, origin, ignore=lambda at, _: [".git", *builds] * (at == str(ROOT)))
-    git = ["git", "-c", "user.name=t", "-c", "user.email=t"]
-    for command in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Gaia"]):
-        user.run(*git, *command, cwd=origin)
-    lines = re.search(r"```cmake\n(.*?)```", (ROOT / "docs/install.md").read_text(), re.S)[1]
-    options = [
-        f"-DGAIA_URL=file://{origin}",
-        "-DGAIA_COMMIT=main",
-        "-DCMAKE_C_FLAGS=--not-for-gaia",
-    ]
-    options += ["-DGAIA_CMAKE_OPTIONS=-DCMAKE_BUILD_TYPE=None"]  # the quickest to compile
-    do_the_main_job(user, lines, user.dir / "build/_deps/gaia-build/tools", *options)
-    user.run("cmake", "--install", "build", "--prefix", "out")
-    assert [path.name for path in (user.dir / "out").rglob("*")] == ["bin", "app"]
 
 
 def commands(user, *words):

@@ -1,6 +1,7 @@
 """Sharing through a folder, nginx and SeaweedFS, and docs/team.md run as it is written."""
 
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -145,12 +146,24 @@ def test_the_manual_works_as_written(tmp_path):
     follow(builder, release)
     assert takes_the_tuned_path(builder)
 
-    # An edit fails the CI job, which says how to mend that, and the tuning job fills the gap.
+    # A retirement outdates a finished build after a pull, and reaches gaia-cc's own index unasked.
+    first.gaia("cache", "retire", "twice")
+    for user in (second, builder):
+        shutil.copytree(first.dir / "kernels", user.dir / "kernels", dirs_exist_ok=True)
+    second.run("make", "-q")
+    second.gaia("cache", "pull")
+    second.run("make", "-q", status=1)
+    (builder.dir / "twice").unlink()
+    error = follow(builder, ci, status=2, env={"GAIA_REMOTE_REFRESH": 0}).stderr
+    assert "no cached result for twice on gfx90a" in error
+    assert "it was retired by" in builder.gaia("cache", "why").stdout
+
+    # The command in that message fills the gap, and the tuning job shares the result.
     builder.write(
         "twice.hip", (builder.dir / "twice.hip").read_text().replace("= 2 * x", "= 3 * x")
     )
-    error = follow(builder, ci, status=2).stderr
-    assert "twice" in error and "GAIA_MODE=tune" in error
+    follow(builder, re.search("cd .* GAIA_MODE=tune .*", error)[0])
+    assert builder.stats()["agent_runs"] == 1
     assert "+ y[r * columns + c] = 3 * x" in builder.gaia("cache", "why").stdout
     follow(builder, nightly, env={"CI_GAIA_KEY": (first.home / ".config/gaia/key").read_text()})
-    assert len(list(builder.dir.glob("kernels/**/*.gaia"))) == 2
+    assert len(list(builder.dir.glob("kernels/**/*.gaia"))) == 3
