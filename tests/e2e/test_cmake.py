@@ -135,8 +135,8 @@ def test_a_reference_is_made_into_a_function_of_the_program(team):
     )
     team.write(
         "made/app.cpp",
-        '#include <hip/hip_runtime.h>\n#include "twice.h"\nint main() { float *x; (void)hipMallocManaged(&x, 8); *x = 4;\n'
-        "return twice_launch(x, x + 1, 1, 0) || hipDeviceSynchronize() || x[1] != 8; }\n",
+        '#include <hip/hip_runtime.h>\n#include "twice.h"\nint main() { float *x; (void)hipMallocManaged(&x, 32); *x = 4;\n'
+        "return twice_launch(x, x + 4, 1, 0) || hipDeviceSynchronize() || x[4] != 8; }\n",
     )
     body = "find_package(Gaia REQUIRED)\nadd_executable(app app.cpp)\ngaia_optimize_kernel(app REFERENCE twice.gir)\n"
     configure(team, "made", body, "-GNinja", "-DCMAKE_CXX_COMPILER=hipcc")
