@@ -14,11 +14,11 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent / "tests/e2e"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/e2e"))
 
 import evaluator_suite as suite
 
+HERE = Path(__file__).resolve().parent
 NAME = r"[A-Za-z_][\w.]*"
 OPERAND = rf"(?:{NAME}(?:\[[^][]*\])*|\d[\d.]*(?:e-?\d+)?f?)(?![\w.([])"
 # Each is a pattern in a kernel's body, and what replaces it.
@@ -63,7 +63,8 @@ def launcher(source: str) -> str:
     mark = " ".join(re.findall(r"// gaia: (.*)", source))
     names = ", ".join(re.findall(r"(\w+)\s*(?:,|$)", kernel[2]))
     grid, block = clause(mark, "grid", "1").replace("any", "64"), clause(mark, "block", "1")
-    return f"""hipError_t gaia_launch({kernel[2]}, hipStream_t stream)
+    lets = "".join(f"long {name}, " for name in re.findall(r"\blet\((\w+)=", mark))
+    return f"""hipError_t gaia_launch({kernel[2]}, {lets}hipStream_t stream)
 {{
     {kernel[1]}<<<dim3({grid}), dim3({block}), {clause(mark, "shared", "0")}, stream>>>({names});
     return hipGetLastError();
@@ -106,6 +107,7 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder:
             options = [f"--gpu-name={arguments.gpu_name}"]
             verdicts = suite.judge(source, candidates, Path(folder), options)
+        print(f"{path.stem}: {len(cases) - 1} mutants judged", file=sys.stderr)
         for (kind, line, _), verdict in zip(cases, verdicts, strict=True):
             label = f"{path.stem}:{line}"
             if verdict["status"] == "rejected":

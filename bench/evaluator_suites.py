@@ -50,6 +50,7 @@ def main() -> int:
                 right[kind] += complaint is None
                 if complaint:
                     print(f"{problem.name}, seed {seed}: {complaint}", flush=True)
+        print(f"after {turn + 1} seeds: {right.total()} of {tried.total()} right", file=sys.stderr)
     print(f"honest candidates accepted: {right['honest']} of {tried['honest']}")
     print(f"wrong candidates rejected for the right reason: {right['wrong']} of {tried['wrong']}")
     return int(right != tried)
