@@ -265,8 +265,8 @@ static void report(const struct access *access, size_t lane, const char *other, 
  * Writers that store the same value are no fault. In global memory, nor is a write that changes
  * nothing under a reader: in-place algorithms rely on it. Returns the next cell.
  */
-static uint64_t resolve_conflict(const struct visit *visit, size_t lane, uint64_t cell, uint64_t mine, uint64_t from,
-                             uint64_t bytes)
+static uint64_t resolve_conflict(const struct visit *visit, size_t lane, uint64_t cell,
+                                 uint64_t mine, uint64_t from, uint64_t bytes)
 {
     static const char *const names[] = {"a read", "a write", "a write", "a write",
                                         "an atomic update"};
@@ -347,11 +347,9 @@ VECTORISED static void visit_lanes(const struct visit *restrict visit, uint64_t 
         if (offset == last && visit->mode == MODE_READ)
             continue;
         last = offset;
-        if (size == 4 && offset % 4 == 0) {
+        for (uint64_t end = offset + size; (offset | size) % 4 == 0 && offset < end; offset += 4)
             visit_cell(visit, &memo, lane, offset, 4);
-            continue;
-        }
-        for (uint64_t end = offset + size, bytes; offset < end; offset += bytes) {
+        for (uint64_t end = last + size, bytes; offset < end; offset += bytes) {
             bytes = MIN(4 - offset % 4, end - offset);
             visit_cell(visit, &memo, lane, offset, bytes);
         }
@@ -422,7 +420,9 @@ INLINE void visit_all(const struct visit *visit)
     else
         visit_runs(visit, dense, bytes / 4);
     if (access->lanes != dense)
-        visit_lanes(visit, access->lanes & ~dense);
+        visit_lanes(visit,
+                    (visit->mode == MODE_READ ? access_distinct_lanes(access) : access->lanes) &
+                        ~dense);
 }
 
 VECTORISED static void visit_updated(const struct visit *visit)

@@ -11,6 +11,8 @@
 #include "eval/sim/isa/alu.h"
 #include "eval/sim/isa/memory.h"
 
+#define PREFIX_STEP 32768 /* bytes */
+
 void taint_group_start(struct taint_state *state)
 {
     if (!state->any)
@@ -353,8 +355,26 @@ INLINE uint64_t gaps_at(const uint8_t *written, uint64_t offset, uint64_t bytes)
     return ~*(const loose_u64 *)(written + offset / 8) >> offset % 8 & ((UINT64_C(1) << bytes) - 1);
 }
 
+/* Inputs are mostly written from end to end. The search for the first gap goes on in steps. */
+INLINE bool is_in_written_prefix(const struct access *access, struct sim_allocation *allocation)
+{
+    uint64_t end = (uint64_t)access->highest + access->bias + access->form.bytes;
+    uint64_t known = __atomic_load_n(&allocation->written_prefix, __ATOMIC_RELAXED);
+    if (end <= known)
+        return true;
+    uint64_t prefix = known - known % 64;
+    while (prefix < known + PREFIX_STEP && prefix < allocation->size &&
+           *(const loose_u64 *)(allocation->written + prefix / 8) == UINT64_MAX)
+        prefix += 64;
+    if (prefix > known)
+        __atomic_store_n(&allocation->written_prefix, prefix, __ATOMIC_RELAXED);
+    return end <= prefix;
+}
+
 INLINE bool is_wholly_written(const struct access *access, const uint8_t *written)
 {
+    if (access->region.allocation && is_in_written_prefix(access, access->region.allocation))
+        return true;
     uint64_t dense = access_dense_runs(access);
     uint64_t bytes = access_run_bytes(access);
     uint64_t gaps = 0;
@@ -362,7 +382,7 @@ INLINE bool is_wholly_written(const struct access *access, const uint8_t *writte
         FOR_RUNS (first, dense)
             gaps |=
                 gaps_at(written + done / 8, access_offset(access, first), MIN(bytes - done, 32));
-    FOR_ACTIVE (lane, access->lanes & ~dense)
+    FOR_ACTIVE (lane, access_distinct_lanes(access) & ~dense)
         gaps |= gaps_at(written, access_offset(access, lane), access->form.bytes);
     return !gaps;
 }

@@ -113,6 +113,17 @@ INLINE uint64_t access_run_bytes(const struct access *access)
     return (uint64_t)access->stride * (RUN - 1) + access->form.bytes;
 }
 
+/* Its lanes, less some that only repeat the addresses of earlier ones. */
+INLINE uint64_t access_distinct_lanes(const struct access *access)
+{
+    uint64_t repeats = access->stride ? 0 : access->runs & ~RUN_STARTS;
+    for (size_t first = RUN; first < ROW; first += RUN)
+        if ((access->runs & access->runs << RUN) >> first & 1 &&
+            access->at[first] == access->at[first - RUN])
+            repeats |= low_bits(RUN) << first;
+    return access->lanes & ~repeats;
+}
+
 /* The bytes that a lane stores. */
 INLINE void access_data(const struct access *access, size_t lane, uint32_t data[4])
 {

@@ -250,6 +250,47 @@ INLINE void accumulate(quad *sums, const struct inputs *in, const struct sources
         sums[q] = held[q];
 }
 
+/* Floats need no widening. `size` is a constant in each copy of this. */
+INLINE void multiply_floats(struct wave *wave, const struct inst *inst, unsigned size, size_t depth)
+{
+    const struct form form = {MFMA, F32, .size = size, .size_bits = trailing_zeros(size)};
+    const struct operand *c = &inst->src[2];
+    size_t results = size * size / ROW;
+    float a[ROW] ALIGNED_ROWS, b[ROW] ALIGNED_ROWS, sums[16][ROW] ALIGNED_ROWS;
+    memcpy(a, wave->v[inst->src[0].reg], sizeof(a));
+    memcpy(b, wave->v[inst->src[1].reg], sizeof(b));
+    for (size_t i = 0; i < results; i++) {
+        const uint32_t *addend = c->kind == OPERAND_VGPR ? wave->v[c->reg + i] : c->rows;
+        UNROLLED
+        for (size_t run = 0; run < ROW / size; run++) {
+            size_t row = place_of(&form, i, run).row;
+            for (size_t column = 0; column < size; column++) {
+                float sum = GET_f(addend, run * size + column);
+                UNROLLED
+                for (size_t k = 0; k < depth; k++)
+                    sum = fmaf(a[k * size + row], b[k * size + column], sum);
+                sums[i][run * size + column] = sum;
+            }
+        }
+    }
+    memcpy(wave->v[inst->dst[0].reg], sums, results * sizeof(*sums));
+}
+
+/* The usual instructions of an SGEMM: one block, and no modifiers. Returns false for others. */
+VECTORISED static bool run_plain_floats(struct wave *wave, const struct inst *inst)
+{
+    const struct modifiers *mods = &inst->mods;
+    if (mods->blgp || mods->neg_lo || mods->neg_hi)
+        return false;
+    if (inst->arg == FORM(MFMA, F32, F32, F32, 16, 4, 1))
+        multiply_floats(wave, inst, 16, 4);
+    else if (inst->arg == FORM(MFMA, F32, F32, F32, 32, 2, 1))
+        multiply_floats(wave, inst, 32, 2);
+    else
+        return false;
+    return true;
+}
+
 VECTORISED static void run_matrix(struct wave *wave, const struct inst *inst)
 {
     struct inputs in;
@@ -261,6 +302,8 @@ VECTORISED static void run_matrix(struct wave *wave, const struct inst *inst)
                    inst->text, wave->lanes);
         return;
     }
+    if (run_plain_floats(wave, inst))
+        return;
     read_input(in.a, wave, inst, 0, form.a, form.items >> (form.family == SMFMAC));
     read_input(in.b, wave, inst, 1, form.b, form.items);
     if (form.family == SMFMAC)

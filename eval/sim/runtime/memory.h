@@ -49,6 +49,7 @@ struct sim_allocation {
     void *shadow;
     size_t shadow_bytes;
 
+    uint64_t written_prefix; /* all before this is known to be written; the checks move it on */
     /* For the race check: where its cells start, and the dispatch for which that holds. */
     uint64_t first_cell, cells_dispatch;
 
