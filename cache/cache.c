@@ -102,7 +102,7 @@ bool cache_lookups_hold(const struct cache *cache)
     for (size_t i = 0; i < cache->seen.count; i += 2)
         if (!text_equal(direct_version(cache->store.dir, seen[i]).text, seen[i + 1]))
             return false;
-    return true;
+    return !cache->store.from_newer_gaia;
 }
 
 char *cache_author(const struct settings *settings)

@@ -170,7 +170,7 @@ bool direct_find(const struct settings *settings, struct hash command, struct bu
     strvec_split(&uses, buf_str(&result), "\t\n");
     size_t start = strlen(buf_str(&result)) + 1;
     found = found && start <= result.len && uses.count % USE_COLUMNS == 0;
-    if (found)
+    if (found && uses.count)
         refresh_if_due(settings, dir, &uses);
     found = found && uses_hold(dir, &uses);
     if (found) {

@@ -138,10 +138,11 @@ static int run_export(int argc, char **argv)
 {
     struct verb verb;
     struct bundle_text bundle = {0};
-    verb_parse(&verb, &verb_export, argc, argv, NULL, 1, SIZE_MAX);
+    verb_parse(&verb, &verb_export, argc, argv, NULL, 0, SIZE_MAX);
     int status = verb_open(&verb) < 0 ? -1 : verb_walk(&verb, 1, export_entry, &bundle);
     if (status == 0)
-        status = verb_write(&verb, verb.operands.items[0], &bundle.text);
+        status =
+            verb_write(&verb, verb.operands.count ? verb.operands.items[0] : "-", &bundle.text);
     if (status == 0)
         log_note("exported %zu %s", bundle.count, bundle.count == 1 ? "entry" : "entries");
     buf_release(&bundle.text);
@@ -149,8 +150,10 @@ static int run_export(int argc, char **argv)
 }
 
 const struct command verb_export = {
-    "cache export",    "sign entries and write them to one text file, or to - for standard output",
-    "FILE [ENTRY...]", "gaia cache export kernels.gaia\ngaia cache export - matmul",
+    "cache export",
+    "sign entries and write them to one text file, or to - for standard output",
+    "[FILE [ENTRY...]]",
+    "gaia cache export kernels.gaia\ngaia cache export - matmul",
     run_export,
 };
 

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cache/team.h"
 #include "cache/transport.h"
+#include "eval/record/capture_format.h"
 #include "eval/runner/session.h"
 #include "kernel/candidate.h"
 #include "kernel/gpu.h"
@@ -58,7 +59,7 @@ static void finding(struct doctor *doctor, const char *topic, const char *fix, c
 static void check_installation(struct doctor *doctor)
 {
     static const char *const parts[] = {"bin/gaia-cc", "lib/gaia/gaia-runner",
-                                        "lib/gaia/sim/libamdhip64.so.5"};
+                                        "lib/gaia/sim/libamdhip64.so.5", CAPTURE_LIBRARY};
     unsigned before = doctor->faults;
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
         char *path = install_path(parts[i]);
@@ -293,13 +294,29 @@ static void check_cache(struct doctor *doctor)
     cache_close(cache);
 }
 
+static const char *local_target(const struct settings *settings)
+{
+    const struct gpu *gpu;
+    for (size_t i = 0; (gpu = gpu_at(i)); i++) {
+        struct place place;
+        if (place_find_here(&place, gpu, settings, NULL) < 0)
+            continue;
+        bool is_here = !place.simulated;
+        place_release(&place);
+        if (is_here)
+            return gpu->target;
+    }
+    return DEFAULT_TARGET;
+}
+
 extern const struct command command_doctor;
 
 static int run(int argc, char **argv)
 {
     const char *name = NULL;
     const struct option options[] = {
-        {"gpu-name", "GPU", "the GPU to check for; by default GAIA_GPU, or " DEFAULT_TARGET,
+        {"gpu-name", "GPU",
+         "the GPU to check for; by default GAIA_GPU, this machine's, or " DEFAULT_TARGET,
          .value = &name},
         {0},
     };
@@ -307,7 +324,8 @@ static int run(int argc, char **argv)
     verb_parse(&verb, &command_doctor, argc, argv, options, 0, 0);
     if (!name)
         name = settings_text(&verb.settings, SETTING_GPU);
-    struct doctor doctor = {&verb.settings, gpu_find(name ? name : DEFAULT_TARGET, &verb.err)};
+    struct doctor doctor = {&verb.settings,
+                            gpu_find(name ? name : local_target(&verb.settings), &verb.err)};
     if (!doctor.gpu)
         return verb_end(&verb, -1);
     check_installation(&doctor);

@@ -13,6 +13,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 /* Its waves have 32 lanes, and every hipcc knows it. */
@@ -21,7 +22,8 @@
 enum {
     NEWEST_CLANG = 26,
     OLDEST_SUBSTITUTE = 16,
-    BITCODE_LIMIT = 16 << 20
+    BITCODE_LIMIT = 16 << 20,
+    STATE_BYTES = 64 << 20 /* room for a few precompiled headers */
 };
 
 /* The tables hold shell patterns. */
@@ -201,6 +203,13 @@ static void request_release(struct request *request)
     strvec_release(&request->semantic);
 }
 
+static bool can_hold_state(const char *dir)
+{
+    struct statvfs disk;
+    return access(dir, W_OK) == 0 && (statvfs(dir, &disk) < 0 || !disk.f_blocks ||
+                                      disk.f_bavail * disk.f_frsize >= STATE_BYTES);
+}
+
 /* The state belongs to the machine, not to a project, so several caches share it where they can. */
 static int open_state_dir(struct toolchain *toolchain, const struct settings *settings,
                           struct error *err)
@@ -209,7 +218,7 @@ static int open_state_dir(struct toolchain *toolchain, const struct settings *se
                      settings_cache_dir(settings)};
     for (size_t i = 0; i < ARRAY_SIZE(homes); i++) {
         char *dir = homes[i] && !toolchain->state_dir ? path_join(homes[i], "toolchain") : NULL;
-        if (dir && dir_make(dir, NULL) == 0 && access(dir, W_OK) == 0)
+        if (dir && dir_make(dir, NULL) == 0 && can_hold_state(dir))
             toolchain->state_dir = path_absolute(dir);
         free(dir);
         free(homes[i]);

@@ -225,6 +225,17 @@ def test_a_full_disk_loses_nothing(owner, mounts, template):
     assert len(owner.entries()) >= 2 + statuses.count(0)
 
 
+def test_a_build_goes_on_when_the_home_folder_is_full(owner, mounts):
+    mounts(
+        'mount -t tmpfs -o size=1m x "$HOME"; mkdir -p "$HOME/gaia/toolchain"; ! cat /dev/zero >"$HOME/x"'
+    )
+    owner.write("twice.hip", (DATA / "team/twice.hip").read_text())
+    argv = ["gaia-cc", "--offload-arch=gfx90a", "-c", "twice.hip"]
+    said = owner.run(*owner.prefix, *argv, env={"XDG_CACHE_HOME": owner.home}).stderr
+    assert "faster" in said and "cannot be kept in the cache" in said
+    assert b"gaia-entry:" in (owner.dir / "twice.o").read_bytes()
+
+
 def test_a_file_system_without_locks_or_shared_memory_still_keeps_results(member):
     """What an NFS home lacks: shared mappings between hosts and, at worst, a lock daemon."""
     user = member()
