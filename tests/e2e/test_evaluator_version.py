@@ -1,0 +1,52 @@
+"""An entry that an older evaluator admitted is evaluated again before it is used."""
+
+import hashlib
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from scripted import QUICK, REFERENCE, compile_reference
+
+REQUIRE = {**QUICK, "GAIA_MODE": "require"}
+
+
+@pytest.fixture(scope="module")
+def tuned_cache(module_user):
+    module_user.write("affine.hip", REFERENCE)
+    env = {**QUICK, "GAIA_GENERATORS": "all", "GAIA_MAX_CANDIDATES": "2"}
+    assert compile_reference(module_user, "affine.hip", env=env)[1]["status"] == "improved"
+    return module_user.cache
+
+
+def inherit(user, cache, edit):
+    """Gives the user the cache's one entry, edited, as evaluator 0 would have left it."""
+    shutil.copytree(cache, user.cache)
+    user.write("affine.hip", REFERENCE)
+    (path,) = [file for file in user.cache.glob("*") if file.suffix in (".db", ".sqlite")]
+    with closing(sqlite3.connect(path)) as database, database:
+        ((old_id, text),) = database.execute("SELECT id, text FROM entries").fetchall()
+        body = edit(re.sub(r"; evaluator \d+", "; evaluator 0", text.split(f"id: {old_id}")[0]))
+        new_id = hashlib.sha256(body.encode()).hexdigest()
+        database.execute(
+            "UPDATE entries SET id = ?, text = ?", (new_id, f"{body}id: {new_id}\nend\n")
+        )
+
+
+def test_an_entry_that_still_passes_is_used(user, tuned_cache):
+    inherit(user, tuned_cache, lambda body: body)
+    log, report = compile_reference(user, "affine.hip", env=REQUIRE)
+    assert "evaluating the cached" in log and report["status"] == "improved"
+    assert user.stats()["agent_runs"] == 1
+
+
+def test_an_entry_that_now_fails_is_a_miss(user, tuned_cache):
+    def spoil(body):
+        spoiled, count = re.subn(r"hipGetLastError\(\)", "hipError_t(    1)", body)
+        assert count > 0
+        return spoiled
+
+    inherit(user, tuned_cache, spoil)
+    log, _ = compile_reference(user, "affine.hip", env=REQUIRE, status=3)
+    assert "no longer holds" in log and "returned error 1" in log
