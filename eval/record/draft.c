@@ -162,6 +162,43 @@ static void add_scalars(struct writer *writer)
     }
 }
 
+/* The values that the mask of `others` had while one variable had this value. */
+static void add_companions(struct writer *writer, size_t variable, int64_t value, uint64_t others)
+{
+    const struct observed *observed = writer->observed;
+    buf_printf(&writer->clause, "where(%s!=%" PRId64, observed->names[variable], value);
+    for (size_t i = 0; i < observed->count; i++) {
+        const int64_t *seen = observed->launches[i].point.at;
+        for (uint64_t left = others; left && seen[variable] == value; left &= left - 1)
+            buf_printf(&writer->clause, "%s%s==%" PRId64, left == others ? " || " : " && ",
+                       observed->names[__builtin_ctzll(left)], seen[__builtin_ctzll(left)]);
+    }
+    buf_putc(&writer->clause, ')');
+    end_clause(writer);
+}
+
+static void add_launches(struct writer *writer)
+{
+    const struct observed *observed = writer->observed;
+    uint64_t listed =
+        theory_select(writer->theory, RULE_PINNED, OBSERVED_FIRST_SCALAR, observed->first_bound);
+    for (size_t i = 0; i < observed->first_bound; i++)
+        if (observed_least(observed, i) == observed_most(observed, i))
+            listed &= ~VARIABLE_MASK(i);
+    if (__builtin_popcountll(listed) < 2)
+        return;
+    size_t first = (size_t)__builtin_ctzll(listed);
+    for (size_t i = 0; i < observed->count; i++) {
+        size_t earliest = 0;
+        while (observed->launches[earliest].point.at[first] !=
+               observed->launches[i].point.at[first])
+            earliest++;
+        if (earliest == i)
+            add_companions(writer, first, observed->launches[i].point.at[first],
+                           listed & (listed - 1));
+    }
+}
+
 static void add_contents(struct writer *writer, size_t index)
 {
     const struct parameter *parameter = &writer->observed->signature->parameters[index];
@@ -327,6 +364,8 @@ void draft_format(const struct draft *draft, struct buf *out)
             (draft->grid_matters || (writer.sizes & VARIABLE_MASK(axis))))
             name_axis(&writer, axis);
     add_scalars(&writer);
+    if (draft->lists_launches)
+        add_launches(&writer);
     end_line(&writer, out);
     add_buffers(&writer);
     end_line(&writer, out);

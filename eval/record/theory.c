@@ -298,12 +298,16 @@ static bool fit_polynomial(const struct test *test, size_t buffer, struct formul
 static bool depends_on_data(const struct test *test, size_t buffer)
 {
     int64_t usual = test->samples[0].finding.reached[buffer];
-    for (enum filling filling = FILLING_OTHER; filling < FILLING_COUNT && usual; filling++) {
+    for (enum filling filling = FILLING_OTHER; filling < FILLING_COUNT; filling++) {
         struct finding finding = experiment_run(test->experiments, &test->base, filling, false);
         if (finding.outcome == JOB_OK && finding.reached[buffer] != usual)
             return true;
     }
-    return !usual;
+    /* Other data may yet lead to a buffer that no sample touched. */
+    for (size_t i = 0; i < test->count; i++)
+        if (test->samples[i].finding.reached[buffer])
+            return false;
+    return true;
 }
 
 /* How it compares with each recorded allocation: 0 if it is equal to all, 1 if it passes one. */
@@ -454,31 +458,50 @@ static int64_t longest_length(const struct test *test, int64_t growth)
 }
 
 /* A launch that takes too long refutes nothing, but is no ground for going far. */
+static bool agrees(const struct test *test, const struct point *point,
+                   const struct finding *finding, bool is_modest)
+{
+    const struct theory *theory = test->theory;
+    if (finding->outcome != JOB_OK)
+        return finding->outcome == JOB_LIMIT && is_modest;
+    bool has_free_axis = test->ranges & (VARIABLE_MASK(OBSERVED_SHARED) - 1);
+    for (size_t i = 0; i < test->observed->signature->count; i++) {
+        int64_t expected = formula_value(&theory->reached[i], point), reached = finding->reached[i];
+        bool falls_short =
+            finding->is_whole ? reached < expected : !has_free_axis && 2 * reached < expected;
+        if (test->observed->buffers[i].is_used &&
+            (reached > formula_value(&theory->lengths[i], point) ||
+             (theory->is_exact[i] && falls_short)))
+            return false;
+    }
+    return true;
+}
+
+static bool holds_as_recorded(const struct test *test)
+{
+    struct point point = test->observed->launches[0].point;
+    for (size_t i = test->observed->first_bound; i < test->observed->variable_count; i++)
+        point.at[i] = test->base.at[i];
+    struct finding finding = experiment_run(test->experiments, &point, FILLING_USUAL, false);
+    return agrees(test, &point, &finding, true);
+}
+
 static bool holds_at(const struct test *test, size_t variable, int64_t value, bool is_modest)
 {
     const struct theory *theory = test->theory;
     struct point point = test->base;
-    uint64_t free_axes = test->ranges & (VARIABLE_MASK(OBSERVED_SHARED) - 1);
-    uint64_t sized_axes = free_axes & theory_sizes(theory, test->observed);
+    uint64_t unsized = test->ranges & ~theory_sizes(theory, test->observed);
     for (size_t axis = 0; axis < OBSERVED_SHARED; axis++)
-        if ((free_axes & ~sized_axes) & VARIABLE_MASK(axis))
+        if (unsized & VARIABLE_MASK(axis))
             point.at[axis] = observed_most(test->observed, axis);
     point = moved(test, point, variable, value);
     struct finding finding = experiment_run(test->experiments, &point, FILLING_USUAL, false);
-    if (finding.outcome != JOB_OK)
-        return finding.outcome == JOB_LIMIT && is_modest;
-    bool is_exact = true;
-    for (size_t i = 0; i < test->observed->signature->count; i++) {
-        is_exact = is_exact && (theory->is_exact[i] || !test->observed->buffers[i].is_used);
-        int64_t expected = formula_value(&theory->reached[i], &point), reached = finding.reached[i];
-        bool falls_short =
-            finding.is_whole ? reached < expected : !free_axes && 2 * reached < expected;
-        if (test->observed->buffers[i].is_used &&
-            (reached > formula_value(&theory->lengths[i], &point) ||
-             (theory->is_exact[i] && falls_short)))
-            return false;
-    }
+    if (!agrees(test, &point, &finding, is_modest))
+        return false;
     /* A few workgroups do not show how far all together would fill a buffer. */
+    bool is_exact = true;
+    for (size_t i = 0; i < test->observed->signature->count; i++)
+        is_exact = is_exact && (theory->is_exact[i] || !test->observed->buffers[i].is_used);
     int64_t half = round_up(value / 2, theory->rules[variable].step);
     return is_exact || finding.is_whole || half >= value || half < theory->rules[variable].low ||
            holds_at(test, variable, half, true);
@@ -506,7 +529,7 @@ bool theory_widen(struct theory *theory, struct experiments *experiments)
                          (growth > LEAST_GROWTH ? COMFORTABLE_LENGTH : GREATEST_LENGTH))
         growth /= 2;
     uint64_t sizes = theory_sizes(theory, test->observed);
-    bool holds = true;
+    bool holds = holds_as_recorded(test);
     for (size_t i = 0; i < POINT_MAX && holds; i++) {
         bool is_size = (sizes & VARIABLE_MASK(i)) && i < test->observed->first_bound;
         if (test->ranges & VARIABLE_MASK(i))

@@ -413,17 +413,16 @@ static void refine(struct search *search, size_t variable)
 {
     const struct rule *best = &search->theory->rules[variable];
     for (int64_t step = 1; step < best->step; step++) {
-        if (best->step % step != 0)
-            continue;
-        struct rule *rule = begin_change(search, variable),
-                    finer = range_of(search->observed, variable, step);
-        rule->step = finer.step;
-        rule->low = finer.low;
-        accept_trial(search);
+        if (best->step % step == 0) {
+            begin_change(search, variable)->step = range_of(search->observed, variable, step).step;
+            accept_trial(search);
+        }
     }
-    for (int64_t low = best->step; low < best->low; low += best->step) {
-        begin_change(search, variable)->low = low;
-        accept_trial(search);
+    /* By halving, in steps, though most kernels work from the very first. */
+    for (int64_t refuted = 0, tried = 1; tried < best->low / best->step && tried > refuted;
+         tried = (refuted + best->low / best->step) / 2) {
+        begin_change(search, variable)->low = tried * best->step;
+        refuted = accept_trial(search) ? refuted : tried;
     }
 }
 

@@ -57,6 +57,8 @@ def zoo(module_user):
             [":4 arg1[arg4] arg2=null arg3[arg4] alias(arg1, arg3) grid((arg4+1023)/1024)"],
         ),
         ("staged_row", ["arg3=1..512 "]),
+        ("windows", ["arg3=97..", "arg1[arg3] arg2[arg3-96]"]),
+        ("exchange", ["arg2=1,2,4,8,16,32,64,128", "where(arg2!=2 || arg3==2 || arg3==1)"]),
         ("hashed", ["# Pinned", "arg3=1000 arg1[997] arg2[1000] grid(4)"]),
     ],
 )
@@ -69,7 +71,7 @@ def test_kernels_are_listed_by_their_share_of_the_time(zoo):
     head, *rows = (line.split() for line in zoo[0].strip().splitlines())
     shares = [float(row[0].rstrip("%")) for row in rows]
     assert "SIMULATED" in head
-    assert rows[0][2:] == ["32", "32", "relax"]
+    assert ["32", "32", "relax"] in [row[2:] for row in rows[:2]]
     assert shares == sorted(shares, reverse=True)
     assert sum(shares) == pytest.approx(100, abs=1)
 

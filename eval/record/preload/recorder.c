@@ -27,7 +27,7 @@
 #define COPY_TO_HOST 2
 
 #define MAX_SHAPES 256
-#define MAX_SHAPES_OF_A_GEOMETRY 64
+#define MAX_SHAPES_OF_A_GEOMETRY 160
 #define MAX_SNAPSHOTS 6
 #define SNAPSHOT_BYTES ((size_t)4 << 20)
 #define QUIET_SECONDS 5

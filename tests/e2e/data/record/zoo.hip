@@ -121,6 +121,22 @@ __global__ void hashed(const float *in, float *out, int n)
         out[i] = in[i * 31 % (n * n % 1009 + 916)];
 }
 
+__global__ void exchange(int *keys, int run, int gap)
+{
+    int low = THREAD / gap * 2 * gap + THREAD % gap, high = low + run / (run / gap);
+    if ((keys[low] > keys[high]) == (THREAD / run % 2 == 0)) {
+        int first = keys[low];
+        keys[low] = keys[high];
+        keys[high] = first;
+    }
+}
+
+__global__ void windows(const float *in, float *out, unsigned n)
+{
+    if (THREAD < n - 96)
+        out[THREAD] = in[THREAD] + in[THREAD + 96];
+}
+
 template <typename T> T *upload(const std::vector<T> &values)
 {
     static char *pool;
@@ -171,5 +187,10 @@ int main()
     by_fours<<<4, 256>>>(both, nullptr, both, 4096);
     staged_row<<<30, 64>>>(ones(6000), ones(6000), 200);
     hashed<<<4, 256>>>(ones(1000), ones(1000), 1000);
+    int *keys = ones<int>(256);
+    for (int run = 1; run < 256; run *= 2)
+        for (int gap = run; gap > 0; gap /= 2)
+            exchange<<<2, 64>>>(keys, run, gap);
+    windows<<<8, 256>>>(ones(2048), ones(2048), 2048);
     return hipDeviceSynchronize() != hipSuccess;
 }
