@@ -54,7 +54,8 @@ static void add_object(struct link_inputs *inputs, const struct input_file *file
     struct noted_object *object = ARRAY_PUSH(inputs->objects, inputs->count);
     struct order *order = &object->order;
     object->argument = file->argument;
-    if (order_parse(order, note, length, NULL) < 0 || !order->dir || !order->source || !file->is_own)
+    if (order_parse(order, note, length, NULL) < 0 || !order->dir || !order->source ||
+        !file->is_own)
         strvec_release(&order->pending);
     if (order->pending.count) {
         locate_job(order, file->path);

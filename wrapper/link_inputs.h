@@ -6,9 +6,9 @@
 #include "wrapper/order.h"
 
 struct noted_object {
-    size_t argument; /* of the command line, which names it or its archive */
-    struct order order;  /* with an absolute folder, where it has pending kernels */
-    struct buf data; /* the object itself, where it has pending kernels */
+    size_t argument;    /* of the command line, which names it or its archive */
+    struct order order; /* with an absolute folder, where it has pending kernels */
+    struct buf data;    /* the object itself, where it has pending kernels */
 };
 
 /* `{0}` is an empty one. */

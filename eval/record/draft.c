@@ -221,7 +221,7 @@ static void add_contents(struct writer *writer, size_t index)
         buf_printf(out, " permutation(%s)", name);
     } else if (is_trusted && buffer->low >= 0 && parameter->field_count && !buffer->bound) {
         /* Low enough that the sum of two cannot wrap. */
-        double top = buffer->is_integer ? (double)(element_max(parameter->fields[0].element) / 4)
+        double top = buffer->is_integer ? (double)(element_max(parameter->fields[0].element) >> 2)
                                         : POSITIVE_FLOAT_TOP;
         buf_printf(out, "=0..%.0f", ceil(fmax(top, buffer->high)));
     }

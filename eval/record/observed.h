@@ -54,7 +54,7 @@ void observed_release(struct observed *observed);
 /* Describes the data again, now that it is known how many elements of each buffer are used. */
 void observed_trim(struct observed *observed, const int64_t *reached);
 /* Gives a buffer of indexes its bound. */
-void observed_add_bound(struct observed *observed, size_t parameter);
+void observed_add_bound(struct observed *observed, size_t index);
 /* Drops the launches that differ from the heaviest in one of the first `variables`. */
 void observed_keep_alike(struct observed *observed, size_t variables);
 int64_t observed_least(const struct observed *observed, size_t variable);

@@ -138,7 +138,8 @@ static void read_target(char *target, size_t size)
     size_t offset = properties ? 1160 : 396;
     _Alignas(16) char answer[4096] = {0};
     int device = 0;
-    properties = properties ? properties : runtime_function("hipGetDeviceProperties");
+    if (!properties)
+        properties = runtime_function("hipGetDeviceProperties");
     if (properties && CALL(hipGetDevice, &device) == 0)
         properties(answer, device);
     snprintf(target, size, "%.*s", (int)strcspn(answer + offset, ":"), answer + offset);
