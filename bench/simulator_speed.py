@@ -120,7 +120,9 @@ def main() -> int:
         parser.error(f"no workload {', '.join(sorted(unknown))}; there are {', '.join(known)}")
 
     print(f"million wave-instructions a second, {arguments.target}")
-    print(" " * 20, *(f"{title:>10}" for title in ("one core", "--check", "--profile", "all cores")))
+    print(
+        " " * 20, *(f"{title:>10}" for title in ("one core", "--check", "--profile", "all cores"))
+    )
     met = [report_rates(simulator, workload) for workload in arguments.workloads or known]
     if not arguments.workloads:
         report_start(simulator)

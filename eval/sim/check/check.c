@@ -125,11 +125,10 @@ void check_loaded_zeros(const struct access *access)
     taint_before_load(access);
 }
 
-void check_describe_line(const struct wave *wave, uint64_t offset, char *out,
-                         size_t out_size)
+void check_describe_line(const struct wave *wave, uint64_t offset, char *out, size_t out_size)
 {
     char line[200];
-    bool known = sim_module_source_line(wave->group->launch->module, &offset, 1,
-                                        line, sizeof(line));
+    bool known =
+        sim_module_source_line(wave->group->launch->module, &offset, 1, line, sizeof(line));
     snprintf(out, out_size, "%s%s", known ? " at " : "", line);
 }

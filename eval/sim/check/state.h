@@ -69,9 +69,9 @@ struct lds_state {
 
 struct group_checks {
     uint64_t serial;
-    unsigned epoch;      /* barriers passed */
-    bool has_acquired;   /* through global memory */
-    uint64_t *lds_cells; /* one for each dword */
+    unsigned epoch;         /* barriers passed */
+    bool has_acquired;      /* through global memory */
+    uint64_t *lds_cells;    /* one for each dword */
     uint32_t *lds_culprits; /* likewise: the offset of the instruction that its owner ran */
     struct lds_state lds;
     struct origin stored[TRACE_LDS + 1]; /* by space: the first uninitialised value stored there */
@@ -110,7 +110,6 @@ void race_update(const struct access *access, void (*carry_out)(const struct acc
 void barrier_note_store(const struct access *access);
 
 /* " at FILE:LINE", or nothing without debug information. */
-void check_describe_line(const struct wave *wave, uint64_t offset, char *out,
-                         size_t out_size);
+void check_describe_line(const struct wave *wave, uint64_t offset, char *out, size_t out_size);
 
 #endif

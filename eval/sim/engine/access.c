@@ -237,7 +237,8 @@ VECTORISED static void run_lds_read(struct wave *wave, const struct inst *inst)
                  (uint64_t)inst->mods.offset1 * inst->arg);
 }
 
-INLINE bool read_runs(struct access *access, uint32_t *rows, uint64_t displacement, size_t dwords, uint64_t runs)
+INLINE bool read_runs(struct access *access, uint32_t *rows, uint64_t displacement, size_t dwords,
+                      uint64_t runs)
 {
     access->bias = displacement - ACCESS_LOCAL_SHIFT;
     return (uint64_t)access->lowest + access->bias < access->region.size &&
@@ -246,7 +247,8 @@ INLINE bool read_runs(struct access *access, uint32_t *rows, uint64_t displaceme
 }
 
 /* The same, if it is as simple as most are. If not, what it has done can be done again. */
-INLINE bool read_lds_quickly(struct wave *wave, const struct inst *inst, size_t dwords, bool is_pair)
+INLINE bool read_lds_quickly(struct wave *wave, const struct inst *inst, size_t dwords,
+                             bool is_pair)
 {
     struct access *access = &wave->lds_aims[inst->aim];
     uint32_t *rows = wave->v[inst->dst[0].reg];

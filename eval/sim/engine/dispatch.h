@@ -33,11 +33,11 @@ struct sim_options {
     const uint64_t *groups;
     size_t group_count;
 
-    bool check;              /* races, uninitialised reads, divergent barriers, missing waits */
-    bool assume_initialised; /* with `check`: global memory never counts as uninitialised */
-    bool forgive_near_misses;    /* just outside a buffer or LDS, warn and go on as a GPU would */
-    bool track_reach;        /* keeps sim_allocation.reach up to date */
-    struct trace *trace;     /* may be NULL */
+    bool check;               /* races, uninitialised reads, divergent barriers, missing waits */
+    bool assume_initialised;  /* with `check`: global memory never counts as uninitialised */
+    bool forgive_near_misses; /* just outside a buffer or LDS, warn and go on as a GPU would */
+    bool track_reach;         /* keeps sim_allocation.reach up to date */
+    struct trace *trace;      /* may be NULL */
 
     uint64_t instruction_limit;      /* wave-instructions for the dispatch; 0 for none */
     uint64_t wave_instruction_limit; /* 0 for SIM_DEFAULT_GROUP_LIMIT among a workgroup's waves */

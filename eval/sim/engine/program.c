@@ -115,7 +115,8 @@ static void mark_polls(struct inst *first, const struct inst *last)
         if (inst->class == CLASS_BARRIER)
             return;
         stores = stores || (inst->class == CLASS_MEMORY && inst->memory.kind == ACCESS_WRITE);
-        spills = spills || inst->run == memory_run_buffer || inst->run == memory_run_scratch || inst->class == CLASS_READ_LANE;
+        spills = spills || inst->run == memory_run_buffer || inst->run == memory_run_scratch ||
+                 inst->class == CLASS_READ_LANE;
     }
     for (struct inst *inst = first; inst <= last; inst++) {
         if (inst->class != CLASS_MEMORY || inst->memory.kind != ACCESS_READ)
@@ -197,9 +198,11 @@ static void share_aims(struct inst *insts, size_t count)
 static void set_steps(struct inst *insts, size_t count)
 {
     for (size_t i = count; i--;) {
-        bool skips = i + 1 < count && insts[i + 1].run == isa_do_nothing && insts[i + 1].step < UINT8_MAX &&
-                     (insts[i].class == CLASS_LANEWISE || insts[i].class == CLASS_PAIR || insts[i].class == CLASS_MEMORY ||
-                      insts[i].class == CLASS_SCALAR || insts[i].run == isa_do_nothing);
+        bool skips = i + 1 < count && insts[i + 1].run == isa_do_nothing &&
+                     insts[i + 1].step < UINT8_MAX &&
+                     (insts[i].class == CLASS_LANEWISE || insts[i].class == CLASS_PAIR ||
+                      insts[i].class == CLASS_MEMORY || insts[i].class == CLASS_SCALAR ||
+                      insts[i].run == isa_do_nothing);
         insts[i].step = (uint8_t)(1 + (skips ? insts[i + 1].step : 0));
     }
 }

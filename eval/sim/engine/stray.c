@@ -43,8 +43,9 @@ bool stray_global(const struct access *access, unsigned lane, uint64_t address)
     char place[256];
     struct wave *wave = access->wave;
     const struct sim_allocation *near = sim_memory_near(address);
-    bool forgiven = may_forgive(wave) && near && !near->freed &&
-                    address - near->base + FORGIVEN_BYTES < near->size + 2 * (uint64_t)FORGIVEN_BYTES;
+    bool forgiven =
+        may_forgive(wave) && near && !near->freed &&
+        address - near->base + FORGIVEN_BYTES < near->size + 2 * (uint64_t)FORGIVEN_BYTES;
     if (forgiven && wave->group->warning.kind != SIM_FAULT_NONE)
         return true;
     sim_memory_describe(address, place, sizeof(place));
@@ -58,7 +59,8 @@ bool stray_local(const struct access *access, unsigned lane)
     char place[128];
     struct wave *wave = access->wave;
     bool forgiven = may_forgive(wave) && access->space == TRACE_LDS;
-    bool may_overflow = access->space == TRACE_SCRATCH && wave->group->launch->kernel->dynamic_stack;
+    bool may_overflow =
+        access->space == TRACE_SCRATCH && wave->group->launch->kernel->dynamic_stack;
     if (forgiven && wave->group->warning.kind != SIM_FAULT_NONE)
         return true;
     region_describe(access->space, NULL, access_offset(access, lane), place, sizeof(place));
@@ -86,8 +88,13 @@ static void copy_inside(const struct access *access, uint64_t lanes, uint8_t *el
 void stray_transfer(const struct access *access, uint64_t lanes)
 {
     uint8_t elements[ROW * WIDEST_ELEMENT] ALIGNED_ROWS = {0};
-    struct access detour = {access->wave, access->inst, access->form, access->reg, lanes,
-                            .space = TRACE_SCRATCH, .region = {elements, NULL, sizeof(elements)}};
+    struct access detour = {access->wave,
+                            access->inst,
+                            access->form,
+                            access->reg,
+                            lanes,
+                            .space = TRACE_SCRATCH,
+                            .region = {elements, NULL, sizeof(elements)}};
     for (uint32_t lane = 0; lane < ROW; lane++)
         detour.at[lane] = lane * WIDEST_ELEMENT;
     copy_inside(access, lanes, elements, false);

@@ -297,7 +297,8 @@ static void run_packed_registers(struct wave *wave, const struct inst *inst)
     const struct operand *src = inst->src;
     for (unsigned half = 0, high = inst->mods.op_sel; half < 2; half++, high = inst->mods.op_sel_hi)
         inst->kernel(v[inst->dst[0].reg + half], v[src[0].reg + (high & 1)],
-                     v[src[1].reg + (high >> 1 & 1)], v[src[2].reg + (high >> 2 & 1)], 0, wave->lanes);
+                     v[src[1].reg + (high >> 1 & 1)], v[src[2].reg + (high >> 2 & 1)], 0,
+                     wave->lanes);
 }
 
 static bool has_only_vector_sources(const struct inst *inst)

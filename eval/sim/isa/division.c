@@ -46,7 +46,7 @@ INLINE double scale_factor(const struct format *format, double value, double den
 
     double factor = numerator_exponent <= format->tiny_exponent ? up : 1;
     factor = tiny_quotient ? (is_denominator ? 1 : up) : factor;
-    factor = tiny_reciprocal ? (tiny_quotient & !is_denominator ? 1 : 1 / up) : factor;
+    factor = tiny_reciprocal ? ((tiny_quotient & !is_denominator) ? 1 : 1 / up) : factor;
     factor = tiny_denominator ? up : factor;
     factor = huge_quotient ? (is_denominator ? up : 1) : factor;
     bool has_zero = (numerator == 0) | (denominator == 0);
@@ -94,8 +94,8 @@ INLINE double fix_up(const struct format *format, double quotient, double denomi
     double bottom = fabs(denominator);
     double result = quotient == quotient ? fabs(quotient) : INFINITY;
     result =
-        (exponent_gap < format->underflow_gap) | (top == 0) | (bottom == INFINITY) ? 0 : result;
-    result = (bottom == 0) | (top == INFINITY) ? INFINITY : result;
+        ((exponent_gap < format->underflow_gap) | (top == 0) | (bottom == INFINITY)) ? 0 : result;
+    result = ((bottom == 0) | (top == INFINITY)) ? INFINITY : result;
     bool undefined =
         (top != top) | (bottom != bottom) | ((top == bottom) & ((top == 0) | (top == INFINITY)));
     return undefined ? NAN : sign * result;

@@ -73,7 +73,8 @@ INLINE double logarithm(float value)
     return value < 0 ? NAN : result;
 }
 
-#define BY_MAJOR_AXIS(x, y, z) (fabsf(c) >= fabsf(a) && fabsf(c) >= fabsf(b) ? (z) : fabsf(b) >= fabsf(a) ? (y) : (x))
+#define BY_MAJOR_AXIS(x, y, z) \
+    (fabsf(c) >= fabsf(a) && fabsf(c) >= fabsf(b) ? (z) : fabsf(b) >= fabsf(a) ? (y) : (x))
 
 /* Arithmetic on doubles, without putting the lanes in order as they are joined. */
 #define DOUBLES(name, has_third, result)                                          \

@@ -58,7 +58,9 @@ static uint64_t slide_differences(uint64_t a, uint32_t b, uint64_t sums, bool sk
 {
     uint64_t result = 0;
     for (unsigned i = 0; i < 4; i++)
-        result |= ((sum_differences((uint32_t)(a >> 8 * i), b, 8, skip_zeros) + (sums >> 16 * i)) & 0xffff) << 16 * i;
+        result |= ((sum_differences((uint32_t)(a >> 8 * i), b, 8, skip_zeros) + (sums >> 16 * i)) &
+                   0xffff)
+                  << 16 * i;
     return result;
 }
 

@@ -94,7 +94,8 @@ void memory_run_global_by_lane(struct wave *wave, const struct inst *inst)
     if (!begin(&access, wave, inst))
         return;
     aim_by_lane(&access, 0, 4);
-    access_global(&access, wave_scalar(wave, &inst->src[MEMORY_BASE]) + (uint64_t)inst->mods.offset);
+    access_global(&access,
+                  wave_scalar(wave, &inst->src[MEMORY_BASE]) + (uint64_t)inst->mods.offset);
 }
 
 void memory_run_counter(struct wave *wave, const struct inst *inst)
@@ -264,7 +265,8 @@ void memory_run_scalar_update(struct wave *wave, const struct inst *inst)
     access.lanes = UINT64_C(1) << lane;
     aim_by_lane(&access, 0, 0);
     access_global(&access, wave_scalar(wave, &inst->src[MEMORY_BASE]) +
-                               wave_scalar(wave, &inst->src[MEMORY_OFFSET]) + (uint64_t)inst->mods.offset);
+                               wave_scalar(wave, &inst->src[MEMORY_OFFSET]) +
+                               (uint64_t)inst->mods.offset);
     for (unsigned i = 0; inst->dst_count && i < inst->dst[0].count; i++)
         wave->s[data->reg + i] = wave->v[VGPR_SPARE + i][lane];
 }

@@ -71,7 +71,7 @@ INLINE uint32_t f16_bits(float value)
 INLINE float f32_min(float a, float b)
 {
     float either = f32_from_bits(f32_bits(a) | f32_bits(b));
-    return a == b ? either : (a < b) | (b != b) ? a : b;
+    return a == b ? either : ((a < b) | (b != b)) ? a : b;
 }
 
 INLINE float f32_max(float a, float b)
@@ -82,7 +82,7 @@ INLINE float f32_max(float a, float b)
 INLINE double f64_min(double a, double b)
 {
     double either = f64_from_bits(f64_bits(a) | f64_bits(b));
-    return a == b ? either : (a < b) | (b != b) ? a : b;
+    return a == b ? either : ((a < b) | (b != b)) ? a : b;
 }
 
 INLINE double f64_max(double a, double b)
