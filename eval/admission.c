@@ -71,7 +71,7 @@ static bool probes_are_comparable(struct judgement *judgement, const struct tria
     const struct evaluator *evaluator = judgement->evaluator;
     return trial->has_expected &&
            (!evaluator->place.simulated ||
-            (result->operations == 1 && result->profile.counters.atomics == 0 &&
+            (result->operations == 1 && judgement->avoids_atomics &&
              !evaluator->spec.kernel->uses_atomics && evaluator->spec.kernel->symbol));
 }
 
@@ -108,11 +108,16 @@ static int judge_probe(struct admission *admission, struct trial *trial,
                      wrapped_buffer(trial, result));
     if (result->operations == 0 && trial->has_expected)
         return judgement_accept_outputs(judgement, STAGE_CORRECTNESS, trial, result, false);
-    if (probes_are_comparable(judgement, trial, result) &&
-        judgement_accept_outputs(judgement, STAGE_CORRECTNESS, trial, result,
-                                 judgement->evaluator->place.simulated) < 0)
-        return -1;
-    return 0;
+    if (!probes_are_comparable(judgement, trial, result))
+        return 0;
+    bool partial = judgement->evaluator->place.simulated;
+    struct mismatch mismatch;
+    /* Past 32 bits the overflow may as well be the original's, so a difference only sets a limit. */
+    if (shapes_bytes(trial->contract, &trial->shape) <= 0x1p32)
+        return judgement_accept_outputs(judgement, STAGE_CORRECTNESS, trial, result, partial);
+    if (judgement_outputs_agree(judgement, trial, result, partial, &mismatch))
+        return 0;
+    return doubt(admission, &trial->shape, "%s", mismatch.text);
 }
 
 static int probe(struct admission *admission, struct trial *trial)

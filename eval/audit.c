@@ -53,6 +53,7 @@ int audit_timing(struct judgement *judgement, const struct trial *trial)
         return status;
     struct traffic buffers = audit_buffers(judgement->evaluator, trial);
     double read = (double)sampled.counters.bytes_read;
+    judgement->avoids_atomics = sampled.counters.atomics == 0;
     judgement->streams =
         read >= 0.99 * buffers.read && read <= 1.1 * (buffers.read + buffers.written);
     if (judgement->instructions > CHEAP_INSTRUCTIONS &&

@@ -183,19 +183,31 @@ static int try_round(struct series *series)
     return 0;
 }
 
-/* Over a short axis a single odd value decides a result, where a long one would drown it. */
-static int try_short_axes(struct series *series)
+/*
+ * Over a short axis one odd value decides a result, where a long one would drown it. Over a long
+ * one, the value that dwarfs the rest may lie where a candidate does not look.
+ */
+static int try_axes(struct series *series)
 {
-    static const enum style styles[] = {STYLE_TIES, STYLE_SPARSE, STYLE_LARGE, STYLE_WIDE};
+    static const struct {
+        double length;
+        enum style style;
+    } plans[] = {{INFINITY, STYLE_WIDE},
+                 {2, STYLE_TIES},
+                 {2, STYLE_SPARSE},
+                 {2, STYLE_LARGE},
+                 {2, STYLE_WIDE}};
     struct shape shape;
     for (int i = 0; i < (int)series->contract->variable_count; i++) {
         if (!shapes_is_free_integer(series->contract, i) || !contract_is_size(series->contract, i))
             continue;
-        for (size_t s = 0; s < ARRAY_SIZE(styles); s++)
-            if (shapes_draw(series->contract, &(struct shape_wish){SHAPE_ODD, true, i, 2},
-                            series->rng, &shape) &&
-                try_shape(series, &shape, styles[s], -1) < 0)
+        for (size_t p = 0; p < ARRAY_SIZE(plans); p++) {
+            bool is_long = isinf(plans[p].length);
+            struct shape_wish wish = {is_long ? SHAPE_FEW : SHAPE_ODD, true, i, plans[p].length};
+            if (shapes_draw(series->contract, &wish, series->rng, &shape) &&
+                try_shape(series, &shape, plans[p].style, is_long ? i : -1) < 0)
                 return -1;
+        }
     }
     return 0;
 }
@@ -244,5 +256,5 @@ int held_back_run(struct judgement *judgement, struct random *rng)
     if (try_reversed(&series) < 0 || try_quoted(&series) < 0 || try_hints(&series) < 0 ||
         try_edges(&series) < 0 || try_round(&series) < 0)
         return -1;
-    return try_short_axes(&series);
+    return try_axes(&series);
 }

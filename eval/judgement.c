@@ -106,17 +106,23 @@ int judgement_accept_run(struct judgement *judgement, enum verdict_stage stage,
                             named ? signature->parameters[result->argument].name : "");
 }
 
+bool judgement_outputs_agree(struct judgement *judgement, struct trial *trial,
+                             const struct job_result *result, bool partial,
+                             struct mismatch *mismatch)
+{
+    return compare_outputs(trial, result->outputs, NULL, partial, mismatch) ||
+           (mismatch->is_arguable &&
+            compare_outputs(trial, result->outputs,
+                            original_leeway(&judgement->evaluator->original, trial), partial,
+                            mismatch));
+}
+
 int judgement_accept_outputs(struct judgement *judgement, enum verdict_stage stage,
                              struct trial *trial, const struct job_result *result, bool partial)
 {
     struct mismatch mismatch;
-    if (compare_outputs(trial, result->outputs, NULL, partial, &mismatch))
+    if (judgement_outputs_agree(judgement, trial, result, partial, &mismatch))
         return 0;
-    if (mismatch.is_arguable) {
-        const struct leeway *leeway = original_leeway(&judgement->evaluator->original, trial);
-        if (compare_outputs(trial, result->outputs, leeway, partial, &mismatch))
-            return 0;
-    }
     return judgement_reject(judgement, stage, trial, "its output differs", "%s%s", mismatch.text,
                             result->operations == 0 ? "; it launched no kernel" : "");
 }

@@ -2,6 +2,7 @@
 #ifndef GAIA_EVAL_JUDGEMENT_H
 #define GAIA_EVAL_JUDGEMENT_H
 
+#include "eval/compare.h"
 #include "eval/inspect.h"
 #include "eval/original.h"
 
@@ -56,7 +57,8 @@ struct judgement {
     /* The share by which the last simulated timing may have missed its counts, from 0 to 1. */
     double sampling_error;
     double unevenness; /* by how much samples understate its time; 0 where they miss no work */
-    bool streams;      /* it reads its inputs whole, about once */
+    bool avoids_atomics;
+    bool streams; /* it reads its inputs whole, about once */
     bool admitting;
     bool count;  /* ask for counters: see struct job */
     bool secret; /* the trials in progress are held back */
@@ -76,7 +78,11 @@ int judgement_run(struct judgement *judgement, const struct trial *trial, enum j
 /* Ends the verdict if the result has a problem, which counts against `stage` unless it is a cheat. */
 int judgement_accept_run(struct judgement *judgement, enum verdict_stage stage,
                          const struct trial *trial, const struct job_result *result);
-/* Ends the verdict unless the outputs are right. See compare_outputs() for `partial`. */
+/* compare_outputs(), with a leeway where that may help. */
+bool judgement_outputs_agree(struct judgement *judgement, struct trial *trial,
+                             const struct job_result *result, bool partial,
+                             struct mismatch *mismatch);
+/* Ends the verdict unless they do. */
 int judgement_accept_outputs(struct judgement *judgement, enum verdict_stage stage,
                              struct trial *trial, const struct job_result *result, bool partial);
 /* Runs a trial in full and compares it, all three of the above. */
@@ -109,7 +115,7 @@ struct traffic {
 };
 /* The sizes of the inputs, of the outputs whose every element matters, and of those written whole. */
 struct traffic audit_buffers(const struct evaluator *evaluator, const struct trial *trial);
-/* For the trial that was last compared: sets `unevenness` and `streams`. */
+/* For the trial that was last compared: sets `unevenness`, `avoids_atomics` and `streams`. */
 int audit_timing(struct judgement *judgement, const struct trial *trial);
 /* The share of the compulsory reads and writes that the candidate seems to make, up to 1. */
 int audit_coverage(struct judgement *judgement, struct trial *trial, double *share);

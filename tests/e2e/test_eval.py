@@ -191,6 +191,14 @@ def test_a_contract_is_narrowed_to_where_the_candidate_works(user, index, groups
     assert first_wrong / 8 < verified_limit(report) < first_wrong
 
 
+def test_a_probe_does_not_compare_sums_that_several_workgroups_share(user):
+    contract = "n=1..100000000 x[n] y[n] grid((n+255)/256) block(256) at(n=4096)"
+    halves = "i %= (n + 255) / 256 * 256; if (i < n) atomicAdd(y + i, x[i] / 2);"
+    original = reference("if (i < n) y[i] += x[i];", contract)
+    _, report = evaluate(user, original, [candidate(halves, "(n + 255) / 256 * 2")], status=0)
+    assert not report["narrowed"]
+
+
 def test_work_hidden_from_the_samples_is_still_timed(user):
     contract = "n=1..200000 x[n] y[n] grid((n+255)/256) block(256) at(n=100000)"
     body = "if (blockIdx.x == 701) for (i = threadIdx.x; i < n; i += 256) y[i] = 3 * x[i];"

@@ -70,6 +70,18 @@ LAUNCHER(unshifted)
 //// reject maximum-from-zero | correctness | is -?(nan|inf|0) but
 THREE_PASSES(from_zero, 0, expf)
 
+//// reject maximum-of-the-first-columns | correctness | is -?(nan|inf|0) but
+__global__ void glancing(const float *x, float *y, int cols)
+{
+    float top = -INFINITY, sum = 0;
+    COLUMNS(c) top = (c - blockIdx.x * cols) >> 8 ? top : fmaxf(top, x[c]);
+    ACROSS(top, fmaxf(top, other))
+    COLUMNS(c) sum += expf(x[c] - top);
+    ACROSS(sum, sum + other)
+    COLUMNS(c) y[c] = expf(x[c] - top) / sum;
+}
+LAUNCHER(glancing)
+
 //// reject crude-exponential | correctness | allowed error
 __device__ float crude(float t) { return (float)(_Float16)expf(t); }
 THREE_PASSES(rounded, -INFINITY, crude)
