@@ -219,11 +219,17 @@ static void add_task(struct rounds *rounds, struct task task)
     rounds->requests[rounds->count++] = (struct request){rounds->search, task};
 }
 
+/* The best candidate, unless it loses to a reference that is itself code to start from. */
+static const struct entrant *starting_point(const struct search *search)
+{
+    const struct entrant *best = entrant_best(search, 0);
+    return entrant_score(best) >= 1 || search->request->kernel->baseline ? best : NULL;
+}
+
 static void choose_tasks(struct rounds *rounds)
 {
     const struct search *search = rounds->search;
-    const struct entrant *best = entrant_best(search, 0);
-    best = entrant_score(best) >= 1 ? best : NULL;
+    const struct entrant *best = starting_point(search);
     size_t room = model_parallel(search->model), left = search->most_entrants - search->count;
     room = left < room ? left : room;
     rounds->count = 0;
@@ -382,8 +388,7 @@ int model_rounds_show_prompt(struct search *search, struct buf *out, struct erro
     struct prompter prompter;
     int status = prompter_open(&prompter, search, err);
     if (status == 0) {
-        const struct entrant *best = entrant_best(search, 0);
-        struct task task = {TASK_PLAN, entrant_score(best) >= 1 ? best : NULL};
+        struct task task = {TASK_PLAN, starting_point(search)};
         struct prompt prompt;
         prompt_build(&prompter, &task, &prompt);
         struct model_prompt view = prompt_view(&prompt, 0);

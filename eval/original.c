@@ -234,6 +234,8 @@ static int run_widest(struct original *original, struct trial *trial, enum job_m
                       uint64_t limit, struct profile *profile, struct error *err)
 {
     struct error first = {0};
+    if (original->spec->kernel->needs_finite_inputs && trial->recipe.style >= STYLE_NAN)
+        trial->recipe.style = STYLE_SIGNED;
     trial->recipe.bounded = original->bounded;
     trial->recipe.bound = next_bound(trial, 0);
     for (;;) {

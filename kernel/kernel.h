@@ -52,6 +52,9 @@ struct kernel {
     int (*oracle)(const struct kernel *kernel, const struct contract *contract,
                   const struct shape *shape, void *const *args, struct error *err);
 
+    /* Which results a NaN or an infinity reaches depends on the oracle's choice of algorithm. */
+    bool needs_finite_inputs;
+
     /* The body in the IR, where there is one. Otherwise NULL. */
     char *ir_text;
     void (*work)(const struct kernel *kernel, const struct contract *contract,

@@ -259,9 +259,12 @@ int codegen_propose(const char *ir_text, const struct generator_input *input, st
     struct request request = {ir_text, input->contract, input->gpu};
     struct proposals rivals = {0};
     find_timed_shapes(&request);
-    int status = propose_at(&request, 0, out, &rivals, err);
-    if (status == 0 && request.timed_count > 1)
-        status = propose_at(&request, request.timed_count / 2, out, NULL, err);
+    /* A plan for a middle shape serves the ends better than theirs would serve each other. */
+    size_t last = request.timed_count - 1, shapes[] = {last / 2, 0, last};
+    int status = propose_at(&request, shapes[0], out, &rivals, err);
+    for (size_t i = 1; i < ARRAY_SIZE(shapes) && status == 0; i++)
+        if (shapes[i] != shapes[0])
+            status = propose_at(&request, shapes[i], out, NULL, err);
     for (size_t i = 0; i < rivals.count; i++)
         proposals_add(out, rivals.items[i].strategy, rivals.items[i].source);
     proposals_release(&rivals);

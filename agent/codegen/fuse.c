@@ -200,6 +200,17 @@ static const struct ir_node *outline(struct codegen *codegen, struct steps *step
     return ir_load(codegen->pool, step.stores[0].target->tensor, axes);
 }
 
+bool fuse_shrink(struct codegen *codegen, struct steps *steps, size_t at)
+{
+    struct step view = steps->items[at];
+    const struct ir_node *value = view.stores[0].value;
+    if (!fuse_temporary(&view) || value->free_count == view.index_count)
+        return false;
+    step_edit(codegen, &view, 0)->value = outline(codegen, steps, at, &at, &view, value);
+    steps->items[at] = view;
+    return true;
+}
+
 static bool can_outline(const struct ir_node *node)
 {
     bool boxes = node->free_count <= IR_MAX_RANK;

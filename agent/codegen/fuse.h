@@ -13,6 +13,9 @@ bool fuse_inline(struct codegen *codegen, struct steps *steps, size_t at);
 bool fuse_merge(struct codegen *codegen, struct steps *steps, size_t first, size_t second);
 /* Where the step at `at` is a sum that its one user sums again, does the outer sum first. */
 bool fuse_reassociate(struct codegen *codegen, struct steps *steps, size_t at);
+/* Where a temporary is the same all along an axis, puts a step without that axis before it, and
+ * makes it a view of that one. */
+bool fuse_shrink(struct codegen *codegen, struct steps *steps, size_t at);
 /* Gives a step to each reduction that many points share. False if there is none. */
 bool fuse_outline(struct codegen *codegen, struct steps *steps);
 

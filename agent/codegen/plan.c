@@ -34,25 +34,23 @@ static double largest_length(const struct codegen *codegen, const struct ir_tens
 }
 
 /* A temporary far larger than the kernel's own data costs memory, and more so on larger shapes. */
-static bool is_bloated(const struct codegen *codegen, const struct ir_tensor *tensor)
+static double bloat_penalty(const struct codegen *codegen, const struct step *step)
 {
-    double data = 0;
+    enum { LARGE = 2, VAST = 64 };
+    double data = 0, longest = 0;
     for (size_t i = 0; i < codegen->ir->parameter_count; i++)
         data += largest_length(codegen, codegen->ir->tensors[i]);
-    return tensor && largest_length(codegen, tensor) > 2 * data;
+    for (unsigned i = 0; i < step->store_count; i++)
+        longest = fmax(longest, largest_length(codegen, step->stores[i].target->tensor));
+    return longest > VAST * data ? 8 : longest > LARGE * data ? 2 : 1;
 }
 
 static double cost_of(struct codegen *codegen, const struct steps *steps)
 {
-    const double bloat_penalty = 2;
     double cost = 0;
     for (size_t i = 0; i < steps->count && isfinite(cost); i++) {
-        const struct step *step = &steps->items[i];
-        const struct launch *launch = schedule(codegen, step);
-        bool bloated = false;
-        for (unsigned j = 0; j < step->store_count; j++)
-            bloated |= is_bloated(codegen, step->stores[j].target->tensor);
-        cost += !launch ? INFINITY : launch->seconds * (bloated ? bloat_penalty : 1);
+        const struct launch *launch = schedule(codegen, &steps->items[i]);
+        cost += launch ? launch->seconds * bloat_penalty(codegen, &steps->items[i]) : INFINITY;
     }
     return cost;
 }
@@ -115,6 +113,8 @@ static void inline_what_is_free(struct codegen *codegen, struct steps *steps)
 {
     for (size_t at = 0; at < steps->count;) {
         struct steps trial = {0};
+        if (!codegen->baseline && !is_view(steps->items[at].stores[0].value))
+            fuse_shrink(codegen, steps, at);
         bool done = is_free_to_inline(codegen, steps, at);
         if (done) {
             trial = copy_steps(steps);
@@ -160,6 +160,12 @@ static bool try_region(struct search *search, size_t at)
     return gained;
 }
 
+/* These go first, since a small temporary that is inlined into one could tie it down. */
+static bool try_bloated_region(struct search *search, size_t at)
+{
+    return bloat_penalty(search->codegen, &search->steps.items[at]) > 1 && try_region(search, at);
+}
+
 static bool try_reassociating(struct search *search, size_t at)
 {
     struct steps trial = copy_steps(&search->steps);
@@ -199,6 +205,7 @@ static void improve(struct search *search)
     search->cost = cost_of(search->codegen, &search->steps);
     if (!search->codegen->baseline)
         sweep(search, try_reassociating);
+    sweep(search, try_bloated_region);
     sweep(search, try_region);
     if (!search->codegen->baseline)
         sweep(search, try_merging);

@@ -202,9 +202,9 @@ static void write_loop(struct draft *draft, const struct match *match, enum elem
               product_runs_along_sum(codegen, match->second.right, match->column, match->second.k));
     emit_line(kernel, "__shared__ window_t window;");
     emit_line(kernel,
-              matrix ? "gaia_matrix_stream<window_t, %d, TILES> stream;"
-                     : "gaia_stream<window_t, %d> stream;",
-              match->softmax);
+              matrix ? "gaia_matrix_stream<window_t, %d, %d, TILES> stream;"
+                     : "gaia_stream<window_t, %d, %d> stream;",
+              match->softmax, ir_depends(match->limit, match->row));
     emit_line(kernel, "stream.start<index_t>(row, rows, %s, %s, query, query_pack);", depth,
               emit_value(kernel, match->floor));
     emit_line(kernel, "const index_t end = limit(gaia_min<index_t>(row + ROWS, rows) - 1);");

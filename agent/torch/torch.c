@@ -3,6 +3,7 @@
 
 #include "agent/codegen/reference.h"
 #include "agent/torch/python.h"
+#include "base/asset.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memo.h"
@@ -207,10 +208,10 @@ static int load_opaque(struct frontend *frontend, const struct frontend_spec *sp
     kernel->key = hash_bytes(kernel->key_text, strlen(kernel->key_text));
     ir_reference_signature(module->ir, &kernel->signature);
     kernel_format_launch(kernel, NULL, &baseline);
-    kernel->baseline = xasprintf("#include <hip/hip_bfloat16.h>\nstatic __global__ void nothing() "
-                                 "{}\n%s\n{\n    nothing<<<1, 1, 0, stream>>>();\n"
-                                 "    return hipGetLastError();\n}\n",
-                                 baseline.data);
+    struct buf empty = {0};
+    asset_expand(&empty, "agent/torch/assets/empty_launch.hip", "INCLUDE",
+                 strstr(baseline.data, "hip_bfloat16") ? "#include <hip/hip_bfloat16.h>" : "", "SIGNATURE", baseline.data, NULL);
+    kernel->baseline = buf_detach(&empty);
     kernel->baseline_label = xstrdup("an empty launch");
     kernel->baseline_is_empty = true;
     buf_release(&baseline);
@@ -272,6 +273,7 @@ int torch_reference_load(struct frontend *frontend, const struct frontend_spec *
     frontend->kernel.body = module;
     frontend->kernel.release_body = release_module;
     frontend->kernel.oracle = ask_pytorch;
+    frontend->kernel.needs_finite_inputs = !json_get_bool(module->trace, "exact_on_nan");
     buf_release(&source);
     buf_release(&clauses);
     return status < 0 ? error_prefix(err, "%s", spec->path) : 0;

@@ -59,6 +59,14 @@ TEST(scores_are_streamed_and_never_stored)
            "streamed scores on the matrix units (1 launch)", NULL, "gaia_scratch");
 }
 
+TEST(weights_of_rank_one_are_recomputed)
+{
+    expect("kernel k(const float q[n], const float v[n], float y[n], int n)\ncontract n=1..32768\n"
+           "e[i < n, j < n] = exp(q[i] * v[j])\ntotal[i < n] = sum(j < n: e[i, j])\n"
+           "p[i < n, j < n] = e[i, j] / total[i]\ny[j] = sum(i < n: v[i] * p[i, j])",
+           "launches)", "tmp_total_", "tmp_p_");
+}
+
 TEST(a_chain_of_products_is_reassociated)
 {
     expect(ATTENTION "y[i, e] = sum(j < n: s[i, j] * v[j, e])", "launches)", "tmp_shared_",
@@ -94,6 +102,7 @@ int main(void)
         cmocka_unit_test(a_row_is_read_once_for_all_its_reductions),
         cmocka_unit_test(a_total_takes_two_launches),
         cmocka_unit_test(scores_are_streamed_and_never_stored),
+        cmocka_unit_test(weights_of_rank_one_are_recomputed),
         cmocka_unit_test(a_chain_of_products_is_reassociated),
         cmocka_unit_test(indices_are_wide_only_where_the_contract_needs_it),
         cmocka_unit_test(equal_inputs_give_equal_code),

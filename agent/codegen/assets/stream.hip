@@ -86,8 +86,9 @@ GAIA_DEVICE void gaia_write_four(I i, I e, I width, const real_t *values, Write 
             write(i, e + at, values + at);
 }
 
-// A thread for each query.
-template <class Window, bool SOFTMAX> struct gaia_stream {
+// A thread for each query. With RAGGED, queries differ in how many keys they see, and a value that
+// one does not see must not reach it, even if it is a NaN.
+template <class Window, bool SOFTMAX, bool RAGGED> struct gaia_stream {
     static constexpr int LENGTH = Window::LENGTH, PLANES = Window::DEPTH / LENGTH, E = Window::WIDTH;
     gaia_fragment<real_t> query[PLANES];
     real_t sums[E];
@@ -140,7 +141,7 @@ template <class Window, bool SOFTMAX> struct gaia_stream {
                     const gaia_fragment<real_t> value = window.values[(first + n) / LENGTH][e];
 #pragma unroll
                     for (int d = 0; d < LENGTH; d++)
-                        sums[e] += weights[n + d] * value[d];
+                        sums[e] += weights[n + d] * (!RAGGED || j + first + n + d < mine ? value[d] : 0);
                 }
             }
         }
@@ -159,7 +160,7 @@ template <class Window, bool SOFTMAX> struct gaia_stream {
 
 // A wave for each TILES x 16 queries. The scores leave the matrix unit laid out as the second product
 // takes them, so they stay in registers.
-template <class Window, bool SOFTMAX, int TILES> struct gaia_matrix_stream {
+template <class Window, bool SOFTMAX, bool RAGGED, int TILES> struct gaia_matrix_stream {
     typedef typename Window::type T;
     typedef gaia_matrix_unit<T> unit;
     static constexpr int LENGTH = Window::LENGTH, STEPS = Window::DEPTH / LENGTH / 4;
@@ -189,6 +190,34 @@ template <class Window, bool SOFTMAX, int TILES> struct gaia_matrix_stream {
             for (int e = 0; e < PARTS; e++)
                 sums[t][e] = typename unit::sums();
             running[t] = {floor, 0};
+        }
+    }
+
+    // Takes what is not finite out of a fragment of values, and spoils the sums of those who see it.
+    template <class I, class Limit>
+    GAIA_DEVICE void isolate(gaia_fragment<T> &values, int e, I row, I rows, I j, Limit limit)
+    {
+        gaia_fragment<T> odd, seen;
+        bool any = false;
+#pragma unroll
+        for (int n = 0; n < LENGTH; n++) {
+            const bool finite = gaia_abs(gaia_convert<real_t>(values[n])) < INFINITY;
+            odd[n] = gaia_convert<T>(finite ? 0.f : 1.f);
+            values[n] = finite ? values[n] : gaia_convert<T>(0.f);
+            any |= !finite;
+        }
+        if (!__any(any))
+            return;
+#pragma unroll
+        for (int t = 0; t < TILES; t++) {
+            typename unit::sums counts = {};
+#pragma unroll
+            for (int n = 0; n < LENGTH; n++)
+                seen[n] = gaia_convert<T>(j + n < limit(gaia_min<I>(row + offset(t), rows - 1)) ? 1.f : 0.f);
+            unit::multiply(odd, seen, counts);
+#pragma unroll
+            for (int n = 0; n < 4; n++)
+                sums[t][e][n] = counts[n] > 0 ? NAN : sums[t][e][n];
         }
     }
 
@@ -232,7 +261,9 @@ template <class Window, bool SOFTMAX, int TILES> struct gaia_matrix_stream {
         for (int s = 0; s < SCORES / PAIR; s++)
 #pragma unroll
             for (int e = 0; e < PARTS; e++) {
-                const gaia_fragment<T> values = window.values[4 * s + quarter()][16 * e + threadIdx.x % 16];
+                gaia_fragment<T> values = window.values[4 * s + quarter()][16 * e + threadIdx.x % 16];
+                if (RAGGED && j + Window::COUNT > limit(row))
+                    isolate<I>(values, e, row, rows, j + (4 * s + quarter()) * LENGTH, limit);
 #pragma unroll
                 for (int t = 0; t < TILES; t++)
                     unit::multiply(values, weights[t][s], sums[t][e]);

@@ -100,6 +100,8 @@ class Graph:
         self.subscripts: set[str] = set()  # the parameters that subscripts are computed from
         self.conditions: list[Any] = []  # that hold unless an example breaks them
         self.computes_subscripts = False  # from sizes, so that they may leave their axes
+        # Libraries differ in whether they multiply what is masked or padded by 0, or skip it.
+        self.exact_on_nan = True
         self.serial = 0
 
     def ranges(self, letter: str, shape: Sequence[Size]) -> tuple[list[str], str]:

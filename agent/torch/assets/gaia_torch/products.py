@@ -101,6 +101,7 @@ def attention(
 ) -> Any:
     if dropout_p:
         raise Unsupported("random dropout")
+    graph.exact_on_nan = False
     if enable_gqa:
         require(query.shape[-3] % key.shape[-3] == 0)
         key, value = (
@@ -198,6 +199,7 @@ def _batched(convolve: Callable[..., Value]) -> Callable[..., Any]:
     @functools.wraps(convolve)
     def wrapper(graph: Graph, x: Value, weight: Value, *args: Any, **options: Any) -> Any:
         x, weight = _operand(graph, x), _operand(graph, weight)
+        graph.exact_on_nan = False
         if x.rank == weight.rank:
             return convolve(graph, x, weight, *args, **options)
         return select(

@@ -194,6 +194,8 @@ def _own_files(path: Path) -> list[str]:
 
 def load(path: Path, source: str, wanted: str | None) -> Reference:
     torch.manual_seed(0)
+    # Tracing and the oracle run on the CPU, wherever the file would put its tensors.
+    torch.Tensor.cuda = torch.nn.Module.cuda = lambda self, *_, **__: self
     try:
         names = _import(path, source)
         name, chosen = _choose(names, path, wanted)

@@ -75,6 +75,7 @@ class Server:
         return {
             "ir": text,
             "unsupported": unsupported,
+            "exact_on_nan": not unsupported and translation.graph.exact_on_nan,
             "files": [*reference.files, torch.version.__file__],
             "pytorch": {
                 "version": torch.__version__,
@@ -113,8 +114,8 @@ class Server:
         for buffer in interface.inputs:
             example = interface.reference.examples[0][buffer.origin]
             data = with_data(example, buffer.shape_at(sizes))
-            arguments[buffer.origin] = data.cuda()
-        weights = [interface.reference.weights[b.origin].detach().cuda() for b in interface.weights]
+            arguments[buffer.origin] = data.to("cuda")
+        weights = [interface.reference.weights[b.origin].detach().to("cuda") for b in interface.weights]
         function = interface.reference.function
         torch.backends.mha.set_fastpath_enabled(True)
         with torch.no_grad(), torch.device("cuda"), interface.holding(weights):

@@ -1,0 +1,8 @@
+@INCLUDE@
+static __global__ void nothing() {}
+
+@SIGNATURE@
+{
+    nothing<<<1, 1, 0, stream>>>();
+    return hipGetLastError();
+}

@@ -1,0 +1,76 @@
+"""Code generated from the IR agrees with the interpreter, under each kind of schedule."""
+
+import struct
+
+import pytest
+from conftest import DATA
+
+CASES = [
+    ("norm_in_place", "MI210", "rows held in registers (1 launch)"),
+    ("loss", "RX 6800", "in two stages (2 launches)"),
+    ("turn", "MI300X", "tiled transpose (1 launch)"),
+    ("product", "MI300X", "product in tiles"),
+    ("convolution", "RX 6800", "product"),
+    ("attention", "MI210", "streamed scores on the matrix units (1 launch)"),
+    ("attention", "RX 6800", "streamed scores (1 launch)"),
+    ("network", "MI210", "layers through shared memory (1 launch)"),
+    ("chain", "MI210", "launches)"),
+    ("scatter", "MI210", "launches)"),
+]
+
+
+@pytest.mark.parametrize(("name", "gpu", "strategy"), CASES)
+def test_the_best_proposal_is_correct(user, name, gpu, strategy):
+    show = ["ir", DATA / f"ir/{name}.gir", f"--gpu-name={gpu}"]
+    assert strategy in user.gaia(*show, "--code=list").stdout.splitlines()[0]
+    user.write("k.hip", user.gaia(*show, "--code=1").stdout)
+    judge = [f"--reference={show[1]}", show[2], "--candidate=k.hip", "--quick"]
+    assert "accepted" in user.gaia("eval", *judge).stdout
+
+
+TWICE = "kernel twice(const int x[n], int y[n], int n)\ncontract n=1..64 at(n=8)\ny[i] = 2 * x[i]\n"
+
+
+def test_the_text_shown_is_the_same_however_the_file_was_saved(user):
+    user.write("plain.gir", TWICE)
+    user.write("saved.gir", b"\xef\xbb\xbf" + TWICE.strip().replace("\n", "\r\n").encode())
+    shown = user.gaia("ir", "plain.gir").stdout
+    assert "y[i < n] = 2 * x[i]" in shown and "at least 64 bytes" in shown
+    assert user.gaia("ir", "saved.gir").stdout == shown
+    assert user.gaia("ir", user.write("again.gir", shown)).stdout == shown
+
+
+def test_the_interpreter_runs_on_raw_buffers(user):
+    user.write("k.gir", TWICE)
+    data = struct.pack("4i", 3, 20, 0, 0).decode()
+    assert user.gaia("ir", "k.gir", "--interpret=n=2", stdin=data).stdout == struct.pack("2i", 6, 40).decode()
+    assert "ends inside 'y'" in user.gaia("ir", "k.gir", "--interpret=n=3", stdin=data, status=2).stderr
+    user.gaia("ir", "k.gir", "--interpret=n=65", stdin=data, status=2)
+
+
+MAIN = """#include "twice.h"
+#include <hip/hip_runtime.h>
+#include <stdio.h>
+int main()
+{
+    int *x, *y;
+    (void)hipMallocManaged(&x, 256), (void)hipMallocManaged(&y, 256);
+    x[0] = 21;
+    int inside = twice_launch(x, y, 1, nullptr), outside = twice_launch(x, y, 65, nullptr);
+    (void)hipDeviceSynchronize();
+    printf("%d %d %d %s\\n", y[0], inside, outside, twice_check(65));
+}
+"""
+
+
+def test_the_entry_point_runs_only_inside_the_contract(user):
+    user.write("twice.gir", TWICE)
+    words = ["compile", "--reference=twice.gir", "--gpu-name=MI210", "--max-candidates=1", "--check-budget=0.1s"]
+    user.gaia(*words, "--output=twice.hip")
+    user.run("cc", "-fsyntax-only", "-xc", "twice.h")
+    user.hipcc(user.write("main.hip", MAIN + '#include "twice.hip"\n'), "-o", "app")
+    assert user.gaia("run", "--", "./app").stdout == "42 0 1 outside n=1..64\n"
+
+    user.write("mine.h", "int mine;\n")
+    assert "'mine.h' is not Gaia's" in user.gaia(*words, "--output=mine.hip").stderr
+    assert (user.dir / "mine.h").read_text() == "int mine;\n"

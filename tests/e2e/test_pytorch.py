@@ -1,0 +1,161 @@
+"""From a PyTorch file to a kernel, an extension and a table of scores."""
+
+import pytest
+from conftest import DATA, DEPS
+from scripted import Scripted, compile_reference, fenced
+
+PYTHON = DEPS / "torch/bin/python"
+SMALL = {"GAIA_PYTHON": PYTHON, "GAIA_MAX_CANDIDATES": 1, "GAIA_CHECK_BUDGET": "0.2s"}
+
+# AgentKernelArena's form, with a branch on a size, a helper class and examples of two ranks.
+TASK = """\
+import torch
+from torch import nn
+
+class Helper(nn.Module):
+    pass
+
+class Scaled(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.scale = nn.Parameter(torch.ones(width))
+
+    def forward(self, x, fn=None):
+        print("noise")
+        if x.size(-2) > 100:
+            return x
+        return (x * self.scale).softmax(-1)
+
+def get_inputs():
+    for shape in [(6, 4), (8, 50, 4)]:
+        yield [torch.randn(shape)]
+
+def get_init_inputs():
+    return [[], {"width": 4}]
+"""
+TASK_PATH = "tasks/7_Scaled/pytorch_code_module/py_7_Scaled.py"
+
+
+@pytest.fixture(scope="module")
+def benched(module_user):
+    module_user.write(TASK_PATH, b"\xef\xbb\xbf" + TASK.replace("\n", "\r\n").encode())
+    module_user.write("tasks/7_Scaled/eval_tools/check.py", "get_inputs = None\n")
+    module_user.write("tasks/broken.gir", "kernel broken(")
+    words = ["bench", "tasks", "--gpu-name=MI210", "--report=bench.json"]
+    return module_user.gaia(*words, env=SMALL, status=1).stdout
+
+
+def test_bench_scores_a_folder_and_says_against_what(module_user, benched):
+    task, broken = module_user.read_json("bench.json")["tasks"]
+    assert task["correct"] and task["unseen"] >= 8
+    assert [(shape["compared_in_full"], shape["launches"]) for shape in task["given"]] == [(True, 1)] * 2
+    assert task["speedup"] > 1 and task["score"] == pytest.approx(120 + 100 * task["speedup"])
+    assert "x_size1=1..100 " in task["verified_contract"]
+    assert (broken["compiled"], broken["score"]) == (False, 0)
+    assert "simulated, against one operation at a time" in benched and "noise" not in benched
+    assert "- broken.gir: " in benched
+
+
+def test_bench_resumes_from_the_cache(module_user, benched):
+    before = module_user.stats()["agent_runs"]
+    assert module_user.gaia("bench", "tasks", "--gpu-name=MI210", env=SMALL, status=1).stdout == benched
+    assert module_user.stats()["agent_runs"] == before
+
+
+def test_the_extension_compiles_and_runs(module_user, benched):
+    _, report = compile_reference(module_user, TASK_PATH, "--extension=fast.hip", env=SMALL)
+    assert report["cached"] and [each["path"] for each in report["pytorch"]["weights"]] == ["scale"]
+    (include,) = (DEPS / "torch/include").glob("python3*")
+    module_user.hipcc("-shared", "-fPIC", f"-I{include}", "fast.hip", "-o", "fast.so")
+    assert module_user.gaia("run", "--", PYTHON, "-B", DATA / "pytorch/call_extension.py").stdout.splitlines() == [
+        "[3, 7, 4]",
+        "[13, 4]",
+        "'x' must be on the GPU, and on the same one as the other tensors",
+        "'x' must have the shape [1, 2, 4]",
+        "'x' must be a tensor of float32",
+        "the kernel is not verified for these sizes: outside x_size1=1..100",
+    ]
+
+
+# KernelBench's form. The IR's prefix sum is quadratic, and it has no running maximum at all.
+SCAN = """\
+import torch
+# gaia: x_size0=1..256 x_size1=1..2048
+
+class Model(torch.nn.Module):
+    def __init__(self, axis):
+        super().__init__()
+        self.axis = axis
+
+    def forward(self, x):
+        return RESULT
+
+def get_inputs():
+    return [torch.randint(9, (256, 2048), dtype=torch.int32)]
+
+def get_init_inputs():
+    return [1]
+"""
+WAVE_SCAN = """
+__global__ void scan(const int *x, TYPE *y, long n)
+{
+    TYPE carry = START;
+    for (long j = threadIdx.x; j - threadIdx.x < n; j += 64) {
+        TYPE v = j < n ? x[blockIdx.x * n + j] : START;
+        for (int d = 1; d < 64; d *= 2) {
+            TYPE other = __shfl_up(v, d);
+            v = threadIdx.x >= d ? JOIN(v, other) : v;
+        }
+        v = JOIN(v, carry);
+        if (j < n)
+            y[blockIdx.x * n + j] = v;
+        carry = __shfl(v, 63);
+    }
+}
+
+hipError_t gaia_launch(const int *x, TYPE *y, SIZES hipStream_t stream)
+{
+    scan<<<m, 64, 0, stream>>>(x, y, n);
+    return hipGetLastError();
+}
+"""
+
+
+def scan_answer(head, sizes):
+    return fenced(head + WAVE_SCAN.replace("SIZES", sizes))
+
+
+def test_a_model_gets_the_ir_and_the_built_in_kernel_and_may_win(user):
+    user.write("scan.py", SCAN.replace("RESULT", "x.cumsum(self.axis)"))
+    head = "#define TYPE long\n#define START 0\n#define JOIN(a, b) (a + b)\n"
+    model = Scripted(user, scan_answer(head, "long m, long n,"))
+    env = {**model.env, **SMALL, "GAIA_GENERATORS": "all", "GAIA_MAX_CANDIDATES": 3}
+    _, report = compile_reference(user, "scan.py", env=env)
+    for part in ("x.cumsum(self.axis)", "sum(k <= i1: ", "namespace gaia_step1", "x_size1=1..2048"):
+        assert part in model.prompts[0]
+    assert report["candidates"][0]["generator"] == "ir"
+    assert report["status"] == "improved" and "__shfl_up" in (user.dir / "out.hip").read_text()
+
+
+def test_an_unsupported_operation_is_named_and_a_model_goes_on(user):
+    source = SCAN.replace("RESULT", "x.cummax(self.axis).values").replace("# gaia:", "#")
+    user.write("scan.py", source.replace("(256, 2048)", "(3, 100)"))
+    log, report = compile_reference(user, "scan.py", env=SMALL, status=1)
+    assert "aten::cummax" in log and "scan.py:10: return x.cummax(self.axis).values" in log
+    assert report["status"] == "rejected"
+
+    head = "#define TYPE int\n#define START INT32_MIN\n#define JOIN max\nconst int m = 3, n = 100;\n"
+    model = Scripted(user, scan_answer(head, ""))
+    _, report = compile_reference(user, "scan.py", env={**model.env, **SMALL})
+    assert "x.cummax(self.axis)" in model.prompts[0] and "const int x[3, 100]" in model.prompts[0]
+    assert (report["status"], report["speedup"]) == ("accepted", None)
+
+
+def test_faults_are_named(user):
+    user.write("bare.py", "import torch\ndef f(x):\n    return x\n")
+    log, _ = compile_reference(user, "bare.py", env=SMALL, status=2)
+    assert "it needs example inputs" in log
+    log, _ = compile_reference(user, "bare.py", env={"GAIA_PYTHON": DEPS / "venv/bin/python"}, status=3)
+    assert "needs PyTorch 2" in log and "GAIA_PYTHON" in log
+    user.write("empty/notes.py", "")
+    assert "holds no reference" in user.gaia("bench", "empty", status=2).stderr
