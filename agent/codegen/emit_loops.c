@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 enum {
+    BRIEF_LOOP_NODES = 600,
     LIGHT_BODY_NODES = 60,
     MAX_SHARED_BYTES = 32 << 10,
     UNROLL = 4,
@@ -26,6 +27,7 @@ struct sweep {
     const struct ir_node *index;
     bool shared; /* among the team */
     bool light, open;
+    bool brief; /* one thread walks a fixed range, with little enough work to write it all out */
     unsigned width;
     enum sweep_phase phase;
     struct scope outer;
@@ -65,6 +67,8 @@ static void sweep_init(struct sweep *sweep, struct emitter *emitter, const struc
                  !index->args[1]->loads && !(shared && emitter->team.across);
     *sweep = (struct sweep){index, shared, .width = packs ? emitter->width : 1};
     sweep->light = !nested && work * sweep->width <= LIGHT_BODY_NODES;
+    sweep->brief = !nested && !shared && index->args[0]->op == IR_INTEGER &&
+                   index->args[1]->op == IR_INTEGER && (double)work * 2 * each <= BRIEF_LOOP_NODES;
     free(nodes.items);
     ir_map_release(&seen);
 }
@@ -111,7 +115,7 @@ static void open_loop(struct emitter *emitter, struct sweep *sweep, const char *
     const char *name = emit_index_name(emitter, index), *high = emit_value(emitter, index->args[1]);
     const char *scale = width > 1 ? emit_text(emitter, " * %u", width) : "";
     bool unrolled = sweep->light && trips >= 2 * UNROLL;
-    emit_line(emitter, "#pragma unroll %s", unrolled ? "UNROLL" : "1");
+    emit_line(emitter, "#pragma unroll%s", sweep->brief ? "" : unrolled ? " UNROLL" : " 1");
     if (sweep->shared)
         emit_open(emitter, trips, "for (index_t %s = %s + lane%s; %s < %s; %s += team%s)", name,
                   start, scale, name, high, name, scale);
@@ -119,7 +123,7 @@ static void open_loop(struct emitter *emitter, struct sweep *sweep, const char *
         emit_open(emitter, trips, "for (index_t %s = %s; %s < %s; %s += %u)", name, start, name,
                   high, name, width);
     emit_bind(emitter, index, name, false);
-    emitter->scope.overlap = unrolled ? UNROLL : 1;
+    emitter->scope.overlap = sweep->brief ? fmax(trips, 1) : unrolled ? UNROLL : 1;
     emitter->scope.together &= !sweep->shared;
     if (sweep->shared)
         emit_spread(emitter, index, emitter->team.lanes, width);
