@@ -1,10 +1,12 @@
-"""gaia_optimize_kernel() in the three ways that CMake compiles HIP, and parallel Makefiles."""
+"""gaia_optimize_kernel() in the three ways that CMake compiles HIP, and Makefiles."""
 
 import json
+import os
+import shutil
 
 import pytest
 from builds import ARCH, CONTRACT, KERNEL, MAIN, MARK, QUICK, agent_runs, trace, write_program
-from conftest import BUILD, DEPS
+from conftest import BUILD, DEPS, ROOT
 
 TUNED = ["affine: tuned"]
 LIBRARIES = "/usr/lib/x86_64-linux-gnu"
@@ -35,7 +37,7 @@ def build(user, folder, cmake="cmake", **options):
 
 @pytest.fixture(scope="module")
 def team(module_user):
-    module_user.env["HCC_AMDGPU_TARGET"] = "gfx90a"
+    module_user.env.update(QUICK, HCC_AMDGPU_TARGET="gfx90a")
     return module_user
 
 
@@ -52,6 +54,19 @@ def test_under_make_j_one_process_tunes_and_the_others_wait(team):
     assert "jobserver" not in log
     assert agent_runs(team) == 1
     assert all(b"gaia-entry:" in path.read_bytes() for path in (team.dir / "make").glob("*.o"))
+
+
+def test_the_makefile_example(team):
+    shutil.copytree(ROOT / "examples", team.dir / "examples")
+    assert "faster (simulated)" in team.run("make", "HIPCC=gaia-cc", cwd="examples/make").stderr
+    assert trace(team, "examples/make/heat", 65, 33) == ["heat_step: tuned"] * 4
+    team.run("make", "-q", "HIPCC=gaia-cc", cwd="examples/make")
+
+    # A change in the cache is picked up by the next build.
+    before = os.stat(team.dir / "examples/make/heat.o").st_mtime
+    team.gaia("cache", "rm", "heat_step")
+    assert os.stat(team.dir / "examples/make/heat.o").st_mtime < before
+    team.run("make", "-q", "HIPCC=gaia-cc", cwd="examples/make", status=1)
 
 
 def test_hipcc_as_the_cxx_compiler_with_ccache_under_makefiles(team):
@@ -140,7 +155,7 @@ def test_a_reference_is_made_into_a_function_of_the_program(team):
     )
     body = "find_package(Gaia REQUIRED)\nadd_executable(app app.cpp)\ngaia_optimize_kernel(app REFERENCE twice.gir)\n"
     configure(team, "made", body, "-GNinja", "-DCMAKE_CXX_COMPILER=hipcc")
-    assert "Making a kernel for gfx90a" in build(team, "made", env=QUICK)
+    assert "Making a kernel for gfx90a" in build(team, "made")
     team.gaia("run", "--", "made/build/app")
     assert "no work to do" in build(team, "made")
 

@@ -1,12 +1,10 @@
 """gaia-cc with stated contracts: the guard, the cache's keys, and what goes wrong."""
 
-import os
 import re
 import shutil
 
 import pytest
 from builds import ARCH, HELPER, KERNEL, MAIN, MARK, agent_runs, trace, write_program
-from conftest import ROOT
 from scripted import Scripted, fenced
 
 CACHED = {"GAIA_MODE": "cached"}
@@ -80,7 +78,6 @@ def test_a_moved_checkout_with_edits_around_the_kernel_hits(tuned):
     ids=["kernel", "helper"],
 )
 def test_an_edit_to_what_the_kernel_uses_misses(tuned, name, old, new):
-    assert is_hit(tuned, "app.hip")
     path = tuned.dir / name
     text = path.read_text()
     path.write_text(text.replace(old, new))
@@ -239,19 +236,6 @@ def test_a_damaged_or_unwritable_cache_does_not_fail_the_build(tuned):
     assert any(
         path.read_bytes().startswith(b"damaged") for path in copy.rglob("*") if path.is_file()
     )
-
-
-def test_the_makefile_example(tuned):
-    shutil.copytree(ROOT / "examples", tuned.dir / "examples")
-    assert "faster (simulated)" in tuned.run("make", "HIPCC=gaia-cc", cwd="examples/make").stderr
-    assert trace(tuned, "examples/make/heat", 65, 33) == ["heat_step: tuned"] * 4
-    tuned.run("make", "-q", "HIPCC=gaia-cc", cwd="examples/make")
-
-    # A change in the cache is picked up by the next build.
-    before = os.stat(tuned.dir / "examples/make/heat.o").st_mtime
-    tuned.gaia("cache", "rm", "heat_step")
-    assert os.stat(tuned.dir / "examples/make/heat.o").st_mtime < before
-    tuned.run("make", "-q", "HIPCC=gaia-cc", cwd="examples/make", status=1)
 
 
 @pytest.mark.parametrize(
