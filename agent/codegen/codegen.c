@@ -241,7 +241,8 @@ static int propose_at(const struct request *request, size_t shape, struct propos
         status = plan_make(&general.codegen, &general.plan, err);
     if (status == 0 && (status = planning_open(&special, request, shape, err)) == 0)
         specialise(&special, request, &condition);
-    bool pays = condition.len && plan_make(&special.codegen, &special.plan, NULL) == 0 &&
+    bool pays = condition.len && !plan_is_exhausted(&general.codegen) &&
+                plan_make(&special.codegen, &special.plan, NULL) == 0 &&
                 special.plan.seconds < worthwhile * general.plan.seconds;
     if (status == 0)
         propose(&general, pays ? &special : NULL, condition.data, out);

@@ -304,7 +304,6 @@ static void offer(struct draft *draft)
 
 void draft_close(struct draft *draft)
 {
-    draft->codegen->effort += draft->kernel.lines;
     if (!draft->unsuitable && !emitter_is_full(&draft->kernel))
         offer(draft);
     emitter_release(&draft->kernel);

@@ -2,12 +2,13 @@
 #include "agent/codegen/plan.h"
 
 #include "agent/codegen/fuse.h"
+#include "base/log.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 enum {
-    MAX_EFFORT = 1500000,
+    MAX_NODES = 1500000,
     MAX_SWEEPS = 4,
     MAX_REGION_ENDS = 4,
     MAX_REGION_STEPS = 16,
@@ -36,7 +37,10 @@ static double largest_length(const struct codegen *codegen, const struct ir_tens
 /* A temporary far larger than the kernel's own data costs memory, and more so on larger shapes. */
 static double bloat_penalty(const struct codegen *codegen, const struct step *step)
 {
-    enum { LARGE = 2, VAST = 64 };
+    enum {
+        LARGE = 2,
+        VAST = 64
+    };
     double data = 0, longest = 0;
     for (size_t i = 0; i < codegen->ir->parameter_count; i++)
         data += largest_length(codegen, codegen->ir->tensors[i]);
@@ -166,6 +170,24 @@ static bool try_bloated_region(struct search *search, size_t at)
     return bloat_penalty(search->codegen, &search->steps.items[at]) > 1 && try_region(search, at);
 }
 
+/* These gain most for their effort, so they come before that can run out. */
+static bool try_epilogue(struct search *search, size_t at)
+{
+    const struct ir_tensor *tensor = fuse_temporary(&search->steps.items[at]);
+    size_t users = 0;
+    bool plain = may_inline(search->codegen, &search->steps.items[at]);
+    for (size_t i = at + 1; plain && i < search->steps.count; i++) {
+        const struct step *step = &search->steps.items[i];
+        if (step_reads(step, tensor))
+            plain =
+                !users++ && !step->stores[0].value->reduces && step->index_count == tensor->rank;
+    }
+    struct steps trial = copy_steps(&search->steps);
+    bool gained = plain && fuse_inline(search->codegen, &trial, at) && consider(search, &trial);
+    free(trial.items);
+    return gained;
+}
+
 static bool try_reassociating(struct search *search, size_t at)
 {
     struct steps trial = copy_steps(&search->steps);
@@ -186,12 +208,17 @@ static bool try_merging(struct search *search, size_t at)
     return gained;
 }
 
+bool plan_is_exhausted(const struct codegen *codegen)
+{
+    return ir_pool_node_count(codegen->pool) > MAX_NODES;
+}
+
 static void sweep(struct search *search, bool (*try_move)(struct search *search, size_t at))
 {
     bool gained = true;
     for (int round = 0; gained && round < MAX_SWEEPS; round++) {
         gained = false;
-        for (size_t at = 0; at < search->steps.count && search->codegen->effort < MAX_EFFORT;) {
+        for (size_t at = 0; at < search->steps.count && !plan_is_exhausted(search->codegen);) {
             bool moved = try_move(search, at);
             gained |= moved;
             at += !moved;
@@ -205,6 +232,7 @@ static void improve(struct search *search)
     search->cost = cost_of(search->codegen, &search->steps);
     if (!search->codegen->baseline)
         sweep(search, try_reassociating);
+    sweep(search, try_epilogue);
     sweep(search, try_bloated_region);
     sweep(search, try_region);
     if (!search->codegen->baseline)
@@ -232,6 +260,7 @@ int plan_make(struct codegen *codegen, struct plan *plan, struct error *err)
         *ARRAY_PUSH(plan->launches, plan->count) = launch;
         plan->seconds += launch->seconds;
     }
+    log_debug("planned %zu steps in %zu nodes", plan->count, ir_pool_node_count(codegen->pool));
     free(given.steps.items);
     free(outlined.steps.items);
     return status;

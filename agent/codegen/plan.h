@@ -12,5 +12,7 @@ struct plan {
 };
 
 int plan_make(struct codegen *codegen, struct plan *plan, struct error *err);
+/* Whether the planner has used up its effort, and may have left gains. */
+bool plan_is_exhausted(const struct codegen *codegen);
 
 #endif

@@ -109,11 +109,19 @@ static const struct ir_node *count_blocks(struct codegen *codegen, const struct 
     struct ir_pool *pool = codegen->pool;
     struct ir_list nodes = ir_nodes(body);
     const struct ir_node *work = codegen_volume(codegen, nest->indices, nest->index_count);
-    bool heavy = false;
-    for (size_t i = 0; i < nodes.count; i++)
-        heavy |= nodes.items[i]->op == IR_REDUCE;
+    /* Each point may hold a reduction of its own, over a range that the nest does not have. */
+    const struct ir_node *each = ir_integer(pool, 1);
+    for (size_t i = 0; i < nodes.count; i++) {
+        const struct ir_node *index = nodes.items[i];
+        bool own = index->op == IR_INDEX && codegen_is_box(index);
+        for (unsigned j = 0; own && j < nest->index_count; j++)
+            own = nest->indices[j]->args[1] != index->args[1];
+        if (own)
+            each = ir_apply(pool, IR_MAX, each, index->args[1]);
+    }
     free(nodes.items);
-    const struct ir_node *blocks = codegen_ceil_div(codegen, work, heavy ? 4 : POINTS_PER_BLOCK);
+    const struct ir_node *blocks =
+        codegen_ceil_div(codegen, ir_apply(pool, IR_MUL, work, each), POINTS_PER_BLOCK);
     blocks = ir_apply(pool, IR_MIN, blocks,
                       ir_integer(pool, (int64_t)codegen->gpu->compute_units * BLOCKS_PER_UNIT));
     return ir_apply(pool, IR_MAX, blocks, ir_integer(pool, 1));

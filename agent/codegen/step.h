@@ -31,7 +31,6 @@ struct codegen {
     const struct ir_node *names[IR_MAX_RANK + MAX_REDUCTION_LEVELS]; /* see step_rename() */
     struct scheduled *scheduled; /* the steps whose launches are known */
     size_t scheduled_count;
-    size_t effort; /* lines of code drafted so far, which bounds the planner's time */
 };
 
 struct store {

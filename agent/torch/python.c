@@ -50,7 +50,7 @@ int python_start(struct python *python, const char *program, struct error *err)
     char *dir = tempdir_make(err);
     if (!dir)
         return -1;
-    char *argv[] = {(char *)program, "-c", START, dir, NULL};
+    char start[] = START, *argv[] = {(char *)program, "-c", start, dir, NULL};
     if (unpack(dir, err) < 0 ||
         process_start(&(struct process_spec){.argv = argv}, &python->process, err) < 0) {
         tempdir_remove(dir);

@@ -210,7 +210,8 @@ static int load_opaque(struct frontend *frontend, const struct frontend_spec *sp
     kernel_format_launch(kernel, NULL, &baseline);
     struct buf empty = {0};
     asset_expand(&empty, "agent/torch/assets/empty_launch.hip", "INCLUDE",
-                 strstr(baseline.data, "hip_bfloat16") ? "#include <hip/hip_bfloat16.h>" : "", "SIGNATURE", baseline.data, NULL);
+                 strstr(baseline.data, "hip_bfloat16") ? "#include <hip/hip_bfloat16.h>" : "",
+                 "SIGNATURE", baseline.data, NULL);
     kernel->baseline = buf_detach(&empty);
     kernel->baseline_label = xstrdup("an empty launch");
     kernel->baseline_is_empty = true;

@@ -3,7 +3,6 @@
 import torch
 from torch import nn
 
-
 model = nn.Sequential(
     nn.Conv2d(8, 32, 3, padding=1), nn.BatchNorm2d(32), nn.ReLU(), nn.MaxPool2d(2)
 )

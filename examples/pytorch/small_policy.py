@@ -3,7 +3,6 @@
 import torch
 from torch import nn
 
-
 model = nn.Sequential(nn.Linear(6, 32), nn.Tanh(), nn.Linear(32, 3), nn.Softmax(-1))
 
 

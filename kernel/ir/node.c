@@ -54,6 +54,11 @@ const char *ir_pool_text(struct ir_pool *pool, const char *text, size_t length)
     return memcpy(ir_pool_alloc(pool, length + 1), text, length);
 }
 
+size_t ir_pool_node_count(const struct ir_pool *pool)
+{
+    return pool->node_count;
+}
+
 size_t ir_pool_index_count(const struct ir_pool *pool)
 {
     return pool->index_count;

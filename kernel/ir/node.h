@@ -105,6 +105,7 @@ void ir_pool_free(struct ir_pool *pool);
 void *ir_pool_alloc(struct ir_pool *pool, size_t size);
 const char *ir_pool_text(struct ir_pool *pool, const char *text, size_t length);
 
+size_t ir_pool_node_count(const struct ir_pool *pool);
 /* One more than the greatest identity of an index. */
 size_t ir_pool_index_count(const struct ir_pool *pool);
 

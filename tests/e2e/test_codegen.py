@@ -43,8 +43,14 @@ def test_the_text_shown_is_the_same_however_the_file_was_saved(user):
 def test_the_interpreter_runs_on_raw_buffers(user):
     user.write("k.gir", TWICE)
     data = struct.pack("4i", 3, 20, 0, 0).decode()
-    assert user.gaia("ir", "k.gir", "--interpret=n=2", stdin=data).stdout == struct.pack("2i", 6, 40).decode()
-    assert "ends inside 'y'" in user.gaia("ir", "k.gir", "--interpret=n=3", stdin=data, status=2).stderr
+    assert (
+        user.gaia("ir", "k.gir", "--interpret=n=2", stdin=data).stdout
+        == struct.pack("2i", 6, 40).decode()
+    )
+    assert (
+        "ends inside 'y'"
+        in user.gaia("ir", "k.gir", "--interpret=n=3", stdin=data, status=2).stderr
+    )
     user.gaia("ir", "k.gir", "--interpret=n=65", stdin=data, status=2)
 
 
@@ -65,7 +71,13 @@ int main()
 
 def test_the_entry_point_runs_only_inside_the_contract(user):
     user.write("twice.gir", TWICE)
-    words = ["compile", "--reference=twice.gir", "--gpu-name=MI210", "--max-candidates=1", "--check-budget=0.1s"]
+    words = [
+        "compile",
+        "--reference=twice.gir",
+        "--gpu-name=MI210",
+        "--max-candidates=1",
+        "--check-budget=0.1s",
+    ]
     user.gaia(*words, "--output=twice.hip")
     user.run("cc", "-fsyntax-only", "-xc", "twice.h")
     user.hipcc(user.write("main.hip", MAIN + '#include "twice.hip"\n'), "-o", "app")

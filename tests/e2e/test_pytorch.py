@@ -48,7 +48,8 @@ def benched(module_user):
 def test_bench_scores_a_folder_and_says_against_what(module_user, benched):
     task, broken = module_user.read_json("bench.json")["tasks"]
     assert task["correct"] and task["unseen"] >= 8
-    assert [(shape["compared_in_full"], shape["launches"]) for shape in task["given"]] == [(True, 1)] * 2
+    given = [(shape["compared_in_full"], shape["launches"]) for shape in task["given"]]
+    assert given == [(True, 1), (True, 1)]
     assert task["speedup"] > 1 and task["score"] == pytest.approx(120 + 100 * task["speedup"])
     assert "x_size1=1..100 " in task["verified_contract"]
     assert (broken["compiled"], broken["score"]) == (False, 0)
@@ -58,7 +59,10 @@ def test_bench_scores_a_folder_and_says_against_what(module_user, benched):
 
 def test_bench_resumes_from_the_cache(module_user, benched):
     before = module_user.stats()["agent_runs"]
-    assert module_user.gaia("bench", "tasks", "--gpu-name=MI210", env=SMALL, status=1).stdout == benched
+    assert (
+        module_user.gaia("bench", "tasks", "--gpu-name=MI210", env=SMALL, status=1).stdout
+        == benched
+    )
     assert module_user.stats()["agent_runs"] == before
 
 
@@ -67,7 +71,8 @@ def test_the_extension_compiles_and_runs(module_user, benched):
     assert report["cached"] and [each["path"] for each in report["pytorch"]["weights"]] == ["scale"]
     (include,) = (DEPS / "torch/include").glob("python3*")
     module_user.hipcc("-shared", "-fPIC", f"-I{include}", "fast.hip", "-o", "fast.so")
-    assert module_user.gaia("run", "--", PYTHON, "-B", DATA / "pytorch/call_extension.py").stdout.splitlines() == [
+    called = module_user.gaia("run", "--", PYTHON, "-B", DATA / "pytorch/call_extension.py")
+    assert called.stdout.splitlines() == [
         "[3, 7, 4]",
         "[13, 4]",
         "'x' must be on the GPU, and on the same one as the other tensors",
@@ -144,7 +149,9 @@ def test_an_unsupported_operation_is_named_and_a_model_goes_on(user):
     assert "aten::cummax" in log and "scan.py:10: return x.cummax(self.axis).values" in log
     assert report["status"] == "rejected"
 
-    head = "#define TYPE int\n#define START INT32_MIN\n#define JOIN max\nconst int m = 3, n = 100;\n"
+    head = (
+        "#define TYPE int\n#define START INT32_MIN\n#define JOIN max\nconst int m = 3, n = 100;\n"
+    )
     model = Scripted(user, scan_answer(head, ""))
     _, report = compile_reference(user, "scan.py", env={**model.env, **SMALL})
     assert "x.cummax(self.axis)" in model.prompts[0] and "const int x[3, 100]" in model.prompts[0]
@@ -155,7 +162,9 @@ def test_faults_are_named(user):
     user.write("bare.py", "import torch\ndef f(x):\n    return x\n")
     log, _ = compile_reference(user, "bare.py", env=SMALL, status=2)
     assert "it needs example inputs" in log
-    log, _ = compile_reference(user, "bare.py", env={"GAIA_PYTHON": DEPS / "venv/bin/python"}, status=3)
+    log, _ = compile_reference(
+        user, "bare.py", env={"GAIA_PYTHON": DEPS / "venv/bin/python"}, status=3
+    )
     assert "needs PyTorch 2" in log and "GAIA_PYTHON" in log
     user.write("empty/notes.py", "")
     assert "holds no reference" in user.gaia("bench", "empty", status=2).stderr

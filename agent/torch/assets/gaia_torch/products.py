@@ -113,6 +113,7 @@ def attention(
         form = "{1} != 0 ? {0} : -inf" if attn_mask.dtype == torch.bool else "{0} + {1}"
         scores = apply(graph, form, scores, attn_mask)
     require(value.shape[-2] == key.shape[-2])
+    broadcast(scores.shape[:-2], value.shape[:-2])
     value, rows, keys = _operand(graph, value), scores.shape[:-1], graph.text(key.shape[-2])
 
     def over_keys(how: str, row: Index, term: Callable[[Index], str]) -> str:
@@ -133,8 +134,8 @@ def attention(
 
 
 def _each(values: Any, count: int) -> list[Any]:
-    values = list(values) if isinstance(values, (list, tuple)) else [values]
-    return values * count if len(values) == 1 else values
+    given = list(values) if isinstance(values, (list, tuple)) else [values]
+    return given * count if len(given) == 1 else given
 
 
 class Window:

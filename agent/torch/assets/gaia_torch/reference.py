@@ -143,8 +143,9 @@ def _draw_examples(names: dict[str, Any]) -> list[list[Any]]:
 
 
 def _examples(names: dict[str, Any]) -> list[list[Any]]:
+    sparing: dict[str, Any] = {name: _sparing(getattr(torch, name)) for name in FACTORIES}
     try:
-        with mock.patch.multiple(torch, **{f: _sparing(getattr(torch, f)) for f in FACTORIES}):
+        with mock.patch.multiple(torch, **sparing):
             examples = _draw_examples(names)
     except (RuntimeError, NotImplementedError):
         examples = _draw_examples(names)

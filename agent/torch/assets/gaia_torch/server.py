@@ -115,7 +115,9 @@ class Server:
             example = interface.reference.examples[0][buffer.origin]
             data = with_data(example, buffer.shape_at(sizes))
             arguments[buffer.origin] = data.to("cuda")
-        weights = [interface.reference.weights[b.origin].detach().to("cuda") for b in interface.weights]
+        weights = [
+            interface.reference.weights[b.origin].detach().to("cuda") for b in interface.weights
+        ]
         function = interface.reference.function
         torch.backends.mha.set_fastpath_enabled(True)
         with torch.no_grad(), torch.device("cuda"), interface.holding(weights):

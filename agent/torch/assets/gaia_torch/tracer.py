@@ -156,7 +156,13 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
 
         # The fused transformer layers of PyTorch are single operations without a decomposition.
         torch.backends.mha.set_fastpath_enabled(False)
-        with torch.inference_mode(), mock.patch("math.sqrt", sqrt):
+        # Inference mode lets whole operations through. The graph keeps track of views by itself.
+        views = torch._C.DispatchKeySet(torch._C.DispatchKey.ADInplaceOrView)
+        with (
+            torch.inference_mode(),
+            torch._C._ExcludeDispatchKeyGuard(views),
+            mock.patch("math.sqrt", sqrt),
+        ):
             traced = [Traced(x) if isinstance(x, Value) else x for x in arguments]
             with self:
                 results = flatten(self.reference.function(*traced))
