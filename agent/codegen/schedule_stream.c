@@ -53,7 +53,10 @@ static const struct ir_node *square_range(void *context, const struct ir_node *n
     if (match->irregular || !high->free_count)
         return node;
     match->limited = high->free[0];
-    const struct ir_node *stride = ir_stride(pool, high, match->limited);
+    const struct ir_node *moving = high;
+    if (high->op == IR_MIN && (ir_is_size(high->args[0]) || ir_is_size(high->args[1])))
+        moving = high->args[ir_is_size(high->args[0])];
+    const struct ir_node *stride = ir_stride(pool, moving, match->limited);
     const struct ir_node *last = ir_shift(pool, match->limited->args[1], -1);
     match->irregular |=
         !stride || !ir_is_natural(pool, stride) || !step_has_index(&match->step, match->limited);
