@@ -110,7 +110,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=SOURCE.parents[2] / "build")
     parser.add_argument("--target", default="gfx90a")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("workloads", nargs="*")
     arguments = parser.parse_args()
     program = compile_workloads(arguments.target, arguments.build)
