@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define SATURATED 0x1p56
 #define MAX_DIVISOR 4096
@@ -48,6 +49,19 @@ int64_t formula_value(const struct formula *formula, const struct point *point)
     for (size_t i = 0; i < formula->count; i++)
         sum += term_value(&formula->terms[i], point);
     return formula->divisor > 1 ? sum / formula->divisor : sum;
+}
+
+bool formula_equal(const struct formula *a, const struct formula *b)
+{
+    if (a->count != b->count || a->divisor != b->divisor)
+        return false;
+    for (size_t i = 0; i < a->count; i++) {
+        const struct term *x = &a->terms[i], *y = &b->terms[i];
+        if (x->coefficient != y->coefficient || x->count != y->count ||
+            memcmp(x->factors, y->factors, x->count) != 0)
+            return false;
+    }
+    return true;
 }
 
 uint64_t formula_variables(const struct formula *formula)

@@ -46,6 +46,8 @@ bool term_next(struct term *term, uint64_t variables, unsigned degree);
 struct formula formula_of(struct term term, int64_t offset, int64_t divisor);
 struct formula formula_constant(int64_t value);
 int64_t formula_value(const struct formula *formula, const struct point *point);
+/* Whether they are written alike. */
+bool formula_equal(const struct formula *a, const struct formula *b);
 /* The mask of the variables in it. */
 uint64_t formula_variables(const struct formula *formula);
 void formula_format(const struct formula *formula, char *const *names, struct buf *out);

@@ -22,6 +22,7 @@ struct inference {
     struct observed observed;
     struct experiments experiments;
     struct theory theory;
+    struct draft draft;
     struct place place;
     struct kernel kernel;
     struct evaluator_spec spec;
@@ -79,8 +80,10 @@ static bool is_borne_out(struct inference *inference, const struct draft *draft)
 }
 
 /* Finds the least that the draft must say for the original to be defined; false if that fails. */
-static bool settle_draft(struct inference *inference, struct draft *draft)
+static bool settle_draft(void *context)
 {
+    struct inference *inference = context;
+    struct draft *draft = &inference->draft;
     const struct observed *observed = &inference->observed;
     struct draft careful = *draft = (struct draft){observed, &inference->theory};
     if (!inference->can_simulate || is_borne_out(inference, draft))
@@ -125,7 +128,7 @@ static void open_simulator(struct inference *inference, const struct settings *s
 }
 
 /* Where nothing is borne out, the evaluator is left to say what is wrong with the original. */
-static int pin(struct inference *inference, struct draft *draft, struct error *err)
+static int pin(struct inference *inference, struct error *err)
 {
     struct observed *observed = &inference->observed;
     const size_t alike[] = {OBSERVED_FIRST_SCALAR, observed->first_bound};
@@ -135,7 +138,7 @@ static int pin(struct inference *inference, struct draft *draft, struct error *e
         if (!theory_pin(&inference->theory, observed,
                         inference->can_simulate ? &inference->experiments : NULL))
             return error_set(err, ERROR_UNSUPPORTED, "the length of one of its buffers is unknown");
-        if (settle_draft(inference, draft) || observed->count == 1)
+        if (settle_draft(inference) || observed->count == 1)
             break;
     }
     return 0;
@@ -144,14 +147,13 @@ static int pin(struct inference *inference, struct draft *draft, struct error *e
 static int infer(struct inference *inference, struct buf *out, struct error *err)
 {
     struct observed *observed = &inference->observed;
-    struct draft draft;
     if (inference->can_simulate)
         experiments_find_indexes(&inference->experiments, observed);
-    bool is_general = inference->can_simulate &&
-                      theory_search(&inference->theory, &inference->experiments) &&
-                      settle_draft(inference, &draft);
+    bool is_general =
+        inference->can_simulate &&
+        theory_search(&inference->theory, &inference->experiments, settle_draft, inference);
     log_debug("%s: %zu experiments", observed->kernel->symbol, inference->experiments.known_count);
-    if (!is_general && pin(inference, &draft, err) < 0)
+    if (!is_general && pin(inference, err) < 0)
         return -1;
     if (!is_general)
         buf_printf(out, "# Pinned to what was seen: %s.\n",
@@ -160,7 +162,7 @@ static int infer(struct inference *inference, struct buf *out, struct error *err
     if (observed->count < observed->kernel->shape_count)
         buf_printf(out, "# It covers %zu of the %zu shapes that were seen.\n", observed->count,
                    observed->kernel->shape_count);
-    draft_format(&draft, out);
+    draft_format(&inference->draft, out);
     return 0;
 }
 

@@ -15,6 +15,7 @@
 #define MAX_GRID_POINTS 256
 #define BASE_BOUND 24
 #define ONE_GROUP_SIZE 4096
+#define RETREAT 4 /* the factor by which a sample shrinks until it can be run */
 /* Ranges grow up to this many times what was seen, while no buffer passes the length below. */
 #define MOST_GROWTH 64
 #define LEAST_GROWTH 4
@@ -181,6 +182,18 @@ static struct point stretched(const struct test *test, size_t variable)
     return moved(test, point, variable, round_up(size, test->theory->rules[variable].step));
 }
 
+/* A launch that takes too long shows nothing, so smaller ones stand in for it. */
+static bool add_far_sample(struct test *test, struct point far, size_t variable)
+{
+    size_t before = test->count;
+    bool holds = add_sample(test, far);
+    for (int64_t size = far.at[variable] / RETREAT;
+         holds && test->count == before && size > test->base.at[variable]; size /= RETREAT)
+        holds = add_sample(test, moved(test, far, variable,
+                                       round_up(size + 1, test->theory->rules[variable].step)));
+    return holds;
+}
+
 static bool take_samples(struct test *test)
 {
     struct point mixed = test->base;
@@ -194,7 +207,7 @@ static bool take_samples(struct test *test)
         int64_t between = round_up((far.at[i] + 2 * test->base.at[i]) * 2 / 5 + 1, rule->step);
         if (rule->ceiling)
             between = (far.at[rule->ceiling] - rule->gap) / rule->step * rule->step;
-        holds = add_sample(test, far) && add_sample(test, moved(test, far, i, between)) &&
+        holds = add_far_sample(test, far, i) && add_sample(test, moved(test, far, i, between)) &&
                 add_sample(test, moved(test, test->base, i, rule->low));
     }
     return holds && add_sample(test, mixed);

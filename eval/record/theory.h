@@ -36,8 +36,12 @@ bool theory_test(struct theory *theory, struct experiments *experiments);
  * refute the theory at the recorded sizes. */
 bool theory_widen(struct theory *theory, struct experiments *experiments);
 
-/* Finds the widest theory that is borne out; false if there is none with a range in it. */
-bool theory_search(struct theory *theory, struct experiments *experiments);
+/*
+ * Finds the widest theory that is borne out; false if there is none with a range in it. `confirm`
+ * has the last word on each that `theory` holds in turn, and the search goes on if it refuses.
+ */
+bool theory_search(struct theory *theory, struct experiments *experiments,
+                   bool (*confirm)(void *context), void *context);
 /* The theory of what was seen and no more, for launches of one geometry. `experiments` may be
  * NULL. False where the length of a buffer is unknown. */
 bool theory_pin(struct theory *theory, const struct observed *observed,

@@ -1,7 +1,8 @@
 /*
  * Finds a theory in two steps. It starts from one that keeps every coincidence in the recording:
  * equal scalars stay equal, and if need be round and in their order. It then gives these up one at
- * a time, and keeps each freedom that the experiments bear out.
+ * a time, and keeps each freedom that the experiments bear out. If the outcome is refuted after all,
+ * it starts again from the next.
  */
 #include "eval/record/theory.h"
 
@@ -15,6 +16,7 @@
 #define MAX_OPTIONS 6
 #define MAX_GEOMETRIES 40
 #define MAX_EXTRA_DOUBT 3 /* of a formula worth trying, over the likeliest */
+#define MAX_REFUSALS 4
 #define AMPLE_GRID 256
 #define MAX_STRETCH 4096
 
@@ -34,6 +36,17 @@ struct search {
     struct theory trial;
     struct experiments *experiments;
     const struct observed *observed;
+    bool (*confirm)(void *context);
+    void *context;
+    struct theory refused[MAX_REFUSALS];
+    size_t refused_count;
+};
+
+/* Which rules the geometry may follow. */
+enum geometry {
+    GEOMETRY_ANY,
+    GEOMETRY_SAME_KINDS, /* as in the trial, though its formulas may change */
+    GEOMETRY_FREE_GRID,  /* the grid owes nothing to the scalars */
 };
 
 static bool matches(const struct observed *observed, size_t variable, const struct formula *formula)
@@ -152,9 +165,10 @@ static int guess_shared(const struct observed *observed, struct term term, struc
     return -1;
 }
 
-static void list_options(const struct search *search, size_t axis, bool only_formulas,
+static void list_options(const struct search *search, size_t axis, enum geometry geometry,
                          struct options *options)
 {
+    bool only_formulas = geometry == GEOMETRY_SAME_KINDS;
     const struct observed *observed = search->observed;
     bool is_grid = axis < OBSERVED_SHARED;
     bool matters = observed_most(observed, axis) > is_grid ||
@@ -165,7 +179,8 @@ static void list_options(const struct search *search, size_t axis, bool only_for
         offer(options, search->trial.rules[axis], 0, MAX_OPTIONS);
         return;
     }
-    uint64_t factors = matters ? factors_of(search) : 0;
+    uint64_t factors =
+        matters && !(is_grid && geometry == GEOMETRY_FREE_GRID) ? factors_of(search) : 0;
     for (struct term term = {1}; term_next(&term, factors, MAX_GRID_FACTORS);) {
         struct rule rule = {RULE_FORMULA};
         int doubt = is_grid ? guess_grid(observed, axis, term, &rule.formula)
@@ -238,12 +253,12 @@ static bool accept_with_grid_of_length(struct search *search)
 }
 
 /* Tries the trial's scalars with each geometry that fits the recording, likeliest first. */
-static bool accept_with_geometry(struct search *search, bool only_formulas)
+static bool accept_with_geometry(struct search *search, enum geometry geometry)
 {
     struct options *options = xcalloc(OBSERVED_FIRST_SCALAR, sizeof *options);
     size_t combinations = 1, tried = 0;
     for (size_t axis = 0; axis < OBSERVED_FIRST_SCALAR; axis++) {
-        list_options(search, axis, only_formulas, &options[axis]);
+        list_options(search, axis, geometry, &options[axis]);
         combinations *= options[axis].count;
     }
     bool holds = false;
@@ -264,7 +279,7 @@ static bool accept_with_geometry(struct search *search, bool only_formulas)
                                         ? options[axis].items[options[axis].count - 1].rule
                                         : (struct rule){0};
     free(options);
-    return holds || accept_with_grid_of_length(search);
+    return holds || (geometry != GEOMETRY_FREE_GRID && accept_with_grid_of_length(search));
 }
 
 static bool is_size(const struct observed *observed, size_t variable)
@@ -317,7 +332,7 @@ struct opening {
     bool ties_products; /* a scalar that was the product of others stays so */
 };
 
-static bool open_with(struct search *search, struct opening opening)
+static bool open_with(struct search *search, struct opening opening, enum geometry geometry)
 {
     const struct observed *observed = search->observed;
     struct rule *rules = search->trial.rules;
@@ -347,7 +362,7 @@ static bool open_with(struct search *search, struct opening opening)
         else if (!buffer->is_offsets)
             first = i;
     }
-    return accept_with_geometry(search, false);
+    return accept_with_geometry(search, geometry);
 }
 
 /* The scalars that were always equal to this one. */
@@ -378,7 +393,7 @@ static bool untie(struct search *search, size_t variable, uint64_t followers)
     for (; followers; followers &= followers - 1)
         search->trial.rules[__builtin_ctzll(followers)].formula =
             formula_of((struct term){1, 1, {(uint8_t)variable}}, 0, 1);
-    return is_bound ? accept_trial(search) : accept_with_geometry(search, true);
+    return is_bound ? accept_trial(search) : accept_with_geometry(search, GEOMETRY_SAME_KINDS);
 }
 
 static void untie_all(struct search *search)
@@ -426,12 +441,10 @@ static void refine(struct search *search, size_t variable)
     }
 }
 
-static bool search_from(struct search *search, struct opening opening)
+static void free_scalars(struct search *search)
 {
     const struct observed *observed = search->observed;
     struct theory *theory = search->theory;
-    if (!open_with(search, opening))
-        return false;
     untie_all(search);
     for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->first_bound; i++) {
         if (theory->rules[i].kind == RULE_RANGE) {
@@ -439,13 +452,61 @@ static bool search_from(struct search *search, struct opening opening)
             refine(search, i);
         }
     }
+}
+
+/* Whether it parted an axis that sizes a buffer from the scalars, which it may have held back. */
+static bool free_axes(struct search *search)
+{
+    uint64_t freed = 0;
     for (size_t axis = 0; axis < OBSERVED_SHARED; axis++) {
         *begin_change(search, axis) = (struct rule){RULE_RANGE, .low = 1, .step = 1};
-        if (theory->rules[axis].kind == RULE_FORMULA)
-            accept_trial(search);
+        if (search->theory->rules[axis].kind == RULE_FORMULA && accept_trial(search))
+            freed |= VARIABLE_MASK(axis);
     }
-    return theory_select(theory, RULE_RANGE, 0, observed->variable_count) &&
-           theory_widen(theory, search->experiments);
+    return freed & theory_sizes(search->theory, search->observed);
+}
+
+static bool has_same_rules(const struct theory *a, const struct theory *b)
+{
+    for (size_t i = 0; i < POINT_MAX; i++) {
+        const struct rule *x = &a->rules[i], *y = &b->rules[i];
+        if (x->kind != y->kind || x->low != y->low || x->step != y->step ||
+            x->ceiling != y->ceiling || x->gap != y->gap ||
+            !formula_equal(&x->formula, &y->formula))
+            return false;
+    }
+    return true;
+}
+
+/* Gives up what the theory can do without, and puts the outcome to the last tests. */
+static bool conclude(struct search *search)
+{
+    struct theory *theory = search->theory;
+    do
+        free_scalars(search);
+    while (free_axes(search));
+    for (size_t i = 0; i < search->refused_count; i++)
+        if (has_same_rules(theory, &search->refused[i]))
+            return false;
+    if (!theory_select(theory, RULE_RANGE, 0, search->observed->variable_count) ||
+        !theory_widen(theory, search->experiments))
+        return false;
+    if (search->confirm(search->context))
+        return true;
+    search->refused[search->refused_count++] = *theory;
+    return false;
+}
+
+static bool search_from(struct search *search, struct opening opening)
+{
+    if (search->refused_count == MAX_REFUSALS || !open_with(search, opening, GEOMETRY_ANY))
+        return false;
+    if (conclude(search))
+        return true;
+    /* The grid may have matched the scalars by chance. */
+    return search->refused_count < MAX_REFUSALS &&
+           theory_select(search->theory, RULE_FORMULA, 0, OBSERVED_SHARED) &&
+           open_with(search, opening, GEOMETRY_FREE_GRID) && conclude(search);
 }
 
 static bool search_all(struct search *search)
@@ -469,12 +530,15 @@ static bool search_all(struct search *search)
            search_from(search, (struct opening){1, false, ~UINT64_C(0)});
 }
 
-bool theory_search(struct theory *theory, struct experiments *experiments)
+bool theory_search(struct theory *theory, struct experiments *experiments,
+                   bool (*confirm)(void *context), void *context)
 {
     struct search *search = xcalloc(1, sizeof *search);
     search->theory = theory;
     search->experiments = experiments;
     search->observed = experiments->observed;
+    search->confirm = confirm;
+    search->context = context;
     bool found = search_all(search);
     free(search);
     return found;

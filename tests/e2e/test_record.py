@@ -36,6 +36,10 @@ def zoo(module_user):
             "gemm",
             ["arg1[arg4*arg6] arg2[arg5*arg6] arg3[arg4*arg5] grid((arg5+15)/16, (arg4+15)/16)"],
         ),
+        (
+            "tiled_gemm",
+            ["arg4=16..", ":16 arg1[size_y*arg4] arg2[size_x*arg4] arg3[size_x*size_y] grid(1.."],
+        ),
         ("pitched", ["arg1[arg4*arg5+arg3-arg5]"]),
         ("strided", ["arg1[arg3] arg2[arg3] grid(any"]),
         ("partial_sums", ["arg2[grid.x]", "shared(1024)"]),

@@ -26,6 +26,23 @@ __global__ void gemm(const float *a, const float *b, float *c, int m, int n, int
     c[row * n + column] = sum;
 }
 
+// The grid alone gives the rows and columns.
+__global__ void tiled_gemm(const float *a, const float *b, float *c, unsigned k)
+{
+    __shared__ float left[16][16], right[16][16];
+    unsigned n = gridDim.x * blockDim.x, x = threadIdx.x, y = threadIdx.y;
+    float sum = 0;
+    for (unsigned step = 0; step < k / 16; step++) {
+        left[y][x] = a[THREAD_Y * k + step * 16 + x];
+        right[y][x] = b[(step * 16 + y) * n + THREAD];
+        __syncthreads();
+        for (int i = 0; i < 16; i++)
+            sum += left[y][i] * right[i][x];
+        __syncthreads();
+    }
+    c[THREAD_Y * n + THREAD] = sum;
+}
+
 __global__ void pitched(const float *in, float *out, int width, int height, int pitch)
 {
     int x = THREAD, y = THREAD_Y;
@@ -159,6 +176,7 @@ int main()
     dim3 tile(16, 16);
     axpy<<<40, 256>>>(2, ones(10000), ones(10000), 10000);
     gemm<<<dim3(4, 4), tile>>>(ones(4096), ones(4096), ones(4096), 64, 64, 64);
+    tiled_gemm<<<dim3(4, 8), tile>>>(ones(8192), ones(4096), ones(8192), 64);
     pitched<<<dim3(7, 4), tile>>>(ones(128 * 50), ones(128 * 50), 100, 50, 128);
     strided<<<6, 128>>>(ones<double>(9000), ones<double>(9000), 9000);
     partial_sums<<<20, 256, 1024>>>(ones(5000), ones(20), 5000);
