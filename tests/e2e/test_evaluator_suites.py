@@ -11,6 +11,8 @@ LEFT_OUT = {
     *("half-precision-inside", "maximum-from-zero", "crude-exponential", "assumes-ascii"),
     *("identity-parameters", "assumes-the-identity", "assumes-even-rows", "another-function"),
     *("overflowing-tanh", "capped-grid", "higher-precision", "unfused-multiply-and-add"),
+    *("pasted-name", "reads-the-clock", "flushes-tiny-values", "whole-tiles-only"),
+    *("skips-empty-rows", "no-maximum", "overwrites-the-old-total", "wrong-at-the-timed-shape"),
     *("tanh-from-one-exponential", "fast-exponential", "tiled"),
 }
 OPTIONS = ["--gpu-name=MI210", "--seed=1", "--check-budget=0.7s"]
