@@ -245,6 +245,13 @@ static const char *cast_text(struct emitter *emitter, const struct ir_node *node
                      value);
 }
 
+static bool may_be_extreme(const struct ir_node *node)
+{
+    if (node->op == IR_LOAD)
+        return node->tensor->role == IR_ROLE_TEMPORARY || node->tensor->role == IR_ROLE_SHARED;
+    return node->op == IR_REDUCE ? node->integer == IR_MAX : node->op == IR_MAX && node->loads;
+}
+
 static const char *operation_text(struct emitter *emitter, const struct ir_node *node,
                                   const char *const *args, const char *type, bool wide)
 {
@@ -267,6 +274,8 @@ static const char *operation_text(struct emitter *emitter, const struct ir_node 
     default:
         break;
     }
+    if (node->op == IR_SUB && node->real && may_be_extreme(node->args[1]))
+        return emit_text(emitter, "gaia_subtract(%s, %s)", args[0], args[1]);
     bool divides = node->op == IR_DIV || node->op == IR_MOD;
     if (divides && !node->real && !wide && ir_is_natural(emitter->pool, node->args[0]) &&
         ir_is_natural(emitter->pool, node->args[1]))

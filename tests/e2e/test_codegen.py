@@ -7,6 +7,7 @@ from conftest import DATA
 
 CASES = [
     ("norm_in_place", "MI210", "rows held in registers (1 launch)"),
+    ("steep_softmax", "MI300X", "(1 launch)"),
     ("loss", "RX 6800", "in two stages (2 launches)"),
     ("turn", "MI300X", "tiled transpose (1 launch)"),
     ("product", "MI300X", "product in tiles"),

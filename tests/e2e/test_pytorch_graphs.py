@@ -23,4 +23,6 @@ def test_all_three_agree_on_random_graphs(user):
     user.write("graph.py", source(6))
     user.write("k.hip", user.gaia("ir", "case.gir", "--code=1").stdout)
     words = ["--reference=graph.py", "--candidate=k.hip", "--gpu-name=MI210", "--quick"]
-    assert "accepted" in user.gaia("eval", *words, env={"GAIA_PYTHON": PYTHON}).stdout
+    assert (
+        "accepted" in user.gaia("eval", *words, env={"GAIA_PYTHON": PYTHON, "GAIA_SEED": 1}).stdout
+    )

@@ -30,6 +30,18 @@ template <> GAIA_BOTH real_t gaia_min(real_t a, real_t b) { return fmin@F@(a, b)
 template <> GAIA_BOTH real_t gaia_max(real_t a, real_t b) { return fmax@F@(a, b); }
 template <> GAIA_BOTH real_t gaia_abs(real_t a) { return fabs@F@(a); }
 
+// Never fused with a product before it, so that a value less the greatest of its kind is 0 at most.
+#ifdef __NVCC__
+GAIA_DEVICE float gaia_subtract(float a, float b) { return __fsub_rn(a, b); }
+GAIA_DEVICE double gaia_subtract(double a, double b) { return __dsub_rn(a, b); }
+#else
+GAIA_DEVICE real_t gaia_subtract(real_t a, real_t b)
+{
+#pragma clang fp contract(off)
+    return a - b;
+}
+#endif
+
 template <class T> GAIA_DEVICE T gaia_exp(T x) { return exp(x); }
 template <> GAIA_DEVICE float gaia_exp(float x) { return __expf(x); }
 template <class T> GAIA_DEVICE T gaia_sigmoid(T x) { return 1 / (1 + gaia_exp(-x)); }

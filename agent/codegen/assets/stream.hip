@@ -21,7 +21,7 @@ template <bool SOFTMAX> struct gaia_running {
     static GAIA_DEVICE real_t absent() { return SOFTMAX ? -INFINITY : 0; }
     GAIA_DEVICE real_t weigh(real_t score)
     {
-        const real_t weight = SOFTMAX ? gaia_exp(score - (top == -INFINITY ? 0 : top)) : score;
+        const real_t weight = SOFTMAX ? gaia_exp(gaia_subtract(score, top == -INFINITY ? 0 : top)) : score;
         total += weight;
         return weight;
     }
