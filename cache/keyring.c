@@ -22,10 +22,13 @@ _Static_assert(sizeof(((struct keyring *)0)->public_key) >= KEY_TEXT_SIZE, "publ
 /* Decodes the word at the start of `text`, which must give exactly `size` bytes. */
 static bool decode(const char *text, unsigned char *bytes, size_t size)
 {
-    size_t decoded = 0;
+    size_t decoded = 0, length = text ? strcspn(text, " \t\n") : 0;
+    /* libsodium 1.0.18 reads any byte above 127 as the alphabet's last letter. */
+    for (size_t i = 0; i < length; i++)
+        if (text[i] & 0x80)
+            return false;
     return text &&
-           sodium_base642bin(bytes, size, text, strcspn(text, " \t\n"), NULL, &decoded, NULL,
-                             BASE64) == 0 &&
+           sodium_base642bin(bytes, size, text, length, NULL, &decoded, NULL, BASE64) == 0 &&
            decoded == size;
 }
 
