@@ -262,7 +262,7 @@ INLINE void multiply_floats(struct wave *wave, const struct inst *inst, unsigned
     for (size_t i = 0; i < results; i++) {
         const uint32_t *addend = c->kind == OPERAND_VGPR ? wave->v[c->reg + i] : c->rows;
         UNROLLED
-        for (size_t run = 0; run < ROW / size; run++) {
+        for (size_t run = 0, runs = ROW / size; run < runs; run++) {
             size_t row = place_of(&form, i, run).row;
             for (size_t column = 0; column < size; column++) {
                 float sum = GET_f(addend, run * size + column);
