@@ -153,7 +153,7 @@ def test_a_reference_is_made_into_a_function_of_the_program(team):
         '#include <hip/hip_runtime.h>\n#include "twice.h"\nint main() { float *x; (void)hipMallocManaged(&x, 32); *x = 4;\n'
         "return twice_launch(x, x + 4, 1, 0) || hipDeviceSynchronize() || x[4] != 8; }\n",
     )
-    body = "find_package(Gaia REQUIRED)\nadd_executable(app app.cpp)\ngaia_optimize_kernel(app REFERENCE twice.gir)\n"
+    body = "find_package(Gaia REQUIRED)\nadd_compile_options(-Wall -Wextra -Wshadow -Werror)\nadd_executable(app app.cpp)\ngaia_optimize_kernel(app REFERENCE twice.gir)\n"
     configure(team, "made", body, "-GNinja", "-DCMAKE_CXX_COMPILER=hipcc")
     assert "Making a kernel for gfx90a" in build(team, "made")
     team.gaia("run", "--", "made/build/app")

@@ -4,6 +4,16 @@
 #include <math.h>
 #include <stdint.h>
 
+// Each file uses only some of its helpers.
+#ifdef __NVCC__
+#pragma nv_diag_suppress 177, 550
+#else
+#pragma clang diagnostic ignored "-Wunused"
+#pragma clang diagnostic ignored "-Wunused-parameter"
+#pragma clang diagnostic ignored "-Wshadow"
+#pragma clang diagnostic ignored "-Wsign-compare"
+#endif
+
 #define GAIA_DEVICE __device__ __forceinline__
 #define GAIA_BOTH __host__ __device__ __forceinline__
 #ifdef __NVCC__
