@@ -21,8 +21,8 @@ typedef const struct ir_node *node_ref;
 enum {
     LIFT_MAX_FIELDS = 16,
     LIFT_MAX_INDICES = 24,
-    LIFT_MAX_DEPTH = 16,      /* of calls */
-    LIFT_MAX_STEPS = 4000000, /* about a second of work */
+    LIFT_MAX_DEPTH = 16,     /* of calls */
+    LIFT_MAX_STEPS = 400000, /* about a second of work */
 };
 /* The extent of an index whose end only a guard gives. */
 #define LIFT_UNBOUNDED ((int64_t)1 << 36)

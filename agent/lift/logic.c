@@ -52,6 +52,7 @@ node_ref lift_index(struct lifter *lifter, node_ref extent)
 /* Compares a + gap with b, having moved each term to the side where it is positive. */
 static node_ref compare(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b, int gap)
 {
+    lifter->steps++;
     struct polynomial difference, sides[2] = {{0}, {0}};
     node_ref left = ir_shift(lifter->pool, a, gap);
     polynomial_of(&difference, ir_binary(lifter->pool, IR_SUB, b, left));

@@ -141,6 +141,8 @@ static node_ref total_of_atomics(struct lifter *lifter, struct write *write, nod
 static node_ref read_formula(struct lifter *lifter, struct memory *memory, size_t count,
                              node_ref subscript)
 {
+    if (lifter->steps > LIFT_MAX_STEPS)
+        lift_fail(lifter, "it is too long");
     if (!count || lifter->failure)
         return memory->tensor ? ir_load(lifter->pool, memory->tensor, &subscript)
                               : lift_undefined(lifter, memory->real);

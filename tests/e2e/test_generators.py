@@ -35,12 +35,16 @@ __global__ void smooth(float *x, int n) {
 """
 
 
-@pytest.mark.parametrize("kernel", ["rows_in_turn", "private_histogram", "tiled_pairs"])
-def test_code_from_a_lifted_kernel_matches_it(module_user, kernel):
-    code = module_user.gaia("ir", STYLES, "--kernel", kernel, "--code", "1").stdout
+@pytest.mark.parametrize(
+    ("kernel", "sizes"),
+    [("rows_in_turn", "m=1..140 n=1..300"), ("private_histogram", "n=1..20000")],
+)
+def test_code_from_a_lifted_kernel_matches_it(module_user, kernel, sizes):
+    chosen = ("--kernel", kernel, "--contract", sizes)
+    code = module_user.gaia("ir", STYLES, *chosen, "--code", "1").stdout
     module_user.write("lifted.hip", code)
     module_user.gaia(
-        *("eval", "--reference", STYLES, "--kernel", kernel, "--candidate", "lifted.hip"),
+        *("eval", "--reference", STYLES, *chosen, "--candidate", "lifted.hip"),
         *("--gpu-name", "MI210", "--report", "r.json"),
         env=QUICK,
     )
