@@ -362,6 +362,7 @@ void sandbox_environment(struct strvec *env)
         "HIP_PATH",
         "CUDA_HOME",
         "CUDA_PATH",
+        "NVCC_CCBIN",
         "HIP_VISIBLE_DEVICES",
         "ROCR_VISIBLE_DEVICES",
         "CUDA_VISIBLE_DEVICES",

@@ -31,6 +31,7 @@ static const char *const steering_variables[] = {
     "HIP_LIB_PATH",
     "HIP_ROCCLR_HOME",
     "CUDA_PATH",
+    "NVCC_CCBIN",
     "HIP_CLANG_HCC_COMPAT_MODE",
 };
 
@@ -184,6 +185,36 @@ static void read_hipcc_command(struct probe *probe, const struct strvec *words)
     }
 }
 
+static void add_named_program(struct probe *probe, const char *name)
+{
+    char *program = driver_find(name);
+    if (program)
+        add_program(probe, program);
+    free(program);
+}
+
+/*
+ * nvcc is often a script that starts the real one, or the one in PATH, and the host's compiler can
+ * be anywhere.
+ */
+static void read_nvcc_step(struct probe *probe, const char *step)
+{
+    const char *rest;
+    struct strvec words = {0};
+    strvec_split_words(&words, step);
+    if ((rest = text_after(step, "_HERE_="))) {
+        char *real = path_join(rest, "nvcc");
+        add_named_program(probe, real);
+        add_named_program(probe, "nvcc");
+        free(real);
+    } else if ((rest = text_after(step, "NVVMIR_LIBRARY_DIR="))) {
+        add_existing(&probe->driver->readable, rest);
+    } else if (strvec_contains(&words, "-D__NVCC__")) {
+        add_named_program(probe, words.items[0]);
+    }
+    strvec_release(&words);
+}
+
 static int read_line(struct probe *probe, const char *line, struct error *err)
 {
     const char *rest;
@@ -191,6 +222,8 @@ static int read_line(struct probe *probe, const char *line, struct error *err)
     if ((rest = text_after(line, "hipcc-cmd:"))) {
         strvec_split_words(&words, rest);
         read_hipcc_command(probe, &words);
+    } else if ((rest = text_after(line, "#$ "))) {
+        read_nvcc_step(probe, rest);
     } else if (line[0] == '"') {
         strvec_split_words(&words, line);
         read_job(probe, &words);
@@ -217,30 +250,40 @@ static bool wants_nvcc(const struct driver_query *query)
     return text_starts_with(query->target, "sm_");
 }
 
-static int dry_run(const struct driver_query *query, struct strvec *lines, struct error *err)
+/* Takes `argv`, and appends all that the command prints. */
+static int ask(struct strvec *argv, struct strvec *lines, struct error *err)
 {
-    struct strvec argv = {0}, env = {0};
-    strvec_push(&argv, query->program);
-    if (wants_nvcc(query)) {
-        strvec_push(&argv, "--version");
-    } else {
-        strvec_extend(&argv, query->locators);
-        strvec_pushf(&argv, "--offload-arch=%s", query->target);
-        strvec_pushl(&argv, "-###", "-c", "-x", "hip", "/dev/null", "-o", "probe.o", NULL);
-    }
+    struct strvec env = {0};
     process_environment(&env, false);
     process_environment_set(&env, "HIPCC_VERBOSE", "1");
     process_environment_set(&env, "HIPCC_COMPILE_FLAGS_APPEND", NULL);
     process_environment_set(&env, "GAIA_MODE", "off");
-    struct process_spec spec = {.argv = argv.items, .env = env.items, .timeout = PROBE_TIMEOUT};
+    struct process_spec spec = {.argv = argv->items, .env = env.items, .timeout = PROBE_TIMEOUT};
     struct process_result result;
     int status = process_run(&spec, &result, err);
     strvec_split(lines, buf_str(&result.out), "\n");
     strvec_split(lines, buf_str(&result.err), "\n");
     process_result_release(&result);
-    strvec_release(&argv);
+    strvec_release(argv);
     strvec_release(&env);
     return status;
+}
+
+static int dry_run(const struct driver_query *query, struct strvec *lines, struct error *err)
+{
+    struct strvec argv = {0};
+    if (wants_nvcc(query)) {
+        strvec_pushl(&argv, query->program, "--dryrun", "-c", "-x", "cu", "/dev/null", NULL);
+        if (ask(&argv, lines, err) < 0)
+            return -1;
+        strvec_pushl(&argv, query->program, "--version", NULL);
+        return ask(&argv, lines, err);
+    }
+    strvec_push(&argv, query->program);
+    strvec_extend(&argv, query->locators);
+    strvec_pushf(&argv, "--offload-arch=%s", query->target);
+    strvec_pushl(&argv, "-###", "-c", "-x", "hip", "/dev/null", "-o", "probe.o", NULL);
+    return ask(&argv, lines, err);
 }
 
 static int run_probe(struct probe *probe, struct error *err)

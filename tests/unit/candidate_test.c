@@ -8,6 +8,8 @@
 #include "kernel/kernel.h"
 #include "tests/unit/test.h"
 
+#include <sys/stat.h>
+
 #define KERNEL                                                                            \
     "__global__ void twice(float *x, int n) { int i = blockIdx.x * TILE + threadIdx.x;\n" \
     "  __syncthreads(); if (i < n) x[i] *= 2; }\n"
@@ -166,7 +168,20 @@ TEST(the_standalone_file_compiles_with_and_without_gaia)
     buf_release(&text);
 }
 
-TEST(nvcc_takes_hip_names)
+static char *write_script(const char *dir, const char *name, const char *starts)
+{
+    struct error err;
+    char *folder = xasprintf("%s/%s/bin", dir, name), *path = path_join(folder, name);
+    char *text = xasprintf("#!/bin/sh\nexec '%s' \"$@\"\n", starts);
+    assert_ok(dir_make(folder, &err), err);
+    assert_ok(file_write(path, text, strlen(text), &err), err);
+    assert_int_equal(chmod(path, 0755), 0);
+    free(folder);
+    free(text);
+    return path;
+}
+
+TEST(nvcc_takes_hip_names_behind_a_script_and_with_any_host_compiler)
 {
     char *nvcc = path_find_program("nvcc");
     struct settings settings = {0};
@@ -176,9 +191,17 @@ TEST(nvcc_takes_hip_names)
     assert_int_equal(toolchain_open(&toolchain, &settings, "sm_90", NULL, &err), -1);
     assert_contains(err.message, "GAIA_NVCC");
     settings_release(&settings);
-    if (!nvcc)
-        skip();
+    assert_non_null(nvcc);
+    char *dir = tempdir_make(&err), *script = write_script(dir, "nvcc", nvcc);
+    char *host = write_script(dir, "g++", "/usr/bin/g++");
+    setenv("GAIA_NVCC", script, 1);
+    setenv("NVCC_CCBIN", host, 1);
     struct buf object = compile("sm_90", GOOD, true);
+    unsetenv("GAIA_NVCC");
+    unsetenv("NVCC_CCBIN");
+    tempdir_remove(dir);
+    free(script);
+    free(host);
     assert_non_null(memmem(object.data, object.len, "__cudaRegisterFunction", 22));
     buf_release(&object);
     free(nvcc);
@@ -190,12 +213,15 @@ int main(void)
     char *libraries = path_join(deps ? deps : "deps", "rocm");
     setenv("GAIA_DEVICE_LIBS", libraries, 0);
     free(libraries);
+    char *search = xasprintf("%s:%s/cuda/bin", getenv("PATH"), deps ? deps : "deps");
+    setenv("PATH", search, 1);
+    free(search);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(knobs_reach_each_kind_of_definition),
         cmocka_unit_test(malformed_knobs_name_their_line),
         cmocka_unit_test(objects_are_reproducible),
         cmocka_unit_test(errors_are_short_and_name_the_cause),
-        cmocka_unit_test(nvcc_takes_hip_names),
+        cmocka_unit_test(nvcc_takes_hip_names_behind_a_script_and_with_any_host_compiler),
         cmocka_unit_test(the_compiler_cannot_read_other_files),
         cmocka_unit_test(the_standalone_file_compiles_with_and_without_gaia),
     };
