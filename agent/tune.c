@@ -3,6 +3,7 @@
 
 #include "agent/generator.h"
 #include "agent/report.h"
+#include "agent/sample.h"
 #include "agent/tuning.h"
 #include "base/cleanup.h"
 #include "base/log.h"
@@ -19,6 +20,10 @@ struct evaluator *tuning_open_evaluator(const struct tune_request *request,
 {
     struct evaluator_spec spec = {request->kernel, contract, request->gpu,
                                   (struct toolchain *)request->toolchain, request->settings};
+    struct captured_shape recorded;
+    const char *symbol = request->kernel->symbol;
+    if (symbol && request->cache && sample_load(request->cache, symbol, &recorded))
+        spec.recorded = &recorded;
     return evaluator_open(&spec, err);
 }
 

@@ -306,7 +306,8 @@ void cache_unlock(int handle)
 
 static const char *shelf_number(enum cache_shelf shelf)
 {
-    static const char *const numbers[] = {"0", "1", "2"};
+    static const char *const numbers[] = {"0", "1", "2", "3"};
+    _Static_assert(ARRAY_SIZE(numbers) == CACHE_SHELF_COUNT, "a number for each shelf");
     return numbers[shelf];
 }
 

@@ -90,6 +90,8 @@ enum cache_shelf {
     CACHE_CHECKPOINTS,
     CACHE_RECORDINGS,
     CACHE_MANIFESTS,
+    CACHE_SAMPLES,
+    CACHE_SHELF_COUNT,
 };
 
 /* Appends the data to `out`, if there is any. */

@@ -1,6 +1,7 @@
 /* `gaia record`: runs any command, and writes the contracts of the kernels that it launches. */
 #include "cli/command.h"
 
+#include "agent/sample.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -119,6 +120,18 @@ static void list_and_infer(struct request *request)
     }
 }
 
+/* The contracts serve without these, so a cache that cannot be opened is no fault. */
+static void keep_samples(const struct request *request)
+{
+    struct error ignored;
+    struct cache *cache = cache_open(&request->settings, &ignored);
+    if (!cache)
+        return;
+    for (size_t i = 0; i < request->done.count; i++)
+        sample_store(cache, capture_find(&request->capture, request->done.items[i]));
+    cache_close(cache);
+}
+
 /* Objects that were built without these contracts become out of date. */
 static void announce(const struct request *request)
 {
@@ -159,6 +172,7 @@ static int record(struct request *request, const char *path, struct error *err)
                          "no kernel%s got a contract", request->names.count ? " of that name" : "");
     if (file_write(path, request->text.data, request->text.len, err) < 0)
         return -1;
+    keep_samples(request);
     announce(request);
     log_note("wrote %zu contract%s to '%s'", request->done.count,
              request->done.count > 1 ? "s" : "", path);

@@ -1,5 +1,6 @@
 #include "cli/prepare_link.h"
 
+#include "agent/sample.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -31,6 +32,7 @@ struct recording {
     struct capture capture;
     struct buf ending; /* of the last run that failed */
     struct buf *text;
+    struct cache *cache;
 };
 
 static void list_names(const struct strvec *symbols, struct buf *out)
@@ -189,6 +191,7 @@ static bool write_entry(struct recording *recording, const char *symbol)
     if (why.len) {
         buf_printf(recording->text, MESSAGE_START "%s: original kept: %s\n", name, why.data);
     } else {
+        sample_store(recording->cache, kernel);
         buf_printf(recording->text, "[%s]\n%s", symbol, body.data);
         struct strvec lines = {0};
         strvec_split(&lines, body.data, "\n");
@@ -240,7 +243,7 @@ static int recall_or_record(struct recording *recording, struct error *err)
     struct cache *cache = NULL;
     if ((marks && manifest_read(&recording->manifest, marks, err) < 0) ||
         manifest_add_settings(&recording->manifest, recording->settings, err) < 0 ||
-        !(cache = cache_open(recording->settings, err)))
+        !(cache = recording->cache = cache_open(recording->settings, err)))
         return -1;
     struct hash name = name_of(recording);
     bool may_run = settings_is(recording->settings, SETTING_MODE, "tune") &&

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "eval/compare.h"
+#include "eval/replay.h"
 #include "eval/shapes.h"
 #include "eval/survey.h"
 #include "kernel/kernel.h"
@@ -277,6 +278,34 @@ static int compare_middling(struct admission *admission, enum style style, doubl
     return status < 0 ? -1 : 0;
 }
 
+/* The recorded launch, or where that costs too much, its values at a smaller shape. */
+static int compare_recorded(struct admission *admission)
+{
+    struct judgement *judgement = admission->judgement;
+    struct evaluator *evaluator = judgement->evaluator;
+    /* The first timed shape has the recording's sizes that are no scalars. */
+    const struct trial *start =
+        evaluator->case_count ? &evaluator->cases[0].trial : &evaluator->trials[0];
+    struct trial trial = new_trial(admission, &start->shape, PLACEMENT_ALIGNED);
+    trial.recipe.recorded = evaluator->spec.recorded;
+    /* Only the user's generator knows what its data promise. */
+    if (!trial.recipe.recorded || trial.contract->inputs ||
+        !replay_shape(trial.recipe.recorded, trial.contract, &trial.shape))
+        return 0;
+    struct error ignored;
+    int status = 0;
+    if (evaluator_make_trial(evaluator, &trial, affordable(judgement, admission->budget / 3), -1,
+                             &ignored) == 0 &&
+        trial.recipe.recorded && (status = judgement_compare(judgement, &trial)) == 0) {
+        char *shape = shapes_text(trial.contract, &trial.shape);
+        strvec_pushf(&judgement->verdict->notes, "it agrees on %s, at %s", trial_data_name(&trial),
+                     shape);
+        free(shape);
+    }
+    trial_release(&trial);
+    return status;
+}
+
 static bool was_led_to(const struct survey *survey, const char *kernel)
 {
     for (size_t i = 0; i < survey->lead_count; i++)
@@ -483,6 +512,8 @@ int admission_run(struct judgement *judgement, struct contract *contract)
                                   .rng = {~judgement->evaluator->seed},
                                   .budget = admission_budget(judgement->evaluator)};
     int status = held_back_run(judgement, &admission.rng);
+    if (status == 0)
+        status = compare_recorded(&admission);
     if (status == 0)
         status = compare_middling(&admission, STYLE_SIGNED, 0.04);
     /* Many equal values fill counters and make threads contend. */

@@ -161,6 +161,10 @@ struct evaluator *evaluator_open(const struct evaluator_spec *spec, struct error
     struct evaluator *evaluator = xcalloc(1, sizeof(*evaluator));
     double replay = settings_number(spec->settings, SETTING_SEED);
     evaluator->spec = *spec;
+    if (spec->recorded) {
+        evaluator->recorded = *spec->recorded;
+        evaluator->spec.recorded = &evaluator->recorded;
+    }
     /* Short enough to pass through any JSON reader unchanged. */
     evaluator->seed = isnan(replay) ? (random_secret() >> 12) + 1 : (uint64_t)replay;
     if (prepare(evaluator, err) == 0)
@@ -177,6 +181,7 @@ void evaluator_close(struct evaluator *evaluator)
         trial_release(&evaluator->trials[i]);
     for (size_t i = 0; i < evaluator->case_count; i++)
         trial_release(&evaluator->cases[i].trial);
+    captured_shape_release(&evaluator->recorded);
     free(evaluator->trials);
     free(evaluator->cases);
     verdict_release(&evaluator->baseline);

@@ -12,18 +12,20 @@
 /* Raised whenever a check is added or tightened, so that older verdicts are evaluated again. */
 #define EVALUATOR_VERSION 1
 
+struct captured_shape;
 struct contract;
 struct evaluator;
 struct kernel;
 struct toolchain;
 
-/* All of it is borrowed until evaluator_close(). */
+/* All but `recorded` is borrowed until evaluator_close(). */
 struct evaluator_spec {
     const struct kernel *kernel;
     const struct contract *contract;
     const struct gpu *gpu;
     struct toolchain *toolchain;
     const struct settings *settings;
+    const struct captured_shape *recorded; /* a launch to admit on too, or NULL; it is taken */
 };
 
 struct submission {

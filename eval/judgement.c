@@ -27,7 +27,11 @@ int judgement_reject(struct judgement *judgement, enum verdict_stage stage,
     }
     va_list args;
     va_start(args, fmt);
-    buf_vprintf(&reason, fmt, args);
+    /* A reason goes into reports and shared entries, where recorded values may not. */
+    if (trial && trial->recipe.recorded)
+        buf_puts(&reason, gist);
+    else
+        buf_vprintf(&reason, fmt, args);
     va_end(args);
     verdict->status = VERDICT_REJECTED;
     verdict->stage = stage;
@@ -35,7 +39,7 @@ int judgement_reject(struct judgement *judgement, enum verdict_stage stage,
     if (trial && judgement->secret)
         verdict->feedback =
             xasprintf("it failed on a held-back shape inside the contract, with %s: %s",
-                      style_name(trial->recipe.style), gist);
+                      trial_data_name(trial), gist);
     else
         verdict->feedback = xstrdup(verdict->reason);
     return -1;

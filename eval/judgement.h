@@ -5,6 +5,7 @@
 #include "eval/compare.h"
 #include "eval/inspect.h"
 #include "eval/original.h"
+#include "eval/record/capture.h"
 
 /* The most instructions that the simulator spends on timing one shape. */
 #define TIMING_LIMIT UINT64_C(150000000)
@@ -39,6 +40,7 @@ struct evaluator {
     struct timed_case *cases;
     size_t case_count;
     struct verdict baseline;
+    struct captured_shape recorded; /* what `spec.recorded` points to */
 };
 
 struct judgement {

@@ -188,6 +188,19 @@ static bool narrow_data(struct trial *trial)
     return true;
 }
 
+/* Gives up data that the contract does not vouch for, and says whether there were any. */
+static bool retreat_to_contract(struct trial *trial, enum job_outcome outcome)
+{
+    struct recipe *recipe = &trial->recipe;
+    if (recipe->strays)
+        recipe->strays = false;
+    else if (recipe->recorded && outcome != JOB_LIMIT)
+        recipe->recorded = NULL;
+    else
+        return false;
+    return true;
+}
+
 /* Where the reference overflows on extreme data, it has no opinion worth comparing with. */
 static bool damp_data(struct trial *trial)
 {
@@ -238,12 +251,21 @@ static int run_widest(struct original *original, struct trial *trial, enum job_m
         trial->recipe.style = STYLE_SIGNED;
     trial->recipe.bounded = original->bounded;
     trial->recipe.bound = next_bound(trial, 0);
+    /* Only the simulator's checks tell whether it stays defined, and they pass all atomics. */
+    trial->recipe.strays = mode == JOB_FULL && original->session.place->simulated &&
+                           !original->spec->kernel->uses_atomics &&
+                           trial->recipe.style != STYLE_POSITIVE &&
+                           values_may_stray(trial->contract);
     for (;;) {
         struct job_result result = {0};
         int status = trial_fill(trial, original->spec->settings, err);
         if (status == 0)
             status = run_once(original, trial, mode, limit, &result, err);
         enum job_outcome outcome = result.outcome;
+        if (status == 0 && outcome != JOB_OK && retreat_to_contract(trial, outcome)) {
+            job_result_release(&result);
+            continue;
+        }
         bool hopeless = is_untestable(&result);
         /* A baseline only stands in for the oracle, and need not cope with every large shape. */
         bool gave_out = original->spec->kernel->oracle && outcome != JOB_OK &&

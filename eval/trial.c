@@ -2,6 +2,7 @@
 #include "eval/trial.h"
 
 #include "eval/compare.h"
+#include "eval/replay.h"
 #include "eval/shapes.h"
 #include "eval/user_inputs.h"
 
@@ -93,6 +94,7 @@ static void add_buffer(struct trial *trial, int index, struct random *rng)
                                  .parameter = source,
                                  .style = trial->recipe.style,
                                  .damping = trial->recipe.damping,
+                                 .strays = trial->recipe.strays,
                                  .quoted = trial->recipe.quoted,
                                  .bound = bounded ? trial->recipe.bound : 0},
                 &own_rng, data, stored);
@@ -115,6 +117,8 @@ int trial_fill(struct trial *trial, const struct settings *settings, struct erro
     for (size_t i = 0; i < contract->variable_count; i++)
         if (contract->variables[i].kind == VARIABLE_LET)
             memcpy(add_value(trial, sizeof(int64_t)), &trial->shape.values[i].i, sizeof(int64_t));
+    if (trial->recipe.recorded && !replay_fill(trial))
+        trial->recipe.recorded = NULL;
     return contract->inputs ? user_inputs_apply(trial, settings, err) : 0;
 }
 
@@ -146,12 +150,17 @@ void trial_expect(struct trial *trial, enum job_mode mode, struct job_result *re
     }
 }
 
+const char *trial_data_name(const struct trial *trial)
+{
+    return trial->recipe.recorded ? "the program's recorded data" : style_name(trial->recipe.style);
+}
+
 void trial_describe(const struct trial *trial, struct buf *out)
 {
     const struct parameter *parameters = trial->contract->signature->parameters;
     const struct contract_alias *alias = trial->recipe.alias;
     char *shape = shapes_text(trial->contract, &trial->shape);
-    buf_printf(out, "%s (%s", shape, style_name(trial->recipe.style));
+    buf_printf(out, "%s (%s", shape, trial_data_name(trial));
     if (trial->recipe.quoted != 0)
         buf_printf(out, ", many near %.9g", trial->recipe.quoted);
     if (trial->recipe.placement != PLACEMENT_ALIGNED)

@@ -12,6 +12,8 @@ enum placement {
     PLACEMENT_MIXED,
 };
 
+struct captured_shape;
+
 /* All that the data depend on, beside the shape. */
 struct recipe {
     enum style style;
@@ -22,9 +24,12 @@ struct recipe {
     uint64_t restarted; /* bit i: parameter i starts with other values than the seed alone gives */
     bool reversed;      /* the simulator runs the workgroups backwards */
     double quoted;      /* see struct values */
+    /* A launch whose data to use where they fit, or NULL. Filling clears it if none do. */
+    const struct captured_shape *recorded;
 
     /* The reference sets these, to keep to data on which it is defined. See struct values. */
     unsigned damping;
+    bool strays;
     int64_t bound;
     uint64_t bounded; /* bit i: `bound` applies to parameter i */
 };
@@ -61,6 +66,8 @@ int trial_fill(struct trial *trial, const struct settings *settings, struct erro
 void trial_to_job(const struct trial *trial, bool with_lets, struct job *job);
 /* Takes the result's outputs as the expected ones. */
 void trial_expect(struct trial *trial, enum job_mode mode, struct job_result *result);
+/* "tied values", for messages. */
+const char *trial_data_name(const struct trial *trial);
 /* Appends "n=65 (tied values, shifted pointers)". */
 void trial_describe(const struct trial *trial, struct buf *out);
 /* Frees the data and leaves the first three members. */

@@ -9,6 +9,7 @@
 
 /* A longer sorted buffer is interpolated between this many sorted values. */
 #define SORT_SAMPLES 65536
+#define MOST_STRAYS 3
 
 /* One field of every element. */
 struct draw {
@@ -270,13 +271,44 @@ static void disorder(const struct draw *draw, int64_t total, uint8_t *data, size
                           random_between(draw->rng, 0, total > 0 ? total : 0));
 }
 
-static void fill_permutation(const struct draw *draw, uint8_t *data, size_t stride, size_t count)
+/* Where it is only a hint, the values are distinct but come from all over their range. */
+static void fill_permutation(const struct draw *draw, bool is_hint, uint8_t *data, size_t stride,
+                             size_t count)
 {
+    int64_t spare = is_hint && draw->ranged ? draw->high.i + 1 - (int64_t)count : 0, value = -1;
     for (size_t i = 0; i < count; i++) {
         size_t other = draw->style == STYLE_TIES ? i : random_next(draw->rng) % (i + 1);
+        int64_t gap =
+            spare > 0 ? random_between(draw->rng, 0, 1 + spare / (int64_t)(count - i)) : 0;
+        gap = gap > spare && spare > 0 ? spare : gap;
+        spare -= gap;
+        value += 1 + gap;
         memmove(data + i * stride, data + other * stride, element_size(draw->element));
-        element_store_int(draw->element, data + other * stride, (int64_t)i);
+        element_store_int(draw->element, data + other * stride, value);
     }
+}
+
+bool values_range_is_hint(const struct contract_buffer *buffer)
+{
+    return buffer->hint && buffer->low && !values_are_structured(buffer);
+}
+
+bool values_may_stray(const struct contract *contract)
+{
+    for (size_t i = 0; i < contract->signature->count; i++)
+        if (values_range_is_hint(&contract->buffers[i]))
+            return true;
+    return false;
+}
+
+/* Only a few, so that the reference has a fair chance of staying defined. */
+static void add_strays(struct draw draw, uint8_t *data, size_t stride, size_t count)
+{
+    draw.ranged = false;
+    draw.style = element_min(draw.element) < 0 || element_is_float(draw.element) ? STYLE_NEGATIVE
+                                                                                 : STYLE_WIDE;
+    for (size_t i = 0; i <= count / 64 && i < MOST_STRAYS; i++)
+        fill_free(&draw, data + random_next(draw.rng) % count * stride, stride, 1);
 }
 
 void values_fill(const struct values *values, struct random *rng, uint8_t *data, size_t count)
@@ -291,7 +323,7 @@ void values_fill(const struct values *values, struct random *rng, uint8_t *data,
             fill_offsets(draw, contract_evaluate(buffer->offsets, values->shape).i, first,
                          parameter->size, count);
         else if (buffer->permutation)
-            fill_permutation(&draw, first, parameter->size, count);
+            fill_permutation(&draw, buffer->hint, first, parameter->size, count);
         else if (buffer->sorted)
             fill_sorted(&draw, first, parameter->size, count);
         else if (!cleared)
@@ -300,6 +332,8 @@ void values_fill(const struct values *values, struct random *rng, uint8_t *data,
             (draw.style == STYLE_WIDE || draw.style == STYLE_NEGATIVE))
             disorder(&draw, contract_evaluate(buffer->offsets, values->shape).i, first,
                      parameter->size, count);
+        if (values->strays && values_range_is_hint(buffer))
+            add_strays(draw, first, parameter->size, count);
     }
 }
 

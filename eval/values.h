@@ -28,6 +28,7 @@ struct values {
     enum style style;
     /* Steps back from STYLE_LARGE and STYLE_WIDE: 1 is positive only, 2 is less extreme too. */
     unsigned damping;
+    bool strays; /* a few values lie outside a range that is only a hint */
     /* If not 0, what the contract leaves open is kept to 0..bound-1, or for floats to 0..1. */
     int64_t bound;
     double quoted; /* if not 0, a third of the values are this, or near it, with either sign */
@@ -41,6 +42,10 @@ bool values_are_structured(const struct contract_buffer *buffer);
 
 /* Fills `count` zeroed elements. */
 void values_fill(const struct values *values, struct random *rng, uint8_t *data, size_t count);
+
+/* Whether the range of this buffer, or of any, was only seen in a recording. */
+bool values_range_is_hint(const struct contract_buffer *buffer);
+bool values_may_stray(const struct contract *contract);
 
 /* Moves each finite value of a floating type by a few roundings. Equal values stay equal, and zeros
  * stay. Types coarser than `roundoff` are left alone. */

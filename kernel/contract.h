@@ -88,7 +88,7 @@ struct contract_buffer {
     struct expr *low, *high; /* the range of its values, or NULL */
     struct expr *offsets;    /* offsets(x, TOTAL): it rises from 0 to TOTAL; or NULL */
     bool sorted, permutation;
-    bool hint; /* hint(x): its offsets usually rise, but that is no promise */
+    bool hint; /* hint(x): its order, or else its range, was only seen and is no promise */
     bool sum, scratch, exact;
     double rtol, atol; /* its own; NAN where not stated */
     struct position position;

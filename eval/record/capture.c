@@ -55,6 +55,32 @@ uint64_t captured_address(const struct captured_argument *argument)
     return address;
 }
 
+double captured_weight(const struct captured_shape *shape)
+{
+    const uint32_t *grid = shape->geometry.grid;
+    return (double)(shape->launches + 1) * grid[0] * grid[1] * grid[2];
+}
+
+bool captured_fits(const struct captured_shape *shape, const struct signature *signature)
+{
+    bool fits = shape->geometry.argument_count == signature->count;
+    for (size_t i = 0; fits && i < signature->count; i++) {
+        const struct parameter *parameter = &signature->parameters[i];
+        fits = shape->arguments[i].is_pointer == parameter->is_pointer &&
+               shape->arguments[i].value.len ==
+                   (parameter->is_pointer ? sizeof(uint64_t) : parameter->size);
+    }
+    return fits;
+}
+
+bool captured_has_data(const struct captured_shape *shape)
+{
+    for (size_t i = 0; i < shape->geometry.argument_count; i++)
+        if (shape->arguments[i].data.len)
+            return true;
+    return false;
+}
+
 static bool read_kernel(struct capture *capture, struct cursor body, struct local_kernel *local)
 {
     const char *symbol = take_text(&body), *module = take_text(&body), *target = take_text(&body);
@@ -73,7 +99,7 @@ static bool read_kernel(struct capture *capture, struct cursor body, struct loca
     return true;
 }
 
-static void shape_release(struct captured_shape *shape)
+void captured_shape_release(struct captured_shape *shape)
 {
     for (size_t i = 0; i < shape->geometry.argument_count; i++) {
         buf_release(&shape->arguments[i].value);
@@ -112,8 +138,22 @@ static bool read_argument(struct cursor *body, struct captured_argument *argumen
     return true;
 }
 
-static bool read_shape(struct captured_kernel *kernel, struct cursor body)
+void captured_shape_pack(const struct captured_shape *shape, struct buf *out)
 {
+    buf_add(out, &shape->geometry, sizeof shape->geometry);
+    for (size_t i = 0; i < shape->geometry.argument_count; i++) {
+        const struct captured_argument *argument = &shape->arguments[i];
+        struct capture_argument header = {(uint32_t)argument->value.len, argument->is_pointer,
+                                          argument->available, argument->data.len};
+        buf_add(out, &header, sizeof header);
+        buf_add(out, buf_str(&argument->value), argument->value.len);
+        buf_add(out, buf_str(&argument->data), argument->data.len);
+    }
+}
+
+bool captured_shape_unpack(struct captured_shape *unpacked, const char *data, size_t size)
+{
+    struct cursor body = {data, size};
     struct captured_shape shape = {0};
     if (!take_copy(&body, &shape.geometry, sizeof shape.geometry) ||
         shape.geometry.argument_count > MAX_ARGUMENTS)
@@ -125,10 +165,19 @@ static bool read_shape(struct captured_kernel *kernel, struct cursor body)
     for (size_t i = 0; i < shape.geometry.argument_count && valid; i++)
         valid = read_argument(&body, &shape.arguments[i]);
     if (!valid) {
-        shape_release(&shape);
+        captured_shape_release(&shape);
         return false;
     }
     clip_to_neighbours(&shape);
+    *unpacked = shape;
+    return true;
+}
+
+static bool read_shape(struct captured_kernel *kernel, struct cursor body)
+{
+    struct captured_shape shape;
+    if (!captured_shape_unpack(&shape, body.at, body.left))
+        return false;
     *ARRAY_PUSH(kernel->shapes, kernel->shape_count) = shape;
     return true;
 }
@@ -175,7 +224,7 @@ void capture_release(struct capture *capture)
     for (size_t i = 0; i < capture->count; i++) {
         struct captured_kernel *kernel = &capture->kernels[i];
         for (size_t j = 0; j < kernel->shape_count; j++)
-            shape_release(&kernel->shapes[j]);
+            captured_shape_release(&kernel->shapes[j]);
         free(kernel->shapes);
         free(kernel->symbol);
         free(kernel->module);

@@ -5,6 +5,7 @@
 #include "base/settings.h"
 #include "base/strvec.h"
 #include "eval/record/capture_format.h"
+#include "kernel/signature.h"
 
 struct captured_argument {
     struct buf value;
@@ -63,5 +64,15 @@ const struct captured_kernel *capture_find(const struct capture *capture, const 
 /* The address in a pointer argument. */
 uint64_t captured_address(const struct captured_argument *argument);
 void capture_release(struct capture *capture);
+
+/* Whether its arguments have the kinds and sizes of these parameters. */
+bool captured_fits(const struct captured_shape *shape, const struct signature *signature);
+bool captured_has_data(const struct captured_shape *shape);
+/* A measure of the time that its launches take together. */
+double captured_weight(const struct captured_shape *shape);
+/* The body of a CAPTURE_SHAPE record. After a failure to unpack, nothing needs release. */
+void captured_shape_pack(const struct captured_shape *shape, struct buf *out);
+bool captured_shape_unpack(struct captured_shape *shape, const char *data, size_t size);
+void captured_shape_release(struct captured_shape *shape);
 
 #endif

@@ -208,7 +208,7 @@ static void add_contents(struct writer *writer, size_t index)
          has_bound = is_stated(writer, buffer->bound);
     struct buf *out = &writer->clause;
     if (has_bound && buffer->is_permutation && is_trusted) {
-        buf_printf(out, " permutation(%s) where(%s>=", name, bound);
+        buf_printf(out, "=0..%s-1 permutation(%s) hint(%s) where(%s>=", bound, name, name, bound);
         add_formula(writer, writer->theory->lengths[index]);
         buf_putc(out, ')');
     } else if (has_bound && buffer->is_offsets) {
@@ -218,12 +218,12 @@ static void add_contents(struct writer *writer, size_t index)
     } else if (has_bound) {
         buf_printf(out, "=%" PRId64 "..%s-1", buffer->least_index, bound);
     } else if (is_trusted && buffer->is_permutation) {
-        buf_printf(out, " permutation(%s)", name);
+        buf_printf(out, " permutation(%s) hint(%s)", name, name);
     } else if (is_trusted && buffer->low >= 0 && parameter->field_count && !buffer->bound) {
         /* Low enough that the sum of two cannot wrap. */
         double top = buffer->is_integer ? (double)(element_max(parameter->fields[0].element) >> 2)
                                         : POSITIVE_FLOAT_TOP;
-        buf_printf(out, "=0..%.0f", ceil(fmax(top, buffer->high)));
+        buf_printf(out, "=0..%.0f hint(%s)", ceil(fmax(top, buffer->high)), name);
     }
 }
 

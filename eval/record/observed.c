@@ -6,31 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-static double weight_of(const struct captured_shape *shape)
-{
-    const uint32_t *grid = shape->geometry.grid;
-    return (double)(shape->launches + 1) * grid[0] * grid[1] * grid[2];
-}
-
 static int heaviest_first(const void *a, const void *b)
 {
     const struct captured_shape *x = ((const struct observed_launch *)a)->shape;
     const struct captured_shape *y = ((const struct observed_launch *)b)->shape;
-    if (weight_of(x) != weight_of(y))
-        return weight_of(x) < weight_of(y) ? 1 : -1;
+    if (captured_weight(x) != captured_weight(y))
+        return captured_weight(x) < captured_weight(y) ? 1 : -1;
     return (x > y) - (x < y);
-}
-
-static bool fits_signature(const struct captured_shape *shape, const struct signature *signature)
-{
-    bool fits = shape->geometry.argument_count == signature->count;
-    for (size_t i = 0; fits && i < signature->count; i++) {
-        const struct parameter *parameter = &signature->parameters[i];
-        fits = shape->arguments[i].is_pointer == parameter->is_pointer &&
-               shape->arguments[i].value.len ==
-                   (parameter->is_pointer ? sizeof(uint64_t) : parameter->size);
-    }
-    return fits;
 }
 
 static bool is_same_kind(const struct captured_shape *a, const struct captured_shape *b)
@@ -77,8 +59,7 @@ static void read_point(const struct observed *observed, struct observed_launch *
         const char *value = shape->arguments[observed->parameters[i]].value.data;
         launch->point.at[i] = element_load_int(field->element, value + field->offset);
     }
-    for (size_t i = 0; i < observed->signature->count; i++)
-        launch->has_data = launch->has_data || shape->arguments[i].data.len;
+    launch->has_data = captured_has_data(shape);
 }
 
 /* The least and greatest finite number in a buffer; both 0 where it has none. */
@@ -139,7 +120,7 @@ int observed_init(struct observed *observed, const struct captured_kernel *kerne
         return error_set(err, ERROR_UNSUPPORTED, "it has more than %d parameters",
                          OBSERVED_MAX_PARAMETERS);
     for (size_t i = 0; i < kernel->shape_count; i++)
-        if (fits_signature(&kernel->shapes[i], signature))
+        if (captured_fits(&kernel->shapes[i], signature))
             ARRAY_PUSH(observed->launches, observed->count)->shape = &kernel->shapes[i];
     if (!observed->count)
         return error_set(err, ERROR_UNSUPPORTED, "its arguments could not be read");

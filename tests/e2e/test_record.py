@@ -7,6 +7,7 @@ import sys
 import pytest
 from builds import ARCH, KERNEL, MAIN, QUICK, agent_runs, trace, write_program
 from conftest import BUILD, DATA, ROOT
+from scripted import Scripted, compile_reference, fenced
 
 TUNED = ["affine: tuned"]
 
@@ -52,10 +53,10 @@ def zoo(module_user):
                 "arg4[arg2_limit]",
             ],
         ),
-        ("scatter", ["permutation(arg1)"]),
+        ("scatter", ["arg1[arg4]=0..arg1_limit-1", "permutation(arg1) hint(arg1)"]),
         ("histogram", ["arg1[arg3] arg2[256]"]),
         ("filter", ["arg1[arg4+arg5-1] arg2[arg5] arg3[arg4]"]),
-        ("relax", [":16 arg4=0..arg3-1 arg1[arg3*arg3]=0..", "arg2[arg3*arg3] grid"]),
+        ("relax", [":16 arg4=0..arg3-1 arg1[arg3*arg3]=0..", "hint(arg1)", "arg2[arg3*arg3]"]),
         (
             "by_fours",
             [":4 arg1[arg4] arg2=null arg3[arg4] alias(arg1, arg3) grid((arg4+1023)/1024)"],
@@ -176,6 +177,42 @@ def test_the_run_is_announced_confined_and_not_repeated(user):
     env.update(GAIA_KERNELS="affine", GAIA_RECORD_TIMEOUT="1h")
     assert "at(rows=300, columns=512)" in user.run("gaia-cc", ARCH, "app.hip", env=env).stderr
     assert agent_runs(user) == 1
+
+
+# Random data never count up for so long, and the program's do.
+WRONG_ON_A_RAMP = """
+__global__ void quick(const float *x, float *y, int n)
+{
+    int i = blockIdx.x * 256 + threadIdx.x, rising = 0;
+    while (rising < 8 && i + rising + 1 < n && x[i + rising + 1] == x[i + rising] + 1)
+        rising++;
+    if (i < n)
+        y[i] = rising == 8 ? -x[i] : 2 * x[i] + 1;
+}
+
+hipError_t gaia_launch(const float *x, float *y, int rows, int columns, hipStream_t stream)
+{
+    quick<<<(rows * columns + 255) / 256, 256, 0, stream>>>(x, y, rows * columns);
+    return hipGetLastError();
+}
+"""
+
+
+def test_recorded_data_join_the_tests_and_reach_no_model_or_report(user):
+    write_program(user)
+    model = Scripted(user, fenced(WRONG_ON_A_RAMP), "No further idea.")
+    user.hipcc("app.hip", "-o", "app")
+    user.gaia("record", "--output", "unused", "--", "./app", 40, 30)
+    report = compile_reference(user, "app.hip", env=model.env)[1]
+    assert report["status"] == "kept-original"
+    assert [each["reason"] for each in report["candidates"]] == [
+        "at rows=40 columns=30 (the program's recorded data): its output differs"
+    ]
+    assert "with the program's recorded data: its output differs" in model.prompts[1]
+
+    unaware = Scripted(user, fenced(WRONG_ON_A_RAMP), "No further idea.", name="unaware")
+    env = {**unaware.env, "GAIA_CACHE_DIR": user.dir / "other"}
+    assert compile_reference(user, "app.hip", env=env)[1]["status"] == "improved"
 
 
 def test_the_examples_take_the_tuned_path_by_name_alone(user):

@@ -3,6 +3,7 @@
 
 #include "eval/clues.h"
 #include "eval/compare.h"
+#include "eval/record/capture.h"
 #include "eval/shapes.h"
 
 #include <math.h>
@@ -107,6 +108,58 @@ static bool passes(enum element element, const char *clauses, double kept, doubl
 
 #define PLAIN "n=500 x[n] y[n]"
 
+TEST(a_hint_is_not_kept_to)
+{
+    struct fixture fixture;
+    open_fixture(&fixture, ELEMENT_I32, "n=99 x[n]=0..499 permutation(x) hint(x) y[n]=0..9 hint(y)",
+                 (struct recipe){.strays = true});
+    const int32_t *places = fixture.trial.arguments[0].sent.data;
+    const int32_t *ranged = fixture.trial.arguments[1].sent.data;
+    bool seen[500] = {0};
+    int beyond = 0, strays = 0;
+    for (int i = 0; i < 99; i++) {
+        assert_in_range(places[i], 0, 499);
+        assert_false(seen[places[i]]);
+        seen[places[i]] = true;
+        beyond += places[i] >= 99;
+        strays += ranged[i] < 0 || ranged[i] > 9;
+    }
+    assert_true(beyond > 0);
+    assert_in_range(strays, 1, 3);
+    close_fixture(&fixture);
+}
+
+TEST(recorded_values_are_replayed_only_where_they_keep_the_promises)
+{
+    static const struct {
+        const char *clauses;
+        bool taken;
+    } cases[] = {{"n=7 x[n]", true},
+                 {"n=7 x[n]=0..3", true},
+                 {"n=7 x[n]=0..2", false},
+                 {"n=7 x[n]=0..2 hint(x)", true},
+                 {"n=4 x[n] sorted(x)", true},
+                 {"n=7 x[n] sorted(x)", false},
+                 {"n=4 x[n] permutation(x)", true},
+                 {"n=5 x[n] permutation(x)", false},
+                 {"n=4 x[n] offsets(x, 3)", true},
+                 {"n=4 x[n] offsets(x, 4)", false}};
+    int32_t values[] = {0, 1, 2, 3};
+    struct captured_argument arguments[3] = {{.data = {(char *)values, sizeof values}}};
+    struct captured_shape launch = {.arguments = arguments};
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct fixture fixture;
+        char *clauses = xasprintf("%s y[n]", cases[i].clauses);
+        open_fixture(&fixture, ELEMENT_I32, clauses, (struct recipe){.recorded = &launch});
+        assert_int_equal(fixture.trial.recipe.recorded != NULL, cases[i].taken);
+        const struct job_argument *sent = &fixture.trial.arguments[0].sent;
+        for (size_t j = 0; cases[i].taken && j < sent->size / sizeof(int32_t); j++)
+            assert_int_equal(((const int32_t *)sent->data)[j], j % 4);
+        close_fixture(&fixture);
+        free(clauses);
+    }
+}
+
 TEST(each_type_allows_its_own_rounding_and_not_that_of_the_next)
 {
     static const struct {
@@ -164,6 +217,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_of_shape_is_inside_the_contract_and_shrinks_inside_it),
         cmocka_unit_test(every_style_keeps_the_promises_of_the_contract),
+        cmocka_unit_test(a_hint_is_not_kept_to),
+        cmocka_unit_test(recorded_values_are_replayed_only_where_they_keep_the_promises),
         cmocka_unit_test(each_type_allows_its_own_rounding_and_not_that_of_the_next),
         cmocka_unit_test(an_update_in_place_is_judged_by_its_change),
         cmocka_unit_test(stated_tolerances_replace_the_defaults),
