@@ -102,7 +102,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument(
-        "--files", type=int, default=0, help="also build so many; 200 take 10 minutes"
+        "--files", type=int, default=0, help="also build so many; 200 take 20 minutes"
     )
     args = parser.parse_args()
     build = args.build.resolve()
