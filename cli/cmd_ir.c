@@ -152,6 +152,9 @@ static int show(struct frontend *frontend, const struct frontend_spec *spec, con
     if (frontend_load(frontend, spec, err) < 0)
         return -1;
     const struct kernel *kernel = &frontend->kernel;
+    if (kernel->unsupported)
+        return error_set(err, ERROR_UNSUPPORTED, "'%s' cannot be analysed: %s", kernel->name,
+                         kernel->unsupported);
     if (values)
         return interpret(frontend, values, out, err);
     if (kernel->ir_text)

@@ -37,14 +37,20 @@ int ir_reference_contract(const struct ir *ir, const struct signature *signature
     return status < 0 ? -1 : contract_finish(contract, false, err);
 }
 
+bool ir_reference_is_appended(const struct variable *variable)
+{
+    return variable->kind == VARIABLE_LET ||
+           (variable->kind == VARIABLE_SCALAR && strpbrk(variable->name, ".["));
+}
+
 int ir_reference_variable(const struct ir *ir, const struct contract *contract, size_t parameter)
 {
-    size_t next_let = contract->signature->count;
+    size_t next_appended = contract->signature->count;
     for (size_t i = 0;
          i < contract->variable_count && ir->tensors[parameter]->role == IR_ROLE_SCALAR; i++) {
         const struct variable *variable = &contract->variables[i];
-        if (variable->kind == VARIABLE_LET
-                ? next_let++ == parameter
+        if (ir_reference_is_appended(variable)
+                ? next_appended++ == parameter
                 : variable->kind == VARIABLE_SCALAR && (size_t)variable->parameter == parameter)
             return (int)i;
     }

@@ -18,6 +18,11 @@ void ir_reference_signature(const struct ir *ir, struct signature *signature);
 int ir_reference_contract(const struct ir *ir, const struct signature *signature,
                           const char *clauses, struct contract *contract, struct error *err);
 
+/*
+ * Whether a variable is a parameter of the IR beyond the signature's, as a let name and each field
+ * of a struct are. Those come in the contract's order, and the struct's own place is unused.
+ */
+bool ir_reference_is_appended(const struct variable *variable);
 /* The contract's variable for a parameter, or -1 for a buffer. */
 int ir_reference_variable(const struct ir *ir, const struct contract *contract, size_t parameter);
 /* The value of each parameter at a shape, as ir_analyse() wants them. Caller frees. */

@@ -1,5 +1,6 @@
 #include "agent/codegen/source.h"
 
+#include "agent/codegen/reference.h"
 #include "base/asset.h"
 #include "kernel/contract.h"
 
@@ -247,7 +248,24 @@ void source_add(struct source *source, const struct plan *plan, const char *cond
     buf_release(&calls);
 }
 
-/* A buffer of records comes as plain memory, since the IR knows only their fields. */
+static void unpack_field(const struct codegen *codegen, const struct ir_tensor *tensor,
+                         const struct variable *field, struct buf *out)
+{
+    struct buf name = {0};
+    emit_tensor_name(tensor, &name);
+    buf_puts(out, "    ");
+    declare(codegen, tensor, false, "", out);
+    buf_printf(out, ";\n    GAIA_COPY(&%s, record%d.bytes + %zu, sizeof %s);\n", name.data,
+               field->parameter, field->offset, name.data);
+    buf_release(&name);
+}
+
+static bool is_record(const struct parameter *parameter)
+{
+    return !parameter->is_pointer && (parameter->field_count != 1 || *parameter->fields[0].path);
+}
+
+/* Records and buffers of them come as plain memory, since the IR knows only their fields. */
 static void write_entry(const struct source *source, struct buf *out)
 {
     const struct codegen *codegen = source->codegen;
@@ -257,9 +275,16 @@ static void write_entry(const struct source *source, struct buf *out)
     for (size_t i = 0; i < codegen->ir->parameter_count; i++) {
         const struct ir_tensor *tensor = codegen->ir->tensors[i];
         bool written = tensor->role == IR_ROLE_OUTPUT;
-        if (tensor->role == IR_ROLE_SCALAR || i >= signature->count ||
-            (signature->parameters[i].size == element_size(tensor->type) &&
-             tensor->type != ELEMENT_BF16)) {
+        int variable = ir_reference_variable(codegen->ir, codegen->contract, i);
+        if (i >= signature->count && codegen->contract->variables[variable].kind != VARIABLE_LET) {
+            unpack_field(codegen, tensor, &codegen->contract->variables[variable], &casts);
+            continue;
+        }
+        if (i < signature->count && is_record(&signature->parameters[i])) {
+            buf_printf(out, "gaia_record<%zu> record%zu", signature->parameters[i].size, i);
+        } else if (tensor->role == IR_ROLE_SCALAR ||
+                   (signature->parameters[i].size == element_size(tensor->type) &&
+                    tensor->type != ELEMENT_BF16)) {
             declare(codegen, tensor, written, "", out);
         } else {
             buf_printf(out, "%svoid *memory%zu", written ? "" : "const ", i);

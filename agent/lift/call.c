@@ -51,6 +51,8 @@ static node_ref argument(struct lifter *lifter, const struct call *call, unsigne
 /* The definition of one of the user's functions, or NULL. */
 static const json_t *find_definition(const struct lifter *lifter, const char *id)
 {
+    if (id && json_object_get(lifter->lambdas, id))
+        return json_object_get(lifter->lambdas, id);
     json_t *callees = lifter->kernel->syntax->callees;
     const char *symbol = json_get_text(id ? json_object_get(callees, id) : NULL, "mangledName");
     for (void *at = json_object_iter(callees); at && symbol;
@@ -73,7 +75,7 @@ static struct operand run_function(struct lifter *lifter, const struct call *cal
     struct operand result =
         operand_declare(lifter, NULL, operand_number(lift_undefined(lifter, false)));
     unsigned given = call->has_object;
-    if (call->has_object) {
+    if (call->has_object && !json_object_get(lifter->lambdas, json_get_text(function, "id"))) {
         struct operand object = call->args[0];
         object = object.kind == OPERAND_NUMBERS ? operand_declare(lifter, NULL, object) : object;
         operand_declare(lifter, "this", (struct operand){OPERAND_POINTER, object.place});
@@ -91,8 +93,10 @@ static struct operand run_function(struct lifter *lifter, const struct call *cal
     }
     lifter->result = result.place.variable;
     lifter->iteration = NULL;
+    unsigned jumps = lifter->jumps;
     lifter->call_depth++;
     lift_statement(lifter, body_of(function));
+    lifter->jumps = jumps;
     lifter->call_depth--;
     lifter->iteration = iteration;
     lifter->path = path;
@@ -102,14 +106,16 @@ static struct operand run_function(struct lifter *lifter, const struct call *cal
     return result;
 }
 
-static node_ref shuffle(struct lifter *lifter, const struct call *call, const char *mode)
+node_ref lift_barrier(struct lifter *lifter)
 {
-    unsigned first = text_ends_with(call->name, "_sync");
-    bool has_width =
-        first + 2 < call->count && call->args[first + 2].count + call->args[first + 2].kind;
-    node_ref value = argument(lifter, call, first), delta = argument(lifter, call, first + 1);
-    node_ref width =
-        has_width ? argument(lifter, call, first + 2) : lift_integer(lifter, lifter->wave_size);
+    lifter->epoch++;
+    lifter->barrier_path = lifter->path;
+    return lift_integer(lifter, 0);
+}
+
+node_ref lift_shuffle(struct lifter *lifter, const char *mode, node_ref value, node_ref delta,
+                      node_ref width)
+{
     node_ref own = exchange_own_number(lifter), lane = lift_binary(lifter, IR_MOD, own, width);
     node_ref source = text_starts_with(mode, "_down") ? lift_binary(lifter, IR_ADD, lane, delta)
                       : text_starts_with(mode, "_up") ? lift_binary(lifter, IR_SUB, lane, delta)
@@ -129,6 +135,17 @@ static node_ref shuffle(struct lifter *lifter, const struct call *call, const ch
         origins[t] = (struct origin){from < lifter->thread_count ? value : NULL, (unsigned)from};
     }
     return exchange_gather(lifter, origins, formula);
+}
+
+static node_ref shuffle(struct lifter *lifter, const struct call *call, const char *mode)
+{
+    unsigned first = text_ends_with(call->name, "_sync");
+    bool has_width =
+        first + 2 < call->count && call->args[first + 2].count + call->args[first + 2].kind;
+    node_ref value = argument(lifter, call, first), delta = argument(lifter, call, first + 1);
+    return lift_shuffle(lifter, mode, value, delta,
+                        has_width ? argument(lifter, call, first + 2)
+                                  : lift_integer(lifter, lifter->wave_size));
 }
 
 static node_ref store_atomically(struct lifter *lifter, const struct call *call, enum ir_op op)
@@ -222,11 +239,8 @@ static node_ref maths(struct lifter *lifter, const struct call *call)
 static node_ref run_builtin(struct lifter *lifter, const struct call *call)
 {
     const char *name = call->name, *mode = text_after(name, "__shfl");
-    if (IS_ONE_OF(name, "__syncthreads", "__builtin_amdgcn_s_barrier")) {
-        lifter->epoch++;
-        lifter->barrier_path = lifter->path;
-        return lift_integer(lifter, 0);
-    }
+    if (IS_ONE_OF(name, "__syncthreads", "__builtin_amdgcn_s_barrier"))
+        return lift_barrier(lifter);
     if (IS_ONE_OF(name, "__syncwarp", "__threadfence_block", "__builtin_assume",
                   "__builtin_amdgcn_wave_barrier"))
         return lift_integer(lifter, 0);
@@ -247,6 +261,31 @@ static node_ref run_builtin(struct lifter *lifter, const struct call *call)
     return maths(lifter, call);
 }
 
+/* The functions on pairs of halves. The result has no numbers for any other function. */
+static struct operand on_pairs(struct lifter *lifter, const struct call *call)
+{
+    static const char *const operators[][2] = {
+        {"__hadd2", "+"}, {"__hsub2", "-"}, {"__hmul2", "*"}, {"__h2div", "/"}};
+    const char *name = call->name;
+    const struct operand *args = call->args;
+    for (size_t i = 0; call->count == 2 && i < ARRAY_SIZE(operators); i++)
+        if (!strcmp(name, operators[i][0]))
+            return lift_operator(lifter, operators[i][1], args[0], args[1]);
+    if (call->count == 3 && !strcmp(name, "__hfma2"))
+        return lift_operator(lifter, "+", args[2], lift_operator(lifter, "*", args[0], args[1]));
+    if (call->count == 1 && IS_ONE_OF(name, "__half22float2", "__float22half2_rn"))
+        return operand_load(lifter, args[0]);
+    if (call->count == 1 &&
+        IS_ONE_OF(name, "__low2float", "__low2half", "__high2float", "__high2half"))
+        return operand_member(lifter, operand_load(lifter, args[0]), name[2] == 'l' ? "x" : "y");
+    if (!call->count ||
+        !IS_ONE_OF(name, "__floats2half2_rn", "__halves2half2", "__float2half2_rn", "__half2half2"))
+        return (struct operand){0};
+    return (struct operand){
+        OPERAND_NUMBERS, .count = 2, .names = {"x", "y"},
+        .values = {argument(lifter, call, 0), argument(lifter, call, call->count - 1)}};
+}
+
 static struct operand run_call(struct lifter *lifter, const struct call *call,
                                const json_t *function)
 {
@@ -259,8 +298,9 @@ static struct operand run_call(struct lifter *lifter, const struct call *call,
         return lift_unary(lifter, spelling, call->args[0], call->count == 2);
     if (call->count == 1 && IS_ONE_OF(call->name, "__ldg", "__builtin_nontemporal_load"))
         return operand_load(lifter, lift_unary(lifter, "*", call->args[0], false));
-    if (call->count == 1 && IS_ONE_OF(call->name, "__half22float2", "__float22half2_rn"))
-        return operand_load(lifter, call->args[0]);
+    struct operand pair = on_pairs(lifter, call);
+    if (pair.count)
+        return pair;
     node_ref result = run_builtin(lifter, call);
     return operand_number(result ? result : lift_fail(lifter, "it calls '%s'", call->name));
 }
@@ -276,6 +316,9 @@ struct operand lift_call(struct lifter *lifter, const json_t *node)
         return operand_number(lift_fail(lifter, "it calls through a pointer"));
     const json_t *function = find_definition(
         lifter, named ? json_get_text(named, "id") : json_get_text(callee, "referencedMemberDecl"));
+    node_ref of_group = function ? NULL : lift_group_call(lifter, node, callee, name);
+    if (of_group)
+        return operand_number(of_group);
     if (!named && !function && text_starts_with(name, "operator ")) {
         node_ref value = lift_number(lifter, child_at(callee, 0));
         return operand_number(

@@ -157,12 +157,61 @@ static node_ref position_of(const struct solver *solver, const struct carried *c
         found, carried->first);
 }
 
+/* Whether it is the number of iterations so far, this one included. */
+static bool counts_iterations(const struct solver *solver, node_ref node)
+{
+    struct ir_pool *pool = solver->lifter->pool;
+    node_ref one = ir_number(pool, 1);
+    for (const struct carried *count = solver->all; count < solver->all + solver->count; count++)
+        if (node == count->next && count->first == ir_number(pool, 0) &&
+            increment(solver->lifter, IR_ADD, count->symbol, node) == one)
+            return true;
+    return ir_to_real(pool, node) == ir_to_real(pool, ir_shift(pool, solver->index.items[0], 1));
+}
+
+/* For `mean += (x - mean) / count`, returns x; otherwise NULL. */
+static node_ref averaged(const struct solver *solver, const struct carried *mean)
+{
+    node_ref step = mean->symbol->real && ir_is_integer(solver->guard, 1)
+                        ? increment(solver->lifter, IR_ADD, mean->symbol, mean->next)
+                        : NULL;
+    if (!step || step->op != IR_DIV || step->args[0]->op != IR_SUB ||
+        step->args[0]->args[1] != mean->symbol || !counts_iterations(solver, step->args[1]))
+        return NULL;
+    return is_open(solver, step->args[0]->args[0]) ? NULL : step->args[0]->args[0];
+}
+
+/* Welford's running mean, and the sum of (x - old mean) * (x - new mean) that goes with it. */
+static void solve_moments(const struct solver *solver, struct carried *mean)
+{
+    struct lifter *lifter = solver->lifter;
+    node_ref each = averaged(solver, mean);
+    if (!each)
+        return;
+    mean->last = lift_binary(lifter, IR_DIV, reduce(solver, IR_ADD, each),
+                             ir_to_real(lifter->pool, solver->index.items[0]->args[1]));
+    node_ref old = lift_binary(lifter, IR_SUB, each, mean->symbol),
+             new = lift_binary(lifter, IR_SUB, each, mean->next),
+             final = lift_binary(lifter, IR_SUB, each, mean->last);
+    for (struct carried *sum = solver->all; sum < solver->all + solver->count; sum++) {
+        node_ref term = sum->last ? NULL : increment(lifter, IR_ADD, sum->symbol, sum->next);
+        if (term == lift_binary(lifter, IR_MUL, old, new) ||
+            term == lift_binary(lifter, IR_MUL, new, old))
+            sum->last = accumulated(solver, sum,
+                                    lift_binary(lifter, IR_ADD, sum->symbol,
+                                                lift_binary(lifter, IR_MUL, final, final)));
+    }
+}
+
 void carried_solve(struct lifter *lifter, struct carried *all, size_t count, node_ref index,
                    node_ref guard, size_t first_symbol)
 {
     struct solver solver = {lifter, all, count, {1, {index}}, guard, first_symbol};
     for (size_t i = 0; i < count; i++)
         all[i].last = accumulated(&solver, &all[i], all[i].next);
+    for (size_t i = 0; i < count; i++)
+        if (!all[i].last)
+            solve_moments(&solver, &all[i]);
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < count && !all[i].last; j++) {
             if (!all[j].last || !lift_contains(all[i].next, all[j].symbol))

@@ -346,6 +346,24 @@ static struct operand construct(struct lifter *lifter, const json_t *node)
     return lift_vector(lifter, node, 0);
 }
 
+static void note_call_operators(struct lifter *lifter, const json_t *parent)
+{
+    const json_t *child;
+    for (int i = 0; (child = child_at(parent, i)); i++) {
+        if (kind_is(child, "FunctionTemplateDecl"))
+            note_call_operators(lifter, child);
+        else if (kind_is(child, "CXXMethodDecl") && body_of(child) && json_get_text(child, "id"))
+            json_object_set(lifter->lambdas, json_get_text(child, "id"), (json_t *)child);
+    }
+}
+
+/* Its body names the variables themselves, so all count as captured by reference. */
+static struct operand lambda(struct lifter *lifter, const json_t *node)
+{
+    note_call_operators(lifter, child_at(node, 0));
+    return operand_number(lift_integer(lifter, 0));
+}
+
 static struct operand zero(struct lifter *lifter, const json_t *node)
 {
     return operand_number(ir_identity(lifter->pool, IR_ADD, type_is_real(node)));
@@ -383,6 +401,7 @@ struct operand lift_expression(struct lifter *lifter, const json_t *node)
         {"ValueInitExpr", zero},
         {"NullPtrLiteralExpr", zero},
         {"GNUNullExpr", zero},
+        {"LambdaExpr", lambda},
         {"ParenExpr", inner},
         {"ConstantExpr", inner},
         {"ExprWithCleanups", inner},

@@ -121,6 +121,9 @@ struct lifter {
     node_ref iteration;         /* the index of the innermost symbolic loop, or NULL */
     node_ref iteration_path;    /* the path at the start of its body */
     node_ref continued, broken; /* the paths that have met `continue` and `break` */
+    bool in_switch;             /* which `break` leaves, and not a loop */
+    unsigned jumps;             /* counts each `return` and `continue` of this function */
+    json_t *lambdas;            /* their call operators, by id */
     size_t result;              /* the local that `return` assigns */
     struct local *locals;
     size_t local_count;
@@ -276,6 +279,13 @@ struct operand lift_unary(struct lifter *lifter, const char *spelling, struct op
 struct operand lift_vector(struct lifter *lifter, const json_t *node, int first);
 node_ref lift_arithmetic(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b);
 struct operand lift_call(struct lifter *lifter, const json_t *node);
+node_ref lift_barrier(struct lifter *lifter);
+/* `mode` starts with "_up", "_down" or "_xor"; with anything else, `delta` is the lane. */
+node_ref lift_shuffle(struct lifter *lifter, const char *mode, node_ref value, node_ref delta,
+                      node_ref width);
+/* groups.c: NULL unless it is a call on a cooperative group. */
+node_ref lift_group_call(struct lifter *lifter, const json_t *node, const json_t *callee,
+                         const char *name);
 /* threadIdx.x and its kin, where `name` is one of them; otherwise NULL. */
 node_ref lift_coordinate(struct lifter *lifter, const char *name, int axis);
 void lift_statement(struct lifter *lifter, const json_t *node);

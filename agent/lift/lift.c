@@ -9,14 +9,27 @@
 /* The lifter's own tensors are numbered from here, clear of the parameters and temporaries. */
 #define FIRST_SYMBOL ((size_t)1 << 20)
 
+/* A struct has a number for each field, named by the rest of its path. */
+static struct operand scalar_value(struct lifter *lifter, size_t index)
+{
+    const struct contract *contract = lifter->contract;
+    size_t stem = strlen(contract->signature->parameters[index].name);
+    struct operand value = {OPERAND_NUMBERS};
+    for (size_t i = 0; i < contract->variable_count && value.count < LIFT_MAX_FIELDS; i++) {
+        const struct variable *variable = &contract->variables[i];
+        if (variable->kind != VARIABLE_SCALAR || (size_t)variable->parameter != index)
+            continue;
+        value.names[value.count] = variable->name + stem + (variable->name[stem] == '.');
+        value.values[value.count++] = lifter->variables[i];
+    }
+    return value.count ? value : operand_number(lift_unknown(lifter, false));
+}
+
 static struct operand parameter_value(struct lifter *lifter, size_t index)
 {
     const struct parameter *parameter = &lifter->kernel->signature.parameters[index];
-    if (!parameter->is_pointer) {
-        int variable = contract_find(lifter->contract, parameter->name);
-        return operand_number(variable < 0 ? lift_unknown(lifter, false)
-                                           : lifter->variables[variable]);
-    }
+    if (!parameter->is_pointer)
+        return scalar_value(lifter, index);
     for (size_t i = 0; i < lifter->memory_count && !lifter->contract->buffers[index].is_null; i++) {
         struct memory *memory = lifter->memories[i];
         unsigned width =
@@ -46,6 +59,7 @@ static void lifter_release(struct lifter *lifter)
     free(lifter->memories);
     free(lifter->exchanges);
     free(lifter->locals);
+    json_decref(lifter->lambdas);
     ir_free(lifter->ir);
 }
 
@@ -68,6 +82,7 @@ static char *attempt(struct lifter lifter, bool *is_plain, struct error *err)
     lifter.pool = ir_pool_new();
     lifter.ir = xmalloc(sizeof *lifter.ir);
     *lifter.ir = (struct ir){lifter.pool, "gaia_lifted", ""};
+    lifter.lambdas = json_object();
     lifter.tensor_serial = FIRST_SYMBOL;
     for (int real = 0; real < 2; real++)
         lifter.undefined[real] = lift_symbol(&lifter, real, 0);

@@ -219,6 +219,20 @@ node_ref lift_select(struct lifter *lifter, node_ref condition, node_ref yes, no
     return extreme ? extreme : ir_select(lifter->pool, condition, yes, no);
 }
 
+/* Whether the facts give what `equal` compares with a constant another value. */
+static bool rules_out(node_ref facts, node_ref equal)
+{
+    if (facts->op == IR_AND)
+        return rules_out(facts->args[0], equal) || rules_out(facts->args[1], equal);
+    for (int i = 0; i < 4 && facts->op == IR_EQ; i++) {
+        node_ref known = facts->args[i & 1], asked = equal->args[i >> 1];
+        if (known->op == IR_INTEGER && asked->op == IR_INTEGER && known != asked &&
+            facts->args[!(i & 1)] == equal->args[!(i >> 1)])
+            return true;
+    }
+    return false;
+}
+
 node_ref lift_resolve(struct lifter *lifter, node_ref node, node_ref facts)
 {
     if (node->op == IR_SELECT) {
@@ -233,6 +247,8 @@ node_ref lift_resolve(struct lifter *lifter, node_ref node, node_ref facts)
         return node;
     if (has_conjunct(facts, node) || has_conjunct(facts, lift_not(lifter, node)))
         return lift_integer(lifter, has_conjunct(facts, node));
+    if ((node->op == IR_EQ || node->op == IR_NE) && rules_out(facts, node))
+        return lift_integer(lifter, node->op == IR_NE);
     if (node->op != IR_AND && node->op != IR_OR)
         return node;
     return lift_binary(lifter, node->op, lift_resolve(lifter, node->args[0], facts),

@@ -384,6 +384,8 @@ void lift_loop(struct lifter *lifter, const json_t *test, const json_t *body, co
         return;
     node_ref iteration = lifter->iteration, iteration_path = lifter->iteration_path;
     node_ref broken = lifter->broken;
+    bool in_switch = lifter->in_switch;
+    lifter->in_switch = false;
     struct loop loop = {test,
                         body,
                         step,
@@ -400,6 +402,7 @@ void lift_loop(struct lifter *lifter, const json_t *test, const json_t *body, co
     lifter->iteration = iteration;
     lifter->iteration_path = iteration_path;
     lifter->broken = broken;
+    lifter->in_switch = in_switch;
     free(loop.before);
     free(loop.touches);
     free(loop.fences);

@@ -1,4 +1,5 @@
 /* The contract, as the IR's parameters and the indices of blocks and threads. */
+#include "agent/codegen/reference.h"
 #include "agent/lift/internal.h"
 #include "base/random.h"
 
@@ -16,6 +17,8 @@ static struct ir_tensor *add_tensor(struct lifter *lifter, const char *name, enu
     struct ir_tensor *tensor = ir_pool_alloc(lifter->pool, sizeof *tensor);
     bool is_reserved = !strcmp(name, "contract") || !strcmp(name, "inf") || !strcmp(name, "nan");
     char *free_name = xasprintf("%s%s", name, is_reserved ? "_" : "");
+    for (char *mark; (mark = strpbrk(free_name, ".[]"));)
+        *mark = '_';
     *tensor = (struct ir_tensor){ir_pool_text(lifter->pool, free_name, strlen(free_name)),
                                  IR_ROLE_SCALAR,
                                  type,
@@ -75,9 +78,10 @@ static void bind_variables(struct lifter *lifter, int *parameter_of)
     for (size_t i = 0; i < contract->variable_count; i++) {
         const struct variable *variable = &contract->variables[i];
         struct ir_tensor *tensor = NULL;
-        if (variable->kind == VARIABLE_LET)
-            tensor = add_tensor(lifter, variable->name, ELEMENT_I64);
-        else if (variable->kind == VARIABLE_SCALAR && !strpbrk(variable->name, ".["))
+        if (ir_reference_is_appended(variable))
+            tensor = add_tensor(lifter, variable->name,
+                                variable->kind == VARIABLE_LET ? ELEMENT_I64 : variable->element);
+        else if (variable->kind == VARIABLE_SCALAR)
             tensor = lifter->ir->tensors[variable->parameter];
         parameter_of[i] = tensor ? (int)tensor->number : -1;
         double low, high;
@@ -189,8 +193,6 @@ void lift_start(struct lifter *lifter)
         const struct parameter *parameter = &signature->parameters[i];
         add_tensor(lifter, parameter->name,
                    parameter->field_count ? parameter->fields[0].element : ELEMENT_U8);
-        if (!parameter->is_pointer && (parameter->field_count != 1 || *parameter->fields[0].path))
-            lift_fail(lifter, "its parameter '%s' is a struct", parameter->name);
     }
     bind_variables(lifter, parameter_of);
     lifter->ir->parameter_count = lifter->ir->tensor_count;

@@ -141,7 +141,8 @@ static void leave(struct lifter *lifter, const json_t *node)
                        lift_expression(lifter, child_at(node, 0)));
     else if (returns && child_at(node, 0))
         lift_expression(lifter, child_at(node, 0));
-    if (lifter->iteration && !continues)
+    lifter->jumps += returns || continues;
+    if (lifter->iteration && (returns || !(continues || lifter->in_switch)))
         check_exit(lifter);
     if (!returns) {
         node_ref *goes_on = continues ? &lifter->continued : &lifter->broken;
@@ -154,6 +155,56 @@ static void run_children(struct lifter *lifter, const json_t *node, int count)
 {
     for (int i = 0; i != count && child_at(node, i); i++)
         lift_statement(lifter, child_at(node, i));
+}
+
+static bool is_label(const json_t *node)
+{
+    return kind_is(node, "CaseStmt") || kind_is(node, "DefaultStmt");
+}
+
+static node_ref meets_case(struct lifter *lifter, node_ref value, const json_t *label)
+{
+    return lift_binary(lifter, IR_EQ, value, lift_number(lifter, child_at(label, 0)));
+}
+
+/* The condition under which a switch goes to none of its cases. */
+static node_ref meets_no_case(struct lifter *lifter, node_ref value, const json_t *body)
+{
+    node_ref none = lift_integer(lifter, 1);
+    for (int i = 0; child_at(body, i); i++)
+        for (const json_t *label = child_at(body, i); is_label(label); label = child_at(label, -1))
+            if (kind_is(label, "CaseStmt"))
+                none = lift_and(lifter, none, lift_not(lifter, meets_case(lifter, value, label)));
+    return none;
+}
+
+static void choose_case(struct lifter *lifter, const json_t *node)
+{
+    int first = json_get_bool(node, "hasInit") + json_get_bool(node, "hasVar");
+    run_children(lifter, node, first);
+    const json_t *body = child_at(node, -1), *statement;
+    node_ref value = lift_number(lifter, child_at(node, first)), path = lifter->path;
+    node_ref unmatched = lift_and(lifter, path, meets_no_case(lifter, value, body));
+    node_ref broken = lifter->broken, nowhere = lift_integer(lifter, 0);
+    bool in_switch = lifter->in_switch;
+    unsigned jumps = lifter->jumps;
+    lifter->path = lifter->broken = nowhere;
+    lifter->in_switch = true;
+    for (int i = 0; (statement = child_at(body, i)); i++) {
+        for (; is_label(statement); statement = child_at(statement, -1)) {
+            bool is_case = kind_is(statement, "CaseStmt");
+            node_ref enters =
+                is_case ? lift_and(lifter, path, meets_case(lifter, value, statement)) : unmatched;
+            unmatched = is_case ? unmatched : nowhere;
+            lifter->path = lift_or(lifter, lifter->path, enters);
+        }
+        lift_statement(lifter, statement);
+    }
+    lifter->path = lifter->jumps == jumps
+                       ? path
+                       : lift_or(lifter, lift_or(lifter, lifter->path, lifter->broken), unmatched);
+    lifter->broken = broken;
+    lifter->in_switch = in_switch;
 }
 
 void lift_statement(struct lifter *lifter, const json_t *node)
@@ -172,6 +223,9 @@ void lift_statement(struct lifter *lifter, const json_t *node)
         lifter->local_count = locals;
     } else if (kind_is(node, "IfStmt")) {
         branch(lifter, node);
+    } else if (kind_is(node, "SwitchStmt") && kind_is(child_at(node, -1), "CompoundStmt")) {
+        choose_case(lifter, node);
+        lifter->local_count = locals;
     } else if (kind_is(node, "ForStmt")) {
         run_children(lifter, node, 1);
         lift_loop(lifter, child_at(node, 2), child_at(node, 4), child_at(node, 3));

@@ -37,7 +37,11 @@ __global__ void smooth(float *x, int n) {
 
 @pytest.mark.parametrize(
     ("kernel", "sizes"),
-    [("rows_in_turn", "m=1..140 n=1..300"), ("private_histogram", "n=1..20000")],
+    [
+        ("rows_in_turn", "m=1..140 n=1..300"),
+        ("private_histogram", "n=1..20000"),
+        ("struct_lambda_switch", "s.rows=1..70"),
+    ],
 )
 def test_code_from_a_lifted_kernel_matches_it(module_user, kernel, sizes):
     chosen = ("--kernel", kernel, "--contract", sizes)
@@ -49,6 +53,11 @@ def test_code_from_a_lifted_kernel_matches_it(module_user, kernel, sizes):
         env=QUICK,
     )
     assert module_user.read_json("r.json")["status"] == "accepted"
+
+
+def test_gaia_ir_says_why_a_kernel_cannot_be_analysed(module_user):
+    module_user.write("rows.hip", "#include <hip/hip_runtime.h>\n__global__ void k(float **x) {}\n")
+    assert "'k' cannot be analysed: " in module_user.gaia("ir", "rows.hip", status=3).stderr
 
 
 @pytest.mark.parametrize(

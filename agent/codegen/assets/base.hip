@@ -22,6 +22,11 @@
 #define GAIA_COPY(to, from, size) __builtin_memcpy((void *)(to), from, size)
 #endif
 
+// A struct that is passed by value.
+template <int SIZE> struct gaia_record {
+    unsigned char bytes[SIZE];
+};
+
 namespace {
 
 typedef @REAL@ real_t;

@@ -1,6 +1,8 @@
 // Kernels in many styles. lift.txt has the IR that each lifts to, or why it does not.
-#include <hip/hip_fp16.h>
 #include <hip/hip_runtime.h>
+
+#include <hip/hip_cooperative_groups.h>
+#include <hip/hip_fp16.h>
 
 #include <cfloat>
 #include <climits>
@@ -436,4 +438,64 @@ __global__ void functor_max(const int *x, int *top, int n)
     __syncthreads();
     if (threadIdx.x == 0)
         atomicMax(top, own);
+}
+
+struct Layout {
+    int rows, columns;
+    float gain;
+    __device__ int at(int r, int c) const { return r * columns + c; }
+};
+
+// gaia: optimize s.rows=1..300 s.columns=1..300 s.gain=1..2 mode=0..3 x[s.rows*s.columns]
+// gaia: y[s.rows] grid((s.rows+63)/64) block(64)
+__global__ void struct_lambda_switch(const float *x, float *y, Layout s, int mode)
+{
+    int row = blockIdx.x * blockDim.x + threadIdx.x;
+    auto term = [&](int column) { return s.gain * x[s.at(row, column)]; };
+    float total = 0;
+    for (int j = 0; j < s.columns && row < s.rows; j++) {
+        switch (mode) {
+        case 0:
+            continue;
+        case 1:
+        case 2:
+            total += term(j);
+            break;
+        default:
+            total += fabsf(term(j));
+        }
+    }
+    if (row < s.rows)
+        y[row] = total;
+}
+
+// gaia: optimize m=1..1000 n=1..1000 x[m*n] y[m] grid((m+63)/64) block(64)
+__global__ void running_variance(const float *x, float *y, int m, int n)
+{
+    int row = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row >= m)
+        return;
+    float count = 0, mean = 0, squares = 0;
+    for (int j = 0; j < n; j++) {
+        float gap = x[row * n + j] - mean;
+        count += 1;
+        mean += gap / count;
+        squares += gap * (x[row * n + j] - mean);
+    }
+    y[row] = squares / n;
+}
+
+// gaia: optimize m=1..1000 n=1..1000 x[m*n] y[m] grid(m) block(32)
+__global__ void tile_of_pairs(const __half2 *x, __half2 *y, int m, int n)
+{
+    auto block = cooperative_groups::this_thread_block();
+    auto tile = cooperative_groups::tiled_partition<32>(block);
+    float total = 0;
+    for (int j = block.thread_rank(); j < n; j += block.size())
+        total += __low2float(x[blockIdx.x * n + j]) * __high2float(x[blockIdx.x * n + j]);
+    for (int step = tile.size() / 2; step > 0; step /= 2)
+        total += tile.shfl_down(total, step);
+    block.sync();
+    if (tile.thread_rank() == 0)
+        y[blockIdx.x] = __floats2half2_rn(total, -total);
 }
