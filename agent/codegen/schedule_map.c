@@ -400,7 +400,7 @@ static void draft_map(struct offers *offers, const struct step *step, struct cho
         tiling.band = counters[choice.tall] =
             ir_index(codegen->pool, "band", tiling.stacked->args[0],
                      codegen_ceil_div(codegen, tiling.stacked->args[1], STACK));
-        draft_constant(&draft, "STACK", STACK, "1");
+        draft_constant(&draft, "STACK", STACK, NULL);
     }
     place_group(&draft, &tiling, choice.lines > 1);
     struct scope outer =

@@ -110,6 +110,8 @@ node_ref lift_barrier(struct lifter *lifter)
 {
     lifter->epoch++;
     lifter->barrier_path = lifter->path;
+    for (size_t i = 0; i < lifter->memory_count && !lifter->probing; i++)
+        halo_join(lifter, lifter->memories[i]);
     return lift_integer(lifter, 0);
 }
 

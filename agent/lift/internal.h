@@ -240,6 +240,9 @@ void memory_write(struct lifter *lifter, struct memory *memory, node_ref subscri
 /* Removes each write from `first` on that a later one hides. */
 void memory_drop_hidden(struct lifter *lifter, struct memory *memory, size_t first);
 
+/* halo.c: joins the writes before the last barrier, if they fill a tile and its border. */
+void halo_join(struct lifter *lifter, struct memory *memory);
+
 /* operand.c: reading and assigning what expressions denote. */
 
 struct operand operand_number(node_ref value);

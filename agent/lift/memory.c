@@ -42,6 +42,9 @@ static node_ref take_digit(struct lifter *lifter, node_ref *rest, node_ref strid
     if (constant < 0 && stride->op == IR_INTEGER &&
         ir_is_integer(lift_binary(lifter, IR_MOD, varying, stride), 0))
         borrowed = (stride->integer - 1 - constant) / stride->integer;
+    if (stride->op == IR_INTEGER && constant >= stride->integer &&
+        ir_is_natural(lifter->pool, varying))
+        borrowed = -(constant / stride->integer);
     node_ref whole = ir_shift(lifter->pool, *rest, borrowed * stride->integer);
     *rest = lift_binary(lifter, IR_MOD, whole, stride);
     return ir_shift(lifter->pool, lift_binary(lifter, IR_DIV, whole, stride), -borrowed);

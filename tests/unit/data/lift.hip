@@ -499,3 +499,18 @@ __global__ void tile_of_pairs(const __half2 *x, __half2 *y, int m, int n)
     if (tile.thread_rank() == 0)
         y[blockIdx.x] = __floats2half2_rn(total, -total);
 }
+
+// gaia: optimize w=1..1000 h=1..1000 x[w*h] y[w*h] grid((w+15)/16, (h+7)/8) block(16, 8)
+__global__ void tile_with_borders(const float *x, float *y, int w, int h)
+{
+    __shared__ float s[10][18];
+    int tx = threadIdx.x, ty = threadIdx.y, c = blockIdx.x * 16 + tx, r = blockIdx.y * 8 + ty;
+    s[ty + 1][tx + 1] = c < w && r < h ? x[r * w + c] : 0;
+    if (tx == 0)
+        s[ty + 1][0] = c > 0 && r < h ? x[r * w + c - 1] : 0;
+    if (ty == 7)
+        s[9][tx + 1] = c < w && r + 1 < h ? x[(r + 1) * w + c] : 0;
+    __syncthreads();
+    if (c < w && r < h)
+        y[r * w + c] = s[ty + 1][tx] - s[ty + 2][tx + 1];
+}
