@@ -54,6 +54,17 @@ static bool is_neutral(enum ir_op op, node_ref node)
     return op == IR_MAX ? value <= -far : op == IR_MIN ? value >= far : value == (op == IR_MUL);
 }
 
+/* Whether it holds a choice that sizes decide. */
+static bool has_padding(node_ref value)
+{
+    struct ir_list nodes = ir_nodes(value);
+    bool found = false;
+    for (size_t i = 0; i < nodes.count && !found; i++)
+        found = nodes.items[i]->op == IR_SELECT && !nodes.items[i]->args[0]->loads;
+    free(nodes.items);
+    return found;
+}
+
 /* Moves into `guard` the conditions outside which `value` is neutral, and returns what is left. */
 static node_ref take_guards(struct lifter *lifter, enum ir_op op, node_ref value, node_ref *guard)
 {
@@ -69,10 +80,11 @@ static node_ref take_guards(struct lifter *lifter, enum ir_op op, node_ref value
         return value;
     node_ref factors[2];
     for (int i = 0; i < 2; i++) {
-        /* Zero times infinity is not zero, so only padding, which sizes decide, is taken out. */
+        /* Zero times infinity is not zero, so only padding that meets padding is taken out. */
         node_ref factor = value->args[i];
-        bool by_data = factor->op == IR_SELECT && factor->args[0]->loads;
-        factors[i] = by_data ? factor : take_guards(lifter, op, factor, guard);
+        bool stays = (factor->op == IR_SELECT && factor->args[0]->loads) ||
+                     (value->args[!i]->loads && !has_padding(value->args[!i]));
+        factors[i] = stays ? factor : take_guards(lifter, op, factor, guard);
     }
     return ir_binary(lifter->pool, IR_MUL, factors[0], factors[1]);
 }

@@ -514,3 +514,14 @@ __global__ void tile_with_borders(const float *x, float *y, int w, int h)
     if (c < w && r < h)
         y[r * w + c] = s[ty + 1][tx] - s[ty + 2][tx + 1];
 }
+
+// gaia: optimize n=1..1000 x[n] w[3] y[n] grid((n+63)/64) block(64)
+__global__ void padding_times_weight(const float *x, const float *w, float *y, int n)
+{
+    int i = blockIdx.x * 64 + threadIdx.x;
+    float total = 0;
+    for (int j = 0; j < 3; j++)
+        total += (i + j < n ? x[i + j] : 0.0f) * w[j];
+    if (i < n)
+        y[i] = total;
+}
