@@ -7,6 +7,8 @@
 /* The sum over `k` of left * right. Only `right` depends on the columns. */
 struct product {
     const struct ir_node *k, *left, *right;
+    /* Terms that the sum skips have a zero in one operand instead, so a NaN in it may be false. */
+    bool padded;
 };
 
 /* Splits a sum, or a nest of sums, by what depends on `column`. False if it is no product. */

@@ -54,12 +54,20 @@ bool product_split(struct codegen *codegen, const struct ir_node *sum, const str
         lower_unflatten(codegen, product->k, nest, count, parts);
         body = ir_substitute(pool, body, nest, parts, count);
     }
+    const struct ir_node *zero = ir_number(pool, 0), *guard = body->args[0];
+    product->padded = body->op == IR_SELECT && body->args[2] == zero && !guard->loads;
     struct ir_list factors = {0};
-    lower_factors(codegen, body, &factors);
+    lower_factors(codegen, product->padded ? body->args[1] : body, &factors);
     product->left = lower_product(codegen, &factors, column, false);
     product->right = lower_product(codegen, &factors, column, true);
     free(factors.items);
-    return ir_depends(product->left, product->k) && ir_depends(product->right, product->k);
+    if (!ir_depends(product->left, product->k) || !ir_depends(product->right, product->k))
+        return false;
+    if (product->padded) {
+        const struct ir_node **side = ir_depends(guard, column) ? &product->right : &product->left;
+        *side = ir_select(pool, guard, *side, zero);
+    }
+    return true;
 }
 
 bool product_join(struct codegen *codegen, struct step *step, const struct ir_node *left,
@@ -214,6 +222,13 @@ static void draft_product(struct offers *offers, const struct match *match,
         "product.accumulate<index_t>(row * ROWS, column * COLUMNS, rows, columns, %s, %s, left, "
         "left_pack, right, right_pack);",
         low, high);
+    if (product->padded) {
+        draft_reader(&draft,
+                     &(struct draft_function){"exact", "real_t", {match->row, match->column}, 1, 1},
+                     match->sum);
+        emit_line(kernel, "if (!product.redo_nans<index_t>(row * ROWS, column * COLUMNS, rows, "
+                          "columns, exact, write))");
+    }
     emit_line(
         kernel,
         "product.finish<index_t>(row * ROWS, column * COLUMNS, rows, columns, write, write_pack);");

@@ -53,8 +53,8 @@ static double choose_team(struct draft *draft, const struct rows *rows, struct c
     double packs = ceil(codegen_extent(codegen, range) / each),
            rows_then = fmax(codegen_estimate(codegen, count), 1);
     double filling = floor(fill / rows_then), most = choice.block;
-    const char *length =
-        draft_size(draft, ir_apply(codegen->pool, IR_SUB, range->args[1], range->args[0]));
+    const struct ir_node *extent = ir_apply(codegen->pool, IR_SUB, range->args[1], range->args[0]);
+    const char *length = draft_size(draft, extent);
     const char *limit = "BLOCK";
     emit_line(host, "const index_t packs = (%s + %u) / %u;", length, each - 1, each);
     if (choice.across) {
@@ -63,7 +63,11 @@ static double choose_team(struct draft *draft, const struct rows *rows, struct c
     }
     draft->launch.has_team = true;
     if (choice.packs) {
-        draft_require(draft, emit_text(host, "%s >= %u && packs <= %s", length, width, limit));
+        /* A fallback that no launch reaches could not be tested. */
+        if (choice.across ||
+            !ir_is_natural(codegen->pool, ir_shift(codegen->pool, extent, -(int)width)) ||
+            ir_upper_bound(extent) > most * each)
+            draft_require(draft, emit_text(host, "%s >= %u && packs <= %s", length, width, limit));
         emit_line(host, "const int team = gaia_team(packs, BLOCK);");
         return packs <= most ? round_up(packs, most) : 0;
     }

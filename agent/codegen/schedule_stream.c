@@ -105,14 +105,15 @@ static bool find_parts(struct match *match, const struct ir_node *column)
     free(reductions.items);
     struct product *second = &match->second, *first = &match->first;
     if (!match->result || count != 1U + !!match->total ||
-        !product_split(codegen, match->result, column, second) || second->right->reduces ||
-        second->k != match->result->args[0] || !codegen_is_box(second->k) ||
+        !product_split(codegen, match->result, column, second) || second->padded ||
+        second->right->reduces || second->k != match->result->args[0] ||
+        !codegen_is_box(second->k) ||
         (match->total && !reduces_to(codegen->pool, match->total, IR_ADD, second->k, second->left)))
         return false;
     find_softmax(match);
     struct store score = {match->step.stores[0].target, match->score};
     match->dot = step_only_reduction(&(struct step){.stores = &score, .store_count = 1});
-    return match->dot && product_split(codegen, match->dot, second->k, first) &&
+    return match->dot && product_split(codegen, match->dot, second->k, first) && !first->padded &&
            codegen_is_box(first->k) && !first->left->reduces && !first->right->reduces;
 }
 

@@ -1,5 +1,6 @@
 """Code generated from the IR agrees with the interpreter, under each kind of schedule."""
 
+import re
 import struct
 
 import pytest
@@ -12,6 +13,7 @@ CASES = [
     ("turn", "MI300X", "tiled transpose (1 launch)"),
     ("product", "MI300X", "product in tiles"),
     ("convolution", "RX 6800", "product"),
+    ("skipping_convolution", "MI210", "product"),
     ("attention", "MI210", "streamed scores on the matrix units (1 launch)"),
     ("attention", "RX 6800", "streamed scores (1 launch)"),
     ("network", "MI210", "layers through shared memory (1 launch)"),
@@ -27,6 +29,23 @@ def test_the_best_proposal_is_correct(user, name, gpu, strategy):
     user.write("k.hip", user.gaia(*show, "--code=1").stdout)
     judge = [f"--reference={show[1]}", show[2], "--candidate=k.hip", "--quick"]
     assert "accepted" in user.gaia("eval", *judge).stdout
+
+
+def test_each_knob_of_a_stencil_has_a_correct_second_value(user):
+    show = ["ir", DATA / "ir/stencil.gir"]
+    source = user.gaia(*show, "--code=1").stdout
+    assert "register tiles" in source
+    variants = [
+        source.replace(f"#define {name} {values[0]}\n", f"#define {name} {value}\n").replace(
+            f"knob {name}={values[0]},", f"knob {name}="
+        )
+        for name, listed in re.findall(r"// gaia: knob (\w+)=(\S+)", source)
+        for values in [listed.split(",")]
+        for value in values[1:2]
+    ]
+    judge = [f"--candidate={user.write(f'{i}.hip', text)}" for i, text in enumerate(variants)]
+    result = user.gaia("eval", f"--reference={show[1]}", "--gpu-name=MI210", "--quick", *judge)
+    assert result.stdout.count("accepted") == len(variants) > 0
 
 
 TWICE = "kernel twice(const int x[n], int y[n], int n)\ncontract n=1..64 at(n=8)\ny[i] = 2 * x[i]\n"

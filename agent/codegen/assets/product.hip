@@ -104,6 +104,29 @@ struct gaia_product {
         }
     }
 
+    // If one of this thread's sums is NaN, computes all of them term by term, and writes those.
+    template <class I, class Exact, class Write>
+    GAIA_DEVICE bool redo_nans(I row, I column, I rows, I columns, Exact exact, Write write)
+    {
+        real_t all = 0;
+#pragma unroll
+        for (int i = 0; i < TILES_M * TILES_N * 4; i++)
+            all += sums[i / 4 / TILES_N][i / 4 % TILES_N][i % 4];
+        if (all == all)
+            return false;
+        row += top() + threadIdx.x / 16 % 4 * 4;
+        column += side() + threadIdx.x % 16 * TILES_N;
+#pragma unroll 1
+        for (int at = 0; at < TILES_M * 4 * TILES_N; at++) {
+            const I r = row + at / TILES_N / 4 * 16 + at / TILES_N % 4, c = column + at % TILES_N;
+            if (r < rows && c < columns) {
+                const real_t value = exact(r, c)[0];
+                write(r, c, &value);
+            }
+        }
+        return true;
+    }
+
     template <class I, class Write, class WritePack>
     GAIA_DEVICE void finish(I row, I column, I rows, I columns, Write write, WritePack write_pack)
     {
