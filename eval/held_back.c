@@ -12,6 +12,7 @@ enum {
     SMALL_COST = 120000,
     MOST_HINTED = 64,
     MOST_LISTED = 16,
+    LEAST_SHAPES = 8,
 };
 
 /* Every size meets each of these, and the numbers either side of it. */
@@ -230,6 +231,51 @@ static int try_reversed(struct series *series)
     return status;
 }
 
+static size_t count_unseen(const struct judgement *judgement)
+{
+    const struct evaluator *evaluator = judgement->evaluator;
+    const struct verdict *verdict = judgement->verdict;
+    struct strvec timed = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < evaluator->case_count; i++)
+        strvec_take(&timed,
+                    shapes_text(evaluator->spec.contract, &evaluator->cases[i].trial.shape));
+    for (const struct verdict_shape *shape = verdict->shapes;
+         shape < verdict->shapes + verdict->shape_count; shape++)
+        count += shape->held_back && shape->compared && !strvec_contains(&timed, shape->text);
+    strvec_release(&timed);
+    return count;
+}
+
+/* Where every trial is costly, the budget may end before many different shapes have been met. */
+static int top_up(struct series *series)
+{
+    struct judgement *judgement = series->judgement;
+    struct evaluator *evaluator = judgement->evaluator;
+    const struct contract *contract = series->contract;
+    for (int step = 1; step <= 4 * LEAST_SHAPES; step++) {
+        for (int i = 0; i < (int)contract->variable_count; i++) {
+            struct trial trial = {contract};
+            double low, high;
+            if (count_unseen(judgement) >= LEAST_SHAPES)
+                return 0;
+            if (!shapes_is_free_integer(contract, i))
+                continue;
+            contract_bounds(contract, i, &low, &high);
+            struct shape_wish wish = {SHAPE_LEAST, true, i, low + step};
+            if (!shapes_draw(contract, &wish, series->rng, &trial.shape) ||
+                benchmark_times(evaluator, &trial.shape) ||
+                verdict_covers(judgement->verdict, shapes_text(contract, &trial.shape)) ||
+                original_cost(&evaluator->original, &trial, series->limit) > series->limit)
+                continue;
+            series->allowance = 1;
+            if (try_shape(series, &trial.shape, STYLE_SIGNED, i) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
 int held_back_run(struct judgement *judgement, struct random *rng)
 {
     const struct evaluator *evaluator = judgement->evaluator;
@@ -254,7 +300,7 @@ int held_back_run(struct judgement *judgement, struct random *rng)
         if (contract_is_chosen(contract, i) && try_ends(&series, i) < 0)
             return -1;
     if (try_reversed(&series) < 0 || try_quoted(&series) < 0 || try_hints(&series) < 0 ||
-        try_edges(&series) < 0 || try_round(&series) < 0)
+        try_edges(&series) < 0 || try_round(&series) < 0 || try_axes(&series) < 0)
         return -1;
-    return try_axes(&series);
+    return top_up(&series);
 }

@@ -26,6 +26,7 @@ enum {
     FEW_RESULTS = 32,
     BYTES_PER_INSTRUCTION = 8, /* made, sent and compared in the time that one is simulated */
     FLOPS_PER_INSTRUCTION = 4, /* of an oracle, likewise */
+    PRODUCT_FLOPS_PER_INSTRUCTION = 32, /* where the candidate's simulation takes the longer */
     INSTRUCTIONS_PER_STEP = 24,
 };
 #define ALL_PARAMETERS (~UINT64_C(0))
@@ -362,8 +363,9 @@ double original_cost(struct original *original, const struct trial *trial, doubl
         struct kernel_work work = {0};
         if (kernel->work)
             kernel->work(kernel, trial->contract, &trial->shape, &work);
-        return cost + work.flops / FLOPS_PER_INSTRUCTION +
-               work.serial_steps * INSTRUCTIONS_PER_STEP;
+        double quick = kernel->multiplies_quickly ? work.matrix_flops : 0;
+        return cost + (work.flops - quick) / FLOPS_PER_INSTRUCTION +
+               quick / PRODUCT_FLOPS_PER_INSTRUCTION + work.serial_steps * INSTRUCTIONS_PER_STEP;
     }
     double groups =
         values[CONTRACT_GRID_X].f * values[CONTRACT_GRID_Y].f * values[CONTRACT_GRID_Z].f;

@@ -54,6 +54,7 @@ struct kernel {
 
     /* Which results a NaN or an infinity reaches depends on the oracle's choice of algorithm. */
     bool needs_finite_inputs;
+    bool multiplies_quickly; /* the oracle has a tuned library for products of matrices */
 
     /* The body in the IR, where there is one. Otherwise NULL. */
     char *ir_text;

@@ -274,6 +274,7 @@ int torch_reference_load(struct frontend *frontend, const struct frontend_spec *
     frontend->kernel.body = module;
     frontend->kernel.release_body = release_module;
     frontend->kernel.oracle = ask_pytorch;
+    frontend->kernel.multiplies_quickly = true;
     frontend->kernel.needs_finite_inputs = !json_get_bool(module->trace, "exact_on_nan");
     buf_release(&source);
     buf_release(&clauses);
