@@ -327,11 +327,15 @@ static void leave_variables(struct lifter *lifter, struct loop *loop, node_ref c
     }
 }
 
-static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref count)
+static void run_iteration(struct lifter *lifter, struct loop *loop, node_ref count)
 {
-    size_t first_symbol = lifter->tensor_serial;
+    node_ref earlier = loop->index;
     set_fences(lifter, loop);
     node_ref test = enter(lifter, loop, count ? count : lift_integer(lifter, LIFT_UNBOUNDED));
+    for (struct slot *slot = loop->slots; slot < loop->slots + loop->slot_count; slot++)
+        if (slot->delayed)
+            *value_of(lifter, slot) = slot->delayed =
+                lift_replace(lifter, slot->delayed, &earlier, &loop->index, 1);
     loop->guard = count ? lift_integer(lifter, 1) : test;
     lifter->path = lifter->iteration_path = lift_and(lifter, loop->path, loop->guard);
     lifter->iteration = loop->index;
@@ -341,7 +345,32 @@ static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref 
     for (size_t i = 0; i < loop->memory_count; i++)
         if (loop->touches[i])
             memory_drop_hidden(lifter, lifter->memories[i], loop->fences[i] + 1);
+}
+
+static bool has_delay(const struct loop *loop)
+{
+    for (size_t i = 0; i < loop->slot_count; i++)
+        if (loop->slots[i].delayed)
+            return true;
+    return false;
+}
+
+static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref count)
+{
+    size_t first_symbol = lifter->tensor_serial;
+    unsigned epoch = lifter->epoch;
+    node_ref barrier_path = lifter->barrier_path;
+    run_iteration(lifter, loop, count);
     find_delays(lifter, loop, first_symbol);
+    /* A symbol looks the same in all threads, so what passes between them needs its formula. */
+    if (has_delay(loop) && lifter->epoch != epoch) {
+        for (size_t i = 0; i < lifter->memory_count; i++)
+            lifter->memories[i]->write_count = i < loop->memory_count ? loop->fences[i] : 0;
+        lifter->epoch = epoch;
+        lifter->barrier_path = barrier_path;
+        lifter->path = loop->path;
+        run_iteration(lifter, loop, count);
+    }
     for (size_t i = 0; i < loop->slot_count; i++) {
         struct carried *carried = &loop->carried[i];
         const struct slot *slot = &loop->slots[i];

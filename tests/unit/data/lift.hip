@@ -525,3 +525,21 @@ __global__ void padding_times_weight(const float *x, const float *w, float *y, i
     if (i < n)
         y[i] = total;
 }
+
+// gaia: optimize h=2..1000 w=64..1024:64 x[w*h] y[w*h] grid(w/64) block(64)
+__global__ void marching_tile(const float *x, float *y, int w, int h)
+{
+    __shared__ float s[65];
+    int c = blockIdx.x * 64 + threadIdx.x;
+    float here = x[c];
+    for (int r = 0; r + 1 < h; r++) {
+        float below = x[(r + 1) * w + c];
+        __syncthreads();
+        s[threadIdx.x + 1] = here;
+        if (threadIdx.x == 0)
+            s[0] = c > 0 ? x[r * w + c - 1] : 0;
+        __syncthreads();
+        y[r * w + c] = below - s[threadIdx.x];
+        here = below;
+    }
+}
