@@ -19,20 +19,13 @@
 #define LIBRARY_LIMIT ((size_t)1 << 28)
 
 static const char *const steering_variables[] = {
-    "HIP_PLATFORM",
-    "HIP_COMPILER",
-    "HIP_RUNTIME",
-    "HIP_PATH",
-    "ROCM_PATH",
-    "HIP_CLANG_PATH",
-    "DEVICE_LIB_PATH",
-    "HIP_DEVICE_LIB_PATH",
-    "HSA_PATH",
-    "HIP_LIB_PATH",
-    "HIP_ROCCLR_HOME",
-    "CUDA_PATH",
-    "NVCC_CCBIN",
-    "HIP_CLANG_HCC_COMPAT_MODE",
+    "HIP_PLATFORM",    "HIP_COMPILER",
+    "HIP_RUNTIME",     "HIP_PATH",
+    "ROCM_PATH",       "HIP_CLANG_PATH",
+    "DEVICE_LIB_PATH", "HIP_DEVICE_LIB_PATH",
+    "HSA_PATH",        "HIP_LIB_PATH",
+    "HIP_ROCCLR_HOME", "CUDA_PATH",
+    "NVCC_CCBIN",      "HIP_CLANG_HCC_COMPAT_MODE",
 };
 
 struct probe {

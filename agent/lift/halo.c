@@ -98,10 +98,10 @@ static node_ref unclamp(void *context, node_ref node)
         return node;
     node_ref value = node->args[ir_is_size(node->args[0])],
              limit = node->args[!ir_is_size(node->args[0])];
-    unclamping->free = lift_and(unclamping->lifter, unclamping->free,
-                                lift_binary(unclamping->lifter, IR_LE,
-                                            node->op == IR_MIN ? value : limit,
-                                            node->op == IR_MIN ? limit : value));
+    unclamping->free =
+        lift_and(unclamping->lifter, unclamping->free,
+                 lift_binary(unclamping->lifter, IR_LE, node->op == IR_MIN ? value : limit,
+                             node->op == IR_MIN ? limit : value));
     return value;
 }
 
