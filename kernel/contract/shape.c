@@ -332,13 +332,51 @@ static bool try_range(struct turn *turn, const struct variable *variable, int in
     return false;
 }
 
+static bool is_linear(const struct expr *expr, variable_set self)
+{
+    if (!(expr->uses & self) || expr->op == OP_VARIABLE)
+        return !expr->is_float;
+    if (expr->op == OP_MUL && (expr->a->uses & self) && (expr->b->uses & self))
+        return false;
+    return (expr->op == OP_ADD || expr->op == OP_SUB || expr->op == OP_MUL) &&
+           is_linear(expr->a, self) && is_linear(expr->b, self);
+}
+
+/* Where a condition is an equation that is linear in this variable, the one value that can fit. */
+static bool solve(struct turn *turn, int index, struct value *root)
+{
+    const struct contract *contract = turn->search->contract;
+    struct shape *shape = turn->search->shape;
+    variable_set self = VARIABLE_BIT(index);
+    for (size_t i = 0; i < contract->condition_count; i++) {
+        const struct expr *equation = contract->conditions[i];
+        if (equation->op != OP_EQ || (equation->uses & ~turn->set) != self ||
+            !is_linear(equation->a, self) || !is_linear(equation->b, self))
+            continue;
+        double gap[2];
+        for (int at = 0; at < 2; at++) {
+            shape->values[index] = value_of_int(at);
+            gap[at] =
+                contract_evaluate(equation->a, shape).f - contract_evaluate(equation->b, shape).f;
+        }
+        if (gap[0] == gap[1] || fabs(gap[0]) + fabs(gap[1]) > 0x1p52)
+            continue;
+        *root = value_of_int(llround(gap[0] / (gap[0] - gap[1])));
+        turn->blame |= with_ancestors(contract, equation->uses);
+        return true;
+    }
+    return false;
+}
+
 static bool choose_from(struct search *search, size_t place, variable_set set)
 {
     int index = search->contract->order[place];
     const struct variable *variable = &search->contract->variables[index];
     struct turn turn = {search, place, set, search->contract->store->ancestors[index]};
-    if (variable->domain == DOMAIN_VALUES ? try_listed(&turn, variable, index)
-                                          : try_range(&turn, variable, index))
+    struct value root;
+    if (solve(&turn, index, &root)          ? try_value(&turn, root) == OUTCOME_FOUND
+        : variable->domain == DOMAIN_VALUES ? try_listed(&turn, variable, index)
+                                            : try_range(&turn, variable, index))
         return true;
     if (!turn.hopeless)
         search->blame = turn.blame;

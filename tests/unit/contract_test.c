@@ -52,6 +52,8 @@ static const char *const contracts[] = {
     "grid(4, rows/16) block(16, 16)",
     "let(rows=grid.x*2) m=1..50 n=7 a=0 nnz=m..9999 x[nnz]=0..m-1 sorted(x) y[rows] "
     "offsets(y, nnz) grid(1..64) block(32)",
+    "m=1..1000 n=1..1000 a=0 p=1..64 q=1..64 r=1..1000000 x[m*n] y[p*q*r] grid(1) block(64) "
+    "where(m*n==p*q*r)",
 };
 
 TEST(text_round_trips)
