@@ -48,6 +48,8 @@ struct script {
     uint64_t input_bytes; /* loads wrap round in it; 0 for as much as they need */
     bool is_triangular;   /* the trips grow with the workgroup's number */
     bool adds_to_one;     /* an atomic on one address replaces the store */
+    uint32_t idle_groups; /* so many of the last make no trip */
+    unsigned last_fmas;   /* after the loop */
     unsigned vgprs;
     uint64_t groups_run;
 };
@@ -82,6 +84,8 @@ static bool run_wave(const struct script *script, struct trace_wave *wave, uint6
     uint64_t threads = (uint64_t)script->groups * THREADS, trips = script->trips;
     if (script->is_triangular)
         trips = trips * thread / threads;
+    if (thread / THREADS >= script->groups - script->idle_groups)
+        trips = 0;
     for (uint64_t trip = 0; trip < trips; trip++) {
         uint64_t offset = (thread + trip * threads) * 4 * script->lane_stride;
         offset = script->input_bytes ? offset % script->input_bytes : offset;
@@ -92,6 +96,9 @@ static bool run_wave(const struct script *script, struct trace_wave *wave, uint6
         if (!goes_on || !trace_step(wave, BRANCH, UINT64_MAX))
             return false;
     }
+    for (unsigned i = 0; i < script->last_fmas; i++)
+        if (!trace_step(wave, FMA, UINT64_MAX))
+            return false;
     bool stored = script->adds_to_one ? touch(wave, ATOMIC, OUTPUT, 0)
                                       : touch(wave, STORE, OUTPUT + thread * 4, 4);
     return stored && trace_step(wave, END, UINT64_MAX);
@@ -184,6 +191,18 @@ TEST(sampling_agrees_with_a_full_run_on_uneven_work)
     struct profile full = time_script(&script, TIMING_FULL), sampled = sample(script);
     assert_between((double)sampled.counters.valu / (double)full.counters.valu, 0.97, 1.03);
     assert_between(sampled.time.seconds / full.time.seconds, 0.95, 1.05);
+}
+
+TEST(workgroups_that_load_nothing_hide_no_traffic)
+{
+    struct script script = {
+        .groups = 3000, .idle_groups = 2000, .trips = 8, .last_fmas = 200, .lane_stride = 1};
+    struct profile profile = sample(script);
+    assert_between(profile.counters.memory_bytes / ((8 * 1000.0 + 3000) * THREADS * 4), 0.9, 1.1);
+
+    script.trips = 1;
+    script.input_bytes = 1000 * THREADS * 4;
+    assert_between(sample(script).counters.memory_bytes / (4000.0 * THREADS * 4), 0.95, 1.05);
 }
 
 TEST(long_loops_scale_past_the_recorded_window)
@@ -293,6 +312,7 @@ int main(void)
         cmocka_unit_test(a_huge_copy_is_timed_from_few_workgroups),
         cmocka_unit_test(sampling_agrees_with_a_full_run_on_uneven_work),
         cmocka_unit_test(long_loops_scale_past_the_recorded_window),
+        cmocka_unit_test(workgroups_that_load_nothing_hide_no_traffic),
         cmocka_unit_test(strided_lanes_cost_their_whole_lines),
         cmocka_unit_test(a_buffer_that_fits_in_l2_is_fetched_once),
         cmocka_unit_test(fewer_resident_waves_hide_less_latency),

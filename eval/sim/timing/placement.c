@@ -113,6 +113,10 @@ static void finish_site(const struct placement *placement, struct site_placement
             site->distances[place + bit] = (random_next(&rng) >> 20) * 256;
         site->buffer = site->buffer_size = 0;
     }
+    /* A rule that leaves the buffer does not hold for all workgroups; some may be idle. */
+    int64_t span =
+        (int64_t)shift_of(site, packed_coordinates(placement, placement->sample->groups - 1));
+    site->is_affine &= !site->buffer_size || (uint64_t)llabs(span) < site->buffer_size;
     site->typical_shift =
         shift_of(site, packed_coordinates(placement, placement->sample->typical->group));
 }

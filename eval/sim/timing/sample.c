@@ -134,7 +134,23 @@ static int compare_lengths(const void *left, const void *right)
     return (a->group > b->group) - (a->group < b->group);
 }
 
-/* The contender of median length; or a longer one, or an end of the grid, where that is idle. */
+/* The bytes of the whole launch at the sites that this workgroup reaches. */
+static double bytes_covered(const struct sample *sample, const struct recording *recording)
+{
+    bool *seen = xcalloc(sample->launch->instruction_count, sizeof *seen);
+    double bytes = 0;
+    for (size_t i = 0; i < recording->landmark_count; i++) {
+        uint32_t index = recording->landmarks[i].index;
+        const struct site *site = sample->sites.by_index[index];
+        bytes += seen[index] ? 0 : site_total(site, site->measured.bytes);
+        seen[index] = true;
+    }
+    free(seen);
+    return bytes;
+}
+
+/* The contender of median length; or another, or an end of the grid, where that is idle or leaves
+ * out a tenth of the traffic. */
 static void choose_typical(struct sample *sample)
 {
     const struct recording *ran[CONTENDERS + 2],
@@ -154,6 +170,10 @@ static void choose_typical(struct sample *sample)
     double mean = sample->instructions / (double)sample->groups;
     for (size_t i = 0; i < count; i++) {
         if ((double)best->instructions < 0.6 * mean && ran[i]->instructions > best->instructions)
+            best = ran[i];
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (bytes_covered(sample, ran[i]) > 1.1 * bytes_covered(sample, best))
             best = ran[i];
     }
     sample->typical = best->instructions ? best : NULL;
