@@ -235,8 +235,21 @@ unsigned draft_pack_width(const struct codegen *codegen, const struct step *step
     return (unsigned)(PACK_BYTES / size);
 }
 
-static double bytes_moved(const struct codegen *codegen, const struct step *step)
+/* Groups go round the dies, so a line that several of them share is fetched by each one's L2. */
+static double copies_of_a_line(const struct draft *draft, const struct ir_node *access)
 {
+    const struct gpu *gpu = draft->codegen->gpu;
+    if (!draft->edge || !ir_depends(access, draft->edge))
+        return 1;
+    double run = lower_stride(draft->codegen, access, draft->edge) * draft->edge_count *
+                 (double)element_size(codegen_storage(draft->codegen, access->tensor));
+    return run > 0 ? fmax(fmin(gpu->core->l2_line / run, gpu->partitions), 1) : 1;
+}
+
+static double bytes_moved(const struct draft *draft, bool with_copies)
+{
+    const struct codegen *codegen = draft->codegen;
+    const struct step *step = &draft->launch.step;
     struct ir_list accesses = accesses_of(step);
     size_t loads = accesses.count - step->store_count;
     double bytes = 0;
@@ -248,11 +261,17 @@ static double bytes_moved(const struct codegen *codegen, const struct step *step
                 before += ir_estimate_count(accesses.items[j], codegen->scalars, INFINITY);
         double own = ir_estimate_count(accesses.items[i], codegen->scalars, INFINITY);
         if (before < length && own > 0)
-            bytes +=
-                fmin(own, length - before) * (double)element_size(codegen_storage(codegen, tensor));
+            bytes += fmin(own, length - before) *
+                     (with_copies ? copies_of_a_line(draft, accesses.items[i]) : 1) *
+                     (double)element_size(codegen_storage(codegen, tensor));
     }
     free(accesses.items);
     return bytes;
+}
+
+bool draft_splits_lines(const struct draft *draft)
+{
+    return bytes_moved(draft, true) > 1.5 * bytes_moved(draft, false);
 }
 
 /* The slowest of the units that work side by side decides, and the others add a little. */
@@ -270,7 +289,7 @@ static double estimate(const struct draft *draft)
         cost->memory_cycles * waves,
         (cost->waits * WAIT_CYCLES + cost->instructions * issue) * ceil(waves / draft->resident),
         fmax(groups * gpu->core->group_dispatch_cycles, waves * gpu->core->wave_dispatch_cycles),
-        bytes_moved(draft->codegen, &draft->launch.step) / gpu->sustained_bandwidth * gpu->clock_hz,
+        bytes_moved(draft, true) / gpu->sustained_bandwidth * gpu->clock_hz,
     };
     double most = 0, sum = 0;
     for (size_t i = 0; i < ARRAY_SIZE(cycles); i++) {

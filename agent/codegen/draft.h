@@ -69,6 +69,9 @@ struct draft {
     double resident;      /* how many waves fit a compute unit */
     double matrix_cycles; /* of the matrix unit, for one wave */
     bool unsuitable;      /* it turned out to be of no use */
+    /* Where set, the index in which neighbouring groups differ, and how many values each has. */
+    const struct ir_node *edge;
+    double edge_count;
     struct scope outer;
 };
 
@@ -89,6 +92,8 @@ void draft_end_group(struct draft *draft);
 /* Binds the indices to their values at the position `flat` (C text) of their row-major order. */
 void draft_unflatten(struct draft *draft, const char *flat, const struct ir_node *const *indices,
                      size_t count);
+/* Whether much of its traffic would be lines that groups on different dies share. */
+bool draft_splits_lines(const struct draft *draft);
 /* Estimates the launch, offers it, and releases the draft. */
 void draft_close(struct draft *draft);
 

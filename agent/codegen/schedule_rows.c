@@ -106,8 +106,11 @@ static void place_teams(struct draft *draft, const struct rows *rows, const stru
     emit_line(kernel, "const index_t row = live ? group * slots + slot : %s - 1;", total);
     draft_unflatten(draft, "row", step->indices, step->index_count);
     team->lanes = team->across ? fmax(DRAFT_WAVE / slots, 1) : fmin(team->size, DRAFT_WAVE);
-    if (step->index_count)
-        emit_spread(kernel, step->indices[step->index_count - 1], DRAFT_WAVE / team->lanes, 1);
+    if (step->index_count) {
+        draft->edge = step->indices[step->index_count - 1];
+        draft->edge_count = slots;
+        emit_spread(kernel, draft->edge, DRAFT_WAVE / team->lanes, 1);
+    }
     kernel->scope.together = true;
 }
 
@@ -133,10 +136,11 @@ static void draft_rows(struct offers *offers, const struct rows *rows, struct ch
         codegen_volume(codegen, rows->step.indices, rows->step.index_count);
     struct draft draft;
     draft_open(&draft, offers, &rows->step,
-               choice.stages   ? "layers through shared memory"
-               : choice.packs  ? "rows held in registers"
-               : choice.across ? "column reductions"
-                               : "wave and block reductions");
+               choice.stages                   ? "layers through shared memory"
+               : choice.packs && choice.across ? "columns held in registers"
+               : choice.packs                  ? "rows held in registers"
+               : choice.across                 ? "column reductions"
+                                               : "wave and block reductions");
     draft.launch.helpers = HELPER_REDUCE;
     draft.kernel.width = choice.across ? 1 : rows->width;
     draft_block(&draft, choice.block, choice.stages || choice.packs ? NULL : "512,256,1024");
@@ -165,6 +169,10 @@ static void draft_rows(struct offers *offers, const struct rows *rows, struct ch
     if (rows->column)
         draft.launch.step.indices[draft.launch.step.index_count++] = rows->column;
     draft.unsuitable = size == 0 || (choice.stages && draft.kernel.team.shared_bytes == 0);
+    /* Such rows lie side by side in memory, and a team across them is offered too. */
+    if (!choice.across && !choice.stages && ir_is_size(rows->longest->args[0]) &&
+        ir_is_size(rows->longest->args[1]))
+        draft.unsuitable |= draft_splits_lines(&draft);
     draft_close(&draft);
 }
 

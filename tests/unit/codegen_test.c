@@ -47,6 +47,17 @@ TEST(a_row_is_read_once_for_all_its_reductions)
            "rows held in registers (1 launch)", NULL, NULL);
 }
 
+TEST(workgroups_on_different_dies_share_no_lines)
+{
+    struct proposals proposals =
+        propose("kernel k(const float x[m, n], float y[m, n], int m, int n)\n"
+                "contract m=1..512 n=1..9999 at(m=128, n=1024)\n"
+                "size[j < n] = sum(i < m: x[i, j] * x[i, j])\ny[i, j] = x[i, j] * rsqrt(size[j])",
+                "MI300X");
+    assert_contains(proposals.items[0].strategy, "columns held in registers (1 launch)");
+    proposals_release(&proposals);
+}
+
 TEST(a_total_takes_two_launches)
 {
     expect(ROWS "y[0, 0] = sum(i < m, j < n: x[i, j]) / max(i < m, j < n: x[i, j])", "(2 launches)",
@@ -100,6 +111,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_chain_of_maps_is_one_launch),
         cmocka_unit_test(a_row_is_read_once_for_all_its_reductions),
+        cmocka_unit_test(workgroups_on_different_dies_share_no_lines),
         cmocka_unit_test(a_total_takes_two_launches),
         cmocka_unit_test(scores_are_streamed_and_never_stored),
         cmocka_unit_test(weights_of_rank_one_are_recomputed),
