@@ -158,6 +158,22 @@ def test_an_unsupported_operation_is_named_and_a_model_goes_on(user):
     assert (report["status"], report["speedup"]) == ("accepted", None)
 
 
+def test_flattened_inputs_share_their_sizes_and_a_learned_root_avoids_zero(user):
+    user.write(
+        "pooled.py",
+        "import torch\n"
+        "class Model(torch.nn.Module):\n"
+        "    def __init__(self):\n"
+        "        super().__init__()\n"
+        "        self.p = torch.nn.Parameter(torch.tensor([3.0]))\n"
+        "    def forward(self, x, y):\n"
+        "        return ((x.view(-1) * y.view(-1)).abs() + 0.1).pow(self.p).mean().pow(1 / self.p)\n"
+        "example_inputs = [torch.rand(6, 7), torch.rand(6, 7)]\n",
+    )
+    text = user.gaia("ir", "pooled.py", env=SMALL).stdout
+    assert "const float y[x_size0, x_size1]" in text and " p[1]=0.5..8" in text
+
+
 def test_faults_are_named(user):
     user.write("bare.py", "import torch\ndef f(x):\n    return x\n")
     log, _ = compile_reference(user, "bare.py", env=SMALL, status=2)

@@ -11,6 +11,7 @@ from .graph import Graph
 from .interface import Buffer, Interface
 
 SMALL_SIZE = 5
+Ranges = dict[str, tuple[float, float]]
 
 
 def _seen(
@@ -52,15 +53,30 @@ def runs_at(interface: Interface, sizes: dict[Any, int]) -> bool:
     return True
 
 
-def _is_defined(
-    interface: Interface, sizes: dict[Any, int], ranges: dict[str, tuple[float, float]]
-) -> bool:
+def _draw(interface: Interface, sizes: dict[Any, int], ranges: Ranges) -> list[torch.Tensor]:
     tensors = []
     for buffer in interface.inputs + interface.weights:
         low, high = ranges.get(buffer.name, (-2, 2) if buffer.dtype.is_floating_point else (0, 0))
         tensors.append((low + (high - low) * torch.rand(buffer.shape_at(sizes))).to(buffer.dtype))
+    return tensors
+
+
+def _is_defined(interface: Interface, sizes: dict[Any, int], ranges: Ranges) -> bool:
     try:
-        return not any(result.isnan().any() for result in interface.call(tensors))
+        return not any(r.isnan().any() for r in interface.call(_draw(interface, sizes, ranges)))
+    except Exception:
+        return False
+
+
+def _loses_digits(interface: Interface, sizes: dict[Any, int], ranges: Ranges) -> bool:
+    """Whether PyTorch's own float32 result is far from its float64 one."""
+    tensors = _draw(interface, sizes, ranges)
+    try:
+        finer = interface.call([t.double() if t.dtype == torch.float32 else t for t in tensors])
+        return any(
+            (result - fine).abs().max() > 1e-3 * fine.abs().max()
+            for result, fine in zip(interface.call(tensors), finer)
+        )
     except Exception:
         return False
 
@@ -92,9 +108,10 @@ def limit_values(
 ) -> None:
     """Subscripts stay inside their axes, and weights on the scale of the module's own, so that
     deep networks neither overflow nor saturate. Values stay positive only where they are so in the
-    examples, and the reference is undefined on others."""
-    ranges: dict[str, tuple[float, float]] = {}
-    positive: dict[str, tuple[float, float]] = {}
+    examples, and the reference is undefined on others, or for a learned scalar, such as the order
+    of a root, ill-conditioned near 0."""
+    ranges: Ranges = {}
+    positive: Ranges = {}
     buffers = interface.inputs + interface.weights
     for buffer in buffers:
         seen = _seen(interface, buffer, examples)
@@ -114,11 +131,15 @@ def limit_values(
         and not _is_defined(interface, sizes, ranges)
         and _is_defined(interface, sizes, ranges | positive)
     ):
-        for name in list(positive):
-            fewer = {other: span for other, span in positive.items() if other != name}
+        needed = positive
+        for name in positive:
+            fewer = {other: span for other, span in needed.items() if other != name}
             if all(_is_defined(interface, sizes, ranges | fewer) for _ in range(3)):
-                positive = fewer
-        ranges |= positive
+                needed = fewer
+        ranges |= needed
+    for name in (b.name for b in interface.weights if math.prod(b.shape) == 1):
+        if name in positive and _loses_digits(interface, sizes, ranges | {name: (1e-6, 2e-6)}):
+            ranges[name] = positive[name]
     for buffer in buffers:
         if buffer.name in ranges:
             buffer.values = repr(float(ranges[buffer.name][0])), repr(float(ranges[buffer.name][1]))

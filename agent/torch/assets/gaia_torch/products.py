@@ -41,6 +41,12 @@ def linear(graph: Graph, x: Value, weight: Value, bias: Value | None = None) -> 
     return apply(graph, "{0} + {1}", result, bias) if bias else result
 
 
+@rule("bilinear")
+def bilinear(graph: Graph, a: Value, b: Value, weight: Value, bias: Value | None = None) -> Any:
+    result = einsum(graph, "...i,oij,...j->...o", [a, weight, b])
+    return apply(graph, "{0} + {1}", result, bias) if bias else result
+
+
 @rule("addmm baddbmm addmv")
 def addmm(graph: Graph, c: Value, a: Value, b: Value, beta: Any = 1, alpha: Any = 1) -> Value:
     return apply(

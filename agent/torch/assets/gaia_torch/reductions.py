@@ -10,7 +10,7 @@ import torch
 from .graph import RULES, Element, Graph, Index, Value, convert, replace, rule
 from .pointwise import apply, to
 from .sizes import Size, Unsupported, expression_of, product, require
-from .views import flatten, reshape
+from .views import flatten, reshape, unsqueeze
 
 
 def _axes(x: Value, dim: Any) -> list[int]:
@@ -187,6 +187,12 @@ def vector_norm(
         _axes(x, dim),
         keepdim,
     )
+
+
+@rule("cdist")
+def distances(graph: Graph, a: Value, b: Value, p: float = 2, compute_mode: Any = None) -> Any:
+    differences = apply(graph, "{0} - {1}", unsqueeze(graph, a, -2), unsqueeze(graph, b, -3))
+    return vector_norm(graph, differences, p, -1)
 
 
 def _exponentials(graph: Graph, x: Value, axes: list[int], then: str) -> tuple[Value, Value]:

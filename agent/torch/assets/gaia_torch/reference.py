@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import importlib.util
 import inspect
 import re
@@ -14,6 +15,8 @@ from typing import Any
 from unittest import mock
 
 import torch
+
+from .symbolic import BUILTINS, redirect_builtins
 
 MOST_EXAMPLES = 16
 # The values of a larger example are not needed, and making them could take gigabytes.
@@ -70,7 +73,9 @@ def _import(path: Path, source: str) -> dict[str, Any]:
     module.__file__ = str(path)
     sys.path.insert(0, str(path.parent))
     sys.argv = [str(path)]
-    exec(compile(source, str(path), "exec"), module.__dict__)
+    module.__dict__.update(BUILTINS)
+    tree = redirect_builtins(ast.parse(source, str(path)))
+    exec(compile(tree, str(path), "exec"), module.__dict__)
     return module.__dict__
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy
 import torch
+from torch.utils._sympy.functions import FloorDiv
 
 Size = Any  # an int or a torch.SymInt
 
@@ -27,6 +28,44 @@ _FORMS = {
     "CeilToInt": "long(ceil({}))", "Not": "!{}", "Abs": "abs({})", "Identity": "{}",
     "BooleanTrue": "1", "BooleanFalse": "0",
 }  # fmt: skip
+_ROUNDINGS = ("TruncToInt", "FloorToInt", "CeilToInt")
+
+
+def _quotient(node: Any) -> tuple[Any, Any] | None:
+    """A size over a size, or times a number such as 0.75 that floats hold exactly."""
+    if type(node).__name__ == "IntTrueDiv":
+        above, below = node.args
+    elif node.is_Mul and [type(part).__name__ for part in node.args] == ["Float", "ToFloat"]:
+        factor, below = map(sympy.Integer, float(node.args[0]).as_integer_ratio())
+        above = factor * node.args[1].args[0]
+        if below > 1024:
+            return None
+    else:
+        return None
+    return (above, below) if above.is_nonnegative and below.is_positive else None
+
+
+def in_integers(node: Any) -> Any:
+    """The same size, with each rounded quotient as a division of integers."""
+
+    def divide(part: Any) -> Any:
+        if not (pair := _quotient(part.args[0])):
+            return part
+        above, below = pair
+        return FloorDiv(above + (below - 1 if type(part).__name__ == "CeilToInt" else 0), below)
+
+    return node.replace(lambda part: type(part).__name__ in _ROUNDINGS, divide)
+
+
+def needs_reals(node: Any) -> set[Any]:
+    """The symbols that go through real arithmetic, which a contract does not have."""
+    parts = sympy.preorder_traversal(in_integers(node))
+    return {
+        s
+        for p in parts
+        if "Float" in type(p).__name__ or type(p).__name__ == "IntTrueDiv"
+        for s in p.free_symbols
+    }
 
 
 def expression_of(size: Any) -> Any:
@@ -84,6 +123,7 @@ class Printer:
         raise Unsupported(f"a value of type {type(value).__name__}")
 
     def expression(self, node: Any) -> str:
+        node = in_integers(node) if type(node).__name__ in _ROUNDINGS else node
         kind = type(node).__name__
         if node.is_Symbol:
             return self.names.get(node, str(node))

@@ -5,11 +5,9 @@ An operation without a rule of its own is decomposed by PyTorch, until only know
 
 from __future__ import annotations
 
-import math
 import traceback
 from collections.abc import Callable
 from typing import Any
-from unittest import mock
 
 import torch
 from torch._decomp import decomposition_table
@@ -20,11 +18,11 @@ from . import indexing, products, reductions  # noqa: F401 (they register their 
 from .graph import RULES, Graph, Index, Traced, Value, convert
 from .reference import Reference, flatten
 from .sizes import Unsupported, broadcast
+from .symbolic import keeping_sizes
 
 MOST_LITERALS = 64
 MOST_DEPTH = 30
 RESHAPES_IN_PLACE = ("squeeze_", "unsqueeze_", "transpose_", "t_", "resize_")
-_sqrt = math.sqrt
 
 
 def storage_key(tensor: torch.Tensor) -> Any:
@@ -146,14 +144,19 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
             self.graph.public |= {self.value_of(x).root().temporary for x in flatten(result)}
         return result
 
-    def run(self, arguments: list[Any]) -> list[Value]:
-        def sqrt(x: Any) -> Any:
-            return (
-                torch.sym_float(x) ** 0.5
-                if isinstance(x, (torch.SymInt, torch.SymFloat))
-                else _sqrt(x)
-            )
+    def direct(self, name: str) -> Callable[..., Any]:
+        function = getattr(torch.ops.aten, name).default
 
+        def call(*args: Any, **options: Any) -> Any:
+            first = [
+                a.name.replace("self", "input") for a in function._schema.arguments[len(args) : 2]
+            ]
+            args += tuple(options.pop(keyword) for keyword in first if keyword in options)
+            return self.__torch_dispatch__(function, (), args, options)
+
+        return call
+
+    def run(self, arguments: list[Any]) -> list[Value]:
         # The fused transformer layers of PyTorch are single operations without a decomposition.
         torch.backends.mha.set_fastpath_enabled(False)
         # Inference mode lets whole operations through. The graph keeps track of views by itself.
@@ -161,7 +164,7 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
         with (
             torch.inference_mode(),
             torch._C._ExcludeDispatchKeyGuard(views),
-            mock.patch("math.sqrt", sqrt),
+            keeping_sizes(self.direct),
         ):
             traced = [Traced(x) if isinstance(x, Value) else x for x in arguments]
             with self:

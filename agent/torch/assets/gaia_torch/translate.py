@@ -16,7 +16,7 @@ from .domain import limit_values, runs_at, small_shape
 from .graph import Graph, Index, Value, type_name
 from .interface import Buffer, Interface, Names
 from .reference import BadReference, Reference, explain
-from .sizes import Printer, Unsupported, expression_of, product
+from .sizes import Printer, Unsupported, expression_of, hint_of, needs_reals, product, require
 from .tracer import Tracer, storage_key
 
 MOST_OPAQUE_RUNS = 3
@@ -106,6 +106,32 @@ class Translation:
                 Buffer(name, dtype, [expression_of(size) for size in shape])
             )
 
+    def tie_factors(self) -> None:
+        """Equal products of sizes, as of flattened tensors, become equal sizes if the examples agree."""
+        axes = {
+            expression_of(size): (size, [e[position].shape[axis] for e in self.examples.kept])
+            for position, shape in reversed(self.shapes.items())
+            for axis, size in reversed(list(enumerate(shape)))
+        }
+        for guard in [self.environment.replace(g.expr) for g in self.environment.guards]:
+            if not isinstance(guard, sympy.Eq):
+                continue
+            left, right = ([s for s in axes if s in side.free_symbols] for side in guard.args)
+            pairs = dict(zip(left, right))
+            if guard.subs(pairs) == sympy.true and all(
+                axes[a][1] == axes[b][1] for a, b in pairs.items()
+            ):
+                for a, b in pairs.items():
+                    require(axes[a][0] == axes[b][0])
+
+    def fix_real_sizes(self, results: list[Value]) -> None:
+        formulas = [guard.expr for guard in self.environment.guards]
+        formulas += [expression_of(size) for result in results for size in result.shape]
+        symbols = set().union(*map(needs_reals, formulas))
+        for size in (size for shape in self.shapes.values() for size in shape):
+            if expression_of(size) in symbols:
+                require(size == hint_of(size))
+
     def trace(self) -> None:
         """The first run finds which sizes are tied or fixed, and the second writes them so."""
         paths = {storage_key(t): path for path, t in reversed(self.reference.weights.items())}
@@ -123,6 +149,8 @@ class Translation:
             for buffer in self.interface.inputs:
                 arguments[buffer.origin] = self._parameter(buffer, self.shapes[buffer.origin])
             results = Tracer(self.reference, self.graph, find_weight).run(arguments)
+            self.tie_factors()
+            self.fix_real_sizes(results)
         self.add_outputs([(result.dtype, result.shape) for result in results])
         for result, buffer in zip(results, self.interface.outputs):
             index, ranges = self.graph.ranges("i", result.shape)

@@ -17,7 +17,7 @@ sys.path.insert(0, sys.argv[1])
 from gaia_torch import reference, translate  # noqa: E402
 
 PRELUDE = """
-import math, torch
+import math, torch, numpy as np
 from torch import nn
 import torch.nn.functional as F
 attend = F.scaled_dot_product_attention
