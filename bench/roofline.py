@@ -7,6 +7,7 @@ missed on the first GPU named.
 """
 
 import argparse
+import functools
 import json
 import os
 import re
@@ -95,6 +96,7 @@ def search_blocks(name: str, gpu: str, folder: Path) -> Any:
     return fastest(run_gaia(folder, "eval", *words))
 
 
+@functools.cache
 def compile_libraries(target: str, program: Path) -> bool:
     source = str(BENCH / "peers/libraries.hip")
     if target.startswith("sm_"):
@@ -107,7 +109,10 @@ def compile_libraries(target: str, program: Path) -> bool:
         words = [*command, "-std=c++17", "-O3", source, "-o", str(program)]
         if subprocess.run(words, capture_output=True, check=False).returncode == 0:
             return True
-    print(f"{source} does not compile for {target}, so the libraries are left out", file=sys.stderr)
+    needs = "cuBLAS and CUB" if target.startswith("sm_") else "a rocPRIM that knows the target"
+    print(
+        f"no libraries for {target}: {source} does not compile; it needs {needs}", file=sys.stderr
+    )
     return False
 
 
@@ -217,7 +222,8 @@ def cost_misses(name: str, tuned: Any) -> list[str]:
 
 
 def kept(path: Path, again: bool, make: Callable[..., Any], *arguments: Any) -> Any:
-    if again or not path.exists():
+    """An empty result, as from a library that was missing, is tried again."""
+    if again or not path.exists() or not json.loads(path.read_text()):
         partial = path.with_suffix(".partial")
         partial.write_text(json.dumps(make(*arguments)))
         partial.rename(path)
