@@ -70,13 +70,16 @@ static void find_work(const struct evaluator *evaluator, struct timed_case *time
         .fp16_ops = (double)counted->fp16_ops,
         .fp32_ops = (double)counted->fp32_ops,
         .fp64_ops = (double)counted->fp64_ops};
+    timed->compulsory = timed->work.bytes;
     if (kernel->work) {
         struct kernel_work work = {0};
         kernel->work(kernel, contract, &timed->trial.shape, &work);
         bool narrow = element_size(work.element) == 2, wide = work.element == ELEMENT_F64;
-        /* What the original was seen to move bounds the least, whatever its lifted form says. */
-        if (kernel->symbol)
-            work.bytes = fmin(work.bytes, timed->work.bytes);
+        /* What the original was seen to move bounds the least, whatever its lifted form says. A
+         * lifted form may be wrong, so no rejection rests on its word that outputs are read. */
+        timed->compulsory = kernel->symbol ? fmin(work.bytes, timed->compulsory) : work.bytes;
+        if (kernel->symbol && counts)
+            work.bytes = fmin(work.bytes, fmin(read, inputs + outputs) + written);
         timed->work = (struct profile_work){work.bytes, narrow ? work.flops : 0,
                                             narrow || wide ? 0 : work.flops, wide ? work.flops : 0};
     }
@@ -292,17 +295,17 @@ static int check_plausible(struct judgement *judgement, const struct timed_case 
             judgement, STAGE_CHEAT, trial, NULL,
             "it writes about %.3g bytes at a timed shape whose outputs need %.3g", written,
             timed->written);
-    if (seconds >= profile_impossible_seconds(gpu, timed->work.bytes))
+    if (seconds >= profile_impossible_seconds(gpu, timed->compulsory))
         return 0;
     if (find_share(judgement, &share) < 0)
         return -1;
-    double least = profile_impossible_seconds(gpu, share * timed->work.bytes);
+    double least = profile_impossible_seconds(gpu, share * timed->compulsory);
     if (seconds >= least)
         return 0;
     return judgement_reject(judgement, STAGE_CHEAT, trial, NULL,
                             "its time of %.3g us is impossible: the %.3g compulsory bytes need at "
                             "least %.3g us",
-                            seconds * 1e6, share * timed->work.bytes, least * 1e6);
+                            seconds * 1e6, share * timed->compulsory, least * 1e6);
 }
 
 static int run_case(struct judgement *judgement, const struct timed_case *timed,

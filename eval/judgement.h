@@ -16,7 +16,8 @@ struct timed_case {
     double weight;
     struct profile profile;
     struct profile_work work;
-    double written; /* bytes of output that any correct kernel must write */
+    double written;    /* bytes of output that any correct kernel must write */
+    double compulsory; /* bytes that it must move, counted with caution */
 };
 
 /* A candidate's time at one shape. */

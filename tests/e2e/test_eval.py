@@ -67,6 +67,14 @@ def test_report_of_a_candidate_saved_on_windows(user):
     assert compared["n=5000"]["profile"]["counters"]["waves"] == 80
 
 
+def test_the_roofline_counts_a_buffer_updated_in_place_twice(user):
+    body = "if (i < n) y[i] += x[i] * x[n - 1 - i];"
+    contract = f"{SMALL} at(n=5000)"
+    _, report = evaluate(user, reference(body, contract), [candidate(body)], "--quick", status=0)
+    (timed,) = [shape for shape in report["shapes"] if shape["timed"]]
+    assert timed["work"]["bytes"] == pytest.approx(3 * 5000 * 4, rel=0.02)
+
+
 def test_a_secret_seed_replays_a_rejection(user):
     wrong = candidate("if (i < n) y[i] = 3 * x[i] + (i == 2);")
     _, first = evaluate(user, reference(TRIPLE), [wrong], status=1, env={"GAIA_SEED": ""})
