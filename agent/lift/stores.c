@@ -102,6 +102,12 @@ static struct space whole_launch(struct lifter *lifter, const struct ir_tensor *
         space_simplify(lifter, &space);
         space.value = lift_reduce_again(lifter, space.value);
     }
+    if (space.value->op == IR_SELECT && !space.value->args[0]->loads) {
+        node_ref condition = space.value->args[0];
+        space.value =
+            lift_select(lifter, condition, lift_assume(lifter, space.value->args[1], condition),
+                        space.value->args[2]);
+    }
     if (write->atomic)
         fold_atomics(lifter, &space, tensor);
     for (unsigned i = 0; i < space.indices.count; i++) {
@@ -112,6 +118,22 @@ static struct space whole_launch(struct lifter *lifter, const struct ir_tensor *
     }
     sort_indices(lifter, &space);
     return space;
+}
+
+/* What one thread's writes could not show, since it depends on the ranges of the whole launch. */
+static bool overwrites(struct lifter *lifter, const struct space *later,
+                       const struct space *earlier)
+{
+    unsigned count = later->indices.count;
+    bool same =
+        !later->combines && ir_is_integer(later->condition, 1) && count == earlier->indices.count;
+    for (unsigned i = 0; same && i < count; i++)
+        same = later->indices.items[i]->args[1] == earlier->indices.items[i]->args[1];
+    if (!same)
+        return false;
+    node_ref subscript = lift_replace(lifter, earlier->subscript, earlier->indices.items,
+                                      later->indices.items, count);
+    return ir_is_integer(lift_binary(lifter, IR_SUB, subscript, later->subscript), 0);
 }
 
 void lift_finish(struct lifter *lifter)
@@ -126,6 +148,9 @@ void lift_finish(struct lifter *lifter)
         memory_drop_hidden(lifter, memory, 0);
         for (size_t j = 0; j < memory->write_count; j++) {
             struct space space = whole_launch(lifter, memory->tensor, &memory->writes[j]);
+            if (count && stores[count - 1].tensor == memory->tensor &&
+                overwrites(lifter, &space, &stores[count - 1].space))
+                count--;
             if (!ir_is_integer(space.condition, 0))
                 *ARRAY_PUSH(stores, count) = (struct launch_store){memory->tensor, space};
         }

@@ -543,3 +543,16 @@ __global__ void marching_tile(const float *x, float *y, int w, int h)
         here = below;
     }
 }
+
+// gaia: optimize batch=1..8 n=1..99 x[batch*n*n] y[batch*n*n] grid((batch*n+63)/64) block(64)
+__global__ void causal_weights(const float *x, float *y, int batch, int n)
+{
+    int row = blockIdx.x * blockDim.x + threadIdx.x, last = row % n;
+    if (row >= batch * n)
+        return;
+    float total = 0;
+    for (int j = 0; j <= last; j++)
+        total += y[row * n + j] = expf(x[row * n + j]);
+    for (int j = 0; j < n; j++)
+        y[row * n + j] = j <= last ? y[row * n + j] / total : 0.0f;
+}
