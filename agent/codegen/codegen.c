@@ -205,12 +205,28 @@ static void propose_rivals(struct planning *general, struct planning *special,
     }
 }
 
+static bool ends_a_reduction(const struct ir *ir, const struct ir_tensor *scalar)
+{
+    bool found = false;
+    for (size_t i = 0; i < ir->statement_count && !found; i++) {
+        struct ir_list nodes = ir_nodes(ir->statements[i].value);
+        for (size_t j = 0; j < nodes.count; j++) {
+            const struct ir_node *node = nodes.items[j];
+            found |= node->op == IR_REDUCE && node->args[0]->args[1]->op == IR_SCALAR &&
+                     node->args[0]->args[1]->tensor == scalar;
+        }
+        free(nodes.items);
+    }
+    return found;
+}
+
 /* Fixes the short sizes that all timed shapes agree on, and appends the test for that. */
 static void specialise(struct planning *planning, const struct request *request,
                        struct buf *condition)
 {
     enum {
-        SHORT = 16
+        SHORT = 16,
+        SHORT_REDUCTION = 64
     };
     struct ir *ir = planning->codegen.ir;
     for (size_t i = 0; i < ir->parameter_count && request->contract->at_count; i++) {
@@ -218,7 +234,8 @@ static void specialise(struct planning *planning, const struct request *request,
         int variable = ir_reference_variable(ir, request->contract, i);
         double value = planning->codegen.scalars[i];
         bool fixed = variable >= 0 && !element_is_float(scalar->type) &&
-                     scalar->low < scalar->high && fabs(value) <= SHORT;
+                     scalar->low < scalar->high &&
+                     fabs(value) <= (ends_a_reduction(ir, scalar) ? SHORT_REDUCTION : SHORT);
         for (size_t j = 0; fixed && j < request->timed_count; j++)
             fixed = request->timed[j].values[variable].f == value;
         if (!fixed)

@@ -5,6 +5,7 @@
 
 enum {
     MAX_UNROLLED_EXTENT = 16,
+    MAX_UNROLLED_WINDOW = 64,
     MAX_UNROLLED_STORES = 32,
     MAX_UNROLLED_NODES = 2500
 };
@@ -330,7 +331,7 @@ void lower_step(struct codegen *codegen, struct step *step)
 }
 
 struct unrolling {
-    struct ir_pool *pool;
+    struct codegen *codegen;
     bool too_much;
 };
 
@@ -340,15 +341,34 @@ static size_t node_count(struct ir_list nodes)
     return nodes.count;
 }
 
+/* Whether it is a window of one axis, whose neighbours read the same elements one place further. */
+static bool slides(struct codegen *codegen, const struct ir_node *reduction)
+{
+    struct ir_list nodes = ir_nodes(reduction->args[1]);
+    bool found = false;
+    for (size_t i = 0; i < nodes.count && !reduction->args[1]->reduces; i++) {
+        const struct ir_node *load = nodes.items[i];
+        unsigned unit_strides = 0;
+        if (load->op != IR_LOAD || !ir_depends(load, reduction->args[0]))
+            continue;
+        for (unsigned j = 0; j < load->free_count; j++)
+            unit_strides += lower_stride(codegen, load, load->free[j]) == 1;
+        found |= unit_strides > 1;
+    }
+    free(nodes.items);
+    return found;
+}
+
 static const struct ir_node *unroll_reduction(void *context, const struct ir_node *node)
 {
     struct unrolling *unrolling = context;
-    struct ir_pool *pool = unrolling->pool;
+    struct ir_pool *pool = unrolling->codegen->pool;
     if (node->op != IR_REDUCE || unrolling->too_much)
         return node;
     const struct ir_node *index = node->args[0];
     const struct ir_node *extent = ir_apply(pool, IR_SUB, index->args[1], index->args[0]);
-    if (extent->op != IR_INTEGER || extent->integer > MAX_UNROLLED_EXTENT)
+    if (extent->op != IR_INTEGER || extent->integer > MAX_UNROLLED_WINDOW ||
+        (extent->integer > MAX_UNROLLED_EXTENT && !slides(unrolling->codegen, node)))
         return node;
     const struct ir_node *total = ir_identity(pool, (enum ir_op)node->integer, node->real);
     for (int64_t i = 0; i < extent->integer; i++) {
@@ -362,7 +382,7 @@ static const struct ir_node *unroll_reduction(void *context, const struct ir_nod
 
 bool lower_unroll_reductions(struct codegen *codegen, struct step *step)
 {
-    struct unrolling unrolling = {codegen->pool};
+    struct unrolling unrolling = {codegen};
     struct step unrolled = *step;
     step_rewrite(codegen, &unrolled, NULL, unroll_reduction, &unrolling);
     if (unrolling.too_much || step_equal(step, &unrolled))

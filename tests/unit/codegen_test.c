@@ -58,6 +58,14 @@ TEST(workgroups_on_different_dies_share_no_lines)
     proposals_release(&proposals);
 }
 
+TEST(a_long_window_that_the_timed_shapes_fix_is_read_in_packs)
+{
+    expect("kernel k(const float x[n], const float h[taps], float y[n], int n, int taps)\n"
+           "contract n=1..9999999 taps=1..99 at(n=8000000, taps=31)\n"
+           "y[i] = sum(j < taps: j <= i ? h[j] * x[i - j] : 0)",
+           "wide loads (1 launch)", "taps_ == 31", NULL);
+}
+
 TEST(a_total_takes_two_launches)
 {
     expect(ROWS "y[0, 0] = sum(i < m, j < n: x[i, j]) / max(i < m, j < n: x[i, j])", "(2 launches)",
@@ -112,6 +120,7 @@ int main(void)
         cmocka_unit_test(a_chain_of_maps_is_one_launch),
         cmocka_unit_test(a_row_is_read_once_for_all_its_reductions),
         cmocka_unit_test(workgroups_on_different_dies_share_no_lines),
+        cmocka_unit_test(a_long_window_that_the_timed_shapes_fix_is_read_in_packs),
         cmocka_unit_test(a_total_takes_two_launches),
         cmocka_unit_test(scores_are_streamed_and_never_stored),
         cmocka_unit_test(weights_of_rank_one_are_recomputed),
