@@ -29,6 +29,13 @@ struct request {
     size_t timed_count;
 };
 
+static void find_default_shape(const struct contract *contract, struct shape *shape)
+{
+    if (!contract_spread(contract, 1, shape))
+        BUG("a finished contract has no shape");
+    shapes_fit(contract, shape, DEFAULT_SHAPE_BYTES);
+}
+
 static void find_timed_shapes(struct request *request)
 {
     const struct contract *contract = request->contract;
@@ -44,12 +51,8 @@ static void find_timed_shapes(struct request *request)
             request->timed[at] = request->timed[at - 1];
         request->timed[at] = shape;
     }
-    if (request->timed_count)
-        return;
-    if (!contract_spread(contract, 1, &shape))
-        BUG("a finished contract has no shape");
-    shapes_fit(contract, &shape, DEFAULT_SHAPE_BYTES);
-    *ARRAY_PUSH(request->timed, request->timed_count) = shape;
+    if (!request->timed_count)
+        find_default_shape(contract, ARRAY_PUSH(request->timed, request->timed_count));
 }
 
 struct extreme {
@@ -271,6 +274,21 @@ static int propose_at(const struct request *request, size_t shape, struct propos
     return status;
 }
 
+/*
+ * At tiny shapes it pays to compute a reduction again wherever it is used, which may be far too slow
+ * elsewhere in the contract. A plan for a large shape is then the one that passes.
+ */
+static void propose_for_growth(const struct request *request, struct proposals *out)
+{
+    const double far_larger = 256;
+    struct shape large;
+    find_default_shape(request->contract, &large);
+    struct request grown = {request->text, request->contract, request->gpu, &large, 1};
+    if (shapes_bytes(request->contract, &large) >
+        far_larger * shapes_bytes(request->contract, &request->timed[0]))
+        propose_at(&grown, 0, out, NULL, NULL);
+}
+
 int codegen_propose(const char *ir_text, const struct generator_input *input, struct proposals *out,
                     struct error *err)
 {
@@ -283,6 +301,8 @@ int codegen_propose(const char *ir_text, const struct generator_input *input, st
     for (size_t i = 1; i < ARRAY_SIZE(shapes) && status == 0; i++)
         if (shapes[i] != shapes[0])
             status = propose_at(&request, shapes[i], out, NULL, err);
+    if (status == 0)
+        propose_for_growth(&request, out);
     for (size_t i = 0; i < rivals.count; i++)
         proposals_add(out, rivals.items[i].strategy, rivals.items[i].source);
     proposals_release(&rivals);

@@ -66,6 +66,19 @@ TEST(a_long_window_that_the_timed_shapes_fix_is_read_in_packs)
            "wide loads (1 launch)", "taps_ == 31", NULL);
 }
 
+TEST(tiny_shapes_also_get_a_plan_that_scales)
+{
+    struct proposals proposals =
+        propose("kernel k(const float x[m, n], float y[m, n], int m, int n)\n"
+                "contract m=1..4096 n=1..4096 at(m=4, n=4)\n"
+                "all = sum(i < m, j < n: x[i, j])\ny[i, j] = x[i, j] / all",
+                "MI210");
+    assert_contains(proposals.items[0].strategy, "(1 launch)");
+    assert_true(proposals.count > 1);
+    assert_contains(proposals.items[1].strategy, "launches)");
+    proposals_release(&proposals);
+}
+
 TEST(a_total_takes_two_launches)
 {
     expect(ROWS "y[0, 0] = sum(i < m, j < n: x[i, j]) / max(i < m, j < n: x[i, j])", "(2 launches)",
@@ -121,6 +134,7 @@ int main(void)
         cmocka_unit_test(a_row_is_read_once_for_all_its_reductions),
         cmocka_unit_test(workgroups_on_different_dies_share_no_lines),
         cmocka_unit_test(a_long_window_that_the_timed_shapes_fix_is_read_in_packs),
+        cmocka_unit_test(tiny_shapes_also_get_a_plan_that_scales),
         cmocka_unit_test(a_total_takes_two_launches),
         cmocka_unit_test(scores_are_streamed_and_never_stored),
         cmocka_unit_test(weights_of_rank_one_are_recomputed),
