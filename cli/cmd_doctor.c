@@ -107,7 +107,11 @@ static void check_compiler(struct doctor *doctor)
               "rocm-device-libs), or set GAIA_HIPCC to a compiler that has the target";
     struct toolchain toolchain;
     struct error err;
-    if (toolchain_open(&toolchain, doctor->settings, doctor->gpu->target, NULL, &err) < 0)
+    bool found = toolchain_open(&toolchain, doctor->settings, doctor->gpu->target, NULL, &err) == 0;
+    const char *own_fix = found ? NULL : strstr(err.message, "; install a newer ");
+    if (own_fix)
+        finding(doctor, "compiler", own_fix + 2, "%.*s", (int)(own_fix - err.message), err.message);
+    else if (!found)
         finding(doctor, "compiler", fix, "%s", err.message);
     else if (compile_test_kernel(doctor, &toolchain, &err) < 0)
         finding(doctor, "compiler", fix, "%s cannot build a test kernel: %s", toolchain.compiler,
