@@ -122,7 +122,9 @@ static int ask_oracle(struct original *original, const struct trial *trial,
         arguments[i] = result->outputs[i].data ? result->outputs[i].data : (void *)sent->data;
         arguments[i] = is_null ? NULL : arguments[i];
     }
-    int status = kernel->oracle(kernel, trial->contract, &trial->shape, arguments, err);
+    bool noisy = trial->is_nudged && kernel->noisy_oracle;
+    int status = (noisy ? kernel->noisy_oracle : kernel->oracle)(kernel, trial->contract,
+                                                                 &trial->shape, arguments, err);
     free(arguments);
     return status;
 }
@@ -395,6 +397,7 @@ static bool run_variant(struct original *original, const struct trial *trial, st
             values_nudge(&contract->signature->parameters[i], leeway_roundoff(trial), nudge,
                          (uint8_t *)sent->data, sent->data_size / sent->element_size);
     }
+    variant->is_nudged = nudge != 0;
     uint64_t limit = 8 * trial->instructions + CALIBRATION_LIMIT;
     run_once(original, variant, trial->mode, limit, &result, &ignored);
     job_result_release(&result);

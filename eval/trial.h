@@ -52,6 +52,7 @@ struct trial {
     size_t argument_count;
 
     enum job_mode mode;    /* in which the reference ran */
+    bool is_nudged;        /* it is run only to learn the reference's noise */
     bool has_expected;     /* false after a simulated timing */
     uint64_t instructions; /* that it took */
     uint64_t overwritten;  /* bit i: the old values of parameter i have no part in its new ones */

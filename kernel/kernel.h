@@ -51,6 +51,9 @@ struct kernel {
      */
     int (*oracle)(const struct kernel *kernel, const struct contract *contract,
                   const struct shape *shape, void *const *args, struct error *err);
+    /* The same with intermediate values rounded another way at each call; or NULL. */
+    int (*noisy_oracle)(const struct kernel *kernel, const struct contract *contract,
+                        const struct shape *shape, void *const *args, struct error *err);
 
     /* Which results a NaN or an infinity reaches depends on the oracle's choice of algorithm. */
     bool needs_finite_inputs;

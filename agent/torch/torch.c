@@ -84,8 +84,8 @@ static json_t *ask_at(struct module *module, json_t *request, const struct contr
     return reply;
 }
 
-static int ask_pytorch(const struct kernel *kernel, const struct contract *contract,
-                       const struct shape *shape, void *const *args, struct error *err)
+static int run_pytorch(const struct kernel *kernel, const struct contract *contract,
+                       const struct shape *shape, void *const *args, bool noisy, struct error *err)
 {
     const struct signature *signature = &kernel->signature;
     struct python_bytes *buffers = xcalloc(signature->count, sizeof *buffers);
@@ -96,8 +96,8 @@ static int ask_pytorch(const struct kernel *kernel, const struct contract *contr
             (struct python_bytes){args[count], length * signature->parameters[count].size};
         sent += signature->parameters[count].is_const;
     }
-    json_t *reply = ask_at(kernel->body, json_pack("{ss}", "do", "run"), contract, shape, buffers,
-                           sent, count, err);
+    json_t *reply = ask_at(kernel->body, json_pack("{sssb}", "do", "run", "noisy", noisy), contract,
+                           shape, buffers, sent, count, err);
     free(buffers);
     if (reply) {
         json_decref(reply);
@@ -108,6 +108,18 @@ static int ask_pytorch(const struct kernel *kernel, const struct contract *contr
     error_prefix(err, "PyTorch fails at %s", buf_str(&text));
     buf_release(&text);
     return -1;
+}
+
+static int ask_pytorch(const struct kernel *kernel, const struct contract *contract,
+                       const struct shape *shape, void *const *args, struct error *err)
+{
+    return run_pytorch(kernel, contract, shape, args, false, err);
+}
+
+static int ask_noisily(const struct kernel *kernel, const struct contract *contract,
+                       const struct shape *shape, void *const *args, struct error *err)
+{
+    return run_pytorch(kernel, contract, shape, args, true, err);
 }
 
 json_t *torch_time(const struct frontend *frontend, const struct shape *shape, bool compile,
@@ -274,6 +286,7 @@ int torch_reference_load(struct frontend *frontend, const struct frontend_spec *
     frontend->kernel.body = module;
     frontend->kernel.release_body = release_module;
     frontend->kernel.oracle = ask_pytorch;
+    frontend->kernel.noisy_oracle = ask_noisily;
     frontend->kernel.multiplies_quickly = true;
     frontend->kernel.needs_finite_inputs = !json_get_bool(module->trace, "exact_on_nan");
     buf_release(&source);

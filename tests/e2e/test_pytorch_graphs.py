@@ -17,6 +17,28 @@ def test_the_interpreter_agrees_on_every_operation(user):
     assert conform(user, "operations") == f"{count} cases\n"
 
 
+def test_rounding_that_cancellation_magnifies_is_accepted_and_a_small_error_is_not(user):
+    user.write(
+        "centred.py",
+        "import torch\n"
+        "def forward(x):\n"
+        "    logs = (x * 1e-3).log_softmax(1)\n"
+        "    return logs - logs.mean(1, keepdim=True)\n"
+        "example_inputs = [torch.randn(6, 17)]\n",
+    )
+    env = {"GAIA_PYTHON": PYTHON, "GAIA_SEED": 1}
+    text = user.gaia("ir", "centred.py", env=env).stdout
+    assert "0.001" in text
+    user.write("wrong.gir", text.replace("0.001", "0.00101"))
+    user.write("right.hip", user.gaia("ir", "centred.py", "--code=1", env=env).stdout)
+    user.write("wrong.hip", user.gaia("ir", "wrong.gir", "--code=1").stdout)
+    words = ["--reference=centred.py", "--gpu-name=MI210", "--quick", "--report=r.json"]
+    user.gaia(
+        "eval", *words, "--candidate=right.hip", "--candidate=wrong.hip", env=env, status=None
+    )
+    assert [c["status"] for c in user.read_json("r.json")["candidates"]] == ["accepted", "rejected"]
+
+
 def test_all_three_agree_on_random_graphs(user):
     assert conform(user, 1, 6) == "6 cases\n"
     source = runpy.run_path(str(DATA / "pytorch/graphs.py"))["source"]

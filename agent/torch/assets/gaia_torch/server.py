@@ -4,12 +4,13 @@ A message is a JSON object after its length in 8 bytes, followed by the buffers 
 A reply with "error" is a failure, and "bad_input" says whether the user must correct something.
 
     {"do": "load", "path", "source", "name"}  ->  {"ir", "unsupported", "files", "pytorch"}
-    {"do": "run", "sizes": [...]}, inputs and weights  ->  {}, outputs
+    {"do": "run", "sizes": [...], "noisy": bool}, inputs and weights  ->  {}, outputs
     {"do": "time", "sizes": [...], "compile": bool}  ->  {"eager", "compiled", "device"}
 """
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import json
 import os
@@ -25,6 +26,7 @@ import torch
 from .examples import with_data
 from .interface import Buffer, Interface
 from .reference import BadReference, explain, load
+from .rounding import Rounding
 from .sizes import Unsupported
 from .translate import translate
 
@@ -97,7 +99,8 @@ class Server:
         ]
         for tensor in tensors:
             self.source.readinto(_bytes_of(tensor))  # type: ignore[attr-defined]
-        results = interface.expect(tensors)
+        with Rounding() if request["noisy"] else contextlib.nullcontext():
+            results = interface.expect(tensors)
         counts = [torch.Size(buffer.shape_at(sizes)).numel() for buffer in interface.outputs]
         if [result.numel() for result in results] != counts:
             raise BadReference(
