@@ -348,8 +348,7 @@ static bool compare_column(const struct column *column, const uint8_t *outputs,
     if (wrong == 0)
         return true;
     describe(column, outputs, first, first_allowed, wrong, mismatch);
-    mismatch->is_arguable =
-        !standard.tolerance.exact && (gross <= 8 + column->count / 50 || standard.typical == 0);
+    mismatch->is_arguable = !standard.tolerance.exact && gross <= 8 + column->count / 50;
     return false;
 }
 
