@@ -26,13 +26,19 @@ static struct proposals propose(const char *text, const char *gpu_name)
 }
 
 /* `wanted` and `unwanted`, which may be NULL, are parts of the best proposal's source. */
-static void expect(const char *text, const char *strategy, const char *wanted, const char *unwanted)
+static void expect_on(const char *gpu, const char *text, const char *strategy, const char *wanted,
+                      const char *unwanted)
 {
-    struct proposals proposals = propose(text, "MI210");
+    struct proposals proposals = propose(text, gpu);
     assert_contains(proposals.items[0].strategy, strategy);
     assert_true(!wanted || strstr(proposals.items[0].source, wanted));
     assert_true(!unwanted || !strstr(proposals.items[0].source, unwanted));
     proposals_release(&proposals);
+}
+
+static void expect(const char *text, const char *strategy, const char *wanted, const char *unwanted)
+{
+    expect_on("MI210", text, strategy, wanted, unwanted);
 }
 
 TEST(a_chain_of_maps_is_one_launch)
@@ -49,13 +55,11 @@ TEST(a_row_is_read_once_for_all_its_reductions)
 
 TEST(workgroups_on_different_dies_share_no_lines)
 {
-    struct proposals proposals =
-        propose("kernel k(const float x[m, n], float y[m, n], int m, int n)\n"
-                "contract m=1..512 n=1..9999 at(m=128, n=1024)\n"
-                "size[j < n] = sum(i < m: x[i, j] * x[i, j])\ny[i, j] = x[i, j] * rsqrt(size[j])",
-                "MI300X");
-    assert_contains(proposals.items[0].strategy, "columns held in registers (1 launch)");
-    proposals_release(&proposals);
+    expect_on("MI300X",
+              "kernel k(const float x[m, n], float y[m, n], int m, int n)\n"
+              "contract m=1..512 n=1..9999 at(m=128, n=1024)\n"
+              "size[j < n] = sum(i < m: x[i, j] * x[i, j])\ny[i, j] = x[i, j] * rsqrt(size[j])",
+              "columns held in registers (1 launch)", NULL, NULL);
 }
 
 TEST(a_long_window_that_the_timed_shapes_fix_is_read_in_packs)

@@ -13,8 +13,8 @@ struct site_placement {
     uint64_t buffer, buffer_size; /* 0 if unknown */
     uint64_t *distances;          /* for each bit of the coordinates; NULL if it has no address */
     uint64_t typical_shift;
-    bool
-        is_affine; /* each bit of an axis moves it twice as far as the one before, within its buffer */
+    /* Each bit of an axis moves it twice as far as the one before, and it stays in its buffer. */
+    bool is_affine;
     double sharers; /* how many workgroups use the very same addresses */
 };
 
