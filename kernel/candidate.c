@@ -314,11 +314,11 @@ static int link_library(struct compilation *run, struct error *err)
 {
     const struct toolchain *toolchain = run->job->toolchain;
     struct strvec argv = {0};
-    strvec_push(&argv, toolchain->compiler);
+    strvec_extend(&argv, &toolchain->host_argv);
     if (toolchain->nvidia)
         strvec_pushl(&argv, "-cudart", "none", "--no-device-link", NULL);
     else
-        strvec_pushl(&argv, "--driver-mode=g++", "-Wl,--as-needed", NULL);
+        strvec_push(&argv, "-Wl,--as-needed");
     if (strvec_contains(&toolchain->candidate_argv, "-stdlib=libc++"))
         strvec_push(&argv, "-stdlib=libc++");
     strvec_pushl(&argv, "-shared", "-Xlinker", "-Bsymbolic", OBJECT_FILE, "-o", LIBRARY_FILE, NULL);

@@ -7,7 +7,9 @@
 
 /* All lists, so that it is easily kept on disk. */
 struct driver {
-    struct strvec argv;  /* the real compiler, the flags that the driver adds, and the locators */
+    struct strvec argv; /* the compiler, the flags that the driver adds, and the locators */
+    /* The very program, behind any script, and flags that repeat each choice that it made. */
+    struct strvec direct;
     struct strvec facts; /* by enum driver_fact */
     struct strvec include_dirs;
     struct strvec readable;

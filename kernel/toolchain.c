@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "kernel/cuda.h"
 #include "kernel/driver.h"
+#include "kernel/rocm.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -233,11 +234,17 @@ static int ask(const struct toolchain *toolchain, const char *name, const struct
                struct driver *driver, struct error *err)
 {
     char *program = driver_find(name);
-    if (!program && !strchr(name, '/')) {
-        char *usual = path_join(toolchain->nvidia ? "/usr/local/cuda/bin" : "/opt/rocm/bin", name);
+    struct strvec roots = {0};
+    if (toolchain->nvidia)
+        strvec_push(&roots, "/usr/local/cuda");
+    else
+        rocm_roots(&roots);
+    for (size_t i = 0; i < roots.count && !program && !strchr(name, '/'); i++) {
+        char *usual = xasprintf("%s/bin/%s", roots.items[i], name);
         program = driver_find(usual);
         free(usual);
     }
+    strvec_release(&roots);
     if (!program)
         return error_set(err, ERROR_SYSTEM, "cannot find the compiler '%s'; install it, or set %s",
                          name, setting_variable(toolchain->nvidia ? SETTING_NVCC : SETTING_HIPCC));
@@ -245,6 +252,21 @@ static int ask(const struct toolchain *toolchain, const char *name, const struct
     int status = driver_ask(driver, &query, err);
     free(program);
     return status;
+}
+
+/* The hipcc of another ROCm on this machine. */
+static bool find_other_rocm(const struct toolchain *toolchain, struct driver *driver)
+{
+    struct strvec roots = {0};
+    rocm_roots(&roots);
+    bool found = false;
+    for (size_t i = 0; i < roots.count && !found; i++) {
+        char *hipcc = path_join(roots.items[i], "bin/hipcc");
+        found = ask(toolchain, hipcc, &(struct strvec){0}, driver, NULL) == 0;
+        free(hipcc);
+    }
+    strvec_release(&roots);
+    return found;
 }
 
 /* The folder of device libraries that has the target, or NULL. */
@@ -368,20 +390,20 @@ static int choose_driver(struct toolchain *toolchain, const struct settings *set
         return 0;
     if (request->program || fault.kind != ERROR_UNSUPPORTED)
         return error_set(err, fault.kind, "%s", fault.message);
-    toolchain->substituted = find_substitute(toolchain, settings, name, driver);
+    toolchain->substituted =
+        find_other_rocm(toolchain, driver) || find_substitute(toolchain, settings, name, driver);
     if (toolchain->substituted)
         return 0;
-    return error_set(err, ERROR_SYSTEM,
-                     "%s; install a newer ROCm, or a newer clang ('apt-get install clang-19 lld-19 "
-                     "clang-tools-19') and device libraries ('micromamba create -p "
-                     "~/.local/share/gaia/rocm -c conda-forge rocm-device-libs=6.4.3', or set "
-                     "GAIA_DEVICE_LIBS to their folder)",
-                     fault.message);
+    char *fetch = install_path("lib/gaia/fetch-rocm");
+    (void)error_set(err, ERROR_SYSTEM, "%s; install a newer ROCm, or on Debian run %s",
+                    fault.message, fetch);
+    free(fetch);
+    return -1;
 }
 
 static void add_driver_flags(struct strvec *argv, const struct driver *driver, bool with_inlining)
 {
-    for (size_t i = 0; i < driver->argv.count; i++) {
+    for (size_t i = 1; i < driver->argv.count; i++) {
         const char *word = driver->argv.items[i], *next = driver->argv.items[i + 1];
         if (!with_inlining && next && matches(next, inlining_options))
             i++;
@@ -402,6 +424,7 @@ static void build_clang_commands(struct toolchain *toolchain, const struct drive
                                  struct strvec *own)
 {
     struct strvec *user = &toolchain->user_argv;
+    strvec_push(user, toolchain->compiler);
     add_driver_flags(user, driver, !request->keeps_calls);
     if (!request->program && !text_equal(driver->facts.items[DRIVER_KIND], "hipcc"))
         add_optimisation(user); /* as the hipcc that it stands in for would */
@@ -410,6 +433,7 @@ static void build_clang_commands(struct toolchain *toolchain, const struct drive
     strvec_pushl(user, "-w", "-Qunused-arguments", "-fno-color-diagnostics", "-x", "hip", NULL);
 
     /* Code for the bare target runs whichever way the GPU's features are set. */
+    strvec_extend(&toolchain->candidate_argv, &driver->direct);
     add_driver_flags(&toolchain->candidate_argv, driver, false);
     strvec_pushf(own, "--offload-arch=%s", toolchain->target);
     add_optimisation(own);
@@ -444,6 +468,7 @@ static int adopt(struct toolchain *toolchain, const struct driver *driver,
     const char *version = driver->facts.items[DRIVER_VERSION];
     toolchain->compiler = xstrdup(driver->argv.items[0]);
     toolchain->version = text_trimmed(version, strcspn(version, "("));
+    strvec_extend(&toolchain->host_argv, &driver->direct);
     strvec_extend(&toolchain->include_dirs, &driver->include_dirs);
     strvec_extend(&toolchain->readable, &driver->readable);
     strvec_push(&toolchain->readable, toolchain->state_dir);
@@ -540,6 +565,7 @@ void toolchain_release(struct toolchain *toolchain)
     free(toolchain->identity);
     strvec_release(&toolchain->user_argv);
     strvec_release(&toolchain->candidate_argv);
+    strvec_release(&toolchain->host_argv);
     strvec_release(&toolchain->include_dirs);
     strvec_release(&toolchain->readable);
     if (toolchain->state_is_temporary)

@@ -21,7 +21,7 @@ struct toolchain {
     char *version;  /* "clang 15.0.6", for people */
     char *identity; /* one line; changes with the compiler, device libraries and candidate flags */
     bool nvidia;    /* the compiler is nvcc, and clang's options do not apply */
-    bool substituted; /* the default hipcc lacks the target, and a newer clang stands in */
+    bool substituted; /* the default hipcc lacks the target, and a newer compiler stands in */
 
     /*
      * Both start with the compiler and hold the target and `-x hip` (nvcc: `-x cu`). Add an action,
@@ -29,7 +29,8 @@ struct toolchain {
      */
     struct strvec user_argv; /* the user's flags: compiles the user's file as the build does */
     struct strvec
-        candidate_argv; /* Gaia's flags, and those of the user's that change device code */
+        candidate_argv;      /* Gaia's flags, and those of the user's that change device code */
+    struct strvec host_argv; /* the compiler alone, in a form that runs confined, for host code */
 
     struct strvec include_dirs; /* the toolchain's own header folders, links resolved */
     struct strvec readable;     /* what a confined compile must be able to read and execute */

@@ -8,6 +8,8 @@ add_custom_command(OUTPUT "${pages}/gaia.1" COMMAND gaia_manual "$<TARGET_FILE:g
                    DEPENDS gaia gaia_manual VERBATIM)
 add_custom_target(manual ALL DEPENDS "${pages}/gaia.1")
 
+configure_file(fetch-rocm "${PROJECT_BINARY_DIR}/lib/gaia/fetch-rocm" COPYONLY)
+install(PROGRAMS fetch-rocm DESTINATION lib/gaia)
 install(DIRECTORY "${pages}" DESTINATION share/man)
 install(FILES gaia-cc.1 DESTINATION share/man/man1)
 install(FILES gaia.bash DESTINATION share/bash-completion/completions RENAME gaia)

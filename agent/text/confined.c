@@ -70,10 +70,14 @@ static int compile(const struct confined *program, const struct toolchain *toolc
     strvec_extend(&box.readable, &toolchain->readable);
     strvec_push(&box.writable, program->dir);
     struct strvec argv = {0};
-    strvec_pushl(&argv, toolchain->nvidia ? "cc" : toolchain->compiler, "-x", "c", "-std=gnu11",
-                 "-O1", "-fwrapv", "-Werror=implicit-function-declaration",
-                 "-Werror=incompatible-pointer-types", "-Werror=int-conversion",
-                 "-Wno-dangling-else", "harness.c", "-o", program->program, "-lm", NULL);
+    if (toolchain->nvidia)
+        strvec_push(&argv, "cc");
+    else
+        strvec_extend(&argv, &toolchain->host_argv);
+    strvec_pushl(&argv, "-x", "c", "-std=gnu11", "-O1", "-fwrapv",
+                 "-Werror=implicit-function-declaration", "-Werror=incompatible-pointer-types",
+                 "-Werror=int-conversion", "-Wno-dangling-else", "harness.c", "-o",
+                 program->program, "-lm", NULL);
     struct process_spec spec = {
         .argv = argv.items, .dir = program->dir, .timeout = TIMEOUT_SECONDS};
     struct process_result result;

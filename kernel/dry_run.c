@@ -1,0 +1,371 @@
+/*
+ * hipcc prints the clang command that it would run. clang prints its configuration files, the HIP
+ * and GCC that it chose, and its jobs, which name the real programs, the header folders and the
+ * device libraries. The dynamic loader names those programs' libraries. That is all that a
+ * confined compile may read, and it is told those choices outright, since it could not search.
+ */
+#include "kernel/dry_run.h"
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/process.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define PROBE_TIMEOUT 120
+#define LIBRARY_LIMIT ((size_t)1 << 28)
+/* The first clang with --gcc-install-dir, and with several configuration files. */
+#define FIRST_PINNABLE_CLANG 16
+
+struct probe {
+    const struct driver_query *query;
+    struct driver *driver;
+    struct strvec *watched;
+    struct hash libraries;
+    char *version;
+    bool is_hipcc, saw_job;
+    struct strvec pins, newer_pins; /* flags that repeat clang's choices */
+};
+
+/* Takes `argv`, and appends all that the command prints with `variable` set. */
+static int ask(struct strvec *argv, const char *variable, struct strvec *lines, struct error *err)
+{
+    struct strvec env = {0};
+    process_environment(&env, false);
+    process_environment_set(&env, variable, "1");
+    process_environment_set(&env, "HIPCC_COMPILE_FLAGS_APPEND", NULL);
+    process_environment_set(&env, "GAIA_MODE", "off");
+    struct process_spec spec = {.argv = argv->items, .env = env.items, .timeout = PROBE_TIMEOUT};
+    struct process_result result;
+    int status = process_run(&spec, &result, err);
+    strvec_split(lines, buf_str(&result.out), "\n");
+    strvec_split(lines, buf_str(&result.err), "\n");
+    process_result_release(&result);
+    strvec_release(argv);
+    strvec_release(&env);
+    return status;
+}
+
+/* ---- What it reads ---- */
+
+static void add_existing(struct strvec *list, const char *path)
+{
+    char *real = path_absolute(path);
+    if (file_exists(real))
+        strvec_push_unique(list, real);
+    free(real);
+}
+
+static void add_under(struct probe *probe, const char *dir, const char *name)
+{
+    char *path = path_join(dir, name);
+    add_existing(&probe->driver->readable, path);
+    free(path);
+}
+
+/* The loader lists a library as "NAME => PATH (ADDRESS)", and itself as "PATH (ADDRESS)". */
+static void add_program(struct probe *probe, const char *program)
+{
+    strvec_push_unique(probe->watched, program);
+    size_t known = probe->driver->readable.count;
+    add_existing(&probe->driver->readable, program);
+    if (probe->driver->readable.count == known)
+        return;
+    struct strvec argv = {0}, lines = {0};
+    strvec_pushl(&argv, program, "--version", NULL);
+    ask(&argv, "LD_TRACE_LOADED_OBJECTS", &lines, NULL);
+    for (size_t i = 0; i < lines.count; i++) {
+        char *line = lines.items[i], *arrow = strstr(line, " => "), *end = strstr(line, " (0x");
+        if (!end)
+            continue;
+        *end = '\0';
+        add_existing(&probe->driver->readable, arrow ? arrow + strlen(" => ") : line);
+    }
+    strvec_release(&lines);
+}
+
+static void add_library(struct probe *probe, const char *path)
+{
+    struct buf contents = {0};
+    if (file_read(path, LIBRARY_LIMIT, &contents, NULL) == 0 &&
+        strvec_push_unique(probe->watched, path)) {
+        hash_add(&probe->libraries, buf_str(&contents), contents.len);
+        char *real = path_absolute(path), *dir = path_dir(real);
+        add_existing(&probe->driver->readable, dir);
+        free(real);
+        free(dir);
+    }
+    buf_release(&contents);
+}
+
+/* ---- clang ---- */
+
+/* One configuration file may include another, as AMD's clang++.cfg does rocm.cfg. */
+static void read_configuration(struct probe *probe, const char *path)
+{
+    char *dir = path_dir(path);
+    struct strvec names = {0};
+    dir_list(dir, &names, NULL);
+    for (size_t i = 0; i < names.count; i++) {
+        if (!text_ends_with(names.items[i], ".cfg"))
+            continue;
+        add_under(probe, dir, names.items[i]);
+        strvec_take(probe->watched, path_join(dir, names.items[i]));
+    }
+    add_existing(&probe->driver->readable, path);
+    strvec_pushf(&probe->newer_pins, "--config=%s", path);
+    strvec_release(&names);
+    free(dir);
+}
+
+/* "ROOT, version 7.2.53211". Without its version file, a folder is no HIP installation. */
+static void read_hip_installation(struct probe *probe, const char *text)
+{
+    static const char *const version_files[] = {"share/hip/version", "../share/hip/version",
+                                                "bin/.hipVersion"};
+    const char *comma = strrchr(text, ',');
+    char *spelt = xmemdup(text, comma ? (size_t)(comma - text) : strlen(text));
+    for (size_t i = 0; i < ARRAY_SIZE(version_files); i++)
+        add_under(probe, spelt, version_files[i]);
+    strvec_pushf(&probe->pins, "--rocm-path=%s", spelt);
+    free(spelt);
+}
+
+static void read_device_job(struct probe *probe, const struct strvec *words)
+{
+    /* A script around clang may have added these, which change what the same text means. */
+    static const char *const dialect[] = {"-fno-signed-char", "-fshort-enums", "-fwrapv"};
+    for (size_t i = 0; i < ARRAY_SIZE(dialect); i++)
+        if (strvec_contains(words, dialect[i]))
+            strvec_push(&probe->pins, dialect[i]);
+
+    struct driver *driver = probe->driver;
+    strvec_pushl(&driver->direct, words->items[0], "--driver-mode=g++", "-Qunused-arguments", NULL);
+    for (size_t i = 1; i + 1 < words->count; i++) {
+        const char *flag = words->items[i], *value = words->items[i + 1];
+        if (text_ends_with(flag, "-isystem") || text_equal(flag, "-idirafter")) {
+            add_existing(&driver->include_dirs, value);
+            add_existing(&driver->readable, value);
+        } else if (text_starts_with(flag, "-mlink-b")) {
+            char *dir = path_dir(value), *pin = xasprintf("--hip-device-lib-path=%s", dir);
+            add_library(probe, value);
+            strvec_push_unique(&probe->pins, pin);
+            free(pin);
+            free(dir);
+        }
+        if (text_equal(flag, "-isystem") || text_equal(flag, "-resource-dir"))
+            strvec_pushl(&probe->pins, flag, value, NULL);
+        else if (text_equal(flag, "-isysroot"))
+            strvec_pushf(&probe->pins, "--sysroot=%s", value);
+    }
+    for (size_t i = 0; i < driver->include_dirs.count; i++) {
+        char *path = path_join(driver->include_dirs.items[i], "hip/hip_version.h");
+        add_library(probe, path);
+        free(path);
+    }
+}
+
+static void read_job(struct probe *probe, const struct strvec *words)
+{
+    if (words->count == 0 || words->items[0][0] != '/')
+        return;
+    add_program(probe, words->items[0]);
+    if (!probe->saw_job && strvec_contains(words, "-fcuda-is-device")) {
+        probe->saw_job = true;
+        read_device_job(probe, words);
+    }
+}
+
+/* Keeps what hipcc added, and the locators; drops what only the dry run needed. */
+static void read_hipcc_command(struct probe *probe, const struct strvec *words)
+{
+    struct strvec *argv = &probe->driver->argv;
+    char *compiler = words->count ? driver_find(words->items[0]) : NULL;
+    if (!compiler)
+        return;
+    probe->is_hipcc = true;
+    strvec_release(argv);
+    strvec_push(probe->watched, compiler);
+    strvec_take(argv, compiler);
+    for (size_t i = 1; i < words->count; i++) {
+        const char *word = words->items[i];
+        if (text_equal(word, "-x") || text_equal(word, "-o"))
+            i++;
+        else if (!text_equal(word, "-###") && !text_equal(word, "-v") && !text_equal(word, "-c") &&
+                 !text_equal(word, "/dev/null") && !text_equal(word, "--hip-link") &&
+                 !text_starts_with(word, "--offload-arch="))
+            strvec_push(argv, word);
+    }
+}
+
+static void pin_choices(struct probe *probe)
+{
+    struct strvec *direct = &probe->driver->direct;
+    if (strtol(probe->version + strlen("clang "), NULL, 10) >= FIRST_PINNABLE_CLANG) {
+        strvec_push(direct, "--no-default-config");
+        strvec_extend(direct, &probe->newer_pins);
+    }
+    strvec_extend(direct, &probe->pins);
+}
+
+/* The linker's job names its start files and its folders of libraries. */
+static int ask_about_linking(struct probe *probe, struct error *err)
+{
+    struct strvec argv = {0}, lines = {0}, words = {0};
+    strvec_extend(&argv, &probe->driver->direct);
+    strvec_pushl(&argv, "-###", "-shared", "/dev/null", NULL);
+    int status = ask(&argv, "HIPCC_VERBOSE", &lines, err);
+    for (size_t i = 0; i < lines.count; i++)
+        if (lines.items[i][0] == '"')
+            strvec_split_words(&words, lines.items[i]);
+    read_job(probe, &words);
+    for (size_t i = 1; i < words.count; i++) {
+        const char *word = words.items[i], *dir = text_after(word, "-L");
+        if (dir ? *dir == '/' : *word == '/' && !dir_exists(word))
+            add_existing(&probe->driver->readable, dir ? dir : word);
+    }
+    strvec_release(&words);
+    strvec_release(&lines);
+    return status;
+}
+
+/* ---- nvcc ---- */
+
+/* nvcc's steps name only the first program of each, so its prefix's standard folders are open. */
+static void add_prefix_of(struct probe *probe, const char *name)
+{
+    static const char *const parts[] = {".",       "../lib",     "../lib64",  "../libexec",
+                                        "../nvvm", "../targets", "../include"};
+    char *program = driver_find(name);
+    if (!program)
+        return;
+    char *real = path_absolute(program), *dir = path_dir(real);
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+        add_under(probe, dir, parts[i]);
+    strvec_push_unique(probe->watched, program);
+    free(dir);
+    free(real);
+    free(program);
+}
+
+/*
+ * nvcc is often a script that starts the real one, or the one in PATH, and the host's compiler can
+ * be anywhere.
+ */
+static void read_nvcc_step(struct probe *probe, const char *step)
+{
+    const char *rest;
+    struct strvec words = {0};
+    strvec_split_words(&words, step);
+    if ((rest = text_after(step, "_HERE_="))) {
+        char *real = path_join(rest, "nvcc");
+        add_prefix_of(probe, real);
+        add_prefix_of(probe, "nvcc");
+        free(real);
+    } else if ((rest = text_after(step, "NVVMIR_LIBRARY_DIR="))) {
+        add_existing(&probe->driver->readable, rest);
+    } else if (strvec_contains(&words, "-D__NVCC__")) {
+        add_prefix_of(probe, words.items[0]);
+    }
+    strvec_release(&words);
+}
+
+/* ---- Both ---- */
+
+static int read_line(struct probe *probe, const char *line, struct error *err)
+{
+    const char *rest;
+    struct strvec words = {0};
+    if ((rest = text_after(line, "hipcc-cmd:"))) {
+        strvec_split_words(&words, rest);
+        read_hipcc_command(probe, &words);
+    } else if ((rest = text_after(line, "#$ "))) {
+        read_nvcc_step(probe, rest);
+    } else if (line[0] == '"') {
+        strvec_split_words(&words, line);
+        read_job(probe, &words);
+    } else if ((rest = text_after(line, "Configuration file: "))) {
+        read_configuration(probe, rest);
+    } else if ((rest = text_after(line, "Found HIP installation: "))) {
+        read_hip_installation(probe, rest);
+    } else if ((rest = text_after(line, "Selected GCC installation: "))) {
+        strvec_pushf(&probe->newer_pins, "--gcc-install-dir=%s", rest);
+    } else if ((rest = strstr(line, "clang version ")) && !probe->version) {
+        probe->version = xasprintf("clang %s", rest + strlen("clang version "));
+    } else if ((rest = strstr(line, "Cuda compilation tools, "))) {
+        free(probe->version);
+        probe->version = xasprintf("nvcc %s", strchr(rest, ',') + 2);
+        probe->saw_job = true;
+    } else if ((rest = strstr(line, "error: "))) {
+        bool lacks_target = strstr(rest, "target ID") || strstr(rest, "device library") ||
+                            strstr(rest, "unsupported HIP gpu");
+        rest += strlen("error: ");
+        return error_set(err, lacks_target ? ERROR_UNSUPPORTED : ERROR_SYSTEM,
+                         "'%s' cannot compile for %s (%.*s)", probe->query->program,
+                         probe->query->target, (int)strcspn(rest, ";"), rest);
+    }
+    strvec_release(&words);
+    return 0;
+}
+
+static int ask_nvcc(const struct driver_query *query, struct strvec *lines, struct error *err)
+{
+    struct strvec argv = {0};
+    strvec_pushl(&argv, query->program, "--dryrun", "-c", "-x", "cu", "/dev/null", NULL);
+    if (ask(&argv, "HIPCC_VERBOSE", lines, err) < 0)
+        return -1;
+    strvec_pushl(&argv, query->program, "--version", NULL);
+    return ask(&argv, "HIPCC_VERBOSE", lines, err);
+}
+
+static int ask_clang(const struct driver_query *query, struct strvec *lines, struct error *err)
+{
+    struct strvec argv = {0};
+    strvec_push(&argv, query->program);
+    strvec_extend(&argv, query->locators);
+    strvec_pushf(&argv, "--offload-arch=%s", query->target);
+    strvec_pushl(&argv, "-###", "-v", "-c", "-x", "hip", "/dev/null", "-o", "probe.o", NULL);
+    return ask(&argv, "HIPCC_VERBOSE", lines, err);
+}
+
+static int conclude(struct probe *probe, bool is_nvcc, struct error *err)
+{
+    const char *kind = probe->is_hipcc ? "hipcc" : "clang";
+    strvec_pushl(&probe->driver->facts, probe->version, hash_hex(probe->libraries).text,
+                 is_nvcc ? "nvcc" : kind, NULL);
+    if (!is_nvcc) {
+        pin_choices(probe);
+        return ask_about_linking(probe, err);
+    }
+    add_prefix_of(probe, probe->query->program);
+    strvec_push(&probe->driver->direct, probe->query->program);
+    return 0;
+}
+
+int dry_run(struct driver *driver, const struct driver_query *query, struct strvec *watched,
+            struct error *err)
+{
+    struct probe probe = {query, driver, watched};
+    bool is_nvcc = text_starts_with(query->target, "sm_");
+    strvec_push(&driver->argv, query->program);
+    strvec_extend(&driver->argv, query->locators);
+    strvec_push(watched, query->program);
+    struct strvec lines = {0};
+    int status = (is_nvcc ? ask_nvcc : ask_clang)(query, &lines, err);
+    for (size_t i = 0; status == 0 && i < lines.count; i++)
+        status = read_line(&probe, lines.items[i], err);
+    if (status == 0 && (!probe.saw_job || !probe.version))
+        status =
+            error_set(err, ERROR_SYSTEM, "'%s' does not answer as %s does%s%.200s", query->program,
+                      is_nvcc ? "nvcc" : "hipcc or clang", lines.count ? ": " : "",
+                      lines.count ? lines.items[lines.count - 1] : "");
+    if (status == 0)
+        status = conclude(&probe, is_nvcc, err);
+    strvec_release(&lines);
+    strvec_release(&probe.pins);
+    strvec_release(&probe.newer_pins);
+    free(probe.version);
+    return status;
+}
