@@ -86,8 +86,9 @@ static void evaluate_again(const struct tune_request *request, const struct entr
     struct submission submission = {.source = entry->source, .trusted = !entry->model};
     if (evaluator)
         evaluator_admit(evaluator, &submission, verdict);
-    else
-        verdict->reason = xstrdup(err.message);
+    else /* A contract that the original breaks is no ground for any kernel. */
+        *verdict = (struct verdict){err.kind == ERROR_INPUT ? VERDICT_REJECTED : VERDICT_FAILED,
+                                    .reason = xstrdup(err.message)};
     evaluator_close(evaluator);
     contract_release(&contract);
 }

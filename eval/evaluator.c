@@ -148,7 +148,7 @@ static int prepare(struct evaluator *evaluator, struct error *err)
         shapes_fit(spec->contract, &shape, CALIBRATION_BYTES) &&
         original_calibrate(&evaluator->original, &shape, random_next(&rng), err) < 0)
         return -1;
-    if (add_trials(evaluator, &rng, err) < 0)
+    if (add_trials(evaluator, &rng, err) < 0 || geometry_check(evaluator, &rng, err) < 0)
         return -1;
     int status = benchmark_open(evaluator, err);
     if (status == 0 && evaluator->native.gpu)

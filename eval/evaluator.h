@@ -10,7 +10,7 @@
 #include "eval/verdict.h"
 
 /* Raised whenever a check is added or tightened, so that older verdicts are evaluated again. */
-#define EVALUATOR_VERSION 1
+#define EVALUATOR_VERSION 2
 
 struct captured_shape;
 struct contract;

@@ -101,6 +101,9 @@ struct verdict_shape *judgement_shape(struct judgement *judgement, const struct 
 int evaluator_make_trial(struct evaluator *evaluator, struct trial *trial, double limit, int keep,
                          struct error *err);
 
+/* geometry.c: fails where the original depends on a geometry that no candidate is told. */
+int geometry_check(struct evaluator *evaluator, struct random *rng, struct error *err);
+
 /* benchmark.c: chooses the timed shapes and fills the baseline; then times a candidate on them. */
 int benchmark_open(struct evaluator *evaluator, struct error *err);
 bool benchmark_times(const struct evaluator *evaluator, const struct shape *shape);

@@ -447,57 +447,35 @@ const struct leeway *original_leeway(struct original *original, struct trial *tr
     return leeway;
 }
 
-/* Moves a shape to another grid, if the contract allows any and no buffer depends on it. */
-static bool change_grid(const struct contract *contract, struct shape *shape)
+bool original_agrees(struct original *original, struct trial *trial, struct trial *variant,
+                     struct mismatch *mismatch)
 {
-    struct shape other = *shape;
-    bool any = false;
-    for (int axis = CONTRACT_GRID_X; axis <= CONTRACT_GRID_Z; axis++)
-        if (contract->variables[axis].domain == DOMAIN_ANY) {
-            other.values[axis] = value_of_int(shape->values[axis].i > 1 ? 1 : 3);
-            any = true;
-        }
-    if (!any || !shapes_settle(contract, &other))
-        return false;
-    for (size_t i = CONTRACT_GEOMETRY_COUNT; i < contract->variable_count; i++)
-        if (other.values[i].f != shape->values[i].f)
-            return false;
-    if (shapes_bytes(contract, &other) != shapes_bytes(contract, shape))
-        return false;
-    *shape = other;
-    return true;
+    pthread_mutex_lock(&original->lock);
+    bool ran = run_variant(original, trial, variant, 0);
+    pthread_mutex_unlock(&original->lock);
+
+    struct job_bytes *outputs = xcalloc(variant->argument_count + 1, sizeof(*outputs));
+    for (size_t i = 0; i < variant->argument_count; i++)
+        outputs[i].data = variant->arguments[i].expected;
+    bool same =
+        !ran || compare_outputs(trial, outputs, NULL, false, mismatch) ||
+        (mismatch->is_arguable &&
+         compare_outputs(trial, outputs, original_leeway(original, trial), false, mismatch));
+    free(outputs);
+    trial_release(variant);
+    return same;
 }
 
 int original_check_repeatable(struct original *original, struct trial *trial, struct error *err)
 {
     struct trial again = {trial->contract, trial->shape, trial->recipe};
-    bool regridded = change_grid(trial->contract, &again.shape);
-    /* The simulator finds races by itself, except between atomics. An oracle has none. */
-    again.recipe.reversed = !regridded && original->spec->kernel->uses_atomics;
-    if (original->spec->kernel->oracle ||
-        (original->session.place->simulated && !regridded && !again.recipe.reversed))
-        return 0;
-    pthread_mutex_lock(&original->lock);
-    bool ran = run_variant(original, trial, &again, 0);
-    pthread_mutex_unlock(&original->lock);
-
-    struct job_bytes *outputs = xcalloc(again.argument_count + 1, sizeof(*outputs));
-    for (size_t i = 0; i < again.argument_count; i++)
-        outputs[i].data = again.arguments[i].expected;
     struct mismatch mismatch;
-    bool same =
-        !ran || compare_outputs(trial, outputs, NULL, false, &mismatch) ||
-        (mismatch.is_arguable &&
-         compare_outputs(trial, outputs, original_leeway(original, trial), false, &mismatch));
-    free(outputs);
-    trial_release(&again);
-    if (same)
+    /* The simulator finds races by itself, except between atomics. An oracle has none. */
+    again.recipe.reversed = original->spec->kernel->uses_atomics;
+    if (original->spec->kernel->oracle ||
+        (original->session.place->simulated && !again.recipe.reversed) ||
+        original_agrees(original, trial, &again, &mismatch))
         return 0;
-    if (regridded)
-        return error_set(err, ERROR_INPUT,
-                         "the original itself breaks the contract: grid(any) says that the grid "
-                         "does not matter, but on another one %s",
-                         mismatch.text);
     return error_set(err, ERROR_UNSUPPORTED,
                      "the original is itself racy, so no test against it can be trusted: in a "
                      "second run%s, %s",

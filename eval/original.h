@@ -11,6 +11,8 @@
 
 #include <pthread.h>
 
+struct mismatch;
+
 struct original {
     const struct evaluator_spec *spec;
     struct session session;
@@ -50,7 +52,10 @@ double original_cost(struct original *original, const struct trial *trial, doubl
 /* The part of that which goes on making, sending and comparing the data. */
 double original_transfer_cost(const struct trial *trial);
 
-/* Fails where a second run, on another grid if the contract allows any, gives another result. */
+/* Runs and releases an empty variant of a trial. False only where it ends with another result. */
+bool original_agrees(struct original *original, struct trial *trial, struct trial *variant,
+                     struct mismatch *mismatch);
+/* Fails where a second run gives another result. */
 int original_check_repeatable(struct original *original, struct trial *trial, struct error *err);
 
 /* Finds the outputs that it overwrites, by running the trial again from other old values. */

@@ -258,6 +258,14 @@ static void add_buffers(struct writer *writer)
     }
 }
 
+/* An axis that sizes nothing and never varied. Only a proof could say that it does not matter. */
+static bool is_held(const struct writer *writer, size_t variable)
+{
+    return variable < OBSERVED_SHARED && writer->theory->rules[variable].kind == RULE_RANGE &&
+           !(writer->sizes & VARIABLE_MASK(variable)) &&
+           observed_least(writer->observed, variable) == observed_most(writer->observed, variable);
+}
+
 static void add_geometry(struct writer *writer)
 {
     const struct observed *observed = writer->observed;
@@ -268,8 +276,8 @@ static void add_geometry(struct writer *writer)
             axes = axis + 1;
     for (size_t axis = 0; axis < axes; axis++) {
         buf_puts(out, axis ? ", " : "grid(");
-        if (writer->theory->rules[axis].kind == RULE_RANGE && !writer->lets[axis])
-            buf_puts(out, axes == 1 && observed->signature->reads_grid_axis[1] ? "any, 1" : "any");
+        if (is_held(writer, axis))
+            add_values_seen(writer, axis);
         else
             add_rule(writer, axis);
     }
@@ -309,7 +317,7 @@ static void add_timed_shape(struct writer *writer, size_t launch, uint64_t weigh
         int64_t value = observed->launches[launch].point.at[i];
         if (i >= observed->first_bound
                 ? rule->kind == RULE_RANGE && is_stated(writer, i)
-                : rule->kind == RULE_RANGE ||
+                : (rule->kind == RULE_RANGE && !is_held(writer, i)) ||
                       (rule->kind == RULE_PINNED &&
                        observed_least(observed, i) < observed_most(observed, i)))
             buf_printf(out, "%s%s=%" PRId64, out->len ? ", " : "at(", observed->names[i],
@@ -360,8 +368,7 @@ void draft_format(const struct draft *draft, struct buf *out)
                             draft->observed->launches[0].shape->geometry.block,
                             theory_sizes(draft->theory, draft->observed)};
     for (size_t axis = 0; axis < OBSERVED_SHARED; axis++)
-        if (draft->theory->rules[axis].kind == RULE_RANGE &&
-            (draft->grid_matters || (writer.sizes & VARIABLE_MASK(axis))))
+        if (draft->theory->rules[axis].kind == RULE_RANGE && !is_held(&writer, axis))
             name_axis(&writer, axis);
     add_scalars(&writer);
     if (draft->lists_launches)

@@ -8,7 +8,6 @@ struct draft {
     const struct observed *observed;
     const struct theory *theory;
     /* What it says only where the original is undefined without it. */
-    bool grid_matters;
     bool lists_launches; /* pinned scalars go together only as they were seen to */
     bool trusts_data[OBSERVED_MAX_PARAMETERS]; /* to have the order or the sign that was seen */
 };

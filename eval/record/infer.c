@@ -88,8 +88,8 @@ static bool settle_draft(void *context)
     struct draft careful = *draft = (struct draft){observed, &inference->theory};
     if (!inference->can_simulate || is_borne_out(inference, draft))
         return true;
-    bool *cautions[OBSERVED_MAX_PARAMETERS + 2] = {&careful.grid_matters, &careful.lists_launches};
-    size_t count = 2;
+    bool *cautions[OBSERVED_MAX_PARAMETERS + 1] = {&careful.lists_launches};
+    size_t count = 1;
     for (size_t i = 0; i < observed->signature->count; i++)
         if (observed->buffers[i].is_used)
             cautions[count++] = &careful.trusts_data[i];

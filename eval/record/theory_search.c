@@ -454,16 +454,22 @@ static void free_scalars(struct search *search)
     }
 }
 
-/* Whether it parted an axis that sizes a buffer from the scalars, which it may have held back. */
+/*
+ * Whether it parted an axis that sizes a buffer from the scalars, which it may have held back. Any
+ * other keeps its formula: that the kernel reaches as far on another grid says nothing of its result.
+ */
 static bool free_axes(struct search *search)
 {
-    uint64_t freed = 0;
+    bool freed = false;
     for (size_t axis = 0; axis < OBSERVED_SHARED; axis++) {
         *begin_change(search, axis) = (struct rule){RULE_RANGE, .low = 1, .step = 1};
-        if (search->theory->rules[axis].kind == RULE_FORMULA && accept_trial(search))
-            freed |= VARIABLE_MASK(axis);
+        if (search->theory->rules[axis].kind == RULE_FORMULA && test_trial(search) &&
+            (theory_sizes(&search->trial, search->observed) & VARIABLE_MASK(axis))) {
+            *search->theory = search->trial;
+            freed = true;
+        }
     }
-    return freed & theory_sizes(search->theory, search->observed);
+    return freed;
 }
 
 static bool has_same_rules(const struct theory *a, const struct theory *b)

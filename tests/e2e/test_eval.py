@@ -93,11 +93,17 @@ def test_the_compiler_cannot_show_a_file(user):
     assert "combination" not in result.stdout + result.stderr + str(report)
 
 
+# One block does for any n up to 16,384, and the kernel reads gridDim.
+RINGS = "for (int j = 64 * i; j < n && j < 64 * i + 64; j++) y[j] = x[j] + (gridDim.x == 0);"
+
+
 @pytest.mark.parametrize(
     ("body", "contract", "status", "message"),
     [
         ("if (i < n) y[i] = x[i + 1];", SMALL, 2, "the original itself breaks the contract at n="),
         (TRIPLE, "n=1..5000 x[n] y[n] grid(any) block(64)", 2, "grid(any) says"),
+        (RINGS, "n=1..90000 x[n] y[n] grid(any) block(256)", 2, "with grid.x=1 instead"),
+        (RINGS, "n=1..90000 x[n] y[n] grid(1..4) block(256)", 2, "that no let(...) names"),
         ("if (i < n) y[0] += x[i];", SMALL, 3, "the original is itself racy"),
         (
             "if (i < n && i % 256 == 1) y[i] = atomicAdd(y, x[i]);",

@@ -42,7 +42,8 @@ def zoo(module_user):
             ["arg4=16..", ":16 arg1[size_y*arg4] arg2[size_x*arg4] arg3[size_x*size_y] grid(1.."],
         ),
         ("pitched", ["arg1[arg4*arg5+arg3-arg5]"]),
-        ("strided", ["arg1[arg3] arg2[arg3] grid(any"]),
+        ("strided", ["arg1[arg3] arg2[arg3] grid(6) block(128)"]),
+        ("rings", ["arg1[arg2*arg2", "grid((arg2+511)/512) block(256)"]),
         ("partial_sums", ["arg2[grid.x]", "shared(1024)"]),
         ("transpose", ["arg1[size_x*size_y]", "let(size_x=grid.x*16) let(size_y=grid.y*16)"]),
         (

@@ -56,6 +56,14 @@ __global__ void strided(const double *x, double *y, size_t n)
         y[i] = x[i];
 }
 
+// One block reaches as far as many would, though it does only a part of their work.
+__global__ void rings(float *m, int n)
+{
+    int ring = THREAD, far = n - 1 - ring;
+    for (int i = ring; i < far; i += 64)
+        m[ring * n + i] += m[far * n + n - 1 - i];
+}
+
 __global__ void partial_sums(const float *x, float *sums, int n)
 {
     extern __shared__ float part[];
@@ -179,6 +187,7 @@ int main()
     tiled_gemm<<<dim3(4, 8), tile>>>(ones(8192), ones(4096), ones(8192), 64);
     pitched<<<dim3(7, 4), tile>>>(ones(128 * 50), ones(128 * 50), 100, 50, 128);
     strided<<<6, 128>>>(ones<double>(9000), ones<double>(9000), 9000);
+    rings<<<1, 256>>>(ones(250000), 500);
     partial_sums<<<20, 256, 1024>>>(ones(5000), ones(20), 5000);
     transpose<<<dim3(4, 8), tile>>>(ones(8192), ones(8192));
 
