@@ -376,13 +376,21 @@ void sandbox_environment(struct strvec *env)
     strvec_push(env, "LC_ALL=C");
 }
 
-int sandbox_run(const struct sandbox *box, const struct process_spec *spec,
-                struct process_result *result, struct error *err)
+void sandbox_for_script(struct sandbox *box, struct strvec *env, const char *scratch)
+{
+    box->may_spawn = true;
+    strvec_push(&box->readable, "/");
+    strvec_push(&box->writable, scratch);
+    process_environment(env, false);
+    process_environment_set(env, "TMPDIR", scratch);
+}
+
+int sandbox_start(const struct sandbox *box, const struct process_spec *spec, struct process *child,
+                  struct error *err)
 {
     if (!box->may_spawn || spec->prepare)
-        BUG("sandbox_run needs may_spawn and no prepare function");
+        BUG("a confined child needs may_spawn and no prepare function");
     struct plan plan;
-    *result = (struct process_result){0};
     if (plan_make(&plan, box, err) < 0)
         return -1;
     struct strvec env = {0};
@@ -395,8 +403,19 @@ int sandbox_run(const struct sandbox *box, const struct process_spec *spec,
     }
     confined.prepare = plan_apply;
     confined.prepare_context = &plan;
-    int status = process_run(&confined, result, err);
+    int status = process_start(&confined, child, err);
     strvec_release(&env);
     plan_release(&plan);
     return status;
+}
+
+int sandbox_run(const struct sandbox *box, const struct process_spec *spec,
+                struct process_result *result, struct error *err)
+{
+    struct process child;
+    *result = (struct process_result){0};
+    if (sandbox_start(box, spec, &child, err) < 0)
+        return -1;
+    process_finish(&child, spec, result);
+    return 0;
 }

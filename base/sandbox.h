@@ -32,6 +32,16 @@ bool sandbox_available(struct error *why);
 int sandbox_run(const struct sandbox *box, const struct process_spec *spec,
                 struct process_result *result, struct error *err);
 
+/* process_start() in the same way. */
+int sandbox_start(const struct sandbox *box, const struct process_spec *spec, struct process *child,
+                  struct error *err);
+
+/*
+ * Sets up both for a user's script, whose interpreter, modules and data may lie anywhere. It reads
+ * what the user can, writes only in `scratch`, and has the environment without its secrets.
+ */
+void sandbox_for_script(struct sandbox *box, struct strvec *env, const char *scratch);
+
 /* Confines this process for good, as far as the system can. Call it before starting threads. */
 int sandbox_enter(const struct sandbox *box, struct error *err);
 

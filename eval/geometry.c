@@ -94,10 +94,11 @@ int geometry_check(struct evaluator *evaluator, struct random *rng, struct error
             continue;
         if (contract->variables[axis].domain == DOMAIN_ANY &&
             kernel->signature.reads_grid_axis[axis] && !may_read_grid_size(kernel))
-            return error_set(err, ERROR_INPUT,
-                             "the original itself breaks the contract: grid(any) says that the grid "
-                             "does not matter, but it reads blockIdx and never gridDim; state the "
-                             "grid, as in grid((n+255)/256), or record it again");
+            return error_set(
+                err, ERROR_INPUT,
+                "the original itself breaks the contract: grid(any) says that the grid "
+                "does not matter, but it reads blockIdx and never gridDim; state the "
+                "grid, as in grid((n+255)/256), or record it again");
         if (try_axis(evaluator, axis, (struct shape_wish){SHAPE_GREATEST}, rng, err) < 0)
             return -1;
         for (int i = 0; i < (int)contract->variable_count; i++)

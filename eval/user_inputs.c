@@ -3,7 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "base/process.h"
+#include "base/sandbox.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -64,12 +64,19 @@ static int move_buffers(const struct trial *trial, const char *dir, bool out, st
 static int run_generator(const struct trial *trial, const struct settings *settings,
                          const char *dir, struct error *err)
 {
-    struct strvec argv = {0};
+    if (!settings_flag(settings, SETTING_UNCONFINED) && !sandbox_available(err))
+        return error_prefix(err, "it cannot be confined (GAIA_UNCONFINED=1 runs it even so)");
+    struct strvec argv = {0}, env = {0};
+    struct sandbox box = {0};
     struct process_result result;
+    sandbox_for_script(&box, &env, dir);
     make_command(trial, settings, &argv);
-    struct process_spec spec = {
-        .argv = argv.items, .dir = dir, .timeout = GENERATOR_SECONDS, .output_limit = 1500};
-    int status = process_run(&spec, &result, err);
+    struct process_spec spec = {.argv = argv.items,
+                                .env = env.items,
+                                .dir = dir,
+                                .timeout = GENERATOR_SECONDS,
+                                .output_limit = 1500};
+    int status = sandbox_run(&box, &spec, &result, err);
     if (status < 0) {
         err->kind = ERROR_INPUT;
     } else if (result.exit_code != 0) {
@@ -82,6 +89,8 @@ static int run_generator(const struct trial *trial, const struct settings *setti
         buf_release(&account);
     }
     process_result_release(&result);
+    sandbox_release(&box);
+    strvec_release(&env);
     strvec_release(&argv);
     return status;
 }

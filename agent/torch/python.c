@@ -3,6 +3,7 @@
 #include "base/asset.h"
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/sandbox.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -45,14 +46,35 @@ static int unpack(const char *dir, struct error *err)
     return status;
 }
 
-int python_start(struct python *python, const char *program, struct error *err)
+static int start_confined(const char *program, char *dir, struct process *process,
+                          struct error *err)
 {
+    /* PyTorch's compilers keep their caches in the home folder unless they are told otherwise. */
+    static const char *const caches[] = {"TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR",
+                                         "MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR"};
+    char start[] = START, *argv[] = {(char *)program, "-c", start, dir, NULL};
+    struct sandbox box = {.gpu = true};
+    struct strvec env = {0};
+    sandbox_for_script(&box, &env, dir);
+    for (size_t i = 0; i < ARRAY_SIZE(caches); i++)
+        process_environment_set(&env, caches[i], dir);
+    /* Its pool of compilers needs shared memory and signals. */
+    process_environment_set(&env, "TORCHINDUCTOR_COMPILE_THREADS", "1");
+    int status =
+        sandbox_start(&box, &(struct process_spec){.argv = argv, .env = env.items}, process, err);
+    strvec_release(&env);
+    sandbox_release(&box);
+    return status;
+}
+
+int python_start(struct python *python, const char *program, bool must_confine, struct error *err)
+{
+    if (must_confine && !sandbox_available(err))
+        return error_prefix(err, "Python cannot be confined (GAIA_UNCONFINED=1 runs it even so)");
     char *dir = tempdir_make(err);
     if (!dir)
         return -1;
-    char start[] = START, *argv[] = {(char *)program, "-c", start, dir, NULL};
-    if (unpack(dir, err) < 0 ||
-        process_start(&(struct process_spec){.argv = argv}, &python->process, err) < 0) {
+    if (unpack(dir, err) < 0 || start_confined(program, dir, &python->process, err) < 0) {
         tempdir_remove(dir);
         return error_prefix(err, "a PyTorch reference needs Python (set GAIA_PYTHON)");
     }

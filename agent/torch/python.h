@@ -19,7 +19,8 @@ struct python_bytes {
 
 /* Changes with the package's text. */
 struct hash python_package_hash(void);
-int python_start(struct python *python, const char *program, struct error *err);
+/* It is confined as far as the system can; `must_confine` makes less than all of that a failure. */
+int python_start(struct python *python, const char *program, bool must_confine, struct error *err);
 /*
  * Sends a request and the first `sent` buffers, and fills the others from the reply, which is a new
  * reference. NULL on failure, after which the process may have been stopped.

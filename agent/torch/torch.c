@@ -21,6 +21,7 @@ enum {
 /* A kernel's body. */
 struct module {
     char *program;
+    bool must_confine;
     json_t *request; /* that loads it */
     json_t *trace;   /* the reply */
     struct ir *ir;
@@ -49,7 +50,7 @@ static int start(struct module *module, struct error *err)
 {
     if (module->python.dir)
         return 0;
-    if (python_start(&module->python, module->program, err) < 0)
+    if (python_start(&module->python, module->program, module->must_confine, err) < 0)
         return -1;
     json_t *trace = python_ask(&module->python, module->request, NULL, 0, 0, err);
     int status = trace ? 0 : -1;
@@ -253,6 +254,7 @@ static struct module *new_module(const struct frontend_spec *spec, const char *s
     wanted = wanted ? wanted : "python3";
     module->program = path_find_program(wanted);
     module->program = module->program ? module->program : xstrdup(wanted);
+    module->must_confine = !settings_flag(spec->settings, SETTING_UNCONFINED);
     module->request = json_pack("{ss}", "do", "load");
     json_put_text(module->request, "path", path);
     json_put_text(module->request, "source", source);

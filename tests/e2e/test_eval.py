@@ -162,6 +162,25 @@ def test_the_users_generator_makes_the_data(user):
     assert "exit status 4: out of ideas" in result.stderr
 
 
+def test_the_users_generator_is_confined(user):
+    user.write("values.py", "ONE = b'\\0\\0\\x80\\x3f'\n")
+    user.write(
+        "ones.py",
+        f"""import contextlib, os, socket, sys, values
+with contextlib.suppress(PermissionError):
+    open({str(user.dir / "left-behind")!r}, "w")
+with contextlib.suppress(PermissionError):
+    sys.exit(f"it made {{socket.socket()}}")
+count = os.path.getsize("x.bin") // 4
+open("x.bin", "wb").write(values.ONE * count)
+""",
+    )
+    original = reference(TRIPLE, SMALL + " inputs(ones.py)")
+    threes = candidate("if (i < n) y[i] = 3;")
+    evaluate(user, original, [threes], "--quick", status=0, env={"GAIA_PYTHON": sys.executable})
+    assert not (user.dir / "left-behind").exists()
+
+
 def test_indexes_need_no_clause(user):
     parameters = "const float *x, const int *from, float *y, long n"
     body = "if (i < n) y[i] = x[from[i]];"

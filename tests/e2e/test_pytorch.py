@@ -174,6 +174,21 @@ def test_flattened_inputs_share_their_sizes_and_a_learned_root_avoids_zero(user)
     assert "const float y[x_size0, x_size1]" in text and " p[1]=0.5..8" in text
 
 
+def test_the_reference_is_confined(user):
+    user.write("sizes.py", "WIDTH = 7\n")
+    user.write(
+        "tidy.py",
+        "import contextlib, socket, sys, tempfile, torch, sizes\n"
+        "with contextlib.suppress(PermissionError): open(__file__ + '.log', 'w')\n"
+        "with contextlib.suppress(PermissionError): sys.exit(str(socket.socket()))\n"
+        "tempfile.TemporaryFile().write(b'allowed')\n"
+        "def f(x): return x * sizes.WIDTH\n"
+        "example_inputs = [torch.rand(6)]\n",
+    )
+    assert "7.0" in user.gaia("ir", "tidy.py", env=SMALL).stdout
+    assert not (user.dir / "tidy.py.log").exists()
+
+
 def test_faults_are_named(user):
     user.write("bare.py", "import torch\ndef f(x):\n    return x\n")
     log, _ = compile_reference(user, "bare.py", env=SMALL, status=2)
