@@ -120,8 +120,10 @@ bool gpu_is_simulated(const struct gpu *gpu)
     case GPU_FAMILY_CDNA1:
     case GPU_FAMILY_CDNA2:
     case GPU_FAMILY_CDNA3:
+    case GPU_FAMILY_CDNA4:
     case GPU_FAMILY_RDNA2:
     case GPU_FAMILY_RDNA3:
+    case GPU_FAMILY_RDNA4:
         return true;
     default:
         return false;

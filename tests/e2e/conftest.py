@@ -72,10 +72,12 @@ class User:
     def gaia(self, *argv, **options):
         return self.run("gaia", *argv, **options)
 
-    def hipcc(self, *argv, target="gfx90a", **options):
-        """Compiles with Debian's hipcc, or with clang 19 for the targets that it lacks."""
+    def hipcc(self, *argv, target="gfx90a", rocm7=False, **options):
+        """Compiles with Debian's hipcc, or with a newer compiler for the targets that it lacks."""
         compiler = ["hipcc"]
-        if target.startswith(("gfx94", "gfx11")):
+        if rocm7 or target.startswith(("gfx95", "gfx12")):
+            compiler = [DEPS / "rocm7/bin/hipcc", f"-L{DEPS / 'rocm7/lib'}"]
+        elif target.startswith(("gfx94", "gfx11")):
             compiler = ["clang++-19", "-x", "hip", "-O3", "--rocm-path=/usr"]
             compiler += [f"--hip-device-lib-path={DEVICE_LIBS}"]
             compiler += [] if {"-c", "-S", "-E"} & set(argv) else ["-lamdhip64"]

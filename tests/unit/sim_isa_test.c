@@ -319,12 +319,16 @@ TEST(what_is_not_understood_is_named)
 static bool is_left_out(const char *text)
 {
     static const char *const parts[] = {
-        "image_",       "_format_",   "v_interp",   "exp ",       "lds_param",  "lds_direct",
-        " gds",         "_src2_",     "xchg2",      "xchg_2addr", "condxchg",   "ds_bvh",
-        "s_scratch",    "s_buffer_a", "s_buffer_s", "_fork",      "_join",      "s_rfe",
-        "s_subvector",  "s_setkill",  "s_setvskip", "sendmsg",    "s_code_end", "_ps_done",
-        "s_wait_event", "idx_mode",   "sd_2_b32",   "swaprel",    "v_illegal",  "v_mullit",
-        "v_screen",     "mqsad_u32",  "store_lds",  "cnt s0"};
+        "image_",        "_format_",       "v_interp",     "exp ",         "lds_param",
+        "lds_direct",    " gds",           "_src2_",       "xchg2",        "xchg_2addr",
+        "condxchg",      "ds_bvh",         "s_scratch",    "s_buffer_a",   "s_buffer_s",
+        "_fork",         "_join",          "s_rfe",        "s_subvector",  "s_setkill",
+        "s_setvskip",    "sendmsg",        "s_code_end",   "_ps_done",     "s_wait_event",
+        "idx_mode",      "sd_2_b32",       "swaprel",      "v_illegal",    "v_mullit",
+        "v_screen",      "mqsad_u32",      "store_lds",    "cnt s0",       "_block",
+        "ordered_add",   "s_alloc_vgpr",   "barrier_init", "barrier_join", "barrier_leave",
+        "barrier_state", "wakeup_barrier", "_signal s",    "_isfirst s",   "barrier_wait 0",
+        "ld_scale",      "_tr_b4",         "_tr_b6"};
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
         if (strstr(text, parts[i]))
             return true;
@@ -332,7 +336,8 @@ static bool is_left_out(const char *text)
 }
 
 /* Tries operands until LLVM finds some valid. Returns whether the opcode exists and is simulated. */
-static bool check_opcode(struct disassembler *disassembler, struct decoder *decoder, uint32_t first)
+static bool check_opcode(struct disassembler *disassembler, struct decoder *decoder, uint32_t first,
+                         unsigned *missing)
 {
     static const uint32_t seconds[] = {0, 0x00020100, 0x04020100, 0x007f0000, 0x007c0000, 0x100};
     char text[DISASSEMBLY_MAX];
@@ -353,7 +358,7 @@ static bool check_opcode(struct disassembler *disassembler, struct decoder *deco
     }
     if (*refused)
         print_error("%08x %s\n", first, refused);
-    assert_string_equal(refused, "");
+    *missing += *refused != 0;
     return false;
 }
 
@@ -366,8 +371,11 @@ TEST(every_opcode_that_llvm_knows_is_simulated)
         {0x80000000, 23, 128}, {0xbe800000, 8, 256},  {0xbf000000, 16, 256},  {0x00000100, 25, 62},
         {0x7e000100, 9, 256},  {0x7c000100, 17, 256}, {0xd0000000, 16, 2048}, {0xcc000000, 16, 128},
         {0xc0000000, 18, 256}, {0xf4000000, 18, 256}, {0xd8000000, 17, 512},  {0xdc000000, 18, 128},
-        {0xdc008000, 18, 128}, {0xdc020000, 18, 128}, {0xe0000000, 18, 256},
+        {0xdc008000, 18, 128}, {0xdc020000, 18, 128}, {0xe0000000, 18, 256},  {0xf4000000, 13, 64},
+        {0xc8000100, 17, 512}, {0xec00007c, 14, 256}, {0xed00007c, 14, 256},  {0xee00007c, 14, 256},
+        {0xc400007c, 14, 256},
     };
+    unsigned missing = 0;
     for (size_t t = 0; t < ARRAY_SIZE(machine_targets); t++) {
         struct error err;
         struct machine *machine = machine_make(machine_targets[t], NULL, 0);
@@ -378,11 +386,12 @@ TEST(every_opcode_that_llvm_knows_is_simulated)
         for (size_t e = 0; e < ARRAY_SIZE(encodings); e++)
             for (uint32_t op = 0; op < encodings[e].count; op++)
                 known += check_opcode(disassembler, &machine->decoder,
-                                      encodings[e].bits | op << encodings[e].shift);
+                                      encodings[e].bits | op << encodings[e].shift, &missing);
         assert_in_range(known, 1000, 5000);
         disassembler_close(disassembler);
         machine_free(machine);
     }
+    assert_int_equal(missing, 0);
 }
 
 int main(void)

@@ -12,7 +12,8 @@
 
 #define MACHINE_BUFFER_BYTES 8192
 
-static const char *const machine_targets[] = {"gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100"};
+static const char *const machine_targets[] = {"gfx908",  "gfx90a", "gfx942",  "gfx1030",
+                                              "gfx1100", "gfx950", "gfx1150", "gfx1201"};
 
 /* The kernel's arguments are eight pointers to `buffer`, and s[0:1] points at those. */
 struct machine {

@@ -12,12 +12,15 @@ void wait_group_start(struct wave *wave)
 static void report(struct wave *wave, const struct operand *source, const struct inst *load,
                    enum counter counter)
 {
+    static const char *const waits[][COUNTERS] = {
+        {"s_waitcnt on vmcnt", "s_waitcnt on lgkmcnt", "s_waitcnt on lgkmcnt"},
+        {"s_wait_loadcnt", "s_wait_dscnt", "s_wait_kmcnt"}};
     unsigned reg = MAX(source->reg, load->dst[0].reg);
     const char *file = source->kind == OPERAND_SGPR ? "s" : reg < VGPR_ACCUMULATORS ? "v" : "a";
     wave_fault(wave, SIM_FAULT_MISSING_WAIT, first_lane(wave_exec(wave)), 0,
-               "'%s' reads %s%u before '%s' is known to be complete; it needs an s_waitcnt on %s",
+               "'%s' reads %s%u before '%s' is known to be complete; it needs an %s",
                wave->current->text, file, reg % VGPR_ACCUMULATORS, load->text,
-               counter == COUNTER_VECTOR_MEMORY ? "vmcnt" : "lgkmcnt");
+               waits[load->arch >= ARCH_GFX12][counter]);
 }
 
 static void check_counter(struct wave *wave, const struct inst *inst, enum counter counter)

@@ -28,7 +28,7 @@ INLINE void wait_complete(struct wave *wave, const struct inst *inst)
     struct pending *pending = wave->checks->pending;
     pending_complete(&pending[COUNTER_VECTOR_MEMORY], inst->mods.vmcnt);
     pending_complete(&pending[COUNTER_LDS], inst->mods.lgkmcnt);
-    if (!inst->mods.lgkmcnt)
+    if (!inst->mods.kmcnt)
         pending_complete(&pending[COUNTER_SCALAR_MEMORY], 0);
     check_update_watch(wave);
 }

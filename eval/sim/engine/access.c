@@ -407,7 +407,7 @@ static bool is_widened_load(const struct sim_allocation *allocation, uint64_t ad
 {
     if (allocation->kind == SIM_MEMORY_INTERNAL || allocation->kind == SIM_MEMORY_IMAGE)
         return sim_allocation_holds(allocation, address, 1);
-    bool aligned = address % MIN(bytes, 16) == 0;
+    bool aligned = bytes >= 4 && address % MIN(bytes, 16) == 0;
     return aligned &&
            sim_allocation_holds(allocation, address, bytes < 16 ? bytes - 3 : bytes / 2 + 1);
 }
@@ -420,7 +420,7 @@ void access_scalar(struct wave *wave, const struct inst *inst, uint64_t address,
     access.form = inst->memory;
     access.form.bytes = (uint8_t)bytes;
     access.runs = 0;
-    address &= ~UINT64_C(3);
+    address &= ~(uint64_t)(MIN(bytes, 4) - 1);
     unsigned lane = first_lane(wave_exec(wave));
     struct sim_allocation *allocation = sim_memory_near(address);
     if (!allocation || !(sim_allocation_holds(allocation, address, bytes) ||

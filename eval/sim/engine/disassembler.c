@@ -7,10 +7,19 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "eval/sim/engine/halves.h"
 
 #define NEWEST_LLVM 30
 #define OLDEST_LLVM 14
-#define LONGEST_INSTRUCTION 32
+#define FIRST_LLVM_WITH_HALVES 18
+
+/* Fields of CDNA's machine code. */
+enum {
+    ENCODING_VOP3 = 0x34,
+    ENCODING_MUBUF = 0x38,
+    ENCODING_MTBUF = 0x3a,
+    OPERAND_LITERAL = 0xff,
+};
 
 static const struct sim_target targets[] = {
     {"gfx908", ARCH_GFX908, 14},         {"gfx90a", ARCH_GFX90A, 14},
@@ -21,7 +30,9 @@ static const struct sim_target targets[] = {
     {"gfx1150", ARCH_GFX11, 18},         {"gfx1151", ARCH_GFX11, 18},
     {"gfx940", ARCH_GFX942, 15},         {"gfx941", ARCH_GFX942, 17},
     {"gfx9-4-generic", ARCH_GFX942, 20}, {"gfx10-3-generic", ARCH_GFX10, 19},
-    {"gfx11-generic", ARCH_GFX11, 19},
+    {"gfx11-generic", ARCH_GFX11, 19},   {"gfx950", ARCH_GFX950, 20},
+    {"gfx1200", ARCH_GFX12, 19},         {"gfx1201", ARCH_GFX12, 19},
+    {"gfx12-generic", ARCH_GFX12, 19},
 };
 
 const struct sim_target *sim_target_find(const char *name)
@@ -52,6 +63,7 @@ static struct {
 struct disassembler {
     void *llvm_context; /* NULL where comgr does the work */
     uint64_t comgr_handle;
+    enum isa_arch arch;
 };
 
 #define LOOK_UP(library, pointer, name) ((pointer) = (__typeof__(pointer))dlsym(library, name))
@@ -130,7 +142,7 @@ static void comgr_annotate(uint64_t address, void *user)
 struct disassembler *disassembler_open_comgr(const struct sim_target *target, unsigned wave_size)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct disassembler made = {0};
+    struct disassembler made = {.arch = target->arch};
     char isa[64];
     pthread_once(&once, load_comgr);
     snprintf(isa, sizeof(isa), "amdgcn-amd-amdhsa--%s", target->name);
@@ -144,20 +156,23 @@ struct disassembler *disassembler_open(const struct sim_target *target, unsigned
                                        struct error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct disassembler made = {0};
+    struct disassembler made = {.arch = target->arch};
+    char features[64];
     pthread_once(&once, load_llvm);
+    snprintf(features, sizeof(features), "+wavefrontsize%u%s", wave_size,
+             target->arch >= ARCH_GFX11 && llvm.version >= FIRST_LLVM_WITH_HALVES ? ",+real-true16"
+                                                                                  : "");
     /* Newer versions have forgotten the forerunners of gfx942, whose code reads the same. */
     if (target->arch == ARCH_GFX942 && llvm.version >= sim_target_find("gfx942")->first_llvm)
         target = sim_target_find("gfx942");
     if (llvm.version >= target->first_llvm)
-        made.llvm_context = llvm.create("amdgcn-amd-amdhsa", target->name,
-                                        wave_size == 32 ? "+wavefrontsize32" : "+wavefrontsize64",
-                                        NULL, 0, NULL, NULL);
+        made.llvm_context =
+            llvm.create("amdgcn-amd-amdhsa", target->name, features, NULL, 0, NULL, NULL);
     struct disassembler *opened = made.llvm_context ? xmemdup(&made, sizeof(made))
                                                     : disassembler_open_comgr(target, wave_size);
     if (!opened)
         (void)error_set(err, ERROR_UNSUPPORTED,
-                        "reading %s code needs libLLVM %d or newer (Debian: libllvm19), or ROCm's "
+                        "reading %s code needs libLLVM %d or newer (Debian: libllvm22), or ROCm's "
                         "libamd_comgr",
                         target->name, target->first_llvm);
     return opened;
@@ -172,11 +187,9 @@ void disassembler_close(struct disassembler *disassembler)
     free(disassembler);
 }
 
-/* An SDWA instruction with a reserved selector, on which LLVM crashes. */
-static bool is_unprintable(const uint8_t *code, size_t size)
+/* LLVM crashes on these two kinds of damage. */
+static bool has_reserved_selector(const uint32_t *words)
 {
-    uint32_t words[2] = {0};
-    memcpy(words, code, size < sizeof(words) ? size : sizeof(words));
     bool is_sdwa = (words[0] & 0x800001ff) == 0xf9;
     bool is_comparison = words[0] >> 25 == 0x3e; /* which has a register in place of dst_sel */
     bool bad_result = (words[1] >> 8 & 7) == 7 || (words[1] >> 11 & 3) == 3;
@@ -184,18 +197,47 @@ static bool is_unprintable(const uint8_t *code, size_t size)
     return is_sdwa && (bad_source || (bad_result && !is_comparison));
 }
 
+/* On CDNA, an instruction of two dwords has no room for a literal. */
+static bool has_misplaced_literal(const uint32_t *words)
+{
+    unsigned encoding = words[0] >> 26;
+    for (unsigned shift = 0; encoding == ENCODING_VOP3 && shift < 27; shift += 9)
+        if ((words[1] >> shift & 0x1ff) == OPERAND_LITERAL)
+            return true;
+    return (encoding == ENCODING_MUBUF || encoding == ENCODING_MTBUF) &&
+           words[1] >> 24 == OPERAND_LITERAL;
+}
+
+static size_t read_as_library(struct disassembler *disassembler, const uint32_t *words,
+                              char text[DISASSEMBLY_MAX])
+{
+    uint64_t used = 0;
+    if ((disassembler->arch < ARCH_GFX11 && has_reserved_selector(words)) ||
+        (disassembler->arch < ARCH_GFX10 && has_misplaced_literal(words)))
+        return 0;
+    struct comgr_request request = {(const uint8_t *)words, INSTRUCTION_WORDS * sizeof(*words),
+                                    text};
+    if (disassembler->llvm_context)
+        return llvm.read(disassembler->llvm_context, request.code, request.size, 0, text,
+                         DISASSEMBLY_MAX);
+    return comgr.read(disassembler->comgr_handle, 0, &request, &used) == 0 ? used : 0;
+}
+
+/* RDNA ignores its destination, which clang 15 leaves 0 and LLVM 22 insists is EXEC. */
+static bool is_long_cmpx(enum isa_arch arch, uint32_t word)
+{
+    return word >> 24 == 0xd4 && (word >> 16 & (arch == ARCH_GFX10 ? 0x10 : 0x80));
+}
+
 size_t disassembler_read(struct disassembler *disassembler, const uint8_t *code, size_t size,
                          char text[DISASSEMBLY_MAX])
 {
-    uint64_t used = 0;
-    if (size > LONGEST_INSTRUCTION)
-        size = LONGEST_INSTRUCTION;
-    if (is_unprintable(code, size))
-        return 0;
-    struct comgr_request request = {code, size, text};
-    if (disassembler->llvm_context)
-        used = llvm.read(disassembler->llvm_context, code, size, 0, text, DISASSEMBLY_MAX);
-    else if (comgr.read(disassembler->comgr_handle, 0, &request, &used) != 0)
-        return 0;
+    uint32_t words[INSTRUCTION_WORDS] = {0};
+    memcpy(words, code, size < sizeof(words) ? size : sizeof(words));
+    if (disassembler->arch >= ARCH_GFX10 && is_long_cmpx(disassembler->arch, words[0]))
+        words[0] = (words[0] & ~0xffU) | SGPR_EXEC;
+    size_t used = disassembler->arch >= ARCH_GFX11
+                      ? halves_read(read_as_library, disassembler, words, text)
+                      : read_as_library(disassembler, words, text);
     return used <= size && used % 4 == 0 ? used : 0;
 }

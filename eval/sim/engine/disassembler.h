@@ -26,6 +26,7 @@ struct disassembler *disassembler_open(const struct sim_target *target, unsigned
 struct disassembler *disassembler_open_comgr(const struct sim_target *target, unsigned wave_size);
 void disassembler_close(struct disassembler *disassembler);
 
+#define INSTRUCTION_WORDS 8 /* more than any has */
 #define DISASSEMBLY_MAX 256
 
 /* Returns the size of the first instruction, or 0 if the bytes are none. */

@@ -65,6 +65,14 @@ void wave_meet_grid(struct wave *wave, uint64_t waves)
         check_grid_barrier(wave);
 }
 
+bool wave_barrier_is_signalled(const struct wave *wave)
+{
+    for (unsigned i = 0; i < wave->group->wave_count; i++)
+        if (wave->group->waves[i].has_signalled)
+            return true;
+    return false;
+}
+
 void wave_call_host(struct wave *wave)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -143,9 +151,11 @@ static enum group_state pass_barrier(struct group *group)
 {
     if (group->checks)
         check_barrier(group);
-    for (unsigned i = 0; i < group->wave_count; i++)
+    for (unsigned i = 0; i < group->wave_count; i++) {
+        group->waves[i].has_signalled = false;
         if (group->waves[i].status == WAVE_AT_BARRIER)
             group->waves[i].status = WAVE_RUNNING;
+    }
     return group->fault.kind == SIM_FAULT_NONE ? GROUP_BUSY : GROUP_DONE;
 }
 

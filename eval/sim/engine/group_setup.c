@@ -16,6 +16,13 @@
 #define WANTS_GROUP_ID_X (1U << 7)
 #define WANTS_GROUP_INFO (1U << 10)
 
+/* From gfx12 on, a wave finds its place in the trap handler's registers. */
+enum {
+    SGPR_GROUP_ID_YZ = SGPR_TTMP + 7,
+    SGPR_WAVE_ID = SGPR_TTMP + 8,
+    SGPR_GROUP_ID_X = SGPR_TTMP + 9,
+};
+
 void *pages_map(size_t bytes)
 {
     void *pages = mmap(NULL, bytes + 1, PROT_READ | PROT_WRITE,
@@ -102,6 +109,7 @@ struct group *group_make(const struct group *pattern)
     unsigned threads = launch->block[0] * launch->block[1] * launch->block[2];
     unsigned waves = group->wave_capacity = (threads + kernel->wave_size - 1) / kernel->wave_size;
 
+    group->arch = sim_target_find(launch->module->object.target)->arch;
     group->lds = region_make((uint64_t)kernel->lds_bytes + launch->dynamic_lds_bytes, check);
     group->scratch_bytes = MAX(kernel->scratch_bytes, launch->scratch_bytes);
     group->scratch_pitch = (group->scratch_bytes + 7) & ~UINT64_C(7);
@@ -150,17 +158,11 @@ void group_locate(const struct group *group, uint64_t position, uint32_t id[3])
     split(number_at(group, position), group->launch->grid, id);
 }
 
-static bool packs_thread_ids(const struct group *group)
-{
-    enum isa_arch arch = sim_target_find(group->launch->module->object.target)->arch;
-    return arch != ARCH_GFX908 && arch != ARCH_GFX10;
-}
-
 static void number_threads(struct group *group)
 {
     unsigned lanes = group->waves[0].lanes;
     unsigned threads = group->size[0] * group->size[1] * group->size[2];
-    bool packed = packs_thread_ids(group);
+    bool packed = group->arch != ARCH_GFX908 && group->arch != ARCH_GFX10;
     uint32_t id[3] = {0};
     group->wave_count = (threads + lanes - 1) / lanes;
     for (unsigned i = 0; i < group->wave_count; i++)
@@ -229,6 +231,20 @@ static unsigned fill_user_registers(const struct group *group, uint32_t *s)
     return USER_SGPR_COUNT(descriptor->compute_pgm_rsrc2);
 }
 
+/* Likewise, from the register `next` on. */
+static unsigned fill_group_ids(const struct group *group, uint32_t *s, unsigned next)
+{
+    if (group->arch >= ARCH_GFX12) {
+        s[SGPR_GROUP_ID_X] = group->id[0];
+        s[SGPR_GROUP_ID_YZ] = (group->id[1] & 0xffff) | group->id[2] << 16;
+        return next;
+    }
+    for (unsigned axis = 0; axis < 3; axis++)
+        if (group->launch->kernel->descriptor.compute_pgm_rsrc2 & WANTS_GROUP_ID_X << axis)
+            s[next++] = group->id[axis];
+    return next;
+}
+
 static void start_wave(struct wave *wave, const uint32_t s[SGPR_COUNT], unsigned info_reg)
 {
     const struct group *group = wave->group;
@@ -237,6 +253,8 @@ static void start_wave(struct wave *wave, const uint32_t s[SGPR_COUNT], unsigned
     if (kernel->descriptor.compute_pgm_rsrc2 & WANTS_GROUP_INFO)
         wave->s[info_reg] =
             group->wave_count | wave->index << 20 | (uint32_t)(wave->index == 0) << 31;
+    if (group->arch >= ARCH_GFX12)
+        wave->s[SGPR_WAVE_ID] = wave->index << 25;
     wave_set_pair(wave, SGPR_EXEC, wave->launched);
     memcpy(wave->v, group->thread_ids[wave->index], sizeof(*group->thread_ids));
     /* What a kernel reads before writing must not depend on which workgroup ran here before. */
@@ -247,6 +265,7 @@ static void start_wave(struct wave *wave, const uint32_t s[SGPR_COUNT], unsigned
     if (wave->scratch_reach)
         reset_scratch(wave);
     wave->polls_seen = wave->call_depth = 0;
+    wave->has_signalled = false;
     wave->mode = kernel->descriptor.compute_pgm_rsrc1 >> 12 & 0xff;
     wave->next = wave->current = group->entry;
     wave->status = WAVE_RUNNING;
@@ -267,10 +286,7 @@ void group_start(struct group *group, uint64_t position)
     if (group->options->trace)
         group->trace = trace_group_begin(group->options->trace, number_at(group, position));
 
-    unsigned next = fill_user_registers(group, s);
-    for (unsigned axis = 0; axis < 3; axis++)
-        if (group->launch->kernel->descriptor.compute_pgm_rsrc2 & WANTS_GROUP_ID_X << axis)
-            s[next++] = group->id[axis];
+    unsigned next = fill_group_ids(group, s, fill_user_registers(group, s));
     for (unsigned i = 0; i < group->wave_count; i++)
         start_wave(&group->waves[i], s, next);
     if (group->checks)

@@ -246,6 +246,21 @@ VECTORISED static void run_modified(struct wave *wave, const struct inst *inst)
     set_mask_results(wave, inst, mask & exec);
 }
 
+void alu_run_on_scalars(struct wave *wave, const struct inst *inst)
+{
+    uint32_t(*spare)[2 * ROW] = wave->spare;
+    for (unsigned i = 0; i < inst->src_count; i++) {
+        const struct operand *source = &inst->src[i];
+        uint32_t value = (uint32_t)wave_scalar(wave, source) >> (source->part == PART_WORD_1) * 16;
+        uint32_t sign = is_narrow(source->type) ? HALF_SIGN : SIGN;
+        row_fill(spare[i], (source->abs ? value & ~sign : value) ^ (source->neg ? sign : 0));
+    }
+    inst->kernel(spare[3], spare[0], spare[1], spare[2], 0, 32);
+    if (modifies_result(inst))
+        modify_result(spare[3], inst->dst[0].type, &inst->mods, 32);
+    wave->s[inst->dst[0].reg] = spare[3][0];
+}
+
 /* One of the two floats of a packed source. */
 INLINE const uint32_t *fetch_float(const struct wave *wave, const struct operand *operand,
                                    bool high, bool neg, uint32_t spare[ROW])
@@ -330,10 +345,12 @@ static void select_halves(struct inst *inst, char mark)
             inst->src[i].part = PART_WORD_1;
     if (!is_narrow(dst->type))
         return;
-    if (inst->mods.op_sel >> inst->src_count & 1)
+    if (inst->mods.op_sel >> inst->src_count)
         dst->part = PART_WORD_1;
     else if (dst->part == PART_DWORD && (inst->arch >= ARCH_GFX10 || mark == '^'))
         dst->part = PART_WORD_0;
+    if (mark == '+' && dst->part == PART_WORD_1)
+        inst->src[inst->src_count - 1].part = PART_WORD_1;
     inst->mods.dst_unused = UNUSED_PRESERVE;
 }
 

@@ -126,6 +126,9 @@ extern const uint32_t alu_bits[32];
 /* Chooses the handler for an instruction that has only a kernel. False if its modifiers misfit. */
 bool alu_prepare(struct inst *inst, char mark);
 
+/* Runs the kernel of a vector instruction on 32-bit scalars. */
+void alu_run_on_scalars(struct wave *wave, const struct inst *inst);
+
 /* Runs inst->parts[0] with M0 added to the registers that inst->arg (INDEX_*) names. */
 void alu_run_indexed(struct wave *wave, const struct inst *inst);
 

@@ -3,6 +3,7 @@
 #include "eval/sim/isa/memory.h"
 #include "eval/sim/isa/number.h"
 #include "eval/sim/isa/scan.h"
+#include "eval/sim/isa/small_float.h"
 
 /* A verb's meaning follows the letter of its type; older mnemonics have none. */
 static const struct {
@@ -13,6 +14,8 @@ static const struct {
     {"min", ATOMIC_MIN_UNSIGNED, ATOMIC_MIN_SIGNED, ATOMIC_MIN_FLOAT},
     {"max", ATOMIC_MAX_UNSIGNED, ATOMIC_MAX_SIGNED, ATOMIC_MAX_FLOAT},
 #define ALWAYS(op) op, op, op
+    {"sub_clamp", ALWAYS(ATOMIC_SUB_CLAMPED)},
+    {"cond_sub", ALWAYS(ATOMIC_SUB_IF_ENOUGH)},
     {"sub", ALWAYS(ATOMIC_SUB)},
     {"rsub", ALWAYS(ATOMIC_SUB_REVERSED)},
     {"csub", ALWAYS(ATOMIC_SUB_CLAMPED)},
@@ -66,9 +69,7 @@ bool atomic_parse(const char *name, struct memory_form *form)
 
 static uint32_t add_bfloats(uint32_t a, uint32_t b)
 {
-    float sum = f32_from_bits(a << 16) + f32_from_bits(b << 16);
-    uint32_t bits = f32_bits(sum);
-    return sum == sum ? (bits + 0x7fff + (bits >> 16 & 1)) >> 16 : 0x7fc0;
+    return bf16_bits(bf16_from_bits(a) + bf16_from_bits(b));
 }
 
 static uint32_t add_halves(uint32_t a, uint32_t b)
@@ -109,6 +110,8 @@ uint64_t atomic_apply(const struct memory_form *form, uint64_t old, uint64_t dat
         return data - old;
     case ATOMIC_SUB_CLAMPED:
         return old - MIN(old, data);
+    case ATOMIC_SUB_IF_ENOUGH:
+        return old >= data ? old - data : old;
     case ATOMIC_INC:
         return old >= data ? 0 : old + 1;
     case ATOMIC_DEC:

@@ -103,6 +103,19 @@ static void compare_signed(struct wave *wave, const struct inst *inst)
     wave->s[SGPR_SCC] = (RELATION(a, b) & inst->arg) != 0;
 }
 
+static float scalar_float(const struct wave *wave, const struct operand *operand)
+{
+    uint32_t bits = (uint32_t)wave_scalar(wave, operand);
+    return operand->type == 'h' ? f16_from_bits(bits) : f32_from_bits(bits);
+}
+
+static void compare_floats(struct wave *wave, const struct inst *inst)
+{
+    float a = scalar_float(wave, &inst->src[0]);
+    float b = scalar_float(wave, &inst->src[1]);
+    wave->s[SGPR_SCC] = (RELATION(a, b) & inst->arg) != 0;
+}
+
 static bool extend_immediate(struct inst *inst)
 {
     inst->src[1].value = (uint32_t)sign_extend(inst->src[1].value, 16);
@@ -117,6 +130,11 @@ static bool find_scalar(const char *type, bool immediate, struct isa_op *op)
     op->run = is_signed ? compare_signed : compare_unsigned;
     op->prepare = is_signed && immediate ? extend_immediate : NULL;
     op->class = CLASS_SCALAR;
+    if (text_equal(type, "f32") || text_equal(type, "f16")) {
+        op->types = type[1] == '3' ? "=ff" : "=hh";
+        op->run = compare_floats;
+        return true;
+    }
     return is_signed || wide || text_equal(type, "u32");
 }
 

@@ -83,6 +83,32 @@ static void set_status(struct wave *wave, const struct inst *inst)
     wave->status = (enum wave_status)inst->arg;
 }
 
+/* gfx12 splits a barrier in two. Waves meet at the second half, the wait. */
+static void signal_barrier(struct wave *wave, const struct inst *inst)
+{
+    if (wave->has_signalled)
+        wave_fault(wave, SIM_FAULT_UNSUPPORTED, first_lane(wave_exec(wave)), 0,
+                   "signalling a barrier twice without waiting for it is not simulated");
+    if (inst->arg)
+        wave->s[SGPR_SCC] = !wave_barrier_is_signalled(wave);
+    wave->has_signalled = true;
+}
+
+static void wait_at_barrier(struct wave *wave, UNUSED const struct inst *inst)
+{
+    if (wave->has_signalled)
+        wave->status = WAVE_AT_BARRIER;
+    else
+        wave_fault(wave, SIM_FAULT_DIVERGENT_BARRIER, first_lane(wave_exec(wave)), 0,
+                   "this thread waits for a barrier that it has not signalled");
+}
+
+/* The others belong to the trap handler, or to later targets. */
+static bool is_group_barrier(struct inst *inst)
+{
+    return inst->src[0].kind == OPERAND_CONSTANT && (uint16_t)inst->src[0].value == UINT16_MAX;
+}
+
 /* The operand is one less than the number of waves that meet. */
 static void meet_grid(struct wave *wave, const struct inst *inst)
 {
@@ -171,13 +197,34 @@ static void set_index(struct wave *wave, const struct inst *inst)
     wave->s[SGPR_M0] = (wave->s[SGPR_M0] & ~0xffU) | (wave_scalar(wave, &inst->src[0]) & 0xff);
 }
 
-/* s_waitcnt_vmcnt and s_waitcnt_lgkmcnt, as the s_waitcnt that means the same. */
-static bool wait_on_one_counter(struct inst *inst)
+enum {
+    WAITS_VM = 1 << 0,
+    WAITS_LDS = 1 << 1,
+    WAITS_SCALAR = 1 << 2,
+    WAITS_VM_ABOVE = 1 << 3, /* by the second byte of the count */
+};
+
+/* Puts the counts of any wait into its modifiers, where s_waitcnt has them. */
+static bool prepare_wait(struct inst *inst)
 {
-    *(inst->arg == COUNTS_VM ? &inst->mods.vmcnt : &inst->mods.lgkmcnt) =
-        (uint8_t)inst->src[1].value;
-    return inst->src[0].kind == OPERAND_CONSTANT;
+    struct modifiers *mods = &inst->mods;
+    uint64_t count = inst->src_count ? inst->src[inst->src_count - 1].value : 0;
+    if (inst->arg & (WAITS_VM | WAITS_VM_ABOVE))
+        mods->vmcnt = count >> (inst->arg & WAITS_VM ? 0 : 8) & 63;
+    if (inst->arg & WAITS_LDS)
+        mods->lgkmcnt = count & 63;
+    if (inst->arg & WAITS_SCALAR)
+        mods->kmcnt = count & 63;
+    else if (inst->arch < ARCH_GFX12 || !inst->arg)
+        mods->kmcnt = mods->lgkmcnt;
+    return !inst->src_count || inst->src[0].kind == OPERAND_CONSTANT;
 }
+
+#define WAIT(names, types, counters)                                                 \
+    {                                                                                \
+        names, types, .run = isa_do_nothing, .arg = (counters), .class = CLASS_WAIT, \
+                      .prepare = prepare_wait                                        \
+    }
 
 #define CONDITIONAL(name, handler, reg)                                    \
     {                                                                      \
@@ -189,21 +236,32 @@ const struct isa_op isa_control_ops[] = {
     {"s_nop v_nop s_sleep s_setprio s_clause s_delay_alu s_waitcnt_depctr s_waitcnt_vscnt "
      "s_waitcnt_expcnt s_inst_prefetch s_set_inst_prefetch_distance s_icache_inv s_wakeup "
      "s_dcache_inv s_dcache_inv_vol s_dcache_wb s_dcache_wb_vol s_gl1_inv s_incperflevel "
-     "s_decperflevel s_ttracedata s_set_gpr_idx_off s_wait_idle s_version v_pipeflush "
+     "s_decperflevel s_ttracedata s_set_gpr_idx_off s_version v_pipeflush "
      "s_ttracedata_imm v_clrexcp ds_nop s_atc_probe s_atc_probe_buffer s_dcache_discard "
-     "s_dcache_discard_x2 ds_gws_init "
+     "s_dcache_discard_x2 ds_gws_init s_wait_alu s_wait_storecnt s_wait_samplecnt s_wait_bvhcnt "
+     "s_wait_expcnt s_sleep_var s_singleuse_vdst s_prefetch_inst s_prefetch_inst_pc_rel "
+     "s_prefetch_data "
+     "s_prefetch_data_pc_rel s_buffer_prefetch_data "
      "s_cbranch_cdbgsys s_cbranch_cdbguser s_cbranch_cdbgsys_or_user s_cbranch_cdbgsys_and_user",
      "*", .run = isa_do_nothing},
     /* Memory is coherent here, so there are no caches to flush. */
     {"buffer_wbinvl1 buffer_wbinvl1_vol buffer_wbl2 buffer_invl2 buffer_inv buffer_gl0_inv "
-     "buffer_gl1_inv",
+     "buffer_gl1_inv global_inv global_wb global_wbinv",
      "*", .run = isa_do_nothing, .class = CLASS_FENCE},
-    {"s_waitcnt", "=", .run = isa_do_nothing, .class = CLASS_WAIT},
-    {"s_waitcnt_vmcnt", "=uu", .run = isa_do_nothing, .arg = COUNTS_VM, .class = CLASS_WAIT,
-     .prepare = wait_on_one_counter},
-    {"s_waitcnt_lgkmcnt", "=uu", .run = isa_do_nothing, .arg = COUNTS_LGKM, .class = CLASS_WAIT,
-     .prepare = wait_on_one_counter},
+    WAIT("s_waitcnt", "=", 0),
+    WAIT("s_waitcnt_vmcnt", "=uu", WAITS_VM),
+    WAIT("s_waitcnt_lgkmcnt", "=uu", WAITS_LDS),
+    WAIT("s_wait_loadcnt", "=u", WAITS_VM),
+    WAIT("s_wait_dscnt s_wait_storecnt_dscnt", "=u", WAITS_LDS),
+    WAIT("s_wait_loadcnt_dscnt", "=u", WAITS_VM_ABOVE | WAITS_LDS),
+    WAIT("s_wait_kmcnt", "=u", WAITS_SCALAR),
+    WAIT("s_wait_idle", "=", WAITS_VM | WAITS_LDS | WAITS_SCALAR),
     {"s_barrier", "=", .run = set_status, .arg = WAVE_AT_BARRIER, .class = CLASS_BARRIER},
+    {"s_barrier_signal", "=u", .run = signal_barrier, .prepare = is_group_barrier},
+    {"s_barrier_signal_isfirst", "=u", .run = signal_barrier, .arg = true,
+     .prepare = is_group_barrier},
+    {"s_barrier_wait", "=u", .run = wait_at_barrier, .class = CLASS_BARRIER,
+     .prepare = is_group_barrier},
     {"ds_gws_barrier", "=u", .run = meet_grid},
     {"s_endpgm s_endpgm_saved", "*", .run = set_status, .arg = WAVE_ENDED},
     {"s_trap s_sethalt", "=u", .run = trap},

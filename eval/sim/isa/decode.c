@@ -7,7 +7,9 @@
 #include "base/text.h"
 #include "eval/sim/isa/alu.h"
 #include "eval/sim/isa/compare.h"
+#include "eval/sim/isa/convert.h"
 #include "eval/sim/isa/memory.h"
+#include "eval/sim/isa/scan.h"
 #include "eval/sim/isa/syntax.h"
 
 /* A constant spread over all lanes once, so that instructions need not do it each time. */
@@ -118,7 +120,7 @@ static void apply_mark(struct syntax *syntax, char mark, unsigned dst_count)
 static bool bind_operands(struct decoder *decoder, struct syntax *syntax, const char *types,
                           char mark, struct inst *inst)
 {
-    bool is_vector = syntax->name[0] != 's';
+    bool is_vector = syntax->name[0] != 's' && inst->run != alu_run_on_scalars;
     bool is_dst = true;
     unsigned used = 0;
     apply_mark(syntax, mark, (unsigned)strcspn(types, "="));
@@ -156,11 +158,35 @@ static void add_implicit_operands(const struct decoder *decoder, struct syntax *
     }
 }
 
-static const struct isa_op *find_op(const struct syntax *syntax, char *mark, struct isa_op *made)
+/* A scalar instruction on floats, s_add_f32 or v_s_rcp_f32, as the vector one of the same name. */
+static bool find_scalar_float(struct syntax *syntax, char *mark, struct isa_op *made)
+{
+    char name[SYNTAX_NAME_MAX + sizeof("v_")];
+    const char *rest = syntax->name;
+    if ((!scan_text(&rest, "s_") && !scan_text(&rest, "v_s_")) || !strstr(rest, "_f"))
+        return false;
+    if (text_equal(rest, "cvt_hi_f32_f16")) {
+        rest = "cvt_f32_f16";
+        syntax->operands[1].part = PART_WORD_1;
+    }
+    snprintf(name, sizeof(name), "v_%s", rest);
+    const struct isa_op *op = isa_find(name, mark);
+    if (!op || op->run || op->prepare || op->types[strspn(op->types, "fhiu=_")])
+        return false;
+    *made = *op;
+    made->run = alu_run_on_scalars;
+    made->class = CLASS_SCALAR;
+    return true;
+}
+
+static const struct isa_op *find_op(struct syntax *syntax, char *mark, struct isa_op *made)
 {
     const struct isa_op *op = isa_find(syntax->name, mark);
     if (!op)
-        return compare_find(syntax->name, made) ? made : NULL;
+        return compare_find(syntax->name, made) || convert_find_scaled(syntax->name, made) ||
+                       find_scalar_float(syntax, mark, made)
+                   ? made
+                   : NULL;
     if ((syntax->mods.flags & MOD_CLAMP) && !op->run && strchr("uiUIstq", op->types[0])) {
         char name[SYNTAX_NAME_MAX + sizeof("_clamp")];
         snprintf(name, sizeof(name), "%s_clamp", syntax->name);
@@ -204,6 +230,7 @@ static int bind(struct decoder *decoder, struct syntax *syntax, struct inst *ins
     struct isa_op made;
     char mark;
     inst->arch = decoder->arch;
+    inst->wave_size = (uint8_t)decoder->wave_size;
     inst->mods = syntax->mods;
     const struct isa_op *op = find_op(syntax, &mark, &made);
     if (!op)

@@ -1,4 +1,4 @@
-/* Dot products within a lane, and conversions of 8-bit floats. */
+/* Dot products within a lane. */
 #include "eval/sim/isa/alu.h"
 #include "eval/sim/isa/half_rows.h"
 #include "eval/sim/isa/small_float.h"
@@ -64,41 +64,27 @@ static bool negate_addend(struct inst *inst)
     return true;
 }
 
-/* `dither` is the chance of rounding up, from 0 to 1, or negative to round to nearest. */
-static uint32_t float8_bits(float value, unsigned fraction, double dither)
+/* `formats` has a byte for each side. */
+INLINE float small_dot(uint32_t a, uint32_t b, double sum, uint64_t formats)
 {
-    if (!isfinite(value))
-        return FLOAT8_NAN;
-    double units = fabsf(value) / (double)float8_unit(fraction);
-    int doublings = MAX(f64_frexp_power(units) - 1 - (int)fraction, 0);
-    units = ldexp(units, -doublings);
-    uint32_t magnitude =
-        (uint32_t)(dither < 0 ? rint(units) : units + dither) + ((uint32_t)doublings << fraction);
-    if (magnitude > 0x7f)
-        return FLOAT8_NAN;
-    return magnitude && value < 0 ? magnitude | 0x80 : magnitude;
+    for (unsigned shift = 0; shift < 32; shift += 8)
+        sum += (double)small_from_bits(a >> shift, formats & 0xff) *
+               small_from_bits(b >> shift, formats >> 8);
+    return (float)sum;
 }
 
-/* Stochastic rounding adds the low bits of a random word to the bits that are cut off. */
-#define FLOAT8(name, fraction)                                                   \
-    ALU_DEFINE(from_##name, "", f, u, _, _, float8_from_bits(a, fraction))       \
-    ALU_DEFINE(from_two_##name, "", U, u, _, _,                                  \
-               f32_bits(float8_from_bits(a, fraction)) |                         \
-                   (uint64_t)f32_bits(float8_from_bits(a >> 8, fraction)) << 32) \
-    ALU_DEFINE(to_two_##name, "", s, f, f, _,                                    \
-               float8_bits(a, fraction, -1) | float8_bits(b, fraction, -1) << 8) \
-    ALU_DEFINE(dither_to_##name, "", s, f, u, _,                                 \
-               float8_bits(a, fraction, (b << (9 + (fraction))) * 0x1p-32))
+ALU_DEFINE(dot_f32_small, "", f, u, u, f, small_dot(a, b, c, mask))
 
-FLOAT8(fp8, FP8_FRACTION)
-FLOAT8(bf8, BF8_FRACTION)
-
-static bool choose_result_byte(struct inst *inst)
+static bool modify_addend(struct inst *inst)
 {
-    inst->dst[0].part = (uint8_t)(PART_BYTE_0 + (inst->mods.op_sel >> 2 & 3));
-    return true;
+    inst->src[2].abs = inst->mods.neg_hi >> 2 & 1;
+    return negate_addend(inst);
 }
 
+#define SMALL_DOT(name, a, b)                                                         \
+    {                                                                                 \
+        name, "f=uuf", dot_f32_small, .arg = (a) | (b) << 8, .prepare = modify_addend \
+    }
 #define BOTH .arg = (SIGNED_A | SIGNED_B)
 
 const struct isa_op isa_dot_ops[] = {
@@ -120,16 +106,13 @@ const struct isa_op isa_dot_ops[] = {
     {"v_dot8_i32_iu4_clamp", "i=uui", signed_clamp4, .prepare = signs_from_neg_lo},
     {"v_dot2_f32_f16 +v_dot2c_f32_f16 +v_dot2acc_f32_f16", "f=ppf", dot_f32_f16,
      .prepare = negate_addend},
-    {"v_dot2_f32_bf16 +v_dot2acc_f32_bf16", "f=qqf", dot_f32_bf16, .prepare = negate_addend},
+    {"v_dot2_f32_bf16 +v_dot2c_f32_bf16 +v_dot2acc_f32_bf16", "f=qqf", dot_f32_bf16,
+     .prepare = negate_addend},
     {"v_dot2_f16_f16", "h=pph", dot_f16_f16},
     {"v_dot2_bf16_bf16", "s=qqs", dot_bf16_bf16},
-    {"v_cvt_f32_fp8", "f=u", from_fp8},
-    {"v_cvt_f32_bf8", "f=u", from_bf8},
-    {"v_cvt_pk_f32_fp8", "U=u", from_two_fp8},
-    {"v_cvt_pk_f32_bf8", "U=u", from_two_bf8},
-    {"^v_cvt_pk_fp8_f32", "s=ff", to_two_fp8},
-    {"^v_cvt_pk_bf8_f32", "s=ff", to_two_bf8},
-    {"^v_cvt_sr_fp8_f32", "s=fu", dither_to_fp8, .prepare = choose_result_byte},
-    {"^v_cvt_sr_bf8_f32", "s=fu", dither_to_bf8, .prepare = choose_result_byte},
+    SMALL_DOT("v_dot4_f32_fp8_fp8", SMALL_FP8, SMALL_FP8),
+    SMALL_DOT("v_dot4_f32_fp8_bf8", SMALL_FP8, SMALL_BF8),
+    SMALL_DOT("v_dot4_f32_bf8_fp8", SMALL_BF8, SMALL_FP8),
+    SMALL_DOT("v_dot4_f32_bf8_bf8", SMALL_BF8, SMALL_BF8),
     {0},
 };

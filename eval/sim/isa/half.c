@@ -101,6 +101,10 @@ PACKED_HALVES(multiply_pairs, 2, a[i] * b[i])
 PACKED_HALVES(fuse_pairs, 3, fused(a[i], b[i], c[i]))
 PACKED_HALVES(lesser_of_pairs, 2, f32_min(a[i], b[i]))
 PACKED_HALVES(greater_of_pairs, 2, f32_max(a[i], b[i]))
+PACKED_HALVES(minimum_of_pairs, 2, f32_minimum(a[i], b[i]))
+PACKED_HALVES(maximum_of_pairs, 2, f32_maximum(a[i], b[i]))
+PACKED_HALVES(minimum_of_three_pairs, 3, f32_minimum(f32_minimum(a[i], b[i]), c[i]))
+PACKED_HALVES(maximum_of_three_pairs, 3, f32_maximum(f32_maximum(a[i], b[i]), c[i]))
 
 ALU_MASKED(choose, s, s, _, d[i] = in ? b : a)
 
@@ -167,6 +171,10 @@ const struct isa_op isa_half_ops[] = {
     {"v_pk_fma_f16 +v_pk_fmac_f16", "p=ppp", fuse_pairs},
     {"v_pk_min_f16", "p=pp", lesser_of_pairs},
     {"v_pk_max_f16", "p=pp", greater_of_pairs},
+    {"v_pk_minimum_f16", "p=pp", minimum_of_pairs},
+    {"v_pk_maximum_f16", "p=pp", maximum_of_pairs},
+    {"v_pk_minimum3_f16", "p=ppp", minimum_of_three_pairs},
+    {"v_pk_maximum3_f16", "p=ppp", maximum_of_three_pairs},
     {"v_cndmask_b16", "s=ssm", choose, .class = CLASS_SELECT},
     MIXED("v_fma_mix_f32", PART_DWORD),
     MIXED("v_fma_mixlo_f16", PART_WORD_0),

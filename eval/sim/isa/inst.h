@@ -14,18 +14,20 @@ enum isa_arch {
     ARCH_GFX908,
     ARCH_GFX90A,
     ARCH_GFX942,
+    ARCH_GFX950,
     ARCH_GFX10,
     ARCH_GFX11,
+    ARCH_GFX12,
 };
 
 /* A vector register is a row of this many 32-bit lanes. A wave of 32 uses the first half. */
 #define ROW 64
 
-/* Rows: v0 to v255, then a0 to a255, then four that an instruction may borrow. */
+/* Rows: v0 to v255, then a0 to a255, then six that an instruction may borrow. */
 enum {
     VGPR_ACCUMULATORS = 256,
     VGPR_SPARE = 512,
-    VGPR_COUNT = 516,
+    VGPR_COUNT = 518,
 };
 
 enum {
@@ -79,10 +81,10 @@ struct operand {
 };
 
 enum modifier_flag {
-    MOD_GLC = 1 << 0, /* also sc0 */
-    MOD_SLC = 1 << 1, /* also nt */
+    MOD_GLC = 1 << 0, /* also sc0, and a hint of gfx12 that asks for an atomic's result */
+    MOD_SLC = 1 << 1, /* also nt, and gfx12's non-temporal hints */
     MOD_DLC = 1 << 2,
-    MOD_SC1 = 1 << 3,
+    MOD_SC1 = 1 << 3, /* also any scope of gfx12 beyond the compute unit */
     MOD_OFFEN = 1 << 4,
     MOD_IDXEN = 1 << 5,
     MOD_LDS = 1 << 6,
@@ -131,8 +133,10 @@ struct modifiers {
     uint8_t dst_sel, src_sel[2];               /* enum operand_part */
     uint8_t dst_unused;                        /* enum sdwa_unused */
     uint8_t mul, div;                          /* the output modifier; 0 if absent */
-    uint8_t cbsz, abid, blgp;
-    uint8_t vmcnt, lgkmcnt, expcnt; /* NO_WAIT if absent */
+    uint8_t cbsz, abid, blgp;                  /* index_key is `abid` */
+    uint8_t byte_sel, bitop3;
+    /* NO_WAIT if absent. Scalar loads wait on kmcnt, which before gfx12 is lgkmcnt. */
+    uint8_t vmcnt, lgkmcnt, kmcnt, expcnt;
 };
 
 /* What the scheduler and the checks need to know about an instruction. */
@@ -191,7 +195,7 @@ typedef uint64_t (*alu_kernel)(uint32_t *d, const uint32_t *x, const uint32_t *y
 typedef unsigned __int128 register_set;
 
 #define INST_DSTS 2
-#define INST_SRCS 4
+#define INST_SRCS 5
 
 struct inst {
     isa_handler run;
@@ -204,6 +208,7 @@ struct inst {
     uint8_t class;      /* enum inst_class */
     uint8_t dst_count, src_count;
     uint8_t arch; /* enum isa_arch */
+    uint8_t wave_size;
     uint8_t part_count;
     uint8_t step;    /* to the next that does anything, where nothing watches the wave */
     bool is_entered; /* by a branch */

@@ -64,10 +64,28 @@ static uint64_t slide_differences(uint64_t a, uint32_t b, uint64_t sums, bool sk
     return result;
 }
 
+/* Bit 4a + 2b + c of the table is the result for those bits of the sources. */
+INLINE uint32_t look_up_bits(uint64_t table, uint32_t a, uint32_t b, uint32_t c)
+{
+    uint32_t result = 0;
+    UNROLLED
+    for (unsigned row = 0; row < 8; row++)
+        result |= -(uint32_t)(table >> row & 1) & (row & 4 ? a : ~a) & (row & 2 ? b : ~b) &
+                  (row & 1 ? c : ~c);
+    return result;
+}
+
+static bool take_truth_table(struct inst *inst)
+{
+    inst->arg = inst->mods.bitop3;
+    return true;
+}
+
 #define ALU ALU_DEFINE
 #include "eval/sim/isa/integer.def"
 #undef ALU
 
+ALU_DEFINE(any_logic, "", u, u, u, u, look_up_bits(mask, a, b, c))
 ALU_DEFINE(move, "", u, u, _, _, a)
 ALU_DEFINE(move_wide, "", U, U, _, _, a)
 ALU_VECTORS(choose, LOW(d) = VECTOR_CHOOSE(in, b, a))
@@ -114,6 +132,8 @@ const struct isa_op isa_integer_ops[] = {
      "v_accvgpr_write v_movrels_b32 v_movreld_b32 v_movrelsd_b32",
      "u=u", move, .class = CLASS_MOVE},
     {"v_mov_b64", "U=U", move_wide, .class = CLASS_MOVE},
+    {"v_bitop3_b32", "u=uuu", any_logic, .prepare = take_truth_table},
+    {"^v_bitop3_b16", "s=sss", any_logic, .prepare = take_truth_table},
     {"v_lshlrev_b64", "U=uU", shift_left},
     {"v_lshrrev_b64", "U=uU", shift_right},
     {"v_ashrrev_i64", "I=uI", shift_signed},
@@ -126,7 +146,7 @@ const struct isa_op isa_integer_ops[] = {
     {"v_addc_co_u32 v_add_co_ci_u32", "um=uum", add_carry},
     {"v_subb_co_u32 v_sub_co_ci_u32 ~v_subbrev_co_u32 ~v_subrev_co_ci_u32", "um=uum",
      subtract_borrow},
-    {"v_mad_u64_u32", "Um=uuU", mad_unsigned},
-    {"v_mad_i64_i32", "Im=iiI", mad_signed},
+    {"v_mad_u64_u32 v_mad_co_u64_u32", "Um=uuU", mad_unsigned},
+    {"v_mad_i64_i32 v_mad_co_i64_i32", "Im=iiI", mad_signed},
     {0},
 };

@@ -105,21 +105,28 @@ static uint32_t active_value(const struct wave *wave, const struct operand *oper
     return wave_exec(wave) >> lane & 1 ? lane_value(wave, operand, lane) : 0;
 }
 
-/* On RDNA the two halves of a wave of 64 permute separately. */
+/* On RDNA 2 and 3 the two halves of a wave of 64 permute separately. */
+INLINE uint32_t permute_reach(const struct inst *inst)
+{
+    return inst->arch == ARCH_GFX10 || inst->arch == ARCH_GFX11 ? 31 : inst->wave_size - 1U;
+}
+
 static size_t addressed_lane(const struct wave *wave, const struct inst *inst, size_t lane)
 {
-    size_t reach = inst->arch >= ARCH_GFX10 ? 31 : 63;
+    size_t reach = permute_reach(inst);
     uint32_t address = lane_value(wave, &inst->src[0], lane) + (uint32_t)inst->mods.offset;
     return (lane & ~reach) | (address / 4 & reach);
 }
 
+/* inst->arg says whether inactive lanes can be read. */
 VECTORISED static void permute_backward(struct wave *wave, const struct inst *inst)
 {
     uint32_t values[ROW] ALIGNED_ROWS = {0};
     uint32_t from[ROW] ALIGNED_ROWS;
-    uint32_t reach = inst->arch >= ARCH_GFX10 ? 31 : 63;
+    uint32_t reach = permute_reach(inst);
     const uint32_t *addresses = wave_rows(wave, &inst->src[0], wave->spare[0]);
-    row_blend(values, wave_rows(wave, &inst->src[1], wave->spare[1]), wave_exec(wave));
+    row_blend(values, wave_rows(wave, &inst->src[1], wave->spare[1]),
+              inst->arg ? wave->all_lanes : wave_exec(wave));
     FOR_VECTORS (i, ROW)
         VECTOR_AT(from + i) =
             ((uint32_t)i & ~reach) | ((LOW(addresses) + (uint32_t)inst->mods.offset) / 4 & reach);
@@ -177,7 +184,9 @@ static void permute_rows(struct wave *wave, const struct inst *inst)
     uint64_t writes = wave_exec(wave);
     uint64_t readable = inst->mods.op_sel & 1 ? wave->all_lanes : writes;
     for (size_t lane = 0; lane < wave->lanes; lane++) {
-        size_t source = ((lane & 48) ^ inst->arg) | (selectors >> (lane & 15) * 4 & 15);
+        uint64_t selector = inst->src_count == 2 ? lane_value(wave, &inst->src[1], lane)
+                                                 : selectors >> (lane & 15) * 4;
+        size_t source = ((lane & 48) ^ inst->arg) | (selector & 15);
         if (readable >> source & 1)
             result[lane] = lane_value(wave, &inst->src[0], source);
         else if (!(inst->mods.op_sel & 2))
@@ -203,6 +212,43 @@ static void swap_registers(struct wave *wave, const struct inst *inst)
     wave_set_rows(wave, &inst->dst[1], first, wave_exec(wave));
 }
 
+static void swap_halves(struct wave *wave, const struct inst *inst)
+{
+    uint32_t *first = wave->v[inst->dst[0].reg];
+    uint32_t *second = wave->v[inst->dst[1].reg];
+    unsigned first_shift = inst->dst[0].part == PART_WORD_1 ? 16 : 0;
+    unsigned second_shift = inst->dst[1].part == PART_WORD_1 ? 16 : 0;
+    FOR_ACTIVE (lane, wave_exec(wave)) {
+        uint32_t difference = (first[lane] >> first_shift ^ second[lane] >> second_shift) & 0xffff;
+        first[lane] ^= difference << first_shift;
+        second[lane] ^= difference << second_shift;
+    }
+}
+
+/* The odd runs of inst->arg lanes in one register change places with the even runs of another. */
+static void swap_runs(struct wave *wave, const struct inst *inst)
+{
+    uint32_t old[2][ROW];
+    uint64_t readable = inst->mods.flags & MOD_FETCH_INACTIVE ? wave->all_lanes : wave_exec(wave);
+    for (size_t i = 0; i < 2; i++)
+        memcpy(old[i], wave->v[inst->dst[i].reg], sizeof(*old));
+    FOR_ACTIVE (lane, wave_exec(wave)) {
+        size_t other = lane ^ inst->arg;
+        bool is_odd = lane & inst->arg;
+        if (readable >> other & 1)
+            wave->v[inst->dst[!is_odd].reg][lane] = old[is_odd][other];
+        else if (inst->mods.flags & MOD_BOUND_CTRL)
+            wave->v[inst->dst[!is_odd].reg][lane] = 0;
+    }
+}
+
+static bool reads_its_results(struct inst *inst)
+{
+    memcpy(inst->src, inst->dst, sizeof(inst->dst));
+    inst->src_count = inst->dst_count;
+    return true;
+}
+
 /* Each half of the result comes from its own source; op_sel says from which half of that. */
 VECTORISED static void move_pair(struct wave *wave, const struct inst *inst)
 {
@@ -222,13 +268,20 @@ const struct isa_op isa_lane_ops[] = {
     {"v_writelane_b32", "u=kk", .run = write_lane},
     {"ds_bpermute_b32", "u=uu", .run = permute_backward, .class = CLASS_PERMUTE,
      .prepare = counts_as_lds},
+    {"ds_bpermute_fi_b32", "u=uu", .run = permute_backward, .arg = true, .class = CLASS_PERMUTE,
+     .prepare = counts_as_lds},
     {"ds_permute_b32", "u=uu", .run = permute_forward, .class = CLASS_PERMUTE,
      .prepare = counts_as_lds},
     {"ds_swizzle_b32", "u=u", .run = swizzle, .class = CLASS_PERMUTE, .prepare = prepare_swizzle},
     {"v_permlane16_b32", "u=ukk", .run = permute_rows, .class = CLASS_PERMUTE},
     {"v_permlanex16_b32", "u=ukk", .run = permute_rows, .arg = 16, .class = CLASS_PERMUTE},
+    {"v_permlane16_var_b32", "u=ui", .run = permute_rows, .class = CLASS_PERMUTE},
+    {"v_permlanex16_var_b32", "u=ui", .run = permute_rows, .arg = 16, .class = CLASS_PERMUTE},
+    {"v_permlane16_swap_b32", "uu=", .run = swap_runs, .arg = 16, .prepare = reads_its_results},
+    {"v_permlane32_swap_b32", "uu=", .run = swap_runs, .arg = 32, .prepare = reads_its_results},
     {"v_permlane64_b32", "u=u", .run = exchange_halves, .class = CLASS_PERMUTE},
-    {"v_swap_b32", "uu=", .run = swap_registers},
+    {"v_swap_b32", "uu=", .run = swap_registers, .prepare = reads_its_results},
+    {"v_swap_b16", "ss=", .run = swap_halves, .prepare = reads_its_results},
     {"v_pk_mov_b32", "P=PP", .run = move_pair},
     {0},
 };

@@ -5,6 +5,7 @@
 #include "eval/sim/isa/alu.h"
 
 #define DESCRIPTOR_ADDS_LANE (1U << 23) /* in the last word; only the scratch descriptor has it */
+#define SAVED_ADDRESS (VGPR_SPARE + 4)  /* after those that a load to LDS passes through */
 
 static const uint32_t zero_row[ROW] ALIGNED_ROWS;
 
@@ -67,18 +68,19 @@ static void aim_by_lane(struct access *access, uint32_t start, uint32_t step)
 
 static void access_lds_from_m0(struct access *access, uint32_t step)
 {
+    uint32_t reach = access->inst->arch == ARCH_GFX950 ? 0x3ffff : 0xffff;
     aim_by_lane(access, ACCESS_LOCAL_SHIFT, step);
-    access_lds(access, (access->wave->s[SGPR_M0] & 0xffff) + (uint64_t)access->inst->mods.offset);
+    access_lds(access, (access->wave->s[SGPR_M0] & reach) + (uint64_t)access->inst->mods.offset);
 }
 
-/* The second half of a load that goes straight to LDS, by way of the spare register. */
+/* The second half of a load that goes straight to LDS, by way of the spare registers. */
 static void forward_to_lds(struct wave *wave, const struct inst *inst)
 {
     struct access access;
     if (wave->status == WAVE_STOPPED || !begin(&access, wave, inst))
         return;
-    access.form = (struct memory_form){.kind = ACCESS_WRITE, .bytes = 4};
-    access_lds_from_m0(&access, 4);
+    access.form = (struct memory_form){.kind = ACCESS_WRITE, .bytes = MAX(inst->memory.bytes, 4)};
+    access_lds_from_m0(&access, inst->memory.bytes > 4 ? 16 : 4);
 }
 
 void memory_run_lds_by_lane(struct wave *wave, const struct inst *inst)
@@ -172,6 +174,31 @@ VECTORISED void memory_run_lds_pair(struct wave *wave, const struct inst *inst)
     access_lds(&access, (uint64_t)inst->mods.offset1 * inst->arg);
 }
 
+/* A block of 16 lanes in LDS, or of 8 in global memory, loads rows and receives columns. */
+void memory_run_transposed(struct wave *wave, const struct inst *inst)
+{
+    struct access access;
+    uint8_t loaded[ROW][16];
+    bool is_lds = inst->memory.counters == COUNTS_LGKM;
+    size_t block = is_lds ? 16 : 8, size = inst->arg, items = inst->memory.bytes / size;
+    uint32_t(*rows)[ROW] = &wave->v[inst->dst[0].reg];
+    (is_lds ? memory_run_lds : memory_run_global)(wave, inst);
+    if (wave->status == WAVE_STOPPED || !begin(&access, wave, inst))
+        return;
+    for (size_t lane = 0; lane < ROW; lane++)
+        for (size_t i = 0; i < inst->dst[0].count; i++)
+            memcpy(&loaded[lane][4 * i], &rows[i][lane], 4);
+    /* Uninitialised values are not followed through it. */
+    access_read_zeros(&access, access.lanes);
+    FOR_ACTIVE (lane, wave_exec(wave)) {
+        for (size_t i = 0; i < items; i++) {
+            size_t from = lane / block * block + (i * block + lane % block) / items;
+            memcpy((uint8_t *)&rows[i * size / 4][lane] + i * size % 4,
+                   &loaded[from][lane % items * size], size);
+        }
+    }
+}
+
 struct buffer {
     uint64_t base;
     uint32_t stride, records;
@@ -225,8 +252,8 @@ static void access_buffer_by_dwords(struct wave *wave, const struct inst *inst)
     struct inst saved = *inst;
     const struct operand *address = &inst->src[MEMORY_ADDRESS];
     unsigned dwords = inst->memory.bytes / 4U;
-    memcpy(wave->v[VGPR_SPARE], wave->v[address->reg], address->count * sizeof(*wave->v));
-    saved.src[MEMORY_ADDRESS].reg = VGPR_SPARE;
+    memcpy(wave->v[SAVED_ADDRESS], wave->v[address->reg], address->count * sizeof(*wave->v));
+    saved.src[MEMORY_ADDRESS].reg = SAVED_ADDRESS;
     for (unsigned i = 0; i < dwords; i++) {
         struct access access;
         begin(&access, wave, &saved);
@@ -271,17 +298,27 @@ void memory_run_scalar_update(struct wave *wave, const struct inst *inst)
         wave->s[data->reg + i] = wave->v[VGPR_SPARE + i][lane];
 }
 
+static void load_scalars_from_buffer(struct wave *wave, const struct inst *inst, uint64_t offset)
+{
+    struct buffer buffer = read_descriptor(wave, inst);
+    unsigned unit = MIN(inst->memory.bytes, 4);
+    uint64_t inside = offset < buffer.records ? (buffer.records - offset) / unit * unit : 0;
+    memset(&wave->s[inst->dst[0].reg], 0, inst->memory.bytes);
+    if (inside)
+        access_scalar(wave, inst, buffer.base + offset, (unsigned)MIN(inside, inst->memory.bytes));
+}
+
 void memory_run_scalar(struct wave *wave, const struct inst *inst)
 {
     const struct operand *base = &inst->src[MEMORY_BASE];
     uint64_t offset = wave_scalar(wave, &inst->src[MEMORY_OFFSET]) + (uint64_t)inst->mods.offset;
-    if (base->count == 2) {
+    unsigned bits = inst->memory.bytes * 8U;
+    uint32_t *result = &wave->s[inst->dst[0].reg];
+    if (base->count == 2)
         access_scalar(wave, inst, wave_pair(wave, base->reg) + offset, inst->memory.bytes);
-        return;
-    }
-    struct buffer buffer = read_descriptor(wave, inst);
-    uint64_t inside = offset < buffer.records ? (buffer.records - offset) & ~UINT64_C(3) : 0;
-    memset(&wave->s[inst->dst[0].reg], 0, inst->memory.bytes);
-    if (inside)
-        access_scalar(wave, inst, buffer.base + offset, (unsigned)MIN(inside, inst->memory.bytes));
+    else
+        load_scalars_from_buffer(wave, inst, offset);
+    if (bits < 32)
+        *result = (uint32_t)(inst->memory.sign_extend ? (uint64_t)sign_extend(*result, bits)
+                                                      : *result & low_bits(bits));
 }

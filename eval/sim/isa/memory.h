@@ -28,6 +28,7 @@ enum atomic_op {
     ATOMIC_LAST_SUM = ATOMIC_ADD_BFLOATS,
     ATOMIC_SUB_REVERSED,
     ATOMIC_SUB_CLAMPED,
+    ATOMIC_SUB_IF_ENOUGH,
     ATOMIC_MIN_SIGNED,
     ATOMIC_MAX_SIGNED,
     ATOMIC_MIN_UNSIGNED,
@@ -63,6 +64,8 @@ void memory_run_buffer(struct wave *wave, const struct inst *inst);
 void memory_run_lds(struct wave *wave, const struct inst *inst);
 /* ds_read2 and ds_write2; inst->arg is the bytes in a unit of their offsets. */
 void memory_run_lds_pair(struct wave *wave, const struct inst *inst);
+/* A load whose elements of inst->arg bytes are then transposed among neighbouring lanes. */
+void memory_run_transposed(struct wave *wave, const struct inst *inst);
 /* Each lane's address is its number of dwords from M0 (in LDS) or the scalar base. */
 void memory_run_lds_by_lane(struct wave *wave, const struct inst *inst);
 void memory_run_global_by_lane(struct wave *wave, const struct inst *inst);

@@ -166,7 +166,7 @@ static bool bind_vector_memory(struct binder *binder, const char *verb)
         if (!parse_width(verb, form) || form->bytes > 16)
             return false;
     }
-    if ((inst->mods.flags & MOD_LDS) && (form->kind != ACCESS_READ || form->bytes > 4))
+    if ((inst->mods.flags & MOD_LDS) && (form->kind != ACCESS_READ || form->bytes == 8))
         return false;
     /* RDNA counts stores separately, and no register depends on that count. */
     if (has_result(inst) || inst->arch < ARCH_GFX10)
@@ -223,10 +223,19 @@ static bool bind_lds_by_m0(struct binder *binder, const char *verb)
     return true;
 }
 
+static bool transpose(struct inst *inst, unsigned element_bytes)
+{
+    inst->run = memory_run_transposed;
+    inst->arg = element_bytes;
+    return !(inst->mods.flags & MOD_LDS);
+}
+
 static bool bind_lds(struct binder *binder, const char *verb)
 {
     struct inst *inst = binder->inst;
     struct memory_form *form = &inst->memory;
+    if (text_equal(verb, "read_b64_tr_b16") || text_equal(verb, "read_b64_tr_b8"))
+        return bind_lds(binder, "read_b64") && transpose(inst, text_ends_with(verb, "16") ? 2 : 1);
     if (!parse_lds_verb(verb, inst))
         return bind_lds_by_m0(binder, verb);
     bool pair = inst->run == memory_run_lds_pair;
@@ -245,6 +254,10 @@ static bool bind_lds(struct binder *binder, const char *verb)
 static bool bind_global(struct binder *binder, const char *verb)
 {
     struct inst *inst = binder->inst;
+    if (text_equal(verb, "load_tr_b128"))
+        return bind_vector_memory(binder, "load_b128") && transpose(inst, 2);
+    if (text_equal(verb, "load_tr_b64"))
+        return bind_vector_memory(binder, "load_b64") && transpose(inst, 1);
     bool loads = text_equal(verb, "load_dword_addtid") || text_equal(verb, "load_addtid_b32");
     if (!loads && !text_equal(verb, "store_dword_addtid") && !text_equal(verb, "store_addtid_b32"))
         return bind_vector_memory(binder, verb);
@@ -285,7 +298,7 @@ static bool bind_scalar(struct binder *binder, const char *verb)
     if (text_starts_with(verb, "atomic_") || text_starts_with(verb, "store_"))
         return bind_scalar_update(binder, verb);
     bool buffer = scan_text(&verb, "buffer_");
-    if (!scan_text(&verb, "load_") || !parse_width(verb, &inst->memory) || inst->memory.bytes < 4)
+    if (!scan_text(&verb, "load_") || !parse_width(verb, &inst->memory) || inst->memory.part)
         return false;
     inst->dst[0] = take(binder, OPERAND_SGPR, data_registers(&inst->memory));
     inst->dst_count = 1;
@@ -313,7 +326,7 @@ int memory_bind(const struct syntax *syntax, struct inst *inst, struct error *er
     if (inst->mods.flags & MOD_GDS)
         return error_set(err, ERROR_UNSUPPORTED, "there is no global data share");
     inst->class = CLASS_MEMORY;
-    inst->src_count = INST_SRCS;
+    inst->src_count = MEMORY_OFFSET + 1;
     /* With slc, the glc bit only asks for streaming. */
     inst->memory.coherent =
         (inst->mods.flags & (MOD_GLC | MOD_SC1)) && !(inst->mods.flags & MOD_SLC);

@@ -90,6 +90,17 @@ INLINE double f64_max(double a, double b)
     return -f64_min(-a, -b);
 }
 
+/* IEEE 754's minimum and maximum, in which a NaN beats a number. */
+INLINE float f32_minimum(float a, float b)
+{
+    return ((a != a) | (b != b)) ? a + b : f32_min(a, b);
+}
+
+INLINE float f32_maximum(float a, float b)
+{
+    return ((a != a) | (b != b)) ? a + b : f32_max(a, b);
+}
+
 INLINE float f32_median(float a, float b, float c)
 {
     float low = f32_min(a, b);

@@ -92,8 +92,9 @@ static bool scan_swizzle_bits(const char **text, unsigned *code)
 /* Turns the inside of "swizzle(...)" back into the offset field of ds_swizzle_b32. */
 static bool scan_swizzle(const char **text, unsigned *code)
 {
-    static const char *const modes[] = {"QUAD_PERM", "SWAP", "REVERSE", "BROADCAST", NULL};
-    static const unsigned argument_counts[] = {4, 1, 1, 2};
+    static const char *const modes[] = {"QUAD_PERM", "SWAP",   "REVERSE",
+                                        "BROADCAST", "ROTATE", NULL};
+    static const unsigned argument_counts[] = {4, 1, 1, 2, 2};
     unsigned mode;
     unsigned n[4] = {0};
     if (scan_text(text, "BITMASK_PERM,\""))
@@ -108,6 +109,7 @@ static bool scan_swizzle(const char **text, unsigned *code)
         swizzle_masks(31, 0, n[0]),
         swizzle_masks(31, 0, n[0] - 1),
         swizzle_masks(32 - n[0], n[1], 0),
+        0xc000 | n[0] << 10 | n[1] << 5,
     };
     *code = codes[mode];
     return true;
@@ -159,6 +161,9 @@ static const struct {
     {"cbsz:", FORM_NUMBER, FIELD(cbsz)},
     {"abid:", FORM_NUMBER, FIELD(abid)},
     {"blgp:", FORM_NUMBER, FIELD(blgp)},
+    {"index_key:", FORM_NUMBER, FIELD(abid)},
+    {"byte_sel:", FORM_NUMBER, FIELD(byte_sel)},
+    {"bitop3:", FORM_NUMBER, FIELD(bitop3)},
     {"vmcnt(", FORM_CALL, FIELD(vmcnt)},
     {"lgkmcnt(", FORM_CALL, FIELD(lgkmcnt)},
     {"expcnt(", FORM_CALL, FIELD(expcnt)},
@@ -187,6 +192,10 @@ static const struct {
     {"dlc", MOD_DLC},
     {"sc1", MOD_SC1},
     {"scc", MOD_SC1},
+    {"scope:SCOPE_SE", MOD_SC1},
+    {"scope:SCOPE_DEV", MOD_SC1},
+    {"scope:SCOPE_SYS", MOD_SC1},
+    {"nv", 0},
     {"offen", MOD_OFFEN},
     {"idxen", MOD_IDXEN},
     {"lds", MOD_LDS},
@@ -232,8 +241,29 @@ static bool scan_dpp(const char **text, struct modifiers *mods)
     return false;
 }
 
+/* What follows "th:TH_": words such as "ATOMIC_NT_RETURN", most of which only advise the caches. */
+static bool scan_hint(const char **text, struct modifiers *mods)
+{
+    static const char *const advice[] = {"LOAD", "STORE", "ATOMIC", "CASCADE", "BYPASS",
+                                         "RT",   "HT",    "LU",     "WB"};
+    do {
+        size_t i = 0;
+        if (scan_text(text, "RETURN"))
+            mods->flags |= MOD_GLC;
+        else if (scan_text(text, "NT"))
+            mods->flags |= MOD_SLC;
+        else
+            while (!scan_text(text, advice[i]))
+                if (++i == ARRAY_SIZE(advice))
+                    return false;
+    } while (scan_text(text, "_"));
+    return true;
+}
+
 bool scan_modifier(const char **text, struct modifiers *mods)
 {
+    if (scan_text(text, "th:TH_"))
+        return scan_hint(text, mods);
     if (scan_text(text, "offset:") || scan_text(text, "offset0:"))
         return scan_offset(text, &mods->offset);
     if (scan_text(text, "offset1:"))

@@ -17,6 +17,7 @@ const char *syntax_parse_name(struct syntax *syntax, const char *text)
                                        .bank_mask = 0xf,
                                        .vmcnt = NO_WAIT,
                                        .lgkmcnt = NO_WAIT,
+                                       .kmcnt = NO_WAIT,
                                        .expcnt = NO_WAIT}};
     text = text_skip_space(text);
     size_t length = strcspn(text, " \t");
@@ -24,6 +25,10 @@ const char *syntax_parse_name(struct syntax *syntax, const char *text)
     for (size_t i = 0; i < ARRAY_SIZE(encodings); i++)
         if (text_ends_with(syntax->name, encodings[i]))
             syntax->name[strlen(syntax->name) - strlen(encodings[i])] = '\0';
+    /* gfx12's min_num and max_num are the min and max of the others. */
+    char *mark = strstr(syntax->name, "_num_");
+    if (mark)
+        memmove(mark, mark + 4, strlen(mark + 4) + 1);
     return text + length;
 }
 
@@ -141,11 +146,11 @@ static bool scan_hardware_register(const char **text, struct operand *operand)
     unsigned id = HWREG_OTHER;
     unsigned offset = 0;
     unsigned size = 32;
-    if (scan_word(text, "HW_REG_MODE"))
+    if (scan_word(text, "HW_REG_MODE") || scan_word(text, "HW_REG_WAVE_MODE"))
         id = HWREG_MODE;
     else if (scan_word(text, "HW_REG_SH_MEM_BASES"))
         id = HWREG_SH_MEM_BASES;
-    else if (scan_word(text, "HW_REG_SHADER_CYCLES"))
+    else if (scan_word(text, "HW_REG_SHADER_CYCLES") || scan_word(text, "HW_REG_SHADER_CYCLES_LO"))
         id = HWREG_SHADER_CYCLES;
     else if (scan_text(text, "HW_REG_"))
         *text += strcspn(*text, ",)");

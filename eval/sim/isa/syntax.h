@@ -9,7 +9,7 @@
 #define SYNTAX_NAME_MAX 64
 
 struct syntax {
-    char name[SYNTAX_NAME_MAX]; /* without _e32, _e64, _sdwa or _dpp */
+    char name[SYNTAX_NAME_MAX]; /* without _e32, _e64, _sdwa, _dpp or _num */
     struct operand operands[SYNTAX_OPERANDS];
     unsigned count;
     struct modifiers mods;

@@ -53,6 +53,7 @@ extern const struct isa_op isa_division_ops[];
 extern const struct isa_op isa_lane_ops[];
 extern const struct isa_op isa_half_ops[];
 extern const struct isa_op isa_dot_ops[];
+extern const struct isa_op isa_convert_ops[];
 extern const struct isa_op isa_matrix_ops[];
 
 #endif

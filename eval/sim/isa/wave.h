@@ -61,7 +61,8 @@ struct wave {
     } polls[WAVE_POLL_SLOTS];
     unsigned polls_seen;
     uintptr_t last_places[WAVE_PLACES]; /* on the host, of some instructions' accesses */
-    uint64_t awaited; /* it does not run before the grid's barrier has seen this many arrivals */
+    uint64_t awaited;   /* it does not run before the grid's barrier has seen this many arrivals */
+    bool has_signalled; /* the workgroup's barrier, for which it has yet to wait */
     unsigned call_depth;
     const struct inst *calls[SIM_CALL_DEPTH]; /* the outermost of those that have not returned */
     uint64_t scratch_reach;                   /* no lane's private memory is touched beyond this */
@@ -85,6 +86,9 @@ void wave_jump(struct wave *wave, uint64_t address);
 
 /* Holds the wave until this many waves of the grid, itself included, have come. */
 void wave_meet_grid(struct wave *wave, uint64_t waves);
+
+/* Whether any wave of the workgroup has signalled its barrier. */
+bool wave_barrier_is_signalled(const struct wave *wave);
 
 /* Makes the host round as the wave's MODE register says. */
 void wave_apply_rounding(const struct wave *wave);

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 
 #define PAGE_BYTES 4096
+#define HOST_ADDRESS_END (UINT64_C(1) << 47)
 #define MAX_ALLOCATION_BYTES (UINT64_C(1) << 42)
 
 /*
@@ -207,7 +208,7 @@ struct sim_allocation *sim_memory_allocate(enum sim_memory_kind kind, uint64_t s
 
 struct sim_allocation *sim_memory_register(void *host, uint64_t size)
 {
-    if (size == 0 || size > MAX_ALLOCATION_BYTES || (uintptr_t)host >= SIM_DEVICE_BASE)
+    if (size == 0 || size > MAX_ALLOCATION_BYTES || sim_memory_is_on_device((uintptr_t)host))
         return NULL;
     return add_allocation(
         (struct sim_allocation){.kind = SIM_MEMORY_REGISTERED, .size = size, .host = host});
@@ -336,7 +337,7 @@ void sim_memory_describe(uint64_t address, char *out, size_t out_size)
         const char *guess = "in no allocation";
         if (address < (UINT64_C(1) << 22))
             guess = "a null pointer or near one";
-        else if (address < SIM_DEVICE_BASE)
+        else if (address < HOST_ADDRESS_END && !sim_memory_is_on_device(address))
             guess = "in no allocation, so perhaps a host pointer";
         snprintf(out, out_size, "at address 0x%" PRIx64 ", %s", address, guess);
         return;

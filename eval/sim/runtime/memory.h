@@ -1,7 +1,7 @@
 /*
  * The simulated device's address space.
  *
- * Device memory has addresses with bit 47 set. No host mapping lies there, so host code that
+ * Device memory has a range of addresses of its own. No host mapping lies there, so host code that
  * follows such a pointer crashes, as it would with a discrete GPU; the bytes live elsewhere, in
  * pages that cost nothing until touched. Each allocation has its own 64 MiB granules, with unused
  * ones between it and the next, so one table look-up finds the allocation that an address is in or
@@ -16,9 +16,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define SIM_DEVICE_BASE (UINT64_C(1) << 47)
+/* Between the places where Linux and the sanitizers map things, whatever the stack's limit. */
+#define SIM_DEVICE_BASE (UINT64_C(3) << 44)
 #define SIM_GRANULE_BITS 26
-#define SIM_GRANULE_COUNT (UINT64_C(1) << (47 - SIM_GRANULE_BITS))
+#define SIM_GRANULE_COUNT (UINT64_C(1) << (45 - SIM_GRANULE_BITS))
 
 /* The 4 GiB windows through which flat addresses reach LDS and scratch. */
 #define SIM_SHARED_APERTURE (UINT64_C(1) << 48)
@@ -68,15 +69,19 @@ extern struct sim_allocation *sim_granules[SIM_GRANULE_COUNT];
 /* The host-addressed allocation that holds `address` or ends less than a page before it. */
 struct sim_allocation *sim_memory_near_host(uint64_t address);
 
+static inline bool sim_memory_is_on_device(uint64_t address)
+{
+    return (address - SIM_DEVICE_BASE) >> SIM_GRANULE_BITS < SIM_GRANULE_COUNT;
+}
+
 /*
  * The allocation, live or freed, that `address` is in or near; NULL for a wild address. The caller
  * checks the bounds, with sim_allocation_holds().
  */
 static inline struct sim_allocation *sim_memory_near(uint64_t address)
 {
-    uint64_t granule = (address - SIM_DEVICE_BASE) >> SIM_GRANULE_BITS;
-    if (granule < SIM_GRANULE_COUNT)
-        return sim_granules[granule];
+    if (sim_memory_is_on_device(address))
+        return sim_granules[(address - SIM_DEVICE_BASE) >> SIM_GRANULE_BITS];
     return sim_memory_near_host(address);
 }
 

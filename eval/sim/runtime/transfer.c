@@ -78,8 +78,8 @@ static enum hip_error resolve(struct side *side, struct place place, struct hip_
     uint64_t address = (uintptr_t)place.pointer;
     uint64_t span = span_of(place, extent);
     struct sim_allocation *near = sim_memory_near(address);
-    *side =
-        (struct side){.bytes = (uint8_t *)place.pointer, .on_device = address >= SIM_DEVICE_BASE};
+    *side = (struct side){.bytes = (uint8_t *)place.pointer,
+                          .on_device = sim_memory_is_on_device(address)};
     if (near && sim_allocation_holds(near, address, span)) {
         side->allocation = near;
         side->bytes = near->host + (address - near->base);

@@ -71,7 +71,6 @@ struct core {
     const struct placement *placement;
     const struct sample *sample;
     const struct gpu_core *figures;
-    bool is_rdna;
     struct memory_path path;
     struct simd simds[SIMDS];
     double l1_free[CORE_UNITS_MAX], lds_free[CORE_UNITS_MAX], dispatch_free;
@@ -233,6 +232,15 @@ static double compute(struct simd *simd, const struct step *step, const struct w
     return end;
 }
 
+static enum op_counter counter_of(enum op_kind kind, const struct gpu *gpu)
+{
+    if (kind == OP_SMEM && gpu->family == GPU_FAMILY_RDNA4)
+        return OP_KMCNT;
+    if (kind == OP_LDS || kind == OP_SMEM)
+        return OP_LGKMCNT;
+    return kind == OP_STORE && gpu_is_rdna(gpu) ? OP_VSCNT : OP_VMCNT;
+}
+
 static void access_memory(struct core *core, struct wave *wave, const struct site *site,
                           const struct step *step)
 {
@@ -252,9 +260,7 @@ static void access_memory(struct core *core, struct wave *wave, const struct sit
             accepted = book(&core->l1_free[unit], wave, step->l1_cycles);
         done = later(done, memory_path_send(&core->path, &access, accepted));
     }
-    enum op_counter counter = kind == OP_LDS || kind == OP_SMEM   ? OP_LGKMCNT
-                              : kind == OP_STORE && core->is_rdna ? OP_VSCNT
-                                                                  : OP_VMCNT;
+    enum op_counter counter = counter_of(kind, core->sample->launch->gpu);
     wave->time = later(wave->time, accepted - QUEUE_CYCLES);
     wave->time = later(wave->time, counter_drained(&wave->counters[counter], OUTSTANDING_MAX - 1));
     counter_add(&wave->counters[counter], done);
@@ -358,7 +364,6 @@ static void core_run(struct core *core, const struct placement *placement, uint6
         .placement = placement,
         .sample = sample,
         .figures = sample->launch->gpu->core,
-        .is_rdna = gpu_is_rdna(sample->launch->gpu),
         .times = xcalloc(sample->sites.count, sizeof *core->times),
         .resident = resident,
         .groups = groups,

@@ -52,6 +52,7 @@ static void count_flops(struct op_cost *op, const char *name)
 /* How many times longer than a plain instruction it holds the vector unit. */
 static unsigned valu_slowness(const char *name, const struct gpu *gpu)
 {
+    name += text_starts_with(name, "s_") ? 2 : 0;
     bool is_transcendental = starts_with_any(name, "rcp_ rsq_ sqrt_ exp_ log_ sin_ cos_ trig_");
     if (strstr(name, "_f64")) {
         double full_rate = gpu->clock_hz * gpu->compute_units * 128;
@@ -61,24 +62,39 @@ static unsigned valu_slowness(const char *name, const struct gpu *gpu)
     if (is_transcendental)
         return 4;
     bool has_fast_multiplier = gpu->family >= GPU_FAMILY_CDNA2 && gpu->family <= GPU_FAMILY_CDNA4;
-    if (starts_with_any(name, "mul_lo_u32 mul_hi_u32 mul_hi_i32 mad_u64 mad_i64")) {
+    if (starts_with_any(name, "mul_lo_u32 mul_hi_u32 mul_hi_i32 mad_u64 mad_i64 mad_co_")) {
         bool is_24_bit = strstr(name, "24") != NULL;
         return is_24_bit ? 1 : has_fast_multiplier ? 2 : 4;
     }
     return strstr(name, "rev_b64") || strstr(name, "rev_i64") ? 2 - has_fast_multiplier : 1;
 }
 
-/* Operations a second for the input type, which ends the mnemonic. */
-static double matrix_peak(const char *type, const struct gpu *gpu)
+/* -1 if the text lacks the label. */
+static long number_after(const char *text, const char *label)
 {
-    bool doubles_bytes = gpu->family == GPU_FAMILY_CDNA3 || gpu->family == GPU_FAMILY_CDNA4;
+    const char *found = strstr(text, label);
+    return found ? strtol(found + strlen(label), NULL, 0) : -1;
+}
+
+/* Operations a second for the input type, which ends the mnemonic. */
+static double matrix_peak(const char *type, const char *operands, const struct gpu *gpu)
+{
+    bool doubles_bytes = gpu->family == GPU_FAMILY_CDNA3 || gpu->family == GPU_FAMILY_CDNA4 ||
+                         gpu->family == GPU_FAMILY_RDNA4;
+    /* Formats 2 and up have fewer than 8 bits. */
+    if (strstr(type, "f8f6f4"))
+        return gpu->matrix_fp16_flops *
+               (number_after(operands, "cbsz:") >= 2 && number_after(operands, "blgp:") >= 2 ? 4
+                                                                                             : 2);
     if (strstr(type, "xf32"))
         return gpu->matrix_fp16_flops / 2;
     if (strstr(type, "f64"))
         return gpu->matrix_fp64_flops;
     if (strstr(type, "f32"))
         return gpu->matrix_fp32_flops;
-    if (strstr(type, "iu4") || (doubles_bytes && strchr(type, '8')))
+    if (strstr(type, "iu4"))
+        return gpu->matrix_fp16_flops * (doubles_bytes ? 4 : 2);
+    if (doubles_bytes && strchr(type, '8'))
         return gpu->matrix_fp16_flops * 2;
     bool is_old_bf16 = text_starts_with(type, "bf16") && !strstr(type, "_1k");
     return gpu->matrix_fp16_flops / (is_old_bf16 ? 2 : 1);
@@ -88,7 +104,8 @@ static double matrix_peak(const char *type, const struct gpu *gpu)
 static void classify_matrix(struct op_cost *op, const char *name, const char *operands,
                             const struct gpu *gpu)
 {
-    const char *shape = strchr(strchr(name, '_') + 1, '_');
+    const char *result_type = text_after(name, "mfma_scale_");
+    const char *shape = strchr(result_type ? result_type : strchr(name, '_') + 1, '_');
     char *rest = (char *)(shape ? shape : "_");
     double sizes[3] = {0};
     for (size_t i = 0; i < 3 && *rest; i++)
@@ -105,18 +122,21 @@ static void classify_matrix(struct op_cost *op, const char *name, const char *op
     }
     double flops = fmin(2 * results * sizes[2], 1e6);
     double simds = gpu_core_count(gpu) * gpu->core->simds;
-    double rate = matrix_peak(rest, gpu) / gpu->clock_hz / simds * (name[0] == 's' ? 2 : 1);
+    double rate =
+        matrix_peak(rest, operands, gpu) / gpu->clock_hz / simds * (name[0] == 's' ? 2 : 1);
 
     op->kind = OP_MATRIX;
     op->flops = (uint32_t)flops;
-    op->matrix_cycles = (uint16_t)fmin(fmax(rate > 0 ? round(flops / rate) : 0, 8), 256);
+    /* CDNA 4 reaches its peak by deeper instructions; the older ones are no faster than they were. */
+    double least = gpu->family == GPU_FAMILY_CDNA4 ? fmax(sizes[0], 8) : 8;
+    op->matrix_cycles = (uint16_t)fmin(fmax(rate > 0 ? round(flops / rate) : 0, least), 256);
     op->valu_cycles = gpu_is_rdna(gpu) ? op->matrix_cycles : CDNA_CADENCE;
 }
 
 static void classify_vector(struct op_cost *op, const char *name, const char *operands,
                             const struct gpu *gpu, unsigned wave_size)
 {
-    if (starts_with_any(name, "mfma_ smfmac_ wmma_")) {
+    if (starts_with_any(name, "mfma_ smfmac_ wmma_ swmmac_")) {
         classify_matrix(op, name, operands, gpu);
         return;
     }
@@ -132,11 +152,23 @@ static void classify_vector(struct op_cost *op, const char *name, const char *op
 
 static uint8_t wait_count(const char *text, const char *label)
 {
-    const char *found = strstr(text, label);
-    if (!found)
-        return OP_NO_WAIT;
-    unsigned long count = strtoul(found + strlen(label), NULL, 0);
-    return count < 63 ? (uint8_t)count : OP_NO_WAIT;
+    long count = number_after(text, label);
+    return count >= 0 && count < 63 ? (uint8_t)count : OP_NO_WAIT;
+}
+
+/* gfx12 names the counters in the mnemonic. Of two, the first has the second byte of the count. */
+static void classify_split_wait(struct op_cost *op, const char *name, const char *text)
+{
+    static const char *const counters[OP_COUNTERS] = {[OP_VMCNT] = "_loadcnt",
+                                                      [OP_LGKMCNT] = "_dscnt",
+                                                      [OP_VSCNT] = "_storecnt",
+                                                      [OP_KMCNT] = "_kmcnt"};
+    unsigned long count = strtoul(text + strcspn(text, " \t"), NULL, 0);
+    op->kind = OP_WAIT;
+    for (size_t i = 0; i < OP_COUNTERS; i++)
+        op->waits[i] = !strstr(name, counters[i])
+                           ? OP_NO_WAIT
+                           : count >> (text_ends_with(name, counters[i]) ? 0 : 8) & 63;
 }
 
 static void classify_wait(struct op_cost *op, const char *text)
@@ -145,6 +177,7 @@ static void classify_wait(struct op_cost *op, const char *text)
     op->waits[OP_VMCNT] = wait_count(text, text[9] == '_' ? "vmcnt null," : "vmcnt(");
     op->waits[OP_LGKMCNT] = wait_count(text, text[9] == '_' ? "lgkmcnt null," : "lgkmcnt(");
     op->waits[OP_VSCNT] = wait_count(text, "vscnt null,");
+    op->waits[OP_KMCNT] = OP_NO_WAIT;
 }
 
 static void classify_scalar(struct op_cost *op, const char *name, const char *text, bool is_rdna)
@@ -152,16 +185,21 @@ static void classify_scalar(struct op_cost *op, const char *name, const char *te
     if (starts_with_any(name, "nop sleep")) {
         unsigned long count = strtoul(text + strcspn(text, " \t"), NULL, 0) & 15;
         op->own_cycles = (uint16_t)((count + 1) * (name[0] == 's' ? 64 : op->own_cycles));
-    } else if (starts_with_any(name, "waitcnt_depctr delay_alu clause inst_prefetch set_inst_")) {
+    } else if (starts_with_any(
+                   name, "waitcnt_depctr wait_alu delay_alu clause inst_prefetch set_inst_")) {
         op->own_cycles = 0;
     } else if (text_starts_with(name, "waitcnt")) {
         classify_wait(op, text);
-    } else if (text_starts_with(name, "barrier")) {
+    } else if (text_starts_with(name, "wait_")) {
+        classify_split_wait(op, name, text);
+    } else if (text_equal(name, "barrier") || text_equal(name, "barrier_wait")) {
         op->kind = OP_BARRIER;
     } else if (starts_with_any(name, "branch cbranch setpc swappc call")) {
         op->kind = OP_BRANCH;
         op->own_cycles = BRANCH_CYCLES;
-    } else if (!starts_with_any(name, "endpgm sendmsg setprio icache dcache trap")) {
+    } else if (!starts_with_any(
+                   name,
+                   "endpgm sendmsg setprio icache dcache trap barrier_ prefetch buffer_prefetch")) {
         bool is_memory = starts_with_any(name, "load buffer_ store atomic memtime memrealtime");
         op->kind = is_memory ? OP_SMEM : OP_SALU;
         op->scalar_cycles = is_rdna ? 1 : CDNA_CADENCE;
@@ -177,7 +215,8 @@ static void classify_lds(struct op_cost *op, const char *name)
 
 static void classify_memory(struct op_cost *op, const char *name, const char *operands)
 {
-    op->is_streamed = strstr(operands, " slc") || strstr(operands, " nt");
+    op->is_streamed =
+        strstr(operands, " slc") || strstr(operands, " nt") || strstr(operands, "_NT");
     if (text_starts_with(name, "atomic")) {
         op->kind = OP_ATOMIC;
         op->writes = op->is_atomic = op->bypasses_l1 = true;
@@ -187,7 +226,8 @@ static void classify_memory(struct op_cost *op, const char *name, const char *op
         op->writes = op->bypasses_l1 = true;
     } else if (text_starts_with(name, "load")) {
         op->kind = OP_LOAD;
-        op->bypasses_l1 = strstr(operands, " glc") || strstr(operands, " sc1");
+        op->bypasses_l1 =
+            strstr(operands, " glc") || strstr(operands, " sc1") || strstr(operands, " scope:");
     }
 }
 

@@ -35,6 +35,7 @@ enum op_counter {
     OP_VMCNT,
     OP_LGKMCNT,
     OP_VSCNT,
+    OP_KMCNT, /* scalar loads, where they have their own */
     OP_COUNTERS,
 };
 

@@ -176,18 +176,19 @@ FAMILY(float16)
     MODEL(float, (float)__builtin_fminf16(k, l) + 0, fminf(k, l) + 0);
     MODEL(float, (float)__builtin_fmaxf16(__builtin_fmaxf16(k, l), m) + 0,
           fmaxf(fmaxf(k, l), m) + 0);
-    MODEL_NEAR(f16, HALF("v_sqrt_f16 %0, %1", k, l, m), sqrtf(k), 1, 0);
-    MODEL_NEAR(f16, HALF("v_rcp_f16 %0, %1", k, l, m), 1 / (float)k, 1, 6e-8);
-    MODEL_NEAR(f16, HALF("v_exp_f16 %0, %1", k, l, m), exp2f(k), 1, 6e-8);
-    MODEL_NEAR(f16, HALF("v_log_f16 %0, |%1|", k, l, m), log2f(fabsf(k)), 1, 0);
-    MODEL(f16, HALF("v_ldexp_f16 %0, %1, 3", k, l, m), (float)k * 8);
-    MODEL_NEAR(f16, HALF("v_rsq_f16 %0, %1", k, l, m), 1 / sqrtf(k), 1, 0);
-    MODEL_NEAR(f16, HALF("v_sin_f16 %0, %1", (f16)s, l, m), sin(2 * M_PI * (float)(f16)s), 1, 1e-6);
+    MODEL_NEAR(f16, HALF("v_sqrt_f16 %0" LO ", %1" LO, k, l, m), sqrtf(k), 1, 0);
+    MODEL_NEAR(f16, HALF("v_rcp_f16 %0" LO ", %1" LO, k, l, m), 1 / (float)k, 1, 6e-8);
+    MODEL_NEAR(f16, HALF("v_exp_f16 %0" LO ", %1" LO, k, l, m), exp2f(k), 1, 6e-8);
+    MODEL_NEAR(f16, HALF("v_log_f16 %0" LO ", |%1" LO "|", k, l, m), log2f(fabsf(k)), 1, 0);
+    MODEL(f16, HALF("v_ldexp_f16 %0" LO ", %1" LO ", 3", k, l, m), (float)k * 8);
+    MODEL_NEAR(f16, HALF("v_rsq_f16 %0" LO ", %1" LO, k, l, m), 1 / sqrtf(k), 1, 0);
+    MODEL_NEAR(f16, HALF("v_sin_f16 %0" LO ", %1" LO, (f16)s, l, m), sin(2 * M_PI * (float)(f16)s),
+               1, 1e-6);
     HOST(int power;)
-    MODEL(f16, HALF("v_frexp_mant_f16 %0, %1", k, l, m), frexpf(k, &power));
-    MODEL(i16, bits<i16>(HALF("v_frexp_exp_i16_f16 %0, %1", k, l, m)),
+    MODEL(f16, HALF("v_frexp_mant_f16 %0" LO ", %1" LO, k, l, m), frexpf(k, &power));
+    MODEL(i16, bits<i16>(HALF("v_frexp_exp_i16_f16 %0" LO ", %1" LO, k, l, m)),
           std::isfinite((float)k) ? power : 0);
-    MODEL(f16, HALF("v_add_f16_e64 %0, %1, -%2 clamp", (f16)s, (f16)t, m),
+    MODEL(f16, HALF("v_add_f16_e64 %0" LO ", %1" LO ", -%2" LO " clamp", (f16)s, (f16)t, m),
           clamp<float>((f16)((f16)s - (f16)t), 0, 1) + 0);
     MODEL(bool, __builtin_amdgcn_classh(k, 0x204), std::isinf((float)k));
 }
@@ -221,7 +222,7 @@ FAMILY(packed_float16)
     MODEL_NEAR(f16, LOW(ASM("v_fma_mixlo_f16 %0, %1, %2, 1.0", s, t, 0)), fmaf(s, t, 1), 1, 6e-8);
 }
 
-// As hip_bfloat16 does it: no target here has a conversion instruction.
+// As hip_bfloat16 does it.
 SHARED_CODE u16 to_bfloat(float value)
 {
     u32 word = bits<u32>(value);
@@ -252,15 +253,68 @@ FAMILY(dot)
         MODEL(u32, ASM("v_dot2_u32_u16 %0, %1, %2, %3", a, b, c),
               c + over_fields(a, b, 16, false, times));
     }
-    ON(GFX1100)
+    ON(GFX11 | GFX1201)
     {
         MODEL(u32, ASM("v_dot4_i32_iu8 %0, %1, %2, %3 neg_lo:[1,1,0]", a, b, c),
               c + over_fields(a, b, 8, true, times));
-        MODEL_NEAR(f16, LOW(ASM("v_dot2_f16_f16 %0, %1, %2, 1.0", bits<u32>(d), bits<u32>(e), 0)),
+        MODEL_NEAR(f16,
+                   LOW(ASM("v_dot2_f16_f16 %0" LO ", %1, %2, 1.0", bits<u32>(d), bits<u32>(e), 0)),
                    (float)d.x * (float)e.x + (float)d.y * (float)e.y + 1, 1, 1e-5);
         u32 pair = to_bfloat(s) | (u32)to_bfloat(t) << 16;
         HOST(float low = from_bfloat(pair), high = from_bfloat(pair >> 16);)
         MODEL_NEAR(float, bits<float>(ASM("v_dot2_f32_bf16 %0, %1, %2, %3", pair, pair, s)),
                    (double)low *low + (double)high * high + s, 2, 1e-5);
     }
+}
+
+// With one thread in a block, targets that have scalar instructions on floats use them.
+FAMILY(uniform)
+{
+    ARITHMETIC(float, f, f, g, h);
+    SAME((float)a);
+    SAME((float)(int)a);
+    SAME((int)(s * 1e8f));
+    SAME((u32)(t * t * 6e7f));
+    SAME((f16)f);
+    SAME((float)k + (float)l);
+    SAME((f16)(k + l));
+    SAME((f16)(k * (f16)1.2));
+    SAME(order(k, l));
+    NEAR(sqrtf(f), 1, 0);
+    NEAR(exp2f(f), 4, 1e-37);
+    MODEL(f16, __builtin_fmaf16(k, l, m), fused(k, l, m));
+    MODEL_NEAR(float, __builtin_amdgcn_rcpf(-fabsf(s)), -1 / fabsf(s), 2, 0);
+    SAME((int)((const i8 *)test.all)[a % 4096]);
+    SAME((u32)((const u16 *)test.all)[b % 4096]);
+}
+
+inline float least_or_nan(float f, float g)
+{
+    return f != f || g != g ? NAN : f == g ? (std::signbit(f) ? f : g) : least(f, g);
+}
+
+// What only the newest compilers have: the minimum in which NaNs win, and logic of three inputs.
+FAMILY(extremes)
+{
+    SAME((a & ~b) ^ (b | c));
+    SAME((u16)((a | ~b) & c ^ a));
+#if __clang_major__ >= 22
+    HOST(auto most_or_nan = [](float f, float g) { return -least_or_nan(-f, -g); };)
+#define MINIMUM __builtin_elementwise_minimum
+#define MAXIMUM __builtin_elementwise_maximum
+    MODEL(float, MINIMUM(f, g), least_or_nan(f, g));
+    MODEL(float, MAXIMUM(MAXIMUM(f, g), h), most_or_nan(most_or_nan(f, g), h));
+    MODEL(float, MAXIMUM(MINIMUM(g, h), f), most_or_nan(least_or_nan(g, h), f));
+    MODEL(float, MAXIMUM((double)f, (double)g), most_or_nan(f, g));
+    MODEL(f16, MINIMUM(MAXIMUM(k, l), m), least_or_nan(most_or_nan(k, l), m));
+    DEVICE(auto pair = MINIMUM((vec<f16, 2>{k, l}), (vec<f16, 2>{m, k}));)
+    MODEL(f16, pair.x, least_or_nan(k, m));
+    MODEL(f16, pair.y, least_or_nan(l, k));
+    ON(GFX950)
+    {
+        MODEL(u16, __builtin_amdgcn_ashr_pk_i8_i32(a, b, c),
+              (u8)clamp((int)a >> c % 32, -128, 127) | (u8)clamp((int)b >> c % 32, -128, 127) << 8);
+        MODEL(u32, __builtin_amdgcn_prng_b32(a), a << 1 ^ (a >> 31 ? 197 : 0));
+    }
+#endif
 }

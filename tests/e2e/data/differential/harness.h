@@ -28,9 +28,13 @@ enum Target {
     GFX90A = 2,
     GFX942 = 4,
     GFX1030 = 8,
-    GFX1100 = 16
+    GFX1100 = 16,
+    GFX950 = 32,
+    GFX1201 = 64,
+    GFX1151 = 128
 };
-constexpr int CDNA = GFX908 | GFX90A | GFX942, RDNA = GFX1030 | GFX1100;
+constexpr int GFX11 = GFX1100 | GFX1151;
+constexpr int CDNA = GFX908 | GFX90A | GFX942 | GFX950, RDNA = GFX1030 | GFX11 | GFX1201;
 
 // A constant on the device, so that code for other targets is never emitted.
 #if !defined(__HIP_DEVICE_COMPILE__)
@@ -46,6 +50,12 @@ extern int simulated_target;
 #define TARGET GFX1030
 #elif defined(__gfx1100__)
 #define TARGET GFX1100
+#elif defined(__gfx950__)
+#define TARGET GFX950
+#elif defined(__gfx1201__)
+#define TARGET GFX1201
+#elif defined(__gfx1151__)
+#define TARGET GFX1151
 #endif
 #ifdef __HIP_DEVICE_COMPILE__
 #define ON(targets) if constexpr ((TARGET & (targets)) != 0)
@@ -164,6 +174,12 @@ struct Case {
         asm("s_nop 4\n" text : "+&v"(result_) : "v"(first), "v"(second)); \
         result_;                                                          \
     })
+// Where the compiler names the halves of registers, an instruction on halves must do so too.
+#if __clang_major__ >= 22 && defined(__GFX11__)
+#define LO ".l"
+#else
+#define LO ""
+#endif
 
 #define FAMILY(name)                                                                        \
     __attribute__((always_inline)) SHARED_CODE void name(                                   \

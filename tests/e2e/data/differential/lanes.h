@@ -27,7 +27,7 @@ FAMILY(dpp)
         MODEL(u32, DPP(0x142, 10, 15, false), lane & 16 ? from(row - 1) : b);
         MODEL(u32, DPP(0x143, 12, 15, false), lane & 32 ? from(31) : b);
     }
-    ON(GFX90A | GFX942 | RDNA) MODEL(u32, DPP(0x155, 15, 15, false), from(row + 5));
+    ON(GFX90A | GFX942 | GFX950 | RDNA) MODEL(u32, DPP(0x155, 15, 15, false), from(row + 5));
     ON(RDNA)
     {
         MODEL(u32, DPP(0x169, 15, 15, false), from(lane ^ 9));
@@ -38,6 +38,23 @@ FAMILY(dpp)
         MODEL(u32, __builtin_amdgcn_permlanex16(b, a, 0x76543210, 0xfedcba98, false, false),
               from(lane ^ 16));
     }
+#if __clang_major__ >= 22
+    ON(GFX1201)
+    {
+        MODEL(u32, __builtin_amdgcn_permlane16_var(c, a, b, false, false), from(row + b % 16));
+        MODEL(u32, __builtin_amdgcn_permlanex16_var(c, a, b, false, false),
+              from((row ^ 16) + b % 16));
+    }
+    ON(GFX950)
+    {
+        DEVICE(auto rows = __builtin_amdgcn_permlane16_swap(a, b, false, false);
+               auto halves = __builtin_amdgcn_permlane32_swap(a, b, false, false);)
+        MODEL(u32, rows[0], lane & 16 ? test.of_lane(lane - 16).b : a);
+        MODEL(u32, rows[1], lane & 16 ? b : from(lane + 16));
+        MODEL(u32, halves[0], lane & 32 ? test.of_lane(lane - 32).b : a);
+        MODEL(u32, halves[1], lane & 32 ? b : from(lane + 32));
+    }
+#endif
 }
 
 FAMILY(permute)

@@ -2,6 +2,7 @@
 #include "lanes.h"
 #include "matrix.h"
 #include "memory.h"
+#include "small_float.h"
 
 #include <cstdlib>
 #include <cstring>
@@ -10,8 +11,8 @@
     X(integer32) X(integer64) X(integer16) X(saturating16) X(packed_integer) X(bit_fields) X(sdwa) X(float32)    \
     X(float64) X(packed_float32) X(conversion) X(transcendental32) X(transcendental64) X(float16) \
     X(packed_float16) X(dot) X(dpp) X(permute) X(ballot) X(load_store) X(atomics) X(control)     \
-    X(mfma) X(wmma)
-#define SCALAR_FAMILIES(X) X(integer32) X(integer64) X(integer16)
+    X(mfma) X(wmma) X(extremes) X(small_float) X(transposed)
+#define SCALAR_FAMILIES(X) X(integer32) X(integer64) X(integer16) X(uniform)
 
 #define RUNNERS(name, family, index)                                                  \
     __global__ __launch_bounds__(BLOCK) void name##_kernel(const Input *__restrict__ all, \
@@ -84,9 +85,9 @@ static Input random_input()
 static int find_target()
 {
     hipDeviceProp_t properties;
-    const char *names[] = {"gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100"};
+    const char *names[] = {"gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx950", "gfx1201", "gfx1151"};
     if (hipGetDeviceProperties(&properties, 0) == hipSuccess)
-        for (int i = 0; i < 5; i++)
+        for (int i = 0; i < 8; i++)
             if (strcmp(properties.gcnArchName, names[i]) == 0)
                 return 1 << i;
     exit(2);

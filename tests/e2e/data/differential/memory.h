@@ -155,6 +155,50 @@ FAMILY(atomics)
     MODEL(u32, atomicCAS(own, a, 0), b + c == 0 || b + c > a ? a : b + c - 1);
 }
 
+#define IN_SPACE(space, type, pointer) ((__attribute__((address_space(space))) type *)(pointer))
+
+// Loads that hand each lane a column of the rows that its neighbours name, and that go to LDS.
+FAMILY(transposed)
+{
+#if __clang_major__ >= 22
+    int lane = test.lane();
+    HOST(
+        auto byte_of = [&](int other, int i) { return ((const u8 *)&test.of_lane(other))[i]; };
+        auto short_of =
+            [&](int other, int i) {
+                return byte_of(other, 2 * i) | byte_of(other, 2 * i + 1) << 8;
+            };)
+    using shorts4 = vec<i16, 4>;
+    using shorts8 = vec<i16, 8>;
+    using ints2 = vec<int, 2>;
+    using bytes8 = vec<u8, 8>;
+    ON(GFX1201)
+    {
+        DEVICE(const Input *row = &test.all[test.id];)
+        MODEL(u16, __builtin_amdgcn_global_load_tr_b128_v8i16(IN_SPACE(1, shorts8, row))[c % 8],
+              short_of(lane / 8 * 8 + c % 8, lane % 8));
+        MODEL(
+            u8,
+            bits<bytes8>(__builtin_amdgcn_global_load_tr_b64_v2i32(IN_SPACE(1, ints2, row)))[c % 8],
+            byte_of(lane / 8 * 8 + c % 8, lane % 8));
+    }
+    ON(GFX950)
+    {
+        DEVICE(__shared__ vec<u32, 4> rows[BLOCK]; auto *row = &rows[threadIdx.x];
+               __builtin_amdgcn_global_load_lds(IN_SPACE(1, void, &test.all[test.id]),
+                                                IN_SPACE(3, void, &rows[threadIdx.x / 64 * 64]),
+                                                TARGET == GFX950 ? 16 : 4, 0, 0);
+               __syncthreads();)
+        MODEL(u32, row->z, c);
+        MODEL(u16, __builtin_amdgcn_ds_read_tr16_b64_v4i16(IN_SPACE(3, shorts4, row))[c % 4],
+              short_of(lane / 16 * 16 + c % 4 * 4 + lane / 4 % 4, lane % 4));
+        MODEL(u8,
+              bits<bytes8>(__builtin_amdgcn_ds_read_tr8_b64_v2i32(IN_SPACE(3, ints2, row)))[c % 8],
+              byte_of(lane / 16 * 16 + c % 8 * 2 + lane / 8 % 2, lane % 8));
+    }
+#endif
+}
+
 __attribute__((noinline)) SHARED_CODE u32 ackermann(u32 m, u32 n)
 {
     return m == 0 ? n + 1 : ackermann(m - 1, n == 0 ? 1 : ackermann(m, n - 1));
