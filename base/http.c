@@ -2,11 +2,11 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/s3_signature.h"
 #include "base/text.h"
 
 #include <curl/curl.h>
 #include <pthread.h>
-#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -118,28 +118,24 @@ static bool is_loopback(const char *origin)
            (text_starts_with(host, "127.") && !host[strspn(host, "0123456789.:")]);
 }
 
-/* libcurl before 8.0 leaves out this header, which S3 needs. */
-static struct curl_slist *add_content_hash(struct curl_slist *list,
-                                           const struct http_request *request)
-{
-    unsigned char digest[crypto_hash_sha256_BYTES];
-    char hex[2 * sizeof(digest) + 1];
-    crypto_hash_sha256(digest, request->body ? request->body : "", request->body_size);
-    char *header = xasprintf("x-amz-content-sha256: %s",
-                             sodium_bin2hex(hex, sizeof(hex), digest, sizeof(digest)));
-    list = curl_slist_append(list, header);
-    free(header);
-    return list;
-}
-
+/* NULL if one of them holds a line break. */
 static struct curl_slist *make_headers(const struct http_request *request)
 {
-    struct curl_slist *list = NULL;
-    for (size_t i = 0; request->headers && i < request->headers->count; i++)
-        list = curl_slist_append(list, request->headers->items[i]);
-    /* libcurl before 8.3 would sign the header that "Expect:" removes. */
-    return request->s3_region ? add_content_hash(list, request)
-                              : curl_slist_append(list, "Expect:");
+    struct strvec headers = {0};
+    if (request->s3_region)
+        s3_signature_headers(request, time(NULL), &headers);
+    else if (request->headers)
+        strvec_extend(&headers, request->headers);
+    struct curl_slist *list = curl_slist_append(NULL, "Expect:");
+    for (size_t i = 0; list && i < headers.count; i++) {
+        list = curl_slist_append(list, headers.items[i]);
+        if (strpbrk(headers.items[i], "\r\n")) {
+            curl_slist_free_all(list);
+            list = NULL;
+        }
+    }
+    strvec_release(&headers);
+    return list;
 }
 
 static long milliseconds(double seconds)
@@ -171,14 +167,9 @@ static void set_request(CURL *curl, const struct http_request *request, const ch
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body);
     }
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
-    if (request->user) {
+    if (request->user && !request->s3_region) {
         curl_easy_setopt(curl, CURLOPT_USERNAME, request->user);
         curl_easy_setopt(curl, CURLOPT_PASSWORD, request->password ? request->password : "");
-    }
-    if (request->s3_region) {
-        char *provider = xasprintf("aws:amz:%s:s3", request->s3_region);
-        curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, provider);
-        free(provider);
     }
 }
 
@@ -254,20 +245,13 @@ static CURLcode perform(struct transfer *transfer)
     return code;
 }
 
-static bool has_broken_header(const struct http_request *request)
-{
-    for (size_t i = 0; request->headers && i < request->headers->count; i++)
-        if (strpbrk(request->headers->items[i], "\r\n"))
-            return true;
-    return false;
-}
-
 /* `location` gets the address that a redirect names, or NULL. */
 static int send_once(const struct http_request *request, struct http_response *response,
                      char **location, struct error *err)
 {
     char *origin = origin_of(request->url), *next = NULL;
-    if (!origin || has_broken_header(request)) {
+    struct curl_slist *headers = origin ? make_headers(request) : NULL;
+    if (!headers) {
         response->fault = HTTP_BAD_REQUEST;
         const char *why = origin ? "a header holds a line break" : "the URL is not http or https";
         free(origin);
@@ -276,7 +260,6 @@ static int send_once(const struct http_request *request, struct http_response *r
     struct transfer transfer = {request, response, curl_easy_init(), .last_activity = clock_now()};
     if (!transfer.curl)
         BUG("cannot start libcurl");
-    struct curl_slist *headers = make_headers(request);
     curl_easy_setopt(transfer.curl, CURLOPT_HTTPHEADER, headers);
     set_request(transfer.curl, request, origin);
     set_callbacks(&transfer);

@@ -17,7 +17,7 @@ struct http_request {
     const void *body;
     size_t body_size;
     const char *user, *password; /* basic authentication, or S3's key and secret */
-    const char *s3_region;       /* set: sign as S3 wants (AWS Signature Version 4) */
+    const char *s3_region;       /* set: sign as S3 wants, which needs `method` too */
 
     /* In seconds; 0: none. */
     double timeout;         /* the whole request */

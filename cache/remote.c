@@ -107,7 +107,7 @@ static int finish_s3(struct remote *remote, struct error *err)
 {
     const char *bucket = remote->name + strlen("s3://");
     int length = (int)strcspn(bucket, "/");
-    /* libcurl before 8.9 signs no other character correctly. */
+    /* Any other character would have to be escaped in the URL that is signed. */
     for (const char *c = bucket; *c; c++)
         if (!isalnum((unsigned char)*c) && !strchr("/._-", *c))
             return error_set(err, ERROR_INPUT,

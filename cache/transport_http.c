@@ -24,12 +24,16 @@
 #define INDEX_MAGIC "gaia-index 1"
 #define DOOR_TEXT "gaia-door\n"
 #define CATALOG "catalog"
+#define WORD_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-"
+#define FIRST_PAUSE 0.025
 
 enum {
     INDEX_LIMIT = 32 << 20,
     SMALL_LIMIT = 64 << 10,
     MAX_SLOT = 100000000,
-    MAX_GAPS = 4096
+    MAX_GAPS = 4096,
+    MOST_ATTEMPTS = 5,
+    LONGEST_WORD = 64
 };
 
 struct shelf {
@@ -74,14 +78,71 @@ static void authenticate(const struct remote *remote, struct http_request *reque
                      remote->token);
 }
 
-static const char *advice_for(int status, bool writing)
+/* The text of an element in S3's account of an error, if it is a plain word; or else "". */
+static char *s3_field(const struct http_response *response, const char *opening)
 {
-    if (status == 401 || status == 403)
-        return writing ? " (check the credentials, or mark the remote '|read-only')"
-                       : " (check the credentials)";
-    if (status == 405)
-        return " (allow PUT on the server, or mark the remote '|read-only')";
-    return status == 413 ? " (raise the server's limit on uploads)" : "";
+    const char *start = strstr(buf_str(&response->body), opening);
+    start = start ? start + strlen(opening) : "";
+    size_t length = strspn(start, WORD_CHARACTERS);
+    return xmemdup(start, start[length] == '<' && length <= LONGEST_WORD ? length : 0);
+}
+
+static void add_advice(const struct remote *remote, const struct http_response *response,
+                       const char *code, bool writing, struct buf *out)
+{
+    char *in_body = s3_field(response, "<Region>");
+    const char *region = http_header(response, "x-amz-bucket-region");
+    region = region && !region[strspn(region, WORD_CHARACTERS)] ? region : in_body;
+    int status = response->status;
+    if (remote->kind == REMOTE_S3 && *region && !text_equal(region, remote->region))
+        buf_printf(out, " (the bucket is in another region; add '|region=%.*s')", LONGEST_WORD,
+                   region);
+    else if (text_equal(code, "NoSuchBucket"))
+        buf_puts(out, " (check the bucket's name, or create it)");
+    else if (text_equal(code, "RequestTimeTooSkewed"))
+        buf_puts(out, " (set this machine's clock)");
+    else if (status == 401 || status == 403 || text_ends_with(code, "Token"))
+        buf_puts(out, writing ? " (check the credentials, or mark the remote '|read-only')"
+                              : " (check the credentials)");
+    else if (status == 405)
+        buf_puts(out, " (allow PUT on the server, or mark the remote '|read-only')");
+    else if (status == 413)
+        buf_puts(out, " (raise the server's limit on uploads)");
+    free(in_body);
+}
+
+/* For a reply that is no success: 0 if it only says that an object is not there. */
+static int read_refusal(const struct remote *remote, const struct http_request *request,
+                        const struct http_response *response, struct error *err)
+{
+    char *code = remote->kind == REMOTE_S3 ? s3_field(response, "<Code>") : xstrdup("");
+    int status = 0;
+    if (request->body || response->status != 404 || text_equal(code, "NoSuchBucket")) {
+        struct buf advice = {0};
+        add_advice(remote, response, code, request->body, &advice);
+        status = error_set(err, ERROR_SYSTEM, "%s gave HTTP %d%s%s%s", request->method,
+                           response->status, *code ? " " : "", code, buf_str(&advice));
+        buf_release(&advice);
+    }
+    free(code);
+    return status;
+}
+
+/* S3 answers 503 (SlowDown) and 500 in the ordinary course of things, and asks for another try. */
+static int send_patiently(const struct shelf *shelf, struct http_request *request,
+                          struct http_response *response, struct error *err)
+{
+    for (unsigned attempt = 1;; attempt++) {
+        int status = http_send(request, response, err);
+        double pause =
+            FIRST_PAUSE * (1 << attempt) * random_unit(&(struct random){random_secret()});
+        request->timeout = shelf->deadline - clock_now() - pause;
+        if (status < 0 || shelf->remote->kind != REMOTE_S3 || attempt == MOST_ATTEMPTS ||
+            (response->status != 503 && response->status != 500) || request->timeout < pause)
+            return status;
+        http_response_release(response);
+        clock_sleep(pause);
+    }
 }
 
 /* A GET where `body` is NULL, and then returns 1 if the object is there and 0 if not. */
@@ -105,14 +166,13 @@ static int exchange(struct shelf *shelf, const char *object, const char *body, s
                                    .pool = &shelf->pool};
     authenticate(shelf->remote, &request, &headers);
     struct http_response response;
-    int status = http_send(&request, &response, err);
+    int status = send_patiently(shelf, &request, &response, err);
     if (status == 0 && response.status / 100 == 2) {
         status = !body;
         if (reply)
             text_add_utf8(reply, buf_str(&response.body), response.body.len);
-    } else if (status == 0 && (body || response.status != 404)) {
-        status = error_set(err, ERROR_SYSTEM, "%s gave HTTP %d%s", request.method, response.status,
-                           advice_for(response.status, body));
+    } else if (status == 0) {
+        status = read_refusal(shelf->remote, &request, &response, err);
     }
     http_response_release(&response);
     strvec_release(&headers);

@@ -82,6 +82,7 @@ def test_wrong_credentials_and_certificates_are_named(member, nginx, seaweedfs):
         (member(f"{nginx.bearer}/a", GAIA_REMOTE_TOKEN=wrong), "HTTP 401 (check the credentials)"),
         (member(f"{nginx.basic}/a"), "certificate"),
         (member("s3://kernels/a", **{**seaweedfs, "AWS_SECRET_ACCESS_KEY": wrong}), "HTTP 403"),
+        (member("s3://absent/a|read-only", **seaweedfs), "HTTP 404 NoSuchBucket"),
     ]:
         assert user.look_up(GAIA_VERBOSE=1) is None
         assert cause in user.said

@@ -214,3 +214,45 @@ def test_credentials_follow_no_redirect_to_another_host(member, mock, template, 
     assert all("Authorization" in headers for *_, headers in front.requests)
     for method, _, headers in other.requests:
         assert method == "GET" and "Authorization" not in headers and SECRET not in str(headers)
+
+
+AWS = {f"AWS_{name}": "x" for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "SESSION_TOKEN")}
+S3_REFUSALS = {
+    "301 PermanentRedirect (the bucket is in another region; add '|region=eu-west-1')": (
+        b"<Code>PermanentRedirect</Code>",
+        {"x-amz-bucket-region": "eu-west-1"},
+    ),
+    "400 AuthorizationHeaderMalformed (the bucket is in another region; add '|region=eu-north-1')": (
+        b"<Code>AuthorizationHeaderMalformed</Code><Region>eu-north-1</Region>",
+        {},
+    ),
+    "400 ExpiredToken (check the credentials)": (b"<Code>ExpiredToken</Code>", {}),
+    "400\n": (b"<Code>\x1b[2J</Code>", {}),
+}
+
+
+@pytest.mark.parametrize("message", S3_REFUSALS)
+def test_s3_says_why_it_refuses(member, mock, message):
+    server = mock()
+    body, headers = S3_REFUSALS[message]
+    server.fault = lambda handler: handler.reply(int(message[:3]), body, **headers)
+    user = member(f"s3://b|endpoint={server.url}", GAIA_REMOTE_TIMEOUT="60s", **AWS)
+    assert user.look_up(**MAY_MISS) is None
+    assert f"GET gave HTTP {message}" in user.said
+
+
+def test_s3_gets_a_signed_token_and_another_try_after_slow_down(member, mock, template):
+    server = mock()
+    server.fault = lambda handler: (
+        handler.reply(503, b"<Code>SlowDown</Code>")
+        if len(server.requests) % 3
+        else handler.store()
+    )
+    writer, reader = (
+        member(f"s3://b|endpoint={server.url}", GAIA_REMOTE_TIMEOUT="60s", **AWS) for _ in "ab"
+    )
+    writer.add(variant(template, "good"))
+    writer.gaia("cache", "push")
+    assert reader.look_up() == "good"
+    for *_, headers in server.requests:
+        assert ";x-amz-security-token, " in headers["Authorization"]

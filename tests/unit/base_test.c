@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/process.h"
 #include "base/random.h"
+#include "base/s3_signature.h"
 #include "base/text.h"
 #include "tests/unit/test.h"
 
@@ -136,9 +137,31 @@ TEST(children_meet_their_limits_and_see_no_secret)
     process_result_release(&result);
 }
 
+/* The example in Amazon's description of Signature Version 4. */
+TEST(s3_requests_are_signed_as_amazon_documents)
+{
+    struct strvec given = {0}, headers = {0};
+    strvec_push(&given, "Range: bytes=0-9");
+    struct http_request request = {"GET",
+                                   "https://examplebucket.s3.amazonaws.com/test.txt",
+                                   &given,
+                                   .user = "AKIAIOSFODNN7EXAMPLE",
+                                   .password = "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY",
+                                   .s3_region = "us-east-1"};
+    s3_signature_headers(&request, 1369353600, &headers);
+    assert_string_equal(
+        headers.items[headers.count - 1],
+        "Authorization: AWS4-HMAC-SHA256 Credential=AKIAIOSFODNN7EXAMPLE/20130524/us-east-1/s3/"
+        "aws4_request, SignedHeaders=host;range;x-amz-content-sha256;x-amz-date, "
+        "Signature=f0e8bdb87c964420e857bd35b5d6ed310bd44f0170aba48dd91039c6036bdb41");
+    strvec_release(&headers);
+    strvec_release(&given);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(s3_requests_are_signed_as_amazon_documents),
         cmocka_unit_test(saved_text_becomes_plain),
         cmocka_unit_test(numbers_are_whole_or_refused),
         cmocka_unit_test(any_word_survives_a_shell),
