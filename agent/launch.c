@@ -70,11 +70,13 @@ static void add_launcher(const struct tune_request *request, const struct launch
     buf_release(&arguments);
 }
 
-void launch_format_original(const struct tune_request *request, struct buf *out)
+bool launch_format_original(const struct tune_request *request, struct buf *out)
 {
     struct launch_facts facts = {0};
     buf_puts(out, request->kernel->source);
-    if (!request->kernel->unsupported && launch_facts_init(&facts, request->contract))
+    bool can_launch = !request->kernel->unsupported && launch_facts_init(&facts, request->contract);
+    if (can_launch)
         add_launcher(request, &facts, out);
     launch_facts_release(&facts);
+    return can_launch;
 }

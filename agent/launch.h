@@ -13,8 +13,8 @@ void launch_format_arguments(const struct kernel *kernel, const struct contract 
                              struct buf *out);
 /*
  * Appends a HIP reference as a candidate: its source, and a gaia_launch() with the contract's
- * geometry. Where that does not follow from the arguments, only the source.
+ * geometry. Where that does not follow from the arguments, only the source, and returns false.
  */
-void launch_format_original(const struct tune_request *request, struct buf *out);
+bool launch_format_original(const struct tune_request *request, struct buf *out);
 
 #endif

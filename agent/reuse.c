@@ -7,6 +7,7 @@
 #include "kernel/gpu.h"
 #include "kernel/kernel.h"
 
+#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -204,10 +205,17 @@ bool reuse_cached(struct tuning *tuning, bool may_search)
     for (int look = 0; look < MOST_LOOKS && cache_find(request->cache, &tuning->query, &match);
          look++) {
         json_t *report = stored_report(tuning, &match.entry);
+        bool is_doubtful = !match.pinned && match.entry.report &&
+                           fnmatch(ENTRY_DOUBTFUL, match.entry.report, 0) == 0;
         bool reopen =
             may_search && (request->retune ||
                            (!match.pinned && is_better_equipped(tuning, &match.entry, report)));
         json_decref(report);
+        /* Without a seed, the search does not resume from that one's verdicts either. */
+        if (may_search && is_doubtful) {
+            entry_release(&match.entry);
+            return false;
+        }
         if (reopen) {
             tuning->seed = match.entry;
             return false;

@@ -2,6 +2,7 @@
 #include "agent/tune.h"
 
 #include "agent/generator.h"
+#include "agent/launch.h"
 #include "agent/report.h"
 #include "agent/sample.h"
 #include "agent/tuning.h"
@@ -14,6 +15,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct evaluator *tuning_open_evaluator(const struct tune_request *request,
                                         const struct contract *contract, struct error *err)
@@ -92,7 +94,7 @@ static char *explain_no_gain(const struct search *search)
         return xstrdup(search->model ? "no candidate was proposed"
                                      : "no built-in generator had a candidate for it");
     if (!best)
-        return xasprintf("none of %zu candidates was correct", search->count);
+        return xasprintf("no correct candidate was among the %zu tried", search->count);
     if (evaluator_baseline(search->evaluator)->evidence == EVIDENCE_NONE)
         return xstrdup("nothing can be timed without the GPU, and no candidate is clearly better");
     if (best->speedup <= 1.005)
@@ -105,12 +107,13 @@ static char *explain_no_gain(const struct search *search)
 }
 
 /* "Could not evaluate" is no verdict, so it must not be stored as "the original is best". */
-static int check_conclusive(const struct search *search, struct error *err)
+static int check_conclusive(const struct search *search, bool is_set_up_proven, struct error *err)
 {
     if (search->failure.kind != ERROR_NONE)
         return error_set(err, ERROR_SYSTEM, "%s", search->failure.message);
     for (size_t i = 0; i < search->count; i++)
-        if (search->entrants[i]->status != VERDICT_FAILED)
+        if (is_set_up_proven ? search->entrants[i]->status != VERDICT_FAILED
+                             : entrant_score(search->entrants[i]) > 0)
             return 0;
     if (!search->count)
         return 0;
@@ -179,8 +182,9 @@ static void conclude(struct tuning *tuning, struct search *search)
     bool has_baseline = tuning->request->kernel->baseline != NULL;
     report_add_search(report, search);
     if (!search->winner &&
-        (has_baseline ? admit_baseline(tuning, search->evaluator, &search->admission)
-                      : check_conclusive(search, &tuning->result->error)) < 0)
+        (has_baseline
+             ? admit_baseline(tuning, search->evaluator, &search->admission)
+             : check_conclusive(search, tuning->original_passed, &tuning->result->error)) < 0)
         return;
     const struct verdict *verdict =
         search->winner || has_baseline ? &search->admission : evaluator_baseline(search->evaluator);
@@ -209,6 +213,43 @@ static void conclude(struct tuning *tuning, struct search *search)
         log_note("%s: %s", tuning->request->kernel->name, verdict->notes.items[i]);
 }
 
+/* The line of a compiler's output that holds its first error, or else the first line. */
+static char *gist_of(const char *reason)
+{
+    const char *error = strstr(reason, "error: ");
+    const char *newline = error ? memrchr(reason, '\n', (size_t)(error - reason)) : NULL;
+    const char *line = newline ? newline + 1 : reason;
+    return xmemdup(line, strcspn(line, "\n"));
+}
+
+/*
+ * Where the original cannot pass as a candidate, the set-up is at fault, and a search would only
+ * blame each candidate for it. A baseline has been compiled and run as one already.
+ */
+static int try_original(struct tuning *tuning, struct evaluator *evaluator)
+{
+    const struct tune_request *request = tuning->request;
+    struct buf source = {0};
+    struct verdict verdict = {.status = VERDICT_ACCEPTED};
+    if (request->kernel->symbol && launch_format_original(request, &source)) {
+        evaluator_judge(evaluator, &(struct submission){source.data, .trusted = true}, &verdict);
+        tuning->original_passed = verdict.status == VERDICT_ACCEPTED;
+    }
+    int status = 0;
+    if (verdict.status != VERDICT_ACCEPTED) {
+        char *gist = gist_of(verdict.reason);
+        log_debug("%s", verdict.reason);
+        status = error_set(&tuning->result->error, ERROR_SYSTEM,
+                           "the original itself fails as a candidate, at the %s stage: %s; nothing "
+                           "was stored, and 'gaia doctor' checks the set-up",
+                           verdict_stage_name(verdict.stage), gist);
+        free(gist);
+    }
+    verdict_release(&verdict);
+    buf_release(&source);
+    return status;
+}
+
 static void run_search(struct tuning *tuning)
 {
     const struct tune_request *request = tuning->request;
@@ -217,8 +258,10 @@ static void run_search(struct tuning *tuning)
     bool with_model = tuning_has_model(tuning);
     struct evaluator *evaluator =
         tuning_open_evaluator(request, request->contract, &tuning->result->error);
-    if (!evaluator)
+    if (!evaluator || try_original(tuning, evaluator) < 0) {
+        evaluator_close(evaluator);
         return;
+    }
     if (request->cache)
         cache_count(request->cache, &tuning->query, CACHE_AGENT_RUNS);
     struct search search;
@@ -268,7 +311,8 @@ static const char *find_obstacle(const struct tune_request *request)
     if (!request->contract)
         return "nothing is cached, and it has no contract yet";
     if (settings_is(request->settings, SETTING_EVIDENCE, "measured") &&
-        evaluator_evidence(request->gpu, request->settings) != EVIDENCE_MEASURED)
+        evaluator_evidence(request->gpu, request->toolchain, request->settings) !=
+            EVIDENCE_MEASURED)
         return "GAIA_EVIDENCE=measured, but there is no such GPU here and no GAIA_RUNNER";
     return NULL;
 }
@@ -286,8 +330,8 @@ static void look_up_or_search(struct tuning *tuning)
     struct cache *cache =
         settings_is(request->settings, SETTING_MODE, "off") ? NULL : request->cache;
     const char *obstacle = find_obstacle(request);
-    tuning->query.can_measure =
-        evaluator_evidence(request->gpu, request->settings) == EVIDENCE_MEASURED;
+    tuning->query.can_measure = evaluator_evidence(request->gpu, request->toolchain,
+                                                   request->settings) == EVIDENCE_MEASURED;
     if (cache && reuse_cached(tuning, !obstacle))
         return;
     bool found = false;

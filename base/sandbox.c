@@ -7,6 +7,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <glob.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/landlock.h>
@@ -82,10 +84,8 @@ static const char *const gpu_paths[] = {
     "/sys",          "/proc/cpuinfo", "/proc/meminfo",     "/proc/driver", "/proc/devices",
     "/proc/modules", "/proc/sys/vm",  "/usr/share/libdrm", "/opt/amdgpu",
 };
-static const char *const gpu_devices[] = {
-    "/dev/kfd",       "/dev/dri",        "/dev/dxg",
-    "/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools",
-};
+/* A MIG slice is reached through the files in /dev/nvidia-caps, and WSL's GPUs through dxg. */
+#define GPU_DEVICES "/dev/{kfd,dri,dxg,nvidia*}"
 
 static const int refused_calls[] = {
     /* The network, and rings that would make system calls unseen. */
@@ -198,16 +198,13 @@ static void grant(const struct plan *plan, const char *path, uint64_t access)
 
 static void grant_gpu(const struct plan *plan)
 {
-    const uint64_t use = ACCESS_READ | LANDLOCK_ACCESS_FS_WRITE_FILE;
     for (size_t i = 0; i < ARRAY_SIZE(gpu_paths); i++)
         grant(plan, gpu_paths[i], ACCESS_READ);
-    for (size_t i = 0; i < ARRAY_SIZE(gpu_devices); i++)
-        grant(plan, gpu_devices[i], use);
-    for (int i = 0; i < 16; i++) {
-        char *device = xasprintf("/dev/nvidia%d", i);
-        grant(plan, device, use);
-        free(device);
-    }
+    glob_t devices = {0};
+    glob(GPU_DEVICES, GLOB_BRACE, NULL, &devices);
+    for (size_t i = 0; i < devices.gl_pathc; i++)
+        grant(plan, devices.gl_pathv[i], ACCESS_READ | LANDLOCK_ACCESS_FS_WRITE_FILE);
+    globfree(&devices);
 }
 
 static int plan_files(struct plan *plan, const struct sandbox *box, struct error *err)
@@ -355,24 +352,15 @@ int sandbox_enter(const struct sandbox *box, struct error *err)
 
 void sandbox_environment(struct strvec *env)
 {
-    static const char *const kept[] = {
-        "PATH",
-        "LD_LIBRARY_PATH",
-        "ROCM_PATH",
-        "HIP_PATH",
-        "CUDA_HOME",
-        "CUDA_PATH",
-        "NVCC_CCBIN",
-        "HIP_VISIBLE_DEVICES",
-        "ROCR_VISIBLE_DEVICES",
-        "CUDA_VISIBLE_DEVICES",
-        "HSA_OVERRIDE_GFX_VERSION",
-        "ASAN_OPTIONS",
-        "UBSAN_OPTIONS",
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(kept); i++)
-        if (getenv(kept[i]))
-            strvec_pushf(env, "%s=%s", kept[i], getenv(kept[i]));
+    /* The vendors' own settings choose the GPU and its mode, and work around a site's faults. */
+    static const char kept[] = "@(PATH|LD_LIBRARY_PATH|NVCC_CCBIN|@(A|UB)SAN_OPTIONS|"
+                               "@(ROCM|ROCR|HIP|HSA|GPU|CUDA)_*([A-Z0-9_]))=*";
+    struct strvec all = {0};
+    process_environment(&all, false);
+    for (size_t i = 0; i < all.count; i++)
+        if (fnmatch(kept, all.items[i], FNM_EXTMATCH) == 0)
+            strvec_push(env, all.items[i]);
+    strvec_release(&all);
     strvec_push(env, "LC_ALL=C");
 }
 

@@ -45,7 +45,7 @@ void sandbox_for_script(struct sandbox *box, struct strvec *env, const char *scr
 /* Confines this process for good, as far as the system can. Call it before starting threads. */
 int sandbox_enter(const struct sandbox *box, struct error *err);
 
-/* Appends the only variables that confined work sees: paths to tools and the choice of GPU. */
+/* Appends the only variables that confined work sees: paths to tools and the GPU's settings. */
 void sandbox_environment(struct strvec *env);
 
 #endif

@@ -83,6 +83,12 @@ enum entry_state {
 /* Where an entry stands among those of its place. */
 enum entry_state entry_list_state(const struct entry_list *list, const struct entry *entry);
 
+/*
+ * A glob for the text of an entry that may blame its candidates for a broken compiler or runner. It
+ * comes from a search that had not first tried the original as a candidate.
+ */
+#define ENTRY_DOUBTFUL "*\"reason\":\"none of [0-9]* candidates was correct\"*"
+
 /* Measured beats simulated, then faster beats slower, then newer beats older. */
 bool entry_outranks(const struct entry *a, const struct entry *b);
 /* The SHA-256 of some bytes, in hexadecimal. */

@@ -35,7 +35,8 @@ enum {
 struct doctor {
     const struct settings *settings;
     const struct gpu *gpu;
-    struct buf library; /* the compiled test kernel, if there is one */
+    struct toolchain toolchain; /* zeroed if there is none */
+    struct buf library;         /* the compiled test kernel, if there is one */
     unsigned faults;
 };
 
@@ -100,27 +101,25 @@ static int compile_test_kernel(struct doctor *doctor, const struct toolchain *to
 
 static void check_compiler(struct doctor *doctor)
 {
-    const char *fix =
-        doctor->gpu->vendor == GPU_VENDOR_NVIDIA
-            ? "install the CUDA toolkit, or set GAIA_NVCC"
-            : "install ROCm (on Debian: apt-get install hipcc libamdhip64-dev "
-              "rocm-device-libs), or set GAIA_HIPCC to a compiler that has the target";
-    struct toolchain toolchain;
+    const char *fix = doctor->gpu->vendor == GPU_VENDOR_NVIDIA
+                          ? "install the CUDA toolkit, or set GAIA_NVCC"
+                          : "install ROCm (on Debian: apt-get install hipcc libamdhip64-dev), or "
+                            "set GAIA_HIPCC to a compiler that has the target";
+    struct toolchain *toolchain = &doctor->toolchain;
     struct error err;
-    bool found = toolchain_open(&toolchain, doctor->settings, doctor->gpu->target, NULL, &err) == 0;
+    bool found = toolchain_open(toolchain, doctor->settings, doctor->gpu->target, NULL, &err) == 0;
     const char *own_fix = found ? NULL : strstr(err.message, "; install a newer ");
     if (own_fix)
         finding(doctor, "compiler", own_fix + 2, "%.*s", (int)(own_fix - err.message), err.message);
     else if (!found)
         finding(doctor, "compiler", fix, "%s", err.message);
-    else if (compile_test_kernel(doctor, &toolchain, &err) < 0)
-        finding(doctor, "compiler", fix, "%s cannot build a test kernel: %s", toolchain.compiler,
+    else if (compile_test_kernel(doctor, toolchain, &err) < 0)
+        finding(doctor, "compiler", fix, "%s cannot build a test kernel: %s", toolchain->compiler,
                 err.message);
     else
-        finding(doctor, "compiler", NULL, "%s (%s) builds for %s%s", toolchain.compiler,
-                toolchain.version, toolchain.target,
-                toolchain.substituted ? ", in place of a hipcc that does not" : "");
-    toolchain_release(&toolchain);
+        finding(doctor, "compiler", NULL, "%s (%s) builds for %s%s", toolchain->compiler,
+                toolchain->version, toolchain->target,
+                toolchain->substituted ? ", in place of a hipcc that does not" : "");
 }
 
 static int run_test_kernel(struct doctor *doctor, const struct place *place, struct error *err)
@@ -151,7 +150,7 @@ static void check_gpu(struct doctor *doctor)
                 "there is an AMD GPU, but you may not open /dev/kfd");
     struct place place;
     struct error err;
-    if (place_find(&place, doctor->gpu, doctor->settings, &err) < 0) {
+    if (place_find(&place, doctor->gpu, &doctor->toolchain, doctor->settings, &err) < 0) {
         finding(doctor, "gpu", "set GAIA_RUNNER to a command that reaches one, such as 'ssh gpu1'",
                 "%s", err.message);
         return;
@@ -159,7 +158,10 @@ static void check_gpu(struct doctor *doctor)
     const char *where = place.simulated ? "on the simulator, since no such GPU is at hand"
                         : place.remote  ? "behind GAIA_RUNNER"
                                         : "on this machine";
-    if (!doctor->library.len)
+    if (place.fault)
+        finding(doctor, "gpu", "check the GPU's driver and runtime, or set GAIA_RUNTIME",
+                "this machine's GPU runtime does not start: %s", place.fault);
+    else if (!doctor->library.len)
         finding(doctor, "gpu", "mend the compiler first", "%s would be tested %s",
                 doctor->gpu->name, where);
     else if (run_test_kernel(doctor, &place, &err) < 0)
@@ -217,6 +219,26 @@ static void check_store(struct doctor *doctor, struct cache *cache)
     unlink(probe);
     strvec_release(&count);
     free(probe);
+}
+
+static void check_verdicts(struct doctor *doctor, struct cache *cache)
+{
+    struct strvec kernels = {0};
+    struct statement select = {
+        "SELECT DISTINCT kernel FROM entries AS old WHERE text GLOB ?1 AND NOT EXISTS (SELECT 1 "
+        "FROM entries WHERE place = old.place AND created >= old.created AND text NOT GLOB ?1) "
+        "LIMIT 8",
+        {ENTRY_DOUBTFUL},
+        .cells = &kernels};
+    struct buf names = {0};
+    if (cache->store_fault.kind == ERROR_NONE)
+        database_run(&cache->store.database, &select, NULL);
+    strvec_join(&kernels, ", ", &names);
+    if (kernels.count)
+        finding(doctor, "cache", "compile them again, which searches afresh",
+                "a broken set-up may have been stored as the verdict on %s", buf_str(&names));
+    buf_release(&names);
+    strvec_release(&kernels);
 }
 
 static void check_model(struct doctor *doctor)
@@ -290,6 +312,7 @@ static void check_cache(struct doctor *doctor)
         return;
     }
     check_store(doctor, cache);
+    check_verdicts(doctor, cache);
     check_keys(doctor, cache);
     for (size_t i = 0; i < cache->remotes.count; i++)
         check_remote(doctor, &cache->remotes.items[i]);
@@ -339,6 +362,7 @@ static int run(int argc, char **argv)
     check_model(&doctor);
     check_cache(&doctor);
     buf_release(&doctor.library);
+    toolchain_release(&doctor.toolchain);
     return verb_end(&verb, doctor.faults ? STATUS_REJECTED : STATUS_OK);
 }
 

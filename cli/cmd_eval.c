@@ -71,7 +71,7 @@ static int open_evaluator(struct request *request, struct error *err)
     if (frontend_load(frontend, &wanted, err) < 0)
         return -1;
     if (settings_is(settings, SETTING_EVIDENCE, "measured") &&
-        evaluator_evidence(request->gpu, settings) != EVIDENCE_MEASURED)
+        evaluator_evidence(request->gpu, &frontend->toolchain, settings) != EVIDENCE_MEASURED)
         return error_set(err, ERROR_UNSUPPORTED,
                          "GAIA_EVIDENCE=measured, but no %s is here or behind GAIA_RUNNER",
                          request->gpu->name);

@@ -141,7 +141,7 @@ static int prepare(struct evaluator *evaluator, struct error *err)
     if (spec->kernel->unsupported)
         return error_set(err, ERROR_UNSUPPORTED, "%s", spec->kernel->unsupported);
     if (portable_adopt(evaluator, err) < 0 ||
-        place_find(&evaluator->place, spec->gpu, spec->settings, err) < 0 ||
+        place_find(&evaluator->place, spec->gpu, spec->toolchain, spec->settings, err) < 0 ||
         original_open(&evaluator->original, spec, &evaluator->place, err) < 0)
         return -1;
     if (shapes_draw(spec->contract, &(struct shape_wish){.kind = SHAPE_FEW}, &rng, &shape) &&
@@ -190,11 +190,12 @@ void evaluator_close(struct evaluator *evaluator)
     free(evaluator);
 }
 
-enum evidence evaluator_evidence(const struct gpu *gpu, const struct settings *settings)
+enum evidence evaluator_evidence(const struct gpu *gpu, const struct toolchain *toolchain,
+                                 const struct settings *settings)
 {
     struct place place;
     struct error ignored;
-    if (place_find(&place, gpu, settings, &ignored) < 0)
+    if (place_find(&place, gpu, toolchain, settings, &ignored) < 0)
         return EVIDENCE_NONE;
     enum evidence evidence = place.simulated ? EVIDENCE_SIMULATED : EVIDENCE_MEASURED;
     place_release(&place);

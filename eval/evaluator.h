@@ -48,7 +48,8 @@ struct evaluator *evaluator_open(const struct evaluator_spec *spec, struct error
 void evaluator_close(struct evaluator *evaluator);
 
 /* The evidence that evaluation for this GPU would give, without opening an evaluator. */
-enum evidence evaluator_evidence(const struct gpu *gpu, const struct settings *settings);
+enum evidence evaluator_evidence(const struct gpu *gpu, const struct toolchain *toolchain,
+                                 const struct settings *settings);
 
 /* The reference as an accepted verdict of speedup 1, with its times and profile and no object. */
 const struct verdict *evaluator_baseline(const struct evaluator *evaluator);

@@ -11,7 +11,7 @@ int portable_adopt(struct evaluator *evaluator, struct error *err)
 {
     struct evaluator_spec *spec = &evaluator->spec;
     if (!spec->toolchain->nvidia || settings_text(spec->settings, SETTING_RUNNER) ||
-        evaluator_evidence(spec->gpu, spec->settings) != EVIDENCE_NONE)
+        evaluator_evidence(spec->gpu, spec->toolchain, spec->settings) != EVIDENCE_NONE)
         return 0;
     if (!spec->toolchain->portable)
         return error_set(

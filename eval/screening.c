@@ -42,7 +42,7 @@ int screening_run(struct judgement *judgement, const struct submission *submissi
     if (evaluator->place.simulated || !gpu_is_simulated(gpu))
         return 0;
     struct place place;
-    place_simulate(&place, gpu);
+    place_simulate(&place, gpu, portable ? portable : toolchain);
     struct session session = {.place = &place, .must_confine = judgement->session.must_confine};
     if (portable)
         compile_portable(&evaluator->spec, submission->source, &session);

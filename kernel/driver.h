@@ -19,6 +19,7 @@ enum driver_fact {
     DRIVER_VERSION,
     DRIVER_LIBRARIES, /* a hash of the device libraries and HIP's version */
     DRIVER_KIND,      /* "hipcc", "clang" or "nvcc" */
+    DRIVER_ROOT,      /* of the HIP installation that it uses; or "" */
     DRIVER_FACT_COUNT,
 };
 

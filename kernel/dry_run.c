@@ -24,7 +24,7 @@ struct probe {
     struct driver *driver;
     struct strvec *watched;
     struct hash libraries;
-    char *version;
+    char *version, *root;
     bool is_hipcc, saw_job;
     struct strvec pins, newer_pins; /* flags that repeat clang's choices */
 };
@@ -130,6 +130,8 @@ static void read_hip_installation(struct probe *probe, const char *text)
     for (size_t i = 0; i < ARRAY_SIZE(version_files); i++)
         add_under(probe, spelt, version_files[i]);
     strvec_pushf(&probe->pins, "--rocm-path=%s", spelt);
+    free(probe->root);
+    probe->root = path_absolute(spelt);
     free(spelt);
 }
 
@@ -334,7 +336,7 @@ static int conclude(struct probe *probe, bool is_nvcc, struct error *err)
 {
     const char *kind = probe->is_hipcc ? "hipcc" : "clang";
     strvec_pushl(&probe->driver->facts, probe->version, hash_hex(probe->libraries).text,
-                 is_nvcc ? "nvcc" : kind, NULL);
+                 is_nvcc ? "nvcc" : kind, probe->root ? probe->root : "", NULL);
     if (!is_nvcc) {
         pin_choices(probe);
         return ask_about_linking(probe, err);
@@ -367,5 +369,6 @@ int dry_run(struct driver *driver, const struct driver_query *query, struct strv
     strvec_release(&probe.pins);
     strvec_release(&probe.newer_pins);
     free(probe.version);
+    free(probe.root);
     return status;
 }

@@ -468,6 +468,11 @@ static int adopt(struct toolchain *toolchain, const struct driver *driver,
     const char *version = driver->facts.items[DRIVER_VERSION];
     toolchain->compiler = xstrdup(driver->argv.items[0]);
     toolchain->version = text_trimmed(version, strcspn(version, "("));
+    const char *root = driver->facts.items[DRIVER_ROOT];
+    toolchain->rocm = *root ? xstrdup(root) : NULL;
+    toolchain->xnack = strstr(target_id, ":xnack+")   ? "1"
+                       : strstr(target_id, ":xnack-") ? "0"
+                                                      : NULL;
     strvec_extend(&toolchain->host_argv, &driver->direct);
     strvec_extend(&toolchain->include_dirs, &driver->include_dirs);
     strvec_extend(&toolchain->readable, &driver->readable);
@@ -563,6 +568,7 @@ void toolchain_release(struct toolchain *toolchain)
     free(toolchain->compiler);
     free(toolchain->version);
     free(toolchain->identity);
+    free(toolchain->rocm);
     strvec_release(&toolchain->user_argv);
     strvec_release(&toolchain->candidate_argv);
     strvec_release(&toolchain->host_argv);

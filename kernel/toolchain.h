@@ -20,8 +20,10 @@ struct toolchain {
     char *compiler; /* the absolute path of the real clang, or of nvcc */
     char *version;  /* "clang 15.0.6", for people */
     char *identity; /* one line; changes with the compiler, device libraries and candidate flags */
-    bool nvidia;    /* the compiler is nvcc, and clang's options do not apply */
-    bool substituted; /* the default hipcc lacks the target, and a newer compiler stands in */
+    char *rocm;     /* the folder of its HIP installation; NULL for nvcc */
+    const char *xnack; /* the HSA_XNACK without which the user's code does not load; or NULL */
+    bool nvidia;       /* the compiler is nvcc, and clang's options do not apply */
+    bool substituted;  /* the default hipcc lacks the target, and a newer compiler stands in */
 
     /*
      * Both start with the compiler and hold the target and `-x hip` (nvcc: `-x cu`). Add an action,

@@ -23,6 +23,12 @@ foreach(source IN LISTS unit_tests)
   set_tests_properties(${name} PROPERTIES LABELS unit ENVIRONMENT "${environment}")
 endforeach()
 
+# The simulator as a GPU for ROCm's real runtime.
+add_library(gpu_model MODULE gpu_model/driver.c gpu_model/kernels.c)
+set_target_properties(gpu_model PROPERTIES C_VISIBILITY_PRESET hidden)
+target_link_libraries(gpu_model PRIVATE gaia_sim)
+target_link_options(gpu_model PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+
 file(GLOB e2e_tests CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(source IN LISTS e2e_tests)
   cmake_path(GET source STEM name)

@@ -112,7 +112,7 @@ static void open_simulator(struct inference *inference, const struct settings *s
     inference->can_simulate = gpu && gpu_is_simulated(gpu);
     if (!inference->can_simulate)
         return;
-    place_simulate(&inference->place, gpu);
+    place_simulate(&inference->place, gpu, NULL);
     inference->kernel = (struct kernel){.name = captured->symbol,
                                         .symbol = captured->symbol,
                                         .signature = *inference->observed.signature};

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "eval/runner/remote.h"
 #include "kernel/gpu.h"
+#include "kernel/toolchain.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -44,13 +45,21 @@ static json_t *ask_for_devices(const struct place *place)
     if (process_run(&spec, &result, NULL) == 0 && result.exit_code == 0)
         devices = json_parse(buf_str(&result.out), result.out.len, NULL);
     if (!devices) {
+        struct buf fault = {0};
         const char *said = buf_str(&result.err);
         said = text_after(said, "gaia: error: ") ? text_after(said, "gaia: error: ") : said;
-        log_warning("cannot use this machine's GPUs: %.*s", (int)strcspn(said, "\n"), said);
+        if (*said)
+            buf_add(&fault, said, strcspn(said, "\n"));
+        else
+            process_result_describe(&result, &fault);
+        log_warning("cannot use this machine's GPUs: %s", buf_str(&fault));
+        devices = json_object();
+        json_put_text(devices, "fault", buf_str(&fault));
+        buf_release(&fault);
     }
     process_result_release(&result);
     strvec_release(&argv);
-    return devices ? devices : json_array();
+    return devices;
 }
 
 /* Starting a runtime takes up to seconds, so the answers last as long as the process. */
@@ -58,7 +67,10 @@ static const json_t *list_devices(const struct place *place)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static json_t *answers;
-    char *key = xasprintf("%d %s", place->gpu->vendor, place->runtime ? place->runtime : "");
+    struct buf question = {0};
+    buf_printf(&question, "%d %s ", place->gpu->vendor, place->runtime ? place->runtime : "");
+    strvec_join(&place->env, " ", &question);
+    char *key = buf_detach(&question);
     pthread_mutex_lock(&lock);
     answers = answers ? answers : json_object();
     if (!json_object_get(answers, key))
@@ -72,7 +84,10 @@ static const json_t *list_devices(const struct place *place)
 /* The very product if it is here, and otherwise the first with its target. */
 static bool choose_device(struct place *place)
 {
-    const json_t *devices = list_devices(place), *chosen = NULL;
+    const json_t *answer = list_devices(place), *chosen = NULL;
+    const json_t *devices = json_object_get(answer, "devices");
+    place->folders = json_object_get(answer, "folders");
+    place->fault = json_get_text(answer, "fault");
     const struct gpu *wanted = place->gpu;
     for (size_t i = 0; i < json_array_size(devices); i++) {
         const json_t *device = json_array_get(devices, i);
@@ -100,17 +115,21 @@ static char *find_profiler(const struct gpu *gpu)
     return path ? path : path_find_program("/opt/rocm/bin/rocprofv3");
 }
 
-void place_simulate(struct place *place, const struct gpu *gpu)
+void place_simulate(struct place *place, const struct gpu *gpu, const struct toolchain *toolchain)
 {
     *place = (struct place){.gpu = gpu, .simulated = true};
     strvec_take(&place->argv, install_path("lib/gaia/gaia-runner"));
     sandbox_environment(&place->env);
+    /* A wheel's ROCm is where neither the runtime's nor the disassembler's search would look. */
+    if (toolchain && toolchain->rocm && !text_equal(toolchain->rocm, "/usr"))
+        process_environment_set(&place->env, "ROCM_PATH", toolchain->rocm);
 }
 
 /* Starts a local place, which is simulated unless there is a GPU for it. */
-static void look_here(struct place *place, const struct gpu *gpu, const struct settings *settings)
+static void look_here(struct place *place, const struct gpu *gpu, const struct toolchain *toolchain,
+                      const struct settings *settings)
 {
-    place_simulate(place, gpu);
+    place_simulate(place, gpu, toolchain);
     place->runtime = xstrdup(settings_text(settings, SETTING_RUNTIME));
     place->simulated = !((place->runtime || has_driver(gpu->vendor)) && choose_device(place));
     if (!place->simulated)
@@ -131,19 +150,24 @@ static int require_simulator(struct place *place, const char *advice, struct err
 int place_find_here(struct place *place, const struct gpu *gpu, const struct settings *settings,
                     struct error *err)
 {
-    look_here(place, gpu, settings);
+    look_here(place, gpu, NULL, settings);
     return require_simulator(place, "", err);
 }
 
-int place_find(struct place *place, const struct gpu *gpu, const struct settings *settings,
-               struct error *err)
+int place_find(struct place *place, const struct gpu *gpu, const struct toolchain *toolchain,
+               const struct settings *settings, struct error *err)
 {
-    look_here(place, gpu, settings);
+    look_here(place, gpu, toolchain, settings);
     const char *prefix = settings_text(settings, SETTING_RUNNER);
-    if (!place->simulated || !prefix || !*text_skip_space(prefix))
-        return require_simulator(place, "; set GAIA_RUNNER to reach one", err);
-    place_release(place);
-    return remote_find_place(place, prefix, gpu, err);
+    int status;
+    if (!place->simulated || !prefix || !*text_skip_space(prefix)) {
+        status = require_simulator(place, "; set GAIA_RUNNER to reach one", err);
+    } else {
+        place_release(place);
+        status = remote_find_place(place, prefix, gpu, err);
+    }
+    place->xnack = toolchain ? toolchain->xnack : NULL;
+    return status;
 }
 
 void place_release(struct place *place)

@@ -170,6 +170,7 @@ static void encode(const struct remote *remote, const struct request *request,
     session->remote_connection = remote->connection;
     json_put_bool(header, "simulated", session->place->simulated);
     json_put_bool(header, "must_confine", session->must_confine);
+    json_put_text(header, "xnack", session->place->xnack);
     json_put_text(header, "symbol", session->symbol);
     json_put_int(header, "program",
                  (int64_t)message_lend(message, session->program.data, session->program.len));

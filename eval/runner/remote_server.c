@@ -109,6 +109,8 @@ static int admit(const struct server *server, const struct message *request, str
     guest->number = json_get_int(header, "session", 0);
     guest->symbol = xstrdup(json_get_text(header, "symbol"));
     guest->place = place;
+    const char *xnack = json_get_text(header, "xnack");
+    guest->place.xnack = !xnack ? NULL : text_equal(xnack, "1") ? "1" : "0";
     guest->session = (struct session){.place = &guest->place,
                                       .symbol = guest->symbol,
                                       .must_confine = json_get_bool(header, "must_confine")};

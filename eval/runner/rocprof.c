@@ -41,15 +41,27 @@ static const struct counter {
     {"TCC_MISS_sum", 2, true, INTO(l2_bytes), LINE},
 };
 
+#define COUNTER_COUNT ARRAY_SIZE(known_counters)
+_Static_assert(COUNTER_COUNT <= ARRAY_SIZE((struct rocprof_tally){0}.seen), "a tally is too small");
+
+static bool is_cdna(const struct gpu *gpu)
+{
+    return gpu->family >= GPU_FAMILY_CDNA1 && gpu->family <= GPU_FAMILY_CDNA4;
+}
+
+static bool is_asked_for(const struct counter *counter, const struct gpu *gpu)
+{
+    return is_cdna(gpu) || !counter->needs_cdna;
+}
+
 bool rocprof_command(struct strvec *argv, const char *profiler, const struct gpu *gpu,
                      unsigned pass, const char *dir)
 {
-    bool is_cdna = gpu->family >= GPU_FAMILY_CDNA1 && gpu->family <= GPU_FAMILY_CDNA4;
-    if (pass >= (is_cdna ? 3 : 2))
+    if (pass >= (is_cdna(gpu) ? 3 : 2))
         return false;
     strvec_pushl(argv, profiler, "--pmc", NULL);
     for (size_t i = 0; i < ARRAY_SIZE(known_counters); i++) {
-        if (known_counters[i].pass == pass && (is_cdna || !known_counters[i].needs_cdna))
+        if (known_counters[i].pass == pass && is_asked_for(&known_counters[i], gpu))
             strvec_push(argv, known_counters[i].name);
     }
     strvec_pushl(argv, "--output-format", "csv", "-d", dir, "-o", "gaia", "--", NULL);
@@ -84,27 +96,20 @@ static size_t column_of(const struct strvec *header, const char *name)
     return column;
 }
 
-static void add_value(struct profile_counters *counters, const char *name, const char *text,
-                      const struct gpu *gpu)
+static void add_value(struct rocprof_tally *tally, const char *name, const char *text)
 {
     double value;
     if (!text_to_double(text, &value) || !(value >= 0 && value < 1e15))
         return;
-    for (size_t i = 0; i < ARRAY_SIZE(known_counters); i++) {
-        const struct counter *counter = &known_counters[i];
-        if (!text_equal(counter->name, name))
-            continue;
-        uint64_t amount =
-            (uint64_t)(value * (counter->scale ? counter->scale : gpu->core->l2_line));
-        *(uint64_t *)(void *)((char *)counters + counter->offset) += amount;
-        /* The hardware counts matrix instructions among the vector ones too. */
-        if (text_starts_with(name, "SQ_INSTS_") && counter->offset != INTO(matrix))
-            counters->instructions += amount;
+    for (size_t i = 0; i < COUNTER_COUNT; i++) {
+        if (text_equal(known_counters[i].name, name)) {
+            tally->values[i] += value;
+            tally->seen[i] = true;
+        }
     }
 }
 
-int rocprof_parse(struct profile_counters *counters, const char *csv, const struct gpu *gpu,
-                  struct error *err)
+int rocprof_parse(struct rocprof_tally *tally, const char *csv, struct error *err)
 {
     struct strvec fields = {0};
     csv = read_record(csv, &fields);
@@ -114,7 +119,7 @@ int rocprof_parse(struct profile_counters *counters, const char *csv, const stru
     while (has_columns && *csv) {
         csv = read_record(csv, &fields);
         if (fields.count == columns && !text_starts_with(fields.items[kernel], "__amd_rocclr_"))
-            add_value(counters, fields.items[name], fields.items[value], gpu);
+            add_value(tally, fields.items[name], fields.items[value]);
     }
     strvec_release(&fields);
     return has_columns ? 0 : error_set(err, ERROR_SYSTEM, "rocprofv3's columns are not known");
@@ -136,8 +141,7 @@ static void find_files(struct strvec *found, const char *dir, unsigned depth)
     strvec_release(&names);
 }
 
-int rocprof_read(struct profile_counters *counters, const char *dir, const struct gpu *gpu,
-                 struct error *err)
+int rocprof_read(struct rocprof_tally *tally, const char *dir, struct error *err)
 {
     struct strvec files = {0};
     find_files(&files, dir, 0);
@@ -146,9 +150,49 @@ int rocprof_read(struct profile_counters *counters, const char *dir, const struc
         struct buf csv = {0};
         status = file_read_text(files.items[i], MAX_FILE_BYTES, &csv, err);
         if (status == 0)
-            status = rocprof_parse(counters, buf_str(&csv), gpu, err);
+            status = rocprof_parse(tally, buf_str(&csv), err);
         buf_release(&csv);
     }
     strvec_release(&files);
     return status;
+}
+
+static bool is_part_of(const struct counter *counter, size_t figure)
+{
+    /* The hardware counts matrix instructions among the vector ones too. */
+    if (figure == INTO(instructions))
+        return text_starts_with(counter->name, "SQ_INSTS_") && counter->offset != INTO(matrix);
+    return counter->offset == figure;
+}
+
+/* Reads alone must not pass for the traffic, so a figure that lacks a part is 0. */
+static uint64_t total(const struct rocprof_tally *tally, const struct gpu *gpu, size_t figure)
+{
+    double sum = 0;
+    for (size_t i = 0; i < COUNTER_COUNT; i++) {
+        const struct counter *counter = &known_counters[i];
+        if (!is_part_of(counter, figure) || !is_asked_for(counter, gpu))
+            continue;
+        if (!tally->seen[i])
+            return 0;
+        sum += tally->values[i] * (counter->scale ? counter->scale : gpu->core->l2_line);
+    }
+    return (uint64_t)sum;
+}
+
+const char *rocprof_conclude(const struct rocprof_tally *tally, const struct gpu *gpu,
+                             struct profile_counters *counters)
+{
+    for (size_t i = 0; i <= COUNTER_COUNT; i++) {
+        size_t figure = i < COUNTER_COUNT ? known_counters[i].offset : INTO(instructions);
+        uint64_t sum = total(tally, gpu, figure);
+        if (sum)
+            memcpy((char *)counters + figure, &sum, sizeof(sum));
+    }
+    if (counters->memory_bytes)
+        return NULL;
+    if (gpu->family == GPU_FAMILY_RDNA3 || gpu->family == GPU_FAMILY_RDNA4)
+        return "rocprofv3 did not count both FETCH_SIZE and WRITE_SIZE; this GPU counts only in a "
+               "stable power state ('sudo amd-smi set --perf-level stable_std')";
+    return "rocprofv3 did not count both FETCH_SIZE and WRITE_SIZE";
 }

@@ -10,6 +10,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 
 enum {
@@ -23,6 +24,8 @@ static void stop(struct session *session)
     if (session->process.pid)
         process_kill(&session->process);
     buf_release(&session->channel.said);
+    tempdir_remove(session->scratch);
+    session->scratch = NULL;
 }
 
 /* Collects a runner that stopped answering, adds how it ended to `err`, and returns its signal. */
@@ -63,7 +66,8 @@ static int start(struct session *session, struct error *err)
     const struct place *place = session->place;
     struct process *child = &session->process;
     struct process_spec spec = {.argv = place->argv.items, .env = place->env.items};
-    if (process_start(&spec, child, err) < 0)
+    if ((!place->simulated && !(session->scratch = tempdir_make(err))) ||
+        process_start(&spec, child, err) < 0)
         return -1;
     const int pipes[] = {child->in, child->out, child->err};
     for (size_t i = 0; i < ARRAY_SIZE(pipes); i++)
@@ -79,6 +83,9 @@ static int start(struct session *session, struct error *err)
     json_put_bool(request.header, "simulated", place->simulated);
     json_put_int(request.header, "device", place->device);
     json_put_text(request.header, "runtime", place->runtime);
+    json_object_set_new(request.header, "folders", json_deep_copy(place->folders));
+    json_put_text(request.header, "scratch", session->scratch);
+    json_put_text(request.header, "xnack", place->xnack);
     json_put_bool(request.header, "must_confine", session->must_confine);
     json_put_text(request.header, "symbol", session->symbol);
     json_put_int(request.header, "program",
@@ -199,8 +206,7 @@ static void add_counters(const struct session *session, const struct job *job,
                          struct profile_counters *counters)
 {
     const struct place *place = session->place;
-    uint64_t waves = counters->waves;
-    counters->waves = 0;
+    struct rocprof_tally tally = {0};
     bool more = true;
     for (unsigned pass = 0; more; pass++) {
         struct strvec argv = {0};
@@ -208,12 +214,15 @@ static void add_counters(const struct session *session, const struct job *job,
         char *dir = tempdir_make(&err);
         more = dir && rocprof_command(&argv, place->profiler, place->gpu, pass, dir);
         if (more && (run_counted(session, job, &argv, dir, &err) < 0 ||
-                     rocprof_read(counters, dir, place->gpu, &err) < 0))
+                     rocprof_read(&tally, dir, &err) < 0))
             log_debug("no counters from pass %u: %s", pass + 1, err.message);
         strvec_release(&argv);
         tempdir_remove(dir);
     }
-    counters->waves = counters->waves ? counters->waves : waves;
+    static atomic_flag has_said = ATOMIC_FLAG_INIT;
+    const char *gap = rocprof_conclude(&tally, place->gpu, counters);
+    if (gap && !atomic_flag_test_and_set(&has_said))
+        log_note("profiles have no memory traffic: %s", gap);
 }
 
 /* Any other work on the GPU would spoil a time, so every job waits for its turn. */

@@ -15,6 +15,7 @@ struct session {
 
     struct process process;
     struct channel channel;
+    char *scratch;                             /* the temporary folder of a runner on a GPU */
     uint64_t remote_number, remote_connection; /* see remote.h */
 };
 

@@ -82,13 +82,30 @@ TEST(counters_are_found_by_column_name)
     const struct gpu *gpu = gpu_find("MI300X", NULL);
     struct profile_counters counters = {0};
     struct error err;
-    assert_ok(rocprof_parse(&counters, csv, gpu, &err), err);
+    struct rocprof_tally tally = {0};
+    assert_ok(rocprof_parse(&tally, csv, &err), err);
+    rocprof_conclude(&tally, gpu, &counters);
     assert_int_equal(counters.waves, 64);
-    assert_int_equal(counters.instructions, 640);
-    assert_int_equal(counters.memory_bytes, 1500 * 1024);
-    assert_int_equal(counters.l2_bytes, 1280);
-    assert_int_equal(rocprof_parse(&counters, "Index,KernelName\n0,k\n", gpu, &err), -1);
-    assert_int_equal(rocprof_parse(&counters, "", gpu, &err), -1);
+    assert_int_equal(counters.valu, 640);
+    assert_int_equal(counters.l2_bytes, 0);
+    assert_int_equal(rocprof_parse(&tally, "Index,KernelName\n0,k\n", &err), -1);
+    assert_int_equal(rocprof_parse(&tally, "", &err), -1);
+}
+
+TEST(reads_alone_are_not_the_traffic)
+{
+#define HEADING "Kernel_Name,Counter_Name,Counter_Value\n"
+    const struct gpu *gpu = gpu_find("RX 9070", NULL);
+    struct profile_counters counters = {.waves = 7};
+    struct rocprof_tally tally = {0};
+    struct error err;
+    assert_ok(rocprof_parse(&tally, HEADING "k,FETCH_SIZE,1.5e+03\nk,SQ_WAVES,0\n", &err), err);
+    assert_non_null(strstr(rocprof_conclude(&tally, gpu, &counters), "stable power state"));
+    assert_int_equal(counters.memory_bytes, 0);
+    assert_int_equal(counters.waves, 7);
+    assert_ok(rocprof_parse(&tally, HEADING "k,WRITE_SIZE,500\n", &err), err);
+    assert_null(rocprof_conclude(&tally, gpu, &counters));
+    assert_int_equal(counters.memory_bytes, 2000 * 1024);
 }
 
 int main(void)
@@ -98,6 +115,7 @@ int main(void)
         cmocka_unit_test(a_real_gain_shows_through_noise),
         cmocka_unit_test(the_sides_take_turns_and_quiet_times_end_early),
         cmocka_unit_test(counters_are_found_by_column_name),
+        cmocka_unit_test(reads_alone_are_not_the_traffic),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

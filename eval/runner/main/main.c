@@ -3,7 +3,7 @@
  * given no file, secret or expected value, so the same program serves locally and behind ssh.
  *
  *     --counted DIR                it runs under a profiler, which writes into DIR
- *     --devices TARGET [LIBRARY]   it only lists the GPUs of that target's vendor, as JSON
+ *     --devices TARGET [LIBRARY]   it only lists that vendor's GPUs and libraries, as JSON
  */
 #include "base/file.h"
 #include "base/log.h"
@@ -20,13 +20,16 @@
 
 #define MAX_REQUEST_BYTES (UINT64_C(1) << 36)
 
-static void allow_libraries(struct sandbox *box)
+/* The runtime's, or those with which the simulator reads machine code. */
+static void allow_libraries(struct sandbox *box, const json_t *folders)
 {
-    static const char *const variables[] = {"LD_LIBRARY_PATH", "ROCM_PATH", "CUDA_HOME"};
-    strvec_pushl(&box->readable, "/opt/rocm", "/usr/local/cuda", NULL);
-    for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
-        if (getenv(variables[i]))
-            strvec_split(&box->readable, getenv(variables[i]), ":");
+    strvec_push(&box->readable, "/opt/rocm");
+    if (getenv("ROCM_PATH"))
+        strvec_pushf(&box->readable, "%s/lib", getenv("ROCM_PATH"));
+    if (getenv("LD_LIBRARY_PATH"))
+        strvec_split(&box->readable, getenv("LD_LIBRARY_PATH"), ":");
+    for (size_t i = 0; i < json_array_size(folders); i++)
+        strvec_push(&box->readable, json_string_value(json_array_get(folders, i)));
 }
 
 /* Behind ssh or Slurm the runner inherits a login's environment. */
@@ -40,25 +43,40 @@ static void forget_environment(void)
     strvec_release(&kept);
 }
 
-static int confine(const struct device_choice *choice, bool required, const char *counted,
+static void prepare_for_gpu(struct sandbox *box, const json_t *header)
+{
+    /* ROCm's runtime compiles its own copy kernels as it starts. No cache of them is shared with a
+     * process that runs a candidate. */
+    const char *scratch = json_get_text(header, "scratch"), *xnack = json_get_text(header, "xnack");
+    if (scratch) {
+        strvec_push(&box->writable, scratch);
+        setenv("TMPDIR", scratch, true);
+    }
+    setenv("AMD_COMGR_CACHE", "0", true);
+    if (xnack)
+        setenv("HSA_XNACK", xnack, true);
+}
+
+static int confine(const struct device_choice *choice, const json_t *header, const char *counted,
                    struct error *err)
 {
-    if (required && !sandbox_available(err))
+    if (json_get_bool(header, "must_confine") && !sandbox_available(err))
         return error_prefix(err, "set GAIA_UNCONFINED=1 to run a model's code all the same");
     struct sandbox box = {.gpu = !choice->simulated};
 #ifndef __SANITIZE_ADDRESS__
     /* Simulated device memory is this process's, and the checks shadow it several times over. */
     box.memory_bytes = 4 * choice->gpu->memory_bytes;
 #endif
-    if (choice->library)
+    if (choice->simulated)
         strvec_take(&box.readable, path_dir(choice->library));
-    if (!choice->simulated)
-        allow_libraries(&box);
+    allow_libraries(&box, json_object_get(header, "folders"));
     /* A profiler takes its orders from the environment, which Gaia has just made for it. */
     if (counted)
         strvec_push(&box.writable, counted);
     else
         forget_environment();
+    if (!choice->simulated)
+        prepare_for_gpu(&box, header);
     int status = sandbox_enter(&box, err);
     sandbox_release(&box);
     return status;
@@ -80,7 +98,7 @@ static int open_program(struct device *device, const struct message *request, co
     struct device_choice choice = {gpu, simulator != NULL,
                                    simulator ? simulator : json_get_text(header, "runtime"),
                                    (int)json_get_int(header, "device", 0)};
-    int status = confine(&choice, json_get_bool(header, "must_confine"), counted, err);
+    int status = confine(&choice, header, counted, err);
     watch_install(device);
     if (status == 0)
         status = device_open(device, &choice, err);

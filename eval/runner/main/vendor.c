@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -162,6 +163,29 @@ static void describe_nvidia(json_t *device, void *library, int index)
     json_put_text(device, "target", target);
 }
 
+static int add_folder(struct dl_phdr_info *library, size_t size, void *folders)
+{
+    (void)size;
+    if (strchr(library->dlpi_name, '/')) {
+        char *real = path_absolute(library->dlpi_name), *folder = path_dir(real);
+        strvec_push_unique(folders, folder);
+        free(folder);
+        free(real);
+    }
+    return 0;
+}
+
+static json_t *list_folders(void)
+{
+    struct strvec folders = {0};
+    dl_iterate_phdr(add_folder, &folders);
+    json_t *list = json_array();
+    for (size_t i = 0; i < folders.count; i++)
+        json_array_append_new(list, json_string(folders.items[i]));
+    strvec_release(&folders);
+    return list;
+}
+
 json_t *vendor_list_devices(enum gpu_vendor vendor, const char *path, struct error *err)
 {
     struct device_api api;
@@ -181,5 +205,5 @@ json_t *vendor_list_devices(enum gpu_vendor vendor, const char *path, struct err
         api.bus_id(bus_id, sizeof(bus_id) - 1, i);
         json_put_text(device, "bus_id", bus_id);
     }
-    return devices;
+    return json_pack("{soso}", "devices", devices, "folders", list_folders());
 }

@@ -16,7 +16,10 @@ void *vendor_open(struct device_api *api, enum gpu_vendor vendor, const char *pa
 void *vendor_open_gpu(struct device_api *api, enum gpu_vendor vendor, const char *path,
                       struct error *err);
 
-/* A new array with the name, target and bus_id of each device, in the runtime's order; or NULL. */
+/*
+ * A new object, or NULL. Its "devices" have a name, target and bus_id each, in the runtime's order.
+ * Its "folders" are those from which the runtime loaded libraries as it started.
+ */
 json_t *vendor_list_devices(enum gpu_vendor vendor, const char *path, struct error *err);
 
 #endif
