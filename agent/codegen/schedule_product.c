@@ -106,8 +106,7 @@ bool product_runs_along_sum(struct codegen *codegen, const struct ir_node *opera
 
 double product_matrix_cycles(const struct gpu *gpu, enum element type)
 {
-    if (gpu->family < GPU_FAMILY_CDNA1 || gpu->family > GPU_FAMILY_CDNA4 ||
-        (type == ELEMENT_BF16 && gpu->family == GPU_FAMILY_CDNA1))
+    if (gpu->vendor != GPU_VENDOR_AMD || (type == ELEMENT_BF16 && gpu->family == GPU_FAMILY_CDNA1))
         return 0;
     double flops = type == ELEMENT_F64   ? gpu->matrix_fp64_flops
                    : type == ELEMENT_F32 ? gpu->matrix_fp32_flops

@@ -229,6 +229,9 @@ static void draft_stream(struct offers *offers, const struct match *match, enum 
         codegen_volume(codegen, match->step.indices, match->step.index_count);
     double length = (double)FRAGMENT_BYTES / (double)element_size(type),
            rows = tiles ? block / 4.0 * tiles : block;
+    /* The scores stay in registers only with the layout of a wave of 64. */
+    if (tiles && gpu_is_rdna(codegen->gpu))
+        return;
     struct draft draft;
     draft_open(&draft, offers, &match->step,
                tiles ? "streamed scores on the matrix units" : "streamed scores");

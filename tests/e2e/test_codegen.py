@@ -4,14 +4,18 @@ import re
 import struct
 
 import pytest
-from conftest import DATA
+from conftest import DATA, DEPS
 
+ROCM7 = {"GAIA_HIPCC": str(DEPS / "rocm7/bin/hipcc")}
 CASES = [
     ("norm_in_place", "MI210", "rows held in registers (1 launch)"),
     ("steep_softmax", "MI300X", "(1 launch)"),
     ("loss", "RX 6800", "in two stages (2 launches)"),
     ("turn", "MI300X", "tiled transpose (1 launch)"),
     ("product", "MI300X", "product in tiles"),
+    ("product", "MI355X", "product in tiles"),
+    ("product", "RX 7900 XTX", "product in tiles"),
+    ("product", "RX 9070 XT", "product in tiles"),
     ("convolution", "RX 6800", "product"),
     ("skipping_convolution", "MI210", "product"),
     ("attention", "MI210", "streamed scores on the matrix units (1 launch)"),
@@ -24,11 +28,28 @@ CASES = [
 
 @pytest.mark.parametrize(("name", "gpu", "strategy"), CASES)
 def test_the_best_proposal_is_correct(user, name, gpu, strategy):
+    if gpu in ("MI355X", "RX 9070 XT"):
+        user.env.update(ROCM7)
     show = ["ir", DATA / f"ir/{name}.gir", f"--gpu-name={gpu}"]
     assert strategy in user.gaia(*show, "--code=list").stdout.splitlines()[0]
     user.write("k.hip", user.gaia(*show, "--code=1").stdout)
     judge = [f"--reference={show[1]}", show[2], "--candidate=k.hip", "--quick"]
     assert "accepted" in user.gaia("eval", *judge).stdout
+
+
+@pytest.mark.parametrize(
+    ("target", "instruction"),
+    [
+        ("gfx950", "v_mfma_f32_16x16x32_f16"),
+        ("gfx1100", "v_wmma_f32_16x16x16_f16"),
+        ("gfx1201", "v_wmma_f32_16x16x16_f16"),
+    ],
+)
+def test_a_product_of_halves_uses_the_fastest_matrix_instruction(user, target, instruction):
+    user.env.update(ROCM7)
+    source = user.gaia("ir", DATA / "ir/product.gir", f"--gpu-name={target}", "--code=1").stdout
+    flags = ["-std=c++17", "--cuda-device-only", "-S", "-o", "-"]
+    assert instruction in user.hipcc(*flags, user.write("k.hip", source), target=target).stdout
 
 
 def test_each_knob_of_a_stencil_has_a_correct_second_value(user):

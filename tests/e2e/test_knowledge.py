@@ -10,13 +10,20 @@ FOLDERS = {
     "gfx90a": ["common", "amd", "cdna", "cdna2"],
     "gfx942": ["common", "amd", "cdna", "cdna3"],
     "gfx1100": ["common", "amd", "rdna"],
+    "gfx1201": ["common", "amd", "rdna"],
     "sm_90": ["common", "nvidia"],
 }
 
 
+def applies(text, target):
+    targets = re.search(r"^targets: (.*)", text, re.MULTILINE)
+    return not targets or target.startswith(tuple(targets[1].split()))
+
+
 def examples(target):
     entries = [path for name in FOLDERS[target] for path in sorted((KNOWLEDGE / name).glob("*.md"))]
-    blocks = re.findall(r"```(?:hip|cuda)\n(.*?)```", "".join(p.read_text() for p in entries), re.S)
+    texts = [text for path in entries if applies(text := path.read_text(), target)]
+    blocks = re.findall(r"```(?:hip|cuda)\n(.*?)```", "".join(texts), re.S)
     source = "\n".join(blocks)
     return source, re.findall(r"__global__ .*?void (\w+)\(", source)
 
@@ -28,7 +35,7 @@ def test_every_folder_is_checked_and_every_strategy_has_an_example():
         assert ("\nstrategy: " in text) == ("__global__" in text), path
 
 
-@pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx1100"])
+@pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx1100", "gfx1201"])
 def test_examples_give_right_results(user, target):
     source, kernels = examples(target)
     user.write("examples.h", source + "".join(f"#define HAS_{name}\n" for name in kernels))

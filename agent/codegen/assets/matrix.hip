@@ -3,6 +3,10 @@
 #define GAIA_MFMA 2
 #elif defined(__gfx908__)
 #define GAIA_MFMA 1
+#elif defined(__GFX12__) && __has_builtin(__builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12)
+#define GAIA_WMMA 12
+#elif defined(__GFX11__) && __has_builtin(__builtin_amdgcn_wmma_f32_16x16x16_f16_w32)
+#define GAIA_WMMA 11
 #endif
 
 namespace {
@@ -42,10 +46,58 @@ template <class Sum> struct gaia_mfma {
 typedef _Float16 gaia_halves __attribute__((ext_vector_type(4)));
 typedef short gaia_shorts __attribute__((ext_vector_type(4)));
 GAIA_MATRIX_UNIT(float, float, float, f32_16x16x4f32)
+#ifdef __gfx950__
+typedef _Float16 gaia_eight_halves __attribute__((ext_vector_type(8)));
+typedef __bf16 gaia_eight_bfloats __attribute__((ext_vector_type(8)));
+GAIA_MATRIX_UNIT(__half, float, gaia_eight_halves, f32_16x16x32_f16)
+GAIA_MATRIX_UNIT(gaia_bfloat16, float, gaia_eight_bfloats, f32_16x16x32_bf16)
+#else
 GAIA_MATRIX_UNIT(__half, float, gaia_halves, f32_16x16x16f16)
 #if GAIA_MFMA > 1
 GAIA_MATRIX_UNIT(gaia_bfloat16, float, gaia_shorts, f32_16x16x16bf16_1k)
+#endif
+#endif
+#if GAIA_MFMA > 1
 GAIA_MATRIX_UNIT(double, double, double, f64_16x16x4f64)
+#endif
+#endif
+
+// RDNA's unit serves a wave of 32, and sums over two fragments. Thread 16h + c gives GIVEN of them,
+// from fragment first(h) on, of row c of `a` and of `b`. It holds eight sums for row c of `b`: row r
+// of `a` goes to sum place(r) of the threads in half half(r).
+template <class T> struct gaia_wave_unit {
+    static constexpr bool exists = false;
+};
+
+#ifdef GAIA_WMMA
+struct gaia_wmma {
+    static constexpr bool exists = sizeof(real_t) == 4;
+    static constexpr int GIVEN = GAIA_WMMA == 11 ? 2 : 1;
+    typedef float sums __attribute__((ext_vector_type(8)));
+    static GAIA_DEVICE int first(int h) { return GAIA_WMMA == 11 ? 0 : h; }
+    static GAIA_DEVICE int half(int r) { return GAIA_WMMA == 11 ? r % 2 : r / 8; }
+    static GAIA_DEVICE int place(int r) { return GAIA_WMMA == 11 ? r / 2 : r % 8; }
+};
+
+#define GAIA_WAVE_UNIT(T, Element, instruction)                                                   \
+    template <> struct gaia_wave_unit<T> : gaia_wmma {                                            \
+        static GAIA_DEVICE sums multiply(const gaia_fragment<T> *a, const gaia_fragment<T> *b,    \
+                                         sums total)                                              \
+        {                                                                                         \
+            typedef Element operand __attribute__((ext_vector_type(8 * GIVEN)));                  \
+            operand left, right;                                                                  \
+            __builtin_memcpy(&left, a, sizeof left);                                              \
+            __builtin_memcpy(&right, b, sizeof right);                                            \
+            return __builtin_amdgcn_wmma_f32_16x16x16_##instruction(left, right, total);          \
+        }                                                                                         \
+    };
+
+#if GAIA_WMMA == 11
+GAIA_WAVE_UNIT(__half, _Float16, f16_w32)
+GAIA_WAVE_UNIT(gaia_bfloat16, short, bf16_w32)
+#else
+GAIA_WAVE_UNIT(__half, _Float16, f16_w32_gfx12)
+GAIA_WAVE_UNIT(gaia_bfloat16, short, bf16_w32_gfx12)
 #endif
 #endif
 

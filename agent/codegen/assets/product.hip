@@ -18,8 +18,44 @@ struct gaia_product {
     static GAIA_DEVICE int top() { return threadIdx.x / 64 / WAVES_N * (TILES_M * 16); }
     static GAIA_DEVICE int side() { return threadIdx.x / 64 % WAVES_N * (TILES_N * 16); }
 
+    template <bool> struct in_waves {};
+
+    // Each wave of 32 takes its eight rows of two tiles at once, so the sums lie as they do below.
     GAIA_DEVICE void multiply(const typename left_part::planes &left,
-                              const typename right_part::planes &right)
+                              const typename right_part::planes &right, in_waves<true>)
+    {
+        typedef gaia_wave_unit<T> wave;
+        const int c = threadIdx.x % 16, first = wave::first(threadIdx.x / 16 % 2);
+        const int row = top() + threadIdx.x / 32 % 2 * 8 + wave::half(c) * 4 + wave::place(c) % 4;
+#pragma unroll
+        for (int plane = 0; plane < PLANES; plane += 2) {
+            gaia_fragment<T> a[wave::GIVEN], b[TILES_N][wave::GIVEN];
+#pragma unroll
+            for (int i = 0; i < TILES_N * wave::GIVEN; i++)
+                b[i % TILES_N][i / TILES_N] = right[plane + first + i / TILES_N][side() + i % TILES_N * 16 + c];
+#pragma unroll
+            for (int m = 0; m < TILES_M; m += 2) {
+                const int next = m + 1 < TILES_M ? m + 1 : m;
+#pragma unroll
+                for (int i = 0; i < wave::GIVEN; i++)
+                    a[i] = left[plane + first + i][row + (wave::place(c) < 4 ? m : next) * 16];
+#pragma unroll
+                for (int n = 0; n < TILES_N; n++) {
+                    typename wave::sums both;
+#pragma unroll
+                    for (int i = 0; i < 8; i++)
+                        both[i] = sums[i < 4 ? m : next][n][i % 4];
+                    both = wave::multiply(a, b[n], both);
+#pragma unroll
+                    for (int i = 0; i < 8; i++)
+                        sums[i < 4 ? m : next][n][i % 4] = both[i];
+                }
+            }
+        }
+    }
+
+    GAIA_DEVICE void multiply(const typename left_part::planes &left,
+                              const typename right_part::planes &right, in_waves<false>)
     {
         const int g = threadIdx.x / 16 % 4, c = threadIdx.x % 16;
         constexpr int UNROLLED = unit::exists ? STEPS : 1;
@@ -57,6 +93,7 @@ struct gaia_product {
     {
         __shared__ typename left_part::planes left;
         __shared__ typename right_part::planes right;
+        const in_waves<gaia_wave_unit<T>::exists> way = {};
         left_part a;
         right_part b;
 #pragma unroll
@@ -91,13 +128,13 @@ struct gaia_product {
             __syncthreads();
             for (k = next; packs && k < end; k += DEPTH) {
                 fetch();
-                multiply(left, right);
+                multiply(left, right, way);
                 __syncthreads();
                 a.put(left, row, rows);
                 b.put(right, column, columns);
                 __syncthreads();
             }
-            multiply(left, right);
+            multiply(left, right, way);
             if (k >= end)
                 return;
             __syncthreads();
