@@ -80,7 +80,7 @@ static int run_program(const struct request *request, const char *fault_file, st
     }
     if (result.signal == SIGSEGV)
         log_note("the program crashed on the host; one cause is following a pointer from "
-                 "hipMalloc in host code");
+                 "hipMalloc in host code, which a discrete Radeon need not allow");
     process_result_release(&result);
     strvec_release(&env);
     return status;

@@ -86,6 +86,9 @@ struct gpu {
     double matrix_fp32_flops;
     double matrix_fp64_flops;
 
+    bool is_integrated; /* its memory is the host's */
+    /* Host code can reach all its memory. A discrete Radeon allows that only with some firmware. */
+    bool has_large_bar;
     uint64_t memory_bytes;
     double memory_bandwidth;    /* bytes a second, by the data sheet */
     double sustained_bandwidth; /* what a good kernel that only reads reaches */

@@ -88,13 +88,13 @@ static const struct gpu_core hopper_core = NVIDIA_CORE(16, 228, 256);
 
 #define GCN(units, ghz, fp64) AMD(GCN, gcn_core, 64, 256, 2.5), \
     PEAKS(units, ghz, 128, fp64, 256, 0, 0, 0)
-#define CDNA1(units, ghz) AMD(CDNA1, gcn_core, 64, 256, 2.5), \
+#define CDNA1(units, ghz) .has_large_bar = true, AMD(CDNA1, gcn_core, 64, 256, 2.5), \
     PEAKS(units, ghz, 128, 64, 256, 1024, 256, 0)
-#define CDNA2(units, ghz) AMD(CDNA2, cdna2_core, 64, 512, 2.1), \
+#define CDNA2(units, ghz) .has_large_bar = true, AMD(CDNA2, cdna2_core, 64, 512, 2.1), \
     PEAKS(units, ghz, 256, 128, 256, 1024, 256, 256)
-#define CDNA3(units, ghz) AMD(CDNA3, cdna3_core, 64, 512, 2.3), \
+#define CDNA3(units, ghz) .has_large_bar = true, AMD(CDNA3, cdna3_core, 64, 512, 2.3), \
     PEAKS(units, ghz, 256, 128, 256, 2048, 256, 256)
-#define CDNA4(units, ghz) AMD(CDNA4, cdna4_core, 64, 512, 2.3), \
+#define CDNA4(units, ghz) .has_large_bar = true, AMD(CDNA4, cdna4_core, 64, 512, 2.3), \
     PEAKS(units, ghz, 256, 128, 256, 4096, 256, 128)
 #define RDNA1(units, ghz) AMD(RDNA1, rdna1_core, 32, 1024, 3.3), \
     PEAKS(units, ghz, 128, 8, 256, 0, 0, 0)
@@ -110,6 +110,7 @@ static const struct gpu_core hopper_core = NVIDIA_CORE(16, 228, 256);
     .lds_bytes = (lds_kib) * KIB, PEAKS(__VA_ARGS__)
 
 #define ID(name_, target_) .name = (name_), .target = (target_)
+#define APU .is_integrated = true, .has_large_bar = true
 
 /* Bandwidths are in GB/s. */
 #define MEMORY(gib, peak, sustained) .memory_bytes = (gib) * GIB, \
@@ -125,7 +126,7 @@ static const struct gpu gpus[] = {
     {ID("MI300X", "gfx942"), CDNA3(304, 2.1), MEMORY(192, 5300, 4200), L2(32, 8, 128, 24000),
      LLC(256, 11000)},
     {ID("MI300A", "gfx942"), CDNA3(228, 2.1), MEMORY(128, 5300, 3600), L2(24, 6, 96, 18000),
-     LLC(256, 8000)},
+     LLC(256, 8000), .is_integrated = true},
     {ID("MI325X", "gfx942"), CDNA3(304, 2.1), MEMORY(256, 6000, 4600), L2(32, 8, 128, 24000),
      LLC(256, 11000)},
     {ID("MI355X", "gfx950"), CDNA4(256, 2.4), MEMORY(288, 8000, 6200), L2(32, 8, 128, 27000),
@@ -171,10 +172,12 @@ static const struct gpu gpus[] = {
      LLC(48, 1450)},
     {ID("RX 7600", "gfx1102"), RDNA3(32, 2.655, 1024), MEMORY(8, 288, 265), L2(2, 1, 8, 2300),
      LLC(32, 950)},
-    {ID("Radeon 780M", "gfx1103"), RDNA3(12, 2.7, 1024), MEMORY(16, 90, 75), L2(2, 1, 4, 1100)},
-    {ID("Radeon 890M", "gfx1150"), RDNA3(16, 2.9, 1024), MEMORY(16, 120, 96), L2(2, 1, 4, 1200)},
+    {ID("Radeon 780M", "gfx1103"), RDNA3(12, 2.7, 1024), MEMORY(16, 90, 75), L2(2, 1, 4, 1100),
+     APU},
+    {ID("Radeon 890M", "gfx1150"), RDNA3(16, 2.9, 1024), MEMORY(16, 120, 96), L2(2, 1, 4, 1200),
+     APU},
     {ID("Radeon 8060S", "gfx1151"), RDNA3(40, 2.9, 1536), MEMORY(64, 256, 215), L2(2, 1, 8, 2400),
-     LLC(32, 950)},
+     LLC(32, 950), APU},
     {ID("RX 9060 XT", "gfx1200"), RDNA4(32, 3.13), MEMORY(16, 320, 295), L2(4, 1, 16, 4500),
      LLC(32, 1100)},
     {ID("RX 9070 XT", "gfx1201"), RDNA4(64, 2.97), MEMORY(16, 640, 590), L2(8, 1, 32, 8500),

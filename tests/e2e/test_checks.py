@@ -6,7 +6,7 @@ import pytest
 from conftest import DATA, ROOT
 
 FAULTS = DATA / "checks/faults.hip"
-BUILDS = [("gfx90a", "-O3"), ("gfx90a", "-O0"), ("gfx1100", "-O3")]
+BUILDS = [("gfx90a", "-O3"), ("gfx90a", "-O0"), ("gfx1100", "-O3"), ("gfx1201", "-O3")]
 
 
 def blamed_lines():
@@ -86,7 +86,9 @@ def test_unknown_instruction_is_named(check):
     assert "unsupported" in result.stderr and "s_sendmsghalt" in result.stderr
 
 
-@pytest.mark.parametrize(("target", "flag"), [*BUILDS, ("gfx942", "-O3"), ("gfx1030", "-O2")])
+@pytest.mark.parametrize(
+    ("target", "flag"), [*BUILDS, ("gfx942", "-O3"), ("gfx950", "-O3"), ("gfx1030", "-O2")]
+)
 def test_sound_kernels_raise_no_alarm(user, target, flag):
     user.hipcc(flag, DATA / "checks/sound.hip", "-o", "sound", target=target)
     result = user.gaia("run", "--check", "--", "./sound")

@@ -127,7 +127,18 @@ def test_a_script_cannot_hide_a_fault(api, module_user):
 
 def test_the_status_of_the_program_is_passed_on(api):
     api("no-such-scenario", status=7)
-    assert "hipMalloc in host code" in api("dereference", status=139).stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--check"]])
+def test_the_host_reaches_device_memory_where_the_gpu_allows_it(api, options):
+    assert api("host-access", *options, "--gpu-name", "MI210").stderr == ""
+    api("dereference-freed", *options, "--gpu-name", "MI210", status=139)
+    radeon = api("dereference", *options, "--gpu-name", "RX 6900 XT", status=139)
+    assert "hipMalloc in host code" in radeon.stderr
+
+
+def test_what_the_host_leaves_unwritten_is_still_uninitialised(api):
+    assert "at byte 400000 of allocation" in api("partly-written", "--check", status=1).stderr
 
 
 def test_what_cannot_be_simulated_is_named(api):

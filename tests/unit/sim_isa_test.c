@@ -296,6 +296,72 @@ TEST(mode_register_chooses_the_rounding)
     machine_free(machine);
 }
 
+/* Runs lines under the checks, with the buffer in s[4:5]. Only the last may fault. */
+static enum sim_fault_kind last_fault(const char *target, const char *lines)
+{
+    struct machine *machine = machine_make(target, NULL, 0);
+    machine->options.check = true;
+    wave_set_pair(machine_wave(machine), 4, machine->buffer->base);
+    char *text = xstrdup(lines), *rest = text, *line = strsep(&rest, ";");
+    for (; rest; line = strsep(&rest, ";"))
+        run(machine, line);
+    const struct sim_fault *fault = machine_run(machine, line);
+    enum sim_fault_kind kind = fault ? fault->kind : SIM_FAULT_NONE;
+    free(text);
+    machine_free(machine);
+    return kind;
+}
+
+#define LOADS                                                                              \
+    "global_load_b32 v4, v1, s[4:5]; global_load_b32 v5, v1, s[4:5]; ds_load_b32 v6, v1; " \
+    "s_load_b32 s8, s[4:5], 0x0;"
+
+TEST(each_counter_of_gfx12_covers_only_its_own_loads)
+{
+    static const char *const waits[][2] = {
+        {"s_wait_loadcnt 0x1", "v4"},
+        {"s_wait_loadcnt 0x0", "v4 v5"},
+        {"s_wait_dscnt 0x0", "v6"},
+        {"s_wait_kmcnt 0x0", "s8"},
+        {"s_wait_storecnt 0x0", ""},
+        {"s_wait_storecnt_dscnt 0x0", "v6"},
+        {"s_wait_loadcnt_dscnt 0x100", "v4 v6"},
+        {"s_wait_idle", "v4 v5 v6 s8"},
+    };
+    static const char *const results[] = {"v4", "v5", "v6", "s8"};
+    for (size_t i = 0; i < ARRAY_SIZE(waits); i++) {
+        for (size_t k = 0; k < ARRAY_SIZE(results); k++) {
+            char *lines = xasprintf(LOADS "%s; v_mov_b32 v7, %s", waits[i][0], results[k]);
+            assert_int_equal(last_fault("gfx1201", lines), strstr(waits[i][1], results[k])
+                                                               ? SIM_FAULT_NONE
+                                                               : SIM_FAULT_MISSING_WAIT);
+            free(lines);
+        }
+    }
+}
+
+TEST(a_barrier_of_gfx12_must_be_signalled_first)
+{
+    assert_int_equal(last_fault("gfx1201", "s_barrier_signal -1; s_barrier_wait 0xffff"),
+                     SIM_FAULT_NONE);
+    assert_int_equal(last_fault("gfx1201", "s_barrier_wait 0xffff"), SIM_FAULT_DIVERGENT_BARRIER);
+}
+
+#define UNWRITTEN_LOW_HALF \
+    "ds_load_u16_d16 v4, v1; s_waitcnt lgkmcnt(0); v_add_nc_u16 v5.l, v4.l, v4.l;"
+
+TEST(one_half_of_a_register_does_not_spoil_the_other)
+{
+    assert_int_equal(last_fault("gfx1100", UNWRITTEN_LOW_HALF "global_store_b16 v1, v5, s[4:5]"),
+                     SIM_FAULT_UNINITIALISED);
+    assert_int_equal(
+        last_fault("gfx1100", UNWRITTEN_LOW_HALF "global_store_d16_hi_b16 v1, v5, s[4:5]"),
+        SIM_FAULT_NONE);
+    assert_int_equal(last_fault("gfx1100", UNWRITTEN_LOW_HALF
+                                "v_cvt_f32_f16 v6, v4.h; global_store_b32 v1, v6, s[4:5]"),
+                     SIM_FAULT_NONE);
+}
+
 TEST(what_is_not_understood_is_named)
 {
     static const char *const cases[][2] = {
@@ -404,6 +470,9 @@ int main(void)
         cmocka_unit_test(forgiven_load_keeps_the_bytes_inside),
         cmocka_unit_test(counters_and_scalar_atomics_return_the_old_value),
         cmocka_unit_test(mode_register_chooses_the_rounding),
+        cmocka_unit_test(each_counter_of_gfx12_covers_only_its_own_loads),
+        cmocka_unit_test(a_barrier_of_gfx12_must_be_signalled_first),
+        cmocka_unit_test(one_half_of_a_register_does_not_spoil_the_other),
         cmocka_unit_test(what_is_not_understood_is_named),
         cmocka_unit_test(every_opcode_that_llvm_knows_is_simulated),
     };

@@ -293,6 +293,14 @@ TEST(instructions_are_priced_by_family)
         {"MI300X", "v_mfma_f32_16x16x16_f16 a[0:3], v[0:1], v[2:3], a[0:3]", 4, 16, 8192},
         {"gfx1100", "v_wmma_f32_16x16x16_f16 v[0:7], v[8:15], v[16:23], v[0:7]", 32, 32, 8192},
         {"gfx1100", "v_dual_fmac_f32 v0, v1, v2 :: v_dual_mul_f32 v3, v4, v5", 1, 0, 3},
+        {"MI355X", "v_mfma_f32_16x16x16_f16 a[0:3], v[0:1], v[2:3], a[0:3]", 4, 16, 8192},
+        {"MI355X", "v_mfma_f32_16x16x32_f16 a[0:3], v[0:3], v[4:7], a[0:3]", 4, 16, 16384},
+        {"MI355X", "v_mfma_scale_f32_16x16x128_f8f6f4 a[0:3], v[0:7], v[8:11], 0, v0, v0 blgp:4", 4,
+         32, 65536},
+        {"MI355X", "v_mfma_f32_32x32x64_f8f6f4 a[0:15], v[0:3], v[8:11], 0 cbsz:4 blgp:4", 4, 32,
+         131072},
+        {"gfx1201", "v_wmma_f32_16x16x16_f16 v[0:7], v[8:11], v[12:15], v[0:7]", 16, 16, 8192},
+        {"gfx1201", "v_swmmac_f32_16x16x32_fp8_fp8 v[0:7], v[8:9], v[12:15], v16", 8, 8, 16384},
         {"MI210", "v_mfma_", 4, 8, 0},
         {"MI210", "", 0, 0, 0},
     };
@@ -303,6 +311,17 @@ TEST(instructions_are_priced_by_family)
         assert_int_equal(op.matrix_cycles, cases[i].matrix_cycles);
         assert_int_equal(op.flops, cases[i].flops);
     }
+}
+
+TEST(split_waits_and_barriers_are_known)
+{
+    const struct gpu *gpu = gpu_find("gfx1201", NULL);
+    struct op_cost both = op_cost_of("s_wait_loadcnt_dscnt 0x302", gpu, 32);
+    assert_memory_equal(both.waits, ((uint8_t[]){3, 2, OP_NO_WAIT, OP_NO_WAIT}), OP_COUNTERS);
+    assert_int_equal(op_cost_of("s_wait_kmcnt 0x0", gpu, 32).waits[OP_KMCNT], 0);
+    assert_int_equal(op_cost_of("s_barrier_signal -1", gpu, 32).kind, OP_HINT);
+    assert_int_equal(op_cost_of("s_barrier_wait 0xffff", gpu, 32).kind, OP_BARRIER);
+    assert_true(op_cost_of("global_load_b32 v0, v[0:1], off scope:SCOPE_SYS", gpu, 32).bypasses_l1);
 }
 
 int main(void)
@@ -320,6 +339,7 @@ int main(void)
         cmocka_unit_test(atomics_on_one_address_queue),
         cmocka_unit_test(lds_conflicts_follow_the_banks),
         cmocka_unit_test(instructions_are_priced_by_family),
+        cmocka_unit_test(split_waits_and_barriers_are_known),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

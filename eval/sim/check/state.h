@@ -30,6 +30,7 @@ struct origin {
     uint8_t lane;
     uint8_t space; /* enum trace_space */
     bool computed; /* arithmetic has been done on it since */
+    bool low_half; /* it went into that alone, so the high half of its register is another value */
 };
 
 struct taint_state {

@@ -86,12 +86,18 @@ static struct taint scalar_taint(struct taint_state *state, const struct operand
     return taint;
 }
 
+static struct taint part_taint(struct taint_state *state, unsigned reg, enum operand_part part)
+{
+    struct taint taint = vector_taint(state, reg);
+    return within(taint, part == PART_WORD_1 && taint.origin.low_half ? 0 : UINT64_MAX);
+}
+
 /* The lanes in which one register of an operand is uninitialised. */
 static struct taint lane_taint(struct taint_state *state, const struct operand *operand,
                                unsigned index)
 {
     if (operand->kind == OPERAND_VGPR)
-        return vector_taint(state, operand->reg + MIN(index, operand->count - 1U));
+        return part_taint(state, operand->reg + MIN(index, operand->count - 1U), operand->part);
     struct taint taint = scalar_taint(state, operand);
     if (operand->type != 'm' && taint.mask)
         taint.mask =
@@ -198,6 +204,8 @@ static void follow_lanewise(struct wave *wave, const struct inst *inst)
         }
         if (dst->part == PART_WORD_1 && inst->mods.dst_unused == UNUSED_PRESERVE)
             results[0].mask &= state->vector[dst->reg];
+        if (inst->class != CLASS_MOVE)
+            results[0].origin.low_half = dst->part == PART_WORD_0;
         for (unsigned i = 0; i < dst->count; i++)
             set_vector(wave, dst->reg + i, lanes, results[i]);
     }
@@ -421,6 +429,7 @@ static void follow_load(const struct access *access, const uint8_t *written)
         struct taint taint = memory_taint(access, written, i);
         if (access->form.part == PART_WORD_1)
             taint.mask &= state->vector[access->reg];
+        taint.origin.low_half = access->form.part == PART_WORD_0;
         set_vector(access->wave, access->reg + i, access->lanes, taint);
     }
 }
@@ -430,8 +439,8 @@ static void check_output(const struct access *access)
 {
     struct taint in_all = {access->lanes};
     for (unsigned i = 0; i < registers_of(access); i++) {
-        struct taint taint =
-            within(vector_taint(state_of(access->wave), access->reg + i), access->lanes);
+        struct taint taint = within(
+            part_taint(state_of(access->wave), access->reg + i, access->form.part), access->lanes);
         if (taint.mask && taint.origin.computed) {
             in_all = taint;
             break;
@@ -483,7 +492,8 @@ void taint_after_store(const struct access *access)
         return;
     struct origin *first = &access->wave->group->checks->stored[access->space];
     for (unsigned i = 0; i < registers_of(access); i++) {
-        struct taint taint = within(vector_taint(state, access->reg + i), access->lanes);
+        struct taint taint =
+            within(part_taint(state, access->reg + i, access->form.part), access->lanes);
         if (taint.mask && !first->inst)
             *first = taint.origin;
         FOR_ACTIVE (lane, taint.mask)

@@ -1,5 +1,6 @@
 #include "eval/sim/runtime/allocator.h"
 
+#include "eval/sim/runtime/exposure.h"
 #include "eval/sim/runtime/program.h"
 
 uint64_t allocator_free_device_bytes(void)
@@ -23,6 +24,9 @@ enum hip_error allocator_take(void **out, enum sim_memory_kind kind, size_t size
     if (!allocation)
         return HIP_OUT_OF_MEMORY;
     allocation->flags = flags;
+    /* A candidate's host code has no business with device memory, on any GPU. */
+    if (on_device && !runtime.controlled && program_gpu()->has_large_bar)
+        exposure_begin(allocation);
     ++*(on_device ? &runtime.totals.allocations : &runtime.totals.host_allocations);
     *out = sim_memory_pointer(allocation->base);
     return HIP_OK;

@@ -37,7 +37,7 @@ struct property {
     uint64_t value;
 };
 
-#define PROPERTY_COUNT 49
+#define PROPERTY_COUNT 51
 struct properties {
     struct property items[PROPERTY_COUNT];
 };
@@ -94,6 +94,8 @@ static struct properties describe(const struct gpu *gpu)
         {82, {728, 376}, 8, 256},                          /* texturePitchAlignment */
         {24, {772, 652}, 4, 1},                            /* managedMemory */
         {9, {780, 676}, 4, 1},                             /* concurrentManagedAccess */
+        {16, {652, 396}, 4, gpu->is_integrated},           /* integrated */
+        {10011, {764, 1464}, 4, gpu->has_large_bar},       /* isLargeBar */
         {12, {NONE, 384}, 4, 1},                           /* deviceOverlap */
         {2, {NONE, 600}, 4, 1},                            /* asyncEngineCount */
         {85, {NONE, 604}, 4, 1},                           /* unifiedAddressing */

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "eval/sim/engine/dispatch.h"
+#include "eval/sim/runtime/exposure.h"
 #include "eval/sim/runtime/hostcall.h"
 #include "eval/sim/runtime/kernarg.h"
 #include "eval/sim/runtime/summary.h"
@@ -369,6 +370,8 @@ enum hip_error launch_run(const struct launch *launch, const void *stream)
     start_report(&run.report, launch, function->kernel);
     run.report.stream = (uintptr_t)stream;
     runtime.totals.launches++;
+    if (runtime.settings.check)
+        exposure_note_all_writes();
     execute(&run, launch);
     status = conclude(&run);
     runtime_report(&run.report, true);

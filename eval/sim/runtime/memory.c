@@ -33,6 +33,7 @@ static struct {
     uint64_t last_serial;
     uint64_t device_bytes;
     struct record *live;
+    size_t live_count;
     struct record **by_host; /* live or freed, sorted and disjoint */
     size_t host_count;
     pthread_mutex_t shadow_lock;
@@ -162,6 +163,8 @@ static void unmap_allocation(struct sim_allocation *allocation)
 {
     if (allocation->host && allocation->kind != SIM_MEMORY_REGISTERED)
         munmap(allocation->host, data_bytes(allocation->size));
+    if (allocation->exposed && (uintptr_t)allocation->host != allocation->base)
+        munmap(sim_memory_pointer(allocation->base), data_bytes(allocation->size));
     if (allocation->written)
         munmap(allocation->written, written_bytes(allocation->size));
     if (allocation->shadow)
@@ -184,6 +187,7 @@ static struct sim_allocation *add_allocation(struct sim_allocation draft)
         record->allocation.serial = ++memory.last_serial;
     if (draft.kind == SIM_MEMORY_DEVICE)
         memory.device_bytes += draft.size;
+    memory.live_count++;
     record->next = memory.live;
     if (memory.live)
         memory.live->previous = record;
@@ -222,6 +226,7 @@ void sim_memory_free(struct sim_allocation *allocation)
         record->next->previous = record->previous;
     if (allocation->kind == SIM_MEMORY_DEVICE)
         memory.device_bytes -= allocation->size;
+    memory.live_count--;
     if (allocation->tally)
         *allocation->tally -= allocation->size;
     unmap_allocation(allocation);
@@ -239,12 +244,23 @@ void sim_memory_free_all(void)
     }
 }
 
+struct sim_allocation *sim_memory_next(const struct sim_allocation *allocation)
+{
+    return (struct sim_allocation *)(allocation ? ((const struct record *)allocation)->next
+                                                : memory.live);
+}
+
 void sim_memory_clear_reach(void)
 {
     for (struct record *record = memory.live; record; record = record->next) {
         record->allocation.reach = 0;
         record->allocation.stored = false;
     }
+}
+
+size_t sim_memory_count(void)
+{
+    return memory.live_count;
 }
 
 uint64_t sim_memory_device_bytes(void)

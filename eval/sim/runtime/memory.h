@@ -1,9 +1,9 @@
 /*
  * The simulated device's address space.
  *
- * Device memory has a range of addresses of its own. No host mapping lies there, so host code that
- * follows such a pointer crashes, as it would with a discrete GPU; the bytes live elsewhere, in
- * pages that cost nothing until touched. Each allocation has its own 64 MiB granules, with unused
+ * Device memory has a range of addresses of its own. Unless an allocation is exposed
+ * (exposure.h), no host mapping lies there, so host code that follows such a pointer crashes; the
+ * bytes live elsewhere, in pages that cost nothing until touched. Each allocation has its own 64 MiB granules, with unused
  * ones between it and the next, so one table look-up finds the allocation that an address is in or
  * near. Pinned, managed and registered memory keeps its host address and is found by a search.
  *
@@ -56,6 +56,7 @@ struct sim_allocation {
 
     enum sim_memory_kind kind;
     bool freed;
+    bool exposed;        /* host code can reach it at `base` */
     uint64_t freed_size; /* what `size` was */
     uint64_t serial;     /* counts the program's own allocations from 1; 0 for the simulator's */
     unsigned flags;      /* as given to the HIP call */
@@ -124,6 +125,12 @@ void sim_memory_free(struct sim_allocation *allocation);
 void sim_memory_free_all(void);
 
 void sim_memory_clear_reach(void);
+
+/* Walks the live allocations: NULL gives the first, and the last gives NULL. */
+struct sim_allocation *sim_memory_next(const struct sim_allocation *allocation);
+
+/* How many allocations are live. */
+size_t sim_memory_count(void);
 
 /* Bytes of live SIM_MEMORY_DEVICE allocations. */
 uint64_t sim_memory_device_bytes(void);

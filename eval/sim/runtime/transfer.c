@@ -1,5 +1,6 @@
 #include "eval/sim/runtime/transfer.h"
 
+#include "eval/sim/runtime/exposure.h"
 #include "eval/sim/runtime/program.h"
 #include "eval/sim/timing/timing.h"
 
@@ -97,11 +98,12 @@ static enum hip_error resolve(struct side *side, struct place place, struct hip_
 }
 
 /* Whole pages are handed back instead of zeroed, so a large cleared buffer costs no memory. */
-static void clear_device_bytes(uint8_t *bytes, size_t size)
+static void clear_device_bytes(const struct sim_allocation *allocation, uint8_t *bytes, size_t size)
 {
+    bool is_shared = allocation->exposed && allocation->written;
     size_t head = -(uintptr_t)bytes % PAGE_BYTES;
     size_t body = (size - head) / PAGE_BYTES * PAGE_BYTES;
-    if (madvise(bytes + head, body, MADV_DONTNEED) != 0)
+    if (madvise(bytes + head, body, is_shared ? MADV_REMOVE : MADV_DONTNEED) != 0)
         memset(bytes + head, 0, body);
     memset(bytes, 0, head);
     memset(bytes + head + body, 0, size - head - body);
@@ -111,7 +113,7 @@ static void fill_row(const struct transfer *transfer, const struct side *to, uin
 {
     size_t size = transfer->extent.x;
     if (transfer->value == 0 && to->on_device && size >= RELEASE_THRESHOLD_BYTES) {
-        clear_device_bytes(row, size);
+        clear_device_bytes(to->allocation, row, size);
     } else if (transfer->value_bytes == 1) {
         memset(row, (int)transfer->value, size);
     } else {
@@ -168,6 +170,8 @@ enum hip_error transfer_run(const struct transfer *transfer)
         status = resolve(&from, transfer->from, extent, "read", true);
     if (status != HIP_OK)
         return status;
+    if (from.allocation && to.allocation)
+        exposure_note_writes(from.allocation);
     for (size_t z = 0; z < extent.z; z++)
         for (size_t y = 0; y < extent.y; y++)
             move_row(transfer, &to, &from, y, z);

@@ -347,6 +347,35 @@ static void printing()
     OK(hipDeviceSynchronize());
 }
 
+// Zeros that the host writes are values, wherever they are then copied.
+static void host_access()
+{
+    const int n = 1 << 21;
+    int *x, *y, large_bar = 0;
+    OK(hipDeviceGetAttribute(&large_bar, hipDeviceAttributeIsLargeBar, 0));
+    OK(hipMalloc(&x, n * sizeof *x));
+    OK(hipMalloc(&y, 100 * sizeof *y));
+    memset(x + n - 100, 0, 100 * sizeof *x);
+    OK(hipMemcpy(y, x + n - 100, 100 * sizeof *x, hipMemcpyDeviceToDevice));
+    x[5000] = 0;
+    add<<<1, 1>>>(x + 5000, 3, 1);
+    add<<<2, 64>>>(y, 2, 100);
+    OK(hipDeviceSynchronize());
+    EXPECT(large_bar && x[5000] == 3 && y[99] == 2);
+    OK(hipMemset(x, 0, n * sizeof *x));
+    OK(hipDeviceSynchronize());
+    EXPECT(x[5000] == 0);
+    OK(hipFree(x));
+}
+
+static void partly_written_by_host()
+{
+    int *x;
+    OK(hipMalloc(&x, 1 << 20));
+    x[0] = 1;
+    add<<<1, 1>>>(x + 100000, 1, 1);
+}
+
 static void heap()
 {
     int *sum = zeros(1);
@@ -401,6 +430,8 @@ int main(int argc, char **argv)
         {"hiprtc", run_time_compilation},
         {"printf", printing},
         {"heap", heap},
+        {"host-access", host_access},
+        {"partly-written", partly_written_by_host},
         {"cooperative", cooperative},
         {"illegal-launches", illegal_launches},
         {"bad-calls", bad_calls},
@@ -409,6 +440,7 @@ int main(int argc, char **argv)
         {"freed", [] { int *x = zeros(1); OK(hipFree(x)); add<<<1, 1>>>(x, 1, 1); }},
         {"host-pointer", [] { add<<<1, 1>>>(new int, 1, 1); }},
         {"dereference", [] { *(volatile int *)zeros(1) = 1; }},
+        {"dereference-freed", [] { int *x = zeros(1); OK(hipFree(x)); *(volatile int *)x = 1; }},
         {"endless", [] { spin<<<1, 1>>>(zeros(1)); }},
         {"missing-call", [] { hipIpcMemHandle_t h; OK(hipIpcGetMemHandle(&h, zeros(1))); }},
     };
