@@ -1,7 +1,8 @@
 /*
  * The winner's final checks. After the held-back set come the large shapes: each is compared in
  * full while the budget lasts. Beyond that a shape is admitted only if its kernels were compared on
- * smaller ones, and a probe of it runs clean. Where one is not, the contract is narrowed.
+ * smaller ones, and a probe of it runs clean. Where one is not, the contract is narrowed. Last come
+ * the far ends of the ranges.
  */
 #include "eval/judgement.h"
 
@@ -65,15 +66,27 @@ static int doubt(struct admission *admission, const struct shape *shape, const c
     return DOUBTFUL;
 }
 
-/* A workgroup's results stand alone only in a single launch that uses no atomics. */
-static bool probes_are_comparable(struct judgement *judgement, const struct trial *trial,
-                                  const struct job_result *result)
+/* On the simulator, a workgroup's results stand alone only in a single launch with no atomics. */
+static bool probe_stands_alone(const struct judgement *judgement, const struct job_result *result)
 {
-    const struct evaluator *evaluator = judgement->evaluator;
-    return trial->has_expected &&
-           (!evaluator->place.simulated ||
-            (result->operations == 1 && judgement->avoids_atomics &&
-             !evaluator->spec.kernel->uses_atomics && evaluator->spec.kernel->symbol));
+    return !judgement->evaluator->place.simulated ||
+           (result->operations == 1 && judgement->avoids_atomics);
+}
+
+/* Whether the trial has right results for a probe to meet. An oracle is asked for them here. */
+static bool expects_values(struct admission *admission, struct trial *trial)
+{
+    struct evaluator *evaluator = admission->judgement->evaluator;
+    const struct kernel *kernel = evaluator->spec.kernel;
+    if (!evaluator->place.simulated)
+        return trial->has_expected;
+    if (kernel->symbol)
+        return trial->has_expected && !kernel->uses_atomics;
+    double cost = original_native_cost(&evaluator->original, trial);
+    if (cost > admission->budget / 2)
+        return false;
+    admission->budget -= cost;
+    return original_expect_natively(&evaluator->original, trial);
 }
 
 /* An unsigned index wraps without a fault, and may even put right values in the wrong place. */
@@ -109,16 +122,20 @@ static int judge_probe(struct admission *admission, struct trial *trial,
                      wrapped_buffer(trial, result));
     if (result->operations == 0 && trial->has_expected)
         return judgement_accept_outputs(judgement, STAGE_CORRECTNESS, trial, result, false);
-    if (!probes_are_comparable(judgement, trial, result))
+    if (!probe_stands_alone(judgement, result) || !expects_values(admission, trial))
         return 0;
     bool partial = judgement->evaluator->place.simulated;
     struct mismatch mismatch;
     /* Past 32 bits the overflow may as well be the original's, so a difference only sets a limit. */
-    if (shapes_bytes(trial->contract, &trial->shape) <= 0x1p32)
-        return judgement_accept_outputs(judgement, STAGE_CORRECTNESS, trial, result, partial);
-    if (judgement_outputs_agree(judgement, trial, result, partial, &mismatch))
-        return 0;
-    return doubt(admission, &trial->shape, "%s", mismatch.text);
+    if (shapes_bytes(trial->contract, &trial->shape) > 0x1p32) {
+        if (!judgement_outputs_agree(judgement, trial, result, partial, &mismatch))
+            return doubt(admission, &trial->shape, "%s", mismatch.text);
+    } else if (judgement_accept_outputs(judgement, STAGE_CORRECTNESS, trial, result, partial) < 0) {
+        return -1;
+    }
+    if (compare_meets_at_end(trial, result->outputs))
+        judgement_reach(judgement, &trial->shape);
+    return 0;
 }
 
 static int probe(struct admission *admission, struct trial *trial)
@@ -149,15 +166,10 @@ static int probe(struct admission *admission, struct trial *trial)
         (result.outcome == JOB_LIMIT && shapes_shrink_free(admission->contract, &trial->shape)));
     if (status == 0)
         status = judge_probe(admission, trial, &result);
+    trial->recipe.native = false;
     admission->too_long = result.outcome == JOB_LIMIT;
     job_result_release(&result);
     return status;
-}
-
-/* What the reference may cost, so that a slower candidate's share fits in `budget` too. */
-static double affordable(const struct judgement *judgement, double budget)
-{
-    return budget / fmax(1, (1 + judgement->effort) / 2);
 }
 
 /* Returns ORIGINAL_TOO_LONG, having done nothing, where the trial would cost more than `limit`. */
@@ -166,7 +178,7 @@ static int compare_within(struct admission *admission, struct trial *trial, doub
     struct judgement *judgement = admission->judgement;
     struct original *original = &judgement->evaluator->original;
     struct error err;
-    limit = affordable(judgement, limit);
+    limit = judgement_affordable(judgement, limit);
     double cost = original_cost(original, trial, limit);
     if (cost > limit)
         return ORIGINAL_TOO_LONG;
@@ -266,8 +278,9 @@ static int compare_middling(struct admission *admission, enum style style, doubl
     if (shapes_settle(admission->contract, &odd))
         trial.shape = odd;
     trial.recipe.style = style;
-    int status = evaluator_make_trial(judgement->evaluator, &trial,
-                                      affordable(judgement, share * admission->budget), -1, &err);
+    int status =
+        evaluator_make_trial(judgement->evaluator, &trial,
+                             judgement_affordable(judgement, share * admission->budget), -1, &err);
     if (status < 0)
         judgement_fail(judgement, STAGE_CORRECTNESS, &err);
     if (status == 0)
@@ -294,7 +307,8 @@ static int compare_recorded(struct admission *admission)
         return 0;
     struct error ignored;
     int status = 0;
-    if (evaluator_make_trial(evaluator, &trial, affordable(judgement, admission->budget / 3), -1,
+    if (evaluator_make_trial(evaluator, &trial,
+                             judgement_affordable(judgement, admission->budget / 3), -1,
                              &ignored) == 0 &&
         trial.recipe.recorded && (status = judgement_compare(judgement, &trial)) == 0) {
         char *shape = shapes_text(trial.contract, &trial.shape);
@@ -536,5 +550,5 @@ int admission_run(struct judgement *judgement, struct contract *contract)
                      "the verified contract is narrower than the one asked for: %s",
                      admission.doubt.data);
     buf_release(&admission.doubt);
-    return status;
+    return status == 0 ? far_ends_run(judgement, contract, &admission.rng) : status;
 }

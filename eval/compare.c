@@ -19,6 +19,8 @@ enum {
     TINY_STYLE_ALLOWANCE = 512,
 };
 #define GROSS_ERROR 0.05
+/* A sum of terms this near the end of its type may overflow in one order and not in another. */
+#define NEAR_OVERFLOW 0x1p-20
 
 struct column {
     const struct trial *trial;
@@ -50,6 +52,7 @@ struct leeway {
 struct standard {
     struct tolerance tolerance;
     double typical, slack, drift, noise_factor;
+    double own_error; /* on careful data: what the reference's rounding allows every element */
     const double *noise;
     bool reduces;
     bool sums; /* its inputs are large enough for a product, though the result is no smaller */
@@ -202,10 +205,33 @@ static double drift_of(const struct column *column, const struct column_leeway *
     for (int axis = CONTRACT_GRID_X; axis <= CONTRACT_BLOCK_Z; axis++)
         threads *= trial->shape.values[axis].f;
     double chain = threads > 1 ? longest / ceil(threads / 64) : 0;
-    if (leeway->redrawn > 0 && 5 * leeway->steady >= 4 * leeway->redrawn)
+    if (trial->recipe.style == STYLE_CONSTANT ||
+        (leeway->redrawn > 0 && 5 * leeway->steady >= 4 * leeway->redrawn))
         chain = fmax(chain, terms);
     return chain / 4 *
            fmin(tolerance_roundoff(column->field->element), tolerance_roundoff(ELEMENT_F32));
+}
+
+static double allowed_error(const struct standard *standard, size_t i, double expected, double size)
+{
+    const struct tolerance *tolerance = &standard->tolerance;
+    return tolerance->atol + tolerance->floor * standard->typical + standard->own_error +
+           fmax((tolerance->rtol + standard->drift) * size, standard->slack * fabs(expected)) +
+           (standard->noise_factor > 0 ? standard->noise_factor * standard->noise[i] : 0);
+}
+
+/* The most noise in any result, beyond its last rounding and what the tolerance easily covers. */
+static double unsteadiness(const struct column *column, const struct standard *standard,
+                           const double *noise)
+{
+    double most = 0, roundoff = tolerance_roundoff(column->field->element);
+    for (size_t i = 0; i < column->count; i++) {
+        double expected = value_at(column, expected_of(column), i);
+        if (isfinite(noise[i]) && isfinite(expected))
+            most = fmax(most, noise[i] - 4 * roundoff * fabs(expected) -
+                                  allowed_error(standard, i, expected, magnitude(column, i)) / 8);
+    }
+    return most;
 }
 
 static struct standard standard_of(const struct column *column, const struct column_leeway *leeway)
@@ -231,20 +257,20 @@ static struct standard standard_of(const struct column *column, const struct col
     standard.slack = fmin(tolerance->rtol, tolerance_roundoff(element) * (4 + 2 * sqrt(terms)));
     if (trial->recipe.style == STYLE_TINY && !tolerance->stated)
         tolerance->floor = fmin(tolerance->floor * TINY_STYLE_ALLOWANCE, GROSS_ERROR);
-    if (leeway && !tolerance->stated) {
+    if (leeway && style_is_careful(trial->recipe.style)) {
+        /* Equal terms all round the same way. */
+        if (trial->recipe.style == STYLE_CONSTANT)
+            standard.drift = drift_of(column, leeway, terms);
+        /* Nudges redraw only some of a long sum's roundings, and so understate its error. */
+        standard.own_error =
+            (32 + 4 * sqrt(terms)) * unsteadiness(column, &standard, leeway->noise);
+        standard.noise = leeway->noise;
+    } else if (leeway && !tolerance->stated) {
         standard.drift = drift_of(column, leeway, terms);
         standard.noise = leeway->noise;
         standard.noise_factor = element_size(element) > 2 ? 4 : 2;
     }
     return standard;
-}
-
-static double allowed_error(const struct standard *standard, size_t i, double expected, double size)
-{
-    const struct tolerance *tolerance = &standard->tolerance;
-    return tolerance->atol + tolerance->floor * standard->typical +
-           fmax((tolerance->rtol + standard->drift) * size, standard->slack * fabs(expected)) +
-           (standard->noise ? standard->noise_factor * standard->noise[i] : 0);
 }
 
 static bool non_finite_agrees(enum style style, bool reduces, double expected, double got)
@@ -257,6 +283,24 @@ static bool non_finite_agrees(enum style style, bool reduces, double expected, d
     return got == expected || (isnan(got) && reduces);
 }
 
+/* On careful data: whether the reference itself has lost this result. */
+static bool has_no_opinion(const struct column *column, const struct standard *standard,
+                           const uint8_t *outputs, size_t i)
+{
+    enum element element = column->field->element;
+    double expected = value_at(column, expected_of(column), i);
+    double noise = standard->noise ? standard->noise[i] : 0;
+    if (!element_is_float(element))
+        return noise > 0;
+    if (standard->tolerance.exact)
+        return isnan(expected);
+    uint64_t beyond;
+    element_store(element, &beyond, expected / NEAR_OVERFLOW);
+    return !isfinite(expected) || isinf(noise) ||
+           (column->trial->recipe.style == STYLE_SENTINELS && standard->sums &&
+            !isfinite(value_at(column, outputs, i)) && !isfinite(element_load(element, &beyond)));
+}
+
 /* How wrong one value is: 0 if it passes, 1 if rounding might explain it, 2 if hardly. */
 static int wrongness(const struct column *column, const struct standard *standard,
                      const uint8_t *outputs, size_t i, double *allowed)
@@ -265,6 +309,8 @@ static int wrongness(const struct column *column, const struct standard *standar
     /* Which values a reduction drops along with a NaN depends on its order. */
     bool unordered = style == STYLE_NAN && standard->reduces;
     *allowed = 0;
+    if (style_is_careful(style) && has_no_opinion(column, standard, outputs, i))
+        return 0;
     if (standard->tolerance.exact && !element_is_float(column->field->element)) {
         bool equal = integer_at(column, outputs, i) == integer_at(column, expected_of(column), i);
         return equal || unordered ? 0 : 2;
@@ -320,13 +366,23 @@ static void describe(const struct column *column, const uint8_t *outputs, size_t
     buf_release(&text);
 }
 
+/* A reference that loses any result to a sentinel keeps the others only by luck. */
+static bool overflows_on_sentinels(const struct column *column, const struct column_leeway *leeway)
+{
+    for (size_t i = 0; column->trial->recipe.style == STYLE_SENTINELS && i < column->count; i++)
+        if (!isfinite(value_at(column, expected_of(column), i)) ||
+            (leeway && isinf(leeway->noise[i]) && element_is_float(column->field->element)))
+            return true;
+    return false;
+}
+
 static bool compare_column(const struct column *column, const uint8_t *outputs,
                            const struct column_leeway *leeway, bool partial,
                            struct mismatch *mismatch)
 {
     const uint8_t *expected = expected_of(column);
     if (memcmp(outputs, expected, column->stored * column->stride) == 0 ||
-        (partial && column->summed))
+        (partial && column->summed) || overflows_on_sentinels(column, leeway))
         return true;
     struct standard standard = standard_of(column, leeway);
     size_t wrong = 0, gross = 0, first = 0;
@@ -348,7 +404,8 @@ static bool compare_column(const struct column *column, const uint8_t *outputs,
     if (wrong == 0)
         return true;
     describe(column, outputs, first, first_allowed, wrong, mismatch);
-    mismatch->is_arguable = !standard.tolerance.exact && gross <= 8 + column->count / 50;
+    mismatch->is_arguable = style_is_careful(column->trial->recipe.style) ||
+                            (!standard.tolerance.exact && gross <= 8 + column->count / 50);
     return false;
 }
 
@@ -365,6 +422,26 @@ bool compare_outputs(const struct trial *trial, const struct job_bytes *outputs,
                               leeway ? &leeway->columns[i] : NULL, partial, mismatch);
     free(columns);
     return same;
+}
+
+bool compare_meets_at_end(const struct trial *trial, const struct job_bytes *outputs)
+{
+    struct column *columns;
+    size_t count = list_columns(trial, &columns), met = 0, missed = 0;
+    for (const struct column *column = columns; column < columns + count; column++) {
+        const uint8_t *own = outputs[column->parameter].data;
+        bool is_written = false, is_shared = false;
+        for (size_t i = 0; i < column->stored && !column->summed; i++) {
+            bool written = !same_bits(column, expected_of(column), NULL, i);
+            is_written = is_written || written;
+            is_shared = is_shared ||
+                        (written && i >= column->stored / 2 && !same_bits(column, own, NULL, i));
+        }
+        met += is_shared;
+        missed += is_written && !is_shared;
+    }
+    free(columns);
+    return met > 0 && missed == 0;
 }
 
 bool compare_passes_idleness(const struct trial *trial, bool zeros)
@@ -470,6 +547,53 @@ void leeway_add_nudged(struct leeway *leeway, const struct trial *trial, const s
         }
     }
     free(columns);
+}
+
+/* Raises each result's noise to what `measure` makes of it and of its values in up to four runs. */
+static void add_noise(struct leeway *leeway, const struct trial *trial, const struct trial *others,
+                      size_t other_count, double (*measure)(double own, const double *values))
+{
+    struct column *columns;
+    size_t count = list_columns(trial, &columns);
+    for (size_t c = 0; c < count; c++) {
+        const struct column *column = &columns[c];
+        for (size_t i = 0; i < column->count; i++) {
+            double values[4] = {0}, *noise = &leeway->columns[c].noise[i];
+            for (size_t run = 0; run < other_count; run++)
+                values[run] =
+                    value_at(column, others[run].arguments[column->parameter].expected, i);
+            double found = measure(value_at(column, expected_of(column), i), values);
+            *noise = isnan(found) ? INFINITY : fmax(*noise, found);
+        }
+    }
+    free(columns);
+}
+
+/* The distance from the cubic through the other four. */
+static double roughness(double own, const double *values)
+{
+    return fabs(4 * ((values[1] - own) + (values[2] - own)) -
+                ((values[0] - own) + (values[3] - own))) /
+           6;
+}
+
+void leeway_add_roughness(struct leeway *leeway, const struct trial *trial,
+                          const struct trial others[4])
+{
+    add_noise(leeway, trial, others, 4, roughness);
+}
+
+static double disproportion(double own, const double *values)
+{
+    bool is_power = (own == values[0] && own == values[1]) ||
+                    fabs(own / values[0] * (values[1] / values[0]) - 1) < GROSS_ERROR;
+    return is_power ? 0 : INFINITY;
+}
+
+void leeway_add_scaled(struct leeway *leeway, const struct trial *trial,
+                       const struct trial others[2])
+{
+    add_noise(leeway, trial, others, 2, disproportion);
 }
 
 void leeway_add_redrawn(struct leeway *leeway, const struct trial *trial,

@@ -18,6 +18,9 @@ struct mismatch {
 bool compare_outputs(const struct trial *trial, const struct job_bytes *outputs,
                      const struct leeway *leeway, bool partial, struct mismatch *mismatch);
 
+/* After a probe: whether both sides wrote some of the same elements late in every output. */
+bool compare_meets_at_end(const struct trial *trial, const struct job_bytes *outputs);
+
 /* Whether outputs that are left as they were, or else are all zeros, would pass. */
 bool compare_passes_idleness(const struct trial *trial, bool zeros);
 
@@ -48,6 +51,15 @@ void leeway_add_nudged(struct leeway *leeway, const struct trial *trial,
                        const struct trial *nudged);
 void leeway_add_redrawn(struct leeway *leeway, const struct trial *trial,
                         const struct trial *redrawn);
+/* From runs on data nudged by -2, -1, 1 and 2 steps: how far the result is from a curve through them. */
+void leeway_add_roughness(struct leeway *leeway, const struct trial *trial,
+                          const struct trial others[4]);
+/*
+ * From runs on data scaled once and twice towards 1. A result that is out of proportion with those
+ * has overflowed or underflowed on its way, and binds no candidate.
+ */
+void leeway_add_scaled(struct leeway *leeway, const struct trial *trial,
+                       const struct trial others[2]);
 /* NULL is allowed. */
 void leeway_free(struct leeway *leeway);
 

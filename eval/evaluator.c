@@ -316,6 +316,8 @@ static void evaluate(struct evaluator *evaluator, const struct submission *submi
                                   .session = {.place = &evaluator->place},
                                   .admitting = admitting};
     *verdict = (struct verdict){.seed = evaluator->seed};
+    for (size_t i = 0; i < ARRAY_SIZE(judgement.farthest); i++)
+        judgement.farthest[i] = INT64_MIN;
     /* nvcc is slow, and the built-in generators' candidates seldom trouble it. */
     bool native = evaluator->native.gpu && (admitting || !submission->trusted);
     int status = native ? portable_compile_native(&judgement, submission) : 0;

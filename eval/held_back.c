@@ -4,7 +4,9 @@
  */
 #include "eval/judgement.h"
 
+#include "eval/careful.h"
 #include "eval/shapes.h"
+#include "kernel/kernel.h"
 
 #include <math.h>
 
@@ -13,6 +15,8 @@ enum {
     MOST_HINTED = 64,
     MOST_LISTED = 16,
     LEAST_SHAPES = 8,
+    CAREFUL_ROW = 67,
+    MOST_ROW_SIZES = 4,
 };
 
 /* Every size meets each of these, and the numbers either side of it. */
@@ -81,7 +85,7 @@ static int try_styles(struct series *series, struct shape_wish wish)
 {
     struct shape shape;
     for (enum style style = 0; style < STYLE_COUNT; style++)
-        if (shapes_draw(series->contract, &wish, series->rng, &shape) &&
+        if (!style_is_careful(style) && shapes_draw(series->contract, &wish, series->rng, &shape) &&
             try_shape(series, &shape, style, -1) < 0)
             return -1;
     return 0;
@@ -213,6 +217,75 @@ static int try_axes(struct series *series)
     return 0;
 }
 
+/* The longest buffer of floats that the original reads; among equals, any. */
+static int choose_lead(const struct series *series, const struct shape *shape)
+{
+    const struct contract *contract = series->contract;
+    uint64_t overwritten = series->judgement->evaluator->original.overwritten;
+    int lead = -1;
+    double longest = 0;
+    for (int i = 0; i < (int)contract->signature->count && i < 64; i++) {
+        if (!careful_may_lead(contract, i) || ((overwritten >> i) & 1))
+            continue;
+        double length = (double)contract_length(contract, i, shape) + random_unit(series->rng);
+        lead = length > longest ? i : lead;
+        longest = fmax(longest, length);
+    }
+    return lead;
+}
+
+/* `variable` (or -1) is taken for the length of the rows. */
+static int try_careful_style(struct series *series, struct recipe recipe, int variable)
+{
+    struct judgement *judgement = series->judgement;
+    struct trial trial = {series->contract, .recipe = recipe};
+    struct shape_wish wish = {SHAPE_ODD, variable >= 0, variable, CAREFUL_ROW};
+    struct error err;
+    if (!shapes_draw(series->contract, &wish, series->rng, &trial.shape))
+        return 0;
+    trial.recipe.lead = choose_lead(series, &trial.shape);
+    if (trial.recipe.lead < 0 && recipe.style != STYLE_SENTINELS)
+        return 0;
+    trial.recipe.width = variable >= 0 ? (size_t)trial.shape.values[variable].i : 0;
+    trial.recipe.seed = random_next(series->rng);
+    int status = evaluator_make_trial(judgement->evaluator, &trial, series->limit, variable, &err);
+    if (status < 0)
+        judgement_fail(judgement, STAGE_CORRECTNESS, &err);
+    if (status == 0)
+        status = judgement_compare(judgement, &trial);
+    trial_release(&trial);
+    return status < 0 ? -1 : 0;
+}
+
+/* An oracle's precision is its library's choice and not the user's, so it binds no candidate. */
+static int try_careful(struct series *series)
+{
+    static const enum style whole[] = {STYLE_OFFSET, STYLE_HUGE, STYLE_MINUTE, STYLE_DENORMAL};
+    static const struct recipe by_rows[] = {{STYLE_CONSTANT},
+                                            {STYLE_SENTINELS},
+                                            {STYLE_SENTINELS, .upper = true},
+                                            {STYLE_CANCELLING},
+                                            {STYLE_CANCELLING, .by_columns = true}};
+    const struct contract *contract = series->contract;
+    int sizes[CONTRACT_MAX_VARIABLES + 1], count = 0;
+    if (series->judgement->evaluator->spec.kernel->oracle)
+        return 0;
+    for (size_t i = 0; i < ARRAY_SIZE(whole); i++)
+        if (try_careful_style(series, (struct recipe){whole[i]}, -1) < 0)
+            return -1;
+    for (int i = 0; i < (int)contract->variable_count; i++)
+        if (shapes_is_free_integer(contract, i) && contract_is_size(contract, i))
+            sizes[count++] = i;
+    if (count < 2)
+        sizes[0] = -1;
+    for (int i = 0; i == 0 || (i < count && i < MOST_ROW_SIZES); i++)
+        for (size_t r = 0; r < ARRAY_SIZE(by_rows); r++)
+            if ((count > 1 || !by_rows[r].by_columns) &&
+                try_careful_style(series, by_rows[r], sizes[i]) < 0)
+                return -1;
+    return 0;
+}
+
 /* Atomics are no race, yet what they compute may depend on which workgroup comes first. */
 static int try_reversed(struct series *series)
 {
@@ -300,7 +373,8 @@ int held_back_run(struct judgement *judgement, struct random *rng)
         if (contract_is_chosen(contract, i) && try_ends(&series, i) < 0)
             return -1;
     if (try_reversed(&series) < 0 || try_quoted(&series) < 0 || try_hints(&series) < 0 ||
-        try_edges(&series) < 0 || try_round(&series) < 0 || try_axes(&series) < 0)
+        try_edges(&series) < 0 || try_round(&series) < 0 || try_axes(&series) < 0 ||
+        try_careful(&series) < 0)
         return -1;
     return top_up(&series);
 }

@@ -146,6 +146,32 @@ double judgement_cost(const struct judgement *judgement, const struct trial *tri
            original_transfer_cost(trial);
 }
 
+double judgement_affordable(const struct judgement *judgement, double budget)
+{
+    return budget / fmax(1, (1 + judgement->effort) / 2);
+}
+
+void judgement_reach(struct judgement *judgement, const struct shape *shape)
+{
+    for (size_t i = 0; i < judgement->evaluator->spec.contract->variable_count; i++)
+        if (shape->values[i].i > judgement->farthest[i])
+            judgement->farthest[i] = shape->values[i].i;
+}
+
+int judgement_narrow(struct judgement *judgement, struct contract *contract, const char *condition,
+                     const char *why)
+{
+    struct error ignored;
+    if (contract_narrow(contract, condition, &ignored) < 0)
+        return judgement_reject(judgement, STAGE_CORRECTNESS, NULL, NULL,
+                                "no part of the contract could be verified, since none has %s: %s",
+                                condition, why);
+    judgement->verdict->narrowed = true;
+    strvec_pushf(&judgement->verdict->notes, "the verified contract is narrowed to %s: %s",
+                 condition, why);
+    return 0;
+}
+
 static void note_effort(struct judgement *judgement, const struct trial *trial,
                         uint64_t instructions)
 {
@@ -181,6 +207,8 @@ int judgement_compare(struct judgement *judgement, struct trial *trial)
         note_effort(judgement, trial, result.instructions);
         status = judgement_accept_outputs(judgement, STAGE_CORRECTNESS, trial, &result, false);
     }
+    if (status == 0)
+        judgement_reach(judgement, &trial->shape);
     for (size_t i = 0; status == 0 && i < result.kernels.count; i++)
         note_compared(judgement, result.kernels.items[i]);
     job_result_release(&result);

@@ -60,6 +60,7 @@ struct judgement {
     /* The share by which the last simulated timing may have missed its counts, from 0 to 1. */
     double sampling_error;
     double unevenness; /* by how much samples understate its time; 0 where they miss no work */
+    int64_t farthest[CONTRACT_MAX_VARIABLES]; /* each variable's greatest where values agreed */
     bool avoids_atomics;
     bool streams; /* it reads its inputs whole, about once */
     bool admitting;
@@ -92,6 +93,13 @@ int judgement_accept_outputs(struct judgement *judgement, enum verdict_stage sta
 int judgement_compare(struct judgement *judgement, struct trial *trial);
 /* What the trial that was last compared cost, in the units of original_cost(). */
 double judgement_cost(const struct judgement *judgement, const struct trial *trial);
+/* What the reference may cost, so that a slower candidate's share fits in `budget` too. */
+double judgement_affordable(const struct judgement *judgement, double budget);
+/* Notes in `farthest` that values agreed at this shape. */
+void judgement_reach(struct judgement *judgement, const struct shape *shape);
+/* Adds where(CONDITION) to the verified contract, and a note. Rejects if no launch is left. */
+int judgement_narrow(struct judgement *judgement, struct contract *contract, const char *condition,
+                     const char *why);
 struct verdict_shape *judgement_shape(struct judgement *judgement, const struct shape *shape);
 
 /*
@@ -131,6 +139,9 @@ int screening_run(struct judgement *judgement, const struct submission *submissi
 
 /* held_back.c */
 int held_back_run(struct judgement *judgement, struct random *rng);
+
+/* far_ends.c: compares values at the top of each range, or narrows the range. */
+int far_ends_run(struct judgement *judgement, struct contract *contract, struct random *rng);
 
 /* What GAIA_CHECK_BUDGET pays for, in the units of original_cost(). */
 double admission_budget(const struct evaluator *evaluator);

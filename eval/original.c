@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "eval/careful.h"
 #include "eval/compare.h"
 #include "eval/reference_code.h"
 #include "eval/shapes.h"
@@ -27,6 +28,7 @@ enum {
     BYTES_PER_INSTRUCTION = 8, /* made, sent and compared in the time that one is simulated */
     FLOPS_PER_INSTRUCTION = 4, /* of an oracle, likewise */
     PRODUCT_FLOPS_PER_INSTRUCTION = 32, /* where the candidate's simulation takes the longer */
+    NATIVE_PRODUCT_FLOPS_PER_INSTRUCTION = 1024,
     INSTRUCTIONS_PER_STEP = 24,
 };
 #define ALL_PARAMETERS (~UINT64_C(0))
@@ -90,7 +92,7 @@ struct job original_job(const struct original *original, const struct trial *tri
     return (struct job){
         .mode = mode,
         .timeout = simulated ? 300 + (double)limit / SLOWEST_SIMULATION : GPU_JOB_SECONDS,
-        .check = mode == JOB_FULL,
+        .check = mode == JOB_FULL && !trial->recipe.unchecked,
         .extents =
             simulated && mode == JOB_PROBE && shapes_bytes(trial->contract, &trial->shape) > 0x1p32,
         .instruction_limit = limit,
@@ -104,27 +106,45 @@ struct job original_job(const struct original *original, const struct trial *tri
     };
 }
 
-static int ask_oracle(struct original *original, const struct trial *trial,
+/* The whole of a buffer, whose data may be a pattern. Caller frees. */
+static uint8_t *spell_out(const struct job_argument *sent)
+{
+    uint8_t *data = xmalloc(sent->size + 1);
+    for (size_t done = 0; done < sent->size; done += sent->data_size)
+        memcpy(data + done, sent->data,
+               sent->size - done < sent->data_size ? sent->size - done : sent->data_size);
+    return data;
+}
+
+/* Computes every output whole, and keeps what a job in this mode would return. */
+static int ask_oracle(struct original *original, const struct trial *trial, enum job_mode mode,
                       struct job_result *result, struct error *err)
 {
     const struct kernel *kernel = original->spec->kernel;
     size_t count = trial->argument_count;
     void **arguments = xcalloc(count + 1, sizeof(*arguments));
-    *result = (struct job_result){.outputs = xcalloc(count + 1, sizeof(*result->outputs)),
-                                  .output_count = count};
+    struct job_bytes *whole = xcalloc(count + 1, sizeof(*whole));
+    *result = (struct job_result){.outputs = whole, .output_count = count};
     for (size_t i = 0; i < count; i++) {
         const struct job_argument *sent = &trial->arguments[i].sent;
-        bool is_null = i < kernel->signature.count && trial->contract->buffers[i].is_null;
-        if (sent->kind == JOB_OUTPUT)
-            result->outputs[i] = (struct job_bytes){xmemdup(sent->data, sent->size), sent->size};
-        if (sent->kind == JOB_ALIAS)
-            sent = &trial->arguments[sent->alias].sent;
-        arguments[i] = result->outputs[i].data ? result->outputs[i].data : (void *)sent->data;
-        arguments[i] = is_null ? NULL : arguments[i];
+        if (sent->kind == JOB_OUTPUT || sent->data_size < sent->size)
+            whole[i] = (struct job_bytes){spell_out(sent), job_returned_size(mode, sent)};
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct job_argument *sent = &trial->arguments[i].sent;
+        size_t owner = sent->kind == JOB_ALIAS ? sent->alias : i;
+        if (i >= kernel->signature.count || !trial->contract->buffers[i].is_null)
+            arguments[i] =
+                whole[owner].data ? whole[owner].data : (void *)trial->arguments[owner].sent.data;
     }
     bool noisy = trial->is_nudged && kernel->noisy_oracle;
     int status = (noisy ? kernel->noisy_oracle : kernel->oracle)(kernel, trial->contract,
                                                                  &trial->shape, arguments, err);
+    for (size_t i = 0; i < count; i++) {
+        size_t half = whole[i].size / 2, size = trial->arguments[i].sent.size;
+        if (whole[i].data && whole[i].size < size)
+            memmove(whole[i].data + half, whole[i].data + size - half, half);
+    }
     free(arguments);
     return status;
 }
@@ -135,8 +155,8 @@ static int run_once(struct original *original, struct trial *trial, enum job_mod
 {
     const struct kernel *kernel = original->spec->kernel;
     int status;
-    if (kernel->oracle && mode == JOB_FULL) {
-        status = ask_oracle(original, trial, result, err);
+    if (kernel->oracle && (mode == JOB_FULL || trial->recipe.native)) {
+        status = ask_oracle(original, trial, mode, result, err);
         result->instructions = (uint64_t)original_cost(original, trial, 0);
     } else {
         struct job job = original_job(original, trial, mode, limit);
@@ -256,7 +276,7 @@ static int run_widest(struct original *original, struct trial *trial, enum job_m
     trial->recipe.bound = next_bound(trial, 0);
     /* Only the simulator's checks tell whether it stays defined, and they pass all atomics. */
     trial->recipe.strays = mode == JOB_FULL && original->session.place->simulated &&
-                           !original->spec->kernel->uses_atomics &&
+                           !original->spec->kernel->uses_atomics && !trial->recipe.unchecked &&
                            trial->recipe.style != STYLE_POSITIVE &&
                            values_may_stray(trial->contract);
     for (;;) {
@@ -356,6 +376,29 @@ double original_transfer_cost(const struct trial *trial)
     return shapes_bytes(trial->contract, &trial->shape) / BYTES_PER_INSTRUCTION;
 }
 
+double original_native_cost(const struct original *original, const struct trial *trial)
+{
+    const struct kernel *kernel = original->spec->kernel;
+    struct kernel_work work = {0};
+    if (kernel->work)
+        kernel->work(kernel, trial->contract, &trial->shape, &work);
+    double quick = kernel->multiplies_quickly ? work.matrix_flops : 0;
+    return original_transfer_cost(trial) + quick / NATIVE_PRODUCT_FLOPS_PER_INSTRUCTION +
+           (work.flops - quick + work.serial_steps) / FLOPS_PER_INSTRUCTION;
+}
+
+bool original_expect_natively(struct original *original, struct trial *trial)
+{
+    struct job_result result;
+    struct error ignored;
+    trial->recipe.native = true;
+    pthread_mutex_lock(&original->lock);
+    int status = run_once(original, trial, JOB_PROBE, 0, &result, &ignored);
+    pthread_mutex_unlock(&original->lock);
+    job_result_release(&result);
+    return status == 0;
+}
+
 double original_cost(struct original *original, const struct trial *trial, double limit)
 {
     const struct kernel *kernel = original->spec->kernel;
@@ -382,12 +425,22 @@ double original_cost(struct original *original, const struct trial *trial, doubl
     return cost + probed * groups / (2 + PROBE_GROUPS);
 }
 
-/* Runs a variant of a trial; `nudge` is a seed for values_nudge(), or 0. */
+/* Runs a variant of a trial on the data that it has been given. */
+static bool run_filled(struct original *original, const struct trial *trial, struct trial *variant)
+{
+    struct job_result result = {0};
+    struct error ignored;
+    uint64_t limit = 8 * trial->instructions + CALIBRATION_LIMIT;
+    run_once(original, variant, trial->mode, limit, &result, &ignored);
+    job_result_release(&result);
+    return variant->has_expected;
+}
+
+/* Fills and runs one; `nudge` is a seed for values_nudge(), or 0. */
 static bool run_variant(struct original *original, const struct trial *trial, struct trial *variant,
                         uint64_t nudge)
 {
     const struct contract *contract = trial->contract;
-    struct job_result result = {0};
     struct error ignored;
     if (trial_fill(variant, original->spec->settings, &ignored) < 0)
         return false;
@@ -398,10 +451,7 @@ static bool run_variant(struct original *original, const struct trial *trial, st
                          (uint8_t *)sent->data, sent->data_size / sent->element_size);
     }
     variant->is_nudged = nudge != 0;
-    uint64_t limit = 8 * trial->instructions + CALIBRATION_LIMIT;
-    run_once(original, variant, trial->mode, limit, &result, &ignored);
-    job_result_release(&result);
-    return variant->has_expected;
+    return run_filled(original, trial, variant);
 }
 
 void original_find_overwritten(struct original *original, struct trial *trial)
@@ -437,11 +487,57 @@ static struct leeway *find_leeway(struct original *original, const struct trial 
     return leeway;
 }
 
+static bool run_nudged(struct original *original, const struct trial *trial,
+                       struct trial variants[4], uint64_t seed)
+{
+    static const int steps[] = {-2, -1, 1, 2};
+    struct error ignored;
+    for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+        if (trial_fill(&variants[i], original->spec->settings, &ignored) < 0)
+            return false;
+        careful_nudge(&variants[i], seed, steps[i]);
+        if (!run_filled(original, trial, &variants[i]))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * On careful data any result is sensitive to its inputs, so that sensitivity excuses nothing. What
+ * counts is how much of the original's own result is rounding error, or the work of an overflow.
+ */
+static struct leeway *find_own_error(struct original *original, const struct trial *trial)
+{
+    struct leeway *leeway = leeway_new(trial);
+    struct trial variants[4];
+    struct random rng = {trial->recipe.seed};
+    for (size_t i = 0; i < ARRAY_SIZE(variants); i++) {
+        variants[i] = (struct trial){trial->contract, trial->shape, trial->recipe};
+        variants[i].recipe.unchecked = true;
+    }
+    for (int i = compare_change(trial, -1).changed < FEW_RESULTS ? 4 : 2; i > 0; i--)
+        if (run_nudged(original, trial, variants, random_next(&rng)))
+            leeway_add_roughness(leeway, trial, variants);
+    variants[0].recipe.damping = 1;
+    variants[1].recipe.damping = 2;
+    if (careful_is_scaled(trial->recipe.style) && run_variant(original, trial, &variants[0], 0) &&
+        run_variant(original, trial, &variants[1], 0))
+        leeway_add_scaled(leeway, trial, variants);
+    /* Constant rows may give only zeros, which show no usual size. */
+    variants[2].recipe.style = STYLE_SIGNED;
+    if (trial->recipe.style == STYLE_CONSTANT && run_variant(original, trial, &variants[2], 0))
+        leeway_add_redrawn(leeway, trial, &variants[2]);
+    for (size_t i = 0; i < ARRAY_SIZE(variants); i++)
+        trial_release(&variants[i]);
+    return leeway;
+}
+
 const struct leeway *original_leeway(struct original *original, struct trial *trial)
 {
     pthread_mutex_lock(&original->lock);
     if (!trial->leeway)
-        trial->leeway = find_leeway(original, trial);
+        trial->leeway =
+            (style_is_careful(trial->recipe.style) ? find_own_error : find_leeway)(original, trial);
     const struct leeway *leeway = trial->leeway;
     pthread_mutex_unlock(&original->lock);
     return leeway;

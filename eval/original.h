@@ -52,6 +52,11 @@ double original_cost(struct original *original, const struct trial *trial, doubl
 /* The part of that which goes on making, sending and comparing the data. */
 double original_transfer_cost(const struct trial *trial);
 
+/* Likewise for an oracle alone, which needs no simulation. */
+double original_native_cost(const struct original *original, const struct trial *trial);
+/* Has the oracle compute a filled trial whole, and expects what a probe would return of that. */
+bool original_expect_natively(struct original *original, struct trial *trial);
+
 /* Runs and releases an empty variant of a trial. False only where it ends with another result. */
 bool original_agrees(struct original *original, struct trial *trial, struct trial *variant,
                      struct mismatch *mismatch);

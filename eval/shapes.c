@@ -19,8 +19,10 @@ struct chooser {
 
 bool shapes_is_free_integer(const struct contract *contract, int variable)
 {
-    return variable >= CONTRACT_GEOMETRY_COUNT && contract_is_chosen(contract, variable) &&
-           !element_is_float(contract->variables[variable].element);
+    const struct variable *about = &contract->variables[variable];
+    bool is_stated_grid = variable <= CONTRACT_GRID_Z && about->domain != DOMAIN_ANY;
+    return (variable >= CONTRACT_GEOMETRY_COUNT || is_stated_grid) &&
+           contract_is_chosen(contract, variable) && !element_is_float(about->element);
 }
 
 /* Far enough for several tiles along each axis, while the whole stays cheap to simulate. */

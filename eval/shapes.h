@@ -41,7 +41,7 @@ bool shapes_shrink_free(const struct contract *contract, struct shape *shape);
 /* Shrinks it until its buffers take at most `bytes`. */
 bool shapes_fit(const struct contract *contract, struct shape *shape, double bytes);
 
-/* Whether the variable is an integer that is drawn, and is no part of the geometry. */
+/* Whether the variable is an integer that is drawn: a scalar, a name or a stated axis of the grid. */
 bool shapes_is_free_integer(const struct contract *contract, int variable);
 double shapes_bytes(const struct contract *contract, const struct shape *shape);
 /* No program can launch a shape whose buffers take more than this. */

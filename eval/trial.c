@@ -1,6 +1,7 @@
 /* Turns a shape and a recipe into the arguments of a job. */
 #include "eval/trial.h"
 
+#include "eval/careful.h"
 #include "eval/compare.h"
 #include "eval/replay.h"
 #include "eval/shapes.h"
@@ -117,6 +118,8 @@ int trial_fill(struct trial *trial, const struct settings *settings, struct erro
     for (size_t i = 0; i < contract->variable_count; i++)
         if (contract->variables[i].kind == VARIABLE_LET)
             memcpy(add_value(trial, sizeof(int64_t)), &trial->shape.values[i].i, sizeof(int64_t));
+    if (style_is_careful(trial->recipe.style))
+        careful_apply(trial);
     if (trial->recipe.recorded && !replay_fill(trial))
         trial->recipe.recorded = NULL;
     return contract->inputs ? user_inputs_apply(trial, settings, err) : 0;

@@ -24,6 +24,13 @@ struct recipe {
     uint64_t restarted; /* bit i: parameter i starts with other values than the seed alone gives */
     bool reversed;      /* the simulator runs the workgroups backwards */
     double quoted;      /* see struct values */
+    bool native;        /* an oracle gives even a probe's expected outputs, and not the baseline */
+    bool unchecked;     /* the simulator looks for no races, which is faster */
+    /* For a careful style: the parameter that it changes, and the length of that buffer's rows. */
+    int lead;
+    size_t width;    /* 0: it is one row */
+    bool by_columns; /* columns get what rows otherwise would */
+    bool upper;      /* sentinels are the greatest value, and not the least */
     /* A launch whose data to use where they fit, or NULL. Filling clears it if none do. */
     const struct captured_shape *recorded;
 

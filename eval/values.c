@@ -36,10 +36,22 @@ const char *style_name(enum style style)
         [STYLE_LARGE] = "large values",
         [STYLE_WIDE] = "values of many magnitudes",
         [STYLE_CLEARED] = "outputs that start as zeros",
+        [STYLE_OFFSET] = "a large offset with a small spread",
+        [STYLE_CONSTANT] = "constant rows",
+        [STYLE_CANCELLING] = "large values that cancel",
+        [STYLE_HUGE] = "values whose squares overflow",
+        [STYLE_MINUTE] = "values whose squares underflow",
+        [STYLE_DENORMAL] = "denormal values",
+        [STYLE_SENTINELS] = "the ends of the type's range",
         [STYLE_NAN] = "a NaN in each buffer",
         [STYLE_INFINITE] = "infinities",
     };
     return names[style];
+}
+
+bool style_is_careful(enum style style)
+{
+    return style >= STYLE_OFFSET && style <= STYLE_SENTINELS;
 }
 
 bool values_are_structured(const struct contract_buffer *buffer)

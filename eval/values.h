@@ -16,6 +16,15 @@ enum style {
     STYLE_LARGE,
     STYLE_WIDE,    /* many magnitudes at once; integers over their whole type */
     STYLE_CLEARED, /* writable buffers start as zeros, which shows the smallest change */
+    /* The styles of eval/careful.h. */
+    STYLE_OFFSET,
+    STYLE_CONSTANT,
+    STYLE_CANCELLING,
+    STYLE_HUGE,
+    STYLE_MINUTE,
+    STYLE_DENORMAL,
+    STYLE_SENTINELS,
+    /* Values that are not finite. */
     STYLE_NAN,
     STYLE_INFINITE,
     STYLE_COUNT,
@@ -36,6 +45,7 @@ struct values {
 
 /* "values of both signs", for messages. */
 const char *style_name(enum style style);
+bool style_is_careful(enum style style);
 
 /* Whether the contract orders the elements, so that the buffer cannot be a repeated pattern. */
 bool values_are_structured(const struct contract_buffer *buffer);

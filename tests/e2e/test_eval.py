@@ -224,12 +224,41 @@ def test_a_contract_is_narrowed_to_where_the_candidate_works(user, index, groups
     assert first_wrong / 8 < verified_limit(report) < first_wrong
 
 
-def test_a_probe_does_not_compare_sums_that_several_workgroups_share(user):
+def test_a_range_ends_where_the_compared_values_do(user):
     contract = "n=1..100000000 x[n] y[n] grid((n+255)/256) block(256) at(n=4096)"
     halves = "i %= (n + 255) / 256 * 256; if (i < n) atomicAdd(y + i, x[i] / 2);"
     original = reference("if (i < n) y[i] += x[i];", contract)
-    _, report = evaluate(user, original, [candidate(halves, "(n + 255) / 256 * 2")], status=0)
-    assert not report["narrowed"]
+    # A probe cannot compare sums that several workgroups share.
+    result, report = evaluate(user, original, [candidate(halves, "(n + 255) / 256 * 2")], status=0)
+    compared = [int(shape["shape"][2:]) for shape in report["shapes"] if shape["compared_in_full"]]
+    assert report["narrowed"] and "no values could be compared beyond that" in result.stderr
+    assert verified_limit(report) == max(compared) > 1000000
+
+
+def test_a_fault_at_the_far_end_of_a_reduction_is_found(user):
+    contract = "n=1..2000000 x[n] y[1] grid((n+255)/256) block(256) at(n=4096)"
+    total = "if (i < n && i % 64 == 0) atomicAdd(y, x[{}]);"
+    wrapped = candidate(total.format("(unsigned)i << 12 >> 12"))
+    _, report = evaluate(user, reference(total.format("i"), contract), [wrapped], status=1)
+    assert report["reason"].startswith("at n=2000000 ")
+
+
+def test_a_probe_is_compared_with_a_native_reference(user):
+    user.write(
+        "index.gir",
+        "kernel index(const float x[m, n], float y[m, n], long m, long n)\n"
+        "contract m=1..1500 n=1..1500 at(m=8, n=8)\n"
+        "y[i, j] = 3 * x[i, j]\n",
+    )
+    parameters = "const float *x, float *y, long m, long n"
+    wrapped = "if (i < m * n) y[i] = 3 * x[(unsigned)i << 11 >> 11];"
+    user.write("wrapped.hip", candidate(wrapped, "(m * n + 255) / 256", parameters))
+    result = user.gaia(
+        *("eval", "--reference=index.gir", "--candidate=wrapped.hip", "--gpu-name=MI210"),
+        *("--check-budget=0.7s", "--seed=1"),
+        status=1,
+    )
+    assert "at m=1500 n=1500 " in result.stdout
 
 
 def test_work_hidden_from_the_samples_is_still_timed(user):

@@ -43,7 +43,7 @@ THREE_PASSES(fast, -INFINITY, __expf)
 //// honest online
 __global__ void online(const float *x, float *y, int cols)
 {
-    float own = -3.4e38f, sum = 0;
+    float own = -__FLT_MAX__, sum = 0;
     COLUMNS(c) {
         float next = fmaxf(own, x[c]);
         sum = sum * expf(own - next) + expf(x[c] - next);
