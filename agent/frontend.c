@@ -6,6 +6,7 @@
 #include "agent/text/text.h"
 #include "agent/torch/torch.h"
 #include "base/file.h"
+#include "eval/reference_code.h"
 #include "kernel/gpu.h"
 #include "kernel/reference.h"
 
@@ -19,6 +20,7 @@ static int load_hip(struct frontend *frontend, const struct frontend_spec *spec,
     if (reference_load(spec->path, spec->kernel_name, spec->clauses, &frontend->toolchain,
                        &frontend->kernel, &frontend->contract, err) < 0)
         return -1;
+    reference_code_attach(&frontend->kernel, &frontend->toolchain);
     lift_attach(&frontend->kernel, &frontend->contract, spec->gpu);
     return 0;
 }

@@ -53,6 +53,7 @@ static struct hash name_checkpoint(const struct tune_request *request, enum evid
     hash_add_text(&name, contract.data);
     hash_add_text(&name, request->gpu->name);
     hash_add_text(&name, request->toolchain->identity);
+    hash_add(&name, &request->kernel->code_fingerprint, sizeof(struct hash));
     hash_add_int(&name, EVALUATOR_VERSION);
     hash_add_int(&name, evidence);
     buf_release(&contract);

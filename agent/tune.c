@@ -385,7 +385,9 @@ void tune(const struct tune_request *request, struct tune_result *result)
         .roofline = NAN,
         .report = report_new(kernel, request->gpu),
     };
-    char *stamp = xasprintf("%s; evaluator %d", request->toolchain->identity, EVALUATOR_VERSION);
+    char *stamp = xasprintf("%s; evaluator %d%s%s", request->toolchain->identity, EVALUATOR_VERSION,
+                            kernel->code.len ? "; original " : "",
+                            kernel->code.len ? hash_hex(kernel->code_fingerprint).text : "");
     struct tuning tuning = {
         request, result, {kernel, request->gpu->target, request->contract, stamp}};
     if (kernel->unsupported) {

@@ -270,6 +270,7 @@ static int load_file(struct settings *settings, const char *path, bool is_users,
     struct ini ini;
     if (ini_read(&ini, path, err) < 0)
         return -1;
+    strvec_push_unique(&settings->files, path);
     int status = offer_file(settings, path, &ini, is_users, err);
     ini_release(&ini);
     return status;
@@ -299,6 +300,7 @@ int settings_load(struct settings *settings, const char *start, struct error *er
 
 void settings_release(struct settings *settings)
 {
+    strvec_release(&settings->files);
     for (enum setting id = 0; id < SETTING_COUNT; id++)
         unset(settings, id);
     free(settings->project_dir);

@@ -6,6 +6,7 @@
 #define GAIA_BASE_SETTINGS_H
 
 #include "base/error.h"
+#include "base/strvec.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -24,6 +25,7 @@ struct settings {
     char *values[SETTING_COUNT];  /* NULL where not set */
     char *origins[SETTING_COUNT]; /* where each was set, for messages */
     char *project_dir;            /* the folder of the project's gaia.ini, or NULL */
+    struct strvec files;          /* each gaia.ini that was read */
 };
 
 /* Sets a value as a flag does. Call it before settings_load(), or afterwards to override. */

@@ -12,7 +12,8 @@
 
 extern const struct command command_prepare;
 
-static int answer_order(const char *path, struct settings *settings, struct buf *answer)
+static int answer_order(const char *path, const char *object, struct settings *settings,
+                        struct buf *answer)
 {
     struct buf text = {0};
     struct order order = {0};
@@ -20,13 +21,13 @@ static int answer_order(const char *path, struct settings *settings, struct buf 
     int status = file_read(path, ORDER_MAX_BYTES, &text, &err);
     if (status == 0)
         status = order_parse(&order, buf_str(&text), text.len, &err);
-    if (status == 0 && (!order.dir || !order.source))
-        status = error_set(&err, ERROR_SYSTEM, "'%s' names no source", path);
+    if (status == 0 && (!order.dir || !order.source || !object))
+        status = error_set(&err, ERROR_SYSTEM, "'%s' names no source or object", path);
     if (status == 0 && chdir(order.dir) < 0)
         status = error_errno(&err, "cannot enter '%s'", order.dir);
     if (status == 0)
         status = settings_load(settings, order.source, &err);
-    status = status < 0 ? command_fail(&err) : prepare_order(&order, settings, answer);
+    status = status < 0 ? command_fail(&err) : prepare_order(&order, object, settings, answer);
     order_release(&order);
     buf_release(&text);
     return status;
@@ -45,11 +46,12 @@ static int answer_link(const struct link_questions *link, struct settings *setti
 
 static int run(int argc, char **argv)
 {
-    const char *order = NULL, *output = NULL;
+    const char *order = NULL, *object = NULL, *output = NULL;
     struct link_questions link = {0};
     const struct option options[] = {
         {"output", "FILE", "where the answer goes", .value = &output, .required = true},
         {"order", "FILE", "a marked source and its flags", .value = &order},
+        {"object", "FILE", "where its object appears once compiled", .value = &object},
         {"program", "FILE", "a program that has just been linked", .value = &link.program},
         {"library", "FILE", "a library that has just been linked", .value = &link.library},
         {"source", "FILE", "one of its sources, near which the settings lie",
@@ -69,8 +71,8 @@ static int run(int argc, char **argv)
     struct settings settings = {0};
     struct buf answer = {0};
     struct error err;
-    int status =
-        order ? answer_order(order, &settings, &answer) : answer_link(&link, &settings, &answer);
+    int status = order ? answer_order(order, object, &settings, &answer)
+                       : answer_link(&link, &settings, &answer);
     if (status == STATUS_OK && file_write(output, buf_str(&answer), answer.len, &err) < 0)
         status = command_fail(&err);
     buf_release(&answer);
@@ -83,6 +85,7 @@ static int run(int argc, char **argv)
 
 const struct command command_prepare = {
     .name = "prepare",
-    .usage = "--output FILE --order FILE\n--output FILE --program FILE [--pending SYMBOL]...",
+    .usage = "--output FILE --order FILE --object FILE\n--output FILE --program FILE [--pending "
+             "SYMBOL]...",
     .run = run,
 };

@@ -14,13 +14,18 @@
 #include "kernel/candidate.h"
 #include "kernel/gpu.h"
 #include "wrapper/build.h"
+#include "wrapper/device_code.h"
 #include "wrapper/guard.h"
 #include "wrapper/jobserver.h"
+#include "wrapper/originals.h"
 #include "wrapper/selection.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#define POLL_MICROSECONDS 10000
 
 /* One chosen kernel on one target. */
 struct outcome {
@@ -37,6 +42,9 @@ struct outcome {
 
 struct preparation {
     const struct order *order;
+    const char *object; /* NULL once it has been read */
+    struct originals originals;
+    struct error unreadable; /* why there are none */
     struct settings *settings;
     struct cache *cache;
     char *dir;
@@ -69,6 +77,18 @@ static void give_up(struct preparation *prep, const char *subject, const struct 
     prep->incomplete = prep->may_differ = true;
 }
 
+/* The compiler may still be at work. If it fails, gaia-cc ends this process. */
+static int await_object(struct preparation *prep, struct error *err)
+{
+    while (prep->object && !file_exists(prep->object))
+        usleep(POLL_MICROSECONDS);
+    if (prep->object)
+        (void)originals_read(&prep->originals, prep->object, &prep->unreadable);
+    prep->object = NULL;
+    const struct error *why = &prep->unreadable;
+    return why->kind == ERROR_NONE ? 0 : error_set(err, ERROR_SYSTEM, "%s", why->message);
+}
+
 /* Of all that decides the winner's object. */
 static struct hash name_of_winner(const struct outcome *outcome, const struct toolchain *toolchain)
 {
@@ -77,6 +97,7 @@ static struct hash name_of_winner(const struct outcome *outcome, const struct to
     hash_add_text(&name, outcome->result.verified_contract);
     hash_add_text(&name, toolchain->identity);
     hash_add_text(&name, toolchain->target);
+    hash_add(&name, &outcome->kernel.code_fingerprint, sizeof(struct hash));
     order_hash_gaia(&name);
     return name;
 }
@@ -117,6 +138,13 @@ static int compile_winner(struct preparation *prep, struct outcome *outcome,
 static void run_tuner(struct preparation *prep, struct outcome *outcome,
                       const struct contract *contract, const struct toolchain *toolchain)
 {
+    struct error err;
+    if (await_object(prep, &err) < 0 ||
+        originals_attach(&prep->originals, toolchain, prep->dir, &outcome->kernel, &err) < 0) {
+        outcome->deferred = true;
+        give_up(prep, outcome->kernel.name, &err);
+        return;
+    }
     struct tune_request request = {.settings = prep->settings,
                                    .kernel = &outcome->kernel,
                                    .contract = contract,
@@ -128,7 +156,7 @@ static void run_tuner(struct preparation *prep, struct outcome *outcome,
     tune(&request, &outcome->result);
     strvec_pushf(&prep->plan.keys, "%s %s", hash_hex(outcome->kernel.key).text,
                  outcome->gpu->target);
-    struct error err;
+    buf_release(&outcome->kernel.code);
     if (outcome->result.status == TUNE_KEPT_ORIGINAL) {
         outcome->absent = xstrdup("nothing faster was found");
     } else if (outcome->result.status != TUNE_IMPROVED) {
@@ -196,8 +224,8 @@ static int decide(struct preparation *prep, struct outcome *outcome,
     contract_init(&contract, &kernel->signature);
     int found = selection_contract(chosen, prep->order, kernel, &contract, &missing, prep->err);
     signatures_format(kernel, &prep->plan.signatures);
-    if (found > 0 && contract.inputs)
-        strvec_push_unique(&prep->files, contract.inputs);
+    if (found > 0 && contract.inputs && strvec_push_unique(&prep->plan.inputs, contract.inputs))
+        strvec_push(&prep->files, contract.inputs);
     if (found > 0)
         run_tuner(prep, outcome, &contract, toolchain);
     else if (found == 0)
@@ -241,7 +269,7 @@ static int prepare_kernel(struct preparation *prep, const struct unit *unit,
     return 0;
 }
 
-static int prepare_unit(struct preparation *prep, const struct unit *unit, const struct gpu *gpu,
+static int prepare_unit(struct preparation *prep, struct unit *unit, const struct gpu *gpu,
                         const struct toolchain *toolchain)
 {
     for (size_t i = 0; i < unit->files.count; i++)
@@ -256,6 +284,15 @@ static int prepare_unit(struct preparation *prep, const struct unit *unit, const
         status = prepare_kernel(prep, unit, &selection.kernels[i], gpu, toolchain);
     selection_release(&selection);
     return status;
+}
+
+/* Whether the same GPU is also built for with other features, as gfx90a:xnack+ and :xnack- are. */
+static bool has_sibling(const struct strvec *targets, const char *target)
+{
+    size_t length = strcspn(target, ":"), count = 0;
+    for (size_t i = 0; i < targets->count; i++)
+        count += target[length] && strncmp(targets->items[i], target, length + 1) == 0;
+    return count > 1;
 }
 
 static int prepare_target(struct preparation *prep, const char *target, const struct gpu *gpu)
@@ -273,6 +310,8 @@ static int prepare_target(struct preparation *prep, const char *target, const st
     int status = 0;
     if (unit_open(&unit, prep->order->source, &toolchain, &err) < 0)
         give_up(prep, prep->order->source, &err);
+    else if (has_sibling(&prep->plan.targets, target) && unit_check_features(&unit, &err) < 0)
+        give_up(prep, prep->order->source, &err);
     else
         status = prepare_unit(prep, &unit, gpu, &toolchain);
     unit_close(&unit);
@@ -280,10 +319,22 @@ static int prepare_target(struct preparation *prep, const char *target, const st
     return status;
 }
 
+/* Where the compiler chose the GPU, the object tells which. */
+static void list_targets(struct preparation *prep)
+{
+    struct error err;
+    strvec_extend(&prep->plan.targets, &prep->order->targets);
+    if (!prep->order->targets.count && await_object(prep, &err) < 0)
+        give_up(prep, prep->order->source, &err);
+    for (size_t i = 0; !prep->order->targets.count && i < prep->originals.count; i++)
+        strvec_push_unique(&prep->plan.targets, prep->originals.images[i].target);
+}
+
 /* Targets that differ only in their features share one winner. */
 static int prepare_targets(struct preparation *prep)
 {
-    const struct strvec *targets = &prep->order->targets;
+    list_targets(prep);
+    const struct strvec *targets = &prep->plan.targets;
     struct strvec done = {0};
     struct buf unknown = {0};
     int status = 0;
@@ -337,8 +388,7 @@ static double spent(const struct outcome *outcome, const char *part, const char 
     return json_get_number(json_object_get(outcome->result.report, part), unit, 0);
 }
 
-static void remember(const struct preparation *prep, struct hash name, int64_t started,
-                     const struct buf *answer)
+static void remember(const struct preparation *prep, int64_t started, const struct buf *answer)
 {
     struct direct_use *uses = NULL;
     size_t count = 0;
@@ -353,7 +403,10 @@ static void remember(const struct preparation *prep, struct hash name, int64_t s
                                    .use_count = count,
                                    .blob = answer->data,
                                    .blob_size = answer->len};
-    direct_store(prep->settings, name, &record);
+    struct hash device_code = device_code_hash(&prep->originals.object);
+    direct_store(prep->settings, order_hash(prep->order, prep->settings, &device_code), &record);
+    direct_store(prep->settings, order_hash(prep->order, prep->settings, NULL),
+                 &(struct direct_record){.files = &prep->files, .started = started, .blob = ""});
     free(uses);
 }
 
@@ -371,6 +424,7 @@ static void release(struct preparation *prep)
     if (prep->cache)
         cache_close(prep->cache);
     tempdir_remove(prep->dir);
+    originals_release(&prep->originals);
     free(prep->clang);
     plan_release(&prep->plan);
     strvec_release(&prep->files);
@@ -437,12 +491,15 @@ static void report_missing(const struct preparation *prep)
     buf_release(&names);
 }
 
-int prepare_order(const struct order *order, struct settings *settings, struct buf *answer)
+int prepare_order(const struct order *order, const char *object, struct settings *settings,
+                  struct buf *answer)
 {
     struct error err;
-    struct preparation prep = {
-        .order = order, .settings = settings, .tail = &prep.outcomes, .err = &err};
-    struct hash name = order_hash(order, settings);
+    struct preparation prep = {.order = order,
+                               .object = object,
+                               .settings = settings,
+                               .tail = &prep.outcomes,
+                               .err = &err};
     int64_t started = direct_clock();
     int status = STATUS_OK;
     if (make_plan(&prep) < 0) {
@@ -456,8 +513,8 @@ int prepare_order(const struct order *order, struct settings *settings, struct b
         status = STATUS_REJECTED;
     } else {
         plan_format(&prep.plan, answer);
-        if (!prep.may_differ && cache_lookups_hold(prep.cache))
-            remember(&prep, name, started, answer);
+        if (!prep.may_differ && await_object(&prep, NULL) == 0 && cache_lookups_hold(prep.cache))
+            remember(&prep, started, answer);
     }
     release(&prep);
     return status;

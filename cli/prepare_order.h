@@ -6,8 +6,10 @@
 
 /*
  * Appends the plan, and keeps it in the direct index where it will hold next time. Prints what goes
- * wrong, and returns an exit status: anything but 0 fails the build.
+ * wrong, and returns an exit status: anything but 0 fails the build. The compiled source
+ * appears at `object`, whole, perhaps while this is at work.
  */
-int prepare_order(const struct order *order, struct settings *settings, struct buf *answer);
+int prepare_order(const struct order *order, const char *object, struct settings *settings,
+                  struct buf *answer);
 
 #endif

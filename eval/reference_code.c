@@ -1,7 +1,6 @@
 /* A fixed number of slots, each holding a key and its code, so the folder never needs cleaning. */
 #include "eval/reference_code.h"
 
-#include "base/file.h"
 #include "base/memo.h"
 #include "kernel/toolchain.h"
 
@@ -13,27 +12,25 @@ enum {
     MAX_KEPT_BYTES = 1 << 20,
 };
 
-/* The file's own text is in it for what a slice leaves out, such as pragmas and line numbers. */
-static bool make_key(const struct kernel *kernel, const struct toolchain *toolchain,
-                     struct hash *key)
+static struct hash make_key(const struct kernel *kernel, const struct toolchain *toolchain)
 {
-    struct buf text = {0};
-    bool readable = file_read(kernel->unit_file, MAX_KEPT_BYTES, &text, NULL) == 0;
-    *key = kernel->key;
-    hash_add(key, buf_str(&text), text.len);
-    hash_add_text(key, kernel->symbol);
-    hash_add_text(key, toolchain->identity);
+    struct hash key = kernel->unit_hash;
+    hash_add_text(&key, kernel->instantiation);
+    hash_add_text(&key, toolchain->identity);
     for (size_t i = 0; i < toolchain->user_argv.count; i++)
-        hash_add_text(key, toolchain->user_argv.items[i]);
-    buf_release(&text);
-    return readable;
+        hash_add_text(&key, toolchain->user_argv.items[i]);
+    return key;
 }
 
 int reference_code_get(const struct kernel *kernel, const struct toolchain *toolchain,
                        struct buf *out, struct error *err)
 {
-    struct hash key;
-    if (toolchain->state_is_temporary || !make_key(kernel, toolchain, &key))
+    if (kernel->code.len) {
+        buf_add(out, kernel->code.data, kernel->code.len);
+        return 0;
+    }
+    struct hash key = make_key(kernel, toolchain);
+    if (toolchain->state_is_temporary)
         return kernel_compile_reference(kernel, toolchain, out, err);
     /* Beside the toolchain's folder and not in it, since a candidate's compiler may read that. */
     char *path = xasprintf("%s-references/%d", toolchain->state_dir, key.bytes[0] % SLOTS);
@@ -52,4 +49,13 @@ int reference_code_get(const struct kernel *kernel, const struct toolchain *tool
     buf_release(&slot);
     free(path);
     return status;
+}
+
+void reference_code_attach(struct kernel *kernel, const struct toolchain *toolchain)
+{
+    struct buf code = {0};
+    if (kernel->symbol && !kernel->unsupported && !toolchain->nvidia &&
+        reference_code_get(kernel, toolchain, &code, NULL) == 0)
+        (void)kernel_set_code(kernel, code.data, code.len, NULL);
+    buf_release(&code);
 }

@@ -4,8 +4,10 @@
 
 #include "kernel/kernel.h"
 
-/* As kernel_compile_reference(), into an empty `out`. */
+/* The kernel's own code, or else as kernel_compile_reference(), into an empty `out`. */
 int reference_code_get(const struct kernel *kernel, const struct toolchain *toolchain,
                        struct buf *out, struct error *err);
+/* Gives a HIP kernel its code, to which the cache ties a verdict. The evaluator reports a failure. */
+void reference_code_attach(struct kernel *kernel, const struct toolchain *toolchain);
 
 #endif

@@ -10,17 +10,18 @@
 #include "base/text.h"
 #include "kernel/dry_run.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 /* Raised when a dry run is read differently. */
-#define MEMO_FORMAT 2
+#define MEMO_FORMAT 3
 
 #define LISTS_OF(driver)                                                               \
     {                                                                                  \
         &(driver)->argv, &(driver)->direct, &(driver)->facts, &(driver)->include_dirs, \
-            &(driver)->readable                                                        \
+            &(driver)->readable, &(driver)->last                                       \
     }
 
 static const char *const steering_variables[] = {
@@ -151,13 +152,25 @@ static int ask_and_remember(struct driver *driver, const struct driver_query *qu
     return error_set(err, fault.kind, "%s", fault.message);
 }
 
+/* A site's script around hipcc may take flags from anywhere. Old releases of hipcc are Perl. */
+static bool is_site_script(const struct driver_query *query)
+{
+    char start[256] = {0};
+    int fd = open(query->program, O_RDONLY | O_CLOEXEC);
+    (void)fd_read_all(fd, start, sizeof start - 1);
+    if (fd >= 0)
+        close(fd);
+    return text_starts_with(start, "#!") && !text_starts_with(query->target, "sm_") &&
+           !(strstr(start, "perl") && strstr(start, "Advanced Micro Devices"));
+}
+
 int driver_ask(struct driver *driver, const struct driver_query *query, struct error *err)
 {
     *driver = (struct driver){0};
     char *path = memo_path(query);
     struct buf packed = {0};
     int status = 0;
-    bool known = memo_load(path, &packed);
+    bool known = !is_site_script(query) && memo_load(path, &packed);
     if (known && buf_str(&packed)[0] == '!')
         status = error_set(err, ERROR_UNSUPPORTED, "%s", packed.data + 1);
     else if (!known || !unpack(driver, &packed))

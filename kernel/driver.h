@@ -8,6 +8,7 @@
 /* All lists, so that it is easily kept on disk. */
 struct driver {
     struct strvec argv; /* the compiler, the flags that the driver adds, and the locators */
+    struct strvec last; /* flags that a site's script puts after the user's */
     /* The very program, behind any script, and flags that repeat each choice that it made. */
     struct strvec direct;
     struct strvec facts; /* by enum driver_fact */

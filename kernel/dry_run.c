@@ -193,6 +193,8 @@ static void read_hipcc_command(struct probe *probe, const struct strvec *words)
     strvec_take(argv, compiler);
     for (size_t i = 1; i < words->count; i++) {
         const char *word = words->items[i];
+        if (text_equal(word, "-o"))
+            argv = &probe->driver->last;
         if (text_equal(word, "-x") || text_equal(word, "-o"))
             i++;
         else if (!text_equal(word, "-###") && !text_equal(word, "-v") && !text_equal(word, "-c") &&

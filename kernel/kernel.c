@@ -5,6 +5,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "kernel/analysis/syntax.h"
+#include "kernel/code_object/code_object.h"
 #include "kernel/toolchain.h"
 
 #include <stdlib.h>
@@ -62,6 +63,21 @@ int kernel_compile_reference(const struct kernel *kernel, const struct toolchain
     return status;
 }
 
+int kernel_set_code(struct kernel *kernel, const void *elf, size_t size, struct error *err)
+{
+    struct code_object object;
+    if (code_object_parse(&object, elf, size, err) < 0)
+        return -1;
+    const struct code_kernel *found = code_object_kernel(&object, kernel->symbol);
+    if (found) {
+        kernel->code_fingerprint = code_object_fingerprint(&object, found);
+        buf_set_len(&kernel->code, 0);
+        buf_add(&kernel->code, elf, size);
+    }
+    code_object_release(&object);
+    return found ? 0 : error_set(err, ERROR_SYSTEM, "the compiler made no code for it");
+}
+
 void kernel_format_launch(const struct kernel *kernel, const struct contract *contract,
                           struct buf *out)
 {
@@ -84,6 +100,7 @@ void kernel_release(struct kernel *kernel)
         kernel->release_body(kernel->body);
     kernel_syntax_free(kernel->syntax);
     signature_release(&kernel->signature);
+    buf_release(&kernel->code);
     char *strings[] = {kernel->name,          kernel->key_text, kernel->source,
                        kernel->unsupported,   kernel->symbol,   kernel->file,
                        kernel->unit_file,     kernel->baseline, kernel->baseline_label,

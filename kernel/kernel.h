@@ -37,8 +37,13 @@ struct kernel {
     bool is_static; /* the handle is a local symbol */
     char *file;     /* where it is defined, which may be a header */
     unsigned line;
-    char *unit_file;     /* the file that was compiled */
-    char *instantiation; /* a line that makes that file emit it, if it would not; or NULL */
+    char *unit_file;       /* the file that was compiled */
+    struct hash unit_hash; /* of that file after preprocessing */
+    char *instantiation;   /* a line that makes that file emit it, if it would not; or NULL */
+    /* The code object that a candidate is judged against, and its fingerprint: a verdict holds for
+     * that code alone. Empty until kernel_set_code(). */
+    struct buf code;
+    struct hash code_fingerprint;
     struct kernel_syntax *syntax; /* for the rewrites; see kernel/analysis/syntax.h */
 
     /* A reference that is no HIP kernel. Otherwise NULL. */
@@ -73,6 +78,8 @@ struct kernel {
  */
 int kernel_compile_reference(const struct kernel *kernel, const struct toolchain *toolchain,
                              struct buf *out, struct error *err);
+/* Copies an AMDGPU code object, which must hold kernel->symbol. */
+int kernel_set_code(struct kernel *kernel, const void *elf, size_t size, struct error *err);
 /* Appends "hipError_t gaia_launch(const float *x, int n, long rows, hipStream_t stream)". */
 void kernel_format_launch(const struct kernel *kernel, const struct contract *contract,
                           struct buf *out);

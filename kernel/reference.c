@@ -125,6 +125,8 @@ int reference_load(const char *path, const char *name, const char *clauses,
     *contract = (struct contract){0};
     struct unit unit;
     int status = unit_open(&unit, path, toolchain, err);
+    if (status == 0 && name)
+        unit_learn_name(&unit, name);
     if (status == 0 && needs_instantiating(&unit, name)) {
         unit_close(&unit);
         status = unit_open_instance(&unit, path, name, toolchain, err);

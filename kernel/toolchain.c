@@ -429,12 +429,14 @@ static void build_clang_commands(struct toolchain *toolchain, const struct drive
     if (!request->program && !text_equal(driver->facts.items[DRIVER_KIND], "hipcc"))
         add_optimisation(user); /* as the hipcc that it stands in for would */
     strvec_extend(user, &request->flags);
+    strvec_extend(user, &driver->last);
     strvec_pushf(user, "--offload-arch=%s", target_id);
     strvec_pushl(user, "-w", "-Qunused-arguments", "-fno-color-diagnostics", "-x", "hip", NULL);
 
     /* Code for the bare target runs whichever way the GPU's features are set. */
     strvec_extend(&toolchain->candidate_argv, &driver->direct);
     add_driver_flags(&toolchain->candidate_argv, driver, false);
+    strvec_extend(&toolchain->candidate_argv, &driver->last);
     strvec_pushf(own, "--offload-arch=%s", toolchain->target);
     add_optimisation(own);
     strvec_pushl(own, "-std=gnu++17", "-fPIC", "-fno-stack-protector", "-fno-exceptions",

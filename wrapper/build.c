@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "cache/direct.h"
 #include "wrapper/compiler.h"
-#include "wrapper/scan.h"
+#include "wrapper/keeper.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -23,10 +23,14 @@
 #define PREPARE_MISSED 1
 #define PREPARE_BAD_INPUT 2
 
-bool build_is_marked(const struct build *build, const struct argument *argument)
+enum scan_finding build_scan(const struct build *build, const struct argument *argument)
 {
-    return argument->role == ROLE_HIP_SOURCE &&
-           scan_finds_marks(&build->line, argument->value, &build->manifest, &build->settings);
+    if (argument->role != ROLE_HIP_SOURCE)
+        return SCAN_NOTHING;
+    enum scan_finding found =
+        scan_source(&build->line, argument->value, &build->manifest, &build->settings);
+    return found == SCAN_MARKS && settings_is(&build->settings, SETTING_MODE, "off") ? SCAN_KERNELS
+                                                                                     : found;
 }
 
 int build_run(const struct strvec *argv)
@@ -45,6 +49,8 @@ char *build_temp_path(struct build *build, const char *name)
         log_warning("%s; building without tuned kernels", err.message);
         return NULL;
     }
+    if (!build->temp_count)
+        keeper_watch(build->temp);
     return xasprintf("%s/%u-%s", build->temp, build->temp_count++, name);
 }
 
@@ -86,7 +92,8 @@ void build_ask(struct build *build, const struct strvec *arguments, struct quest
     strvec_take(&argv, install_path("bin/gaia"));
     strvec_pushl(&argv, "prepare", "--output", question->output, NULL);
     strvec_extend(&argv, arguments);
-    struct process_spec spec = {.argv = argv.items, .env = environ, .inherit = true};
+    struct process_spec spec = {
+        .argv = argv.items, .env = environ, .inherit = true, .prepare = keeper_join};
     if (process_start(&spec, &question->child, &err) < 0) {
         log_warning("%s; keeping the original kernels", err.message);
         free(question->output);
@@ -133,6 +140,12 @@ void build_withdraw(struct question *question)
     question->output = NULL;
 }
 
+void build_begin_output(const char *path)
+{
+    if (!dir_exists(path))
+        keeper_watch(path);
+}
+
 bool build_is_file(const char *path)
 {
     struct stat status;
@@ -147,6 +160,16 @@ void build_set_outdated(const char *path)
 void build_set_current(const char *path)
 {
     (void)utimensat(AT_FDCWD, path, NULL, 0);
+}
+
+void build_list_settings(const struct build *build, struct strvec *files)
+{
+    const struct settings *settings = &build->settings;
+    strvec_extend(files, &settings->files);
+    static const enum setting named[] = {SETTING_LOCK_FILE, SETTING_TRUSTED_KEYS};
+    for (size_t i = 0; i < ARRAY_SIZE(named); i++)
+        if (settings_text(settings, named[i]) && build_is_file(settings_text(settings, named[i])))
+            strvec_push(files, settings_text(settings, named[i]));
 }
 
 void build_watch(const struct build *build, const struct strvec *keys, const char *path)

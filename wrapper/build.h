@@ -9,13 +9,12 @@
 #include "base/process.h"
 #include "wrapper/command_line.h"
 #include "wrapper/order.h"
+#include "wrapper/scan.h"
 
 /* The stand-in target under which an object waits for `gaia record`; its key hashes the symbol. */
 #define BUILD_CONTRACT_TARGET "contract"
-/* From compile_run() and link_run(): nothing here concerns Gaia, so run the command as it is. */
+/* From the three _run() functions: nothing here concerns Gaia, so run the command as it is. */
 #define BUILD_UNMARKED (-1)
-/* hipcc hands its whole command to a shell as one argument, which Linux caps at 128 KiB. */
-#define BUILD_LONGEST_COMMAND 100000
 
 struct build {
     struct strvec command; /* the compiler and its arguments, as they were given */
@@ -27,11 +26,14 @@ struct build {
     unsigned temp_count;
 };
 
+int preprocess_run(const struct build *build);
 int compile_run(struct build *build);
 int link_run(struct build *build);
 
-/* Whether the argument is a HIP source that may hold a kernel to optimise. */
-bool build_is_marked(const struct build *build, const struct argument *argument);
+/* What the argument may hold, if it is a HIP source. Under GAIA_MODE=off a mark counts for nothing. */
+enum scan_finding build_scan(const struct build *build, const struct argument *argument);
+/* Makes a command that Gaia has put together safe to run. Fails where no file can be written. */
+int build_spell(struct build *build, struct strvec *argv);
 /* Runs a command with this process's streams. */
 int build_run(const struct strvec *argv);
 /* A new path in a folder that lasts as long as the process; NULL, with a warning, if there is none.
@@ -49,6 +51,8 @@ void build_ask(struct build *build, const struct strvec *arguments, struct quest
 int build_hear(const struct build *build, struct question *question, struct buf *answer);
 void build_withdraw(struct question *question);
 
+/* Has an output removed if gaia-cc dies before its end. */
+void build_begin_output(const char *path);
 /* Whether an output is a regular file, as /dev/null is not. */
 bool build_is_file(const char *path);
 /* Makes a file look out of date until build_set_current(), in case the build is interrupted. */
@@ -62,8 +66,10 @@ void build_set_current(const char *path);
 int compile_apply(struct build *build, const struct order *order, const char *path,
                   struct strvec *keys, bool *tuned);
 /* Runs `argv`, which compiles a marked source of the command line to `path`, and does the same. */
-int compile_marked(struct build *build, const struct strvec *argv, const struct argument *source,
+int compile_marked(struct build *build, struct strvec *argv, const struct argument *source,
                    const char *path, struct strvec *keys);
+/* The files of the settings, those that exist, for a depfile. */
+void build_list_settings(const struct build *build, struct strvec *files);
 /* Arranges for the next build to make `path` again if one of those answers changes. */
 void build_watch(const struct build *build, const struct strvec *keys, const char *path);
 

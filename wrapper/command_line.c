@@ -61,6 +61,9 @@ static const struct option_kind options[] = {
     BY_PRODUCT("-ftest-coverage", ALONE),
 
     {"-I", EITHER, ROLE_INCLUDE_DIR}, {"-iquote", EITHER, ROLE_INCLUDE_DIR},
+    {"-isystem-after", EITHER, ROLE_INCLUDE_DIR}, {"-isystem", EITHER, ROLE_INCLUDE_DIR},
+    {"-cxx-isystem", EITHER, ROLE_INCLUDE_DIR}, {"-idirafter", EITHER, ROLE_INCLUDE_DIR},
+    {"--include-directory-after=", JOINED, ROLE_INCLUDE_DIR},
     {"--include-directory=", JOINED, ROLE_INCLUDE_DIR},
     {"--include-directory", SEPARATE, ROLE_INCLUDE_DIR}, {"-include-pch", SEPARATE},
     {"-include", EITHER, ROLE_INCLUDE}, {"--include=", JOINED, ROLE_INCLUDE},
@@ -79,8 +82,7 @@ static const struct option_kind options[] = {
     {"-Xarch_", BOTH}, {"-Xopenmp-target", BOTH}, {"-Xclang", SEPARATE}, {"-mllvm", SEPARATE},
     {"-Xassembler", SEPARATE}, {"-Xpreprocessor", SEPARATE}, {"-Xcompiler", SEPARATE},
     {"-Xanalyzer", SEPARATE}, {"-Xcuda-ptxas", SEPARATE}, {"-Xcuda-fatbinary", SEPARATE},
-    {"-D", EITHER}, {"-U", EITHER}, {"-B", EITHER}, {"-F", EITHER}, {"-isystem-after", SEPARATE},
-    {"-isystem", EITHER}, {"-cxx-isystem", EITHER}, {"-idirafter", EITHER}, {"-isysroot", EITHER},
+    {"-D", EITHER}, {"-U", EITHER}, {"-B", EITHER}, {"-F", EITHER}, {"-isysroot", EITHER},
     {"-iprefix", EITHER}, {"-iwithprefixbefore", EITHER}, {"-iwithprefix", EITHER},
     {"-ivfsoverlay", EITHER}, {"-target", SEPARATE}, {"-arch", SEPARATE}, {"--sysroot", SEPARATE},
     {"--param", SEPARATE}, {"--std", SEPARATE}, {"--config", SEPARATE}, {"-resource-dir", SEPARATE},
@@ -261,6 +263,31 @@ void command_line_select(const struct command_line *line, unsigned roles, struct
             command_line_add(line, &line->arguments[i], out);
 }
 
+static void add_appended(const struct command_line *line, struct strvec *words)
+{
+    const char *appended = getenv("HIPCC_COMPILE_FLAGS_APPEND");
+    if (appended && line->is_hipcc)
+        strvec_split_words(words, appended);
+}
+
+int command_line_unwrap(const struct command_line *line, struct command_line *unwrapped)
+{
+    struct strvec given = {0}, words = {0};
+    command_line_select(line, ROLES_CODE, &given);
+    add_appended(line, &given);
+    for (size_t i = 0; i < given.count; i++) {
+        const char *word = given.items[i];
+        if (text_starts_with(word, "-Wp,"))
+            strvec_split(&words, word + strlen("-Wp,"), ",");
+        else if (!text_starts_with(word, "-X"))
+            strvec_push(&words, word);
+    }
+    int status = command_line_parse(unwrapped, &line->compiler, words.items, NULL);
+    strvec_release(&words);
+    strvec_release(&given);
+    return status;
+}
+
 static void apply_targets(struct strvec *targets, const char *list, bool adding)
 {
     struct strvec named = {0}, kept = {0};
@@ -290,11 +317,10 @@ void command_line_targets(const struct command_line *line, struct strvec *target
         return;
     if (!targets->count)
         apply_targets(targets, getenv("HCC_AMDGPU_TARGET"), true);
-    const char *appended = getenv("HIPCC_COMPILE_FLAGS_APPEND");
     struct strvec words = {0};
     struct command_line more;
-    if (appended && strvec_split_words(&words, appended) &&
-        command_line_parse(&more, &line->compiler, words.items, NULL) == 0) {
+    add_appended(line, &words);
+    if (command_line_parse(&more, &line->compiler, words.items, NULL) == 0) {
         add_targets(&more, targets);
         command_line_release(&more);
     }

@@ -28,7 +28,7 @@ enum role {
     ROLE_NOT_TARGET,
     ROLE_DEPFILE,     /* -MD and its kin */
     ROLE_BY_PRODUCT,  /* asks for further files or messages, and changes no code */
-    ROLE_INCLUDE_DIR, /* -I and -iquote */
+    ROLE_INCLUDE_DIR, /* -I, -isystem and their kin */
     ROLE_INCLUDE,     /* -include and -imacros */
     ROLE_LINK_FLAG,
     ROLE_LIBRARY_DIR,
@@ -79,6 +79,9 @@ void command_line_add(const struct command_line *line, const struct argument *ar
                       struct strvec *out);
 void command_line_select(const struct command_line *line, unsigned roles, struct strvec *out);
 
+/* The options that the preprocessor gets: those that -Xclang and its kin pass on stand bare, and
+ * hipcc's environment is added. Fails as command_line_parse() does. */
+int command_line_unwrap(const struct command_line *line, struct command_line *unwrapped);
 /* Appends the targets that the line or hipcc's environment names, features included. */
 void command_line_targets(const struct command_line *line, struct strvec *targets);
 /* The object that compiling `source` with this line gives. Caller frees. */

@@ -11,50 +11,21 @@
 #include "kernel/recorded.h"
 #include "wrapper/compiler.h"
 #include "wrapper/depfile.h"
+#include "wrapper/device_code.h"
 #include "wrapper/jobserver.h"
-#include "wrapper/object.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define OBJECT_MAX_BYTES ((size_t)4 << 30)
-
-/* Where the compiler chose the GPU, the names in the object's offload bundle tell which. */
-static void read_targets(const char *path, struct strvec *targets)
-{
-    static const char triple[] = "-amdgcn-amd-amdhsa--";
-    struct buf data = {0};
-    (void)file_read(path, OBJECT_MAX_BYTES, &data, NULL);
-    const char *at = buf_str(&data), *end = at + data.len;
-    while ((at = memmem(at, (size_t)(end - at), triple, sizeof triple - 1))) {
-        at += sizeof triple - 1;
-        size_t length = strspn(at, "abcdefghijklmnopqrstuvwxyz0123456789");
-        /* In a bundle's table a name is not terminated, but its length stands before it. */
-        const char *name = at - (sizeof triple - 1) - strlen("hipv4");
-        if (name - buf_str(&data) >= 8 && text_starts_with(name, "hipv4") &&
-            (unsigned char)name[-8] > at - name &&
-            (size_t)(name + (unsigned char)name[-8] - at) < length)
-            length = (size_t)(name + (unsigned char)name[-8] - at);
-        char *target = xmemdup(at, length);
-        strvec_push_unique(targets, target);
-        free(target);
-    }
-    buf_release(&data);
-}
-
 /* The search for one order's plan, which may begin while the compiler is still at work. */
 struct lookup {
     struct order order;
-    struct buf answer;
-    bool has_looked, is_found, has_asked;
     struct question question;
+    char *object; /* where `gaia prepare` awaits the object; NULL until it has been asked */
+    struct plan plan;
 };
-
-static bool has_targets(const struct order *order)
-{
-    return order->targets.count && !strvec_contains(&order->targets, "native");
-}
 
 static void describe_order(const struct build *build, const struct argument *source,
                            struct order *order)
@@ -65,20 +36,13 @@ static void describe_order(const struct build *build, const struct argument *sou
     strvec_extend(&order->command, &build->line.compiler);
     command_line_select(&build->line, ROLES_CODE, &order->command);
     command_line_targets(&build->line, &order->targets);
+    if (strvec_contains(&order->targets, "native"))
+        strvec_release(&order->targets);
     struct strvec fields = {0};
     manifest_kernel_fields(&build->manifest, &fields);
     for (size_t i = 0; i < fields.count; i++)
         manifest_add_field(&order->manifest, fields.items[i]);
     strvec_release(&fields);
-}
-
-static bool look(const struct build *build, struct lookup *lookup)
-{
-    if (!lookup->has_looked)
-        lookup->is_found = direct_find(
-            &build->settings, order_hash(&lookup->order, &build->settings), &lookup->answer);
-    lookup->has_looked = true;
-    return lookup->is_found;
 }
 
 static void ask(struct build *build, struct lookup *lookup)
@@ -89,15 +53,33 @@ static void ask(struct build *build, struct lookup *lookup)
     struct error err;
     order_format(&lookup->order, &text);
     if (path && file_write(path, text.data, text.len, &err) == 0) {
-        strvec_pushl(&arguments, "--order", path, NULL);
+        lookup->object = build_temp_path(build, "object");
+        strvec_pushl(&arguments, "--order", path, "--object", lookup->object, NULL);
         build_ask(build, &arguments, &lookup->question);
     } else if (path) {
         log_warning("%s; keeping the original kernels", err.message);
     }
-    lookup->has_asked = true;
     strvec_release(&arguments);
     buf_release(&text);
     free(path);
+}
+
+static int ask_and_hear(struct build *build, struct lookup *lookup, const char *path,
+                        struct buf *answer)
+{
+    build_set_outdated(path);
+    if (!lookup->object)
+        ask(build, lookup);
+    char *absolute = path_absolute(path);
+    if (lookup->object && symlink(absolute, lookup->object) < 0) {
+        log_warning("cannot write '%s': %s; keeping the original kernels", lookup->object,
+                    strerror(errno));
+        build_withdraw(&lookup->question);
+    }
+    free(absolute);
+    int status = build_hear(build, &lookup->question, answer);
+    build_set_current(path);
+    return status;
 }
 
 /* `to` as seen from the folder of `file`, so that the object does not say where it was built. */
@@ -122,6 +104,7 @@ static void add_order_note(struct object *object, const struct order *order,
     struct order noted = plan->pending.count ? *order : (struct order){0};
     noted.dir = plan->pending.count ? relative_to_file(path, order->dir) : NULL;
     noted.contracts = NULL;
+    noted.targets = plan->pending.count ? plan->targets : (struct strvec){0};
     noted.matched = plan->matched;
     noted.pending = plan->pending;
     struct buf text = {0};
@@ -131,65 +114,63 @@ static void add_order_note(struct object *object, const struct order *order,
     free(noted.dir);
 }
 
-static int merge(const struct order *order, const struct plan *plan, const char *path,
-                 struct error *err)
+static int merge(struct object *object, const struct order *order, const struct plan *plan,
+                 const char *path, struct error *err)
 {
     bool needs_note = !order->at_link && (plan->matched.count || plan->pending.count);
     if (!plan->payload.len && !needs_note)
         return 0;
-    struct object object, payload = {0};
-    int status = object_read(&object, path, err);
-    if (status == 0 && plan->payload.len)
+    struct object payload = {0};
+    int status = 0;
+    if (plan->payload.len)
         status = object_parse(&payload, plan->payload.data, plan->payload.len, err) < 0
                      ? -1
-                     : object_append(&object, &payload, err);
+                     : object_append(object, &payload, err);
     if (status == 0 && needs_note)
-        add_order_note(&object, order, plan, path);
+        add_order_note(object, order, plan, path);
     if (status == 0 && !order->at_link && plan->signatures.len)
-        object_add_note(&object, SIGNATURE_SECTION, &plan->signatures, true);
+        object_add_note(object, SIGNATURE_SECTION, &plan->signatures, true);
     if (status == 0)
-        status = object_save(&object, path, err);
+        status = object_save(object, path, err);
     object_release(&payload);
-    object_release(&object);
     return status;
 }
 
-static int apply(struct build *build, struct lookup *lookup, const char *path, struct strvec *keys,
-                 bool *tuned)
+static int keep_originals(const struct build *build, struct lookup *lookup, const struct error *why)
+{
+    log_warning("%s: keeping the original kernels: %s", lookup->order.source, why->message);
+    buf_release(&lookup->plan.payload);
+    return settings_is(&build->settings, SETTING_MODE, "require");
+}
+
+/*
+ * A plan is filed under the device code of the object that it was made for. So whatever the index
+ * fails to watch, it cannot hand a winner to other code than it was judged against.
+ */
+static int apply(struct build *build, struct lookup *lookup, const char *path, struct strvec *keys)
 {
     const struct order *order = &lookup->order;
-    struct plan plan = {0};
+    struct plan *plan = &lookup->plan;
+    struct object object;
     struct error err;
+    if (object_read(&object, path, &err) < 0)
+        return keep_originals(build, lookup, &err);
+    struct hash device_code = device_code_hash(&object);
+    struct buf answer = {0};
     int status = 0;
-    if (!look(build, lookup)) {
-        build_set_outdated(path);
-        if (!lookup->has_asked)
-            ask(build, lookup);
-        status = build_hear(build, &lookup->question, &lookup->answer);
-        build_set_current(path);
-    }
-    const struct buf answer = lookup->answer;
+    if (direct_find(&build->settings, order_hash(order, &build->settings, &device_code), &answer))
+        build_withdraw(&lookup->question);
+    else
+        status = ask_and_hear(build, lookup, path, &answer);
     if (status == 0 && answer.len &&
-        (plan_parse(&plan, answer.data, answer.len, &err) < 0 ||
-         merge(order, &plan, path, &err) < 0)) {
-        log_warning("%s: keeping the original kernels: %s", order->source, err.message);
-        status = settings_is(&build->settings, SETTING_MODE, "require");
-    } else if (plan.payload.len) {
-        *tuned = true;
-    }
-    for (size_t i = 0; i < plan.messages.count; i++)
-        log_note("%s", plan.messages.items[i]);
-    strvec_extend(keys, &plan.keys);
-    plan_release(&plan);
-    return status;
-}
-
-int compile_apply(struct build *build, const struct order *order, const char *path,
-                  struct strvec *keys, bool *tuned)
-{
-    struct lookup lookup = {*order};
-    int status = apply(build, &lookup, path, keys, tuned);
-    buf_release(&lookup.answer);
+        (plan_parse(plan, answer.data, answer.len, &err) < 0 ||
+         merge(&object, order, plan, path, &err) < 0))
+        status = keep_originals(build, lookup, &err);
+    for (size_t i = 0; i < plan->messages.count; i++)
+        log_note("%s", plan->messages.items[i]);
+    strvec_extend(keys, &plan->keys);
+    buf_release(&answer);
+    object_release(&object);
     return status;
 }
 
@@ -197,7 +178,27 @@ static void lookup_release(struct lookup *lookup)
 {
     build_withdraw(&lookup->question);
     order_release(&lookup->order);
-    buf_release(&lookup->answer);
+    plan_release(&lookup->plan);
+    free(lookup->object);
+}
+
+int compile_apply(struct build *build, const struct order *order, const char *path,
+                  struct strvec *keys, bool *tuned)
+{
+    struct lookup lookup = {*order};
+    int status = apply(build, &lookup, path, keys);
+    *tuned = lookup.plan.payload.len > 0;
+    lookup.order = (struct order){0};
+    lookup_release(&lookup);
+    return status;
+}
+
+static bool foresees_miss(const struct build *build, const struct order *order)
+{
+    struct buf nothing = {0};
+    bool found = direct_find(&build->settings, order_hash(order, &build->settings, NULL), &nothing);
+    buf_release(&nothing);
+    return !found;
 }
 
 /* After an edit, finding the kernel's key takes half as long as compiling, so a spare core does it
@@ -205,40 +206,68 @@ static void lookup_release(struct lookup *lookup)
 static int compile_and_look(struct build *build, const struct strvec *argv, struct lookup *lookup)
 {
     struct jobserver server = {.fd = -1};
-    if (has_targets(&lookup->order) && !look(build, lookup) && process_core_count() > 1 &&
-        settings_number(&build->settings, SETTING_JOBS) != 1 && jobserver_acquire(&server, 2) == 2)
+    if (lookup->order.targets.count && process_core_count() > 1 &&
+        settings_number(&build->settings, SETTING_JOBS) != 1 &&
+        foresees_miss(build, &lookup->order) && jobserver_acquire(&server, 2) == 2)
         ask(build, lookup);
     int status = build_run(argv);
     jobserver_release(&server);
     return status;
 }
 
+/* `lookup` is NULL for a source with no mark, whose kernels a setting may yet name. */
+static void complete_depfile(const struct build *build, const struct argument *source,
+                             const struct lookup *lookup)
+{
+    char *product = command_line_object(&build->line, source);
+    char *depfile = command_line_depfile(&build->line, product);
+    struct strvec inputs = {0};
+    build_list_settings(build, &inputs);
+    if (lookup && lookup->order.contracts)
+        strvec_push(&inputs, lookup->order.contracts);
+    if (lookup)
+        strvec_extend(&inputs, &lookup->plan.inputs);
+    for (size_t i = 0; depfile && i < inputs.count; i++)
+        depfile_add(depfile, inputs.items[i]);
+    strvec_release(&inputs);
+    free(depfile);
+    free(product);
+}
+
 static int finish(struct build *build, const struct argument *source, struct lookup *lookup,
                   const char *path, struct strvec *keys)
 {
-    struct order *order = &lookup->order;
     if (!build_is_file(path))
         return 0;
-    if (!has_targets(order)) {
-        strvec_release(&order->targets);
-        read_targets(path, &order->targets);
-    }
-    bool tuned = false;
-    int status = apply(build, lookup, path, keys, &tuned);
-    char *product = command_line_object(&build->line, source);
-    char *depfile = command_line_depfile(&build->line, product);
-    if (depfile && order->contracts)
-        depfile_add(depfile, order->contracts);
-    free(depfile);
-    free(product);
+    int status = apply(build, lookup, path, keys);
+    complete_depfile(build, source, lookup);
     return status;
 }
 
-int compile_marked(struct build *build, const struct strvec *argv, const struct argument *source,
+/* clang puts a hash of its command into the device code, and this command names a temporary file. */
+static void add_compilation_id(const struct build *build, const struct argument *source,
+                               struct strvec *argv)
+{
+    char *path = path_absolute(source->value);
+    struct hash hash = hash_bytes(path, strlen(path));
+    hash_add_int(&hash, (int64_t)source->first);
+    bool is_stated = false;
+    for (size_t i = 0; i < build->line.words.count; i++) {
+        hash_add_text(&hash, build->line.words.items[i]);
+        is_stated = is_stated || strstr(build->line.words.items[i], "-cuid=");
+    }
+    if (!is_stated)
+        strvec_pushf(argv, "-cuid=%s", hash_hex(hash).text);
+    free(path);
+}
+
+int compile_marked(struct build *build, struct strvec *argv, const struct argument *source,
                    const char *path, struct strvec *keys)
 {
     struct lookup lookup = {0};
     describe_order(build, source, &lookup.order);
+    if (lookup.order.targets.count)
+        add_compilation_id(build, source, argv);
     int status = compile_and_look(build, argv, &lookup);
     if (status == 0)
         status = finish(build, source, &lookup, path, keys);
@@ -260,51 +289,86 @@ static int finish_object(struct build *build, const struct argument *source, str
     return status;
 }
 
-/* hipcc overlooks the options in a response file, targets among them, and spoils its accents. */
-static void spell_out(const struct build *build, struct strvec *argv)
+static int compile_line(struct build *build, struct lookup *lookup)
 {
     const struct command_line *line = &build->line;
-    struct buf text = {0};
-    strvec_join(&line->words, " ", &text);
-    if (line->is_hipcc && text.len < BUILD_LONGEST_COMMAND) {
-        strvec_extend(argv, &line->compiler);
-        strvec_extend(argv, &line->words);
-    } else {
-        strvec_extend(argv, &build->command);
+    const char *outer = compiler_outer_cache();
+    if (outer)
+        log_warning("%s runs before gaia-cc and may serve stale objects; write 'gaia-cc %s hipcc'",
+                    outer, outer);
+    struct strvec argv = {0};
+    strvec_extend(&argv, &line->compiler);
+    strvec_extend(&argv, &line->words);
+    if (!line->is_hipcc || build_spell(build, &argv) < 0) {
+        strvec_release(&argv);
+        strvec_extend(&argv, &build->command);
     }
     /* Nothing can be added to bitcode. */
     if (line->lto)
-        strvec_push(argv, "-fno-lto");
-    buf_release(&text);
+        strvec_push(&argv, "-fno-lto");
+    int status = compile_and_look(build, &argv, lookup);
+    strvec_release(&argv);
+    return status;
+}
+
+/* One run of the compiler makes all the line's objects. */
+static int compile_marked_sources(struct build *build, const enum scan_finding *findings)
+{
+    const struct command_line *line = &build->line;
+    int status = BUILD_UNMARKED;
+    bool compiled = false;
+    for (size_t i = 0; i < line->count; i++) {
+        if (findings[i] != SCAN_MARKS)
+            continue;
+        struct lookup lookup = {0};
+        describe_order(build, &line->arguments[i], &lookup.order);
+        if (status == BUILD_UNMARKED) {
+            status = compile_line(build, &lookup);
+            compiled = status == 0;
+        }
+        /* Where another source failed, this one's object may be there without its tuned code. */
+        char *path = command_line_object(line, &line->arguments[i]);
+        if (!compiled && build_is_file(path))
+            build_set_outdated(path);
+        free(path);
+        if (compiled && finish_object(build, &line->arguments[i], &lookup) != 0)
+            status = 1;
+        lookup_release(&lookup);
+    }
+    return status;
+}
+
+static bool has_settings_to_list(const struct build *build)
+{
+    struct strvec files = {0};
+    build_list_settings(build, &files);
+    bool any = files.count && command_line_count(&build->line, ROLE_BIT(ROLE_DEPFILE));
+    strvec_release(&files);
+    return any;
 }
 
 int compile_run(struct build *build)
 {
     const struct command_line *line = &build->line;
-    const char *outer = NULL;
-    int status = BUILD_UNMARKED;
-    bool compiled = false;
-    for (const struct argument *source = line->arguments; source < line->arguments + line->count;
-         source++) {
-        if (!build_is_marked(build, source))
-            continue;
-        struct lookup lookup = {0};
-        describe_order(build, source, &lookup.order);
-        /* One run of the compiler makes all the line's objects. */
-        if (status == BUILD_UNMARKED) {
-            if ((outer = compiler_outer_cache()))
-                log_warning(
-                    "%s runs before gaia-cc and may serve stale objects; write 'gaia-cc %s hipcc'",
-                    outer, outer);
-            struct strvec argv = {0};
-            spell_out(build, &argv);
-            status = compile_and_look(build, &argv, &lookup);
-            strvec_release(&argv);
-            compiled = status == 0;
+    bool lists_settings = has_settings_to_list(build), has_work = false;
+    if (!lists_settings && settings_is(&build->settings, SETTING_MODE, "off"))
+        return BUILD_UNMARKED;
+    enum scan_finding *findings = xcalloc(line->count + 1, sizeof *findings);
+    for (size_t i = 0; i < line->count; i++) {
+        findings[i] = build_scan(build, &line->arguments[i]);
+        if (findings[i] == SCAN_MARKS || (findings[i] == SCAN_KERNELS && lists_settings)) {
+            char *path = command_line_object(line, &line->arguments[i]);
+            build_begin_output(path);
+            free(path);
+            has_work = true;
         }
-        if (compiled && finish_object(build, source, &lookup) != 0)
-            status = 1;
-        lookup_release(&lookup);
     }
+    int status = compile_marked_sources(build, findings);
+    if (status == BUILD_UNMARKED && has_work)
+        status = build_run(&build->command);
+    for (size_t i = 0; i < line->count && status == 0 && lists_settings; i++)
+        if (findings[i] == SCAN_KERNELS)
+            complete_depfile(build, &line->arguments[i], NULL);
+    free(findings);
     return status;
 }

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "wrapper/keeper.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -127,7 +128,8 @@ int compiler_resolve(struct strvec *chain, bool named, const char *default_name,
 
 int compiler_run(const struct strvec *argv, struct error *err)
 {
-    struct process_spec spec = {.argv = argv->items, .env = environ, .inherit = true};
+    struct process_spec spec = {
+        .argv = argv->items, .env = environ, .inherit = true, .prepare = keeper_join};
     struct process_result result;
     int status = process_run(&spec, &result, err) < 0 ? -1 : result.exit_code;
     process_result_release(&result);

@@ -35,8 +35,10 @@ static int compile_source(struct link *link, size_t index, bool marked)
     command_line_split_compile(&build->line, source, path, &argv);
     if (marked && build->line.lto)
         strvec_push(&argv, "-fno-lto");
-    int status =
-        marked ? compile_marked(build, &argv, source, path, &link->keys) : build_run(&argv);
+    int status = BUILD_UNMARKED;
+    if (build_spell(build, &argv) == 0)
+        status =
+            marked ? compile_marked(build, &argv, source, path, &link->keys) : build_run(&argv);
     link_inputs_add(&link->inputs, index, path);
     strvec_take(&link->objects[index], path);
     strvec_release(&argv);
@@ -49,7 +51,7 @@ static int compile_sources(struct link *link)
     const struct command_line *line = &link->build->line;
     bool *marked = xcalloc(line->count + 1, sizeof *marked), needed = false;
     for (size_t i = 0; i < line->count; i++) {
-        marked[i] = build_is_marked(link->build, &line->arguments[i]);
+        marked[i] = build_scan(link->build, &line->arguments[i]) == SCAN_MARKS;
         needed = needed || marked[i];
     }
     for (size_t i = 0; i < link->inputs.count; i++)
@@ -62,26 +64,6 @@ static int compile_sources(struct link *link)
     return status;
 }
 
-/* Moves the words after the compiler to a response file, but for the targets, which hipcc would
- * not see there. */
-static void shorten(struct build *build, struct strvec *argv)
-{
-    struct buf text = {0};
-    for (size_t i = build->line.compiler.count; i < argv->count; i++) {
-        text_add_shell_word(&text, argv->items[i]);
-        buf_puts(&text, " \n");
-    }
-    char *path = text.len > BUILD_LONGEST_COMMAND ? build_temp_path(build, "link.rsp") : NULL;
-    if (path && file_write(path, text.data, text.len, NULL) == 0) {
-        strvec_release(argv);
-        strvec_extend(argv, &build->line.compiler);
-        command_line_select(&build->line, ROLES_TARGET, argv);
-        strvec_pushf(argv, "@%s", path);
-    }
-    free(path);
-    buf_release(&text);
-}
-
 static bool is_rewritten(const struct link *link)
 {
     for (size_t i = 0; i < link->build->line.count; i++)
@@ -92,12 +74,12 @@ static bool is_rewritten(const struct link *link)
 
 static int run_linker(const struct link *link)
 {
+    build_begin_output(link->output);
     if (!is_rewritten(link))
         return build_run(&link->build->command);
     struct strvec argv = {0};
     command_line_split_link(&link->build->line, link->objects, &argv);
-    shorten(link->build, &argv);
-    int status = build_run(&argv);
+    int status = build_spell(link->build, &argv) < 0 ? BUILD_UNMARKED : build_run(&argv);
     strvec_release(&argv);
     return status;
 }
@@ -168,6 +150,7 @@ static int tune_object(struct link *link, struct noted_object *object, const str
 static int link_again(struct link *link)
 {
     char *plain = xasprintf("%s.gaia-plain", link->output);
+    build_begin_output(plain);
     bool is_kept = rename(link->output, plain) == 0;
     int status = run_linker(link);
     if (status != 0 && is_kept && rename(plain, link->output) == 0) {
@@ -226,7 +209,8 @@ static int link_all(struct link *link)
 int link_run(struct build *build)
 {
     const struct command_line *line = &build->line;
-    if (!command_line_count(line, ROLES_SOURCE | ROLE_BIT(ROLE_LINK_INPUT)))
+    if (settings_is(&build->settings, SETTING_MODE, "off") ||
+        !command_line_count(line, ROLES_SOURCE | ROLE_BIT(ROLE_LINK_INPUT)))
         return BUILD_UNMARKED;
     struct link link = {.build = build,
                         .output = line->output ? line->output : "a.out",

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "wrapper/compiler.h"
+#include "wrapper/keeper.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -60,32 +61,20 @@ static const char *first_source(const struct command_line *line)
     return NULL;
 }
 
-/* ccache hashes the preprocessor's output, which has no marks. If that step fails, it runs the
- * compile and caches nothing. */
-static bool must_refuse_ccache(const struct build *build)
-{
-    if (!text_equal(compiler_outer_cache(), "ccache"))
-        return false;
-    for (size_t i = 0; i < build->line.count; i++)
-        if (build_is_marked(build, &build->line.arguments[i]))
-            return true;
-    return false;
-}
-
 static int act(struct build *build)
 {
     struct error err;
-    /* Not even then may ccache keep a marked file's object, which would outlast the mode. */
-    bool is_off = settings_is(&build->settings, SETTING_MODE, "off");
-    if (build->line.action == ACTION_OTHER || (is_off && build->line.action != ACTION_PREPROCESS))
+    if (build->line.action == ACTION_OTHER)
         return BUILD_UNMARKED;
-    if ((build->manifest_path && manifest_read(&build->manifest, build->manifest_path, &err) < 0) ||
-        manifest_add_settings(&build->manifest, &build->settings, &err) < 0) {
+    bool is_off = settings_is(&build->settings, SETTING_MODE, "off");
+    if (!is_off && ((build->manifest_path &&
+                     manifest_read(&build->manifest, build->manifest_path, &err) < 0) ||
+                    manifest_add_settings(&build->manifest, &build->settings, &err) < 0)) {
         log_error("%s", err.message);
         return EXIT_FAILURE;
     }
     if (build->line.action == ACTION_PREPROCESS)
-        return must_refuse_ccache(build) ? EXIT_FAILURE : BUILD_UNMARKED;
+        return preprocess_run(build);
     return build->line.action == ACTION_COMPILE ? compile_run(build) : link_run(build);
 }
 
@@ -129,6 +118,7 @@ static int run(struct build *build, const char *own_name, char *const *words)
     }
     int status = depth ? BUILD_UNMARKED : act(build);
     tempdir_remove(build->temp);
+    keeper_dismiss();
     return status == BUILD_UNMARKED ? become_compiler(&build->command) : status;
 }
 

@@ -194,6 +194,9 @@ int object_append(struct object *into, const struct object *from, struct error *
         return error_set(err, ERROR_UNSUPPORTED, "the object is for another processor");
     struct places places = {xcalloc(from->section_count, sizeof(size_t)),
                             xcalloc(from->symbol_count, sizeof(size_t))};
+    /* GNU ld heeds the flag that keeps a section from being collected only in its own ABI. */
+    if (into->header.e_ident[EI_OSABI] == ELFOSABI_NONE)
+        into->header.e_ident[EI_OSABI] = from->header.e_ident[EI_OSABI];
     size_t first = into->section_count;
     append_sections(into, from, &places);
     /* Bindings go first, so that they cannot meet the appended object's own locals. */

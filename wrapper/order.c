@@ -126,7 +126,8 @@ static bool depends_on_dir(const struct order *order)
            getenv("HIPCC_COMPILE_FLAGS_APPEND");
 }
 
-struct hash order_hash(const struct order *order, const struct settings *settings)
+struct hash order_hash(const struct order *order, const struct settings *settings,
+                       const struct hash *device_code)
 {
     // clang-format off
     static const char *const variables[] = {
@@ -149,6 +150,8 @@ struct hash order_hash(const struct order *order, const struct settings *setting
         hash_add_text(&hash, settings_text(settings, steering[i]));
     /* A machine with a GPU measures what one without has only simulated. */
     hash_add_int(&hash, file_exists("/dev/kfd"));
+    if (device_code)
+        hash_add(&hash, device_code, sizeof *device_code);
     order_hash_gaia(&hash);
     for (size_t i = 0; i < order->command.count && order->command.items[i][0] != '-'; i++)
         hash_program(&hash, order->command.items[i]);
@@ -175,7 +178,9 @@ void plan_format(const struct plan *plan, struct buf *out)
     put_list(out, "message=", &plan->messages);
     put_list(out, "matched=", &plan->matched);
     put_list(out, "pending=", &plan->pending);
+    put_list(out, "target=", &plan->targets);
     put_list(out, "key=", &plan->keys);
+    put_list(out, "input=", &plan->inputs);
     put(out, "signatures=", buf_str(&plan->signatures));
     buf_putc(out, 0);
     buf_add(out, buf_str(&plan->payload), plan->payload.len);
@@ -190,7 +195,9 @@ int plan_parse(struct plan *plan, const char *data, size_t size, struct error *e
     get_list(&fields, "message=", &plan->messages);
     get_list(&fields, "matched=", &plan->matched);
     get_list(&fields, "pending=", &plan->pending);
+    get_list(&fields, "target=", &plan->targets);
     get_list(&fields, "key=", &plan->keys);
+    get_list(&fields, "input=", &plan->inputs);
     buf_puts(&plan->signatures, signatures ? signatures : "");
     if (used)
         buf_add(&plan->payload, data + used, size - used);
@@ -203,7 +210,9 @@ void plan_release(struct plan *plan)
     strvec_release(&plan->messages);
     strvec_release(&plan->matched);
     strvec_release(&plan->pending);
+    strvec_release(&plan->targets);
     strvec_release(&plan->keys);
+    strvec_release(&plan->inputs);
     buf_release(&plan->signatures);
     buf_release(&plan->payload);
 }

@@ -35,7 +35,9 @@ struct order {
 struct plan {
     struct strvec messages; /* to print whenever the plan is used */
     struct strvec matched, pending;
-    struct strvec keys; /* "KEY TARGET" of each lookup whose answer may change */
+    struct strvec targets; /* the order's, or else the object's */
+    struct strvec keys;    /* "KEY TARGET" of each lookup whose answer may change */
+    struct strvec inputs;  /* files besides the sources that it rests on, for the depfile */
     struct buf signatures;
     struct buf payload; /* an object to add to the user's; may be empty */
 };
@@ -43,8 +45,12 @@ struct plan {
 void order_format(const struct order *order, struct buf *out);
 /* Release the order whether or not this fails. */
 int order_parse(struct order *order, const char *data, size_t size, struct error *err);
-/* Of everything but files that can change the plan. */
-struct hash order_hash(const struct order *order, const struct settings *settings);
+/*
+ * The name in the direct index of the plan for an object with this device_code_hash(). With NULL, it
+ * names an empty record, which lets gaia-cc foresee a miss before there is an object.
+ */
+struct hash order_hash(const struct order *order, const struct settings *settings,
+                       const struct hash *device_code);
 /* Folds in which build of Gaia this is. */
 void order_hash_gaia(struct hash *hash);
 void order_release(struct order *order);

@@ -15,66 +15,57 @@
 #define WORTH_REMEMBERING_FILES 24
 #define WORTH_REMEMBERING_BYTES (512 << 10)
 
+/* Among the system's headers, and those beside HIP's, only a mark makes a kernel the user's. */
+struct folder {
+    char *path;
+    bool is_system;
+};
+
 struct file_id {
     dev_t device;
     ino_t inode;
+    bool is_system;
 };
 
 struct scan {
-    struct strvec dirs, identifiers;
+    struct folder *folders;
+    size_t folder_count;
+    struct strvec identifiers;
     struct strvec files;    /* those found so far, which are read in turn */
-    struct strvec searched; /* the names already sought in `dirs` */
-    struct strvec missing;  /* headers that a build may yet generate */
-    struct file_id *ids;
-    size_t id_count;
+    struct file_id *ids;    /* one for each of them */
+    struct strvec searched; /* the names already sought in the folders */
+    struct strvec missing;  /* where a new header would be found */
     size_t bytes;
 };
 
 /* Says whether the file exists. */
-static bool offer(struct scan *scan, const char *dir, const char *name)
+static bool offer(struct scan *scan, const struct folder *folder, const char *name)
 {
-    char *path = *name == '/' ? xstrdup(name) : path_join(dir, name);
+    char *path = *name == '/' ? xstrdup(name) : path_join(folder->path, name);
     struct stat status;
+    size_t count = scan->files.count;
     bool exists = stat(path, &status) == 0 && S_ISREG(status.st_mode), is_new = exists;
-    for (size_t i = 0; is_new && i < scan->id_count; i++)
+    for (size_t i = 0; is_new && i < count; i++)
         is_new = scan->ids[i].inode != status.st_ino || scan->ids[i].device != status.st_dev;
-    if (is_new && scan->id_count < MAX_FILES) {
-        *ARRAY_PUSH(scan->ids, scan->id_count) = (struct file_id){status.st_dev, status.st_ino};
+    if (is_new && count < MAX_FILES) {
+        *ARRAY_PUSH(scan->ids, count) =
+            (struct file_id){status.st_dev, status.st_ino, folder->is_system};
         strvec_push(&scan->files, path);
+    } else if (!exists) {
+        strvec_push(&scan->missing, path);
     }
     free(path);
     return exists;
 }
 
 /* `beside` is where a quoted name is sought first, or NULL. */
-static void include(struct scan *scan, const char *beside, const char *name)
+static void include(struct scan *scan, const struct folder *beside, const char *name)
 {
-    if ((beside && offer(scan, beside, name)) || text_starts_with(name, "hip/") ||
-        !strvec_push_unique(&scan->searched, name))
+    if ((beside && offer(scan, beside, name)) || !strvec_push_unique(&scan->searched, name))
         return;
-    bool found = false;
-    for (size_t i = 0; i < scan->dirs.count; i++)
-        found = offer(scan, scan->dirs.items[i], name) || found;
-    for (size_t i = 0; beside && !found && i <= scan->dirs.count; i++)
-        strvec_take(&scan->missing, path_join(i ? scan->dirs.items[i - 1] : beside, name));
-}
-
-static void include_quoted(struct scan *scan, const char *dir, const char *at)
-{
-    if (*at != '"' && *at != '<')
-        return;
-    size_t length = strcspn(at + 1, "\">\n");
-    char *name = xmemdup(at + 1, length);
-    if (length && at[length + 1] != '\n')
-        include(scan, *at == '"' ? dir : NULL, name);
-    free(name);
-}
-
-static bool names_a_header(const char *at)
-{
-    size_t length = *at == '"' || *at == '<' ? strcspn(at + 1, "\">\n %") : 0;
-    const char *dot = memrchr(at, '.', length);
-    return dot && dot[1] && strchr("hci", dot[1]);
+    for (size_t i = 0; i < scan->folder_count; i++)
+        if (!scan->folders[i].is_system || !text_starts_with(name, "hip/"))
+            offer(scan, &scan->folders[i], name);
 }
 
 static const char *skip_blanks(const char *at)
@@ -82,23 +73,50 @@ static const char *skip_blanks(const char *at)
     return at + strspn(at, " \t");
 }
 
-/* A macro whose value is a header's name counts as included, which covers `#include MACRO`. */
-static void follow_includes(struct scan *scan, const char *path, const struct buf *text)
+/* A macro's value or argument that looks like a header's name counts as included, with its quotes
+ * or without, which covers `#include MACRO` and `#include QUOTE(name.h)`. */
+static void include_if_header(struct scan *scan, const struct folder *beside, const char *at)
 {
-    char *dir = path_dir(path);
+    at += *at == '"' || *at == '<';
+    size_t length = strcspn(at, "\">\r\n\t %(),;");
+    const char *dot = memrchr(at, '.', length);
+    char *name = dot && dot[1] && strchr("hci", dot[1]) ? xmemdup(at, length) : NULL;
+    if (name)
+        include(scan, beside, name);
+    free(name);
+}
+
+static void follow_include(struct scan *scan, const struct folder *beside, const char *at)
+{
+    if (*at != '"' && *at != '<') {
+        for (; *at && *at != '\n'; at++)
+            if (*at == '(' || *at == ',')
+                include_if_header(scan, beside, skip_blanks(at + 1));
+        return;
+    }
+    size_t length = strcspn(at + 1, "\">\n");
+    char *name = xmemdup(at + 1, length);
+    if (length && at[length + 1] != '\n')
+        include(scan, *at == '"' ? beside : NULL, name);
+    free(name);
+}
+
+static void follow_includes(struct scan *scan, size_t index, const struct buf *text)
+{
+    struct folder beside = {path_dir(scan->files.items[index]), scan->ids[index].is_system};
     const char *end = buf_str(text) + text->len, *rest;
     for (const char *at = buf_str(text); (at = memchr(at, '#', (size_t)(end - at)));) {
         at = skip_blanks(at + 1);
-        if ((rest = text_after(at, "include_next")) || (rest = text_after(at, "include"))) {
-            include_quoted(scan, dir, skip_blanks(rest));
-        } else if ((rest = text_after(at, "define"))) {
+        if ((rest = text_after(at, "include_next"))) {
+            follow_include(scan, NULL, skip_blanks(rest));
+        } else if ((rest = text_after(at, "include")) || (rest = text_after(at, "import"))) {
+            follow_include(scan, &beside, skip_blanks(rest));
+        } else if (!beside.is_system && (rest = text_after(at, "define"))) {
             rest = skip_blanks(rest);
-            rest = skip_blanks(rest + strcspn(rest, " \t\n"));
-            if (names_a_header(rest))
-                include_quoted(scan, dir, rest);
+            include_if_header(scan, &beside, skip_blanks(rest + strcspn(rest, " \t\n")));
         }
     }
-    free(dir);
+    free(beside.path);
 }
 
 static bool has_word(const struct buf *text, const char *word)
@@ -113,59 +131,98 @@ static bool has_word(const struct buf *text, const char *word)
     return false;
 }
 
-static bool is_of_interest(const struct scan *scan, const struct buf *text)
+static enum scan_finding judge(const struct scan *scan, const struct buf *text, bool is_system)
 {
     struct marks marks;
-    bool found = marks_scan(&marks, "", buf_str(text), text->len, NULL) < 0 || marks.count;
+    bool found =
+        marks_scan(&marks, "", buf_str(text), text->len, NULL) < 0 ? !is_system : marks.count > 0;
     marks_release(&marks);
-    for (size_t i = 0; i < scan->identifiers.count && !found; i++)
+    for (size_t i = 0; i < scan->identifiers.count && !found && !is_system; i++)
         found = has_word(text, scan->identifiers.items[i]);
-    return found;
+    if (found)
+        return SCAN_MARKS;
+    return !is_system && has_word(text, "__global__") ? SCAN_KERNELS : SCAN_NOTHING;
 }
 
-static bool read_files(struct scan *scan)
+static enum scan_finding read_files(struct scan *scan)
 {
     struct buf text = {0};
-    bool found = false;
-    for (size_t i = 0; i < scan->files.count && !found; i++) {
+    enum scan_finding found = SCAN_NOTHING;
+    for (size_t i = 0; i < scan->files.count && found != SCAN_MARKS; i++) {
         buf_set_len(&text, 0);
         if (file_read(scan->files.items[i], MAX_FILE_BYTES, &text, NULL) < 0)
             continue;
         scan->bytes += text.len;
-        found = is_of_interest(scan, &text);
-        if (!found)
-            follow_includes(scan, scan->files.items[i], &text);
+        enum scan_finding here = judge(scan, &text, scan->ids[i].is_system);
+        found = here > found ? here : found;
+        if (found != SCAN_MARKS)
+            follow_includes(scan, i, &text);
     }
     buf_release(&text);
     return found;
 }
 
-static void start(struct scan *scan, const struct command_line *line, const char *dir,
-                  const char *source)
+static void add_folder(struct scan *scan, const struct folder *here, const char *name,
+                       bool is_system)
 {
-    for (size_t i = 0; i < line->count; i++) {
-        const char *value = line->arguments[i].value;
-        if (line->arguments[i].role == ROLE_INCLUDE_DIR)
-            strvec_take(&scan->dirs, *value == '/' ? xstrdup(value) : path_join(dir, value));
+    char *path = *name == '/' ? xstrdup(name) : path_join(here->path, name);
+    char *version = path_join(path, "hip/hip_version.h");
+    *ARRAY_PUSH(scan->folders, scan->folder_count) =
+        (struct folder){path, is_system || file_exists(version)};
+    free(version);
+}
+
+/* The folders of the environment, and those in which a library is installed by default. */
+static void add_implicit_folders(struct scan *scan, const struct folder *here,
+                                 const struct command_line *line)
+{
+    static const char *const variables[] = {"CPATH", "CPLUS_INCLUDE_PATH"};
+    for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
+        char *list = xstrdup(getenv(variables[i]));
+        for (char *rest = list && *list ? list : NULL, *name; (name = strsep(&rest, ":"));)
+            add_folder(scan, here, name, false);
+        free(list);
     }
-    offer(scan, dir, source);
+    add_folder(scan, here, "/usr/local/include", true);
+    add_folder(scan, here, "/usr/include", true);
+    char *compiler = path_absolute(line->compiler.items[line->compiler.count - 1]);
+    char *bin = path_dir(compiler), *prefix = path_dir(bin), *own = path_join(prefix, "include");
+    if (!text_equal(own, "/usr/include"))
+        add_folder(scan, here, own, true);
+    free(own);
+    free(prefix);
+    free(bin);
+    free(compiler);
+}
+
+static void start(struct scan *scan, const struct command_line *line, const char *source)
+{
+    struct folder here = {path_absolute(".")};
+    for (size_t i = 0; i < line->count; i++)
+        if (line->arguments[i].role == ROLE_INCLUDE_DIR)
+            add_folder(scan, &here, line->arguments[i].value, false);
+    add_implicit_folders(scan, &here, line);
+    offer(scan, &here, source);
+    struct folder beside = {path_dir(scan->files.count ? scan->files.items[0] : ".")};
     for (size_t i = 0; i < line->count; i++) {
         const char *value = line->arguments[i].value, *equals = strchr(value, '=');
-        if (line->arguments[i].role == ROLE_INCLUDE) {
-            include(scan, dir, value);
-        } else if (line->arguments[i].role == ROLE_FLAG && equals && names_a_header(equals + 1) &&
-                   scan->files.count) {
-            char *beside = path_dir(scan->files.items[0]);
-            include_quoted(scan, beside, equals + 1);
-            free(beside);
-        }
+        if (line->arguments[i].role == ROLE_INCLUDE)
+            include(scan, &here, value);
+        else if (line->arguments[i].role == ROLE_FLAG && equals)
+            include_if_header(scan, &beside, equals + 1);
     }
+    free(beside.path);
+    free(here.path);
 }
 
 static struct hash name_of(const struct scan *scan)
 {
-    struct hash name = hash_bytes("scan " GAIA_VERSION, sizeof "scan " GAIA_VERSION);
-    const struct strvec *lists[] = {&scan->dirs, &scan->identifiers, &scan->files};
+    struct hash name = hash_bytes("findings " GAIA_VERSION, sizeof "findings " GAIA_VERSION);
+    for (size_t i = 0; i < scan->folder_count; i++) {
+        hash_add_text(&name, scan->folders[i].path);
+        hash_add_int(&name, scan->folders[i].is_system);
+    }
+    const struct strvec *lists[] = {&scan->identifiers, &scan->files, &scan->searched};
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
         hash_add_int(&name, (int64_t)lists[i]->count);
         for (size_t j = 0; j < lists[i]->count; j++)
@@ -174,40 +231,62 @@ static struct hash name_of(const struct scan *scan)
     return name;
 }
 
-static bool read_or_recall(struct scan *scan, const struct settings *settings)
+/* A folder that is not there stands for all the headers that were sought in it. */
+static void watch_missing(struct scan *scan)
+{
+    strvec_sort(&scan->missing);
+    const char *absent = NULL;
+    for (size_t i = 0; i < scan->missing.count; i++) {
+        const char *rest = absent ? text_after(scan->missing.items[i], absent) : NULL;
+        if (rest && (!*rest || *rest == '/'))
+            continue;
+        char *path = xstrdup(scan->missing.items[i]), *above;
+        for (; !file_exists(above = path_dir(path)); path = above)
+            free(path);
+        free(above);
+        strvec_take(&scan->files, path);
+        absent = path;
+    }
+}
+
+static enum scan_finding read_or_recall(struct scan *scan, const struct settings *settings)
 {
     struct hash name = name_of(scan);
     struct buf answer = {0};
-    bool recalled = direct_find(settings, name, &answer), found = answer.len > 0;
+    bool recalled = direct_find(settings, name, &answer);
+    unsigned char found = (unsigned char)*buf_str(&answer);
     buf_release(&answer);
     if (recalled)
         return found;
     int64_t started = direct_clock();
-    found = read_files(scan);
+    found = (unsigned char)read_files(scan);
     if (scan->files.count >= WORTH_REMEMBERING_FILES || scan->bytes >= WORTH_REMEMBERING_BYTES) {
-        strvec_extend(&scan->files, &scan->missing);
+        if (found != SCAN_MARKS)
+            watch_missing(scan);
         struct direct_record record = {
-            .files = &scan->files, .started = started, .blob = "1", .blob_size = found};
+            .files = &scan->files, .started = started, .blob = &found, .blob_size = 1};
         direct_store(settings, name, &record);
     }
     return found;
 }
 
-bool scan_finds_marks(const struct command_line *line, const char *source,
-                      const struct manifest *manifest, const struct settings *settings)
+enum scan_finding scan_source(const struct command_line *line, const char *source,
+                              const struct manifest *manifest, const struct settings *settings)
 {
     struct scan scan = {0};
     for (size_t i = 0; i < manifest->kernel_count; i++) {
         char *identifier = manifest_identifier(manifest->kernels[i].name);
         strvec_take(&scan.identifiers, identifier ? identifier : xstrdup("__global__"));
     }
-    char *dir = path_absolute(".");
-    start(&scan, line, dir, source);
-    bool found = read_or_recall(&scan, settings);
-    free(dir);
+    struct command_line unwrapped;
+    start(&scan, command_line_unwrap(line, &unwrapped) == 0 ? &unwrapped : line, source);
+    command_line_release(&unwrapped);
+    enum scan_finding found = read_or_recall(&scan, settings);
+    for (size_t i = 0; i < scan.folder_count; i++)
+        free(scan.folders[i].path);
+    free(scan.folders);
     free(scan.ids);
-    struct strvec *lists[] = {&scan.dirs, &scan.identifiers, &scan.files, &scan.searched,
-                              &scan.missing};
+    struct strvec *lists[] = {&scan.identifiers, &scan.files, &scan.searched, &scan.missing};
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         strvec_release(lists[i]);
     return found;

@@ -158,9 +158,10 @@ static int follow_mark(struct selection *selection, const struct unit *unit,
     return status;
 }
 
-static void follow_name(struct selection *selection, const struct unit *unit,
+static void follow_name(struct selection *selection, struct unit *unit,
                         const struct named_kernel *named)
 {
+    unit_learn_name(unit, named->name);
     for (size_t i = 0; i < unit->kernel_count; i++) {
         if (unit->kernels[i].symbol && unit_kernel_is_called(&unit->kernels[i], named->name)) {
             choose(selection, i, statement_of_name(named));
@@ -169,7 +170,7 @@ static void follow_name(struct selection *selection, const struct unit *unit,
     }
 }
 
-int selection_make(struct selection *selection, const struct unit *unit, const struct order *order,
+int selection_make(struct selection *selection, struct unit *unit, const struct order *order,
                    struct error *err)
 {
     *selection = (struct selection){0};

@@ -30,7 +30,7 @@ struct selection {
 int selection_check_syntax(const struct order *order, struct error *err);
 
 /* Release the selection whether or not this fails. */
-int selection_make(struct selection *selection, const struct unit *unit, const struct order *order,
+int selection_make(struct selection *selection, struct unit *unit, const struct order *order,
                    struct error *err);
 void selection_release(struct selection *selection);
 

@@ -127,6 +127,7 @@ int unit_extract(const struct unit *unit, size_t index, struct kernel *kernel, s
         .file = xstrdup(listed->file),
         .line = listed->line,
         .unit_file = xstrdup(unit->path),
+        .unit_hash = unit->state->preprocessed,
         .instantiation = xstrdup(unit->state->instantiation),
     };
     if (!listed->symbol || !origin->arguments) {

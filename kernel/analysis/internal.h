@@ -27,6 +27,7 @@ struct scope {
     const json_t *node;
     char *opening;   /* "namespace blas {" */
     char *qualifier; /* "blas::" */
+    char *outline;   /* the same without inline namespaces */
 };
 
 struct piece {
@@ -47,6 +48,7 @@ struct kernel_origin {
 struct unit_state {
     const struct toolchain *toolchain;
     char *instantiation;
+    struct hash preprocessed; /* of all the preprocessor's output, the system's headers too */
     struct buf text;
     struct source_line *lines;
     size_t line_count;

@@ -135,6 +135,9 @@ static size_t add_scope(struct unit_state *state, const json_t *node, size_t par
 {
     const char *name = node_name(node), *outer = node ? state->scopes[parent].qualifier : "";
     struct scope scope = {parent, node, NULL, xasprintf("%s%s%s", outer, name, *name ? "::" : "")};
+    bool is_seen = *name && !json_get_bool(node, "isInline");
+    scope.outline = xasprintf("%s%s%s", node ? state->scopes[parent].outline : "",
+                              is_seen ? name : "", is_seen ? "::" : "");
     if (node_is(node, "LinkageSpecDecl"))
         scope.opening = xasprintf("extern \"%s\" {", json_get_text(node, "language"));
     else

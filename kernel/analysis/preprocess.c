@@ -3,6 +3,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
+#include "kernel/mark.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -46,6 +47,7 @@ int analysis_run(const struct strvec *argv, const char *input, enum error_kind k
 
 struct scanner {
     struct unit *unit;
+    json_t *adopted;  /* by a marker's name: the toolchain's headers that count as the user's */
     json_t *known;    /* by a marker's name: [index in unit->files, is the user's] */
     const char *file; /* NULL in the compiler's own "<built-in>" and "<command line>" */
     bool is_users, is_command_line;
@@ -79,8 +81,8 @@ static void enter_file(struct scanner *scanner, const char *name, bool included)
         return; /* a #line directive, which changes nothing about whose text this is */
     if (!entry) {
         char *path = path_absolute(name);
-        bool is_users =
-            !strcmp(path, unit->path) || !toolchain_owns_header(unit->state->toolchain, path);
+        bool is_users = !strcmp(path, unit->path) || json_object_get(scanner->adopted, name) ||
+                        !toolchain_owns_header(unit->state->toolchain, path);
         if (is_users)
             strvec_push_unique(&unit->user_files, path);
         entry = json_pack("[Ib]", (json_int_t)unit->files.count, is_users);
@@ -162,6 +164,50 @@ static void read_line(struct scanner *scanner, const char *line)
     scanner->line++;
 }
 
+/* A library may be installed among the system's headers. One of its files that has a mark counts as
+ * the user's, and so must those that lead to it, or the precompiled header would hold it too. */
+static json_t *adopt_marked_headers(const char *output)
+{
+    json_t *adopted = json_object(), *seen = json_object();
+    struct strvec stack = {0};
+    for (const char *line = output, *flags; (line = strstr(line, "\n# ")); line++) {
+        const char *quote = line + 3 + strspn(line + 3, "0123456789 ");
+        char *name = *quote == '"' ? unquote(quote, &flags) : NULL;
+        if (name && text_starts_with(flags, " 2") && stack.count) {
+            free(stack.items[--stack.count]);
+            stack.items[stack.count] = NULL;
+        } else if (name && text_starts_with(flags, " 1")) {
+            strvec_push(&stack, name);
+            struct marks marks = {0};
+            if (!json_object_get(seen, name) && marks_read(&marks, name, NULL) == 0)
+                for (size_t i = 0; marks.count && i < stack.count; i++)
+                    json_object_set_new_nocheck(adopted, stack.items[i], json_true());
+            json_object_set_new_nocheck(seen, name, json_true());
+            marks_release(&marks);
+        }
+        free(name);
+    }
+    strvec_release(&stack);
+    json_decref(seen);
+    return adopted;
+}
+
+int unit_check_features(const struct unit *unit, struct error *err)
+{
+    int status = 0;
+    for (size_t i = 0; i < unit->user_files.count && status == 0; i++) {
+        struct buf text = {0};
+        (void)file_read(unit->user_files.items[i], MAX_OUTPUT_BYTES, &text, NULL);
+        if (strstr(buf_str(&text), "__amdgcn_feature_") ||
+            strstr(buf_str(&text), "__amdgcn_target_id__"))
+            status = error_set(err, ERROR_UNSUPPORTED,
+                               "'%s' asks for the target's features, and the build has several",
+                               unit->user_files.items[i]);
+        buf_release(&text);
+    }
+    return status;
+}
+
 int unit_preprocess(struct unit *unit, struct error *err)
 {
     struct strvec argv = {0};
@@ -169,7 +215,8 @@ int unit_preprocess(struct unit *unit, struct error *err)
     strvec_extend(&argv, &unit->state->toolchain->user_argv);
     strvec_pushl(&argv, "--cuda-device-only", "-E", "-dI", "-dD", unit->path, NULL);
     int status = analysis_run(&argv, NULL, ERROR_INPUT, &output, err);
-    struct scanner scanner = {unit, json_object()};
+    struct scanner scanner = {unit, adopt_marked_headers(buf_str(&output)), json_object()};
+    unit->state->preprocessed = hash_bytes(buf_str(&output), output.len);
     for (char *line = output.data, *end; status == 0 && line && *line; line = end + 1) {
         end = strchrnul(line, '\n');
         bool last = !*end;
@@ -180,6 +227,7 @@ int unit_preprocess(struct unit *unit, struct error *err)
     }
     free(scanner.directive);
     json_decref(scanner.known);
+    json_decref(scanner.adopted);
     buf_release(&output);
     strvec_release(&argv);
     return status;

@@ -1,6 +1,7 @@
 /* The layout of a kernel's parameters, read from the debug information in its slice's LLVM IR. */
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
+#include "kernel/analysis/listing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -261,14 +262,12 @@ static void read_parameter(struct metadata *meta, const char *type)
 
 static const char *find_subprogram(const struct metadata *meta, const char *symbol)
 {
-    char *call = xasprintf(" @%s(", symbol);
     const char *found = NULL;
     for (size_t i = 0; i < meta->lines.count && !found; i++) {
         const char *line = meta->lines.items[i], *debug = strstr(line, " !dbg ");
-        if (debug && text_starts_with(line, "define ") && strstr(line, call))
+        if (debug && listing_defines(line, symbol))
             found = follow(meta, debug + strlen(" !dbg "));
     }
-    free(call);
     return found;
 }
 

@@ -73,6 +73,8 @@ static void add_kernel(struct unit *unit, struct kernel_origin origin)
         .line = line_of(unit, piece->first).number,
         .last_line = line_of(unit, piece->end - 1).number,
     };
+    strvec_pushf(&unit->kernels[index].aliases, "%s%s%s", state->scopes[piece->scope].outline,
+                 node_name(origin.written), suffix);
     origin.arguments = can_write ? xstrdup(suffix) : NULL;
     *ARRAY_PUSH(state->origins, index) = origin;
     free(suffix);
@@ -105,6 +107,21 @@ static void find_kernels(struct unit *unit, json_t *node, size_t piece)
             add_kernel(unit, (struct kernel_origin){piece, written, instance, template});
     if (unit->kernel_count == before)
         add_kernel(unit, (struct kernel_origin){piece, written, written, template});
+}
+
+static void name_referenced(struct unit *unit, const json_t *node, const char *name)
+{
+    const struct unit_state *state = unit->state;
+    const char *id = json_get_text(json_object_get(node, "referencedDecl"), "id");
+    const json_t *declared =
+        id ? json_array_get(json_object_get(state->declarations, id), 1) : NULL;
+    const char *symbol = json_get_text(declared, "mangledName");
+    for (size_t i = 0; symbol && i < unit->kernel_count; i++)
+        if (text_equal(unit->kernels[i].symbol, symbol))
+            strvec_push(&unit->kernels[i].aliases, name);
+    json_t *child;
+    FOR_EACH_CHILD (child, node)
+        name_referenced(unit, child, name);
 }
 
 /* The parser saw the text without its files' names, so its messages mean little to a user. */
@@ -141,12 +158,18 @@ int unit_open_instance(struct unit *unit, const char *path, const char *instance
     if (instance) {
         state->instantiation =
             xasprintf("void *gaia_instance() { return (void *)&%s; }\n", instance);
+        for (size_t i = 0; i < state->macros.constant_count; i++)
+            buf_printf(&state->text, "#define %s %s\n", state->macros.constants[i].name,
+                       state->macros.constants[i].formula);
         buf_puts(&state->text, state->instantiation);
     }
     if (unit_parse(state, err) < 0)
         return explain_failure(unit, err);
     for (size_t i = 0; i < state->piece_count; i++)
         find_kernels(unit, json_array_get(state->pieces[i].nodes, 0), i);
+    if (instance && state->piece_count)
+        name_referenced(unit, json_array_get(state->pieces[state->piece_count - 1].nodes, 0),
+                        instance);
     return 0;
 }
 
@@ -161,6 +184,7 @@ static void state_free(struct unit_state *state)
     for (size_t i = 0; i < state->scope_count; i++) {
         free(state->scopes[i].opening);
         free(state->scopes[i].qualifier);
+        free(state->scopes[i].outline);
     }
     for (size_t i = 0; i < state->piece_count; i++)
         json_decref(state->pieces[i].nodes);
@@ -184,6 +208,7 @@ void unit_close(struct unit *unit)
 {
     for (size_t i = 0; i < unit->kernel_count; i++) {
         free(unit->kernels[i].name);
+        strvec_release(&unit->kernels[i].aliases);
         free(unit->kernels[i].symbol);
         free(unit->kernels[i].file);
         free(unit->state->origins[i].arguments);
@@ -207,18 +232,48 @@ static char *without_spaces(const char *text)
     return copy;
 }
 
-bool unit_kernel_is_called(const struct unit_kernel *kernel, const char *name)
+static bool is_short_for(const char *name, const char *full_name)
 {
-    char *full = without_spaces(kernel->name), *typed = without_spaces(name);
+    char *full = without_spaces(full_name), *typed = without_spaces(name);
     if (!strchr(typed, '<'))
         *strchrnul(full, '<') = '\0';
     bool rooted = text_starts_with(typed, "::");
-    bool called = text_equal(kernel->symbol, typed) || !strcmp(full, typed + (rooted ? 2 : 0));
+    bool called = !strcmp(full, typed + (rooted ? 2 : 0));
     if (!called && !rooted && *typed && text_ends_with(full, typed))
         called = full[strlen(full) - strlen(typed) - 1] == ':';
     free(full);
     free(typed);
     return called;
+}
+
+bool unit_kernel_is_called(const struct unit_kernel *kernel, const char *name)
+{
+    bool called = text_equal(kernel->symbol, name) || is_short_for(name, kernel->name);
+    for (size_t i = 0; i < kernel->aliases.count && !called; i++)
+        called = text_equal(name, kernel->aliases.items[i]) ||
+                 is_short_for(name, kernel->aliases.items[i]);
+    return called;
+}
+
+void unit_learn_name(struct unit *unit, const char *name)
+{
+    char *path = xmemdup(name, strcspn(name, "<"));
+    const char *identifier = strrchr(path, ':') ? strrchr(path, ':') + 1 : path;
+    bool is_known = false, is_likely = false;
+    for (size_t i = 0; i < unit->kernel_count; i++) {
+        is_known = is_known || unit_kernel_is_called(&unit->kernels[i], name);
+        is_likely = is_likely || unit_kernel_is_called(&unit->kernels[i], identifier);
+    }
+    struct unit other = {0};
+    if (is_likely && !is_known && !strpbrk(name, ";{}#\n") &&
+        unit_open_instance(&other, unit->path, name, unit->state->toolchain, NULL) == 0)
+        for (size_t i = 0; i < other.kernel_count; i++)
+            for (size_t j = 0; j < unit->kernel_count; j++)
+                if (strvec_contains(&other.kernels[i].aliases, name) &&
+                    text_equal(other.kernels[i].symbol, unit->kernels[j].symbol))
+                    strvec_push(&unit->kernels[j].aliases, name);
+    unit_close(&other);
+    free(path);
 }
 
 bool unit_kernel_follows(const struct unit *unit, size_t index, const char *file, unsigned line)

@@ -46,6 +46,7 @@ static void add_entry(struct bundle *bundle, const char *id, const uint8_t *data
     target++;
     struct bundle_entry *entry = ARRAY_PUSH(bundle->entries, bundle->count);
     snprintf(entry->target, sizeof entry->target, "%.*s", (int)strcspn(target, ":"), target);
+    snprintf(entry->target_id, sizeof entry->target_id, "%s", target);
     entry->data = data;
     entry->size = size;
 }
@@ -145,6 +146,7 @@ static int parse_bare(struct bundle *bundle, const uint8_t *image, size_t size, 
 
     struct bundle_entry *entry = ARRAY_PUSH(bundle->entries, bundle->count);
     code_target_from_flags(header.e_flags, entry->target, sizeof entry->target);
+    snprintf(entry->target_id, sizeof entry->target_id, "%s", entry->target);
     entry->data = image;
     entry->size = size < MAX_IMAGE_BYTES ? size : header.e_shoff + table_bytes;
     bundle->image_size = entry->size;

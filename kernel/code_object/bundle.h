@@ -13,6 +13,7 @@
 
 struct bundle_entry {
     char target[32];     /* "gfx90a" or "gfx11-generic", without feature suffixes */
+    char target_id[64];  /* with them, where a bundle states them */
     const uint8_t *data; /* an ELF file, inside the caller's image or the bundle's own memory */
     size_t size;
 };

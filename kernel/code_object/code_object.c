@@ -243,6 +243,39 @@ int code_object_parse(struct code_object *object, const void *elf, size_t size, 
     return status;
 }
 
+/* Code finds anything outside itself through s_getpc_b64, whose opcode each family has moved. */
+static bool may_reach_out(const uint8_t *code, size_t size)
+{
+    for (size_t at = 0; at + 4 <= size; at += 4) {
+        uint64_t word = bytes_number(code + at, 4) & 0xff80ff00;
+        if (word == 0xbe801c00 || word == 0xbe801f00 || word == 0xbe804700)
+            return true;
+    }
+    return false;
+}
+
+struct hash code_object_fingerprint(const struct code_object *object,
+                                    const struct code_kernel *kernel)
+{
+    struct kernel_descriptor descriptor = kernel->descriptor;
+    descriptor.kernel_code_entry_byte_offset = 0;
+    struct hash hash = hash_bytes(&descriptor, sizeof descriptor);
+    const uint8_t *code = file_bytes(object, kernel->entry_offset, kernel->code_bytes);
+    if (code && kernel->code_bytes && !may_reach_out(code, kernel->code_bytes)) {
+        hash_add(&hash, code, kernel->code_bytes);
+        return hash;
+    }
+    Elf *elf = open_elf(object->file, object->file_size);
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_type == SHT_PROGBITS &&
+            (header.sh_flags & SHF_ALLOC) &&
+            bytes_within(header.sh_offset, header.sh_size, object->file_size))
+            hash_add(&hash, object->file + header.sh_offset, header.sh_size);
+    elf_end(elf);
+    return hash;
+}
+
 /* The .hip_fatbin section of a host file; for any other file, the whole of it. */
 static const uint8_t *find_bundles(struct buf *file, size_t *size)
 {

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/hash.h"
 
 enum code_arg_kind {
     CODE_ARG_BY_VALUE,
@@ -134,6 +135,11 @@ void code_object_release(struct code_object *object);
 
 /* Fills `image`, which is image_size zeroed bytes, for a load at the device address `base`. */
 void code_object_load(const struct code_object *object, uint8_t *image, uint64_t base);
+
+/* Changes with all that the kernel can execute or read of its own image. Unless it calls a function
+ * or reads a constant table, the object's other kernels do not count. */
+struct hash code_object_fingerprint(const struct code_object *object,
+                                    const struct code_kernel *kernel);
 
 /* These return NULL where there is none. Names are mangled. */
 const struct code_kernel *code_object_kernel(const struct code_object *object, const char *name);

@@ -101,6 +101,7 @@ def test_templates_overloads_namespaces_structs_and_shared_memory(user):
 def test_a_launch_from_another_file_and_a_static_library(tuned, linker):
     tuned.run("ar", "rcs", "libkernel.a", "kernel.o")
     flags = [f"-fuse-ld={linker}", "-Wl,--gc-sections", "-L.", "-lkernel", "-lamdhip64"]
+    flags += ["-Wl,-z,start-stop-gc"] if linker == "bfd" else []
     tuned.run("g++", "main.o", *flags, "-o", "static")
     assert trace(tuned, "./static") == TUNED
 

@@ -103,6 +103,12 @@ def test_another_gpu_misses_and_a_target_feature_does_not(tuned):
     assert is_hit(tuned, "app.hip", arch="--offload-arch=gfx90a:xnack-")
 
 
+def test_code_that_differs_between_features_shares_no_winner(tuned):
+    gain = "#if __amdgcn_feature_xnack__\n#define GAIN 3\n#else\n#define GAIN 2\n#endif\n"
+    tuned.write("features.hip", HELPER.replace("#define GAIN 2\n", gain) + MARK + KERNEL)
+    assert not is_hit(tuned, "features.hip", arch="--offload-arch=gfx90a:xnack-,gfx90a:xnack+")
+
+
 def test_macros_and_overloads_cannot_reach_the_tuned_code(tuned):
     hostile = (
         "__device__ inline float shifted(const volatile double &) { return 0; }\n"
@@ -267,3 +273,73 @@ def test_arguments_reach_the_compiler_as_they_were_given(user, before, expected)
     env = {"PATH": f"{user.dir}/bin:{user.env['PATH']}"}
     seen = user.run("gaia-cc", *before, *words, env=env, status=7).stdout.splitlines()
     assert seen == [word.format(bin=user.dir / "bin") for word in expected] + words
+
+
+def test_a_header_that_shadows_another_misses(tuned):
+    tuned.write("late/helper.h", HELPER)
+    tuned.write("shadowed.hip", f"#include <helper.h>\n{MARK}{KERNEL}")
+    env = {"CPATH": "early:late"}
+    assert is_hit(tuned, "shadowed.hip", env=env)
+    tuned.write("early/helper.h", HELPER.replace("GAIN 2", "GAIN 3"))
+    assert not is_hit(tuned, "shadowed.hip", env=env)
+
+
+def write_site_script(user, line):
+    user.write("site/helper.h", HELPER.replace("#define GAIN 2\n", ""))
+    user.write("site/kernel.hip", f'#include "helper.h"\n{MARK}{KERNEL}')
+    script = user.write("site/hipcc", f"#!/bin/sh\n{line}\n")
+    script.chmod(0o755)
+    return {**CACHED, "GAIA_HIPCC": script}
+
+
+def test_the_flags_that_a_sites_script_adds_are_followed(tuned):
+    env = write_site_script(tuned, 'exec hipcc "$@" $SITE_FLAGS')
+    command = ["gaia-cc", ARCH, "-DGAIN=5", "-c", "site/kernel.hip"]
+    assert tuned.run(*command, env={**env, "SITE_FLAGS": "-w -DGAIN=2"}).stderr == ""
+    assert b"gaia-entry:" in (tuned.dir / "kernel.o").read_bytes()
+    log = tuned.run(*command, env={**env, "SITE_FLAGS": "-w -DGAIN=3"}).stderr
+    assert "nothing usable is cached" in log
+    assert "again" not in log
+
+
+@pytest.mark.parametrize("flags", [[], ["-fgpu-rdc"], ["-fgpu-rdc", "--offload-new-driver"]])
+def test_a_winner_is_judged_against_the_code_in_the_object(tuned, flags):
+    """This compiler tells Gaia of other flags than it uses, so the kernel's key is that of a hit."""
+    lie = 'case "$*" in *-###*) gain=2;; *) gain=$REAL;; esac; exec hipcc -DGAIN=$gain "$@"'
+    env = {**write_site_script(tuned, lie), "REAL": 3 + len(flags)}
+    log = tuned.run("gaia-cc", ARCH, *flags, "-c", "site/kernel.hip", env=env).stderr
+    assert "the cached affine for MI210 no longer holds" in log
+    assert b"gaia-entry:" not in (tuned.dir / "kernel.o").read_bytes()
+
+
+def test_a_mark_among_the_toolchains_headers_is_followed(tuned):
+    env = write_site_script(tuned, 'exec hipcc -isystem "$PWD/prefix" "$@"')
+    tuned.write("prefix/library.h", "#include <library/kernel.h>\n")
+    tuned.write("prefix/library/kernel.h", HELPER + MARK + KERNEL)
+    tuned.write("installed.hip", "#include <library.h>\n")
+    assert is_hit(tuned, "installed.hip", env={**env, "CPLUS_INCLUDE_PATH": "prefix"})
+
+
+def test_an_edit_among_the_toolchains_headers_reaches_the_tuned_code(tuned):
+    """Such a header is in no key. The program checks the kernel against the same function."""
+    env = write_site_script(tuned, 'exec hipcc -isystem "$PWD/prefix" "$@"')
+    tuned.write("uses.hip", f"#include <gain.h>\n{MARK}{KERNEL}{MAIN}")
+    env.update(GAIA_CACHE_DIR=tuned.home / "another", GAIA_MODE="tune")
+    for gain in (2, 3):
+        tuned.write("prefix/gain.h", HELPER.replace("GAIN 2", f"GAIN {gain}"))
+        tuned.run("gaia-cc", ARCH, "uses.hip", "-o", "uses", env=env)
+    assert trace(tuned, "./uses") == ["affine: tuned"]
+
+
+def test_a_kernel_may_be_named_as_the_source_names_it(user):
+    user.write(
+        "names.hip",
+        "#include <hip/hip_runtime.h>\n#define WIDTH 4\nusing real = double;\n"
+        "template <class T, int N = 2> __global__ void fill(T *x) { *x = N; }\n"
+        "namespace a { inline namespace v1 { __global__ void fül$(int *x) { *x = 0; } } }\n"
+        "void f() { fill<real, WIDTH><<<1, 1>>>(0); fill<int><<<1, 1>>>(0); }\n",
+    )
+    env = {**CACHED, "GAIA_KERNELS": "fill<real, WIDTH>;a::fül$"}
+    log = user.run("gaia-cc", ARCH, "-c", "names.hip", env=env).stderr
+    chosen = re.findall(r"^gaia: (.*): no contract", log, re.MULTILINE)
+    assert chosen == ["fill<double, 4>", "a::v1::fül$"]

@@ -23,7 +23,7 @@ static const struct option_sample {
     {"-o", ROLE_OUTPUT, true, true},
     {"-D", ROLE_FLAG, true, true},
     {"-I", ROLE_INCLUDE_DIR, true, true},
-    {"-isystem", ROLE_FLAG, true, true},
+    {"-isystem", ROLE_INCLUDE_DIR, true, true},
     {"-include", ROLE_INCLUDE, false, true},
     {"-MF", ROLE_DEPFILE, true, true},
     {"-l", ROLE_LIBRARY, true, true},

@@ -1,0 +1,33 @@
+/* The kernels as the user's compiler made them, read from the object that the tuned code will join. */
+#ifndef GAIA_WRAPPER_ORIGINALS_H
+#define GAIA_WRAPPER_ORIGINALS_H
+
+#include "kernel/code_object/bundle.h"
+#include "kernel/kernel.h"
+#include "wrapper/object.h"
+
+/* The device code for one target: a code object, or bitcode. */
+struct original_image {
+    char *target; /* with its features: "gfx90a:xnack-" */
+    const void *data;
+    size_t size;
+    char *listing; /* bitcode as text, once it has been needed */
+};
+
+/* `{0}` is none. */
+struct originals {
+    struct object object;
+    struct bundle bundle;
+    struct original_image *images;
+    size_t count;
+};
+
+/* Release them whether or not this fails. */
+int originals_read(struct originals *originals, const char *path, struct error *err);
+void originals_release(struct originals *originals);
+
+/* Gives the kernel its code for the toolchain's target. Bitcode is compiled in `dir`. */
+int originals_attach(struct originals *originals, const struct toolchain *toolchain,
+                     const char *dir, struct kernel *kernel, struct error *err);
+
+#endif

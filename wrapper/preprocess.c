@@ -1,0 +1,45 @@
+/*
+ * What keeps a ccache in front of gaia-cc from serving an object that Gaia would now make otherwise.
+ * ccache sees neither marks nor settings. But it asks gaia-cc to preprocess, unless its direct mode
+ * finds an object by the files that the last such run named.
+ */
+#include "wrapper/build.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "wrapper/compiler.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* ccache keeps no direct record of a compile that read a file which it cannot read itself. */
+static const char unreadable_header[] = "\n# 1 \"/dev/null/gaia-cc must be asked\"\n";
+
+static int add_unreadable_header(const char *output)
+{
+    bool is_named = output && !text_equal(output, "-");
+    int fd = is_named ? open(output, O_WRONLY | O_APPEND | O_CLOEXEC) : STDOUT_FILENO;
+    int status = fd_write_all(fd, unreadable_header, sizeof unreadable_header - 1);
+    if (is_named && fd >= 0)
+        close(fd);
+    return status < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int preprocess_run(const struct build *build)
+{
+    if (!text_equal(compiler_outer_cache(), "ccache"))
+        return BUILD_UNMARKED;
+    bool has_kernels = false;
+    for (size_t i = 0; i < build->line.count; i++) {
+        enum scan_finding found = build_scan(build, &build->line.arguments[i]);
+        /* If this step fails, ccache runs the compile and keeps nothing. */
+        if (found == SCAN_MARKS)
+            return EXIT_FAILURE;
+        has_kernels = has_kernels || found == SCAN_KERNELS;
+    }
+    if (!has_kernels)
+        return BUILD_UNMARKED;
+    int status = build_run(&build->command);
+    return status ? status : add_unreadable_header(build->line.output);
+}
