@@ -15,8 +15,11 @@
 
 #define CONTRACT_MAX_VARIABLES 128
 #define CONTRACT_MAX_TEXT 65536
+/* The most threads along an axis of grid(any). Beyond it, an index of type int would soon wrap. */
+#define CONTRACT_ANY_THREADS (1 << 30)
 
 struct expr;
+struct ir_facts;
 struct ir_node;
 struct ir_pool;
 
@@ -164,10 +167,15 @@ int contract_narrow(struct contract *contract, const char *condition, struct err
 int contract_find(const struct contract *contract, const char *name);
 /* Whether the variable is drawn, and not computed from others. */
 bool contract_is_chosen(const struct contract *contract, int variable);
+/* Whether alias(...) names these two parameters. */
+bool contract_may_alias(const struct contract *contract, size_t a, size_t b);
 /* Whether a buffer's length or the geometry depends on it. */
 bool contract_is_size(const struct contract *contract, int variable);
 /* Bounds that hold in every shape. They may be loose where one range depends on another. */
 void contract_bounds(const struct contract *contract, int variable, double *low, double *high);
+/* The same for a formula. */
+void contract_formula_bounds(const struct contract *contract, const struct expr *expr, double *low,
+                             double *high);
 
 /* Returns a wish for a variable that lies between `low` and `high`, given those drawn before. */
 typedef double (*contract_chooser)(void *context, int variable, double low, double high);
@@ -199,6 +207,10 @@ void contract_format_shape(const struct contract *contract, const struct shape *
 /* A formula in the IR, given each variable's node. NULL if it uses a variable that has none. */
 const struct ir_node *contract_to_ir(const struct expr *expr, struct ir_pool *pool,
                                      const struct ir_node *const *variables);
+
+/* Adds what the domains and conditions say of the variables that have nodes. */
+void contract_to_facts(const struct contract *contract, struct ir_pool *pool,
+                       const struct ir_node *const *variables, struct ir_facts *facts);
 
 /* Formulas as C. Variable N is called vN, and is a `long long`, or a `double` if it is a float. */
 

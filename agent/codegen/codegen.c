@@ -16,8 +16,7 @@
 struct planning {
     struct codegen codegen;
     struct shape shape;
-    double **extremes;
-    size_t extreme_count;
+
     struct plan plan;
 };
 
@@ -55,51 +54,30 @@ static void find_timed_shapes(struct request *request)
         find_default_shape(contract, ARRAY_PUSH(request->timed, request->timed_count));
 }
 
-struct extreme {
-    int variable; /* -1: all are at one share of their ranges */
-    bool alone;   /* the others are least; otherwise it alone is */
-    double share;
-};
-
-static double choose_extreme(void *context, int variable, double low, double high)
-{
-    const struct extreme *extreme = context;
-    if (extreme->variable < 0)
-        return high <= fmax(low, 1) ? low : fmax(low, 1) * pow(high / fmax(low, 1), extreme->share);
-    return (variable == extreme->variable) == extreme->alone ? high : fmin(fmax(low, 1), high);
-}
-
-static void add_extreme(struct planning *planning, struct extreme extreme)
-{
-    struct shape shape;
-    if (contract_draw(planning->codegen.contract, choose_extreme, &extreme, &shape))
-        *ARRAY_PUSH(planning->extremes, planning->extreme_count) =
-            ir_reference_scalars(planning->codegen.ir, planning->codegen.contract, &shape);
-}
-
-/* The corners of the contract. Ranges alone would not do, since conditions limit their products. */
-static void find_extremes(struct planning *planning)
-{
-    const struct contract *contract = planning->codegen.contract;
-    for (int tenths = 0; tenths <= 10; tenths++)
-        add_extreme(planning, (struct extreme){-1, .share = tenths / 10.0});
-    for (int i = 0; i < (int)contract->variable_count; i++)
-        for (int alone = 0; alone < 2 && contract_is_chosen(contract, i); alone++)
-            add_extreme(planning, (struct extreme){i, alone});
-}
-
 static void planning_release(struct planning *planning)
 {
     struct codegen *codegen = &planning->codegen;
-    for (size_t i = 0; i < planning->extreme_count; i++)
-        free(planning->extremes[i]);
-    free(planning->extremes);
+    ir_facts_release(&codegen->facts);
     free(planning->plan.launches);
     free(codegen->scheduled);
     free((double *)codegen->scalars);
     free((double *)codegen->largest);
     ir_map_release(&codegen->flat);
     ir_free(codegen->ir);
+}
+
+/* The widest type in which the kernel sums. */
+static enum element type_of_sums(const struct ir *ir)
+{
+    enum element type = ir_pool_precision(ir->pool);
+    for (size_t i = 0; i < ir->statement_count; i++) {
+        struct ir_list nodes = ir_statement_nodes(&ir->statements[i]);
+        for (size_t j = 0; j < nodes.count; j++)
+            if (nodes.items[j]->op == IR_REDUCE && nodes.items[j]->type == ELEMENT_F64)
+                type = ELEMENT_F64;
+        free(nodes.items);
+    }
+    return type;
 }
 
 /* Release the planning whether or not this fails. */
@@ -119,21 +97,23 @@ static int planning_open(struct planning *planning, const struct request *reques
                          .shape = &planning->shape,
                          .scalars = ir_reference_scalars(ir, contract, &planning->shape),
                          .largest = ir_reference_scalars(ir, contract, &request->timed[0]),
-                         .doubles = ir_needs_double(ir)};
+                         .real = type_of_sums(ir)};
+    const struct ir_node *variables[CONTRACT_MAX_VARIABLES] = {0};
     for (size_t i = 0; i < ir->parameter_count; i++) {
         int variable = ir_reference_variable(ir, contract, i);
-        if (variable >= 0)
-            contract_bounds(contract, variable, &ir->tensors[i]->low, &ir->tensors[i]->high);
+        if (variable < 0)
+            continue;
+        contract_bounds(contract, variable, &ir->tensors[i]->low, &ir->tensors[i]->high);
+        variables[variable] = ir_scalar(ir->pool, ir->tensors[i]);
     }
-    find_extremes(planning);
+    contract_to_facts(contract, ir->pool, variables, &planning->codegen.facts);
     return 0;
 }
 
 static void add_plan(struct source *source, struct planning *planning, const char *condition)
 {
     source->codegen = &planning->codegen;
-    source->extremes = (const double *const *)planning->extremes;
-    source->extreme_count = planning->extreme_count;
+
     source_add(source, &planning->plan, condition);
 }
 
@@ -317,4 +297,4 @@ static int propose_for_reference(const struct generator_input *input, struct pro
     return kernel->ir_text ? codegen_propose(kernel->ir_text, input, out, err) : 0;
 }
 
-const struct generator codegen_generator = {"ir", 1, propose_for_reference};
+const struct generator codegen_generator = {"ir", 2, propose_for_reference};

@@ -139,9 +139,9 @@ void draft_begin_group(struct draft *draft)
         const struct store *store = &step->stores[i];
         if (is_first_store(step, i))
             emit_line(
-                kernel, "%s total_%s = %s;", emit_value_type(store->value),
+                kernel, "%s total_%s = %s;", emit_value_type(kernel, store->value),
                 emit_tensor(kernel, store->target->tensor),
-                emit_value(kernel, ir_identity(kernel->pool, store->total, store->value->real)));
+                emit_value(kernel, ir_identity(kernel->pool, store->total, store->value->type)));
     }
     draft->launch.persistent = true;
     draft->outer =
@@ -226,7 +226,7 @@ unsigned draft_pack_width(const struct codegen *codegen, const struct step *step
     size_t size = 4;
     for (size_t i = 0; i < accesses.count; i++) {
         const struct ir_tensor *tensor = accesses.items[i]->tensor;
-        size_t own = element_size(codegen_storage(codegen, tensor));
+        size_t own = element_size(tensor->type);
         double bytes = codegen_length(codegen, tensor) * (double)own;
         size = bytes > most ? own : size;
         most = fmax(most, bytes);
@@ -242,7 +242,7 @@ static double copies_of_a_line(const struct draft *draft, const struct ir_node *
     if (!draft->edge || !ir_depends(access, draft->edge))
         return 1;
     double run = lower_stride(draft->codegen, access, draft->edge) * draft->edge_count *
-                 (double)element_size(codegen_storage(draft->codegen, access->tensor));
+                 (double)element_size(access->tensor->type);
     return run > 0 ? fmax(fmin(gpu->core->l2_line / run, gpu->partitions), 1) : 1;
 }
 
@@ -263,7 +263,7 @@ static double bytes_moved(const struct draft *draft, bool with_copies)
         if (before < length && own > 0)
             bytes += fmin(own, length - before) *
                      (with_copies ? copies_of_a_line(draft, accesses.items[i]) : 1) *
-                     (double)element_size(codegen_storage(codegen, tensor));
+                     (double)element_size(tensor->type);
     }
     free(accesses.items);
     return bytes;
@@ -393,8 +393,7 @@ const struct ir_node *draft_replace(struct draft *draft, struct step *step,
 {
     struct ir_pool *pool = draft->codegen->pool;
     struct ir_tensor *tensor = ir_pool_alloc(pool, sizeof *tensor);
-    *tensor = (struct ir_tensor){"", IR_ROLE_SHARED, node->real ? ELEMENT_F64 : ELEMENT_I64,
-                                 SIZE_MAX, count};
+    *tensor = (struct ir_tensor){"", IR_ROLE_SHARED, ir_working_type(node->type), SIZE_MAX, count};
     const struct ir_node *stand_in = ir_load(pool, tensor, indices);
     struct ir_map replaced = {0};
     ir_map_put(&replaced, node, stand_in);
@@ -416,7 +415,8 @@ void draft_writer(struct draft *draft, const struct draft_function *function,
         for (unsigned i = 0; i < width; i++) {
             positions[i] = ir_shift(kernel->pool, own[function->along], i);
             emit_bind(kernel, function_value(kernel->pool, function, own, i, given),
-                      emit_text(kernel, "gaia_convert<%s>(values[%u])", emit_value_type(given), i),
+                      emit_text(kernel, "gaia_convert<%s>(values[%u])",
+                                emit_value_type(kernel, given), i),
                       !given->real);
         }
         struct step pass = rest;

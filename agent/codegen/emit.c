@@ -167,9 +167,12 @@ const char *emit_storage_type(enum element type)
     return type == ELEMENT_BF16 ? "gaia_bfloat16" : element_spelling(type);
 }
 
-const char *emit_value_type(const struct ir_node *node)
+const char *emit_value_type(const struct emitter *emitter, const struct ir_node *node)
 {
-    return node->real ? "real_t" : "long long";
+    enum element type = ir_working_type(node->type);
+    return !node->real                      ? "long long"
+           : type == emitter->codegen->real ? "real_t"
+                                            : element_spelling(type);
 }
 
 const char *emit_combiner(enum ir_op op)
@@ -186,14 +189,15 @@ static bool is_wide(const struct emitter *emitter, const struct ir_node *node)
     return text && text[0] == WIDE;
 }
 
-static const char *number_text(struct emitter *emitter, double value)
+static const char *number_text(struct emitter *emitter, const struct ir_node *node)
 {
-    bool doubles = emitter->codegen->doubles;
-    double rounded = doubles ? value : (float)value;
+    bool doubles = node->type == ELEMENT_F64;
+    double value = node->number, rounded = doubles ? value : (float)value;
     if (!isfinite(rounded))
-        return isnan(rounded) ? "real_t(NAN)"
-               : rounded > 0  ? "real_t(INFINITY)"
-                              : "real_t(-INFINITY)";
+        return emit_text(emitter, "%s(%s)", emit_value_type(emitter, node),
+                         isnan(rounded) ? "NAN"
+                         : rounded > 0  ? "INFINITY"
+                                        : "-INFINITY");
     struct buf digits = {0};
     ir_format_number(rounded == 0 ? rounded : value, &digits);
     const char *text = emit_text(emitter, signbit(value) ? "(%s%s)" : "%s%s", buf_str(&digits),
@@ -205,7 +209,7 @@ static const char *number_text(struct emitter *emitter, double value)
 static void bind_leaf(struct emitter *emitter, const struct ir_node *node)
 {
     if (node->op == IR_NUMBER) {
-        emit_bind(emitter, node, number_text(emitter, node->number), false);
+        emit_bind(emitter, node, number_text(emitter, node), false);
     } else if (node->op == IR_INTEGER) {
         bool wide = node->integer >= LARGE_CONSTANT || node->integer <= -LARGE_CONSTANT;
         const char *text =
@@ -216,33 +220,10 @@ static void bind_leaf(struct emitter *emitter, const struct ir_node *node)
         bool narrow = node->real && element_size(node->tensor->type) == 2;
         const char *name = emit_tensor(emitter, node->tensor);
         emit_bind(emitter, node,
-                  narrow ? emit_text(emitter, "gaia_convert<real_t>(%s)", name)
-                         : emit_text(emitter, "(%s)%s", node->real ? "real_t" : "index_t", name),
+                  emit_text(emitter, narrow ? "gaia_convert<%s>(%s)" : "(%s)%s",
+                            node->real ? emit_value_type(emitter, node) : "index_t", name),
                   false);
     }
-}
-
-static const char *call_text(struct emitter *emitter, const struct ir_node *node,
-                             const char *const *args)
-{
-    const char *name = ir_functions[node->integer].name;
-    bool has_own = text_equal(name, "exp") || text_equal(name, "expm1") || text_equal(name, "tanh");
-    if (text_equal(name, "sigmoid") || (has_own && !ir_is_size(node)))
-        return emit_text(emitter, "gaia_%s(%s)", name, args[0]);
-    return emit_text(emitter, "%s%s(%s%s%s)", text_equal(name, "round") ? "rint" : name,
-                     emitter->codegen->doubles ? "" : "f", args[0], node->count > 1 ? ", " : "",
-                     node->count > 1 ? args[1] : "");
-}
-
-static const char *cast_text(struct emitter *emitter, const struct ir_node *node, const char *value)
-{
-    enum element type = (enum element)node->integer;
-    if (type == ELEMENT_F64)
-        return emit_text(emitter, "(real_t)%s", value);
-    if (type != ELEMENT_F16 && type != ELEMENT_BF16)
-        return emit_text(emitter, "(%s)%s", element_spelling(type), value);
-    return emit_text(emitter, "gaia_convert<real_t>(gaia_convert<%s>(%s))", emit_storage_type(type),
-                     value);
 }
 
 static bool may_be_extreme(const struct ir_node *node)
@@ -250,6 +231,44 @@ static bool may_be_extreme(const struct ir_node *node)
     if (node->op == IR_LOAD)
         return node->tensor->role == IR_ROLE_TEMPORARY || node->tensor->role == IR_ROLE_SHARED;
     return node->op == IR_REDUCE ? node->integer == IR_MAX : node->op == IR_MAX && node->loads;
+}
+
+static const char *call_text(struct emitter *emitter, const struct ir_node *node,
+                             const char *const *args)
+{
+    const char *name = ir_functions[node->integer].name;
+    bool has_own = text_equal(name, "exp") || text_equal(name, "expm1") || text_equal(name, "tanh");
+    /* Less its maximum, an exponential stands beside a 1, so it may lose the denormals. */
+    bool is_shifted = node->args[0]->op == IR_SUB && may_be_extreme(node->args[0]->args[1]);
+    if (text_equal(name, "exp") && emitter->codegen->ir->strict && !is_shifted && !ir_is_size(node))
+        name = "whole_exp";
+    if (text_equal(name, "sigmoid") || (has_own && !ir_is_size(node)))
+        return emit_text(emitter, "gaia_%s(%s)", name, args[0]);
+    return emit_text(emitter, "%s%s(%s%s%s)", text_equal(name, "round") ? "rint" : name,
+                     node->type == ELEMENT_F64 ? "" : "f", args[0], node->count > 1 ? ", " : "",
+                     node->count > 1 ? args[1] : "");
+}
+
+static const char *cast_text(struct emitter *emitter, const struct ir_node *node, const char *value)
+{
+    const char *own = emit_value_type(emitter, node);
+    if (node->type != ELEMENT_F16 && node->type != ELEMENT_BF16)
+        return emit_text(emitter, "(%s)%s", node->real ? own : element_spelling(node->type), value);
+    return emit_text(emitter, "gaia_convert<%s>(gaia_convert<%s>(%s))", own,
+                     emit_storage_type(node->type), value);
+}
+
+/* Both sides of a choice are computed, so a division that it guards must survive a divisor of 0. */
+static const char *division_text(struct emitter *emitter, const struct ir_node *node,
+                                 const char *const *args, bool wide)
+{
+    struct ir_pool *pool = emitter->pool;
+    const char *divisor = args[1], *type = wide ? "(long long)" : "";
+    if (!ir_is_natural(pool, ir_shift(pool, node->args[1], -1)))
+        divisor = emit_text(emitter, "(%s ? %s : 1)", divisor, divisor);
+    if (!wide && ir_is_natural(pool, node->args[0]) && ir_is_natural(pool, node->args[1]))
+        type = "(uindex_t)";
+    return emit_text(emitter, "%s%s %s %s%s", type, args[0], ir_op_text(node->op), type, divisor);
 }
 
 static const char *operation_text(struct emitter *emitter, const struct ir_node *node,
@@ -276,10 +295,11 @@ static const char *operation_text(struct emitter *emitter, const struct ir_node 
     }
     if (node->op == IR_SUB && node->real && may_be_extreme(node->args[1]))
         return emit_text(emitter, "gaia_subtract(%s, %s)", args[0], args[1]);
-    bool divides = node->op == IR_DIV || node->op == IR_MOD;
-    if (divides && !node->real && !wide && ir_is_natural(emitter->pool, node->args[0]) &&
-        ir_is_natural(emitter->pool, node->args[1]))
-        return emit_text(emitter, "(uindex_t)%s %s (uindex_t)%s", args[0], ir_op_text(node->op),
+    if ((node->op == IR_DIV || node->op == IR_MOD) && !node->real)
+        return division_text(emitter, node, args, wide);
+    /* The IR's integers wrap, and C's signed ones may not. */
+    if (wide && (node->op == IR_SHL || (node->op >= IR_ADD && node->op <= IR_MUL)))
+        return emit_text(emitter, "(long long)((uint64_t)%s %s %s)", args[0], ir_op_text(node->op),
                          args[1]);
     return emit_text(emitter, "%s%s %s %s",
                      wide && !is_wide(emitter, node->args[0]) ? "(long long)" : "", args[0],
@@ -297,7 +317,6 @@ static double operation_cost(const struct ir_node *node)
     return node->real ? DIVISION_COST : node->args[1]->op == IR_INTEGER ? 4 : INTEGER_DIVISION_COST;
 }
 
-/* `index_t` holds all that is made of sizes and indices. Data may not fit it. */
 /* A bound on an integer that is computed from bytes and shorts, as pixels are; else infinity. */
 static double magnitude(const struct ir_node *node)
 {
@@ -306,8 +325,7 @@ static double magnitude(const struct ir_node *node)
     if (node->op == IR_INTEGER)
         return fabs((double)node->integer);
     if (node->op == IR_LOAD || node->op == IR_CAST) {
-        size_t size =
-            element_size(node->op == IR_CAST ? (enum element)node->integer : node->tensor->type);
+        size_t size = element_size(node->type);
         return size <= 2 ? exp2(8 * (double)size) : INFINITY;
     }
     bool by_little = node->count == 2 && node->args[1]->op == IR_INTEGER &&
@@ -341,12 +359,15 @@ bool emit_is_small(const struct ir_node *node)
     return node->loads && node->weight < most_weight && magnitude(node) < LARGE_CONSTANT;
 }
 
+/* `index_t` holds all that is made of sizes and indices. Data may not fit it. */
 static bool needs_width(const struct emitter *emitter, const struct ir_node *node)
 {
     if (node->real || node->op == IR_NOT || (node->op >= IR_LT && node->op <= IR_OR) ||
         emit_is_small(node))
         return false;
     bool wide = node->op == IR_CAST || node->op == IR_SHL;
+    for (unsigned i = 0; i < node->free_count && node->op == IR_MUL; i++)
+        wide |= node->free[i]->args[0]->loads || node->free[i]->args[1]->loads;
     for (unsigned i = 0; i < node->count; i++)
         wide |= is_wide(emitter, node->args[i]) || emit_is_small(node->args[i]);
     return wide;
@@ -358,7 +379,7 @@ static void compute_operation(struct emitter *emitter, const struct ir_node *nod
     for (unsigned i = 0; i < node->count; i++)
         args[i] = emit_value(emitter, node->args[i]);
     bool wide = needs_width(emitter, node);
-    const char *type = node->real || wide ? emit_value_type(node) : "index_t";
+    const char *type = node->real || wide ? emit_value_type(emitter, node) : "index_t";
     const char *text = operation_text(emitter, node, args, type, wide);
     emitter->cost.instructions += emitter->scope.trips * operation_cost(node);
     if (!node->real && node->op >= IR_ADD && node->op <= IR_MUL && strlen(text) < MAX_INLINE_TEXT) {

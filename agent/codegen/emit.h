@@ -96,8 +96,8 @@ void emit_tensor_name(const struct ir_tensor *tensor, struct buf *out);
 /* The same, noting that it is used. */
 const char *emit_tensor(struct emitter *emitter, const struct ir_tensor *tensor);
 const char *emit_storage_type(enum element type);
-/* "real_t" or "long long". */
-const char *emit_value_type(const struct ir_node *node);
+/* The C type of a variable for the node: "long long", "real_t", or the other of float and double. */
+const char *emit_value_type(const struct emitter *emitter, const struct ir_node *node);
 /* Whether it is an integer from memory that is sure to fit in 32 bits, with all its parts. */
 bool emit_is_small(const struct ir_node *node);
 /* The functor for a reduction, such as "gaia_add()". */

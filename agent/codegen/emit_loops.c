@@ -187,19 +187,16 @@ static const struct ir_node *stage(struct emitter *emitter, const struct ir_node
 {
     struct team *team = &emitter->team;
     double length = ceil(ir_upper_bound(index->args[1]) / 4) * 4 + 4;
-    double bytes =
-        length * (team->block / team->size) * (node->real && !emitter->codegen->doubles ? 4 : 8);
+    enum element working = ir_working_type(node->type);
+    double bytes = length * (team->block / team->size) * (double)element_size(working);
     if (team->shared_bytes + bytes > MAX_SHARED_BYTES)
         return node;
     team->shared_bytes += bytes;
     struct ir_tensor *tensor = ir_pool_alloc(emitter->pool, sizeof *tensor);
-    *tensor = (struct ir_tensor){"",
-                                 IR_ROLE_SHARED,
-                                 node->real ? ELEMENT_F64 : ELEMENT_I64,
-                                 emitter->codegen->ir->tensor_count + emitter->serial++,
-                                 1,
-                                 {index->args[1]}};
-    const char *name = emit_tensor(emitter, tensor), *type = emit_value_type(node);
+    *tensor = (struct ir_tensor){"",      IR_ROLE_SHARED,
+                                 working, emitter->codegen->ir->tensor_count + emitter->serial++,
+                                 1,       {index->args[1]}};
+    const char *name = emit_tensor(emitter, tensor), *type = emit_value_type(emitter, node);
     emit_line(emitter, "alignas(16) __shared__ %s all_%s[BLOCK / team][%.0f];", type, name, length);
     emit_line(emitter, "%s *const %s = all_%s[slot];", type, name, name);
     emit_line(emitter, "__syncthreads();");
@@ -276,7 +273,7 @@ static const struct ir_node *pass_total(struct emitter *emitter, const struct sw
         const struct ir_node *term =
             ir_substitute(pool, body, &sweep->index, &sweep->positions[i], 1);
         if (sweep->valid[i])
-            term = ir_select(pool, sweep->valid[i], term, ir_identity(pool, op, body->real));
+            term = ir_select(pool, sweep->valid[i], term, ir_identity(pool, op, body->type));
         total = ir_binary(pool, op, total, term);
     }
     return total;
@@ -291,7 +288,7 @@ static const struct ir_node *running_value(struct emitter *emitter, const struct
         ir_index(pool, "running", ir_integer(pool, INT64_MIN), ir_integer(pool, INT64_MAX));
     emit_bind(emitter, node, name, true);
     if (reduction->real)
-        emit_bind(emitter, node = ir_to_real(pool, node), name, false);
+        emit_bind(emitter, node = ir_convert(pool, reduction->type, node), name, false);
     return node;
 }
 
@@ -356,9 +353,9 @@ static void emit_group(struct emitter *emitter, const struct ir_list *group)
         if (staged.count)
             bodies.items[i] = ir_rewrite(pool, bodies.items[i], &staged, NULL, NULL);
         names[i] = emit_text(emitter, "v%u", emitter->serial++);
-        emit_line(emitter, "%s %s = %s;", emit_value_type(reduction), names[i],
+        emit_line(emitter, "%s %s = %s;", emit_value_type(emitter, reduction), names[i],
                   emit_value(emitter,
-                             ir_identity(pool, (enum ir_op)reduction->integer, reduction->real)));
+                             ir_identity(pool, (enum ir_op)reduction->integer, reduction->type)));
     }
     ir_map_release(&staged);
     struct sweep sweep;

@@ -42,14 +42,14 @@ static int compare_accesses(const void *left, const void *right)
     return (a->store > b->store) - (a->store < b->store);
 }
 
-static enum element storage_of(const struct emitter *emitter, const struct access *access)
+static size_t size_of(const struct access *access)
 {
-    return codegen_storage(emitter->codegen, access->node->tensor);
+    return element_size(access->node->type);
 }
 
-static unsigned pack_length(const struct emitter *emitter, const struct access *run, size_t left)
+static unsigned pack_length(const struct access *run, size_t left)
 {
-    size_t most = PACK_BYTES / element_size(storage_of(emitter, run));
+    size_t most = PACK_BYTES / size_of(run);
     unsigned length = 1;
     while (length < left && length < most && run[length].node->tensor == run->node->tensor &&
            run[length].base == run->base && run[length].constant == run->constant + length)
@@ -63,7 +63,7 @@ static unsigned pack_length(const struct emitter *emitter, const struct access *
 static double count_lines(struct emitter *emitter, const struct access *access, unsigned length)
 {
     const struct ir_node *node = access->node;
-    double size = (double)element_size(storage_of(emitter, access));
+    double size = (double)size_of(access);
     double run = length * size, pieces = 1;
     bool varies = false;
     /* The newest index is the one that moves fastest. */
@@ -84,7 +84,7 @@ static double count_lines(struct emitter *emitter, const struct access *access, 
 static void charge(struct emitter *emitter, const struct access *access, unsigned length)
 {
     const double cycles_per_line = 2.5;
-    double least = length * element_size(storage_of(emitter, access)) > 4 ? 16 : 4;
+    double least = length * size_of(access) > 4 ? 16 : 4;
     bool shared = access->node->tensor->role == IR_ROLE_SHARED;
     double lines = shared ? 1 : count_lines(emitter, access, length);
     double cycles = shared ? least / 2 : lines > 0 ? fmax(least, cycles_per_line * lines) : 1;
@@ -110,7 +110,7 @@ static void load_pack(struct emitter *emitter, const struct access *run, unsigne
                *offset = offset_text(emitter, run);
     const char *name = emit_text(emitter, "v%u", emitter->serial++);
     bool is_small = emit_is_small(run->node);
-    const char *type = is_small ? "int" : emit_value_type(run->node);
+    const char *type = is_small ? "int" : emit_value_type(emitter, run->node);
     if (length == 1)
         emit_line(emitter, "const %s %s = gaia_convert<%s>(%s[%s]);", type, name, type, tensor,
                   offset);
@@ -134,7 +134,7 @@ void emit_loads(struct emitter *emitter, const struct ir_list *loads)
     }
     qsort(accesses, loads->count, sizeof *accesses, compare_accesses);
     for (size_t i = 0, length; i < loads->count; i += length) {
-        length = pack_length(emitter, &accesses[i], loads->count - i);
+        length = pack_length(&accesses[i], loads->count - i);
         if (length > 1 || !emit_has(emitter, accesses[i].node))
             load_pack(emitter, &accesses[i], (unsigned)length);
     }
@@ -152,7 +152,8 @@ static void store_one(struct emitter *emitter, const struct access *access)
     const char *tensor = emit_tensor(emitter, store->target->tensor);
     if (store->total) {
         emit_line(emitter, "%stotal_%s = %s(total_%s, (%s)%s);", guard, tensor,
-                  emit_combiner(store->total), tensor, emit_value_type(store->value), value);
+                  emit_combiner(store->total), tensor, emit_value_type(emitter, store->value),
+                  value);
         emitter->cost.instructions += emitter->scope.trips;
         return;
     }
@@ -206,7 +207,7 @@ void emit_stores(struct emitter *emitter, const struct step *step, const char *g
     for (unsigned i = 0, length; i < step->store_count; i += length) {
         const struct store *store = accesses[i].store;
         bool plain = !store->total && !store->atomic;
-        length = plain ? pack_length(emitter, &accesses[i], step->store_count - i) : 1;
+        length = plain ? pack_length(&accesses[i], step->store_count - i) : 1;
         if (length > 1)
             store_pack(emitter, &accesses[i], length);
         else

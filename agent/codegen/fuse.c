@@ -103,10 +103,9 @@ static void forward_stores(struct codegen *codegen, struct step *earlier, struct
         enum element type = store->target->tensor->type;
         bool plain = !store->condition && !store->atomic, overwritten = false;
         if (plain)
-            ir_map_put(&forwarded, store->target,
-                       ir_cast(codegen->pool,
-                               type == ELEMENT_F32 && !codegen->doubles ? ELEMENT_F64 : type,
-                               store->value));
+            ir_map_put(
+                &forwarded, store->target,
+                (type == ELEMENT_F32 ? ir_convert : ir_cast)(codegen->pool, type, store->value));
         for (unsigned j = 0; j < later->store_count; j++)
             overwritten |= plain && later->stores[j].target == store->target &&
                            !later->stores[j].condition && !later->stores[j].atomic;
@@ -314,7 +313,7 @@ bool fuse_reassociate(struct codegen *codegen, struct steps *steps, size_t at)
     for (size_t i = at + 1; tensor && i < steps->count; i++)
         if (step_reads(&steps->items[i], tensor) && !users++)
             user = i - 1;
-    if (users != 1 || !steps->items[at].stores[0].value->reduces ||
+    if (users != 1 || codegen->ir->strict || !steps->items[at].stores[0].value->reduces ||
         !fuse_inline(codegen, steps, at))
         return false;
     struct step step = steps->items[user];

@@ -38,28 +38,81 @@ static bool is_reciprocal(const struct ir_node *node)
     return node->op == IR_DIV && node->args[0]->op == IR_NUMBER && node->args[0]->number == 1;
 }
 
-void lower_factors(struct codegen *codegen, const struct ir_node *node, struct ir_list *factors)
+bool lower_reduces_to(struct ir_pool *pool, const struct ir_node *node, enum ir_op op,
+                      const struct ir_node *index, const struct ir_node *body)
+{
+    return node->op == IR_REDUCE && node->integer == op &&
+           node->args[0]->args[0] == index->args[0] && node->args[0]->args[1] == index->args[1] &&
+           ir_substitute(pool, node->args[1], node->args, &index, 1) == body;
+}
+
+bool lower_is_softmax(struct ir_pool *pool, const struct ir_node *weight,
+                      const struct ir_node *index, const struct ir_node **floor)
+{
+    if (weight->op != IR_CALL || weight->integer != ir_function_find("exp") ||
+        weight->args[0]->op != IR_SUB)
+        return false;
+    const struct ir_node *top = weight->args[0]->args[1];
+    if (top->op == IR_MAX && (top->args[0]->op == IR_NUMBER || top->args[1]->op == IR_NUMBER)) {
+        *floor = top->args[top->args[0]->op != IR_NUMBER];
+        top = top->args[top->args[0]->op == IR_NUMBER];
+    }
+    return lower_reduces_to(pool, top, IR_MAX, index, weight->args[0]->args[0]);
+}
+
+/* The total of a softmax is at least 1 and at most its length; under a floor so low that its
+ * neighbours are far apart, it may also be 0. */
+static bool is_softmax_total(struct ir_pool *pool, const struct ir_node *node)
+{
+    const struct ir_node *floor = NULL;
+    return node->op == IR_REDUCE && node->integer == IR_ADD &&
+           lower_is_softmax(pool, node->args[1], node->args[0], &floor) &&
+           (!floor || floor->number <= -1e20);
+}
+
+static bool is_softmax_scale(struct ir_pool *pool, const struct ir_node *node)
+{
+    return is_reciprocal(node) && is_softmax_total(pool, node->args[1]);
+}
+
+static const struct ir_node *reciprocal(struct ir_pool *pool, const struct ir_node *node)
+{
+    return ir_binary(pool, IR_DIV, ir_number(pool, 1), node);
+}
+
+/* `may_split` is false inside a factor of a strict kernel's product. */
+static void add_factors(struct codegen *codegen, const struct ir_node *node, bool may_split,
+                        struct ir_list *factors)
 {
     enum {
         MAX_FACTORS = 16
     };
-    bool splits = node->op == IR_MUL || (node->op == IR_DIV && node->real && !is_reciprocal(node));
+    struct ir_pool *pool = codegen->pool;
+    bool loose = !codegen->ir->strict,
+         divides = node->op == IR_DIV && node->real && !is_reciprocal(node);
+    bool scales = divides ? is_softmax_total(pool, node->args[1])
+                          : node->op == IR_MUL && is_softmax_scale(pool, node->args[1]);
+    bool splits = scales || (divides ? loose : node->op == IR_MUL && may_split);
     if (!splits || factors->count >= MAX_FACTORS) {
         ir_list_push(factors, node);
         return;
     }
-    lower_factors(codegen, node->args[0], factors);
-    if (node->op == IR_MUL)
-        lower_factors(codegen, node->args[1], factors);
+    add_factors(codegen, node->args[0], loose || (scales && may_split), factors);
+    if (divides)
+        ir_list_push(factors, reciprocal(pool, node->args[1]));
     else
-        ir_list_push(factors,
-                     ir_binary(codegen->pool, IR_DIV, ir_number(codegen->pool, 1), node->args[1]));
+        add_factors(codegen, node->args[1], loose, factors);
+}
+
+void lower_factors(struct codegen *codegen, const struct ir_node *node, struct ir_list *factors)
+{
+    add_factors(codegen, node, true, factors);
 }
 
 const struct ir_node *lower_product(struct codegen *codegen, const struct ir_list *factors,
                                     const struct ir_node *index, bool dependent)
 {
-    const struct ir_node *product = ir_identity(codegen->pool, IR_MUL, factors->items[0]->real);
+    const struct ir_node *product = ir_identity(codegen->pool, IR_MUL, factors->items[0]->type);
     for (size_t i = 0; i < factors->count; i++)
         if (ir_depends(factors->items[i], index) == dependent)
             product = ir_apply(codegen->pool, IR_MUL, product, factors->items[i]);
@@ -79,11 +132,22 @@ const struct ir_node *lower_hoist_factors(void *context, const struct ir_node *n
     free(factors.items);
     /* The sum of nothing is 0 even where the factor is infinite. */
     const struct ir_node *extent = ir_apply(codegen->pool, IR_SUB, index->args[1], index->args[0]);
-    if (outside == ir_number(codegen->pool, 1) ||
+    if (ir_is_number(outside, 1) ||
+        (codegen->ir->strict && !is_softmax_scale(codegen->pool, outside)) ||
         !ir_is_natural(codegen->pool, ir_shift(codegen->pool, extent, -1)))
         return node;
     return ir_binary(codegen->pool, IR_MUL, ir_reduce(codegen->pool, IR_ADD, index, inside),
                      outside);
+}
+
+/* Whether 1/x is sure to be neither infinite nor denormal, unless x is 0. */
+static bool inverts_safely(struct ir_pool *pool, const struct ir_node *node)
+{
+    if (node->op == IR_NUMBER)
+        return fabs(node->number) > 0x1p-100 && fabs(node->number) < 0x1p100;
+    if (node->op == IR_CALL)
+        return node->integer == ir_function_find("sqrt");
+    return (node->op == IR_CAST && !node->args[0]->real) || is_softmax_total(pool, node);
 }
 
 /* A division costs about ten multiplications, so a divisor that many values share is inverted once. */
@@ -91,21 +155,23 @@ static const struct ir_node *share_reciprocal(void *context, const struct ir_nod
 {
     struct codegen *codegen = context;
     struct ir_pool *pool = codegen->pool;
-    if (node->op != IR_DIV || !node->real || node->args[1]->free_count >= node->free_count)
+    if (node->op != IR_DIV || !node->real || node->args[1]->free_count >= node->free_count ||
+        (codegen->ir->strict && !inverts_safely(pool, node->args[1])))
         return node;
-    return ir_binary(pool, IR_MUL, node->args[0],
-                     ir_binary(pool, IR_DIV, ir_number(pool, 1), node->args[1]));
+    return ir_binary(pool, IR_MUL, node->args[0], reciprocal(pool, node->args[1]));
 }
 
 /* One ulp is harmless, except where a rounding or a comparison can see it. */
-static bool has_discontinuity(const struct step *step)
+static bool has_discontinuity(const struct codegen *codegen, const struct step *step)
 {
     struct ir_list nodes = step_nodes(step);
     bool found = false;
     for (size_t i = 0; i < nodes.count; i++) {
         const struct ir_node *node = nodes.items[i];
         found |= node->op == IR_CALL && (ir_functions[node->integer].cost == 1 || node->count == 2);
-        found |= (node->op == IR_CAST || node->op == IR_EQ) && !node->real && node->args[0]->real;
+        bool tests = node->op == IR_CAST || node->op == IR_EQ ||
+                     (codegen->ir->strict && node->op >= IR_LT && node->op <= IR_NE);
+        found |= tests && !node->real && node->args[0]->real;
     }
     for (unsigned i = 0; i < step->store_count; i++)
         found |= !step->stores[i].target->real;
@@ -320,7 +386,7 @@ void lower_step(struct codegen *codegen, struct step *step)
     }
     step_rewrite(codegen, step, NULL, drop_single_reduction, codegen);
     step_rewrite(codegen, step, NULL, merge_reductions, codegen);
-    if (!has_discontinuity(step)) {
+    if (!has_discontinuity(codegen, step)) {
         step_rewrite(codegen, step, NULL, share_reciprocal, codegen);
         step_rewrite(codegen, step, NULL, use_reciprocal_root, codegen->pool);
     }
@@ -328,6 +394,7 @@ void lower_step(struct codegen *codegen, struct step *step)
     order_indices(codegen, step);
     merge_indices(codegen, step);
     step_rename(codegen, step);
+    step_verify(step, "lowering");
 }
 
 struct unrolling {
@@ -370,7 +437,7 @@ static const struct ir_node *unroll_reduction(void *context, const struct ir_nod
     if (extent->op != IR_INTEGER || extent->integer > MAX_UNROLLED_WINDOW ||
         (extent->integer > MAX_UNROLLED_EXTENT && !slides(unrolling->codegen, node)))
         return node;
-    const struct ir_node *total = ir_identity(pool, (enum ir_op)node->integer, node->real);
+    const struct ir_node *total = ir_identity(pool, (enum ir_op)node->integer, node->type);
     for (int64_t i = 0; i < extent->integer; i++) {
         const struct ir_node *position = ir_shift(pool, index->args[0], i);
         const struct ir_node *term = ir_substitute(pool, node->args[1], &index, &position, 1);
@@ -389,6 +456,7 @@ bool lower_unroll_reductions(struct codegen *codegen, struct step *step)
         return false;
     *step = unrolled;
     step_rename(codegen, step);
+    step_verify(step, "unrolling");
     return true;
 }
 

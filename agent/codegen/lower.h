@@ -14,7 +14,15 @@ bool lower_unroll_reductions(struct codegen *codegen, struct step *step);
 /* Turns short indices of a fixed length into more stores. False if there are none. */
 bool lower_unroll_indices(struct codegen *codegen, struct step *step);
 
-/* Appends the factors of a product; a divisor comes as 1/x. */
+/* Whether `node` is the reduction of `body` over the range of `index`. */
+bool lower_reduces_to(struct ir_pool *pool, const struct ir_node *node, enum ir_op op,
+                      const struct ir_node *index, const struct ir_node *body);
+/* Whether it is exp(x - top), where `top` is the maximum of x over `index`. If that maximum starts
+ * from a number, `floor` gets it. */
+bool lower_is_softmax(struct ir_pool *pool, const struct ir_node *weight,
+                      const struct ir_node *index, const struct ir_node **floor);
+/* Appends the factors of a product; a divisor comes as 1/x. A strict kernel's stay grouped as they
+ * are, but for the total of a softmax. */
 void lower_factors(struct codegen *codegen, const struct ir_node *node, struct ir_list *factors);
 /* The product of the factors that depend on `index`, or of those that do not. */
 const struct ir_node *lower_product(struct codegen *codegen, const struct ir_list *factors,

@@ -244,6 +244,7 @@ static const struct launch *schedule_stages(struct codegen *codegen, const struc
 {
     const double two_launches = 2.4;
     struct offers offers = {codegen};
+    step_verify(step, "fusing or splitting");
     offer_single(&offers, step);
     if (stages > 1 && (!offers.best[0] ||
                        offers.best[0]->seconds > two_launches * codegen->gpu->launch_seconds)) {

@@ -42,7 +42,7 @@ bool product_split(struct codegen *codegen, const struct ir_node *sum, const str
            (!count || codegen_is_box(body->args[0]));
          body = body->args[1])
         nest[count++] = body->args[0];
-    if (!count || !sum->real)
+    if (!count || sum->type != codegen->real)
         return false;
     product->k = nest[0];
     if (count > 1) {
@@ -54,7 +54,7 @@ bool product_split(struct codegen *codegen, const struct ir_node *sum, const str
         lower_unflatten(codegen, product->k, nest, count, parts);
         body = ir_substitute(pool, body, nest, parts, count);
     }
-    const struct ir_node *zero = ir_number(pool, 0), *guard = body->args[0];
+    const struct ir_node *zero = ir_identity(pool, IR_ADD, sum->type), *guard = body->args[0];
     product->padded = body->op == IR_SELECT && body->args[2] == zero && !guard->loads;
     struct ir_list factors = {0};
     lower_factors(codegen, product->padded ? body->args[1] : body, &factors);
@@ -257,10 +257,10 @@ static bool find_match(struct codegen *codegen, struct match *match, const struc
     if (!match->sum || !product_split(codegen, match->sum, match->column, product) ||
         ir_depends(product->right, match->row))
         return false;
-    match->type = codegen_precision(codegen, product->left);
-    if (match->type != codegen_precision(codegen, product->right) || codegen->doubles ||
+    match->type = ir_exact_type(product->left);
+    if (match->type != ir_exact_type(product->right) ||
         product_matrix_cycles(codegen->gpu, match->type) == 0)
-        match->type = codegen->doubles ? ELEMENT_F64 : ELEMENT_F32;
+        match->type = codegen->real;
     return codegen_extent(codegen, match->row) >= LEAST_SIDE &&
            codegen_extent(codegen, match->column) >= LEAST_SIDE;
 }

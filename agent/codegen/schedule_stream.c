@@ -34,7 +34,9 @@ struct match {
 /* The weights need not be rounded, and the rounding hides their common divisor. */
 static const struct ir_node *drop_rounding(void *context, const struct ir_node *node)
 {
-    if (node->op == IR_CAST && node->real && node->args[0]->real && node->nesting > 1)
+    const struct codegen *codegen = context;
+    if (node->op == IR_CAST && node->nesting > 1 && !codegen->ir->strict && node->real &&
+        ir_working_type(node->type) == ir_working_type(node->args[0]->type))
         return node->args[0];
     return lower_hoist_factors(context, node);
 }
@@ -66,31 +68,14 @@ static const struct ir_node *square_range(void *context, const struct ir_node *n
                      ir_substitute(pool, node->args[1], &old, &index, 1));
 }
 
-/* Whether `node` is the reduction of `body` over the range of `index`. */
-static bool reduces_to(struct ir_pool *pool, const struct ir_node *node, enum ir_op op,
-                       const struct ir_node *index, const struct ir_node *body)
-{
-    return node->op == IR_REDUCE && node->integer == op && codegen_is_box(node->args[0]) &&
-           node->args[0]->args[1] == index->args[1] &&
-           ir_substitute(pool, node->args[1], node->args, &index, 1) == body;
-}
-
 static void find_softmax(struct match *match)
 {
     struct ir_pool *pool = match->codegen->pool;
-    const struct ir_node *weight = match->score = match->second.left;
-    match->floor = ir_number(pool, -INFINITY);
-    match->softmax = false;
-    if (weight->op != IR_CALL || weight->integer != ir_function_find("exp") ||
-        weight->args[0]->op != IR_SUB)
-        return;
-    const struct ir_node *score = weight->args[0]->args[0], *top = weight->args[0]->args[1];
-    if (top->op == IR_MAX && (top->args[0]->op == IR_NUMBER || top->args[1]->op == IR_NUMBER)) {
-        match->floor = top->args[top->args[0]->op != IR_NUMBER];
-        top = top->args[top->args[0]->op == IR_NUMBER];
-    }
-    match->softmax = reduces_to(pool, top, IR_MAX, match->second.k, score);
-    match->score = match->softmax ? score : weight;
+    const struct ir_node *weight = match->second.left;
+    match->floor = ir_identity(pool, IR_MAX, weight->type);
+
+    match->softmax = lower_is_softmax(pool, weight, match->second.k, &match->floor);
+    match->score = match->softmax ? weight->args[0]->args[0] : weight;
 }
 
 static bool find_parts(struct match *match, const struct ir_node *column)
@@ -108,7 +93,8 @@ static bool find_parts(struct match *match, const struct ir_node *column)
         !product_split(codegen, match->result, column, second) || second->padded ||
         second->right->reduces || second->k != match->result->args[0] ||
         !codegen_is_box(second->k) ||
-        (match->total && !reduces_to(codegen->pool, match->total, IR_ADD, second->k, second->left)))
+        (match->total &&
+         !lower_reduces_to(codegen->pool, match->total, IR_ADD, second->k, second->left)))
         return false;
     find_softmax(match);
     struct store score = {match->step.stores[0].target, match->score};
@@ -284,15 +270,14 @@ void schedule_stream(struct offers *offers, const struct step *step)
         struct match match = square;
         if (!find_match(&match, step->indices[i]))
             continue;
-        enum element plain = codegen->doubles ? ELEMENT_F64 : ELEMENT_F32,
-                     type = codegen_precision(codegen, match.first.left);
+        enum element plain = codegen->real, type = ir_exact_type(match.first.left);
         /* Weights fit 16 bits only where they lie between 0 and 1. */
-        if (!match.softmax || type != codegen_precision(codegen, match.first.right) ||
-            type != codegen_precision(codegen, match.second.right) ||
+        if (!match.softmax || codegen->ir->strict || type != ir_exact_type(match.first.right) ||
+            type != ir_exact_type(match.second.right) ||
             product_matrix_cycles(codegen->gpu, type) == 0)
             type = plain;
         for (unsigned tiles = 1;
-             tiles <= 2 && !codegen->doubles && product_matrix_cycles(codegen->gpu, type) > 0;
+             tiles <= 2 && plain == ELEMENT_F32 && product_matrix_cycles(codegen->gpu, type) > 0;
              tiles++)
             draft_stream(offers, &match, type, tiles, 256);
         for (unsigned block = 64; block <= 256; block *= 4)

@@ -37,9 +37,7 @@ static void draft_tiles(struct offers *offers, const struct step *step, unsigned
     batch.index_count--;
     step_drop_index(&batch, position);
     const struct ir_node *batches = codegen_volume(codegen, batch.indices, batch.index_count);
-    enum element type = moved->op == IR_LOAD ? codegen_storage(codegen, moved->tensor)
-                        : moved->real        ? codegen_precision(codegen, moved)
-                                             : ELEMENT_I64;
+    enum element type = moved->op == IR_LOAD ? moved->type : ir_exact_type(moved);
     unsigned width = element_size(type) > 4 ? 2 : 4;
 
     struct draft draft;

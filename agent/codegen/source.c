@@ -9,44 +9,55 @@
 #include <string.h>
 
 /* Leaves room for a grid's last threads, and for loops that step past their end. */
-#define NARROW_LIMIT (0x1p31 - 0x1p24)
+#define NARROW_LIMIT ((int64_t)INT32_MAX - (1 << 24))
 enum {
     MAX_KNOBS = 12,
     SCRATCH_ALIGNMENT = 256
 };
 
-/* A bound on the size of an integer that is made of scalars and indices. Data counts as 0. */
-static double magnitude(const struct ir_node *node, const double *scalars)
+/* A size that bounds an integer which is computed in index_t. Data has 64 bits, and counts as 0. */
+static const struct ir_node *magnitude(struct ir_pool *pool, const struct ir_node *node,
+                                       struct ir_map *known)
 {
-    if (node->real || node->op == IR_LOAD || node->op == IR_REDUCE || node->op == IR_CAST)
-        return 0;
-    if (!node->count)
-        return fabs(ir_estimate(node, scalars));
-    if (node->op == IR_NOT || (node->op >= IR_LT && node->op <= IR_OR))
-        return 1;
-    double a = magnitude(node->args[node->op == IR_SELECT], scalars);
-    double b = magnitude(node->args[node->count - 1], scalars);
-    if (node->op == IR_ADD || node->op == IR_SUB)
-        return a + b;
-    if (node->op == IR_DIV && ir_is_size(node->args[1]))
-        return a / fmax(fabs(ir_estimate(node->args[1], scalars)), 1);
-    if (node->op == IR_MOD)
-        return node->loads ? b : fmin(a, b);
-    return node->op == IR_MUL ? a * b : fmax(a, b);
+    const struct ir_node *bound = ir_map_get(known, node);
+    bool sums = node->op == IR_ADD || node->op == IR_SUB || node->op == IR_BIT_OR ||
+                node->op == IR_BIT_XOR || node->op == IR_BIT_AND;
+    if (bound || node->real || node->type == ELEMENT_BOOL)
+        return bound ? bound : ir_integer(pool, !node->real);
+    if (ir_is_size(node)) {
+        bound = ir_is_natural(pool, node) ? node : ir_unary(pool, IR_ABS, node);
+    } else if (node->op == IR_LOAD || node->op == IR_REDUCE || node->op == IR_CAST) {
+        bound = ir_integer(pool, 0);
+    } else {
+        const struct ir_node *a = magnitude(pool, node->args[node->op == IR_SELECT], known),
+                             *b = magnitude(pool, node->args[node->count - 1], known);
+        if (node->op == IR_DIV && ir_is_size(node->args[1]))
+            bound = ir_apply(pool, IR_DIV, a, ir_apply(pool, IR_MAX, b, ir_integer(pool, 1)));
+        else if (node->op == IR_MOD && !node->loads)
+            bound = ir_apply(pool, IR_MIN, a, b);
+        else
+            bound = ir_apply(pool, sums ? IR_ADD : node->op == IR_MUL ? IR_MUL : IR_MAX, a, b);
+    }
+    ir_map_put(known, node, bound);
+    return bound;
 }
 
-static bool needs_wide_indices(const struct source *source, const struct launch *launch)
+static bool needs_wide_indices(struct codegen *codegen, const struct launch *launch)
 {
-    struct codegen *codegen = source->codegen;
+    struct ir_pool *pool = codegen->pool;
     const struct step *step = &launch->step;
     struct ir_list nodes = step_nodes(step);
+    struct ir_map magnitudes = {0};
     ir_list_push(&nodes, codegen_volume(codegen, step->indices, step->index_count));
     for (size_t i = 0; i < launch->used_count; i++)
-        ir_list_push(&nodes, ir_length(codegen->pool, launch->used[i]));
+        ir_list_push(&nodes, ir_simplify(pool, ir_length(pool, launch->used[i])));
     bool wide = false;
     for (size_t i = 0; i < nodes.count && !wide; i++)
-        for (size_t j = 0; j < source->extreme_count && nodes.items[i]->op != IR_INTEGER; j++)
-            wide |= magnitude(nodes.items[i], source->extremes[j]) > NARROW_LIMIT;
+        wide = nodes.items[i]->op != IR_INTEGER &&
+               !ir_proves(pool, &codegen->facts, NULL,
+                          ir_binary(pool, IR_LE, magnitude(pool, nodes.items[i], &magnitudes),
+                                    ir_integer(pool, NARROW_LIMIT)));
+    ir_map_release(&magnitudes);
     free(nodes.items);
     return wide;
 }
@@ -60,13 +71,12 @@ static bool is_aliased(const struct contract *contract, const struct ir_tensor *
     return false;
 }
 
-static void declare(const struct codegen *codegen, const struct ir_tensor *tensor, bool written,
-                    const char *qualifier, struct buf *out)
+static void declare(const struct ir_tensor *tensor, bool written, const char *qualifier,
+                    struct buf *out)
 {
     bool pointer = tensor->role != IR_ROLE_SCALAR;
     buf_printf(out, "%s%s %s%s", pointer && !written ? "const " : "",
-               emit_storage_type(codegen_storage(codegen, tensor)), pointer ? "*" : "",
-               pointer ? qualifier : "");
+               emit_storage_type(tensor->type), pointer ? "*" : "", pointer ? qualifier : "");
     emit_tensor_name(tensor, out);
 }
 
@@ -78,7 +88,7 @@ static void list_parameters(const struct codegen *codegen, const struct launch *
         bool written = false;
         for (unsigned j = 0; j < launch->step.store_count; j++)
             written |= launch->step.stores[j].target->tensor->number == tensor->number;
-        declare(codegen, tensor, written,
+        declare(tensor, written,
                 restricted && !is_aliased(codegen->contract, tensor) ? "__restrict__ " : "", out);
         buf_puts(out, ", ");
     }
@@ -106,31 +116,11 @@ static void write_constant(struct source *source, struct launch_constant constan
     free(knob);
 }
 
-/* So that no launch on 32-bit indices ever runs beyond them, whatever the contract allows. */
-static void write_limits(const struct source *source, const struct launch *launch, struct buf *out)
-{
-    struct codegen *codegen = source->codegen;
-    struct emitter host;
-    emitter_init(&host, codegen);
-    host.serial = 1000;
-    const struct ir_node *most =
-        codegen_volume(codegen, launch->step.indices, launch->step.index_count);
-    for (size_t i = 0; i < launch->used_count; i++)
-        most = ir_apply(codegen->pool, IR_MAX, most,
-                        ir_simplify(codegen->pool, ir_length(codegen->pool, launch->used[i])));
-    if (ir_upper_bound(most) > NARROW_LIMIT) {
-        emit_line(&host, "if (%s > %.0f)", emit_value(&host, most), NARROW_LIMIT);
-        emit_line(&host, "    return hipErrorInvalidValue;");
-    }
-    buf_puts(out, buf_str(&host.text));
-    emitter_release(&host);
-}
-
 static void write_launch(struct source *source, const struct launch *launch, bool tunable,
-                         struct buf *call, struct buf *checks)
+                         struct buf *call)
 {
     struct buf *out = &source->kernels, kernel = {0}, host = {0}, arguments = {0};
-    bool wide = needs_wide_indices(source, launch);
+    bool wide = needs_wide_indices(source->codegen, launch);
     char *number = xasprintf("%u", ++source->launch_count);
     source->helpers |= launch->helpers;
     buf_printf(out, "\n// %s\nnamespace gaia_step%s {\n\n", launch->strategy, number);
@@ -138,14 +128,7 @@ static void write_launch(struct source *source, const struct launch *launch, boo
         write_constant(source, launch->constants[i], tunable);
     if (strstr(launch->body, "unroll UNROLL"))
         write_constant(source, (struct launch_constant){"UNROLL", "4", "8,2"}, tunable);
-    if (!wide) {
-        buf_puts(checks, "    {\n");
-        write_limits(source, launch, checks);
-        if (strcmp(checks->data + checks->len - 2, "{\n") == 0)
-            buf_set_len(checks, checks->len - strlen("    {\n"));
-        else
-            buf_puts(checks, "    }\n");
-    }
+
     list_parameters(source->codegen, launch, true, &kernel);
     list_parameters(source->codegen, launch, false, &host);
     list_arguments(launch, &arguments);
@@ -189,9 +172,9 @@ static void allocate_temporaries(struct codegen *codegen, const struct plan *pla
         const struct ir_tensor *tensor = ir->tensors[i];
         if (!used[i])
             continue;
-        enum element type = codegen_storage(codegen, tensor);
+        enum element type = tensor->type;
         buf_puts(&pointers, "    ");
-        declare(codegen, tensor, true, "const ", &pointers);
+        declare(tensor, true, "const ", &pointers);
         buf_printf(&pointers, " = (%s *)(scratch + %s);\n", emit_storage_type(type), offset);
         bytes =
             ir_apply(pool, IR_MAX, ir_simplify(pool, ir_length(pool, tensor)), ir_integer(pool, 1));
@@ -221,40 +204,40 @@ static void add_indented(struct buf *out, const char *text)
 void source_add(struct source *source, const struct plan *plan, const char *condition)
 {
     const double tunable_share = 0.2;
-    struct buf checks = {0}, calls = {0};
+    struct buf body = {0}, calls = {0};
     for (size_t i = 0; i < plan->count; i++) {
         for (const struct launch *launch = plan->launches[i]; launch; launch = launch->then) {
             double own = launch->seconds - (launch->then ? launch->then->seconds : 0);
             bool tunable = source->with_knobs && own >= tunable_share * plan->seconds;
             buf_puts(&calls, launch->otherwise ? "    if (!" : "    ");
-            write_launch(source, launch, tunable, &calls, &checks);
+            write_launch(source, launch, tunable, &calls);
             if (launch->otherwise) {
                 buf_puts(&calls, ")\n        ");
-                write_launch(source, launch->otherwise, false, &calls, &checks);
+                write_launch(source, launch->otherwise, false, &calls);
             }
             buf_puts(&calls, ";\n");
         }
     }
-    allocate_temporaries(source->codegen, plan, &checks);
-    buf_printf(&checks, "%s    return hipGetLastError();\n", buf_str(&calls));
+    allocate_temporaries(source->codegen, plan, &body);
+    buf_printf(&body, "%s    return hipGetLastError();\n", buf_str(&calls));
     if (condition) {
         buf_printf(&source->calls, "    if (%s) {\n", condition);
-        add_indented(&source->calls, checks.data);
+        add_indented(&source->calls, body.data);
         buf_puts(&source->calls, "    }\n");
     } else {
-        buf_puts(&source->calls, checks.data);
+        buf_puts(&source->calls, body.data);
     }
-    buf_release(&checks);
+    buf_release(&body);
     buf_release(&calls);
 }
 
-static void unpack_field(const struct codegen *codegen, const struct ir_tensor *tensor,
-                         const struct variable *field, struct buf *out)
+static void unpack_field(const struct ir_tensor *tensor, const struct variable *field,
+                         struct buf *out)
 {
     struct buf name = {0};
     emit_tensor_name(tensor, &name);
     buf_puts(out, "    ");
-    declare(codegen, tensor, false, "", out);
+    declare(tensor, false, "", out);
     buf_printf(out, ";\n    GAIA_COPY(&%s, record%d.bytes + %zu, sizeof %s);\n", name.data,
                field->parameter, field->offset, name.data);
     buf_release(&name);
@@ -277,7 +260,7 @@ static void write_entry(const struct source *source, struct buf *out)
         bool written = tensor->role == IR_ROLE_OUTPUT;
         int variable = ir_reference_variable(codegen->ir, codegen->contract, i);
         if (i >= signature->count && codegen->contract->variables[variable].kind != VARIABLE_LET) {
-            unpack_field(codegen, tensor, &codegen->contract->variables[variable], &casts);
+            unpack_field(tensor, &codegen->contract->variables[variable], &casts);
             continue;
         }
         if (i < signature->count && is_record(&signature->parameters[i])) {
@@ -285,11 +268,11 @@ static void write_entry(const struct source *source, struct buf *out)
         } else if (tensor->role == IR_ROLE_SCALAR ||
                    (signature->parameters[i].size == element_size(tensor->type) &&
                     tensor->type != ELEMENT_BF16)) {
-            declare(codegen, tensor, written, "", out);
+            declare(tensor, written, "", out);
         } else {
             buf_printf(out, "%svoid *memory%zu", written ? "" : "const ", i);
             buf_puts(&casts, "    ");
-            declare(codegen, tensor, written, "const ", &casts);
+            declare(tensor, written, "const ", &casts);
             buf_printf(&casts, " = (%s%s *)memory%zu;\n", written ? "" : "const ",
                        emit_storage_type(tensor->type), i);
         }
@@ -306,9 +289,8 @@ static void write_entry(const struct source *source, struct buf *out)
 void source_finish(struct source *source, struct buf *out)
 {
     static const char *const helpers[] = {"reduce", "transpose", "matrix", "product", "stream"};
-    bool doubles = source->codegen->doubles;
-    asset_expand(out, "agent/codegen/assets/base.hip", "REAL", doubles ? "double" : "float", "F",
-                 doubles ? "" : "f", NULL);
+    asset_expand(out, "agent/codegen/assets/base.hip", "REAL",
+                 element_spelling(source->codegen->real), NULL);
     for (size_t i = 0; i < ARRAY_SIZE(helpers); i++) {
         char *path = xasprintf("agent/codegen/assets/%s.hip", helpers[i]);
         if (source->helpers >> i & 1)

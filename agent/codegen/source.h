@@ -6,9 +6,7 @@
 
 struct source {
     struct codegen *codegen;
-    /* Values of the scalars, by parameter, at which sizes are greatest. */
-    const double *const *extremes;
-    size_t extreme_count;
+
     bool with_knobs;
 
     struct buf kernels, calls;

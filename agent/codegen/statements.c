@@ -5,50 +5,85 @@
  */
 #include "agent/codegen/step.h"
 
+#include "kernel/contract.h"
+
 #include <stdlib.h>
+
+/* Loads that are valid only where `condition` holds. */
+struct guard {
+    struct codegen *codegen;
+    const struct ir_node *condition;
+};
+
+/* Whether the extent is the buffer's own, and not only the most that the tests give it. */
+static bool has_known_length(const struct codegen *codegen, const struct ir_tensor *tensor)
+{
+    const struct contract *contract = codegen->contract;
+    const struct expr *length = tensor->number < contract->signature->count
+                                    ? contract->buffers[tensor->number].length
+                                    : NULL;
+    return !length || contract_is_visible(contract, length);
+}
 
 static const struct ir_node *clamp_load(void *context, const struct ir_node *node)
 {
-    struct ir_pool *pool = context;
+    const struct guard *guard = context;
+    struct ir_pool *pool = guard->codegen->pool;
     if (node->op != IR_LOAD)
         return node;
-    const struct ir_node *subscripts[IR_MAX_RANK];
+    const struct ir_node *subscripts[IR_MAX_RANK], *zero = ir_integer(pool, 0);
     for (unsigned i = 0; i < node->count; i++) {
         const struct ir_node *last = ir_shift(pool, node->tensor->extents[i], -1);
         subscripts[i] = ir_apply(pool, IR_MIN, node->args[i], last);
-        if (!ir_is_natural(pool, node->args[i]))
-            subscripts[i] = ir_apply(pool, IR_MAX, subscripts[i], ir_integer(pool, 0));
+        if (!has_known_length(guard->codegen, node->tensor))
+            subscripts[i] = ir_select(pool, guard->condition, node->args[i], zero);
+        else if (!ir_is_natural(pool, node->args[i]))
+            subscripts[i] = ir_apply(pool, IR_MAX, subscripts[i], zero);
     }
     return ir_load(pool, node->tensor, subscripts);
 }
 
-static const struct ir_node *clamp_loads(struct ir_pool *pool, const struct ir_node *node)
+/* A load that a comparison of reals makes itself is valid on both sides of it. */
+static const struct ir_node *clamp_loads(struct guard guard, const struct ir_node *node)
 {
     struct ir_map done = {0};
-    node = ir_rewrite(pool, node, &done, clamp_load, pool);
+    const struct ir_node *test = guard.condition;
+    while (test->op == IR_NOT || test->op == IR_AND || test->op == IR_OR)
+        test = test->args[0];
+    if (test->count == 2 && test->args[0]->real) {
+        struct ir_list made = ir_nodes(test);
+        for (size_t i = 0; i < made.count; i++)
+            ir_map_put(&done, made.items[i], made.items[i]);
+        free(made.items);
+    }
+    node = ir_rewrite(guard.codegen->pool, node, &done, clamp_load, &guard);
     ir_map_release(&done);
     return node;
 }
 
-static bool compares_integers(const struct ir_node *condition)
+static bool can_guard(const struct codegen *codegen, const struct ir_node *condition)
 {
     if (condition->op == IR_NOT)
-        return compares_integers(condition->args[0]);
+        return can_guard(codegen, condition->args[0]);
     if (condition->op == IR_AND || condition->op == IR_OR)
-        return compares_integers(condition->args[0]) || compares_integers(condition->args[1]);
-    return condition->count == 2 && !condition->args[0]->real;
+        return can_guard(codegen, condition->args[0]) || can_guard(codegen, condition->args[1]);
+    return condition->count == 2 && (!condition->args[0]->real || codegen->ir->strict);
 }
 
 static const struct ir_node *unguard(void *context, const struct ir_node *node)
 {
-    struct ir_pool *pool = context;
+    struct codegen *codegen = context;
     bool chooses = node->op == IR_SELECT || node->op == IR_AND || node->op == IR_OR;
-    if (!chooses || !compares_integers(node->args[0]))
+    if (!chooses || !can_guard(codegen, node->args[0]))
         return node;
     const struct ir_node *args[3] = {node->args[0]};
-    for (unsigned i = 1; i < node->count; i++)
-        args[i] = clamp_loads(pool, node->args[i]);
-    return ir_rebuild(pool, node, args);
+    for (unsigned i = 1; i < node->count; i++) {
+        bool otherwise = i == 2 || node->op == IR_OR;
+        struct guard guard = {codegen,
+                              otherwise ? ir_unary(codegen->pool, IR_NOT, args[0]) : args[0]};
+        args[i] = clamp_loads(guard, node->args[i]);
+    }
+    return ir_rebuild(codegen->pool, node, args);
 }
 
 static struct step start_step(struct codegen *codegen, const struct ir_statement *statement)
@@ -68,14 +103,15 @@ static struct step start_step(struct codegen *codegen, const struct ir_statement
         moved[i] = ir_apply(pool, IR_ADD, step.indices[i], old[i]->args[0]);
     }
     step_substitute(codegen, &step, old, moved, step.index_count);
-    step_rewrite(codegen, &step, NULL, unguard, pool);
+    step_rewrite(codegen, &step, NULL, unguard, codegen);
     store = step_edit(codegen, &step, 0);
-    if (store->condition && compares_integers(store->condition)) {
+    if (store->condition && can_guard(codegen, store->condition)) {
+        struct guard guard = {codegen, store->condition};
         const struct ir_node *subscripts[IR_MAX_RANK];
         for (unsigned i = 0; i < store->target->count; i++)
-            subscripts[i] = clamp_loads(pool, store->target->args[i]);
+            subscripts[i] = clamp_loads(guard, store->target->args[i]);
         store->target = ir_load(pool, store->target->tensor, subscripts);
-        store->value = clamp_loads(pool, store->value);
+        store->value = clamp_loads(guard, store->value);
     }
     return step;
 }
@@ -118,7 +154,8 @@ static void resolve_addition(struct codegen *codegen, struct step *step)
     store->atomic = !is_one_to_one(pool, ir_simplify(pool, ir_offset(pool, store->target)));
     if (!store->atomic) {
         const struct ir_node *old =
-            store->condition ? clamp_load(pool, store->target) : store->target;
+            store->condition ? clamp_load(&(struct guard){codegen, store->condition}, store->target)
+                             : store->target;
         store->value = ir_binary(pool, IR_ADD, old, store->value);
     }
 }
@@ -165,10 +202,9 @@ int steps_from_ir(struct codegen *codegen, struct steps *steps, struct error *er
     simplify_layouts(ir);
     for (size_t i = 0; i < ir->statement_count; i++) {
         const struct ir_statement *statement = &ir->statements[i];
-        struct ir_tensor *tensor = ir->tensors[statement->target->tensor->number];
+        const struct ir_tensor *tensor = statement->target->tensor;
         struct step step = start_step(codegen, statement);
-        if (tensor->role == IR_ROLE_TEMPORARY && statement->value->real)
-            tensor->type = codegen_precision(codegen, statement->value);
+
         if (statement->adds)
             resolve_addition(codegen, &step);
         if (step.stores[0].atomic && element_size(tensor->type) < 4)
@@ -180,7 +216,9 @@ int steps_from_ir(struct codegen *codegen, struct steps *steps, struct error *er
             remove_hazard(codegen, steps, &step);
         steps_insert(steps, steps->count, &step);
     }
-    for (size_t i = 0; i < steps->count; i++)
+    for (size_t i = 0; i < steps->count; i++) {
         step_rename(codegen, &steps->items[i]);
+        step_verify(&steps->items[i], "the making of steps");
+    }
     return 0;
 }

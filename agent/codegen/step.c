@@ -25,10 +25,8 @@ struct step step_define(struct codegen *codegen, const char *stem,
                         const struct ir_node *const *indices, unsigned count,
                         const struct ir_node *value)
 {
-    struct ir *ir = codegen->ir;
-    const struct ir_tensor *tensor = ir_add_temporary(ir, stem, value->real, indices, count);
-    if (value->real)
-        ir->tensors[tensor->number]->type = codegen_precision(codegen, value);
+    const struct ir_tensor *tensor =
+        ir_add_temporary(codegen->ir, stem, ir_exact_type(value), indices, count);
     struct step step = {.index_count = count};
     for (unsigned i = 0; i < count; i++)
         step.indices[i] = indices[i];
@@ -47,6 +45,15 @@ struct store *step_edit(struct codegen *codegen, struct step *step, unsigned ext
     return stores;
 }
 
+static const struct ir_node *rewrite_part(struct codegen *codegen, const struct ir_node *part,
+                                          struct ir_map *done, ir_rewriter rewriter, void *context)
+{
+    const struct ir_node *result = ir_rewrite(codegen->pool, part, done, rewriter, context);
+    if (ir_working_type(result->type) != ir_working_type(part->type))
+        BUG("a pass has turned %s into %s", ir_type_name(part->type), ir_type_name(result->type));
+    return result;
+}
+
 void step_rewrite(struct codegen *codegen, struct step *step, struct ir_map *done,
                   ir_rewriter rewriter, void *context)
 {
@@ -57,8 +64,7 @@ void step_rewrite(struct codegen *codegen, struct step *step, struct ir_map *don
                                           &stores[i].condition};
         for (size_t j = 0; j < ARRAY_SIZE(parts); j++)
             if (*parts[j])
-                *parts[j] =
-                    ir_rewrite(codegen->pool, *parts[j], done ? done : &own, rewriter, context);
+                *parts[j] = rewrite_part(codegen, *parts[j], done ? done : &own, rewriter, context);
     }
     ir_map_release(&own);
 }
@@ -265,14 +271,7 @@ const struct ir_node *step_only_reduction(const struct step *step)
 static bool may_overlap(const struct codegen *codegen, const struct ir_tensor *a,
                         const struct ir_tensor *b)
 {
-    for (size_t i = 0; i < codegen->contract->alias_count; i++) {
-        size_t first = (size_t)codegen->contract->aliases[i].first;
-        size_t second = (size_t)codegen->contract->aliases[i].second;
-        if ((a->number == first && b->number == second) ||
-            (a->number == second && b->number == first))
-            return true;
-    }
-    return a->number == b->number;
+    return a->number == b->number || contract_may_alias(codegen->contract, a->number, b->number);
 }
 
 /* Whether two accesses are to different fields of records, such as p[4 * i] and p[4 * j + 1]. */
@@ -333,24 +332,17 @@ bool step_disturbs(const struct codegen *codegen, const struct step *writer,
     return disturbs;
 }
 
-enum element codegen_storage(const struct codegen *codegen, const struct ir_tensor *tensor)
+void step_verify(const struct step *step, const char *pass)
 {
-    return tensor->type == ELEMENT_F64 && !codegen->doubles ? ELEMENT_F32 : tensor->type;
-}
-
-enum element codegen_precision(const struct codegen *codegen, const struct ir_node *value)
-{
-    enum element type = ELEMENT_F64;
-    if (value->op == IR_LOAD)
-        type = value->tensor->type;
-    else if (value->op == IR_CAST)
-        type = (enum element)value->integer;
-    else if (value->op == IR_SELECT && value->args[2]->op == IR_NUMBER &&
-             value->args[2]->number == 0)
-        type = codegen_precision(codegen, value->args[1]);
-    if (type == ELEMENT_F16 || type == ELEMENT_BF16)
-        return type;
-    return codegen->doubles ? ELEMENT_F64 : ELEMENT_F32;
+    for (const struct store *store = step->stores; store < step->stores + step->store_count;
+         store++) {
+        struct ir_statement statement = {store->target, store->value, store->condition,
+                                         .index_count = step->index_count};
+        memcpy((void *)statement.indices, (const void *)step->indices, sizeof step->indices);
+        const char *fault = ir_statement_fault(&statement);
+        if (fault)
+            BUG("after %s, %s", pass, fault);
+    }
 }
 
 bool codegen_is_box(const struct ir_node *index)

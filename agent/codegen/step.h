@@ -8,6 +8,7 @@
 #include "kernel/gpu.h"
 #include "kernel/ir/algebra.h"
 #include "kernel/ir/ir.h"
+#include "kernel/ir/prove.h"
 
 struct contract;
 struct shape;
@@ -22,12 +23,13 @@ struct codegen {
     struct ir_pool *pool;
     const struct gpu *gpu;
     const struct contract *contract;
+    struct ir_facts facts;     /* of the contract */
     const struct shape *shape; /* the one that costs are estimated at */
     const double *scalars;     /* the same, by parameter */
     const double *largest;     /* the largest shape whose speed matters, by parameter */
     bool baseline;             /* one operation at a time */
-    bool doubles;
-    struct ir_map flat; /* from a tensor's load of all zeros to its twin of one axis */
+    enum element real;         /* real_t, in which products of matrices are summed */
+    struct ir_map flat;        /* from a tensor's load of all zeros to its twin of one axis */
     const struct ir_node *names[IR_MAX_RANK + MAX_REDUCTION_LEVELS]; /* see step_rename() */
     struct scheduled *scheduled; /* the steps whose launches are known */
     size_t scheduled_count;
@@ -112,10 +114,8 @@ bool step_has_hazard(const struct codegen *codegen, const struct step *step);
 bool step_disturbs(const struct codegen *codegen, const struct step *writer,
                    const struct step *other);
 
-/* The type in which a tensor is kept. */
-enum element codegen_storage(const struct codegen *codegen, const struct ir_tensor *tensor);
-/* The narrowest float type that is sure to hold a real exactly. */
-enum element codegen_precision(const struct codegen *codegen, const struct ir_node *value);
+/* Aborts if `pass`, which made the step, has broken a rule of the IR. */
+void step_verify(const struct step *step, const char *pass);
 /* Whether an index runs from 0 to a size. */
 bool codegen_is_box(const struct ir_node *index);
 /* The value of a size at the planning shape. */

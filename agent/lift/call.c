@@ -16,6 +16,7 @@ struct call {
     const char *name;
     unsigned count;
     struct operand *args;
+    enum element types[MAX_ARGUMENTS];
     bool has_object; /* as its first argument */
 };
 
@@ -42,10 +43,19 @@ node_ref lift_coordinate(struct lifter *lifter, const char *name, int axis)
                : NULL;
 }
 
+/* An argument, converted to `type`; with ELEMENT_COUNT, its exact value. */
+static node_ref argument_as(struct lifter *lifter, const struct call *call, unsigned index,
+                            enum element type)
+{
+    if (index >= call->count)
+        return lift_fail(lifter, "it calls '%s'", call->name);
+    return lift_convert(lifter, operand_scalar(lifter, call->args[index]), call->types[index],
+                        type);
+}
+
 static node_ref argument(struct lifter *lifter, const struct call *call, unsigned index)
 {
-    return index < call->count ? operand_scalar(lifter, call->args[index])
-                               : lift_fail(lifter, "it calls '%s'", call->name);
+    return argument_as(lifter, call, index, ELEMENT_COUNT);
 }
 
 /* The definition of one of the user's functions, or NULL. */
@@ -65,21 +75,41 @@ static const json_t *find_definition(const struct lifter *lifter, const char *id
     return NULL;
 }
 
+static bool declares(const json_t *parent, const json_t *function)
+{
+    const json_t *child;
+    for (int i = 0; (child = child_at(parent, i)); i++)
+        if (child == function ||
+            (kind_is(child, "FunctionTemplateDecl") && declares(child, function)))
+            return true;
+    return false;
+}
+
+static void use_copies(struct lifter *lifter, const json_t *function)
+{
+    for (size_t i = 0, count = lifter->local_count; i < count; i++)
+        if (lifter->locals[i].closure && declares(lifter->locals[i].closure, function))
+            operand_declare(lifter, lifter->locals[i].copied,
+                            (struct operand){OPERAND_PLACE, {.variable = i}});
+}
+
 static struct operand run_function(struct lifter *lifter, const struct call *call,
                                    const json_t *function)
 {
     if (lifter->call_depth >= LIFT_MAX_DEPTH)
         return operand_number(lift_fail(lifter, "'%s' is recursive", call->name));
     size_t locals = lifter->local_count, outer_result = lifter->result;
-    node_ref path = lifter->path, iteration = lifter->iteration;
+    node_ref path = lifter->path;
+    struct loop *loop = lifter->loop;
     struct operand result =
-        operand_declare(lifter, NULL, operand_number(lift_undefined(lifter, false)));
+        operand_declare(lifter, NULL, operand_number(lift_undefined(lifter, ELEMENT_I64)));
     unsigned given = call->has_object;
     if (call->has_object && !json_object_get(lifter->lambdas, json_get_text(function, "id"))) {
         struct operand object = call->args[0];
         object = object.kind == OPERAND_NUMBERS ? operand_declare(lifter, NULL, object) : object;
         operand_declare(lifter, "this", (struct operand){OPERAND_POINTER, object.place});
     }
+    use_copies(lifter, function);
     const json_t *parameter;
     for (int i = 0; (parameter = child_at(function, i)); i++) {
         if (!kind_is(parameter, "ParmVarDecl"))
@@ -92,13 +122,13 @@ static struct operand run_function(struct lifter *lifter, const struct call *cal
                         strchr(type_text(parameter), '&') ? value : operand_load(lifter, value));
     }
     lifter->result = result.place.variable;
-    lifter->iteration = NULL;
+    lifter->loop = NULL;
     unsigned jumps = lifter->jumps;
     lifter->call_depth++;
     lift_statement(lifter, body_of(function));
     lifter->jumps = jumps;
     lifter->call_depth--;
-    lifter->iteration = iteration;
+    lifter->loop = loop;
     lifter->path = path;
     result = operand_load(lifter, result);
     lifter->result = outer_result;
@@ -127,7 +157,7 @@ node_ref lift_shuffle(struct lifter *lifter, const char *mode, node_ref value, n
     source = lift_select(lifter, lift_within(lifter, source, width), source, lane);
     source = lift_binary(lifter, IR_ADD, lift_binary(lifter, IR_SUB, own, lane), source);
     if (lifter->probing)
-        return lift_unknown(lifter, value->real);
+        return lift_unknown(lifter, value->type);
     node_ref formula = exchange_from(lifter, value, source);
     if (!lift_is_of_thread(lifter, source))
         return formula;
@@ -144,7 +174,8 @@ static node_ref shuffle(struct lifter *lifter, const struct call *call, const ch
     unsigned first = text_ends_with(call->name, "_sync");
     bool has_width =
         first + 2 < call->count && call->args[first + 2].count + call->args[first + 2].kind;
-    node_ref value = argument(lifter, call, first), delta = argument(lifter, call, first + 1);
+    node_ref value = argument_as(lifter, call, first, type_of_value(call->node)),
+             delta = argument(lifter, call, first + 1);
     return lift_shuffle(lifter, mode, value, delta,
                         has_width ? argument(lifter, call, first + 2)
                                   : lift_integer(lifter, lifter->wave_size));
@@ -153,30 +184,56 @@ static node_ref shuffle(struct lifter *lifter, const struct call *call, const ch
 static node_ref store_atomically(struct lifter *lifter, const struct call *call, enum ir_op op)
 {
     struct operand target = operand_load(lifter, call->args[0]);
-    node_ref value = argument(lifter, call, 1);
+    node_ref value = argument_as(lifter, call, 1, op == IR_ADD ? call->types[1] : ELEMENT_COUNT);
     if (target.kind != OPERAND_POINTER || !target.place.memory)
         return lift_fail(lifter, "it calls '%s' on a pointer that is not followed", call->name);
+    struct memory *memory = target.place.memory;
+    bool adds_bits = op == IR_ADD && memory->kind == MEMORY_GLOBAL && !value->real &&
+                     !element_is_float(memory->type) &&
+                     element_size(memory->type) == element_size(target.place.type);
+    if (!adds_bits)
+        operand_check_type(lifter, &target.place);
     if (strstr(call->name, "Sub"))
         value = ir_unary(lifter->pool, IR_NEG, value);
-    memory_write(lifter, target.place.memory, target.place.offset, value, op);
-    return lift_unknown(lifter, value->real);
+    memory_write(lifter, memory, target.place.offset, value, op);
+    return lift_unknown(lifter, value->type);
 }
 
 static node_ref numeric_limit(struct lifter *lifter, const struct call *call)
 {
-    const char *type = type_text(call->node), *name = call->name;
+    const char *name = call->name;
+    enum element type = type_of_value(call->node);
+    bool is_double = type == ELEMENT_F64;
+    if (type < ELEMENT_U64 && IS_ONE_OF(name, "max", "min", "lowest"))
+        return lift_integer(lifter, strcmp(name, "max") ? element_min(type) : element_max(type));
+    double value = NAN;
     if (strstr(name, "inf") || strstr(name, "huge_val"))
-        return ir_number(lifter->pool, INFINITY);
-    enum element element = element_find(type);
-    bool is_double = element == ELEMENT_F64, is_real = is_double || element == ELEMENT_F32;
-    if (is_real && IS_ONE_OF(name, "max", "lowest"))
-        return ir_number(lifter->pool, (*name == 'm' ? 1 : -1) * (is_double ? DBL_MAX : FLT_MAX));
-    if (is_real && !strcmp(name, "epsilon"))
-        return ir_number(lifter->pool, is_double ? DBL_EPSILON : FLT_EPSILON);
-    if (element < ELEMENT_U64 && IS_ONE_OF(name, "max", "min", "lowest"))
-        return lift_integer(lifter,
-                            strcmp(name, "max") ? element_min(element) : element_max(element));
-    return NULL;
+        value = INFINITY;
+    else if (IS_ONE_OF(name, "max", "lowest"))
+        value = (*name == 'm' ? 1 : -1) * (is_double ? DBL_MAX : FLT_MAX);
+    else if (!strcmp(name, "epsilon"))
+        value = is_double ? DBL_EPSILON : FLT_EPSILON;
+    if (isnan(value) || (!is_double && type != ELEMENT_F32))
+        return NULL;
+    return ir_convert(lifter->pool, type, ir_number(lifter->pool, value));
+}
+
+/* A product and a sum that rounds once. The IR may round twice, which only a residual would show. */
+static node_ref multiply_and_add(struct lifter *lifter, node_ref a, node_ref b, node_ref c)
+{
+    node_ref product = lift_binary(lifter, IR_MUL, a, b), other = c->op == IR_NEG ? c->args[0] : c;
+    node_ref left = a->op == IR_NEG ? a->args[0] : a, right = b->op == IR_NEG ? b->args[0] : b;
+    if (other == lift_binary(lifter, IR_MUL, left, right) ||
+        other == lift_binary(lifter, IR_MUL, right, left))
+        return lift_fail(lifter, "it uses the rounding error of a product");
+    return lift_binary(lifter, IR_ADD, c, product);
+}
+
+/* std::max and std::min compare, where HIP's own pass over a NaN. */
+static node_ref pick(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b)
+{
+    return lift_select(
+        lifter, lift_binary(lifter, IR_LT, op == IR_MAX ? a : b, op == IR_MAX ? b : a), b, a);
 }
 
 /* A function of the maths library by its plain name, or NULL. */
@@ -186,21 +243,30 @@ static node_ref plain_maths(struct lifter *lifter, const struct call *call, cons
         const char *name;
         enum ir_op op;
     } operators[] = {
-        {"max", IR_MAX},  {"fmax", IR_MAX},    {"umax", IR_MAX}, {"hmax", IR_MAX},
-        {"min", IR_MIN},  {"fmin", IR_MIN},    {"umin", IR_MIN}, {"hmin", IR_MIN},
-        {"fadd", IR_ADD}, {"dadd", IR_ADD},    {"hadd", IR_ADD}, {"fsub", IR_SUB},
-        {"dsub", IR_SUB}, {"hsub", IR_SUB},    {"fmul", IR_MUL}, {"dmul", IR_MUL},
-        {"hmul", IR_MUL}, {"mul24", IR_MUL},   {"fdiv", IR_DIV}, {"ddiv", IR_DIV},
-        {"hdiv", IR_DIV}, {"fdivide", IR_DIV},
+        {"max", IR_MAX},     {"fmax", IR_MAX}, {"umax", IR_MAX}, {"hmax", IR_MAX}, {"min", IR_MIN},
+        {"fmin", IR_MIN},    {"umin", IR_MIN}, {"hmin", IR_MIN}, {"fadd", IR_ADD}, {"dadd", IR_ADD},
+        {"hadd", IR_ADD},    {"fsub", IR_SUB}, {"dsub", IR_SUB}, {"hsub", IR_SUB}, {"fmul", IR_MUL},
+        {"dmul", IR_MUL},    {"hmul", IR_MUL}, {"fdiv", IR_DIV}, {"ddiv", IR_DIV}, {"hdiv", IR_DIV},
+        {"fdivide", IR_DIV},
     };
     struct ir_pool *pool = lifter->pool;
-    node_ref a = argument(lifter, call, 0), b = call->count > 1 ? argument(lifter, call, 1) : NULL;
-    for (size_t i = 0; b && i < ARRAY_SIZE(operators); i++)
-        if (!strcmp(name, operators[i].name))
-            return lift_arithmetic(lifter, operators[i].op, a, b);
+    enum element type = type_of_value(call->node);
+    if (!strcmp(name, "isnan"))
+        return ir_binary(pool, IR_NE, argument(lifter, call, 0), argument(lifter, call, 0));
+    if (type == ELEMENT_COUNT || type_width(call->node) > 1)
+        return NULL;
+    node_ref a = argument_as(lifter, call, 0, type),
+             b = call->count > 1 ? argument_as(lifter, call, 1, type) : NULL;
+    bool compares = a->real && text_equal(json_get_text(call->node, "valueCategory"), "lvalue");
+    for (size_t i = 0; call->count == 2 && i < ARRAY_SIZE(operators); i++)
+        if (!strcmp(name, operators[i].name) && (a->real || operators[i].op >= IR_MIN))
+            return compares ? pick(lifter, operators[i].op, a, b)
+                            : lift_typed(lifter, operators[i].op, a, b, type);
+    if (b && !strcmp(name, "mul24") && lift_fits(lifter, a, ELEMENT_U16) &&
+        lift_fits(lifter, b, ELEMENT_I16))
+        return lift_binary(lifter, IR_MUL, a, b);
     if (b && IS_ONE_OF(name, "fma", "hfma"))
-        return lift_binary(lifter, IR_ADD, argument(lifter, call, 2),
-                           lift_binary(lifter, IR_MUL, a, b));
+        return multiply_and_add(lifter, a, b, argument_as(lifter, call, 2, type));
     if (IS_ONE_OF(name, "abs", "fabs", "labs", "llabs", "habs"))
         return ir_unary(pool, IR_ABS, a);
     if (IS_ONE_OF(name, "frcp", "drcp", "hrcp"))
@@ -208,11 +274,10 @@ static node_ref plain_maths(struct lifter *lifter, const struct call *call, cons
     if (!strcmp(name, "saturate"))
         return ir_binary(pool, IR_MIN, ir_binary(pool, IR_MAX, a, ir_number(pool, 0)),
                          ir_number(pool, 1));
-    if (!strcmp(name, "isnan"))
-        return ir_binary(pool, IR_NE, a, a);
+
     if (IS_ONE_OF(name, "half2float", "float2half", "bfloat162float", "float2bfloat16", "int2float",
                   "expect"))
-        return strcmp(name, "expect") ? ir_to_real(pool, a) : a;
+        return a;
     /* The IR's `round` is C's `rint`. */
     int function = !strcmp(name, "round")                 ? -1
                    : IS_ONE_OF(name, "rint", "nearbyint") ? ir_function_find("round")
@@ -235,7 +300,7 @@ static node_ref maths(struct lifter *lifter, const struct call *call)
         result = plain_maths(lifter, call, name);
     }
     free(name);
-    return result;
+    return result && result->real ? lift_round(lifter, result, type_of_value(call->node)) : result;
 }
 
 static node_ref run_builtin(struct lifter *lifter, const struct call *call)
@@ -270,22 +335,39 @@ static struct operand on_pairs(struct lifter *lifter, const struct call *call)
         {"__hadd2", "+"}, {"__hsub2", "-"}, {"__hmul2", "*"}, {"__h2div", "/"}};
     const char *name = call->name;
     const struct operand *args = call->args;
+    enum element type = type_of_value(call->node);
     for (size_t i = 0; call->count == 2 && i < ARRAY_SIZE(operators); i++)
         if (!strcmp(name, operators[i][0]))
-            return lift_operator(lifter, operators[i][1], args[0], args[1]);
+            return lift_operator(lifter, operators[i][1], args[0], args[1], type);
     if (call->count == 3 && !strcmp(name, "__hfma2"))
-        return lift_operator(lifter, "+", args[2], lift_operator(lifter, "*", args[0], args[1]));
+        return lift_operator(lifter, "+", args[2],
+                             lift_operator(lifter, "*", args[0], args[1], ELEMENT_F32), type);
     if (call->count == 1 && IS_ONE_OF(name, "__half22float2", "__float22half2_rn"))
-        return operand_load(lifter, args[0]);
+        return lift_convert_all(lifter, args[0], call->types[0], type);
     if (call->count == 1 &&
         IS_ONE_OF(name, "__low2float", "__low2half", "__high2float", "__high2half"))
         return operand_member(lifter, operand_load(lifter, args[0]), name[2] == 'l' ? "x" : "y");
     if (!call->count ||
         !IS_ONE_OF(name, "__floats2half2_rn", "__halves2half2", "__float2half2_rn", "__half2half2"))
         return (struct operand){0};
-    return (struct operand){
-        OPERAND_NUMBERS, .count = 2, .names = {"x", "y"},
-        .values = {argument(lifter, call, 0), argument(lifter, call, call->count - 1)}};
+    return (struct operand){OPERAND_NUMBERS, .count = 2, .names = {"x", "y"},
+                            .values = {argument_as(lifter, call, 0, type),
+                                       argument_as(lifter, call, call->count - 1, type)}};
+}
+
+/* An operator of HIP's vectors and 16-bit floats, which computes in the type of their numbers. */
+static struct operand run_operator(struct lifter *lifter, const struct call *call,
+                                   const char *spelling)
+{
+    bool compares = type_of_value(call->node) == ELEMENT_BOOL;
+    enum element type = compares ? call->types[0] : type_of_value(call->node);
+    if (compares && (type != call->types[1] || operand_load(lifter, call->args[0]).count != 1))
+        return operand_number(lift_fail(lifter, "it compares vectors"));
+    struct operand left = type == call->types[0]
+                              ? call->args[0]
+                              : lift_convert_all(lifter, call->args[0], call->types[0], type);
+    return lift_operator(lifter, spelling, left,
+                         lift_convert_all(lifter, call->args[1], call->types[1], type), type);
 }
 
 static struct operand run_call(struct lifter *lifter, const struct call *call,
@@ -295,11 +377,11 @@ static struct operand run_call(struct lifter *lifter, const struct call *call,
     if (function)
         return run_function(lifter, call, function);
     if (spelling && call->count == 2 && strcmp(spelling, "++") && strcmp(spelling, "--"))
-        return lift_operator(lifter, spelling, call->args[0], call->args[1]);
+        return run_operator(lifter, call, spelling);
     if (spelling && call->count && strchr("+-!~", *spelling))
-        return lift_unary(lifter, spelling, call->args[0], call->count == 2);
+        return lift_unary(lifter, spelling, call->args[0], call->count == 2, call->types[0]);
     if (call->count == 1 && IS_ONE_OF(call->name, "__ldg", "__builtin_nontemporal_load"))
-        return operand_load(lifter, lift_unary(lifter, "*", call->args[0], false));
+        return operand_load(lifter, lift_unary(lifter, "*", call->args[0], false, ELEMENT_COUNT));
     struct operand pair = on_pairs(lifter, call);
     if (pair.count)
         return pair;
@@ -322,9 +404,11 @@ struct operand lift_call(struct lifter *lifter, const json_t *node)
     if (of_group)
         return operand_number(of_group);
     if (!named && !function && text_starts_with(name, "operator ")) {
-        node_ref value = lift_number(lifter, child_at(callee, 0));
-        return operand_number(
-            value->real && !type_is_real(node) ? ir_cast(lifter->pool, ELEMENT_I64, value) : value);
+        const json_t *object = child_at(callee, 0);
+        if (type_of_value(node) == ELEMENT_COUNT)
+            return operand_number(lift_fail(lifter, "it calls the method '%s'", name));
+        return lift_convert_all(lifter, lift_expression(lifter, object), type_of_value(object),
+                                type_of_value(node));
     }
     if (!named && !function)
         return operand_number(lift_fail(lifter, "it calls the method '%s'", name));
@@ -339,9 +423,11 @@ struct operand lift_call(struct lifter *lifter, const json_t *node)
             json_get_bool(callee, "isArrow") ? operand_load(lifter, object) : object;
     }
     const json_t *given;
-    for (int i = 1; call.count < MAX_ARGUMENTS && (given = child_at(node, i)); i++, call.count++)
+    for (int i = 1; call.count < MAX_ARGUMENTS && (given = child_at(node, i)); i++, call.count++) {
+        call.types[call.count] = type_of_value(given);
         if (!kind_is(given, "CXXDefaultArgExpr"))
             call.args[call.count] = lift_expression(lifter, given);
+    }
     struct operand result = run_call(lifter, &call, function);
     free(call.args);
     return result;

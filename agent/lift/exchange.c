@@ -10,7 +10,8 @@
 
 struct thread_set {
     uint64_t words[1024 / 64];
-    bool spoilt; /* it holds something else, as lanes that a tree has left behind do */
+    bool floored; /* the exchange's constant has gone into it too */
+    bool spoilt;  /* it holds something else, as lanes that a tree has left behind do */
 };
 
 struct exchange {
@@ -41,7 +42,8 @@ static struct exchange *exchange_new(struct lifter *lifter)
 static bool have_same_sets(const struct thread_set *a, const struct thread_set *b, unsigned count)
 {
     for (unsigned i = 0; i < count; i++)
-        if (a[i].spoilt != b[i].spoilt || memcmp(a[i].words, b[i].words, sizeof a[i].words))
+        if (a[i].spoilt != b[i].spoilt || a[i].floored != b[i].floored ||
+            memcmp(a[i].words, b[i].words, sizeof a[i].words))
             return false;
     return true;
 }
@@ -52,11 +54,12 @@ static node_ref publish(struct lifter *lifter, struct exchange *exchange)
     for (size_t i = 0; i < lifter->exchange_count; i++) {
         const struct exchange *old = lifter->exchanges[i];
         if (old->base == exchange->base && old->combined == exchange->combined &&
-            old->op == exchange->op && old->fallback == exchange->fallback &&
+            old->op == exchange->op && old->floor == exchange->floor &&
+            old->fallback == exchange->fallback &&
             have_same_sets(old->sets, exchange->sets, lifter->thread_count))
             return old->symbol;
     }
-    exchange->symbol = ir_load(lifter->pool, lift_symbol(lifter, exchange->base->real, 0), NULL);
+    exchange->symbol = ir_load(lifter->pool, lift_symbol(lifter, exchange->base->type, 0), NULL);
     *ARRAY_PUSH(lifter->exchanges, lifter->exchange_count) = exchange;
     return exchange->symbol;
 }
@@ -77,6 +80,7 @@ static struct thread_set set_of(struct lifter *lifter, struct exchange *into, no
         value = value->args[lift_in_thread(lifter, value->args[0], thread) ? 1 : 2];
     if (value->op == IR_NUMBER || value->op == IR_INTEGER) {
         set.spoilt = into->floor && into->floor != value;
+        set.floored = true;
         into->floor = into->floor ? into->floor : value;
         return set;
     }
@@ -89,8 +93,9 @@ static struct thread_set set_of(struct lifter *lifter, struct exchange *into, no
     into->base = into->base ? into->base : base;
     set.spoilt |= base != into->base;
     if (source && !set.spoilt) {
-        into->floor = into->floor ? into->floor : source->floor;
-        set.spoilt = source->combined && into->combined && source->op != into->op;
+        into->floor = into->floor || !set.floored ? into->floor : source->floor;
+        set.spoilt = (source->combined && into->combined && source->op != into->op) ||
+                     (set.floored && into->floor != source->floor);
         if (source->combined && !into->combined) {
             into->combined = true;
             into->op = source->op;
@@ -121,10 +126,29 @@ bool exchange_is_combined(const struct lifter *lifter, node_ref node)
     return exchange && exchange->combined;
 }
 
+bool exchange_picks_from(const struct lifter *lifter, node_ref node, node_ref choices[2])
+{
+    const struct exchange *exchange = find(lifter, node);
+    if (!exchange || (exchange->combined && exchange->op != IR_MAX && exchange->op != IR_MIN))
+        return false;
+    /* Where a thread holds anything else, a reduction is unknown, but a fallback has a value. */
+    for (unsigned i = 0; exchange->fallback && i < lifter->thread_count; i++) {
+        if (!exchange->sets[i].spoilt)
+            continue;
+        choices[0] = exchange->base;
+        choices[1] = exchange->fallback;
+        return !exchange->floor;
+    }
+    choices[0] = exchange->base;
+    choices[1] = exchange->floor ? exchange->floor : exchange->base;
+    return true;
+}
+
 node_ref exchange_combine(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b)
 {
     bool picks = op == IR_MAX || op == IR_MIN, useful = false;
-    if ((op != IR_ADD && op != IR_MUL && !picks) || a->real != b->real || a == b ||
+    if ((op != IR_ADD && op != IR_MUL && !picks) ||
+        ir_working_type(a->type) != ir_working_type(b->type) || a == b ||
         (!picks && (!a->loads || !b->loads)) ||
         (!is_exchanged(lifter, a) && !is_exchanged(lifter, b)))
         return NULL;
@@ -135,7 +159,9 @@ node_ref exchange_combine(struct lifter *lifter, enum ir_op op, node_ref a, node
         struct thread_set *set = &exchange->sets[i];
         *set = set_of(lifter, exchange, a, i);
         struct thread_set other = set_of(lifter, exchange, b, i);
-        set->spoilt |= other.spoilt;
+        set->floored = (set->floored || other.floored) &&
+                       exchange->floor != ir_identity(lifter->pool, op, a->type);
+        set->spoilt |= other.spoilt || (set->floored && !picks);
         for (size_t j = 0; j < ARRAY_SIZE(set->words); j++) {
             set->spoilt |= !picks && (set->words[j] & other.words[j]);
             set->words[j] |= other.words[j];
@@ -168,7 +194,8 @@ node_ref exchange_from(struct lifter *lifter, node_ref value, node_ref thread)
         count += lifter->thread[axis]->op == IR_INDEX;
         thread = lift_binary(lifter, IR_DIV, thread, extent);
     }
-    return lift_replace(lifter, exchange_settle(lifter, value), from, to, count);
+    return lift_replace(lifter, lift_without_own_symbols(lifter, exchange_settle(lifter, value)),
+                        from, to, count);
 }
 
 /* Threads that are evenly spaced. */
@@ -193,27 +220,55 @@ static struct group group_of(const struct lifter *lifter, const struct thread_se
     return group;
 }
 
+/* Whether a thread holds all of its own group, where the block falls into groups like `holder`'s. */
+static bool holds_group(const struct lifter *lifter, const struct exchange *exchange,
+                        unsigned thread, unsigned holder)
+{
+    struct group like = group_of(lifter, &exchange->sets[holder]),
+                 own = group_of(lifter, &exchange->sets[thread]);
+    unsigned span = like.size * like.step;
+    return own.size == like.size && own.step == like.step &&
+           own.first == thread % like.step + thread / span * span &&
+           exchange->sets[thread].floored == exchange->sets[holder].floored;
+}
+
+/* Which threads hold their group: all, or one in each as a tree leaves it, or the holder alone. */
+static node_ref who_holds(struct lifter *lifter, const struct exchange *exchange, unsigned holder)
+{
+    struct group group = group_of(lifter, &exchange->sets[holder]);
+    unsigned span = group.size * group.step, place = holder % span / group.step;
+    bool all = true, one_in_each = true;
+    for (unsigned i = 0; i < lifter->thread_count; i++) {
+        bool holds = holds_group(lifter, exchange, i, holder);
+        all &= holds;
+        one_in_each &= holds || i % span / group.step != place;
+    }
+    node_ref own = exchange_own_number(lifter);
+    if (all || !holds_group(lifter, exchange, holder, holder))
+        return lift_integer(lifter, all);
+    if (!one_in_each)
+        return lift_binary(lifter, IR_EQ, own, lift_integer(lifter, holder));
+    own = lift_binary(lifter, IR_DIV, lift_binary(lifter, IR_MOD, own, lift_integer(lifter, span)),
+                      lift_integer(lifter, group.step));
+    return lift_binary(lifter, IR_EQ, own, lift_integer(lifter, place));
+}
+
 /* The reduction over the reader's group, where the block falls into groups like the largest. */
 static node_ref as_reduction(struct lifter *lifter, const struct exchange *exchange)
 {
     struct group best = {0, 1, 0};
-    unsigned holder = 0, holders = 0;
+    unsigned holder = 0;
+    bool all_alike = true;
     for (unsigned i = 0; i < lifter->thread_count; i++) {
         struct group group = group_of(lifter, &exchange->sets[i]);
-        if (group.size > best.size) {
-            best = group;
-            holder = i;
-            holders = 0;
-        }
-        holders += have_same_sets(&exchange->sets[i], &exchange->sets[holder], 1);
+        holder = group.size > best.size ? i : holder;
+        best = group.size > best.size ? group : best;
+        all_alike &= have_same_sets(&exchange->sets[i], exchange->sets, 1);
     }
-    bool all_alike = holders == lifter->thread_count;
-    unsigned span = best.size * best.step;
-    if (!span || (!all_alike && (best.size == 1 || lifter->thread_count % span ||
-                                 best.first % span >= best.step)))
-        return lift_unknown(lifter, exchange->base->real);
+    if (!best.size)
+        return lift_unknown(lifter, exchange->base->type);
     node_ref own = exchange_own_number(lifter), step = lift_integer(lifter, best.step);
-    node_ref length = lift_integer(lifter, span);
+    node_ref length = lift_integer(lifter, (int64_t)best.size * best.step);
     node_ref first =
         lift_binary(lifter, IR_ADD, lift_binary(lifter, IR_MOD, own, step),
                     lift_binary(lifter, IR_MUL, lift_binary(lifter, IR_DIV, own, length), length));
@@ -224,17 +279,11 @@ static node_ref as_reduction(struct lifter *lifter, const struct exchange *excha
     enum ir_op op = exchange->combined ? exchange->op : IR_ADD;
     node_ref result = lift_reduce(lifter, op, &(struct index_set){1, {member}},
                                   exchange_from(lifter, exchange->base, thread));
-    if (exchange->floor && (op == IR_MAX || op == IR_MIN) &&
-        !lift_contains(result, exchange->floor) &&
-        exchange->floor != ir_identity(lifter->pool, op, result->real))
+    if (exchange->sets[holder].floored)
         result = ir_binary(lifter->pool, op, exchange->floor, result);
-    if (all_alike || holders >= best.size)
-        return result;
-    /* A tree leaves the whole in one place of each group. */
-    node_ref place = lift_binary(lifter, IR_DIV, lift_binary(lifter, IR_MOD, own, length), step);
-    return lift_select(
-        lifter, lift_binary(lifter, IR_EQ, place, lift_integer(lifter, holder % span / best.step)),
-        result, lift_unknown(lifter, result->real));
+    return all_alike ? result
+                     : lift_select(lifter, who_holds(lifter, exchange, holder), result,
+                                   lift_unknown(lifter, result->type));
 }
 
 static node_ref settle(void *context, node_ref node)

@@ -2,6 +2,7 @@
 #include "agent/lift/internal.h"
 #include "base/text.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +13,24 @@ static struct operand unsupported(struct lifter *lifter, const char *what)
 
 node_ref lift_number(struct lifter *lifter, const json_t *node)
 {
-    return operand_scalar(lifter, lift_expression(lifter, node));
+    return lift_exact(lifter, operand_scalar(lifter, lift_expression(lifter, node)),
+                      type_of_value(node));
+}
+
+struct operand lift_convert_all(struct lifter *lifter, struct operand operand, enum element from,
+                                enum element to)
+{
+    operand = operand_load(lifter, operand);
+    for (unsigned i = 0; operand.kind == OPERAND_NUMBERS && i < operand.count; i++)
+        operand.values[i] = lift_convert(lifter, operand.values[i], from, to);
+    return operand;
+}
+
+/* What moves a pointer. Addresses wrap at 64 bits, as the IR's integers do. */
+static struct operand as_offset(struct lifter *lifter, struct operand operand, const json_t *node)
+{
+    enum element type = type_of_value(node);
+    return type == ELEMENT_U64 ? operand : lift_convert_all(lifter, operand, type, ELEMENT_COUNT);
 }
 
 node_ref lift_arithmetic(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b)
@@ -25,7 +43,7 @@ node_ref lift_arithmetic(struct lifter *lifter, enum ir_op op, node_ref a, node_
     if (!a->real && op == IR_SHL && bits >= 0 && bits < 32)
         return lift_binary(lifter, IR_MUL, a, lift_integer(lifter, (int64_t)1 << bits));
     if ((op == IR_SHR || op == IR_BIT_AND) && bits >= 0 && !a->real &&
-        ir_is_natural(lifter->pool, a)) {
+        ir_is_natural(lifter->pool, a) && (op == IR_SHR || isfinite(ir_upper_bound(a)))) {
         if (op == IR_SHR && bits < 32)
             return lift_binary(lifter, IR_DIV, a, lift_integer(lifter, (int64_t)1 << bits));
         if (op == IR_BIT_AND && bits < INT32_MAX && !(bits & (bits + 1)))
@@ -63,7 +81,7 @@ static struct operand on_pointers(struct lifter *lifter, enum ir_op op, struct o
 }
 
 static struct operand on_values(struct lifter *lifter, enum ir_op op, struct operand a,
-                                struct operand b)
+                                struct operand b, enum element type)
 {
     a = operand_load(lifter, a);
     b = operand_load(lifter, b);
@@ -74,25 +92,25 @@ static struct operand on_values(struct lifter *lifter, enum ir_op op, struct ope
     struct operand result = a.count >= b.count ? a : b;
     for (unsigned i = 0; i < result.count; i++)
         result.values[i] =
-            lift_arithmetic(lifter, op, a.values[i % a.count], b.values[i % b.count]);
+            lift_typed(lifter, op, a.values[i % a.count], b.values[i % b.count], type);
     return result;
 }
 
 struct operand lift_operator(struct lifter *lifter, const char *spelling, struct operand a,
-                             struct operand b)
+                             struct operand b, enum element type)
 {
     if (!strcmp(spelling, "=")) {
         operand_assign(lifter, a, b);
         return a;
     }
     if (!strcmp(spelling, ">") || !strcmp(spelling, ">="))
-        return on_values(lifter, spelling[1] ? IR_LE : IR_LT, b, a);
+        return on_values(lifter, spelling[1] ? IR_LE : IR_LT, b, a, type);
     for (enum ir_op op = IR_ADD; op <= IR_SHR; op++)
         if (!strcmp(spelling, ir_op_text(op)))
-            return on_values(lifter, op, a, b);
+            return on_values(lifter, op, a, b, type);
     for (enum ir_op op = IR_ADD; op <= IR_SHR; op++)
         if (text_equal(text_after(spelling, ir_op_text(op)), "="))
-            return lift_operator(lifter, "=", a, on_values(lifter, op, a, b));
+            return lift_operator(lifter, "=", a, on_values(lifter, op, a, b, type), type);
     return unsupported(lifter, "an operator that the IR lacks");
 }
 
@@ -105,14 +123,23 @@ static struct operand evaluate_if(struct lifter *lifter, node_ref condition, con
     return value;
 }
 
-/* The IR's integers have 64 bits, so data that may have wrapped is cut where the top bits show. */
-static struct operand wrapped(struct lifter *lifter, const json_t *node, struct operand operand)
+/* `a += b` computes in one type and stores in another. */
+static struct operand assign_compound(struct lifter *lifter, const json_t *node, struct operand a,
+                                      struct operand b)
 {
-    if (strcmp(type_text(node), "unsigned int"))
-        return operand;
-    node_ref value = operand_scalar(lifter, operand);
-    bool may_wrap = value->loads && value->op != IR_LOAD && !lifter->probing;
-    return operand_number(may_wrap ? ir_cast(lifter->pool, ELEMENT_U32, value) : value);
+    const char *spelling = json_get_text(node, "opcode");
+    enum element own = type_of_value(node), type = type_of_computation(node);
+    char *plain = xmemdup(spelling, strlen(spelling) - 1);
+    struct operand result =
+        lift_operator(lifter, plain, lift_convert_all(lifter, a, own, type), b, type);
+    free(plain);
+    operand_assign(lifter, a, lift_convert_all(lifter, result, type, own));
+    return a;
+}
+
+static bool points_to_rows(const json_t *node)
+{
+    return strstr(type_text(node), ")[") != NULL;
 }
 
 static struct operand binary(struct lifter *lifter, const json_t *node)
@@ -127,9 +154,17 @@ static struct operand binary(struct lifter *lifter, const json_t *node)
                                           operand_scalar(lifter, rest)));
     }
     struct operand a = lift_expression(lifter, left), b = lift_expression(lifter, right);
-    if (!strcmp(spelling, ">>") || !strcmp(spelling, "/") || !strcmp(spelling, "%"))
-        a = wrapped(lifter, node, a);
-    return *spelling == ',' ? b : lift_operator(lifter, spelling, a, b);
+    if (*spelling == ',')
+        return b;
+    if (points_to_rows(node))
+        return unsupported(lifter, "arithmetic on a pointer to an array");
+    bool moves = strchr("+-", *spelling) && strchr(type_text(node), '*');
+    if (moves || text_starts_with(spelling, "<<") || text_starts_with(spelling, ">>"))
+        b = as_offset(lifter, b, right);
+    if (kind_is(node, "CompoundAssignOperator"))
+        return assign_compound(lifter, node, a, b);
+    return lift_operator(lifter, spelling, moves ? as_offset(lifter, a, left) : a, b,
+                         type_of_value(left));
 }
 
 static struct operand dereference(struct lifter *lifter, struct operand pointer)
@@ -140,14 +175,14 @@ static struct operand dereference(struct lifter *lifter, struct operand pointer)
 }
 
 struct operand lift_unary(struct lifter *lifter, const char *spelling, struct operand a,
-                          bool postfix)
+                          bool postfix, enum element type)
 {
     if (!strcmp(spelling, "&"))
         return a.kind == OPERAND_NUMBERS ? unsupported(lifter, "the address of a temporary")
                                          : (struct operand){OPERAND_POINTER, a.place};
     struct operand value = operand_load(lifter, a), one = operand_number(lift_integer(lifter, 1));
     if (!strcmp(spelling, "++") || !strcmp(spelling, "--")) {
-        lift_operator(lifter, *spelling == '+' ? "+=" : "-=", a, one);
+        lift_operator(lifter, *spelling == '+' ? "+=" : "-=", a, one, type);
         return postfix ? value : a;
     }
     if (*spelling == '*')
@@ -165,8 +200,11 @@ struct operand lift_unary(struct lifter *lifter, const char *spelling, struct op
 
 static struct operand unary(struct lifter *lifter, const json_t *node)
 {
+    if (points_to_rows(node))
+        return unsupported(lifter, "arithmetic on a pointer to an array");
     return lift_unary(lifter, json_get_text(node, "opcode"),
-                      lift_expression(lifter, child_at(node, 0)), json_get_bool(node, "isPostfix"));
+                      lift_expression(lifter, child_at(node, 0)), json_get_bool(node, "isPostfix"),
+                      type_of_value(node));
 }
 
 static struct operand conditional(struct lifter *lifter, const json_t *node)
@@ -186,22 +224,26 @@ static struct operand conditional(struct lifter *lifter, const json_t *node)
 static struct operand subscript(struct lifter *lifter, const json_t *node)
 {
     struct operand base = operand_load(lifter, lift_expression(lifter, child_at(node, 0)));
-    node_ref count = lift_binary(lifter, IR_MUL, lift_number(lifter, child_at(node, 1)),
-                                 lift_integer(lifter, type_elements(node)));
+    const json_t *position = child_at(node, 1);
+    node_ref count = lift_binary(
+        lifter, IR_MUL,
+        operand_scalar(lifter, as_offset(lifter, lift_expression(lifter, position), position)),
+        lift_integer(lifter, type_elements(node)));
     base = move_pointer(lifter, base, IR_ADD, count);
     return strchr(type_text(node), '[') ? base : dereference(lifter, base);
 }
 
-static const char *referenced_name(const json_t *node)
+static const json_t *referenced(const json_t *node)
 {
     while (node && !json_object_get(node, "referencedDecl"))
         node = child_at(node, 0);
-    return json_get_text(json_object_get(node, "referencedDecl"), "name");
+    return json_object_get(node, "referencedDecl");
 }
 
 static struct operand member(struct lifter *lifter, const json_t *node)
 {
-    const char *name = json_get_text(node, "name"), *whole = referenced_name(node);
+    const char *name = json_get_text(node, "name"),
+               *whole = json_get_text(referenced(node), "name");
     name = name ? name : "";
     node_ref coordinate =
         whole && *name >= 'x' && *name <= 'z' ? lift_coordinate(lifter, whole, *name - 'x') : NULL;
@@ -220,7 +262,7 @@ static struct operand property(struct lifter *lifter, const json_t *node)
     while (getter && !json_get_text(getter, "name"))
         getter = child_at(getter, 0);
     const char *axis = getter ? text_after(json_get_text(getter, "name"), "__get_") : NULL;
-    const char *whole = referenced_name(node);
+    const char *whole = json_get_text(referenced(node), "name");
     node_ref coordinate = axis && whole ? lift_coordinate(lifter, whole, *axis - 'x') : NULL;
     return coordinate ? operand_number(coordinate) : unsupported(lifter, "a property");
 }
@@ -266,33 +308,35 @@ static struct operand literal(struct lifter *lifter, const json_t *node)
     const json_t *value = json_object_get(node, "value");
     const char *text = json_string_value(value);
     if (kind_is(node, "FloatingLiteral") && text)
-        return operand_number(ir_number(lifter->pool, strtod(text, NULL)));
+        return operand_number(ir_convert(lifter->pool, type_of_value(node),
+                                         ir_number(lifter->pool, strtod(text, NULL))));
     return operand_number(
         lift_integer(lifter, text ? (int64_t)strtoull(text, NULL, 10)
                                   : json_is_true(value) + json_integer_value(value)));
 }
 
-static node_ref to_integer(struct lifter *lifter, const json_t *node, node_ref value)
-{
-    const char *text = type_text(node), *plain = text_after(text, "const ");
-    enum element type = element_find(plain ? plain : text);
-    if (value->real)
-        return ir_cast(lifter->pool, type == ELEMENT_COUNT ? ELEMENT_I64 : type, value);
-    return type != ELEMENT_COUNT && element_size(type) < 4 ? ir_cast(lifter->pool, type, value)
-                                                           : value;
-}
-
+/* The pointer takes the new type. Only an access through it must agree with the memory's. */
 static struct operand reinterpret(struct lifter *lifter, const json_t *node, struct operand pointer)
 {
-    bool is_bytes = strstr(type_text(node), "char *") != NULL;
-    struct memory *memory = pointer.place.memory;
-    if (pointer.kind != OPERAND_POINTER || strstr(type_text(node), "void"))
+    struct place *place = &pointer.place;
+    if (pointer.kind == OPERAND_POINTER ? strstr(type_text(node), "void")
+                                        : strchr(type_text(node), '*'))
         return pointer;
-    if (memory && memory->kind == MEMORY_SHARED && !memory->write_count && !is_bytes)
-        memory->real = type_is_real(node); /* dynamic shared memory is often declared as bytes */
-    if (!memory || memory->real != type_is_real(node))
+    enum element to = type_element(node);
+    enum element from =
+        place->type == ELEMENT_COUNT && place->memory ? place->memory->type : place->type;
+    if (pointer.kind != OPERAND_POINTER || !place->memory || to == ELEMENT_COUNT ||
+        from == ELEMENT_COUNT)
         return unsupported(lifter, "the bits of one type as another");
-    pointer.place.width = type_width(node);
+    node_ref size = lift_integer(lifter, (int64_t)element_size(to));
+    node_ref bytes = lift_binary(lifter, IR_MUL, place->offset,
+                                 lift_integer(lifter, (int64_t)element_size(from)));
+    if (!lift_proves(
+            lifter, NULL,
+            lift_not(lifter, lift_truth(lifter, lift_binary(lifter, IR_MOD, bytes, size)))))
+        return unsupported(lifter, "a pointer that may not be aligned");
+    *place = (struct place){place->memory, lift_binary(lifter, IR_DIV, bytes, size),
+                            type_width(node), to};
     return pointer;
 }
 
@@ -300,49 +344,70 @@ static struct operand cast(struct lifter *lifter, const json_t *node)
 {
     const char *kind = json_get_text(node, "castKind");
     struct operand value = lift_expression(lifter, child_at(node, -1));
+    enum element from = type_of_value(child_at(node, -1)), to = type_of_value(node);
     if (text_equal(kind, "LValueToRValue"))
-        return operand_load(lifter, value);
+        return lift_convert_all(lifter, value, to, to);
     if (text_equal(kind, "BitCast"))
         return reinterpret(lifter, node, operand_load(lifter, value));
     if (text_equal(kind, "LValueBitCast") || text_equal(kind, "LValueToRValueBitCast") ||
         text_equal(kind, "PointerToIntegral"))
         return unsupported(lifter, "the bits of one type as another");
-    if (kind && text_ends_with(kind, "ToBoolean"))
+    if (text_equal(kind, "PointerToBoolean"))
         return operand_number(lift_truth(lifter, operand_scalar(lifter, value)));
-    if (text_equal(kind, "IntegralToFloating"))
-        return operand_number(ir_to_real(lifter->pool, operand_scalar(lifter, value)));
-    if (text_equal(kind, "IntegralCast") || text_equal(kind, "FloatingToIntegral"))
-        return operand_number(to_integer(lifter, node, operand_scalar(lifter, value)));
-    return value;
+    if (!kind || (!text_starts_with(kind, "Integral") && !text_starts_with(kind, "Floating")))
+        return value;
+    /* Of the types that have no element, only an enumeration's integers are followed. */
+    if (to == ELEMENT_COUNT && (strstr(kind, "Floating") || strstr(type_text(node), "__int128")))
+        return unsupported(lifter, "a type that the IR lacks");
+    return lift_convert_all(lifter, value, from, to);
+}
+
+static struct operand part_of(struct lifter *lifter, const json_t *node, int index)
+{
+    const json_t *part = child_at(node, index);
+    return lift_convert_all(lifter, lift_expression(lifter, part), type_of_value(part),
+                            type_of_value(node));
 }
 
 struct operand lift_vector(struct lifter *lifter, const json_t *node, int first)
 {
     unsigned width = type_width(node);
     size_t given = json_array_size(json_object_get(node, "inner")) - (size_t)first;
-    bool real = type_is_real(node);
-    struct operand result =
-        operand_number(given || json_get_bool(node, "zeroing") ? lift_integer(lifter, 0)
-                                                               : lift_undefined(lifter, real));
+    enum element type = type_of_value(node);
+    /* What a struct's constructor or initialisers do is not followed. */
+    struct operand result = operand_number(type == ELEMENT_COUNT ? lift_unknown(lifter, type)
+                                                                 : lift_undefined(lifter, type));
+    if (type != ELEMENT_COUNT && (given || json_get_bool(node, "zeroing")))
+        result = operand_number(ir_identity(lifter->pool, IR_ADD, type));
+
     if (given == 1)
-        result = operand_load(lifter, lift_expression(lifter, child_at(node, first)));
+        result = part_of(lifter, node, first);
     if (given > 1 && given != width)
         return unsupported(lifter, "the constructor of a struct");
+    node_ref rest = result.values[0];
     for (unsigned i = 0; width > 1 && width <= 4 && result.count != width && i < width; i++) {
         result.names[i] = operand_axis(i);
         result.values[i] =
-            given > 1 ? lift_number(lifter, child_at(node, first + (int)i)) : result.values[0];
+            given > 1 ? operand_scalar(lifter, part_of(lifter, node, first + (int)i)) : rest;
         result.count = i + 1 == width ? width : 1;
     }
-    for (unsigned i = 0; real && result.kind == OPERAND_NUMBERS && i < result.count; i++)
-        result.values[i] = ir_to_real(lifter->pool, result.values[i]);
     return result;
+}
+
+static struct operand zero(struct lifter *lifter, const json_t *node)
+{
+    return operand_number(ir_identity(lifter->pool, IR_ADD, type_of_value(node)));
 }
 
 static struct operand construct(struct lifter *lifter, const json_t *node)
 {
+    const char *constructor = json_get_text(json_object_get(node, "ctorType"), "qualType");
     if (kind_is(node, "InitListExpr") && !child_at(node, 0))
-        return operand_number(ir_identity(lifter->pool, IR_ADD, type_is_real(node)));
+        return zero(lifter, node);
+    /* The compiler's own copies say that they throw nothing. */
+    if (constructor && child_at(node, 0) && type_of_value(node) == ELEMENT_COUNT &&
+        !strstr(constructor, "noexcept") && !strstr(type_text(node), "thread_block"))
+        return unsupported(lifter, "the constructor of a struct");
     return lift_vector(lifter, node, 0);
 }
 
@@ -357,16 +422,19 @@ static void note_call_operators(struct lifter *lifter, const json_t *parent)
     }
 }
 
-/* Its body names the variables themselves, so all count as captured by reference. */
+/* Its body names the variables themselves, so each call puts its copies in their place. */
 static struct operand lambda(struct lifter *lifter, const json_t *node)
 {
     note_call_operators(lifter, child_at(node, 0));
+    for (int i = 1; child_at(node, i + 1); i++) {
+        const json_t *capture = child_at(node, i), *named = referenced(capture);
+        if (!named || kind_is(capture, "DeclRefExpr"))
+            continue;
+        operand_declare(lifter, NULL, operand_load(lifter, lift_expression(lifter, capture)));
+        lifter->locals[lifter->local_count - 1].closure = child_at(node, 0);
+        lifter->locals[lifter->local_count - 1].copied = json_get_text(named, "id");
+    }
     return operand_number(lift_integer(lifter, 0));
-}
-
-static struct operand zero(struct lifter *lifter, const json_t *node)
-{
-    return operand_number(ir_identity(lifter->pool, IR_ADD, type_is_real(node)));
 }
 
 static struct operand inner(struct lifter *lifter, const json_t *node)

@@ -41,7 +41,7 @@ static node_ref run_method(struct lifter *lifter, const json_t *node, const char
         return lift_integer(lifter, (lifter->thread_count + count - 1) / count);
     if (!mode || !child_at(node, 2))
         return NULL;
-    node_ref value = lift_number(lifter, child_at(node, 1));
+    node_ref value = operand_scalar(lifter, lift_expression(lifter, child_at(node, 1)));
     return lift_shuffle(lifter, mode, value, lift_number(lifter, child_at(node, 2)), size);
 }
 

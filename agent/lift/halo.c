@@ -138,6 +138,21 @@ static node_ref add_border(const struct halo *halo, const struct border *border,
                        in_larger_block(halo, own.otherwise, border->shifts));
 }
 
+/* The pattern is a guess until it is proved to give what each write leaves. */
+static bool gives_cells(const struct halo *halo, const struct write *joined,
+                        const struct border *border)
+{
+    struct lifter *lifter = halo->lifter;
+    node_ref places[3];
+    for (unsigned i = 0; i < halo->threads.count; i++)
+        places[i] =
+            ir_shift(lifter->pool, halo->threads.items[i], border->shifts[i] - halo->low[i]);
+    return lift_same(
+        lifter, lift_and(lifter, lifter->path, border->write->writers),
+        lift_replace(lifter, joined->value, joined->indices.items, places, halo->threads.count),
+        border->write->cell);
+}
+
 static bool join_around(struct halo *halo, const struct write *writes, size_t count,
                         struct write *joined)
 {
@@ -155,7 +170,7 @@ static bool join_around(struct halo *halo, const struct write *writes, size_t co
         if (!find_shifts(halo, &borders[border_count++]))
             return false;
     }
-    *joined = (struct write){.condition = lift_integer(lifter, 1), .epoch = writes->epoch};
+    *joined = (struct write){.condition = lifter->path, .epoch = writes->epoch};
     for (unsigned i = 0; i < halo->threads.count; i++) {
         node_ref index = lift_index(lifter, lift_integer(lifter, halo->high[i] - halo->low[i] + 1));
         index_set_add(lifter, &joined->indices, index);
@@ -165,7 +180,10 @@ static bool join_around(struct halo *halo, const struct write *writes, size_t co
     joined->value = in_larger_block(halo, halo->inside->value, unmoved);
     for (size_t i = 0; i < border_count && joined->value; i++)
         joined->value = add_border(halo, &borders[i], joined->value);
-    return joined->value != NULL;
+    bool proved = joined->value && gives_cells(halo, joined, &(struct border){halo->inside});
+    for (size_t i = 0; i < border_count && proved; i++)
+        proved = gives_cells(halo, joined, &borders[i]);
+    return proved;
 }
 
 void halo_join(struct lifter *lifter, struct memory *memory)
@@ -174,7 +192,8 @@ void halo_join(struct lifter *lifter, struct memory *memory)
     while (first && memory->writes[first - 1].cell &&
            memory->writes[first - 1].epoch + 1 == lifter->epoch)
         first--;
-    size_t count = end - first;
+    /* The larger block has corners that nobody writes, so there must be nothing to see there. */
+    size_t count = first && !memory->writes[first - 1].fence ? 0 : end - first;
     for (size_t i = first; count > 1 && count <= MAX_BORDERS + 1 && i < end; i++) {
         struct halo halo = {lifter, &memory->writes[i]};
         struct write joined;

@@ -1,7 +1,7 @@
 /*
  * Lifting: from a HIP kernel and its contract to the IR, which says what the kernel computes and
- * nothing about threads. The result is a conjecture. It takes the kernel to be free of races, and
- * compares sizes by sampling the contract, so only a candidate that passes the evaluator proves it.
+ * nothing about threads. The result holds for every launch of the contract, with any geometry that it
+ * allows, if the kernel is well defined there: free of races, of signed overflow and of stray reads.
  */
 #ifndef GAIA_AGENT_LIFT_LIFT_H
 #define GAIA_AGENT_LIFT_LIFT_H

@@ -5,6 +5,7 @@
 #include "agent/lift/internal.h"
 #include "kernel/ir/polynomial.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 node_ref lift_fail(struct lifter *lifter, const char *fmt, ...)
@@ -18,7 +19,7 @@ node_ref lift_fail(struct lifter *lifter, const char *fmt, ...)
         lifter->failure = ir_pool_text(lifter->pool, text.data, text.len);
         buf_release(&text);
     }
-    return lift_unknown(lifter, false);
+    return lift_unknown(lifter, ELEMENT_I64);
 }
 
 node_ref lift_integer(struct lifter *lifter, int64_t value)
@@ -26,22 +27,45 @@ node_ref lift_integer(struct lifter *lifter, int64_t value)
     return ir_integer(lifter->pool, value);
 }
 
-const struct ir_tensor *lift_symbol(struct lifter *lifter, bool real, unsigned rank)
+struct ir_tensor *lift_symbol(struct lifter *lifter, enum element type, unsigned rank)
 {
     struct ir_tensor *tensor = ir_pool_alloc(lifter->pool, sizeof *tensor);
-    *tensor = (struct ir_tensor){"symbol", IR_ROLE_TEMPORARY, real ? ELEMENT_F64 : ELEMENT_I64,
+    *tensor = (struct ir_tensor){"symbol", IR_ROLE_TEMPORARY,
+                                 type == ELEMENT_COUNT ? ELEMENT_I64 : ir_working_type(type),
                                  lifter->tensor_serial++, rank};
     return tensor;
 }
 
-node_ref lift_undefined(struct lifter *lifter, bool real)
+static const char own_name[] = "own";
+
+const struct ir_tensor *lift_own_symbol(struct lifter *lifter, enum element type, unsigned rank)
 {
-    return ir_load(lifter->pool, lifter->undefined[real], NULL);
+    struct ir_tensor *tensor = lift_symbol(lifter, type, rank);
+    tensor->name = own_name;
+    return tensor;
 }
 
-node_ref lift_unknown(struct lifter *lifter, bool real)
+static node_ref disown(void *lifter, node_ref node)
 {
-    return ir_load(lifter->pool, lifter->unknown[real], NULL);
+    return node->op == IR_LOAD && node->tensor->name == own_name ? lift_unknown(lifter, node->type)
+                                                                 : node;
+}
+
+node_ref lift_without_own_symbols(struct lifter *lifter, node_ref node)
+{
+    return node->loads ? lift_rewrite(lifter, node, disown, lifter) : node;
+}
+
+node_ref lift_undefined(struct lifter *lifter, enum element type)
+{
+    return ir_load(lifter->pool,
+                   lifter->undefined[type == ELEMENT_COUNT ? ELEMENT_I64 : ir_working_type(type)],
+                   NULL);
+}
+
+node_ref lift_unknown(struct lifter *lifter, enum element type)
+{
+    return ir_load(lifter->pool, lift_symbol(lifter, type, 0), NULL);
 }
 
 node_ref lift_index(struct lifter *lifter, node_ref extent)
@@ -74,6 +98,18 @@ static bool is_condition(node_ref node)
     return node->op == IR_NOT || (node->op >= IR_LT && node->op <= IR_OR);
 }
 
+/* Whether a term of it may be near the ends of 64 bits, where moving it across would wrap. */
+static bool may_be_vast(node_ref node)
+{
+    const double vast = 0x1p61;
+    if (node->op >= IR_ADD && node->op <= IR_MUL)
+        return node->weight < 1000 && (may_be_vast(node->args[0]) || may_be_vast(node->args[1]));
+    if (node->op == IR_INTEGER)
+        return fabs((double)node->integer) > vast;
+    return node->tensor && node->tensor->role != IR_ROLE_TEMPORARY &&
+           element_size(node->type) == 8 && fmax(-node->tensor->low, node->tensor->high) > vast;
+}
+
 node_ref lift_binary(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b)
 {
     if (op == IR_AND)
@@ -82,6 +118,8 @@ node_ref lift_binary(struct lifter *lifter, enum ir_op op, node_ref a, node_ref 
         return ir_apply(lifter->pool, op, a, b);
     if (op >= IR_EQ && is_condition(a) && ir_is_integer(b, 0))
         return op == IR_NE ? a : lift_not(lifter, a);
+    if (may_be_vast(a) || may_be_vast(b))
+        return ir_binary(lifter->pool, op, a, b);
     return compare(lifter, op == IR_LE ? IR_LT : op, a, b, op == IR_LE ? -1 : 0);
 }
 
@@ -100,8 +138,8 @@ node_ref lift_not(struct lifter *lifter, node_ref condition)
                            lift_not(lifter, args[0]), lift_not(lifter, args[1]));
     if (condition->op == IR_EQ || condition->op == IR_NE)
         return ir_binary(lifter->pool, condition->op == IR_EQ ? IR_NE : IR_EQ, args[0], args[1]);
-    if (condition->op == IR_LT && !args[0]->real)
-        return lift_binary(lifter, IR_LE, args[1], args[0]);
+    if ((condition->op == IR_LT || condition->op == IR_LE) && !args[0]->real)
+        return lift_binary(lifter, condition->op == IR_LT ? IR_LE : IR_LT, args[1], args[0]);
     return ir_unary(lifter->pool, IR_NOT, condition);
 }
 
@@ -175,14 +213,19 @@ node_ref lift_part(struct lifter *lifter, node_ref condition, const struct index
     return result;
 }
 
-/* `a < b ? b : a` and its kin as a maximum or minimum, or NULL. */
+/* `a < b ? b : a` and its kin as a maximum or minimum, or NULL. They differ where `a` is NaN. */
 static node_ref as_extreme(struct lifter *lifter, node_ref test, node_ref yes, node_ref no)
 {
     if (test->op == IR_AND) {
-        node_ref extreme = as_extreme(lifter, test->args[1], yes, no);
-        return extreme ? lift_select(lifter, test->args[0], extreme, no) : NULL;
+        for (int side = 0; side < 2; side++) {
+            node_ref extreme = as_extreme(lifter, test->args[!side], yes, no);
+            if (extreme)
+                return lift_select(lifter, test->args[side], extreme, no);
+        }
+        return NULL;
     }
-    if ((test->op != IR_LT && test->op != IR_LE) || !(yes->loads || no->loads))
+    if ((test->op != IR_LT && test->op != IR_LE) || !(yes->loads || no->loads) ||
+        !lift_is_never_nan(lifter, no))
         return NULL;
     if (test->args[0] == no && test->args[1] == yes)
         return lift_arithmetic(lifter, IR_MAX, no, yes);
@@ -191,11 +234,11 @@ static node_ref as_extreme(struct lifter *lifter, node_ref test, node_ref yes, n
     return NULL;
 }
 
-static bool is_undefined(const struct lifter *lifter, node_ref node)
+bool lift_is_undefined(const struct lifter *lifter, node_ref node)
 {
     if (node->op == IR_CAST)
-        return is_undefined(lifter, node->args[0]);
-    return node->op == IR_LOAD && node->tensor == lifter->undefined[node->real];
+        return lift_is_undefined(lifter, node->args[0]);
+    return node->op == IR_LOAD && node->tensor == lifter->undefined[node->type];
 }
 
 node_ref lift_select(struct lifter *lifter, node_ref condition, node_ref yes, node_ref no)
@@ -204,8 +247,8 @@ node_ref lift_select(struct lifter *lifter, node_ref condition, node_ref yes, no
         return ir_select(lifter->pool, condition, yes, no);
     if (condition->op == IR_NOT)
         return lift_select(lifter, condition->args[0], no, yes);
-    if (is_undefined(lifter, yes) || is_undefined(lifter, no))
-        return is_undefined(lifter, no) ? yes : no;
+    if (lift_is_undefined(lifter, yes) || lift_is_undefined(lifter, no))
+        return lift_is_undefined(lifter, no) ? yes : no;
     yes = lift_resolve(lifter, yes, condition);
     no = lift_resolve(lifter, no, lift_not(lifter, condition));
     if (yes->op == IR_ADD && no->loads && (yes->args[0] == no || yes->args[1] == no)) {
@@ -213,7 +256,7 @@ node_ref lift_select(struct lifter *lifter, node_ref condition, node_ref yes, no
         return lift_arithmetic(lifter, IR_ADD, no,
                                lift_select(lifter, condition, more, lift_integer(lifter, 0)));
     }
-    /* With a constant, the two differ on NaN, which the choice may be there to pass on. */
+
     bool clips = yes->op == IR_NUMBER || no->op == IR_NUMBER;
     node_ref extreme = clips ? NULL : as_extreme(lifter, condition, yes, no);
     return extreme ? extreme : ir_select(lifter->pool, condition, yes, no);

@@ -18,6 +18,8 @@ struct slot {
     unsigned field;
     node_ref step;    /* of a counter; otherwise NULL */
     node_ref delayed; /* its value, where it only keeps something from the iteration before */
+    node_ref marked;  /* its value at the last mark() */
+    bool is_tested;   /* the loop's test changes it, once more than the body runs */
 };
 
 struct loop {
@@ -27,7 +29,10 @@ struct loop {
     struct local *before;
     bool *touches;  /* by memory */
     size_t *fences; /* by memory: the position of the loop's fence among its writes */
-    bool is_counted;
+    bool is_counted, is_nested;
+    bool breaks, returns;
+    struct iterations iterations;
+    size_t marked_writes;
     struct slot *slots;
     size_t slot_count;
     struct carried *carried; /* first the slots, then the elements of memory */
@@ -46,15 +51,77 @@ static node_ref run_test(struct lifter *lifter, const struct loop *loop)
     return lift_truth(lifter, lift_number(lifter, loop->test));
 }
 
+static size_t count_writes(const struct lifter *lifter, const struct loop *loop)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < loop->memory_count; i++)
+        count += lifter->memories[i]->write_count + lifter->memories[i]->joins;
+    return count;
+}
+
+static void mark(struct lifter *lifter, struct loop *loop)
+{
+    for (size_t i = 0; i < loop->slot_count; i++)
+        loop->slots[i].marked = *value_of(lifter, &loop->slots[i]);
+    loop->marked_writes = count_writes(lifter, loop);
+}
+
+/* Whether anything but a counter has changed since mark(). */
+static bool has_acted(struct lifter *lifter, const struct loop *loop)
+{
+    bool acted = loop->marked_writes != count_writes(lifter, loop);
+    for (const struct slot *slot = loop->slots; slot < loop->slots + loop->slot_count; slot++)
+        acted |= !slot->step && slot->marked != *value_of(lifter, slot);
+    return acted;
+}
+
+/* Whether a condition, once it fails, fails in every later iteration too. */
+static bool only_ends(struct lifter *lifter, node_ref condition, node_ref index)
+{
+    struct ir_list parts = lift_conjuncts(condition);
+    bool ends = true;
+    for (size_t i = 0; i < parts.count && ends; i++) {
+        node_ref part = parts.items[i];
+        if (!ir_depends(part, index))
+            continue;
+        bool compares = (part->op == IR_LT || part->op == IR_LE) && !part->args[0]->real;
+        node_ref stride =
+            compares ? ir_stride(lifter->pool,
+                                 lift_binary(lifter, IR_SUB, part->args[0], part->args[1]), index)
+                     : NULL;
+        ends = stride && lift_proves(lifter, lifter->path,
+                                     lift_binary(lifter, IR_LE, lift_integer(lifter, 0), stride));
+    }
+    free(parts.items);
+    return ends;
+}
+
+/* Leaving is the same as skipping this iteration and all later ones, if it has done nothing yet. */
+void lift_leave_loop(struct lifter *lifter, bool returns)
+{
+    struct loop *loop = lifter->loop;
+    node_ref reason = lift_resolve(lifter, lifter->path, loop->iterations.path);
+    node_ref stays =
+        lift_not(lifter, lift_part(lifter, reason, &(struct index_set){1, {loop->index}}, true));
+    if (reason->loads || !only_ends(lifter, stays, loop->index) || has_acted(lifter, loop) ||
+        (returns && loop->is_nested))
+        lift_fail(lifter, "it leaves a loop early");
+    loop->breaks = true;
+    loop->returns |= returns;
+}
+
 /* With `resumes`, every thread that began the body takes the step. */
-static void run_body(struct lifter *lifter, const struct loop *loop, bool resumes)
+static void run_body(struct lifter *lifter, struct loop *loop, bool resumes)
 {
     node_ref path = lifter->path, continued = lifter->continued;
     lifter->continued = lift_integer(lifter, 0);
     lift_statement(lifter, loop->body);
     lifter->path = resumes ? path : lift_or(lifter, lifter->path, lifter->continued);
     lifter->continued = continued;
+    mark(lifter, loop);
     lift_statement(lifter, loop->step);
+    if (loop->breaks && has_acted(lifter, loop))
+        lift_fail(lifter, "it leaves a loop early");
 }
 
 static void restore_locals(struct lifter *lifter, const struct loop *loop)
@@ -73,8 +140,7 @@ static void find_counters(struct lifter *lifter, struct loop *loop, struct ir_li
         if (carried->symbol->real || carried->next->real)
             continue;
         node_ref step = lift_binary(lifter, IR_SUB, carried->next, carried->symbol);
-        if (lift_loads(step, lifter->unknown[0]->number, lifter->unknown[1]->number + 1))
-            continue;
+
         step = lift_replace(lifter, step, same[0].items, same[1].items, same[0].count);
         if (!lift_loads(step, first_symbol, SIZE_MAX))
             loop->slots[i].step = step;
@@ -113,7 +179,7 @@ static void probe(struct lifter *lifter, struct loop *loop)
         lifter->locals[i].path = loop->path;
         for (unsigned j = 0; j < held->count; j++)
             held->values[j] =
-                ir_load(lifter->pool, lift_symbol(lifter, held->values[j]->real, 0), NULL);
+                ir_load(lifter->pool, lift_symbol(lifter, held->values[j]->type, 0), NULL);
     }
     for (size_t i = 0; i < loop->memory_count; i++) {
         loop->touches[i] = lifter->memories[i]->touched;
@@ -141,9 +207,9 @@ static void probe(struct lifter *lifter, struct loop *loop)
     free(same[1].items);
 }
 
-static void unroll(struct lifter *lifter, const struct loop *loop)
+static void unroll(struct lifter *lifter, struct loop *loop)
 {
-    lifter->iteration = NULL;
+    lifter->in_switch = true;
     lifter->broken = lift_integer(lifter, 0);
     for (unsigned count = 0; !lifter->failure && !ir_is_integer(lifter->path, 0); count++) {
         node_ref test = run_test(lifter, loop);
@@ -156,6 +222,40 @@ static void unroll(struct lifter *lifter, const struct loop *loop)
     lifter->path = lift_or(lifter, lifter->path, lifter->broken);
 }
 
+/* A counter that runs until it meets its end approaches it from one side, if it starts there. */
+static node_ref as_inequality(struct lifter *lifter, const struct loop *loop, node_ref test)
+{
+    node_ref zero = lift_integer(lifter, 0);
+    for (int side = 0; side < 2 && test->op == IR_NE && !test->args[0]->real; side++) {
+        node_ref gap = lift_binary(lifter, IR_SUB, test->args[!side], test->args[side]);
+        node_ref stride = ir_stride(lifter->pool, gap, loop->index),
+                 start = lift_replace(lifter, gap, &loop->index, &zero, 1);
+        if (stride && stride->op == IR_INTEGER && stride->integer < 0 &&
+            ir_is_integer(
+                lift_binary(lifter, IR_MOD, start, lift_integer(lifter, -stride->integer)), 0) &&
+            lift_proves(lifter, loop->path, lift_binary(lifter, IR_LE, zero, start)))
+            return lift_binary(lifter, IR_LT, zero, gap);
+    }
+    return test;
+}
+
+/* Runs the test as if no counter wrapped, and then proves that by induction. */
+static node_ref run_test_exactly(struct lifter *lifter, const struct loop *loop)
+{
+    node_ref tested = lifter->tested, presumed = lifter->presumed;
+    lifter->tested = loop->index;
+    lifter->presumed = lift_integer(lifter, 1);
+    node_ref test = as_inequality(lifter, loop, run_test(lifter, loop)), claim = lifter->presumed;
+    node_ref zero = lift_integer(lifter, 0), next = ir_shift(lifter->pool, loop->index, 1);
+    lifter->tested = tested;
+    lifter->presumed = presumed;
+    if (!lift_proves(lifter, loop->path, lift_replace(lifter, claim, &loop->index, &zero, 1)) ||
+        !lift_proves(lifter, lift_and(lifter, loop->path, test),
+                     lift_replace(lifter, claim, &loop->index, &next, 1)))
+        lift_fail(lifter, "the counter of a loop may wrap");
+    return test;
+}
+
 /* Sets the variables as an iteration finds them, and returns the loop's test there. */
 static node_ref enter(struct lifter *lifter, struct loop *loop, node_ref extent)
 {
@@ -165,24 +265,27 @@ static node_ref enter(struct lifter *lifter, struct loop *loop, node_ref extent)
         struct carried *carried = &loop->carried[i];
         node_ref step = loop->slots[i].step;
         carried->symbol =
-            ir_load(lifter->pool, lift_symbol(lifter, carried->symbol->real, 0), NULL);
+            ir_load(lifter->pool, lift_own_symbol(lifter, carried->symbol->type, 0), NULL);
+        lifter->locals[loop->slots[i].local].path = loop->path;
         *value_of(lifter, &loop->slots[i]) =
             step ? lift_binary(lifter, IR_ADD, carried->first,
                                lift_binary(lifter, IR_MUL, step, loop->index))
                  : carried->symbol;
     }
-    return run_test(lifter, loop);
+    mark(lifter, loop);
+    node_ref test = run_test_exactly(lifter, loop);
+    if (has_acted(lifter, loop))
+        lift_fail(lifter, "the test of a loop changes more than a counter");
+    for (struct slot *slot = loop->slots; slot < loop->slots + loop->slot_count; slot++)
+        slot->is_tested = slot->marked != *value_of(lifter, slot);
+    return test;
 }
 
 /* How often the loop runs, where sizes alone decide that; otherwise NULL. */
 static node_ref trip_count(struct lifter *lifter, struct loop *loop)
 {
     node_ref test = enter(lifter, loop, lift_integer(lifter, LIFT_UNBOUNDED));
-    /* A counter that runs until it meets its end approaches it from one side. */
-    for (int side = 0; side < 2 && test->op == IR_NE && !test->args[0]->real; side++) {
-        node_ref below = lift_binary(lifter, IR_LT, test->args[side], test->args[!side]);
-        test = lift_upper_limit(lifter, below, loop->index) ? below : test;
-    }
+
     node_ref count = lift_upper_limit(lifter, test, loop->index), zero = lift_integer(lifter, 0);
     restore_locals(lifter, loop);
     if (test == zero)
@@ -198,8 +301,9 @@ static void set_fences(struct lifter *lifter, struct loop *loop)
         struct memory *memory = lifter->memories[i];
         loop->fences[i] = memory->write_count;
         if (loop->touches[i])
-            *ARRAY_PUSH(memory->writes, memory->write_count) =
-                (struct write){.fence = lift_symbol(lifter, memory->real, 1)};
+            *ARRAY_PUSH(memory->writes, memory->write_count) = (struct write){
+                .fence = memory->kind == MEMORY_PRIVATE ? lift_own_symbol(lifter, memory->type, 1)
+                                                        : lift_symbol(lifter, memory->type, 1)};
     }
 }
 
@@ -226,18 +330,17 @@ static node_ref lower_fence(void *context, node_ref node)
         struct memory *memory = lifter->memories[i];
         if (!loop->touches[i] || memory->writes[loop->fences[i]].fence != node->tensor)
             continue;
+        bool is_carried = false;
         for (size_t j = loop->fences[i] + 1; j < memory->write_count; j++) {
             const struct write *write = &memory->writes[j];
-            if (stays_put(loop, write) && write->subscript == node->args[0])
-                return node;
-            if (stays_put(loop, write) && memory->kind == MEMORY_SHARED)
-                return lift_undefined(lifter, node->real);
-            /* A neighbour along the loop's own axis is what another iteration leaves. */
-            node_ref gap = lift_binary(lifter, IR_SUB, write->subscript, node->args[0]);
-            node_ref stride = ir_stride(lifter->pool, write->subscript, loop->index);
-            if (!write->atomic && !stays_put(loop, write) && gap == stride)
-                return lift_unknown(lifter, node->real);
+            if (!is_carried && stays_put(loop, write) && write->subscript == node->args[0])
+                is_carried = true;
+            else if (!dependence_is_absent(lifter, &loop->iterations, write, node->args[0],
+                                           loop->iterations.path))
+                return lift_unknown(lifter, node->type);
         }
+        if (is_carried)
+            return node;
         return memory_read(lifter, memory, loop->fences[i], node->args[0]);
     }
     return node;
@@ -278,6 +381,11 @@ static void collect_writes(struct lifter *lifter, struct loop *loop, size_t inde
         write->condition = finished(lifter, loop, write->condition);
         write->subscript = finished(lifter, loop, write->subscript);
         write->value = finished(lifter, loop, write->value);
+    }
+    dependence_check_order(lifter, &loop->iterations, memory->writes + fence + 1,
+                           memory->write_count - fence - 1);
+    for (size_t i = fence + 1; i < memory->write_count; i++) {
+        const struct write *write = &memory->writes[i];
         if (!stays_put(loop, write))
             continue;
         node_ref symbol = ir_load(lifter->pool, memory->writes[fence].fence, &write->subscript);
@@ -298,8 +406,17 @@ static void close_writes(struct lifter *lifter, const struct loop *loop, size_t 
         struct write write = memory->writes[i];
         if (stays_put(loop, &write)) {
             write.condition = lift_part(lifter, write.condition, &own, false);
-            write.value = (*solved)++->last;
-            write.cell = write.cell && !write.indices.count ? write.value : NULL;
+            write.value = (*solved)->last;
+            if (write.cell && !write.indices.count) {
+                node_ref sure = lift_and(lifter, write.writers, lifter->barrier_path);
+                write.cell = lift_select(
+                    lifter,
+                    lift_resolve(lifter, lift_resolve(lifter, write.condition, loop->guard), sure),
+                    write.value, (*solved)->first);
+            } else {
+                write.cell = NULL;
+            }
+            ++*solved;
         } else {
             struct index_set inner = write.indices;
             write.indices = own;
@@ -321,27 +438,67 @@ static void leave_variables(struct lifter *lifter, struct loop *loop, node_ref c
         if (slot->step && count)
             last = lift_binary(lifter, IR_ADD, loop->carried[i].first,
                                lift_binary(lifter, IR_MUL, slot->step, count));
+        if (slot->step && (loop->breaks || slot->is_tested))
+            last = lift_unknown(lifter, last->type);
         *value =
             lift_select(lifter, lift_resolve(lifter, loop->path, lifter->locals[slot->local].path),
                         last, *value);
     }
 }
 
+/* The probe has only guessed at the counters, and at what stays as it is. */
+static void check_probe(struct lifter *lifter, const struct loop *loop)
+{
+    const struct slot *slot = loop->slots, *end = slot + loop->slot_count;
+    bool agrees = true;
+    for (size_t i = 0; i < loop->local_count; i++) {
+        const struct operand *before = &loop->before[i].operand, *now = &lifter->locals[i].operand;
+        agrees &= before->count == now->count;
+        for (unsigned j = 0; j < before->count; j++) {
+            if (slot == end || slot->local != i || slot->field != j) {
+                agrees &= lift_same(lifter, lifter->path, now->values[j], before->values[j]);
+                continue;
+            }
+            if (slot->step) {
+                node_ref steps =
+                    lift_binary(lifter, IR_MUL, slot->step, ir_shift(lifter->pool, loop->index, 1));
+                if (!lift_same(lifter, lifter->path, now->values[j],
+                               lift_binary(lifter, IR_ADD, loop->carried[slot - loop->slots].first,
+                                           steps)))
+                    lift_fail(lifter, "the counter of a loop may wrap");
+            }
+            slot++;
+        }
+    }
+    for (size_t i = 0; i < loop->memory_count; i++)
+        agrees &= loop->touches[i] || lifter->memories[i]->write_count == loop->fences[i];
+    if (!agrees)
+        lift_fail(lifter, "what a loop changes is not known");
+}
+
 static void run_iteration(struct lifter *lifter, struct loop *loop, node_ref count)
 {
     node_ref earlier = loop->index;
+    size_t first_symbol = lifter->tensor_serial;
+    unsigned epoch = lifter->epoch;
     set_fences(lifter, loop);
     node_ref test = enter(lifter, loop, count ? count : lift_integer(lifter, LIFT_UNBOUNDED));
     for (struct slot *slot = loop->slots; slot < loop->slots + loop->slot_count; slot++)
         if (slot->delayed)
             *value_of(lifter, slot) = slot->delayed =
                 lift_replace(lifter, slot->delayed, &earlier, &loop->index, 1);
+    if (lift_loads(test, first_symbol, SIZE_MAX) || !only_ends(lifter, test, loop->index))
+        lift_fail(lifter, "the data decides when a loop ends");
     loop->guard = count ? lift_integer(lifter, 1) : test;
-    lifter->path = lifter->iteration_path = lift_and(lifter, loop->path, loop->guard);
-    lifter->iteration = loop->index;
+    lifter->path = lift_and(lifter, loop->path, loop->guard);
+    loop->iterations = (struct iterations){loop->index, lifter->path};
+    lifter->loop = loop;
+    mark(lifter, loop);
     for (size_t i = 0; i < loop->slot_count; i++)
         lifter->locals[loop->slots[i].local].path = lifter->path;
     run_body(lifter, loop, true);
+    loop->iterations.has_barrier = lifter->epoch != epoch;
+    check_probe(lifter, loop);
     for (size_t i = 0; i < loop->memory_count; i++)
         if (loop->touches[i])
             memory_drop_hidden(lifter, lifter->memories[i], loop->fences[i] + 1);
@@ -357,13 +514,14 @@ static bool has_delay(const struct loop *loop)
 
 static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref count)
 {
-    size_t first_symbol = lifter->tensor_serial;
+    size_t first_symbol = lifter->tensor_serial, alias_reads = lifter->alias_reads.count;
     unsigned epoch = lifter->epoch;
     node_ref barrier_path = lifter->barrier_path;
     run_iteration(lifter, loop, count);
     find_delays(lifter, loop, first_symbol);
-    /* A symbol looks the same in all threads, so what passes between them needs its formula. */
-    if (has_delay(loop) && lifter->epoch != epoch) {
+    /* A symbol says nothing of its range, or of other threads, so the formulas take their place. */
+    if (has_delay(loop)) {
+        lifter->alias_reads.count = alias_reads;
         for (size_t i = 0; i < lifter->memory_count; i++)
             lifter->memories[i]->write_count = i < loop->memory_count ? loop->fences[i] : 0;
         lifter->epoch = epoch;
@@ -377,6 +535,10 @@ static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref 
         carried->next = slot->step ? lift_binary(lifter, IR_ADD, carried->symbol, slot->step)
                                    : finished(lifter, loop, *value_of(lifter, slot));
     }
+    for (size_t i = alias_reads; i < lifter->alias_reads.count; i++) {
+        node_ref read = finished(lifter, loop, lifter->alias_reads.items[i]);
+        lifter->alias_reads.items[i] = read;
+    }
     for (size_t i = 0; i < loop->memory_count; i++)
         if (loop->touches[i])
             collect_writes(lifter, loop, i);
@@ -388,6 +550,9 @@ static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref 
         if (loop->touches[i])
             close_writes(lifter, loop, i, &solved);
     leave_variables(lifter, loop, count);
+    if (loop->returns)
+        lifter->path =
+            lift_and(lifter, lifter->path, lift_truth(lifter, lift_unknown(lifter, ELEMENT_I64)));
 }
 
 static void run(struct lifter *lifter, struct loop *loop)
@@ -396,7 +561,7 @@ static void run(struct lifter *lifter, struct loop *loop)
     if (lifter->probing) {
         for (size_t i = 0; i < loop->slot_count; i++)
             *value_of(lifter, &loop->slots[i]) =
-                lift_unknown(lifter, loop->carried[i].symbol->real);
+                lift_unknown(lifter, loop->carried[i].symbol->type);
         return;
     }
     node_ref count = loop->is_counted ? trip_count(lifter, loop) : NULL;
@@ -411,7 +576,7 @@ void lift_loop(struct lifter *lifter, const json_t *test, const json_t *body, co
 {
     if (lifter->failure)
         return;
-    node_ref iteration = lifter->iteration, iteration_path = lifter->iteration_path;
+    struct loop *outer = lifter->loop;
     node_ref broken = lifter->broken;
     bool in_switch = lifter->in_switch;
     lifter->in_switch = false;
@@ -420,7 +585,8 @@ void lift_loop(struct lifter *lifter, const json_t *test, const json_t *body, co
                         step,
                         lifter->path,
                         .local_count = lifter->local_count,
-                        .memory_count = lifter->memory_count};
+                        .memory_count = lifter->memory_count,
+                        .is_nested = outer != NULL};
     loop.before = xmemdup(lifter->locals, lifter->local_count * sizeof *loop.before);
     loop.touches = xcalloc(loop.memory_count + 1, sizeof *loop.touches);
     loop.fences = xcalloc(loop.memory_count + 1, sizeof *loop.fences);
@@ -428,8 +594,7 @@ void lift_loop(struct lifter *lifter, const json_t *test, const json_t *body, co
     /* Shared arrays that the body declared are written anew in each iteration. */
     for (size_t i = loop.memory_count; i < lifter->memory_count; i++)
         lifter->memories[i]->write_count = 0;
-    lifter->iteration = iteration;
-    lifter->iteration_path = iteration_path;
+    lifter->loop = outer;
     lifter->broken = broken;
     lifter->in_switch = in_switch;
     free(loop.before);
@@ -437,4 +602,18 @@ void lift_loop(struct lifter *lifter, const json_t *test, const json_t *body, co
     free(loop.fences);
     free(loop.slots);
     free(loop.carried);
+}
+
+void lift_do_loop(struct lifter *lifter, const json_t *test, const json_t *body)
+{
+    node_ref broken = lifter->broken;
+    bool in_switch = lifter->in_switch;
+    lifter->broken = lift_integer(lifter, 0);
+    lifter->in_switch = true;
+    run_body(lifter, &(struct loop){test, body}, false);
+    if (!ir_is_integer(lifter->path, 0))
+        lift_loop(lifter, test, body, NULL);
+    lifter->path = lift_or(lifter, lifter->path, lifter->broken);
+    lifter->broken = broken;
+    lifter->in_switch = in_switch;
 }

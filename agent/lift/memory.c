@@ -9,10 +9,11 @@ enum {
     MAX_CELLS = 1 << 16
 };
 
-struct memory *memory_new(struct lifter *lifter, enum memory_kind kind, const char *name, bool real)
+struct memory *memory_new(struct lifter *lifter, enum memory_kind kind, const char *name,
+                          enum element type)
 {
     struct memory *memory = ir_pool_alloc(lifter->pool, sizeof *memory);
-    *memory = (struct memory){kind, name, real};
+    *memory = (struct memory){kind, name, type};
     *ARRAY_PUSH(lifter->memories, lifter->memory_count) = memory;
     return memory;
 }
@@ -20,7 +21,8 @@ struct memory *memory_new(struct lifter *lifter, enum memory_kind kind, const ch
 /* Whether, and with what value, a write reaches one element. */
 struct hit {
     node_ref condition, value;
-    bool is_clean; /* no division or comparison of subscripts was left over */
+    bool is_solved; /* or else the value is unknown */
+    bool is_clean;  /* no division or comparison of subscripts was left over */
 };
 
 static bool has_new_division(node_ref solution, node_ref subscript)
@@ -50,23 +52,36 @@ static node_ref take_digit(struct lifter *lifter, node_ref *rest, node_ref strid
     return ir_shift(lifter->pool, lift_binary(lifter, IR_DIV, whole, stride), -borrowed);
 }
 
+/* Whether the indices that are still unsolved stay below `stride` together, as lower digits do. */
+static bool is_digit(struct lifter *lifter, const struct space *space, const node_ref *strides,
+                     unsigned next)
+{
+    node_ref span = lift_integer(lifter, 0);
+    for (unsigned i = 0; i < space->indices.count; i++)
+        if (strides[i] && i != next)
+            span = lift_binary(lifter, IR_ADD, span,
+                               lift_binary(lifter, IR_MUL, strides[i], space->indices.items[i]));
+    return lift_proves(lifter, space->condition, lift_binary(lifter, IR_LT, span, strides[next]));
+}
+
 /* Finds the indices one by one, as the digits of the subscript. */
 static struct hit solve(struct lifter *lifter, const struct space *space, node_ref subscript)
 {
     const struct index_set *indices = &space->indices;
     node_ref zero = lift_integer(lifter, 0), strides[LIFT_MAX_INDICES], digits[LIFT_MAX_INDICES];
-    struct hit hit = {lift_integer(lifter, 1), lift_unknown(lifter, space->value->real)};
+    const struct hit unsolved = {lift_integer(lifter, 1), lift_unknown(lifter, space->value->type)};
+    struct hit hit = {unsolved.condition, .is_solved = true, .is_clean = true};
     for (unsigned i = 0; i < indices->count; i++) {
         digits[i] = zero;
         strides[i] = ir_stride(lifter->pool, space->subscript, indices->items[i]);
         if (!strides[i] || !ir_is_size(strides[i]) || strides[i] == zero ||
             !lift_at_most(lifter, zero, strides[i]))
-            return hit;
+            return unsolved;
     }
     node_ref start = lift_replace(lifter, space->subscript, indices->items, digits, indices->count);
     node_ref rest = lift_binary(lifter, IR_SUB, subscript, start);
     hit.condition = indices->count ? lift_binary(lifter, IR_LE, zero, rest) : hit.condition;
-    hit.is_clean = true;
+
     for (unsigned solved = 0; solved < indices->count; solved++) {
         unsigned next = 0;
         while (!strides[next])
@@ -74,6 +89,8 @@ static struct hit solve(struct lifter *lifter, const struct space *space, node_r
         for (unsigned i = next + 1; i < indices->count; i++)
             if (strides[i] && !lift_at_most(lifter, strides[i], strides[next]))
                 next = i;
+        if (!is_digit(lifter, space, strides, next))
+            return unsolved;
         digits[next] = take_digit(lifter, &rest, strides[next]);
         strides[next] = NULL;
         hit.is_clean &= !has_new_division(digits[next], subscript);
@@ -86,6 +103,11 @@ static struct hit solve(struct lifter *lifter, const struct space *space, node_r
     hit.condition = lift_and(lifter, lift_and(lifter, hit.condition, exact), guard);
     hit.value = lift_replace(lifter, space->value, indices->items, digits, indices->count);
     return hit;
+}
+
+bool memory_is_one_to_one(struct lifter *lifter, const struct space *space)
+{
+    return solve(lifter, space, space->subscript).is_solved;
 }
 
 static struct space own_space(const struct write *write)
@@ -104,26 +126,44 @@ static struct space block_space(struct lifter *lifter, const struct write *write
         index_set_add(lifter, &space.indices, others[i]);
     }
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-        *parts[i] = lift_replace(lifter, exchange_settle(lifter, *parts[i]), threads.items, others,
-                                 threads.count);
+        *parts[i] = lift_replace(
+            lifter, lift_without_own_symbols(lifter, exchange_settle(lifter, *parts[i])),
+            threads.items, others, threads.count);
     return space;
 }
 
+/* Solves the write for the subscript, unless it is proved never to reach it on the present path. */
+static struct hit reach(struct lifter *lifter, const struct space *space, node_ref subscript)
+{
+    struct hit hit = solve(lifter, space, subscript);
+    if (hit.is_clean)
+        return hit;
+    /* The reader may be inside a loop whose index the write has too. */
+    struct index_set twins = {0};
+    for (unsigned i = 0; i < space->indices.count; i++)
+        index_set_add(lifter, &twins, lift_index(lifter, space->indices.items[i]->args[1]));
+    node_ref parts[] = {space->condition, space->subscript};
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+        parts[i] = lift_replace(lifter, parts[i], space->indices.items, twins.items, twins.count);
+    if (lift_apart(lifter, lift_and(lifter, lifter->path, parts[0]), parts[1], subscript,
+                   &space->indices, &twins))
+        hit.condition = lift_integer(lifter, 0);
+    return hit;
+}
+
+/* With no barrier between, another thread's write to global memory would be a race. */
 static struct hit find_hit(struct lifter *lifter, const struct memory *memory,
                            const struct write *write, node_ref subscript)
 {
     struct space space = own_space(write);
-    struct hit own = solve(lifter, &space, subscript);
-    bool is_sure = own.is_clean && !ir_is_integer(own.condition, 0);
-    if (memory->kind == MEMORY_PRIVATE)
-        return own;
-    if (memory->kind == MEMORY_GLOBAL && (is_sure || write->epoch == lifter->epoch))
-        return is_sure ? own : (struct hit){lift_integer(lifter, 0), own.value};
-    if (is_sure && ir_is_integer(lift_resolve(lifter, own.condition, lifter->path), 1))
+    struct hit own = reach(lifter, &space, subscript);
+    if (memory->kind == MEMORY_PRIVATE ||
+        (memory->kind == MEMORY_GLOBAL && write->epoch == lifter->epoch) ||
+        (own.is_clean && ir_is_integer(lift_resolve(lifter, own.condition, lifter->path), 1)))
         return own;
     space = block_space(lifter, write);
     space_simplify(lifter, &space);
-    return solve(lifter, &space, subscript);
+    return reach(lifter, &space, subscript);
 }
 
 static node_ref total_of_atomics(struct lifter *lifter, struct write *write, node_ref subscript)
@@ -137,7 +177,7 @@ static node_ref total_of_atomics(struct lifter *lifter, struct write *write, nod
     write->last_total =
         lift_reduce(lifter, write->atomic, &space.indices,
                     lift_select(lifter, meets, space.value,
-                                ir_identity(lifter->pool, write->atomic, space.value->real)));
+                                ir_identity(lifter->pool, write->atomic, space.value->type)));
     return write->last_total;
 }
 
@@ -148,19 +188,22 @@ static node_ref read_formula(struct lifter *lifter, struct memory *memory, size_
         lift_fail(lifter, "it is too long");
     if (!count || lifter->failure)
         return memory->tensor ? ir_load(lifter->pool, memory->tensor, &subscript)
-                              : lift_undefined(lifter, memory->real);
+                              : lift_undefined(lifter, memory->type);
     struct write *write = &memory->writes[count - 1];
     if (write->fence)
         return ir_load(lifter->pool, write->fence, &subscript);
     if (write->atomic && memory->kind == MEMORY_GLOBAL)
-        return lift_unknown(lifter, memory->real);
+        return lift_unknown(lifter, memory->type);
     if (write->atomic)
         return lift_binary(lifter, write->atomic,
-                           read_formula(lifter, memory, count - 1, subscript),
+                           lift_convert(lifter, read_formula(lifter, memory, count - 1, subscript),
+                                        memory->type,
+                                        write->atomic == IR_ADD ? memory->type : ELEMENT_COUNT),
                            total_of_atomics(lifter, write, subscript));
     struct hit hit = find_hit(lifter, memory, write, subscript);
     hit.condition = lift_resolve(lifter, hit.condition, lifter->path);
-    if (ir_is_integer(hit.condition, 1))
+    if (ir_is_integer(hit.condition, 1) || (hit.is_solved && !ir_is_integer(hit.condition, 0) &&
+                                            lift_proves(lifter, lifter->path, hit.condition)))
         return hit.value;
     return lift_select(lifter, hit.condition, hit.value,
                        read_formula(lifter, memory, count - 1, subscript));
@@ -199,11 +242,30 @@ static bool is_own_value(const struct lifter *lifter, const struct origin *origi
     return true;
 }
 
+bool memory_may_alias(const struct lifter *lifter, const struct ir_tensor *a,
+                      const struct ir_tensor *b)
+{
+    return a && b && contract_may_alias(lifter->contract, a->number, b->number);
+}
+
+static void note_aliases(struct lifter *lifter, const struct memory *memory, node_ref subscript)
+{
+    for (size_t i = 0; i < lifter->memory_count; i++) {
+        struct memory *other = lifter->memories[i];
+        if (!other->write_count || !memory_may_alias(lifter, memory->tensor, other->tensor))
+            continue;
+        ir_list_push(&lifter->alias_reads,
+                     read_formula(lifter, other, other->write_count, subscript));
+        ir_list_push(&lifter->alias_reads, ir_load(lifter->pool, other->tensor, &subscript));
+    }
+}
+
 node_ref memory_read(struct lifter *lifter, struct memory *memory, size_t count, node_ref subscript)
 {
     struct origin origins[1024] = {{0}};
     if (lifter->probing)
-        return lift_unknown(lifter, memory->real);
+        return lift_unknown(lifter, memory->type);
+    note_aliases(lifter, memory, subscript);
     if (memory->kind != MEMORY_SHARED || !count || !lift_is_of_thread(lifter, subscript) ||
         !find_origins(lifter, memory, count, subscript, origins))
         return read_formula(lifter, memory, count, subscript);
@@ -255,6 +317,7 @@ static bool join(struct lifter *lifter, struct memory *memory, const struct writ
         old->value = lift_select(lifter, lift_resolve(lifter, write->condition, old->condition),
                                  write->value, old->value);
         old->cell = write->cell;
+        memory->joins++;
         return true;
     }
     return false;
@@ -264,15 +327,15 @@ void memory_write(struct lifter *lifter, struct memory *memory, node_ref subscri
                   enum ir_op atomic)
 {
     memory->touched = true;
+    if (memory->type == ELEMENT_COUNT && value->real)
+        memory->type = ir_working_type(value->type);
     if (lifter->probing)
         return;
     if (memory->write_count == MAX_WRITES) {
         lift_fail(lifter, "it writes '%s' in too many places", memory->name);
         return;
     }
-    struct write write = {{0},       lifter->path,
-                          subscript, memory->real ? ir_to_real(lifter->pool, value) : value,
-                          atomic,    lifter->epoch};
+    struct write write = {{0}, lifter->path, subscript, value, atomic, lifter->epoch};
     if (memory->kind == MEMORY_SHARED && !atomic && lift_is_of_thread(lifter, subscript))
         add_cell(lifter, memory, &write);
     if (atomic || !join(lifter, memory, &write))

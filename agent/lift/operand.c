@@ -40,9 +40,22 @@ static node_ref field_offset(struct lifter *lifter, const struct place *place, u
     return ir_shift(lifter->pool, place->offset, index);
 }
 
+void operand_check_type(struct lifter *lifter, const struct place *place)
+{
+    struct memory *memory = place->memory;
+    if (place->type == ELEMENT_COUNT || place->type == memory->type)
+        return;
+    /* Dynamic shared memory is often declared as bytes. */
+    if (memory->kind == MEMORY_SHARED && !memory->write_count)
+        memory->type = place->type;
+    else
+        lift_fail(lifter, "it uses the bits of one type as another");
+}
+
 static struct operand load_memory(struct lifter *lifter, const struct place *place)
 {
     struct operand result = {OPERAND_NUMBERS};
+    operand_check_type(lifter, place);
     if (place->width > LIFT_MAX_FIELDS)
         return operand_number(
             lift_fail(lifter, "the elements of '%s' are too large", place->memory->name));
@@ -107,30 +120,38 @@ static void assign_field(struct lifter *lifter, struct local *local, const char 
 {
     struct operand *held = &local->operand;
     int found = find_field(held, name);
+    /* A struct's constructor may have set what is not assigned here, but a result has none. */
+    bool is_fresh = !local->id;
     if (found < 0 && held->count == 1 && !*held->names[0])
         held->count = 0; /* a struct that had no value yet */
     if (found < 0 && held->count < LIFT_MAX_FIELDS) {
         found = (int)held->count++;
         held->names[found] = name;
-        held->values[found] = lift_undefined(lifter, value->real);
+        held->values[found] =
+            is_fresh ? lift_undefined(lifter, value->type) : lift_unknown(lifter, value->type);
     }
     if (found < 0) {
         lift_fail(lifter, "a struct has too many fields");
         return;
     }
-    node_ref old = held->values[found];
     held->values[found] = lift_select(lifter, lift_resolve(lifter, lifter->path, local->path),
-                                      old->real ? ir_to_real(lifter->pool, value) : value, old);
+                                      value, held->values[found]);
 }
 
 static void assign_pointer(struct lifter *lifter, struct local *local, const struct operand *value)
 {
     struct operand *held = &local->operand;
     if (!value->place.memory ||
-        (held->kind == OPERAND_POINTER && held->place.memory != value->place.memory)) {
+        (held->kind == OPERAND_POINTER &&
+         (held->place.memory != value->place.memory || held->place.type != value->place.type))) {
         lift_fail(lifter, "a pointer moves from one array to another");
         return;
     }
+    /* A pointer that is null on some paths has no one array. */
+    if (held->kind != OPERAND_POINTER && held->count &&
+        !lift_is_undefined(lifter, held->values[0]) &&
+        !ir_is_integer(lift_resolve(lifter, lifter->path, local->path), 1))
+        lift_fail(lifter, "a pointer is null on some paths");
     held->kind = OPERAND_POINTER;
     held->place = value->place;
     assign_field(lifter, local, "", value->place.offset);
@@ -145,6 +166,8 @@ void operand_assign(struct lifter *lifter, struct operand target, struct operand
         lift_fail(lifter, "it assigns to something that is not followed");
     } else if (!place->memory && value.kind == OPERAND_POINTER) {
         assign_pointer(lifter, &lifter->locals[place->variable], &value);
+    } else if (!place->memory && lifter->locals[place->variable].operand.kind == OPERAND_POINTER) {
+        lift_fail(lifter, "a pointer is null on some paths");
     } else if (!place->memory) {
         for (unsigned i = 0; i < value.count; i++)
             assign_field(lifter, &lifter->locals[place->variable],
@@ -153,6 +176,7 @@ void operand_assign(struct lifter *lifter, struct operand target, struct operand
         lift_fail(lifter, "it stores in '%s' something other than its elements",
                   place->memory->name);
     } else {
+        operand_check_type(lifter, place);
         for (unsigned i = 0; i < value.count; i++) {
             int found = find_field(&value, field_name(place, i));
             memory_write(lifter, place->memory, field_offset(lifter, place, i),

@@ -5,7 +5,6 @@
  */
 #include "agent/lift/internal.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -111,7 +110,8 @@ static node_ref set_aside(struct writer *writer, node_ref node)
         const struct ir_tensor *tensor = ir_map_get(&writer->temporaries, value);
         if (!tensor) {
             const char *name = free_name(lifter, "t", lifter->ir->statement_count + 1);
-            tensor = ir_add_temporary(lifter->ir, name, value->real, writer->names.items, rank);
+            tensor =
+                ir_add_temporary(lifter->ir, name, ir_exact_type(value), writer->names.items, rank);
             ir_map_put(&writer->temporaries, value, tensor);
             add_statement(lifter->ir,
                           (struct ir_statement){ir_load(lifter->pool, tensor, writer->names.items),
@@ -125,6 +125,23 @@ static node_ref set_aside(struct writer *writer, node_ref node)
     writer->scope = scope;
     writer->names = names;
     return result;
+}
+
+/* Whether its reductions are proved to read only inside their buffers. */
+static bool is_valid_anywhere(struct lifter *lifter, node_ref node)
+{
+    struct ir_list nodes = ir_nodes(node);
+    bool valid = true;
+    for (size_t i = 0; i < nodes.count && valid && node->reduces; i++) {
+        node_ref load = nodes.items[i];
+        if (load->op == IR_LOAD && load->tensor->role != IR_ROLE_TEMPORARY)
+            valid = contract_is_visible(lifter->contract,
+                                        lifter->contract->buffers[load->tensor->number].length) &&
+                    lift_proves(lifter, NULL,
+                                lift_within(lifter, load->args[0], load->tensor->extents[0]));
+    }
+    free(nodes.items);
+    return valid;
 }
 
 /* Under a guard, a load may be valid only where the guard holds, so nothing is moved out of it. */
@@ -142,38 +159,15 @@ static node_ref translate(struct writer *writer, node_ref node, bool guarded)
         node_ref load = guarded ? NULL : set_aside(writer, node);
         return load ? load : translate_reduction(writer, node, guarded);
     }
-    bool guards = (node->op == IR_SELECT || node->op == IR_AND || node->op == IR_OR) &&
-                  !(node->args[0]->count && node->args[0]->args[0]->real);
+    bool guards = node->op == IR_SELECT || node->op == IR_AND || node->op == IR_OR;
+    bool on_reals = guards && node->args[0]->count && node->args[0]->args[0]->real;
     node_ref args[IR_MAX_RANK];
     for (unsigned i = 0; i < node->count; i++)
-        args[i] = translate(writer, node->args[i], guarded || (guards && i));
+        args[i] = translate(
+            writer, node->args[i],
+            guarded || (guards && i && !(on_reals && is_valid_anywhere(lifter, node->args[i]))));
     node = ir_rebuild(lifter->pool, node, args);
     return node->real || node->reduces ? node : ir_simplify(lifter->pool, node);
-}
-
-/* A softmax is the same whatever is subtracted, so the floor that its maximum starts from can go. */
-static node_ref without_floors(struct lifter *lifter, node_ref value)
-{
-    struct ir_list nodes = ir_nodes(value), from = {0}, to = {0};
-    for (size_t i = 0; i < nodes.count; i++) {
-        node_ref node = nodes.items[i];
-        if (node->op != IR_CALL || node->integer != ir_function_find("exp") ||
-            node->args[0]->op != IR_SUB)
-            continue;
-        node_ref top = node->args[0]->args[1];
-        if (top->op == IR_MAX && top->args[0]->op == IR_NUMBER && top->args[0]->number <= -1e9 &&
-            top->args[1]->op == IR_REDUCE) {
-            ir_list_push(&from, top);
-            ir_list_push(&to, top->args[1]);
-        }
-    }
-    if (from.count)
-        value =
-            without_floors(lifter, lift_replace(lifter, value, from.items, to.items, from.count));
-    free(nodes.items);
-    free(from.items);
-    free(to.items);
-    return value;
 }
 
 /* Whether two subscripts are different fields of a buffer's records. */
@@ -197,7 +191,9 @@ static bool reads(struct lifter *lifter, const struct launch_store *reader,
     bool found = false;
     for (size_t i = 0; i < nodes.count && !found; i++)
         found =
-            nodes.items[i]->op == IR_LOAD && nodes.items[i]->tensor == writer->tensor &&
+            nodes.items[i]->op == IR_LOAD &&
+            (nodes.items[i]->tensor == writer->tensor ||
+             memory_may_alias(lifter, nodes.items[i]->tensor, writer->tensor)) &&
             !are_apart(lifter, writer->tensor, nodes.items[i]->args[0], writer->space.subscript);
     ir_map_release(&seen);
     free(nodes.items);
@@ -229,8 +225,12 @@ static struct ir_statement statement_of(struct writer *writer, const struct laun
     for (unsigned i = 0; i < space->indices.count; i++)
         statement.indices[i] =
             enter(writer, space->indices.items[i], space->indices.items[i]->args[1]);
-    node_ref subscript = translate(writer, space->subscript, guarded);
-    node_ref value = without_floors(lifter, space->value);
+    node_ref subscript =
+        is_late && space->subscript->loads
+            ? set_aside(writer, ir_select(lifter->pool, space->condition, space->subscript,
+                                          lift_integer(lifter, 0)))
+            : translate(writer, space->subscript, guarded);
+    node_ref value = space->value;
     statement.target = ir_load(lifter->pool, store->tensor, &subscript);
     if (guarded)
         statement.condition = is_late && space->condition->loads

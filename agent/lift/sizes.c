@@ -1,15 +1,10 @@
 /* The contract, as the IR's parameters and the indices of blocks and threads. */
 #include "agent/codegen/reference.h"
 #include "agent/lift/internal.h"
-#include "base/random.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    SAMPLES = 96
-};
 
 static struct ir_tensor *add_tensor(struct lifter *lifter, const char *name, enum element type)
 {
@@ -49,29 +44,51 @@ static node_ref from_let(struct lifter *lifter, int axis, const node_ref *scalar
         lifter->variables[axis] = unknown;
         node_ref size = formula(lifter, definition), zero = lift_integer(lifter, 0);
         node_ref stride = size ? ir_stride(lifter->pool, size, unknown) : NULL;
-        if (!stride)
+        if (!stride || !(lift_at_most(lifter, lift_integer(lifter, 1), stride)))
             continue;
-        node_ref rest = lift_replace(lifter, size, &unknown, &zero, 1);
-        return lift_binary(lifter, IR_DIV, lift_binary(lifter, IR_SUB, scalars[i], rest), stride);
+        node_ref whole =
+            lift_binary(lifter, IR_SUB, scalars[i], lift_replace(lifter, size, &unknown, &zero, 1));
+        ir_facts_add(
+            &lifter->facts, lifter->pool,
+            ir_binary(lifter->pool, IR_EQ, ir_binary(lifter->pool, IR_MOD, whole, stride), zero));
+        return lift_binary(lifter, IR_DIV, whole, stride);
     }
     return NULL;
 }
 
-/* Where a launch may have any of several sizes, the result is the same with each. */
+/* A size that differs among launches is a scalar of the lifter's own, which must not reach the IR. */
+static node_ref open_size(struct lifter *lifter, int axis)
+{
+    struct ir_tensor *tensor = lift_symbol(lifter, ELEMENT_I64, 0);
+    tensor->role = IR_ROLE_SCALAR;
+    contract_bounds(lifter->contract, axis, &tensor->low, &tensor->high);
+    return ir_scalar(lifter->pool, tensor);
+}
+
+bool lift_uses_geometry(node_ref node)
+{
+    struct ir_list nodes = ir_nodes(node);
+    bool found = false;
+    for (size_t i = 0; i < nodes.count; i++)
+        found |=
+            nodes.items[i]->op == IR_SCALAR && nodes.items[i]->tensor->number >= LIFT_FIRST_SYMBOL;
+    free(nodes.items);
+    return found;
+}
+
 static node_ref geometry(struct lifter *lifter, int axis, const node_ref *scalars)
 {
     const struct variable *variable = &lifter->contract->variables[axis];
-    node_ref solved =
-        contract_is_chosen(lifter->contract, axis) ? from_let(lifter, axis, scalars) : NULL;
-    if (solved || variable->domain == DOMAIN_ANY)
-        return solved ? solved : lift_integer(lifter, 1);
-    return formula(lifter, variable->domain == DOMAIN_VALUES
-                               ? variable->values[variable->value_count - 1]
-                           : variable->step ? variable->low
-                                            : variable->high);
+    if (axis >= CONTRACT_BLOCK_X && axis <= CONTRACT_BLOCK_Z &&
+        lifter->block_size[axis - CONTRACT_BLOCK_X])
+        return lift_integer(lifter, lifter->block_size[axis - CONTRACT_BLOCK_X]);
+    node_ref size = contract_is_chosen(lifter->contract, axis)
+                        ? from_let(lifter, axis, scalars)
+                        : formula(lifter, variable->values[0]);
+    return size ? size : open_size(lifter, axis);
 }
 
-static void bind_variables(struct lifter *lifter, int *parameter_of)
+static void bind_variables(struct lifter *lifter)
 {
     const struct contract *contract = lifter->contract;
     node_ref scalars[CONTRACT_MAX_VARIABLES] = {0};
@@ -83,7 +100,7 @@ static void bind_variables(struct lifter *lifter, int *parameter_of)
                                 variable->kind == VARIABLE_LET ? ELEMENT_I64 : variable->element);
         else if (variable->kind == VARIABLE_SCALAR)
             tensor = lifter->ir->tensors[variable->parameter];
-        parameter_of[i] = tensor ? (int)tensor->number : -1;
+
         double low, high;
         contract_bounds(contract, (int)i, &low, &high);
         if (tensor) {
@@ -93,7 +110,9 @@ static void bind_variables(struct lifter *lifter, int *parameter_of)
         }
         lifter->variables[i] = scalars[i];
         if (low == high && element_is_float(variable->element))
-            lifter->variables[i] = ir_number(lifter->pool, low);
+            lifter->variables[i] =
+                ir_cast(lifter->pool, variable->element,
+                        ir_convert(lifter->pool, ELEMENT_F64, ir_number(lifter->pool, low)));
         else if (low == high && fabs(low) < 0x1p53)
             lifter->variables[i] = lift_integer(lifter, (int64_t)low);
     }
@@ -108,6 +127,8 @@ static void bind_variables(struct lifter *lifter, int *parameter_of)
         else if (variable->domain == DOMAIN_VALUES && variable->value_count == 1 &&
                  !element_is_float(variable->element))
             value = formula(lifter, variable->values[0]);
+        if (value && value->real && index < CONTRACT_GEOMETRY_COUNT)
+            value = open_size(lifter, index);
         lifter->variables[index] = value && !value->real ? value : known;
     }
 }
@@ -121,11 +142,25 @@ static node_ref length_of(struct lifter *lifter, size_t parameter)
     for (size_t i = 0; i < contract->variable_count; i++) {
         double low, high;
         contract_bounds(contract, (int)i, &low, &high);
-        bounded[i] =
-            lifter->variables[i] ? lifter->variables[i] : lift_integer(lifter, ir_truncate(high));
+        bool is_told = lifter->variables[i] && !lift_uses_geometry(lifter->variables[i]);
+        bounded[i] = is_told ? lifter->variables[i] : lift_integer(lifter, ir_truncate(high));
     }
     node_ref node = length ? contract_to_ir(length, lifter->pool, bounded) : NULL;
     return node && !node->real ? node : lift_integer(lifter, 1);
+}
+
+/* What the contract promises of an input's values. A hint is no promise. */
+static void bound_elements(struct lifter *lifter, struct ir_tensor *tensor)
+{
+    const struct contract_buffer *buffer = &lifter->contract->buffers[tensor->number];
+    const struct expr *high = buffer->offsets ? buffer->offsets : buffer->high;
+    if (buffer->hint || !high || element_is_float(tensor->type))
+        return;
+    double unused;
+    contract_formula_bounds(lifter->contract, high, &unused, &tensor->high);
+    tensor->low = 0;
+    if (!buffer->offsets)
+        contract_formula_bounds(lifter->contract, buffer->low, &tensor->low, &unused);
 }
 
 static void add_buffer(struct lifter *lifter, size_t index)
@@ -140,44 +175,11 @@ static void add_buffer(struct lifter *lifter, size_t index)
     tensor->rank = 1;
     tensor->extents[0] = ir_binary(lifter->pool, IR_MUL, length_of(lifter, index),
                                    lift_integer(lifter, (int64_t)(parameter->size / size)));
-    struct memory *memory =
-        memory_new(lifter, MEMORY_GLOBAL, parameter->name, element_is_float(tensor->type));
+    if (parameter->is_const)
+        bound_elements(lifter, tensor);
+    struct memory *memory = memory_new(lifter, MEMORY_GLOBAL, parameter->name, tensor->type);
     memory->tensor = tensor;
     memory->parameter = parameter;
-}
-
-static double choose(void *context, int variable, double low, double high)
-{
-    (void)variable;
-    double fraction = random_unit(context);
-    switch (random_between(context, 0, 4)) {
-    case 0:
-        return low;
-    case 1:
-        return high;
-    case 2:
-        return low + (high - low) * fraction;
-    default:
-        return low + pow(high - low + 1, fraction) - 1;
-    }
-}
-
-static void draw_samples(struct lifter *lifter, const int *parameter_of)
-{
-    const struct contract *contract = lifter->contract;
-    size_t width = lifter->ir->parameter_count;
-    struct random rng = {1};
-    struct shape shape;
-    lifter->samples = ir_pool_alloc(lifter->pool, SAMPLES * width * sizeof(double));
-    for (unsigned i = 0; i < 4 * SAMPLES && lifter->sample_count < SAMPLES; i++) {
-        if (i < 2 ? !contract_spread(contract, i, &shape)
-                  : !contract_draw(contract, choose, &rng, &shape))
-            continue;
-        double *row = lifter->samples + width * lifter->sample_count++;
-        for (size_t j = 0; j < contract->variable_count; j++)
-            if (parameter_of[j] >= 0)
-                row[parameter_of[j]] = shape.values[j].f;
-    }
 }
 
 static node_ref axis_index(struct lifter *lifter, node_ref extent)
@@ -188,76 +190,44 @@ static node_ref axis_index(struct lifter *lifter, node_ref extent)
 void lift_start(struct lifter *lifter)
 {
     const struct signature *signature = &lifter->kernel->signature;
-    int parameter_of[CONTRACT_MAX_VARIABLES];
+
     for (size_t i = 0; i < signature->count; i++) {
         const struct parameter *parameter = &signature->parameters[i];
         add_tensor(lifter, parameter->name,
                    parameter->field_count ? parameter->fields[0].element : ELEMENT_U8);
     }
-    bind_variables(lifter, parameter_of);
+    bind_variables(lifter);
     lifter->ir->parameter_count = lifter->ir->tensor_count;
     for (size_t i = 0; i < signature->count; i++)
         if (signature->parameters[i].is_pointer)
             add_buffer(lifter, i);
-    draw_samples(lifter, parameter_of);
-    lifter->thread_count = 1;
+    contract_to_facts(lifter->contract, lifter->pool, lifter->variables, &lifter->facts);
+    int64_t count = 1;
     for (int axis = 0; axis < 3; axis++) {
-        node_ref blocks = lifter->variables[CONTRACT_GRID_X + axis];
         node_ref threads = lifter->variables[CONTRACT_BLOCK_X + axis];
-        if (!blocks || !threads || threads->op != IR_INTEGER) {
-            lift_fail(lifter, "its block size is not fixed, or no parameter gives its grid");
-            return;
-        }
-        lifter->block[axis] = axis_index(lifter, blocks);
+        lifter->block[axis] = axis_index(lifter, lifter->variables[CONTRACT_GRID_X + axis]);
         lifter->thread[axis] = axis_index(lifter, threads);
-        lifter->thread_count *= (unsigned)threads->integer;
+        count *= threads->op == IR_INTEGER ? threads->integer : 0;
     }
-    if (lifter->thread_count > 1024)
+    lifter->thread_count = count <= 1024 ? (unsigned)count : 0;
+    if (!lifter->thread_count &&
+        (lifter->kernel->uses_shared || lifter->kernel->uses_wave_operations))
         lift_fail(lifter, "its block size is not fixed");
 }
 
-static int64_t evaluate(const struct lifter *lifter, node_ref node, const double *scalars,
-                        const int64_t *position)
+static int64_t evaluate(const struct lifter *lifter, node_ref node, const int64_t *position)
 {
     if (node->op == IR_INTEGER)
         return node->integer;
-    if (node->op == IR_SCALAR)
-        return ir_truncate(scalars[node->tensor->number]);
     if (node->op == IR_INDEX)
         return position[node == lifter->thread[0] ? 0 : node == lifter->thread[1] ? 1 : 2];
-    int64_t a = evaluate(lifter, node->args[0], scalars, position);
+    int64_t a = evaluate(lifter, node->args[0], position);
     if (node->op == IR_SELECT)
-        return evaluate(lifter, node->args[a ? 1 : 2], scalars, position);
-    if (node->count == 1)
-        return node->op == IR_CAST ? a : ir_apply_integer(node->op, a, 0);
-    return ir_apply_integer(node->op, a, evaluate(lifter, node->args[1], scalars, position));
-}
-
-/* Whether it is made of integers alone, and of scalars or else of the thread's coordinates. */
-static bool is_plain(const struct lifter *lifter, node_ref node, bool of_thread)
-{
-    if (node->real || node->loads || node->reduces || node->weight > 500)
-        return false;
-    if (node->op == IR_INDEX)
-        return of_thread && (node == lifter->thread[0] || node == lifter->thread[1] ||
-                             node == lifter->thread[2]);
-    for (unsigned i = 0; i < node->count; i++)
-        if (!is_plain(lifter, node->args[i], of_thread))
-            return false;
-    return node->op != IR_SCALAR || !of_thread;
-}
-
-bool lift_at_most(const struct lifter *lifter, node_ref a, node_ref b)
-{
-    static const int64_t nowhere[3];
-    if (!is_plain(lifter, a, false) || !is_plain(lifter, b, false))
-        return a == b;
-    for (size_t i = 0; i < lifter->sample_count; i++) {
-        const double *row = lifter->samples + i * lifter->ir->parameter_count;
-        if (evaluate(lifter, a, row, nowhere) > evaluate(lifter, b, row, nowhere))
-            return false;
-    }
-    return true;
+        return evaluate(lifter, node->args[a ? 1 : 2], position);
+    if (node->op == IR_CAST)
+        return ir_cast(lifter->pool, node->type, ir_integer(lifter->pool, a))->integer;
+    return ir_apply_integer(node->op, a,
+                            node->count > 1 ? evaluate(lifter, node->args[1], position) : 0);
 }
 
 node_ref lift_plain_size(struct lifter *lifter, node_ref size)
@@ -265,8 +235,8 @@ node_ref lift_plain_size(struct lifter *lifter, node_ref size)
     for (size_t i = CONTRACT_GEOMETRY_COUNT; size->count && i < lifter->contract->variable_count;
          i++) {
         node_ref scalar = lifter->variables[i];
-        if (scalar && scalar->op == IR_SCALAR && lift_at_most(lifter, size, scalar) &&
-            lift_at_most(lifter, scalar, size))
+        if (scalar && scalar->op == IR_SCALAR && !scalar->real &&
+            lift_at_most(lifter, size, scalar) && lift_at_most(lifter, scalar, size))
             return scalar;
     }
     return size;
@@ -274,7 +244,14 @@ node_ref lift_plain_size(struct lifter *lifter, node_ref size)
 
 bool lift_is_of_thread(const struct lifter *lifter, node_ref node)
 {
-    return is_plain(lifter, node, true);
+    if (node->real || node->loads || node->reduces || node->weight > 500 || !lifter->thread_count)
+        return false;
+    if (node->op == IR_INDEX)
+        return node == lifter->thread[0] || node == lifter->thread[1] || node == lifter->thread[2];
+    for (unsigned i = 0; i < node->count; i++)
+        if (!lift_is_of_thread(lifter, node->args[i]))
+            return false;
+    return node->op != IR_SCALAR;
 }
 
 int64_t lift_in_thread(const struct lifter *lifter, node_ref node, unsigned thread)
@@ -282,7 +259,7 @@ int64_t lift_in_thread(const struct lifter *lifter, node_ref node, unsigned thre
     int64_t width = lifter->variables[CONTRACT_BLOCK_X]->integer;
     int64_t height = lifter->variables[CONTRACT_BLOCK_Y]->integer;
     const int64_t position[] = {thread % width, thread / width % height, thread / width / height};
-    return evaluate(lifter, node, lifter->samples, position);
+    return evaluate(lifter, node, position);
 }
 
 struct index_set lift_thread_indices(struct lifter *lifter)

@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 enum {
-    MAX_ROUNDS = 200
+    MAX_ROUNDS = 200,
+    MAX_TERMS = 16
 };
 
 static bool is_unbounded(node_ref index)
@@ -44,14 +45,9 @@ static bool uses(const struct space *space, node_ref index)
            ir_depends(space->value, index);
 }
 
-/* Whether combining with it changes nothing, or nothing that finite data would show. */
-static bool is_neutral(enum ir_op op, node_ref node)
+static bool is_neutral(struct lifter *lifter, enum ir_op op, node_ref node)
 {
-    if (node->op != IR_NUMBER && node->op != IR_INTEGER)
-        return false;
-    double value = node->real ? node->number : (double)node->integer;
-    double far = node->real ? 1e38 : 2147483647;
-    return op == IR_MAX ? value <= -far : op == IR_MIN ? value >= far : value == (op == IR_MUL);
+    return node == ir_identity(lifter->pool, op, node->type);
 }
 
 /* Whether it holds a choice that sizes decide. */
@@ -69,8 +65,8 @@ static bool has_padding(node_ref value)
 static node_ref take_guards(struct lifter *lifter, enum ir_op op, node_ref value, node_ref *guard)
 {
     if (value->op == IR_SELECT) {
-        bool inverse = is_neutral(op, value->args[1]);
-        if (!inverse && !is_neutral(op, value->args[2]))
+        bool inverse = is_neutral(lifter, op, value->args[1]);
+        if (!inverse && !is_neutral(lifter, op, value->args[2]))
             return value;
         *guard =
             lift_and(lifter, *guard, inverse ? lift_not(lifter, value->args[0]) : value->args[0]);
@@ -152,7 +148,7 @@ static bool narrow_by(struct lifter *lifter, struct space *space, node_ref guard
 {
     node_ref rest = NULL, zero = lift_integer(lifter, 0), extent = index->args[1];
     if (guard->op == IR_LT && guard->args[0]->op == IR_DIV && guard->args[0]->args[0] == index &&
-        ir_is_size(guard->args[1]) && ir_is_size(guard->args[0]->args[1])) {
+        ir_is_size(guard->args[1]) && lift_at_most(lifter, zero, guard->args[0]->args[1])) {
         node_ref limit = lift_binary(lifter, IR_MUL, guard->args[1], guard->args[0]->args[1]);
         set_range(lifter, space, guard, index, zero, lesser(lifter, extent, limit));
         return true;
@@ -270,7 +266,8 @@ static bool split_by(struct lifter *lifter, struct space *space, node_ref index,
                      size_t division_count)
 {
     node_ref extent = index->args[1];
-    if (!is_unbounded(index) && !ir_is_integer(lift_binary(lifter, IR_MOD, extent, divisor), 0))
+    if (!lift_at_most(lifter, lift_integer(lifter, is_unbounded(index)), divisor) ||
+        (!is_unbounded(index) && !ir_is_integer(lift_binary(lifter, IR_MOD, extent, divisor), 0)))
         return false;
     node_ref slow = lift_index(
         lifter, is_unbounded(index) ? extent : lift_binary(lifter, IR_DIV, extent, divisor));
@@ -317,12 +314,16 @@ static bool roll_along(struct lifter *lifter, struct space *space, const struct 
     for (size_t first = 0; first < terms->count && !ir_depends(space->condition, index) &&
                            !ir_depends(space->subscript, index) && !is_unbounded(index);
          first++) {
-        node_ref term = terms->items[first], moved = index;
+
+        node_ref term = terms->items[first], moved = index, met[MAX_TERMS] = {term};
         size_t found = 1;
         for (; found < terms->count && ir_depends(term, index); found++) {
             moved = lift_binary(lifter, IR_ADD, moved, extent);
-            if (!ir_list_contains(terms, lift_replace(lifter, term, &index, &moved, 1)))
+            node_ref next = lift_replace(lifter, term, &index, &moved, 1);
+            if (!ir_list_contains(terms, next) ||
+                ir_list_contains(&(struct ir_list){met, found}, next))
                 break;
+            met[found] = next;
         }
         if (found < terms->count)
             continue;
@@ -343,7 +344,7 @@ static bool roll_up(struct lifter *lifter, struct space *space)
     if (space->combines)
         add_terms(space->op, space->value, &terms);
     for (unsigned i = 0;
-         i < space->indices.count && terms.count > 1 && terms.count <= 16 && !changed; i++)
+         i < space->indices.count && terms.count > 1 && terms.count <= MAX_TERMS && !changed; i++)
         changed = roll_along(lifter, space, &terms, space->indices.items[i]);
     free(terms.items);
     return changed;
@@ -360,10 +361,18 @@ void space_simplify(struct lifter *lifter, struct space *space)
     space->value = lift_assume(lifter, space->value, space->condition);
 }
 
+static bool is_never_empty(struct lifter *lifter, const struct space *space)
+{
+    bool sure = ir_is_integer(space->condition, 1);
+    for (unsigned i = 0; sure && i < space->indices.count; i++)
+        sure = lift_at_most(lifter, lift_integer(lifter, 1), space->indices.items[i]->args[1]);
+    return sure;
+}
+
 /* Takes out of the reduction what the indices do not touch, where that uncovers another. */
 static node_ref distribute(struct lifter *lifter, const struct space *space)
 {
-    node_ref value = space->value, zero = ir_identity(lifter->pool, space->op, value->real);
+    node_ref value = space->value, zero = ir_identity(lifter->pool, space->op, value->type);
     bool picks = space->op == IR_MAX || space->op == IR_MIN;
     bool scales =
         space->op == IR_ADD && value->real && (value->op == IR_MUL || value->op == IR_DIV);
@@ -376,7 +385,7 @@ static node_ref distribute(struct lifter *lifter, const struct space *space)
             continue;
         inner = lift_reduce(lifter, space->op, &space->indices,
                             lift_select(lifter, space->condition, inner, zero));
-        if (!scales && !(picks && fixed))
+        if (!scales && !(picks && fixed && is_never_empty(lifter, space)))
             other = lift_reduce(lifter, space->op, &space->indices,
                                 lift_select(lifter, space->condition, other, zero));
         return ir_binary(lifter->pool, value->op, i ? other : inner, i ? inner : other);
@@ -392,7 +401,7 @@ node_ref lift_reduce(struct lifter *lifter, enum ir_op op, const struct index_se
         index_set_add(lifter, &space.indices, lift_index(lifter, indices->items[i]->args[1]));
     space.value = lift_replace(lifter, value, indices->items, space.indices.items, indices->count);
     space_simplify(lifter, &space);
-    node_ref zero = ir_identity(lifter->pool, op, value->real), result = distribute(lifter, &space);
+    node_ref zero = ir_identity(lifter->pool, op, value->type), result = distribute(lifter, &space);
     if (result)
         return result;
     result = lift_select(lifter, lift_part(lifter, space.condition, &space.indices, true),

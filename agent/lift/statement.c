@@ -53,7 +53,7 @@ static struct memory *memory_of(struct lifter *lifter, const json_t *node, bool 
         if (text_equal(lifter->memories[i]->id, id))
             return lifter->memories[i];
     struct memory *memory = memory_new(lifter, shared ? MEMORY_SHARED : MEMORY_PRIVATE,
-                                       json_get_text(node, "name"), type_is_real(node));
+                                       json_get_text(node, "name"), type_element(node));
     memory->id = shared ? id : NULL;
     return memory;
 }
@@ -62,7 +62,7 @@ static void declare_memory(struct lifter *lifter, const json_t *node, const json
                            bool shared)
 {
     struct place place = {memory_of(lifter, node, shared), lift_integer(lifter, 0),
-                          type_width(node)};
+                          type_width(node), type_element(node)};
     bool is_array = strchr(type_text(node), '[') != NULL;
     if (kind_is(first, "InitListExpr") && !shared) {
         node_ref each = lift_index(lifter, lift_integer(lifter, type_elements(node) * place.width));
@@ -70,7 +70,7 @@ static void declare_memory(struct lifter *lifter, const json_t *node, const json
             (struct write){{1, {each}},
                            lift_integer(lifter, 1),
                            each,
-                           ir_identity(lifter->pool, IR_ADD, place.memory->real)};
+                           ir_identity(lifter->pool, IR_ADD, place.memory->type)};
         fill_array(lifter, (struct operand){OPERAND_PLACE, place}, first);
     }
     operand_declare(lifter, json_get_text(node, "id"),
@@ -87,19 +87,26 @@ void lift_declaration(struct lifter *lifter, const json_t *node)
         declare_memory(lifter, node, first, shared);
         return;
     }
-    struct operand value =
-        first ? lift_expression(lifter, first)
-              : operand_number(lift_undefined(lifter, type_is_real(node) && !strchr(type, '*')));
+    struct operand value = first ? lift_expression(lifter, first)
+                                 : operand_number(lift_undefined(lifter, type_of_value(node)));
     operand_declare(lifter, json_get_text(node, "id"),
                     strchr(type, '&') ? value : operand_load(lifter, value));
 }
 
 /* Runs one side of a branch, and returns the path on which it goes on. */
-static node_ref run_side(struct lifter *lifter, node_ref path, const json_t *node)
+static node_ref run_side(struct lifter *lifter, node_ref path, bool is_partial, const json_t *node)
 {
+    node_ref barrier_path = lifter->barrier_path;
+    unsigned epoch = lifter->epoch;
     lifter->path = path;
     if (node)
         lift_statement(lifter, node);
+    /* What was followed thread by thread after a barrier in here holds only in here. */
+    for (size_t i = 0; is_partial && lifter->epoch != epoch && i < lifter->memory_count; i++)
+        for (size_t j = 0; j < lifter->memories[i]->write_count; j++)
+            if (lifter->memories[i]->writes[j].epoch > epoch)
+                lifter->memories[i]->writes[j].cell = NULL;
+    lifter->barrier_path = is_partial ? barrier_path : lifter->barrier_path;
     return lifter->path;
 }
 
@@ -113,37 +120,23 @@ static void branch(struct lifter *lifter, const json_t *node)
     test = lift_resolve(lifter, test, path);
     node_ref yes = lift_and(lifter, path, test),
              no = lift_and(lifter, path, lift_not(lifter, test));
-    node_ref after_yes = run_side(lifter, yes, child_at(node, first + 1));
-    node_ref after_no = run_side(lifter, no, child_at(node, first + 2));
+    node_ref after_yes = run_side(lifter, yes, yes != path, child_at(node, first + 1));
+    node_ref after_no = run_side(lifter, no, no != path, child_at(node, first + 2));
     lifter->path = after_yes == yes && after_no == no ? path : lift_or(lifter, after_yes, after_no);
-}
-
-/*
- * Leaving a loop is the same as skipping the rest of every iteration if the reason, once it holds,
- * goes on holding: the loop's index has passed a limit.
- */
-static void check_exit(struct lifter *lifter)
-{
-    struct index_set index = {1, {lifter->iteration}};
-    node_ref stays = lift_not(
-        lifter, lift_part(lifter, lift_resolve(lifter, lifter->path, lifter->iteration_path),
-                          &index, true));
-    if (lift_resolve(lifter, lifter->path, lifter->iteration_path)->loads ||
-        (stays->op != IR_INTEGER && !lift_upper_limit(lifter, stays, lifter->iteration)))
-        lift_fail(lifter, "it leaves a loop early");
 }
 
 static void leave(struct lifter *lifter, const json_t *node)
 {
     bool returns = kind_is(node, "ReturnStmt"), continues = kind_is(node, "ContinueStmt");
+    if (lifter->loop && !lifter->probing && (returns || !(continues || lifter->in_switch)))
+        lift_leave_loop(lifter, returns);
     if (returns && child_at(node, 0) && lifter->call_depth)
         operand_assign(lifter, (struct operand){OPERAND_PLACE, {.variable = lifter->result}},
                        lift_expression(lifter, child_at(node, 0)));
     else if (returns && child_at(node, 0))
         lift_expression(lifter, child_at(node, 0));
     lifter->jumps += returns || continues;
-    if (lifter->iteration && (returns || !(continues || lifter->in_switch)))
-        check_exit(lifter);
+
     if (!returns) {
         node_ref *goes_on = continues ? &lifter->continued : &lifter->broken;
         *goes_on = lift_or(lifter, *goes_on, lifter->path);
@@ -164,7 +157,11 @@ static bool is_label(const json_t *node)
 
 static node_ref meets_case(struct lifter *lifter, node_ref value, const json_t *label)
 {
-    return lift_binary(lifter, IR_EQ, value, lift_number(lifter, child_at(label, 0)));
+    node_ref low = lift_number(lifter, child_at(label, 0));
+    if (!json_get_bool(label, "isGNURange"))
+        return lift_binary(lifter, IR_EQ, value, low);
+    return lift_and(lifter, lift_binary(lifter, IR_LE, low, value),
+                    lift_binary(lifter, IR_LE, value, lift_number(lifter, child_at(label, 1))));
 }
 
 /* The condition under which a switch goes to none of its cases. */
@@ -233,8 +230,7 @@ void lift_statement(struct lifter *lifter, const json_t *node)
     } else if (kind_is(node, "WhileStmt")) {
         lift_loop(lifter, child_at(node, 0), child_at(node, -1), NULL);
     } else if (kind_is(node, "DoStmt")) {
-        run_children(lifter, node, 1);
-        lift_loop(lifter, child_at(node, 1), child_at(node, 0), NULL);
+        lift_do_loop(lifter, child_at(node, 1), child_at(node, 0));
     } else if (kind_is(node, "ReturnStmt") || kind_is(node, "BreakStmt") ||
                kind_is(node, "ContinueStmt")) {
         leave(lifter, node);

@@ -4,13 +4,18 @@
 #include <stdlib.h>
 
 /* Dropping a test that only saves an addition of zero lets the sum behind it be taken apart. */
-static node_ref without_zero_test(struct lifter *lifter, const struct space *space)
+static node_ref without_zero_test(struct lifter *lifter, const struct space *space,
+                                  enum element type)
 {
-    node_ref zero = lift_integer(lifter, 0);
-    node_ref condition = lift_resolve(lifter, space->condition, lift_truth(lifter, space->value));
-    return space->value->real
-               ? condition
-               : lift_resolve(lifter, condition, lift_binary(lifter, IR_LT, zero, space->value));
+    node_ref zero = lift_integer(lifter, 0), condition = space->condition;
+    node_ref forms[] = {space->value, ir_cast(lifter->pool, type, space->value)};
+    for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
+        condition = lift_resolve(lifter, condition, lift_truth(lifter, forms[i]));
+        if (!forms[i]->real &&
+            lift_proves(lifter, NULL, ir_binary(lifter->pool, IR_LE, zero, forms[i])))
+            condition = lift_resolve(lifter, condition, lift_binary(lifter, IR_LT, zero, forms[i]));
+    }
+    return condition;
 }
 
 /* Reduces over the indices that do not move the target. Only additions stay atomic in the IR. */
@@ -23,13 +28,13 @@ static void fold_atomics(struct lifter *lifter, struct space *space, const struc
     }
     node_ref value =
         lift_select(lifter, lift_part(lifter, space->condition, &meeting, true), space->value,
-                    ir_identity(lifter->pool, space->op, space->value->real));
+                    ir_identity(lifter->pool, space->op, space->value->type));
     space->value = lift_reduce(lifter, space->op, &meeting, value);
     space->condition = lift_part(lifter, space->condition, &meeting, false);
     space->indices = moving;
     if (space->op == IR_ADD)
         return;
-    if (space->subscript->loads)
+    if (!memory_is_one_to_one(lifter, space))
         lift_fail(lifter, "it scatters a maximum or a minimum");
     space->combines = false;
     space->value = ir_binary(lifter->pool, space->op,
@@ -47,10 +52,13 @@ static void bound_index(struct lifter *lifter, struct space *space, unsigned pos
             node_ref other = space->indices.items[j],
                      top = limit->op == IR_DIV ? limit->args[0] : limit;
             node_ref stride = ir_stride(lifter->pool, top, other);
-            node_ref end = stride && ir_is_natural(lifter->pool, stride)
-                               ? ir_shift(lifter->pool, other->args[1], -1)
-                               : lift_integer(lifter, 0);
-            limit = stride ? lift_replace(lifter, limit, &other, &end, 1) : NULL;
+            node_ref zero = lift_integer(lifter, 0), end = NULL;
+            if (stride && lift_at_most(lifter, stride, zero))
+                end = zero;
+            else if (stride && lift_at_most(lifter, zero, stride) &&
+                     !ir_is_integer(other->args[1], LIFT_UNBOUNDED))
+                end = ir_shift(lifter->pool, other->args[1], -1);
+            limit = end ? lift_replace(lifter, limit, &other, &end, 1) : NULL;
         }
     }
     free(guards.items);
@@ -97,7 +105,7 @@ static struct space whole_launch(struct lifter *lifter, const struct ir_tensor *
     for (unsigned i = 0; i < write->indices.count; i++)
         index_set_add(lifter, &space.indices, write->indices.items[i]);
     if (write->atomic == IR_ADD)
-        space.condition = without_zero_test(lifter, &space);
+        space.condition = without_zero_test(lifter, &space, tensor->type);
     for (int round = 0; round < 2; round++) {
         space_simplify(lifter, &space);
         space.value = lift_reduce_again(lifter, space.value);
@@ -117,6 +125,8 @@ static struct space whole_launch(struct lifter *lifter, const struct ir_tensor *
             lift_fail(lifter, "several threads store different values to one element");
     }
     sort_indices(lifter, &space);
+    if (!space.combines && space.value->op == IR_CAST && space.value->type == tensor->type)
+        space.value = space.value->args[0];
     return space;
 }
 
@@ -136,8 +146,35 @@ static bool overwrites(struct lifter *lifter, const struct space *later,
     return ir_is_integer(lift_binary(lifter, IR_SUB, subscript, later->subscript), 0);
 }
 
+/* The IR's loads see old contents, so none may follow a store to the same place under another name. */
+static void check_aliases(struct lifter *lifter)
+{
+    bool safe = true;
+    for (size_t i = 0; i < lifter->alias_reads.count; i += 2)
+        safe &= lifter->alias_reads.items[i] == lifter->alias_reads.items[i + 1];
+    for (size_t i = 0; i < lifter->memory_count; i++) {
+        for (size_t j = 0; j < lifter->memory_count; j++) {
+            const struct memory *a = lifter->memories[i], *b = lifter->memories[j];
+            safe &= !a->write_count || !memory_may_alias(lifter, a->tensor, b->tensor) ||
+                    (!b->write_count && element_size(a->type) == element_size(b->type));
+        }
+    }
+    if (!safe)
+        lift_fail(lifter, "its result may depend on whether two buffers are the same");
+}
+
+static bool uses_geometry(const struct ir_statement *statement)
+{
+    bool found = lift_uses_geometry(statement->target) || lift_uses_geometry(statement->value) ||
+                 (statement->condition && lift_uses_geometry(statement->condition));
+    for (unsigned i = 0; i < statement->index_count; i++)
+        found |= lift_uses_geometry(statement->indices[i]);
+    return found;
+}
+
 void lift_finish(struct lifter *lifter)
 {
+    check_aliases(lifter);
     struct launch_store *stores = NULL;
     size_t count = 0;
     lifter->path = lift_integer(lifter, 1);
@@ -159,5 +196,8 @@ void lift_finish(struct lifter *lifter)
         lift_fail(lifter, "it stores nothing");
     if (!lifter->failure)
         lift_write_statements(lifter, stores, count);
+    for (size_t i = 0; i < lifter->ir->statement_count && !lifter->failure; i++)
+        if (uses_geometry(&lifter->ir->statements[i]))
+            lift_fail(lifter, "what it computes may depend on the size of its grid or its blocks");
     free(stores);
 }

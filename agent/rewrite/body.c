@@ -1,5 +1,6 @@
 #include "agent/rewrite/body.h"
 
+#include "base/text.h"
 #include "kernel/analysis/tokens.h"
 
 #include <stdlib.h>
@@ -25,16 +26,27 @@ static bool wants_unrolling(const struct tokens *tokens, size_t start)
     return true;
 }
 
-/* Whether every later use of the array at `name` takes two subscripts or more, so that nothing
- * depends on the length of its rows. */
-static bool is_only_indexed(const struct tokens *tokens, size_t name)
+/* Whether every later use of the array at `name` takes all its subscripts and no address, so that
+ * nothing depends on the length of its rows. */
+static bool is_only_indexed(const struct tokens *tokens, size_t name, size_t extents)
 {
     char *word = tokens_text(tokens, name, name + 1);
     bool indexed = true;
-    for (size_t i = name + 1; i < tokens->count && indexed; i++)
-        if (tokens_is(tokens, i, word))
-            indexed = tokens_is(tokens, i + 1, "[") &&
-                      tokens_is(tokens, tokens_closing(tokens, i + 1) + 1, "[");
+    for (size_t i = name + 1; i < tokens->count && indexed; i++) {
+        if (!tokens_is(tokens, i, word))
+            continue;
+        size_t before = i - 1;
+        while (tokens_is(tokens, before, "("))
+            before--;
+        bool is_atomic = tokens_is(tokens, before - 1, "(") &&
+                         text_starts_with(tokens->text + tokens->items[before - 2].start, "atomic");
+        indexed =
+            !tokens_is(tokens, before, "&") || tokens_is(tokens, before - 1, "&") || is_atomic;
+        for (size_t axis = 0, at = i + 1; axis < extents && indexed; axis++) {
+            indexed = tokens_is(tokens, at, "[");
+            at = indexed ? tokens_closing(tokens, at) + 1 : at;
+        }
+    }
     free(word);
     return indexed;
 }
@@ -48,7 +60,7 @@ static void find_rows(const struct tokens *tokens, size_t start, const char **in
             open = i + 1;
             i = tokens_closing(tokens, open);
         }
-        if (extents >= 2 && i < tokens->count && is_only_indexed(tokens, name)) {
+        if (extents >= 2 && i < tokens->count && is_only_indexed(tokens, name, extents)) {
             insert[open + 1] = "(";
             insert[i] = ") + GAIA_PAD";
         }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "kernel/analysis/tokens.h"
+#include "kernel/ir/algebra.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -44,7 +45,21 @@ static const struct variable *let_that_uses(const struct contract *contract, int
     return NULL;
 }
 
-/* Solves let = a * axis + b for the axis. A definition that is not linear fails the tests. */
+/* Whether the let is a * axis + b, where no other open size of the launch is in `a` or `b`. */
+static bool is_linear(const struct contract *contract, const struct variable *let, int index)
+{
+    struct ir_pool *pool = ir_pool_new();
+    const struct ir_node *variables[CONTRACT_MAX_VARIABLES] = {0}, *zero = ir_integer(pool, 0);
+    for (int i = 0; i < (int)contract->variable_count; i++)
+        if (i == index || i >= CONTRACT_GEOMETRY_COUNT || !contract_is_chosen(contract, i))
+            variables[i] = ir_index(pool, "", zero, ir_integer(pool, INT64_MAX));
+    const struct ir_node *size = contract_to_ir(let->definition, pool, variables);
+    bool linear = size && ir_stride(pool, size, variables[index]);
+    ir_pool_free(pool);
+    return linear;
+}
+
+/* Solves let = a * axis + b for the axis. */
 static void add_solution(const struct contract *contract, const struct variable *let, int index,
                          struct buf *out)
 {
@@ -63,10 +78,14 @@ static bool add_geometry(struct launch_facts *facts, const struct contract *cont
     const struct variable *variable = &contract->variables[index];
     const struct variable *let = let_that_uses(contract, index);
     struct buf *out = &facts->geometry;
+    double low, high;
+    contract_bounds(contract, index, &low, &high);
     if (let && contract_is_chosen(contract, index)) {
         add_solution(contract, let, index, out);
-        return true;
+        return is_linear(contract, let, index);
     }
+    facts->picks_geometry |=
+        index != CONTRACT_SHARED && contract_is_chosen(contract, index) && low < high;
     buf_printf(out, "    %s = ", geometry_names[index]);
     if (variable->domain == DOMAIN_ANY) {
         facts->has_any_grid = true;
@@ -78,7 +97,7 @@ static bool add_geometry(struct launch_facts *facts, const struct contract *cont
                                                  : "1;\n");
         return true;
     }
-    /* No candidate is told which of several values a launch had, so any of them must do. */
+
     const struct expr *formula = variable->domain == DOMAIN_RANGE
                                      ? variable->low
                                      : variable->values[variable->value_count - 1];

@@ -14,6 +14,7 @@ struct launch_facts {
     struct buf geometry;
     struct buf block; /* the original block in the new kernel: constants where it is fixed */
     bool has_any_grid;
+    bool picks_geometry;   /* the contract allows several, and `geometry` is just one of them */
     unsigned most_threads; /* in a block */
     bool has_axis[3];      /* whether the launch can be more than one thread wide there */
 };

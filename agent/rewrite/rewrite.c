@@ -144,10 +144,13 @@ static int propose(const struct generator_input *input, struct proposals *out, s
     if (!syntax)
         return 0;
     struct rewriter rewriter = {input, out};
-    if (!launch_facts_init(&rewriter.facts, input->contract)) {
+    /* Only a kernel that lifts is proved to give one result with every geometry of its contract. */
+    if (!launch_facts_init(&rewriter.facts, input->contract) ||
+        (rewriter.facts.picks_geometry && !input->kernel->ir_text)) {
         launch_facts_release(&rewriter.facts);
-        return error_set(err, ERROR_UNSUPPORTED,
-                         "the geometry depends on a name that no launch shows; define it with let");
+        return error_set(
+            err, ERROR_UNSUPPORTED,
+            "the parameters do not give the geometry; name it, as in let(blocks=grid.x)");
     }
     tunable_body_init(&rewriter.body, syntax->body);
     kernel_format_launch(input->kernel, input->contract, &rewriter.launch);
@@ -161,4 +164,4 @@ static int propose(const struct generator_input *input, struct proposals *out, s
     return 0;
 }
 
-const struct generator rewrite_generator = {"rewrites", 1, propose};
+const struct generator rewrite_generator = {"rewrites", 2, propose};

@@ -156,6 +156,14 @@ void contract_emit_checks(const struct contract *contract, struct buf *out)
         buf_putc(&why, ')');
         emit_refusal(&why, out);
     }
+    for (int axis = CONTRACT_GRID_X; axis <= CONTRACT_GRID_Z; axis++) {
+        if (contract->variables[axis].domain != DOMAIN_ANY)
+            continue;
+        buf_printf(out, "    if (!(v%d * v%d <= %d", axis, CONTRACT_BLOCK_X + axis,
+                   CONTRACT_ANY_THREADS);
+        buf_puts(&why, "geometry outside grid(any), which ends at 2^30 threads");
+        emit_refusal(&why, out);
+    }
     for (size_t i = 0; i < contract->signature->count; i++) {
         const struct expr *length = contract->buffers[i].length;
         if (!length || !contract_is_visible(contract, length) ||

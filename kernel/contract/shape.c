@@ -34,6 +34,17 @@ bool contract_is_chosen(const struct contract *contract, int variable)
            (it->domain != DOMAIN_VALUES || it->value_count > 1);
 }
 
+bool contract_may_alias(const struct contract *contract, size_t a, size_t b)
+{
+    for (size_t i = 0; i < contract->alias_count; i++) {
+        size_t first = (size_t)contract->aliases[i].first,
+               second = (size_t)contract->aliases[i].second;
+        if ((a == first && b == second) || (a == second && b == first))
+            return true;
+    }
+    return false;
+}
+
 static variable_set with_ancestors(const struct contract *contract, variable_set set)
 {
     for (size_t i = 0; i < contract->variable_count; i++)
@@ -55,6 +66,14 @@ void contract_bounds(const struct contract *contract, int variable, double *low,
 {
     *low = contract->store->bounds[variable].low;
     *high = contract->store->bounds[variable].high;
+}
+
+void contract_formula_bounds(const struct contract *contract, const struct expr *expr, double *low,
+                             double *high)
+{
+    struct interval bounds = expr_bounds(expr, contract->store->bounds);
+    *low = bounds.low;
+    *high = bounds.high;
 }
 
 struct range {

@@ -58,19 +58,31 @@ static void format_reduction(const struct ir_node *node, struct buf *out)
     buf_putc(out, ')');
 }
 
-/* The parser converts an integer that meets a real, so that conversion need not be written. */
+/* The operand without a conversion that the parser adds where it meets one of the wider type. */
 static const struct ir_node *unconverted(const struct ir_node *node)
 {
-    return node->op == IR_CAST && node->integer == ELEMENT_F64 ? node->args[0] : node;
+    bool widens = node->op == IR_CAST && (node->type == ELEMENT_F64 ||
+                                          (node->type == ELEMENT_F32 && !node->args[0]->real));
+    return widens ? node->args[0] : node;
 }
 
+static void format_bare(const struct ir_node *node, int least, struct buf *out)
+{
+    if (node->op == IR_NUMBER)
+        ir_format_number(node->number, out);
+    else
+        format(unconverted(node), least, out);
+}
+
+/* One operand shows the type, and the other need not. */
 static void format_operator(const struct ir_node *node, int precedence, struct buf *out)
 {
-    const struct ir_node *right = unconverted(node->args[1]);
+    const struct ir_node *right = node->args[1];
     bool compares = node->op == IR_LT || node->op == IR_LE;
-    format(right->real ? unconverted(node->args[0]) : node->args[0], precedence + compares, out);
+    bool right_shows = unconverted(right) == right && !(right->op == IR_NUMBER && right->integer);
+    (right_shows ? format_bare : format)(node->args[0], precedence + compares, out);
     buf_printf(out, " %s ", ir_op_text(node->op));
-    format(right, precedence + 1, out);
+    format_bare(right, precedence + 1, out);
 }
 
 static void format_call(const char *name, const struct ir_node *node, struct buf *out)
@@ -88,7 +100,9 @@ static void format_operand(const struct ir_node *node, struct buf *out)
                    node->integer + (node->integer == INT64_MIN));
         break;
     case IR_NUMBER:
+        buf_puts(out, node->integer ? "double(" : "");
         ir_format_number(node->number, out);
+        buf_puts(out, node->integer ? ")" : "");
         break;
     case IR_INDEX:
         buf_puts(out, node->name);
@@ -103,7 +117,7 @@ static void format_operand(const struct ir_node *node, struct buf *out)
         format_reduction(node, out);
         break;
     case IR_CAST:
-        format_call(ir_type_name((enum element)node->integer), node, out);
+        format_call(ir_type_name(node->type), node, out);
         break;
     case IR_CALL:
         format_call(ir_functions[node->integer].name, node, out);
@@ -189,7 +203,7 @@ void ir_format_statement(const struct ir_statement *statement, struct buf *out)
 
 void ir_format(const struct ir *ir, struct buf *out)
 {
-    buf_printf(out, "kernel %s", ir->name);
+    buf_printf(out, "%skernel %s", ir->strict ? "strict " : "", ir->name);
     for (size_t i = 0; i < ir->parameter_count; i++) {
         buf_puts(out, i ? ", " : "(");
         format_parameter(ir->tensors[i], out);

@@ -32,7 +32,7 @@ struct machine {
     int64_t *indices;
     const struct ir_node *moving; /* lane l has this index at its value plus l */
     int64_t temporary_elements;
-    double least, greatest; /* the range of the reals that generated code has */
+
     bool failed;
     struct error *err;
 };
@@ -119,9 +119,11 @@ static void evaluate_load(struct machine *machine, const struct ir_node *node, u
     int64_t offsets[LANES];
     locate(machine, node, count, mask, offsets);
     const char *data = machine->tensors[node->tensor->number].data;
+    enum element type = node->type;
+    if (node->tensor->role == IR_ROLE_TEMPORARY)
+        type = node->real ? ELEMENT_F64 : ELEMENT_I64;
     for (unsigned l = 0; l < count; l++)
-        out[l] =
-            machine->failed ? (union cell){0} : read_cell(node->tensor->type, data, offsets[l]);
+        out[l] = machine->failed ? (union cell){0} : read_cell(type, data, offsets[l]);
 }
 
 static union cell combine(enum ir_op op, bool real, union cell a, union cell b)
@@ -150,7 +152,7 @@ static union cell reduce_one(struct machine *machine, const struct ir_node *node
     if (node->real)
         total.real = op == IR_MIN ? INFINITY : op == IR_MAX ? -INFINITY : op == IR_MUL;
     else
-        total.integer = op == IR_MIN ? INT64_MAX : op == IR_MAX ? -INT64_MAX : op == IR_MUL;
+        total.integer = op == IR_MIN ? INT64_MAX : op == IR_MAX ? INT64_MIN : op == IR_MUL;
     machine->moving = index;
     for (unsigned count; at < high && !machine->failed; at += count) {
         count = lanes_left(at, high);
@@ -228,14 +230,14 @@ static void evaluate_operation(struct machine *machine, const struct ir_node *no
                 char bytes[8];
                 double aligned;
             } rounded;
-            write_cell((enum element)node->integer, rounded.bytes, out[l], real);
-            out[l] = read_cell((enum element)node->integer, rounded.bytes, 0);
+            write_cell(node->type, rounded.bytes, out[l], real);
+            out[l] = read_cell(node->type, rounded.bytes, 0);
         } else {
             out[l] = combine(node->op, real, out[l], right[l]);
         }
-        if (node->real && fabs(out[l].real) > machine->greatest)
+        if (node->type == ELEMENT_F32 && fabs(out[l].real) > FLT_MAX)
             out[l].real *= INFINITY;
-        else if (node->op == IR_CALL && fabs(out[l].real) < machine->least)
+        else if (node->op == IR_CALL && node->type == ELEMENT_F32 && fabs(out[l].real) < FLT_MIN)
             out[l].real *= 0;
     }
 }
@@ -390,9 +392,7 @@ static void run_statement(struct machine *machine, const struct ir_statement *st
 
 int ir_interpret(const struct ir *ir, void *const *args, struct error *err)
 {
-    bool doubles = ir_needs_double(ir);
-    struct machine machine = {
-        .least = doubles ? 0 : FLT_MIN, .greatest = doubles ? DBL_MAX : FLT_MAX, .err = err};
+    struct machine machine = {.err = err};
     machine.tensors = xcalloc(ir->tensor_count, sizeof *machine.tensors);
     machine.indices = xcalloc(ir_pool_index_count(ir->pool) + 1, sizeof *machine.indices);
     for (size_t i = 0; i < ir->parameter_count; i++)

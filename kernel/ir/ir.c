@@ -14,14 +14,14 @@ void ir_free(struct ir *ir)
     free(ir);
 }
 
-const struct ir_tensor *ir_add_temporary(struct ir *ir, const char *name, bool real,
+const struct ir_tensor *ir_add_temporary(struct ir *ir, const char *name, enum element type,
                                          const struct ir_node *const *indices, unsigned rank)
 {
     struct ir_tensor *tensor = ir_pool_alloc(ir->pool, sizeof *tensor);
     *tensor = (struct ir_tensor){
         .name = ir_pool_text(ir->pool, name, strlen(name)),
         .role = IR_ROLE_TEMPORARY,
-        .type = real ? ELEMENT_F64 : ELEMENT_I64,
+        .type = type,
         .number = ir->tensor_count,
         .rank = rank,
     };
@@ -58,14 +58,6 @@ const struct ir_node *ir_offset(struct ir_pool *pool, const struct ir_node *load
         offset = ir_binary(pool, IR_ADD, offset, step);
     }
     return offset;
-}
-
-bool ir_needs_double(const struct ir *ir)
-{
-    for (size_t i = 0; i < ir->parameter_count; i++)
-        if (ir->tensors[i]->type == ELEMENT_F64)
-            return true;
-    return false;
 }
 
 struct ir_list ir_statement_nodes(const struct ir_statement *statement)

@@ -29,6 +29,7 @@ struct ir {
     size_t tensor_count, parameter_count;
     struct ir_statement *statements;
     size_t statement_count;
+    bool strict; /* every operation keeps the precision and the range that it is written with */
 };
 
 /*
@@ -50,22 +51,29 @@ void ir_format_statement(const struct ir_statement *statement, struct buf *out);
 void ir_format_number(double value, struct buf *out);
 
 /* Adds a dense temporary whose axes are the ranges of `indices`, which start at 0. */
-const struct ir_tensor *ir_add_temporary(struct ir *ir, const char *name, bool real,
+const struct ir_tensor *ir_add_temporary(struct ir *ir, const char *name, enum element type,
                                          const struct ir_node *const *indices, unsigned rank);
 /* How many elements a tensor spans. */
 const struct ir_node *ir_length(struct ir_pool *pool, const struct ir_tensor *tensor);
 /* The position, in elements, that an IR_LOAD reads. */
 const struct ir_node *ir_offset(struct ir_pool *pool, const struct ir_node *load);
-/* Whether generated code must compute in float64. */
-bool ir_needs_double(const struct ir *ir);
+
 /* The distinct nodes that a statement evaluates, operands first. */
 struct ir_list ir_statement_nodes(const struct ir_statement *statement);
 
 /*
- * Runs the kernel on the host in float64, though with float32's range if generated code has that.
- * `args` has an entry for each parameter: the address of a
- * scalar's value, or a buffer's first element, each in its own type. A subscript outside its axis
- * is an ERROR_INPUT that gives the line and the indices. Safe from any thread.
+ * What is wrong with a statement, or NULL: an operation whose operands or result are not of its
+ * type, an index that nothing binds, or a value that its temporary cannot hold.
+ */
+const char *ir_statement_fault(const struct ir_statement *statement);
+/* The same for each statement, and for a temporary that is read before it is defined. */
+const char *ir_fault(const struct ir *ir);
+
+/*
+ * Runs the kernel on the host in float64, though each operation has the range of its own type.
+ * `args` has an entry for each parameter: the address of a scalar's value, or a buffer's first
+ * element, each in its own type. A subscript outside its axis is an ERROR_INPUT that gives the line
+ * and the indices. Safe from any thread.
  */
 int ir_interpret(const struct ir *ir, void *const *args, struct error *err);
 

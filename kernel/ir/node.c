@@ -20,11 +20,14 @@ struct ir_pool {
     size_t capacity;
     unsigned node_count;
     size_t index_count;
+    enum element precision;
 };
 
 struct ir_pool *ir_pool_new(void)
 {
-    return xcalloc(1, sizeof(struct ir_pool));
+    struct ir_pool *pool = xcalloc(1, sizeof *pool);
+    pool->precision = ELEMENT_F32;
+    return pool;
 }
 
 void ir_pool_free(struct ir_pool *pool)
@@ -64,6 +67,16 @@ size_t ir_pool_index_count(const struct ir_pool *pool)
     return pool->index_count;
 }
 
+enum element ir_pool_precision(const struct ir_pool *pool)
+{
+    return pool->precision;
+}
+
+void ir_pool_set_precision(struct ir_pool *pool, enum element type)
+{
+    pool->precision = type;
+}
+
 static uint64_t number_bits(const struct ir_node *node)
 {
     uint64_t bits;
@@ -75,7 +88,8 @@ static bool same(const struct ir_node *node, const struct ir_node *head,
                  const struct ir_node *const *args)
 {
     if (node->op != head->op || node->integer != head->integer || node->tensor != head->tensor ||
-        node->count != head->count || number_bits(node) != number_bits(head))
+        node->type != head->type || node->count != head->count ||
+        number_bits(node) != number_bits(head))
         return false;
     for (unsigned i = 0; i < head->count; i++)
         if (node->args[i] != args[i])
@@ -123,6 +137,7 @@ static void add_free(struct ir_node *node, const struct ir_node *index)
 static void derive_facts(struct ir_pool *pool, struct ir_node *node)
 {
     size_t most = node->op == IR_INDEX;
+    node->real = element_is_float(node->type);
     node->loads = node->op == IR_LOAD;
     node->reduces = node->op == IR_REDUCE;
     node->weight = 1;
@@ -171,30 +186,36 @@ static const struct ir_node *intern(struct ir_pool *pool, const struct ir_node *
     return *slot = node;
 }
 
-static const struct ir_node *operation(struct ir_pool *pool, enum ir_op op, bool real,
+static const struct ir_node *operation(struct ir_pool *pool, enum ir_op op, enum element type,
                                        int64_t integer, const struct ir_node *a,
                                        const struct ir_node *b)
 {
     const struct ir_node *args[] = {a, b};
-    struct ir_node head = {.op = op, .real = real, .integer = integer, .count = b ? 2 : a ? 1 : 0};
+    struct ir_node head = {.op = op, .type = type, .integer = integer, .count = b ? 2 : a ? 1 : 0};
     return intern(pool, &head, args);
 }
 
 const struct ir_node *ir_integer(struct ir_pool *pool, int64_t value)
 {
-    return operation(pool, IR_INTEGER, false, value, NULL, NULL);
+    return operation(pool, IR_INTEGER, ELEMENT_I64, value, NULL, NULL);
+}
+
+static const struct ir_node *typed_number(struct ir_pool *pool, enum element type, double value)
+{
+    struct ir_node head = {.op = IR_NUMBER, .number = isnan(value) ? NAN : value};
+    head.type = type > pool->precision ? type : pool->precision;
+    head.integer = type > pool->precision;
+    return intern(pool, &head, NULL);
 }
 
 const struct ir_node *ir_number(struct ir_pool *pool, double value)
 {
-    struct ir_node head = {.op = IR_NUMBER, .real = true, .number = isnan(value) ? NAN : value};
-    return intern(pool, &head, NULL);
+    return typed_number(pool, pool->precision, value);
 }
 
 const struct ir_node *ir_scalar(struct ir_pool *pool, const struct ir_tensor *scalar)
 {
-    struct ir_node head = {
-        .op = IR_SCALAR, .real = element_is_float(scalar->type), .tensor = scalar};
+    struct ir_node head = {.op = IR_SCALAR, .type = scalar->type, .tensor = scalar};
     return intern(pool, &head, NULL);
 }
 
@@ -202,7 +223,7 @@ const struct ir_node *ir_index(struct ir_pool *pool, const char *name, const str
                                const struct ir_node *high)
 {
     const struct ir_node *args[] = {low, high};
-    struct ir_node head = {.op = IR_INDEX, .name = name, .count = 2};
+    struct ir_node head = {.op = IR_INDEX, .type = ELEMENT_I64, .name = name, .count = 2};
     head.integer = (int64_t)pool->index_count++;
     return intern(pool, &head, args);
 }
@@ -211,14 +232,39 @@ const struct ir_node *ir_load(struct ir_pool *pool, const struct ir_tensor *tens
                               const struct ir_node *const *subscripts)
 {
     struct ir_node head = {.op = IR_LOAD, .tensor = tensor, .count = tensor->rank};
-    head.real = element_is_float(tensor->type);
+    head.type = tensor->type;
     return intern(pool, &head, subscripts);
+}
+
+/* The type in which an operation on these is done. */
+static enum element common_type(const struct ir_pool *pool, const struct ir_node *a,
+                                const struct ir_node *b)
+{
+    if (!a->real && !b->real)
+        return ELEMENT_I64;
+    return a->type == ELEMENT_F64 || b->type == ELEMENT_F64 ? ELEMENT_F64 : pool->precision;
 }
 
 const struct ir_node *ir_reduce(struct ir_pool *pool, enum ir_op op, const struct ir_node *index,
                                 const struct ir_node *body)
 {
-    return operation(pool, IR_REDUCE, body->real, op, index, body);
+    enum element type = common_type(pool, body, body);
+    return operation(pool, IR_REDUCE, type, op, index, ir_convert(pool, type, body));
+}
+
+static double rounded(enum element type, double value)
+{
+    char bytes[8];
+    element_store(type, bytes, value);
+    return element_load(type, bytes);
+}
+
+/* The interpreter keeps more digits than a float operation has, so rounding one is not idle. */
+static bool changes_nothing(enum element type, const struct ir_node *value)
+{
+    if (type == ELEMENT_F32 && value->type == type)
+        return value->op == IR_LOAD || value->op == IR_SCALAR || value->op == IR_CAST;
+    return type == value->type || type == ir_working_type(value->type);
 }
 
 const struct ir_node *ir_cast(struct ir_pool *pool, enum element type, const struct ir_node *value)
@@ -226,23 +272,31 @@ const struct ir_node *ir_cast(struct ir_pool *pool, enum element type, const str
     bool real = element_is_float(type);
     if (type == ELEMENT_BOOL)
         return ir_binary(pool, IR_NE, value, ir_integer(pool, 0));
-    if (type == (value->real ? ELEMENT_F64 : ELEMENT_I64))
+    if (changes_nothing(type, value))
         return value;
-    if (value->op == IR_INTEGER || value->op == IR_NUMBER) {
-        char bytes[8];
-        if (real) {
-            element_store(type, bytes, value->real ? value->number : (double)value->integer);
-            return ir_number(pool, element_load(type, bytes));
-        }
-        element_store_int(type, bytes, value->real ? ir_truncate(value->number) : value->integer);
-        return ir_integer(pool, element_load_int(type, bytes));
-    }
-    return operation(pool, IR_CAST, real, type, value, NULL);
+    if (value->op != IR_INTEGER && value->op != IR_NUMBER)
+        return operation(pool, IR_CAST, type, 0, value, NULL);
+    double number = value->real ? rounded(value->type, value->number) : (double)value->integer;
+    if (real)
+        return typed_number(pool, type, rounded(type, number));
+    char bytes[8];
+    element_store_int(type, bytes, value->real ? ir_truncate(number) : value->integer);
+    return ir_integer(pool, element_load_int(type, bytes));
+}
+
+const struct ir_node *ir_convert(struct ir_pool *pool, enum element type,
+                                 const struct ir_node *value)
+{
+    if (type == ir_working_type(value->type))
+        return value;
+    if (element_is_float(type) && (value->op == IR_NUMBER || value->op == IR_INTEGER))
+        return typed_number(pool, type, value->real ? value->number : (double)value->integer);
+    return ir_cast(pool, type, value);
 }
 
 const struct ir_node *ir_to_real(struct ir_pool *pool, const struct ir_node *value)
 {
-    return ir_cast(pool, ELEMENT_F64, value);
+    return ir_convert(pool, value->type == ELEMENT_F64 ? ELEMENT_F64 : pool->precision, value);
 }
 
 const struct ir_node *ir_call(struct ir_pool *pool, int function, const struct ir_node *a,
@@ -250,14 +304,17 @@ const struct ir_node *ir_call(struct ir_pool *pool, int function, const struct i
 {
     const struct ir_function *info = &ir_functions[function];
     a = ir_to_real(pool, a);
-    b = b ? ir_to_real(pool, b) : NULL;
+    enum element type = common_type(pool, a, b ? b : a);
+    a = ir_convert(pool, type, a);
+    b = b ? ir_convert(pool, type, b) : NULL;
     if (a->op == IR_NUMBER && (!b || b->op == IR_NUMBER))
-        return ir_number(pool, b ? info->binary(a->number, b->number) : info->unary(a->number));
+        return typed_number(pool, type,
+                            b ? info->binary(a->number, b->number) : info->unary(a->number));
     if (b && info->binary == pow && b->op == IR_NUMBER && (b->number == 2 || b->number == 3)) {
         const struct ir_node *square = ir_binary(pool, IR_MUL, a, a);
         return b->number == 2 ? square : ir_binary(pool, IR_MUL, square, a);
     }
-    return operation(pool, IR_CALL, true, function, a, b);
+    return operation(pool, IR_CALL, type, function, a, b);
 }
 
 static const struct ir_node *truth(struct ir_pool *pool, const struct ir_node *value)
@@ -269,26 +326,27 @@ static const struct ir_node *truth(struct ir_pool *pool, const struct ir_node *v
 const struct ir_node *ir_select(struct ir_pool *pool, const struct ir_node *condition,
                                 const struct ir_node *yes, const struct ir_node *no)
 {
-    if (yes->real || no->real) {
-        yes = ir_to_real(pool, yes);
-        no = ir_to_real(pool, no);
-    }
+    enum element type = common_type(pool, yes, no);
+    yes = ir_convert(pool, type, yes);
+    no = ir_convert(pool, type, no);
     condition = truth(pool, condition);
     if (condition->op == IR_INTEGER || yes == no)
         return ir_is_integer(condition, 0) ? no : yes;
     const struct ir_node *args[] = {condition, yes, no};
-    return intern(pool, &(struct ir_node){.op = IR_SELECT, .real = yes->real, .count = 3}, args);
+    return intern(pool, &(struct ir_node){.op = IR_SELECT, .type = type, .count = 3}, args);
 }
 
 const struct ir_node *ir_unary(struct ir_pool *pool, enum ir_op op, const struct ir_node *a)
 {
     if (op == IR_NOT)
         a = truth(pool, a);
+    enum element type = common_type(pool, a, a);
+    a = ir_convert(pool, type, a);
     if (a->op == IR_INTEGER)
         return ir_integer(pool, ir_apply_integer(op, a->integer, 0));
     if (a->op == IR_NUMBER)
-        return ir_number(pool, ir_apply_real(op, a->number, 0));
-    return operation(pool, op, a->real, 0, a, NULL);
+        return typed_number(pool, type, ir_apply_real(op, a->number, 0));
+    return operation(pool, op, op == IR_NOT ? ELEMENT_BOOL : type, 0, a, NULL);
 }
 
 static bool is_value(const struct ir_node *node, int value)
@@ -310,6 +368,9 @@ static const struct ir_node *absorb(enum ir_op op, const struct ir_node *a, cons
         return is_value(b, 1) || ir_is_integer(a, 0) ? a : NULL;
     case IR_DIV:
         return is_value(b, 1) ? a : NULL;
+    case IR_MIN:
+    case IR_MAX:
+        return b->op == op && b->args[0] == a ? b : NULL;
     case IR_AND:
         return is_value(a, 1) || is_value(b, 0) ? b : is_value(b, 1) || is_value(a, 0) ? a : NULL;
     case IR_OR:
@@ -322,24 +383,25 @@ static const struct ir_node *absorb(enum ir_op op, const struct ir_node *a, cons
 const struct ir_node *ir_binary(struct ir_pool *pool, enum ir_op op, const struct ir_node *a,
                                 const struct ir_node *b)
 {
-    bool compares = op >= IR_LT && op <= IR_NE;
+    bool decides = op >= IR_LT && op <= IR_OR;
+    enum element type = common_type(pool, a, b);
     if (op == IR_AND || op == IR_OR) {
         a = truth(pool, a);
         b = truth(pool, b);
     } else if (a->real || b->real) {
         if (op == IR_MOD)
             return ir_call(pool, ir_function_find("fmod"), a, b);
-        a = ir_to_real(pool, a);
-        b = ir_to_real(pool, b);
+        a = ir_convert(pool, type, a);
+        b = ir_convert(pool, type, b);
     }
     if (a->op == IR_INTEGER && b->op == IR_INTEGER)
         return ir_integer(pool, ir_apply_integer(op, a->integer, b->integer));
     if (a->op == IR_NUMBER && b->op == IR_NUMBER) {
         double result = ir_apply_real(op, a->number, b->number);
-        return compares ? ir_integer(pool, result != 0) : ir_number(pool, result);
+        return decides ? ir_integer(pool, result != 0) : typed_number(pool, type, result);
     }
     const struct ir_node *decided = absorb(op, a, b);
-    return decided ? decided : operation(pool, op, a->real && !compares, 0, a, b);
+    return decided ? decided : operation(pool, op, decides ? ELEMENT_BOOL : type, 0, a, b);
 }
 
 const struct ir_node *ir_rebuild(struct ir_pool *pool, const struct ir_node *node,
@@ -352,10 +414,11 @@ const struct ir_node *ir_rebuild(struct ir_pool *pool, const struct ir_node *nod
         return node;
     case IR_INDEX:
     case IR_LOAD:
-    case IR_REDUCE:
         return intern(pool, node, args);
+    case IR_REDUCE:
+        return ir_reduce(pool, (enum ir_op)node->integer, args[0], args[1]);
     case IR_CAST:
-        return ir_cast(pool, (enum element)node->integer, args[0]);
+        return ir_cast(pool, node->type, args[0]);
     case IR_CALL:
         return ir_call(pool, (int)node->integer, args[0], node->count > 1 ? args[1] : NULL);
     case IR_SELECT:
@@ -366,18 +429,24 @@ const struct ir_node *ir_rebuild(struct ir_pool *pool, const struct ir_node *nod
     }
 }
 
-const struct ir_node *ir_identity(struct ir_pool *pool, enum ir_op op, bool real)
+const struct ir_node *ir_identity(struct ir_pool *pool, enum ir_op op, enum element type)
 {
+    bool real = element_is_float(type);
     if (op == IR_ADD || op == IR_MUL)
-        return real ? ir_number(pool, op == IR_MUL) : ir_integer(pool, op == IR_MUL);
+        return real ? typed_number(pool, type, op == IR_MUL) : ir_integer(pool, op == IR_MUL);
     if (real)
-        return ir_number(pool, op == IR_MIN ? INFINITY : -INFINITY);
-    return ir_integer(pool, op == IR_MIN ? INT64_MAX : -INT64_MAX);
+        return typed_number(pool, type, op == IR_MIN ? INFINITY : -INFINITY);
+    return ir_integer(pool, op == IR_MIN ? INT64_MAX : INT64_MIN);
 }
 
 bool ir_is_integer(const struct ir_node *node, int64_t value)
 {
     return node->op == IR_INTEGER && node->integer == value;
+}
+
+bool ir_is_number(const struct ir_node *node, double value)
+{
+    return node->op == IR_NUMBER && node->number == value;
 }
 
 bool ir_depends(const struct ir_node *node, const struct ir_node *index)

@@ -16,12 +16,12 @@ const char *ir_type_name(enum element type);
 
 enum ir_op {
     IR_INTEGER, /* `integer` */
-    IR_NUMBER,  /* `number` */
+    IR_NUMBER,  /* `number`; `integer` is 1 if its type is wider than the pool's precision */
     IR_SCALAR,  /* `tensor` is a scalar parameter */
     IR_INDEX,   /* runs from args[0] up to, but not including, args[1]; `integer` is its identity */
     IR_LOAD,    /* `tensor` at args */
     IR_REDUCE,  /* args[1] over the index args[0]; `integer` is IR_ADD, IR_MUL, IR_MIN or IR_MAX */
-    IR_CAST,    /* `integer` is an enum element */
+    IR_CAST,    /* to `type` */
     IR_CALL,    /* `integer` is a position in ir_functions */
     IR_SELECT,
     IR_NEG,
@@ -81,7 +81,10 @@ struct ir_tensor {
 
 struct ir_node {
     enum ir_op op;
-    bool real;        /* or else an integer; the operands of one operation are of one kind */
+    /* Of a load, a scalar or a conversion, any type. Operations are done in ir_working_type(), which
+     * all their operands share; those that give a truth are ELEMENT_BOOL. */
+    enum element type;
+    bool real;        /* element_is_float(type) */
     bool loads;       /* it, or something under it, reads memory */
     bool reduces;     /* it, or something under it, is a reduction */
     unsigned nesting; /* how many reductions stand inside each other, at most */
@@ -109,8 +112,17 @@ size_t ir_pool_node_count(const struct ir_pool *pool);
 /* One more than the greatest identity of an index. */
 size_t ir_pool_index_count(const struct ir_pool *pool);
 
-/* Constructors fold constants, and convert an integer operand that meets a real one. */
+/* The least type in which operations on reals are done: ELEMENT_F32 at first, or ELEMENT_F64. */
+enum element ir_pool_precision(const struct ir_pool *pool);
+void ir_pool_set_precision(struct ir_pool *pool, enum element type);
+/* ELEMENT_I64, ELEMENT_F32 or ELEMENT_F64, whichever holds the values of a type in registers. */
+enum element ir_working_type(enum element type);
+/* The narrowest type that is sure to hold a real exactly; ELEMENT_I64 for an integer. */
+enum element ir_exact_type(const struct ir_node *node);
+
+/* Constructors fold constants, and convert operands to the widest of their types, as C does. */
 const struct ir_node *ir_integer(struct ir_pool *pool, int64_t value);
+/* It has the pool's precision, but keeps all its digits for when it meets a wider operand. */
 const struct ir_node *ir_number(struct ir_pool *pool, double value);
 const struct ir_node *ir_scalar(struct ir_pool *pool, const struct ir_tensor *scalar);
 /* A new index, distinct from every other. `name` must live as long as the pool. */
@@ -121,7 +133,10 @@ const struct ir_node *ir_load(struct ir_pool *pool, const struct ir_tensor *tens
 const struct ir_node *ir_reduce(struct ir_pool *pool, enum ir_op op, const struct ir_node *index,
                                 const struct ir_node *body);
 const struct ir_node *ir_cast(struct ir_pool *pool, enum element type, const struct ir_node *value);
-/* Rounds nothing: it only makes an integer a real. */
+/* The same to a working type, except that a number keeps its digits. */
+const struct ir_node *ir_convert(struct ir_pool *pool, enum element type,
+                                 const struct ir_node *value);
+/* Converts an integer, or a real that is narrower than the pool's precision. */
 const struct ir_node *ir_to_real(struct ir_pool *pool, const struct ir_node *value);
 /* `b` is NULL for a function of one argument. */
 const struct ir_node *ir_call(struct ir_pool *pool, int function, const struct ir_node *a,
@@ -135,9 +150,10 @@ const struct ir_node *ir_binary(struct ir_pool *pool, enum ir_op op, const struc
 const struct ir_node *ir_rebuild(struct ir_pool *pool, const struct ir_node *node,
                                  const struct ir_node *const *args);
 /* What a reduction of nothing gives. */
-const struct ir_node *ir_identity(struct ir_pool *pool, enum ir_op op, bool real);
+const struct ir_node *ir_identity(struct ir_pool *pool, enum ir_op op, enum element type);
 
 bool ir_is_integer(const struct ir_node *node, int64_t value);
+bool ir_is_number(const struct ir_node *node, double value);
 bool ir_depends(const struct ir_node *node, const struct ir_node *index);
 /* Whether it is made of scalars and constants alone, so that the host can compute it. */
 bool ir_is_size(const struct ir_node *node);

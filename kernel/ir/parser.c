@@ -42,6 +42,8 @@ static size_t declare_parameter(struct ir_parser *parser)
                                  .high = INFINITY,
                                  .name = ir_parser_new_name(parser)};
     *ARRAY_PUSH(ir->tensors, ir->tensor_count) = tensor;
+    if (type == ELEMENT_F64 && !ir->strict)
+        ir_pool_set_precision(parser->pool, type);
     size_t extents = parser->at;
     if (!ir_parser_sees(parser, 0, "[")) {
         ir_parser_bind(parser, tensor->name, ir_scalar(parser->pool, tensor));
@@ -85,6 +87,7 @@ static void parse_layout(struct ir_parser *parser, struct ir_tensor *tensor)
 static void parse_kernel_line(struct ir_parser *parser)
 {
     struct ir *ir = parser->ir;
+    ir->strict = ir_parser_accept(parser, "strict");
     if (!ir_parser_accept(parser, "kernel"))
         ir_parser_fail(parser, parser->at,
                        "the IR starts with a line such as "
@@ -239,7 +242,7 @@ static void define_temporary(struct ir_parser *parser, struct ir_statement *stat
             "0, with '=' and no 'if': %s[i < m, j < n] = condition ? a : b",
             target->name, target->name);
     else
-        target->tensor = ir_add_temporary(parser->ir, target->name, statement->value->real,
+        target->tensor = ir_add_temporary(parser->ir, target->name, ir_exact_type(statement->value),
                                           statement->indices, target->count);
 }
 
@@ -344,6 +347,9 @@ static struct ir *parse(const char *text, bool whole, struct error *err)
         check_outputs(&parser, kernel_line);
     free(parser.tokens);
     free(parser.bindings);
+    const char *fault = parser.failed ? NULL : ir_fault(ir);
+    if (fault)
+        BUG("after parsing, %s", fault);
     if (!parser.failed)
         return ir;
     ir_free(ir);

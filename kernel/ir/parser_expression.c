@@ -136,7 +136,8 @@ static const struct ir_node *parse_call(struct ir_parser *parser, size_t start)
         return parse_reduction(parser, op);
 
     int function = ir_function_find(name);
-    enum element type = ir_parser_type(name);
+    bool is_real = text_equal(name, "real");
+    enum element type = is_real ? ir_pool_precision(pool) : ir_parser_type(name);
     if (!extreme && function < 0 && type == ELEMENT_COUNT && !text_equal(name, "abs") &&
         !text_equal(name, "isnan"))
         return unknown_function(parser, start);
@@ -151,6 +152,8 @@ static const struct ir_node *parse_call(struct ir_parser *parser, size_t start)
         return ir_binary(pool, op, a, b);
     if (function >= 0)
         return ir_call(pool, function, a, b);
+    if (is_real || type == ELEMENT_F64)
+        return ir_convert(pool, type, a);
     if (type != ELEMENT_COUNT)
         return ir_cast(pool, type, a);
     return text_equal(name, "abs") ? ir_unary(pool, IR_ABS, a) : ir_binary(pool, IR_NE, a, a);

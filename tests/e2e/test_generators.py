@@ -1,5 +1,8 @@
 """The built-in generators on users' kernels: every proposal of theirs must be correct."""
 
+import re
+import sys
+
 import pytest
 from conftest import ROOT
 
@@ -74,3 +77,26 @@ def test_what_does_not_lift_is_rewritten(module_user, kernel, strategy):
     candidates = module_user.read_json("r.json")["candidates"]
     assert [candidate.get("reason") for candidate in candidates] == [None, None]
     assert candidates[0]["strategy"] == strategy and candidates[0]["speedup"] > 1
+
+
+def test_a_grid_that_is_not_proved_to_be_free_gets_no_candidate(module_user):
+    module_user.write(
+        "any.hip",
+        "#include <hip/hip_runtime.h>\n"
+        "// gaia: optimize n=1..64 step=0..999999 y[n] grid(any) block(64)\n"
+        "__global__ void k(float *y, int n, int step) {\n"
+        "    if (!blockIdx.x && threadIdx.x < n) y[threadIdx.x] = step * 7 % 99991 == 5 ? gridDim.x : 1;\n"
+        "}\n",
+    )
+    words = ["--reference=any.hip", "--gpu-name=MI210", "--output=out.hip", "--report=r.json"]
+    module_user.gaia("compile", *words, env={**QUICK, "GAIA_SEED": 1}, status=None)
+    report = module_user.read_json("r.json")
+    assert report["status"] != "improved" and not report.get("candidates")
+
+
+def test_code_from_random_kernels_matches_them(module_user):
+    output = module_user.run(
+        sys.executable, "-B", ROOT / "bench/random_kernels", "--count=20"
+    ).stdout
+    same = re.fullmatch(r"(\d+) same, \d+ did not lift, 0 differed\n", output)
+    assert same and int(same[1]) >= 12

@@ -120,6 +120,23 @@ TEST(indices_are_wide_only_where_the_contract_needs_it)
     free(limited);
 }
 
+TEST(a_strict_kernel_keeps_its_divisions_where_they_are)
+{
+    const char *scaled = ROWS "y[i, 0] = sum(j < n: x[i, j] / x[0, 0] * (x[i, j] / x[0, 0]))";
+    char *strict = xasprintf("strict %s", scaled);
+    expect(scaled, "(1 launch)", "= 1.0f / v", NULL);
+    expect(strict, "(1 launch)", NULL, "= 1.0f / v");
+    free(strict);
+}
+
+TEST(floats_are_multiplied_in_the_type_of_their_sum)
+{
+    expect("strict " ROWS "y[i, j] = sum(p < min(m, n): double(x[i, p]) * x[p, j])", "product",
+           "gaia_product<double", NULL);
+    expect("strict " ROWS "y[i, j] = double(0.1) * sum(p < min(m, n): x[i, p] * x[p, j])",
+           "product", "gaia_product<float", NULL);
+}
+
 TEST(equal_inputs_give_equal_code)
 {
     const char *text = ROWS "y[i, j] = x[i, j] - sum(p < m: x[p, j])";
@@ -144,6 +161,8 @@ int main(void)
         cmocka_unit_test(weights_of_rank_one_are_recomputed),
         cmocka_unit_test(a_chain_of_products_is_reassociated),
         cmocka_unit_test(indices_are_wide_only_where_the_contract_needs_it),
+        cmocka_unit_test(a_strict_kernel_keeps_its_divisions_where_they_are),
+        cmocka_unit_test(floats_are_multiplied_in_the_type_of_their_sum),
         cmocka_unit_test(equal_inputs_give_equal_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "kernel/ir/algebra.h"
 #include "kernel/ir/ir.h"
+#include "kernel/ir/prove.h"
 
 #include <math.h>
 
@@ -47,6 +48,49 @@ TEST(statements_compute_what_the_manual_says)
 TEST(the_interpreter_has_the_range_of_float32)
 {
     expect_rows("y[i] = log(exp(x[i, 0] * 64))", 64, INFINITY);
+}
+
+TEST(an_operation_has_the_widest_type_of_its_operands)
+{
+    expect_rows("y[i] = log(exp(double(x[i, 0]) * 64))", 64, 256);
+    static const struct {
+        const char *prefix, *value, *text;
+        enum element type;
+    } cases[] = {
+        {"strict ", "x[0] * 0.1 + n", "x[0] * 0.1 + n", ELEMENT_F32},
+        {"strict ", "0.1 * double(x[0])", "double(0.1) * x[0]", ELEMENT_F64},
+        {"strict ", "n * y[0] + x[0]", "n * y[0] + x[0]", ELEMENT_F64},
+        {"strict ", "real(y[0]) / n", "float(y[0]) / n", ELEMENT_F32},
+        {"strict ", "half(y[0])", "half(y[0])", ELEMENT_F16},
+        {"", "x[0] * 0.1", "x[0] * 0.1", ELEMENT_F64},
+    };
+    for (size_t i = 0; i < 2 * ARRAY_SIZE(cases); i++) {
+        char *text = xasprintf("%skernel k(const half x[n], double y[n], int n)\ny[0] = %s",
+                               cases[i / 2].prefix, i % 2 ? cases[i / 2].text : cases[i / 2].value);
+        struct ir *ir = parse(text);
+        struct buf again = {0};
+        ir_format_node(ir->statements[0].value, &again);
+        assert_string_equal(again.data, cases[i / 2].text);
+        assert_int_equal(ir->statements[0].value->type, cases[i / 2].type);
+        buf_release(&again);
+        ir_free(ir);
+        free(text);
+    }
+}
+
+TEST(the_verifier_finds_what_a_pass_has_broken)
+{
+    struct ir *ir = parse(HEAD "t[i < m] = sum(j < n: x[i, j])\ny[i] = t[i]");
+    struct ir_statement first = ir->statements[0];
+    ir->statements[0].value = ir_cast(ir->pool, ELEMENT_F64, first.value);
+    assert_contains(ir_fault(ir), "not the type of its value");
+    ir->statements[0].value = first.value->args[1];
+    assert_contains(ir_fault(ir), "not bound");
+    ir->statements[0].value = ir_load(ir->pool, ir->tensors[1], &first.value);
+    assert_contains(ir_fault(ir), "do not agree");
+    ir->statements[0] = ir->statements[1];
+    assert_contains(ir_fault(ir), "before it is defined");
+    ir_free(ir);
 }
 
 TEST(a_subscript_outside_its_axis_is_named)
@@ -147,6 +191,78 @@ TEST(simplifying_and_formatting_keep_the_value)
     }
 }
 
+/* Parses `claim if given` over y[m, n], with both sizes from 1 to `most`. */
+static struct ir *parse_claim(const char *claim, const char *given, double most)
+{
+    char *text =
+        xasprintf("kernel k(long y[m, n], int m, int n)\ny[i, j] = %s if %s", claim, given);
+    struct ir *ir = parse(text);
+    for (size_t i = 1; i <= 2; i++) {
+        ir->tensors[i]->low = 1;
+        ir->tensors[i]->high = most;
+    }
+    free(text);
+    return ir;
+}
+
+static bool is_proved(const struct ir *ir)
+{
+    return ir_proves(ir->pool, &(struct ir_facts){0}, ir->statements[0].condition,
+                     ir->statements[0].value);
+}
+
+TEST(the_prover_knows_launches_and_no_rare_case_escapes_it)
+{
+    static const struct {
+        const char *claim, *given;
+        bool holds;
+    } cases[] = {
+        {"n <= 256 * ((n + 255) / 256)", "1", true},
+        {"n <= m * ((n + m - 1) / m)", "1", true},
+        {"n <= 256 * ((n + 254) / 256)", "1", false},
+        {"i * n + j < 1000000", "m * n <= 1000000", true},
+        {"n <= (m % 1000 == 999 ? n / 2 : n)", "1", false},
+        {"n >= (m % 1000 == 999 ? n / 2 : n)", "1", true},
+        {"4 * i + 1 != 2 * j", "1", true},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct ir *ir = parse_claim(cases[i].claim, cases[i].given, 1e6);
+        if (is_proved(ir) != cases[i].holds)
+            fail_msg("'%s' is %sproved", cases[i].claim, cases[i].holds ? "not " : "");
+        ir_free(ir);
+    }
+}
+
+TEST(what_is_proved_holds_at_every_point)
+{
+    struct random rng = {2};
+    int proved = 0;
+    for (int round = 0; round < 3000; round++) {
+        struct buf sides[2] = {{0}, {0}};
+        for (int i = 0; i < 2; i++) {
+            draw_integer(&rng, 3 - i, &sides[i]);
+            buf_puts(&sides[i],
+                     (const char *[]){" < ", " <= ", " <= ", " != "}[random_next(&rng) % 4]);
+            draw_integer(&rng, 3 - i, &sides[i]);
+        }
+        struct ir *ir = parse_claim(sides[0].data, sides[1].data, 6);
+        for (int shape = 0, claimed = is_proved(ir); claimed && shape < 36; shape++) {
+            int m = 1 + shape / 6, n = 1 + shape % 6;
+            int64_t y[36];
+            memset(y, 1, sizeof y);
+            assert_int_equal(ir_interpret(ir, (void *[]){y, &m, &n}, NULL), 0);
+            for (int at = 0; at < m * n; at++)
+                if (!y[at])
+                    fail_msg("%s if %s fails at m=%d n=%d", sides[0].data, sides[1].data, m, n);
+            proved += !shape;
+        }
+        ir_free(ir);
+        buf_release(&sides[0]);
+        buf_release(&sides[1]);
+    }
+    assert_true(proved > 500);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -156,6 +272,10 @@ int main(void)
         cmocka_unit_test(faults_say_what_to_write),
         cmocka_unit_test(the_floor_counts_each_element_once),
         cmocka_unit_test(simplifying_and_formatting_keep_the_value),
+        cmocka_unit_test(an_operation_has_the_widest_type_of_its_operands),
+        cmocka_unit_test(the_verifier_finds_what_a_pass_has_broken),
+        cmocka_unit_test(the_prover_knows_launches_and_no_rare_case_escapes_it),
+        cmocka_unit_test(what_is_proved_holds_at_every_point),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -33,7 +33,7 @@ static void add_lifted(const struct unit *unit, size_t index, const char *clause
     kernel_release(&kernel);
 }
 
-TEST(kernels_lift_to_what_they_compute)
+static void expect_lifted(const char *kernels, const char *results)
 {
     struct error err;
     struct settings settings = {0};
@@ -42,12 +42,14 @@ TEST(kernels_lift_to_what_they_compute)
     struct marks marks;
     struct buf lifted = {0}, expected = {0};
     assert_ok(toolchain_open(&toolchain, &settings, "gfx90a", NULL, &err), err);
-    assert_ok(unit_open(&unit, DATA "lift.hip", &toolchain, &err), err);
-    assert_ok(marks_read(&marks, DATA "lift.hip", &err), err);
+    assert_ok(unit_open(&unit, kernels, &toolchain, &err), err);
+    assert_ok(marks_read(&marks, kernels, &err), err);
     assert_int_equal(marks.count, unit.kernel_count);
     for (size_t i = 0; i < marks.count; i++)
         add_lifted(&unit, i, marks.items[i].clauses, &lifted);
-    assert_ok(file_read_text(DATA "lift.txt", 1 << 20, &expected, &err), err);
+    assert_ok(file_read_text(results, 1 << 20, &expected, &err), err);
+    if (strcmp(buf_str(&lifted), buf_str(&expected)) != 0)
+        file_write("lift.actual.txt", lifted.data, lifted.len, NULL);
     assert_string_equal(buf_str(&lifted), buf_str(&expected));
     buf_release(&lifted);
     buf_release(&expected);
@@ -56,8 +58,21 @@ TEST(kernels_lift_to_what_they_compute)
     toolchain_release(&toolchain);
 }
 
+TEST(kernels_lift_to_what_they_compute)
+{
+    expect_lifted(DATA "lift.hip", DATA "lift.txt");
+}
+
+TEST(what_is_not_proved_stays_or_does_not_lift)
+{
+    expect_lifted(DATA "lift_exact.hip", DATA "lift_exact.txt");
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(kernels_lift_to_what_they_compute)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(kernels_lift_to_what_they_compute),
+        cmocka_unit_test(what_is_not_proved_stays_or_does_not_lift),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -41,16 +41,19 @@ struct gaia_bfloat16 {
 template <class T> GAIA_BOTH T gaia_min(T a, T b) { return b < a ? b : a; }
 template <class T> GAIA_BOTH T gaia_max(T a, T b) { return a < b ? b : a; }
 template <class T> GAIA_BOTH T gaia_abs(T a) { return a < 0 ? -a : a; }
-template <> GAIA_BOTH real_t gaia_min(real_t a, real_t b) { return fmin@F@(a, b); }
-template <> GAIA_BOTH real_t gaia_max(real_t a, real_t b) { return fmax@F@(a, b); }
-template <> GAIA_BOTH real_t gaia_abs(real_t a) { return fabs@F@(a); }
+template <> GAIA_BOTH float gaia_min(float a, float b) { return fminf(a, b); }
+template <> GAIA_BOTH float gaia_max(float a, float b) { return fmaxf(a, b); }
+template <> GAIA_BOTH float gaia_abs(float a) { return fabsf(a); }
+template <> GAIA_BOTH double gaia_min(double a, double b) { return fmin(a, b); }
+template <> GAIA_BOTH double gaia_max(double a, double b) { return fmax(a, b); }
+template <> GAIA_BOTH double gaia_abs(double a) { return fabs(a); }
 
 // Never fused with a product before it, so that a value less the greatest of its kind is 0 at most.
 #ifdef __NVCC__
 GAIA_DEVICE float gaia_subtract(float a, float b) { return __fsub_rn(a, b); }
 GAIA_DEVICE double gaia_subtract(double a, double b) { return __dsub_rn(a, b); }
 #else
-GAIA_DEVICE real_t gaia_subtract(real_t a, real_t b)
+template <class T> GAIA_DEVICE T gaia_subtract(T a, T b)
 {
 #pragma clang fp contract(off)
     return a - b;
@@ -59,6 +62,13 @@ GAIA_DEVICE real_t gaia_subtract(real_t a, real_t b)
 
 template <class T> GAIA_DEVICE T gaia_exp(T x) { return exp(x); }
 template <> GAIA_DEVICE float gaia_exp(float x) { return __expf(x); }
+// The hardware's exponential gives no denormals, but its square does.
+template <class T> GAIA_DEVICE T gaia_whole_exp(T x) { return exp(x); }
+template <> GAIA_DEVICE float gaia_whole_exp(float x)
+{
+    const float root = __expf(x / 2);
+    return root * root;
+}
 template <class T> GAIA_DEVICE T gaia_sigmoid(T x) { return 1 / (1 + gaia_exp(-x)); }
 // These two have no branch, so that loops around them unroll. Near 0 they are Taylor series.
 template <class T> GAIA_DEVICE T gaia_expm1(T x) { return expm1(x); }

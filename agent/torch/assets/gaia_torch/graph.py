@@ -203,7 +203,7 @@ def convert(text: str, source: torch.dtype, target: torch.dtype) -> str:
     if source == target or (source == torch.bool and not target.is_floating_point):
         return text
     if target.is_floating_point:
-        return f"{type_name(target)}({text})" if target.itemsize == 2 else f"double({text})"
+        return f"real({text})" if target == torch.float32 else f"{type_name(target)}({text})"
     return f"bool({text})" if target == torch.bool else f"long({text})"
 
 

@@ -80,7 +80,7 @@ def apply(graph: Graph, form: str, *operands: Any, dtype: torch.dtype | None = N
         texts = [x.at(index) if isinstance(x, Value) else graph.text(x) for x in operands]
         for i, operand in enumerate(operands):
             if result.is_floating_point and not common_type(operand).is_floating_point:
-                texts[i] = f"double({texts[i]})"
+                texts[i] = f"real({texts[i]})"
         text = form.format(*texts)
         return f"bool({text})" if result == torch.bool and not dtype else text
 

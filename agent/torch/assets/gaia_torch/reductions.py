@@ -177,7 +177,7 @@ def vector_norm(
     dtype: torch.dtype | None = None,
 ) -> Any:
     forms = {
-        0: ("sum", "double({} != 0)", "{}"), 1: ("sum", "abs({})", "{}"), 2: ("sum", "pow({}, 2)", "sqrt({})"),
+        0: ("sum", "real({} != 0)", "{}"), 1: ("sum", "abs({})", "{}"), 2: ("sum", "pow({}, 2)", "sqrt({})"),
         float("inf"): ("max", "abs({})", "{}"), float("-inf"): ("min", "abs({})", "{}"),
     }  # fmt: skip
     how, term, then = forms.get(ord) or ("sum", f"pow(abs({{}}), {ord})", f"pow({{}}, {1 / ord})")

@@ -118,7 +118,9 @@ class Printer:
             return f"({int(value)})" if value < 0 else str(int(value))
         if isinstance(value, float):
             return f"({value!r})" if math.copysign(1, value) < 0 else repr(value)
-        if isinstance(value, (torch.SymInt, torch.SymFloat, torch.SymBool)):
+        if isinstance(value, torch.SymFloat):
+            return f"real({self.expression(expression_of(value))})"
+        if isinstance(value, (torch.SymInt, torch.SymBool)):
             return self.expression(expression_of(value))
         raise Unsupported(f"a value of type {type(value).__name__}")
 

@@ -1,0 +1,286 @@
+"""Random kernels that are free of races, with their contracts and the launches to compare."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from random import Random
+
+from values import DIGITS, NARROW, Scope, Value, Values
+
+PARAMETERS = """const float *x, const __half *h, const int *k, const int *p, const unsigned *u,
+    const unsigned char *b, float *y, float *v, double *w, int *z, int rows, int cols, int step,
+    unsigned seed, float alpha"""
+CONTRACT = (
+    "rows=1..2000 cols=1..2048 step=0..1000000 seed=0..4294967295 alpha=-2..2 "
+    "p[rows*cols]=0..cols-1 " + " ".join(f"{name}[rows*cols]" for name in "xhkubyvwz")
+)
+MOST_TERMS = 1 << 14
+
+
+@dataclass
+class Kernel:
+    name: str
+    source: str
+    geometry: str  # for <<<...>>>, over the Launch `at`
+    launches: list[str]
+
+
+@dataclass
+class Fold:
+    """A variable that gathers terms."""
+
+    declaration: str
+    result: Value
+    join: Callable[[str, str], str]  # the statement that takes a term into a variable
+    term: Callable[[Scope], str]
+
+
+class Maker:
+    def __init__(self, seed: int) -> None:
+        self.rng = Random(seed)
+        self.values = Values(self.rng)
+        self.chance = self.values.chance
+        self.serial = 0
+
+    def name(self, stem: str) -> str:
+        self.serial += 1
+        return f"{stem}{self.serial}"
+
+    def real_fold(self, name: str, parallel: bool) -> Fold:
+        kind = self.rng.choice(list(DIGITS))
+        size, places = (32, 4) if kind == "float" else (1 << 32, 6)
+
+        def term(scope: Scope) -> str:
+            return self.values.real_within(scope, size, places).text
+
+        result = Value(name, kind, size * MOST_TERMS, places)
+        if self.chance(0.6):
+            first = self.rng.choice(["0", "0", "1.5f"])
+            return Fold(f"{kind} {name} = {first};", result, "{} += {};".format, term)
+        forms = ["{0} = fmax({0}, (T){1});", "{0} = fmin({0}, (T){1});"]
+        forms += ["if ({1} > {0}) {0} = {1};", "{0} = {1} < {0} ? {1} : {0};"]
+        forms += [] if parallel else ["{0} = larger<T>({0}, {1});"]
+        first = self.rng.choice(["-INFINITY", "INFINITY", "0", "-3", "x[r * cols]"])
+        join = self.rng.choice(forms).replace("T", kind).format
+        return Fold(f"{kind} {name} = {first};", Value(name, kind, size, places), join, term)
+
+    def fold(self, parallel: bool = False) -> Fold:
+        name = self.name("s")
+        if self.chance(0.6):
+            return self.real_fold(name, parallel)
+        kind = self.rng.choice(["unsigned", "long", "int", *([] if parallel else NARROW)])
+
+        def term(scope: Scope) -> str:
+            return f"({'unsigned' if kind != 'long' else 'int'}){self.values.integer(scope).text}"
+
+        forms = ["{0} += {1};", "{0} += {1};", "{0} = larger<T>({0}, {1});", "{0} -= {1};"]
+        join = self.rng.choice(forms[1:3] if parallel else forms).replace("T", kind).format
+        if parallel and kind == "int":
+            join = "{0} = larger<int>({0}, {1});".format
+        size = (1 << 46) if kind == "long" else NARROW.get(kind, 1 << 32)
+        result = Value(name, "int" if kind in NARROW else kind, size)
+        return Fold(f"{kind} {name} = {self.rng.choice([0, 0, 9])};", result, join, term)
+
+    def store(self, scope: Scope, column: str) -> str:
+        values, at = self.values, f"[r * cols + ({column})]"
+        real = values.real(scope)
+        forms = [
+            f"y{at} {self.rng.choice(['=', '=', '+='])} {values.real_within(scope, 32, 4).text};",
+            f"z{at} = {values.integer(scope, 3).text};",
+            f"w{at} = {real.text};",
+            f"v{at} = {real.text} / {self.rng.choice(['cols', '3', values.real(scope, 1).text])};",
+            f"v{at} = {self.rng.choice(['sqrtf', 'expf'])}(clip<float>({real.text}, 9));",
+        ]
+        return self.rng.choice(forms)
+
+    def keep(self, value: Value, column: str) -> str:
+        return f"w[r * cols + {column}] = {value.text};"
+
+    def declare(self, scope: Scope) -> str:
+        value = self.values.real(scope) if self.chance(0.5) else self.values.integer(scope)
+        name = self.name("t")
+        text = f"{value.type} {name} = {value.text};"
+        if self.chance(0.15):
+            capture = self.rng.choice("=&")
+            text += f" auto f{name} = [{capture}] {{ return {name}; }}; {name} = 1;"
+            name = f"f{name}()"
+        scope.variables.append(Value(name, value.type, max(value.size, 1), value.places))
+        return text
+
+    def guarded(self, scope: Scope, statement: str) -> str:
+        if self.chance(0.7):
+            return statement
+        return f"if ({self.values.condition(scope)}) {{ {statement} }}"
+
+    def stores(self, scope: Scope, column: str) -> str:
+        lines = [self.declare(scope) for _ in range(self.rng.randrange(3))]
+        count = self.rng.choice([1, 1, 2, 3])
+        return "\n".join(
+            lines + [self.guarded(scope, self.store(scope, column)) for _ in range(count)]
+        )
+
+    def head(self, j: str) -> str:
+        """A loop whose index stays inside the row."""
+        end = f"({self.values.rare()} ? cols / 2 : cols)" if self.chance(0.25) else "cols"
+        return self.rng.choice([
+            *[f"for (int {j} = 0; {j} < {end}; {j}++)"] * 5,
+            f"for (int {j} = 0; {j} < cols && {j} < {end}; ++{j})",
+            f"for (int {j} = {self.rng.choice([1, 2, 100])}; {j} < {end}; {j} += {self.rng.randrange(1, 4)})",
+            f"for (int {j} = {end} - 1; {j} >= 0; {j}--)",
+            f"for (int {j} = 0; {j} != {end}; {j}++)",
+            f"for (int {j} = 0; {j} < min(cols, 3); {j}++)",
+            f"for (int {j} = 0; {j} <= r % cols; {j}++)",
+            f"for (int {j} = 0; {j} < p[r * cols]; {j}++)",
+            f"for (int {j} = 0; {j} + 1u < cols; {j} += 2u)",
+            f"for (int {j} = 0; {j} < cols && x[r * cols + {j}] != 7.75f; {j}++)",
+        ])  # fmt: skip
+
+    def jump(self, scope: Scope, j: str) -> str:
+        limit = self.rng.choice([5, 100, 1000])
+        reason = self.rng.choice([f"{j} > {limit}", f"{j} >= step", self.values.condition(scope)])
+        return f"if ({reason}) {self.rng.choice(['break', 'continue', 'continue', 'return'])};"
+
+    def loop(self, scope: Scope) -> str:
+        """A loop of one thread over its row, which leaves its folds in `scope`."""
+        j = self.name("j")
+        inner = scope.inner(j)
+        folds = [self.fold() for _ in range(self.rng.choice([0, 1, 1, 2]))]
+        if folds and self.chance(0.08):
+            inner.variables.append(folds[0].result)
+        opening = [self.declare(inner) for _ in range(self.rng.randrange(2))]
+        body = [self.guarded(inner, f.join(f.result.text, f.term(inner))) for f in folds]
+        if folds and self.chance(0.2):
+            i = self.name("i")
+            term = folds[0].join(folds[0].result.text, folds[0].term(inner.inner(i)))
+            body.append(f"for (int {i} = 0; {i} < min(cols, 3); {i}++) {{ {term} }}")
+        if not folds or self.chance(0.15):
+            body += [
+                self.guarded(inner, self.store(inner, self.values.column(inner)))
+                for _ in range(self.rng.choice([1, 1, 2]))
+            ]
+        if self.chance(0.25):
+            body.insert(self.rng.choice([0, 0, len(body)]), self.jump(inner, j))
+        scope.variables += [f.result for f in folds]
+        after = [self.keep(f.result, f"{i} % cols") for i, f in enumerate(folds)]
+        loop = [f"{self.head(j)} {{", *opening, *body, "}"]
+        return "\n".join([*(f.declaration for f in folds), *loop, *after])
+
+    # Each of these returns the body, the contract's geometry, and the launch's.
+
+    def thread_for_each_row(self) -> tuple[str, str, str]:
+        scope = Scope(owns_row=self.chance(0.4))
+        lines = ["int r = blockIdx.x * blockDim.x + threadIdx.x;", "if (r >= rows) return;"]
+        lines += [self.loop(scope) for _ in range(self.rng.choice([1, 1, 2]))]
+        if self.chance(0.4):
+            lines.append(self.stores(scope, self.values.column(scope)))
+        return "\n".join(lines), "grid((rows+63)/64) block(64)", "(at.rows + 63) / 64, 64"
+
+    def thread_for_each_element(self) -> tuple[str, str, str]:
+        body = f"int r = i / cols, c = i % cols;\n{self.stores(Scope().inner('c'), 'c')}"
+        first = f"{self.rng.choice(['int', 'unsigned', 'size_t'])} i = blockIdx.x * blockDim.x + threadIdx.x"
+        if self.chance(0.5):
+            loop = f"for ({first}; i < rows * cols; i += gridDim.x * blockDim.x) {{\n{body}\n}}"
+            return loop, "grid(any) block(64)", "at.blocks, 64"
+        return (
+            f"{first};\nif (i >= rows * cols) return;\n{body}",
+            "block.x=64,128 grid((rows*cols+block.x-1)/block.x)",
+            "(at.rows * at.cols - 1) / at.threads + 1, at.threads",
+        )
+
+    def combine(self, fold: Fold) -> str:
+        """Leaves in every thread what a tree makes of the threads' values."""
+        name, kind = fold.result.text, fold.result.type
+        part, last = f"part_{name}", self.rng.choice([0, 0, 0, 1])
+        if self.chance(0.5):
+            return f"""__shared__ {kind} {part}[128];
+{part}[t] = {name};
+__syncthreads();
+for (int d = 64; d > {last}; d /= 2) {{
+if (t < d) {{ {fold.join(f"{part}[t]", f"{part}[t + d]")} }}
+__syncthreads();
+}}
+{name} = {part}[0];"""
+        shuffle = self.rng.choice(["__shfl_down", "__shfl_xor"])
+        return f"""__shared__ {kind} {part}[2];
+for (int d = 32; d > {last}; d >>= 1) {{
+{kind} other = {shuffle}({name}, d);
+{fold.join(name, "other")}
+}}
+if (t % 64 == 0) {part}[t / 64] = {name};
+__syncthreads();
+{name} = {part}[0];
+{fold.join(name, f"{part}[1]")}"""
+
+    def block_for_each_row(self) -> tuple[str, str, str]:
+        scope, lines = Scope(), ["int r = blockIdx.x, t = threadIdx.x;"]
+        for _ in range(self.rng.choice([1, 1, 2])):
+            fold, inner = self.fold(parallel=True), scope.inner("j")
+            take = self.guarded(inner, fold.join(fold.result.text, fold.term(inner)))
+            lines += [fold.declaration, f"for (int j = t; j < cols; j += blockDim.x) {{ {take} }}"]
+            lines.append(self.combine(fold))
+            scope.variables.append(fold.result)
+        body = self.stores(scope.inner("j"), "j") if self.chance(0.6) else ""
+        keep = self.keep(scope.variables[-1], "j") if "w[" not in body else ""
+        lines.append(f"for (int j = t; j < cols; j += 128) {{\n{body}\n{keep}\n}}")
+        return "\n".join(lines), "grid(rows) block(128)", "at.rows, 128"
+
+    def tile_with_border(self) -> tuple[str, str, str]:
+        def cell(shift: int, inside: str) -> str:
+            more = f" && {self.values.condition(Scope(), 0)}" if self.chance(0.2) else ""
+            outside = self.rng.choice(["0", "0", "0", "2"])
+            return f"{inside}{more} ? x[r * cols + c + {shift}] : {outside}"
+
+        scope = Scope([Value(f"tile[t + {i}]", "float", 8, 2) for i in range(3)]).inner("c")
+        body = f"""__shared__ float tile[66];
+int r = blockIdx.y, t = threadIdx.x, c = blockIdx.x * 64 + t;
+tile[t + 1] = {cell(0, "c < cols")};
+if (t == 0) tile[0] = {cell(-1, "c > 0")};
+if (t == 63) tile[65] = {cell(1, "c + 1 < cols")};
+__syncthreads();
+if (c >= cols) return;
+w[r * cols + c] = tile[t] + 2 * tile[t + 1] - tile[t + 2];
+{self.stores(scope, "c")}"""
+        return body, "grid((cols+63)/64, rows) block(64)", "dim3((at.cols + 63) / 64, at.rows), 64"
+
+    def atomics(self) -> tuple[str, str, str]:
+        scope = Scope().inner("c")
+        target = self.rng.choice(["0", "r", "c", "c / 2", "p[i]", "(r + c) % cols"])
+        term = self.values.integer(scope).text
+        update = self.rng.choice([
+            f"atomicAdd((unsigned *)&z[{target}], (unsigned){term});",
+            f"{{ int more = (short){term}; if (more > 0) atomicAdd((unsigned *)&z[{target}], more); }}",
+            f"atomicMax(&z[{target}], (int){term});",
+            f"atomicAdd(&w[{target}], (double){self.values.real_within(scope, 1 << 24, 4).text});",
+        ])  # fmt: skip
+        body = f"""int i = blockIdx.x * 64 + threadIdx.x, r = i / cols, c = i % cols;
+if (r < rows) {{ {self.guarded(scope, update)} }}"""
+        return body, "grid((rows*cols+63)/64) block(64)", "(at.rows * at.cols + 63) / 64, 64"
+
+    def launches(self) -> list[str]:
+        rng, found = self.rng, []
+        for i in range(12):
+            cols = rng.choice([1, 2, 5, 63, 64, 130, 257, 1024, 1100, *self.values.lengths])
+            step = rng.choice([rng.randrange(10**6), rng.randrange(200), *self.values.steps * 2])
+            rows = rng.randint(1, 3 if cols > 200 else 70 if cols < 10 or i < 2 else 9)
+            scalars = f"{step}, {rng.getrandbits(32)}u, {rng.randint(-8, 8) / 4}f"
+            geometry = f"{rng.choice([1, 2, 7, 40])}, {rng.choice([64, 128])}"
+            found.append(f"{{{rows}, {cols}, {scalars}, {geometry}}}")
+        return found
+
+
+def make(seed: int) -> Kernel:
+    maker = Maker(seed)
+    body, clauses, geometry = maker.rng.choice([
+        *[maker.thread_for_each_row] * 5, *[maker.block_for_each_row] * 3,
+        *[maker.thread_for_each_element] * 2, maker.tile_with_border, maker.atomics,
+    ])()  # fmt: skip
+    timed = maker.rng.choice(["rows=256, cols=1024", "rows=2000, cols=40", "rows=8, cols=2048"])
+    source = f"""// gaia: optimize {CONTRACT}
+// gaia: {clauses} at({timed})
+__global__ void kernel_{seed}({PARAMETERS})
+{{
+{body}
+}}
+"""
+    return Kernel(f"kernel_{seed}", source, geometry, maker.launches())
