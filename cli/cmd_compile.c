@@ -3,6 +3,7 @@
 
 #include "agent/backend/backend.h"
 #include "agent/codegen/entry_point.h"
+#include "agent/codegen/guarded_launch.h"
 #include "agent/frontend.h"
 #include "agent/launch.h"
 #include "agent/report.h"
@@ -16,6 +17,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -123,6 +125,23 @@ static int add_entry_point(const struct job *job, const struct tune_request *req
     return status;
 }
 
+/* An original that is kept has the whole contract. */
+static int add_guard(const struct tune_request *request, const struct tune_result *result,
+                     struct buf *source, struct error *err)
+{
+    if (!result->source) {
+        guarded_launch_add(request->contract, source);
+        return 0;
+    }
+    struct contract verified;
+    int status = contract_parse(&verified, &request->kernel->signature, result->verified_contract,
+                                request->kernel->symbol != NULL, err);
+    if (status == 0)
+        guarded_launch_add(&verified, source);
+    contract_release(&verified);
+    return status;
+}
+
 static int write_output(const struct job *job, const struct tune_request *request,
                         const struct tune_result *result, struct error *err)
 {
@@ -132,7 +151,9 @@ static int write_output(const struct job *job, const struct tune_request *reques
         if (!result->source)
             launch_format_original(request, &original);
         candidate_standalone(result->source ? result->source : original.data, &standalone);
-        if (request->kernel->baseline)
+        if (strstr(standalone.data, "gaia_launch"))
+            status = add_guard(request, result, &standalone, err);
+        if (status == 0 && request->kernel->baseline)
             status = add_entry_point(job, request, result, &standalone, err);
         backend_for(request->gpu)->spell(standalone.data, &text);
     } else {

@@ -48,7 +48,7 @@ static const char *c_type(const struct parameter *parameter)
 
 struct lists {
     struct buf parameters, arguments; /* each followed by a comma */
-    struct buf scalars, scalar_names, addresses;
+    struct buf scalars, addresses;
 };
 
 static struct lists make_lists(const struct signature *signature)
@@ -65,7 +65,6 @@ static struct lists make_lists(const struct signature *signature)
             continue;
         }
         buf_printf(&lists.scalars, "%s%s %s", comma, c_type(parameter), name);
-        buf_printf(&lists.scalar_names, "%s%s", comma, name);
     }
     if (!lists.scalars.len)
         buf_puts(&lists.scalars, "void");
@@ -74,8 +73,7 @@ static struct lists make_lists(const struct signature *signature)
 
 static void release_lists(struct lists *lists)
 {
-    struct buf *all[] = {&lists->parameters, &lists->arguments, &lists->scalars,
-                         &lists->scalar_names, &lists->addresses};
+    struct buf *all[] = {&lists->parameters, &lists->arguments, &lists->scalars, &lists->addresses};
     for (size_t i = 0; i < ARRAY_SIZE(all); i++)
         buf_release(all[i]);
 }
@@ -84,27 +82,25 @@ void entry_point_define(const struct entry_point *entry, struct buf *source)
 {
     const struct contract *contract = &entry->contract;
     struct lists lists = make_lists(contract->signature);
-    struct buf variables = {0}, values = {0}, checks = {0};
+    struct buf values = {0};
     for (size_t i = 0; i < contract->variable_count; i++) {
         const struct variable *variable = &contract->variables[i];
         if (variable->kind != VARIABLE_SCALAR && variable->kind != VARIABLE_GEOMETRY)
             continue;
-        buf_printf(&variables, "%s%s v%zu", i ? ", " : "",
-                   element_is_float(variable->element) ? "double" : "long long", i);
+
         buf_printf(&values, "%s%s", i ? ", " : "",
                    variable->kind == VARIABLE_SCALAR ? variable->name
                    : i == CONTRACT_SHARED            ? "0"
                                                      : "1");
     }
-    contract_emit_checks(contract, &checks);
-    asset_expand(source, "agent/codegen/assets/entry_point.hip", "NAME", entry->name, "VARIABLES",
-                 variables.data, "CHECKS", checks.data, "VALUES", values.data, "SCALARS",
-                 lists.scalars.data, "SCALAR_NAMES", buf_str(&lists.scalar_names), "PARAMETERS",
+    char *count = xasprintf("%zu", contract->signature->count + contract->variable_count);
+    asset_expand(source, "agent/codegen/assets/entry_point.hip", "NAME", entry->name, "SIZE_COUNT",
+                 count, "VALUES", values.data, "SCALARS", lists.scalars.data, "PARAMETERS",
                  lists.parameters.data, "ARGUMENTS", lists.arguments.data, "ADDRESSES",
                  buf_str(&lists.addresses), NULL);
-    buf_release(&variables);
+    free(count);
     buf_release(&values);
-    buf_release(&checks);
+
     release_lists(&lists);
 }
 

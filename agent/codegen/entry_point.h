@@ -14,7 +14,7 @@ struct entry_point {
 /* `clauses` is the verified contract. Release the entry point whether or not this fails. */
 int entry_point_open(struct entry_point *entry, const struct kernel *kernel, const char *clauses,
                      const char *output, struct error *err);
-/* Appends the functions to a source that defines gaia_launch(). */
+/* Appends the functions to a source that guarded_launch_add() has guarded. */
 void entry_point_define(const struct entry_point *entry, struct buf *source);
 /* Leaves a header that Gaia did not write as it is, with a warning. */
 int entry_point_write_header(const struct entry_point *entry, struct error *err);

@@ -22,13 +22,20 @@ template <class T> struct Buffer {
     T *device = nullptr;
     template <class F> Buffer(size_t count, F value) : host(count)
     {
-        for (T &item : host) item = value();
+        for (T &item : host)
+            item = value();
         (void)hipMalloc(&device, count * sizeof(T));
         (void)hipMemcpy(device, host.data(), count * sizeof(T), hipMemcpyHostToDevice);
     }
     Buffer(const Buffer &) = delete;
-    ~Buffer() { (void)hipFree(device); }
-    operator T *() const { return device; }
+    ~Buffer()
+    {
+        (void)hipFree(device);
+    }
+    operator T *() const
+    {
+        return device;
+    }
     const std::vector<T> &fetch()
     {
         (void)hipMemcpy(host.data(), device, host.size() * sizeof(T), hipMemcpyDeviceToHost);
@@ -40,18 +47,23 @@ template <class T> struct Buffer {
 struct Draw {
     std::mt19937 bits;
     unsigned style; // 0: plain; 1: with the ends of each type; 2: negative; 3: rarely positive
-    bool rarely() { return bits() % 61 == 0; }
+    bool rarely()
+    {
+        return bits() % 61 == 0;
+    }
     float real()
     {
         const float ends[] = {NAN, INFINITY, -INFINITY};
         const float value = int(bits() % 65) / 4.f - 8;
-        if (style == 1 && rarely()) return ends[bits() % 3];
+        if (style == 1 && rarely())
+            return ends[bits() % 3];
         return style < 2 || (style == 3 && rarely()) ? value : -fabsf(value);
     }
     int integer()
     {
         const int ends[] = {INT_MIN, INT_MAX, -1, 0, 65536};
-        if (style == 1) return bits() % 4 ? int(bits()) : ends[bits() % 5];
+        if (style == 1)
+            return bits() % 4 ? int(bits()) : ends[bits() % 5];
         return style == 2 ? -int(bits() % 9) : int(bits() % 41) - 20;
     }
 };

@@ -104,6 +104,7 @@ int main()
     (void)hipMallocManaged(&x, 256), (void)hipMallocManaged(&y, 256);
     x[0] = 21;
     int inside = twice_launch(x, y, 1, nullptr), outside = twice_launch(x, y, 65, nullptr);
+    outside += 10 * gaia_launch(x, y, 65, nullptr) + 100 * gaia_launch(x, x + 1, 2, nullptr);
     (void)hipDeviceSynchronize();
     printf("%d %d %d %s\\n", y[0], inside, outside, twice_check(65));
 }
@@ -121,8 +122,8 @@ def test_the_entry_point_runs_only_inside_the_contract(user):
     ]
     user.gaia(*words, "--output=twice.hip")
     user.run("cc", "-fsyntax-only", "-xc", "twice.h")
-    user.hipcc(user.write("main.hip", MAIN + '#include "twice.hip"\n'), "-o", "app")
-    assert user.gaia("run", "--", "./app").stdout == "42 0 1 outside n=1..64\n"
+    user.hipcc(user.write("main.hip", '#include "twice.hip"\n' + MAIN), "-o", "app")
+    assert user.gaia("run", "--", "./app").stdout == "42 0 111 outside n=1..64\n"
 
     user.write("mine.h", "int mine;\n")
     assert "'mine.h' is not Gaia's" in user.gaia(*words, "--output=mine.hip").stderr

@@ -14,7 +14,7 @@ def tuned(module_user):
     return compile_reference(module_user, "affine.hip", env=BUILT_IN)
 
 
-def test_the_result_is_reported_and_compiles_alone(module_user, tuned):
+def test_the_result_is_reported(module_user, tuned):
     log, report = tuned
     assert re.search(r"affine on MI210: [\d.]+x faster \(simulated\)", log.splitlines()[-1])
     assert (report["status"], report["evidence"]) == ("improved", "simulated")
@@ -23,7 +23,31 @@ def test_the_result_is_reported_and_compiles_alone(module_user, tuned):
     assert any(shape["held_back"] and shape["compared_in_full"] for shape in report["shapes"])
     assert report["candidates"][report["winner"] - 1]["admitted"]
     assert report["model"] is None
-    module_user.hipcc("-c", "out.hip")
+
+
+CALLER = """#include <hip/hip_runtime.h>
+#include <stdio.h>
+hipError_t first(const float *, float *, int, hipStream_t);
+hipError_t second(const float *, float *, int, hipStream_t);
+int main()
+{
+    float *x, *y;
+    (void)hipMallocManaged(&x, 1 << 17), (void)hipMallocManaged(&y, 1 << 17);
+    x[0] = 3, y[1] = -1;
+    printf("%d", first(x, y, 1, 0));
+    printf(" %d %d %d", second(x, y, 20001, 0), first(x, nullptr, 2, 0), first(y, y, 2, 0));
+    (void)hipDeviceSynchronize();
+    printf(" %g %g\\n", y[0], y[1]);
+}
+"""
+
+
+def test_the_result_runs_only_inside_its_contract(module_user, tuned):
+    for name in ("first", "second"):
+        module_user.hipcc("-c", "out.hip", f"-Dgaia_launch={name}", "-o", f"{name}.o")
+    module_user.hipcc("-c", module_user.write("caller.hip", CALLER), "-o", "caller.o")
+    module_user.hipcc("caller.o", "first.o", "second.o", "-o", "caller")
+    assert module_user.gaia("run", "--", "./caller").stdout == "0 1 1 1 7 -1\n"
 
 
 def test_an_edit_outside_the_kernel_is_a_hit(module_user, tuned):

@@ -7,21 +7,17 @@ struct gaia_pointer {
     template <class T> operator T *() const { return (T *)address; }
 };
 
-const char *gaia_refusal(@VARIABLES@)
-{
-@CHECKS@    return nullptr;
-}
-
 } // namespace
 
 extern "C" const char *@NAME@_check(@SCALARS@)
 {
-    return gaia_refusal(@VALUES@);
+    long long gaia_sizes[@SIZE_COUNT@];
+    return gaia_refusal(@VALUES@, gaia_sizes);
 }
 
 extern "C" int @NAME@_launch(@PARAMETERS@void *gaia_stream)
 {
-    if (@NAME@_check(@SCALAR_NAMES@) || (0@ADDRESSES@) % 16)
+    if ((0@ADDRESSES@) % 16)
         return hipErrorInvalidValue;
     return gaia_launch(@ARGUMENTS@(hipStream_t)gaia_stream);
 }
