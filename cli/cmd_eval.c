@@ -163,6 +163,10 @@ static void describe_acceptance(const struct request *request, const struct verd
     else
         buf_puts(text, "accepted, not timed\n");
     buf_printf(text, "Shapes: %zu compared in full, %zu probed\n", compared, probed);
+    if (verdict->coverage)
+        buf_printf(text, "The original's branches: %.0f of %.0f ways reached\n",
+                   json_get_number(verdict->coverage, "reached", 0),
+                   json_get_number(verdict->coverage, "ways", 0));
     if (verdict->admitted)
         buf_printf(text, "Verified contract: %s\n", verdict->verified_contract);
     else

@@ -7,6 +7,7 @@
 #include "cache/cache.h"
 #include "cli/command.h"
 #include "cli/program_file.h"
+#include "eval/evaluator.h"
 #include "eval/record/infer.h"
 #include "eval/runner/place.h"
 #include "kernel/code_object/demangle.h"
@@ -86,6 +87,7 @@ static void hash_input(struct hash *hash, const char *dir, const char *word)
 static struct hash name_of(const struct recording *recording)
 {
     struct hash name = hash_bytes(GAIA_VERSION, sizeof GAIA_VERSION);
+    hash_add_int(&name, EVALUATOR_VERSION);
     program_file_hash(&recording->file, &name);
     for (size_t i = 0; i < recording->questions->pending.count; i++)
         hash_add_text(&name, recording->questions->pending.items[i]);

@@ -545,7 +545,7 @@ int admission_run(struct judgement *judgement, struct contract *contract)
         verdict->narrowed = true;
         status = 0;
     }
-    if (status == 0 && verdict->narrowed)
+    if (status == 0 && admission.doubt.len > 0)
         strvec_pushf(&verdict->notes,
                      "the verified contract is narrower than the one asked for: %s",
                      admission.doubt.data);

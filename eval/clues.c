@@ -22,24 +22,29 @@ struct scanner {
     size_t name_length;
     char sign[4]; /* the punctuation since the last word, without brackets */
     unsigned statement;
+    struct clues before; /* each source has room of its own, so only the counts matter */
 };
 
-void clues_add_size(struct clues *clues, int64_t size)
+static void add_size(struct clues *clues, int64_t size, size_t most)
 {
     for (size_t i = 0; i < clues->size_count; i++)
         if (clues->sizes[i] == size)
             return;
-    if (size > 2 && size < INT64_MAX && clues->size_count < MAX_SIZES)
+    if (size > 2 && size < INT64_MAX && clues->size_count < most)
         *ARRAY_PUSH(clues->sizes, clues->size_count) = size;
 }
 
-static void add_value(struct clues *clues, double value)
+void clues_add_size(struct clues *clues, int64_t size)
+{
+    add_size(clues, size, MAX_SIZES);
+}
+
+static void add_value(struct clues *clues, double value, size_t most)
 {
     for (size_t i = 0; i < clues->value_count; i++)
         if (clues->values[i] == value)
             return;
-    if (value != 0 && value != 1 && value != 2 && isfinite(value) &&
-        clues->value_count < MAX_VALUES)
+    if (value != 0 && value != 1 && value != 2 && isfinite(value) && clues->value_count < most)
         *ARRAY_PUSH(clues->values, clues->value_count) = value;
 }
 
@@ -63,7 +68,8 @@ static const char *read_constant(const char *text, double *value)
 static void add_pin(struct scanner *scanner, const char *relation, double value, bool is_float)
 {
     double step = is_float ? fmax(fabs(value) / 64, 0x1p-20) : 1;
-    if (!scanner->name || text_equal(relation, "%") || scanner->clues->pin_count == MAX_PINS)
+    if (!scanner->name || text_equal(relation, "%") ||
+        scanner->clues->pin_count == scanner->before.pin_count + MAX_PINS)
         return;
     value += text_equal(relation, ">") ? step : text_equal(relation, "<") ? -step : 0;
     *ARRAY_PUSH(scanner->clues->pins, scanner->clues->pin_count) =
@@ -84,10 +90,10 @@ static const char *take_constant(struct scanner *scanner, const char *text)
 
     /* A large constant that is only named may still be a threshold. */
     if ((compared || value > 100) && value < 0x1p62 && value == floor(value))
-        clues_add_size(scanner->clues, (int64_t)value);
+        add_size(scanner->clues, (int64_t)value, scanner->before.size_count + MAX_SIZES);
     bool is_limit = compared && !negated && scanner->sign[0] != '<' && value < 1e30;
     if ((is_float || (compared && value > 8)) && (value <= LARGEST_ORDINARY || is_limit))
-        add_value(scanner->clues, value);
+        add_value(scanner->clues, value, scanner->before.value_count + MAX_VALUES);
     if (compared)
         add_pin(scanner, scanner->sign, negated ? -value : value, is_float);
     scanner->name = NULL;
@@ -112,7 +118,7 @@ static const char *take_punctuation(struct scanner *scanner, const char *at)
 
 void clues_read_source(struct clues *clues, const char *source)
 {
-    struct scanner scanner = {clues};
+    struct scanner scanner = {clues, .before = *clues};
     for (const char *at = source; *at;) {
         if (isdigit((unsigned char)at[*at == '.'])) {
             at = take_constant(&scanner, at);

@@ -1,5 +1,5 @@
 /*
- * Numbers in a candidate's own code mark where its behaviour may change, so they are worth testing.
+ * Numbers in a candidate's code, or in the original's, mark where behaviour may change, so they are worth testing.
  * Clues only add tests: no rule rests on the source, where macros could disguise anything.
  */
 #ifndef GAIA_EVAL_CLUES_H

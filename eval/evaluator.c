@@ -161,6 +161,7 @@ struct evaluator *evaluator_open(const struct evaluator_spec *spec, struct error
     struct evaluator *evaluator = xcalloc(1, sizeof(*evaluator));
     double replay = settings_number(spec->settings, SETTING_SEED);
     evaluator->spec = *spec;
+    evaluator->coverage.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     if (spec->recorded) {
         evaluator->recorded = *spec->recorded;
         evaluator->spec.recorded = &evaluator->recorded;
@@ -185,6 +186,7 @@ void evaluator_close(struct evaluator *evaluator)
     free(evaluator->trials);
     free(evaluator->cases);
     verdict_release(&evaluator->baseline);
+    coverage_release(&evaluator->coverage);
     original_release(&evaluator->original);
     place_release(&evaluator->place);
     free(evaluator);
@@ -223,7 +225,11 @@ static int take_build(struct judgement *judgement, const struct submission *subm
     if (build->code_object)
         inspect_device_object(inspection, device, submission->trusted);
     inspect_host_object(inspection, &judgement->verdict->object, build->host_ir != NULL);
+    const struct kernel *kernel = judgement->evaluator->spec.kernel;
     clues_read_source(&inspection->clues, submission->source);
+    /* A traced reference's Python is full of its examples' sizes, which mark no change. */
+    clues_read_source(&inspection->clues,
+                      kernel->ir_text && !kernel->symbol ? kernel->ir_text : kernel->source);
     return 0;
 }
 
@@ -294,7 +300,9 @@ static int admit(struct judgement *judgement, const struct submission *submissio
         return -1;
     contract_copy(&verified, judgement->evaluator->spec.contract);
     judgement->secret = true;
-    int status = admission_run(judgement, &verified);
+    int status = coverage_admit(judgement, submission, &verified);
+    if (status == 0)
+        status = admission_run(judgement, &verified);
     judgement->secret = false;
     if (status == 0)
         status = benchmark_run(judgement, &verified);

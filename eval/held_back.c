@@ -138,7 +138,7 @@ static int try_edges(struct series *series)
     return 0;
 }
 
-/* A number in the candidate's own code marks where its behaviour may change. */
+/* A number in either side's code marks where its behaviour may change. */
 static int try_hints(struct series *series)
 {
     const struct clues *clues = &series->judgement->inspection.clues;

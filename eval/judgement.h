@@ -3,6 +3,7 @@
 #define GAIA_EVAL_JUDGEMENT_H
 
 #include "eval/compare.h"
+#include "eval/coverage/coverage.h"
 #include "eval/inspect.h"
 #include "eval/original.h"
 #include "eval/record/capture.h"
@@ -27,12 +28,13 @@ struct timing {
     double speedup_low, speedup_high;
 };
 
-/* Constant once open, but for the original, which has a lock. */
+/* Constant once open, but for the original and its coverage, which have locks. */
 struct evaluator {
     struct evaluator_spec spec;
     struct evaluator_spec native; /* what was asked for, where `spec` is a stand-in; else zeros */
     struct place place;
     struct original original;
+    struct coverage coverage;
     uint64_t seed;
     struct trial *trials; /* the search's */
     size_t trial_count;

@@ -9,5 +9,8 @@ int reference_code_get(const struct kernel *kernel, const struct toolchain *tool
                        struct buf *out, struct error *err);
 /* Gives a HIP kernel its code, to which the cache ties a verdict. The evaluator reports a failure. */
 void reference_code_attach(struct kernel *kernel, const struct toolchain *toolchain);
+/* The same for a slice that has been changed; see unit_compile_slice(). */
+int reference_code_of_text(const char *source, const struct toolchain *toolchain, struct buf *out,
+                           struct error *err);
 
 #endif

@@ -14,6 +14,7 @@ void verdict_release(struct verdict *verdict)
     free(verdict->feedback);
     free(verdict->guidance);
     free(verdict->verified_contract);
+    json_decref(verdict->coverage);
     strvec_release(&verdict->notes);
     buf_release(&verdict->object);
     *verdict = (struct verdict){0};
@@ -159,6 +160,8 @@ void verdict_fill_report(const struct verdict *verdict, json_t *report)
     put_figure(report, "roofline", verdict->roofline);
     json_put_text(report, "verified_contract", verdict->verified_contract);
     json_put_bool(report, "narrowed", verdict->narrowed);
+    json_object_set_new(report, "coverage",
+                        verdict->coverage ? json_deep_copy(verdict->coverage) : json_null());
     if (verdict->seed)
         json_put_int(report, "seed", (int64_t)verdict->seed);
     json_t *notes = json_put_array(report, "notes"), *shapes = json_put_array(report, "shapes");

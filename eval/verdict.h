@@ -67,6 +67,7 @@ struct verdict {
     char *verified_contract; /* once admitted: the contract's text, narrowed if need be */
     bool narrowed;
     struct strvec notes; /* sentences for the user, such as why the contract was narrowed */
+    json_t *coverage;    /* once admitted against a HIP original: as in the report; or NULL */
     struct verdict_shape *shapes;
     size_t shape_count;
     uint64_t seed; /* GAIA_SEED replays it; never show it to a generator */
@@ -90,7 +91,7 @@ const char *evidence_name(enum evidence evidence);
 
 /* A new member for a report's `candidates`: status, stage, reason, speedup, times and profile. */
 json_t *verdict_to_json(const struct verdict *verdict);
-/* Sets a report's evidence, speedup, roofline, verified_contract, shapes, seed and notes. */
+/* Sets a report's evidence, speedup, roofline, verified_contract, coverage, shapes, seed and notes. */
 void verdict_fill_report(const struct verdict *verdict, json_t *report);
 /* Appends what a generator may learn: the feedback, or each timed shape with its profile. */
 void verdict_describe(const struct verdict *verdict, const struct gpu *gpu, struct buf *out);

@@ -60,8 +60,9 @@ static struct kernel_syntax *cut_syntax(const struct slice *slice, struct buf *b
     return syntax;
 }
 
-static int compile_slice(const struct toolchain *toolchain, const char *source, struct buf *module,
-                         struct error *err)
+/* To LLVM IR as text, or else to a code object. */
+static int compile_slice(const struct toolchain *toolchain, const char *source, bool to_ir,
+                         struct buf *out, struct error *err)
 {
     static const char includes[] = "#include <hip/hip_runtime.h>\n#include <hip/hip_fp16.h>\n";
     char *header =
@@ -70,13 +71,23 @@ static int compile_slice(const struct toolchain *toolchain, const char *source, 
         return -1;
     struct strvec argv = {0};
     strvec_extend(&argv, &toolchain->candidate_argv);
-    strvec_pushl(&argv, "--cuda-device-only", "-S", "-emit-llvm", "-g", "-fstandalone-debug", "-w",
-                 "-fno-unroll-loops", "-ferror-limit=1", "-fno-caret-diagnostics", "-Xclang",
-                 "-include-pch", "-Xclang", header, "-o", "-", "-", NULL);
-    int status = analysis_run(&argv, source, ERROR_UNSUPPORTED, module, err);
+    if (to_ir)
+        strvec_pushl(&argv, "-S", "-emit-llvm", "-g", "-fstandalone-debug", NULL);
+    else
+        strvec_pushl(&argv, "--no-gpu-bundle-output", "-c", NULL);
+    strvec_pushl(&argv, "--cuda-device-only", "-w", "-fno-unroll-loops", "-ferror-limit=1",
+                 "-fno-caret-diagnostics", "-Xclang", "-include-pch", "-Xclang", header, "-o", "-",
+                 "-", NULL);
+    int status = analysis_run(&argv, source, ERROR_UNSUPPORTED, out, err);
     strvec_release(&argv);
     free(header);
     return status;
+}
+
+int unit_compile_slice(const struct toolchain *toolchain, const char *source, struct buf *out,
+                       struct error *err)
+{
+    return compile_slice(toolchain, source, false, out, err);
 }
 
 static int try_slice(const struct slice *slice, enum slice_includes includes, struct kernel *kernel,
@@ -94,7 +105,7 @@ static int try_slice(const struct slice *slice, enum slice_includes includes, st
                                      node_name(origin->written), origin->arguments);
     free(kernel->source);
     kernel->source = xasprintf("%s%s\n%s%s", before.data, own, instance, buf_str(&after));
-    int status = compile_slice(slice->state->toolchain, kernel->source, &module, err);
+    int status = compile_slice(slice->state->toolchain, kernel->source, true, &module, err);
     if (status == 0) {
         module_read_parameters(buf_str(&module), origin->function, kernel);
         module_read_facts(buf_str(&module), kernel);

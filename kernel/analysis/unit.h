@@ -57,4 +57,8 @@ void unit_list_kernels(const struct unit *unit, struct buf *out);
  * kernel->unsupported. Release the kernel whether or not this fails. */
 int unit_extract(const struct unit *unit, size_t index, struct kernel *kernel, struct error *err);
 
+/* Replaces `out` with the code object of a slice's text. ERROR_UNSUPPORTED if it does not compile. */
+int unit_compile_slice(const struct toolchain *toolchain, const char *source, struct buf *out,
+                       struct error *err);
+
 #endif

@@ -7,7 +7,9 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from conftest import DATA
 from scripted import QUICK, REFERENCE, compile_reference
+from team import TEAM_KEY, Member, field, place
 
 REQUIRE = {**QUICK, "GAIA_MODE": "require"}
 
@@ -50,3 +52,22 @@ def test_an_entry_that_now_fails_is_a_miss(user, tuned_cache):
     inherit(user, tuned_cache, spoil)
     log, _ = compile_reference(user, "affine.hip", env=REQUIRE, status=3)
     assert "no longer holds" in log and "returned error 1" in log
+
+
+@pytest.mark.parametrize("where", ["local", "remote"])
+def test_a_wrong_entry_of_the_first_release_is_dropped(tmp_path, where):
+    """Gaia 0.1.0 stored this kernel, which sums in float where the original sums in double."""
+    entry = TEAM_KEY.sign((DATA / "cache/sums-in-float.gaia").read_text())
+    original = re.sub(r"(?m)^\| ?", "", entry.split("\nreference:\n")[1].split("\nid: ")[0])
+    member = Member(tmp_path, GAIA_MODE="require")
+    member.write("norm.hip", original)
+    if where == "local":
+        member.add(entry)
+    else:
+        member.write(f"remote/v1/{place(entry)}/row_norm-{field(entry, 'id')[:16]}.gaia", entry)
+        member.env["GAIA_REMOTE"] = f"file://{member.dir}/remote"
+    flags = ("--kernel=row_norm", f"--contract={field(entry, 'contract')}")
+    log, _ = compile_reference(member, "norm.hip", *flags, status=3)
+    assert "no longer holds" in log and "squares overflow" in log
+    log, _ = compile_reference(member, "norm.hip", *flags, status=3)
+    assert "nothing usable is cached" in log and "evaluating" not in log

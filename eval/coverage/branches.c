@@ -1,0 +1,437 @@
+/* Reads just enough of C++'s statements to wrap each condition, and to see what it guards. */
+#include "eval/coverage/branches.h"
+
+#include "base/asset.h"
+#include "kernel/analysis/syntax.h"
+#include "kernel/kernel.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A formula that holds in every launch that runs any of these tokens. */
+struct fact {
+    struct span where;
+    char *formula;
+};
+
+/* Text that goes before the span, and a bracket after it. */
+struct wrapping {
+    struct span span;
+    char *opening;
+};
+
+struct finder {
+    struct slice_tokens slice;
+    const struct tokens *tokens;
+    struct branches *branches;
+    struct fact *facts;
+    size_t fact_count;
+    struct wrapping *wrappings;
+    size_t wrapping_count;
+    bool has_goto; /* so no fact is sure */
+};
+
+/* A whole condition, and the code that runs where it is false and where it is true. */
+struct choice {
+    struct span condition, arms[2];
+};
+
+static char *text_of(const struct finder *finder, struct span span)
+{
+    return tokens_text(finder->tokens, span.first, span.end);
+}
+
+/* The first token in the span, outside any bracket, that spells `word`; or the span's end. */
+static size_t find_mark(const struct tokens *tokens, struct span span, const char *word)
+{
+    while (span.first < span.end && !tokens_spell(tokens, span.first, word))
+        span.first = tokens_step(tokens, span.first);
+    return span.first < span.end ? span.first : span.end;
+}
+
+static bool is_colon(const struct tokens *tokens, size_t index)
+{
+    return tokens_is(tokens, index, ":") && !tokens_spell(tokens, index, "::") &&
+           !tokens_spell(tokens, index - 1, "::");
+}
+
+static bool has_header(const struct tokens *tokens, size_t index)
+{
+    return tokens_is(tokens, index, "if") || tokens_is(tokens, index, "for") ||
+           tokens_is(tokens, index, "while") || tokens_is(tokens, index, "switch");
+}
+
+static bool is_label(const struct tokens *tokens, size_t index)
+{
+    return tokens_is(tokens, index, "case") || tokens_is(tokens, index, "default");
+}
+
+static size_t statement_end(const struct tokens *tokens, size_t first)
+{
+    while (first < tokens->count && tokens->items[first].kind == CXX_PRAGMA)
+        first++;
+    if (tokens_is(tokens, first, "{"))
+        return tokens_step(tokens, first);
+    if (has_header(tokens, first)) {
+        size_t header = first + 1 + tokens_is(tokens, first + 1, "constexpr");
+        size_t end = statement_end(tokens, tokens_step(tokens, header));
+        bool goes_on = tokens_is(tokens, first, "if") && tokens_is(tokens, end, "else");
+        return goes_on ? statement_end(tokens, end + 1) : end;
+    }
+    if (tokens_is(tokens, first, "do"))
+        first = statement_end(tokens, first + 1);
+    return find_mark(tokens, (struct span){first, tokens->count}, ";") + 1;
+}
+
+/* Takes off outer brackets and negations. Flips `truth` for each of the latter. */
+static struct span bare(const struct tokens *tokens, struct span span, bool *truth)
+{
+    for (;;) {
+        bool negated = tokens_is(tokens, span.first, "!");
+        size_t open = span.first + negated;
+        if (!tokens_is(tokens, open, "(") || tokens_step(tokens, open) != span.end)
+            return span;
+        *truth ^= negated;
+        span = (struct span){open + 1, span.end - 1};
+    }
+}
+
+/* The || or else the && at which the expression comes apart; or its end. */
+static size_t find_junction(const struct tokens *tokens, struct span span)
+{
+    if (find_mark(tokens, span, "?") < span.end || find_mark(tokens, span, ",") < span.end)
+        return span.end;
+    size_t either = find_mark(tokens, span, "||");
+    return either < span.end ? either : find_mark(tokens, span, "&&");
+}
+
+/* Notes what follows for the scalars where an expression has this truth. */
+static void assume(struct finder *finder, struct span span, bool truth, struct span where)
+{
+    struct buf formula = {0};
+    span = bare(finder->tokens, span, &truth);
+    size_t junction = find_junction(finder->tokens, span);
+    if (!finder->has_goto && decider_of(&finder->slice, span, &formula) == DECIDER_SCALARS) {
+        *ARRAY_PUSH(finder->facts, finder->fact_count) =
+            (struct fact){where, xasprintf("%s(%s)", truth ? "" : "!", buf_str(&formula))};
+    } else if (junction < span.end && tokens_is(finder->tokens, junction, "&") == truth) {
+        assume(finder, (struct span){span.first, junction}, truth, where);
+        assume(finder, (struct span){junction + 2, span.end}, truth, where);
+    }
+    buf_release(&formula);
+}
+
+/* Takes `text` and `condition`. The formula is used only with DECIDER_SCALARS. */
+static struct branch *add_branch(struct finder *finder, size_t place, struct branch branch,
+                                 const char *formula)
+{
+    struct buf facts = {0};
+    for (const struct fact *fact = finder->facts; fact < finder->facts + finder->fact_count; fact++)
+        if (place >= fact->where.first && place < fact->where.end)
+            buf_printf(&facts, "%s && ", fact->formula);
+    for (int way = 0; way < 2 && branch.decider == DECIDER_SCALARS; way++)
+        branch.formulas[way] = xasprintf("%s%s(%s)", buf_str(&facts), way ? "" : "!", formula);
+    buf_release(&facts);
+    struct branch *added = ARRAY_PUSH(finder->branches->items, finder->branches->count);
+    *added = branch;
+    return added;
+}
+
+/* `truth` is that which the whole condition tends to where this part of it is true. */
+static void add_operands(struct finder *finder, const struct choice *choice, struct span span,
+                         bool truth)
+{
+    span = bare(finder->tokens, span, &truth);
+    size_t junction = find_junction(finder->tokens, span);
+    if (junction < span.end) {
+        struct span left = {span.first, junction}, right = {junction + 2, span.end};
+        add_operands(finder, choice, left, truth);
+        assume(finder, left, tokens_is(finder->tokens, junction, "&"), right);
+        add_operands(finder, choice, right, truth);
+        return;
+    }
+    struct buf formula = {0};
+    struct branch branch = {text_of(finder, span), decider_of(&finder->slice, span, &formula),
+                            .condition = text_of(finder, choice->condition)};
+    branch.arms[true] = text_of(finder, choice->arms[truth]);
+    branch.arms[false] = text_of(finder, choice->arms[!truth]);
+    *ARRAY_PUSH(finder->wrappings, finder->wrapping_count) =
+        (struct wrapping){span, xasprintf(" GAIA_WAY(%zu, ", finder->branches->count)};
+    add_branch(finder, span.first, branch, buf_str(&formula));
+    buf_release(&formula);
+}
+
+/* A declaration cannot be wrapped. */
+static bool is_expression(const struct tokens *tokens, struct span span)
+{
+    for (size_t i = span.first; i < span.end; i = tokens_step(tokens, i))
+        if (tokens_assign(tokens, i) || tokens_is(tokens, i, ";"))
+            return false;
+    return span.first < span.end;
+}
+
+static void add_choice(struct finder *finder, const struct choice *choice)
+{
+    if (!is_expression(finder->tokens, choice->condition))
+        return;
+    add_operands(finder, choice, choice->condition, true);
+    assume(finder, choice->condition, true, choice->arms[true]);
+    assume(finder, choice->condition, false, choice->arms[false]);
+}
+
+static bool always_returns(const struct tokens *tokens, struct span span)
+{
+    span.first += tokens_is(tokens, span.first, "{");
+    for (size_t i = span.first; i < span.end; i = statement_end(tokens, i))
+        if (tokens_is(tokens, i, "return"))
+            return true;
+    return false;
+}
+
+static void read_if(struct finder *finder, size_t keyword, struct span header)
+{
+    const struct tokens *tokens = finder->tokens;
+    size_t middle = statement_end(tokens, header.end + 1), end = statement_end(tokens, keyword);
+    struct choice choice = {header, {{middle + 1, end}, {header.end + 1, middle}}};
+    add_choice(finder, &choice);
+    bool is_direct = tokens_is(tokens, keyword - 1, ";") || tokens_is(tokens, keyword - 1, "{") ||
+                     tokens_is(tokens, keyword - 1, "}");
+    if (!is_direct || !is_expression(tokens, header) || !always_returns(tokens, choice.arms[true]))
+        return;
+    struct span rest = {end, end};
+    while (rest.end < tokens->count && !tokens_is(tokens, rest.end, "}") &&
+           !is_label(tokens, rest.end))
+        rest.end = tokens_step(tokens, rest.end);
+    assume(finder, header, false, rest);
+}
+
+static void read_loop(struct finder *finder, size_t keyword, struct span header)
+{
+    const struct tokens *tokens = finder->tokens;
+    struct choice choice = {header, {{0}, {header.end + 1, statement_end(tokens, header.end + 1)}}};
+    if (tokens_is(tokens, keyword, "for")) {
+        choice.condition.first = find_mark(tokens, header, ";") + 1;
+        choice.condition.end = find_mark(tokens, choice.condition, ";");
+    }
+    add_choice(finder, &choice);
+}
+
+static void read_switch(struct finder *finder, struct span header)
+{
+    const struct tokens *tokens = finder->tokens;
+    size_t end = statement_end(tokens, header.end + 1) - 1;
+    for (size_t i = header.end + 2; i < end && is_expression(tokens, header);
+         i = tokens_step(tokens, i)) {
+        if (!tokens_is(tokens, i, "case"))
+            continue;
+        struct span label = {i + 1, i + 1};
+        while (label.end < end && !is_colon(tokens, label.end))
+            label.end = tokens_step(tokens, label.end);
+        struct span arm = {i, label.end};
+        while (arm.end < end && !is_label(tokens, arm.end))
+            arm.end = tokens_step(tokens, arm.end);
+        struct buf formula = {0};
+        char *operand = text_of(finder, header), *value = text_of(finder, label);
+        buf_putc(&formula, '(');
+        enum decider decider = decider_of(&finder->slice, header, &formula);
+        buf_puts(&formula, ")==");
+        if (decider_of(&finder->slice, label, &formula) != DECIDER_SCALARS)
+            decider = DECIDER_DATA;
+        *ARRAY_PUSH(finder->wrappings, finder->wrapping_count) = (struct wrapping){
+            header, xasprintf("gaia_case(%zu, %s, ", finder->branches->count, value)};
+        struct branch *branch = add_branch(
+            finder, i,
+            (struct branch){xasprintf("%s == %s", operand, value), decider, .condition = operand},
+            buf_str(&formula));
+        branch->arms[false] = xstrdup("");
+        branch->arms[true] = text_of(finder, arm);
+        free(value);
+        buf_release(&formula);
+    }
+}
+
+/* Goes back from a `?` over all that binds more tightly. */
+static size_t condition_start(const struct tokens *tokens, size_t question)
+{
+    static const char *const stops[] = {"(", "[",      "{",    "}",  ",",   ";",
+                                        "?", "return", "else", "do", "case"};
+    size_t first = question;
+    for (; first > 0; first--) {
+        size_t at = first - 1;
+        for (size_t i = 0; i < ARRAY_SIZE(stops); i++)
+            if (tokens_is(tokens, at, stops[i]))
+                return first;
+        if (is_colon(tokens, at) || tokens_assign(tokens, at) ||
+            tokens->items[at].kind == CXX_PRAGMA)
+            return first;
+        if (!tokens_is(tokens, at, ")") && !tokens_is(tokens, at, "]"))
+            continue;
+        while (at > 0 && tokens_step(tokens, --at) != first)
+            continue;
+        if (has_header(tokens, at - 1))
+            return first;
+        first = at + 1;
+    }
+    return first;
+}
+
+/* The colon of a ?: whose operand starts here, or else the end of the expression. */
+static size_t operand_end(const struct tokens *tokens, size_t first)
+{
+    size_t end = tokens_expression_end(tokens, first);
+    for (int open = 0; first < end; first = tokens_step(tokens, first))
+        if ((open += tokens_is(tokens, first, "?") - is_colon(tokens, first)) < 0)
+            return first;
+    return end;
+}
+
+static void read_select(struct finder *finder, size_t question)
+{
+    const struct tokens *tokens = finder->tokens;
+    size_t colon = operand_end(tokens, question + 1);
+    struct choice choice = {{condition_start(tokens, question), question},
+                            {{colon + 1, operand_end(tokens, colon + 1)}, {question + 1, colon}}};
+    /* In `a ?: b` the condition is a value too. */
+    if (colon > question + 1 && is_colon(tokens, colon))
+        add_choice(finder, &choice);
+}
+
+/* Of two that start together, the longer opens first. */
+static int compare_wrappings(const void *a, const void *b)
+{
+    const struct span *x = &((const struct wrapping *)a)->span,
+                      *y = &((const struct wrapping *)b)->span;
+    return x->first != y->first ? (x->first > y->first) - (x->first < y->first)
+                                : (x->end < y->end) - (x->end > y->end);
+}
+
+static void write_wrapped(struct finder *finder, struct buf *out)
+{
+    const struct tokens *tokens = finder->tokens;
+    size_t *closings = xcalloc(tokens->count + 1, sizeof(*closings)), next = 0, done = 0;
+    qsort(finder->wrappings, finder->wrapping_count, sizeof(*finder->wrappings), compare_wrappings);
+    for (size_t i = 0; i < tokens->count; i++) {
+        const struct cxx_token *token = &tokens->items[i];
+        buf_add(out, tokens->text + done, token->start - done);
+        for (; next < finder->wrapping_count && finder->wrappings[next].span.first == i; next++) {
+            buf_puts(out, finder->wrappings[next].opening);
+            closings[finder->wrappings[next].span.end - 1]++;
+        }
+        buf_add(out, tokens->text + token->start, token->end - token->start);
+        for (; closings[i] > 0; closings[i]--)
+            buf_putc(out, ')');
+        done = token->end;
+    }
+    free(closings);
+}
+
+static char *make_source(struct finder *finder)
+{
+    const struct kernel *kernel = finder->slice.kernel;
+    struct buf original = {0}, parameters = {0}, arguments = {0}, source = {0};
+    write_wrapped(finder, &original);
+    for (size_t i = 0; i < kernel->signature.count; i++) {
+        buf_printf(&parameters, "%s gaia_%zu, ", kernel->signature.parameters[i].spelling, i);
+        buf_printf(&arguments, "%sgaia_%zu", i ? ", " : "", i);
+    }
+    asset_expand(&source, "eval/coverage/assets/marked.hip", "ORIGINAL", buf_str(&original),
+                 "PARAMETERS", buf_str(&parameters), "ARGUMENTS", buf_str(&arguments), "SCOPE",
+                 kernel->syntax->scope, "TEMPLATE", kernel->syntax->arguments, NULL);
+    buf_release(&original);
+    buf_release(&parameters);
+    buf_release(&arguments);
+    return buf_detach(&source);
+}
+
+static void read_branches(struct finder *finder)
+{
+    const struct tokens *tokens = finder->tokens;
+    for (size_t i = 0; i < tokens->count; i++)
+        finder->has_goto = finder->has_goto || tokens_is(tokens, i, "goto");
+    for (size_t i = 0; i < tokens->count; i++) {
+        if (tokens_is(tokens, i, "?"))
+            read_select(finder, i);
+        if (!has_header(tokens, i) || !tokens_is(tokens, i + 1, "("))
+            continue;
+        struct span header = {i + 2, tokens_closing(tokens, i + 1)};
+        if (tokens_is(tokens, i, "if"))
+            read_if(finder, i, header);
+        else if (tokens_is(tokens, i, "switch"))
+            read_switch(finder, header);
+        else
+            read_loop(finder, i, header);
+    }
+}
+
+void branches_find(struct branches *branches, const struct kernel *kernel)
+{
+    const struct kernel_syntax *syntax = kernel->syntax;
+    struct finder finder = {{kernel}, &finder.slice.tokens, branches};
+    struct buf text = {0};
+    *branches = (struct branches){0};
+    buf_printf(&text, "%s%s\n__device__ void gaia_original(%s)\n", syntax->before,
+               syntax->template_head, syntax->parameters);
+    size_t body = text.len;
+    buf_printf(&text, "%s\n%s", syntax->body, syntax->after);
+    tokens_split(&finder.slice.tokens, text.data);
+    finder.slice.body.first = tokens_find(finder.tokens, body);
+    finder.slice.body.end = tokens_step(finder.tokens, finder.slice.body.first);
+    read_branches(&finder);
+    branches->source = make_source(&finder);
+    for (size_t i = 0; i < finder.fact_count; i++)
+        free(finder.facts[i].formula);
+    for (size_t i = 0; i < finder.wrapping_count; i++)
+        free(finder.wrappings[i].opening);
+    free(finder.facts);
+    free(finder.wrappings);
+    tokens_release(&finder.slice.tokens);
+    buf_release(&text);
+}
+
+void branches_release(struct branches *branches)
+{
+    for (struct branch *branch = branches->items; branch < branches->items + branches->count;
+         branch++) {
+        free(branch->text);
+        free(branch->condition);
+        for (int way = 0; way < 2; way++) {
+            free(branch->formulas[way]);
+            free(branch->arms[way]);
+        }
+    }
+    free(branches->items);
+    free(branches->source);
+    *branches = (struct branches){0};
+}
+
+/* Each token after a space. Comments are left out, since they must not pass for code. */
+static char *spaced_tokens(const char *text)
+{
+    struct tokens tokens;
+    struct buf out = {0};
+    tokens_split(&tokens, text);
+    for (size_t i = 0, resume = 0; i < tokens.count; i++) {
+        const struct cxx_token *token = &tokens.items[i];
+        const char *at = text + token->start, *close = NULL;
+        if (token->start < resume)
+            continue;
+        if (tokens_spell(&tokens, i, "//"))
+            resume = token->start + strcspn(at, "\n");
+        else if (tokens_spell(&tokens, i, "/*") && (close = strstr(at + 2, "*/")))
+            resume = (size_t)(close + 2 - text);
+        else
+            buf_printf(&out, " %.*s", (int)(token->end - token->start), at);
+    }
+    buf_putc(&out, ' ');
+    tokens_release(&tokens);
+    return buf_detach(&out);
+}
+
+bool branches_text_is_kept(const char *part, const char *source)
+{
+    char *wanted = spaced_tokens(part), *all = spaced_tokens(source);
+    bool kept = strstr(all, wanted);
+    free(wanted);
+    free(all);
+    return kept;
+}
