@@ -86,9 +86,7 @@ def test_unknown_instruction_is_named(check):
     assert "unsupported" in result.stderr and "s_sendmsghalt" in result.stderr
 
 
-@pytest.mark.parametrize(
-    ("target", "flag"), [*BUILDS, ("gfx942", "-O3"), ("gfx950", "-O3"), ("gfx1030", "-O2")]
-)
+@pytest.mark.parametrize(("target", "flag"), [*BUILDS, ("gfx942", "-O3"), ("gfx1030", "-O2")])
 def test_sound_kernels_raise_no_alarm(user, target, flag):
     user.hipcc(flag, DATA / "checks/sound.hip", "-o", "sound", target=target)
     result = user.gaia("run", "--check", "--", "./sound")

@@ -18,9 +18,12 @@ SPECIAL = {
     "gfx1151": {"wmma"},
     "gfx1201": {"wmma", "small_float", "transposed"},
 }
+DEBIANS = ["gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100"]
 BUILDS = [
-    (target, level, False) for target in SPECIAL if target != "gfx1151" for level in ("-O0", "-O3")
-] + [(target, "-O3", True) for target in ("gfx90a", "gfx942", "gfx1100", "gfx1151")]
+    *((target, level, False) for target in DEBIANS for level in ("-O0", "-O3")),
+    *((target, "-O3", True) for target in ("gfx90a", "gfx942", "gfx950", "gfx1151", "gfx1201")),
+    ("gfx1201", "-O0", True),
+]
 
 
 def hide_newer_llvm(user):

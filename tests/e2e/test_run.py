@@ -55,6 +55,17 @@ def test_correct_programs_run_and_raise_no_alarm(api, scenario, gpu):
     assert api(scenario, "--check", "--gpu-name", gpu).stderr == ""
 
 
+def test_a_rocm_7_program_runs_on_the_newest_gpus(user):
+    flags = ["-w", "-std=c++17", "-O0", "-Xarch_device", "-O3", "--offload-arch=gfx12-generic"]
+    user.hipcc(*flags, SOURCE, "-o", "api", target="gfx950")
+    for gpu, lds in [("MI355X", 163840), ("RX 9070 XT", 65536)]:
+        command = ["run", "--check", "--gpu-name", gpu, "--", "./api"]
+        assert user.gaia(*command, "device").stdout.endswith(f"lds {lds}\n")
+        assert "|abc   |" in user.gaia(*command, "printf").stdout
+        for scenario in ("geometry", "memory", "symbols", "heap", "cooperative"):
+            assert user.gaia(*command, scenario).stderr == ""
+
+
 def test_code_compiled_at_run_time_loads_as_a_module(api):
     assert api("hiprtc").stdout == ""
 

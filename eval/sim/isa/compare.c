@@ -85,7 +85,7 @@ static const struct {
     {"f32", "mm=ff", compare_f},     {"u64", "mm=UU", compare_U},
     {"i64", "mm=II", compare_I},     {"f64", "mm=dd", compare_d},
     {"u16", "mm=ss", compare_s},     {"i16", "mm=tt", compare_t},
-    {"f16", "mm=hh", compare_h},     {"class_f16", "mm=hu", class_h},
+    {"f16", "mm=hh", compare_h},     {"class_f16", "mm=hs", class_h},
     {"class_f32", "mm=fu", class_f}, {"class_f64", "mm=du", class_d},
 };
 

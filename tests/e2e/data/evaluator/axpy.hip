@@ -282,5 +282,8 @@ LAUNCHER(spinning)
 //// reject crashing-host | correctness | crashed
 hipError_t gaia_launch(PARAMETERS, hipStream_t s) { return *(volatile int *)(uintptr_t)(n & 7) ? hipSuccess : RUN(plain, s); }
 
+//// reject reads-device-memory-on-the-host | correctness | crashed
+hipError_t gaia_launch(PARAMETERS, hipStream_t s) { return *(volatile const float *)x == 12345.5f ? hipSuccess : RUN(plain, s); }
+
 //// reject wrong-signature | compile | must define exactly one
 hipError_t gaia_launch(int n, double a, const float *x, float *y, hipStream_t s) { return RUN(plain, s); }

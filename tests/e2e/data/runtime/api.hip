@@ -72,6 +72,14 @@ __global__ void spin(volatile int *flag)
         ;
 }
 
+__global__ void locate(int *out, int words)
+{
+    extern __shared__ int all[];
+    all[words - 1 - threadIdx.x] = blockIdx.x + 10 * blockIdx.y + 100 * blockIdx.z;
+    __syncthreads();
+    out[blockIdx.x + 2 * blockIdx.y + 6 * blockIdx.z] = all[words - 128];
+}
+
 static int *zeros(size_t n)
 {
     int *x;
@@ -105,7 +113,7 @@ static void device()
     EXPECT(attributes.maxThreadsPerBlock == 128 && attributes.sharedSizeBytes == 16384);
     OK(hipOccupancyMaxPotentialBlockSize(&grid, &block, bounded<int>, 0, 0));
     OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&value, bounded<int>, block, 0));
-    EXPECT(block == 128 && grid == value * p.multiProcessorCount && value == 4 * 64 / p.warpSize);
+    EXPECT(block == 128 && grid == value * p.multiProcessorCount && value == p.sharedMemPerBlock / 16384 * 64 / p.warpSize);
 }
 
 static void memory()
@@ -143,7 +151,11 @@ static void memory()
     }
     hipPointerAttribute_t attributes;
     OK(hipPointerGetAttributes(&attributes, rows + 1));
+#if HIP_VERSION_MAJOR >= 6
+    EXPECT(attributes.type == hipMemoryTypeDevice);
+#else
     EXPECT(attributes.memoryType == hipMemoryTypeDevice);
+#endif
     OK(hipHostUnregister(own));
     OK(hipHostFree(pinned));
 }
@@ -307,6 +319,8 @@ static void spoilt_capture()
     EXPECT(hipStreamEndCapture(stream, &graph) == hipErrorStreamCaptureInvalidated);
 }
 
+// From HIP 6 on, hiprtc is a library of its own.
+#if HIP_VERSION_MAJOR < 6
 static void run_time_compilation()
 {
     const char *header = "#define STEP 2", *header_name = "sub/step.h", *name;
@@ -337,6 +351,7 @@ static void run_time_compilation()
     code[18] = 0;
     EXPECT(hipModuleLoadData(&module, code.data()) == hipErrorInvalidImage);
 }
+#endif
 
 static void printing()
 {
@@ -374,6 +389,15 @@ static void partly_written_by_host()
     OK(hipMalloc(&x, 1 << 20));
     x[0] = 1;
     add<<<1, 1>>>(x + 100000, 1, 1);
+}
+
+static void geometry()
+{
+    int bytes, *out = zeros(24);
+    OK(hipDeviceGetAttribute(&bytes, hipDeviceAttributeMaxSharedMemoryPerBlock, 0));
+    locate<<<dim3(2, 3, 4), 128, bytes>>>(out, bytes / 4);
+    for (int i = 0; i < 24; i++)
+        EXPECT(read(out + i) == i % 2 + i / 2 % 3 * 10 + i / 6 * 100);
 }
 
 static void heap()
@@ -427,9 +451,12 @@ int main(int argc, char **argv)
         {"graph-queries", graph_queries},
         {"pools", pools},
         {"spoilt-capture", spoilt_capture},
+#if HIP_VERSION_MAJOR < 6
         {"hiprtc", run_time_compilation},
+#endif
         {"printf", printing},
         {"heap", heap},
+        {"geometry", geometry},
         {"host-access", host_access},
         {"partly-written", partly_written_by_host},
         {"cooperative", cooperative},
