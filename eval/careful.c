@@ -72,16 +72,18 @@ static void scale(const struct table *table, const struct recipe *recipe)
                       ldexp(element_load(table->element, item(table, i)), exponent));
 }
 
-static void fill_row(const struct table *table, size_t row, double value)
+/* Each value is up to three steps short of `value`. */
+static void fill_row(const struct table *table, size_t row, double value, double step)
 {
     for (size_t place = 0; place < table->length; place++)
-        element_store(table->element, cell(table, row, place), value);
+        element_store(table->element, cell(table, row, place), value - step * (double)(place % 4));
 }
 
 static void flatten_rows(const struct table *table)
 {
     for (size_t row = 0; row < table->rows; row += 2)
-        fill_row(table, row, row % 6 == 2 ? 0 : element_load(table->element, cell(table, row, 0)));
+        fill_row(table, row, row % 6 == 2 ? 0 : element_load(table->element, cell(table, row, 0)),
+                 0);
 }
 
 static void add_cancelling_pairs(const struct table *table, struct random *rng)
@@ -111,8 +113,9 @@ static void add_float_sentinels(const struct table *table, const struct recipe *
     end = recipe->upper ? end : -end;
     for (size_t row = 0; row < table->rows; row++) {
         size_t kind = table->rows > 1 ? row % 8 : random_next(rng) % 2;
+        /* Were they all equal, the last bit of a mean in double would decide a normalised row. */
         if (kind == 0)
-            fill_row(table, row, end);
+            fill_row(table, row, end, end * tolerance_roundoff(table->element));
         else if (kind <= 2)
             element_store(table->element, cell(table, row, random_next(rng) % table->length),
                           kind == 1 ? end : -0.0);

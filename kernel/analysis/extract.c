@@ -73,8 +73,9 @@ static int compile_slice(const struct toolchain *toolchain, const char *source, 
     strvec_extend(&argv, &toolchain->candidate_argv);
     if (to_ir)
         strvec_pushl(&argv, "-S", "-emit-llvm", "-g", "-fstandalone-debug", NULL);
-    else
-        strvec_pushl(&argv, "--no-gpu-bundle-output", "-c", NULL);
+    else /* In clang 15 that pass may branch on a stale mask where a condition is also a number. */
+        strvec_pushl(&argv, "--no-gpu-bundle-output", "-mllvm", "-amdgpu-opt-exec-mask-pre-ra=0",
+                     "-c", NULL);
     strvec_pushl(&argv, "--cuda-device-only", "-w", "-fno-unroll-loops", "-ferror-limit=1",
                  "-fno-caret-diagnostics", "-Xclang", "-include-pch", "-Xclang", header, "-o", "-",
                  "-", NULL);

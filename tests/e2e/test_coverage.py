@@ -1,5 +1,6 @@
 """The original's branches steer the tests, and a way that none reaches is not taken on trust."""
 
+import evaluator_suite as suite
 import pytest
 from test_eval import INCLUDE, SMALL, candidate, evaluate, reference
 
@@ -51,6 +52,12 @@ def test_a_way_that_the_data_decide_must_be_kept_as_written(user):
     kept, dropped = report["candidates"]
     assert kept["status"] == "accepted"
     assert "its code 'y[i] = -1;' word for word" in dropped["reason"]
+
+
+def test_loops_with_one_bound_are_each_seen_to_end(user):
+    problem = suite.load("layer_norm")
+    _, report = evaluate(user, problem.reference, [problem.candidates[0].source], status=0)
+    assert report["coverage"] == {"ways": 6, "reached": 6, "unreached": []}
 
 
 ZOO = f"""{INCLUDE}

@@ -46,7 +46,7 @@ template <class T> __device__ T total(T value)
         float peak = least;                                                                 \
         COLUMNS(j) sum += p[j], exact += p[j], squares += (Square)p[j] * p[j];              \
         COLUMNS(j) peak = fmaxf(peak, p[j]);                                                \
-        Mean mean = total(exact) / cols;                                                    \
+        Mean mean = total(exact) * (1.0 / cols);                                            \
         COLUMNS(j) deviations += (double)(p[j] - mean) * (p[j] - mean);                     \
         double factor = rsqrt(total(deviations) / cols + 1e-5);                             \
         COLUMNS(j) y[r * cols + j] = (p[j] - mean) * factor;                                \
