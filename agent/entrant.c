@@ -8,8 +8,11 @@
 #include "kernel/gpu.h"
 #include "kernel/kernel.h"
 
+#include <errno.h>
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define LEAST_COMPILE_SECONDS 30
 #define MOST_COMPILE_SECONDS 120
@@ -38,6 +41,21 @@ bool entrant_is_from_model(const struct entrant *entrant)
     return text_equal(entrant->generator, "model");
 }
 
+/* A model's candidate can exhaust the compiler by itself, or quote any words in an error. */
+static bool is_shortage(const struct entrant *entrant, const struct verdict *verdict)
+{
+    static const int shortages[] = {ENOSPC, EDQUOT, ENOMEM, EMFILE, ENFILE, EAGAIN};
+    static const int deaths[] = {SIGKILL, SIGBUS};
+    bool is_believed = entrant->trusted && verdict->stage == STAGE_COMPILE, found = false;
+    if (!verdict->reason || (verdict->status != VERDICT_FAILED && !is_believed))
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(shortages); i++)
+        found = found || strstr(verdict->reason, strerror(shortages[i]));
+    for (size_t i = 0; i < ARRAY_SIZE(deaths) && entrant->trusted; i++)
+        found = found || strstr(verdict->reason, strsignal(deaths[i]));
+    return found;
+}
+
 static void take_verdict(struct search *search, struct entrant *entrant,
                          const struct verdict *verdict)
 {
@@ -50,6 +68,10 @@ static void take_verdict(struct search *search, struct entrant *entrant,
     entrant->at = entrant->judged ? entrant->at : search_seconds(search);
     entrant->judged = true;
     entrant->status = verdict->status;
+    if (is_shortage(entrant, verdict)) {
+        entrant->status = VERDICT_FAILED;
+        error_set(&search->shortage, ERROR_SYSTEM, "%s", verdict->reason);
+    }
     entrant->stage = verdict->stage;
     entrant->speedup = verdict->evidence == EVIDENCE_NONE ? verdict->estimate : verdict->speedup;
     entrant->roofline = verdict->roofline;
@@ -244,6 +266,8 @@ void entrant_admit(struct search *search, struct entrant *entrant)
         checkpoint_save(search);
         if (verdict.status == VERDICT_FAILED)
             error_set(&search->failure, ERROR_SYSTEM, "%s", verdict.reason);
+        if (verdict.status == VERDICT_REJECTED && !search->fallen_count++)
+            search->fallen = entrant;
     }
     if (verdict.status == VERDICT_ACCEPTED && verdict.admitted &&
         search_would_take(search, entrant) &&

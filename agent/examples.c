@@ -1,6 +1,7 @@
 /* Finds verified winners of kernels that read like this one, as examples for the model. */
 #include "agent/model/answer.h"
 #include "agent/prompt.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "cache/cache.h"
 #include "kernel/kernel.h"
@@ -62,6 +63,40 @@ static double likeness(const struct sketch *ours, const char *source)
     return either ? (double)both / either : 0;
 }
 
+/*
+ * One cache serves all of a user's projects, and naming a model for one is no consent for the
+ * others. A project is the nearest folder with a gaia.ini or a .git, or else the file's own.
+ */
+static struct hash name_offer(const struct tune_request *request, struct hash key)
+{
+    const char *file = request->kernel->unit_file;
+    char *dir = file ? path_dir(file) : path_absolute(".");
+    char *ini = path_find_above(dir, "gaia.ini"), *git = path_find_above(dir, ".git");
+    char *roots[] = {path_dir(ini ? ini : ""), path_dir(git ? git : "")};
+    bool is_git_nearer = git && (!ini || strlen(roots[1]) > strlen(roots[0]));
+    hash_add_text(&key, "example");
+    hash_add_text(&key, is_git_nearer ? roots[1] : ini ? roots[0] : dir);
+    char *strings[] = {dir, ini, git, roots[0], roots[1]};
+    for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
+        free(strings[i]);
+    return key;
+}
+
+void examples_offer(const struct tune_request *request)
+{
+    cache_blob_put(request->cache, CACHE_MANIFESTS, name_offer(request, request->kernel->key), "1",
+                   1);
+}
+
+static bool is_offered(const struct tune_request *request, const struct entry *entry)
+{
+    struct buf note = {0};
+    bool found =
+        cache_blob_get(request->cache, CACHE_MANIFESTS, name_offer(request, entry->key), &note);
+    buf_release(&note);
+    return found;
+}
+
 static double rate(const struct sketch *ours, const struct entry *entry, struct hash key)
 {
     if (entry->kind != ENTRY_TUNED || !entry->report || !entry->source ||
@@ -93,7 +128,8 @@ void examples_find(const struct tune_request *request, struct strvec *examples)
     draw_sketch(request->kernel->source, &ours);
     double *ratings = xcalloc(list.count + 1, sizeof(*ratings));
     for (size_t i = 0; i < list.count; i++)
-        ratings[i] = rate(&ours, &list.items[i], request->kernel->key);
+        if (is_offered(request, &list.items[i]))
+            ratings[i] = rate(&ours, &list.items[i], request->kernel->key);
     while (examples->count < MOST_EXAMPLES) {
         size_t best = 0;
         for (size_t i = 1; i < list.count; i++)

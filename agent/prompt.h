@@ -53,5 +53,7 @@ const char *task_name(enum task_kind kind);
 
 /* Pushes the cached winners of the kernels most like the request's, each as Markdown. */
 void examples_find(const struct tune_request *request, struct strvec *examples);
+/* Lets the request's kernel, once it has a winner, be an example within its own project. */
+void examples_offer(const struct tune_request *request);
 
 #endif

@@ -79,8 +79,6 @@ static void evaluate_again(const struct tune_request *request, const struct entr
     struct contract contract;
     struct error err;
     struct evaluator *evaluator = NULL;
-    if (!request->quiet)
-        log_note("evaluating the cached %s for %s again", kernel->name, request->gpu->name);
     if (contract_parse(&contract, &kernel->signature, entry->contract ? entry->contract : "",
                        kernel->symbol != NULL, &err) == 0)
         evaluator = tuning_open_evaluator(request, &contract, &err);
@@ -162,6 +160,9 @@ static enum renewal renew(struct tuning *tuning, struct cache_match *match)
         return RENEWED;
 
     struct verdict verdict = {0};
+    if (!request->quiet)
+        log_note("evaluating the cached %s for %s again", request->kernel->name,
+                 request->gpu->name);
     evaluate_again(request, entry, &verdict);
     /* A simulation may not overrule a measurement, and can only confirm that the code is right. */
     bool speed_counts = tuned && verdict.evidence != EVIDENCE_NONE &&
@@ -184,6 +185,45 @@ static enum renewal renew(struct tuning *tuning, struct cache_match *match)
     }
     verdict_release(&verdict);
     return renewal;
+}
+
+/* Times a winner on the shapes that now matter, and stores that too. False if it does not hold there. */
+static bool retime(struct tuning *tuning, struct cache_match *match)
+{
+    const struct tune_request *request = tuning->request;
+    struct entry *entry = &match->entry;
+    if (!request->quiet)
+        log_note("timing the cached %s for %s on its new shapes", request->kernel->name,
+                 request->gpu->name);
+    struct buf contract = {0};
+    contract_format(request->contract, &contract);
+    struct entry moved = *entry;
+    moved.contract = contract.data;
+    struct verdict verdict = {0};
+    evaluate_again(request, &moved, &verdict);
+    bool gains =
+        verdict.status == VERDICT_ACCEPTED && (verdict.faster || verdict.evidence == EVIDENCE_NONE);
+    if (gains) {
+        free(entry->contract);
+        entry->contract = buf_detach(&contract);
+        supersede(tuning, entry, &verdict);
+        match->other_shapes = match->stale = false;
+    }
+    bool holds = gains || verdict.status == VERDICT_FAILED;
+    verdict_release(&verdict);
+    buf_release(&contract);
+    return holds;
+}
+
+/* Where it may not be timed again, a figure for other shapes must not pass for these. */
+static void withhold_figures(const struct tuning *tuning)
+{
+    struct tune_result *result = tuning->result;
+    result->speedup = result->roofline = NAN;
+    result->evidence = "none";
+    json_put_number(result->report, "speedup", NAN);
+    json_put_number(result->report, "roofline", NAN);
+    json_put_text(result->report, "evidence", "none");
 }
 
 /* A tuned kernel is not reopened for a new model, which would spend money on every teammate's hit. */
@@ -216,6 +256,10 @@ bool reuse_cached(struct tuning *tuning, bool may_search)
             entry_release(&match.entry);
             return false;
         }
+        /* A simulation may not overrule a measurement. */
+        if (may_search && !reopen && match.other_shapes && !match.pinned &&
+            (!match.entry.measured || tuning->query.can_measure))
+            reopen = match.entry.kind == ENTRY_TUNED ? !retime(tuning, &match) : true;
         if (reopen) {
             tuning->seed = match.entry;
             return false;
@@ -226,6 +270,8 @@ bool reuse_cached(struct tuning *tuning, bool may_search)
             tuning->result->from_cache = true;
             mention_unused_model(tuning, &match.entry);
             tuning_take_entry(tuning, &match.entry, stored_report(tuning, &match.entry));
+            if (match.other_shapes && match.entry.kind == ENTRY_TUNED)
+                withhold_figures(tuning);
         }
         entry_release(&match.entry);
         if (renewal != WITHDRAWN)

@@ -84,6 +84,9 @@ struct search {
     struct entrant *winner;   /* the best admitted entrant */
     struct verdict admission; /* the winner's */
     struct error failure;     /* why an entrant that might have won could not be evaluated */
+    unsigned fallen_count;    /* the finalists that admission rejected */
+    struct entrant *fallen;   /* the first of them */
+    struct error shortage;    /* why the machine, for now, could not evaluate some entrant */
 
     sem_t cores;
     pthread_mutex_t lock; /* guards the entrants, the requests and the cache while threads run */

@@ -3,6 +3,7 @@
 
 #include "agent/generator.h"
 #include "agent/launch.h"
+#include "agent/prompt.h"
 #include "agent/report.h"
 #include "agent/sample.h"
 #include "agent/tuning.h"
@@ -20,6 +21,8 @@
 struct evaluator *tuning_open_evaluator(const struct tune_request *request,
                                         const struct contract *contract, struct error *err)
 {
+    if (request->before_evaluating)
+        request->before_evaluating(request->context);
     struct evaluator_spec spec = {request->kernel, contract, request->gpu,
                                   (struct toolchain *)request->toolchain, request->settings};
     struct captured_shape recorded;
@@ -93,6 +96,12 @@ static char *explain_no_gain(const struct search *search)
     if (!search->count)
         return xstrdup(search->model ? "no candidate was proposed"
                                      : "no built-in generator had a candidate for it");
+    if (search->fallen) {
+        const char *reason = json_get_text(search->fallen->record, "reason");
+        return xasprintf(
+            "%u of %zu candidates reached the final checks and failed them; the first: %.*s",
+            search->fallen_count, search->count, (int)strcspn(reason, "\n"), reason);
+    }
     if (!best)
         return xasprintf("no correct candidate was among the %zu tried", search->count);
     if (evaluator_baseline(search->evaluator)->evidence == EVIDENCE_NONE)
@@ -102,6 +111,9 @@ static char *explain_no_gain(const struct search *search)
     if (evaluator_baseline(search->evaluator)->evidence == EVIDENCE_MEASURED)
         return xasprintf("the best of %zu candidates, at %.2fx, was not confirmed", search->count,
                          best->speedup);
+    if (search_would_take(search, best))
+        return xasprintf("the best of %zu candidates, at %.2fx, was retired or not admitted",
+                         search->count, best->speedup);
     return xasprintf("the best of %zu candidates is %.2fx; a simulated gain counts from %.1fx",
                      search->count, best->speedup, GPU_SIMULATED_MARGIN);
 }
@@ -109,6 +121,8 @@ static char *explain_no_gain(const struct search *search)
 /* "Could not evaluate" is no verdict, so it must not be stored as "the original is best". */
 static int check_conclusive(const struct search *search, bool is_set_up_proven, struct error *err)
 {
+    if (search->shortage.kind != ERROR_NONE)
+        return error_set(err, ERROR_SYSTEM, "%s", search->shortage.message);
     if (search->failure.kind != ERROR_NONE)
         return error_set(err, ERROR_SYSTEM, "%s", search->failure.message);
     for (size_t i = 0; i < search->count; i++)
@@ -170,8 +184,14 @@ static void store(struct tuning *tuning, const struct search *search, const stru
         .seconds = search_seconds(search),
         .dollars = search->model ? model_total_usage(search->model).dollars : 0,
     };
-    if (request->cache)
+    if (request->cache && search->shortage.kind != ERROR_NONE) {
+        log_warning("%s: the result is not cached, since the search lost candidates: %.*s",
+                    request->kernel->name, (int)strcspn(search->shortage.message, "\n"),
+                    search->shortage.message);
+    } else if (request->cache) {
         cache_store(request->cache, &tuning->query, &entry);
+        examples_offer(request);
+    }
     tuning_take_entry(tuning, &entry, json_incref(report));
     entry_release(&entry);
 }
@@ -204,8 +224,9 @@ static void conclude(struct tuning *tuning, struct search *search)
     }
     store(tuning, search, verdict, report);
     /* A search that a limit ended can go on when the limit is raised. */
-    search->concluded = true;
-    if (search->stop == STOP_PLATEAU || search->stop == STOP_ROOFLINE)
+    search->concluded = search->shortage.kind == ERROR_NONE;
+    if (search->concluded ? search->stop == STOP_PLATEAU || search->stop == STOP_ROOFLINE
+                          : !search->model)
         checkpoint_remove(search);
     else
         checkpoint_save(search);

@@ -28,6 +28,9 @@ struct tune_request {
     double dollars;      /* already spent on this kernel, which counts against GAIA_MAX_DOLLARS */
     bool retune;         /* search even where the cache has a result, starting from it */
     bool quiet;          /* no progress and no final line */
+    /* For work on the kernel that a lookup does not need. May be NULL, or called more than once. */
+    void (*before_evaluating)(void *context);
+    void *context;
 };
 
 enum tune_status {

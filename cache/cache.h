@@ -30,14 +30,15 @@ struct cache_query {
 
 struct cache_match {
     struct entry entry;
-    bool stale;  /* it has not passed under the query's stamp: evaluate it, then cache_judge() */
-    bool remote; /* it has just come from a remote */
-    bool pinned; /* chosen by `gaia cache pin` or a lock file: do not reopen it */
+    bool stale; /* it has not passed under the query's stamp: evaluate it, then cache_judge() */
+    bool other_shapes; /* its speed was judged on other shapes than the query's */
+    bool remote;       /* it has just come from a remote */
+    bool pinned;       /* chosen by `gaia cache pin` or a lock file: do not reopen it */
 };
 
 /*
  * Finds the best entry that covers the query, here or else on the remotes: pinned, then measured,
- * then faster. It honours GAIA_EVIDENCE and the lock file, and counts nothing. The caller releases
+ * then timed on the query's shapes, then faster. It honours GAIA_EVIDENCE and the lock file, and counts nothing. The caller releases
  * `match->entry`.
  */
 bool cache_find(struct cache *cache, const struct cache_query *query, struct cache_match *match);

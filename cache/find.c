@@ -6,6 +6,7 @@
 #include "kernel/kernel.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct search {
     struct cache *cache;
@@ -77,6 +78,20 @@ static bool is_usable(const struct search *search, const struct entry *entry)
            covers_query(search, entry) && cache_verdict(cache, entry, search->query->stamp) != 0;
 }
 
+/* A formatted contract ends with its at() clauses. Without any, shapes are spread over its ranges. */
+static bool has_other_shapes(const struct search *search, const struct entry *entry)
+{
+    if (!search->query->contract || !entry->contract)
+        return false;
+    const char *had = strstr(entry->contract, " at("),
+               *wanted = strstr(search->wanted.contract, " at(");
+    if (had || wanted)
+        return !text_equal(had, wanted);
+    bool covers, is_covered;
+    compare(search, entry->contract, &covers, &is_covered);
+    return !is_covered;
+}
+
 static bool is_better(const struct search *search, const struct entry *a, const struct entry *b)
 {
     if (a->pinned != b->pinned)
@@ -84,6 +99,8 @@ static bool is_better(const struct search *search, const struct entry *a, const 
     if (!search->query->contract && !text_equal(a->contract, b->contract) &&
         a->created != b->created)
         return a->created > b->created;
+    if (a->measured == b->measured && has_other_shapes(search, a) != has_other_shapes(search, b))
+        return has_other_shapes(search, b);
     return entry_outranks(a, b);
 }
 
@@ -178,6 +195,7 @@ bool cache_find(struct cache *cache, const struct cache_query *query, struct cac
         *match = (struct cache_match){
             .entry = *best,
             .stale = cache_verdict(cache, best, query->stamp) < 0,
+            .other_shapes = has_other_shapes(&search, best),
             .remote = (size_t)(best - search.known.items) >= search.local_count,
             .pinned = best->pinned || search.locked,
         };

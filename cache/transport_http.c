@@ -4,7 +4,7 @@
  * A shelf has numbered slots, each written at most once. A writer takes slot N by Lamport's
  * splitter: write its token to N.claim, give up if N.door exists, write N.door, and give up unless
  * N.claim still holds its token. At most one passes, and writes N.gaia; the others try N+1. A door
- * without a record is a gap, whose winner, if any, may yet come.
+ * without a whole and new record is a gap, whose winner, if any, may yet come.
  *
  * `index` is a copy of all the slots, so that a reader needs one request. Each writer reads the
  * slots again after writing it, and writes again if it missed one, so the last index is complete.
@@ -33,6 +33,7 @@ enum {
     MAX_SLOT = 100000000,
     MAX_GAPS = 4096,
     MOST_ATTEMPTS = 5,
+    MOST_TORN = 16, /* doors in a row; more are a server that answers anything with nothing */
     LONGEST_WORD = 64
 };
 
@@ -44,6 +45,7 @@ struct shelf {
     struct strvec gaps; /* numbers */
     struct strvec records;
     bool ahead_of_index;
+    unsigned torn_doors;
     struct http_pool pool;
 };
 
@@ -174,6 +176,8 @@ static int exchange(struct shelf *shelf, const char *object, const char *body, s
     } else if (status == 0) {
         status = read_refusal(shelf->remote, &request, &response, err);
     }
+    if (status < 0 && body)
+        error_prefix(err, TRANSPORT_LAYOUT "/%s/%s", shelf->name, object);
     http_response_release(&response);
     strvec_release(&headers);
     free(url);
@@ -191,12 +195,19 @@ static int exchange_slot(struct shelf *shelf, uint64_t slot, const char *suffix,
     return status;
 }
 
+/* A door that was cut short on its way is a door, whose writer has given up. */
 static int has_door(struct shelf *shelf, uint64_t slot, struct error *err)
 {
     struct buf text = {0};
     int found = exchange_slot(shelf, slot, "door", NULL, &text, err);
-    if (found > 0 && !text_equal(text.data, DOOR_TEXT))
-        found = error_set(err, ERROR_SYSTEM, "it answers with something that Gaia did not store");
+    bool is_torn = found > 0 && text.len < strlen(DOOR_TEXT);
+    shelf->torn_doors = is_torn ? shelf->torn_doors + 1 : 0;
+    if (found > 0 &&
+        (!text_starts_with(DOOR_TEXT, buf_str(&text)) || shelf->torn_doors > MOST_TORN))
+        found = error_set(err, ERROR_SYSTEM,
+                          "it answers with something that Gaia did not store, for " TRANSPORT_LAYOUT
+                          "/%s/%" PRIu64 ".door",
+                          shelf->name, slot);
     buf_release(&text);
     return found;
 }
@@ -220,6 +231,24 @@ static bool parse_index_header(struct shelf *shelf, const char *text)
     return valid;
 }
 
+static bool is_whole(const char *record)
+{
+    return text_ends_with(record, "\nend\n");
+}
+
+/* Each slot is a record or a gap, so an index with fewer of those was cut short. */
+static void forget_if_torn(struct shelf *shelf)
+{
+    size_t count = shelf->gaps.count;
+    for (size_t i = 0; i < shelf->records.count; i++)
+        count += is_whole(shelf->records.items[i]);
+    if (count < shelf->next) {
+        shelf->next = 0;
+        strvec_release(&shelf->gaps);
+        strvec_release(&shelf->records);
+    }
+}
+
 /* A damaged index counts as none, since the slots can replace it. */
 static int read_index(struct shelf *shelf, struct error *err)
 {
@@ -231,6 +260,7 @@ static int read_index(struct shelf *shelf, struct error *err)
     else if (found > 0 && text_starts_with(buf_str(&text), "gaia-index ") &&
              !text_starts_with(text.data, INDEX_MAGIC " "))
         found = error_set(err, ERROR_UNSUPPORTED, "its index is from a newer Gaia; upgrade Gaia");
+    forget_if_torn(shelf);
     buf_release(&text);
     return found < 0 ? -1 : 0;
 }
@@ -244,7 +274,7 @@ static int write_index(struct shelf *shelf, struct error *err)
     buf_putc(&text, '\n');
     /* A record cut short would run into the next. */
     for (size_t i = 0; i < shelf->records.count; i++)
-        if (text_ends_with(shelf->records.items[i], "\nend\n"))
+        if (is_whole(shelf->records.items[i]))
             buf_puts(&text, shelf->records.items[i]);
     int status = exchange(shelf, "index", text.data, SMALL_LIMIT, NULL, err);
     shelf->ahead_of_index = false;
@@ -257,12 +287,10 @@ static int read_slot(struct shelf *shelf, uint64_t slot, struct error *err)
 {
     struct buf text = {0};
     int found = exchange_slot(shelf, slot, "gaia", NULL, &text, err);
-    if (found > 0) {
-        strvec_push_unique(&shelf->records, buf_str(&text));
+    if (found > 0 && is_whole(buf_str(&text)) && strvec_push_unique(&shelf->records, text.data))
         shelf->ahead_of_index = true;
-    } else {
+    else
         strvec_pushf(&shelf->gaps, "%" PRIu64, slot);
-    }
     buf_release(&text);
     return found < 0 ? -1 : 0;
 }
@@ -382,6 +410,8 @@ static int probe(const struct remote *remote, double timeout, struct error *err)
     int found = remote->read_only ? 0 : exchange_slot(&shelf, 0, "door", DOOR_TEXT, NULL, err);
     if (found == 0)
         found = has_door(&shelf, 0, err);
+    if (shelf.torn_doors)
+        found = error_set(err, ERROR_SYSTEM, "it answers with less than Gaia stored");
     shelf_release(&shelf);
     if (found == 0 && !remote->read_only)
         return error_set(err, ERROR_SYSTEM, "it does not return what was just stored");

@@ -32,6 +32,7 @@ struct outcome {
     struct outcome *next;
     struct kernel kernel;
     const struct gpu *gpu;
+    const struct contract *unlifted; /* while tuning: the contract, until the kernel is lifted */
     struct tune_result result;
     struct contract verified;
     struct buf object;
@@ -135,6 +136,14 @@ static int compile_winner(struct preparation *prep, struct outcome *outcome,
     return status;
 }
 
+static void lift(void *context)
+{
+    struct outcome *outcome = context;
+    if (outcome->unlifted)
+        lift_attach(&outcome->kernel, outcome->unlifted, outcome->gpu);
+    outcome->unlifted = NULL;
+}
+
 static void run_tuner(struct preparation *prep, struct outcome *outcome,
                       const struct contract *contract, const struct toolchain *toolchain)
 {
@@ -151,8 +160,10 @@ static void run_tuner(struct preparation *prep, struct outcome *outcome,
                                    .gpu = outcome->gpu,
                                    .toolchain = toolchain,
                                    .cache = prep->cache,
-                                   .quiet_on_hit = true};
-    lift_attach(&outcome->kernel, request.contract, request.gpu);
+                                   .quiet_on_hit = true,
+                                   .before_evaluating = lift,
+                                   .context = outcome};
+    outcome->unlifted = contract;
     tune(&request, &outcome->result);
     strvec_pushf(&prep->plan.keys, "%s %s", hash_hex(outcome->kernel.key).text,
                  outcome->gpu->target);

@@ -48,8 +48,8 @@ struct kernel_origin {
 struct unit_state {
     const struct toolchain *toolchain;
     char *instantiation;
-    struct hash preprocessed; /* of all the preprocessor's output, the system's headers too */
-    struct buf text;
+    struct hash preprocessed;     /* of all the preprocessor's output, the system's headers too */
+    struct buf text, system_text; /* the rest, until unit_prune() has read it */
     struct source_line *lines;
     size_t line_count;
     struct strvec includes;  /* the user's directives that reach the toolchain's headers */
@@ -86,6 +86,8 @@ int analysis_run(const struct strvec *argv, const char *input, enum error_kind k
                  struct buf *out, struct error *err);
 /* Fills text, lines, includes and macros, and the unit's files. */
 int unit_preprocess(struct unit *unit, struct error *err);
+/* Blanks out of a long text what nothing in the file can use. */
+void unit_prune(struct unit_state *state);
 /* Fills tokens, tree, scopes, pieces and the indexes. */
 int unit_parse(struct unit_state *state, struct error *err);
 

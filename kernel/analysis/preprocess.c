@@ -160,6 +160,9 @@ static void read_line(struct scanner *scanner, const char *line)
         *ARRAY_PUSH(state->lines, state->line_count) =
             (struct source_line){state->text.len, scanner->file, scanner->line};
         buf_printf(&state->text, "%s\n", line);
+    } else if (!scanner->is_users) {
+        buf_puts(&state->system_text, line);
+        buf_putc(&state->system_text, '\n');
     }
     scanner->line++;
 }

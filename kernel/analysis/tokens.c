@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool in_name(char c)
+bool tokens_is_name_char(char c)
 {
     return text_is_identifier_char(c) || c == '$' || (c & 0x80);
 }
@@ -34,16 +34,16 @@ static const char *token_end(const char *p, enum cxx_token_kind *kind)
     if (*p == '"' || *p == '\'')
         return quoted_end(p);
     if (isdigit((unsigned char)p[*p == '.'])) {
-        while (in_name(*p) || *p == '.' || (*p == '\'' && in_name(p[1])) ||
+        while (tokens_is_name_char(*p) || *p == '.' || (*p == '\'' && tokens_is_name_char(p[1])) ||
                ((*p == '+' || *p == '-') && strchr("eEpP", p[-1])))
             p++;
         return p;
     }
-    if (!in_name(*p)) {
+    if (!tokens_is_name_char(*p)) {
         *kind = *p == '#' ? CXX_PRAGMA : CXX_MARK;
         return p + (*p == '#' ? strcspn(p, "\n") : 1);
     }
-    while (in_name(*p))
+    while (tokens_is_name_char(*p))
         p++;
     if (*p == '"' && p[-1] == 'R')
         return raw_string_end(p);

@@ -35,5 +35,6 @@ size_t tokens_find(const struct tokens *tokens, size_t offset);
 size_t tokens_closing(const struct tokens *tokens, size_t open);
 /* The text from token `first` up to, but not including, token `end`. Caller frees. */
 char *tokens_text(const struct tokens *tokens, size_t first, size_t end);
+bool tokens_is_name_char(char c);
 
 #endif

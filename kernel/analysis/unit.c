@@ -163,6 +163,8 @@ int unit_open_instance(struct unit *unit, const char *path, const char *instance
                        state->macros.constants[i].formula);
         buf_puts(&state->text, state->instantiation);
     }
+    unit_prune(state);
+    buf_release(&state->system_text);
     if (unit_parse(state, err) < 0)
         return explain_failure(unit, err);
     for (size_t i = 0; i < state->piece_count; i++)
@@ -196,6 +198,7 @@ static void state_free(struct unit_state *state)
     signature_release(&state->macros);
     strvec_release(&state->includes);
     buf_release(&state->text);
+    buf_release(&state->system_text);
     free(state->instantiation);
     free(state->lines);
     free(state->scopes);

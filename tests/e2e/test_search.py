@@ -51,6 +51,46 @@ def test_each_prompt_carries_the_round_before_and_the_good_kernel_is_cached(user
     user.write("cousin.hip", REFERENCE.replace("v + 1", "v + 3"))
     argv = ["--reference", "cousin.hip", "--gpu-name", "MI210", "--show-prompt"]
     assert GOOD in user.gaia("compile", *argv, env=QUICK).stdout
+    user.write("elsewhere/gaia.ini", "")
+    user.write("elsewhere/cousin.hip", REFERENCE.replace("v + 1", "v + 3"))
+    assert GOOD not in user.gaia("compile", *argv, env=QUICK, cwd="elsewhere").stdout
+
+
+def test_a_speedup_holds_only_for_the_shapes_that_it_was_timed_on(user):
+    def tune(shape, env):
+        flags = ["--contract", f"at(n={shape})", "--max-candidates", "1"]
+        return compile_reference(user, "affine.hip", *flags, env=env)[1]
+
+    first = tune(20000, Scripted(user, fenced(GOOD)).env)
+    untimed = tune(12000, {**QUICK, "GAIA_MODE": "require"})
+    assert (untimed["entry"], untimed["speedup"]) == (first["entry"], None)
+    timed = tune(12000, QUICK)
+    assert timed["cached"] and GOOD in timed["source"] and timed["speedup"] < first["speedup"]
+    assert tune(12000, {**QUICK, "GAIA_MODE": "require"})["entry"] == timed["entry"]
+    assert tune(1, QUICK)["status"] == "kept-original"
+
+
+def test_finalists_that_fail_are_named_as_the_cause(user):
+    # Only the final checks reach the top of the range.
+    short = GOOD.replace("if (i < n)", "if (i < n && (long)i * i < 39900000000L)")
+    flags = ["--contract", "n=1..200000 at(n=20000)", "--max-candidates", "1"]
+    _, report = compile_reference(user, "affine.hip", *flags, env=Scripted(user, fenced(short)).env)
+    assert report["reason"].startswith("1 of 1 candidates reached the final checks and failed")
+    assert report["candidates"][0]["reason"].splitlines()[0] in report["reason"]
+
+
+def test_a_search_that_lost_a_candidate_to_a_full_disk_is_not_cached(user):
+    """The model's second answer comes when no further file fits."""
+    fill = {1: 'head -c 100M /dev/zero >"$TMPDIR/filler" 2>/dev/null', 2: 'rm -f "$TMPDIR/filler"'}
+    model = Scripted(user, fenced(SLOWER), fenced(GOOD), "", before=fill)
+    (user.dir / "small").mkdir()
+    script = 'mount -t tmpfs -o size=32m tmpfs small && TMPDIR="$PWD/small" exec "$@"'
+    command = ["gaia", "compile", "--reference", "affine.hip", "--gpu-name", "MI210"]
+    command += ["--output", "out.hip"]
+    log = user.run("unshare", "-rm", "sh", "-c", script, "sh", *command, env=model.env).stderr
+    assert "not cached, since the search lost candidates" in log and "No space left" in log
+    assert "wide<<<(n + 3) / 4, 4," in (user.dir / "out.hip").read_text()
+    assert user.gaia("cache", "list", "--json").stdout.strip() == "[]"
 
 
 def test_knobs_are_searched_without_a_request(user):

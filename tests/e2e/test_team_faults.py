@@ -194,6 +194,36 @@ def test_a_push_cut_off_at_any_request_is_completed_by_the_next(member, mock, te
         assert "pulled 1;" in member(server.url).gaia("cache", "pull").stdout
 
 
+@pytest.mark.parametrize("share", [0, 0.5, "line"])
+def test_an_upload_that_the_server_keeps_cut_short_is_mended(member, mock, template, share):
+    server = mock()
+    first, second = member(server.url), member(server.url)
+    first.add(variant(template, "first"))
+    second.add(variant(template, "second"))
+    first.gaia("cache", "push")
+    before = dict(server.objects)
+    server.requests.clear()
+    second.gaia("cache", "push")
+    for torn in {path for command, path, _ in server.requests if command == "PUT"}:
+
+        def tear(handler, torn=torn):
+            if (handler.command, handler.path) != ("PUT", torn):
+                return handler.store()
+            body = handler.body
+            size = body.index(b"\n") + 1 if share == "line" else int(len(body) * share)
+            server.objects[torn] = body[:size]
+            return handler.reply(500)
+
+        server.objects, server.fault = dict(before), tear
+        assert torn[1:] in second.gaia("cache", "push", status=3).stderr
+        server.fault = None
+        second.gaia("cache", "push")
+        assert (
+            "pulled 2; already there 0; refused 0"
+            in member(server.url).gaia("cache", "pull").stdout
+        )
+
+
 @pytest.mark.parametrize("kind", ["basic", "bearer", "s3"])
 def test_credentials_follow_no_redirect_to_another_host(member, mock, template, kind):
     front, other = mock(), mock()

@@ -91,6 +91,35 @@ TEST(a_long_file_keeps_all_its_kernels)
     buf_release(&text);
 }
 
+TEST(a_long_text_loses_only_what_nothing_can_use)
+{
+    static const char used[] =
+        HEAD "#include <utility>\nnamespace a { struct P { float v; };\n"
+             "template <class T> struct Gain { static constexpr float of = 2; };\n"
+             "template <> struct Gain<int> { static constexpr float of = 3; };\n"
+             "static __device__ float inner(float v) { return v * Gain<int>::of; }\n"
+             "__device__ inline P operator-(P p) { return {inner(p.v)}; }\n"
+             "__device__ inline const float *begin(const P &p) { return &p.v; }\n"
+             "__device__ inline const float *end(const P &p) { return &p.v + 1; }\n"
+             "constexpr bool is(int n) { return n; }\n"
+             "template <int N> __device__ typename std::enable_if<is(N), P>::type make() { return "
+             "{N}; }\n"
+             "template <class T> __global__ void k(T *x) { for (T v : -make<2>()) *x = v; }\n"
+             "template <class T> inline void start() { k<T><<<1, 1>>>(nullptr); } }\n"
+             "void api() { a::start<float>(); }\n";
+    struct buf text = {0};
+    buf_puts(&text, used);
+    /* The parser would refuse these, if it saw them. */
+    for (int i = 0; i < 2000; i++)
+        buf_printf(
+            &text,
+            "__device__ inline float spare%d(Spare%d<int>) { return missing; }\n"
+            "template <class T> struct Spare%d : Missing { int f() { return spare%d(); } };\n",
+            i, i, i, i);
+    assert_true(hash_equal(key_of(used), key_of(text.data)));
+    buf_release(&text);
+}
+
 TEST(parameters_are_reduced_to_fields)
 {
     struct unit unit;
@@ -135,6 +164,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_key_holds_the_kernel_and_what_it_uses),
         cmocka_unit_test(a_long_file_keeps_all_its_kernels),
+        cmocka_unit_test(a_long_text_loses_only_what_nothing_can_use),
         cmocka_unit_test(parameters_are_reduced_to_fields),
         cmocka_unit_test(state_outside_the_contract_is_named),
     };

@@ -3,8 +3,10 @@
  * hipLaunchKernel as a weak, hidden symbol, so that every launch in the same program or library
  * comes here first, and passes on all that its tables do not admit.
  */
+#define _GNU_SOURCE
 #include "guard.h"
 
+#include <link.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -44,6 +46,7 @@ static struct {
     bool closed; /* the program is ending, and the tuned code may be unloaded */
     const char *device_fault;
     bool devices_differ;
+    bool edits_graphs;
     char targets[MAX_DEVICES][32];
     int (*address_range)(void **base, size_t *bytes, void *pointer);
     int (*is_capturing)(void *stream, int *status);
@@ -113,6 +116,34 @@ static void print_totals(void)
     }
 }
 
+/* Stops at a module that uses the runtime's calls on a graph's kernel nodes. */
+static int edits_graphs(struct dl_phdr_info *module, size_t size, void *in_runtime)
+{
+    const ElfW(Dyn) *entry = NULL;
+    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
+         part++) {
+        uintptr_t start = module->dlpi_addr + part->p_vaddr;
+        if (part->p_type == PT_LOAD && (uintptr_t)in_runtime - start < part->p_memsz)
+            return false;
+        if (part->p_type == PT_DYNAMIC)
+            entry = (const ElfW(Dyn) *)start;
+    }
+    uintptr_t names = 0, bytes = 0;
+    for (; entry && entry->d_tag != DT_NULL; entry++) {
+        names = entry->d_tag == DT_STRTAB ? entry->d_un.d_ptr : names;
+        bytes = entry->d_tag == DT_STRSZ ? entry->d_un.d_val : bytes;
+    }
+    /* The loader does not relocate a table that it cannot write. */
+    names += names < module->dlpi_addr ? module->dlpi_addr : 0;
+    static const char *const calls[] = {
+        "hipGraphKernelNodeGetParams", "hipGraphKernelNodeSetParams",
+        "hipGraphExecKernelNodeSetParams", "hipGraphNodeSetParams", "hipGraphExecNodeSetParams"};
+    for (size_t i = 0; i < sizeof calls / sizeof calls[0]; i++)
+        if (memmem((const void *)names, bytes, calls[i], strlen(calls[i])))
+            return true;
+    return false;
+}
+
 static void start_runtime(void)
 {
     runtime.trace = is_on("GAIA_TRACE");
@@ -122,6 +153,7 @@ static void start_runtime(void)
     runtime.is_capturing = find("hipStreamIsCapturing");
     runtime.malloc_async = find("hipMallocAsync");
     runtime.free_async = find("hipFreeAsync");
+    runtime.edits_graphs = dl_iterate_phdr(edits_graphs, runtime.is_capturing);
     if (runtime.trace || runtime.verify)
         atexit(print_totals);
 }
@@ -292,6 +324,9 @@ static const char *admit(const struct kernel *kernel, const struct launch *launc
         why = check_pointer(launch, admission, i);
     if (!why && (variant->uses_scratch || runtime.verify) && is_capturing(launch->stream))
         why = "the stream is being captured";
+    /* It would not know the tuned kernel's node, or give it arguments that no guard has seen. */
+    if (!why && runtime.edits_graphs && is_capturing(launch->stream))
+        why = "the program may edit the graph that is being captured";
     return why;
 }
 
