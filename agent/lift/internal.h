@@ -177,6 +177,8 @@ node_ref lift_select(struct lifter *lifter, node_ref condition, node_ref yes, no
 node_ref lift_within(struct lifter *lifter, node_ref value, node_ref extent);
 /* The parts of a conjunction. Free `items`. */
 struct ir_list lift_conjuncts(node_ref condition);
+/* The conjuncts that both have. */
+node_ref lift_common(struct lifter *lifter, node_ref a, node_ref b);
 /* The conjuncts of `condition` that depend on one of `indices`, or those that do not. */
 node_ref lift_part(struct lifter *lifter, node_ref condition, const struct index_set *indices,
                    bool dependent);

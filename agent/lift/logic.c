@@ -178,16 +178,22 @@ node_ref lift_and(struct lifter *lifter, node_ref a, node_ref b)
     return ir_binary(lifter->pool, IR_AND, a, b);
 }
 
-node_ref lift_or(struct lifter *lifter, node_ref a, node_ref b)
+node_ref lift_common(struct lifter *lifter, node_ref a, node_ref b)
 {
     node_ref common = lift_integer(lifter, 1);
-    if (ir_is_integer(a, 0) || ir_is_integer(b, 0))
-        return ir_is_integer(a, 0) ? b : a;
     struct ir_list parts = lift_conjuncts(a);
     for (size_t i = 0; i < parts.count; i++)
         if (has_conjunct(b, parts.items[i]))
             common = lift_and(lifter, common, parts.items[i]);
     free(parts.items);
+    return common;
+}
+
+node_ref lift_or(struct lifter *lifter, node_ref a, node_ref b)
+{
+    if (ir_is_integer(a, 0) || ir_is_integer(b, 0))
+        return ir_is_integer(a, 0) ? b : a;
+    node_ref common = lift_common(lifter, a, b);
     a = lift_resolve(lifter, a, common);
     b = lift_resolve(lifter, lift_resolve(lifter, b, common), lift_not(lifter, a));
     return lift_and(lifter, common, ir_binary(lifter->pool, IR_OR, a, b));

@@ -5,6 +5,7 @@
  */
 #include "agent/lift/internal.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -50,15 +51,25 @@ static bool is_neutral(struct lifter *lifter, enum ir_op op, node_ref node)
     return node == ir_identity(lifter->pool, op, node->type);
 }
 
-/* Whether it holds a choice that sizes decide. */
-static bool has_padding(node_ref value)
+/* The condition on sizes and indices outside which a factor is 0; or 1. */
+static node_ref padding_of(struct lifter *lifter, node_ref factor)
 {
-    struct ir_list nodes = ir_nodes(value);
-    bool found = false;
-    for (size_t i = 0; i < nodes.count && !found; i++)
-        found = nodes.items[i]->op == IR_SELECT && !nodes.items[i]->args[0]->loads;
-    free(nodes.items);
-    return found;
+    if (factor->op == IR_CAST)
+        return padding_of(lifter, factor->args[0]);
+    bool chooses = factor->op == IR_SELECT && !factor->args[0]->loads;
+    for (int side = 1; chooses && side <= 2; side++)
+        if (is_neutral(lifter, IR_ADD, factor->args[3 - side]))
+            return lift_and(lifter, side == 1 ? factor->args[0] : lift_not(lifter, factor->args[0]),
+                            padding_of(lifter, factor->args[side]));
+    if (factor->op != IR_MUL)
+        return lift_integer(lifter, 1);
+    /* Zero times infinity is not zero, so padding counts only against padding or a finite number. */
+    node_ref sides[] = {padding_of(lifter, factor->args[0]), padding_of(lifter, factor->args[1])};
+    for (int i = 0; i < 2; i++)
+        if (factor->args[i]->op == IR_SCALAR ||
+            (factor->args[i]->op == IR_NUMBER && isfinite(factor->args[i]->number)))
+            return sides[!i];
+    return lift_common(lifter, sides[0], sides[1]);
 }
 
 /* Moves into `guard` the conditions outside which `value` is neutral, and returns what is left. */
@@ -72,17 +83,10 @@ static node_ref take_guards(struct lifter *lifter, enum ir_op op, node_ref value
             lift_and(lifter, *guard, inverse ? lift_not(lifter, value->args[0]) : value->args[0]);
         return take_guards(lifter, op, value->args[inverse ? 2 : 1], guard);
     }
-    if (op != IR_ADD || value->op != IR_MUL || !value->real)
-        return value;
-    node_ref factors[2];
-    for (int i = 0; i < 2; i++) {
-        /* Zero times infinity is not zero, so only padding that meets padding is taken out. */
-        node_ref factor = value->args[i];
-        bool stays = (factor->op == IR_SELECT && factor->args[0]->loads) ||
-                     (value->args[!i]->loads && !has_padding(value->args[!i]));
-        factors[i] = stays ? factor : take_guards(lifter, op, factor, guard);
-    }
-    return ir_binary(lifter->pool, IR_MUL, factors[0], factors[1]);
+    node_ref padding =
+        op == IR_ADD && value->real ? padding_of(lifter, value) : lift_integer(lifter, 1);
+    *guard = lift_and(lifter, *guard, padding);
+    return lift_assume(lifter, value, padding);
 }
 
 static bool flatten(struct lifter *lifter, struct space *space)

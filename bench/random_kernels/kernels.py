@@ -257,6 +257,99 @@ w[r * cols + c] = tile[t] + 2 * tile[t + 1] - tile[t + 2];
 if (r < rows) {{ {self.guarded(scope, update)} }}"""
         return body, "grid((rows*cols+63)/64) block(64)", "(at.rows * at.cols + 63) / 64, 64"
 
+    def product(self) -> tuple[str, str, str]:
+        """Rows of x times rows of h, or a transposition, directly or through shared tiles."""
+        kind, scope = self.rng.choice(list(DIGITS)), Scope().inner("c")
+        left = self.rng.choice(["x[r * cols + J]", "x[r * cols + J]", "fmaxf(x[r * cols + J], 0)"])
+        right = "__half2float(h[C * cols + J])"
+        ends = [
+            f"({self.values.rare()} ? cols / 2 : cols)" if self.chance(0.2) else "cols"
+            for _ in "ab"
+        ]
+        direct = f"""for (int j = 0; j < {ends[0]} && r < rows && c < side; j++)
+sum += ({kind}){left.replace("J", "j")} * {right.replace("J", "j").replace("C", "c")};"""
+        tiled = f"""__shared__ float left[8][8], right[8][9];
+for (int start = 0; start < cols; start += 8) {{
+int j = start + tx, other = blockIdx.x * 8 + ty;
+left[ty][tx] = r < rows && j < {ends[0]} ? {left.replace("J", "j")} : 0;
+right[ty][tx] = other < side && j < {ends[1]} ? {right.replace("J", "j").replace("C", "other")} : 0;
+__syncthreads();
+for (int i = 0; i < 8; i++) sum += ({kind})left[ty][i] * right[tx][i];
+__syncthreads();
+}}"""
+        turned = "if (r < side && c < side) sum = x[c * cols + r];"
+        scope.variables.append(Value("sum", kind, 64 * 2048, 4))
+        body = f"""int tx = threadIdx.x, ty = threadIdx.y, side = min(rows, cols);
+int c = blockIdx.x * 8 + tx, r = blockIdx.y * 8 + ty;
+{kind} sum = 0;
+{self.rng.choice([direct, tiled, tiled, turned])}
+if (r >= rows || c >= side) return;
+{self.stores(scope, "c") if self.chance(0.5) else ""}
+w[r * cols + c] = sum;"""
+        blocks = "dim3((at.rows + 7) / 8, (at.rows + 7) / 8), dim3(8, 8)"
+        return body, "grid((rows+7)/8, (rows+7)/8) block(8, 8)", blocks
+
+    def idiom(self) -> tuple[str, str, str]:
+        """What the lifter knows in closed form, written rightly and nearly so."""
+        rng, scope = self.rng, Scope().inner("j")
+        term = self.values.real_within(scope, 32, 4).text
+        head, number = self.head("j"), f"fminf(fmaxf((float){term}, -9), 9)"
+        first = rng.choice(["-INFINITY", "-1e30f", "0", "x[r * cols]"])
+        rescale = rng.choice([
+            "float next = fmaxf(top, e); total = total * expf(top - next) + expf(e - next); top = next;",
+            "if (e > top) { total = total * expf(top - e) + 1; top = e; } else total += expf(e - top);",
+            "if (e > top) { total *= expf(top - e); top = e; } total += expf(e - top);",
+            "float next = fmaxf(top, e); total = total + expf(top - next) + expf(e - next); top = next;",
+        ])  # fmt: skip
+        slot = rng.choice(["j % 4", "i", "step % 4", "b[r * cols + j] % 4"])
+        body = rng.choice([
+            f"""float top = {first}; int at = -1;
+{head} {{ float e = {term}; if (e {rng.choice([">", ">", ">=", "<"])} top) {{ top = e; at = j; }} }}
+z[r * cols] = at; y[r * cols] = top;""",
+            f"""float top = {rng.choice(["-1e30f", "0"])}, total = 0;
+{head} {{ float e = {number}; {self.guarded(scope, rescale)} }}
+v[r * cols] = total; y[r * cols] = top;""",
+            f"""float own[4] = {{1}};
+{head} for (int i = 0; i < {rng.choice([1, 4])}; i++) own[{slot}] += {term};
+for (int i = 0; i < 4 && i < cols; i++) y[r * cols + i] = own[i];""",
+            f"""float before = {rng.choice(["x[r * cols]", "0"])};
+for (int j = {rng.choice([0, 1, 1])}; j < cols; j++) {{
+float now = x[r * cols + j]; y[r * cols + j] = now - before; {self.guarded(scope, "before = now;")}
+}}""",
+            f"""double total = 0;
+{head} switch ({self.values.integer(scope, 1).text} & 3) {{
+case 0: total += {term}; {rng.choice(["break;", ""])}
+case 2: {rng.choice(["continue;", "total -= 1; break;"])}
+default: total += 2;
+}}
+w[r * cols] = total;""",
+            f"""float total = 0; int j = 0;
+while ({rng.choice(["j < cols", "j < cols && j < step", "j + 1 < cols"])}) {{ total += {term}; j += {rng.choice([1, 3])}; }}
+y[r * cols] = total; z[r * cols] = j;""",
+        ])  # fmt: skip
+        opening = "int r = blockIdx.x * 64 + threadIdx.x;\nif (r >= rows) return;\n"
+        return opening + body, "grid((rows+63)/64) block(64)", "(at.rows + 63) / 64, 64"
+
+    def through_memory(self) -> tuple[str, str, str]:
+        """A block that passes values between its threads in a row of y, behind barriers."""
+        scope = Scope().inner("j")
+        first = self.guarded(
+            scope, f"y[r * cols + j] = {self.values.real_within(scope, 32, 4).text};"
+        )
+        writers = self.rng.choice(
+            [
+                "int j = t; j < cols; j += 64",
+                "int j = 0; j < cols && !t; j++",
+                "int j = t; j < 1; j += 64",
+            ]
+        )
+        body = f"""int r = blockIdx.x, t = threadIdx.x;
+for ({writers}) {{ {first} }}
+__syncthreads();
+for (int j = t; j < cols; j += 64)
+w[r * cols + j] = y[r * cols + ({self.values.column(scope)})] - 2 * y[r * cols + cols - 1 - j];"""
+        return body, "grid(rows) block(64)", "at.rows, 64"
+
     def launches(self) -> list[str]:
         rng, found = self.rng, []
         for i in range(12):
@@ -274,6 +367,7 @@ def make(seed: int) -> Kernel:
     body, clauses, geometry = maker.rng.choice([
         *[maker.thread_for_each_row] * 5, *[maker.block_for_each_row] * 3,
         *[maker.thread_for_each_element] * 2, maker.tile_with_border, maker.atomics,
+        *[maker.product] * 2, *[maker.idiom] * 4, maker.through_memory,
     ])()  # fmt: skip
     timed = maker.rng.choice(["rows=256, cols=1024", "rows=2000, cols=40", "rows=8, cols=2048"])
     source = f"""// gaia: optimize {CONTRACT}
