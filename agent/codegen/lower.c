@@ -140,14 +140,21 @@ const struct ir_node *lower_hoist_factors(void *context, const struct ir_node *n
                      outside);
 }
 
-/* Whether 1/x is sure to be neither infinite nor denormal, unless x is 0. */
-static bool inverts_safely(struct ir_pool *pool, const struct ir_node *node)
+/*
+ * Whether the divisor's inverse is neither infinite nor denormal, unless the divisor is 0, and its
+ * rounding will not show. That of a mean would: it must equal each element of a constant row.
+ */
+static bool inverts_safely(struct ir_pool *pool, const struct ir_node *quotient)
 {
-    if (node->op == IR_NUMBER)
-        return fabs(node->number) > 0x1p-100 && fabs(node->number) < 0x1p100;
-    if (node->op == IR_CALL)
-        return node->integer == ir_function_find("sqrt");
-    return (node->op == IR_CAST && !node->args[0]->real) || is_softmax_total(pool, node);
+    const struct ir_node *top = quotient->args[0], *divisor = quotient->args[1];
+    int power;
+    if (divisor->op == IR_CALL)
+        return divisor->integer == ir_function_find("sqrt");
+    if (divisor->op != IR_NUMBER)
+        return is_softmax_total(pool, divisor);
+    bool is_exact = fabs(frexp(divisor->number, &power)) == 0.5;
+    bool is_product = top->op == IR_REDUCE && top->args[1]->op == IR_MUL;
+    return (is_exact || is_product) && abs(power) < 100;
 }
 
 /* A division costs about ten multiplications, so a divisor that many values share is inverted once. */
@@ -156,7 +163,7 @@ static const struct ir_node *share_reciprocal(void *context, const struct ir_nod
     struct codegen *codegen = context;
     struct ir_pool *pool = codegen->pool;
     if (node->op != IR_DIV || !node->real || node->args[1]->free_count >= node->free_count ||
-        (codegen->ir->strict && !inverts_safely(pool, node->args[1])))
+        (codegen->ir->strict && !inverts_safely(pool, node)))
         return node;
     return ir_binary(pool, IR_MUL, node->args[0], reciprocal(pool, node->args[1]));
 }

@@ -126,6 +126,8 @@ TEST(a_strict_kernel_keeps_its_divisions_where_they_are)
     char *strict = xasprintf("strict %s", scaled);
     expect(scaled, "(1 launch)", "= 1.0f / v", NULL);
     expect(strict, "(1 launch)", NULL, "= 1.0f / v");
+    expect("strict " ROWS "y[i, j] = x[i, j] - sum(p < n: x[i, p]) / n", "(1 launch)", NULL,
+           "= 1.0f / v");
     free(strict);
 }
 
