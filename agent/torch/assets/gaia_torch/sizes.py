@@ -119,7 +119,8 @@ class Printer:
         if isinstance(value, float):
             return f"({value!r})" if math.copysign(1, value) < 0 else repr(value)
         if isinstance(value, torch.SymFloat):
-            return f"real({self.expression(expression_of(value))})"
+            # A factor of the data has the data's precision; only extents need all of Python's.
+            return self.expression(expression_of(value)).replace("double(", "real(")
         if isinstance(value, (torch.SymInt, torch.SymBool)):
             return self.expression(expression_of(value))
         raise Unsupported(f"a value of type {type(value).__name__}")
