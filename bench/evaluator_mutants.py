@@ -2,7 +2,8 @@
 """Puts one fault at a time into the kernels of bench/roofline, and counts how many `gaia eval` finds.
 
 A mutant that is accepted counts as missed, unless equivalent_mutants.txt says why it behaves as the
-original does. Each kernel is also judged unchanged, and must be accepted.
+original does. Each kernel is also judged unchanged, and must be accepted. A kernel with a .py file
+beside it, as in bench/pytorch, is judged against that.
 """
 
 import argparse
@@ -106,7 +107,11 @@ def main() -> int:
         ]
         with tempfile.TemporaryDirectory() as folder:
             options = [f"--gpu-name={arguments.gpu_name}"]
-            verdicts = suite.judge(source, candidates, Path(folder), options)
+            module = path.with_suffix(".py")
+            reference = module if module.exists() else path
+            verdicts = suite.judge(
+                reference.read_text(), candidates, Path(folder), options, suffix=reference.suffix
+            )
         print(f"{path.stem}: {len(cases) - 1} mutants judged", file=sys.stderr)
         for (kind, line, _), verdict in zip(cases, verdicts, strict=True):
             label = f"{path.stem}:{line}"

@@ -79,6 +79,11 @@ static void add_facts(const json_t *report, struct buf *out)
     add_fact(out, "Why", "dd", json_get_text(report, "reason"));
     add_fact(out, "Strategy", "dd", json_get_text(report, "strategy"));
     add_fact(out, "Verified for", "dd class=code", json_get_text(report, "verified_contract"));
+    const json_t *coverage = json_object_get(report, "coverage");
+    char *ways = xasprintf("%.0f of %.0f ways reached", json_get_number(coverage, "reached", 0),
+                           json_get_number(coverage, "ways", 0));
+    add_fact(out, "The original's branches", "dd", json_is_object(coverage) ? ways : NULL);
+    free(ways);
     add_fact(out, "Compared with", "dd", json_get_text(report, "baseline"));
     add_fact(out, "Search ended by", "dd",
              json_get_text(json_object_get(report, "search"), "stopped"));

@@ -9,7 +9,7 @@
 
 enum {
     MOST_DEPTH = 12,
-    MOST_STEPS = 4096,
+    MOST_STEPS = 256,
 };
 
 struct inquiry {

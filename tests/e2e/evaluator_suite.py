@@ -66,10 +66,11 @@ def judge(
     folder: Path,
     options: list[str],
     env: dict[str, str] | None = None,
+    suffix: str = ".hip",
 ) -> list[dict[str, str]]:
     """Each candidate's verdict, from one run of `gaia eval`."""
-    (folder / "reference.hip").write_text(reference)
-    command = ["gaia", "eval", "--reference=reference.hip", "--report=report.json", *options]
+    (folder / f"reference{suffix}").write_text(reference)
+    command = ["gaia", "eval", f"--reference=reference{suffix}", "--report=report.json", *options]
     for candidate in candidates:
         (folder / f"{candidate.name}.hip").write_text(candidate.source)
         command.append(f"--candidate={candidate.name}.hip")
