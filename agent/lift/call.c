@@ -145,6 +145,35 @@ node_ref lift_barrier(struct lifter *lifter)
     return lift_integer(lifter, 0);
 }
 
+/* The size of the groups of lanes that are proved to be on the present path all or none. */
+static int64_t lanes_together(struct lifter *lifter)
+{
+    struct index_set threads = lift_thread_indices(lifter);
+    node_ref path = lift_part(lifter, exchange_settle(lifter, lifter->path), &threads, true);
+    int64_t size = lifter->wave_size;
+    for (; size > 1; size /= 2) {
+        node_ref lane = lift_index(lifter, lift_integer(lifter, size));
+        node_ref group =
+            lift_index(lifter, lift_integer(lifter, (lifter->thread_count + size - 1) / size));
+        node_ref thread = lift_binary(
+            lifter, IR_ADD, lift_binary(lifter, IR_MUL, group, lift_integer(lifter, size)), lane);
+        struct ir_list parts = lift_conjuncts(path);
+        bool together = true;
+        for (size_t i = 0; i < parts.count && together; i++) {
+            node_ref part = exchange_from(lifter, parts.items[i], thread),
+                     zero = lift_integer(lifter, 0);
+            node_ref first = lift_replace(lifter, part, &lane, &zero, 1);
+            together = part == first ||
+                       (lift_proves(lifter, first, part) && lift_proves(lifter, part, first));
+        }
+        free(parts.items);
+        if (together)
+            break;
+    }
+    return size;
+}
+
+/* What a lane gives that has left the path is unknown. */
 node_ref lift_shuffle(struct lifter *lifter, const char *mode, node_ref value, node_ref delta,
                       node_ref width)
 {
@@ -158,13 +187,20 @@ node_ref lift_shuffle(struct lifter *lifter, const char *mode, node_ref value, n
     source = lift_binary(lifter, IR_ADD, lift_binary(lifter, IR_SUB, own, lane), source);
     if (lifter->probing)
         return lift_unknown(lifter, value->type);
-    node_ref formula = exchange_from(lifter, value, source);
+    int64_t together = lanes_together(lifter);
+    node_ref formula = exchange_from(lifter, value, source), size = lift_integer(lifter, together);
+    if (together < lifter->wave_size && !lift_at_most(lifter, width, size))
+        formula = lift_select(lifter,
+                              lift_binary(lifter, IR_EQ, lift_binary(lifter, IR_DIV, source, size),
+                                          lift_binary(lifter, IR_DIV, own, size)),
+                              formula, lift_unknown(lifter, value->type));
     if (!lift_is_of_thread(lifter, source))
         return formula;
     struct origin origins[1024];
     for (unsigned t = 0; t < lifter->thread_count; t++) {
         uint64_t from = (uint64_t)lift_in_thread(lifter, source, t);
-        origins[t] = (struct origin){from < lifter->thread_count ? value : NULL, (unsigned)from};
+        bool is_there = from < lifter->thread_count && (int64_t)from / together == t / together;
+        origins[t] = (struct origin){is_there ? value : NULL, (unsigned)from};
     }
     return exchange_gather(lifter, origins, formula);
 }

@@ -193,11 +193,16 @@ static void probe(struct lifter *lifter, struct loop *loop)
     lifter->probing--;
     find_changes(lifter, loop, symbols, same);
     find_counters(lifter, loop, same, first_symbol, test);
-    for (size_t i = 0; i < loop->memory_count; i++) {
-        bool earlier = loop->touches[i];
+    /* A shared array that the body declares keeps its contents from one iteration to the next. */
+    bool *earlier = loop->touches;
+    loop->touches = xcalloc(lifter->memory_count + 1, sizeof *loop->touches);
+    loop->fences = xcalloc(lifter->memory_count + 1, sizeof *loop->fences);
+    for (size_t i = 0; i < lifter->memory_count; i++) {
         loop->touches[i] = lifter->memories[i]->touched;
-        lifter->memories[i]->touched |= earlier;
+        lifter->memories[i]->touched |= i < loop->memory_count && earlier[i];
     }
+    loop->memory_count = lifter->memory_count;
+    free(earlier);
     restore_locals(lifter, loop);
     lifter->path = loop->path;
     lifter->epoch = epoch;
@@ -589,11 +594,7 @@ void lift_loop(struct lifter *lifter, const json_t *test, const json_t *body, co
                         .is_nested = outer != NULL};
     loop.before = xmemdup(lifter->locals, lifter->local_count * sizeof *loop.before);
     loop.touches = xcalloc(loop.memory_count + 1, sizeof *loop.touches);
-    loop.fences = xcalloc(loop.memory_count + 1, sizeof *loop.fences);
     run(lifter, &loop);
-    /* Shared arrays that the body declared are written anew in each iteration. */
-    for (size_t i = loop.memory_count; i < lifter->memory_count; i++)
-        lifter->memories[i]->write_count = 0;
     lifter->loop = outer;
     lifter->broken = broken;
     lifter->in_switch = in_switch;

@@ -373,13 +373,21 @@ static bool is_never_empty(struct lifter *lifter, const struct space *space)
     return sure;
 }
 
+/* Partial sums may be scaled so that their total stays in range. Unscaled, it needs a wider type. */
+static node_ref in_double(struct lifter *lifter, node_ref sum)
+{
+    if (sum->op != IR_REDUCE || sum->integer != IR_ADD)
+        return ir_cast(lifter->pool, ELEMENT_F64, sum);
+    return ir_reduce(lifter->pool, IR_ADD, sum->args[0], in_double(lifter, sum->args[1]));
+}
+
 /* Takes out of the reduction what the indices do not touch, where that uncovers another. */
 static node_ref distribute(struct lifter *lifter, const struct space *space)
 {
     node_ref value = space->value, zero = ir_identity(lifter->pool, space->op, value->type);
     bool picks = space->op == IR_MAX || space->op == IR_MIN;
-    bool scales =
-        space->op == IR_ADD && value->real && (value->op == IR_MUL || value->op == IR_DIV);
+    bool scales = space->op == IR_ADD && value->type == ELEMENT_F32 &&
+                  (value->op == IR_MUL || value->op == IR_DIV);
     if (!value->reduces || (value->op != space->op && !scales))
         return NULL;
     for (int i = 0; i < (value->op == IR_DIV ? 1 : 2); i++) {
@@ -387,12 +395,14 @@ static node_ref distribute(struct lifter *lifter, const struct space *space)
         bool fixed = !index_set_touches(&space->indices, other);
         if (inner->op != IR_REDUCE || inner->integer != space->op || (scales && !fixed))
             continue;
-        inner = lift_reduce(lifter, space->op, &space->indices,
-                            lift_select(lifter, space->condition, inner, zero));
+        inner = lift_reduce(
+            lifter, space->op, &space->indices,
+            lift_select(lifter, space->condition, scales ? in_double(lifter, inner) : inner, zero));
         if (!scales && !(picks && fixed && is_never_empty(lifter, space)))
             other = lift_reduce(lifter, space->op, &space->indices,
                                 lift_select(lifter, space->condition, other, zero));
-        return ir_binary(lifter->pool, value->op, i ? other : inner, i ? inner : other);
+        return ir_convert(lifter->pool, value->type,
+                          ir_binary(lifter->pool, value->op, i ? other : inner, i ? inner : other));
     }
     return NULL;
 }

@@ -225,6 +225,26 @@ __syncthreads();
         lines.append(f"for (int j = t; j < cols; j += 128) {{\n{body}\n{keep}\n}}")
         return "\n".join(lines), "grid(rows) block(128)", "at.rows, 128"
 
+    def lanes_for_each_row(self) -> tuple[str, str, str]:
+        lanes, fold = self.rng.choice([8, 32, 64]), self.fold(parallel=True)
+        inner, name = Scope().inner("j"), fold.result.text
+        take = self.guarded(inner, fold.join(name, fold.term(inner)))
+        width = self.rng.choice(["", f", {lanes}"])
+        end = f"w[r * cols] = {name};"
+        if fold.result.type == "double" and self.chance(0.5):
+            end = f"atomicAdd(&w[r / 2], {name} / 4);"
+        body = f"""int i = blockIdx.x * 128 + threadIdx.x, r = i / {lanes}, lane = i % {lanes};
+if (r >= rows) return;
+{fold.declaration}
+for (int j = lane; j < cols; j += {lanes}) {{ {take} }}
+for (int d = {lanes // 2}; d; d /= 2) {{
+{fold.result.type} other = __shfl_down({name}, d{width});
+{fold.join(name, "other")}
+}}
+if (lane == 0) {end}"""
+        grid = f"(rows*{lanes}+127)/128"
+        return body, f"grid({grid}) block(128)", f"{grid.replace('rows', 'at.rows')}, 128"
+
     def tile_with_border(self) -> tuple[str, str, str]:
         def cell(shift: int, inside: str) -> str:
             more = f" && {self.values.condition(Scope(), 0)}" if self.chance(0.2) else ""
@@ -367,7 +387,7 @@ def make(seed: int) -> Kernel:
     body, clauses, geometry = maker.rng.choice([
         *[maker.thread_for_each_row] * 5, *[maker.block_for_each_row] * 3,
         *[maker.thread_for_each_element] * 2, maker.tile_with_border, maker.atomics,
-        *[maker.product] * 2, *[maker.idiom] * 4, maker.through_memory,
+        *[maker.product] * 2, *[maker.idiom] * 4, maker.through_memory, maker.lanes_for_each_row,
     ])()  # fmt: skip
     timed = maker.rng.choice(["rows=256, cols=1024", "rows=2000, cols=40", "rows=8, cols=2048"])
     source = f"""// gaia: optimize {CONTRACT}

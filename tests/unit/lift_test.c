@@ -48,6 +48,7 @@ static void expect_lifted(const char *kernels, const char *results)
     for (size_t i = 0; i < marks.count; i++)
         add_lifted(&unit, i, marks.items[i].clauses, &lifted);
     assert_ok(file_read_text(results, 1 << 20, &expected, &err), err);
+    /* Left in the working folder, to compare with diff. */
     if (strcmp(buf_str(&lifted), buf_str(&expected)) != 0)
         file_write("lift.actual.txt", lifted.data, lifted.len, NULL);
     assert_string_equal(buf_str(&lifted), buf_str(&expected));

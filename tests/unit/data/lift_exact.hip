@@ -279,3 +279,51 @@ __global__ void border_with_its_own_test(const float *x, float *y, int n)
     if (i < n)
         y[i] = s[t];
 }
+
+// gaia: optimize n=1..5000 x[n] y[1] grid((n+63)/64) block(64)
+__global__ void shuffles_with_lanes_gone(const float *x, float *y, int n)
+{
+    int i = blockIdx.x * 64 + threadIdx.x;
+    if (i >= n)
+        return;
+    float s = x[i];
+    for (int d = 32; d; d /= 2)
+        s += __shfl_down(s, d);
+    if (threadIdx.x == 0)
+        atomicAdd(y, s);
+}
+
+// gaia: optimize m=1..5000 x[m*32] y[m] grid((m+3)/4) block(32, 4)
+__global__ void shuffles_in_half_a_wave(const float *x, float *y, int m)
+{
+    int r = blockIdx.x * 4 + threadIdx.y;
+    if (r >= m)
+        return;
+    float s = x[r * 32 + threadIdx.x];
+    for (int d = 16; d; d /= 2)
+        s += __shfl_down(s, d);
+    if (threadIdx.x == 0)
+        y[r] = s;
+}
+
+__device__ float block_total(float s)
+{
+    __shared__ float waves[2];
+    for (int d = 32; d; d /= 2)
+        s += __shfl_xor(s, d);
+    __syncthreads();
+    if (threadIdx.x % 64 == 0)
+        waves[threadIdx.x / 64] = s;
+    __syncthreads();
+    return waves[0] + waves[1];
+}
+
+// gaia: optimize m=1..5000 x[m*128] y[1] grid(any) block(128)
+__global__ void scales_partial_sums(const float *x, float *y, int m)
+{
+    for (int r = blockIdx.x; r < m; r += gridDim.x) {
+        float total = block_total(x[r * 128 + threadIdx.x]);
+        if (threadIdx.x == 0)
+            atomicAdd(y, total / m);
+    }
+}
