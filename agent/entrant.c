@@ -8,7 +8,6 @@
 #include "kernel/gpu.h"
 #include "kernel/kernel.h"
 
-#include <errno.h>
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -44,13 +43,11 @@ bool entrant_is_from_model(const struct entrant *entrant)
 /* A model's candidate can exhaust the compiler by itself, or quote any words in an error. */
 static bool is_shortage(const struct entrant *entrant, const struct verdict *verdict)
 {
-    static const int shortages[] = {ENOSPC, EDQUOT, ENOMEM, EMFILE, ENFILE, EAGAIN};
     static const int deaths[] = {SIGKILL, SIGBUS};
-    bool is_believed = entrant->trusted && verdict->stage == STAGE_COMPILE, found = false;
+    bool is_believed = entrant->trusted && verdict->stage == STAGE_COMPILE;
     if (!verdict->reason || (verdict->status != VERDICT_FAILED && !is_believed))
         return false;
-    for (size_t i = 0; i < ARRAY_SIZE(shortages); i++)
-        found = found || strstr(verdict->reason, strerror(shortages[i]));
+    bool found = error_tells_of_shortage(verdict->reason);
     for (size_t i = 0; i < ARRAY_SIZE(deaths) && entrant->trusted; i++)
         found = found || strstr(verdict->reason, strsignal(deaths[i]));
     return found;

@@ -201,6 +201,7 @@ static void conclude(struct tuning *tuning, struct search *search)
     json_t *report = tuning->result->report;
     bool has_baseline = tuning->request->kernel->baseline != NULL;
     report_add_search(report, search);
+    tuning->result->starved = search->shortage.kind != ERROR_NONE;
     if (!search->winner &&
         (has_baseline
              ? admit_baseline(tuning, search->evaluator, &search->admission)

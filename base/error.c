@@ -55,3 +55,12 @@ int error_prefix(struct error *err, const char *fmt, ...)
     va_end(args);
     return -1;
 }
+
+bool error_tells_of_shortage(const char *message)
+{
+    static const int shortages[] = {ENOSPC, EDQUOT, ENOMEM, EMFILE, ENFILE, EAGAIN};
+    bool found = false;
+    for (size_t i = 0; i < ARRAY_SIZE(shortages); i++)
+        found = found || strstr(message, strerror(shortages[i]));
+    return found;
+}

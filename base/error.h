@@ -7,6 +7,8 @@
 
 #include "base/alloc.h"
 
+#include <stdbool.h>
+
 enum error_kind {
     ERROR_NONE,
     ERROR_INPUT,       /* the user must correct something: exit status 2, and it fails a build */
@@ -25,5 +27,7 @@ int error_set(struct error *err, enum error_kind kind, const char *fmt, ...) PRI
 int error_errno(struct error *err, const char *fmt, ...) PRINTF_LIKE(2, 3);
 /* Puts "CONTEXT: " before the present message. */
 int error_prefix(struct error *err, const char *fmt, ...) PRINTF_LIKE(2, 3);
+/* Whether a message, perhaps a child's, says that the machine has run out of something. */
+bool error_tells_of_shortage(const char *message);
 
 #endif

@@ -1,11 +1,14 @@
 /*
  * Times a hit among 10 entries and among 100,000, in turns, and fails beyond 1.2x. A lookup is what
  * a build does: open the cache, find, count, close. A direct hit is what gaia-cc does.
+ * It also times the commands that look at the whole cache.
  */
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/install.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/random.h"
 #include "cache/direct.h"
 #include "cache/state.h"
@@ -14,12 +17,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 enum {
     ROUNDS = 2001,
     SOURCE_BYTES = 2000
 };
 #define GOAL 1.2
+#define GOAL_SECONDS 2
+#define GOAL_MEGABYTES 200
 
 struct subject {
     int entries;
@@ -40,7 +46,9 @@ static void fill(struct subject *subject)
     database_run(database, &(struct statement){"BEGIN"}, NULL);
     for (int i = 0; i < subject->entries; i++) {
         struct kernel kernel = {.name = "kernel", .key = key_of(i)};
-        struct entry entry = {.source = xasprintf("%*d", SOURCE_BYTES, i), .speedup = 2};
+        struct entry entry = {.source = xasprintf("%*d", SOURCE_BYTES, i),
+                              .speedup = 2,
+                              .report = xstrdup("{\"status\":\"improved\",\"candidates\":[]}")};
         struct buf text = {0};
         cache_describe_query(cache, &(struct cache_query){&kernel, "gfx90a"}, &entry);
         entry_seal(&entry);
@@ -97,6 +105,32 @@ static bool report(const char *name, double *few, double *many)
     return ratio <= GOAL;
 }
 
+static double cpu_seconds(const struct rusage *usage)
+{
+    return (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) +
+           1e-6 * (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec);
+}
+
+static bool time_command(const struct subject *subject, const char *name, const char *words)
+{
+    struct strvec argv = {0};
+    strvec_take(&argv, install_path("bin/gaia"));
+    strvec_split(&argv, words, " ");
+    strvec_pushl(&argv, "--cache-dir", subject->settings.values[SETTING_CACHE_DIR], NULL);
+    struct process_result result;
+    struct rusage before, after;
+    getrusage(RUSAGE_CHILDREN, &before);
+    process_run(&(struct process_spec){argv.items, .output_limit = 1}, &result, NULL);
+    getrusage(RUSAGE_CHILDREN, &after);
+    double seconds = cpu_seconds(&after) - cpu_seconds(&before);
+    long megabytes = after.ru_maxrss / 1024;
+    printf("%-10s  among 100,000: %.2f s of CPU, at most %ld MB\n", name, seconds, megabytes);
+    bool met = result.exit_code == 0 && seconds <= GOAL_SECONDS && megabytes <= GOAL_MEGABYTES;
+    process_result_release(&result);
+    strvec_release(&argv);
+    return met;
+}
+
 int main(void)
 {
     static struct subject subjects[] = {{.entries = 10}, {.entries = 100000}};
@@ -116,6 +150,8 @@ int main(void)
             time_hits(&subjects[i], round, &rng);
     bool met = report("lookup", subjects[0].lookups, subjects[1].lookups);
     met &= report("direct hit", subjects[0].direct_hits, subjects[1].direct_hits);
+    met &= time_command(&subjects[1], "report", "report --output /dev/null");
+    met &= time_command(&subjects[1], "list", "cache list");
     fflush(stdout);
     tempdir_remove(dir);
     return met ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -13,7 +13,7 @@
 #define DATABASE_FILE "cache.db"
 
 enum {
-    DATABASE_SCHEMA = 2
+    DATABASE_SCHEMA = 3
 };
 
 struct database {

@@ -242,11 +242,11 @@ static bool is_complete(const struct entry *entry)
 {
     return entry->kernel && entry->inputs && entry->author && entry->created >= 0 &&
            entry_place_is_valid(entry_place_of(entry->key, entry->target).text) &&
-           (entry->kind != ENTRY_TUNED || entry->source) &&
+           (entry->kind != ENTRY_TUNED || entry->source || entry->is_brief) &&
            (entry->kind == ENTRY_RETIREMENT) == (entry->retires != NULL);
 }
 
-static int read_entry(struct entry *entry, const char *text, struct error *err)
+static int read_fields(struct entry *entry, const char *text, struct error *err)
 {
     const char *cursor = text_after(text, MAGIC);
     if (!cursor)
@@ -261,8 +261,17 @@ static int read_entry(struct entry *entry, const char *text, struct error *err)
     cursor += *cursor == '\n';
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
         read_field(&cursor, entry, &fields[i]);
-    free(read_line(&cursor, "id"));
+    char *id = read_line(&cursor, "id");
+    snprintf(entry->id, sizeof(entry->id), "%s", id ? id : "");
+    free(id);
     entry->signature = read_line(&cursor, "signature");
+    return 0;
+}
+
+static int read_entry(struct entry *entry, const char *text, struct error *err)
+{
+    if (read_fields(entry, text, err) < 0)
+        return -1;
     entry_seal(entry);
     struct buf again = {0};
     entry_format(entry, &again);
@@ -288,6 +297,15 @@ int entry_parse(struct entry *entry, const char *text, struct error *err)
     if (status < 0)
         entry_release(entry);
     return status;
+}
+
+int entry_parse_brief(struct entry *entry, const char *text)
+{
+    *entry = (struct entry){.is_brief = true};
+    if (read_fields(entry, text, NULL) == 0 && is_complete(entry) && *entry->id)
+        return 0;
+    entry_release(entry);
+    return -1;
 }
 
 void entry_split(const char *text, struct strvec *pieces)

@@ -49,6 +49,7 @@ struct entry {
 
     /* What this machine knows of it, which is not in its text. */
     bool imported, pinned;
+    bool is_brief; /* see entry_parse_brief() */
 };
 
 /* Where the entries of one key and target stand, here and on remotes: "TARGET/KEY". */
@@ -104,6 +105,8 @@ void entry_format(const struct entry *entry, struct buf *out);
  * ERROR_UNSUPPORTED. On failure there is nothing to release.
  */
 int entry_parse(struct entry *entry, const char *text, struct error *err);
+/* Reads an entry whose blocks have been cut out. Nothing can be checked, so it is only to be shown. */
+int entry_parse_brief(struct entry *entry, const char *text);
 /* Appends each piece of `text` that ends with a line "end", and any rest. */
 void entry_split(const char *text, struct strvec *pieces);
 

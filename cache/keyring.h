@@ -20,7 +20,7 @@ void keyring_release(struct keyring *keyring);
 
 /* Replaces the signature of a sealed entry. The keyring must be able to sign. */
 void keyring_sign(const struct keyring *keyring, struct entry *entry);
-/* Fails unless a trusted key has signed the entry. */
+/* Fails unless a trusted key has signed the entry. A brief one is taken at its word. */
 int keyring_check(const struct keyring *keyring, const struct entry *entry, struct error *err);
 
 /* Writes a new secret key to `path` and its public half to `path`.pub. Overwrites neither. */

@@ -14,11 +14,21 @@
 #include <unistd.h>
 
 enum {
-    SHORTEST_PREFIX = 4
+    SHORTEST_PREFIX = 4,
+    MANY = 1000
 };
 
 /* Indexed by `imported`. */
 static const char *const folders[] = {"entries", "imported"};
+
+void store_show_progress(const char *activity, size_t done, size_t count)
+{
+    if (count >= MANY && done % (MANY / 10) == 0)
+        log_progress((double)done / (double)count, "%s the cache: %zu of %zu", activity, done,
+                     count);
+    if (count >= MANY && done + 1 == count)
+        log_progress_end();
+}
 
 static char *file_of(const struct store *store, const char *place, const char *id, bool imported)
 {
@@ -102,6 +112,7 @@ static int index_files(struct store *store, size_t *added, struct error *err)
         for (size_t i = 0; status == 0 && i < paths.count; i++) {
             struct entry entry = {0};
             bool found = true;
+            store_show_progress("reading the files of", i, paths.count);
             if (read_file(paths.items[i], imported, &entry, NULL) == 0)
                 status = has_row(store, entry.id, &found, err);
             if (status == 0 && !found)
@@ -250,6 +261,45 @@ void store_load(struct store *store, const char *place, struct entry_list *list)
     strvec_release(&cells);
 }
 
+void store_load_briefs(struct store *store, char *const *places, size_t count,
+                       struct entry_list *lists)
+{
+    /* One statement for many places, which it finds at equal distances in a blob. */
+    struct buf text = {0};
+    for (size_t i = 0; i < count; i++)
+        buf_printf(&text, "%-80.80s", places[i]);
+    struct strvec cells = {0};
+    struct statement select = {
+        "WITH RECURSIVE wanted(n) AS "
+        "(SELECT 0 UNION ALL SELECT n + 1 FROM wanted WHERE 80 * (n + 1) < length(?1)) "
+        "SELECT n, text, imported, id IN (SELECT id FROM pins) FROM wanted CROSS JOIN briefs "
+        "ON place = rtrim(CAST(substr(?1, 80 * n + 1, 80) AS TEXT)) ORDER BY n, created, "
+        "briefs.rowid",
+        .blob = &text, .cells = &cells};
+    database_run(&store->database, &select, NULL);
+    bool is_damaged[STORE_BATCH] = {0};
+    for (size_t i = 0; i + COLUMN_COUNT <= cells.count; i += COLUMN_COUNT) {
+        char *const *row = cells.items + i;
+        size_t number = strtoul(row[0], NULL, 10);
+        struct entry entry;
+        if (entry_parse_brief(&entry, row[COLUMN_TEXT]) < 0) {
+            is_damaged[number] = true;
+            continue;
+        }
+        entry.imported = !text_equal(row[COLUMN_IMPORTED], "0");
+        entry.pinned = text_equal(row[COLUMN_PINNED], "1");
+        entry_list_take(&lists[number], &entry);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (is_damaged[i] || !lists[i].count) {
+            entry_list_release(&lists[i]);
+            store_load(store, places[i], &lists[i]);
+        }
+    }
+    strvec_release(&cells);
+    buf_release(&text);
+}
+
 /* "axpy" also names "blas::axpy<float>". */
 static bool names_kernel(const char *selector, const char *kernel)
 {
@@ -292,8 +342,8 @@ static int select_ids(struct store *store, const char *sql, const char *selector
 
 int store_newest(struct store *store, const char *selector, struct strvec *pairs, struct error *err)
 {
-    return select_ids(store, "SELECT place, id, kernel FROM entries ORDER BY created DESC",
-                      selector, pairs, err);
+    return select_ids(store, "SELECT place, id, kernel FROM briefs ORDER BY created DESC", selector,
+                      pairs, err);
 }
 
 int store_places(struct store *store, const char *selector, struct strvec *places,
@@ -301,7 +351,7 @@ int store_places(struct store *store, const char *selector, struct strvec *place
 {
     struct strvec pairs = {0};
     int status = select_ids(store,
-                            "SELECT place, id, kernel FROM entries "
+                            "SELECT place, id, kernel FROM briefs "
                             "ORDER BY min(kernel) OVER (PARTITION BY place), place",
                             selector, &pairs, err);
     for (size_t i = 0; i < pairs.count; i += 2)
@@ -352,8 +402,10 @@ int store_audit(struct store *store, struct store_audit *audit, struct error *er
         index_files(store, &audit->repaired, err) < 0 ||
         store_places(store, NULL, &places, err) < 0)
         status = -1;
-    for (size_t i = 0; status == 0 && i < places.count; i++)
+    for (size_t i = 0; status == 0 && i < places.count; i++) {
+        store_show_progress("checking", i, places.count);
         status = audit_place(store, places.items[i], audit, err);
+    }
     strvec_release(&places);
     return status;
 }

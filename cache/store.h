@@ -26,6 +26,10 @@ int store_put(struct store *store, const struct entry *entry, struct error *err)
 int store_remove(struct store *store, const struct entry *entry, struct error *err);
 /* Adds the entries at one place to the list, with `imported` and `pinned` set. */
 void store_load(struct store *store, const char *place, struct entry_list *list);
+/* The same for a run of up to STORE_BATCH places, each into its own list, with brief entries. */
+#define STORE_BATCH 256
+void store_load_briefs(struct store *store, char *const *places, size_t count,
+                       struct entry_list *lists);
 /*
  * Appends the places of the entries that `selector` names: NULL for all, or a kernel's name, or the
  * start of an id or key. They are sorted by kernel.
@@ -39,6 +43,9 @@ bool store_selects(const char *selector, const struct entry *entry);
 
 int store_set_pinned(struct store *store, const struct entry *entry, bool pinned,
                      struct error *err);
+
+/* Call before each step of a walk over the entries. It shows nothing unless they are many. */
+void store_show_progress(const char *activity, size_t done, size_t count);
 
 struct store_audit {
     size_t sound, repaired, damaged;

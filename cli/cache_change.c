@@ -1,6 +1,7 @@
 /* `gaia cache rm`, `pin`, `unpin`, `retire`, `lock` and `gc`. */
 #include "cli/cache_verb.h"
 
+#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cache/gc.h"
@@ -178,40 +179,46 @@ const struct command verb_retire = {
     run_retire,
 };
 
-static int write_lock_file(struct verb *verb, const struct entry_list *meant)
+struct locking {
+    struct buf text;
+    json_t *ids; /* a set, since two operands may mean one entry */
+};
+
+static int write_lock_file(struct verb *verb, const struct locking *locking)
 {
-    struct buf text = {0};
-    size_t count = meant->count;
-    for (size_t i = 0; i < count; i++)
-        lock_file_add(&text, &meant->items[i]);
+    size_t count = json_object_size(locking->ids);
     const char *path = verb->operands.items[0];
     int status = count
-                     ? verb_write(verb, path, &text)
+                     ? verb_write(verb, path, &locking->text)
                      : error_set(&verb->err, ERROR_INPUT, "there is no entry to lock; build first");
     if (status == 0)
         log_note("locked %zu %s; set GAIA_LOCK_FILE to '%s' to build with them", count,
                  count == 1 ? "entry" : "entries", path);
-    buf_release(&text);
     return status;
 }
 
-static int collect_trusted(struct verb *verb, const struct entry_list *known, struct entry *entry,
-                           void *list)
+static int lock_entry(struct verb *verb, const struct entry_list *known, struct entry *entry,
+                      void *context)
 {
-    return cache_check_trust(verb->cache, entry, NULL) < 0
-               ? 0
-               : collect_meant(verb, known, entry, list);
+    struct locking *locking = context;
+    if (is_meant(verb, known, entry) && cache_check_trust(verb->cache, entry, NULL) == 0 &&
+        !json_object_get(locking->ids, entry->id)) {
+        json_put_bool(locking->ids, entry->id, true);
+        lock_file_add(&locking->text, entry);
+    }
+    return 0;
 }
 
 static int run_lock(int argc, char **argv)
 {
     struct verb verb;
-    struct entry_list meant = {0};
     verb_parse(&verb, &verb_lock, argc, argv, NULL, 1, SIZE_MAX);
-    int status = verb_open(&verb) < 0 ? -1 : verb_walk(&verb, 1, collect_trusted, &meant);
+    struct locking locking = {.ids = json_object()};
+    int status = verb_open(&verb) < 0 ? -1 : verb_walk(&verb, 1, lock_entry, &locking);
     if (status == 0)
-        status = write_lock_file(&verb, &meant);
-    entry_list_release(&meant);
+        status = write_lock_file(&verb, &locking);
+    buf_release(&locking.text);
+    json_decref(locking.ids);
     return verb_end(&verb, status);
 }
 

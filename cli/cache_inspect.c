@@ -146,6 +146,7 @@ static int run_list(int argc, char **argv)
     verb_parse(&verb, &verb_list, argc, argv, options, 0, SIZE_MAX);
     if (verb_open(&verb) < 0)
         return verb_end(&verb, -1);
+    verb.wants_briefs = true;
     return verb_end(&verb, json ? list_as_json(&verb) : list_as_table(&verb));
 }
 

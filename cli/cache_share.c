@@ -128,6 +128,9 @@ static int export_entry(struct verb *verb, const struct entry_list *known, struc
 {
     (void)known;
     struct bundle_text *bundle = context;
+    /* A signature can be made again at any time, and storing each would take most of the time. */
+    if (!entry->signature && !entry->imported && verb->cache->keyring.can_sign)
+        keyring_sign(&verb->cache->keyring, entry);
     ensure_signed(verb->cache, entry);
     entry_format(entry, &bundle->text);
     bundle->count++;

@@ -11,6 +11,7 @@ struct verb {
     struct settings settings;
     struct strvec operands;
     struct cache *cache;
+    bool wants_briefs; /* a walk gives brief entries, which is far quicker */
     struct error err;
 };
 

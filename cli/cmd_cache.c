@@ -69,17 +69,25 @@ static int walk_selected(struct verb *verb, const char *selector, verb_visitor v
         status = error_set(&verb->err, ERROR_INPUT,
                            "no cache entry has the kernel, id or key '%s'; see 'gaia cache list'",
                            selector);
-    for (size_t i = 0; status == 0 && i < places.count; i++) {
-        struct entry_list known = {0};
-        store_load(&verb->cache->store, places.items[i], &known);
-        for (size_t j = 0; status == 0 && j < known.count; j++) {
-            /* A retirement goes wherever its entry goes. */
-            struct entry *entry = &known.items[j];
-            const struct entry *retired = entry_list_find(&known, entry->retires);
-            if (store_selects(selector, entry) || (retired && store_selects(selector, retired)))
-                status = visit(verb, &known, entry, context);
+    struct entry_list batch[STORE_BATCH] = {0};
+    for (size_t i = 0; i < places.count; i++) {
+        struct entry_list *known = &batch[i % STORE_BATCH];
+        size_t left = places.count - i;
+        if (status == 0 && !verb->wants_briefs) {
+            store_show_progress("going through", i, places.count);
+            store_load(&verb->cache->store, places.items[i], known);
+        } else if (status == 0 && known == batch) {
+            store_load_briefs(&verb->cache->store, places.items + i,
+                              left < STORE_BATCH ? left : STORE_BATCH, batch);
         }
-        entry_list_release(&known);
+        for (size_t j = 0; status == 0 && j < known->count; j++) {
+            /* A retirement goes wherever its entry goes. */
+            struct entry *entry = &known->items[j];
+            const struct entry *retired = entry_list_find(known, entry->retires);
+            if (store_selects(selector, entry) || (retired && store_selects(selector, retired)))
+                status = visit(verb, known, entry, context);
+        }
+        entry_list_release(known);
     }
     strvec_release(&places);
     return status;

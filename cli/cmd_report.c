@@ -19,6 +19,8 @@
 /* gaia-cc leaves this in an object, before the id of each entry that it used. */
 #define ENTRY_TAG "gaia-entry:"
 #define ID_LENGTH 64
+/* A browser could not show the page of a large cache. */
+#define MOST_FROM_CACHE 200
 
 extern const struct command command_report;
 
@@ -102,7 +104,10 @@ static void scan_folder(struct collection *collection, const char *folder)
 static void add_entries(struct collection *collection, struct cache *cache, const char *id)
 {
     struct entry_list list = {0};
-    cache_list(cache, id, NULL, 0, &list);
+    cache_list(cache, id, NULL, MOST_FROM_CACHE, &list);
+    if (list.count == MOST_FROM_CACHE)
+        log_note("the page has only the newest %d entries; name a build to see its own",
+                 MOST_FROM_CACHE);
     if (id && !list.count)
         log_warning("the build uses entry %.12s, which is retired or not in this cache", id);
     for (size_t i = 0; i < list.count; i++) {

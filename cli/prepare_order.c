@@ -75,6 +75,7 @@ static void give_up(struct preparation *prep, const char *subject, const struct 
 {
     say(prep, "%s: original kept: %.*s", subject, (int)strcspn(why->message, "\n"), why->message);
     log_debug("%s", why->message);
+    prep->plan.starved |= error_tells_of_shortage(why->message);
     prep->incomplete = prep->may_differ = true;
 }
 
@@ -168,6 +169,9 @@ static void run_tuner(struct preparation *prep, struct outcome *outcome,
     strvec_pushf(&prep->plan.keys, "%s %s", hash_hex(outcome->kernel.key).text,
                  outcome->gpu->target);
     buf_release(&outcome->kernel.code);
+    prep->plan.starved |=
+        outcome->result.starved || (outcome->result.status == TUNE_FAILED &&
+                                    error_tells_of_shortage(outcome->result.error.message));
     if (outcome->result.status == TUNE_KEPT_ORIGINAL) {
         outcome->absent = xstrdup("nothing faster was found");
     } else if (outcome->result.status != TUNE_IMPROVED) {

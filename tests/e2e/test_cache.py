@@ -130,13 +130,13 @@ def test_keygen_export_and_import(member):
     assert "must name a file" in first.said and key not in first.said
 
 
-@pytest.mark.parametrize("schema", [1, 2])
+@pytest.mark.parametrize("schema", [1, 2, 3])
 def test_a_stored_database_is_migrated(member, schema):
     user = member()
     sql(user, (SAMPLES / f"schema-{schema}.sql").read_text())
     [entry] = user.entries()
     assert (entry["kernel"], entry["speedup"], entry["contract"]) == ("scale", 2.5, "n=1..64 x[n]")
-    assert entry["state"] == ("pinned" if schema == 2 else "current")
+    assert entry["state"] == ("pinned" if schema > 1 else "current")
     assert "sound 1; repaired 1; damaged 0" in user.gaia("cache", "verify").stdout
     assert user.gaia("cache", "export", "-").stdout in (SAMPLES / "format-1.gaia").read_text()
 

@@ -1,10 +1,12 @@
 """Kernels as real projects declare and launch them, and the command lines that build them."""
 
+import itertools
 import os
+import signal
 
 import pytest
 from builds import ARCH, HELPER, KERNEL, MAIN, MARK, QUICK, agent_runs, trace, write_program
-from conftest import BUILD, DEVICE_LIBS
+from conftest import BUILD, DATA, DEVICE_LIBS
 from scripted import GOOD, REFERENCE, Scripted, fenced
 
 REQUIRE = {"GAIA_MODE": "require"}
@@ -231,3 +233,26 @@ def test_ccache_serves_after_gaia_and_is_defeated_before_it(tuned):
     for mode in ("off", "require"):
         tuned.run("ccache", "gaia-cc", *flags, env={**env, "GAIA_MODE": mode})
         assert (b"gaia-entry:" in (tuned.dir / "cached.o").read_bytes()) == (mode == "require")
+
+
+@pytest.mark.parametrize(
+    "number", [signal.SIGKILL, signal.SIGTERM, 0], ids=["kill", "term", "full"]
+)
+def test_a_mishap_at_any_write_leaves_the_next_build_as_good_as_ever(tuned, number):
+    tuned.run("cc", "-shared", "-fPIC", DATA / "cache/mishap.c", "-o", "mishap.so")
+    rule = f"made.o: kernel.hip ; gaia-cc ccache hipcc {ARCH} -fPIC -MMD -c $< -o $@\n-include made.d\n"
+    tuned.write("Makefile", f".PRECIOUS: made.o\n{rule}")
+    env = {"CCACHE_DIR": tuned.dir / "ccache", "GAIA_MODE": "cached"}
+    made = tuned.dir / "made.o"
+    tuned.run("make", "-B", env=env)
+    undisturbed = made.read_bytes()
+    assert b"gaia-entry:" in undisturbed
+    for step in itertools.count(1):
+        made.unlink()
+        mishap = {"LD_PRELOAD": tuned.dir / "mishap.so", "MISHAP_SIGNAL": int(number)}
+        log = tuned.run("make", env={**env, **mishap, "MISHAP_AT": step}, status=None).stderr
+        tuned.run("make", env=env)
+        assert made.read_bytes() == undisturbed, log
+        if "struck" not in log:
+            break
+    assert step > 4
