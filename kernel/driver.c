@@ -152,15 +152,15 @@ static int ask_and_remember(struct driver *driver, const struct driver_query *qu
     return error_set(err, fault.kind, "%s", fault.message);
 }
 
-/* A site's script around hipcc may take flags from anywhere. Old releases of hipcc are Perl. */
-static bool is_site_script(const struct driver_query *query)
+/* Old releases of hipcc are Perl. */
+bool driver_is_site_script(const char *program)
 {
     char start[256] = {0};
-    int fd = open(query->program, O_RDONLY | O_CLOEXEC);
+    int fd = open(program, O_RDONLY | O_CLOEXEC);
     (void)fd_read_all(fd, start, sizeof start - 1);
     if (fd >= 0)
         close(fd);
-    return text_starts_with(start, "#!") && !text_starts_with(query->target, "sm_") &&
+    return text_starts_with(start, "#!") &&
            !(strstr(start, "perl") && strstr(start, "Advanced Micro Devices"));
 }
 
@@ -170,7 +170,9 @@ int driver_ask(struct driver *driver, const struct driver_query *query, struct e
     char *path = memo_path(query);
     struct buf packed = {0};
     int status = 0;
-    bool known = !is_site_script(query) && memo_load(path, &packed);
+    bool may_differ =
+        !text_starts_with(query->target, "sm_") && driver_is_site_script(query->program);
+    bool known = !may_differ && memo_load(path, &packed);
     if (known && buf_str(&packed)[0] == '!')
         status = error_set(err, ERROR_UNSUPPORTED, "%s", packed.data + 1);
     else if (!known || !unpack(driver, &packed))

@@ -1,4 +1,4 @@
-/* What a compiler driver (hipcc, clang or nvcc) really runs. For toolchain.c only. */
+/* What a compiler driver (hipcc, clang or nvcc) really runs. */
 #ifndef GAIA_KERNEL_DRIVER_H
 #define GAIA_KERNEL_DRIVER_H
 
@@ -35,6 +35,8 @@ struct driver_query {
 int driver_ask(struct driver *driver, const struct driver_query *query, struct error *err);
 void driver_release(struct driver *driver);
 
+/* Whether it is a site's own script around a compiler, which may take flags from anywhere. */
+bool driver_is_site_script(const char *program);
 /* The program of that name, passing over links to gaia-cc and ccache. Caller frees; may be NULL. */
 char *driver_find(const char *name);
 

@@ -3,12 +3,15 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "cache/direct.h"
 #include "wrapper/keeper.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define DRY_RUN_SECONDS 120
 
 static bool is_compiler_name(const char *word)
 {
@@ -134,6 +137,46 @@ int compiler_run(const struct strvec *argv, struct error *err)
     int status = process_run(&spec, &result, err) < 0 ? -1 : result.exit_code;
     process_result_release(&result);
     return status;
+}
+
+static struct hash name_dry_run(const char *program)
+{
+    static const char *const passing[] = {"PWD=", "OLDPWD=", "_=", "SHLVL=", "MAKE", "MFLAGS="};
+    struct hash name = hash_bytes(program, strlen(program));
+    for (char **entry = environ; *entry; entry++) {
+        bool counts = true;
+        for (size_t i = 0; i < ARRAY_SIZE(passing); i++)
+            counts = counts && !text_starts_with(*entry, passing[i]);
+        if (counts)
+            hash_add_text(&name, *entry);
+    }
+    return name;
+}
+
+void compiler_list_own_flags(const char *program, const struct settings *settings,
+                             struct strvec *words)
+{
+    struct hash name = name_dry_run(program);
+    struct buf job = {0};
+    if (!direct_find(settings, name, &job)) {
+        struct strvec argv = {0}, files = {0};
+        struct process_result result;
+        int64_t started = direct_clock();
+        strvec_pushl(&argv, program, "--offload-arch=gfx90a", "-###", "-c", "-x", "hip",
+                     "/dev/null", NULL);
+        process_run(&(struct process_spec){argv.items, .timeout = DRY_RUN_SECONDS}, &result, NULL);
+        const char *start = strstr(buf_str(&result.err), "\"-cc1\"");
+        buf_add(&job, start ? start : "", start ? strcspn(start, "\n") : 0);
+        strvec_take(&files, path_absolute(program));
+        direct_store(
+            settings, name,
+            &(struct direct_record){&files, started, .blob = job.data, .blob_size = job.len});
+        process_result_release(&result);
+        strvec_release(&files);
+        strvec_release(&argv);
+    }
+    strvec_split_words(words, buf_str(&job));
+    buf_release(&job);
 }
 
 const char *compiler_outer_cache(void)

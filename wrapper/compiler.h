@@ -23,6 +23,11 @@ int compiler_resolve(struct strvec *chain, bool named, const char *default_name,
  * -1 if it could not be started. */
 int compiler_run(const struct strvec *argv, struct error *err);
 
+/* Appends the words of the device pass's command for an empty source, from a dry run. They are kept
+ * for as long as the compiler and the environment stay the same. */
+void compiler_list_own_flags(const char *program, const struct settings *settings,
+                             struct strvec *words);
+
 /* The name of the compiler cache that started this process, or NULL. */
 const char *compiler_outer_cache(void);
 

@@ -3,7 +3,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cache/direct.h"
+#include "kernel/driver.h"
 #include "kernel/mark.h"
+#include "wrapper/compiler.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -36,6 +38,7 @@ struct scan {
     struct strvec searched; /* the names already sought in the folders */
     struct strvec missing;  /* where a new header would be found */
     size_t bytes;
+    bool lacks_header; /* some name with an extension is in none of the folders */
 };
 
 /* Says whether the file exists. */
@@ -63,9 +66,11 @@ static void include(struct scan *scan, const struct folder *beside, const char *
 {
     if ((beside && offer(scan, beside, name)) || !strvec_push_unique(&scan->searched, name))
         return;
+    bool is_hips = text_starts_with(name, "hip/"), found = is_hips || !strchr(name, '.');
     for (size_t i = 0; i < scan->folder_count; i++)
-        if (!scan->folders[i].is_system || !text_starts_with(name, "hip/"))
-            offer(scan, &scan->folders[i], name);
+        if (!scan->folders[i].is_system || !is_hips)
+            found = offer(scan, &scan->folders[i], name) || found;
+    scan->lacks_header = scan->lacks_header || !found;
 }
 
 static const char *skip_blanks(const char *at)
@@ -155,8 +160,11 @@ static enum scan_finding read_files(struct scan *scan)
         scan->bytes += text.len;
         enum scan_finding here = judge(scan, &text, scan->ids[i].is_system);
         found = here > found ? here : found;
+        bool lacked_header = scan->lacks_header;
         if (found != SCAN_MARKS)
             follow_includes(scan, i, &text);
+        if (scan->ids[i].is_system)
+            scan->lacks_header = lacked_header;
     }
     buf_release(&text);
     return found;
@@ -254,24 +262,27 @@ static enum scan_finding read_or_recall(struct scan *scan, const struct settings
     struct hash name = name_of(scan);
     struct buf answer = {0};
     bool recalled = direct_find(settings, name, &answer);
-    unsigned char found = (unsigned char)*buf_str(&answer);
+    enum scan_finding found = (enum scan_finding) * buf_str(&answer);
+    scan->lacks_header = scan->lacks_header || (answer.len > 1 && answer.data[1]);
     buf_release(&answer);
     if (recalled)
         return found;
     int64_t started = direct_clock();
-    found = (unsigned char)read_files(scan);
+    found = read_files(scan);
     if (scan->files.count >= WORTH_REMEMBERING_FILES || scan->bytes >= WORTH_REMEMBERING_BYTES) {
         if (found != SCAN_MARKS)
             watch_missing(scan);
+        const char blob[] = {(char)found, scan->lacks_header};
         struct direct_record record = {
-            .files = &scan->files, .started = started, .blob = &found, .blob_size = 1};
+            .files = &scan->files, .started = started, .blob = blob, .blob_size = sizeof blob};
         direct_store(settings, name, &record);
     }
     return found;
 }
 
-enum scan_finding scan_source(const struct command_line *line, const char *source,
-                              const struct manifest *manifest, const struct settings *settings)
+static enum scan_finding scan_with(const struct command_line *line, const char *source,
+                                   const struct manifest *manifest, const struct settings *settings,
+                                   bool *lacks_header)
 {
     struct scan scan = {0};
     for (size_t i = 0; i < manifest->kernel_count; i++) {
@@ -282,6 +293,7 @@ enum scan_finding scan_source(const struct command_line *line, const char *sourc
     start(&scan, command_line_unwrap(line, &unwrapped) == 0 ? &unwrapped : line, source);
     command_line_release(&unwrapped);
     enum scan_finding found = read_or_recall(&scan, settings);
+    *lacks_header = scan.lacks_header;
     for (size_t i = 0; i < scan.folder_count; i++)
         free(scan.folders[i].path);
     free(scan.folders);
@@ -289,5 +301,29 @@ enum scan_finding scan_source(const struct command_line *line, const char *sourc
     struct strvec *lists[] = {&scan.identifiers, &scan.files, &scan.searched, &scan.missing};
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
         strvec_release(lists[i]);
+    return found;
+}
+
+/* A site's script may add folders of its own. Asking costs time, so it takes a missing header. */
+enum scan_finding scan_source(const struct command_line *line, const char *source,
+                              const struct manifest *manifest, const struct settings *settings)
+{
+    bool lacks_header;
+    enum scan_finding found = scan_with(line, source, manifest, settings, &lacks_header);
+    const char *compiler = line->compiler.items[line->compiler.count - 1];
+    if (found == SCAN_MARKS || !lacks_header || !driver_is_site_script(compiler))
+        return found;
+    struct strvec job = {0}, words = {0};
+    struct command_line added = {0}, whole = {0};
+    compiler_list_own_flags(compiler, settings, &job);
+    strvec_extend(&words, &line->words);
+    if (command_line_parse(&added, &line->compiler, job.items, NULL) == 0)
+        command_line_select(&added, ROLE_BIT(ROLE_INCLUDE_DIR), &words);
+    if (command_line_parse(&whole, &line->compiler, words.items, NULL) == 0)
+        found = scan_with(&whole, source, manifest, settings, &lacks_header);
+    command_line_release(&whole);
+    command_line_release(&added);
+    strvec_release(&words);
+    strvec_release(&job);
     return found;
 }

@@ -317,7 +317,7 @@ def test_a_mark_among_the_toolchains_headers_is_followed(tuned):
     tuned.write("prefix/library.h", "#include <library/kernel.h>\n")
     tuned.write("prefix/library/kernel.h", HELPER + MARK + KERNEL)
     tuned.write("installed.hip", "#include <library.h>\n")
-    assert is_hit(tuned, "installed.hip", env={**env, "CPLUS_INCLUDE_PATH": "prefix"})
+    assert is_hit(tuned, "installed.hip", env=env)
 
 
 def test_an_edit_among_the_toolchains_headers_reaches_the_tuned_code(tuned):
