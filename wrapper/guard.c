@@ -34,10 +34,14 @@ static int load_winner(struct winner *winner, const struct buf *data, size_t ind
     char *registration = xasprintf("gaia_register_%zu", index);
     object_localise(object, (const char *[]){"gaia_entry", NULL});
     object_rename(object, "gaia_entry", entry);
+    winner->uses_scratch = object_symbol(object, "gaia_scratch") != NULL;
+    static const char *const queueing[] = {"gaia_hipLaunchKernel", "gaia_hipMemsetAsync",
+                                           "gaia_hipMemsetD32Async", "gaia_hipMemcpyAsync"};
+    for (size_t i = 0; winner->uses_scratch && i < ARRAY_SIZE(queueing); i++)
+        object_rename(object, queueing[i] + strlen("gaia_"), queueing[i]);
     object_rename(object, "hipLaunchKernel", "gaia_launch_directly");
     /* A launch's error is the program's to collect. */
     object_rename(object, "hipGetLastError", "hipPeekAtLastError");
-    winner->uses_scratch = object_symbol(object, "gaia_scratch") != NULL;
     winner->has_kernels =
         object_defer_constructor(object, "__hip_module_ctor", registration, "gaia_nothing");
     free(entry);
@@ -242,6 +246,7 @@ static int write_sources(const struct buf *tables, const char *dir, struct error
         {"kernels.inc", tables->data},
         {"guard.h", asset_text("wrapper/assets/guard.h")},
         {"guard.c", asset_text("wrapper/assets/guard.c")},
+        {"guard_scratch.inc", asset_text("wrapper/assets/guard_scratch.inc")},
         {"guard_verify.inc", asset_text("wrapper/assets/guard_verify.inc")},
     };
     int status = 0;

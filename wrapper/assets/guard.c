@@ -177,48 +177,7 @@ static void register_variant(struct variant *variant)
     atexit(close_runtime);
 }
 
-/* What gaia_scratch() has handed out during this thread's launch. */
-static __thread struct scratch {
-    struct scratch *next;
-    void *memory, *stream;
-    bool is_pooled;
-} * scratches;
-
-void *gaia_scratch(size_t bytes, void *stream)
-{
-    struct scratch *scratch = calloc(1, sizeof *scratch);
-    if (!scratch)
-        return NULL;
-    bytes += !bytes;
-    scratch->is_pooled = runtime.malloc_async && runtime.free_async &&
-                         runtime.malloc_async(&scratch->memory, bytes, stream) == HIP_SUCCESS;
-    if (!scratch->is_pooled) {
-        (void)hipGetLastError();
-        if (hipMalloc(&scratch->memory, bytes) != HIP_SUCCESS) {
-            free(scratch);
-            return NULL;
-        }
-    }
-    scratch->stream = stream;
-    scratch->next = scratches;
-    scratches = scratch;
-    return scratch->memory;
-}
-
-static void free_scratch(void)
-{
-    while (scratches) {
-        struct scratch *scratch = scratches;
-        scratches = scratch->next;
-        if (scratch->is_pooled) {
-            runtime.free_async(scratch->memory, scratch->stream);
-        } else {
-            hipStreamSynchronize(scratch->stream);
-            hipFree(scratch->memory);
-        }
-        free(scratch);
-    }
-}
+#include "guard_scratch.inc"
 
 /* A launch as the guard has judged it. */
 struct admission {
@@ -336,7 +295,14 @@ static int run_original(const struct launch *launch)
                             launch->shared, launch->stream);
 }
 
-static int run_tuned(const struct launch *launch, struct admission *admission)
+static void count_as_original(struct kernel *kernel)
+{
+    __atomic_sub_fetch(&kernel->tuned, 1, __ATOMIC_RELAXED);
+    __atomic_add_fetch(&kernel->original, 1, __ATOMIC_RELAXED);
+}
+
+static int run_tuned(struct kernel *kernel, const struct launch *launch,
+                     struct admission *admission)
 {
     struct variant *variant = admission->variant;
     void *extended[MAX_ARGUMENTS], **args = variant->let_count ? extended : launch->args;
@@ -346,9 +312,12 @@ static int run_tuned(const struct launch *launch, struct admission *admission)
         extended[variant->parameter_count + i] = &admission->lets[i];
     register_variant(variant);
     int status = variant->entry(args, launch->stream);
-    if (variant->uses_scratch)
-        free_scratch();
-    return status;
+    if (!variant->uses_scratch || free_scratch())
+        return status;
+    if (runtime.trace)
+        fprintf(stderr, "gaia: %s: original after all (no scratch memory)\n", kernel->name);
+    count_as_original(kernel);
+    return run_original(launch);
 }
 
 #include "guard_verify.inc"
@@ -366,7 +335,8 @@ static __attribute__((noinline)) int run_kernel(struct kernel *kernel, const str
         __atomic_add_fetch(why ? &kernel->original : &kernel->tuned, 1, __ATOMIC_RELAXED);
     if (why)
         return run_original(launch);
-    return runtime.verify ? run_both(kernel, launch, &admission) : run_tuned(launch, &admission);
+    return runtime.verify ? run_both(kernel, launch, &admission)
+                          : run_tuned(kernel, launch, &admission);
 }
 
 static bool try_kernels(const struct launch *launch, int *status)

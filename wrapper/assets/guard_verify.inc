@@ -146,7 +146,7 @@ static int compare_runs(struct kernel *kernel, const struct launch *launch,
 {
     int status;
     if ((status = copy_buffers(admission, copies, SAVE_BEFORE)) != HIP_SUCCESS ||
-        (status = run_tuned(launch, admission)) != HIP_SUCCESS ||
+        (status = run_tuned(kernel, launch, admission)) != HIP_SUCCESS ||
         (status = copy_buffers(admission, copies, SAVE_TUNED)) != HIP_SUCCESS ||
         (status = copy_buffers(admission, copies, RESTORE)) != HIP_SUCCESS ||
         (status = run_original(launch)) != HIP_SUCCESS ||
@@ -175,8 +175,7 @@ run_both(struct kernel *kernel, const struct launch *launch, struct admission *a
     }
     if (!has_room) {
         fprintf(stderr, "gaia: %s: too little memory to compare a launch\n", kernel->name);
-        __atomic_sub_fetch(&kernel->tuned, 1, __ATOMIC_RELAXED);
-        __atomic_add_fetch(&kernel->original, 1, __ATOMIC_RELAXED);
+        count_as_original(kernel);
     }
     int status = has_room ? compare_runs(kernel, launch, admission, copies) : run_original(launch);
     for (size_t i = 0; i < admission->variant->buffer_count; i++)

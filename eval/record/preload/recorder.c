@@ -25,6 +25,7 @@
 #define CALL(name, ...) ((__typeof__(&name))runtime_function(#name))(__VA_ARGS__)
 #define STREAM_PER_THREAD ((void *)2)
 #define COPY_TO_HOST 2
+#define CAPTURE_RELAXED 2
 
 #define MAX_SHAPES 256
 #define MAX_SHAPES_OF_A_GEOMETRY 160
@@ -48,7 +49,8 @@ EXPORT int hipLaunchKernel_spt(const void *handle, struct dim3 grid, struct dim3
 int hipGetDevice(int *device);
 int hipGetLastError(void);
 int hipMemGetAddressRange(void **base, size_t *bytes, void *pointer);
-int hipMemcpy(void *to, const void *from, size_t bytes, int kind);
+int hipMemcpyAsync(void *to, const void *from, size_t bytes, int kind, void *stream);
+int hipThreadExchangeStreamCaptureMode(int *mode);
 int hipStreamIsCapturing(void *stream, int *status);
 int hipStreamSynchronize(void *stream);
 int hipEventCreate(void **event);
@@ -212,7 +214,7 @@ static void announce(struct kernel *kernel)
 }
 
 static void add_argument(struct buf *out, const struct code_arg *arg, const void *value,
-                         bool snapshot)
+                         bool snapshot, void *stream)
 {
     struct capture_argument argument = {arg->size, arg->kind == CODE_ARG_GLOBAL_BUFFER};
     void *pointer = NULL, *base = NULL;
@@ -229,8 +231,9 @@ static void add_argument(struct buf *out, const struct code_arg *arg, const void
     buf_add(out, &argument, sizeof argument);
     buf_add(out, value, arg->size);
     char *data = memset(buf_reserve(out, argument.data_size), 0, argument.data_size);
-    if (argument.data_size)
-        (void)CALL(hipMemcpy, data, pointer, argument.data_size, COPY_TO_HOST);
+    if (argument.data_size &&
+        CALL(hipMemcpyAsync, data, pointer, argument.data_size, COPY_TO_HOST, stream) == 0)
+        (void)CALL(hipStreamSynchronize, stream);
     buf_set_len(out, out->len + argument.data_size);
 }
 
@@ -276,7 +279,7 @@ static uint32_t note_shape(struct kernel *kernel, const struct capture_geometry 
     struct buf out = {0};
     buf_add(&out, geometry, sizeof *geometry);
     for (size_t i = 0; i < kernel->arg_count; i++)
-        add_argument(&out, &kernel->args[i], args[i], snapshot);
+        add_argument(&out, &kernel->args[i], args[i], snapshot, stream);
     emit(CAPTURE_SHAPE, kernel, out.data, out.len);
     buf_release(&out);
     *ARRAY_PUSH(kernel->shapes, kernel->shape_count) = shape;
@@ -331,10 +334,18 @@ static void note_time(const void *handle, void *start, void *stream)
     pthread_mutex_unlock(&recorder.lock);
 }
 
+/* In any other mode, waiting for this stream would ruin the capture of another. */
+static void exchange_capture_mode(int *mode)
+{
+    if (runtime_function("hipThreadExchangeStreamCaptureMode"))
+        (void)CALL(hipThreadExchangeStreamCaptureMode, mode);
+}
+
 int hipLaunchKernel(const void *handle, struct dim3 grid, struct dim3 block, void **args,
                     size_t shared, void *stream)
 {
-    int capture = 0;
+    int capture = 0, mode = CAPTURE_RELAXED;
+    exchange_capture_mode(&mode);
     if (stream && runtime_function("hipStreamIsCapturing"))
         (void)CALL(hipStreamIsCapturing, stream, &capture);
     struct capture_geometry geometry = {
@@ -345,13 +356,16 @@ int hipLaunchKernel(const void *handle, struct dim3 grid, struct dim3 block, voi
     void *start = NULL;
     if (!capture && getenv(CAPTURE_ENV_TIMES) && CALL(hipEventCreate, &start) == 0)
         (void)CALL(hipEventRecord, start, stream);
+    exchange_capture_mode(&mode);
     recorder.is_repeating = true;
     int status = CALL(hipLaunchKernel, handle, grid, block, args, shared, stream);
     recorder.is_repeating = !is_new;
     /* After a failure, further calls could erase the error that the program has yet to read. */
     if (start && status == 0) {
+        exchange_capture_mode(&mode);
         note_time(handle, start, stream);
         (void)CALL(hipEventDestroy, start);
+        exchange_capture_mode(&mode);
     }
     return status;
 }
