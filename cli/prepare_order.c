@@ -180,6 +180,9 @@ static void run_tuner(struct preparation *prep, struct outcome *outcome,
         prep->incomplete = prep->may_differ = true;
         if (outcome->result.error.kind == ERROR_INPUT)
             give_up(prep, outcome->kernel.name, &outcome->result.error);
+        /* An input that never exists has the next build try again, when the set-up may be mended. */
+        if (outcome->result.status == TUNE_FAILED && outcome->result.error.kind == ERROR_SYSTEM)
+            strvec_push_unique(&prep->plan.inputs, "/dev/gaia-could-not-tune");
     } else if (compile_winner(prep, outcome, toolchain, &err) < 0) {
         outcome->absent = xstrdup("tuning failed");
         give_up(prep, outcome->kernel.name, &err);
