@@ -100,15 +100,15 @@ def search_blocks(name: str, gpu: str, folder: Path) -> Any:
 def compile_libraries(target: str, program: Path) -> bool:
     source = str(BENCH / "peers/libraries.hip")
     if target.startswith("sm_"):
-        commands = [["nvcc", "-x", "cu", f"-arch={target}", "-lcublas"]]
+        command = ["nvcc", "-x", "cu", f"-arch={target}", "-lcublas"]
     else:
-        newer = ["clang++-19", "-x", "hip", "--rocm-path=/usr", "-lamdhip64"]
-        newer.append(f"--hip-device-lib-path={os.environ.get('GAIA_DEVICE_LIBS')}")
-        commands = [[*compiler, f"--offload-arch={target}"] for compiler in (["hipcc"], newer)]
-    for command in filter(lambda command: shutil.which(command[0]), commands):
-        words = [*command, "-std=c++17", "-O3", source, "-o", str(program)]
-        if subprocess.run(words, capture_output=True, check=False).returncode == 0:
-            return True
+        command = ["hipcc", f"--offload-arch={target}"]
+    words = [*command, "-std=c++17", "-O3", source, "-o", str(program)]
+    if (
+        shutil.which(words[0])
+        and not subprocess.run(words, capture_output=True, check=False).returncode
+    ):
+        return True
     needs = "cuBLAS and CUB" if target.startswith("sm_") else "a rocPRIM that knows the target"
     print(
         f"no libraries for {target}: {source} does not compile; it needs {needs}", file=sys.stderr

@@ -60,11 +60,10 @@ def compile_workloads(target: str, build: Path) -> Path:
     if program.exists() and program.stat().st_mtime > SOURCE.stat().st_mtime:
         return program
     command = ["hipcc"]
-    if target.startswith(("gfx94", "gfx11")):
+    if target not in ("gfx908", "gfx90a", "gfx1030"):
         cache = (build / "CMakeCache.txt").read_text().splitlines()
         deps = next(line for line in cache if line.startswith("GAIA_TEST_DEPS:")).partition("=")[2]
-        command = ["clang++-19", "-x", "hip", "-O3", "--rocm-path=/usr", "-lamdhip64"]
-        command += [f"--hip-device-lib-path={deps}/rocm/lib/amdgcn/bitcode"]
+        command = [f"{deps}/rocm7/bin/hipcc"]
     program.parent.mkdir(exist_ok=True)
     subprocess.run([*command, f"--offload-arch={target}", SOURCE, "-o", program], check=True)
     return program

@@ -28,6 +28,7 @@ add_library(gpu_model MODULE gpu_model/driver.c gpu_model/kernels.c)
 set_target_properties(gpu_model PROPERTIES C_VISIBILITY_PRESET hidden)
 target_link_libraries(gpu_model PRIVATE gaia_sim)
 target_link_options(gpu_model PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+add_library(gpu_model_pacer MODULE gpu_model/pacer.c)
 
 file(GLOB e2e_tests CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(source IN LISTS e2e_tests)

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Puts ROCm's device libraries for gfx942 and gfx1100, which Debian's lack, in DIR/rocm.
+# Puts ROCm's device libraries for gfx942 and gfx1100, which Debian 12's lack, in DIR/rocm.
 set -euo pipefail
+dpkg -s rocm-device-libs clang-19 &>/dev/null || exit 0
 prefix=$1/rocm
 if [ ! -d "$prefix/lib/amdgcn/bitcode" ]; then
     echo "installing ROCm's device libraries in $prefix"

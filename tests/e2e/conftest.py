@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -21,6 +22,15 @@ def configured(name):
 
 DEPS = Path(os.environ.get("GAIA_TEST_DEPS") or configured("GAIA_TEST_DEPS"))
 DEVICE_LIBS = DEPS / "rocm/lib/amdgcn/bitcode"
+ROCM7 = DEPS / "rocm7"
+
+
+def clang_folder():
+    """Where the system's hipcc has its clang and its lld."""
+    said = subprocess.check_output(["hipcc", "--offload-arch=gfx90a", "--version"], text=True)
+    tools = Path(re.search("InstalledDir: (.*)", said)[1])
+    version = re.search(r"clang version (\d+)", said)[1]
+    return next(tools.glob(f"clang++-{version}"), tools / "clang++").resolve().parent
 
 
 class User:
@@ -75,9 +85,14 @@ class User:
     def hipcc(self, *argv, target="gfx90a", rocm7=False, **options):
         """Compiles with Debian's hipcc, or with a newer compiler for the targets that it lacks."""
         compiler = ["hipcc"]
-        if rocm7 or target.startswith(("gfx95", "gfx12")):
-            compiler = [DEPS / "rocm7/bin/hipcc", f"-L{DEPS / 'rocm7/lib'}"]
-        elif target.startswith(("gfx94", "gfx11")):
+        is_newer = target.startswith(("gfx94", "gfx11"))
+        if (
+            rocm7
+            or target.startswith(("gfx95", "gfx12"))
+            or (is_newer and not DEVICE_LIBS.exists())
+        ):
+            compiler = [ROCM7 / "bin/hipcc"]
+        elif is_newer:
             compiler = ["clang++-19", "-x", "hip", "-O3", "--rocm-path=/usr"]
             compiler += [f"--hip-device-lib-path={DEVICE_LIBS}"]
             compiler += [] if {"-c", "-S", "-E"} & set(argv) else ["-lamdhip64"]

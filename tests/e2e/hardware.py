@@ -54,14 +54,14 @@ def timed_shape(report):
 class FakeGpu:
     """A runtime library, with a bus address and so a lock of its own."""
 
-    def __init__(self, folder, source="fake_hip.c", rocm=5):
+    def __init__(self, folder, source="fake_hip.c", simulator=True):
         folder.mkdir(parents=True, exist_ok=True)
         bus_id = uuid.uuid4().hex[:12]
         self.library = folder / "libfake.so"
         self.lock = f"/tmp/gaia-gpu-{bus_id}.0.lock"
         flags = ["-shared", "-fPIC", f'-DBUS_ID="{bus_id}"', "-Wl,-Bsymbolic"]
-        if rocm:
-            simulator = shutil.copy(BUILD / f"lib/gaia/sim/libamdhip64.so.{rocm}", folder)
-            flags += ["-Wl,--no-as-needed", simulator, f"-Wl,-rpath,{folder}"]
+        if simulator:
+            copy = shutil.copy(BUILD / "lib/gaia/sim/libamdhip64.so.5", folder)
+            flags += ["-Wl,--no-as-needed", copy, f"-Wl,-rpath,{folder}"]
         subprocess.run(["cc", DATA / "hardware" / source, *flags, "-o", self.library], check=True)
         self.env = {"GAIA_RUNTIME": str(self.library)}

@@ -9,14 +9,15 @@ from team import QUICK
 PROJECT = """cmake_minimum_required(VERSION 3.21)
 project(App CXX)
 add_executable(app twice.cpp)
-target_compile_options(app PRIVATE --offload-arch=gfx90a)
+target_compile_options(app PRIVATE -xhip --offload-arch=gfx90a)
+target_link_options(app PRIVATE --hip-link)
 install(TARGETS app)
 """
 # The build tree is hidden, so that nothing installed can lean on it.
 HIDING = 'for part in bin lib; do mount -t tmpfs none "$0/$part"; done; exec "$@"'
 
 
-def do_the_main_job(user, lines, prefix, *options):
+def do_the_main_job(user, lines, prefix, *options, compiler="hipcc"):
     user.env.update(QUICK, PATH=f"{prefix}/bin:{os.environ['PATH']}", HCC_AMDGPU_TARGET="gfx90a")
     user.write("app/CMakeLists.txt", PROJECT + lines)
     user.write("app/twice.cpp", (DATA / "team/twice.hip").read_text())
@@ -25,7 +26,17 @@ def do_the_main_job(user, lines, prefix, *options):
         return user.run("unshare", "-rm", "sh", "-ec", HIDING, BUILD, *argv, **more)
 
     options += ("-DCMAKE_CXX_COMPILER_WORKS=1", "-DCMAKE_CXX_ABI_COMPILED=1")  # saves seconds
-    run("cmake", "-S", "app", "-B", "build", "-G", "Ninja", "-DCMAKE_CXX_COMPILER=hipcc", *options)
+    run(
+        "cmake",
+        "-S",
+        "app",
+        "-B",
+        "build",
+        "-G",
+        "Ninja",
+        f"-DCMAKE_CXX_COMPILER={compiler}",
+        *options,
+    )
     assert re.search(
         r"twice on .*x faster \(simulated\)", run("ninja", "-C", "build", "-j2").stdout
     )

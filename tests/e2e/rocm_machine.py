@@ -5,18 +5,19 @@ import re
 import shutil
 import subprocess
 
-from conftest import BUILD, DEPS, User
+from conftest import BUILD, DEPS, ROCM7, User
 
-SYSTEM = DEPS / "rocm7/debian"
+SYSTEM = ROCM7 / "debian"
 MODEL = "/usr/local/lib/model"
 # $1 is the system, $2 an empty folder, and $3 what appears in /usr/local; then folders to share.
 ENTER = """
 mount -t tmpfs none "$2"
 cd "$2"
-for part in usr etc; do mkdir $part && mount --rbind "$1/$part" $part; done
+mkdir usr etc proc sys dev tmp
+mount --rbind "$1/usr" usr
+echo /usr/local/lib/model/libgpu_model_pacer.so >etc/ld.so.preload
 ln -s usr/bin usr/lib usr/lib64 .
 mount --rbind "$3" usr/local
-mkdir proc sys dev tmp
 touch dev/kfd dev/null dev/urandom
 for part in proc sys dev/null dev/urandom; do mount --rbind /$part $part; done
 shift 3
@@ -94,7 +95,8 @@ class RocmUser(User):
         subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
         add_missing_libraries(self.local)
         write_topology(self.local / "lib/model", target)
-        shutil.copy(BUILD / "tests/libgpu_model.so", self.local / "lib/model")
+        for library in BUILD.glob("tests/libgpu_model*.so"):
+            shutil.copy(library, self.local / "lib/model")
         self.env = {
             "PATH": "/usr/local/bin:/usr/bin:/usr/sbin",
             "LD_LIBRARY_PATH": "/usr/local/lib",
@@ -104,10 +106,11 @@ class RocmUser(User):
             "HSA_MODEL_TOPOLOGY": MODEL,
             "HSA_MODEL_LIB": f"{MODEL}/libgpu_model.so",
             "HSA_TOOLS_LIB": f"{MODEL}/libgpu_model.so",
-            # The hook has no copy engines, and cannot pin the program's own memory.
+            # The hook has no copy engines or virtual memory, and cannot pin the program's own.
+            "DEBUG_HIP_MEM_POOL_VMHEAP": "0",
             "HSA_ENABLE_SDMA": "0",
             "HSA_USERPTR_FOR_PAGED_MEM": "0",
-            "GPU_PINNED_MIN_XFER_SIZE": "100000",
+            "GPU_PINNED_MIN_XFER_SIZE": "128",
         }
 
     def run(self, *argv, **options):

@@ -25,7 +25,7 @@ SECRET = "hunter2-secret"
 # A reference in the IR is looked up without a compiler, which keeps these tests quick.
 REFERENCE = "kernel twice(const float x[n], float y[n], int n)\ncontract n=1..64\ny[i] = 2 * x[i]\n"
 QUICK = {"GAIA_MAX_CANDIDATES": "1", "GAIA_CHECK_BUDGET": "0.1s", "GAIA_BUDGET": "1h"}
-SODIUM = ctypes.CDLL("libsodium.so.23")
+SODIUM = ctypes.CDLL("libsodium.so")
 
 
 def field(entry, name):

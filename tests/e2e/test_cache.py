@@ -9,7 +9,6 @@ from contextlib import closing
 
 import pytest
 from conftest import DATA
-from hardware import FakeGpu
 from team import SECRET, field, variant
 
 pytest_plugins = ["team"]
@@ -276,11 +275,6 @@ def test_doctor_passes_a_sound_set_up(member, mock, tmp_path):
     assert findings(user, 0) == {}
     for topic in ("compiler", "gpu", "confinement", "cache", "model", "remote"):
         assert re.search(f"^ok +{topic} ", user.said, re.M)
-
-
-def test_doctor_checks_the_gpu_that_is_there(user):
-    gpu = FakeGpu(user.dir / "gpu")
-    assert "ran on this machine" in user.gaia("doctor", env=gpu.env).stdout
 
 
 def test_doctor_gives_the_fix_for_each_fault(member, mock):

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from conftest import ROCM7
 from scripted import QUICK, REFERENCE, compile_reference
 
 BUILT_IN = {**QUICK, "GAIA_GENERATORS": "all", "GAIA_MAX_CANDIDATES": "2"}
@@ -74,7 +75,7 @@ def test_an_edit_to_a_helper_is_a_miss(module_user, tuned):
 
 def test_another_compiler_evaluates_the_entry_again_without_the_agent(module_user, tuned):
     runs = module_user.stats()["agent_runs"]
-    env = {**QUICK, "GAIA_MODE": "require", "GAIA_HIPCC": "clang++-19"}
+    env = {**QUICK, "GAIA_MODE": "require", "GAIA_HIPCC": ROCM7 / "bin/hipcc"}
     logs = [compile_reference(module_user, "affine.hip", env=env)[0] for _ in range(2)]
     assert ["evaluating the cached" in log for log in logs] == [True, False]
     assert module_user.stats()["agent_runs"] == runs

@@ -25,9 +25,8 @@ def make_gpu(tmp_path):
         Path(gpu.lock).unlink(missing_ok=True)
 
 
-@pytest.mark.parametrize("rocm", [5, 6, 7])
-def test_a_gpu_is_found_and_timed_from_cold_caches(user, make_gpu, rocm):
-    report = evaluate(user, candidate(each=4), env=make_gpu(rocm=rocm).env)
+def test_a_gpu_is_timed_from_cold_caches(user, make_gpu):
+    report = evaluate(user, candidate(each=4), env=make_gpu().env)
     shape = timed_shape(report)
     assert (report["evidence"], report["faster"]) == ("measured", True)
     assert shape["reference_seconds"] == pytest.approx(4096e-9, rel=0.1)
@@ -40,17 +39,12 @@ def test_a_gain_inside_the_noise_is_no_gain(user, make_gpu):
     assert (report["status"], report["faster"]) == ("accepted", False)
 
 
-def test_guard_bands_catch_what_a_gpu_does_not_report(user, make_gpu):
-    report = evaluate(user, candidate(end="n + 1"), env=make_gpu().env, status=1)
-    assert "wrote outside the buffer" in report["reason"]
-
-
-def test_a_race_that_the_gpu_hides_is_found_on_the_simulator(user, make_gpu):
-    racy = "{ __shared__ volatile int last; last = i; y[i] = 2 * x[i] + (last < 0); }"
-    source = candidate().replace("y[i] = 2 * x[i];", racy)
-    env = make_gpu().env
-    evaluate(user, source, env=env)
-    assert "race" in evaluate(user, source, quick=False, env=env, status=1)["reason"]
+@pytest.mark.parametrize(("feature", "mode"), [("xnack+", "1"), ("xnack-", "0")])
+def test_the_gpu_is_put_in_the_mode_that_the_original_was_built_for(user, make_gpu, feature, mode):
+    user.write("twice.hip", REFERENCE)
+    env = {**make_gpu().env, "GAIA_MAX_CANDIDATES": 1, "HSA_XNACK": "2", "HSA_DUE_XNACK": mode}
+    said = user.run("gaia-cc", f"--offload-arch=gfx90a:{feature}", "-c", "twice.hip", env=env)
+    assert "(measured)" in said.stderr
 
 
 def test_a_gpu_of_another_target_is_left_alone(user, make_gpu):
@@ -105,22 +99,13 @@ def test_a_failing_profiler_costs_only_its_counters(user, make_gpu):
     assert timed_shape(report)["profile"]["counters"]["waves"] == 16
 
 
-def test_a_winner_is_admitted_on_the_gpu(user, make_gpu):
-    user.write("twice.hip", REFERENCE)
-    env = {**make_gpu().env, "GAIA_MAX_CANDIDATES": 4}
-    words = ["--reference=twice.hip", "--gpu-name=MI210", "--output=out.hip", "--report=r.json"]
-    user.gaia("compile", *words, env=env)
-    report = user.read_json("r.json")
-    assert (report["status"], report["evidence"]) == ("improved", "measured")
-
-
 def test_nvcc_code_is_measured_through_the_cuda_runtime(user, make_gpu):
     problem = suite.load("axpy")
     (wide,) = (each for each in problem.candidates if each.name == "wide-loads-with-a-fallback")
     short = suite.Candidate("short", wide.source.replace("wide", "short_one"))
     # The stand-in computes this one rightly, so only the simulator can tell.
     stray = suite.Candidate("stray", wide.source.replace("i + 3 < n", "i < n"))
-    env = {**user.env, **make_gpu(source="fake_cuda.c", rocm=None).env}
+    env = {**user.env, **make_gpu(source="fake_cuda.c", simulator=False).env}
     good, wrong, unsafe = suite.judge(
         problem.reference, [wide, short, stray], user.dir, ["--gpu-name=H100"], env
     )

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from builds import ARCH, HELPER, KERNEL, MAIN, MARK, QUICK, agent_runs, trace, write_program
-from conftest import BUILD, DATA, DEVICE_LIBS
+from conftest import BUILD, DATA, ROCM7, clang_folder
 from scripted import GOOD, REFERENCE, Scripted, fenced
 
 REQUIRE = {"GAIA_MODE": "require"}
@@ -118,10 +118,11 @@ def test_a_shared_library(tuned):
 
 @pytest.mark.parametrize(
     "flags",
-    [["-fgpu-rdc", "-B/usr/lib/llvm-15/bin"], ["-flto", "-fuse-ld=lld", "-B/usr/lib/llvm-15/bin"]],
+    [["-fgpu-rdc"], ["-flto", "-fuse-ld=lld"]],
     ids=["rdc", "lto"],
 )
 def test_code_that_is_finished_at_the_link(tuned, flags):
+    flags = [*flags, f"-B{clang_folder()}"]
     tuned.run(
         "gaia-cc", ARCH, *flags, "kernel.hip", "main.hip", "-o", "late", env={"GAIA_MODE": "cached"}
     )
@@ -165,7 +166,7 @@ def test_per_thread_streams_and_stream_capture(tuned):
 
 
 def test_each_gpu_in_one_binary_gets_its_own_winner(tuned):
-    compiler = ["clang++-19", "-O3", "--rocm-path=/usr", f"--hip-device-lib-path={DEVICE_LIBS}"]
+    compiler = [ROCM7 / "bin/amdclang++", "-O3"]
     targets = "--offload-arch=gfx942,gfx1100"
     main = "int main() { float *x; (void)hipMalloc(&x, 80); affine<<<10, 1>>>(x, x + 10, 10); }"
     tuned.write("both.hip", REFERENCE + main)

@@ -185,6 +185,8 @@ struct api_table {
 };
 
 enum {
+    CORE = 0,
+    ITERATE_ISAS = 108,
     AMD_EXTENSIONS = 1,
     GET_DISPATCH_TIME = 4,
     GET_COPY_TIME = 5,
@@ -203,11 +205,35 @@ static int get_dispatch_time(uint64_t agent, const struct signal *signal, uint64
     return get_copy_time(signal, times);
 }
 
+struct isa_visit {
+    int (*visit)(uint64_t isa, void *context);
+    void *context;
+    unsigned count;
+};
+
+static int (*iterate_isas)(uint64_t agent, int (*visit)(uint64_t isa, void *context),
+                           void *context);
+
+static int visit_if_first(uint64_t isa, void *context)
+{
+    struct isa_visit *visit = context;
+    return visit->count++ ? 0 : visit->visit(isa, visit->context);
+}
+
+/* HIP 6.3 refuses a GPU that also lists a generic target, as its own lower layer did not. */
+static int give_first_isa(uint64_t agent, int (*visit)(uint64_t isa, void *context), void *context)
+{
+    return iterate_isas(agent, visit_if_first, &(struct isa_visit){visit, context});
+}
+
 EXPORT bool OnLoad(struct api_table *tables);
 
 bool OnLoad(struct api_table *tables)
 {
     struct api_table *extensions = tables->entries[AMD_EXTENSIONS];
+    struct api_table *core = tables->entries[CORE];
+    iterate_isas = core->entries[ITERATE_ISAS];
+    core->entries[ITERATE_ISAS] = give_first_isa;
     extensions->entries[GET_DISPATCH_TIME] = get_dispatch_time;
     extensions->entries[GET_COPY_TIME] = get_copy_time;
     return true;

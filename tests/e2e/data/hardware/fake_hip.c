@@ -12,6 +12,7 @@
 #define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 #define FLUSH_BYTES (16 << 20)
 #define NOISE 0.1
+#define NO_BINARY 209
 
 struct dim3 {
     unsigned x, y, z;
@@ -30,6 +31,13 @@ int hipDeviceGetPCIBusId(char *text, int size, int device)
 {
     snprintf(text, (size_t)size, "%s.%d", BUS_ID, device);
     return 0;
+}
+
+/* As a runtime does that meets code for the other mode. */
+int hipModuleLoadData(void **module, const void *image)
+{
+    const char *due = getenv("HSA_DUE_XNACK"), *mode = getenv("HSA_XNACK");
+    return due && (!mode || *mode != *due) ? NO_BINARY : NEXT(hipModuleLoadData)(module, image);
 }
 
 int hipEventCreate(double **event)

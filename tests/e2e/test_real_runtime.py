@@ -1,0 +1,77 @@
+"""The recorder, the confined runner and the guard on ROCm's own runtimes.
+
+Gaia takes the model GPU for a real one, so "measured" here is the cost model's estimate.
+"""
+
+import re
+
+import pytest
+from conftest import DATA, DEPS
+from hardware import candidate, evaluate
+from rocm_machine import RocmUser
+
+ARCH = "--offload-arch=gfx942"
+
+
+@pytest.fixture(scope="module")
+def owner(tmp_path_factory):
+    return RocmUser(tmp_path_factory.mktemp("rocm"))
+
+
+@pytest.fixture(scope="module")
+def built(owner):
+    """What the build said, given only ranges and how to run the program."""
+    owner.write("app.cpp", (DATA / "hardware/column_sums.cpp").read_text())
+    env = {"GAIA_RUN": "beside-capture plain"}
+    env |= {"GAIA_MAX_CANDIDATES": 1, "GAIA_CHECK_BUDGET": "0.1s", "GAIA_BUDGET": "1h"}
+    return owner.run("gaia-cc", ARCH, "app.cpp", "-o", "app", env=env).stderr
+
+
+def test_a_kernel_is_recorded_and_tuned_on_the_gpu(built):
+    assert "on the GPU, confined" in built
+    assert "exit status" not in built
+    assert re.search(r"column_sums on MI300X: [\d.]+x faster \(measured\).*2 launches", built)
+
+
+def test_the_guard_changes_no_result_error_or_capture(owner, built):
+    situations = {
+        "beside-capture": ["tuned", "original after all (no scratch memory)"],
+        "plain": ["tuned"],
+        "captured": ["original (the stream is being captured)"],
+        "after-error": ["original (an earlier HIP error is pending)"],
+    }
+    said = owner.run("./app", *situations, env={"GAIA_TRACE": 1}).stderr
+    expected = [line for lines in situations.values() for line in lines]
+    assert re.findall("^gaia: column_sums: (.*)", said, re.M) == expected
+    assert "1 tuned, 3 original" in said
+    said = owner.run("./app", "plain", env={"GAIA_VERIFY": 1}).stderr
+    assert "1 of 1 launches compared, 0 differed" in said
+
+
+def test_candidates_are_timed_and_judged(owner):
+    racy = "{ __shared__ volatile int last; last = i; y[i] = 2 * x[i] + (last < 0); }"
+    sources = [
+        candidate(),
+        candidate(end="n + 1"),
+        candidate().replace("y[i] =", "y[i + (1 << 30)] ="),
+        candidate().replace("y[i] = 2 * x[i];", racy),
+    ]
+    env = {"GAIA_CHECK_BUDGET": "0.1s"}
+    report = evaluate(owner, *sources, gpu="MI300X", quick=False, env=env, status=1)
+    same, stray, wild, hidden = report["candidates"]
+    assert (same["status"], report["evidence"]) == ("accepted", "measured")
+    assert same["speedup"] == pytest.approx(1, rel=0.2)
+    assert "wrote outside the buffer" in stray["reason"]
+    assert "Memory access fault" in wild["reason"]
+    assert "race" in hidden["reason"]
+
+
+def test_doctor_runs_a_kernel_on_hip_6(owner):
+    """It reads a fat binary from the file that holds it, and lies where no loader would look."""
+    env = {"GAIA_RUNTIME": DEPS / "hip6/lib/libamdhip64.so.6"}
+    assert "MI300X ran on this machine" in owner.gaia("doctor", env=env).stdout
+
+
+def test_doctor_finds_a_runtime_that_does_not_start(owner):
+    said = owner.gaia("doctor", "--gpu-name=MI300X", env={"HSA_MODEL_LIB": "absent"}, status=1)
+    assert re.search("FAULT +gpu .*runtime does not start: .*absent", said.stdout)
