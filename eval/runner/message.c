@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char marker[8] = "\033GAIAJOB";
+static const char marker[] = {'\033', 'G', 'A', 'I', 'A', 'J', 'O', 'B'};
 
 enum {
     MAX_BLOCKS = 4096,

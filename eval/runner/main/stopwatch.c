@@ -46,7 +46,7 @@ static int restore_outputs(const struct job *job, struct region *regions)
 }
 
 /* `status` is that of whatever prepared for the call. Returns the call's seconds. */
-static double call_once(struct device *device, int status, const struct job *job, void **arguments,
+static double time_call(struct device *device, int status, const struct job *job, void **arguments,
                         struct job_result *result)
 {
     float milliseconds = 0;
@@ -69,7 +69,7 @@ static double call_once(struct device *device, int status, const struct job *job
 void stopwatch_call(struct device *device, const struct job *job, struct region *regions,
                     void **arguments, struct job_result *result)
 {
-    double first = call_once(device, device->api.synchronise(), job, arguments, result);
+    double first = time_call(device, device->api.synchronise(), job, arguments, result);
     if (job->mode != JOB_TIME || result->outcome != JOB_OK)
         return;
 
@@ -84,7 +84,7 @@ void stopwatch_call(struct device *device, const struct job *job, struct region 
         if (status == 0 && count == 0 && first < REPEAT_SECONDS)
             status = wake(device);
         times[count] =
-            call_once(device, status ? status : flush_caches(device), job, arguments, result);
+            time_call(device, status ? status : flush_caches(device), job, arguments, result);
         if (result->outcome != JOB_OK)
             return;
         spent += times[count++];
