@@ -10,11 +10,15 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 chmod 755 "$work"
 cd "$work"
-apt-get -qq -o APT::Sandbox::User="$(id -un)" download \
-    openssh-server openssh-client libwrap0 libnsl2 libnss-wrapper \
-    slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge libmunge2 libhwloc15 libnuma1
+packages=(openssh-server openssh-client libnss-wrapper slurmctld slurmd slurm-client
+    slurm-wlm-basic-plugins munge libmunge2)
+mapfile -t libraries < <(apt-get --simulate --no-install-recommends install "${packages[@]}" |
+    awk '$1 == "Inst" && $2 ~ /^lib/ && $3 !~ /^\[/ { print $2 }')
+apt-get -qq -o APT::Sandbox::User="$(id -un)" download "${packages[@]}" "${libraries[@]}"
 mkdir -p "$dir"
 for package in *.deb; do dpkg -x "$package" "$dir"; done
 # Each daemon finds its role from its name.
-for daemon in slurmctld slurmd slurmstepd; do ln -sf "$daemon-wlm" "$dir/usr/sbin/$daemon"; done
+for daemon in slurmctld slurmd slurmstepd; do
+    [ -e "$dir/usr/sbin/$daemon" ] || ln -sf "$daemon-wlm" "$dir/usr/sbin/$daemon"
+done
 touch "$dir/complete"

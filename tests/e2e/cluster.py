@@ -80,6 +80,11 @@ class Sshd(Servers):
             f"ListenAddress 127.0.0.1:{self.port}\nHostKey {self.dir}/host_key\n"
             f"AuthorizedKeysFile {self.dir}/key.pub\nAuthenticationMethods publickey\n"
             f"Banner {self.dir}/banner\nPidFile none\nStrictModes no\nSetEnv {variables}\n"
+            # Since 9.8, sshd starts programs of its own for each connection.
+            + "".join(
+                f"Sshd{part.name[5:].title()}Path {part}\n"
+                for part in ROOT.glob("usr/lib/openssh/sshd-*")
+            )
         )
         if os.getuid() == 0:
             # The empty folder in which sshd confines its children when it runs as root.
