@@ -309,7 +309,9 @@ static void write_wrapped(struct finder *finder, struct buf *out)
 {
     const struct tokens *tokens = finder->tokens;
     size_t *closings = xcalloc(tokens->count + 1, sizeof(*closings)), next = 0, done = 0;
-    qsort(finder->wrappings, finder->wrapping_count, sizeof(*finder->wrappings), compare_wrappings);
+    if (finder->wrapping_count > 0)
+        qsort(finder->wrappings, finder->wrapping_count, sizeof(*finder->wrappings),
+              compare_wrappings);
     for (size_t i = 0; i < tokens->count; i++) {
         const struct cxx_token *token = &tokens->items[i];
         buf_add(out, tokens->text + done, token->start - done);
