@@ -3,10 +3,11 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from builds import ARCH, CONTRACT, KERNEL, MAIN, MARK, QUICK, agent_runs, trace, write_program
-from conftest import BUILD, DEPS, ROOT
+from conftest import BUILD, DEPS, ROOT, clang_folder
 
 TUNED = ["affine: tuned"]
 LIBRARIES = "/usr/lib/x86_64-linux-gnu"
@@ -103,10 +104,13 @@ def hip_language_flags(user):
     return [
         "-GNinja",
         "-DCMAKE_BUILD_TYPE=Release",
-        "-DCMAKE_HIP_COMPILER=clang++-15",
+        f"-DCMAKE_HIP_COMPILER={clang_folder()}/clang++",
         "-DCMAKE_HIP_ARCHITECTURES=gfx90a",
         f"-DCMAKE_HIP_COMPILER_ROCM_ROOT={user.dir}/root",
-        f"-DCMAKE_HIP_FLAGS=--rocm-path=/usr --hip-device-lib-path={LIBRARIES}/amdgcn/bitcode",
+        "-DCMAKE_HIP_FLAGS=--rocm-path=/usr"
+        + "".join(
+            f" --hip-device-lib-path={path}" for path in Path(LIBRARIES).glob("amdgcn/bitcode")
+        ),
         "-DCMAKE_POLICY_VERSION_MINIMUM=3.5",
     ]
 
