@@ -19,6 +19,8 @@ foreach(source IN LISTS unit_tests)
   cmake_path(GET source STEM name)
   gaia_test_program(${name} "${source}")
   target_link_libraries(${name} PRIVATE PkgConfig::CMOCKA)
+  # cmocka 2 deprecates assertions whose successors 1.1 lacks.
+  target_compile_options(${name} PRIVATE -Wno-deprecated-declarations)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES LABELS unit ENVIRONMENT "${environment}")
 endforeach()
