@@ -75,7 +75,7 @@ static void give_up(struct preparation *prep, const char *subject, const struct 
 {
     say(prep, "%s: original kept: %.*s", subject, (int)strcspn(why->message, "\n"), why->message);
     log_debug("%s", why->message);
-    prep->plan.starved |= error_tells_of_shortage(why->message);
+    prep->plan.try_again |= error_tells_of_shortage(why->message);
     prep->incomplete = prep->may_differ = true;
 }
 
@@ -169,9 +169,10 @@ static void run_tuner(struct preparation *prep, struct outcome *outcome,
     strvec_pushf(&prep->plan.keys, "%s %s", hash_hex(outcome->kernel.key).text,
                  outcome->gpu->target);
     buf_release(&outcome->kernel.code);
-    prep->plan.starved |=
+    prep->plan.try_again |=
         outcome->result.starved || (outcome->result.status == TUNE_FAILED &&
-                                    error_tells_of_shortage(outcome->result.error.message));
+                                    (outcome->result.error.kind == ERROR_SYSTEM ||
+                                     error_tells_of_shortage(outcome->result.error.message)));
     if (outcome->result.status == TUNE_KEPT_ORIGINAL) {
         outcome->absent = xstrdup("nothing faster was found");
     } else if (outcome->result.status != TUNE_IMPROVED) {
@@ -180,9 +181,6 @@ static void run_tuner(struct preparation *prep, struct outcome *outcome,
         prep->incomplete = prep->may_differ = true;
         if (outcome->result.error.kind == ERROR_INPUT)
             give_up(prep, outcome->kernel.name, &outcome->result.error);
-        /* An input that never exists has the next build try again, when the set-up may be mended. */
-        if (outcome->result.status == TUNE_FAILED && outcome->result.error.kind == ERROR_SYSTEM)
-            strvec_push_unique(&prep->plan.inputs, "/dev/gaia-could-not-tune");
     } else if (compile_winner(prep, outcome, toolchain, &err) < 0) {
         outcome->absent = xstrdup("tuning failed");
         give_up(prep, outcome->kernel.name, &err);

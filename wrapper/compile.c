@@ -140,7 +140,7 @@ static int keep_originals(const struct build *build, struct lookup *lookup, cons
 {
     log_warning("%s: keeping the original kernels: %s", lookup->order.source, why->message);
     buf_release(&lookup->plan.payload);
-    lookup->plan.starved |= error_tells_of_shortage(why->message);
+    lookup->plan.try_again |= error_tells_of_shortage(why->message);
     return settings_is(&build->settings, SETTING_MODE, "require");
 }
 
@@ -163,7 +163,7 @@ static int apply(struct build *build, struct lookup *lookup, const char *path, s
         build_withdraw(&lookup->question);
     else
         status = ask_and_hear(build, lookup, path, &answer);
-    plan->starved = !answer.len;
+    plan->try_again = !answer.len;
     if (status == 0 && answer.len &&
         (plan_parse(plan, answer.data, answer.len, &err) < 0 ||
          merge(&object, order, plan, path, &err) < 0))
@@ -230,7 +230,7 @@ static void complete_depfile(const struct build *build, const struct argument *s
     if (lookup)
         strvec_extend(&inputs, &lookup->plan.inputs);
     /* A file that is never there has the object made again. Dating it back could stop the link. */
-    if (lookup && lookup->plan.starved)
+    if (lookup && lookup->plan.try_again)
         strvec_push(&inputs, "gaia-could-not-finish");
     for (size_t i = 0; depfile && i < inputs.count; i++)
         depfile_add(depfile, inputs.items[i]);

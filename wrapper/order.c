@@ -181,7 +181,7 @@ void plan_format(const struct plan *plan, struct buf *out)
     put_list(out, "target=", &plan->targets);
     put_list(out, "key=", &plan->keys);
     put_list(out, "input=", &plan->inputs);
-    put(out, "starved=", plan->starved ? "1" : NULL);
+    put(out, "try-again=", plan->try_again ? "1" : NULL);
     put(out, "signatures=", buf_str(&plan->signatures));
     buf_putc(out, 0);
     buf_add(out, buf_str(&plan->payload), plan->payload.len);
@@ -199,7 +199,7 @@ int plan_parse(struct plan *plan, const char *data, size_t size, struct error *e
     get_list(&fields, "target=", &plan->targets);
     get_list(&fields, "key=", &plan->keys);
     get_list(&fields, "input=", &plan->inputs);
-    plan->starved = get(&fields, "starved=") != NULL;
+    plan->try_again = get(&fields, "try-again=") != NULL;
     buf_puts(&plan->signatures, signatures ? signatures : "");
     if (used)
         buf_add(&plan->payload, data + used, size - used);

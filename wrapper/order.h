@@ -38,7 +38,8 @@ struct plan {
     struct strvec targets; /* the order's, or else the object's */
     struct strvec keys;    /* "KEY TARGET" of each lookup whose answer may change */
     struct strvec inputs;  /* files besides the sources that it rests on, for the depfile */
-    bool starved; /* the machine ran out of something, so the next build should try again */
+    bool
+        try_again; /* at the next build: the set-up is broken, or the machine ran out of something */
     struct buf signatures;
     struct buf payload; /* an object to add to the user's; may be empty */
 };
