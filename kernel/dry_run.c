@@ -36,6 +36,8 @@ static int ask(struct strvec *argv, const char *variable, struct strvec *lines, 
     process_environment(&env, false);
     process_environment_set(&env, variable, "1");
     process_environment_set(&env, "HIPCC_COMPILE_FLAGS_APPEND", NULL);
+    /* Left to choose, hipcc 5.7 takes any nvcc that it finds. */
+    process_environment_set(&env, "HIP_PLATFORM", "amd");
     process_environment_set(&env, "GAIA_MODE", "off");
     struct process_spec spec = {.argv = argv->items, .env = env.items, .timeout = PROBE_TIMEOUT};
     struct process_result result;

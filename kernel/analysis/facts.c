@@ -65,12 +65,15 @@ static const char *outside_effect(const struct kernel *kernel, const char *code)
 {
     if (strstr(kernel->source, "__assert_fail"))
         return "it uses assert, which NDEBUG would remove";
-    if (HAS_ANY(code, "__ockl_printf", "__ockl_fprintf", "@printf", "__ockl_hostcall") &&
+    /* Where the device library is inlined, all that is left of it is the message to the host. */
+    bool calls_host = HAS_ANY(code, "__ockl_hostcall", "amdgcn.s.sendmsg(");
+    if ((calls_host || HAS_ANY(code, "__ockl_printf", "__ockl_fprintf", "@printf")) &&
         strstr(kernel->source, "printf"))
         return "it calls printf";
-    if (HAS_ANY(code, "__ockl_hostcall", "__ockl_dm_", "__hip_device_heap"))
+    if (calls_host || HAS_ANY(code, "__ockl_dm_", "__hip_device_heap"))
         return "it allocates memory or calls the host";
-    if (HAS_ANY(code, "s.memtime", "s.memrealtime", "readcyclecounter", "s.getreg"))
+    if (HAS_ANY(code, "s.memtime", "s.memrealtime", "readcyclecounter", "readsteadycounter",
+                "s.sendmsg.rtn", "s.getreg"))
         return "it reads the clock or the hardware's state";
     if (HAS_ANY(code, "amdgcn.ds.gws", "__ockl_grid_sync", "__ockl_multi_grid"))
         return "it synchronises the whole grid";

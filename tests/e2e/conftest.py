@@ -45,6 +45,7 @@ class User:
         self.env = {
             "PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}:{DEPS / 'cuda/bin'}",
             "HOME": str(self.home),
+            "HIP_PLATFORM": "amd",
             "LANG": "C.UTF-8",
             "GAIA_CACHE_DIR": str(self.cache),
             "GAIA_DEVICE_LIBS": str(DEVICE_LIBS),

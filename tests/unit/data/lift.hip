@@ -493,10 +493,15 @@ __global__ void tile_of_pairs(const __half2 *x, __half2 *y, int m, int n)
     float total = 0;
     for (int j = block.thread_rank(); j < n; j += block.size())
         total += __low2float(x[blockIdx.x * n + j]) * __high2float(x[blockIdx.x * n + j]);
-    for (int step = tile.size() / 2; step > 0; step /= 2)
+#if HIP_VERSION_MAJOR == 5 && HIP_VERSION_MINOR == 7 // whose tiles have two of each of these
+    const unsigned lanes = 32, lane = block.thread_rank();
+#else
+    const unsigned lanes = tile.size(), lane = tile.thread_rank();
+#endif
+    for (int step = lanes / 2; step > 0; step /= 2)
         total += tile.shfl_down(total, step);
     block.sync();
-    if (tile.thread_rank() == 0)
+    if (lane == 0)
         y[blockIdx.x] = __floats2half2_rn(total, -total);
 }
 
