@@ -42,6 +42,9 @@ def compile_table(name: str, target: str, build: Path) -> Path:
         deps = next(line for line in cache if line.startswith("GAIA_TEST_DEPS:")).partition("=")[2]
         command = ["clang++-19", "-x", "hip", "-O3", f"--offload-arch={target}", "--rocm-path=/usr"]
         command += [f"--hip-device-lib-path={deps}/rocm/lib/amdgcn/bitcode", "-lamdhip64"]
+        # The figures in the docs are for Debian 12's clang 19.
+        if not Path(deps, "rocm").exists():
+            command = [f"{deps}/rocm7/bin/hipcc", f"--offload-arch={target}"]
         subprocess.run([*command, str(source), "-o", str(program)], check=True)
     return program
 

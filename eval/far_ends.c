@@ -13,6 +13,8 @@
 /* Of the check budget: for a first try at each range, and for a second where that fell short. */
 #define FIRST_SHARE 0.125
 #define SECOND_SHARE 4.0
+/* For the second try where the top is a timed size, which is one that the user cares about. */
+#define TIMED_SHARE 12.0
 #define MOST_BYTES 0x1p29
 
 /* The variable's greatest value, and the first of these kinds of shape that allows it. */
@@ -57,6 +59,14 @@ static int compare_near(struct judgement *judgement, const struct contract *cont
     return status;
 }
 
+static double second_share(const struct evaluator *evaluator, int variable, int64_t top)
+{
+    for (size_t i = 0; evaluator->spec.contract->at_count && i < evaluator->case_count; i++)
+        if (evaluator->cases[i].trial.shape.values[variable].i >= top)
+            return TIMED_SHARE;
+    return SECOND_SHARE;
+}
+
 static int compare_far_end(struct judgement *judgement, const struct contract *contract,
                            int variable, struct random *rng, int64_t *top)
 {
@@ -73,9 +83,10 @@ static int compare_far_end(struct judgement *judgement, const struct contract *c
     if (*farthest >= *top)
         return 0;
     find_top(contract, variable, SHAPE_LEAST, rng, &wish.kind);
-    wish.value = floor(SECOND_SHARE * admission_budget(judgement->evaluator) / unit_cost);
+    double share = second_share(judgement->evaluator, variable, *top);
+    wish.value = floor(share * admission_budget(judgement->evaluator) / unit_cost);
     return wish.value > (double)*farthest
-               ? compare_near(judgement, contract, &wish, SECOND_SHARE, rng, &unit_cost)
+               ? compare_near(judgement, contract, &wish, share, rng, &unit_cost)
                : 0;
 }
 

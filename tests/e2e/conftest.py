@@ -1,5 +1,6 @@
 """Fixtures of the end-to-end tests, which drive the built programs as a user would."""
 
+import functools
 import json
 import os
 import re
@@ -25,9 +26,14 @@ DEVICE_LIBS = DEPS / "rocm/lib/amdgcn/bitcode"
 ROCM7 = DEPS / "rocm7"
 
 
+@functools.cache
 def clang_folder():
     """Where the system's hipcc has its clang and its lld."""
-    said = subprocess.check_output(["hipcc", "--offload-arch=gfx90a", "--version"], text=True)
+    said = subprocess.check_output(
+        ["hipcc", "--offload-arch=gfx90a", "--version"],
+        text=True,
+        env={**os.environ, "HIP_PLATFORM": "amd"},
+    )
     tools = Path(re.search("InstalledDir: (.*)", said)[1])
     version = re.search(r"clang version (\d+)", said)[1]
     return next(tools.glob(f"clang++-{version}"), tools / "clang++").resolve().parent
@@ -87,11 +93,9 @@ class User:
         """Compiles with Debian's hipcc, or with a newer compiler for the targets that it lacks."""
         compiler = ["hipcc"]
         is_newer = target.startswith(("gfx94", "gfx11"))
-        if (
-            rocm7
-            or target.startswith(("gfx95", "gfx12"))
-            or (is_newer and not DEVICE_LIBS.exists())
-        ):
+        rocm7 |= target.startswith(("gfx95", "gfx12")) or (is_newer and not DEVICE_LIBS.exists())
+        # Unoptimised, clang 17 reloads registers before it has restored the lanes of a branch.
+        if rocm7 or ("-O0" in argv and "llvm-17" in clang_folder().parts):
             compiler = [ROCM7 / "bin/hipcc"]
         elif is_newer:
             compiler = ["clang++-19", "-x", "hip", "-O3", "--rocm-path=/usr"]

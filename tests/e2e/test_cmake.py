@@ -97,6 +97,8 @@ def test_hipcc_as_the_cxx_compiler_with_ccache_under_makefiles(team):
 
 
 def hip_language_flags(user):
+    homes = [Path(LIBRARIES), *clang_folder().parent.glob("lib/clang/*")]
+    bitcode = [path for home in homes for path in home.glob("amdgcn/bitcode")]
     user.write(
         "root/lib/cmake/hip-lang/hip-lang-config.cmake",
         f"set(amd_comgr_DIR {LIBRARIES}/cmake/amd_comgr)\ninclude({LIBRARIES}/cmake/hip-lang/hip-lang-config.cmake)\n",
@@ -108,9 +110,7 @@ def hip_language_flags(user):
         "-DCMAKE_HIP_ARCHITECTURES=gfx90a",
         f"-DCMAKE_HIP_COMPILER_ROCM_ROOT={user.dir}/root",
         "-DCMAKE_HIP_FLAGS=--rocm-path=/usr"
-        + "".join(
-            f" --hip-device-lib-path={path}" for path in Path(LIBRARIES).glob("amdgcn/bitcode")
-        ),
+        + "".join(f" --hip-device-lib-path={path}" for path in bitcode),
         "-DCMAKE_POLICY_VERSION_MINIMUM=3.5",
     ]
 
@@ -174,6 +174,7 @@ def test_find_hip(team):
     flags = [
         f"-DCMAKE_MODULE_PATH={LIBRARIES}/cmake/hip",
         "-DHIP_ROOT_DIR=/usr",
+        f"-DHIP_CLANG_PATH={clang_folder()}",
         "-DCMAKE_HIP_ARCHITECTURES=gfx90a",
     ]
     configure(team, "module", body + OPTIMIZE, *flags)

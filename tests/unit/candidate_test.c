@@ -211,6 +211,7 @@ int main(void)
 {
     const char *deps = getenv("GAIA_TEST_DEPS");
     char *libraries = path_join(deps ? deps : "deps", "rocm");
+    setenv("HIP_PLATFORM", "amd", 1);
     setenv("GAIA_DEVICE_LIBS", libraries, 0);
     free(libraries);
     char *search = xasprintf("%s:%s/cuda/bin", getenv("PATH"), deps ? deps : "deps");
