@@ -3,6 +3,8 @@ extern "C" void *gaia_scratch(size_t bytes, hipStream_t stream);
 #define GAIA_SCRATCH_SCOPE
 // An unused <iostream> shall cost no constructor: this makes its one static object a declaration.
 #define __ioinit __ioinit()
+// Since GCC 13 it has a line of assembly instead, which this leaves out.
+#undef _GLIBCXX_SYMVER_GNU
 
 // What the thunk needs to call gaia_launch with the candidate's own types.
 namespace gaia_thunk {
