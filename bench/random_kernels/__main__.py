@@ -83,7 +83,7 @@ def compare(folder: Path, made: list[tuple[Kernel, str]]) -> list[str]:
     text = PROGRAM.format(helpers=HELPERS, kernels="".join(sources), calls="".join(calls))
     (folder / "all.hip").write_text(text)
     built = run(
-        folder, "hipcc", "-w", "-Xarch_host", "-O0", "--offload-arch=gfx90a",
+        folder, "hipcc", "-w", "-O3", "-Xarch_host", "-O0", "--offload-arch=gfx90a",
         f"-I{Path(__file__).resolve().parent}", "all.hip", "-o", "all",
     )  # fmt: skip
     if built.returncode and len(made) > 1:
