@@ -80,9 +80,9 @@ class Sshd(Servers):
             f"ListenAddress 127.0.0.1:{self.port}\nHostKey {self.dir}/host_key\n"
             f"AuthorizedKeysFile {self.dir}/key.pub\nAuthenticationMethods publickey\n"
             f"Banner {self.dir}/banner\nPidFile none\nStrictModes no\nSetEnv {variables}\n"
-            # Since 9.8, sshd starts programs of its own for each connection.
+            # Since 9.8, sshd starts programs of its own, and shuns an address after a wrong key.
             + "".join(
-                f"Sshd{part.name[5:].title()}Path {part}\n"
+                f"Sshd{part.name[5:].title()}Path {part}\nPerSourcePenalties no\n"
                 for part in ROOT.glob("usr/lib/openssh/sshd-*")
             )
         )

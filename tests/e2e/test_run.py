@@ -182,22 +182,21 @@ def test_bad_arguments(user, arguments, status, words):
     [
         ["-mcode-object-version=4"],
         ["-mcode-object-version=5", "--offload-compress"],
-        ["-mcode-object-version=6", "-mllvm", "--amdhsa-code-object-version=6"]
-        + ["-mllvm", "-amdgpu-force-generic-version=1"],
+        ["-mcode-object-version=6"],
         ["-fno-hip-new-launch-api"],
     ],
     ids=["v4", "v5-compressed", "v6", "old-launches"],
 )
 def test_code_object_versions_and_compressed_bundles(user, flags):
     user.write("count.hip", SMALL_PROGRAM)
-    user.hipcc("count.hip", "-w", *flags, "-o", "count", target="gfx942")
+    user.hipcc("count.hip", "-w", *flags, "-o", "count", target="gfx942", rocm7="=6" in flags[0])
     assert user.gaia("run", "--check", "./count").stdout == "1800\n"
 
 
 def test_generic_code_runs_on_a_member_of_its_family(user):
     user.write("count.hip", SMALL_PROGRAM.replace("blockDim.x * gridDim.y", "30"))
-    flags = ["-w", "-mcode-object-version=6", "-mllvm", "-amdgpu-force-generic-version=1"]
-    user.hipcc("count.hip", *flags, "-o", "count", target="gfx11-generic")
+    flags = ["-w", "-mcode-object-version=6"]
+    user.hipcc("count.hip", *flags, "-o", "count", target="gfx11-generic", rocm7=True)
     assert user.gaia("run", "--gpu-name", "gfx1101", "./count").stdout == "1800\n"
 
 

@@ -193,7 +193,8 @@ TEST(nvcc_takes_hip_names_behind_a_script_and_with_any_host_compiler)
     settings_release(&settings);
     assert_non_null(nvcc);
     char *dir = tempdir_make(&err), *script = write_script(dir, "nvcc", nvcc);
-    char *host = write_script(dir, "g++", "/usr/bin/g++");
+    char *host = write_script(dir, "g++",
+                              file_exists("/usr/bin/g++-14") ? "/usr/bin/g++-14" : "/usr/bin/g++");
     setenv("GAIA_NVCC", script, 1);
     setenv("NVCC_CCBIN", host, 1);
     struct buf object = compile("sm_90", GOOD, true);

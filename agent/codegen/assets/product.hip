@@ -18,6 +18,15 @@ struct gaia_product {
     static GAIA_DEVICE int top() { return threadIdx.x / 64 / WAVES_N * (TILES_M * 16); }
     static GAIA_DEVICE int side() { return threadIdx.x / 64 % WAVES_N * (TILES_N * 16); }
 
+    // To save registers, newer compilers sink the next slice's loads below the products that hide them.
+    static GAIA_DEVICE void keep_order()
+    {
+#if defined(__AMDGCN__) && __clang_major__ >= 19
+        if (sizeof(T) == 2 && unit::exists && !gaia_wave_unit<T>::exists)
+            __builtin_amdgcn_sched_barrier(0);
+#endif
+    }
+
     template <bool> struct in_waves {};
 
     // Each wave of 32 takes its eight rows of two tiles at once, so the sums lie as they do below.
@@ -128,7 +137,9 @@ struct gaia_product {
             __syncthreads();
             for (k = next; packs && k < end; k += DEPTH) {
                 fetch();
+                keep_order();
                 multiply(left, right, way);
+                keep_order();
                 __syncthreads();
                 a.put(left, row, rows);
                 b.put(right, column, columns);
