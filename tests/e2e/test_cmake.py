@@ -171,7 +171,11 @@ def test_find_hip(team):
         "set_source_files_properties(app.cpp PROPERTIES HIP_SOURCE_PROPERTY_FORMAT 1)\n"
         "hip_add_executable(app app.cpp)\n"
     )
+    # Debian's newer packages leave out this part of FindHIP.
+    helper = team.write("hipcc_cmake_linker_helper", '#!/bin/sh\nshift\nexec hipcc "$@"\n')
+    helper.chmod(0o755)
     flags = [
+        f"-DHIP_HIPCC_CMAKE_LINKER_HELPER={helper}",
         f"-DCMAKE_MODULE_PATH={LIBRARIES}/cmake/hip",
         "-DHIP_ROOT_DIR=/usr",
         f"-DHIP_CLANG_PATH={clang_folder()}",
