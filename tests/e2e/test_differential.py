@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from conftest import DATA
+from conftest import DATA, DEVICE_LIBS, clang_folder
 
 SOURCE = DATA / "differential/main.hip"
 FLAGS = ["-std=c++17", "-w", "-ffp-contract=off", "-fno-strict-aliasing", "-O0"]
@@ -36,8 +36,9 @@ def hide_newer_llvm(user):
 
 @pytest.mark.parametrize(("target", "level", "rocm7"), BUILDS)
 def test_every_family_agrees_with_the_host(user, target, level, rocm7):
+    rocm7 |= target == "gfx1030" and "llvm-21" in clang_folder().parts  # which crashes on it
     user.hipcc(*FLAGS, "-Xarch_device", level, SOURCE, "-o", "app", target=target, rocm7=rocm7)
-    older = {} if target == "gfx950" else hide_newer_llvm(user)
+    older = hide_newer_llvm(user) if target != "gfx950" and DEVICE_LIBS.exists() else {}
     for seed, (options, env) in enumerate([(["--check"], {}), ([], {}), ([], older)]):
         result = user.gaia("run", *options, "--", "./app", seed, env=env)
         assert not env or re.search(r"calling init: \S*libLLVM\S*19", result.stderr)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from builds import agent_runs, trace, write_program
-from conftest import BUILD, ROCM7
+from conftest import BUILD, DEPS, ROCM7
 from main_job import do_the_main_job
 from scripted import GOOD, REFERENCE, Scripted, compile_reference, fenced
 from team import TEAM_KEY, Member
@@ -92,3 +92,17 @@ def test_a_verdict_that_a_broken_set_up_may_have_given_is_reopened(tmp_path):
     assert re.search("FAULT +cache .*verdict on affine", user.gaia("doctor", status=1).stdout)
     assert compile_reference(user, "affine.hip", env=env)[1]["status"] == "improved"
     user.gaia("doctor")
+
+
+def test_the_simulator_reads_code_with_rocms_own_disassembler(user):
+    """As on a cluster that has AMD's packages and no libLLVM."""
+    for version in range(14, 31):
+        for name in ("libLLVM.so.{}.1", "libLLVM-{}.so.1", "libLLVM-{}.so"):
+            user.write("hidden/" + name.format(version), "")
+    env = {"LD_LIBRARY_PATH": user.dir / "hidden"}
+    user.write("hidden/libamd_comgr.so.2", "")
+    user.write("hidden/libamd_comgr.so.3", "")
+    source = "#include <hip/hip_runtime.h>\n__global__ void k() {}\nint main() { k<<<1, 1>>>(); }"
+    user.hipcc(user.write("k.hip", source), "-o", "k", target="gfx942")
+    assert "libamd_comgr" in user.gaia("run", "./k", env=env, status=3).stderr
+    user.gaia("run", "./k", env={**env, "ROCM_PATH": DEPS / "hip6"})

@@ -8,9 +8,12 @@
 
 #include "base/text.h"
 #include "eval/sim/engine/halves.h"
+#include "kernel/rocm.h"
 
 #define NEWEST_LLVM 30
 #define OLDEST_LLVM 14
+#define NEWEST_COMGR 3
+#define OLDEST_COMGR 2
 #define FIRST_LLVM_WITH_HALVES 18
 
 /* Fields of CDNA's machine code. */
@@ -101,14 +104,20 @@ static void load_llvm(void)
 
 static void load_comgr(void)
 {
-    static const char *const names[] = {"libamd_comgr.so.3", "libamd_comgr.so.2",
-                                        "/opt/rocm/lib/libamd_comgr.so"};
-    for (size_t i = 0; i < ARRAY_SIZE(names) && !comgr.create; i++) {
-        void *library = dlopen(names[i], RTLD_LAZY | RTLD_LOCAL);
+    struct strvec roots = {0}, names = {0};
+    rocm_roots(&roots);
+    for (size_t i = 0; i <= roots.count; i++)
+        for (int version = NEWEST_COMGR; version >= OLDEST_COMGR; version--)
+            strvec_pushf(&names, "%s%slibamd_comgr.so.%d", i < roots.count ? roots.items[i] : "",
+                         i < roots.count ? "/lib/" : "", version);
+    for (size_t i = 0; i < names.count && !comgr.create; i++) {
+        void *library = dlopen(names.items[i], RTLD_LAZY | RTLD_LOCAL);
         if (library && LOOK_UP(library, comgr.read, "amd_comgr_disassemble_instruction") &&
             LOOK_UP(library, comgr.destroy, "amd_comgr_destroy_disassembly_info"))
             LOOK_UP(library, comgr.create, "amd_comgr_create_disassembly_info");
     }
+    strvec_release(&roots);
+    strvec_release(&names);
 }
 
 struct comgr_request {
