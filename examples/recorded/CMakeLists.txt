@@ -10,5 +10,5 @@ add_executable(spmm spmm.cpp)
 add_executable(tone tone.cpp)
 
 find_package(Gaia REQUIRED)
-gaia_optimize_kernel(spmm KERNEL spmm RUN 2048)
+gaia_optimize_kernel(spmm KERNEL spmm RUN 8192)
 gaia_optimize_kernel(tone KERNEL tone_map)

@@ -218,8 +218,6 @@ def test_recorded_data_join_the_tests_and_reach_no_model_or_report(user):
 
 def test_the_examples_take_the_tuned_path_by_name_alone(user):
     user.env.update({**QUICK, "GAIA_MAX_CANDIDATES": "3", "HCC_AMDGPU_TARGET": "gfx90a"})
-    # A sparse product's gain moves with its data, and so short a search ends near the margin.
-    user.env["GAIA_SEED"] = "1"
     shutil.copytree(ROOT / "examples", user.dir / "examples")
     flags = ["-GNinja", "-DCMAKE_CXX_COMPILER=hipcc", f"-DCMAKE_PREFIX_PATH={BUILD}"]
     user.run("cmake", "-S", "examples/recorded", "-B", "build", *flags)
