@@ -72,13 +72,24 @@ static bool is_rewritten(const struct link *link)
     return false;
 }
 
-static int run_linker(const struct link *link)
+static bool writes_depfile(const struct command_line *line)
+{
+    for (size_t i = 0; i < line->words.count; i++)
+        if (strstr(line->words.items[i], "--dependency-file"))
+            return true;
+    return false;
+}
+
+static int run_linker(const struct link *link, bool again)
 {
     build_begin_output(link->output);
     if (!is_rewritten(link))
         return build_run(&link->build->command);
     struct strvec argv = {0};
     command_line_split_link(&link->build->line, link->objects, &argv);
+    /* The first link's depfile stands. One with temporary objects would relink at every build. */
+    if (again && writes_depfile(&link->build->line))
+        strvec_push(&argv, "-Wl,--dependency-file=/dev/null");
     int status = build_spell(link->build, &argv) < 0 ? BUILD_UNMARKED : build_run(&argv);
     strvec_release(&argv);
     return status;
@@ -152,7 +163,7 @@ static int link_again(struct link *link)
     char *plain = xasprintf("%s.gaia-plain", link->output);
     build_begin_output(plain);
     bool is_kept = rename(link->output, plain) == 0;
-    int status = run_linker(link);
+    int status = run_linker(link, true);
     if (status != 0 && is_kept && rename(plain, link->output) == 0) {
         log_warning("'%s' does not link with its tuned kernels; keeping the originals",
                     link->output);
@@ -197,7 +208,7 @@ static int link_all(struct link *link)
     if (status != 0)
         return status;
     list_open_questions(link, &questions);
-    status = questions.count || is_rewritten(link) ? run_linker(link) : BUILD_UNMARKED;
+    status = questions.count || is_rewritten(link) ? run_linker(link, false) : BUILD_UNMARKED;
     if (status == 0 && questions.count && build_is_file(link->output))
         status = record_and_tune(link, &questions);
     if (status == 0)

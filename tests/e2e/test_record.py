@@ -220,8 +220,11 @@ def test_the_examples_take_the_tuned_path_by_name_alone(user):
     user.env.update({**QUICK, "GAIA_MAX_CANDIDATES": "3", "HCC_AMDGPU_TARGET": "gfx90a"})
     shutil.copytree(ROOT / "examples", user.dir / "examples")
     flags = ["-GNinja", "-DCMAKE_CXX_COMPILER=hipcc", f"-DCMAKE_PREFIX_PATH={BUILD}"]
+    # As a newer CMake does by itself, whose own file then takes this one's place.
+    flags += ["-DCMAKE_EXE_LINKER_FLAGS=-Wl,--dependency-file=link.d"]
     user.run("cmake", "-S", "examples/recorded", "-B", "build", *flags)
     user.run("ninja", "-C", "build", "-j1")
+    assert not any("tuned.o" in path.read_text() for path in user.dir.glob("build/link.d"))
     assert trace(user, "build/spmm", 777, 33) == ["spmm: tuned"]
     assert trace(user, "build/tone", 5, 7) == ["tone_map: tuned"]
     assert "no work to do" in user.run("ninja", "-C", "build").stdout
