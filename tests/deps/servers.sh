@@ -12,6 +12,7 @@ chmod 755 "$work"
 cd "$work"
 packages=(openssh-server openssh-client libnss-wrapper slurmctld slurmd slurm-client
     slurm-wlm-basic-plugins munge libmunge2)
+if apt-cache show openssh-common &>/dev/null; then packages+=(openssh-common); fi
 mapfile -t libraries < <(apt-get --simulate --no-install-recommends install "${packages[@]}" |
     awk '$1 == "Inst" && $2 ~ /^lib/ && $3 !~ /^\[/ { print $2 }')
 apt-get -qq -o APT::Sandbox::User="$(id -un)" download "${packages[@]}" "${libraries[@]}"

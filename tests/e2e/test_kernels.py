@@ -203,9 +203,11 @@ def test_odd_files_and_lines_give_the_same_program(tuned):
         "PATH": f"{tuned.dir}/links:{os.environ['PATH']}",
         "HCC_AMDGPU_TARGET": "gfx90a",
     }
-    for name in ("odd.o", "again.o"):
-        assert tuned.run("links/hipcc", "@flags.rsp", "-o", name, env=env).stderr == ""
-    assert (tuned.dir / "odd.o").read_bytes() == (tuned.dir / "again.o").read_bytes()
+    objects = set()
+    for _ in range(2):
+        assert tuned.run("links/hipcc", "@flags.rsp", "-o", "odd.o", env=env).stderr == ""
+        objects.add((tuned.dir / "odd.o").read_bytes())
+    assert len(objects) == 1
 
     tuned.run("g++", "main.o", "odd.o", "-lamdhip64", "-o", "odd")
     assert trace(tuned, "./odd") == TUNED

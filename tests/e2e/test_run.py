@@ -1,5 +1,7 @@
 """`gaia run` and the simulator's stand-in for the HIP runtime."""
 
+from pathlib import Path
+
 import pytest
 from conftest import DATA
 
@@ -23,6 +25,8 @@ int main() { return run(); }
 @pytest.fixture(scope="module")
 def api(module_user):
     flags = ["-g", "-w", "-std=c++17", "-O0", "-Xarch_device", "-O3", "--offload-arch=gfx1030"]
+    # From HIP 6 on, hiprtc is a library of its own.
+    flags += ["-lhiprtc"] * any(Path("/usr/lib").glob("*/libhiprtc.so.[6-9]"))
     module_user.hipcc(*flags, SOURCE, "-o", "api")
 
     def run(scenario, *options, **expected):

@@ -319,8 +319,6 @@ static void spoilt_capture()
     EXPECT(hipStreamEndCapture(stream, &graph) == hipErrorStreamCaptureInvalidated);
 }
 
-// From HIP 6 on, hiprtc is a library of its own.
-#if HIP_VERSION_MAJOR < 6
 static void run_time_compilation()
 {
     const char *header = "#define STEP 2", *header_name = "sub/step.h", *name;
@@ -351,7 +349,6 @@ static void run_time_compilation()
     code[18] = 0;
     EXPECT(hipModuleLoadData(&module, code.data()) == hipErrorInvalidImage);
 }
-#endif
 
 static void printing()
 {
@@ -451,9 +448,7 @@ int main(int argc, char **argv)
         {"graph-queries", graph_queries},
         {"pools", pools},
         {"spoilt-capture", spoilt_capture},
-#if HIP_VERSION_MAJOR < 6
         {"hiprtc", run_time_compilation},
-#endif
         {"printf", printing},
         {"heap", heap},
         {"geometry", geometry},
