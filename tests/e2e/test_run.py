@@ -60,7 +60,15 @@ def test_correct_programs_run_and_raise_no_alarm(api, scenario, gpu):
 
 
 def test_a_rocm_7_program_runs_on_the_newest_gpus(user):
-    flags = ["-w", "-std=c++17", "-O0", "-Xarch_device", "-O3", "--offload-arch=gfx12-generic"]
+    flags = [
+        "-w",
+        "-std=c++17",
+        "-O0",
+        "-Xarch_device",
+        "-O3",
+        "--offload-arch=gfx12-generic",
+        "-DWITHOUT_HIPRTC",
+    ]
     user.hipcc(*flags, SOURCE, "-o", "api", target="gfx950")
     for gpu, lds in [("MI355X", 163840), ("RX 9070 XT", 65536)]:
         command = ["run", "--check", "--gpu-name", gpu, "--", "./api"]

@@ -192,9 +192,11 @@ def test_verify_reports_a_difference_that_only_real_data_show(user):
 @pytest.mark.parametrize("body", ["int unused;", "error here;"], ids=["warning", "error"])
 def test_an_unmarked_file_is_hipccs_own_business(user, body):
     user.write("plain.hip", f"// gaia is not asked for here\nvoid f() {{ {body} }}\n")
-    flags = [ARCH, "-nogpuinc", "-Wall", "-c", "plain.hip", "-o"]
-    ours = user.run("gaia-cc", *flags, "ours.o", status=None)
-    theirs = user.run("hipcc", *flags, "theirs.o", status=None)
+    flags = [ARCH, "-nogpuinc", "-Wall", "-c", "plain.hip", "-o", "plain.o"]
+    ours = user.run("gaia-cc", *flags, status=None)
+    for made in user.dir.glob("plain.o"):
+        made.rename(user.dir / "ours.o")
+    theirs = user.run("hipcc", *flags, status=None)
     assert theirs.stderr
     assert (ours.returncode, ours.stdout, ours.stderr) == (
         theirs.returncode,
@@ -209,10 +211,11 @@ def test_an_unmarked_file_is_hipccs_own_business(user, body):
 def test_a_marked_file_for_no_known_gpu_is_compiled_unchanged(user):
     write_program(user)
     flags = ["--offload-arch=gfx803", "-c", "app.hip", "-o"]
-    (line,) = user.run("gaia-cc", *flags, "ours.o").stderr.splitlines()
+    (line,) = user.run("gaia-cc", *flags, "app.o").stderr.splitlines()
+    ours = (user.dir / "app.o").rename(user.dir / "ours.o")
     assert "compiled unchanged: no known GPU" in line
-    user.run("hipcc", *flags, "theirs.o")
-    assert (user.dir / "ours.o").read_bytes() == (user.dir / "theirs.o").read_bytes()
+    user.run("hipcc", *flags, "app.o")
+    assert ours.read_bytes() == (user.dir / "app.o").read_bytes()
 
 
 def test_a_missing_compiler_is_named_with_its_cure(user):

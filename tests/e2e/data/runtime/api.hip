@@ -319,6 +319,7 @@ static void spoilt_capture()
     EXPECT(hipStreamEndCapture(stream, &graph) == hipErrorStreamCaptureInvalidated);
 }
 
+#ifndef WITHOUT_HIPRTC
 static void run_time_compilation()
 {
     const char *header = "#define STEP 2", *header_name = "sub/step.h", *name;
@@ -349,6 +350,7 @@ static void run_time_compilation()
     code[18] = 0;
     EXPECT(hipModuleLoadData(&module, code.data()) == hipErrorInvalidImage);
 }
+#endif
 
 static void printing()
 {
@@ -448,7 +450,9 @@ int main(int argc, char **argv)
         {"graph-queries", graph_queries},
         {"pools", pools},
         {"spoilt-capture", spoilt_capture},
+#ifndef WITHOUT_HIPRTC
         {"hiprtc", run_time_compilation},
+#endif
         {"printf", printing},
         {"heap", heap},
         {"geometry", geometry},
