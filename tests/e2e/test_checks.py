@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from conftest import DATA, ROOT
+from conftest import DATA, ROOT, clang_folder
 
 FAULTS = DATA / "checks/faults.hip"
 BUILDS = [("gfx90a", "-O3"), ("gfx90a", "-O0"), ("gfx1100", "-O3"), ("gfx1201", "-O3")]
@@ -44,7 +44,7 @@ def test_fault_is_named_with_kernel_thread_and_line(check, name):
         assert result.returncode == 0
         return
     assert result.returncode == 1, result.stderr
-    if name == "half_filled_tile" and not check.optimised:
+    if name == "half_filled_tile" and not check.optimised and "llvm-15" not in clang_folder().parts:
         # A newer clang passes the value through the stack, so the read that is blamed varies.
         assert f"{kind}: kernel {name}, block" in result.stderr
         return
