@@ -26,7 +26,6 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
                     -Wno-missing-field-initializers -Wno-format-truncation
                     "$<$<BOOL:${GAIA_WERROR}>:-Werror>")
 add_link_options(LINKER:--as-needed)
-include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}/generated")
 if(GAIA_LIBFUZZER)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
@@ -46,7 +45,7 @@ pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
-     agent/* cache/* cli/* eval/* kernel/* wrapper/*)
+     agent/* builder/* cache/* cli/* compiler/* eval/* kernel/* wrapper/*)
 list(FILTER assets INCLUDE REGEX "/(assets|knowledge)/")
 list(FILTER assets EXCLUDE REGEX "__pycache__")
 list(JOIN assets "\n" asset_lines)
@@ -58,31 +57,43 @@ add_custom_command(
   DEPENDS ${assets} "${PROJECT_BINARY_DIR}/generated/assets.txt" cmake/EmbedAssets.cmake
   VERBATIM)
 
+# The source root is on no include path. A target sees the headers of its own folder and of the
+# layers that it links, each through a folder of links, so an include that points up does not compile.
+function(gaia_headers name)
+  foreach(path IN LISTS ARGN)
+    cmake_path(GET path PARENT_PATH parent)
+    file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/headers/${name}/${parent}")
+    file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${path}" "${PROJECT_BINARY_DIR}/headers/${name}/${path}" SYMBOLIC)
+  endforeach()
+  add_library(${name}_headers INTERFACE)
+  target_include_directories(${name}_headers INTERFACE "${PROJECT_BINARY_DIR}/headers/${name}")
+endfunction()
+
 # A layer is a static library of one folder, less the parts that are programs of their own.
 function(gaia_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" ${name}/*.c)
-  list(FILTER sources EXCLUDE REGEX "^eval/(sim|runner/main|record/preload)/|/(assets|knowledge)/")
-  if(sources)
-    add_library(gaia_${name} STATIC ${sources})
-    target_link_libraries(gaia_${name} PUBLIC ${ARGN})
-  else()
-    add_library(gaia_${name} INTERFACE)
-    target_link_libraries(gaia_${name} INTERFACE ${ARGN})
-  endif()
+  list(FILTER sources EXCLUDE REGEX "/(main|preload|assets|knowledge)/|/main\\.c$")
+  gaia_headers(${name} ${name})
+  add_library(gaia_${name} STATIC ${sources})
+  target_link_libraries(gaia_${name} PUBLIC ${name}_headers ${ARGN})
 endfunction()
 
+gaia_headers(sim sim)
+gaia_headers(sim_control sim/control.h sim/environment.h)
+gaia_headers(cli cli)
 gaia_layer(base PkgConfig::XXHASH PkgConfig::JANSSON PkgConfig::CURL PkgConfig::SODIUM
            Threads::Threads m ${CMAKE_DL_LIBS})
 target_sources(gaia_base PRIVATE "${PROJECT_BINARY_DIR}/generated/assets.c")
 gaia_layer(kernel gaia_base PkgConfig::ELF PkgConfig::INFLATE)
 gaia_layer(cache gaia_kernel PkgConfig::SQLITE)
-gaia_layer(eval gaia_kernel)
-gaia_layer(agent gaia_eval gaia_cache)
+gaia_layer(compiler gaia_kernel)
+gaia_layer(eval gaia_kernel sim_control_headers)
+gaia_layer(agent gaia_compiler gaia_eval gaia_cache)
+gaia_layer(wrapper gaia_cache)
+gaia_layer(builder gaia_agent gaia_wrapper)
 
-foreach(folder IN ITEMS eval/sim eval/runner/main eval/record/preload wrapper cli cmake packaging)
-  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
+foreach(folder IN ITEMS sim eval/runner/main eval/record/preload wrapper cli cmake packaging)
+  add_subdirectory(${folder})
 endforeach()
 
 if(GAIA_TESTS)

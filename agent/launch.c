@@ -2,8 +2,8 @@
 #include "agent/launch.h"
 
 #include "agent/backend/backend.h"
-#include "agent/rewrite/facts.h"
 #include "base/asset.h"
+#include "compiler/rewrite/facts.h"
 #include "kernel/kernel.h"
 
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* The cache's half of tuning: what is a hit, what must be evaluated again, and what is reopened. */
-#include "agent/generator.h"
-#include "agent/report.h"
+#include "agent/report/report.h"
 #include "agent/tuning.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "compiler/generator.h"
 #include "kernel/gpu.h"
 #include "kernel/kernel.h"
 

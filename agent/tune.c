@@ -1,15 +1,15 @@
 /* Tuning one kernel: the cache first, then the search, then the entry and the line that tells of it. */
 #include "agent/tune.h"
 
-#include "agent/generator.h"
 #include "agent/launch.h"
-#include "agent/prompt.h"
-#include "agent/report.h"
+#include "agent/report/report.h"
 #include "agent/sample.h"
+#include "agent/search/prompt.h"
 #include "agent/tuning.h"
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "compiler/generator.h"
 #include "kernel/gpu.h"
 #include "kernel/kernel.h"
 #include "kernel/toolchain.h"

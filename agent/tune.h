@@ -55,7 +55,7 @@ struct tune_result {
     const char *evidence;    /* "measured", "simulated" or "none" */
     double speedup;          /* 1 where the original is kept; NAN if unknown */
     double roofline;         /* 0 to 1; NAN if unknown */
-    json_t *report;          /* always set; docs/reports.md lists its fields */
+    json_t *report;          /* always set; docs/manual/tuning.md lists its fields */
     /* Why there is no tuned kernel, for any other status. Its kind is ERROR_INPUT where the user
      * must correct something, such as a contract that the original itself breaks; the caller
      * prints that one. */

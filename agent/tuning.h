@@ -2,7 +2,7 @@
 #ifndef GAIA_AGENT_TUNING_H
 #define GAIA_AGENT_TUNING_H
 
-#include "agent/search.h"
+#include "agent/search/search.h"
 #include "cache/cache.h"
 
 struct tuning {

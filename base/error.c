@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/log.h"
+
 #undef error_set
 #undef error_errno
 #undef error_prefix
@@ -63,4 +65,10 @@ bool error_tells_of_shortage(const char *message)
     for (size_t i = 0; i < ARRAY_SIZE(shortages); i++)
         found = found || strstr(message, strerror(shortages[i]));
     return found;
+}
+
+int error_report(const struct error *err)
+{
+    log_error("%s", err->message);
+    return err->kind == ERROR_INPUT ? STATUS_BAD_INPUT : STATUS_COULD_NOT_EVALUATE;
 }

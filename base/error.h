@@ -30,4 +30,14 @@ int error_prefix(struct error *err, const char *fmt, ...) PRINTF_LIKE(2, 3);
 /* Whether a message, perhaps a child's, says that the machine has run out of something. */
 bool error_tells_of_shortage(const char *message);
 
+enum exit_status {
+    STATUS_OK = 0,
+    STATUS_REJECTED = 1,
+    STATUS_BAD_INPUT = 2,
+    STATUS_COULD_NOT_EVALUATE = 3,
+};
+
+/* Prints the error and returns the exit status for its kind. */
+int error_report(const struct error *err);
+
 #endif

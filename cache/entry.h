@@ -1,4 +1,4 @@
-/* An entry: one immutable result of tuning. docs/cache.md describes its text form. */
+/* An entry: one immutable result of tuning. docs/manual/cache.md describes its text form. */
 #ifndef GAIA_CACHE_ENTRY_H
 #define GAIA_CACHE_ENTRY_H
 

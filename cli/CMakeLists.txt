@@ -9,5 +9,6 @@ endforeach()
 file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/generated/commands.inc" CONTENT "${commands}")
 
 add_executable(gaia ${sources})
-target_link_libraries(gaia PRIVATE gaia_agent $<TARGET_NAME_IF_EXISTS:gaia_wrapper>)
+target_include_directories(gaia PRIVATE "${PROJECT_BINARY_DIR}/generated")
+target_link_libraries(gaia PRIVATE cli_headers gaia_builder)
 install(TARGETS gaia DESTINATION bin)

@@ -74,7 +74,7 @@ static int run(int argc, char **argv)
     buf_release(&safe);
     strvec_release(&operands);
     free(path);
-    return status < 0 ? command_fail(&err) : STATUS_OK;
+    return status < 0 ? error_report(&err) : STATUS_OK;
 }
 
 const struct command command_allow = {

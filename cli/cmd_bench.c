@@ -1,7 +1,7 @@
 /* gaia bench: the search over a folder of references. The cache is what lets it resume. */
 #include "cli/command.h"
 
-#include "agent/bench/bench.h"
+#include "agent/report/bench/bench.h"
 #include "base/log.h"
 #include "cache/cache.h"
 #include "kernel/gpu.h"
@@ -84,7 +84,7 @@ static int run_tasks(struct job *job)
     buf_release(&table);
     json_decref(results);
     if (!written)
-        return command_fail(&err);
+        return error_report(&err);
     return all_correct ? STATUS_OK : trouble ? STATUS_COULD_NOT_EVALUATE : STATUS_REJECTED;
 }
 
@@ -103,7 +103,7 @@ static int run(int argc, char **argv)
         {0},
     };
     command_parse(&command_bench, argc, argv, options, &job.settings, &folders);
-    int status = prepare(&job, &folders, &err) < 0 ? command_fail(&err) : run_tasks(&job);
+    int status = prepare(&job, &folders, &err) < 0 ? error_report(&err) : run_tasks(&job);
     if (job.spec.cache)
         cache_close(job.spec.cache);
     strvec_release(&job.paths);

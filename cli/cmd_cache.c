@@ -58,7 +58,7 @@ int verb_end(struct verb *verb, int status)
     cache_close(verb->cache);
     strvec_release(&verb->operands);
     settings_release(&verb->settings);
-    return status < 0 ? command_fail(&verb->err) : status;
+    return status < 0 ? error_report(&verb->err) : status;
 }
 
 static int walk_selected(struct verb *verb, const char *selector, verb_visitor visit, void *context)

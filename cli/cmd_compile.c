@@ -2,16 +2,16 @@
 #include "cli/command.h"
 
 #include "agent/backend/backend.h"
-#include "agent/codegen/entry_point.h"
-#include "agent/codegen/guarded_launch.h"
-#include "agent/frontend.h"
+#include "agent/frontend/frontend.h"
+#include "agent/frontend/torch/torch.h"
 #include "agent/launch.h"
-#include "agent/report.h"
-#include "agent/torch/torch.h"
+#include "agent/report/report.h"
 #include "agent/tune.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cache/cache.h"
+#include "compiler/codegen/entry_point.h"
+#include "compiler/codegen/guarded_launch.h"
 #include "kernel/candidate.h"
 #include "kernel/gpu.h"
 
@@ -174,7 +174,7 @@ static int fail(struct job *job, const struct error *err)
     if (job->report)
         report_set_status(job->report, job->frontend.rejected ? "rejected" : "failed",
                           err->message);
-    int status = command_fail(err);
+    int status = error_report(err);
     return job->frontend.rejected ? STATUS_REJECTED : status;
 }
 
@@ -193,7 +193,7 @@ static int run_search(struct job *job, const struct tune_request *request)
     if (result.status == TUNE_NO_KERNEL)
         status = STATUS_REJECTED;
     else if (result.status > TUNE_KEPT_ORIGINAL)
-        status = result.error.kind == ERROR_INPUT ? command_fail(&result.error)
+        status = result.error.kind == ERROR_INPUT ? error_report(&result.error)
                                                   : STATUS_COULD_NOT_EVALUATE;
     else if (write_output(job, request, &result, &err) < 0)
         status = fail(job, &err);
@@ -220,7 +220,7 @@ static int compile(struct job *job)
     if (!job->show_prompt)
         return run_search(job, &request);
     if (!job->prompt.len && tune_show_prompt(&request, &job->prompt, &err) < 0)
-        return command_fail(&err);
+        return error_report(&err);
     fputs(buf_str(&job->prompt), stdout);
     return STATUS_OK;
 }
@@ -254,7 +254,7 @@ static int run(int argc, char **argv)
         json_object_update(job.report, job.frontend.report);
         json_put_text(job.report, "reference", job.spec.path);
         if (json_write_file(job.report_path, job.report, &err) < 0)
-            status = command_fail(&err);
+            status = error_report(&err);
     }
     json_decref(job.report);
     buf_release(&job.prompt);

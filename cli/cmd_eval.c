@@ -1,7 +1,7 @@
 /* gaia eval: takes candidates through all five stages against a reference. */
 #include "cli/command.h"
 
-#include "agent/frontend.h"
+#include "agent/frontend/frontend.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/process.h"
@@ -209,7 +209,7 @@ static int evaluate(struct request *request)
     if (read_request(request, &err) < 0 || open_evaluator(request, &err) < 0) {
         for (size_t i = 0; i < request->paths.count; i++)
             request->entries[i].verdict.reason = xstrdup(err.message);
-        return command_fail(&err);
+        return error_report(&err);
     }
     judge_in_parallel(request);
     for (size_t i = 0; i < request->paths.count; i++)
@@ -248,7 +248,7 @@ static int run(int argc, char **argv)
     int status = evaluate(&request);
     if (request.report && status != STATUS_BAD_INPUT && request.gpu &&
         write_report(&request, &err) < 0)
-        status = command_fail(&err);
+        status = error_report(&err);
 
     for (size_t i = 0; i < request.paths.count; i++) {
         verdict_release(&request.entries[i].verdict);

@@ -1,11 +1,11 @@
 /* gaia ir: shows a reference as the IR, with its floor, or the code that is generated from it. */
 #include "cli/command.h"
 
-#include "agent/codegen/codegen.h"
-#include "agent/codegen/reference.h"
-#include "agent/frontend.h"
+#include "agent/frontend/frontend.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "compiler/codegen/codegen.h"
+#include "compiler/ir/reference.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -205,7 +205,7 @@ static int run(int argc, char **argv)
     if (!spec.path || settings_load(&settings, spec.path, &err) < 0 ||
         !(spec.gpu = gpu_find(gpu_name, &err)) ||
         show(&frontend, &spec, code, values, &out, &err) < 0)
-        status = command_fail(&err);
+        status = error_report(&err);
     fwrite(buf_str(&out), 1, out.len, stdout);
     buf_release(&out);
     frontend_release(&frontend);

@@ -2,8 +2,8 @@
 #include "cli/command.h"
 
 #include "base/file.h"
-#include "cli/prepare_link.h"
-#include "cli/prepare_order.h"
+#include "builder/link.h"
+#include "builder/order.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -27,7 +27,7 @@ static int answer_order(const char *path, const char *object, struct settings *s
         status = error_errno(&err, "cannot enter '%s'", order.dir);
     if (status == 0)
         status = settings_load(settings, order.source, &err);
-    status = status < 0 ? command_fail(&err) : prepare_order(&order, object, settings, answer);
+    status = status < 0 ? error_report(&err) : prepare_order(&order, object, settings, answer);
     order_release(&order);
     buf_release(&text);
     return status;
@@ -41,7 +41,7 @@ static int answer_link(const struct link_questions *link, struct settings *setti
         error_set(&err, ERROR_INPUT, "this command is for gaia-cc; see 'gaia --help'");
     else if (settings_load(settings, link->source, &err) == 0)
         return prepare_link(link, settings, answer);
-    return command_fail(&err);
+    return error_report(&err);
 }
 
 static int run(int argc, char **argv)
@@ -74,7 +74,7 @@ static int run(int argc, char **argv)
     int status = order ? answer_order(order, object, &settings, &answer)
                        : answer_link(&link, &settings, &answer);
     if (status == STATUS_OK && file_write(output, buf_str(&answer), answer.len, &err) < 0)
-        status = command_fail(&err);
+        status = error_report(&err);
     buf_release(&answer);
     strvec_release(&link.pending);
     strvec_release(&link.targets);

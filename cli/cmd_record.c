@@ -5,9 +5,9 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "builder/program_file.h"
 #include "cache/direct.h"
 #include "cache/entry.h"
-#include "cli/program_file.h"
 #include "eval/record/infer.h"
 #include "kernel/code_object/demangle.h"
 #include "kernel/recorded.h"
@@ -195,7 +195,7 @@ static int run(int argc, char **argv)
     struct error err;
     int status =
         settings_load(&request.settings, NULL, &err) < 0 || record(&request, path, &err) < 0
-            ? command_fail(&err)
+            ? error_report(&err)
             : STATUS_OK;
     free(nearest);
     strvec_release(&request.names);

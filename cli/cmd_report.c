@@ -1,7 +1,7 @@
 /* gaia report: one HTML page from JSON reports, or from the cache entries that a build holds. */
 #include "cli/command.h"
 
-#include "agent/page/page.h"
+#include "agent/report/page/page.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -182,7 +182,7 @@ static int run(int argc, char **argv)
     if (strvec_contains(&paths, output) || settings_load(&settings, NULL, &err) < 0 ||
         collect(&collection, &paths, &settings, &err) < 0 ||
         write_page(collection.reports, output, &err) < 0)
-        status = command_fail(&err);
+        status = error_report(&err);
     json_decref(collection.reports);
     strvec_release(&collection.ids);
     strvec_release(&paths);

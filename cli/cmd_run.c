@@ -6,9 +6,9 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "eval/sim/environment.h"
-#include "eval/simulated_program.h"
+#include "eval/runner/simulated_program.h"
 #include "kernel/gpu.h"
+#include "sim/environment.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -123,7 +123,7 @@ static int run(int argc, char **argv)
         status = request.check ? run_checked(&request, &err) : run_program(&request, NULL, &err);
     strvec_release(&request.argv);
     settings_release(&request.settings);
-    return status < 0 ? command_fail(&err) : status;
+    return status < 0 ? error_report(&err) : status;
 }
 
 const struct command command_run = {

@@ -20,7 +20,7 @@ static int run(int argc, char **argv)
     if (status == 0)
         status = remote_serve(STDIN_FILENO, STDOUT_FILENO, &settings, &err);
     settings_release(&settings);
-    return status < 0 ? command_fail(&err) : STATUS_OK;
+    return status < 0 ? error_report(&err) : STATUS_OK;
 }
 
 const struct command command_runner = {

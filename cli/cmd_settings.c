@@ -100,7 +100,7 @@ static int run(int argc, char **argv)
     buf_release(&text);
     strvec_release(&names);
     settings_release(&settings);
-    return status < 0 ? command_fail(&err) : STATUS_OK;
+    return status < 0 ? error_report(&err) : STATUS_OK;
 }
 
 const struct command command_settings = {

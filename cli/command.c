@@ -77,7 +77,7 @@ static int read_option(const struct command *command, char **argv, const struct 
     else if (option)
         *option->value = value;
     else if (settings_set(settings, setting, value, &err) < 0)
-        exit(command_fail(&err));
+        exit(error_report(&err));
     return used;
 }
 
@@ -107,10 +107,4 @@ void command_parse(const struct command *command, int argc, char **argv,
             exit(STATUS_BAD_INPUT);
         }
     }
-}
-
-int command_fail(const struct error *err)
-{
-    log_error("%s", err->message);
-    return err->kind == ERROR_INPUT ? STATUS_BAD_INPUT : STATUS_COULD_NOT_EVALUATE;
 }

@@ -6,13 +6,6 @@
 #include "base/settings.h"
 #include "base/strvec.h"
 
-enum exit_status {
-    STATUS_OK = 0,
-    STATUS_REJECTED = 1,
-    STATUS_BAD_INPUT = 2,
-    STATUS_COULD_NOT_EVALUATE = 3,
-};
-
 struct command {
     const char *name;
     const char *summary;  /* one line; NULL keeps an internal command out of the help */
@@ -43,8 +36,5 @@ struct option {
 void command_parse(const struct command *command, int argc, char **argv,
                    const struct option *options, struct settings *settings,
                    struct strvec *operands);
-
-/* Prints the error and returns the exit status for its kind. */
-int command_fail(const struct error *err);
 
 #endif

@@ -1,5 +1,5 @@
 #[[
-find_package(Gaia) defines one function, which docs/builds.md describes:
+find_package(Gaia) defines one function, which docs/manual/builds.md describes:
 
   gaia_optimize_kernel(<target> [KERNEL <name>...] [CONTRACT <clauses>...]
                        [RUN <argument>...]... [WORKING_DIRECTORY <folder>])

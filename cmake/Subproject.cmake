@@ -20,7 +20,8 @@ ProcessorCount(cores)
 if(NOT cores)
   set(cores 1)
 endif()
-file(GLOB_RECURSE sources agent/* base/* cache/* cli/* cmake/* eval/* kernel/* wrapper/*)
+file(GLOB_RECURSE sources agent/* base/* builder/* cache/* cli/* cmake/* compiler/* eval/* kernel/* sim/*
+     wrapper/*)
 add_custom_command(OUTPUT built.stamp
                    COMMAND ${clean} --unset=MAKEFLAGS "${CMAKE_COMMAND}" --build "${tools}" --parallel ${cores}
                    COMMAND "${CMAKE_COMMAND}" -E touch built.stamp

@@ -4,12 +4,12 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/sandbox.h"
-#include "eval/compare.h"
+#include "eval/correctness/compare.h"
 #include "eval/judgement.h"
 #include "eval/portable.h"
-#include "eval/shapes.h"
 #include "kernel/candidate.h"
 #include "kernel/kernel.h"
+#include "kernel/shapes.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #include "eval/judgement.h"
 
 #include "base/text.h"
-#include "eval/compare.h"
-#include "eval/shapes.h"
+#include "eval/correctness/compare.h"
+#include "kernel/shapes.h"
 
 #include <math.h>
 #include <stdlib.h>

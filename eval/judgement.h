@@ -2,9 +2,9 @@
 #ifndef GAIA_EVAL_JUDGEMENT_H
 #define GAIA_EVAL_JUDGEMENT_H
 
-#include "eval/compare.h"
+#include "eval/cheats/inspect.h"
+#include "eval/correctness/compare.h"
 #include "eval/coverage/coverage.h"
-#include "eval/inspect.h"
 #include "eval/original.h"
 #include "eval/record/capture.h"
 

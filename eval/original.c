@@ -7,12 +7,12 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "eval/careful.h"
-#include "eval/compare.h"
+#include "eval/correctness/compare.h"
+#include "eval/data/careful.h"
 #include "eval/reference_code.h"
-#include "eval/shapes.h"
 #include "kernel/candidate.h"
 #include "kernel/kernel.h"
+#include "kernel/shapes.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -5,9 +5,9 @@
 #ifndef GAIA_EVAL_ORIGINAL_H
 #define GAIA_EVAL_ORIGINAL_H
 
+#include "eval/data/trial.h"
 #include "eval/evaluator.h"
 #include "eval/runner/session.h"
-#include "eval/trial.h"
 
 #include <pthread.h>
 

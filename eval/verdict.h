@@ -4,8 +4,8 @@
 
 #include "base/json.h"
 #include "base/strvec.h"
-#include "eval/profile.h"
 #include "kernel/cuda.h"
+#include "kernel/profile.h"
 
 enum verdict_status {
     VERDICT_FAILED, /* could not evaluate, which says nothing about the candidate */

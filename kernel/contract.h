@@ -1,6 +1,6 @@
 /*
  * A contract: the launches on which a kernel is tested, and so the only ones that are redirected.
- * docs/contracts.md describes the clauses.
+ * docs/manual/contracts.md describes the clauses.
  *
  * Every number in a launch is a variable with a domain: each scalar parameter (each field, for a
  * struct), the seven numbers of the geometry, the `let` names, and the names that only size the
@@ -19,9 +19,6 @@
 #define CONTRACT_ANY_THREADS (1 << 30)
 
 struct expr;
-struct ir_facts;
-struct ir_node;
-struct ir_pool;
 
 /* Both members hold the number, so read whichever suits; `i` is `f` cut towards zero. */
 struct value {
@@ -203,14 +200,6 @@ void contract_store_scalar(const struct contract *contract, int parameter,
 /* "m=512 n=512 k=64": the variables that are drawn. */
 void contract_format_shape(const struct contract *contract, const struct shape *shape,
                            struct buf *out);
-
-/* A formula in the IR, given each variable's node. NULL if it uses a variable that has none. */
-const struct ir_node *contract_to_ir(const struct expr *expr, struct ir_pool *pool,
-                                     const struct ir_node *const *variables);
-
-/* Adds what the domains and conditions say of the variables that have nodes. */
-void contract_to_facts(const struct contract *contract, struct ir_pool *pool,
-                       const struct ir_node *const *variables, struct ir_facts *facts);
 
 /* Formulas as C. Variable N is called vN, and is a `long long`, or a `double` if it is a float. */
 

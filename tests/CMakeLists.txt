@@ -4,11 +4,13 @@ set(environment "GAIA_BUILD_DIR=${PROJECT_BINARY_DIR}" "GAIA_TEST_DEPS=${GAIA_TE
                 PYTHONDONTWRITEBYTECODE=1)
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+gaia_headers(tests tests)
+
 # A program linked with every layer, and with the simulator if its name starts with sim_.
 function(gaia_test_program name)
   add_executable(${name} ${ARGN})
   target_compile_definitions(${name} PRIVATE "GAIA_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
-  target_link_libraries(${name} PRIVATE gaia_agent $<TARGET_NAME_IF_EXISTS:gaia_wrapper>)
+  target_link_libraries(${name} PRIVATE gaia_builder tests_headers)
   if(name MATCHES "^sim_")
     target_link_libraries(${name} PRIVATE gaia_sim)
   endif()
@@ -28,7 +30,7 @@ endforeach()
 # The simulator as a GPU for ROCm's real runtime.
 add_library(gpu_model MODULE gpu_model/driver.c gpu_model/kernels.c)
 set_target_properties(gpu_model PROPERTIES C_VISIBILITY_PRESET hidden)
-target_link_libraries(gpu_model PRIVATE gaia_sim)
+target_link_libraries(gpu_model PRIVATE gaia_sim tests_headers)
 target_link_options(gpu_model PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
 add_library(gpu_model_pacer MODULE gpu_model/pacer.c)
 

@@ -1,8 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/main\\.c$")
-add_library(gaia_wrapper STATIC ${sources})
-target_link_libraries(gaia_wrapper PUBLIC gaia_cache)
-
 # gaia-cc starts once for every compile, so the link must drop each library that it does not call.
 add_executable(gaia-cc main.c)
 target_link_libraries(gaia-cc PRIVATE gaia_wrapper)

@@ -1,4 +1,4 @@
-/* The knowledge base: Markdown entries, built in or a team's own. docs/agent.md has their form. */
+/* The knowledge base: Markdown entries, built in or a team's own. docs/manual/tuning.md has their form. */
 #ifndef GAIA_AGENT_BACKEND_KNOWLEDGE_H
 #define GAIA_AGENT_BACKEND_KNOWLEDGE_H
 

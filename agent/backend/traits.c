@@ -3,8 +3,8 @@
  * of the text, beside the exact counters, is enough.
  */
 #include "agent/backend/knowledge.h"
-#include "eval/profile.h"
 #include "kernel/kernel.h"
+#include "kernel/profile.h"
 
 #include <regex.h>
 

@@ -6,7 +6,7 @@
 #define GAIA_EVAL_COVERAGE_COVERAGE_H
 
 #include "eval/coverage/branches.h"
-#include "eval/trial.h"
+#include "eval/data/trial.h"
 
 #include <pthread.h>
 

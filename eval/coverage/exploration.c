@@ -3,8 +3,8 @@
 
 #include "eval/judgement.h"
 #include "eval/reference_code.h"
-#include "eval/shapes.h"
 #include "kernel/kernel.h"
+#include "kernel/shapes.h"
 #include "kernel/toolchain.h"
 
 #include <math.h>

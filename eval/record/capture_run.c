@@ -6,8 +6,8 @@
 #include "base/install.h"
 #include "base/sandbox.h"
 #include "base/text.h"
-#include "eval/sim/environment.h"
-#include "eval/simulated_program.h"
+#include "eval/runner/simulated_program.h"
+#include "sim/environment.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "eval/original.h"
 #include "eval/record/draft.h"
-#include "eval/shapes.h"
 #include "kernel/gpu.h"
 #include "kernel/kernel.h"
+#include "kernel/shapes.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-/* From a kernel's recorded launches to its contract. docs/recording.md describes the method. */
+/* From a kernel's recorded launches to its contract. docs/manual/contracts.md describes the method. */
 #ifndef GAIA_EVAL_RECORD_INFER_H
 #define GAIA_EVAL_RECORD_INFER_H
 

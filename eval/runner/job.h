@@ -6,8 +6,8 @@
 #define GAIA_EVAL_RUNNER_JOB_H
 
 #include "base/strvec.h"
-#include "eval/profile.h"
 #include "eval/runner/message.h"
+#include "kernel/profile.h"
 
 /* A probe returns this many elements from each end of a longer output. */
 #define JOB_WINDOW_ELEMENTS 16384

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/strvec.h"
-#include "eval/profile.h"
+#include "kernel/profile.h"
 
 /*
  * Appends the words that go before the runner's for pass number `pass`, which writes into `dir`.

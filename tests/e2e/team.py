@@ -37,7 +37,7 @@ def place(entry):
 
 
 class Key:
-    """Signs entries as docs/cache.md describes it, and shares no code with Gaia."""
+    """Signs entries as docs/manual/cache.md describes it, and shares no code with Gaia."""
 
     def __init__(self, name):
         seed = hashlib.sha256(name.encode()).digest()

@@ -1,4 +1,4 @@
-"""docs/install.md's FetchContent lines, with a git URL of this source tree."""
+"""docs/manual/install.md's FetchContent lines, with a git URL of this source tree."""
 
 import re
 import shutil
@@ -14,7 +14,7 @@ def test_fetch_content(user):
     git = ["git", "-c", "user.name=t", "-c", "user.email=t"]
     for command in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Gaia"]):
         user.run(*git, *command, cwd=origin)
-    lines = re.search(r"```cmake\n(.*?)```", (ROOT / "docs/install.md").read_text(), re.S)[1]
+    lines = re.search(r"```cmake\n(.*?)```", (ROOT / "docs/manual/install.md").read_text(), re.S)[1]
     options = [
         f"-DGAIA_URL=file://{origin}",
         "-DGAIA_COMMIT=main",

@@ -1,4 +1,4 @@
-"""The OpenAI path against a real llama-server. Optional: see docs/models.md."""
+"""The OpenAI path against a real llama-server. Optional: see docs/manual/tuning.md."""
 
 import os
 import socket

@@ -9,7 +9,7 @@ PYTHON = DEPS / "torch/bin/python"
 
 def conform(user, *cases):
     script = DATA / "pytorch/conformance.py"
-    return user.run(PYTHON, "-B", script, ROOT / "agent/torch/assets", *cases).stdout
+    return user.run(PYTHON, "-B", script, ROOT / "agent/frontend/torch/assets", *cases).stdout
 
 
 def test_the_interpreter_agrees_on_every_operation(user):

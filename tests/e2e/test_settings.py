@@ -139,7 +139,7 @@ def test_credentials_are_not_shown(user):
 
 
 def test_the_manual_lists_every_setting_and_which_are_guarded(user):
-    page = (ROOT / "docs/settings.md").read_text()
+    page = (ROOT / "docs/manual/settings.md").read_text()
     listed = re.findall(r"^\| `(GAIA_\w+)`( \*)? \|", page.partition("## All settings")[2], re.M)
     assert {name: bool(star) for name, star in listed} == {
         name: setting["guarded"] for name, setting in settings(user).items()

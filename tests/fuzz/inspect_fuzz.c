@@ -1,7 +1,7 @@
 /* A candidate shapes all that the inspection reads: whatever cannot be read must be an offence. */
 #include "tests/fuzz/fuzz.h"
 
-#include "eval/inspect.h"
+#include "eval/cheats/inspect.h"
 
 #include <stdlib.h>
 #include <string.h>

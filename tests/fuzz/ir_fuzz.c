@@ -1,7 +1,7 @@
 /* Any text is either refused with a message, or has a canonical form that is a fixed point. */
 #include "tests/fuzz/fuzz.h"
 
-#include "kernel/ir/ir.h"
+#include "compiler/ir/ir.h"
 
 #include <stdlib.h>
 #include <string.h>

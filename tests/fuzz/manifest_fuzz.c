@@ -1,5 +1,5 @@
 /* A model's answer or a user's manifest: its Markdown, and its examples against a fixed reference. */
-#include "agent/text/sample.h"
+#include "agent/frontend/text/sample.h"
 #include "base/text.h"
 #include "kernel/gpu.h"
 #include "tests/fuzz/fuzz.h"

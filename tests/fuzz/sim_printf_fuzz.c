@@ -1,7 +1,7 @@
 /* A kernel chooses every byte of its printf messages. */
 #include "tests/fuzz/fuzz.h"
 
-#include "eval/sim/runtime/device_printf.h"
+#include "sim/runtime/device_printf.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -5,9 +5,9 @@
 #include "tests/gpu_model/kernels.h"
 
 #include "base/alloc.h"
-#include "eval/sim/engine/dispatch.h"
-#include "eval/sim/timing/timing.h"
 #include "kernel/gpu.h"
+#include "sim/engine/dispatch.h"
+#include "sim/timing/timing.h"
 
 #include <elf.h>
 #include <pthread.h>

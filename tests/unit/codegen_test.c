@@ -1,8 +1,8 @@
 /* What the planner decides. tests/e2e/test_codegen.py runs the code. */
 #include "tests/unit/test.h"
 
-#include "agent/codegen/codegen.h"
-#include "agent/codegen/reference.h"
+#include "compiler/codegen/codegen.h"
+#include "compiler/ir/reference.h"
 
 #define ROWS                                                       \
     "kernel k(const float x[m, n], float y[m, n], int m, int n)\n" \

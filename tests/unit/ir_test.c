@@ -2,9 +2,9 @@
 #include "tests/unit/test.h"
 
 #include "base/random.h"
-#include "kernel/ir/algebra.h"
-#include "kernel/ir/ir.h"
-#include "kernel/ir/prove.h"
+#include "compiler/ir/algebra.h"
+#include "compiler/ir/ir.h"
+#include "compiler/ir/prove.h"
 
 #include <math.h>
 

@@ -1,9 +1,9 @@
 /* The lifter on kernels of many styles. tests/e2e/test_generators.py runs code made from them. */
-#include "agent/lift/lift.h"
+#include "compiler/lift/lift.h"
 
 #include "base/file.h"
+#include "compiler/ir/ir.h"
 #include "kernel/analysis/unit.h"
-#include "kernel/ir/ir.h"
 #include "kernel/mark.h"
 #include "kernel/toolchain.h"
 #include "tests/unit/test.h"

@@ -1,5 +1,5 @@
 /* Profiles: sums, JSON, the roofline and the verdict. */
-#include "eval/profile.h"
+#include "kernel/profile.h"
 
 #include "base/json.h"
 #include "kernel/gpu.h"

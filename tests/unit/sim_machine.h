@@ -2,10 +2,10 @@
 #ifndef GAIA_TESTS_SIM_MACHINE_H
 #define GAIA_TESTS_SIM_MACHINE_H
 
-#include "eval/sim/check/check.h"
-#include "eval/sim/engine/disassembler.h"
-#include "eval/sim/engine/group.h"
-#include "eval/sim/isa/decode.h"
+#include "sim/check/check.h"
+#include "sim/engine/disassembler.h"
+#include "sim/engine/group.h"
+#include "sim/isa/decode.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The simulated address space. */
 #include "tests/unit/test.h"
 
-#include "eval/sim/runtime/memory.h"
+#include "sim/runtime/memory.h"
 
 static void assert_described(uint64_t address, const char *words)
 {

@@ -1,11 +1,11 @@
 /* The cost model, driven by scripted waves in place of the interpreter. */
-#include "eval/sim/timing/timing.h"
+#include "sim/timing/timing.h"
 
 #include <math.h>
 
 #include "base/error.h"
-#include "eval/sim/timing/access.h"
 #include "kernel/gpu.h"
+#include "sim/timing/access.h"
 #include "tests/unit/test.h"
 
 #define INPUT (UINT64_C(1) << 40)

@@ -1,10 +1,10 @@
 /* Shapes, test data, the comparison and clues, with no compiler and no simulator. */
 #include "tests/unit/test.h"
 
-#include "eval/clues.h"
-#include "eval/compare.h"
+#include "eval/correctness/compare.h"
+#include "eval/data/clues.h"
 #include "eval/record/capture.h"
-#include "eval/shapes.h"
+#include "kernel/shapes.h"
 
 #include <math.h>
 

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "eval/runner/job.h"
-#include "eval/sim/control.h"
 #include "kernel/gpu.h"
+#include "sim/control.h"
 
 struct dim3 {
     uint32_t x, y, z;

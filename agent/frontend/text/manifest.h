@@ -1,0 +1,51 @@
+/* A manifest: one reading of a description, precise enough to test against. See docs/manual/pytorch.md. */
+#ifndef GAIA_AGENT_FRONTEND_TEXT_MANIFEST_H
+#define GAIA_AGENT_FRONTEND_TEXT_MANIFEST_H
+
+#include "agent/frontend/frontend.h"
+
+/* `{0}` is an empty one. */
+struct text_manifest {
+    char *algorithm;
+    struct strvec assumptions;
+    char *ir; /* with `c`, only the kernel and contract lines */
+    char *c;  /* or NULL */
+    struct strvec examples;
+    char *checked; /* what it has been checked against, as a sentence; NULL once edited */
+};
+
+/* Reads a manifest's file or a model's answer, which have the same parts. Missing ones stay empty. */
+void text_manifest_parse(struct text_manifest *manifest, const char *text);
+void text_manifest_release(struct text_manifest *manifest);
+/* Appends the file, sealed with a hash so that an edit can be noticed. */
+void text_manifest_format(const struct text_manifest *manifest, struct buf *out);
+/* Appends the fenced reference alone. */
+void text_manifest_format_reference(const struct text_manifest *manifest, struct buf *out);
+/* The kernel and contract lines. Caller frees. */
+char *text_manifest_interface(const struct text_manifest *manifest);
+/* The other lines of its IR. Caller frees. */
+char *text_manifest_statements(const struct text_manifest *manifest);
+
+bool text_manifest_is_one(const char *text);
+/* Whether the text is as Gaia wrote it. */
+bool text_manifest_is_sealed(const char *text);
+
+/* A manifest made runnable. It must not move. */
+struct reading {
+    struct kernel *kernel;
+    struct contract *contract;
+    struct ir *ir;    /* for the parameters' extents */
+    bool only_to_run; /* on the host: no kernel will be made from it */
+};
+
+/*
+ * Fills the kernel and contract that `reading` points to, which start empty. A fault in the
+ * manifest is an ERROR_INPUT. Call reading_release() whether or not it fails.
+ */
+int reading_open(struct reading *reading, const struct text_manifest *manifest,
+                 const struct frontend_spec *spec, const struct toolchain *toolchain,
+                 struct error *err);
+/* Leaves the kernel and contract empty. */
+void reading_release(struct reading *reading);
+
+#endif

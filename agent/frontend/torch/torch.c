@@ -1,0 +1,297 @@
+/* Loading a PyTorch reference. A memo of the trace lets a cache hit go by without starting Python. */
+#include "agent/frontend/torch/torch.h"
+
+#include "agent/frontend/torch/python.h"
+#include "base/asset.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/memo.h"
+#include "base/settings.h"
+#include "base/text.h"
+#include "compiler/ir/reference.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LONGEST_SOURCE = 16 << 20
+};
+
+/* A kernel's body. */
+struct module {
+    char *program;
+    bool must_confine;
+    json_t *request; /* that loads it */
+    json_t *trace;   /* the reply */
+    struct ir *ir;
+    pthread_mutex_t lock;
+    struct python python;
+};
+
+static void release_module(void *body)
+{
+    struct module *module = body;
+    python_stop(&module->python);
+    pthread_mutex_destroy(&module->lock);
+    ir_free(module->ir);
+    json_decref(module->request);
+    json_decref(module->trace);
+    free(module->program);
+    free(module);
+}
+
+bool torch_is_reference(const struct kernel *kernel)
+{
+    return kernel->release_body == release_module;
+}
+
+static int start(struct module *module, struct error *err)
+{
+    if (module->python.dir)
+        return 0;
+    if (python_start(&module->python, module->program, module->must_confine, err) < 0)
+        return -1;
+    json_t *trace = python_ask(&module->python, module->request, NULL, 0, 0, err);
+    int status = trace ? 0 : -1;
+    if (!module->trace)
+        module->trace = json_incref(trace);
+    else if (trace && !json_equal(json_object_get(trace, "pytorch"),
+                                  json_object_get(module->trace, "pytorch")))
+        status =
+            error_set(err, ERROR_INPUT, "its inputs or weights differ from one run to the next");
+    if (status < 0)
+        python_stop(&module->python);
+    json_decref(trace);
+    return status;
+}
+
+static json_t *ask_at(struct module *module, json_t *request, const struct contract *contract,
+                      const struct shape *shape, const struct python_bytes *buffers, size_t sent,
+                      size_t count, struct error *err)
+{
+    json_t *sizes = json_put_array(request, "sizes");
+    for (size_t i = 0; i < module->ir->parameter_count; i++) {
+        int variable = ir_reference_variable(module->ir, contract, i);
+        if (variable >= 0)
+            json_array_append_new(sizes, json_integer(shape->values[variable].i));
+    }
+    pthread_mutex_lock(&module->lock);
+    json_t *reply = start(module, err) == 0
+                        ? python_ask(&module->python, request, buffers, sent, count, err)
+                        : NULL;
+    pthread_mutex_unlock(&module->lock);
+    json_decref(request);
+    return reply;
+}
+
+static int run_pytorch(const struct kernel *kernel, const struct contract *contract,
+                       const struct shape *shape, void *const *args, bool noisy, struct error *err)
+{
+    const struct signature *signature = &kernel->signature;
+    struct python_bytes *buffers = xcalloc(signature->count, sizeof *buffers);
+    size_t count = 0, sent = 0;
+    for (; count < signature->count && signature->parameters[count].is_pointer; count++) {
+        size_t length = (size_t)contract_length(contract, (int)count, shape);
+        buffers[count] =
+            (struct python_bytes){args[count], length * signature->parameters[count].size};
+        sent += signature->parameters[count].is_const;
+    }
+    json_t *reply = ask_at(kernel->body, json_pack("{sssb}", "do", "run", "noisy", noisy), contract,
+                           shape, buffers, sent, count, err);
+    free(buffers);
+    if (reply) {
+        json_decref(reply);
+        return 0;
+    }
+    struct buf text = {0};
+    contract_format_shape(contract, shape, &text);
+    error_prefix(err, "PyTorch fails at %s", buf_str(&text));
+    buf_release(&text);
+    return -1;
+}
+
+static int ask_pytorch(const struct kernel *kernel, const struct contract *contract,
+                       const struct shape *shape, void *const *args, struct error *err)
+{
+    return run_pytorch(kernel, contract, shape, args, false, err);
+}
+
+static int ask_noisily(const struct kernel *kernel, const struct contract *contract,
+                       const struct shape *shape, void *const *args, struct error *err)
+{
+    return run_pytorch(kernel, contract, shape, args, true, err);
+}
+
+json_t *torch_time(const struct frontend *frontend, const struct shape *shape, bool compile,
+                   struct error *err)
+{
+    return ask_at(frontend->kernel.body, json_pack("{sssb}", "do", "time", "compile", compile),
+                  &frontend->contract, shape, NULL, 0, 0, err);
+}
+
+static void find_work(const struct kernel *kernel, const struct contract *contract,
+                      const struct shape *shape, struct kernel_work *work)
+{
+    const struct module *module = kernel->body;
+    ir_reference_work(module->ir, contract, shape, work);
+}
+
+static char *memo_path(const struct module *module)
+{
+    struct hash name = python_package_hash();
+    struct buf request = {0};
+    json_format(module->request, false, &request);
+    hash_add_text(&name, request.data);
+    hash_add_text(&name, module->program);
+    buf_release(&request);
+    char *relative = xasprintf("gaia/traces/%s", hash_hex(name).text);
+    char *path = path_in_user_dir("XDG_CACHE_HOME", ".cache", relative);
+    free(relative);
+    return path;
+}
+
+static void remember(const struct module *module, const char *path)
+{
+    const json_t *names = json_object_get(module->trace, "files");
+    struct strvec files = {0};
+    struct buf text = {0};
+    for (size_t i = 0; i < json_array_size(names); i++)
+        strvec_push(&files, json_string_value(json_array_get(names, i)));
+    json_format(module->trace, false, &text);
+    memo_store(path, &(struct memo_sources){&files}, text.data, text.len, NULL);
+    strvec_release(&files);
+    buf_release(&text);
+}
+
+static int trace(struct module *module, struct error *err)
+{
+    char *path = memo_path(module);
+    struct buf text = {0};
+    if (path && memo_load(path, &text))
+        module->trace = json_parse(text.data, text.len, NULL);
+    int status = 0;
+    if (!module->trace && (status = start(module, err)) == 0 && path)
+        remember(module, path);
+    buf_release(&text);
+    free(path);
+    return status;
+}
+
+/* Appends the clauses of the file's `# gaia:` lines. */
+static void find_clauses(const char *source, struct buf *out)
+{
+    struct strvec lines = {0};
+    strvec_split(&lines, source, "\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *clauses = lines.items[i][0] == '#'
+                                  ? text_after(text_skip_space(lines.items[i] + 1), "gaia:")
+                                  : NULL;
+        if (clauses)
+            buf_printf(out, "%s ", clauses);
+    }
+    strvec_release(&lines);
+}
+
+/* Where the IR has no body for it, a model may still write the kernel from the Python source. */
+static int load_opaque(struct frontend *frontend, const struct frontend_spec *spec,
+                       struct module *module, const char *clauses, struct error *err)
+{
+    struct kernel *kernel = &frontend->kernel;
+    const char *why = json_get_text(module->trace, "unsupported"),
+               *text = json_get_text(module->trace, "ir");
+    if (settings_is(spec->settings, SETTING_MODEL, "none") && !spec->prompt &&
+        !spec->has_candidate) {
+        frontend->rejected = true;
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "the IR cannot express %s\nWith a model (GAIA_MODEL), Gaia goes on from "
+                         "the Python source",
+                         why);
+    }
+    log_note("the IR cannot express %s\ngoing on from the Python source", why);
+    if (!(module->ir = ir_parse_interface(text, err)))
+        return -1;
+    const char *source = json_get_text(module->request, "source");
+    struct buf baseline = {0};
+    kernel->name = xstrdup(module->ir->name);
+    kernel->source = xasprintf(
+        "%s\n# The inputs, the weights, the results and the sizes, in row-major order:\n# %.*s\n",
+        source, (int)strcspn(text, "\n"), text);
+    kernel->key_text = xstrdup(kernel->source);
+    kernel->key = hash_bytes(kernel->key_text, strlen(kernel->key_text));
+    ir_reference_signature(module->ir, &kernel->signature);
+    kernel_format_launch(kernel, NULL, &baseline);
+    struct buf empty = {0};
+    asset_expand(&empty, "agent/frontend/torch/assets/empty_launch.hip", "INCLUDE",
+                 strstr(baseline.data, "hip_bfloat16") ? "#include <hip/hip_bfloat16.h>" : "",
+                 "SIGNATURE", baseline.data, NULL);
+    kernel->baseline = buf_detach(&empty);
+    kernel->baseline_label = xstrdup("an empty launch");
+    kernel->baseline_is_empty = true;
+    buf_release(&baseline);
+    json_put_text(json_object_get(frontend->report, "pytorch"), "unsupported", why);
+    return ir_reference_contract(module->ir, &kernel->signature, clauses, &frontend->contract, err);
+}
+
+static int load_traced(struct frontend *frontend, const struct frontend_spec *spec,
+                       struct module *module, const char *clauses, struct error *err)
+{
+    struct kernel *kernel = &frontend->kernel;
+    int status = ir_reference_load(json_get_text(module->trace, "ir"), clauses, spec->gpu, kernel,
+                                   &frontend->contract, err);
+    module->ir = kernel->body;
+    free(kernel->source);
+    kernel->source = xstrdup(json_get_text(module->request, "source"));
+    kernel->work = find_work;
+    return status;
+}
+
+static struct module *new_module(const struct frontend_spec *spec, const char *source)
+{
+    struct module *module = xcalloc(1, sizeof *module);
+    const char *wanted = settings_text(spec->settings, SETTING_PYTHON);
+    char *path = path_absolute(spec->path);
+    wanted = wanted ? wanted : "python3";
+    module->program = path_find_program(wanted);
+    module->program = module->program ? module->program : xstrdup(wanted);
+    module->must_confine = !settings_flag(spec->settings, SETTING_UNCONFINED);
+    module->request = json_pack("{ss}", "do", "load");
+    json_put_text(module->request, "path", path);
+    json_put_text(module->request, "source", source);
+    json_put_text(module->request, "name", spec->kernel_name);
+    pthread_mutex_init(&module->lock, NULL);
+    free(path);
+    return module;
+}
+
+int torch_reference_load(struct frontend *frontend, const struct frontend_spec *spec,
+                         struct error *err)
+{
+    struct buf source = {0}, clauses = {0};
+    if (file_read_text(spec->path, LONGEST_SOURCE, &source, err) < 0) {
+        buf_release(&source);
+        return -1;
+    }
+    struct module *module = new_module(spec, buf_str(&source));
+    find_clauses(buf_str(&source), &clauses);
+    buf_printf(&clauses, "\n%s", spec->clauses ? spec->clauses : "");
+    int status = trace(module, err);
+    if (status == 0) {
+        const json_t *interface = json_object_get(module->trace, "pytorch"),
+                     *notes = json_object_get(interface, "notes");
+        json_object_set_new(frontend->report, "pytorch", json_deep_copy(interface));
+        for (size_t i = 0; i < json_array_size(notes); i++)
+            log_note("%s: %s", spec->path, json_string_value(json_array_get(notes, i)));
+        status = (json_get_text(module->trace, "unsupported") ? load_opaque : load_traced)(
+            frontend, spec, module, clauses.data, err);
+    }
+    frontend->kernel.body = module;
+    frontend->kernel.release_body = release_module;
+    frontend->kernel.oracle = ask_pytorch;
+    frontend->kernel.noisy_oracle = ask_noisily;
+    frontend->kernel.multiplies_quickly = true;
+    frontend->kernel.needs_finite_inputs = !json_get_bool(module->trace, "exact_on_nan");
+    buf_release(&source);
+    buf_release(&clauses);
+    return status < 0 ? error_prefix(err, "%s", spec->path) : 0;
+}

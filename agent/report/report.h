@@ -1,0 +1,18 @@
+/* The JSON report of tuning one kernel. docs/manual/tuning.md lists its fields. */
+#ifndef GAIA_AGENT_REPORT_REPORT_H
+#define GAIA_AGENT_REPORT_REPORT_H
+
+#include "agent/tune.h"
+
+struct search;
+
+/* A report with every required field, of a failure with no evidence. `kernel` may be NULL. */
+json_t *report_new(const struct kernel *kernel, const struct gpu *gpu);
+/* Sets the status, and the reason for it (may be NULL). */
+void report_set_status(json_t *report, const char *status, const char *reason);
+/* Adds the candidates, the account of the search and what the model cost. */
+void report_add_search(json_t *report, const struct search *search);
+/* The text for a cache entry, without the candidates' sources if it would be too large. */
+char *report_for_cache(const json_t *report);
+
+#endif

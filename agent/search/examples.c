@@ -1,0 +1,146 @@
+/* Finds verified winners of kernels that read like this one, as examples for the model. */
+#include "agent/model/answer.h"
+#include "agent/search/prompt.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cache/cache.h"
+#include "kernel/kernel.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define ENTRIES_SEARCHED 200
+#define MOST_EXAMPLES 2
+#define LONGEST_EXAMPLE 8000
+#define LEAST_LIKENESS 0.4
+#define SKETCH_BITS 16384
+
+/* The set of a source's runs of three tokens. */
+struct sketch {
+    uint64_t bits[SKETCH_BITS / 64];
+};
+
+/* All names count as one token, apart from those that give a kernel its structure. */
+static uint64_t next_token(const char **at)
+{
+    static const char *const kept[] = {"for",           "if",        "while",     "__shared__",
+                                       "__syncthreads", "sum",       "max",       "exp",
+                                       "expf",          "atomicAdd", "threadIdx", "blockIdx"};
+    const char *start = *at;
+    while (text_is_identifier_char(**at))
+        (*at)++;
+    size_t length = (size_t)(*at - start);
+    if (!length)
+        return (unsigned char)*(*at)++;
+    for (size_t i = 0; i < ARRAY_SIZE(kept); i++)
+        if (strlen(kept[i]) == length && memcmp(kept[i], start, length) == 0)
+            return 256 + i;
+    return isdigit((unsigned char)*start) ? '0' : 'a';
+}
+
+static void draw_sketch(const char *source, struct sketch *sketch)
+{
+    *sketch = (struct sketch){0};
+    uint64_t window = 0;
+    while (*(source = text_skip_space(source))) {
+        window = (window << 9 | next_token(&source)) & 0x7ffffff;
+        uint64_t bit = (window * 0x9e3779b97f4a7c15U >> 32) % SKETCH_BITS;
+        sketch->bits[bit / 64] |= (uint64_t)1 << bit % 64;
+    }
+}
+
+/* The share of runs that the two have in common. */
+static double likeness(const struct sketch *ours, const char *source)
+{
+    struct sketch theirs;
+    draw_sketch(source, &theirs);
+    int both = 0, either = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(theirs.bits); i++) {
+        both += __builtin_popcountll(ours->bits[i] & theirs.bits[i]);
+        either += __builtin_popcountll(ours->bits[i] | theirs.bits[i]);
+    }
+    return either ? (double)both / either : 0;
+}
+
+/*
+ * One cache serves all of a user's projects, and naming a model for one is no consent for the
+ * others. A project is the nearest folder with a gaia.ini or a .git, or else the file's own.
+ */
+static struct hash name_offer(const struct tune_request *request, struct hash key)
+{
+    const char *file = request->kernel->unit_file;
+    char *dir = file ? path_dir(file) : path_absolute(".");
+    char *ini = path_find_above(dir, "gaia.ini"), *git = path_find_above(dir, ".git");
+    char *roots[] = {path_dir(ini ? ini : ""), path_dir(git ? git : "")};
+    bool is_git_nearer = git && (!ini || strlen(roots[1]) > strlen(roots[0]));
+    hash_add_text(&key, "example");
+    hash_add_text(&key, is_git_nearer ? roots[1] : ini ? roots[0] : dir);
+    char *strings[] = {dir, ini, git, roots[0], roots[1]};
+    for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
+        free(strings[i]);
+    return key;
+}
+
+void examples_offer(const struct tune_request *request)
+{
+    cache_blob_put(request->cache, CACHE_MANIFESTS, name_offer(request, request->kernel->key), "1",
+                   1);
+}
+
+static bool is_offered(const struct tune_request *request, const struct entry *entry)
+{
+    struct buf note = {0};
+    bool found =
+        cache_blob_get(request->cache, CACHE_MANIFESTS, name_offer(request, entry->key), &note);
+    buf_release(&note);
+    return found;
+}
+
+static double rate(const struct sketch *ours, const struct entry *entry, struct hash key)
+{
+    if (entry->kind != ENTRY_TUNED || !entry->report || !entry->source ||
+        strlen(entry->source) > LONGEST_EXAMPLE || hash_equal(entry->key, key))
+        return 0;
+    json_t *report = json_parse(entry->report, strlen(entry->report), NULL);
+    const char *reference = json_get_text(report, "reference_source");
+    double rating = reference ? likeness(ours, reference) : 0;
+    json_decref(report);
+    return rating;
+}
+
+static char *format_example(const struct entry *entry, const struct gpu *gpu)
+{
+    struct buf text = {0};
+    buf_printf(
+        &text,
+        "# The winner for a similar kernel\n\nIt is %.2fx faster than its own reference (%s).\n\n",
+        entry->speedup, entry->measured ? "measured" : "simulated");
+    answer_add_fenced(&text, backend_for(gpu)->runtime, entry->source);
+    return text.data;
+}
+
+void examples_find(const struct tune_request *request, struct strvec *examples)
+{
+    struct entry_list list = {0};
+    cache_list(request->cache, NULL, request->gpu->target, ENTRIES_SEARCHED, &list);
+    struct sketch ours;
+    draw_sketch(request->kernel->source, &ours);
+    double *ratings = xcalloc(list.count + 1, sizeof(*ratings));
+    for (size_t i = 0; i < list.count; i++)
+        if (is_offered(request, &list.items[i]))
+            ratings[i] = rate(&ours, &list.items[i], request->kernel->key);
+    while (examples->count < MOST_EXAMPLES) {
+        size_t best = 0;
+        for (size_t i = 1; i < list.count; i++)
+            best = ratings[i] > ratings[best] ? i : best;
+        if (ratings[best] < LEAST_LIKENESS)
+            break;
+        strvec_take(examples, format_example(&list.items[best], request->gpu));
+        for (size_t i = 0; i < list.count; i++)
+            if (hash_equal(list.items[i].key, list.items[best].key))
+                ratings[i] = 0;
+    }
+    free(ratings);
+    entry_list_release(&list);
+}

@@ -1,0 +1,400 @@
+/*
+ * The model's part of the search. The first round is one request, for a plan and a candidate, which
+ * also fills the provider's prompt cache. Each later round follows up the results of the one before
+ * and spends its other requests on approaches not yet tried. An answer is judged as soon as it
+ * arrives, while the others are still being written.
+ */
+#include "agent/model/answer.h"
+#include "agent/search/prompt.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kernel/kernel.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_REQUESTS 16
+#define MOST_REPAIRS 2
+#define KNOB_PATIENCE 10
+#define LEAST_GAIN 1.02
+#define CONTENDER 0.6
+#define LONGEST_PLAN 3000
+#define LONGEST_STRATEGY 100
+
+/* A round that gains nothing uses up patience: little if it only failed, since failures get
+ * repaired, and most if the model only repeated itself. */
+enum {
+    PATIENCE = 9,
+    COST_OF_FAILURE = 1,
+    COST_OF_NO_GAIN = 3,
+    COST_OF_REPETITION = 5,
+};
+
+struct request {
+    struct search *search;
+    struct task task;
+    struct prompt prompt;
+    enum model_outcome outcome;
+    struct error error;
+    struct entrant *entrant; /* or NULL */
+    bool is_new;
+};
+
+struct rounds {
+    struct search *search;
+    struct prompter prompter;
+    struct request requests[MOST_REQUESTS];
+    size_t count;
+    unsigned frustration;
+    unsigned warned; /* a bit for each outcome */
+};
+
+size_t search_last_round(const struct search *search)
+{
+    size_t first = json_array_size(search->requests);
+    int64_t round = json_get_int(json_array_get(search->requests, first - 1), "round", 0);
+    while (first && json_get_int(json_array_get(search->requests, first - 1), "round", 0) == round)
+        first--;
+    return first;
+}
+
+struct entrant *search_result_of(const struct search *search, const json_t *record)
+{
+    int64_t id = json_get_int(record, "candidate", 0);
+    if (id < 1 || (size_t)id > search->count)
+        return NULL;
+    struct entrant *best = entrant_best(search, (unsigned)id);
+    return best ? best : search->entrants[id - 1];
+}
+
+static char *cut_text(const char *text, size_t most)
+{
+    struct buf cut = {0};
+    char *trimmed = text_trimmed(text, strnlen(text, most));
+    text_add_utf8(&cut, trimmed, strlen(trimmed));
+    free(trimmed);
+    return buf_detach(&cut);
+}
+
+static char *name_strategy(const struct answer *answer, const struct task *task)
+{
+    struct strvec stated = {0};
+    answer_labelled(answer, "Strategy", &stated);
+    char *name = stated.count     ? cut_text(stated.items[stated.count - 1], LONGEST_STRATEGY)
+                 : task->strategy ? xstrdup(task->strategy)
+                 : task->kind == TASK_PLAN
+                     ? xstrdup("the plan's first approach")
+                     : xasprintf("%s candidate %u", task_name(task->kind), task->parent->id);
+    strvec_release(&stated);
+    return name;
+}
+
+static void keep_plan(struct search *search, const struct answer *answer)
+{
+    struct strvec options = {0};
+    answer_labelled(answer, "Option", &options);
+    /* The first option is the one that this answer tries. */
+    for (size_t i = 1; i < options.count; i++)
+        strvec_take(&search->strategies, cut_text(options.items[i], (size_t)3 * LONGEST_STRATEGY));
+    strvec_release(&options);
+    search->plan = cut_text(buf_str(&answer->prose), LONGEST_PLAN);
+}
+
+static void record_request(const struct request *request, const struct model_reply *reply,
+                           double seconds)
+{
+    struct search *search = request->search;
+    const char *message = reply->outcome != MODEL_ANSWERED ? reply->error.message
+                          : !request->entrant ? "the answer has no closed, fenced code block"
+                          : request->is_new   ? NULL
+                                              : "the answer repeats an earlier candidate";
+    json_t *record = json_push_object(search->requests);
+    json_put_int(record, "round", search->round);
+    json_put_text(record, "task", task_name(request->task.kind));
+    json_put_text(record, "strategy", request->task.strategy);
+    json_put_text(record, "outcome", model_outcome_name(reply->outcome));
+    json_put_text(record, "message", message);
+    json_put_text(record, "model", *reply->model ? reply->model : NULL);
+    json_object_set_new(record, "candidate",
+                        request->entrant ? json_integer(request->entrant->id) : json_null());
+    json_put_number(record, "seconds", seconds);
+    model_usage_put(&reply->usage, model_is_priced(search->model), record);
+}
+
+static void *serve(void *context)
+{
+    struct request *request = context;
+    struct search *search = request->search;
+    struct model_prompt prompt = prompt_view(&request->prompt, search->deadline);
+    struct model_reply reply;
+    struct answer answer;
+    double start = clock_now();
+    model_ask(search->model, &prompt, &reply);
+    request->outcome = reply.outcome;
+    request->error = reply.error;
+    answer_parse(&answer, buf_str(&reply.text));
+    if (answer_code(&answer)) {
+        char *strategy = name_strategy(&answer, &request->task);
+        struct entrant_spec spec = {"model", strategy, answer_code(&answer),
+                                    request->task.parent ? request->task.parent->id : 0,
+                                    search->round};
+        request->entrant = entrant_propose(search, &spec, &request->is_new);
+        free(strategy);
+    }
+    pthread_mutex_lock(&search->lock);
+    if (request->is_new)
+        request->entrant->usage = reply.usage;
+    if (request->task.kind == TASK_PLAN && reply.outcome == MODEL_ANSWERED)
+        keep_plan(search, &answer);
+    if (reply.usage.requests)
+        record_request(request, &reply, clock_now() - start);
+    checkpoint_save(search);
+    pthread_mutex_unlock(&search->lock);
+    if (request->is_new)
+        entrant_judge(search, request->entrant);
+    answer_release(&answer);
+    buf_release(&reply.text);
+    return NULL;
+}
+
+static const struct entrant *parent_of(const struct search *search, const struct entrant *entrant)
+{
+    unsigned parent = search->entrants[entrant->family - 1]->parent;
+    return parent ? search->entrants[parent - 1] : NULL;
+}
+
+/* How many of its nearest ancestors, in a row, were rejected. */
+static unsigned failed_ancestors(const struct search *search, const struct entrant *entrant)
+{
+    unsigned count = 0;
+    while ((entrant = parent_of(search, entrant)) && entrant_score(entrant) == 0)
+        count++;
+    return count;
+}
+
+/* What a result calls for; TASK_EXPLORE where its line is at an end. */
+static enum task_kind follow_up(const struct search *search, const struct entrant *entrant)
+{
+    if (entrant_score(entrant) == 0) {
+        if (failed_ancestors(search, entrant) > MOST_REPAIRS)
+            return TASK_EXPLORE;
+        return entrant->stage == STAGE_COMPILE ? TASK_REPAIR : TASK_RETREAT;
+    }
+    /* A new approach gets one look at its profile, and more only while it gains. */
+    const struct entrant *parent = parent_of(search, entrant);
+    bool gained = entrant_score(entrant) >= entrant_score(parent) * LEAST_GAIN;
+    return gained || !parent || !entrant_is_from_model(parent) ? TASK_IMPROVE : TASK_EXPLORE;
+}
+
+static bool is_taken(const struct rounds *rounds, const char *strategy)
+{
+    const json_t *records = rounds->search->requests;
+    for (size_t i = 0; i < json_array_size(records); i++)
+        if (text_equal(json_get_text(json_array_get(records, i), "strategy"), strategy))
+            return true;
+    for (size_t i = 0; i < rounds->count; i++)
+        if (text_equal(rounds->requests[i].task.strategy, strategy))
+            return true;
+    return false;
+}
+
+/* The plan's approaches come first, and then those of the knowledge base. NULL if none is left. */
+static const char *next_strategy(const struct rounds *rounds)
+{
+    const struct strvec *planned = &rounds->search->strategies;
+    const struct knowledge *knowledge = &rounds->prompter.knowledge;
+    for (size_t i = 0; i < planned->count + knowledge->count; i++) {
+        const char *strategy = i < planned->count ? planned->items[i]
+                                                  : knowledge->entries[i - planned->count].strategy;
+        if (strategy && !is_taken(rounds, strategy))
+            return strategy;
+    }
+    return NULL;
+}
+
+static void add_task(struct rounds *rounds, struct task task)
+{
+    rounds->requests[rounds->count++] = (struct request){rounds->search, task};
+}
+
+/* The best candidate, unless it loses to a reference that is itself code to start from. */
+static const struct entrant *starting_point(const struct search *search)
+{
+    const struct entrant *best = entrant_best(search, 0);
+    return entrant_score(best) >= 1 || search->request->kernel->baseline ? best : NULL;
+}
+
+static void choose_tasks(struct rounds *rounds)
+{
+    const struct search *search = rounds->search;
+    const struct entrant *best = starting_point(search);
+    size_t room = model_parallel(search->model), left = search->most_entrants - search->count;
+    room = left < room ? left : room;
+    rounds->count = 0;
+    if (!search->plan) {
+        add_task(rounds, (struct task){TASK_PLAN, best});
+        return;
+    }
+    /* With several requests, one always goes to a new approach. */
+    size_t follow_ups = room > 1 ? room - 1 : 1;
+    for (size_t i = search_last_round(search); i < json_array_size(search->requests); i++) {
+        const json_t *record = json_array_get(search->requests, i);
+        const struct entrant *entrant = search_result_of(search, record);
+        if (entrant && !json_get_text(record, "message") && rounds->count < follow_ups &&
+            follow_up(search, entrant) != TASK_EXPLORE)
+            add_task(rounds, (struct task){follow_up(search, entrant), entrant});
+    }
+    for (const char *strategy; rounds->count < room && (strategy = next_strategy(rounds));)
+        add_task(rounds, (struct task){TASK_EXPLORE, best, strategy});
+    if (!rounds->count)
+        add_task(rounds, (struct task){TASK_EXPLORE, best, "one unlike all those above"});
+}
+
+static void note_outcome(struct rounds *rounds, const struct request *request,
+                         enum prompt_detail detail)
+{
+    struct search *search = rounds->search;
+    enum model_outcome outcome = request->outcome;
+    if (outcome == MODEL_ANSWERED || cleanup_interrupted())
+        return;
+    bool overflow = outcome == MODEL_CONTEXT_OVERFLOW;
+    if (overflow && detail < PROMPT_BARE)
+        rounds->prompter.detail = detail + 1;
+    if (!(rounds->warned & (1U << outcome)))
+        log_warning("%s: %s%s", search->request->kernel->name, request->error.message,
+                    overflow && detail < PROMPT_BARE ? "; trying a shorter prompt" : "");
+    /* A reply that is too long once is given one more chance. */
+    bool hopeless =
+        overflow ? detail == PROMPT_BARE : !search->plan && (rounds->warned & (1U << outcome)) != 0;
+    rounds->warned |= 1U << outcome;
+    if ((model_outcome_is_final(outcome) || hopeless) && search->model_outcome != MODEL_REFUSED) {
+        search->model_outcome = outcome;
+        search->model_error = request->error;
+    }
+}
+
+static void run_round(struct rounds *rounds)
+{
+    struct search *search = rounds->search;
+    choose_tasks(rounds);
+    search->round++;
+    search_show_progress(search, "asking the model; ");
+    for (size_t i = 0; i < rounds->count; i++)
+        prompt_build(&rounds->prompter, &rounds->requests[i].task, &rounds->requests[i].prompt);
+    enum prompt_detail detail = rounds->prompter.detail;
+    run_side_by_side(serve, rounds->requests, rounds->count, sizeof(rounds->requests[0]));
+    for (size_t i = 0; i < rounds->count; i++) {
+        struct request *request = &rounds->requests[i];
+        prompt_release(&request->prompt);
+        note_outcome(rounds, request, detail);
+        double score = request->is_new ? entrant_score(request->entrant) : 0;
+        /* Knobs are worth searching even in a slow candidate, though for less long. */
+        bool contends = score >= CONTENDER * entrant_score(entrant_best(search, 0));
+        if (score > 0)
+            knob_search(search, request->entrant, contends ? KNOB_PATIENCE : KNOB_PATIENCE / 2);
+    }
+    /* The next round must not build on a candidate that fits only the shapes of the search. */
+    const struct entrant *best = entrant_best(search, 0);
+    if (best && entrant_is_from_model(best))
+        search_admit_best(search);
+}
+
+static unsigned cost_of_round(const struct rounds *rounds)
+{
+    bool correct = false, only_repeats = true;
+    for (size_t i = 0; i < rounds->count; i++) {
+        const struct request *request = &rounds->requests[i];
+        correct |= request->is_new && entrant_best(rounds->search, request->entrant->id);
+        only_repeats &= request->entrant && !request->is_new;
+    }
+    return correct ? COST_OF_NO_GAIN : only_repeats ? COST_OF_REPETITION : COST_OF_FAILURE;
+}
+
+/*
+ * The floor counts the reference's own operations, which another algorithm may beat. So the roofline
+ * ends the search only once the model has reached it too, or has had two correct tries. Those
+ * also end a search that cannot time its candidates, where more money would buy only guesses.
+ */
+static bool has_reached_roofline(const struct search *search)
+{
+    unsigned correct = 0;
+    for (size_t i = 0; i < search->count; i++) {
+        const struct entrant *entrant = search->entrants[i];
+        if (!entrant_is_from_model(entrant) || entrant_score(entrant) == 0)
+            continue;
+        correct += entrant->roofline >= SEARCH_NEAR_ROOFLINE ? 2 : entrant->family == entrant->id;
+    }
+    bool untimed = evaluator_baseline(search->evaluator)->evidence == EVIDENCE_NONE;
+    return correct >= 2 && (untimed || search_is_near_roofline(search));
+}
+
+static bool should_stop(const struct rounds *rounds)
+{
+    struct search *search = rounds->search;
+    enum model_outcome outcome = search->model_outcome;
+    if (has_reached_roofline(search))
+        search->stop = search_is_near_roofline(search) ? STOP_ROOFLINE : STOP_PLATEAU;
+    else if (outcome != MODEL_ANSWERED)
+        search->stop = outcome == MODEL_OUT_OF_TIME    ? STOP_TIME
+                       : outcome == MODEL_OUT_OF_MONEY ? STOP_DOLLARS
+                                                       : STOP_MODEL;
+    else if (rounds->frustration >= PATIENCE)
+        search->stop = STOP_PLATEAU;
+    else
+        return search_is_spent(search);
+    return true;
+}
+
+/* What an earlier run spent still counts, and the knobs of its last round may be unfinished. */
+static void resume(struct search *search)
+{
+    model_add_usage(search->model, &(struct model_usage){.dollars = search->request->dollars});
+    for (size_t i = 0; i < json_array_size(search->requests); i++) {
+        const json_t *record = json_array_get(search->requests, i);
+        struct model_usage usage = model_usage_get(record);
+        model_add_usage(search->model, &usage);
+    }
+    for (size_t i = search_last_round(search); i < json_array_size(search->requests); i++) {
+        struct entrant *entrant = search_result_of(search, json_array_get(search->requests, i));
+        if (entrant_score(entrant) > 0)
+            knob_search(search, search->entrants[entrant->family - 1], KNOB_PATIENCE);
+    }
+}
+
+void model_rounds(struct search *search)
+{
+    struct rounds *rounds = xcalloc(1, sizeof(*rounds));
+    rounds->search = search;
+    resume(search);
+    if (prompter_open(&rounds->prompter, search, &search->model_error) < 0) {
+        log_warning("%s", search->model_error.message);
+        search->model_outcome = MODEL_NOT_SET_UP;
+    }
+    while (!should_stop(rounds)) {
+        double before = entrant_score(entrant_best(search, 0));
+        run_round(rounds);
+        double after = entrant_score(entrant_best(search, 0));
+        bool gained = after >= LEAST_GAIN * (before > 1 ? before : 1);
+        rounds->frustration = gained ? 0 : rounds->frustration + cost_of_round(rounds);
+    }
+    prompter_release(&rounds->prompter);
+    free(rounds);
+}
+
+int model_rounds_show_prompt(struct search *search, struct buf *out, struct error *err)
+{
+    struct prompter prompter;
+    int status = prompter_open(&prompter, search, err);
+    if (status == 0) {
+        struct task task = {TASK_PLAN, starting_point(search)};
+        struct prompt prompt;
+        prompt_build(&prompter, &task, &prompt);
+        struct model_prompt view = prompt_view(&prompt, 0);
+        model_prompt_format(&view, out);
+        prompt_release(&prompt);
+    }
+    prompter_release(&prompter);
+    return status;
+}

@@ -1,0 +1,247 @@
+/* Puts prompts together from agent/search/assets, the knowledge base and the search so far. */
+#include "agent/search/prompt.h"
+
+#include "agent/launch.h"
+#include "agent/model/answer.h"
+#include "base/asset.h"
+#include "base/text.h"
+#include "kernel/kernel.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define PROMPTS "agent/search/assets/"
+
+static const struct allowance {
+    size_t entries, lessons, evidence_bytes;
+} allowances[] = {
+    [PROMPT_FULL] = {6, 40, 6000},
+    [PROMPT_SHORT] = {2, 10, 2000},
+    [PROMPT_BARE] = {0, 3, 500},
+};
+
+const char *task_name(enum task_kind kind)
+{
+    static const char *const names[] = {"plan", "repair", "retreat", "improve", "explore"};
+    return names[kind];
+}
+
+int prompter_open(struct prompter *prompter, const struct search *search, struct error *err)
+{
+    const struct tune_request *request = search->request;
+    *prompter = (struct prompter){.search = search};
+    if (knowledge_load(&prompter->knowledge, request->gpu,
+                       settings_text(request->settings, SETTING_KNOWLEDGE), err) < 0)
+        return -1;
+    const struct verdict_shape *shape = search_longest_shape(search);
+    struct strvec traits = {0};
+    knowledge_find_traits(request->kernel, shape ? &shape->profile : NULL, &traits);
+    knowledge_rank(&prompter->knowledge, &traits,
+                   shape ? profile_bound_name(shape->bound.bound) : "memory");
+    strvec_release(&traits);
+    if (request->cache && settings_flag(request->settings, SETTING_MODEL_EXAMPLES))
+        examples_find(request, &prompter->examples);
+    return 0;
+}
+
+void prompter_release(struct prompter *prompter)
+{
+    knowledge_release(&prompter->knowledge);
+    strvec_release(&prompter->examples);
+}
+
+static void add_code(const struct gpu *gpu, const char *source, struct buf *out)
+{
+    struct buf code = {0};
+    backend_for(gpu)->spell(source, &code);
+    answer_add_fenced(out, backend_for(gpu)->runtime, buf_str(&code));
+    buf_release(&code);
+}
+
+static void add_reference(const struct tune_request *request, struct buf *out)
+{
+    const struct kernel *kernel = request->kernel;
+    if (kernel->symbol)
+        add_code(request->gpu, kernel->source, out);
+    else
+        answer_add_fenced(out, "", kernel->source);
+    if (kernel->ir_text && !strstr(kernel->source, kernel->ir_text)) {
+        buf_puts(out, "\nWhat it computes, in index notation:\n\n");
+        answer_add_fenced(out, "", kernel->ir_text);
+    }
+}
+
+static void add_knowledge(const struct prompter *prompter, struct buf *out)
+{
+    size_t room = allowances[prompter->detail].entries;
+    for (size_t i = 0; room && i < prompter->knowledge.count; i++) {
+        const struct knowledge_entry *entry = &prompter->knowledge.entries[i];
+        buf_printf(out, "\n%s", entry->text);
+        room -= !entry->always;
+    }
+    for (size_t i = 0; prompter->detail == PROMPT_FULL && i < prompter->examples.count; i++)
+        buf_printf(out, "\n%s", prompter->examples.items[i]);
+}
+
+static void add_cut(struct buf *out, const char *text, size_t most)
+{
+    size_t length = strlen(text);
+    text_add_utf8(out, text, length < most ? length : most);
+    buf_puts(out, length > most ? " [...]\n" : text_ends_with(text, "\n") ? "" : "\n");
+}
+
+static void build_problem(const struct prompter *prompter, struct buf *out)
+{
+    const struct tune_request *request = prompter->search->request;
+    const struct kernel *kernel = request->kernel;
+    struct buf reference = {0}, contract = {0}, signature = {0}, whole = {0}, profile = {0},
+               gpu = {0};
+    add_reference(request, &reference);
+    contract_format(request->contract, &contract);
+    launch_format_signature(request, &signature);
+    verdict_describe(evaluator_baseline(prompter->search->evaluator), request->gpu, &whole);
+    add_cut(&profile, buf_str(&whole), allowances[prompter->detail].evidence_bytes);
+    backend_describe_gpu(request->gpu, &gpu);
+    asset_expand(out, PROMPTS "problem.md", "NAME", kernel->name, "REFERENCE", reference.data,
+                 "CONTRACT", buf_str(&contract), "SIGNATURE", signature.data, "BASELINE",
+                 kernel->baseline ? "the baseline" : "the reference", "PROFILE", profile.data,
+                 "GPU", gpu.data, NULL);
+    add_knowledge(prompter, out);
+    struct buf *texts[] = {&reference, &contract, &signature, &whole, &profile, &gpu};
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+        buf_release(texts[i]);
+}
+
+/* One line: the change, and its effect once its knobs were searched. */
+static void add_lesson(const struct search *search, const struct entrant *first, struct buf *out)
+{
+    const struct entrant *best = entrant_best(search, first->id);
+    double before = first->parent ? entrant_score(search->entrants[first->parent - 1]) : 1;
+    buf_printf(out, "- Candidate %u, %s: ", first->id, first->strategy);
+    if (!best) {
+        buf_printf(out, "%s at the %s stage.\n",
+                   first->status == VERDICT_REJECTED ? "rejected" : "could not be evaluated",
+                   verdict_stage_name(first->stage));
+        return;
+    }
+    buf_printf(out, "%.2fx", entrant_score(best));
+    if (best->knobs)
+        buf_printf(out, " with %s", best->knobs);
+    if (first->parent && before > 0)
+        buf_printf(out, ", from candidate %u's %.2fx", first->parent, before);
+    buf_puts(out, entrant_score(best) <= before ? ". A dead end: do not try it again.\n" : ".\n");
+}
+
+static void add_lessons(const struct prompter *prompter, struct buf *out)
+{
+    const struct search *search = prompter->search;
+    size_t from = search->count, room = allowances[prompter->detail].lessons;
+    while (from > 0 && room > 0)
+        room -= search->entrants[--from]->proposal != NULL;
+    if (from < search->count)
+        buf_puts(out, "# Tried so far, with the speedup over the reference\n\n");
+    for (size_t i = from; i < search->count; i++)
+        if (search->entrants[i]->proposal && search->entrants[i]->judged)
+            add_lesson(search, search->entrants[i], out);
+}
+
+static void add_evidence(const struct prompter *prompter, const struct entrant *entrant,
+                         struct buf *out)
+{
+    struct buf cut = {0};
+    add_cut(&cut, entrant->evidence ? entrant->evidence : "",
+            allowances[prompter->detail].evidence_bytes);
+    answer_add_fenced(out, "text", cut.data);
+    buf_release(&cut);
+}
+
+/* Returns whether the task's parent was among the results. */
+static bool add_last_round(const struct prompter *prompter, const struct task *task,
+                           struct buf *out)
+{
+    const struct search *search = prompter->search;
+    size_t first = search_last_round(search), count = json_array_size(search->requests);
+    bool shown = false;
+    if (first < count)
+        buf_puts(out, "\n# Results of the last round\n");
+    for (size_t i = first; i < count; i++) {
+        const json_t *record = json_array_get(search->requests, i);
+        const struct entrant *entrant = search_result_of(search, record);
+        const char *message = json_get_text(record, "message");
+        if (message)
+            buf_printf(out, "\nOne request gave no new candidate: %s.\n", message);
+        if (!entrant)
+            continue;
+        buf_printf(out, "\nCandidate %u, %s:\n\n", entrant->id, entrant->strategy);
+        add_evidence(prompter, entrant, out);
+        shown |= entrant == task->parent;
+    }
+    return shown;
+}
+
+static void add_parent(const struct prompter *prompter, const struct entrant *parent,
+                       bool with_evidence, struct buf *out)
+{
+    const struct search *search = prompter->search;
+    const struct entrant *first = search->entrants[parent->family - 1];
+    buf_printf(out, "\n# Candidate %u%s\n\n", parent->id,
+               parent == entrant_best(search, 0) ? ", the best so far" : "");
+    add_code(search->request->gpu, first->proposal ? first->proposal : parent->source, out);
+    if (parent->knobs)
+        buf_printf(out, "\nIt ran with %s.\n", parent->knobs);
+    if (with_evidence) {
+        buf_putc(out, '\n');
+        add_evidence(prompter, parent, out);
+    }
+}
+
+static void build_task(const struct prompter *prompter, const struct task *task, struct buf *out)
+{
+    const struct search *search = prompter->search;
+    bool bare = prompter->detail == PROMPT_BARE;
+    if (search->plan && *search->plan && !bare)
+        buf_printf(out, "# Your plan\n\n%s\n\n", search->plan);
+    add_lessons(prompter, out);
+    bool shown = add_last_round(prompter, task, out);
+    bool starts_afresh = task->kind == TASK_PLAN || task->kind == TASK_EXPLORE;
+    if (task->parent && !(bare && starts_afresh))
+        add_parent(prompter, task->parent, !shown, out);
+    char *path = xasprintf(PROMPTS "%s.md", task_name(task->kind));
+    char *id = xasprintf("%u", task->parent ? task->parent->id : 0);
+    buf_puts(out, "\n# Your task\n\n");
+    asset_expand(out, path, "ID", id, "STRATEGY", task->strategy ? task->strategy : "", NULL);
+    free(path);
+    free(id);
+}
+
+void prompt_build(struct prompter *prompter, const struct task *task, struct prompt *prompt)
+{
+    const struct tune_request *request = prompter->search->request;
+    const struct backend *backend = backend_for(request->gpu);
+    /* A third of a stated context is kept for the reply. */
+    double room = settings_number(request->settings, SETTING_MODEL_CONTEXT) * 2 / 3;
+    for (;; prompter->detail++) {
+        *prompt = (struct prompt){0};
+        asset_expand(&prompt->system, PROMPTS "system.md", "LANGUAGE", backend->language, "RUNTIME",
+                     backend->runtime, NULL);
+        build_problem(prompter, &prompt->problem);
+        build_task(prompter, task, &prompt->task);
+        size_t bytes = prompt->system.len + prompt->problem.len + prompt->task.len;
+        if (prompter->detail == PROMPT_BARE || !((double)model_guess_tokens(bytes) > room))
+            return;
+        prompt_release(prompt);
+    }
+}
+
+struct model_prompt prompt_view(const struct prompt *prompt, double deadline)
+{
+    return (struct model_prompt){buf_str(&prompt->system), buf_str(&prompt->problem),
+                                 buf_str(&prompt->task), deadline};
+}
+
+void prompt_release(struct prompt *prompt)
+{
+    buf_release(&prompt->system);
+    buf_release(&prompt->problem);
+    buf_release(&prompt->task);
+}

@@ -1,0 +1,176 @@
+/*
+ * One run of the loop. Built-in generators propose first and their knobs are searched; a model then
+ * works in rounds from the best so far; last, a dispatcher may join two variants. The winner is the
+ * fastest entrant that passes admission. This header is private to agent/.
+ */
+#ifndef GAIA_AGENT_SEARCH_SEARCH_H
+#define GAIA_AGENT_SEARCH_SEARCH_H
+
+#include "agent/model/model.h"
+#include "agent/tune.h"
+#include "base/hash.h"
+#include "eval/evaluator.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+
+struct entry;
+
+/* The share of the roofline at which there is too little left to gain. */
+#define SEARCH_NEAR_ROOFLINE 0.95
+
+/* One candidate, and what became of it. */
+struct entrant {
+    unsigned id;     /* from 1 */
+    unsigned parent; /* what it was made from; 0 is the original */
+    unsigned family; /* the entrant whose knobs it varies, or itself */
+    unsigned round;  /* 0 for built-in generators */
+    char *generator; /* a built-in one's name, "model", "dispatcher" or "cache" */
+    char *strategy;
+    char *knobs;    /* "TILE=32 UNROLL=4", or NULL */
+    char *proposal; /* the source with its knobs open, in the first of a family; else NULL */
+    char *source;
+    bool trusted;
+    struct model_usage usage;
+
+    bool judged;
+    enum verdict_status status;
+    enum verdict_stage stage;
+    double speedup, roofline;
+    bool faster;
+    char *evidence; /* what a model may be told about it */
+    json_t *record; /* the verdict as the report has it, with `timings` by shape */
+    double at;      /* seconds into the search */
+};
+
+struct search_limits {
+    double seconds, dollars;
+    size_t candidates;
+};
+
+enum search_stop {
+    STOP_PLATEAU,
+    STOP_ROOFLINE,
+    STOP_TIME,
+    STOP_CANDIDATES,
+    STOP_DOLLARS,
+    STOP_MODEL, /* it failed or refused */
+};
+
+struct search {
+    const struct tune_request *request;
+    struct evaluator *evaluator;
+    struct model *model; /* or NULL */
+    struct search_limits limits;
+    unsigned jobs;
+    struct hash checkpoint; /* its name in the cache */
+    double started, earlier_seconds;
+    size_t resumed;   /* how many entrants came from a checkpoint */
+    size_t uncounted; /* how many of those the limit on candidates overlooks */
+
+    /* What the present phase may use. */
+    double deadline;
+    size_t most_entrants;
+    enum search_stop stop;
+    bool concluded; /* its result is in the cache */
+
+    unsigned round; /* the last that the model has been asked in */
+    char *plan;
+    struct strvec strategies; /* that the plan lists */
+    json_t *requests;         /* a record of each request to the model */
+    enum model_outcome model_outcome;
+    struct error model_error; /* why the model could not be used, or was stopped */
+
+    struct entrant *winner;   /* the best admitted entrant */
+    struct verdict admission; /* the winner's */
+    struct error failure;     /* why an entrant that might have won could not be evaluated */
+    unsigned fallen_count;    /* the finalists that admission rejected */
+    struct entrant *fallen;   /* the first of them */
+    struct error shortage;    /* why the machine, for now, could not evaluate some entrant */
+
+    sem_t cores;
+    pthread_mutex_t lock; /* guards the entrants, the requests and the cache while threads run */
+    struct entrant **entrants;
+    size_t count;
+};
+
+/* search.c */
+
+struct search_limits search_limits(const struct settings *settings, bool with_model);
+/* Borrows its arguments. `model` may be NULL. */
+void search_init(struct search *search, const struct tune_request *request,
+                 struct evaluator *evaluator, struct model *model);
+/* The part that needs no model. `seed` (may be NULL) is an earlier winner to start from. */
+void search_begin(struct search *search, const struct entry *seed, bool model_follows);
+/* The model's rounds, the dispatcher, and admission. */
+void search_finish(struct search *search);
+void search_release(struct search *search);
+/* Whether the phase must end: sets `stop` to the limit that was reached. */
+bool search_is_spent(struct search *search);
+/* How many more entrants may start now, at most one for each core. */
+size_t search_batch_size(struct search *search);
+bool search_is_near_roofline(const struct search *search);
+/* Whether an entrant gains enough to replace the reference. */
+bool search_would_take(const struct search *search, const struct entrant *entrant);
+/* Admits the best entrants in turn, until one wins or none could. */
+void search_admit_best(struct search *search);
+/* The timed shape on which the original takes longest, or NULL. */
+const struct verdict_shape *search_longest_shape(const struct search *search);
+double search_seconds(const struct search *search);
+const char *search_stop_name(enum search_stop stop);
+
+/* entrant.c */
+
+struct entrant_spec {
+    const char *generator, *strategy;
+    const char *source; /* with its knobs open */
+    unsigned parent, round;
+    bool trusted;
+};
+
+/* Adds a proposal with its knobs at their defaults, or finds the entrant with the same source. */
+struct entrant *entrant_propose(struct search *search, const struct entrant_spec *spec,
+                                bool *is_new);
+/* The same for a variant of `first`, with knob i at value number choice[i]. */
+struct entrant *entrant_vary(struct search *search, const struct entrant *first,
+                             const size_t *choice);
+/* Judges those not yet judged, side by side, and saves a checkpoint after each. */
+void entrant_judge_all(struct search *search, struct entrant *const *entrants, size_t count);
+/* One of them; safe from any thread. */
+void entrant_judge(struct search *search, struct entrant *entrant);
+/* Runs the held-back checks, and makes it the winner if it passes and is better. */
+void entrant_admit(struct search *search, struct entrant *entrant);
+/* `activity` is "", or a few words and a semicolon. Needs the lock while threads run. */
+void search_show_progress(const struct search *search, const char *activity);
+/* Its speedup; 1 if it is correct but untimed; 0 if it is rejected or not judged. */
+double entrant_score(const struct entrant *entrant);
+/* The one with the highest score, in one family or (0) in all; NULL if none has any. */
+struct entrant *entrant_best(const struct search *search, unsigned family);
+bool entrant_is_from_model(const struct entrant *entrant);
+json_t *entrant_to_json(const struct entrant *entrant, bool priced);
+void entrant_free(struct entrant *entrant);
+/* Runs `work` on each of `count` items of `size` bytes, each in a thread of its own. */
+void run_side_by_side(void *(*work)(void *), void *items, size_t count, size_t size);
+
+/* checkpoint.c. Saving needs the lock. */
+
+void checkpoint_load(struct search *search, bool even_concluded);
+void checkpoint_save(struct search *search);
+void checkpoint_remove(struct search *search);
+
+/* The phases, each in a file of its name. */
+
+/* Gives up after `patience` variants in a row that gain nothing. */
+void knob_search(struct search *search, struct entrant *first, unsigned patience);
+void model_rounds(struct search *search);
+/* Appends the prompt that would open them. */
+int model_rounds_show_prompt(struct search *search, struct buf *out, struct error *err);
+/* The index in `requests` at which the last round's records begin. */
+size_t search_last_round(const struct search *search);
+/* The best variant of the candidate that a request gave, or NULL if it gave none. */
+struct entrant *search_result_of(const struct search *search, const json_t *record);
+/* The source of a dispatcher that should beat every single entrant, or NULL. Caller frees both. */
+char *dispatcher_propose(const struct search *search, char **strategy, unsigned *parent,
+                         bool *trusted);
+
+#endif

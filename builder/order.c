@@ -1,0 +1,536 @@
+#include "builder/order.h"
+
+#include "agent/tune.h"
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "cache/cache.h"
+#include "cache/direct.h"
+#include "compiler/lift/lift.h"
+#include "eval/record/signatures.h"
+#include "kernel/candidate.h"
+#include "kernel/gpu.h"
+#include "wrapper/build.h"
+#include "wrapper/device_code.h"
+#include "wrapper/guard.h"
+#include "wrapper/jobserver.h"
+#include "wrapper/originals.h"
+#include "wrapper/selection.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define POLL_MICROSECONDS 10000
+
+/* One chosen kernel on one target. */
+struct outcome {
+    struct outcome *next;
+    struct kernel kernel;
+    const struct gpu *gpu;
+    const struct contract *unlifted; /* while tuning: the contract, until the kernel is lifted */
+    struct tune_result result;
+    struct contract verified;
+    struct buf object;
+    char *absent; /* why there is no tuned code */
+    bool lacks_contract;
+    bool deferred; /* to the link, so the object gets no guard for it yet */
+};
+
+struct preparation {
+    const struct order *order;
+    const char *object; /* NULL once it has been read */
+    struct originals originals;
+    struct error unreadable; /* why there are none */
+    struct settings *settings;
+    struct cache *cache;
+    char *dir;
+    char *clang;
+    struct plan plan;
+    struct strvec files;
+    struct outcome *outcomes, **tail;
+    size_t outcome_count;
+    bool incomplete;   /* some kernel has no verdict, which GAIA_MODE=require forbids */
+    bool may_differ;   /* the same files could give another plan next time */
+    struct error *err; /* for faults that fail the build */
+};
+
+static void say(struct preparation *prep, const char *fmt, ...) PRINTF_LIKE(2, 3);
+static void say(struct preparation *prep, const char *fmt, ...)
+{
+    struct buf text = {0};
+    va_list args;
+    va_start(args, fmt);
+    buf_vprintf(&text, fmt, args);
+    va_end(args);
+    strvec_push_unique(&prep->plan.messages, text.data);
+    buf_release(&text);
+}
+
+static void give_up(struct preparation *prep, const char *subject, const struct error *why)
+{
+    say(prep, "%s: original kept: %.*s", subject, (int)strcspn(why->message, "\n"), why->message);
+    log_debug("%s", why->message);
+    prep->plan.try_again |= error_tells_of_shortage(why->message);
+    prep->incomplete = prep->may_differ = true;
+}
+
+/* The compiler may still be at work. If it fails, gaia-cc ends this process. */
+static int await_object(struct preparation *prep, struct error *err)
+{
+    while (prep->object && !file_exists(prep->object))
+        usleep(POLL_MICROSECONDS);
+    if (prep->object)
+        (void)originals_read(&prep->originals, prep->object, &prep->unreadable);
+    prep->object = NULL;
+    const struct error *why = &prep->unreadable;
+    return why->kind == ERROR_NONE ? 0 : error_set(err, ERROR_SYSTEM, "%s", why->message);
+}
+
+/* Of all that decides the winner's object. */
+static struct hash name_of_winner(const struct outcome *outcome, const struct toolchain *toolchain)
+{
+    struct hash name = outcome->kernel.key;
+    hash_add_text(&name, outcome->result.source);
+    hash_add_text(&name, outcome->result.verified_contract);
+    hash_add_text(&name, toolchain->identity);
+    hash_add_text(&name, toolchain->target);
+    hash_add(&name, &outcome->kernel.code_fingerprint, sizeof(struct hash));
+    order_hash_gaia(&name);
+    return name;
+}
+
+static int compile_winner(struct preparation *prep, struct outcome *outcome,
+                          const struct toolchain *toolchain, struct error *err)
+{
+    if (contract_parse(&outcome->verified, &outcome->kernel.signature,
+                       outcome->result.verified_contract, true, err) < 0)
+        return error_prefix(err, "the cached contract is unreadable");
+    struct hash name = name_of_winner(outcome, toolchain);
+    if (direct_find(prep->settings, name, &outcome->object))
+        return 0;
+    char *dir = xasprintf("%s/%zu", prep->dir, prep->outcome_count);
+    /* This source has passed every stage, and is about to join the user's program. */
+    struct candidate_job job = {.toolchain = toolchain,
+                                .kernel = &outcome->kernel,
+                                .contract = &outcome->verified,
+                                .source = outcome->result.source,
+                                .dir = dir,
+                                .unconfined = true};
+    struct candidate_build build = {0};
+    int status = dir_make(dir, err) < 0 ? -1 : candidate_compile(&job, &build, err);
+    if (status == 0 && !build.ok)
+        status = error_set(err, ERROR_SYSTEM, "the tuned code no longer compiles: %s",
+                           build.diagnostics);
+    if (status == 0)
+        status = file_read(build.object, SIZE_MAX / 2, &outcome->object, err);
+    if (status == 0)
+        direct_store(prep->settings, name,
+                     &(struct direct_record){&(struct strvec){0}, .blob = outcome->object.data,
+                                             .blob_size = outcome->object.len});
+    candidate_build_release(&build);
+    free(dir);
+    return status;
+}
+
+static void lift(void *context)
+{
+    struct outcome *outcome = context;
+    if (outcome->unlifted)
+        lift_attach(&outcome->kernel, outcome->unlifted, outcome->gpu);
+    outcome->unlifted = NULL;
+}
+
+static void run_tuner(struct preparation *prep, struct outcome *outcome,
+                      const struct contract *contract, const struct toolchain *toolchain)
+{
+    struct error err;
+    if (await_object(prep, &err) < 0 ||
+        originals_attach(&prep->originals, toolchain, prep->dir, &outcome->kernel, &err) < 0) {
+        outcome->deferred = true;
+        give_up(prep, outcome->kernel.name, &err);
+        return;
+    }
+    struct tune_request request = {.settings = prep->settings,
+                                   .kernel = &outcome->kernel,
+                                   .contract = contract,
+                                   .gpu = outcome->gpu,
+                                   .toolchain = toolchain,
+                                   .cache = prep->cache,
+                                   .quiet_on_hit = true,
+                                   .before_evaluating = lift,
+                                   .context = outcome};
+    outcome->unlifted = contract;
+    tune(&request, &outcome->result);
+    strvec_pushf(&prep->plan.keys, "%s %s", hash_hex(outcome->kernel.key).text,
+                 outcome->gpu->target);
+    buf_release(&outcome->kernel.code);
+    prep->plan.try_again |=
+        outcome->result.starved || (outcome->result.status == TUNE_FAILED &&
+                                    (outcome->result.error.kind == ERROR_SYSTEM ||
+                                     error_tells_of_shortage(outcome->result.error.message)));
+    if (outcome->result.status == TUNE_KEPT_ORIGINAL) {
+        outcome->absent = xstrdup("nothing faster was found");
+    } else if (outcome->result.status != TUNE_IMPROVED) {
+        outcome->absent =
+            xstrdup(outcome->result.status == TUNE_MISS ? "nothing was cached" : "tuning failed");
+        prep->incomplete = prep->may_differ = true;
+        if (outcome->result.error.kind == ERROR_INPUT)
+            give_up(prep, outcome->kernel.name, &outcome->result.error);
+    } else if (compile_winner(prep, outcome, toolchain, &err) < 0) {
+        outcome->absent = xstrdup("tuning failed");
+        give_up(prep, outcome->kernel.name, &err);
+    }
+    if (!outcome->result.entry_id)
+        prep->may_differ = true;
+}
+
+static char *pending_name(const struct kernel *kernel)
+{
+    return xasprintf("%s %s", kernel->symbol, hash_hex(kernel->key).text);
+}
+
+static bool link_can_record(const struct preparation *prep)
+{
+    return !prep->order->at_link && !prep->order->manifest.is_library &&
+           settings_is(prep->settings, SETTING_MODE, "tune") &&
+           settings_is(prep->settings, SETTING_RECORD, "auto");
+}
+
+static void lack_contract(struct preparation *prep, struct outcome *outcome, const char *missing,
+                          const struct toolchain *toolchain)
+{
+    const struct kernel *kernel = &outcome->kernel;
+    struct hash symbol = hash_bytes(kernel->symbol, strlen(kernel->symbol));
+    strvec_pushf(&prep->plan.keys, "%s " BUILD_CONTRACT_TARGET, hash_hex(symbol).text);
+    if (link_can_record(prep)) {
+        outcome->deferred = true;
+        strvec_take(&prep->plan.pending, pending_name(kernel));
+        say(prep, "%s: its contract will be recorded when gaia-cc links the program", kernel->name);
+    } else if (prep->order->recorded) {
+        /* The recording has said why. */
+        outcome->deferred = true;
+    } else {
+        bool was_incomplete = prep->incomplete;
+        run_tuner(prep, outcome, NULL, toolchain);
+        outcome->lacks_contract = outcome->result.status == TUNE_MISS;
+        prep->incomplete = outcome->lacks_contract ? was_incomplete : prep->incomplete;
+        if (outcome->result.status == TUNE_MISS)
+            say(prep, "%s: no contract; run 'gaia record -- PROGRAM', or state %s", kernel->name,
+                missing);
+    }
+}
+
+static int decide(struct preparation *prep, struct outcome *outcome,
+                  const struct chosen_kernel *chosen, const struct toolchain *toolchain)
+{
+    const struct kernel *kernel = &outcome->kernel;
+    if (kernel->unsupported) {
+        outcome->absent = xstrdup(kernel->unsupported);
+        say(prep, "%s: original kept: %s", kernel->name, kernel->unsupported);
+        prep->incomplete = true;
+        return 0;
+    }
+    struct contract contract;
+    struct buf missing = {0};
+    contract_init(&contract, &kernel->signature);
+    int found = selection_contract(chosen, prep->order, kernel, &contract, &missing, prep->err);
+    signatures_format(kernel, &prep->plan.signatures);
+    if (found > 0 && contract.inputs && strvec_push_unique(&prep->plan.inputs, contract.inputs))
+        strvec_push(&prep->files, contract.inputs);
+    if (found > 0)
+        run_tuner(prep, outcome, &contract, toolchain);
+    else if (found == 0)
+        lack_contract(prep, outcome, buf_str(&missing), toolchain);
+    buf_release(&missing);
+    contract_release(&contract);
+    return found < 0 ? -1 : 0;
+}
+
+static bool was_pending(const struct order *order, const char *symbol)
+{
+    for (size_t i = 0; i < order->pending.count; i++) {
+        const char *rest = text_after(order->pending.items[i], symbol);
+        if (rest && *rest == ' ')
+            return true;
+    }
+    return false;
+}
+
+static int prepare_kernel(struct preparation *prep, const struct unit *unit,
+                          const struct chosen_kernel *chosen, const struct gpu *gpu,
+                          const struct toolchain *toolchain)
+{
+    const struct unit_kernel *found = &unit->kernels[chosen->index];
+    if (prep->order->at_link && !was_pending(prep->order, found->symbol))
+        return 0;
+    struct outcome *outcome = *prep->tail = xcalloc(1, sizeof *outcome);
+    prep->tail = &outcome->next;
+    prep->outcome_count++;
+    outcome->gpu = gpu;
+    struct error err;
+    int status = unit_extract(unit, chosen->index, &outcome->kernel, &err);
+    char *name = status == 0 ? pending_name(&outcome->kernel) : NULL;
+    if (status == 0 && prep->order->at_link && !strvec_contains(&prep->order->pending, name))
+        status = error_set(&err, ERROR_SYSTEM, "its source has changed since it was compiled");
+    free(name);
+    if (status == 0)
+        return decide(prep, outcome, chosen, toolchain);
+    outcome->deferred = true;
+    give_up(prep, found->name, &err);
+    return 0;
+}
+
+static int prepare_unit(struct preparation *prep, struct unit *unit, const struct gpu *gpu,
+                        const struct toolchain *toolchain)
+{
+    for (size_t i = 0; i < unit->files.count; i++)
+        strvec_push_unique(&prep->files, unit->files.items[i]);
+    struct selection selection;
+    int status = selection_make(&selection, unit, prep->order, prep->err);
+    for (size_t i = 0; i < selection.matched.count; i++)
+        strvec_push_unique(&prep->plan.matched, selection.matched.items[i]);
+    for (size_t i = 0; i < selection.messages.count && !prep->order->at_link; i++)
+        say(prep, "%s", selection.messages.items[i]);
+    for (size_t i = 0; i < selection.count && status == 0; i++)
+        status = prepare_kernel(prep, unit, &selection.kernels[i], gpu, toolchain);
+    selection_release(&selection);
+    return status;
+}
+
+/* Whether the same GPU is also built for with other features, as gfx90a:xnack+ and :xnack- are. */
+static bool has_sibling(const struct strvec *targets, const char *target)
+{
+    size_t length = strcspn(target, ":"), count = 0;
+    for (size_t i = 0; i < targets->count; i++)
+        count += target[length] && strncmp(targets->items[i], target, length + 1) == 0;
+    return count > 1;
+}
+
+static int prepare_target(struct preparation *prep, const char *target, const struct gpu *gpu)
+{
+    struct toolchain toolchain;
+    struct unit unit;
+    struct error err;
+    if (toolchain_open(&toolchain, prep->settings, target, &prep->order->command, &err) < 0) {
+        give_up(prep, prep->order->source, &err);
+        return 0;
+    }
+    if (!prep->clang)
+        prep->clang = xstrdup(toolchain.compiler);
+    strvec_push_unique(&prep->files, toolchain.compiler);
+    int status = 0;
+    if (unit_open(&unit, prep->order->source, &toolchain, &err) < 0)
+        give_up(prep, prep->order->source, &err);
+    else if (has_sibling(&prep->plan.targets, target) && unit_check_features(&unit, &err) < 0)
+        give_up(prep, prep->order->source, &err);
+    else
+        status = prepare_unit(prep, &unit, gpu, &toolchain);
+    unit_close(&unit);
+    toolchain_release(&toolchain);
+    return status;
+}
+
+/* Where the compiler chose the GPU, the object tells which. */
+static void list_targets(struct preparation *prep)
+{
+    struct error err;
+    strvec_extend(&prep->plan.targets, &prep->order->targets);
+    if (!prep->order->targets.count && await_object(prep, &err) < 0)
+        give_up(prep, prep->order->source, &err);
+    for (size_t i = 0; !prep->order->targets.count && i < prep->originals.count; i++)
+        strvec_push_unique(&prep->plan.targets, prep->originals.images[i].target);
+}
+
+/* Targets that differ only in their features share one winner. */
+static int prepare_targets(struct preparation *prep)
+{
+    list_targets(prep);
+    const struct strvec *targets = &prep->plan.targets;
+    struct strvec done = {0};
+    struct buf unknown = {0};
+    int status = 0;
+    for (size_t i = 0; i < targets->count && status == 0; i++) {
+        const struct gpu *gpu =
+            gpu_for_target(targets->items[i], settings_text(prep->settings, SETTING_GPU));
+        if (!gpu)
+            buf_printf(&unknown, "%s%s", unknown.len ? ", " : "", targets->items[i]);
+        else if (strvec_push_unique(&done, gpu->target))
+            status = prepare_target(prep, targets->items[i], gpu);
+    }
+    if (!done.count) {
+        say(prep,
+            "%s: compiled unchanged: no known GPU is named%s%s%s; add a flag such as "
+            "--offload-arch=gfx90a",
+            prep->order->source, unknown.len ? " (the target is " : "", buf_str(&unknown),
+            unknown.len ? ")" : "");
+        prep->incomplete = true;
+        for (size_t i = 0; i < prep->order->manifest.kernel_count; i++)
+            strvec_push(&prep->plan.matched, prep->order->manifest.kernels[i].name);
+    } else if (unknown.len && prep->outcomes) {
+        say(prep, "%s: original kept on %s: unknown GPU", prep->order->source, unknown.data);
+    }
+    strvec_release(&done);
+    buf_release(&unknown);
+    return status;
+}
+
+static void build_payload(struct preparation *prep)
+{
+    struct guard_variant *variants = NULL;
+    size_t count = 0;
+    for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next)
+        if (!outcome->deferred)
+            *ARRAY_PUSH(variants, count) =
+                (struct guard_variant){.kernel = &outcome->kernel,
+                                       .target = outcome->gpu->target,
+                                       .object = outcome->absent ? NULL : &outcome->object,
+                                       .contract = &outcome->verified,
+                                       .absent = outcome->absent,
+                                       .entry_id = outcome->result.entry_id};
+    struct error err;
+    if (count && guard_build(variants, count, prep->settings, prep->clang, prep->dir,
+                             &prep->plan.payload, &err) < 0)
+        give_up(prep, prep->order->source, &err);
+    free(variants);
+}
+
+static double spent(const struct outcome *outcome, const char *part, const char *unit)
+{
+    return json_get_number(json_object_get(outcome->result.report, part), unit, 0);
+}
+
+static void remember(const struct preparation *prep, int64_t started, const struct buf *answer)
+{
+    struct direct_use *uses = NULL;
+    size_t count = 0;
+    for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next)
+        if (outcome->result.entry_id)
+            *ARRAY_PUSH(uses, count) = (struct direct_use){
+                outcome->kernel.key, outcome->gpu->target, outcome->kernel.name,
+                spent(outcome, "search", "seconds"), spent(outcome, "model", "dollars")};
+    struct direct_record record = {.files = &prep->files,
+                                   .started = started,
+                                   .uses = uses,
+                                   .use_count = count,
+                                   .blob = answer->data,
+                                   .blob_size = answer->len};
+    struct hash device_code = device_code_hash(&prep->originals.object);
+    direct_store(prep->settings, order_hash(prep->order, prep->settings, &device_code), &record);
+    direct_store(prep->settings, order_hash(prep->order, prep->settings, NULL),
+                 &(struct direct_record){.files = &prep->files, .started = started, .blob = ""});
+    free(uses);
+}
+
+static void release(struct preparation *prep)
+{
+    for (struct outcome *outcome = prep->outcomes, *next; outcome; outcome = next) {
+        next = outcome->next;
+        buf_release(&outcome->object);
+        contract_release(&outcome->verified);
+        tune_result_release(&outcome->result);
+        kernel_release(&outcome->kernel);
+        free(outcome->absent);
+        free(outcome);
+    }
+    if (prep->cache)
+        cache_close(prep->cache);
+    tempdir_remove(prep->dir);
+    originals_release(&prep->originals);
+    free(prep->clang);
+    plan_release(&prep->plan);
+    strvec_release(&prep->files);
+}
+
+static int prepare_with_spare_cores(struct preparation *prep)
+{
+    double stated = settings_number(prep->settings, SETTING_JOBS);
+    struct jobserver server;
+    char *jobs = xasprintf(
+        "%u", jobserver_acquire(&server, isnan(stated) ? process_core_count() : (unsigned)stated));
+    int status = settings_set(prep->settings, SETTING_JOBS, jobs, prep->err) < 0
+                     ? -1
+                     : prepare_targets(prep);
+    jobserver_release(&server);
+    free(jobs);
+    return status;
+}
+
+static int make_plan(struct preparation *prep)
+{
+    if (selection_check_syntax(prep->order, prep->err) < 0 ||
+        !(prep->cache = cache_open(prep->settings, prep->err)))
+        return -1;
+    strvec_take(&prep->files, path_absolute(prep->order->source));
+    if (prep->order->contracts)
+        strvec_push(&prep->files, prep->order->contracts);
+    struct error err;
+    if (!(prep->dir = tempdir_make(&err))) {
+        give_up(prep, prep->order->source, &err);
+        return 0;
+    }
+    if (prepare_with_spare_cores(prep) < 0)
+        return -1;
+    build_payload(prep);
+    return 0;
+}
+
+/* A file may instantiate a template for types that the program never launches it with. */
+static bool misses_a_contract(const struct preparation *prep)
+{
+    for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next) {
+        const struct outcome *other = prep->outcomes;
+        while (outcome->lacks_contract && other &&
+               !(other->result.entry_id && other->gpu == outcome->gpu &&
+                 other->kernel.line == outcome->kernel.line &&
+                 text_equal(other->kernel.file, outcome->kernel.file)))
+            other = other->next;
+        if (!other)
+            return true;
+    }
+    return false;
+}
+
+static void report_missing(const struct preparation *prep)
+{
+    struct buf names = {0};
+    for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next)
+        if (!outcome->result.entry_id && outcome->kernel.name)
+            buf_printf(&names, "%s%s on %s", names.len ? ", " : "", outcome->kernel.name,
+                       outcome->gpu->target);
+    log_error("%s: no cached result for %s, and GAIA_MODE is 'require'", prep->order->source,
+              names.len ? names.data : "a marked kernel");
+    buf_release(&names);
+}
+
+int prepare_order(const struct order *order, const char *object, struct settings *settings,
+                  struct buf *answer)
+{
+    struct error err;
+    struct preparation prep = {.order = order,
+                               .object = object,
+                               .settings = settings,
+                               .tail = &prep.outcomes,
+                               .err = &err};
+    int64_t started = direct_clock();
+    int status = STATUS_OK;
+    if (make_plan(&prep) < 0) {
+        log_error("%s", err.message);
+        status = STATUS_BAD_INPUT;
+    } else if ((prep.incomplete || misses_a_contract(&prep)) &&
+               settings_is(settings, SETTING_MODE, "require")) {
+        for (size_t i = 0; i < prep.plan.messages.count; i++)
+            log_note("%s", prep.plan.messages.items[i]);
+        report_missing(&prep);
+        status = STATUS_REJECTED;
+    } else {
+        plan_format(&prep.plan, answer);
+        if (!prep.may_differ && await_object(&prep, NULL) == 0 && cache_lookups_hold(prep.cache))
+            remember(&prep, started, answer);
+    }
+    release(&prep);
+    return status;
+}

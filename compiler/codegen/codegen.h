@@ -1,0 +1,26 @@
+/* Candidates from the IR, with no model. docs/compiler.md describes what is generated. */
+#ifndef GAIA_COMPILER_CODEGEN_CODEGEN_H
+#define GAIA_COMPILER_CODEGEN_CODEGEN_H
+
+#include "base/buf.h"
+#include "compiler/generator.h"
+
+/* Proposes for any kernel that has an ir_text. */
+extern const struct generator codegen_generator;
+
+/*
+ * The IR's parameters are those of gaia_launch: the contract's, in order, then its let names. A
+ * buffer of records is declared by their fields. Ranges and shapes come from input->contract, and
+ * the text's own clauses are ignored. Of `input`, only the contract and the GPU are used.
+ */
+int codegen_propose(const char *ir_text, const struct generator_input *input, struct proposals *out,
+                    struct error *err);
+
+/*
+ * Appends a candidate that runs one statement at a time, each under its best schedule. Views are
+ * free, and a temporary whose name starts with an underscore counts as a part of the next statement.
+ */
+int codegen_baseline(const char *ir_text, const struct contract *contract, const struct gpu *gpu,
+                     struct buf *out, struct error *err);
+
+#endif

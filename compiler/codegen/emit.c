@@ -1,0 +1,411 @@
+/* The emitter's scopes, and C for each kind of node. */
+#include "compiler/codegen/emit.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_LINES = 6000,
+    MAX_INLINE_TEXT = 48,
+    DIVISION_COST = 10,
+    INTEGER_DIVISION_COST = 20,
+    /* Integers from here on are data, such as a hash's multiplier, and not parts of an address. */
+    LARGE_CONSTANT = 1 << 28,
+};
+
+/* A value's text starts with one of these, which says whether it has 64 bits. */
+enum {
+    NARROW = 'n',
+    WIDE = 'w'
+};
+
+void emitter_init(struct emitter *emitter, struct codegen *codegen)
+{
+    *emitter = (struct emitter){.codegen = codegen, .pool = codegen->pool, .indent = 1, .width = 4};
+    emitter->scope = (struct scope){.trips = 1, .overlap = 1};
+}
+
+void emitter_release(struct emitter *emitter)
+{
+    buf_release(&emitter->text);
+    ir_map_release(&emitter->values);
+    ir_map_release(&emitter->spreads);
+    free(emitter->used);
+    free(emitter->named.items);
+    strvec_release(&emitter->strings);
+}
+
+bool emitter_is_full(const struct emitter *emitter)
+{
+    return emitter->lines > MAX_LINES;
+}
+
+const char *emit_text(struct emitter *emitter, const char *fmt, ...)
+{
+    struct buf text = {0};
+    va_list args;
+    va_start(args, fmt);
+    buf_vprintf(&text, fmt, args);
+    va_end(args);
+    char *kept = buf_detach(&text);
+    strvec_take(&emitter->strings, kept);
+    return kept;
+}
+
+static void write_line(struct emitter *emitter, const char *end, const char *fmt, va_list args)
+    PRINTF_LIKE(3, 0);
+static void write_line(struct emitter *emitter, const char *end, const char *fmt, va_list args)
+{
+    for (unsigned i = 0; i < emitter->indent; i++)
+        buf_puts(&emitter->text, "    ");
+    buf_vprintf(&emitter->text, fmt, args);
+    buf_puts(&emitter->text, end);
+    emitter->lines++;
+}
+
+void emit_line(struct emitter *emitter, const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    write_line(emitter, "\n", fmt, args);
+    va_end(args);
+}
+
+struct scope emit_open(struct emitter *emitter, double trips, const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    write_line(emitter, " {\n", fmt, args);
+    va_end(args);
+    struct scope outer = emitter->scope;
+    emitter->indent++;
+    emitter->scope.named = emitter->named.count;
+    emitter->scope.trips *= trips;
+    emitter->cost.instructions += 2 * emitter->scope.trips;
+    return outer;
+}
+
+void emit_close(struct emitter *emitter, struct scope outer, const char *tail)
+{
+    while (emitter->named.count > emitter->scope.named)
+        ir_map_put(&emitter->values, emitter->named.items[--emitter->named.count], NULL);
+    emitter->scope = outer;
+    emitter->indent--;
+    emit_line(emitter, "}%s", tail);
+}
+
+void emit_bind(struct emitter *emitter, const struct ir_node *node, const char *text, bool wide)
+{
+    ir_map_put(&emitter->values, node, emit_text(emitter, "%c%s", wide ? WIDE : NARROW, text));
+    ir_list_push(&emitter->named, node);
+}
+
+const char *emit_index_name(struct emitter *emitter, const struct ir_node *index)
+{
+    return emit_text(emitter, "%s_%u", index->name, emitter->serial++);
+}
+
+const char *emit_index(struct emitter *emitter, const struct ir_node *index, const char *value)
+{
+    const char *name = emit_index_name(emitter, index);
+    emit_line(emitter, "const index_t %s = %s;", name, value);
+    emit_bind(emitter, index, name, false);
+    return name;
+}
+
+void emit_spread(struct emitter *emitter, const struct ir_node *index, double count, double step)
+{
+    struct spread *spread = ir_pool_alloc(emitter->pool, sizeof *spread);
+    *spread = (struct spread){count, step};
+    ir_map_put(&emitter->spreads, index, spread);
+}
+
+bool emit_has(const struct emitter *emitter, const struct ir_node *node)
+{
+    return ir_map_get(&emitter->values, node);
+}
+
+bool emit_can(const struct emitter *emitter, const struct ir_node *node)
+{
+    for (unsigned i = 0; i < node->free_count; i++)
+        if (!emit_has(emitter, node->free[i]))
+            return false;
+    return true;
+}
+
+/* The underscore keeps users' names apart from keywords, macros and the generator's own. */
+void emit_tensor_name(const struct ir_tensor *tensor, struct buf *out)
+{
+    if (tensor->role == IR_ROLE_TEMPORARY)
+        buf_printf(out, "tmp_%s_%zut", tensor->name + strspn(tensor->name, "_"), tensor->number);
+    else if (tensor->role == IR_ROLE_SHARED)
+        buf_printf(out, "stage%zu", tensor->number);
+    else
+        buf_printf(out, "%s_", tensor->name);
+}
+
+const char *emit_tensor(struct emitter *emitter, const struct ir_tensor *tensor)
+{
+    struct buf name = {0};
+    bool known = tensor->role == IR_ROLE_SHARED;
+    for (size_t i = 0; i < emitter->used_count; i++)
+        known |= emitter->used[i]->number == tensor->number;
+    if (!known)
+        *ARRAY_PUSH(emitter->used, emitter->used_count) = tensor;
+    emit_tensor_name(tensor, &name);
+    char *kept = buf_detach(&name);
+    strvec_take(&emitter->strings, kept);
+    return kept;
+}
+
+const char *emit_storage_type(enum element type)
+{
+    return type == ELEMENT_BF16 ? "gaia_bfloat16" : element_spelling(type);
+}
+
+const char *emit_value_type(const struct emitter *emitter, const struct ir_node *node)
+{
+    enum element type = ir_working_type(node->type);
+    return !node->real                      ? "long long"
+           : type == emitter->codegen->real ? "real_t"
+                                            : element_spelling(type);
+}
+
+const char *emit_combiner(enum ir_op op)
+{
+    return op == IR_ADD   ? "gaia_add()"
+           : op == IR_MUL ? "gaia_multiply()"
+           : op == IR_MIN ? "gaia_least()"
+                          : "gaia_greatest()";
+}
+
+static bool is_wide(const struct emitter *emitter, const struct ir_node *node)
+{
+    const char *text = ir_map_get(&emitter->values, node);
+    return text && text[0] == WIDE;
+}
+
+static const char *number_text(struct emitter *emitter, const struct ir_node *node)
+{
+    bool doubles = node->type == ELEMENT_F64;
+    double value = node->number, rounded = doubles ? value : (float)value;
+    if (!isfinite(rounded))
+        return emit_text(emitter, "%s(%s)", emit_value_type(emitter, node),
+                         isnan(rounded) ? "NAN"
+                         : rounded > 0  ? "INFINITY"
+                                        : "-INFINITY");
+    struct buf digits = {0};
+    ir_format_number(rounded == 0 ? rounded : value, &digits);
+    const char *text = emit_text(emitter, signbit(value) ? "(%s%s)" : "%s%s", buf_str(&digits),
+                                 doubles ? "" : "f");
+    buf_release(&digits);
+    return text;
+}
+
+static void bind_leaf(struct emitter *emitter, const struct ir_node *node)
+{
+    if (node->op == IR_NUMBER) {
+        emit_bind(emitter, node, number_text(emitter, node), false);
+    } else if (node->op == IR_INTEGER) {
+        bool wide = node->integer >= LARGE_CONSTANT || node->integer <= -LARGE_CONSTANT;
+        const char *text =
+            emit_text(emitter, node->integer < 0 ? "(%" PRId64 "%s)" : "%" PRId64 "%s",
+                      node->integer, wide ? "ll" : "");
+        emit_bind(emitter, node, node->integer == INT64_MIN ? "INT64_MIN" : text, wide);
+    } else {
+        bool narrow = node->real && element_size(node->tensor->type) == 2;
+        const char *name = emit_tensor(emitter, node->tensor);
+        emit_bind(emitter, node,
+                  emit_text(emitter, narrow ? "gaia_convert<%s>(%s)" : "(%s)%s",
+                            node->real ? emit_value_type(emitter, node) : "index_t", name),
+                  false);
+    }
+}
+
+static bool may_be_extreme(const struct ir_node *node)
+{
+    if (node->op == IR_LOAD)
+        return node->tensor->role == IR_ROLE_TEMPORARY || node->tensor->role == IR_ROLE_SHARED;
+    return node->op == IR_REDUCE ? node->integer == IR_MAX : node->op == IR_MAX && node->loads;
+}
+
+static const char *call_text(struct emitter *emitter, const struct ir_node *node,
+                             const char *const *args)
+{
+    const char *name = ir_functions[node->integer].name;
+    bool has_own = text_equal(name, "exp") || text_equal(name, "expm1") || text_equal(name, "tanh");
+    /* Less its maximum, an exponential stands beside a 1, so it may lose the denormals. */
+    bool is_shifted = node->args[0]->op == IR_SUB && may_be_extreme(node->args[0]->args[1]);
+    if (text_equal(name, "exp") && emitter->codegen->ir->strict && !is_shifted && !ir_is_size(node))
+        name = "whole_exp";
+    if (text_equal(name, "sigmoid") || (has_own && !ir_is_size(node)))
+        return emit_text(emitter, "gaia_%s(%s)", name, args[0]);
+    return emit_text(emitter, "%s%s(%s%s%s)", text_equal(name, "round") ? "rint" : name,
+                     node->type == ELEMENT_F64 ? "" : "f", args[0], node->count > 1 ? ", " : "",
+                     node->count > 1 ? args[1] : "");
+}
+
+static const char *cast_text(struct emitter *emitter, const struct ir_node *node, const char *value)
+{
+    const char *own = emit_value_type(emitter, node);
+    if (node->type != ELEMENT_F16 && node->type != ELEMENT_BF16)
+        return emit_text(emitter, "(%s)%s", node->real ? own : element_spelling(node->type), value);
+    return emit_text(emitter, "gaia_convert<%s>(gaia_convert<%s>(%s))", own,
+                     emit_storage_type(node->type), value);
+}
+
+/* Both sides of a choice are computed, so a division that it guards must survive a divisor of 0. */
+static const char *division_text(struct emitter *emitter, const struct ir_node *node,
+                                 const char *const *args, bool wide)
+{
+    struct ir_pool *pool = emitter->pool;
+    const char *divisor = args[1], *type = wide ? "(long long)" : "";
+    if (!ir_is_natural(pool, ir_shift(pool, node->args[1], -1)))
+        divisor = emit_text(emitter, "(%s ? %s : 1)", divisor, divisor);
+    if (!wide && ir_is_natural(pool, node->args[0]) && ir_is_natural(pool, node->args[1]))
+        type = "(uindex_t)";
+    return emit_text(emitter, "%s%s %s %s%s", type, args[0], ir_op_text(node->op), type, divisor);
+}
+
+static const char *operation_text(struct emitter *emitter, const struct ir_node *node,
+                                  const char *const *args, const char *type, bool wide)
+{
+    switch (node->op) {
+    case IR_CAST:
+        return cast_text(emitter, node, args[0]);
+    case IR_CALL:
+        return call_text(emitter, node, args);
+    case IR_SELECT:
+        return emit_text(emitter, "%s ? %s : %s", args[0], args[1], args[2]);
+    case IR_NEG:
+    case IR_NOT:
+        return emit_text(emitter, "%s%s", ir_op_text(node->op), args[0]);
+    case IR_ABS:
+        return emit_text(emitter, "gaia_abs<%s>(%s)", type, args[0]);
+    case IR_MIN:
+    case IR_MAX:
+        return emit_text(emitter, "gaia_%s<%s>(%s, %s)", ir_op_text(node->op), type, args[0],
+                         args[1]);
+    default:
+        break;
+    }
+    if (node->op == IR_SUB && node->real && may_be_extreme(node->args[1]))
+        return emit_text(emitter, "gaia_subtract(%s, %s)", args[0], args[1]);
+    if ((node->op == IR_DIV || node->op == IR_MOD) && !node->real)
+        return division_text(emitter, node, args, wide);
+    /* The IR's integers wrap, and C's signed ones may not. */
+    if (wide && (node->op == IR_SHL || (node->op >= IR_ADD && node->op <= IR_MUL)))
+        return emit_text(emitter, "(long long)((uint64_t)%s %s %s)", args[0], ir_op_text(node->op),
+                         args[1]);
+    return emit_text(emitter, "%s%s %s %s",
+                     wide && !is_wide(emitter, node->args[0]) ? "(long long)" : "", args[0],
+                     ir_op_text(node->op), args[1]);
+}
+
+static double operation_cost(const struct ir_node *node)
+{
+    if (ir_is_size(node))
+        return 0;
+    if (node->op == IR_CALL)
+        return ir_functions[node->integer].cost;
+    if (node->op != IR_DIV && node->op != IR_MOD)
+        return node->op == IR_MUL && node->real ? 0.5 : 1;
+    return node->real ? DIVISION_COST : node->args[1]->op == IR_INTEGER ? 4 : INTEGER_DIVISION_COST;
+}
+
+/* A bound on an integer that is computed from bytes and shorts, as pixels are; else infinity. */
+static double magnitude(const struct ir_node *node)
+{
+    if (node->real)
+        return INFINITY;
+    if (node->op == IR_INTEGER)
+        return fabs((double)node->integer);
+    if (node->op == IR_LOAD || node->op == IR_CAST) {
+        size_t size = element_size(node->type);
+        return size <= 2 ? exp2(8 * (double)size) : INFINITY;
+    }
+    bool by_little = node->count == 2 && node->args[1]->op == IR_INTEGER &&
+                     node->args[1]->integer > 0 &&
+                     node->args[1]->integer < (node->op == IR_SHR ? 31 : LARGE_CONSTANT);
+    switch (node->op) {
+    case IR_NEG:
+    case IR_ABS:
+        return magnitude(node->args[0]);
+    case IR_ADD:
+    case IR_SUB:
+        return magnitude(node->args[0]) + magnitude(node->args[1]);
+    case IR_MUL:
+        return (magnitude(node->args[0]) + 1) * (magnitude(node->args[1]) + 1);
+    case IR_MIN:
+    case IR_MAX:
+    case IR_SELECT:
+        return fmax(magnitude(node->args[node->count - 2]), magnitude(node->args[node->count - 1]));
+    case IR_DIV:
+    case IR_MOD:
+    case IR_SHR:
+        return by_little ? magnitude(node->args[0]) : INFINITY;
+    default:
+        return INFINITY;
+    }
+}
+
+bool emit_is_small(const struct ir_node *node)
+{
+    const unsigned most_weight = 4000;
+    return node->loads && node->weight < most_weight && magnitude(node) < LARGE_CONSTANT;
+}
+
+/* `index_t` holds all that is made of sizes and indices. Data may not fit it. */
+static bool needs_width(const struct emitter *emitter, const struct ir_node *node)
+{
+    if (node->real || node->op == IR_NOT || (node->op >= IR_LT && node->op <= IR_OR) ||
+        emit_is_small(node))
+        return false;
+    bool wide = node->op == IR_CAST || node->op == IR_SHL;
+    for (unsigned i = 0; i < node->free_count && node->op == IR_MUL; i++)
+        wide |= node->free[i]->args[0]->loads || node->free[i]->args[1]->loads;
+    for (unsigned i = 0; i < node->count; i++)
+        wide |= is_wide(emitter, node->args[i]) || emit_is_small(node->args[i]);
+    return wide;
+}
+
+static void compute_operation(struct emitter *emitter, const struct ir_node *node)
+{
+    const char *args[3] = {"", "", ""};
+    for (unsigned i = 0; i < node->count; i++)
+        args[i] = emit_value(emitter, node->args[i]);
+    bool wide = needs_width(emitter, node);
+    const char *type = node->real || wide ? emit_value_type(emitter, node) : "index_t";
+    const char *text = operation_text(emitter, node, args, type, wide);
+    emitter->cost.instructions += emitter->scope.trips * operation_cost(node);
+    if (!node->real && node->op >= IR_ADD && node->op <= IR_MUL && strlen(text) < MAX_INLINE_TEXT) {
+        emit_bind(emitter, node, emit_text(emitter, "(%s)", text), wide);
+        return;
+    }
+    const char *name = emit_text(emitter, "v%u", emitter->serial++);
+    emit_line(emitter, "const %s %s = %s;", type, name, text);
+    emit_bind(emitter, node, name, wide);
+}
+
+const char *emit_value(struct emitter *emitter, const struct ir_node *node)
+{
+    if (!emit_has(emitter, node) && !emitter_is_full(emitter)) {
+        struct ir_list alone = {&node, 1};
+        if (node->op == IR_INDEX)
+            BUG("the index '%s' is not bound", node->name);
+        else if (node->op == IR_LOAD)
+            emit_loads(emitter, &alone);
+        else if (node->op == IR_REDUCE)
+            emit_prepare(emitter, &alone);
+        else if (!node->count)
+            bind_leaf(emitter, node);
+        else
+            compute_operation(emitter, node);
+    }
+    const char *text = ir_map_get(&emitter->values, node);
+    return text ? text + 1 : "0";
+}

@@ -1,0 +1,122 @@
+/*
+ * Writes the expressions of a lowered step as statements of a kernel. A node is computed once, in
+ * the outermost scope that binds its indices. The emitter also counts what one thread executes,
+ * which is how the planner learns what a schedule costs.
+ */
+#ifndef GAIA_COMPILER_CODEGEN_EMIT_H
+#define GAIA_COMPILER_CODEGEN_EMIT_H
+
+#include "base/strvec.h"
+#include "compiler/codegen/step.h"
+
+enum {
+    EMIT_MAX_POSITIONS = 64
+};
+
+struct thread_cost {
+    double instructions;
+    double memory_cycles; /* of a compute unit's load path, for the thread's whole wave */
+    double waits;         /* round trips to memory that cannot overlap */
+};
+
+/* Threads that work on one row together. The kernel calls its size `team`, and the place `lane`. */
+struct team {
+    double size;  /* at the planning shape; 0 where each thread works alone */
+    double lanes; /* how many of them are in one wave */
+    bool across;  /* neighbouring threads have neighbouring rows, and not neighbouring lanes */
+    bool stages;  /* the size is a constant, so the team can keep values in shared memory */
+    unsigned block;
+    /* Where set, a range from 0 to `held` is not a loop: each lane keeps `packs` packs of it. */
+    const struct ir_node *held;
+    unsigned packs;
+    const struct ir_node *held_starts[EMIT_MAX_POSITIONS], *held_wanted[EMIT_MAX_POSITIONS];
+    double shared_bytes;
+};
+
+struct scope {
+    size_t named;   /* how many nodes had names when it opened */
+    double trips;   /* how often one thread runs it */
+    double overlap; /* how many of those trips have their loads in flight together */
+    bool together;  /* the whole team runs it, with the same indices */
+};
+
+/* How an index differs among the threads of a wave: it takes `count` values, `step` apart. */
+struct spread {
+    double count, step;
+};
+
+struct emitter {
+    struct codegen *codegen;
+    struct ir_pool *pool;
+    struct buf text;
+    unsigned indent, lines, serial;
+    struct ir_map values;
+    struct ir_list named;
+    struct scope scope;
+    struct team team;
+    unsigned width; /* elements in a pack */
+    bool bins;      /* atomic stores go to the workgroup's array of that name */
+    struct ir_map spreads;
+    const struct ir_tensor **used; /* the parameters and temporaries that the text names */
+    size_t used_count;
+    struct thread_cost cost;
+    struct strvec strings;
+};
+
+void emitter_init(struct emitter *emitter, struct codegen *codegen);
+void emitter_release(struct emitter *emitter);
+/* Whether the code has grown past what is worth compiling; emission then does next to nothing. */
+bool emitter_is_full(const struct emitter *emitter);
+
+/* Text that lives as long as the emitter. */
+const char *emit_text(struct emitter *emitter, const char *fmt, ...) PRINTF_LIKE(2, 3);
+void emit_line(struct emitter *emitter, const char *fmt, ...) PRINTF_LIKE(2, 3);
+/* Writes "HEAD {", and returns the scope to give back to emit_close(). */
+struct scope emit_open(struct emitter *emitter, double trips, const char *fmt, ...)
+    PRINTF_LIKE(3, 4);
+/* `tail` follows the brace. */
+void emit_close(struct emitter *emitter, struct scope outer, const char *tail);
+
+/* Says that, until the scope closes, `text` is the node's value. */
+void emit_bind(struct emitter *emitter, const struct ir_node *node, const char *text, bool wide);
+/* Declares a variable for an index, and binds it. */
+const char *emit_index(struct emitter *emitter, const struct ir_node *index, const char *value);
+/* Says, for the costs, that the threads of a wave differ in this index. */
+void emit_spread(struct emitter *emitter, const struct ir_node *index, double count, double step);
+/* A name for an index that no other variable has. */
+const char *emit_index_name(struct emitter *emitter, const struct ir_node *index);
+bool emit_has(const struct emitter *emitter, const struct ir_node *node);
+/* Whether all the node's indices are bound. */
+bool emit_can(const struct emitter *emitter, const struct ir_node *node);
+/* Computes the node if need be, and returns a C operand for it. */
+const char *emit_value(struct emitter *emitter, const struct ir_node *node);
+
+/* The C name of a tensor or scalar. */
+void emit_tensor_name(const struct ir_tensor *tensor, struct buf *out);
+/* The same, noting that it is used. */
+const char *emit_tensor(struct emitter *emitter, const struct ir_tensor *tensor);
+const char *emit_storage_type(enum element type);
+/* The C type of a variable for the node: "long long", "real_t", or the other of float and double. */
+const char *emit_value_type(const struct emitter *emitter, const struct ir_node *node);
+/* Whether it is an integer from memory that is sure to fit in 32 bits, with all its parts. */
+bool emit_is_small(const struct ir_node *node);
+/* The functor for a reduction, such as "gaia_add()". */
+const char *emit_combiner(enum ir_op op);
+
+/* In emit_memory.c. */
+
+/* Reads the loads, neighbours as packs. */
+void emit_loads(struct emitter *emitter, const struct ir_list *loads);
+/* Computes and makes the stores. Each thread does so alone, if `guard` (C text, or NULL) holds. */
+void emit_stores(struct emitter *emitter, const struct step *step, const char *guard);
+
+/* In emit_loops.c. */
+
+/* Computes all that the roots need and that the bound indices allow: loads first, and reductions
+ * over one range in one loop. */
+void emit_prepare(struct emitter *emitter, const struct ir_list *roots);
+/* Makes the stores for every value of `index`, shared out among the team. */
+void emit_team_stores(struct emitter *emitter, const struct step *step, const struct ir_node *index,
+                      const char *guard);
+
+#endif

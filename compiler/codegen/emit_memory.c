@@ -1,0 +1,226 @@
+/* Loads and stores. Those whose offsets differ by a constant are made as packs of up to 16 bytes. */
+#include "compiler/codegen/emit.h"
+
+#include "compiler/codegen/lower.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    PACK_BYTES = 16,
+    LINE_BYTES = 64,
+    WAVE_LANES = 64
+};
+
+struct access {
+    const struct ir_node *node, *base;
+    int64_t constant;
+    const struct store *store; /* NULL for a load */
+};
+
+static struct access access_of(struct emitter *emitter, const struct ir_node *node,
+                               const struct store *store)
+{
+    struct access access = {node, .store = store};
+    access.base = ir_split_constant(emitter->pool, node->args[0], &access.constant);
+    return access;
+}
+
+/* Gathers sort last, so that the loads of their subscripts have been made by then. */
+static int compare_accesses(const void *left, const void *right)
+{
+    const struct access *a = left, *b = right;
+    if (a->base->loads != b->base->loads)
+        return a->base->loads ? 1 : -1;
+    if (a->node->tensor != b->node->tensor)
+        return a->node->tensor->number < b->node->tensor->number ? -1 : 1;
+    if (a->base != b->base)
+        return a->base->id < b->base->id ? -1 : 1;
+    if (a->constant != b->constant)
+        return a->constant < b->constant ? -1 : 1;
+    return (a->store > b->store) - (a->store < b->store);
+}
+
+static size_t size_of(const struct access *access)
+{
+    return element_size(access->node->type);
+}
+
+static unsigned pack_length(const struct access *run, size_t left)
+{
+    size_t most = PACK_BYTES / size_of(run);
+    unsigned length = 1;
+    while (length < left && length < most && run[length].node->tensor == run->node->tensor &&
+           run[length].base == run->base && run[length].constant == run->constant + length)
+        length++;
+    while (length & (length - 1))
+        length--;
+    return length;
+}
+
+/* How many cache lines a wave touches; 0 where all its threads read the same place. */
+static double count_lines(struct emitter *emitter, const struct access *access, unsigned length)
+{
+    const struct ir_node *node = access->node;
+    double size = (double)size_of(access);
+    double run = length * size, pieces = 1;
+    bool varies = false;
+    /* The newest index is the one that moves fastest. */
+    for (unsigned i = node->free_count; i-- > 0;) {
+        const struct spread *spread = ir_map_get(&emitter->spreads, node->free[i]);
+        if (!spread)
+            continue;
+        double apart = lower_stride(emitter->codegen, node, node->free[i]) * spread->step * size;
+        if (apart <= fmax(run, LINE_BYTES))
+            run += (spread->count - 1) * apart;
+        else
+            pieces *= spread->count;
+        varies = true;
+    }
+    return varies ? fmin(pieces * ceil(run / LINE_BYTES), WAVE_LANES) : 0;
+}
+
+static void charge(struct emitter *emitter, const struct access *access, unsigned length)
+{
+    const double cycles_per_line = 2.5;
+    double least = length * size_of(access) > 4 ? 16 : 4;
+    bool shared = access->node->tensor->role == IR_ROLE_SHARED;
+    double lines = shared ? 1 : count_lines(emitter, access, length);
+    double cycles = shared ? least / 2 : lines > 0 ? fmax(least, cycles_per_line * lines) : 1;
+    emitter->cost.memory_cycles += emitter->scope.trips * cycles;
+    emitter->cost.instructions += emitter->scope.trips * (lines > 0 ? 2 : 0.5);
+}
+
+static const char *offset_text(struct emitter *emitter, const struct access *access)
+{
+    if (ir_is_integer(access->base, 0))
+        return emit_text(emitter, "%" PRId64, access->constant);
+    const char *base = emit_value(emitter, access->base);
+    if (!access->constant)
+        return base;
+    return emit_text(emitter, "%s %c %" PRIu64, base, access->constant < 0 ? '-' : '+',
+                     access->constant < 0 ? -(uint64_t)access->constant
+                                          : (uint64_t)access->constant);
+}
+
+static void load_pack(struct emitter *emitter, const struct access *run, unsigned length)
+{
+    const char *tensor = emit_tensor(emitter, run->node->tensor),
+               *offset = offset_text(emitter, run);
+    const char *name = emit_text(emitter, "v%u", emitter->serial++);
+    bool is_small = emit_is_small(run->node);
+    const char *type = is_small ? "int" : emit_value_type(emitter, run->node);
+    if (length == 1)
+        emit_line(emitter, "const %s %s = gaia_convert<%s>(%s[%s]);", type, name, type, tensor,
+                  offset);
+    else
+        emit_line(emitter, "const auto %s = gaia_load<%s, %u>(&%s[%s]);", name, type, length,
+                  tensor, offset);
+    for (unsigned i = 0; i < length; i++)
+        emit_bind(emitter, run[i].node, length == 1 ? name : emit_text(emitter, "%s[%u]", name, i),
+                  !run->node->real && !is_small);
+    charge(emitter, run, length);
+}
+
+void emit_loads(struct emitter *emitter, const struct ir_list *loads)
+{
+    struct access *accesses = xcalloc(loads->count + 1, sizeof *accesses);
+    double waits = 0;
+    for (size_t i = 0; i < loads->count; i++) {
+        accesses[i] = access_of(emitter, loads->items[i], NULL);
+        if (loads->items[i]->tensor->role != IR_ROLE_SHARED)
+            waits = fmax(waits, accesses[i].base->loads ? 2 : 1);
+    }
+    qsort(accesses, loads->count, sizeof *accesses, compare_accesses);
+    for (size_t i = 0, length; i < loads->count; i += length) {
+        length = pack_length(&accesses[i], loads->count - i);
+        if (length > 1 || !emit_has(emitter, accesses[i].node))
+            load_pack(emitter, &accesses[i], (unsigned)length);
+    }
+    emitter->cost.waits += waits * emitter->scope.trips / emitter->scope.overlap;
+    free(accesses);
+}
+
+static void store_one(struct emitter *emitter, const struct access *access)
+{
+    const struct store *store = access->store;
+    const char *value = emit_value(emitter, store->value);
+    const char *guard = "";
+    if (store->condition)
+        guard = emit_text(emitter, "if (%s) ", emit_value(emitter, store->condition));
+    const char *tensor = emit_tensor(emitter, store->target->tensor);
+    if (store->total) {
+        emit_line(emitter, "%stotal_%s = %s(total_%s, (%s)%s);", guard, tensor,
+                  emit_combiner(store->total), tensor, emit_value_type(emitter, store->value),
+                  value);
+        emitter->cost.instructions += emitter->scope.trips;
+        return;
+    }
+    if (store->atomic && emitter->bins)
+        tensor = "bins";
+    emit_line(emitter, "%s%s(&%s[%s], %s);", guard,
+              store->atomic ? "gaia_atomic_add" : "gaia_store", tensor,
+              offset_text(emitter, access), value);
+}
+
+static void store_pack(struct emitter *emitter, const struct access *run, unsigned length)
+{
+    struct buf values = {0}, conditions = {0};
+    for (unsigned i = 0; i < length; i++) {
+        buf_printf(&values, ", %s", emit_value(emitter, run[i].store->value));
+        if (run[i].store->condition)
+            buf_printf(&conditions, "%s%s", conditions.len ? " && " : "",
+                       emit_value(emitter, run[i].store->condition));
+    }
+    const char *store =
+        emit_text(emitter, "gaia_store(&%s[%s]%s);", emit_tensor(emitter, run->node->tensor),
+                  offset_text(emitter, run), buf_str(&values));
+    if (conditions.len) {
+        emit_line(emitter, "if (%s) %s", buf_str(&conditions), store);
+        struct scope outer = emit_open(emitter, 1, "else");
+        for (unsigned i = 0; i < length; i++)
+            store_one(emitter, &run[i]);
+        emit_close(emitter, outer, "");
+    } else {
+        emit_line(emitter, "%s", store);
+    }
+    buf_release(&values);
+    buf_release(&conditions);
+}
+
+void emit_stores(struct emitter *emitter, const struct step *step, const char *guard)
+{
+    enum {
+        GLOBAL_ATOMIC_CYCLES = 400,
+        SHARED_ATOMIC_CYCLES = 8
+    };
+    struct scope outer = guard ? emit_open(emitter, 1, "if (%s)", guard) : emitter->scope;
+    struct ir_list roots = step_roots(step);
+    emitter->scope.together = false;
+    emit_prepare(emitter, &roots);
+    free(roots.items);
+    struct access *accesses = xcalloc(step->store_count + 1, sizeof *accesses);
+    for (unsigned i = 0; i < step->store_count; i++)
+        accesses[i] = access_of(emitter, step->stores[i].target, &step->stores[i]);
+    qsort(accesses, step->store_count, sizeof *accesses, compare_accesses);
+    for (unsigned i = 0, length; i < step->store_count; i += length) {
+        const struct store *store = accesses[i].store;
+        bool plain = !store->total && !store->atomic;
+        length = plain ? pack_length(&accesses[i], step->store_count - i) : 1;
+        if (length > 1)
+            store_pack(emitter, &accesses[i], length);
+        else
+            store_one(emitter, &accesses[i]);
+        if (plain)
+            charge(emitter, &accesses[i], length);
+        else if (store->atomic)
+            emitter->cost.memory_cycles +=
+                emitter->scope.trips *
+                (emitter->bins ? SHARED_ATOMIC_CYCLES : GLOBAL_ATOMIC_CYCLES);
+    }
+    if (guard)
+        emit_close(emitter, outer, "");
+    emitter->scope = outer;
+    free(accesses);
+}

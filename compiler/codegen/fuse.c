@@ -1,0 +1,333 @@
+#include "compiler/codegen/fuse.h"
+
+#include "compiler/codegen/lower.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_STEP_NODES = 3000,
+    MAX_STORES = 32
+};
+
+const struct ir_tensor *fuse_temporary(const struct step *step)
+{
+    const struct store *store = &step->stores[0];
+    return step->store_count == 1 && store->target->tensor->role == IR_ROLE_TEMPORARY
+               ? store->target->tensor
+               : NULL;
+}
+
+struct inlining {
+    struct ir_pool *pool;
+    const struct ir_node *target, *value;
+};
+
+static const struct ir_node *inline_load(void *context, const struct ir_node *node)
+{
+    const struct inlining *inlining = context;
+    if (node->op != IR_LOAD || node->tensor != inlining->target->tensor)
+        return node;
+    return ir_substitute(inlining->pool, inlining->value, inlining->target->args, node->args,
+                         node->count);
+}
+
+static bool is_small(const struct step *step)
+{
+    struct ir_list nodes = step_nodes(step);
+    bool small = nodes.count <= MAX_STEP_NODES;
+    for (size_t i = 0; i < nodes.count; i++)
+        small &= nodes.items[i]->nesting < MAX_REDUCTION_LEVELS;
+    free(nodes.items);
+    return small;
+}
+
+bool fuse_inline(struct codegen *codegen, struct steps *steps, size_t at)
+{
+    const struct step definition = steps->items[at];
+    const struct ir_tensor *tensor = fuse_temporary(&definition);
+    if (!tensor)
+        return false;
+    struct inlining inlining = {codegen->pool, definition.stores[0].target,
+                                codegen_freshen(codegen, definition.stores[0].value)};
+    bool stale = false;
+    for (size_t i = at + 1; i < steps->count; i++) {
+        struct step *step = &steps->items[i];
+        if (step_reads(step, tensor)) {
+            step_rewrite(codegen, step, NULL, inline_load, &inlining);
+            if (stale || !is_small(step))
+                return false;
+            step_rename(codegen, step);
+        }
+        stale |= !fuse_temporary(step) && step_disturbs(codegen, step, &definition);
+    }
+    steps_remove(steps, at);
+    return true;
+}
+
+static bool commutes(const struct codegen *codegen, const struct steps *steps, size_t moved,
+                     size_t first, size_t second)
+{
+    for (size_t i = first + 1; i < second; i++)
+        if (step_disturbs(codegen, &steps->items[i], &steps->items[moved]) ||
+            step_disturbs(codegen, &steps->items[moved], &steps->items[i]))
+            return false;
+    return true;
+}
+
+/* Where `step` has only the leading indices of `larger`, it stores where the others are 0. */
+static bool widen(struct codegen *codegen, struct step *step, const struct step *larger)
+{
+    struct ir_pool *pool = codegen->pool;
+    struct store *stores = step_edit(codegen, step, 0);
+    for (unsigned i = 0; i < larger->index_count; i++) {
+        const struct ir_node *index = larger->indices[i];
+        if (i < step->index_count ? step->indices[i] != index
+                                  : !ir_is_natural(pool, ir_shift(pool, index->args[1], -1)))
+            return false;
+        for (unsigned j = 0; j < step->store_count && i >= step->index_count; j++)
+            store_narrow(codegen, &stores[j], ir_apply(pool, IR_EQ, index, index->args[0]));
+    }
+    for (; step->index_count < larger->index_count; step->index_count++)
+        step->indices[step->index_count] = larger->indices[step->index_count];
+    return true;
+}
+
+/* Has `later` use the values that `earlier` stores, and drops the stores that it overwrites. */
+static void forward_stores(struct codegen *codegen, struct step *earlier, struct step *later)
+{
+    struct ir_map forwarded = {0};
+    struct store *stores = step_edit(codegen, earlier, 0);
+    unsigned kept = 0;
+    for (unsigned i = 0; i < earlier->store_count; i++) {
+        const struct store *store = &stores[i];
+        enum element type = store->target->tensor->type;
+        bool plain = !store->condition && !store->atomic, overwritten = false;
+        if (plain)
+            ir_map_put(
+                &forwarded, store->target,
+                (type == ELEMENT_F32 ? ir_convert : ir_cast)(codegen->pool, type, store->value));
+        for (unsigned j = 0; j < later->store_count; j++)
+            overwritten |= plain && later->stores[j].target == store->target &&
+                           !later->stores[j].condition && !later->stores[j].atomic;
+        if (!overwritten)
+            stores[kept++] = *store;
+    }
+    earlier->store_count = kept;
+    step_rewrite(codegen, later, &forwarded, NULL, NULL);
+    ir_map_release(&forwarded);
+}
+
+/* Whether `later` reads what `earlier` writes, other than the very elements of the same point. */
+static bool reads_elsewhere(const struct codegen *codegen, const struct step *earlier,
+                            const struct step *later)
+{
+    struct ir_list nodes = step_nodes(later);
+    bool elsewhere = false;
+    for (unsigned i = 0; i < later->store_count; i++)
+        ir_list_push(&nodes, later->stores[i].target);
+    for (size_t i = 0; i < nodes.count; i++) {
+        for (unsigned j = 0; j < earlier->store_count; j++) {
+            const struct store *store = &earlier->stores[j];
+            elsewhere |= codegen_touches(codegen, nodes.items[i], store->target) &&
+                         (nodes.items[i] != store->target || store->condition || store->atomic);
+        }
+    }
+    free(nodes.items);
+    return elsewhere;
+}
+
+bool fuse_merge(struct codegen *codegen, struct steps *steps, size_t first, size_t second)
+{
+    struct step earlier = steps->items[first], later = steps->items[second];
+    unsigned shared =
+        earlier.index_count < later.index_count ? earlier.index_count : later.index_count;
+    if (earlier.store_count + later.store_count > MAX_STORES ||
+        (shared && earlier.indices[shared - 1] != later.indices[shared - 1]) ||
+        reads_elsewhere(codegen, &earlier, &later))
+        return false;
+    bool sinks = commutes(codegen, steps, first, first, second);
+    if (!sinks && !commutes(codegen, steps, second, first, second))
+        return false;
+    forward_stores(codegen, &earlier, &later);
+    if (earlier.index_count != later.index_count &&
+        (step_disturbs(codegen, &earlier, &later) ||
+         (earlier.index_count > later.index_count && step_disturbs(codegen, &later, &earlier))))
+        return false;
+    if (earlier.index_count < later.index_count ? !widen(codegen, &earlier, &later)
+                                                : !widen(codegen, &later, &earlier))
+        return false;
+    struct store *stores = step_edit(codegen, &earlier, later.store_count);
+    for (unsigned i = 0; i < later.store_count; i++) {
+        for (unsigned j = 0; j < earlier.store_count - i; j++)
+            if (codegen_touches(codegen, stores[j].target, later.stores[i].target))
+                return false;
+        stores[earlier.store_count++] = later.stores[i];
+    }
+    if (!is_small(&earlier))
+        return false;
+    step_rename(codegen, &earlier);
+    steps->items[sinks ? second : first] = earlier;
+    steps_remove(steps, sinks ? first : second);
+    return true;
+}
+
+/* Puts a step for `value` at `*at`, unless one from `from` on has it already, and returns its load. */
+static const struct ir_node *outline(struct codegen *codegen, struct steps *steps, size_t from,
+                                     size_t *at, const struct step *user,
+                                     const struct ir_node *value)
+{
+    const struct ir_node *axes[IR_MAX_RANK];
+    unsigned count = 0;
+    for (unsigned i = 0; i < user->index_count; i++)
+        if (ir_depends(value, user->indices[i]))
+            axes[count++] = user->indices[i];
+    for (unsigned i = value->free_count; i-- > 0;)
+        if (!step_has_index(user, value->free[i]))
+            axes[count++] = value->free[i];
+    struct step step = step_define(codegen, "shared", axes, count, value);
+    step_rename(codegen, &step);
+    for (size_t i = from; i < *at; i++) {
+        struct step twin = steps->items[i];
+        const struct ir_tensor *tensor = fuse_temporary(&twin);
+        if (!tensor)
+            continue;
+        step_edit(codegen, &twin, 0)->target = step.stores[0].target;
+        if (step_equal(&twin, &step))
+            return ir_load(codegen->pool, tensor, axes);
+    }
+    steps_insert(steps, (*at)++, &step);
+    return ir_load(codegen->pool, step.stores[0].target->tensor, axes);
+}
+
+bool fuse_shrink(struct codegen *codegen, struct steps *steps, size_t at)
+{
+    struct step view = steps->items[at];
+    const struct ir_node *value = view.stores[0].value;
+    if (!fuse_temporary(&view) || value->free_count == view.index_count)
+        return false;
+    step_edit(codegen, &view, 0)->value = outline(codegen, steps, at, &at, &view, value);
+    steps->items[at] = view;
+    return true;
+}
+
+static bool can_outline(const struct ir_node *node)
+{
+    bool boxes = node->free_count <= IR_MAX_RANK;
+    for (unsigned i = 0; i < node->free_count; i++)
+        boxes &= codegen_is_box(node->free[i]);
+    return boxes;
+}
+
+struct outlining {
+    struct codegen *codegen;
+    struct steps *steps;
+    size_t from, at;
+    struct step user;
+    struct ir_map inner;        /* reductions that belong to a nest */
+    const struct ir_node *kept; /* the reduction that is the step's own work */
+};
+
+static const struct ir_node *outline_reduction(void *context, const struct ir_node *node)
+{
+    struct outlining *outlining = context;
+    if (node->op != IR_REDUCE || node->args[0] == outlining->kept || !can_outline(node) ||
+        ir_map_get(&outlining->inner, node->args[0]))
+        return node;
+    return outline(outlining->codegen, outlining->steps, outlining->from, &outlining->at,
+                   &outlining->user, node);
+}
+
+bool fuse_outline(struct codegen *codegen, struct steps *steps)
+{
+    size_t before = steps->count, from = 0;
+    for (size_t i = 0; i < steps->count; i++) {
+        struct outlining outlining = {codegen, steps, from, i, steps->items[i]};
+        struct step *user = &outlining.user;
+        step_freshen(codegen, user);
+        struct ir_list nodes = step_nodes(user);
+        for (size_t j = 0; j < nodes.count; j++) {
+            const struct ir_node *node = nodes.items[j];
+            if (node->op != IR_REDUCE)
+                continue;
+            if (node->args[1]->op == IR_REDUCE && node->args[1]->integer == node->integer)
+                ir_map_put(&outlining.inner, node->args[1]->args[0], node);
+            if (node->free_count == user->index_count && step_binds(user, node))
+                outlining.kept = node->args[0];
+        }
+        free(nodes.items);
+        step_rewrite(codegen, user, NULL, outline_reduction, &outlining);
+        step_rename(codegen, user);
+        ir_map_release(&outlining.inner);
+        steps->items[i = outlining.at] = *user;
+        /* A store to an output may change what earlier steps read. */
+        for (size_t j = from; j < i && !fuse_temporary(user); j++)
+            from = step_disturbs(codegen, user, &steps->items[j]) ? j + 1 : from;
+    }
+    return steps->count > before;
+}
+
+struct exchange {
+    struct codegen *codegen;
+    const struct ir_node *inner; /* once made */
+};
+
+/* sum(k: sum(l: a * b) * c) becomes sum(l: a * sum(k: b * c)), where `a` is free of k. */
+static const struct ir_node *exchange_sums(void *context, const struct ir_node *node)
+{
+    struct exchange *exchange = context;
+    struct codegen *codegen = exchange->codegen;
+    struct ir_pool *pool = codegen->pool;
+    if (exchange->inner || node->op != IR_REDUCE || node->integer != IR_ADD || !node->real ||
+        !codegen_is_box(node->args[0]))
+        return node;
+    struct ir_list factors = {0};
+    const struct ir_node *k = node->args[0], *l = NULL;
+    lower_factors(codegen, node->args[1], &factors);
+    for (size_t i = 0; i < factors.count && !l; i++) {
+        const struct ir_node *factor = factors.items[i];
+        if (factor->op != IR_REDUCE || factor->integer != IR_ADD ||
+            !codegen_is_box(factor->args[0]) || !ir_depends(factor, k))
+            continue;
+        l = factor->args[0];
+        factors.items[i] = factors.items[--factors.count];
+        lower_factors(codegen, factor->args[1], &factors);
+    }
+    if (l) {
+        const struct ir_node *inner =
+            ir_reduce(pool, IR_ADD, k, lower_product(codegen, &factors, k, true));
+        if (can_outline(inner)) {
+            exchange->inner = inner;
+            node = ir_reduce(
+                pool, IR_ADD, l,
+                ir_binary(pool, IR_MUL, lower_product(codegen, &factors, k, false), inner));
+        }
+    }
+    free(factors.items);
+    return node;
+}
+
+bool fuse_reassociate(struct codegen *codegen, struct steps *steps, size_t at)
+{
+    const struct ir_tensor *tensor = fuse_temporary(&steps->items[at]);
+    size_t user = 0, users = 0;
+    for (size_t i = at + 1; tensor && i < steps->count; i++)
+        if (step_reads(&steps->items[i], tensor) && !users++)
+            user = i - 1;
+    if (users != 1 || codegen->ir->strict || !steps->items[at].stores[0].value->reduces ||
+        !fuse_inline(codegen, steps, at))
+        return false;
+    struct step step = steps->items[user];
+    struct exchange exchange = {codegen};
+    step_freshen(codegen, &step);
+    step_rewrite(codegen, &step, NULL, exchange_sums, &exchange);
+    if (!exchange.inner)
+        return false;
+    struct ir_map replaced = {0};
+    ir_map_put(&replaced, exchange.inner,
+               outline(codegen, steps, user, &user, &step, exchange.inner));
+    step_rewrite(codegen, &step, &replaced, NULL, NULL);
+    ir_map_release(&replaced);
+    step_rename(codegen, &step);
+    steps->items[user] = step;
+    return true;
+}

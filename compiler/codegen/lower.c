@@ -1,0 +1,487 @@
+#include "compiler/codegen/lower.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    MAX_UNROLLED_EXTENT = 16,
+    MAX_UNROLLED_WINDOW = 64,
+    MAX_UNROLLED_STORES = 32,
+    MAX_UNROLLED_NODES = 2500
+};
+
+static const struct ir_node *flatten_load(void *context, const struct ir_node *node)
+{
+    struct codegen *codegen = context;
+    struct ir_pool *pool = codegen->pool;
+    if (node->op != IR_LOAD)
+        return node;
+    const struct ir_node *zeros[IR_MAX_RANK];
+    for (unsigned i = 0; i < node->count; i++)
+        zeros[i] = ir_integer(pool, 0);
+    const struct ir_node *key = ir_load(pool, node->tensor, zeros);
+    const struct ir_tensor *twin = ir_map_get(&codegen->flat, key);
+    if (!twin) {
+        struct ir_tensor *made = ir_pool_alloc(pool, sizeof *made);
+        *made = *node->tensor;
+        made->rank = 1;
+        made->extents[0] = ir_simplify(pool, ir_length(pool, node->tensor));
+        made->strides[0] = NULL;
+        ir_map_put(&codegen->flat, key, twin = made);
+    }
+    const struct ir_node *offset = ir_simplify(pool, ir_offset(pool, node));
+    return ir_load(pool, twin, &offset);
+}
+
+static bool is_reciprocal(const struct ir_node *node)
+{
+    return node->op == IR_DIV && node->args[0]->op == IR_NUMBER && node->args[0]->number == 1;
+}
+
+bool lower_reduces_to(struct ir_pool *pool, const struct ir_node *node, enum ir_op op,
+                      const struct ir_node *index, const struct ir_node *body)
+{
+    return node->op == IR_REDUCE && node->integer == op &&
+           node->args[0]->args[0] == index->args[0] && node->args[0]->args[1] == index->args[1] &&
+           ir_substitute(pool, node->args[1], node->args, &index, 1) == body;
+}
+
+bool lower_is_softmax(struct ir_pool *pool, const struct ir_node *weight,
+                      const struct ir_node *index, const struct ir_node **floor)
+{
+    if (weight->op != IR_CALL || weight->integer != ir_function_find("exp") ||
+        weight->args[0]->op != IR_SUB)
+        return false;
+    const struct ir_node *top = weight->args[0]->args[1];
+    if (top->op == IR_MAX && (top->args[0]->op == IR_NUMBER || top->args[1]->op == IR_NUMBER)) {
+        *floor = top->args[top->args[0]->op != IR_NUMBER];
+        top = top->args[top->args[0]->op == IR_NUMBER];
+    }
+    return lower_reduces_to(pool, top, IR_MAX, index, weight->args[0]->args[0]);
+}
+
+/* The total of a softmax is at least 1 and at most its length; under a floor so low that its
+ * neighbours are far apart, it may also be 0. */
+static bool is_softmax_total(struct ir_pool *pool, const struct ir_node *node)
+{
+    const struct ir_node *floor = NULL;
+    return node->op == IR_REDUCE && node->integer == IR_ADD &&
+           lower_is_softmax(pool, node->args[1], node->args[0], &floor) &&
+           (!floor || floor->number <= -1e20);
+}
+
+static bool is_softmax_scale(struct ir_pool *pool, const struct ir_node *node)
+{
+    return is_reciprocal(node) && is_softmax_total(pool, node->args[1]);
+}
+
+static const struct ir_node *reciprocal(struct ir_pool *pool, const struct ir_node *node)
+{
+    return ir_binary(pool, IR_DIV, ir_number(pool, 1), node);
+}
+
+/* `may_split` is false inside a factor of a strict kernel's product. */
+static void add_factors(struct codegen *codegen, const struct ir_node *node, bool may_split,
+                        struct ir_list *factors)
+{
+    enum {
+        MAX_FACTORS = 16
+    };
+    struct ir_pool *pool = codegen->pool;
+    bool loose = !codegen->ir->strict,
+         divides = node->op == IR_DIV && node->real && !is_reciprocal(node);
+    bool scales = divides ? is_softmax_total(pool, node->args[1])
+                          : node->op == IR_MUL && is_softmax_scale(pool, node->args[1]);
+    bool splits = scales || (divides ? loose : node->op == IR_MUL && may_split);
+    if (!splits || factors->count >= MAX_FACTORS) {
+        ir_list_push(factors, node);
+        return;
+    }
+    add_factors(codegen, node->args[0], loose || (scales && may_split), factors);
+    if (divides)
+        ir_list_push(factors, reciprocal(pool, node->args[1]));
+    else
+        add_factors(codegen, node->args[1], loose, factors);
+}
+
+void lower_factors(struct codegen *codegen, const struct ir_node *node, struct ir_list *factors)
+{
+    add_factors(codegen, node, true, factors);
+}
+
+const struct ir_node *lower_product(struct codegen *codegen, const struct ir_list *factors,
+                                    const struct ir_node *index, bool dependent)
+{
+    const struct ir_node *product = ir_identity(codegen->pool, IR_MUL, factors->items[0]->type);
+    for (size_t i = 0; i < factors->count; i++)
+        if (ir_depends(factors->items[i], index) == dependent)
+            product = ir_apply(codegen->pool, IR_MUL, product, factors->items[i]);
+    return product;
+}
+
+const struct ir_node *lower_hoist_factors(void *context, const struct ir_node *node)
+{
+    struct codegen *codegen = context;
+    if (node->op != IR_REDUCE || node->integer != IR_ADD || !node->real)
+        return node;
+    const struct ir_node *index = node->args[0];
+    struct ir_list factors = {0};
+    lower_factors(codegen, node->args[1], &factors);
+    const struct ir_node *outside = lower_product(codegen, &factors, index, false);
+    const struct ir_node *inside = lower_product(codegen, &factors, index, true);
+    free(factors.items);
+    /* The sum of nothing is 0 even where the factor is infinite. */
+    const struct ir_node *extent = ir_apply(codegen->pool, IR_SUB, index->args[1], index->args[0]);
+    if (ir_is_number(outside, 1) ||
+        (codegen->ir->strict && !is_softmax_scale(codegen->pool, outside)) ||
+        !ir_is_natural(codegen->pool, ir_shift(codegen->pool, extent, -1)))
+        return node;
+    return ir_binary(codegen->pool, IR_MUL, ir_reduce(codegen->pool, IR_ADD, index, inside),
+                     outside);
+}
+
+/*
+ * Whether the divisor's inverse is neither infinite nor denormal, unless the divisor is 0, and its
+ * rounding will not show. That of a mean would: it must equal each element of a constant row.
+ */
+static bool inverts_safely(struct ir_pool *pool, const struct ir_node *quotient)
+{
+    const struct ir_node *top = quotient->args[0], *divisor = quotient->args[1];
+    int power;
+    if (divisor->op == IR_CALL)
+        return divisor->integer == ir_function_find("sqrt");
+    if (divisor->op != IR_NUMBER)
+        return is_softmax_total(pool, divisor);
+    bool is_exact = fabs(frexp(divisor->number, &power)) == 0.5;
+    bool is_product = top->op == IR_REDUCE && top->args[1]->op == IR_MUL;
+    return (is_exact || is_product) && abs(power) < 100;
+}
+
+/* A division costs about ten multiplications, so a divisor that many values share is inverted once. */
+static const struct ir_node *share_reciprocal(void *context, const struct ir_node *node)
+{
+    struct codegen *codegen = context;
+    struct ir_pool *pool = codegen->pool;
+    if (node->op != IR_DIV || !node->real || node->args[1]->free_count >= node->free_count ||
+        (codegen->ir->strict && !inverts_safely(pool, node)))
+        return node;
+    return ir_binary(pool, IR_MUL, node->args[0], reciprocal(pool, node->args[1]));
+}
+
+/* One ulp is harmless, except where a rounding or a comparison can see it. */
+static bool has_discontinuity(const struct codegen *codegen, const struct step *step)
+{
+    struct ir_list nodes = step_nodes(step);
+    bool found = false;
+    for (size_t i = 0; i < nodes.count; i++) {
+        const struct ir_node *node = nodes.items[i];
+        found |= node->op == IR_CALL && (ir_functions[node->integer].cost == 1 || node->count == 2);
+        bool tests = node->op == IR_CAST || node->op == IR_EQ ||
+                     (codegen->ir->strict && node->op >= IR_LT && node->op <= IR_NE);
+        found |= tests && !node->real && node->args[0]->real;
+    }
+    for (unsigned i = 0; i < step->store_count; i++)
+        found |= !step->stores[i].target->real;
+    free(nodes.items);
+    return found;
+}
+
+void lower_unflatten(struct codegen *codegen, const struct ir_node *flat,
+                     const struct ir_node *const *indices, size_t count, const struct ir_node **out)
+{
+    for (size_t i = count; i-- > 1;) {
+        out[i] = ir_apply(codegen->pool, IR_MOD, flat, indices[i]->args[1]);
+        flat = ir_apply(codegen->pool, IR_DIV, flat, indices[i]->args[1]);
+    }
+    if (count)
+        out[0] = flat;
+}
+
+static size_t count_divisions(struct ir_list nodes)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < nodes.count; i++) {
+        const struct ir_node *node = nodes.items[i];
+        count += !node->real && (node->op == IR_DIV || node->op == IR_MOD) && node->free_count;
+    }
+    free(nodes.items);
+    return count;
+}
+
+static const struct ir_node *merged_index(struct codegen *codegen,
+                                          const struct ir_node *const *pair,
+                                          const struct ir_node **parts)
+{
+    const struct ir_node *both =
+        ir_index(codegen->pool, pair[1]->name, pair[1]->args[0], codegen_volume(codegen, pair, 2));
+    lower_unflatten(codegen, both, pair, 2, parts);
+    return both;
+}
+
+static const struct ir_node *merge_reductions(void *context, const struct ir_node *node)
+{
+    struct codegen *codegen = context;
+    if (node->op != IR_REDUCE)
+        return node;
+    const struct ir_node *inner = node->args[1];
+    if (inner->op != IR_REDUCE || inner->integer != node->integer)
+        return node;
+    const struct ir_node *pair[] = {node->args[0], inner->args[0]}, *parts[2];
+    if (!codegen_is_box(pair[0]) || !codegen_is_box(pair[1]))
+        return node;
+    const struct ir_node *both = merged_index(codegen, pair, parts);
+    const struct ir_node *body = ir_substitute(codegen->pool, inner->args[1], pair, parts, 2);
+    if (count_divisions(ir_nodes(body)) > count_divisions(ir_nodes(inner->args[1])))
+        return node;
+    return ir_reduce(codegen->pool, (enum ir_op)node->integer, both, body);
+}
+
+static void merge_indices(struct codegen *codegen, struct step *step)
+{
+    for (unsigned i = step->index_count; i-- > 1;) {
+        struct step merged = *step;
+        const struct ir_node *parts[2];
+        merged.indices[i - 1] = merged_index(codegen, &step->indices[i - 1], parts);
+        step_substitute(codegen, &merged, &step->indices[i - 1], parts, 2);
+        step_drop_index(&merged, i);
+        if (count_divisions(step_nodes(&merged)) <= count_divisions(step_nodes(step)))
+            *step = merged;
+    }
+}
+
+double lower_stride(struct codegen *codegen, const struct ir_node *load,
+                    const struct ir_node *index)
+{
+    enum {
+        SCATTERED = 1 << 20,
+        PROBE = 4
+    };
+    const struct ir_node *offset = load->args[0];
+    const struct ir_node *stride = ir_stride(codegen->pool, offset, index);
+    double value = stride ? ir_estimate(stride, codegen->scalars) : NAN;
+    if (!stride && !offset->loads) {
+        /* Divisions and clamps mostly move as their operand does: take the least of two steps. */
+        double at[3];
+        for (int i = 0; i < 3; i++) {
+            const struct ir_node *position = ir_integer(codegen->pool, PROBE + i);
+            at[i] = ir_estimate(ir_substitute(codegen->pool, offset, &index, &position, 1),
+                                codegen->scalars);
+        }
+        value = fmax(fmin(fabs(at[1] - at[0]), fabs(at[2] - at[1])), 1);
+    }
+    return isnan(value) ? SCATTERED : fabs(value);
+}
+
+/* The access that moves with the most indices; a store before a load. */
+static const struct ir_node *leading_access(const struct step *step)
+{
+    const struct ir_node *best = NULL;
+    struct ir_list nodes = step_nodes(step);
+    for (size_t i = 0; i < step->store_count + nodes.count; i++) {
+        const struct ir_node *node =
+            i < step->store_count ? step->stores[i].target : nodes.items[i - step->store_count];
+        if (node->op == IR_LOAD && !node->args[0]->loads &&
+            (!best ||
+             (best->free_count < step->index_count && node->free_count > best->free_count)))
+            best = node;
+    }
+    free(nodes.items);
+    return best;
+}
+
+static void order_indices(struct codegen *codegen, struct step *step)
+{
+    const struct ir_node *target = leading_access(step);
+    for (unsigned i = 1; target && i < step->index_count; i++) {
+        for (unsigned j = i; j > 0; j--) {
+            const struct ir_node **pair = &step->indices[j - 1], *first = pair[0];
+            if (lower_stride(codegen, target, pair[0]) >= lower_stride(codegen, target, pair[1]))
+                break;
+            pair[0] = pair[1];
+            pair[1] = first;
+        }
+    }
+}
+
+static const struct ir_node *drop_single_reduction(void *context, const struct ir_node *node)
+{
+    struct codegen *codegen = context;
+    if (node->op != IR_REDUCE)
+        return node;
+    const struct ir_node *index = node->args[0];
+    if (ir_shift(codegen->pool, index->args[0], 1) != index->args[1])
+        return node;
+    return ir_substitute(codegen->pool, node->args[1], &index, &index->args[0], 1);
+}
+
+/* A size by which the nodes divide `index`, and which divides its range; or NULL. */
+static const struct ir_node *find_divisor(struct ir_pool *pool, struct ir_list nodes,
+                                          const struct ir_node *index)
+{
+    const struct ir_node *found = NULL;
+    for (size_t i = 0; i < nodes.count && !found && codegen_is_box(index); i++) {
+        const struct ir_node *node = nodes.items[i];
+        if ((node->op == IR_DIV || node->op == IR_MOD) && node->args[0] == index &&
+            ir_is_size(node->args[1]) && ir_is_natural(pool, ir_shift(pool, node->args[1], -1)) &&
+            ir_is_integer(ir_apply(pool, IR_MOD, index->args[1], node->args[1]), 0))
+            found = node->args[1];
+    }
+    free(nodes.items);
+    return found;
+}
+
+/* Makes two indices in place of one, and returns what that one is in their terms. */
+static const struct ir_node *split_index(struct ir_pool *pool, const struct ir_node *index,
+                                         const struct ir_node *divisor, const struct ir_node **pair)
+{
+    pair[0] = ir_index(pool, index->name, index->args[0],
+                       ir_apply(pool, IR_DIV, index->args[1], divisor));
+    pair[1] = ir_index(pool, index->name, index->args[0], divisor);
+    return ir_apply(pool, IR_ADD, ir_apply(pool, IR_MUL, pair[0], divisor), pair[1]);
+}
+
+static const struct ir_node *split_reduction(void *pool, const struct ir_node *node)
+{
+    if (node->op != IR_REDUCE)
+        return node;
+    const struct ir_node *divisor = find_divisor(pool, ir_nodes(node), node->args[0]), *pair[2];
+    if (!divisor)
+        return node;
+    const struct ir_node *both = split_index(pool, node->args[0], divisor, pair);
+    const struct ir_node *body = ir_substitute(pool, node->args[1], node->args, &both, 1);
+    for (int i = 1; i >= 0; i--)
+        body = split_reduction(pool, ir_reduce(pool, (enum ir_op)node->integer, pair[i], body));
+    return body;
+}
+
+/* Undoes the flattening of views, so that what depends on one part alone can be seen to. */
+static void split_indices(struct codegen *codegen, struct step *step)
+{
+    for (unsigned i = 0; i < step->index_count && step->index_count < IR_MAX_RANK;) {
+        const struct ir_node *index = step->indices[i];
+        const struct ir_node *divisor = find_divisor(codegen->pool, step_nodes(step), index);
+        if (!divisor) {
+            i++;
+            continue;
+        }
+        for (unsigned j = step->index_count++; j > i; j--)
+            step->indices[j] = step->indices[j - 1];
+        const struct ir_node *both = split_index(codegen->pool, index, divisor, &step->indices[i]);
+        step_substitute(codegen, step, &index, &both, 1);
+    }
+    step_rewrite(codegen, step, NULL, split_reduction, codegen->pool);
+}
+
+static const struct ir_node *use_reciprocal_root(void *pool, const struct ir_node *node)
+{
+    if (node->op != IR_DIV || node->args[1]->op != IR_CALL ||
+        node->args[1]->integer != ir_function_find("sqrt") || !is_reciprocal(node))
+        return node;
+    return ir_call(pool, ir_function_find("rsqrt"), node->args[1]->args[0], NULL);
+}
+
+void lower_step(struct codegen *codegen, struct step *step)
+{
+    step_rewrite(codegen, step, NULL, flatten_load, codegen);
+    split_indices(codegen, step);
+    for (unsigned i = step->index_count; i-- > 0;) {
+        const struct ir_node *index = step->indices[i];
+        if (ir_is_integer(index->args[1], 1)) {
+            step_substitute(codegen, step, &index, &index->args[0], 1);
+            step_drop_index(step, i);
+        }
+    }
+    step_rewrite(codegen, step, NULL, drop_single_reduction, codegen);
+    step_rewrite(codegen, step, NULL, merge_reductions, codegen);
+    if (!has_discontinuity(codegen, step)) {
+        step_rewrite(codegen, step, NULL, share_reciprocal, codegen);
+        step_rewrite(codegen, step, NULL, use_reciprocal_root, codegen->pool);
+    }
+    step_rewrite(codegen, step, NULL, lower_hoist_factors, codegen);
+    order_indices(codegen, step);
+    merge_indices(codegen, step);
+    step_rename(codegen, step);
+    step_verify(step, "lowering");
+}
+
+struct unrolling {
+    struct codegen *codegen;
+    bool too_much;
+};
+
+static size_t node_count(struct ir_list nodes)
+{
+    free(nodes.items);
+    return nodes.count;
+}
+
+/* Whether it is a window of one axis, whose neighbours read the same elements one place further. */
+static bool slides(struct codegen *codegen, const struct ir_node *reduction)
+{
+    struct ir_list nodes = ir_nodes(reduction->args[1]);
+    bool found = false;
+    for (size_t i = 0; i < nodes.count && !reduction->args[1]->reduces; i++) {
+        const struct ir_node *load = nodes.items[i];
+        unsigned unit_strides = 0;
+        if (load->op != IR_LOAD || !ir_depends(load, reduction->args[0]))
+            continue;
+        for (unsigned j = 0; j < load->free_count; j++)
+            unit_strides += lower_stride(codegen, load, load->free[j]) == 1;
+        found |= unit_strides > 1;
+    }
+    free(nodes.items);
+    return found;
+}
+
+static const struct ir_node *unroll_reduction(void *context, const struct ir_node *node)
+{
+    struct unrolling *unrolling = context;
+    struct ir_pool *pool = unrolling->codegen->pool;
+    if (node->op != IR_REDUCE || unrolling->too_much)
+        return node;
+    const struct ir_node *index = node->args[0];
+    const struct ir_node *extent = ir_apply(pool, IR_SUB, index->args[1], index->args[0]);
+    if (extent->op != IR_INTEGER || extent->integer > MAX_UNROLLED_WINDOW ||
+        (extent->integer > MAX_UNROLLED_EXTENT && !slides(unrolling->codegen, node)))
+        return node;
+    const struct ir_node *total = ir_identity(pool, (enum ir_op)node->integer, node->type);
+    for (int64_t i = 0; i < extent->integer; i++) {
+        const struct ir_node *position = ir_shift(pool, index->args[0], i);
+        const struct ir_node *term = ir_substitute(pool, node->args[1], &index, &position, 1);
+        total = i ? ir_apply(pool, (enum ir_op)node->integer, total, term) : term;
+    }
+    unrolling->too_much = node_count(ir_nodes(total)) > MAX_UNROLLED_NODES;
+    return total;
+}
+
+bool lower_unroll_reductions(struct codegen *codegen, struct step *step)
+{
+    struct unrolling unrolling = {codegen};
+    struct step unrolled = *step;
+    step_rewrite(codegen, &unrolled, NULL, unroll_reduction, &unrolling);
+    if (unrolling.too_much || step_equal(step, &unrolled))
+        return false;
+    *step = unrolled;
+    step_rename(codegen, step);
+    step_verify(step, "unrolling");
+    return true;
+}
+
+bool lower_unroll_indices(struct codegen *codegen, struct step *step)
+{
+    bool any = false;
+    for (unsigned i = step->index_count; i-- > 0;) {
+        const struct ir_node *index = step->indices[i], *extent = index->args[1];
+        if (extent->op != IR_INTEGER || extent->integer < 1 ||
+            extent->integer > MAX_UNROLLED_EXTENT ||
+            extent->integer * step->store_count > MAX_UNROLLED_STORES)
+            continue;
+        const struct ir_node *values[MAX_UNROLLED_EXTENT];
+        for (int64_t j = 0; j < extent->integer; j++)
+            values[j] = ir_integer(codegen->pool, j);
+        step_repeat(codegen, step, index, values, NULL, (unsigned)extent->integer);
+        step_drop_index(step, i);
+        any = true;
+    }
+    return any;
+}

@@ -1,0 +1,40 @@
+/* Rewrites that bring one step closer to machine code. They keep its meaning. */
+#ifndef GAIA_COMPILER_CODEGEN_LOWER_H
+#define GAIA_COMPILER_CODEGEN_LOWER_H
+
+#include "compiler/codegen/step.h"
+
+/*
+ * Gives every load and target one subscript, its offset; takes constant factors out of sums; orders
+ * the indices by the stride of the store; and merges indices that walk memory as one.
+ */
+void lower_step(struct codegen *codegen, struct step *step);
+/* Writes out short reductions of a fixed length. False if there are none, or too many. */
+bool lower_unroll_reductions(struct codegen *codegen, struct step *step);
+/* Turns short indices of a fixed length into more stores. False if there are none. */
+bool lower_unroll_indices(struct codegen *codegen, struct step *step);
+
+/* Whether `node` is the reduction of `body` over the range of `index`. */
+bool lower_reduces_to(struct ir_pool *pool, const struct ir_node *node, enum ir_op op,
+                      const struct ir_node *index, const struct ir_node *body);
+/* Whether it is exp(x - top), where `top` is the maximum of x over `index`. If that maximum starts
+ * from a number, `floor` gets it. */
+bool lower_is_softmax(struct ir_pool *pool, const struct ir_node *weight,
+                      const struct ir_node *index, const struct ir_node **floor);
+/* Appends the factors of a product; a divisor comes as 1/x. A strict kernel's stay grouped as they
+ * are, but for the total of a softmax. */
+void lower_factors(struct codegen *codegen, const struct ir_node *node, struct ir_list *factors);
+/* The product of the factors that depend on `index`, or of those that do not. */
+const struct ir_node *lower_product(struct codegen *codegen, const struct ir_list *factors,
+                                    const struct ir_node *index, bool dependent);
+/* An ir_rewriter, whose context is the codegen, that takes constant factors out of a sum. */
+const struct ir_node *lower_hoist_factors(void *context, const struct ir_node *node);
+/* What each of `indices` is at the position `flat` of their row-major order. */
+void lower_unflatten(struct codegen *codegen, const struct ir_node *flat,
+                     const struct ir_node *const *indices, size_t count,
+                     const struct ir_node **out);
+/* How many elements a lowered load moves with each step of `index`, at the planning shape. */
+double lower_stride(struct codegen *codegen, const struct ir_node *load,
+                    const struct ir_node *index);
+
+#endif

@@ -1,0 +1,272 @@
+/*
+ * Chooses how a step runs: as one launch under the best schedule, or, where few results each need
+ * a long reduction, as one launch that makes partial results and another that combines them.
+ */
+#include "compiler/codegen/draft.h"
+
+#include "compiler/codegen/lower.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_STAGES = 3,
+    BLOCKS_PER_UNIT = 8,
+    POINTS_PER_BLOCK = 1024,
+    LEAST_PART = 32
+};
+
+struct scheduled {
+    struct step step;
+    const struct launch *launch;
+};
+
+static const struct launch *schedule_stages(struct codegen *codegen, const struct step *step,
+                                            unsigned stages);
+
+static struct launch *copy_launch(struct codegen *codegen, const struct launch *launch)
+{
+    struct launch *copy = ir_pool_alloc(codegen->pool, sizeof *copy);
+    *copy = *launch;
+    return copy;
+}
+
+static void offer_single(struct offers *offers, const struct step *step)
+{
+    struct step lowered = *step;
+    lower_step(offers->codegen, &lowered);
+    bool has_hazard = step_has_hazard(offers->codegen, step);
+    if (!has_hazard) {
+        schedule_map(offers, &lowered);
+        schedule_transpose(offers, &lowered);
+        schedule_product(offers, &lowered);
+        schedule_stream(offers, &lowered);
+    }
+    schedule_rows(offers, &lowered, has_hazard);
+    for (size_t i = 0; i < ARRAY_SIZE(offers->best) && offers->best[i]; i++) {
+        struct launch *launch = copy_launch(offers->codegen, offers->best[i]);
+        launch->otherwise = launch->conditional ? offers->general : NULL;
+        offers->best[i] = offers->general ? launch : NULL;
+    }
+}
+
+/* Returns how long the pair takes. */
+static double offer_pair(struct offers *offers, struct step *first, struct step *second,
+                         unsigned stages)
+{
+    struct codegen *codegen = offers->codegen;
+    step_rename(codegen, first);
+    step_rename(codegen, second);
+    const struct launch *partial = schedule_stages(codegen, first, 1);
+    const struct launch *rest = partial ? schedule_stages(codegen, second, stages) : NULL;
+    if (!rest)
+        return INFINITY;
+    struct launch *launch = copy_launch(codegen, partial);
+    char *strategy = xasprintf("%s, in two stages", partial->strategy);
+    launch->strategy = ir_pool_text(codegen->pool, strategy, strlen(strategy));
+    launch->then = rest;
+    launch->seconds += rest->seconds;
+    free(strategy);
+    offers_add(offers, launch);
+    return launch->seconds;
+}
+
+/*
+ * Adds a store to `first` for the partial results of a reduction, whose axes are `axes`, and notes
+ * in `replaced` that the reduction is now one over the first of those.
+ */
+static struct store *add_partial(struct codegen *codegen, struct step *first,
+                                 const struct ir_node *reduction, const struct ir_node **axes,
+                                 unsigned count, struct ir_map *replaced)
+{
+    struct ir_pool *pool = codegen->pool;
+    struct store *store = &step_edit(codegen, first, 1)[first->store_count];
+    first->store_count++;
+    *store = step_define(codegen, "partial", axes, count, reduction).stores[0];
+    const struct ir_node *part = ir_index(pool, "part", axes[0]->args[0], axes[0]->args[1]);
+    ir_map_put(replaced, reduction,
+               ir_reduce(pool, (enum ir_op)reduction->integer, part,
+                         ir_substitute(pool, store->target, axes, &part, 1)));
+    return store;
+}
+
+/* Makes the ranges of a nest of reductions the indices of `step`, and returns the body. */
+static const struct ir_node *open_nest(const struct ir_node *reduction, struct step *step)
+{
+    const struct ir_node *body = reduction;
+    *step = (struct step){0};
+    for (; body->op == IR_REDUCE && body->integer == reduction->integer &&
+           codegen_is_box(body->args[0]) && step->index_count < IR_MAX_RANK;
+         body = body->args[1])
+        step->indices[step->index_count++] = body->args[0];
+    return body;
+}
+
+static const struct ir_node *count_blocks(struct codegen *codegen, const struct step *nest,
+                                          const struct ir_node *body)
+{
+    struct ir_pool *pool = codegen->pool;
+    struct ir_list nodes = ir_nodes(body);
+    const struct ir_node *work = codegen_volume(codegen, nest->indices, nest->index_count);
+    /* Each point may hold a reduction of its own, over a range that the nest does not have. */
+    const struct ir_node *each = ir_integer(pool, 1);
+    for (size_t i = 0; i < nodes.count; i++) {
+        const struct ir_node *index = nodes.items[i];
+        bool own = index->op == IR_INDEX && codegen_is_box(index);
+        for (unsigned j = 0; own && j < nest->index_count; j++)
+            own = nest->indices[j]->args[1] != index->args[1];
+        if (own)
+            each = ir_apply(pool, IR_MAX, each, index->args[1]);
+    }
+    free(nodes.items);
+    const struct ir_node *blocks =
+        codegen_ceil_div(codegen, ir_apply(pool, IR_MUL, work, each), POINTS_PER_BLOCK);
+    blocks = ir_apply(pool, IR_MIN, blocks,
+                      ir_integer(pool, (int64_t)codegen->gpu->compute_units * BLOCKS_PER_UNIT));
+    return ir_apply(pool, IR_MAX, blocks, ir_integer(pool, 1));
+}
+
+/* Reductions to a single value become a total, all those over one space together. */
+static void offer_total(struct offers *offers, const struct step *step,
+                        const struct ir_list *reductions, unsigned stages)
+{
+    struct codegen *codegen = offers->codegen;
+    struct ir_pool *pool = codegen->pool;
+    struct step first = {0}, second = *step;
+    struct ir_map replaced = {0};
+    size_t left = 0;
+    for (size_t i = 0; i < reductions->count; i++) {
+        const struct ir_node *reduction = reductions->items[i];
+        struct step nest;
+        const struct ir_node *body = open_nest(codegen_freshen(codegen, reduction), &nest);
+        if (reduction->free_count || !nest.index_count)
+            continue;
+        if (!first.store_count) {
+            first = nest;
+            first.total_blocks = count_blocks(codegen, &nest, body);
+        }
+        bool same = nest.index_count == first.index_count;
+        for (unsigned j = 0; same && j < nest.index_count; j++)
+            same = nest.indices[j]->args[1] == first.indices[j]->args[1];
+        left += !same;
+        if (!same)
+            continue;
+        const struct ir_node *block =
+            ir_index(pool, "block", ir_integer(pool, 0), first.total_blocks);
+        struct store *store = add_partial(codegen, &first, reduction, &block, 1, &replaced);
+        store->target = ir_load(pool, store->target->tensor, block->args);
+        store->value = ir_substitute(pool, body, nest.indices, first.indices, nest.index_count);
+        store->total = (enum ir_op)reduction->integer;
+    }
+    if (first.store_count) {
+        step_rewrite(codegen, &second, &replaced, NULL, NULL);
+        offer_pair(offers, &first, &second, left ? stages - 1 : 1);
+    }
+    ir_map_release(&replaced);
+}
+
+/* Splits the reductions over `range` into at most `parts`; with 0, into single terms. */
+static double offer_split(struct offers *offers, const struct step *step,
+                          const struct ir_list *reductions, const struct ir_node *range,
+                          int64_t parts)
+{
+    struct codegen *codegen = offers->codegen;
+    struct ir_pool *pool = codegen->pool;
+    const struct ir_node *extent = range->args[1], *count = extent, *one = ir_integer(pool, 1),
+                         *size = one;
+    if (parts) {
+        const struct ir_node *units = codegen_ceil_div(codegen, extent, LEAST_PART);
+        count = ir_apply(pool, IR_MAX, ir_apply(pool, IR_MIN, units, ir_integer(pool, parts)), one);
+        size = ir_apply(pool, IR_MUL, codegen_ceil_div(codegen, units, parts),
+                        ir_integer(pool, LEAST_PART));
+    }
+    struct step first = {1, {ir_index(pool, "part", range->args[0], count)}}, second = *step;
+    for (unsigned i = 0; i < step->index_count; i++) {
+        bool used = false;
+        for (size_t j = 0; j < reductions->count; j++)
+            used |= ir_depends(reductions->items[j], step->indices[i]);
+        if (used)
+            first.indices[first.index_count++] = step->indices[i];
+    }
+    const struct ir_node *low = ir_apply(pool, IR_MUL, first.indices[0], size);
+    const struct ir_node *high = ir_apply(pool, IR_MIN, ir_apply(pool, IR_ADD, low, size), extent);
+    struct ir_map replaced = {0};
+    for (size_t i = 0; i < reductions->count; i++) {
+        const struct ir_node *reduction = reductions->items[i];
+        if (!codegen_is_box(reduction->args[0]) || reduction->args[0]->args[1] != extent)
+            continue;
+        const struct ir_node *index = parts ? ir_index(pool, "k", low, high) : low;
+        const struct ir_node *body =
+            ir_substitute(pool, reduction->args[1], reduction->args, &index, 1);
+        add_partial(codegen, &first, reduction, first.indices, first.index_count, &replaced)
+            ->value = parts ? ir_reduce(pool, (enum ir_op)reduction->integer, index, body) : body;
+    }
+    step_rewrite(codegen, &second, &replaced, NULL, NULL);
+    ir_map_release(&replaced);
+    return offer_pair(offers, &first, &second, 1);
+}
+
+static void offer_splits(struct offers *offers, const struct step *step,
+                         const struct ir_list *reductions)
+{
+    enum {
+        POINTS_TO_FILL_A_UNIT = 16384,
+        MOST_PARTS = 1024
+    };
+    struct codegen *codegen = offers->codegen;
+    const struct ir_node *longest = NULL;
+    for (size_t i = 0; i < reductions->count; i++) {
+        const struct ir_node *reduction = reductions->items[i];
+        if (reduction->free_count && codegen_is_box(reduction->args[0]) &&
+            (!longest || codegen_extent(codegen, reduction->args[0]) >
+                             codegen_extent(codegen, longest->args[0])))
+            longest = reduction;
+    }
+    if (!longest || step->index_count == IR_MAX_RANK)
+        return;
+    double room = (double)codegen->gpu->compute_units * POINTS_TO_FILL_A_UNIT /
+                  ir_estimate_count(longest, codegen->scalars, 1);
+    double extent = codegen_extent(codegen, longest->args[0]), before = INFINITY;
+    if (longest->args[1]->op == IR_REDUCE && extent <= fmin(room, MOST_PARTS))
+        offer_split(offers, step, reductions, longest->args[0], 0);
+    for (int64_t parts = 4; (double)parts <= fmin(fmin(room, MOST_PARTS), extent / LEAST_PART);
+         parts *= 4) {
+        double seconds = offer_split(offers, step, reductions, longest->args[0], parts);
+        if (seconds > before)
+            break;
+        before = seconds;
+    }
+}
+
+static const struct launch *schedule_stages(struct codegen *codegen, const struct step *step,
+                                            unsigned stages)
+{
+    const double two_launches = 2.4;
+    struct offers offers = {codegen};
+    step_verify(step, "fusing or splitting");
+    offer_single(&offers, step);
+    if (stages > 1 && (!offers.best[0] ||
+                       offers.best[0]->seconds > two_launches * codegen->gpu->launch_seconds)) {
+        struct ir_list reductions = step_outer_reductions(step);
+        offer_total(&offers, step, &reductions, stages);
+        offer_splits(&offers, step, &reductions);
+        free(reductions.items);
+    }
+    if (!offers.best[0])
+        return NULL;
+    struct launch *best = copy_launch(codegen, offers.best[0]);
+    for (size_t i = 0; i < LAUNCH_MAX_RIVALS; i++)
+        best->rivals[i] = offers.best[i + 1];
+    return best;
+}
+
+const struct launch *schedule(struct codegen *codegen, const struct step *step)
+{
+    for (size_t i = 0; i < codegen->scheduled_count; i++)
+        if (step_equal(&codegen->scheduled[i].step, step))
+            return codegen->scheduled[i].launch;
+    struct scheduled known = {*step, schedule_stages(codegen, step, MAX_STAGES)};
+    *ARRAY_PUSH(codegen->scheduled, codegen->scheduled_count) = known;
+    return known.launch;
+}

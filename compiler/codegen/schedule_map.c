@@ -1,0 +1,493 @@
+/*
+ * A thread for each point, or for a small tile of points: a pack along the last index, and perhaps
+ * a few lines along another, which then share their loads. Reductions are loops within the thread.
+ */
+#include "compiler/codegen/draft.h"
+
+#include "compiler/codegen/lower.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    MAX_TILE_NODES = 5000,
+    MAX_ASSUMPTIONS = 32,
+    MAX_BIN_BYTES = 32 << 10,
+    TILE_LINES = 4,
+    STACK = 4
+};
+
+struct choice {
+    unsigned width, lines;
+    unsigned tall; /* the position of the index along which the lines lie */
+    bool uniform;  /* all indices but the last are the same in a whole workgroup */
+    bool
+        interior; /* whole tiles are those that no clamp or border affects, so that loads stay packs */
+    bool bins;
+};
+
+/* One side of the tile. */
+struct side {
+    const struct ir_node *index;
+    const struct ir_node *first; /* the tile's first position */
+    const struct ir_node *whole; /* the same, known to leave room for the tile */
+    unsigned length;
+};
+
+struct tiling {
+    const struct ir_node *counters[IR_MAX_RANK]; /* of tiles, along each index of the step */
+    unsigned count;
+    unsigned outer_count; /* of the counters, those that are the same in a whole workgroup */
+    struct side sides[2]; /* the last index first */
+    unsigned side_count, points;
+    bool lists_edges;
+    /* Where set, a workgroup's tiles lie in STACK rows along this counter, and share more in L1.
+     * Among the counters, `band` then stands in its place. */
+    const struct ir_node *stacked, *band;
+};
+
+struct assumption {
+    enum ir_op op;
+    const struct ir_node *base, *limit;
+    int64_t constant;
+};
+
+struct interior {
+    struct emitter *kernel;
+    const struct ir_node *index;
+    struct assumption assumptions[MAX_ASSUMPTIONS];
+    unsigned count;
+};
+
+static bool is_clamp(const struct ir_node *node, const struct ir_node *index)
+{
+    return (node->op == IR_MIN || node->op == IR_MAX) && !node->real && !node->loads &&
+           ir_depends(node, index) && (ir_is_size(node->args[0]) || ir_is_size(node->args[1]));
+}
+
+/* A comparison of indices with a size, such as the test for an image's border. */
+static bool is_bound_test(const struct ir_node *node)
+{
+    return node->op >= IR_LT && node->op <= IR_NE && !node->loads && !node->args[0]->real &&
+           ir_is_size(node->args[0]) != ir_is_size(node->args[1]);
+}
+
+/* Notes that `value` is at most (IR_MIN) or at least (IR_MAX) the limit, if there is room to. */
+static bool assume(struct interior *interior, enum ir_op op, const struct ir_node *value,
+                   const struct ir_node *limit)
+{
+    struct assumption new = {op, .limit = limit};
+    new.base = ir_split_constant(interior->kernel->pool, value, &new.constant);
+    for (unsigned i = 0; i < interior->count; i++) {
+        struct assumption *old = &interior->assumptions[i];
+        if (old->op == new.op && old->base == new.base && old->limit == new.limit) {
+            old->constant =
+                ir_apply_integer(new.op == IR_MIN ? IR_MAX : IR_MIN, old->constant, new.constant);
+            return true;
+        }
+    }
+    if (interior->count == MAX_ASSUMPTIONS)
+        return false;
+    interior->assumptions[interior->count++] = new;
+    return true;
+}
+
+/* -1 or 1 where `value` is below or above the limit over most of its indices' ranges; else 0. */
+static int usual_side(struct codegen *codegen, const struct ir_node *value,
+                      const struct ir_node *limit)
+{
+    static const double shares[] = {0.2, 0.5, 0.8};
+    int sum = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(shares); i++) {
+        const struct ir_node *sample = value;
+        for (unsigned j = 0; j < value->free_count; j++) {
+            const struct ir_node *at = ir_integer(
+                codegen->pool, (int64_t)(shares[i] * codegen_extent(codegen, value->free[j])));
+            sample = ir_substitute(codegen->pool, sample, &value->free[j], &at, 1);
+        }
+        if (!ir_is_size(sample))
+            return 0;
+        double excess = codegen_estimate(codegen, sample) - codegen_estimate(codegen, limit);
+        sum += (excess > 0) - (excess < 0);
+    }
+    return sum / (int)ARRAY_SIZE(shares);
+}
+
+static const struct ir_node *assume_interior(void *context, const struct ir_node *node)
+{
+    struct interior *interior = context;
+    struct codegen *codegen = interior->kernel->codegen;
+    bool clamps = is_clamp(node, interior->index);
+    if (!(clamps || is_bound_test(node)) || !emit_can(interior->kernel, node))
+        return node;
+    bool reversed = ir_is_size(node->args[0]);
+    const struct ir_node *value = node->args[reversed], *limit = node->args[!reversed];
+    if (clamps)
+        return assume(interior, node->op, value, limit) ? value : node;
+    int side = usual_side(codegen, value, limit);
+    int64_t usual = ir_apply_integer(node->op, reversed ? 0 : side, reversed ? side : 0);
+    /* Equality counts as inside wherever it gives the same answer. */
+    value = ir_shift(codegen->pool, value, usual == ir_apply_integer(node->op, 0, 0) ? 0 : -side);
+    return side && assume(interior, side < 0 ? IR_MIN : IR_MAX, value, limit)
+               ? ir_integer(codegen->pool, usual)
+               : node;
+}
+
+/* Drops clamps and tests from the tile, and narrows `whole` to match. Returns the share that it loses. */
+static double keep_to_interior(struct draft *draft, struct step *tile, const struct side *side,
+                               const struct ir_node **whole)
+{
+    struct ir_pool *pool = draft->codegen->pool;
+    struct interior interior = {&draft->kernel, side->whole->free[0]};
+    double share = 0;
+    step_rewrite(draft->codegen, tile, NULL, assume_interior, &interior);
+    for (unsigned i = 0; i < interior.count; i++) {
+        const struct assumption *one = &interior.assumptions[i];
+        const struct ir_node *pair[] = {ir_shift(pool, one->base, one->constant), one->limit};
+        *whole = ir_binary(pool, IR_AND, *whole,
+                           ir_apply(pool, IR_LE, pair[one->op == IR_MAX], pair[one->op == IR_MIN]));
+        if (one->base->free_count == 1)
+            share += (one->base == side->whole ? side->length : 1) /
+                     fmax(codegen_extent(draft->codegen, one->base->free[0]), 1);
+    }
+    return share;
+}
+
+static void repeat_along(struct codegen *codegen, struct step *tile, const struct side *side,
+                         bool whole)
+{
+    struct ir_pool *pool = codegen->pool;
+    const struct ir_node *positions[EMIT_MAX_POSITIONS], *inside[EMIT_MAX_POSITIONS] = {0};
+    const struct ir_node *last = ir_shift(pool, side->index->args[1], -1);
+    for (unsigned i = 0; i < side->length; i++) {
+        positions[i] = ir_shift(pool, whole ? side->whole : side->first, i);
+        if (i && !whole && side->whole != side->first) {
+            inside[i] = ir_apply(pool, IR_LE, positions[i], last);
+            positions[i] = ir_apply(pool, IR_MIN, positions[i], last);
+        }
+    }
+    step_repeat(codegen, tile, side->index, positions, inside, side->length);
+}
+
+/* Makes the stores of the tile's point number `point` (C text), if that exists. */
+static void write_point(struct draft *draft, const struct tiling *tiling, const char *point)
+{
+    struct emitter *kernel = &draft->kernel;
+    const char *inside = NULL;
+    for (unsigned i = 0, below = 1; i < tiling->side_count; below *= tiling->sides[i++].length) {
+        const struct side *side = &tiling->sides[i];
+        const char *name =
+            emit_index(kernel, side->index,
+                       emit_text(kernel, "%s + %s / %u %% %u", emit_value(kernel, side->first),
+                                 point, below, side->length));
+        inside = emit_text(kernel, "%s%s%s < %s", inside ? inside : "", inside ? " && " : "", name,
+                           emit_value(kernel, side->index->args[1]));
+    }
+    emit_stores(kernel, &draft->launch.step, inside);
+}
+
+/* What a thread does whose tile is not whole. */
+static void write_edge(struct draft *draft, const struct tiling *tiling)
+{
+    struct emitter *kernel = &draft->kernel;
+    if (tiling->lists_edges) {
+        emit_line(kernel, "edges[atomicAdd(&edge_count, 1u)] = threadIdx.x;");
+    } else if (tiling->count == 1) {
+        emit_line(kernel, "#pragma unroll 1");
+        struct scope outer = emit_open(kernel, tiling->points,
+                                       "for (int point = 0; point < %u; point++)", tiling->points);
+        write_point(draft, tiling, "point");
+        emit_close(kernel, outer, "");
+    } else {
+        struct step edge = draft->launch.step;
+        for (unsigned i = 0; i < tiling->side_count; i++)
+            repeat_along(draft->codegen, &edge, &tiling->sides[i], false);
+        emit_stores(kernel, &edge, NULL);
+    }
+}
+
+/* Returns the share of the tiles that are not whole; 0 only if there can be none. */
+static double write_tile(struct draft *draft, const struct tiling *tiling, bool interior)
+{
+    const double rarely = 1e-4;
+    struct codegen *codegen = draft->codegen;
+    struct ir_pool *pool = codegen->pool;
+    struct emitter *kernel = &draft->kernel;
+    const struct side *sides = tiling->sides;
+    struct step tile = draft->launch.step;
+    const struct ir_node *whole = ir_integer(pool, 1);
+    double share = rarely;
+    for (unsigned i = 0; i < tiling->side_count; i++) {
+        double extent = codegen_extent(codegen, sides[i].index);
+        if (sides[i].whole != sides[i].first) {
+            emit_index(kernel, sides[i].whole, emit_value(kernel, sides[i].first));
+            whole = ir_binary(pool, IR_AND, whole,
+                              ir_binary(pool, IR_LT, sides[i].whole, sides[i].whole->args[1]));
+        }
+        share += fmod(extent, sides[i].length) != 0 ? sides[i].length / extent : 0;
+        repeat_along(codegen, &tile, &sides[i], true);
+    }
+    if (interior)
+        share += keep_to_interior(draft, &tile, &sides[0], &whole);
+    if (ir_is_integer(whole, 1)) {
+        emit_stores(kernel, &tile, NULL);
+        return 0;
+    }
+    emit_stores(kernel, &tile, emit_value(kernel, whole));
+    struct scope outer = emit_open(kernel, fmin(1, DRAFT_WAVE * share), "else");
+    write_edge(draft, tiling);
+    emit_close(kernel, outer, "");
+    return fmin(1, share);
+}
+
+/*
+ * Code for a tile at an edge would double the registers of all, and hold up its whole wave. So the
+ * threads with such tiles list them, and the workgroup then shares out their points.
+ */
+static void open_edge_list(struct draft *draft)
+{
+    emit_line(&draft->kernel, "__shared__ unsigned edges[BLOCK];");
+    emit_line(&draft->kernel, "__shared__ unsigned edge_count;");
+    emit_line(&draft->kernel, "edge_count = 0;");
+    emit_line(&draft->kernel, "__syncthreads();");
+}
+
+static const struct ir_node *inner_volume(struct codegen *codegen, const struct tiling *tiling)
+{
+    return codegen_volume(codegen, tiling->counters + tiling->outer_count,
+                          tiling->count - tiling->outer_count);
+}
+
+/* Binds the other counters for the thread `member`. Returns the test of whether it has a tile. */
+static const char *place_thread(struct draft *draft, const struct tiling *tiling,
+                                const char *member)
+{
+    struct emitter *kernel = &draft->kernel;
+    const char *thread = emit_text(kernel, "thread_%u", kernel->serial++);
+    emit_line(kernel, "const index_t %s = place * RUN + %s%s;", thread, member,
+              tiling->stacked ? " % RUN" : "");
+    draft_unflatten(draft, thread, tiling->counters + tiling->outer_count,
+                    tiling->count - tiling->outer_count);
+    const char *inside = emit_text(kernel, "%s < %s", thread,
+                                   emit_value(kernel, inner_volume(draft->codegen, tiling)));
+    if (!tiling->stacked)
+        return inside;
+    const char *line = emit_index(
+        kernel, tiling->stacked,
+        emit_text(kernel, "%s * STACK + %s / RUN", emit_value(kernel, tiling->band), member));
+    return emit_text(kernel, "%s && %s < %s", inside, line,
+                     emit_value(kernel, tiling->stacked->args[1]));
+}
+
+static void write_listed_edges(struct draft *draft, const struct tiling *tiling, double share)
+{
+    struct emitter *kernel = &draft->kernel;
+    double trips =
+        fmax(share * tiling->points, fmin(share * draft->block, 1) * DRAFT_WAVE / draft->block);
+    emit_line(kernel, "__syncthreads();");
+    emit_line(kernel, "#pragma unroll 1");
+    struct scope outer =
+        emit_open(kernel, trips,
+                  "for (unsigned point = threadIdx.x; point < edge_count * %u; point += BLOCK)",
+                  tiling->points);
+    place_thread(draft, tiling, emit_text(kernel, "edges[point / %u]", tiling->points));
+    write_point(draft, tiling, "(index_t)point");
+    emit_close(kernel, outer, "");
+}
+
+/* Returns the index that counts the tiles along `index`. */
+static const struct ir_node *make_side(struct codegen *codegen, struct side *side,
+                                       const struct ir_node *index, unsigned length)
+{
+    struct ir_pool *pool = codegen->pool;
+    const struct ir_node *extent = index->args[1], *size = ir_integer(pool, length);
+    const struct ir_node *counter =
+        ir_index(pool, "tile", index->args[0], codegen_ceil_div(codegen, extent, length));
+    *side = (struct side){index, ir_apply(pool, IR_MUL, counter, size), .length = length};
+    bool divides = ir_is_integer(ir_apply(pool, IR_MOD, extent, size), 0);
+    side->whole = divides ? side->first
+                          : ir_index(pool, index->name, index->args[0],
+                                     ir_shift(pool, extent, 1 - (int)length));
+    return counter;
+}
+
+/* Finds this workgroup's place, and binds the counters that all its threads have in common. */
+static void place_group(struct draft *draft, const struct tiling *tiling, bool shares)
+{
+    struct codegen *codegen = draft->codegen;
+    struct emitter *kernel = &draft->kernel;
+    const struct ir_node *outer = codegen_volume(codegen, tiling->counters, tiling->outer_count);
+    const struct ir_node *inner = inner_volume(codegen, tiling);
+    emit_line(&draft->host, "const index_t groups = (%s + RUN - 1) / RUN * %s;",
+              draft_size(draft, inner), draft_size(draft, outer));
+    draft_formula(draft, "RUN", tiling->stacked ? "BLOCK / STACK" : "BLOCK");
+    double run = draft->block / (tiling->stacked ? STACK : 1);
+    draft->groups = ceil(codegen_estimate(codegen, inner) / run) * codegen_estimate(codegen, outer);
+    draft_begin_group(draft);
+    if (shares && codegen->gpu->partitions > 1)
+        emit_line(kernel, "index_t place = gaia_gather_groups<%u>(group, groups);",
+                  codegen->gpu->partitions);
+    else
+        emit_line(kernel, "index_t place = group;");
+    if (tiling->stacked) {
+        emit_line(kernel, "// The last rows are edges, which take longest, so they start first.");
+        emit_line(kernel, "place += (place < groups / 16 ? groups : 0) - groups / 16;");
+    }
+    if (tiling->outer_count) {
+        emit_line(kernel, "const index_t each = (%s + RUN - 1) / RUN;", emit_value(kernel, inner));
+        draft_unflatten(draft, "(place / each)", tiling->counters, tiling->outer_count);
+        emit_line(kernel, "place %%= each;");
+    }
+}
+
+static void prepare_bins(struct draft *draft)
+{
+    const struct ir_tensor *tensor = draft->launch.step.stores[0].target->tensor;
+    double most = (double)MAX_BIN_BYTES / (double)element_size(tensor->type);
+    double bound = ir_upper_bound(tensor->extents[0]);
+    draft->kernel.bins = true;
+    draft_block(draft, 1024, "512,256");
+    draft_constant(draft, "BLOCKS", 2 * draft->codegen->gpu->compute_units,
+                   emit_text(&draft->host, "%u,%u", draft->codegen->gpu->compute_units,
+                             4 * draft->codegen->gpu->compute_units));
+    draft_constant(draft, "BINS", fmax(fmin(bound, most), 1), NULL);
+    if (bound > most)
+        draft_require(draft,
+                      emit_text(&draft->host, "%s <= BINS", draft_size(draft, tensor->extents[0])));
+}
+
+static void draft_map(struct offers *offers, const struct step *step, struct choice choice)
+{
+    struct codegen *codegen = offers->codegen;
+    struct draft draft;
+    draft_open(&draft, offers, step,
+               choice.bins        ? "bins in shared memory"
+               : choice.lines > 1 ? "register tiles"
+               : choice.width > 1 ? "wide loads"
+                                  : "a thread for each point");
+    if (choice.bins)
+        prepare_bins(&draft);
+    else
+        draft_block(&draft, 256, "512,128,64");
+
+    unsigned count = step->index_count;
+    struct tiling tiling = {.count = count,
+                            .outer_count = choice.uniform ? count - 1 : 0,
+                            .points = choice.width * choice.lines};
+    const struct ir_node **counters = tiling.counters;
+    bool has_edges = choice.interior;
+    double lanes = DRAFT_WAVE;
+    for (unsigned i = count; i-- > 0;) {
+        unsigned length = i == count - 1 ? choice.width : i == choice.tall ? choice.lines : 1;
+        struct side *side = &tiling.sides[tiling.side_count];
+        counters[i] =
+            length > 1 ? make_side(codegen, side, step->indices[i], length) : step->indices[i];
+        tiling.side_count += length > 1;
+        has_edges |= length > 1 && side->whole != side->first;
+        double values = fmin(lanes, codegen_extent(codegen, counters[i]));
+        if (i == count - 1 || !choice.uniform)
+            emit_spread(&draft.kernel, counters[i], values, 1);
+        if (length > 1 && side->whole != side->first && (i == count - 1 || !choice.uniform))
+            emit_spread(&draft.kernel, side->whole, values, length);
+        lanes = ceil(lanes / values);
+    }
+    tiling.lists_edges = has_edges && count > 1 && !choice.bins && !step->total_blocks;
+    if (tiling.lists_edges)
+        open_edge_list(&draft);
+    if (tiling.lists_edges && choice.lines > 1 && !choice.uniform &&
+        codegen_extent(codegen, counters[choice.tall]) >= 8 * STACK) {
+        tiling.stacked = counters[choice.tall];
+        tiling.band = counters[choice.tall] =
+            ir_index(codegen->pool, "band", tiling.stacked->args[0],
+                     codegen_ceil_div(codegen, tiling.stacked->args[1], STACK));
+        draft_constant(&draft, "STACK", STACK, NULL);
+    }
+    place_group(&draft, &tiling, choice.lines > 1);
+    struct scope outer =
+        emit_open(&draft.kernel, 1, "if (%s)", place_thread(&draft, &tiling, "threadIdx.x"));
+    double edge_share = write_tile(&draft, &tiling, choice.interior);
+    emit_close(&draft.kernel, outer, "");
+    if (tiling.lists_edges && edge_share > 0)
+        write_listed_edges(&draft, &tiling, edge_share);
+    draft_end_group(&draft);
+    draft_close(&draft);
+}
+
+static bool suits_bins(const struct codegen *codegen, const struct step *step)
+{
+    const struct ir_tensor *tensor = step->stores[0].target->tensor;
+    for (unsigned i = 0; i < step->store_count; i++)
+        if (!step->stores[i].atomic || step->stores[i].target->tensor != tensor)
+            return false;
+    return codegen_length(codegen, tensor) * (double)element_size(tensor->type) <= MAX_BIN_BYTES;
+}
+
+/* What decides which tiles are worth drafting. */
+struct traits {
+    size_t nodes;
+    bool clamps, loops;
+    bool shares[IR_MAX_RANK]; /* whether neighbours along an index read some of the same values */
+};
+
+static struct traits find_traits(const struct step *step)
+{
+    struct ir_list nodes = step_nodes(step);
+    struct traits traits = {nodes.count};
+    const struct ir_node *last = step->indices[step->index_count - 1], *previous = NULL;
+    for (size_t i = 0; i < nodes.count; i++) {
+        const struct ir_node *node = nodes.items[i];
+        traits.clamps |= is_clamp(node, last) || is_bound_test(node);
+        traits.loops |= node->op == IR_REDUCE;
+        if (node->op != IR_LOAD || !ir_depends(node, last))
+            continue;
+        for (unsigned j = 0; j + 1 < step->index_count; j++)
+            traits.shares[j] |=
+                !ir_depends(node, step->indices[j]) ||
+                (previous && previous->tensor == node->tensor && j + 2 == step->index_count);
+        previous = node;
+    }
+    free(nodes.items);
+    return traits;
+}
+
+static void draft_tiles(struct offers *offers, const struct step *step)
+{
+    struct codegen *codegen = offers->codegen;
+    if (!step->index_count) {
+        draft_map(offers, step, (struct choice){1, 1});
+        return;
+    }
+    struct traits traits = find_traits(step);
+    unsigned last = step->index_count - 1, widths[] = {1, draft_pack_width(codegen, step)};
+    double extent = codegen_extent(codegen, step->indices[last]);
+    while (widths[1] > extent)
+        widths[1] /= 2;
+    for (unsigned w = 0; w < 1 + (widths[1] > 1U); w++) {
+        for (unsigned tall = 0; tall <= last; tall++) {
+            struct choice choice = {widths[w], tall < last ? TILE_LINES : 1, tall};
+            if (tall < last &&
+                (!traits.shares[tall] || codegen_extent(codegen, step->indices[tall]) < TILE_LINES))
+                continue;
+            if (choice.width * choice.lines > 1 &&
+                traits.nodes * choice.width * choice.lines > MAX_TILE_NODES)
+                continue;
+            choice.uniform = last && traits.loops && extent >= 256 * choice.width;
+            draft_map(offers, step, choice);
+            choice.interior = w && traits.clamps;
+            if (choice.interior)
+                draft_map(offers, step, choice);
+        }
+        if (suits_bins(codegen, step))
+            draft_map(offers, step, (struct choice){widths[w], 1, .bins = true});
+    }
+}
+
+void schedule_map(struct offers *offers, const struct step *step)
+{
+    struct step unrolled = *step;
+    if (lower_unroll_reductions(offers->codegen, &unrolled))
+        draft_map(offers, step, (struct choice){1, 1});
+    draft_tiles(offers, &unrolled);
+    if (lower_unroll_indices(offers->codegen, &unrolled))
+        draft_tiles(offers, &unrolled);
+}

@@ -1,0 +1,224 @@
+/*
+ * From statements to steps. Indices are moved to start at 0, guarded loads are clamped so that they
+ * need no branch, `+=` becomes a sum or an atomic, and a statement that reads what it overwrites
+ * goes through a temporary.
+ */
+#include "compiler/codegen/step.h"
+
+#include "kernel/contract.h"
+
+#include <stdlib.h>
+
+/* Loads that are valid only where `condition` holds. */
+struct guard {
+    struct codegen *codegen;
+    const struct ir_node *condition;
+};
+
+/* Whether the extent is the buffer's own, and not only the most that the tests give it. */
+static bool has_known_length(const struct codegen *codegen, const struct ir_tensor *tensor)
+{
+    const struct contract *contract = codegen->contract;
+    const struct expr *length = tensor->number < contract->signature->count
+                                    ? contract->buffers[tensor->number].length
+                                    : NULL;
+    return !length || contract_is_visible(contract, length);
+}
+
+static const struct ir_node *clamp_load(void *context, const struct ir_node *node)
+{
+    const struct guard *guard = context;
+    struct ir_pool *pool = guard->codegen->pool;
+    if (node->op != IR_LOAD)
+        return node;
+    const struct ir_node *subscripts[IR_MAX_RANK], *zero = ir_integer(pool, 0);
+    for (unsigned i = 0; i < node->count; i++) {
+        const struct ir_node *last = ir_shift(pool, node->tensor->extents[i], -1);
+        subscripts[i] = ir_apply(pool, IR_MIN, node->args[i], last);
+        if (!has_known_length(guard->codegen, node->tensor))
+            subscripts[i] = ir_select(pool, guard->condition, node->args[i], zero);
+        else if (!ir_is_natural(pool, node->args[i]))
+            subscripts[i] = ir_apply(pool, IR_MAX, subscripts[i], zero);
+    }
+    return ir_load(pool, node->tensor, subscripts);
+}
+
+/* A load that a comparison of reals makes itself is valid on both sides of it. */
+static const struct ir_node *clamp_loads(struct guard guard, const struct ir_node *node)
+{
+    struct ir_map done = {0};
+    const struct ir_node *test = guard.condition;
+    while (test->op == IR_NOT || test->op == IR_AND || test->op == IR_OR)
+        test = test->args[0];
+    if (test->count == 2 && test->args[0]->real) {
+        struct ir_list made = ir_nodes(test);
+        for (size_t i = 0; i < made.count; i++)
+            ir_map_put(&done, made.items[i], made.items[i]);
+        free(made.items);
+    }
+    node = ir_rewrite(guard.codegen->pool, node, &done, clamp_load, &guard);
+    ir_map_release(&done);
+    return node;
+}
+
+static bool can_guard(const struct codegen *codegen, const struct ir_node *condition)
+{
+    if (condition->op == IR_NOT)
+        return can_guard(codegen, condition->args[0]);
+    if (condition->op == IR_AND || condition->op == IR_OR)
+        return can_guard(codegen, condition->args[0]) || can_guard(codegen, condition->args[1]);
+    return condition->count == 2 && (!condition->args[0]->real || codegen->ir->strict);
+}
+
+static const struct ir_node *unguard(void *context, const struct ir_node *node)
+{
+    struct codegen *codegen = context;
+    bool chooses = node->op == IR_SELECT || node->op == IR_AND || node->op == IR_OR;
+    if (!chooses || !can_guard(codegen, node->args[0]))
+        return node;
+    const struct ir_node *args[3] = {node->args[0]};
+    for (unsigned i = 1; i < node->count; i++) {
+        bool otherwise = i == 2 || node->op == IR_OR;
+        struct guard guard = {codegen,
+                              otherwise ? ir_unary(codegen->pool, IR_NOT, args[0]) : args[0]};
+        args[i] = clamp_loads(guard, node->args[i]);
+    }
+    return ir_rebuild(codegen->pool, node, args);
+}
+
+static struct step start_step(struct codegen *codegen, const struct ir_statement *statement)
+{
+    struct ir_pool *pool = codegen->pool;
+    struct step step = {.index_count = statement->index_count};
+    struct store *store = step_edit(codegen, &step, 1);
+    step.store_count = 1;
+    store->target = ir_simplify(pool, statement->target);
+    store->value = ir_simplify(pool, statement->value);
+    store->condition = statement->condition ? ir_simplify(pool, statement->condition) : NULL;
+    const struct ir_node *old[IR_MAX_RANK], *moved[IR_MAX_RANK];
+    for (unsigned i = 0; i < step.index_count; i++) {
+        old[i] = ir_simplify(pool, statement->indices[i]);
+        const struct ir_node *extent = ir_apply(pool, IR_SUB, old[i]->args[1], old[i]->args[0]);
+        step.indices[i] = ir_index(pool, old[i]->name, ir_integer(pool, 0), extent);
+        moved[i] = ir_apply(pool, IR_ADD, step.indices[i], old[i]->args[0]);
+    }
+    step_substitute(codegen, &step, old, moved, step.index_count);
+    step_rewrite(codegen, &step, NULL, unguard, codegen);
+    store = step_edit(codegen, &step, 0);
+    if (store->condition && can_guard(codegen, store->condition)) {
+        struct guard guard = {codegen, store->condition};
+        const struct ir_node *subscripts[IR_MAX_RANK];
+        for (unsigned i = 0; i < store->target->count; i++)
+            subscripts[i] = clamp_loads(guard, store->target->args[i]);
+        store->target = ir_load(pool, store->target->tensor, subscripts);
+        store->value = clamp_loads(guard, store->value);
+    }
+    return step;
+}
+
+/* Whether the strides of the indices show that no two points have the same offset. */
+static bool is_one_to_one(struct ir_pool *pool, const struct ir_node *offset)
+{
+    for (unsigned i = 0; i < offset->free_count && !offset->loads; i++) {
+        const struct ir_node *index = offset->free[i], *stride = ir_stride(pool, offset, index);
+        const struct ir_node *room = stride;
+        for (unsigned j = 0; room && j < offset->free_count; j++) {
+            const struct ir_node *other = offset->free[j], *step = ir_stride(pool, offset, other);
+            if (!step || !ir_is_size(step) || !ir_is_natural(pool, step))
+                return false;
+            if (j != i)
+                room = ir_apply(pool, IR_SUB, room,
+                                ir_apply(pool, IR_MUL, step, ir_shift(pool, other->args[1], -1)));
+        }
+        if (room && ir_is_natural(pool, ir_shift(pool, room, -1)))
+            return is_one_to_one(pool, ir_substitute(pool, offset, &index, index->args, 1));
+    }
+    return !offset->free_count;
+}
+
+static void resolve_addition(struct codegen *codegen, struct step *step)
+{
+    struct ir_pool *pool = codegen->pool;
+    struct store *store = step_edit(codegen, step, 0);
+    for (unsigned i = step->index_count; i-- > 0;) {
+        const struct ir_node *index = step->indices[i];
+        if (ir_depends(store->target, index))
+            continue;
+        if (store->condition && ir_depends(store->condition, index)) {
+            store->value = ir_select(pool, store->condition, store->value, ir_integer(pool, 0));
+            store->condition = NULL;
+        }
+        store->value = ir_reduce(pool, IR_ADD, index, store->value);
+        step_drop_index(step, i);
+    }
+    store->atomic = !is_one_to_one(pool, ir_simplify(pool, ir_offset(pool, store->target)));
+    if (!store->atomic) {
+        const struct ir_node *old =
+            store->condition ? clamp_load(&(struct guard){codegen, store->condition}, store->target)
+                             : store->target;
+        store->value = ir_binary(pool, IR_ADD, old, store->value);
+    }
+}
+
+/* Computes a part of the step's store in a step of its own, and returns the load of that. */
+static const struct ir_node *set_aside(struct codegen *codegen, struct steps *steps,
+                                       const struct step *step, const struct ir_node *part)
+{
+    if (!part || !part->loads)
+        return part;
+    const struct ir_node *own[IR_MAX_RANK];
+    for (unsigned i = 0; i < step->index_count; i++)
+        own[i] = ir_index(codegen->pool, step->indices[i]->name, step->indices[i]->args[0],
+                          step->indices[i]->args[1]);
+    part = ir_substitute(codegen->pool, part, step->indices, own, step->index_count);
+    struct step first = step_define(codegen, "pending", own, step->index_count, part);
+    steps_insert(steps, steps->count, &first);
+    return ir_load(codegen->pool, first.stores[0].target->tensor, step->indices);
+}
+
+static void remove_hazard(struct codegen *codegen, struct steps *steps, struct step *step)
+{
+    struct store *store = step_edit(codegen, step, 0);
+    const struct ir_node *subscripts[IR_MAX_RANK];
+    store->value = set_aside(codegen, steps, step, store->value);
+    store->condition = set_aside(codegen, steps, step, store->condition);
+    for (unsigned i = 0; i < store->target->count; i++)
+        subscripts[i] = set_aside(codegen, steps, step, store->target->args[i]);
+    store->target = ir_load(codegen->pool, store->target->tensor, subscripts);
+}
+
+static void simplify_layouts(struct ir *ir)
+{
+    for (size_t i = 0; i < ir->tensor_count; i++) {
+        struct ir_tensor *tensor = ir->tensors[i];
+        for (unsigned axis = 0; axis < tensor->rank; axis++)
+            tensor->extents[axis] = ir_simplify(ir->pool, tensor->extents[axis]);
+    }
+}
+
+int steps_from_ir(struct codegen *codegen, struct steps *steps, struct error *err)
+{
+    struct ir *ir = codegen->ir;
+    simplify_layouts(ir);
+    for (size_t i = 0; i < ir->statement_count; i++) {
+        const struct ir_statement *statement = &ir->statements[i];
+        const struct ir_tensor *tensor = statement->target->tensor;
+        struct step step = start_step(codegen, statement);
+
+        if (statement->adds)
+            resolve_addition(codegen, &step);
+        if (step.stores[0].atomic && element_size(tensor->type) < 4)
+            return error_set(err, ERROR_UNSUPPORTED,
+                             "line %u: a scattered '+=' needs elements of 32 or 64 bits, and '%s' "
+                             "holds %s",
+                             statement->line, tensor->name, ir_type_name(tensor->type));
+        if (step_has_hazard(codegen, &step))
+            remove_hazard(codegen, steps, &step);
+        steps_insert(steps, steps->count, &step);
+    }
+    for (size_t i = 0; i < steps->count; i++) {
+        step_rename(codegen, &steps->items[i]);
+        step_verify(&steps->items[i], "the making of steps");
+    }
+    return 0;
+}

@@ -1,0 +1,136 @@
+/*
+ * The code generator's view of a kernel. A step is one launch: a space of indices, and the stores
+ * made at each point of it. Every expression in a step is safe to evaluate, so `?:` needs no branch.
+ */
+#ifndef GAIA_COMPILER_CODEGEN_STEP_H
+#define GAIA_COMPILER_CODEGEN_STEP_H
+
+#include "compiler/ir/algebra.h"
+#include "compiler/ir/ir.h"
+#include "compiler/ir/prove.h"
+#include "kernel/gpu.h"
+
+struct contract;
+struct shape;
+
+enum {
+    MAX_REDUCTION_LEVELS = 32
+};
+
+/* What the generation of one file shares. */
+struct codegen {
+    struct ir *ir;
+    struct ir_pool *pool;
+    const struct gpu *gpu;
+    const struct contract *contract;
+    struct ir_facts facts;     /* of the contract */
+    const struct shape *shape; /* the one that costs are estimated at */
+    const double *scalars;     /* the same, by parameter */
+    const double *largest;     /* the largest shape whose speed matters, by parameter */
+    bool baseline;             /* one operation at a time */
+    enum element real;         /* real_t, in which products of matrices are summed */
+    struct ir_map flat;        /* from a tensor's load of all zeros to its twin of one axis */
+    const struct ir_node *names[IR_MAX_RANK + MAX_REDUCTION_LEVELS]; /* see step_rename() */
+    struct scheduled *scheduled; /* the steps whose launches are known */
+    size_t scheduled_count;
+};
+
+struct store {
+    const struct ir_node *target, *value;
+    const struct ir_node *condition; /* or NULL */
+    bool atomic;                     /* it adds, and other threads may add to the same element */
+    enum ir_op total;                /* in a total, how its values are combined */
+};
+
+/* Makes the store only where `condition` holds too. */
+void store_narrow(struct codegen *codegen, struct store *store, const struct ir_node *condition);
+
+/* A value that is copied freely; what it points to is in the pool, and never changed. */
+struct step {
+    unsigned index_count;
+    const struct ir_node *indices[IR_MAX_RANK]; /* each starts at 0 */
+    unsigned store_count;
+    const struct store *stores;
+    /* A total: each store's values are combined within each of `total_blocks`
+     * workgroups, and its tensor gets an element for each. NULL in other steps. */
+    const struct ir_node *total_blocks;
+};
+
+struct steps {
+    struct step *items;
+    size_t count;
+};
+
+void steps_insert(struct steps *steps, size_t at, const struct step *step);
+void steps_remove(struct steps *steps, size_t at);
+
+/* A step that stores `value` in a new temporary, named after `stem`, with an axis for each index. */
+struct step step_define(struct codegen *codegen, const char *stem,
+                        const struct ir_node *const *indices, unsigned count,
+                        const struct ir_node *value);
+/* Gives the step a copy of its stores with room for `extra` more. */
+struct store *step_edit(struct codegen *codegen, struct step *step, unsigned extra);
+/* Applies ir_rewrite() to all that the step evaluates. `done` may be NULL. */
+void step_rewrite(struct codegen *codegen, struct step *step, struct ir_map *done,
+                  ir_rewriter rewriter, void *context);
+void step_substitute(struct codegen *codegen, struct step *step, const struct ir_node *const *from,
+                     const struct ir_node *const *to, size_t count);
+/* Replaces the stores by a copy for each of the values that `index` is given. `conditions`,
+ * or any of them, may be NULL. */
+void step_repeat(struct codegen *codegen, struct step *step, const struct ir_node *index,
+                 const struct ir_node *const *values, const struct ir_node *const *conditions,
+                 unsigned count);
+void step_drop_index(struct step *step, unsigned position);
+
+/*
+ * Gives the indices standard names, so that equal steps, and equal reductions within a step, are
+ * equal nodes. Before an expression goes into another step, codegen_freshen() must undo that.
+ */
+void step_rename(struct codegen *codegen, struct step *step);
+/* The same expression, with a new index in each of its reductions. */
+const struct ir_node *codegen_freshen(struct codegen *codegen, const struct ir_node *node);
+void step_freshen(struct codegen *codegen, struct step *step);
+bool step_equal(const struct step *a, const struct step *b);
+
+/* The values, conditions and subscripts of the stores. */
+struct ir_list step_roots(const struct step *step);
+/* The distinct nodes under those, operands first. */
+struct ir_list step_nodes(const struct step *step);
+bool step_reads(const struct step *step, const struct ir_tensor *tensor);
+bool step_has_index(const struct step *step, const struct ir_node *index);
+/* Whether all the indices that a node depends on are the step's own. */
+bool step_binds(const struct step *step, const struct ir_node *node);
+/* The reductions that no other holds. */
+struct ir_list step_outer_reductions(const struct step *step);
+/* The only one of those, or NULL if there are more or none. */
+const struct ir_node *step_only_reduction(const struct step *step);
+
+/* Whether `node` is a load that may reach an element which `target` reaches, at any two points. */
+bool codegen_touches(const struct codegen *codegen, const struct ir_node *node,
+                     const struct ir_node *target);
+/* Whether a thread of the step could read what another one writes. */
+bool step_has_hazard(const struct codegen *codegen, const struct step *step);
+/* Whether `writer` changes anything that `other` reads or writes. */
+bool step_disturbs(const struct codegen *codegen, const struct step *writer,
+                   const struct step *other);
+
+/* Aborts if `pass`, which made the step, has broken a rule of the IR. */
+void step_verify(const struct step *step, const char *pass);
+/* Whether an index runs from 0 to a size. */
+bool codegen_is_box(const struct ir_node *index);
+/* The value of a size at the planning shape. */
+double codegen_estimate(const struct codegen *codegen, const struct ir_node *size);
+/* How many elements a tensor has at the planning shape. */
+double codegen_length(const struct codegen *codegen, const struct ir_tensor *tensor);
+/* The length of an index's range at the planning shape; a guess where it depends on data. */
+double codegen_extent(const struct codegen *codegen, const struct ir_node *index);
+/* How many points the indices span, as a size. */
+const struct ir_node *codegen_volume(struct codegen *codegen, const struct ir_node *const *indices,
+                                     size_t count);
+const struct ir_node *codegen_ceil_div(struct codegen *codegen, const struct ir_node *size,
+                                       int64_t divisor);
+
+/* The steps that say what the statements say, one for each, before any fusion. */
+int steps_from_ir(struct codegen *codegen, struct steps *steps, struct error *err);
+
+#endif

@@ -1,0 +1,123 @@
+/* Operations and least bytes, for the roofline. Each node counts once for each distinct value. */
+#include "compiler/ir/ir.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+double ir_estimate(const struct ir_node *node, const double *scalars)
+{
+    if (node->op == IR_INTEGER || node->op == IR_NUMBER)
+        return node->real ? node->number : (double)node->integer;
+    if (node->op == IR_SCALAR)
+        return scalars[node->tensor->number];
+    if (node->op == IR_LOAD || node->op == IR_REDUCE)
+        return NAN;
+    double a = ir_estimate(node->args[0], scalars);
+    double b = node->count > 1 ? ir_estimate(node->args[1], scalars) : 0;
+    if (isnan(a) || isnan(b))
+        return NAN;
+    switch (node->op) {
+    case IR_INDEX:
+        return floor((a + b - 1) / 2);
+    case IR_SELECT:
+        return a != 0 ? b : ir_estimate(node->args[2], scalars);
+    case IR_CAST:
+        return node->real ? a : trunc(a);
+    case IR_CALL:
+        return node->count > 1 ? ir_functions[node->integer].binary(a, b)
+                               : ir_functions[node->integer].unary(a);
+    default:
+        if (node->args[0]->real || node->op == IR_MUL || node->op == IR_ADD)
+            return ir_apply_real(node->op, a, b);
+        return (double)ir_apply_integer(node->op, ir_truncate(a), ir_truncate(b));
+    }
+}
+
+double ir_estimate_extent(const struct ir_node *index, const double *scalars)
+{
+    double extent = ir_estimate(index->args[1], scalars) - ir_estimate(index->args[0], scalars);
+    return extent < 0 ? 0 : extent;
+}
+
+double ir_estimate_count(const struct ir_node *node, const double *scalars, double unknown)
+{
+    double count = 1;
+    for (unsigned i = 0; i < node->free_count; i++) {
+        double extent = ir_estimate_extent(node->free[i], scalars);
+        count *= isnan(extent) ? unknown : extent;
+    }
+    return count;
+}
+
+static double element_count(const struct ir_tensor *tensor, const double *scalars)
+{
+    double count = 1;
+    for (unsigned i = 0; i < tensor->rank; i++)
+        count *= fmax(ir_estimate(tensor->extents[i], scalars), 0);
+    return count;
+}
+
+static bool has_own_index(const struct ir_node *node, const struct ir_node *other)
+{
+    for (unsigned i = 0; i < node->free_count; i++)
+        if (!ir_depends(other, node->free[i]))
+            return true;
+    return false;
+}
+
+/* Whether each factor is used by many results, as in a product of matrices. */
+static bool is_matrix_product(const struct ir_node *body)
+{
+    return body->op == IR_MUL && has_own_index(body->args[0], body->args[1]) &&
+           has_own_index(body->args[1], body->args[0]);
+}
+
+static void count_operations(const struct ir_node *node, const double *scalars,
+                             struct ir_work *work)
+{
+    if (!node->real || node->op < IR_REDUCE || node->op == IR_CAST || node->op == IR_SELECT)
+        return;
+    if (node->op != IR_REDUCE) {
+        work->operations += ir_estimate_count(node, scalars, 1);
+        return;
+    }
+    double terms =
+        ir_estimate_count(node, scalars, 1) * fmax(ir_estimate_extent(node->args[0], scalars), 1);
+    work->operations += terms;
+    if (node->integer == IR_ADD && is_matrix_product(node->args[1]))
+        work->product_operations += 2 * terms;
+}
+
+/* Elements of one tensor. */
+struct traffic {
+    double read, written;
+};
+
+struct ir_work ir_analyse(const struct ir *ir, const double *scalars)
+{
+    struct ir_work work = {0};
+    struct traffic *traffic = xcalloc(ir->tensor_count, sizeof *traffic);
+    for (size_t i = 0; i < ir->statement_count; i++) {
+        const struct ir_statement *statement = &ir->statements[i];
+        struct ir_list nodes = ir_statement_nodes(statement);
+        for (size_t j = 0; j < nodes.count; j++) {
+            const struct ir_node *node = nodes.items[j];
+            count_operations(node, scalars, &work);
+            if (node->op == IR_LOAD && traffic[node->tensor->number].written == 0)
+                traffic[node->tensor->number].read += ir_estimate_count(node, scalars, INFINITY);
+        }
+        free(nodes.items);
+        struct traffic *target = &traffic[statement->target->tensor->number];
+        double stores = ir_estimate_count(statement->target, scalars, 1);
+        if (statement->adds && target->written == 0)
+            target->read += stores;
+        target->written += stores;
+    }
+    for (size_t i = 0; i < ir->parameter_count; i++) {
+        double all = element_count(ir->tensors[i], scalars);
+        work.least_bytes += (fmin(traffic[i].read, all) + fmin(traffic[i].written, all)) *
+                            (double)element_size(ir->tensors[i]->type);
+    }
+    free(traffic);
+    return work;
+}

@@ -1,0 +1,219 @@
+/* The IR's canonical text. */
+#include "compiler/ir/ir.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    BINDS_CHOICE = 0,
+    BINDS_BOUND = 8,
+    BINDS_UNARY = 11
+};
+
+static void format(const struct ir_node *node, int least, struct buf *out);
+
+void ir_format_number(double value, struct buf *out)
+{
+    char text[40];
+    for (int digits = 6; digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (strtod(text, NULL) == value)
+            break;
+    }
+    buf_printf(out, "%s%s", text, strpbrk(text, ".en") ? "" : ".0");
+}
+
+static void format_list(const struct ir_node *const *nodes, unsigned count, struct buf *out)
+{
+    for (unsigned i = 0; i < count; i++) {
+        buf_puts(out, i ? ", " : "");
+        format(nodes[i], BINDS_CHOICE, out);
+    }
+}
+
+static void format_range(const struct ir_node *index, struct buf *out)
+{
+    if (!ir_is_integer(index->args[0], 0)) {
+        format(index->args[0], BINDS_BOUND, out);
+        buf_puts(out, " <= ");
+    }
+    buf_printf(out, "%s < ", index->name);
+    format(index->args[1], BINDS_BOUND, out);
+}
+
+static void format_reduction(const struct ir_node *node, struct buf *out)
+{
+    enum ir_op op = (enum ir_op)node->integer;
+    buf_puts(out, op == IR_ADD ? "sum" : op == IR_MUL ? "prod" : ir_op_text(op));
+    for (unsigned i = 0; node->op == IR_REDUCE && node->integer == op && i < IR_MAX_RANK; i++) {
+        buf_puts(out, i ? ", " : "(");
+        format_range(node->args[0], out);
+        node = node->args[1];
+    }
+    buf_puts(out, ": ");
+    format(node, BINDS_CHOICE, out);
+    buf_putc(out, ')');
+}
+
+/* The operand without a conversion that the parser adds where it meets one of the wider type. */
+static const struct ir_node *unconverted(const struct ir_node *node)
+{
+    bool widens = node->op == IR_CAST && (node->type == ELEMENT_F64 ||
+                                          (node->type == ELEMENT_F32 && !node->args[0]->real));
+    return widens ? node->args[0] : node;
+}
+
+static void format_bare(const struct ir_node *node, int least, struct buf *out)
+{
+    if (node->op == IR_NUMBER)
+        ir_format_number(node->number, out);
+    else
+        format(unconverted(node), least, out);
+}
+
+/* One operand shows the type, and the other need not. */
+static void format_operator(const struct ir_node *node, int precedence, struct buf *out)
+{
+    const struct ir_node *right = node->args[1];
+    bool compares = node->op == IR_LT || node->op == IR_LE;
+    bool right_shows = unconverted(right) == right && !(right->op == IR_NUMBER && right->integer);
+    (right_shows ? format_bare : format)(node->args[0], precedence + compares, out);
+    buf_printf(out, " %s ", ir_op_text(node->op));
+    format_bare(right, precedence + 1, out);
+}
+
+static void format_call(const char *name, const struct ir_node *node, struct buf *out)
+{
+    buf_printf(out, "%s(", name);
+    format_list(node->args, node->count, out);
+    buf_putc(out, ')');
+}
+
+static void format_operand(const struct ir_node *node, struct buf *out)
+{
+    switch (node->op) {
+    case IR_INTEGER:
+        buf_printf(out, node->integer == INT64_MIN ? "(%" PRId64 " - 1)" : "%" PRId64,
+                   node->integer + (node->integer == INT64_MIN));
+        break;
+    case IR_NUMBER:
+        buf_puts(out, node->integer ? "double(" : "");
+        ir_format_number(node->number, out);
+        buf_puts(out, node->integer ? ")" : "");
+        break;
+    case IR_INDEX:
+        buf_puts(out, node->name);
+        break;
+    case IR_SCALAR:
+    case IR_LOAD:
+        buf_printf(out, "%s%s", node->tensor->name, node->count ? "[" : "");
+        format_list(node->args, node->count, out);
+        buf_puts(out, node->count ? "]" : "");
+        break;
+    case IR_REDUCE:
+        format_reduction(node, out);
+        break;
+    case IR_CAST:
+        format_call(ir_type_name(node->type), node, out);
+        break;
+    case IR_CALL:
+        format_call(ir_functions[node->integer].name, node, out);
+        break;
+    case IR_NEG:
+    case IR_NOT:
+        buf_puts(out, ir_op_text(node->op));
+        format(node->args[0], BINDS_UNARY, out);
+        break;
+    default:
+        format_call(ir_op_text(node->op), node, out);
+    }
+}
+
+static void format(const struct ir_node *node, int least, struct buf *out)
+{
+    int precedence = ir_op_precedence(node->op);
+    if (!precedence && node->op != IR_SELECT) {
+        format_operand(node, out);
+        return;
+    }
+    buf_puts(out, precedence < least ? "(" : "");
+    if (precedence) {
+        format_operator(node, precedence, out);
+    } else {
+        format(node->args[0], BINDS_CHOICE + 1, out);
+        buf_puts(out, " ? ");
+        format(node->args[1], BINDS_CHOICE + 1, out);
+        buf_puts(out, " : ");
+        format(node->args[2], BINDS_CHOICE, out);
+    }
+    buf_puts(out, precedence < least ? ")" : "");
+}
+
+void ir_format_node(const struct ir_node *node, struct buf *out)
+{
+    format(node, BINDS_CHOICE, out);
+}
+
+static void format_parameter(const struct ir_tensor *tensor, struct buf *out)
+{
+    buf_printf(out, "%s%s %s", tensor->role == IR_ROLE_INPUT ? "const " : "",
+               ir_type_name(tensor->type), tensor->name);
+    if (tensor->role == IR_ROLE_SCALAR)
+        return;
+    buf_putc(out, '[');
+    format_list(tensor->extents, tensor->rank, out);
+    buf_putc(out, ']');
+    if (tensor->strides[0]) {
+        buf_puts(out, " stride(");
+        format_list(tensor->strides, tensor->rank, out);
+        buf_putc(out, ')');
+    }
+}
+
+void ir_format_statement(const struct ir_statement *statement, struct buf *out)
+{
+    const struct ir_node *target = statement->target;
+    bool plain = target->count == statement->index_count;
+    for (unsigned i = 0; plain && i < target->count; i++)
+        plain = target->args[i] == statement->indices[i];
+    if (plain && target->count) {
+        buf_puts(out, target->tensor->name);
+        for (unsigned i = 0; i < target->count; i++) {
+            buf_puts(out, i ? ", " : "[");
+            format_range(target->args[i], out);
+        }
+        buf_putc(out, ']');
+    } else {
+        ir_format_node(target, out);
+    }
+    buf_puts(out, statement->adds ? " += " : " = ");
+    ir_format_node(statement->value, out);
+    for (unsigned i = 0; !plain && i < statement->index_count; i++) {
+        buf_puts(out, i ? ", " : " for ");
+        format_range(statement->indices[i], out);
+    }
+    if (statement->condition) {
+        buf_puts(out, " if ");
+        ir_format_node(statement->condition, out);
+    }
+}
+
+void ir_format(const struct ir *ir, struct buf *out)
+{
+    buf_printf(out, "%skernel %s", ir->strict ? "strict " : "", ir->name);
+    for (size_t i = 0; i < ir->parameter_count; i++) {
+        buf_puts(out, i ? ", " : "(");
+        format_parameter(ir->tensors[i], out);
+    }
+    buf_puts(out, ")\n");
+    if (*ir->clauses)
+        buf_printf(out, "contract %s\n", ir->clauses);
+    buf_putc(out, '\n');
+    for (size_t i = 0; i < ir->statement_count; i++) {
+        ir_format_statement(&ir->statements[i], out);
+        buf_putc(out, '\n');
+    }
+}

@@ -1,0 +1,74 @@
+/* The kernel as a whole, and the layout of its tensors. */
+#include "compiler/ir/ir.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void ir_free(struct ir *ir)
+{
+    if (!ir)
+        return;
+    ir_pool_free(ir->pool);
+    free(ir->tensors);
+    free(ir->statements);
+    free(ir);
+}
+
+const struct ir_tensor *ir_add_temporary(struct ir *ir, const char *name, enum element type,
+                                         const struct ir_node *const *indices, unsigned rank)
+{
+    struct ir_tensor *tensor = ir_pool_alloc(ir->pool, sizeof *tensor);
+    *tensor = (struct ir_tensor){
+        .name = ir_pool_text(ir->pool, name, strlen(name)),
+        .role = IR_ROLE_TEMPORARY,
+        .type = type,
+        .number = ir->tensor_count,
+        .rank = rank,
+    };
+    for (unsigned i = 0; i < rank; i++)
+        tensor->extents[i] = indices[i]->args[1];
+    *ARRAY_PUSH(ir->tensors, ir->tensor_count) = tensor;
+    return tensor;
+}
+
+const struct ir_node *ir_length(struct ir_pool *pool, const struct ir_tensor *tensor)
+{
+    const struct ir_node *one = ir_integer(pool, 1), *length = one;
+    for (unsigned i = 0; i < tensor->rank; i++) {
+        if (!tensor->strides[i]) {
+            length = ir_binary(pool, IR_MUL, length, tensor->extents[i]);
+            continue;
+        }
+        const struct ir_node *last = ir_binary(pool, IR_SUB, tensor->extents[i], one);
+        length = ir_binary(pool, IR_ADD, length, ir_binary(pool, IR_MUL, last, tensor->strides[i]));
+    }
+    return length;
+}
+
+const struct ir_node *ir_offset(struct ir_pool *pool, const struct ir_node *load)
+{
+    const struct ir_tensor *tensor = load->tensor;
+    const struct ir_node *offset = ir_integer(pool, 0);
+    for (unsigned i = 0; i < tensor->rank; i++) {
+        const struct ir_node *step = load->args[i];
+        if (tensor->strides[i])
+            step = ir_binary(pool, IR_MUL, step, tensor->strides[i]);
+        else
+            offset = ir_binary(pool, IR_MUL, offset, tensor->extents[i]);
+        offset = ir_binary(pool, IR_ADD, offset, step);
+    }
+    return offset;
+}
+
+struct ir_list ir_statement_nodes(const struct ir_statement *statement)
+{
+    struct ir_map seen = {0};
+    struct ir_list nodes = {0};
+    ir_collect(statement->value, &seen, &nodes);
+    if (statement->condition)
+        ir_collect(statement->condition, &seen, &nodes);
+    for (unsigned i = 0; i < statement->target->count; i++)
+        ir_collect(statement->target->args[i], &seen, &nodes);
+    ir_map_release(&seen);
+    return nodes;
+}

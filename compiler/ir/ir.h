@@ -1,0 +1,96 @@
+/* A kernel as what it computes: parameters, a contract and statements. docs/compiler.md has the text. */
+#ifndef GAIA_COMPILER_IR_IR_H
+#define GAIA_COMPILER_IR_IR_H
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "compiler/ir/node.h"
+
+enum {
+    IR_MAX_TEXT = 1 << 20
+};
+
+/* For each value of the indices where `condition` holds, stores `value` at `target`. */
+struct ir_statement {
+    const struct ir_node *target; /* an IR_LOAD; a temporary's subscripts are the indices */
+    const struct ir_node *value;
+    const struct ir_node *condition; /* or NULL */
+    bool adds;                       /* += */
+    unsigned index_count;
+    const struct ir_node *indices[IR_MAX_RANK]; /* their bounds are sizes */
+    unsigned line;
+};
+
+struct ir {
+    struct ir_pool *pool;
+    const char *name;
+    const char *clauses;        /* the contract lines, joined; may be "" */
+    struct ir_tensor **tensors; /* by number: the parameters, then the temporaries */
+    size_t tensor_count, parameter_count;
+    struct ir_statement *statements;
+    size_t statement_count;
+    bool strict; /* every operation keeps the precision and the range that it is written with */
+};
+
+/*
+ * Parses and verifies. A fault is an ERROR_INPUT that gives the line, quotes it and says what to
+ * write instead, and the result is NULL.
+ */
+struct ir *ir_parse(const char *text, struct error *err);
+/* The same for a text that need have no statements. */
+struct ir *ir_parse_interface(const char *text, struct error *err);
+/* NULL is allowed. */
+void ir_free(struct ir *ir);
+
+/* Appends the canonical text, which parses to the same kernel. */
+void ir_format(const struct ir *ir, struct buf *out);
+/* Appends one expression. One made of sizes is also C, unless it uses `min`, `max` or `abs`. */
+void ir_format_node(const struct ir_node *node, struct buf *out);
+void ir_format_statement(const struct ir_statement *statement, struct buf *out);
+/* The shortest digits that read back as the same real: "0.1", "2.0" or "inf". */
+void ir_format_number(double value, struct buf *out);
+
+/* Adds a dense temporary whose axes are the ranges of `indices`, which start at 0. */
+const struct ir_tensor *ir_add_temporary(struct ir *ir, const char *name, enum element type,
+                                         const struct ir_node *const *indices, unsigned rank);
+/* How many elements a tensor spans. */
+const struct ir_node *ir_length(struct ir_pool *pool, const struct ir_tensor *tensor);
+/* The position, in elements, that an IR_LOAD reads. */
+const struct ir_node *ir_offset(struct ir_pool *pool, const struct ir_node *load);
+
+/* The distinct nodes that a statement evaluates, operands first. */
+struct ir_list ir_statement_nodes(const struct ir_statement *statement);
+
+/*
+ * What is wrong with a statement, or NULL: an operation whose operands or result are not of its
+ * type, an index that nothing binds, or a value that its temporary cannot hold.
+ */
+const char *ir_statement_fault(const struct ir_statement *statement);
+/* The same for each statement, and for a temporary that is read before it is defined. */
+const char *ir_fault(const struct ir *ir);
+
+/*
+ * Runs the kernel on the host in float64, though each operation has the range of its own type.
+ * `args` has an entry for each parameter: the address of a scalar's value, or a buffer's first
+ * element, each in its own type. A subscript outside its axis is an ERROR_INPUT that gives the line
+ * and the indices. Safe from any thread.
+ */
+int ir_interpret(const struct ir *ir, void *const *args, struct error *err);
+
+/* What any implementation must do at one shape. */
+struct ir_work {
+    double operations;         /* on reals; a multiply-add is two */
+    double product_operations; /* those of them that are in sums of products */
+    double least_bytes;        /* each element that is read or written, once */
+};
+
+/* `scalars` has a value for each parameter; those of buffers are ignored. */
+struct ir_work ir_analyse(const struct ir *ir, const double *scalars);
+/* The value of a size. An index counts as the middle of its range, and a load as NAN. */
+double ir_estimate(const struct ir_node *node, const double *scalars);
+/* How many values an index takes; NAN where that depends on data. */
+double ir_estimate_extent(const struct ir_node *index, const double *scalars);
+/* How many values a node takes; a range that depends on data counts as `unknown`. */
+double ir_estimate_count(const struct ir_node *node, const double *scalars, double unknown);
+
+#endif

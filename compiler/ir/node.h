@@ -1,0 +1,194 @@
+/*
+ * The IR's expressions. Nodes are immutable and interned in a pool, so equal expressions are equal
+ * pointers. They live as long as their pool, which one thread may build in at a time.
+ */
+#ifndef GAIA_COMPILER_IR_NODE_H
+#define GAIA_COMPILER_IR_NODE_H
+
+#include "kernel/signature.h"
+
+enum {
+    IR_MAX_RANK = 12
+};
+
+/* "float" or "uint", as the text form spells a type. */
+const char *ir_type_name(enum element type);
+
+enum ir_op {
+    IR_INTEGER, /* `integer` */
+    IR_NUMBER,  /* `number`; `integer` is 1 if its type is wider than the pool's precision */
+    IR_SCALAR,  /* `tensor` is a scalar parameter */
+    IR_INDEX,   /* runs from args[0] up to, but not including, args[1]; `integer` is its identity */
+    IR_LOAD,    /* `tensor` at args */
+    IR_REDUCE,  /* args[1] over the index args[0]; `integer` is IR_ADD, IR_MUL, IR_MIN or IR_MAX */
+    IR_CAST,    /* to `type` */
+    IR_CALL,    /* `integer` is a position in ir_functions */
+    IR_SELECT,
+    IR_NEG,
+    IR_NOT,
+    IR_ABS,
+    IR_ADD,
+    IR_SUB,
+    IR_MUL,
+    IR_DIV,
+    IR_MOD,
+    IR_MIN,
+    IR_MAX,
+    IR_LT,
+    IR_LE,
+    IR_EQ,
+    IR_NE,
+    IR_AND,
+    IR_OR,
+    IR_BIT_AND,
+    IR_BIT_OR,
+    IR_BIT_XOR,
+    IR_SHL,
+    IR_SHR,
+};
+
+/* A function of reals, named as in C's library. The table ends with a NULL name. */
+struct ir_function {
+    const char *name;
+    unsigned cost; /* in GPU instructions, roughly */
+    double (*unary)(double);
+    double (*binary)(double, double);
+};
+
+extern const struct ir_function ir_functions[];
+/* The position of a function, or -1. */
+int ir_function_find(const char *name);
+
+enum ir_role {
+    IR_ROLE_SCALAR,
+    IR_ROLE_INPUT,
+    IR_ROLE_OUTPUT,
+    IR_ROLE_TEMPORARY,
+    IR_ROLE_SHARED, /* made by the code generator, in the memory of one workgroup */
+};
+
+/* A parameter or a temporary. */
+struct ir_tensor {
+    const char *name;
+    enum ir_role role;
+    enum element type;
+    size_t number; /* unique in its kernel; a parameter's position */
+    unsigned rank;
+    const struct ir_node *extents[IR_MAX_RANK];
+    const struct ir_node *strides[IR_MAX_RANK]; /* all NULL where it is dense */
+    double low, high;                           /* of a scalar; infinite unless known */
+};
+
+struct ir_node {
+    enum ir_op op;
+    /* Of a load, a scalar or a conversion, any type. Operations are done in ir_working_type(), which
+     * all their operands share; those that give a truth are ELEMENT_BOOL. */
+    enum element type;
+    bool real;        /* element_is_float(type) */
+    bool loads;       /* it, or something under it, reads memory */
+    bool reduces;     /* it, or something under it, is a reduction */
+    unsigned nesting; /* how many reductions stand inside each other, at most */
+    unsigned id;      /* counts from 0 in order of creation */
+    unsigned weight;  /* how many nodes it has when written out; saturates */
+    int64_t integer;
+    double number;
+    const struct ir_tensor *tensor;
+    const char *name; /* of an index */
+    unsigned free_count;
+    const struct ir_node **free; /* the indices that it depends on, by id */
+    unsigned count;
+    const struct ir_node *args[];
+};
+
+struct ir_pool;
+
+struct ir_pool *ir_pool_new(void);
+void ir_pool_free(struct ir_pool *pool);
+/* Zeroed memory that lives as long as the pool. */
+void *ir_pool_alloc(struct ir_pool *pool, size_t size);
+const char *ir_pool_text(struct ir_pool *pool, const char *text, size_t length);
+
+size_t ir_pool_node_count(const struct ir_pool *pool);
+/* One more than the greatest identity of an index. */
+size_t ir_pool_index_count(const struct ir_pool *pool);
+
+/* The least type in which operations on reals are done: ELEMENT_F32 at first, or ELEMENT_F64. */
+enum element ir_pool_precision(const struct ir_pool *pool);
+void ir_pool_set_precision(struct ir_pool *pool, enum element type);
+/* ELEMENT_I64, ELEMENT_F32 or ELEMENT_F64, whichever holds the values of a type in registers. */
+enum element ir_working_type(enum element type);
+/* The narrowest type that is sure to hold a real exactly; ELEMENT_I64 for an integer. */
+enum element ir_exact_type(const struct ir_node *node);
+
+/* Constructors fold constants, and convert operands to the widest of their types, as C does. */
+const struct ir_node *ir_integer(struct ir_pool *pool, int64_t value);
+/* It has the pool's precision, but keeps all its digits for when it meets a wider operand. */
+const struct ir_node *ir_number(struct ir_pool *pool, double value);
+const struct ir_node *ir_scalar(struct ir_pool *pool, const struct ir_tensor *scalar);
+/* A new index, distinct from every other. `name` must live as long as the pool. */
+const struct ir_node *ir_index(struct ir_pool *pool, const char *name, const struct ir_node *low,
+                               const struct ir_node *high);
+const struct ir_node *ir_load(struct ir_pool *pool, const struct ir_tensor *tensor,
+                              const struct ir_node *const *subscripts);
+const struct ir_node *ir_reduce(struct ir_pool *pool, enum ir_op op, const struct ir_node *index,
+                                const struct ir_node *body);
+const struct ir_node *ir_cast(struct ir_pool *pool, enum element type, const struct ir_node *value);
+/* The same to a working type, except that a number keeps its digits. */
+const struct ir_node *ir_convert(struct ir_pool *pool, enum element type,
+                                 const struct ir_node *value);
+/* Converts an integer, or a real that is narrower than the pool's precision. */
+const struct ir_node *ir_to_real(struct ir_pool *pool, const struct ir_node *value);
+/* `b` is NULL for a function of one argument. */
+const struct ir_node *ir_call(struct ir_pool *pool, int function, const struct ir_node *a,
+                              const struct ir_node *b);
+const struct ir_node *ir_select(struct ir_pool *pool, const struct ir_node *condition,
+                                const struct ir_node *yes, const struct ir_node *no);
+const struct ir_node *ir_unary(struct ir_pool *pool, enum ir_op op, const struct ir_node *a);
+const struct ir_node *ir_binary(struct ir_pool *pool, enum ir_op op, const struct ir_node *a,
+                                const struct ir_node *b);
+/* The same operation on other operands. */
+const struct ir_node *ir_rebuild(struct ir_pool *pool, const struct ir_node *node,
+                                 const struct ir_node *const *args);
+/* What a reduction of nothing gives. */
+const struct ir_node *ir_identity(struct ir_pool *pool, enum ir_op op, enum element type);
+
+bool ir_is_integer(const struct ir_node *node, int64_t value);
+bool ir_is_number(const struct ir_node *node, double value);
+bool ir_depends(const struct ir_node *node, const struct ir_node *index);
+/* Whether it is made of scalars and constants alone, so that the host can compute it. */
+bool ir_is_size(const struct ir_node *node);
+
+/* The meaning of the operations from IR_NEG on. Integers wrap, and division by zero gives 0. */
+int64_t ir_apply_integer(enum ir_op op, int64_t a, int64_t b);
+double ir_apply_real(enum ir_op op, double a, double b);
+/* Truncates, and saturates where C leaves the result undefined. */
+int64_t ir_truncate(double value);
+/* The symbol of an operator, or the name of abs, min or max. */
+const char *ir_op_text(enum ir_op op);
+/* How tightly a binary operator binds, from 1 for || as in C; 0 for other operations. */
+int ir_op_precedence(enum ir_op op);
+
+/* A table from nodes to pointers. `{0}` is an empty one, and a missing node gives NULL. */
+struct ir_map {
+    struct ir_map_slot *slots;
+    size_t capacity, count;
+};
+
+const void *ir_map_get(const struct ir_map *map, const struct ir_node *node);
+void ir_map_put(struct ir_map *map, const struct ir_node *node, const void *value);
+void ir_map_release(struct ir_map *map);
+
+/* A list of nodes. `{0}` is an empty one; free `items`. */
+struct ir_list {
+    const struct ir_node **items;
+    size_t count;
+};
+
+void ir_list_push(struct ir_list *list, const struct ir_node *node);
+bool ir_list_contains(const struct ir_list *list, const struct ir_node *node);
+/* Appends each distinct node under `root`, operands first, unless it is in `seen`, and adds it. */
+void ir_collect(const struct ir_node *root, struct ir_map *seen, struct ir_list *out);
+/* The distinct nodes under `root`, in that order. */
+struct ir_list ir_nodes(const struct ir_node *root);
+
+#endif

@@ -1,0 +1,84 @@
+/* The rules that every pass must leave the IR in. */
+#include "compiler/ir/ir.h"
+
+#include <stdlib.h>
+
+static bool operands_are(const struct ir_node *node, unsigned first, enum element type)
+{
+    for (unsigned i = first; i < node->count; i++)
+        if (ir_working_type(node->args[i]->type) != type)
+            return false;
+    return true;
+}
+
+static bool is_well_typed(const struct ir_node *node)
+{
+    switch (node->op) {
+    case IR_SCALAR:
+    case IR_LOAD:
+        return node->type == node->tensor->type && node->count == node->tensor->rank &&
+               operands_are(node, 0, ELEMENT_I64);
+    case IR_CAST:
+        return true;
+    case IR_REDUCE:
+        return node->args[0]->op == IR_INDEX && operands_are(node, 1, node->type);
+    case IR_SELECT:
+        return node->args[0]->type == ELEMENT_BOOL && operands_are(node, 1, node->type);
+    case IR_NOT:
+    case IR_AND:
+    case IR_OR:
+        return node->type == ELEMENT_BOOL && operands_are(node, 0, ELEMENT_I64);
+    default:
+        if (node->op >= IR_LT && node->op <= IR_NE)
+            return node->type == ELEMENT_BOOL &&
+                   operands_are(node, 1, ir_working_type(node->args[0]->type));
+        return operands_are(node, 0, node->type) &&
+               !(node->real && (node->op == IR_MOD || node->op >= IR_BIT_AND));
+    }
+}
+
+static bool is_bound(const struct ir_statement *statement, const struct ir_node *node)
+{
+    unsigned found = 0;
+    for (unsigned i = 0; i < statement->index_count; i++)
+        found += ir_depends(node, statement->indices[i]);
+    return found == node->free_count;
+}
+
+const char *ir_statement_fault(const struct ir_statement *statement)
+{
+    const struct ir_node *target = statement->target, *value = statement->value,
+                         *condition = statement->condition;
+    if (!is_bound(statement, target) || !is_bound(statement, value) ||
+        (condition && !is_bound(statement, condition)))
+        return "an index is not bound";
+    if (target->tensor->role == IR_ROLE_TEMPORARY &&
+        ir_working_type(target->type) != ir_working_type(value->type))
+        return "a temporary has not the type of its value";
+    struct ir_list nodes = ir_statement_nodes(statement);
+    bool typed = is_well_typed(target) && !(condition && condition->real);
+    for (size_t i = 0; i < nodes.count; i++)
+        typed &= is_well_typed(nodes.items[i]);
+    free(nodes.items);
+    return typed ? NULL : "the types of an operation do not agree";
+}
+
+const char *ir_fault(const struct ir *ir)
+{
+    bool *defined = xcalloc(ir->tensor_count + 1, sizeof *defined);
+    const char *fault = NULL;
+    for (size_t i = 0; i < ir->statement_count && !fault; i++) {
+        struct ir_list nodes = ir_statement_nodes(&ir->statements[i]);
+        fault = ir_statement_fault(&ir->statements[i]);
+        for (size_t j = 0; j < nodes.count; j++) {
+            const struct ir_tensor *tensor = nodes.items[j]->tensor;
+            if (tensor && tensor->role == IR_ROLE_TEMPORARY &&
+                (tensor->number >= ir->tensor_count || !defined[tensor->number]))
+                fault = "a temporary is read before it is defined";
+        }
+        defined[ir->statements[i].target->tensor->number] = true;
+        free(nodes.items);
+    }
+    free(defined);
+    return fault;
+}

@@ -1,0 +1,409 @@
+/* Closed forms for what a loop carries from one iteration to the next. */
+#include "compiler/lift/internal.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct solver {
+    struct lifter *lifter;
+    struct carried *all;
+    size_t count;
+    struct index_set index;
+    node_ref guard;
+    size_t first_symbol;
+};
+
+/* Finds e such that next = op(symbol, e), or returns NULL. */
+static node_ref increment(struct lifter *lifter, enum ir_op op, node_ref symbol, node_ref next)
+{
+    const node_ref *args = next->args;
+    if (next == symbol)
+        return ir_identity(lifter->pool, op, symbol->type);
+    if (next->op == IR_SELECT) {
+        node_ref yes = increment(lifter, op, symbol, args[1]),
+                 no = increment(lifter, op, symbol, args[2]);
+        return yes && no ? lift_select(lifter, args[0], yes, no) : NULL;
+    }
+    /* A float that takes doubles is still a sum of floats. */
+    if (op != IR_MUL && next->op == IR_CAST && next->type == ELEMENT_F32 &&
+        symbol->type == ELEMENT_F32) {
+        node_ref wide = increment(lifter, op, ir_cast(lifter->pool, ELEMENT_F64, symbol), args[0]);
+        return wide ? ir_cast(lifter->pool, ELEMENT_F32, wide) : NULL;
+    }
+    if (next->op != op && !(op == IR_ADD && next->op == IR_SUB))
+        return NULL;
+    for (int side = 0; side < (next->op == op ? 2 : 1); side++) {
+        node_ref inner = increment(lifter, op, symbol, args[side]);
+        if (inner && args[side] == symbol && next->op == op)
+            return args[!side];
+        if (inner)
+            return lift_binary(lifter, next->op, inner, args[!side]);
+    }
+    return NULL;
+}
+
+static bool is_open(const struct solver *solver, node_ref node)
+{
+    return lift_loads(node, solver->first_symbol, SIZE_MAX);
+}
+
+static node_ref reduce(const struct solver *solver, enum ir_op op, node_ref value)
+{
+    struct lifter *lifter = solver->lifter;
+    node_ref neutral = ir_identity(lifter->pool, op, value->type);
+    return lift_reduce(lifter, op, &solver->index,
+                       lift_select(lifter, solver->guard, value, neutral));
+}
+
+/* A maximum that starts from its first element: `m = x[0]; for (j = 1; ...)`. */
+static node_ref from_first_element(const struct solver *solver, enum ir_op op, node_ref first,
+                                   node_ref each)
+{
+    struct lifter *lifter = solver->lifter;
+    node_ref index = solver->index.items[0], before = lift_integer(lifter, -1),
+             zero = lift_integer(lifter, 0);
+    if (!ir_is_integer(solver->guard, 1))
+        return NULL;
+    if (lift_replace(lifter, each, &index, &zero, 1) == first &&
+        lift_at_most(lifter, lift_integer(lifter, 1), index->args[1]))
+        return reduce(solver, op, each);
+    if (lift_replace(lifter, each, &index, &before, 1) != first)
+        return NULL;
+    node_ref longer = lift_index(lifter, ir_shift(lifter->pool, index->args[1], 1));
+    node_ref moved = ir_shift(lifter->pool, longer, -1);
+    return lift_reduce(lifter, op, &(struct index_set){1, {longer}},
+                       lift_replace(lifter, each, &index, &moved, 1));
+}
+
+/* Whether the loop runs at all. */
+static node_ref runs_once(const struct solver *solver)
+{
+    struct lifter *lifter = solver->lifter;
+    node_ref index = solver->index.items[0], zero = lift_integer(lifter, 0);
+    return lift_and(lifter, lift_binary(lifter, IR_LT, zero, index->args[1]),
+                    lift_replace(lifter, solver->guard, &index, &zero, 1));
+}
+
+/* A maximum that starts as NaN stays so if it compares, and otherwise until it meets a number. */
+static node_ref with_nans(const struct solver *solver, const struct carried *carried, node_ref each,
+                          node_ref extreme)
+{
+    struct lifter *lifter = solver->lifter;
+    node_ref first = carried->first, stays = lift_binary(lifter, IR_NE, first, first);
+    if (lift_is_never_nan(lifter, first))
+        return extreme;
+    if (!carried->sticks) {
+        node_ref one = ir_number(lifter->pool, 1), zero = ir_number(lifter->pool, 0);
+        node_ref numbers =
+            reduce(solver, IR_ADD,
+                   ir_select(lifter->pool, lift_binary(lifter, IR_EQ, each, each), one, zero));
+        stays = ir_binary(lifter->pool, IR_AND, stays, lift_binary(lifter, IR_EQ, numbers, zero));
+    }
+    return ir_select(lifter->pool, stays, first, extreme);
+}
+
+static node_ref accumulated(const struct solver *solver, const struct carried *carried,
+                            node_ref next)
+{
+    static const enum ir_op ops[] = {IR_ADD, IR_MAX, IR_MIN, IR_MUL};
+    struct lifter *lifter = solver->lifter;
+    if (next == carried->symbol)
+        return carried->first;
+    if (!is_open(solver, next))
+        return index_set_touches(&solver->index, next)
+                   ? NULL
+                   : lift_select(lifter, runs_once(solver), next, carried->first);
+    for (size_t i = 0; i < ARRAY_SIZE(ops); i++) {
+        node_ref each = increment(lifter, ops[i], carried->symbol, next);
+        if (!each || is_open(solver, each))
+            continue;
+        bool picks = ops[i] == IR_MAX || ops[i] == IR_MIN;
+        node_ref all = picks ? from_first_element(solver, ops[i], carried->first, each) : NULL;
+        if (!all) {
+            all = reduce(solver, ops[i], each);
+            if (carried->first != ir_identity(lifter->pool, ops[i], all->type))
+                all = lift_binary(lifter, ops[i], carried->first, all);
+        }
+        return picks ? with_nans(solver, carried, each, all) : all;
+    }
+    return NULL;
+}
+
+/* Strips the cut of an integer to `*type` from each side of the choices; NULL if one has none. */
+static node_ref without_cuts(struct lifter *lifter, node_ref symbol, node_ref next,
+                             enum element *type)
+{
+    if (next->op == IR_SELECT) {
+        node_ref yes = without_cuts(lifter, symbol, next->args[1], type),
+                 no = without_cuts(lifter, symbol, next->args[2], type);
+        return yes && no ? lift_select(lifter, next->args[0], yes, no) : NULL;
+    }
+    if (next->op != IR_CAST || next->args[0]->real ||
+        (*type != ELEMENT_COUNT && *type != next->type))
+        return next == symbol ? next : NULL;
+    *type = next->type;
+    return next->args[0];
+}
+
+/* A sum that is cut to its low bits at each step may be cut once, at the end. */
+static node_ref wrapping_sum(const struct solver *solver, const struct carried *carried)
+{
+    struct lifter *lifter = solver->lifter;
+    enum element type = ELEMENT_COUNT;
+    node_ref next =
+        carried->next->real ? NULL : without_cuts(lifter, carried->symbol, carried->next, &type);
+    if (!next || type == ELEMENT_COUNT || !increment(lifter, IR_ADD, carried->symbol, next) ||
+        !lift_fits(lifter, carried->first, type))
+        return NULL;
+    node_ref sum = accumulated(solver, carried, next);
+    return sum ? ir_cast(lifter->pool, type, sum) : NULL;
+}
+
+/* By induction, cutting a symbol changes nothing if it fits at first and each step keeps it so. */
+static void drop_cuts(const struct solver *solver, const struct carried *carried)
+{
+    struct lifter *lifter = solver->lifter;
+    for (enum element type = ELEMENT_I8; type <= ELEMENT_U32 && !carried->symbol->real; type++) {
+        node_ref cut = ir_cast(lifter->pool, type, carried->symbol);
+        if (!lift_contains(carried->next, cut) || !lift_fits(lifter, carried->first, type))
+            continue;
+        node_ref next = lift_replace(lifter, carried->next, &cut, &carried->symbol, 1);
+        if (!lift_fits(lifter, lift_replace(lifter, next, &carried->symbol, &cut, 1), type))
+            continue;
+        for (struct carried *other = solver->all; other < solver->all + solver->count; other++)
+            other->next = lift_replace(lifter, other->next, &cut, &carried->symbol, 1);
+    }
+}
+
+/*
+ * `x > top ? x : top` is a maximum while `top` is not NaN, and by induction it never is if it starts
+ * as a number. If it starts as NaN, it stays so; the result says whether that can be.
+ */
+static bool find_comparisons(const struct solver *solver, struct carried *carried)
+{
+    struct lifter *lifter = solver->lifter;
+    if (!carried->symbol->real)
+        return false;
+    bool starts_as_number = lift_is_never_nan(lifter, carried->first);
+    lifter->number = carried->symbol;
+    node_ref before = carried->next, next = lift_rewrite(lifter, before, NULL, NULL);
+    bool holds = next != before && lift_is_never_nan(lifter, next);
+    for (size_t i = 0; holds && starts_as_number && i < solver->count; i++)
+        solver->all[i].next = lift_rewrite(lifter, solver->all[i].next, NULL, NULL);
+    lifter->number = NULL;
+    bool sticks = holds && !starts_as_number && before->op == IR_SELECT &&
+                  before->args[2] == carried->symbol && !is_open(solver, before->args[1]);
+    carried->next = sticks ? next : carried->next;
+    return sticks;
+}
+
+/* `top > x ? top : x` is a maximum that each NaN starts afresh. */
+static node_ref since_last_nan(const struct solver *solver, const struct carried *carried)
+{
+    struct lifter *lifter = solver->lifter;
+    node_ref next = carried->next, index = solver->index.items[0];
+    if (next->op != IR_SELECT || !next->real || next->args[1] != carried->symbol ||
+        is_open(solver, next->args[2]))
+        return NULL;
+    node_ref test = next->args[0], each = next->args[2];
+    bool rises = test->args[0] == each;
+    if ((test->op != IR_LT && test->op != IR_LE) || test->args[rises] != carried->symbol ||
+        test->args[!rises] != each)
+        return NULL;
+    enum ir_op op = rises ? IR_MAX : IR_MIN;
+    node_ref none = lift_integer(lifter, -1), nan = ir_number(lifter->pool, NAN);
+    node_ref at = lift_binary(
+        lifter, IR_MAX, none,
+        reduce(solver, IR_MAX,
+               lift_select(lifter, lift_binary(lifter, IR_NE, each, each), index, none)));
+    node_ref later = ir_binary(lifter->pool, IR_LT, at, index);
+    node_ref rest = reduce(
+        solver, op, lift_select(lifter, later, each, ir_identity(lifter->pool, op, each->type)));
+    node_ref start = lift_select(lifter, lift_binary(lifter, IR_EQ, at, none), carried->first, nan);
+    node_ref end = ir_is_integer(solver->guard, 1) ? ir_shift(lifter->pool, index->args[1], -1)
+                                                   : reduce(solver, IR_MAX, index);
+    return ir_select(lifter->pool, ir_binary(lifter->pool, IR_LT, at, end),
+                     ir_binary(lifter->pool, op, start, rest), start);
+}
+
+static bool is_exp_of_difference(node_ref node)
+{
+    return node->op == IR_CALL && node->integer == ir_function_find("exp") &&
+           node->args[0]->op == IR_SUB;
+}
+
+/* Whether it is exp(e - top) times factors, with nothing else that the loop carries. */
+static bool is_weighted(const struct solver *solver, node_ref term, node_ref top)
+{
+    if (is_exp_of_difference(term))
+        return term->args[0]->args[1] == top && !is_open(solver, term->args[0]->args[0]);
+    for (int side = 0; side < (term->op == IR_MUL ? 2 : term->op == IR_DIV); side++)
+        if (!is_open(solver, term->args[!side]) && is_weighted(solver, term->args[side], top))
+            return true;
+    return false;
+}
+
+static node_ref without_unit_weights(void *lifter, node_ref node)
+{
+    return is_exp_of_difference(node) && node->args[0]->args[0] == node->args[0]->args[1]
+               ? ir_identity(((struct lifter *)lifter)->pool, IR_MUL, node->type)
+               : node;
+}
+
+/* `node` in an iteration where `risen`, which is max(top, x), is x or else the old top. */
+static node_ref in_case(struct lifter *lifter, node_ref node, node_ref risen, node_ref top,
+                        bool rises)
+{
+    node_ref each = risen->args[risen->args[0] == top];
+    node_ref from[] = {risen, lift_binary(lifter, IR_LT, top, each)},
+             to[] = {rises ? each : top, lift_integer(lifter, rises)};
+    return lift_rewrite(lifter, lift_replace(lifter, node, from, to, 2), without_unit_weights,
+                        lifter);
+}
+
+/* A sum that is rescaled by exp(old - new) as a maximum rises is the sum under the final maximum. */
+static node_ref rescaled(const struct solver *solver, const struct carried *carried,
+                         const struct carried *top)
+{
+    struct lifter *lifter = solver->lifter;
+    node_ref next = carried->next, risen = top->next, sum = carried->symbol, old = top->symbol;
+    node_ref guard = lift_integer(lifter, 1);
+    if (risen->op == IR_SELECT && risen->args[2] == old && next->op == IR_SELECT &&
+        next->args[0] == risen->args[0] && next->args[2] == sum) {
+        guard = risen->args[0];
+        risen = risen->args[1];
+        next = next->args[1];
+    }
+    if (risen->op != IR_MAX || !old->real || (risen->args[0] != old && risen->args[1] != old) ||
+        !ir_is_number(carried->first, 0))
+        return NULL;
+    node_ref each = risen->args[risen->args[0] == old];
+    node_ref term = increment(lifter, IR_ADD, sum, in_case(lifter, next, risen, old, false));
+    if (!term || !is_weighted(solver, term, old))
+        return NULL;
+    node_ref scale = ir_call(lifter->pool, ir_function_find("exp"),
+                             lift_binary(lifter, IR_SUB, old, each), NULL);
+    node_ref scaled = lift_unknown(lifter, sum->type);
+    node_ref forms[] = {lift_binary(lifter, IR_MUL, sum, scale),
+                        lift_binary(lifter, IR_MUL, scale, sum)};
+    node_ref after = lift_replace(lifter, in_case(lifter, next, risen, old, true), forms,
+                                  (node_ref[]){scaled, scaled}, 2);
+    if (increment(lifter, IR_ADD, scaled, after) !=
+        in_case(lifter, lift_replace(lifter, term, &old, &risen, 1), risen, old, true))
+        return NULL;
+    term = lift_replace(lifter, term, &old, &top->last, 1);
+    return reduce(solver, IR_ADD, lift_select(lifter, guard, term, carried->first));
+}
+
+/* `if (x > top) { top = x; where = j; }` leaves the first j at which x is greatest. */
+static node_ref position_of(const struct solver *solver, const struct carried *carried,
+                            const struct carried *top)
+{
+    struct lifter *lifter = solver->lifter;
+    node_ref next = carried->next, index = solver->index.items[0];
+    if (next->op != IR_SELECT || next->real || next->args[2] != carried->symbol ||
+        next->args[0]->op != IR_LT)
+        return NULL;
+    node_ref test = next->args[0], where = next->args[1],
+             stride = ir_stride(lifter->pool, where, index);
+    bool rises = test->args[0] == top->symbol;
+    node_ref each = test->args[rises];
+    if (test->args[!rises] != top->symbol || is_open(solver, where) || !stride ||
+        !ir_is_natural(lifter->pool, stride) ||
+        increment(lifter, rises ? IR_MAX : IR_MIN, top->symbol, top->next) != each ||
+        !(top->sticks || lift_is_never_nan(lifter, top->first)))
+        return NULL;
+    node_ref found = reduce(solver, IR_MIN,
+                            lift_select(lifter, lift_binary(lifter, IR_EQ, each, top->last), where,
+                                        ir_identity(lifter->pool, IR_MIN, ELEMENT_I64)));
+    return lift_select(lifter,
+                       ir_binary(lifter->pool, IR_LT, rises ? top->first : top->last,
+                                 rises ? top->last : top->first),
+                       found, carried->first);
+}
+
+/* Whether it is the number of iterations so far, this one included. */
+static bool counts_iterations(const struct solver *solver, node_ref node)
+{
+    struct ir_pool *pool = solver->lifter->pool;
+
+    for (const struct carried *count = solver->all; count < solver->all + solver->count; count++)
+        if (node == count->next && ir_is_number(count->first, 0) &&
+            increment(solver->lifter, IR_ADD, count->symbol, node) ==
+                ir_identity(pool, IR_MUL, node->type))
+            return true;
+    return node == ir_convert(pool, node->type, ir_shift(pool, solver->index.items[0], 1));
+}
+
+/* For `mean += (x - mean) / count`, returns x; otherwise NULL. */
+static node_ref averaged(const struct solver *solver, const struct carried *mean)
+{
+    node_ref step = ir_is_number(mean->first, 0) && ir_is_integer(solver->guard, 1)
+                        ? increment(solver->lifter, IR_ADD, mean->symbol, mean->next)
+                        : NULL;
+    if (!step || step->op != IR_DIV || step->args[0]->op != IR_SUB ||
+        step->args[0]->args[1] != mean->symbol || !counts_iterations(solver, step->args[1]))
+        return NULL;
+    return is_open(solver, step->args[0]->args[0]) ? NULL : step->args[0]->args[0];
+}
+
+/* Welford's running mean, and the sum of (x - old mean) * (x - new mean) that goes with it. */
+static void solve_moments(const struct solver *solver, struct carried *mean)
+{
+    struct lifter *lifter = solver->lifter;
+    node_ref each = averaged(solver, mean);
+    if (!each)
+        return;
+    /* As it runs, the mean is exact on a constant row and never overflows. A sum of floats in double
+     * has that too, and so has one of doubles less the first of them. */
+    node_ref index = solver->index.items[0], zero = lift_integer(lifter, 0);
+    node_ref origin =
+        each->type == ELEMENT_F64 ? lift_replace(lifter, each, &index, &zero, 1) : zero;
+    node_ref total =
+        reduce(solver, IR_ADD,
+               lift_binary(lifter, IR_SUB, ir_cast(lifter->pool, ELEMENT_F64, each), origin));
+    node_ref average =
+        lift_binary(lifter, IR_ADD, origin, lift_binary(lifter, IR_DIV, total, index->args[1]));
+    mean->last = lift_select(lifter, runs_once(solver),
+                             ir_convert(lifter->pool, mean->symbol->type, average), mean->first);
+    node_ref old = lift_binary(lifter, IR_SUB, each, mean->symbol),
+             new = lift_binary(lifter, IR_SUB, each, mean->next),
+             final = lift_binary(lifter, IR_SUB, each, mean->last);
+    for (struct carried *sum = solver->all; sum < solver->all + solver->count; sum++) {
+        node_ref term = sum->last ? NULL : increment(lifter, IR_ADD, sum->symbol, sum->next);
+        if (term == lift_binary(lifter, IR_MUL, old, new) ||
+            term == lift_binary(lifter, IR_MUL, new, old))
+            sum->last = accumulated(solver, sum,
+                                    lift_binary(lifter, IR_ADD, sum->symbol,
+                                                lift_binary(lifter, IR_MUL, final, final)));
+    }
+}
+
+void carried_solve(struct lifter *lifter, struct carried *all, size_t count, node_ref index,
+                   node_ref guard, size_t first_symbol)
+{
+    struct solver solver = {lifter, all, count, {1, {index}}, guard, first_symbol};
+    for (size_t i = 0; i < count; i++) {
+        drop_cuts(&solver, &all[i]);
+        all[i].sticks = find_comparisons(&solver, &all[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        all[i].last = accumulated(&solver, &all[i], all[i].next);
+        all[i].last = all[i].last ? all[i].last : wrapping_sum(&solver, &all[i]);
+        all[i].last = all[i].last ? all[i].last : since_last_nan(&solver, &all[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!all[i].last)
+            solve_moments(&solver, &all[i]);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < count && !all[i].last; j++) {
+            if (!all[j].last || !lift_contains(all[i].next, all[j].symbol))
+                continue;
+            all[i].last = rescaled(&solver, &all[i], &all[j]);
+            all[i].last = all[i].last ? all[i].last : position_of(&solver, &all[i], &all[j]);
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!all[i].last)
+            all[i].last = lift_unknown(lifter, all[i].symbol->type);
+}

@@ -1,0 +1,116 @@
+/* C's conversions, and its arithmetic in each type. An integer is cut unless it is proved to fit. */
+#include "compiler/lift/internal.h"
+
+static node_ref in_range(struct lifter *lifter, node_ref value, enum element type)
+{
+    /* Far enough inside 64 bits that comparisons can move terms across. */
+    int64_t high = element_size(type) == 8 ? INT64_MAX / 4 : element_max(type);
+    int64_t low = element_min(type) ? -high - 1 : 0;
+    return ir_binary(lifter->pool, IR_AND,
+                     ir_binary(lifter->pool, IR_LE, lift_integer(lifter, low), value),
+                     ir_binary(lifter->pool, IR_LE, value, lift_integer(lifter, high)));
+}
+
+static bool fits_where(struct lifter *lifter, node_ref given, node_ref value, enum element type)
+{
+    node_ref choices[2];
+    if (exchange_picks_from(lifter, value, choices))
+        return fits_where(lifter, NULL, choices[0], type) &&
+               fits_where(lifter, NULL, choices[1], type);
+    if (lift_is_undefined(lifter, value) ||
+        lift_proves(lifter, given, in_range(lifter, value, type)))
+        return true;
+    bool picks = value->op == IR_SELECT || value->op == IR_MIN || value->op == IR_MAX;
+    return picks && value->loads && value->weight < 1000 &&
+           fits_where(lifter, given, value->args[value->count - 2], type) &&
+           fits_where(lifter, given, value->args[value->count - 1], type);
+}
+
+bool lift_fits(struct lifter *lifter, node_ref value, enum element type)
+{
+    return fits_where(lifter, lifter->path, value, type);
+}
+
+/* A probe only looks for counters, and a loop's test is proved once the loop is known. */
+static node_ref cut(struct lifter *lifter, node_ref value, enum element type)
+{
+    if (lifter->probing || (value->op == IR_INTEGER && type == ELEMENT_I64) ||
+        lift_fits(lifter, value, type))
+        return value;
+    if (lifter->tested && ir_depends(value, lifter->tested)) {
+        lifter->presumed =
+            ir_binary(lifter->pool, IR_AND, lifter->presumed, in_range(lifter, value, type));
+        return value;
+    }
+    if (element_size(type) < 8)
+        return ir_cast(lifter->pool, type, value);
+    return lift_fail(lifter, "an unsigned long may be too large for the IR's signed integers");
+}
+
+node_ref lift_exact(struct lifter *lifter, node_ref value, enum element type)
+{
+    bool is_exact = type == ELEMENT_COUNT || value->real || element_is_float(type) ||
+                    type == ELEMENT_BOOL || type == ELEMENT_I32 || type == ELEMENT_I64;
+    return is_exact ? value : cut(lifter, value, type);
+}
+
+static node_ref to_real(struct lifter *lifter, node_ref value, enum element to)
+{
+    if (to == ELEMENT_F32 && value->op == IR_CAST && value->type == ELEMENT_F64 &&
+        value->args[0]->real)
+        return value->args[0];
+    return value->type == to ? value : ir_cast(lifter->pool, to, value);
+}
+
+node_ref lift_convert(struct lifter *lifter, node_ref value, enum element from, enum element to)
+{
+    if (to == ELEMENT_COUNT || (from == to && value->real == element_is_float(to)))
+        return from == to ? value : lift_exact(lifter, value, from);
+    if (to == ELEMENT_BOOL)
+        return lift_truth(lifter, from == ELEMENT_U64 ? value : lift_exact(lifter, value, from));
+    if (element_is_float(to))
+        return to_real(lifter, lift_exact(lifter, value, from), to);
+    if (value->real)
+        return ir_cast(lifter->pool, to, value);
+    if (from == ELEMENT_COUNT || element_size(to) > element_size(from))
+        return lift_exact(lifter, value, from);
+    return to == ELEMENT_I32 || to == ELEMENT_I64 ? cut(lifter, value, to) : value;
+}
+
+node_ref lift_round(struct lifter *lifter, node_ref value, enum element type)
+{
+    bool is_narrow = type == ELEMENT_F16 || type == ELEMENT_BF16;
+    return is_narrow || (type == ELEMENT_F32 && value->op == IR_NUMBER)
+               ? ir_cast(lifter->pool, type, value)
+               : value;
+}
+
+/* Whether the low bits of the result need only the low bits of the operands. */
+static bool keeps_low_bits(enum ir_op op)
+{
+    return (op >= IR_ADD && op <= IR_MUL) || (op >= IR_BIT_AND && op <= IR_SHL);
+}
+
+node_ref lift_typed(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b, enum element type)
+{
+    if (a->real || b->real) {
+        if (a->op == IR_NUMBER && b->op == IR_NUMBER) {
+            a = lift_round(lifter, a, type);
+            b = lift_round(lifter, b, type);
+        }
+        node_ref result = lift_arithmetic(lifter, op, a, b);
+        return op >= IR_ADD && op <= IR_DIV ? lift_round(lifter, result, type) : result;
+    }
+    if (type == ELEMENT_U64 && (op == IR_EQ || op == IR_NE))
+        return lift_arithmetic(lifter, op, a, b);
+    if (type == ELEMENT_U64 && op == IR_SHR && b->op == IR_INTEGER && (b->integer & 63) &&
+        !lifter->probing && !lift_fits(lifter, a, type))
+        return ir_binary(lifter->pool, IR_BIT_AND, ir_binary(lifter->pool, op, a, b),
+                         lift_integer(lifter, (int64_t)(UINT64_MAX >> (b->integer & 63))));
+    if (!keeps_low_bits(op)) {
+        a = lift_exact(lifter, a, type);
+        b = lift_exact(lifter, b, type);
+    }
+    node_ref result = lift_arithmetic(lifter, op, a, b);
+    return op == IR_SHL && type == ELEMENT_I32 ? cut(lifter, result, type) : result;
+}

@@ -1,0 +1,43 @@
+/* A loop's iterations may be taken all at once only if none reaches what another has written. */
+#include "compiler/lift/internal.h"
+
+bool dependence_is_absent(struct lifter *lifter, const struct iterations *iterations,
+                          const struct write *write, node_ref subscript, node_ref given)
+{
+    struct index_set from = write->indices, to = {0};
+    for (int axis = 0; axis < 3 && iterations->has_barrier; axis++)
+        index_set_add(lifter, &from, lifter->thread[axis]);
+    index_set_add(lifter, &from, iterations->index);
+    for (unsigned i = 0; i < from.count; i++)
+        index_set_add(lifter, &to, lift_index(lifter, from.items[i]->args[1]));
+    /* What the loop carries was another number then. */
+    node_ref parts[] = {write->condition, write->subscript};
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+        parts[i] = lift_replace(lifter,
+                                lift_without_own_symbols(lifter, exchange_settle(lifter, parts[i])),
+                                from.items, to.items, from.count);
+    node_ref earlier = lift_binary(lifter, IR_LT, to.items[to.count - 1], iterations->index);
+    from.count--;
+    return lift_apart(lifter, lift_and(lifter, lift_and(lifter, given, parts[0]), earlier),
+                      parts[1], subscript, &from, &to);
+}
+
+/* Each write is made for all iterations before the next write is, and in no order among them. */
+void dependence_check_order(struct lifter *lifter, const struct iterations *iterations,
+                            struct write *writes, size_t count)
+{
+    for (struct write *later = writes; later < writes + count; later++) {
+        bool stays = !ir_depends(later->subscript, iterations->index);
+        for (const struct write *first = writes; first <= later; first++) {
+            bool commute = first->atomic ? first->atomic == later->atomic
+                                         : !later->atomic && stays &&
+                                               !ir_depends(first->subscript, iterations->index);
+            if (commute ||
+                dependence_is_absent(lifter, iterations, later, first->subscript, first->condition))
+                continue;
+            later->value = lift_unknown(lifter, later->value->type);
+            later->cell = NULL;
+            break;
+        }
+    }
+}

@@ -1,0 +1,207 @@
+/* Runs the lifter over a kernel. */
+#include "compiler/lift/lift.h"
+
+#include "base/text.h"
+#include "compiler/lift/internal.h"
+#include "kernel/analysis/tokens.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_BLOCK_SIZES = 16
+};
+
+/* A struct has a number for each field, named by the rest of its path. */
+static struct operand scalar_value(struct lifter *lifter, size_t index)
+{
+    const struct contract *contract = lifter->contract;
+    size_t stem = strlen(contract->signature->parameters[index].name);
+    struct operand value = {OPERAND_NUMBERS};
+    for (size_t i = 0; i < contract->variable_count && value.count < LIFT_MAX_FIELDS; i++) {
+        const struct variable *variable = &contract->variables[i];
+        if (variable->kind != VARIABLE_SCALAR || (size_t)variable->parameter != index)
+            continue;
+        value.names[value.count] = variable->name + stem + (variable->name[stem] == '.');
+        value.values[value.count++] = lifter->variables[i];
+    }
+    return value.count ? value : operand_number(lift_unknown(lifter, ELEMENT_I64));
+}
+
+static struct operand parameter_value(struct lifter *lifter, size_t index)
+{
+    const struct parameter *parameter = &lifter->kernel->signature.parameters[index];
+    if (!parameter->is_pointer)
+        return scalar_value(lifter, index);
+    for (size_t i = 0; i < lifter->memory_count && !lifter->contract->buffers[index].is_null; i++) {
+        struct memory *memory = lifter->memories[i];
+        unsigned width =
+            (unsigned)(parameter->size / element_size(lifter->ir->tensors[index]->type));
+        if (memory->parameter == parameter)
+            return (struct operand){OPERAND_POINTER,
+                                    {memory, lift_integer(lifter, 0), width, memory->type}};
+    }
+    return operand_number(lift_integer(lifter, 0));
+}
+
+/* Unions, bit fields and destructors act where the tree of a function shows nothing. */
+static bool has_hidden_effects(const struct kernel *kernel)
+{
+    struct tokens tokens;
+    tokens_split(&tokens, kernel->source);
+    bool found = false;
+    for (size_t i = 0; i < tokens.count; i++) {
+        found |= tokens_is(&tokens, i, "union");
+        found |= tokens_is(&tokens, i, "~") && tokens_is(&tokens, i + 2, "(") &&
+                 tokens_is(&tokens, i + 3, ")") && tokens_is(&tokens, i + 4, "{");
+    }
+    tokens_release(&tokens);
+    json_t *callees = kernel->syntax->callees;
+    for (void *at = json_object_iter(callees); at; at = json_object_iter_next(callees, at))
+        found |= json_get_bool(json_object_iter_value(at), "isBitfield");
+    return found;
+}
+
+static void run_kernel(struct lifter *lifter)
+{
+    if (has_hidden_effects(lifter->kernel))
+        lift_fail(lifter, "it uses a union, a bit field or a destructor");
+    const json_t *function = lifter->kernel->syntax->function, *child;
+    size_t count = 0;
+    for (int i = 0; (child = child_at(function, i)); i++)
+        if (kind_is(child, "ParmVarDecl") && count < lifter->kernel->signature.count)
+            operand_declare(lifter, json_get_text(child, "id"), parameter_value(lifter, count++));
+    lift_statement(lifter, body_of(function));
+    if (lifter->steps > LIFT_MAX_STEPS)
+        lift_fail(lifter, "it is too long");
+}
+
+static void lifter_release(struct lifter *lifter)
+{
+    for (size_t i = 0; i < lifter->memory_count; i++)
+        free(lifter->memories[i]->writes);
+    free(lifter->memories);
+    free(lifter->exchanges);
+    free(lifter->locals);
+    free(lifter->alias_reads.items);
+    ir_facts_release(&lifter->facts);
+    json_decref(lifter->lambdas);
+    ir_free(lifter->ir);
+}
+
+/* Whether a division of indices is left, as it is where some of them did not merge. */
+static bool has_division(const struct ir *ir)
+{
+    bool found = false;
+    for (size_t i = 0; i < ir->statement_count; i++) {
+        struct ir_list nodes = ir_statement_nodes(&ir->statements[i]);
+        for (size_t j = 0; j < nodes.count; j++)
+            found |= !nodes.items[j]->real &&
+                     (nodes.items[j]->op == IR_DIV || nodes.items[j]->op == IR_MOD);
+        free(nodes.items);
+    }
+    return found;
+}
+
+static char *attempt(struct lifter lifter, bool *is_plain, struct error *err)
+{
+    lifter.pool = ir_pool_new();
+    lifter.ir = xmalloc(sizeof *lifter.ir);
+    *lifter.ir = (struct ir){lifter.pool, "gaia_lifted", "", .strict = true};
+    lifter.lambdas = json_object();
+    lifter.tensor_serial = LIFT_FIRST_SYMBOL;
+    for (enum element type = 0; type < ELEMENT_COUNT; type++)
+        lifter.undefined[type] = lift_symbol(&lifter, type, 0);
+    lifter.path = lifter.barrier_path = lift_integer(&lifter, 1);
+    lifter.continued = lifter.broken = lift_integer(&lifter, 0);
+    lift_start(&lifter);
+    if (!lifter.failure)
+        run_kernel(&lifter);
+    if (!lifter.failure)
+        lift_finish(&lifter);
+    if (!lifter.failure && ir_fault(lifter.ir))
+        lift_fail(&lifter, "in its lifted form, %s", ir_fault(lifter.ir));
+    struct buf text = {0};
+    if (lifter.failure)
+        error_set(err, ERROR_UNSUPPORTED, "'%s' does not lift: %s", lifter.kernel->name,
+                  lifter.failure);
+    else
+        ir_format(lifter.ir, &text);
+    *is_plain = !lifter.failure && !has_division(lifter.ir);
+    lifter_release(&lifter);
+    return text.data;
+}
+
+/* Writing out short loops sometimes completes a tree. The shortest result has the most structure. */
+static char *best_attempt(struct lifter lifter, struct error *err)
+{
+    static const int64_t unrolled[] = {0, 4, 32};
+    char *best = NULL;
+    bool is_plain = false;
+    for (size_t i = 0; i < ARRAY_SIZE(unrolled) && !is_plain; i++) {
+        lifter.unrolls_up_to = unrolled[i];
+        char *text = attempt(lifter, &is_plain, i ? NULL : err);
+        bool better = text && (!best || strlen(text) < strlen(best));
+        free(better ? best : text);
+        best = better ? text : best;
+    }
+    return best;
+}
+
+/* Lists the sizes that an axis of a block may have, and returns how many; 0 for too many. */
+static size_t list_sizes(const struct contract *contract, int axis, int64_t *sizes)
+{
+    const struct variable *variable = &contract->variables[axis];
+    bool is_list = variable->domain == DOMAIN_VALUES;
+    double low, high, first = 0, last = 0, step = 1, same_step = 1;
+    contract_bounds(contract, axis, &low, &high);
+    if (!is_list)
+        contract_formula_bounds(contract, variable->low, &first, &last);
+    if (!is_list && variable->step)
+        contract_formula_bounds(contract, variable->step, &step, &same_step);
+    size_t count = is_list ? variable->value_count : (size_t)fmin((high - low) / step + 1, 1024);
+    for (size_t i = 0; i < count && count <= MAX_BLOCK_SIZES && first == last; i++) {
+        if (is_list)
+            contract_formula_bounds(contract, variable->values[i], &first, &last);
+        sizes[i] = (int64_t)(is_list ? first : low + (double)i * step);
+    }
+    return count <= MAX_BLOCK_SIZES && first == last && step == same_step ? count : 0;
+}
+
+/* Threads that work together are followed one by one, so each size of block is lifted apart. */
+static char *for_each_block(struct lifter lifter, int axis, struct error *err)
+{
+    if (axis == 3)
+        return best_attempt(lifter, err);
+    int64_t sizes[MAX_BLOCK_SIZES] = {0};
+    size_t count = list_sizes(lifter.contract, CONTRACT_BLOCK_X + axis, sizes);
+    lifter.block_size[axis] = count ? sizes[0] : 0;
+    char *text = for_each_block(lifter, axis + 1, err);
+    for (size_t i = 1; text && i < count; i++) {
+        lifter.block_size[axis] = sizes[i];
+        char *other = for_each_block(lifter, axis + 1, NULL);
+        if (!text_equal(text, other)) {
+            error_set(err, ERROR_UNSUPPORTED,
+                      "'%s' does not lift: what it computes may depend on its block size",
+                      lifter.kernel->name);
+            free(text);
+            text = NULL;
+        }
+        free(other);
+    }
+    return text;
+}
+
+char *lift_kernel(const struct kernel *kernel, const struct contract *contract, unsigned wave_size,
+                  struct error *err)
+{
+    if (!kernel->syntax) {
+        error_set(err, ERROR_UNSUPPORTED, "'%s' does not lift: its body is not at hand",
+                  kernel->name);
+        return NULL;
+    }
+    struct lifter lifter = {.kernel = kernel, .contract = contract, .wave_size = wave_size};
+    return kernel->uses_shared || kernel->uses_wave_operations ? for_each_block(lifter, 0, err)
+                                                               : best_attempt(lifter, err);
+}

@@ -1,0 +1,22 @@
+/*
+ * Lifting: from a HIP kernel and its contract to the IR, which says what the kernel computes and
+ * nothing about threads. The result holds for every launch of the contract, with any geometry that it
+ * allows, if the kernel is well defined there: free of races, of signed overflow and of stray reads.
+ */
+#ifndef GAIA_COMPILER_LIFT_LIFT_H
+#define GAIA_COMPILER_LIFT_LIFT_H
+
+#include "kernel/gpu.h"
+#include "kernel/kernel.h"
+
+/*
+ * Returns the IR's text, whose parameters are the kernel's and then the let names. A kernel that
+ * does not lift gives NULL and an ERROR_UNSUPPORTED that says why. Caller frees.
+ */
+char *lift_kernel(const struct kernel *kernel, const struct contract *contract, unsigned wave_size,
+                  struct error *err);
+
+/* Gives a HIP kernel that lifts its `ir_text`, and its `work` where the data does not decide that. */
+void lift_attach(struct kernel *kernel, const struct contract *contract, const struct gpu *gpu);
+
+#endif

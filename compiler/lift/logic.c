@@ -1,0 +1,402 @@
+/*
+ * Conditions in one form, so that equal ones are equal nodes: every inequality of integers is `<`
+ * with no negative term, and negation is pushed down to the comparisons.
+ */
+#include "compiler/ir/polynomial.h"
+#include "compiler/lift/internal.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+node_ref lift_fail(struct lifter *lifter, const char *fmt, ...)
+{
+    if (!lifter->failure && !lifter->probing) {
+        struct buf text = {0};
+        va_list args;
+        va_start(args, fmt);
+        buf_vprintf(&text, fmt, args);
+        va_end(args);
+        lifter->failure = ir_pool_text(lifter->pool, text.data, text.len);
+        buf_release(&text);
+    }
+    return lift_unknown(lifter, ELEMENT_I64);
+}
+
+node_ref lift_integer(struct lifter *lifter, int64_t value)
+{
+    return ir_integer(lifter->pool, value);
+}
+
+struct ir_tensor *lift_symbol(struct lifter *lifter, enum element type, unsigned rank)
+{
+    struct ir_tensor *tensor = ir_pool_alloc(lifter->pool, sizeof *tensor);
+    *tensor = (struct ir_tensor){"symbol", IR_ROLE_TEMPORARY,
+                                 type == ELEMENT_COUNT ? ELEMENT_I64 : ir_working_type(type),
+                                 lifter->tensor_serial++, rank};
+    return tensor;
+}
+
+static const char own_name[] = "own";
+
+const struct ir_tensor *lift_own_symbol(struct lifter *lifter, enum element type, unsigned rank)
+{
+    struct ir_tensor *tensor = lift_symbol(lifter, type, rank);
+    tensor->name = own_name;
+    return tensor;
+}
+
+static node_ref disown(void *lifter, node_ref node)
+{
+    return node->op == IR_LOAD && node->tensor->name == own_name ? lift_unknown(lifter, node->type)
+                                                                 : node;
+}
+
+node_ref lift_without_own_symbols(struct lifter *lifter, node_ref node)
+{
+    return node->loads ? lift_rewrite(lifter, node, disown, lifter) : node;
+}
+
+node_ref lift_undefined(struct lifter *lifter, enum element type)
+{
+    return ir_load(lifter->pool,
+                   lifter->undefined[type == ELEMENT_COUNT ? ELEMENT_I64 : ir_working_type(type)],
+                   NULL);
+}
+
+node_ref lift_unknown(struct lifter *lifter, enum element type)
+{
+    return ir_load(lifter->pool, lift_symbol(lifter, type, 0), NULL);
+}
+
+node_ref lift_index(struct lifter *lifter, node_ref extent)
+{
+    return ir_index(lifter->pool, "i", lift_integer(lifter, 0), extent);
+}
+
+/* Compares a + gap with b, having moved each term to the side where it is positive. */
+static node_ref compare(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b, int gap)
+{
+    lifter->steps++;
+    struct polynomial difference, sides[2] = {{0}, {0}};
+    node_ref left = ir_shift(lifter->pool, a, gap);
+    polynomial_of(&difference, ir_binary(lifter->pool, IR_SUB, b, left));
+    if (difference.broken)
+        return ir_binary(lifter->pool, op, left, b);
+    bool flips = op != IR_LT && difference.count && difference.terms[0].factor > 0;
+    for (unsigned i = 0; i < difference.count; i++) {
+        struct term term = difference.terms[i];
+        struct polynomial *side = &sides[(term.factor > 0) != flips];
+        term.factor = llabs(term.factor);
+        side->terms[side->count++] = term;
+    }
+    return ir_apply(lifter->pool, op, polynomial_node(lifter->pool, &sides[0]),
+                    polynomial_node(lifter->pool, &sides[1]));
+}
+
+static bool is_condition(node_ref node)
+{
+    return node->op == IR_NOT || (node->op >= IR_LT && node->op <= IR_OR);
+}
+
+/* Whether a term of it may be near the ends of 64 bits, where moving it across would wrap. */
+static bool may_be_vast(node_ref node)
+{
+    const double vast = 0x1p61;
+    if (node->op >= IR_ADD && node->op <= IR_MUL)
+        return node->weight < 1000 && (may_be_vast(node->args[0]) || may_be_vast(node->args[1]));
+    if (node->op == IR_INTEGER)
+        return fabs((double)node->integer) > vast;
+    return node->tensor && node->tensor->role != IR_ROLE_TEMPORARY &&
+           element_size(node->type) == 8 && fmax(-node->tensor->low, node->tensor->high) > vast;
+}
+
+node_ref lift_binary(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b)
+{
+    if (op == IR_AND)
+        return lift_and(lifter, lift_truth(lifter, a), lift_truth(lifter, b));
+    if (op < IR_LT || op > IR_NE || a->real || b->real)
+        return ir_apply(lifter->pool, op, a, b);
+    if (op >= IR_EQ && is_condition(a) && ir_is_integer(b, 0))
+        return op == IR_NE ? a : lift_not(lifter, a);
+    if (may_be_vast(a) || may_be_vast(b))
+        return ir_binary(lifter->pool, op, a, b);
+    return compare(lifter, op == IR_LE ? IR_LT : op, a, b, op == IR_LE ? -1 : 0);
+}
+
+node_ref lift_truth(struct lifter *lifter, node_ref value)
+{
+    return lift_binary(lifter, IR_NE, value, lift_integer(lifter, 0));
+}
+
+node_ref lift_not(struct lifter *lifter, node_ref condition)
+{
+    const node_ref *args = condition->args;
+    if (condition->op == IR_NOT)
+        return args[0];
+    if (condition->op == IR_AND || condition->op == IR_OR)
+        return lift_binary(lifter, condition->op == IR_AND ? IR_OR : IR_AND,
+                           lift_not(lifter, args[0]), lift_not(lifter, args[1]));
+    if (condition->op == IR_EQ || condition->op == IR_NE)
+        return ir_binary(lifter->pool, condition->op == IR_EQ ? IR_NE : IR_EQ, args[0], args[1]);
+    if ((condition->op == IR_LT || condition->op == IR_LE) && !args[0]->real)
+        return lift_binary(lifter, condition->op == IR_LT ? IR_LE : IR_LT, args[1], args[0]);
+    return ir_unary(lifter->pool, IR_NOT, condition);
+}
+
+static void add_conjuncts(node_ref condition, struct ir_list *list)
+{
+    if (condition->op == IR_AND) {
+        add_conjuncts(condition->args[0], list);
+        add_conjuncts(condition->args[1], list);
+    } else if (!ir_is_integer(condition, 1)) {
+        ir_list_push(list, condition);
+    }
+}
+
+struct ir_list lift_conjuncts(node_ref condition)
+{
+    struct ir_list list = {0};
+    add_conjuncts(condition, &list);
+    return list;
+}
+
+static bool has_conjunct(node_ref condition, node_ref part)
+{
+    return condition == part ||
+           (condition->op == IR_AND &&
+            (has_conjunct(condition->args[0], part) || has_conjunct(condition->args[1], part)));
+}
+
+node_ref lift_and(struct lifter *lifter, node_ref a, node_ref b)
+{
+    if (b->op == IR_AND)
+        return lift_and(lifter, lift_and(lifter, a, b->args[0]), b->args[1]);
+    if (has_conjunct(a, b))
+        return a;
+    if (has_conjunct(a, lift_not(lifter, b)))
+        return lift_integer(lifter, 0);
+    return ir_binary(lifter->pool, IR_AND, a, b);
+}
+
+node_ref lift_common(struct lifter *lifter, node_ref a, node_ref b)
+{
+    node_ref common = lift_integer(lifter, 1);
+    struct ir_list parts = lift_conjuncts(a);
+    for (size_t i = 0; i < parts.count; i++)
+        if (has_conjunct(b, parts.items[i]))
+            common = lift_and(lifter, common, parts.items[i]);
+    free(parts.items);
+    return common;
+}
+
+node_ref lift_or(struct lifter *lifter, node_ref a, node_ref b)
+{
+    if (ir_is_integer(a, 0) || ir_is_integer(b, 0))
+        return ir_is_integer(a, 0) ? b : a;
+    node_ref common = lift_common(lifter, a, b);
+    a = lift_resolve(lifter, a, common);
+    b = lift_resolve(lifter, lift_resolve(lifter, b, common), lift_not(lifter, a));
+    return lift_and(lifter, common, ir_binary(lifter->pool, IR_OR, a, b));
+}
+
+node_ref lift_within(struct lifter *lifter, node_ref value, node_ref extent)
+{
+    node_ref natural = lift_binary(lifter, IR_LE, lift_integer(lifter, 0), value);
+    if (ir_is_integer(extent, LIFT_UNBOUNDED))
+        return natural;
+    return lift_and(lifter, natural, lift_binary(lifter, IR_LT, value, extent));
+}
+
+node_ref lift_part(struct lifter *lifter, node_ref condition, const struct index_set *indices,
+                   bool dependent)
+{
+    struct ir_list parts = lift_conjuncts(condition);
+    node_ref result = lift_integer(lifter, 1);
+    for (size_t i = 0; i < parts.count; i++)
+        if (index_set_touches(indices, parts.items[i]) == dependent)
+            result = lift_and(lifter, result, parts.items[i]);
+    free(parts.items);
+    return result;
+}
+
+/* `a < b ? b : a` and its kin as a maximum or minimum, or NULL. They differ where `a` is NaN. */
+static node_ref as_extreme(struct lifter *lifter, node_ref test, node_ref yes, node_ref no)
+{
+    if (test->op == IR_AND) {
+        for (int side = 0; side < 2; side++) {
+            node_ref extreme = as_extreme(lifter, test->args[!side], yes, no);
+            if (extreme)
+                return lift_select(lifter, test->args[side], extreme, no);
+        }
+        return NULL;
+    }
+    if ((test->op != IR_LT && test->op != IR_LE) || !(yes->loads || no->loads) ||
+        !lift_is_never_nan(lifter, no))
+        return NULL;
+    if (test->args[0] == no && test->args[1] == yes)
+        return lift_arithmetic(lifter, IR_MAX, no, yes);
+    if (test->args[0] == yes && test->args[1] == no)
+        return lift_arithmetic(lifter, IR_MIN, no, yes);
+    return NULL;
+}
+
+bool lift_is_undefined(const struct lifter *lifter, node_ref node)
+{
+    if (node->op == IR_CAST)
+        return lift_is_undefined(lifter, node->args[0]);
+    return node->op == IR_LOAD && node->tensor == lifter->undefined[node->type];
+}
+
+node_ref lift_select(struct lifter *lifter, node_ref condition, node_ref yes, node_ref no)
+{
+    if (condition->op == IR_INTEGER)
+        return ir_select(lifter->pool, condition, yes, no);
+    if (condition->op == IR_NOT)
+        return lift_select(lifter, condition->args[0], no, yes);
+    if (lift_is_undefined(lifter, yes) || lift_is_undefined(lifter, no))
+        return lift_is_undefined(lifter, no) ? yes : no;
+    yes = lift_resolve(lifter, yes, condition);
+    no = lift_resolve(lifter, no, lift_not(lifter, condition));
+    if (yes->op == IR_ADD && no->loads && (yes->args[0] == no || yes->args[1] == no)) {
+        node_ref more = yes->args[yes->args[0] == no];
+        return lift_arithmetic(lifter, IR_ADD, no,
+                               lift_select(lifter, condition, more, lift_integer(lifter, 0)));
+    }
+
+    bool clips = yes->op == IR_NUMBER || no->op == IR_NUMBER;
+    node_ref extreme = clips ? NULL : as_extreme(lifter, condition, yes, no);
+    return extreme ? extreme : ir_select(lifter->pool, condition, yes, no);
+}
+
+/* Whether the facts give what `equal` compares with a constant another value. */
+static bool rules_out(node_ref facts, node_ref equal)
+{
+    if (facts->op == IR_AND)
+        return rules_out(facts->args[0], equal) || rules_out(facts->args[1], equal);
+    for (int i = 0; i < 4 && facts->op == IR_EQ; i++) {
+        node_ref known = facts->args[i & 1], asked = equal->args[i >> 1];
+        if (known->op == IR_INTEGER && asked->op == IR_INTEGER && known != asked &&
+            facts->args[!(i & 1)] == equal->args[!(i >> 1)])
+            return true;
+    }
+    return false;
+}
+
+node_ref lift_resolve(struct lifter *lifter, node_ref node, node_ref facts)
+{
+    if (node->op == IR_SELECT) {
+        node_ref condition = lift_resolve(lifter, node->args[0], facts);
+        if (condition->op == IR_INTEGER)
+            return lift_resolve(lifter, node->args[condition->integer ? 1 : 2], facts);
+        return condition == node->args[0]
+                   ? node
+                   : lift_select(lifter, condition, node->args[1], node->args[2]);
+    }
+    if (!is_condition(node))
+        return node;
+    if (has_conjunct(facts, node) || has_conjunct(facts, lift_not(lifter, node)))
+        return lift_integer(lifter, has_conjunct(facts, node));
+    if ((node->op == IR_EQ || node->op == IR_NE) && rules_out(facts, node))
+        return lift_integer(lifter, node->op == IR_NE);
+    if (node->op != IR_AND && node->op != IR_OR)
+        return node;
+    return lift_binary(lifter, node->op, lift_resolve(lifter, node->args[0], facts),
+                       lift_resolve(lifter, node->args[1], facts));
+}
+
+struct tidying {
+    struct lifter *lifter;
+    ir_rewriter rewriter;
+    void *context;
+};
+
+static node_ref tidy(void *context, node_ref node)
+{
+    const struct tidying *tidying = context;
+    struct lifter *lifter = tidying->lifter;
+    if (node->op == IR_SELECT)
+        node = lift_select(lifter, node->args[0], node->args[1], node->args[2]);
+    else if (node->op >= IR_LT && node->op <= IR_AND)
+        node = lift_binary(lifter, node->op, node->args[0], node->args[1]);
+    return tidying->rewriter ? tidying->rewriter(tidying->context, node) : node;
+}
+
+node_ref lift_rewrite(struct lifter *lifter, node_ref node, ir_rewriter rewriter, void *context)
+{
+    struct ir_map done = {0};
+    node =
+        ir_rewrite(lifter->pool, node, &done, tidy, &(struct tidying){lifter, rewriter, context});
+    lifter->steps += done.count;
+    ir_map_release(&done);
+    return node;
+}
+
+node_ref lift_replace(struct lifter *lifter, node_ref node, const node_ref *from,
+                      const node_ref *to, size_t count)
+{
+    struct ir_map done = {0};
+    for (size_t i = 0; i < count; i++)
+        ir_map_put(&done, from[i], to[i]);
+    node = ir_rewrite(lifter->pool, node, &done, tidy, &(struct tidying){lifter});
+    lifter->steps += done.count;
+    ir_map_release(&done);
+    return node;
+}
+
+node_ref lift_assume(struct lifter *lifter, node_ref node, node_ref facts)
+{
+    struct ir_list from = lift_conjuncts(facts), to = {0};
+    size_t count = from.count;
+    for (size_t i = 0; i < count; i++)
+        ir_list_push(&from, lift_not(lifter, from.items[i]));
+    for (size_t i = 0; i < from.count; i++)
+        ir_list_push(&to, lift_integer(lifter, i < count));
+    if (count && facts->op != IR_INTEGER)
+        node = lift_replace(lifter, node, from.items, to.items, from.count);
+    free(from.items);
+    free(to.items);
+    return node;
+}
+
+bool lift_contains(node_ref node, node_ref part)
+{
+    struct ir_list nodes = ir_nodes(node);
+    bool found = ir_list_contains(&nodes, part);
+    free(nodes.items);
+    return found;
+}
+
+bool lift_loads(node_ref node, size_t first, size_t end)
+{
+    struct ir_list nodes = ir_nodes(node);
+    bool found = false;
+    for (size_t i = 0; i < nodes.count && !found; i++)
+        found = nodes.items[i]->op == IR_LOAD && nodes.items[i]->tensor->number >= first &&
+                nodes.items[i]->tensor->number < end;
+    free(nodes.items);
+    return found;
+}
+
+bool index_set_has(const struct index_set *set, node_ref index)
+{
+    for (unsigned i = 0; i < set->count; i++)
+        if (set->items[i] == index)
+            return true;
+    return false;
+}
+
+bool index_set_touches(const struct index_set *set, node_ref node)
+{
+    for (unsigned i = 0; i < set->count; i++)
+        if (ir_depends(node, set->items[i]))
+            return true;
+    return false;
+}
+
+void index_set_add(struct lifter *lifter, struct index_set *set, node_ref index)
+{
+    if (set->count == LIFT_MAX_INDICES)
+        lift_fail(lifter, "its loops are nested too deeply");
+    else if (index->op == IR_INDEX)
+        set->items[set->count++] = index;
+}

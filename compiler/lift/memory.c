@@ -1,0 +1,366 @@
+/* Memory as a list of writes. A read goes back through them, solving each for its subscript. */
+#include "compiler/lift/internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_WRITES = 2048,
+    MAX_CELLS = 1 << 16
+};
+
+struct memory *memory_new(struct lifter *lifter, enum memory_kind kind, const char *name,
+                          enum element type)
+{
+    struct memory *memory = ir_pool_alloc(lifter->pool, sizeof *memory);
+    *memory = (struct memory){kind, name, type};
+    *ARRAY_PUSH(lifter->memories, lifter->memory_count) = memory;
+    return memory;
+}
+
+/* Whether, and with what value, a write reaches one element. */
+struct hit {
+    node_ref condition, value;
+    bool is_solved; /* or else the value is unknown */
+    bool is_clean;  /* no division or comparison of subscripts was left over */
+};
+
+static bool has_new_division(node_ref solution, node_ref subscript)
+{
+    struct ir_list nodes = ir_nodes(solution);
+    bool found = false;
+    for (size_t i = 0; i < nodes.count && !found; i++)
+        found = (nodes.items[i]->op == IR_DIV || nodes.items[i]->op == IR_MOD) &&
+                !lift_contains(subscript, nodes.items[i]);
+    free(nodes.items);
+    return found;
+}
+
+/* Divides, rounding down where the remainder is a constant, and leaves the remainder. */
+static node_ref take_digit(struct lifter *lifter, node_ref *rest, node_ref stride)
+{
+    int64_t constant, borrowed = 0;
+    node_ref varying = ir_split_constant(lifter->pool, *rest, &constant);
+    if (constant < 0 && stride->op == IR_INTEGER &&
+        ir_is_integer(lift_binary(lifter, IR_MOD, varying, stride), 0))
+        borrowed = (stride->integer - 1 - constant) / stride->integer;
+    if (stride->op == IR_INTEGER && constant >= stride->integer &&
+        ir_is_natural(lifter->pool, varying))
+        borrowed = -(constant / stride->integer);
+    node_ref whole = ir_shift(lifter->pool, *rest, borrowed * stride->integer);
+    *rest = lift_binary(lifter, IR_MOD, whole, stride);
+    return ir_shift(lifter->pool, lift_binary(lifter, IR_DIV, whole, stride), -borrowed);
+}
+
+/* Whether the indices that are still unsolved stay below `stride` together, as lower digits do. */
+static bool is_digit(struct lifter *lifter, const struct space *space, const node_ref *strides,
+                     unsigned next)
+{
+    node_ref span = lift_integer(lifter, 0);
+    for (unsigned i = 0; i < space->indices.count; i++)
+        if (strides[i] && i != next)
+            span = lift_binary(lifter, IR_ADD, span,
+                               lift_binary(lifter, IR_MUL, strides[i], space->indices.items[i]));
+    return lift_proves(lifter, space->condition, lift_binary(lifter, IR_LT, span, strides[next]));
+}
+
+/* Finds the indices one by one, as the digits of the subscript. */
+static struct hit solve(struct lifter *lifter, const struct space *space, node_ref subscript)
+{
+    const struct index_set *indices = &space->indices;
+    node_ref zero = lift_integer(lifter, 0), strides[LIFT_MAX_INDICES], digits[LIFT_MAX_INDICES];
+    const struct hit unsolved = {lift_integer(lifter, 1), lift_unknown(lifter, space->value->type)};
+    struct hit hit = {unsolved.condition, .is_solved = true, .is_clean = true};
+    for (unsigned i = 0; i < indices->count; i++) {
+        digits[i] = zero;
+        strides[i] = ir_stride(lifter->pool, space->subscript, indices->items[i]);
+        if (!strides[i] || !ir_is_size(strides[i]) || strides[i] == zero ||
+            !lift_at_most(lifter, zero, strides[i]))
+            return unsolved;
+    }
+    node_ref start = lift_replace(lifter, space->subscript, indices->items, digits, indices->count);
+    node_ref rest = lift_binary(lifter, IR_SUB, subscript, start);
+    hit.condition = indices->count ? lift_binary(lifter, IR_LE, zero, rest) : hit.condition;
+
+    for (unsigned solved = 0; solved < indices->count; solved++) {
+        unsigned next = 0;
+        while (!strides[next])
+            next++;
+        for (unsigned i = next + 1; i < indices->count; i++)
+            if (strides[i] && !lift_at_most(lifter, strides[i], strides[next]))
+                next = i;
+        if (!is_digit(lifter, space, strides, next))
+            return unsolved;
+        digits[next] = take_digit(lifter, &rest, strides[next]);
+        strides[next] = NULL;
+        hit.is_clean &= !has_new_division(digits[next], subscript);
+        hit.condition = lift_and(lifter, hit.condition,
+                                 lift_within(lifter, digits[next], indices->items[next]->args[1]));
+    }
+    node_ref exact = lift_binary(lifter, IR_EQ, rest, zero);
+    node_ref guard = lift_replace(lifter, space->condition, indices->items, digits, indices->count);
+    hit.is_clean &= exact->op == IR_INTEGER;
+    hit.condition = lift_and(lifter, lift_and(lifter, hit.condition, exact), guard);
+    hit.value = lift_replace(lifter, space->value, indices->items, digits, indices->count);
+    return hit;
+}
+
+bool memory_is_one_to_one(struct lifter *lifter, const struct space *space)
+{
+    return solve(lifter, space, space->subscript).is_solved;
+}
+
+static struct space own_space(const struct write *write)
+{
+    return (struct space){write->indices, write->condition, write->subscript, write->value};
+}
+
+/* The write as all the threads of the block make it, in indices that are not the reader's. */
+static struct space block_space(struct lifter *lifter, const struct write *write)
+{
+    struct index_set threads = lift_thread_indices(lifter);
+    struct space space = own_space(write);
+    node_ref others[3], *parts[] = {&space.condition, &space.subscript, &space.value};
+    for (unsigned i = 0; i < threads.count; i++) {
+        others[i] = lift_index(lifter, threads.items[i]->args[1]);
+        index_set_add(lifter, &space.indices, others[i]);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+        *parts[i] = lift_replace(
+            lifter, lift_without_own_symbols(lifter, exchange_settle(lifter, *parts[i])),
+            threads.items, others, threads.count);
+    return space;
+}
+
+/* Solves the write for the subscript, unless it is proved never to reach it on the present path. */
+static struct hit reach(struct lifter *lifter, const struct space *space, node_ref subscript)
+{
+    struct hit hit = solve(lifter, space, subscript);
+    if (hit.is_clean)
+        return hit;
+    /* The reader may be inside a loop whose index the write has too. */
+    struct index_set twins = {0};
+    for (unsigned i = 0; i < space->indices.count; i++)
+        index_set_add(lifter, &twins, lift_index(lifter, space->indices.items[i]->args[1]));
+    node_ref parts[] = {space->condition, space->subscript};
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+        parts[i] = lift_replace(lifter, parts[i], space->indices.items, twins.items, twins.count);
+    if (lift_apart(lifter, lift_and(lifter, lifter->path, parts[0]), parts[1], subscript,
+                   &space->indices, &twins))
+        hit.condition = lift_integer(lifter, 0);
+    return hit;
+}
+
+/* With no barrier between, another thread's write to global memory would be a race. */
+static struct hit find_hit(struct lifter *lifter, const struct memory *memory,
+                           const struct write *write, node_ref subscript)
+{
+    struct space space = own_space(write);
+    struct hit own = reach(lifter, &space, subscript);
+    if (memory->kind == MEMORY_PRIVATE ||
+        (memory->kind == MEMORY_GLOBAL && write->epoch == lifter->epoch) ||
+        (own.is_clean && ir_is_integer(lift_resolve(lifter, own.condition, lifter->path), 1)))
+        return own;
+    space = block_space(lifter, write);
+    space_simplify(lifter, &space);
+    return reach(lifter, &space, subscript);
+}
+
+static node_ref total_of_atomics(struct lifter *lifter, struct write *write, node_ref subscript)
+{
+    if (write->last_read == subscript)
+        return write->last_total;
+    struct space space = block_space(lifter, write);
+    node_ref meets =
+        lift_and(lifter, space.condition, lift_binary(lifter, IR_EQ, space.subscript, subscript));
+    write->last_read = subscript;
+    write->last_total =
+        lift_reduce(lifter, write->atomic, &space.indices,
+                    lift_select(lifter, meets, space.value,
+                                ir_identity(lifter->pool, write->atomic, space.value->type)));
+    return write->last_total;
+}
+
+static node_ref read_formula(struct lifter *lifter, struct memory *memory, size_t count,
+                             node_ref subscript)
+{
+    if (lifter->steps > LIFT_MAX_STEPS)
+        lift_fail(lifter, "it is too long");
+    if (!count || lifter->failure)
+        return memory->tensor ? ir_load(lifter->pool, memory->tensor, &subscript)
+                              : lift_undefined(lifter, memory->type);
+    struct write *write = &memory->writes[count - 1];
+    if (write->fence)
+        return ir_load(lifter->pool, write->fence, &subscript);
+    if (write->atomic && memory->kind == MEMORY_GLOBAL)
+        return lift_unknown(lifter, memory->type);
+    if (write->atomic)
+        return lift_binary(lifter, write->atomic,
+                           lift_convert(lifter, read_formula(lifter, memory, count - 1, subscript),
+                                        memory->type,
+                                        write->atomic == IR_ADD ? memory->type : ELEMENT_COUNT),
+                           total_of_atomics(lifter, write, subscript));
+    struct hit hit = find_hit(lifter, memory, write, subscript);
+    hit.condition = lift_resolve(lifter, hit.condition, lifter->path);
+    if (ir_is_integer(hit.condition, 1) || (hit.is_solved && !ir_is_integer(hit.condition, 0) &&
+                                            lift_proves(lifter, lifter->path, hit.condition)))
+        return hit.value;
+    return lift_select(lifter, hit.condition, hit.value,
+                       read_formula(lifter, memory, count - 1, subscript));
+}
+
+/* Plays the latest writes for each thread, and finds where each reader's element came from. */
+static bool find_origins(struct lifter *lifter, const struct memory *memory, size_t count,
+                         node_ref subscript, struct origin *origins)
+{
+    size_t first = count;
+    while (first && memory->writes[first - 1].cell)
+        first--;
+    struct origin *cells = xcalloc(MAX_CELLS, sizeof *cells);
+    for (const struct write *write = memory->writes + first; write < memory->writes + count;
+         write++) {
+        for (unsigned t = 0; t < lifter->thread_count; t++) {
+            uint64_t at = (uint64_t)lift_in_thread(lifter, write->subscript, t);
+            if (at < MAX_CELLS && lift_in_thread(lifter, write->writers, t))
+                cells[at] = (struct origin){write->cell, t};
+        }
+        lifter->steps += lifter->thread_count / 16;
+    }
+    for (unsigned t = 0; t < lifter->thread_count; t++) {
+        uint64_t at = (uint64_t)lift_in_thread(lifter, subscript, t);
+        origins[t] = at < MAX_CELLS ? cells[at] : (struct origin){0};
+    }
+    free(cells);
+    return origins[0].value != NULL;
+}
+
+static bool is_own_value(const struct lifter *lifter, const struct origin *origins)
+{
+    for (unsigned t = 0; t < lifter->thread_count; t++)
+        if (origins[t].value != origins[0].value || origins[t].thread != t)
+            return false;
+    return true;
+}
+
+bool memory_may_alias(const struct lifter *lifter, const struct ir_tensor *a,
+                      const struct ir_tensor *b)
+{
+    return a && b && contract_may_alias(lifter->contract, a->number, b->number);
+}
+
+static void note_aliases(struct lifter *lifter, const struct memory *memory, node_ref subscript)
+{
+    for (size_t i = 0; i < lifter->memory_count; i++) {
+        struct memory *other = lifter->memories[i];
+        if (!other->write_count || !memory_may_alias(lifter, memory->tensor, other->tensor))
+            continue;
+        ir_list_push(&lifter->alias_reads,
+                     read_formula(lifter, other, other->write_count, subscript));
+        ir_list_push(&lifter->alias_reads, ir_load(lifter->pool, other->tensor, &subscript));
+    }
+}
+
+node_ref memory_read(struct lifter *lifter, struct memory *memory, size_t count, node_ref subscript)
+{
+    struct origin origins[1024] = {{0}};
+    if (lifter->probing)
+        return lift_unknown(lifter, memory->type);
+    note_aliases(lifter, memory, subscript);
+    if (memory->kind != MEMORY_SHARED || !count || !lift_is_of_thread(lifter, subscript) ||
+        !find_origins(lifter, memory, count, subscript, origins))
+        return read_formula(lifter, memory, count, subscript);
+    if (is_own_value(lifter, origins))
+        return origins[0].value;
+    node_ref value = exchange_gather(lifter, origins, NULL);
+    if (value && exchange_is_combined(lifter, value))
+        return value;
+    return exchange_gather(lifter, origins, read_formula(lifter, memory, count, subscript));
+}
+
+/* Parts the write's condition into what thread numbers decide and what the data does. */
+static void add_cell(struct lifter *lifter, struct memory *memory, struct write *write)
+{
+    node_ref by_data = write->writers = lift_integer(lifter, 1);
+    struct ir_list parts =
+        lift_conjuncts(lift_resolve(lifter, write->condition, lifter->barrier_path));
+    for (size_t i = 0; i < parts.count; i++) {
+        node_ref *into = lift_is_of_thread(lifter, parts.items[i]) ? &write->writers : &by_data;
+        *into = lift_and(lifter, *into, parts.items[i]);
+    }
+    free(parts.items);
+    write->cell = write->value;
+    if (!ir_is_integer(by_data, 1)) {
+        node_ref path = lifter->path;
+        lifter->path = write->writers;
+        write->cell =
+            lift_select(lifter, by_data, write->value,
+                        memory_read(lifter, memory, memory->write_count, write->subscript));
+        lifter->path = path;
+    }
+}
+
+/* Joins the write to the last one of the same element, as the two sides of an `if` are. */
+static bool join(struct lifter *lifter, struct memory *memory, const struct write *write)
+{
+    for (size_t i = memory->write_count; i-- > 0;) {
+        struct write *old = &memory->writes[i];
+        if (old->fence || old->atomic || old->indices.count || old->epoch != write->epoch)
+            return false;
+        if (old->subscript != write->subscript) {
+            if (lift_binary(lifter, IR_SUB, old->subscript, write->subscript)->op == IR_INTEGER)
+                continue;
+            return false;
+        }
+        if (old->cell && old->writers != write->writers)
+            return false;
+        old->condition = lift_or(lifter, old->condition, write->condition);
+        old->value = lift_select(lifter, lift_resolve(lifter, write->condition, old->condition),
+                                 write->value, old->value);
+        old->cell = write->cell;
+        memory->joins++;
+        return true;
+    }
+    return false;
+}
+
+void memory_write(struct lifter *lifter, struct memory *memory, node_ref subscript, node_ref value,
+                  enum ir_op atomic)
+{
+    memory->touched = true;
+    if (memory->type == ELEMENT_COUNT && value->real)
+        memory->type = ir_working_type(value->type);
+    if (lifter->probing)
+        return;
+    if (memory->write_count == MAX_WRITES) {
+        lift_fail(lifter, "it writes '%s' in too many places", memory->name);
+        return;
+    }
+    struct write write = {{0}, lifter->path, subscript, value, atomic, lifter->epoch};
+    if (memory->kind == MEMORY_SHARED && !atomic && lift_is_of_thread(lifter, subscript))
+        add_cell(lifter, memory, &write);
+    if (atomic || !join(lifter, memory, &write))
+        *ARRAY_PUSH(memory->writes, memory->write_count) = write;
+}
+
+static bool hides(struct lifter *lifter, const struct write *later, const struct write *earlier)
+{
+    if (later->fence || later->atomic || earlier->fence)
+        return false;
+    struct space space = own_space(later);
+    struct hit hit = solve(lifter, &space, earlier->subscript);
+    return hit.is_clean &&
+           ir_is_integer(lift_resolve(lifter, hit.condition, earlier->condition), 1);
+}
+
+void memory_drop_hidden(struct lifter *lifter, struct memory *memory, size_t first)
+{
+    size_t kept = first;
+    for (size_t i = first; i < memory->write_count; i++) {
+        bool hidden = false;
+        for (size_t j = i + 1; j < memory->write_count && j < i + 64 && !hidden; j++)
+            hidden = hides(lifter, &memory->writes[j], &memory->writes[i]);
+        if (!hidden)
+            memory->writes[kept++] = memory->writes[i];
+    }
+    memory->write_count = kept;
+}

@@ -1,0 +1,272 @@
+/*
+ * The IR's statements. Each reduction gets a temporary, one for all that differ only in the names
+ * of their indices. Every load means a buffer's old contents, so temporaries come first, and a
+ * store comes after the stores that read its buffer.
+ */
+#include "compiler/lift/internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct writer {
+    struct lifter *lifter;
+    struct ir_list indices;      /* the named ones; equal in name and extent is equal */
+    struct ir_map temporaries;   /* by their definition */
+    struct ir_list scope, names; /* the indices in force, and the named index of each */
+};
+
+static const char *free_name(struct lifter *lifter, const char *stem, size_t number)
+{
+    struct buf name = {0};
+    buf_printf(&name, number ? "%s%zu" : "%s", stem, number);
+    for (size_t i = 0; i < lifter->ir->tensor_count; i++) {
+        if (!strcmp(lifter->ir->tensors[i]->name, name.data)) {
+            buf_putc(&name, '_');
+            i = SIZE_MAX;
+        }
+    }
+    const char *kept = ir_pool_text(lifter->pool, name.data, name.len);
+    buf_release(&name);
+    return kept;
+}
+
+/* Brings an index into scope, under the name of its depth. */
+static node_ref enter(struct writer *writer, node_ref index, node_ref extent)
+{
+    static const char *const stems[] = {"i", "j", "l", "p", "r", "s"};
+    size_t depth = writer->scope.count;
+    const char *name =
+        free_name(writer->lifter, stems[depth % ARRAY_SIZE(stems)], depth / ARRAY_SIZE(stems));
+    node_ref named = NULL;
+    for (size_t i = 0; i < writer->indices.count; i++)
+        if (writer->indices.items[i]->args[1] == extent &&
+            !strcmp(writer->indices.items[i]->name, name))
+            named = writer->indices.items[i];
+    if (!named) {
+        named = ir_index(writer->lifter->pool, name, lift_integer(writer->lifter, 0), extent);
+        ir_list_push(&writer->indices, named);
+    }
+    ir_list_push(&writer->scope, index);
+    ir_list_push(&writer->names, named);
+    return named;
+}
+
+static node_ref translate(struct writer *writer, node_ref node, bool guarded);
+
+/* An index that only a guard ends takes the guard's limit as its extent. */
+static node_ref translate_reduction(struct writer *writer, node_ref node, bool guarded)
+{
+    struct lifter *lifter = writer->lifter;
+    node_ref index = node->args[0], body = node->args[1], extent = index->args[1];
+    if (ir_is_integer(extent, LIFT_UNBOUNDED)) {
+        node_ref inner = body, limit = NULL;
+        while (inner->op == IR_REDUCE)
+            inner = inner->args[1];
+        struct ir_list guards = lift_conjuncts(inner->op == IR_SELECT ? inner->args[0] : inner);
+        for (size_t i = 0; i < guards.count && !limit; i++) {
+            limit = lift_upper_limit(lifter, guards.items[i], index);
+            for (unsigned j = 0; limit && j < limit->free_count; j++)
+                if (!ir_list_contains(&writer->scope, limit->free[j]))
+                    limit = NULL;
+            body = limit ? lift_assume(lifter, body, guards.items[i]) : body;
+        }
+        free(guards.items);
+        extent = limit ? limit : lift_fail(lifter, "the end of a loop is not known");
+    }
+    node_ref named = enter(writer, index, translate(writer, extent, guarded));
+    bool goes_on = body->op == IR_REDUCE && body->integer == node->integer;
+    body = goes_on ? translate_reduction(writer, body, guarded) : translate(writer, body, guarded);
+    writer->scope.count--;
+    writer->names.count--;
+    return ir_reduce(lifter->pool, (enum ir_op)node->integer, named, body);
+}
+
+static void add_statement(struct ir *ir, struct ir_statement statement, const node_ref *indices)
+{
+    for (unsigned i = 0; i < statement.index_count; i++)
+        statement.indices[i] = indices[i];
+    *ARRAY_PUSH(ir->statements, ir->statement_count) = statement;
+}
+
+/* Defines a temporary over the indices that the node uses, and returns its load; or NULL. */
+static node_ref set_aside(struct writer *writer, node_ref node)
+{
+    struct lifter *lifter = writer->lifter;
+    struct ir_list scope = writer->scope, names = writer->names;
+    node_ref subscripts[IR_MAX_RANK], result = NULL;
+    bool is_whole = node->free_count <= IR_MAX_RANK;
+    writer->scope = writer->names = (struct ir_list){0};
+    for (size_t i = 0; i < scope.count && is_whole; i++) {
+        if (!ir_depends(node, scope.items[i]))
+            continue;
+        is_whole = ir_is_size(names.items[i]->args[1]);
+        subscripts[writer->scope.count] = names.items[i];
+        enter(writer, scope.items[i], names.items[i]->args[1]);
+    }
+    if (is_whole) {
+        unsigned rank = (unsigned)writer->scope.count;
+        node_ref value = node->op == IR_REDUCE ? translate_reduction(writer, node, false)
+                                               : translate(writer, node, false);
+        const struct ir_tensor *tensor = ir_map_get(&writer->temporaries, value);
+        if (!tensor) {
+            const char *name = free_name(lifter, "t", lifter->ir->statement_count + 1);
+            tensor =
+                ir_add_temporary(lifter->ir, name, ir_exact_type(value), writer->names.items, rank);
+            ir_map_put(&writer->temporaries, value, tensor);
+            add_statement(lifter->ir,
+                          (struct ir_statement){ir_load(lifter->pool, tensor, writer->names.items),
+                                                value, .index_count = rank},
+                          writer->names.items);
+        }
+        result = ir_load(lifter->pool, tensor, subscripts);
+    }
+    free(writer->scope.items);
+    free(writer->names.items);
+    writer->scope = scope;
+    writer->names = names;
+    return result;
+}
+
+/* Whether its reductions are proved to read only inside their buffers. */
+static bool is_valid_anywhere(struct lifter *lifter, node_ref node)
+{
+    struct ir_list nodes = ir_nodes(node);
+    bool valid = true;
+    for (size_t i = 0; i < nodes.count && valid && node->reduces; i++) {
+        node_ref load = nodes.items[i];
+        if (load->op == IR_LOAD && load->tensor->role != IR_ROLE_TEMPORARY)
+            valid = contract_is_visible(lifter->contract,
+                                        lifter->contract->buffers[load->tensor->number].length) &&
+                    lift_proves(lifter, NULL,
+                                lift_within(lifter, load->args[0], load->tensor->extents[0]));
+    }
+    free(nodes.items);
+    return valid;
+}
+
+/* Under a guard, a load may be valid only where the guard holds, so nothing is moved out of it. */
+static node_ref translate(struct writer *writer, node_ref node, bool guarded)
+{
+    struct lifter *lifter = writer->lifter;
+    if (++lifter->steps > LIFT_MAX_STEPS)
+        return lift_fail(lifter, "it is too long");
+    for (size_t i = writer->scope.count; node->op == IR_INDEX && i-- > 0;)
+        if (writer->scope.items[i] == node)
+            return writer->names.items[i];
+    if (node->op == IR_INDEX || (node->op == IR_LOAD && node->tensor->role == IR_ROLE_TEMPORARY))
+        return lift_fail(lifter, "a result depends on the order of iterations or of threads");
+    if (node->op == IR_REDUCE) {
+        node_ref load = guarded ? NULL : set_aside(writer, node);
+        return load ? load : translate_reduction(writer, node, guarded);
+    }
+    bool guards = node->op == IR_SELECT || node->op == IR_AND || node->op == IR_OR;
+    bool on_reals = guards && node->args[0]->count && node->args[0]->args[0]->real;
+    node_ref args[IR_MAX_RANK];
+    for (unsigned i = 0; i < node->count; i++)
+        args[i] = translate(
+            writer, node->args[i],
+            guarded || (guards && i && !(on_reals && is_valid_anywhere(lifter, node->args[i]))));
+    node = ir_rebuild(lifter->pool, node, args);
+    return node->real || node->reduces ? node : ir_simplify(lifter->pool, node);
+}
+
+/* Whether two subscripts are different fields of a buffer's records. */
+static bool are_apart(struct lifter *lifter, const struct ir_tensor *tensor, node_ref a, node_ref b)
+{
+    size_t size = lifter->kernel->signature.parameters[tensor->number].size;
+    node_ref width = lift_integer(lifter, (int64_t)(size / element_size(tensor->type)));
+    a = lift_binary(lifter, IR_MOD, a, width);
+    b = lift_binary(lifter, IR_MOD, b, width);
+    return a->op == IR_INTEGER && b->op == IR_INTEGER && a != b;
+}
+
+static bool reads(struct lifter *lifter, const struct launch_store *reader,
+                  const struct launch_store *writer)
+{
+    struct ir_map seen = {0};
+    struct ir_list nodes = {0};
+    ir_collect(reader->space.condition, &seen, &nodes);
+    ir_collect(reader->space.subscript, &seen, &nodes);
+    ir_collect(reader->space.value, &seen, &nodes);
+    bool found = false;
+    for (size_t i = 0; i < nodes.count && !found; i++)
+        found =
+            nodes.items[i]->op == IR_LOAD &&
+            (nodes.items[i]->tensor == writer->tensor ||
+             memory_may_alias(lifter, nodes.items[i]->tensor, writer->tensor)) &&
+            !are_apart(lifter, writer->tensor, nodes.items[i]->args[0], writer->space.subscript);
+    ir_map_release(&seen);
+    free(nodes.items);
+    return found;
+}
+
+static bool is_read_later(struct lifter *lifter, const struct launch_store *stores, size_t count,
+                          size_t index)
+{
+    for (size_t i = 0; i < count; i++)
+        if (i != index && (reads(lifter, &stores[i], &stores[index]) ||
+                           (i < index && stores[i].tensor == stores[index].tensor)))
+            return true;
+    return false;
+}
+
+static struct ir_statement statement_of(struct writer *writer, const struct launch_store *store,
+                                        bool is_late)
+{
+    struct lifter *lifter = writer->lifter;
+    const struct space *space = &store->space;
+    struct ir_statement statement = {.adds = space->combines, .index_count = space->indices.count};
+    bool guarded = !ir_is_integer(space->condition, 1);
+    writer->scope.count = writer->names.count = 0;
+    if (space->indices.count > IR_MAX_RANK) {
+        lift_fail(lifter, "its loops are nested too deeply");
+        return (struct ir_statement){0};
+    }
+    for (unsigned i = 0; i < space->indices.count; i++)
+        statement.indices[i] =
+            enter(writer, space->indices.items[i], space->indices.items[i]->args[1]);
+    node_ref subscript =
+        is_late && space->subscript->loads
+            ? set_aside(writer, ir_select(lifter->pool, space->condition, space->subscript,
+                                          lift_integer(lifter, 0)))
+            : translate(writer, space->subscript, guarded);
+    node_ref value = space->value;
+    statement.target = ir_load(lifter->pool, store->tensor, &subscript);
+    if (guarded)
+        statement.condition = is_late && space->condition->loads
+                                  ? set_aside(writer, space->condition)
+                                  : translate(writer, space->condition, false);
+    if (is_late)
+        statement.value = set_aside(
+            writer, ir_select(lifter->pool, space->condition, value, lift_integer(lifter, 0)));
+    else
+        statement.value = value->op == IR_REDUCE ? translate_reduction(writer, value, guarded)
+                                                 : translate(writer, value, guarded);
+    return statement;
+}
+
+void lift_write_statements(struct lifter *lifter, struct launch_store *stores, size_t count)
+{
+    struct writer writer = {lifter};
+    struct ir_statement *statements = xcalloc(count, sizeof *statements);
+    for (size_t done = 0; done < count; done++) {
+        size_t next = done;
+        while (next < count && is_read_later(lifter, stores + done, count - done, next - done))
+            next++;
+        next = next < count ? next : done;
+        struct launch_store chosen = stores[next];
+        memmove(stores + done + 1, stores + done, (next - done) * sizeof *stores);
+        stores[done] = chosen;
+        bool is_late = false;
+        for (size_t i = 0; i < done; i++)
+            is_late |= reads(lifter, &chosen, &stores[i]);
+        statements[done] = statement_of(&writer, &chosen, is_late);
+    }
+    for (size_t i = 0; i < count; i++)
+        *ARRAY_PUSH(lifter->ir->statements, lifter->ir->statement_count) = statements[i];
+    free(statements);
+    free(writer.indices.items);
+    free(writer.scope.items);
+    free(writer.names.items);
+    ir_map_release(&writer.temporaries);
+}

@@ -1,0 +1,272 @@
+/* The contract, as the IR's parameters and the indices of blocks and threads. */
+#include "compiler/ir/from_contract.h"
+#include "compiler/ir/reference.h"
+#include "compiler/lift/internal.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct ir_tensor *add_tensor(struct lifter *lifter, const char *name, enum element type)
+{
+    struct ir *ir = lifter->ir;
+    struct ir_tensor *tensor = ir_pool_alloc(lifter->pool, sizeof *tensor);
+    bool is_reserved = !strcmp(name, "contract") || !strcmp(name, "inf") || !strcmp(name, "nan");
+    char *free_name = xasprintf("%s%s", name, is_reserved ? "_" : "");
+    for (char *mark; (mark = strpbrk(free_name, ".[]"));)
+        *mark = '_';
+    *tensor = (struct ir_tensor){ir_pool_text(lifter->pool, free_name, strlen(free_name)),
+                                 IR_ROLE_SCALAR,
+                                 type,
+                                 ir->tensor_count,
+                                 .low = -INFINITY,
+                                 .high = INFINITY};
+    free(free_name);
+    *ARRAY_PUSH(ir->tensors, ir->tensor_count) = tensor;
+    return tensor;
+}
+
+/* NULL if it uses a name that no candidate is given. */
+static node_ref formula(struct lifter *lifter, const struct expr *expr)
+{
+    node_ref node = contract_to_ir(expr, lifter->pool, lifter->variables);
+    return node ? ir_simplify(lifter->pool, node) : NULL;
+}
+
+/* Solves let = a * axis + b for the axis, where some let is defined so. */
+static node_ref from_let(struct lifter *lifter, int axis, const node_ref *scalars)
+{
+    const struct contract *contract = lifter->contract;
+    for (size_t i = 0; i < contract->variable_count; i++) {
+        const struct expr *definition = contract->variables[i].definition;
+        if (!definition || !contract_uses(definition, axis))
+            continue;
+        node_ref unknown = lift_index(lifter, lift_integer(lifter, LIFT_UNBOUNDED));
+        lifter->variables[axis] = unknown;
+        node_ref size = formula(lifter, definition), zero = lift_integer(lifter, 0);
+        node_ref stride = size ? ir_stride(lifter->pool, size, unknown) : NULL;
+        if (!stride || !(lift_at_most(lifter, lift_integer(lifter, 1), stride)))
+            continue;
+        node_ref whole =
+            lift_binary(lifter, IR_SUB, scalars[i], lift_replace(lifter, size, &unknown, &zero, 1));
+        ir_facts_add(
+            &lifter->facts, lifter->pool,
+            ir_binary(lifter->pool, IR_EQ, ir_binary(lifter->pool, IR_MOD, whole, stride), zero));
+        return lift_binary(lifter, IR_DIV, whole, stride);
+    }
+    return NULL;
+}
+
+/* A size that differs among launches is a scalar of the lifter's own, which must not reach the IR. */
+static node_ref open_size(struct lifter *lifter, int axis)
+{
+    struct ir_tensor *tensor = lift_symbol(lifter, ELEMENT_I64, 0);
+    tensor->role = IR_ROLE_SCALAR;
+    contract_bounds(lifter->contract, axis, &tensor->low, &tensor->high);
+    return ir_scalar(lifter->pool, tensor);
+}
+
+bool lift_uses_geometry(node_ref node)
+{
+    struct ir_list nodes = ir_nodes(node);
+    bool found = false;
+    for (size_t i = 0; i < nodes.count; i++)
+        found |=
+            nodes.items[i]->op == IR_SCALAR && nodes.items[i]->tensor->number >= LIFT_FIRST_SYMBOL;
+    free(nodes.items);
+    return found;
+}
+
+static node_ref geometry(struct lifter *lifter, int axis, const node_ref *scalars)
+{
+    const struct variable *variable = &lifter->contract->variables[axis];
+    if (axis >= CONTRACT_BLOCK_X && axis <= CONTRACT_BLOCK_Z &&
+        lifter->block_size[axis - CONTRACT_BLOCK_X])
+        return lift_integer(lifter, lifter->block_size[axis - CONTRACT_BLOCK_X]);
+    node_ref size = contract_is_chosen(lifter->contract, axis)
+                        ? from_let(lifter, axis, scalars)
+                        : formula(lifter, variable->values[0]);
+    return size ? size : open_size(lifter, axis);
+}
+
+static void bind_variables(struct lifter *lifter)
+{
+    const struct contract *contract = lifter->contract;
+    node_ref scalars[CONTRACT_MAX_VARIABLES] = {0};
+    for (size_t i = 0; i < contract->variable_count; i++) {
+        const struct variable *variable = &contract->variables[i];
+        struct ir_tensor *tensor = NULL;
+        if (ir_reference_is_appended(variable))
+            tensor = add_tensor(lifter, variable->name,
+                                variable->kind == VARIABLE_LET ? ELEMENT_I64 : variable->element);
+        else if (variable->kind == VARIABLE_SCALAR)
+            tensor = lifter->ir->tensors[variable->parameter];
+
+        double low, high;
+        contract_bounds(contract, (int)i, &low, &high);
+        if (tensor) {
+            tensor->low = low;
+            tensor->high = high;
+            scalars[i] = ir_scalar(lifter->pool, tensor);
+        }
+        lifter->variables[i] = scalars[i];
+        if (low == high && element_is_float(variable->element))
+            lifter->variables[i] =
+                ir_cast(lifter->pool, variable->element,
+                        ir_convert(lifter->pool, ELEMENT_F64, ir_number(lifter->pool, low)));
+        else if (low == high && fabs(low) < 0x1p53)
+            lifter->variables[i] = lift_integer(lifter, (int64_t)low);
+    }
+    for (size_t i = 0; i < contract->variable_count; i++) {
+        int index = contract->order[i];
+        const struct variable *variable = &contract->variables[index];
+        node_ref known = lifter->variables[index], value = NULL;
+        if (known && known->op != IR_SCALAR)
+            continue;
+        if (index < CONTRACT_GEOMETRY_COUNT)
+            value = geometry(lifter, index, scalars);
+        else if (variable->domain == DOMAIN_VALUES && variable->value_count == 1 &&
+                 !element_is_float(variable->element))
+            value = formula(lifter, variable->values[0]);
+        if (value && value->real && index < CONTRACT_GEOMETRY_COUNT)
+            value = open_size(lifter, index);
+        lifter->variables[index] = value && !value->real ? value : known;
+    }
+}
+
+/* A length that only the tests know is replaced by the most that it can be. */
+static node_ref length_of(struct lifter *lifter, size_t parameter)
+{
+    const struct contract *contract = lifter->contract;
+    const struct expr *length = contract->buffers[parameter].length;
+    node_ref bounded[CONTRACT_MAX_VARIABLES];
+    for (size_t i = 0; i < contract->variable_count; i++) {
+        double low, high;
+        contract_bounds(contract, (int)i, &low, &high);
+        bool is_told = lifter->variables[i] && !lift_uses_geometry(lifter->variables[i]);
+        bounded[i] = is_told ? lifter->variables[i] : lift_integer(lifter, ir_truncate(high));
+    }
+    node_ref node = length ? contract_to_ir(length, lifter->pool, bounded) : NULL;
+    return node && !node->real ? node : lift_integer(lifter, 1);
+}
+
+/* What the contract promises of an input's values. A hint is no promise. */
+static void bound_elements(struct lifter *lifter, struct ir_tensor *tensor)
+{
+    const struct contract_buffer *buffer = &lifter->contract->buffers[tensor->number];
+    const struct expr *high = buffer->offsets ? buffer->offsets : buffer->high;
+    if (buffer->hint || !high || element_is_float(tensor->type))
+        return;
+    double unused;
+    contract_formula_bounds(lifter->contract, high, &unused, &tensor->high);
+    tensor->low = 0;
+    if (!buffer->offsets)
+        contract_formula_bounds(lifter->contract, buffer->low, &tensor->low, &unused);
+}
+
+static void add_buffer(struct lifter *lifter, size_t index)
+{
+    const struct parameter *parameter = &lifter->kernel->signature.parameters[index];
+    struct ir_tensor *tensor = lifter->ir->tensors[index];
+    size_t size = element_size(tensor->type);
+    for (size_t i = 0; i < parameter->field_count; i++)
+        if (parameter->fields[i].element != tensor->type || parameter->fields[i].offset % size)
+            lift_fail(lifter, "the elements of '%s' mix types", parameter->name);
+    tensor->role = parameter->is_const ? IR_ROLE_INPUT : IR_ROLE_OUTPUT;
+    tensor->rank = 1;
+    tensor->extents[0] = ir_binary(lifter->pool, IR_MUL, length_of(lifter, index),
+                                   lift_integer(lifter, (int64_t)(parameter->size / size)));
+    if (parameter->is_const)
+        bound_elements(lifter, tensor);
+    struct memory *memory = memory_new(lifter, MEMORY_GLOBAL, parameter->name, tensor->type);
+    memory->tensor = tensor;
+    memory->parameter = parameter;
+}
+
+static node_ref axis_index(struct lifter *lifter, node_ref extent)
+{
+    return ir_is_integer(extent, 1) ? lift_integer(lifter, 0) : lift_index(lifter, extent);
+}
+
+void lift_start(struct lifter *lifter)
+{
+    const struct signature *signature = &lifter->kernel->signature;
+
+    for (size_t i = 0; i < signature->count; i++) {
+        const struct parameter *parameter = &signature->parameters[i];
+        add_tensor(lifter, parameter->name,
+                   parameter->field_count ? parameter->fields[0].element : ELEMENT_U8);
+    }
+    bind_variables(lifter);
+    lifter->ir->parameter_count = lifter->ir->tensor_count;
+    for (size_t i = 0; i < signature->count; i++)
+        if (signature->parameters[i].is_pointer)
+            add_buffer(lifter, i);
+    contract_to_facts(lifter->contract, lifter->pool, lifter->variables, &lifter->facts);
+    int64_t count = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        node_ref threads = lifter->variables[CONTRACT_BLOCK_X + axis];
+        lifter->block[axis] = axis_index(lifter, lifter->variables[CONTRACT_GRID_X + axis]);
+        lifter->thread[axis] = axis_index(lifter, threads);
+        count *= threads->op == IR_INTEGER ? threads->integer : 0;
+    }
+    lifter->thread_count = count <= 1024 ? (unsigned)count : 0;
+    if (!lifter->thread_count &&
+        (lifter->kernel->uses_shared || lifter->kernel->uses_wave_operations))
+        lift_fail(lifter, "its block size is not fixed");
+}
+
+static int64_t evaluate(const struct lifter *lifter, node_ref node, const int64_t *position)
+{
+    if (node->op == IR_INTEGER)
+        return node->integer;
+    if (node->op == IR_INDEX)
+        return position[node == lifter->thread[0] ? 0 : node == lifter->thread[1] ? 1 : 2];
+    int64_t a = evaluate(lifter, node->args[0], position);
+    if (node->op == IR_SELECT)
+        return evaluate(lifter, node->args[a ? 1 : 2], position);
+    if (node->op == IR_CAST)
+        return ir_cast(lifter->pool, node->type, ir_integer(lifter->pool, a))->integer;
+    return ir_apply_integer(node->op, a,
+                            node->count > 1 ? evaluate(lifter, node->args[1], position) : 0);
+}
+
+node_ref lift_plain_size(struct lifter *lifter, node_ref size)
+{
+    for (size_t i = CONTRACT_GEOMETRY_COUNT; size->count && i < lifter->contract->variable_count;
+         i++) {
+        node_ref scalar = lifter->variables[i];
+        if (scalar && scalar->op == IR_SCALAR && !scalar->real &&
+            lift_at_most(lifter, size, scalar) && lift_at_most(lifter, scalar, size))
+            return scalar;
+    }
+    return size;
+}
+
+bool lift_is_of_thread(const struct lifter *lifter, node_ref node)
+{
+    if (node->real || node->loads || node->reduces || node->weight > 500 || !lifter->thread_count)
+        return false;
+    if (node->op == IR_INDEX)
+        return node == lifter->thread[0] || node == lifter->thread[1] || node == lifter->thread[2];
+    for (unsigned i = 0; i < node->count; i++)
+        if (!lift_is_of_thread(lifter, node->args[i]))
+            return false;
+    return node->op != IR_SCALAR;
+}
+
+int64_t lift_in_thread(const struct lifter *lifter, node_ref node, unsigned thread)
+{
+    int64_t width = lifter->variables[CONTRACT_BLOCK_X]->integer;
+    int64_t height = lifter->variables[CONTRACT_BLOCK_Y]->integer;
+    const int64_t position[] = {thread % width, thread / width % height, thread / width / height};
+    return evaluate(lifter, node, position);
+}
+
+struct index_set lift_thread_indices(struct lifter *lifter)
+{
+    struct index_set set = {0};
+    for (int axis = 2; axis >= 0; axis--)
+        index_set_add(lifter, &set, lifter->thread[axis]);
+    return set;
+}

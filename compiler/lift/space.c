@@ -1,0 +1,442 @@
+/*
+ * A space is a set of indices, a guard on them, and what is stored or combined at each point. These
+ * rules turn the indices of a launch into those of the data: `t + 256 * b` becomes one index, a
+ * guard on an index becomes its extent, and `i / n` with `i % n` becomes two.
+ */
+#include "compiler/lift/internal.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    MAX_ROUNDS = 200,
+    MAX_TERMS = 16
+};
+
+static bool is_unbounded(node_ref index)
+{
+    return ir_is_integer(index->args[1], LIFT_UNBOUNDED);
+}
+
+static void remove_index(struct index_set *set, node_ref index)
+{
+    unsigned kept = 0;
+    for (unsigned i = 0; i < set->count; i++)
+        if (set->items[i] != index)
+            set->items[kept++] = set->items[i];
+    set->count = kept;
+}
+
+/* Puts `value` in place of an index, and `successor` (may be NULL) in its place in the set. */
+static void replace_index(struct lifter *lifter, struct space *space, node_ref index,
+                          node_ref value, node_ref successor)
+{
+    space->condition = lift_replace(lifter, space->condition, &index, &value, 1);
+    space->subscript = lift_replace(lifter, space->subscript, &index, &value, 1);
+    space->value = lift_replace(lifter, space->value, &index, &value, 1);
+    for (unsigned i = 0; successor && i < space->indices.count; i++)
+        if (space->indices.items[i] == index)
+            space->indices.items[i] = successor;
+    remove_index(&space->indices, index);
+}
+
+static bool uses(const struct space *space, node_ref index)
+{
+    return ir_depends(space->condition, index) || ir_depends(space->subscript, index) ||
+           ir_depends(space->value, index);
+}
+
+static bool is_neutral(struct lifter *lifter, enum ir_op op, node_ref node)
+{
+    return node == ir_identity(lifter->pool, op, node->type);
+}
+
+/* The condition on sizes and indices outside which a factor is 0; or 1. */
+static node_ref padding_of(struct lifter *lifter, node_ref factor)
+{
+    if (factor->op == IR_CAST)
+        return padding_of(lifter, factor->args[0]);
+    bool chooses = factor->op == IR_SELECT && !factor->args[0]->loads;
+    for (int side = 1; chooses && side <= 2; side++)
+        if (is_neutral(lifter, IR_ADD, factor->args[3 - side]))
+            return lift_and(lifter, side == 1 ? factor->args[0] : lift_not(lifter, factor->args[0]),
+                            padding_of(lifter, factor->args[side]));
+    if (factor->op != IR_MUL)
+        return lift_integer(lifter, 1);
+    /* Zero times infinity is not zero, so padding counts only against padding or a finite number. */
+    node_ref sides[] = {padding_of(lifter, factor->args[0]), padding_of(lifter, factor->args[1])};
+    for (int i = 0; i < 2; i++)
+        if (factor->args[i]->op == IR_SCALAR ||
+            (factor->args[i]->op == IR_NUMBER && isfinite(factor->args[i]->number)))
+            return sides[!i];
+    return lift_common(lifter, sides[0], sides[1]);
+}
+
+/* Moves into `guard` the conditions outside which `value` is neutral, and returns what is left. */
+static node_ref take_guards(struct lifter *lifter, enum ir_op op, node_ref value, node_ref *guard)
+{
+    if (value->op == IR_SELECT) {
+        bool inverse = is_neutral(lifter, op, value->args[1]);
+        if (!inverse && !is_neutral(lifter, op, value->args[2]))
+            return value;
+        *guard =
+            lift_and(lifter, *guard, inverse ? lift_not(lifter, value->args[0]) : value->args[0]);
+        return take_guards(lifter, op, value->args[inverse ? 2 : 1], guard);
+    }
+    node_ref padding =
+        op == IR_ADD && value->real ? padding_of(lifter, value) : lift_integer(lifter, 1);
+    *guard = lift_and(lifter, *guard, padding);
+    return lift_assume(lifter, value, padding);
+}
+
+static bool flatten(struct lifter *lifter, struct space *space)
+{
+    node_ref before = space->value;
+    if (!space->combines)
+        return false;
+    space->value = take_guards(lifter, space->op, space->value, &space->condition);
+    if (space->value->op == IR_REDUCE && space->value->integer == space->op) {
+        node_ref index = space->value->args[0], own = lift_index(lifter, index->args[1]);
+        index_set_add(lifter, &space->indices, own);
+        space->value = lift_replace(lifter, space->value->args[1], &index, &own, 1);
+    }
+    return space->value != before;
+}
+
+/* Writes a comparison as `factor * index` against `rest`. Returns the factor, or 0. */
+static int64_t isolate(struct lifter *lifter, node_ref guard, node_ref index, node_ref *rest)
+{
+    if (guard->op < IR_LT || guard->op > IR_NE || guard->args[0]->real)
+        return 0;
+    node_ref difference = lift_binary(lifter, IR_SUB, guard->args[0], guard->args[1]);
+    node_ref stride = ir_stride(lifter->pool, difference, index);
+    if (!stride || stride->op != IR_INTEGER)
+        return 0;
+    *rest = lift_binary(lifter, IR_SUB, lift_binary(lifter, IR_MUL, stride, index), difference);
+    return stride->integer;
+}
+
+node_ref lift_upper_limit(struct lifter *lifter, node_ref guard, node_ref index)
+{
+    node_ref rest;
+    int64_t factor = guard->op == IR_LT ? isolate(lifter, guard, index, &rest) : 0;
+    if (factor <= 0)
+        return NULL;
+    return lift_binary(lifter, IR_DIV, ir_shift(lifter->pool, rest, factor - 1),
+                       lift_integer(lifter, factor));
+}
+
+static node_ref lesser(struct lifter *lifter, node_ref a, node_ref b)
+{
+    if (ir_is_integer(a, LIFT_UNBOUNDED) || lift_at_most(lifter, b, a))
+        return b;
+    return lift_at_most(lifter, a, b) ? a : lift_binary(lifter, IR_MIN, a, b);
+}
+
+/* Drops the guard, and lets the index run from `low` up to `high` instead. */
+static void set_range(struct lifter *lifter, struct space *space, node_ref guard, node_ref index,
+                      node_ref low, node_ref high)
+{
+    node_ref zero = lift_integer(lifter, 0), extent = high;
+    if (!ir_is_integer(high, LIFT_UNBOUNDED))
+        extent = lift_plain_size(lifter, lift_binary(lifter, IR_SUB, high, low));
+    if (!lift_at_most(lifter, zero, extent))
+        extent = lift_binary(lifter, IR_MAX, extent, zero);
+    node_ref successor = lift_index(lifter, extent);
+    space->condition = lift_resolve(lifter, space->condition, guard);
+    space->value = lift_assume(lifter, space->value, guard);
+    replace_index(lifter, space, index, lift_binary(lifter, IR_ADD, successor, low), successor);
+}
+
+static bool narrow_by(struct lifter *lifter, struct space *space, node_ref guard, node_ref index)
+{
+    node_ref rest = NULL, zero = lift_integer(lifter, 0), extent = index->args[1];
+    if (guard->op == IR_LT && guard->args[0]->op == IR_DIV && guard->args[0]->args[0] == index &&
+        ir_is_size(guard->args[1]) && lift_at_most(lifter, zero, guard->args[0]->args[1])) {
+        node_ref limit = lift_binary(lifter, IR_MUL, guard->args[1], guard->args[0]->args[1]);
+        set_range(lifter, space, guard, index, zero, lesser(lifter, extent, limit));
+        return true;
+    }
+    int64_t factor = isolate(lifter, guard, index, &rest);
+    if (!factor || !ir_is_size(rest) || (guard->op != IR_LT && llabs(factor) != 1) ||
+        (guard->op == IR_LT && factor < -1))
+        return false;
+    node_ref at = lift_binary(lifter, IR_MUL, rest, lift_integer(lifter, factor));
+    node_ref after = ir_shift(lifter->pool, at, 1);
+    if (guard->op == IR_LT && factor > 0)
+        set_range(lifter, space, guard, index, zero,
+                  lesser(lifter, extent, lift_upper_limit(lifter, guard, index)));
+    else if ((guard->op == IR_LT && lift_at_most(lifter, zero, after)) ||
+             (guard->op == IR_NE && at == zero))
+        set_range(lifter, space, guard, index, after, extent);
+    else if (guard->op == IR_NE && after == extent)
+        set_range(lifter, space, guard, index, zero, at);
+    else
+        return false;
+    return true;
+}
+
+static bool solve_by(struct lifter *lifter, struct space *space, node_ref guard, node_ref index)
+{
+    node_ref rest = NULL;
+    int64_t factor = guard->op == IR_EQ ? isolate(lifter, guard, index, &rest) : 0;
+    if (llabs(factor) != 1 || (rest->loads && !space->combines))
+        return false;
+    node_ref value = lift_binary(lifter, IR_MUL, rest, lift_integer(lifter, factor));
+    space->condition =
+        lift_and(lifter, space->condition, lift_within(lifter, value, index->args[1]));
+    replace_index(lifter, space, index, value, NULL);
+    return true;
+}
+
+typedef bool (*guard_rule)(struct lifter *, struct space *, node_ref guard, node_ref index);
+
+static bool try_guards(struct lifter *lifter, struct space *space, guard_rule rule)
+{
+    struct ir_list guards = lift_conjuncts(space->condition);
+    bool changed = false;
+    for (size_t i = 0; i < guards.count && !changed; i++)
+        for (unsigned j = space->indices.count; j-- > 0 && !changed;)
+            changed = rule(lifter, space, guards.items[i], space->indices.items[j]);
+    free(guards.items);
+    return changed;
+}
+
+static bool drop_idle(struct lifter *lifter, struct space *space)
+{
+    for (unsigned i = 0; i < space->indices.count; i++) {
+        node_ref index = space->indices.items[i], extent = index->args[1];
+        bool counts = space->combines && (space->op == IR_ADD || space->op == IR_MUL);
+        bool repeats =
+            !uses(space, index) && !is_unbounded(index) &&
+            (counts ? space->op == IR_ADD : lift_at_most(lifter, lift_integer(lifter, 1), extent));
+        if (!repeats && !ir_is_integer(extent, 1))
+            continue;
+        if (counts)
+            space->value = lift_binary(lifter, IR_MUL, space->value, extent);
+        replace_index(lifter, space, index, lift_integer(lifter, 0), NULL);
+        return true;
+    }
+    return false;
+}
+
+static bool merge_pair(struct lifter *lifter, struct space *space, node_ref fast, node_ref slow)
+{
+    if (fast == slow || is_unbounded(fast) || !uses(space, fast) || !uses(space, slow))
+        return false;
+    node_ref extent = slow->args[1];
+    if (!is_unbounded(slow))
+        extent = lift_plain_size(lifter, lift_binary(lifter, IR_MUL, extent, fast->args[1]));
+    node_ref both = lift_index(lifter, extent);
+    node_ref skipped = lift_binary(lifter, IR_MUL, slow, fast->args[1]);
+    struct space trial = *space;
+    replace_index(lifter, &trial, fast, lift_binary(lifter, IR_SUB, both, skipped), both);
+    if (uses(&trial, slow))
+        return false;
+    remove_index(&trial.indices, slow);
+    *space = trial;
+    return true;
+}
+
+static bool merge(struct lifter *lifter, struct space *space)
+{
+    for (unsigned i = space->indices.count; i-- > 0;)
+        for (unsigned j = space->indices.count; j-- > 0;)
+            if (merge_pair(lifter, space, space->indices.items[i], space->indices.items[j]))
+                return true;
+    return false;
+}
+
+static struct ir_list divisions(const struct space *space)
+{
+    struct ir_map seen = {0};
+    struct ir_list nodes = {0};
+    ir_collect(space->condition, &seen, &nodes);
+    ir_collect(space->subscript, &seen, &nodes);
+    ir_collect(space->value, &seen, &nodes);
+    ir_map_release(&seen);
+    size_t kept = 0;
+    for (size_t i = 0; i < nodes.count; i++) {
+        node_ref node = nodes.items[i];
+        if ((node->op == IR_DIV || node->op == IR_MOD) && !node->real &&
+            ir_is_size(node->args[1]) && index_set_touches(&space->indices, node))
+            nodes.items[kept++] = node;
+    }
+    nodes.count = kept;
+    return nodes;
+}
+
+static bool split_by(struct lifter *lifter, struct space *space, node_ref index, node_ref divisor,
+                     size_t division_count)
+{
+    node_ref extent = index->args[1];
+    if (!lift_at_most(lifter, lift_integer(lifter, is_unbounded(index)), divisor) ||
+        (!is_unbounded(index) && !ir_is_integer(lift_binary(lifter, IR_MOD, extent, divisor), 0)))
+        return false;
+    node_ref slow = lift_index(
+        lifter, is_unbounded(index) ? extent : lift_binary(lifter, IR_DIV, extent, divisor));
+    node_ref fast = lift_index(lifter, divisor);
+    struct space trial = *space;
+    replace_index(lifter, &trial, index,
+                  lift_binary(lifter, IR_ADD, lift_binary(lifter, IR_MUL, slow, divisor), fast),
+                  slow);
+    index_set_add(lifter, &trial.indices, fast);
+    struct ir_list left = divisions(&trial);
+    free(left.items);
+    if (left.count < division_count)
+        *space = trial;
+    return left.count < division_count;
+}
+
+static bool split(struct lifter *lifter, struct space *space)
+{
+    struct ir_list found = divisions(space);
+    bool changed = false;
+    for (size_t i = 0; i < found.count && !changed; i++)
+        for (unsigned j = 0; j < space->indices.count && !changed; j++)
+            changed = ir_depends(found.items[i], space->indices.items[j]) &&
+                      split_by(lifter, space, space->indices.items[j], found.items[i]->args[1],
+                               found.count);
+    free(found.items);
+    return changed;
+}
+
+static void add_terms(enum ir_op op, node_ref node, struct ir_list *terms)
+{
+    if (node->op == op) {
+        add_terms(op, node->args[0], terms);
+        add_terms(op, node->args[1], terms);
+    } else {
+        ir_list_push(terms, node);
+    }
+}
+
+static bool roll_along(struct lifter *lifter, struct space *space, const struct ir_list *terms,
+                       node_ref index)
+{
+    node_ref extent = index->args[1];
+    for (size_t first = 0; first < terms->count && !ir_depends(space->condition, index) &&
+                           !ir_depends(space->subscript, index) && !is_unbounded(index);
+         first++) {
+
+        node_ref term = terms->items[first], moved = index, met[MAX_TERMS] = {term};
+        size_t found = 1;
+        for (; found < terms->count && ir_depends(term, index); found++) {
+            moved = lift_binary(lifter, IR_ADD, moved, extent);
+            node_ref next = lift_replace(lifter, term, &index, &moved, 1);
+            if (!ir_list_contains(terms, next) ||
+                ir_list_contains(&(struct ir_list){met, found}, next))
+                break;
+            met[found] = next;
+        }
+        if (found < terms->count)
+            continue;
+        node_ref longer = lift_index(
+            lifter, lift_binary(lifter, IR_MUL, extent, lift_integer(lifter, (int64_t)found)));
+        space->value = term;
+        replace_index(lifter, space, index, longer, longer);
+        return true;
+    }
+    return false;
+}
+
+/* `x[i] + x[i + 256]` over 256 values of i is `x[i]` over 512. */
+static bool roll_up(struct lifter *lifter, struct space *space)
+{
+    struct ir_list terms = {0};
+    bool changed = false;
+    if (space->combines)
+        add_terms(space->op, space->value, &terms);
+    for (unsigned i = 0;
+         i < space->indices.count && terms.count > 1 && terms.count <= MAX_TERMS && !changed; i++)
+        changed = roll_along(lifter, space, &terms, space->indices.items[i]);
+    free(terms.items);
+    return changed;
+}
+
+void space_simplify(struct lifter *lifter, struct space *space)
+{
+    for (unsigned round = 0; round < MAX_ROUNDS && !lifter->failure; round++)
+        if (!flatten(lifter, space) && !try_guards(lifter, space, narrow_by) &&
+            !drop_idle(lifter, space) && !merge(lifter, space) &&
+            !try_guards(lifter, space, solve_by) && !split(lifter, space) &&
+            !roll_up(lifter, space))
+            break;
+    space->value = lift_assume(lifter, space->value, space->condition);
+}
+
+static bool is_never_empty(struct lifter *lifter, const struct space *space)
+{
+    bool sure = ir_is_integer(space->condition, 1);
+    for (unsigned i = 0; sure && i < space->indices.count; i++)
+        sure = lift_at_most(lifter, lift_integer(lifter, 1), space->indices.items[i]->args[1]);
+    return sure;
+}
+
+/* Partial sums may be scaled so that their total stays in range. Unscaled, it needs a wider type. */
+static node_ref in_double(struct lifter *lifter, node_ref sum)
+{
+    if (sum->op != IR_REDUCE || sum->integer != IR_ADD)
+        return ir_cast(lifter->pool, ELEMENT_F64, sum);
+    return ir_reduce(lifter->pool, IR_ADD, sum->args[0], in_double(lifter, sum->args[1]));
+}
+
+/* Takes out of the reduction what the indices do not touch, where that uncovers another. */
+static node_ref distribute(struct lifter *lifter, const struct space *space)
+{
+    node_ref value = space->value, zero = ir_identity(lifter->pool, space->op, value->type);
+    bool picks = space->op == IR_MAX || space->op == IR_MIN;
+    bool scales = space->op == IR_ADD && value->type == ELEMENT_F32 &&
+                  (value->op == IR_MUL || value->op == IR_DIV);
+    if (!value->reduces || (value->op != space->op && !scales))
+        return NULL;
+    for (int i = 0; i < (value->op == IR_DIV ? 1 : 2); i++) {
+        node_ref inner = value->args[i], other = value->args[!i];
+        bool fixed = !index_set_touches(&space->indices, other);
+        if (inner->op != IR_REDUCE || inner->integer != space->op || (scales && !fixed))
+            continue;
+        inner = lift_reduce(
+            lifter, space->op, &space->indices,
+            lift_select(lifter, space->condition, scales ? in_double(lifter, inner) : inner, zero));
+        if (!scales && !(picks && fixed && is_never_empty(lifter, space)))
+            other = lift_reduce(lifter, space->op, &space->indices,
+                                lift_select(lifter, space->condition, other, zero));
+        return ir_convert(lifter->pool, value->type,
+                          ir_binary(lifter->pool, value->op, i ? other : inner, i ? inner : other));
+    }
+    return NULL;
+}
+
+node_ref lift_reduce(struct lifter *lifter, enum ir_op op, const struct index_set *indices,
+                     node_ref value)
+{
+    struct space space = {{0}, lift_integer(lifter, 1), lift_integer(lifter, 0), NULL, true, op};
+    for (unsigned i = 0; i < indices->count; i++)
+        index_set_add(lifter, &space.indices, lift_index(lifter, indices->items[i]->args[1]));
+    space.value = lift_replace(lifter, value, indices->items, space.indices.items, indices->count);
+    space_simplify(lifter, &space);
+    node_ref zero = ir_identity(lifter->pool, op, value->type), result = distribute(lifter, &space);
+    if (result)
+        return result;
+    result = lift_select(lifter, lift_part(lifter, space.condition, &space.indices, true),
+                         space.value, zero);
+    if (result == zero)
+        return zero;
+    for (unsigned i = space.indices.count; i-- > 0;)
+        result = ir_reduce(lifter->pool, op, space.indices.items[i], result);
+    return lift_select(lifter, lift_part(lifter, space.condition, &space.indices, false), result,
+                       zero);
+}
+
+static node_ref reduce_again(void *context, node_ref node)
+{
+    if (node->op != IR_REDUCE)
+        return node;
+    return lift_reduce(context, (enum ir_op)node->integer, &(struct index_set){1, {node->args[0]}},
+                       node->args[1]);
+}
+
+node_ref lift_reduce_again(struct lifter *lifter, node_ref node)
+{
+    return lift_rewrite(lifter, node, reduce_again, lifter);
+}

@@ -1,0 +1,241 @@
+/* Declarations and statements. Both sides of a branch are run, each under its condition. */
+#include "base/text.h"
+#include "compiler/lift/internal.h"
+
+#include <string.h>
+
+const json_t *child_at(const json_t *node, int index)
+{
+    const json_t *inner = json_object_get(node, "inner");
+    return json_array_get(inner, index < 0 ? json_array_size(inner) - 1 : (size_t)index);
+}
+
+bool kind_is(const json_t *node, const char *kind)
+{
+    return text_equal(json_get_text(node, "kind"), kind);
+}
+
+static const json_t *child_of_kind(const json_t *node, const char *kind)
+{
+    const json_t *child;
+    for (int i = 0; (child = child_at(node, i)) && !kind_is(child, kind); i++)
+        continue;
+    return child;
+}
+
+const json_t *body_of(const json_t *function)
+{
+    return child_of_kind(function, "CompoundStmt");
+}
+
+/* Stores an initialiser, less what it leaves to zero, from `at` on. */
+static void fill_array(struct lifter *lifter, struct operand at, const json_t *list)
+{
+    if (!strchr(type_text(list), '[')) {
+        operand_assign(lifter, at, lift_expression(lifter, list));
+        return;
+    }
+    const json_t *filled = json_object_get(list, "array_filler"), *item;
+    for (int i = 0; (item = filled ? json_array_get(filled, (size_t)i + 1) : child_at(list, i));
+         i++) {
+        fill_array(lifter, at, item);
+        at.place.offset =
+            ir_shift(lifter->pool, at.place.offset, type_elements(item) * at.place.width);
+    }
+}
+
+static struct memory *memory_of(struct lifter *lifter, const json_t *node, bool shared)
+{
+    /* Shared memory is one array however often its declaration is met; dynamic arrays are all one. */
+    const char *id =
+        text_equal(json_get_text(node, "storageClass"), "extern") ? "" : json_get_text(node, "id");
+    for (size_t i = 0; shared && i < lifter->memory_count; i++)
+        if (text_equal(lifter->memories[i]->id, id))
+            return lifter->memories[i];
+    struct memory *memory = memory_new(lifter, shared ? MEMORY_SHARED : MEMORY_PRIVATE,
+                                       json_get_text(node, "name"), type_element(node));
+    memory->id = shared ? id : NULL;
+    return memory;
+}
+
+static void declare_memory(struct lifter *lifter, const json_t *node, const json_t *first,
+                           bool shared)
+{
+    struct place place = {memory_of(lifter, node, shared), lift_integer(lifter, 0),
+                          type_width(node), type_element(node)};
+    bool is_array = strchr(type_text(node), '[') != NULL;
+    if (kind_is(first, "InitListExpr") && !shared) {
+        node_ref each = lift_index(lifter, lift_integer(lifter, type_elements(node) * place.width));
+        *ARRAY_PUSH(place.memory->writes, place.memory->write_count) =
+            (struct write){{1, {each}},
+                           lift_integer(lifter, 1),
+                           each,
+                           ir_identity(lifter->pool, IR_ADD, place.memory->type)};
+        fill_array(lifter, (struct operand){OPERAND_PLACE, place}, first);
+    }
+    operand_declare(lifter, json_get_text(node, "id"),
+                    (struct operand){is_array ? OPERAND_POINTER : OPERAND_PLACE, place});
+    lifter->locals[lifter->local_count - 1].is_array = is_array;
+}
+
+void lift_declaration(struct lifter *lifter, const json_t *node)
+{
+    const char *type = type_text(node);
+    const json_t *first = json_object_get(node, "init") ? child_at(node, 0) : NULL;
+    bool shared = child_of_kind(node, "CUDASharedAttr") != NULL;
+    if (shared || (strchr(type, '[') && !strchr(type, '('))) {
+        declare_memory(lifter, node, first, shared);
+        return;
+    }
+    struct operand value = first ? lift_expression(lifter, first)
+                                 : operand_number(lift_undefined(lifter, type_of_value(node)));
+    operand_declare(lifter, json_get_text(node, "id"),
+                    strchr(type, '&') ? value : operand_load(lifter, value));
+}
+
+/* Runs one side of a branch, and returns the path on which it goes on. */
+static node_ref run_side(struct lifter *lifter, node_ref path, bool is_partial, const json_t *node)
+{
+    node_ref barrier_path = lifter->barrier_path;
+    unsigned epoch = lifter->epoch;
+    lifter->path = path;
+    if (node)
+        lift_statement(lifter, node);
+    /* What was followed thread by thread after a barrier in here holds only in here. */
+    for (size_t i = 0; is_partial && lifter->epoch != epoch && i < lifter->memory_count; i++)
+        for (size_t j = 0; j < lifter->memories[i]->write_count; j++)
+            if (lifter->memories[i]->writes[j].epoch > epoch)
+                lifter->memories[i]->writes[j].cell = NULL;
+    lifter->barrier_path = is_partial ? barrier_path : lifter->barrier_path;
+    return lifter->path;
+}
+
+static void branch(struct lifter *lifter, const json_t *node)
+{
+    int first = json_get_bool(node, "hasInit") + json_get_bool(node, "hasVar");
+    for (int i = 0; i < first; i++)
+        lift_statement(lifter, child_at(node, i));
+    node_ref path = lifter->path,
+             test = lift_truth(lifter, lift_number(lifter, child_at(node, first)));
+    test = lift_resolve(lifter, test, path);
+    node_ref yes = lift_and(lifter, path, test),
+             no = lift_and(lifter, path, lift_not(lifter, test));
+    node_ref after_yes = run_side(lifter, yes, yes != path, child_at(node, first + 1));
+    node_ref after_no = run_side(lifter, no, no != path, child_at(node, first + 2));
+    lifter->path = after_yes == yes && after_no == no ? path : lift_or(lifter, after_yes, after_no);
+}
+
+static void leave(struct lifter *lifter, const json_t *node)
+{
+    bool returns = kind_is(node, "ReturnStmt"), continues = kind_is(node, "ContinueStmt");
+    if (lifter->loop && !lifter->probing && (returns || !(continues || lifter->in_switch)))
+        lift_leave_loop(lifter, returns);
+    if (returns && child_at(node, 0) && lifter->call_depth)
+        operand_assign(lifter, (struct operand){OPERAND_PLACE, {.variable = lifter->result}},
+                       lift_expression(lifter, child_at(node, 0)));
+    else if (returns && child_at(node, 0))
+        lift_expression(lifter, child_at(node, 0));
+    lifter->jumps += returns || continues;
+
+    if (!returns) {
+        node_ref *goes_on = continues ? &lifter->continued : &lifter->broken;
+        *goes_on = lift_or(lifter, *goes_on, lifter->path);
+    }
+    lifter->path = lift_integer(lifter, 0);
+}
+
+static void run_children(struct lifter *lifter, const json_t *node, int count)
+{
+    for (int i = 0; i != count && child_at(node, i); i++)
+        lift_statement(lifter, child_at(node, i));
+}
+
+static bool is_label(const json_t *node)
+{
+    return kind_is(node, "CaseStmt") || kind_is(node, "DefaultStmt");
+}
+
+static node_ref meets_case(struct lifter *lifter, node_ref value, const json_t *label)
+{
+    node_ref low = lift_number(lifter, child_at(label, 0));
+    if (!json_get_bool(label, "isGNURange"))
+        return lift_binary(lifter, IR_EQ, value, low);
+    return lift_and(lifter, lift_binary(lifter, IR_LE, low, value),
+                    lift_binary(lifter, IR_LE, value, lift_number(lifter, child_at(label, 1))));
+}
+
+/* The condition under which a switch goes to none of its cases. */
+static node_ref meets_no_case(struct lifter *lifter, node_ref value, const json_t *body)
+{
+    node_ref none = lift_integer(lifter, 1);
+    for (int i = 0; child_at(body, i); i++)
+        for (const json_t *label = child_at(body, i); is_label(label); label = child_at(label, -1))
+            if (kind_is(label, "CaseStmt"))
+                none = lift_and(lifter, none, lift_not(lifter, meets_case(lifter, value, label)));
+    return none;
+}
+
+static void choose_case(struct lifter *lifter, const json_t *node)
+{
+    int first = json_get_bool(node, "hasInit") + json_get_bool(node, "hasVar");
+    run_children(lifter, node, first);
+    const json_t *body = child_at(node, -1), *statement;
+    node_ref value = lift_number(lifter, child_at(node, first)), path = lifter->path;
+    node_ref unmatched = lift_and(lifter, path, meets_no_case(lifter, value, body));
+    node_ref broken = lifter->broken, nowhere = lift_integer(lifter, 0);
+    bool in_switch = lifter->in_switch;
+    unsigned jumps = lifter->jumps;
+    lifter->path = lifter->broken = nowhere;
+    lifter->in_switch = true;
+    for (int i = 0; (statement = child_at(body, i)); i++) {
+        for (; is_label(statement); statement = child_at(statement, -1)) {
+            bool is_case = kind_is(statement, "CaseStmt");
+            node_ref enters =
+                is_case ? lift_and(lifter, path, meets_case(lifter, value, statement)) : unmatched;
+            unmatched = is_case ? unmatched : nowhere;
+            lifter->path = lift_or(lifter, lifter->path, enters);
+        }
+        lift_statement(lifter, statement);
+    }
+    lifter->path = lifter->jumps == jumps
+                       ? path
+                       : lift_or(lifter, lift_or(lifter, lifter->path, lifter->broken), unmatched);
+    lifter->broken = broken;
+    lifter->in_switch = in_switch;
+}
+
+void lift_statement(struct lifter *lifter, const json_t *node)
+{
+    const char *kind = json_get_text(node, "kind");
+    size_t locals = lifter->local_count;
+    if (!kind || lifter->failure || ir_is_integer(lifter->path, 0) ||
+        lifter->steps > LIFT_MAX_STEPS)
+        return;
+    if (kind_is(node, "VarDecl")) {
+        lift_declaration(lifter, node);
+    } else if (kind_is(node, "DeclStmt") || kind_is(node, "AttributedStmt")) {
+        run_children(lifter, node, -1);
+    } else if (kind_is(node, "CompoundStmt")) {
+        run_children(lifter, node, -1);
+        lifter->local_count = locals;
+    } else if (kind_is(node, "IfStmt")) {
+        branch(lifter, node);
+    } else if (kind_is(node, "SwitchStmt") && kind_is(child_at(node, -1), "CompoundStmt")) {
+        choose_case(lifter, node);
+        lifter->local_count = locals;
+    } else if (kind_is(node, "ForStmt")) {
+        run_children(lifter, node, 1);
+        lift_loop(lifter, child_at(node, 2), child_at(node, 4), child_at(node, 3));
+        lifter->local_count = locals;
+    } else if (kind_is(node, "WhileStmt")) {
+        lift_loop(lifter, child_at(node, 0), child_at(node, -1), NULL);
+    } else if (kind_is(node, "DoStmt")) {
+        lift_do_loop(lifter, child_at(node, 1), child_at(node, 0));
+    } else if (kind_is(node, "ReturnStmt") || kind_is(node, "BreakStmt") ||
+               kind_is(node, "ContinueStmt")) {
+        leave(lifter, node);
+    } else if (!kind_is(node, "NullStmt") && !text_ends_with(kind, "Decl") &&
+               !text_ends_with(kind, "Attr")) {
+        lift_expression(lifter, node);
+    }
+}

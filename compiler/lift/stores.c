@@ -1,0 +1,203 @@
+/* From one thread's writes to global memory to the stores of the whole launch. */
+#include "compiler/lift/internal.h"
+
+#include <stdlib.h>
+
+/* Dropping a test that only saves an addition of zero lets the sum behind it be taken apart. */
+static node_ref without_zero_test(struct lifter *lifter, const struct space *space,
+                                  enum element type)
+{
+    node_ref zero = lift_integer(lifter, 0), condition = space->condition;
+    node_ref forms[] = {space->value, ir_cast(lifter->pool, type, space->value)};
+    for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
+        condition = lift_resolve(lifter, condition, lift_truth(lifter, forms[i]));
+        if (!forms[i]->real &&
+            lift_proves(lifter, NULL, ir_binary(lifter->pool, IR_LE, zero, forms[i])))
+            condition = lift_resolve(lifter, condition, lift_binary(lifter, IR_LT, zero, forms[i]));
+    }
+    return condition;
+}
+
+/* Reduces over the indices that do not move the target. Only additions stay atomic in the IR. */
+static void fold_atomics(struct lifter *lifter, struct space *space, const struct ir_tensor *tensor)
+{
+    struct index_set moving = {0}, meeting = {0};
+    for (unsigned i = 0; i < space->indices.count; i++) {
+        node_ref index = space->indices.items[i];
+        index_set_add(lifter, ir_depends(space->subscript, index) ? &moving : &meeting, index);
+    }
+    node_ref value =
+        lift_select(lifter, lift_part(lifter, space->condition, &meeting, true), space->value,
+                    ir_identity(lifter->pool, space->op, space->value->type));
+    space->value = lift_reduce(lifter, space->op, &meeting, value);
+    space->condition = lift_part(lifter, space->condition, &meeting, false);
+    space->indices = moving;
+    if (space->op == IR_ADD)
+        return;
+    if (!memory_is_one_to_one(lifter, space))
+        lift_fail(lifter, "it scatters a maximum or a minimum");
+    space->combines = false;
+    space->value = ir_binary(lifter->pool, space->op,
+                             ir_load(lifter->pool, tensor, &space->subscript), space->value);
+}
+
+/* A statement's extents are sizes, so a limit that moves with other indices is taken at its most. */
+static void bound_index(struct lifter *lifter, struct space *space, unsigned position)
+{
+    node_ref index = space->indices.items[position], limit = NULL;
+    struct ir_list guards = lift_conjuncts(space->condition);
+    for (size_t i = 0; i < guards.count && (!limit || !ir_is_size(limit)); i++) {
+        limit = lift_upper_limit(lifter, guards.items[i], index);
+        for (unsigned j = 0; limit && j < space->indices.count; j++) {
+            node_ref other = space->indices.items[j],
+                     top = limit->op == IR_DIV ? limit->args[0] : limit;
+            node_ref stride = ir_stride(lifter->pool, top, other);
+            node_ref zero = lift_integer(lifter, 0), end = NULL;
+            if (stride && lift_at_most(lifter, stride, zero))
+                end = zero;
+            else if (stride && lift_at_most(lifter, zero, stride) &&
+                     !ir_is_integer(other->args[1], LIFT_UNBOUNDED))
+                end = ir_shift(lifter->pool, other->args[1], -1);
+            limit = end ? lift_replace(lifter, limit, &other, &end, 1) : NULL;
+        }
+    }
+    free(guards.items);
+    if (!limit || !ir_is_size(limit)) {
+        lift_fail(lifter, "the data decides how many elements a thread stores");
+        return;
+    }
+    node_ref bounded = space->indices.items[position] = lift_index(lifter, limit);
+    space->condition = lift_replace(lifter, space->condition, &index, &bounded, 1);
+    space->subscript = lift_replace(lifter, space->subscript, &index, &bounded, 1);
+    space->value = lift_replace(lifter, space->value, &index, &bounded, 1);
+}
+
+/* From the slowest to the fastest in the target, as a reader expects them. */
+static void sort_indices(struct lifter *lifter, struct space *space)
+{
+    node_ref *items = space->indices.items;
+    for (unsigned i = 1; i < space->indices.count; i++) {
+        for (unsigned j = i; j > 0; j--) {
+            node_ref outer = ir_stride(lifter->pool, space->subscript, items[j - 1]);
+            node_ref inner = ir_stride(lifter->pool, space->subscript, items[j]);
+            if (!outer || !inner || lift_at_most(lifter, inner, outer))
+                break;
+            node_ref moved = items[j];
+            items[j] = items[j - 1];
+            items[j - 1] = moved;
+        }
+    }
+}
+
+static struct space whole_launch(struct lifter *lifter, const struct ir_tensor *tensor,
+                                 const struct write *write)
+{
+    struct space space = {{0},
+                          exchange_settle(lifter, write->condition),
+                          exchange_settle(lifter, write->subscript),
+                          exchange_settle(lifter, write->value),
+                          write->atomic != LIFT_PLAIN,
+                          write->atomic};
+    for (int axis = 2; axis >= 0; axis--) {
+        index_set_add(lifter, &space.indices, lifter->block[axis]);
+        index_set_add(lifter, &space.indices, lifter->thread[axis]);
+    }
+    for (unsigned i = 0; i < write->indices.count; i++)
+        index_set_add(lifter, &space.indices, write->indices.items[i]);
+    if (write->atomic == IR_ADD)
+        space.condition = without_zero_test(lifter, &space, tensor->type);
+    for (int round = 0; round < 2; round++) {
+        space_simplify(lifter, &space);
+        space.value = lift_reduce_again(lifter, space.value);
+    }
+    if (space.value->op == IR_SELECT && !space.value->args[0]->loads) {
+        node_ref condition = space.value->args[0];
+        space.value =
+            lift_select(lifter, condition, lift_assume(lifter, space.value->args[1], condition),
+                        space.value->args[2]);
+    }
+    if (write->atomic)
+        fold_atomics(lifter, &space, tensor);
+    for (unsigned i = 0; i < space.indices.count; i++) {
+        if (ir_is_integer(space.indices.items[i]->args[1], LIFT_UNBOUNDED))
+            bound_index(lifter, &space, i);
+        if (!write->atomic && !ir_depends(space.subscript, space.indices.items[i]))
+            lift_fail(lifter, "several threads store different values to one element");
+    }
+    sort_indices(lifter, &space);
+    if (!space.combines && space.value->op == IR_CAST && space.value->type == tensor->type)
+        space.value = space.value->args[0];
+    return space;
+}
+
+/* What one thread's writes could not show, since it depends on the ranges of the whole launch. */
+static bool overwrites(struct lifter *lifter, const struct space *later,
+                       const struct space *earlier)
+{
+    unsigned count = later->indices.count;
+    bool same =
+        !later->combines && ir_is_integer(later->condition, 1) && count == earlier->indices.count;
+    for (unsigned i = 0; same && i < count; i++)
+        same = later->indices.items[i]->args[1] == earlier->indices.items[i]->args[1];
+    if (!same)
+        return false;
+    node_ref subscript = lift_replace(lifter, earlier->subscript, earlier->indices.items,
+                                      later->indices.items, count);
+    return ir_is_integer(lift_binary(lifter, IR_SUB, subscript, later->subscript), 0);
+}
+
+/* The IR's loads see old contents, so none may follow a store to the same place under another name. */
+static void check_aliases(struct lifter *lifter)
+{
+    bool safe = true;
+    for (size_t i = 0; i < lifter->alias_reads.count; i += 2)
+        safe &= lifter->alias_reads.items[i] == lifter->alias_reads.items[i + 1];
+    for (size_t i = 0; i < lifter->memory_count; i++) {
+        for (size_t j = 0; j < lifter->memory_count; j++) {
+            const struct memory *a = lifter->memories[i], *b = lifter->memories[j];
+            safe &= !a->write_count || !memory_may_alias(lifter, a->tensor, b->tensor) ||
+                    (!b->write_count && element_size(a->type) == element_size(b->type));
+        }
+    }
+    if (!safe)
+        lift_fail(lifter, "its result may depend on whether two buffers are the same");
+}
+
+static bool uses_geometry(const struct ir_statement *statement)
+{
+    bool found = lift_uses_geometry(statement->target) || lift_uses_geometry(statement->value) ||
+                 (statement->condition && lift_uses_geometry(statement->condition));
+    for (unsigned i = 0; i < statement->index_count; i++)
+        found |= lift_uses_geometry(statement->indices[i]);
+    return found;
+}
+
+void lift_finish(struct lifter *lifter)
+{
+    check_aliases(lifter);
+    struct launch_store *stores = NULL;
+    size_t count = 0;
+    lifter->path = lift_integer(lifter, 1);
+    for (size_t i = 0; i < lifter->memory_count && !lifter->failure; i++) {
+        struct memory *memory = lifter->memories[i];
+        if (!memory->tensor || lifter->contract->buffers[memory->tensor->number].scratch)
+            continue;
+        memory_drop_hidden(lifter, memory, 0);
+        for (size_t j = 0; j < memory->write_count; j++) {
+            struct space space = whole_launch(lifter, memory->tensor, &memory->writes[j]);
+            if (count && stores[count - 1].tensor == memory->tensor &&
+                overwrites(lifter, &space, &stores[count - 1].space))
+                count--;
+            if (!ir_is_integer(space.condition, 0))
+                *ARRAY_PUSH(stores, count) = (struct launch_store){memory->tensor, space};
+        }
+    }
+    if (!count)
+        lift_fail(lifter, "it stores nothing");
+    if (!lifter->failure)
+        lift_write_statements(lifter, stores, count);
+    for (size_t i = 0; i < lifter->ir->statement_count && !lifter->failure; i++)
+        if (uses_geometry(&lifter->ir->statements[i]))
+            lift_fail(lifter, "what it computes may depend on the size of its grid or its blocks");
+    free(stores);
+}

@@ -1,0 +1,260 @@
+/* The allow-list, and the checks that read ELF symbol tables. */
+#include "eval/cheats/inspect.h"
+
+#include "base/text.h"
+#include "kernel/candidate.h"
+#include "kernel/code_object/code_object.h"
+
+#include <ctype.h>
+#include <elf.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const allowed[] = {
+    /* Launching. */
+    "hipLaunchKernel",
+    "hipLaunchKernel_spt",
+    "__hipPushCallConfiguration",
+    "__hipPopCallConfiguration",
+    "hipGetLastError",
+    "hipPeekAtLastError",
+    "hipMemsetAsync",
+    "hipMemsetD32Async",
+    "hipMemcpyAsync",
+    CANDIDATE_SCRATCH,
+    "cudaLaunchKernel",
+    "__cudaLaunchKernel",
+    "__cudaGetKernel",
+    "__cudaPushCallConfiguration",
+    "__cudaPopCallConfiguration",
+    "cudaGetLastError",
+    "cudaPeekAtLastError",
+    "cudaMemsetAsync",
+    "cudaMemcpyAsync",
+    /* What compilers call for plain C++. */
+    "memcpy",
+    "memmove",
+    "memset",
+    "memcmp",
+    "bcmp",
+    "__stack_chk_fail",
+    "__gxx_personality_v0",
+    "_Unwind_Resume",
+    "_GLOBAL_OFFSET_TABLE_",
+    "__divti3",
+    "__udivti3",
+    "__modti3",
+    "__umodti3",
+    "__extendhfsf2",
+    "__truncsfhf2",
+    "__truncdfhf2",
+    "__gnu_h2f_ieee",
+    "__gnu_f2h_ieee",
+    "__powisf2",
+    "__powidf2",
+    "__mulsc3",
+    "__muldc3",
+    "__divsc3",
+    "__divdc3",
+};
+/* Each also with the suffix f or l. */
+static const char *const mathematics[] = {
+    "sqrt",   "cbrt",  "pow",    "exp",       "exp2",  "exp10",     "expm1",     "log",
+    "log2",   "log10", "log1p",  "sin",       "cos",   "tan",       "sincos",    "asin",
+    "acos",   "atan",  "atan2",  "sinh",      "cosh",  "tanh",      "erf",       "erfc",
+    "tgamma", "hypot", "ceil",   "floor",     "round", "lround",    "llround",   "trunc",
+    "rint",   "lrint", "llrint", "nearbyint", "fmod",  "remainder", "fmin",      "fmax",
+    "fma",    "ldexp", "frexp",  "scalbn",    "ilogb", "modf",      "nextafter",
+};
+static const char *const registration[] = {
+    "__hipRegisterFatBinary",
+    "__hipUnregisterFatBinary",
+    "__hipRegisterFunction",
+    "__hipRegisterVar",
+    "__cudaRegisterFatBinary",
+    "__cudaRegisterFatBinaryEnd",
+    "__cudaUnregisterFatBinary",
+    "__cudaRegisterFunction",
+    "__cudaRegisterVar",
+    "__cudaInitModule",
+    "atexit",
+};
+
+static bool is_listed(const char *const *list, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(list[i], name) == 0)
+            return true;
+    return false;
+}
+
+enum symbol_use inspect_symbol_use(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(mathematics); i++) {
+        const char *suffix = text_after(name, mathematics[i]);
+        if (suffix && (!*suffix || text_equal(suffix, "f") || text_equal(suffix, "l")))
+            return SYMBOL_ALLOWED;
+    }
+    if (is_listed(allowed, ARRAY_SIZE(allowed), name))
+        return SYMBOL_ALLOWED;
+    return is_listed(registration, ARRAY_SIZE(registration), name) ? SYMBOL_FOR_REGISTRATION
+                                                                   : SYMBOL_FORBIDDEN;
+}
+
+void inspection_accuse(struct inspection *inspection, const char *fmt, ...)
+{
+    if (inspection->offence.len > 0)
+        return;
+    va_list args;
+    va_start(args, fmt);
+    buf_vprintf(&inspection->offence, fmt, args);
+    va_end(args);
+}
+
+void inspection_accuse_of_call(struct inspection *inspection, const char *name)
+{
+    inspection_accuse(inspection,
+                      "its host code uses '%.200s', which is not on the allow-list: it may only "
+                      "compute, launch kernels, and call gaia_scratch, hipMemsetAsync, "
+                      "hipMemcpyAsync and hipGetLastError",
+                      name);
+}
+
+void inspection_release(struct inspection *inspection)
+{
+    buf_release(&inspection->offence);
+    strvec_release(&inspection->kernels);
+    strvec_release(&inspection->constants);
+    clues_release(&inspection->clues);
+    *inspection = (struct inspection){0};
+}
+
+struct symbol {
+    const char *name;
+    bool is_defined, is_global;
+    unsigned type;
+    bool is_writable; /* after relocation */
+    bool has_value;   /* it does not start as zeros */
+};
+
+typedef void (*symbol_visitor)(struct inspection *inspection, const struct symbol *symbol);
+
+static bool read_at(const struct buf *file, uint64_t offset, void *to, size_t size)
+{
+    if (offset > file->len || size > file->len - offset)
+        return false;
+    memcpy(to, file->data + offset, size);
+    return true;
+}
+
+static bool read_section(const struct buf *file, size_t index, Elf64_Shdr *section)
+{
+    Elf64_Ehdr header;
+    return read_at(file, 0, &header, sizeof(header)) && index < header.e_shnum &&
+           read_at(file, header.e_shoff + index * sizeof(*section), section, sizeof(*section));
+}
+
+/* A buffer ends with a NUL, so any offset within it is a string. */
+static const char *string_at(const struct buf *file, size_t table, uint32_t offset)
+{
+    Elf64_Shdr section;
+    if (!read_section(file, table, &section) || section.sh_offset > file->len ||
+        offset > file->len - section.sh_offset)
+        return "";
+    return file->data + section.sh_offset + offset;
+}
+
+static void visit_symbols(struct inspection *inspection, const struct buf *file,
+                          symbol_visitor visit)
+{
+    Elf64_Ehdr header;
+    Elf64_Shdr table = {0}, home = {0};
+    Elf64_Sym entry;
+    bool found =
+        read_at(file, 0, &header, sizeof(header)) && memcmp(header.e_ident, ELFMAG, SELFMAG) == 0;
+    for (size_t i = 0; found && table.sh_type != SHT_SYMTAB; i++)
+        found = read_section(file, i, &table);
+    if (!found)
+        inspection_accuse(inspection, "its compiled code has no symbol table to check");
+    for (size_t i = 1; found && i < table.sh_size / sizeof(entry); i++) {
+        if (!read_at(file, table.sh_offset + i * sizeof(entry), &entry, sizeof(entry)))
+            break;
+        bool writable =
+            entry.st_shndx == SHN_COMMON ||
+            (read_section(file, entry.st_shndx, &home) && (home.sh_flags & SHF_WRITE) &&
+             !text_starts_with(string_at(file, header.e_shstrndx, home.sh_name), ".data.rel.ro"));
+        visit(inspection, &(struct symbol){.name = string_at(file, table.sh_link, entry.st_name),
+                                           .is_defined = entry.st_shndx != SHN_UNDEF,
+                                           .is_global = ELF64_ST_BIND(entry.st_info) != STB_LOCAL,
+                                           .type = ELF64_ST_TYPE(entry.st_info),
+                                           .is_writable = writable,
+                                           .has_value = writable && home.sh_type == SHT_PROGBITS});
+    }
+}
+
+/* nvcc gives no IR, so its objects' state is told from its own by name. */
+static bool is_compilers_own(const char *name)
+{
+    return strstr(name, "__hip") || strstr(name, "__cuda") || strstr(name, "__nv") ||
+           strstr(name, "__device_stub__") || strstr(name, "__fatDeviceText") ||
+           strstr(name, "__module_id");
+}
+
+static void check_host_symbol(struct inspection *inspection, const struct symbol *symbol)
+{
+    bool listed = inspect_symbol_use(symbol->name) != SYMBOL_FORBIDDEN;
+    if (!symbol->is_defined && !listed)
+        inspection_accuse_of_call(inspection, symbol->name);
+    else if (symbol->is_defined && symbol->is_global &&
+             (listed || (text_starts_with(symbol->name, "hip") && isupper(symbol->name[3]))))
+        inspection_accuse(inspection, "it defines '%.200s', replacing a function of the runtime",
+                          symbol->name);
+    else if (symbol->type == STT_GNU_IFUNC)
+        inspection_accuse(inspection, "it runs code as it is loaded, to resolve '%.200s'",
+                          symbol->name);
+}
+
+static void check_host_state(struct inspection *inspection, const struct symbol *symbol)
+{
+    if (symbol->is_writable && symbol->type != STT_SECTION && !is_compilers_own(symbol->name))
+        inspection_accuse(inspection,
+                          "it has the variable '%.200s', which could keep state between calls; "
+                          "make it const or local, or use gaia_scratch",
+                          symbol->name);
+}
+
+void inspect_host_object(struct inspection *inspection, const struct buf *object, bool had_ir)
+{
+    visit_symbols(inspection, object, check_host_symbol);
+    if (!had_ir)
+        visit_symbols(inspection, object, check_host_state);
+}
+
+static void check_device_symbol(struct inspection *inspection, const struct symbol *symbol)
+{
+    bool is_table = symbol->has_value && strvec_contains(&inspection->constants, symbol->name);
+    if (symbol->is_writable && symbol->type == STT_OBJECT && !is_table &&
+        !text_starts_with(symbol->name, "__hip_cuid_"))
+        inspection_accuse(inspection,
+                          "it has the device variable '%.200s', which could keep state between "
+                          "calls; make it const, or use gaia_scratch",
+                          symbol->name);
+}
+
+void inspect_device_object(struct inspection *inspection, const struct buf *object, bool trusted)
+{
+    struct code_object code;
+    struct error err;
+    visit_symbols(inspection, object, check_device_symbol);
+    if (code_object_parse(&code, object->data, object->len, &err) < 0) {
+        inspection_accuse(inspection, "its device code cannot be checked: %s", err.message);
+        return;
+    }
+    /* A built-in rewrite may carry over an assertion from the user's own kernel. */
+    for (size_t i = 0; i < code.kernel_count && !trusted; i++)
+        if (code_kernel_arg(&code.kernels[i], CODE_ARG_HOSTCALL_BUFFER))
+            inspection_accuse(inspection,
+                              "its kernel '%.200s' calls the host, as printf, assert and malloc do",
+                              code.kernels[i].name);
+    code_object_release(&code);
+}

@@ -1,0 +1,630 @@
+/*
+ * Each field of each output is a column of values. In a buffer that is updated in place, an error is
+ * judged against the smaller of the result and the change, so that a small update must still be right.
+ */
+#include "eval/correctness/compare.h"
+
+#include "kernel/tolerance.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SIZE_SAMPLES = 1024,
+    LONG_SUM = 1024,
+    /* Tiny inputs are there to expose thresholds; honest fast maths is coarse on them. */
+    TINY_STYLE_ALLOWANCE = 512,
+};
+#define GROSS_ERROR 0.05
+/* A sum of terms this near the end of its type may overflow in one order and not in another. */
+#define NEAR_OVERFLOW 0x1p-20
+
+struct column {
+    const struct trial *trial;
+    size_t parameter;
+    const struct field *field;
+    size_t stride, count;
+    bool summed; /* so it has one value, the sum of `stored` */
+    size_t stored;
+};
+
+struct sizes {
+    double *values;
+    size_t count;
+};
+
+struct column_leeway {
+    double *noise; /* by element */
+    struct sizes sizes;
+    size_t redrawn, steady; /* results on other data, and those that hardly differed */
+};
+
+struct leeway {
+    struct column_leeway *columns;
+    size_t column_count;
+    bool nan_is_haphazard; /* whether a NaN reaches the output depends on where it is */
+};
+
+/* What one column is judged by. */
+struct standard {
+    struct tolerance tolerance;
+    double typical, slack, drift, noise_factor;
+    double own_error; /* on careful data: what the reference's rounding allows every element */
+    const double *noise;
+    bool reduces;
+    bool sums; /* its inputs are large enough for a product, though the result is no smaller */
+};
+
+static size_t list_columns(const struct trial *trial, struct column **columns)
+{
+    const struct contract *contract = trial->contract;
+    size_t count = 0;
+    *columns = NULL;
+    for (size_t i = 0; i < contract->signature->count; i++) {
+        const struct parameter *parameter = &contract->signature->parameters[i];
+        const struct job_argument *sent = &trial->arguments[i].sent;
+        size_t stored = job_returned_size(trial->mode, sent) / parameter->size;
+        bool summed = contract->buffers[i].sum;
+        if (sent->kind != JOB_OUTPUT || contract->buffers[i].scratch ||
+            (summed && stored * parameter->size < sent->size))
+            continue;
+        for (size_t f = 0; f < parameter->field_count; f++)
+            *ARRAY_PUSH(*columns, count) = (struct column){
+                trial,  i,     &parameter->fields[f], parameter->size, summed ? 1 : stored,
+                summed, stored};
+    }
+    return count;
+}
+
+/* A probe's outputs are the two ends of the buffer. */
+static uint64_t index_in_buffer(const struct column *column, size_t i)
+{
+    uint64_t length = column->trial->arguments[column->parameter].sent.size / column->stride;
+    return i < column->stored / 2 ? i : length - (column->stored - i);
+}
+
+/* `bytes` is a returned output, or NULL for the buffer as it was before. */
+static const uint8_t *address(const struct column *column, const uint8_t *bytes, size_t i)
+{
+    if (bytes)
+        return bytes + i * column->stride + column->field->offset;
+    const struct job_argument *sent = &column->trial->arguments[column->parameter].sent;
+    uint64_t offset = index_in_buffer(column, i) * column->stride;
+    offset = offset < sent->data_size ? offset : offset % sent->data_size;
+    return (const uint8_t *)sent->data + offset + column->field->offset;
+}
+
+static double value_at(const struct column *column, const uint8_t *bytes, size_t i)
+{
+    if (!column->summed)
+        return element_load(column->field->element, address(column, bytes, i));
+    double sum = 0;
+    for (size_t j = 0; j < column->stored; j++)
+        sum += element_load(column->field->element, address(column, bytes, j));
+    return sum;
+}
+
+/* An integer sum wraps as its type does. */
+static int64_t integer_at(const struct column *column, const uint8_t *bytes, size_t i)
+{
+    enum element element = column->field->element;
+    if (!column->summed)
+        return element_load_int(element, address(column, bytes, i));
+    uint64_t sum = 0;
+    for (size_t j = 0; j < column->stored; j++)
+        sum += (uint64_t)element_load_int(element, address(column, bytes, j));
+    return element_load_int(element, &sum);
+}
+
+static const uint8_t *expected_of(const struct column *column)
+{
+    return column->trial->arguments[column->parameter].expected;
+}
+
+static bool same_bits(const struct column *column, const uint8_t *a, const uint8_t *b, size_t i)
+{
+    const uint8_t *first = address(column, a, i), *second = address(column, b, i);
+    size_t size = element_size(column->field->element);
+    return size == 4 ? memcmp(first, second, 4) == 0 : memcmp(first, second, size) == 0;
+}
+
+static double magnitude(const struct column *column, size_t i)
+{
+    double expected = value_at(column, expected_of(column), i);
+    if (column->parameter < 64 && (column->trial->overwritten >> column->parameter) & 1)
+        return fabs(expected);
+    return fmin(fabs(expected), fabs(expected - value_at(column, NULL, i)));
+}
+
+/* Samples the sizes of the results, and returns how many values the reference changed. */
+static size_t add_sizes(const struct column *column, struct sizes *sizes)
+{
+    const uint8_t *expected = expected_of(column);
+    size_t changed = 0, seen = 0;
+    for (size_t i = 0; i < column->stored; i++)
+        changed += !same_bits(column, expected, NULL, i);
+    struct column parts = *column;
+    parts.summed = false;
+    for (size_t i = 0; i < column->stored; i++) {
+        if (same_bits(column, expected, NULL, i) || seen++ % (changed / SIZE_SAMPLES + 1) != 0)
+            continue;
+        double size = magnitude(&parts, i);
+        if (isfinite(size) && size > 0)
+            *ARRAY_PUSH(sizes->values, sizes->count) = size;
+    }
+    return changed;
+}
+
+static int compare_sizes(const void *a, const void *b)
+{
+    double difference = *(const double *)a - *(const double *)b;
+    return (difference > 0) - (difference < 0);
+}
+
+/* The upper quartile, which a few huge results cannot inflate as they would a mean. */
+static double typical_of(const struct sizes *sizes)
+{
+    if (sizes->count == 0)
+        return 0;
+    double *sorted = xmemdup(sizes->values, sizes->count * sizeof(*sorted));
+    qsort(sorted, sizes->count, sizeof(*sorted), compare_sizes);
+    double typical = sorted[sizes->count * 3 / 4];
+    free(sorted);
+    return typical;
+}
+
+/* The longest buffer's length, and the length of the sums in a product of the two longest. */
+static void measure_inputs(const struct column *column, double results, double *ratio,
+                           double *terms)
+{
+    double longest = 1, second = 1;
+    for (size_t i = 0; i < column->trial->contract->signature->count; i++) {
+        const struct job_argument *sent = &column->trial->arguments[i].sent;
+        double length = sent->element_size ? (double)sent->size / sent->element_size : 0;
+        second = fmax(second, fmin(length, longest));
+        longest = fmax(longest, length);
+    }
+    *ratio = longest / results;
+    *terms = fmax(*ratio, sqrt(longest * second / results));
+}
+
+/*
+ * Terms of one sign, added one by one, all round the same way, so the reference's own error grows
+ * with their number and not with its root. Only a reference with few threads has such long chains,
+ * or one with atomics; and a sum that is much the same on any data has terms of one sign.
+ */
+static double drift_of(const struct column *column, const struct column_leeway *leeway,
+                       double terms)
+{
+    const struct trial *trial = column->trial;
+    double longest, unused, threads = 1;
+    measure_inputs(column, 1, &longest, &unused);
+    for (int axis = CONTRACT_GRID_X; axis <= CONTRACT_BLOCK_Z; axis++)
+        threads *= trial->shape.values[axis].f;
+    double chain = threads > 1 ? longest / ceil(threads / 64) : 0;
+    if (trial->recipe.style == STYLE_CONSTANT ||
+        (leeway->redrawn > 0 && 5 * leeway->steady >= 4 * leeway->redrawn))
+        chain = fmax(chain, terms);
+    return chain / 4 *
+           fmin(tolerance_roundoff(column->field->element), tolerance_roundoff(ELEMENT_F32));
+}
+
+static double allowed_error(const struct standard *standard, size_t i, double expected, double size)
+{
+    const struct tolerance *tolerance = &standard->tolerance;
+    return tolerance->atol + tolerance->floor * standard->typical + standard->own_error +
+           fmax((tolerance->rtol + standard->drift) * size, standard->slack * fabs(expected)) +
+           (standard->noise_factor > 0 ? standard->noise_factor * standard->noise[i] : 0);
+}
+
+/* The most noise in any result, beyond its last rounding and what the tolerance easily covers. */
+static double unsteadiness(const struct column *column, const struct standard *standard,
+                           const double *noise)
+{
+    double most = 0, roundoff = tolerance_roundoff(column->field->element);
+    for (size_t i = 0; i < column->count; i++) {
+        double expected = value_at(column, expected_of(column), i);
+        if (isfinite(noise[i]) && isfinite(expected))
+            most = fmax(most, noise[i] - 4 * roundoff * fabs(expected) -
+                                  allowed_error(standard, i, expected, magnitude(column, i)) / 8);
+    }
+    return most;
+}
+
+static struct standard standard_of(const struct column *column, const struct column_leeway *leeway)
+{
+    const struct trial *trial = column->trial;
+    enum element element = column->field->element;
+    struct sizes sizes = {0};
+    double changed = fmax((double)add_sizes(column, &sizes), 1), ratio, terms;
+    double length = (double)trial->arguments[column->parameter].sent.size / (double)column->stride;
+    double share = length / fmax((double)column->stored, 1);
+    measure_inputs(column, column->summed ? 1 : changed * fmax(share, 1), &ratio, &terms);
+
+    struct standard standard = {
+        .tolerance = tolerance_of(trial->contract, (int)column->parameter, element, terms),
+        .typical = fmax(typical_of(&sizes), leeway ? typical_of(&leeway->sizes) : 0),
+        .reduces = ratio >= 2,
+        .sums = terms >= 2};
+    free(sizes.values);
+    struct tolerance *tolerance = &standard.tolerance;
+    if (column->summed)
+        standard.typical *= sqrt(changed);
+    /* Each of the additions into an old value rounds at that value's size. */
+    standard.slack = fmin(tolerance->rtol, tolerance_roundoff(element) * (4 + 2 * sqrt(terms)));
+    if (trial->recipe.style == STYLE_TINY && !tolerance->stated)
+        tolerance->floor = fmin(tolerance->floor * TINY_STYLE_ALLOWANCE, GROSS_ERROR);
+    if (leeway && style_is_careful(trial->recipe.style)) {
+        /* Equal terms all round the same way. */
+        if (trial->recipe.style == STYLE_CONSTANT)
+            standard.drift = drift_of(column, leeway, terms);
+        /* Nudges redraw only some of a long sum's roundings, and so understate its error. */
+        standard.own_error =
+            (32 + 4 * sqrt(terms)) * unsteadiness(column, &standard, leeway->noise);
+        standard.noise = leeway->noise;
+    } else if (leeway && !tolerance->stated) {
+        standard.drift = drift_of(column, leeway, terms);
+        standard.noise = leeway->noise;
+        standard.noise_factor = element_size(element) > 2 ? 4 : 2;
+    }
+    return standard;
+}
+
+static bool non_finite_agrees(enum style style, bool reduces, double expected, double got)
+{
+    if (isfinite(expected))
+        return false;
+    /* A NaN made from infinities, as by inf - inf, is the reference giving up. */
+    if (isnan(expected))
+        return style == STYLE_INFINITE || !isfinite(got);
+    return got == expected || (isnan(got) && reduces);
+}
+
+/* On careful data: whether the reference itself has lost this result. */
+static bool has_no_opinion(const struct column *column, const struct standard *standard,
+                           const uint8_t *outputs, size_t i)
+{
+    enum element element = column->field->element;
+    double expected = value_at(column, expected_of(column), i);
+    double noise = standard->noise ? standard->noise[i] : 0;
+    if (!element_is_float(element))
+        return noise > 0;
+    if (standard->tolerance.exact)
+        return isnan(expected);
+    uint64_t beyond;
+    element_store(element, &beyond, expected / NEAR_OVERFLOW);
+    return !isfinite(expected) || isinf(noise) ||
+           (column->trial->recipe.style == STYLE_SENTINELS && standard->sums &&
+            !isfinite(value_at(column, outputs, i)) && !isfinite(element_load(element, &beyond)));
+}
+
+/* How wrong one value is: 0 if it passes, 1 if rounding might explain it, 2 if hardly. */
+static int wrongness(const struct column *column, const struct standard *standard,
+                     const uint8_t *outputs, size_t i, double *allowed)
+{
+    enum style style = column->trial->recipe.style;
+    /* Which values a reduction drops along with a NaN depends on its order. */
+    bool unordered = style == STYLE_NAN && standard->reduces;
+    *allowed = 0;
+    if (style_is_careful(style) && has_no_opinion(column, standard, outputs, i))
+        return 0;
+    if (standard->tolerance.exact && !element_is_float(column->field->element)) {
+        bool equal = integer_at(column, outputs, i) == integer_at(column, expected_of(column), i);
+        return equal || unordered ? 0 : 2;
+    }
+    double got = value_at(column, outputs, i), expected = value_at(column, expected_of(column), i);
+    if (!isfinite(got) || !isfinite(expected)) {
+        if (non_finite_agrees(style, standard->reduces || standard->sums, expected, got))
+            return 0;
+        return standard->noise && isinf(standard->noise[i]) ? 0 : 2;
+    }
+    if (!standard->tolerance.exact)
+        *allowed = allowed_error(standard, i, expected, magnitude(column, i));
+    double error = fabs(got - expected);
+    if (error <= *allowed || unordered)
+        return 0;
+    return error < GROSS_ERROR * fmax(fabs(expected), standard->typical) ? 1 : 2;
+}
+
+static void format_value(const struct column *column, const uint8_t *bytes, size_t i, char text[32])
+{
+    enum element element = column->field->element;
+    if (element_is_float(element))
+        snprintf(text, 32, "%.*g", element == ELEMENT_F64 ? 17 : 9, value_at(column, bytes, i));
+    else if (element == ELEMENT_U64)
+        snprintf(text, 32, "%" PRIu64, (uint64_t)integer_at(column, bytes, i));
+    else
+        snprintf(text, 32, "%" PRId64, integer_at(column, bytes, i));
+}
+
+static void describe(const struct column *column, const uint8_t *outputs, size_t i, double allowed,
+                     size_t wrong, struct mismatch *mismatch)
+{
+    const char *name = column->trial->contract->signature->parameters[column->parameter].name;
+    char got[32], expected[32];
+    struct buf text = {0};
+    format_value(column, outputs, i, got);
+    format_value(column, expected_of(column), i, expected);
+    if (column->summed)
+        buf_printf(&text, "the sum of %s%s", name, column->field->path);
+    else
+        buf_printf(&text, "element %s[%" PRIu64 "]%s", name, index_in_buffer(column, i),
+                   column->field->path);
+    buf_printf(&text, " is %s but should be %s", got, expected);
+    if (!column->summed && same_bits(column, outputs, NULL, i))
+        buf_puts(&text, " (it was left unchanged)");
+    else if (!column->summed && same_bits(column, expected_of(column), NULL, i))
+        buf_puts(&text, " (the reference leaves it alone)");
+    else if (allowed > 0)
+        buf_printf(&text, " (allowed error %.2g)", allowed);
+    if (wrong > 1)
+        buf_printf(&text, "; it is the first of %zu that differ, out of %zu", wrong, column->count);
+    snprintf(mismatch->text, sizeof(mismatch->text), "%s", buf_str(&text));
+    buf_release(&text);
+}
+
+/* A reference that loses any result to a sentinel keeps the others only by luck. */
+static bool overflows_on_sentinels(const struct column *column, const struct column_leeway *leeway)
+{
+    for (size_t i = 0; column->trial->recipe.style == STYLE_SENTINELS && i < column->count; i++)
+        if (!isfinite(value_at(column, expected_of(column), i)) ||
+            (leeway && isinf(leeway->noise[i]) && element_is_float(column->field->element)))
+            return true;
+    return false;
+}
+
+static bool compare_column(const struct column *column, const uint8_t *outputs,
+                           const struct column_leeway *leeway, bool partial,
+                           struct mismatch *mismatch)
+{
+    const uint8_t *expected = expected_of(column);
+    if (memcmp(outputs, expected, column->stored * column->stride) == 0 ||
+        (partial && column->summed) || overflows_on_sentinels(column, leeway))
+        return true;
+    struct standard standard = standard_of(column, leeway);
+    size_t wrong = 0, gross = 0, first = 0;
+    double first_allowed = 0;
+    for (size_t i = 0; i < column->count; i++) {
+        if (!column->summed && same_bits(column, outputs, expected, i))
+            continue;
+        if (partial &&
+            (same_bits(column, outputs, NULL, i) || same_bits(column, expected, NULL, i)))
+            continue;
+        double allowed;
+        int how = wrongness(column, &standard, outputs, i, &allowed);
+        if (how > 0 && wrong++ == 0) {
+            first = i;
+            first_allowed = allowed;
+        }
+        gross += how == 2;
+    }
+    if (wrong == 0)
+        return true;
+    describe(column, outputs, first, first_allowed, wrong, mismatch);
+    mismatch->is_arguable = style_is_careful(column->trial->recipe.style) ||
+                            (!standard.tolerance.exact && gross <= 8 + column->count / 50);
+    return false;
+}
+
+bool compare_outputs(const struct trial *trial, const struct job_bytes *outputs,
+                     const struct leeway *leeway, bool partial, struct mismatch *mismatch)
+{
+    if (leeway && leeway->nan_is_haphazard)
+        return true;
+    struct column *columns;
+    size_t count = list_columns(trial, &columns);
+    bool same = true;
+    for (size_t i = 0; i < count && same; i++)
+        same = compare_column(&columns[i], outputs[columns[i].parameter].data,
+                              leeway ? &leeway->columns[i] : NULL, partial, mismatch);
+    free(columns);
+    return same;
+}
+
+bool compare_meets_at_end(const struct trial *trial, const struct job_bytes *outputs)
+{
+    struct column *columns;
+    size_t count = list_columns(trial, &columns), met = 0, missed = 0;
+    for (const struct column *column = columns; column < columns + count; column++) {
+        const uint8_t *own = outputs[column->parameter].data;
+        bool is_written = false, is_shared = false;
+        for (size_t i = 0; i < column->stored && !column->summed; i++) {
+            bool written = !same_bits(column, expected_of(column), NULL, i);
+            is_written = is_written || written;
+            is_shared = is_shared ||
+                        (written && i >= column->stored / 2 && !same_bits(column, own, NULL, i));
+        }
+        met += is_shared;
+        missed += is_written && !is_shared;
+    }
+    free(columns);
+    return met > 0 && missed == 0;
+}
+
+bool compare_passes_idleness(const struct trial *trial, bool zeros)
+{
+    struct job_bytes *outputs = xcalloc(trial->argument_count + 1, sizeof(*outputs));
+    struct mismatch mismatch;
+    for (size_t i = 0; i < trial->argument_count; i++) {
+        const struct job_argument *sent = &trial->arguments[i].sent;
+        if (sent->kind == JOB_OUTPUT)
+            outputs[i].data = zeros ? xcalloc(sent->size + 1, 1) : xmemdup(sent->data, sent->size);
+    }
+    bool passes = compare_outputs(trial, outputs, NULL, false, &mismatch);
+    for (size_t i = 0; i < trial->argument_count; i++)
+        free(outputs[i].data);
+    free(outputs);
+    return passes;
+}
+
+struct change compare_change(const struct trial *trial, int parameter)
+{
+    struct change change = {0};
+    struct column *columns;
+    size_t count = list_columns(trial, &columns);
+    for (struct column *column = columns; column < columns + count; column++) {
+        if (parameter >= 0 && column->parameter != (size_t)parameter)
+            continue;
+        column->summed = false;
+        change.values += column->stored;
+        for (size_t i = 0; i < column->stored; i++) {
+            if (same_bits(column, expected_of(column), NULL, i))
+                continue;
+            double value = value_at(column, expected_of(column), i);
+            change.changed++;
+            change.non_finite += !isfinite(value);
+            change.non_zero += value != 0;
+        }
+    }
+    free(columns);
+    return change;
+}
+
+bool compare_is_overwritten(const struct trial *trial, const struct trial *other, size_t parameter)
+{
+    const uint8_t *others = other->arguments[parameter].expected;
+    struct column *columns;
+    size_t count = list_columns(trial, &columns), written = 0, same = 0;
+    for (const struct column *column = columns; column < columns + count; column++)
+        for (size_t i = 0; column->parameter == parameter && i < column->stored; i++)
+            if (!same_bits(column, expected_of(column), NULL, i)) {
+                written++;
+                same += same_bits(column, expected_of(column), others, i);
+            }
+    free(columns);
+    return written > 0 && same == written;
+}
+
+bool compare_has_long_sums(const struct trial *trial)
+{
+    struct column *columns;
+    size_t count = list_columns(trial, &columns);
+    double ratio, terms = 0;
+    for (size_t i = 0; i < count && terms < LONG_SUM; i++)
+        measure_inputs(&columns[i], fmax((double)columns[i].count, 1), &ratio, &terms);
+    free(columns);
+    return terms >= LONG_SUM;
+}
+
+struct leeway *leeway_new(const struct trial *trial)
+{
+    struct leeway *leeway = xcalloc(1, sizeof(*leeway));
+    struct column *columns;
+    leeway->column_count = list_columns(trial, &columns);
+    leeway->columns = xcalloc(leeway->column_count + 1, sizeof(*leeway->columns));
+    for (size_t i = 0; i < leeway->column_count; i++)
+        leeway->columns[i].noise = xcalloc(columns[i].count + 1, sizeof(double));
+    free(columns);
+    return leeway;
+}
+
+double leeway_roundoff(const struct trial *trial)
+{
+    struct column *columns;
+    size_t count = list_columns(trial, &columns);
+    double finest = 1;
+    for (size_t i = 0; i < count; i++)
+        if (element_is_float(columns[i].field->element))
+            finest = fmin(finest, tolerance_roundoff(columns[i].field->element));
+    free(columns);
+    return finest;
+}
+
+void leeway_add_nudged(struct leeway *leeway, const struct trial *trial, const struct trial *nudged)
+{
+    struct column *columns;
+    size_t count = list_columns(trial, &columns);
+    for (size_t c = 0; c < count; c++) {
+        const uint8_t *moved = nudged->arguments[columns[c].parameter].expected;
+        for (size_t i = 0; i < columns[c].count; i++) {
+            double was = value_at(&columns[c], expected_of(&columns[c]), i);
+            double is = value_at(&columns[c], moved, i), *noise = &leeway->columns[c].noise[i];
+            if (isfinite(was) || isfinite(is))
+                *noise = fmax(*noise, isfinite(is - was) ? fabs(is - was) : INFINITY);
+        }
+    }
+    free(columns);
+}
+
+/* Raises each result's noise to what `measure` makes of it and of its values in up to four runs. */
+static void add_noise(struct leeway *leeway, const struct trial *trial, const struct trial *others,
+                      size_t other_count, double (*measure)(double own, const double *values))
+{
+    struct column *columns;
+    size_t count = list_columns(trial, &columns);
+    for (size_t c = 0; c < count; c++) {
+        const struct column *column = &columns[c];
+        for (size_t i = 0; i < column->count; i++) {
+            double values[4] = {0}, *noise = &leeway->columns[c].noise[i];
+            for (size_t run = 0; run < other_count; run++)
+                values[run] =
+                    value_at(column, others[run].arguments[column->parameter].expected, i);
+            double found = measure(value_at(column, expected_of(column), i), values);
+            *noise = isnan(found) ? INFINITY : fmax(*noise, found);
+        }
+    }
+    free(columns);
+}
+
+/* The distance from the cubic through the other four. */
+static double roughness(double own, const double *values)
+{
+    return fabs(4 * ((values[1] - own) + (values[2] - own)) -
+                ((values[0] - own) + (values[3] - own))) /
+           6;
+}
+
+void leeway_add_roughness(struct leeway *leeway, const struct trial *trial,
+                          const struct trial others[4])
+{
+    add_noise(leeway, trial, others, 4, roughness);
+}
+
+static double disproportion(double own, const double *values)
+{
+    bool is_power = (own == values[0] && own == values[1]) ||
+                    fabs(own / values[0] * (values[1] / values[0]) - 1) < GROSS_ERROR;
+    return is_power ? 0 : INFINITY;
+}
+
+void leeway_add_scaled(struct leeway *leeway, const struct trial *trial,
+                       const struct trial others[2])
+{
+    add_noise(leeway, trial, others, 2, disproportion);
+}
+
+void leeway_add_redrawn(struct leeway *leeway, const struct trial *trial,
+                        const struct trial *redrawn)
+{
+    struct column *columns;
+    size_t count = list_columns(redrawn, &columns);
+    for (size_t c = 0; c < count; c++) {
+        struct column own = columns[c];
+        own.trial = trial;
+        add_sizes(&columns[c], &leeway->columns[c].sizes);
+        for (size_t i = 0; i < own.count; i++) {
+            double was = value_at(&own, expected_of(&own), i);
+            double is = value_at(&columns[c], expected_of(&columns[c]), i);
+            leeway->columns[c].steady += fabs(is - was) < fabs(was) / 4;
+        }
+        leeway->columns[c].redrawn += own.count;
+    }
+    free(columns);
+    if (trial->recipe.style == STYLE_NAN &&
+        (compare_change(trial, -1).non_finite > 0) != (compare_change(redrawn, -1).non_finite > 0))
+        leeway->nan_is_haphazard = true;
+}
+
+void leeway_free(struct leeway *leeway)
+{
+    for (size_t i = 0; leeway && i < leeway->column_count; i++) {
+        free(leeway->columns[i].noise);
+        free(leeway->columns[i].sizes.values);
+    }
+    if (leeway)
+        free(leeway->columns);
+    free(leeway);
+}

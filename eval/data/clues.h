@@ -1,0 +1,32 @@
+/*
+ * Numbers in a candidate's code, or in the original's, mark where behaviour may change, so they are worth testing.
+ * Clues only add tests: no rule rests on the source, where macros could disguise anything.
+ */
+#ifndef GAIA_EVAL_DATA_CLUES_H
+#define GAIA_EVAL_DATA_CLUES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* A value that makes a comparison such as `n == 37` or `k > 100` true. */
+struct clue_pin {
+    char *name;
+    double value;
+    unsigned statement; /* pins of one statement may be parts of one condition */
+};
+
+/* `{0}` is an empty one. */
+struct clues {
+    int64_t *sizes; /* integers that the code compares with */
+    size_t size_count;
+    double *values; /* magnitudes worth putting into buffers */
+    size_t value_count;
+    struct clue_pin *pins;
+    size_t pin_count;
+};
+
+void clues_add_size(struct clues *clues, int64_t size);
+void clues_read_source(struct clues *clues, const char *source);
+void clues_release(struct clues *clues);
+
+#endif

@@ -1,4 +1,0 @@
-/* The one file that is compiled separately for each libamdhip64.so.N. */
-#include "eval/sim/runtime/hip_version.h"
-
-const int sim_hip_major = SIM_HIP_MAJOR;

@@ -1,0 +1,252 @@
+#include "sim/engine/disassembler.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "kernel/rocm.h"
+#include "sim/engine/halves.h"
+
+#define NEWEST_LLVM 30
+#define OLDEST_LLVM 14
+#define NEWEST_COMGR 3
+#define OLDEST_COMGR 2
+#define FIRST_LLVM_WITH_HALVES 18
+
+/* Fields of CDNA's machine code. */
+enum {
+    ENCODING_VOP3 = 0x34,
+    ENCODING_MUBUF = 0x38,
+    ENCODING_MTBUF = 0x3a,
+    OPERAND_LITERAL = 0xff,
+};
+
+static const struct sim_target targets[] = {
+    {"gfx908", ARCH_GFX908, 14},         {"gfx90a", ARCH_GFX90A, 14},
+    {"gfx942", ARCH_GFX942, 17},         {"gfx1030", ARCH_GFX10, 14},
+    {"gfx1031", ARCH_GFX10, 14},         {"gfx1032", ARCH_GFX10, 14},
+    {"gfx1100", ARCH_GFX11, 16},         {"gfx1101", ARCH_GFX11, 16},
+    {"gfx1102", ARCH_GFX11, 16},         {"gfx1103", ARCH_GFX11, 16},
+    {"gfx1150", ARCH_GFX11, 18},         {"gfx1151", ARCH_GFX11, 18},
+    {"gfx940", ARCH_GFX942, 15},         {"gfx941", ARCH_GFX942, 17},
+    {"gfx9-4-generic", ARCH_GFX942, 20}, {"gfx10-3-generic", ARCH_GFX10, 19},
+    {"gfx11-generic", ARCH_GFX11, 19},   {"gfx950", ARCH_GFX950, 20},
+    {"gfx1200", ARCH_GFX12, 19},         {"gfx1201", ARCH_GFX12, 19},
+    {"gfx12-generic", ARCH_GFX12, 19},
+};
+
+const struct sim_target *sim_target_find(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(targets); i++)
+        if (text_equal(name, targets[i].name))
+            return &targets[i];
+    return NULL;
+}
+
+static struct {
+    int version; /* 0 if there is no library */
+    void *(*create)(const char *triple, const char *cpu, const char *features, void *info, int tag,
+                    void *operand_callback, void *symbol_callback);
+    size_t (*read)(void *context, const uint8_t *code, uint64_t size, uint64_t pc, char *text,
+                   size_t text_size);
+    void (*dispose)(void *context);
+} llvm;
+
+static struct {
+    int (*create)(const char *isa, uint64_t (*fetch)(uint64_t, char *, uint64_t, void *),
+                  void (*print)(const char *, void *), void (*annotate)(uint64_t, void *),
+                  uint64_t *handle);
+    int (*read)(uint64_t handle, uint64_t address, void *user, uint64_t *size);
+    int (*destroy)(uint64_t handle);
+} comgr;
+
+struct disassembler {
+    void *llvm_context; /* NULL where comgr does the work */
+    uint64_t comgr_handle;
+    enum isa_arch arch;
+};
+
+#define LOOK_UP(library, pointer, name) ((pointer) = (__typeof__(pointer))dlsym(library, name))
+
+static bool use_llvm(void *library)
+{
+    static const char *const initialisers[] = {"LLVMInitializeAMDGPUTargetInfo",
+                                               "LLVMInitializeAMDGPUTargetMC",
+                                               "LLVMInitializeAMDGPUDisassembler"};
+    for (size_t i = 0; i < ARRAY_SIZE(initialisers); i++) {
+        void (*initialise)(void);
+        if (!LOOK_UP(library, initialise, initialisers[i]))
+            return false;
+        initialise();
+    }
+    return LOOK_UP(library, llvm.create, "LLVMCreateDisasmCPUFeatures") &&
+           LOOK_UP(library, llvm.read, "LLVMDisasmInstruction") &&
+           LOOK_UP(library, llvm.dispose, "LLVMDisasmDispose");
+}
+
+static void load_llvm(void)
+{
+    static const char *const spellings[][2] = {
+        {"libLLVM.so.", ".1"}, {"libLLVM-", ".so.1"}, {"libLLVM-", ".so"}};
+    for (int version = NEWEST_LLVM; version >= OLDEST_LLVM && !llvm.version; version--) {
+        for (size_t i = 0; i < ARRAY_SIZE(spellings) && !llvm.version; i++) {
+            char name[32];
+            snprintf(name, sizeof(name), "%s%d%s", spellings[i][0], version, spellings[i][1]);
+            void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+            if (library && use_llvm(library))
+                llvm.version = version;
+        }
+    }
+}
+
+static void load_comgr(void)
+{
+    struct strvec roots = {0}, names = {0};
+    rocm_roots(&roots);
+    for (size_t i = 0; i <= roots.count; i++)
+        for (int version = NEWEST_COMGR; version >= OLDEST_COMGR; version--)
+            strvec_pushf(&names, "%s%slibamd_comgr.so.%d", i < roots.count ? roots.items[i] : "",
+                         i < roots.count ? "/lib/" : "", version);
+    for (size_t i = 0; i < names.count && !comgr.create; i++) {
+        void *library = dlopen(names.items[i], RTLD_LAZY | RTLD_LOCAL);
+        if (library && LOOK_UP(library, comgr.read, "amd_comgr_disassemble_instruction") &&
+            LOOK_UP(library, comgr.destroy, "amd_comgr_destroy_disassembly_info"))
+            LOOK_UP(library, comgr.create, "amd_comgr_create_disassembly_info");
+    }
+    strvec_release(&roots);
+    strvec_release(&names);
+}
+
+struct comgr_request {
+    const uint8_t *code;
+    size_t size;
+    char *text;
+};
+
+static uint64_t comgr_fetch(uint64_t from, char *to, uint64_t size, void *user)
+{
+    const struct comgr_request *request = user;
+    if (from >= request->size)
+        return 0;
+    if (size > request->size - from)
+        size = request->size - from;
+    memcpy(to, request->code + from, size);
+    return size;
+}
+
+static void comgr_print(const char *text, void *user)
+{
+    snprintf(((struct comgr_request *)user)->text, DISASSEMBLY_MAX, "%s", text);
+}
+
+static void comgr_annotate(uint64_t address, void *user)
+{
+    (void)address;
+    (void)user;
+}
+
+struct disassembler *disassembler_open_comgr(const struct sim_target *target, unsigned wave_size)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct disassembler made = {.arch = target->arch};
+    char isa[64];
+    pthread_once(&once, load_comgr);
+    snprintf(isa, sizeof(isa), "amdgcn-amd-amdhsa--%s", target->name);
+    if (!comgr.create || (target->arch >= ARCH_GFX10 && wave_size == 64) ||
+        comgr.create(isa, comgr_fetch, comgr_print, comgr_annotate, &made.comgr_handle) != 0)
+        return NULL;
+    return xmemdup(&made, sizeof(made));
+}
+
+struct disassembler *disassembler_open(const struct sim_target *target, unsigned wave_size,
+                                       struct error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct disassembler made = {.arch = target->arch};
+    char features[64];
+    pthread_once(&once, load_llvm);
+    snprintf(features, sizeof(features), "+wavefrontsize%u%s", wave_size,
+             target->arch >= ARCH_GFX11 && llvm.version >= FIRST_LLVM_WITH_HALVES ? ",+real-true16"
+                                                                                  : "");
+    /* Newer versions have forgotten the forerunners of gfx942, whose code reads the same. */
+    if (target->arch == ARCH_GFX942 && llvm.version >= sim_target_find("gfx942")->first_llvm)
+        target = sim_target_find("gfx942");
+    if (llvm.version >= target->first_llvm)
+        made.llvm_context =
+            llvm.create("amdgcn-amd-amdhsa", target->name, features, NULL, 0, NULL, NULL);
+    struct disassembler *opened = made.llvm_context ? xmemdup(&made, sizeof(made))
+                                                    : disassembler_open_comgr(target, wave_size);
+    if (!opened)
+        (void)error_set(err, ERROR_UNSUPPORTED,
+                        "reading %s code needs libLLVM %d or newer (Debian: libllvm22), or ROCm's "
+                        "libamd_comgr",
+                        target->name, target->first_llvm);
+    return opened;
+}
+
+void disassembler_close(struct disassembler *disassembler)
+{
+    if (disassembler->llvm_context)
+        llvm.dispose(disassembler->llvm_context);
+    else
+        comgr.destroy(disassembler->comgr_handle);
+    free(disassembler);
+}
+
+/* LLVM crashes on these two kinds of damage. */
+static bool has_reserved_selector(const uint32_t *words)
+{
+    bool is_sdwa = (words[0] & 0x800001ff) == 0xf9;
+    bool is_comparison = words[0] >> 25 == 0x3e; /* which has a register in place of dst_sel */
+    bool bad_result = (words[1] >> 8 & 7) == 7 || (words[1] >> 11 & 3) == 3;
+    bool bad_source = (words[1] >> 16 & 7) == 7 || (words[1] >> 24 & 7) == 7;
+    return is_sdwa && (bad_source || (bad_result && !is_comparison));
+}
+
+/* On CDNA, an instruction of two dwords has no room for a literal. */
+static bool has_misplaced_literal(const uint32_t *words)
+{
+    unsigned encoding = words[0] >> 26;
+    for (unsigned shift = 0; encoding == ENCODING_VOP3 && shift < 27; shift += 9)
+        if ((words[1] >> shift & 0x1ff) == OPERAND_LITERAL)
+            return true;
+    return (encoding == ENCODING_MUBUF || encoding == ENCODING_MTBUF) &&
+           words[1] >> 24 == OPERAND_LITERAL;
+}
+
+static size_t read_as_library(struct disassembler *disassembler, const uint32_t *words,
+                              char text[DISASSEMBLY_MAX])
+{
+    uint64_t used = 0;
+    if ((disassembler->arch < ARCH_GFX11 && has_reserved_selector(words)) ||
+        (disassembler->arch < ARCH_GFX10 && has_misplaced_literal(words)))
+        return 0;
+    struct comgr_request request = {(const uint8_t *)words, INSTRUCTION_WORDS * sizeof(*words),
+                                    text};
+    if (disassembler->llvm_context)
+        return llvm.read(disassembler->llvm_context, request.code, request.size, 0, text,
+                         DISASSEMBLY_MAX);
+    return comgr.read(disassembler->comgr_handle, 0, &request, &used) == 0 ? used : 0;
+}
+
+/* RDNA ignores its destination, which clang 15 leaves 0 and LLVM 22 insists is EXEC. */
+static bool is_long_cmpx(enum isa_arch arch, uint32_t word)
+{
+    return word >> 24 == 0xd4 && (word >> 16 & (arch == ARCH_GFX10 ? 0x10 : 0x80));
+}
+
+size_t disassembler_read(struct disassembler *disassembler, const uint8_t *code, size_t size,
+                         char text[DISASSEMBLY_MAX])
+{
+    uint32_t words[INSTRUCTION_WORDS] = {0};
+    memcpy(words, code, size < sizeof(words) ? size : sizeof(words));
+    if (disassembler->arch >= ARCH_GFX10 && is_long_cmpx(disassembler->arch, words[0]))
+        words[0] = (words[0] & ~0xffU) | SGPR_EXEC;
+    size_t used = disassembler->arch >= ARCH_GFX11
+                      ? halves_read(read_as_library, disassembler, words, text)
+                      : read_as_library(disassembler, words, text);
+    return used <= size && used % 4 == 0 ? used : 0;
+}

@@ -1,0 +1,36 @@
+/*
+ * AMDGPU machine code to text, through a library opened at run time: the newest libLLVM that knows
+ * the target, or else ROCm's libamd_comgr.
+ */
+#ifndef GAIA_SIM_ENGINE_DISASSEMBLER_H
+#define GAIA_SIM_ENGINE_DISASSEMBLER_H
+
+#include "base/error.h"
+#include "sim/isa/inst.h"
+
+struct sim_target {
+    const char *name;
+    enum isa_arch arch;
+    int first_llvm; /* LLVM ends the process when asked for a target that it does not know */
+};
+
+/* NULL unless the target is simulated. */
+const struct sim_target *sim_target_find(const char *name);
+
+struct disassembler;
+
+/* Both return NULL on failure. One thread at a time may use a disassembler. */
+struct disassembler *disassembler_open(const struct sim_target *target, unsigned wave_size,
+                                       struct error *err);
+/* Only the second choice, which cannot read RDNA code for waves of 64. */
+struct disassembler *disassembler_open_comgr(const struct sim_target *target, unsigned wave_size);
+void disassembler_close(struct disassembler *disassembler);
+
+#define INSTRUCTION_WORDS 8 /* more than any has */
+#define DISASSEMBLY_MAX 256
+
+/* Returns the size of the first instruction, or 0 if the bytes are none. */
+size_t disassembler_read(struct disassembler *disassembler, const uint8_t *code, size_t size,
+                         char text[DISASSEMBLY_MAX]);
+
+#endif

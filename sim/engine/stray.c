@@ -1,0 +1,104 @@
+#include "sim/engine/stray.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "sim/engine/group.h"
+
+#define FORGIVEN_BYTES 4096 /* on a GPU, these are nearly always mapped */
+#define WIDEST_ELEMENT 16
+
+const char *access_verb(const struct access *access)
+{
+    static const char *const verbs[] = {"read", "write", "atomic update"};
+    return verbs[access->form.kind];
+}
+
+void region_describe(enum trace_space space, const struct sim_allocation *allocation,
+                     uint64_t offset, char *out, size_t out_size)
+{
+    if (allocation)
+        sim_memory_describe(allocation->base + offset, out, out_size);
+    else
+        snprintf(out, out_size, "at byte %" PRId64 " of %s", (int64_t)offset,
+                 space == TRACE_LDS ? "shared memory (LDS)" : "private memory (scratch)");
+}
+
+/* Turns the fault just raised into the workgroup's warning. */
+static bool forgive(struct wave *wave)
+{
+    wave->group->warning = wave->group->fault;
+    wave->group->fault.kind = SIM_FAULT_NONE;
+    wave->status = WAVE_RUNNING;
+    return true;
+}
+
+static bool may_forgive(const struct wave *wave)
+{
+    return wave->group->options->forgive_near_misses && wave->status != WAVE_STOPPED;
+}
+
+bool stray_global(const struct access *access, unsigned lane, uint64_t address)
+{
+    char place[256];
+    struct wave *wave = access->wave;
+    const struct sim_allocation *near = sim_memory_near(address);
+    bool forgiven =
+        may_forgive(wave) && near && !near->freed &&
+        address - near->base + FORGIVEN_BYTES < near->size + 2 * (uint64_t)FORGIVEN_BYTES;
+    if (forgiven && wave->group->warning.kind != SIM_FAULT_NONE)
+        return true;
+    sim_memory_describe(address, place, sizeof(place));
+    wave_fault(wave, near && near->freed ? SIM_FAULT_USE_AFTER_FREE : SIM_FAULT_OUT_OF_BOUNDS, lane,
+               address, "%s of %u bytes, %s", access_verb(access), access->form.bytes, place);
+    return forgiven && forgive(wave);
+}
+
+bool stray_local(const struct access *access, unsigned lane)
+{
+    char place[128];
+    struct wave *wave = access->wave;
+    bool forgiven = may_forgive(wave) && access->space == TRACE_LDS;
+    bool may_overflow =
+        access->space == TRACE_SCRATCH && wave->group->launch->kernel->dynamic_stack;
+    if (forgiven && wave->group->warning.kind != SIM_FAULT_NONE)
+        return true;
+    region_describe(access->space, NULL, access_offset(access, lane), place, sizeof(place));
+    wave_fault(wave, SIM_FAULT_OUT_OF_BOUNDS, lane, 0,
+               "%s of %u bytes %s, which has %" PRIu64 " bytes%s", access_verb(access),
+               access->form.bytes, place, access->region.size,
+               may_overflow ? "; the stack may have overflowed" : "");
+    return forgiven && forgive(wave);
+}
+
+static void copy_inside(const struct access *access, uint64_t lanes, uint8_t *elements, bool back)
+{
+    FOR_ACTIVE (lane, lanes) {
+        for (uint64_t i = 0; i < access->form.bytes; i++) {
+            uint64_t offset = access_offset(access, lane) + i;
+            uint8_t *copy = &elements[lane * WIDEST_ELEMENT + i];
+            if (offset < access->region.size && back)
+                access->region.host[offset] = *copy;
+            else if (offset < access->region.size)
+                *copy = access->region.host[offset];
+        }
+    }
+}
+
+void stray_transfer(const struct access *access, uint64_t lanes)
+{
+    uint8_t elements[ROW * WIDEST_ELEMENT] ALIGNED_ROWS = {0};
+    struct access detour = {access->wave,
+                            access->inst,
+                            access->form,
+                            access->reg,
+                            lanes,
+                            .space = TRACE_SCRATCH,
+                            .region = {elements, NULL, sizeof(elements)}};
+    for (uint32_t lane = 0; lane < ROW; lane++)
+        detour.at[lane] = lane * WIDEST_ELEMENT;
+    copy_inside(access, lanes, elements, false);
+    transfer(&detour);
+    if (access->form.kind != ACCESS_READ)
+        copy_inside(access, lanes, elements, true);
+}

@@ -1,0 +1,269 @@
+/* HIP's entry points for fat binaries, modules and what can be asked about a kernel. */
+#include "base/file.h"
+#include "kernel/code_object/bundle.h"
+#include "sim/runtime/handle.h"
+#include "sim/runtime/program.h"
+
+#include <string.h>
+
+#define MAX_MODULE_BYTES ((size_t)1 << 31)
+
+struct fat_binary_wrapper {
+    uint32_t magic, version;
+    const void *image;
+};
+
+struct hip_function_attributes {
+    int binary_version, cache_mode;
+    size_t constant_bytes, local_bytes;
+    int max_dynamic_shared_bytes, max_threads, registers, preferred_carveout, ptx_version;
+    size_t shared_bytes;
+};
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): clang calls these names.
+HIP_FUNCTION(struct program *, __hipRegisterFatBinary, const struct fat_binary_wrapper *wrapper)
+{
+    runtime_enter(__func__);
+    struct program *program = program_register(wrapper->image);
+    runtime_leave(HIP_OK);
+    return program;
+}
+
+HIP_FUNCTION(void, __hipUnregisterFatBinary, struct program *program)
+{
+    runtime_enter(__func__);
+    if (handle_is(HANDLE_PROGRAM, program))
+        program_destroy(program);
+    runtime_leave(HIP_OK);
+}
+
+/* Here and below, trailing parameters that mean nothing to the simulator are left out. */
+HIP_FUNCTION(void, __hipRegisterFunction, struct program *program, const void *stub,
+             const char *name)
+{
+    runtime_enter(__func__);
+    program_add_function(program, stub, name);
+    runtime_leave(HIP_OK);
+}
+
+HIP_FUNCTION(void, __hipRegisterVar, struct program *program, const void *host, const char *name)
+{
+    runtime_enter(__func__);
+    program_add_variable(program, (struct variable){.host = host, .name = xstrdup(name)});
+    runtime_leave(HIP_OK);
+}
+HIP_ALIAS(__hipRegisterTexture, __hipRegisterVar);
+HIP_ALIAS(__hipRegisterSurface, __hipRegisterVar);
+
+HIP_FUNCTION(void, __hipRegisterManagedVar, struct program *program, void **pointer, void *initial,
+             const char *name, size_t size)
+{
+    runtime_enter(__func__);
+    struct sim_allocation *storage = sim_memory_allocate(SIM_MEMORY_MANAGED, size, false);
+    if (!storage)
+        BUG("no memory for the managed variable '%s'", name);
+    storage->serial = 0; /* so that it survives hipDeviceReset() */
+    *pointer = memcpy(storage->host, initial, size);
+    program_add_variable(program, (struct variable){*pointer, xstrdup(name), *pointer, size});
+    runtime_leave(HIP_OK);
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+static enum hip_error load_file(struct program **module, const char *path)
+{
+    if (!module || !path)
+        return HIP_INVALID_VALUE;
+    struct buf file = {0};
+    enum hip_error status = HIP_FILE_NOT_FOUND;
+    if (file_read(path, MAX_MODULE_BYTES, &file, NULL) == 0)
+        status = program_load_module(module, buf_str(&file), file.len);
+    buf_release(&file);
+    return status;
+}
+
+HIP_API(hipModuleLoad, struct program **module, const char *path)
+{
+    return HIP_CALL(load_file(module, path));
+}
+
+HIP_API(hipModuleLoadData, struct program **module, const void *image)
+{
+    return HIP_CALL(module && image ? program_load_module(module, image, BUNDLE_SIZE_UNKNOWN)
+                                    : HIP_INVALID_VALUE);
+}
+HIP_ALIAS(hipModuleLoadDataEx, hipModuleLoadData);
+HIP_ALIAS(hipModuleLoadFatBinary, hipModuleLoadData);
+
+static enum hip_error unload(struct program *module)
+{
+    if (!handle_is(HANDLE_PROGRAM, module))
+        return HIP_INVALID_HANDLE;
+    program_destroy(module);
+    return HIP_OK;
+}
+
+HIP_API(hipModuleUnload, struct program *module)
+{
+    return HIP_CALL(unload(module));
+}
+
+HIP_API(hipModuleGetFunction, struct function **function, struct program *module, const char *name)
+{
+    return HIP_CALL(function && name && handle_is(HANDLE_PROGRAM, module)
+                        ? program_find_named_kernel(module, name, function)
+                        : HIP_INVALID_VALUE);
+}
+
+HIP_API(hipModuleGetFunctionCount, unsigned *count, const struct program *module)
+{
+    return HIP_CALL(handle_is(HANDLE_PROGRAM, module) && module->module
+                        ? HIP_PUT(count, (unsigned)module->module->object.kernel_count)
+                        : HIP_INVALID_VALUE);
+}
+
+HIP_API(hipGetFuncBySymbol, struct function **function, const void *stub)
+{
+    return HIP_CALL(function ? program_find_kernel(stub, function) : HIP_INVALID_VALUE);
+}
+
+HIP_API(hipModuleGetGlobal, void **address, size_t *size, struct program *module, const char *name)
+{
+    void *unused_address;
+    size_t unused_size;
+    return HIP_CALL(name && handle_is(HANDLE_PROGRAM, module)
+                        ? program_find_named_variable(module, name,
+                                                      address ? address : &unused_address,
+                                                      size ? size : &unused_size)
+                        : HIP_INVALID_VALUE);
+}
+
+HIP_API(hipGetSymbolAddress, void **address, const void *symbol)
+{
+    size_t size;
+    return HIP_CALL(address ? program_find_variable(symbol, address, &size) : HIP_INVALID_VALUE);
+}
+
+HIP_API(hipGetSymbolSize, size_t *size, const void *symbol)
+{
+    void *address;
+    return HIP_CALL(size ? program_find_variable(symbol, &address, size) : HIP_INVALID_VALUE);
+}
+
+HIP_FUNCTION(const char *, hipKernelNameRef, const void *stub)
+{
+    struct function *function;
+    return HIP_CALL(program_find_kernel(stub, &function)) == HIP_OK ? function->name : NULL;
+}
+HIP_ALIAS(hipKernelNameRefByPtr, hipKernelNameRef);
+
+static enum hip_error get_attributes(struct hip_function_attributes *out, const void *stub)
+{
+    struct function *function;
+    enum hip_error status = out ? program_find_kernel(stub, &function) : HIP_INVALID_VALUE;
+    if (status != HIP_OK)
+        return status;
+    const struct code_kernel *kernel = function->kernel;
+    *out = (struct hip_function_attributes){
+        .local_bytes = kernel->scratch_bytes,
+        .max_dynamic_shared_bytes = (int)(runtime.gpu->lds_bytes - kernel->lds_bytes),
+        .max_threads = (int)kernel->max_block_threads,
+        .registers = (int)kernel->vgprs,
+        .shared_bytes = kernel->lds_bytes,
+    };
+    return HIP_OK;
+}
+
+HIP_API(hipFuncGetAttributes, struct hip_function_attributes *attributes, const void *stub)
+{
+    return HIP_CALL(get_attributes(attributes, stub));
+}
+
+static enum hip_error get_attribute(int *value, unsigned which, const void *stub)
+{
+    struct hip_function_attributes all;
+    enum hip_error status = get_attributes(&all, stub);
+    if (status != HIP_OK)
+        return status;
+    /* In the order of hipFunction_attribute. */
+    const int values[] = {
+        all.max_threads,        (int)all.shared_bytes, (int)all.constant_bytes,
+        (int)all.local_bytes,   all.registers,         all.ptx_version,
+        all.binary_version,     all.cache_mode,        all.max_dynamic_shared_bytes,
+        all.preferred_carveout,
+    };
+    return which < ARRAY_SIZE(values) ? HIP_PUT(value, values[which]) : HIP_INVALID_VALUE;
+}
+
+HIP_API(hipFuncGetAttribute, int *value, unsigned which, const void *function)
+{
+    return HIP_CALL(get_attribute(value, which, function));
+}
+
+/* These are hints that AMD GPUs have no use for. */
+HIP_API(hipFuncSetAttribute, const void *stub)
+{
+    struct function *function;
+    return HIP_CALL(program_find_kernel(stub, &function));
+}
+HIP_ALIAS(hipFuncSetCacheConfig, hipFuncSetAttribute);
+HIP_ALIAS(hipFuncSetSharedMemConfig, hipFuncSetAttribute);
+
+static unsigned resident_groups(const struct code_kernel *kernel, unsigned threads, size_t lds)
+{
+    if (lds > runtime.gpu->lds_bytes || threads > kernel->max_block_threads)
+        return 0;
+    return gpu_occupancy(runtime.gpu, threads, kernel->vgprs, kernel->lds_bytes + (unsigned)lds)
+        .groups_per_core;
+}
+
+static enum hip_error active_blocks(int *blocks, const void *stub, int threads, size_t lds)
+{
+    struct function *function;
+    enum hip_error status = threads > 0 ? program_find_kernel(stub, &function) : HIP_INVALID_VALUE;
+    if (status != HIP_OK)
+        return status;
+    return HIP_PUT(blocks, (int)resident_groups(function->kernel, (unsigned)threads, lds));
+}
+
+HIP_API(hipOccupancyMaxActiveBlocksPerMultiprocessor, int *blocks, const void *stub, int threads,
+        size_t lds)
+{
+    return HIP_CALL(active_blocks(blocks, stub, threads, lds));
+}
+HIP_ALIAS(hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+          hipOccupancyMaxActiveBlocksPerMultiprocessor);
+HIP_ALIAS(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor,
+          hipOccupancyMaxActiveBlocksPerMultiprocessor);
+HIP_ALIAS(hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+          hipOccupancyMaxActiveBlocksPerMultiprocessor);
+
+static enum hip_error best_block(int *grid, int *block, const void *stub, size_t lds, int limit)
+{
+    struct function *function;
+    enum hip_error status =
+        grid && block ? program_find_kernel(stub, &function) : HIP_INVALID_VALUE;
+    if (status != HIP_OK)
+        return status;
+    const struct code_kernel *kernel = function->kernel;
+    unsigned threads = limit > 0 && limit < RUNTIME_MAX_BLOCK_THREADS ? (unsigned)limit
+                                                                      : RUNTIME_MAX_BLOCK_THREADS;
+    unsigned most_resident = 0;
+    *grid = *block = 0;
+    for (; threads > 0; threads = (threads - 1) / kernel->wave_size * kernel->wave_size) {
+        unsigned groups = resident_groups(kernel, threads, lds);
+        if (groups * threads > most_resident) {
+            most_resident = groups * threads;
+            *grid = (int)(groups * gpu_core_count(runtime.gpu));
+            *block = (int)threads;
+        }
+    }
+    return HIP_OK;
+}
+
+HIP_API(hipOccupancyMaxPotentialBlockSize, int *grid, int *block, const void *stub, size_t lds,
+        int limit)
+{
+    return HIP_CALL(best_block(grid, block, stub, lds, limit));
+}
+HIP_ALIAS(hipModuleOccupancyMaxPotentialBlockSize, hipOccupancyMaxPotentialBlockSize);
+HIP_ALIAS(hipModuleOccupancyMaxPotentialBlockSizeWithFlags, hipOccupancyMaxPotentialBlockSize);

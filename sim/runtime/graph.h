@@ -1,0 +1,84 @@
+/* Work that a stream runs at once, or that a graph keeps for later. */
+#ifndef GAIA_SIM_RUNTIME_GRAPH_H
+#define GAIA_SIM_RUNTIME_GRAPH_H
+
+#include "sim/runtime/launch.h"
+#include "sim/runtime/transfer.h"
+
+/* In the order of hipGraphNodeType. */
+enum work_kind {
+    WORK_LAUNCH,
+    WORK_COPY,
+    WORK_FILL,
+    WORK_HOST,
+    WORK_GRAPH,
+    WORK_NOTHING,
+    WORK_WAIT_EVENT,
+    WORK_RECORD_EVENT,
+};
+
+struct host_call {
+    void (*function)(void *data);
+    void *data;
+};
+
+struct work {
+    enum work_kind kind;
+    union {
+        struct launch launch;
+        struct transfer transfer;
+        struct host_call host;
+        struct graph *graph; /* owned */
+        struct event *event;
+    };
+};
+
+/* A list of nodes, which it does not own. `{0}` is an empty one; free `items`. */
+struct node_set {
+    struct node **items;
+    size_t count;
+};
+
+/* A hipGraphNode_t. */
+struct node {
+    struct graph *graph;
+    struct work work;
+    struct node_set after;     /* its dependencies */
+    const struct node *origin; /* what it is a copy of; only ever compared */
+    struct node *copy;         /* scratch for graph_clone() */
+    void **params;             /* owned; what hipGraphKernelNodeGetParams() last gave out */
+    bool disabled;
+    bool done; /* scratch for walks */
+};
+
+/* A hipGraph_t, and also a hipGraphExec_t. */
+struct graph {
+    struct node_set nodes; /* owned */
+};
+
+struct work work_from_transfer(struct transfer transfer);
+struct work work_clone(const struct work *work);
+enum hip_error work_run(const struct work *work, const void *stream);
+void work_release(struct work *work);
+
+bool node_set_has(const struct node_set *set, const struct node *node);
+/* Adds the nodes that are not yet there. */
+void node_set_add(struct node_set *set, struct node *const *nodes, size_t count);
+void node_set_remove(struct node_set *set, const struct node *node);
+
+struct graph *graph_new(void);
+struct graph *graph_clone(const struct graph *graph);
+void graph_destroy(struct graph *graph);
+
+/* Takes over `work`. */
+struct node *graph_add(struct graph *graph, struct work work, struct node *const *after,
+                       size_t after_count);
+void graph_remove(struct node *node);
+
+/* Whether these pointers, which come from the program, are a graph and nodes of it. */
+bool graph_has_all(const struct graph *graph, struct node *const *nodes, size_t count);
+
+/* Puts every node after its dependencies. Returns false if they form a cycle. */
+bool graph_sort(struct graph *graph);
+
+#endif

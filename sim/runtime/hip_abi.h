@@ -1,0 +1,81 @@
+/*
+ * The parts of HIP's binary interface that several files need, restated so that Gaia builds without
+ * ROCm, and the way in which an entry point is defined:
+ *
+ *     HIP_API(hipFree, void *pointer)
+ *     {
+ *         return HIP_CALL(free_memory(pointer));
+ *     }
+ */
+#ifndef GAIA_SIM_RUNTIME_HIP_ABI_H
+#define GAIA_SIM_RUNTIME_HIP_ABI_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum hip_error {
+#define HIP_ERROR(id, code, name, text) id = (code),
+#include "sim/runtime/hip_errors.def"
+#undef HIP_ERROR
+};
+
+struct hip_dim3 {
+    uint32_t x, y, z;
+};
+
+struct hip_pitched_pointer {
+    void *pointer;
+    size_t pitch, width, height;
+};
+
+/* hipExtent and hipPos. The first is in bytes. */
+struct hip_size3 {
+    size_t x, y, z;
+};
+
+struct hip_copy_3d {
+    void *from_array;
+    struct hip_size3 from_position;
+    struct hip_pitched_pointer from;
+    void *to_array;
+    struct hip_size3 to_position;
+    struct hip_pitched_pointer to;
+    struct hip_size3 extent;
+    int kind;
+};
+
+struct hip_kernel_node {
+    struct hip_dim3 block;
+    void **extra;
+    const void *stub;
+    struct hip_dim3 grid;
+    void **params;
+    unsigned lds_bytes;
+};
+
+struct hip_fill_node {
+    void *to;
+    unsigned element_bytes;
+    size_t height, pitch;
+    unsigned value;
+    size_t width; /* in elements */
+};
+
+#define HIP_EXPORT __attribute__((visibility("default")))
+
+#define HIP_FUNCTION(type, name, ...)  \
+    HIP_EXPORT type name(__VA_ARGS__); \
+    type name(__VA_ARGS__)
+
+#define HIP_API(name, ...) HIP_FUNCTION(enum hip_error, name, __VA_ARGS__)
+
+#define HIP_ALIAS(name, original) \
+    HIP_EXPORT extern __typeof__(original)(name) __attribute__((alias(#original)))
+
+/* Evaluates `work` under the runtime's lock, and keeps a failure for hipGetLastError(). */
+#define HIP_CALL(work) (runtime_enter(__func__), runtime_leave(work))
+
+/* The work of a getter. `out` is evaluated twice. */
+#define HIP_PUT(out, value) ((out) ? (*(out) = (value), HIP_OK) : HIP_INVALID_VALUE)
+
+#endif

@@ -1,0 +1,140 @@
+#include "sim/runtime/kernarg.h"
+
+#include "sim/runtime/hostcall.h"
+
+#include <string.h>
+
+/* hsa_kernel_dispatch_packet_t */
+struct dispatch_packet {
+    uint16_t header, dimensions;
+    uint16_t block[3], reserved0;
+    uint32_t grid_threads[3];
+    uint32_t scratch_bytes, lds_bytes;
+    uint64_t descriptor, kernarg, reserved1, completion_signal;
+};
+
+/* amd_queue_t, of which kernels read only the apertures. */
+struct queue {
+    uint8_t before[64];
+    uint32_t shared_aperture_high, private_aperture_high;
+    uint8_t after[184];
+};
+
+/* What the device library's cooperative groups expect behind hidden_multigrid_sync_arg. */
+struct grid_sync {
+    uint64_t multigrid;
+    uint32_t grid_index, grid_count;
+    uint64_t threads_before, threads_in_all;
+    uint32_t barrier[2];
+    uint32_t group_count;
+    uint8_t padding[20];
+};
+
+struct launch_memory {
+    struct dispatch_packet packet;
+    struct grid_sync sync;
+    struct queue queue;
+    uint8_t kernarg[];
+};
+
+/* The compiler may widen a load of the last argument. */
+#define KERNARG_PADDING 256
+#define PACKET_TYPE_KERNEL 2
+
+static struct sim_allocation *allocation;
+
+static uint32_t grid_threads(const struct sim_launch *launch, unsigned axis)
+{
+    return launch->grid_threads[axis] ? launch->grid_threads[axis]
+                                      : launch->grid[axis] * launch->block[axis];
+}
+
+static unsigned dimensions(const struct sim_launch *launch)
+{
+    if (grid_threads(launch, 2) > 1)
+        return 3;
+    return grid_threads(launch, 1) > 1 ? 2 : 1;
+}
+
+static uint64_t hidden_value(const struct sim_launch *launch, enum code_arg_kind kind)
+{
+    switch (kind) {
+    case CODE_ARG_BLOCK_COUNT_X ... CODE_ARG_BLOCK_COUNT_Z: {
+        unsigned axis = kind - CODE_ARG_BLOCK_COUNT_X;
+        return grid_threads(launch, axis) / launch->block[axis];
+    }
+    case CODE_ARG_GROUP_SIZE_X ... CODE_ARG_GROUP_SIZE_Z:
+        return launch->block[kind - CODE_ARG_GROUP_SIZE_X];
+    case CODE_ARG_REMAINDER_X ... CODE_ARG_REMAINDER_Z: {
+        unsigned axis = kind - CODE_ARG_REMAINDER_X;
+        return grid_threads(launch, axis) % launch->block[axis];
+    }
+    case CODE_ARG_GRID_DIMS:
+        return dimensions(launch);
+    case CODE_ARG_HOSTCALL_BUFFER:
+        return hostcall_begin();
+    case CODE_ARG_HEAP:
+        return hostcall_heap();
+    case CODE_ARG_MULTIGRID_SYNC:
+        return launch->cooperative ? allocation->base + offsetof(struct launch_memory, sync) : 0;
+    case CODE_ARG_DYNAMIC_LDS_SIZE:
+        return launch->dynamic_lds_bytes;
+    case CODE_ARG_PRIVATE_BASE:
+        return SIM_PRIVATE_APERTURE >> 32;
+    case CODE_ARG_SHARED_BASE:
+        return SIM_SHARED_APERTURE >> 32;
+    case CODE_ARG_QUEUE_PTR:
+        return launch->queue;
+    default:
+        return 0;
+    }
+}
+
+static void fill_fixed_parts(struct launch_memory *memory, const struct sim_launch *launch)
+{
+    memory->packet = (struct dispatch_packet){
+        .header = PACKET_TYPE_KERNEL,
+        .dimensions = (uint16_t)dimensions(launch),
+        .scratch_bytes = launch->scratch_bytes,
+        .lds_bytes = launch->kernel->lds_bytes + launch->dynamic_lds_bytes,
+        .descriptor = launch->module->image->base + launch->kernel->descriptor_offset,
+        .kernarg = launch->kernarg,
+    };
+    memory->sync = (struct grid_sync){.grid_count = 1, .threads_in_all = 1, .group_count = 1};
+    for (unsigned axis = 0; axis < 3; axis++) {
+        memory->packet.block[axis] = (uint16_t)launch->block[axis];
+        memory->packet.grid_threads[axis] = grid_threads(launch, axis);
+        memory->sync.threads_in_all *= grid_threads(launch, axis);
+        memory->sync.group_count *= launch->grid[axis];
+    }
+    memory->queue.shared_aperture_high = SIM_SHARED_APERTURE >> 32;
+    memory->queue.private_aperture_high = SIM_PRIVATE_APERTURE >> 32;
+}
+
+bool kernarg_fill(struct sim_launch *launch, const uint8_t *args, size_t arg_bytes)
+{
+    const struct code_kernel *kernel = launch->kernel;
+    size_t room = arg_bytes > kernel->kernarg_bytes ? arg_bytes : kernel->kernarg_bytes;
+    size_t size = sizeof(struct launch_memory) + room + KERNARG_PADDING;
+    if (!allocation || allocation->size < size) {
+        if (allocation)
+            sim_memory_free(allocation);
+        allocation = sim_memory_allocate(SIM_MEMORY_INTERNAL, 2 * size, false);
+        if (!allocation)
+            return false;
+    }
+    launch->packet = allocation->base + offsetof(struct launch_memory, packet);
+    launch->queue = allocation->base + offsetof(struct launch_memory, queue);
+    launch->kernarg = allocation->base + offsetof(struct launch_memory, kernarg);
+
+    struct launch_memory *memory = memset(allocation->host, 0, size);
+    fill_fixed_parts(memory, launch);
+    memcpy(memory->kernarg, args, arg_bytes);
+    for (size_t i = kernel->explicit_arg_count; i < kernel->arg_count; i++) {
+        const struct code_arg *arg = &kernel->args[i];
+        uint64_t value = hidden_value(launch, arg->kind);
+        memcpy(memory->kernarg + arg->offset, &value,
+               arg->size < sizeof value ? arg->size : sizeof value);
+    }
+    return true;
+}

@@ -1,0 +1,51 @@
+/* The state of the one simulated device, and what happens when something goes wrong on it. */
+#ifndef GAIA_SIM_RUNTIME_RUNTIME_H
+#define GAIA_SIM_RUNTIME_RUNTIME_H
+
+#include "base/alloc.h"
+#include "kernel/gpu.h"
+#include "sim/control.h"
+#include "sim/engine/dispatch.h"
+#include "sim/runtime/hip_abi.h"
+
+#define RUNTIME_MAX_BLOCK_THREADS 1024
+
+/* Touch it only between runtime_enter() and runtime_leave(). */
+struct runtime {
+    struct sim_settings settings;
+    bool controlled;       /* by control.h; otherwise the simulator speaks for itself */
+    bool events_used;      /* the program reads the clock, so launches must be timed */
+    const struct gpu *gpu; /* NULL until it is chosen for good; see program_gpu() */
+    const char *call;      /* the entry point that is running */
+    double clock;          /* simulated seconds; it never goes back */
+    size_t stack_bytes;    /* hipLimitStackSize */
+    struct sim_totals totals;
+    struct sim_report **reports;
+    size_t report_count;
+};
+
+extern struct runtime runtime;
+
+/* Calls may nest. */
+void runtime_enter(const char *call);
+enum hip_error runtime_leave(enum hip_error status);
+
+/* The calling thread's last failure. */
+enum hip_error runtime_last_error(bool clear);
+
+void runtime_spend(double seconds);
+
+/*
+ * Takes note of a launch or a problem. Unless the simulator is controlled, a problem is printed,
+ * and one that is `fatal` ends the process, as a fault on a GPU does.
+ */
+void runtime_report(const struct sim_report *report, bool fatal);
+
+/* A call that HIP refuses, which is a fault only under --check. Returns `status`. */
+enum hip_error runtime_misuse(enum hip_error status, const char *kind, const char *fmt, ...)
+    PRINTF_LIKE(3, 4);
+
+/* Something that the simulator cannot do, which is fatal. Returns `status`. */
+enum hip_error runtime_unsupported(enum hip_error status, const char *fmt, ...) PRINTF_LIKE(2, 3);
+
+#endif

@@ -1,0 +1,217 @@
+/* The rules for the L1 caches follow the stride measurements of gpu-benches on the MI210 and the
+ * RX 6900 XT; those for LDS follow AMD's manuals. */
+#include "sim/timing/access.h"
+
+#include "kernel/gpu.h"
+
+#define BANKS_MAX 64
+#define BROADCAST true
+
+static unsigned larger(unsigned a, unsigned b)
+{
+    return a > b ? a : b;
+}
+
+static unsigned lowest_lane(uint64_t lanes)
+{
+    return (unsigned)__builtin_ctzll(lanes);
+}
+
+static uint64_t lane_range(unsigned first, unsigned count)
+{
+    return (count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX) << first;
+}
+
+/* The log2 of the bytes that a lane holds in the banks: 4, 8 or 16. */
+static unsigned width_shift(unsigned bytes)
+{
+    return bytes <= 4 ? 2 : bytes <= 8 ? 3 : 4;
+}
+
+/* The most words that any one of `banks` banks (a power of two) must serve to these lanes. */
+static unsigned bank_depth(const uint64_t *addresses, uint64_t lanes, unsigned shift,
+                           unsigned banks, bool broadcast)
+{
+    uint64_t words[64];
+    uint8_t previous[64], newest[BANKS_MAX] = {0}, depths[BANKS_MAX] = {0};
+    unsigned count = 0, deepest = 0;
+    for (; lanes; lanes &= lanes - 1) {
+        uint64_t word = addresses[lowest_lane(lanes)] >> shift;
+        unsigned bank = word & (banks - 1), link = broadcast ? newest[bank] : 0;
+        while (link && words[link - 1] != word)
+            link = previous[link - 1];
+        if (link)
+            continue;
+        words[count] = word;
+        previous[count++] = newest[bank];
+        newest[bank] = (uint8_t)count;
+        deepest = larger(deepest, ++depths[bank]);
+    }
+    return deepest;
+}
+
+/* The lanes that LDS serves together. Wide reads on CDNA pair quads that are not neighbours. */
+static uint64_t lds_phase(unsigned phase, unsigned lanes_at_once, bool is_interleaved)
+{
+    static const uint64_t interleaved[] = {0x00f0000f, 0x000f00f0, 0xf0000f00, 0x0f00f000};
+    if (is_interleaved)
+        return interleaved[phase % 4] << (phase / 4 * 32);
+    return lane_range(phase * lanes_at_once, lanes_at_once);
+}
+
+static void measure_lds(struct access_cost *cost, const struct trace_access *access,
+                        const struct op_cost *op, const struct access_context *context)
+{
+    unsigned shift = width_shift(access->bytes);
+    unsigned banks = context->gpu->core->lds_banks >> (shift - 2);
+    bool is_interleaved = banks == 8 && !op->writes && !gpu_is_rdna(context->gpu);
+    for (unsigned phase = 0; phase * banks < context->wave_size; phase++) {
+        uint64_t lanes = access->lanes & lds_phase(phase, banks, is_interleaved);
+        unsigned depth = bank_depth(access->addresses, lanes, shift, banks, !op->is_atomic);
+        cost->cycles += larger(depth, 1);
+        cost->conflict_cycles += larger(depth, 1) - 1;
+    }
+    /* Addresses and data reach the LDS over one bus, 32 dwords a cycle. */
+    if (op->writes)
+        cost->cycles = larger(cost->cycles, (1 + (1U << (shift - 2))) * context->wave_size / 32);
+}
+
+static void add_piece(struct access_cost *cost, uint64_t first, uint64_t last, uint64_t *highest)
+{
+    uint64_t address = PIECE_ADDRESS(first);
+    uint64_t halves = (first & 32 ? 0 : 1) | (last & 32 ? 2 : 0);
+    for (unsigned i = address > *highest ? 0 : cost->piece_count; i-- > 0;) {
+        if (PIECE_ADDRESS(cost->pieces[i]) == address) {
+            cost->pieces[i] |= halves;
+            return;
+        }
+    }
+    if (address > *highest)
+        *highest = address;
+    if (cost->piece_count < ACCESS_PIECES_MAX)
+        cost->pieces[cost->piece_count++] = PIECE_DWORD(first) | halves;
+}
+
+static void add_pieces(struct access_cost *cost, const uint64_t *addresses, uint64_t lanes,
+                       unsigned bytes)
+{
+    uint64_t highest = 0;
+    for (unsigned i = 0; i < cost->piece_count; i++)
+        highest = cost->pieces[i] > highest ? cost->pieces[i] : highest;
+    for (; lanes; lanes &= lanes - 1) {
+        uint64_t first = addresses[lowest_lane(lanes)], last = first + bytes - 1;
+        if (PIECE_ADDRESS(first) != PIECE_ADDRESS(last)) {
+            add_piece(cost, first, first | (PIECE_BYTES - 1), &highest);
+            first = PIECE_ADDRESS(last);
+        }
+        add_piece(cost, first, last, &highest);
+    }
+}
+
+/* Whether each four lanes name one element, or elements in a row: the fast path of the L1. */
+static bool quads_coalesce(const uint64_t *addresses, uint64_t lanes, unsigned bytes)
+{
+    while (lanes) {
+        unsigned leader = lowest_lane(lanes);
+        uint64_t quad = lanes & lane_range(leader & ~3U, 4);
+        lanes &= ~quad;
+        for (; quad; quad &= quad - 1) {
+            uint64_t distance = addresses[lowest_lane(quad)] - addresses[leader] + 3ULL * bytes;
+            if (distance > 6ULL * bytes)
+                return false;
+        }
+    }
+    return true;
+}
+
+/* CDNA takes 16 lanes a cycle on its fast path, and otherwise four, less conflicts among them. */
+static unsigned cdna_l1_cycles(const uint64_t *addresses, uint64_t lanes, unsigned bytes)
+{
+    bool coalesces = quads_coalesce(addresses, lanes, bytes);
+    if (coalesces)
+        return bytes <= 4 ? 4 : 16;
+    unsigned shift = width_shift(bytes), cycles = 0;
+    for (unsigned first = 0; first < 64; first += 4) {
+        uint64_t quad = lanes & lane_range(first, 4);
+        unsigned lines = bank_depth(addresses, quad, 6, 1, BROADCAST);
+        unsigned depth = bank_depth(addresses, quad, shift, shift == 3 ? 8 : 4, BROADCAST);
+        cycles += larger(larger(depth, 1), shift == 2 && lines > 1 ? 2 : (lines + 1) / 2);
+    }
+    return cycles;
+}
+
+/* RDNA looks up four lines a cycle, and has 32 banks of a dword. */
+static unsigned rdna_l1_cycles(const uint64_t *addresses, uint64_t lanes, unsigned bytes)
+{
+    unsigned shift = width_shift(bytes), cycles = 0;
+    for (; lanes; lanes >>= 32, addresses += 32) {
+        uint64_t half = lanes & UINT32_MAX;
+        unsigned least = bytes > 4 ? 4 : quads_coalesce(addresses, half, bytes) ? 1 : 2;
+        unsigned lines = bank_depth(addresses, half, 7, 1, BROADCAST);
+        unsigned depth = bank_depth(addresses, half, shift, 128 >> shift, BROADCAST);
+        cycles += larger(larger(least, depth), (lines + 3) / 4);
+    }
+    return cycles;
+}
+
+static unsigned most_repeats(const uint64_t *addresses, uint64_t lanes)
+{
+    unsigned most = 0;
+    while (lanes) {
+        uint64_t address = addresses[lowest_lane(lanes)];
+        unsigned repeats = 0;
+        for (uint64_t rest = lanes; rest; rest &= rest - 1) {
+            if (addresses[lowest_lane(rest)] == address) {
+                lanes &= ~(UINT64_C(1) << lowest_lane(rest));
+                repeats++;
+            }
+        }
+        most = larger(most, repeats);
+    }
+    return most;
+}
+
+static void measure_vector(struct access_cost *cost, const uint64_t *addresses, uint64_t lanes,
+                           unsigned bytes, const struct gpu *gpu)
+{
+    add_pieces(cost, addresses, lanes, bytes);
+    cost->cycles += gpu_is_rdna(gpu) ? rdna_l1_cycles(addresses, lanes, bytes)
+                                     : cdna_l1_cycles(addresses, lanes, bytes);
+}
+
+/* The hardware interleaves private memory, so that one dword of every lane makes a row. */
+static void measure_scratch(struct access_cost *cost, const struct trace_access *access,
+                            const struct access_context *context)
+{
+    uint64_t addresses[64] = {0};
+    for (uint64_t dword = 0; dword * 4 < access->bytes; dword++) {
+        for (uint64_t lanes = access->lanes; lanes; lanes &= lanes - 1) {
+            unsigned lane = lowest_lane(lanes);
+            uint64_t row = access->addresses[lane] / 4 + dword;
+            addresses[lane] = context->scratch_base + (row * context->wave_size + lane) * 4;
+        }
+        measure_vector(cost, addresses, access->lanes, 4, context->gpu);
+    }
+}
+
+void access_measure(struct access_cost *cost, const struct trace_access *access,
+                    const struct op_cost *op, const struct access_context *context)
+{
+    cost->cycles = cost->conflict_cycles = cost->repeats = cost->piece_count = 0;
+    switch (access->space) {
+    case TRACE_LDS:
+        measure_lds(cost, access, op, context);
+        break;
+    case TRACE_SCRATCH:
+        measure_scratch(cost, access, context);
+        break;
+    case TRACE_SCALAR:
+        add_pieces(cost, access->addresses, 1, access->bytes);
+        break;
+    case TRACE_GLOBAL:
+        measure_vector(cost, access->addresses, access->lanes, access->bytes, context->gpu);
+        if (op->is_atomic)
+            cost->repeats = most_repeats(access->addresses, access->lanes);
+        break;
+    }
+}

@@ -1,0 +1,92 @@
+/* Atomics on one cache line are served one after another, however large the GPU. This finds the
+ * most wanted line among the workgroups that run together. */
+#include "sim/timing/traffic.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "kernel/gpu.h"
+
+#define REQUEST_BUDGET 200000.0
+#define QUEUE_BITS 14
+/* What L2 spends on a line, and on each further lane that names the same address. */
+#define LINE_CYCLES 4
+#define REPEAT_CYCLES 2
+
+struct atomic_request {
+    uint64_t address;
+    uint32_t site;
+    bool by_address; /* it holds up only its own address, not the line */
+    double cycles;
+};
+
+struct atomic_requests {
+    struct atomic_request *items;
+    size_t count;
+    double *steps; /* by site number: how often each was recorded */
+};
+
+static void add_step(struct atomic_requests *requests, const struct sample *sample,
+                     const struct recorded_wave *wave, const struct step *step)
+{
+    const struct site *site = sample->sites.by_index[step->index];
+    if (site->op.kind != OP_ATOMIC)
+        return;
+    requests->steps[site->number]++;
+    /* Under contention, a compare-and-swap loop succeeds once for each round trip. */
+    bool is_loop = site->op.is_compare_swap;
+    double cycles =
+        is_loop ? sample->launch->gpu->core->l2_latency
+                : LINE_CYCLES + REPEAT_CYCLES * (step->repeats - 1.0) / fmax(step->piece_count, 1);
+    for (unsigned i = 0; i < step->piece_count; i++) {
+        *ARRAY_PUSH(requests->items, requests->count) = (struct atomic_request){
+            PIECE_DWORD(wave->pieces[step->first_piece + i]), site->number, is_loop, cycles};
+    }
+}
+
+static double longest_queue(const struct placement *placement,
+                            const struct atomic_requests *requests, uint64_t groups)
+{
+    const struct sample *sample = placement->sample;
+    double *queues = xcalloc((size_t)1 << QUEUE_BITS, sizeof *queues), longest = 0, total = 0;
+    struct group_shifts shifts = {xcalloc(sample->sites.count, sizeof(uint64_t))};
+    for (uint64_t group = 0; group < groups; group++) {
+        placement_locate(placement, group, &shifts);
+        for (size_t i = 0; i < requests->count; i++) {
+            const struct atomic_request *request = &requests->items[i];
+            uint64_t address = placement_move(placement, &shifts, request->site, request->address);
+            uint64_t key = request->by_address ? address : PIECE_ADDRESS(address);
+            double *queue = &queues[key * 0x9e3779b97f4a7c15U >> (64 - QUEUE_BITS)];
+            double cycles = request->cycles * sample->sites.list[request->site]->executions /
+                            requests->steps[request->site];
+            *queue += cycles;
+            total += cycles;
+            longest = fmax(longest, *queue);
+        }
+    }
+    free(shifts.by_site);
+    free(queues);
+    /* Take away what unrelated lines have added by falling in the same queue. */
+    return fmax(0, longest - total / (1 << QUEUE_BITS)) / (double)groups;
+}
+
+double traffic_atomic_cycles(const struct placement *placement)
+{
+    const struct sample *sample = placement->sample;
+    struct atomic_requests requests = {.steps = xcalloc(sample->sites.count, sizeof(double))};
+    for (unsigned i = 0; i < sample->waves; i++) {
+        const struct recorded_wave *wave = &sample->typical->waves[i];
+        for (size_t j = 0; j < wave->step_count; j++)
+            add_step(&requests, sample, wave, &wave->steps[j]);
+    }
+    double cycles = 0;
+    if (requests.count) {
+        double affordable = fmax(16, REQUEST_BUDGET / (double)requests.count);
+        double groups = fmin((double)sample_resident_groups(sample), affordable);
+        cycles = longest_queue(placement, &requests, (uint64_t)groups);
+    }
+    free(requests.items);
+    free(requests.steps);
+    return cycles;
+}

@@ -1,0 +1,69 @@
+/* The cache behind the replay of every level. */
+#include "sim/timing/lru.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+struct lru_set {
+    uint32_t tags[LRU_WAYS]; /* hashes, never 0 */
+    uint32_t used[LRU_WAYS];
+    struct lru_line lines[LRU_WAYS];
+};
+
+void lru_init(struct lru *lru, uint64_t lines)
+{
+    lru->set_count = lines > LRU_WAYS ? (uint32_t)(lines / LRU_WAYS) : 1;
+    lru->sets = xcalloc(lru->set_count, sizeof *lru->sets);
+    lru->clock = 0;
+}
+
+void lru_release(struct lru *lru)
+{
+    free(lru->sets);
+}
+
+static unsigned replace_oldest(struct lru_set *set, uint32_t tag)
+{
+    unsigned oldest = 0;
+    uint32_t least = set->used[0];
+    for (unsigned way = 1; way < LRU_WAYS; way++) {
+        oldest = set->used[way] < least ? way : oldest;
+        least = set->used[way] < least ? set->used[way] : least;
+    }
+    set->tags[oldest] = tag;
+    set->lines[oldest] = (struct lru_line){0};
+    return oldest;
+}
+
+struct lru_line *lru_touch(struct lru *lru, uint64_t key, bool *was_present)
+{
+    uint64_t hash = key * 0x9e3779b97f4a7c15U;
+    struct lru_set *set = &lru->sets[(hash >> 32) * lru->set_count >> 32];
+    uint32_t tag = (uint32_t)(hash ^ hash >> 29) | 1U << 31;
+
+    /* A sum, not a search, so that it compiles to a few vector instructions. */
+    unsigned found = 0;
+    for (unsigned way = 0; way < LRU_WAYS; way++)
+        found += set->tags[way] == tag ? way + 1 : 0;
+    *was_present = found != 0;
+    unsigned way = found ? found - 1 : replace_oldest(set, tag);
+    set->used[way] = ++lru->clock;
+    return &set->lines[way];
+}
+
+void lru_demote(struct lru *lru, const struct lru_line *line)
+{
+    struct lru_set *set = &lru->sets[((const char *)line - (char *)lru->sets) / sizeof *set];
+    set->used[line - set->lines] = 0;
+}
+
+void lru_age(struct lru *lru, double lines)
+{
+    unsigned ways = (unsigned)fmin(round(lines / lru->set_count), LRU_WAYS);
+    for (uint32_t i = 0; ways && i < lru->set_count; i++) {
+        for (unsigned j = 0; j < ways; j++)
+            lru->sets[i].used[replace_oldest(&lru->sets[i], 0)] = ++lru->clock;
+    }
+}

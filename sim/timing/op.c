@@ -1,0 +1,256 @@
+/* Classifies instructions by the families of their mnemonics. The rates are those of AMD's
+ * instruction set manuals; matrix rates follow from the peaks in the GPU table. */
+#include "sim/timing/op.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "kernel/gpu.h"
+
+#define MNEMONIC_MAX 64
+
+/* A GCN or CDNA SIMD is visited every fourth cycle, and has 16 lanes. */
+#define CDNA_CADENCE 4
+/* An RDNA wave can issue every cycle, but a result takes five; this is the usual mixture. */
+#define RDNA_CADENCE 2
+#define BRANCH_CYCLES 12
+
+/* `prefixes` are separated by spaces. */
+static bool starts_with_any(const char *text, const char *prefixes)
+{
+    while (*prefixes) {
+        size_t length = strcspn(prefixes, " ");
+        if (strncmp(text, prefixes, length) == 0)
+            return true;
+        prefixes += length + (prefixes[length] == ' ');
+    }
+    return false;
+}
+
+static void count_flops(struct op_cost *op, const char *name)
+{
+    unsigned width = 1;
+    if (starts_with_any(name, "pk_ dual_")) {
+        width = name[0] == 'p' ? 2 : 1;
+        name = strchr(name, '_') + 1;
+    }
+    bool is_half = strstr(name, "f16") != NULL;
+    if (!is_half && !strstr(name, "_f32") && !strstr(name, "_f64") && !strstr(name, "_mix"))
+        return;
+    op->precision = strstr(name, "_f64") ? OP_FP64 : is_half ? OP_FP16 : OP_FP32;
+    if (text_starts_with(name, "dot2"))
+        op->flops += 4;
+    else if (starts_with_any(name, "fma mad mac"))
+        op->flops += 2 * width;
+    else if (starts_with_any(name, "add_ sub mul_ rcp_ rsq_ sqrt_ exp_ log_ sin_ cos_"))
+        op->flops += width;
+}
+
+/* How many times longer than a plain instruction it holds the vector unit. */
+static unsigned valu_slowness(const char *name, const struct gpu *gpu)
+{
+    name += text_starts_with(name, "s_") ? 2 : 0;
+    bool is_transcendental = starts_with_any(name, "rcp_ rsq_ sqrt_ exp_ log_ sin_ cos_ trig_");
+    if (strstr(name, "_f64")) {
+        double full_rate = gpu->clock_hz * gpu->compute_units * 128;
+        unsigned slowness = (unsigned)lround(fmax(1, full_rate / gpu->fp64_flops));
+        return is_transcendental ? slowness * (slowness > 4 ? 2 : 4) : slowness;
+    }
+    if (is_transcendental)
+        return 4;
+    bool has_fast_multiplier = gpu->family >= GPU_FAMILY_CDNA2 && gpu->family <= GPU_FAMILY_CDNA4;
+    if (starts_with_any(name, "mul_lo_u32 mul_hi_u32 mul_hi_i32 mad_u64 mad_i64 mad_co_")) {
+        bool is_24_bit = strstr(name, "24") != NULL;
+        return is_24_bit ? 1 : has_fast_multiplier ? 2 : 4;
+    }
+    return strstr(name, "rev_b64") || strstr(name, "rev_i64") ? 2 - has_fast_multiplier : 1;
+}
+
+/* -1 if the text lacks the label. */
+static long number_after(const char *text, const char *label)
+{
+    const char *found = strstr(text, label);
+    return found ? strtol(found + strlen(label), NULL, 0) : -1;
+}
+
+/* Operations a second for the input type, which ends the mnemonic. */
+static double matrix_peak(const char *type, const char *operands, const struct gpu *gpu)
+{
+    bool doubles_bytes = gpu->family == GPU_FAMILY_CDNA3 || gpu->family == GPU_FAMILY_CDNA4 ||
+                         gpu->family == GPU_FAMILY_RDNA4;
+    /* Formats 2 and up have fewer than 8 bits. */
+    if (strstr(type, "f8f6f4"))
+        return gpu->matrix_fp16_flops *
+               (number_after(operands, "cbsz:") >= 2 && number_after(operands, "blgp:") >= 2 ? 4
+                                                                                             : 2);
+    if (strstr(type, "xf32"))
+        return gpu->matrix_fp16_flops / 2;
+    if (strstr(type, "f64"))
+        return gpu->matrix_fp64_flops;
+    if (strstr(type, "f32"))
+        return gpu->matrix_fp32_flops;
+    if (strstr(type, "iu4"))
+        return gpu->matrix_fp16_flops * (doubles_bytes ? 4 : 2);
+    if (doubles_bytes && strchr(type, '8'))
+        return gpu->matrix_fp16_flops * 2;
+    bool is_old_bf16 = text_starts_with(type, "bf16") && !strstr(type, "_1k");
+    return gpu->matrix_fp16_flops / (is_old_bf16 ? 2 : 1);
+}
+
+/* `name` is like "mfma_f32_32x32x8f16" or "mfma_f32_16x16x1_4b_f32". */
+static void classify_matrix(struct op_cost *op, const char *name, const char *operands,
+                            const struct gpu *gpu)
+{
+    const char *result_type = text_after(name, "mfma_scale_");
+    const char *shape = strchr(result_type ? result_type : strchr(name, '_') + 1, '_');
+    char *rest = (char *)(shape ? shape : "_");
+    double sizes[3] = {0};
+    for (size_t i = 0; i < 3 && *rest; i++)
+        sizes[i] = (double)strtoul(rest + 1, &rest, 10);
+
+    /* Some forms do several products at once, which shows in the size of the result. */
+    double results = sizes[0] * sizes[1];
+    const char *range = strchr(operands, '[');
+    if (range && !gpu_is_rdna(gpu)) {
+        char *colon;
+        double first = (double)strtoul(range + 1, &colon, 10);
+        double registers = *colon == ':' ? (double)strtoul(colon + 1, NULL, 10) - first + 1 : 1;
+        results = fmax(results, registers * (strstr(rest, "f64") ? 32 : 64));
+    }
+    double flops = fmin(2 * results * sizes[2], 1e6);
+    double simds = gpu_core_count(gpu) * gpu->core->simds;
+    double rate =
+        matrix_peak(rest, operands, gpu) / gpu->clock_hz / simds * (name[0] == 's' ? 2 : 1);
+
+    op->kind = OP_MATRIX;
+    op->flops = (uint32_t)flops;
+    /* CDNA 4 reaches its peak by deeper instructions; the older ones are no faster than they were. */
+    double least = gpu->family == GPU_FAMILY_CDNA4 ? fmax(sizes[0], 8) : 8;
+    op->matrix_cycles = (uint16_t)fmin(fmax(rate > 0 ? round(flops / rate) : 0, least), 256);
+    op->valu_cycles = gpu_is_rdna(gpu) ? op->matrix_cycles : CDNA_CADENCE;
+}
+
+static void classify_vector(struct op_cost *op, const char *name, const char *operands,
+                            const struct gpu *gpu, unsigned wave_size)
+{
+    if (starts_with_any(name, "mfma_ smfmac_ wmma_ swmmac_")) {
+        classify_matrix(op, name, operands, gpu);
+        return;
+    }
+    op->kind = OP_VALU;
+    op->valu_cycles = (gpu_is_rdna(gpu) ? wave_size / 32 : CDNA_CADENCE) * valu_slowness(name, gpu);
+    if (op->valu_cycles > op->own_cycles)
+        op->own_cycles = op->valu_cycles;
+    count_flops(op, name);
+    const char *second = strstr(operands, ":: v_");
+    if (second)
+        count_flops(op, second + strlen(":: v_"));
+}
+
+static uint8_t wait_count(const char *text, const char *label)
+{
+    long count = number_after(text, label);
+    return count >= 0 && count < 63 ? (uint8_t)count : OP_NO_WAIT;
+}
+
+/* gfx12 names the counters in the mnemonic. Of two, the first has the second byte of the count. */
+static void classify_split_wait(struct op_cost *op, const char *name, const char *text)
+{
+    static const char *const counters[OP_COUNTERS] = {[OP_VMCNT] = "_loadcnt",
+                                                      [OP_LGKMCNT] = "_dscnt",
+                                                      [OP_VSCNT] = "_storecnt",
+                                                      [OP_KMCNT] = "_kmcnt"};
+    unsigned long count = strtoul(text + strcspn(text, " \t"), NULL, 0);
+    op->kind = OP_WAIT;
+    for (size_t i = 0; i < OP_COUNTERS; i++)
+        op->waits[i] = !strstr(name, counters[i])
+                           ? OP_NO_WAIT
+                           : count >> (text_ends_with(name, counters[i]) ? 0 : 8) & 63;
+}
+
+static void classify_wait(struct op_cost *op, const char *text)
+{
+    op->kind = OP_WAIT;
+    op->waits[OP_VMCNT] = wait_count(text, text[9] == '_' ? "vmcnt null," : "vmcnt(");
+    op->waits[OP_LGKMCNT] = wait_count(text, text[9] == '_' ? "lgkmcnt null," : "lgkmcnt(");
+    op->waits[OP_VSCNT] = wait_count(text, "vscnt null,");
+    op->waits[OP_KMCNT] = OP_NO_WAIT;
+}
+
+static void classify_scalar(struct op_cost *op, const char *name, const char *text, bool is_rdna)
+{
+    if (starts_with_any(name, "nop sleep")) {
+        unsigned long count = strtoul(text + strcspn(text, " \t"), NULL, 0) & 15;
+        op->own_cycles = (uint16_t)((count + 1) * (name[0] == 's' ? 64 : op->own_cycles));
+    } else if (starts_with_any(
+                   name, "waitcnt_depctr wait_alu delay_alu clause inst_prefetch set_inst_")) {
+        op->own_cycles = 0;
+    } else if (text_starts_with(name, "waitcnt")) {
+        classify_wait(op, text);
+    } else if (text_starts_with(name, "wait_")) {
+        classify_split_wait(op, name, text);
+    } else if (text_equal(name, "barrier") || text_equal(name, "barrier_wait")) {
+        op->kind = OP_BARRIER;
+    } else if (starts_with_any(name, "branch cbranch setpc swappc call")) {
+        op->kind = OP_BRANCH;
+        op->own_cycles = BRANCH_CYCLES;
+    } else if (!starts_with_any(
+                   name,
+                   "endpgm sendmsg setprio icache dcache trap barrier_ prefetch buffer_prefetch")) {
+        bool is_memory = starts_with_any(name, "load buffer_ store atomic memtime memrealtime");
+        op->kind = is_memory ? OP_SMEM : OP_SALU;
+        op->scalar_cycles = is_rdna ? 1 : CDNA_CADENCE;
+    }
+}
+
+static void classify_lds(struct op_cost *op, const char *name)
+{
+    op->kind = OP_LDS;
+    op->writes = !starts_with_any(name, "read load swizzle permute bpermute nop");
+    op->is_atomic = op->writes && !starts_with_any(name, "write store");
+}
+
+static void classify_memory(struct op_cost *op, const char *name, const char *operands)
+{
+    op->is_streamed =
+        strstr(operands, " slc") || strstr(operands, " nt") || strstr(operands, "_NT");
+    if (text_starts_with(name, "atomic")) {
+        op->kind = OP_ATOMIC;
+        op->writes = op->is_atomic = op->bypasses_l1 = true;
+        op->is_compare_swap = strstr(name, "cmpswap") != NULL;
+    } else if (text_starts_with(name, "store")) {
+        op->kind = OP_STORE;
+        op->writes = op->bypasses_l1 = true;
+    } else if (text_starts_with(name, "load")) {
+        op->kind = OP_LOAD;
+        op->bypasses_l1 =
+            strstr(operands, " glc") || strstr(operands, " sc1") || strstr(operands, " scope:");
+    }
+}
+
+struct op_cost op_cost_of(const char *text, const struct gpu *gpu, unsigned wave_size)
+{
+    text = text_skip_space(text ? text : "");
+    size_t length = strcspn(text, " \t");
+    char mnemonic[MNEMONIC_MAX];
+    snprintf(mnemonic, sizeof mnemonic, "%.*s", (int)length, text);
+    const char *underscore = strchr(mnemonic, '_');
+    const char *name = underscore ? underscore + 1 : "";
+
+    struct op_cost op = {
+        .kind = OP_HINT,
+        .own_cycles = gpu_is_rdna(gpu) ? RDNA_CADENCE : CDNA_CADENCE,
+    };
+    if (text_starts_with(mnemonic, "v_"))
+        classify_vector(&op, name, text + length, gpu, wave_size);
+    else if (text_starts_with(mnemonic, "s_"))
+        classify_scalar(&op, name, text, gpu_is_rdna(gpu));
+    else if (text_starts_with(mnemonic, "ds_"))
+        classify_lds(&op, name);
+    else if (starts_with_any(mnemonic, "global_ flat_ buffer_ tbuffer_ scratch_"))
+        classify_memory(&op, name, text + length);
+    return op;
+}

@@ -1,0 +1,348 @@
+/* Chooses the workgroups to run. The grid falls into up to eight strata, by whether a workgroup is
+ * the last along each axis, since those are often cut short. Each stratum is sampled in mirrored
+ * pairs, which averages work that grows along an axis. No workgroup runs twice. */
+#include "sim/timing/sample.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "kernel/gpu.h"
+
+/* Budgets, in wave-instructions. */
+#define SURVEY_BUDGET 1000000
+#define NEIGHBOUR_BUDGET 12000
+#define RECORDING_BUDGET 300000
+/* A workgroup of this length is not worth running again only to compare. */
+#define LONG_GROUP 4000000
+
+#define SURVEY_GROUPS_MAX 256
+#define STRATA 8
+/* A grid of one axis hides its edges, so the typical workgroup is chosen among several. */
+#define CONTENDERS 8
+
+static uint64_t group_at(const struct sample *sample, const uint32_t coordinates[3])
+{
+    const uint32_t *grid = sample->launch->grid;
+    return coordinates[0] + grid[0] * (coordinates[1] + (uint64_t)grid[1] * coordinates[2]);
+}
+
+void sample_coordinates(const struct sample *sample, uint64_t group, uint32_t coordinates[3])
+{
+    for (size_t axis = 0; axis < 3; axis++) {
+        coordinates[axis] = (uint32_t)(group % sample->launch->grid[axis]);
+        group /= sample->launch->grid[axis];
+    }
+}
+
+bool sample_neighbour(const struct sample *sample, unsigned axis, unsigned bit, uint64_t *group)
+{
+    uint32_t coordinates[3];
+    sample_coordinates(sample, sample->base, coordinates);
+    coordinates[axis] ^= UINT32_C(1) << bit;
+    *group = group_at(sample, coordinates);
+    return coordinates[axis] < sample->launch->grid[axis];
+}
+
+uint64_t sample_resident_groups(const struct sample *sample)
+{
+    uint64_t room = (uint64_t)sample->groups_per_core * gpu_core_count(sample->launch->gpu);
+    return room < sample->groups ? room : sample->groups;
+}
+
+static size_t list_neighbours(const struct sample *sample, uint64_t groups[96])
+{
+    size_t count = 0;
+    for (unsigned axis = 0; axis < 3; axis++) {
+        for (unsigned bit = 0; bit < 32; bit++)
+            count += sample_neighbour(sample, axis, bit, &groups[count]);
+    }
+    return count;
+}
+
+/* The grid's inner part along an axis: all but the last, where there are several. */
+static uint32_t inner_size(uint32_t size)
+{
+    return size > 1 ? size - 1 : 1;
+}
+
+/* Point `number` of a sequence that covers a stratum evenly; odd points mirror the one before. */
+static uint64_t stratum_point(const struct sample *sample, unsigned stratum, unsigned number)
+{
+    static const double starts[3] = {0.34, 0.40, 0.37}, steps[3] = {0.618034, 0.414214, 0.732051};
+    unsigned pair = number / 2;
+    uint32_t coordinates[3];
+    for (unsigned axis = 0; axis < 3; axis++) {
+        uint32_t size = sample->launch->grid[axis], inner = inner_size(size);
+        uint32_t place = (uint32_t)(fmod(starts[axis] + steps[axis] * pair, 1) * inner);
+        coordinates[axis] = stratum >> axis & 1 ? size - 1 : number % 2 ? inner - 1 - place : place;
+    }
+    return group_at(sample, coordinates);
+}
+
+static double stratum_size(const struct sample *sample, unsigned stratum)
+{
+    double size = 1;
+    for (unsigned axis = 0; axis < 3; axis++) {
+        uint32_t inner = inner_size(sample->launch->grid[axis]);
+        size *= stratum >> axis & 1 ? sample->launch->grid[axis] - inner : inner;
+    }
+    return size;
+}
+
+static struct trace_totals harvest(struct sample *sample, double weight)
+{
+    struct trace_totals totals = trace_harvest(sample->trace, &sample->sites, weight);
+    sample->instructions += weight * (double)totals.instructions;
+    sample->active_lanes += weight * (double)totals.active_lanes;
+    if (totals.longest_group > sample->longest_group)
+        sample->longest_group = totals.longest_group;
+    return totals;
+}
+
+static int run_groups(struct sample *sample, const uint64_t *groups, size_t count,
+                      struct error *err)
+{
+    const struct timing_launch *launch = sample->launch;
+    if (groups && !count)
+        return 0;
+    return launch->run(launch->context, groups, count, sample->trace, err);
+}
+
+static void watch_neighbours(struct sample *sample)
+{
+    uint64_t groups[96];
+    for (size_t i = list_neighbours(sample, groups); i-- > 0;)
+        trace_watch(sample->trace, groups[i], false);
+}
+
+static void watch_groups(struct sample *sample)
+{
+    for (unsigned i = 0; i < CONTENDERS; i++)
+        trace_watch(sample->trace, stratum_point(sample, 0, i), true);
+    trace_watch(sample->trace, 0, true);
+    trace_watch(sample->trace, sample->groups - 1, true);
+    watch_neighbours(sample);
+}
+
+static int compare_lengths(const void *left, const void *right)
+{
+    const struct recording *a = *(const struct recording *const *)left;
+    const struct recording *b = *(const struct recording *const *)right;
+    if (a->instructions != b->instructions)
+        return a->instructions < b->instructions ? -1 : 1;
+    return (a->group > b->group) - (a->group < b->group);
+}
+
+/* The bytes of the whole launch at the sites that this workgroup reaches. */
+static double bytes_covered(const struct sample *sample, const struct recording *recording)
+{
+    bool *seen = xcalloc(sample->launch->instruction_count, sizeof *seen);
+    double bytes = 0;
+    for (size_t i = 0; i < recording->landmark_count; i++) {
+        uint32_t index = recording->landmarks[i].index;
+        const struct site *site = sample->sites.by_index[index];
+        bytes += seen[index] ? 0 : site_total(site, site->measured.bytes);
+        seen[index] = true;
+    }
+    free(seen);
+    return bytes;
+}
+
+/* The contender of median length; or another, or an end of the grid, where that is idle or leaves
+ * out a tenth of the traffic. */
+static void choose_typical(struct sample *sample)
+{
+    const struct recording *ran[CONTENDERS + 2],
+        *base = trace_recording(sample->trace, sample->base);
+    size_t count = 0;
+    for (unsigned i = 0; i < CONTENDERS; i++) {
+        ran[count] = trace_recording(sample->trace, stratum_point(sample, 0, i));
+        count += ran[count]->instructions > 0;
+    }
+    qsort(ran, count, sizeof(struct recording *), compare_lengths);
+    const struct recording *best = count ? ran[(count - 1) / 2] : base;
+    if (fabs((double)base->instructions - (double)best->instructions) <
+        0.02 * (double)best->instructions)
+        best = base;
+    ran[count++] = trace_recording(sample->trace, 0);
+    ran[count++] = trace_recording(sample->trace, sample->groups - 1);
+    double mean = sample->instructions / (double)sample->groups;
+    for (size_t i = 0; i < count; i++) {
+        if ((double)best->instructions < 0.6 * mean && ran[i]->instructions > best->instructions)
+            best = ran[i];
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (bytes_covered(sample, ran[i]) > 1.1 * bytes_covered(sample, best))
+            best = ran[i];
+    }
+    sample->typical = best->instructions ? best : NULL;
+}
+
+/* The workgroups that have run, in batches. */
+struct survey {
+    uint64_t groups[SURVEY_GROUPS_MAX + STRATA + 100];
+    size_t count, finished;
+};
+
+static bool survey_add(struct survey *survey, uint64_t group)
+{
+    for (size_t i = 0; i < survey->count; i++) {
+        if (survey->groups[i] == group)
+            return false;
+    }
+    survey->groups[survey->count++] = group;
+    return true;
+}
+
+static int survey_run(struct survey *survey, struct sample *sample, struct error *err)
+{
+    size_t first = survey->finished;
+    survey->finished = survey->count;
+    for (size_t i = first; i < survey->count; i++)
+        trace_watch(sample->trace, survey->groups[i], false);
+    return run_groups(sample, survey->groups + first, survey->count - first, err);
+}
+
+static int survey_stratum(struct survey *survey, struct sample *sample, unsigned stratum,
+                          unsigned wanted, double stands_for, struct error *err)
+{
+    /* The base has run already, and belongs to the first stratum. */
+    unsigned taken = stratum == 0;
+    for (unsigned number = 0; taken < wanted && number < 4 * wanted; number++)
+        taken += survey_add(survey, stratum_point(sample, stratum, number));
+    if (survey_run(survey, sample, err) < 0)
+        return -1;
+    harvest(sample, stands_for / taken);
+    return 0;
+}
+
+static int survey_strata(struct survey *survey, struct sample *sample, uint64_t length,
+                         struct error *err)
+{
+    double affordable = fmin(SURVEY_BUDGET / ((double)length + 1), SURVEY_GROUPS_MAX);
+    affordable = fmax(affordable, length < LONG_GROUP ? 2 : 1);
+
+    /* An edge too small to matter at this budget is taken to be like the inside. */
+    unsigned wanted[STRATA] = {0};
+    double inside = (double)sample->groups;
+    for (unsigned stratum = 1; stratum < STRATA; stratum++) {
+        double size = stratum_size(sample, stratum), share = size / (double)sample->groups;
+        if (size > 0 && length < LONG_GROUP && (share > 0.1 || affordable >= 32)) {
+            wanted[stratum] = (unsigned)fmax(1, share * affordable);
+            inside -= size;
+        }
+    }
+    wanted[0] = (unsigned)fmax(fmin(affordable, 2), affordable * inside / (double)sample->groups);
+    wanted[0] -= wanted[0] > 1 && wanted[0] % 2;
+    for (unsigned stratum = 0; stratum < STRATA; stratum++) {
+        double stands_for = stratum ? stratum_size(sample, stratum) : inside;
+        if (wanted[stratum] &&
+            survey_stratum(survey, sample, stratum, wanted[stratum], stands_for, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* The first workgroup often has work of its own, or is the only one with any. */
+static int survey_first(struct survey *survey, struct sample *sample, struct error *err)
+{
+    if (sample->longest_group > SURVEY_BUDGET / 4 || !survey_add(survey, 0))
+        return 0;
+    if (survey_run(survey, sample, err) < 0)
+        return -1;
+    double mean = sample->instructions / (double)sample->groups;
+    bool stands_out = (double)trace_recording(sample->trace, 0)->instructions > 2 * mean;
+    harvest(sample, stands_out);
+    return 0;
+}
+
+static int run_neighbours(struct survey *survey, struct sample *sample, struct error *err)
+{
+    uint64_t groups[96];
+    size_t count = list_neighbours(sample, groups);
+    for (size_t i = 0; i < count; i++)
+        survey_add(survey, groups[i]);
+    trace_settings(sample->trace)->group_limit = NEIGHBOUR_BUDGET;
+    if (survey_run(survey, sample, err) < 0)
+        return -1;
+    harvest(sample, 0);
+    return 0;
+}
+
+static void start_trace(struct sample *sample, bool measure_all)
+{
+    uint64_t cores = gpu_core_count(sample->launch->gpu);
+    uint64_t resident_waves = (sample_resident_groups(sample) + cores - 1) / cores * sample->waves;
+    site_table_init(&sample->sites, sample->launch);
+    sample->trace = trace_create(sample->launch);
+    *trace_settings(sample->trace) = (struct trace_settings){
+        .waves = sample->waves,
+        .window = (unsigned)(RECORDING_BUDGET / (resident_waves < 8 ? 8 : resident_waves)),
+        .measure_all = measure_all,
+    };
+    watch_groups(sample);
+}
+
+static int run_all(struct sample *sample, struct error *err)
+{
+    if (run_groups(sample, NULL, 0, err) < 0)
+        return -1;
+    harvest(sample, 1);
+    choose_typical(sample);
+    return 0;
+}
+
+static int run_some(struct sample *sample, struct error *err)
+{
+    struct survey survey = {0};
+    survey_add(&survey, sample->base);
+    trace_settings(sample->trace)->stop_polling = sample->groups > 1;
+    if (survey_run(&survey, sample, err) < 0)
+        return -1;
+    const struct recording *base = trace_recording(sample->trace, sample->base);
+    if (base->waited) {
+        /* Workgroups that wait for each other cannot be run apart. */
+        sample_release(sample);
+        start_trace(sample, false);
+        return run_all(sample, err);
+    }
+    trace_settings(sample->trace)->stop_polling = false;
+    sample->is_sampled = true;
+    if (survey_strata(&survey, sample, base->instructions, err) < 0 ||
+        survey_first(&survey, sample, err) < 0)
+        return -1;
+    choose_typical(sample);
+    sample->base = sample->typical ? sample->typical->group : sample->base;
+    return run_neighbours(&survey, sample, err);
+}
+
+int sample_take(struct sample *sample, const struct timing_launch *launch, enum timing_mode mode,
+                struct error *err)
+{
+    const struct profile_resources *resources = &launch->resources;
+    /* A wave of 64 on RDNA holds the registers of two of 32, which counting threads allows for. */
+    unsigned fit =
+        gpu_occupancy(launch->gpu, resources->threads, resources->vgprs, resources->lds_bytes)
+            .groups_per_core;
+    *sample = (struct sample){
+        .launch = launch,
+        .groups = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2],
+        .waves = (resources->threads + launch->wave_size - 1) / launch->wave_size,
+        .groups_per_core = fit ? fit : 1,
+    };
+    if (!sample->groups || !sample->waves || sample->waves > GROUP_WAVES_MAX)
+        BUG("cannot time a launch with %u waves in a workgroup", sample->waves);
+    sample->base = stratum_point(sample, 0, 0);
+    start_trace(sample, mode == TIMING_EXACT);
+    if ((mode == TIMING_SAMPLED ? run_some(sample, err) : run_all(sample, err)) < 0)
+        return -1;
+    site_table_sort(&sample->sites);
+    return 0;
+}
+
+void sample_release(struct sample *sample)
+{
+    site_table_release(&sample->sites);
+    trace_destroy(sample->trace);
+}

@@ -1,0 +1,76 @@
+/* Tables of sites. */
+#include "sim/timing/site.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+void site_table_init(struct site_table *table, const struct timing_launch *launch)
+{
+    *table = (struct site_table){
+        .launch = launch,
+        .by_index = xcalloc(launch->instruction_count + 1, sizeof(struct site *)),
+    };
+}
+
+void site_table_release(struct site_table *table)
+{
+    for (size_t i = 0; i < table->count; i++)
+        free(table->list[i]);
+    free(table->list);
+    free(table->by_index);
+}
+
+struct site *site_table_add(struct site_table *table, uint32_t index)
+{
+    static pthread_mutex_t text_lock = PTHREAD_MUTEX_INITIALIZER;
+    const struct timing_launch *launch = table->launch;
+    struct site *site = xcalloc(1, sizeof *site);
+    site->index = index;
+    site->number = (uint32_t)table->count;
+    pthread_mutex_lock(&text_lock);
+    site->op = op_cost_of(launch->instruction_text(launch->context, index), launch->gpu,
+                          launch->wave_size);
+    pthread_mutex_unlock(&text_lock);
+    *ARRAY_PUSH(table->list, table->count) = site;
+    table->by_index[index] = site;
+    return site;
+}
+
+void site_table_absorb(struct site_table *table, struct site_table *from, double weight)
+{
+    for (size_t i = 0; i < from->count; i++) {
+        struct site *part = from->list[i], *site = site_table_get(table, part->index);
+        site->executions += weight * part->executions;
+        site->measured.executions += weight * part->measured.executions;
+        site->measured.bytes += weight * part->measured.bytes;
+        site->measured.touched_bytes += weight * part->measured.touched_bytes;
+        site->measured.scratch += weight * part->measured.scratch;
+        site->measured.l1_cycles += weight * part->measured.l1_cycles;
+        site->measured.lds_cycles += weight * part->measured.lds_cycles;
+        site->measured.lds_conflict_cycles += weight * part->measured.lds_conflict_cycles;
+        part->executions = 0;
+        part->measured = (struct site_accesses){0};
+    }
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct site *a = *(struct site *const *)left, *b = *(struct site *const *)right;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+void site_table_sort(struct site_table *table)
+{
+    if (table->count)
+        qsort(table->list, table->count, sizeof(struct site *), compare_sites);
+    for (size_t i = 0; i < table->count; i++)
+        table->list[i]->number = (uint32_t)i;
+}
+
+double site_total(const struct site *site, double measured_sum)
+{
+    double measured = site->measured.executions;
+    return measured > 0 ? measured_sum * (site->executions / measured) : 0;
+}

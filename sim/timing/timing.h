@@ -1,0 +1,58 @@
+/* Turns the execution of one launch into counters and an estimated time. The result depends only on
+ * the launch and its data: not on the host, its load or its threads. */
+#ifndef GAIA_SIM_TIMING_TIMING_H
+#define GAIA_SIM_TIMING_TIMING_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "kernel/profile.h"
+#include "sim/timing/trace.h"
+
+enum timing_mode {
+    /* Runs every workgroup, so results are right. Instruction counts are exact, and the memory
+     * counters come from a sample. */
+    TIMING_FULL,
+    /* The same with every memory access counted too, which is slower. */
+    TIMING_EXACT,
+    /* Runs a few workgroups, some only in part, so the launch's outputs are garbage afterwards.
+     * The cost hardly depends on the size of the grid. */
+    TIMING_SAMPLED,
+};
+
+/* Everything here is borrowed for the length of the call. */
+struct timing_launch {
+    const struct gpu *gpu;
+    const char *kernel; /* the name to show */
+    uint32_t grid[3];   /* in workgroups */
+    unsigned wave_size;
+    struct profile_resources resources;
+
+    /* The disassembly of each instruction that trace_step() may name, as LLVM prints it
+     * ("global_load_dword v1, v[2:3], off"). Only those that run are asked for. */
+    uint32_t instruction_count;
+    const char *(*instruction_text)(void *context, uint32_t index);
+
+    /* Runs the `count` listed workgroups in that order, or the whole grid if groups is NULL,
+     * reporting to trace. Returns 0, or -1 with err set if the kernel faulted. */
+    int (*run)(void *context, const uint64_t *groups, size_t count, struct trace *trace,
+               struct error *err);
+
+    /* Finds the allocation that holds a device address. May be NULL. */
+    bool (*find_buffer)(void *context, uint64_t address, uint64_t *base, uint64_t *size);
+
+    void *context;
+};
+
+/* Runs the launch through launch->run and fills profile. Returns 0, or -1 with run's error. */
+int timing_run(const struct timing_launch *launch, enum timing_mode mode, struct profile *profile,
+               struct error *err);
+
+/* The time of a copy or fill within device memory that reads and writes `bytes` in all. */
+double timing_device_copy_seconds(const struct gpu *gpu, uint64_t bytes);
+
+/* The time of a copy between host and device. */
+double timing_host_copy_seconds(uint64_t bytes);
+
+#endif

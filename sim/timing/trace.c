@@ -1,0 +1,376 @@
+/* Receives the interpreter's reports. Every workgroup is counted by site. A watched one also leaves
+ * its landmarks, and perhaps its steps: those within a window after each instruction that a wave
+ * meets for the first time, so that every loop and the code after it are represented. */
+#include "sim/timing/recording.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "sim/timing/access.h"
+
+#define PENDING_MAX 256
+/* Long runs of arithmetic are cut at fixed places, so that other waves get their turn. */
+#define STEP_SPACING 32
+#define WINDOWS_MAX 3
+#define SHORT_WINDOW 64
+#define POLLS_MAX 20000
+
+struct tracer;
+
+struct trace_wave_state {
+    struct tracer *tracer;
+    unsigned number;
+    uint32_t pending[PENDING_MAX];
+    struct site *site; /* of the last instruction drained */
+    bool kept;         /* whether that one was recorded */
+
+    struct step step; /* being gathered */
+    int64_t window;   /* what is left of it */
+    uint64_t recorded;
+    uint32_t barriers;
+    uint64_t polled_address;
+    unsigned polls;
+};
+
+/* What one thread needs to trace one workgroup after another. */
+struct tracer {
+    struct trace *trace;
+    struct tracer *next_idle;
+    struct site_table sites;
+    struct trace_totals totals;
+
+    struct recording *recording; /* NULL if the workgroup is not watched */
+    uint64_t instructions;
+    struct trace_wave waves[GROUP_WAVES_MAX];
+    struct trace_wave_state states[GROUP_WAVES_MAX];
+};
+
+struct trace {
+    const struct timing_launch *launch;
+    struct trace_settings settings;
+    struct recording **recordings;
+    size_t recording_count;
+    pthread_mutex_t lock;
+    struct tracer *idle;
+};
+
+struct trace *trace_create(const struct timing_launch *launch)
+{
+    struct trace *trace = xcalloc(1, sizeof *trace);
+    trace->launch = launch;
+    pthread_mutex_init(&trace->lock, NULL);
+    return trace;
+}
+
+static void recording_free(struct recording *recording)
+{
+    for (size_t i = 0; i < GROUP_WAVES_MAX; i++) {
+        free(recording->waves[i].steps);
+        free(recording->waves[i].pieces);
+    }
+    free(recording->landmarks);
+    free(recording);
+}
+
+void trace_destroy(struct trace *trace)
+{
+    while (trace->idle) {
+        struct tracer *tracer = trace->idle;
+        trace->idle = tracer->next_idle;
+        site_table_release(&tracer->sites);
+        free(tracer);
+    }
+    for (size_t i = 0; i < trace->recording_count; i++)
+        recording_free(trace->recordings[i]);
+    free(trace->recordings);
+    pthread_mutex_destroy(&trace->lock);
+    free(trace);
+}
+
+struct trace_settings *trace_settings(struct trace *trace)
+{
+    return &trace->settings;
+}
+
+struct recording *trace_recording(const struct trace *trace, uint64_t group)
+{
+    for (size_t i = 0; i < trace->recording_count; i++) {
+        if (trace->recordings[i]->group == group)
+            return trace->recordings[i];
+    }
+    return NULL;
+}
+
+struct recording *trace_watch(struct trace *trace, uint64_t group, bool wants_steps)
+{
+    struct recording *recording = trace_recording(trace, group);
+    if (!recording) {
+        recording = xcalloc(1, sizeof *recording);
+        recording->group = group;
+        *ARRAY_PUSH(trace->recordings, trace->recording_count) = recording;
+    }
+    recording->wants_steps |= wants_steps;
+    return recording;
+}
+
+static void add_totals(struct trace_totals *totals, const struct trace_totals *part)
+{
+    totals->groups += part->groups;
+    totals->instructions += part->instructions;
+    totals->active_lanes += part->active_lanes;
+    if (part->longest_group > totals->longest_group)
+        totals->longest_group = part->longest_group;
+}
+
+struct trace_totals trace_harvest(struct trace *trace, struct site_table *sites, double weight)
+{
+    struct trace_totals totals = {0};
+    /* Whole numbers are summed first, so that rounding does not depend on the threads. */
+    for (struct tracer *tracer = trace->idle; tracer; tracer = tracer->next_idle) {
+        if (tracer != trace->idle)
+            site_table_absorb(&trace->idle->sites, &tracer->sites, 1);
+        add_totals(&totals, &tracer->totals);
+        tracer->totals = (struct trace_totals){0};
+    }
+    if (trace->idle)
+        site_table_absorb(sites, &trace->idle->sites, weight);
+    return totals;
+}
+
+static struct tracer *take_tracer(struct trace *trace)
+{
+    pthread_mutex_lock(&trace->lock);
+    struct tracer *tracer = trace->idle;
+    if (tracer)
+        trace->idle = tracer->next_idle;
+    pthread_mutex_unlock(&trace->lock);
+    if (!tracer) {
+        tracer = xcalloc(1, sizeof *tracer);
+        tracer->trace = trace;
+        site_table_init(&tracer->sites, trace->launch);
+    }
+    return tracer;
+}
+
+struct trace_wave *trace_group_begin(struct trace *trace, uint64_t group)
+{
+    struct tracer *tracer = take_tracer(trace);
+    tracer->recording = trace_recording(trace, group);
+    tracer->instructions = 0;
+    for (unsigned i = 0; i < trace->settings.waves; i++) {
+        struct trace_wave_state *state = &tracer->states[i];
+        state->tracer = tracer;
+        state->number = i;
+        state->site = NULL;
+        state->step = (struct step){0};
+        state->window = trace->settings.window;
+        state->recorded = state->barriers = state->polls = 0;
+        tracer->waves[i] = (struct trace_wave){
+            .next = state->pending,
+            .end = state->pending + PENDING_MAX,
+            .wants_memory = tracer->recording || trace->settings.measure_all,
+            .state = state,
+        };
+    }
+    return tracer->waves;
+}
+
+static void visit(struct site *site, const struct recording *recording)
+{
+    if (site->visitor != recording->group + 1) {
+        site->visitor = recording->group + 1;
+        site->seen_by_waves = site->marked_by_waves = 0;
+    }
+}
+
+static void open_window_if_new(struct trace_wave_state *state, struct site *site)
+{
+    visit(site, state->tracer->recording);
+    if (site->seen_by_waves >> state->number & 1)
+        return;
+    site->seen_by_waves |= UINT32_C(1) << state->number;
+    unsigned window = state->tracer->trace->settings.window;
+    int64_t least = state->recorded < (uint64_t)WINDOWS_MAX * window ? window / 2 : SHORT_WINDOW;
+    if (state->window < least)
+        state->window = least;
+}
+
+static void spend_window(struct trace_wave_state *state, unsigned amount)
+{
+    state->window -= amount;
+    state->recorded += amount;
+}
+
+static void end_step(struct trace_wave_state *state, const struct site *site)
+{
+    struct recorded_wave *wave = &state->tracer->recording->waves[state->number];
+    state->step.index = site->index;
+    if (site->op.kind == OP_BARRIER)
+        state->step.barrier_number = state->barriers;
+    else
+        state->step.first_piece = (uint32_t)wave->piece_count;
+    *ARRAY_PUSH(wave->steps, wave->step_count) = state->step;
+    state->step = (struct step){0};
+}
+
+static void record_instruction(struct trace_wave_state *state, struct site *site)
+{
+    open_window_if_new(state, site);
+    state->barriers += site->op.kind == OP_BARRIER;
+    state->kept = state->window > 0 || state->step.own_cycles > 0;
+    if (!state->kept)
+        return;
+    spend_window(state, 1);
+    state->step.valu_cycles += site->op.valu_cycles;
+    state->step.matrix_cycles += site->op.matrix_cycles;
+    state->step.scalar_cycles += site->op.scalar_cycles;
+    state->step.own_cycles += site->op.own_cycles;
+    if (site->op.kind >= OP_BRANCH || site->index % STEP_SPACING == 0)
+        end_step(state, site);
+}
+
+static void drain(struct trace_wave *wave)
+{
+    struct trace_wave_state *state = wave->state;
+    struct tracer *tracer = state->tracer;
+    bool wants_steps = tracer->recording && tracer->recording->wants_steps;
+    bool measure_all = tracer->trace->settings.measure_all;
+    for (const uint32_t *index = state->pending; index < wave->next; index++) {
+        struct site *site = site_table_get(&tracer->sites, *index);
+        site->executions++;
+        if (!wave->wants_memory)
+            continue;
+        state->site = site;
+        state->kept = false;
+        if (wants_steps)
+            record_instruction(state, site);
+        site->measured.executions += state->kept || measure_all;
+    }
+    tracer->instructions += (uint64_t)(wave->next - state->pending);
+    wave->next = state->pending;
+}
+
+static bool should_abandon(const struct tracer *tracer)
+{
+    uint64_t limit = tracer->trace->settings.group_limit;
+    return (tracer->recording && tracer->recording->waited) ||
+           (limit && tracer->instructions >= limit);
+}
+
+bool trace_flush(struct trace_wave *wave)
+{
+    drain(wave);
+    return !should_abandon(wave->state->tracer);
+}
+
+static void note_landmark(struct trace_wave_state *state, const struct trace_access *access)
+{
+    struct recording *recording = state->tracer->recording;
+    visit(state->site, recording);
+    if (state->site->marked_by_waves >> state->number & 1)
+        return;
+    state->site->marked_by_waves |= UINT32_C(1) << state->number;
+    int lowest = __builtin_ctzll(access->lanes), highest = 63 - __builtin_clzll(access->lanes);
+    *ARRAY_PUSH(recording->landmarks, recording->landmark_count) = (struct landmark){
+        .index = state->site->index,
+        .wave = (uint16_t)state->number,
+        .lanes = {(uint8_t)lowest, (uint8_t)highest},
+        .addresses = {access->addresses[lowest], access->addresses[highest]},
+    };
+}
+
+/* A wave that reads one address past the L1 again and again is waiting for another workgroup. */
+static void note_poll(struct trace_wave_state *state, const struct trace_access *access)
+{
+    uint64_t address = access->addresses[__builtin_ctzll(access->lanes)];
+    bool is_poll = state->site->op.bypasses_l1 && state->site->op.kind != OP_STORE;
+    state->polls = is_poll && address == state->polled_address ? state->polls + 1 : 0;
+    state->polled_address = address;
+    if (state->polls > POLLS_MAX && state->tracer->trace->settings.stop_polling)
+        state->tracer->recording->waited = true;
+}
+
+static void count_access(struct site_accesses *sums, const struct trace_access *access,
+                         const struct access_cost *cost)
+{
+    if (access->space == TRACE_LDS) {
+        sums->lds_cycles += cost->cycles;
+        sums->lds_conflict_cycles += cost->conflict_cycles;
+        return;
+    }
+    sums->l1_cycles += cost->cycles;
+    sums->scratch += access->space == TRACE_SCRATCH;
+    if (access->space == TRACE_GLOBAL) {
+        sums->bytes += access->bytes * (unsigned)__builtin_popcountll(access->lanes);
+        sums->touched_bytes += cost->piece_count * PIECE_BYTES;
+    }
+}
+
+static void record_cost(struct trace_wave_state *state, enum trace_space space,
+                        const struct access_cost *cost)
+{
+    struct recorded_wave *wave = &state->tracer->recording->waves[state->number];
+    struct step *step = &wave->steps[wave->step_count - 1];
+    if (space == TRACE_LDS)
+        step->lds_cycles += cost->cycles;
+    else
+        step->l1_cycles += cost->cycles;
+    step->repeats += cost->repeats;
+    step->piece_count += cost->piece_count;
+    for (unsigned i = 0; i < cost->piece_count; i++)
+        *ARRAY_PUSH(wave->pieces, wave->piece_count) = cost->pieces[i];
+    spend_window(state, cost->piece_count / 2);
+}
+
+void trace_record_access(struct trace_wave *wave, const struct trace_access *access)
+{
+    drain(wave);
+    struct trace_wave_state *state = wave->state;
+    const struct trace *trace = state->tracer->trace;
+    if (!access->lanes || !access->bytes || !state->site || state->site->op.kind < OP_SMEM)
+        return;
+    if (state->tracer->recording &&
+        (access->space == TRACE_GLOBAL || access->space == TRACE_SCALAR)) {
+        note_landmark(state, access);
+        note_poll(state, access);
+    }
+    if (state->kept || trace->settings.measure_all) {
+        const struct timing_launch *launch = trace->launch;
+        uint64_t wave_scratch = (uint64_t)launch->resources.scratch_bytes * launch->wave_size;
+        struct access_context context = {
+            .gpu = launch->gpu,
+            .wave_size = launch->wave_size,
+            .scratch_base = PIECE_SCRATCH_BASE + state->number * wave_scratch,
+        };
+        struct access_cost cost;
+        access_measure(&cost, access, &state->site->op, &context);
+        count_access(&state->site->measured, access, &cost);
+        if (state->kept)
+            record_cost(state, access->space, &cost);
+    }
+    /* Draining here keeps the buffer from filling, so make the next step ask whether to go on. */
+    if (should_abandon(state->tracer))
+        wave->end = wave->next;
+}
+
+void trace_group_end(struct trace *trace, struct trace_wave *waves)
+{
+    struct tracer *tracer = waves->state->tracer;
+    struct trace_totals group = {.groups = 1};
+    for (unsigned i = 0; i < trace->settings.waves; i++) {
+        drain(&waves[i]);
+        if (tracer->states[i].step.own_cycles)
+            end_step(&tracer->states[i], tracer->states[i].site);
+        group.active_lanes += waves[i].active_lanes;
+    }
+    group.instructions = group.longest_group = tracer->instructions;
+    add_totals(&tracer->totals, &group);
+    if (tracer->recording)
+        tracer->recording->instructions = tracer->instructions;
+
+    pthread_mutex_lock(&trace->lock);
+    tracer->next_idle = trace->idle;
+    trace->idle = tracer;
+    pthread_mutex_unlock(&trace->lock);
+}

@@ -1,0 +1,401 @@
+/* Replays the requests of the whole GPU through the shared caches.
+ *
+ * The typical workgroup's requests, less those that its own L1 answers, make a stream. Workgroups
+ * start in generations that fill the GPU, and those of a generation take turns at their copies of
+ * the stream. Only lines whose hash falls in a fixed share are followed, through caches shrunk by
+ * the same share. Generations beyond the budget are taken to behave like the last ones replayed. */
+#include "sim/timing/traffic.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "kernel/gpu.h"
+#include "sim/timing/lru.h"
+
+#define REQUEST_BUDGET 5000000.0
+#define FOLLOWED_BUDGET 150000.0
+/* A turn lasts to the end of a loop's iteration or a barrier, within these bounds for each wave. */
+#define TURN_REQUESTS_MIN 8
+#define TURN_REQUESTS_MAX 512
+/* Workgroups drift apart by about this many requests, which evens out the channels. */
+#define DRIFT_REQUESTS 512
+#define CHANNELS_MAX 128
+
+struct request {
+    uint64_t address;
+    uint32_t site;
+    uint8_t bytes;
+    bool writes, is_streamed, ends_turn;
+};
+
+/* For one site. All but the first two are weighted up to the whole launch. */
+struct tally {
+    double steps, requests; /* in the typical workgroup */
+    double replayed, followed;
+    double far_lines, memory_lines;
+    double far_waits, memory_waits;
+};
+
+struct replay {
+    const struct placement *placement;
+    const struct sample *sample;
+    const struct gpu *gpu;
+    struct request *stream;
+    size_t stream_length, replayed_length;
+    double length_ratio; /* the requests of a whole workgroup over those replayed */
+    struct tally *tallies;
+
+    struct lru l2, llc;
+    unsigned line_shift;
+    uint64_t thinning; /* one line in this many is followed; a power of two */
+    float turn;
+    double weight;
+    double l2_fills, llc_fills; /* in this generation */
+
+    uint32_t channel_bytes[CHANNELS_MAX];
+    double busiest_channel_bytes, all_channel_bytes;
+};
+
+static void add_requests(struct replay *replay, struct lru *l1, const struct recorded_wave *wave,
+                         const struct step *step)
+{
+    const struct site *site = replay->sample->sites.by_index[step->index];
+    struct tally *tally = &replay->tallies[site->number];
+    unsigned line = replay->gpu->core->l1_line;
+    tally->steps++;
+    for (unsigned i = 0; i < step->piece_count; i++) {
+        uint64_t piece = wave->pieces[step->first_piece + i];
+        bool was_present = false;
+        if (!site->op.bypasses_l1)
+            lru_touch(l1, piece / line, &was_present);
+        if (was_present)
+            continue;
+        tally->requests++;
+        *ARRAY_PUSH(replay->stream, replay->stream_length) = (struct request){
+            .address = PIECE_ADDRESS(piece),
+            .site = site->number,
+            .bytes = (uint8_t)(site->op.writes ? PIECE_USED_BYTES(piece) : line),
+            .writes = site->op.writes,
+            .is_streamed = site->op.is_streamed,
+        };
+    }
+}
+
+static bool is_pause(const struct sample *sample, const struct recorded_wave *wave, size_t position)
+{
+    uint32_t index = wave->steps[position].index;
+    return sample->sites.by_index[index]->op.kind == OP_BARRIER ||
+           (position + 1 < wave->step_count && wave->steps[position + 1].index <= index);
+}
+
+static void build_stream(struct replay *replay)
+{
+    const struct sample *sample = replay->sample;
+    struct lru l1;
+    lru_init(&l1, replay->gpu->core->l1_bytes / replay->gpu->core->l1_line);
+    for (size_t position = 0, live = 1, turn_start = 0; live; position++) {
+        bool pauses = false;
+        live = 0;
+        for (unsigned i = 0; i < sample->waves; i++) {
+            const struct recorded_wave *wave = &sample->typical->waves[i];
+            if (position < wave->step_count) {
+                add_requests(replay, &l1, wave, &wave->steps[position]);
+                pauses |= is_pause(sample, wave, position);
+                live++;
+            }
+        }
+        size_t least = pauses ? TURN_REQUESTS_MIN : TURN_REQUESTS_MAX;
+        if (replay->stream_length - turn_start >= least * sample->waves) {
+            turn_start = replay->stream_length;
+            replay->stream[turn_start - 1].ends_turn = true;
+        }
+    }
+    lru_release(&l1);
+}
+
+enum outcome {
+    OUTCOME_HIT,
+    OUTCOME_ON_ITS_WAY, /* another workgroup has just asked for it */
+    OUTCOME_TRANSFER,
+};
+
+/* A line that is written goes out once, however often it is written while it stays. */
+static enum outcome touch(struct lru *cache, uint64_t key, const struct request *request,
+                          float turn, double *fills)
+{
+    bool was_present;
+    struct lru_line *line = lru_touch(cache, key, &was_present);
+    if (!was_present) {
+        line->time = turn;
+        ++*fills;
+    }
+    bool transfers = request->writes ? !line->is_dirty : !was_present;
+    line->is_dirty |= request->writes;
+    if (request->is_streamed)
+        lru_demote(cache, line);
+    return transfers ? OUTCOME_TRANSFER : line->time == turn ? OUTCOME_ON_ITS_WAY : OUTCOME_HIT;
+}
+
+static void follow(struct replay *replay, const struct request *request, uint64_t line,
+                   uint64_t partition)
+{
+    struct tally *tally = &replay->tallies[request->site];
+    enum outcome near =
+        touch(&replay->l2, line ^ partition << 56, request, replay->turn, &replay->l2_fills);
+    enum outcome far = near;
+    if (near != OUTCOME_HIT && replay->gpu->llc_bytes)
+        far = touch(&replay->llc, line, request, replay->turn, &replay->llc_fills);
+    tally->followed += replay->weight;
+    tally->far_lines += near == OUTCOME_TRANSFER ? replay->weight : 0;
+    tally->far_waits += near != OUTCOME_HIT ? replay->weight : 0;
+    tally->memory_lines += far == OUTCOME_TRANSFER ? replay->weight : 0;
+    tally->memory_waits += far != OUTCOME_HIT ? replay->weight : 0;
+}
+
+static void take_turn(struct replay *replay, uint64_t group, const struct group_shifts *shifts,
+                      size_t first, size_t end)
+{
+    const struct gpu *gpu = replay->gpu;
+    uint64_t partition = group % gpu->partitions, channels = gpu->l2_channels / gpu->partitions;
+    uint32_t *channel_bytes = replay->channel_bytes + partition * channels;
+    bool hashes = gpu->core->hashes_channels || (channels & (channels - 1));
+    for (const struct request *request = replay->stream + first; request < replay->stream + end;
+         request++) {
+        uint64_t line = placement_move(replay->placement, shifts, request->site, request->address);
+        line >>= replay->line_shift;
+        uint64_t hash = line * 0xbf58476d1ce4e5b9U;
+        hash = (hash ^ hash >> 31) * 0x94d049bb133111ebU;
+        channel_bytes[hashes ? (hash >> 48) * channels >> 16 : line & (channels - 1)] +=
+            request->bytes;
+        if ((hash >> 32 & (replay->thinning - 1)) == 0)
+            follow(replay, request, line, partition);
+    }
+}
+
+static void settle_channels(struct replay *replay)
+{
+    uint32_t busiest = 0;
+    for (unsigned i = 0; i < replay->gpu->l2_channels; i++) {
+        replay->all_channel_bytes += replay->weight * replay->channel_bytes[i];
+        busiest = replay->channel_bytes[i] > busiest ? replay->channel_bytes[i] : busiest;
+    }
+    replay->busiest_channel_bytes += replay->weight * busiest;
+    memset(replay->channel_bytes, 0, sizeof replay->channel_bytes);
+}
+
+static void replay_generation(struct replay *replay, uint64_t first, uint64_t count,
+                              struct group_shifts *shifts)
+{
+    for (uint64_t i = 0; i < count; i++)
+        placement_locate(replay->placement, first + i, &shifts[i]);
+    size_t settled = 0;
+    replay->l2_fills = replay->llc_fills = 0;
+    for (size_t start = 0, end; start < replay->replayed_length; start = end) {
+        for (end = start + 1; end < replay->replayed_length && !replay->stream[end - 1].ends_turn;)
+            end++;
+        replay->turn++;
+        for (uint64_t i = 0; i < count; i++)
+            take_turn(replay, first + i, &shifts[i], start, end);
+        if (end - settled >= DRIFT_REQUESTS || end == replay->replayed_length) {
+            settle_channels(replay);
+            settled = end;
+        }
+    }
+    /* The part of each workgroup that was left out would have pushed lines out too. */
+    lru_age(&replay->l2, replay->l2_fills * (replay->length_ratio - 1));
+    lru_age(&replay->llc, replay->llc_fills * (replay->length_ratio - 1));
+}
+
+static void replay_generations(struct replay *replay, uint64_t generations)
+{
+    const struct sample *sample = replay->sample;
+    uint64_t resident = sample_resident_groups(sample);
+    uint64_t groups =
+        generations * resident < sample->groups ? generations * resident : sample->groups;
+    uint64_t warming = generations / 2 * resident;
+
+    uint64_t *by_site = xcalloc(resident * sample->sites.count, sizeof *by_site);
+    struct group_shifts *shifts = xcalloc(resident, sizeof *shifts);
+    for (uint64_t i = 0; i < resident; i++)
+        shifts[i].by_site = by_site + i * sample->sites.count;
+    for (uint64_t first = 0; first < groups; first += resident) {
+        replay->weight =
+            first < warming ? 1 : (double)(sample->groups - warming) / (double)(groups - warming);
+        replay_generation(replay, first, groups - first < resident ? groups - first : resident,
+                          shifts);
+    }
+    free(shifts);
+    free(by_site);
+}
+
+/* Fits the replay to the budgets, and returns how many generations it can afford. */
+static uint64_t plan(struct replay *replay)
+{
+    const struct sample *sample = replay->sample;
+    const struct gpu *gpu = replay->gpu;
+    double resident = (double)sample_resident_groups(sample);
+    double needed = ceil((double)sample->groups / resident);
+    double length =
+        fmin((double)replay->stream_length, REQUEST_BUDGET / resident / fmin(needed, 2));
+    replay->replayed_length = (size_t)length;
+    for (size_t i = 0; i < replay->replayed_length; i++)
+        replay->tallies[replay->stream[i].site].replayed += (double)sample->groups;
+
+    double whole = 0;
+    for (size_t i = 0; i < sample->sites.count; i++) {
+        const struct tally *tally = &replay->tallies[i];
+        if (tally->steps > 0)
+            whole += tally->requests / tally->steps * sample->sites.list[i]->executions;
+    }
+    replay->length_ratio = fmax(1, whole / (double)sample->groups / length);
+
+    double effort = resident * (length + 2.0 * (double)replay->placement->placed_count + 8);
+    double generations = fmin(needed, fmax(2, floor(REQUEST_BUDGET / effort)));
+    double requests = generations * resident * length;
+    for (replay->thinning = 1; requests / (double)replay->thinning > FOLLOWED_BUDGET;)
+        replay->thinning *= 2;
+
+    /* A cache far larger than the replay need not be built in full. */
+    double line = (double)gpu->core->l2_line * (double)replay->thinning;
+    double enough = 4 * requests * replay->length_ratio / (double)replay->thinning;
+    lru_init(&replay->l2, (uint64_t)fmin((double)gpu->l2_bytes / line, enough));
+    lru_init(&replay->llc, (uint64_t)fmin((double)gpu->llc_bytes / line, enough));
+    return (uint64_t)generations;
+}
+
+static void conclude_site(const struct replay *replay, struct site *site)
+{
+    const struct tally *tally = &replay->tallies[site->number];
+    if (tally->requests == 0)
+        return;
+    double requests = tally->requests / tally->steps;
+    if (tally->replayed == 0) {
+        double bytes = requests * (site->op.writes ? PIECE_BYTES : replay->gpu->core->l1_line);
+        site->traffic = (struct site_traffic){bytes, bytes, 1, 1};
+    } else if (tally->followed > 0) {
+        double line = replay->gpu->core->l2_line;
+        double scale = (double)replay->thinning / tally->replayed;
+        site->traffic = (struct site_traffic){
+            .far_bytes = fmin(1, tally->far_lines * scale) * requests * line,
+            .memory_bytes = fmin(1, tally->memory_lines * scale) * requests * line,
+            .far_share = tally->far_waits / tally->followed,
+            .memory_share = tally->memory_waits / tally->followed,
+        };
+    }
+}
+
+/* The reads, or the writes, of one buffer. */
+struct flow {
+    uint64_t buffer, size;
+    bool writes;
+    double far_bytes, memory_bytes;
+    double unshared_bytes; /* asked for by sites whose addresses are only roughly known */
+};
+
+static struct flow *find_flow(struct flow **flows, size_t *count, const struct site *site,
+                              const struct site_placement *place)
+{
+    for (size_t i = 0; i < *count; i++) {
+        if ((*flows)[i].buffer == place->buffer && (*flows)[i].writes == site->op.writes)
+            return &(*flows)[i];
+    }
+    struct flow *flow = ARRAY_PUSH(*flows, *count);
+    *flow = (struct flow){place->buffer, place->buffer_size, site->op.writes};
+    return flow;
+}
+
+static struct flow *list_flows(const struct replay *replay, size_t *count)
+{
+    const struct placement *placement = replay->placement;
+    struct flow *flows = NULL;
+    *count = 0;
+    for (size_t i = 0; i < placement->placed_count; i++) {
+        const struct site *site = replay->sample->sites.list[placement->placed[i]];
+        const struct site_placement *place = &placement->sites[site->number];
+        struct flow *flow = find_flow(&flows, count, site, place);
+        flow->far_bytes += site->traffic.far_bytes * site->executions;
+        flow->memory_bytes += site->traffic.memory_bytes * site->executions;
+        if (!place->is_affine && !site->op.is_atomic)
+            flow->unshared_bytes += site_total(site, site->measured.bytes) / place->sharers;
+    }
+    return flows;
+}
+
+/* Roughly placed workgroups overlap by chance, which the replay takes for reuse. So a buffer
+ * crosses once, as far as they ask for that much of it. */
+static void raise_to_footprint(const struct replay *replay)
+{
+    const struct placement *placement = replay->placement;
+    size_t count;
+    struct flow *flows = list_flows(replay, &count);
+    for (size_t i = 0; i < placement->placed_count; i++) {
+        struct site *site = replay->sample->sites.list[placement->placed[i]];
+        const struct flow *flow = find_flow(&flows, &count, site, &placement->sites[site->number]);
+        double least = fmin((double)flow->size, flow->unshared_bytes);
+        if (flow->far_bytes > 0 && flow->far_bytes < least)
+            site->traffic.far_bytes *= least / flow->far_bytes;
+        if (flow->memory_bytes > 0 && flow->memory_bytes < least)
+            site->traffic.memory_bytes *= least / flow->memory_bytes;
+    }
+    free(flows);
+}
+
+/* The replay sees only reuse that is near in time. Buffers that fit in a cache together cross into
+ * it no more than once, however far apart their uses are. */
+static void limit_to_footprint(const struct replay *replay)
+{
+    const struct placement *placement = replay->placement;
+    const struct gpu *gpu = replay->gpu;
+    size_t count;
+    struct flow *flows = list_flows(replay, &count);
+    double footprint = 0;
+    for (size_t i = 0; i < count; i++)
+        footprint +=
+            flows[i].size ? fmin((double)flows[i].size, flows[i].far_bytes) : flows[i].memory_bytes;
+    bool fits_l2 = footprint * gpu->partitions <= (double)gpu->l2_bytes;
+    bool fits_any = fits_l2 || footprint <= (double)gpu->llc_bytes;
+    for (size_t i = 0; fits_any && i < placement->placed_count; i++) {
+        struct site *site = replay->sample->sites.list[placement->placed[i]];
+        const struct flow *flow = find_flow(&flows, &count, site, &placement->sites[site->number]);
+        double size = (double)flow->size;
+        if (fits_l2 && size > 0 && flow->far_bytes > size * gpu->partitions) {
+            site->traffic.far_bytes *= size * gpu->partitions / flow->far_bytes;
+            site->traffic.far_share *= size * gpu->partitions / flow->far_bytes;
+        }
+        if (size > 0 && flow->memory_bytes > size) {
+            site->traffic.memory_bytes *= size / flow->memory_bytes;
+            site->traffic.memory_share *= size / flow->memory_bytes;
+        }
+    }
+    free(flows);
+}
+
+double traffic_replay(const struct placement *placement)
+{
+    const struct sample *sample = placement->sample;
+    struct replay replay = {
+        .placement = placement,
+        .sample = sample,
+        .gpu = sample->launch->gpu,
+        .tallies = xcalloc(sample->sites.count, sizeof *replay.tallies),
+        .line_shift = (unsigned)__builtin_ctz(sample->launch->gpu->core->l2_line),
+    };
+    double imbalance = 1;
+    build_stream(&replay);
+    if (replay.stream_length) {
+        replay_generations(&replay, plan(&replay));
+        for (size_t i = 0; i < sample->sites.count; i++)
+            conclude_site(&replay, sample->sites.list[i]);
+        raise_to_footprint(&replay);
+        limit_to_footprint(&replay);
+        imbalance =
+            replay.busiest_channel_bytes * replay.gpu->l2_channels / replay.all_channel_bytes;
+        lru_release(&replay.l2);
+        lru_release(&replay.llc);
+    }
+    free(replay.stream);
+    free(replay.tallies);
+    return imbalance;
+}

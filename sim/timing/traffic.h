@@ -1,0 +1,16 @@
+/* What happens behind the L1 caches, where all workgroups meet. */
+#ifndef GAIA_SIM_TIMING_TRAFFIC_H
+#define GAIA_SIM_TIMING_TRAFFIC_H
+
+#include "sim/timing/placement.h"
+
+/*
+ * Replays the launch through L2 and the last-level cache, both cold, and fills site->traffic.
+ * Returns how many times slower L2 is for the uneven use of its channels: 1 or more.
+ */
+double traffic_replay(const struct placement *placement);
+
+/* The cycles for which atomics queue on the most wanted address. */
+double traffic_atomic_cycles(const struct placement *placement);
+
+#endif
