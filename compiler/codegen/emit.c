@@ -236,17 +236,16 @@ static bool may_be_extreme(const struct ir_node *node)
 static const char *call_text(struct emitter *emitter, const struct ir_node *node,
                              const char *const *args)
 {
-    const char *name = ir_functions[node->integer].name;
-    bool has_own = text_equal(name, "exp") || text_equal(name, "expm1") || text_equal(name, "tanh");
+    const struct ir_function *function = &ir_functions[node->integer];
+    const char *name = function->name;
     /* Less its maximum, an exponential stands beside a 1, so it may lose the denormals. */
     bool is_shifted = node->args[0]->op == IR_SUB && may_be_extreme(node->args[0]->args[1]);
     if (text_equal(name, "exp") && emitter->codegen->ir->strict && !is_shifted && !ir_is_size(node))
         name = "whole_exp";
-    if (text_equal(name, "sigmoid") || (has_own && !ir_is_size(node)))
+    if (!function->in_c || (function->is_own && !ir_is_size(node)))
         return emit_text(emitter, "gaia_%s(%s)", name, args[0]);
-    return emit_text(emitter, "%s%s(%s%s%s)", text_equal(name, "round") ? "rint" : name,
-                     node->type == ELEMENT_F64 ? "" : "f", args[0], node->count > 1 ? ", " : "",
-                     node->count > 1 ? args[1] : "");
+    return emit_text(emitter, "%s%s(%s%s%s)", function->in_c, node->type == ELEMENT_F64 ? "" : "f",
+                     args[0], node->count > 1 ? ", " : "", node->count > 1 ? args[1] : "");
 }
 
 static const char *cast_text(struct emitter *emitter, const struct ir_node *node, const char *value)

@@ -175,7 +175,7 @@ static bool has_discontinuity(const struct codegen *codegen, const struct step *
     bool found = false;
     for (size_t i = 0; i < nodes.count; i++) {
         const struct ir_node *node = nodes.items[i];
-        found |= node->op == IR_CALL && (ir_functions[node->integer].cost == 1 || node->count == 2);
+        found |= node->op == IR_CALL && ir_functions[node->integer].jumps;
         bool tests = node->op == IR_CAST || node->op == IR_EQ ||
                      (codegen->ir->strict && node->op >= IR_LT && node->op <= IR_NE);
         found |= tests && !node->real && node->args[0]->real;

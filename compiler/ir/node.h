@@ -47,17 +47,22 @@ enum ir_op {
     IR_SHR,
 };
 
-/* A function of reals, named as in C's library. The table ends with a NULL name. */
+/* A function of reals. The table, in function.c, ends with a NULL name. */
 struct ir_function {
-    const char *name;
-    unsigned cost; /* in GPU instructions, roughly */
+    const char *name; /* in the IR's text */
+    const char *in_c; /* of doubles, and with "f" of floats; NULL if HIP has no such function */
+    unsigned cost;    /* in GPU instructions, roughly */
     double (*unary)(double);
     double (*binary)(double, double);
+    const char *aliases; /* HIP's other names for it, less "__", "f" and "_rn" */
+    bool is_own;         /* generated device code calls gaia_NAME() */
+    bool jumps;          /* one ulp in an argument can change the result greatly */
 };
 
 extern const struct ir_function ir_functions[];
-/* The position of a function, or -1. */
+/* The position of a function, by its name in the IR or in HIP; or -1. */
 int ir_function_find(const char *name);
+int ir_function_from_c(const char *name);
 
 enum ir_role {
     IR_ROLE_SCALAR,

@@ -1,10 +1,9 @@
-/* What the IR's types, operators and functions are called, and what they compute. */
+/* What the IR's types and operators are called, and what they compute. */
 #include "compiler/ir/node.h"
 
 #include "base/alloc.h"
 
 #include <math.h>
-#include <string.h>
 
 const char *ir_type_name(enum element type)
 {
@@ -50,38 +49,6 @@ const char *ir_op_text(enum ir_op op)
 int ir_op_precedence(enum ir_op op)
 {
     return operators[op].precedence;
-}
-
-static double reciprocal_root(double x)
-{
-    return 1 / sqrt(x);
-}
-
-static double logistic(double x)
-{
-    return 1 / (1 + exp(-x));
-}
-
-const struct ir_function ir_functions[] = {
-    {"exp", 5, exp},          {"exp2", 5, exp2},          {"expm1", 14, expm1},
-    {"log", 10, log},         {"log2", 5, log2},          {"log10", 10, log10},
-    {"log1p", 40, log1p},     {"sqrt", 10, sqrt},         {"rsqrt", 5, reciprocal_root},
-    {"cbrt", 20, cbrt},       {"sin", 40, sin},           {"cos", 40, cos},
-    {"tan", 50, tan},         {"asin", 25, asin},         {"acos", 25, acos},
-    {"atan", 25, atan},       {"sinh", 40, sinh},         {"cosh", 40, cosh},
-    {"tanh", 18, tanh},       {"asinh", 60, asinh},       {"acosh", 60, acosh},
-    {"atanh", 50, atanh},     {"erf", 30, erf},           {"erfc", 60, erfc},
-    {"floor", 1, floor},      {"ceil", 1, ceil},          {"round", 1, nearbyint},
-    {"trunc", 1, trunc},      {"sigmoid", 14, logistic},  {"pow", 80, NULL, pow},
-    {"fmod", 40, NULL, fmod}, {"atan2", 40, NULL, atan2}, {NULL},
-};
-
-int ir_function_find(const char *name)
-{
-    for (int i = 0; ir_functions[i].name; i++)
-        if (strcmp(ir_functions[i].name, name) == 0)
-            return i;
-    return -1;
 }
 
 int64_t ir_apply_integer(enum ir_op op, int64_t a, int64_t b)

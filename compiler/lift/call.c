@@ -314,12 +314,7 @@ static node_ref plain_maths(struct lifter *lifter, const struct call *call, cons
     if (IS_ONE_OF(name, "half2float", "float2half", "bfloat162float", "float2bfloat16", "int2float",
                   "expect"))
         return a;
-    /* The IR's `round` is C's `rint`. */
-    int function = !strcmp(name, "round")                 ? -1
-                   : IS_ONE_OF(name, "rint", "nearbyint") ? ir_function_find("round")
-                   : IS_ONE_OF(name, "fsqrt", "dsqrt", "hsqrt", "frsqrt", "hrsqrt", "hexp", "hlog")
-                       ? ir_function_find(name + 1)
-                       : ir_function_find(name);
+    int function = ir_function_from_c(name);
     return function >= 0 && !ir_functions[function].binary == !b ? ir_call(pool, function, a, b)
                                                                  : NULL;
 }
