@@ -182,7 +182,7 @@ static void store(struct tuning *tuning, const struct search *search, const stru
         .generators = generators ? generator_generation() : 0,
         .budget = search->limits.seconds,
         .seconds = search_seconds(search),
-        .dollars = search->model ? model_total_usage(search->model).dollars : 0,
+        .dollars = fmax(0, model_total_usage(search->model).dollars + request->dollars),
     };
     if (request->cache && search->shortage.kind != ERROR_NONE) {
         log_warning("%s: the result is not cached, since the search lost candidates: %.*s",

@@ -29,7 +29,7 @@ struct frontend {
     struct kernel kernel;
     struct contract contract;
     json_t *report; /* members that the front end adds to a report, even when it fails */
-    double dollars; /* spent on a model */
+    double dollars; /* that count against GAIA_MAX_DOLLARS */
     bool rejected;  /* the failure is a verdict (exit status 1), such as an ambiguous description */
 };
 

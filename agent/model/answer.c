@@ -26,20 +26,12 @@ static struct fence read_fence(const char *line)
     return fence;
 }
 
-/* Local reasoning models put their drafts before the answer, between these tags. */
-static const char *skip_thinking(const char *text)
-{
-    const char *end = strstr(text, "</think>");
-    return end && text_starts_with(text_skip_space(text), "<think>") ? end + strlen("</think>")
-                                                                     : text;
-}
-
 void answer_parse(struct answer *answer, const char *text)
 {
     *answer = (struct answer){0};
     struct fence open = {0};
     struct buf block = {0};
-    for (text = skip_thinking(text); *text;) {
+    while (*text) {
         size_t length = strcspn(text, "\n");
         char *line = xmemdup(text, length - (length && text[length - 1] == '\r'));
         text += length + (text[length] == '\n');

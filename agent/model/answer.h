@@ -6,7 +6,7 @@
 
 /* `{0}` is an empty one. */
 struct answer {
-    struct buf prose;        /* all that is outside fenced blocks and <think> sections */
+    struct buf prose;        /* all that is outside fenced blocks */
     struct strvec blocks;    /* the closed fenced blocks, in order */
     struct strvec languages; /* the word after each one's opening fence, or "" */
     bool unclosed;           /* a last block never ends */

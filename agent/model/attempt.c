@@ -31,14 +31,43 @@ static const struct {
     [MODEL_UNAVAILABLE] = {"unavailable", "the model is unavailable"},
 };
 
+/* What servers of either protocol say: a reason to stop, or the type or code of an error. */
+static const struct {
+    const char *word;
+    enum model_outcome outcome;
+} words[] = {
+    {"end_turn", MODEL_ANSWERED},
+    {"stop", MODEL_ANSWERED},
+    {"max_tokens", MODEL_CUT_OFF},
+    {"length", MODEL_CUT_OFF},
+    {"model_context_window_exceeded", MODEL_CONTEXT_OVERFLOW},
+    {"context_length_exceeded", MODEL_CONTEXT_OVERFLOW},
+    {"exceed_context_size_error", MODEL_CONTEXT_OVERFLOW},
+    {"request_too_large", MODEL_CONTEXT_OVERFLOW},
+    {"content_filter", MODEL_REFUSED},
+    {"content_policy_violation", MODEL_REFUSED},
+    {"authentication_error", MODEL_DENIED},
+    {"permission_error", MODEL_DENIED},
+    {"invalid_api_key", MODEL_DENIED},
+    {"not_found_error", MODEL_UNKNOWN},
+    {"model_not_found", MODEL_UNKNOWN},
+    {"billing_error", MODEL_SPEND_CAP},
+    {"billing_hard_limit_reached", MODEL_SPEND_CAP},
+    {"enforced_spend_limit_reached", MODEL_SPEND_CAP},
+    {"insufficient_quota", MODEL_SPEND_CAP},
+};
+
+static enum model_outcome outcome_of(const char *word, enum model_outcome fallback)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+        if (text_equal(word, words[i].word))
+            return words[i].outcome;
+    return fallback;
+}
+
 const char *model_outcome_name(enum model_outcome outcome)
 {
     return outcomes[outcome].name;
-}
-
-bool model_outcome_is_final(enum model_outcome outcome)
-{
-    return outcome >= MODEL_OUT_OF_TIME;
 }
 
 void model_redact(const struct model *model, struct buf *text)
@@ -77,61 +106,60 @@ void attempt_fail(struct attempt *attempt, enum model_outcome outcome, const cha
     attempt->retryable = attempt->model->provider && outcome >= MODEL_STALLED;
 }
 
-static enum model_outcome classify_status(int status)
+void attempt_stop(struct attempt *attempt, const char *reason)
 {
-    switch (status) {
-    case 401:
-    case 403:
-        return MODEL_DENIED;
-    case 402:
-        return MODEL_SPEND_CAP;
-    case 404:
-        return MODEL_UNKNOWN;
-    case 413:
+    if (!reason || !*reason)
+        return;
+    enum model_outcome outcome = outcome_of(reason, MODEL_GARBLED);
+    char *detail = xasprintf("it stopped for '%s'", reason);
+    if (outcome != MODEL_ANSWERED)
+        attempt_fail(attempt, outcome, outcome == MODEL_GARBLED ? detail : "");
+    attempt->ended = true;
+    attempt->retryable &= outcome == MODEL_ANSWERED;
+    free(detail);
+}
+
+/* For an error with no telling type or code. */
+static enum model_outcome classify(int status, const char *message)
+{
+    if (strstr(message, "prompt is too long") || strstr(message, "maximum context length") ||
+        status == 413)
         return MODEL_CONTEXT_OVERFLOW;
-    case 0:
-    case 408:
-    case 409:
-    case 429:
-        return MODEL_UNAVAILABLE;
-    default:
-        return status >= 500 ? MODEL_UNAVAILABLE : MODEL_BAD_REQUEST;
-    }
+    bool names_limit = strcasestr(message, "usage limit") || strcasestr(message, "spend limit") ||
+                       strcasestr(message, "credit balance");
+    if (status == 402 || (status == 400 && names_limit))
+        return MODEL_SPEND_CAP;
+    if (status == 401 || status == 403)
+        return MODEL_DENIED;
+    if (status == 404)
+        return MODEL_UNKNOWN;
+    bool passes = !status || status == 408 || status == 409 || status == 429 || status >= 500;
+    return passes ? MODEL_UNAVAILABLE : MODEL_BAD_REQUEST;
 }
 
-static const char *text_or(const char *text, const char *fallback)
-{
-    return text ? text : fallback;
-}
-
-void attempt_server_error(struct attempt *attempt, int status, const json_t *body, const char *text)
+void attempt_server_error(struct attempt *attempt, int status, const char *text)
 {
     /* Most servers nest the error; some give a string there, and some do not nest it. */
-    const json_t *nested = json_object_get(body, "error");
+    json_t *body = json_parse(text, strlen(text), NULL), *nested = json_object_get(body, "error");
     const json_t *fields = json_is_object(nested) ? nested : body;
-    const char *code = json_get_text(json_object_get(fields, "details"), "error_code");
-    struct server_error error = {
-        .status = status,
-        .type = text_or(json_get_text(fields, "type"), ""),
-        .code = text_or(code, text_or(json_get_text(fields, "code"), "")),
-        .message =
-            text_or(json_get_text(fields, "message"), text_or(json_string_value(nested), text)),
-    };
-    const struct model *model = attempt->model;
-    enum model_outcome outcome = model->provider->classify(&error);
-    if (outcome == MODEL_ANSWERED)
-        outcome = classify_status(status);
+    const char *message = json_get_text(fields, "message"), *type = json_get_text(fields, "type");
+    message = message ? message : json_is_string(nested) ? json_string_value(nested) : text;
+    bool invalid = !status && text_equal(type, "invalid_request_error");
+    enum model_outcome outcome = outcome_of(type, classify(invalid ? 400 : status, message));
+    outcome = outcome_of(json_get_text(fields, "code"), outcome);
+    outcome = outcome_of(json_get_text(json_object_get(fields, "details"), "error_code"), outcome);
 
     struct buf detail = {0};
     if (outcome == MODEL_UNKNOWN)
-        buf_printf(&detail, "'%s': ", model->name);
+        buf_printf(&detail, "'%s': ", attempt->model->name);
     if (outcome == MODEL_DENIED)
-        buf_printf(&detail, "check %s: ", model->provider->key_variable);
+        buf_printf(&detail, "check %s: ", attempt->model->provider->keys[0].variable);
     if (status)
-        buf_printf(&detail, "HTTP %d%s", status, *error.message ? ": " : "");
-    buf_puts(&detail, error.message);
-    attempt_fail(attempt, outcome, buf_str(&detail));
+        buf_printf(&detail, "HTTP %d%s", status, *message ? ": " : "");
+    buf_puts(&detail, message);
+    attempt_fail(attempt, outcome == MODEL_ANSWERED ? MODEL_GARBLED : outcome, buf_str(&detail));
     buf_release(&detail);
+    json_decref(body);
 }
 
 void attempt_add_text(struct attempt *attempt, const char *text)

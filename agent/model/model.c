@@ -9,12 +9,15 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define DEFAULT_ANTHROPIC_MODEL "anthropic:claude-opus-5"
 #define RETRIES 2
-#define LONGEST_ASKED_WAIT 60.0
+/* A command says nothing until it is done, and a local server may keep a request in a queue. */
+#define HOSTED_PATIENCE 300
+#define LOCAL_PATIENCE 900
 #define SHORTEST_SECRET 8
 
 static const struct provider *const providers[] = {&anthropic_provider, &openai_provider};
@@ -38,9 +41,10 @@ char *model_label(const struct settings *settings)
     return model_is_named(settings) ? xstrdup(name) : NULL;
 }
 
-const char *model_variable(const char *name)
+/* NULL where it is unset or blank. */
+static const char *variable(const char *name)
 {
-    const char *value = getenv(name);
+    const char *value = name ? getenv(name) : NULL;
     return value && *text_skip_space(value) ? value : NULL;
 }
 
@@ -68,28 +72,37 @@ static void collect_secrets(struct model *model)
     strvec_release(&public);
 }
 
-bool model_add_header(struct model *model, const char *name, const char *prefix,
-                      const char *variable)
+static bool add_header(struct model *model, const struct variable_header *header)
 {
-    const char *value = model_variable(variable);
-    if (!value)
-        return false;
-    char *trimmed = text_trimmed(value, strlen(value));
-    strvec_pushf(&model->headers, "%s: %s%s", name, prefix, trimmed);
+    const char *value = variable(header->variable);
+    char *trimmed = value ? text_trimmed(value, strlen(value)) : NULL;
+    if (value)
+        strvec_pushf(&model->headers, "%s%s", header->start, trimmed);
     free(trimmed);
-    return true;
+    return value != NULL;
 }
 
-static int add_custom_headers(struct model *model, struct error *err)
+static int add_headers(struct model *model, struct error *err)
 {
-    const char *variable = model->provider->headers_variable, *lines = model_variable(variable);
+    const struct provider *provider = model->provider;
+    strvec_pushl(&model->headers, "content-type: application/json", "accept: text/event-stream",
+                 provider->fixed_header, NULL);
+    for (size_t i = 0; i < ARRAY_SIZE(provider->keys); i++) {
+        model->has_key = model->has_key || add_header(model, &provider->keys[i]);
+        add_header(model, &provider->options[i]);
+    }
+    if (!model->has_key && (provider->needs_key || model->own_endpoint))
+        return error_set(err, ERROR_INPUT, "the API key is missing; %s", provider->missing_key);
+    const char *lines = variable(provider->headers_variable);
     size_t first = model->headers.count;
     strvec_split(&model->headers, lines ? lines : "", "\r\n");
     for (size_t i = first; i < model->headers.count; i++) {
         const char *colon = strchr(model->headers.items[i], ':');
         if (!colon)
-            return error_set(err, ERROR_INPUT, "each line of %s must be 'Name: value'", variable);
+            return error_set(err, ERROR_INPUT, "each line of %s must be 'Name: value'",
+                             provider->headers_variable);
         add_secret(model, colon + 1);
+        model->has_key = true;
     }
     return 0;
 }
@@ -98,7 +111,7 @@ static int open_endpoint(struct model *model, struct error *err)
 {
     const struct provider *provider = model->provider;
     const char *base = settings_text(model->settings, SETTING_MODEL_URL);
-    base = base ? base : model_variable(provider->url_variable);
+    base = base ? base : variable(provider->url_variable);
     base = text_skip_space(base ? base : provider->default_url);
     if (!text_starts_with(base, "http://") && !text_starts_with(base, "https://"))
         return error_set(err, ERROR_INPUT,
@@ -111,11 +124,12 @@ static int open_endpoint(struct model *model, struct error *err)
         length--;
     model->url = xasprintf("%.*s%s%s", length, base, provider->path, query);
     model->own_endpoint = text_starts_with(model->url, provider->default_url);
-    strvec_pushl(&model->headers, "content-type: application/json", "accept: text/event-stream",
-                 NULL);
-    if (provider->add_headers(model, err) < 0)
-        return -1;
-    return add_custom_headers(model, err);
+    model->limit_name = model->own_endpoint ? provider->own_limit_name : "max_tokens";
+    const char *effort = settings_text(model->settings, SETTING_MODEL_EFFORT);
+    model->effort = !effort                         ? provider->default_effort
+                    : text_equal(effort, "default") ? NULL
+                                                    : effort;
+    return add_headers(model, err);
 }
 
 static int64_t choose_max_tokens(const struct model *model)
@@ -144,14 +158,13 @@ struct model *model_open(const struct settings *settings, struct error *err)
     pthread_mutex_init(&model->lock, NULL);
     pthread_cond_init(&model->settled, NULL);
     collect_secrets(model);
-    if (account_open(model, err) < 0 || (model->provider && open_endpoint(model, err) < 0)) {
+    if ((model->provider && open_endpoint(model, err) < 0) || account_open(model, err) < 0) {
         model_close(model);
         return NULL;
     }
-    if (model->own_endpoint && !model->priced)
-        log_warning("the prices of '%s' are unknown, so GAIA_MAX_DOLLARS cannot limit it; set "
-                    "GAIA_MODEL_PRICES",
-                    model->name);
+    model->patience = settings_number(settings, SETTING_MODEL_TIMEOUT);
+    if (isnan(model->patience))
+        model->patience = model->own_endpoint ? HOSTED_PATIENCE : LOCAL_PATIENCE;
     return model;
 }
 
@@ -193,73 +206,72 @@ static bool wait_until(double moment)
     return !cleanup_interrupted();
 }
 
-static double retry_wait(int retry, double asked)
-{
-    if (asked >= 0 && asked <= LONGEST_ASKED_WAIT)
-        return asked;
-    struct random rng = {random_secret()};
-    return ldexp(0.5, retry) * (1 - random_unit(&rng) / 4);
-}
-
 /* Some servers drop what does not fit their context and say nothing. */
 static void notice_truncation(struct model *model, const struct model_usage *usage, int64_t guess)
 {
     int64_t seen = usage->input + usage->cache_read + usage->cache_write;
-    if (model->own_endpoint || seen < 1000 || seen > guess / 2)
-        return;
-    pthread_mutex_lock(&model->lock);
-    if (!model->warned_of_truncation)
+    if (!model->own_endpoint && seen >= 1000 && seen <= guess / 2 &&
+        !atomic_exchange(&model->warned_of_truncation, true))
         log_warning("the server read only %lld tokens of a longer prompt; raise its context (for "
                     "Ollama, OLLAMA_CONTEXT_LENGTH) or set GAIA_MODEL_CONTEXT",
                     (long long)seen);
-    model->warned_of_truncation = true;
-    pthread_mutex_unlock(&model->lock);
 }
 
-/* Makes one try within the cap and the deadline. Returns the wait that the server asked for. */
-static double try_once(struct model *model, const struct model_prompt *prompt,
-                       struct attempt *attempt)
+/* Makes one try within the cap and the deadline. */
+static void try_once(struct attempt *attempt)
 {
+    struct model *model = attempt->model;
+    const struct model_prompt *prompt = attempt->prompt;
     struct model_reply *reply = attempt->reply;
     int64_t guess =
         model_guess_tokens(strlen(prompt->system) + strlen(prompt->problem) + strlen(prompt->task));
-    double reserved = account_reserve(model, guess, &attempt->max_tokens), asked = -1;
+    double reserved = account_reserve(model, guess, &attempt->max_tokens);
     if (reserved < 0) {
         attempt_fail(attempt, MODEL_OUT_OF_MONEY, "");
-        return asked;
+        return;
     }
-    double timeout = settings_number(model->settings, SETTING_MODEL_TIMEOUT);
-    if (prompt->deadline > 0)
-        timeout = fmin(timeout > 0 ? timeout : INFINITY, prompt->deadline - clock_now());
-    if ((prompt->deadline > 0 && timeout <= 0) || cleanup_interrupted()) {
+    reply->usage.requests = clock_now() < prompt->deadline && !cleanup_interrupted();
+    if (reply->usage.requests)
+        (model->provider ? exchange_run : shell_model_run)(attempt);
+    else
         attempt_fail(attempt, MODEL_OUT_OF_TIME, "");
-    } else {
-        reply->usage.requests = 1;
-        asked = (model->provider ? exchange_run : shell_model_run)(attempt, prompt, timeout);
-    }
     if (model->provider && reply->outcome == MODEL_ANSWERED)
         notice_truncation(model, &reply->usage, guess);
     account_settle(model, reserved, &reply->usage);
-    return asked;
+}
+
+/* Local reasoning models put their drafts first. The opening tag may be a part of their prompt. */
+static void drop_thinking(struct buf *text)
+{
+    const char *end = strstr(buf_str(text), "</think>");
+    if (!end)
+        return;
+    end += strlen("</think>");
+    size_t length = strlen(end);
+    memmove(text->data, end, length);
+    buf_set_len(text, length);
 }
 
 void model_ask(struct model *model, const struct model_prompt *prompt, struct model_reply *reply)
 {
     struct model_usage usage = {0};
+    struct random rng = {random_secret()};
     for (int retry = 0;; retry++) {
         *reply = (struct model_reply){0};
-        struct attempt attempt = {.model = model, .reply = reply, .max_tokens = model->max_tokens};
-        double asked = try_once(model, prompt, &attempt);
+        struct attempt attempt = {model, prompt, reply, model->max_tokens,
+                                  .wait = ldexp(0.5, retry) * (1 - random_unit(&rng) / 4)};
+        try_once(&attempt);
         model_usage_add(&usage, &reply->usage);
         if (reply->outcome == MODEL_ANSWERED)
             break;
         buf_release(&reply->text);
-        double moment = clock_now() + retry_wait(retry, asked);
-        if (!attempt.retryable || retry == RETRIES ||
-            (prompt->deadline > 0 && moment > prompt->deadline) || !wait_until(moment))
+        double moment = clock_now() + attempt.wait;
+        if (!attempt.retryable || retry == RETRIES || moment > prompt->deadline ||
+            !wait_until(moment))
             break;
         log_debug("trying again: %s", reply->error.message);
     }
     reply->usage = usage;
+    drop_thinking(&reply->text);
     model_redact(model, &reply->text);
 }

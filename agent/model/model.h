@@ -13,10 +13,10 @@ enum model_outcome {
     MODEL_CUT_OFF,
     MODEL_CONTEXT_OVERFLOW,
     MODEL_TOO_LARGE,
-    /* One of Gaia's own limits was reached. */
+    /* No request should follow any of the rest. One of Gaia's own limits was reached: */
     MODEL_OUT_OF_TIME,
     MODEL_OUT_OF_MONEY,
-    /* Asking again is useless, or not allowed. */
+    /* Asking again is useless, or not allowed: */
     MODEL_REFUSED,
     MODEL_NOT_SET_UP, /* model_open() failed */
     MODEL_DENIED,
@@ -34,13 +34,13 @@ struct model_prompt {
     const char *system;
     const char *problem;
     const char *task;
-    double deadline; /* on clock_now(); 0: only GAIA_MODEL_TIMEOUT */
+    double deadline; /* on clock_now() */
 };
 
 struct model_usage {
     int64_t requests;
     int64_t input, cache_read, cache_write, output; /* tokens; `input` is the uncached part */
-    double dollars;
+    double dollars;                                 /* NAN where the prices are unknown */
 };
 
 struct model_reply {
@@ -65,11 +65,14 @@ void model_ask(struct model *model, const struct model_prompt *prompt, struct mo
 
 /* How many requests to make at once. */
 unsigned model_parallel(const struct model *model);
-/* Whether dollars can be counted, and so capped. */
-bool model_is_priced(const struct model *model);
-/* Counts what was spent on this kernel before, against GAIA_MAX_DOLLARS. */
+/* These three may not be called while a request is in flight. */
+
+/* Counts the usage of an earlier run, in the total and against GAIA_MAX_DOLLARS. */
 void model_add_usage(struct model *model, const struct model_usage *usage);
-struct model_usage model_total_usage(struct model *model);
+/* Counts more dollars against GAIA_MAX_DOLLARS alone, and returns all that count against it. */
+double model_charge(struct model *model, double dollars);
+/* Zeros for NULL. */
+struct model_usage model_total_usage(const struct model *model);
 
 /* Appends the prompt as one text, as a command receives it. */
 void model_prompt_format(const struct model_prompt *prompt, struct buf *out);
@@ -78,12 +81,9 @@ int64_t model_guess_tokens(size_t bytes);
 
 /* "answered", "cut-off", "refused", ... */
 const char *model_outcome_name(enum model_outcome outcome);
-/* Whether no further request should follow this outcome. */
-bool model_outcome_is_final(enum model_outcome outcome);
 
-void model_usage_add(struct model_usage *total, const struct model_usage *part);
 /* Sets `requests`, `tokens` and `dollars` in a report's object, and reads them back. */
-void model_usage_put(const struct model_usage *usage, bool priced, json_t *object);
+void model_usage_put(const struct model_usage *usage, json_t *object);
 struct model_usage model_usage_get(const json_t *object);
 
 #endif

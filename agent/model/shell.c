@@ -1,8 +1,11 @@
 /* A model that is a shell command: the prompt on stdin, the answer on stdout. */
 #include "agent/model/provider.h"
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/process.h"
 #include "base/text.h"
+
+#include <math.h>
 
 #define STDERR_SHOWN 300
 
@@ -16,10 +19,9 @@ static void make_environment(struct strvec *env)
         process_environment_set(env, withheld[i], NULL);
 }
 
-static void read_result(struct attempt *attempt, struct process_result *result, double timeout)
+static void read_result(struct attempt *attempt, struct process_result *result)
 {
-    bool own_limit = timeout == settings_number(attempt->model->settings, SETTING_MODEL_TIMEOUT);
-    if (result->timed_out && own_limit) {
+    if (result->timed_out && clock_now() < attempt->prompt->deadline - 0.05) {
         attempt_fail(attempt, MODEL_STALLED, "the command ran past GAIA_MODEL_TIMEOUT");
     } else if (result->timed_out || cleanup_interrupted()) {
         attempt_fail(attempt, MODEL_OUT_OF_TIME, "");
@@ -34,39 +36,36 @@ static void read_result(struct attempt *attempt, struct process_result *result, 
         buf_release(&detail);
     } else {
         struct buf text = {0};
-        text_normalise(&result->out);
         text_add_utf8(&text, buf_str(&result->out), result->out.len);
         attempt_add_text(attempt, buf_str(&text));
         buf_release(&text);
     }
 }
 
-double shell_model_run(struct attempt *attempt, const struct model_prompt *prompt, double timeout)
+void shell_model_run(struct attempt *attempt)
 {
-    struct strvec argv = {0}, env = {0};
+    struct strvec env = {0};
     struct buf input = {0};
-    strvec_pushl(&argv, "/bin/sh", "-c", attempt->model->name, NULL);
+    double left = fmax(attempt->prompt->deadline - clock_now(), 0.001);
     make_environment(&env);
-    model_prompt_format(prompt, &input);
+    model_prompt_format(attempt->prompt, &input);
     struct process_spec spec = {
-        .argv = argv.items,
+        .argv = (char *[]){"/bin/sh", "-c", (char *)attempt->model->name, NULL},
         .env = env.items,
         .input = input.data,
         .input_size = input.len,
-        .timeout = timeout,
-        .output_limit = 2 * (size_t)MODEL_MAX_ANSWER_BYTES,
+        .timeout = attempt->model->patience > 0 ? fmin(attempt->model->patience, left) : left,
+        .output_limit = 2 * MODEL_MAX_ANSWER_BYTES,
     };
     struct process_result result;
     struct error err;
     if (process_run(&spec, &result, &err) < 0)
         attempt_fail(attempt, MODEL_UNAVAILABLE, err.message);
     else
-        read_result(attempt, &result, timeout);
+        read_result(attempt, &result);
     attempt->reply->usage.input = model_guess_tokens(input.len);
     attempt->reply->usage.output = model_guess_tokens(result.out.len);
     process_result_release(&result);
     buf_release(&input);
-    strvec_release(&argv);
     strvec_release(&env);
-    return -1;
 }

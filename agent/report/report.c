@@ -45,12 +45,11 @@ static void add_model(json_t *report, const struct search *search)
     }
     json_t *model = json_put_object(report, "model");
     bool failed = search->model_error.kind != ERROR_NONE;
-    struct model_usage usage =
-        search->model ? model_total_usage(search->model) : (struct model_usage){0};
+    struct model_usage usage = model_total_usage(search->model);
     json_put_text(model, "name", label);
     json_put_text(model, "outcome", model_outcome_name(search->model_outcome));
     json_put_text(model, "error", failed ? search->model_error.message : NULL);
-    model_usage_put(&usage, search->model && model_is_priced(search->model), model);
+    model_usage_put(&usage, model);
     json_put_text(model, "plan", search->plan);
     json_object_set(model, "log", search->requests);
     free(label);
@@ -59,10 +58,9 @@ static void add_model(json_t *report, const struct search *search)
 void report_add_search(json_t *report, const struct search *search)
 {
     json_t *candidates = json_put_array(report, "candidates");
-    bool priced = search->model && model_is_priced(search->model);
     for (size_t i = 0; i < search->count; i++)
         if (search->entrants[i]->judged)
-            json_array_append_new(candidates, entrant_to_json(search->entrants[i], priced));
+            json_array_append_new(candidates, entrant_to_json(search->entrants[i]));
     const struct entrant *winner = search->winner;
     json_object_set_new(report, "winner", winner ? json_integer(winner->id) : json_null());
     json_put_text(report, "strategy", winner ? winner->strategy : NULL);

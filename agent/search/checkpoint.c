@@ -11,7 +11,7 @@
 
 static json_t *save_entrant(const struct entrant *entrant)
 {
-    json_t *json = entrant_to_json(entrant, true), *state = json_put_object(json, "state");
+    json_t *json = entrant_to_json(entrant), *state = json_put_object(json, "state");
     json_put_int(state, "family", entrant->family);
     json_put_text(state, "source", entrant->source);
     json_put_bool(state, "trusted", entrant->trusted);

@@ -277,7 +277,7 @@ void entrant_admit(struct search *search, struct entrant *entrant)
     }
 }
 
-json_t *entrant_to_json(const struct entrant *entrant, bool priced)
+json_t *entrant_to_json(const struct entrant *entrant)
 {
     json_t *json = json_object();
     json_put_int(json, "id", entrant->id);
@@ -289,7 +289,7 @@ json_t *entrant_to_json(const struct entrant *entrant, bool priced)
     if (entrant->record)
         json_object_update_missing(json, entrant->record);
     json_put_number(json, "at_seconds", entrant->at);
-    model_usage_put(&entrant->usage, priced, json);
+    model_usage_put(&entrant->usage, json);
     json_put_text(json, "source", entrant->proposal);
     return json;
 }

@@ -120,7 +120,7 @@ static void record_request(const struct request *request, const struct model_rep
     json_object_set_new(record, "candidate",
                         request->entrant ? json_integer(request->entrant->id) : json_null());
     json_put_number(record, "seconds", seconds);
-    model_usage_put(&reply->usage, model_is_priced(search->model), record);
+    model_usage_put(&reply->usage, record);
 }
 
 static void *serve(void *context)
@@ -269,7 +269,7 @@ static void note_outcome(struct rounds *rounds, const struct request *request,
     bool hopeless =
         overflow ? detail == PROMPT_BARE : !search->plan && (rounds->warned & (1U << outcome)) != 0;
     rounds->warned |= 1U << outcome;
-    if ((model_outcome_is_final(outcome) || hopeless) && search->model_outcome != MODEL_REFUSED) {
+    if ((outcome >= MODEL_OUT_OF_TIME || hopeless) && search->model_outcome != MODEL_REFUSED) {
         search->model_outcome = outcome;
         search->model_error = request->error;
     }
@@ -350,7 +350,7 @@ static bool should_stop(const struct rounds *rounds)
 /* What an earlier run spent still counts, and the knobs of its last round may be unfinished. */
 static void resume(struct search *search)
 {
-    model_add_usage(search->model, &(struct model_usage){.dollars = search->request->dollars});
+    model_charge(search->model, search->request->dollars);
     for (size_t i = 0; i < json_array_size(search->requests); i++) {
         const json_t *record = json_array_get(search->requests, i);
         struct model_usage usage = model_usage_get(record);

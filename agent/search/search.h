@@ -147,7 +147,7 @@ double entrant_score(const struct entrant *entrant);
 /* The one with the highest score, in one family or (0) in all; NULL if none has any. */
 struct entrant *entrant_best(const struct search *search, unsigned family);
 bool entrant_is_from_model(const struct entrant *entrant);
-json_t *entrant_to_json(const struct entrant *entrant, bool priced);
+json_t *entrant_to_json(const struct entrant *entrant);
 void entrant_free(struct entrant *entrant);
 /* Runs `work` on each of `count` items of `size` bytes, each in a thread of its own. */
 void run_side_by_side(void *(*work)(void *), void *items, size_t count, size_t size);

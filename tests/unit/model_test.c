@@ -12,6 +12,7 @@
 #include "tests/unit/test.h"
 
 #include <arpa/inet.h>
+#include <math.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -141,8 +142,10 @@ static void ask(struct buf *account)
     assert_ok(settings_load(&settings, "/", &err), err);
     struct model *model = model_open(&settings, &err);
     struct model_reply reply = {.outcome = MODEL_NOT_SET_UP, .error = err};
+    double deadline = clock_now() + fmin(settings_number(&settings, SETTING_BUDGET), 60);
     if (model)
-        model_ask(model, &(struct model_prompt){"the rules", "the kernel", "the task"}, &reply);
+        model_ask(model, &(struct model_prompt){"the rules", "the kernel", "the task", deadline},
+                  &reply);
     const struct model_usage *usage = &reply.usage;
     buf_printf(account, "outcome=%s text=<%s> model=%s tokens=%lld,%lld,%lld,%lld dollars=%g\n%s\n",
                model_outcome_name(reply.outcome), buf_str(&reply.text), reply.model,
@@ -282,7 +285,6 @@ TEST(the_last_fenced_block_is_the_candidate)
     assert_code("```hip\r\nint a;\r\n```\r\n", "int a;\n");
     assert_code("1. This:\n   ~~~c\n   if (a)\n       b;\n   ~~~", "if (a)\n    b;\n");
     assert_code("````\n```\ninner\n```\n````", "```\ninner\n```\n");
-    assert_code("<think>\n```\ndraft\n</think>```\nreal\n```", "real\n");
     assert_code("```\nold\n```\n```\ncut o", NULL);
     assert_code("Use ```x``` here.", NULL);
 }

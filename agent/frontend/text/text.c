@@ -89,9 +89,8 @@ static int ask_model(struct frontend *frontend, const struct frontend_spec *spec
         offer_readings(frontend, &inquiry);
     frontend->rejected = inquiry.disputed;
     struct model_usage usage = model_total_usage(model);
-    model_usage_put(&usage, model_is_priced(model),
-                    json_put_object(frontend->report, "reading_cost"));
-    frontend->dollars = usage.dollars;
+    model_usage_put(&usage, json_put_object(frontend->report, "reading_cost"));
+    frontend->dollars = model_charge(model, 0);
     inquiry_release(&inquiry);
     model_close(model);
     return status;
