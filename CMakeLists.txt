@@ -43,6 +43,7 @@ pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(INFLATE REQUIRED IMPORTED_TARGET zlib libzstd)
 pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
+pkg_check_modules(SYSTEM REQUIRED IMPORTED_TARGET inih libseccomp)
 
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
      agent/* builder/* cache/* cli/* compiler/* eval/* kernel/* wrapper/*)
@@ -81,7 +82,7 @@ endfunction()
 gaia_headers(sim sim)
 gaia_headers(sim_control sim/control.h sim/environment.h)
 gaia_headers(cli cli)
-gaia_layer(base PkgConfig::XXHASH PkgConfig::JANSSON PkgConfig::CURL PkgConfig::SODIUM
+gaia_layer(base PkgConfig::XXHASH PkgConfig::JANSSON PkgConfig::CURL PkgConfig::SODIUM PkgConfig::SYSTEM
            Threads::Threads m ${CMAKE_DL_LIBS})
 target_sources(gaia_base PRIVATE "${PROJECT_BINARY_DIR}/generated/assets.c")
 gaia_layer(kernel gaia_base PkgConfig::ELF PkgConfig::INFLATE)

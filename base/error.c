@@ -1,15 +1,11 @@
 #include "base/error.h"
 
+#include "base/log.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-
-#include "base/log.h"
-
-#undef error_set
-#undef error_errno
-#undef error_prefix
 
 /* The arguments and `tail` may point into the present message, hence the temporary. */
 PRINTF_LIKE(4, 0)

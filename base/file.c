@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,8 +47,23 @@ int file_read_text(const char *path, size_t limit, struct buf *out, struct error
         return -1;
     text_normalise(out);
     if (strlen(buf_str(out)) != out->len)
-        return error_set(err, ERROR_INPUT, "'%s' is not a text file: it holds a NUL byte", path);
+        return error_set(err, ERROR_INPUT,
+                         "'%s' is not a text file in UTF-8: it holds a NUL byte, as UTF-16 does",
+                         path);
     return 0;
+}
+
+int file_read_lines(const char *path, size_t limit, struct strvec *lines, struct error *err)
+{
+    struct buf text = {0};
+    int status = file_read_text(path, limit, &text, err);
+    for (char *rest = text.data, *line; status == 0 && (line = strsep(&rest, "\n"));) {
+        /* Files that were joined may each bring a byte-order mark. */
+        line += text_starts_with(line, "\ufeff") ? strlen("\ufeff") : 0;
+        strvec_take(lines, text_trimmed(line, strlen(line)));
+    }
+    buf_release(&text);
+    return status;
 }
 
 int fd_write_all(int fd, const void *data, size_t size)
@@ -114,7 +130,12 @@ int file_write(const char *path, const void *data, size_t size, struct error *er
 int file_write_durably(const char *path, const void *data, size_t size, unsigned mode,
                        struct error *err)
 {
-    return replace(path, data, size, mode, true, err);
+    return dir_make_for(path, err) < 0 ? -1 : replace(path, data, size, mode, true, err);
+}
+
+int file_remove(const char *path, struct error *err)
+{
+    return unlink(path) < 0 && errno != ENOENT ? error_errno(err, "cannot remove '%s'", path) : 0;
 }
 
 bool file_exists(const char *path)
@@ -132,11 +153,18 @@ int dir_make(const char *path, struct error *err)
 {
     if (dir_exists(path))
         return 0;
+    if (dir_make_for(path, err) < 0)
+        return -1;
+    if (mkdir(path, 0777) < 0 && !(errno == EEXIST && dir_exists(path)))
+        return error_errno(err, "cannot make the folder '%s'", path);
+    return 0;
+}
+
+int dir_make_for(const char *path, struct error *err)
+{
     char *parent = path_dir(path);
     int status = text_equal(parent, path) ? 0 : dir_make(parent, err);
     free(parent);
-    if (status == 0 && mkdir(path, 0777) < 0 && !(errno == EEXIST && dir_exists(path)))
-        return error_errno(err, "cannot make the folder '%s'", path);
     return status;
 }
 
@@ -151,6 +179,20 @@ int dir_list(const char *path, struct strvec *names, struct error *err)
     closedir(dir);
     strvec_sort(names);
     return 0;
+}
+
+void dir_match(const char *path, const char *pattern, struct strvec *paths)
+{
+    struct buf whole = {0};
+    for (; *path; path++)
+        buf_printf(&whole, "%s%c", strchr("*?[{\\", *path) ? "\\" : "", *path);
+    buf_printf(&whole, "/%s", pattern);
+    glob_t found = {0};
+    glob(whole.data, GLOB_BRACE, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        strvec_push(paths, found.gl_pathv[i]);
+    globfree(&found);
+    buf_release(&whole);
 }
 
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place)
@@ -197,10 +239,9 @@ char *path_absolute(const char *path)
     char *resolved = realpath(path, NULL);
     if (resolved)
         return resolved;
-    char *cwd = getcwd(NULL, 0);
-    char *joined = path_join(cwd ? cwd : "", path);
-    free(cwd);
-    return joined;
+    resolved = getcwd(NULL, 0);
+    text_replace(&resolved, path_join(resolved ? resolved : "", path));
+    return resolved;
 }
 
 static bool is_program(const char *path)
@@ -217,11 +258,9 @@ char *path_find_program(const char *name)
     strvec_split(&dirs, search ? search : "/usr/local/bin:/usr/bin:/bin", ":");
     char *found = NULL;
     for (size_t i = 0; i < dirs.count && !found; i++) {
-        char *path = path_join(dirs.items[i], name);
-        if (is_program(path))
-            found = path;
-        else
-            free(path);
+        found = path_join(dirs.items[i], name);
+        if (!is_program(found))
+            text_replace(&found, NULL);
     }
     strvec_release(&dirs);
     return found;
@@ -229,19 +268,14 @@ char *path_find_program(const char *name)
 
 char *path_find_above(const char *start, const char *name)
 {
-    char *dir = path_absolute(start);
-    for (;;) {
-        char *path = path_join(dir, name), *parent = path_dir(dir);
-        bool found = file_exists(path), at_root = text_equal(parent, dir);
-        free(dir);
-        dir = parent;
-        if (!found)
-            free(path);
-        if (found || at_root) {
-            free(dir);
-            return found ? path : NULL;
-        }
+    char *dir = path_absolute(start), *path = path_join(dir, name);
+    while (path && !file_exists(path)) {
+        bool at_top = text_equal(dir, "/") || text_equal(dir, ".");
+        text_replace(&dir, path_dir(dir));
+        text_replace(&path, at_top ? NULL : path_join(dir, name));
     }
+    free(dir);
+    return path;
 }
 
 char *path_in_user_dir(const char *variable, const char *fallback, const char *name)

@@ -9,12 +9,16 @@
 int file_read(const char *path, size_t limit, struct buf *out, struct error *err);
 /* Replaces `out` with a file that a person saved (see text_normalise). Binary data is an error. */
 int file_read_text(const char *path, size_t limit, struct buf *out, struct error *err);
+/* Appends each line of such a file, trimmed. Empty ones stay, so that the others can be numbered. */
+int file_read_lines(const char *path, size_t limit, struct strvec *lines, struct error *err);
 /* Writes a temporary file and renames it, so that readers see all or nothing. A path that is no
  * regular file, such as /dev/stdout, is written in place. */
 int file_write(const char *path, const void *data, size_t size, struct error *err);
-/* The same with a mode, and flushed to the disk before the rename. */
+/* The same with a mode, after making missing folders, and flushed to the disk before the rename. */
 int file_write_durably(const char *path, const void *data, size_t size, unsigned mode,
                        struct error *err);
+/* A file that is not there is no failure. */
+int file_remove(const char *path, struct error *err);
 bool file_exists(const char *path);
 
 /* Both retry until done, and return -1 with errno set (0 for an early end of input). */
@@ -24,6 +28,10 @@ int fd_read_all(int fd, void *data, size_t size);
 bool dir_exists(const char *path);
 /* Makes the folder and its missing parents. */
 int dir_make(const char *path, struct error *err);
+/* Makes the folder that `path` is to stand in. */
+int dir_make_for(const char *path, struct error *err);
+/* Appends the paths in a folder that match a shell's pattern, braces included. */
+void dir_match(const char *path, const char *pattern, struct strvec *paths);
 /* Appends the names in a folder, sorted, without "." and "..". */
 int dir_list(const char *path, struct strvec *names, struct error *err);
 /* Removes a tree without following links. */

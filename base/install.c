@@ -3,23 +3,13 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#include <stdlib.h>
-
-static char *parent_of(char *path)
-{
-    char *parent = path_dir(path);
-    free(path);
-    return parent;
-}
-
 char *install_path(const char *relative)
 {
     /* Programs stand one folder below the root (bin/), or two (lib/gaia/). */
-    char *dir = parent_of(path_absolute("/proc/self/exe"));
-    if (text_ends_with(dir, "/lib/gaia"))
-        dir = parent_of(dir);
-    char *root = parent_of(dir);
-    char *path = path_join(root, relative);
-    free(root);
+    char *path = path_absolute("/proc/self/exe");
+    text_replace(&path, path_dir(path));
+    for (int up = text_ends_with(path, "/lib/gaia") ? 2 : 1; up > 0; up--)
+        text_replace(&path, path_dir(path));
+    text_replace(&path, path_join(path, relative));
     return path;
 }

@@ -5,7 +5,6 @@
 #include "base/hash.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -90,8 +89,7 @@ int memo_store(const char *path, const struct memo_sources *sources, const void 
                             .source_count = (uint32_t)sources->files->count};
     struct buf memo = {0};
     buf_add(&memo, &header, sizeof(header));
-    char *dir = path_dir(path);
-    int status = dir_make(dir, err);
+    int status = dir_make_for(path, err);
     for (size_t i = 0; status == 0 && i < sources->files->count; i++)
         status = add_source(&memo, sources->files->items[i], sources->read_since, err);
     if (status == 0) {
@@ -100,7 +98,6 @@ int memo_store(const char *path, const struct memo_sources *sources, const void 
         memcpy(memo.data, &header, sizeof(header));
         status = file_write(path, memo.data, memo.len, err);
     }
-    free(dir);
     buf_release(&memo);
     return status;
 }

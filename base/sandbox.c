@@ -5,35 +5,24 @@
  */
 #include "base/sandbox.h"
 
+#include "base/file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <glob.h>
-#include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/landlock.h>
 #include <linux/seccomp.h>
 #include <sched.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
+#include <seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#if defined(__x86_64__)
-#define NATIVE_ARCH AUDIT_ARCH_X86_64
-#elif defined(__aarch64__)
-#define NATIVE_ARCH AUDIT_ARCH_AARCH64
-#elif defined(__powerpc64__) && defined(__LITTLE_ENDIAN__)
-#define NATIVE_ARCH AUDIT_ARCH_PPC64LE
-#else
-#error "base/sandbox.c needs this architecture's audit number"
-#endif
 
 /* Rights that are newer than the oldest headers that Gaia builds with. */
 #define ACCESS_REFER (1ULL << 13)
@@ -48,9 +37,9 @@
 #define ACCESS_DEVICE_NODES (LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK)
 
 enum {
-    FILTER_MAX = 256,
-    /* The first system call that this file has not considered (fchmodat2). */
+    /* The system calls that this file has not considered (fchmodat2 on), with room for decades. */
     FIRST_UNKNOWN_CALL = 452,
+    LAST_UNKNOWN_CALL = 640,
     MAX_FILE_BYTES = 1 << 30,
 };
 
@@ -58,7 +47,7 @@ struct plan {
     int ruleset; /* -1 without Landlock */
     uint64_t handled;
     uint64_t memory_bytes;
-    struct sock_filter filter[FILTER_MAX];
+    struct sock_filter filter[BPF_MAXINSNS];
     unsigned short length;
 };
 
@@ -85,73 +74,23 @@ static const char *const gpu_paths[] = {
     "/proc/modules", "/proc/sys/vm",  "/usr/share/libdrm", "/opt/amdgpu",
 };
 /* A MIG slice is reached through the files in /dev/nvidia-caps, and WSL's GPUs through dxg. */
-#define GPU_DEVICES "/dev/{kfd,dri,dxg,nvidia*}"
+#define GPU_DEVICES "{kfd,dri,dxg,nvidia*}"
 
-static const int refused_calls[] = {
+static const char refused_calls[] =
     /* The network, and rings that would make system calls unseen. */
-    SYS_connect,
-    SYS_accept,
-    SYS_accept4,
-    SYS_io_uring_setup,
+    "connect accept accept4 io_uring_setup "
     /* Other processes, and leaving the group that is killed as one. */
-    SYS_ptrace,
-    SYS_process_vm_readv,
-    SYS_process_vm_writev,
-    SYS_pidfd_getfd,
-    SYS_pidfd_send_signal,
-    SYS_kill,
-    SYS_tkill,
-    SYS_rt_sigqueueinfo,
-    SYS_setsid,
-    SYS_setpgid,
-    SYS_unshare,
-    SYS_setns,
-    SYS_shmget,
-    SYS_shmat,
-    SYS_msgget,
-    SYS_semget,
-    SYS_mq_open,
+    "ptrace process_vm_readv process_vm_writev pidfd_getfd pidfd_send_signal kill tkill "
+    "rt_sigqueueinfo setsid setpgid unshare setns shmget shmat msgget semget mq_open "
     /* Changes to files that Landlock does not govern. */
-    SYS_truncate,
-    SYS_fchownat,
-    SYS_fchown,
-    SYS_setxattr,
-    SYS_lsetxattr,
-    SYS_fsetxattr,
-    SYS_removexattr,
-    SYS_lremovexattr,
-    SYS_fremovexattr,
-    SYS_open_by_handle_at,
-#ifdef SYS_chown
-    SYS_chown,
-    SYS_lchown,
-#endif
+    "truncate chown lchown fchown fchownat setxattr lsetxattr fsetxattr removexattr lremovexattr "
+    "fremovexattr open_by_handle_at "
     /* The kernel's own state. */
-    SYS_keyctl,
-    SYS_add_key,
-    SYS_request_key,
-    SYS_bpf,
-    SYS_perf_event_open,
-    SYS_userfaultfd,
-    SYS_mount,
-    SYS_init_module,
-    SYS_finit_module,
-    SYS_delete_module,
-    SYS_kexec_load,
-    SYS_reboot,
-    SYS_settimeofday,
-    SYS_clock_settime,
-    SYS_sethostname,
-    SYS_swapon,
-    SYS_swapoff,
-};
+    "keyctl add_key request_key bpf perf_event_open userfaultfd mount init_module finit_module "
+    "delete_module kexec_load reboot settimeofday clock_settime sethostname swapon swapoff";
 /* A linker marks its output executable; nothing else has reason to change a mode. */
-static const int calls_of_tools[] = {
-    SYS_execve, SYS_execveat, SYS_fchmodat, SYS_fchmod, SYS_utimensat,
-#ifdef SYS_fork
-    SYS_fork,   SYS_vfork,    SYS_chmod,    SYS_utime,  SYS_utimes,
-#endif
-};
+static const char calls_of_tools[] =
+    "fork vfork execve execveat chmod fchmod fchmodat utime utimes utimensat";
 
 void sandbox_release(struct sandbox *box)
 {
@@ -200,11 +139,11 @@ static void grant_gpu(const struct plan *plan)
 {
     for (size_t i = 0; i < ARRAY_SIZE(gpu_paths); i++)
         grant(plan, gpu_paths[i], ACCESS_READ);
-    glob_t devices = {0};
-    glob(GPU_DEVICES, GLOB_BRACE, NULL, &devices);
-    for (size_t i = 0; i < devices.gl_pathc; i++)
-        grant(plan, devices.gl_pathv[i], ACCESS_READ | LANDLOCK_ACCESS_FS_WRITE_FILE);
-    globfree(&devices);
+    struct strvec devices = {0};
+    dir_match("/dev", GPU_DEVICES, &devices);
+    for (size_t i = 0; i < devices.count; i++)
+        grant(plan, devices.items[i], ACCESS_READ | LANDLOCK_ACCESS_FS_WRITE_FILE);
+    strvec_release(&devices);
 }
 
 static int plan_files(struct plan *plan, const struct sandbox *box, struct error *err)
@@ -233,76 +172,65 @@ static int plan_files(struct plan *plan, const struct sandbox *box, struct error
     return 0;
 }
 
-static void emit(struct plan *plan, uint16_t code, uint32_t operand, uint8_t yes, uint8_t no)
+/* Refuses the named calls, where the condition holds if there is one. */
+static void refuse(scmp_filter_ctx filter, const char *calls, int cause,
+                   const struct scmp_arg_cmp *condition)
 {
-    if (plan->length == FILTER_MAX)
-        BUG("the seccomp filter is too long");
-    plan->filter[plan->length++] = (struct sock_filter){code, yes, no, operand};
+    struct strvec names = {0};
+    strvec_split(&names, calls, " ");
+    for (size_t i = 0; i < names.count; i++)
+        if (seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(cause),
+                                   seccomp_syscall_resolve_name(names.items[i]), condition != NULL,
+                                   condition) < 0)
+            BUG("libseccomp cannot refuse '%s'", names.items[i]);
+    strvec_release(&names);
 }
 
-static void emit_load(struct plan *plan, size_t offset)
+static void add_rules(scmp_filter_ctx filter, const struct sandbox *box)
 {
-    emit(plan, BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset, 0, 0);
-}
-
-static void emit_refusal(struct plan *plan, int cause)
-{
-    emit(plan, BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (uint32_t)cause, 0, 0);
-}
-
-static void refuse_call(struct plan *plan, int call, int cause)
-{
-    emit(plan, BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)call, 0, 1);
-    emit_refusal(plan, cause);
-}
-
-/* Refuses a call where testing one argument against `value` gives `refused_if`. */
-static void refuse_argument(struct plan *plan, int call, unsigned argument, uint16_t test,
-                            uint32_t value, bool refused_if)
-{
-    emit(plan, BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)call, 0, 4);
-    emit_load(plan, offsetof(struct seccomp_data, args) + argument * sizeof(uint64_t));
-    emit(plan, BPF_JMP | test | BPF_K, value, !refused_if, refused_if);
-    emit_refusal(plan, EPERM);
-    emit_load(plan, offsetof(struct seccomp_data, nr));
-}
-
-static void plan_calls(struct plan *plan, const struct sandbox *box)
-{
-    emit_load(plan, offsetof(struct seccomp_data, arch));
-    emit(plan, BPF_JMP | BPF_JEQ | BPF_K, NATIVE_ARCH, 1, 0);
-    emit(plan, BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS, 0, 0);
-    emit_load(plan, offsetof(struct seccomp_data, nr));
+    seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
     /* ENOSYS makes the C library fall back on older calls, whose arguments a filter can see. */
-    emit(plan, BPF_JMP | BPF_JGE | BPF_K, FIRST_UNKNOWN_CALL, 0, 1);
-    emit_refusal(plan, ENOSYS);
-    refuse_call(plan, SYS_clone3, ENOSYS);
-
-    for (size_t i = 0; i < ARRAY_SIZE(refused_calls); i++)
-        refuse_call(plan, refused_calls[i], EPERM);
+    for (int call = FIRST_UNKNOWN_CALL; call <= LAST_UNKNOWN_CALL; call++)
+        if (seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), call, 0) < 0)
+            BUG("libseccomp cannot refuse call %d", call);
+    refuse(filter, "clone3", ENOSYS, NULL);
+    refuse(filter, refused_calls, EPERM, NULL);
+    /* The kernel reads only the low half of a request. */
+    refuse(filter, "ioctl", EPERM, &SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, TIOCSTI));
     if (box->gpu) {
         /* CUDA's driver does not start without a local socket, which can never be connected. */
-        refuse_argument(plan, SYS_socket, 0, BPF_JEQ, AF_UNIX, false);
-        refuse_argument(plan, SYS_socket, 1, BPF_JEQ, SOCK_SEQPACKET | SOCK_CLOEXEC, false);
+        refuse(filter, "socket", EPERM, &SCMP_A0(SCMP_CMP_NE, AF_UNIX));
+        refuse(filter, "socket", EPERM, &SCMP_A1(SCMP_CMP_NE, SOCK_SEQPACKET | SOCK_CLOEXEC));
     } else {
-        refuse_call(plan, SYS_socket, EPERM);
+        refuse(filter, "socket", EPERM, NULL);
     }
-    refuse_argument(plan, SYS_ioctl, 1, BPF_JEQ, TIOCSTI, true);
     if (!box->may_spawn) {
-        for (size_t i = 0; i < ARRAY_SIZE(calls_of_tools); i++)
-            refuse_call(plan, calls_of_tools[i], EPERM);
-        refuse_argument(plan, SYS_clone, 0, BPF_JSET, CLONE_THREAD, false);
-        refuse_argument(plan, SYS_tgkill, 0, BPF_JEQ, (uint32_t)getpid(), false);
+        refuse(filter, calls_of_tools, EPERM, NULL);
+        refuse(filter, "clone", EPERM, &SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD, 0));
+        refuse(filter, "tgkill", EPERM, &SCMP_A0(SCMP_CMP_NE, (uint32_t)getpid()));
     }
-    emit(plan, BPF_RET | BPF_K, SECCOMP_RET_ALLOW, 0, 0);
+}
+
+/* The program is exported, because seccomp_load() allocates. */
+static int plan_calls(struct plan *plan, const struct sandbox *box, struct error *err)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    add_rules(filter, box);
+    int fd = memfd_create("filter", MFD_CLOEXEC);
+    ssize_t size = fd < 0 || seccomp_export_bpf(filter, fd) < 0
+                       ? -1
+                       : pread(fd, plan->filter, sizeof(plan->filter), 0);
+    int status = size > 0 ? 0 : error_errno(err, "cannot make a seccomp filter");
+    plan->length = (unsigned short)((size_t)size / sizeof(*plan->filter));
+    close(fd);
+    seccomp_release(filter);
+    return status;
 }
 
 static int plan_make(struct plan *plan, const struct sandbox *box, struct error *err)
 {
     *plan = (struct plan){.ruleset = -1, .memory_bytes = box->memory_bytes};
-    if (has_seccomp())
-        plan_calls(plan, box);
-    return plan_files(plan, box, err);
+    return has_seccomp() && plan_calls(plan, box, err) < 0 ? -1 : plan_files(plan, box, err);
 }
 
 static void cap(int resource, uint64_t most)

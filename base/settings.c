@@ -1,10 +1,9 @@
 #include "base/settings.h"
 
 #include "base/file.h"
-#include "base/ini.h"
 #include "base/log.h"
+#include "base/settings_file.h"
 #include "base/text.h"
-#include "base/trust.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -74,8 +73,7 @@ char *setting_without_secrets(enum setting id, const char *value)
     return buf_detach(&out);
 }
 
-/* The setting whose name is nearest, if within `tolerance` edits. */
-static enum setting nearest(const char *name, size_t tolerance)
+enum setting setting_nearest(const char *name, size_t tolerance)
 {
     char *plain = xstrdup(name + (strncasecmp(name, "GAIA_", PREFIX_LENGTH) ? 0 : PREFIX_LENGTH));
     for (char *c = plain; *c; c++)
@@ -95,7 +93,7 @@ static enum setting nearest(const char *name, size_t tolerance)
 
 enum setting setting_find(const char *name)
 {
-    return nearest(name, 0);
+    return setting_nearest(name, 0);
 }
 
 static bool is_one_of(const char *value, const char *choices)
@@ -154,9 +152,8 @@ static char *resolve_path(const char *value, const char *dir)
     for (size_t i = 0; home && i < ARRAY_SIZE(homes); i++)
         if (text_starts_with(value, homes[i]))
             return path_join(home, value + strlen(homes[i]));
-    char *cwd = dir || *value == '/' ? NULL : path_absolute(".");
-    char *path = path_join(dir ? dir : cwd ? cwd : "", value);
-    free(cwd);
+    char *path = dir || *value == '/' ? xstrdup(dir ? dir : "") : path_absolute(".");
+    text_replace(&path, path_join(path, value));
     return path;
 }
 
@@ -175,11 +172,8 @@ static int offer(struct settings *settings, enum setting id, const char *raw, co
         free(origin);
         return expected ? -1 : 0;
     }
-    if (setting->type == TYPE_PATH || (setting->type == TYPE_PROGRAM && strchr(value, '/'))) {
-        char *path = resolve_path(value, dir);
-        free(value);
-        value = path;
-    }
+    if (setting->type == TYPE_PATH || (setting->type == TYPE_PROGRAM && strchr(value, '/')))
+        text_replace(&value, resolve_path(value, dir));
     bool is_word =
         setting->type == TYPE_CHOICE || (setting->type == TYPE_MODEL && !strchr(value, ':'));
     for (char *c = value; *c && is_word; c++)
@@ -202,17 +196,6 @@ int settings_set(struct settings *settings, enum setting id, const char *value, 
     return offer(settings, id, value, NULL, xstrdup("command line"), err);
 }
 
-static int unknown_setting(const char *path, const struct ini_item *item, struct error *err)
-{
-    enum setting near = nearest(item->name, 2);
-    if (near == SETTING_COUNT)
-        return error_set(err, ERROR_INPUT,
-                         "%s:%u: unknown setting '%s'; 'gaia settings' lists them", path,
-                         item->line, item->name);
-    return error_set(err, ERROR_INPUT, "%s:%u: unknown setting '%s'; did you mean %s?", path,
-                     item->line, item->name, table[near].variable);
-}
-
 /* A project may always switch a guarded thing off, but not lift the user's limit to the default. */
 static bool needs_consent(enum setting id, const char *value)
 {
@@ -231,48 +214,45 @@ static void warn_ignored(const char *path, const char *dir, const struct strvec 
     buf_release(&word);
 }
 
-/* From the last line up, so that of two spellings of a name the later one wins. */
-static int offer_file(struct settings *settings, const char *path, const struct ini *ini,
-                      bool accepted, struct error *err)
+static int offer_file(struct settings *settings, const struct settings_file *file, bool accepted,
+                      struct error *err)
 {
-    char *dir = path_dir(path);
+    char *dir = path_dir(file->path);
     struct strvec ignored = {0};
     int status = 0;
-    for (size_t i = ini->count; i-- > 0;) {
-        const struct ini_item *item = &ini->items[i];
-        enum setting id = setting_find(item->name);
-        if (id == SETTING_COUNT)
-            status = unknown_setting(path, item, err);
-        else if (accepted || !needs_consent(id, item->value) || trust_is_allowed(path, ini))
-            status |=
-                offer(settings, id, item->value, dir, xasprintf("%s:%u", path, item->line), err);
-        else if (!settings->values[id] && *item->value)
-            strvec_push_unique(&ignored, table[id].variable);
+    for (enum setting id = 0; status == 0 && id < SETTING_COUNT; id++) {
+        const char *value = file->values[id];
+        if (!value || !*value)
+            continue;
+        if (accepted || !needs_consent(id, value) || (accepted = settings_file_is_allowed(file)))
+            status = offer(settings, id, value, dir,
+                           xasprintf("%s:%u", file->path, file->lines[id]), err);
+        else if (!settings->values[id])
+            strvec_push(&ignored, table[id].variable);
     }
     strvec_sort(&ignored);
     if (status == 0 && ignored.count)
-        warn_ignored(path, dir, &ignored);
+        warn_ignored(file->path, dir, &ignored);
     strvec_release(&ignored);
     free(dir);
     return status;
 }
 
-int settings_check_file(const char *path, const struct ini *ini, struct error *err)
+int settings_check_file(const struct settings_file *file, struct error *err)
 {
     struct settings scratch = {0};
-    int status = offer_file(&scratch, path, ini, true, err);
+    int status = offer_file(&scratch, file, true, err);
     settings_release(&scratch);
     return status;
 }
 
 static int load_file(struct settings *settings, const char *path, bool is_users, struct error *err)
 {
-    struct ini ini;
-    if (ini_read(&ini, path, err) < 0)
-        return -1;
+    struct settings_file file;
     strvec_push_unique(&settings->files, path);
-    int status = offer_file(settings, path, &ini, is_users, err);
-    ini_release(&ini);
+    int status =
+        settings_file_read(&file, path, err) < 0 ? -1 : offer_file(settings, &file, is_users, err);
+    settings_file_release(&file);
     return status;
 }
 
@@ -287,8 +267,7 @@ int settings_load(struct settings *settings, const char *start, struct error *er
     char *user = path_in_user_dir("XDG_CONFIG_HOME", ".config", "gaia/gaia.ini");
     int status = 0;
     if (project && !text_equal(project, user)) {
-        free(settings->project_dir);
-        settings->project_dir = path_dir(project);
+        text_replace(&settings->project_dir, path_dir(project));
         status = load_file(settings, project, false, err);
     }
     if (status == 0 && user && file_exists(user))
@@ -303,8 +282,7 @@ void settings_release(struct settings *settings)
     strvec_release(&settings->files);
     for (enum setting id = 0; id < SETTING_COUNT; id++)
         unset(settings, id);
-    free(settings->project_dir);
-    settings->project_dir = NULL;
+    text_replace(&settings->project_dir, NULL);
 }
 
 const char *settings_text(const struct settings *settings, enum setting id)

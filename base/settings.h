@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct ini;
+struct settings_file;
 
 enum setting {
 #define SETTING(id, ...) SETTING_##id,
@@ -37,7 +37,7 @@ int settings_set(struct settings *settings, enum setting id, const char *value, 
  */
 int settings_load(struct settings *settings, const char *start, struct error *err);
 /* Fails as settings_load() would if it accepted every line of this file. */
-int settings_check_file(const char *path, const struct ini *ini, struct error *err);
+int settings_check_file(const struct settings_file *file, struct error *err);
 void settings_release(struct settings *settings);
 
 /* The value or its default; NULL where there is neither. Relative paths are already resolved. */
@@ -51,6 +51,8 @@ char *settings_cache_dir(const struct settings *settings);
 
 /* By any spelling: "GAIA_CACHE_DIR", "cache_dir" or "cache-dir". SETTING_COUNT if unknown. */
 enum setting setting_find(const char *name);
+/* The same, allowing for `tolerance` mistyped letters. */
+enum setting setting_nearest(const char *name, size_t tolerance);
 const char *setting_variable(enum setting id);
 const char *setting_help(enum setting id);
 /* Whether it names a command, endpoint or key, or otherwise needs the user's own consent. */

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <iconv.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,6 +43,12 @@ char *text_trimmed(const char *text, size_t length)
     while (length && isspace((unsigned char)text[length - 1]))
         length--;
     return xmemdup(text, length);
+}
+
+void text_replace(char **slot, char *text)
+{
+    free(*slot);
+    *slot = text;
 }
 
 bool text_is_identifier_char(char c)
@@ -196,27 +201,9 @@ void text_add_c_string(struct buf *out, const char *text)
     buf_putc(out, '"');
 }
 
-static void convert_utf16(struct buf *text)
-{
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return;
-    struct buf utf8 = {0};
-    size_t left = text->len, room = 2 * text->len;
-    char *in = text->data, *out = buf_reserve(&utf8, room);
-    if (iconv(converter, &in, &left, &out, &room) != (size_t)-1) {
-        buf_set_len(text, 0);
-        buf_add(text, utf8.data, (size_t)(out - utf8.data));
-    }
-    buf_release(&utf8);
-    iconv_close(converter);
-}
-
 void text_normalise(struct buf *text)
 {
     buf_reserve(text, 0);
-    if (text_starts_with(text->data, "\xff\xfe") || text_starts_with(text->data, "\xfe\xff"))
-        convert_utf16(text);
     char *data = text->data;
     size_t kept = 0;
     for (size_t at = text_starts_with(data, "\xef\xbb\xbf") ? 3 : 0; at < text->len; at++) {

@@ -16,6 +16,8 @@ const char *text_after(const char *text, const char *prefix);
 const char *text_skip_space(const char *text);
 /* A copy of `length` bytes without the white space at either end. */
 char *text_trimmed(const char *text, size_t length);
+/* Frees the string in `slot`, and puts `text` there, which it takes. Either may be NULL. */
+void text_replace(char **slot, char *text);
 bool text_is_identifier_char(char c);
 
 /* These accept the whole string or nothing. Integers are decimal, or hexadecimal after 0x. */
@@ -36,7 +38,7 @@ void text_add_printable(struct buf *out, const char *text);
 void text_add_shell_word(struct buf *out, const char *text);
 /* Appends `text` as a C string literal, quotes included. */
 void text_add_c_string(struct buf *out, const char *text);
-/* Turns text as editors save it into plain UTF-8: no BOM, no UTF-16, and LF line ends. */
+/* Drops a byte-order mark, and makes every line end a LF. */
 void text_normalise(struct buf *text);
 
 #endif

@@ -107,9 +107,8 @@ bool cache_lookups_hold(const struct cache *cache)
 
 char *cache_author(const struct settings *settings)
 {
-    const char *name = settings_text(settings, SETTING_AUTHOR);
-    if (!name)
-        name = getenv("USER");
+    (void)settings;
+    const char *name = getenv("USER");
     const struct passwd *account = name && *name ? NULL : getpwuid(getuid());
     return xstrdup(account ? account->pw_name : name ? name : "unknown");
 }

@@ -132,8 +132,7 @@ static void refresh_if_due(const struct settings *settings, const char *dir,
     remote_list_release(&remotes);
     struct strvec due = {0};
     for (size_t i = 0; any_up && i < uses->count; i += USE_COLUMNS)
-        if (!remote_was_asked(dir, uses->items[i],
-                              settings_number(settings, SETTING_REMOTE_REFRESH)))
+        if (!remote_was_asked(dir, uses->items[i]))
             strvec_push_unique(&due, uses->items[i]);
     if (due.count || any_unsent)
         run_gaia(settings, &due);

@@ -186,9 +186,7 @@ bool cache_find(struct cache *cache, const struct cache_query *query, struct cac
     search.local_count = search.known.count;
 
     struct entry *best = choose(&search);
-    double fresh = settings_number(cache->settings, SETTING_REMOTE_REFRESH);
-    if (cache->remotes.count &&
-        (!best || !remote_was_asked(cache->store.dir, search.place.text, fresh)))
+    if (cache->remotes.count && (!best || !remote_was_asked(cache->store.dir, search.place.text)))
         best = ask_remotes(&search, best);
     team_flush(cache, &(struct team_result){0});
     if (best) {

@@ -15,6 +15,7 @@
 
 #define SEPARATORS ", \t\n"
 #define DOWN_SECONDS 300
+#define NEWS_SECONDS 10
 
 static char *percent_decoded(const char *text, size_t length)
 {
@@ -300,10 +301,10 @@ void remote_forgive(const struct remote *remote)
     unlink(remote->wait_note);
 }
 
-bool remote_was_asked(const char *cache_dir, const char *place, double seconds)
+bool remote_was_asked(const char *cache_dir, const char *place)
 {
     char *path = xasprintf("%s/asked/%s", cache_dir, place);
-    bool asked = is_younger(path, seconds);
+    bool asked = is_younger(path, NEWS_SECONDS);
     free(path);
     return asked;
 }

@@ -43,8 +43,8 @@ bool remote_is_down(const struct remote *remote);
 void remote_add_lost_time(const struct remote *remote, double seconds);
 void remote_forgive(const struct remote *remote);
 
-/* Whether the remotes were asked about a place in the last `seconds`. */
-bool remote_was_asked(const char *cache_dir, const char *place, double seconds);
+/* Whether the remotes were asked about a place in the last few seconds. */
+bool remote_was_asked(const char *cache_dir, const char *place);
 void remote_note_asked(const char *cache_dir, const char *place);
 
 #endif

@@ -2,8 +2,8 @@
 #include "cli/command.h"
 
 #include "base/file.h"
+#include "base/settings_file.h"
 #include "base/text.h"
-#include "base/trust.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,25 +25,24 @@ static char *find_file(const char *start, struct error *err)
 
 static int allow(const char *path, struct buf *out, struct error *err)
 {
-    struct ini ini;
-    if (ini_read(&ini, path, err) < 0)
-        return -1;
+    struct settings_file file;
     struct buf lines = {0};
-    for (size_t i = 0; i < ini.count; i++) {
-        enum setting id = setting_find(ini.items[i].name);
-        if (id == SETTING_COUNT || !setting_is_guarded(id))
+    int status = settings_file_read(&file, path, err) < 0 || settings_check_file(&file, err) < 0
+                     ? -1
+                     : settings_file_allow(&file, err);
+    for (enum setting id = 0; id < SETTING_COUNT; id++) {
+        if (!file.values[id] || !setting_is_guarded(id))
             continue;
-        char *value = setting_without_secrets(id, ini.items[i].value);
+        char *value = setting_without_secrets(id, file.values[id]);
         buf_printf(&lines, "  %s=%s\n", setting_variable(id), value);
         free(value);
     }
-    int status = settings_check_file(path, &ini, err) < 0 ? -1 : trust_allow(path, &ini, err);
     if (lines.len)
         buf_printf(out, "allowed %s, until one of these changes:\n%s", path, lines.data);
     else
         buf_printf(out, "%s has no setting that needs to be allowed\n", path);
     buf_release(&lines);
-    ini_release(&ini);
+    settings_file_release(&file);
     return status;
 }
 
@@ -64,7 +63,7 @@ static int run(int argc, char **argv)
         path = find_file(operands.count ? operands.items[0] : ".", &err);
 
     struct buf text = {0}, safe = {0};
-    int status = !path ? -1 : revoke ? trust_revoke(path, &err) : allow(path, &text, &err);
+    int status = !path ? -1 : revoke ? settings_file_revoke(path, &err) : allow(path, &text, &err);
     if (status == 0 && revoke)
         buf_printf(&text, "%s is no longer allowed\n", path);
     if (status == 0)

@@ -9,6 +9,7 @@ import ctypes
 import hashlib
 import http.server
 import json
+import os
 import re
 import socket
 import sqlite3
@@ -91,6 +92,11 @@ class Member(User):
 
     def add(self, *entries, **options):
         self.gaia("cache", "import", "-", stdin="".join(entries), **options)
+
+    def let_time_pass(self, seconds=60):
+        """Makes it that long since the remotes were last asked for news."""
+        for note in self.cache.glob("asked/*/*"):
+            os.utime(note, (time.time() - seconds,) * 2)
 
     def entries(self):
         return json.loads(self.gaia("cache", "list", "--json").stdout)

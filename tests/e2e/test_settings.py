@@ -14,18 +14,15 @@ SPELLINGS = {
     "cr": CLEAN.replace("\n", "\r"),
     "bom": "\ufeff" + CLEAN,
     "joined files": "\ufeffmode = cached\n\ufeffbudget = 90s\ngpu = RX 7900 XTX",
-    "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "latin-1 comment": ("# réglages\n" + CLEAN).encode("latin-1"),
     "no last newline": CLEAN.strip(),
     "tabs and blank lines": "\n\tmode\t=\tcached \t\n\n  budget=90s\n \ngpu =  RX 7900 XTX  \n\n",
-    "odd spaces": "mode\u00a0=\u00a0cached\u200b\nbudget\u202f= 90s\ngpu = RX\u00a07900 XTX\n",
     "heading": "[gaia]\n" + CLEAN,
     "comments": "# a\n; b\n// c\nmode = cached # d\nbudget = 90s ; e\ngpu = 'RX 7900 XTX' # f\n",
     "only a comment": CLEAN + "evidence = # later\n",
     "variables": 'export GAIA_MODE=cached\nGAIA_BUDGET="90s"\nGAIA_GPU="RX 7900 XTX"\n',
     "capitals": "Mode = Cached\nBUDGET = 90s\nGpu = RX 7900 XTX\n",
     "colons": CLEAN.replace(" =", ":"),
-    "curly quotes": "mode = \u201ccached\u201d\nbudget = 90s\ngpu = \u2018RX 7900 XTX\u2019\n",
     "repeated": "mode = off\nGAIA_MODE = tune\n" + CLEAN,
 }
 
@@ -51,7 +48,9 @@ def test_every_spelling_gives_the_same_values(user, spelling):
         ("mode cached", "expected a setting and its value"),
         ("[gaia", "expected a setting and its value"),
         ("budgte = 90s", "did you mean GAIA_BUDGET?"),
-        ("colour = red", "unknown setting 'colour'"),
+        ("gpu = \u2018MI210\u2019", "a quote or space is typographic"),
+        ("budget\u202f= 90s", "a quote or space is typographic"),
+        ("cache_dir =\u00a0/c", "a quote or space is typographic"),
         ("mode = fast", "expected tune|cached|require|off"),
         ('mode = "cached', "is not a value of GAIA_MODE"),
         ("budget = 1,5m", "a duration, such as 90s"),
@@ -66,9 +65,23 @@ def test_a_bad_line_is_named(user, line, message):
         assert "gaia.ini:2: " in error and message in error
 
 
+def test_an_unknown_name_is_only_a_warning(user):
+    user.write("gaia.ini", "colour = red\nmode = off\n")
+    assert "warning: " in (shown := user.gaia("settings", "mode")).stderr
+    assert "gaia.ini:1: unknown setting 'colour'" in shown.stderr and "=off" in shown.stdout
+
+
+def test_a_value_may_be_long_and_hold_a_quoted_comment(user):
+    words = "a # b ; c" + " word" * 2000
+    user.write("gaia.ini", f'run = "{words}" ; d\n  kernels = x;y#z\n')
+    assert (value(user, "GAIA_RUN"), value(user, "GAIA_KERNELS")) == (words, "x;y#z")
+
+
 def test_a_file_that_is_no_settings_file_is_refused(user):
     user.write("gaia.ini", b"mode = off\n\0\1\2")
     assert "not a text file" in user.gaia("settings", status=2).stderr
+    user.write("gaia.ini", CLEAN.encode("utf-16"))
+    assert "as UTF-16 does" in user.gaia("settings", status=2).stderr
     user.write("gaia.ini", "# padding\n" * 10000)
     assert "over the limit" in user.gaia("settings", status=2).stderr
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conftest import DATA, User
-from team import QUICK, SECRET, field, manual_blocks, variant
+from team import QUICK, SECRET, Member, field, manual_blocks, variant
 
 pytest_plugins = ["team"]
 
@@ -33,7 +33,6 @@ def patience(monkeypatch):
 
 def test_an_entry_a_better_one_and_its_retirement_reach_a_colleague(colleague, template):
     first, second = colleague(), colleague()
-    second.env["GAIA_REMOTE_REFRESH"] = "0"
     assert second.look_up() is None
     assert "warning" not in second.said
     first.add(variant(template, "good"))
@@ -45,8 +44,10 @@ def test_an_entry_a_better_one_and_its_retirement_reach_a_colleague(colleague, t
     better = variant(template, "better", speedup=3)
     first.add(better)
     assert "pushed 1; already there 1" in first.gaia("cache", "push").stdout
+    second.let_time_pass()
     assert second.look_up() == "better"
     first.gaia("cache", "retire", field(better, "id")[:8], "--reason", "wrong on Tuesdays")
+    second.let_time_pass()
     assert second.look_up() == colleague().look_up() == "good"
     assert "wrong on Tuesdays" in second.gaia("cache", "show", "twice").stdout
     assert "remotes: sound 3; refused 0" in second.gaia("cache", "verify").stdout
@@ -72,7 +73,9 @@ def test_a_remote_hit_takes_one_request_however_long_the_history(member, nginx, 
     writer.add(*(variant(template, i, speedup=2 + i) for i in range(10)))
     writer.gaia("cache", "push")
     before = nginx.requests("count")
-    assert reader.look_up() == reader.look_up(GAIA_REMOTE_REFRESH="1h") == "9"
+    assert reader.look_up() == "9"
+    reader.let_time_pass(-5)
+    assert reader.look_up() == "9"
     assert nginx.requests("count") - before == 1
 
 
@@ -155,7 +158,8 @@ def test_the_manual_works_as_written(tmp_path):
     second.gaia("cache", "pull")
     second.run("make", "-q", status=1)
     (builder.dir / "twice").unlink()
-    error = follow(builder, ci, status=2, env={"GAIA_REMOTE_REFRESH": 0}).stderr
+    Member.let_time_pass(builder)
+    error = follow(builder, ci, status=2).stderr
     assert "no cached result for twice on gfx90a" in error
     assert "it was retired by" in builder.gaia("cache", "why").stdout
 

@@ -46,9 +46,8 @@ def test_the_checkers_see_neither_the_reference_nor_each_other(repaired):
     [
         lambda text: codecs.BOM_UTF8 + text.encode(),
         lambda text: text.replace("\n", "\r\n").encode(),
-        lambda text: text.strip().encode("utf-16"),
     ],
-    ids=["bom", "crlf", "utf16"],
+    ids=["bom", "crlf"],
 )
 def test_both_steps_are_cached_however_the_file_is_saved(module_user, repaired, encode):
     module_user.write("saved.md", encode(SMOOTH.text))

@@ -19,9 +19,6 @@ TEST(saved_text_becomes_plain)
         {BYTES("\xef\xbb\xbf"
                "a\r\n\xc3\xa9\r\n")},
         {BYTES("a\r\xc3\xa9\r")},
-        {BYTES("\xff\xfe"
-               "a\0\n\0\xe9\0\n\0")},
-        {BYTES("\xfe\xff\0a\0\n\0\xe9\0\n")},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         struct buf text = {0};
