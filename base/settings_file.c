@@ -16,10 +16,10 @@ enum {
 };
 
 /* Weak, since only the inih of Debian and Ubuntu takes its options at run time. */
-#pragma weak ini_max_line
-#pragma weak ini_allow_inline_comments
-extern int ini_max_line;
-extern bool ini_allow_inline_comments;
+/* NOLINTBEGIN(readability-redundant-declaration) */
+extern int ini_max_line __attribute__((weak));
+extern bool ini_allow_inline_comments __attribute__((weak));
+/* NOLINTEND(readability-redundant-declaration) */
 
 static bool is_comment_or_end(const char *text)
 {

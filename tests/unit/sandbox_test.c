@@ -9,7 +9,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -112,14 +114,40 @@ static int try_everything(void)
     return errno == EPERM ? 0 : 6;
 }
 
+static bool is_refused(long result, int cause)
+{
+    return result < 0 && errno == cause;
+}
+
+/* The same for the calls that are judged by their arguments, or that are too new to be known. */
+static int try_arguments(void)
+{
+    if (sandbox_enter(&(struct sandbox){.gpu = true}, NULL) < 0)
+        return 1;
+    if (socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0) < 0 ||
+        !is_refused(socket(AF_UNIX, SOCK_STREAM, 0), EPERM) ||
+        !is_refused(socket(AF_INET, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), EPERM))
+        return 2;
+    if (!is_refused(syscall(SYS_ioctl, -1, TIOCSTI | 1UL << 32, NULL), EPERM) ||
+        !is_refused(ioctl(-1, TIOCGWINSZ, NULL), EBADF))
+        return 3;
+    if (tgkill(getpid(), gettid(), 0) < 0 || !is_refused(tgkill(getppid(), getppid(), 0), EPERM))
+        return 4;
+    const long fchmodat2 = 452;
+    return is_refused(syscall(fchmodat2, -1, "", 0, 0), ENOSYS) ? 0 : 5;
+}
+
 TEST(a_runner_reaches_no_socket_file_or_process)
 {
-    int status;
-    pid_t child = fork();
-    if (child == 0)
-        _exit(try_everything());
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
+    int (*const attempts[])(void) = {try_everything, try_arguments};
+    for (size_t i = 0; i < ARRAY_SIZE(attempts); i++) {
+        int status;
+        pid_t child = fork();
+        if (child == 0)
+            _exit(attempts[i]());
+        assert_int_equal(waitpid(child, &status, 0), child);
+        assert_int_equal(status, 0);
+    }
 }
 
 int main(void)
