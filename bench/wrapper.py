@@ -6,7 +6,9 @@ Exits with 1 if a goal is missed.
 """
 
 import argparse
+import contextlib
 import os
+import re
 import resource
 import shutil
 import statistics
@@ -22,6 +24,7 @@ UNMARKED = MARKED.replace("// gaia:", "//")
 ARCH = "--offload-arch=gfx90a"
 # ccache, and Gaia's index, distrust a file that has only just been written.
 SETTLING_SECONDS = 2.5
+SAMPLING_SECONDS = 0.025
 
 
 def cpu_time(command: str) -> float:
@@ -98,12 +101,98 @@ def guard(build: Path) -> bool:
     )
 
 
+def kernel(name: str, lines: int = 1, head: str = "") -> str:
+    steps = "".join(f"    v = v * 0.{i + 1}f + x[i];\n" for i in range(lines))
+    return (
+        "// gaia: optimize n=1..4096 x[n] y[n] grid((n+255)/256) block(256)\n"
+        f"{head}__global__ void {name}(const float *x, float *y, int n)\n{{\n"
+        "    int i = blockIdx.x * blockDim.x + threadIdx.x;\n"
+        f"    if (i >= n) return;\n    float v = x[i];\n{steps}    y[i] = v;\n}}\n"
+    )
+
+
+def many_kernels(count: int) -> str:
+    return "".join(kernel(f"k{i}", 5) for i in range(count))
+
+
+def many_instances(count: int) -> str:
+    return kernel("k", 5, "template <int N> ").replace("= v;", "= v * N;") + "".join(
+        f"template __global__ void k<{i}>(const float *, float *, int);\n" for i in range(count)
+    )
+
+
+def many_lines(count: int) -> str:
+    return kernel("k", count)
+
+
+def many_headers(count: int) -> str:
+    helper = "__device__ inline float f{0}_{1}(float v) {{ return v + {1}; }}\n"
+    for i in range(count):
+        Path(f"h{i}.h").write_text("".join(helper.format(i, j) for j in range(10)))
+    return "".join(f'#include "h{i}.h"\n' for i in range(count)) + kernel("k")
+
+
+def session_memory(session: int) -> int:
+    """In KiB. Pages that several processes share, such as LLVM's, are divided among them."""
+    total = 0
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if os.getsid(int(pid)) == session:
+                sums = Path(f"/proc/{pid}/smaps_rollup").read_text()
+                total += sum(map(int, re.findall(r"^Pss: +(\d+)", sums, re.MULTILINE)))
+    return total
+
+
+def costs(command: str, env: dict[str, str]) -> tuple[float, float, float]:
+    """CPU seconds, wall seconds and the peak of the process tree's memory, in MiB."""
+    started, peak = time.monotonic(), 0
+    child = subprocess.Popen(
+        command.split(), env=os.environ | env, stderr=subprocess.DEVNULL, start_new_session=True
+    )
+    while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
+        peak = max(peak, session_memory(child.pid))
+        time.sleep(SAMPLING_SECONDS)
+    assert ended[1] == 0, command
+    return ended[2].ru_utime + ended[2].ru_stime, time.monotonic() - started, peak / 1024
+
+
+def miss(name: str, text: str, state: str) -> bool:
+    """Gaia keeps precompiled headers in `state`, apart from the cache."""
+    Path("miss.hip").write_text(f"#include <hip/hip_runtime.h>\n{text}")
+    env = {
+        "GAIA_MODE": "cached",
+        "GAIA_CACHE_DIR": tempfile.mkdtemp(dir="."),
+        "XDG_CACHE_HOME": state,
+    }
+    plain, gaia = (costs(f"{cc} {ARCH} -O3 -c miss.hip", env) for cc in ("hipcc", "gaia-cc"))
+    assert b"nothing was cached" in Path("miss.o").read_bytes()
+    met = [
+        report(f"miss, {name}: {what}", ours / theirs, "x", 2, f"hipcc takes {theirs:.1f} {unit}")
+        for what, unit, ours, theirs in zip(
+            ("CPU", "wall", "memory"), ("s", "s", "MiB"), gaia, plain
+        )
+    ]
+    return all(met)
+
+
+def misses() -> bool:
+    """A miss without a search, at the usual size and at ten times it."""
+    state = str(Path("state").resolve())
+    met = [miss("first on a machine", many_kernels(1), state)]
+    usual = {many_kernels: 10, many_instances: 10, many_lines: 300, many_headers: 200}
+    for write, size in usual.items():
+        what = write.__name__.removeprefix("many_")
+        met += [miss(f"{count} {what}", write(count), state) for count in (size, 10 * size)]
+    return all(met)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument(
         "--files", type=int, default=0, help="also build so many; 200 take 20 minutes"
     )
+    parser.add_argument("--misses", action="store_true", help="time only the misses")
     args = parser.parse_args()
     build = args.build.resolve()
     with tempfile.TemporaryDirectory() as work:
@@ -115,7 +204,9 @@ def main() -> int:
         Path("marked.hip").write_text(MARKED)
         Path("unmarked.hip").write_text(UNMARKED)
         time.sleep(SETTLING_SECONDS)
-        results = [own_time_unmarked(), own_time_on_a_hit(), whole_hit(), guard(build)]
+        results = [misses()]
+        if not args.misses:
+            results += [own_time_unmarked(), own_time_on_a_hit(), whole_hit(), guard(build)]
         if args.files:
             results.append(project(args.files))
     return 0 if all(results) else 1

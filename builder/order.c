@@ -37,7 +37,8 @@ struct outcome {
     struct buf object;
     char *absent; /* why there is no tuned code */
     bool lacks_contract;
-    bool deferred; /* to the link, so the object gets no guard for it yet */
+    bool was_fetched; /* from a remote, before the tuner looked */
+    bool deferred;    /* to the link, so the object gets no guard for it yet */
 };
 
 struct preparation {
@@ -165,6 +166,9 @@ static void run_tuner(struct preparation *prep, struct outcome *outcome,
                                    .context = outcome};
     outcome->unlifted = contract;
     tune(&request, &outcome->result);
+    if (outcome->was_fetched && outcome->result.from_cache)
+        cache_count(prep->cache, &(struct cache_query){&outcome->kernel, outcome->gpu->target},
+                    CACHE_REMOTE_HITS);
     strvec_pushf(&prep->plan.keys, "%s %s", hash_hex(outcome->kernel.key).text,
                  outcome->gpu->target);
     buf_release(&outcome->kernel.code);
@@ -260,6 +264,31 @@ static bool was_pending(const struct order *order, const char *symbol)
     return false;
 }
 
+/*
+ * Where no search will follow, a key under which nothing is cached is all that must be known of a
+ * kernel. That saves a run of the compiler for each.
+ */
+static bool misses_by_key(struct preparation *prep, struct outcome *outcome)
+{
+    const struct kernel *kernel = &outcome->kernel;
+    if (!settings_is(prep->settings, SETTING_MODE, "cached") || kernel->unsupported)
+        return false;
+    struct cache_query query = {kernel, outcome->gpu->target, .can_measure = true};
+    struct cache_match match;
+    bool found = cache_find(prep->cache, &query, &match);
+    entry_release(&match.entry);
+    outcome->was_fetched = match.remote;
+    if (found)
+        return false;
+    cache_count(prep->cache, &query, CACHE_MISSES);
+    strvec_pushf(&prep->plan.keys, "%s %s", hash_hex(kernel->key).text, query.target);
+    say(prep, "%s on %s: not tuned: nothing usable is cached, and GAIA_MODE forbids tuning",
+        kernel->name, outcome->gpu->name);
+    outcome->absent = xstrdup("nothing was cached");
+    prep->may_differ = true;
+    return true;
+}
+
 static int prepare_kernel(struct preparation *prep, const struct unit *unit,
                           const struct chosen_kernel *chosen, const struct gpu *gpu,
                           const struct toolchain *toolchain)
@@ -272,7 +301,10 @@ static int prepare_kernel(struct preparation *prep, const struct unit *unit,
     prep->outcome_count++;
     outcome->gpu = gpu;
     struct error err;
-    int status = unit_extract(unit, chosen->index, &outcome->kernel, &err);
+    unit_identify(unit, chosen->index, &outcome->kernel);
+    if (misses_by_key(prep, outcome))
+        return 0;
+    int status = unit_complete(unit, chosen->index, &outcome->kernel, &err);
     char *name = status == 0 ? pending_name(&outcome->kernel) : NULL;
     if (status == 0 && prep->order->at_link && !strvec_contains(&prep->order->pending, name))
         status = error_set(&err, ERROR_SYSTEM, "its source has changed since it was compiled");

@@ -219,8 +219,12 @@ static void emit_tables(const struct guard_variant *variants, const struct winne
                         size_t count, struct buf *out)
 {
     buf_puts(out, "void gaia_nothing(void);\n");
-    for (size_t i = 0; i < count; i++)
+    bool any_tuned = false;
+    for (size_t i = 0; i < count; i++) {
         emit_declarations(&variants[i], i, out);
+        any_tuned = any_tuned || variants[i].object;
+    }
+    buf_printf(out, "#define HAS_TUNED_CODE %d\n", any_tuned);
     buf_puts(out, "static struct kernel kernels[] = {\n");
     for (size_t i = 0; i < count; i++) {
         if (!is_first_of_kernel(variants, i))

@@ -91,13 +91,13 @@ int unit_compile_slice(const struct toolchain *toolchain, const char *source, st
     return compile_slice(toolchain, source, false, out, err);
 }
 
-static int try_slice(const struct slice *slice, enum slice_includes includes, struct kernel *kernel,
-                     struct error *err)
+/* Sets the kernel's source, and leaves what stands before and after its own piece. */
+static void write_source(const struct slice *slice, enum slice_includes includes,
+                         struct kernel *kernel, struct buf *before, struct buf *after)
 {
     const struct kernel_origin *origin = slice->origin;
     const struct piece *piece = &slice->state->pieces[origin->piece];
-    struct buf before = {0}, after = {0}, module = {0};
-    slice_write(slice, includes, &before, &after);
+    slice_write(slice, includes, before, after);
     char *own = slice_text(slice->state, piece->first, piece->end);
     /* Inside the kernel's namespace, where the template's arguments mean what they did. */
     char *instance = !origin->template
@@ -105,15 +105,23 @@ static int try_slice(const struct slice *slice, enum slice_includes includes, st
                          : xasprintf("void *gaia_instance() { return (void *)&%s%s; }\n",
                                      node_name(origin->written), origin->arguments);
     free(kernel->source);
-    kernel->source = xasprintf("%s%s\n%s%s", before.data, own, instance, buf_str(&after));
+    kernel->source = xasprintf("%s%s\n%s%s", before->data, own, instance, buf_str(after));
+    free(instance);
+    free(own);
+}
+
+static int try_slice(const struct slice *slice, enum slice_includes includes, struct kernel *kernel,
+                     struct error *err)
+{
+    const struct kernel_origin *origin = slice->origin;
+    struct buf before = {0}, after = {0}, module = {0};
+    write_source(slice, includes, kernel, &before, &after);
     int status = compile_slice(slice->state->toolchain, kernel->source, true, &module, err);
     if (status == 0) {
         module_read_parameters(buf_str(&module), origin->function, kernel);
         module_read_facts(buf_str(&module), kernel);
         kernel->syntax = cut_syntax(slice, &before, &after);
     }
-    free(instance);
-    free(own);
     buf_release(&before);
     buf_release(&after);
     buf_release(&module);
@@ -128,7 +136,7 @@ static bool is_static(const struct unit_state *state, const struct kernel_origin
     return text_equal(json_get_text(origin->written, "storageClass"), "static");
 }
 
-int unit_extract(const struct unit *unit, size_t index, struct kernel *kernel, struct error *err)
+void unit_identify(const struct unit *unit, size_t index, struct kernel *kernel)
 {
     const struct unit_kernel *listed = &unit->kernels[index];
     const struct kernel_origin *origin = &unit->state->origins[index];
@@ -146,12 +154,26 @@ int unit_extract(const struct unit *unit, size_t index, struct kernel *kernel, s
         kernel->unsupported =
             xstrdup(listed->symbol ? "its template arguments cannot be named"
                                    : "this file does not instantiate the template");
-        return 0;
+        return;
     }
+    struct slice slice;
+    struct buf before = {0}, after = {0};
+    slice_init(&slice, unit->state, origin);
+    set_key(&slice, kernel);
+    write_source(&slice, INCLUDES_NONE, kernel, &before, &after);
+    buf_release(&before);
+    buf_release(&after);
+    slice_release(&slice);
+}
+
+int unit_complete(const struct unit *unit, size_t index, struct kernel *kernel, struct error *err)
+{
+    if (kernel->unsupported)
+        return 0;
+    const struct kernel_origin *origin = &unit->state->origins[index];
     struct slice slice;
     struct error failure = {ERROR_UNSUPPORTED};
     slice_init(&slice, unit->state, origin);
-    set_key(&slice, kernel);
     int status = -1;
     for (enum slice_includes includes = INCLUDES_NONE;
          includes <= INCLUDES_ALL && status < 0 && failure.kind == ERROR_UNSUPPORTED; includes++)
@@ -168,4 +190,10 @@ int unit_extract(const struct unit *unit, size_t index, struct kernel *kernel, s
     if (!kernel->unsupported)
         constants_collect(unit->state, origin, &kernel->signature);
     return 0;
+}
+
+int unit_extract(const struct unit *unit, size_t index, struct kernel *kernel, struct error *err)
+{
+    unit_identify(unit, index, kernel);
+    return unit_complete(unit, index, kernel, err);
 }

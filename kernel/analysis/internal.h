@@ -95,7 +95,7 @@ bool node_is(const json_t *node, const char *kind);
 const char *node_name(const json_t *node); /* never NULL */
 /* The first child of that kind, or NULL. */
 json_t *node_child(const json_t *node, const char *kind);
-/* The token at a node's "loc", or at the "begin" or "end" of its range. SIZE_MAX if it has none. */
+/* The token at the "loc", "begin" or "end" of a declaration or a block. SIZE_MAX if it has none. */
 size_t node_token(const struct unit_state *state, const json_t *node, const char *where);
 /* Whether it is an instance that a FunctionTemplateDecl lists after its pattern. */
 bool node_is_instance(const json_t *node);

@@ -180,6 +180,33 @@ static void add_parser_flags(const struct strvec *flags, struct strvec *argv)
     }
 }
 
+/*
+ * Nine tenths of clang's dump are indentation and the ranges of expressions, which nothing reads.
+ * It has one member on a line, and a node's kind comes before its range.
+ */
+static json_t *read_tree(struct buf *dump)
+{
+    struct buf lean = {0};
+    bool needs_range = true;
+    size_t skipped_below = SIZE_MAX;
+    for (char *rest = dump->data, *line; (line = strsep(&rest, "\n"));) {
+        size_t indent = strspn(line, " ");
+        line += indent;
+        if (indent > skipped_below)
+            continue;
+        if (text_starts_with(line, "\"kind\": "))
+            needs_range = strstr(line, "Decl\"") || strstr(line, "\"CompoundStmt\"");
+        bool opens_unread = !needs_range && text_equal(line, "\"range\": {");
+        /* The brace that closes an unread range goes too, but not its comma. */
+        buf_puts(&lean, opens_unread ? "\"range\":null" : line + (indent == skipped_below));
+        skipped_below = opens_unread ? indent : SIZE_MAX;
+    }
+    buf_release(dump);
+    json_t *tree = json_loads(buf_str(&lean), JSON_ALLOW_NUL, NULL);
+    buf_release(&lean);
+    return tree;
+}
+
 int unit_parse(struct unit_state *state, struct error *err)
 {
     struct strvec argv = {0};
@@ -194,7 +221,7 @@ int unit_parse(struct unit_state *state, struct error *err)
                      "-Xclang", header, "-Xclang", "-ast-dump=json", "-", NULL);
         status = analysis_run(&argv, buf_str(&state->text), ERROR_UNSUPPORTED, &dump, err);
     }
-    if (status == 0 && !(state->tree = json_loadb(dump.data, dump.len, JSON_ALLOW_NUL, NULL)))
+    if (status == 0 && !(state->tree = read_tree(&dump)))
         status = error_set(err, ERROR_UNSUPPORTED, "cannot read the compiler's syntax tree");
     if (status == 0) {
         tokens_split(&state->tokens, buf_str(&state->text));

@@ -87,6 +87,17 @@ def test_an_edit_to_what_the_kernel_uses_misses(tuned, name, old, new):
         path.write_text(text)
 
 
+def test_a_miss_that_may_not_search_needs_only_the_key(tuned):
+    """Compiling the slice would show the printf."""
+    talks = KERNEL.replace("    if (r", '    printf("hello");\n    if (r')
+    tuned.write("talks.hip", f'#include "helper.h"\n{MARK}{talks}')
+    misses = tuned.stats()["misses"]
+    (line,) = tuned.run("gaia-cc", ARCH, "-c", "talks.hip", env=CACHED).stderr.splitlines()
+    assert line.startswith("gaia: affine on MI210: not tuned: nothing usable is cached")
+    assert tuned.stats()["misses"] == misses + 1
+    assert '+ printf("hello");' in tuned.gaia("cache", "why", "affine").stdout
+
+
 def test_what_only_the_device_or_the_environment_changes_misses(tuned):
     tuned.write("sides/device.h", "")
     hidden = '#ifdef __HIP_DEVICE_COMPILE__\n#include "device.h"\n#endif\n#ifndef GAIN\n#define GAIN 2\n#endif\n'
@@ -342,7 +353,7 @@ def test_a_kernel_may_be_named_as_the_source_names_it(user):
         "namespace a { inline namespace v1 { __global__ void fül$(int *x) { *x = 0; } } }\n"
         "void f() { fill<real, WIDTH><<<1, 1>>>(0); fill<int><<<1, 1>>>(0); }\n",
     )
-    env = {**CACHED, "GAIA_KERNELS": "fill<real, WIDTH>;a::fül$"}
+    env = {"GAIA_RECORD": "off", "GAIA_KERNELS": "fill<real, WIDTH>;a::fül$"}
     log = user.run("gaia-cc", ARCH, "-c", "names.hip", env=env).stderr
     chosen = re.findall(r"^gaia: (.*): no contract", log, re.MULTILINE)
     assert chosen == ["fill<double, 4>", "a::v1::fül$"]

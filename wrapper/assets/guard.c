@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Defines `kernels`. */
+/* Defines `kernels`, and HAS_TUNED_CODE, without which half of the guard need not be compiled. */
 #include "kernels.inc"
 
 #define KERNEL_COUNT (sizeof kernels / sizeof kernels[0])
@@ -275,7 +275,7 @@ static const char *admit(const struct kernel *kernel, const struct launch *launc
     if (hipPeekAtLastError() != HIP_SUCCESS)
         return "an earlier HIP error is pending";
     const char *why = choose_variant(kernel, admission);
-    if (why)
+    if (why || !HAS_TUNED_CODE)
         return why;
     const struct variant *variant = admission->variant;
     why = variant->check(launch, admission->lets, admission->spans);
@@ -333,7 +333,7 @@ static __attribute__((noinline)) int run_kernel(struct kernel *kernel, const str
         fprintf(stderr, "gaia: %s: tuned\n", kernel->name);
     if (runtime.trace || runtime.verify)
         __atomic_add_fetch(why ? &kernel->original : &kernel->tuned, 1, __ATOMIC_RELAXED);
-    if (why)
+    if (why || !HAS_TUNED_CODE)
         return run_original(launch);
     return runtime.verify ? run_both(kernel, launch, &admission)
                           : run_tuned(kernel, launch, &admission);
