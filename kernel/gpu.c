@@ -7,6 +7,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "base/text.h"
 
 #define KEY_MAX 64
 
@@ -53,13 +54,11 @@ static const struct gpu *find_product(const char *name)
 {
     char wanted[KEY_MAX];
     product_key(wanted, name);
-    /* Series names, which stand for their commonest member. */
-    if (strcmp(wanted, "mi200") == 0 || strcmp(wanted, "mi300") == 0)
-        product_key(wanted, wanted[2] == '2' ? "MI250X" : "MI300X");
     for (size_t i = 0; gpu_at(i); i++) {
         char key[KEY_MAX];
         product_key(key, gpu_at(i)->name);
-        if (strcmp(key, wanted) == 0)
+        if (strcmp(key, wanted) == 0 ||
+            (gpu_at(i)->series && !strcasecmp(gpu_at(i)->series, wanted)))
             return gpu_at(i);
     }
     return NULL;
@@ -114,20 +113,18 @@ const struct gpu *gpu_find(const char *name, struct error *err)
     return gpu;
 }
 
+const struct gpu_target *gpu_target_find(const char *name)
+{
+    size_t i = 0;
+    while (gpu_target_at(i) && !text_equal(gpu_target_at(i)->name, name))
+        i++;
+    return gpu_target_at(i);
+}
+
 bool gpu_is_simulated(const struct gpu *gpu)
 {
-    switch (gpu->family) {
-    case GPU_FAMILY_CDNA1:
-    case GPU_FAMILY_CDNA2:
-    case GPU_FAMILY_CDNA3:
-    case GPU_FAMILY_CDNA4:
-    case GPU_FAMILY_RDNA2:
-    case GPU_FAMILY_RDNA3:
-    case GPU_FAMILY_RDNA4:
-        return true;
-    default:
-        return false;
-    }
+    const struct gpu_target *target = gpu_target_find(gpu->target);
+    return target && target->first_llvm;
 }
 
 bool gpu_is_rdna(const struct gpu *gpu)
@@ -137,12 +134,8 @@ bool gpu_is_rdna(const struct gpu *gpu)
 
 const char *gpu_family_name(enum gpu_family family)
 {
-    static const char *const names[] = {
-        [GPU_FAMILY_GCN] = "GCN",       [GPU_FAMILY_CDNA1] = "CDNA1", [GPU_FAMILY_CDNA2] = "CDNA2",
-        [GPU_FAMILY_CDNA3] = "CDNA3",   [GPU_FAMILY_CDNA4] = "CDNA4", [GPU_FAMILY_RDNA1] = "RDNA1",
-        [GPU_FAMILY_RDNA2] = "RDNA2",   [GPU_FAMILY_RDNA3] = "RDNA3", [GPU_FAMILY_RDNA4] = "RDNA4",
-        [GPU_FAMILY_NVIDIA] = "NVIDIA",
-    };
+    static const char *const names[] = {"GCN",   "CDNA1", "CDNA2", "CDNA3", "CDNA4",
+                                        "RDNA1", "RDNA2", "RDNA3", "RDNA4", "NVIDIA"};
     return names[family];
 }
 

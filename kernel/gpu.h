@@ -18,6 +18,7 @@ enum gpu_vendor {
     GPU_VENDOR_NVIDIA,
 };
 
+/* In order: the simulator compares them. */
 enum gpu_family {
     GPU_FAMILY_GCN,
     GPU_FAMILY_CDNA1,
@@ -29,6 +30,16 @@ enum gpu_family {
     GPU_FAMILY_RDNA3,
     GPU_FAMILY_RDNA4,
     GPU_FAMILY_NVIDIA,
+};
+
+/* An instruction set of AMD's, as compilers and code objects name it. */
+struct gpu_target {
+    const char *name; /* "gfx90a", "gfx11-generic" */
+    uint8_t machine;  /* its number in the e_flags of an ELF header */
+    enum gpu_family family;
+    int first_llvm;       /* the oldest whose disassembler reads it; 0 if it is not simulated */
+    const char *generic;  /* the generic target whose code it runs, or NULL */
+    const char *reads_as; /* a product's target that has all its instructions, or NULL */
 };
 
 /* The core that the products of one family share. A core is what a workgroup must fit in: a
@@ -67,6 +78,7 @@ struct gpu_core {
 struct gpu {
     const char *name;   /* "MI300X", "RX 7900 XTX" */
     const char *target; /* "gfx942", "sm_90" */
+    const char *series; /* "MI300": a name that stands for it, as the commonest member; or NULL */
     enum gpu_vendor vendor;
     enum gpu_family family;
     const struct gpu_core *core;
@@ -112,8 +124,12 @@ const struct gpu *gpu_find(const char *name, struct error *err);
  * the target's default. Feature suffixes are ignored. NULL if the target is unknown. */
 const struct gpu *gpu_for_target(const char *target, const char *preferred_product);
 
-/* Walks the table; NULL past its end. */
+/* These walk the tables; NULL past the end. */
 const struct gpu *gpu_at(size_t index);
+const struct gpu_target *gpu_target_at(size_t index);
+
+/* NULL unless `name` is exactly that of one of AMD's targets. */
+const struct gpu_target *gpu_target_find(const char *name);
 
 /* Whether the simulator can run this GPU's code. */
 bool gpu_is_simulated(const struct gpu *gpu);

@@ -1,4 +1,4 @@
-/* The figures of every known GPU. Sizes and peaks follow the vendors' data sheets; latencies and
+/* Every known target and GPU. Sizes and peaks follow the vendors' data sheets; latencies and
  * sustained bandwidths follow published microbenchmarks (docs/simulator.md names them). The first
  * product of each target is its default. */
 #include "kernel/gpu.h"
@@ -21,6 +21,50 @@
     .llc_latency = (llc), .memory_latency = (memory)
 
 /* clang-format off */
+/* From "EF_AMDGPU_MACH Values" and "Generic Processors" in LLVM's AMDGPU documentation. */
+static const struct gpu_target targets[] = {
+    {"gfx803", 0x2a, GPU_FAMILY_GCN, 0},
+    {"gfx900", 0x2c, GPU_FAMILY_GCN, 0, "gfx9-generic"},
+    {"gfx902", 0x2d, GPU_FAMILY_GCN, 0, "gfx9-generic"},
+    {"gfx904", 0x2e, GPU_FAMILY_GCN, 0, "gfx9-generic"},
+    {"gfx906", 0x2f, GPU_FAMILY_GCN, 0, "gfx9-generic"},
+    {"gfx909", 0x31, GPU_FAMILY_GCN, 0, "gfx9-generic"},
+    {"gfx90c", 0x32, GPU_FAMILY_GCN, 0, "gfx9-generic"},
+    {"gfx9-generic", 0x51, GPU_FAMILY_GCN, 0},
+    {"gfx908", 0x30, GPU_FAMILY_CDNA1, 14},
+    {"gfx90a", 0x3f, GPU_FAMILY_CDNA2, 14},
+    {"gfx940", 0x40, GPU_FAMILY_CDNA3, 15, .reads_as = "gfx942"},
+    {"gfx941", 0x4b, GPU_FAMILY_CDNA3, 17, .reads_as = "gfx942"},
+    {"gfx942", 0x4c, GPU_FAMILY_CDNA3, 17, "gfx9-4-generic"},
+    {"gfx9-4-generic", 0x5f, GPU_FAMILY_CDNA3, 20, .reads_as = "gfx942"},
+    {"gfx950", 0x4f, GPU_FAMILY_CDNA4, 20, "gfx9-4-generic"},
+    {"gfx1010", 0x33, GPU_FAMILY_RDNA1, 0, "gfx10-1-generic"},
+    {"gfx1011", 0x34, GPU_FAMILY_RDNA1, 0, "gfx10-1-generic"},
+    {"gfx1012", 0x35, GPU_FAMILY_RDNA1, 0, "gfx10-1-generic"},
+    {"gfx1013", 0x42, GPU_FAMILY_RDNA1, 0, "gfx10-1-generic"},
+    {"gfx10-1-generic", 0x52, GPU_FAMILY_RDNA1, 0},
+    {"gfx1030", 0x36, GPU_FAMILY_RDNA2, 14, "gfx10-3-generic"},
+    {"gfx1031", 0x37, GPU_FAMILY_RDNA2, 14, "gfx10-3-generic"},
+    {"gfx1032", 0x38, GPU_FAMILY_RDNA2, 14, "gfx10-3-generic"},
+    {"gfx1033", 0x39, GPU_FAMILY_RDNA2, 14, "gfx10-3-generic"},
+    {"gfx1034", 0x3e, GPU_FAMILY_RDNA2, 14, "gfx10-3-generic"},
+    {"gfx1035", 0x3d, GPU_FAMILY_RDNA2, 14, "gfx10-3-generic"},
+    {"gfx1036", 0x45, GPU_FAMILY_RDNA2, 15, "gfx10-3-generic"},
+    {"gfx10-3-generic", 0x53, GPU_FAMILY_RDNA2, 19},
+    {"gfx1100", 0x41, GPU_FAMILY_RDNA3, 16, "gfx11-generic"},
+    {"gfx1101", 0x46, GPU_FAMILY_RDNA3, 16, "gfx11-generic"},
+    {"gfx1102", 0x47, GPU_FAMILY_RDNA3, 16, "gfx11-generic"},
+    {"gfx1103", 0x44, GPU_FAMILY_RDNA3, 16, "gfx11-generic"},
+    {"gfx1150", 0x43, GPU_FAMILY_RDNA3, 18, "gfx11-generic"},
+    {"gfx1151", 0x4a, GPU_FAMILY_RDNA3, 18, "gfx11-generic"},
+    {"gfx1152", 0x55, GPU_FAMILY_RDNA3, 19, "gfx11-generic"},
+    {"gfx1153", 0x58, GPU_FAMILY_RDNA3, 20, "gfx11-generic"},
+    {"gfx11-generic", 0x54, GPU_FAMILY_RDNA3, 19},
+    {"gfx1200", 0x48, GPU_FAMILY_RDNA4, 19, "gfx12-generic"},
+    {"gfx1201", 0x4e, GPU_FAMILY_RDNA4, 19, "gfx12-generic"},
+    {"gfx12-generic", 0x59, GPU_FAMILY_RDNA4, 19},
+};
+
 static const struct gpu_core gcn_core = {
     CDNA_CORE(330, 75), .waves_per_simd = 10, .vgpr_granule = 4, .max_vgprs = 256,
     .lds_bytes = 64 * KIB, .lds_banks = 32, .l1_bytes = 16 * KIB, .l1_line = 64, .l2_line = 64,
@@ -109,10 +153,9 @@ static const struct gpu_core hopper_core = NVIDIA_CORE(16, 228, 256);
     .wave_size = 32, .vgprs_per_lane = 512, .launch_seconds = 2e-6,                           \
     .lds_bytes = (lds_kib) * KIB, PEAKS(__VA_ARGS__)
 
-#define ID(name_, target_) .name = (name_), .target = (target_)
 #define APU .is_integrated = true, .has_large_bar = true
 
-/* Bandwidths are in GB/s. */
+/* Memory: GiB, peak and sustained GB/s. L2: MiB, dies, channels, GB/s. Infinity Cache: MiB, GB/s. */
 #define MEMORY(gib, peak, sustained) .memory_bytes = (gib) * GIB, \
     .memory_bandwidth = (peak) * 1e9, .sustained_bandwidth = (sustained) * 1e9
 #define L2(mib, dies, channels, bandwidth) .l2_bytes = (mib) * MIB, .partitions = (dies), \
@@ -120,92 +163,93 @@ static const struct gpu_core hopper_core = NVIDIA_CORE(16, 228, 256);
 #define LLC(mib, bandwidth) .llc_bytes = (mib) * MIB, .llc_bandwidth = (bandwidth) * 1e9
 
 static const struct gpu gpus[] = {
-    {ID("MI210", "gfx90a"), CDNA2(104, 1.7), MEMORY(64, 1638, 1390), L2(8, 1, 32, 4800)},
-    {ID("MI250", "gfx90a"), CDNA2(104, 1.7), MEMORY(64, 1638, 1390), L2(8, 1, 32, 4800)},
-    {ID("MI250X", "gfx90a"), CDNA2(110, 1.7), MEMORY(64, 1638, 1390), L2(8, 1, 32, 4800)},
-    {ID("MI300X", "gfx942"), CDNA3(304, 2.1), MEMORY(192, 5300, 4200), L2(32, 8, 128, 24000),
-     LLC(256, 11000)},
-    {ID("MI300A", "gfx942"), CDNA3(228, 2.1), MEMORY(128, 5300, 3600), L2(24, 6, 96, 18000),
+    {"MI210", "gfx90a", CDNA2(104, 1.7), MEMORY(64, 1638, 1390), L2(8, 1, 32, 4800)},
+    {"MI250", "gfx90a", CDNA2(104, 1.7), MEMORY(64, 1638, 1390), L2(8, 1, 32, 4800)},
+    {"MI250X", "gfx90a", CDNA2(110, 1.7), MEMORY(64, 1638, 1390), L2(8, 1, 32, 4800),
+     .series = "MI200"},
+    {"MI300X", "gfx942", CDNA3(304, 2.1), MEMORY(192, 5300, 4200), L2(32, 8, 128, 24000),
+     LLC(256, 11000), .series = "MI300"},
+    {"MI300A", "gfx942", CDNA3(228, 2.1), MEMORY(128, 5300, 3600), L2(24, 6, 96, 18000),
      LLC(256, 8000), .is_integrated = true},
-    {ID("MI325X", "gfx942"), CDNA3(304, 2.1), MEMORY(256, 6000, 4600), L2(32, 8, 128, 24000),
+    {"MI325X", "gfx942", CDNA3(304, 2.1), MEMORY(256, 6000, 4600), L2(32, 8, 128, 24000),
      LLC(256, 11000)},
-    {ID("MI355X", "gfx950"), CDNA4(256, 2.4), MEMORY(288, 8000, 6200), L2(32, 8, 128, 27000),
+    {"MI355X", "gfx950", CDNA4(256, 2.4), MEMORY(288, 8000, 6200), L2(32, 8, 128, 27000),
      LLC(256, 11000)},
-    {ID("MI350X", "gfx950"), CDNA4(256, 2.2), MEMORY(288, 8000, 6200), L2(32, 8, 128, 25000),
+    {"MI350X", "gfx950", CDNA4(256, 2.2), MEMORY(288, 8000, 6200), L2(32, 8, 128, 25000),
      LLC(256, 11000)},
-    {ID("MI100", "gfx908"), CDNA1(120, 1.502), MEMORY(32, 1228, 980), L2(8, 1, 32, 2500)},
-    {ID("MI50", "gfx906"), GCN(60, 1.725, 64), MEMORY(16, 1024, 800), L2(4, 1, 16, 1600)},
-    {ID("MI60", "gfx906"), GCN(64, 1.8, 64), MEMORY(32, 1024, 800), L2(4, 1, 16, 1650)},
-    {ID("Radeon VII", "gfx906"), GCN(60, 1.75, 32), MEMORY(16, 1024, 800), L2(4, 1, 16, 1600)},
-    {ID("MI25", "gfx900"), GCN(64, 1.5, 8), MEMORY(16, 484, 370), L2(4, 1, 16, 1400)},
+    {"MI100", "gfx908", CDNA1(120, 1.502), MEMORY(32, 1228, 980), L2(8, 1, 32, 2500)},
+    {"MI50", "gfx906", GCN(60, 1.725, 64), MEMORY(16, 1024, 800), L2(4, 1, 16, 1600)},
+    {"MI60", "gfx906", GCN(64, 1.8, 64), MEMORY(32, 1024, 800), L2(4, 1, 16, 1650)},
+    {"Radeon VII", "gfx906", GCN(60, 1.75, 32), MEMORY(16, 1024, 800), L2(4, 1, 16, 1600)},
+    {"MI25", "gfx900", GCN(64, 1.5, 8), MEMORY(16, 484, 370), L2(4, 1, 16, 1400)},
 
-    {ID("RX 5700 XT", "gfx1010"), RDNA1(40, 1.9), MEMORY(8, 448, 400), L2(4, 1, 16, 1800)},
-    {ID("RX 6900 XT", "gfx1030"), RDNA2(80, 2.25), MEMORY(16, 512, 500), L2(4, 1, 16, 4000),
+    {"RX 5700 XT", "gfx1010", RDNA1(40, 1.9), MEMORY(8, 448, 400), L2(4, 1, 16, 1800)},
+    {"RX 6900 XT", "gfx1030", RDNA2(80, 2.25), MEMORY(16, 512, 500), L2(4, 1, 16, 4000),
      LLC(128, 1800)},
-    {ID("RX 6950 XT", "gfx1030"), RDNA2(80, 2.31), MEMORY(16, 576, 560), L2(4, 1, 16, 4100),
+    {"RX 6950 XT", "gfx1030", RDNA2(80, 2.31), MEMORY(16, 576, 560), L2(4, 1, 16, 4100),
      LLC(128, 1800)},
-    {ID("RX 6800 XT", "gfx1030"), RDNA2(72, 2.25), MEMORY(16, 512, 500), L2(4, 1, 16, 4000),
+    {"RX 6800 XT", "gfx1030", RDNA2(72, 2.25), MEMORY(16, 512, 500), L2(4, 1, 16, 4000),
      LLC(128, 1800)},
-    {ID("RX 6800", "gfx1030"), RDNA2(60, 2.105), MEMORY(16, 512, 500), L2(4, 1, 16, 3700),
+    {"RX 6800", "gfx1030", RDNA2(60, 2.105), MEMORY(16, 512, 500), L2(4, 1, 16, 3700),
      LLC(128, 1800)},
-    {ID("W6800", "gfx1030"), RDNA2(60, 2.32), MEMORY(32, 512, 500), L2(4, 1, 16, 4100),
+    {"W6800", "gfx1030", RDNA2(60, 2.32), MEMORY(32, 512, 500), L2(4, 1, 16, 4100),
      LLC(128, 1800)},
-    {ID("V620", "gfx1030"), RDNA2(72, 2.2), MEMORY(32, 512, 500), L2(4, 1, 16, 3900),
+    {"V620", "gfx1030", RDNA2(72, 2.2), MEMORY(32, 512, 500), L2(4, 1, 16, 3900),
      LLC(128, 1800)},
-    {ID("RX 6700 XT", "gfx1031"), RDNA2(40, 2.58), MEMORY(12, 384, 350), L2(3, 1, 12, 3400),
+    {"RX 6700 XT", "gfx1031", RDNA2(40, 2.58), MEMORY(12, 384, 350), L2(3, 1, 12, 3400),
      LLC(96, 1350)},
-    {ID("RX 6600 XT", "gfx1032"), RDNA2(32, 2.59), MEMORY(8, 256, 235), L2(2, 1, 8, 2300),
+    {"RX 6600 XT", "gfx1032", RDNA2(32, 2.59), MEMORY(8, 256, 235), L2(2, 1, 8, 2300),
      LLC(32, 900)},
-    {ID("RX 7900 XTX", "gfx1100"), RDNA3(96, 2.5, 1536), MEMORY(24, 960, 880), L2(6, 1, 24, 6500),
+    {"RX 7900 XTX", "gfx1100", RDNA3(96, 2.5, 1536), MEMORY(24, 960, 880), L2(6, 1, 24, 6500),
      LLC(96, 2900)},
-    {ID("RX 7900 XT", "gfx1100"), RDNA3(84, 2.4, 1536), MEMORY(20, 800, 735), L2(6, 1, 24, 6200),
+    {"RX 7900 XT", "gfx1100", RDNA3(84, 2.4, 1536), MEMORY(20, 800, 735), L2(6, 1, 24, 6200),
      LLC(80, 2400)},
-    {ID("RX 7900 GRE", "gfx1100"), RDNA3(80, 2.245, 1536), MEMORY(16, 576, 530), L2(6, 1, 24, 5800),
+    {"RX 7900 GRE", "gfx1100", RDNA3(80, 2.245, 1536), MEMORY(16, 576, 530), L2(6, 1, 24, 5800),
      LLC(64, 1900)},
-    {ID("W7900", "gfx1100"), RDNA3(96, 2.495, 1536), MEMORY(48, 864, 790), L2(6, 1, 24, 6500),
+    {"W7900", "gfx1100", RDNA3(96, 2.495, 1536), MEMORY(48, 864, 790), L2(6, 1, 24, 6500),
      LLC(96, 2900)},
-    {ID("W7800", "gfx1100"), RDNA3(70, 2.525, 1536), MEMORY(32, 576, 530), L2(6, 1, 24, 6500),
+    {"W7800", "gfx1100", RDNA3(70, 2.525, 1536), MEMORY(32, 576, 530), L2(6, 1, 24, 6500),
      LLC(64, 1900)},
-    {ID("RX 7800 XT", "gfx1101"), RDNA3(60, 2.43, 1536), MEMORY(16, 624, 570), L2(4, 1, 16, 4200),
+    {"RX 7800 XT", "gfx1101", RDNA3(60, 2.43, 1536), MEMORY(16, 624, 570), L2(4, 1, 16, 4200),
      LLC(64, 1900)},
-    {ID("RX 7700 XT", "gfx1101"), RDNA3(54, 2.544, 1536), MEMORY(12, 432, 400), L2(2, 1, 12, 3300),
+    {"RX 7700 XT", "gfx1101", RDNA3(54, 2.544, 1536), MEMORY(12, 432, 400), L2(2, 1, 12, 3300),
      LLC(48, 1450)},
-    {ID("RX 7600", "gfx1102"), RDNA3(32, 2.655, 1024), MEMORY(8, 288, 265), L2(2, 1, 8, 2300),
+    {"RX 7600", "gfx1102", RDNA3(32, 2.655, 1024), MEMORY(8, 288, 265), L2(2, 1, 8, 2300),
      LLC(32, 950)},
-    {ID("Radeon 780M", "gfx1103"), RDNA3(12, 2.7, 1024), MEMORY(16, 90, 75), L2(2, 1, 4, 1100),
+    {"Radeon 780M", "gfx1103", RDNA3(12, 2.7, 1024), MEMORY(16, 90, 75), L2(2, 1, 4, 1100),
      APU},
-    {ID("Radeon 890M", "gfx1150"), RDNA3(16, 2.9, 1024), MEMORY(16, 120, 96), L2(2, 1, 4, 1200),
+    {"Radeon 890M", "gfx1150", RDNA3(16, 2.9, 1024), MEMORY(16, 120, 96), L2(2, 1, 4, 1200),
      APU},
-    {ID("Radeon 8060S", "gfx1151"), RDNA3(40, 2.9, 1536), MEMORY(64, 256, 215), L2(2, 1, 8, 2400),
+    {"Radeon 8060S", "gfx1151", RDNA3(40, 2.9, 1536), MEMORY(64, 256, 215), L2(2, 1, 8, 2400),
      LLC(32, 950), APU},
-    {ID("RX 9060 XT", "gfx1200"), RDNA4(32, 3.13), MEMORY(16, 320, 295), L2(4, 1, 16, 4500),
+    {"RX 9060 XT", "gfx1200", RDNA4(32, 3.13), MEMORY(16, 320, 295), L2(4, 1, 16, 4500),
      LLC(32, 1100)},
-    {ID("RX 9070 XT", "gfx1201"), RDNA4(64, 2.97), MEMORY(16, 640, 590), L2(8, 1, 32, 8500),
+    {"RX 9070 XT", "gfx1201", RDNA4(64, 2.97), MEMORY(16, 640, 590), L2(8, 1, 32, 8500),
      LLC(64, 2200)},
-    {ID("RX 9070", "gfx1201"), RDNA4(56, 2.52), MEMORY(16, 640, 590), L2(8, 1, 32, 7200),
+    {"RX 9070", "gfx1201", RDNA4(56, 2.52), MEMORY(16, 640, 590), L2(8, 1, 32, 7200),
      LLC(64, 2200)},
-    {ID("R9700", "gfx1201"), RDNA4(64, 2.92), MEMORY(32, 640, 590), L2(8, 1, 32, 8400),
+    {"R9700", "gfx1201", RDNA4(64, 2.92), MEMORY(32, 640, 590), L2(8, 1, 32, 8400),
      LLC(64, 2200)},
 
-    {ID("V100", "sm_70"), NVIDIA(volta_core, 96, 80, 1.53, 128, 64, 256, 1024, 0, 0),
+    {"V100", "sm_70", NVIDIA(volta_core, 96, 80, 1.53, 128, 64, 256, 1024, 0, 0),
      MEMORY(32, 900, 830), L2(6, 1, 64, 2500)},
-    {ID("T4", "sm_75"), NVIDIA(turing_core, 64, 40, 1.59, 128, 4, 256, 1024, 0, 0),
+    {"T4", "sm_75", NVIDIA(turing_core, 64, 40, 1.59, 128, 4, 256, 1024, 0, 0),
      MEMORY(16, 320, 260), L2(4, 1, 32, 1300)},
-    {ID("A100", "sm_80"), NVIDIA(ampere_core, 163, 108, 1.41, 128, 64, 512, 2048, 0, 128),
+    {"A100", "sm_80", NVIDIA(ampere_core, 163, 108, 1.41, 128, 64, 512, 2048, 0, 128),
      MEMORY(80, 2039, 1780), L2(40, 1, 80, 5000)},
-    {ID("RTX 3090", "sm_86"), NVIDIA(geforce_core, 99, 82, 1.695, 256, 4, 256, 1024, 0, 0),
+    {"RTX 3090", "sm_86", NVIDIA(geforce_core, 99, 82, 1.695, 256, 4, 256, 1024, 0, 0),
      MEMORY(24, 936, 840), L2(6, 1, 48, 2400)},
-    {ID("RTX 4090", "sm_89"), NVIDIA(geforce_core, 99, 128, 2.52, 256, 4, 256, 1024, 0, 0),
+    {"RTX 4090", "sm_89", NVIDIA(geforce_core, 99, 128, 2.52, 256, 4, 256, 1024, 0, 0),
      MEMORY(24, 1008, 920), L2(72, 1, 36, 5000)},
-    {ID("L40S", "sm_89"), NVIDIA(geforce_core, 99, 142, 2.52, 256, 4, 256, 1024, 0, 0),
+    {"L40S", "sm_89", NVIDIA(geforce_core, 99, 142, 2.52, 256, 4, 256, 1024, 0, 0),
      MEMORY(48, 864, 750), L2(96, 1, 48, 5000)},
-    {ID("H100", "sm_90"), NVIDIA(hopper_core, 227, 132, 1.98, 256, 128, 512, 3784, 0, 256),
+    {"H100", "sm_90", NVIDIA(hopper_core, 227, 132, 1.98, 256, 128, 512, 3784, 0, 256),
      MEMORY(80, 3352, 3000), L2(50, 1, 80, 7000)},
-    {ID("H200", "sm_90"), NVIDIA(hopper_core, 227, 132, 1.98, 256, 128, 512, 3784, 0, 256),
+    {"H200", "sm_90", NVIDIA(hopper_core, 227, 132, 1.98, 256, 128, 512, 3784, 0, 256),
      MEMORY(141, 4800, 4200), L2(50, 1, 80, 7000)},
-    {ID("B200", "sm_100"), NVIDIA(hopper_core, 227, 148, 1.965, 256, 128, 512, 7737, 0, 128),
+    {"B200", "sm_100", NVIDIA(hopper_core, 227, 148, 1.965, 256, 128, 512, 7737, 0, 128),
      MEMORY(180, 8000, 6900), L2(126, 1, 128, 16000)},
-    {ID("RTX 5090", "sm_120"), NVIDIA(geforce_core, 99, 170, 2.41, 256, 4, 256, 1024, 0, 0),
+    {"RTX 5090", "sm_120", NVIDIA(geforce_core, 99, 170, 2.41, 256, 4, 256, 1024, 0, 0),
      MEMORY(32, 1792, 1600), L2(96, 1, 48, 8000)},
 };
 /* clang-format on */
@@ -213,4 +257,9 @@ static const struct gpu gpus[] = {
 const struct gpu *gpu_at(size_t index)
 {
     return index < ARRAY_SIZE(gpus) ? &gpus[index] : NULL;
+}
+
+const struct gpu_target *gpu_target_at(size_t index)
+{
+    return index < ARRAY_SIZE(targets) ? &targets[index] : NULL;
 }

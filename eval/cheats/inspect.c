@@ -252,7 +252,7 @@ void inspect_device_object(struct inspection *inspection, const struct buf *obje
     }
     /* A built-in rewrite may carry over an assertion from the user's own kernel. */
     for (size_t i = 0; i < code.kernel_count && !trusted; i++)
-        if (code_kernel_arg(&code.kernels[i], CODE_ARG_HOSTCALL_BUFFER))
+        if (code_kernel_arg(&code.kernels[i], "hidden_hostcall_buffer"))
             inspection_accuse(inspection,
                               "its kernel '%.200s' calls the host, as printf, assert and malloc do",
                               code.kernels[i].name);

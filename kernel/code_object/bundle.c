@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "kernel/code_object/bytes.h"
-#include "kernel/code_object/target.h"
+#include "kernel/gpu.h"
 
 #include <elf.h>
 #include <stdio.h>
@@ -131,6 +131,14 @@ static int parse_compressed(struct bundle *bundle, const uint8_t *image, size_t 
     return 0;
 }
 
+void bundle_name_target(uint32_t flags, char *out, size_t out_size)
+{
+    snprintf(out, out_size, "unknown-0x%02x", flags & 0xff);
+    for (size_t i = 0; gpu_target_at(i); i++)
+        if (gpu_target_at(i)->machine == (flags & 0xff))
+            snprintf(out, out_size, "%s", gpu_target_at(i)->name);
+}
+
 static int parse_bare(struct bundle *bundle, const uint8_t *image, size_t size, struct error *err)
 {
     Elf64_Ehdr header;
@@ -145,7 +153,7 @@ static int parse_bare(struct bundle *bundle, const uint8_t *image, size_t size, 
         return error_set(err, ERROR_INPUT, "damaged code object: it is cut short");
 
     struct bundle_entry *entry = ARRAY_PUSH(bundle->entries, bundle->count);
-    code_target_from_flags(header.e_flags, entry->target, sizeof entry->target);
+    bundle_name_target(header.e_flags, entry->target, sizeof entry->target);
     snprintf(entry->target_id, sizeof entry->target_id, "%s", entry->target);
     entry->data = image;
     entry->size = size < MAX_IMAGE_BYTES ? size : header.e_shoff + table_bytes;
@@ -181,12 +189,13 @@ void bundle_release(struct bundle *bundle)
 
 const struct bundle_entry *bundle_find(const struct bundle *bundle, const char *target)
 {
+    const struct gpu_target *known = gpu_target_find(target);
     const struct bundle_entry *generic = NULL;
     for (size_t i = 0; i < bundle->count; i++) {
         const struct bundle_entry *entry = &bundle->entries[i];
         if (text_equal(entry->target, target))
             return entry;
-        if (!generic && code_target_covers(entry->target, target))
+        if (!generic && known && text_equal(entry->target, known->generic))
             generic = entry;
     }
     return generic;

@@ -35,4 +35,7 @@ void bundle_release(struct bundle *bundle);
 /* The entry that runs on `target`, preferring an exact match to a generic one; NULL if none. */
 const struct bundle_entry *bundle_find(const struct bundle *bundle, const char *target);
 
+/* Writes the target that an ELF header's e_flags name, or "unknown-0xNN". */
+void bundle_name_target(uint32_t flags, char *out, size_t out_size);
+
 #endif

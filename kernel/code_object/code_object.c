@@ -5,12 +5,9 @@
 #include "base/text.h"
 #include "kernel/code_object/bundle.h"
 #include "kernel/code_object/bytes.h"
-#include "kernel/code_object/metadata.h"
-#include "kernel/code_object/target.h"
 
 #include <gelf.h>
 #include <limits.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 #define MAX_FILE_BYTES ((size_t)1 << 31)
@@ -27,15 +24,9 @@ static int damaged(struct error *err, const char *what)
     return error_set(err, ERROR_INPUT, "damaged code object: %s", what);
 }
 
-static void start_libelf(void)
-{
-    elf_version(EV_CURRENT);
-}
-
 static Elf *open_elf(void *file, size_t size)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_libelf);
+    elf_version(EV_CURRENT);
     return elf_memory(file, size);
 }
 
@@ -53,7 +44,7 @@ static int read_header(struct code_object *object, Elf *elf, struct error *err)
     if (object->version < 4 || object->version > 6)
         return error_set(err, ERROR_UNSUPPORTED, "code object version %u is not among 4 to 6",
                          object->version);
-    code_target_from_flags(header.e_flags, object->target, sizeof object->target);
+    bundle_name_target(header.e_flags, object->target, sizeof object->target);
     return 0;
 }
 
@@ -389,10 +380,10 @@ const struct code_symbol *code_object_function_at(const struct code_object *obje
     return NULL;
 }
 
-const struct code_arg *code_kernel_arg(const struct code_kernel *kernel, enum code_arg_kind kind)
+const struct code_arg *code_kernel_arg(const struct code_kernel *kernel, const char *kind)
 {
     for (size_t i = 0; i < kernel->arg_count; i++)
-        if (kernel->args[i].kind == kind)
+        if (text_equal(kernel->args[i].kind, kind))
             return &kernel->args[i];
     return NULL;
 }

@@ -13,39 +13,9 @@
 #include "base/error.h"
 #include "base/hash.h"
 
-enum code_arg_kind {
-    CODE_ARG_BY_VALUE,
-    CODE_ARG_GLOBAL_BUFFER,
-    CODE_ARG_OTHER, /* an OpenCL image, sampler, pipe, queue or local pointer */
-    /* The rest are hidden: the runtime fills them in. X, Y and Z are consecutive. */
-    CODE_ARG_HIDDEN_NONE,
-    CODE_ARG_BLOCK_COUNT_X,
-    CODE_ARG_BLOCK_COUNT_Y,
-    CODE_ARG_BLOCK_COUNT_Z,
-    CODE_ARG_GROUP_SIZE_X,
-    CODE_ARG_GROUP_SIZE_Y,
-    CODE_ARG_GROUP_SIZE_Z,
-    CODE_ARG_REMAINDER_X,
-    CODE_ARG_REMAINDER_Y,
-    CODE_ARG_REMAINDER_Z,
-    CODE_ARG_GLOBAL_OFFSET_X,
-    CODE_ARG_GLOBAL_OFFSET_Y,
-    CODE_ARG_GLOBAL_OFFSET_Z,
-    CODE_ARG_GRID_DIMS,
-    CODE_ARG_PRINTF_BUFFER,
-    CODE_ARG_HOSTCALL_BUFFER, /* printf, assert and malloc */
-    CODE_ARG_HEAP,
-    CODE_ARG_DEFAULT_QUEUE,
-    CODE_ARG_COMPLETION_ACTION,
-    CODE_ARG_MULTIGRID_SYNC,
-    CODE_ARG_DYNAMIC_LDS_SIZE,
-    CODE_ARG_PRIVATE_BASE,
-    CODE_ARG_SHARED_BASE,
-    CODE_ARG_QUEUE_PTR,
-};
-
 struct code_arg {
-    enum code_arg_kind kind;
+    /* "by_value" or "global_buffer"; or for one that the runtime fills in, such as "hidden_heap_v1". */
+    char kind[40];
     uint32_t offset, size; /* bytes, inside the kernel's kernarg_bytes */
 };
 
@@ -81,7 +51,6 @@ struct code_kernel {
     uint32_t max_block_threads; /* from __launch_bounds__ */
     uint32_t sgprs;
     uint32_t vgprs; /* on gfx90a and later this includes the accumulation registers */
-    uint32_t agprs;
     uint32_t sgpr_spills, vgpr_spills;
     uint32_t lds_bytes;     /* static, for each workgroup */
     uint32_t scratch_bytes; /* fixed, for each thread */
@@ -133,6 +102,11 @@ int code_object_read_file(struct code_object *object, const char *path, const ch
                           struct error *err);
 void code_object_release(struct code_object *object);
 
+/* A step of parsing: appends the kernels that a MessagePack note describes, without their
+ * descriptors and offsets. After a failure the object must still be released. */
+int code_metadata_parse(struct code_object *object, const uint8_t *note, size_t size,
+                        struct error *err);
+
 /* Fills `image`, which is image_size zeroed bytes, for a load at the device address `base`. */
 void code_object_load(const struct code_object *object, uint8_t *image, uint64_t base);
 
@@ -146,6 +120,6 @@ const struct code_kernel *code_object_kernel(const struct code_object *object, c
 const struct code_symbol *code_object_symbol(const struct code_object *object, const char *name);
 const struct code_symbol *code_object_function_at(const struct code_object *object,
                                                   uint64_t offset);
-const struct code_arg *code_kernel_arg(const struct code_kernel *kernel, enum code_arg_kind kind);
+const struct code_arg *code_kernel_arg(const struct code_kernel *kernel, const char *kind);
 
 #endif

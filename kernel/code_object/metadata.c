@@ -1,117 +1,116 @@
-/* The keys are those of "Code Object V3 and Above Metadata" in LLVM's AMDGPU documentation. */
-#include "kernel/code_object/metadata.h"
-
+/*
+ * Reads the MessagePack note in which a code object describes its kernels, through libmpack, which
+ * allocates nothing. The keys are those of "Code Object V3 and Above Metadata" in LLVM's AMDGPU
+ * documentation.
+ */
 #include "base/text.h"
 #include "kernel/code_object/bytes.h"
-#include "kernel/code_object/msgpack.h"
+#include "kernel/code_object/code_object.h"
 
-#include <stdlib.h>
+#include <mpack.h>
 
 #define MAX_KERNARG_BYTES (1u << 20)
 
-static const char *const kind_names[] = {
-    [CODE_ARG_BY_VALUE] = "by_value",
-    [CODE_ARG_GLOBAL_BUFFER] = "global_buffer",
-    [CODE_ARG_BLOCK_COUNT_X] = "hidden_block_count_x",
-    [CODE_ARG_BLOCK_COUNT_Y] = "hidden_block_count_y",
-    [CODE_ARG_BLOCK_COUNT_Z] = "hidden_block_count_z",
-    [CODE_ARG_GROUP_SIZE_X] = "hidden_group_size_x",
-    [CODE_ARG_GROUP_SIZE_Y] = "hidden_group_size_y",
-    [CODE_ARG_GROUP_SIZE_Z] = "hidden_group_size_z",
-    [CODE_ARG_REMAINDER_X] = "hidden_remainder_x",
-    [CODE_ARG_REMAINDER_Y] = "hidden_remainder_y",
-    [CODE_ARG_REMAINDER_Z] = "hidden_remainder_z",
-    [CODE_ARG_GLOBAL_OFFSET_X] = "hidden_global_offset_x",
-    [CODE_ARG_GLOBAL_OFFSET_Y] = "hidden_global_offset_y",
-    [CODE_ARG_GLOBAL_OFFSET_Z] = "hidden_global_offset_z",
-    [CODE_ARG_GRID_DIMS] = "hidden_grid_dims",
-    [CODE_ARG_PRINTF_BUFFER] = "hidden_printf_buffer",
-    [CODE_ARG_HOSTCALL_BUFFER] = "hidden_hostcall_buffer",
-    [CODE_ARG_HEAP] = "hidden_heap_v1",
-    [CODE_ARG_DEFAULT_QUEUE] = "hidden_default_queue",
-    [CODE_ARG_COMPLETION_ACTION] = "hidden_completion_action",
-    [CODE_ARG_MULTIGRID_SYNC] = "hidden_multigrid_sync_arg",
-    [CODE_ARG_DYNAMIC_LDS_SIZE] = "hidden_dynamic_lds_size",
-    [CODE_ARG_PRIVATE_BASE] = "hidden_private_base",
-    [CODE_ARG_SHARED_BASE] = "hidden_shared_base",
-    [CODE_ARG_QUEUE_PTR] = "hidden_queue_ptr",
+/* A place in the note. After a failure, and where `at` is NULL, every read gives zero. */
+struct cursor {
+    const char *at;
+    size_t left;
+    bool *failed;
 };
 
-static const struct {
-    const char *key;
-    size_t offset;
-} kernel_numbers[] = {
-    {".kernarg_segment_size", offsetof(struct code_kernel, kernarg_bytes)},
-    {".wavefront_size", offsetof(struct code_kernel, wave_size)},
-    {".max_flat_workgroup_size", offsetof(struct code_kernel, max_block_threads)},
-    {".sgpr_count", offsetof(struct code_kernel, sgprs)},
-    {".vgpr_count", offsetof(struct code_kernel, vgprs)},
-    {".agpr_count", offsetof(struct code_kernel, agprs)},
-    {".sgpr_spill_count", offsetof(struct code_kernel, sgpr_spills)},
-    {".vgpr_spill_count", offsetof(struct code_kernel, vgpr_spills)},
-    {".group_segment_fixed_size", offsetof(struct code_kernel, lds_bytes)},
-    {".private_segment_fixed_size", offsetof(struct code_kernel, scratch_bytes)},
-};
-
-static enum code_arg_kind read_kind(struct msgpack *in)
+/* The token of a string is returned with its bytes, and so are those of other blobs. */
+static mpack_token_t take(struct cursor *in)
 {
-    struct msgpack_text name = msgpack_text(in);
-    for (size_t kind = 0; kind < ARRAY_SIZE(kind_names); kind++)
-        if (kind_names[kind] && msgpack_text_is(name, kind_names[kind]))
-            return (enum code_arg_kind)kind;
-    struct msgpack_text prefix = {name.data, name.length < 7 ? name.length : 7};
-    return msgpack_text_is(prefix, "hidden_") ? CODE_ARG_HIDDEN_NONE : CODE_ARG_OTHER;
+    mpack_tokbuf_t state = MPACK_TOKBUF_INITIAL_VALUE;
+    mpack_token_t token = {0};
+    if (!in->at || *in->failed)
+        return token;
+    *in->failed = !in->left || mpack_read(&state, &in->at, &in->left, &token) != MPACK_OK ||
+                  (token.type >= MPACK_TOKEN_ARRAY && token.length > in->left);
+    if (!*in->failed && token.type >= MPACK_TOKEN_BIN) {
+        token.data.chunk_ptr = in->at;
+        in->at += token.length;
+        in->left -= token.length;
+    }
+    return *in->failed ? (mpack_token_t){0} : token;
 }
 
-static void read_arg(struct msgpack *in, struct code_arg *arg)
+static mpack_token_t expect(struct cursor *in, mpack_token_type_t type)
 {
-    for (size_t left = msgpack_map(in); left > 0 && !in->failed; left--) {
-        struct msgpack_text key = msgpack_text(in);
-        if (msgpack_text_is(key, ".offset"))
-            arg->offset = msgpack_uint32(in);
-        else if (msgpack_text_is(key, ".size"))
-            arg->size = msgpack_uint32(in);
-        else if (msgpack_text_is(key, ".value_kind"))
-            arg->kind = read_kind(in);
-        else
-            msgpack_skip(in);
+    mpack_token_t token = take(in);
+    *in->failed |= in->at && token.type != type;
+    return *in->failed ? (mpack_token_t){0} : token;
+}
+
+/* Passes one value, with all that it contains. */
+static void skip(struct cursor *in)
+{
+    for (uint64_t left = 1; left > 0 && !*in->failed; left--) {
+        mpack_token_t token = take(in);
+        if (token.type == MPACK_TOKEN_ARRAY || token.type == MPACK_TOKEN_MAP)
+            left += (uint64_t)token.length << (token.type == MPACK_TOKEN_MAP);
     }
 }
 
-static void read_number(struct msgpack *in, struct msgpack_text key, struct code_kernel *kernel)
+static struct cursor member(struct cursor map, const char *key)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(kernel_numbers); i++) {
-        if (msgpack_text_is(key, kernel_numbers[i].key)) {
-            uint32_t value = msgpack_uint32(in);
-            memcpy((char *)kernel + kernel_numbers[i].offset, &value, sizeof value);
-            return;
-        }
+    for (size_t left = expect(&map, MPACK_TOKEN_MAP).length; left > 0; left--, skip(&map)) {
+        mpack_token_t name = expect(&map, MPACK_TOKEN_STR);
+        if (name.length == strlen(key) && memcmp(name.data.chunk_ptr, key, name.length) == 0)
+            return map;
     }
-    msgpack_skip(in);
+    return (struct cursor){.failed = map.failed};
 }
 
-static void read_kernel(struct msgpack *in, struct code_kernel *kernel)
+static mpack_token_t field(struct cursor map, const char *key, mpack_token_type_t type)
 {
-    for (size_t left = msgpack_map(in); left > 0 && !in->failed; left--) {
-        struct msgpack_text key = msgpack_text(in);
-        if (msgpack_text_is(key, ".symbol")) {
-            struct msgpack_text symbol = msgpack_text(in);
-            free(kernel->name);
-            kernel->name = xmemdup(symbol.data, symbol.length);
-        } else if (msgpack_text_is(key, ".args")) {
-            for (size_t args = msgpack_array(in); args > 0 && !in->failed; args--)
-                read_arg(in, ARRAY_PUSH(kernel->args, kernel->arg_count));
-        } else if (msgpack_text_is(key, ".uses_dynamic_stack")) {
-            kernel->dynamic_stack = msgpack_bool(in);
-        } else {
-            read_number(in, key, kernel);
-        }
-    }
+    struct cursor value = member(map, key);
+    return expect(&value, type);
 }
 
-/* Returns what is wrong with the kernel, or NULL. */
-static const char *finish_kernel(struct code_kernel *kernel)
+static uint32_t number(struct cursor map, const char *key)
 {
+    mpack_value_t value = field(map, key, MPACK_TOKEN_UINT).data.value;
+    *map.failed |= value.hi != 0;
+    return value.lo;
+}
+
+/* These two return what is wrong, or NULL. */
+static const char *read_args(struct code_kernel *kernel, struct cursor list)
+{
+    for (size_t left = expect(&list, MPACK_TOKEN_ARRAY).length; left > 0 && !*list.failed;
+         left--, skip(&list)) {
+        struct code_arg *arg = ARRAY_PUSH(kernel->args, kernel->arg_count);
+        mpack_token_t kind = field(list, ".value_kind", MPACK_TOKEN_STR);
+        *arg = (struct code_arg){.offset = number(list, ".offset"), .size = number(list, ".size")};
+        if (kind.length)
+            memcpy(arg->kind, kind.data.chunk_ptr,
+                   kind.length < sizeof arg->kind ? kind.length : sizeof arg->kind - 1);
+        if (!bytes_within(arg->offset, arg->size, kernel->kernarg_bytes))
+            return "an argument lies outside its kernel's segment";
+        if (!text_starts_with(arg->kind, "hidden_") &&
+            ++kernel->explicit_arg_count != kernel->arg_count)
+            return "an explicit argument follows a hidden one";
+    }
+    return NULL;
+}
+
+static const char *read_kernel(struct code_kernel *kernel, struct cursor map)
+{
+    mpack_token_t symbol = field(map, ".symbol", MPACK_TOKEN_STR);
+    *kernel = (struct code_kernel){
+        .name = symbol.length ? xmemdup(symbol.data.chunk_ptr, symbol.length) : NULL,
+        .kernarg_bytes = number(map, ".kernarg_segment_size"),
+        .wave_size = number(map, ".wavefront_size"),
+        .max_block_threads = number(map, ".max_flat_workgroup_size"),
+        .sgprs = number(map, ".sgpr_count"),
+        .vgprs = number(map, ".vgpr_count"),
+        .sgpr_spills = number(map, ".sgpr_spill_count"),
+        .vgpr_spills = number(map, ".vgpr_spill_count"),
+        .lds_bytes = number(map, ".group_segment_fixed_size"),
+        .scratch_bytes = number(map, ".private_segment_fixed_size"),
+        .dynamic_stack = field(map, ".uses_dynamic_stack", MPACK_TOKEN_BOOLEAN).data.value.lo,
+    };
     if (!kernel->name || !text_ends_with(kernel->name, ".kd"))
         return "a kernel has no descriptor symbol";
     kernel->name[strlen(kernel->name) - strlen(".kd")] = '\0';
@@ -119,33 +118,20 @@ static const char *finish_kernel(struct code_kernel *kernel)
         return "a kernel's wave size is neither 32 nor 64";
     if (kernel->kernarg_bytes > MAX_KERNARG_BYTES)
         return "a kernel's arguments are too large";
-    for (size_t i = 0; i < kernel->arg_count; i++) {
-        const struct code_arg *arg = &kernel->args[i];
-        if (!bytes_within(arg->offset, arg->size, kernel->kernarg_bytes))
-            return "an argument lies outside its kernel's segment";
-        if (arg->kind < CODE_ARG_HIDDEN_NONE && kernel->explicit_arg_count++ != i)
-            return "an explicit argument follows a hidden one";
-    }
-    return NULL;
+    return read_args(kernel, member(map, ".args"));
 }
 
 int code_metadata_parse(struct code_object *object, const uint8_t *note, size_t size,
                         struct error *err)
 {
-    struct msgpack in = {note, note + size};
+    bool failed = false;
     const char *fault = NULL;
-    for (size_t left = msgpack_map(&in); left > 0 && !in.failed && !fault; left--) {
-        if (!msgpack_text_is(msgpack_text(&in), "amdhsa.kernels")) {
-            msgpack_skip(&in);
-            continue;
-        }
-        for (size_t kernels = msgpack_array(&in); kernels > 0 && !in.failed && !fault; kernels--) {
-            struct code_kernel *kernel = ARRAY_PUSH(object->kernels, object->kernel_count);
-            read_kernel(&in, kernel);
-            fault = finish_kernel(kernel);
-        }
-    }
-    if (in.failed)
+    struct cursor list =
+        member((struct cursor){(const char *)note, size, &failed}, "amdhsa.kernels");
+    for (size_t left = expect(&list, MPACK_TOKEN_ARRAY).length; left > 0 && !fault;
+         left--, skip(&list))
+        fault = read_kernel(ARRAY_PUSH(object->kernels, object->kernel_count), list);
+    if (failed)
         fault = "its metadata is not valid MessagePack of the expected form";
     return fault ? error_set(err, ERROR_INPUT, "damaged code object: %s", fault) : 0;
 }

@@ -20,7 +20,7 @@ static void report(struct wave *wave, const struct operand *source, const struct
     wave_fault(wave, SIM_FAULT_MISSING_WAIT, first_lane(wave_exec(wave)), 0,
                "'%s' reads %s%u before '%s' is known to be complete; it needs an %s",
                wave->current->text, file, reg % VGPR_ACCUMULATORS, load->text,
-               waits[load->arch >= ARCH_GFX12][counter]);
+               waits[load->family >= GPU_FAMILY_RDNA4][counter]);
 }
 
 static void check_counter(struct wave *wave, const struct inst *inst, enum counter counter)

@@ -24,28 +24,6 @@ enum {
     OPERAND_LITERAL = 0xff,
 };
 
-static const struct sim_target targets[] = {
-    {"gfx908", ARCH_GFX908, 14},         {"gfx90a", ARCH_GFX90A, 14},
-    {"gfx942", ARCH_GFX942, 17},         {"gfx1030", ARCH_GFX10, 14},
-    {"gfx1031", ARCH_GFX10, 14},         {"gfx1032", ARCH_GFX10, 14},
-    {"gfx1100", ARCH_GFX11, 16},         {"gfx1101", ARCH_GFX11, 16},
-    {"gfx1102", ARCH_GFX11, 16},         {"gfx1103", ARCH_GFX11, 16},
-    {"gfx1150", ARCH_GFX11, 18},         {"gfx1151", ARCH_GFX11, 18},
-    {"gfx940", ARCH_GFX942, 15},         {"gfx941", ARCH_GFX942, 17},
-    {"gfx9-4-generic", ARCH_GFX942, 20}, {"gfx10-3-generic", ARCH_GFX10, 19},
-    {"gfx11-generic", ARCH_GFX11, 19},   {"gfx950", ARCH_GFX950, 20},
-    {"gfx1200", ARCH_GFX12, 19},         {"gfx1201", ARCH_GFX12, 19},
-    {"gfx12-generic", ARCH_GFX12, 19},
-};
-
-const struct sim_target *sim_target_find(const char *name)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(targets); i++)
-        if (text_equal(name, targets[i].name))
-            return &targets[i];
-    return NULL;
-}
-
 static struct {
     int version; /* 0 if there is no library */
     void *(*create)(const char *triple, const char *cpu, const char *features, void *info, int tag,
@@ -66,7 +44,7 @@ static struct {
 struct disassembler {
     void *llvm_context; /* NULL where comgr does the work */
     uint64_t comgr_handle;
-    enum isa_arch arch;
+    enum gpu_family family;
 };
 
 #define LOOK_UP(library, pointer, name) ((pointer) = (__typeof__(pointer))dlsym(library, name))
@@ -148,32 +126,34 @@ static void comgr_annotate(uint64_t address, void *user)
     (void)user;
 }
 
-struct disassembler *disassembler_open_comgr(const struct sim_target *target, unsigned wave_size)
+struct disassembler *disassembler_open_comgr(const struct gpu_target *target, unsigned wave_size)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct disassembler made = {.arch = target->arch};
+    struct disassembler made = {.family = target->family};
     char isa[64];
     pthread_once(&once, load_comgr);
     snprintf(isa, sizeof(isa), "amdgcn-amd-amdhsa--%s", target->name);
-    if (!comgr.create || (target->arch >= ARCH_GFX10 && wave_size == 64) ||
+    if (!comgr.create || (target->family >= GPU_FAMILY_RDNA2 && wave_size == 64) ||
         comgr.create(isa, comgr_fetch, comgr_print, comgr_annotate, &made.comgr_handle) != 0)
         return NULL;
     return xmemdup(&made, sizeof(made));
 }
 
-struct disassembler *disassembler_open(const struct sim_target *target, unsigned wave_size,
+struct disassembler *disassembler_open(const struct gpu_target *target, unsigned wave_size,
                                        struct error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct disassembler made = {.arch = target->arch};
+    struct disassembler made = {.family = target->family};
     char features[64];
     pthread_once(&once, load_llvm);
     snprintf(features, sizeof(features), "+wavefrontsize%u%s", wave_size,
-             target->arch >= ARCH_GFX11 && llvm.version >= FIRST_LLVM_WITH_HALVES ? ",+real-true16"
-                                                                                  : "");
-    /* Newer versions have forgotten the forerunners of gfx942, whose code reads the same. */
-    if (target->arch == ARCH_GFX942 && llvm.version >= sim_target_find("gfx942")->first_llvm)
-        target = sim_target_find("gfx942");
+             target->family >= GPU_FAMILY_RDNA3 && llvm.version >= FIRST_LLVM_WITH_HALVES
+                 ? ",+real-true16"
+                 : "");
+    /* Newer versions have forgotten some targets, and older ones lack the generic ones. */
+    const struct gpu_target *successor = gpu_target_find(target->reads_as);
+    if (successor && llvm.version >= successor->first_llvm)
+        target = successor;
     if (llvm.version >= target->first_llvm)
         made.llvm_context =
             llvm.create("amdgcn-amd-amdhsa", target->name, features, NULL, 0, NULL, NULL);
@@ -221,8 +201,8 @@ static size_t read_as_library(struct disassembler *disassembler, const uint32_t 
                               char text[DISASSEMBLY_MAX])
 {
     uint64_t used = 0;
-    if ((disassembler->arch < ARCH_GFX11 && has_reserved_selector(words)) ||
-        (disassembler->arch < ARCH_GFX10 && has_misplaced_literal(words)))
+    if ((disassembler->family < GPU_FAMILY_RDNA3 && has_reserved_selector(words)) ||
+        (disassembler->family < GPU_FAMILY_RDNA2 && has_misplaced_literal(words)))
         return 0;
     struct comgr_request request = {(const uint8_t *)words, INSTRUCTION_WORDS * sizeof(*words),
                                     text};
@@ -233,9 +213,9 @@ static size_t read_as_library(struct disassembler *disassembler, const uint32_t 
 }
 
 /* RDNA ignores its destination, which clang 15 leaves 0 and LLVM 22 insists is EXEC. */
-static bool is_long_cmpx(enum isa_arch arch, uint32_t word)
+static bool is_long_cmpx(enum gpu_family family, uint32_t word)
 {
-    return word >> 24 == 0xd4 && (word >> 16 & (arch == ARCH_GFX10 ? 0x10 : 0x80));
+    return word >> 24 == 0xd4 && (word >> 16 & (family == GPU_FAMILY_RDNA2 ? 0x10 : 0x80));
 }
 
 size_t disassembler_read(struct disassembler *disassembler, const uint8_t *code, size_t size,
@@ -243,9 +223,9 @@ size_t disassembler_read(struct disassembler *disassembler, const uint8_t *code,
 {
     uint32_t words[INSTRUCTION_WORDS] = {0};
     memcpy(words, code, size < sizeof(words) ? size : sizeof(words));
-    if (disassembler->arch >= ARCH_GFX10 && is_long_cmpx(disassembler->arch, words[0]))
+    if (disassembler->family >= GPU_FAMILY_RDNA2 && is_long_cmpx(disassembler->family, words[0]))
         words[0] = (words[0] & ~0xffU) | SGPR_EXEC;
-    size_t used = disassembler->arch >= ARCH_GFX11
+    size_t used = disassembler->family >= GPU_FAMILY_RDNA3
                       ? halves_read(read_as_library, disassembler, words, text)
                       : read_as_library(disassembler, words, text);
     return used <= size && used % 4 == 0 ? used : 0;

@@ -8,22 +8,13 @@
 #include "base/error.h"
 #include "sim/isa/inst.h"
 
-struct sim_target {
-    const char *name;
-    enum isa_arch arch;
-    int first_llvm; /* LLVM ends the process when asked for a target that it does not know */
-};
-
-/* NULL unless the target is simulated. */
-const struct sim_target *sim_target_find(const char *name);
-
 struct disassembler;
 
 /* Both return NULL on failure. One thread at a time may use a disassembler. */
-struct disassembler *disassembler_open(const struct sim_target *target, unsigned wave_size,
+struct disassembler *disassembler_open(const struct gpu_target *target, unsigned wave_size,
                                        struct error *err);
 /* Only the second choice, which cannot read RDNA code for waves of 64. */
-struct disassembler *disassembler_open_comgr(const struct sim_target *target, unsigned wave_size);
+struct disassembler *disassembler_open_comgr(const struct gpu_target *target, unsigned wave_size);
 void disassembler_close(struct disassembler *disassembler);
 
 #define INSTRUCTION_WORDS 8 /* more than any has */

@@ -22,8 +22,7 @@
 
 #define NO_POSITION UINT64_MAX
 #define MOST_THREADS 256
-#define MOST_RESIDENT_WAVES 10240 /* a little more than the largest simulated GPU holds */
-#define MOST_LDS_BYTES (160 * 1024)
+#define MOST_LDS_BYTES (1024 * 1024)
 #define MOST_SCRATCH_BYTES (256 * 1024)
 #define PRELOAD_HEADER_BYTES 256
 
@@ -224,13 +223,24 @@ static bool advance(struct worker *worker, struct group *group)
     return true;
 }
 
+/* A little more than the largest GPU holds. */
+static size_t most_resident_waves(void)
+{
+    size_t most = 0;
+    const struct gpu *gpu;
+    for (size_t i = 0; (gpu = gpu_at(i)); i++)
+        if (gpu->vendor == GPU_VENDOR_AMD)
+            most = MAX(most, gpu_core_count(gpu) * gpu->core->simds * gpu->core->waves_per_simd);
+    return most + 512;
+}
+
 static bool start_next(struct worker *worker)
 {
     struct dispatch *dispatch = worker->dispatch;
     if (worker != dispatch->workers && dispatch->serial)
         return false;
     if (worker->waiting_count &&
-        worker->waiting_count * worker->waiting[0]->wave_capacity >= MOST_RESIDENT_WAVES)
+        worker->waiting_count * worker->waiting[0]->wave_capacity >= most_resident_waves())
         return false;
     uint64_t position = dispatch->next++;
     if (position >= dispatch->group_count || position >= dispatch->stop_at)

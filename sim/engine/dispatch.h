@@ -95,9 +95,6 @@ int sim_dispatch(const struct sim_launch *launch, const struct sim_options *opti
 /* One word: "out-of-bounds", "race", "unsupported", ... */
 const char *sim_fault_name(enum sim_fault_kind kind);
 
-/* Whether the interpreter knows this target ("gfx90a"). */
-bool sim_target_supported(const char *target);
-
 /* Indices given to trace_step() are below this count. */
 uint32_t sim_instruction_count(const struct sim_module *module);
 

@@ -17,7 +17,7 @@ struct group {
     _Atomic uint64_t *arrivals; /* at the barrier of the whole grid */
     struct program *program;
     const struct inst *entry;
-    enum isa_arch arch;
+    enum gpu_family family;
     struct region lds;
     struct region scratch;  /* of all waves */
     uint64_t scratch_bytes; /* for a thread */

@@ -109,7 +109,7 @@ struct group *group_make(const struct group *pattern)
     unsigned threads = launch->block[0] * launch->block[1] * launch->block[2];
     unsigned waves = group->wave_capacity = (threads + kernel->wave_size - 1) / kernel->wave_size;
 
-    group->arch = sim_target_find(launch->module->object.target)->arch;
+    group->family = gpu_target_find(launch->module->object.target)->family;
     group->lds = region_make((uint64_t)kernel->lds_bytes + launch->dynamic_lds_bytes, check);
     group->scratch_bytes = MAX(kernel->scratch_bytes, launch->scratch_bytes);
     group->scratch_pitch = (group->scratch_bytes + 7) & ~UINT64_C(7);
@@ -162,7 +162,7 @@ static void number_threads(struct group *group)
 {
     unsigned lanes = group->waves[0].lanes;
     unsigned threads = group->size[0] * group->size[1] * group->size[2];
-    bool packed = group->arch != ARCH_GFX908 && group->arch != ARCH_GFX10;
+    bool packed = group->family != GPU_FAMILY_CDNA1 && group->family != GPU_FAMILY_RDNA2;
     uint32_t id[3] = {0};
     group->wave_count = (threads + lanes - 1) / lanes;
     for (unsigned i = 0; i < group->wave_count; i++)
@@ -234,7 +234,7 @@ static unsigned fill_user_registers(const struct group *group, uint32_t *s)
 /* Likewise, from the register `next` on. */
 static unsigned fill_group_ids(const struct group *group, uint32_t *s, unsigned next)
 {
-    if (group->arch >= ARCH_GFX12) {
+    if (group->family >= GPU_FAMILY_RDNA4) {
         s[SGPR_GROUP_ID_X] = group->id[0];
         s[SGPR_GROUP_ID_YZ] = (group->id[1] & 0xffff) | group->id[2] << 16;
         return next;
@@ -253,7 +253,7 @@ static void start_wave(struct wave *wave, const uint32_t s[SGPR_COUNT], unsigned
     if (kernel->descriptor.compute_pgm_rsrc2 & WANTS_GROUP_INFO)
         wave->s[info_reg] =
             group->wave_count | wave->index << 20 | (uint32_t)(wave->index == 0) << 31;
-    if (group->arch >= ARCH_GFX12)
+    if (group->family >= GPU_FAMILY_RDNA4)
         wave->s[SGPR_WAVE_ID] = wave->index << 25;
     wave_set_pair(wave, SGPR_EXEC, wave->launched);
     memcpy(wave->v, group->thread_ids[wave->index], sizeof(*group->thread_ids));

@@ -47,9 +47,9 @@ static void program_free(void *decoded)
 static struct program *program_make(const struct sim_module *module, unsigned wave_size,
                                     struct error *err)
 {
-    const struct sim_target *target = sim_target_find(module->object.target);
-    if (!target || module->object.image_size > UINT32_MAX ||
-        (wave_size == 32 && target->arch < ARCH_GFX10)) {
+    const struct gpu_target *target = gpu_target_find(module->object.target);
+    if (!target || !target->first_llvm || module->object.image_size > UINT32_MAX ||
+        (wave_size == 32 && target->family < GPU_FAMILY_RDNA2)) {
         (void)error_set(err, ERROR_UNSUPPORTED, "code for %s is not simulated",
                         module->object.target);
         return NULL;
@@ -62,7 +62,7 @@ static struct program *program_make(const struct sim_module *module, unsigned wa
     program->by_dword = xcalloc(sim_instruction_count(module), sizeof(*program->by_dword));
     pthread_mutex_init(&program->lock, NULL);
     program->disassembler = disassembler;
-    program->decoder.arch = target->arch;
+    program->decoder.family = target->family;
     program->decoder.wave_size = wave_size;
     return program;
 }
@@ -280,11 +280,6 @@ const struct inst *program_at(struct program *program, uint64_t offset)
         pthread_mutex_unlock(&program->lock);
     }
     return program->by_dword[place / 4];
-}
-
-bool sim_target_supported(const char *target)
-{
-    return sim_target_find(target) != NULL;
 }
 
 uint32_t sim_instruction_count(const struct sim_module *module)

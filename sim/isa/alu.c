@@ -347,7 +347,7 @@ static void select_halves(struct inst *inst, char mark)
         return;
     if (inst->mods.op_sel >> inst->src_count)
         dst->part = PART_WORD_1;
-    else if (dst->part == PART_DWORD && (inst->arch >= ARCH_GFX10 || mark == '^'))
+    else if (dst->part == PART_DWORD && (inst->family >= GPU_FAMILY_RDNA2 || mark == '^'))
         dst->part = PART_WORD_0;
     if (mark == '+' && dst->part == PART_WORD_1)
         inst->src[inst->src_count - 1].part = PART_WORD_1;
@@ -421,7 +421,7 @@ static void shift_register(struct operand *operand, uint32_t index)
 void alu_run_indexed(struct wave *wave, const struct inst *inst)
 {
     struct inst shifted = inst->parts[0];
-    uint32_t index = wave->s[SGPR_M0] & (inst->arch >= ARCH_GFX10 ? UINT32_MAX : 0xff);
+    uint32_t index = wave->s[SGPR_M0] & (inst->family >= GPU_FAMILY_RDNA2 ? UINT32_MAX : 0xff);
     for (unsigned i = 0; i < 3; i++)
         if (inst->arg & INDEX_SRC0 << i)
             shift_register(&shifted.src[i], index);

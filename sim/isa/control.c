@@ -215,7 +215,7 @@ static bool prepare_wait(struct inst *inst)
         mods->lgkmcnt = count & 63;
     if (inst->arg & WAITS_SCALAR)
         mods->kmcnt = count & 63;
-    else if (inst->arch < ARCH_GFX12 || !inst->arg)
+    else if (inst->family < GPU_FAMILY_RDNA4 || !inst->arg)
         mods->kmcnt = mods->lgkmcnt;
     return !inst->src_count || inst->src[0].kind == OPERAND_CONSTANT;
 }

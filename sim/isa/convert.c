@@ -50,7 +50,7 @@ ALU_DEFINE(step_random, "", u, u, _, _, next_random(a))
 
 static bool choose_format(struct inst *inst)
 {
-    inst->arg = small_format_on(inst->arch, inst->arg);
+    inst->arg = small_format_on(inst->family, inst->arg);
     return true;
 }
 

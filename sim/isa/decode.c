@@ -229,7 +229,7 @@ static int bind(struct decoder *decoder, struct syntax *syntax, struct inst *ins
 {
     struct isa_op made;
     char mark;
-    inst->arch = decoder->arch;
+    inst->family = decoder->family;
     inst->wave_size = (uint8_t)decoder->wave_size;
     inst->mods = syntax->mods;
     const struct isa_op *op = find_op(syntax, &mark, &made);

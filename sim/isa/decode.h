@@ -6,9 +6,9 @@
 
 #define DECODER_BUCKETS 256
 
-/* Set `arch` and `wave_size` and zero the rest. It must outlive the instructions that it decodes. */
+/* Set `family` and `wave_size` and zero the rest. It must outlive the instructions that it decodes. */
 struct decoder {
-    enum isa_arch arch;
+    enum gpu_family family;
     unsigned wave_size;
     struct constant_rows *constants[DECODER_BUCKETS];
     unsigned index_mode; /* of the s_set_gpr_idx_on in force, in program order */

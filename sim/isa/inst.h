@@ -2,23 +2,10 @@
 #ifndef GAIA_SIM_ISA_INST_H
 #define GAIA_SIM_ISA_INST_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "kernel/gpu.h"
 
 struct inst;
 struct wave;
-
-/* In order, so that `arch >= ARCH_GFX10` means RDNA. */
-enum isa_arch {
-    ARCH_GFX908,
-    ARCH_GFX90A,
-    ARCH_GFX942,
-    ARCH_GFX950,
-    ARCH_GFX10,
-    ARCH_GFX11,
-    ARCH_GFX12,
-};
 
 /* A vector register is a row of this many 32-bit lanes. A wave of 32 uses the first half. */
 #define ROW 64
@@ -207,7 +194,7 @@ struct inst {
     uint8_t size;       /* bytes */
     uint8_t class;      /* enum inst_class */
     uint8_t dst_count, src_count;
-    uint8_t arch; /* enum isa_arch */
+    uint8_t family; /* enum gpu_family */
     uint8_t wave_size;
     uint8_t part_count;
     uint8_t step;    /* to the next that does anything, where nothing watches the wave */

@@ -108,7 +108,9 @@ static uint32_t active_value(const struct wave *wave, const struct operand *oper
 /* On RDNA 2 and 3 the two halves of a wave of 64 permute separately. */
 INLINE uint32_t permute_reach(const struct inst *inst)
 {
-    return inst->arch == ARCH_GFX10 || inst->arch == ARCH_GFX11 ? 31 : inst->wave_size - 1U;
+    return inst->family == GPU_FAMILY_RDNA2 || inst->family == GPU_FAMILY_RDNA3
+               ? 31
+               : inst->wave_size - 1U;
 }
 
 static size_t addressed_lane(const struct wave *wave, const struct inst *inst, size_t lane)

@@ -65,8 +65,8 @@ INLINE struct form form_of(const struct inst *inst)
     form.size_bits = trailing_zeros(form.size);
     form.results = form.size * form.size * form.blocks / lanes;
     form.is_sparse = form.family == SMFMAC || form.family == SWMMAC;
-    form.packs_results = inst->arch >= ARCH_GFX12 && element_bits[form.d] == 16;
-    if (inst->arch == ARCH_GFX11)
+    form.packs_results = inst->family >= GPU_FAMILY_RDNA4 && element_bits[form.d] == 16;
+    if (inst->family == GPU_FAMILY_RDNA3)
         form.blocks = lanes / 16;
     form.items = form.size * form.depth * form.blocks / lanes;
     return form;
@@ -172,19 +172,20 @@ INLINE void read_input(double (*to)[ROW], const struct wave *wave, const struct 
                        unsigned source, enum element type, size_t count, size_t size)
 {
     const struct modifiers *mods = &inst->mods;
-    bool is_signed = inst->arch < ARCH_GFX10 || (mods->neg_lo >> source & 1);
+    bool is_signed = inst->family < GPU_FAMILY_RDNA2 || (mods->neg_lo >> source & 1);
     for (size_t item = 0; item < count; item++) {
         const uint32_t *rows = wave->v[inst->src[source].reg];
         size_t bit = item * element_bits[type];
         if (type >= FP8 && type <= FP4)
             widen_small(to[item], rows, bit,
-                        small_format_on(inst->arch, (enum small_format)(type - FP8)), wave->lanes);
+                        small_format_on(inst->family, (enum small_format)(type - FP8)),
+                        wave->lanes);
         else
             widen(to[item], rows, bit, type, is_signed, wave->lanes);
         if (type < I32 && ((item % 2 ? mods->neg_hi : mods->neg_lo) >> source & 1))
             negate(to[item], wave->lanes);
     }
-    if (inst->arch < ARCH_GFX10 && inst->src[source].count == 8)
+    if (inst->family < GPU_FAMILY_RDNA2 && inst->src[source].count == 8)
         join_halves(to, count, size);
     if (inst->src_count > 3)
         apply_scale(to, wave, inst, source, count);
@@ -395,7 +396,8 @@ static bool prepare_matrix(struct inst *inst)
     size_t results = form.results << (form.d == F64) >> form.packs_results;
     if (form.a == F64 || form.family >= WMMA)
         inst->mods.cbsz = inst->mods.blgp = 0;
-    return (form.family >= WMMA ? inst->arch >= ARCH_GFX11 : inst->arch < ARCH_GFX10) &&
+    return (form.family >= WMMA ? inst->family >= GPU_FAMILY_RDNA3
+                                : inst->family < GPU_FAMILY_RDNA2) &&
            form.items <= MOST_ITEMS && has_registers(&inst->dst[0], results) &&
            has_registers(&inst->src[0], form.items * element_bits[form.a] / 32 >> form.is_sparse) &&
            has_registers(&inst->src[1], form.items * element_bits[form.b] / 32) &&

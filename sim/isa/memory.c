@@ -68,7 +68,7 @@ static void aim_by_lane(struct access *access, uint32_t start, uint32_t step)
 
 static void access_lds_from_m0(struct access *access, uint32_t step)
 {
-    uint32_t reach = access->inst->arch == ARCH_GFX950 ? 0x3ffff : 0xffff;
+    uint32_t reach = access->inst->family == GPU_FAMILY_CDNA4 ? 0x3ffff : 0xffff;
     aim_by_lane(access, ACCESS_LOCAL_SHIFT, step);
     access_lds(access, (access->wave->s[SGPR_M0] & reach) + (uint64_t)access->inst->mods.offset);
 }

@@ -169,7 +169,7 @@ static bool bind_vector_memory(struct binder *binder, const char *verb)
     if ((inst->mods.flags & MOD_LDS) && (form->kind != ACCESS_READ || form->bytes == 8))
         return false;
     /* RDNA counts stores separately, and no register depends on that count. */
-    if (has_result(inst) || inst->arch < ARCH_GFX10)
+    if (has_result(inst) || inst->family < GPU_FAMILY_RDNA2)
         form->counters = COUNTS_VM;
     if (inst->run == memory_run_flat)
         form->counters |= COUNTS_LGKM;

@@ -35,9 +35,9 @@ static const struct small_float {
 };
 
 /* What a mnemonic's "fp8" or "bf8" means on a target. */
-INLINE enum small_format small_format_on(enum isa_arch arch, enum small_format format)
+INLINE enum small_format small_format_on(enum gpu_family family, enum small_format format)
 {
-    return arch == ARCH_GFX942 && format <= SMALL_BF8 ? format + SMALL_FP8_FNUZ : format;
+    return family == GPU_FAMILY_CDNA3 && format <= SMALL_BF8 ? format + SMALL_FP8_FNUZ : format;
 }
 
 INLINE float bf16_from_bits(uint32_t bits)

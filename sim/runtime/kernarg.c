@@ -1,5 +1,6 @@
 #include "sim/runtime/kernarg.h"
 
+#include "base/text.h"
 #include "sim/runtime/hostcall.h"
 
 #include <string.h>
@@ -56,38 +57,31 @@ static unsigned dimensions(const struct sim_launch *launch)
     return grid_threads(launch, 1) > 1 ? 2 : 1;
 }
 
-static uint64_t hidden_value(const struct sim_launch *launch, enum code_arg_kind kind)
+/* Those of an axis have names that end in its letter. */
+static uint64_t hidden_value(const struct sim_launch *launch, const char *name)
 {
-    switch (kind) {
-    case CODE_ARG_BLOCK_COUNT_X ... CODE_ARG_BLOCK_COUNT_Z: {
-        unsigned axis = kind - CODE_ARG_BLOCK_COUNT_X;
-        return grid_threads(launch, axis) / launch->block[axis];
-    }
-    case CODE_ARG_GROUP_SIZE_X ... CODE_ARG_GROUP_SIZE_Z:
-        return launch->block[kind - CODE_ARG_GROUP_SIZE_X];
-    case CODE_ARG_REMAINDER_X ... CODE_ARG_REMAINDER_Z: {
-        unsigned axis = kind - CODE_ARG_REMAINDER_X;
-        return grid_threads(launch, axis) % launch->block[axis];
-    }
-    case CODE_ARG_GRID_DIMS:
-        return dimensions(launch);
-    case CODE_ARG_HOSTCALL_BUFFER:
-        return hostcall_begin();
-    case CODE_ARG_HEAP:
-        return hostcall_heap();
-    case CODE_ARG_MULTIGRID_SYNC:
-        return launch->cooperative ? allocation->base + offsetof(struct launch_memory, sync) : 0;
-    case CODE_ARG_DYNAMIC_LDS_SIZE:
-        return launch->dynamic_lds_bytes;
-    case CODE_ARG_PRIVATE_BASE:
-        return SIM_PRIVATE_APERTURE >> 32;
-    case CODE_ARG_SHARED_BASE:
-        return SIM_SHARED_APERTURE >> 32;
-    case CODE_ARG_QUEUE_PTR:
-        return launch->queue;
-    default:
-        return 0;
-    }
+    unsigned axis = text_ends_with(name, "_z") ? 2 : text_ends_with(name, "_y");
+    uint64_t sync = allocation->base + offsetof(struct launch_memory, sync);
+    const struct {
+        const char *prefix;
+        uint64_t value;
+    } values[] = {
+        {"block_count_", grid_threads(launch, axis) / launch->block[axis]},
+        {"group_size_", launch->block[axis]},
+        {"remainder_", grid_threads(launch, axis) % launch->block[axis]},
+        {"grid_dims", dimensions(launch)},
+        {"hostcall_buffer", text_equal(name, "hostcall_buffer") ? hostcall_begin() : 0},
+        {"heap_v1", text_equal(name, "heap_v1") ? hostcall_heap() : 0},
+        {"multigrid_sync_arg", launch->cooperative ? sync : 0},
+        {"dynamic_lds_size", launch->dynamic_lds_bytes},
+        {"private_base", SIM_PRIVATE_APERTURE >> 32},
+        {"shared_base", SIM_SHARED_APERTURE >> 32},
+        {"queue_ptr", launch->queue},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+        if (text_starts_with(name, values[i].prefix))
+            return values[i].value;
+    return 0;
 }
 
 static void fill_fixed_parts(struct launch_memory *memory, const struct sim_launch *launch)
@@ -132,7 +126,7 @@ bool kernarg_fill(struct sim_launch *launch, const uint8_t *args, size_t arg_byt
     memcpy(memory->kernarg, args, arg_bytes);
     for (size_t i = kernel->explicit_arg_count; i < kernel->arg_count; i++) {
         const struct code_arg *arg = &kernel->args[i];
-        uint64_t value = hidden_value(launch, arg->kind);
+        uint64_t value = hidden_value(launch, arg->kind + strlen("hidden_"));
         memcpy(memory->kernarg + arg->offset, &value,
                arg->size < sizeof value ? arg->size : sizeof value);
     }

@@ -147,12 +147,11 @@ enum hip_error launch_prepare(struct launch *launch, void **params, void **extra
     if (status != HIP_OK)
         return status;
     const struct code_kernel *kernel = function->kernel;
-    for (size_t i = kernel->explicit_arg_count; i < kernel->arg_count; i++)
-        if (kernel->args[i].kind == CODE_ARG_PRINTF_BUFFER)
-            return runtime_unsupported(HIP_NOT_SUPPORTED,
-                                       "kernel '%s' uses buffered printf, which is not simulated; "
-                                       "build it without -mprintf-kind=buffered",
-                                       kernel->name);
+    if (code_kernel_arg(kernel, "hidden_printf_buffer"))
+        return runtime_unsupported(HIP_NOT_SUPPORTED,
+                                   "kernel '%s' uses buffered printf, which is not simulated; "
+                                   "build it without -mprintf-kind=buffered",
+                                   kernel->name);
     launch->arg_bytes = kernel->kernarg_bytes;
     launch->args = xcalloc(launch->arg_bytes + 1, 1);
     if (extra && !params ? copy_extra(launch, extra) : copy_params(launch, kernel, params))

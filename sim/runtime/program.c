@@ -15,14 +15,14 @@ static struct program **programs; /* oldest first */
 static size_t program_count;
 static const struct gpu *likely_gpu; /* NULL after any change to the list */
 
-/* The prototypes of gfx942 have its instructions, and older compilers know only them. */
+/* Older compilers may know only a target's prototypes. */
 static const struct bundle_entry *code_for(const struct gpu *gpu, const struct bundle *bundle)
 {
     const struct bundle_entry *entry = bundle_find(bundle, gpu->target);
-    if (entry || !text_equal(gpu->target, "gfx942"))
-        return entry;
-    entry = bundle_find(bundle, "gfx941");
-    return entry ? entry : bundle_find(bundle, "gfx940");
+    for (size_t i = 0; !entry && gpu_target_at(i); i++)
+        if (text_equal(gpu_target_at(i)->reads_as, gpu->target))
+            entry = bundle_find(bundle, gpu_target_at(i)->name);
+    return entry;
 }
 
 static bool can_run(const struct gpu *gpu, const struct bundle *bundle)

@@ -21,7 +21,6 @@
 #define TURN_REQUESTS_MAX 512
 /* Workgroups drift apart by about this many requests, which evens out the channels. */
 #define DRIFT_REQUESTS 512
-#define CHANNELS_MAX 128
 
 struct request {
     uint64_t address;
@@ -54,7 +53,7 @@ struct replay {
     double weight;
     double l2_fills, llc_fills; /* in this generation */
 
-    uint32_t channel_bytes[CHANNELS_MAX];
+    uint32_t *channel_bytes;
     double busiest_channel_bytes, all_channel_bytes;
 };
 
@@ -182,7 +181,7 @@ static void settle_channels(struct replay *replay)
         busiest = replay->channel_bytes[i] > busiest ? replay->channel_bytes[i] : busiest;
     }
     replay->busiest_channel_bytes += replay->weight * busiest;
-    memset(replay->channel_bytes, 0, sizeof replay->channel_bytes);
+    memset(replay->channel_bytes, 0, replay->gpu->l2_channels * sizeof *replay->channel_bytes);
 }
 
 static void replay_generation(struct replay *replay, uint64_t first, uint64_t count,
@@ -380,6 +379,7 @@ double traffic_replay(const struct placement *placement)
         .sample = sample,
         .gpu = sample->launch->gpu,
         .tallies = xcalloc(sample->sites.count, sizeof *replay.tallies),
+        .channel_bytes = xcalloc(sample->launch->gpu->l2_channels, sizeof *replay.channel_bytes),
         .line_shift = (unsigned)__builtin_ctz(sample->launch->gpu->core->l2_line),
     };
     double imbalance = 1;
@@ -397,5 +397,6 @@ double traffic_replay(const struct placement *placement)
     }
     free(replay.stream);
     free(replay.tallies);
+    free(replay.channel_bytes);
     return imbalance;
 }

@@ -1,7 +1,7 @@
 /* The MessagePack note of a code object: every accepted argument lies inside its segment. */
 #include "tests/fuzz/fuzz.h"
 
-#include "kernel/code_object/metadata.h"
+#include "kernel/code_object/code_object.h"
 
 #include <stdlib.h>
 

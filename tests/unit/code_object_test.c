@@ -28,7 +28,7 @@ TEST(a_kernel_is_described)
     assert_non_null(kernel);
     assert_int_equal(kernel->wave_size, 64);
     assert_int_equal(kernel->explicit_arg_count, 2);
-    assert_int_equal(kernel->args[0].kind, CODE_ARG_GLOBAL_BUFFER);
+    assert_string_equal(kernel->args[0].kind, "global_buffer");
     assert_int_equal(kernel->args[1].offset, 8);
     assert_int_equal(kernel->args[1].size, 2);
     assert_string_equal(code_object_function_at(&object, kernel->entry_offset + 4)->name, "store");

@@ -49,6 +49,8 @@ TEST(every_row_is_reachable_and_plausible)
     for (size_t i = 0; gpu_at(i); i++) {
         const struct gpu *gpu = gpu_at(i);
         assert_ptr_equal(gpu_find(gpu->name, NULL), gpu);
+        if (gpu->vendor == GPU_VENDOR_AMD)
+            assert_int_equal(gpu_target_find(gpu->target)->family, gpu->family);
         assert_true(gpu->sustained_bandwidth < gpu->memory_bandwidth);
         assert_true(gpu->memory_bandwidth < gpu->l2_bandwidth);
         assert_int_equal(gpu->compute_units % gpu->partitions, 0);

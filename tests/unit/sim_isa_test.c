@@ -446,7 +446,7 @@ TEST(every_opcode_that_llvm_knows_is_simulated)
         struct error err;
         struct machine *machine = machine_make(machine_targets[t], NULL, 0);
         struct disassembler *disassembler =
-            disassembler_open(sim_target_find(machine_targets[t]), machine->kernel.wave_size, &err);
+            disassembler_open(gpu_target_find(machine_targets[t]), machine->kernel.wave_size, &err);
         unsigned known = 0;
         assert_non_null(disassembler);
         for (size_t e = 0; e < ARRAY_SIZE(encodings); e++)

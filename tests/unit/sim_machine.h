@@ -32,8 +32,8 @@ struct machine {
 
 static inline struct machine *machine_make(const char *target, const uint8_t *code, size_t size)
 {
-    enum isa_arch arch = sim_target_find(target)->arch;
-    unsigned lanes = arch >= ARCH_GFX10 ? 32 : 64;
+    enum gpu_family family = gpu_target_find(target)->family;
+    unsigned lanes = family >= GPU_FAMILY_RDNA2 ? 32 : 64;
     struct machine *machine = xcalloc(1, sizeof(*machine));
     struct code_object *object = &machine->module.object;
     snprintf(object->target, sizeof(object->target), "%s", target);
@@ -56,7 +56,7 @@ static inline struct machine *machine_make(const char *target, const uint8_t *co
     machine->launch =
         (struct sim_launch){&machine->module, &machine->kernel, .grid = {2, 1, 1},
                             .block = {100, 1, 1}, .kernarg = machine->arguments->base};
-    machine->decoder = (struct decoder){.arch = arch, .wave_size = lanes};
+    machine->decoder = (struct decoder){.family = family, .wave_size = lanes};
     machine->insts = xcalloc(MACHINE_INSTS + 1, sizeof(*machine->insts));
     return machine;
 }

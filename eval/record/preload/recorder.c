@@ -216,7 +216,7 @@ static void announce(struct kernel *kernel)
 static void add_argument(struct buf *out, const struct code_arg *arg, const void *value,
                          bool snapshot, void *stream)
 {
-    struct capture_argument argument = {arg->size, arg->kind == CODE_ARG_GLOBAL_BUFFER};
+    struct capture_argument argument = {arg->size, text_equal(arg->kind, "global_buffer")};
     void *pointer = NULL, *base = NULL;
     size_t bytes = 0;
     if (argument.is_pointer)
@@ -245,7 +245,7 @@ static struct known_shape identify(const struct kernel *kernel,
     shape.whole = shape.geometry;
     for (size_t i = 0; i < kernel->arg_count; i++) {
         size_t size = kernel->args[i].size, first = 0;
-        if (kernel->args[i].kind != CODE_ARG_GLOBAL_BUFFER) {
+        if (!text_equal(kernel->args[i].kind, "global_buffer")) {
             hash_add(&shape.whole, args[i], size);
             continue;
         }
