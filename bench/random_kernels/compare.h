@@ -3,50 +3,26 @@
 #include <hip/hip_fp16.h>
 #include <hip/hip_runtime.h>
 
+#include <algorithm>
 #include <climits>
 #include <cmath>
 #include <cstdio>
-#include <cstring>
+#include <functional>
 #include <random>
 #include <vector>
 
-struct Launch {
-    int rows, cols, step;
-    unsigned seed;
-    float alpha;
-    unsigned blocks, threads; // where the contract leaves them open
-};
-
-template <class T> struct Buffer {
-    std::vector<T> host;
-    T *device = nullptr;
-    template <class F> Buffer(size_t count, F value) : host(count)
-    {
-        for (T &item : host)
-            item = value();
-        (void)hipMalloc(&device, count * sizeof(T));
-        (void)hipMemcpy(device, host.data(), count * sizeof(T), hipMemcpyHostToDevice);
-    }
-    Buffer(const Buffer &) = delete;
-    ~Buffer()
-    {
-        (void)hipFree(device);
-    }
-    operator T *() const
-    {
-        return device;
-    }
-    const std::vector<T> &fetch()
-    {
-        (void)hipMemcpy(host.data(), device, host.size() * sizeof(T), hipMemcpyDeviceToHost);
-        return host;
-    }
-};
-
-// Reals are quarters up to 8, on which the kernels' sums are exact in any order.
-struct Draw {
+// The buffers of one launch. Reals are quarters up to 8, on which sums are exact in any order.
+struct Data {
+    struct Buffer {
+        const char *name;
+        double rtol, share; // the error allowed: of each value, and of the buffer's largest
+        std::function<std::vector<double>()> fetch;
+    };
     std::mt19937 bits;
     unsigned style; // 0: plain; 1: with the ends of each type; 2: negative; 3: rarely positive
+    std::vector<Buffer> buffers;
+    double outlier; // a value that plain data hold now and then, if it is not 0
+
     bool rarely()
     {
         return bits() % 61 == 0;
@@ -57,6 +33,8 @@ struct Draw {
         const float value = int(bits() % 65) / 4.f - 8;
         if (style == 1 && rarely())
             return ends[bits() % 3];
+        if (style == 0 && outlier && rarely())
+            return outlier;
         return style < 2 || (style == 3 && rarely()) ? value : -fabsf(value);
     }
     int integer()
@@ -66,62 +44,79 @@ struct Draw {
             return bits() % 4 ? int(bits()) : ends[bits() % 5];
         return style == 2 ? -int(bits() % 9) : int(bits() % 41) - 20;
     }
-};
-
-struct Data {
-    Draw draw;
-    Buffer<float> x;
-    Buffer<__half> h;
-    Buffer<int> k, p;
-    Buffer<unsigned> u;
-    Buffer<unsigned char> b;
-    Buffer<float> y, v;
-    Buffer<double> w;
-    Buffer<int> z;
-    Data(const Launch &at, unsigned style, size_t n)
-        : draw{std::mt19937(at.seed), style}, x(n, [&] { return draw.real(); }),
-          h(n, [&] { return __float2half(draw.real()); }), k(n, [&] { return draw.integer(); }),
-          p(n, [&] { return int(draw.bits() % at.cols); }), u(n, [&] { return draw.integer(); }),
-          b(n, [&] { return (unsigned char)draw.bits(); }), y(n, [&] { return draw.real(); }),
-          v(n, [] { return 3.f; }), w(n, [] { return 5.; }), z(n, [&] { return draw.integer(); })
+    template <class T> T *scratch(size_t count)
     {
+        T *device = nullptr;
+        (void)hipMalloc(&device, count * sizeof(T));
+        return device;
+    }
+    template <class T, class F>
+    T *add(const char *name, size_t count, F value, double rtol = 0, double share = 0)
+    {
+        std::vector<T> host(count);
+        std::generate(host.begin(), host.end(), value);
+        T *device = scratch<T>(count);
+        (void)hipMemcpy(device, host.data(), count * sizeof(T), hipMemcpyHostToDevice);
+        buffers.push_back({name, rtol, share, [=]() mutable {
+                               (void)hipMemcpy(host.data(), device, count * sizeof(T),
+                                               hipMemcpyDeviceToHost);
+                               return std::vector<double>(host.begin(), host.end());
+                           }});
+        return device;
+    }
+    template <class T> T *reals(const char *name, size_t count, double rtol = 0, double share = 0)
+    {
+        return add<T>(
+            name, count, [&] { return T(real()); }, rtol, share);
+    }
+    template <class T> T *integers(const char *name, size_t count)
+    {
+        return add<T>(name, count, [&] { return T(integer()); });
+    }
+    template <class T> T *below(const char *name, size_t count, unsigned limit)
+    {
+        return add<T>(name, count, [&] { return T(bits() % limit); });
+    }
+    int *offsets(const char *name, size_t count, int last)
+    {
+        size_t i = 0;
+        return add<int>(name, count, [&] { return int(last * pow(i++ / (count - 1.), 2)); });
     }
 };
 
-#define ARGUMENTS(d, at) \
-    d.x, d.h, d.k, d.p, d.u, d.b, d.y, d.v, d.w, d.z, at.rows, at.cols, at.step, at.seed, at.alpha
-
-template <class T> bool agree(const char *name, Buffer<T> &original, Buffer<T> &made, double rtol)
+inline bool agree(const Data::Buffer &original, const Data::Buffer &made)
 {
-    const std::vector<T> &want = original.fetch(), &got = made.fetch();
+    const std::vector<double> want = original.fetch(), got = made.fetch();
+    double largest = 0;
+    for (double a : want)
+        largest = std::isfinite(a) ? fmax(largest, fabs(a)) : largest;
     for (size_t i = 0; i < want.size(); i++) {
         const double a = want[i], b = got[i];
-        if (a == b || (a != a && b != b) || (std::isfinite(a) && fabs(a - b) <= rtol * fabs(a)))
+        const double allowed = original.rtol * fabs(a) + original.share * largest;
+        if (a == b || (a != a && b != b) || (std::isfinite(a) && fabs(a - b) <= allowed))
             continue;
-        printf("%s[%zu] is %.17g and not %.17g", name, i, b, a);
+        printf("%s[%zu] is %.17g and not %.17g", original.name, i, b, a);
         return false;
     }
     return true;
 }
 
 // Prints one line: "same", or the first difference.
-template <class Original, class Made>
-void compare(std::vector<Launch> launches, Original original, Made made)
+inline void compare(const char *names, std::vector<std::vector<double>> launches,
+                    hipError_t (*launch)(Data &, const double *, bool made))
 {
-    for (size_t i = 0; i < launches.size(); i++) {
-        const Launch &at = launches[i];
-        Data want(at, i % 4, at.rows * at.cols), got(at, i % 4, at.rows * at.cols);
-        original(want, at);
-        const bool ran = hipGetLastError() == hipSuccess && made(got, at) == hipSuccess &&
+    for (unsigned i = 0; i < launches.size(); i++) {
+        Data want{std::mt19937(i), i % 4}, got = want;
+        const bool ran = launch(want, launches[i].data(), false) == hipSuccess &&
+                         launch(got, launches[i].data(), true) == hipSuccess &&
                          hipDeviceSynchronize() == hipSuccess;
-        if (ran && agree("y", want.y, got.y, 0) && agree("v", want.v, got.v, 2e-5) &&
-            agree("w", want.w, got.w, 0) && agree("z", want.z, got.z, 0))
+        if (ran && std::equal(want.buffers.begin(), want.buffers.end(), got.buffers.begin(), agree))
             continue;
-        printf("%s at rows=%d cols=%d step=%d seed=%u alpha=%g, on data of style %zu\n",
-               ran ? "" : "a launch failed", at.rows, at.cols, at.step, at.seed, at.alpha, i % 4);
-        fflush(stdout);
+        printf("%s on data of style %u, with %s =", ran ? "" : "a launch failed", i % 4, names);
+        for (double number : launches[i])
+            printf(" %.10g", number);
+        puts("");
         return;
     }
     puts("same");
-    fflush(stdout);
 }

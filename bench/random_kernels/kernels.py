@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
 
+from program import Kernel
 from values import DIGITS, NARROW, Scope, Value, Values
 
 PARAMETERS = """const float *x, const __half *h, const int *k, const int *p, const unsigned *u,
@@ -15,15 +16,18 @@ CONTRACT = (
     "rows=1..2000 cols=1..2048 step=0..1000000 seed=0..4294967295 alpha=-2..2 "
     "p[rows*cols]=0..cols-1 " + " ".join(f"{name}[rows*cols]" for name in "xhkubyvwz")
 )
+SCALARS = {
+    "rows": "int", "cols": "int", "step": "int", "seed": "unsigned", "alpha": "float",
+    "blocks": "unsigned", "threads": "unsigned",  # where the contract leaves them open
+}  # fmt: skip
+BUFFERS = """size_t n = rows * cols;
+    auto x = d.reals<float>("x", n); auto h = d.reals<__half>("h", n);
+    auto k = d.integers<int>("k", n), p = d.below<int>("p", n, cols);
+    auto u = d.integers<unsigned>("u", n); auto b = d.below<unsigned char>("b", n, 256);
+    auto y = d.reals<float>("y", n), v = d.reals<float>("v", n, 2e-5);
+    auto w = d.reals<double>("w", n); auto z = d.integers<int>("z", n);"""
+ARGUMENTS = "x, h, k, p, u, b, y, v, w, z, rows, cols, step, seed, alpha"
 MOST_TERMS = 1 << 14
-
-
-@dataclass
-class Kernel:
-    name: str
-    source: str
-    geometry: str  # for <<<...>>>, over the Launch `at`
-    launches: list[str]
 
 
 @dataclass
@@ -174,18 +178,18 @@ class Maker:
         lines += [self.loop(scope) for _ in range(self.rng.choice([1, 1, 2]))]
         if self.chance(0.4):
             lines.append(self.stores(scope, self.values.column(scope)))
-        return "\n".join(lines), "grid((rows+63)/64) block(64)", "(at.rows + 63) / 64, 64"
+        return "\n".join(lines), "grid((rows+63)/64) block(64)", "(rows + 63) / 64, 64"
 
     def thread_for_each_element(self) -> tuple[str, str, str]:
         body = f"int r = i / cols, c = i % cols;\n{self.stores(Scope().inner('c'), 'c')}"
         first = f"{self.rng.choice(['int', 'unsigned', 'size_t'])} i = blockIdx.x * blockDim.x + threadIdx.x"
         if self.chance(0.5):
             loop = f"for ({first}; i < rows * cols; i += gridDim.x * blockDim.x) {{\n{body}\n}}"
-            return loop, "grid(any) block(64)", "at.blocks, 64"
+            return loop, "grid(any) block(64)", "blocks, 64"
         return (
             f"{first};\nif (i >= rows * cols) return;\n{body}",
             "block.x=64,128 grid((rows*cols+block.x-1)/block.x)",
-            "(at.rows * at.cols - 1) / at.threads + 1, at.threads",
+            "(rows * cols - 1) / threads + 1, threads",
         )
 
     def combine(self, fold: Fold) -> str:
@@ -223,7 +227,7 @@ __syncthreads();
         body = self.stores(scope.inner("j"), "j") if self.chance(0.6) else ""
         keep = self.keep(scope.variables[-1], "j") if "w[" not in body else ""
         lines.append(f"for (int j = t; j < cols; j += 128) {{\n{body}\n{keep}\n}}")
-        return "\n".join(lines), "grid(rows) block(128)", "at.rows, 128"
+        return "\n".join(lines), "grid(rows) block(128)", "rows, 128"
 
     def lanes_for_each_row(self) -> tuple[str, str, str]:
         lanes, fold = self.rng.choice([8, 32, 64]), self.fold(parallel=True)
@@ -243,7 +247,7 @@ for (int d = {lanes // 2}; d; d /= 2) {{
 }}
 if (lane == 0) {end}"""
         grid = f"(rows*{lanes}+127)/128"
-        return body, f"grid({grid}) block(128)", f"{grid.replace('rows', 'at.rows')}, 128"
+        return body, f"grid({grid}) block(128)", f"{grid.replace('rows', 'rows')}, 128"
 
     def tile_with_border(self) -> tuple[str, str, str]:
         def cell(shift: int, inside: str) -> str:
@@ -261,7 +265,7 @@ __syncthreads();
 if (c >= cols) return;
 w[r * cols + c] = tile[t] + 2 * tile[t + 1] - tile[t + 2];
 {self.stores(scope, "c")}"""
-        return body, "grid((cols+63)/64, rows) block(64)", "dim3((at.cols + 63) / 64, at.rows), 64"
+        return body, "grid((cols+63)/64, rows) block(64)", "dim3((cols + 63) / 64, rows), 64"
 
     def atomics(self) -> tuple[str, str, str]:
         scope = Scope().inner("c")
@@ -275,7 +279,7 @@ w[r * cols + c] = tile[t] + 2 * tile[t + 1] - tile[t + 2];
         ])  # fmt: skip
         body = f"""int i = blockIdx.x * 64 + threadIdx.x, r = i / cols, c = i % cols;
 if (r < rows) {{ {self.guarded(scope, update)} }}"""
-        return body, "grid((rows*cols+63)/64) block(64)", "(at.rows * at.cols + 63) / 64, 64"
+        return body, "grid((rows*cols+63)/64) block(64)", "(rows * cols + 63) / 64, 64"
 
     def product(self) -> tuple[str, str, str]:
         """Rows of x times rows of h, or a transposition, directly or through shared tiles."""
@@ -306,7 +310,7 @@ int c = blockIdx.x * 8 + tx, r = blockIdx.y * 8 + ty;
 if (r >= rows || c >= side) return;
 {self.stores(scope, "c") if self.chance(0.5) else ""}
 w[r * cols + c] = sum;"""
-        blocks = "dim3((at.rows + 7) / 8, (at.rows + 7) / 8), dim3(8, 8)"
+        blocks = "dim3((rows + 7) / 8, (rows + 7) / 8), dim3(8, 8)"
         return body, "grid((rows+7)/8, (rows+7)/8) block(8, 8)", blocks
 
     def idiom(self) -> tuple[str, str, str]:
@@ -348,7 +352,7 @@ while ({rng.choice(["j < cols", "j < cols && j < step", "j + 1 < cols"])}) {{ to
 y[r * cols] = total; z[r * cols] = j;""",
         ])  # fmt: skip
         opening = "int r = blockIdx.x * 64 + threadIdx.x;\nif (r >= rows) return;\n"
-        return opening + body, "grid((rows+63)/64) block(64)", "(at.rows + 63) / 64, 64"
+        return opening + body, "grid((rows+63)/64) block(64)", "(rows + 63) / 64, 64"
 
     def through_memory(self) -> tuple[str, str, str]:
         """A block that passes values between its threads in a row of y, behind barriers."""
@@ -368,17 +372,16 @@ for ({writers}) {{ {first} }}
 __syncthreads();
 for (int j = t; j < cols; j += 64)
 w[r * cols + j] = y[r * cols + ({self.values.column(scope)})] - 2 * y[r * cols + cols - 1 - j];"""
-        return body, "grid(rows) block(64)", "at.rows, 64"
+        return body, "grid(rows) block(64)", "rows, 64"
 
-    def launches(self) -> list[str]:
+    def launches(self) -> list[list[float]]:
         rng, found = self.rng, []
         for i in range(12):
             cols = rng.choice([1, 2, 5, 63, 64, 130, 257, 1024, 1100, *self.values.lengths])
             step = rng.choice([rng.randrange(10**6), rng.randrange(200), *self.values.steps * 2])
             rows = rng.randint(1, 3 if cols > 200 else 70 if cols < 10 or i < 2 else 9)
-            scalars = f"{step}, {rng.getrandbits(32)}u, {rng.randint(-8, 8) / 4}f"
-            geometry = f"{rng.choice([1, 2, 7, 40])}, {rng.choice([64, 128])}"
-            found.append(f"{{{rows}, {cols}, {scalars}, {geometry}}}")
+            scalars = [rows, cols, step, rng.getrandbits(32), rng.randint(-8, 8) / 4]
+            found.append([*scalars, rng.choice([1, 2, 7, 40]), rng.choice([64, 128])])
         return found
 
 
@@ -397,4 +400,4 @@ __global__ void kernel_{seed}({PARAMETERS})
 {body}
 }}
 """
-    return Kernel(f"kernel_{seed}", source, geometry, maker.launches())
+    return Kernel(f"kernel_{seed}", source, SCALARS, maker.launches(), BUFFERS, geometry, ARGUMENTS)

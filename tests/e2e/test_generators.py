@@ -94,9 +94,18 @@ def test_a_grid_that_is_not_proved_to_be_free_gets_no_candidate(module_user):
     assert report["status"] != "improved" and not report.get("candidates")
 
 
-def test_code_from_random_kernels_matches_them(module_user):
+@pytest.mark.parametrize(
+    "options, least",
+    [
+        ("--count=16", 10),
+        ("--planted --first=8 --count=6", 5),
+        ("--planted --tune --first=8 --count=2", 1),
+    ],
+)
+def test_code_from_random_kernels_matches_them(module_user, options, least):
     output = module_user.run(
-        sys.executable, "-B", ROOT / "bench/random_kernels", "--count=20"
-    ).stdout
-    same = re.fullmatch(r"(\d+) same, \d+ did not lift, 0 differed\n", output)
-    assert same and int(same[1]) >= 12
+        sys.executable, "-B", ROOT / "bench/random_kernels", *options.split(),
+        env={**QUICK, "GAIA_MAX_CANDIDATES": "1"},
+    ).stdout  # fmt: skip
+    same = re.fullmatch(r"(\d+) same, \d+ kept the original, 0 differed\n", output)
+    assert same and int(same[1]) >= least
