@@ -50,7 +50,7 @@ static void fill(struct subject *subject)
                               .speedup = 2,
                               .report = xstrdup("{\"status\":\"improved\",\"candidates\":[]}")};
         struct buf text = {0};
-        cache_describe_query(cache, &(struct cache_query){&kernel, "gfx90a"}, &entry);
+        cache_describe_query(&(struct cache_query){&kernel, "gfx90a"}, &entry);
         entry_seal(&entry);
         entry_format(&entry, &text);
         struct entry_place place = entry_place_of(entry.key, entry.target);

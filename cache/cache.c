@@ -92,8 +92,7 @@ void cache_note_seen(struct cache *cache, const char *place)
         i += 2;
     if (i == cache->seen.count)
         strvec_pushl(&cache->seen, place, "", NULL);
-    free(cache->seen.items[i + 1]);
-    cache->seen.items[i + 1] = xstrdup(direct_version(cache->store.dir, place).text);
+    text_replace(&cache->seen.items[i + 1], xstrdup(direct_version(cache->store.dir, place).text));
 }
 
 bool cache_lookups_hold(const struct cache *cache)
@@ -105,32 +104,27 @@ bool cache_lookups_hold(const struct cache *cache)
     return !cache->store.from_newer_gaia;
 }
 
-char *cache_author(const struct settings *settings)
+const char *cache_author(void)
 {
-    (void)settings;
     const char *name = getenv("USER");
     const struct passwd *account = name && *name ? NULL : getpwuid(getuid());
-    return xstrdup(account ? account->pw_name : name ? name : "unknown");
+    return account ? account->pw_name : name ? name : "unknown";
 }
 
 static void set_text(char **slot, const char *text)
 {
-    char *copy = xstrdup(text);
-    free(*slot);
-    *slot = copy;
+    text_replace(slot, xstrdup(text));
 }
 
-static void set_origin(const struct cache *cache, struct entry *entry)
+static void set_origin(struct entry *entry)
 {
-    free(entry->author);
-    entry->author = cache_author(cache->settings);
+    set_text(&entry->author, cache_author());
     entry->created = time(NULL);
     entry->imported = entry->pinned = false;
     set_text(&entry->signature, NULL);
 }
 
-void cache_describe_query(const struct cache *cache, const struct cache_query *query,
-                          struct entry *entry)
+void cache_describe_query(const struct cache_query *query, struct entry *entry)
 {
     const struct kernel *kernel = query->kernel;
     struct hash_hex key = hash_hex(kernel->key);
@@ -149,7 +143,7 @@ void cache_describe_query(const struct cache *cache, const struct cache_query *q
     set_text(&entry->contract, contract.data);
     set_text(&entry->stamp, query->stamp);
     set_text(&entry->reference, fits ? kernel->source : NULL);
-    set_origin(cache, entry);
+    set_origin(entry);
     buf_release(&contract);
 }
 
@@ -164,7 +158,7 @@ static int commit(struct cache *cache, struct entry *entry, struct error *err)
     bool was_current = cache_lookups_hold(cache);
     int status = store_put(&cache->store, entry, err);
     if (was_current)
-        cache_note_seen(cache, entry_place_of(entry->key, entry->target).text);
+        cache_note_seen(cache, entry_place(entry).text);
     if (entry->signature)
         team_push(cache, entry, &(struct team_result){0});
     else if (team_has_writable_remote(cache))
@@ -180,7 +174,7 @@ static void date_after_others(struct cache *cache, struct entry *entry)
 {
     const int64_t tolerated_skew = 60;
     struct entry_list others = {0};
-    store_load(&cache->store, entry_place_of(entry->key, entry->target).text, &others);
+    store_load(&cache->store, entry_place(entry).text, &others);
     for (size_t i = 0; i < others.count; i++) {
         int64_t created = others.items[i].created;
         if (created >= entry->created && created < time(NULL) + tolerated_skew)
@@ -191,7 +185,7 @@ static void date_after_others(struct cache *cache, struct entry *entry)
 
 void cache_store(struct cache *cache, const struct cache_query *query, struct entry *entry)
 {
-    cache_describe_query(cache, query, entry);
+    cache_describe_query(query, entry);
     date_after_others(cache, entry);
     if (entry->report && strlen(entry->report) > MAX_REPORT_BYTES)
         set_text(&entry->report, NULL);
@@ -211,7 +205,7 @@ int cache_retire(struct cache *cache, const struct entry *entry, const char *rea
                                .inputs = xstrdup(entry->inputs),
                                .retires = xstrdup(entry->id),
                                .reason = xstrdup(reason)};
-    set_origin(cache, &retirement);
+    set_origin(&retirement);
     int status = commit(cache, &retirement, err);
     entry_release(&retirement);
     return status;
@@ -276,8 +270,7 @@ int cache_lock(struct cache *cache, const struct cache_query *query)
         return -1;
     char *path = xasprintf("%s/locks/%s", cache->store.dir,
                            entry_place_of(query->kernel->key, query->target).text);
-    char *dir = path_dir(path);
-    dir_make(dir, NULL);
+    dir_make_for(path, NULL);
     int handle = lock_take(path, false);
     if (handle == LOCK_BUSY)
         log_note("%s: waiting for another process that is tuning it for %s", query->kernel->name,
@@ -286,7 +279,6 @@ int cache_lock(struct cache *cache, const struct cache_query *query)
         clock_sleep(LOCK_POLL_SECONDS);
         handle = lock_take(path, false);
     }
-    free(dir);
     free(path);
     return handle < 0 ? -1 : handle;
 }
@@ -303,27 +295,31 @@ void cache_unlock(int handle)
     lock_drop(handle);
 }
 
-static const char *shelf_number(enum cache_shelf shelf)
+/* Runs a statement about one blob, which it names as ?1 and ?2. */
+static int run_on_blob(struct cache *cache, enum cache_shelf shelf, struct hash name,
+                       struct statement statement)
 {
-    static const char *const numbers[] = {"0", "1", "2", "3"};
-    _Static_assert(ARRAY_SIZE(numbers) == CACHE_SHELF_COUNT, "a number for each shelf");
-    return numbers[shelf];
+    struct hash_hex hex = hash_hex(name);
+    statement.args[0] = (char[]){(char)('0' + shelf), '\0'};
+    statement.args[1] = hex.text;
+    struct error err;
+    int status = database_run(&cache->store.database, &statement, &err);
+    if (status < 0)
+        log_debug("cannot use the cache: %s", err.message);
+    return status;
 }
 
 bool cache_blob_get(struct cache *cache, enum cache_shelf shelf, struct hash name, struct buf *out)
 {
-    struct hash_hex hex = hash_hex(name);
     struct buf data = {0};
     struct statement select = {"SELECT data FROM blobs WHERE shelf = ?1 AND name = ?2",
-                               {shelf_number(shelf), hex.text},
                                .bytes = &data};
-    bool found = database_run(&cache->store.database, &select, NULL) == 0 && data.data;
+    struct statement touch = {"UPDATE blobs SET used = strftime('%s') WHERE shelf = ?1 AND "
+                              "name = ?2 AND used < strftime('%s') - 86400"};
+    bool found = run_on_blob(cache, shelf, name, select) == 0 && data.data;
     if (found) {
         buf_add(out, data.data, data.len);
-        struct statement touch = {"UPDATE blobs SET used = strftime('%s') WHERE shelf = ?1 AND "
-                                  "name = ?2 AND used < strftime('%s') - 86400",
-                                  {shelf_number(shelf), hex.text}};
-        database_run(&cache->store.database, &touch, NULL);
+        run_on_blob(cache, shelf, name, touch);
     }
     buf_release(&data);
     return found;
@@ -332,22 +328,13 @@ bool cache_blob_get(struct cache *cache, enum cache_shelf shelf, struct hash nam
 void cache_blob_put(struct cache *cache, enum cache_shelf shelf, struct hash name, const void *data,
                     size_t size)
 {
-    struct hash_hex hex = hash_hex(name);
-    struct buf blob = {0};
-    buf_add(&blob, data, size);
     struct statement insert = {"INSERT OR REPLACE INTO blobs VALUES (?1, ?2, strftime('%s'), ?3)",
-                               {shelf_number(shelf), hex.text},
-                               &blob};
-    struct error err;
-    if (database_run(&cache->store.database, &insert, &err) < 0)
-        log_debug("cannot write to the cache: %s", err.message);
-    buf_release(&blob);
+                               .blob = &(struct buf){(char *)data, size}};
+    run_on_blob(cache, shelf, name, insert);
 }
 
 void cache_blob_remove(struct cache *cache, enum cache_shelf shelf, struct hash name)
 {
-    struct hash_hex hex = hash_hex(name);
-    struct statement removal = {"DELETE FROM blobs WHERE shelf = ?1 AND name = ?2",
-                                {shelf_number(shelf), hex.text}};
-    database_run(&cache->store.database, &removal, NULL);
+    struct statement removal = {"DELETE FROM blobs WHERE shelf = ?1 AND name = ?2"};
+    run_on_blob(cache, shelf, name, removal);
 }

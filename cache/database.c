@@ -61,6 +61,8 @@ static int run_once(struct database *database, const struct statement *statement
         while ((code = sqlite3_step(prepared)) == SQLITE_ROW)
             collect_row(prepared, statement);
     int status = code == SQLITE_DONE ? 0 : fail(database, code, err);
+    if (status < 0 && statement->cells)
+        strvec_release(statement->cells);
     sqlite3_finalize(prepared);
     return status;
 }
@@ -94,16 +96,18 @@ static int migrate(struct database *database, struct error *err)
     if (run_script(database, "BEGIN IMMEDIATE", err) < 0)
         return -1;
     int status = read_version(database, &version, err);
-    bool is_new = version <= 0;
-    for (int step = is_new ? 1 : (int)version + 1; status == 0 && step <= DATABASE_SCHEMA; step++) {
-        char *path = xasprintf("cache/assets/schema-%d.sql", step);
-        char *script = xasprintf("%s PRAGMA user_version = %d;", asset_text(path), step);
-        status = run_script(database, script, err);
-        free(path);
-        free(script);
+    bool is_new = version < DATABASE_FIRST_SCHEMA;
+    for (int step = is_new ? DATABASE_FIRST_SCHEMA : (int)version + 1;
+         status == 0 && step <= DATABASE_SCHEMA; step++) {
+        char *text = xasprintf("cache/assets/schema-%d.sql", step);
+        text_replace(&text, xasprintf("%s PRAGMA user_version = %d;", asset_text(text), step));
+        status = run_script(database, text, err);
+        free(text);
     }
     if (status == 0 && is_new)
-        status = database->refill(database->context, err);
+        database->refill(database->context);
+    if (status == 0 && sqlite3_get_autocommit(database->handle)) /* SQLite has rolled back */
+        status = fail(database, SQLITE_FULL, err);
     if (status == 0)
         return run_script(database, "COMMIT", err);
     sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
@@ -191,6 +195,7 @@ static int recover(struct database *database, struct error *err)
     char *old_path = xasprintf("%s.corrupt-%lld-%08" PRIx32, path, (long long)time(NULL),
                                (uint32_t)random_secret());
     database_close(database);
+    database->recovering = true;
     int lock = lock_take(lock_path, true);
     /* Another process may have done it while this one waited. */
     bool first = inode_of(path) == database->inode;
@@ -203,6 +208,7 @@ static int recover(struct database *database, struct error *err)
                     "from what could be read",
                     old_path);
     }
+    database->recovering = false;
     lock_drop(lock);
     free(path);
     free(lock_path);
@@ -217,11 +223,9 @@ int database_open(struct database *database, struct error *err)
     char *path = path_join(database->dir, DATABASE_FILE);
     database->recovering = true;
     int status = connect_to(database, path, err);
-    if (status < 0 && database->corrupt)
-        status = recover(database, err);
     database->recovering = false;
     free(path);
-    return status;
+    return status < 0 && database->corrupt ? recover(database, err) : status;
 }
 
 int database_open_in_memory(struct database *database, struct error *err)
@@ -234,14 +238,6 @@ void database_close(struct database *database)
 {
     sqlite3_close(database->handle);
     database->handle = NULL;
-}
-
-static int recover_in_use(struct database *database, struct error *err)
-{
-    database->recovering = true;
-    int status = recover(database, err);
-    database->recovering = false;
-    return status;
 }
 
 /* Whether another process has replaced the file since it was opened. */
@@ -263,10 +259,8 @@ int database_run(struct database *database, const struct statement *statement, s
         return error_set(err, ERROR_SYSTEM, "the cache in '%s' is not usable", database->dir);
     if (run_once(database, statement, err) == 0)
         return 0;
-    if (!database->corrupt || database->recovering || recover_in_use(database, err) < 0)
+    if (!database->corrupt || database->recovering || recover(database, err) < 0)
         return -1;
-    if (statement->cells)
-        strvec_release(statement->cells);
     return run_once(database, statement, err);
 }
 
@@ -276,7 +270,7 @@ int database_check(struct database *database, struct error *err)
     int status =
         database_run(database, &(struct statement){"PRAGMA integrity_check", .cells = &cells}, err);
     if (status == 0 && !strvec_contains(&cells, "ok"))
-        status = recover_in_use(database, err);
+        status = recover(database, err);
     strvec_release(&cells);
     return status;
 }

@@ -13,13 +13,14 @@
 #define DATABASE_FILE "cache.db"
 
 enum {
+    DATABASE_FIRST_SCHEMA = 2,
     DATABASE_SCHEMA = 3
 };
 
 struct database {
     /* Set before opening. `refill` puts into a new database what the owner has elsewhere. */
     const char *dir;
-    int (*refill)(void *context, struct error *err);
+    void (*refill)(void *context);
     void *context;
 
     struct sqlite3 *handle; /* NULL where it could not be opened */
@@ -34,8 +35,9 @@ struct statement {
     const char *sql;
     const char *args[8];    /* for ?1, ?2 and so on, up to a NULL */
     const struct buf *blob; /* bound after them */
-    struct strvec *cells;   /* gets every column of every row as text, NULL as "" */
-    struct buf *bytes;      /* gets the first column of every row as it is */
+    struct strvec
+        *cells;        /* gets every column of every row as text, NULL as ""; emptied on failure */
+    struct buf *bytes; /* gets the first column of every row as it is */
 };
 
 /*

@@ -241,7 +241,7 @@ static void read_field(const char **cursor, struct entry *entry, const struct en
 static bool is_complete(const struct entry *entry)
 {
     return entry->kernel && entry->inputs && entry->author && entry->created >= 0 &&
-           entry_place_is_valid(entry_place_of(entry->key, entry->target).text) &&
+           entry_place_is_valid(entry_place(entry).text) &&
            (entry->kind != ENTRY_TUNED || entry->source || entry->is_brief) &&
            (entry->kind == ENTRY_RETIREMENT) == (entry->retires != NULL);
 }

@@ -58,6 +58,7 @@ struct entry_place {
 };
 
 struct entry_place entry_place_of(struct hash key, const char *target);
+struct entry_place entry_place(const struct entry *entry);
 /* Whether the text is a place, and so is safe in a path or URL. */
 bool entry_place_is_valid(const char *text);
 

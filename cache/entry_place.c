@@ -15,6 +15,11 @@ struct entry_place entry_place_of(struct hash key, const char *target)
     return place;
 }
 
+struct entry_place entry_place(const struct entry *entry)
+{
+    return entry_place_of(entry->key, entry->target);
+}
+
 bool entry_place_is_valid(const char *text)
 {
     size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_-");

@@ -125,10 +125,10 @@ static struct entry *ask_remotes(struct search *search, struct entry *best)
     for (size_t i = 0; i < cache->remotes.count && (had_hit || !best); i++) {
         struct remote *remote = &cache->remotes.items[i];
         size_t before = result.added + result.present + result.refused;
-        team_fetch(cache, remote, search->place.text, false, &search->known, &result);
+        team_fetch(cache, remote, search->place, false, &search->known, &result);
         best = choose(search);
         if (!best && !had_hit && result.added + result.present + result.refused > before) {
-            team_fetch(cache, remote, search->place.text, true, &search->known, &result);
+            team_fetch(cache, remote, search->place, true, &search->known, &result);
             best = choose(search);
         }
     }
@@ -179,7 +179,7 @@ bool cache_find(struct cache *cache, const struct cache_query *query, struct cac
     *match = (struct cache_match){0};
     struct search search = {cache, query,
                             .place = entry_place_of(query->kernel->key, query->target)};
-    cache_describe_query(cache, query, &search.wanted);
+    cache_describe_query(query, &search.wanted);
     search.locked = is_locked(&search);
     cache_note_seen(cache, search.place.text);
     store_load(&cache->store, search.place.text, &search.known);
@@ -217,25 +217,4 @@ bool cache_source_is_retired(struct cache *cache, const struct cache_query *quer
                   entry_list_retirement(&known, &known.items[i]);
     entry_list_release(&known);
     return retired;
-}
-
-void cache_list(struct cache *cache, const char *selector, const char *target, size_t limit,
-                struct entry_list *list)
-{
-    struct strvec rows = {0};
-    store_newest(&cache->store, selector, &rows, NULL);
-    for (size_t i = 0; i < rows.count && (!limit || list->count < limit); i += 2) {
-        const char *rest = target ? text_after(rows.items[i], target) : "/";
-        struct entry_list known = {0};
-        if (rest && *rest == '/')
-            store_load(&cache->store, rows.items[i], &known);
-        struct entry *entry = entry_list_find(&known, rows.items[i + 1]);
-        if (entry && entry->kind != ENTRY_RETIREMENT && !entry_list_retirement(&known, entry) &&
-            cache_check_trust(cache, entry, NULL) == 0) {
-            *ARRAY_PUSH(list->items, list->count) = *entry;
-            *entry = (struct entry){0};
-        }
-        entry_list_release(&known);
-    }
-    strvec_release(&rows);
 }

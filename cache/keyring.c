@@ -73,27 +73,20 @@ static int load_secret(struct keyring *keyring, const char *path, struct error *
 
 static int load_trusted(struct keyring *keyring, const char *path, struct error *err)
 {
-    struct buf text = {0};
-    int status = file_read_text(path, KEY_FILE_LIMIT, &text, err);
-    const char *line = buf_str(&text);
-    for (unsigned number = 1; *line; number++) {
-        /* Files that were joined may each bring a byte-order mark. */
-        line += text_starts_with(line, "\ufeff") ? strlen("\ufeff") : 0;
-        char *trimmed = text_trimmed(line, strcspn(line, "\n"));
-        const char *key = after_label(trimmed, PUBLIC_LABEL);
+    struct strvec lines = {0};
+    int status = file_read_lines(path, KEY_FILE_LIMIT, &lines, err);
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i], *key = after_label(line, PUBLIC_LABEL);
         unsigned char bytes[crypto_sign_PUBLICKEYBYTES];
         if (decode(key, bytes, sizeof(bytes)))
             strvec_take(&keyring->trusted, xmemdup(key, KEY_TEXT_SIZE - 1));
-        else if (*trimmed && *trimmed != '#')
+        else if (*line && *line != '#')
             status = error_set(err, ERROR_INPUT,
-                               "%s:%u: %s; each line is the contents of a .pub file", path, number,
-                               after_label(trimmed, SECRET_LABEL) ? "this is a secret key"
-                                                                  : "this is not a public key");
-        free(trimmed);
-        line += strcspn(line, "\n");
-        line += *line == '\n';
+                               "%s:%zu: %s; each line is the contents of a .pub file", path, i + 1,
+                               after_label(line, SECRET_LABEL) ? "this is a secret key"
+                                                               : "this is not a public key");
     }
-    buf_release(&text);
+    strvec_release(&lines);
     return status < 0 ? error_prefix(err, "GAIA_TRUSTED_KEYS") : 0;
 }
 
@@ -117,8 +110,8 @@ void keyring_release(struct keyring *keyring)
 /* The id covers every field; the rest is repeated so that the statement reads alone. */
 static char *statement(const struct entry *entry)
 {
-    return xasprintf("gaia-entry;%d;%s;%s;%s", ENTRY_FORMAT,
-                     entry_place_of(entry->key, entry->target).text, entry->inputs, entry->id);
+    return xasprintf("gaia-entry;%d;%s;%s;%s", ENTRY_FORMAT, entry_place(entry).text, entry->inputs,
+                     entry->id);
 }
 
 void keyring_sign(const struct keyring *keyring, struct entry *entry)
@@ -129,8 +122,7 @@ void keyring_sign(const struct keyring *keyring, struct entry *entry)
     crypto_sign_detached(signature, NULL, (unsigned char *)message, strlen(message),
                          keyring->secret);
     sodium_bin2base64(text, sizeof(text), signature, sizeof(signature), BASE64);
-    free(entry->signature);
-    entry->signature = xasprintf("%s %s", keyring->public_key, text);
+    text_replace(&entry->signature, xasprintf("%s %s", keyring->public_key, text));
     free(message);
 }
 
@@ -175,7 +167,7 @@ int keyring_generate(const char *path, const char *owner, struct error *err)
     adopt_seed(&keyring, seed);
     sodium_bin2base64(seed_text, sizeof(seed_text), seed, sizeof(seed), BASE64);
 
-    char *public_path = xasprintf("%s.pub", path), *dir = path_dir(path);
+    char *public_path = xasprintf("%s.pub", path);
     char *secret = xasprintf(SECRET_LABEL " %s\n", seed_text);
     char *public = xasprintf(PUBLIC_LABEL " %s %.*s\n", keyring.public_key,
                              (int)strcspn(owner, "\r\n"), owner);
@@ -183,8 +175,7 @@ int keyring_generate(const char *path, const char *owner, struct error *err)
     if (file_exists(path) || file_exists(public_path))
         status = error_set(err, ERROR_INPUT, "'%s' exists, and a key is never overwritten",
                            file_exists(path) ? path : public_path);
-    else if (dir_make(dir, err) < 0 ||
-             file_write_durably(path, secret, strlen(secret), 0600, err) < 0 ||
+    else if (file_write_durably(path, secret, strlen(secret), 0600, err) < 0 ||
              file_write_durably(public_path, public, strlen(public), 0644, err) < 0)
         status = -1;
     sodium_memzero(seed, sizeof(seed));
@@ -193,7 +184,6 @@ int keyring_generate(const char *path, const char *owner, struct error *err)
     free(secret);
     free(public);
     free(public_path);
-    free(dir);
     keyring_release(&keyring);
     return status;
 }

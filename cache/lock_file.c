@@ -13,7 +13,7 @@ enum {
 
 static bool read_line(struct lock_file *lock_file, const char *line)
 {
-    char *text = xmemdup(line, strcspn(line, "#\n"));
+    char *text = xmemdup(line, strcspn(line, "#"));
     struct strvec words = {0};
     strvec_split(&words, text, " \t");
     bool valid = words.count == 2 && strlen(words.items[0]) == ID_DIGITS &&
@@ -32,24 +32,20 @@ static bool read_line(struct lock_file *lock_file, const char *line)
 int lock_file_read(struct lock_file *lock_file, const char *path, struct error *err)
 {
     *lock_file = (struct lock_file){.present = true};
-    struct buf text = {0};
+    struct strvec lines = {0};
     struct error fault;
-    int status = 0;
-    if (file_read_text(path, FILE_LIMIT, &text, &fault) < 0)
-        status = error_set(err, ERROR_INPUT,
-                           "GAIA_LOCK_FILE: %s; 'gaia cache lock FILE' writes one", fault.message);
-    const char *line = buf_str(&text);
-    for (unsigned number = 1; status == 0 && *line; number++) {
-        if (!read_line(lock_file, line))
+    int status = file_read_lines(path, FILE_LIMIT, &lines, &fault);
+    if (status < 0)
+        error_set(err, ERROR_INPUT, "GAIA_LOCK_FILE: %s; 'gaia cache lock FILE' writes one",
+                  fault.message);
+    for (size_t i = 0; status == 0 && i < lines.count; i++)
+        if (!read_line(lock_file, lines.items[i]))
             status =
                 error_set(err, ERROR_INPUT,
-                          "%s:%u: expected an entry's id and TARGET/KEY; 'gaia cache lock FILE' "
+                          "%s:%zu: expected an entry's id and TARGET/KEY; 'gaia cache lock FILE' "
                           "writes such lines",
-                          path, number);
-        line += strcspn(line, "\n");
-        line += *line == '\n';
-    }
-    buf_release(&text);
+                          path, i + 1);
+    strvec_release(&lines);
     return status;
 }
 
@@ -63,8 +59,7 @@ void lock_file_add(struct buf *out, const struct entry *entry)
 {
     if (!out->len)
         buf_puts(out, "# The exact cache entries of this build. Written by 'gaia cache lock'.\n");
-    buf_printf(out, "%s %s # %s, ", entry->id, entry_place_of(entry->key, entry->target).text,
-               entry->kernel);
+    buf_printf(out, "%s %s # %s, ", entry->id, entry_place(entry).text, entry->kernel);
     if (entry->kind == ENTRY_TUNED)
         buf_printf(out, "%.2fx %s\n", entry->speedup, entry->measured ? "measured" : "simulated");
     else

@@ -38,12 +38,6 @@ static char *variable(const char *name)
     return value && *value ? text_trimmed(value, strlen(value)) : NULL;
 }
 
-static void replace(char **slot, char *value)
-{
-    free(*slot);
-    *slot = value;
-}
-
 static void trim_slashes(char *text)
 {
     for (size_t length = strlen(text); length > 1 && text[length - 1] == '/'; length--)
@@ -57,12 +51,12 @@ static void parse_file(struct remote *remote, const char *path, const struct set
     char *decoded = percent_decoded(path, strlen(path));
     const char *home = getenv("HOME");
     if (home && text_starts_with(decoded, "~/"))
-        replace(&decoded, path_join(home, decoded + strlen("~/")));
+        text_replace(&decoded, path_join(home, decoded + strlen("~/")));
     if (decoded[0] != '/' && settings->project_dir)
-        replace(&decoded, path_join(settings->project_dir, decoded));
+        text_replace(&decoded, path_join(settings->project_dir, decoded));
     /* An absolute path is not resolved, since even that would wait for a dead mount. */
     if (decoded[0] != '/')
-        replace(&decoded, path_absolute(decoded));
+        text_replace(&decoded, path_absolute(decoded));
     trim_slashes(decoded);
     remote->kind = REMOTE_FILE;
     remote->location = decoded;
@@ -123,7 +117,7 @@ static int finish_s3(struct remote *remote, struct error *err)
         return error_set(err, ERROR_INPUT, "its endpoint does not start with http:// or https://");
     if (remote->location) {
         trim_slashes(remote->location);
-        replace(&remote->location, xasprintf("%s/%s", remote->location, bucket));
+        text_replace(&remote->location, xasprintf("%s/%s", remote->location, bucket));
     } else if (memchr(bucket, '.', (size_t)length)) { /* no certificate would cover the host name */
         remote->location = xasprintf("https://s3.%s.amazonaws.com/%s", remote->region, bucket);
     } else {
@@ -141,11 +135,11 @@ static int parse_option(struct remote *remote, const char *option, struct error 
     else if (remote->kind == REMOTE_HTTP && text_equal(option, "layout=bazel"))
         remote->bazel_layout = true;
     else if (remote->kind == REMOTE_HTTP && (value = text_after(option, "token-env=")))
-        replace(&remote->token, variable(value));
+        text_replace(&remote->token, variable(value));
     else if (remote->kind == REMOTE_S3 && (value = text_after(option, "endpoint=")))
-        replace(&remote->location, xstrdup(value));
+        text_replace(&remote->location, xstrdup(value));
     else if (remote->kind == REMOTE_S3 && (value = text_after(option, "region=")))
-        replace(&remote->region, xstrdup(value));
+        text_replace(&remote->region, xstrdup(value));
     else
         return error_set(
             err, ERROR_INPUT,
@@ -265,10 +259,8 @@ static bool is_younger(const char *path, double seconds)
 
 static void write_note(const char *path, const char *text)
 {
-    char *dir = path_dir(path);
-    if (dir_make(dir, NULL) == 0)
+    if (dir_make_for(path, NULL) == 0)
         file_write(path, text, strlen(text), NULL);
-    free(dir);
 }
 
 static double lost_time(const struct remote *remote)

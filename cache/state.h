@@ -31,8 +31,8 @@ struct cache *cache_open_quietly(const struct settings *settings, struct error *
 void cache_warn(struct cache *cache, const char *fmt, ...) PRINTF_LIKE(2, 3);
 /* Notes that this process is up to date with the entries at a place. */
 void cache_note_seen(struct cache *cache, const char *place);
-/* The name on this user's entries and keys. Caller frees. */
-char *cache_author(const struct settings *settings);
+/* The name on this user's entries and keys. */
+const char *cache_author(void);
 
 /* Whether an entry passed under a stamp: 1, 0, or -1 if it has not been evaluated under it. */
 int cache_verdict(struct cache *cache, const struct entry *entry, const char *stamp);
@@ -40,7 +40,6 @@ int cache_verdict(struct cache *cache, const struct entry *entry, const char *st
 int cache_check_trust(const struct cache *cache, const struct entry *entry, struct error *err);
 
 /* Fills the fields that say which kernel, contract and toolchain an entry is for, and whose it is. */
-void cache_describe_query(const struct cache *cache, const struct cache_query *query,
-                          struct entry *entry);
+void cache_describe_query(const struct cache_query *query, struct entry *entry);
 
 #endif

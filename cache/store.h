@@ -24,23 +24,10 @@ void store_close(struct store *store);
 /* Adds a sealed entry, or replaces its signature. It is on the disk when this returns. */
 int store_put(struct store *store, const struct entry *entry, struct error *err);
 int store_remove(struct store *store, const struct entry *entry, struct error *err);
-/* Adds the entries at one place to the list, with `imported` and `pinned` set. */
+/* Fills a list with the entries at one place, with `imported` and `pinned` set. */
 void store_load(struct store *store, const char *place, struct entry_list *list);
-/* The same for a run of up to STORE_BATCH places, each into its own list, with brief entries. */
-#define STORE_BATCH 256
-void store_load_briefs(struct store *store, char *const *places, size_t count,
-                       struct entry_list *lists);
-/*
- * Appends the places of the entries that `selector` names: NULL for all, or a kernel's name, or the
- * start of an id or key. They are sorted by kernel.
- */
-int store_places(struct store *store, const char *selector, struct strvec *places,
-                 struct error *err);
-/* Appends a place and then an id for each such entry, newest first. */
-int store_newest(struct store *store, const char *selector, struct strvec *pairs,
-                 struct error *err);
-bool store_selects(const char *selector, const struct entry *entry);
-
+/* Adds every place that has a row or a file, and leaves the list sorted and without repeats. */
+void store_places(struct store *store, struct strvec *places);
 int store_set_pinned(struct store *store, const struct entry *entry, bool pinned,
                      struct error *err);
 
@@ -48,10 +35,11 @@ int store_set_pinned(struct store *store, const struct entry *entry, bool pinned
 void store_show_progress(const char *activity, size_t done, size_t count);
 
 struct store_audit {
-    size_t sound, repaired, damaged;
+    size_t sound, repaired, damaged, untrusted;
 };
 
-/* Checks the database and both copies of every entry, and mends each from the other. */
-int store_audit(struct store *store, struct store_audit *audit, struct error *err);
+/* store_load(), but it checks both copies of each entry, mends either from the other, and counts. */
+int store_mend(struct store *store, const char *place, struct entry_list *list,
+               struct store_audit *audit, struct error *err);
 
 #endif

@@ -4,7 +4,6 @@
 #include "base/lock.h"
 #include "base/text.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -132,8 +131,7 @@ int tally_zero(const char *cache_dir, struct error *err)
 {
     char *path = path_join(cache_dir, TALLY_FILE);
     int lock = lock_take(path, true);
-    int status =
-        unlink(path) < 0 && errno != ENOENT ? error_errno(err, "cannot remove '%s'", path) : 0;
+    int status = file_remove(path, err);
     lock_drop(lock);
     free(path);
     return status;

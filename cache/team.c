@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cache/transport.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@ enum {
     PUSH_TIMEOUTS = 2, /* a push is some twenty requests */
     PATIENT_TIMEOUTS = 10,
     MAX_REFUSALS_SHOWN = 8,
+    BUNDLE_LIMIT = 256 << 20,
 };
 
 /* A wait shorter than this part of the timeout is not held against a remote. */
@@ -62,7 +64,7 @@ static int check_record(const struct cache *cache, struct entry *entry, const ch
 {
     if (entry_parse(entry, record, err) < 0)
         return -1;
-    struct entry_place own = entry_place_of(entry->key, entry->target);
+    struct entry_place own = entry_place(entry);
     if (place && !text_equal(place, own.text))
         return error_set(err, ERROR_INPUT, "it was moved: it belongs to another key, %s", own.text);
     return keyring_check(&cache->keyring, entry, err);
@@ -85,22 +87,21 @@ static void keep(struct cache *cache, struct entry *entry, struct entry_list *kn
         cache_warn(cache, "cannot keep the team's entries here: %s", err.message);
         result->failed++;
     }
-    if (present) {
-        free(present->signature);
-        present->signature = xstrdup(entry->signature);
-    }
+    if (present)
+        text_replace(&present->signature, xstrdup(entry->signature));
     entry_list_take(known, entry);
 }
 
-void team_accept(struct cache *cache, const char *record, const char *origin, const char *place,
-                 struct entry_list *known, struct team_result *result)
+/* Checks a record and stores it if it is new. With `known`, it must belong at `place`. */
+static void accept_record(struct cache *cache, const char *record, const char *origin,
+                          const char *place, struct entry_list *known, struct team_result *result)
 {
     struct entry entry;
     struct entry_list here = {0};
     struct error err;
     if (check_record(cache, &entry, record, place, &err) == 0) {
         if (!known)
-            store_load(&cache->store, entry_place_of(entry.key, entry.target).text, &here);
+            store_load(&cache->store, entry_place(&entry).text, &here);
         keep(cache, &entry, known ? known : &here, result);
     } else if (known && entry_list_find(known, entry.id) &&
                !entry_list_find(known, entry.id)->imported) {
@@ -113,58 +114,89 @@ void team_accept(struct cache *cache, const char *record, const char *origin, co
     entry_release(&entry);
 }
 
-void team_fetch(struct cache *cache, struct remote *remote, const char *place, bool thorough,
+void team_fetch(struct cache *cache, struct remote *remote, struct entry_place place, bool thorough,
                 struct entry_list *known, struct team_result *result)
 {
     if (!may_try(cache, remote, result))
         return;
-    struct strvec records = {0};
+    struct transfer fetch = {TRANSFER_FETCH, place, .thorough = thorough};
     struct error err = {0};
     double started = clock_now(), timeout = timeout_of(cache, remote);
     size_t added = result->added;
-    transport_for(remote)->fetch(remote, place, thorough, timeout, &records, &err);
+    transport_run(remote, &fetch, timeout, &err);
     /* A flood of forgeries takes time to refuse, too. */
-    for (size_t i = 0; i < records.count; i++) {
+    for (size_t i = 0; i < fetch.results.count; i++) {
         if (result->refused > MAX_REFUSALS_SHOWN && clock_now() > started + timeout) {
-            (void)error_set(&err, ERROR_SYSTEM, "it holds too many bad entries");
+            error_set(&err, ERROR_SYSTEM, "it holds too many bad entries");
             break;
         }
-        team_accept(cache, records.items[i], remote->name, place, known, result);
+        accept_record(cache, fetch.results.items[i], remote->name, place.text, known, result);
     }
     note_read(cache, remote, &err);
     account(cache, remote, started, result->added > added, result);
-    strvec_release(&records);
+    strvec_release(&fetch.results);
 }
 
-void team_refresh(struct cache *cache, const char *place, struct team_result *result)
+void team_refresh(struct cache *cache, const struct strvec *places, struct team_result *result)
 {
-    struct entry_list known = {0};
-    store_load(&cache->store, place, &known);
-    for (size_t i = 0; i < cache->remotes.count; i++)
-        team_fetch(cache, &cache->remotes.items[i], place, cache->patient, &known, result);
-    remote_note_asked(cache->store.dir, place);
-    entry_list_release(&known);
+    for (size_t i = 0; i < places->count; i++) {
+        store_show_progress("fetching for", i, places->count);
+        if (!entry_place_is_valid(places->items[i]))
+            continue;
+        struct entry_place place;
+        struct entry_list known = {0};
+        snprintf(place.text, sizeof(place.text), "%s", places->items[i]);
+        store_load(&cache->store, place.text, &known);
+        for (size_t j = 0; j < cache->remotes.count; j++)
+            team_fetch(cache, &cache->remotes.items[j], place, cache->patient, &known, result);
+        remote_note_asked(cache->store.dir, place.text);
+        entry_list_release(&known);
+    }
 }
 
-void team_list(struct cache *cache, struct strvec *places, struct team_result *result)
+void team_pull(struct cache *cache, struct team_result *result)
 {
-    struct strvec all = {0};
+    struct strvec places = {0};
     for (size_t i = 0; i < cache->remotes.count; i++) {
         struct remote *remote = &cache->remotes.items[i];
+        struct transfer list = {TRANSFER_LIST};
         struct error err = {0};
         double started = clock_now();
-        if (!may_try(cache, remote, result))
-            continue;
-        transport_for(remote)->list(remote, timeout_of(cache, remote), &all, &err);
+        transport_run(remote, &list, timeout_of(cache, remote), &err);
         note_read(cache, remote, &err);
         account(cache, remote, started, true, result);
+        strvec_extend(&places, &list.results);
+        strvec_release(&list.results);
     }
-    strvec_sort(&all);
-    for (size_t i = 0; i < all.count; i++)
-        if (entry_place_is_valid(all.items[i]) &&
-            (i == 0 || !text_equal(all.items[i], all.items[i - 1])))
-            strvec_push(places, all.items[i]);
-    strvec_release(&all);
+    /* Local places too, in case a remote's catalog has lost them. */
+    if (cache->remotes.count)
+        store_places(&cache->store, &places);
+    team_refresh(cache, &places, result);
+    strvec_release(&places);
+}
+
+int team_import(struct cache *cache, const struct strvec *paths, struct team_result *result,
+                struct error *err)
+{
+    struct buf text = {0};
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < paths->count; i++) {
+        const char *path = paths->items[i];
+        struct strvec records = {0};
+        status =
+            file_read_text(text_equal(path, "-") ? "/dev/stdin" : path, BUNDLE_LIMIT, &text, err);
+        if (status == 0)
+            entry_split(text.data, &records);
+        else
+            err->kind = ERROR_INPUT;
+        for (size_t j = 0; j < records.count; j++) {
+            store_show_progress("reading entries for", j, records.count);
+            accept_record(cache, records.items[j], path, NULL, NULL, result);
+        }
+        strvec_release(&records);
+    }
+    buf_release(&text);
+    return status;
 }
 
 bool team_has_writable_remote(const struct cache *cache)
@@ -175,13 +207,26 @@ bool team_has_writable_remote(const struct cache *cache)
     return false;
 }
 
-bool team_sign(struct cache *cache, struct entry *entry)
+bool team_sign(struct cache *cache, struct entry *entry, struct team_result *result)
 {
-    if (!entry->signature && !entry->imported && cache->keyring.can_sign) {
+    if (!entry->signature && !entry->imported && cache->keyring.can_sign)
         keyring_sign(&cache->keyring, entry);
-        store_put(&cache->store, entry, NULL);
-    }
+    if (!entry->signature && ++result->refused <= MAX_REFUSALS_SHOWN)
+        cache_warn(cache,
+                   "%.12s (%s) is unsigned, so nobody would accept it; set GAIA_SIGNING_KEY to a "
+                   "key from 'gaia cache keygen'",
+                   entry->id, entry->kernel);
     return entry->signature != NULL;
+}
+
+void team_offer(struct cache *cache, struct entry *entry, struct team_result *result)
+{
+    bool was_signed = entry->signature != NULL;
+    if (cache_check_trust(cache, entry, NULL) < 0 || !team_sign(cache, entry, result))
+        return;
+    if (!was_signed)
+        store_put(&cache->store, entry, NULL);
+    team_push(cache, entry, result);
 }
 
 /* The outbox has a note for each entry that waits, named by its id. It exists only while one does. */
@@ -191,10 +236,10 @@ static void send_from_outbox(struct cache *cache, struct remote *remote, const s
     if (!may_try(cache, remote, result))
         return;
     struct error err;
-    bool added = false;
+    struct transfer push = {TRANSFER_PUSH, entry_place(entry), entry};
     double started = clock_now();
     double timeout = timeout_of(cache, remote) * PUSH_TIMEOUTS;
-    remote->failed = transport_for(remote)->push(remote, entry, timeout, &added, &err) < 0;
+    remote->failed = transport_run(remote, &push, timeout, &err) < 0;
     account(cache, remote, started, true, result);
     if (remote->failed) {
         cache_warn(cache,
@@ -202,8 +247,8 @@ static void send_from_outbox(struct cache *cache, struct remote *remote, const s
                    remote->name, err.message);
         return;
     }
-    result->added += added;
-    result->present += !added;
+    result->added += push.added;
+    result->present += !push.added;
     char *note = path_join(remote->outbox, entry->id);
     unlink(note);
     rmdir(remote->outbox);
@@ -214,7 +259,7 @@ static void send_from_outbox(struct cache *cache, struct remote *remote, const s
 static void add_to_outbox(const struct remote *remote, const struct entry *entry)
 {
     const int attempts = 3;
-    struct entry_place place = entry_place_of(entry->key, entry->target);
+    struct entry_place place = entry_place(entry);
     char *note = path_join(remote->outbox, entry->id);
     for (int i = 0; i < attempts; i++)
         if (dir_make(remote->outbox, NULL) == 0 &&

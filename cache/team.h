@@ -9,22 +9,21 @@ struct team_result {
     size_t added, present, refused, failed;
 };
 
-/*
- * Checks one record from `origin`, and stores it if it is new. With `place`, it must belong there,
- * and a new one is also added to `known`, the entries at that place.
- */
-void team_accept(struct cache *cache, const char *record, const char *origin, const char *place,
-                 struct entry_list *known, struct team_result *result);
-/* Does that for all that one remote has at a place. See transport.h for `thorough`. */
-void team_fetch(struct cache *cache, struct remote *remote, const char *place, bool thorough,
+/* Stores what one remote has at a place, and adds what is new to `known`, the entries there. */
+void team_fetch(struct cache *cache, struct remote *remote, struct entry_place place, bool thorough,
                 struct entry_list *known, struct team_result *result);
-/* Fetches a place from every remote. */
-void team_refresh(struct cache *cache, const char *place, struct team_result *result);
-/* Appends the places that any remote has, sorted. */
-void team_list(struct cache *cache, struct strvec *places, struct team_result *result);
+/* Fetches each of these places from every remote. */
+void team_refresh(struct cache *cache, const struct strvec *places, struct team_result *result);
+/* Fetches every place. */
+void team_pull(struct cache *cache, struct team_result *result);
+/* Stores the entries in exported files. "-" is standard input. */
+int team_import(struct cache *cache, const struct strvec *paths, struct team_result *result,
+                struct error *err);
 
-/* Signs one of the user's own entries, if it is unsigned and there is a key. False if it stays so. */
-bool team_sign(struct cache *cache, struct entry *entry);
+/* Signs one of the user's own entries if it is unsigned. One that stays so is counted as refused. */
+bool team_sign(struct cache *cache, struct entry *entry, struct team_result *result);
+/* Pushes a stored entry if it is trusted and can be signed. */
+void team_offer(struct cache *cache, struct entry *entry, struct team_result *result);
 /* Leaves an entry for team_flush(), which passes over one that is not in the store by then. */
 void team_queue(const struct cache *cache, const struct entry *entry);
 /* Pushes a signed entry to every writable remote. A push that fails waits for team_flush(). */

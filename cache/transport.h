@@ -11,29 +11,35 @@
 /* The first part of every path on a remote, which changes only with the layout. */
 #define TRANSPORT_LAYOUT "v1"
 
-/* Each call gives up after `timeout` seconds, whatever the remote does. */
-struct transport {
-    /*
-     * Appends the records at a place. A first read that is not `thorough` is quick, but may lack a
-     * record whose writer was overtaken by one that then died.
-     */
-    int (*fetch)(const struct remote *remote, const char *place, bool thorough, double timeout,
-                 struct strvec *records, struct error *err);
-    /* Adds a signed entry; `added` says whether it was missing. Concurrent calls lose nothing. */
-    int (*push)(const struct remote *remote, const struct entry *entry, double timeout, bool *added,
-                struct error *err);
-    /* Appends every place that has records. */
-    int (*list)(const struct remote *remote, double timeout, struct strvec *places,
-                struct error *err);
-    /* Checks that the remote can be read and, unless it is read-only, written. Adds no record. */
-    int (*probe)(const struct remote *remote, double timeout, struct error *err);
+enum transfer_kind {
+    TRANSFER_FETCH, /* gets the records at `place` */
+    TRANSFER_PUSH,  /* adds `entry`, which is signed, at `place`; concurrent pushes lose nothing */
+    TRANSFER_LIST,  /* gets every place that has records */
+    TRANSFER_PROBE, /* checks that the remote can be read and, unless it is read-only, written */
 };
 
-extern const struct transport transport_folder, transport_http;
+struct transfer {
+    enum transfer_kind kind;
+    struct entry_place place;
+    const struct entry *entry;
+    /* Other fetches are quick, but may lack a record whose writer was overtaken by one that died. */
+    bool thorough;
 
-static inline const struct transport *transport_for(const struct remote *remote)
+    struct strvec results; /* the caller's to release */
+    bool added;            /* the pushed entry was missing */
+};
+
+/* Both give up after `timeout` seconds, whatever the remote does. */
+int transport_folder(const struct remote *remote, struct transfer *transfer, double timeout,
+                     struct error *err);
+int transport_http(const struct remote *remote, struct transfer *transfer, double timeout,
+                   struct error *err);
+
+static inline int transport_run(const struct remote *remote, struct transfer *transfer,
+                                double timeout, struct error *err)
 {
-    return remote->kind == REMOTE_FILE ? &transport_folder : &transport_http;
+    return (remote->kind == REMOTE_FILE ? transport_folder : transport_http)(remote, transfer,
+                                                                             timeout, err);
 }
 
 #endif

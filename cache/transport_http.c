@@ -349,73 +349,71 @@ static int fill_slot(struct shelf *shelf, const char *record, struct error *err)
     return 0;
 }
 
-static int add_record(const struct remote *remote, const char *name, const char *record,
-                      double deadline, bool *added, struct error *err)
+static int add_record(struct shelf *shelf, const char *record, bool *added, struct error *err)
 {
-    struct shelf shelf = {remote, name, deadline};
-    int status = read_index(&shelf, err) < 0 ? -1 : read_slots(&shelf, err);
-    *added = status == 0 && !strvec_contains(&shelf.records, record);
+    int status = read_index(shelf, err) < 0 ? -1 : read_slots(shelf, err);
+    *added = status == 0 && !strvec_contains(&shelf->records, record);
     if (*added)
-        status = fill_slot(&shelf, record, err);
-    while (status == 0 && shelf.ahead_of_index)
-        status = write_index(&shelf, err) < 0 ? -1 : read_slots(&shelf, err);
-    shelf_release(&shelf);
+        status = fill_slot(shelf, record, err);
+    while (status == 0 && shelf->ahead_of_index)
+        status = write_index(shelf, err) < 0 ? -1 : read_slots(shelf, err);
     return status;
 }
 
-static int fetch(const struct remote *remote, const char *place, bool thorough, double timeout,
-                 struct strvec *records, struct error *err)
+static int push(struct shelf *shelf, struct transfer *transfer, struct error *err)
 {
-    struct shelf shelf = {remote, place, clock_now() + timeout};
-    int status = read_index(&shelf, err);
-    if (status == 0 && (thorough || !shelf.records.count))
-        status = read_slots(&shelf, err);
-    strvec_extend(records, &shelf.records);
-    shelf_release(&shelf);
-    return status;
-}
-
-static int push(const struct remote *remote, const struct entry *entry, double timeout, bool *added,
-                struct error *err)
-{
-    double deadline = clock_now() + timeout;
-    struct entry_place place = entry_place_of(entry->key, entry->target);
     struct buf text = {0};
-    entry_format(entry, &text);
-    char *listing = xasprintf("%s\nend\n", place.text);
-    bool listed;
-    int status = add_record(remote, place.text, text.data, deadline, added, err);
+    entry_format(transfer->entry, &text);
+    struct shelf catalog = {shelf->remote, CATALOG, shelf->deadline};
+    char *listing = xasprintf("%s\nend\n", shelf->name);
+    int status = add_record(shelf, text.data, &transfer->added, err);
     if (status == 0)
-        status = add_record(remote, CATALOG, listing, deadline, &listed, err);
+        status = add_record(&catalog, listing, &(bool){false}, err);
+    shelf_release(&catalog);
     free(listing);
     buf_release(&text);
     return status;
 }
 
-static int list(const struct remote *remote, double timeout, struct strvec *places,
-                struct error *err)
+/* Of the catalog's records, only the first line is wanted. */
+static int fetch(struct shelf *shelf, struct transfer *transfer, struct error *err)
 {
-    struct strvec records = {0};
-    int status = fetch(remote, CATALOG, true, timeout, &records, err);
-    for (size_t i = 0; i < records.count; i++)
-        strvec_take(places, xmemdup(records.items[i], strcspn(records.items[i], "\n")));
-    strvec_release(&records);
+    bool listing = transfer->kind == TRANSFER_LIST;
+    int status = read_index(shelf, err);
+    if (status == 0 && (listing || transfer->thorough || !shelf->records.count))
+        status = read_slots(shelf, err);
+    for (size_t i = 0; i < shelf->records.count; i++) {
+        const char *record = shelf->records.items[i];
+        strvec_take(&transfer->results, xmemdup(record, strcspn(record, listing ? "\n" : "")));
+    }
     return status;
 }
 
 /* The door of a shelf that is never used tells a store from a server that answers anything. */
-static int probe(const struct remote *remote, double timeout, struct error *err)
+static int probe(struct shelf *shelf, struct error *err)
 {
-    struct shelf shelf = {remote, "probe", clock_now() + timeout};
-    int found = remote->read_only ? 0 : exchange_slot(&shelf, 0, "door", DOOR_TEXT, NULL, err);
+    bool writes = !shelf->remote->read_only;
+    int found = writes ? exchange_slot(shelf, 0, "door", DOOR_TEXT, NULL, err) : 0;
     if (found == 0)
-        found = has_door(&shelf, 0, err);
-    if (shelf.torn_doors)
-        found = error_set(err, ERROR_SYSTEM, "it answers with less than Gaia stored");
-    shelf_release(&shelf);
-    if (found == 0 && !remote->read_only)
+        found = has_door(shelf, 0, err);
+    if (shelf->torn_doors)
+        return error_set(err, ERROR_SYSTEM, "it answers with less than Gaia stored");
+    if (found == 0 && writes)
         return error_set(err, ERROR_SYSTEM, "it does not return what was just stored");
     return found < 0 ? -1 : 0;
 }
 
-const struct transport transport_http = {fetch, push, list, probe};
+int transport_http(const struct remote *remote, struct transfer *transfer, double timeout,
+                   struct error *err)
+{
+    enum transfer_kind kind = transfer->kind;
+    const char *name = kind == TRANSFER_LIST    ? CATALOG
+                       : kind == TRANSFER_PROBE ? "probe"
+                                                : transfer->place.text;
+    struct shelf shelf = {remote, name, clock_now() + timeout};
+    int status = kind == TRANSFER_PUSH    ? push(&shelf, transfer, err)
+                 : kind == TRANSFER_PROBE ? probe(&shelf, err)
+                                          : fetch(&shelf, transfer, err);
+    shelf_release(&shelf);
+    return status;
+}

@@ -3,9 +3,7 @@
 
 #include "base/file.h"
 #include "base/settings_file.h"
-#include "base/text.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 /* The path is spelled as settings_load() spells it, since consent goes by path. */
@@ -23,25 +21,25 @@ static char *find_file(const char *start, struct error *err)
     return path;
 }
 
-static int allow(const char *path, struct buf *out, struct error *err)
+static int allow(const char *path, struct error *err)
 {
     struct settings_file file;
-    struct buf lines = {0};
     int status = settings_file_read(&file, path, err) < 0 || settings_check_file(&file, err) < 0
                      ? -1
                      : settings_file_allow(&file, err);
-    for (enum setting id = 0; id < SETTING_COUNT; id++) {
+    bool any = false;
+    for (enum setting id = 0; status == 0 && id < SETTING_COUNT; id++) {
         if (!file.values[id] || !setting_is_guarded(id))
             continue;
+        if (!any)
+            command_print("allowed %s, until one of these changes:\n", path);
         char *value = setting_without_secrets(id, file.values[id]);
-        buf_printf(&lines, "  %s=%s\n", setting_variable(id), value);
+        command_print("  %s=%s\n", setting_variable(id), value);
         free(value);
+        any = true;
     }
-    if (lines.len)
-        buf_printf(out, "allowed %s, until one of these changes:\n%s", path, lines.data);
-    else
-        buf_printf(out, "%s has no setting that needs to be allowed\n", path);
-    buf_release(&lines);
+    if (status == 0 && !any)
+        command_print("%s has no setting that needs to be allowed\n", path);
     settings_file_release(&file);
     return status;
 }
@@ -61,16 +59,9 @@ static int run(int argc, char **argv)
         error_set(&err, ERROR_INPUT, "usage: gaia allow %s", command_allow.usage);
     else
         path = find_file(operands.count ? operands.items[0] : ".", &err);
-
-    struct buf text = {0}, safe = {0};
-    int status = !path ? -1 : revoke ? settings_file_revoke(path, &err) : allow(path, &text, &err);
+    int status = !path ? -1 : revoke ? settings_file_revoke(path, &err) : allow(path, &err);
     if (status == 0 && revoke)
-        buf_printf(&text, "%s is no longer allowed\n", path);
-    if (status == 0)
-        text_add_printable(&safe, buf_str(&text));
-    fputs(buf_str(&safe), stdout);
-    buf_release(&text);
-    buf_release(&safe);
+        command_print("%s is no longer allowed\n", path);
     strvec_release(&operands);
     free(path);
     return status < 0 ? error_report(&err) : STATUS_OK;

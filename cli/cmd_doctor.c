@@ -1,5 +1,5 @@
 /* `gaia doctor`: tries each thing that tuning depends on, and gives the fix for each fault. */
-#include "cli/cache_verb.h"
+#include "cli/command.h"
 
 #include "agent/model/model.h"
 #include "base/asset.h"
@@ -49,9 +49,9 @@ static void finding(struct doctor *doctor, const char *topic, const char *fix, c
     va_start(args, fmt);
     buf_vprintf(&text, fmt, args);
     va_end(args);
-    verb_print("%-6s%-13s%s\n", fix ? "FAULT" : "ok", topic, buf_str(&text));
+    command_print("%-6s%-13s%s\n", fix ? "FAULT" : "ok", topic, buf_str(&text));
     if (fix)
-        verb_print("%19sfix: %s\n", "", fix);
+        command_print("%19sfix: %s\n", "", fix);
     fflush(stdout);
     doctor->faults += fix != NULL;
     buf_release(&text);
@@ -289,7 +289,7 @@ static void check_remote(struct doctor *doctor, const struct remote *remote)
     struct error err;
     struct strvec unsent = {0};
     dir_list(remote->outbox, &unsent, NULL);
-    if (transport_for(remote)->probe(remote, remote->timeout, &err) < 0) {
+    if (transport_run(remote, &(struct transfer){TRANSFER_PROBE}, remote->timeout, &err) < 0) {
         finding(doctor, "remote",
                 "check the address, the credentials and the server; GAIA_REMOTE_TIMEOUT allows a "
                 "slow one",
@@ -347,14 +347,18 @@ static int run(int argc, char **argv)
          .value = &name},
         {0},
     };
-    struct verb verb;
-    verb_parse(&verb, &command_doctor, argc, argv, options, 0, 0);
+    struct settings settings = {0};
+    struct error err;
+    command_parse(&command_doctor, argc, argv, options, &settings, NULL);
+    int status = settings_load(&settings, NULL, &err);
     if (!name)
-        name = settings_text(&verb.settings, SETTING_GPU);
-    struct doctor doctor = {&verb.settings,
-                            gpu_find(name ? name : local_target(&verb.settings), &verb.err)};
-    if (!doctor.gpu)
-        return verb_end(&verb, -1);
+        name = settings_text(&settings, SETTING_GPU);
+    struct doctor doctor = {
+        &settings, status < 0 ? NULL : gpu_find(name ? name : local_target(&settings), &err)};
+    if (!doctor.gpu) {
+        settings_release(&settings);
+        return error_report(&err);
+    }
     check_installation(&doctor);
     check_compiler(&doctor);
     check_gpu(&doctor);
@@ -363,7 +367,8 @@ static int run(int argc, char **argv)
     check_cache(&doctor);
     buf_release(&doctor.library);
     toolchain_release(&doctor.toolchain);
-    return verb_end(&verb, doctor.faults ? STATUS_REJECTED : STATUS_OK);
+    settings_release(&settings);
+    return doctor.faults ? STATUS_REJECTED : STATUS_OK;
 }
 
 const struct command command_doctor = {

@@ -1,11 +1,11 @@
 /* `gaia stats`: how often the cache has answered, and what that saved. */
-#include "cli/cache_verb.h"
+#include "cli/command.h"
 
-#include "base/json.h"
+#include "base/text.h"
+#include "cache/state.h"
 #include "cache/tally.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const char *const counter_names[CACHE_COUNTER_COUNT] = {"hits", "remote_hits", "misses",
@@ -19,7 +19,7 @@ static void put_tally(json_t *object, const struct tally *tally)
     json_put_number(object, "dollars_saved", tally->dollars_saved);
 }
 
-static int print_json(struct verb *verb, const struct tally_table *table, const struct tally *total)
+static void print_json(const struct tally_table *table, const struct tally *total)
 {
     json_t *root = json_object();
     put_tally(root, total);
@@ -30,20 +30,15 @@ static int print_json(struct verb *verb, const struct tally_table *table, const 
         json_put_text(row, "target", table->rows[i].target);
         put_tally(row, &table->rows[i]);
     }
-    struct buf text = {0};
-    json_format(root, true, &text);
-    int status = verb_write(verb, "-", &text);
-    buf_release(&text);
-    json_decref(root);
-    return status;
+    command_print_json(root);
 }
 
 static void print_row(const struct tally *row, int width)
 {
-    verb_print("%-*s  %-8s", width, row->kernel, row->target);
+    command_print("%-*s  %-8s", width, row->kernel, row->target);
     for (size_t i = 0; i < CACHE_COUNTER_COUNT; i++)
-        verb_print("%12" PRId64, row->counts[i]);
-    verb_print("\n");
+        command_print("%12" PRId64, row->counts[i]);
+    command_print("\n");
 }
 
 static void print_text(const char *dir, const struct tally_table *table, const struct tally *total)
@@ -52,27 +47,27 @@ static void print_text(const char *dir, const struct tally_table *table, const s
     for (size_t i = 0; i < table->count; i++)
         if (strlen(table->rows[i].kernel) > width)
             width = strlen(table->rows[i].kernel);
-    verb_print("cache: %s\n\n%-*s  %-8s%12s%12s%12s%12s\n", dir, (int)width, "KERNEL", "TARGET",
-               "HITS", "REMOTE HITS", "MISSES", "AGENT RUNS");
+    command_print("cache: %s\n\n%-*s  %-8s%12s%12s%12s%12s\n", dir, (int)width, "KERNEL", "TARGET",
+                  "HITS", "REMOTE HITS", "MISSES", "AGENT RUNS");
     for (size_t i = 0; i < table->count; i++)
         print_row(&table->rows[i], (int)width);
     print_row(total, (int)width);
-    verb_print("\nsaved: %.1f minutes of tuning and $%.2f\n", total->seconds_saved / 60,
-               total->dollars_saved);
+    command_print("\nsaved: %.1f minutes of tuning and $%.2f\n", total->seconds_saved / 60,
+                  total->dollars_saved);
 }
 
-static int print_stats(struct verb *verb, const char *dir, bool json)
+static void print_stats(const char *dir, bool json)
 {
     struct tally_table table;
     struct tally total = {"total", ""};
     tally_read(dir, &table);
     for (size_t i = 0; i < table.count; i++)
         tally_accumulate(&total, &table.rows[i]);
-    int status = json ? print_json(verb, &table, &total) : 0;
-    if (!json)
+    if (json)
+        print_json(&table, &total);
+    else
         print_text(dir, &table, &total);
     tally_table_release(&table);
-    return status;
 }
 
 extern const struct command command_stats;
@@ -85,16 +80,20 @@ static int run(int argc, char **argv)
         {"zero", NULL, "set the counters to zero first", .flag = &zero},
         {0},
     };
-    struct verb verb;
-    verb_parse(&verb, &command_stats, argc, argv, options, 0, 0);
+    struct settings settings = {0};
+    struct error err;
+    command_parse(&command_stats, argc, argv, options, &settings, NULL);
+    int status = settings_load(&settings, NULL, &err);
+    text_replace(&settings.values[SETTING_LOCK_FILE], NULL);
     /* The counters need no database, but its faults are worth a warning here. */
-    verb.cache = cache_open(&verb.settings, &verb.err);
-    if (!verb.cache)
-        return verb_end(&verb, -1);
-    const struct store *store = &verb.cache->store;
-    if (zero && !store->from_newer_gaia && tally_zero(store->dir, &verb.err) < 0)
-        return verb_end(&verb, -1);
-    return verb_end(&verb, print_stats(&verb, store->dir, json));
+    struct cache *cache = status < 0 ? NULL : cache_open(&settings, &err);
+    bool failed =
+        !cache || (zero && !cache->store.from_newer_gaia && tally_zero(cache->store.dir, &err) < 0);
+    if (!failed)
+        print_stats(cache->store.dir, json);
+    cache_close(cache);
+    settings_release(&settings);
+    return failed ? error_report(&err) : STATUS_OK;
 }
 
 const struct command command_stats = {

@@ -3,37 +3,151 @@
 #include "base/log.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static void print_lines(const char *first, const char *later, const char *name, const char *text)
+/* The word that a shell wants completed, or NULL. */
+static const char *typed_word;
+
+void command_print(const char *fmt, ...)
+{
+    struct buf text = {0}, safe = {0};
+    va_list args;
+    va_start(args, fmt);
+    buf_vprintf(&text, fmt, args);
+    va_end(args);
+    text_add_printable(&safe, buf_str(&text));
+    fputs(buf_str(&safe), stdout);
+    buf_release(&text);
+    buf_release(&safe);
+}
+
+void command_print_json(json_t *value)
+{
+    struct buf text = {0};
+    json_format(value, true, &text);
+    fputs(text.data, stdout);
+    buf_release(&text);
+    json_decref(value);
+}
+
+void command_begin_offers(const char *typed)
+{
+    typed_word = typed;
+}
+
+void command_offer(const char *word)
+{
+    if (text_starts_with(word, typed_word))
+        puts(word);
+}
+
+static void offer_flag(const char *name)
+{
+    char *flag = xasprintf("--%s", name);
+    for (char *c = flag; *c; c++)
+        *c = (char)(*c == '_' ? '-' : tolower((unsigned char)*c));
+    if (*typed_word == '-')
+        command_offer(flag);
+    free(flag);
+}
+
+/* The last word of a part's name, such as "list" of "cache list"; NULL past the last part. */
+static const char *part_name(const struct command *command, size_t index)
+{
+    const struct command *part = command->part ? command->part(index) : NULL;
+    return part ? text_skip_space(part->name + strlen(command->name)) : NULL;
+}
+
+static void print_offers(const struct command *command, const struct option *options,
+                         bool has_settings)
+{
+    for (size_t i = 0; part_name(command, i); i++)
+        if (command->part(i)->summary)
+            command_offer(part_name(command, i));
+    for (; options && options->name; options++)
+        offer_flag(options->name);
+    for (enum setting id = 0; has_settings && id < SETTING_COUNT; id++)
+        offer_flag(setting_variable(id) + strlen("GAIA_"));
+    offer_flag("help");
+}
+
+static void print_lines(FILE *out, const char *first, const char *later, const char *name,
+                        const char *text)
 {
     for (const char *lead = first; lead == first || *text; lead = later) {
         int length = (int)strcspn(text, "\n");
-        printf("%s%s%s%.*s\n", lead, name, *name && length ? " " : "", length, text);
+        fprintf(out, "%s%s%s%.*s\n", lead, name, *name && length ? " " : "", length, text);
         text += length + (text[length] != '\0');
     }
 }
 
-static _Noreturn void print_help(const struct command *command, const struct option *options,
-                                 bool has_settings)
+static void print_help(FILE *out, const struct command *command, const struct option *options,
+                       bool has_settings)
 {
-    print_lines("usage: gaia ", "       gaia ", command->name,
+    print_lines(out, "usage: gaia ", "       gaia ", command->name,
                 command->usage ? command->usage : "");
     if (command->summary)
-        printf("\n%s\n", command->summary);
-    if (options && options->name)
-        puts("\noptions:");
+        fprintf(out, "\n%s\n", command->summary);
+    if (command->part || (options && options->name))
+        fputs(command->part ? "\ncommands:\n" : "\noptions:\n", out);
+    for (size_t i = 0; part_name(command, i); i++)
+        if (command->part(i)->summary)
+            fprintf(out, "  %-10s%s\n", part_name(command, i), command->part(i)->summary);
     for (const struct option *option = options; option && option->name; option++) {
-        int width = printf("  --%s %s", option->name, option->flag ? "" : option->placeholder);
-        printf("%*s%s\n", width < 26 ? 26 - width : 2, "", option->help);
+        int width =
+            fprintf(out, "  --%s %s", option->name, option->flag ? "" : option->placeholder);
+        fprintf(out, "%*s%s\n", width < 25 ? 26 - width : 2, "", option->help);
     }
     if (has_settings)
-        puts("\nEvery setting is also a flag, such as --cache-dir DIR. See 'gaia settings'.");
+        fputs("\nEvery setting is also a flag, such as --cache-dir DIR. See 'gaia settings'.\n",
+              out);
+    if (command->notes)
+        fprintf(out, "\n%s\n", command->notes);
     if (command->examples)
-        print_lines("\nexamples:\n  ", "  ", "", command->examples);
+        print_lines(out, "\nexamples:\n  ", "  ", "", command->examples);
+}
+
+static _Noreturn void help(const struct command *command, const struct option *options,
+                           bool has_settings)
+{
+    if (typed_word)
+        print_offers(command, options, has_settings);
+    else
+        print_help(stdout, command, options, has_settings);
     exit(STATUS_OK);
+}
+
+int command_find(const struct command *command, const char *word)
+{
+    for (size_t i = 0; part_name(command, i); i++)
+        if (text_equal(part_name(command, i), word) && (!typed_word || command->part(i)->summary))
+            return (int)i;
+    return -1;
+}
+
+size_t command_choose(const struct command *command, const char *word)
+{
+    int index = command_find(command, word);
+    if (index >= 0)
+        return (size_t)index;
+    if (text_equal(word, "help") || text_equal(word, "--help") || text_equal(word, "-h"))
+        help(command, NULL, false);
+    const char *nearest = NULL, *space = *command->name ? " " : "";
+    for (size_t i = 0; word && part_name(command, i); i++)
+        if (command->part(i)->summary && text_distance(part_name(command, i), word) <= 2)
+            nearest = command->part(i)->name;
+    if (!word)
+        print_help(stderr, command, NULL, false);
+    else if (nearest)
+        log_error("unknown command '%s%s%s'; did you mean '%s'?", command->name, space, word,
+                  nearest);
+    else
+        log_error("unknown command '%s%s%s'; see 'gaia %s%s--help'", command->name, space, word,
+                  command->name, space);
+    exit(STATUS_BAD_INPUT);
 }
 
 static _Noreturn void refuse(const struct command *command, const char *problem, const char *word)
@@ -94,7 +208,7 @@ void command_parse(const struct command *command, int argc, char **argv,
         } else if (text_equal(word, "--")) {
             only_operands = true;
         } else if (text_equal(word, "--help") || text_equal(word, "-h")) {
-            print_help(command, options, settings != NULL);
+            help(command, options, settings != NULL);
         } else if (word[1] != '-') {
             refuse(command, "unknown option", word);
         } else {

@@ -10,61 +10,40 @@
 #include "commands.inc"
 #undef COMMAND
 
-static const struct command *const commands[] = {
+static const struct command *command_at(size_t index)
+{
+    static const struct command *const commands[] = {
 #define COMMAND(name) &command_##name,
 #include "commands.inc"
 #undef COMMAND
-    NULL,
-};
-
-static void print_usage(FILE *out)
-{
-    fputs("usage: gaia COMMAND [ARGUMENTS]\n\nGaia makes HIP kernels faster.\n\ncommands:\n", out);
-    for (size_t i = 0; commands[i]; i++)
-        if (commands[i]->summary)
-            fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
-    fputs("\n'gaia COMMAND --help' describes one. In a build, use gaia-cc in place of hipcc.\n",
-          out);
+        NULL,
+    };
+    return commands[index];
 }
 
 static int run(int argc, char **argv)
 {
-    const char *nearest = NULL;
-    for (size_t i = 0; commands[i]; i++) {
-        if (text_equal(commands[i]->name, argv[0]))
-            return commands[i]->run(argc, argv);
-        if (commands[i]->summary && text_distance(commands[i]->name, argv[0]) <= 2)
-            nearest = commands[i]->name;
-    }
-    if (nearest)
-        log_error("unknown command '%s'; did you mean '%s'?", argv[0], nearest);
-    else
-        log_error("unknown command '%s'; see 'gaia --help'", argv[0]);
-    return STATUS_BAD_INPUT;
+    if (text_equal(argv[1], "--version"))
+        return puts("gaia " GAIA_VERSION) < 0;
+    if (text_equal(argv[1], "help") && argc > 2)
+        return command_at(command_choose(&command_gaia, argv[2]))
+            ->run(2, (char *[]){argv[2], "--help", NULL});
+    return command_at(command_choose(&command_gaia, argv[1]))->run(argc - 1, argv + 1);
 }
 
-static int dispatch(int argc, char **argv)
-{
-    if (argc < 2) {
-        print_usage(stderr);
-        return STATUS_BAD_INPUT;
-    }
-    const char *word = argv[1];
-    if (text_equal(word, "help") && argc > 2)
-        return run(2, (char *[]){argv[2], "--help", NULL});
-    if (text_equal(word, "help") || text_equal(word, "--help") || text_equal(word, "-h"))
-        print_usage(stdout);
-    else if (text_equal(word, "--version"))
-        puts("gaia " GAIA_VERSION);
-    else
-        return run(argc - 1, argv + 1);
-    return STATUS_OK;
-}
+const struct command command_gaia = {
+    "",
+    "Gaia makes HIP kernels faster.",
+    "COMMAND [ARGUMENTS]",
+    .run = run,
+    .part = command_at,
+    .notes = "'gaia COMMAND --help' describes one. In a build, use gaia-cc in place of hipcc.",
+};
 
 int main(int argc, char **argv)
 {
-    int status = dispatch(argc, argv);
-    if (fflush(stdout) != 0 && status == STATUS_OK) {
+    int status = run(argc, argv);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == STATUS_OK) {
         log_error("cannot write to standard output");
         return STATUS_COULD_NOT_EVALUATE;
     }

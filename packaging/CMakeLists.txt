@@ -1,11 +1,8 @@
 # Manual pages, shell completion, and the packages that `cpack` makes.
-add_executable(gaia_manual manual.c)
-target_link_libraries(gaia_manual PRIVATE gaia_base)
-set_target_properties(gaia_manual PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
-
 set(pages "${PROJECT_BINARY_DIR}/share/man/man1")
-add_custom_command(OUTPUT "${pages}/gaia.1" COMMAND gaia_manual "$<TARGET_FILE:gaia>" "${pages}"
-                   DEPENDS gaia gaia_manual VERBATIM)
+add_custom_command(OUTPUT "${pages}/gaia.1"
+                   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/write-pages" "$<TARGET_FILE:gaia>" "${pages}"
+                   DEPENDS gaia write-pages VERBATIM)
 add_custom_target(manual ALL DEPENDS "${pages}/gaia.1")
 
 configure_file(fetch-rocm "${PROJECT_BINARY_DIR}/lib/gaia/fetch-rocm" COPYONLY)

@@ -1,5 +1,30 @@
--- Sharing. An imported entry is used only while its signer is trusted.
-ALTER TABLE entries ADD COLUMN imported INTEGER NOT NULL DEFAULT 0;
+-- `text` is the entry itself. An imported one is used only while its signer is trusted.
+CREATE TABLE entries (
+    id TEXT PRIMARY KEY,
+    place TEXT NOT NULL,
+    kernel TEXT NOT NULL,
+    created INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    imported INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX entries_by_place ON entries (place);
+CREATE INDEX entries_by_kernel ON entries (kernel);
+
+-- How an entry fared under toolchains and evaluators other than its own.
+CREATE TABLE verdicts (
+    id TEXT NOT NULL,
+    stamp TEXT NOT NULL,
+    passed INTEGER NOT NULL,
+    PRIMARY KEY (id, stamp)
+);
+
+CREATE TABLE blobs (
+    shelf INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    used INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    PRIMARY KEY (shelf, name)
+);
 
 CREATE TABLE pins (id TEXT PRIMARY KEY);
 

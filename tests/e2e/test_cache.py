@@ -129,13 +129,13 @@ def test_keygen_export_and_import(member):
     assert "must name a file" in first.said and key not in first.said
 
 
-@pytest.mark.parametrize("schema", [1, 2, 3])
+@pytest.mark.parametrize("schema", [2, 3])
 def test_a_stored_database_is_migrated(member, schema):
     user = member()
     sql(user, (SAMPLES / f"schema-{schema}.sql").read_text())
     [entry] = user.entries()
     assert (entry["kernel"], entry["speedup"], entry["contract"]) == ("scale", 2.5, "n=1..64 x[n]")
-    assert entry["state"] == ("pinned" if schema > 1 else "current")
+    assert entry["state"] == "pinned"
     assert "sound 1; repaired 1; damaged 0" in user.gaia("cache", "verify").stdout
     assert user.gaia("cache", "export", "-").stdout in (SAMPLES / "format-1.gaia").read_text()
 
@@ -176,9 +176,11 @@ def test_a_corrupt_database_is_set_aside_and_rebuilt(owner, damage):
 
 
 def test_either_copy_of_an_entry_mends_the_other(owner):
-    sql(owner, "UPDATE entries SET text = replace(text, 'label: fast', 'label: evil')")
+    damage = "UPDATE entries SET text = replace(text, 'label: fast', 'label: evil')"
+    sql(owner, damage)
     next(owner.cache.rglob(f"{owner.slow}.gaia")).write_text("")
     assert owner.look_up() == "fast"
+    sql(owner, damage)
     assert "sound 2; repaired 2; damaged 0" in owner.gaia("cache", "verify").stdout
     (owner.cache / "cache.db").unlink()
     assert len(owner.entries()) == 2

@@ -9,6 +9,7 @@
 #include "cache/direct.h"
 #include "cache/tally.h"
 #include "cache/team.h"
+#include "cache/upkeep.h"
 #include "kernel/kernel.h"
 #include "tests/unit/test.h"
 
@@ -335,7 +336,7 @@ TEST(kills_lose_no_committed_entry_and_leave_no_lock)
     }
     struct store_audit audit;
     struct error err;
-    assert_ok(store_audit(&world.cache->store, &audit, &err), err);
+    assert_ok(upkeep_audit(world.cache, &audit, &err), err);
     assert_int_equal(audit.damaged, 0);
     assert_int_equal(count_files("cache/*corrupt*"), 0);
 }
