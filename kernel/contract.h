@@ -11,23 +11,13 @@
 
 #include "base/error.h"
 #include "base/strvec.h"
+#include "kernel/algebra/expr.h"
 #include "kernel/signature.h"
 
 #define CONTRACT_MAX_VARIABLES 128
 #define CONTRACT_MAX_TEXT 65536
 /* The most threads along an axis of grid(any). Beyond it, an index of type int would soon wrap. */
 #define CONTRACT_ANY_THREADS (1 << 30)
-
-struct expr;
-
-/* Both members hold the number, so read whichever suits; `i` is `f` cut towards zero. */
-struct value {
-    int64_t i;
-    double f;
-};
-
-struct value value_of_int(int64_t number);
-struct value value_of_float(double number);
 
 /* Indexed as contract->variables. */
 struct shape {
@@ -60,12 +50,6 @@ enum domain_kind {
     DOMAIN_ANY,    /* an axis of grid(any) */
 };
 
-/* Where a clause stands. `file` is owned by the contract. */
-struct position {
-    const char *file;
-    unsigned line, column;
-};
-
 struct variable {
     char *name; /* "n", "grid.x", "size.width" */
     enum variable_kind kind;
@@ -91,7 +75,6 @@ struct contract_buffer {
     bool hint; /* hint(x): its order, or else its range, was only seen and is no promise */
     bool sum, scratch, exact;
     double rtol, atol; /* its own; NAN where not stated */
-    struct position position;
 };
 
 struct contract_alias {

@@ -70,7 +70,7 @@ static void planning_release(struct planning *planning)
 /* The widest type in which the kernel sums. */
 static enum element type_of_sums(const struct ir *ir)
 {
-    enum element type = ir_pool_precision(ir->pool);
+    enum element type = ir->pool->precision;
     for (size_t i = 0; i < ir->statement_count; i++) {
         struct ir_list nodes = ir_statement_nodes(&ir->statements[i]);
         for (size_t j = 0; j < nodes.count; j++)

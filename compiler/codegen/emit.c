@@ -199,7 +199,7 @@ static const char *number_text(struct emitter *emitter, const struct ir_node *no
                          : rounded > 0  ? "INFINITY"
                                         : "-INFINITY");
     struct buf digits = {0};
-    ir_format_number(rounded == 0 ? rounded : value, &digits);
+    format_real(rounded == 0 ? rounded : value, &digits);
     const char *text = emit_text(emitter, signbit(value) ? "(%s%s)" : "%s%s", buf_str(&digits),
                                  doubles ? "" : "f");
     buf_release(&digits);

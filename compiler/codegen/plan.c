@@ -210,7 +210,7 @@ static bool try_merging(struct search *search, size_t at)
 
 bool plan_is_exhausted(const struct codegen *codegen)
 {
-    return ir_pool_node_count(codegen->pool) > MAX_NODES;
+    return codegen->pool->node_count > MAX_NODES;
 }
 
 static void sweep(struct search *search, bool (*try_move)(struct search *search, size_t at))
@@ -260,7 +260,7 @@ int plan_make(struct codegen *codegen, struct plan *plan, struct error *err)
         *ARRAY_PUSH(plan->launches, plan->count) = launch;
         plan->seconds += launch->seconds;
     }
-    log_debug("planned %zu steps in %zu nodes", plan->count, ir_pool_node_count(codegen->pool));
+    log_debug("planned %zu steps in %zu nodes", plan->count, codegen->pool->node_count);
     free(given.steps.items);
     free(outlined.steps.items);
     return status;

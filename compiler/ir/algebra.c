@@ -1,38 +1,17 @@
 /* The normal form of integer expressions, and rewriting that keeps it. */
 #include "compiler/ir/algebra.h"
 
-#include "compiler/ir/polynomial.h"
-
-#include <math.h>
-
-static const struct ir_node *normalise(struct ir_pool *pool, const struct ir_node *node);
+#include "compiler/ir/rules.h"
 
 const struct ir_node *ir_apply(struct ir_pool *pool, enum ir_op op, const struct ir_node *a,
                                const struct ir_node *b)
 {
-    return normalise(pool, ir_binary(pool, op, a, b));
+    return ir_normalise(pool, ir_binary(pool, op, a, b));
 }
 
 const struct ir_node *ir_shift(struct ir_pool *pool, const struct ir_node *node, int64_t constant)
 {
     return ir_apply(pool, IR_ADD, node, ir_integer(pool, constant));
-}
-
-/* Whether b - a is sure to be `gap` or more. */
-static bool is_below(const struct ir_node *a, const struct ir_node *b, int64_t gap)
-{
-    struct polynomial difference, part;
-    polynomial_of(&difference, b);
-    polynomial_of(&part, a);
-    polynomial_add(&difference, -1, &part, NULL);
-    polynomial_set_constant(&part, gap);
-    polynomial_add(&difference, -1, &part, NULL);
-    return polynomial_has_sign(&difference, 1);
-}
-
-bool ir_is_natural(struct ir_pool *pool, const struct ir_node *node)
-{
-    return is_below(ir_integer(pool, 0), node, 0);
 }
 
 /* Finds top = whole * divisor + rest with all three at 0 or more, and `whole` not 0. */
@@ -44,9 +23,9 @@ static bool take_multiple(struct ir_pool *pool, const struct ir_node *top,
     polynomial_of(&p, top);
     polynomial_of(&d, divisor);
     polynomial_divide(&p, &d, &quotient, &remainder);
-    if (!quotient.count || !polynomial_has_sign(&d, 1) ||
-        (remainder.count && !polynomial_has_sign(&quotient, 1)) || quotient.broken ||
-        !polynomial_has_sign(&remainder, 1))
+    if (!quotient.count || !polynomial_has_sign(pool, &d, 1) ||
+        (remainder.count && !polynomial_has_sign(pool, &quotient, 1)) || quotient.broken ||
+        !polynomial_has_sign(pool, &remainder, 1))
         return false;
     *whole = polynomial_node(pool, &quotient);
     *rest = polynomial_node(pool, &remainder);
@@ -60,7 +39,7 @@ static const struct ir_node *cancel_part(struct ir_pool *pool, const struct ir_n
     const struct ir_node *whole, *rest, *others, *none;
     if (ir_is_integer(part, 1) || part == node->args[1] ||
         !take_multiple(pool, node->args[1], part, &others, &none) || !ir_is_integer(none, 0) ||
-        !take_multiple(pool, node->args[0], part, &whole, &rest) || !is_below(rest, part, 1))
+        !take_multiple(pool, node->args[0], part, &whole, &rest) || !ir_is_below(rest, part, 1))
         return NULL;
     const struct ir_node *inner = ir_apply(pool, node->op, whole, others);
     if (node->op == IR_DIV)
@@ -74,53 +53,37 @@ static const struct ir_node *cancel_common_factor(struct ir_pool *pool, const st
     const struct ir_node *result = NULL;
     polynomial_of(&top, node->args[0]);
     polynomial_of(&divisor, node->args[1]);
-    if (top.broken || divisor.broken || !divisor.count)
+    if (!divisor.count || !polynomial_has_sign(pool, &top, 1) ||
+        !polynomial_has_sign(pool, &divisor, 1))
         return NULL;
     for (unsigned i = 0; !result && i < divisor.terms[0].degree; i++)
-        result = cancel_part(pool, node, divisor.terms[0].atoms[i]);
+        result = cancel_part(pool, node, pool->nodes[divisor.terms[0].atoms[i]]);
     for (unsigned i = 0; !result && i < top.count; i++)
         if (top.terms[i].factor > 1)
             result = cancel_part(pool, node, ir_integer(pool, top.terms[i].factor));
     return result;
 }
 
-static const struct ir_node *normalise_division(struct ir_pool *pool, const struct ir_node *node)
-{
-    const struct ir_node *top = node->args[0], *divisor = node->args[1], *whole, *rest;
-    if (ir_is_integer(top, 0) || (node->op == IR_MOD && ir_is_integer(divisor, 1)))
-        return ir_integer(pool, 0);
-    if (take_multiple(pool, top, divisor, &whole, &rest)) {
-        rest = ir_apply(pool, node->op, rest, divisor);
-        return node->op == IR_MOD ? rest : ir_apply(pool, IR_ADD, whole, rest);
-    }
-    if (!ir_is_natural(pool, top) || !ir_is_natural(pool, divisor))
-        return node;
-    if (is_below(top, divisor, 1))
-        return node->op == IR_MOD ? top : ir_integer(pool, 0);
-    if (node->op == IR_DIV && top->op == IR_DIV && ir_is_natural(pool, top->args[1]))
-        return ir_apply(pool, IR_DIV, top->args[0], ir_apply(pool, IR_MUL, top->args[1], divisor));
-    const struct ir_node *smaller = cancel_common_factor(pool, node);
-    return smaller ? smaller : node;
-}
-
 /* a % b is a - b * (a / b). Writing it so pays where a / b then cancels. */
 static bool rejoin(struct ir_pool *pool, struct polynomial *p, const struct ir_node *remainder)
 {
+    if (remainder->op != IR_MOD)
+        return false;
     const struct ir_node *quotient =
         ir_binary(pool, IR_DIV, remainder->args[0], remainder->args[1]);
     struct polynomial slope, joined, top, divisor, whole;
-    polynomial_of(&whole, normalise(pool, quotient));
+    polynomial_of(&whole, ir_normalise(pool, quotient));
     if (whole.broken || whole.count != 1 || whole.terms[0].degree != 1)
         return false;
-    quotient = whole.terms[0].atoms[0];
-    if (quotient->op != IR_DIV || !polynomial_has(p, quotient))
+    quotient = pool->nodes[whole.terms[0].atoms[0]];
+    if (quotient->op != IR_DIV || !polynomial_has(p, quotient->id))
         return false;
-    polynomial_split(p, remainder, &slope, &joined);
+    polynomial_split(p, remainder->id, &slope, &joined);
     polynomial_of(&top, remainder->args[0]);
     polynomial_of(&divisor, remainder->args[1]);
     polynomial_add(&top, -1, &divisor, &whole);
     polynomial_add(&joined, 1, &slope, &top);
-    if (joined.broken || polynomial_has(&joined, quotient))
+    if (joined.broken || polynomial_has(&joined, quotient->id))
         return false;
     *p = joined;
     return true;
@@ -130,7 +93,7 @@ static bool rejoin_any(struct ir_pool *pool, struct polynomial *p)
 {
     for (unsigned i = 0; i < p->count && p->count > 1; i++)
         for (unsigned j = 0; j < p->terms[i].degree; j++)
-            if (p->terms[i].atoms[j]->op == IR_MOD && rejoin(pool, p, p->terms[i].atoms[j]))
+            if (rejoin(pool, p, pool->nodes[p->terms[i].atoms[j]]))
                 return true;
     return false;
 }
@@ -146,48 +109,24 @@ static const struct ir_node *normalise_sum(struct ir_pool *pool, const struct ir
     return polynomial_node(pool, &p);
 }
 
-static const struct ir_node *normalise_comparison(struct ir_pool *pool, const struct ir_node *node)
-{
-    const struct ir_node *a = node->args[0], *b = node->args[1];
-    if (node->op == IR_MIN || node->op == IR_MAX) {
-        bool rising = is_below(a, b, 0);
-        return !rising && !is_below(b, a, 0) ? node : rising == (node->op == IR_MIN) ? a : b;
-    }
-    if (node->op == IR_EQ || node->op == IR_NE) {
-        bool known = a == b || is_below(a, b, 1) || is_below(b, a, 1);
-        return known ? ir_integer(pool, (a == b) == (node->op == IR_EQ)) : node;
-    }
-    if (is_below(a, b, node->op == IR_LT))
-        return ir_integer(pool, 1);
-    return is_below(b, a, node->op == IR_LE) ? ir_integer(pool, 0) : node;
-}
-
-/* The operands are already in normal form. */
-static const struct ir_node *normalise(struct ir_pool *pool, const struct ir_node *node)
+const struct ir_node *ir_normalise(struct ir_pool *pool, const struct ir_node *node)
 {
     if (node->op == IR_SCALAR && !node->real && node->tensor->low == node->tensor->high)
         return ir_integer(pool, ir_truncate(node->tensor->low));
     if (node->real || !node->count || node->args[0]->real)
         return node;
-    switch (node->op) {
-    case IR_NEG:
-    case IR_ADD:
-    case IR_SUB:
-    case IR_MUL:
-        return normalise_sum(pool, node);
-    case IR_DIV:
-    case IR_MOD:
-        return normalise_division(pool, node);
-    case IR_MIN:
-    case IR_MAX:
-    case IR_LT:
-    case IR_LE:
-    case IR_EQ:
-    case IR_NE:
-        return normalise_comparison(pool, node);
-    default:
-        return node;
+    const struct ir_node *whole, *rest;
+    bool divides = node->op == IR_DIV || node->op == IR_MOD;
+    if (divides && take_multiple(pool, node->args[0], node->args[1], &whole, &rest)) {
+        rest = ir_apply(pool, node->op, rest, node->args[1]);
+        return node->op == IR_MOD ? rest : ir_apply(pool, IR_ADD, whole, rest);
     }
+    const struct ir_node *simpler = ir_apply_rules(pool, node, node->args, true);
+    if (!simpler && divides)
+        simpler = cancel_common_factor(pool, node);
+    if (!simpler && (node->op == IR_NEG || (node->op >= IR_ADD && node->op <= IR_MUL)))
+        simpler = normalise_sum(pool, node);
+    return simpler ? simpler : node;
 }
 
 struct rewriting {
@@ -220,7 +159,8 @@ static const struct ir_node *rewrite(const struct rewriting *rewriting, const st
         args[i] = rewrite(rewriting, node->args[i]);
         changed |= args[i] != node->args[i];
     }
-    result = changed ? normalise(rewriting->pool, ir_rebuild(rewriting->pool, node, args)) : node;
+    result =
+        changed ? ir_normalise(rewriting->pool, ir_rebuild(rewriting->pool, node, args)) : node;
     if (rewriting->rewriter)
         result = rewriting->rewriter(rewriting->context, result);
     ir_map_put(rewriting->done, node, result);
@@ -254,15 +194,6 @@ const struct ir_node *ir_substitute(struct ir_pool *pool, const struct ir_node *
     return node;
 }
 
-double ir_upper_bound(const struct ir_node *node)
-{
-    struct polynomial p;
-    int64_t value;
-    polynomial_of(&p, node);
-    polynomial_bound(&p, true);
-    return polynomial_is_constant(&p, &value) ? (double)value : INFINITY;
-}
-
 const struct ir_node *ir_split_constant(struct ir_pool *pool, const struct ir_node *node,
                                         int64_t *constant)
 {
@@ -281,7 +212,7 @@ const struct ir_node *ir_stride(struct ir_pool *pool, const struct ir_node *node
         return ir_integer(pool, 0);
     struct polynomial p, slope, rest;
     polynomial_of(&p, node);
-    polynomial_split(&p, index, &slope, &rest);
+    polynomial_split(&p, index->id, &slope, &rest);
     if (p.broken)
         return NULL;
     const struct ir_node *stride = polynomial_node(pool, &slope);

@@ -8,8 +8,11 @@
 #define GAIA_COMPILER_IR_ALGEBRA_H
 
 #include "compiler/ir/node.h"
+#include "kernel/algebra/polynomial.h"
 
 const struct ir_node *ir_simplify(struct ir_pool *pool, const struct ir_node *node);
+/* For a node whose operands are in normal form. */
+const struct ir_node *ir_normalise(struct ir_pool *pool, const struct ir_node *node);
 /* ir_binary(), with the result in normal form. */
 const struct ir_node *ir_apply(struct ir_pool *pool, enum ir_op op, const struct ir_node *a,
                                const struct ir_node *b);
@@ -26,6 +29,8 @@ const struct ir_node *ir_substitute(struct ir_pool *pool, const struct ir_node *
                                     const struct ir_node *const *from,
                                     const struct ir_node *const *to, size_t count);
 
+/* Whether b - a is sure to be `gap` or more. */
+bool ir_is_below(const struct ir_node *a, const struct ir_node *b, int64_t gap);
 /* Whether an integer is sure to be 0 or more. */
 bool ir_is_natural(struct ir_pool *pool, const struct ir_node *node);
 /* A number that an integer never exceeds, or INFINITY. */
@@ -36,5 +41,11 @@ const struct ir_node *ir_split_constant(struct ir_pool *pool, const struct ir_no
 /* How much an integer grows with each step of `index`, or NULL if that is not always the same. */
 const struct ir_node *ir_stride(struct ir_pool *pool, const struct ir_node *node,
                                 const struct ir_node *index);
+
+/* The atoms of these polynomials are the ids of nodes that are no sum or product. */
+void polynomial_of(struct polynomial *out, const struct ir_node *node);
+const struct ir_node *polynomial_node(struct ir_pool *pool, const struct polynomial *p);
+/* Whether sign * p is sure to be 0 or more. */
+bool polynomial_has_sign(const struct ir_pool *pool, const struct polynomial *p, int sign);
 
 #endif

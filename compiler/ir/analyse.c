@@ -28,7 +28,7 @@ double ir_estimate(const struct ir_node *node, const double *scalars)
                                : ir_functions[node->integer].unary(a);
     default:
         if (node->args[0]->real || node->op == IR_MUL || node->op == IR_ADD)
-            return ir_apply_real(node->op, a, b);
+            return operator_on_reals(node->op, a, b);
         return (double)ir_apply_integer(node->op, ir_truncate(a), ir_truncate(b));
     }
 }

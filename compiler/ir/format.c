@@ -2,29 +2,8 @@
 #include "compiler/ir/ir.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-enum {
-    BINDS_CHOICE = 0,
-    BINDS_BOUND = 8,
-    BINDS_UNARY = 11
-};
 
 static void format(const struct ir_node *node, int least, struct buf *out);
-
-void ir_format_number(double value, struct buf *out)
-{
-    char text[40];
-    for (int digits = 6; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, value);
-        if (strtod(text, NULL) == value)
-            break;
-    }
-    buf_printf(out, "%s%s", text, strpbrk(text, ".en") ? "" : ".0");
-}
 
 static void format_list(const struct ir_node *const *nodes, unsigned count, struct buf *out)
 {
@@ -37,17 +16,17 @@ static void format_list(const struct ir_node *const *nodes, unsigned count, stru
 static void format_range(const struct ir_node *index, struct buf *out)
 {
     if (!ir_is_integer(index->args[0], 0)) {
-        format(index->args[0], BINDS_BOUND, out);
+        format(index->args[0], BINDS_ORDER + 1, out);
         buf_puts(out, " <= ");
     }
     buf_printf(out, "%s < ", index->name);
-    format(index->args[1], BINDS_BOUND, out);
+    format(index->args[1], BINDS_ORDER + 1, out);
 }
 
 static void format_reduction(const struct ir_node *node, struct buf *out)
 {
     enum ir_op op = (enum ir_op)node->integer;
-    buf_puts(out, op == IR_ADD ? "sum" : op == IR_MUL ? "prod" : ir_op_text(op));
+    buf_puts(out, ir_reduction_name(op));
     for (unsigned i = 0; node->op == IR_REDUCE && node->integer == op && i < IR_MAX_RANK; i++) {
         buf_puts(out, i ? ", " : "(");
         format_range(node->args[0], out);
@@ -69,7 +48,7 @@ static const struct ir_node *unconverted(const struct ir_node *node)
 static void format_bare(const struct ir_node *node, int least, struct buf *out)
 {
     if (node->op == IR_NUMBER)
-        ir_format_number(node->number, out);
+        format_real(node->number, out);
     else
         format(unconverted(node), least, out);
 }
@@ -78,7 +57,7 @@ static void format_bare(const struct ir_node *node, int least, struct buf *out)
 static void format_operator(const struct ir_node *node, int precedence, struct buf *out)
 {
     const struct ir_node *right = node->args[1];
-    bool compares = node->op == IR_LT || node->op == IR_LE;
+    bool compares = precedence == BINDS_ORDER;
     bool right_shows = unconverted(right) == right && !(right->op == IR_NUMBER && right->integer);
     (right_shows ? format_bare : format)(node->args[0], precedence + compares, out);
     buf_printf(out, " %s ", ir_op_text(node->op));
@@ -101,7 +80,7 @@ static void format_operand(const struct ir_node *node, struct buf *out)
         break;
     case IR_NUMBER:
         buf_puts(out, node->integer ? "double(" : "");
-        ir_format_number(node->number, out);
+        format_real(node->number, out);
         buf_puts(out, node->integer ? ")" : "");
         break;
     case IR_INDEX:
@@ -134,8 +113,8 @@ static void format_operand(const struct ir_node *node, struct buf *out)
 
 static void format(const struct ir_node *node, int least, struct buf *out)
 {
-    int precedence = ir_op_precedence(node->op);
-    if (!precedence && node->op != IR_SELECT) {
+    int precedence = op_table[node->op].precedence;
+    if (node->op < IR_SELECT || precedence >= BINDS_UNARY) {
         format_operand(node, out);
         return;
     }

@@ -132,7 +132,7 @@ static union cell combine(enum ir_op op, bool real, union cell a, union cell b)
         return (union cell){.integer = ir_apply_integer(op, a.integer, b.integer)};
     if (op == IR_ADD || op == IR_MUL)
         return (union cell){op == IR_ADD ? a.real + b.real : a.real * b.real};
-    double result = ir_apply_real(op, a.real, b.real);
+    double result = operator_on_reals(op, a.real, b.real);
     return op >= IR_LT ? (union cell){.integer = result != 0} : (union cell){result};
 }
 
@@ -394,7 +394,7 @@ int ir_interpret(const struct ir *ir, void *const *args, struct error *err)
 {
     struct machine machine = {.err = err};
     machine.tensors = xcalloc(ir->tensor_count, sizeof *machine.tensors);
-    machine.indices = xcalloc(ir_pool_index_count(ir->pool) + 1, sizeof *machine.indices);
+    machine.indices = xcalloc(ir->pool->index_count + 1, sizeof *machine.indices);
     for (size_t i = 0; i < ir->parameter_count; i++)
         machine.tensors[i].data = args[i];
     for (size_t i = 0; i < ir->tensor_count && !machine.failed; i++)

@@ -5,6 +5,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 #include "compiler/ir/node.h"
+#include "kernel/algebra/expr.h"
 
 enum {
     IR_MAX_TEXT = 1 << 20
@@ -47,8 +48,6 @@ void ir_format(const struct ir *ir, struct buf *out);
 /* Appends one expression. One made of sizes is also C, unless it uses `min`, `max` or `abs`. */
 void ir_format_node(const struct ir_node *node, struct buf *out);
 void ir_format_statement(const struct ir_statement *statement, struct buf *out);
-/* The shortest digits that read back as the same real: "0.1", "2.0" or "inf". */
-void ir_format_number(double value, struct buf *out);
 
 /* Adds a dense temporary whose axes are the ranges of `indices`, which start at 0. */
 const struct ir_tensor *ir_add_temporary(struct ir *ir, const char *name, enum element type,

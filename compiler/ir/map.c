@@ -1,8 +1,6 @@
 /* Tables and lists of nodes. */
 #include "compiler/ir/node.h"
 
-#include "base/alloc.h"
-
 #include <stdlib.h>
 
 struct ir_map_slot {

@@ -1,27 +1,13 @@
 /* The pool of interned expressions, and their constructors. */
 #include "compiler/ir/node.h"
 
-#include "base/alloc.h"
+#include "compiler/ir/rules.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    CHUNK_BYTES = 1 << 16,
-    WEIGHT_LIMIT = 1 << 26
-};
-
-struct ir_pool {
-    char **chunks;
-    size_t chunk_count, room;
-    char *next;
-    const struct ir_node **table;
-    size_t capacity;
-    unsigned node_count;
-    size_t index_count;
-    enum element precision;
-};
+#define WEIGHT_LIMIT (1 << 26)
 
 struct ir_pool *ir_pool_new(void)
 {
@@ -32,49 +18,20 @@ struct ir_pool *ir_pool_new(void)
 
 void ir_pool_free(struct ir_pool *pool)
 {
-    for (size_t i = 0; i < pool->chunk_count; i++)
-        free(pool->chunks[i]);
-    free(pool->chunks);
+    arena_release(&pool->arena);
+    free(pool->nodes);
     free(pool->table);
     free(pool);
 }
 
 void *ir_pool_alloc(struct ir_pool *pool, size_t size)
 {
-    size = (size + 8) & ~(size_t)7;
-    if (size > pool->room) {
-        pool->room = size > CHUNK_BYTES ? size : CHUNK_BYTES;
-        pool->next = xcalloc(1, pool->room);
-        *ARRAY_PUSH(pool->chunks, pool->chunk_count) = pool->next;
-    }
-    pool->room -= size;
-    pool->next += size;
-    return pool->next - size;
+    return arena_own(&pool->arena, xcalloc(1, size + 1));
 }
 
 const char *ir_pool_text(struct ir_pool *pool, const char *text, size_t length)
 {
     return memcpy(ir_pool_alloc(pool, length + 1), text, length);
-}
-
-size_t ir_pool_node_count(const struct ir_pool *pool)
-{
-    return pool->node_count;
-}
-
-size_t ir_pool_index_count(const struct ir_pool *pool)
-{
-    return pool->index_count;
-}
-
-enum element ir_pool_precision(const struct ir_pool *pool)
-{
-    return pool->precision;
-}
-
-void ir_pool_set_precision(struct ir_pool *pool, enum element type)
-{
-    pool->precision = type;
 }
 
 static uint64_t number_bits(const struct ir_node *node)
@@ -114,14 +71,11 @@ static const struct ir_node **find_slot(const struct ir_pool *pool, const struct
 
 static void grow_table(struct ir_pool *pool)
 {
-    const struct ir_node **old = pool->table;
-    size_t count = pool->capacity;
-    pool->capacity = count ? count * 4 : 1024;
+    free(pool->table);
+    pool->capacity = pool->capacity ? pool->capacity * 4 : 1024;
     pool->table = xcalloc(pool->capacity, sizeof(const struct ir_node *));
-    for (size_t i = 0; i < count; i++)
-        if (old[i])
-            *find_slot(pool, old[i], old[i]->args) = old[i];
-    free(old);
+    for (size_t i = 0; i < pool->node_count; i++)
+        *find_slot(pool, pool->nodes[i], pool->nodes[i]->args) = pool->nodes[i];
 }
 
 static void add_free(struct ir_node *node, const struct ir_node *index)
@@ -159,7 +113,7 @@ static void derive_facts(struct ir_pool *pool, struct ir_node *node)
     }
     if (node->weight > WEIGHT_LIMIT)
         node->weight = WEIGHT_LIMIT;
-    node->free = ir_pool_alloc(pool, most * sizeof(const struct ir_node *));
+    node->free = most ? ir_pool_alloc(pool, most * sizeof(const struct ir_node *)) : NULL;
     for (unsigned i = 0; i < node->count; i++)
         for (unsigned j = 0; j < node->args[i]->free_count; j++)
             add_free(node, node->args[i]->free[j]);
@@ -170,7 +124,7 @@ static void derive_facts(struct ir_pool *pool, struct ir_node *node)
 static const struct ir_node *intern(struct ir_pool *pool, const struct ir_node *head,
                                     const struct ir_node *const *args)
 {
-    if (2 * (size_t)pool->node_count >= pool->capacity)
+    if (2 * pool->node_count >= pool->capacity)
         grow_table(pool);
     const struct ir_node **slot = find_slot(pool, head, args);
     if (*slot)
@@ -179,25 +133,27 @@ static const struct ir_node *intern(struct ir_pool *pool, const struct ir_node *
         ir_pool_alloc(pool, sizeof *node + head->count * sizeof(const struct ir_node *));
     *node = *head;
     node->free_count = 0;
-    node->id = pool->node_count++;
+    node->pool = pool;
+    node->id = pool->node_count;
+    *ARRAY_PUSH(pool->nodes, pool->node_count) = node;
     for (unsigned i = 0; i < head->count; i++)
         node->args[i] = args[i];
     derive_facts(pool, node);
     return *slot = node;
 }
 
+/* `args` has three places, of which the last may be NULL. */
 static const struct ir_node *operation(struct ir_pool *pool, enum ir_op op, enum element type,
-                                       int64_t integer, const struct ir_node *a,
-                                       const struct ir_node *b)
+                                       int64_t integer, const struct ir_node *const *args)
 {
-    const struct ir_node *args[] = {a, b};
-    struct ir_node head = {.op = op, .type = type, .integer = integer, .count = b ? 2 : a ? 1 : 0};
-    return intern(pool, &head, args);
+    struct ir_node head = {op, type, .integer = integer, .count = 1 + !!args[1] + !!args[2]};
+    const struct ir_node *simpler = ir_apply_rules(pool, &head, args, false);
+    return simpler ? simpler : intern(pool, &head, args);
 }
 
 const struct ir_node *ir_integer(struct ir_pool *pool, int64_t value)
 {
-    return operation(pool, IR_INTEGER, ELEMENT_I64, value, NULL, NULL);
+    return intern(pool, &(struct ir_node){IR_INTEGER, ELEMENT_I64, .integer = value}, NULL);
 }
 
 static const struct ir_node *typed_number(struct ir_pool *pool, enum element type, double value)
@@ -249,7 +205,8 @@ const struct ir_node *ir_reduce(struct ir_pool *pool, enum ir_op op, const struc
                                 const struct ir_node *body)
 {
     enum element type = common_type(pool, body, body);
-    return operation(pool, IR_REDUCE, type, op, index, ir_convert(pool, type, body));
+    return operation(pool, IR_REDUCE, type, op,
+                     (const struct ir_node *[3]){index, ir_convert(pool, type, body)});
 }
 
 static double rounded(enum element type, double value)
@@ -275,7 +232,7 @@ const struct ir_node *ir_cast(struct ir_pool *pool, enum element type, const str
     if (changes_nothing(type, value))
         return value;
     if (value->op != IR_INTEGER && value->op != IR_NUMBER)
-        return operation(pool, IR_CAST, type, 0, value, NULL);
+        return operation(pool, IR_CAST, type, 0, (const struct ir_node *[3]){value});
     double number = value->real ? rounded(value->type, value->number) : (double)value->integer;
     if (real)
         return typed_number(pool, type, rounded(type, number));
@@ -294,33 +251,23 @@ const struct ir_node *ir_convert(struct ir_pool *pool, enum element type,
     return ir_cast(pool, type, value);
 }
 
-const struct ir_node *ir_to_real(struct ir_pool *pool, const struct ir_node *value)
-{
-    return ir_convert(pool, value->type == ELEMENT_F64 ? ELEMENT_F64 : pool->precision, value);
-}
-
 const struct ir_node *ir_call(struct ir_pool *pool, int function, const struct ir_node *a,
                               const struct ir_node *b)
 {
     const struct ir_function *info = &ir_functions[function];
-    a = ir_to_real(pool, a);
-    enum element type = common_type(pool, a, b ? b : a);
+    enum element type =
+        a->type == ELEMENT_F64 || (b && b->type == ELEMENT_F64) ? ELEMENT_F64 : pool->precision;
     a = ir_convert(pool, type, a);
     b = b ? ir_convert(pool, type, b) : NULL;
     if (a->op == IR_NUMBER && (!b || b->op == IR_NUMBER))
         return typed_number(pool, type,
                             b ? info->binary(a->number, b->number) : info->unary(a->number));
-    if (b && info->binary == pow && b->op == IR_NUMBER && (b->number == 2 || b->number == 3)) {
-        const struct ir_node *square = ir_binary(pool, IR_MUL, a, a);
-        return b->number == 2 ? square : ir_binary(pool, IR_MUL, square, a);
-    }
-    return operation(pool, IR_CALL, type, function, a, b);
+    return operation(pool, IR_CALL, type, function, (const struct ir_node *[3]){a, b});
 }
 
-static const struct ir_node *truth(struct ir_pool *pool, const struct ir_node *value)
+const struct ir_node *ir_truth(struct ir_pool *pool, const struct ir_node *value)
 {
-    bool is_truth = value->op == IR_NOT || (value->op >= IR_LT && value->op <= IR_OR);
-    return is_truth ? value : ir_cast(pool, ELEMENT_BOOL, value);
+    return operator_gives_truth(value->op) ? value : ir_cast(pool, ELEMENT_BOOL, value);
 }
 
 const struct ir_node *ir_select(struct ir_pool *pool, const struct ir_node *condition,
@@ -329,79 +276,40 @@ const struct ir_node *ir_select(struct ir_pool *pool, const struct ir_node *cond
     enum element type = common_type(pool, yes, no);
     yes = ir_convert(pool, type, yes);
     no = ir_convert(pool, type, no);
-    condition = truth(pool, condition);
-    if (condition->op == IR_INTEGER || yes == no)
-        return ir_is_integer(condition, 0) ? no : yes;
-    const struct ir_node *args[] = {condition, yes, no};
-    return intern(pool, &(struct ir_node){.op = IR_SELECT, .type = type, .count = 3}, args);
+    return operation(pool, IR_SELECT, type, 0,
+                     (const struct ir_node *[]){ir_truth(pool, condition), yes, no});
 }
 
 const struct ir_node *ir_unary(struct ir_pool *pool, enum ir_op op, const struct ir_node *a)
 {
-    if (op == IR_NOT)
-        a = truth(pool, a);
-    enum element type = common_type(pool, a, a);
-    a = ir_convert(pool, type, a);
-    if (a->op == IR_INTEGER)
-        return ir_integer(pool, ir_apply_integer(op, a->integer, 0));
-    if (a->op == IR_NUMBER)
-        return typed_number(pool, type, ir_apply_real(op, a->number, 0));
-    return operation(pool, op, op == IR_NOT ? ELEMENT_BOOL : type, 0, a, NULL);
-}
-
-static bool is_value(const struct ir_node *node, int value)
-{
-    return node->op == IR_NUMBER ? node->number == value : ir_is_integer(node, value);
-}
-
-/* The result where one operand decides it, or NULL. */
-static const struct ir_node *absorb(enum ir_op op, const struct ir_node *a, const struct ir_node *b)
-{
-    switch (op) {
-    case IR_ADD:
-        return is_value(a, 0) ? b : is_value(b, 0) ? a : NULL;
-    case IR_SUB:
-        return is_value(b, 0) ? a : NULL;
-    case IR_MUL:
-        if (is_value(a, 1) || ir_is_integer(b, 0))
-            return b;
-        return is_value(b, 1) || ir_is_integer(a, 0) ? a : NULL;
-    case IR_DIV:
-        return is_value(b, 1) ? a : NULL;
-    case IR_MIN:
-    case IR_MAX:
-        return b->op == op && b->args[0] == a ? b : NULL;
-    case IR_AND:
-        return is_value(a, 1) || is_value(b, 0) ? b : is_value(b, 1) || is_value(a, 0) ? a : NULL;
-    case IR_OR:
-        return is_value(a, 0) || is_value(b, 1) ? b : is_value(b, 0) || is_value(a, 1) ? a : NULL;
-    default:
-        return NULL;
-    }
+    return ir_binary(pool, op, a, NULL);
 }
 
 const struct ir_node *ir_binary(struct ir_pool *pool, enum ir_op op, const struct ir_node *a,
                                 const struct ir_node *b)
 {
-    bool decides = op >= IR_LT && op <= IR_OR;
-    enum element type = common_type(pool, a, b);
-    if (op == IR_AND || op == IR_OR) {
-        a = truth(pool, a);
-        b = truth(pool, b);
-    } else if (a->real || b->real) {
-        if (op == IR_MOD)
-            return ir_call(pool, ir_function_find("fmod"), a, b);
-        a = ir_convert(pool, type, a);
-        b = ir_convert(pool, type, b);
-    }
+    const struct ir_node *args[3] = {a, b};
+    enum element type = common_type(pool, a, b ? b : a);
+    for (unsigned i = 0; args[i]; i++)
+        args[i] = op_table[op].kind == OPERATOR_LOGICAL ? ir_truth(pool, args[i])
+                                                        : ir_convert(pool, type, args[i]);
+    a = args[0];
+    b = b ? args[1] : a;
+    bool decides = operator_gives_truth(op);
     if (a->op == IR_INTEGER && b->op == IR_INTEGER)
         return ir_integer(pool, ir_apply_integer(op, a->integer, b->integer));
-    if (a->op == IR_NUMBER && b->op == IR_NUMBER) {
-        double result = ir_apply_real(op, a->number, b->number);
-        return decides ? ir_integer(pool, result != 0) : typed_number(pool, type, result);
-    }
-    const struct ir_node *decided = absorb(op, a, b);
-    return decided ? decided : operation(pool, op, decides ? ELEMENT_BOOL : type, 0, a, b);
+    if (a->op != IR_NUMBER || b->op != IR_NUMBER)
+        return operation(pool, op, decides ? ELEMENT_BOOL : type, 0, args);
+    double result = operator_on_reals(op, a->number, b->number);
+    return decides ? ir_integer(pool, result != 0) : typed_number(pool, type, result);
+}
+
+const struct ir_node *ir_operation(struct ir_pool *pool, enum ir_op op,
+                                   const struct ir_node *const *args)
+{
+    return op == IR_SELECT
+               ? ir_select(pool, args[0], args[1], args[2])
+               : ir_binary(pool, op, args[0], op_table[op].operands > 1 ? args[1] : NULL);
 }
 
 const struct ir_node *ir_rebuild(struct ir_pool *pool, const struct ir_node *node,
@@ -421,11 +329,8 @@ const struct ir_node *ir_rebuild(struct ir_pool *pool, const struct ir_node *nod
         return ir_cast(pool, node->type, args[0]);
     case IR_CALL:
         return ir_call(pool, (int)node->integer, args[0], node->count > 1 ? args[1] : NULL);
-    case IR_SELECT:
-        return ir_select(pool, args[0], args[1], args[2]);
     default:
-        return node->count == 1 ? ir_unary(pool, node->op, args[0])
-                                : ir_binary(pool, node->op, args[0], args[1]);
+        return ir_operation(pool, node->op, args);
     }
 }
 

@@ -5,6 +5,8 @@
 #ifndef GAIA_COMPILER_IR_NODE_H
 #define GAIA_COMPILER_IR_NODE_H
 
+#include "base/arena.h"
+#include "kernel/algebra/operator.h"
 #include "kernel/signature.h"
 
 enum {
@@ -13,39 +15,8 @@ enum {
 
 /* "float" or "uint", as the text form spells a type. */
 const char *ir_type_name(enum element type);
-
-enum ir_op {
-    IR_INTEGER, /* `integer` */
-    IR_NUMBER,  /* `number`; `integer` is 1 if its type is wider than the pool's precision */
-    IR_SCALAR,  /* `tensor` is a scalar parameter */
-    IR_INDEX,   /* runs from args[0] up to, but not including, args[1]; `integer` is its identity */
-    IR_LOAD,    /* `tensor` at args */
-    IR_REDUCE,  /* args[1] over the index args[0]; `integer` is IR_ADD, IR_MUL, IR_MIN or IR_MAX */
-    IR_CAST,    /* to `type` */
-    IR_CALL,    /* `integer` is a position in ir_functions */
-    IR_SELECT,
-    IR_NEG,
-    IR_NOT,
-    IR_ABS,
-    IR_ADD,
-    IR_SUB,
-    IR_MUL,
-    IR_DIV,
-    IR_MOD,
-    IR_MIN,
-    IR_MAX,
-    IR_LT,
-    IR_LE,
-    IR_EQ,
-    IR_NE,
-    IR_AND,
-    IR_OR,
-    IR_BIT_AND,
-    IR_BIT_OR,
-    IR_BIT_XOR,
-    IR_SHL,
-    IR_SHR,
-};
+/* By that or any other spelling; ELEMENT_COUNT if there is none. */
+enum element ir_type_find(const char *name);
 
 /* A function of reals. The table, in function.c, ends with a NULL name. */
 struct ir_function {
@@ -84,6 +55,15 @@ struct ir_tensor {
     double low, high;                           /* of a scalar; infinite unless known */
 };
 
+/*
+ * IR_INTEGER  `integer`
+ * IR_NUMBER   `number`; `integer` is 1 if its type is wider than the pool's precision
+ * IR_SCALAR   `tensor`, a scalar parameter
+ * IR_INDEX    args[0] up to, but not including, args[1]; `integer` is its identity
+ * IR_LOAD     `tensor` at args
+ * IR_REDUCE   args[1] over the index args[0]; `integer` is IR_ADD, IR_MUL, IR_MIN or IR_MAX
+ * IR_CALL     args; `integer` is a position in ir_functions
+ */
 struct ir_node {
     enum ir_op op;
     /* Of a load, a scalar or a conversion, any type. Operations are done in ir_working_type(), which
@@ -95,6 +75,7 @@ struct ir_node {
     unsigned nesting; /* how many reductions stand inside each other, at most */
     unsigned id;      /* counts from 0 in order of creation */
     unsigned weight;  /* how many nodes it has when written out; saturates */
+    const struct ir_pool *pool;
     int64_t integer;
     double number;
     const struct ir_tensor *tensor;
@@ -105,7 +86,15 @@ struct ir_node {
     const struct ir_node *args[];
 };
 
-struct ir_pool;
+struct ir_pool {
+    struct arena arena;
+    const struct ir_node **nodes; /* by id */
+    size_t node_count, index_count;
+    /* The least type in which operations on reals are done: ELEMENT_F32 at first, or ELEMENT_F64. */
+    enum element precision;
+    const struct ir_node **table;
+    size_t capacity;
+};
 
 struct ir_pool *ir_pool_new(void);
 void ir_pool_free(struct ir_pool *pool);
@@ -113,19 +102,12 @@ void ir_pool_free(struct ir_pool *pool);
 void *ir_pool_alloc(struct ir_pool *pool, size_t size);
 const char *ir_pool_text(struct ir_pool *pool, const char *text, size_t length);
 
-size_t ir_pool_node_count(const struct ir_pool *pool);
-/* One more than the greatest identity of an index. */
-size_t ir_pool_index_count(const struct ir_pool *pool);
-
-/* The least type in which operations on reals are done: ELEMENT_F32 at first, or ELEMENT_F64. */
-enum element ir_pool_precision(const struct ir_pool *pool);
-void ir_pool_set_precision(struct ir_pool *pool, enum element type);
 /* ELEMENT_I64, ELEMENT_F32 or ELEMENT_F64, whichever holds the values of a type in registers. */
 enum element ir_working_type(enum element type);
 /* The narrowest type that is sure to hold a real exactly; ELEMENT_I64 for an integer. */
 enum element ir_exact_type(const struct ir_node *node);
 
-/* Constructors fold constants, and convert operands to the widest of their types, as C does. */
+/* Constructors convert operands as C does, fold constants, and apply the rules of rules.h. */
 const struct ir_node *ir_integer(struct ir_pool *pool, int64_t value);
 /* It has the pool's precision, but keeps all its digits for when it meets a wider operand. */
 const struct ir_node *ir_number(struct ir_pool *pool, double value);
@@ -141,8 +123,8 @@ const struct ir_node *ir_cast(struct ir_pool *pool, enum element type, const str
 /* The same to a working type, except that a number keeps its digits. */
 const struct ir_node *ir_convert(struct ir_pool *pool, enum element type,
                                  const struct ir_node *value);
-/* Converts an integer, or a real that is narrower than the pool's precision. */
-const struct ir_node *ir_to_real(struct ir_pool *pool, const struct ir_node *value);
+/* 1 where it is not 0, and else 0. */
+const struct ir_node *ir_truth(struct ir_pool *pool, const struct ir_node *value);
 /* `b` is NULL for a function of one argument. */
 const struct ir_node *ir_call(struct ir_pool *pool, int function, const struct ir_node *a,
                               const struct ir_node *b);
@@ -151,6 +133,9 @@ const struct ir_node *ir_select(struct ir_pool *pool, const struct ir_node *cond
 const struct ir_node *ir_unary(struct ir_pool *pool, enum ir_op op, const struct ir_node *a);
 const struct ir_node *ir_binary(struct ir_pool *pool, enum ir_op op, const struct ir_node *a,
                                 const struct ir_node *b);
+/* Any operator from IR_SELECT on. */
+const struct ir_node *ir_operation(struct ir_pool *pool, enum ir_op op,
+                                   const struct ir_node *const *args);
 /* The same operation on other operands. */
 const struct ir_node *ir_rebuild(struct ir_pool *pool, const struct ir_node *node,
                                  const struct ir_node *const *args);
@@ -163,15 +148,14 @@ bool ir_depends(const struct ir_node *node, const struct ir_node *index);
 /* Whether it is made of scalars and constants alone, so that the host can compute it. */
 bool ir_is_size(const struct ir_node *node);
 
-/* The meaning of the operations from IR_NEG on. Integers wrap, and division by zero gives 0. */
+/* Integers wrap, and division by zero gives 0. */
 int64_t ir_apply_integer(enum ir_op op, int64_t a, int64_t b);
-double ir_apply_real(enum ir_op op, double a, double b);
 /* Truncates, and saturates where C leaves the result undefined. */
 int64_t ir_truncate(double value);
 /* The symbol of an operator, or the name of abs, min or max. */
 const char *ir_op_text(enum ir_op op);
-/* How tightly a binary operator binds, from 1 for || as in C; 0 for other operations. */
-int ir_op_precedence(enum ir_op op);
+/* "sum" for IR_ADD; NULL for an operator that cannot reduce. */
+const char *ir_reduction_name(enum ir_op op);
 
 /* A table from nodes to pointers. `{0}` is an empty one, and a missing node gives NULL. */
 struct ir_map {

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,317 +13,247 @@ enum {
     MAX_STATEMENTS = 4000
 };
 
-static void skip_brackets(struct ir_parser *parser)
-{
-    unsigned depth = ir_parser_peek(parser, 0)->depth;
-    do
-        parser->at++;
-    while (ir_parser_peek(parser, 0)->depth > depth);
-    parser->at += ir_parser_peek(parser, 0)->kind != IR_TOKEN_END;
-}
-
-/* Declares one parameter, and returns the token at which its extents start. */
-static size_t declare_parameter(struct ir_parser *parser)
-{
-    struct ir *ir = parser->ir;
-    bool is_const = ir_parser_accept(parser, "const");
-    enum element type = ir_parser_type(ir_parser_peek(parser, 0)->text);
-    if (type == ELEMENT_COUNT) {
-        ir_parser_fail(parser, parser->at, "expected a type such as float, half or int before '%s'",
-                       ir_parser_peek(parser, 0)->text);
-        return 0;
-    }
-    parser->at++;
-    if (ir_parser_sees(parser, 0, "*"))
-        ir_parser_fail(parser, parser->at, "a buffer needs its extents, as in 'float x[m, n]'");
-    struct ir_tensor *tensor = ir_pool_alloc(parser->pool, sizeof *tensor);
-    *tensor = (struct ir_tensor){.type = type,
-                                 .number = ir->tensor_count,
-                                 .low = -INFINITY,
-                                 .high = INFINITY,
-                                 .name = ir_parser_new_name(parser)};
-    *ARRAY_PUSH(ir->tensors, ir->tensor_count) = tensor;
-    if (type == ELEMENT_F64 && !ir->strict)
-        ir_pool_set_precision(parser->pool, type);
-    size_t extents = parser->at;
-    if (!ir_parser_sees(parser, 0, "[")) {
-        ir_parser_bind(parser, tensor->name, ir_scalar(parser->pool, tensor));
-        return extents;
-    }
-    tensor->role = is_const ? IR_ROLE_INPUT : IR_ROLE_OUTPUT;
-    skip_brackets(parser);
-    if (ir_parser_sees(parser, 0, "["))
-        ir_parser_fail(parser, parser->at, "extents share one pair of brackets, as in x[m, n]");
-    if (ir_parser_accept(parser, "stride") && ir_parser_sees(parser, 0, "("))
-        skip_brackets(parser);
-    return extents;
-}
-
-static unsigned parse_sizes(struct ir_parser *parser, const struct ir_node **sizes,
-                            const char *closing)
-{
-    unsigned count = 0;
-    do {
-        size_t start = parser->at;
-        sizes[count] = ir_parser_integer(parser, "an extent");
-        if (!ir_is_size(sizes[count++]))
-            ir_parser_fail(parser, start, "an extent may use only scalars and constants");
-    } while (count < IR_MAX_RANK && ir_parser_accept(parser, ","));
-    ir_parser_expect(parser, closing);
-    return count;
-}
-
-static void parse_layout(struct ir_parser *parser, struct ir_tensor *tensor)
-{
-    ir_parser_expect(parser, "[");
-    tensor->rank = parse_sizes(parser, tensor->extents, "]");
-    if (!ir_parser_accept(parser, "stride"))
-        return;
-    ir_parser_expect(parser, "(");
-    if (parse_sizes(parser, tensor->strides, ")") != tensor->rank)
-        ir_parser_fail(parser, parser->at - 1, "'%s' needs a stride for each axis", tensor->name);
-}
-
-/* Extents may name scalars that come later, so they are read after all the names. */
-static void parse_kernel_line(struct ir_parser *parser)
-{
-    struct ir *ir = parser->ir;
-    ir->strict = ir_parser_accept(parser, "strict");
-    if (!ir_parser_accept(parser, "kernel"))
-        ir_parser_fail(parser, parser->at,
-                       "the IR starts with a line such as "
-                       "'kernel scale(const float x[n], float y[n], int n)'");
-    ir->name = ir_parser_new_name(parser);
-    ir_parser_expect(parser, "(");
-    size_t layouts[MAX_PARAMETERS] = {0}, count = 0;
-    do
-        layouts[count++] = declare_parameter(parser);
-    while (count < MAX_PARAMETERS && ir_parser_accept(parser, ","));
-    ir_parser_expect(parser, ")");
-    size_t end = parser->at;
-    ir->parameter_count = ir->tensor_count;
-    for (size_t i = 0; i < ir->parameter_count && !parser->failed; i++) {
-        parser->at = layouts[i];
-        if (ir->tensors[i]->role != IR_ROLE_SCALAR)
-            parse_layout(parser, ir->tensors[i]);
-    }
-    parser->at = end;
-}
-
-static void add_index(struct ir_parser *parser, struct ir_statement *statement, size_t start,
-                      const struct ir_node *index)
-{
-    if (!ir_is_size(index->args[0]) || !ir_is_size(index->args[1]))
-        ir_parser_fail(parser, start,
-                       "the bounds of '%s' may use only scalars and constants; "
-                       "narrow it with 'if' at the end of the line",
-                       index->name);
-    else if (statement->index_count == IR_MAX_RANK)
-        ir_parser_fail(parser, start, "a statement may have at most %d indices", IR_MAX_RANK);
-    else
-        statement->indices[statement->index_count++] = index;
-}
-
-/* Reads the `for` clause ahead of its turn, and returns the token after it; 0 if there is none. */
-static size_t parse_for(struct ir_parser *parser, struct ir_statement *statement)
-{
-    size_t start = parser->at, end = 0;
-    while (ir_parser_peek(parser, 0)->kind != IR_TOKEN_END &&
-           (ir_parser_peek(parser, 0)->depth || !ir_parser_sees(parser, 0, "for")))
-        parser->at++;
-    if (ir_parser_accept(parser, "for")) {
-        do {
-            size_t range = parser->at;
-            add_index(parser, statement, range, ir_parser_range(parser));
-        } while (ir_parser_accept(parser, ","));
-        end = parser->at;
-    }
-    parser->at = start;
-    return end;
-}
-
-static bool sees_range(const struct ir_parser *parser)
-{
-    bool compares = false;
-    for (size_t i = 0; ir_parser_peek(parser, i)->depth; i++) {
-        if (ir_parser_peek(parser, i)->depth > 1)
-            continue;
-        if (ir_parser_sees(parser, i, "?"))
-            return false;
-        if (ir_parser_sees(parser, i, ","))
-            break;
-        compares |= ir_parser_sees(parser, i, "<") || ir_parser_sees(parser, i, "<=");
-    }
-    return compares;
-}
-
-/* `extent` is that of the output's axis, or NULL in a new temporary. */
-static const struct ir_node *parse_position(struct ir_parser *parser,
-                                            struct ir_statement *statement,
-                                            const struct ir_node *extent)
-{
-    size_t start = parser->at;
-    const struct ir_token *token = ir_parser_peek(parser, 0);
-    const struct ir_node *index;
-    if (sees_range(parser)) {
-        index = ir_parser_range(parser);
-    } else if (token->kind != IR_TOKEN_NAME || ir_parser_knows(parser, token->text) ||
-               !strchr(",]", ir_parser_peek(parser, 1)->text[0])) {
-        return ir_parser_integer(parser, "a subscript");
-    } else if (extent) {
-        index =
-            ir_index(parser->pool, ir_parser_new_name(parser), ir_integer(parser->pool, 0), extent);
-        ir_parser_bind(parser, index->name, index);
-    } else {
-        return ir_parser_fail(parser, start,
-                              "'%s' needs its extent here, as in t[%s < n]; only "
-                              "the axes of outputs are known",
-                              token->text, token->text);
-    }
-    add_index(parser, statement, start, index);
-    return index;
-}
-
-/* The left side of a statement, before its tensor is sure to exist. */
-struct target {
-    size_t start;
-    const char *name;
-    const struct ir_tensor *tensor; /* NULL for a new temporary */
-    const struct ir_node *subscripts[IR_MAX_RANK];
-    unsigned count;
+/* A parameter as it was written: `x[m, n]`, and `stride(...)` or NULL. */
+struct declaration {
+    const struct expr *name, *strides;
 };
 
-static void parse_target(struct ir_parser *parser, struct ir_statement *statement,
-                         struct target *target)
-{
-    target->start = parser->at;
-    target->name = ir_parser_peek(parser, 0)->text;
-    const struct ir_tensor *tensor = target->tensor = ir_parser_tensor(parser, target->name);
-    if (!tensor)
-        ir_parser_new_name(parser);
-    else if (tensor->role == IR_ROLE_OUTPUT)
-        parser->at++;
-    else
-        ir_parser_fail(parser, parser->at, "'%s' cannot be assigned: %s", tensor->name,
-                       tensor->role == IR_ROLE_INPUT ? "it is const"
-                       : tensor->role == IR_ROLE_SCALAR
-                           ? "a result is a buffer, such as 'float y[1]'"
-                           : "a temporary is defined once");
-    if (ir_parser_accept(parser, "[") && !ir_parser_accept(parser, "]")) {
-        do {
-            const struct ir_node *extent = NULL;
-            if (tensor)
-                extent = tensor->extents[target->count < tensor->rank ? target->count : 0];
-            target->subscripts[target->count++] = parse_position(parser, statement, extent);
-        } while (target->count < IR_MAX_RANK && ir_parser_accept(parser, ","));
-        ir_parser_expect(parser, "]");
-    }
-    if (tensor && target->count != tensor->rank)
-        ir_parser_fail(parser, target->start,
-                       "'%s' needs %u subscripts in one pair of brackets, "
-                       "not %u",
-                       tensor->name, tensor->rank, target->count);
-}
-
-static void define_temporary(struct ir_parser *parser, struct ir_statement *statement,
-                             struct target *target)
-{
-    bool whole = target->count == statement->index_count;
-    for (unsigned i = 0; whole && i < target->count; i++) {
-        const struct ir_node *index = target->subscripts[i];
-        whole = index->op == IR_INDEX && ir_is_integer(index->args[0], 0);
-        for (unsigned j = 0; j < i; j++)
-            whole &= target->subscripts[j] != index;
-        statement->indices[i] = index;
-    }
-    if (!whole || statement->adds || statement->condition)
-        ir_parser_fail(
-            parser, target->start,
-            "'%s' is no output, so it is a new temporary and must be defined whole, from "
-            "0, with '=' and no 'if': %s[i < m, j < n] = condition ? a : b",
-            target->name, target->name);
-    else
-        target->tensor = ir_add_temporary(parser->ir, target->name, ir_exact_type(statement->value),
-                                          statement->indices, target->count);
-}
-
-static void check_one_writer(struct ir_parser *parser, const struct ir_statement *statement,
-                             size_t start)
-{
-    for (unsigned i = 0; i < statement->index_count; i++)
-        if (!statement->adds && !statement->condition &&
-            !ir_depends(statement->target, statement->indices[i]))
-            ir_parser_fail(parser, start,
-                           "every '%s' stores to the same element; use '+=' or "
-                           "sum(%s < n: ...)",
-                           statement->indices[i]->name, statement->indices[i]->name);
-}
-
-static void parse_statement(struct ir_parser *parser)
+static struct declaration declare_parameter(struct ir_parser *parser)
 {
     struct ir *ir = parser->ir;
-    struct ir_statement statement = {.line = ir_parser_peek(parser, 0)->line};
-    struct target target = {0};
-    size_t outer = parser->binding_count, after_for = parse_for(parser, &statement);
-    parse_target(parser, &statement, &target);
-    bool subtracts = ir_parser_accept(parser, "-=");
-    statement.adds = subtracts || ir_parser_accept(parser, "+=");
-    if (!statement.adds)
-        ir_parser_expect(parser, "=");
-    statement.value = ir_parser_expression(parser);
-    if (subtracts)
-        statement.value = ir_unary(parser->pool, IR_NEG, statement.value);
-    if (ir_parser_sees(parser, 0, "for"))
-        parser->at = after_for;
-    if (ir_parser_accept(parser, "if"))
-        statement.condition = ir_select(parser->pool, ir_parser_expression(parser),
-                                        ir_integer(parser->pool, 1), ir_integer(parser->pool, 0));
-    if (statement.condition && statement.condition->op == IR_SELECT)
-        statement.condition = statement.condition->args[0];
-    parser->binding_count = outer;
-    if (parser->failed)
+    struct reader *in = &parser->in;
+    bool is_const = reader_take(in, "const");
+    enum element type = ir_type_find(in->token);
+    if (type == ELEMENT_COUNT)
+        return (struct declaration){reader_expected(in, "a type such as float, half or int")};
+    reader_next(in);
+    if (reader_at(in, "*"))
+        reader_fail(in, in->position, "a buffer needs its extents, as in 'float x[m, n]'");
+    const struct expr *name = reader_binary(in, BINDS_CALL);
+    struct ir_tensor *tensor = ir_pool_alloc(parser->pool, sizeof *tensor);
+    *tensor = (struct ir_tensor){ir_parser_new_name(parser, name), .type = type,
+                                 .number = ir->tensor_count, .low = -INFINITY, .high = INFINITY};
+    *ARRAY_PUSH(ir->tensors, ir->tensor_count) = tensor;
+    if (type == ELEMENT_F64 && !ir->strict)
+        parser->pool->precision = type;
+    if (name->op != IR_LOAD) {
+        ir_parser_bind(parser, tensor->name, ir_scalar(parser->pool, tensor));
+        return (struct declaration){name};
+    }
+    tensor->role = is_const ? IR_ROLE_INPUT : IR_ROLE_OUTPUT;
+    if (reader_at(in, "[") || !name->count || name->count > IR_MAX_RANK)
+        PARSER_FAIL(parser, name, "1 to %d extents share one pair of brackets, as in x[m, n]",
+                    IR_MAX_RANK);
+    const struct expr *strides = reader_at(in, "stride") ? reader_binary(in, BINDS_CALL) : NULL;
+    if (strides && (strides->op != IR_CALL || strides->count != name->count))
+        PARSER_FAIL(parser, strides, "'%s' needs a stride for each axis", tensor->name);
+    return (struct declaration){name, strides};
+}
+
+static void read_sizes(struct ir_parser *parser, const struct expr *list,
+                       const struct ir_node **sizes)
+{
+    for (size_t i = 0; list && i < list->count; i++) {
+        sizes[i] = ir_parser_integer(parser, list->args[i], "an extent");
+        if (!ir_is_size(sizes[i]))
+            PARSER_FAIL(parser, list->args[i], "an extent may use only scalars and constants");
+    }
+}
+
+/* Extents may name scalars that come later, so they are made after all the names. */
+static void read_kernel_line(struct ir_parser *parser)
+{
+    struct ir *ir = parser->ir;
+    struct reader *in = &parser->in;
+    ir->strict = reader_take(in, "strict");
+    if (!reader_take(in, "kernel"))
+        reader_fail(in, in->position,
+                    "the IR starts with a line such as "
+                    "'kernel scale(const float x[n], float y[n], int n)'");
+    if (in->kind != TOKEN_NAME || strpbrk(in->token, ".:"))
+        reader_expected(in, "a name");
+    ir->name = reader_next(in);
+    reader_expect(in, "(");
+    struct declaration declarations[MAX_PARAMETERS];
+    do
+        declarations[ir->parameter_count++] = declare_parameter(parser);
+    while (ir->parameter_count < MAX_PARAMETERS && reader_take(in, ","));
+    reader_expect(in, ")");
+    for (size_t i = 0; i < ir->parameter_count && !in->fault; i++) {
+        read_sizes(parser, declarations[i].name, ir->tensors[i]->extents);
+        read_sizes(parser, declarations[i].strides, ir->tensors[i]->strides);
+        ir->tensors[i]->rank = declarations[i].name->count;
+    }
+}
+
+static const struct ir_node *add_index(struct ir_parser *parser, struct ir_statement *statement,
+                                       const struct expr *expr, const struct ir_node *index)
+{
+    if (!ir_is_size(index->args[0]) || !ir_is_size(index->args[1]))
+        return PARSER_FAIL(parser, expr,
+                           "the bounds of '%s' may use only scalars and constants; "
+                           "narrow it with 'if' at the end of the line",
+                           index->name);
+    if (statement->index_count == IR_MAX_RANK)
+        return PARSER_FAIL(parser, expr, "a statement may have at most %d indices", IR_MAX_RANK);
+    return statement->indices[statement->index_count++] = index;
+}
+
+/* One subscript of a left side. `extent` is that of the output's axis, or NULL in a temporary. */
+static const struct ir_node *place(struct ir_parser *parser, struct ir_statement *statement,
+                                   const struct expr *expr, const struct ir_node *extent)
+{
+    if (ir_parser_ranged(expr))
+        return add_index(parser, statement, expr, ir_parser_range(parser, expr));
+    if (expr->op != IR_SCALAR || ir_parser_knows(parser, expr->name))
+        return ir_parser_integer(parser, expr, "a subscript");
+    if (!extent)
+        return PARSER_FAIL(parser, expr,
+                           "'%s' needs its extent here, as in t[%s < n]; only "
+                           "the axes of outputs are known",
+                           expr->name, expr->name);
+    const struct ir_node *index = ir_index(parser->pool, ir_parser_new_name(parser, expr),
+                                           ir_integer(parser->pool, 0), extent);
+    ir_parser_bind(parser, index->name, index);
+    return add_index(parser, statement, expr, index);
+}
+
+/* The output that a left side names, or NULL for a new temporary. */
+static const struct ir_tensor *find_target(struct ir_parser *parser, const struct expr *left)
+{
+    const struct ir_tensor *tensor = ir_parser_tensor(parser, left->name);
+    if (!tensor || (left->op != IR_LOAD && left->op != IR_SCALAR))
+        ir_parser_new_name(parser, left);
+    else if (tensor->role != IR_ROLE_OUTPUT)
+        PARSER_FAIL(parser, left, "'%s' cannot be assigned: %s", tensor->name,
+                    tensor->role == IR_ROLE_INPUT    ? "it is const"
+                    : tensor->role == IR_ROLE_SCALAR ? "a result is a buffer, such as 'float y[1]'"
+                                                     : "a temporary is defined once");
+    else if (left->count != tensor->rank)
+        PARSER_FAIL(parser, left, "'%s' needs %u subscripts in one pair of brackets, not %zu",
+                    tensor->name, tensor->rank, left->count);
+    if (left->count > IR_MAX_RANK)
+        PARSER_FAIL(parser, left, "a tensor may have at most %d axes", IR_MAX_RANK);
+    return tensor;
+}
+
+static bool defines_whole(const struct ir_statement *statement,
+                          const struct ir_node *const *subscripts, size_t count)
+{
+    bool whole = count == statement->index_count && !statement->adds && !statement->condition;
+    for (size_t i = 0; whole && i < count; i++) {
+        whole = subscripts[i]->op == IR_INDEX && ir_is_integer(subscripts[i]->args[0], 0);
+        for (size_t j = 0; j < i; j++)
+            whole &= subscripts[j] != subscripts[i];
+    }
+    return whole;
+}
+
+static void add_statement(struct ir_parser *parser, struct ir_statement statement,
+                          const struct expr *left, const struct ir_node *const *subscripts)
+{
+    struct ir *ir = parser->ir;
+    const struct ir_tensor *tensor = ir_parser_tensor(parser, left->name);
+    if (!tensor && !defines_whole(&statement, subscripts, left->count))
+        PARSER_FAIL(parser, left,
+                    "'%s' is no output, so it is a new temporary and must be defined whole, from "
+                    "0, with '=' and no 'if': %s[i < m, j < n] = condition ? a : b",
+                    left->name, left->name);
+    if (parser->in.fault)
         return;
-    if (!target.tensor && !statement.index_count && !target.count && !statement.adds &&
-        !statement.condition && ir_is_size(statement.value)) {
-        ir_parser_bind(parser, target.name, statement.value);
+    if (!tensor && !left->count && ir_is_size(statement.value)) {
+        ir_parser_bind(parser, left->name, statement.value);
         return;
     }
-    if (!target.tensor)
-        define_temporary(parser, &statement, &target);
-    if (!target.tensor)
-        return;
-    statement.target = ir_load(parser->pool, target.tensor, target.subscripts);
-    check_one_writer(parser, &statement, target.start);
+    if (!tensor) {
+        memcpy(statement.indices, subscripts, left->count * sizeof *subscripts);
+        tensor = ir_add_temporary(ir, left->name, ir_exact_type(statement.value), subscripts,
+                                  left->count);
+    }
+    statement.target = ir_load(parser->pool, tensor, subscripts);
+    for (unsigned i = 0; i < statement.index_count && !statement.adds && !statement.condition; i++)
+        if (!ir_depends(statement.target, statement.indices[i]))
+            PARSER_FAIL(parser, left,
+                        "every '%s' stores to the same element; use '+=' or sum(%s < n: ...)",
+                        statement.indices[i]->name, statement.indices[i]->name);
     *ARRAY_PUSH(ir->statements, ir->statement_count) = statement;
 }
 
-/* Moves to the next statement, and says whether there is one. */
-static bool next_line(struct ir_parser *parser)
+static void read_statement(struct ir_parser *parser)
 {
-    while (!parser->failed && parser->at + 1 < parser->token_count &&
-           ir_parser_peek(parser, 0)->kind == IR_TOKEN_END)
-        parser->at++;
-    return ir_parser_peek(parser, 0)->kind != IR_TOKEN_END;
+    struct reader *in = &parser->in;
+    struct ir_statement statement = {.line = in->position.line};
+    const struct expr *left = reader_binary(in, BINDS_CALL);
+    bool subtracts = reader_take(in, "-=");
+    statement.adds = subtracts || reader_take(in, "+=");
+    if (!statement.adds)
+        reader_expect(in, "=");
+    const struct expr *right = reader_expression(in);
+
+    size_t outer = parser->binding_count;
+    for (bool more = reader_take(in, "for"); more; more = reader_take(in, ",")) {
+        const struct expr *range = reader_expression(in);
+        add_index(parser, &statement, range, ir_parser_range(parser, range));
+    }
+    const struct ir_tensor *output = find_target(parser, left);
+    const struct ir_node *subscripts[IR_MAX_RANK];
+    for (size_t i = 0; i < left->count && !in->fault; i++)
+        subscripts[i] =
+            place(parser, &statement, left->args[i], output ? output->extents[i] : NULL);
+    statement.value = ir_parser_value(parser, right);
+    if (subtracts)
+        statement.value = ir_unary(parser->pool, IR_NEG, statement.value);
+    if (reader_take(in, "if"))
+        statement.condition =
+            ir_truth(parser->pool, ir_parser_value(parser, reader_expression(in)));
+    parser->binding_count = outer;
+    if (!in->fault)
+        add_statement(parser, statement, left, subscripts);
 }
 
-static void end_line(struct ir_parser *parser)
+/* Moves to the next statement, past any contract lines, and says whether there is one. */
+static bool next_line(struct reader *in, struct buf *clauses)
 {
-    const struct ir_token *token = ir_parser_peek(parser, 0);
-    if (token->kind != IR_TOKEN_END)
-        ir_parser_fail(parser, parser->at, "expected the end of the line before '%s'%s",
-                       token->text,
-                       text_equal(token->text, "else") ? "; a choice is 'condition ? a : b'" : "");
+    for (;; reader_next(in)) {
+        if (reader_at(in, "contract") && isspace((unsigned char)*in->end) &&
+            !strchr("=[", *text_skip_space(in->end)))
+            while (!strchr("\n#", *in->end) && !text_starts_with(in->end, "//"))
+                buf_putc(clauses, *in->end++);
+        else if (in->kind != TOKEN_LINE_END)
+            return in->kind != TOKEN_END;
+    }
 }
 
-static void check_outputs(struct ir_parser *parser, size_t kernel_line)
+static void end_line(struct reader *in)
 {
-    const struct ir *ir = parser->ir;
+    if (in->kind > TOKEN_LINE_END)
+        reader_expected(in, reader_at(in, "else") ? "a choice to be 'condition ? a : b'"
+                            : reader_at(in, "[")  ? "all subscripts in one pair of brackets"
+                                                  : "the end of the line");
+}
+
+static bool assigns_output(const struct ir *ir)
+{
     for (size_t i = 0; i < ir->statement_count; i++)
         if (ir->statements[i].target->tensor->role == IR_ROLE_OUTPUT)
-            return;
-    ir_parser_fail(parser, kernel_line,
-                   "no statement assigns an output, which is a buffer "
-                   "parameter without 'const'");
+            return true;
+    return false;
+}
+
+static void report_fault(const struct reader *in, const char *text, struct error *err)
+{
+    for (unsigned line = 1; line < in->fault_position.line; line++)
+        text = strchr(text, '\n') + 1;
+    int length = (int)fmin(strcspn(text, "\n"), 400);
+    const char *raw =
+        arena_printf(in->arena, "%s%s%.*s", in->fault, length ? "\n    " : "", length, text);
+    struct buf valid = {0}, shown = {0};
+    text_add_utf8(&valid, raw, strlen(raw));
+    text_add_printable(&shown, buf_str(&valid));
+    error_set(err, ERROR_INPUT, "line %u:%u: %s", in->fault_position.line,
+              in->fault_position.column, buf_str(&shown));
+    buf_release(&valid);
+    buf_release(&shown);
 }
 
 static struct ir *parse(const char *text, bool whole, struct error *err)
@@ -333,27 +264,33 @@ static struct ir *parse(const char *text, bool whole, struct error *err)
     }
     struct ir *ir = xcalloc(1, sizeof *ir);
     ir->pool = ir_pool_new();
-    struct ir_parser parser = {.ir = ir, .pool = ir->pool, .source = text, .err = err};
-    ir_parser_scan(&parser);
-    next_line(&parser);
-    size_t kernel_line = parser.at;
-    parse_kernel_line(&parser);
-    for (size_t lines = 0; end_line(&parser), next_line(&parser); lines++) {
+    struct ir_parser parser = {ir, ir->pool, {&ir->pool->arena, .reads_ir = true}};
+    struct reader *in = &parser.in;
+    struct buf clauses = {0};
+    reader_start(in, text, (struct position){NULL, 1, 1});
+    next_line(in, &clauses);
+    struct position kernel_line = in->position;
+    read_kernel_line(&parser);
+    for (size_t lines = 0; end_line(in), next_line(in, &clauses); lines++) {
         if (lines == MAX_STATEMENTS)
-            ir_parser_fail(&parser, parser.at, "there are more than %d statements", MAX_STATEMENTS);
-        parse_statement(&parser);
+            reader_fail(in, in->position, "there are more than %d statements", MAX_STATEMENTS);
+        read_statement(&parser);
     }
-    if (whole)
-        check_outputs(&parser, kernel_line);
-    free(parser.tokens);
+    if (whole && !assigns_output(ir))
+        reader_fail(in, kernel_line,
+                    "no statement assigns an output, which is a buffer parameter without 'const'");
+    ir->clauses = arena_own(in->arena, text_trimmed(buf_str(&clauses), clauses.len));
+    buf_release(&clauses);
     free(parser.bindings);
-    const char *fault = parser.failed ? NULL : ir_fault(ir);
+    if (in->fault) {
+        report_fault(in, text, err);
+        ir_free(ir);
+        return NULL;
+    }
+    const char *fault = ir_fault(ir);
     if (fault)
         BUG("after parsing, %s", fault);
-    if (!parser.failed)
-        return ir;
-    ir_free(ir);
-    return NULL;
+    return ir;
 }
 
 struct ir *ir_parse(const char *text, struct error *err)

@@ -5,9 +5,7 @@
  */
 #include "compiler/ir/prove.h"
 
-#include "base/alloc.h"
 #include "compiler/ir/algebra.h"
-#include "compiler/ir/polynomial.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -37,10 +35,9 @@ static const struct ir_node *excess(struct ir_pool *pool, const struct ir_node *
 
 static bool is_at_least(struct prover *prover, const struct ir_node *node, int64_t least)
 {
-    struct polynomial goal, constant;
+    struct polynomial goal;
     polynomial_of(&goal, node);
-    polynomial_set_constant(&constant, least);
-    polynomial_add(&goal, -1, &constant, NULL);
+    polynomial_add_constant(&goal, -least);
     return holds(prover, &goal);
 }
 
@@ -98,17 +95,15 @@ struct step {
 static bool follows_from(struct prover *prover, const struct step *step,
                          const struct ir_node *natural)
 {
-    struct polynomial fact, scale = {0}, times, rest, next = {0}, one;
-    int64_t constant;
+    struct polynomial fact, scale = {0}, times, rest, next;
     polynomial_of(&fact, natural);
-    if (fact.broken || !polynomial_has(&fact, step->atom))
+    if (fact.broken || !polynomial_has(&fact, step->atom->id))
         return false;
-    polynomial_split(&fact, step->atom, &times, &rest);
+    polynomial_split(&fact, step->atom->id, &times, &rest);
     polynomial_add(&scale, step->side, &times, NULL);
-    polynomial_set_constant(&one, 1);
     struct polynomial spare = scale;
-    polynomial_add(&spare, -1, &one, NULL);
-    if (polynomial_is_constant(&spare, &constant) ? constant < 0 : !holds(prover, &spare))
+    polynomial_add_constant(&spare, -1);
+    if (!holds(prover, &spare))
         return false;
     polynomial_divide(&step->slope, &scale, &times, &rest);
     if (!times.broken && !rest.count) {
@@ -282,7 +277,7 @@ static bool find_step(struct prover *prover, struct step *step, uint64_t rank)
     step->atom = NULL;
     for (unsigned i = 0; i < goal->count; i++) {
         for (unsigned j = 0; j < goal->terms[i].degree; j++) {
-            const struct ir_node *atom = goal->terms[i].atoms[j];
+            const struct ir_node *atom = prover->pool->nodes[goal->terms[i].atoms[j]];
             if (rank_of(atom) < rank && (!step->atom || rank_of(atom) > rank_of(step->atom)))
                 step->atom = atom;
         }
@@ -290,7 +285,7 @@ static bool find_step(struct prover *prover, struct step *step, uint64_t rank)
     if (!step->atom)
         return false;
     struct polynomial slope, rest;
-    polynomial_split(goal, step->atom, &slope, &rest);
+    polynomial_split(goal, step->atom->id, &slope, &rest);
     for (step->side = 1; step->side >= -1; step->side -= 2) {
         polynomial_set_constant(&step->slope, 0);
         polynomial_add(&step->slope, step->side, &slope, NULL);
@@ -305,7 +300,7 @@ static bool holds(struct prover *prover, const struct polynomial *goal)
     int64_t value;
     if (goal->broken || polynomial_is_constant(goal, &value))
         return !goal->broken && value >= 0;
-    if (polynomial_has_sign(goal, 1))
+    if (polynomial_has_sign(prover->pool, goal, 1))
         return true;
     if (prover->steps-- <= 0 || prover->depth == MAX_DEPTH)
         return false;

@@ -18,23 +18,22 @@ static bool is_well_typed(const struct ir_node *node)
     case IR_LOAD:
         return node->type == node->tensor->type && node->count == node->tensor->rank &&
                operands_are(node, 0, ELEMENT_I64);
+    case IR_INTEGER:
+    case IR_NUMBER:
     case IR_CAST:
         return true;
     case IR_REDUCE:
         return node->args[0]->op == IR_INDEX && operands_are(node, 1, node->type);
     case IR_SELECT:
         return node->args[0]->type == ELEMENT_BOOL && operands_are(node, 1, node->type);
-    case IR_NOT:
-    case IR_AND:
-    case IR_OR:
-        return node->type == ELEMENT_BOOL && operands_are(node, 0, ELEMENT_I64);
     default:
-        if (node->op >= IR_LT && node->op <= IR_NE)
-            return node->type == ELEMENT_BOOL &&
-                   operands_are(node, 1, ir_working_type(node->args[0]->type));
-        return operands_are(node, 0, node->type) &&
-               !(node->real && (node->op == IR_MOD || node->op >= IR_BIT_AND));
+        break;
     }
+    enum operator_kind kind = op_table[node->op].kind;
+    enum element operands = ir_working_type(node->args[0]->type);
+    bool takes_reals = kind != OPERATOR_BITWISE && kind != OPERATOR_LOGICAL && node->op != IR_MOD;
+    return node->type == (operator_gives_truth(node->op) ? ELEMENT_BOOL : operands) &&
+           operands_are(node, 0, takes_reals ? operands : ELEMENT_I64);
 }
 
 static bool is_bound(const struct ir_statement *statement, const struct ir_node *node)

@@ -2,7 +2,6 @@
  * Conditions in one form, so that equal ones are equal nodes: every inequality of integers is `<`
  * with no negative term, and negation is pushed down to the comparisons.
  */
-#include "compiler/ir/polynomial.h"
 #include "compiler/lift/internal.h"
 
 #include <math.h>

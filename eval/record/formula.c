@@ -3,39 +3,41 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define SATURATED 0x1p56
 #define MAX_DIVISOR 4096
 
 int64_t term_value(const struct term *term, const struct point *point)
 {
-    long double value = term->coefficient;
-    for (size_t i = 0; i < term->count; i++)
-        value *= point->at[term->factors[i]];
+    long double value = term->factor;
+    for (size_t i = 0; i < term->degree; i++)
+        value *= point->at[term->atoms[i]];
     return (int64_t)fmaxl(fminl(value, SATURATED), -SATURATED);
 }
 
 bool term_next(struct term *term, uint64_t variables, unsigned degree)
 {
-    for (size_t i = term->count; i-- > 0;) {
-        uint64_t later = variables & ~((VARIABLE_MASK(term->factors[i]) << 1) - 1);
-        for (size_t j = i; later && j < term->count; j++)
-            term->factors[j] = (uint8_t)__builtin_ctzll(later);
+    for (size_t i = term->degree; i-- > 0;) {
+        uint64_t later = variables & ~((VARIABLE_MASK(term->atoms[i]) << 1) - 1);
+        for (size_t j = i; later && j < term->degree; j++)
+            term->atoms[j] = __builtin_ctzll(later);
         if (later)
             return true;
     }
-    if (!variables || term->count >= degree)
+    if (!variables || term->degree >= degree)
         return false;
-    term->count++;
-    for (size_t i = 0; i < term->count; i++)
-        term->factors[i] = (uint8_t)__builtin_ctzll(variables);
+    term->degree++;
+    for (size_t i = 0; i < term->degree; i++)
+        term->atoms[i] = __builtin_ctzll(variables);
     return true;
 }
 
 struct formula formula_of(struct term term, int64_t offset, int64_t divisor)
 {
-    return (struct formula){{term, {offset}}, offset ? 2 : 1, divisor};
+    struct formula formula = {.divisor = divisor};
+    polynomial_add_term(&formula.top, &term);
+    polynomial_add_constant(&formula.top, offset);
+    return formula;
 }
 
 struct formula formula_constant(int64_t value)
@@ -43,54 +45,53 @@ struct formula formula_constant(int64_t value)
     return formula_of((struct term){value}, 0, 1);
 }
 
+struct formula formula_variable(size_t variable)
+{
+    return formula_of((struct term){1, 1, {variable}}, 0, 1);
+}
+
 int64_t formula_value(const struct formula *formula, const struct point *point)
 {
     int64_t sum = 0;
-    for (size_t i = 0; i < formula->count; i++)
-        sum += term_value(&formula->terms[i], point);
+    for (size_t i = 0; i < formula->top.count; i++)
+        sum += term_value(&formula->top.terms[i], point);
     return formula->divisor > 1 ? sum / formula->divisor : sum;
 }
 
 bool formula_equal(const struct formula *a, const struct formula *b)
 {
-    if (a->count != b->count || a->divisor != b->divisor)
-        return false;
-    for (size_t i = 0; i < a->count; i++) {
-        const struct term *x = &a->terms[i], *y = &b->terms[i];
-        if (x->coefficient != y->coefficient || x->count != y->count ||
-            memcmp(x->factors, y->factors, x->count) != 0)
-            return false;
-    }
-    return true;
+    struct polynomial difference = a->top;
+    polynomial_add(&difference, -1, &b->top, NULL);
+    return a->divisor == b->divisor && !difference.count;
 }
 
 uint64_t formula_variables(const struct formula *formula)
 {
     uint64_t mask = 0;
-    for (size_t i = 0; i < formula->count; i++)
-        for (size_t j = 0; j < formula->terms[i].count; j++)
-            mask |= VARIABLE_MASK(formula->terms[i].factors[j]);
+    for (size_t i = 0; i < formula->top.count; i++)
+        for (size_t j = 0; j < formula->top.terms[i].degree; j++)
+            mask |= VARIABLE_MASK(formula->top.terms[i].atoms[j]);
     return mask;
 }
 
 void formula_format(const struct formula *formula, char *const *names, struct buf *out)
 {
-    bool bracketed = formula->divisor > 1 && formula->count > 1;
-    buf_puts(out, bracketed ? "(" : formula->count ? "" : "0");
-    for (size_t i = 0; i < formula->count; i++) {
-        const struct term *term = &formula->terms[i];
-        bool shows_number = llabs(term->coefficient) != 1 || !term->count;
-        buf_puts(out, term->coefficient < 0 ? "-" : i ? "+" : "");
+    bool bracketed = formula->divisor > 1 && formula->top.count > 1;
+    buf_puts(out, bracketed ? "(" : formula->top.count ? "" : "0");
+    for (size_t i = 0; i < formula->top.count; i++) {
+        const struct term *term = &formula->top.terms[i];
+        bool shows_number = llabs(term->factor) != 1 || !term->degree;
+        buf_puts(out, term->factor < 0 ? "-" : i ? "+" : "");
         if (shows_number)
-            buf_printf(out, "%lld", llabs(term->coefficient));
-        for (size_t j = 0; j < term->count; j++)
-            buf_printf(out, "%s%s", j || shows_number ? "*" : "", names[term->factors[j]]);
+            buf_printf(out, "%lld", llabs(term->factor));
+        for (size_t j = 0; j < term->degree; j++)
+            buf_printf(out, "%s%s", j || shows_number ? "*" : "", names[term->atoms[j]]);
     }
     if (formula->divisor > 1)
         buf_printf(out, "%s/%" PRId64, bracketed ? ")" : "", formula->divisor);
 }
 
-/* Replaces the values along one axis by the coefficients of its powers, by Newton's form. */
+/* Replaces the values along one axis by the factors of its powers, by Newton's form. */
 static void solve_line(const struct formula_axis *axis, long double *values, size_t stride)
 {
     long double step = axis->step, first = axis->start, second = first + step;
@@ -116,17 +117,6 @@ static int64_t common_divisor(const long double *values, size_t count)
     return 0;
 }
 
-static int longest_first(const void *a, const void *b)
-{
-    const struct term *x = a, *y = b;
-    if (x->count != y->count)
-        return y->count - x->count;
-    for (size_t i = 0; i < x->count; i++)
-        if (x->factors[i] != y->factors[i])
-            return x->factors[i] - y->factors[i];
-    return 0;
-}
-
 bool formula_interpolate(struct formula *formula, const struct formula_axis *axes,
                          size_t axis_count, long double *values)
 {
@@ -141,19 +131,16 @@ bool formula_interpolate(struct formula *formula, const struct formula_axis *axe
     *formula = (struct formula){.divisor = common_divisor(values, count)};
     for (size_t at = 0; at < count && formula->divisor; at++) {
         struct term term = {llroundl(values[at] * formula->divisor)};
-        if (!term.coefficient)
+        if (!term.factor)
             continue;
         for (size_t i = 0, rest = at; i < axis_count; rest /= axes[i++].degree + 1) {
             for (size_t power = rest % (axes[i].degree + 1); power > 0; power--) {
-                if (term.count == TERM_MAX_FACTORS)
+                if (term.degree == POLYNOMIAL_MAX_DEGREE)
                     return false;
-                term.factors[term.count++] = axes[i].variable;
+                term.atoms[term.degree++] = axes[i].variable;
             }
         }
-        if (formula->count == FORMULA_MAX_TERMS)
-            return false;
-        formula->terms[formula->count++] = term;
+        polynomial_add_term(&formula->top, &term);
     }
-    qsort(formula->terms, formula->count, sizeof *formula->terms, longest_first);
-    return formula->divisor != 0;
+    return formula->divisor && !formula->top.broken;
 }

@@ -1,16 +1,12 @@
-/* Polynomials over a launch's integers, divided by a constant: what lengths and grids are made of. */
+/* What the recorder tries as lengths and grids: a polynomial in a launch's integers, over a constant. */
 #ifndef GAIA_EVAL_RECORD_FORMULA_H
 #define GAIA_EVAL_RECORD_FORMULA_H
 
 #include "base/buf.h"
-
-#include <stdbool.h>
-#include <stdint.h>
+#include "kernel/algebra/polynomial.h"
 
 enum {
     POINT_MAX = 64,
-    TERM_MAX_FACTORS = 7,
-    FORMULA_MAX_TERMS = 20,
     FORMULA_MAX_DEGREE = 2, /* of one variable, in formula_interpolate() */
 };
 
@@ -19,17 +15,9 @@ struct point {
     int64_t at[POINT_MAX];
 };
 
-struct term {
-    int64_t coefficient;
-    uint8_t count;
-    uint8_t factors[TERM_MAX_FACTORS]; /* variables, in rising order */
-};
-
-/* The sum of the terms over the divisor, rounded down. */
 struct formula {
-    struct term terms[FORMULA_MAX_TERMS];
-    size_t count;
-    int64_t divisor;
+    struct polynomial top; /* its atoms are variables */
+    int64_t divisor;       /* the quotient is rounded down */
 };
 
 #define VARIABLE_MASK(variable) (UINT64_C(1) << (variable))
@@ -38,15 +26,15 @@ struct formula {
 int64_t term_value(const struct term *term, const struct point *point);
 /*
  * Steps through the products of at most `degree` variables of the mask, shortest first. Start with
- * a term of no factors. False at the end.
+ * a term of degree 0. False at the end.
  */
 bool term_next(struct term *term, uint64_t variables, unsigned degree);
 
 /* (term + offset) / divisor */
 struct formula formula_of(struct term term, int64_t offset, int64_t divisor);
 struct formula formula_constant(int64_t value);
+struct formula formula_variable(size_t variable);
 int64_t formula_value(const struct formula *formula, const struct point *point);
-/* Whether they are written alike. */
 bool formula_equal(const struct formula *a, const struct formula *b);
 /* The mask of the variables in it. */
 uint64_t formula_variables(const struct formula *formula);

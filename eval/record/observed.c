@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 static int heaviest_first(const void *a, const void *b)
 {
@@ -59,7 +60,19 @@ static void read_point(const struct observed *observed, struct observed_launch *
         const char *value = shape->arguments[observed->parameters[i]].value.data;
         launch->point.at[i] = element_load_int(field->element, value + field->offset);
     }
-    launch->has_data = captured_has_data(shape);
+}
+
+static void find_extremes(struct observed *observed)
+{
+    for (size_t variable = 0; variable < observed->variable_count; variable++) {
+        observed->least[variable] = INT64_MAX;
+        observed->most[variable] = INT64_MIN;
+        for (size_t i = 0; i < observed->count; i++) {
+            int64_t value = observed->launches[i].point.at[variable];
+            observed->least[variable] = MIN(observed->least[variable], value);
+            observed->most[variable] = MAX(observed->most[variable], value);
+        }
+    }
 }
 
 /* The least and greatest finite number in a buffer; both 0 where it has none. */
@@ -127,6 +140,7 @@ int observed_init(struct observed *observed, const struct captured_kernel *kerne
     if (name_variables(observed, err) < 0)
         return -1;
     qsort(observed->launches, observed->count, sizeof *observed->launches, heaviest_first);
+    observed->block = observed->launches[0].shape->geometry.block;
     size_t kept = 0;
     for (size_t i = 0; i < observed->count; i++) {
         if (!is_same_kind(observed->launches[i].shape, observed->launches[0].shape))
@@ -134,10 +148,11 @@ int observed_init(struct observed *observed, const struct captured_kernel *kerne
         struct observed_launch *launch = &observed->launches[kept++];
         *launch = observed->launches[i];
         read_point(observed, launch);
-        if (launch->has_data && !observed->with_data)
+        if (captured_has_data(launch->shape) && !observed->with_data)
             observed->with_data = launch->shape;
     }
     observed->count = kept;
+    find_extremes(observed);
     for (size_t i = 0; i < signature->count; i++)
         describe_buffer(observed, i, 0);
     return 0;
@@ -168,10 +183,11 @@ void observed_add_bound(struct observed *observed, size_t index)
     for (size_t i = 0; i < observed->count; i++) {
         struct observed_launch *launch = &observed->launches[i];
         double low, high = buffer->high;
-        if (launch->has_data && launch->shape != observed->with_data)
+        if (captured_has_data(launch->shape) && launch->shape != observed->with_data)
             find_ends(parameter, &launch->shape->arguments[index].data, &low, &high);
         launch->point.at[variable] = (int64_t)fmin(fmax(high + !buffer->is_offsets, 1), 0x1p40);
     }
+    find_extremes(observed);
 }
 
 void observed_keep_alike(struct observed *observed, size_t variables)
@@ -182,24 +198,12 @@ void observed_keep_alike(struct observed *observed, size_t variables)
                    variables * sizeof(int64_t)) == 0)
             observed->launches[kept++] = observed->launches[i];
     observed->count = kept;
+    find_extremes(observed);
 }
 
-int64_t observed_least(const struct observed *observed, size_t variable)
+bool observed_varies(const struct observed *observed, size_t variable)
 {
-    int64_t least = INT64_MAX;
-    for (size_t i = 0; i < observed->count; i++)
-        if (observed->launches[i].point.at[variable] < least)
-            least = observed->launches[i].point.at[variable];
-    return least;
-}
-
-int64_t observed_most(const struct observed *observed, size_t variable)
-{
-    int64_t most = INT64_MIN;
-    for (size_t i = 0; i < observed->count; i++)
-        if (observed->launches[i].point.at[variable] > most)
-            most = observed->launches[i].point.at[variable];
-    return most;
+    return observed->least[variable] < observed->most[variable];
 }
 
 int64_t observed_room(const struct observed *observed, size_t launch, size_t parameter)

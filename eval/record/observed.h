@@ -17,7 +17,6 @@ enum {
 struct observed_launch {
     const struct captured_shape *shape;
     struct point point;
-    bool has_data;
 };
 
 struct observed_buffer {
@@ -37,11 +36,13 @@ struct observed {
     const struct signature *signature;
     struct observed_launch *launches; /* the heaviest first */
     size_t count;
+    const uint32_t *block;
     const struct captured_shape *with_data; /* the heaviest whose buffers were kept, or NULL */
 
     char *names[POINT_MAX];
     size_t parameters[POINT_MAX];          /* of each scalar and bound */
     const struct field *fields[POINT_MAX]; /* of each scalar */
+    int64_t least[POINT_MAX], most[POINT_MAX];
     size_t first_bound, variable_count;
     struct observed_buffer buffers[OBSERVED_MAX_PARAMETERS]; /* by parameter */
 };
@@ -57,8 +58,7 @@ void observed_trim(struct observed *observed, const int64_t *reached);
 void observed_add_bound(struct observed *observed, size_t index);
 /* Drops the launches that differ from the heaviest in one of the first `variables`. */
 void observed_keep_alike(struct observed *observed, size_t variables);
-int64_t observed_least(const struct observed *observed, size_t variable);
-int64_t observed_most(const struct observed *observed, size_t variable);
+bool observed_varies(const struct observed *observed, size_t variable);
 /* How many elements the allocation had room for; 0 if unknown. */
 int64_t observed_room(const struct observed *observed, size_t launch, size_t parameter);
 /* `wish`, changed until nothing else has that name. Caller frees. */

@@ -8,6 +8,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define MAX_SAMPLES (3 * POINT_MAX + 2)
 #define MAX_PRODUCT 5
@@ -53,11 +54,6 @@ uint64_t theory_sizes(const struct theory *theory, const struct observed *observ
     return mask;
 }
 
-static int64_t round_up(int64_t value, int64_t step)
-{
-    return (value + step - 1) / step * step;
-}
-
 /* Restores the order among the ranges, sparing `fixed` if it can, and computes the formulas. */
 static void settle(const struct test *test, struct point *point, size_t fixed)
 {
@@ -74,7 +70,7 @@ static void settle(const struct test *test, struct point *point, size_t fixed)
                 point->at[i] = most / rules[i].step * rules[i].step;
                 fixed = i;
             } else {
-                point->at[above] = round_up(point->at[i] + rules[i].gap, rules[above].step);
+                point->at[above] = roundup(point->at[i] + rules[i].gap, rules[above].step);
                 fixed = POINT_MAX;
             }
         }
@@ -91,7 +87,7 @@ static int64_t base_size(const struct test *test)
     uint64_t sizes = test->ranges >> OBSERVED_FIRST_SCALAR;
     int64_t size = __builtin_popcountll(sizes) > 4 ? 4 : 9;
     for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->first_bound; i++) {
-        int64_t seen = observed_most(observed, i);
+        int64_t seen = observed->most[i];
         if (test->theory->rules[i].kind == RULE_PINNED && seen >= size && seen < BASE_BOUND)
             size = seen + 1;
     }
@@ -102,17 +98,13 @@ static void start_test(struct test *test, struct theory *theory, struct experime
 {
     const struct observed *observed = experiments->observed;
     size_t count = observed->variable_count;
-    test->theory = theory;
-    test->experiments = experiments;
-    test->observed = observed;
-    test->ranges = theory_select(theory, RULE_RANGE, 0, count);
-    test->base = observed->launches[0].point;
+    *test = (struct test){theory, experiments, observed,
+                          theory_select(theory, RULE_RANGE, 0, count), observed->launches[0].point};
     int64_t size = base_size(test), *at = test->base.at;
     for (size_t i = 0; i < count; i++) {
         int64_t wish = i < OBSERVED_SHARED ? 2 : i < observed->first_bound ? size : BASE_BOUND;
         if (theory->rules[i].kind == RULE_RANGE)
-            at[i] = round_up(wish > theory->rules[i].low ? wish : theory->rules[i].low,
-                             theory->rules[i].step);
+            at[i] = roundup(MAX(wish, theory->rules[i].low), theory->rules[i].step);
     }
     /* Interpolation takes a few steps up from the base, and must not meet a ceiling. */
     for (size_t round = 0; round < count; round++) {
@@ -120,7 +112,7 @@ static void start_test(struct test *test, struct theory *theory, struct experime
             const struct rule *rule = &theory->rules[i];
             int64_t needed = at[i] + (FORMULA_MAX_DEGREE + 1) * rule->step + rule->gap;
             if (rule->ceiling && at[rule->ceiling] < needed)
-                at[rule->ceiling] = round_up(needed, theory->rules[rule->ceiling].step);
+                at[rule->ceiling] = roundup(needed, theory->rules[rule->ceiling].step);
         }
     }
     settle(test, &test->base, POINT_MAX);
@@ -156,30 +148,30 @@ static struct point stretched(const struct test *test, size_t variable)
     struct point point = test->base;
     int64_t size = 3 * point.at[variable] + 1;
     if (variable >= OBSERVED_FIRST_SCALAR && variable < observed->first_bound) {
-        size = size > test->theory->span ? size : test->theory->span;
+        size = MAX(size, test->theory->span);
         /* If the grid is free, one workgroup must do for any size. */
         for (size_t axis = 0; axis < OBSERVED_SHARED; axis++) {
             if (test->ranges & VARIABLE_MASK(axis)) {
                 point.at[axis] = 1;
-                size = size > ONE_GROUP_SIZE ? size : ONE_GROUP_SIZE;
+                size = MAX(size, ONE_GROUP_SIZE);
             }
         }
-        int64_t seen = observed_most(observed, variable), least = 0;
+        int64_t seen = observed->most[variable], least = 0;
         for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->first_bound; i++)
             if ((test->ranges & VARIABLE_MASK(i)) && 2 * point.at[i] + 5 > least)
                 least = 2 * point.at[i] + 5;
-        size = size > least ? size : least;
+        size = MAX(size, least);
         bool is_in_grid = false;
         for (size_t axis = 0; axis < OBSERVED_SHARED; axis++)
             if (test->theory->rules[axis].kind == RULE_FORMULA)
                 is_in_grid |= formula_variables(&test->theory->rules[axis].formula) >> variable & 1;
         /* Beyond what was seen the kernel may have limits, which theory_widen() looks for. */
         if (size > seen && !is_in_grid)
-            size = seen > least ? seen : least;
+            size = MAX(seen, least);
         if (size > element_max(observed->fields[variable]->element))
             size = seen;
     }
-    return moved(test, point, variable, round_up(size, test->theory->rules[variable].step));
+    return moved(test, point, variable, roundup(size, test->theory->rules[variable].step));
 }
 
 /* A launch that takes too long shows nothing, so smaller ones stand in for it. */
@@ -190,7 +182,7 @@ static bool add_far_sample(struct test *test, struct point far, size_t variable)
     for (int64_t size = far.at[variable] / RETREAT;
          holds && test->count == before && size > test->base.at[variable]; size /= RETREAT)
         holds = add_sample(test, moved(test, far, variable,
-                                       round_up(size + 1, test->theory->rules[variable].step)));
+                                       roundup(size + 1, test->theory->rules[variable].step)));
     return holds;
 }
 
@@ -204,7 +196,7 @@ static bool take_samples(struct test *test)
         const struct rule *rule = &test->theory->rules[i];
         mixed.at[i] += rule->step * (int64_t)(1 + i % 3);
         struct point far = stretched(test, i);
-        int64_t between = round_up((far.at[i] + 2 * test->base.at[i]) * 2 / 5 + 1, rule->step);
+        int64_t between = roundup((far.at[i] + 2 * test->base.at[i]) * 2 / 5 + 1, rule->step);
         if (rule->ceiling)
             between = (far.at[rule->ceiling] - rule->gap) / rule->step * rule->step;
         holds = add_far_sample(test, far, i) && add_sample(test, moved(test, far, i, between)) &&
@@ -222,7 +214,7 @@ static bool explains(const struct test *test, size_t buffer, const struct formul
     return true;
 }
 
-/* The variables that lengths are made of. A pinned factor is part of a coefficient. */
+/* The variables that lengths are made of. A pinned one is part of a factor. */
 static uint64_t varying(const struct test *test)
 {
     uint64_t mask = 0;
@@ -248,11 +240,10 @@ static bool fit_product(const struct test *test, size_t buffer, uint64_t variabl
         if (other == end)
             continue;
         struct term scaled = term;
-        scaled.coefficient = (other->finding.reached[buffer] - first->finding.reached[buffer]) /
-                             (term_value(&term, &other->point) - start);
-        *formula =
-            formula_of(scaled, first->finding.reached[buffer] - scaled.coefficient * start, 1);
-        if (scaled.coefficient > 0 && explains(test, buffer, formula))
+        scaled.factor = (other->finding.reached[buffer] - first->finding.reached[buffer]) /
+                        (term_value(&term, &other->point) - start);
+        *formula = formula_of(scaled, first->finding.reached[buffer] - scaled.factor * start, 1);
+        if (scaled.factor > 0 && explains(test, buffer, formula))
             return true;
     }
     return false;
@@ -379,8 +370,8 @@ static bool fit_loosely(const struct test *test, size_t buffer)
     for (struct term term = {1}; term_next(&term, variables, MAX_PRODUCT);) {
         int64_t seen = term_value(&term, &observed->launches[0].point);
         struct formula formula = formula_of(term, 0, 1);
-        formula.terms[0].coefficient = seen > 0 ? room / seen : 0;
-        if (room && formula.terms[0].coefficient <= MAX_FACTOR &&
+        formula.top.terms[0].factor = seen > 0 ? room / seen : 0;
+        if (room && formula.top.terms[0].factor <= MAX_FACTOR &&
             compare_with_room(observed, buffer, &formula) == 0)
             keep_tighter(test, buffer, &formula, &best);
     }
@@ -407,7 +398,7 @@ static bool fit_exactly(const struct test *test, size_t buffer)
                   !fit_polynomial(test, buffer, reached))
         return false;
     /* A stencil that skips its corners still has the whole rectangle. */
-    struct formula whole = formula_of(reached->terms[0], 0, reached->divisor);
+    struct formula whole = formula_of(reached->top.terms[0], 0, reached->divisor);
     bool is_whole = compare_with_room(test->observed, buffer, &whole) == 0 &&
                     cover_of(test, buffer, &whole) >= 0;
     test->theory->lengths[buffer] = is_whole ? whole : *reached;
@@ -431,28 +422,25 @@ static bool fit_lengths(const struct test *test)
 
 bool theory_test(struct theory *theory, struct experiments *experiments)
 {
-    struct test *test = xcalloc(1, sizeof *test);
-    start_test(test, theory, experiments);
-    bool holds = take_samples(test) && fit_lengths(test);
-    free(test);
-    return holds;
+    struct test test;
+    start_test(&test, theory, experiments);
+    return take_samples(&test) && fit_lengths(&test);
 }
 
 static int64_t top_of(const struct test *test, size_t variable, int64_t growth)
 {
     const struct observed *observed = test->observed;
-    int64_t seen = observed_most(observed, variable), step = test->theory->rules[variable].step;
+    int64_t seen = observed->most[variable], step = test->theory->rules[variable].step;
     int64_t most = INT32_MAX;
     if (variable < OBSERVED_SHARED)
-        most = variable ? UINT16_MAX : INT32_MAX / observed->launches[0].shape->geometry.block[0];
+        most = variable ? UINT16_MAX : INT32_MAX / observed->block[0];
     else if (variable < observed->first_bound)
         most = element_max(observed->fields[variable]->element) / 2;
     else
         most = element_max(
             observed->signature->parameters[observed->parameters[variable]].fields[0].element);
     double top = growth ? exp2(ceil(log2(fmax((double)seen, 1)))) * (double)growth : 0;
-    int64_t high = (int64_t)fmin(top, (double)most) / step * step;
-    return high > seen ? high : seen;
+    return MAX((int64_t)fmin(top, (double)most) / step * step, seen);
 }
 
 static int64_t longest_length(const struct test *test, int64_t growth)
@@ -464,9 +452,8 @@ static int64_t longest_length(const struct test *test, int64_t growth)
     settle(test, &point, POINT_MAX);
     int64_t longest = 0;
     for (size_t i = 0; i < test->observed->signature->count; i++)
-        if (test->observed->buffers[i].is_used &&
-            formula_value(&test->theory->lengths[i], &point) > longest)
-            longest = formula_value(&test->theory->lengths[i], &point);
+        if (test->observed->buffers[i].is_used)
+            longest = MAX(longest, formula_value(&test->theory->lengths[i], &point));
     return longest;
 }
 
@@ -506,7 +493,7 @@ static bool holds_at(const struct test *test, size_t variable, int64_t value, bo
     uint64_t unsized = test->ranges & ~theory_sizes(theory, test->observed);
     for (size_t axis = 0; axis < OBSERVED_SHARED; axis++)
         if (unsized & VARIABLE_MASK(axis))
-            point.at[axis] = observed_most(test->observed, axis);
+            point.at[axis] = test->observed->most[axis];
     point = moved(test, point, variable, value);
     struct finding finding = experiment_run(test->experiments, &point, FILLING_USUAL, false);
     if (!agrees(test, &point, &finding, is_modest))
@@ -515,7 +502,7 @@ static bool holds_at(const struct test *test, size_t variable, int64_t value, bo
     bool is_exact = true;
     for (size_t i = 0; i < test->observed->signature->count; i++)
         is_exact = is_exact && (theory->is_exact[i] || !test->observed->buffers[i].is_used);
-    int64_t half = round_up(value / 2, theory->rules[variable].step);
+    int64_t half = roundup(value / 2, theory->rules[variable].step);
     return is_exact || finding.is_whole || half >= value || half < theory->rules[variable].low ||
            holds_at(test, variable, half, true);
 }
@@ -525,7 +512,7 @@ static bool widen_range(const struct test *test, size_t variable, int64_t growth
     const int64_t ladder[] = {growth, 4 * (int64_t)LEAST_GROWTH, LEAST_GROWTH, 2, 1, 0};
     struct rule *rule = &test->theory->rules[variable];
     for (size_t i = 0; i < ARRAY_SIZE(ladder); i++) {
-        rule->high = top_of(test, variable, ladder[i] < growth ? ladder[i] : growth);
+        rule->high = top_of(test, variable, MIN(ladder[i], growth));
         if (rule->ceiling || variable >= test->observed->first_bound ||
             holds_at(test, variable, rule->high, ladder[i] <= LEAST_GROWTH))
             return true;
@@ -576,8 +563,7 @@ bool theory_pin(struct theory *theory, const struct observed *observed,
     for (size_t i = 0; i < observed->signature->count; i++) {
         int64_t length = INT64_MAX;
         for (size_t j = 0; j < observed->count; j++)
-            length =
-                observed_room(observed, j, i) < length ? observed_room(observed, j, i) : length;
+            length = MIN(length, observed_room(observed, j, i));
         if (steady.outcome == JOB_OK && steady.reached[i] > 0)
             length = steady.reached[i];
         if (observed->buffers[i].is_used && !length)

@@ -8,6 +8,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* A constant below this is taken for part of the algorithm, such as a filter's width. */
 #define LEAST_SIZE 8
@@ -33,12 +34,11 @@ struct options {
 
 struct search {
     struct theory *theory; /* the best so far */
-    struct theory trial;
     struct experiments *experiments;
     const struct observed *observed;
     bool (*confirm)(void *context);
     void *context;
-    struct theory refused[MAX_REFUSALS];
+    struct theory trial, refused[MAX_REFUSALS];
     size_t refused_count;
 };
 
@@ -58,11 +58,6 @@ static bool matches(const struct observed *observed, size_t variable, const stru
     return true;
 }
 
-static bool is_constant(const struct observed *observed, size_t variable)
-{
-    return observed_least(observed, variable) == observed_most(observed, variable);
-}
-
 static int64_t common_factor(int64_t a, int64_t b)
 {
     return b ? common_factor(b, a % b) : a;
@@ -74,8 +69,8 @@ static struct rule range_of(const struct observed *observed, size_t variable, in
     int64_t step = alignment;
     for (size_t i = 0; i < observed->count; i++)
         step = common_factor(observed->launches[i].point.at[variable], step);
-    int64_t least = observed_least(observed, variable), low = (LEAST_SIZE + step - 1) / step * step;
-    return (struct rule){RULE_RANGE, .low = least < low ? least : low, .step = step};
+    return (struct rule){RULE_RANGE, MIN(observed->least[variable], roundup(LEAST_SIZE, step)),
+                         .step = step};
 }
 
 /* The scalars that may stand in a formula. */
@@ -84,17 +79,14 @@ static uint64_t factors_of(const struct search *search)
     const struct observed *observed = search->observed;
     uint64_t mask = 0;
     for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->first_bound; i++)
-        if (search->trial.rules[i].kind != RULE_FORMULA && observed_most(observed, i) > 1)
+        if (search->trial.rules[i].kind != RULE_FORMULA && observed->most[i] > 1)
             mask |= VARIABLE_MASK(i);
     return mask;
 }
 
-static bool has_range(const struct theory *theory, const struct term *term)
+static bool has_range(const struct search *search, const struct formula *formula)
 {
-    for (size_t i = 0; i < term->count; i++)
-        if (theory->rules[term->factors[i]].kind == RULE_RANGE)
-            return true;
-    return false;
+    return formula_variables(formula) & theory_select(&search->trial, RULE_RANGE, 0, POINT_MAX);
 }
 
 static void offer(struct options *options, struct rule rule, int doubt, size_t room)
@@ -111,7 +103,7 @@ static void offer(struct options *options, struct rule rule, int doubt, size_t r
 static int guess_grid(const struct observed *observed, size_t axis, struct term term,
                       struct formula *formula)
 {
-    const uint32_t *block = observed->launches[0].shape->geometry.block;
+    const uint32_t *block = observed->block;
     int64_t own = block[axis], threads = (int64_t)block[0] * block[1] * block[2];
     const struct {
         int64_t divisor;
@@ -145,7 +137,7 @@ static int guess_grid(const struct observed *observed, size_t axis, struct term 
         for (size_t j = 0; j < ARRAY_SIZE(offsets) && divisors[i].divisor > 0; j++) {
             struct formula guess =
                 formula_of(term, divisors[i].divisor + offsets[j], divisors[i].divisor);
-            int doubt = 2 * term.count + divisors[i].doubt + (j ? 3 : 0);
+            int doubt = 2 * term.degree + divisors[i].doubt + (j ? 3 : 0);
             if ((least < 0 || doubt < least) && matches(observed, axis, &guess)) {
                 least = doubt;
                 *formula = guess;
@@ -157,10 +149,10 @@ static int guess_grid(const struct observed *observed, size_t axis, struct term 
 
 static int guess_shared(const struct observed *observed, struct term term, struct formula *formula)
 {
-    for (term.coefficient = 2; term.coefficient <= 16; term.coefficient *= 2) {
+    for (term.factor = 2; term.factor <= 16; term.factor *= 2) {
         *formula = formula_of(term, 0, 1);
         if (matches(observed, OBSERVED_SHARED, formula))
-            return term.count;
+            return term.degree;
     }
     return -1;
 }
@@ -171,9 +163,9 @@ static void list_options(const struct search *search, size_t axis, enum geometry
     bool only_formulas = geometry == GEOMETRY_SAME_KINDS;
     const struct observed *observed = search->observed;
     bool is_grid = axis < OBSERVED_SHARED;
-    bool matters = observed_most(observed, axis) > is_grid ||
-                   (is_grid && observed->signature->reads_grid_axis[axis] &&
-                    (axis == 0 || observed->launches[0].shape->geometry.block[axis] > 1));
+    bool matters =
+        observed->most[axis] > is_grid || (is_grid && observed->signature->reads_grid_axis[axis] &&
+                                           (axis == 0 || observed->block[axis] > 1));
     options->count = 0;
     if (only_formulas && search->trial.rules[axis].kind != RULE_FORMULA) {
         offer(options, search->trial.rules[axis], 0, MAX_OPTIONS);
@@ -185,7 +177,7 @@ static void list_options(const struct search *search, size_t axis, enum geometry
         struct rule rule = {RULE_FORMULA};
         int doubt = is_grid ? guess_grid(observed, axis, term, &rule.formula)
                             : guess_shared(observed, term, &rule.formula);
-        if (doubt >= 0 && has_range(&search->trial, &term))
+        if (doubt >= 0 && has_range(search, &rule.formula))
             offer(options, rule, doubt, MAX_OPTIONS - 2);
     }
     while (options->count &&
@@ -193,8 +185,8 @@ static void list_options(const struct search *search, size_t axis, enum geometry
         options->count--;
     if (is_grid && matters && !only_formulas)
         offer(options, (struct rule){RULE_RANGE, .low = 1, .step = 1}, INT16_MAX, MAX_OPTIONS);
-    if (is_constant(observed, axis) && !only_formulas &&
-        (!is_grid || observed_most(observed, axis) == 1))
+    if (!observed_varies(observed, axis) && !only_formulas &&
+        (!is_grid || observed->most[axis] == 1))
         offer(options, (struct rule){RULE_PINNED}, INT16_MAX, MAX_OPTIONS);
 }
 
@@ -205,8 +197,8 @@ static bool test_trial(struct search *search)
     for (size_t axis = 0; axis < OBSERVED_SHARED; axis++) {
         const struct formula *formula = &trial->rules[axis].formula;
         double threads = 2.5 * (double)formula->divisor, others = 0;
-        for (size_t i = 0; i < formula->terms[0].count; i++)
-            others += trial->rules[formula->terms[0].factors[i]].kind == RULE_RANGE;
+        for (size_t i = 0; i < formula->top.terms[0].degree; i++)
+            others += trial->rules[formula->top.terms[0].atoms[i]].kind == RULE_RANGE;
         /* The other factors of a product are at least this large. */
         int64_t span = (int64_t)fmin(threads / pow(4, fmax(others - 1, 0)) + 1, MAX_STRETCH);
         if (trial->rules[axis].kind == RULE_FORMULA && span > trial->span)
@@ -228,23 +220,17 @@ static bool accept_with_grid_of_length(struct search *search)
 {
     const struct observed *observed = search->observed;
     struct theory *trial = &search->trial;
-    int64_t block = observed->launches[0].shape->geometry.block[0];
-    if (observed_most(observed, 0) == 1 || observed_most(observed, 1) > 1 ||
-        observed_most(observed, 2) > 1)
+    int64_t block = observed->block[0];
+    if (observed->most[0] == 1 || observed->most[1] > 1 || observed->most[2] > 1)
         return false;
     trial->rules[0] = (struct rule){RULE_FORMULA, .formula = formula_constant(AMPLE_GRID)};
     if (!test_trial(search))
         return false;
     for (size_t i = observed->signature->count; i-- > 0;) {
         struct formula grid = trial->reached[i];
-        if (!trial->is_exact[i] || !grid.count || grid.count == FORMULA_MAX_TERMS)
-            continue;
-        grid.count += grid.terms[grid.count - 1].count > 0;
         grid.divisor *= block;
-        if (grid.count > trial->reached[i].count)
-            grid.terms[grid.count - 1] = (struct term){0};
-        grid.terms[grid.count - 1].coefficient += grid.divisor - 1;
-        if (matches(observed, 0, &grid)) {
+        polynomial_add_constant(&grid.top, grid.divisor - 1);
+        if (trial->is_exact[i] && !grid.top.broken && matches(observed, 0, &grid)) {
             trial->rules[0].formula = grid;
             return accept_trial(search);
         }
@@ -284,10 +270,10 @@ static bool accept_with_geometry(struct search *search, enum geometry geometry)
 
 static bool is_size(const struct observed *observed, size_t variable)
 {
-    int64_t least = observed_least(observed, variable), most = observed_most(observed, variable);
+    int64_t least = observed->least[variable], most = observed->most[variable];
     if (least < 0 || observed->fields[variable]->element == ELEMENT_BOOL)
         return false;
-    struct formula itself = formula_of((struct term){1, 1, {(uint8_t)variable}}, 0, 1);
+    struct formula itself = formula_variable(variable);
     for (size_t axis = 0; axis < OBSERVED_SHARED && most > 1; axis++)
         if (matches(observed, axis, &itself))
             return true;
@@ -298,7 +284,7 @@ static void tie(struct search *search, size_t variable, uint64_t earlier, unsign
 {
     for (struct term term = {1}; term_next(&term, earlier & factors_of(search), factors);) {
         struct formula formula = formula_of(term, 0, 1);
-        if (has_range(&search->trial, &term) && matches(search->observed, variable, &formula)) {
+        if (has_range(search, &formula) && matches(search->observed, variable, &formula)) {
             search->trial.rules[variable] = (struct rule){RULE_FORMULA, .formula = formula};
             return;
         }
@@ -318,8 +304,7 @@ static size_t next_scalar(const struct observed *observed, uint64_t done)
 {
     size_t next = 0;
     for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->first_bound; i++)
-        if (!(done & VARIABLE_MASK(i)) &&
-            (!next || observed_most(observed, i) < observed_most(observed, next)))
+        if (!(done & VARIABLE_MASK(i)) && (!next || observed->most[i] < observed->most[next]))
             next = i;
     return next;
 }
@@ -357,8 +342,7 @@ static bool open_with(struct search *search, struct opening opening, enum geomet
         rules[i] = (struct rule){
             RULE_RANGE, .low = buffer->least_index > 0 ? buffer->least_index + 1 : 1, .step = 1};
         if (first && !buffer->is_offsets)
-            rules[i] = (struct rule){
-                RULE_FORMULA, .formula = formula_of((struct term){1, 1, {(uint8_t)first}}, 0, 1)};
+            rules[i] = (struct rule){RULE_FORMULA, .formula = formula_variable(first)};
         else if (!buffer->is_offsets)
             first = i;
     }
@@ -385,14 +369,13 @@ static struct rule *begin_change(struct search *search, size_t variable)
 static bool untie(struct search *search, size_t variable, uint64_t followers)
 {
     struct rule *rule = begin_change(search, variable);
-    size_t leader = rule->formula.terms[0].factors[rule->formula.terms[0].count - 1];
+    size_t leader = rule->formula.top.terms[0].atoms[rule->formula.top.terms[0].degree - 1];
     bool is_bound = variable >= search->observed->first_bound;
     int64_t step = search->trial.rules[leader].step;
     *rule = is_bound ? search->trial.rules[leader]
                      : range_of(search->observed, variable, step ? step : 1);
     for (; followers; followers &= followers - 1)
-        search->trial.rules[__builtin_ctzll(followers)].formula =
-            formula_of((struct term){1, 1, {(uint8_t)variable}}, 0, 1);
+        search->trial.rules[__builtin_ctzll(followers)].formula = formula_variable(variable);
     return is_bound ? accept_trial(search) : accept_with_geometry(search, GEOMETRY_SAME_KINDS);
 }
 
@@ -407,9 +390,9 @@ static void untie_all(struct search *search)
         uint64_t peers = equals_of(observed, i) & ~VARIABLE_MASK(i) &
                          theory_select(search->theory, RULE_FORMULA, i, observed->first_bound);
         for (struct term set = {1}; rules[i].kind == RULE_FORMULA && term_next(&set, peers, 2);)
-            if (set.count == 1 || set.factors[0] != set.factors[1])
+            if (set.degree == 1 || set.atoms[0] != set.atoms[1])
                 untie(search, i,
-                      VARIABLE_MASK(set.factors[0]) | VARIABLE_MASK(set.factors[set.count - 1]));
+                      VARIABLE_MASK(set.atoms[0]) | VARIABLE_MASK(set.atoms[set.degree - 1]));
     }
 }
 
@@ -518,7 +501,7 @@ static bool search_from(struct search *search, struct opening opening)
 static bool search_all(struct search *search)
 {
     const struct observed *observed = search->observed;
-    const uint32_t *block = observed->launches[0].shape->geometry.block;
+    const uint32_t *block = observed->block;
     int64_t width = block[0] * (int64_t)block[1] / common_factor(block[0], block[1]);
     int64_t tile = width <= 32 ? width * 32 / common_factor(width, 32) : 32;
     const int64_t alignments[] = {1, tile, 4 * (int64_t)block[0] * block[1] * block[2]};
@@ -527,7 +510,7 @@ static bool search_all(struct search *search)
             return true;
     uint64_t varying = 0;
     for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->first_bound; i++) {
-        varying |= is_constant(observed, i) ? 0 : VARIABLE_MASK(i);
+        varying |= observed_varies(observed, i) ? VARIABLE_MASK(i) : 0;
         for (size_t j = 0; j < ARRAY_SIZE(alignments) && is_size(observed, i); j++)
             if (search_from(search, (struct opening){alignments[j], false, equals_of(observed, i)}))
                 return true;
@@ -540,11 +523,7 @@ bool theory_search(struct theory *theory, struct experiments *experiments,
                    bool (*confirm)(void *context), void *context)
 {
     struct search *search = xcalloc(1, sizeof *search);
-    search->theory = theory;
-    search->experiments = experiments;
-    search->observed = experiments->observed;
-    search->confirm = confirm;
-    search->context = context;
+    *search = (struct search){theory, experiments, experiments->observed, confirm, context};
     bool found = search_all(search);
     free(search);
     return found;

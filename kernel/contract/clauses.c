@@ -4,319 +4,272 @@
 #include "kernel/contract/internal.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
+
+#define MAX_ATS 64
 
 static bool starts_clause(const struct reader *reader);
 
-static int state_once(struct reader *reader, struct position position, const char *what,
-                      const char *name)
+static const char *subject(struct reader *reader, const char *what, const char *name)
 {
-    char *subject = contract_own(reader->contract, xasprintf("%s '%s'", what, name));
-    if (strvec_push_unique(&reader->contract->store->stated, subject))
-        return 0;
-    return contract_fail(reader->err, position, NULL, "%s is stated twice", subject);
+    return arena_printf(reader->arena, "the %s '%s'", what, name);
+}
+
+static void state_once(struct reader *reader, struct position position, const char *subject)
+{
+    struct contract *contract = reader->context;
+    if (!strvec_push_unique(&contract->store->stated, subject))
+        reader_fail(reader, position, "%s is stated twice", subject);
 }
 
 /* `1e6` is a fine way to write an integer, but `1.5` is not. */
-static struct expr *read_number_for(struct reader *reader, bool is_float)
+static struct expr *read_formula(struct reader *reader, bool is_float)
+{
+    const struct contract *contract = reader->context;
+    struct position position = reader->position;
+    struct expr *expr = reader_expression(reader);
+    if (is_float || !expr->is_float || !contract->signature)
+        return expr;
+    if (expr->uses || expr->value.f != (double)expr->value.i)
+        return reader_fail(reader, position, "an integer is needed here");
+    return reader_literal(reader, value_of_int(expr->value.i), false);
+}
+
+static struct expr *read_constant(struct reader *reader, bool is_float)
+{
+    const struct contract *contract = reader->context;
+    struct position position = reader->position;
+    struct expr *expr = read_formula(reader, is_float);
+    if (expr->uses && contract->signature)
+        reader_fail(reader, position, "a constant is needed here");
+    return expr;
+}
+
+/* Reads "NAME=". */
+static int read_assigned(struct reader *reader)
 {
     struct position position = reader->position;
-    struct expr *expr = reader_formula(reader);
-    if (!expr || is_float || !expr->is_float || !reader->contract->signature)
-        return expr;
-    if (expr->op == OP_LITERAL && expr->value.f == (double)expr->value.i)
-        return expr_literal(reader->contract, value_of_int(expr->value.i), false);
-    contract_fail(reader->err, position, reader->example, "an integer is needed here");
-    return NULL;
+    if (reader->kind != TOKEN_NAME)
+        reader_expected(reader, "a name");
+    int index = variable_named(reader, reader_next(reader), position);
+    reader_expect(reader, "=");
+    return index;
 }
 
 static bool take_value_separator(struct reader *reader)
 {
     struct reader after = *reader;
-    if (!reader_take(&after, ",") || after.kind == TOKEN_END || starts_clause(&after))
-        return false;
-    *reader = after;
-    return true;
+    return reader_take(&after, ",") && after.kind != TOKEN_END && !starts_clause(&after) &&
+           reader_take(reader, ",");
 }
 
-static int read_domain(struct reader *reader, int index, struct position position, bool lists)
+static void read_domain(struct reader *reader, struct variable *variable, struct position position,
+                        bool lists)
 {
-    struct contract *contract = reader->contract;
-    struct variable domain = contract->variables[index];
-    bool is_float = element_is_float(domain.element);
-    if (state_once(reader, position, "the range of", domain.name) < 0)
-        return -1;
-    domain.position = position;
-    domain.low = domain.high = domain.step = NULL;
-    domain.values = NULL;
-    domain.value_count = 0;
-    struct expr *first = NULL;
-    if (index <= CONTRACT_GRID_Z && reader_take(reader, "any")) {
-        domain.domain = DOMAIN_ANY;
-    } else if (!(first = read_number_for(reader, is_float))) {
-        return -1;
-    } else if (reader_take(reader, "..")) {
-        domain.domain = DOMAIN_RANGE;
-        domain.low = first;
-        if (!(domain.high = read_number_for(reader, is_float)))
-            return -1;
-        if (!is_float && reader_take(reader, ":") &&
-            !(domain.step = read_number_for(reader, false)))
-            return -1;
-    } else {
-        domain.domain = DOMAIN_VALUES;
-        *ARRAY_PUSH(domain.values, domain.value_count) = first;
-        while (first && lists && take_value_separator(reader)) {
-            first = read_number_for(reader, is_float);
-            *ARRAY_PUSH(domain.values, domain.value_count) = first;
-        }
-        contract_own(contract, domain.values);
-        if (!first)
-            return -1;
+    const struct contract *contract = reader->context;
+    bool is_float = element_is_float(variable->element);
+    state_once(reader, position, subject(reader, "range of", variable->name));
+    variable->position = position;
+    variable->low = variable->high = variable->step = NULL;
+    variable->values = NULL;
+    variable->value_count = 0;
+    if (variable <= &contract->variables[CONTRACT_GRID_Z] && reader_take(reader, "any")) {
+        variable->domain = DOMAIN_ANY;
+        return;
     }
-    contract->variables[index] = domain;
-    return 0;
-}
-
-/* Reads a buffer's name and returns its parameter. With no signature, all names share slot 0. */
-static int read_buffer(struct reader *reader)
-{
-    const struct signature *signature = reader->contract->signature;
-    if (reader->kind != TOKEN_NAME)
-        return reader_expected(reader, "a buffer's name");
-    const char *name = reader_text(reader);
-    int index = signature ? signature_find(signature, name) : 0;
-    if (!signature || (index >= 0 && signature->parameters[index].is_pointer)) {
-        reader_next(reader);
-        return index;
+    struct expr *first = read_formula(reader, is_float);
+    if (reader_take(reader, "..")) {
+        variable->domain = DOMAIN_RANGE;
+        variable->low = first;
+        variable->high = read_formula(reader, is_float);
+        if (!is_float && reader_take(reader, ":"))
+            variable->step = read_formula(reader, false);
+        return;
     }
-    struct buf names = {0};
-    for (size_t i = 0; i < signature->count; i++)
-        if (signature->parameters[i].is_pointer)
-            buf_printf(&names, "%s%s", names.len ? ", " : "", signature->parameters[i].name);
-    contract_fail(reader->err, reader->position, reader->example,
-                  "'%s' is not a pointer parameter (the kernel has: %s)", name,
-                  names.len ? names.data : "none");
-    buf_release(&names);
-    return -1;
+    variable->domain = DOMAIN_VALUES;
+    *ARRAY_PUSH(variable->values, variable->value_count) = first;
+    while (lists && take_value_separator(reader))
+        *ARRAY_PUSH(variable->values, variable->value_count) = read_formula(reader, is_float);
+    arena_own(reader->arena, variable->values);
 }
 
-static int read_length(struct reader *reader)
+/* Reads a buffer's name. With no signature, or after a fault, all names share the first. */
+static struct contract_buffer *read_buffer(struct reader *reader)
 {
-    struct contract *contract = reader->contract;
+    struct contract *contract = reader->context;
+    const struct signature *signature = contract->signature;
+    int index = signature ? signature_find(signature, reader->token) : 0;
+    if (reader->kind != TOKEN_NAME) {
+        reader_expected(reader, "a buffer's name");
+    } else if (signature && (index < 0 || !signature->parameters[index].is_pointer)) {
+        struct buf names = {0};
+        for (size_t i = 0; i < signature->count; i++)
+            if (signature->parameters[i].is_pointer)
+                buf_printf(&names, "%s%s", names.len ? ", " : "", signature->parameters[i].name);
+        reader_fail(reader, reader->position,
+                    "'%s' is not a pointer parameter (the kernel has: %s)", reader->token,
+                    names.len ? names.data : "none");
+        buf_release(&names);
+    }
+    reader_next(reader);
+    return &contract->buffers[reader->fault ? 0 : index];
+}
+
+static void read_length(struct reader *reader)
+{
     struct position position = reader->position;
-    const char *name = reader_text(reader);
+    const char *name = reader->token;
     reader->example = "x[m*n], idx[n]=0..m-1 or mask=null";
-    int index = read_buffer(reader);
-    if (index < 0 || state_once(reader, position, "the length of", name) < 0)
-        return -1;
-    struct contract_buffer *buffer = &contract->buffers[index];
-    buffer->position = position;
+    struct contract_buffer *buffer = read_buffer(reader);
+    state_once(reader, position, subject(reader, "length of", name));
     buffer->length = NULL;
     buffer->is_null = reader_take(reader, "=");
     reader_next(reader);
     if (buffer->is_null)
-        return 0;
-    if (!(buffer->length = read_number_for(reader, false)) || reader_expect(reader, "]") < 0)
-        return -1;
-    if (!reader_take(reader, "="))
-        return 0;
-    if (!(buffer->low = reader_formula(reader)))
-        return -1;
-    buffer->high = reader_take(reader, "..") ? reader_formula(reader) : buffer->low;
-    return buffer->high ? 0 : -1;
-}
-
-static void set_formula(struct contract *contract, int index, int64_t number)
-{
-    struct expr *literal = expr_literal(contract, value_of_int(number), false);
-    struct variable *variable = &contract->variables[index];
-    variable->domain = DOMAIN_VALUES;
-    variable->values = contract_own(contract, xmemdup(&literal, sizeof(literal)));
-    variable->value_count = 1;
-}
-
-static int read_geometry(struct reader *reader, int first)
-{
-    struct contract *contract = reader->contract;
-    int axes = first == CONTRACT_SHARED ? 1 : 3, axis = 0;
-    do {
-        if (read_domain(reader, first + axis++, reader->position, false) < 0)
-            return -1;
-    } while (axis < axes && reader_take(reader, ","));
-    bool any = axis == 1 && contract->variables[first].domain == DOMAIN_ANY;
-    for (; axis < axes; axis++) {
-        char *subject = xasprintf("the range of '%s'", contract->variables[first + axis].name);
-        if (!strvec_contains(&contract->store->stated, subject)) {
-            set_formula(contract, first + axis, 1);
-            if (any && contract->signature && contract->signature->reads_grid_axis[axis])
-                contract->variables[first + axis].domain = DOMAIN_ANY;
-        }
-        free(subject);
+        return;
+    buffer->length = read_formula(reader, false);
+    reader_expect(reader, "]");
+    if (reader_take(reader, "=")) {
+        buffer->low = reader_expression(reader);
+        buffer->high = reader_take(reader, "..") ? reader_expression(reader) : buffer->low;
     }
-    return 0;
 }
 
-static int read_let(struct reader *reader, int unused __attribute__((unused)))
+/* The rest read what stands between a clause's brackets, or one item of it if the clause lists. */
+
+static void read_geometry(struct reader *reader, struct contract *contract, int first)
 {
-    do {
-        struct position position = reader->position;
-        int index = reader_variable(reader);
-        if (index < 0 || reader_expect(reader, "=") < 0)
-            return -1;
-        struct expr *definition = read_number_for(reader, false);
-        struct variable *variable = &reader->contract->variables[index];
-        if (!definition || state_once(reader, position, "the let name", variable->name) < 0)
-            return -1;
-        if (variable->kind < VARIABLE_LET || strpbrk(variable->name, ".:"))
-            return contract_fail(reader->err, position, reader->example,
-                                 "let needs a new, plain name, which '%s' is not", variable->name);
-        variable->kind = VARIABLE_LET;
-        variable->definition = definition;
-        variable->position = position;
-    } while (reader_take(reader, ","));
-    return 0;
+    struct variable *axes = &contract->variables[first];
+    int count = first == CONTRACT_SHARED ? 1 : 3, axis = 0;
+    do
+        read_domain(reader, &axes[axis++], reader->position, false);
+    while (axis < count && reader_take(reader, ","));
+    bool any = axis == 1 && axes->domain == DOMAIN_ANY;
+    for (; axis < count; axis++) {
+        if (strvec_contains(&contract->store->stated, subject(reader, "range of", axes[axis].name)))
+            continue;
+        contract_reset_axis(contract, first + axis);
+        if (any && contract->signature && contract->signature->reads_grid_axis[axis])
+            axes[axis].domain = DOMAIN_ANY;
+    }
 }
 
-static int read_where(struct reader *reader, int unused __attribute__((unused)))
-{
-    struct contract *contract = reader->contract;
-    do {
-        struct expr *condition = reader_formula(reader);
-        if (!condition)
-            return -1;
-        *ARRAY_PUSH(contract->conditions, contract->condition_count) = condition;
-    } while (reader_take(reader, ","));
-    return 0;
-}
-
-static int read_alias(struct reader *reader, int unused __attribute__((unused)))
-{
-    struct contract *contract = reader->contract;
-    struct position position = reader->position;
-    int first = read_buffer(reader), second = -1;
-    if (first < 0 || reader_expect(reader, ",") < 0 || (second = read_buffer(reader)) < 0)
-        return -1;
-    if (first == second && contract->signature)
-        return contract_fail(reader->err, position, reader->example, "alias needs two buffers");
-    struct contract_alias alias = {first < second ? first : second,
-                                   first < second ? second : first};
-    for (size_t i = 0; i < contract->alias_count; i++)
-        if (!memcmp(&contract->aliases[i], &alias, sizeof(alias)))
-            return 0;
-    *ARRAY_PUSH(contract->aliases, contract->alias_count) = alias;
-    return 0;
-}
-
-static int read_constant(struct reader *reader, bool is_float, struct expr **expr)
+static void read_let(struct reader *reader, struct contract *contract,
+                     int unused __attribute__((unused)))
 {
     struct position position = reader->position;
-    if (!(*expr = read_number_for(reader, is_float)))
-        return -1;
-    if ((*expr)->op != OP_LITERAL && reader->contract->signature)
-        return contract_fail(reader->err, position, reader->example, "a constant is needed here");
-    return 0;
+    struct variable *variable = &contract->variables[read_assigned(reader)];
+    variable->definition = read_formula(reader, false);
+    state_once(reader, position, subject(reader, "let name", variable->name));
+    if (variable->kind < VARIABLE_LET || strpbrk(variable->name, ".:"))
+        reader_fail(reader, position, "let needs a new, plain name, which '%s' is not",
+                    variable->name);
+    variable->kind = VARIABLE_LET;
+    variable->position = position;
 }
 
-static int read_at(struct reader *reader, int unused __attribute__((unused)))
+static void read_where(struct reader *reader, struct contract *contract,
+                       int unused __attribute__((unused)))
 {
-    struct contract *contract = reader->contract;
+    *ARRAY_PUSH(contract->conditions, contract->condition_count) = reader_expression(reader);
+}
+
+static void read_alias(struct reader *reader, struct contract *contract,
+                       int unused __attribute__((unused)))
+{
+    struct position position = reader->position;
+    int a = (int)(read_buffer(reader) - contract->buffers);
+    reader_expect(reader, ",");
+    int b = (int)(read_buffer(reader) - contract->buffers);
+    if (a == b && contract->signature)
+        reader_fail(reader, position, "alias needs two buffers");
+    if (!contract_may_alias(contract, a, b))
+        *ARRAY_PUSH(contract->aliases, contract->alias_count) =
+            (struct contract_alias){a < b ? a : b, a < b ? b : a};
+}
+
+static void read_at(struct reader *reader, struct contract *contract,
+                    int unused __attribute__((unused)))
+{
     struct contract_at at = {.weight = 1, .position = reader->position};
     do {
-        bool weight = contract_find(contract, "weight") < 0 && reader_take(reader, "weight");
-        int index = weight ? 0 : reader_variable(reader);
-        struct expr *value = NULL;
-        if (index < 0 || reader_expect(reader, "=") < 0 ||
-            read_constant(reader, weight || element_is_float(contract->variables[index].element),
-                          &value) < 0)
-            return -1;
-        if (weight)
-            at.weight = fmax(value->value.f, 1e-9);
-        else
-            at.values[index] = value;
+        if (contract_find(contract, "weight") < 0 && reader_take(reader, "weight")) {
+            reader_expect(reader, "=");
+            at.weight = fmax(read_constant(reader, true)->value.f, 1e-9);
+            continue;
+        }
+        int index = read_assigned(reader);
+        at.values[index] =
+            read_constant(reader, element_is_float(contract->variables[index].element));
     } while (reader_take(reader, ","));
     contract->at_count -= contract->store->inherited_ats;
     contract->store->inherited_ats = 0;
-    if (contract->at_count == 64)
-        return contract_fail(reader->err, at.position, NULL, "there may be at most 64 at clauses");
+    if (contract->at_count == MAX_ATS)
+        reader_fail(reader, at.position, "there may be at most %d at clauses", MAX_ATS);
     *ARRAY_PUSH(contract->ats, contract->at_count) = at;
-    return 0;
 }
 
-static int read_tolerance(struct reader *reader, int relative)
+static void read_tolerance(struct reader *reader, struct contract *contract, int relative)
 {
-    struct contract *contract = reader->contract;
     double *tolerance = relative ? &contract->rtol : &contract->atol;
-    struct reader after = *reader;
-    reader_next(&after);
-    if (reader->kind == TOKEN_NAME && reader_at(&after, ",")) {
-        int index = read_buffer(reader);
-        if (index < 0)
-            return -1;
-        tolerance = relative ? &contract->buffers[index].rtol : &contract->buffers[index].atol;
+    if (reader->kind == TOKEN_NAME && reader_before(reader, ",")) {
+        struct contract_buffer *buffer = read_buffer(reader);
+        tolerance = relative ? &buffer->rtol : &buffer->atol;
         reader_next(reader);
     }
     struct position position = reader->position;
-    struct expr *value = NULL;
-    if (read_constant(reader, true, &value) < 0)
-        return -1;
-    if (value->value.f < 0)
-        return contract_fail(reader->err, position, reader->example, "a tolerance is not negative");
-    *tolerance = value->value.f;
-    return 0;
+    *tolerance = read_constant(reader, true)->value.f;
+    if (*tolerance < 0)
+        reader_fail(reader, position, "a tolerance is not negative");
 }
 
 /* `flag` is the offset of a bool in struct contract_buffer. */
-static int read_property(struct reader *reader, int flag)
+static void read_property(struct reader *reader, struct contract *contract __attribute__((unused)),
+                          int flag)
 {
-    do {
-        int index = read_buffer(reader);
-        if (index < 0)
-            return -1;
-        *(bool *)((char *)&reader->contract->buffers[index] + flag) = true;
-    } while (reader_take(reader, ","));
-    return 0;
+    *(bool *)((char *)read_buffer(reader) + flag) = true;
 }
 
-static int read_offsets(struct reader *reader, int unused __attribute__((unused)))
+static void read_offsets(struct reader *reader, struct contract *contract __attribute__((unused)),
+                         int unused __attribute__((unused)))
 {
-    int index = read_buffer(reader);
-    if (index < 0 || reader_expect(reader, ",") < 0)
-        return -1;
-    return (reader->contract->buffers[index].offsets = read_number_for(reader, false)) ? 0 : -1;
+    struct contract_buffer *buffer = read_buffer(reader);
+    reader_expect(reader, ",");
+    buffer->offsets = read_formula(reader, false);
 }
 
-static int read_inputs(struct reader *reader, int unused __attribute__((unused)))
+static void read_inputs(struct reader *reader, struct contract *contract,
+                        int unused __attribute__((unused)))
 {
     bool quoted = *reader->start == '"';
     const char *start = reader->start + quoted, *end = strchr(start, quoted ? '"' : ')');
-    if (!end || end == start)
-        return reader_expected(reader, "a file's name");
-    char *name = text_trimmed(start, end - start);
-    char *folder = path_dir(file_exists(reader->position.file) ? reader->position.file : ".");
-    char *path = *name == '/' ? xstrdup(name) : path_join(folder, name);
-    reader->contract->inputs = contract_own(reader->contract, path_absolute(path));
-    free(path);
-    free(folder);
-    free(name);
+    if (!end || end == start) {
+        reader_expected(reader, "a file's name");
+        return;
+    }
+    struct arena *arena = reader->arena;
+    const char *name = arena_own(arena, text_trimmed(start, end - start));
+    const char *file = file_exists(reader->position.file) ? reader->position.file : ".";
+    if (*name != '/')
+        name = arena_own(arena, path_join(arena_own(arena, path_dir(file)), name));
+    contract->inputs = arena_own(arena, path_absolute(name));
     reader->end = end + quoted;
     reader_next(reader);
-    return 0;
 }
 
-#define PROPERTY(name) read_property, offsetof(struct contract_buffer, name)
+#define PROPERTY(name) read_property, offsetof(struct contract_buffer, name), .lists = true
 
 static const struct clause {
     const char *name, *example;
-    int (*read)(struct reader *reader, int argument);
+    void (*read)(struct reader *reader, struct contract *contract, int argument);
     int argument;
+    bool lists;
 } clauses[] = {
     {"grid", "grid((n+255)/256) or grid(any)", read_geometry, CONTRACT_GRID_X},
     {"block", "block(16, 16)", read_geometry, CONTRACT_BLOCK_X},
     {"shared", "shared(block.x*sizeof(float))", read_geometry, CONTRACT_SHARED},
-    {"let", "let(rows=grid.y*16)", read_let},
-    {"where", "where(m%4==0)", read_where},
+    {"let", "let(rows=grid.y*16)", read_let, .lists = true},
+    {"where", "where(m%4==0)", read_where, .lists = true},
     {"alias", "alias(in, out)", read_alias},
     {"at", "at(m=512, n=512)", read_at},
     {"rtol", "rtol(1e-4) or rtol(y, 1e-3)", read_tolerance, true},
@@ -331,93 +284,99 @@ static const struct clause {
     {"inputs", "inputs(make_graph.c)", read_inputs},
 };
 
-static const struct clause *find_clause(const struct reader *reader)
+static const struct clause *nearest_clause(const char *name)
+{
+    const struct clause *nearest = clauses;
+    for (size_t i = 1; i < ARRAY_SIZE(clauses); i++)
+        if (text_distance(name, clauses[i].name) < text_distance(name, nearest->name))
+            nearest = &clauses[i];
+    return nearest;
+}
+
+static const struct clause *find_clause(const char *name)
 {
     for (size_t i = 0; i < ARRAY_SIZE(clauses); i++)
-        if (reader_at(reader, clauses[i].name))
+        if (!strcmp(name, clauses[i].name))
             return &clauses[i];
     return NULL;
 }
 
 static bool starts_clause(const struct reader *reader)
 {
-    struct reader after = *reader;
-    reader_next(&after);
-    return reader->kind == TOKEN_NAME && (reader_at(&after, "=") || reader_at(&after, "[") ||
-                                          (reader_at(&after, "(") && find_clause(reader)));
+    return reader->kind == TOKEN_NAME &&
+           (reader_before(reader, "=") || reader_before(reader, "[") ||
+            (reader_before(reader, "(") && find_clause(reader->token)));
 }
 
-static int unknown_clause(const struct reader *reader)
+static void read_bracketed(struct reader *reader)
 {
-    const char *name = reader_text(reader);
-    const struct clause *nearest = clauses;
-    for (size_t i = 1; i < ARRAY_SIZE(clauses); i++)
-        if (text_distance(name, clauses[i].name) < text_distance(name, nearest->name))
-            nearest = &clauses[i];
-    bool close = text_distance(name, nearest->name) <= 2;
-    return contract_fail(reader->err, reader->position, close ? nearest->example : reader->example,
-                         "there is no clause called '%.60s'", name);
-}
-
-static int read_clause(struct reader *reader)
-{
-    reader->example = "n=1..4096 x[n] grid((n+255)/256) block(256)";
-    if (reader->kind != TOKEN_NAME)
-        return reader_expected(reader, "a clause");
-    struct reader after = *reader;
-    reader_next(&after);
-    if (reader_take(&after, "(")) {
-        const struct clause *clause = find_clause(reader);
-        if (!clause)
-            return unknown_clause(reader);
-        *reader = after;
-        reader->example = clause->example;
-        return clause->read(reader, clause->argument) < 0 ? -1 : reader_expect(reader, ")");
+    const struct clause *clause = find_clause(reader->token);
+    if (!clause) {
+        clause = nearest_clause(reader->token);
+        if (text_distance(reader->token, clause->name) <= 2)
+            reader->example = clause->example;
+        reader_fail(reader, reader->position, "there is no clause called '%.60s'", reader->token);
     }
-    if (reader_at(&after, "["))
-        return read_length(reader);
-    if (!reader_take(&after, "="))
-        return reader_expected(
-            &after, contract_own(reader->contract,
-                                 xasprintf("'=', '[' or '(' after '%.60s'", reader_text(reader))));
-    if (reader_at(&after, "null") || reader_at(&after, "nullptr") || reader_at(&after, "NULL"))
-        return read_length(reader);
-    reader->example = "n=1..4096, n=64..4096:64, n=128,256 or lda=k";
-    struct position position = reader->position;
-    int index = reader_variable(reader);
+    reader->example = clause->example;
     reader_next(reader);
-    return index < 0 ? -1 : read_domain(reader, index, position, true);
+    reader_expect(reader, "(");
+    do
+        clause->read(reader, reader->context, clause->argument);
+    while (clause->lists && reader_take(reader, ","));
+    reader_expect(reader, ")");
+}
+
+static void read_clause(struct reader *reader, struct contract *contract)
+{
+    struct reader after = *reader;
+    reader_next(&after);
+    reader->example = "n=1..4096 x[n] grid((n+255)/256) block(256)";
+    if (reader->kind != TOKEN_NAME) {
+        reader_expected(reader, "a clause");
+    } else if (reader_at(&after, "(")) {
+        read_bracketed(reader);
+    } else if (reader_at(&after, "[")) {
+        read_length(reader);
+    } else if (!reader_take(&after, "=")) {
+        const char *name = reader_next(reader);
+        reader_expected(reader, arena_printf(reader->arena, "'=', '[' or '(' after '%.60s'", name));
+    } else if (reader_at(&after, "null") || reader_at(&after, "nullptr") ||
+               reader_at(&after, "NULL")) {
+        read_length(reader);
+    } else {
+        reader->example = "n=1..4096, n=64..4096:64, n=128,256 or lda=k";
+        struct position position = reader->position;
+        read_domain(reader, &contract->variables[read_assigned(reader)], position, true);
+    }
 }
 
 /* A name that a clause defines hides a constant of the source, even in the clauses before it. */
-static void declare_names(struct reader reader)
+static void declare_names(struct reader reader, const struct signature *signature)
 {
-    const struct signature *signature = reader.contract->signature;
     while (signature && reader.kind != TOKEN_END) {
         struct reader name = reader;
         reader_next(&reader);
         if (name.kind == TOKEN_NAME && reader_at(&reader, "=") && !reader_at(&name, "weight") &&
-            signature_find(signature, reader_text(&name)) < 0)
-            reader_variable(&name);
+            signature_find(signature, name.token) < 0)
+            variable_named(&name, name.token, name.position);
     }
 }
 
 int contract_add(struct contract *contract, const char *text, struct position start,
                  struct error *err)
 {
-    start.file = contract_own(contract, xstrdup(start.file ? start.file : "contract"));
+    start.file = arena_own(&contract->store->arena, xstrdup(start.file ? start.file : "contract"));
     if (!contract->store->start.file || !contract->store->stated.count)
         contract->store->start = start;
     if (strlen(text) > CONTRACT_MAX_TEXT)
         return contract_fail(err, start, NULL, "a contract may have at most %d bytes",
                              CONTRACT_MAX_TEXT);
-    struct reader reader;
-    reader_init(&reader, contract, text, start, err);
-    declare_names(reader);
+    struct reader reader = contract_reader(contract, text, start);
+    declare_names(reader, contract->signature);
     while (reader.kind != TOKEN_END)
-        if (!reader_take(&reader, ",") && !reader_take(&reader, ";") && read_clause(&reader) < 0)
-            return -1;
-    return 0;
+        if (!reader_take(&reader, ",") && !reader_take(&reader, ";"))
+            read_clause(&reader, contract);
+    return reader.fault ? contract_fail(err, reader.fault_position, NULL, "%s", reader.fault) : 0;
 }
 
 void contract_begin_override(struct contract *contract)

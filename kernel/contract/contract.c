@@ -7,11 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-void *contract_own(struct contract *contract, void *block)
-{
-    return *ARRAY_PUSH(contract->store->blocks, contract->store->block_count) = block;
-}
-
 int contract_fail(struct error *err, struct position position, const char *example, const char *fmt,
                   ...)
 {
@@ -33,7 +28,7 @@ int contract_add_variable(struct contract *contract, const char *name, enum vari
     if (contract->variable_count == CONTRACT_MAX_VARIABLES)
         return -1;
     contract->variables[contract->variable_count] = (struct variable){
-        .name = contract_own(contract, xstrdup(name)),
+        .name = arena_own(&contract->store->arena, xstrdup(name)),
         .kind = kind,
         .element = ELEMENT_I64,
         .parameter = -1,
@@ -46,9 +41,9 @@ static void add_scalars(struct contract *contract, int index)
 {
     const struct parameter *parameter = &contract->signature->parameters[index];
     for (size_t i = 0; i < parameter->field_count; i++) {
-        char *name = xasprintf("%s%s", parameter->name, parameter->fields[i].path);
+        const char *name = arena_printf(&contract->store->arena, "%s%s", parameter->name,
+                                        parameter->fields[i].path);
         int added = contract_add_variable(contract, name, VARIABLE_SCALAR, (struct position){0});
-        free(name);
         if (added < 0)
             BUG("a kernel with this many scalars is unsupported");
         contract->variables[added].element = parameter->fields[i].element;
@@ -82,9 +77,7 @@ void contract_init(struct contract *contract, const struct signature *signature)
 void contract_release(struct contract *contract)
 {
     if (contract->store) {
-        for (size_t i = 0; i < contract->store->block_count; i++)
-            free(contract->store->blocks[i]);
-        free(contract->store->blocks);
+        arena_release(&contract->store->arena);
         strvec_release(&contract->store->stated);
     }
     free(contract->store);
@@ -176,12 +169,8 @@ static void choose_directions(struct contract *contract)
         if (variable->kind != VARIABLE_LET)
             continue;
         find_ancestors(contract);
-        bool feeds_definition = false;
-        for (size_t j = 0; j < contract->variable_count; j++)
-            if ((variable->definition->uses & VARIABLE_BIT(j)) &&
-                (store->ancestors[j] & VARIABLE_BIT(i)))
-                feeds_definition = true;
-        if (!feeds_definition || variable->domain == DOMAIN_UNSTATED)
+        if (!(contract_with_ancestors(contract, variable->definition->uses) & VARIABLE_BIT(i)) ||
+            variable->domain == DOMAIN_UNSTATED)
             store->computed |= VARIABLE_BIT(i);
     }
     find_ancestors(contract);
@@ -275,28 +264,18 @@ static int find_bounds(struct contract *contract, int index, struct error *err)
 }
 
 /* The guard must be able to compute whatever it compares a launch with. */
-static int check_visibility(const struct contract *contract, size_t index, struct error *err)
+static int check_definitions(const struct contract *contract, struct error *err)
 {
-    const struct variable *variable = &contract->variables[index];
-    if (variable->kind != VARIABLE_LET)
-        return 0;
-    bool visible = contract_is_visible(contract, variable->definition);
-    for (size_t j = 0; j < contract->variable_count; j++)
-        if (contract->variables[j].kind == VARIABLE_LET &&
-            (variable->definition->uses & VARIABLE_BIT(j)))
-            visible = false;
-    if (visible)
-        return 0;
-    return contract_fail(err, variable->position, "let(rows=grid.y*16)",
-                         "'%s' must be computed from parameters and the geometry alone",
-                         variable->name);
-}
-
-static void drop_at(struct contract *contract, size_t index)
-{
-    contract->at_count--;
-    memmove(&contract->ats[index], &contract->ats[index + 1],
-            (contract->at_count - index) * sizeof(*contract->ats));
+    const struct variable *variables = contract->variables;
+    variable_set hidden = contract->store->unseen;
+    for (size_t i = 0; i < contract->variable_count; i++)
+        hidden |= variables[i].definition ? VARIABLE_BIT(i) : 0;
+    for (size_t i = 0; i < contract->variable_count; i++)
+        if (variables[i].definition && (variables[i].definition->uses & hidden))
+            return contract_fail(err, variables[i].position, "let(rows=grid.y*16)",
+                                 "'%s' must be computed from parameters and the geometry alone",
+                                 variables[i].name);
+    return 0;
 }
 
 static int check_shapes(struct contract *contract, struct error *err)
@@ -313,41 +292,46 @@ static int check_shapes(struct contract *contract, struct error *err)
         if (i >= contract->store->inherited_ats)
             return contract_fail(err, contract->ats[i].position, "n=1..4096 at(n=1024)",
                                  "this shape is outside the contract");
-        drop_at(contract, i);
+        memmove(&contract->ats[i], &contract->ats[i + 1],
+                (--contract->at_count - i) * sizeof(*contract->ats));
         contract->store->inherited_ats--;
     }
     return 0;
 }
 
-static void default_geometry(struct contract *contract)
+void contract_reset_axis(struct contract *contract, int axis)
 {
-    for (int i = 0; i < CONTRACT_GEOMETRY_COUNT; i++) {
-        if (is_stated(contract, i, 1))
-            continue;
-        struct expr *value = expr_literal(contract, value_of_int(i != CONTRACT_SHARED), false);
-        contract->variables[i].domain = DOMAIN_VALUES;
-        contract->variables[i].values = contract_own(contract, xmemdup(&value, sizeof(value)));
-        contract->variables[i].value_count = 1;
-    }
+    struct reader reader =
+        contract_reader(contract, axis == CONTRACT_SHARED ? "0" : "1", (struct position){0});
+    struct expr *value = reader_expression(&reader);
+    contract->variables[axis].domain = DOMAIN_VALUES;
+    contract->variables[axis].values = arena_own(reader.arena, xmemdup(&value, sizeof(value)));
+    contract->variables[axis].value_count = 1;
 }
 
 int contract_finish(struct contract *contract, bool geometry, struct error *err)
 {
     contract->store->geometry = geometry;
+    contract->store->unseen = 0;
     for (size_t i = 0; i < contract->variable_count; i++) {
-        if (contract->variables[i].kind == VARIABLE_FREE && !is_stated(contract, (int)i, 1))
+        if (contract->variables[i].kind != VARIABLE_FREE)
+            continue;
+        if (!is_stated(contract, (int)i, 1))
             return unknown_name(contract, &contract->variables[i], err);
-        if (check_visibility(contract, i, err) < 0)
-            return -1;
+        contract->store->unseen |= VARIABLE_BIT(i);
     }
+    if (check_definitions(contract, err) < 0)
+        return -1;
     struct buf missing = {0};
     bool complete = contract_is_complete(contract, geometry, &missing);
-    const char *gaps = contract_own(contract, buf_detach(&missing));
+    const char *gaps = arena_own(&contract->store->arena, buf_detach(&missing));
     if (!complete)
         return contract_fail(err, contract->store->start,
                              "n=1..4096 x[n] a=-2..2 grid((n+255)/256) block(256)",
                              "the contract lacks %s", gaps);
-    default_geometry(contract);
+    for (int axis = 0; axis < CONTRACT_GEOMETRY_COUNT; axis++)
+        if (!is_stated(contract, axis, 1))
+            contract_reset_axis(contract, axis);
     choose_directions(contract);
     if (order_variables(contract, err) < 0)
         return -1;

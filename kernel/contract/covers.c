@@ -11,27 +11,25 @@ struct pair {
     struct interval bounds[CONTRACT_MAX_VARIABLES]; /* want's, by have's index */
 };
 
-static bool same(const struct pair *pair, const struct expr *have, const struct expr *want)
+static bool same(const struct expr *have, const struct expr *want)
 {
     if (!have || !want)
         return have == want;
-    if (have->op != want->op)
-        return false;
-    if (have->op == OP_LITERAL)
-        return have->value.f == want->value.f && have->value.i == want->value.i;
-    if (have->op == OP_VARIABLE)
-        return pair->match[have->variable] == want->variable;
-    return have->is_float == want->is_float && same(pair, have->a, want->a) &&
-           same(pair, have->b, want->b) && same(pair, have->c, want->c);
+    if (!have->uses || !want->uses)
+        return have->uses == want->uses && have->value.f == want->value.f &&
+               have->value.i == want->value.i;
+    bool alike = have->op == want->op && have->is_float == want->is_float &&
+                 (have->op != IR_SCALAR || !strcmp(have->name, want->name));
+    for (size_t i = 0; alike && i < have->count; i++)
+        alike = same(have->args[i], want->args[i]);
+    return alike;
 }
 
-static bool steps_agree(const struct pair *pair, const struct variable *have,
-                        const struct variable *want)
+static bool steps_agree(const struct variable *have, const struct variable *want)
 {
     if (!have->step)
         return true;
-    if (want->domain == DOMAIN_RANGE && same(pair, have->step, want->step) &&
-        same(pair, have->low, want->low))
+    if (want->domain == DOMAIN_RANGE && same(have->step, want->step) && same(have->low, want->low))
         return true;
     if (have->step->uses || have->low->uses || domain_uses(want))
         return false;
@@ -55,24 +53,24 @@ static bool domain_covers(const struct pair *pair, size_t index)
         for (size_t i = 0; i < want->value_count; i++) {
             bool listed = false;
             for (size_t j = 0; j < have->value_count; j++)
-                listed |= same(pair, have->values[j], want->values[i]);
+                listed |= same(have->values[j], want->values[i]);
             if (!listed)
                 return false;
         }
         return want->domain == DOMAIN_VALUES;
     }
     bool range = want->domain == DOMAIN_RANGE;
-    return ((range && same(pair, have->low, want->low)) ||
+    return ((range && same(have->low, want->low)) ||
             expr_bounds(have->low, pair->bounds).high <= pair->bounds[index].low) &&
-           ((range && same(pair, have->high, want->high)) ||
+           ((range && same(have->high, want->high)) ||
             expr_bounds(have->high, pair->bounds).low >= pair->bounds[index].high) &&
-           steps_agree(pair, have, want);
+           steps_agree(have, want);
 }
 
 static bool condition_holds(const struct pair *pair, const struct expr *condition)
 {
     for (size_t i = 0; i < pair->want->condition_count; i++)
-        if (same(pair, condition, pair->want->conditions[i]))
+        if (same(condition, pair->want->conditions[i]))
             return true;
     return expr_bounds(condition, pair->bounds).low > 0;
 }
@@ -89,13 +87,12 @@ static bool buffer_covers(const struct pair *pair, size_t index)
 {
     const struct contract_buffer *have = &pair->have->buffers[index];
     const struct contract_buffer *want = &pair->want->buffers[index];
-    if (have->is_null != want->is_null || !same(pair, have->length, want->length))
+    if (have->is_null != want->is_null || !same(have->length, want->length))
         return false;
     bool assumes_more =
-        (have->low && !(same(pair, have->low, want->low) && same(pair, have->high, want->high))) ||
-        (have->offsets && !same(pair, have->offsets, want->offsets)) ||
-        (want->hint && !have->hint) || (have->sorted && !want->sorted) ||
-        (have->permutation && !want->permutation);
+        (have->low && !(same(have->low, want->low) && same(have->high, want->high))) ||
+        (have->offsets && !same(have->offsets, want->offsets)) || (want->hint && !have->hint) ||
+        (have->sorted && !want->sorted) || (have->permutation && !want->permutation);
     if (assumes_more || want->scratch)
         return !assumes_more;
     if (have->scratch || (have->sum && !want->sum) || (want->exact && !have->exact))
@@ -103,18 +100,6 @@ static bool buffer_covers(const struct pair *pair, size_t index)
     return have->exact ||
            (is_as_strict(have->rtol, pair->have->rtol, want->rtol, pair->want->rtol) &&
             is_as_strict(have->atol, pair->have->atol, want->atol, pair->want->atol));
-}
-
-static bool aliases_cover(const struct contract *have, const struct contract *want)
-{
-    for (size_t i = 0; i < want->alias_count; i++) {
-        bool tested = false;
-        for (size_t j = 0; j < have->alias_count; j++)
-            tested |= !memcmp(&have->aliases[j], &want->aliases[i], sizeof(*have->aliases));
-        if (!tested)
-            return false;
-    }
-    return true;
 }
 
 bool contract_covers(const struct contract *have, const struct contract *want)
@@ -128,7 +113,7 @@ bool contract_covers(const struct contract *have, const struct contract *want)
     }
     for (size_t i = 0; i < have->variable_count; i++)
         if (!domain_covers(&pair, i) ||
-            !same(&pair, have->variables[i].definition, want->variables[pair.match[i]].definition))
+            !same(have->variables[i].definition, want->variables[pair.match[i]].definition))
             return false;
     for (size_t i = 0; i < have->condition_count; i++)
         if (!condition_holds(&pair, have->conditions[i]))
@@ -136,8 +121,10 @@ bool contract_covers(const struct contract *have, const struct contract *want)
     for (size_t i = 0; i < have->signature->count; i++)
         if (!buffer_covers(&pair, i))
             return false;
+    for (size_t i = 0; i < want->alias_count; i++)
+        if (!contract_may_alias(have, want->aliases[i].first, want->aliases[i].second))
+            return false;
     /* By name alone, so that a moved checkout still matches. */
-    if (have->inputs && (!want->inputs || strcmp(path_base(have->inputs), path_base(want->inputs))))
-        return false;
-    return aliases_cover(have, want);
+    return !have->inputs ||
+           (want->inputs && !strcmp(path_base(have->inputs), path_base(want->inputs)));
 }

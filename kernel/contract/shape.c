@@ -37,15 +37,14 @@ bool contract_is_chosen(const struct contract *contract, int variable)
 bool contract_may_alias(const struct contract *contract, size_t a, size_t b)
 {
     for (size_t i = 0; i < contract->alias_count; i++) {
-        size_t first = (size_t)contract->aliases[i].first,
-               second = (size_t)contract->aliases[i].second;
+        size_t first = contract->aliases[i].first, second = contract->aliases[i].second;
         if ((a == first && b == second) || (a == second && b == first))
             return true;
     }
     return false;
 }
 
-static variable_set with_ancestors(const struct contract *contract, variable_set set)
+variable_set contract_with_ancestors(const struct contract *contract, variable_set set)
 {
     for (size_t i = 0; i < contract->variable_count; i++)
         if (set & VARIABLE_BIT(i))
@@ -59,7 +58,7 @@ bool contract_is_size(const struct contract *contract, int variable)
     for (size_t i = 0; i < contract->signature->count; i++)
         if (contract->buffers[i].length)
             sizes |= contract->buffers[i].length->uses;
-    return with_ancestors(contract, sizes) & VARIABLE_BIT(variable);
+    return contract_with_ancestors(contract, sizes) & VARIABLE_BIT(variable);
 }
 
 void contract_bounds(const struct contract *contract, int variable, double *low, double *high)
@@ -76,6 +75,12 @@ void contract_formula_bounds(const struct contract *contract, const struct expr 
     *high = bounds.high;
 }
 
+struct value contract_evaluate(const struct expr *expr, const struct shape *shape)
+{
+    struct value value;
+    return expr_evaluate(expr, shape->values, &value) ? value : value_of_int(0);
+}
+
 struct range {
     struct value low, high;
     int64_t step;
@@ -88,9 +93,9 @@ static bool range_of(const struct variable *variable, const struct shape *shape,
     *range = (struct range){value_of_int(1), value_of_int(INT32_MAX), 1};
     if (variable->domain == DOMAIN_ANY)
         return true;
-    if (!expr_evaluate(variable->low, shape, &range->low) ||
-        !expr_evaluate(variable->high, shape, &range->high) ||
-        (variable->step && !expr_evaluate(variable->step, shape, &step)))
+    if (!expr_evaluate(variable->low, shape->values, &range->low) ||
+        !expr_evaluate(variable->high, shape->values, &range->high) ||
+        (variable->step && !expr_evaluate(variable->step, shape->values, &step)))
         return false;
     *range = (struct range){variable_round(variable, range->low),
                             variable_round(variable, range->high), step.i};
@@ -109,7 +114,7 @@ static bool in_domain(const struct variable *variable, const struct shape *shape
     if (variable->domain == DOMAIN_VALUES) {
         struct value listed;
         for (size_t i = 0; i < variable->value_count; i++)
-            if (expr_evaluate(variable->values[i], shape, &listed) &&
+            if (expr_evaluate(variable->values[i], shape->values, &listed) &&
                 (is_float ? variable_round(variable, listed).f == value.f : listed.i == value.i))
                 return true;
         return false;
@@ -141,11 +146,8 @@ static bool broken(struct judge *judge, variable_set uses, const char *clause,
                    const struct expr *expr)
 {
     judge->blame = uses;
-    if (judge->why) {
-        buf_puts(judge->why, clause);
-        if (expr)
-            expr_format(judge->contract, expr, judge->why);
-    }
+    if (judge->why)
+        buf_printf(judge->why, "%s%s", clause, expr ? expr->text : "");
     return false;
 }
 
@@ -157,13 +159,13 @@ static bool variable_holds(struct judge *judge, size_t index)
     if (is_due(judge, uses) && !in_domain(variable, judge->shape, value)) {
         if (judge->why) {
             buf_printf(judge->why, "%s=", variable->name);
-            domain_format(judge->contract, variable, judge->why);
+            domain_format(variable, judge->why);
         }
         return broken(judge, uses, "", NULL);
     }
     const struct expr *definition = variable->definition;
     if (definition && is_due(judge, self | definition->uses) &&
-        (!expr_evaluate(definition, judge->shape, &defined) || defined.i != value.i))
+        (!expr_evaluate(definition, judge->shape->values, &defined) || defined.i != value.i))
         return broken(judge, self | definition->uses, "a let name differs from ", definition);
     return true;
 }
@@ -199,13 +201,14 @@ static bool rules_hold(struct judge *judge)
     for (size_t i = 0; i < contract->condition_count; i++) {
         const struct expr *condition = contract->conditions[i];
         if (is_due(judge, condition->uses) &&
-            (!expr_evaluate(condition, judge->shape, &value) || value.f == 0))
+            (!expr_evaluate(condition, judge->shape->values, &value) || value.f == 0))
             return broken(judge, condition->uses, "", condition);
     }
     for (size_t i = 0; i < contract->signature->count; i++) {
         const struct expr *length = contract->buffers[i].length;
         if (length && is_due(judge, length->uses) &&
-            (!expr_evaluate(length, judge->shape, &value) || value.i < 0 || value.f > 0x1p48))
+            (!expr_evaluate(length, judge->shape->values, &value) || value.i < 0 ||
+             value.f > 0x1p48))
             return broken(judge, length->uses, "no buffer can have the length ", length);
     }
     return can_launch(judge);
@@ -253,7 +256,7 @@ static enum outcome advance(struct search *search, size_t place, variable_set be
     search->tries++;
     struct judge judge = {contract, search->shape, before, set};
     if (!rules_hold(&judge)) {
-        search->blame = with_ancestors(contract, judge.blame);
+        search->blame = contract_with_ancestors(contract, judge.blame);
         return OUTCOME_BROKE_RULE;
     }
     bool done = place == contract->variable_count || choose_from(search, place, set);
@@ -353,12 +356,12 @@ static bool try_range(struct turn *turn, const struct variable *variable, int in
 
 static bool is_linear(const struct expr *expr, variable_set self)
 {
-    if (!(expr->uses & self) || expr->op == OP_VARIABLE)
+    if (!(expr->uses & self) || expr->op == IR_SCALAR)
         return !expr->is_float;
-    if (expr->op == OP_MUL && (expr->a->uses & self) && (expr->b->uses & self))
+    if (expr->op == IR_MUL && (expr->args[0]->uses & self) && (expr->args[1]->uses & self))
         return false;
-    return (expr->op == OP_ADD || expr->op == OP_SUB || expr->op == OP_MUL) &&
-           is_linear(expr->a, self) && is_linear(expr->b, self);
+    return (expr->op == IR_ADD || expr->op == IR_SUB || expr->op == IR_MUL) &&
+           is_linear(expr->args[0], self) && is_linear(expr->args[1], self);
 }
 
 /* Where a condition is an equation that is linear in this variable, the one value that can fit. */
@@ -369,19 +372,19 @@ static bool solve(struct turn *turn, int index, struct value *root)
     variable_set self = VARIABLE_BIT(index);
     for (size_t i = 0; i < contract->condition_count; i++) {
         const struct expr *equation = contract->conditions[i];
-        if (equation->op != OP_EQ || (equation->uses & ~turn->set) != self ||
-            !is_linear(equation->a, self) || !is_linear(equation->b, self))
+        if (equation->op != IR_EQ || (equation->uses & ~turn->set) != self ||
+            !is_linear(equation->args[0], self) || !is_linear(equation->args[1], self))
             continue;
         double gap[2];
         for (int at = 0; at < 2; at++) {
             shape->values[index] = value_of_int(at);
-            gap[at] =
-                contract_evaluate(equation->a, shape).f - contract_evaluate(equation->b, shape).f;
+            gap[at] = contract_evaluate(equation->args[0], shape).f -
+                      contract_evaluate(equation->args[1], shape).f;
         }
         if (gap[0] == gap[1] || fabs(gap[0]) + fabs(gap[1]) > 0x1p52)
             continue;
         *root = value_of_int(llround(gap[0] / (gap[0] - gap[1])));
-        turn->blame |= with_ancestors(contract, equation->uses);
+        turn->blame |= contract_with_ancestors(contract, equation->uses);
         return true;
     }
     return false;

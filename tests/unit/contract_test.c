@@ -141,6 +141,7 @@ TEST(faults_give_their_place_and_cause)
         {"z[3]", "'z' is not a pointer parameter (the kernel has: x, y)"},
         {"x=1..2", "'x' is a pointer"},
         {"m=4/0", "divides by zero"},
+        {"m=1 n=1 where(1||ceil_div(4, 0))" REST, "divides by zero"},
         {"m=LOOP", "'LOOP' has no value"},
         {"m=4k", "'4k' is not a number"},
         {"m=1..8 n=1 at(m=9)" REST, "outside the contract"},

@@ -5,6 +5,8 @@
 #include "compiler/ir/algebra.h"
 #include "compiler/ir/ir.h"
 #include "compiler/ir/prove.h"
+#include "compiler/ir/rules.h"
+#include "kernel/algebra/reader.h"
 
 #include <math.h>
 
@@ -61,6 +63,7 @@ TEST(an_operation_has_the_widest_type_of_its_operands)
         {"strict ", "0.1 * double(x[0])", "double(0.1) * x[0]", ELEMENT_F64},
         {"strict ", "n * y[0] + x[0]", "n * y[0] + x[0]", ELEMENT_F64},
         {"strict ", "real(y[0]) / n", "float(y[0]) / n", ELEMENT_F32},
+        {"strict ", "pow(n, y[0])", "pow(double(n), y[0])", ELEMENT_F64},
         {"strict ", "half(y[0])", "half(y[0])", ELEMENT_F16},
         {"", "x[0] * 0.1", "x[0] * 0.1", ELEMENT_F64},
     };
@@ -263,6 +266,58 @@ TEST(what_is_proved_holds_at_every_point)
     assert_true(proved > 500);
 }
 
+/* Computes a rule's text with no rule applied. `letters` are a, b and c. */
+static double compute(const struct expr *expr, const double *letters, bool real)
+{
+    if (!expr->count)
+        return expr->name ? letters[*expr->name - 'a'] : expr->value.f;
+    double x = compute(expr->args[0], letters, real);
+    double y = compute(expr->args[expr->count - 1], letters, real);
+    if (expr->op == IR_SELECT)
+        return x != 0 ? compute(expr->args[1], letters, real) : y;
+    enum ir_op op = expr->name ? operator_find(expr->name, expr->count) : expr->op;
+    if (op)
+        return real ? operator_on_reals(op, x, y) : (double)ir_apply_integer(op, x, y);
+    const struct ir_function *function = &ir_functions[ir_function_find(expr->name)];
+    return function->unary ? function->unary(x) : function->binary(x, y);
+}
+
+static bool changes_a_value(const struct ir_rule *rule)
+{
+    static const double values[] = {0, 1, -1, 2, -7, 12, -0.0, 0.1, 1e300, INFINITY, NAN};
+    const char *texts[] = {rule->from, rule->to, rule->when ? rule->when : "1"};
+    const struct expr *sides[3];
+    struct arena arena = {0};
+    for (size_t i = 0; i < 3; i++) {
+        struct reader reader = {&arena};
+        reader_start(&reader, texts[i], (struct position){0});
+        sides[i] = reader_expression(&reader);
+    }
+    bool changes = false, of_truths = op_table[sides[0]->op].kind == OPERATOR_LOGICAL;
+    for (int real = rule->only == IR_RULE_REALS;
+         real <= (rule->only != IR_RULE_INTEGERS && !rule->when && !of_truths); real++) {
+        size_t count = real ? ARRAY_SIZE(values) : of_truths ? 2 : 6;
+        for (size_t at = 0; at < count * count * count; at++) {
+            double letters[] = {values[at % count], values[at / count % count],
+                                values[at / count / count]};
+            double from = compute(sides[0], letters, real), to = compute(sides[1], letters, real);
+            bool same = isnan(from) ? isnan(to) : from == to && !signbit(from) == !signbit(to);
+            changes |= !same && compute(sides[2], letters, real) != 0;
+        }
+    }
+    arena_release(&arena);
+    return changes;
+}
+
+TEST(a_rule_that_is_not_exact_says_so)
+{
+    for (const struct ir_rule *rule = ir_rules; rule->from; rule++)
+        if (!rule->inexact && changes_a_value(rule))
+            fail_msg("'%s' is not always '%s'", rule->from, rule->to);
+    assert_true(changes_a_value(&(struct ir_rule){"a + 0", "a"}));
+    assert_true(changes_a_value(&(struct ir_rule){"a % b", "a", "a < b"}));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -274,6 +329,7 @@ int main(void)
         cmocka_unit_test(simplifying_and_formatting_keep_the_value),
         cmocka_unit_test(an_operation_has_the_widest_type_of_its_operands),
         cmocka_unit_test(the_verifier_finds_what_a_pass_has_broken),
+        cmocka_unit_test(a_rule_that_is_not_exact_says_so),
         cmocka_unit_test(the_prover_knows_launches_and_no_rare_case_escapes_it),
         cmocka_unit_test(what_is_proved_holds_at_every_point),
     };

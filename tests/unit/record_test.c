@@ -11,12 +11,13 @@
 
 static struct formula random_formula(struct random *rng)
 {
-    struct formula formula = {.count = (size_t)random_between(rng, 1, 4), .divisor = 1};
-    for (struct term *term = formula.terms; term < formula.terms + formula.count; term++) {
-        term->coefficient = random_between(rng, -9, 9);
-        for (uint8_t variable = 0; variable < 3; variable++)
+    struct formula formula = {.divisor = 1};
+    for (int64_t left = random_between(rng, 1, 4); left > 0; left--) {
+        struct term term = {random_between(rng, -9, 9)};
+        for (unsigned variable = 0; variable < 3; variable++)
             for (int64_t power = random_between(rng, 0, FORMULA_MAX_DEGREE); power > 0; power--)
-                term->factors[term->count++] = variable;
+                term.atoms[term.degree++] = variable;
+        polynomial_add_term(&formula.top, &term);
     }
     return formula;
 }
