@@ -7,40 +7,32 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/analysis/tokens.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #define SOURCE_MAX_BYTES ((size_t)256 << 20)
 
 struct place {
-    const char *at;
     unsigned line, column;
 };
 
 struct scanner {
-    const char *path, *start, *end;
-    const char *at;
-    const char *line_start; /* of `line`; both trail `at` and are advanced by locate() */
-    const char *counted;
+    const char *path, *text;
+    struct marks *marks;
+    struct error *err;
+    int status;
+    const char *counted, *line_start; /* how far locate() has come, and where `line` starts */
     unsigned line;
 
-    struct marks *marks;
-    bool collecting;    /* the last mark may take more clauses */
+    struct mark *mark;  /* the last one, until its declaration's head ends; else NULL */
     bool in_head;       /* the declaration after a mark or a stray line is being read */
     struct buf clauses; /* of the last mark */
     unsigned last_line; /* the last one in `clauses` */
     unsigned indent;    /* a comment on the next line continues it from this column on */
     struct place stray; /* a "gaia:" line without "optimize", which is an error before a kernel */
-    struct error *err;
 };
-
-bool marks_may_exist(const char *data, size_t size)
-{
-    return size && (memmem(data, size, "aia", 3) || memmem(data, size, "AIA", 3));
-}
 
 static struct place locate(struct scanner *s, const char *at)
 {
@@ -50,280 +42,175 @@ static struct place locate(struct scanner *s, const char *at)
             s->line_start = s->counted + 1;
         }
     }
-    return (struct place){at, s->line, (unsigned)(at - s->line_start) + 1};
+    return (struct place){s->line, (unsigned)(at - s->line_start) + 1};
 }
 
-static int malformed(const struct scanner *s, struct place place, const char *cause)
+static void malformed(struct scanner *s, struct place place, const char *cause)
 {
-    return error_set(s->err, ERROR_INPUT, "%s:%u:%u: %s\n  example: " MARK_EXAMPLE, s->path,
-                     place.line, place.column, cause);
+    if (s->status == 0)
+        s->status = error_set(s->err, ERROR_INPUT, "%s:%u:%u: %s\n  example: " MARK_EXAMPLE,
+                              s->path, place.line, place.column, cause);
 }
 
-static bool looking_at(const char *at, const char *end, const char *text)
+static const char *skip_word(const char *at)
 {
-    size_t length = strlen(text);
-    return (size_t)(end - at) >= length && strncasecmp(at, text, length) == 0;
-}
-
-/* Web pages and chat programs turn spaces into no-break spaces. */
-static size_t blank_length(const char *at, const char *end)
-{
-    if (looking_at(at, end, "\xc2\xa0"))
-        return 2;
-    return at < end && (*at == ' ' || *at == '\t' || *at == '\r');
-}
-
-static const char *skip_blanks(const char *at, const char *end)
-{
-    for (size_t length; (length = blank_length(at, end));)
-        at += length;
-    return at;
-}
-
-static const char *skip_word(const char *at, const char *end)
-{
-    while (at < end && text_is_identifier_char(*at))
+    while (text_is_identifier_char(*at))
         at++;
     return at;
 }
 
-static const char *find(const char *at, const char *end, const char *text)
+/* Where the backslash is that continues a line, or else `end`. */
+static const char *continuation(const char *at, const char *end)
 {
-    const char *found = memmem(at, (size_t)(end - at), text, strlen(text));
-    return found ? found : end;
+    const char *last = end;
+    while (last > at && last[-1] == ' ')
+        last--;
+    return last > at && last[-1] == '\\' ? last - 1 : end;
 }
 
-static struct mark *last_mark(const struct scanner *s)
-{
-    return &s->marks->items[s->marks->count - 1];
-}
-
-static int add_clauses(struct scanner *s, const char *at, const char *end)
+static void add_clauses(struct scanner *s, const char *at)
 {
     struct place place = locate(s, at);
-    const char *remark = find(at, end, " //");
-    if (s->clauses.len + (place.line - s->last_line) + place.column + (size_t)(remark - at) >
-        MARK_MAX_BYTES)
-        return malformed(s, place, "the mark is longer than 65536 bytes");
+    const char *remark = strstr(at, " //"), *end = remark ? remark : at + strlen(at);
+    if (s->clauses.len + (place.line - s->last_line) + place.column + (end - at) > MARK_MAX_BYTES) {
+        malformed(s, place, "the mark is longer than 65536 bytes");
+        return;
+    }
     for (; s->last_line < place.line; s->last_line++)
         buf_putc(&s->clauses, '\n');
     const char *text = buf_str(&s->clauses), *newline = strrchr(text, '\n');
     int written = (int)strlen(newline ? newline + 1 : text);
-    buf_printf(&s->clauses, "%*s", (int)place.column - 1 - written, "");
-    while (at < remark) {
-        const char *next = skip_blanks(at, remark);
-        if (*at == '\\' && skip_blanks(at + 1, remark) == remark) {
-            s->indent = 1;
-            break;
-        }
-        if (!*at)
-            return malformed(s, locate(s, at), "the mark holds a NUL byte");
-        if (next == at)
-            buf_putc(&s->clauses, *at++);
-        for (; at < next; at++)
-            buf_putc(&s->clauses, ' ');
-    }
-    return 0;
+    buf_printf(&s->clauses, "%*s%.*s", (int)place.column - 1 - written, "",
+               (int)(continuation(at, end) - at), at);
+    if (continuation(at, end) < end)
+        s->indent = 1;
 }
 
-static int open_mark(struct scanner *s, struct place place)
+/* `at` is what follows the "gaia:" at `gaia`. */
+static void read_directive(struct scanner *s, const char *gaia, const char *at)
 {
-    if (s->collecting)
-        return 0;
-    if (s->marks->count == MARK_MAX_COUNT)
-        return malformed(s, place, "the file has more than 1024 marks");
-    *ARRAY_PUSH(s->marks->items, s->marks->count) =
-        (struct mark){.line = place.line, .column = place.column};
-    s->collecting = true;
-    s->last_line = place.line;
-    return 0;
-}
-
-/* What follows "gaia:". */
-static int read_directive(struct scanner *s, struct place place, const char *at, const char *end)
-{
-    const char *word_end = skip_word(at, end);
+    const char *word_end = skip_word(at);
     char *word = xmemdup(at, word_end - at < 32 ? (size_t)(word_end - at) : 32);
-    bool is_knob = strcasecmp(word, "knob") == 0;
-    bool opens = strcasecmp(word, "optimize") == 0 || strcasecmp(word, "optimise") == 0;
-    bool misspelt = !opens && text_distance(word, "optimize") <= 2;
+    bool is_knob = !strcasecmp(word, "knob");
+    bool opens = !strcasecmp(word, "optimize") || !strcasecmp(word, "optimise");
+    bool is_attempt =
+        *gaia == 'g' || text_distance(word, "optimize") <= 2 || strspn(word_end, "=[(");
     free(word);
-    if (is_knob)
-        return 0;
-    if (opens && open_mark(s, place) < 0)
-        return -1;
-    if (s->collecting) {
-        s->indent = locate(s, at).column;
-        if (opens && word_end < end && (*word_end == ':' || *word_end == ','))
-            word_end++;
-        return add_clauses(s, opens ? word_end : at, end);
+    if (opens && !s->mark) {
+        struct place place = locate(s, gaia);
+        if (s->marks->count == MARK_MAX_COUNT)
+            malformed(s, place, "the file has more than 1024 marks");
+        s->mark = ARRAY_PUSH(s->marks->items, s->marks->count);
+        s->mark->line = s->last_line = place.line;
+        s->mark->column = place.column;
     }
-    bool like_clause = word_end < end && *word_end && strchr("=[(", *word_end);
-    if (!s->stray.at && (misspelt || like_clause || *place.at == 'g'))
+    if (s->mark && !is_knob) {
+        s->indent = locate(s, at).column;
+        add_clauses(s, opens ? word_end + (*word_end == ':' || *word_end == ',') : at);
+    } else if (!s->stray.line && is_attempt && !is_knob) {
         s->stray = locate(s, at);
-    return 0;
+    }
 }
 
 /* One line of a comment, without the comment's own delimiters. */
-static int read_comment_line(struct scanner *s, const char *at, const char *end)
+static void read_comment_line(struct scanner *s, const char *at)
 {
-    at = skip_blanks(at, end);
-    while (at < end && (*at == '/' || *at == '*' || *at == '!'))
-        at++;
-    at = skip_blanks(at, end);
-    if (s->in_head)
-        return 0;
-    if (looking_at(at, end, "gaia")) {
-        const char *next = skip_blanks(at + 4, end);
-        if (next < end && *next == ':')
-            return read_directive(s, locate(s, at), skip_blanks(next + 1, end), end);
-        if (looking_at(next, end, "optimi") && skip_word(next, end) == next + 8 && *at == 'g')
-            return read_directive(s, locate(s, at), next, end);
+    at = text_skip_space(at);
+    at = text_skip_space(at + strspn(at, "/*!"));
+    const char *next = strncasecmp(at, "gaia", 4) ? "" : text_skip_space(at + 4);
+    if (*next == ':')
+        read_directive(s, at, text_skip_space(next + 1));
+    else if (*at == 'g' && !strncasecmp(next, "optimi", 6) && skip_word(next) == next + 8)
+        read_directive(s, at, next);
+    else if (s->mark && *at && locate(s, at).line == s->last_line + 1 &&
+             locate(s, at).column >= s->indent)
+        add_clauses(s, at);
+}
+
+/* Returns its length. Each line is made a string while it is read. */
+static size_t read_comment(struct scanner *s, char *start)
+{
+    bool is_block = start[1] == '*';
+    char *close = strstr(start + 2, is_block ? "*/" : "\n");
+    while (!is_block && close && continuation(start, close) < close)
+        close = strchr(close + 1, '\n');
+    char *end = close ? close : strchr(start, '\0');
+    for (char *at = start + 2; at < end && !s->in_head;) {
+        char *newline = memchr(at, '\n', end - at), *cut = newline ? newline : end, kept = *cut;
+        *cut = '\0';
+        read_comment_line(s, at);
+        *cut = kept;
+        at = cut + 1;
     }
-    if (s->collecting && at < end) {
-        struct place place = locate(s, at);
-        if (place.line == s->last_line + 1 && place.column >= s->indent)
-            return add_clauses(s, at, end);
+    return end - start + (is_block && close ? 2 : 0);
+}
+
+static void end_head(struct scanner *s, const char *at)
+{
+    if (s->mark) {
+        s->mark->head_end = at - s->text;
+        s->mark->head_end_line = locate(s, at).line;
     }
-    return 0;
+    s->mark = NULL;
+    s->in_head = false;
+    s->stray.line = 0;
 }
 
-static const char *end_of_logical_line(const char *at, const char *end)
+/* Returns the length of the token. */
+static size_t read_code(struct scanner *s, const char *at)
 {
-    for (;; at++) {
-        at = find(at, end, "\n");
-        if (at == end || at[at[-1] == '\r' ? -2 : -1] != '\\')
-            return at;
+    const char *next = *at == '#' ? at + 1 : tokens_skip(at);
+    if (s->mark && !s->in_head) {
+        s->mark->clauses = xstrdup(*text_skip_space(buf_str(&s->clauses)) ? s->clauses.data : "");
+        s->mark->head_offset = at - s->text;
+        s->mark->head_line = locate(s, at).line;
+        buf_release(&s->clauses);
     }
+    s->in_head = s->mark || s->stray.line;
+    bool is_global = s->in_head && text_after(at, "__global__") == next;
+    if (is_global && s->mark)
+        s->mark->says_global = true;
+    else if (is_global)
+        malformed(s, s->stray, "a mark starts with 'gaia: optimize'");
+    if (*at == '{' || *at == ';')
+        end_head(s, at);
+    return next - at;
 }
 
-static int read_comment(struct scanner *s)
+/* A string of the same length in which all blanks, the no-break spaces of web pages too, are ' '. */
+static char *plain_copy(const char *data, size_t size)
 {
-    bool is_block = s->at[1] == '*';
-    const char *at = s->at + 2;
-    const char *end = is_block ? find(at, s->end, "*/") : end_of_logical_line(at, s->end);
-    s->at = is_block && end < s->end ? end + 2 : end;
-    while (at < end) {
-        const char *line_end = find(at, end, "\n");
-        if (read_comment_line(s, at, line_end) < 0)
-            return -1;
-        at = line_end + (line_end < end);
+    char *text = xmemdup(data, size);
+    for (char *c = text; c < text + size; c++) {
+        if (c[0] == '\xc2' && c[1] == '\xa0')
+            c[0] = c[1] = ' ';
+        else if (*c == '\t' || *c == '\r' || !*c)
+            *c = ' ';
     }
-    return 0;
-}
-
-static const char *skip_quoted(const char *at, const char *end)
-{
-    char quote = *at++;
-    while (at < end && *at != quote && *at != '\n')
-        at += *at == '\\' && at + 1 < end ? 2 : 1;
-    return at + (at < end);
-}
-
-static const char *skip_raw_string(const char *quote, const char *end)
-{
-    const char *open = memchr(quote, '(', end - quote < 18 ? (size_t)(end - quote) : 18);
-    if (!open)
-        return quote + 1;
-    char *closer = xasprintf(")%.*s\"", (int)(open - quote - 1), quote + 1);
-    const char *close = find(open, end, closer);
-    free(closer);
-    return close == end ? end : close + (open - quote) + 1;
-}
-
-static const char *skip_token(const char *at, const char *end)
-{
-    if (*at == '"' || *at == '\'')
-        return skip_quoted(at, end);
-    const char *next = skip_word(at, end);
-    while (isdigit((unsigned char)*at) && next < end && *next == '\'')
-        next = skip_word(next + 1, end);
-    if (next > at && next - at <= 3 && next[-1] == 'R' && next < end && *next == '"')
-        return skip_raw_string(next, end);
-    return next > at ? next : at + 1;
-}
-
-static void begin_head(struct scanner *s)
-{
-    s->in_head = true;
-    if (!s->collecting)
-        return;
-    struct mark *mark = last_mark(s);
-    mark->clauses = *text_skip_space(buf_str(&s->clauses)) ? buf_detach(&s->clauses) : xstrdup("");
-    buf_release(&s->clauses);
-    mark->head_offset = (size_t)(s->at - s->start);
-    mark->head_line = locate(s, s->at).line;
-}
-
-static void end_head(struct scanner *s)
-{
-    if (s->collecting) {
-        last_mark(s)->head_end = (size_t)(s->at - s->start);
-        last_mark(s)->head_end_line = locate(s, s->at).line;
-    }
-    s->in_head = s->collecting = false;
-    s->stray.at = NULL;
-}
-
-static int read_code(struct scanner *s)
-{
-    const char *next = skip_token(s->at, s->end);
-    if (!s->in_head && (s->collecting || s->stray.at))
-        begin_head(s);
-    if (s->in_head && next - s->at == 10 && memcmp(s->at, "__global__", 10) == 0) {
-        if (!s->collecting)
-            return malformed(s, s->stray, "a mark starts with 'gaia: optimize'");
-        last_mark(s)->says_global = true;
-    }
-    if (s->in_head && (*s->at == '{' || *s->at == ';'))
-        end_head(s);
-    s->at = next;
-    return 0;
-}
-
-static int scan(struct scanner *s)
-{
-    while (s->at < s->end) {
-        int status = 0;
-        if (isspace((unsigned char)*s->at))
-            s->at++;
-        else if (*s->at == '/' && s->at + 1 < s->end && (s->at[1] == '/' || s->at[1] == '*'))
-            status = read_comment(s);
-        else
-            status = read_code(s);
-        if (status < 0)
-            return -1;
-    }
-    if (s->collecting && !s->in_head) {
-        struct place place = {NULL, last_mark(s)->line, last_mark(s)->column};
-        return malformed(s, place,
-                         "no kernel follows this mark; put it above a __global__ function");
-    }
-    end_head(s);
-    return 0;
+    return text;
 }
 
 int marks_scan(struct marks *marks, const char *path, const char *data, size_t size,
                struct error *err)
 {
     *marks = (struct marks){0};
-    if (!marks_may_exist(data, size))
+    if (!size || (!memmem(data, size, "aia", 3) && !memmem(data, size, "AIA", 3)))
         return 0;
-    const char *first = looking_at(data, data + size, "\xef\xbb\xbf") ? data + 3 : data;
-    struct scanner s = {.path = path,
-                        .start = data,
-                        .end = data + size,
-                        .at = first,
-                        .line_start = first,
-                        .counted = first,
-                        .line = 1,
-                        .marks = marks,
-                        .err = err};
-    int status = scan(&s);
+    char *text = plain_copy(data, size);
+    char *at = text_starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
+    struct scanner s = {path, text, marks, err, .counted = at, .line_start = at, .line = 1};
+    while (s.status == 0 && *(at += strspn(at, " \n\f\v")))
+        at +=
+            *at == '/' && (at[1] == '/' || at[1] == '*') ? read_comment(&s, at) : read_code(&s, at);
+    if (s.mark && !s.in_head)
+        malformed(&s, (struct place){s.mark->line, s.mark->column},
+                  "no kernel follows this mark; put it above a __global__ function");
+    end_head(&s, at);
     buf_release(&s.clauses);
-    if (status < 0)
+    free(text);
+    if (s.status < 0)
         marks_release(marks);
-    return status;
+    return s.status;
 }
 
 int marks_read(struct marks *marks, const char *path, struct error *err)

@@ -32,9 +32,6 @@ struct marks {
     size_t count;
 };
 
-/* False if the text surely has no mark. Far cheaper than a scan. */
-bool marks_may_exist(const char *data, size_t size);
-
 /*
  * `path` is for messages. A malformed mark is an ERROR_INPUT that starts "path:line:col: ", and
  * leaves nothing to release. A candidate's `gaia: knob` lines are no marks.

@@ -50,30 +50,20 @@ static bool find_entry(const char *text, const char *heading, struct entry_span 
     return span->start != NULL;
 }
 
-static void add_word(struct buf *out, const char *at, size_t length,
-                     const struct signature *signature)
-{
-    char *word = xmemdup(at, length);
-    const char *digits = text_after(word, "arg");
-    uint64_t number;
-    bool is_place = digits && text_to_uint(digits, &number) && number >= 1 &&
-                    number <= signature->count && signature_find(signature, word) < 0;
-    buf_puts(out, is_place ? signature->parameters[number - 1].name : word);
-    free(word);
-}
-
+/* The clauses without their comments, and with each argN by its name. */
 static void add_clauses(struct buf *out, struct entry_span span, const struct signature *signature)
 {
     for (const char *at = span.start; at < span.end;) {
-        size_t length = 0;
-        while (text_is_identifier_char(at[length]))
+        size_t length = *at == '#' ? strcspn(at, "\n") : 1;
+        while (text_is_identifier_char(*at) && text_is_identifier_char(at[length]))
             length++;
-        if (length)
-            add_word(out, at, length, signature);
-        else if (*at == '#')
-            length = strcspn(at, "\n");
-        else
-            buf_putc(out, at[length++]);
+        char *word = xmemdup(at, *at == '#' ? 0 : length);
+        uint64_t number;
+        bool is_place = text_starts_with(word, "arg") && text_to_uint(word + 3, &number) &&
+                        number >= 1 && number <= signature->count &&
+                        signature_find(signature, word) < 0;
+        buf_puts(out, is_place ? signature->parameters[number - 1].name : word);
+        free(word);
         at += length;
     }
 }

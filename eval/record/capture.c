@@ -173,22 +173,16 @@ bool captured_shape_unpack(struct captured_shape *unpacked, const char *data, si
     return true;
 }
 
-static bool read_shape(struct captured_kernel *kernel, struct cursor body)
-{
-    struct captured_shape shape;
-    if (!captured_shape_unpack(&shape, body.at, body.left))
-        return false;
-    *ARRAY_PUSH(kernel->shapes, kernel->shape_count) = shape;
-    return true;
-}
-
 static bool read_record(struct captured_kernel *kernel, size_t first_shape, uint32_t type,
                         struct cursor body)
 {
     uint32_t shape;
     double seconds;
+    struct captured_shape unpacked;
+    if (type == CAPTURE_SHAPE && !captured_shape_unpack(&unpacked, body.at, body.left))
+        return false;
     if (type == CAPTURE_SHAPE)
-        return read_shape(kernel, body);
+        *ARRAY_PUSH(kernel->shapes, kernel->shape_count) = unpacked;
     if (type == CAPTURE_CODE && !kernel->code.len)
         buf_add(&kernel->code, body.at, body.left);
     if (type == CAPTURE_TIME && take_copy(&body, &seconds, sizeof seconds) && seconds > 0)

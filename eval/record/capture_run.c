@@ -118,27 +118,20 @@ static void mirror_entries(const char *dir, const char *copy, const char *except
 /*
  * Makes a stand-in for `dir` and the folders above it, full of links to the real files. Relative
  * paths then lead where they did, and the program can create files that nobody will miss.
+ * `child` is the entry that has its stand-in already, or NULL.
  */
-static char *mirror(const char *dir, const char *root, struct error *err)
+static int mirror(const char *dir, const char *root, const char *child, struct error *err)
 {
-    char *real = path_absolute(dir), *copy = xasprintf("%s%s", root, real), *child = NULL;
     struct allowance left = {COPIED_DEPTH, MAX_COPIED_ENTRIES, MAX_COPIED_BYTES};
-    if (dir_make(copy, err) < 0) {
-        free(copy);
-        copy = NULL;
-    }
-    while (copy && !text_equal(child, "")) {
-        char *level = xasprintf("%s%s", root, real), *parent = path_dir(real);
-        mirror_entries(real, level, child, child ? NULL : &left);
-        free(child);
-        child = xstrdup(text_equal(real, "/") ? "" : path_base(real));
-        free(level);
-        free(real);
-        real = parent;
-    }
-    free(child);
-    free(real);
-    return copy;
+    char *copy = xasprintf("%s%s", root, dir), *parent = path_dir(dir);
+    int status = dir_make(copy, err);
+    if (status == 0)
+        mirror_entries(dir, copy, child, child ? NULL : &left);
+    if (status == 0 && !text_equal(dir, "/"))
+        status = mirror(parent, root, path_base(dir), err);
+    free(parent);
+    free(copy);
+    return status;
 }
 
 static int run_confined(const struct capture_run *run, struct process_spec *spec,
@@ -149,7 +142,8 @@ static int run_confined(const struct capture_run *run, struct process_spec *spec
         return error_prefix(err, "it cannot be confined (GAIA_UNCONFINED=1 runs it even so)");
     if (run->dir && !dir_exists(run->dir))
         return error_set(err, ERROR_SYSTEM, "there is no folder '%s'", run->dir);
-    char *root = path_join(temp, "mirror"), *dir = mirror(run->dir ? run->dir : ".", root, err);
+    char *root = path_join(temp, "mirror"), *real = path_absolute(run->dir ? run->dir : ".");
+    char *dir = xasprintf("%s%s", root, real);
     struct sandbox box = {.may_spawn = true, .gpu = !run->simulated};
     strvec_push(&box.readable, "/");
     strvec_push(&box.writable, temp);
@@ -158,9 +152,10 @@ static int run_confined(const struct capture_run *run, struct process_spec *spec
     spec->dir = dir;
     spec->timeout = settings_number(run->settings, SETTING_RECORD_TIMEOUT);
     spec->output_limit = OUTPUT_BYTES;
-    int status = dir ? sandbox_run(&box, spec, result, err) : -1;
+    int status = mirror(real, root, NULL, err) < 0 ? -1 : sandbox_run(&box, spec, result, err);
     sandbox_release(&box);
     free(dir);
+    free(real);
     free(root);
     return status;
 }
@@ -184,15 +179,15 @@ static void describe_ending(const struct process_result *result, struct buf *out
 {
     process_result_describe(result, out);
     const struct buf *output = result->err.len ? &result->err : &result->out;
-    char *text = text_trimmed(buf_str(output), output->len);
-    const char *newline = strrchr(text, '\n');
-    char *line = xasprintf("%.300s", newline ? newline + 1 : text);
-    if (*line) {
+    struct strvec lines = {0};
+    strvec_split(&lines, buf_str(output), "\n");
+    if (lines.count) {
+        char *last = lines.items[lines.count - 1];
+        last[strnlen(last, 300)] = '\0';
         buf_puts(out, ", after: ");
-        text_add_printable(out, line);
+        text_add_printable(out, last);
     }
-    free(line);
-    free(text);
+    strvec_release(&lines);
 }
 
 /* The ranks of a job on other hosts share the working folder, but not TMPDIR. */

@@ -33,12 +33,6 @@ struct setup {
     bool is_whole, check;
 };
 
-static void setup_release(struct setup *setup)
-{
-    for (size_t i = 0; i < OBSERVED_MAX_PARAMETERS; i++)
-        buf_release(&setup->patterns[i]);
-}
-
 static void store_number(const struct field *field, char *element, enum filling filling,
                          struct random *rng)
 {
@@ -124,15 +118,15 @@ static struct job make_job(const struct observed *observed, const struct setup *
     return job;
 }
 
-static struct finding perform(struct experiments *experiments, const struct setup *setup,
-                              bool *strayed)
+static struct finding launch_once(struct experiments *experiments, const struct setup *setup,
+                                  bool *strayed)
 {
     const struct observed *observed = experiments->observed;
     struct finding finding = {JOB_UNSUPPORTED, setup->is_whole};
     struct job job = make_job(observed, setup);
     struct job_result result = {0};
     struct error err;
-    if (experiments_are_spent(experiments)) {
+    if (experiments->cost >= ALLOWANCE || cleanup_interrupted()) {
         log_debug("no allowance is left for experiments");
     } else if (session_run(experiments->session, &job, &result, &err) < 0) {
         log_debug("an experiment failed: %s", err.message);
@@ -145,16 +139,25 @@ static struct finding perform(struct experiments *experiments, const struct setu
         uint64_t size = job.arguments[i].element_size;
         finding.reached[i] = (int64_t)((result.extents[i] + size - 1) / size);
     }
-    if (strayed)
-        *strayed = text_equal(result.kind, "out-of-bounds");
+    *strayed = text_equal(result.kind, "out-of-bounds");
     job_result_release(&result);
     job_release(&job);
     return finding;
 }
 
-bool experiments_are_spent(const struct experiments *experiments)
+/* Gives the buffers more room for as long as the kernel strays from it, and releases the setup. */
+static struct finding perform(struct experiments *experiments, struct setup *setup)
 {
-    return experiments->cost >= ALLOWANCE || cleanup_interrupted();
+    bool strayed;
+    struct finding finding = launch_once(experiments, setup, &strayed);
+    while (strayed && setup->room && setup->room < LARGE_ROOM) {
+        setup->room = setup->room < MIDDLE_ROOM ? MIDDLE_ROOM : LARGE_ROOM;
+        setup->check = setup->check && setup->room < LARGE_ROOM;
+        finding = launch_once(experiments, setup, &strayed);
+    }
+    for (size_t i = 0; i < OBSERVED_MAX_PARAMETERS; i++)
+        buf_release(&setup->patterns[i]);
+    return finding;
 }
 
 static bool is_small(const struct point *point)
@@ -177,15 +180,8 @@ struct finding experiment_run(struct experiments *experiments, const struct poin
                           .limit = INSTRUCTION_LIMIT,
                           .is_whole = is_small(point),
                           .check = check && is_small(point)};
-    bool strayed;
     make_patterns(experiments->observed, &setup, filling);
-    struct finding finding = perform(experiments, &setup, &strayed);
-    while (strayed && setup.room < LARGE_ROOM) {
-        setup.room = setup.room < MIDDLE_ROOM ? MIDDLE_ROOM : LARGE_ROOM;
-        setup.check = setup.check && setup.room < LARGE_ROOM;
-        finding = perform(experiments, &setup, &strayed);
-    }
-    setup_release(&setup);
+    struct finding finding = perform(experiments, &setup);
     *ARRAY_PUSH(experiments->known, experiments->known_count) =
         (struct known_finding){question, finding};
     return finding;
@@ -218,9 +214,7 @@ struct finding experiment_replay(struct experiments *experiments, bool recorded,
 {
     struct setup setup = recorded_setup(experiments->observed, recorded, filling);
     setup.is_whole = true;
-    struct finding finding = perform(experiments, &setup, NULL);
-    setup_release(&setup);
-    return finding;
+    return perform(experiments, &setup);
 }
 
 /* How a few workgroups of the recorded launch fare with one buffer's values changed: each becomes
@@ -240,21 +234,7 @@ static enum job_outcome try_values(struct experiments *experiments, size_t index
                               offset > 0 && value > most - offset ? most : value + offset);
         }
     }
-    enum job_outcome outcome = perform(experiments, &setup, NULL).outcome;
-    setup_release(&setup);
-    return outcome;
-}
-
-/* In a pool, other things follow a buffer's data. */
-static bool trim_data(struct experiments *experiments, struct observed *observed)
-{
-    struct setup setup = recorded_setup(observed, true, FILLING_USUAL);
-    setup.is_whole = is_small(&setup.point);
-    struct finding finding = perform(experiments, &setup, NULL);
-    setup_release(&setup);
-    if (finding.outcome == JOB_OK)
-        observed_trim(observed, finding.reached);
-    return finding.outcome == JOB_OK;
+    return perform(experiments, &setup).outcome;
 }
 
 void experiments_find_indexes(struct experiments *experiments, struct observed *observed)
@@ -262,8 +242,15 @@ void experiments_find_indexes(struct experiments *experiments, struct observed *
     bool has_integers = false;
     for (size_t i = 0; i < observed->signature->count; i++)
         has_integers = has_integers || observed->buffers[i].is_integer;
-    if (!has_integers || !trim_data(experiments, observed))
+    if (!has_integers)
         return;
+    struct setup setup = recorded_setup(observed, true, FILLING_USUAL);
+    setup.is_whole = is_small(&setup.point);
+    struct finding finding = perform(experiments, &setup);
+    if (finding.outcome != JOB_OK)
+        return;
+    /* In a pool, other things follow a buffer's data. */
+    observed_trim(observed, finding.reached);
     for (size_t i = 0; i < observed->signature->count; i++) {
         struct observed_buffer *buffer = &observed->buffers[i];
         if (!buffer->is_integer || try_values(experiments, i, 1, FAR_INDEX) == JOB_OK)

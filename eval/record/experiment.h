@@ -29,13 +29,12 @@ struct experiments {
         struct finding finding;
     } * known;
     size_t known_count;
-    double cost; /* so far, in simulated instructions */
+    double
+        cost; /* so far, in simulated instructions; past an allowance, all give JOB_UNSUPPORTED */
 };
 
 /* Both are borrowed; `{observed, session}` starts one. */
 void experiments_release(struct experiments *experiments);
-/* Whether their allowance is used up, so that every new one gives JOB_UNSUPPORTED. */
-bool experiments_are_spent(const struct experiments *experiments);
 
 /* A large grid is only sampled. `check` looks for races too. */
 struct finding experiment_run(struct experiments *experiments, const struct point *point,

@@ -1,7 +1,3 @@
-/*
- * A theory gives the sizes. The contract written from it is then tried on the original with the
- * evaluator's own shapes and data, and says no more about the data than the original needs.
- */
 #include "eval/record/infer.h"
 
 #include "base/log.h"

@@ -522,20 +522,19 @@ static bool widen_range(const struct test *test, size_t variable, int64_t growth
 
 bool theory_widen(struct theory *theory, struct experiments *experiments)
 {
-    struct test *test = xcalloc(1, sizeof *test);
-    start_test(test, theory, experiments);
+    struct test test;
+    start_test(&test, theory, experiments);
     int64_t growth = MOST_GROWTH;
-    while (growth && longest_length(test, growth) >
+    while (growth && longest_length(&test, growth) >
                          (growth > LEAST_GROWTH ? COMFORTABLE_LENGTH : GREATEST_LENGTH))
         growth /= 2;
-    uint64_t sizes = theory_sizes(theory, test->observed);
-    bool holds = holds_as_recorded(test);
+    uint64_t sizes = theory_sizes(theory, test.observed);
+    bool holds = holds_as_recorded(&test);
     for (size_t i = 0; i < POINT_MAX && holds; i++) {
-        bool is_size = (sizes & VARIABLE_MASK(i)) && i < test->observed->first_bound;
-        if (test->ranges & VARIABLE_MASK(i))
-            holds = widen_range(test, i, is_size || growth < LEAST_GROWTH ? growth : LEAST_GROWTH);
+        bool is_size = (sizes & VARIABLE_MASK(i)) && i < test.observed->first_bound;
+        if (test.ranges & VARIABLE_MASK(i))
+            holds = widen_range(&test, i, is_size || growth < LEAST_GROWTH ? growth : LEAST_GROWTH);
     }
-    free(test);
     return holds;
 }
 

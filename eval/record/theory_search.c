@@ -15,6 +15,7 @@
 #define MAX_TIE_FACTORS 3
 #define MAX_GRID_FACTORS 4
 #define MAX_OPTIONS 6
+#define DIVISORS_A_ROW 7
 #define MAX_GEOMETRIES 40
 #define MAX_EXTRA_DOUBT 3 /* of a formula worth trying, over the likeliest */
 #define MAX_REFUSALS 4
@@ -105,39 +106,21 @@ static int guess_grid(const struct observed *observed, size_t axis, struct term 
 {
     const uint32_t *block = observed->block;
     int64_t own = block[axis], threads = (int64_t)block[0] * block[1] * block[2];
-    const struct {
-        int64_t divisor;
-        int doubt;
-    } divisors[] = {
-        {own, 0},
-        {threads, 1},
-        {1, 1},
-        {2 * own, 3},
-        {4 * own, 3},
-        {8 * own, 3},
-        {block[0], 3},
-        {block[1], 3},
-        {16 * own, 4},
-        {threads / 64, 3},
-        {threads / 32, 3},
-        {own - 2, 4},
-        {own - 4, 4},
-        {32 * own, 5},
-        {4, 5},
-        {8, 5},
-        {16, 5},
-        {32, 5},
-        {64, 5},
-        {128, 5},
+    const int64_t divisors_by_doubt[][DIVISORS_A_ROW] = {
+        [0] = {own},
+        [1] = {threads, 1},
+        [3] = {2 * own, 4 * own, 8 * own, block[0], block[1], threads / 64, threads / 32},
+        [4] = {16 * own, own - 2, own - 4},
+        [5] = {32 * own, 4, 8, 16, 32, 64, 128},
     };
     /* Rounded up; one more than rounded down; without a border; with one more. */
     static const int64_t offsets[] = {-1, 0, -2, -3, -5, -7, 1};
     int least = -1;
-    for (size_t i = 0; i < ARRAY_SIZE(divisors); i++) {
-        for (size_t j = 0; j < ARRAY_SIZE(offsets) && divisors[i].divisor > 0; j++) {
-            struct formula guess =
-                formula_of(term, divisors[i].divisor + offsets[j], divisors[i].divisor);
-            int doubt = 2 * term.degree + divisors[i].doubt + (j ? 3 : 0);
+    for (int i = 0; i < (int)ARRAY_SIZE(divisors_by_doubt) * DIVISORS_A_ROW; i++) {
+        int64_t divisor = divisors_by_doubt[i / DIVISORS_A_ROW][i % DIVISORS_A_ROW];
+        for (size_t j = 0; j < ARRAY_SIZE(offsets) && divisor > 0; j++) {
+            struct formula guess = formula_of(term, divisor + offsets[j], divisor);
+            int doubt = 2 * (int)term.degree + i / DIVISORS_A_ROW + (j ? 3 : 0);
             if ((least < 0 || doubt < least) && matches(observed, axis, &guess)) {
                 least = doubt;
                 *formula = guess;
@@ -241,7 +224,7 @@ static bool accept_with_grid_of_length(struct search *search)
 /* Tries the trial's scalars with each geometry that fits the recording, likeliest first. */
 static bool accept_with_geometry(struct search *search, enum geometry geometry)
 {
-    struct options *options = xcalloc(OBSERVED_FIRST_SCALAR, sizeof *options);
+    struct options options[OBSERVED_FIRST_SCALAR];
     size_t combinations = 1, tried = 0;
     for (size_t axis = 0; axis < OBSERVED_FIRST_SCALAR; axis++) {
         list_options(search, axis, geometry, &options[axis]);
@@ -264,7 +247,6 @@ static bool accept_with_geometry(struct search *search, enum geometry geometry)
         search->trial.rules[axis] = options[axis].count
                                         ? options[axis].items[options[axis].count - 1].rule
                                         : (struct rule){0};
-    free(options);
     return holds || (geometry != GEOMETRY_FREE_GRID && accept_with_grid_of_length(search));
 }
 

@@ -51,6 +51,12 @@ static const char *token_end(const char *p, enum cxx_token_kind *kind)
     return p;
 }
 
+const char *tokens_skip(const char *at)
+{
+    enum cxx_token_kind kind;
+    return token_end(at, &kind);
+}
+
 void tokens_split(struct tokens *tokens, const char *text)
 {
     *tokens = (struct tokens){.text = text};

@@ -25,6 +25,8 @@ struct tokens {
     size_t count;
 };
 
+/* The end of the token that starts at `at`. */
+const char *tokens_skip(const char *at);
 void tokens_split(struct tokens *tokens, const char *text);
 void tokens_release(struct tokens *tokens);
 /* Whether token `index` is `word`. False beyond either end. */

@@ -293,32 +293,20 @@ static const struct clause *nearest_clause(const char *name)
     return nearest;
 }
 
-static const struct clause *find_clause(const char *name)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(clauses); i++)
-        if (!strcmp(name, clauses[i].name))
-            return &clauses[i];
-    return NULL;
-}
-
 static bool starts_clause(const struct reader *reader)
 {
     return reader->kind == TOKEN_NAME &&
            (reader_before(reader, "=") || reader_before(reader, "[") ||
-            (reader_before(reader, "(") && find_clause(reader->token)));
+            (reader_before(reader, "(") && reader_at(reader, nearest_clause(reader->token)->name)));
 }
 
 static void read_bracketed(struct reader *reader)
 {
-    const struct clause *clause = find_clause(reader->token);
-    if (!clause) {
-        clause = nearest_clause(reader->token);
-        if (text_distance(reader->token, clause->name) <= 2)
-            reader->example = clause->example;
+    const struct clause *clause = nearest_clause(reader->token);
+    if (text_distance(reader->token, clause->name) <= 2)
+        reader->example = clause->example;
+    if (!reader_take(reader, clause->name))
         reader_fail(reader, reader->position, "there is no clause called '%.60s'", reader->token);
-    }
-    reader->example = clause->example;
-    reader_next(reader);
     reader_expect(reader, "(");
     do
         clause->read(reader, reader->context, clause->argument);
