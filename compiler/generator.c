@@ -1,8 +1,7 @@
 /* The table of built-in generators, and their lists of proposals. */
 #include "compiler/generator.h"
 
-#include "compiler/codegen/codegen.h"
-#include "compiler/rewrite/rewrite.h"
+#include "base/alloc.h"
 
 #include <stdlib.h>
 

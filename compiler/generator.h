@@ -47,6 +47,9 @@ struct generator {
     int (*propose)(const struct generator_input *input, struct proposals *out, struct error *err);
 };
 
+/* From the IR of any kernel that has an ir_text, and from the text of a HIP kernel. */
+extern const struct generator codegen_generator, rewrite_generator;
+
 /* Walks the table in compiler/generator.c; NULL past its end. */
 const struct generator *generator_at(size_t index);
 

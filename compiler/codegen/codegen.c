@@ -2,7 +2,7 @@
 #include "compiler/codegen/codegen.h"
 
 #include "base/text.h"
-#include "compiler/codegen/source.h"
+#include "compiler/codegen/passes.h"
 #include "compiler/ir/from_contract.h"
 #include "compiler/ir/reference.h"
 #include "kernel/kernel.h"
@@ -12,13 +12,9 @@
 #include <stdlib.h>
 
 #define DEFAULT_SHAPE_BYTES 0x1p30
-
-/* One reading of the IR, under one set of bounds, planned at one shape. */
-struct planning {
-    struct codegen codegen;
-    struct shape shape;
-
-    struct plan plan;
+enum {
+    SHORT = 16,
+    SHORT_REDUCTION = 64
 };
 
 struct request {
@@ -29,37 +25,41 @@ struct request {
     size_t timed_count;
 };
 
-static void find_default_shape(const struct contract *contract, struct shape *shape)
+static struct shape large_shape(const struct contract *contract)
 {
-    if (!contract_spread(contract, 1, shape))
+    struct shape shape;
+    if (!contract_spread(contract, 1, &shape))
         BUG("a finished contract has no shape");
-    shapes_fit(contract, shape, DEFAULT_SHAPE_BYTES);
+    shapes_fit(contract, &shape, DEFAULT_SHAPE_BYTES);
+    return shape;
 }
 
-static void find_timed_shapes(struct request *request)
+static struct request request_make(const char *text, const struct contract *contract,
+                                   const struct gpu *gpu)
 {
-    const struct contract *contract = request->contract;
-    struct shape shape;
+    struct shape *timed = xcalloc(contract->at_count + 1, sizeof *timed), shape;
+    size_t count = 0;
     for (size_t i = 0; i < contract->at_count; i++) {
         if (!contract_at_shape(contract, i, &shape))
             continue;
-        (void)ARRAY_PUSH(request->timed, request->timed_count);
-        size_t at = request->timed_count - 1;
-        for (;
-             at && shapes_bytes(contract, &request->timed[at - 1]) < shapes_bytes(contract, &shape);
-             at--)
-            request->timed[at] = request->timed[at - 1];
-        request->timed[at] = shape;
+        size_t at = count++;
+        for (; at && shapes_bytes(contract, &timed[at - 1]) < shapes_bytes(contract, &shape); at--)
+            timed[at] = timed[at - 1];
+        timed[at] = shape;
     }
-    if (!request->timed_count)
-        find_default_shape(contract, ARRAY_PUSH(request->timed, request->timed_count));
+    if (!count)
+        timed[count++] = large_shape(contract);
+    return (struct request){text, contract, gpu, timed, count};
 }
 
-static void planning_release(struct planning *planning)
+static void request_release(struct request *request)
 {
-    struct codegen *codegen = &planning->codegen;
+    free(request->timed);
+}
+
+static void codegen_release(struct codegen *codegen)
+{
     ir_facts_release(&codegen->facts);
-    free(planning->plan.launches);
     free(codegen->scheduled);
     free((double *)codegen->scalars);
     free((double *)codegen->largest);
@@ -67,38 +67,26 @@ static void planning_release(struct planning *planning)
     ir_free(codegen->ir);
 }
 
-/* The widest type in which the kernel sums. */
-static enum element type_of_sums(const struct ir *ir)
+/* Reads the IR anew, since a plan may narrow its bounds. */
+static int codegen_open(struct codegen *codegen, const struct request *request, size_t shape,
+                        struct error *err)
 {
-    enum element type = ir->pool->precision;
-    for (size_t i = 0; i < ir->statement_count; i++) {
-        struct ir_list nodes = ir_statement_nodes(&ir->statements[i]);
-        for (size_t j = 0; j < nodes.count; j++)
-            if (nodes.items[j]->op == IR_REDUCE && nodes.items[j]->type == ELEMENT_F64)
-                type = ELEMENT_F64;
-        free(nodes.items);
-    }
-    return type;
-}
-
-/* Release the planning whether or not this fails. */
-static int planning_open(struct planning *planning, const struct request *request, size_t shape,
-                         struct error *err)
-{
-    *planning = (struct planning){.shape = request->timed[shape]};
     struct ir *ir = ir_parse(request->text, err);
     if (!ir)
         return -1;
     const struct contract *contract = request->contract;
-    planning->codegen =
-        (struct codegen){.ir = ir,
-                         .pool = ir->pool,
-                         .gpu = request->gpu,
-                         .contract = contract,
-                         .shape = &planning->shape,
-                         .scalars = ir_reference_scalars(ir, contract, &planning->shape),
-                         .largest = ir_reference_scalars(ir, contract, &request->timed[0]),
-                         .real = type_of_sums(ir)};
+    *codegen = (struct codegen){ir,
+                                ir->pool,
+                                request->gpu,
+                                contract,
+                                .shape = &request->timed[shape],
+                                .real = ir->pool->precision};
+    codegen->scalars = ir_reference_scalars(ir, contract, codegen->shape);
+    codegen->largest = ir_reference_scalars(ir, contract, &request->timed[0]);
+    SCOPED(ir_list) nodes = ir_kernel_nodes(ir);
+    for (size_t i = 0; i < nodes.count; i++)
+        if (nodes.items[i]->op == IR_REDUCE && nodes.items[i]->type == ELEMENT_F64)
+            codegen->real = ELEMENT_F64;
     const struct ir_node *variables[CONTRACT_MAX_VARIABLES] = {0};
     for (size_t i = 0; i < ir->parameter_count; i++) {
         int variable = ir_reference_variable(ir, contract, i);
@@ -107,116 +95,98 @@ static int planning_open(struct planning *planning, const struct request *reques
         contract_bounds(contract, variable, &ir->tensors[i]->low, &ir->tensors[i]->high);
         variables[variable] = ir_scalar(ir->pool, ir->tensors[i]);
     }
-    contract_to_facts(contract, ir->pool, variables, &planning->codegen.facts);
+    contract_to_facts(contract, ir->pool, variables, &codegen->facts);
     return 0;
-}
-
-static void add_plan(struct source *source, struct planning *planning, const char *condition)
-{
-    source->codegen = &planning->codegen;
-
-    source_add(source, &planning->plan, condition);
 }
 
 int codegen_baseline(const char *ir_text, const struct contract *contract, const struct gpu *gpu,
                      struct buf *out, struct error *err)
 {
-    struct request request = {ir_text, contract, gpu};
-    struct planning planning;
-    find_timed_shapes(&request);
-    int status = planning_open(&planning, &request, 0, err);
-    planning.codegen.baseline = true;
-    if (status == 0 && (status = plan_make(&planning.codegen, &planning.plan, err)) == 0) {
-        struct source source = {0};
-        add_plan(&source, &planning, NULL);
-        source_finish(&source, out);
-    }
-    planning_release(&planning);
-    free(request.timed);
-    return status;
+    SCOPED(request) request = request_make(ir_text, contract, gpu);
+    SCOPED(codegen) codegen = {0};
+    struct plan plan;
+    if (codegen_open(&codegen, &request, 0, err) < 0)
+        return -1;
+    codegen.baseline = true;
+    if (passes_run(&codegen, &plan, err) < 0)
+        return -1;
+    source_write(&plan, NULL, out);
+    return 0;
 }
 
-static size_t slowest_launch(const struct plan *plan)
+int codegen_dump(const struct generator_input *input, const char *pass, struct buf *out,
+                 struct error *err)
 {
-    size_t slowest = 0;
-    for (size_t i = 1; i < plan->count; i++)
-        slowest = plan->launches[i]->seconds > plan->launches[slowest]->seconds ? i : slowest;
+    SCOPED(request) request = request_make(input->kernel->ir_text, input->contract, input->gpu);
+    SCOPED(codegen) codegen = {0};
+    struct plan plan;
+    if (codegen_open(&codegen, &request, (request.timed_count - 1) / 2, err) < 0 ||
+        passes_run(&codegen, &plan, err) < 0)
+        return -1;
+    return passes_dump(&plan, pass, out, err);
+}
+
+/* NULL in a plan that does nothing. */
+static const struct launch **slowest_launch(const struct plan *plan)
+{
+    const struct launch **slowest = NULL;
+    for (size_t i = 0; i < plan->steps.count; i++)
+        if (!slowest || plan->launches[i]->seconds > (*slowest)->seconds)
+            slowest = &plan->launches[i];
     return slowest;
 }
 
 /* `special`, which may be NULL, runs where `condition` holds. */
-static void propose(struct planning *general, struct planning *special, const char *condition,
-                    struct proposals *out)
+static void propose(const struct plan *plan, const struct plan *otherwise, struct proposals *out)
 {
-    const struct plan *plan = special ? &special->plan : &general->plan;
-    struct source source = {.with_knobs = true};
-    struct buf text = {0}, strategy = {0};
-    if (special)
-        add_plan(&source, special, condition);
-    source.with_knobs = !special;
-    add_plan(&source, general, NULL);
-    source_finish(&source, &text);
+    SCOPED(buf) text = {0};
+    source_write(plan, otherwise, &text);
+    for (size_t i = 0; i < out->count; i++)
+        if (text_equal(out->items[i].source, text.data))
+            return;
     size_t launches = 0;
-    for (size_t i = 0; i < plan->count; i++)
+    for (size_t i = 0; i < plan->steps.count; i++)
         for (const struct launch *launch = plan->launches[i]; launch; launch = launch->then)
             launches++;
-    buf_printf(&strategy, "%s (%zu launch%s)",
-               plan->count ? plan->launches[slowest_launch(plan)]->strategy : "nothing", launches,
-               launches == 1 ? "" : "es");
-    bool known = false;
-    for (size_t i = 0; i < out->count; i++)
-        known |= text_equal(out->items[i].source, text.data);
-    if (!known)
-        proposals_add(out, strategy.data, text.data);
-    buf_release(&text);
-    buf_release(&strategy);
+    const char *strategy = launches ? (*slowest_launch(plan))->strategy : "nothing";
+    proposals_add(out,
+                  pool_format(plan->codegen->pool, "%s (%zu launch%s)", strategy, launches,
+                              launches == 1 ? "" : "es"),
+                  text.data);
 }
 
 /* The estimates are rough, so other schedules of the slowest step that come close get a trial too. */
-static void propose_rivals(struct planning *general, struct planning *special,
-                           const char *condition, struct proposals *out)
+static void propose_rivals(const struct plan *plan, const struct plan *otherwise,
+                           struct proposals *out)
 {
     const double close = 1.6;
-    struct plan *plan = special ? &special->plan : &general->plan;
-    size_t slowest = slowest_launch(plan);
-    const struct launch *best = plan->count ? plan->launches[slowest] : NULL;
+    const struct launch **slowest = slowest_launch(plan), *best = slowest ? *slowest : NULL;
     for (size_t i = 0; best && i < LAUNCH_MAX_RIVALS; i++) {
         if (!best->rivals[i] || best->rivals[i]->seconds > close * best->seconds)
             break;
-        plan->launches[slowest] = best->rivals[i];
-        propose(general, special, condition, out);
-        plan->launches[slowest] = best;
+        *slowest = best->rivals[i];
+        propose(plan, otherwise, out);
     }
 }
 
 static bool ends_a_reduction(const struct ir *ir, const struct ir_tensor *scalar)
 {
-    bool found = false;
-    for (size_t i = 0; i < ir->statement_count && !found; i++) {
-        struct ir_list nodes = ir_nodes(ir->statements[i].value);
-        for (size_t j = 0; j < nodes.count; j++) {
-            const struct ir_node *node = nodes.items[j];
-            found |= node->op == IR_REDUCE && node->args[0]->args[1]->op == IR_SCALAR &&
-                     node->args[0]->args[1]->tensor == scalar;
-        }
-        free(nodes.items);
-    }
-    return found;
+    SCOPED(ir_list) nodes = ir_kernel_nodes(ir);
+    for (size_t i = 0; i < nodes.count; i++)
+        if (nodes.items[i]->op == IR_REDUCE && nodes.items[i]->args[0]->args[1]->tensor == scalar)
+            return true;
+    return false;
 }
 
-/* Fixes the short sizes that all timed shapes agree on, and appends the test for that. */
-static void specialise(struct planning *planning, const struct request *request,
-                       struct buf *condition)
+/* Fixes the short sizes that all timed shapes agree on, and returns the test for that; or NULL. */
+static const char *specialise(struct codegen *codegen, const struct request *request)
 {
-    enum {
-        SHORT = 16,
-        SHORT_REDUCTION = 64
-    };
-    struct ir *ir = planning->codegen.ir;
+    struct ir *ir = codegen->ir;
+    const char *condition = NULL;
     for (size_t i = 0; i < ir->parameter_count && request->contract->at_count; i++) {
         struct ir_tensor *scalar = ir->tensors[i];
         int variable = ir_reference_variable(ir, request->contract, i);
-        double value = planning->codegen.scalars[i];
+        double value = codegen->scalars[i];
         bool fixed = variable >= 0 && !element_is_float(scalar->type) &&
                      scalar->low < scalar->high &&
                      fabs(value) <= (ends_a_reduction(ir, scalar) ? SHORT_REDUCTION : SHORT);
@@ -225,34 +195,31 @@ static void specialise(struct planning *planning, const struct request *request,
         if (!fixed)
             continue;
         scalar->low = scalar->high = value;
-        buf_puts(condition, condition->len ? " && " : "");
-        emit_tensor_name(scalar, condition);
-        buf_printf(condition, " == %.0f", value);
+        const char *test =
+            pool_format(ir->pool, "%s == %.0f", emit_tensor_name(ir->pool, scalar), value);
+        condition = condition ? pool_format(ir->pool, "%s && %s", condition, test) : test;
     }
+    return condition;
 }
 
 static int propose_at(const struct request *request, size_t shape, struct proposals *out,
                       struct proposals *rivals, struct error *err)
 {
     const double worthwhile = 0.85;
-    struct planning general, special = {0};
-    struct buf condition = {0};
-    int status = planning_open(&general, request, shape, err);
-    if (status == 0)
-        status = plan_make(&general.codegen, &general.plan, err);
-    if (status == 0 && (status = planning_open(&special, request, shape, err)) == 0)
-        specialise(&special, request, &condition);
-    bool pays = condition.len && !plan_is_exhausted(&general.codegen) &&
-                plan_make(&special.codegen, &special.plan, NULL) == 0 &&
-                special.plan.seconds < worthwhile * general.plan.seconds;
-    if (status == 0)
-        propose(&general, pays ? &special : NULL, condition.data, out);
-    if (status == 0 && rivals)
-        propose_rivals(&general, pays ? &special : NULL, condition.data, rivals);
-    planning_release(&general);
-    planning_release(&special);
-    buf_release(&condition);
-    return status;
+    SCOPED(codegen) open = {0}, fixed = {0};
+    struct plan general, special;
+    if (codegen_open(&open, request, shape, err) < 0 || passes_run(&open, &general, err) < 0 ||
+        codegen_open(&fixed, request, shape, err) < 0)
+        return -1;
+    const char *condition = specialise(&fixed, request);
+    bool pays = condition && !passes_are_exhausted(&open) &&
+                passes_run(&fixed, &special, NULL) == 0 &&
+                special.seconds < worthwhile * general.seconds;
+    special.condition = condition;
+    propose(pays ? &special : &general, pays ? &general : NULL, out);
+    if (rivals)
+        propose_rivals(pays ? &special : &general, pays ? &general : NULL, rivals);
+    return 0;
 }
 
 /*
@@ -262,20 +229,20 @@ static int propose_at(const struct request *request, size_t shape, struct propos
 static void propose_for_growth(const struct request *request, struct proposals *out)
 {
     const double far_larger = 256;
-    struct shape large;
-    find_default_shape(request->contract, &large);
+    struct shape large = large_shape(request->contract);
     struct request grown = {request->text, request->contract, request->gpu, &large, 1};
     if (shapes_bytes(request->contract, &large) >
         far_larger * shapes_bytes(request->contract, &request->timed[0]))
         propose_at(&grown, 0, out, NULL, NULL);
 }
 
-int codegen_propose(const char *ir_text, const struct generator_input *input, struct proposals *out,
-                    struct error *err)
+static int propose_all(const struct generator_input *input, struct proposals *out,
+                       struct error *err)
 {
-    struct request request = {ir_text, input->contract, input->gpu};
-    struct proposals rivals = {0};
-    find_timed_shapes(&request);
+    if (!input->kernel->ir_text)
+        return 0;
+    SCOPED(request) request = request_make(input->kernel->ir_text, input->contract, input->gpu);
+    SCOPED(proposals) rivals = {0};
     /* A plan for a middle shape serves the ends better than theirs would serve each other. */
     size_t last = request.timed_count - 1, shapes[] = {last / 2, 0, last};
     int status = propose_at(&request, shapes[0], out, &rivals, err);
@@ -286,16 +253,7 @@ int codegen_propose(const char *ir_text, const struct generator_input *input, st
         propose_for_growth(&request, out);
     for (size_t i = 0; i < rivals.count; i++)
         proposals_add(out, rivals.items[i].strategy, rivals.items[i].source);
-    proposals_release(&rivals);
-    free(request.timed);
     return status;
 }
 
-static int propose_for_reference(const struct generator_input *input, struct proposals *out,
-                                 struct error *err)
-{
-    const struct kernel *kernel = input->kernel;
-    return kernel->ir_text ? codegen_propose(kernel->ir_text, input, out, err) : 0;
-}
-
-const struct generator codegen_generator = {"ir", 2, propose_for_reference};
+const struct generator codegen_generator = {"ir", 2, propose_all};

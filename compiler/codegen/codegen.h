@@ -5,16 +5,10 @@
 #include "base/buf.h"
 #include "compiler/generator.h"
 
-/* Proposes for any kernel that has an ir_text. */
-extern const struct generator codegen_generator;
-
 /*
  * The IR's parameters are those of gaia_launch: the contract's, in order, then its let names. A
- * buffer of records is declared by their fields. Ranges and shapes come from input->contract, and
- * the text's own clauses are ignored. Of `input`, only the contract and the GPU are used.
+ * buffer of records is declared by their fields. The text's own clauses are ignored.
  */
-int codegen_propose(const char *ir_text, const struct generator_input *input, struct proposals *out,
-                    struct error *err);
 
 /*
  * Appends a candidate that runs one statement at a time, each under its best schedule. Views are
@@ -22,5 +16,9 @@ int codegen_propose(const char *ir_text, const struct generator_input *input, st
  */
 int codegen_baseline(const char *ir_text, const struct contract *contract, const struct gpu *gpu,
                      struct buf *out, struct error *err);
+
+/* Appends the kernel's steps as a pass leaves them, in the general plan of the first proposal. */
+int codegen_dump(const struct generator_input *input, const char *pass, struct buf *out,
+                 struct error *err);
 
 #endif

@@ -11,8 +11,6 @@
 enum {
     MAX_LINES = 6000,
     MAX_INLINE_TEXT = 48,
-    DIVISION_COST = 10,
-    INTEGER_DIVISION_COST = 20,
     /* Integers from here on are data, such as a hash's multiplier, and not parts of an address. */
     LARGE_CONSTANT = 1 << 28,
 };
@@ -23,10 +21,10 @@ enum {
     WIDE = 'w'
 };
 
-void emitter_init(struct emitter *emitter, struct codegen *codegen)
+struct emitter emitter_make(struct codegen *codegen)
 {
-    *emitter = (struct emitter){.codegen = codegen, .pool = codegen->pool, .indent = 1, .width = 4};
-    emitter->scope = (struct scope){.trips = 1, .overlap = 1};
+    return (struct emitter){codegen, codegen->pool, .indent = 1,
+                            .scope = {.trips = 1, .overlap = 1}, .width = 4};
 }
 
 void emitter_release(struct emitter *emitter)
@@ -56,12 +54,10 @@ const char *emit_text(struct emitter *emitter, const char *fmt, ...)
     return kept;
 }
 
-static void write_line(struct emitter *emitter, const char *end, const char *fmt, va_list args)
-    PRINTF_LIKE(3, 0);
+PRINTF_LIKE(3, 0)
 static void write_line(struct emitter *emitter, const char *end, const char *fmt, va_list args)
 {
-    for (unsigned i = 0; i < emitter->indent; i++)
-        buf_puts(&emitter->text, "    ");
+    buf_printf(&emitter->text, "%*s", 4 * (int)emitter->indent, "");
     buf_vprintf(&emitter->text, fmt, args);
     buf_puts(&emitter->text, end);
     emitter->lines++;
@@ -138,28 +134,23 @@ bool emit_can(const struct emitter *emitter, const struct ir_node *node)
 }
 
 /* The underscore keeps users' names apart from keywords, macros and the generator's own. */
-void emit_tensor_name(const struct ir_tensor *tensor, struct buf *out)
+const char *emit_tensor_name(struct ir_pool *pool, const struct ir_tensor *tensor)
 {
+    const char *name = tensor->name;
     if (tensor->role == IR_ROLE_TEMPORARY)
-        buf_printf(out, "tmp_%s_%zut", tensor->name + strspn(tensor->name, "_"), tensor->number);
-    else if (tensor->role == IR_ROLE_SHARED)
-        buf_printf(out, "stage%zu", tensor->number);
-    else
-        buf_printf(out, "%s_", tensor->name);
+        return pool_format(pool, "tmp_%s_%zut", name + strspn(name, "_"), tensor->number);
+    return tensor->role == IR_ROLE_SHARED ? pool_format(pool, "stage%zu", tensor->number)
+                                          : pool_format(pool, "%s_", name);
 }
 
 const char *emit_tensor(struct emitter *emitter, const struct ir_tensor *tensor)
 {
-    struct buf name = {0};
     bool known = tensor->role == IR_ROLE_SHARED;
     for (size_t i = 0; i < emitter->used_count; i++)
         known |= emitter->used[i]->number == tensor->number;
     if (!known)
         *ARRAY_PUSH(emitter->used, emitter->used_count) = tensor;
-    emit_tensor_name(tensor, &name);
-    char *kept = buf_detach(&name);
-    strvec_take(&emitter->strings, kept);
-    return kept;
+    return emit_tensor_name(emitter->pool, tensor);
 }
 
 const char *emit_storage_type(enum element type)
@@ -198,11 +189,10 @@ static const char *number_text(struct emitter *emitter, const struct ir_node *no
                          isnan(rounded) ? "NAN"
                          : rounded > 0  ? "INFINITY"
                                         : "-INFINITY");
-    struct buf digits = {0};
+    SCOPED(buf) digits = {0};
     format_real(rounded == 0 ? rounded : value, &digits);
     const char *text = emit_text(emitter, signbit(value) ? "(%s%s)" : "%s%s", buf_str(&digits),
                                  doubles ? "" : "f");
-    buf_release(&digits);
     return text;
 }
 
@@ -263,7 +253,7 @@ static const char *division_text(struct emitter *emitter, const struct ir_node *
 {
     struct ir_pool *pool = emitter->pool;
     const char *divisor = args[1], *type = wide ? "(long long)" : "";
-    if (!ir_is_natural(pool, ir_shift(pool, node->args[1], -1)))
+    if (!ir_is_positive(pool, node->args[1]))
         divisor = emit_text(emitter, "(%s ? %s : 1)", divisor, divisor);
     if (!wide && ir_is_natural(pool, node->args[0]) && ir_is_natural(pool, node->args[1]))
         type = "(uindex_t)";
@@ -294,7 +284,7 @@ static const char *operation_text(struct emitter *emitter, const struct ir_node 
     }
     if (node->op == IR_SUB && node->real && may_be_extreme(node->args[1]))
         return emit_text(emitter, "gaia_subtract(%s, %s)", args[0], args[1]);
-    if ((node->op == IR_DIV || node->op == IR_MOD) && !node->real)
+    if (ir_is_division(node))
         return division_text(emitter, node, args, wide);
     /* The IR's integers wrap, and C's signed ones may not. */
     if (wide && (node->op == IR_SHL || (node->op >= IR_ADD && node->op <= IR_MUL)))
@@ -303,17 +293,6 @@ static const char *operation_text(struct emitter *emitter, const struct ir_node 
     return emit_text(emitter, "%s%s %s %s",
                      wide && !is_wide(emitter, node->args[0]) ? "(long long)" : "", args[0],
                      ir_op_text(node->op), args[1]);
-}
-
-static double operation_cost(const struct ir_node *node)
-{
-    if (ir_is_size(node))
-        return 0;
-    if (node->op == IR_CALL)
-        return ir_functions[node->integer].cost;
-    if (node->op != IR_DIV && node->op != IR_MOD)
-        return node->op == IR_MUL && node->real ? 0.5 : 1;
-    return node->real ? DIVISION_COST : node->args[1]->op == IR_INTEGER ? 4 : INTEGER_DIVISION_COST;
 }
 
 /* A bound on an integer that is computed from bytes and shorts, as pixels are; else infinity. */
@@ -380,7 +359,7 @@ static void compute_operation(struct emitter *emitter, const struct ir_node *nod
     bool wide = needs_width(emitter, node);
     const char *type = node->real || wide ? emit_value_type(emitter, node) : "index_t";
     const char *text = operation_text(emitter, node, args, type, wide);
-    emitter->cost.instructions += emitter->scope.trips * operation_cost(node);
+    cost_operation(emitter, node);
     if (!node->real && node->op >= IR_ADD && node->op <= IR_MUL && strlen(text) < MAX_INLINE_TEXT) {
         emit_bind(emitter, node, emit_text(emitter, "(%s)", text), wide);
         return;

@@ -10,7 +10,9 @@
 #include "compiler/codegen/step.h"
 
 enum {
-    EMIT_MAX_POSITIONS = 64
+    EMIT_MAX_POSITIONS = 64,
+    PACK_BYTES = 16,
+    WAVE_LANES = 64
 };
 
 struct thread_cost {
@@ -56,6 +58,7 @@ struct emitter {
     struct team team;
     unsigned width; /* elements in a pack */
     bool bins;      /* atomic stores go to the workgroup's array of that name */
+    bool unrolls;   /* a loop uses the knob UNROLL */
     struct ir_map spreads;
     const struct ir_tensor **used; /* the parameters and temporaries that the text names */
     size_t used_count;
@@ -63,7 +66,7 @@ struct emitter {
     struct strvec strings;
 };
 
-void emitter_init(struct emitter *emitter, struct codegen *codegen);
+struct emitter emitter_make(struct codegen *codegen);
 void emitter_release(struct emitter *emitter);
 /* Whether the code has grown past what is worth compiling; emission then does next to nothing. */
 bool emitter_is_full(const struct emitter *emitter);
@@ -92,7 +95,7 @@ bool emit_can(const struct emitter *emitter, const struct ir_node *node);
 const char *emit_value(struct emitter *emitter, const struct ir_node *node);
 
 /* The C name of a tensor or scalar. */
-void emit_tensor_name(const struct ir_tensor *tensor, struct buf *out);
+const char *emit_tensor_name(struct ir_pool *pool, const struct ir_tensor *tensor);
 /* The same, noting that it is used. */
 const char *emit_tensor(struct emitter *emitter, const struct ir_tensor *tensor);
 const char *emit_storage_type(enum element type);
@@ -109,6 +112,17 @@ const char *emit_combiner(enum ir_op op);
 void emit_loads(struct emitter *emitter, const struct ir_list *loads);
 /* Computes and makes the stores. Each thread does so alone, if `guard` (C text, or NULL) holds. */
 void emit_stores(struct emitter *emitter, const struct step *step, const char *guard);
+
+/* In cost.c. These count one thing each time that the present scope runs. */
+
+void cost_operation(struct emitter *emitter, const struct ir_node *node);
+/* A load or a plain store of `length` neighbours. */
+void cost_access(struct emitter *emitter, const struct ir_node *load, unsigned length);
+void cost_atomic(struct emitter *emitter);
+void cost_team_reduction(struct emitter *emitter);
+/* These two end a workgroup: its total, and the bins that each thread adds to memory. */
+void cost_total(struct emitter *emitter);
+void cost_bins(struct emitter *emitter, double bins);
 
 /* In emit_loops.c. */
 

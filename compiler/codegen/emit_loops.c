@@ -46,12 +46,9 @@ static bool is_held(const struct emitter *emitter, const struct sweep *sweep)
 static void sweep_init(struct sweep *sweep, struct emitter *emitter, const struct ir_node *index,
                        const struct ir_list *bodies, bool shared)
 {
-    struct ir_map seen = {0};
-    struct ir_list nodes = {0};
+    SCOPED(ir_list) nodes = ir_nodes_under(bodies->items, bodies->count);
     bool in_order = false, nested = false;
     size_t work = 0;
-    for (size_t i = 0; i < bodies->count; i++)
-        ir_collect(bodies->items[i], &seen, &nodes);
     for (size_t i = 0; i < nodes.count; i++) {
         const struct ir_node *node = nodes.items[i];
         if (!ir_depends(node, index))
@@ -69,8 +66,6 @@ static void sweep_init(struct sweep *sweep, struct emitter *emitter, const struc
     sweep->light = !nested && work * sweep->width <= LIGHT_BODY_NODES;
     sweep->brief = !nested && !shared && index->args[0]->op == IR_INTEGER &&
                    index->args[1]->op == IR_INTEGER && (double)work * 2 * each <= BRIEF_LOOP_NODES;
-    free(nodes.items);
-    ir_map_release(&seen);
 }
 
 /* The last packs are moved back inside the range, and the elements that they repeat do not count. */
@@ -80,7 +75,7 @@ static void hold_range(struct emitter *emitter, struct sweep *sweep)
     struct ir_pool *pool = emitter->pool;
     const struct ir_node *zero = ir_integer(pool, 0), *high = team->held;
     unsigned width = emitter->width;
-    bool whole = ir_is_integer(ir_apply(pool, IR_MOD, high, ir_integer(pool, width)), 0);
+    bool whole = ir_is_multiple(pool, high, ir_integer(pool, width));
     bool known = team->held_starts[0] && emit_has(emitter, team->held_starts[0]);
     for (unsigned pack = 0; pack < team->packs; pack++) {
         if (!known) {
@@ -111,10 +106,11 @@ static void open_loop(struct emitter *emitter, struct sweep *sweep, const char *
     struct ir_pool *pool = emitter->pool;
     const struct ir_node *old = sweep->index;
     const struct ir_node *index =
-        ir_index(pool, old->name, old->args[0], ir_shift(pool, old->args[1], 1 - (int)width));
+        ir_index_up_to(pool, old, ir_shift(pool, old->args[1], 1 - (int)width));
     const char *name = emit_index_name(emitter, index), *high = emit_value(emitter, index->args[1]);
     const char *scale = width > 1 ? emit_text(emitter, " * %u", width) : "";
     bool unrolled = sweep->light && trips >= 2 * UNROLL;
+    emitter->unrolls |= unrolled && !sweep->brief;
     emit_line(emitter, "#pragma unroll%s", sweep->brief ? "" : unrolled ? " UNROLL" : " 1");
     if (sweep->shared)
         emit_open(emitter, trips, "for (index_t %s = %s + lane%s; %s < %s; %s += team%s)", name,
@@ -128,7 +124,7 @@ static void open_loop(struct emitter *emitter, struct sweep *sweep, const char *
     if (sweep->shared)
         emit_spread(emitter, index, emitter->team.lanes, width);
     else if (old->args[0]->loads)
-        emit_spread(emitter, index, 64, trips);
+        emit_spread(emitter, index, WAVE_LANES, trips);
     sweep->open = true;
     for (sweep->count = 0; sweep->count < width; sweep->count++)
         sweep->positions[sweep->count] = ir_shift(pool, index, sweep->count);
@@ -151,9 +147,8 @@ static bool sweep_next(struct emitter *emitter, struct sweep *sweep)
         return true;
     }
     const struct ir_node *low = sweep->index->args[0], *high = sweep->index->args[1];
-    const struct ir_node *extent =
-        ir_apply(pool, IR_MAX, ir_apply(pool, IR_SUB, high, low), ir_integer(pool, 0));
-    const struct ir_node *left = ir_apply(pool, IR_MOD, extent, ir_integer(pool, sweep->width));
+    const struct ir_node *extent = ir_by(pool, IR_MAX, ir_apply(pool, IR_SUB, high, low), 0);
+    const struct ir_node *left = ir_by(pool, IR_MOD, extent, sweep->width);
     double length = codegen_extent(emitter->codegen, sweep->index);
     double lanes = sweep->shared ? emitter->team.size : 1;
     if (sweep->phase == SWEEP_START) {
@@ -233,29 +228,26 @@ static void find_stages(struct emitter *emitter, const struct ir_node *node,
 static void stage_shared_values(struct emitter *emitter, const struct ir_list *bodies,
                                 struct ir_map *staged)
 {
-    struct ir_map seen = {0};
+    SCOPED(ir_map) seen = {0};
     for (size_t i = 0; emitter->team.stages && i < bodies->count; i++)
         find_stages(emitter, bodies->items[i], NULL, &seen, staged);
-    ir_map_release(&seen);
 }
 
 void emit_team_stores(struct emitter *emitter, const struct step *step, const struct ir_node *index,
                       const char *guard)
 {
     struct codegen *codegen = emitter->codegen;
-    struct ir_list roots = step_roots(step);
-    struct ir_map staged = {0};
+    SCOPED(ir_list) roots = step_roots(step);
+    SCOPED(ir_map) staged = {0};
     struct step stores = *step;
     emit_prepare(emitter, &roots);
     stage_shared_values(emitter, &roots, &staged);
     if (staged.count)
         step_rewrite(codegen, &stores, &staged, NULL, NULL);
-    ir_map_release(&staged);
     for (unsigned i = 0; i < step->store_count; i++)
         ir_list_push(&roots, step->stores[i].target);
     struct sweep sweep;
     sweep_init(&sweep, emitter, index, &roots, true);
-    free(roots.items);
     while (sweep_next(emitter, &sweep)) {
         struct step pass = stores;
         step_repeat(codegen, &pass, index, sweep.positions, sweep.valid, sweep.count);
@@ -270,8 +262,7 @@ static const struct ir_node *pass_total(struct emitter *emitter, const struct sw
 {
     struct ir_pool *pool = emitter->pool;
     for (unsigned i = 0; i < sweep->count; i++) {
-        const struct ir_node *term =
-            ir_substitute(pool, body, &sweep->index, &sweep->positions[i], 1);
+        const struct ir_node *term = ir_with(pool, body, sweep->index, sweep->positions[i]);
         if (sweep->valid[i])
             term = ir_select(pool, sweep->valid[i], term, ir_identity(pool, op, body->type));
         total = ir_binary(pool, op, total, term);
@@ -296,7 +287,7 @@ static void run_pass(struct emitter *emitter, const struct sweep *sweep,
                      const struct ir_list *group, const struct ir_list *bodies,
                      const char *const *names)
 {
-    struct ir_list totals = {0};
+    SCOPED(ir_list) totals = {0};
     for (size_t i = 0; i < group->count; i++)
         ir_list_push(&totals, pass_total(emitter, sweep, (enum ir_op)group->items[i]->integer,
                                          bodies->items[i],
@@ -304,23 +295,6 @@ static void run_pass(struct emitter *emitter, const struct sweep *sweep,
     emit_prepare(emitter, &totals);
     for (size_t i = 0; i < totals.count; i++)
         emit_line(emitter, "%s = %s;", names[i], emit_value(emitter, totals.items[i]));
-    free(totals.items);
-}
-
-static void combine_lanes(struct emitter *emitter, const struct ir_node *reduction,
-                          const char *name)
-{
-    enum {
-        STAGE_INSTRUCTIONS = 4,
-        BARRIER_INSTRUCTIONS = 40
-    };
-    const struct team *team = &emitter->team;
-    emit_line(emitter, "%s = gaia_reduce_%s<BLOCK>(%s, %s, team);", name,
-              team->across ? "across" : "along", name,
-              emit_combiner((enum ir_op)reduction->integer));
-    bool barrier = team->across || team->size > emitter->codegen->gpu->wave_size;
-    emitter->cost.instructions += emitter->scope.trips * (STAGE_INSTRUCTIONS * log2(team->size) +
-                                                          (barrier ? BARRIER_INSTRUCTIONS : 0));
 }
 
 /* Of two nested reductions, the team shares out the inner one if it is long, as memory runs so. */
@@ -337,15 +311,15 @@ static void emit_group(struct emitter *emitter, const struct ir_list *group)
 {
     struct ir_pool *pool = emitter->pool;
     const struct ir_node *first = group->items[0]->args[0];
-    const struct ir_node *index = ir_index(pool, first->name, first->args[0], first->args[1]);
+    const struct ir_node *index = ir_index_up_to(pool, first, first->args[1]);
     bool shared = emitter->scope.together && !leaves_to_inner(emitter, group->items[0]);
-    struct ir_list bodies = {0};
+    SCOPED(ir_list) bodies = {0};
     const char **names = xcalloc(group->count, sizeof *names);
     for (size_t i = 0; i < group->count; i++)
-        ir_list_push(&bodies, ir_substitute(pool, group->items[i]->args[1], group->items[i]->args,
-                                            &index, 1));
+        ir_list_push(&bodies,
+                     ir_with(pool, group->items[i]->args[1], group->items[i]->args[0], index));
     emit_prepare(emitter, &bodies);
-    struct ir_map staged = {0};
+    SCOPED(ir_map) staged = {0};
     if (shared)
         stage_shared_values(emitter, &bodies, &staged);
     for (size_t i = 0; i < group->count; i++) {
@@ -357,18 +331,20 @@ static void emit_group(struct emitter *emitter, const struct ir_list *group)
                   emit_value(emitter,
                              ir_identity(pool, (enum ir_op)reduction->integer, reduction->type)));
     }
-    ir_map_release(&staged);
     struct sweep sweep;
     sweep_init(&sweep, emitter, index, &bodies, shared);
     while (sweep_next(emitter, &sweep))
         run_pass(emitter, &sweep, group, &bodies, names);
     for (size_t i = 0; i < group->count; i++) {
-        if (shared)
-            combine_lanes(emitter, group->items[i], names[i]);
+        if (shared) {
+            emit_line(emitter, "%s = gaia_reduce_%s<BLOCK>(%s, %s, team);", names[i],
+                      emitter->team.across ? "across" : "along", names[i],
+                      emit_combiner((enum ir_op)group->items[i]->integer));
+            cost_team_reduction(emitter);
+        }
         emit_bind(emitter, group->items[i], names[i], !group->items[i]->real);
     }
     free(names);
-    free(bodies.items);
 }
 
 /* The nodes that are still to be computed here. A node's wave counts the reductions that it must
@@ -424,17 +400,14 @@ static struct ir_list due(const struct emitter *emitter, const struct agenda *ag
 
 static void emit_wave(struct emitter *emitter, const struct agenda *agenda, unsigned wave)
 {
-    struct ir_list reductions = due(emitter, agenda, wave, IR_REDUCE, NULL);
+    SCOPED(ir_list) reductions = due(emitter, agenda, wave, IR_REDUCE, NULL);
     for (size_t i = 0; i < reductions.count && !emitter_is_full(emitter); i++) {
-        struct ir_list group = due(emitter, agenda, wave, IR_REDUCE, reductions.items[i]->args[0]);
+        SCOPED(ir_list) group = due(emitter, agenda, wave, IR_REDUCE, reductions.items[i]->args[0]);
         if (group.count)
             emit_group(emitter, &group);
-        free(group.items);
     }
-    free(reductions.items);
-    struct ir_list loads = due(emitter, agenda, wave, IR_LOAD, NULL);
+    SCOPED(ir_list) loads = due(emitter, agenda, wave, IR_LOAD, NULL);
     emit_loads(emitter, &loads);
-    free(loads.items);
 }
 
 void emit_prepare(struct emitter *emitter, const struct ir_list *roots)

@@ -1,17 +1,9 @@
 /* Loads and stores. Those whose offsets differ by a constant are made as packs of up to 16 bytes. */
 #include "compiler/codegen/emit.h"
 
-#include "compiler/codegen/lower.h"
-
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-
-enum {
-    PACK_BYTES = 16,
-    LINE_BYTES = 64,
-    WAVE_LANES = 64
-};
 
 struct access {
     const struct ir_node *node, *base;
@@ -42,14 +34,9 @@ static int compare_accesses(const void *left, const void *right)
     return (a->store > b->store) - (a->store < b->store);
 }
 
-static size_t size_of(const struct access *access)
-{
-    return element_size(access->node->type);
-}
-
 static unsigned pack_length(const struct access *run, size_t left)
 {
-    size_t most = PACK_BYTES / size_of(run);
+    size_t most = PACK_BYTES / element_size(run->node->type);
     unsigned length = 1;
     while (length < left && length < most && run[length].node->tensor == run->node->tensor &&
            run[length].base == run->base && run[length].constant == run->constant + length)
@@ -57,39 +44,6 @@ static unsigned pack_length(const struct access *run, size_t left)
     while (length & (length - 1))
         length--;
     return length;
-}
-
-/* How many cache lines a wave touches; 0 where all its threads read the same place. */
-static double count_lines(struct emitter *emitter, const struct access *access, unsigned length)
-{
-    const struct ir_node *node = access->node;
-    double size = (double)size_of(access);
-    double run = length * size, pieces = 1;
-    bool varies = false;
-    /* The newest index is the one that moves fastest. */
-    for (unsigned i = node->free_count; i-- > 0;) {
-        const struct spread *spread = ir_map_get(&emitter->spreads, node->free[i]);
-        if (!spread)
-            continue;
-        double apart = lower_stride(emitter->codegen, node, node->free[i]) * spread->step * size;
-        if (apart <= fmax(run, LINE_BYTES))
-            run += (spread->count - 1) * apart;
-        else
-            pieces *= spread->count;
-        varies = true;
-    }
-    return varies ? fmin(pieces * ceil(run / LINE_BYTES), WAVE_LANES) : 0;
-}
-
-static void charge(struct emitter *emitter, const struct access *access, unsigned length)
-{
-    const double cycles_per_line = 2.5;
-    double least = length * size_of(access) > 4 ? 16 : 4;
-    bool shared = access->node->tensor->role == IR_ROLE_SHARED;
-    double lines = shared ? 1 : count_lines(emitter, access, length);
-    double cycles = shared ? least / 2 : lines > 0 ? fmax(least, cycles_per_line * lines) : 1;
-    emitter->cost.memory_cycles += emitter->scope.trips * cycles;
-    emitter->cost.instructions += emitter->scope.trips * (lines > 0 ? 2 : 0.5);
 }
 
 static const char *offset_text(struct emitter *emitter, const struct access *access)
@@ -120,7 +74,7 @@ static void load_pack(struct emitter *emitter, const struct access *run, unsigne
     for (unsigned i = 0; i < length; i++)
         emit_bind(emitter, run[i].node, length == 1 ? name : emit_text(emitter, "%s[%u]", name, i),
                   !run->node->real && !is_small);
-    charge(emitter, run, length);
+    cost_access(emitter, run->node, length);
 }
 
 void emit_loads(struct emitter *emitter, const struct ir_list *loads)
@@ -166,7 +120,7 @@ static void store_one(struct emitter *emitter, const struct access *access)
 
 static void store_pack(struct emitter *emitter, const struct access *run, unsigned length)
 {
-    struct buf values = {0}, conditions = {0};
+    SCOPED(buf) values = {0}, conditions = {0};
     for (unsigned i = 0; i < length; i++) {
         buf_printf(&values, ", %s", emit_value(emitter, run[i].store->value));
         if (run[i].store->condition)
@@ -185,21 +139,14 @@ static void store_pack(struct emitter *emitter, const struct access *run, unsign
     } else {
         emit_line(emitter, "%s", store);
     }
-    buf_release(&values);
-    buf_release(&conditions);
 }
 
 void emit_stores(struct emitter *emitter, const struct step *step, const char *guard)
 {
-    enum {
-        GLOBAL_ATOMIC_CYCLES = 400,
-        SHARED_ATOMIC_CYCLES = 8
-    };
     struct scope outer = guard ? emit_open(emitter, 1, "if (%s)", guard) : emitter->scope;
-    struct ir_list roots = step_roots(step);
+    SCOPED(ir_list) roots = step_roots(step);
     emitter->scope.together = false;
     emit_prepare(emitter, &roots);
-    free(roots.items);
     struct access *accesses = xcalloc(step->store_count + 1, sizeof *accesses);
     for (unsigned i = 0; i < step->store_count; i++)
         accesses[i] = access_of(emitter, step->stores[i].target, &step->stores[i]);
@@ -213,11 +160,9 @@ void emit_stores(struct emitter *emitter, const struct step *step, const char *g
         else
             store_one(emitter, &accesses[i]);
         if (plain)
-            charge(emitter, &accesses[i], length);
+            cost_access(emitter, accesses[i].node, length);
         else if (store->atomic)
-            emitter->cost.memory_cycles +=
-                emitter->scope.trips *
-                (emitter->bins ? SHARED_ATOMIC_CYCLES : GLOBAL_ATOMIC_CYCLES);
+            cost_atomic(emitter);
     }
     if (guard)
         emit_close(emitter, outer, "");

@@ -1,8 +1,10 @@
+/* Writes the C functions of an output, and their header. */
 #include "compiler/codegen/entry_point.h"
 
 #include "base/asset.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -46,75 +48,50 @@ static const char *c_type(const struct parameter *parameter)
     return element_spelling(type);
 }
 
-struct lists {
-    struct buf parameters, arguments; /* each followed by a comma */
-    struct buf scalars, addresses;
-};
-
-static struct lists make_lists(const struct signature *signature)
+/* Both files list the parameters. */
+static void expand(const struct entry_point *entry, const char *asset, struct buf *out)
 {
-    struct lists lists = {0};
-    for (size_t i = 0; i < signature->count; i++) {
-        const struct parameter *parameter = &signature->parameters[i];
-        const char *name = parameter->name, *comma = lists.scalars.len ? ", " : "";
-        buf_printf(&lists.parameters, "%s%s %s%s, ", parameter->is_const ? "const " : "",
+    const struct contract *contract = &entry->contract;
+    SCOPED(buf)
+    parameters = {0}, arguments = {0}, scalars = {0}, addresses = {0}, values = {0}, count = {0},
+    clauses = {0};
+    for (size_t i = 0; i < contract->signature->count; i++) {
+        const struct parameter *parameter = &contract->signature->parameters[i];
+        const char *name = parameter->name;
+        buf_printf(&parameters, "%s%s %s%s, ", parameter->is_const ? "const " : "",
                    c_type(parameter), parameter->is_pointer ? "*" : "", name);
-        buf_printf(&lists.arguments, parameter->is_pointer ? "gaia_pointer{%s}, " : "%s, ", name);
-        if (parameter->is_pointer) {
-            buf_printf(&lists.addresses, " | (uintptr_t)%s", name);
-            continue;
-        }
-        buf_printf(&lists.scalars, "%s%s %s", comma, c_type(parameter), name);
+        buf_printf(&arguments, parameter->is_pointer ? "gaia_pointer{%s}, " : "%s, ", name);
+        if (parameter->is_pointer)
+            buf_printf(&addresses, " | (uintptr_t)%s", name);
+        else
+            buf_printf(&scalars, "%s%s %s", scalars.len ? ", " : "", c_type(parameter), name);
     }
-    if (!lists.scalars.len)
-        buf_puts(&lists.scalars, "void");
-    return lists;
-}
-
-static void release_lists(struct lists *lists)
-{
-    struct buf *all[] = {&lists->parameters, &lists->arguments, &lists->scalars, &lists->addresses};
-    for (size_t i = 0; i < ARRAY_SIZE(all); i++)
-        buf_release(all[i]);
+    for (size_t i = 0; i < contract->variable_count; i++) {
+        if (i < CONTRACT_GEOMETRY_COUNT)
+            buf_printf(&values, "%d, ", i != CONTRACT_SHARED);
+        else if (contract->variables[i].kind == VARIABLE_SCALAR)
+            buf_printf(&values, "%s, ", contract->variables[i].name);
+    }
+    buf_printf(&count, "%zu", contract->signature->count + contract->variable_count);
+    contract_format(contract, &clauses);
+    asset_expand(out, asset, "NAME", entry->name, "CONTRACT", buf_str(&clauses), "SIZE_COUNT",
+                 count.data, "VALUES", values.data, "SCALARS", scalars.len ? scalars.data : "void",
+                 "PARAMETERS", parameters.data, "ARGUMENTS", arguments.data, "ADDRESSES",
+                 buf_str(&addresses), NULL);
 }
 
 void entry_point_define(const struct entry_point *entry, struct buf *source)
 {
-    const struct contract *contract = &entry->contract;
-    struct lists lists = make_lists(contract->signature);
-    struct buf values = {0};
-    for (size_t i = 0; i < contract->variable_count; i++) {
-        const struct variable *variable = &contract->variables[i];
-        if (variable->kind != VARIABLE_SCALAR && variable->kind != VARIABLE_GEOMETRY)
-            continue;
-
-        buf_printf(&values, "%s%s", i ? ", " : "",
-                   variable->kind == VARIABLE_SCALAR ? variable->name
-                   : i == CONTRACT_SHARED            ? "0"
-                                                     : "1");
-    }
-    char *count = xasprintf("%zu", contract->signature->count + contract->variable_count);
-    asset_expand(source, "compiler/codegen/assets/entry_point.hip", "NAME", entry->name,
-                 "SIZE_COUNT", count, "VALUES", values.data, "SCALARS", lists.scalars.data,
-                 "PARAMETERS", lists.parameters.data, "ARGUMENTS", lists.arguments.data,
-                 "ADDRESSES", buf_str(&lists.addresses), NULL);
-    free(count);
-    buf_release(&values);
-
-    release_lists(&lists);
+    expand(entry, "compiler/codegen/assets/entry_point.hip", source);
 }
 
 static bool is_foreign(const char *path)
 {
-    enum {
-        LONGEST = 1 << 20
-    };
-    struct buf text = {0};
+    const size_t longest = 1 << 20;
     const char *own = asset_text(HEADER_ASSET);
-    bool foreign = file_exists(path) && (file_read(path, LONGEST, &text, NULL) < 0 ||
-                                         strncmp(buf_str(&text), own, strcspn(own, "\n")) != 0);
-    buf_release(&text);
-    return foreign;
+    SCOPED(buf) text = {0};
+    return file_exists(path) && (file_read(path, longest, &text, NULL) < 0 ||
+                                 strncmp(buf_str(&text), own, strcspn(own, "\n")) != 0);
 }
 
 int entry_point_write_header(const struct entry_point *entry, struct error *err)
@@ -127,16 +104,9 @@ int entry_point_write_header(const struct entry_point *entry, struct error *err)
             entry->header);
         return 0;
     }
-    struct lists lists = make_lists(entry->contract.signature);
-    struct buf clauses = {0}, text = {0};
-    contract_format(&entry->contract, &clauses);
-    asset_expand(&text, HEADER_ASSET, "NAME", entry->name, "CONTRACT", buf_str(&clauses), "SCALARS",
-                 lists.scalars.data, "PARAMETERS", lists.parameters.data, NULL);
-    int status = file_write(entry->header, text.data, text.len, err);
-    buf_release(&clauses);
-    buf_release(&text);
-    release_lists(&lists);
-    return status;
+    SCOPED(buf) text = {0};
+    expand(entry, HEADER_ASSET, &text);
+    return file_write(entry->header, text.data, text.len, err);
 }
 
 void entry_point_release(struct entry_point *entry)

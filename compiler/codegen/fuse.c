@@ -1,8 +1,7 @@
+/* Inlining, merging, outlining and reassociating steps. */
 #include "compiler/codegen/fuse.h"
 
 #include "compiler/codegen/lower.h"
-
-#include <stdlib.h>
 
 enum {
     MAX_STEP_NODES = 3000,
@@ -33,17 +32,16 @@ static const struct ir_node *inline_load(void *context, const struct ir_node *no
 
 static bool is_small(const struct step *step)
 {
-    struct ir_list nodes = step_nodes(step);
+    SCOPED(ir_list) nodes = step_nodes(step);
     bool small = nodes.count <= MAX_STEP_NODES;
     for (size_t i = 0; i < nodes.count; i++)
         small &= nodes.items[i]->nesting < MAX_REDUCTION_LEVELS;
-    free(nodes.items);
     return small;
 }
 
 bool fuse_inline(struct codegen *codegen, struct steps *steps, size_t at)
 {
-    const struct step definition = steps->items[at];
+    const struct step definition = *steps->items[at];
     const struct ir_tensor *tensor = fuse_temporary(&definition);
     if (!tensor)
         return false;
@@ -51,16 +49,17 @@ bool fuse_inline(struct codegen *codegen, struct steps *steps, size_t at)
                                 codegen_freshen(codegen, definition.stores[0].value)};
     bool stale = false;
     for (size_t i = at + 1; i < steps->count; i++) {
-        struct step *step = &steps->items[i];
-        if (step_reads(step, tensor)) {
-            step_rewrite(codegen, step, NULL, inline_load, &inlining);
-            if (stale || !is_small(step))
+        struct step step = *steps->items[i];
+        if (step_reads(&step, tensor)) {
+            step_rewrite(codegen, &step, NULL, inline_load, &inlining);
+            if (stale || !is_small(&step))
                 return false;
-            step_rename(codegen, step);
+            step_rename(codegen, &step);
+            steps_splice(codegen, steps, i, 1, &step);
         }
-        stale |= !fuse_temporary(step) && step_disturbs(codegen, step, &definition);
+        stale |= !fuse_temporary(&step) && step_disturbs(codegen, &step, &definition);
     }
-    steps_remove(steps, at);
+    steps_splice(codegen, steps, at, 1, NULL);
     return true;
 }
 
@@ -68,8 +67,8 @@ static bool commutes(const struct codegen *codegen, const struct steps *steps, s
                      size_t first, size_t second)
 {
     for (size_t i = first + 1; i < second; i++)
-        if (step_disturbs(codegen, &steps->items[i], &steps->items[moved]) ||
-            step_disturbs(codegen, &steps->items[moved], &steps->items[i]))
+        if (step_disturbs(codegen, steps->items[i], steps->items[moved]) ||
+            step_disturbs(codegen, steps->items[moved], steps->items[i]))
             return false;
     return true;
 }
@@ -82,7 +81,7 @@ static bool widen(struct codegen *codegen, struct step *step, const struct step 
     for (unsigned i = 0; i < larger->index_count; i++) {
         const struct ir_node *index = larger->indices[i];
         if (i < step->index_count ? step->indices[i] != index
-                                  : !ir_is_natural(pool, ir_shift(pool, index->args[1], -1)))
+                                  : !ir_is_positive(pool, index->args[1]))
             return false;
         for (unsigned j = 0; j < step->store_count && i >= step->index_count; j++)
             store_narrow(codegen, &stores[j], ir_apply(pool, IR_EQ, index, index->args[0]));
@@ -95,7 +94,7 @@ static bool widen(struct codegen *codegen, struct step *step, const struct step 
 /* Has `later` use the values that `earlier` stores, and drops the stores that it overwrites. */
 static void forward_stores(struct codegen *codegen, struct step *earlier, struct step *later)
 {
-    struct ir_map forwarded = {0};
+    SCOPED(ir_map) forwarded = {0};
     struct store *stores = step_edit(codegen, earlier, 0);
     unsigned kept = 0;
     for (unsigned i = 0; i < earlier->store_count; i++) {
@@ -114,17 +113,14 @@ static void forward_stores(struct codegen *codegen, struct step *earlier, struct
     }
     earlier->store_count = kept;
     step_rewrite(codegen, later, &forwarded, NULL, NULL);
-    ir_map_release(&forwarded);
 }
 
 /* Whether `later` reads what `earlier` writes, other than the very elements of the same point. */
 static bool reads_elsewhere(const struct codegen *codegen, const struct step *earlier,
                             const struct step *later)
 {
-    struct ir_list nodes = step_nodes(later);
+    SCOPED(ir_list) nodes = step_accesses(later);
     bool elsewhere = false;
-    for (unsigned i = 0; i < later->store_count; i++)
-        ir_list_push(&nodes, later->stores[i].target);
     for (size_t i = 0; i < nodes.count; i++) {
         for (unsigned j = 0; j < earlier->store_count; j++) {
             const struct store *store = &earlier->stores[j];
@@ -132,13 +128,12 @@ static bool reads_elsewhere(const struct codegen *codegen, const struct step *ea
                          (nodes.items[i] != store->target || store->condition || store->atomic);
         }
     }
-    free(nodes.items);
     return elsewhere;
 }
 
 bool fuse_merge(struct codegen *codegen, struct steps *steps, size_t first, size_t second)
 {
-    struct step earlier = steps->items[first], later = steps->items[second];
+    struct step earlier = *steps->items[first], later = *steps->items[second];
     unsigned shared =
         earlier.index_count < later.index_count ? earlier.index_count : later.index_count;
     if (earlier.store_count + later.store_count > MAX_STORES ||
@@ -166,8 +161,8 @@ bool fuse_merge(struct codegen *codegen, struct steps *steps, size_t first, size
     if (!is_small(&earlier))
         return false;
     step_rename(codegen, &earlier);
-    steps->items[sinks ? second : first] = earlier;
-    steps_remove(steps, sinks ? first : second);
+    steps_splice(codegen, steps, sinks ? second : first, 1, &earlier);
+    steps_splice(codegen, steps, sinks ? first : second, 1, NULL);
     return true;
 }
 
@@ -187,7 +182,7 @@ static const struct ir_node *outline(struct codegen *codegen, struct steps *step
     struct step step = step_define(codegen, "shared", axes, count, value);
     step_rename(codegen, &step);
     for (size_t i = from; i < *at; i++) {
-        struct step twin = steps->items[i];
+        struct step twin = *steps->items[i];
         const struct ir_tensor *tensor = fuse_temporary(&twin);
         if (!tensor)
             continue;
@@ -195,18 +190,18 @@ static const struct ir_node *outline(struct codegen *codegen, struct steps *step
         if (step_equal(&twin, &step))
             return ir_load(codegen->pool, tensor, axes);
     }
-    steps_insert(steps, (*at)++, &step);
+    steps_splice(codegen, steps, (*at)++, 0, &step);
     return ir_load(codegen->pool, step.stores[0].target->tensor, axes);
 }
 
 bool fuse_shrink(struct codegen *codegen, struct steps *steps, size_t at)
 {
-    struct step view = steps->items[at];
+    struct step view = *steps->items[at];
     const struct ir_node *value = view.stores[0].value;
     if (!fuse_temporary(&view) || value->free_count == view.index_count)
         return false;
     step_edit(codegen, &view, 0)->value = outline(codegen, steps, at, &at, &view, value);
-    steps->items[at] = view;
+    steps_splice(codegen, steps, at, 1, &view);
     return true;
 }
 
@@ -241,27 +236,26 @@ bool fuse_outline(struct codegen *codegen, struct steps *steps)
 {
     size_t before = steps->count, from = 0;
     for (size_t i = 0; i < steps->count; i++) {
-        struct outlining outlining = {codegen, steps, from, i, steps->items[i]};
+        struct outlining outlining = {codegen, steps, from, i, *steps->items[i]};
         struct step *user = &outlining.user;
         step_freshen(codegen, user);
-        struct ir_list nodes = step_nodes(user);
+        SCOPED(ir_list) nodes = step_nodes(user);
         for (size_t j = 0; j < nodes.count; j++) {
             const struct ir_node *node = nodes.items[j];
             if (node->op != IR_REDUCE)
                 continue;
-            if (node->args[1]->op == IR_REDUCE && node->args[1]->integer == node->integer)
+            if (ir_is_reduction(node->args[1], (enum ir_op)node->integer))
                 ir_map_put(&outlining.inner, node->args[1]->args[0], node);
             if (node->free_count == user->index_count && step_binds(user, node))
                 outlining.kept = node->args[0];
         }
-        free(nodes.items);
         step_rewrite(codegen, user, NULL, outline_reduction, &outlining);
         step_rename(codegen, user);
         ir_map_release(&outlining.inner);
-        steps->items[i = outlining.at] = *user;
+        steps_splice(codegen, steps, i = outlining.at, 1, user);
         /* A store to an output may change what earlier steps read. */
         for (size_t j = from; j < i && !fuse_temporary(user); j++)
-            from = step_disturbs(codegen, user, &steps->items[j]) ? j + 1 : from;
+            from = step_disturbs(codegen, user, steps->items[j]) ? j + 1 : from;
     }
     return steps->count > before;
 }
@@ -277,16 +271,16 @@ static const struct ir_node *exchange_sums(void *context, const struct ir_node *
     struct exchange *exchange = context;
     struct codegen *codegen = exchange->codegen;
     struct ir_pool *pool = codegen->pool;
-    if (exchange->inner || node->op != IR_REDUCE || node->integer != IR_ADD || !node->real ||
+    if (exchange->inner || !ir_is_reduction(node, IR_ADD) || !node->real ||
         !codegen_is_box(node->args[0]))
         return node;
-    struct ir_list factors = {0};
+    SCOPED(ir_list) factors = {0};
     const struct ir_node *k = node->args[0], *l = NULL;
     lower_factors(codegen, node->args[1], &factors);
     for (size_t i = 0; i < factors.count && !l; i++) {
         const struct ir_node *factor = factors.items[i];
-        if (factor->op != IR_REDUCE || factor->integer != IR_ADD ||
-            !codegen_is_box(factor->args[0]) || !ir_depends(factor, k))
+        if (!ir_is_reduction(factor, IR_ADD) || !codegen_is_box(factor->args[0]) ||
+            !ir_depends(factor, k))
             continue;
         l = factor->args[0];
         factors.items[i] = factors.items[--factors.count];
@@ -302,32 +296,28 @@ static const struct ir_node *exchange_sums(void *context, const struct ir_node *
                 ir_binary(pool, IR_MUL, lower_product(codegen, &factors, k, false), inner));
         }
     }
-    free(factors.items);
     return node;
 }
 
 bool fuse_reassociate(struct codegen *codegen, struct steps *steps, size_t at)
 {
-    const struct ir_tensor *tensor = fuse_temporary(&steps->items[at]);
+    const struct ir_tensor *tensor = fuse_temporary(steps->items[at]);
     size_t user = 0, users = 0;
     for (size_t i = at + 1; tensor && i < steps->count; i++)
-        if (step_reads(&steps->items[i], tensor) && !users++)
+        if (step_reads(steps->items[i], tensor) && !users++)
             user = i - 1;
-    if (users != 1 || codegen->ir->strict || !steps->items[at].stores[0].value->reduces ||
+    if (users != 1 || codegen->ir->strict || !steps->items[at]->stores[0].value->reduces ||
         !fuse_inline(codegen, steps, at))
         return false;
-    struct step step = steps->items[user];
+    struct step step = *steps->items[user];
     struct exchange exchange = {codegen};
     step_freshen(codegen, &step);
     step_rewrite(codegen, &step, NULL, exchange_sums, &exchange);
     if (!exchange.inner)
         return false;
-    struct ir_map replaced = {0};
-    ir_map_put(&replaced, exchange.inner,
-               outline(codegen, steps, user, &user, &step, exchange.inner));
-    step_rewrite(codegen, &step, &replaced, NULL, NULL);
-    ir_map_release(&replaced);
+    const struct ir_node *load = outline(codegen, steps, user, &user, &step, exchange.inner);
+    step_substitute(codegen, &step, &exchange.inner, &load, 1);
     step_rename(codegen, &step);
-    steps->items[user] = step;
+    steps_splice(codegen, steps, user, 1, &step);
     return true;
 }

@@ -1,4 +1,4 @@
-/* Moves that change which steps there are, and keep what they compute. On failure, a move may leave
+/* Moves that change which steps there are, and keep what they compute. A move that fails may leave
  * the steps half changed, so try it on a copy. */
 #ifndef GAIA_COMPILER_CODEGEN_FUSE_H
 #define GAIA_COMPILER_CODEGEN_FUSE_H

@@ -2,6 +2,7 @@
 #include "compiler/codegen/guarded_launch.h"
 
 #include "base/asset.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -141,21 +142,18 @@ static void rename_launch(struct buf *source)
 void guarded_launch_add(const struct contract *contract, struct buf *source)
 {
     struct parts parts = {0};
-    struct buf clauses = {0};
+    SCOPED(buf) clauses = {0}, count = {0};
     find_parts(contract, &parts);
     contract_format(contract, &clauses);
-    char *count = xasprintf("%zu", parts.count);
+    buf_printf(&count, "%zu", parts.count);
     rename_launch(source);
     asset_expand(source, "compiler/codegen/assets/guarded_launch.hip", "CONTRACT",
                  buf_str(&clauses), "VARIABLES", parts.variables.data, "NAMES", parts.names.data,
                  "CHECKS", parts.checks.data, "PARAMETERS", buf_str(&parts.parameters), "ARGUMENTS",
-                 buf_str(&parts.arguments), "VALUES", parts.values.data, "SIZE_COUNT", count,
+                 buf_str(&parts.arguments), "VALUES", parts.values.data, "SIZE_COUNT", count.data,
                  "SPANS", buf_str(&parts.spans), "FAULTS", buf_str(&parts.faults), NULL);
-    struct buf *all[] = {&parts.variables,  &parts.names,     &parts.checks,
-                         &parts.parameters, &parts.arguments, &parts.values,
-                         &parts.spans,      &parts.faults,    &clauses};
+    struct buf *all[] = {&parts.variables, &parts.names,  &parts.checks, &parts.parameters,
+                         &parts.arguments, &parts.values, &parts.spans,  &parts.faults};
     for (size_t i = 0; i < ARRAY_SIZE(all); i++)
         buf_release(all[i]);
-
-    free(count);
 }

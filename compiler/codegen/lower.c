@@ -1,3 +1,4 @@
+/* The rules that lower a step, and unrolling. */
 #include "compiler/codegen/lower.h"
 
 #include <math.h>
@@ -35,22 +36,21 @@ static const struct ir_node *flatten_load(void *context, const struct ir_node *n
 
 static bool is_reciprocal(const struct ir_node *node)
 {
-    return node->op == IR_DIV && node->args[0]->op == IR_NUMBER && node->args[0]->number == 1;
+    return node->op == IR_DIV && ir_is_number(node->args[0], 1);
 }
 
 bool lower_reduces_to(struct ir_pool *pool, const struct ir_node *node, enum ir_op op,
                       const struct ir_node *index, const struct ir_node *body)
 {
-    return node->op == IR_REDUCE && node->integer == op &&
-           node->args[0]->args[0] == index->args[0] && node->args[0]->args[1] == index->args[1] &&
-           ir_substitute(pool, node->args[1], node->args, &index, 1) == body;
+    return ir_is_reduction(node, op) && node->args[0]->args[0] == index->args[0] &&
+           node->args[0]->args[1] == index->args[1] &&
+           ir_with(pool, node->args[1], node->args[0], index) == body;
 }
 
 bool lower_is_softmax(struct ir_pool *pool, const struct ir_node *weight,
                       const struct ir_node *index, const struct ir_node **floor)
 {
-    if (weight->op != IR_CALL || weight->integer != ir_function_find("exp") ||
-        weight->args[0]->op != IR_SUB)
+    if (!ir_is_call(weight, "exp") || weight->args[0]->op != IR_SUB)
         return false;
     const struct ir_node *top = weight->args[0]->args[1];
     if (top->op == IR_MAX && (top->args[0]->op == IR_NUMBER || top->args[1]->op == IR_NUMBER)) {
@@ -61,11 +61,14 @@ bool lower_is_softmax(struct ir_pool *pool, const struct ir_node *weight,
 }
 
 /* The total of a softmax is at least 1 and at most its length; under a floor so low that its
- * neighbours are far apart, it may also be 0. */
+ * neighbours are far apart, it may also be 0. A term may make it NaN. */
 static bool is_softmax_total(struct ir_pool *pool, const struct ir_node *node)
 {
     const struct ir_node *floor = NULL;
-    return node->op == IR_REDUCE && node->integer == IR_ADD &&
+    const struct ir_node *extra = node->op == IR_ADD ? node->args[1] : node;
+    if (extra->op == IR_SELECT && isnan(extra->args[1]->number) && ir_is_number(extra->args[2], 0))
+        node = node->args[0];
+    return ir_is_reduction(node, IR_ADD) &&
            lower_is_softmax(pool, node->args[1], node->args[0], &floor) &&
            (!floor || floor->number <= -1e20);
 }
@@ -122,19 +125,18 @@ const struct ir_node *lower_product(struct codegen *codegen, const struct ir_lis
 const struct ir_node *lower_hoist_factors(void *context, const struct ir_node *node)
 {
     struct codegen *codegen = context;
-    if (node->op != IR_REDUCE || node->integer != IR_ADD || !node->real)
+    if (!ir_is_reduction(node, IR_ADD) || !node->real)
         return node;
     const struct ir_node *index = node->args[0];
-    struct ir_list factors = {0};
+    SCOPED(ir_list) factors = {0};
     lower_factors(codegen, node->args[1], &factors);
     const struct ir_node *outside = lower_product(codegen, &factors, index, false);
     const struct ir_node *inside = lower_product(codegen, &factors, index, true);
-    free(factors.items);
     /* The sum of nothing is 0 even where the factor is infinite. */
     const struct ir_node *extent = ir_apply(codegen->pool, IR_SUB, index->args[1], index->args[0]);
     if (ir_is_number(outside, 1) ||
         (codegen->ir->strict && !is_softmax_scale(codegen->pool, outside)) ||
-        !ir_is_natural(codegen->pool, ir_shift(codegen->pool, extent, -1)))
+        !ir_is_positive(codegen->pool, extent))
         return node;
     return ir_binary(codegen->pool, IR_MUL, ir_reduce(codegen->pool, IR_ADD, index, inside),
                      outside);
@@ -149,7 +151,7 @@ static bool inverts_safely(struct ir_pool *pool, const struct ir_node *quotient)
     const struct ir_node *top = quotient->args[0], *divisor = quotient->args[1];
     int power;
     if (divisor->op == IR_CALL)
-        return divisor->integer == ir_function_find("sqrt");
+        return ir_is_call(divisor, "sqrt");
     if (divisor->op != IR_NUMBER)
         return is_softmax_total(pool, divisor);
     bool is_exact = fabs(frexp(divisor->number, &power)) == 0.5;
@@ -171,7 +173,7 @@ static const struct ir_node *share_reciprocal(void *context, const struct ir_nod
 /* One ulp is harmless, except where a rounding or a comparison can see it. */
 static bool has_discontinuity(const struct codegen *codegen, const struct step *step)
 {
-    struct ir_list nodes = step_nodes(step);
+    SCOPED(ir_list) nodes = step_nodes(step);
     bool found = false;
     for (size_t i = 0; i < nodes.count; i++) {
         const struct ir_node *node = nodes.items[i];
@@ -182,7 +184,6 @@ static bool has_discontinuity(const struct codegen *codegen, const struct step *
     }
     for (unsigned i = 0; i < step->store_count; i++)
         found |= !step->stores[i].target->real;
-    free(nodes.items);
     return found;
 }
 
@@ -197,13 +198,24 @@ void lower_unflatten(struct codegen *codegen, const struct ir_node *flat,
         out[0] = flat;
 }
 
+const struct ir_node *lower_join(struct codegen *codegen, struct step *step,
+                                 const struct ir_node *const *indices, size_t count)
+{
+    const struct ir_node *parts[IR_MAX_RANK];
+    const struct ir_node *joined = ir_index(codegen->pool, "j", ir_integer(codegen->pool, 0),
+                                            codegen_volume(codegen, indices, count));
+    lower_unflatten(codegen, joined, indices, count, parts);
+    step_substitute(codegen, step, indices, parts, count);
+    for (size_t i = 0; i < count; i++)
+        step_drop_index(step, indices[i]);
+    return joined;
+}
+
 static size_t count_divisions(struct ir_list nodes)
 {
     size_t count = 0;
-    for (size_t i = 0; i < nodes.count; i++) {
-        const struct ir_node *node = nodes.items[i];
-        count += !node->real && (node->op == IR_DIV || node->op == IR_MOD) && node->free_count;
-    }
+    for (size_t i = 0; i < nodes.count; i++)
+        count += ir_is_division(nodes.items[i]) && nodes.items[i]->free_count;
     free(nodes.items);
     return count;
 }
@@ -213,7 +225,7 @@ static const struct ir_node *merged_index(struct codegen *codegen,
                                           const struct ir_node **parts)
 {
     const struct ir_node *both =
-        ir_index(codegen->pool, pair[1]->name, pair[1]->args[0], codegen_volume(codegen, pair, 2));
+        ir_index_up_to(codegen->pool, pair[1], codegen_volume(codegen, pair, 2));
     lower_unflatten(codegen, both, pair, 2, parts);
     return both;
 }
@@ -221,11 +233,9 @@ static const struct ir_node *merged_index(struct codegen *codegen,
 static const struct ir_node *merge_reductions(void *context, const struct ir_node *node)
 {
     struct codegen *codegen = context;
-    if (node->op != IR_REDUCE)
+    if (node->op != IR_REDUCE || !ir_is_reduction(node->args[1], (enum ir_op)node->integer))
         return node;
     const struct ir_node *inner = node->args[1];
-    if (inner->op != IR_REDUCE || inner->integer != node->integer)
-        return node;
     const struct ir_node *pair[] = {node->args[0], inner->args[0]}, *parts[2];
     if (!codegen_is_box(pair[0]) || !codegen_is_box(pair[1]))
         return node;
@@ -243,7 +253,7 @@ static void merge_indices(struct codegen *codegen, struct step *step)
         const struct ir_node *parts[2];
         merged.indices[i - 1] = merged_index(codegen, &step->indices[i - 1], parts);
         step_substitute(codegen, &merged, &step->indices[i - 1], parts, 2);
-        step_drop_index(&merged, i);
+        step_drop_index(&merged, step->indices[i]);
         if (count_divisions(step_nodes(&merged)) <= count_divisions(step_nodes(step)))
             *step = merged;
     }
@@ -264,8 +274,7 @@ double lower_stride(struct codegen *codegen, const struct ir_node *load,
         double at[3];
         for (int i = 0; i < 3; i++) {
             const struct ir_node *position = ir_integer(codegen->pool, PROBE + i);
-            at[i] = ir_estimate(ir_substitute(codegen->pool, offset, &index, &position, 1),
-                                codegen->scalars);
+            at[i] = ir_estimate(ir_with(codegen->pool, offset, index, position), codegen->scalars);
         }
         value = fmax(fmin(fabs(at[1] - at[0]), fabs(at[2] - at[1])), 1);
     }
@@ -276,7 +285,7 @@ double lower_stride(struct codegen *codegen, const struct ir_node *load,
 static const struct ir_node *leading_access(const struct step *step)
 {
     const struct ir_node *best = NULL;
-    struct ir_list nodes = step_nodes(step);
+    SCOPED(ir_list) nodes = step_nodes(step);
     for (size_t i = 0; i < step->store_count + nodes.count; i++) {
         const struct ir_node *node =
             i < step->store_count ? step->stores[i].target : nodes.items[i - step->store_count];
@@ -285,7 +294,6 @@ static const struct ir_node *leading_access(const struct step *step)
              (best->free_count < step->index_count && node->free_count > best->free_count)))
             best = node;
     }
-    free(nodes.items);
     return best;
 }
 
@@ -305,13 +313,22 @@ static void order_indices(struct codegen *codegen, struct step *step)
 
 static const struct ir_node *drop_single_reduction(void *context, const struct ir_node *node)
 {
-    struct codegen *codegen = context;
-    if (node->op != IR_REDUCE)
+    struct ir_pool *pool = ((struct codegen *)context)->pool;
+    const struct ir_node *index = node->op == IR_REDUCE ? node->args[0] : NULL;
+    if (!index || ir_shift(pool, index->args[0], 1) != index->args[1])
         return node;
-    const struct ir_node *index = node->args[0];
-    if (ir_shift(codegen->pool, index->args[0], 1) != index->args[1])
-        return node;
-    return ir_substitute(codegen->pool, node->args[1], &index, &index->args[0], 1);
+    return ir_with(pool, node->args[1], index, index->args[0]);
+}
+
+static void drop_single_indices(struct codegen *codegen, struct step *step)
+{
+    for (unsigned i = step->index_count; i-- > 0;) {
+        const struct ir_node *index = step->indices[i];
+        if (ir_is_integer(index->args[1], 1)) {
+            step_substitute(codegen, step, &index, &index->args[0], 1);
+            step_drop_index(step, index);
+        }
+    }
 }
 
 /* A size by which the nodes divide `index`, and which divides its range; or NULL. */
@@ -321,9 +338,9 @@ static const struct ir_node *find_divisor(struct ir_pool *pool, struct ir_list n
     const struct ir_node *found = NULL;
     for (size_t i = 0; i < nodes.count && !found && codegen_is_box(index); i++) {
         const struct ir_node *node = nodes.items[i];
-        if ((node->op == IR_DIV || node->op == IR_MOD) && node->args[0] == index &&
-            ir_is_size(node->args[1]) && ir_is_natural(pool, ir_shift(pool, node->args[1], -1)) &&
-            ir_is_integer(ir_apply(pool, IR_MOD, index->args[1], node->args[1]), 0))
+        if (ir_is_division(node) && node->args[0] == index && ir_is_size(node->args[1]) &&
+            ir_is_positive(pool, node->args[1]) &&
+            ir_is_multiple(pool, index->args[1], node->args[1]))
             found = node->args[1];
     }
     free(nodes.items);
@@ -334,9 +351,8 @@ static const struct ir_node *find_divisor(struct ir_pool *pool, struct ir_list n
 static const struct ir_node *split_index(struct ir_pool *pool, const struct ir_node *index,
                                          const struct ir_node *divisor, const struct ir_node **pair)
 {
-    pair[0] = ir_index(pool, index->name, index->args[0],
-                       ir_apply(pool, IR_DIV, index->args[1], divisor));
-    pair[1] = ir_index(pool, index->name, index->args[0], divisor);
+    pair[0] = ir_index_up_to(pool, index, ir_apply(pool, IR_DIV, index->args[1], divisor));
+    pair[1] = ir_index_up_to(pool, index, divisor);
     return ir_apply(pool, IR_ADD, ir_apply(pool, IR_MUL, pair[0], divisor), pair[1]);
 }
 
@@ -348,7 +364,7 @@ static const struct ir_node *split_reduction(void *pool, const struct ir_node *n
     if (!divisor)
         return node;
     const struct ir_node *both = split_index(pool, node->args[0], divisor, pair);
-    const struct ir_node *body = ir_substitute(pool, node->args[1], node->args, &both, 1);
+    const struct ir_node *body = ir_with(pool, node->args[1], node->args[0], both);
     for (int i = 1; i >= 0; i--)
         body = split_reduction(pool, ir_reduce(pool, (enum ir_op)node->integer, pair[i], body));
     return body;
@@ -372,36 +388,48 @@ static void split_indices(struct codegen *codegen, struct step *step)
     step_rewrite(codegen, step, NULL, split_reduction, codegen->pool);
 }
 
-static const struct ir_node *use_reciprocal_root(void *pool, const struct ir_node *node)
+static const struct ir_node *use_reciprocal_root(void *context, const struct ir_node *node)
 {
-    if (node->op != IR_DIV || node->args[1]->op != IR_CALL ||
-        node->args[1]->integer != ir_function_find("sqrt") || !is_reciprocal(node))
+    if (!is_reciprocal(node) || !ir_is_call(node->args[1], "sqrt"))
         return node;
-    return ir_call(pool, ir_function_find("rsqrt"), node->args[1]->args[0], NULL);
+    return ir_call(((struct codegen *)context)->pool, ir_function_find("rsqrt"),
+                   node->args[1]->args[0], NULL);
 }
+
+static const struct rule {
+    const char *name;
+    ir_rewriter on_nodes; /* its context is the codegen */
+    void (*on_step)(struct codegen *codegen, struct step *step);
+    enum {
+        EXACT,
+        REORDERS, /* a sum, which the IR allows in any order, or the factors of its terms */
+        ROUNDS,   /* a quotient differently, so it is skipped where one ulp can show */
+    } exactness;
+} rules[] = {
+    {"flattening loads", flatten_load},
+    {"splitting indices", .on_step = split_indices},
+    {"dropping indices of one value", .on_step = drop_single_indices},
+    {"dropping reductions of one term", drop_single_reduction},
+    {"merging reductions", merge_reductions, .exactness = REORDERS},
+    {"sharing reciprocals", share_reciprocal, .exactness = ROUNDS},
+    {"using rsqrt", use_reciprocal_root, .exactness = ROUNDS},
+    {"hoisting factors", lower_hoist_factors, .exactness = REORDERS},
+    {"ordering indices", .on_step = order_indices},
+    {"merging indices", .on_step = merge_indices},
+    {"renaming indices", .on_step = step_rename},
+};
 
 void lower_step(struct codegen *codegen, struct step *step)
 {
-    step_rewrite(codegen, step, NULL, flatten_load, codegen);
-    split_indices(codegen, step);
-    for (unsigned i = step->index_count; i-- > 0;) {
-        const struct ir_node *index = step->indices[i];
-        if (ir_is_integer(index->args[1], 1)) {
-            step_substitute(codegen, step, &index, &index->args[0], 1);
-            step_drop_index(step, i);
-        }
+    for (const struct rule *rule = rules; rule < rules + ARRAY_SIZE(rules); rule++) {
+        if (rule->exactness == ROUNDS && has_discontinuity(codegen, step))
+            continue;
+        if (rule->on_nodes)
+            step_rewrite(codegen, step, NULL, rule->on_nodes, codegen);
+        else
+            rule->on_step(codegen, step);
+        step_verify(step, rule->name);
     }
-    step_rewrite(codegen, step, NULL, drop_single_reduction, codegen);
-    step_rewrite(codegen, step, NULL, merge_reductions, codegen);
-    if (!has_discontinuity(codegen, step)) {
-        step_rewrite(codegen, step, NULL, share_reciprocal, codegen);
-        step_rewrite(codegen, step, NULL, use_reciprocal_root, codegen->pool);
-    }
-    step_rewrite(codegen, step, NULL, lower_hoist_factors, codegen);
-    order_indices(codegen, step);
-    merge_indices(codegen, step);
-    step_rename(codegen, step);
-    step_verify(step, "lowering");
 }
 
 struct unrolling {
@@ -409,16 +437,10 @@ struct unrolling {
     bool too_much;
 };
 
-static size_t node_count(struct ir_list nodes)
-{
-    free(nodes.items);
-    return nodes.count;
-}
-
 /* Whether it is a window of one axis, whose neighbours read the same elements one place further. */
 static bool slides(struct codegen *codegen, const struct ir_node *reduction)
 {
-    struct ir_list nodes = ir_nodes(reduction->args[1]);
+    SCOPED(ir_list) nodes = ir_nodes(reduction->args[1]);
     bool found = false;
     for (size_t i = 0; i < nodes.count && !reduction->args[1]->reduces; i++) {
         const struct ir_node *load = nodes.items[i];
@@ -429,7 +451,6 @@ static bool slides(struct codegen *codegen, const struct ir_node *reduction)
             unit_strides += lower_stride(codegen, load, load->free[j]) == 1;
         found |= unit_strides > 1;
     }
-    free(nodes.items);
     return found;
 }
 
@@ -447,10 +468,11 @@ static const struct ir_node *unroll_reduction(void *context, const struct ir_nod
     const struct ir_node *total = ir_identity(pool, (enum ir_op)node->integer, node->type);
     for (int64_t i = 0; i < extent->integer; i++) {
         const struct ir_node *position = ir_shift(pool, index->args[0], i);
-        const struct ir_node *term = ir_substitute(pool, node->args[1], &index, &position, 1);
+        const struct ir_node *term = ir_with(pool, node->args[1], index, position);
         total = i ? ir_apply(pool, (enum ir_op)node->integer, total, term) : term;
     }
-    unrolling->too_much = node_count(ir_nodes(total)) > MAX_UNROLLED_NODES;
+    SCOPED(ir_list) nodes = ir_nodes(total);
+    unrolling->too_much = nodes.count > MAX_UNROLLED_NODES;
     return total;
 }
 
@@ -480,8 +502,15 @@ bool lower_unroll_indices(struct codegen *codegen, struct step *step)
         for (int64_t j = 0; j < extent->integer; j++)
             values[j] = ir_integer(codegen->pool, j);
         step_repeat(codegen, step, index, values, NULL, (unsigned)extent->integer);
-        step_drop_index(step, i);
+        step_drop_index(step, index);
         any = true;
     }
     return any;
+}
+
+bool lower_is_border(const struct ir_node *node, const struct ir_node *index)
+{
+    bool clamps = (node->op == IR_MIN || node->op == IR_MAX) && ir_depends(node, index);
+    return (clamps || (node->op >= IR_LT && node->op <= IR_NE)) && !node->loads &&
+           !node->args[0]->real && ir_is_size(node->args[0]) != ir_is_size(node->args[1]);
 }

@@ -1,13 +1,10 @@
-/* Rewrites that bring one step closer to machine code. They keep its meaning. */
+/* Rewrites that bring one step closer to machine code. They keep its meaning, but for rounding. */
 #ifndef GAIA_COMPILER_CODEGEN_LOWER_H
 #define GAIA_COMPILER_CODEGEN_LOWER_H
 
 #include "compiler/codegen/step.h"
 
-/*
- * Gives every load and target one subscript, its offset; takes constant factors out of sums; orders
- * the indices by the stride of the store; and merges indices that walk memory as one.
- */
+/* Applies the table of rules in lower.c. Afterwards every load has one subscript, its offset. */
 void lower_step(struct codegen *codegen, struct step *step);
 /* Writes out short reductions of a fixed length. False if there are none, or too many. */
 bool lower_unroll_reductions(struct codegen *codegen, struct step *step);
@@ -33,6 +30,11 @@ const struct ir_node *lower_hoist_factors(void *context, const struct ir_node *n
 void lower_unflatten(struct codegen *codegen, const struct ir_node *flat,
                      const struct ir_node *const *indices, size_t count,
                      const struct ir_node **out);
+/* Replaces indices of the step by one that runs over them all, and returns that; it is not listed. */
+const struct ir_node *lower_join(struct codegen *codegen, struct step *step,
+                                 const struct ir_node *const *indices, size_t count);
+/* Whether it clamps `index` to a size, or compares indices with one, as at an image's border. */
+bool lower_is_border(const struct ir_node *node, const struct ir_node *index);
 /* How many elements a lowered load moves with each step of `index`, at the planning shape. */
 double lower_stride(struct codegen *codegen, const struct ir_node *load,
                     const struct ir_node *index);

@@ -2,19 +2,34 @@
  * Chooses how a step runs: as one launch under the best schedule, or, where few results each need
  * a long reduction, as one launch that makes partial results and another that combines them.
  */
-#include "compiler/codegen/draft.h"
+#include "compiler/codegen/schedule.h"
 
+#include "base/text.h"
 #include "compiler/codegen/lower.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum {
     MAX_STAGES = 3,
+    MOST_RESIDENT_WAVES = 32,
     BLOCKS_PER_UNIT = 8,
     POINTS_PER_BLOCK = 1024,
     LEAST_PART = 32
+};
+
+/* Each offers nothing for a step that it does not suit, but any without a hazard suits the first. */
+static const struct schedule {
+    void (*choose)(struct offers *offers, const struct step *step);
+    void (*write)(struct draft *draft, const void *choice);
+    void (*cost)(struct draft *draft, const void *choice);
+    unsigned helpers;
+    bool takes_hazards;
+} schedules[] = {
+    {choose_map, write_map},
+    {choose_transpose, write_transpose, cost_transpose, HELPER_TRANSPOSE},
+    {choose_product, write_product, cost_product, HELPER_MATRIX | HELPER_PRODUCT},
+    {choose_stream, write_stream, cost_stream, HELPER_MATRIX | HELPER_STREAM},
+    {choose_rows, write_rows, cost_rows, HELPER_REDUCE, .takes_hazards = true},
 };
 
 struct scheduled {
@@ -25,6 +40,24 @@ struct scheduled {
 static const struct launch *schedule_stages(struct codegen *codegen, const struct step *step,
                                             unsigned stages);
 
+/* Returns whether it is among the best so far. */
+static bool offers_add(struct offers *offers, const struct launch *added)
+{
+    const struct launch *launch = added;
+    if (!added->conditional && (!offers->general || added->seconds < offers->general->seconds))
+        offers->general = added;
+    for (size_t i = 0; i < ARRAY_SIZE(offers->best) && launch; i++) {
+        const struct launch *present = offers->best[i];
+        if (!present || launch->seconds < present->seconds) {
+            offers->best[i] = launch;
+            launch = present;
+        }
+        if (present && text_equal(present->strategy, added->strategy))
+            break;
+    }
+    return launch != added || offers->general == added;
+}
+
 static struct launch *copy_launch(struct codegen *codegen, const struct launch *launch)
 {
     struct launch *copy = ir_pool_alloc(codegen->pool, sizeof *copy);
@@ -32,18 +65,39 @@ static struct launch *copy_launch(struct codegen *codegen, const struct launch *
     return copy;
 }
 
+void offers_try(struct offers *offers, const char *strategy, const struct step *step,
+                const void *choice)
+{
+    struct codegen *codegen = offers->codegen;
+    const struct schedule *kind = offers->schedule;
+    struct draft draft = {codegen,
+                          {strategy, *step, kind->helpers},
+                          emitter_make(codegen),
+                          emitter_make(codegen),
+                          .resident = MOST_RESIDENT_WAVES};
+    kind->write(&draft, choice);
+    if (kind->cost)
+        kind->cost(&draft, choice);
+    if (!draft.unsuitable && !emitter_is_full(&draft.kernel)) {
+        struct launch *launch = copy_launch(codegen, &draft.launch);
+        launch->seconds = cost_seconds(&draft);
+        if (offers_add(offers, launch))
+            draft_keep(&draft, launch);
+    }
+    emitter_release(&draft.kernel);
+    emitter_release(&draft.host);
+}
+
 static void offer_single(struct offers *offers, const struct step *step)
 {
     struct step lowered = *step;
     lower_step(offers->codegen, &lowered);
-    bool has_hazard = step_has_hazard(offers->codegen, step);
-    if (!has_hazard) {
-        schedule_map(offers, &lowered);
-        schedule_transpose(offers, &lowered);
-        schedule_product(offers, &lowered);
-        schedule_stream(offers, &lowered);
+    offers->has_hazard = step_has_hazard(offers->codegen, step);
+    for (size_t i = 0; i < ARRAY_SIZE(schedules); i++) {
+        offers->schedule = &schedules[i];
+        if (!offers->has_hazard || schedules[i].takes_hazards)
+            schedules[i].choose(offers, &lowered);
     }
-    schedule_rows(offers, &lowered, has_hazard);
     for (size_t i = 0; i < ARRAY_SIZE(offers->best) && offers->best[i]; i++) {
         struct launch *launch = copy_launch(offers->codegen, offers->best[i]);
         launch->otherwise = launch->conditional ? offers->general : NULL;
@@ -63,11 +117,9 @@ static double offer_pair(struct offers *offers, struct step *first, struct step 
     if (!rest)
         return INFINITY;
     struct launch *launch = copy_launch(codegen, partial);
-    char *strategy = xasprintf("%s, in two stages", partial->strategy);
-    launch->strategy = ir_pool_text(codegen->pool, strategy, strlen(strategy));
+    launch->strategy = pool_format(codegen->pool, "%s, in two stages", partial->strategy);
     launch->then = rest;
     launch->seconds += rest->seconds;
-    free(strategy);
     offers_add(offers, launch);
     return launch->seconds;
 }
@@ -87,7 +139,7 @@ static struct store *add_partial(struct codegen *codegen, struct step *first,
     const struct ir_node *part = ir_index(pool, "part", axes[0]->args[0], axes[0]->args[1]);
     ir_map_put(replaced, reduction,
                ir_reduce(pool, (enum ir_op)reduction->integer, part,
-                         ir_substitute(pool, store->target, axes, &part, 1)));
+                         ir_with(pool, store->target, axes[0], part)));
     return store;
 }
 
@@ -96,8 +148,8 @@ static const struct ir_node *open_nest(const struct ir_node *reduction, struct s
 {
     const struct ir_node *body = reduction;
     *step = (struct step){0};
-    for (; body->op == IR_REDUCE && body->integer == reduction->integer &&
-           codegen_is_box(body->args[0]) && step->index_count < IR_MAX_RANK;
+    for (; ir_is_reduction(body, (enum ir_op)reduction->integer) && codegen_is_box(body->args[0]) &&
+           step->index_count < IR_MAX_RANK;
          body = body->args[1])
         step->indices[step->index_count++] = body->args[0];
     return body;
@@ -107,7 +159,7 @@ static const struct ir_node *count_blocks(struct codegen *codegen, const struct 
                                           const struct ir_node *body)
 {
     struct ir_pool *pool = codegen->pool;
-    struct ir_list nodes = ir_nodes(body);
+    SCOPED(ir_list) nodes = ir_nodes(body);
     const struct ir_node *work = codegen_volume(codegen, nest->indices, nest->index_count);
     /* Each point may hold a reduction of its own, over a range that the nest does not have. */
     const struct ir_node *each = ir_integer(pool, 1);
@@ -119,12 +171,10 @@ static const struct ir_node *count_blocks(struct codegen *codegen, const struct 
         if (own)
             each = ir_apply(pool, IR_MAX, each, index->args[1]);
     }
-    free(nodes.items);
     const struct ir_node *blocks =
         codegen_ceil_div(codegen, ir_apply(pool, IR_MUL, work, each), POINTS_PER_BLOCK);
-    blocks = ir_apply(pool, IR_MIN, blocks,
-                      ir_integer(pool, (int64_t)codegen->gpu->compute_units * BLOCKS_PER_UNIT));
-    return ir_apply(pool, IR_MAX, blocks, ir_integer(pool, 1));
+    blocks = ir_by(pool, IR_MIN, blocks, (int64_t)codegen->gpu->compute_units * BLOCKS_PER_UNIT);
+    return ir_by(pool, IR_MAX, blocks, 1);
 }
 
 /* Reductions to a single value become a total, all those over one space together. */
@@ -134,7 +184,7 @@ static void offer_total(struct offers *offers, const struct step *step,
     struct codegen *codegen = offers->codegen;
     struct ir_pool *pool = codegen->pool;
     struct step first = {0}, second = *step;
-    struct ir_map replaced = {0};
+    SCOPED(ir_map) replaced = {0};
     size_t left = 0;
     for (size_t i = 0; i < reductions->count; i++) {
         const struct ir_node *reduction = reductions->items[i];
@@ -163,7 +213,6 @@ static void offer_total(struct offers *offers, const struct step *step,
         step_rewrite(codegen, &second, &replaced, NULL, NULL);
         offer_pair(offers, &first, &second, left ? stages - 1 : 1);
     }
-    ir_map_release(&replaced);
 }
 
 /* Splits the reductions over `range` into at most `parts`; with 0, into single terms. */
@@ -177,9 +226,8 @@ static double offer_split(struct offers *offers, const struct step *step,
                          *size = one;
     if (parts) {
         const struct ir_node *units = codegen_ceil_div(codegen, extent, LEAST_PART);
-        count = ir_apply(pool, IR_MAX, ir_apply(pool, IR_MIN, units, ir_integer(pool, parts)), one);
-        size = ir_apply(pool, IR_MUL, codegen_ceil_div(codegen, units, parts),
-                        ir_integer(pool, LEAST_PART));
+        count = ir_apply(pool, IR_MAX, ir_by(pool, IR_MIN, units, parts), one);
+        size = ir_by(pool, IR_MUL, codegen_ceil_div(codegen, units, parts), LEAST_PART);
     }
     struct step first = {1, {ir_index(pool, "part", range->args[0], count)}}, second = *step;
     for (unsigned i = 0; i < step->index_count; i++) {
@@ -191,19 +239,17 @@ static double offer_split(struct offers *offers, const struct step *step,
     }
     const struct ir_node *low = ir_apply(pool, IR_MUL, first.indices[0], size);
     const struct ir_node *high = ir_apply(pool, IR_MIN, ir_apply(pool, IR_ADD, low, size), extent);
-    struct ir_map replaced = {0};
+    SCOPED(ir_map) replaced = {0};
     for (size_t i = 0; i < reductions->count; i++) {
         const struct ir_node *reduction = reductions->items[i];
         if (!codegen_is_box(reduction->args[0]) || reduction->args[0]->args[1] != extent)
             continue;
         const struct ir_node *index = parts ? ir_index(pool, "k", low, high) : low;
-        const struct ir_node *body =
-            ir_substitute(pool, reduction->args[1], reduction->args, &index, 1);
+        const struct ir_node *body = ir_with(pool, reduction->args[1], reduction->args[0], index);
         add_partial(codegen, &first, reduction, first.indices, first.index_count, &replaced)
             ->value = parts ? ir_reduce(pool, (enum ir_op)reduction->integer, index, body) : body;
     }
     step_rewrite(codegen, &second, &replaced, NULL, NULL);
-    ir_map_release(&replaced);
     return offer_pair(offers, &first, &second, 1);
 }
 
@@ -244,14 +290,13 @@ static const struct launch *schedule_stages(struct codegen *codegen, const struc
 {
     const double two_launches = 2.4;
     struct offers offers = {codegen};
-    step_verify(step, "fusing or splitting");
+    step_verify(step, "a move or a split");
     offer_single(&offers, step);
     if (stages > 1 && (!offers.best[0] ||
                        offers.best[0]->seconds > two_launches * codegen->gpu->launch_seconds)) {
-        struct ir_list reductions = step_outer_reductions(step);
+        SCOPED(ir_list) reductions = step_outer_reductions(step);
         offer_total(&offers, step, &reductions, stages);
         offer_splits(&offers, step, &reductions);
-        free(reductions.items);
     }
     if (!offers.best[0])
         return NULL;

@@ -7,8 +7,6 @@
 
 #include "kernel/contract.h"
 
-#include <stdlib.h>
-
 /* Loads that are valid only where `condition` holds. */
 struct guard {
     struct codegen *codegen;
@@ -46,18 +44,16 @@ static const struct ir_node *clamp_load(void *context, const struct ir_node *nod
 /* A load that a comparison of reals makes itself is valid on both sides of it. */
 static const struct ir_node *clamp_loads(struct guard guard, const struct ir_node *node)
 {
-    struct ir_map done = {0};
+    SCOPED(ir_map) done = {0};
     const struct ir_node *test = guard.condition;
     while (test->op == IR_NOT || test->op == IR_AND || test->op == IR_OR)
         test = test->args[0];
     if (test->count == 2 && test->args[0]->real) {
-        struct ir_list made = ir_nodes(test);
+        SCOPED(ir_list) made = ir_nodes(test);
         for (size_t i = 0; i < made.count; i++)
             ir_map_put(&done, made.items[i], made.items[i]);
-        free(made.items);
     }
     node = ir_rewrite(guard.codegen->pool, node, &done, clamp_load, &guard);
-    ir_map_release(&done);
     return node;
 }
 
@@ -130,8 +126,8 @@ static bool is_one_to_one(struct ir_pool *pool, const struct ir_node *offset)
                 room = ir_apply(pool, IR_SUB, room,
                                 ir_apply(pool, IR_MUL, step, ir_shift(pool, other->args[1], -1)));
         }
-        if (room && ir_is_natural(pool, ir_shift(pool, room, -1)))
-            return is_one_to_one(pool, ir_substitute(pool, offset, &index, index->args, 1));
+        if (room && ir_is_positive(pool, room))
+            return is_one_to_one(pool, ir_with(pool, offset, index, index->args[0]));
     }
     return !offset->free_count;
 }
@@ -149,7 +145,7 @@ static void resolve_addition(struct codegen *codegen, struct step *step)
             store->condition = NULL;
         }
         store->value = ir_reduce(pool, IR_ADD, index, store->value);
-        step_drop_index(step, i);
+        step_drop_index(step, index);
     }
     store->atomic = !is_one_to_one(pool, ir_simplify(pool, ir_offset(pool, store->target)));
     if (!store->atomic) {
@@ -160,6 +156,12 @@ static void resolve_addition(struct codegen *codegen, struct step *step)
     }
 }
 
+static void append(struct codegen *codegen, struct steps *steps, struct step step)
+{
+    step_rename(codegen, &step);
+    steps_splice(codegen, steps, steps->count, 0, &step);
+}
+
 /* Computes a part of the step's store in a step of its own, and returns the load of that. */
 static const struct ir_node *set_aside(struct codegen *codegen, struct steps *steps,
                                        const struct step *step, const struct ir_node *part)
@@ -168,11 +170,10 @@ static const struct ir_node *set_aside(struct codegen *codegen, struct steps *st
         return part;
     const struct ir_node *own[IR_MAX_RANK];
     for (unsigned i = 0; i < step->index_count; i++)
-        own[i] = ir_index(codegen->pool, step->indices[i]->name, step->indices[i]->args[0],
-                          step->indices[i]->args[1]);
+        own[i] = ir_index_up_to(codegen->pool, step->indices[i], step->indices[i]->args[1]);
     part = ir_substitute(codegen->pool, part, step->indices, own, step->index_count);
     struct step first = step_define(codegen, "pending", own, step->index_count, part);
-    steps_insert(steps, steps->count, &first);
+    append(codegen, steps, first);
     return ir_load(codegen->pool, first.stores[0].target->tensor, step->indices);
 }
 
@@ -214,11 +215,7 @@ int steps_from_ir(struct codegen *codegen, struct steps *steps, struct error *er
                              statement->line, tensor->name, ir_type_name(tensor->type));
         if (step_has_hazard(codegen, &step))
             remove_hazard(codegen, steps, &step);
-        steps_insert(steps, steps->count, &step);
-    }
-    for (size_t i = 0; i < steps->count; i++) {
-        step_rename(codegen, &steps->items[i]);
-        step_verify(&steps->items[i], "the making of steps");
+        append(codegen, steps, step);
     }
     return 0;
 }

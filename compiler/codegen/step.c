@@ -7,18 +7,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-void steps_insert(struct steps *steps, size_t at, const struct step *step)
+void steps_splice(struct codegen *codegen, struct steps *steps, size_t at, size_t removed,
+                  const struct step *step)
 {
-    struct step copy = *step;
-    (void)ARRAY_PUSH(steps->items, steps->count);
-    memmove(&steps->items[at + 1], &steps->items[at], (steps->count - 1 - at) * sizeof copy);
-    steps->items[at] = copy;
-}
-
-void steps_remove(struct steps *steps, size_t at)
-{
-    steps->count--;
-    memmove(&steps->items[at], &steps->items[at + 1], (steps->count - at) * sizeof *steps->items);
+    const struct steps old = *steps;
+    *steps =
+        (struct steps){ir_pool_alloc(codegen->pool, (old.count + 1) * sizeof(const struct step *))};
+    for (size_t i = 0; i <= old.count; i++) {
+        if (i == at && step)
+            steps->items[steps->count++] =
+                memcpy(ir_pool_alloc(codegen->pool, sizeof *step), step, sizeof *step);
+        if (i < old.count && (i < at || i >= at + removed))
+            steps->items[steps->count++] = old.items[i];
+    }
 }
 
 struct step step_define(struct codegen *codegen, const char *stem,
@@ -57,7 +58,7 @@ static const struct ir_node *rewrite_part(struct codegen *codegen, const struct 
 void step_rewrite(struct codegen *codegen, struct step *step, struct ir_map *done,
                   ir_rewriter rewriter, void *context)
 {
-    struct ir_map own = {0};
+    SCOPED(ir_map) own = {0};
     struct store *stores = step_edit(codegen, step, 0);
     for (unsigned i = 0; i < step->store_count; i++) {
         const struct ir_node **parts[] = {&stores[i].target, &stores[i].value,
@@ -66,17 +67,15 @@ void step_rewrite(struct codegen *codegen, struct step *step, struct ir_map *don
             if (*parts[j])
                 *parts[j] = rewrite_part(codegen, *parts[j], done ? done : &own, rewriter, context);
     }
-    ir_map_release(&own);
 }
 
 void step_substitute(struct codegen *codegen, struct step *step, const struct ir_node *const *from,
                      const struct ir_node *const *to, size_t count)
 {
-    struct ir_map done = {0};
+    SCOPED(ir_map) done = {0};
     for (size_t i = 0; i < count; i++)
         ir_map_put(&done, from[i], to[i]);
     step_rewrite(codegen, step, &done, NULL, NULL);
-    ir_map_release(&done);
 }
 
 void store_narrow(struct codegen *codegen, struct store *store, const struct ir_node *condition)
@@ -108,18 +107,20 @@ void step_repeat(struct codegen *codegen, struct step *step, const struct ir_nod
     }
 }
 
-void step_drop_index(struct step *step, unsigned position)
+void step_drop_index(struct step *step, const struct ir_node *index)
 {
-    step->index_count--;
-    for (unsigned i = position; i < step->index_count; i++)
-        step->indices[i] = step->indices[i + 1];
+    unsigned kept = 0;
+    for (unsigned i = 0; i < step->index_count; i++)
+        if (step->indices[i] != index)
+            step->indices[kept++] = step->indices[i];
+    step->index_count = kept;
 }
 
 static const struct ir_node *rebind(struct ir_pool *pool, const struct ir_node *reduction,
                                     const struct ir_node *index)
 {
     return ir_reduce(pool, (enum ir_op)reduction->integer, index,
-                     ir_substitute(pool, reduction->args[1], reduction->args, &index, 1));
+                     ir_with(pool, reduction->args[1], reduction->args[0], index));
 }
 
 static const struct ir_node *give_new_index(void *pool, const struct ir_node *node)
@@ -127,14 +128,13 @@ static const struct ir_node *give_new_index(void *pool, const struct ir_node *no
     if (node->op != IR_REDUCE)
         return node;
     const struct ir_node *old = node->args[0];
-    return rebind(pool, node, ir_index(pool, old->name, old->args[0], old->args[1]));
+    return rebind(pool, node, ir_index_up_to(pool, old, old->args[1]));
 }
 
 const struct ir_node *codegen_freshen(struct codegen *codegen, const struct ir_node *node)
 {
-    struct ir_map done = {0};
+    SCOPED(ir_map) done = {0};
     node = ir_rewrite(codegen->pool, node, &done, give_new_index, codegen->pool);
-    ir_map_release(&done);
     return node;
 }
 
@@ -202,22 +202,28 @@ struct ir_list step_roots(const struct step *step)
 
 struct ir_list step_nodes(const struct step *step)
 {
-    struct ir_list roots = step_roots(step), nodes = {0};
-    struct ir_map seen = {0};
-    for (size_t i = 0; i < roots.count; i++)
-        ir_collect(roots.items[i], &seen, &nodes);
-    ir_map_release(&seen);
-    free(roots.items);
-    return nodes;
+    SCOPED(ir_list) roots = step_roots(step);
+    return ir_nodes_under(roots.items, roots.count);
+}
+
+struct ir_list step_accesses(const struct step *step)
+{
+    SCOPED(ir_list) nodes = step_nodes(step);
+    struct ir_list accesses = {0};
+    for (size_t i = 0; i < nodes.count; i++)
+        if (nodes.items[i]->op == IR_LOAD)
+            ir_list_push(&accesses, nodes.items[i]);
+    for (unsigned i = 0; i < step->store_count; i++)
+        ir_list_push(&accesses, step->stores[i].target);
+    return accesses;
 }
 
 bool step_reads(const struct step *step, const struct ir_tensor *tensor)
 {
-    struct ir_list nodes = step_nodes(step);
+    SCOPED(ir_list) nodes = step_nodes(step);
     bool reads = false;
     for (size_t i = 0; i < nodes.count; i++)
         reads |= nodes.items[i]->tensor && nodes.items[i]->tensor->number == tensor->number;
-    free(nodes.items);
     return reads;
 }
 
@@ -252,96 +258,88 @@ static void find_outer_reductions(const struct ir_node *node, struct ir_map *see
 struct ir_list step_outer_reductions(const struct step *step)
 {
     struct ir_list roots = step_roots(step), found = {0};
-    struct ir_map seen = {0};
+    SCOPED(ir_map) seen = {0};
     for (size_t i = 0; i < roots.count; i++)
         find_outer_reductions(roots.items[i], &seen, &found);
-    ir_map_release(&seen);
     free(roots.items);
     return found;
 }
 
 const struct ir_node *step_only_reduction(const struct step *step)
 {
-    struct ir_list found = step_outer_reductions(step);
+    SCOPED(ir_list) found = step_outer_reductions(step);
     const struct ir_node *only = found.count == 1 ? found.items[0] : NULL;
-    free(found.items);
     return only;
 }
 
-static bool may_overlap(const struct codegen *codegen, const struct ir_tensor *a,
-                        const struct ir_tensor *b)
+static const struct ir_node *offset_of(struct ir_pool *pool, const struct ir_node *load)
 {
-    return a->number == b->number || contract_may_alias(codegen->contract, a->number, b->number);
-}
-
-/* Whether two accesses are to different fields of records, such as p[4 * i] and p[4 * j + 1]. */
-static bool are_other_fields(struct ir_pool *pool, const struct ir_node *a, const struct ir_node *b)
-{
-    enum {
-        MOST_FIELDS = 16
-    };
-    int64_t first, second;
-    a = ir_split_constant(pool, ir_simplify(pool, ir_offset(pool, a)), &first);
-    b = ir_split_constant(pool, ir_simplify(pool, ir_offset(pool, b)), &second);
-    for (int fields = 2; first != second && fields <= MOST_FIELDS; fields++) {
-        const struct ir_node *length = ir_integer(pool, fields);
-        if (ir_apply_integer(IR_SUB, first, second) % fields &&
-            ir_is_integer(ir_apply(pool, IR_MOD, a, length), 0) &&
-            ir_is_integer(ir_apply(pool, IR_MOD, b, length), 0))
-            return true;
-    }
-    return false;
+    return ir_simplify(pool, ir_offset(pool, load));
 }
 
 bool codegen_touches(const struct codegen *codegen, const struct ir_node *node,
                      const struct ir_node *target)
 {
-    return node->op == IR_LOAD && may_overlap(codegen, node->tensor, target->tensor) &&
-           (node->tensor->role == IR_ROLE_TEMPORARY || node->tensor->type != target->tensor->type ||
-            !are_other_fields(codegen->pool, node, target));
+    struct ir_pool *pool = codegen->pool;
+    const struct ir_tensor *a = node->tensor, *b = target->tensor;
+    return node->op == IR_LOAD &&
+           (a->number == b->number ||
+            contract_may_alias(codegen->contract, a->number, b->number)) &&
+           (a->role == IR_ROLE_TEMPORARY || a->type != b->type ||
+            !ir_are_other_fields(pool, offset_of(pool, node), offset_of(pool, target)));
 }
 
 /* A thread may read the very element that it writes. */
 bool step_has_hazard(const struct codegen *codegen, const struct step *step)
 {
     struct ir_pool *pool = codegen->pool;
-    struct ir_list nodes = step_nodes(step);
-    bool hazard = false;
-    for (unsigned i = 0; i < step->store_count; i++) {
-        const struct store *store = &step->stores[i];
-        for (size_t j = 0; j < nodes.count && !hazard; j++)
-            if (codegen_touches(codegen, nodes.items[j], store->target))
-                hazard = store->atomic || ir_simplify(pool, ir_offset(pool, nodes.items[j])) !=
-                                              ir_simplify(pool, ir_offset(pool, store->target));
-    }
-    free(nodes.items);
-    return hazard;
+    SCOPED(ir_list) nodes = step_nodes(step);
+    for (const struct store *store = step->stores; store < step->stores + step->store_count;
+         store++)
+        for (size_t j = 0; j < nodes.count; j++)
+            if (codegen_touches(codegen, nodes.items[j], store->target) &&
+                (store->atomic ||
+                 offset_of(pool, nodes.items[j]) != offset_of(pool, store->target)))
+                return true;
+    return false;
 }
 
 bool step_disturbs(const struct codegen *codegen, const struct step *writer,
                    const struct step *other)
 {
-    struct ir_list nodes = step_nodes(other);
-    for (unsigned i = 0; i < other->store_count; i++)
-        ir_list_push(&nodes, other->stores[i].target);
+    SCOPED(ir_list) nodes = step_accesses(other);
     bool disturbs = false;
     for (unsigned i = 0; i < writer->store_count; i++)
         for (size_t j = 0; j < nodes.count; j++)
             disturbs |= codegen_touches(codegen, nodes.items[j], writer->stores[i].target);
-    free(nodes.items);
     return disturbs;
+}
+
+static struct ir_statement statement_of(const struct step *step, unsigned position)
+{
+    const struct store *store = &step->stores[position];
+    struct ir_statement statement = {store->target, store->value, store->condition, store->atomic,
+                                     step->index_count};
+    memcpy((void *)statement.indices, (const void *)step->indices, sizeof step->indices);
+    return statement;
 }
 
 void step_verify(const struct step *step, const char *pass)
 {
-    for (const struct store *store = step->stores; store < step->stores + step->store_count;
-         store++) {
-        struct ir_statement statement = {store->target, store->value, store->condition,
-                                         .index_count = step->index_count};
-        memcpy((void *)statement.indices, (const void *)step->indices, sizeof step->indices);
+    for (unsigned i = 0; i < step->store_count; i++) {
+        struct ir_statement statement = statement_of(step, i);
         const char *fault = ir_statement_fault(&statement);
         if (fault)
             BUG("after %s, %s", pass, fault);
+    }
+}
+
+void step_format(const struct step *step, struct buf *out)
+{
+    for (unsigned i = 0; i < step->store_count; i++) {
+        struct ir_statement statement = statement_of(step, i);
+        ir_format_statement(&statement, out);
+        buf_putc(out, '\n');
     }
 }
 
@@ -380,8 +378,7 @@ const struct ir_node *codegen_volume(struct codegen *codegen, const struct ir_no
     struct ir_pool *pool = codegen->pool;
     const struct ir_node *volume = ir_integer(pool, 1);
     for (size_t i = 0; i < count; i++)
-        volume = ir_apply(pool, IR_MUL, volume,
-                          ir_apply(pool, IR_MAX, indices[i]->args[1], ir_integer(pool, 0)));
+        volume = ir_apply(pool, IR_MUL, volume, ir_by(pool, IR_MAX, indices[i]->args[1], 0));
     return volume;
 }
 
@@ -389,5 +386,5 @@ const struct ir_node *codegen_ceil_div(struct codegen *codegen, const struct ir_
                                        int64_t divisor)
 {
     struct ir_pool *pool = codegen->pool;
-    return ir_apply(pool, IR_DIV, ir_shift(pool, size, divisor - 1), ir_integer(pool, divisor));
+    return ir_by(pool, IR_DIV, ir_shift(pool, size, divisor - 1), divisor);
 }

@@ -5,9 +5,8 @@
 #ifndef GAIA_COMPILER_CODEGEN_STEP_H
 #define GAIA_COMPILER_CODEGEN_STEP_H
 
-#include "compiler/ir/algebra.h"
-#include "compiler/ir/ir.h"
 #include "compiler/ir/prove.h"
+#include "compiler/query.h"
 #include "kernel/gpu.h"
 
 struct contract;
@@ -56,13 +55,15 @@ struct step {
     const struct ir_node *total_blocks;
 };
 
+/* Likewise a value in the pool, so that a move can be tried on a copy. */
 struct steps {
-    struct step *items;
+    const struct step **items;
     size_t count;
 };
 
-void steps_insert(struct steps *steps, size_t at, const struct step *step);
-void steps_remove(struct steps *steps, size_t at);
+/* Puts a copy of `step`, or nothing for NULL, in place of `removed` steps from `at` on. */
+void steps_splice(struct codegen *codegen, struct steps *steps, size_t at, size_t removed,
+                  const struct step *step);
 
 /* A step that stores `value` in a new temporary, named after `stem`, with an axis for each index. */
 struct step step_define(struct codegen *codegen, const char *stem,
@@ -80,7 +81,7 @@ void step_substitute(struct codegen *codegen, struct step *step, const struct ir
 void step_repeat(struct codegen *codegen, struct step *step, const struct ir_node *index,
                  const struct ir_node *const *values, const struct ir_node *const *conditions,
                  unsigned count);
-void step_drop_index(struct step *step, unsigned position);
+void step_drop_index(struct step *step, const struct ir_node *index);
 
 /*
  * Gives the indices standard names, so that equal steps, and equal reductions within a step, are
@@ -96,6 +97,8 @@ bool step_equal(const struct step *a, const struct step *b);
 struct ir_list step_roots(const struct step *step);
 /* The distinct nodes under those, operands first. */
 struct ir_list step_nodes(const struct step *step);
+/* The loads among those, and then the targets. */
+struct ir_list step_accesses(const struct step *step);
 bool step_reads(const struct step *step, const struct ir_tensor *tensor);
 bool step_has_index(const struct step *step, const struct ir_node *index);
 /* Whether all the indices that a node depends on are the step's own. */
@@ -116,6 +119,8 @@ bool step_disturbs(const struct codegen *codegen, const struct step *writer,
 
 /* Aborts if `pass`, which made the step, has broken a rule of the IR. */
 void step_verify(const struct step *step, const char *pass);
+/* Appends each store as a statement of the IR. */
+void step_format(const struct step *step, struct buf *out);
 /* Whether an index runs from 0 to a size. */
 bool codegen_is_box(const struct ir_node *index);
 /* The value of a size at the planning shape. */

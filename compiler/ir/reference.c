@@ -104,6 +104,13 @@ static void release_ir(void *body)
     ir_free(body);
 }
 
+void ir_reference_adopt(struct kernel *kernel, struct ir *ir)
+{
+    kernel->body = ir;
+    kernel->release_body = release_ir;
+    kernel->work = find_work;
+}
+
 int ir_reference_load(const char *ir_text, const char *clauses, const struct gpu *gpu,
                       struct kernel *kernel, struct contract *contract, struct error *err)
 {
@@ -114,10 +121,8 @@ int ir_reference_load(const char *ir_text, const char *clauses, const struct gpu
                               .source = xstrdup(ir_text),
                               .ir_text = xstrdup(ir_text),
                               .baseline_label = xstrdup("one operation at a time"),
-                              .oracle = interpret,
-                              .work = find_work,
-                              .body = ir,
-                              .release_body = release_ir};
+                              .oracle = interpret};
+    ir_reference_adopt(kernel, ir);
     ir_reference_signature(ir, &kernel->signature);
     if (ir_reference_contract(ir, &kernel->signature, clauses, contract, err) < 0)
         return -1;

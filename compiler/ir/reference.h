@@ -13,7 +13,10 @@
 int ir_reference_load(const char *ir_text, const char *clauses, const struct gpu *gpu,
                       struct kernel *kernel, struct contract *contract, struct error *err);
 
-/* The parts of that. The contract borrows the signature. */
+/* Makes the IR the kernel's body, which the kernel frees, and from which it counts its work. */
+void ir_reference_adopt(struct kernel *kernel, struct ir *ir);
+
+/* The parts of a reference. The contract borrows the signature. */
 void ir_reference_signature(const struct ir *ir, struct signature *signature);
 int ir_reference_contract(const struct ir *ir, const struct signature *signature,
                           const char *clauses, struct contract *contract, struct error *err);

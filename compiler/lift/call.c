@@ -4,7 +4,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -12,35 +11,21 @@ enum {
 };
 
 struct call {
-    const json_t *node;
     const char *name;
+    struct type type; /* of the result */
+    bool gives_reference;
     unsigned count;
-    struct operand *args;
+    struct operand args[MAX_ARGUMENTS];
     enum element types[MAX_ARGUMENTS];
     bool has_object; /* as its first argument */
 };
 
-static bool is_one_of(const char *name, const char *const *names)
+/* `names` has a space between each two. */
+static bool is_one_of(const char *name, const char *names)
 {
-    while (*names && strcmp(name, *names))
-        names++;
-    return *names != NULL;
-}
-#define IS_ONE_OF(name, ...) is_one_of(name, (const char *const[]){__VA_ARGS__, NULL})
-
-node_ref lift_coordinate(struct lifter *lifter, const char *name, int axis)
-{
-    if (axis < 0 || axis > 2)
-        return NULL;
-    if (IS_ONE_OF(name, "threadIdx", "__ockl_get_local_id"))
-        return lifter->thread[axis];
-    if (IS_ONE_OF(name, "blockIdx", "__ockl_get_group_id"))
-        return lifter->block[axis];
-    if (IS_ONE_OF(name, "blockDim", "__ockl_get_local_size"))
-        return lifter->variables[CONTRACT_BLOCK_X + axis];
-    return IS_ONE_OF(name, "gridDim", "__ockl_get_num_groups")
-               ? lifter->variables[CONTRACT_GRID_X + axis]
-               : NULL;
+    SCOPED(strvec) list = {0};
+    strvec_split(&list, names, " ");
+    return strvec_contains(&list, name);
 }
 
 /* An argument, converted to `type`; with ELEMENT_COUNT, its exact value. */
@@ -63,12 +48,11 @@ static const json_t *find_definition(const struct lifter *lifter, const char *id
 {
     if (id && json_object_get(lifter->lambdas, id))
         return json_object_get(lifter->lambdas, id);
-    json_t *callees = lifter->kernel->syntax->callees;
+    json_t *callees = lifter->kernel->syntax->callees, *other;
     const char *symbol = json_get_text(id ? json_object_get(callees, id) : NULL, "mangledName");
-    for (void *at = json_object_iter(callees); at && symbol;
-         at = json_object_iter_next(callees, at)) {
-        const json_t *other = json_object_iter_value(at);
-        if (text_equal(symbol, json_get_text(other, "mangledName")) && body_of(other) &&
+    json_object_foreach(callees, id, other)
+    {
+        if (symbol && text_equal(symbol, json_get_text(other, "mangledName")) && body_of(other) &&
             !json_get_bool(other, "isImplicit"))
             return other;
     }
@@ -119,7 +103,7 @@ static struct operand run_function(struct lifter *lifter, const struct call *cal
             value = lift_expression(lifter, child_at(parameter, 0));
         given++;
         operand_declare(lifter, json_get_text(parameter, "id"),
-                        strchr(type_text(parameter), '&') ? value : operand_load(lifter, value));
+                        type_of(parameter).is_reference ? value : operand_load(lifter, value));
     }
     lifter->result = result.place.variable;
     lifter->loop = NULL;
@@ -136,81 +120,12 @@ static struct operand run_function(struct lifter *lifter, const struct call *cal
     return result;
 }
 
-node_ref lift_barrier(struct lifter *lifter)
-{
-    lifter->epoch++;
-    lifter->barrier_path = lifter->path;
-    for (size_t i = 0; i < lifter->memory_count && !lifter->probing; i++)
-        halo_join(lifter, lifter->memories[i]);
-    return lift_integer(lifter, 0);
-}
-
-/* The size of the groups of lanes that are proved to be on the present path all or none. */
-static int64_t lanes_together(struct lifter *lifter)
-{
-    struct index_set threads = lift_thread_indices(lifter);
-    node_ref path = lift_part(lifter, exchange_settle(lifter, lifter->path), &threads, true);
-    int64_t size = lifter->wave_size;
-    for (; size > 1; size /= 2) {
-        node_ref lane = lift_index(lifter, lift_integer(lifter, size));
-        node_ref group =
-            lift_index(lifter, lift_integer(lifter, (lifter->thread_count + size - 1) / size));
-        node_ref thread = lift_binary(
-            lifter, IR_ADD, lift_binary(lifter, IR_MUL, group, lift_integer(lifter, size)), lane);
-        struct ir_list parts = lift_conjuncts(path);
-        bool together = true;
-        for (size_t i = 0; i < parts.count && together; i++) {
-            node_ref part = exchange_from(lifter, parts.items[i], thread),
-                     zero = lift_integer(lifter, 0);
-            node_ref first = lift_replace(lifter, part, &lane, &zero, 1);
-            together = part == first ||
-                       (lift_proves(lifter, first, part) && lift_proves(lifter, part, first));
-        }
-        free(parts.items);
-        if (together)
-            break;
-    }
-    return size;
-}
-
-/* What a lane gives that has left the path is unknown. */
-node_ref lift_shuffle(struct lifter *lifter, const char *mode, node_ref value, node_ref delta,
-                      node_ref width)
-{
-    node_ref own = exchange_own_number(lifter), lane = lift_binary(lifter, IR_MOD, own, width);
-    node_ref source = text_starts_with(mode, "_down") ? lift_binary(lifter, IR_ADD, lane, delta)
-                      : text_starts_with(mode, "_up") ? lift_binary(lifter, IR_SUB, lane, delta)
-                      : text_starts_with(mode, "_xor")
-                          ? lift_binary(lifter, IR_BIT_XOR, lane, delta)
-                          : lift_binary(lifter, IR_MOD, delta, width);
-    source = lift_select(lifter, lift_within(lifter, source, width), source, lane);
-    source = lift_binary(lifter, IR_ADD, lift_binary(lifter, IR_SUB, own, lane), source);
-    if (lifter->probing)
-        return lift_unknown(lifter, value->type);
-    int64_t together = lanes_together(lifter);
-    node_ref formula = exchange_from(lifter, value, source), size = lift_integer(lifter, together);
-    if (together < lifter->wave_size && !lift_at_most(lifter, width, size))
-        formula = lift_select(lifter,
-                              lift_binary(lifter, IR_EQ, lift_binary(lifter, IR_DIV, source, size),
-                                          lift_binary(lifter, IR_DIV, own, size)),
-                              formula, lift_unknown(lifter, value->type));
-    if (!lift_is_of_thread(lifter, source))
-        return formula;
-    struct origin origins[1024];
-    for (unsigned t = 0; t < lifter->thread_count; t++) {
-        uint64_t from = (uint64_t)lift_in_thread(lifter, source, t);
-        bool is_there = from < lifter->thread_count && (int64_t)from / together == t / together;
-        origins[t] = (struct origin){is_there ? value : NULL, (unsigned)from};
-    }
-    return exchange_gather(lifter, origins, formula);
-}
-
 static node_ref shuffle(struct lifter *lifter, const struct call *call, const char *mode)
 {
     unsigned first = text_ends_with(call->name, "_sync");
     bool has_width =
         first + 2 < call->count && call->args[first + 2].count + call->args[first + 2].kind;
-    node_ref value = argument_as(lifter, call, first, type_of_value(call->node)),
+    node_ref value = argument_as(lifter, call, first, call->type.value),
              delta = argument(lifter, call, first + 1);
     return lift_shuffle(lifter, mode, value, delta,
                         has_width ? argument(lifter, call, first + 2)
@@ -229,7 +144,7 @@ static node_ref store_atomically(struct lifter *lifter, const struct call *call,
                      element_size(memory->type) == element_size(target.place.type);
     if (!adds_bits)
         operand_check_type(lifter, &target.place);
-    if (strstr(call->name, "Sub"))
+    if (text_equal(call->name, "atomicSub"))
         value = ir_unary(lifter->pool, IR_NEG, value);
     memory_write(lifter, memory, target.place.offset, value, op);
     return lift_unknown(lifter, value->type);
@@ -238,14 +153,15 @@ static node_ref store_atomically(struct lifter *lifter, const struct call *call,
 static node_ref numeric_limit(struct lifter *lifter, const struct call *call)
 {
     const char *name = call->name;
-    enum element type = type_of_value(call->node);
+    enum element type = call->type.value;
     bool is_double = type == ELEMENT_F64;
-    if (type < ELEMENT_U64 && IS_ONE_OF(name, "max", "min", "lowest"))
+    if (type < ELEMENT_U64 && is_one_of(name, "max min lowest"))
         return lift_integer(lifter, strcmp(name, "max") ? element_min(type) : element_max(type));
     double value = NAN;
-    if (strstr(name, "inf") || strstr(name, "huge_val"))
+    if (is_one_of(name,
+                  "infinity __builtin_inf __builtin_inff __builtin_huge_val __builtin_huge_valf"))
         value = INFINITY;
-    else if (IS_ONE_OF(name, "max", "lowest"))
+    else if (is_one_of(name, "max lowest"))
         value = (*name == 'm' ? 1 : -1) * (is_double ? DBL_MAX : FLT_MAX);
     else if (!strcmp(name, "epsilon"))
         value = is_double ? DBL_EPSILON : FLT_EPSILON;
@@ -276,43 +192,40 @@ static node_ref pick(struct lifter *lifter, enum ir_op op, node_ref a, node_ref 
 static node_ref plain_maths(struct lifter *lifter, const struct call *call, const char *name)
 {
     static const struct {
-        const char *name;
         enum ir_op op;
+        const char *names;
     } operators[] = {
-        {"max", IR_MAX},     {"fmax", IR_MAX}, {"umax", IR_MAX}, {"hmax", IR_MAX}, {"min", IR_MIN},
-        {"fmin", IR_MIN},    {"umin", IR_MIN}, {"hmin", IR_MIN}, {"fadd", IR_ADD}, {"dadd", IR_ADD},
-        {"hadd", IR_ADD},    {"fsub", IR_SUB}, {"dsub", IR_SUB}, {"hsub", IR_SUB}, {"fmul", IR_MUL},
-        {"dmul", IR_MUL},    {"hmul", IR_MUL}, {"fdiv", IR_DIV}, {"ddiv", IR_DIV}, {"hdiv", IR_DIV},
-        {"fdivide", IR_DIV},
+        {IR_MAX, "max fmax umax hmax"}, {IR_MIN, "min fmin umin hmin"},
+        {IR_ADD, "fadd dadd hadd"},     {IR_SUB, "fsub dsub hsub"},
+        {IR_MUL, "fmul dmul hmul"},     {IR_DIV, "fdiv ddiv hdiv fdivide"},
     };
     struct ir_pool *pool = lifter->pool;
-    enum element type = type_of_value(call->node);
+    enum element type = call->type.value;
     if (!strcmp(name, "isnan"))
         return ir_binary(pool, IR_NE, argument(lifter, call, 0), argument(lifter, call, 0));
-    if (type == ELEMENT_COUNT || type_width(call->node) > 1)
+    if (type == ELEMENT_COUNT || call->type.width > 1)
         return NULL;
     node_ref a = argument_as(lifter, call, 0, type),
              b = call->count > 1 ? argument_as(lifter, call, 1, type) : NULL;
-    bool compares = a->real && text_equal(json_get_text(call->node, "valueCategory"), "lvalue");
+    bool compares = a->real && call->gives_reference;
     for (size_t i = 0; call->count == 2 && i < ARRAY_SIZE(operators); i++)
-        if (!strcmp(name, operators[i].name) && (a->real || operators[i].op >= IR_MIN))
+        if (is_one_of(name, operators[i].names) && (a->real || operators[i].op >= IR_MIN))
             return compares ? pick(lifter, operators[i].op, a, b)
                             : lift_typed(lifter, operators[i].op, a, b, type);
     if (b && !strcmp(name, "mul24") && lift_fits(lifter, a, ELEMENT_U16) &&
         lift_fits(lifter, b, ELEMENT_I16))
         return lift_binary(lifter, IR_MUL, a, b);
-    if (b && IS_ONE_OF(name, "fma", "hfma"))
+    if (b && is_one_of(name, "fma hfma"))
         return multiply_and_add(lifter, a, b, argument_as(lifter, call, 2, type));
-    if (IS_ONE_OF(name, "abs", "fabs", "labs", "llabs", "habs"))
+    if (is_one_of(name, "abs fabs labs llabs habs"))
         return ir_unary(pool, IR_ABS, a);
-    if (IS_ONE_OF(name, "frcp", "drcp", "hrcp"))
+    if (is_one_of(name, "frcp drcp hrcp"))
         return ir_binary(pool, IR_DIV, ir_number(pool, 1), a);
     if (!strcmp(name, "saturate"))
         return ir_binary(pool, IR_MIN, ir_binary(pool, IR_MAX, a, ir_number(pool, 0)),
                          ir_number(pool, 1));
 
-    if (IS_ONE_OF(name, "half2float", "float2half", "bfloat162float", "float2bfloat16", "int2float",
-                  "expect"))
+    if (is_one_of(name, "half2float float2half bfloat162float float2bfloat16 int2float expect"))
         return a;
     int function = ir_function_from_c(name);
     return function >= 0 && !ir_functions[function].binary == !b ? ir_call(pool, function, a, b)
@@ -324,36 +237,31 @@ static node_ref maths(struct lifter *lifter, const struct call *call)
 {
     const char *start = text_after(call->name, "__builtin_");
     start = start ? start : call->name + strspn(call->name, "_");
-    char *name = xmemdup(start, strlen(start) - (text_ends_with(start, "_rn") ? 3 : 0));
-    node_ref result = plain_maths(lifter, call, name);
-    if (!result && text_ends_with(name, "f")) {
-        name[strlen(name) - 1] = '\0';
-        result = plain_maths(lifter, call, name);
-    }
-    free(name);
-    return result && result->real ? lift_round(lifter, result, type_of_value(call->node)) : result;
+    int length = (int)strlen(start) - (text_ends_with(start, "_rn") ? 3 : 0);
+    node_ref result = plain_maths(lifter, call, pool_format(lifter->pool, "%.*s", length, start));
+    if (!result && length && start[length - 1] == 'f')
+        result = plain_maths(lifter, call, pool_format(lifter->pool, "%.*s", length - 1, start));
+    return result && result->real ? lift_round(lifter, result, call->type.value) : result;
 }
 
 static node_ref run_builtin(struct lifter *lifter, const struct call *call)
 {
     const char *name = call->name, *mode = text_after(name, "__shfl");
-    if (IS_ONE_OF(name, "__syncthreads", "__builtin_amdgcn_s_barrier"))
+    if (is_one_of(name, "__syncthreads __builtin_amdgcn_s_barrier"))
         return lift_barrier(lifter);
-    if (IS_ONE_OF(name, "__syncwarp", "__threadfence_block", "__builtin_assume",
-                  "__builtin_amdgcn_wave_barrier"))
-        return lift_integer(lifter, 0);
+    if (is_one_of(name,
+                  "__syncwarp __threadfence_block __builtin_assume __builtin_amdgcn_wave_barrier"))
+        return lifter->zero;
     if (!strcmp(name, "__lane_id"))
-        return lift_binary(lifter, IR_MOD, exchange_own_number(lifter),
-                           lift_integer(lifter, lifter->wave_size));
+        return lift_by(lifter, IR_MOD, exchange_own_number(lifter), lifter->wave_size);
     if (!call->count)
         return numeric_limit(lifter, call);
     if (mode)
         return shuffle(lifter, call, mode);
-    if (IS_ONE_OF(name, "atomicAdd", "atomicSub", "unsafeAtomicAdd", "atomicAddNoRet",
-                  "safeAtomicAdd"))
+    if (is_one_of(name, "atomicAdd atomicSub unsafeAtomicAdd atomicAddNoRet safeAtomicAdd"))
         return store_atomically(lifter, call, IR_ADD);
-    if (IS_ONE_OF(name, "atomicMax", "atomicMin"))
-        return store_atomically(lifter, call, strstr(name, "Max") ? IR_MAX : IR_MIN);
+    if (is_one_of(name, "atomicMax atomicMin"))
+        return store_atomically(lifter, call, text_equal(name, "atomicMax") ? IR_MAX : IR_MIN);
     if (text_starts_with(name, "__ockl_get_"))
         return lift_coordinate(lifter, name, (int)argument(lifter, call, 0)->integer);
     return maths(lifter, call);
@@ -366,20 +274,19 @@ static struct operand on_pairs(struct lifter *lifter, const struct call *call)
         {"__hadd2", "+"}, {"__hsub2", "-"}, {"__hmul2", "*"}, {"__h2div", "/"}};
     const char *name = call->name;
     const struct operand *args = call->args;
-    enum element type = type_of_value(call->node);
+    enum element type = call->type.value;
     for (size_t i = 0; call->count == 2 && i < ARRAY_SIZE(operators); i++)
         if (!strcmp(name, operators[i][0]))
             return lift_operator(lifter, operators[i][1], args[0], args[1], type);
     if (call->count == 3 && !strcmp(name, "__hfma2"))
         return lift_operator(lifter, "+", args[2],
                              lift_operator(lifter, "*", args[0], args[1], ELEMENT_F32), type);
-    if (call->count == 1 && IS_ONE_OF(name, "__half22float2", "__float22half2_rn"))
+    if (call->count == 1 && is_one_of(name, "__half22float2 __float22half2_rn"))
         return lift_convert_all(lifter, args[0], call->types[0], type);
-    if (call->count == 1 &&
-        IS_ONE_OF(name, "__low2float", "__low2half", "__high2float", "__high2half"))
+    if (call->count == 1 && is_one_of(name, "__low2float __low2half __high2float __high2half"))
         return operand_member(lifter, operand_load(lifter, args[0]), name[2] == 'l' ? "x" : "y");
     if (!call->count ||
-        !IS_ONE_OF(name, "__floats2half2_rn", "__halves2half2", "__float2half2_rn", "__half2half2"))
+        !is_one_of(name, "__floats2half2_rn __halves2half2 __float2half2_rn __half2half2"))
         return (struct operand){0};
     return (struct operand){OPERAND_NUMBERS, .count = 2, .names = {"x", "y"},
                             .values = {argument_as(lifter, call, 0, type),
@@ -390,8 +297,8 @@ static struct operand on_pairs(struct lifter *lifter, const struct call *call)
 static struct operand run_operator(struct lifter *lifter, const struct call *call,
                                    const char *spelling)
 {
-    bool compares = type_of_value(call->node) == ELEMENT_BOOL;
-    enum element type = compares ? call->types[0] : type_of_value(call->node);
+    bool compares = call->type.value == ELEMENT_BOOL;
+    enum element type = compares ? call->types[0] : call->type.value;
     if (compares && (type != call->types[1] || operand_load(lifter, call->args[0]).count != 1))
         return operand_number(lift_fail(lifter, "it compares vectors"));
     struct operand left = type == call->types[0]
@@ -411,7 +318,7 @@ static struct operand run_call(struct lifter *lifter, const struct call *call,
         return run_operator(lifter, call, spelling);
     if (spelling && call->count && strchr("+-!~", *spelling))
         return lift_unary(lifter, spelling, call->args[0], call->count == 2, call->types[0]);
-    if (call->count == 1 && IS_ONE_OF(call->name, "__ldg", "__builtin_nontemporal_load"))
+    if (call->count == 1 && is_one_of(call->name, "__ldg __builtin_nontemporal_load"))
         return operand_load(lifter, lift_unary(lifter, "*", call->args[0], false, ELEMENT_COUNT));
     struct operand pair = on_pairs(lifter, call);
     if (pair.count)
@@ -434,18 +341,17 @@ struct operand lift_call(struct lifter *lifter, const json_t *node)
     node_ref of_group = function ? NULL : lift_group_call(lifter, node, callee, name);
     if (of_group)
         return operand_number(of_group);
-    if (!named && !function && text_starts_with(name, "operator ")) {
+    if (!named && !function) {
         const json_t *object = child_at(callee, 0);
-        if (type_of_value(node) == ELEMENT_COUNT)
+        if (!text_starts_with(name, "operator ") || type_of(node).value == ELEMENT_COUNT)
             return operand_number(lift_fail(lifter, "it calls the method '%s'", name));
-        return lift_convert_all(lifter, lift_expression(lifter, object), type_of_value(object),
-                                type_of_value(node));
+        return lift_convert_all(lifter, lift_expression(lifter, object), type_of(object).value,
+                                type_of(node).value);
     }
-    if (!named && !function)
-        return operand_number(lift_fail(lifter, "it calls the method '%s'", name));
-    if (text_starts_with(name, "make_") && type_width(node) > 1)
+    if (text_starts_with(name, "make_") && type_of(node).width > 1)
         return lift_vector(lifter, node, 1);
-    struct call call = {node, name, 0, xcalloc(MAX_ARGUMENTS, sizeof *call.args)};
+    struct call call = {name, type_of(node),
+                        text_equal(json_get_text(node, "valueCategory"), "lvalue")};
     call.has_object =
         !named || (kind_is(named, "CXXMethodDecl") && kind_is(node, "CXXOperatorCallExpr"));
     if (!named) {
@@ -455,11 +361,9 @@ struct operand lift_call(struct lifter *lifter, const json_t *node)
     }
     const json_t *given;
     for (int i = 1; call.count < MAX_ARGUMENTS && (given = child_at(node, i)); i++, call.count++) {
-        call.types[call.count] = type_of_value(given);
+        call.types[call.count] = type_of(given).value;
         if (!kind_is(given, "CXXDefaultArgExpr"))
             call.args[call.count] = lift_expression(lifter, given);
     }
-    struct operand result = run_call(lifter, &call, function);
-    free(call.args);
-    return result;
+    return run_call(lifter, &call, function);
 }

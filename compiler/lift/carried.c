@@ -1,8 +1,10 @@
-/* Closed forms for what a loop carries from one iteration to the next. */
+/*
+ * Closed forms for what a loop carries from one iteration to the next. Those of reals are exact
+ * but for rounding: each keeps the loop's NaNs and infinities.
+ */
 #include "compiler/lift/internal.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 struct solver {
     struct lifter *lifter;
@@ -44,15 +46,21 @@ static node_ref increment(struct lifter *lifter, enum ir_op op, node_ref symbol,
 
 static bool is_open(const struct solver *solver, node_ref node)
 {
-    return lift_loads(node, solver->first_symbol, SIZE_MAX);
+    return lift_uses_symbol(node, solver->first_symbol);
+}
+
+/* Combines `value` over the iterations in which `guard` holds. */
+static node_ref reduce_if(const struct solver *solver, enum ir_op op, node_ref guard,
+                          node_ref value)
+{
+    struct lifter *lifter = solver->lifter;
+    value = lift_select(lifter, guard, value, ir_identity(lifter->pool, op, value->type));
+    return lift_reduce(lifter, op, &solver->index, solver->guard, value);
 }
 
 static node_ref reduce(const struct solver *solver, enum ir_op op, node_ref value)
 {
-    struct lifter *lifter = solver->lifter;
-    node_ref neutral = ir_identity(lifter->pool, op, value->type);
-    return lift_reduce(lifter, op, &solver->index,
-                       lift_select(lifter, solver->guard, value, neutral));
+    return reduce_if(solver, op, solver->lifter->one, value);
 }
 
 /* A maximum that starts from its first element: `m = x[0]; for (j = 1; ...)`. */
@@ -60,28 +68,27 @@ static node_ref from_first_element(const struct solver *solver, enum ir_op op, n
                                    node_ref each)
 {
     struct lifter *lifter = solver->lifter;
-    node_ref index = solver->index.items[0], before = lift_integer(lifter, -1),
-             zero = lift_integer(lifter, 0);
+    node_ref index = solver->index.items[0], before = lift_integer(lifter, -1), zero = lifter->zero;
     if (!ir_is_integer(solver->guard, 1))
         return NULL;
-    if (lift_replace(lifter, each, &index, &zero, 1) == first &&
-        lift_at_most(lifter, lift_integer(lifter, 1), index->args[1]))
+    if (lift_with(lifter, each, index, zero) == first &&
+        lift_at_most(lifter, lifter->one, index->args[1]))
         return reduce(solver, op, each);
-    if (lift_replace(lifter, each, &index, &before, 1) != first)
+    if (lift_with(lifter, each, index, before) != first)
         return NULL;
     node_ref longer = lift_index(lifter, ir_shift(lifter->pool, index->args[1], 1));
     node_ref moved = ir_shift(lifter->pool, longer, -1);
-    return lift_reduce(lifter, op, &(struct index_set){1, {longer}},
-                       lift_replace(lifter, each, &index, &moved, 1));
+    return lift_reduce(lifter, op, &(struct index_set){1, {longer}}, lifter->one,
+                       lift_with(lifter, each, index, moved));
 }
 
 /* Whether the loop runs at all. */
 static node_ref runs_once(const struct solver *solver)
 {
     struct lifter *lifter = solver->lifter;
-    node_ref index = solver->index.items[0], zero = lift_integer(lifter, 0);
+    node_ref index = solver->index.items[0], zero = lifter->zero;
     return lift_and(lifter, lift_binary(lifter, IR_LT, zero, index->args[1]),
-                    lift_replace(lifter, solver->guard, &index, &zero, 1));
+                    lift_with(lifter, solver->guard, index, zero));
 }
 
 /* A maximum that starts as NaN stays so if it compares, and otherwise until it meets a number. */
@@ -167,11 +174,11 @@ static void drop_cuts(const struct solver *solver, const struct carried *carried
         node_ref cut = ir_cast(lifter->pool, type, carried->symbol);
         if (!lift_contains(carried->next, cut) || !lift_fits(lifter, carried->first, type))
             continue;
-        node_ref next = lift_replace(lifter, carried->next, &cut, &carried->symbol, 1);
-        if (!lift_fits(lifter, lift_replace(lifter, next, &carried->symbol, &cut, 1), type))
+        node_ref next = lift_with(lifter, carried->next, cut, carried->symbol);
+        if (!lift_fits(lifter, lift_with(lifter, next, carried->symbol, cut), type))
             continue;
         for (struct carried *other = solver->all; other < solver->all + solver->count; other++)
-            other->next = lift_replace(lifter, other->next, &cut, &carried->symbol, 1);
+            other->next = lift_with(lifter, other->next, cut, carried->symbol);
     }
 }
 
@@ -217,8 +224,7 @@ static node_ref since_last_nan(const struct solver *solver, const struct carried
         reduce(solver, IR_MAX,
                lift_select(lifter, lift_binary(lifter, IR_NE, each, each), index, none)));
     node_ref later = ir_binary(lifter->pool, IR_LT, at, index);
-    node_ref rest = reduce(
-        solver, op, lift_select(lifter, later, each, ir_identity(lifter->pool, op, each->type)));
+    node_ref rest = reduce_if(solver, op, later, each);
     node_ref start = lift_select(lifter, lift_binary(lifter, IR_EQ, at, none), carried->first, nan);
     node_ref end = ir_is_integer(solver->guard, 1) ? ir_shift(lifter->pool, index->args[1], -1)
                                                    : reduce(solver, IR_MAX, index);
@@ -226,28 +232,63 @@ static node_ref since_last_nan(const struct solver *solver, const struct carried
                      ir_binary(lifter->pool, op, start, rest), start);
 }
 
-static bool is_exp_of_difference(node_ref node)
+/* Whether it is `weight` times factors, with nothing else that the loop carries. */
+static bool is_weighted(const struct solver *solver, node_ref term, node_ref weight)
 {
-    return node->op == IR_CALL && node->integer == ir_function_find("exp") &&
-           node->args[0]->op == IR_SUB;
-}
-
-/* Whether it is exp(e - top) times factors, with nothing else that the loop carries. */
-static bool is_weighted(const struct solver *solver, node_ref term, node_ref top)
-{
-    if (is_exp_of_difference(term))
-        return term->args[0]->args[1] == top && !is_open(solver, term->args[0]->args[0]);
     for (int side = 0; side < (term->op == IR_MUL ? 2 : term->op == IR_DIV); side++)
-        if (!is_open(solver, term->args[!side]) && is_weighted(solver, term->args[side], top))
+        if (!is_open(solver, term->args[!side]) && is_weighted(solver, term->args[side], weight))
             return true;
-    return false;
+    return term == weight;
 }
 
-static node_ref without_unit_weights(void *lifter, node_ref node)
+static node_ref weight_of(struct lifter *lifter, node_ref value, node_ref top)
 {
-    return is_exp_of_difference(node) && node->args[0]->args[0] == node->args[0]->args[1]
-               ? ir_identity(((struct lifter *)lifter)->pool, IR_MUL, node->type)
-               : node;
+    return ir_call(lifter->pool, ir_function_find("exp"), lift_binary(lifter, IR_SUB, value, top),
+                   NULL);
+}
+
+/* `sum`, or NaN where `spoilt` holds. It stays a term, so that schedules still see a softmax. */
+static node_ref spoil(struct lifter *lifter, node_ref sum, node_ref spoilt)
+{
+    struct ir_pool *pool = lifter->pool;
+    return ir_binary(pool, IR_ADD, sum,
+                     ir_select(pool, spoilt, ir_number(pool, NAN), ir_number(pool, 0)));
+}
+
+/* A maximum that is still infinite in the first iteration makes exp(inf - inf) of the sum. */
+static node_ref starts_as_nan(const struct solver *solver, const struct carried *sum,
+                              const struct carried *top, node_ref guard, node_ref each)
+{
+    struct lifter *lifter = solver->lifter;
+    node_ref index = solver->index.items[0], at = lifter->zero, runs = runs_once(solver);
+    if (top->first->op == IR_NUMBER && isfinite(top->first->number))
+        return lifter->zero;
+    if (guard != lifter->one) {
+        at = reduce_if(solver, IR_MIN, guard, index);
+        runs = ir_binary(lifter->pool, IR_NE, at, ir_identity(lifter->pool, IR_MIN, at->type));
+    }
+    node_ref start = lift_replace(lifter, sum->next, (node_ref[]){sum->symbol, top->symbol},
+                                  (node_ref[]){sum->first, top->first}, 2);
+    node_ref is_nan = ir_is_number(top->first, -INFINITY)
+                          ? ir_binary(lifter->pool, IR_EQ, each, top->first)
+                          : ir_binary(lifter->pool, IR_NE, start, start);
+    return ir_binary(lifter->pool, IR_AND, runs, lift_with(lifter, is_nan, index, at));
+}
+
+/* Where a new maximum is given the weight 1 outright, one infinity has it too; a second is NaN. */
+static node_ref with_infinity(const struct solver *solver, const struct carried *top,
+                              node_ref guard, node_ref each, node_ref term)
+{
+    struct lifter *lifter = solver->lifter;
+    struct ir_pool *pool = lifter->pool;
+    node_ref one = ir_number(pool, 1), infinity = ir_number(pool, INFINITY);
+    node_ref is_infinite = ir_binary(pool, IR_EQ, each, infinity);
+    node_ref unit = lift_with(lifter, term, weight_of(lifter, each, top->last), one);
+    node_ref count =
+        ir_binary(pool, IR_ADD, ir_binary(pool, IR_EQ, top->first, infinity),
+                  reduce_if(solver, IR_ADD, lift_and(lifter, guard, is_infinite), one));
+    return spoil(lifter, reduce_if(solver, IR_ADD, guard, ir_select(pool, is_infinite, unit, term)),
+                 ir_binary(pool, IR_LT, one, count));
 }
 
 /* `node` in an iteration where `risen`, which is max(top, x), is x or else the old top. */
@@ -257,8 +298,7 @@ static node_ref in_case(struct lifter *lifter, node_ref node, node_ref risen, no
     node_ref each = risen->args[risen->args[0] == top];
     node_ref from[] = {risen, lift_binary(lifter, IR_LT, top, each)},
              to[] = {rises ? each : top, lift_integer(lifter, rises)};
-    return lift_rewrite(lifter, lift_replace(lifter, node, from, to, 2), without_unit_weights,
-                        lifter);
+    return lift_replace(lifter, node, from, to, 2);
 }
 
 /* A sum that is rescaled by exp(old - new) as a maximum rises is the sum under the final maximum. */
@@ -267,7 +307,7 @@ static node_ref rescaled(const struct solver *solver, const struct carried *carr
 {
     struct lifter *lifter = solver->lifter;
     node_ref next = carried->next, risen = top->next, sum = carried->symbol, old = top->symbol;
-    node_ref guard = lift_integer(lifter, 1);
+    node_ref guard = lifter->one;
     if (risen->op == IR_SELECT && risen->args[2] == old && next->op == IR_SELECT &&
         next->args[0] == risen->args[0] && next->args[2] == sum) {
         guard = risen->args[0];
@@ -277,22 +317,26 @@ static node_ref rescaled(const struct solver *solver, const struct carried *carr
     if (risen->op != IR_MAX || !old->real || (risen->args[0] != old && risen->args[1] != old) ||
         !ir_is_number(carried->first, 0))
         return NULL;
-    node_ref each = risen->args[risen->args[0] == old];
-    node_ref term = increment(lifter, IR_ADD, sum, in_case(lifter, next, risen, old, false));
-    if (!term || !is_weighted(solver, term, old))
+    node_ref each = risen->args[risen->args[0] == old],
+             one = ir_identity(lifter->pool, IR_MUL, old->type);
+    node_ref stays = lift_with(lifter, in_case(lifter, next, risen, old, false),
+                               weight_of(lifter, old, old), one);
+    node_ref term = increment(lifter, IR_ADD, sum, stays), weight = weight_of(lifter, each, old);
+    if (!term || !is_weighted(solver, term, weight))
         return NULL;
-    node_ref scale = ir_call(lifter->pool, ir_function_find("exp"),
-                             lift_binary(lifter, IR_SUB, old, each), NULL);
-    node_ref scaled = lift_unknown(lifter, sum->type);
-    node_ref forms[] = {lift_binary(lifter, IR_MUL, sum, scale),
-                        lift_binary(lifter, IR_MUL, scale, sum)};
-    node_ref after = lift_replace(lifter, in_case(lifter, next, risen, old, true), forms,
-                                  (node_ref[]){scaled, scaled}, 2);
-    if (increment(lifter, IR_ADD, scaled, after) !=
-        in_case(lifter, lift_replace(lifter, term, &old, &risen, 1), risen, old, true))
+    node_ref scale = weight_of(lifter, old, each), scaled = lift_unknown(lifter, sum->type);
+    node_ref from[] = {lift_binary(lifter, IR_MUL, sum, scale),
+                       lift_binary(lifter, IR_MUL, scale, sum)};
+    node_ref added = increment(lifter, IR_ADD, scaled,
+                               lift_replace(lifter, in_case(lifter, next, risen, old, true), from,
+                                            (node_ref[]){scaled, scaled}, 2));
+    bool is_outright = added == lift_with(lifter, term, weight, one);
+    if (!is_outright && added != lift_with(lifter, term, old, each))
         return NULL;
-    term = lift_replace(lifter, term, &old, &top->last, 1);
-    return reduce(solver, IR_ADD, lift_select(lifter, guard, term, carried->first));
+    term = lift_with(lifter, term, old, top->last);
+    node_ref total = is_outright ? with_infinity(solver, top, guard, each, term)
+                                 : reduce_if(solver, IR_ADD, guard, term);
+    return spoil(lifter, total, starts_as_nan(solver, carried, top, guard, each));
 }
 
 /* `if (x > top) { top = x; where = j; }` leaves the first j at which x is greatest. */
@@ -313,9 +357,7 @@ static node_ref position_of(const struct solver *solver, const struct carried *c
         increment(lifter, rises ? IR_MAX : IR_MIN, top->symbol, top->next) != each ||
         !(top->sticks || lift_is_never_nan(lifter, top->first)))
         return NULL;
-    node_ref found = reduce(solver, IR_MIN,
-                            lift_select(lifter, lift_binary(lifter, IR_EQ, each, top->last), where,
-                                        ir_identity(lifter->pool, IR_MIN, ELEMENT_I64)));
+    node_ref found = reduce_if(solver, IR_MIN, lift_binary(lifter, IR_EQ, each, top->last), where);
     return lift_select(lifter,
                        ir_binary(lifter->pool, IR_LT, rises ? top->first : top->last,
                                  rises ? top->last : top->first),
@@ -356,9 +398,8 @@ static void solve_moments(const struct solver *solver, struct carried *mean)
         return;
     /* As it runs, the mean is exact on a constant row and never overflows. A sum of floats in double
      * has that too, and so has one of doubles less the first of them. */
-    node_ref index = solver->index.items[0], zero = lift_integer(lifter, 0);
-    node_ref origin =
-        each->type == ELEMENT_F64 ? lift_replace(lifter, each, &index, &zero, 1) : zero;
+    node_ref index = solver->index.items[0], zero = lifter->zero;
+    node_ref origin = each->type == ELEMENT_F64 ? lift_with(lifter, each, index, zero) : zero;
     node_ref total =
         reduce(solver, IR_ADD,
                lift_binary(lifter, IR_SUB, ir_cast(lifter->pool, ELEMENT_F64, each), origin));

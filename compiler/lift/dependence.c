@@ -4,22 +4,20 @@
 bool dependence_is_absent(struct lifter *lifter, const struct iterations *iterations,
                           const struct write *write, node_ref subscript, node_ref given)
 {
-    struct index_set from = write->indices, to = {0};
+    struct index_set from = write->indices;
     for (int axis = 0; axis < 3 && iterations->has_barrier; axis++)
         index_set_add(lifter, &from, lifter->thread[axis]);
     index_set_add(lifter, &from, iterations->index);
-    for (unsigned i = 0; i < from.count; i++)
-        index_set_add(lifter, &to, lift_index(lifter, from.items[i]->args[1]));
+    struct index_set to = lift_twins(lifter, &from);
     /* What the loop carries was another number then. */
-    node_ref parts[] = {write->condition, write->subscript};
-    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-        parts[i] = lift_replace(lifter,
-                                lift_without_own_symbols(lifter, exchange_settle(lifter, parts[i])),
-                                from.items, to.items, from.count);
-    node_ref earlier = lift_binary(lifter, IR_LT, to.items[to.count - 1], iterations->index);
-    from.count--;
-    return lift_apart(lifter, lift_and(lifter, lift_and(lifter, given, parts[0]), earlier),
-                      parts[1], subscript, &from, &to);
+    struct space then = {{0},
+                         lift_elsewhere(lifter, write->condition),
+                         lift_elsewhere(lifter, write->subscript),
+                         lifter->zero};
+    space_replace(lifter, &then, from.items, to.items, from.count);
+    node_ref earlier = lift_binary(lifter, IR_LT, to.items[--from.count], iterations->index);
+    return lift_apart(lifter, lift_and(lifter, lift_and(lifter, given, then.condition), earlier),
+                      then.subscript, subscript, &from, &to);
 }
 
 /* Each write is made for all iterations before the next write is, and in no order among them. */

@@ -5,13 +5,13 @@
  */
 #include "compiler/lift/internal.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+/* It has no padding, so that sets can be compared as bytes. */
 struct thread_set {
     uint64_t words[1024 / 64];
-    bool floored; /* the exchange's constant has gone into it too */
-    bool spoilt;  /* it holds something else, as lanes that a tree has left behind do */
+    uint32_t floored; /* the exchange's constant has gone into it too */
+    uint32_t spoilt;  /* it holds something else, as lanes that a tree has left behind do */
 };
 
 struct exchange {
@@ -39,15 +39,6 @@ static struct exchange *exchange_new(struct lifter *lifter)
                                            lifter->thread_count * sizeof(struct thread_set));
 }
 
-static bool have_same_sets(const struct thread_set *a, const struct thread_set *b, unsigned count)
-{
-    for (unsigned i = 0; i < count; i++)
-        if (a[i].spoilt != b[i].spoilt || a[i].floored != b[i].floored ||
-            memcmp(a[i].words, b[i].words, sizeof a[i].words))
-            return false;
-    return true;
-}
-
 /* Equal exchanges get one symbol, so that `if (a > b) b = a` is seen to be a maximum. */
 static node_ref publish(struct lifter *lifter, struct exchange *exchange)
 {
@@ -56,7 +47,7 @@ static node_ref publish(struct lifter *lifter, struct exchange *exchange)
         if (old->base == exchange->base && old->combined == exchange->combined &&
             old->op == exchange->op && old->floor == exchange->floor &&
             old->fallback == exchange->fallback &&
-            have_same_sets(old->sets, exchange->sets, lifter->thread_count))
+            !memcmp(old->sets, exchange->sets, lifter->thread_count * sizeof *old->sets))
             return old->symbol;
     }
     exchange->symbol = ir_load(lifter->pool, lift_symbol(lifter, exchange->base->type, 0), NULL);
@@ -132,16 +123,12 @@ bool exchange_picks_from(const struct lifter *lifter, node_ref node, node_ref ch
     if (!exchange || (exchange->combined && exchange->op != IR_MAX && exchange->op != IR_MIN))
         return false;
     /* Where a thread holds anything else, a reduction is unknown, but a fallback has a value. */
-    for (unsigned i = 0; exchange->fallback && i < lifter->thread_count; i++) {
-        if (!exchange->sets[i].spoilt)
-            continue;
-        choices[0] = exchange->base;
-        choices[1] = exchange->fallback;
-        return !exchange->floor;
-    }
+    bool falls_back = false;
+    for (unsigned i = 0; exchange->fallback && i < lifter->thread_count; i++)
+        falls_back |= exchange->sets[i].spoilt;
     choices[0] = exchange->base;
-    choices[1] = exchange->floor ? exchange->floor : exchange->base;
-    return true;
+    choices[1] = falls_back ? exchange->fallback : exchange->floor ? exchange->floor : choices[0];
+    return !falls_back || !exchange->floor;
 }
 
 node_ref exchange_combine(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b)
@@ -168,18 +155,15 @@ node_ref exchange_combine(struct lifter *lifter, enum ir_op op, node_ref a, node
         }
         useful |= !set->spoilt;
     }
-    if (!useful || !exchange->base)
-        return NULL;
-    return publish(lifter, exchange);
+    return useful && exchange->base ? publish(lifter, exchange) : NULL;
 }
 
 node_ref exchange_own_number(struct lifter *lifter)
 {
-    node_ref number = lift_integer(lifter, 0);
+    node_ref number = lifter->zero;
     for (int axis = 2; axis >= 0; axis--)
-        number = lift_binary(
-            lifter, IR_ADD, lifter->thread[axis],
-            lift_binary(lifter, IR_MUL, number, lifter->variables[CONTRACT_BLOCK_X + axis]));
+        number = lift_affine(lifter, lifter->thread[axis], number,
+                             lifter->variables[CONTRACT_BLOCK_X + axis]);
     return number;
 }
 
@@ -194,8 +178,7 @@ node_ref exchange_from(struct lifter *lifter, node_ref value, node_ref thread)
         count += lifter->thread[axis]->op == IR_INDEX;
         thread = lift_binary(lifter, IR_DIV, thread, extent);
     }
-    return lift_replace(lifter, lift_without_own_symbols(lifter, exchange_settle(lifter, value)),
-                        from, to, count);
+    return lift_replace(lifter, lift_elsewhere(lifter, value), from, to, count);
 }
 
 /* Threads that are evenly spaced. */
@@ -247,10 +230,9 @@ static node_ref who_holds(struct lifter *lifter, const struct exchange *exchange
     if (all || !holds_group(lifter, exchange, holder, holder))
         return lift_integer(lifter, all);
     if (!one_in_each)
-        return lift_binary(lifter, IR_EQ, own, lift_integer(lifter, holder));
-    own = lift_binary(lifter, IR_DIV, lift_binary(lifter, IR_MOD, own, lift_integer(lifter, span)),
-                      lift_integer(lifter, group.step));
-    return lift_binary(lifter, IR_EQ, own, lift_integer(lifter, place));
+        return lift_by(lifter, IR_EQ, own, holder);
+    own = lift_by(lifter, IR_DIV, lift_by(lifter, IR_MOD, own, span), group.step);
+    return lift_by(lifter, IR_EQ, own, place);
 }
 
 /* The reduction over the reader's group, where the block falls into groups like the largest. */
@@ -263,21 +245,19 @@ static node_ref as_reduction(struct lifter *lifter, const struct exchange *excha
         struct group group = group_of(lifter, &exchange->sets[i]);
         holder = group.size > best.size ? i : holder;
         best = group.size > best.size ? group : best;
-        all_alike &= have_same_sets(&exchange->sets[i], exchange->sets, 1);
+        all_alike &= !memcmp(&exchange->sets[i], exchange->sets, sizeof *exchange->sets);
     }
     if (!best.size)
         return lift_unknown(lifter, exchange->base->type);
-    node_ref own = exchange_own_number(lifter), step = lift_integer(lifter, best.step);
-    node_ref length = lift_integer(lifter, (int64_t)best.size * best.step);
-    node_ref first =
-        lift_binary(lifter, IR_ADD, lift_binary(lifter, IR_MOD, own, step),
-                    lift_binary(lifter, IR_MUL, lift_binary(lifter, IR_DIV, own, length), length));
+    node_ref own = exchange_own_number(lifter),
+             length = lift_integer(lifter, (int64_t)best.size * best.step);
+    node_ref first = lift_affine(lifter, lift_by(lifter, IR_MOD, own, best.step),
+                                 lift_binary(lifter, IR_DIV, own, length), length);
     node_ref member = lift_index(lifter, lift_integer(lifter, best.size));
-    node_ref thread =
-        lift_binary(lifter, IR_ADD, all_alike ? lift_integer(lifter, best.first) : first,
-                    lift_binary(lifter, IR_MUL, member, step));
+    node_ref thread = lift_affine(lifter, all_alike ? lift_integer(lifter, best.first) : first,
+                                  member, lift_integer(lifter, best.step));
     enum ir_op op = exchange->combined ? exchange->op : IR_ADD;
-    node_ref result = lift_reduce(lifter, op, &(struct index_set){1, {member}},
+    node_ref result = lift_reduce(lifter, op, &(struct index_set){1, {member}}, lifter->one,
                                   exchange_from(lifter, exchange->base, thread));
     if (exchange->sets[holder].floored)
         result = ir_binary(lifter->pool, op, exchange->floor, result);

@@ -14,7 +14,7 @@ static struct operand unsupported(struct lifter *lifter, const char *what)
 node_ref lift_number(struct lifter *lifter, const json_t *node)
 {
     return lift_exact(lifter, operand_scalar(lifter, lift_expression(lifter, node)),
-                      type_of_value(node));
+                      type_of(node).value);
 }
 
 struct operand lift_convert_all(struct lifter *lifter, struct operand operand, enum element from,
@@ -29,7 +29,7 @@ struct operand lift_convert_all(struct lifter *lifter, struct operand operand, e
 /* What moves a pointer. Addresses wrap at 64 bits, as the IR's integers do. */
 static struct operand as_offset(struct lifter *lifter, struct operand operand, const json_t *node)
 {
-    enum element type = type_of_value(node);
+    enum element type = type_of(node).value;
     return type == ELEMENT_U64 ? operand : lift_convert_all(lifter, operand, type, ELEMENT_COUNT);
 }
 
@@ -41,13 +41,13 @@ node_ref lift_arithmetic(struct lifter *lifter, enum ir_op op, node_ref a, node_
     /* Shifts and masks of indices become arithmetic, which the algebra understands. */
     int64_t bits = b->op == IR_INTEGER ? b->integer : -1;
     if (!a->real && op == IR_SHL && bits >= 0 && bits < 32)
-        return lift_binary(lifter, IR_MUL, a, lift_integer(lifter, (int64_t)1 << bits));
+        return lift_by(lifter, IR_MUL, a, (int64_t)1 << bits);
     if ((op == IR_SHR || op == IR_BIT_AND) && bits >= 0 && !a->real &&
         ir_is_natural(lifter->pool, a) && (op == IR_SHR || isfinite(ir_upper_bound(a)))) {
         if (op == IR_SHR && bits < 32)
-            return lift_binary(lifter, IR_DIV, a, lift_integer(lifter, (int64_t)1 << bits));
+            return lift_by(lifter, IR_DIV, a, (int64_t)1 << bits);
         if (op == IR_BIT_AND && bits < INT32_MAX && !(bits & (bits + 1)))
-            return lift_binary(lifter, IR_MOD, a, lift_integer(lifter, bits + 1));
+            return lift_by(lifter, IR_MOD, a, bits + 1);
     }
     return lift_binary(lifter, op, a, b);
 }
@@ -61,8 +61,7 @@ static struct operand move_pointer(struct lifter *lifter, struct operand pointer
         return unsupported(lifter, "a pointer that is not followed");
     if (place->memory)
         place->offset =
-            lift_binary(lifter, op, place->offset,
-                        lift_binary(lifter, IR_MUL, count, lift_integer(lifter, place->width)));
+            lift_binary(lifter, op, place->offset, lift_by(lifter, IR_MUL, count, place->width));
     return pointer;
 }
 
@@ -128,18 +127,13 @@ static struct operand assign_compound(struct lifter *lifter, const json_t *node,
                                       struct operand b)
 {
     const char *spelling = json_get_text(node, "opcode");
-    enum element own = type_of_value(node), type = type_of_computation(node);
-    char *plain = xmemdup(spelling, strlen(spelling) - 1);
+    enum element own = type_of(node).value,
+                 type = type_parse(json_object_get(node, "computeResultType")).value;
+    char plain[3] = {spelling[0], spelling[1] == '=' ? '\0' : spelling[1]};
     struct operand result =
         lift_operator(lifter, plain, lift_convert_all(lifter, a, own, type), b, type);
-    free(plain);
     operand_assign(lifter, a, lift_convert_all(lifter, result, type, own));
     return a;
-}
-
-static bool points_to_rows(const json_t *node)
-{
-    return strstr(type_text(node), ")[") != NULL;
 }
 
 static struct operand binary(struct lifter *lifter, const json_t *node)
@@ -156,15 +150,15 @@ static struct operand binary(struct lifter *lifter, const json_t *node)
     struct operand a = lift_expression(lifter, left), b = lift_expression(lifter, right);
     if (*spelling == ',')
         return b;
-    if (points_to_rows(node))
+    if (type_of(node).points_to_rows)
         return unsupported(lifter, "arithmetic on a pointer to an array");
-    bool moves = strchr("+-", *spelling) && strchr(type_text(node), '*');
+    bool moves = strchr("+-", *spelling) && type_of(node).is_pointer;
     if (moves || text_starts_with(spelling, "<<") || text_starts_with(spelling, ">>"))
         b = as_offset(lifter, b, right);
     if (kind_is(node, "CompoundAssignOperator"))
         return assign_compound(lifter, node, a, b);
     return lift_operator(lifter, spelling, moves ? as_offset(lifter, a, left) : a, b,
-                         type_of_value(left));
+                         type_of(left).value);
 }
 
 static struct operand dereference(struct lifter *lifter, struct operand pointer)
@@ -180,7 +174,7 @@ struct operand lift_unary(struct lifter *lifter, const char *spelling, struct op
     if (!strcmp(spelling, "&"))
         return a.kind == OPERAND_NUMBERS ? unsupported(lifter, "the address of a temporary")
                                          : (struct operand){OPERAND_POINTER, a.place};
-    struct operand value = operand_load(lifter, a), one = operand_number(lift_integer(lifter, 1));
+    struct operand value = operand_load(lifter, a), one = operand_number(lifter->one);
     if (!strcmp(spelling, "++") || !strcmp(spelling, "--")) {
         lift_operator(lifter, *spelling == '+' ? "+=" : "-=", a, one, type);
         return postfix ? value : a;
@@ -200,11 +194,11 @@ struct operand lift_unary(struct lifter *lifter, const char *spelling, struct op
 
 static struct operand unary(struct lifter *lifter, const json_t *node)
 {
-    if (points_to_rows(node))
+    if (type_of(node).points_to_rows)
         return unsupported(lifter, "arithmetic on a pointer to an array");
     return lift_unary(lifter, json_get_text(node, "opcode"),
                       lift_expression(lifter, child_at(node, 0)), json_get_bool(node, "isPostfix"),
-                      type_of_value(node));
+                      type_of(node).value);
 }
 
 static struct operand conditional(struct lifter *lifter, const json_t *node)
@@ -225,12 +219,11 @@ static struct operand subscript(struct lifter *lifter, const json_t *node)
 {
     struct operand base = operand_load(lifter, lift_expression(lifter, child_at(node, 0)));
     const json_t *position = child_at(node, 1);
-    node_ref count = lift_binary(
-        lifter, IR_MUL,
-        operand_scalar(lifter, as_offset(lifter, lift_expression(lifter, position), position)),
-        lift_integer(lifter, type_elements(node)));
-    base = move_pointer(lifter, base, IR_ADD, count);
-    return strchr(type_text(node), '[') ? base : dereference(lifter, base);
+    struct type type = type_of(node);
+    node_ref count =
+        operand_scalar(lifter, as_offset(lifter, lift_expression(lifter, position), position));
+    base = move_pointer(lifter, base, IR_ADD, lift_by(lifter, IR_MUL, count, type.length));
+    return type.is_array ? base : dereference(lifter, base);
 }
 
 static const json_t *referenced(const json_t *node)
@@ -308,7 +301,7 @@ static struct operand literal(struct lifter *lifter, const json_t *node)
     const json_t *value = json_object_get(node, "value");
     const char *text = json_string_value(value);
     if (kind_is(node, "FloatingLiteral") && text)
-        return operand_number(ir_convert(lifter->pool, type_of_value(node),
+        return operand_number(ir_convert(lifter->pool, type_of(node).value,
                                          ir_number(lifter->pool, strtod(text, NULL))));
     return operand_number(
         lift_integer(lifter, text ? (int64_t)strtoull(text, NULL, 10)
@@ -319,24 +312,23 @@ static struct operand literal(struct lifter *lifter, const json_t *node)
 static struct operand reinterpret(struct lifter *lifter, const json_t *node, struct operand pointer)
 {
     struct place *place = &pointer.place;
-    if (pointer.kind == OPERAND_POINTER ? strstr(type_text(node), "void")
-                                        : strchr(type_text(node), '*'))
+    struct type type = type_of(node);
+    if (pointer.kind == OPERAND_POINTER ? type.is_void : type.is_pointer)
         return pointer;
-    enum element to = type_element(node);
+    enum element to = type.element;
     enum element from =
         place->type == ELEMENT_COUNT && place->memory ? place->memory->type : place->type;
     if (pointer.kind != OPERAND_POINTER || !place->memory || to == ELEMENT_COUNT ||
         from == ELEMENT_COUNT)
         return unsupported(lifter, "the bits of one type as another");
     node_ref size = lift_integer(lifter, (int64_t)element_size(to));
-    node_ref bytes = lift_binary(lifter, IR_MUL, place->offset,
-                                 lift_integer(lifter, (int64_t)element_size(from)));
+    node_ref bytes = lift_by(lifter, IR_MUL, place->offset, (int64_t)element_size(from));
     if (!lift_proves(
             lifter, NULL,
             lift_not(lifter, lift_truth(lifter, lift_binary(lifter, IR_MOD, bytes, size)))))
         return unsupported(lifter, "a pointer that may not be aligned");
-    *place = (struct place){place->memory, lift_binary(lifter, IR_DIV, bytes, size),
-                            type_width(node), to};
+    *place =
+        (struct place){place->memory, lift_binary(lifter, IR_DIV, bytes, size), type.width, to};
     return pointer;
 }
 
@@ -344,7 +336,7 @@ static struct operand cast(struct lifter *lifter, const json_t *node)
 {
     const char *kind = json_get_text(node, "castKind");
     struct operand value = lift_expression(lifter, child_at(node, -1));
-    enum element from = type_of_value(child_at(node, -1)), to = type_of_value(node);
+    enum element from = type_of(child_at(node, -1)).value, to = type_of(node).value;
     if (text_equal(kind, "LValueToRValue"))
         return lift_convert_all(lifter, value, to, to);
     if (text_equal(kind, "BitCast"))
@@ -357,7 +349,7 @@ static struct operand cast(struct lifter *lifter, const json_t *node)
     if (!kind || (!text_starts_with(kind, "Integral") && !text_starts_with(kind, "Floating")))
         return value;
     /* Of the types that have no element, only an enumeration's integers are followed. */
-    if (to == ELEMENT_COUNT && (strstr(kind, "Floating") || strstr(type_text(node), "__int128")))
+    if (to == ELEMENT_COUNT && (strstr(kind, "Floating") || type_of(node).is_vast))
         return unsupported(lifter, "a type that the IR lacks");
     return lift_convert_all(lifter, value, from, to);
 }
@@ -365,15 +357,15 @@ static struct operand cast(struct lifter *lifter, const json_t *node)
 static struct operand part_of(struct lifter *lifter, const json_t *node, int index)
 {
     const json_t *part = child_at(node, index);
-    return lift_convert_all(lifter, lift_expression(lifter, part), type_of_value(part),
-                            type_of_value(node));
+    return lift_convert_all(lifter, lift_expression(lifter, part), type_of(part).value,
+                            type_of(node).value);
 }
 
 struct operand lift_vector(struct lifter *lifter, const json_t *node, int first)
 {
-    unsigned width = type_width(node);
+    unsigned width = type_of(node).width;
     size_t given = json_array_size(json_object_get(node, "inner")) - (size_t)first;
-    enum element type = type_of_value(node);
+    enum element type = type_of(node).value;
     /* What a struct's constructor or initialisers do is not followed. */
     struct operand result = operand_number(type == ELEMENT_COUNT ? lift_unknown(lifter, type)
                                                                  : lift_undefined(lifter, type));
@@ -396,7 +388,7 @@ struct operand lift_vector(struct lifter *lifter, const json_t *node, int first)
 
 static struct operand zero(struct lifter *lifter, const json_t *node)
 {
-    return operand_number(ir_identity(lifter->pool, IR_ADD, type_of_value(node)));
+    return operand_number(ir_identity(lifter->pool, IR_ADD, type_of(node).value));
 }
 
 static struct operand construct(struct lifter *lifter, const json_t *node)
@@ -404,9 +396,9 @@ static struct operand construct(struct lifter *lifter, const json_t *node)
     const char *constructor = json_get_text(json_object_get(node, "ctorType"), "qualType");
     if (kind_is(node, "InitListExpr") && !child_at(node, 0))
         return zero(lifter, node);
-    /* The compiler's own copies say that they throw nothing. */
-    if (constructor && child_at(node, 0) && type_of_value(node) == ELEMENT_COUNT &&
-        !strstr(constructor, "noexcept") && !strstr(type_text(node), "thread_block"))
+    /* The compiler's own copies throw nothing, and a kernel with any other such copy does not lift. */
+    if (constructor && child_at(node, 0) && type_of(node).value == ELEMENT_COUNT &&
+        !text_ends_with(constructor, "&) noexcept") && !type_of(node).is_group)
         return unsupported(lifter, "the constructor of a struct");
     return lift_vector(lifter, node, 0);
 }
@@ -434,12 +426,24 @@ static struct operand lambda(struct lifter *lifter, const json_t *node)
         lifter->locals[lifter->local_count - 1].closure = child_at(node, 0);
         lifter->locals[lifter->local_count - 1].copied = json_get_text(named, "id");
     }
-    return operand_number(lift_integer(lifter, 0));
+    return operand_number(lifter->zero);
 }
 
 static struct operand inner(struct lifter *lifter, const json_t *node)
 {
     return lift_expression(lifter, child_at(node, -1));
+}
+
+/* A pointer's type may hide behind a typedef, but clang resolves that of what it reaches. */
+static struct operand with_type_checked(struct lifter *lifter, const json_t *node,
+                                        struct operand operand)
+{
+    if (operand.kind != OPERAND_PLACE || !operand.place.memory ||
+        operand.place.type == ELEMENT_COUNT)
+        return operand;
+    enum element type = type_of(node).value;
+    bool agrees = type == ELEMENT_COUNT || type == operand.place.type;
+    return agrees ? operand : unsupported(lifter, "the bits of one type as another");
 }
 
 struct operand lift_expression(struct lifter *lifter, const json_t *node)
@@ -481,6 +485,6 @@ struct operand lift_expression(struct lifter *lifter, const json_t *node)
         return operand_number(lift_fail(lifter, "it is too long"));
     for (size_t i = 0; kind && i < ARRAY_SIZE(kinds); i++)
         if (text_ends_with(kind, kinds[i].ending))
-            return kinds[i].lift(lifter, node);
+            return with_type_checked(lifter, node, kinds[i].lift(lifter, node));
     return operand_number(lift_fail(lifter, "it has a %s", kind ? kind : "gap in its syntax tree"));
 }

@@ -5,8 +5,6 @@
  */
 #include "compiler/lift/internal.h"
 
-#include <stdlib.h>
-
 enum {
     MAX_BORDERS = 26
 };
@@ -19,6 +17,8 @@ struct halo {
     int64_t low[3], high[3]; /* of the larger block's coordinates */
     node_ref coordinates[3];
 };
+
+static const int64_t unmoved[3];
 
 struct border {
     const struct write *write;
@@ -93,16 +93,15 @@ struct unclamping {
 static node_ref unclamp(void *context, node_ref node)
 {
     struct unclamping *unclamping = context;
+    struct lifter *lifter = unclamping->lifter;
     if ((node->op != IR_MIN && node->op != IR_MAX) || node->real ||
         ir_is_size(node->args[0]) == ir_is_size(node->args[1]))
         return node;
-    node_ref value = node->args[ir_is_size(node->args[0])],
-             limit = node->args[!ir_is_size(node->args[0])];
+    bool value = ir_is_size(node->args[0]), lesser = value != (node->op == IR_MAX);
     unclamping->free =
-        lift_and(unclamping->lifter, unclamping->free,
-                 lift_binary(unclamping->lifter, IR_LE, node->op == IR_MIN ? value : limit,
-                             node->op == IR_MIN ? limit : value));
-    return value;
+        lift_and(lifter, unclamping->free,
+                 lift_binary(lifter, IR_LE, node->args[lesser], node->args[!lesser]));
+    return node->args[value];
 }
 
 /* A cell's value as `guard ? value : otherwise`, where `value` is the side that loads. */
@@ -113,7 +112,7 @@ struct guarded {
 static struct guarded split_guard(struct lifter *lifter, node_ref cell)
 {
     if (cell->op != IR_SELECT || cell->args[0]->loads)
-        return (struct guarded){lift_integer(lifter, 1), cell, cell};
+        return (struct guarded){lifter->one, cell, cell};
     bool flipped = !cell->args[1]->loads;
     return (struct guarded){flipped ? lift_not(lifter, cell->args[0]) : cell->args[0],
                             cell->args[flipped ? 2 : 1], cell->args[flipped ? 1 : 2]};
@@ -122,11 +121,10 @@ static struct guarded split_guard(struct lifter *lifter, node_ref cell)
 /* `value` with the border's exception to the pattern added; NULL if it has another pattern. */
 static node_ref add_border(const struct halo *halo, const struct border *border, node_ref value)
 {
-    static const int64_t unmoved[3];
     struct lifter *lifter = halo->lifter;
     struct guarded inside = split_guard(lifter, halo->inside->value),
                    own = split_guard(lifter, border->write->value);
-    struct unclamping pattern = {lifter, lift_integer(lifter, 1)}, clamps = pattern;
+    struct unclamping pattern = {lifter, lifter->one}, clamps = pattern;
     node_ref loaded = in_larger_block(halo, own.value, border->shifts);
     if (lift_rewrite(lifter, loaded, unclamp, &clamps) !=
         lift_rewrite(lifter, in_larger_block(halo, inside.value, unmoved), unclamp, &pattern))
@@ -156,7 +154,6 @@ static bool gives_cells(const struct halo *halo, const struct write *joined,
 static bool join_around(struct halo *halo, const struct write *writes, size_t count,
                         struct write *joined)
 {
-    static const int64_t unmoved[3];
     struct lifter *lifter = halo->lifter;
     struct border borders[MAX_BORDERS];
     size_t border_count = 0;

@@ -14,9 +14,8 @@
 #define GAIA_COMPILER_LIFT_INTERNAL_H
 
 #include "base/json.h"
-#include "compiler/ir/algebra.h"
-#include "compiler/ir/ir.h"
 #include "compiler/ir/prove.h"
+#include "compiler/query.h"
 #include "kernel/analysis/syntax.h"
 #include "kernel/kernel.h"
 
@@ -65,14 +64,13 @@ enum memory_kind {
 struct memory {
     enum memory_kind kind;
     const char *name;
-    enum element type; /* ELEMENT_COUNT until it is known */
-    bool touched;
+    enum element type;                 /* ELEMENT_COUNT until it is known */
     const char *id;                    /* of a shared one's declaration */
     const struct ir_tensor *tensor;    /* of a global one */
     const struct parameter *parameter; /* likewise */
     struct write *writes;
     size_t write_count;
-    size_t joins; /* how many writes have gone into earlier ones */
+    size_t written_at; /* the lifter's count of steps at the last write, which may be a probe's */
 };
 
 /* A variable, or a position in memory. */
@@ -108,14 +106,18 @@ struct local {
     const char *copied;
 };
 
-struct exchange;
-struct loop;
+/* Where `break` goes. */
+struct breaking {
+    node_ref broken; /* the paths that have met it */
+    bool is_inner;   /* it leaves a switch or an unrolled loop, and not the symbolic loop */
+};
 
 struct lifter {
     const struct kernel *kernel;
     const struct contract *contract;
     struct ir *ir;
     struct ir_pool *pool;
+    node_ref zero, one;
     unsigned wave_size;
     int64_t unrolls_up_to; /* loops of a fixed length up to this are written out */
     int64_t block_size[3]; /* the one of several that is being followed; 0 for all at once */
@@ -134,11 +136,11 @@ struct lifter {
     struct loop *loop; /* the innermost symbolic one of this function, or NULL */
     /* While a loop's test runs: its index, and what must be proved of its counters. */
     node_ref tested, presumed;
-    node_ref continued, broken; /* the paths that have met `continue` and `break` */
-    bool in_switch;             /* `break` leaves that or an unrolled loop, and not `loop` */
-    unsigned jumps;             /* counts each `return` and `continue` of this function */
-    json_t *lambdas;            /* their call operators, by id */
-    size_t result;              /* the local that `return` assigns */
+    node_ref continued; /* the paths that have met `continue` */
+    struct breaking breaking;
+    unsigned jumps;  /* counts each `return` and `continue` of this function */
+    json_t *lambdas; /* their call operators, by id */
+    size_t result;   /* the local that `return` assigns */
     struct local *locals;
     size_t local_count;
     struct memory **memories;
@@ -160,14 +162,19 @@ node_ref lift_integer(struct lifter *lifter, int64_t value);
 struct ir_tensor *lift_symbol(struct lifter *lifter, enum element type, unsigned rank);
 /* The same, for what a loop carries in one thread. */
 const struct ir_tensor *lift_own_symbol(struct lifter *lifter, enum element type, unsigned rank);
-/* The node as another thread would need it: with each of those unknown. */
-node_ref lift_without_own_symbols(struct lifter *lifter, node_ref node);
+/* The node as another thread or iteration would need it: settled, and with each of those unknown. */
+node_ref lift_elsewhere(struct lifter *lifter, node_ref node);
 node_ref lift_undefined(struct lifter *lifter, enum element type);
 bool lift_is_undefined(const struct lifter *lifter, node_ref node);
 /* A value that cannot be expressed, and that equals no other. */
 node_ref lift_unknown(struct lifter *lifter, enum element type);
 node_ref lift_index(struct lifter *lifter, node_ref extent);
+/* A new index for each of these, with the same extent. */
+struct index_set lift_twins(struct lifter *lifter, const struct index_set *indices);
 node_ref lift_binary(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b);
+node_ref lift_by(struct lifter *lifter, enum ir_op op, node_ref a, int64_t constant);
+/* a + b * c. */
+node_ref lift_affine(struct lifter *lifter, node_ref a, node_ref b, node_ref c);
 node_ref lift_truth(struct lifter *lifter, node_ref value);
 node_ref lift_not(struct lifter *lifter, node_ref condition);
 node_ref lift_and(struct lifter *lifter, node_ref a, node_ref b);
@@ -175,7 +182,8 @@ node_ref lift_or(struct lifter *lifter, node_ref a, node_ref b);
 node_ref lift_select(struct lifter *lifter, node_ref condition, node_ref yes, node_ref no);
 /* 0 <= value < extent. */
 node_ref lift_within(struct lifter *lifter, node_ref value, node_ref extent);
-/* The parts of a conjunction. Free `items`. */
+/* Appends the operands of a chain of `op`. */
+void lift_terms(enum ir_op op, node_ref node, struct ir_list *terms);
 struct ir_list lift_conjuncts(node_ref condition);
 /* The conjuncts that both have. */
 node_ref lift_common(struct lifter *lifter, node_ref a, node_ref b);
@@ -189,12 +197,12 @@ node_ref lift_resolve(struct lifter *lifter, node_ref node, node_ref facts);
 /* Replaces any nodes, all at once. */
 node_ref lift_replace(struct lifter *lifter, node_ref node, const node_ref *from,
                       const node_ref *to, size_t count);
+node_ref lift_with(struct lifter *lifter, node_ref node, node_ref from, node_ref to);
 /* ir_rewrite(), keeping conditions in their form. */
 node_ref lift_rewrite(struct lifter *lifter, node_ref node, ir_rewriter rewriter, void *context);
 bool lift_contains(node_ref node, node_ref part);
-/* Whether it loads a tensor whose number is `first` or more, and below `end`. */
-bool lift_loads(node_ref node, size_t first, size_t end);
-bool index_set_has(const struct index_set *set, node_ref index);
+/* Whether it uses a tensor or a scalar whose number is `first` or more. */
+bool lift_uses_symbol(node_ref node, size_t first);
 bool index_set_touches(const struct index_set *set, node_ref node);
 void index_set_add(struct lifter *lifter, struct index_set *set, node_ref index);
 
@@ -230,8 +238,6 @@ node_ref lift_round(struct lifter *lifter, node_ref value, enum element type);
 /* sizes.c: the contract, as the IR's parameters and the launch's indices. */
 
 void lift_start(struct lifter *lifter);
-/* Whether it uses a size of the launch that no candidate is told. */
-bool lift_uses_geometry(node_ref node);
 /* The size, or a scalar that always equals it. */
 node_ref lift_plain_size(struct lifter *lifter, node_ref size);
 /* Whether an integer depends on nothing but the thread's position in its block. */
@@ -245,14 +251,18 @@ struct index_set lift_thread_indices(struct lifter *lifter);
 struct space {
     struct index_set indices;
     node_ref condition, subscript, value;
-    bool combines; /* values that meet are combined by `op`; otherwise they are equal */
-    enum ir_op op;
+    enum ir_op op; /* combines the values that meet; with LIFT_PLAIN they are equal */
 };
 
+struct ir_list space_nodes(const struct space *space);
+/* Replaces nodes in its three expressions. */
+void space_replace(struct lifter *lifter, struct space *space, const node_ref *from,
+                   const node_ref *to, size_t count);
+
 void space_simplify(struct lifter *lifter, struct space *space);
-/* Combines `value` over `indices`, which do not occur in the result. */
+/* Combines `value` over `indices`, which do not occur in the result, where `guard` holds. */
 node_ref lift_reduce(struct lifter *lifter, enum ir_op op, const struct index_set *indices,
-                     node_ref value);
+                     node_ref guard, node_ref value);
 /* Simplifies every reduction again, now that more is known of the indices around it. */
 node_ref lift_reduce_again(struct lifter *lifter, node_ref node);
 /* Where `guard` says that `index` is below something, returns that; otherwise NULL. */
@@ -317,19 +327,21 @@ struct operand operand_declare(struct lifter *lifter, const char *id, struct ope
 /* The name of a vector's field. */
 const char *operand_axis(unsigned index);
 
-/* types.c: what clang's spelling of a node's type says. */
+/* types.c */
 
-const char *type_text(const json_t *node);
-/* The numbers of a type, or of a vector, array or pointer of them; ELEMENT_COUNT for any other. */
-enum element type_element(const json_t *node);
-/* The same for a number or a vector alone. */
-enum element type_of_value(const json_t *node);
-/* The type in which a compound assignment computes. */
-enum element type_of_computation(const json_t *node);
-/* How many numbers a vector type, or a pointer to one, has; 1 for any other type. */
-unsigned type_width(const json_t *node);
-/* The product of an array type's extents; 1 for any other type. */
-int64_t type_elements(const json_t *node);
+struct type {
+    /* The numbers of it, or of a vector, array or pointer of them; ELEMENT_COUNT for any other. */
+    enum element element;
+    enum element value; /* the same for a number or a vector alone */
+    unsigned width;     /* how many numbers such a vector has, or else 1 */
+    int64_t length;     /* the product of an array's extents, or else 1 */
+    bool is_pointer, is_reference, is_array, points_to_rows;
+    bool is_void, is_vast, is_group; /* under all that: void, 128 bits, or a cooperative group */
+    int64_t tile;                    /* the size of such a group; 0 for the block */
+};
+
+struct type type_parse(const json_t *described);
+struct type type_of(const json_t *node);
 
 /* expression.c, call.c, statement.c and loop.c: running the tree. */
 
@@ -353,15 +365,18 @@ struct operand lift_unary(struct lifter *lifter, const char *spelling, struct op
 struct operand lift_vector(struct lifter *lifter, const json_t *node, int first);
 node_ref lift_arithmetic(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b);
 struct operand lift_call(struct lifter *lifter, const json_t *node);
+/* threads.c: barriers, shuffles and cooperative groups. */
 node_ref lift_barrier(struct lifter *lifter);
 /* `mode` starts with "_up", "_down" or "_xor"; with anything else, `delta` is the lane. */
 node_ref lift_shuffle(struct lifter *lifter, const char *mode, node_ref value, node_ref delta,
                       node_ref width);
-/* groups.c: NULL unless it is a call on a cooperative group. */
+/* NULL unless it is a call on a cooperative group. */
 node_ref lift_group_call(struct lifter *lifter, const json_t *node, const json_t *callee,
                          const char *name);
 /* threadIdx.x and its kin, where `name` is one of them; otherwise NULL. */
 node_ref lift_coordinate(struct lifter *lifter, const char *name, int axis);
+/* Starts a part of the tree that `break` leaves, and returns what to restore after it. */
+struct breaking lift_catch_breaks(struct lifter *lifter, bool is_inner);
 void lift_statement(struct lifter *lifter, const json_t *node);
 void lift_declaration(struct lifter *lifter, const json_t *node);
 void lift_loop(struct lifter *lifter, const json_t *test, const json_t *body, const json_t *step);

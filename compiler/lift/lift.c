@@ -1,7 +1,9 @@
-/* Runs the lifter over a kernel. */
+/* Runs the lifter over a kernel, and hands the result to the generators, prompts and roofline. */
 #include "compiler/lift/lift.h"
 
+#include "base/log.h"
 #include "base/text.h"
+#include "compiler/ir/reference.h"
 #include "compiler/lift/internal.h"
 #include "kernel/analysis/tokens.h"
 
@@ -39,34 +41,46 @@ static struct operand parameter_value(struct lifter *lifter, size_t index)
         unsigned width =
             (unsigned)(parameter->size / element_size(lifter->ir->tensors[index]->type));
         if (memory->parameter == parameter)
-            return (struct operand){OPERAND_POINTER,
-                                    {memory, lift_integer(lifter, 0), width, memory->type}};
+            return (struct operand){OPERAND_POINTER, {memory, lifter->zero, width, memory->type}};
     }
-    return operand_number(lift_integer(lifter, 0));
+    return operand_number(lifter->zero);
 }
 
-/* Unions, bit fields and destructors act where the tree of a function shows nothing. */
-static bool has_hidden_effects(const struct kernel *kernel)
+/* Whether `S(const S &) noexcept` starts there, which the tree would not tell from a plain copy. */
+static bool defines_copy(const struct tokens *tokens, size_t at)
 {
-    struct tokens tokens;
-    tokens_split(&tokens, kernel->source);
+    size_t type = at + 2 + tokens_is(tokens, at + 2, "const");
+    if (!tokens_is(tokens, at + 1, "(") || type >= tokens->count)
+        return false;
+    char *name = tokens_text(tokens, at, at + 1);
+    size_t end = tokens_is(tokens, type, name) ? tokens_closing(tokens, at + 1) : tokens->count;
+    free(name);
+    return tokens_is(tokens, end + 1, "noexcept") && !tokens_is(tokens, end + 2, "=");
+}
+
+/* These act where the tree of a function shows nothing. */
+static void refuse_hidden_effects(struct lifter *lifter)
+{
+    SCOPED(tokens) tokens;
+    tokens_split(&tokens, lifter->kernel->source);
     bool found = false;
     for (size_t i = 0; i < tokens.count; i++) {
         found |= tokens_is(&tokens, i, "union");
         found |= tokens_is(&tokens, i, "~") && tokens_is(&tokens, i + 2, "(") &&
                  tokens_is(&tokens, i + 3, ")") && tokens_is(&tokens, i + 4, "{");
+        if (defines_copy(&tokens, i))
+            lift_fail(lifter, "it uses the constructor of a struct");
     }
-    tokens_release(&tokens);
-    json_t *callees = kernel->syntax->callees;
+    json_t *callees = lifter->kernel->syntax->callees;
     for (void *at = json_object_iter(callees); at; at = json_object_iter_next(callees, at))
         found |= json_get_bool(json_object_iter_value(at), "isBitfield");
-    return found;
+    if (found)
+        lift_fail(lifter, "it uses a union, a bit field or a destructor");
 }
 
 static void run_kernel(struct lifter *lifter)
 {
-    if (has_hidden_effects(lifter->kernel))
-        lift_fail(lifter, "it uses a union, a bit field or a destructor");
+    refuse_hidden_effects(lifter);
     const json_t *function = lifter->kernel->syntax->function, *child;
     size_t count = 0;
     for (int i = 0; (child = child_at(function, i)); i++)
@@ -90,21 +104,30 @@ static void lifter_release(struct lifter *lifter)
     ir_free(lifter->ir);
 }
 
-/* Whether a division of indices is left, as it is where some of them did not merge. */
-static bool has_division(const struct ir *ir)
+/* Of several attempts, the one with the fewest operations has found the most structure. */
+struct lifted {
+    char *text; /* NULL if it does not lift */
+    size_t operations;
+    bool divides; /* a division of indices is left, as it is where some of them did not merge */
+};
+
+static struct lifted measure(const struct ir *ir)
 {
-    bool found = false;
+    SCOPED(ir_list) nodes = ir_kernel_nodes(ir);
+    struct buf text = {0};
+    ir_format(ir, &text);
+    struct lifted lifted = {text.data};
     for (size_t i = 0; i < ir->statement_count; i++) {
-        struct ir_list nodes = ir_statement_nodes(&ir->statements[i]);
-        for (size_t j = 0; j < nodes.count; j++)
-            found |= !nodes.items[j]->real &&
-                     (nodes.items[j]->op == IR_DIV || nodes.items[j]->op == IR_MOD);
-        free(nodes.items);
+        const struct ir_statement *statement = &ir->statements[i];
+        lifted.operations += statement->target->weight + statement->value->weight +
+                             (statement->condition ? statement->condition->weight : 0);
     }
-    return found;
+    for (size_t i = 0; i < nodes.count; i++)
+        lifted.divides |= ir_is_division(nodes.items[i]);
+    return lifted;
 }
 
-static char *attempt(struct lifter lifter, bool *is_plain, struct error *err)
+static struct lifted attempt(struct lifter lifter, struct error *err)
 {
     lifter.pool = ir_pool_new();
     lifter.ir = xmalloc(sizeof *lifter.ir);
@@ -113,8 +136,8 @@ static char *attempt(struct lifter lifter, bool *is_plain, struct error *err)
     lifter.tensor_serial = LIFT_FIRST_SYMBOL;
     for (enum element type = 0; type < ELEMENT_COUNT; type++)
         lifter.undefined[type] = lift_symbol(&lifter, type, 0);
-    lifter.path = lifter.barrier_path = lift_integer(&lifter, 1);
-    lifter.continued = lifter.broken = lift_integer(&lifter, 0);
+    lifter.one = lifter.path = lifter.barrier_path = lift_integer(&lifter, 1);
+    lifter.zero = lifter.continued = lifter.breaking.broken = lift_integer(&lifter, 0);
     lift_start(&lifter);
     if (!lifter.failure)
         run_kernel(&lifter);
@@ -122,31 +145,29 @@ static char *attempt(struct lifter lifter, bool *is_plain, struct error *err)
         lift_finish(&lifter);
     if (!lifter.failure && ir_fault(lifter.ir))
         lift_fail(&lifter, "in its lifted form, %s", ir_fault(lifter.ir));
-    struct buf text = {0};
+    struct lifted lifted = lifter.failure ? (struct lifted){0} : measure(lifter.ir);
     if (lifter.failure)
         error_set(err, ERROR_UNSUPPORTED, "'%s' does not lift: %s", lifter.kernel->name,
                   lifter.failure);
-    else
-        ir_format(lifter.ir, &text);
-    *is_plain = !lifter.failure && !has_division(lifter.ir);
     lifter_release(&lifter);
-    return text.data;
+    return lifted;
 }
 
-/* Writing out short loops sometimes completes a tree. The shortest result has the most structure. */
+/* Writing out short loops sometimes completes a tree. */
 static char *best_attempt(struct lifter lifter, struct error *err)
 {
     static const int64_t unrolled[] = {0, 4, 32};
-    char *best = NULL;
-    bool is_plain = false;
-    for (size_t i = 0; i < ARRAY_SIZE(unrolled) && !is_plain; i++) {
+    struct lifted best = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(unrolled); i++) {
         lifter.unrolls_up_to = unrolled[i];
-        char *text = attempt(lifter, &is_plain, i ? NULL : err);
-        bool better = text && (!best || strlen(text) < strlen(best));
-        free(better ? best : text);
-        best = better ? text : best;
+        struct lifted new = attempt(lifter, i ? NULL : err);
+        bool better = new.text && (!best.text || new.operations < best.operations);
+        free(better ? best.text : new.text);
+        best = better ? new : best;
+        if (new.text && !new.divides)
+            break;
     }
-    return best;
+    return best.text;
 }
 
 /* Lists the sizes that an axis of a block may have, and returns how many; 0 for too many. */
@@ -204,4 +225,24 @@ char *lift_kernel(const struct kernel *kernel, const struct contract *contract, 
     struct lifter lifter = {.kernel = kernel, .contract = contract, .wave_size = wave_size};
     return kernel->uses_shared || kernel->uses_wave_operations ? for_each_block(lifter, 0, err)
                                                                : best_attempt(lifter, err);
+}
+
+void lift_attach(struct kernel *kernel, const struct contract *contract, const struct gpu *gpu)
+{
+    if (!kernel->symbol || kernel->unsupported || kernel->ir_text || !contract)
+        return;
+    struct error why;
+    char *text = lift_kernel(kernel, contract, gpu->wave_size, &why);
+    struct ir *ir = text ? ir_parse(text, &why) : NULL;
+    if (!ir) {
+        log_debug("%s", why.message);
+        free(text);
+        return;
+    }
+    kernel->ir_text = text;
+    ir_reference_adopt(kernel, ir);
+    SCOPED(ir_list) nodes = ir_kernel_nodes(ir);
+    for (size_t i = 0; i < nodes.count; i++)
+        if (nodes.items[i]->op == IR_REDUCE && nodes.items[i]->args[0]->args[1]->loads)
+            kernel->work = NULL;
 }

@@ -9,15 +9,11 @@
 
 node_ref lift_fail(struct lifter *lifter, const char *fmt, ...)
 {
-    if (!lifter->failure && !lifter->probing) {
-        struct buf text = {0};
-        va_list args;
-        va_start(args, fmt);
-        buf_vprintf(&text, fmt, args);
-        va_end(args);
-        lifter->failure = ir_pool_text(lifter->pool, text.data, text.len);
-        buf_release(&text);
-    }
+    va_list args;
+    va_start(args, fmt);
+    if (!lifter->failure && !lifter->probing)
+        lifter->failure = pool_vformat(lifter->pool, fmt, args);
+    va_end(args);
     return lift_unknown(lifter, ELEMENT_I64);
 }
 
@@ -50,8 +46,9 @@ static node_ref disown(void *lifter, node_ref node)
                                                                  : node;
 }
 
-node_ref lift_without_own_symbols(struct lifter *lifter, node_ref node)
+node_ref lift_elsewhere(struct lifter *lifter, node_ref node)
 {
+    node = exchange_settle(lifter, node);
     return node->loads ? lift_rewrite(lifter, node, disown, lifter) : node;
 }
 
@@ -69,7 +66,15 @@ node_ref lift_unknown(struct lifter *lifter, enum element type)
 
 node_ref lift_index(struct lifter *lifter, node_ref extent)
 {
-    return ir_index(lifter->pool, "i", lift_integer(lifter, 0), extent);
+    return ir_index(lifter->pool, "i", lifter->zero, extent);
+}
+
+struct index_set lift_twins(struct lifter *lifter, const struct index_set *indices)
+{
+    struct index_set twins = {indices->count};
+    for (unsigned i = 0; i < indices->count; i++)
+        twins.items[i] = lift_index(lifter, indices->items[i]->args[1]);
+    return twins;
 }
 
 /* Compares a + gap with b, having moved each term to the side where it is positive. */
@@ -122,9 +127,19 @@ node_ref lift_binary(struct lifter *lifter, enum ir_op op, node_ref a, node_ref 
     return compare(lifter, op == IR_LE ? IR_LT : op, a, b, op == IR_LE ? -1 : 0);
 }
 
+node_ref lift_by(struct lifter *lifter, enum ir_op op, node_ref a, int64_t constant)
+{
+    return lift_binary(lifter, op, a, lift_integer(lifter, constant));
+}
+
+node_ref lift_affine(struct lifter *lifter, node_ref a, node_ref b, node_ref c)
+{
+    return lift_binary(lifter, IR_ADD, a, lift_binary(lifter, IR_MUL, b, c));
+}
+
 node_ref lift_truth(struct lifter *lifter, node_ref value)
 {
-    return lift_binary(lifter, IR_NE, value, lift_integer(lifter, 0));
+    return lift_binary(lifter, IR_NE, value, lifter->zero);
 }
 
 node_ref lift_not(struct lifter *lifter, node_ref condition)
@@ -142,20 +157,19 @@ node_ref lift_not(struct lifter *lifter, node_ref condition)
     return ir_unary(lifter->pool, IR_NOT, condition);
 }
 
-static void add_conjuncts(node_ref condition, struct ir_list *list)
+void lift_terms(enum ir_op op, node_ref node, struct ir_list *terms)
 {
-    if (condition->op == IR_AND) {
-        add_conjuncts(condition->args[0], list);
-        add_conjuncts(condition->args[1], list);
-    } else if (!ir_is_integer(condition, 1)) {
-        ir_list_push(list, condition);
-    }
+    for (unsigned i = 0; node->op == op && i < node->count; i++)
+        lift_terms(op, node->args[i], terms);
+    if (node->op != op)
+        ir_list_push(terms, node);
 }
 
 struct ir_list lift_conjuncts(node_ref condition)
 {
     struct ir_list list = {0};
-    add_conjuncts(condition, &list);
+    if (!ir_is_integer(condition, 1))
+        lift_terms(IR_AND, condition, &list);
     return list;
 }
 
@@ -173,19 +187,15 @@ node_ref lift_and(struct lifter *lifter, node_ref a, node_ref b)
     if (has_conjunct(a, b))
         return a;
     if (has_conjunct(a, lift_not(lifter, b)))
-        return lift_integer(lifter, 0);
+        return lifter->zero;
     return ir_binary(lifter->pool, IR_AND, a, b);
 }
 
 node_ref lift_common(struct lifter *lifter, node_ref a, node_ref b)
 {
-    node_ref common = lift_integer(lifter, 1);
-    struct ir_list parts = lift_conjuncts(a);
-    for (size_t i = 0; i < parts.count; i++)
-        if (has_conjunct(b, parts.items[i]))
-            common = lift_and(lifter, common, parts.items[i]);
-    free(parts.items);
-    return common;
+    if (a->op != IR_AND)
+        return has_conjunct(b, a) ? a : lifter->one;
+    return lift_and(lifter, lift_common(lifter, a->args[0], b), lift_common(lifter, a->args[1], b));
 }
 
 node_ref lift_or(struct lifter *lifter, node_ref a, node_ref b)
@@ -200,7 +210,7 @@ node_ref lift_or(struct lifter *lifter, node_ref a, node_ref b)
 
 node_ref lift_within(struct lifter *lifter, node_ref value, node_ref extent)
 {
-    node_ref natural = lift_binary(lifter, IR_LE, lift_integer(lifter, 0), value);
+    node_ref natural = lift_binary(lifter, IR_LE, lifter->zero, value);
     if (ir_is_integer(extent, LIFT_UNBOUNDED))
         return natural;
     return lift_and(lifter, natural, lift_binary(lifter, IR_LT, value, extent));
@@ -209,25 +219,19 @@ node_ref lift_within(struct lifter *lifter, node_ref value, node_ref extent)
 node_ref lift_part(struct lifter *lifter, node_ref condition, const struct index_set *indices,
                    bool dependent)
 {
-    struct ir_list parts = lift_conjuncts(condition);
-    node_ref result = lift_integer(lifter, 1);
-    for (size_t i = 0; i < parts.count; i++)
-        if (index_set_touches(indices, parts.items[i]) == dependent)
-            result = lift_and(lifter, result, parts.items[i]);
-    free(parts.items);
-    return result;
+    if (condition->op != IR_AND)
+        return index_set_touches(indices, condition) == dependent ? condition : lifter->one;
+    return lift_and(lifter, lift_part(lifter, condition->args[0], indices, dependent),
+                    lift_part(lifter, condition->args[1], indices, dependent));
 }
 
 /* `a < b ? b : a` and its kin as a maximum or minimum, or NULL. They differ where `a` is NaN. */
 static node_ref as_extreme(struct lifter *lifter, node_ref test, node_ref yes, node_ref no)
 {
-    if (test->op == IR_AND) {
-        for (int side = 0; side < 2; side++) {
-            node_ref extreme = as_extreme(lifter, test->args[!side], yes, no);
-            if (extreme)
-                return lift_select(lifter, test->args[side], extreme, no);
-        }
-        return NULL;
+    for (int side = 0; side < 2 && test->op == IR_AND; side++) {
+        node_ref extreme = as_extreme(lifter, test->args[!side], yes, no);
+        if (extreme)
+            return lift_select(lifter, test->args[side], extreme, no);
     }
     if ((test->op != IR_LT && test->op != IR_LE) || !(yes->loads || no->loads) ||
         !lift_is_never_nan(lifter, no))
@@ -259,7 +263,7 @@ node_ref lift_select(struct lifter *lifter, node_ref condition, node_ref yes, no
     if (yes->op == IR_ADD && no->loads && (yes->args[0] == no || yes->args[1] == no)) {
         node_ref more = yes->args[yes->args[0] == no];
         return lift_arithmetic(lifter, IR_ADD, no,
-                               lift_select(lifter, condition, more, lift_integer(lifter, 0)));
+                               lift_select(lifter, condition, more, lifter->zero));
     }
 
     bool clips = yes->op == IR_NUMBER || no->op == IR_NUMBER;
@@ -320,14 +324,17 @@ static node_ref tidy(void *context, node_ref node)
     return tidying->rewriter ? tidying->rewriter(tidying->context, node) : node;
 }
 
+static node_ref rewrite(struct tidying tidying, node_ref node, struct ir_map *done)
+{
+    node = ir_rewrite(tidying.lifter->pool, node, done, tidy, &tidying);
+    tidying.lifter->steps += done->count;
+    ir_map_release(done);
+    return node;
+}
+
 node_ref lift_rewrite(struct lifter *lifter, node_ref node, ir_rewriter rewriter, void *context)
 {
-    struct ir_map done = {0};
-    node =
-        ir_rewrite(lifter->pool, node, &done, tidy, &(struct tidying){lifter, rewriter, context});
-    lifter->steps += done.count;
-    ir_map_release(&done);
-    return node;
+    return rewrite((struct tidying){lifter, rewriter, context}, node, &(struct ir_map){0});
 }
 
 node_ref lift_replace(struct lifter *lifter, node_ref node, const node_ref *from,
@@ -336,50 +343,38 @@ node_ref lift_replace(struct lifter *lifter, node_ref node, const node_ref *from
     struct ir_map done = {0};
     for (size_t i = 0; i < count; i++)
         ir_map_put(&done, from[i], to[i]);
-    node = ir_rewrite(lifter->pool, node, &done, tidy, &(struct tidying){lifter});
-    lifter->steps += done.count;
-    ir_map_release(&done);
-    return node;
+    return rewrite((struct tidying){lifter}, node, &done);
+}
+
+node_ref lift_with(struct lifter *lifter, node_ref node, node_ref from, node_ref to)
+{
+    return lift_replace(lifter, node, &from, &to, 1);
 }
 
 node_ref lift_assume(struct lifter *lifter, node_ref node, node_ref facts)
 {
-    struct ir_list from = lift_conjuncts(facts), to = {0};
-    size_t count = from.count;
-    for (size_t i = 0; i < count; i++)
-        ir_list_push(&from, lift_not(lifter, from.items[i]));
-    for (size_t i = 0; i < from.count; i++)
-        ir_list_push(&to, lift_integer(lifter, i < count));
-    if (count && facts->op != IR_INTEGER)
-        node = lift_replace(lifter, node, from.items, to.items, from.count);
-    free(from.items);
-    free(to.items);
-    return node;
+    if (facts->op == IR_INTEGER)
+        return node;
+    SCOPED(ir_list) parts = lift_conjuncts(facts);
+    struct ir_map known = {0};
+    for (size_t i = 0; i < parts.count; i++) {
+        ir_map_put(&known, parts.items[i], lifter->one);
+        ir_map_put(&known, lift_not(lifter, parts.items[i]), lifter->zero);
+    }
+    return rewrite((struct tidying){lifter}, node, &known);
 }
 
 bool lift_contains(node_ref node, node_ref part)
 {
-    struct ir_list nodes = ir_nodes(node);
-    bool found = ir_list_contains(&nodes, part);
-    free(nodes.items);
-    return found;
+    SCOPED(ir_list) nodes = ir_nodes(node);
+    return ir_list_contains(&nodes, part);
 }
 
-bool lift_loads(node_ref node, size_t first, size_t end)
+bool lift_uses_symbol(node_ref node, size_t first)
 {
-    struct ir_list nodes = ir_nodes(node);
-    bool found = false;
-    for (size_t i = 0; i < nodes.count && !found; i++)
-        found = nodes.items[i]->op == IR_LOAD && nodes.items[i]->tensor->number >= first &&
-                nodes.items[i]->tensor->number < end;
-    free(nodes.items);
-    return found;
-}
-
-bool index_set_has(const struct index_set *set, node_ref index)
-{
-    for (unsigned i = 0; i < set->count; i++)
-        if (set->items[i] == index)
+    SCOPED(ir_list) nodes = ir_nodes(node);
+    for (size_t i = 0; i < nodes.count; i++)
+        if (nodes.items[i]->tensor && nodes.items[i]->tensor->number >= first)
             return true;
     return false;
 }

@@ -6,7 +6,6 @@
 #include "compiler/lift/internal.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     MAX_UNROLLED = 1024
@@ -32,7 +31,7 @@ struct loop {
     bool is_counted, is_nested;
     bool breaks, returns;
     struct iterations iterations;
-    size_t marked_writes;
+    size_t marked_at; /* the lifter's count of steps at the last mark() */
     struct slot *slots;
     size_t slot_count;
     struct carried *carried; /* first the slots, then the elements of memory */
@@ -47,29 +46,23 @@ static node_ref *value_of(struct lifter *lifter, const struct slot *slot)
 static node_ref run_test(struct lifter *lifter, const struct loop *loop)
 {
     if (!json_get_text(loop->test, "kind"))
-        return lift_integer(lifter, 1);
+        return lifter->one;
     return lift_truth(lifter, lift_number(lifter, loop->test));
-}
-
-static size_t count_writes(const struct lifter *lifter, const struct loop *loop)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < loop->memory_count; i++)
-        count += lifter->memories[i]->write_count + lifter->memories[i]->joins;
-    return count;
 }
 
 static void mark(struct lifter *lifter, struct loop *loop)
 {
     for (size_t i = 0; i < loop->slot_count; i++)
         loop->slots[i].marked = *value_of(lifter, &loop->slots[i]);
-    loop->marked_writes = count_writes(lifter, loop);
+    loop->marked_at = lifter->steps;
 }
 
 /* Whether anything but a counter has changed since mark(). */
 static bool has_acted(struct lifter *lifter, const struct loop *loop)
 {
-    bool acted = loop->marked_writes != count_writes(lifter, loop);
+    bool acted = false;
+    for (size_t i = 0; i < loop->memory_count; i++)
+        acted |= lifter->memories[i]->written_at > loop->marked_at;
     for (const struct slot *slot = loop->slots; slot < loop->slots + loop->slot_count; slot++)
         acted |= !slot->step && slot->marked != *value_of(lifter, slot);
     return acted;
@@ -78,22 +71,16 @@ static bool has_acted(struct lifter *lifter, const struct loop *loop)
 /* Whether a condition, once it fails, fails in every later iteration too. */
 static bool only_ends(struct lifter *lifter, node_ref condition, node_ref index)
 {
-    struct ir_list parts = lift_conjuncts(condition);
-    bool ends = true;
-    for (size_t i = 0; i < parts.count && ends; i++) {
-        node_ref part = parts.items[i];
-        if (!ir_depends(part, index))
-            continue;
-        bool compares = (part->op == IR_LT || part->op == IR_LE) && !part->args[0]->real;
-        node_ref stride =
-            compares ? ir_stride(lifter->pool,
-                                 lift_binary(lifter, IR_SUB, part->args[0], part->args[1]), index)
-                     : NULL;
-        ends = stride && lift_proves(lifter, lifter->path,
-                                     lift_binary(lifter, IR_LE, lift_integer(lifter, 0), stride));
-    }
-    free(parts.items);
-    return ends;
+    const node_ref *args = condition->args;
+    if (!ir_depends(condition, index))
+        return true;
+    if (condition->op == IR_AND)
+        return only_ends(lifter, args[0], index) && only_ends(lifter, args[1], index);
+    if ((condition->op != IR_LT && condition->op != IR_LE) || args[0]->real)
+        return false;
+    node_ref stride = ir_stride(lifter->pool, lift_binary(lifter, IR_SUB, args[0], args[1]), index);
+    return stride &&
+           lift_proves(lifter, lifter->path, lift_binary(lifter, IR_LE, lifter->zero, stride));
 }
 
 /* Leaving is the same as skipping this iteration and all later ones, if it has done nothing yet. */
@@ -114,7 +101,7 @@ void lift_leave_loop(struct lifter *lifter, bool returns)
 static void run_body(struct lifter *lifter, struct loop *loop, bool resumes)
 {
     node_ref path = lifter->path, continued = lifter->continued;
-    lifter->continued = lift_integer(lifter, 0);
+    lifter->continued = lifter->zero;
     lift_statement(lifter, loop->body);
     lifter->path = resumes ? path : lift_or(lifter, lifter->path, lifter->continued);
     lifter->continued = continued;
@@ -131,27 +118,22 @@ static void restore_locals(struct lifter *lifter, const struct loop *loop)
         lifter->locals[i] = loop->before[i];
 }
 
-/* A step counts if it is the same in every iteration. `same` maps symbols to what they stand for. */
-static void find_counters(struct lifter *lifter, struct loop *loop, struct ir_list same[2],
-                          size_t first_symbol, node_ref test)
+/* A step counts if it is the same in every iteration. The symbols in `kept` stand for `values`. */
+static void find_counters(struct lifter *lifter, struct loop *loop, const struct ir_list *kept,
+                          const struct ir_list *values, size_t first_symbol)
 {
     for (size_t i = 0; i < loop->slot_count; i++) {
         const struct carried *carried = &loop->carried[i];
         if (carried->symbol->real || carried->next->real)
             continue;
         node_ref step = lift_binary(lifter, IR_SUB, carried->next, carried->symbol);
-
-        step = lift_replace(lifter, step, same[0].items, same[1].items, same[0].count);
-        if (!lift_loads(step, first_symbol, SIZE_MAX))
-            loop->slots[i].step = step;
+        step = lift_replace(lifter, step, kept->items, values->items, kept->count);
+        loop->slots[i].step = lift_uses_symbol(step, first_symbol) ? NULL : step;
     }
-    loop->is_counted = test->op != IR_INTEGER;
-    for (size_t i = 0; i < loop->slot_count; i++)
-        loop->is_counted &= loop->slots[i].step || !lift_contains(test, loop->carried[i].symbol);
 }
 
 static void find_changes(struct lifter *lifter, struct loop *loop, const struct local *symbols,
-                         struct ir_list same[2])
+                         struct ir_list *kept, struct ir_list *values)
 {
     for (size_t i = 0; i < loop->local_count; i++) {
         for (unsigned j = 0; j < symbols[i].operand.count; j++) {
@@ -159,8 +141,8 @@ static void find_changes(struct lifter *lifter, struct loop *loop, const struct 
                      next = lifter->locals[i].operand.values[j];
             node_ref first = lift_resolve(lifter, loop->before[i].operand.values[j], loop->path);
             if (next == symbol) {
-                ir_list_push(&same[0], symbol);
-                ir_list_push(&same[1], first);
+                ir_list_push(kept, symbol);
+                ir_list_push(values, first);
                 continue;
             }
             *ARRAY_PUSH(loop->slots, loop->slot_count) = (struct slot){i, j};
@@ -171,7 +153,7 @@ static void find_changes(struct lifter *lifter, struct loop *loop, const struct 
 
 static void probe(struct lifter *lifter, struct loop *loop)
 {
-    size_t first_symbol = lifter->tensor_serial, size = loop->local_count * sizeof(struct local);
+    size_t first_symbol = lifter->tensor_serial, start = lifter->steps;
     unsigned epoch = lifter->epoch;
     node_ref barrier_path = lifter->barrier_path;
     for (size_t i = 0; i < loop->local_count; i++) {
@@ -181,41 +163,33 @@ static void probe(struct lifter *lifter, struct loop *loop)
             held->values[j] =
                 ir_load(lifter->pool, lift_symbol(lifter, held->values[j]->type, 0), NULL);
     }
-    for (size_t i = 0; i < loop->memory_count; i++) {
-        loop->touches[i] = lifter->memories[i]->touched;
-        lifter->memories[i]->touched = false;
-    }
-    struct local *symbols = xmemdup(lifter->locals, size);
-    struct ir_list same[2] = {{0}, {0}};
+    struct local *symbols = xmemdup(lifter->locals, loop->local_count * sizeof *symbols);
+    SCOPED(ir_list) kept = {0}, values = {0};
     lifter->probing++;
     node_ref test = run_test(lifter, loop);
     run_body(lifter, loop, true);
     lifter->probing--;
-    find_changes(lifter, loop, symbols, same);
-    find_counters(lifter, loop, same, first_symbol, test);
+    find_changes(lifter, loop, symbols, &kept, &values);
+    find_counters(lifter, loop, &kept, &values, first_symbol);
+    loop->is_counted = test->op != IR_INTEGER;
+    for (size_t i = 0; i < loop->slot_count; i++)
+        loop->is_counted &= loop->slots[i].step || !lift_contains(test, loop->carried[i].symbol);
     /* A shared array that the body declares keeps its contents from one iteration to the next. */
-    bool *earlier = loop->touches;
-    loop->touches = xcalloc(lifter->memory_count + 1, sizeof *loop->touches);
-    loop->fences = xcalloc(lifter->memory_count + 1, sizeof *loop->fences);
-    for (size_t i = 0; i < lifter->memory_count; i++) {
-        loop->touches[i] = lifter->memories[i]->touched;
-        lifter->memories[i]->touched |= i < loop->memory_count && earlier[i];
-    }
     loop->memory_count = lifter->memory_count;
-    free(earlier);
+    loop->touches = ir_pool_alloc(lifter->pool, loop->memory_count * sizeof *loop->touches);
+    loop->fences = ir_pool_alloc(lifter->pool, loop->memory_count * sizeof *loop->fences);
+    for (size_t i = 0; i < loop->memory_count; i++)
+        loop->touches[i] = lifter->memories[i]->written_at > start;
     restore_locals(lifter, loop);
     lifter->path = loop->path;
     lifter->epoch = epoch;
     lifter->barrier_path = barrier_path;
     free(symbols);
-    free(same[0].items);
-    free(same[1].items);
 }
 
 static void unroll(struct lifter *lifter, struct loop *loop)
 {
-    lifter->in_switch = true;
-    lifter->broken = lift_integer(lifter, 0);
+    lift_catch_breaks(lifter, true);
     for (unsigned count = 0; !lifter->failure && !ir_is_integer(lifter->path, 0); count++) {
         node_ref test = run_test(lifter, loop);
         if (ir_is_integer(test, 0))
@@ -224,20 +198,19 @@ static void unroll(struct lifter *lifter, struct loop *loop)
             lift_fail(lifter, "no counter decides how often a loop runs");
         run_body(lifter, loop, false);
     }
-    lifter->path = lift_or(lifter, lifter->path, lifter->broken);
+    lifter->path = lift_or(lifter, lifter->path, lifter->breaking.broken);
 }
 
 /* A counter that runs until it meets its end approaches it from one side, if it starts there. */
 static node_ref as_inequality(struct lifter *lifter, const struct loop *loop, node_ref test)
 {
-    node_ref zero = lift_integer(lifter, 0);
+    node_ref zero = lifter->zero;
     for (int side = 0; side < 2 && test->op == IR_NE && !test->args[0]->real; side++) {
         node_ref gap = lift_binary(lifter, IR_SUB, test->args[!side], test->args[side]);
         node_ref stride = ir_stride(lifter->pool, gap, loop->index),
-                 start = lift_replace(lifter, gap, &loop->index, &zero, 1);
+                 start = lift_with(lifter, gap, loop->index, zero);
         if (stride && stride->op == IR_INTEGER && stride->integer < 0 &&
-            ir_is_integer(
-                lift_binary(lifter, IR_MOD, start, lift_integer(lifter, -stride->integer)), 0) &&
+            ir_is_integer(lift_by(lifter, IR_MOD, start, -stride->integer), 0) &&
             lift_proves(lifter, loop->path, lift_binary(lifter, IR_LE, zero, start)))
             return lift_binary(lifter, IR_LT, zero, gap);
     }
@@ -249,14 +222,14 @@ static node_ref run_test_exactly(struct lifter *lifter, const struct loop *loop)
 {
     node_ref tested = lifter->tested, presumed = lifter->presumed;
     lifter->tested = loop->index;
-    lifter->presumed = lift_integer(lifter, 1);
+    lifter->presumed = lifter->one;
     node_ref test = as_inequality(lifter, loop, run_test(lifter, loop)), claim = lifter->presumed;
-    node_ref zero = lift_integer(lifter, 0), next = ir_shift(lifter->pool, loop->index, 1);
+    node_ref zero = lifter->zero, next = ir_shift(lifter->pool, loop->index, 1);
     lifter->tested = tested;
     lifter->presumed = presumed;
-    if (!lift_proves(lifter, loop->path, lift_replace(lifter, claim, &loop->index, &zero, 1)) ||
+    if (!lift_proves(lifter, loop->path, lift_with(lifter, claim, loop->index, zero)) ||
         !lift_proves(lifter, lift_and(lifter, loop->path, test),
-                     lift_replace(lifter, claim, &loop->index, &next, 1)))
+                     lift_with(lifter, claim, loop->index, next)))
         lift_fail(lifter, "the counter of a loop may wrap");
     return test;
 }
@@ -273,9 +246,7 @@ static node_ref enter(struct lifter *lifter, struct loop *loop, node_ref extent)
             ir_load(lifter->pool, lift_own_symbol(lifter, carried->symbol->type, 0), NULL);
         lifter->locals[loop->slots[i].local].path = loop->path;
         *value_of(lifter, &loop->slots[i]) =
-            step ? lift_binary(lifter, IR_ADD, carried->first,
-                               lift_binary(lifter, IR_MUL, step, loop->index))
-                 : carried->symbol;
+            step ? lift_affine(lifter, carried->first, step, loop->index) : carried->symbol;
     }
     mark(lifter, loop);
     node_ref test = run_test_exactly(lifter, loop);
@@ -291,7 +262,7 @@ static node_ref trip_count(struct lifter *lifter, struct loop *loop)
 {
     node_ref test = enter(lifter, loop, lift_integer(lifter, LIFT_UNBOUNDED));
 
-    node_ref count = lift_upper_limit(lifter, test, loop->index), zero = lift_integer(lifter, 0);
+    node_ref count = lift_upper_limit(lifter, test, loop->index), zero = lifter->zero;
     restore_locals(lifter, loop);
     if (test == zero)
         return zero;
@@ -357,22 +328,24 @@ static node_ref finished(struct lifter *lifter, const struct loop *loop, node_re
                         &(struct lowering){lifter, loop});
 }
 
-/* Finds variables that slide along an array, as in `below = here; here = above;`. */
-static void find_delays(struct lifter *lifter, struct loop *loop, size_t first_symbol)
+/* Finds variables that slide along an array, as in `below = here; here = above;`, if any do. */
+static bool find_delays(struct lifter *lifter, struct loop *loop, size_t first_symbol)
 {
-    node_ref before = ir_shift(lifter->pool, loop->index, -1), zero = lift_integer(lifter, 0);
+    node_ref before = ir_shift(lifter->pool, loop->index, -1), zero = lifter->zero;
     for (size_t i = 0; i < loop->slot_count; i++) {
         struct slot *slot = &loop->slots[i];
         node_ref next =
             slot->step || slot->delayed ? NULL : finished(lifter, loop, *value_of(lifter, slot));
-        if (!next || lift_loads(next, first_symbol, SIZE_MAX))
+        if (!next || lift_uses_symbol(next, first_symbol))
             continue;
-        next = lift_replace(lifter, next, &loop->index, &before, 1);
-        if (lift_replace(lifter, next, &loop->index, &zero, 1) == loop->carried[i].first) {
+        next = lift_with(lifter, next, loop->index, before);
+        if (lift_with(lifter, next, loop->index, zero) == loop->carried[i].first) {
             slot->delayed = next;
             find_delays(lifter, loop, first_symbol);
+            return true;
         }
     }
+    return false;
 }
 
 static void collect_writes(struct lifter *lifter, struct loop *loop, size_t index)
@@ -441,8 +414,7 @@ static void leave_variables(struct lifter *lifter, struct loop *loop, node_ref c
         const struct slot *slot = &loop->slots[i];
         node_ref last = loop->carried[i].last, *value = value_of(lifter, slot);
         if (slot->step && count)
-            last = lift_binary(lifter, IR_ADD, loop->carried[i].first,
-                               lift_binary(lifter, IR_MUL, slot->step, count));
+            last = lift_affine(lifter, loop->carried[i].first, slot->step, count);
         if (slot->step && (loop->breaks || slot->is_tested))
             last = lift_unknown(lifter, last->type);
         *value =
@@ -464,14 +436,11 @@ static void check_probe(struct lifter *lifter, const struct loop *loop)
                 agrees &= lift_same(lifter, lifter->path, now->values[j], before->values[j]);
                 continue;
             }
-            if (slot->step) {
-                node_ref steps =
-                    lift_binary(lifter, IR_MUL, slot->step, ir_shift(lifter->pool, loop->index, 1));
-                if (!lift_same(lifter, lifter->path, now->values[j],
-                               lift_binary(lifter, IR_ADD, loop->carried[slot - loop->slots].first,
-                                           steps)))
-                    lift_fail(lifter, "the counter of a loop may wrap");
-            }
+            node_ref first = loop->carried[slot - loop->slots].first,
+                     done = ir_shift(lifter->pool, loop->index, 1);
+            if (slot->step && !lift_same(lifter, lifter->path, now->values[j],
+                                         lift_affine(lifter, first, slot->step, done)))
+                lift_fail(lifter, "the counter of a loop may wrap");
             slot++;
         }
     }
@@ -491,10 +460,10 @@ static void run_iteration(struct lifter *lifter, struct loop *loop, node_ref cou
     for (struct slot *slot = loop->slots; slot < loop->slots + loop->slot_count; slot++)
         if (slot->delayed)
             *value_of(lifter, slot) = slot->delayed =
-                lift_replace(lifter, slot->delayed, &earlier, &loop->index, 1);
-    if (lift_loads(test, first_symbol, SIZE_MAX) || !only_ends(lifter, test, loop->index))
+                lift_with(lifter, slot->delayed, earlier, loop->index);
+    if (lift_uses_symbol(test, first_symbol) || !only_ends(lifter, test, loop->index))
         lift_fail(lifter, "the data decides when a loop ends");
-    loop->guard = count ? lift_integer(lifter, 1) : test;
+    loop->guard = count ? lifter->one : test;
     lifter->path = lift_and(lifter, loop->path, loop->guard);
     loop->iterations = (struct iterations){loop->index, lifter->path};
     lifter->loop = loop;
@@ -509,23 +478,14 @@ static void run_iteration(struct lifter *lifter, struct loop *loop, node_ref cou
             memory_drop_hidden(lifter, lifter->memories[i], loop->fences[i] + 1);
 }
 
-static bool has_delay(const struct loop *loop)
-{
-    for (size_t i = 0; i < loop->slot_count; i++)
-        if (loop->slots[i].delayed)
-            return true;
-    return false;
-}
-
 static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref count)
 {
     size_t first_symbol = lifter->tensor_serial, alias_reads = lifter->alias_reads.count;
     unsigned epoch = lifter->epoch;
     node_ref barrier_path = lifter->barrier_path;
     run_iteration(lifter, loop, count);
-    find_delays(lifter, loop, first_symbol);
     /* A symbol says nothing of its range, or of other threads, so the formulas take their place. */
-    if (has_delay(loop)) {
+    if (find_delays(lifter, loop, first_symbol)) {
         lifter->alias_reads.count = alias_reads;
         for (size_t i = 0; i < lifter->memory_count; i++)
             lifter->memories[i]->write_count = i < loop->memory_count ? loop->fences[i] : 0;
@@ -582,39 +542,28 @@ void lift_loop(struct lifter *lifter, const json_t *test, const json_t *body, co
     if (lifter->failure)
         return;
     struct loop *outer = lifter->loop;
-    node_ref broken = lifter->broken;
-    bool in_switch = lifter->in_switch;
-    lifter->in_switch = false;
+    struct breaking breaking = lift_catch_breaks(lifter, false);
     struct loop loop = {test,
                         body,
                         step,
                         lifter->path,
                         .local_count = lifter->local_count,
-                        .memory_count = lifter->memory_count,
                         .is_nested = outer != NULL};
     loop.before = xmemdup(lifter->locals, lifter->local_count * sizeof *loop.before);
-    loop.touches = xcalloc(loop.memory_count + 1, sizeof *loop.touches);
     run(lifter, &loop);
     lifter->loop = outer;
-    lifter->broken = broken;
-    lifter->in_switch = in_switch;
+    lifter->breaking = breaking;
     free(loop.before);
-    free(loop.touches);
-    free(loop.fences);
     free(loop.slots);
     free(loop.carried);
 }
 
 void lift_do_loop(struct lifter *lifter, const json_t *test, const json_t *body)
 {
-    node_ref broken = lifter->broken;
-    bool in_switch = lifter->in_switch;
-    lifter->broken = lift_integer(lifter, 0);
-    lifter->in_switch = true;
+    struct breaking outer = lift_catch_breaks(lifter, true);
     run_body(lifter, &(struct loop){test, body}, false);
     if (!ir_is_integer(lifter->path, 0))
         lift_loop(lifter, test, body, NULL);
-    lifter->path = lift_or(lifter, lifter->path, lifter->broken);
-    lifter->broken = broken;
-    lifter->in_switch = in_switch;
+    lifter->path = lift_or(lifter, lifter->path, lifter->breaking.broken);
+    lifter->breaking = outer;
 }

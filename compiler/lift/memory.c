@@ -2,7 +2,6 @@
 #include "compiler/lift/internal.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     MAX_WRITES = 2048,
@@ -27,13 +26,11 @@ struct hit {
 
 static bool has_new_division(node_ref solution, node_ref subscript)
 {
-    struct ir_list nodes = ir_nodes(solution);
-    bool found = false;
-    for (size_t i = 0; i < nodes.count && !found; i++)
-        found = (nodes.items[i]->op == IR_DIV || nodes.items[i]->op == IR_MOD) &&
-                !lift_contains(subscript, nodes.items[i]);
-    free(nodes.items);
-    return found;
+    SCOPED(ir_list) nodes = ir_nodes(solution);
+    for (size_t i = 0; i < nodes.count; i++)
+        if (ir_is_division(nodes.items[i]) && !lift_contains(subscript, nodes.items[i]))
+            return true;
+    return false;
 }
 
 /* Divides, rounding down where the remainder is a constant, and leaves the remainder. */
@@ -41,8 +38,7 @@ static node_ref take_digit(struct lifter *lifter, node_ref *rest, node_ref strid
 {
     int64_t constant, borrowed = 0;
     node_ref varying = ir_split_constant(lifter->pool, *rest, &constant);
-    if (constant < 0 && stride->op == IR_INTEGER &&
-        ir_is_integer(lift_binary(lifter, IR_MOD, varying, stride), 0))
+    if (constant < 0 && stride->op == IR_INTEGER && ir_is_multiple(lifter->pool, varying, stride))
         borrowed = (stride->integer - 1 - constant) / stride->integer;
     if (stride->op == IR_INTEGER && constant >= stride->integer &&
         ir_is_natural(lifter->pool, varying))
@@ -56,11 +52,10 @@ static node_ref take_digit(struct lifter *lifter, node_ref *rest, node_ref strid
 static bool is_digit(struct lifter *lifter, const struct space *space, const node_ref *strides,
                      unsigned next)
 {
-    node_ref span = lift_integer(lifter, 0);
+    node_ref span = lifter->zero;
     for (unsigned i = 0; i < space->indices.count; i++)
         if (strides[i] && i != next)
-            span = lift_binary(lifter, IR_ADD, span,
-                               lift_binary(lifter, IR_MUL, strides[i], space->indices.items[i]));
+            span = lift_affine(lifter, span, strides[i], space->indices.items[i]);
     return lift_proves(lifter, space->condition, lift_binary(lifter, IR_LT, span, strides[next]));
 }
 
@@ -68,8 +63,8 @@ static bool is_digit(struct lifter *lifter, const struct space *space, const nod
 static struct hit solve(struct lifter *lifter, const struct space *space, node_ref subscript)
 {
     const struct index_set *indices = &space->indices;
-    node_ref zero = lift_integer(lifter, 0), strides[LIFT_MAX_INDICES], digits[LIFT_MAX_INDICES];
-    const struct hit unsolved = {lift_integer(lifter, 1), lift_unknown(lifter, space->value->type)};
+    node_ref zero = lifter->zero, strides[LIFT_MAX_INDICES], digits[LIFT_MAX_INDICES];
+    const struct hit unsolved = {lifter->one, lift_unknown(lifter, space->value->type)};
     struct hit hit = {unsolved.condition, .is_solved = true, .is_clean = true};
     for (unsigned i = 0; i < indices->count; i++) {
         digits[i] = zero;
@@ -118,17 +113,13 @@ static struct space own_space(const struct write *write)
 /* The write as all the threads of the block make it, in indices that are not the reader's. */
 static struct space block_space(struct lifter *lifter, const struct write *write)
 {
-    struct index_set threads = lift_thread_indices(lifter);
-    struct space space = own_space(write);
-    node_ref others[3], *parts[] = {&space.condition, &space.subscript, &space.value};
-    for (unsigned i = 0; i < threads.count; i++) {
-        others[i] = lift_index(lifter, threads.items[i]->args[1]);
-        index_set_add(lifter, &space.indices, others[i]);
-    }
-    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-        *parts[i] = lift_replace(
-            lifter, lift_without_own_symbols(lifter, exchange_settle(lifter, *parts[i])),
-            threads.items, others, threads.count);
+    struct index_set threads = lift_thread_indices(lifter), others = lift_twins(lifter, &threads);
+    struct space space = {write->indices, lift_elsewhere(lifter, write->condition),
+                          lift_elsewhere(lifter, write->subscript),
+                          lift_elsewhere(lifter, write->value)};
+    for (unsigned i = 0; i < others.count; i++)
+        index_set_add(lifter, &space.indices, others.items[i]);
+    space_replace(lifter, &space, threads.items, others.items, threads.count);
     return space;
 }
 
@@ -139,15 +130,12 @@ static struct hit reach(struct lifter *lifter, const struct space *space, node_r
     if (hit.is_clean)
         return hit;
     /* The reader may be inside a loop whose index the write has too. */
-    struct index_set twins = {0};
-    for (unsigned i = 0; i < space->indices.count; i++)
-        index_set_add(lifter, &twins, lift_index(lifter, space->indices.items[i]->args[1]));
-    node_ref parts[] = {space->condition, space->subscript};
-    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-        parts[i] = lift_replace(lifter, parts[i], space->indices.items, twins.items, twins.count);
-    if (lift_apart(lifter, lift_and(lifter, lifter->path, parts[0]), parts[1], subscript,
-                   &space->indices, &twins))
-        hit.condition = lift_integer(lifter, 0);
+    struct space other = {lift_twins(lifter, &space->indices), space->condition, space->subscript,
+                          lifter->zero};
+    space_replace(lifter, &other, space->indices.items, other.indices.items, other.indices.count);
+    if (lift_apart(lifter, lift_and(lifter, lifter->path, other.condition), other.subscript,
+                   subscript, &space->indices, &other.indices))
+        hit.condition = lifter->zero;
     return hit;
 }
 
@@ -174,10 +162,7 @@ static node_ref total_of_atomics(struct lifter *lifter, struct write *write, nod
     node_ref meets =
         lift_and(lifter, space.condition, lift_binary(lifter, IR_EQ, space.subscript, subscript));
     write->last_read = subscript;
-    write->last_total =
-        lift_reduce(lifter, write->atomic, &space.indices,
-                    lift_select(lifter, meets, space.value,
-                                ir_identity(lifter->pool, write->atomic, space.value->type)));
+    write->last_total = lift_reduce(lifter, write->atomic, &space.indices, meets, space.value);
     return write->last_total;
 }
 
@@ -280,14 +265,13 @@ node_ref memory_read(struct lifter *lifter, struct memory *memory, size_t count,
 /* Parts the write's condition into what thread numbers decide and what the data does. */
 static void add_cell(struct lifter *lifter, struct memory *memory, struct write *write)
 {
-    node_ref by_data = write->writers = lift_integer(lifter, 1);
-    struct ir_list parts =
-        lift_conjuncts(lift_resolve(lifter, write->condition, lifter->barrier_path));
+    node_ref by_data = write->writers = lifter->one;
+    SCOPED(ir_list)
+    parts = lift_conjuncts(lift_resolve(lifter, write->condition, lifter->barrier_path));
     for (size_t i = 0; i < parts.count; i++) {
         node_ref *into = lift_is_of_thread(lifter, parts.items[i]) ? &write->writers : &by_data;
         *into = lift_and(lifter, *into, parts.items[i]);
     }
-    free(parts.items);
     write->cell = write->value;
     if (!ir_is_integer(by_data, 1)) {
         node_ref path = lifter->path;
@@ -317,7 +301,6 @@ static bool join(struct lifter *lifter, struct memory *memory, const struct writ
         old->value = lift_select(lifter, lift_resolve(lifter, write->condition, old->condition),
                                  write->value, old->value);
         old->cell = write->cell;
-        memory->joins++;
         return true;
     }
     return false;
@@ -326,7 +309,7 @@ static bool join(struct lifter *lifter, struct memory *memory, const struct writ
 void memory_write(struct lifter *lifter, struct memory *memory, node_ref subscript, node_ref value,
                   enum ir_op atomic)
 {
-    memory->touched = true;
+    memory->written_at = ++lifter->steps;
     if (memory->type == ELEMENT_COUNT && value->real)
         memory->type = ir_working_type(value->type);
     if (lifter->probing)

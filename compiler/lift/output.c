@@ -15,35 +15,29 @@ struct writer {
     struct ir_list scope, names; /* the indices in force, and the named index of each */
 };
 
-static const char *free_name(struct lifter *lifter, const char *stem, size_t number)
+static const char *free_name(struct lifter *lifter, const char *name)
 {
-    struct buf name = {0};
-    buf_printf(&name, number ? "%s%zu" : "%s", stem, number);
-    for (size_t i = 0; i < lifter->ir->tensor_count; i++) {
-        if (!strcmp(lifter->ir->tensors[i]->name, name.data)) {
-            buf_putc(&name, '_');
-            i = SIZE_MAX;
-        }
-    }
-    const char *kept = ir_pool_text(lifter->pool, name.data, name.len);
-    buf_release(&name);
-    return kept;
+    for (size_t i = 0; i < lifter->ir->tensor_count; i++)
+        if (!strcmp(lifter->ir->tensors[i]->name, name))
+            return free_name(lifter, pool_format(lifter->pool, "%s_", name));
+    return name;
 }
 
 /* Brings an index into scope, under the name of its depth. */
 static node_ref enter(struct writer *writer, node_ref index, node_ref extent)
 {
-    static const char *const stems[] = {"i", "j", "l", "p", "r", "s"};
-    size_t depth = writer->scope.count;
-    const char *name =
-        free_name(writer->lifter, stems[depth % ARRAY_SIZE(stems)], depth / ARRAY_SIZE(stems));
+    static const char stems[] = "ijlprs";
+    struct lifter *lifter = writer->lifter;
+    size_t depth = writer->scope.count, round = depth / strlen(stems);
+    const char *name = free_name(
+        lifter, pool_format(lifter->pool, "%c%.0zu", stems[depth % strlen(stems)], round));
     node_ref named = NULL;
     for (size_t i = 0; i < writer->indices.count; i++)
         if (writer->indices.items[i]->args[1] == extent &&
             !strcmp(writer->indices.items[i]->name, name))
             named = writer->indices.items[i];
     if (!named) {
-        named = ir_index(writer->lifter->pool, name, lift_integer(writer->lifter, 0), extent);
+        named = ir_index(lifter->pool, name, lifter->zero, extent);
         ir_list_push(&writer->indices, named);
     }
     ir_list_push(&writer->scope, index);
@@ -62,7 +56,7 @@ static node_ref translate_reduction(struct writer *writer, node_ref node, bool g
         node_ref inner = body, limit = NULL;
         while (inner->op == IR_REDUCE)
             inner = inner->args[1];
-        struct ir_list guards = lift_conjuncts(inner->op == IR_SELECT ? inner->args[0] : inner);
+        SCOPED(ir_list) guards = lift_conjuncts(inner->op == IR_SELECT ? inner->args[0] : inner);
         for (size_t i = 0; i < guards.count && !limit; i++) {
             limit = lift_upper_limit(lifter, guards.items[i], index);
             for (unsigned j = 0; limit && j < limit->free_count; j++)
@@ -70,22 +64,33 @@ static node_ref translate_reduction(struct writer *writer, node_ref node, bool g
                     limit = NULL;
             body = limit ? lift_assume(lifter, body, guards.items[i]) : body;
         }
-        free(guards.items);
         extent = limit ? limit : lift_fail(lifter, "the end of a loop is not known");
     }
     node_ref named = enter(writer, index, translate(writer, extent, guarded));
-    bool goes_on = body->op == IR_REDUCE && body->integer == node->integer;
+    bool goes_on = ir_is_reduction(body, (enum ir_op)node->integer);
     body = goes_on ? translate_reduction(writer, body, guarded) : translate(writer, body, guarded);
     writer->scope.count--;
     writer->names.count--;
     return ir_reduce(lifter->pool, (enum ir_op)node->integer, named, body);
 }
 
-static void add_statement(struct ir *ir, struct ir_statement statement, const node_ref *indices)
+/* Adds a temporary over the indices in force. */
+static const struct ir_tensor *define(struct writer *writer, node_ref value)
 {
-    for (unsigned i = 0; i < statement.index_count; i++)
-        statement.indices[i] = indices[i];
-    *ARRAY_PUSH(ir->statements, ir->statement_count) = statement;
+    struct ir *ir = writer->lifter->ir;
+    const node_ref *indices = writer->names.items;
+    unsigned rank = (unsigned)writer->names.count;
+    const char *name =
+        free_name(writer->lifter, pool_format(ir->pool, "t%zu", ir->statement_count + 1));
+    const struct ir_tensor *tensor =
+        ir_add_temporary(ir, name, ir_exact_type(value), indices, rank);
+    struct ir_statement *statement = ARRAY_PUSH(ir->statements, ir->statement_count);
+    *statement =
+        (struct ir_statement){ir_load(ir->pool, tensor, indices), value, .index_count = rank};
+    for (unsigned i = 0; i < rank; i++)
+        statement->indices[i] = indices[i];
+    ir_map_put(&writer->temporaries, value, tensor);
+    return tensor;
 }
 
 /* Defines a temporary over the indices that the node uses, and returns its load; or NULL. */
@@ -104,21 +109,10 @@ static node_ref set_aside(struct writer *writer, node_ref node)
         enter(writer, scope.items[i], names.items[i]->args[1]);
     }
     if (is_whole) {
-        unsigned rank = (unsigned)writer->scope.count;
         node_ref value = node->op == IR_REDUCE ? translate_reduction(writer, node, false)
                                                : translate(writer, node, false);
         const struct ir_tensor *tensor = ir_map_get(&writer->temporaries, value);
-        if (!tensor) {
-            const char *name = free_name(lifter, "t", lifter->ir->statement_count + 1);
-            tensor =
-                ir_add_temporary(lifter->ir, name, ir_exact_type(value), writer->names.items, rank);
-            ir_map_put(&writer->temporaries, value, tensor);
-            add_statement(lifter->ir,
-                          (struct ir_statement){ir_load(lifter->pool, tensor, writer->names.items),
-                                                value, .index_count = rank},
-                          writer->names.items);
-        }
-        result = ir_load(lifter->pool, tensor, subscripts);
+        result = ir_load(lifter->pool, tensor ? tensor : define(writer, value), subscripts);
     }
     free(writer->scope.items);
     free(writer->names.items);
@@ -130,7 +124,7 @@ static node_ref set_aside(struct writer *writer, node_ref node)
 /* Whether its reductions are proved to read only inside their buffers. */
 static bool is_valid_anywhere(struct lifter *lifter, node_ref node)
 {
-    struct ir_list nodes = ir_nodes(node);
+    SCOPED(ir_list) nodes = ir_nodes(node);
     bool valid = true;
     for (size_t i = 0; i < nodes.count && valid && node->reduces; i++) {
         node_ref load = nodes.items[i];
@@ -140,7 +134,6 @@ static bool is_valid_anywhere(struct lifter *lifter, node_ref node)
                     lift_proves(lifter, NULL,
                                 lift_within(lifter, load->args[0], load->tensor->extents[0]));
     }
-    free(nodes.items);
     return valid;
 }
 
@@ -170,34 +163,19 @@ static node_ref translate(struct writer *writer, node_ref node, bool guarded)
     return node->real || node->reduces ? node : ir_simplify(lifter->pool, node);
 }
 
-/* Whether two subscripts are different fields of a buffer's records. */
-static bool are_apart(struct lifter *lifter, const struct ir_tensor *tensor, node_ref a, node_ref b)
-{
-    size_t size = lifter->kernel->signature.parameters[tensor->number].size;
-    node_ref width = lift_integer(lifter, (int64_t)(size / element_size(tensor->type)));
-    a = lift_binary(lifter, IR_MOD, a, width);
-    b = lift_binary(lifter, IR_MOD, b, width);
-    return a->op == IR_INTEGER && b->op == IR_INTEGER && a != b;
-}
-
 static bool reads(struct lifter *lifter, const struct launch_store *reader,
                   const struct launch_store *writer)
 {
-    struct ir_map seen = {0};
-    struct ir_list nodes = {0};
-    ir_collect(reader->space.condition, &seen, &nodes);
-    ir_collect(reader->space.subscript, &seen, &nodes);
-    ir_collect(reader->space.value, &seen, &nodes);
-    bool found = false;
-    for (size_t i = 0; i < nodes.count && !found; i++)
-        found =
-            nodes.items[i]->op == IR_LOAD &&
-            (nodes.items[i]->tensor == writer->tensor ||
-             memory_may_alias(lifter, nodes.items[i]->tensor, writer->tensor)) &&
-            !are_apart(lifter, writer->tensor, nodes.items[i]->args[0], writer->space.subscript);
-    ir_map_release(&seen);
-    free(nodes.items);
-    return found;
+    SCOPED(ir_list) nodes = space_nodes(&reader->space);
+    for (size_t i = 0; i < nodes.count; i++) {
+        node_ref node = nodes.items[i];
+        if (node->op == IR_LOAD &&
+            (node->tensor == writer->tensor ||
+             memory_may_alias(lifter, node->tensor, writer->tensor)) &&
+            !ir_are_other_fields(lifter->pool, node->args[0], writer->space.subscript))
+            return true;
+    }
+    return false;
 }
 
 static bool is_read_later(struct lifter *lifter, const struct launch_store *stores, size_t count,
@@ -215,7 +193,8 @@ static struct ir_statement statement_of(struct writer *writer, const struct laun
 {
     struct lifter *lifter = writer->lifter;
     const struct space *space = &store->space;
-    struct ir_statement statement = {.adds = space->combines, .index_count = space->indices.count};
+    struct ir_statement statement = {.adds = space->op == IR_ADD,
+                                     .index_count = space->indices.count};
     bool guarded = !ir_is_integer(space->condition, 1);
     writer->scope.count = writer->names.count = 0;
     if (space->indices.count > IR_MAX_RANK) {
@@ -225,11 +204,10 @@ static struct ir_statement statement_of(struct writer *writer, const struct laun
     for (unsigned i = 0; i < space->indices.count; i++)
         statement.indices[i] =
             enter(writer, space->indices.items[i], space->indices.items[i]->args[1]);
-    node_ref subscript =
-        is_late && space->subscript->loads
-            ? set_aside(writer, ir_select(lifter->pool, space->condition, space->subscript,
-                                          lift_integer(lifter, 0)))
-            : translate(writer, space->subscript, guarded);
+    node_ref subscript = is_late && space->subscript->loads
+                             ? set_aside(writer, ir_select(lifter->pool, space->condition,
+                                                           space->subscript, lifter->zero))
+                             : translate(writer, space->subscript, guarded);
     node_ref value = space->value;
     statement.target = ir_load(lifter->pool, store->tensor, &subscript);
     if (guarded)
@@ -237,8 +215,8 @@ static struct ir_statement statement_of(struct writer *writer, const struct laun
                                   ? set_aside(writer, space->condition)
                                   : translate(writer, space->condition, false);
     if (is_late)
-        statement.value = set_aside(
-            writer, ir_select(lifter->pool, space->condition, value, lift_integer(lifter, 0)));
+        statement.value =
+            set_aside(writer, ir_select(lifter->pool, space->condition, value, lifter->zero));
     else
         statement.value = value->op == IR_REDUCE ? translate_reduction(writer, value, guarded)
                                                  : translate(writer, value, guarded);

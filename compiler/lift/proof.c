@@ -71,8 +71,8 @@ bool lift_apart(struct lifter *lifter, node_ref given, node_ref a, node_ref b,
             !differ(lifter, lift_and(lifter, given, lift_binary(lifter, IR_LT, own, twin)), a, b) ||
             !differ(lifter, lift_and(lifter, given, lift_binary(lifter, IR_LT, twin, own)), a, b))
             continue;
-        return lift_apart(lifter, lift_replace(lifter, given, &twin, &own, 1),
-                          lift_replace(lifter, a, &twin, &own, 1), b, from, to);
+        return lift_apart(lifter, lift_with(lifter, given, twin, own),
+                          lift_with(lifter, a, twin, own), b, from, to);
     }
     return false;
 }

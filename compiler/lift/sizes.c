@@ -4,7 +4,6 @@
 #include "compiler/lift/internal.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 static struct ir_tensor *add_tensor(struct lifter *lifter, const char *name, enum element type)
@@ -12,16 +11,11 @@ static struct ir_tensor *add_tensor(struct lifter *lifter, const char *name, enu
     struct ir *ir = lifter->ir;
     struct ir_tensor *tensor = ir_pool_alloc(lifter->pool, sizeof *tensor);
     bool is_reserved = !strcmp(name, "contract") || !strcmp(name, "inf") || !strcmp(name, "nan");
-    char *free_name = xasprintf("%s%s", name, is_reserved ? "_" : "");
-    for (char *mark; (mark = strpbrk(free_name, ".[]"));)
+    char *spelt = pool_format(lifter->pool, "%s%s", name, is_reserved ? "_" : "");
+    for (char *mark; (mark = strpbrk(spelt, ".[]"));)
         *mark = '_';
-    *tensor = (struct ir_tensor){ir_pool_text(lifter->pool, free_name, strlen(free_name)),
-                                 IR_ROLE_SCALAR,
-                                 type,
-                                 ir->tensor_count,
-                                 .low = -INFINITY,
-                                 .high = INFINITY};
-    free(free_name);
+    *tensor = (struct ir_tensor){
+        spelt, IR_ROLE_SCALAR, type, ir->tensor_count, .low = -INFINITY, .high = INFINITY};
     *ARRAY_PUSH(ir->tensors, ir->tensor_count) = tensor;
     return tensor;
 }
@@ -43,12 +37,12 @@ static node_ref from_let(struct lifter *lifter, int axis, const node_ref *scalar
             continue;
         node_ref unknown = lift_index(lifter, lift_integer(lifter, LIFT_UNBOUNDED));
         lifter->variables[axis] = unknown;
-        node_ref size = formula(lifter, definition), zero = lift_integer(lifter, 0);
+        node_ref size = formula(lifter, definition), zero = lifter->zero;
         node_ref stride = size ? ir_stride(lifter->pool, size, unknown) : NULL;
-        if (!stride || !(lift_at_most(lifter, lift_integer(lifter, 1), stride)))
+        if (!stride || !(lift_at_most(lifter, lifter->one, stride)))
             continue;
         node_ref whole =
-            lift_binary(lifter, IR_SUB, scalars[i], lift_replace(lifter, size, &unknown, &zero, 1));
+            lift_binary(lifter, IR_SUB, scalars[i], lift_with(lifter, size, unknown, zero));
         ir_facts_add(
             &lifter->facts, lifter->pool,
             ir_binary(lifter->pool, IR_EQ, ir_binary(lifter->pool, IR_MOD, whole, stride), zero));
@@ -64,17 +58,6 @@ static node_ref open_size(struct lifter *lifter, int axis)
     tensor->role = IR_ROLE_SCALAR;
     contract_bounds(lifter->contract, axis, &tensor->low, &tensor->high);
     return ir_scalar(lifter->pool, tensor);
-}
-
-bool lift_uses_geometry(node_ref node)
-{
-    struct ir_list nodes = ir_nodes(node);
-    bool found = false;
-    for (size_t i = 0; i < nodes.count; i++)
-        found |=
-            nodes.items[i]->op == IR_SCALAR && nodes.items[i]->tensor->number >= LIFT_FIRST_SYMBOL;
-    free(nodes.items);
-    return found;
 }
 
 static node_ref geometry(struct lifter *lifter, int axis, const node_ref *scalars)
@@ -143,11 +126,12 @@ static node_ref length_of(struct lifter *lifter, size_t parameter)
     for (size_t i = 0; i < contract->variable_count; i++) {
         double low, high;
         contract_bounds(contract, (int)i, &low, &high);
-        bool is_told = lifter->variables[i] && !lift_uses_geometry(lifter->variables[i]);
+        bool is_told =
+            lifter->variables[i] && !lift_uses_symbol(lifter->variables[i], LIFT_FIRST_SYMBOL);
         bounded[i] = is_told ? lifter->variables[i] : lift_integer(lifter, ir_truncate(high));
     }
     node_ref node = length ? contract_to_ir(length, lifter->pool, bounded) : NULL;
-    return node && !node->real ? node : lift_integer(lifter, 1);
+    return node && !node->real ? node : lifter->one;
 }
 
 /* What the contract promises of an input's values. A hint is no promise. */
@@ -185,7 +169,7 @@ static void add_buffer(struct lifter *lifter, size_t index)
 
 static node_ref axis_index(struct lifter *lifter, node_ref extent)
 {
-    return ir_is_integer(extent, 1) ? lift_integer(lifter, 0) : lift_index(lifter, extent);
+    return ir_is_integer(extent, 1) ? lifter->zero : lift_index(lifter, extent);
 }
 
 void lift_start(struct lifter *lifter)

@@ -18,6 +18,19 @@ static bool is_unbounded(node_ref index)
     return ir_is_integer(index->args[1], LIFT_UNBOUNDED);
 }
 
+struct ir_list space_nodes(const struct space *space)
+{
+    return ir_nodes_under((node_ref[]){space->condition, space->subscript, space->value}, 3);
+}
+
+void space_replace(struct lifter *lifter, struct space *space, const node_ref *from,
+                   const node_ref *to, size_t count)
+{
+    space->condition = lift_replace(lifter, space->condition, from, to, count);
+    space->subscript = lift_replace(lifter, space->subscript, from, to, count);
+    space->value = lift_replace(lifter, space->value, from, to, count);
+}
+
 static void remove_index(struct index_set *set, node_ref index)
 {
     unsigned kept = 0;
@@ -31,9 +44,7 @@ static void remove_index(struct index_set *set, node_ref index)
 static void replace_index(struct lifter *lifter, struct space *space, node_ref index,
                           node_ref value, node_ref successor)
 {
-    space->condition = lift_replace(lifter, space->condition, &index, &value, 1);
-    space->subscript = lift_replace(lifter, space->subscript, &index, &value, 1);
-    space->value = lift_replace(lifter, space->value, &index, &value, 1);
+    space_replace(lifter, space, &index, &value, 1);
     for (unsigned i = 0; successor && i < space->indices.count; i++)
         if (space->indices.items[i] == index)
             space->indices.items[i] = successor;
@@ -62,7 +73,7 @@ static node_ref padding_of(struct lifter *lifter, node_ref factor)
             return lift_and(lifter, side == 1 ? factor->args[0] : lift_not(lifter, factor->args[0]),
                             padding_of(lifter, factor->args[side]));
     if (factor->op != IR_MUL)
-        return lift_integer(lifter, 1);
+        return lifter->one;
     /* Zero times infinity is not zero, so padding counts only against padding or a finite number. */
     node_ref sides[] = {padding_of(lifter, factor->args[0]), padding_of(lifter, factor->args[1])};
     for (int i = 0; i < 2; i++)
@@ -83,8 +94,7 @@ static node_ref take_guards(struct lifter *lifter, enum ir_op op, node_ref value
             lift_and(lifter, *guard, inverse ? lift_not(lifter, value->args[0]) : value->args[0]);
         return take_guards(lifter, op, value->args[inverse ? 2 : 1], guard);
     }
-    node_ref padding =
-        op == IR_ADD && value->real ? padding_of(lifter, value) : lift_integer(lifter, 1);
+    node_ref padding = op == IR_ADD && value->real ? padding_of(lifter, value) : lifter->one;
     *guard = lift_and(lifter, *guard, padding);
     return lift_assume(lifter, value, padding);
 }
@@ -92,13 +102,13 @@ static node_ref take_guards(struct lifter *lifter, enum ir_op op, node_ref value
 static bool flatten(struct lifter *lifter, struct space *space)
 {
     node_ref before = space->value;
-    if (!space->combines)
+    if (space->op == LIFT_PLAIN)
         return false;
     space->value = take_guards(lifter, space->op, space->value, &space->condition);
-    if (space->value->op == IR_REDUCE && space->value->integer == space->op) {
+    if (ir_is_reduction(space->value, space->op)) {
         node_ref index = space->value->args[0], own = lift_index(lifter, index->args[1]);
         index_set_add(lifter, &space->indices, own);
-        space->value = lift_replace(lifter, space->value->args[1], &index, &own, 1);
+        space->value = lift_with(lifter, space->value->args[1], index, own);
     }
     return space->value != before;
 }
@@ -122,8 +132,7 @@ node_ref lift_upper_limit(struct lifter *lifter, node_ref guard, node_ref index)
     int64_t factor = guard->op == IR_LT ? isolate(lifter, guard, index, &rest) : 0;
     if (factor <= 0)
         return NULL;
-    return lift_binary(lifter, IR_DIV, ir_shift(lifter->pool, rest, factor - 1),
-                       lift_integer(lifter, factor));
+    return lift_by(lifter, IR_DIV, ir_shift(lifter->pool, rest, factor - 1), factor);
 }
 
 static node_ref lesser(struct lifter *lifter, node_ref a, node_ref b)
@@ -137,7 +146,7 @@ static node_ref lesser(struct lifter *lifter, node_ref a, node_ref b)
 static void set_range(struct lifter *lifter, struct space *space, node_ref guard, node_ref index,
                       node_ref low, node_ref high)
 {
-    node_ref zero = lift_integer(lifter, 0), extent = high;
+    node_ref zero = lifter->zero, extent = high;
     if (!ir_is_integer(high, LIFT_UNBOUNDED))
         extent = lift_plain_size(lifter, lift_binary(lifter, IR_SUB, high, low));
     if (!lift_at_most(lifter, zero, extent))
@@ -150,7 +159,7 @@ static void set_range(struct lifter *lifter, struct space *space, node_ref guard
 
 static bool narrow_by(struct lifter *lifter, struct space *space, node_ref guard, node_ref index)
 {
-    node_ref rest = NULL, zero = lift_integer(lifter, 0), extent = index->args[1];
+    node_ref rest = NULL, zero = lifter->zero, extent = index->args[1];
     if (guard->op == IR_LT && guard->args[0]->op == IR_DIV && guard->args[0]->args[0] == index &&
         ir_is_size(guard->args[1]) && lift_at_most(lifter, zero, guard->args[0]->args[1])) {
         node_ref limit = lift_binary(lifter, IR_MUL, guard->args[1], guard->args[0]->args[1]);
@@ -161,7 +170,7 @@ static bool narrow_by(struct lifter *lifter, struct space *space, node_ref guard
     if (!factor || !ir_is_size(rest) || (guard->op != IR_LT && llabs(factor) != 1) ||
         (guard->op == IR_LT && factor < -1))
         return false;
-    node_ref at = lift_binary(lifter, IR_MUL, rest, lift_integer(lifter, factor));
+    node_ref at = lift_by(lifter, IR_MUL, rest, factor);
     node_ref after = ir_shift(lifter->pool, at, 1);
     if (guard->op == IR_LT && factor > 0)
         set_range(lifter, space, guard, index, zero,
@@ -180,9 +189,9 @@ static bool solve_by(struct lifter *lifter, struct space *space, node_ref guard,
 {
     node_ref rest = NULL;
     int64_t factor = guard->op == IR_EQ ? isolate(lifter, guard, index, &rest) : 0;
-    if (llabs(factor) != 1 || (rest->loads && !space->combines))
+    if (llabs(factor) != 1 || (rest->loads && space->op == LIFT_PLAIN))
         return false;
-    node_ref value = lift_binary(lifter, IR_MUL, rest, lift_integer(lifter, factor));
+    node_ref value = lift_by(lifter, IR_MUL, rest, factor);
     space->condition =
         lift_and(lifter, space->condition, lift_within(lifter, value, index->args[1]));
     replace_index(lifter, space, index, value, NULL);
@@ -193,28 +202,26 @@ typedef bool (*guard_rule)(struct lifter *, struct space *, node_ref guard, node
 
 static bool try_guards(struct lifter *lifter, struct space *space, guard_rule rule)
 {
-    struct ir_list guards = lift_conjuncts(space->condition);
-    bool changed = false;
-    for (size_t i = 0; i < guards.count && !changed; i++)
-        for (unsigned j = space->indices.count; j-- > 0 && !changed;)
-            changed = rule(lifter, space, guards.items[i], space->indices.items[j]);
-    free(guards.items);
-    return changed;
+    SCOPED(ir_list) guards = lift_conjuncts(space->condition);
+    for (size_t i = 0; i < guards.count; i++)
+        for (unsigned j = space->indices.count; j-- > 0;)
+            if (rule(lifter, space, guards.items[i], space->indices.items[j]))
+                return true;
+    return false;
 }
 
 static bool drop_idle(struct lifter *lifter, struct space *space)
 {
     for (unsigned i = 0; i < space->indices.count; i++) {
         node_ref index = space->indices.items[i], extent = index->args[1];
-        bool counts = space->combines && (space->op == IR_ADD || space->op == IR_MUL);
-        bool repeats =
-            !uses(space, index) && !is_unbounded(index) &&
-            (counts ? space->op == IR_ADD : lift_at_most(lifter, lift_integer(lifter, 1), extent));
+        bool counts = space->op == IR_ADD || space->op == IR_MUL;
+        bool repeats = !uses(space, index) && !is_unbounded(index) &&
+                       (counts ? space->op == IR_ADD : lift_at_most(lifter, lifter->one, extent));
         if (!repeats && !ir_is_integer(extent, 1))
             continue;
         if (counts)
             space->value = lift_binary(lifter, IR_MUL, space->value, extent);
-        replace_index(lifter, space, index, lift_integer(lifter, 0), NULL);
+        replace_index(lifter, space, index, lifter->zero, NULL);
         return true;
     }
     return false;
@@ -249,21 +256,13 @@ static bool merge(struct lifter *lifter, struct space *space)
 
 static struct ir_list divisions(const struct space *space)
 {
-    struct ir_map seen = {0};
-    struct ir_list nodes = {0};
-    ir_collect(space->condition, &seen, &nodes);
-    ir_collect(space->subscript, &seen, &nodes);
-    ir_collect(space->value, &seen, &nodes);
-    ir_map_release(&seen);
-    size_t kept = 0;
-    for (size_t i = 0; i < nodes.count; i++) {
-        node_ref node = nodes.items[i];
-        if ((node->op == IR_DIV || node->op == IR_MOD) && !node->real &&
-            ir_is_size(node->args[1]) && index_set_touches(&space->indices, node))
-            nodes.items[kept++] = node;
-    }
-    nodes.count = kept;
-    return nodes;
+    SCOPED(ir_list) nodes = space_nodes(space);
+    struct ir_list found = {0};
+    for (size_t i = 0; i < nodes.count; i++)
+        if (ir_is_division(nodes.items[i]) && ir_is_size(nodes.items[i]->args[1]) &&
+            index_set_touches(&space->indices, nodes.items[i]))
+            ir_list_push(&found, nodes.items[i]);
+    return found;
 }
 
 static bool split_by(struct lifter *lifter, struct space *space, node_ref index, node_ref divisor,
@@ -271,18 +270,15 @@ static bool split_by(struct lifter *lifter, struct space *space, node_ref index,
 {
     node_ref extent = index->args[1];
     if (!lift_at_most(lifter, lift_integer(lifter, is_unbounded(index)), divisor) ||
-        (!is_unbounded(index) && !ir_is_integer(lift_binary(lifter, IR_MOD, extent, divisor), 0)))
+        (!is_unbounded(index) && !ir_is_multiple(lifter->pool, extent, divisor)))
         return false;
     node_ref slow = lift_index(
         lifter, is_unbounded(index) ? extent : lift_binary(lifter, IR_DIV, extent, divisor));
     node_ref fast = lift_index(lifter, divisor);
     struct space trial = *space;
-    replace_index(lifter, &trial, index,
-                  lift_binary(lifter, IR_ADD, lift_binary(lifter, IR_MUL, slow, divisor), fast),
-                  slow);
+    replace_index(lifter, &trial, index, lift_affine(lifter, fast, slow, divisor), slow);
     index_set_add(lifter, &trial.indices, fast);
-    struct ir_list left = divisions(&trial);
-    free(left.items);
+    SCOPED(ir_list) left = divisions(&trial);
     if (left.count < division_count)
         *space = trial;
     return left.count < division_count;
@@ -290,25 +286,14 @@ static bool split_by(struct lifter *lifter, struct space *space, node_ref index,
 
 static bool split(struct lifter *lifter, struct space *space)
 {
-    struct ir_list found = divisions(space);
+    SCOPED(ir_list) found = divisions(space);
     bool changed = false;
     for (size_t i = 0; i < found.count && !changed; i++)
         for (unsigned j = 0; j < space->indices.count && !changed; j++)
             changed = ir_depends(found.items[i], space->indices.items[j]) &&
                       split_by(lifter, space, space->indices.items[j], found.items[i]->args[1],
                                found.count);
-    free(found.items);
     return changed;
-}
-
-static void add_terms(enum ir_op op, node_ref node, struct ir_list *terms)
-{
-    if (node->op == op) {
-        add_terms(op, node->args[0], terms);
-        add_terms(op, node->args[1], terms);
-    } else {
-        ir_list_push(terms, node);
-    }
 }
 
 static bool roll_along(struct lifter *lifter, struct space *space, const struct ir_list *terms,
@@ -323,7 +308,7 @@ static bool roll_along(struct lifter *lifter, struct space *space, const struct 
         size_t found = 1;
         for (; found < terms->count && ir_depends(term, index); found++) {
             moved = lift_binary(lifter, IR_ADD, moved, extent);
-            node_ref next = lift_replace(lifter, term, &index, &moved, 1);
+            node_ref next = lift_with(lifter, term, index, moved);
             if (!ir_list_contains(terms, next) ||
                 ir_list_contains(&(struct ir_list){met, found}, next))
                 break;
@@ -331,8 +316,7 @@ static bool roll_along(struct lifter *lifter, struct space *space, const struct 
         }
         if (found < terms->count)
             continue;
-        node_ref longer = lift_index(
-            lifter, lift_binary(lifter, IR_MUL, extent, lift_integer(lifter, (int64_t)found)));
+        node_ref longer = lift_index(lifter, lift_by(lifter, IR_MUL, extent, (int64_t)found));
         space->value = term;
         replace_index(lifter, space, index, longer, longer);
         return true;
@@ -343,15 +327,13 @@ static bool roll_along(struct lifter *lifter, struct space *space, const struct 
 /* `x[i] + x[i + 256]` over 256 values of i is `x[i]` over 512. */
 static bool roll_up(struct lifter *lifter, struct space *space)
 {
-    struct ir_list terms = {0};
-    bool changed = false;
-    if (space->combines)
-        add_terms(space->op, space->value, &terms);
-    for (unsigned i = 0;
-         i < space->indices.count && terms.count > 1 && terms.count <= MAX_TERMS && !changed; i++)
-        changed = roll_along(lifter, space, &terms, space->indices.items[i]);
-    free(terms.items);
-    return changed;
+    SCOPED(ir_list) terms = {0};
+    if (space->op != LIFT_PLAIN)
+        lift_terms(space->op, space->value, &terms);
+    for (unsigned i = 0; i < space->indices.count && terms.count > 1; i++)
+        if (terms.count <= MAX_TERMS && roll_along(lifter, space, &terms, space->indices.items[i]))
+            return true;
+    return false;
 }
 
 void space_simplify(struct lifter *lifter, struct space *space)
@@ -369,14 +351,14 @@ static bool is_never_empty(struct lifter *lifter, const struct space *space)
 {
     bool sure = ir_is_integer(space->condition, 1);
     for (unsigned i = 0; sure && i < space->indices.count; i++)
-        sure = lift_at_most(lifter, lift_integer(lifter, 1), space->indices.items[i]->args[1]);
+        sure = lift_at_most(lifter, lifter->one, space->indices.items[i]->args[1]);
     return sure;
 }
 
 /* Partial sums may be scaled so that their total stays in range. Unscaled, it needs a wider type. */
 static node_ref in_double(struct lifter *lifter, node_ref sum)
 {
-    if (sum->op != IR_REDUCE || sum->integer != IR_ADD)
+    if (!ir_is_reduction(sum, IR_ADD))
         return ir_cast(lifter->pool, ELEMENT_F64, sum);
     return ir_reduce(lifter->pool, IR_ADD, sum->args[0], in_double(lifter, sum->args[1]));
 }
@@ -384,7 +366,7 @@ static node_ref in_double(struct lifter *lifter, node_ref sum)
 /* Takes out of the reduction what the indices do not touch, where that uncovers another. */
 static node_ref distribute(struct lifter *lifter, const struct space *space)
 {
-    node_ref value = space->value, zero = ir_identity(lifter->pool, space->op, value->type);
+    node_ref value = space->value;
     bool picks = space->op == IR_MAX || space->op == IR_MIN;
     bool scales = space->op == IR_ADD && value->type == ELEMENT_F32 &&
                   (value->op == IR_MUL || value->op == IR_DIV);
@@ -393,14 +375,12 @@ static node_ref distribute(struct lifter *lifter, const struct space *space)
     for (int i = 0; i < (value->op == IR_DIV ? 1 : 2); i++) {
         node_ref inner = value->args[i], other = value->args[!i];
         bool fixed = !index_set_touches(&space->indices, other);
-        if (inner->op != IR_REDUCE || inner->integer != space->op || (scales && !fixed))
+        if (!ir_is_reduction(inner, space->op) || (scales && !fixed))
             continue;
-        inner = lift_reduce(
-            lifter, space->op, &space->indices,
-            lift_select(lifter, space->condition, scales ? in_double(lifter, inner) : inner, zero));
+        inner = lift_reduce(lifter, space->op, &space->indices, space->condition,
+                            scales ? in_double(lifter, inner) : inner);
         if (!scales && !(picks && fixed && is_never_empty(lifter, space)))
-            other = lift_reduce(lifter, space->op, &space->indices,
-                                lift_select(lifter, space->condition, other, zero));
+            other = lift_reduce(lifter, space->op, &space->indices, space->condition, other);
         return ir_convert(lifter->pool, value->type,
                           ir_binary(lifter->pool, value->op, i ? other : inner, i ? inner : other));
     }
@@ -408,14 +388,14 @@ static node_ref distribute(struct lifter *lifter, const struct space *space)
 }
 
 node_ref lift_reduce(struct lifter *lifter, enum ir_op op, const struct index_set *indices,
-                     node_ref value)
+                     node_ref guard, node_ref value)
 {
-    struct space space = {{0}, lift_integer(lifter, 1), lift_integer(lifter, 0), NULL, true, op};
-    for (unsigned i = 0; i < indices->count; i++)
-        index_set_add(lifter, &space.indices, lift_index(lifter, indices->items[i]->args[1]));
-    space.value = lift_replace(lifter, value, indices->items, space.indices.items, indices->count);
+    node_ref zero = ir_identity(lifter->pool, op, value->type);
+    struct space space = {lift_twins(lifter, indices), lifter->one, lifter->zero,
+                          lift_select(lifter, guard, value, zero), op};
+    space_replace(lifter, &space, indices->items, space.indices.items, indices->count);
     space_simplify(lifter, &space);
-    node_ref zero = ir_identity(lifter->pool, op, value->type), result = distribute(lifter, &space);
+    node_ref result = distribute(lifter, &space);
     if (result)
         return result;
     result = lift_select(lifter, lift_part(lifter, space.condition, &space.indices, true),
@@ -430,10 +410,11 @@ node_ref lift_reduce(struct lifter *lifter, enum ir_op op, const struct index_se
 
 static node_ref reduce_again(void *context, node_ref node)
 {
+    struct lifter *lifter = context;
     if (node->op != IR_REDUCE)
         return node;
-    return lift_reduce(context, (enum ir_op)node->integer, &(struct index_set){1, {node->args[0]}},
-                       node->args[1]);
+    return lift_reduce(lifter, (enum ir_op)node->integer, &(struct index_set){1, {node->args[0]}},
+                       lifter->one, node->args[1]);
 }
 
 node_ref lift_reduce_again(struct lifter *lifter, node_ref node)

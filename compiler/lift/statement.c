@@ -2,8 +2,6 @@
 #include "base/text.h"
 #include "compiler/lift/internal.h"
 
-#include <string.h>
-
 const json_t *child_at(const json_t *node, int index)
 {
     const json_t *inner = json_object_get(node, "inner");
@@ -31,7 +29,7 @@ const json_t *body_of(const json_t *function)
 /* Stores an initialiser, less what it leaves to zero, from `at` on. */
 static void fill_array(struct lifter *lifter, struct operand at, const json_t *list)
 {
-    if (!strchr(type_text(list), '[')) {
+    if (!type_of(list).is_array) {
         operand_assign(lifter, at, lift_expression(lifter, list));
         return;
     }
@@ -40,7 +38,7 @@ static void fill_array(struct lifter *lifter, struct operand at, const json_t *l
          i++) {
         fill_array(lifter, at, item);
         at.place.offset =
-            ir_shift(lifter->pool, at.place.offset, type_elements(item) * at.place.width);
+            ir_shift(lifter->pool, at.place.offset, type_of(item).length * at.place.width);
     }
 }
 
@@ -53,7 +51,7 @@ static struct memory *memory_of(struct lifter *lifter, const json_t *node, bool 
         if (text_equal(lifter->memories[i]->id, id))
             return lifter->memories[i];
     struct memory *memory = memory_new(lifter, shared ? MEMORY_SHARED : MEMORY_PRIVATE,
-                                       json_get_text(node, "name"), type_element(node));
+                                       json_get_text(node, "name"), type_of(node).element);
     memory->id = shared ? id : NULL;
     return memory;
 }
@@ -61,36 +59,32 @@ static struct memory *memory_of(struct lifter *lifter, const json_t *node, bool 
 static void declare_memory(struct lifter *lifter, const json_t *node, const json_t *first,
                            bool shared)
 {
-    struct place place = {memory_of(lifter, node, shared), lift_integer(lifter, 0),
-                          type_width(node), type_element(node)};
-    bool is_array = strchr(type_text(node), '[') != NULL;
+    struct type type = type_of(node);
+    struct place place = {memory_of(lifter, node, shared), lifter->zero, type.width, type.element};
     if (kind_is(first, "InitListExpr") && !shared) {
-        node_ref each = lift_index(lifter, lift_integer(lifter, type_elements(node) * place.width));
-        *ARRAY_PUSH(place.memory->writes, place.memory->write_count) =
-            (struct write){{1, {each}},
-                           lift_integer(lifter, 1),
-                           each,
-                           ir_identity(lifter->pool, IR_ADD, place.memory->type)};
+        node_ref each = lift_index(lifter, lift_integer(lifter, type.length * place.width));
+        *ARRAY_PUSH(place.memory->writes, place.memory->write_count) = (struct write){
+            {1, {each}}, lifter->one, each, ir_identity(lifter->pool, IR_ADD, place.memory->type)};
         fill_array(lifter, (struct operand){OPERAND_PLACE, place}, first);
     }
     operand_declare(lifter, json_get_text(node, "id"),
-                    (struct operand){is_array ? OPERAND_POINTER : OPERAND_PLACE, place});
-    lifter->locals[lifter->local_count - 1].is_array = is_array;
+                    (struct operand){type.is_array ? OPERAND_POINTER : OPERAND_PLACE, place});
+    lifter->locals[lifter->local_count - 1].is_array = type.is_array;
 }
 
 void lift_declaration(struct lifter *lifter, const json_t *node)
 {
-    const char *type = type_text(node);
+    struct type type = type_of(node);
     const json_t *first = json_object_get(node, "init") ? child_at(node, 0) : NULL;
     bool shared = child_of_kind(node, "CUDASharedAttr") != NULL;
-    if (shared || (strchr(type, '[') && !strchr(type, '('))) {
+    if (shared || type.is_array) {
         declare_memory(lifter, node, first, shared);
         return;
     }
-    struct operand value = first ? lift_expression(lifter, first)
-                                 : operand_number(lift_undefined(lifter, type_of_value(node)));
+    struct operand value =
+        first ? lift_expression(lifter, first) : operand_number(lift_undefined(lifter, type.value));
     operand_declare(lifter, json_get_text(node, "id"),
-                    strchr(type, '&') ? value : operand_load(lifter, value));
+                    type.is_reference ? value : operand_load(lifter, value));
 }
 
 /* Runs one side of a branch, and returns the path on which it goes on. */
@@ -125,10 +119,17 @@ static void branch(struct lifter *lifter, const json_t *node)
     lifter->path = after_yes == yes && after_no == no ? path : lift_or(lifter, after_yes, after_no);
 }
 
+struct breaking lift_catch_breaks(struct lifter *lifter, bool is_inner)
+{
+    struct breaking outer = lifter->breaking;
+    lifter->breaking = (struct breaking){lifter->zero, is_inner};
+    return outer;
+}
+
 static void leave(struct lifter *lifter, const json_t *node)
 {
     bool returns = kind_is(node, "ReturnStmt"), continues = kind_is(node, "ContinueStmt");
-    if (lifter->loop && !lifter->probing && (returns || !(continues || lifter->in_switch)))
+    if (lifter->loop && !lifter->probing && (returns || !(continues || lifter->breaking.is_inner)))
         lift_leave_loop(lifter, returns);
     if (returns && child_at(node, 0) && lifter->call_depth)
         operand_assign(lifter, (struct operand){OPERAND_PLACE, {.variable = lifter->result}},
@@ -138,10 +139,10 @@ static void leave(struct lifter *lifter, const json_t *node)
     lifter->jumps += returns || continues;
 
     if (!returns) {
-        node_ref *goes_on = continues ? &lifter->continued : &lifter->broken;
+        node_ref *goes_on = continues ? &lifter->continued : &lifter->breaking.broken;
         *goes_on = lift_or(lifter, *goes_on, lifter->path);
     }
-    lifter->path = lift_integer(lifter, 0);
+    lifter->path = lifter->zero;
 }
 
 static void run_children(struct lifter *lifter, const json_t *node, int count)
@@ -167,7 +168,7 @@ static node_ref meets_case(struct lifter *lifter, node_ref value, const json_t *
 /* The condition under which a switch goes to none of its cases. */
 static node_ref meets_no_case(struct lifter *lifter, node_ref value, const json_t *body)
 {
-    node_ref none = lift_integer(lifter, 1);
+    node_ref none = lifter->one;
     for (int i = 0; child_at(body, i); i++)
         for (const json_t *label = child_at(body, i); is_label(label); label = child_at(label, -1))
             if (kind_is(label, "CaseStmt"))
@@ -182,26 +183,23 @@ static void choose_case(struct lifter *lifter, const json_t *node)
     const json_t *body = child_at(node, -1), *statement;
     node_ref value = lift_number(lifter, child_at(node, first)), path = lifter->path;
     node_ref unmatched = lift_and(lifter, path, meets_no_case(lifter, value, body));
-    node_ref broken = lifter->broken, nowhere = lift_integer(lifter, 0);
-    bool in_switch = lifter->in_switch;
+    struct breaking outer = lift_catch_breaks(lifter, true);
     unsigned jumps = lifter->jumps;
-    lifter->path = lifter->broken = nowhere;
-    lifter->in_switch = true;
+    lifter->path = lifter->zero;
     for (int i = 0; (statement = child_at(body, i)); i++) {
         for (; is_label(statement); statement = child_at(statement, -1)) {
             bool is_case = kind_is(statement, "CaseStmt");
             node_ref enters =
                 is_case ? lift_and(lifter, path, meets_case(lifter, value, statement)) : unmatched;
-            unmatched = is_case ? unmatched : nowhere;
+            unmatched = is_case ? unmatched : lifter->zero;
             lifter->path = lift_or(lifter, lifter->path, enters);
         }
         lift_statement(lifter, statement);
     }
-    lifter->path = lifter->jumps == jumps
-                       ? path
-                       : lift_or(lifter, lift_or(lifter, lifter->path, lifter->broken), unmatched);
-    lifter->broken = broken;
-    lifter->in_switch = in_switch;
+    if (lifter->jumps != jumps)
+        path = lift_or(lifter, lift_or(lifter, lifter->path, lifter->breaking.broken), unmatched);
+    lifter->path = path;
+    lifter->breaking = outer;
 }
 
 void lift_statement(struct lifter *lifter, const json_t *node)

@@ -2,12 +2,13 @@
 #include "compiler/lift/internal.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Dropping a test that only saves an addition of zero lets the sum behind it be taken apart. */
 static node_ref without_zero_test(struct lifter *lifter, const struct space *space,
                                   enum element type)
 {
-    node_ref zero = lift_integer(lifter, 0), condition = space->condition;
+    node_ref zero = lifter->zero, condition = space->condition;
     node_ref forms[] = {space->value, ir_cast(lifter->pool, type, space->value)};
     for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
         condition = lift_resolve(lifter, condition, lift_truth(lifter, forms[i]));
@@ -26,50 +27,45 @@ static void fold_atomics(struct lifter *lifter, struct space *space, const struc
         node_ref index = space->indices.items[i];
         index_set_add(lifter, ir_depends(space->subscript, index) ? &moving : &meeting, index);
     }
-    node_ref value =
-        lift_select(lifter, lift_part(lifter, space->condition, &meeting, true), space->value,
-                    ir_identity(lifter->pool, space->op, space->value->type));
-    space->value = lift_reduce(lifter, space->op, &meeting, value);
+    space->value = lift_reduce(lifter, space->op, &meeting,
+                               lift_part(lifter, space->condition, &meeting, true), space->value);
     space->condition = lift_part(lifter, space->condition, &meeting, false);
     space->indices = moving;
     if (space->op == IR_ADD)
         return;
     if (!memory_is_one_to_one(lifter, space))
         lift_fail(lifter, "it scatters a maximum or a minimum");
-    space->combines = false;
     space->value = ir_binary(lifter->pool, space->op,
                              ir_load(lifter->pool, tensor, &space->subscript), space->value);
+    space->op = LIFT_PLAIN;
 }
 
 /* A statement's extents are sizes, so a limit that moves with other indices is taken at its most. */
 static void bound_index(struct lifter *lifter, struct space *space, unsigned position)
 {
     node_ref index = space->indices.items[position], limit = NULL;
-    struct ir_list guards = lift_conjuncts(space->condition);
+    SCOPED(ir_list) guards = lift_conjuncts(space->condition);
     for (size_t i = 0; i < guards.count && (!limit || !ir_is_size(limit)); i++) {
         limit = lift_upper_limit(lifter, guards.items[i], index);
         for (unsigned j = 0; limit && j < space->indices.count; j++) {
             node_ref other = space->indices.items[j],
                      top = limit->op == IR_DIV ? limit->args[0] : limit;
             node_ref stride = ir_stride(lifter->pool, top, other);
-            node_ref zero = lift_integer(lifter, 0), end = NULL;
+            node_ref zero = lifter->zero, end = NULL;
             if (stride && lift_at_most(lifter, stride, zero))
                 end = zero;
             else if (stride && lift_at_most(lifter, zero, stride) &&
                      !ir_is_integer(other->args[1], LIFT_UNBOUNDED))
                 end = ir_shift(lifter->pool, other->args[1], -1);
-            limit = end ? lift_replace(lifter, limit, &other, &end, 1) : NULL;
+            limit = end ? lift_with(lifter, limit, other, end) : NULL;
         }
     }
-    free(guards.items);
     if (!limit || !ir_is_size(limit)) {
         lift_fail(lifter, "the data decides how many elements a thread stores");
         return;
     }
-    node_ref bounded = space->indices.items[position] = lift_index(lifter, limit);
-    space->condition = lift_replace(lifter, space->condition, &index, &bounded, 1);
-    space->subscript = lift_replace(lifter, space->subscript, &index, &bounded, 1);
-    space->value = lift_replace(lifter, space->value, &index, &bounded, 1);
+    space->indices.items[position] = lift_index(lifter, limit);
+    space_replace(lifter, space, &index, &space->indices.items[position], 1);
 }
 
 /* From the slowest to the fastest in the target, as a reader expects them. */
@@ -96,7 +92,6 @@ static struct space whole_launch(struct lifter *lifter, const struct ir_tensor *
                           exchange_settle(lifter, write->condition),
                           exchange_settle(lifter, write->subscript),
                           exchange_settle(lifter, write->value),
-                          write->atomic != LIFT_PLAIN,
                           write->atomic};
     for (int axis = 2; axis >= 0; axis--) {
         index_set_add(lifter, &space.indices, lifter->block[axis]);
@@ -125,7 +120,7 @@ static struct space whole_launch(struct lifter *lifter, const struct ir_tensor *
             lift_fail(lifter, "several threads store different values to one element");
     }
     sort_indices(lifter, &space);
-    if (!space.combines && space.value->op == IR_CAST && space.value->type == tensor->type)
+    if (space.op == LIFT_PLAIN && space.value->op == IR_CAST && space.value->type == tensor->type)
         space.value = space.value->args[0];
     return space;
 }
@@ -135,8 +130,8 @@ static bool overwrites(struct lifter *lifter, const struct space *later,
                        const struct space *earlier)
 {
     unsigned count = later->indices.count;
-    bool same =
-        !later->combines && ir_is_integer(later->condition, 1) && count == earlier->indices.count;
+    bool same = later->op == LIFT_PLAIN && ir_is_integer(later->condition, 1) &&
+                count == earlier->indices.count;
     for (unsigned i = 0; same && i < count; i++)
         same = later->indices.items[i]->args[1] == earlier->indices.items[i]->args[1];
     if (!same)
@@ -163,13 +158,15 @@ static void check_aliases(struct lifter *lifter)
         lift_fail(lifter, "its result may depend on whether two buffers are the same");
 }
 
+/* The only symbols that reach a statement are sizes of the launch that no candidate is told. */
 static bool uses_geometry(const struct ir_statement *statement)
 {
-    bool found = lift_uses_geometry(statement->target) || lift_uses_geometry(statement->value) ||
-                 (statement->condition && lift_uses_geometry(statement->condition));
-    for (unsigned i = 0; i < statement->index_count; i++)
-        found |= lift_uses_geometry(statement->indices[i]);
-    return found;
+    node_ref parts[3 + IR_MAX_RANK] = {statement->target, statement->value, statement->condition};
+    memcpy((void *)(parts + 3), (const void *)statement->indices, sizeof statement->indices);
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+        if (parts[i] && lift_uses_symbol(parts[i], LIFT_FIRST_SYMBOL))
+            return true;
+    return false;
 }
 
 void lift_finish(struct lifter *lifter)
@@ -177,7 +174,7 @@ void lift_finish(struct lifter *lifter)
     check_aliases(lifter);
     struct launch_store *stores = NULL;
     size_t count = 0;
-    lifter->path = lift_integer(lifter, 1);
+    lifter->path = lifter->one;
     for (size_t i = 0; i < lifter->memory_count && !lifter->failure; i++) {
         struct memory *memory = lifter->memories[i];
         if (!memory->tensor || lifter->contract->buffers[memory->tensor->number].scratch)

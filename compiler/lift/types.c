@@ -1,89 +1,84 @@
-/* What clang's spelling of a type says. */
+/*
+ * clang's tree gives a type only as text, which is parsed here and nowhere else. Names are matched
+ * whole. clang resolves the typedefs of a value's own type, but not those behind a pointer or in an
+ * array, so what such a name suggests is checked at each access.
+ */
 #include "base/text.h"
 #include "compiler/lift/internal.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static const char *spelling_of(const json_t *type)
+/* Where the name ends, with its template arguments and parts such as "(anonymous namespace)". */
+static const char *find_declarator(const char *text)
 {
-    const char *text = json_get_text(type, "desugaredQualType");
-    text = text ? text : json_get_text(type, "qualType");
-    return text ? text : "";
+    for (int depth = 0; *text; text++) {
+        if (!depth && (strchr("*&[", *text) || (*text == '(' && strchr("*&", text[1]))))
+            break;
+        depth += (*text == '<' || *text == '(') - (*text == '>' || *text == ')');
+    }
+    return text;
 }
-
-const char *type_text(const json_t *node)
-{
-    return spelling_of(json_object_get(node, "type"));
-}
-
-struct numbers {
-    enum element element;
-    unsigned width;
-};
 
 /* A number's type, or one of HIP's names for a vector, such as "uint4" and "__half2". */
-static struct numbers find_name(char *name, size_t length)
+static void find_numbers(char *name, struct type *type)
 {
-    static const struct {
-        const char *stem;
-        enum element element;
-    } stems[] = {
-        {"uchar", ELEMENT_U8},  {"ushort", ELEMENT_U16},   {"uint", ELEMENT_U32},
-        {"ulong", ELEMENT_U64}, {"longlong", ELEMENT_I64}, {"ulonglong", ELEMENT_U64},
-    };
-    struct numbers found = {element_find(name), 1};
-    if (found.element == ELEMENT_COUNT && length && strchr("1234", name[length - 1])) {
-        found.width = (unsigned)(name[length - 1] - '0');
+    static const char *const stems[][2] = {{"uchar", "u8"},     {"ushort", "u16"},
+                                           {"uint", "u32"},     {"ulong", "u64"},
+                                           {"longlong", "i64"}, {"ulonglong", "u64"}};
+    size_t length = strlen(name);
+    unsigned width = 1;
+    if (element_find(name) == ELEMENT_COUNT && length && strchr("1234", name[length - 1])) {
+        width = (unsigned)(name[length - 1] - '0');
         name[length - 1] = '\0';
-        found.element = element_find(name);
     }
+    type->element = element_find(name);
     for (size_t i = 0; i < ARRAY_SIZE(stems); i++)
-        found.element = text_equal(name, stems[i].stem) ? stems[i].element : found.element;
-    return found.element == ELEMENT_COUNT ? (struct numbers){ELEMENT_COUNT, 1} : found;
+        type->element = text_equal(name, stems[i][0]) ? element_find(stems[i][1]) : type->element;
+    type->width = type->element == ELEMENT_COUNT ? 1 : width;
 }
 
-static struct numbers numbers_of(const char *text)
+static void parse_name(const char *text, size_t length, struct type *type)
 {
-    static const char *const ignored[] = {"const ", "volatile ", "struct ", "std::"};
+    char *name = text_trimmed(text, length), *arguments = name + strcspn(name, "<");
+    if (*arguments)
+        *arguments++ = '\0';
+    type->is_void = text_equal(name, "void");
+    type->is_vast = text_equal(name, "__int128") || text_equal(name, "unsigned __int128");
+    type->tile = text_equal(name, "thread_block_tile") ? strtol(arguments, NULL, 10) : 0;
+    type->is_group = type->tile || text_equal(name, "thread_block");
+    char *width = text_equal(name, "HIP_vector_type") ? strchr(arguments, ',') : NULL;
+    if (width)
+        *width++ = '\0';
+    find_numbers(width ? arguments : name, type);
+    type->width = width ? (unsigned)strtoul(width, NULL, 10) : type->width;
+    free(name);
+}
+
+struct type type_parse(const json_t *described)
+{
+    static const char *const ignored[] = {"const ", "volatile ", "struct ",
+                                          "class ", "std::",     "cooperative_groups::"};
+    const char *text = json_get_text(described, "desugaredQualType");
+    text = text ? text : json_get_text(described, "qualType");
+    text = text ? text : "";
     for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
         text = text_starts_with(text, ignored[i]) ? text_after(text, ignored[i]) : text;
-    const char *vector = text_after(text, "HIP_vector_type<");
-    text = vector ? vector : text;
-    char *name = text_trimmed(text, strcspn(text, ",*&[("));
-    struct numbers found = find_name(name, strlen(name));
-    if (vector && strchr(vector, ','))
-        found.width = (unsigned)strtoul(strchr(vector, ',') + 1, NULL, 10);
-    free(name);
-    return found;
+    const char *declarator = find_declarator(text);
+    struct type type = {.is_pointer = strchr(declarator, '*'),
+                        .is_reference = strchr(declarator, '&'),
+                        .is_array = strchr(declarator, '[') && !strchr(declarator, '('),
+                        .points_to_rows = strstr(declarator, ")["),
+                        .length = 1};
+    parse_name(text, (size_t)(declarator - text), &type);
+    type.value = strpbrk(declarator, "*[") ? ELEMENT_COUNT : type.element;
+    for (const char *p = declarator; (p = strchr(p, '[')); p++)
+        if (p[1] != ']' && type.length < INT32_MAX)
+            type.length *= strtol(p + 1, NULL, 10) & INT32_MAX;
+    return type;
 }
 
-enum element type_element(const json_t *node)
+struct type type_of(const json_t *node)
 {
-    return numbers_of(type_text(node)).element;
-}
-
-enum element type_of_value(const json_t *node)
-{
-    return strpbrk(type_text(node), "*[(") ? ELEMENT_COUNT : type_element(node);
-}
-
-enum element type_of_computation(const json_t *node)
-{
-    const char *text = spelling_of(json_object_get(node, "computeResultType"));
-    return strchr(text, '*') ? ELEMENT_COUNT : numbers_of(text).element;
-}
-
-unsigned type_width(const json_t *node)
-{
-    return numbers_of(type_text(node)).width;
-}
-
-int64_t type_elements(const json_t *node)
-{
-    int64_t count = 1;
-    for (const char *p = type_text(node); (p = strchr(p, '[')); p++)
-        if (p[1] != ']' && count < INT32_MAX)
-            count *= strtol(p + 1, NULL, 10) & INT32_MAX;
-    return count;
+    return type_parse(json_object_get(node, "type"));
 }

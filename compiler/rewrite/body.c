@@ -1,5 +1,7 @@
+/* Finds the loops to unroll and the shared arrays to pad, in the tokens of a kernel's body. */
 #include "compiler/rewrite/body.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/tokens.h"
 
@@ -70,13 +72,14 @@ static void find_rows(const struct tokens *tokens, size_t start, const char **in
 void tunable_body_init(struct tunable_body *body, const char *text)
 {
     *body = (struct tunable_body){0};
-    struct tokens tokens;
+    SCOPED(tokens) tokens;
     tokens_split(&tokens, text);
     const char **insert = xcalloc(tokens.count + 1, sizeof(*insert));
     size_t done = 0;
     for (size_t i = 1; i < tokens.count; i++) {
         if (tokens_is(&tokens, i, "__shared__"))
             find_rows(&tokens, i, insert);
+        body->reads_block_size |= tokens_is(&tokens, i, "blockDim");
         body->uses_pad |= insert[i] != NULL;
         if (wants_unrolling(&tokens, i)) {
             insert[i] = "GAIA_UNROLLED ";
@@ -90,7 +93,6 @@ void tunable_body_init(struct tunable_body *body, const char *text)
     }
     buf_puts(&body->text, text + done);
     free(insert);
-    tokens_release(&tokens);
 }
 
 void tunable_body_release(struct tunable_body *body)

@@ -10,6 +10,7 @@ struct tunable_body {
     struct buf text;
     bool uses_unroll; /* the knob GAIA_UNROLL; 0 leaves the choice to the compiler */
     bool uses_pad;    /* the knob GAIA_PAD, in elements */
+    bool reads_block_size;
 };
 
 void tunable_body_init(struct tunable_body *body, const char *text);

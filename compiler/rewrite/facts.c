@@ -1,13 +1,13 @@
+/* The geometry, parameters and assumptions of a rewritten kernel, from its contract. */
 #include "compiler/rewrite/facts.h"
 
 #include "base/text.h"
-#include "compiler/ir/algebra.h"
 #include "compiler/ir/from_contract.h"
+#include "compiler/query.h"
 #include "kernel/analysis/tokens.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 static const char *const geometry_names[CONTRACT_GEOMETRY_COUNT] = {
     "gaia_grid.x",  "gaia_grid.y",  "gaia_grid.z", "gaia_block.x",
@@ -16,8 +16,8 @@ static const char *const geometry_names[CONTRACT_GEOMETRY_COUNT] = {
 /* Appends a formula in the names that gaia_launch has. */
 static void add_formula(const struct contract *contract, const struct expr *expr, struct buf *out)
 {
-    struct buf text = {0};
-    struct tokens tokens;
+    SCOPED(buf) text = {0};
+    SCOPED(tokens) tokens;
     contract_emit(expr, &text);
     tokens_split(&tokens, text.data);
     size_t done = 0;
@@ -33,8 +33,6 @@ static void add_formula(const struct contract *contract, const struct expr *expr
         done = token->end;
     }
     buf_puts(out, text.data + done);
-    tokens_release(&tokens);
-    buf_release(&text);
 }
 
 static const struct variable *let_that_uses(const struct contract *contract, int index)
@@ -111,14 +109,6 @@ static bool add_geometry(struct launch_facts *facts, const struct contract *cont
     return true;
 }
 
-static bool may_alias(const struct contract *contract, int parameter)
-{
-    for (size_t i = 0; i < contract->alias_count; i++)
-        if (contract->aliases[i].first == parameter || contract->aliases[i].second == parameter)
-            return true;
-    return false;
-}
-
 static void add_assumptions(struct launch_facts *facts, const struct contract *contract, int index)
 {
     const struct variable *variable = &contract->variables[index];
@@ -161,7 +151,7 @@ static const struct expr *fixed_value(const struct contract *contract, int index
 static void add_parameter(struct launch_facts *facts, const struct contract *contract, int index)
 {
     const struct parameter *parameter = &contract->signature->parameters[index];
-    bool restricted = parameter->is_pointer && !may_alias(contract, index);
+    bool restricted = parameter->is_pointer && !contract_is_aliased(contract, (size_t)index);
     buf_printf(&facts->parameters, "%s%s%s, ", parameter->spelling,
                restricted              ? "__restrict__ "
                : parameter->is_pointer ? ""

@@ -69,6 +69,19 @@ def test_each_knob_of_a_stencil_has_a_correct_second_value(user):
     assert result.stdout.count("accepted") == len(variants) > 0
 
 
+def test_each_pass_can_be_dumped(user):
+    def dump(name, **options):
+        return user.gaia("ir", DATA / "ir/loss.gir", f"--after={name}", **options)
+
+    names = dump("none", status=2).stderr.partition("the passes are ")[2].strip().split(", ")
+    dumps = {name: dump(name).stdout for name in names}
+    assert (names[0], names[-1]) == ("steps", "schedule")
+    assert all("result[0] = " in text for text in dumps.values())
+    assert "top[i0 < m] = max(k0 < n: x[i0, k0])" in dumps["steps"]
+    assert "top[" not in dumps["merge"]
+    assert "in two stages: estimated at" in dumps["schedule"] and "x[n * i0 + " in dumps["schedule"]
+
+
 TWICE = "kernel twice(const int x[n], int y[n], int n)\ncontract n=1..64 at(n=8)\ny[i] = 2 * x[i]\n"
 
 

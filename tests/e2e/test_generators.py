@@ -4,7 +4,7 @@ import re
 import sys
 
 import pytest
-from conftest import ROOT
+from conftest import DATA, ROOT
 
 STYLES = ROOT / "tests/unit/data/lift.hip"
 QUICK = {"GAIA_CHECK_BUDGET": "0.2s"}
@@ -109,3 +109,48 @@ def test_code_from_random_kernels_matches_them(module_user, options, least):
     ).stdout  # fmt: skip
     same = re.fullmatch(r"(\d+) same, \d+ kept the original, 0 differed\n", output)
     assert same and int(same[1]) >= least
+
+
+INFINITIES = """
+static void *gaia_scratch(size_t bytes, hipStream_t) { void *p; hipMalloc(&p, bytes); return p; }
+%s
+template <class Kernel, class Launch> void compare(const char *name, Kernel kernel, Launch launch) {
+    const float specials[] = {0.5f, 2, -INFINITY, INFINITY, NAN};
+    const int m = 52, n = 32;
+    float *x, *y;
+    hipMallocManaged(&x, m * n * 4), hipMallocManaged(&y, 2 * m * n * 4);
+    for (int i = 0; i < m * n; i++)
+        x[i] = i %% 7 * 0.1f, y[i] = y[m * n + i] = 0;
+    for (int i = 0; i < 50; i++) {
+        x[i * n] = specials[i %% 5];
+        x[i * n + (i < 25 ? 1 : n - 1)] = specials[i / 5 %% 5];
+    }
+    for (int j = 0; j < n && strcmp(name, "streamed"); j++)
+        x[50 * n + j] = -INFINITY;
+    kernel<<<m, 1>>>(x, y, m, n);
+    launch(x, y + m * n, m, n, 0);
+    hipDeviceSynchronize();
+    int wrong = 0, nans = 0;
+    for (int i = 0; i < m * n; i++) {
+        const float a = y[i], b = y[m * n + i];
+        nans += a != a;
+        wrong += a != a ? b == b : !(a == b || fabsf(a - b) <= 1e-4f * fabsf(a));
+    }
+    printf("%%s: %%d wrong, %%s\\n", name, wrong, nans ? "some NaN" : "no NaN");
+}
+int main() { %s }
+"""
+
+
+def test_a_softmax_keeps_the_nans_and_numbers_that_infinities_give_it(user):
+    path = DATA / "ir/softmaxes.hip"
+    names = re.findall(r"void (\w+)\(", path.read_text())
+    made = {name: user.gaia("ir", path, "--kernel", name, "--code=1").stdout for name in names}
+    assert "// streamed scores" in made["streamed"]
+    sources = "".join(f"namespace made_{name} {{\n{code}}}\n" for name, code in made.items())
+    calls = "".join(f'compare("{name}", {name}, made_{name}::gaia_launch);' for name in names)
+    head = "#include <hip/hip_fp16.h>\n#include <math.h>\n#include <stdio.h>\n#include <string.h>\n"
+    user.write("all.hip", path.read_text() + head + INFINITIES % (sources, calls))
+    user.hipcc("-w", "all.hip", "-o", "all")
+    lines = user.gaia("run", "--", "./all").stdout.splitlines()
+    assert lines == [f"{name}: 0 wrong, some NaN" for name in names]

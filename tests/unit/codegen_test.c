@@ -19,7 +19,7 @@ static struct proposals propose(const char *text, const char *gpu_name)
     struct error err;
     struct generator_input input = {&kernel, &contract, gpu_find(gpu_name, NULL)};
     assert_ok(ir_reference_load(text, NULL, input.gpu, &kernel, &contract, &err), err);
-    assert_ok(codegen_propose(text, &input, &proposals, &err), err);
+    assert_ok(codegen_generator.propose(&input, &proposals, &err), err);
     contract_release(&contract);
     kernel_release(&kernel);
     return proposals;

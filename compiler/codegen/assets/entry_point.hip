@@ -12,7 +12,7 @@ struct gaia_pointer {
 extern "C" const char *@NAME@_check(@SCALARS@)
 {
     long long gaia_sizes[@SIZE_COUNT@];
-    return gaia_refusal(@VALUES@, gaia_sizes);
+    return gaia_refusal(@VALUES@gaia_sizes);
 }
 
 extern "C" int @NAME@_launch(@PARAMETERS@void *gaia_stream)

@@ -19,6 +19,8 @@ template <bool SOFTMAX> struct gaia_running {
         return factor;
     }
     static GAIA_DEVICE real_t absent() { return SOFTMAX ? -INFINITY : 0; }
+    // Where every score is -inf, the weights were taken as 0, but exp(score - top) is NaN.
+    GAIA_DEVICE real_t ending(bool has_keys) const { return SOFTMAX && has_keys && top == -INFINITY ? NAN : 1; }
     GAIA_DEVICE real_t weigh(real_t score)
     {
         const real_t weight = SOFTMAX ? gaia_exp(gaia_subtract(score, top == -INFINITY ? 0 : top)) : score;
@@ -73,9 +75,10 @@ GAIA_DEVICE gaia_fragment<T> gaia_read_query(I i, I d, I depth, bool whole, Read
     return fragment;
 }
 
-template <class I, class Write, class WritePack>
-GAIA_DEVICE void gaia_write_four(I i, I e, I width, const real_t *values, Write write, WritePack write_pack)
+template <class I, class Sums, class Write, class WritePack>
+GAIA_DEVICE void gaia_write_four(I i, I e, I width, const Sums &sums, real_t factor, Write write, WritePack write_pack)
 {
+    const real_t values[] = {sums[0] * factor, sums[1] * factor, sums[2] * factor, sums[3] * factor};
     if (e + 4 <= width) {
         write_pack(i, e, values);
         return;
@@ -147,14 +150,16 @@ template <class Window, bool SOFTMAX, bool RAGGED> struct gaia_stream {
         }
     }
 
-    template <class I, class Write, class WritePack>
-    GAIA_DEVICE void finish(I row, I rows, I width, real_t &total, Write write, WritePack write_pack)
+    template <class I, class Limit, class Write, class WritePack>
+    GAIA_DEVICE void finish(I row, I rows, I width, real_t &total, Limit limit, Write write, WritePack write_pack)
     {
-        total = running.total;
+        if (row + (I)threadIdx.x >= rows)
+            return;
+        const real_t factor = running.ending(limit(row + threadIdx.x) > 0);
+        total = running.total * factor;
 #pragma unroll
         for (int e = 0; e < E; e += 4)
-            if (row + (I)threadIdx.x < rows)
-                gaia_write_four<I>(row + threadIdx.x, e, width, &sums[e], write, write_pack);
+            gaia_write_four<I>(row + threadIdx.x, e, width, &sums[e], factor, write, write_pack);
     }
 };
 
@@ -270,19 +275,18 @@ template <class Window, bool SOFTMAX, bool RAGGED, int TILES> struct gaia_matrix
             }
     }
 
-    template <class I, class Write, class WritePack>
-    GAIA_DEVICE void finish(I row, I rows, I width, real_t &total, Write write, WritePack write_pack)
+    template <class I, class Limit, class Write, class WritePack>
+    GAIA_DEVICE void finish(I row, I rows, I width, real_t &total, Limit limit, Write write, WritePack write_pack)
     {
 #pragma unroll
         for (int t = 0; t < TILES; t++) {
             total = running[t].total + __shfl_xor(running[t].total, 16);
-            total += __shfl_xor(total, 32);
+            const real_t factor = running[t].ending(limit(row + offset(t)) > 0);
+            total = (total + __shfl_xor(total, 32)) * factor;
 #pragma unroll
-            for (int e = 0; e < PARTS; e++) {
-                const real_t values[] = {sums[t][e][0], sums[t][e][1], sums[t][e][2], sums[t][e][3]};
+            for (int e = 0; e < PARTS; e++)
                 if (row + offset(t) < rows)
-                    gaia_write_four<I>(row + offset(t), 16 * e + 4 * quarter(), width, values, write, write_pack);
-            }
+                    gaia_write_four<I>(row + offset(t), 16 * e + 4 * quarter(), width, sums[t][e], factor, write, write_pack);
         }
     }
 };

@@ -1,6 +1,6 @@
-@KNOBS@
+
 @BEFORE@// The original kernel, for one thread of the original launch.
-@TEMPLATE@__device__ __forceinline__ void gaia_thread(const dim3 threadIdx, const dim3 blockIdx,
-    const dim3 blockDim, const dim3 gridDim@PARAMETERS@)
+@TEMPLATE@@BREAK@__device__ __forceinline__ void gaia_thread(const dim3 threadIdx, const dim3 blockIdx,
+    const dim3 blockDim, const dim3 gridDim@COMMA@@PARAMETERS@)
 @BODY@
 @AFTER@

@@ -15,7 +15,7 @@ gaia_kernel(@PARAMETERS@dim3 gaia_grid, dim3 gaia_block)
                     (gaia_height > 1 ? threadIdx.y : 0);
         gaia_at.@LAST@ = blockIdx.z;
         if (gaia_at.@FAST@ < gaia_box.@FAST@ && gaia_at.@SLOW@ < gaia_box.@SLOW@)
-            @THREAD@(@POSITION@,
+            @SCOPE@gaia_thread@INSTANCE@(@POSITION@,
                 gaia_b, gaia_g@VALUES@);
     }
 }

@@ -327,3 +327,24 @@ __global__ void scales_partial_sums(const float *x, float *y, int m)
             atomicAdd(y, total / m);
     }
 }
+
+struct doubled {
+    float v;
+    __device__ doubled() {}
+    __device__ doubled(const doubled &other) noexcept : v(2 * other.v) {}
+};
+// gaia: optimize x[64] y[64] grid(1) block(64)
+__global__ void own_copy(const float *x, float *y)
+{
+    doubled a;
+    a.v = x[threadIdx.x];
+    doubled b = a;
+    y[threadIdx.x] = b.v;
+}
+
+// gaia: optimize x[64] y[64] grid(1) block(64)
+__global__ void misleading_typedef(const float *x, float *y)
+{
+    typedef int f32;
+    y[threadIdx.x] = ((const f32 *)x)[threadIdx.x];
+}

@@ -2,28 +2,14 @@
  * A thread for each point, or for a small tile of points: a pack along the last index, and perhaps
  * a few lines along another, which then share their loads. Reductions are loops within the thread.
  */
-#include "compiler/codegen/draft.h"
-
 #include "compiler/codegen/lower.h"
+#include "compiler/codegen/schedule.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum {
-    MAX_TILE_NODES = 5000,
     MAX_ASSUMPTIONS = 32,
-    MAX_BIN_BYTES = 32 << 10,
-    TILE_LINES = 4,
     STACK = 4
-};
-
-struct choice {
-    unsigned width, lines;
-    unsigned tall; /* the position of the index along which the lines lie */
-    bool uniform;  /* all indices but the last are the same in a whole workgroup */
-    bool
-        interior; /* whole tiles are those that no clamp or border affects, so that loads stay packs */
-    bool bins;
 };
 
 /* One side of the tile. */
@@ -34,7 +20,7 @@ struct side {
     unsigned length;
 };
 
-struct tiling {
+struct tiles {
     const struct ir_node *counters[IR_MAX_RANK]; /* of tiles, along each index of the step */
     unsigned count;
     unsigned outer_count; /* of the counters, those that are the same in a whole workgroup */
@@ -58,19 +44,6 @@ struct interior {
     struct assumption assumptions[MAX_ASSUMPTIONS];
     unsigned count;
 };
-
-static bool is_clamp(const struct ir_node *node, const struct ir_node *index)
-{
-    return (node->op == IR_MIN || node->op == IR_MAX) && !node->real && !node->loads &&
-           ir_depends(node, index) && (ir_is_size(node->args[0]) || ir_is_size(node->args[1]));
-}
-
-/* A comparison of indices with a size, such as the test for an image's border. */
-static bool is_bound_test(const struct ir_node *node)
-{
-    return node->op >= IR_LT && node->op <= IR_NE && !node->loads && !node->args[0]->real &&
-           ir_is_size(node->args[0]) != ir_is_size(node->args[1]);
-}
 
 /* Notes that `value` is at most (IR_MIN) or at least (IR_MAX) the limit, if there is room to. */
 static bool assume(struct interior *interior, enum ir_op op, const struct ir_node *value,
@@ -103,7 +76,7 @@ static int usual_side(struct codegen *codegen, const struct ir_node *value,
         for (unsigned j = 0; j < value->free_count; j++) {
             const struct ir_node *at = ir_integer(
                 codegen->pool, (int64_t)(shares[i] * codegen_extent(codegen, value->free[j])));
-            sample = ir_substitute(codegen->pool, sample, &value->free[j], &at, 1);
+            sample = ir_with(codegen->pool, sample, value->free[j], at);
         }
         if (!ir_is_size(sample))
             return 0;
@@ -117,12 +90,11 @@ static const struct ir_node *assume_interior(void *context, const struct ir_node
 {
     struct interior *interior = context;
     struct codegen *codegen = interior->kernel->codegen;
-    bool clamps = is_clamp(node, interior->index);
-    if (!(clamps || is_bound_test(node)) || !emit_can(interior->kernel, node))
+    if (!lower_is_border(node, interior->index) || !emit_can(interior->kernel, node))
         return node;
     bool reversed = ir_is_size(node->args[0]);
     const struct ir_node *value = node->args[reversed], *limit = node->args[!reversed];
-    if (clamps)
+    if (node->op == IR_MIN || node->op == IR_MAX)
         return assume(interior, node->op, value, limit) ? value : node;
     int side = usual_side(codegen, value, limit);
     int64_t usual = ir_apply_integer(node->op, reversed ? 0 : side, reversed ? side : 0);
@@ -170,7 +142,7 @@ static void repeat_along(struct codegen *codegen, struct step *tile, const struc
 }
 
 /* Makes the stores of the tile's point number `point` (C text), if that exists. */
-static void write_point(struct draft *draft, const struct tiling *tiling, const char *point)
+static void write_point(struct draft *draft, const struct tiles *tiling, const char *point)
 {
     struct emitter *kernel = &draft->kernel;
     const char *inside = NULL;
@@ -187,7 +159,7 @@ static void write_point(struct draft *draft, const struct tiling *tiling, const 
 }
 
 /* What a thread does whose tile is not whole. */
-static void write_edge(struct draft *draft, const struct tiling *tiling)
+static void write_edge(struct draft *draft, const struct tiles *tiling)
 {
     struct emitter *kernel = &draft->kernel;
     if (tiling->lists_edges) {
@@ -207,7 +179,7 @@ static void write_edge(struct draft *draft, const struct tiling *tiling)
 }
 
 /* Returns the share of the tiles that are not whole; 0 only if there can be none. */
-static double write_tile(struct draft *draft, const struct tiling *tiling, bool interior)
+static double write_tile(struct draft *draft, const struct tiles *tiling, bool interior)
 {
     const double rarely = 1e-4;
     struct codegen *codegen = draft->codegen;
@@ -234,7 +206,7 @@ static double write_tile(struct draft *draft, const struct tiling *tiling, bool 
         return 0;
     }
     emit_stores(kernel, &tile, emit_value(kernel, whole));
-    struct scope outer = emit_open(kernel, fmin(1, DRAFT_WAVE * share), "else");
+    struct scope outer = emit_open(kernel, fmin(1, WAVE_LANES * share), "else");
     write_edge(draft, tiling);
     emit_close(kernel, outer, "");
     return fmin(1, share);
@@ -252,15 +224,14 @@ static void open_edge_list(struct draft *draft)
     emit_line(&draft->kernel, "__syncthreads();");
 }
 
-static const struct ir_node *inner_volume(struct codegen *codegen, const struct tiling *tiling)
+static const struct ir_node *inner_volume(struct codegen *codegen, const struct tiles *tiling)
 {
     return codegen_volume(codegen, tiling->counters + tiling->outer_count,
                           tiling->count - tiling->outer_count);
 }
 
 /* Binds the other counters for the thread `member`. Returns the test of whether it has a tile. */
-static const char *place_thread(struct draft *draft, const struct tiling *tiling,
-                                const char *member)
+static const char *place_thread(struct draft *draft, const struct tiles *tiling, const char *member)
 {
     struct emitter *kernel = &draft->kernel;
     const char *thread = emit_text(kernel, "thread_%u", kernel->serial++);
@@ -279,11 +250,11 @@ static const char *place_thread(struct draft *draft, const struct tiling *tiling
                      emit_value(kernel, tiling->stacked->args[1]));
 }
 
-static void write_listed_edges(struct draft *draft, const struct tiling *tiling, double share)
+static void write_listed_edges(struct draft *draft, const struct tiles *tiling, double share)
 {
     struct emitter *kernel = &draft->kernel;
     double trips =
-        fmax(share * tiling->points, fmin(share * draft->block, 1) * DRAFT_WAVE / draft->block);
+        fmax(share * tiling->points, fmin(share * draft->block, 1) * WAVE_LANES / draft->block);
     emit_line(kernel, "__syncthreads();");
     emit_line(kernel, "#pragma unroll 1");
     struct scope outer =
@@ -304,15 +275,14 @@ static const struct ir_node *make_side(struct codegen *codegen, struct side *sid
     const struct ir_node *counter =
         ir_index(pool, "tile", index->args[0], codegen_ceil_div(codegen, extent, length));
     *side = (struct side){index, ir_apply(pool, IR_MUL, counter, size), .length = length};
-    bool divides = ir_is_integer(ir_apply(pool, IR_MOD, extent, size), 0);
+    bool divides = ir_is_multiple(pool, extent, size);
     side->whole = divides ? side->first
-                          : ir_index(pool, index->name, index->args[0],
-                                     ir_shift(pool, extent, 1 - (int)length));
+                          : ir_index_up_to(pool, index, ir_shift(pool, extent, 1 - (int)length));
     return counter;
 }
 
 /* Finds this workgroup's place, and binds the counters that all its threads have in common. */
-static void place_group(struct draft *draft, const struct tiling *tiling, bool shares)
+static void place_group(struct draft *draft, const struct tiles *tiling, bool shares)
 {
     struct codegen *codegen = draft->codegen;
     struct emitter *kernel = &draft->kernel;
@@ -356,27 +326,23 @@ static void prepare_bins(struct draft *draft)
                       emit_text(&draft->host, "%s <= BINS", draft_size(draft, tensor->extents[0])));
 }
 
-static void draft_map(struct offers *offers, const struct step *step, struct choice choice)
+void write_map(struct draft *draft, const void *map)
 {
-    struct codegen *codegen = offers->codegen;
-    struct draft draft;
-    draft_open(&draft, offers, step,
-               choice.bins        ? "bins in shared memory"
-               : choice.lines > 1 ? "register tiles"
-               : choice.width > 1 ? "wide loads"
-                                  : "a thread for each point");
+    const struct map_choice choice = *(const struct map_choice *)map;
+    struct codegen *codegen = draft->codegen;
+    const struct step *step = &draft->launch.step;
     if (choice.bins)
-        prepare_bins(&draft);
+        prepare_bins(draft);
     else
-        draft_block(&draft, 256, "512,128,64");
+        draft_block(draft, 256, "512,128,64");
 
     unsigned count = step->index_count;
-    struct tiling tiling = {.count = count,
-                            .outer_count = choice.uniform ? count - 1 : 0,
-                            .points = choice.width * choice.lines};
+    struct tiles tiling = {.count = count,
+                           .outer_count = choice.uniform ? count - 1 : 0,
+                           .points = choice.width * choice.lines};
     const struct ir_node **counters = tiling.counters;
     bool has_edges = choice.interior;
-    double lanes = DRAFT_WAVE;
+    double lanes = WAVE_LANES;
     for (unsigned i = count; i-- > 0;) {
         unsigned length = i == count - 1 ? choice.width : i == choice.tall ? choice.lines : 1;
         struct side *side = &tiling.sides[tiling.side_count];
@@ -386,108 +352,28 @@ static void draft_map(struct offers *offers, const struct step *step, struct cho
         has_edges |= length > 1 && side->whole != side->first;
         double values = fmin(lanes, codegen_extent(codegen, counters[i]));
         if (i == count - 1 || !choice.uniform)
-            emit_spread(&draft.kernel, counters[i], values, 1);
+            emit_spread(&draft->kernel, counters[i], values, 1);
         if (length > 1 && side->whole != side->first && (i == count - 1 || !choice.uniform))
-            emit_spread(&draft.kernel, side->whole, values, length);
+            emit_spread(&draft->kernel, side->whole, values, length);
         lanes = ceil(lanes / values);
     }
     tiling.lists_edges = has_edges && count > 1 && !choice.bins && !step->total_blocks;
     if (tiling.lists_edges)
-        open_edge_list(&draft);
+        open_edge_list(draft);
     if (tiling.lists_edges && choice.lines > 1 && !choice.uniform &&
         codegen_extent(codegen, counters[choice.tall]) >= 8 * STACK) {
         tiling.stacked = counters[choice.tall];
         tiling.band = counters[choice.tall] =
             ir_index(codegen->pool, "band", tiling.stacked->args[0],
                      codegen_ceil_div(codegen, tiling.stacked->args[1], STACK));
-        draft_constant(&draft, "STACK", STACK, NULL);
+        draft_constant(draft, "STACK", STACK, NULL);
     }
-    place_group(&draft, &tiling, choice.lines > 1);
+    place_group(draft, &tiling, choice.lines > 1);
     struct scope outer =
-        emit_open(&draft.kernel, 1, "if (%s)", place_thread(&draft, &tiling, "threadIdx.x"));
-    double edge_share = write_tile(&draft, &tiling, choice.interior);
-    emit_close(&draft.kernel, outer, "");
+        emit_open(&draft->kernel, 1, "if (%s)", place_thread(draft, &tiling, "threadIdx.x"));
+    double edge_share = write_tile(draft, &tiling, choice.interior);
+    emit_close(&draft->kernel, outer, "");
     if (tiling.lists_edges && edge_share > 0)
-        write_listed_edges(&draft, &tiling, edge_share);
-    draft_end_group(&draft);
-    draft_close(&draft);
-}
-
-static bool suits_bins(const struct codegen *codegen, const struct step *step)
-{
-    const struct ir_tensor *tensor = step->stores[0].target->tensor;
-    for (unsigned i = 0; i < step->store_count; i++)
-        if (!step->stores[i].atomic || step->stores[i].target->tensor != tensor)
-            return false;
-    return codegen_length(codegen, tensor) * (double)element_size(tensor->type) <= MAX_BIN_BYTES;
-}
-
-/* What decides which tiles are worth drafting. */
-struct traits {
-    size_t nodes;
-    bool clamps, loops;
-    bool shares[IR_MAX_RANK]; /* whether neighbours along an index read some of the same values */
-};
-
-static struct traits find_traits(const struct step *step)
-{
-    struct ir_list nodes = step_nodes(step);
-    struct traits traits = {nodes.count};
-    const struct ir_node *last = step->indices[step->index_count - 1], *previous = NULL;
-    for (size_t i = 0; i < nodes.count; i++) {
-        const struct ir_node *node = nodes.items[i];
-        traits.clamps |= is_clamp(node, last) || is_bound_test(node);
-        traits.loops |= node->op == IR_REDUCE;
-        if (node->op != IR_LOAD || !ir_depends(node, last))
-            continue;
-        for (unsigned j = 0; j + 1 < step->index_count; j++)
-            traits.shares[j] |=
-                !ir_depends(node, step->indices[j]) ||
-                (previous && previous->tensor == node->tensor && j + 2 == step->index_count);
-        previous = node;
-    }
-    free(nodes.items);
-    return traits;
-}
-
-static void draft_tiles(struct offers *offers, const struct step *step)
-{
-    struct codegen *codegen = offers->codegen;
-    if (!step->index_count) {
-        draft_map(offers, step, (struct choice){1, 1});
-        return;
-    }
-    struct traits traits = find_traits(step);
-    unsigned last = step->index_count - 1, widths[] = {1, draft_pack_width(codegen, step)};
-    double extent = codegen_extent(codegen, step->indices[last]);
-    while (widths[1] > extent)
-        widths[1] /= 2;
-    for (unsigned w = 0; w < 1 + (widths[1] > 1U); w++) {
-        for (unsigned tall = 0; tall <= last; tall++) {
-            struct choice choice = {widths[w], tall < last ? TILE_LINES : 1, tall};
-            if (tall < last &&
-                (!traits.shares[tall] || codegen_extent(codegen, step->indices[tall]) < TILE_LINES))
-                continue;
-            if (choice.width * choice.lines > 1 &&
-                traits.nodes * choice.width * choice.lines > MAX_TILE_NODES)
-                continue;
-            choice.uniform = last && traits.loops && extent >= 256 * choice.width;
-            draft_map(offers, step, choice);
-            choice.interior = w && traits.clamps;
-            if (choice.interior)
-                draft_map(offers, step, choice);
-        }
-        if (suits_bins(codegen, step))
-            draft_map(offers, step, (struct choice){widths[w], 1, .bins = true});
-    }
-}
-
-void schedule_map(struct offers *offers, const struct step *step)
-{
-    struct step unrolled = *step;
-    if (lower_unroll_reductions(offers->codegen, &unrolled))
-        draft_map(offers, step, (struct choice){1, 1});
-    draft_tiles(offers, &unrolled);
-    if (lower_unroll_indices(offers->codegen, &unrolled))
-        draft_tiles(offers, &unrolled);
+        write_listed_edges(draft, &tiling, edge_share);
+    draft_end_group(draft);
 }

@@ -1,0 +1,307 @@
+/* Which maps, teams and transposes are worth drafting for a step. */
+#include "compiler/codegen/lower.h"
+#include "compiler/codegen/schedule.h"
+
+#include <math.h>
+
+enum {
+    MAX_TILE_NODES = 5000,
+    TILE_LINES = 4,
+    MAX_ROW_SETS = 3,
+    LEAST_TRANSPOSED = 8
+};
+
+/* How many elements of the step's largest tensor fill a pack. */
+static unsigned pack_width(const struct codegen *codegen, const struct step *step)
+{
+    SCOPED(ir_list) accesses = step_accesses(step);
+    double most = -1;
+    size_t size = 4;
+    for (size_t i = 0; i < accesses.count; i++) {
+        const struct ir_tensor *tensor = accesses.items[i]->tensor;
+        size_t own = element_size(tensor->type);
+        double bytes = codegen_length(codegen, tensor) * (double)own;
+        size = bytes > most ? own : size;
+        most = fmax(most, bytes);
+    }
+    return (unsigned)(PACK_BYTES / size);
+}
+
+static void try_map(struct offers *offers, const struct step *step, struct map_choice choice)
+{
+    offers_try(offers,
+               choice.bins        ? "bins in shared memory"
+               : choice.lines > 1 ? "register tiles"
+               : choice.width > 1 ? "wide loads"
+                                  : "a thread for each point",
+               step, &choice);
+}
+
+static bool suits_bins(const struct codegen *codegen, const struct step *step)
+{
+    const struct ir_tensor *tensor = step->stores[0].target->tensor;
+    for (unsigned i = 0; i < step->store_count; i++)
+        if (!step->stores[i].atomic || step->stores[i].target->tensor != tensor)
+            return false;
+    return codegen_length(codegen, tensor) * (double)element_size(tensor->type) <= MAX_BIN_BYTES;
+}
+
+/* What decides which tiles are worth drafting. */
+struct traits {
+    size_t nodes;
+    bool clamps, loops;
+    bool shares[IR_MAX_RANK]; /* whether neighbours along an index read some of the same values */
+};
+
+static struct traits find_traits(const struct step *step)
+{
+    SCOPED(ir_list) nodes = step_nodes(step);
+    struct traits traits = {nodes.count};
+    const struct ir_node *last = step->indices[step->index_count - 1], *previous = NULL;
+    for (size_t i = 0; i < nodes.count; i++) {
+        const struct ir_node *node = nodes.items[i];
+        traits.clamps |= lower_is_border(node, last);
+        traits.loops |= node->op == IR_REDUCE;
+        if (node->op != IR_LOAD || !ir_depends(node, last))
+            continue;
+        for (unsigned j = 0; j + 1 < step->index_count; j++)
+            traits.shares[j] |=
+                !ir_depends(node, step->indices[j]) ||
+                (previous && previous->tensor == node->tensor && j + 2 == step->index_count);
+        previous = node;
+    }
+    return traits;
+}
+
+static void try_tiles(struct offers *offers, const struct step *step)
+{
+    struct codegen *codegen = offers->codegen;
+    if (!step->index_count) {
+        try_map(offers, step, (struct map_choice){1, 1});
+        return;
+    }
+    struct traits traits = find_traits(step);
+    unsigned last = step->index_count - 1, widths[] = {1, pack_width(codegen, step)};
+    double extent = codegen_extent(codegen, step->indices[last]);
+    while (widths[1] > extent)
+        widths[1] /= 2;
+    for (unsigned w = 0; w < 1 + (widths[1] > 1U); w++) {
+        for (unsigned tall = 0; tall <= last; tall++) {
+            struct map_choice choice = {widths[w], tall < last ? TILE_LINES : 1, tall};
+            if (tall < last &&
+                (!traits.shares[tall] || codegen_extent(codegen, step->indices[tall]) < TILE_LINES))
+                continue;
+            if (choice.width * choice.lines > 1 &&
+                traits.nodes * choice.width * choice.lines > MAX_TILE_NODES)
+                continue;
+            choice.uniform = last && traits.loops && extent >= 256 * choice.width;
+            try_map(offers, step, choice);
+            choice.interior = w && traits.clamps;
+            if (choice.interior)
+                try_map(offers, step, choice);
+        }
+        if (suits_bins(codegen, step))
+            try_map(offers, step, (struct map_choice){widths[w], 1, .bins = true});
+    }
+}
+
+void choose_map(struct offers *offers, const struct step *step)
+{
+    struct step unrolled = *step;
+    if (lower_unroll_reductions(offers->codegen, &unrolled))
+        try_map(offers, step, (struct map_choice){1, 1});
+    try_tiles(offers, &unrolled);
+    if (lower_unroll_indices(offers->codegen, &unrolled))
+        try_tiles(offers, &unrolled);
+}
+
+/* What decides which teams are worth drafting. */
+struct rows {
+    struct step step; /* its indices are the rows' */
+    struct rows_choice base;
+    unsigned sweeps; /* how often the longest range is walked */
+    bool nested;
+};
+
+static void try_loops(struct offers *offers, const struct rows *rows, unsigned block, bool across,
+                      unsigned team)
+{
+    struct rows_choice choice = rows->base;
+    choice.block = block;
+    choice.across = across;
+    choice.team = team;
+    offers_try(offers, across ? "column reductions" : "wave and block reductions", &rows->step,
+               &choice);
+}
+
+static void try_held(struct offers *offers, const struct rows *rows, bool across)
+{
+    struct rows_choice choice = rows->base;
+    double extent = codegen_extent(offers->codegen, choice.longest);
+    unsigned width = across ? 1 : choice.width;
+    if (rows->sweeps < 2 || !codegen_is_box(choice.longest) || extent < width ||
+        (choice.reads_target && !choice.in_place))
+        return;
+    choice.across = across;
+    for (choice.packs = across ? 4 : 1; choice.packs * width <= 32; choice.packs *= 2) {
+        double team = team_size(extent / (choice.packs * width), INFINITY),
+               threads = team * (across ? LEAST_SLOTS : 1);
+        choice.block = threads > 256 ? 1024 : 256;
+        choice.team = choice.longest->args[1]->op == IR_INTEGER ? (unsigned)team : 0;
+        if (threads <= 1024 && choice.packs * width < 2 * extent)
+            offers_try(offers, across ? "columns held in registers" : "rows held in registers",
+                       &rows->step, &choice);
+    }
+}
+
+static void try_teams(struct offers *offers, const struct rows *rows)
+{
+    struct rows_choice layers = rows->base;
+    const struct ir_node *longest = layers.longest;
+    double extent = codegen_extent(offers->codegen, longest);
+    if (!ir_is_size(longest->args[0]) || !ir_is_size(longest->args[1])) {
+        bool regular = !longest->args[1]->loads;
+        try_loops(offers, rows, 256, false,
+                  (unsigned)team_size(extent / (regular ? 4 * layers.width : 3), 256));
+        if (regular && rows->step.index_count)
+            try_loops(offers, rows, 256, true, 4);
+        return;
+    }
+    for (int across = 0; across < 1 + !!rows->step.index_count; across++) {
+        try_loops(offers, rows, 256, across, 0);
+        if (extent >= (across ? 64 : 2048))
+            try_loops(offers, rows, 1024, across, 0);
+        try_held(offers, rows, across);
+    }
+    layers.stages = true;
+    for (layers.team = 16; rows->nested && layers.team <= 256; layers.team *= 4)
+        offers_try(offers, "layers through shared memory", &rows->step, &layers);
+}
+
+/* Whether all that is read of a row's outputs is read by its own team, before any of it stores. */
+static bool is_safe_in_place(struct codegen *codegen, const struct rows *rows,
+                             const struct ir_node *node)
+{
+    const struct ir_node *column = rows->base.column;
+    if (node->op == IR_REDUCE)
+        return !ir_depends(node, column);
+    for (unsigned i = 0; i < rows->step.store_count; i++) {
+        const struct store *store = &rows->step.stores[i];
+        if (!codegen_touches(codegen, node, store->target))
+            continue;
+        const struct ir_node *offset = node->args[0];
+        for (unsigned j = 0; j < node->free_count; j++)
+            if (!step_has_index(&rows->step, node->free[j]) && codegen_is_box(node->free[j]) &&
+                node->free[j]->args[1] == column->args[1])
+                offset = ir_with(codegen->pool, offset, node->free[j], column);
+        if (store->atomic || offset != store->target->args[0])
+            return false;
+    }
+    return true;
+}
+
+static void consider_range(const struct codegen *codegen, struct rows *rows,
+                           const struct ir_node *index)
+{
+    if (rows->base.longest && rows->base.longest->args[1] == index->args[1]) {
+        rows->sweeps++;
+    } else if (!rows->base.longest ||
+               codegen_extent(codegen, index) > codegen_extent(codegen, rows->base.longest)) {
+        rows->base.longest = index;
+        rows->sweeps = 1;
+    }
+}
+
+static bool survey(struct codegen *codegen, struct rows *rows)
+{
+    SCOPED(ir_list) nodes = step_nodes(&rows->step);
+    bool safe = !rows->base.in_place || rows->base.column;
+    if (rows->base.column)
+        consider_range(codegen, rows, rows->base.column);
+    for (size_t i = 0; i < nodes.count && safe; i++) {
+        const struct ir_node *node = nodes.items[i];
+        for (unsigned j = 0; j < rows->step.store_count; j++)
+            rows->base.reads_target |= codegen_touches(codegen, node, rows->step.stores[j].target);
+        safe = !rows->base.in_place || is_safe_in_place(codegen, rows, node);
+        if (node->op != IR_REDUCE)
+            continue;
+        rows->nested |= !step_binds(&rows->step, node);
+        for (; step_binds(&rows->step, nodes.items[i]) && node->op == IR_REDUCE;
+             node = node->args[1])
+            consider_range(codegen, rows, node->args[0]);
+    }
+    return safe && rows->base.longest;
+}
+
+/* `set` has a bit for each index of the step that is a row's. */
+static void try_rows(struct offers *offers, const struct step *step, unsigned set)
+{
+    struct rows rows = {
+        *step,
+        {.in_place = offers->has_hazard, .width = pack_width(offers->codegen, step), .block = 256}};
+    const struct ir_node *columns[IR_MAX_RANK];
+    unsigned count = 0;
+    for (unsigned i = 0; i < step->index_count; i++)
+        if (!(set >> i & 1))
+            columns[count++] = step->indices[i];
+    if (count)
+        rows.base.column = lower_join(offers->codegen, &rows.step, columns, count);
+    if (survey(offers->codegen, &rows))
+        try_teams(offers, &rows);
+}
+
+void choose_rows(struct offers *offers, const struct step *step)
+{
+    SCOPED(ir_list) nodes = step_nodes(step);
+    unsigned sets[MAX_ROW_SETS], count = 0;
+    for (size_t i = nodes.count; i-- > 0 && count < MAX_ROW_SETS;) {
+        if (nodes.items[i]->op != IR_REDUCE)
+            continue;
+        unsigned set = 0, seen = 0;
+        for (unsigned j = 0; j < step->index_count; j++)
+            set |= (unsigned)ir_depends(nodes.items[i], step->indices[j]) << j;
+        while (seen < count && sets[seen] != set)
+            seen++;
+        if (seen == count)
+            try_rows(offers, step, sets[count++] = set);
+    }
+}
+
+/* Whether every load under the node is as well made along `row` as along `column`, and one better. */
+static bool runs_along(struct codegen *codegen, const struct ir_node *node,
+                       const struct ir_node *row, const struct ir_node *column)
+{
+    SCOPED(ir_list) nodes = ir_nodes(node);
+    bool better = false, worse = false;
+    for (size_t i = 0; i < nodes.count; i++) {
+        if (nodes.items[i]->op != IR_LOAD)
+            continue;
+        double along = lower_stride(codegen, nodes.items[i], row);
+        better |= along == 1 && lower_stride(codegen, nodes.items[i], column) >= LEAST_TRANSPOSED;
+        worse |= along > 1;
+    }
+    return better && !worse;
+}
+
+void choose_transpose(struct offers *offers, const struct step *step)
+{
+    struct codegen *codegen = offers->codegen;
+    if (step->index_count < 2 || step->total_blocks)
+        return;
+    const struct ir_node *column = step->indices[step->index_count - 1];
+    SCOPED(ir_list) nodes = step_nodes(step);
+    bool suits = codegen_extent(codegen, column) >= LEAST_TRANSPOSED;
+    for (size_t i = 0; i < nodes.count; i++)
+        suits &= !nodes.items[i]->reduces;
+    for (unsigned position = 0; suits && position + 1 < step->index_count; position++) {
+        const struct ir_node *moved = NULL;
+        for (size_t i = 0; i < nodes.count; i++)
+            if (nodes.items[i]->loads &&
+                (nodes.items[i]->op == IR_LOAD || (moved && nodes.items[i]->real)) &&
+                runs_along(codegen, nodes.items[i], step->indices[position], column))
+                moved = nodes.items[i];
+        for (unsigned tile = 32; moved && tile <= 64; tile *= 2)
+            offers_try(offers, "tiled transpose", step,
+                       &(struct transpose_choice){moved, position, tile});
+    }
+}

@@ -1,0 +1,268 @@
+/*
+ * Finds products of matrices, alone or two in a row. The operands are expressions and so is what
+ * becomes of the sums, which covers convolutions, views, fused epilogues and attention.
+ */
+#include "compiler/codegen/lower.h"
+#include "compiler/codegen/schedule.h"
+
+#include <math.h>
+
+enum {
+    LEAST_SIDE = 4,
+    LEAST_KEYS = 16,
+    WIDEST_KEY = 128
+};
+
+static const struct tiling tilings[] = {
+    {"product in tiles of 128 x 128", 2, 2, 4, 4},
+    {"product in tiles of 64 x 128", 2, 2, 2, 4},
+    {"product in tiles of 128 x 64", 4, 1, 2, 4},
+    {"product in tiles of 64 x 64", 2, 2, 2, 2},
+    {"product in tiles of 32 x 128", 1, 4, 2, 2},
+    {"product in tiles of 128 x 32", 4, 1, 2, 2},
+    {"product in tiles of 16 x 64", 1, 4, 1, 1},
+    {"product in tiles of 64 x 16", 4, 1, 1, 1},
+    {"product in tiles of 32 x 32", 2, 2, 1, 1},
+    {"a wave for each 32 x 32 of a product", 1, 1, 2, 2},
+    {"a wave for each 16 x 16 of a product", 1, 1, 1, 1},
+};
+
+/* Splits a sum, or a nest of sums, by what depends on `column`. False if it is no product. */
+static bool product_split(struct codegen *codegen, const struct ir_node *sum,
+                          const struct ir_node *column, struct product *product)
+{
+    struct ir_pool *pool = codegen->pool;
+    const struct ir_node *nest[IR_MAX_RANK], *parts[IR_MAX_RANK], *body = sum;
+    unsigned count = 0;
+    for (; ir_is_reduction(body, IR_ADD) && count < IR_MAX_RANK &&
+           (!count || codegen_is_box(body->args[0]));
+         body = body->args[1])
+        nest[count++] = body->args[0];
+    if (!count || sum->type != codegen->real)
+        return false;
+    product->k = nest[0];
+    if (count > 1) {
+        const struct ir_node *inner = codegen_volume(codegen, nest + 1, count - 1);
+        product->k = ir_index(pool, "k", ir_apply(pool, IR_MUL, nest[0]->args[0], inner),
+                              ir_apply(pool, IR_MUL, nest[0]->args[1], inner));
+        if (!ir_is_natural(pool, product->k))
+            return false;
+        lower_unflatten(codegen, product->k, nest, count, parts);
+        body = ir_substitute(pool, body, nest, parts, count);
+    }
+    const struct ir_node *zero = ir_identity(pool, IR_ADD, sum->type), *guard = body->args[0];
+    product->padded = body->op == IR_SELECT && body->args[2] == zero && !guard->loads;
+    SCOPED(ir_list) factors = {0};
+    lower_factors(codegen, product->padded ? body->args[1] : body, &factors);
+    product->left = lower_product(codegen, &factors, column, false);
+    product->right = lower_product(codegen, &factors, column, true);
+    if (!ir_depends(product->left, product->k) || !ir_depends(product->right, product->k))
+        return false;
+    if (product->padded) {
+        const struct ir_node **side = ir_depends(guard, column) ? &product->right : &product->left;
+        *side = ir_select(pool, guard, *side, zero);
+    }
+    return true;
+}
+
+/* Finds which indices of the step are the rows and the columns of its sum, and joins each group into
+ * one index. The step keeps those of the batch. False if either group is empty. */
+static bool product_join(struct codegen *codegen, struct step *step, const struct ir_node *left,
+                         const struct ir_node *right, const struct ir_node **row,
+                         const struct ir_node **column)
+{
+    const struct ir_node *rows[IR_MAX_RANK], *columns[IR_MAX_RANK];
+    unsigned row_count = 0, column_count = 0;
+    for (unsigned i = 0; i < step->index_count; i++) {
+        if (!ir_depends(left, step->indices[i]))
+            columns[column_count++] = step->indices[i];
+        else if (!ir_depends(right, step->indices[i]))
+            rows[row_count++] = step->indices[i];
+    }
+    if (!row_count || !column_count)
+        return false;
+    *row = lower_join(codegen, step, rows, row_count);
+    *column = lower_join(codegen, step, columns, column_count);
+    return true;
+}
+
+static bool find_product(struct codegen *codegen, struct step *step, struct product_choice *match,
+                         const struct ir_node *column)
+{
+    struct product *product = &match->product;
+    if (!product_split(codegen, step_only_reduction(step), column, product) ||
+        product->left->reduces || product->right->reduces ||
+        !product_join(codegen, step, product->left, product->right, &match->row, &match->column))
+        return false;
+    match->sum = step_only_reduction(step);
+    if (!match->sum || !product_split(codegen, match->sum, match->column, product) ||
+        ir_depends(product->right, match->row))
+        return false;
+    match->type = ir_exact_type(product->left);
+    if (match->type != ir_exact_type(product->right) ||
+        cost_matrix_cycles(codegen->gpu, match->type) == 0)
+        match->type = codegen->real;
+    return codegen_extent(codegen, match->row) >= LEAST_SIDE &&
+           codegen_extent(codegen, match->column) >= LEAST_SIDE;
+}
+
+void choose_product(struct offers *offers, const struct step *step)
+{
+    struct codegen *codegen = offers->codegen;
+    if (step->total_blocks || !step_only_reduction(step))
+        return;
+    for (unsigned i = step->index_count; i-- > 1;) {
+        struct step batch = *step;
+        struct product_choice match;
+        if (!find_product(codegen, &batch, &match, step->indices[i]))
+            continue;
+        for (size_t j = 0; j < ARRAY_SIZE(tilings); j++) {
+            struct tiling tiling = match.tiling = tilings[j];
+            if (8 * tiling.waves_m * tiling.tiles_m <
+                    fmax(codegen_extent(codegen, match.row), 16) &&
+                8 * tiling.waves_n * tiling.tiles_n <
+                    fmax(codegen_extent(codegen, match.column), 16))
+                offers_try(offers, tiling.strategy, &batch, &match);
+        }
+        return;
+    }
+}
+
+/* A step whose outer products have been given one range. */
+struct squared {
+    struct codegen *codegen;
+    struct step step;
+    const struct ir_node *limit; /* where that range did end, which may depend on `limited` */
+    const struct ir_node *limited;
+    bool irregular;
+};
+
+/* The weights need not be rounded, and the rounding hides their common divisor. */
+static const struct ir_node *drop_rounding(void *context, const struct ir_node *node)
+{
+    const struct codegen *codegen = context;
+    if (node->op == IR_CAST && node->nesting > 1 && !codegen->ir->strict && node->real &&
+        ir_working_type(node->type) == ir_working_type(node->args[0]->type))
+        return node->args[0];
+    return lower_hoist_factors(context, node);
+}
+
+/* Extends a range that grows with one index of the step, as a causal one does, to its greatest. */
+static const struct ir_node *square_range(void *context, const struct ir_node *node)
+{
+    struct squared *match = context;
+    struct ir_pool *pool = match->codegen->pool;
+    if (node->op != IR_REDUCE || node->nesting < 2)
+        return node;
+    const struct ir_node *old = node->args[0], *high = old->args[1];
+    match->irregular |= !ir_is_integer(old->args[0], 0) || high->free_count > 1 || high->loads ||
+                        (match->limit && match->limit != high);
+    match->limit = high;
+    if (match->irregular || !high->free_count)
+        return node;
+    match->limited = high->free[0];
+    const struct ir_node *moving = high;
+    if (high->op == IR_MIN && (ir_is_size(high->args[0]) || ir_is_size(high->args[1])))
+        moving = high->args[ir_is_size(high->args[0])];
+    const struct ir_node *stride = ir_stride(pool, moving, match->limited);
+    const struct ir_node *last = ir_shift(pool, match->limited->args[1], -1);
+    match->irregular |=
+        !stride || !ir_is_natural(pool, stride) || !step_has_index(&match->step, match->limited);
+    const struct ir_node *index =
+        ir_index_up_to(pool, old, ir_with(pool, high, match->limited, last));
+    return ir_reduce(pool, (enum ir_op)node->integer, index,
+                     ir_with(pool, node->args[1], old, index));
+}
+
+static bool find_parts(struct codegen *codegen, const struct step *step,
+                       struct stream_choice *match, const struct ir_node *column)
+{
+    SCOPED(ir_list) reductions = step_outer_reductions(step);
+    size_t count = reductions.count;
+    match->result = match->total = NULL;
+    for (size_t i = 0; i < count; i++)
+        *(ir_depends(reductions.items[i], column) ? &match->result : &match->total) =
+            reductions.items[i];
+    struct product *second = &match->second, *first = &match->first;
+    if (!match->result || count != 1U + !!match->total ||
+        !product_split(codegen, match->result, column, second) || second->padded ||
+        second->right->reduces || second->k != match->result->args[0] ||
+        !codegen_is_box(second->k) ||
+        (match->total &&
+         !lower_reduces_to(codegen->pool, match->total, IR_ADD, second->k, second->left)))
+        return false;
+    match->floor = ir_identity(codegen->pool, IR_MAX, second->left->type);
+    match->softmax = lower_is_softmax(codegen->pool, second->left, second->k, &match->floor);
+    match->score = match->softmax ? second->left->args[0]->args[0] : second->left;
+    struct store score = {step->stores[0].target, match->score};
+    match->dot = step_only_reduction(&(struct step){.stores = &score, .store_count = 1});
+    return match->dot && product_split(codegen, match->dot, second->k, first) && !first->padded &&
+           codegen_is_box(first->k) && !first->left->reduces && !first->right->reduces;
+}
+
+static bool find_stream(const struct squared *square, struct step *step,
+                        struct stream_choice *match, const struct ir_node *column)
+{
+    struct codegen *codegen = square->codegen;
+    struct ir_pool *pool = codegen->pool;
+    if (!find_parts(codegen, step, match, column))
+        return false;
+    const struct ir_node *shared = ir_binary(pool, IR_MUL, match->first.right, match->second.right);
+    if (!product_join(codegen, step, match->second.left, shared, &match->row, &match->column) ||
+        !find_parts(codegen, step, match, match->column) ||
+        !ir_is_positive(pool, match->first.k->args[1]))
+        return false;
+    match->limit = square->limit;
+    if (square->limited && !step_has_index(step, square->limited)) {
+        if (square->limited->args[1] != match->row->args[1])
+            return false;
+        match->limit = ir_with(pool, square->limit, square->limited, match->row);
+    }
+    return codegen_extent(codegen, match->first.k) <= WIDEST_KEY &&
+           codegen_extent(codegen, match->column) <= WIDEST_KEY &&
+           codegen_extent(codegen, match->second.k) >= LEAST_KEYS;
+}
+
+static void try_stream(struct offers *offers, const struct step *step, struct stream_choice match,
+                       enum element type, unsigned tiles, unsigned block)
+{
+    unsigned deep = (tiles ? 4 : 1) * PACK_BYTES / (unsigned)element_size(type),
+             wide = tiles ? 16 : 4;
+    match.type = type;
+    match.tiles = tiles;
+    match.block = block;
+    match.depth = (unsigned)ceil(codegen_extent(offers->codegen, match.first.k) / deep) * deep;
+    match.width = (unsigned)ceil(codegen_extent(offers->codegen, match.column) / wide) * wide;
+    offers_try(offers, tiles ? "streamed scores on the matrix units" : "streamed scores", step,
+               &match);
+}
+
+void choose_stream(struct offers *offers, const struct step *step)
+{
+    struct codegen *codegen = offers->codegen;
+    struct squared square = {codegen, *step};
+    if (step->total_blocks || step->stores[0].value->nesting < 2)
+        return;
+    step_rewrite(codegen, &square.step, NULL, drop_rounding, codegen);
+    step_rewrite(codegen, &square.step, NULL, square_range, &square);
+    for (unsigned i = step->index_count; i-- > 0 && !square.irregular && square.limit;) {
+        struct step batch = square.step;
+        struct stream_choice match;
+        if (!find_stream(&square, &batch, &match, step->indices[i]))
+            continue;
+        enum element plain = codegen->real, type = ir_exact_type(match.first.left);
+        /* Weights fit 16 bits only where they lie between 0 and 1. */
+        if (!match.softmax || codegen->ir->strict || type != ir_exact_type(match.first.right) ||
+            type != ir_exact_type(match.second.right) ||
+            cost_matrix_cycles(codegen->gpu, type) == 0)
+            type = plain;
+        /* The scores stay in registers only with the layout of a wave of 64. */
+        bool has_unit = plain == ELEMENT_F32 && cost_matrix_cycles(codegen->gpu, type) > 0 &&
+                        !gpu_is_rdna(codegen->gpu);
+        for (unsigned tiles = 1; tiles <= 2 && has_unit; tiles++)
+            try_stream(offers, &batch, match, type, tiles, 256);
+        for (unsigned block = 64; block <= 256; block *= 4)
+            try_stream(offers, &batch, match, plain, 0, block);
+        return;
+    }
+}

@@ -1,0 +1,213 @@
+/*
+ * What a kernel costs. The emitter reports each thing that a thread executes, and how often; the
+ * prices are here, with those of the templates, and the time that they come to on a GPU.
+ */
+#include "compiler/codegen/lower.h"
+#include "compiler/codegen/schedule.h"
+
+#include <math.h>
+
+enum {
+    DIVISION_INSTRUCTIONS = 10,
+    INTEGER_DIVISION_INSTRUCTIONS = 20,
+    SHUFFLE_INSTRUCTIONS = 4,
+    BARRIER_INSTRUCTIONS = 40,
+    TOTAL_INSTRUCTIONS = 70,
+    GLOBAL_ATOMIC_CYCLES = 400,
+    SHARED_ATOMIC_CYCLES = 8,
+    BIN_CYCLES = 60,
+    WAIT_CYCLES = 450,
+    LINE_BYTES = 64
+};
+
+void cost_operation(struct emitter *emitter, const struct ir_node *node)
+{
+    double price = node->op == IR_MUL && node->real ? 0.5 : 1;
+    if (node->op == IR_CALL)
+        price = ir_functions[node->integer].cost;
+    else if (ir_is_division(node))
+        price = node->args[1]->op == IR_INTEGER ? 4 : INTEGER_DIVISION_INSTRUCTIONS;
+    else if (node->op == IR_DIV)
+        price = DIVISION_INSTRUCTIONS;
+    emitter->cost.instructions += ir_is_size(node) ? 0 : emitter->scope.trips * price;
+}
+
+/* How many cache lines a wave touches; 0 where all its threads read the same place. */
+static double count_lines(struct emitter *emitter, const struct ir_node *node, unsigned length)
+{
+    double size = (double)element_size(node->type);
+    double run = length * size, pieces = 1;
+    bool varies = false;
+    /* The newest index is the one that moves fastest. */
+    for (unsigned i = node->free_count; i-- > 0;) {
+        const struct spread *spread = ir_map_get(&emitter->spreads, node->free[i]);
+        if (!spread)
+            continue;
+        double apart = lower_stride(emitter->codegen, node, node->free[i]) * spread->step * size;
+        if (apart <= fmax(run, LINE_BYTES))
+            run += (spread->count - 1) * apart;
+        else
+            pieces *= spread->count;
+        varies = true;
+    }
+    return varies ? fmin(pieces * ceil(run / LINE_BYTES), WAVE_LANES) : 0;
+}
+
+void cost_access(struct emitter *emitter, const struct ir_node *load, unsigned length)
+{
+    const double cycles_per_line = 2.5;
+    double least = length * element_size(load->type) > 4 ? 16 : 4;
+    bool shared = load->tensor->role == IR_ROLE_SHARED;
+    double lines = shared ? 1 : count_lines(emitter, load, length);
+    double cycles = shared ? least / 2 : lines > 0 ? fmax(least, cycles_per_line * lines) : 1;
+    emitter->cost.memory_cycles += emitter->scope.trips * cycles;
+    emitter->cost.instructions += emitter->scope.trips * (lines > 0 ? 2 : 0.5);
+}
+
+void cost_atomic(struct emitter *emitter)
+{
+    emitter->cost.memory_cycles +=
+        emitter->scope.trips * (emitter->bins ? SHARED_ATOMIC_CYCLES : GLOBAL_ATOMIC_CYCLES);
+}
+
+void cost_team_reduction(struct emitter *emitter)
+{
+    const struct team *team = &emitter->team;
+    bool barrier = team->across || team->size > emitter->codegen->gpu->wave_size;
+    emitter->cost.instructions += emitter->scope.trips * (SHUFFLE_INSTRUCTIONS * log2(team->size) +
+                                                          (barrier ? BARRIER_INSTRUCTIONS : 0));
+}
+
+void cost_total(struct emitter *emitter)
+{
+    emitter->cost.instructions += TOTAL_INSTRUCTIONS;
+}
+
+void cost_bins(struct emitter *emitter, double bins)
+{
+    emitter->cost.memory_cycles += BIN_CYCLES * bins;
+}
+
+/* Groups go round the dies, so a line that several of them share is fetched by each one's L2. */
+static double copies_of_a_line(const struct draft *draft, const struct ir_node *access)
+{
+    const struct gpu *gpu = draft->codegen->gpu;
+    if (!draft->edge || !ir_depends(access, draft->edge))
+        return 1;
+    double run = lower_stride(draft->codegen, access, draft->edge) * draft->edge_count *
+                 (double)element_size(access->tensor->type);
+    return run > 0 ? fmax(fmin(gpu->core->l2_line / run, gpu->partitions), 1) : 1;
+}
+
+static double bytes_moved(const struct draft *draft, bool with_copies)
+{
+    const struct codegen *codegen = draft->codegen;
+    const struct step *step = &draft->launch.step;
+    SCOPED(ir_list) accesses = step_accesses(step);
+    size_t loads = accesses.count - step->store_count;
+    double bytes = 0;
+    for (size_t i = 0; i < accesses.count; i++) {
+        const struct ir_tensor *tensor = accesses.items[i]->tensor;
+        double before = 0, length = codegen_length(codegen, tensor);
+        for (size_t j = i < loads ? 0 : loads; j < i && before < length; j++)
+            if (accesses.items[j]->tensor == tensor)
+                before += ir_estimate_count(accesses.items[j], codegen->scalars, INFINITY);
+        double own = ir_estimate_count(accesses.items[i], codegen->scalars, INFINITY);
+        if (before < length && own > 0)
+            bytes += fmin(own, length - before) *
+                     (with_copies ? copies_of_a_line(draft, accesses.items[i]) : 1) *
+                     (double)element_size(tensor->type);
+    }
+    return bytes;
+}
+
+/* Rows that share many lines among the dies lie side by side, and a team across them is offered too. */
+void cost_rows(struct draft *draft, const void *choice)
+{
+    const struct rows_choice *rows = choice;
+    if (!rows->across && !rows->stages && ir_is_size(rows->longest->args[0]) &&
+        ir_is_size(rows->longest->args[1]))
+        draft->unsuitable |= bytes_moved(draft, true) > 1.5 * bytes_moved(draft, false);
+}
+
+void cost_transpose(struct draft *draft, const void *choice)
+{
+    unsigned tile = ((const struct transpose_choice *)choice)->tile;
+    struct thread_cost *cost = &draft->kernel.cost;
+    double each = tile * tile / draft->block;
+    cost->waits++;
+    cost->instructions += 60 + 4 * each;
+    cost->memory_cycles += 4 * each;
+    draft->resident = tile > 32 ? 12 : 32;
+}
+
+double cost_matrix_cycles(const struct gpu *gpu, enum element type)
+{
+    if (gpu->vendor != GPU_VENDOR_AMD || (type == ELEMENT_BF16 && gpu->family == GPU_FAMILY_CDNA1))
+        return 0;
+    double flops = type == ELEMENT_F64   ? gpu->matrix_fp64_flops
+                   : type == ELEMENT_F32 ? gpu->matrix_fp32_flops
+                                         : gpu->matrix_fp16_flops;
+    return flops > 0 ? 2 * 16 * 16 * gpu->clock_hz * gpu->compute_units * gpu->core->simds / flops
+                     : 0;
+}
+
+void cost_product(struct draft *draft, const void *choice)
+{
+    const struct product_choice *match = choice;
+    struct thread_cost *cost = &draft->kernel.cost;
+    double down = match->tiling.tiles_m, across = match->tiling.tiles_n, tiles = down * across;
+    double depth = 4.0 * PACK_BYTES / (double)element_size(match->type);
+    double slices = ceil(codegen_extent(draft->codegen, match->product.k) / depth);
+    draft->matrix_cycles =
+        slices * depth * tiles * cost_matrix_cycles(draft->codegen->gpu, match->type);
+    bool vector = draft->matrix_cycles == 0;
+    cost->instructions += 120 + slices * (30 + tiles * 4 * (vector ? depth : 1));
+    cost->memory_cycles += slices * 2 * (vector ? 4 * (2 * down + across) : down + across);
+    cost->waits += slices + 1;
+    draft->resident = tiles >= 16 ? 12 : tiles >= 8 ? 16 : 28;
+}
+
+void cost_stream(struct draft *draft, const void *choice)
+{
+    const struct stream_choice *match = choice;
+    struct thread_cost *cost = &draft->kernel.cost;
+    unsigned tiles = match->tiles;
+    double scores = tiles ? tiles * STREAM_KEYS / 4.0 : STREAM_KEYS,
+           terms = STREAM_KEYS * (match->depth + match->width);
+    double windows = ceil(codegen_extent(draft->codegen, match->second.k) / STREAM_KEYS);
+    double packs = terms * (double)element_size(match->type) / PACK_BYTES;
+    draft->matrix_cycles =
+        windows * tiles * terms / 16 * cost_matrix_cycles(draft->codegen->gpu, match->type);
+    cost->instructions += 100 + windows * (60 + scores * (match->softmax ? 12 : 4) +
+                                           (tiles ? tiles * terms / 32 : terms * 1.3));
+    cost->memory_cycles += windows * packs * (tiles ? 1.0 / 8 : 4);
+    cost->waits += windows + 1;
+    draft->resident = match->depth + match->width > 32 ? 12 : 24;
+}
+
+/* The slowest of the units that work side by side decides, and the others add a little. */
+double cost_seconds(const struct draft *draft)
+{
+    const double seconds_per_line = 1e-9, others_share = 0.12;
+    const struct gpu *gpu = draft->codegen->gpu;
+    const struct thread_cost *cost = &draft->kernel.cost;
+    double groups = ceil(draft->groups / gpu->compute_units);
+    double waves = groups * draft->block / WAVE_LANES;
+    double issue = gpu->vendor == GPU_VENDOR_NVIDIA ? 2 : 4;
+    double cycles[] = {
+        cost->instructions * issue * fmax(1, waves / 4),
+        draft->matrix_cycles * fmax(1, waves / 4),
+        cost->memory_cycles * waves,
+        (cost->waits * WAIT_CYCLES + cost->instructions * issue) * ceil(waves / draft->resident),
+        fmax(groups * gpu->core->group_dispatch_cycles, waves * gpu->core->wave_dispatch_cycles),
+        bytes_moved(draft, true) / gpu->sustained_bandwidth * gpu->clock_hz,
+    };
+    double most = 0, sum = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(cycles); i++) {
+        most = fmax(most, cycles[i]);
+        sum += cycles[i];
+    }
+    return gpu->launch_seconds + (most + others_share * (sum - most)) / gpu->clock_hz +
+           draft->kernel.lines * seconds_per_line;
+}

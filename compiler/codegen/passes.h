@@ -1,0 +1,35 @@
+/* The passes from a kernel's IR to its launches, and from those to a candidate's text. */
+#ifndef GAIA_COMPILER_CODEGEN_PASSES_H
+#define GAIA_COMPILER_CODEGEN_PASSES_H
+
+#include "compiler/codegen/schedule.h"
+
+enum {
+    MAX_PASSES = 10
+};
+
+/* It lives in the pool of its codegen. */
+struct plan {
+    struct codegen *codegen;
+    struct steps steps;
+    double cost;                    /* by which plans are compared */
+    const struct launch **launches; /* one for each step */
+    double seconds;
+    const char *condition; /* C text, where it serves only some launches; or NULL */
+    struct pass {
+        const char *name;
+        struct steps result;
+    } passes[MAX_PASSES];
+    unsigned pass_count;
+};
+
+int passes_run(struct codegen *codegen, struct plan *plan, struct error *err);
+/* Whether the passes have used up their effort, and may have left gains. */
+bool passes_are_exhausted(const struct codegen *codegen);
+/* Appends the steps as the named pass left them. The codegen is of no further use. */
+int passes_dump(const struct plan *plan, const char *name, struct buf *out, struct error *err);
+
+/* In source.c. Appends a whole file; `otherwise` is NULL unless the plan has a condition. */
+void source_write(const struct plan *plan, const struct plan *otherwise, struct buf *out);
+
+#endif

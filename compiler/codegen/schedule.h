@@ -1,0 +1,114 @@
+/*
+ * Schedules: the ways to run a step as a launch. Each has three parts. choose.c and
+ * choose_products.c list the choices that suit a step, write_*.c prints a kernel for each, and
+ * cost.c says how long that takes. schedule.c has the table of them, and keeps the fastest.
+ */
+#ifndef GAIA_COMPILER_CODEGEN_SCHEDULE_H
+#define GAIA_COMPILER_CODEGEN_SCHEDULE_H
+
+#include "compiler/codegen/draft.h"
+
+enum {
+    MAX_BIN_BYTES = 32 << 10,
+    LEAST_SLOTS = 32, /* of teams that run across the rows, in a workgroup */
+    STREAM_KEYS = 32
+};
+
+/* The best way to run a step that is not lowered, or NULL if there is none. */
+const struct launch *schedule(struct codegen *codegen, const struct step *step);
+
+/* The launches found so far for one step. */
+struct offers {
+    struct codegen *codegen;
+    const struct schedule *schedule;                  /* the one that is choosing */
+    bool has_hazard;                                  /* see step_has_hazard() */
+    const struct launch *best[1 + LAUNCH_MAX_RIVALS]; /* fastest first, one for each strategy */
+    const struct launch *general;                     /* the fastest without a condition */
+};
+
+/* Has a choice written and priced. The step has the indices that the choice does not name. */
+void offers_try(struct offers *offers, const char *strategy, const struct step *step,
+                const void *choice);
+
+/* A thread for each tile of `lines` x `width` points. */
+struct map_choice {
+    unsigned width, lines;
+    unsigned tall; /* the position of the index along which the lines lie */
+    bool uniform;  /* all indices but the last are the same in a whole workgroup */
+    bool interior; /* whole tiles are those that no border affects, so that loads stay packs */
+    bool bins;
+};
+
+/* A team of threads for each value of the step's indices, which some reduction depends on. */
+struct rows_choice {
+    const struct ir_node *column;  /* the other indices, joined; or NULL */
+    const struct ir_node *longest; /* the index whose range decides the size of a team */
+    bool in_place, reads_target;
+    unsigned width, block;
+    unsigned packs;      /* that each lane holds; 0 for loops */
+    unsigned team;       /* 0 where the host chooses it */
+    bool across, stages; /* as in struct team */
+};
+
+/* The least power of two that reaches `wanted`, or `most`. */
+double team_size(double wanted, double most);
+
+/* Tiles of `moved` pass through shared memory, read along one index and written along the last. */
+struct transpose_choice {
+    const struct ir_node *moved;
+    unsigned position, tile;
+};
+
+/* The sum over `k` of left * right. Only `right` depends on the columns. */
+struct product {
+    const struct ir_node *k, *left, *right;
+    /* Terms that the sum skips have a zero in one operand instead, so a NaN in it may be false. */
+    bool padded;
+};
+
+struct product_choice {
+    const struct ir_node *sum, *row, *column;
+    struct product product;
+    enum element type;
+    struct tiling {
+        const char *strategy;
+        unsigned waves_m, waves_n, tiles_m, tiles_n;
+    } tiling;
+};
+
+/* A product whose left operand is a function of another product, as in attention. */
+struct stream_choice {
+    const struct ir_node *row, *column;
+    const struct ir_node *limit;          /* where a row's keys end */
+    const struct ir_node *result, *total; /* the step's reductions; `total` may be NULL */
+    const struct ir_node *score, *dot;    /* the function, and the product inside it */
+    struct product first, second;
+    bool softmax;
+    const struct ir_node *floor; /* what the top score starts from */
+    enum element type;
+    unsigned block, tiles; /* `tiles` is 0 for a thread for each query */
+    unsigned depth, width; /* the room for a key and for a value */
+};
+
+void choose_map(struct offers *offers, const struct step *step);
+void choose_rows(struct offers *offers, const struct step *step);
+void choose_transpose(struct offers *offers, const struct step *step);
+void choose_product(struct offers *offers, const struct step *step);
+void choose_stream(struct offers *offers, const struct step *step);
+
+void write_map(struct draft *draft, const void *choice);
+void write_rows(struct draft *draft, const void *choice);
+void write_transpose(struct draft *draft, const void *choice);
+void write_product(struct draft *draft, const void *choice);
+void write_stream(struct draft *draft, const void *choice);
+
+/* These add what the emitter could not count. */
+void cost_rows(struct draft *draft, const void *choice);
+void cost_transpose(struct draft *draft, const void *choice);
+void cost_product(struct draft *draft, const void *choice);
+void cost_stream(struct draft *draft, const void *choice);
+/* The cycles that the matrix unit takes for a tile of 16 x 16 sums and one term; 0 with no unit. */
+double cost_matrix_cycles(const struct gpu *gpu, enum element type);
+double cost_seconds(const struct draft *draft);
+
+#endif

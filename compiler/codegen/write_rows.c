@@ -1,0 +1,138 @@
+/*
+ * A team of threads for each row. The rows are the indices that some reduction depends on. The team
+ * shares out the reductions, and then the remaining indices, which are joined into one of columns.
+ */
+#include "compiler/codegen/schedule.h"
+
+#include <math.h>
+
+enum {
+    PACKS_EACH = 8,
+    THREADS_TO_FILL_A_UNIT = 1024,
+    LEAST_LANES = 16
+};
+
+double team_size(double wanted, double most)
+{
+    return fmin(exp2(ceil(log2(fmax(wanted, 1)))), most);
+}
+
+/* Writes the host's choice of a team, and returns what it is at the planning shape. */
+static double write_team(struct draft *draft, struct rows_choice choice,
+                         const struct ir_node *count)
+{
+    struct codegen *codegen = draft->codegen;
+    struct emitter *host = &draft->host;
+    const struct ir_node *range = choice.longest;
+    unsigned width = draft->kernel.width, each = width * (choice.packs ? choice.packs : 1);
+    unsigned fill = codegen->gpu->compute_units * THREADS_TO_FILL_A_UNIT;
+    double packs = ceil(codegen_extent(codegen, range) / each),
+           rows_then = fmax(codegen_estimate(codegen, count), 1);
+    double filling = floor(fill / rows_then), most = choice.block;
+    const struct ir_node *extent = ir_apply(codegen->pool, IR_SUB, range->args[1], range->args[0]);
+    const char *length = draft_size(draft, extent);
+    const char *limit = "BLOCK";
+    emit_line(host, "const index_t packs = (%s + %u) / %u;", length, each - 1, each);
+    if (choice.across) {
+        limit = emit_text(host, "BLOCK / gaia_team(rows, %d)", LEAST_SLOTS);
+        most /= team_size(rows_then, LEAST_SLOTS);
+    }
+    draft->launch.has_team = true;
+    if (choice.packs) {
+        /* A fallback that no launch reaches could not be tested. */
+        if (choice.across ||
+            !ir_is_natural(codegen->pool, ir_shift(codegen->pool, extent, -(int)width)) ||
+            ir_upper_bound(extent) > most * each)
+            draft_require(draft, emit_text(host, "%s >= %u && packs <= %s", length, width, limit));
+        emit_line(host, "const int team = gaia_team(packs, BLOCK);");
+        return packs <= most ? team_size(packs, most) : 0;
+    }
+    emit_line(host, "const index_t filling = %u / gaia_max<index_t>(rows, 1);", fill);
+    if (choice.across) {
+        emit_line(host, "const int team = gaia_team(gaia_min(packs, filling), %s);", limit);
+        return team_size(fmin(packs, filling), most);
+    }
+    draft_constant(draft, "PACKS_EACH", PACKS_EACH, "4,16,2");
+    emit_line(host, "const index_t least = gaia_min(packs, gaia_max<index_t>(filling, %d));",
+              LEAST_LANES);
+    emit_line(host, "const int team = gaia_team(gaia_max(packs / PACKS_EACH, least), BLOCK);");
+    return team_size(fmax(floor(packs / PACKS_EACH), fmin(packs, fmax(filling, LEAST_LANES))),
+                     most);
+}
+
+static void place_teams(struct draft *draft, const struct ir_node *count)
+{
+    struct emitter *kernel = &draft->kernel;
+    struct team *team = &kernel->team;
+    const struct step *step = &draft->launch.step;
+    double slots = team->block / team->size;
+    emit_line(&draft->host, "const index_t groups = (rows + BLOCK / team - 1) / (BLOCK / team);");
+    draft->groups = ceil(codegen_estimate(draft->codegen, count) / slots);
+    emit_line(kernel, "const int slots = BLOCK >> (__ffs(team) - 1);");
+    if (team->across)
+        emit_line(kernel, "const int slot = threadIdx.x & (slots - 1), lane = threadIdx.x >> "
+                          "(__ffs(slots) - 1);");
+    else
+        emit_line(
+            kernel,
+            "const int lane = threadIdx.x & (team - 1), slot = threadIdx.x >> (__ffs(team) - 1);");
+    draft_begin_group(draft);
+    const char *total = emit_value(kernel, count);
+    /* Teams beyond the last row repeat it, so that they reach every barrier, but store nothing. */
+    emit_line(kernel, "const bool live = group * slots + slot < %s;", total);
+    emit_line(kernel, "const index_t row = live ? group * slots + slot : %s - 1;", total);
+    draft_unflatten(draft, "row", step->indices, step->index_count);
+    team->lanes = team->across ? fmax(WAVE_LANES / slots, 1) : fmin(team->size, WAVE_LANES);
+    if (step->index_count) {
+        draft->edge = step->indices[step->index_count - 1];
+        draft->edge_count = slots;
+        emit_spread(kernel, draft->edge, WAVE_LANES / team->lanes, 1);
+    }
+    kernel->scope.together = true;
+}
+
+static void write_row(struct draft *draft, const struct rows_choice *rows)
+{
+    struct emitter *kernel = &draft->kernel;
+    const struct step *step = &draft->launch.step;
+    SCOPED(ir_list) reductions = step_outer_reductions(step);
+    if (!rows->column || rows->reads_target)
+        emit_prepare(kernel, &reductions);
+    if (rows->in_place)
+        emit_line(kernel, "__syncthreads();");
+    if (rows->column)
+        emit_team_stores(kernel, step, rows->column, "live");
+    else
+        emit_stores(kernel, step, "live && lane == 0");
+}
+
+void write_rows(struct draft *draft, const void *choice)
+{
+    const struct rows_choice *rows = choice;
+    const struct step *step = &draft->launch.step;
+    const struct ir_node *count = codegen_volume(draft->codegen, step->indices, step->index_count);
+    bool is_fitted = rows->stages || rows->packs;
+    draft->kernel.width = rows->across ? 1 : rows->width;
+    draft_block(draft, rows->block, is_fitted ? NULL : "512,256,1024");
+    emit_line(&draft->host, "const index_t rows = %s;", draft_size(draft, count));
+    if (rows->team) {
+        draft_constant(draft, "TEAM", rows->team, is_fitted ? NULL : "16,4,32,8,2,64");
+        emit_line(&draft->host, "constexpr int team = TEAM;");
+        emit_line(&draft->kernel, "constexpr int team = TEAM;");
+    }
+    double size = rows->team ? rows->team : write_team(draft, *rows, count);
+    if (size > 0) {
+        draft->kernel.team = (struct team){size,
+                                           .across = rows->across,
+                                           .stages = rows->stages,
+                                           .block = rows->block,
+                                           .packs = rows->packs,
+                                           .held = rows->packs ? rows->longest->args[1] : NULL};
+        place_teams(draft, count);
+        write_row(draft, rows);
+        draft_end_group(draft);
+    }
+    if (rows->column)
+        draft_add_index(draft, rows->column);
+    draft->unsuitable = size == 0 || (rows->stages && draft->kernel.team.shared_bytes == 0);
+}

@@ -1,0 +1,114 @@
+/* What threads know of each other: their coordinates, barriers, shuffles and cooperative groups. */
+#include "base/text.h"
+#include "compiler/lift/internal.h"
+
+node_ref lift_coordinate(struct lifter *lifter, const char *name, int axis)
+{
+    static const char *const names[][2] = {{"threadIdx", "__ockl_get_local_id"},
+                                           {"blockIdx", "__ockl_get_group_id"},
+                                           {"blockDim", "__ockl_get_local_size"},
+                                           {"gridDim", "__ockl_get_num_groups"}};
+    const node_ref *values[] = {lifter->thread, lifter->block, &lifter->variables[CONTRACT_BLOCK_X],
+                                &lifter->variables[CONTRACT_GRID_X]};
+    for (size_t i = 0; i < ARRAY_SIZE(names) && axis >= 0 && axis < 3; i++)
+        if (text_equal(name, names[i][0]) || text_equal(name, names[i][1]))
+            return values[i][axis];
+    return NULL;
+}
+
+node_ref lift_barrier(struct lifter *lifter)
+{
+    lifter->epoch++;
+    lifter->barrier_path = lifter->path;
+    for (size_t i = 0; i < lifter->memory_count && !lifter->probing; i++)
+        halo_join(lifter, lifter->memories[i]);
+    return lifter->zero;
+}
+
+/* Whether each run of `size` lanes is proved to meet the condition all or none. */
+static bool is_uniform(struct lifter *lifter, node_ref condition, int64_t size)
+{
+    if (condition->op == IR_AND)
+        return is_uniform(lifter, condition->args[0], size) &&
+               is_uniform(lifter, condition->args[1], size);
+    node_ref lane = lift_index(lifter, lift_integer(lifter, size));
+    node_ref run =
+        lift_index(lifter, lift_integer(lifter, (lifter->thread_count + size - 1) / size));
+    node_ref any = exchange_from(lifter, condition, lift_affine(lifter, lane, run, lane->args[1]));
+    node_ref first = lift_with(lifter, any, lane, lifter->zero);
+    return any == first || (lift_proves(lifter, first, any) && lift_proves(lifter, any, first));
+}
+
+/* The size of the groups of lanes that are proved to be on the present path all or none. */
+static int64_t lanes_together(struct lifter *lifter)
+{
+    struct index_set threads = lift_thread_indices(lifter);
+    node_ref path = lift_part(lifter, exchange_settle(lifter, lifter->path), &threads, true);
+    int64_t size = lifter->wave_size;
+    while (size > 1 && !is_uniform(lifter, path, size))
+        size /= 2;
+    return size;
+}
+
+/* What a lane gives that has left the path is unknown. */
+node_ref lift_shuffle(struct lifter *lifter, const char *mode, node_ref value, node_ref delta,
+                      node_ref width)
+{
+    node_ref own = exchange_own_number(lifter), lane = lift_binary(lifter, IR_MOD, own, width);
+    node_ref source = text_starts_with(mode, "_down") ? lift_binary(lifter, IR_ADD, lane, delta)
+                      : text_starts_with(mode, "_up") ? lift_binary(lifter, IR_SUB, lane, delta)
+                      : text_starts_with(mode, "_xor")
+                          ? lift_binary(lifter, IR_BIT_XOR, lane, delta)
+                          : lift_binary(lifter, IR_MOD, delta, width);
+    source = lift_select(lifter, lift_within(lifter, source, width), source, lane);
+    source = lift_binary(lifter, IR_ADD, lift_binary(lifter, IR_SUB, own, lane), source);
+    if (lifter->probing)
+        return lift_unknown(lifter, value->type);
+    int64_t together = lanes_together(lifter);
+    node_ref formula = exchange_from(lifter, value, source), size = lift_integer(lifter, together);
+    if (together < lifter->wave_size && !lift_at_most(lifter, width, size))
+        formula = lift_select(lifter,
+                              lift_binary(lifter, IR_EQ, lift_binary(lifter, IR_DIV, source, size),
+                                          lift_binary(lifter, IR_DIV, own, size)),
+                              formula, lift_unknown(lifter, value->type));
+    if (!lift_is_of_thread(lifter, source))
+        return formula;
+    struct origin origins[1024];
+    for (unsigned t = 0; t < lifter->thread_count; t++) {
+        uint64_t from = (uint64_t)lift_in_thread(lifter, source, t);
+        bool is_there = from < lifter->thread_count && (int64_t)from / together == t / together;
+        origins[t] = (struct origin){is_there ? value : NULL, (unsigned)from};
+    }
+    return exchange_gather(lifter, origins, formula);
+}
+
+/* A group has no state, since its type says all. */
+node_ref lift_group_call(struct lifter *lifter, const json_t *node, const json_t *callee,
+                         const char *name)
+{
+    if (text_equal(name, "this_thread_block") || text_equal(name, "tiled_partition"))
+        return lifter->zero;
+    const json_t *group = kind_is(callee, "MemberExpr") ? child_at(callee, 0) : child_at(node, 1);
+    while (kind_is(group, "ImplicitCastExpr"))
+        group = child_at(group, 0);
+    struct type type = type_of(group);
+    int64_t count = type.tile ? type.tile : lifter->thread_count;
+    if (!type.is_group || count < 1)
+        return NULL;
+    node_ref size = lift_integer(lifter, count), own = exchange_own_number(lifter);
+    if (text_equal(name, "sync"))
+        return type.tile ? lifter->zero : lift_barrier(lifter);
+    if (text_equal(name, "size") || text_equal(name, "num_threads"))
+        return size;
+    if (text_equal(name, "thread_rank"))
+        return lift_binary(lifter, IR_MOD, own, size);
+    if (text_equal(name, "meta_group_rank"))
+        return lift_binary(lifter, IR_DIV, own, size);
+    if (text_equal(name, "meta_group_size"))
+        return lift_integer(lifter, (lifter->thread_count + count - 1) / count);
+    const char *mode = text_after(name, "shfl");
+    if (!mode || !child_at(node, 2))
+        return NULL;
+    node_ref value = operand_scalar(lifter, lift_expression(lifter, child_at(node, 1)));
+    return lift_shuffle(lifter, mode, value, lift_number(lifter, child_at(node, 2)), size);
+}

@@ -1,0 +1,113 @@
+/* Small questions about expressions, and shorthands for the algebra. */
+#include "compiler/query.h"
+
+#include "kernel/contract.h"
+
+#include <stdlib.h>
+
+char *pool_vformat(struct ir_pool *pool, const char *fmt, va_list args)
+{
+    SCOPED(buf) text = {0};
+    buf_vprintf(&text, fmt, args);
+    return (char *)ir_pool_text(pool, buf_str(&text), text.len);
+}
+
+char *pool_format(struct ir_pool *pool, const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    char *text = pool_vformat(pool, fmt, args);
+    va_end(args);
+    return text;
+}
+
+void ir_list_release(struct ir_list *list)
+{
+    free(list->items);
+}
+
+struct ir_list ir_nodes_under(const struct ir_node *const *roots, size_t count)
+{
+    SCOPED(ir_map) seen = {0};
+    struct ir_list nodes = {0};
+    for (size_t i = 0; i < count; i++)
+        ir_collect(roots[i], &seen, &nodes);
+    return nodes;
+}
+
+struct ir_list ir_kernel_nodes(const struct ir *ir)
+{
+    struct ir_list all = {0};
+    for (size_t i = 0; i < ir->statement_count; i++) {
+        SCOPED(ir_list) nodes = ir_statement_nodes(&ir->statements[i]);
+        for (size_t j = 0; j < nodes.count; j++)
+            ir_list_push(&all, nodes.items[j]);
+    }
+    return all;
+}
+
+const struct ir_node *ir_by(struct ir_pool *pool, enum ir_op op, const struct ir_node *node,
+                            int64_t constant)
+{
+    return ir_apply(pool, op, node, ir_integer(pool, constant));
+}
+
+const struct ir_node *ir_with(struct ir_pool *pool, const struct ir_node *node,
+                              const struct ir_node *index, const struct ir_node *value)
+{
+    return ir_substitute(pool, node, &index, &value, 1);
+}
+
+const struct ir_node *ir_index_up_to(struct ir_pool *pool, const struct ir_node *like,
+                                     const struct ir_node *high)
+{
+    return ir_index(pool, like->name, like->args[0], high);
+}
+
+bool ir_is_positive(struct ir_pool *pool, const struct ir_node *node)
+{
+    return ir_is_natural(pool, ir_shift(pool, node, -1));
+}
+
+bool ir_is_multiple(struct ir_pool *pool, const struct ir_node *node, const struct ir_node *of)
+{
+    return ir_is_integer(ir_apply(pool, IR_MOD, node, of), 0);
+}
+
+bool ir_are_other_fields(struct ir_pool *pool, const struct ir_node *a, const struct ir_node *b)
+{
+    const int most_fields = 16;
+    int64_t first, second;
+    a = ir_split_constant(pool, a, &first);
+    b = ir_split_constant(pool, b, &second);
+    for (int fields = 2; first != second && fields <= most_fields; fields++) {
+        const struct ir_node *length = ir_integer(pool, fields);
+        if (ir_apply_integer(IR_SUB, first, second) % fields && ir_is_multiple(pool, a, length) &&
+            ir_is_multiple(pool, b, length))
+            return true;
+    }
+    return false;
+}
+
+bool ir_is_division(const struct ir_node *node)
+{
+    return (node->op == IR_DIV || node->op == IR_MOD) && !node->real;
+}
+
+bool ir_is_call(const struct ir_node *node, const char *function)
+{
+    return node->op == IR_CALL && node->integer == ir_function_find(function);
+}
+
+bool ir_is_reduction(const struct ir_node *node, enum ir_op op)
+{
+    return node->op == IR_REDUCE && node->integer == op;
+}
+
+bool contract_is_aliased(const struct contract *contract, size_t parameter)
+{
+    for (size_t i = 0; i < contract->signature->count; i++)
+        if (contract_may_alias(contract, i, parameter))
+            return true;
+    return false;
+}

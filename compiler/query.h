@@ -1,0 +1,44 @@
+/* What both the lifter and the code generator ask of expressions in normal form. */
+#ifndef GAIA_COMPILER_QUERY_H
+#define GAIA_COMPILER_QUERY_H
+
+#include "base/scoped.h"
+#include "compiler/ir/algebra.h"
+#include "compiler/ir/ir.h"
+
+/* Text that lives as long as the pool. */
+char *pool_format(struct ir_pool *pool, const char *fmt, ...) PRINTF_LIKE(2, 3);
+char *pool_vformat(struct ir_pool *pool, const char *fmt, va_list args) PRINTF_LIKE(2, 0);
+
+void ir_list_release(struct ir_list *list);
+/* The distinct nodes under some roots, operands first. */
+struct ir_list ir_nodes_under(const struct ir_node *const *roots, size_t count);
+/* Those of each statement in turn. */
+struct ir_list ir_kernel_nodes(const struct ir *ir);
+
+/* ir_apply() with a constant. */
+const struct ir_node *ir_by(struct ir_pool *pool, enum ir_op op, const struct ir_node *node,
+                            int64_t constant);
+/* ir_substitute() for one index. */
+const struct ir_node *ir_with(struct ir_pool *pool, const struct ir_node *node,
+                              const struct ir_node *index, const struct ir_node *value);
+/* A new index with the name and the start of another. */
+const struct ir_node *ir_index_up_to(struct ir_pool *pool, const struct ir_node *like,
+                                     const struct ir_node *high);
+
+/* As with ir_is_natural(), false may mean only that it is not sure. */
+bool ir_is_positive(struct ir_pool *pool, const struct ir_node *node);
+bool ir_is_multiple(struct ir_pool *pool, const struct ir_node *node, const struct ir_node *of);
+/* Whether two offsets are those of different fields of records, such as 4 * i and 4 * j + 1. */
+bool ir_are_other_fields(struct ir_pool *pool, const struct ir_node *a, const struct ir_node *b);
+
+/* Whether it is a quotient or a remainder of integers. */
+bool ir_is_division(const struct ir_node *node);
+bool ir_is_call(const struct ir_node *node, const char *function);
+bool ir_is_reduction(const struct ir_node *node, enum ir_op op);
+
+struct contract;
+/* Whether the contract lets a buffer be the same memory as some other. */
+bool contract_is_aliased(const struct contract *contract, size_t parameter);
+
+#endif
