@@ -213,8 +213,7 @@ static void choose_launches(struct plan *plan)
         plan->launches[i] = schedule(codegen, plan->steps.items[i]);
         plan->seconds += plan->launches[i]->seconds;
     }
-    log_debug("planned %zu steps in %zu nodes", plan->steps.count,
-              codegen->pool->node_count);
+    log_debug("planned %zu steps in %zu nodes", plan->steps.count, codegen->pool->node_count);
 }
 
 /* Verifies what a pass has made, and keeps it for passes_dump(). */

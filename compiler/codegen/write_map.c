@@ -326,52 +326,52 @@ static void prepare_bins(struct draft *draft)
                       emit_text(&draft->host, "%s <= BINS", draft_size(draft, tensor->extents[0])));
 }
 
-void write_map(struct draft *draft, const void *map)
+void write_map(struct draft *draft, const void *choice)
 {
-    const struct map_choice choice = *(const struct map_choice *)map;
+    const struct map_choice *map = choice;
     struct codegen *codegen = draft->codegen;
     const struct step *step = &draft->launch.step;
-    if (choice.bins)
+    if (map->bins)
         prepare_bins(draft);
     else
         draft_block(draft, 256, "512,128,64");
 
     unsigned count = step->index_count;
     struct tiles tiling = {.count = count,
-                           .outer_count = choice.uniform ? count - 1 : 0,
-                           .points = choice.width * choice.lines};
+                           .outer_count = map->uniform ? count - 1 : 0,
+                           .points = map->width * map->lines};
     const struct ir_node **counters = tiling.counters;
-    bool has_edges = choice.interior;
+    bool has_edges = map->interior;
     double lanes = WAVE_LANES;
     for (unsigned i = count; i-- > 0;) {
-        unsigned length = i == count - 1 ? choice.width : i == choice.tall ? choice.lines : 1;
+        unsigned length = i == count - 1 ? map->width : i == map->tall ? map->lines : 1;
         struct side *side = &tiling.sides[tiling.side_count];
         counters[i] =
             length > 1 ? make_side(codegen, side, step->indices[i], length) : step->indices[i];
         tiling.side_count += length > 1;
         has_edges |= length > 1 && side->whole != side->first;
         double values = fmin(lanes, codegen_extent(codegen, counters[i]));
-        if (i == count - 1 || !choice.uniform)
+        if (i == count - 1 || !map->uniform)
             emit_spread(&draft->kernel, counters[i], values, 1);
-        if (length > 1 && side->whole != side->first && (i == count - 1 || !choice.uniform))
+        if (length > 1 && side->whole != side->first && (i == count - 1 || !map->uniform))
             emit_spread(&draft->kernel, side->whole, values, length);
         lanes = ceil(lanes / values);
     }
-    tiling.lists_edges = has_edges && count > 1 && !choice.bins && !step->total_blocks;
+    tiling.lists_edges = has_edges && count > 1 && !map->bins && !step->total_blocks;
     if (tiling.lists_edges)
         open_edge_list(draft);
-    if (tiling.lists_edges && choice.lines > 1 && !choice.uniform &&
-        codegen_extent(codegen, counters[choice.tall]) >= 8 * STACK) {
-        tiling.stacked = counters[choice.tall];
-        tiling.band = counters[choice.tall] =
+    if (tiling.lists_edges && map->lines > 1 && !map->uniform &&
+        codegen_extent(codegen, counters[map->tall]) >= 8 * STACK) {
+        tiling.stacked = counters[map->tall];
+        tiling.band = counters[map->tall] =
             ir_index(codegen->pool, "band", tiling.stacked->args[0],
                      codegen_ceil_div(codegen, tiling.stacked->args[1], STACK));
         draft_constant(draft, "STACK", STACK, NULL);
     }
-    place_group(draft, &tiling, choice.lines > 1);
+    place_group(draft, &tiling, map->lines > 1);
     struct scope outer =
         emit_open(&draft->kernel, 1, "if (%s)", place_thread(draft, &tiling, "threadIdx.x"));
-    double edge_share = write_tile(draft, &tiling, choice.interior);
+    double edge_share = write_tile(draft, &tiling, map->interior);
     emit_close(&draft->kernel, outer, "");
     if (tiling.lists_edges && edge_share > 0)
         write_listed_edges(draft, &tiling, edge_share);
