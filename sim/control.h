@@ -17,7 +17,7 @@
 #include "kernel/profile.h"
 
 #define SIM_CONTROL_SYMBOL "gaia_sim_control"
-#define SIM_CONTROL_VERSION 1
+#define SIM_CONTROL_VERSION 2
 
 enum sim_mode {
     /* Runs every workgroup. Results are right. */
@@ -66,9 +66,6 @@ struct sim_problem {
      * "divergent-barrier", "missing-wait", "illegal-launch", "assert", "limit" or "unsupported".
      */
     char kind[32];
-    bool has_thread; /* whether block and thread mean anything */
-    uint32_t block[3], thread[3];
-    char source[256];   /* "file:line", given -g */
     char message[1024]; /* the whole account in one line, with kernel, thread and source */
 };
 
@@ -77,10 +74,6 @@ struct sim_problem {
 /* One launch, or with an empty `kernel`, a failed call (a copy out of bounds, a missing API). */
 struct sim_report {
     char kernel[SIM_KERNEL_NAME_MAX]; /* mangled; cut to fit */
-    uint32_t grid[3];                 /* in workgroups */
-    uint32_t block[3];
-    uint32_t dynamic_lds_bytes;
-    uint64_t stream;       /* the handle that it was launched on */
     uint64_t groups_run;   /* fewer than the grid's where it was probed; 0 where it was sampled */
     uint64_t instructions; /* wave-instructions that the simulator executed */
     /* The resources are always filled in; the counters and the time only if asked for. */
@@ -91,13 +84,7 @@ struct sim_report {
 /* All that the program has asked of the device since the last clear(). */
 struct sim_totals {
     double seconds; /* simulated: timed launches, copies and fills; events read the same clock */
-    uint64_t launches;
     uint64_t device_copy_bytes; /* device to device, and fills */
-    uint64_t to_host_bytes;     /* copied from the device to the host */
-    uint64_t from_host_bytes;
-    uint64_t allocations;      /* of device memory */
-    uint64_t host_allocations; /* pinned, managed or registered: what both sides can reach */
-    uint64_t synchronisations; /* calls that would make the host wait for the device */
 };
 
 struct sim_control {

@@ -3,19 +3,16 @@
  * past it or wait at a different one. A thread that has simply ended counts as arrived, as it does
  * on the hardware, so an early return is no fault.
  */
-#include "sim/check/check.h"
 #include "sim/check/state.h"
 
 static void report(struct wave *wave, unsigned lane, const struct inst *barrier,
                    const char *instead, const struct inst *other)
 {
-    char line[256];
-    check_describe_line(wave, other->offset, line, sizeof(line));
     wave->current = barrier;
     wave->call_depth = 0;
-    wave_fault(wave, SIM_FAULT_DIVERGENT_BARRIER, lane, 0,
+    wave_fault(wave, SIM_FAULT_DIVERGENT_BARRIER, lane,
                "this thread skips a barrier that others of its block reach, and %s%s", instead,
-               line);
+               check_line(wave, other->offset).text);
 }
 
 void barrier_note_store(const struct access *access)

@@ -1,10 +1,8 @@
 /* Passes each event of the engine to the checks that it concerns. */
 #include "sim/check/check.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "sim/check/state.h"
 #include "sim/check/wait.h"
 
 void check_attach(struct group *group)
@@ -90,7 +88,7 @@ void check_read(const struct access *access)
         race_read(access);
 }
 
-void check_access(const struct access *access, void (*carry_out)(const struct access *access))
+void check_access(const struct access *access)
 {
     /* Newer device libraries build grid.sync() from atomics on the runtime's own memory. */
     if (access->space == TRACE_GLOBAL && !is_shared(access) &&
@@ -98,7 +96,7 @@ void check_access(const struct access *access, void (*carry_out)(const struct ac
         check_grid_barrier(access->wave);
     if (access->form.kind == ACCESS_READ) {
         check_read(access);
-        carry_out(access);
+        access_transfer(access);
         return;
     }
     taint_before_update(access);
@@ -106,9 +104,9 @@ void check_access(const struct access *access, void (*carry_out)(const struct ac
         lds_before_update(access);
     if (is_shared(access)) {
         barrier_note_store(access);
-        race_update(access, carry_out);
+        race_update(access);
     } else {
-        carry_out(access);
+        access_transfer(access);
     }
     taint_after_store(access);
 }
@@ -120,15 +118,8 @@ void check_scalar_load(const struct access *access)
         race_read(access);
 }
 
-void check_loaded_zeros(const struct access *access)
+struct phrase check_line(const struct wave *wave, uint64_t offset)
 {
-    taint_before_load(access);
-}
-
-void check_describe_line(const struct wave *wave, uint64_t offset, char *out, size_t out_size)
-{
-    char line[200];
-    bool known =
-        sim_module_source_line(wave->group->launch->module, &offset, 1, line, sizeof(line));
-    snprintf(out, out_size, "%s%s", known ? " at " : "", line);
+    struct phrase line = sim_module_source_line(wave->group->launch->module, &offset, 1);
+    return *line.text ? phrase(" at %s", line.text) : line;
 }

@@ -25,9 +25,10 @@ void check_and_run(struct wave *wave, const struct inst *inst);
 void check_read(const struct access *access);
 void check_lds_read(const struct access *access);
 
-/* For any other access. Calls `carry_out`, unless it finds a fault first. */
-void check_access(const struct access *access, void (*carry_out)(const struct access *access));
+/* For any other access. Calls access_transfer(), unless it finds a fault first. */
+void check_access(const struct access *access);
 void check_scalar_load(const struct access *access);
-void check_loaded_zeros(const struct access *access);
+/* Only the check for uninitialised values. */
+void taint_before_load(const struct access *access);
 
 #endif

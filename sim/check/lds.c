@@ -2,7 +2,6 @@
  * Keeps the checks of LDS reads cheap. Between two barriers a kernel mostly reads tiles that nothing
  * writes, and that are wholly initialised; both can be told from a word with a bit for each block.
  */
-#include "sim/check/check.h"
 #include "sim/check/state.h"
 
 #define LOG_WORDS 32768

@@ -8,10 +8,8 @@
  * are laid end to end and wrapped around; a tag tells the laps apart.
  */
 #include <pthread.h>
-#include <stdio.h>
 #include <sys/mman.h>
 
-#include "sim/check/check.h"
 #include "sim/check/state.h"
 #include "sim/engine/stray.h"
 #include "sim/isa/memory.h"
@@ -230,35 +228,30 @@ static bool stores_part_that_is_there(const struct access *access, size_t lane, 
     return memcmp((const uint8_t *)data + (from - offset), access->region.host + from, bytes) == 0;
 }
 
-static void describe_owner(const struct visit *visit, uint64_t cell, char *out, size_t out_size)
+static struct phrase describe_owner(const struct visit *visit, uint64_t cell)
 {
     const struct wave *wave = visit->access->wave;
-    uint64_t index = (cell & CELL_WAVE) >> WAVE_SHIFT;
+    unsigned index = (cell & CELL_WAVE) >> WAVE_SHIFT;
     uint32_t id[3];
     if ((cell ^ visit->owner) & CELL_GROUP) {
         group_locate(wave->group, (cell >> GROUP_SHIFT) - table.first_serial, id);
-        snprintf(out, out_size, "block (%u,%u,%u), and nothing orders the two blocks", id[0], id[1],
-                 id[2]);
-    } else if (cell & CELL_MANY_GROUPS) {
-        snprintf(out, out_size, "another block, and nothing orders the two blocks");
-    } else if (index == wave->index) {
-        snprintf(out, out_size, "another wave of this block, with no barrier between");
-    } else {
-        snprintf(out, out_size, "wave %u of this block (threads %u to %u), with no barrier between",
-                 (unsigned)index, (unsigned)index * wave->lanes,
-                 (unsigned)(index + 1) * wave->lanes - 1);
+        return phrase("block (%u,%u,%u), and nothing orders the two blocks", id[0], id[1], id[2]);
     }
+    if (cell & CELL_MANY_GROUPS)
+        return phrase("another block, and nothing orders the two blocks");
+    if (index == wave->index)
+        return phrase("another wave of this block, with no barrier between");
+    return phrase("wave %u of this block (threads %u to %u), with no barrier between", index,
+                  index * wave->lanes, (index + 1) * wave->lanes - 1);
 }
 
-static void report(const struct access *access, size_t lane, const char *other, const char *owner)
+static void report(const struct access *access, size_t lane, const char *other, struct phrase owner)
 {
-    char place[256];
-    const struct sim_allocation *allocation = access->region.allocation;
-    uint64_t offset = access_offset(access, lane);
-    region_describe(access->space, allocation, offset, place, sizeof(place));
+    struct phrase place =
+        region_describe(access->space, access->region.allocation, access_offset(access, lane));
     wave_fault(access->wave, SIM_FAULT_RACE, (unsigned)lane,
-               allocation ? allocation->base + offset : 0, "%s of %u bytes %s races with %s by %s",
-               access_verb(access), access->form.bytes, place, other, owner);
+               "%s of %u bytes %s races with %s by %s", access_verb(access), access->form.bytes,
+               place.text, other, owner.text);
 }
 
 /*
@@ -279,14 +272,10 @@ static uint64_t resolve_conflict(const struct visit *visit, size_t lane, uint64_
     if (access->form.kind == ACCESS_WRITE && may_be_harmless &&
         stores_part_that_is_there(access, lane, from, bytes))
         return join(cell, mine, is_foreign(cell, mine));
-    char owner[128];
-    describe_owner(visit, cell, owner, sizeof(owner));
-    char line[256] = "";
-    char other[300];
-    if (visit->culprits)
-        check_describe_line(access->wave, visit->culprits[from / 4], line, sizeof(line));
-    snprintf(other, sizeof(other), "%s%s", names[earlier], line);
-    report(access, lane, other, owner);
+    struct phrase line =
+        visit->culprits ? check_line(access->wave, visit->culprits[from / 4]) : (struct phrase){""};
+    report(access, lane, phrase("%s%s", names[earlier], line.text).text,
+           describe_owner(visit, cell));
     return cell;
 }
 
@@ -508,12 +497,10 @@ static void check_lanes_agree(const struct access *access)
             access_data(access, other, theirs);
             if (access_offset(access, other) != offset || memcmp(mine, theirs, bytes) == 0)
                 continue;
-            char owner[96];
             uint32_t id[3];
             group_thread(access->wave, (unsigned)other, id);
-            snprintf(owner, sizeof(owner), "thread (%u,%u,%u) in the same instruction", id[0],
-                     id[1], id[2]);
-            report(access, lane, "a write of another value", owner);
+            report(access, lane, "a write of another value",
+                   phrase("thread (%u,%u,%u) in the same instruction", id[0], id[1], id[2]));
             return;
         }
     }
@@ -534,7 +521,7 @@ static void record_update(struct visit *visit, uint64_t idle)
 }
 
 /* The data is stored before the cells, so a thread that sees this write's cell sees its value. */
-void race_update(const struct access *access, void (*carry_out)(const struct access *access))
+void race_update(const struct access *access)
 {
     struct visit visit = begin_visit(access, update_mode(access));
     bool is_write = access->form.kind == ACCESS_WRITE;
@@ -543,7 +530,7 @@ void race_update(const struct access *access, void (*carry_out)(const struct acc
     visit_updated(&visit);
     if (access->wave->status == WAVE_STOPPED)
         return;
-    carry_out(access);
+    access_transfer(access);
     if (is_write && lanes_may_overlap(access))
         check_lanes_agree(access);
 

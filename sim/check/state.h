@@ -2,6 +2,7 @@
 #ifndef GAIA_SIM_CHECK_STATE_H
 #define GAIA_SIM_CHECK_STATE_H
 
+#include "sim/check/check.h"
 #include "sim/engine/group.h"
 
 enum counter {
@@ -91,7 +92,6 @@ INLINE void check_update_watch(struct wave *wave)
 void taint_group_start(struct taint_state *state);
 /* Runs the instruction and follows uninitialised values through it. Only while taint.any. */
 void taint_run(struct wave *wave, const struct inst *inst);
-void taint_before_load(const struct access *access);
 void taint_before_update(const struct access *access);
 void taint_after_store(const struct access *access);
 void taint_scalar_load(const struct access *access);
@@ -105,12 +105,12 @@ void race_group_start(struct group *group);
 void race_read(const struct access *access);
 /* Enters a read of LDS that cannot have been a race when it happened. */
 void race_record_read(const struct access *access, bool after_waves);
-/* Checks a write or an atomic update, calls `carry_out`, and records it. */
-void race_update(const struct access *access, void (*carry_out)(const struct access *access));
+/* Checks a write or an atomic update, calls access_transfer(), and records it. */
+void race_update(const struct access *access);
 
 void barrier_note_store(const struct access *access);
 
 /* " at FILE:LINE", or nothing without debug information. */
-void check_describe_line(const struct wave *wave, uint64_t offset, char *out, size_t out_size);
+struct phrase check_line(const struct wave *wave, uint64_t offset);
 
 #endif

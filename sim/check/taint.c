@@ -3,7 +3,6 @@
  * the unused part of a tile, and compilers load early. So the value is followed through registers,
  * LDS and scratch, and the read is reported once it decides a branch, an address or an output.
  */
-#include <stdio.h>
 
 #include "base/text.h"
 #include "sim/check/state.h"
@@ -36,17 +35,14 @@ static struct origin *origin_of(struct taint_state *state, enum operand_kind kin
 
 static void report(struct wave *wave, struct origin origin, const char *use)
 {
-    char place[256];
-    char line[256];
     struct sim_fault *fault = &wave->group->fault;
     wave->status = WAVE_STOPPED;
     if (fault->kind != SIM_FAULT_NONE)
         return;
-    region_describe(origin.space, origin.allocation, origin.offset, place, sizeof(place));
-    check_describe_line(wave, wave->current->offset, line, sizeof(line));
     wave_fault(wave, SIM_FAULT_UNINITIALISED, origin.lane,
-               origin.allocation ? origin.allocation->base + origin.offset : 0,
-               "read of memory that nothing has written, %s; the value %s%s", place, use, line);
+               "read of memory that nothing has written, %s; the value %s%s",
+               region_describe(origin.space, origin.allocation, origin.offset).text, use,
+               check_line(wave, wave->current->offset).text);
     if (origin.inst != wave->current)
         memset(fault->pcs, 0, sizeof(fault->pcs));
     fault->pcs[0] = origin.inst->offset;

@@ -17,10 +17,10 @@ static void report(struct wave *wave, const struct operand *source, const struct
         {"s_wait_loadcnt", "s_wait_dscnt", "s_wait_kmcnt"}};
     unsigned reg = MAX(source->reg, load->dst[0].reg);
     const char *file = source->kind == OPERAND_SGPR ? "s" : reg < VGPR_ACCUMULATORS ? "v" : "a";
-    wave_fault(wave, SIM_FAULT_MISSING_WAIT, first_lane(wave_exec(wave)), 0,
-               "'%s' reads %s%u before '%s' is known to be complete; it needs an %s",
-               wave->current->text, file, reg % VGPR_ACCUMULATORS, load->text,
-               waits[load->family >= GPU_FAMILY_RDNA4][counter]);
+    wave_fail(wave, SIM_FAULT_MISSING_WAIT,
+              "'%s' reads %s%u before '%s' is known to be complete; it needs an %s",
+              wave->current->text, file, reg % VGPR_ACCUMULATORS, load->text,
+              waits[load->family >= GPU_FAMILY_RDNA4][counter]);
 }
 
 static void check_counter(struct wave *wave, const struct inst *inst, enum counter counter)

@@ -111,11 +111,10 @@ static bool is_aligned(const struct access *access)
         uint64_t offset = access_offset(access, lane);
         if (!((uintptr_t)(access->region.host + offset) & (access->form.bytes - 1U)))
             continue;
-        char place[256];
-        region_describe(access->space, access->region.allocation, offset, place, sizeof(place));
-        wave_fault(access->wave, SIM_FAULT_MISALIGNED, (unsigned)lane, 0,
+        wave_fault(access->wave, SIM_FAULT_MISALIGNED, (unsigned)lane,
                    "atomic update of %u bytes that is not aligned to its size, %s",
-                   access->form.bytes, place);
+                   access->form.bytes,
+                   region_describe(access->space, access->region.allocation, offset).text);
         return false;
     }
     return true;
@@ -128,7 +127,7 @@ INLINE bool communicates(const struct memory_form *form)
            (form->kind == ACCESS_READ && (form->coherent || form->polls));
 }
 
-static void transfer_and_note(const struct access *access)
+void access_transfer(const struct access *access)
 {
     bool changed = transfer(access);
     if (access->space == TRACE_SCRATCH)
@@ -147,9 +146,9 @@ static void carry_out_with_care(const struct access *access)
     if (access->space == TRACE_GLOBAL && communicates(&access->form))
         group_take_turn(wave->group);
     if (wave->checks)
-        check_access(access, transfer_and_note);
+        check_access(access);
     else
-        transfer_and_note(access);
+        access_transfer(access);
 }
 
 INLINE void carry_out(const struct access *access)
@@ -395,7 +394,7 @@ void access_read_zeros(struct access *access, uint64_t lanes)
     memset(access->at, 0, sizeof(access->at));
     transfer(access);
     if (access->wave->checks)
-        check_loaded_zeros(access);
+        taint_before_load(access);
 }
 
 /*

@@ -132,6 +132,9 @@ INLINE void access_data(const struct access *access, size_t lane, uint32_t data[
     data[0] >>= access->form.part == PART_WORD_1 ? 16 : 0;
 }
 
+/* As transfer(), and notes whether the wave makes progress or waits for another. */
+void access_transfer(const struct access *access);
+
 /* Moves the data of an access whose bounds are checked. Returns whether memory may have changed. */
 bool transfer(const struct access *access);
 void transfer_store(const struct access *access);

@@ -17,6 +17,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "sim/check/check.h"
 #include "sim/engine/group.h"
 
@@ -62,26 +63,8 @@ struct dispatch {
 
     pthread_mutex_t lock; /* for what follows */
     uint64_t fault_position, warning_position;
-    struct sim_fault fault, warning;
+    struct sim_result *result;
 };
-
-const char *sim_fault_name(enum sim_fault_kind kind)
-{
-    static const char *const names[] = {
-        [SIM_FAULT_NONE] = "none",
-        [SIM_FAULT_UNSUPPORTED] = "unsupported",
-        [SIM_FAULT_LIMIT] = "limit",
-        [SIM_FAULT_OUT_OF_BOUNDS] = "out-of-bounds",
-        [SIM_FAULT_USE_AFTER_FREE] = "use-after-free",
-        [SIM_FAULT_MISALIGNED] = "misaligned",
-        [SIM_FAULT_TRAP] = "trap",
-        [SIM_FAULT_RACE] = "race",
-        [SIM_FAULT_UNINITIALISED] = "uninitialised",
-        [SIM_FAULT_DIVERGENT_BARRIER] = "divergent-barrier",
-        [SIM_FAULT_MISSING_WAIT] = "missing-wait",
-    };
-    return names[kind];
-}
 
 void group_take_turn(struct group *group)
 {
@@ -107,11 +90,11 @@ static void report_fault(struct dispatch *dispatch, const struct group *group)
     pthread_mutex_lock(&dispatch->lock);
     if (group->warning.kind != SIM_FAULT_NONE && group->position < dispatch->warning_position) {
         dispatch->warning_position = group->position;
-        dispatch->warning = group->warning;
+        dispatch->result->warning = group->warning;
     }
     if (group->fault.kind != SIM_FAULT_NONE && group->position < dispatch->fault_position) {
         dispatch->fault_position = group->position;
-        dispatch->fault = group->fault;
+        dispatch->result->fault = group->fault;
         bool all = dispatch->interleaved || group->fault.kind == SIM_FAULT_LIMIT;
         dispatch->stop_at = all ? 0 : MIN(dispatch->stop_at, group->position);
     }
@@ -132,13 +115,7 @@ static void report_work(struct worker *worker)
     worker->unreported = 0;
 }
 
-static void *help(void *argument);
-
-static unsigned usable_cores(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
-}
+static void *work(void *argument);
 
 /* The program's signal handlers must not run on the simulator's threads. */
 static void start_threads(struct dispatch *dispatch)
@@ -151,7 +128,7 @@ static void start_threads(struct dispatch *dispatch)
     for (unsigned i = 1; i < dispatch->worker_count; i++) {
         struct worker *worker = &dispatch->workers[i];
         worker->position = dispatch->next;
-        if (pthread_create(&worker->thread, NULL, help, worker) != 0) {
+        if (pthread_create(&worker->thread, NULL, work, worker) != 0) {
             worker->position = NO_POSITION;
             worker->dispatch = NULL;
         }
@@ -168,9 +145,8 @@ static void account(struct worker *worker, struct group *group, uint64_t execute
         report_work(worker);
     if (limit && dispatch->instructions + worker->unreported > limit) {
         struct wave *wave = unfinished_wave(group);
-        wave_fault(wave, SIM_FAULT_LIMIT, first_lane(wave_exec(wave)), 0,
-                   "the launch has run more than its limit of %" PRIu64 " wave-instructions",
-                   limit);
+        wave_fail(wave, SIM_FAULT_LIMIT,
+                  "the launch has run more than its limit of %" PRIu64 " wave-instructions", limit);
     }
     if (worker == dispatch->workers && !dispatch->has_threads && !dispatch->serial &&
         dispatch->instructions >= WORK_BEFORE_THREADS && dispatch->next < dispatch->group_count)
@@ -281,8 +257,9 @@ static uint64_t resume_waiting(struct worker *worker)
     return progress ? 0 : in_vain;
 }
 
-static void work(struct worker *worker)
+static void *work(void *argument)
 {
+    struct worker *worker = argument;
     struct dispatch *dispatch = worker->dispatch;
     uint64_t limit = dispatch->options.wave_instruction_limit;
     uint64_t patience = MAX((limit ? limit : SIM_DEFAULT_GROUP_LIMIT) / 64, WORK_BEFORE_YIELDING);
@@ -295,8 +272,8 @@ static void work(struct worker *worker)
         in_vain = more ? in_vain + more : 0;
         if (in_vain > patience) {
             struct wave *wave = unfinished_wave(worker->waiting[0]);
-            wave_fault(wave, SIM_FAULT_LIMIT, first_lane(wave_exec(wave)), 0,
-                       "it waits endlessly, for something that no running thread does");
+            wave_fail(wave, SIM_FAULT_LIMIT,
+                      "it waits endlessly, for something that no running thread does");
         }
     }
     worker->position = NO_POSITION;
@@ -304,17 +281,12 @@ static void work(struct worker *worker)
     if (worker->spare)
         group_free(worker->spare);
     free((void *)worker->waiting);
-}
-
-static void *help(void *argument)
-{
-    work(argument);
     return NULL;
 }
 
-static void run_workers(struct dispatch *dispatch, struct sim_result *result)
+static void run_workers(struct dispatch *dispatch)
 {
-    uint64_t wanted = dispatch->options.threads ? dispatch->options.threads : usable_cores();
+    uint64_t wanted = dispatch->options.threads ? dispatch->options.threads : process_core_count();
     dispatch->worker_count = (unsigned)CLAMP(MIN(wanted, dispatch->group_count), 1, MOST_THREADS);
     dispatch->workers = xcalloc(dispatch->worker_count, sizeof(*dispatch->workers));
     for (unsigned i = 0; i < dispatch->worker_count; i++) {
@@ -325,7 +297,7 @@ static void run_workers(struct dispatch *dispatch, struct sim_result *result)
     for (unsigned i = 0; i < dispatch->worker_count; i++) {
         if (i && dispatch->has_threads && dispatch->workers[i].dispatch)
             pthread_join(dispatch->workers[i].thread, NULL);
-        result->groups += dispatch->workers[i].groups;
+        dispatch->result->groups += dispatch->workers[i].groups;
     }
     free(dispatch->workers);
 }
@@ -342,13 +314,13 @@ static int prepare(struct dispatch *dispatch, const struct sim_launch *launch, s
     pattern->launch = launch;
     pattern->arrivals = &dispatch->arrivals;
     pattern->options = &dispatch->options;
-    pattern->program = program_of(launch->module, kernel->wave_size, err);
-    if (!pattern->program)
+    pattern->decoded = decoded_of(launch->module, kernel->wave_size, err);
+    if (!pattern->decoded)
         return -1;
     /* Where the hardware preloads arguments, it skips the code that would load them. */
     bool preloads = kernel->descriptor.kernarg_preload & 0x7f;
     pattern->entry =
-        program_at(pattern->program, kernel->entry_offset + (preloads ? PRELOAD_HEADER_BYTES : 0));
+        decoded_at(pattern->decoded, kernel->entry_offset + (preloads ? PRELOAD_HEADER_BYTES : 0));
     if (!pattern->entry)
         return error_set(err, ERROR_UNSUPPORTED, "its entry point is not an instruction");
     return 0;
@@ -363,6 +335,7 @@ int sim_dispatch(const struct sim_launch *launch, const struct sim_options *opti
         .group_count = options->groups
                            ? options->group_count
                            : (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2],
+        .result = result,
         .stop_at = NO_POSITION,
         .serial = launch->cooperative,
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -382,11 +355,9 @@ int sim_dispatch(const struct sim_launch *launch, const struct sim_options *opti
     fenv_t environment;
     fegetenv(&environment);
     fesetenv(FE_DFL_ENV);
-    run_workers(&dispatch, result);
+    run_workers(&dispatch);
     fesetenv(&environment);
 
     result->instructions = dispatch.instructions;
-    result->fault = dispatch.fault;
-    result->warning = dispatch.warning;
     return result->fault.kind == SIM_FAULT_NONE ? 0 : -1;
 }

@@ -2,10 +2,6 @@
 #ifndef GAIA_SIM_ENGINE_DISPATCH_H
 #define GAIA_SIM_ENGINE_DISPATCH_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "sim/loader/code_object.h"
 
 struct trace;
@@ -48,8 +44,7 @@ struct sim_options {
      * Called when a wave rings for the host (s_sendmsg MSG_INTERRUPT: printf, assert, malloc), by
      * one thread at a time. Returns false to stop the dispatch with SIM_FAULT_TRAP. May be NULL.
      */
-    bool (*hostcall)(void *context);
-    void *context;
+    bool (*hostcall)(void);
 };
 
 enum sim_fault_kind {
@@ -60,7 +55,8 @@ enum sim_fault_kind {
     SIM_FAULT_OUT_OF_BOUNDS, /* global memory, LDS or scratch */
     SIM_FAULT_USE_AFTER_FREE,
     SIM_FAULT_MISALIGNED,
-    SIM_FAULT_TRAP, /* abort(), a failed assert, or a jump to where there is no code */
+    SIM_FAULT_TRAP,   /* abort(), or a jump to where there is no code */
+    SIM_FAULT_ASSERT, /* a trap that the runtime can explain */
     SIM_FAULT_RACE,
     SIM_FAULT_UNINITIALISED,
     SIM_FAULT_DIVERGENT_BARRIER,
@@ -73,7 +69,6 @@ struct sim_fault {
     uint32_t block[3], thread[3];
     /* Offsets into the module's image: the instruction, then the calls that led there, then 0. */
     uint64_t pcs[1 + SIM_CALL_DEPTH];
-    uint64_t address; /* the device address concerned, or 0 */
     /* What happened, without the kernel, thread or source: "read of 4 bytes, 8 bytes past ...". */
     char detail[768];
 };
@@ -91,9 +86,6 @@ struct sim_result {
  */
 int sim_dispatch(const struct sim_launch *launch, const struct sim_options *options,
                  struct sim_result *result);
-
-/* One word: "out-of-bounds", "race", "unsupported", ... */
-const char *sim_fault_name(enum sim_fault_kind kind);
 
 /* Indices given to trace_step() are below this count. */
 uint32_t sim_instruction_count(const struct sim_module *module);

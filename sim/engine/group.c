@@ -12,16 +12,14 @@
 #define SLICE 16384       /* instructions */
 #define LONGEST_SLICES 32 /* in a row, for the first wave */
 
-void wave_fault(struct wave *wave, enum sim_fault_kind kind, unsigned lane, uint64_t address,
-                const char *fmt, ...)
+void wave_fault(struct wave *wave, enum sim_fault_kind kind, unsigned lane, const char *fmt, ...)
 {
     struct sim_fault *fault = &wave->group->fault;
     wave->status = WAVE_STOPPED;
     bool explains = fault->kind == SIM_FAULT_UNINITIALISED && kind == SIM_FAULT_RACE;
     if (fault->kind != SIM_FAULT_NONE && !explains)
         return;
-    *fault = (struct sim_fault){
-        .kind = kind, .has_thread = true, .pcs = {wave->current->offset}, .address = address};
+    *fault = (struct sim_fault){.kind = kind, .has_thread = true, .pcs = {wave->current->offset}};
     for (unsigned depth = MIN(wave->call_depth, SIM_CALL_DEPTH), i = 1; depth; i++)
         fault->pcs[i] = wave->calls[--depth]->offset;
     memcpy(fault->block, wave->group->id, sizeof(fault->block));
@@ -40,13 +38,13 @@ uint64_t wave_code_address(const struct wave *wave, uint64_t offset)
 void wave_jump(struct wave *wave, uint64_t address)
 {
     const struct inst *target =
-        program_at(wave->group->program, address - wave_code_address(wave, 0));
+        decoded_at(wave->group->decoded, address - wave_code_address(wave, 0));
     if (target)
         wave_go_to(wave, target);
     else
-        wave_fault(wave, SIM_FAULT_TRAP, first_lane(wave_exec(wave)), address,
-                   "jump to 0x%" PRIx64 ", where the kernel's code object has no instruction",
-                   address);
+        wave_fail(wave, SIM_FAULT_TRAP,
+                  "jump to 0x%" PRIx64 ", where the kernel's code object has no instruction",
+                  address);
 }
 
 /* Floats and doubles have a field each, but code sets one only around arithmetic of that type. */
@@ -78,10 +76,10 @@ void wave_call_host(struct wave *wave)
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     const struct sim_options *options = wave->group->options;
     pthread_mutex_lock(&lock);
-    bool go_on = !options->hostcall || options->hostcall(options->context);
+    bool go_on = !options->hostcall || options->hostcall();
     pthread_mutex_unlock(&lock);
     if (!go_on)
-        wave_fault(wave, SIM_FAULT_TRAP, first_lane(wave_exec(wave)), 0, "the kernel aborted");
+        wave_fail(wave, SIM_FAULT_TRAP, "the kernel aborted");
 }
 
 /*
@@ -95,7 +93,7 @@ INLINE uint64_t run_instructions(struct wave *wave, uint64_t budget, bool traced
     const struct inst *inst = wave->next;
     for (;;) {
         wave->current = inst;
-        if (traced && !trace_step(wave->trace, program_index(text_offset, inst), wave_exec(wave))) {
+        if (traced && !trace_step(wave->trace, decoded_index(text_offset, inst), wave_exec(wave))) {
             wave->status = WAVE_STOPPED;
             return count;
         }
@@ -141,10 +139,10 @@ VECTORISED static void run_slice(struct wave *wave, uint64_t budget)
         fesetround(FE_TONEAREST);
     uint64_t spent = wave_limit ? wave->executed : group->executed;
     if (spent >= (wave_limit ? wave_limit : SIM_DEFAULT_GROUP_LIMIT) && wave->status < WAVE_ENDED)
-        wave_fault(wave, SIM_FAULT_LIMIT, first_lane(wave_exec(wave)), 0,
-                   "one %s has run %" PRIu64 " instructions without ending: the kernel is endless, "
-                   "or too long to simulate",
-                   wave_limit ? "wave" : "block", spent);
+        wave_fail(wave, SIM_FAULT_LIMIT,
+                  "one %s has run %" PRIu64 " instructions without ending: the kernel is endless, "
+                  "or too long to simulate",
+                  wave_limit ? "wave" : "block", spent);
 }
 
 static enum group_state pass_barrier(struct group *group)

@@ -3,7 +3,7 @@
 #define GAIA_SIM_ENGINE_GROUP_H
 
 #include "sim/engine/access.h"
-#include "sim/engine/program.h"
+#include "sim/engine/decoded.h"
 
 #define GROUP_MAX_THREADS 1024
 
@@ -15,7 +15,7 @@ struct group {
     const struct sim_options *options;
     struct worker *worker;
     _Atomic uint64_t *arrivals; /* at the barrier of the whole grid */
-    struct program *program;
+    struct decoded *decoded;
     const struct inst *entry;
     enum gpu_family family;
     struct region lds;
@@ -81,9 +81,5 @@ INLINE struct region group_scratch(const struct wave *wave)
 
 /* Waits until all earlier workgroups have ended, so that atomics happen in one order (dispatch.c). */
 void group_take_turn(struct group *group);
-
-/* Zeroed pages that cost nothing until touched. Running out of addresses ends the process. */
-void *pages_map(size_t bytes);
-void pages_unmap(void *pages, size_t bytes);
 
 #endif

@@ -1,6 +1,5 @@
 /* A workgroup's memory, and the registers that the hardware fills before a wave starts. */
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "sim/check/check.h"
 #include "sim/engine/disassembler.h"
@@ -16,26 +15,16 @@
 #define WANTS_GROUP_ID_X (1U << 7)
 #define WANTS_GROUP_INFO (1U << 10)
 
+/* Bits of the two halves of a buffer descriptor. */
+#define SWIZZLED (UINT64_C(1) << 63)
+#define ADDS_LANE (UINT64_C(1) << 55)
+
 /* From gfx12 on, a wave finds its place in the trap handler's registers. */
 enum {
     SGPR_GROUP_ID_YZ = SGPR_TTMP + 7,
     SGPR_WAVE_ID = SGPR_TTMP + 8,
     SGPR_GROUP_ID_X = SGPR_TTMP + 9,
 };
-
-void *pages_map(size_t bytes)
-{
-    void *pages = mmap(NULL, bytes + 1, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (pages == MAP_FAILED)
-        BUG("out of memory");
-    return pages;
-}
-
-void pages_unmap(void *pages, size_t bytes)
-{
-    munmap(pages, bytes + 1);
-}
 
 static size_t region_bytes(uint64_t size)
 {
@@ -47,12 +36,6 @@ static struct region region_make(uint64_t size, bool check)
 {
     uint8_t *host = size ? pages_map(2 * region_bytes(size)) : NULL;
     return (struct region){host, check && size ? host + region_bytes(size) : NULL, size};
-}
-
-static void region_free(const struct region *region)
-{
-    if (region->size)
-        pages_unmap(region->host, 2 * region_bytes(region->size));
 }
 
 /* Under the checks, what has not been written is a NaN or -1, so that using it shows. */
@@ -129,8 +112,8 @@ void group_free(struct group *group)
     if (group->checks)
         check_detach(group);
     pages_unmap(group->registers, wave_offset(group->wave_capacity));
-    region_free(&group->lds);
-    region_free(&group->scratch);
+    pages_unmap(group->lds.host, 2 * region_bytes(group->lds.size));
+    pages_unmap(group->scratch.host, 2 * region_bytes(group->scratch.size));
     free(group->thread_ids);
     free(group->waves);
     free(group);
@@ -204,9 +187,7 @@ static unsigned fill_user_registers(const struct group *group, uint32_t *s)
         unsigned count;
         uint64_t value[2];
     } items[] = {
-        {4,
-         {UINT64_C(1) << 63, UINT32_MAX | UINT64_C(1)
-                                              << 55}}, /* scratch: swizzled, adds the lane */
+        {4, {SWIZZLED, UINT32_MAX | ADDS_LANE}}, /* the descriptor of scratch */
         {2, {launch->packet}},
         {2, {launch->queue}},
         {2, {launch->kernarg}},

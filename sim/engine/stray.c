@@ -1,7 +1,6 @@
 #include "sim/engine/stray.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "sim/engine/group.h"
 
@@ -14,61 +13,58 @@ const char *access_verb(const struct access *access)
     return verbs[access->form.kind];
 }
 
-void region_describe(enum trace_space space, const struct sim_allocation *allocation,
-                     uint64_t offset, char *out, size_t out_size)
+struct phrase region_describe(enum trace_space space, const struct sim_allocation *allocation,
+                              uint64_t offset)
 {
     if (allocation)
-        sim_memory_describe(allocation->base + offset, out, out_size);
-    else
-        snprintf(out, out_size, "at byte %" PRId64 " of %s", (int64_t)offset,
-                 space == TRACE_LDS ? "shared memory (LDS)" : "private memory (scratch)");
+        return sim_memory_describe(allocation->base + offset);
+    return phrase("at byte %" PRId64 " of %s", (int64_t)offset,
+                  space == TRACE_LDS ? "shared memory (LDS)" : "private memory (scratch)");
 }
 
-/* Turns the fault just raised into the workgroup's warning. */
-static bool forgive(struct wave *wave)
+/* Whether a miss passes. Only the first in a workgroup is described. */
+static bool is_forgiven(const struct wave *wave, bool is_near)
 {
-    wave->group->warning = wave->group->fault;
-    wave->group->fault.kind = SIM_FAULT_NONE;
-    wave->status = WAVE_RUNNING;
-    return true;
+    return is_near && wave->group->options->forgive_near_misses && wave->status != WAVE_STOPPED;
 }
 
-static bool may_forgive(const struct wave *wave)
+/* Raises the fault, or makes it the workgroup's warning. */
+static void miss(const struct access *access, unsigned lane, enum sim_fault_kind kind,
+                 bool forgiven, struct phrase where)
 {
-    return wave->group->options->forgive_near_misses && wave->status != WAVE_STOPPED;
+    struct wave *wave = access->wave;
+    wave_fault(wave, kind, lane, "%s of %u bytes%s", access_verb(access), access->form.bytes,
+               where.text);
+    if (forgiven) {
+        wave->group->warning = wave->group->fault;
+        wave->group->fault.kind = SIM_FAULT_NONE;
+        wave->status = WAVE_RUNNING;
+    }
 }
 
 bool stray_global(const struct access *access, unsigned lane, uint64_t address)
 {
-    char place[256];
-    struct wave *wave = access->wave;
     const struct sim_allocation *near = sim_memory_near(address);
-    bool forgiven =
-        may_forgive(wave) && near && !near->freed &&
-        address - near->base + FORGIVEN_BYTES < near->size + 2 * (uint64_t)FORGIVEN_BYTES;
-    if (forgiven && wave->group->warning.kind != SIM_FAULT_NONE)
-        return true;
-    sim_memory_describe(address, place, sizeof(place));
-    wave_fault(wave, near && near->freed ? SIM_FAULT_USE_AFTER_FREE : SIM_FAULT_OUT_OF_BOUNDS, lane,
-               address, "%s of %u bytes, %s", access_verb(access), access->form.bytes, place);
-    return forgiven && forgive(wave);
+    bool forgiven = is_forgiven(access->wave, near && !near->freed &&
+                                                  address - near->base + FORGIVEN_BYTES <
+                                                      near->size + 2 * (uint64_t)FORGIVEN_BYTES);
+    if (!forgiven || !access->wave->group->warning.kind)
+        miss(access, lane, near && near->freed ? SIM_FAULT_USE_AFTER_FREE : SIM_FAULT_OUT_OF_BOUNDS,
+             forgiven, phrase(", %s", sim_memory_describe(address).text));
+    return forgiven;
 }
 
 bool stray_local(const struct access *access, unsigned lane)
 {
-    char place[128];
-    struct wave *wave = access->wave;
-    bool forgiven = may_forgive(wave) && access->space == TRACE_LDS;
-    bool may_overflow =
-        access->space == TRACE_SCRATCH && wave->group->launch->kernel->dynamic_stack;
-    if (forgiven && wave->group->warning.kind != SIM_FAULT_NONE)
-        return true;
-    region_describe(access->space, NULL, access_offset(access, lane), place, sizeof(place));
-    wave_fault(wave, SIM_FAULT_OUT_OF_BOUNDS, lane, 0,
-               "%s of %u bytes %s, which has %" PRIu64 " bytes%s", access_verb(access),
-               access->form.bytes, place, access->region.size,
-               may_overflow ? "; the stack may have overflowed" : "");
-    return forgiven && forgive(wave);
+    const struct group *group = access->wave->group;
+    bool forgiven = is_forgiven(access->wave, access->space == TRACE_LDS);
+    bool may_overflow = access->space == TRACE_SCRATCH && group->launch->kernel->dynamic_stack;
+    if (!forgiven || !group->warning.kind)
+        miss(access, lane, SIM_FAULT_OUT_OF_BOUNDS, forgiven,
+             phrase(" %s, which has %" PRIu64 " bytes%s",
+                    region_describe(access->space, NULL, access_offset(access, lane)).text,
+                    access->region.size, may_overflow ? "; the stack may have overflowed" : ""));
+    return forgiven;
 }
 
 static void copy_inside(const struct access *access, uint64_t lanes, uint8_t *elements, bool back)

@@ -8,8 +8,8 @@
 const char *access_verb(const struct access *access);
 
 /* Says where an offset in a region is, as in "at byte 64 of shared memory". */
-void region_describe(enum trace_space space, const struct sim_allocation *allocation,
-                     uint64_t offset, char *out, size_t out_size);
+struct phrase region_describe(enum trace_space space, const struct sim_allocation *allocation,
+                              uint64_t offset);
 
 /* Both return true if the access is forgiven, and otherwise stop the wave. */
 bool stray_global(const struct access *access, unsigned lane, uint64_t address);

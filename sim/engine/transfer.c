@@ -35,11 +35,6 @@ VECTORISED void load_narrow(const struct access *access, uint32_t *row)
     row_blend(row, values, access->lanes);
 }
 
-VECTORISED static void transfer_load(const struct access *access)
-{
-    load_rows(access, access->wave->v[access->reg]);
-}
-
 VECTORISED uint64_t transfer_unchanged_lanes(const struct access *access)
 {
     uint32_t there[4 * ROW] ALIGNED_ROWS;
@@ -102,34 +97,6 @@ static void store_narrow(const struct access *access)
     }
 }
 
-/* Sets the bits of `mask` in one byte of the map. */
-INLINE void mark_bits(const struct region *region, uint64_t index, uint8_t mask)
-{
-    uint8_t *bits = &region->written[index];
-    if (!region->allocation || mask == UINT8_MAX)
-        *bits |= mask;
-    else if ((*bits & mask) != mask)
-        __atomic_fetch_or(bits, mask, __ATOMIC_RELAXED);
-}
-
-INLINE void mark_range(const struct region *region, uint64_t offset, uint64_t bytes)
-{
-    uint64_t index = offset / 8;
-    uint64_t end = offset % 8 + bytes; /* in bits from that byte */
-    if (end <= 8) {
-        mark_bits(region, index, (uint8_t)(low_bits((unsigned)bytes) << offset % 8));
-        return;
-    }
-    if (offset % 8) {
-        mark_bits(region, index++, (uint8_t)(UINT8_MAX << offset % 8));
-        end -= 8;
-    }
-    for (; end >= 64; end -= 64, index += 8)
-        *(loose_u64 *)&region->written[index] = UINT64_MAX;
-    for (; end; end -= MIN(end, 8))
-        mark_bits(region, index++, (uint8_t)low_bits((unsigned)end));
-}
-
 void region_forget(const struct region *region, uint64_t offset, uint64_t bytes)
 {
     for (uint64_t end = offset + bytes; offset < end; offset++)
@@ -141,9 +108,11 @@ VECTORISED static void mark_written(const struct access *access)
     struct region region = access->region;
     uint64_t dense = access_dense_runs(access);
     FOR_ACTIVE (first, dense & RUN_STARTS)
-        mark_range(&region, access_offset(access, first), access_run_bytes(access));
+        written_mark(region.written, access_offset(access, first), access_run_bytes(access),
+                     region.allocation);
     FOR_ACTIVE (lane, access->lanes & ~dense)
-        mark_range(&region, access_offset(access, lane), access->form.bytes);
+        written_mark(region.written, access_offset(access, lane), access->form.bytes,
+                     region.allocation);
 }
 
 VECTORISED void transfer_store(const struct access *access)
@@ -210,13 +179,13 @@ static bool transfer_atomic(const struct access *access)
     return changed;
 }
 
-bool transfer(const struct access *access)
+VECTORISED bool transfer(const struct access *access)
 {
     if (access->form.kind == ACCESS_ATOMIC)
         return transfer_atomic(access);
     if (access->form.kind == ACCESS_WRITE)
         transfer_store(access);
     else
-        transfer_load(access);
+        load_rows(access, access->wave->v[access->reg]);
     return access->form.kind == ACCESS_WRITE;
 }

@@ -16,8 +16,6 @@
 #include "sim/isa/number.h"
 #include "sim/isa/table.h"
 
-#define UNUSED __attribute__((unused))
-
 #define ALU_KERNEL(name)                                                                \
     VECTORISED static uint64_t name(UNUSED uint32_t *d, UNUSED const uint32_t *x,       \
                                     UNUSED const uint32_t *y, UNUSED const uint32_t *z, \

@@ -87,8 +87,8 @@ static void set_status(struct wave *wave, const struct inst *inst)
 static void signal_barrier(struct wave *wave, const struct inst *inst)
 {
     if (wave->has_signalled)
-        wave_fault(wave, SIM_FAULT_UNSUPPORTED, first_lane(wave_exec(wave)), 0,
-                   "signalling a barrier twice without waiting for it is not simulated");
+        wave_fail(wave, SIM_FAULT_UNSUPPORTED,
+                  "signalling a barrier twice without waiting for it is not simulated");
     if (inst->arg)
         wave->s[SGPR_SCC] = !wave_barrier_is_signalled(wave);
     wave->has_signalled = true;
@@ -99,8 +99,8 @@ static void wait_at_barrier(struct wave *wave, UNUSED const struct inst *inst)
     if (wave->has_signalled)
         wave->status = WAVE_AT_BARRIER;
     else
-        wave_fault(wave, SIM_FAULT_DIVERGENT_BARRIER, first_lane(wave_exec(wave)), 0,
-                   "this thread waits for a barrier that it has not signalled");
+        wave_fail(wave, SIM_FAULT_DIVERGENT_BARRIER,
+                  "this thread waits for a barrier that it has not signalled");
 }
 
 /* The others belong to the trap handler, or to later targets. */
@@ -119,8 +119,7 @@ static void meet_grid(struct wave *wave, const struct inst *inst)
 static void trap(struct wave *wave, const struct inst *inst)
 {
     if (inst->src[0].value != TRAP_DEBUG)
-        wave_fault(wave, SIM_FAULT_TRAP, first_lane(wave_exec(wave)), 0,
-                   "the kernel aborted ('%s')", inst->text);
+        wave_fail(wave, SIM_FAULT_TRAP, "the kernel aborted ('%s')", inst->text);
 }
 
 static void send_message(struct wave *wave, const struct inst *inst)

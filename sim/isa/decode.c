@@ -311,8 +311,8 @@ static int decode_pair(struct decoder *decoder, const char *text, const char *se
 
 static void run_unsupported(struct wave *wave, const struct inst *inst)
 {
-    wave_fault(wave, SIM_FAULT_UNSUPPORTED, first_lane(wave_exec(wave)), 0,
-               "the instruction '%s' is not simulated: %s", inst->text, inst->problem);
+    wave_fail(wave, SIM_FAULT_UNSUPPORTED, "the instruction '%s' is not simulated: %s", inst->text,
+              inst->problem);
 }
 
 static void summarise_registers(struct inst *inst)

@@ -6,44 +6,34 @@
 
 #include "sim/isa/wave.h"
 
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
-#define CLAMP(value, low, high) MIN(MAX(value, low), high)
+union f32 {
+    uint32_t bits;
+    float value;
+};
+
+union f64 {
+    uint64_t bits;
+    double value;
+};
 
 INLINE float f32_from_bits(uint32_t bits)
 {
-    return (union {
-               uint32_t bits;
-               float value;
-           }){bits}
-        .value;
+    return (union f32){.bits = bits}.value;
 }
 
 INLINE uint32_t f32_bits(float value)
 {
-    return (union {
-               float value;
-               uint32_t bits;
-           }){value}
-        .bits;
+    return (union f32){.value = value}.bits;
 }
 
 INLINE double f64_from_bits(uint64_t bits)
 {
-    return (union {
-               uint64_t bits;
-               double value;
-           }){bits}
-        .value;
+    return (union f64){.bits = bits}.value;
 }
 
 INLINE uint64_t f64_bits(double value)
 {
-    return (union {
-               double value;
-               uint64_t bits;
-           }){value}
-        .bits;
+    return (union f64){.value = value}.bits;
 }
 
 /* Reads the low 16 bits. */
@@ -142,11 +132,6 @@ INLINE double saturate(double value)
 INLINE int64_t sign_extend(uint64_t value, unsigned width)
 {
     return (int64_t)(value << (64 - width)) >> (64 - width);
-}
-
-INLINE uint64_t low_bits(unsigned count)
-{
-    return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
 }
 
 INLINE uint32_t reverse_bits(uint32_t x)

@@ -5,14 +5,12 @@
 #ifndef GAIA_SIM_ISA_VECTOR_H
 #define GAIA_SIM_ISA_VECTOR_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "sim/common.h"
 
 /* Vectors are passed only to functions that are always inlined. */
 #pragma GCC diagnostic ignored "-Wpsabi"
 
 #define ALIGNED_ROWS __attribute__((aligned(64)))
-#define INLINE static inline __attribute__((always_inline))
 
 /* Compiles a function with and without AVX2 and FMA; the loader picks one. */
 #if defined(__x86_64__) && !defined(__clang__) && __GNUC__ >= 12 && !defined(__SANITIZE_ADDRESS__)
@@ -33,7 +31,6 @@ typedef uint32_t u32x8 __attribute__((vector_size(32)));
 typedef int32_t i32x8 __attribute__((vector_size(32)));
 typedef float f32x8 __attribute__((vector_size(32)));
 typedef uint64_t u64x4 __attribute__((vector_size(32)));
-typedef double f64x4 __attribute__((vector_size(32)));
 typedef uint32_t u32x4 __attribute__((vector_size(16)));
 typedef uint64_t u64x2 __attribute__((vector_size(16)));
 typedef uint32_t loose_u32x4 __attribute__((vector_size(16), aligned(1), may_alias));

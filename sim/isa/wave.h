@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-#include "base/alloc.h"
 #include "sim/engine/dispatch.h"
 #include "sim/isa/inst.h"
 #include "sim/isa/vector.h"
@@ -13,11 +12,6 @@
 #define FOR_LANES(i, lanes)                                            \
     for (size_t i##_half = 0; i##_half < ((lanes)&96); i##_half += 32) \
     INDEPENDENT for (size_t i##_step = 0, i = i##_half; i##_step < 32; i##_step++, i++)
-
-/* Visits the set bits of a lane mask, lowest first. */
-#define FOR_ACTIVE(lane, mask)                \
-    for (uint64_t lane##_rest = (mask), lane; \
-         lane##_rest && (lane = first_lane(lane##_rest), true); lane##_rest &= lane##_rest - 1)
 
 enum wave_status {
     WAVE_RUNNING,
@@ -69,8 +63,10 @@ struct wave {
 };
 
 /* Stops the wave at its current instruction. Only the first fault of a workgroup is kept. */
-void wave_fault(struct wave *wave, enum sim_fault_kind kind, unsigned lane, uint64_t address,
-                const char *fmt, ...) PRINTF_LIKE(5, 6);
+void wave_fault(struct wave *wave, enum sim_fault_kind kind, unsigned lane, const char *fmt, ...)
+    PRINTF_LIKE(4, 5);
+/* The same, blaming its first active thread. */
+#define wave_fail(wave, kind, ...) wave_fault(wave, kind, first_lane(wave_exec(wave)), __VA_ARGS__)
 
 /* The device address of an offset in the module's image. */
 uint64_t wave_code_address(const struct wave *wave, uint64_t offset);
@@ -95,11 +91,6 @@ void wave_apply_rounding(const struct wave *wave);
 
 /* Lets the host serve printf, assert or malloc. */
 void wave_call_host(struct wave *wave);
-
-INLINE unsigned first_lane(uint64_t mask)
-{
-    return mask ? (unsigned)__builtin_ctzll(mask) : 0;
-}
 
 INLINE uint64_t wave_pair(const struct wave *wave, unsigned reg)
 {

@@ -1,4 +1,5 @@
 #include "sim/loader/code_object.h"
+#include "sim/engine/decoded.h"
 
 #include <stdlib.h>
 
@@ -15,17 +16,14 @@ struct sim_module *sim_module_load(const void *elf, size_t size, struct error *e
     }
     code_object_load(&object, image->host, image->base);
 
-    struct sim_module *module = xmalloc(sizeof *module);
-    *module = (struct sim_module){.object = object, .image = image};
-    return module;
+    return xmemdup(&(struct sim_module){object, image}, sizeof(struct sim_module));
 }
 
 void sim_module_unload(struct sim_module *module)
 {
     if (!module)
         return;
-    if (module->release_decoded)
-        module->release_decoded(module->decoded);
+    decoded_free(module->decoded);
     sim_memory_free(module->image);
     code_object_release(&module->object);
     free(module);

@@ -2,11 +2,6 @@
 #ifndef GAIA_SIM_LOADER_CODE_OBJECT_H
 #define GAIA_SIM_LOADER_CODE_OBJECT_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "base/error.h"
 #include "kernel/code_object/code_object.h"
 #include "sim/runtime/memory.h"
 
@@ -17,9 +12,7 @@ struct sim_module {
      * address image->base + offset, and its bytes are at image->host + offset.
      */
     struct sim_allocation *image;
-    /* The engine's decoded form, made on first use; unloading calls release_decoded, if set. */
-    void *decoded;
-    void (*release_decoded)(void *decoded);
+    struct decoded *decoded; /* the engine's decoded form, made on first use */
 };
 
 /* Loads one ELF file. Returns NULL on failure. */
@@ -27,11 +20,11 @@ struct sim_module *sim_module_load(const void *elf, size_t size, struct error *e
 void sim_module_unload(struct sim_module *module);
 
 /*
- * Writes "file:line" for the instruction at an image offset, or if that is in a system header, for
- * the first of its callers that is not; those follow it in `offsets`. Returns false, leaving `out`
- * empty, if the code was built without -g. Slow: for reporting faults.
+ * "file:line" for the instruction at an image offset, or if that is in a system header, for the
+ * first of its callers that is not; those follow it in `offsets`. Empty if the code was built
+ * without -g. Slow: for reporting faults.
  */
-bool sim_module_source_line(const struct sim_module *module, const uint64_t *offsets, size_t count,
-                            char *out, size_t out_size);
+struct phrase sim_module_source_line(const struct sim_module *module, const uint64_t *offsets,
+                                     size_t count);
 
 #endif

@@ -1,13 +1,9 @@
 /* Finds the source line of an instruction, through libdw. */
 #include "sim/loader/code_object.h"
 
-#include "base/text.h"
-
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define MAX_SCOPE_DEPTH 256
 
@@ -69,8 +65,8 @@ static struct position find_position(Dwarf *dwarf, uint64_t pc)
     return (struct position){0};
 }
 
-bool sim_module_source_line(const struct sim_module *module, const uint64_t *offsets, size_t count,
-                            char *out, size_t out_size)
+struct phrase sim_module_source_line(const struct sim_module *module, const uint64_t *offsets,
+                                     size_t count)
 {
     /* libelf writes into the image when it inflates compressed sections. */
     char *file = xmemdup(module->object.file, module->object.file_size);
@@ -81,10 +77,9 @@ bool sim_module_source_line(const struct sim_module *module, const uint64_t *off
         struct position caller = find_position(dwarf, offsets[i]);
         position = is_users(caller) ? caller : position;
     }
-    bool found = position.file && position.line != 0;
-    out[0] = '\0';
-    if (found)
-        snprintf(out, out_size, "%s:%lu", position.file, position.line);
+    struct phrase found = position.file && position.line
+                              ? phrase("%s:%lu", position.file, position.line)
+                              : (struct phrase){""};
     dwarf_end(dwarf);
     elf_end(elf);
     free(file);

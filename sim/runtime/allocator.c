@@ -27,15 +27,13 @@ enum hip_error allocator_take(void **out, enum sim_memory_kind kind, size_t size
     /* A candidate's host code has no business with device memory, on any GPU. */
     if (on_device && !runtime.controlled && program_gpu()->has_large_bar)
         exposure_begin(allocation);
-    ++*(on_device ? &runtime.totals.allocations : &runtime.totals.host_allocations);
     *out = sim_memory_pointer(allocation->base);
     return HIP_OK;
 }
 
 struct sim_allocation *allocator_find(const void *pointer)
 {
-    struct sim_allocation *near = sim_memory_near((uintptr_t)pointer);
-    return near && sim_allocation_holds(near, (uintptr_t)pointer, 1) ? near : NULL;
+    return sim_memory_holding((uintptr_t)pointer, 1);
 }
 
 enum hip_error allocator_check_release(const void *pointer)
@@ -44,9 +42,8 @@ enum hip_error allocator_check_release(const void *pointer)
     if (!pointer || (allocation && allocation->base == (uintptr_t)pointer &&
                      allocation->serial != 0 && allocation->kind != SIM_MEMORY_REGISTERED))
         return HIP_OK;
-    char where[160];
-    sim_memory_describe((uintptr_t)pointer, where, sizeof where);
-    return runtime_misuse(HIP_INVALID_VALUE, "invalid-free", "the pointer is %s", where);
+    return runtime_misuse(HIP_INVALID_VALUE, "invalid-free", "the pointer is %s",
+                          sim_memory_describe((uintptr_t)pointer).text);
 }
 
 enum hip_error allocator_release(const void *pointer)

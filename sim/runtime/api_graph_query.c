@@ -1,7 +1,6 @@
 /* HIP's entry points that read a graph back. */
 #include "base/file.h"
 #include "sim/runtime/handle.h"
-#include "sim/runtime/hip_version.h"
 #include "sim/runtime/stream.h"
 #include "sim/runtime/summary.h"
 
@@ -9,34 +8,23 @@
 
 #define COPY_KIND_DEFAULT 4
 
-static bool is_any(const struct node *node, const struct node *other)
-{
-    (void)node;
-    (void)other;
-    return true;
-}
+enum choice {
+    ALL,
+    ROOTS,
+    FOLLOWERS, /* of `other` */
+};
 
-static bool is_root(const struct node *node, const struct node *other)
-{
-    (void)other;
-    return node->after.count == 0;
-}
-
-static bool follows(const struct node *node, const struct node *other)
-{
-    return node_set_has(&node->after, other);
-}
-
-/* Lists the nodes that pass `test`. With no `out`, it only counts them. */
-static enum hip_error list_nodes(const struct node_set *set,
-                                 bool (*test)(const struct node *, const struct node *),
+/* With no `out`, it only counts them. */
+static enum hip_error list_nodes(const struct node_set *set, enum choice choice,
                                  const struct node *other, struct node **out, size_t *count)
 {
     if (!count)
         return HIP_INVALID_VALUE;
     size_t found = 0;
     for (size_t i = 0; i < set->count && (!out || found < *count); i++) {
-        if (!test(set->items[i], other))
+        const struct node_set *after = &set->items[i]->after;
+        if ((choice == ROOTS && after->count) ||
+            (choice == FOLLOWERS && !node_set_has(after, other)))
             continue;
         if (out)
             out[found] = set->items[i];
@@ -46,30 +34,20 @@ static enum hip_error list_nodes(const struct node_set *set,
     return HIP_OK;
 }
 
-#define IF_GRAPH(work) HIP_CALL(handle_is(HANDLE_GRAPH, graph) ? (work) : HIP_INVALID_VALUE)
-#define IF_NODE(work) HIP_CALL(handle_is(HANDLE_NODE, node) ? (work) : HIP_INVALID_VALUE)
+#define IF_GRAPH(work) (handle_is(HANDLE_GRAPH, graph) ? (work) : HIP_INVALID_VALUE)
+#define IF_NODE(work) (handle_is(HANDLE_NODE, node) ? (work) : HIP_INVALID_VALUE)
 #define IF_NODE_IS(wanted, answer) \
     IF_NODE(node->work.kind == (wanted) ? (answer) : HIP_INVALID_VALUE)
 
-HIP_API(hipGraphGetNodes, const struct graph *graph, struct node **nodes, size_t *count)
-{
-    return IF_GRAPH(list_nodes(&graph->nodes, is_any, NULL, nodes, count));
-}
-
-HIP_API(hipGraphGetRootNodes, const struct graph *graph, struct node **nodes, size_t *count)
-{
-    return IF_GRAPH(list_nodes(&graph->nodes, is_root, NULL, nodes, count));
-}
-
-HIP_API(hipGraphNodeGetDependencies, const struct node *node, struct node **nodes, size_t *count)
-{
-    return IF_NODE(list_nodes(&node->after, is_any, NULL, nodes, count));
-}
-
-HIP_API(hipGraphNodeGetDependentNodes, const struct node *node, struct node **nodes, size_t *count)
-{
-    return IF_NODE(list_nodes(&node->graph->nodes, follows, node, nodes, count));
-}
+HIP_API(hipGraphGetNodes, IF_GRAPH(list_nodes(&graph->nodes, ALL, NULL, nodes, count)),
+        const struct graph *graph, struct node **nodes, size_t *count);
+HIP_API(hipGraphGetRootNodes, IF_GRAPH(list_nodes(&graph->nodes, ROOTS, NULL, nodes, count)),
+        const struct graph *graph, struct node **nodes, size_t *count);
+HIP_API(hipGraphNodeGetDependencies, IF_NODE(list_nodes(&node->after, ALL, NULL, nodes, count)),
+        const struct node *node, struct node **nodes, size_t *count);
+HIP_API(hipGraphNodeGetDependentNodes,
+        IF_NODE(list_nodes(&node->graph->nodes, FOLLOWERS, node, nodes, count)),
+        const struct node *node, struct node **nodes, size_t *count);
 
 static enum hip_error list_edges(const struct node_set *nodes, struct node **from, struct node **to,
                                  size_t *count)
@@ -90,17 +68,12 @@ static enum hip_error list_edges(const struct node_set *nodes, struct node **fro
     return HIP_OK;
 }
 
-HIP_API(hipGraphGetEdges, const struct graph *graph, struct node **from, struct node **to,
-        size_t *count)
-{
-    return IF_GRAPH(list_edges(&graph->nodes, from, to, count));
-}
+HIP_API(hipGraphGetEdges, IF_GRAPH(list_edges(&graph->nodes, from, to, count)),
+        const struct graph *graph, struct node **from, struct node **to, size_t *count);
 
-HIP_API(hipGraphNodeGetType, const struct node *node, int *type)
-{
-    int first = sim_hip_major < 6; /* HIP 5.2 counts from 1 */
-    return IF_NODE(HIP_PUT(type, first + (int)node->work.kind));
-}
+/* HIP 5.2 counts from 1. */
+HIP_API(hipGraphNodeGetType, IF_NODE(HIP_PUT(type, (sim_hip_major < 6) + (int)node->work.kind)),
+        const struct node *node, int *type);
 
 static enum hip_error describe_launch(struct node *node, struct hip_kernel_node *out)
 {
@@ -118,10 +91,8 @@ static enum hip_error describe_launch(struct node *node, struct hip_kernel_node 
     return HIP_PUT(out, described);
 }
 
-HIP_API(hipGraphKernelNodeGetParams, struct node *node, struct hip_kernel_node *params)
-{
-    return IF_NODE_IS(WORK_LAUNCH, describe_launch(node, params));
-}
+HIP_API(hipGraphKernelNodeGetParams, IF_NODE_IS(WORK_LAUNCH, describe_launch(node, params)),
+        struct node *node, struct hip_kernel_node *params);
 
 static struct hip_pitched_pointer describe_place(struct place place, struct hip_size3 extent)
 {
@@ -139,10 +110,9 @@ static struct hip_copy_3d describe_copy(const struct transfer *copy)
                                 .kind = COPY_KIND_DEFAULT};
 }
 
-HIP_API(hipGraphMemcpyNodeGetParams, const struct node *node, struct hip_copy_3d *params)
-{
-    return IF_NODE_IS(WORK_COPY, HIP_PUT(params, describe_copy(&node->work.transfer)));
-}
+HIP_API(hipGraphMemcpyNodeGetParams,
+        IF_NODE_IS(WORK_COPY, HIP_PUT(params, describe_copy(&node->work.transfer))),
+        const struct node *node, struct hip_copy_3d *params);
 
 static struct hip_fill_node describe_fill(const struct transfer *fill)
 {
@@ -151,30 +121,19 @@ static struct hip_fill_node describe_fill(const struct transfer *fill)
         fill->to.row_pitch,       fill->value,       fill->extent.x / fill->value_bytes};
 }
 
-HIP_API(hipGraphMemsetNodeGetParams, const struct node *node, struct hip_fill_node *params)
-{
-    return IF_NODE_IS(WORK_FILL, HIP_PUT(params, describe_fill(&node->work.transfer)));
-}
-
-HIP_API(hipGraphHostNodeGetParams, const struct node *node, struct host_call *params)
-{
-    return IF_NODE_IS(WORK_HOST, HIP_PUT(params, node->work.host));
-}
-
-HIP_API(hipGraphChildGraphNodeGetGraph, const struct node *node, struct graph **child)
-{
-    return IF_NODE_IS(WORK_GRAPH, HIP_PUT(child, node->work.graph));
-}
-
-HIP_API(hipGraphEventRecordNodeGetEvent, const struct node *node, struct event **event)
-{
-    return IF_NODE_IS(WORK_RECORD_EVENT, HIP_PUT(event, node->work.event));
-}
-
-HIP_API(hipGraphEventWaitNodeGetEvent, const struct node *node, struct event **event)
-{
-    return IF_NODE_IS(WORK_WAIT_EVENT, HIP_PUT(event, node->work.event));
-}
+HIP_API(hipGraphMemsetNodeGetParams,
+        IF_NODE_IS(WORK_FILL, HIP_PUT(params, describe_fill(&node->work.transfer))),
+        const struct node *node, struct hip_fill_node *params);
+HIP_API(hipGraphHostNodeGetParams, IF_NODE_IS(WORK_HOST, HIP_PUT(params, node->work.host)),
+        const struct node *node, struct host_call *params);
+HIP_API(hipGraphChildGraphNodeGetGraph, IF_NODE_IS(WORK_GRAPH, HIP_PUT(child, node->work.graph)),
+        const struct node *node, struct graph **child);
+HIP_API(hipGraphEventRecordNodeGetEvent,
+        IF_NODE_IS(WORK_RECORD_EVENT, HIP_PUT(event, node->work.event)), const struct node *node,
+        struct event **event);
+HIP_API(hipGraphEventWaitNodeGetEvent,
+        IF_NODE_IS(WORK_WAIT_EVENT, HIP_PUT(event, node->work.event)), const struct node *node,
+        struct event **event);
 
 static void draw_node(struct buf *out, const struct node *node)
 {
@@ -204,7 +163,5 @@ static enum hip_error draw(const struct graph *graph, const char *path)
     return written ? HIP_OK : HIP_OPERATING_SYSTEM;
 }
 
-HIP_API(hipGraphDebugDotPrint, const struct graph *graph, const char *path)
-{
-    return IF_GRAPH(draw(graph, path));
-}
+HIP_API(hipGraphDebugDotPrint, IF_GRAPH(draw(graph, path)), const struct graph *graph,
+        const char *path);

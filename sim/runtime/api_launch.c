@@ -15,21 +15,19 @@ static _Thread_local struct configuration {
 } configurations[MAX_NESTED_LAUNCHES];
 static _Thread_local size_t configuration_count;
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): clang calls these names.
-HIP_API(__hipPushCallConfiguration, struct hip_dim3 grid, struct hip_dim3 block, size_t lds_bytes,
-        const void *stream)
+static enum hip_error push(struct configuration configuration)
 {
     if (configuration_count == MAX_NESTED_LAUNCHES)
-        return HIP_CALL(runtime_unsupported(HIP_NOT_SUPPORTED, "launches are nested too deeply"));
-    configurations[configuration_count++] = (struct configuration){grid, block, lds_bytes, stream};
+        return runtime_unsupported(HIP_NOT_SUPPORTED, "launches are nested too deeply");
+    configurations[configuration_count++] = configuration;
     return HIP_OK;
 }
 
-HIP_API(__hipPopCallConfiguration, struct hip_dim3 *grid, struct hip_dim3 *block, size_t *lds_bytes,
-        const void **stream)
+static enum hip_error pop(struct hip_dim3 *grid, struct hip_dim3 *block, size_t *lds_bytes,
+                          const void **stream)
 {
     if (configuration_count == 0)
-        return HIP_CALL(HIP_MISSING_CONFIGURATION);
+        return HIP_MISSING_CONFIGURATION;
     const struct configuration *top = &configurations[--configuration_count];
     *grid = top->grid;
     *block = top->block;
@@ -37,14 +35,15 @@ HIP_API(__hipPopCallConfiguration, struct hip_dim3 *grid, struct hip_dim3 *block
     *stream = top->stream;
     return HIP_OK;
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+HIP_API(__hipPushCallConfiguration, push((struct configuration){grid, block, lds_bytes, stream}),
+        struct hip_dim3 grid, struct hip_dim3 block, size_t lds_bytes, const void *stream);
+HIP_API(__hipPopCallConfiguration, pop(grid, block, lds_bytes, stream), struct hip_dim3 *grid,
+        struct hip_dim3 *block, size_t *lds_bytes, const void **stream);
 
 static enum hip_error submit(struct launch launch, void **params, void **extra, const void *stream)
 {
-    enum hip_error status = launch_prepare(&launch, params, extra);
-    if (status != HIP_OK)
-        return status;
-    return stream_submit(stream, (struct work){WORK_LAUNCH, .launch = launch});
+    return stream_submit(stream, work_launch(launch, params, extra));
 }
 
 static enum hip_error submit_between(struct event *start, struct event *stop, struct launch launch,
@@ -56,40 +55,17 @@ static enum hip_error submit_between(struct event *start, struct event *stop, st
     return status == HIP_OK && stop ? event_record(stop, stream) : status;
 }
 
-HIP_API(hipLaunchKernel, const void *stub, struct hip_dim3 grid, struct hip_dim3 block,
-        void **params, size_t lds_bytes, const void *stream)
-{
-    struct launch launch = {stub, grid, block, .lds_bytes = lds_bytes};
-    return HIP_CALL(submit(launch, params, NULL, stream));
-}
+#define LAUNCH_PARAMETERS(lds_type)                                               \
+    const void *stub, struct hip_dim3 grid, struct hip_dim3 block, void **params, \
+        lds_type lds_bytes, const void *stream
+#define LAUNCH(...) ((struct launch){stub, grid, block, .lds_bytes = lds_bytes, __VA_ARGS__})
 
-HIP_API(hipLaunchKernel_spt, const void *stub, struct hip_dim3 grid, struct hip_dim3 block,
-        void **params, size_t lds_bytes, const void *stream)
-{
-    return hipLaunchKernel(stub, grid, block, params, lds_bytes, stream_or_per_thread(stream));
-}
-
-HIP_API(hipExtLaunchKernel, const void *stub, struct hip_dim3 grid, struct hip_dim3 block,
-        void **params, size_t lds_bytes, const void *stream, struct event *start,
-        struct event *stop)
-{
-    struct launch launch = {stub, grid, block, .lds_bytes = lds_bytes};
-    return HIP_CALL(submit_between(start, stop, launch, params, NULL, stream));
-}
-
-HIP_API(hipLaunchCooperativeKernel, const void *stub, struct hip_dim3 grid, struct hip_dim3 block,
-        void **params, unsigned lds_bytes, const void *stream)
-{
-    struct launch launch = {stub, grid, block, .lds_bytes = lds_bytes, .cooperative = true};
-    return HIP_CALL(submit(launch, params, NULL, stream));
-}
-
-HIP_API(hipLaunchCooperativeKernel_spt, const void *stub, struct hip_dim3 grid,
-        struct hip_dim3 block, void **params, unsigned lds_bytes, const void *stream)
-{
-    return hipLaunchCooperativeKernel(stub, grid, block, params, lds_bytes,
-                                      stream_or_per_thread(stream));
-}
+HIP_STREAM_API(hipLaunchKernel, submit(LAUNCH(), params, NULL, stream), LAUNCH_PARAMETERS(size_t));
+HIP_STREAM_API(hipLaunchCooperativeKernel,
+               submit(LAUNCH(.cooperative = true), params, NULL, stream),
+               LAUNCH_PARAMETERS(unsigned));
+HIP_API(hipExtLaunchKernel, submit_between(start, stop, LAUNCH(), params, NULL, stream),
+        LAUNCH_PARAMETERS(size_t), struct event *start, struct event *stop);
 
 /* hipLaunchConfig_t */
 struct hip_launch_configuration {
@@ -114,74 +90,64 @@ static enum hip_error submit_configured(const struct hip_launch_configuration *c
     return submit(launch, params, NULL, basic->stream);
 }
 
-HIP_API(hipLaunchKernelExC, const struct hip_launch_configuration *configuration, const void *stub,
-        void **params)
-{
-    return HIP_CALL(submit_configured(configuration, stub, params));
-}
+HIP_API(hipLaunchKernelExC, submit_configured(configuration, stub, params),
+        const struct hip_launch_configuration *configuration, const void *stub, void **params);
 
 /* What clang emits under -fno-hip-new-launch-api: the arguments arrive one by one. */
 static _Thread_local uint8_t staged_args[MAX_ARG_BYTES];
 
-HIP_ALIAS(hipConfigureCall, __hipPushCallConfiguration);
-
-HIP_API(hipSetupArgument, const void *arg, size_t size, size_t offset)
+static enum hip_error stage(const void *arg, size_t size, size_t offset)
 {
     if (!arg || offset > MAX_ARG_BYTES || size > MAX_ARG_BYTES - offset)
-        return HIP_CALL(HIP_INVALID_VALUE);
+        return HIP_INVALID_VALUE;
     memcpy(staged_args + offset, arg, size);
     return HIP_OK;
 }
 
-HIP_API(hipLaunchByPtr, const void *stub)
+static enum hip_error submit_staged(const void *stub)
 {
     struct launch launch = {stub};
     const void *stream = NULL;
     size_t size = MAX_ARG_BYTES;
     void *extra[] = {sim_memory_pointer(EXTRA_BUFFER), staged_args, sim_memory_pointer(EXTRA_SIZE),
                      &size, sim_memory_pointer(EXTRA_END)};
-    enum hip_error status =
-        __hipPopCallConfiguration(&launch.grid, &launch.block, &launch.lds_bytes, &stream);
-    return status == HIP_OK ? HIP_CALL(submit(launch, NULL, extra, stream)) : status;
+    enum hip_error status = pop(&launch.grid, &launch.block, &launch.lds_bytes, &stream);
+    return status == HIP_OK ? submit(launch, NULL, extra, stream) : status;
 }
 
-#define MODULE_LAUNCH_PARAMETERS(lds_type)                                                 \
-    const struct function *function, uint32_t x, uint32_t y, uint32_t z, uint32_t block_x, \
-        uint32_t block_y, uint32_t block_z, lds_type lds_bytes, const void *stream, void **params
-
-#define MODULE_LAUNCH                                                            \
-    {                                                                            \
-        function, {x, y, z}, {block_x, block_y, block_z}, .lds_bytes = lds_bytes \
-    }
-
-HIP_API(hipModuleLaunchKernel, MODULE_LAUNCH_PARAMETERS(unsigned), void **extra)
-{
-    struct launch launch = MODULE_LAUNCH;
-    return HIP_CALL(submit(launch, params, extra, stream));
-}
-
-HIP_API(hipModuleLaunchCooperativeKernel, MODULE_LAUNCH_PARAMETERS(unsigned))
-{
-    struct launch launch = MODULE_LAUNCH;
-    launch.cooperative = true;
-    return HIP_CALL(submit(launch, params, NULL, stream));
-}
+HIP_ALIAS(hipConfigureCall, __hipPushCallConfiguration);
+HIP_API(hipSetupArgument, stage(arg, size, offset), const void *arg, size_t size, size_t offset);
+HIP_API(hipLaunchByPtr, submit_staged(stub), const void *stub);
 
 static uint32_t groups_for(uint32_t threads, uint32_t block)
 {
     return block ? threads / block + (threads % block != 0) : 0;
 }
 
-/* This one gives the grid in threads. */
-HIP_API(hipExtModuleLaunchKernel, MODULE_LAUNCH_PARAMETERS(size_t), void **extra,
-        struct event *start, struct event *stop)
+/* For a launch whose grid is given in threads. */
+static struct launch in_groups(struct launch launch)
 {
-    struct launch launch = MODULE_LAUNCH;
-    launch.grid_threads = launch.grid;
-    launch.grid =
-        (struct hip_dim3){groups_for(x, block_x), groups_for(y, block_y), groups_for(z, block_z)};
-    return HIP_CALL(submit_between(start, stop, launch, params, extra, stream));
+    struct hip_dim3 all = launch.grid_threads = launch.grid, block = launch.block;
+    launch.grid = (struct hip_dim3){groups_for(all.x, block.x), groups_for(all.y, block.y),
+                                    groups_for(all.z, block.z)};
+    return launch;
 }
+
+#define MODULE_PARAMETERS(lds_type)                                                        \
+    const struct function *function, uint32_t x, uint32_t y, uint32_t z, uint32_t block_x, \
+        uint32_t block_y, uint32_t block_z, lds_type lds_bytes, const void *stream, void **params
+#define MODULE_LAUNCH(...) \
+    ((struct launch){      \
+        function, {x, y, z}, {block_x, block_y, block_z}, .lds_bytes = lds_bytes, __VA_ARGS__})
+
+HIP_API(hipModuleLaunchKernel, submit(MODULE_LAUNCH(), params, extra, stream),
+        MODULE_PARAMETERS(unsigned), void **extra);
+HIP_API(hipModuleLaunchCooperativeKernel,
+        submit(MODULE_LAUNCH(.cooperative = true), params, NULL, stream),
+        MODULE_PARAMETERS(unsigned));
+HIP_API(hipExtModuleLaunchKernel,
+        submit_between(start, stop, in_groups(MODULE_LAUNCH()), params, extra, stream),
+        MODULE_PARAMETERS(size_t), void **extra, struct event *start, struct event *stop);
 HIP_ALIAS(hipHccModuleLaunchKernel, hipExtModuleLaunchKernel);
 
 /* HIP 5 declared it with C++ linkage. */

@@ -1,6 +1,5 @@
 /* HIP's entry points that allocate memory and answer questions about it. */
 #include "sim/runtime/allocator.h"
-#include "sim/runtime/hip_version.h"
 #include "sim/runtime/stream.h"
 
 #define PITCH_ALIGNMENT 256
@@ -39,28 +38,16 @@ static enum hip_error allocate_now(void **out, enum sim_memory_kind kind, size_t
     return status == HIP_OK ? allocator_take(out, kind, size, flags) : status;
 }
 
-HIP_API(hipMalloc, void **pointer, size_t size)
-{
-    return HIP_CALL(allocate_now(pointer, SIM_MEMORY_DEVICE, size, 0));
-}
+HIP_API(hipMalloc, allocate_now(pointer, SIM_MEMORY_DEVICE, size, 0), void **pointer, size_t size);
 HIP_ALIAS(hipExtMallocWithFlags, hipMalloc);
-
-HIP_API(hipHostMalloc, void **pointer, size_t size, unsigned flags)
-{
-    return HIP_CALL(allocate_now(pointer, SIM_MEMORY_PINNED, size, flags));
-}
+HIP_API(hipHostMalloc, allocate_now(pointer, SIM_MEMORY_PINNED, size, flags), void **pointer,
+        size_t size, unsigned flags);
 HIP_ALIAS(hipHostAlloc, hipHostMalloc);
-
-HIP_API(hipMallocHost, void **pointer, size_t size)
-{
-    return hipHostMalloc(pointer, size, 0);
-}
+HIP_API(hipMallocHost, allocate_now(pointer, SIM_MEMORY_PINNED, size, 0), void **pointer,
+        size_t size);
 HIP_ALIAS(hipMemAllocHost, hipMallocHost);
-
-HIP_API(hipMallocManaged, void **pointer, size_t size, unsigned flags)
-{
-    return HIP_CALL(allocate_now(pointer, SIM_MEMORY_MANAGED, size, flags));
-}
+HIP_API(hipMallocManaged, allocate_now(pointer, SIM_MEMORY_MANAGED, size, flags), void **pointer,
+        size_t size, unsigned flags);
 
 static enum hip_error allocate_pitched(void **out, size_t *pitch, struct hip_size3 extent)
 {
@@ -73,30 +60,26 @@ static enum hip_error allocate_pitched(void **out, size_t *pitch, struct hip_siz
     return allocate_now(out, SIM_MEMORY_DEVICE, size, 0);
 }
 
-HIP_API(hipMallocPitch, void **pointer, size_t *pitch, size_t width, size_t height)
-{
-    return HIP_CALL(allocate_pitched(pointer, pitch, (struct hip_size3){width, height, 1}));
-}
+HIP_API(hipMallocPitch, allocate_pitched(pointer, pitch, (struct hip_size3){width, height, 1}),
+        void **pointer, size_t *pitch, size_t width, size_t height);
 HIP_ALIAS(hipMemAllocPitch, hipMallocPitch);
 
-HIP_API(hipMalloc3D, struct hip_pitched_pointer *out, struct hip_size3 extent)
+static enum hip_error allocate_3d(struct hip_pitched_pointer *out, struct hip_size3 extent)
 {
-    if (out)
-        *out = (struct hip_pitched_pointer){.width = extent.x, .height = extent.y};
-    return HIP_CALL(out ? allocate_pitched(&out->pointer, &out->pitch, extent) : HIP_INVALID_VALUE);
+    *out = (struct hip_pitched_pointer){.width = extent.x, .height = extent.y};
+    return allocate_pitched(&out->pointer, &out->pitch, extent);
 }
+
+HIP_API(hipMalloc3D, out ? allocate_3d(out, extent) : HIP_INVALID_VALUE,
+        struct hip_pitched_pointer *out, struct hip_size3 extent);
 
 static enum hip_error release_now(const void *pointer)
 {
     enum hip_error status = stream_check_uncaptured();
-    runtime.totals.synchronisations += pointer != NULL;
     return status == HIP_OK ? allocator_release(pointer) : status;
 }
 
-HIP_API(hipFree, const void *pointer)
-{
-    return HIP_CALL(release_now(pointer));
-}
+HIP_API(hipFree, release_now(pointer), const void *pointer);
 HIP_ALIAS(hipHostFree, hipFree);
 HIP_ALIAS(hipFreeHost, hipFree);
 
@@ -108,14 +91,11 @@ static enum hip_error register_host(void *pointer, size_t size, unsigned flags)
     if (!allocation)
         return HIP_ALREADY_REGISTERED;
     allocation->flags = flags;
-    runtime.totals.host_allocations++;
     return HIP_OK;
 }
 
-HIP_API(hipHostRegister, void *pointer, size_t size, unsigned flags)
-{
-    return HIP_CALL(register_host(pointer, size, flags));
-}
+HIP_API(hipHostRegister, register_host(pointer, size, flags), void *pointer, size_t size,
+        unsigned flags);
 
 static enum hip_error unregister_host(const void *pointer)
 {
@@ -126,67 +106,40 @@ static enum hip_error unregister_host(const void *pointer)
     return HIP_OK;
 }
 
-HIP_API(hipHostUnregister, const void *pointer)
-{
-    return HIP_CALL(unregister_host(pointer));
-}
-
-HIP_API(hipHostGetDevicePointer, void **device, void *host)
-{
-    return HIP_CALL(allocator_find(host) ? HIP_PUT(device, host) : HIP_INVALID_VALUE);
-}
-
-HIP_API(hipHostGetFlags, unsigned *flags, const void *host)
-{
-    return HIP_CALL(allocator_find(host) ? HIP_PUT(flags, allocator_find(host)->flags)
-                                         : HIP_INVALID_VALUE);
-}
+HIP_API(hipHostUnregister, unregister_host(pointer), const void *pointer);
+HIP_API(hipHostGetDevicePointer, allocator_find(host) ? HIP_PUT(device, host) : HIP_INVALID_VALUE,
+        void **device, void *host);
+HIP_API(hipHostGetFlags,
+        allocator_find(host) ? HIP_PUT(flags, allocator_find(host)->flags) : HIP_INVALID_VALUE,
+        unsigned *flags, const void *host);
 
 /* Where managed memory lives makes no difference here. */
-HIP_API(hipMemPrefetchAsync, const void *pointer, size_t size)
-{
-    return HIP_CALL(sim_memory_bytes((uintptr_t)pointer, size) ? HIP_OK : HIP_INVALID_VALUE);
-}
+HIP_API(hipMemPrefetchAsync,
+        sim_memory_bytes((uintptr_t)pointer, size) ? HIP_OK : HIP_INVALID_VALUE,
+        const void *pointer, size_t size);
 HIP_ALIAS(hipMemAdvise, hipMemPrefetchAsync);
 HIP_ALIAS(hipMemAdvise_v2, hipMemPrefetchAsync);
 HIP_ALIAS(hipMemPrefetchAsync_v2, hipMemPrefetchAsync);
-
-HIP_API(hipStreamAttachMemAsync, const void *stream, const void *pointer)
-{
-    return HIP_CALL(stream_find(stream) && allocator_find(pointer) ? HIP_OK : HIP_INVALID_VALUE);
-}
-
-HIP_API(hipMemGetInfo, size_t *free_bytes, size_t *total_bytes)
-{
-    runtime_enter(__func__);
-    if (free_bytes)
-        *free_bytes = allocator_free_device_bytes();
-    if (total_bytes)
-        *total_bytes = program_gpu()->memory_bytes;
-    return runtime_leave(HIP_OK);
-}
+HIP_API(hipStreamAttachMemAsync,
+        stream_find(stream) && allocator_find(pointer) ? HIP_OK : HIP_INVALID_VALUE,
+        const void *stream, const void *pointer);
+HIP_API(hipMemGetInfo,
+        (HIP_OFFER(free_bytes, allocator_free_device_bytes()),
+         HIP_OFFER(total_bytes, program_gpu()->memory_bytes)),
+        size_t *free_bytes, size_t *total_bytes);
 
 static enum hip_error address_range(void **base, size_t *size, const void *pointer)
 {
     const struct sim_allocation *allocation = allocator_find(pointer);
     if (!allocation)
         return HIP_NOT_FOUND;
-    if (base)
-        *base = sim_memory_pointer(allocation->base);
-    if (size)
-        *size = allocation->size;
-    return HIP_OK;
+    HIP_OFFER(base, sim_memory_pointer(allocation->base));
+    return HIP_OFFER(size, allocation->size);
 }
 
-HIP_API(hipMemGetAddressRange, void **base, size_t *size, const void *pointer)
-{
-    return HIP_CALL(address_range(base, size, pointer));
-}
-
-HIP_API(hipMemPtrGetInfo, const void *pointer, size_t *size)
-{
-    return HIP_CALL(address_range(NULL, size, pointer));
-}
+HIP_API(hipMemGetAddressRange, address_range(base, size, pointer), void **base, size_t *size,
+        const void *pointer);
+HIP_API(hipMemPtrGetInfo, address_range(NULL, size, pointer), const void *pointer, size_t *size);
 
 static int memory_type_of(const struct sim_allocation *allocation)
 {
@@ -215,10 +168,8 @@ static enum hip_error pointer_attributes(struct hip_pointer_attributes *out, con
     return HIP_OK;
 }
 
-HIP_API(hipPointerGetAttributes, struct hip_pointer_attributes *attributes, const void *pointer)
-{
-    return HIP_CALL(pointer_attributes(attributes, pointer));
-}
+HIP_API(hipPointerGetAttributes, pointer_attributes(attributes, pointer),
+        struct hip_pointer_attributes *attributes, const void *pointer);
 
 static enum hip_error pointer_attribute(void *out, int which, const void *pointer)
 {
@@ -247,7 +198,5 @@ static enum hip_error pointer_attribute(void *out, int which, const void *pointe
     }
 }
 
-HIP_API(hipPointerGetAttribute, void *value, int which, const void *pointer)
-{
-    return HIP_CALL(pointer_attribute(value, which, pointer));
-}
+HIP_API(hipPointerGetAttribute, pointer_attribute(value, which, pointer), void *value, int which,
+        const void *pointer);

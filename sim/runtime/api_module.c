@@ -2,7 +2,7 @@
 #include "base/file.h"
 #include "kernel/code_object/bundle.h"
 #include "sim/runtime/handle.h"
-#include "sim/runtime/program.h"
+#include "sim/runtime/work.h"
 
 #include <string.h>
 
@@ -20,37 +20,30 @@ struct hip_function_attributes {
     size_t shared_bytes;
 };
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): clang calls these names.
 HIP_FUNCTION(struct program *, __hipRegisterFatBinary, const struct fat_binary_wrapper *wrapper)
 {
-    runtime_enter(__func__);
-    struct program *program = program_register(wrapper->image);
-    runtime_leave(HIP_OK);
-    return program;
+    RUNTIME_LOCKED;
+    return program_register(wrapper->image);
 }
 
 HIP_FUNCTION(void, __hipUnregisterFatBinary, struct program *program)
 {
-    runtime_enter(__func__);
+    RUNTIME_LOCKED;
     if (handle_is(HANDLE_PROGRAM, program))
         program_destroy(program);
-    runtime_leave(HIP_OK);
 }
 
-/* Here and below, trailing parameters that mean nothing to the simulator are left out. */
 HIP_FUNCTION(void, __hipRegisterFunction, struct program *program, const void *stub,
              const char *name)
 {
-    runtime_enter(__func__);
+    RUNTIME_LOCKED;
     program_add_function(program, stub, name);
-    runtime_leave(HIP_OK);
 }
 
 HIP_FUNCTION(void, __hipRegisterVar, struct program *program, const void *host, const char *name)
 {
-    runtime_enter(__func__);
-    program_add_variable(program, (struct variable){.host = host, .name = xstrdup(name)});
-    runtime_leave(HIP_OK);
+    RUNTIME_LOCKED;
+    program_add_variable(program, (struct variable){host, xstrdup(name)});
 }
 HIP_ALIAS(__hipRegisterTexture, __hipRegisterVar);
 HIP_ALIAS(__hipRegisterSurface, __hipRegisterVar);
@@ -58,16 +51,14 @@ HIP_ALIAS(__hipRegisterSurface, __hipRegisterVar);
 HIP_FUNCTION(void, __hipRegisterManagedVar, struct program *program, void **pointer, void *initial,
              const char *name, size_t size)
 {
-    runtime_enter(__func__);
+    RUNTIME_LOCKED;
     struct sim_allocation *storage = sim_memory_allocate(SIM_MEMORY_MANAGED, size, false);
     if (!storage)
         BUG("no memory for the managed variable '%s'", name);
     storage->serial = 0; /* so that it survives hipDeviceReset() */
     *pointer = memcpy(storage->host, initial, size);
     program_add_variable(program, (struct variable){*pointer, xstrdup(name), *pointer, size});
-    runtime_leave(HIP_OK);
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 static enum hip_error load_file(struct program **module, const char *path)
 {
@@ -81,73 +72,38 @@ static enum hip_error load_file(struct program **module, const char *path)
     return status;
 }
 
-HIP_API(hipModuleLoad, struct program **module, const char *path)
-{
-    return HIP_CALL(load_file(module, path));
-}
-
-HIP_API(hipModuleLoadData, struct program **module, const void *image)
-{
-    return HIP_CALL(module && image ? program_load_module(module, image, BUNDLE_SIZE_UNKNOWN)
-                                    : HIP_INVALID_VALUE);
-}
+HIP_API(hipModuleLoad, load_file(module, path), struct program **module, const char *path);
+HIP_API(hipModuleLoadData,
+        module &&image ? program_load_module(module, image, BUNDLE_SIZE_UNKNOWN)
+                       : HIP_INVALID_VALUE,
+        struct program **module, const void *image);
 HIP_ALIAS(hipModuleLoadDataEx, hipModuleLoadData);
 HIP_ALIAS(hipModuleLoadFatBinary, hipModuleLoadData);
-
-static enum hip_error unload(struct program *module)
-{
-    if (!handle_is(HANDLE_PROGRAM, module))
-        return HIP_INVALID_HANDLE;
-    program_destroy(module);
-    return HIP_OK;
-}
-
-HIP_API(hipModuleUnload, struct program *module)
-{
-    return HIP_CALL(unload(module));
-}
-
-HIP_API(hipModuleGetFunction, struct function **function, struct program *module, const char *name)
-{
-    return HIP_CALL(function && name && handle_is(HANDLE_PROGRAM, module)
-                        ? program_find_named_kernel(module, name, function)
-                        : HIP_INVALID_VALUE);
-}
-
-HIP_API(hipModuleGetFunctionCount, unsigned *count, const struct program *module)
-{
-    return HIP_CALL(handle_is(HANDLE_PROGRAM, module) && module->module
-                        ? HIP_PUT(count, (unsigned)module->module->object.kernel_count)
-                        : HIP_INVALID_VALUE);
-}
-
-HIP_API(hipGetFuncBySymbol, struct function **function, const void *stub)
-{
-    return HIP_CALL(function ? program_find_kernel(stub, function) : HIP_INVALID_VALUE);
-}
-
-HIP_API(hipModuleGetGlobal, void **address, size_t *size, struct program *module, const char *name)
-{
-    void *unused_address;
-    size_t unused_size;
-    return HIP_CALL(name && handle_is(HANDLE_PROGRAM, module)
-                        ? program_find_named_variable(module, name,
-                                                      address ? address : &unused_address,
-                                                      size ? size : &unused_size)
-                        : HIP_INVALID_VALUE);
-}
-
-HIP_API(hipGetSymbolAddress, void **address, const void *symbol)
-{
-    size_t size;
-    return HIP_CALL(address ? program_find_variable(symbol, address, &size) : HIP_INVALID_VALUE);
-}
-
-HIP_API(hipGetSymbolSize, size_t *size, const void *symbol)
-{
-    void *address;
-    return HIP_CALL(size ? program_find_variable(symbol, &address, size) : HIP_INVALID_VALUE);
-}
+HIP_API(hipModuleUnload,
+        handle_is(HANDLE_PROGRAM, module) ? (program_destroy(module), HIP_OK) : HIP_INVALID_HANDLE,
+        struct program *module);
+HIP_API(hipModuleGetFunction,
+        function &&name &&handle_is(HANDLE_PROGRAM, module)
+            ? program_find_named_kernel(module, name, function)
+            : HIP_INVALID_VALUE,
+        struct function **function, struct program *module, const char *name);
+HIP_API(hipModuleGetFunctionCount,
+        handle_is(HANDLE_PROGRAM, module) && module->module
+            ? HIP_PUT(count, (unsigned)module->module->object.kernel_count)
+            : HIP_INVALID_VALUE,
+        unsigned *count, const struct program *module);
+HIP_API(hipGetFuncBySymbol, function ? program_find_kernel(stub, function) : HIP_INVALID_VALUE,
+        struct function **function, const void *stub);
+HIP_API(hipModuleGetGlobal,
+        name &&handle_is(HANDLE_PROGRAM, module)
+            ? program_find_named_variable(module, name, address, size)
+            : HIP_INVALID_VALUE,
+        void **address, size_t *size, struct program *module, const char *name);
+HIP_API(hipGetSymbolAddress,
+        address ? program_find_variable(symbol, address, NULL) : HIP_INVALID_VALUE, void **address,
+        const void *symbol);
+HIP_API(hipGetSymbolSize, size ? program_find_variable(symbol, NULL, size) : HIP_INVALID_VALUE,
+        size_t *size, const void *symbol);
 
 HIP_FUNCTION(const char *, hipKernelNameRef, const void *stub)
 {
@@ -173,10 +129,8 @@ static enum hip_error get_attributes(struct hip_function_attributes *out, const 
     return HIP_OK;
 }
 
-HIP_API(hipFuncGetAttributes, struct hip_function_attributes *attributes, const void *stub)
-{
-    return HIP_CALL(get_attributes(attributes, stub));
-}
+HIP_API(hipFuncGetAttributes, get_attributes(attributes, stub),
+        struct hip_function_attributes *attributes, const void *stub);
 
 static enum hip_error get_attribute(int *value, unsigned which, const void *stub)
 {
@@ -194,27 +148,13 @@ static enum hip_error get_attribute(int *value, unsigned which, const void *stub
     return which < ARRAY_SIZE(values) ? HIP_PUT(value, values[which]) : HIP_INVALID_VALUE;
 }
 
-HIP_API(hipFuncGetAttribute, int *value, unsigned which, const void *function)
-{
-    return HIP_CALL(get_attribute(value, which, function));
-}
+HIP_API(hipFuncGetAttribute, get_attribute(value, which, function), int *value, unsigned which,
+        const void *function);
 
 /* These are hints that AMD GPUs have no use for. */
-HIP_API(hipFuncSetAttribute, const void *stub)
-{
-    struct function *function;
-    return HIP_CALL(program_find_kernel(stub, &function));
-}
+HIP_API(hipFuncSetAttribute, program_find_kernel(stub, &(struct function *){0}), const void *stub);
 HIP_ALIAS(hipFuncSetCacheConfig, hipFuncSetAttribute);
 HIP_ALIAS(hipFuncSetSharedMemConfig, hipFuncSetAttribute);
-
-static unsigned resident_groups(const struct code_kernel *kernel, unsigned threads, size_t lds)
-{
-    if (lds > runtime.gpu->lds_bytes || threads > kernel->max_block_threads)
-        return 0;
-    return gpu_occupancy(runtime.gpu, threads, kernel->vgprs, kernel->lds_bytes + (unsigned)lds)
-        .groups_per_core;
-}
 
 static enum hip_error active_blocks(int *blocks, const void *stub, int threads, size_t lds)
 {
@@ -222,14 +162,11 @@ static enum hip_error active_blocks(int *blocks, const void *stub, int threads, 
     enum hip_error status = threads > 0 ? program_find_kernel(stub, &function) : HIP_INVALID_VALUE;
     if (status != HIP_OK)
         return status;
-    return HIP_PUT(blocks, (int)resident_groups(function->kernel, (unsigned)threads, lds));
+    return HIP_PUT(blocks, (int)launch_resident_groups(function->kernel, (unsigned)threads, lds));
 }
 
-HIP_API(hipOccupancyMaxActiveBlocksPerMultiprocessor, int *blocks, const void *stub, int threads,
-        size_t lds)
-{
-    return HIP_CALL(active_blocks(blocks, stub, threads, lds));
-}
+HIP_API(hipOccupancyMaxActiveBlocksPerMultiprocessor, active_blocks(blocks, stub, threads, lds),
+        int *blocks, const void *stub, int threads, size_t lds);
 HIP_ALIAS(hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
           hipOccupancyMaxActiveBlocksPerMultiprocessor);
 HIP_ALIAS(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor,
@@ -250,7 +187,7 @@ static enum hip_error best_block(int *grid, int *block, const void *stub, size_t
     unsigned most_resident = 0;
     *grid = *block = 0;
     for (; threads > 0; threads = (threads - 1) / kernel->wave_size * kernel->wave_size) {
-        unsigned groups = resident_groups(kernel, threads, lds);
+        unsigned groups = launch_resident_groups(kernel, threads, lds);
         if (groups * threads > most_resident) {
             most_resident = groups * threads;
             *grid = (int)(groups * gpu_core_count(runtime.gpu));
@@ -260,10 +197,7 @@ static enum hip_error best_block(int *grid, int *block, const void *stub, size_t
     return HIP_OK;
 }
 
-HIP_API(hipOccupancyMaxPotentialBlockSize, int *grid, int *block, const void *stub, size_t lds,
-        int limit)
-{
-    return HIP_CALL(best_block(grid, block, stub, lds, limit));
-}
+HIP_API(hipOccupancyMaxPotentialBlockSize, best_block(grid, block, stub, lds, limit), int *grid,
+        int *block, const void *stub, size_t lds, int limit);
 HIP_ALIAS(hipModuleOccupancyMaxPotentialBlockSize, hipOccupancyMaxPotentialBlockSize);
 HIP_ALIAS(hipModuleOccupancyMaxPotentialBlockSizeWithFlags, hipOccupancyMaxPotentialBlockSize);

@@ -53,15 +53,10 @@ static enum hip_error allocate(void **out, size_t size, struct pool *pool, const
     return HIP_OK;
 }
 
-HIP_API(hipMallocAsync, void **pointer, size_t size, const void *stream)
-{
-    return HIP_CALL(allocate(pointer, size, current_pool, stream));
-}
-
-HIP_API(hipMallocFromPoolAsync, void **pointer, size_t size, struct pool *pool, const void *stream)
-{
-    return HIP_CALL(allocate(pointer, size, pool, stream));
-}
+HIP_API(hipMallocAsync, allocate(pointer, size, current_pool, stream), void **pointer, size_t size,
+        const void *stream);
+HIP_API(hipMallocFromPoolAsync, allocate(pointer, size, pool, stream), void **pointer, size_t size,
+        struct pool *pool, const void *stream);
 
 static enum hip_error release(const void *pointer, const void *handle)
 {
@@ -72,33 +67,19 @@ static enum hip_error release(const void *pointer, const void *handle)
     return stream->capture ? allocator_check_release(pointer) : allocator_release(pointer);
 }
 
-HIP_API(hipFreeAsync, const void *pointer, const void *stream)
-{
-    return HIP_CALL(release(pointer, stream));
-}
-
-HIP_API(hipDeviceGetDefaultMemPool, struct pool **pool, int device)
-{
-    return HIP_CALL(device == 0 ? HIP_PUT(pool, &default_pool) : HIP_INVALID_DEVICE);
-}
-
-HIP_API(hipDeviceGetMemPool, struct pool **pool, int device)
-{
-    return HIP_CALL(device == 0 ? HIP_PUT(pool, current_pool) : HIP_INVALID_DEVICE);
-}
-
-HIP_API(hipDeviceSetMemPool, int device, struct pool *pool)
-{
-    return HIP_CALL(device == 0 && is_pool(pool) ? (current_pool = pool, HIP_OK)
-                                                 : HIP_INVALID_VALUE);
-}
-
-HIP_API(hipMemPoolCreate, struct pool **pool, const struct hip_pool_properties *properties)
-{
-    return HIP_CALL(properties && properties->device == 0
-                        ? HIP_PUT(pool, handle_new(HANDLE_POOL, sizeof **pool))
-                        : HIP_INVALID_VALUE);
-}
+HIP_API(hipFreeAsync, release(pointer, stream), const void *pointer, const void *stream);
+HIP_API(hipDeviceGetDefaultMemPool, device == 0 ? HIP_PUT(pool, &default_pool) : HIP_INVALID_DEVICE,
+        struct pool **pool, int device);
+HIP_API(hipDeviceGetMemPool, device == 0 ? HIP_PUT(pool, current_pool) : HIP_INVALID_DEVICE,
+        struct pool **pool, int device);
+HIP_API(hipDeviceSetMemPool,
+        device == 0 && is_pool(pool) ? (current_pool = pool, HIP_OK) : HIP_INVALID_VALUE,
+        int device, struct pool *pool);
+HIP_API(hipMemPoolCreate,
+        properties && properties->device == 0
+            ? HIP_PUT(pool, handle_new(HANDLE_POOL, sizeof **pool))
+            : HIP_INVALID_VALUE,
+        struct pool **pool, const struct hip_pool_properties *properties);
 
 static enum hip_error destroy(struct pool *pool)
 {
@@ -110,21 +91,11 @@ static enum hip_error destroy(struct pool *pool)
     return HIP_OK;
 }
 
-HIP_API(hipMemPoolDestroy, struct pool *pool)
-{
-    return HIP_CALL(destroy(pool));
-}
-
-HIP_API(hipMemPoolTrimTo, const struct pool *pool)
-{
-    return HIP_CALL(is_pool(pool) ? HIP_OK : HIP_INVALID_VALUE);
-}
+HIP_API(hipMemPoolDestroy, destroy(pool), struct pool *pool);
+HIP_API(hipMemPoolTrimTo, is_pool(pool) ? HIP_OK : HIP_INVALID_VALUE, const struct pool *pool);
 HIP_ALIAS(hipMemPoolSetAccess, hipMemPoolTrimTo);
-
-HIP_API(hipMemPoolGetAccess, int *flags, const struct pool *pool)
-{
-    return HIP_CALL(is_pool(pool) ? HIP_PUT(flags, ACCESS_READ_WRITE) : HIP_INVALID_VALUE);
-}
+HIP_API(hipMemPoolGetAccess, is_pool(pool) ? HIP_PUT(flags, ACCESS_READ_WRITE) : HIP_INVALID_VALUE,
+        int *flags, const struct pool *pool);
 
 static enum hip_error set_attribute(struct pool *pool, unsigned which, const void *value)
 {
@@ -141,10 +112,8 @@ static enum hip_error set_attribute(struct pool *pool, unsigned which, const voi
     return HIP_OK;
 }
 
-HIP_API(hipMemPoolSetAttribute, struct pool *pool, unsigned which, const void *value)
-{
-    return HIP_CALL(set_attribute(pool, which, value));
-}
+HIP_API(hipMemPoolSetAttribute, set_attribute(pool, which, value), struct pool *pool,
+        unsigned which, const void *value);
 
 static enum hip_error get_attribute(const struct pool *pool, unsigned which, void *value)
 {
@@ -158,7 +127,5 @@ static enum hip_error get_attribute(const struct pool *pool, unsigned which, voi
     return HIP_PUT((uint64_t *)value, now ? pool->used : pool->most_used);
 }
 
-HIP_API(hipMemPoolGetAttribute, const struct pool *pool, unsigned which, void *value)
-{
-    return HIP_CALL(get_attribute(pool, which, value));
-}
+HIP_API(hipMemPoolGetAttribute, get_attribute(pool, which, value), const struct pool *pool,
+        unsigned which, void *value);

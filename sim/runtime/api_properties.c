@@ -54,7 +54,7 @@ static struct properties describe(const struct gpu *gpu)
 {
     unsigned major, minor;
     target_version(gpu, &major, &minor);
-    unsigned core_waves = gpu->core->simds * gpu->core->waves_per_simd;
+    uint64_t core_waves = gpu->core->simds * gpu->core->waves_per_simd;
     uint64_t clock_khz = (uint64_t)(gpu->clock_hz / 1e3);
     /* Programs work out the bandwidth as twice the clock times the width of the bus. */
     uint64_t memory_khz = (uint64_t)(gpu->memory_bandwidth * 8 / MEMORY_BUS_BITS / 2e3);
@@ -78,41 +78,38 @@ static struct properties describe(const struct gpu *gpu)
         {61, {332, 364}, 4, minor},                           /* minor */
         {63, {336, 388}, 4, gpu_core_count(gpu)},             /* multiProcessorCount */
         {19, {340, 616}, 4, gpu->l2_bytes / gpu->partitions}, /* l2CacheSize */
-        {57,
-         {344, 624},
-         4,
-         (uint64_t)core_waves * gpu->wave_size},           /* maxThreadsPerMultiProcessor */
-        {10000, {352, 1424}, 4, clock_khz},                /* clockInstructionRate */
-        {NONE, {356, 1428}, 4, ARCH_FEATURES},             /* arch */
-        {8, {360, 576}, 4, 1},                             /* concurrentKernels */
-        {10002, {376, 1416}, 8, gpu->lds_bytes},           /* maxSharedMemoryPerMultiProcessor */
-        {3, {388, 400}, 4, 1},                             /* canMapHostMemory */
-        {10003, {392, NONE}, 4, major * 100 + minor * 10}, /* gcnArch */
-        {10, {656, 688}, 4, 1},                            /* cooperativeLaunch */
-        {58, {712, 312}, 8, INT_MAX},                      /* memPitch */
-        {81, {720, 368}, 8, 256},                          /* textureAlignment */
-        {82, {728, 376}, 8, 256},                          /* texturePitchAlignment */
-        {24, {772, 652}, 4, 1},                            /* managedMemory */
-        {9, {780, 676}, 4, 1},                             /* concurrentManagedAccess */
-        {16, {652, 396}, 4, gpu->is_integrated},           /* integrated */
-        {10011, {764, 1464}, 4, gpu->has_large_bar},       /* isLargeBar */
-        {12, {NONE, 384}, 4, 1},                           /* deviceOverlap */
-        {2, {NONE, 600}, 4, 1},                            /* asyncEngineCount */
-        {85, {NONE, 604}, 4, 1},                           /* unifiedAddressing */
-        {78, {NONE, 628}, 4, 1},                           /* streamPrioritiesSupported */
-        {14, {NONE, 632}, 4, 1},                           /* globalL1CacheSupported */
-        {20, {NONE, 636}, 4, 1},                           /* localL1CacheSupported */
-        {76, {NONE, 640}, 8, gpu->lds_bytes},              /* sharedMemPerMultiprocessor */
-        {72, {NONE, 648}, 4, REGISTERS_PER_BLOCK},         /* regsPerMultiprocessor */
-        {15, {NONE, 664}, 4, 1},                           /* hostNativeAtomicSupported */
-        {4, {NONE, 684}, 4, 1},                            /* canUseHostPointerForRegisteredMem */
-        {75, {NONE, 696}, 8, gpu->lds_bytes},              /* sharedMemPerBlockOptin */
-        {25, {NONE, 712}, 4, core_waves},                  /* maxBlocksPerMultiProcessor */
-        {90, {NONE, 728}, 4, 1},                           /* hostRegisterSupported */
-        {88, {NONE, 744}, 4, 1},                           /* memoryPoolsSupported */
-        {55, {NONE, NONE}, 4, RUNTIME_MAX_BLOCK_THREADS},  /* MaxThreadsDim */
-        {10015, {NONE, NONE}, 4, gpu->compute_units},      /* PhysicalMultiProcessorCount */
-        {10017, {NONE, NONE}, 4, clock_khz},               /* WallClockRate */
+        {57, {344, 624}, 4, core_waves * gpu->wave_size},     /* maxThreadsPerMultiProcessor */
+        {10000, {352, 1424}, 4, clock_khz},                   /* clockInstructionRate */
+        {NONE, {356, 1428}, 4, ARCH_FEATURES},                /* arch */
+        {8, {360, 576}, 4, 1},                                /* concurrentKernels */
+        {10002, {376, 1416}, 8, gpu->lds_bytes},              /* maxSharedMemoryPerMultiProcessor */
+        {3, {388, 400}, 4, 1},                                /* canMapHostMemory */
+        {10003, {392, NONE}, 4, major * 100 + minor * 10},    /* gcnArch */
+        {10, {656, 688}, 4, 1},                               /* cooperativeLaunch */
+        {58, {712, 312}, 8, INT_MAX},                         /* memPitch */
+        {81, {720, 368}, 8, 256},                             /* textureAlignment */
+        {82, {728, 376}, 8, 256},                             /* texturePitchAlignment */
+        {24, {772, 652}, 4, 1},                               /* managedMemory */
+        {9, {780, 676}, 4, 1},                                /* concurrentManagedAccess */
+        {16, {652, 396}, 4, gpu->is_integrated},              /* integrated */
+        {10011, {764, 1464}, 4, gpu->has_large_bar},          /* isLargeBar */
+        {12, {NONE, 384}, 4, 1},                              /* deviceOverlap */
+        {2, {NONE, 600}, 4, 1},                               /* asyncEngineCount */
+        {85, {NONE, 604}, 4, 1},                              /* unifiedAddressing */
+        {78, {NONE, 628}, 4, 1},                              /* streamPrioritiesSupported */
+        {14, {NONE, 632}, 4, 1},                              /* globalL1CacheSupported */
+        {20, {NONE, 636}, 4, 1},                              /* localL1CacheSupported */
+        {76, {NONE, 640}, 8, gpu->lds_bytes},                 /* sharedMemPerMultiprocessor */
+        {72, {NONE, 648}, 4, REGISTERS_PER_BLOCK},            /* regsPerMultiprocessor */
+        {15, {NONE, 664}, 4, 1},                              /* hostNativeAtomicSupported */
+        {4, {NONE, 684}, 4, 1},                           /* canUseHostPointerForRegisteredMem */
+        {75, {NONE, 696}, 8, gpu->lds_bytes},             /* sharedMemPerBlockOptin */
+        {25, {NONE, 712}, 4, core_waves},                 /* maxBlocksPerMultiProcessor */
+        {90, {NONE, 728}, 4, 1},                          /* hostRegisterSupported */
+        {88, {NONE, 744}, 4, 1},                          /* memoryPoolsSupported */
+        {55, {NONE, NONE}, 4, RUNTIME_MAX_BLOCK_THREADS}, /* MaxThreadsDim */
+        {10015, {NONE, NONE}, 4, gpu->compute_units},     /* PhysicalMultiProcessorCount */
+        {10017, {NONE, NONE}, 4, clock_khz},              /* WallClockRate */
     }};
 }
 
@@ -126,10 +123,7 @@ static enum hip_error get_name(char *name, int size, int device)
     return HIP_OK;
 }
 
-HIP_API(hipDeviceGetName, char *name, int size, int device)
-{
-    return HIP_CALL(get_name(name, size, device));
-}
+HIP_API(hipDeviceGetName, get_name(name, size, device), char *name, int size, int device);
 
 static enum hip_error get_properties(char *out, int device, enum layout layout)
 {
@@ -144,16 +138,11 @@ static enum hip_error get_properties(char *out, int device, enum layout layout)
     return get_name(out, NAME_BYTES, device);
 }
 
-HIP_API(hipGetDeviceProperties, char *properties, int device)
-{
-    return HIP_CALL(get_properties(properties, device, LAYOUT_HIP5));
-}
+HIP_API(hipGetDeviceProperties, get_properties(properties, device, LAYOUT_HIP5), char *properties,
+        int device);
 HIP_ALIAS(hipGetDevicePropertiesR0000, hipGetDeviceProperties);
-
-HIP_API(hipGetDevicePropertiesR0600, char *properties, int device)
-{
-    return HIP_CALL(get_properties(properties, device, LAYOUT_HIP6));
-}
+HIP_API(hipGetDevicePropertiesR0600, get_properties(properties, device, LAYOUT_HIP6),
+        char *properties, int device);
 
 static enum hip_error get_attribute(int *value, int attribute, int device)
 {
@@ -169,35 +158,18 @@ static enum hip_error get_attribute(int *value, int attribute, int device)
     return HIP_PUT(value, 0);
 }
 
-HIP_API(hipDeviceGetAttribute, int *value, int attribute, int device)
-{
-    return HIP_CALL(get_attribute(value, attribute, device));
-}
-
-HIP_API(hipDeviceTotalMem, size_t *bytes, int device)
-{
-    return HIP_CALL(device == 0 ? HIP_PUT(bytes, program_gpu()->memory_bytes) : HIP_INVALID_DEVICE);
-}
-
-HIP_API(hipDeviceComputeCapability, unsigned *major, unsigned *minor, int device)
-{
-    return HIP_CALL(major && minor && device == 0
-                        ? (target_version(program_gpu(), major, minor), HIP_OK)
-                        : HIP_INVALID_VALUE);
-}
-
-HIP_API(hipDeviceGetPCIBusId, char *id, int size, int device)
-{
-    if (!id || size <= 0 || device != 0)
-        return HIP_CALL(HIP_INVALID_VALUE);
-    snprintf(id, (size_t)size, "0000:00:00.0");
-    return HIP_OK;
-}
-
-HIP_API(hipDeviceGetUuid, char *uuid, int device)
-{
-    if (!uuid || device != 0)
-        return HIP_CALL(HIP_INVALID_VALUE);
-    memset(uuid, 0, 16);
-    return HIP_OK;
-}
+HIP_API(hipDeviceGetAttribute, get_attribute(value, attribute, device), int *value, int attribute,
+        int device);
+HIP_API(hipDeviceTotalMem,
+        device == 0 ? HIP_PUT(bytes, program_gpu()->memory_bytes) : HIP_INVALID_DEVICE,
+        size_t *bytes, int device);
+HIP_API(hipDeviceComputeCapability,
+        major &&minor &&device == 0 ? (target_version(program_gpu(), major, minor), HIP_OK)
+                                    : HIP_INVALID_VALUE,
+        unsigned *major, unsigned *minor, int device);
+HIP_API(hipDeviceGetPCIBusId,
+        id &&size > 0 && device == 0 ? (snprintf(id, (size_t)size, "0000:00:00.0"), HIP_OK)
+                                     : HIP_INVALID_VALUE,
+        char *id, int size, int device);
+HIP_API(hipDeviceGetUuid, uuid &&device == 0 ? (memset(uuid, 0, 16), HIP_OK) : HIP_INVALID_VALUE,
+        char *uuid, int device);

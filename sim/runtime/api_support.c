@@ -25,19 +25,19 @@ static void *own_symbol(const char *name)
     return symbol;
 }
 
-HIP_API(hipGetProcAddress, const char *name, void **function, int version, uint64_t flags,
-        int *result)
+static enum hip_error find_function(const char *name, void **function, int version, int *result)
 {
-    (void)flags;
     if (!name || !function)
-        return HIP_CALL(HIP_INVALID_VALUE);
+        return HIP_INVALID_VALUE;
     if (version >= FIRST_VERSION_WITH_NEW_PROPERTIES && text_equal(name, "hipGetDeviceProperties"))
         name = "hipGetDevicePropertiesR0600";
     *function = text_starts_with(name, "hip") ? own_symbol(name) : NULL;
-    if (result)
-        *result = *function ? SYMBOL_FOUND : SYMBOL_NOT_FOUND;
-    return HIP_CALL(*function ? HIP_OK : HIP_INVALID_VALUE);
+    HIP_OFFER(result, *function ? SYMBOL_FOUND : SYMBOL_NOT_FOUND);
+    return *function ? HIP_OK : HIP_INVALID_VALUE;
 }
+
+HIP_API(hipGetProcAddress, find_function(name, function, version, result), const char *name,
+        void **function, int version, UNUSED uint64_t flags, int *result);
 
 struct hip_channel_format {
     int x, y, z, w, kind;
@@ -49,7 +49,6 @@ HIP_FUNCTION(struct hip_channel_format, hipCreateChannelDesc, int x, int y, int 
     return (struct hip_channel_format){x, y, z, w, kind};
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): clang calls these names.
 /* Host code that clang 14 and earlier compiled converts halves through these. */
 HIP_FUNCTION(uint16_t, __gnu_f2h_ieee, float value)
 {
@@ -60,4 +59,3 @@ HIP_FUNCTION(float, __gnu_h2f_ieee, uint16_t bits)
 {
     return f16_from_bits(bits);
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define PAGE_BYTES 4096
 #define PAGES_AT_ONCE 512
 /* In an entry of /proc/self/pagemap: the page is present, or swapped out. */
 #define PAGE_IS_MAPPED (UINT64_C(3) << 62)
@@ -35,12 +34,6 @@ void exposure_begin(struct sim_allocation *allocation)
     allocation->exposed = true;
 }
 
-static bool may_have_gaps(const struct sim_allocation *allocation)
-{
-    return allocation->exposed && allocation->written &&
-           allocation->written_prefix < allocation->size;
-}
-
 /* Where the page tables cannot be read, every page may have been written. */
 static void note_writes(struct sim_allocation *allocation, int tables)
 {
@@ -48,41 +41,27 @@ static void note_writes(struct sim_allocation *allocation, int tables)
     uint64_t pages = (allocation->size + PAGE_BYTES - 1) / PAGE_BYTES;
     for (uint64_t first = allocation->written_prefix / PAGE_BYTES; first < pages;
          first += PAGES_AT_ONCE) {
-        size_t count = pages - first < PAGES_AT_ONCE ? pages - first : PAGES_AT_ONCE;
+        size_t count = MIN(pages - first, PAGES_AT_ONCE);
         off_t place = (off_t)((allocation->base / PAGE_BYTES + first) * sizeof(*entries));
         bool known = pread(tables, entries, count * sizeof(*entries), place) ==
                      (ssize_t)(count * sizeof(*entries));
         for (size_t i = 0; i < count; i++) {
             uint64_t start = (first + i) * PAGE_BYTES, rest = allocation->size - start;
             if (!known || (entries[i] & PAGE_IS_MAPPED))
-                sim_memory_mark_written(allocation, start, rest < PAGE_BYTES ? rest : PAGE_BYTES);
+                sim_memory_mark_written(allocation, start, MIN(rest, PAGE_BYTES));
         }
     }
 }
 
-static int open_tables(void)
-{
-    return open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-}
-
-void exposure_note_writes(struct sim_allocation *allocation)
-{
-    if (!may_have_gaps(allocation))
-        return;
-    int tables = open_tables();
-    note_writes(allocation, tables);
-    if (tables >= 0)
-        close(tables);
-}
-
-void exposure_note_all_writes(void)
+void exposure_note_writes(struct sim_allocation *only)
 {
     int tables = -1;
-    for (struct sim_allocation *each = sim_memory_next(NULL); each; each = sim_memory_next(each)) {
-        if (!may_have_gaps(each))
+    for (struct sim_allocation *each = only ? only : LIST_FIRST(&sim_live); each;
+         each = only ? NULL : LIST_NEXT(each, link)) {
+        if (!each->exposed || !each->written || each->written_prefix >= each->size)
             continue;
         if (tables < 0)
-            tables = open_tables();
+            tables = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
         note_writes(each, tables);
     }
     if (tables >= 0)

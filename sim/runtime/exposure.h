@@ -14,8 +14,7 @@
 /* Maps a new allocation at its device address. It stays hidden if the process has no room. */
 void exposure_begin(struct sim_allocation *allocation);
 
-/* Marks as written the pages that host code has touched, in one allocation or in all. */
-void exposure_note_writes(struct sim_allocation *allocation);
-void exposure_note_all_writes(void);
+/* Marks as written the pages that host code has touched, in one allocation or, for NULL, in all. */
+void exposure_note_writes(struct sim_allocation *only);
 
 #endif

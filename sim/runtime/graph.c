@@ -5,9 +5,16 @@
 
 #include <stdlib.h>
 
-struct work work_from_transfer(struct transfer transfer)
+struct work work_host(const struct host_call *call)
 {
-    return (struct work){transfer.value_bytes ? WORK_FILL : WORK_COPY, .transfer = transfer};
+    return call && call->function ? (struct work){WORK_HOST, .host = *call}
+                                  : WORK_REFUSED(HIP_INVALID_VALUE);
+}
+
+struct work work_graph(const struct graph *graph)
+{
+    return handle_is(HANDLE_GRAPH, graph) ? (struct work){WORK_GRAPH, .graph = graph_clone(graph)}
+                                          : WORK_REFUSED(HIP_INVALID_VALUE);
 }
 
 struct work work_clone(const struct work *work)
@@ -20,20 +27,20 @@ struct work work_clone(const struct work *work)
     return copy;
 }
 
-static enum hip_error run_graph(struct graph *graph, const void *stream)
+static enum hip_error run_graph(struct graph *graph)
 {
     enum hip_error status = graph_sort(graph) ? HIP_OK : HIP_INVALID_VALUE;
     for (size_t i = 0; status == HIP_OK && i < graph->nodes.count; i++)
         if (!graph->nodes.items[i]->disabled)
-            status = work_run(&graph->nodes.items[i]->work, stream);
+            status = work_run(&graph->nodes.items[i]->work);
     return status;
 }
 
-enum hip_error work_run(const struct work *work, const void *stream)
+enum hip_error work_run(const struct work *work)
 {
     switch (work->kind) {
     case WORK_LAUNCH:
-        return launch_run(&work->launch, stream);
+        return launch_run(&work->launch);
     case WORK_COPY:
     case WORK_FILL:
         return transfer_run(&work->transfer);
@@ -41,7 +48,7 @@ enum hip_error work_run(const struct work *work, const void *stream)
         work->host.function(work->host.data);
         return HIP_OK;
     case WORK_GRAPH:
-        return run_graph(work->graph, stream);
+        return run_graph(work->graph);
     case WORK_RECORD_EVENT:
         return event_stamp(work->event);
     default:

@@ -1,37 +1,8 @@
-/* Work that a stream runs at once, or that a graph keeps for later. */
+/* Graphs of work. */
 #ifndef GAIA_SIM_RUNTIME_GRAPH_H
 #define GAIA_SIM_RUNTIME_GRAPH_H
 
-#include "sim/runtime/launch.h"
-#include "sim/runtime/transfer.h"
-
-/* In the order of hipGraphNodeType. */
-enum work_kind {
-    WORK_LAUNCH,
-    WORK_COPY,
-    WORK_FILL,
-    WORK_HOST,
-    WORK_GRAPH,
-    WORK_NOTHING,
-    WORK_WAIT_EVENT,
-    WORK_RECORD_EVENT,
-};
-
-struct host_call {
-    void (*function)(void *data);
-    void *data;
-};
-
-struct work {
-    enum work_kind kind;
-    union {
-        struct launch launch;
-        struct transfer transfer;
-        struct host_call host;
-        struct graph *graph; /* owned */
-        struct event *event;
-    };
-};
+#include "sim/runtime/work.h"
 
 /* A list of nodes, which it does not own. `{0}` is an empty one; free `items`. */
 struct node_set {
@@ -55,11 +26,6 @@ struct node {
 struct graph {
     struct node_set nodes; /* owned */
 };
-
-struct work work_from_transfer(struct transfer transfer);
-struct work work_clone(const struct work *work);
-enum hip_error work_run(const struct work *work, const void *stream);
-void work_release(struct work *work);
 
 bool node_set_has(const struct node_set *set, const struct node *node);
 /* Adds the nodes that are not yet there. */

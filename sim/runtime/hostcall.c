@@ -67,8 +67,7 @@ static struct {
     bool used; /* since the buffer was last laid out */
     struct message *messages;
     size_t message_count;
-    char assertion[512];
-    bool asserted;
+    char *assertion;
 } host;
 
 static struct sim_allocation *allocate_internal(size_t size)
@@ -105,7 +104,9 @@ uint64_t hostcall_begin(void)
         lay_out_buffer();
     while (host.message_count > 0)
         buf_release(&host.messages[--host.message_count].bytes);
-    host.used = host.asserted = false;
+    host.used = false;
+    free(host.assertion);
+    host.assertion = NULL;
     return host.buffer->base;
 }
 
@@ -116,20 +117,14 @@ uint64_t hostcall_heap(void)
     return host.heap->base;
 }
 
-const char *hostcall_assertion(void)
+void hostcall_explain(struct sim_fault *trap)
 {
-    bool asserted = host.asserted;
-    host.asserted = false;
-    return asserted ? host.assertion : NULL;
-}
-
-static void keep_assertion(const struct buf *text)
-{
-    char *line = text_trimmed(buf_str(text), text->len);
-    if (!host.asserted)
-        snprintf(host.assertion, sizeof host.assertion, "%s", line);
-    host.asserted = true;
-    free(line);
+    if (!host.assertion)
+        return;
+    trap->kind = SIM_FAULT_ASSERT;
+    snprintf(trap->detail, sizeof trap->detail, "%s", host.assertion);
+    free(host.assertion);
+    host.assertion = NULL;
 }
 
 /* Returns what printf returns on the device. */
@@ -138,7 +133,7 @@ static uint64_t deliver(const struct buf *message)
     struct buf text = {0};
     bool to_stderr = device_printf_format(&text, (const uint8_t *)buf_str(message), message->len);
     if (strstr(buf_str(&text), "Device-side assertion `")) {
-        keep_assertion(&text);
+        host.assertion = host.assertion ? host.assertion : text_trimmed(text.data, text.len);
     } else if (runtime.settings.mode == SIM_MODE_FULL) {
         fwrite(buf_str(&text), 1, text.len, to_stderr ? stderr : stdout);
     }
@@ -202,9 +197,8 @@ static bool serve_packet(const struct packet_header *header, uint64_t (*payload)
     return true;
 }
 
-bool hostcall_serve(void *context)
+bool hostcall_serve(void)
 {
-    (void)context;
     if (!host.buffer)
         return false;
     host.used = true;

@@ -2,8 +2,7 @@
 #ifndef GAIA_SIM_RUNTIME_HOSTCALL_H
 #define GAIA_SIM_RUNTIME_HOSTCALL_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "sim/engine/dispatch.h"
 
 /* Readies the buffer for a new launch, and returns its device address. */
 uint64_t hostcall_begin(void);
@@ -12,9 +11,9 @@ uint64_t hostcall_begin(void);
 uint64_t hostcall_heap(void);
 
 /* Answers all waiting requests, as sim_options.hostcall. */
-bool hostcall_serve(void *context);
+bool hostcall_serve(void);
 
-/* The message of the first assertion that failed in this launch, or NULL. Reading forgets it. */
-const char *hostcall_assertion(void);
+/* Makes a trap the first assertion that failed in this launch, if one did. */
+void hostcall_explain(struct sim_fault *trap);
 
 #endif

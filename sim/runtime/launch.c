@@ -1,20 +1,17 @@
-#include "sim/runtime/launch.h"
+/* A kernel launch, from the program's request to its report. */
+#include "sim/runtime/work.h"
 
-#include "base/buf.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "sim/engine/dispatch.h"
 #include "sim/runtime/exposure.h"
 #include "sim/runtime/hostcall.h"
 #include "sim/runtime/kernarg.h"
 #include "sim/runtime/summary.h"
 #include "sim/timing/timing.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* The stack that clang assumes for calls it cannot see. */
 #define MIN_DYNAMIC_STACK_BYTES 16384
@@ -39,47 +36,51 @@ static bool fits_32_bits(uint32_t groups, uint32_t threads)
     return (uint64_t)groups * threads <= UINT32_MAX;
 }
 
-/* Fills `why` and returns the error that HIP gives, or HIP_OK. */
+unsigned launch_resident_groups(const struct code_kernel *kernel, unsigned threads, size_t lds)
+{
+    if (lds > runtime.gpu->lds_bytes || threads > kernel->max_block_threads)
+        return 0;
+    return gpu_occupancy(runtime.gpu, threads, kernel->vgprs, kernel->lds_bytes + (unsigned)lds)
+        .groups_per_core;
+}
+
+/* Returns the error that HIP gives, with the reason in `why`; or HIP_OK. */
 static enum hip_error find_illegality(const struct launch *launch, const struct code_kernel *kernel,
-                                      struct buf *why)
+                                      struct phrase *why)
 {
     const struct gpu *gpu = runtime.gpu;
     struct hip_dim3 grid = launch->grid, block = launch->block;
     uint64_t threads = volume(block);
     if (threads == 0 || volume(grid) == 0) {
-        buf_puts(why, "a size is 0");
+        *why = phrase("a size is 0");
     } else if (threads > RUNTIME_MAX_BLOCK_THREADS) {
-        buf_printf(why, "a block may have at most %d threads", RUNTIME_MAX_BLOCK_THREADS);
+        *why = phrase("a block may have at most %d threads", RUNTIME_MAX_BLOCK_THREADS);
     } else if (!fits_32_bits(grid.x, block.x) || !fits_32_bits(grid.y, block.y) ||
                !fits_32_bits(grid.z, block.z) || volume(grid) == UINT64_MAX) {
-        buf_puts(why, "a dimension of the grid has 2^32 threads or more");
+        *why = phrase("a dimension of the grid has 2^32 threads or more");
     } else if (threads > kernel->max_block_threads) {
-        buf_printf(why, "its launch bounds allow %u threads a block", kernel->max_block_threads);
+        *why = phrase("its launch bounds allow %u threads a block", kernel->max_block_threads);
         return HIP_LAUNCH_FAILURE;
     } else if (launch->lds_bytes > gpu->lds_bytes ||
                launch->lds_bytes + kernel->lds_bytes > gpu->lds_bytes) {
-        buf_printf(why, "it asks for %u + %zu bytes of shared memory, and a block may have %u",
-                   kernel->lds_bytes, launch->lds_bytes, gpu->lds_bytes);
+        *why = phrase("it asks for %u + %zu bytes of shared memory, and a block may have %u",
+                      kernel->lds_bytes, launch->lds_bytes, gpu->lds_bytes);
         return HIP_INVALID_VALUE;
     } else if (launch->cooperative) {
-        unsigned lds = kernel->lds_bytes + (unsigned)launch->lds_bytes;
-        unsigned most = gpu_occupancy(gpu, (unsigned)threads, kernel->vgprs, lds).groups_per_core *
+        unsigned most = launch_resident_groups(kernel, (unsigned)threads, launch->lds_bytes) *
                         gpu_core_count(gpu);
-        if (volume(grid) <= most)
-            return HIP_OK;
-        buf_printf(why, "it is cooperative, and only %u such blocks fit on the GPU at once", most);
-        return HIP_COOPERATIVE_TOO_LARGE;
+        *why = phrase("it is cooperative, and only %u such blocks fit on the GPU at once", most);
+        return volume(grid) <= most ? HIP_OK : HIP_COOPERATIVE_TOO_LARGE;
+    } else {
+        return HIP_OK;
     }
-    return why->len ? HIP_INVALID_CONFIGURATION : HIP_OK;
+    return HIP_INVALID_CONFIGURATION;
 }
 
 static void start_report(struct sim_report *report, const struct launch *launch,
                          const struct code_kernel *kernel)
 {
     *report = (struct sim_report){
-        .grid = {launch->grid.x, launch->grid.y, launch->grid.z},
-        .block = {launch->block.x, launch->block.y, launch->block.z},
-        .dynamic_lds_bytes = (uint32_t)launch->lds_bytes,
         .profile.launches = 1,
         .profile.resources = {.threads = (unsigned)volume(launch->block),
                               .vgprs = kernel->vgprs,
@@ -95,7 +96,7 @@ static void start_report(struct sim_report *report, const struct launch *launch,
 
 static enum hip_error check_legality(const struct launch *launch, const struct code_kernel *kernel)
 {
-    struct buf why = {0};
+    struct phrase why;
     enum hip_error status = find_illegality(launch, kernel, &why);
     if (status == HIP_OK)
         return HIP_OK;
@@ -104,9 +105,8 @@ static enum hip_error check_legality(const struct launch *launch, const struct c
     report.problem = (struct sim_problem){SIM_OUTCOME_FAULT, "illegal-launch"};
     snprintf(report.problem.message, sizeof report.problem.message,
              "kernel %s, grid (%u,%u,%u), block (%u,%u,%u): %s", report.profile.kernel,
-             report.grid[0], report.grid[1], report.grid[2], report.block[0], report.block[1],
-             report.block[2], buf_str(&why));
-    buf_release(&why);
+             launch->grid.x, launch->grid.y, launch->grid.z, launch->block.x, launch->block.y,
+             launch->block.z, why.text);
     runtime_report(&report, false);
     return status;
 }
@@ -134,32 +134,32 @@ static bool copy_extra(struct launch *launch, void **extra)
             return false;
     }
     if (buffer && size)
-        memcpy(launch->args, buffer, *size < launch->arg_bytes ? *size : launch->arg_bytes);
+        memcpy(launch->args, buffer, MIN(*size, launch->arg_bytes));
     return (buffer && size) || launch->arg_bytes == 0;
 }
 
-enum hip_error launch_prepare(struct launch *launch, void **params, void **extra)
+struct work work_launch(struct launch launch, void **params, void **extra)
 {
     struct function *function;
-    enum hip_error status = program_find_kernel(launch->stub, &function);
+    enum hip_error status = program_find_kernel(launch.stub, &function);
     if (status == HIP_OK)
-        status = check_legality(launch, function->kernel);
+        status = check_legality(&launch, function->kernel);
     if (status != HIP_OK)
-        return status;
+        return WORK_REFUSED(status);
     const struct code_kernel *kernel = function->kernel;
     if (code_kernel_arg(kernel, "hidden_printf_buffer"))
-        return runtime_unsupported(HIP_NOT_SUPPORTED,
-                                   "kernel '%s' uses buffered printf, which is not simulated; "
-                                   "build it without -mprintf-kind=buffered",
-                                   kernel->name);
-    launch->arg_bytes = kernel->kernarg_bytes;
-    launch->args = xcalloc(launch->arg_bytes + 1, 1);
-    if (extra && !params ? copy_extra(launch, extra) : copy_params(launch, kernel, params))
-        return HIP_OK;
-    free(launch->args);
-    launch->args = NULL;
-    return runtime_misuse(HIP_INVALID_VALUE, "illegal-launch", "arguments of '%s' are missing",
-                          kernel->name);
+        return WORK_REFUSED(
+            runtime_unsupported(HIP_NOT_SUPPORTED,
+                                "kernel '%s' uses buffered printf, which is not simulated; "
+                                "build it without -mprintf-kind=buffered",
+                                kernel->name));
+    launch.arg_bytes = kernel->kernarg_bytes;
+    launch.args = xcalloc(launch.arg_bytes + 1, 1);
+    if (extra && !params ? copy_extra(&launch, extra) : copy_params(&launch, kernel, params))
+        return (struct work){WORK_LAUNCH, .launch = launch};
+    free(launch.args);
+    return WORK_REFUSED(runtime_misuse(HIP_INVALID_VALUE, "illegal-launch",
+                                       "arguments of '%s' are missing", kernel->name));
 }
 
 static int dispatch_groups(void *context, const uint64_t *groups, size_t count, struct trace *trace,
@@ -182,25 +182,20 @@ static const char *instruction_text(void *context, uint32_t index)
     return sim_instruction_text(run->launch.module, index);
 }
 
-static bool find_buffer(void *context, uint64_t address, uint64_t *base, uint64_t *size)
+static bool find_buffer(UNUSED void *context, uint64_t address, uint64_t *base, uint64_t *size)
 {
-    (void)context;
-    const struct sim_allocation *allocation = sim_memory_near(address);
-    if (!allocation || !sim_allocation_holds(allocation, address, 1))
-        return false;
-    *base = allocation->base;
-    *size = allocation->size;
-    return true;
+    const struct sim_allocation *allocation = sim_memory_holding(address, 1);
+    *base = allocation ? allocation->base : 0;
+    *size = allocation ? allocation->size : 0;
+    return allocation;
 }
 
 static void run_timed(struct run *run, enum timing_mode mode)
 {
     struct profile *profile = &run->report.profile;
-    char name[PROFILE_NAME_MAX];
-    memcpy(name, profile->kernel, sizeof name);
     struct timing_launch launch = {
         .gpu = runtime.gpu,
-        .kernel = name,
+        .kernel = profile->kernel,
         .wave_size = run->launch.kernel->wave_size,
         .resources = profile->resources,
         .instruction_count = sim_instruction_count(run->launch.module),
@@ -278,74 +273,60 @@ static void execute(struct run *run, const struct launch *launch)
         dispatch_groups(run, NULL, 0, NULL, NULL);
 }
 
-static void describe_fault(const struct run *run, const struct sim_fault *fault, const char *kind,
-                           const char *detail, struct sim_problem *problem)
-{
-    struct buf text = {0};
-    buf_printf(&text, "kernel %s", run->report.profile.kernel);
-    if (fault->has_thread) {
-        problem->has_thread = true;
-        memcpy(problem->block, fault->block, sizeof problem->block);
-        memcpy(problem->thread, fault->thread, sizeof problem->thread);
-        buf_printf(&text, ", block (%u,%u,%u), thread (%u,%u,%u)", fault->block[0], fault->block[1],
-                   fault->block[2], fault->thread[0], fault->thread[1], fault->thread[2]);
-        if (sim_module_source_line(run->launch.module, fault->pcs, ARRAY_SIZE(fault->pcs),
-                                   problem->source, sizeof problem->source) &&
-            !text_starts_with(detail, problem->source))
-            buf_printf(&text, ", at %s", problem->source);
-    }
-    snprintf(problem->kind, sizeof problem->kind, "%s", kind);
-    snprintf(problem->message, sizeof problem->message, "%s: %s", text.data, detail);
-    buf_release(&text);
-}
+static const struct {
+    const char *name;
+    enum hip_error status;
+    enum sim_outcome outcome;
+} faults[] = {
+    [SIM_FAULT_UNSUPPORTED] = {"unsupported", HIP_NOT_SUPPORTED, SIM_OUTCOME_UNSUPPORTED},
+    [SIM_FAULT_LIMIT] = {"limit", HIP_TIMEOUT, SIM_OUTCOME_LIMIT},
+    [SIM_FAULT_OUT_OF_BOUNDS] = {"out-of-bounds", HIP_ILLEGAL_ADDRESS, SIM_OUTCOME_FAULT},
+    [SIM_FAULT_USE_AFTER_FREE] = {"use-after-free", HIP_ILLEGAL_ADDRESS, SIM_OUTCOME_FAULT},
+    [SIM_FAULT_MISALIGNED] = {"misaligned", HIP_LAUNCH_FAILURE, SIM_OUTCOME_FAULT},
+    [SIM_FAULT_TRAP] = {"trap", HIP_LAUNCH_FAILURE, SIM_OUTCOME_FAULT},
+    [SIM_FAULT_ASSERT] = {"assert", HIP_ASSERT, SIM_OUTCOME_FAULT},
+    [SIM_FAULT_RACE] = {"race", HIP_LAUNCH_FAILURE, SIM_OUTCOME_FAULT},
+    [SIM_FAULT_UNINITIALISED] = {"uninitialised", HIP_LAUNCH_FAILURE, SIM_OUTCOME_FAULT},
+    [SIM_FAULT_DIVERGENT_BARRIER] = {"divergent-barrier", HIP_LAUNCH_FAILURE, SIM_OUTCOME_FAULT},
+    [SIM_FAULT_MISSING_WAIT] = {"missing-wait", HIP_LAUNCH_FAILURE, SIM_OUTCOME_FAULT},
+};
 
-static void warn_once(const struct run *run, const struct sim_fault *warning)
+static struct sim_problem describe_fault(const struct run *run, const struct sim_fault *fault)
 {
-    static bool has_warned;
-    if (warning->kind == SIM_FAULT_NONE || has_warned)
-        return;
-    has_warned = true;
-    struct sim_problem problem = {0};
-    describe_fault(run, warning, sim_fault_name(warning->kind), warning->detail, &problem);
-    log_warning("%s: %s; going on as a GPU probably would (--check makes it an error)",
-                problem.kind, problem.message);
+    struct sim_problem problem = {faults[fault->kind].outcome};
+    struct phrase thread = {""}, line = {""};
+    if (fault->has_thread) {
+        thread = phrase(", block (%u,%u,%u), thread (%u,%u,%u)", fault->block[0], fault->block[1],
+                        fault->block[2], fault->thread[0], fault->thread[1], fault->thread[2]);
+        line = sim_module_source_line(run->launch.module, fault->pcs, ARRAY_SIZE(fault->pcs));
+    }
+    /* An assertion's message starts with its line. */
+    line = text_starts_with(fault->detail, line.text) ? (struct phrase){""}
+                                                      : phrase(", at %s", line.text);
+    snprintf(problem.kind, sizeof problem.kind, "%s", faults[fault->kind].name);
+    snprintf(problem.message, sizeof problem.message, "kernel %s%s%s: %s",
+             run->report.profile.kernel, thread.text, line.text, fault->detail);
+    return problem;
 }
 
 static enum hip_error conclude(struct run *run)
 {
-    const struct sim_fault *fault = &run->result.fault;
-    warn_once(run, &run->result.warning);
-    if (fault->kind == SIM_FAULT_NONE)
-        return HIP_OK;
-    const char *assertion = fault->kind == SIM_FAULT_TRAP ? hostcall_assertion() : NULL;
-    describe_fault(run, fault, assertion ? "assert" : sim_fault_name(fault->kind),
-                   assertion ? assertion : fault->detail, &run->report.problem);
-    enum sim_outcome *outcome = &run->report.problem.outcome;
-    *outcome = SIM_OUTCOME_FAULT;
-    switch (fault->kind) {
-    case SIM_FAULT_UNSUPPORTED:
-        *outcome = SIM_OUTCOME_UNSUPPORTED;
-        return HIP_NOT_SUPPORTED;
-    case SIM_FAULT_LIMIT:
-        *outcome = SIM_OUTCOME_LIMIT;
-        return HIP_TIMEOUT;
-    case SIM_FAULT_OUT_OF_BOUNDS:
-    case SIM_FAULT_USE_AFTER_FREE:
-        return HIP_ILLEGAL_ADDRESS;
-    default:
-        return assertion ? HIP_ASSERT : HIP_LAUNCH_FAILURE;
+    static bool has_warned;
+    if (run->result.warning.kind && !has_warned) {
+        struct sim_problem problem = describe_fault(run, &run->result.warning);
+        log_warning("%s: %s; going on as a GPU probably would (--check makes it an error)",
+                    problem.kind, problem.message);
+        has_warned = true;
     }
+    struct sim_fault *fault = &run->result.fault;
+    if (fault->kind == SIM_FAULT_TRAP)
+        hostcall_explain(fault);
+    if (fault->kind)
+        run->report.problem = describe_fault(run, fault);
+    return faults[fault->kind].status;
 }
 
-static uint32_t scratch_bytes(const struct code_kernel *kernel)
-{
-    size_t stack = runtime.stack_bytes;
-    if (stack < MIN_DYNAMIC_STACK_BYTES)
-        stack = MIN_DYNAMIC_STACK_BYTES;
-    return kernel->scratch_bytes + (kernel->dynamic_stack ? (uint32_t)stack : 0);
-}
-
-enum hip_error launch_run(const struct launch *launch, const void *stream)
+enum hip_error launch_run(const struct launch *launch)
 {
     /* A graph may have outlived the module. */
     struct function *function;
@@ -353,6 +334,9 @@ enum hip_error launch_run(const struct launch *launch, const void *stream)
     if (status != HIP_OK)
         return status;
 
+    uint32_t stack_bytes = function->kernel->dynamic_stack
+                               ? (uint32_t)MAX(runtime.stack_bytes, MIN_DYNAMIC_STACK_BYTES)
+                               : 0;
     struct run run = {.launch = {
                           .module = function->program->module,
                           .kernel = function->kernel,
@@ -361,16 +345,14 @@ enum hip_error launch_run(const struct launch *launch, const void *stream)
                                            launch->grid_threads.z},
                           .block = {launch->block.x, launch->block.y, launch->block.z},
                           .dynamic_lds_bytes = (uint32_t)launch->lds_bytes,
-                          .scratch_bytes = scratch_bytes(function->kernel),
+                          .scratch_bytes = function->kernel->scratch_bytes + stack_bytes,
                           .cooperative = launch->cooperative,
                       }};
     if (!kernarg_fill(&run.launch, launch->args, launch->arg_bytes))
         return HIP_OUT_OF_MEMORY;
     start_report(&run.report, launch, function->kernel);
-    run.report.stream = (uintptr_t)stream;
-    runtime.totals.launches++;
     if (runtime.settings.check)
-        exposure_note_all_writes();
+        exposure_note_writes(NULL);
     execute(&run, launch);
     status = conclude(&run);
     runtime_report(&run.report, true);

@@ -12,9 +12,10 @@
 #ifndef GAIA_SIM_RUNTIME_MEMORY_H
 #define GAIA_SIM_RUNTIME_MEMORY_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "sim/common.h"
 
 /* Between the places where Linux and the sanitizers map things, whatever the stack's limit. */
 #define SIM_DEVICE_BASE (UINT64_C(3) << 44)
@@ -46,9 +47,6 @@ struct sim_allocation {
      * where all bytes count as written. Copies and fills keep it up; so must a kernel's stores.
      */
     uint8_t *written;
-    /* Zeroed pages for the engine's checks, from sim_memory_shadow(); unmapped with the rest. */
-    void *shadow;
-    size_t shadow_bytes;
 
     uint64_t written_prefix; /* all before this is known to be written; the checks move it on */
     /* For the race check: where its cells start, and the dispatch for which that holds. */
@@ -56,14 +54,19 @@ struct sim_allocation {
 
     enum sim_memory_kind kind;
     bool freed;
-    bool exposed;        /* host code can reach it at `base` */
-    uint64_t freed_size; /* what `size` was */
-    uint64_t serial;     /* counts the program's own allocations from 1; 0 for the simulator's */
-    unsigned flags;      /* as given to the HIP call */
-    uint64_t *tally;     /* NULL, or a count of bytes that loses `size` when this is freed */
-    uint64_t reach;      /* the end of the furthest access, where a dispatch tracks that */
-    bool stored;         /* whether any of those accesses was no read */
+    bool exposed;    /* host code can reach it at `base` */
+    uint64_t extent; /* `size`, or what it was */
+    uint64_t serial; /* counts the program's own allocations from 1; 0 for the simulator's */
+    unsigned flags;  /* as given to the HIP call */
+    uint64_t *tally; /* NULL, or a count of bytes that loses `size` when this is freed */
+    uint64_t reach;  /* the end of the furthest access, where a dispatch tracks that */
+    bool stored;     /* whether any of those accesses was no read */
+
+    uint64_t first_granule, granule_count; /* margins included; none if host-addressed */
+    LIST_ENTRY(sim_allocation) link;       /* in sim_live */
 };
+
+extern LIST_HEAD(sim_live_list, sim_allocation) sim_live;
 
 extern struct sim_allocation *sim_granules[SIM_GRANULE_COUNT];
 
@@ -93,13 +96,18 @@ static inline bool sim_allocation_holds(const struct sim_allocation *allocation,
     return offset < allocation->size && bytes <= allocation->size - offset;
 }
 
+/* The live allocation that holds all of a range, or NULL. */
+static inline struct sim_allocation *sim_memory_holding(uint64_t address, uint64_t bytes)
+{
+    struct sim_allocation *near = sim_memory_near(address);
+    return near && sim_allocation_holds(near, address, bytes) ? near : NULL;
+}
+
 /* Where the bytes of a device range are, or NULL unless one live allocation holds them all. */
 static inline uint8_t *sim_memory_bytes(uint64_t address, uint64_t bytes)
 {
-    const struct sim_allocation *allocation = sim_memory_near(address);
-    if (!allocation || !sim_allocation_holds(allocation, address, bytes))
-        return NULL;
-    return allocation->host + (address - allocation->base);
+    const struct sim_allocation *allocation = sim_memory_holding(address, bytes);
+    return allocation ? allocation->host + (address - allocation->base) : NULL;
 }
 
 /* A device address as the HIP API hands it out. */
@@ -124,21 +132,41 @@ void sim_memory_free(struct sim_allocation *allocation);
 /* Frees all that the program allocated. */
 void sim_memory_free_all(void);
 
-void sim_memory_clear_reach(void);
-
-/* Walks the live allocations: NULL gives the first, and the last gives NULL. */
-struct sim_allocation *sim_memory_next(const struct sim_allocation *allocation);
-
 /* How many allocations are live. */
 size_t sim_memory_count(void);
 
 /* Bytes of live SIM_MEMORY_DEVICE allocations. */
 uint64_t sim_memory_device_bytes(void);
 
-/* allocation->shadow, mapped on first use with `bytes` bytes. Any thread may call it. */
-void *sim_memory_shadow(struct sim_allocation *allocation, size_t bytes);
+/* Sets the bits of `mask` in one byte of a map of written bytes, which other threads may share. */
+INLINE void written_set(uint8_t *bits, uint8_t mask, bool is_shared)
+{
+    if (!is_shared || mask == UINT8_MAX)
+        *bits |= mask;
+    else if ((*bits & mask) != mask)
+        __atomic_fetch_or(bits, mask, __ATOMIC_RELAXED);
+}
 
 /* Marks a range as written. */
+INLINE void written_mark(uint8_t *map, uint64_t offset, uint64_t bytes, bool is_shared)
+{
+    uint8_t *bits = map + offset / 8;
+    uint64_t end = offset % 8 + bytes; /* in bits from that byte */
+    if (end <= 8) {
+        written_set(bits, (uint8_t)(low_bits((unsigned)bytes) << offset % 8), is_shared);
+        return;
+    }
+    if (offset % 8) {
+        written_set(bits++, (uint8_t)(UINT8_MAX << offset % 8), is_shared);
+        end -= 8;
+    }
+    for (; end >= 64; end -= 64, bits += 8)
+        memset(bits, 0xff, 8);
+    for (; end; end -= MIN(end, 8))
+        written_set(bits++, (uint8_t)low_bits((unsigned)end), is_shared);
+}
+
+/* The same for an allocation, if it has such a map. */
 void sim_memory_mark_written(struct sim_allocation *allocation, uint64_t offset, uint64_t bytes);
 
 /* Makes a range of `to` written exactly where a range of `from` is. */
@@ -147,6 +175,6 @@ void sim_memory_copy_written(struct sim_allocation *to, uint64_t to_offset,
                              uint64_t bytes);
 
 /* Says where an address is, as in "4 bytes past the end of allocation 2 (4096 bytes)". */
-void sim_memory_describe(uint64_t address, char *out, size_t out_size);
+struct phrase sim_memory_describe(uint64_t address);
 
 #endif

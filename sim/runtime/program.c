@@ -242,9 +242,8 @@ enum hip_error program_find_named_variable(struct program *program, const char *
     const struct code_symbol *symbol = code_object_symbol(&program->module->object, name);
     if (!symbol || symbol->is_function)
         return HIP_NOT_FOUND;
-    *address = sim_memory_pointer(program->module->image->base + symbol->offset);
-    *size = symbol->size;
-    return HIP_OK;
+    HIP_OFFER(address, sim_memory_pointer(program->module->image->base + symbol->offset));
+    return HIP_OFFER(size, symbol->size);
 }
 
 enum hip_error program_find_variable(const void *host, void **address, size_t *size)
@@ -256,9 +255,8 @@ enum hip_error program_find_variable(const void *host, void **address, size_t *s
                 continue;
             if (!variable->managed)
                 return program_find_named_variable(programs[i], variable->name, address, size);
-            *address = variable->managed;
-            *size = variable->managed_size;
-            return HIP_OK;
+            HIP_OFFER(address, variable->managed);
+            return HIP_OFFER(size, variable->managed_size);
         }
     }
     return HIP_INVALID_SYMBOL;

@@ -44,7 +44,7 @@ void program_destroy(struct program *program);
 struct function *program_add_function(struct program *program, const void *stub, const char *name);
 void program_add_variable(struct program *program, struct variable variable);
 
-/* These load the program if need be. `stub` may also be a hipFunction_t. */
+/* These load the program if need be. `stub` may also be a hipFunction_t; `address` and `size` may be NULL. */
 enum hip_error program_find_kernel(const void *stub, struct function **function);
 enum hip_error program_find_named_kernel(struct program *program, const char *name,
                                          struct function **function);

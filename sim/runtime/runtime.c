@@ -11,10 +11,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* As `gaia` itself exits. */
-#define EXIT_FAULT 1
-#define EXIT_COULD_NOT_EVALUATE 3
-
 struct runtime runtime = {.stack_bytes = 1024};
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -60,6 +56,11 @@ enum hip_error runtime_leave(enum hip_error status)
     return status;
 }
 
+void runtime_unlock(UNUSED int *unused)
+{
+    pthread_mutex_unlock(&lock);
+}
+
 enum hip_error runtime_last_error(bool clear)
 {
     enum hip_error status = last_error;
@@ -95,7 +96,7 @@ void runtime_report(const struct sim_report *report, bool fatal)
         print_problem(&report->problem);
         summary_print(runtime.gpu);
         fflush(NULL);
-        _exit(outcome == SIM_OUTCOME_FAULT ? EXIT_FAULT : EXIT_COULD_NOT_EVALUATE);
+        _exit(outcome == SIM_OUTCOME_FAULT ? STATUS_REJECTED : STATUS_COULD_NOT_EVALUATE);
     } else if (runtime.settings.check) {
         print_problem(&report->problem);
     }
@@ -105,12 +106,10 @@ PRINTF_LIKE(3, 0)
 static void report_call(enum sim_outcome outcome, const char *kind, const char *fmt, va_list args)
 {
     struct sim_report report = {.problem.outcome = outcome};
-    struct buf text = {0};
-    buf_vprintf(&text, fmt, args);
+    char text[sizeof report.problem.message];
+    vsnprintf(text, sizeof text, fmt, args);
     snprintf(report.problem.kind, sizeof report.problem.kind, "%s", kind);
-    snprintf(report.problem.message, sizeof report.problem.message, "%s: %s", runtime.call,
-             buf_str(&text));
-    buf_release(&text);
+    snprintf(report.problem.message, sizeof report.problem.message, "%s: %s", runtime.call, text);
     runtime_report(&report, outcome == SIM_OUTCOME_UNSUPPORTED);
 }
 

@@ -30,6 +30,11 @@ extern struct runtime runtime;
 void runtime_enter(const char *call);
 enum hip_error runtime_leave(enum hip_error status);
 
+/* Holds the lock to the end of the function, where that gives no status. */
+#define RUNTIME_LOCKED \
+    __attribute__((cleanup(runtime_unlock), unused)) int locked = (runtime_enter(__func__), 0)
+void runtime_unlock(int *unused);
+
 /* The calling thread's last failure. */
 enum hip_error runtime_last_error(bool clear);
 

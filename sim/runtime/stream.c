@@ -53,7 +53,7 @@ static enum hip_error use_stream(const void *handle, struct stream **stream)
 enum hip_error stream_submit(const void *handle, struct work work)
 {
     struct stream *stream;
-    enum hip_error status = use_stream(handle, &stream);
+    enum hip_error status = work.refusal ? work.refusal : use_stream(handle, &stream);
     if (status == HIP_OK && stream->capture) {
         struct node *node =
             graph_add(stream->capture->graph, work, stream->last.items, stream->last.count);
@@ -62,7 +62,7 @@ enum hip_error stream_submit(const void *handle, struct work work)
         return HIP_OK;
     }
     if (status == HIP_OK)
-        status = work_run(&work, handle);
+        status = work_run(&work);
     work_release(&work);
     return status;
 }
@@ -71,7 +71,6 @@ enum hip_error stream_synchronise(const void *handle)
 {
     struct stream *stream;
     enum hip_error status = use_stream(handle, &stream);
-    runtime.totals.synchronisations++;
     if (status == HIP_OK && stream->capture)
         return spoil(stream->capture, HIP_CAPTURE_UNSUPPORTED,
                      "the host cannot wait for a stream that is being captured");
@@ -85,9 +84,11 @@ static void join_capture(struct stream *stream, struct capture *capture)
     *ARRAY_PUSH(capturing, capturing_count) = stream;
 }
 
-enum hip_error stream_begin_capture(struct stream *stream, enum capture_mode mode)
+enum hip_error stream_begin_capture(struct stream *stream, unsigned mode)
 {
     static uint64_t last_id;
+    if (!stream || mode > CAPTURE_RELAXED)
+        return stream ? HIP_INVALID_VALUE : HIP_INVALID_HANDLE;
     if (stream == &null_stream)
         return HIP_CAPTURE_UNSUPPORTED;
     if (stream->capture)
@@ -133,6 +134,8 @@ static void leave_capture(struct stream *stream)
 
 enum hip_error stream_end_capture(struct stream *stream, struct graph **graph)
 {
+    if (!stream || !graph)
+        return HIP_INVALID_VALUE;
     struct capture *capture = stream->capture;
     if (!capture)
         return HIP_ILLEGAL_STATE;
@@ -148,13 +151,17 @@ enum hip_error stream_end_capture(struct stream *stream, struct graph **graph)
     return status;
 }
 
-void stream_abandon_capture(struct stream *stream)
+enum hip_error stream_destroy(struct stream *stream)
 {
-    if (!stream->capture)
-        return;
-    if (stream->capture->origin == stream)
+    if (!handle_is(HANDLE_STREAM, stream))
+        return HIP_INVALID_HANDLE;
+    if (stream->capture && stream->capture->origin == stream)
         graph_destroy(stream->capture->graph);
-    leave_capture(stream);
+    if (stream->capture)
+        leave_capture(stream);
+    free(stream->last.items);
+    handle_free(HANDLE_STREAM, stream);
+    return HIP_OK;
 }
 
 enum hip_error stream_check_uncaptured(void)

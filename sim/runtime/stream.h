@@ -54,10 +54,10 @@ enum hip_error stream_submit(const void *handle, struct work work);
 /* The host waits for a stream. */
 enum hip_error stream_synchronise(const void *handle);
 
-enum hip_error stream_begin_capture(struct stream *stream, enum capture_mode mode);
+/* These three take any pointer. */
+enum hip_error stream_begin_capture(struct stream *stream, unsigned mode);
 enum hip_error stream_end_capture(struct stream *stream, struct graph **graph);
-/* Ends or leaves any capture, so that the stream can be freed. */
-void stream_abandon_capture(struct stream *stream);
+enum hip_error stream_destroy(struct stream *stream);
 /* Fails, and spoils the capture, if one forbids calls such as hipMalloc() just now. */
 enum hip_error stream_check_uncaptured(void);
 /* Sets the calling thread's mode, and returns the one before. */

@@ -1,13 +1,12 @@
-#include "sim/runtime/transfer.h"
+/* Copies and fills, of up to three dimensions. */
+#include "sim/runtime/work.h"
 
 #include "sim/runtime/exposure.h"
-#include "sim/runtime/program.h"
 #include "sim/timing/timing.h"
 
 #include <string.h>
 #include <sys/mman.h>
 
-#define PAGE_BYTES 4096
 #define RELEASE_THRESHOLD_BYTES (1 << 22)
 
 /* A place whose bounds have been checked. */
@@ -17,18 +16,24 @@ struct side {
     bool on_device;
 };
 
-struct transfer transfer_copy(void *to, const void *from, size_t bytes)
+struct work work_copy(struct place to, struct place from, struct hip_size3 extent)
 {
-    return (struct transfer){{to}, {from}, {bytes, 1, 1}};
+    return (struct work){WORK_COPY, .transfer = {to, from, extent}};
 }
 
-struct transfer transfer_fill(void *to, uint32_t value, unsigned value_bytes, size_t count)
+struct work work_copy_1d(void *to, const void *from, size_t bytes)
 {
-    size_t bytes = count > SIZE_MAX / value_bytes ? SIZE_MAX : count * value_bytes;
-    return (struct transfer){{to}, {0}, {bytes, 1, 1}, value, value_bytes};
+    return work_copy((struct place){to}, (struct place){from}, (struct hip_size3){bytes, 1, 1});
 }
 
-static struct place place_at(struct hip_pitched_pointer start, struct hip_size3 position)
+struct work work_fill(struct place to, uint32_t value, unsigned value_bytes,
+                      struct hip_size3 extent)
+{
+    extent.x = extent.x > SIZE_MAX / value_bytes ? SIZE_MAX : extent.x * value_bytes;
+    return (struct work){WORK_FILL, .transfer = {to, {0}, extent, value, value_bytes}};
+}
+
+struct place place_in(struct hip_pitched_pointer start, struct hip_size3 position)
 {
     size_t plane = start.pitch * start.height;
     uint64_t offset = position.x + position.y * start.pitch + position.z * plane;
@@ -36,28 +41,28 @@ static struct place place_at(struct hip_pitched_pointer start, struct hip_size3 
                           plane};
 }
 
-enum hip_error transfer_from_3d(struct transfer *transfer, const struct hip_copy_3d *copy)
+struct work work_copy_3d(const struct hip_copy_3d *copy)
 {
     if (!copy || copy->from_array || copy->to_array)
-        return HIP_INVALID_VALUE;
-    *transfer = (struct transfer){place_at(copy->to, copy->to_position),
-                                  place_at(copy->from, copy->from_position), copy->extent};
-    return HIP_OK;
+        return WORK_REFUSED(HIP_INVALID_VALUE);
+    return work_copy(place_in(copy->to, copy->to_position),
+                     place_in(copy->from, copy->from_position), copy->extent);
 }
 
-enum hip_error transfer_symbol_address(const void *symbol, size_t offset, size_t bytes,
-                                       void **address)
+struct work work_copy_symbol(void *to, const void *from, const void *symbol, size_t offset,
+                             size_t bytes)
 {
+    void *address;
     size_t size;
-    enum hip_error status = program_find_variable(symbol, address, &size);
-    if (status != HIP_OK)
-        return status;
-    if (offset > size || bytes > size - offset)
-        return runtime_misuse(HIP_INVALID_VALUE, "out-of-bounds",
-                              "%zu bytes at offset %zu of a device variable of %zu bytes", bytes,
-                              offset, size);
-    *address = sim_memory_pointer((uintptr_t)*address + offset);
-    return HIP_OK;
+    enum hip_error status = program_find_variable(symbol, &address, &size);
+    if (status == HIP_OK && (offset > size || bytes > size - offset))
+        status = runtime_misuse(HIP_INVALID_VALUE, "out-of-bounds",
+                                "%zu bytes at offset %zu of a device variable of %zu bytes", bytes,
+                                offset, size);
+    if (status != HIP_OK || (!to && !from && bytes))
+        return WORK_REFUSED(status ? status : HIP_INVALID_VALUE);
+    address = (char *)address + offset;
+    return work_copy_1d(to ? to : address, from ? from : address, bytes);
 }
 
 /* From the first byte to past the last; UINT64_MAX if that overflows. */
@@ -90,11 +95,9 @@ static enum hip_error resolve(struct side *side, struct place place, struct hip_
         near && near->kind != SIM_MEMORY_REGISTERED && sim_allocation_holds(near, address, 1);
     if (may_be_plain && !side->on_device && !overruns && address >= PAGE_BYTES)
         return HIP_OK;
-    char where[160];
-    sim_memory_describe(address, where, sizeof where);
-    return runtime_misuse(HIP_INVALID_VALUE,
-                          near && near->freed ? "use-after-free" : "out-of-bounds",
-                          "%s of %zu bytes, starting %s", verb, (size_t)span, where);
+    return runtime_misuse(
+        HIP_INVALID_VALUE, near && near->freed ? "use-after-free" : "out-of-bounds",
+        "%s of %zu bytes, starting %s", verb, (size_t)span, sim_memory_describe(address).text);
 }
 
 /* Whole pages are handed back instead of zeroed, so a large cleared buffer costs no memory. */
@@ -145,19 +148,6 @@ static void move_row(const struct transfer *transfer, const struct side *to,
         sim_memory_mark_written(to->allocation, offset, size);
 }
 
-static void account(const struct transfer *transfer, bool to_device, bool from_device)
-{
-    uint64_t bytes = transfer->extent.x * transfer->extent.y * transfer->extent.z;
-    if (transfer->value_bytes || (to_device && from_device)) {
-        runtime.totals.device_copy_bytes += bytes;
-        runtime_spend(timing_device_copy_seconds(program_gpu(), from_device ? 2 * bytes : bytes));
-    } else {
-        runtime.totals.from_host_bytes += to_device ? bytes : 0;
-        runtime.totals.to_host_bytes += from_device ? bytes : 0;
-        runtime_spend(timing_host_copy_seconds(bytes));
-    }
-}
-
 enum hip_error transfer_run(const struct transfer *transfer)
 {
     struct hip_size3 extent = transfer->extent;
@@ -175,6 +165,11 @@ enum hip_error transfer_run(const struct transfer *transfer)
     for (size_t z = 0; z < extent.z; z++)
         for (size_t y = 0; y < extent.y; y++)
             move_row(transfer, &to, &from, y, z);
-    account(transfer, to.on_device, from.on_device);
+    uint64_t bytes = extent.x * extent.y * extent.z;
+    bool stays = !is_copy || (to.on_device && from.on_device);
+    runtime.totals.device_copy_bytes += stays ? bytes : 0;
+    runtime_spend(
+        stays ? timing_device_copy_seconds(program_gpu(), from.on_device ? 2 * bytes : bytes)
+              : timing_host_copy_seconds(bytes));
     return HIP_OK;
 }

@@ -2,24 +2,12 @@
  * RX 6900 XT; those for LDS follow AMD's manuals. */
 #include "sim/timing/access.h"
 
-#include "kernel/gpu.h"
-
 #define BANKS_MAX 64
 #define BROADCAST true
 
 static unsigned larger(unsigned a, unsigned b)
 {
     return a > b ? a : b;
-}
-
-static unsigned lowest_lane(uint64_t lanes)
-{
-    return (unsigned)__builtin_ctzll(lanes);
-}
-
-static uint64_t lane_range(unsigned first, unsigned count)
-{
-    return (count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX) << first;
 }
 
 /* The log2 of the bytes that a lane holds in the banks: 4, 8 or 16. */
@@ -35,8 +23,8 @@ static unsigned bank_depth(const uint64_t *addresses, uint64_t lanes, unsigned s
     uint64_t words[64];
     uint8_t previous[64], newest[BANKS_MAX] = {0}, depths[BANKS_MAX] = {0};
     unsigned count = 0, deepest = 0;
-    for (; lanes; lanes &= lanes - 1) {
-        uint64_t word = addresses[lowest_lane(lanes)] >> shift;
+    FOR_ACTIVE (lane, lanes) {
+        uint64_t word = addresses[lane] >> shift;
         unsigned bank = word & (banks - 1), link = broadcast ? newest[bank] : 0;
         while (link && words[link - 1] != word)
             link = previous[link - 1];
@@ -56,7 +44,7 @@ static uint64_t lds_phase(unsigned phase, unsigned lanes_at_once, bool is_interl
     static const uint64_t interleaved[] = {0x00f0000f, 0x000f00f0, 0xf0000f00, 0x0f00f000};
     if (is_interleaved)
         return interleaved[phase % 4] << (phase / 4 * 32);
-    return lane_range(phase * lanes_at_once, lanes_at_once);
+    return low_bits(lanes_at_once) << (phase * lanes_at_once);
 }
 
 static void measure_lds(struct access_cost *cost, const struct trace_access *access,
@@ -86,8 +74,7 @@ static void add_piece(struct access_cost *cost, uint64_t first, uint64_t last, u
             return;
         }
     }
-    if (address > *highest)
-        *highest = address;
+    *highest = MAX(*highest, address);
     if (cost->piece_count < ACCESS_PIECES_MAX)
         cost->pieces[cost->piece_count++] = PIECE_DWORD(first) | halves;
 }
@@ -97,9 +84,9 @@ static void add_pieces(struct access_cost *cost, const uint64_t *addresses, uint
 {
     uint64_t highest = 0;
     for (unsigned i = 0; i < cost->piece_count; i++)
-        highest = cost->pieces[i] > highest ? cost->pieces[i] : highest;
-    for (; lanes; lanes &= lanes - 1) {
-        uint64_t first = addresses[lowest_lane(lanes)], last = first + bytes - 1;
+        highest = MAX(cost->pieces[i], highest);
+    FOR_ACTIVE (lane, lanes) {
+        uint64_t first = addresses[lane], last = first + bytes - 1;
         if (PIECE_ADDRESS(first) != PIECE_ADDRESS(last)) {
             add_piece(cost, first, first | (PIECE_BYTES - 1), &highest);
             first = PIECE_ADDRESS(last);
@@ -112,14 +99,12 @@ static void add_pieces(struct access_cost *cost, const uint64_t *addresses, uint
 static bool quads_coalesce(const uint64_t *addresses, uint64_t lanes, unsigned bytes)
 {
     while (lanes) {
-        unsigned leader = lowest_lane(lanes);
-        uint64_t quad = lanes & lane_range(leader & ~3U, 4);
+        unsigned leader = first_lane(lanes);
+        uint64_t quad = lanes & low_bits(4) << (leader & ~3U);
         lanes &= ~quad;
-        for (; quad; quad &= quad - 1) {
-            uint64_t distance = addresses[lowest_lane(quad)] - addresses[leader] + 3ULL * bytes;
-            if (distance > 6ULL * bytes)
+        FOR_ACTIVE (lane, quad)
+            if (addresses[lane] - addresses[leader] + 3ULL * bytes > 6ULL * bytes)
                 return false;
-        }
     }
     return true;
 }
@@ -127,12 +112,11 @@ static bool quads_coalesce(const uint64_t *addresses, uint64_t lanes, unsigned b
 /* CDNA takes 16 lanes a cycle on its fast path, and otherwise four, less conflicts among them. */
 static unsigned cdna_l1_cycles(const uint64_t *addresses, uint64_t lanes, unsigned bytes)
 {
-    bool coalesces = quads_coalesce(addresses, lanes, bytes);
-    if (coalesces)
+    if (quads_coalesce(addresses, lanes, bytes))
         return bytes <= 4 ? 4 : 16;
     unsigned shift = width_shift(bytes), cycles = 0;
     for (unsigned first = 0; first < 64; first += 4) {
-        uint64_t quad = lanes & lane_range(first, 4);
+        uint64_t quad = lanes & low_bits(4) << first;
         unsigned lines = bank_depth(addresses, quad, 6, 1, BROADCAST);
         unsigned depth = bank_depth(addresses, quad, shift, shift == 3 ? 8 : 4, BROADCAST);
         cycles += larger(larger(depth, 1), shift == 2 && lines > 1 ? 2 : (lines + 1) / 2);
@@ -157,16 +141,10 @@ static unsigned rdna_l1_cycles(const uint64_t *addresses, uint64_t lanes, unsign
 static unsigned most_repeats(const uint64_t *addresses, uint64_t lanes)
 {
     unsigned most = 0;
-    while (lanes) {
-        uint64_t address = addresses[lowest_lane(lanes)];
-        unsigned repeats = 0;
-        for (uint64_t rest = lanes; rest; rest &= rest - 1) {
-            if (addresses[lowest_lane(rest)] == address) {
-                lanes &= ~(UINT64_C(1) << lowest_lane(rest));
-                repeats++;
-            }
-        }
-        most = larger(most, repeats);
+    for (uint64_t same = 0; lanes; lanes &= ~same, same = 0) {
+        FOR_ACTIVE (lane, lanes)
+            same |= (uint64_t)(addresses[lane] == addresses[first_lane(lanes)]) << lane;
+        most = larger(most, (unsigned)__builtin_popcountll(same));
     }
     return most;
 }
@@ -185,8 +163,7 @@ static void measure_scratch(struct access_cost *cost, const struct trace_access 
 {
     uint64_t addresses[64] = {0};
     for (uint64_t dword = 0; dword * 4 < access->bytes; dword++) {
-        for (uint64_t lanes = access->lanes; lanes; lanes &= lanes - 1) {
-            unsigned lane = lowest_lane(lanes);
+        FOR_ACTIVE (lane, access->lanes) {
             uint64_t row = access->addresses[lane] / 4 + dword;
             addresses[lane] = context->scratch_base + (row * context->wave_size + lane) * 4;
         }

@@ -5,9 +5,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/alloc.h"
-#include "kernel/gpu.h"
-
 #define REQUEST_BUDGET 200000.0
 #define QUEUE_BITS 14
 /* What L2 spends on a line, and on each further lane that names the same address. */
@@ -49,8 +46,9 @@ static double longest_queue(const struct placement *placement,
                             const struct atomic_requests *requests, uint64_t groups)
 {
     const struct sample *sample = placement->sample;
-    double *queues = xcalloc((size_t)1 << QUEUE_BITS, sizeof *queues), longest = 0, total = 0;
-    struct group_shifts shifts = {xcalloc(sample->sites.count, sizeof(uint64_t))};
+    double *queues = sample_alloc(sample, (size_t)1 << QUEUE_BITS, sizeof *queues), longest = 0,
+           total = 0;
+    struct group_shifts shifts = {0};
     for (uint64_t group = 0; group < groups; group++) {
         placement_locate(placement, group, &shifts);
         for (size_t i = 0; i < requests->count; i++) {
@@ -65,8 +63,6 @@ static double longest_queue(const struct placement *placement,
             longest = fmax(longest, *queue);
         }
     }
-    free(shifts.by_site);
-    free(queues);
     /* Take away what unrelated lines have added by falling in the same queue. */
     return fmax(0, longest - total / (1 << QUEUE_BITS)) / (double)groups;
 }
@@ -74,7 +70,8 @@ static double longest_queue(const struct placement *placement,
 double traffic_atomic_cycles(const struct placement *placement)
 {
     const struct sample *sample = placement->sample;
-    struct atomic_requests requests = {.steps = xcalloc(sample->sites.count, sizeof(double))};
+    struct atomic_requests requests = {
+        .steps = sample_alloc(sample, sample->sites.count, sizeof(double))};
     for (unsigned i = 0; i < sample->waves; i++) {
         const struct recorded_wave *wave = &sample->typical->waves[i];
         for (size_t j = 0; j < wave->step_count; j++)
@@ -87,6 +84,5 @@ double traffic_atomic_cycles(const struct placement *placement)
         cycles = longest_queue(placement, &requests, (uint64_t)groups);
     }
     free(requests.items);
-    free(requests.steps);
     return cycles;
 }

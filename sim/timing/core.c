@@ -7,10 +7,7 @@
 #include "sim/timing/core.h"
 
 #include <math.h>
-#include <stdlib.h>
 
-#include "base/alloc.h"
-#include "kernel/gpu.h"
 #include "sim/timing/memory_path.h"
 
 /* In steps and pieces. */
@@ -309,14 +306,11 @@ static void run_burst(struct core *core, struct wave *wave)
 
 static void run(struct core *core)
 {
-    size_t waves = core->sample->waves, sites = core->sample->sites.count;
-    struct slot *slots = xcalloc(core->resident, sizeof *slots);
-    struct wave *all_waves = xcalloc(core->resident * waves, sizeof *all_waves);
-    uint64_t *shifts = xcalloc(core->resident * sites, sizeof *shifts);
-    core->heap = xcalloc(core->resident * waves, sizeof *core->heap);
+    const struct sample *sample = core->sample;
+    struct slot *slots = sample_alloc(sample, core->resident, sizeof *slots);
+    core->heap = sample_alloc(sample, core->resident * sample->waves, sizeof *core->heap);
     for (size_t i = 0; i < core->resident; i++) {
-        slots[i].waves = all_waves + i * waves;
-        slots[i].shifts.by_site = shifts + i * sites;
+        slots[i].waves = sample_alloc(sample, sample->waves, sizeof(struct wave));
         start_group(core, &slots[i], 0);
     }
     while (core->heap_size) {
@@ -328,10 +322,6 @@ static void run(struct core *core)
             heap_replace(core, (struct event){wave->time, wave});
         }
     }
-    free(core->heap);
-    free(shifts);
-    free(all_waves);
-    free(slots);
 }
 
 /* How many times longer an average workgroup takes than the steps that were scheduled. */
@@ -355,7 +345,7 @@ static double length_ratio(const struct core *core)
     return whole / (double)sample->groups / (scheduled / (double)core->groups);
 }
 
-/* Runs `groups` workgroups, `resident` at a time. Release the core afterwards. */
+/* Runs `groups` workgroups, `resident` at a time.  */
 static void core_run(struct core *core, const struct placement *placement, uint64_t groups,
                      uint64_t resident, double share, double imbalance)
 {
@@ -364,18 +354,12 @@ static void core_run(struct core *core, const struct placement *placement, uint6
         .placement = placement,
         .sample = sample,
         .figures = sample->launch->gpu->core,
-        .times = xcalloc(sample->sites.count, sizeof *core->times),
+        .times = sample_alloc(sample, sample->sites.count, sizeof *core->times),
         .resident = resident,
         .groups = groups,
     };
     memory_path_init(&core->path, placement, share, imbalance);
     run(core);
-}
-
-static void core_release(struct core *core)
-{
-    memory_path_release(&core->path);
-    free(core->times);
 }
 
 /* As many whole generations as the budget allows, and the partly filled last one. */
@@ -388,7 +372,7 @@ static uint64_t affordable_groups(const struct sample *sample, uint64_t groups, 
     double generations =
         fmax(1, fmin(SCHEDULE_BUDGET / effort / (double)resident, GENERATIONS_MAX));
     uint64_t affordable = (uint64_t)generations * resident + groups % resident;
-    return affordable < groups ? affordable : groups;
+    return MIN(affordable, groups);
 }
 
 double core_cycles(const struct placement *placement, double imbalance)
@@ -396,7 +380,7 @@ double core_cycles(const struct placement *placement, double imbalance)
     const struct sample *sample = placement->sample;
     uint64_t cores = gpu_core_count(sample->launch->gpu);
     uint64_t groups = (sample->groups + cores - 1) / cores;
-    uint64_t resident = groups < sample->groups_per_core ? groups : sample->groups_per_core;
+    uint64_t resident = MIN(groups, sample->groups_per_core);
     struct core core;
     core_run(&core, placement, affordable_groups(sample, groups, resident), resident,
              (double)groups / (double)sample->groups, imbalance);
@@ -410,7 +394,6 @@ double core_cycles(const struct placement *placement, double imbalance)
             sample->sites.list[i]->traffic.l2_bytes =
                 core.path.sites[i].l2_bytes / core.times[i].steps;
     }
-    core_release(&core);
     return later(cycles, (double)(groups - 1) * dispatch_cycles(sample));
 }
 
@@ -418,7 +401,5 @@ double core_cycles_alone(const struct placement *placement)
 {
     struct core core;
     core_run(&core, placement, 1, 1, 1, 1);
-    double cycles = core.end * length_ratio(&core);
-    core_release(&core);
-    return cycles;
+    return core.end * length_ratio(&core);
 }

@@ -2,9 +2,6 @@
 #include "sim/timing/lru.h"
 
 #include <math.h>
-#include <stdlib.h>
-
-#include "base/alloc.h"
 
 struct lru_set {
     uint32_t tags[LRU_WAYS]; /* hashes, never 0 */
@@ -12,16 +9,10 @@ struct lru_set {
     struct lru_line lines[LRU_WAYS];
 };
 
-void lru_init(struct lru *lru, uint64_t lines)
+struct lru lru_make(const struct sample *sample, uint64_t lines)
 {
-    lru->set_count = lines > LRU_WAYS ? (uint32_t)(lines / LRU_WAYS) : 1;
-    lru->sets = xcalloc(lru->set_count, sizeof *lru->sets);
-    lru->clock = 0;
-}
-
-void lru_release(struct lru *lru)
-{
-    free(lru->sets);
+    uint32_t sets = (uint32_t)MAX(lines / LRU_WAYS, 1);
+    return (struct lru){sample_alloc(sample, sets, sizeof(struct lru_set)), sets};
 }
 
 static unsigned replace_oldest(struct lru_set *set, uint32_t tag)

@@ -2,8 +2,7 @@
 #ifndef GAIA_SIM_TIMING_LRU_H
 #define GAIA_SIM_TIMING_LRU_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "sim/timing/sample.h"
 
 #define LRU_WAYS 16
 
@@ -19,8 +18,8 @@ struct lru {
     uint32_t clock;
 };
 
-void lru_init(struct lru *lru, uint64_t lines);
-void lru_release(struct lru *lru);
+/* It lasts as long as the sample. */
+struct lru lru_make(const struct sample *sample, uint64_t lines);
 
 /* Finds the line with this key, or puts it in place of the oldest in its set. */
 struct lru_line *lru_touch(struct lru *lru, uint64_t key, bool *was_present);

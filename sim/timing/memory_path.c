@@ -1,12 +1,6 @@
 /* Replays the L1 caches, and queues what misses them. */
 #include "sim/timing/memory_path.h"
 
-#include <math.h>
-#include <stdlib.h>
-
-#include "base/alloc.h"
-#include "kernel/gpu.h"
-
 #define SCALAR_CACHE_BYTES 16384
 #define PORT_BYTES_PER_CYCLE 64.0
 /* What DRAM loses by turning its bus round, where half of the traffic is written. */
@@ -32,35 +26,28 @@ double memory_path_bandwidth(const struct sample *sample)
 void memory_path_init(struct memory_path *path, const struct placement *placement, double share,
                       double imbalance)
 {
-    const struct gpu *gpu = placement->sample->launch->gpu;
+    const struct sample *sample = placement->sample;
+    const struct gpu *gpu = sample->launch->gpu;
     double cycles = gpu->clock_hz / share;
     *path = (struct memory_path){
         .placement = placement,
         .core = gpu->core,
         .l2_cycles_per_byte = cycles * imbalance / gpu->l2_bandwidth,
         .llc_cycles_per_byte = gpu->llc_bytes ? cycles / gpu->llc_bandwidth : 0,
-        .memory_cycles_per_byte = cycles / memory_path_bandwidth(placement->sample),
-        .sites = xcalloc(placement->sample->sites.count, sizeof *path->sites),
+        .memory_cycles_per_byte = cycles / memory_path_bandwidth(sample),
+        .sites = sample_alloc(sample, sample->sites.count, sizeof *path->sites),
     };
     for (size_t i = 0; i < CORE_UNITS_MAX; i++)
-        lru_init(&path->l1[i], gpu->core->l1_bytes / gpu->core->l1_line);
-    lru_init(&path->scalar_cache, SCALAR_CACHE_BYTES / PIECE_BYTES);
-    for (size_t i = 0; i < placement->sample->sites.count; i++)
+        path->l1[i] = lru_make(sample, gpu->core->l1_bytes / gpu->core->l1_line);
+    path->scalar_cache = lru_make(sample, SCALAR_CACHE_BYTES / PIECE_BYTES);
+    for (size_t i = 0; i < sample->sites.count; i++)
         path->sites[i].far_waits = path->sites[i].memory_waits = 0.5;
-}
-
-void memory_path_release(struct memory_path *path)
-{
-    for (size_t i = 0; i < CORE_UNITS_MAX; i++)
-        lru_release(&path->l1[i]);
-    lru_release(&path->scalar_cache);
-    free(path->sites);
 }
 
 /* Takes up to `most` from a debt. */
 static double pay(double *debt, double most)
 {
-    double paid = *debt < most ? *debt : most;
+    double paid = MIN(*debt, most);
     *debt -= paid;
     return paid;
 }
@@ -99,9 +86,8 @@ static double request(struct memory_path *path, const struct path_access *access
         return memory + path->core->l2_latency * STORE_LATENCY * loaded;
 
     bool is_far = falls_due(&owed->far_waits, site->traffic.far_share);
-    if (falls_due(&owed->memory_waits, site->traffic.memory_share)) {
+    if (falls_due(&owed->memory_waits, site->traffic.memory_share))
         return memory + path->core->memory_latency * loaded;
-    }
     if (is_far && path->core->llc_latency)
         return far + path->core->llc_latency;
     return time + path->core->l2_latency;
@@ -132,7 +118,7 @@ double memory_path_send(struct memory_path *path, const struct path_access *acce
                 line->time = (float)request(path, access, line_bytes, time);
             ready = line->time;
         }
-        done = ready > done ? ready : done;
+        done = MAX(ready, done);
     }
     return done;
 }

@@ -36,7 +36,6 @@ double memory_path_bandwidth(const struct sample *sample);
 /* `share` is this core's part of the GPU's work, and `imbalance` comes from traffic_replay(). */
 void memory_path_init(struct memory_path *path, const struct placement *placement, double share,
                       double imbalance);
-void memory_path_release(struct memory_path *path);
 
 struct path_access {
     const struct site *site;

@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "kernel/gpu.h"
 
 #define MNEMONIC_MAX 64
 

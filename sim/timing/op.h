@@ -2,10 +2,8 @@
 #ifndef GAIA_SIM_TIMING_OP_H
 #define GAIA_SIM_TIMING_OP_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
-struct gpu;
+#include "kernel/gpu.h"
+#include "sim/common.h"
 
 enum op_kind {
     /* These only take time. */

@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "base/alloc.h"
 #include "base/random.h"
 
 #define UNKNOWN (UINT64_C(1) << 63)
@@ -25,13 +24,14 @@ static void add_site(struct placement *placement, const struct landmark *landmar
     struct site_placement *site = &placement->sites[number];
     if (site->distances)
         return;
-    site->distances = xcalloc(bit_count(placement) + 1, sizeof *site->distances);
+    site->distances =
+        sample_alloc(placement->sample, bit_count(placement) + 1, sizeof *site->distances);
     for (unsigned i = 0; i < bit_count(placement); i++)
         site->distances[i] = UNKNOWN;
     if (!launch->find_buffer || !launch->find_buffer(launch->context, landmark->addresses[0],
                                                      &site->buffer, &site->buffer_size))
         site->buffer = site->buffer_size = 0;
-    *ARRAY_PUSH(placement->placed, placement->placed_count) = number;
+    placement->placed[placement->placed_count++] = number;
 }
 
 static size_t slot_of(const struct placement *placement, const struct landmark *landmark)
@@ -125,7 +125,8 @@ void placement_init(struct placement *placement, const struct sample *sample)
 {
     *placement = (struct placement){
         .sample = sample,
-        .sites = xcalloc(sample->sites.count, sizeof *placement->sites),
+        .sites = sample_alloc(sample, sample->sites.count, sizeof *placement->sites),
+        .placed = sample_alloc(sample, sample->sites.count, sizeof *placement->placed),
     };
     for (unsigned axis = 0; axis < 3; axis++) {
         while (UINT64_C(1) << placement->axis_bits[axis] < sample->launch->grid[axis])
@@ -136,7 +137,7 @@ void placement_init(struct placement *placement, const struct sample *sample)
 
     const struct recording *base = trace_recording(sample->trace, sample->base);
     const struct landmark **origins =
-        xcalloc(sample->sites.count * sample->waves, sizeof(struct landmark *));
+        sample_alloc(sample, sample->sites.count * sample->waves, sizeof(struct landmark *));
     for (size_t i = 0; i < base->landmark_count; i++)
         origins[slot_of(placement, &base->landmarks[i])] = &base->landmarks[i];
     for (unsigned axis = 0, place = 0; axis < 3; axis++) {
@@ -146,17 +147,8 @@ void placement_init(struct placement *placement, const struct sample *sample)
                 compare_neighbour(placement, origins, group, place);
         }
     }
-    free(origins);
     for (size_t i = 0; i < placement->placed_count; i++)
         finish_site(placement, &placement->sites[placement->placed[i]]);
-}
-
-void placement_release(struct placement *placement)
-{
-    for (size_t i = 0; i < placement->placed_count; i++)
-        free(placement->sites[placement->placed[i]].distances);
-    free(placement->placed);
-    free(placement->sites);
 }
 
 void placement_locate(const struct placement *placement, uint64_t group,
@@ -164,6 +156,8 @@ void placement_locate(const struct placement *placement, uint64_t group,
 {
     const struct sample *sample = placement->sample;
     uint64_t packed = packed_coordinates(placement, group);
+    if (!shifts->by_site)
+        shifts->by_site = sample_alloc(sample, sample->sites.count, sizeof *shifts->by_site);
     for (size_t i = 0; i < placement->placed_count; i++) {
         const struct site_placement *site = &placement->sites[placement->placed[i]];
         shifts->by_site[placement->placed[i]] = shift_of(site, packed) - site->typical_shift;

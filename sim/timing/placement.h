@@ -28,12 +28,12 @@ struct placement {
 
 /* How far one workgroup's addresses lie from the typical one's. */
 struct group_shifts {
-    uint64_t *by_site; /* the caller's array, by site number */
+    uint64_t *by_site; /* by site number; made by the first placement_locate() */
     uint64_t scratch;
 };
 
+/* It lasts as long as the sample. */
 void placement_init(struct placement *placement, const struct sample *sample);
-void placement_release(struct placement *placement);
 void placement_locate(const struct placement *placement, uint64_t group,
                       struct group_shifts *shifts);
 

@@ -48,7 +48,6 @@ struct recording {
 
 /* Sums over the workgroups traced since the last harvest. */
 struct trace_totals {
-    uint64_t groups;
     uint64_t instructions;
     uint64_t active_lanes;
     uint64_t longest_group; /* in instructions */
@@ -62,15 +61,14 @@ struct trace_settings {
     uint64_t group_limit; /* abandon a workgroup after this many instructions; 0 for never */
 };
 
-struct trace *trace_create(const struct timing_launch *launch);
+/* Borrows both. */
+struct trace *trace_create(const struct timing_launch *launch,
+                           const struct trace_settings *settings);
 /* Frees the recordings too. */
 void trace_destroy(struct trace *trace);
 
-/* May be changed between runs. */
-struct trace_settings *trace_settings(struct trace *trace);
-
-/* Asks for a workgroup to be recorded when it runs. The trace owns the result. */
-struct recording *trace_watch(struct trace *trace, uint64_t group, bool wants_steps);
+/* Asks for a workgroup to be recorded when it runs.  */
+void trace_watch(struct trace *trace, uint64_t group, bool wants_steps);
 /* NULL if the workgroup is not watched. */
 struct recording *trace_recording(const struct trace *trace, uint64_t group);
 

@@ -6,9 +6,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/alloc.h"
-#include "kernel/gpu.h"
-
 /* Budgets, in wave-instructions. */
 #define SURVEY_BUDGET 1000000
 #define NEIGHBOUR_BUDGET 12000
@@ -47,7 +44,7 @@ bool sample_neighbour(const struct sample *sample, unsigned axis, unsigned bit, 
 uint64_t sample_resident_groups(const struct sample *sample)
 {
     uint64_t room = (uint64_t)sample->groups_per_core * gpu_core_count(sample->launch->gpu);
-    return room < sample->groups ? room : sample->groups;
+    return MIN(room, sample->groups);
 }
 
 static size_t list_neighbours(const struct sample *sample, uint64_t groups[96])
@@ -90,30 +87,12 @@ static double stratum_size(const struct sample *sample, unsigned stratum)
     return size;
 }
 
-static struct trace_totals harvest(struct sample *sample, double weight)
+static void harvest(struct sample *sample, double weight)
 {
     struct trace_totals totals = trace_harvest(sample->trace, &sample->sites, weight);
     sample->instructions += weight * (double)totals.instructions;
     sample->active_lanes += weight * (double)totals.active_lanes;
-    if (totals.longest_group > sample->longest_group)
-        sample->longest_group = totals.longest_group;
-    return totals;
-}
-
-static int run_groups(struct sample *sample, const uint64_t *groups, size_t count,
-                      struct error *err)
-{
-    const struct timing_launch *launch = sample->launch;
-    if (groups && !count)
-        return 0;
-    return launch->run(launch->context, groups, count, sample->trace, err);
-}
-
-static void watch_neighbours(struct sample *sample)
-{
-    uint64_t groups[96];
-    for (size_t i = list_neighbours(sample, groups); i-- > 0;)
-        trace_watch(sample->trace, groups[i], false);
+    sample->longest_group = MAX(sample->longest_group, totals.longest_group);
 }
 
 static void watch_groups(struct sample *sample)
@@ -122,7 +101,9 @@ static void watch_groups(struct sample *sample)
         trace_watch(sample->trace, stratum_point(sample, 0, i), true);
     trace_watch(sample->trace, 0, true);
     trace_watch(sample->trace, sample->groups - 1, true);
-    watch_neighbours(sample);
+    uint64_t groups[96];
+    for (size_t i = list_neighbours(sample, groups); i-- > 0;)
+        trace_watch(sample->trace, groups[i], false);
 }
 
 static int compare_lengths(const void *left, const void *right)
@@ -201,7 +182,10 @@ static int survey_run(struct survey *survey, struct sample *sample, struct error
     survey->finished = survey->count;
     for (size_t i = first; i < survey->count; i++)
         trace_watch(sample->trace, survey->groups[i], false);
-    return run_groups(sample, survey->groups + first, survey->count - first, err);
+    const struct timing_launch *launch = sample->launch;
+    return first == survey->count ? 0
+                                  : launch->run(launch->context, survey->groups + first,
+                                                survey->count - first, sample->trace, err);
 }
 
 static int survey_stratum(struct survey *survey, struct sample *sample, unsigned stratum,
@@ -263,7 +247,7 @@ static int run_neighbours(struct survey *survey, struct sample *sample, struct e
     size_t count = list_neighbours(sample, groups);
     for (size_t i = 0; i < count; i++)
         survey_add(survey, groups[i]);
-    trace_settings(sample->trace)->group_limit = NEIGHBOUR_BUDGET;
+    sample->settings.group_limit = NEIGHBOUR_BUDGET;
     if (survey_run(survey, sample, err) < 0)
         return -1;
     harvest(sample, 0);
@@ -275,10 +259,11 @@ static void start_trace(struct sample *sample, bool measure_all)
     uint64_t cores = gpu_core_count(sample->launch->gpu);
     uint64_t resident_waves = (sample_resident_groups(sample) + cores - 1) / cores * sample->waves;
     site_table_init(&sample->sites, sample->launch);
-    sample->trace = trace_create(sample->launch);
-    *trace_settings(sample->trace) = (struct trace_settings){
+    sample->trace = trace_create(sample->launch, &sample->settings);
+    sample->blocks = xcalloc(1, sizeof *sample->blocks);
+    sample->settings = (struct trace_settings){
         .waves = sample->waves,
-        .window = (unsigned)(RECORDING_BUDGET / (resident_waves < 8 ? 8 : resident_waves)),
+        .window = (unsigned)(RECORDING_BUDGET / MAX(resident_waves, 8)),
         .measure_all = measure_all,
     };
     watch_groups(sample);
@@ -286,7 +271,7 @@ static void start_trace(struct sample *sample, bool measure_all)
 
 static int run_all(struct sample *sample, struct error *err)
 {
-    if (run_groups(sample, NULL, 0, err) < 0)
+    if (sample->launch->run(sample->launch->context, NULL, 0, sample->trace, err) < 0)
         return -1;
     harvest(sample, 1);
     choose_typical(sample);
@@ -297,7 +282,7 @@ static int run_some(struct sample *sample, struct error *err)
 {
     struct survey survey = {0};
     survey_add(&survey, sample->base);
-    trace_settings(sample->trace)->stop_polling = sample->groups > 1;
+    sample->settings.stop_polling = sample->groups > 1;
     if (survey_run(&survey, sample, err) < 0)
         return -1;
     const struct recording *base = trace_recording(sample->trace, sample->base);
@@ -307,7 +292,7 @@ static int run_some(struct sample *sample, struct error *err)
         start_trace(sample, false);
         return run_all(sample, err);
     }
-    trace_settings(sample->trace)->stop_polling = false;
+    sample->settings.stop_polling = false;
     sample->is_sampled = true;
     if (survey_strata(&survey, sample, base->instructions, err) < 0 ||
         survey_first(&survey, sample, err) < 0)
@@ -341,8 +326,17 @@ int sample_take(struct sample *sample, const struct timing_launch *launch, enum 
     return 0;
 }
 
+void *sample_alloc(const struct sample *sample, size_t count, size_t size)
+{
+    return *ARRAY_PUSH(sample->blocks->items, sample->blocks->count) = xcalloc(count, size);
+}
+
 void sample_release(struct sample *sample)
 {
+    for (size_t i = 0; i < sample->blocks->count; i++)
+        free(sample->blocks->items[i]);
+    free(sample->blocks->items);
+    free(sample->blocks);
     site_table_release(&sample->sites);
     trace_destroy(sample->trace);
 }

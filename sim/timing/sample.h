@@ -17,6 +17,11 @@ struct sample {
     bool is_sampled;
 
     struct trace *trace;
+    struct trace_settings settings; /* may be changed between runs */
+    struct blocks {
+        void **items;
+        size_t count;
+    } * blocks; /* from sample_alloc() */
     /* An inner workgroup. Those whose coordinates differ from its own in one bit are watched. */
     uint64_t base;
     /* The recorded workgroup that stands for all; NULL if nothing ran. */
@@ -27,6 +32,9 @@ struct sample {
 int sample_take(struct sample *sample, const struct timing_launch *launch, enum timing_mode mode,
                 struct error *err);
 void sample_release(struct sample *sample);
+
+/* Zeroed memory that is freed with the sample. */
+void *sample_alloc(const struct sample *sample, size_t count, size_t size);
 
 void sample_coordinates(const struct sample *sample, uint64_t group, uint32_t coordinates[3]);
 

@@ -1,10 +1,7 @@
 /* Tables of sites. */
 #include "sim/timing/site.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-
-#include "base/alloc.h"
 
 void site_table_init(struct site_table *table, const struct timing_launch *launch)
 {
@@ -24,15 +21,12 @@ void site_table_release(struct site_table *table)
 
 struct site *site_table_add(struct site_table *table, uint32_t index)
 {
-    static pthread_mutex_t text_lock = PTHREAD_MUTEX_INITIALIZER;
     const struct timing_launch *launch = table->launch;
     struct site *site = xcalloc(1, sizeof *site);
     site->index = index;
     site->number = (uint32_t)table->count;
-    pthread_mutex_lock(&text_lock);
     site->op = op_cost_of(launch->instruction_text(launch->context, index), launch->gpu,
                           launch->wave_size);
-    pthread_mutex_unlock(&text_lock);
     *ARRAY_PUSH(table->list, table->count) = site;
     table->by_index[index] = site;
     return site;

@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "kernel/gpu.h"
 #include "sim/timing/core.h"
 #include "sim/timing/memory_path.h"
 #include "sim/timing/traffic.h"
@@ -106,7 +105,6 @@ static double running_seconds(struct profile_time *time, const struct sample *sa
     if (longest > STRAGGLER)
         cycles = fmax(cycles, longest * core_cycles_alone(&placement));
     time->busy_seconds[PROFILE_BOUND_ATOMICS] = traffic_atomic_cycles(&placement) / gpu->clock_hz;
-    placement_release(&placement);
 
     sum_busy(time->busy_seconds, sample, imbalance);
     double seconds = cycles / gpu->clock_hz;

@@ -30,7 +30,7 @@ struct timing_launch {
     struct profile_resources resources;
 
     /* The disassembly of each instruction that trace_step() may name, as LLVM prints it
-     * ("global_load_dword v1, v[2:3], off"). Only those that run are asked for. */
+     * ("global_load_dword v1, v[2:3], off"). Only those that run are asked for, by any thread. */
     uint32_t instruction_count;
     const char *(*instruction_text)(void *context, uint32_t index);
 

@@ -6,7 +6,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "base/alloc.h"
 #include "sim/timing/access.h"
 
 #define PENDING_MAX 256
@@ -48,19 +47,18 @@ struct tracer {
 
 struct trace {
     const struct timing_launch *launch;
-    struct trace_settings settings;
+    const struct trace_settings *settings;
     struct recording **recordings;
     size_t recording_count;
     pthread_mutex_t lock;
     struct tracer *idle;
 };
 
-struct trace *trace_create(const struct timing_launch *launch)
+struct trace *trace_create(const struct timing_launch *launch,
+                           const struct trace_settings *settings)
 {
-    struct trace *trace = xcalloc(1, sizeof *trace);
-    trace->launch = launch;
-    pthread_mutex_init(&trace->lock, NULL);
-    return trace;
+    struct trace trace = {launch, settings, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return xmemdup(&trace, sizeof trace);
 }
 
 static void recording_free(struct recording *recording)
@@ -84,13 +82,7 @@ void trace_destroy(struct trace *trace)
     for (size_t i = 0; i < trace->recording_count; i++)
         recording_free(trace->recordings[i]);
     free(trace->recordings);
-    pthread_mutex_destroy(&trace->lock);
     free(trace);
-}
-
-struct trace_settings *trace_settings(struct trace *trace)
-{
-    return &trace->settings;
 }
 
 struct recording *trace_recording(const struct trace *trace, uint64_t group)
@@ -102,7 +94,7 @@ struct recording *trace_recording(const struct trace *trace, uint64_t group)
     return NULL;
 }
 
-struct recording *trace_watch(struct trace *trace, uint64_t group, bool wants_steps)
+void trace_watch(struct trace *trace, uint64_t group, bool wants_steps)
 {
     struct recording *recording = trace_recording(trace, group);
     if (!recording) {
@@ -111,16 +103,13 @@ struct recording *trace_watch(struct trace *trace, uint64_t group, bool wants_st
         *ARRAY_PUSH(trace->recordings, trace->recording_count) = recording;
     }
     recording->wants_steps |= wants_steps;
-    return recording;
 }
 
 static void add_totals(struct trace_totals *totals, const struct trace_totals *part)
 {
-    totals->groups += part->groups;
     totals->instructions += part->instructions;
     totals->active_lanes += part->active_lanes;
-    if (part->longest_group > totals->longest_group)
-        totals->longest_group = part->longest_group;
+    totals->longest_group = MAX(totals->longest_group, part->longest_group);
 }
 
 struct trace_totals trace_harvest(struct trace *trace, struct site_table *sites, double weight)
@@ -158,18 +147,18 @@ struct trace_wave *trace_group_begin(struct trace *trace, uint64_t group)
     struct tracer *tracer = take_tracer(trace);
     tracer->recording = trace_recording(trace, group);
     tracer->instructions = 0;
-    for (unsigned i = 0; i < trace->settings.waves; i++) {
+    for (unsigned i = 0; i < trace->settings->waves; i++) {
         struct trace_wave_state *state = &tracer->states[i];
         state->tracer = tracer;
         state->number = i;
         state->site = NULL;
         state->step = (struct step){0};
-        state->window = trace->settings.window;
+        state->window = trace->settings->window;
         state->recorded = state->barriers = state->polls = 0;
         tracer->waves[i] = (struct trace_wave){
             .next = state->pending,
             .end = state->pending + PENDING_MAX,
-            .wants_memory = tracer->recording || trace->settings.measure_all,
+            .wants_memory = tracer->recording || trace->settings->measure_all,
             .state = state,
         };
     }
@@ -190,10 +179,9 @@ static void open_window_if_new(struct trace_wave_state *state, struct site *site
     if (site->seen_by_waves >> state->number & 1)
         return;
     site->seen_by_waves |= UINT32_C(1) << state->number;
-    unsigned window = state->tracer->trace->settings.window;
+    unsigned window = state->tracer->trace->settings->window;
     int64_t least = state->recorded < (uint64_t)WINDOWS_MAX * window ? window / 2 : SHORT_WINDOW;
-    if (state->window < least)
-        state->window = least;
+    state->window = MAX(state->window, least);
 }
 
 static void spend_window(struct trace_wave_state *state, unsigned amount)
@@ -235,7 +223,7 @@ static void drain(struct trace_wave *wave)
     struct trace_wave_state *state = wave->state;
     struct tracer *tracer = state->tracer;
     bool wants_steps = tracer->recording && tracer->recording->wants_steps;
-    bool measure_all = tracer->trace->settings.measure_all;
+    bool measure_all = tracer->trace->settings->measure_all;
     for (const uint32_t *index = state->pending; index < wave->next; index++) {
         struct site *site = site_table_get(&tracer->sites, *index);
         site->executions++;
@@ -253,7 +241,7 @@ static void drain(struct trace_wave *wave)
 
 static bool should_abandon(const struct tracer *tracer)
 {
-    uint64_t limit = tracer->trace->settings.group_limit;
+    uint64_t limit = tracer->trace->settings->group_limit;
     return (tracer->recording && tracer->recording->waited) ||
            (limit && tracer->instructions >= limit);
 }
@@ -287,7 +275,7 @@ static void note_poll(struct trace_wave_state *state, const struct trace_access 
     bool is_poll = state->site->op.bypasses_l1 && state->site->op.kind != OP_STORE;
     state->polls = is_poll && address == state->polled_address ? state->polls + 1 : 0;
     state->polled_address = address;
-    if (state->polls > POLLS_MAX && state->tracer->trace->settings.stop_polling)
+    if (state->polls > POLLS_MAX && state->tracer->trace->settings->stop_polling)
         state->tracer->recording->waited = true;
 }
 
@@ -335,7 +323,7 @@ void trace_record_access(struct trace_wave *wave, const struct trace_access *acc
         note_landmark(state, access);
         note_poll(state, access);
     }
-    if (state->kept || trace->settings.measure_all) {
+    if (state->kept || trace->settings->measure_all) {
         const struct timing_launch *launch = trace->launch;
         uint64_t wave_scratch = (uint64_t)launch->resources.scratch_bytes * launch->wave_size;
         struct access_context context = {
@@ -357,8 +345,8 @@ void trace_record_access(struct trace_wave *wave, const struct trace_access *acc
 void trace_group_end(struct trace *trace, struct trace_wave *waves)
 {
     struct tracer *tracer = waves->state->tracer;
-    struct trace_totals group = {.groups = 1};
-    for (unsigned i = 0; i < trace->settings.waves; i++) {
+    struct trace_totals group = {0};
+    for (unsigned i = 0; i < trace->settings->waves; i++) {
         drain(&waves[i]);
         if (tracer->states[i].step.own_cycles)
             end_step(&tracer->states[i], tracer->states[i].site);

@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
-#include "kernel/gpu.h"
 #include "sim/timing/lru.h"
 
 #define REQUEST_BUDGET 5000000.0
@@ -92,8 +90,7 @@ static bool is_pause(const struct sample *sample, const struct recorded_wave *wa
 static void build_stream(struct replay *replay)
 {
     const struct sample *sample = replay->sample;
-    struct lru l1;
-    lru_init(&l1, replay->gpu->core->l1_bytes / replay->gpu->core->l1_line);
+    struct lru l1 = lru_make(sample, replay->gpu->core->l1_bytes / replay->gpu->core->l1_line);
     for (size_t position = 0, live = 1, turn_start = 0; live; position++) {
         bool pauses = false;
         live = 0;
@@ -111,7 +108,6 @@ static void build_stream(struct replay *replay)
             replay->stream[turn_start - 1].ends_turn = true;
         }
     }
-    lru_release(&l1);
 }
 
 enum outcome {
@@ -178,7 +174,7 @@ static void settle_channels(struct replay *replay)
     uint32_t busiest = 0;
     for (unsigned i = 0; i < replay->gpu->l2_channels; i++) {
         replay->all_channel_bytes += replay->weight * replay->channel_bytes[i];
-        busiest = replay->channel_bytes[i] > busiest ? replay->channel_bytes[i] : busiest;
+        busiest = MAX(replay->channel_bytes[i], busiest);
     }
     replay->busiest_channel_bytes += replay->weight * busiest;
     memset(replay->channel_bytes, 0, replay->gpu->l2_channels * sizeof *replay->channel_bytes);
@@ -211,22 +207,15 @@ static void replay_generations(struct replay *replay, uint64_t generations)
 {
     const struct sample *sample = replay->sample;
     uint64_t resident = sample_resident_groups(sample);
-    uint64_t groups =
-        generations * resident < sample->groups ? generations * resident : sample->groups;
+    uint64_t groups = MIN(generations * resident, sample->groups);
     uint64_t warming = generations / 2 * resident;
 
-    uint64_t *by_site = xcalloc(resident * sample->sites.count, sizeof *by_site);
-    struct group_shifts *shifts = xcalloc(resident, sizeof *shifts);
-    for (uint64_t i = 0; i < resident; i++)
-        shifts[i].by_site = by_site + i * sample->sites.count;
+    struct group_shifts *shifts = sample_alloc(sample, resident, sizeof *shifts);
     for (uint64_t first = 0; first < groups; first += resident) {
         replay->weight =
             first < warming ? 1 : (double)(sample->groups - warming) / (double)(groups - warming);
-        replay_generation(replay, first, groups - first < resident ? groups - first : resident,
-                          shifts);
+        replay_generation(replay, first, MIN(groups - first, resident), shifts);
     }
-    free(shifts);
-    free(by_site);
 }
 
 /* Fits the replay to the budgets, and returns how many generations it can afford. */
@@ -259,8 +248,8 @@ static uint64_t plan(struct replay *replay)
     /* A cache far larger than the replay need not be built in full. */
     double line = (double)gpu->core->l2_line * (double)replay->thinning;
     double enough = 4 * requests * replay->length_ratio / (double)replay->thinning;
-    lru_init(&replay->l2, (uint64_t)fmin((double)gpu->l2_bytes / line, enough));
-    lru_init(&replay->llc, (uint64_t)fmin((double)gpu->llc_bytes / line, enough));
+    replay->l2 = lru_make(sample, (uint64_t)fmin((double)gpu->l2_bytes / line, enough));
+    replay->llc = lru_make(sample, (uint64_t)fmin((double)gpu->llc_bytes / line, enough));
     return (uint64_t)generations;
 }
 
@@ -378,8 +367,9 @@ double traffic_replay(const struct placement *placement)
         .placement = placement,
         .sample = sample,
         .gpu = sample->launch->gpu,
-        .tallies = xcalloc(sample->sites.count, sizeof *replay.tallies),
-        .channel_bytes = xcalloc(sample->launch->gpu->l2_channels, sizeof *replay.channel_bytes),
+        .tallies = sample_alloc(sample, sample->sites.count, sizeof *replay.tallies),
+        .channel_bytes =
+            sample_alloc(sample, sample->launch->gpu->l2_channels, sizeof *replay.channel_bytes),
         .line_shift = (unsigned)__builtin_ctz(sample->launch->gpu->core->l2_line),
     };
     double imbalance = 1;
@@ -392,11 +382,7 @@ double traffic_replay(const struct placement *placement)
         limit_to_footprint(&replay);
         imbalance =
             replay.busiest_channel_bytes * replay.gpu->l2_channels / replay.all_channel_bytes;
-        lru_release(&replay.l2);
-        lru_release(&replay.llc);
     }
     free(replay.stream);
-    free(replay.tallies);
-    free(replay.channel_bytes);
     return imbalance;
 }

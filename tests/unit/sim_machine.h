@@ -73,7 +73,7 @@ static inline struct wave *machine_wave(struct machine *machine)
             .launch = &machine->launch,
             .options = &machine->options,
             .arrivals = &arrivals,
-            .program = program_of(&machine->module, machine->kernel.wave_size, &err),
+            .decoded = decoded_of(&machine->module, machine->kernel.wave_size, &err),
         });
         group_start(machine->group, 0);
         machine->group->has_turn = true;
@@ -104,8 +104,7 @@ static inline void machine_free(struct machine *machine)
         group_free(machine->group);
     for (size_t i = 0; i < MACHINE_INSTS; i++)
         inst_release(&machine->insts[i]);
-    if (machine->module.release_decoded)
-        machine->module.release_decoded(machine->module.decoded);
+    decoded_free(machine->module.decoded);
     decoder_release(&machine->decoder);
     sim_memory_free(machine->module.image);
     sim_memory_free(machine->buffer);

@@ -5,9 +5,8 @@
 
 static void assert_described(uint64_t address, const char *words)
 {
-    char text[200];
-    sim_memory_describe(address, text, sizeof text);
-    assert_contains(text, words);
+    struct phrase place = sim_memory_describe(address);
+    assert_contains(place.text, words);
 }
 
 TEST(bounds_are_exact_and_freed_memory_is_remembered)

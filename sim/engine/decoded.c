@@ -1,4 +1,4 @@
-#include "sim/engine/program.h"
+#include "sim/engine/decoded.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -19,7 +19,7 @@ struct function {
     size_t count;
 };
 
-struct program {
+struct decoded {
     const struct sim_module *module;
     _Atomic(const struct inst *) *by_dword; /* for each dword of the text */
     pthread_mutex_t lock;                   /* for all that follows */
@@ -29,22 +29,23 @@ struct program {
     size_t function_count;
 };
 
-static void program_free(void *decoded)
+void decoded_free(struct decoded *decoded)
 {
-    struct program *program = decoded;
-    for (size_t i = 0; i < program->function_count; i++) {
-        for (size_t k = 0; k < program->functions[i].count; k++)
-            inst_release(&program->functions[i].insts[k]);
-        free(program->functions[i].insts);
+    if (!decoded)
+        return;
+    for (size_t i = 0; i < decoded->function_count; i++) {
+        for (size_t k = 0; k < decoded->functions[i].count; k++)
+            inst_release(&decoded->functions[i].insts[k]);
+        free(decoded->functions[i].insts);
     }
-    free(program->functions);
-    free((void *)program->by_dword);
-    decoder_release(&program->decoder);
-    disassembler_close(program->disassembler);
-    free(program);
+    free(decoded->functions);
+    free((void *)decoded->by_dword);
+    decoder_release(&decoded->decoder);
+    disassembler_close(decoded->disassembler);
+    free(decoded);
 }
 
-static struct program *program_make(const struct sim_module *module, unsigned wave_size,
+static struct decoded *decoded_make(const struct sim_module *module, unsigned wave_size,
                                     struct error *err)
 {
     const struct gpu_target *target = gpu_target_find(module->object.target);
@@ -57,29 +58,27 @@ static struct program *program_make(const struct sim_module *module, unsigned wa
     struct disassembler *disassembler = disassembler_open(target, wave_size, err);
     if (!disassembler)
         return NULL;
-    struct program *program = xcalloc(1, sizeof(*program));
-    program->module = module;
-    program->by_dword = xcalloc(sim_instruction_count(module), sizeof(*program->by_dword));
-    pthread_mutex_init(&program->lock, NULL);
-    program->disassembler = disassembler;
-    program->decoder.family = target->family;
-    program->decoder.wave_size = wave_size;
-    return program;
+    struct decoded *decoded = xcalloc(1, sizeof(*decoded));
+    decoded->module = module;
+    decoded->by_dword = xcalloc(sim_instruction_count(module), sizeof(*decoded->by_dword));
+    pthread_mutex_init(&decoded->lock, NULL);
+    decoded->disassembler = disassembler;
+    decoded->decoder.family = target->family;
+    decoded->decoder.wave_size = wave_size;
+    return decoded;
 }
 
-struct program *program_of(struct sim_module *module, unsigned wave_size, struct error *err)
+struct decoded *decoded_of(struct sim_module *module, unsigned wave_size, struct error *err)
 {
-    struct program *program = module->decoded;
-    if (!program && (program = program_make(module, wave_size, err))) {
-        module->decoded = program;
-        module->release_decoded = program_free;
-    }
-    if (program && program->decoder.wave_size != wave_size) {
+    if (!module->decoded)
+        module->decoded = decoded_make(module, wave_size, err);
+    struct decoded *decoded = module->decoded;
+    if (decoded && decoded->decoder.wave_size != wave_size) {
         (void)error_set(err, ERROR_UNSUPPORTED,
                         "one code object with two wave sizes is not simulated");
         return NULL;
     }
-    return program;
+    return decoded;
 }
 
 static bool writes(const struct inst *inst, const struct operand *operand)
@@ -207,33 +206,33 @@ static void set_steps(struct inst *insts, size_t count)
     }
 }
 
-static void add_instruction(struct program *program, struct function *function, const char *text,
+static void add_instruction(struct decoded *decoded, struct function *function, const char *text,
                             uint64_t offset, size_t size)
 {
     struct inst *inst = ARRAY_PUSH(function->insts, function->count);
-    decoder_decode(&program->decoder, text, inst);
+    decoder_decode(&decoded->decoder, text, inst);
     inst->offset = (uint32_t)offset;
     inst->size = (uint8_t)size;
 }
 
 /* Decodes [begin, end), or up to code that is decoded already. */
-static void decode_range(struct program *program, uint64_t begin, uint64_t end)
+static void decode_range(struct decoded *decoded, uint64_t begin, uint64_t end)
 {
-    const uint8_t *image = program->module->image->host;
-    uint64_t text_offset = program->module->object.text_offset;
+    const uint8_t *image = decoded->module->image->host;
+    uint64_t text_offset = decoded->module->object.text_offset;
     struct function function = {0};
-    program->decoder.index_mode = 0;
+    decoded->decoder.index_mode = 0;
     for (uint64_t offset = begin;
-         offset + 4 <= end && !program->by_dword[(offset - text_offset) / 4];) {
+         offset + 4 <= end && !decoded->by_dword[(offset - text_offset) / 4];) {
         char text[DISASSEMBLY_MAX];
-        size_t size = disassembler_read(program->disassembler, image + offset, end - offset, text);
+        size_t size = disassembler_read(decoded->disassembler, image + offset, end - offset, text);
         if (!size) {
             uint32_t word;
             size = sizeof(word);
             memcpy(&word, image + offset, size);
             snprintf(text, sizeof(text), ".long 0x%08x", word);
         }
-        add_instruction(program, &function, text, offset, size);
+        add_instruction(decoded, &function, text, offset, size);
         offset += size;
     }
     size_t count = function.count;
@@ -241,45 +240,45 @@ static void decode_range(struct program *program, uint64_t begin, uint64_t end)
         return;
     /* Execution that runs off the end goes on by way of a jump. */
     const struct inst *last = &function.insts[count - 1];
-    add_instruction(program, &function, "s_branch 0", last->offset, last->size);
+    add_instruction(decoded, &function, "s_branch 0", last->offset, last->size);
     link_branches(function.insts, count);
     share_aims(function.insts, count);
     set_steps(function.insts, function.count);
     for (size_t i = 0; i < count; i++)
-        program->by_dword[program_index(text_offset, &function.insts[i])] = &function.insts[i];
-    *ARRAY_PUSH(program->functions, program->function_count) = function;
+        decoded->by_dword[decoded_index(text_offset, &function.insts[i])] = &function.insts[i];
+    *ARRAY_PUSH(decoded->functions, decoded->function_count) = function;
 }
 
 /* Without a symbol that says better, a function reaches to the next one. */
-static void decode_function(struct program *program, uint64_t offset)
+static void decode_function(struct decoded *decoded, uint64_t offset)
 {
-    const struct code_object *object = &program->module->object;
+    const struct code_object *object = &decoded->module->object;
     const struct code_symbol *symbol = code_object_function_at(object, offset);
     uint64_t end = object->text_offset + object->text_size;
     if (symbol && symbol->size && symbol->offset >= object->text_offset &&
         symbol->offset % 4 == 0) {
-        decode_range(program, symbol->offset, MIN(end, symbol->offset + symbol->size));
+        decode_range(decoded, symbol->offset, MIN(end, symbol->offset + symbol->size));
         return;
     }
     for (size_t i = 0; i < object->symbol_count; i++)
         if (object->symbols[i].offset > offset)
             end = MIN(end, object->symbols[i].offset);
-    decode_range(program, offset, end);
+    decode_range(decoded, offset, end);
 }
 
-const struct inst *program_at(struct program *program, uint64_t offset)
+const struct inst *decoded_at(struct decoded *decoded, uint64_t offset)
 {
-    const struct code_object *object = &program->module->object;
+    const struct code_object *object = &decoded->module->object;
     uint64_t place = offset - object->text_offset;
     if (place >= object->text_size || offset % 4)
         return NULL;
-    if (!program->by_dword[place / 4]) {
-        pthread_mutex_lock(&program->lock);
-        if (!program->by_dword[place / 4])
-            decode_function(program, offset);
-        pthread_mutex_unlock(&program->lock);
+    if (!decoded->by_dword[place / 4]) {
+        pthread_mutex_lock(&decoded->lock);
+        if (!decoded->by_dword[place / 4])
+            decode_function(decoded, offset);
+        pthread_mutex_unlock(&decoded->lock);
     }
-    return program->by_dword[place / 4];
+    return decoded->by_dword[place / 4];
 }
 
 uint32_t sim_instruction_count(const struct sim_module *module)
@@ -289,8 +288,8 @@ uint32_t sim_instruction_count(const struct sim_module *module)
 
 const char *sim_instruction_text(const struct sim_module *module, uint32_t index)
 {
-    const struct program *program = module->decoded;
+    const struct decoded *decoded = module->decoded;
     const struct inst *inst =
-        program && index < sim_instruction_count(module) ? program->by_dword[index] : NULL;
+        decoded && index < sim_instruction_count(module) ? decoded->by_dword[index] : NULL;
     return inst ? inst->text : "";
 }
