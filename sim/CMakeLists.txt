@@ -18,7 +18,17 @@ add_library(gaia_sim STATIC runtime/hip_version.c)
 target_compile_definitions(gaia_sim PRIVATE SIM_HIP_MAJOR=5)
 target_link_libraries(gaia_sim PUBLIC gaia_sim_objects)
 
-set(version_script "${CMAKE_CURRENT_SOURCE_DIR}/runtime/hip_versions.map")
+# The symbol versions that programs linked against ROCm ask for. The nodes are empty on purpose: the
+# dynamic loader insists that a node exists, but binds a reference of any version to a symbol that
+# has none. So one list of functions serves every release.
+set(versions "")
+foreach(version RANGE 42 79)
+  string(REGEX REPLACE "(.)(.)" "hip_\\1.\\2 {};\n" node ${version})
+  string(APPEND versions "${node}")
+endforeach()
+set(version_script "${CMAKE_CURRENT_BINARY_DIR}/hip_versions.map")
+file(CONFIGURE OUTPUT "${version_script}" CONTENT "${versions}")
+
 foreach(major IN ITEMS 5 6 7)
   set(library gaia_hip${major})
   add_library(${library} SHARED runtime/hip_version.c)

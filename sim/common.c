@@ -2,7 +2,29 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
+
+/* A `length` of 0 lets any word be a prefix. */
+static bool matches(const char *text, size_t length, const char *words)
+{
+    for (size_t size; *words; words += size + (words[size] == ' ')) {
+        size = strcspn(words, " ");
+        if ((!length || size == length) && strncmp(text, words, size) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool is_one_of(const char *text, size_t length, const char *words)
+{
+    return length && matches(text, length, words);
+}
+
+bool starts_with_any(const char *text, const char *prefixes)
+{
+    return matches(text, 0, prefixes);
+}
 
 void *pages_try_map(size_t bytes)
 {

@@ -29,6 +29,10 @@ INLINE uint64_t low_bits(unsigned count)
     return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
 }
 
+/* The lists are separated by spaces. The first asks about the `length` bytes at `text`. */
+bool is_one_of(const char *text, size_t length, const char *words);
+bool starts_with_any(const char *text, const char *prefixes);
+
 #define PAGE_BYTES 4096
 
 /* Zeroed pages that cost nothing until touched. The first gives NULL where addresses have run out,

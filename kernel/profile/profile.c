@@ -36,17 +36,8 @@ _Static_assert(ARRAY_SIZE(counter_fields) * sizeof(uint64_t) == sizeof(struct pr
 _Static_assert(ARRAY_SIZE(resource_fields) * sizeof(unsigned) == sizeof(struct profile_resources),
                "every resource has a name");
 
-static uint64_t counter_get(const struct profile_counters *counters, size_t index)
-{
-    uint64_t value;
-    memcpy(&value, (const char *)counters + counter_fields[index].offset, sizeof value);
-    return value;
-}
-
-static void counter_set(struct profile_counters *counters, size_t index, uint64_t value)
-{
-    memcpy((char *)counters + counter_fields[index].offset, &value, sizeof value);
-}
+#define COUNTER_AT(counters, i) (*(uint64_t *)((char *)(counters) + counter_fields[i].offset))
+#define RESOURCE_AT(resources, i) (*(unsigned *)((char *)(resources) + resource_fields[i].offset))
 
 const char *profile_bound_name(enum profile_bound bound)
 {
@@ -71,10 +62,10 @@ void profile_counters_add(struct profile_counters *total, const struct profile_c
                           double times)
 {
     for (size_t i = 0; i < ARRAY_SIZE(counter_fields); i++) {
-        uint64_t value = counter_get(part, i);
+        uint64_t value = COUNTER_AT(part, i);
         if (times != 1)
             value = (uint64_t)fmin(round((double)value * times), 0x1p62);
-        counter_set(total, i, counter_get(total, i) + value);
+        COUNTER_AT(total, i) += value;
     }
 }
 
@@ -107,14 +98,11 @@ json_t *profile_to_json(const struct profile *profile)
     json_put_bool(json, "sampled", profile->time.sampled);
 
     json_t *resources = json_put_object(json, "resources");
-    for (size_t i = 0; i < ARRAY_SIZE(resource_fields); i++) {
-        unsigned value;
-        memcpy(&value, (const char *)&profile->resources + resource_fields[i].offset, sizeof value);
-        json_put_int(resources, resource_fields[i].name, value);
-    }
+    for (size_t i = 0; i < ARRAY_SIZE(resource_fields); i++)
+        json_put_int(resources, resource_fields[i].name, RESOURCE_AT(&profile->resources, i));
     json_t *counters = json_put_object(json, "counters");
     for (size_t i = 0; i < ARRAY_SIZE(counter_fields); i++)
-        json_put_int(counters, counter_fields[i].name, (int64_t)counter_get(&profile->counters, i));
+        json_put_int(counters, counter_fields[i].name, (int64_t)COUNTER_AT(&profile->counters, i));
     json_t *busy = json_put_object(json, "busy_seconds");
     for (enum profile_bound i = 0; i < PROFILE_BOUND_COUNT; i++) {
         if (profile->time.busy_seconds[i] > 0)
@@ -149,13 +137,12 @@ int profile_from_json(struct profile *profile, const json_t *json, struct error 
     profile->time.sampled = json_get_bool(json, "sampled");
 
     const json_t *resources = json_object_get(json, "resources");
-    for (size_t i = 0; i < ARRAY_SIZE(resource_fields); i++) {
-        unsigned value = (unsigned)count_from(resources, resource_fields[i].name);
-        memcpy((char *)&profile->resources + resource_fields[i].offset, &value, sizeof value);
-    }
+    for (size_t i = 0; i < ARRAY_SIZE(resource_fields); i++)
+        RESOURCE_AT(&profile->resources, i) =
+            (unsigned)count_from(resources, resource_fields[i].name);
     const json_t *counters = json_object_get(json, "counters");
     for (size_t i = 0; i < ARRAY_SIZE(counter_fields); i++)
-        counter_set(&profile->counters, i, count_from(counters, counter_fields[i].name));
+        COUNTER_AT(&profile->counters, i) = count_from(counters, counter_fields[i].name);
     const json_t *busy = json_object_get(json, "busy_seconds");
     for (enum profile_bound i = 0; i < PROFILE_BOUND_COUNT; i++)
         profile->time.busy_seconds[i] = seconds_from(busy, profile_bound_name(i));

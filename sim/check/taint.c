@@ -4,7 +4,6 @@
  * LDS and scratch, and the read is reported once it decides a branch, an address or an output.
  */
 
-#include "base/text.h"
 #include "sim/check/state.h"
 #include "sim/engine/stray.h"
 #include "sim/isa/alu.h"
@@ -138,20 +137,16 @@ static void clear_results(struct wave *wave, const struct inst *inst)
     }
 }
 
-static bool is_named(const struct inst *inst, const char *const *prefixes)
+static bool is_named(const struct inst *inst, const char *prefixes)
 {
-    while (*prefixes && !(inst->text && text_starts_with(inst->text, *prefixes)))
-        prefixes++;
-    return *prefixes != NULL;
+    return inst->text && starts_with_any(inst->text, prefixes);
 }
-
-#define IS_NAMED(inst, ...) is_named(inst, (const char *const[]){__VA_ARGS__, NULL})
 
 /* These put narrow values side by side, and one that is initialised may be taken out again. */
 static bool packs_values(const struct inst *inst)
 {
-    return IS_NAMED(inst, "v_perm_b32", "v_lshl_or_", "v_and_or_", "v_or_b32", "v_or3_", "v_bfi_",
-                    "v_pack_", "v_align", "v_cvt_pk");
+    return is_named(
+        inst, "v_perm_b32 v_lshl_or_ v_and_or_ v_or_b32 v_or3_ v_bfi_ v_pack_ v_align v_cvt_pk");
 }
 
 /*
@@ -243,19 +238,19 @@ static struct taint scalar_result_taint(const struct wave *wave, const struct in
     struct taint b = scalar_taint(state_of(wave), &inst->src[1]);
     struct taint sum = a;
     add(&sum, b);
-    if (!sum.mask || IS_NAMED(inst, "s_mov_", "s_xor_", "s_not_"))
+    if (!sum.mask || is_named(inst, "s_mov_ s_xor_ s_not_"))
         return sum;
-    if (IS_NAMED(inst, "s_cselect_"))
+    if (is_named(inst, "s_cselect_"))
         return wave->s[SGPR_SCC] ? a : b;
-    if (!IS_NAMED(inst, "s_and", "s_or")) {
+    if (!is_named(inst, "s_and s_or")) {
         sum.origin.computed = true;
-        sum.mask = IS_NAMED(inst, "s_pack_") ? 0 : UINT64_MAX;
+        sum.mask = is_named(inst, "s_pack_") ? 0 : UINT64_MAX;
         return sum;
     }
     /* A known bit settles the result where it is 0 for `and`, or 1 for `or`. */
-    uint64_t settling = IS_NAMED(inst, "s_or") ? 0 : UINT64_MAX;
-    bool inverts_a = IS_NAMED(inst, "s_andn1", "s_orn1", "s_and_not0", "s_or_not0");
-    bool inverts_b = IS_NAMED(inst, "s_andn2", "s_orn2", "s_and_not1", "s_or_not1");
+    uint64_t settling = is_named(inst, "s_or") ? 0 : UINT64_MAX;
+    bool inverts_a = is_named(inst, "s_andn1 s_orn1 s_and_not0 s_or_not0");
+    bool inverts_b = is_named(inst, "s_andn2 s_orn2 s_and_not1 s_or_not1");
     uint64_t a_settles =
         (wave_scalar(wave, &inst->src[0]) ^ -(uint64_t)inverts_a ^ settling) & ~a.mask;
     uint64_t b_settles =
@@ -267,7 +262,7 @@ static void follow_scalar(struct wave *wave, const struct inst *inst)
 {
     static const struct operand scc = {.kind = OPERAND_SGPR, .reg = SGPR_SCC, .count = 1};
     struct taint taint = scalar_result_taint(wave, inst);
-    if (!IS_NAMED(inst, "s_mov"))
+    if (!is_named(inst, "s_mov"))
         set_scalar(wave, &scc, inst->dst_count ? (struct taint){0} : taint);
     if (inst->dst_count == 2)
         clear_results(wave, inst);

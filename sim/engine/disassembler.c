@@ -6,9 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "kernel/rocm.h"
-#include "sim/engine/halves.h"
+#include "sim/common.h"
 
 #define NEWEST_LLVM 30
 #define OLDEST_LLVM 14
@@ -71,9 +70,8 @@ static void load_llvm(void)
         {"libLLVM.so.", ".1"}, {"libLLVM-", ".so.1"}, {"libLLVM-", ".so"}};
     for (int version = NEWEST_LLVM; version >= OLDEST_LLVM && !llvm.version; version--) {
         for (size_t i = 0; i < ARRAY_SIZE(spellings) && !llvm.version; i++) {
-            char name[32];
-            snprintf(name, sizeof(name), "%s%d%s", spellings[i][0], version, spellings[i][1]);
-            void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+            void *library = dlopen(phrase("%s%d%s", spellings[i][0], version, spellings[i][1]).text,
+                                   RTLD_LAZY | RTLD_LOCAL);
             if (library && use_llvm(library))
                 llvm.version = version;
         }
@@ -107,10 +105,8 @@ struct comgr_request {
 static uint64_t comgr_fetch(uint64_t from, char *to, uint64_t size, void *user)
 {
     const struct comgr_request *request = user;
-    if (from >= request->size)
-        return 0;
-    if (size > request->size - from)
-        size = request->size - from;
+    from = MIN(from, request->size);
+    size = MIN(size, request->size - from);
     memcpy(to, request->code + from, size);
     return size;
 }
@@ -120,21 +116,18 @@ static void comgr_print(const char *text, void *user)
     snprintf(((struct comgr_request *)user)->text, DISASSEMBLY_MAX, "%s", text);
 }
 
-static void comgr_annotate(uint64_t address, void *user)
+static void comgr_annotate(UNUSED uint64_t address, UNUSED void *user)
 {
-    (void)address;
-    (void)user;
 }
 
 struct disassembler *disassembler_open_comgr(const struct gpu_target *target, unsigned wave_size)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct disassembler made = {.family = target->family};
-    char isa[64];
     pthread_once(&once, load_comgr);
-    snprintf(isa, sizeof(isa), "amdgcn-amd-amdhsa--%s", target->name);
+    struct phrase isa = phrase("amdgcn-amd-amdhsa--%s", target->name);
     if (!comgr.create || (target->family >= GPU_FAMILY_RDNA2 && wave_size == 64) ||
-        comgr.create(isa, comgr_fetch, comgr_print, comgr_annotate, &made.comgr_handle) != 0)
+        comgr.create(isa.text, comgr_fetch, comgr_print, comgr_annotate, &made.comgr_handle) != 0)
         return NULL;
     return xmemdup(&made, sizeof(made));
 }
@@ -144,19 +137,19 @@ struct disassembler *disassembler_open(const struct gpu_target *target, unsigned
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct disassembler made = {.family = target->family};
-    char features[64];
     pthread_once(&once, load_llvm);
-    snprintf(features, sizeof(features), "+wavefrontsize%u%s", wave_size,
-             target->family >= GPU_FAMILY_RDNA3 && llvm.version >= FIRST_LLVM_WITH_HALVES
-                 ? ",+real-true16"
-                 : "");
+    struct phrase features =
+        phrase("+wavefrontsize%u%s", wave_size,
+               target->family >= GPU_FAMILY_RDNA3 && llvm.version >= FIRST_LLVM_WITH_HALVES
+                   ? ",+real-true16"
+                   : "");
     /* Newer versions have forgotten some targets, and older ones lack the generic ones. */
     const struct gpu_target *successor = gpu_target_find(target->reads_as);
     if (successor && llvm.version >= successor->first_llvm)
         target = successor;
     if (llvm.version >= target->first_llvm)
         made.llvm_context =
-            llvm.create("amdgcn-amd-amdhsa", target->name, features, NULL, 0, NULL, NULL);
+            llvm.create("amdgcn-amd-amdhsa", target->name, features.text, NULL, 0, NULL, NULL);
     struct disassembler *opened = made.llvm_context ? xmemdup(&made, sizeof(made))
                                                     : disassembler_open_comgr(target, wave_size);
     if (!opened)
@@ -197,8 +190,8 @@ static bool has_misplaced_literal(const uint32_t *words)
            words[1] >> 24 == OPERAND_LITERAL;
 }
 
-static size_t read_as_library(struct disassembler *disassembler, const uint32_t *words,
-                              char text[DISASSEMBLY_MAX])
+size_t disassembler_ask(struct disassembler *disassembler, const uint32_t *words,
+                        char text[DISASSEMBLY_MAX])
 {
     uint64_t used = 0;
     if ((disassembler->family < GPU_FAMILY_RDNA3 && has_reserved_selector(words)) ||
@@ -222,11 +215,11 @@ size_t disassembler_read(struct disassembler *disassembler, const uint8_t *code,
                          char text[DISASSEMBLY_MAX])
 {
     uint32_t words[INSTRUCTION_WORDS] = {0};
-    memcpy(words, code, size < sizeof(words) ? size : sizeof(words));
+    memcpy(words, code, MIN(size, sizeof(words)));
     if (disassembler->family >= GPU_FAMILY_RDNA2 && is_long_cmpx(disassembler->family, words[0]))
         words[0] = (words[0] & ~0xffU) | SGPR_EXEC;
     size_t used = disassembler->family >= GPU_FAMILY_RDNA3
-                      ? halves_read(read_as_library, disassembler, words, text)
-                      : read_as_library(disassembler, words, text);
+                      ? halves_read(disassembler, words, text)
+                      : disassembler_ask(disassembler, words, text);
     return used <= size && used % 4 == 0 ? used : 0;
 }

@@ -24,4 +24,11 @@ void disassembler_close(struct disassembler *disassembler);
 size_t disassembler_read(struct disassembler *disassembler, const uint8_t *code, size_t size,
                          char text[DISASSEMBLY_MAX]);
 
+/* Its two steps, for code padded to INSTRUCTION_WORDS: the library's own answer, and that with the
+ * halves that it misses added as op_sel. */
+size_t disassembler_ask(struct disassembler *disassembler, const uint32_t *words,
+                        char text[DISASSEMBLY_MAX]);
+size_t halves_read(struct disassembler *disassembler, const uint32_t *words,
+                   char text[DISASSEMBLY_MAX]);
+
 #endif

@@ -1,4 +1,8 @@
-#include "sim/engine/halves.h"
+/*
+ * From gfx11 on, a 16-bit operand may be the high half of a register, and clang 22 makes use of that.
+ * Older disassemblers refuse such instructions, or print them as if they used the low half.
+ */
+#include "sim/engine/disassembler.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -49,14 +53,15 @@ static bool lower_operands(uint32_t *words, unsigned high)
     return true;
 }
 
-static size_t read_short(halves_reader read, struct disassembler *disassembler,
-                         const uint32_t *words, char text[DISASSEMBLY_MAX])
+static size_t read_short(struct disassembler *disassembler, const uint32_t *words,
+                         char text[DISASSEMBLY_MAX])
 {
     /* A set of operands comes after its subsets, so no 32-bit one is lowered. */
     for (unsigned high = 0; high < 2 * HIGH_RESULT; high++) {
         uint32_t lowered[INSTRUCTION_WORDS];
         memcpy(lowered, words, sizeof(lowered));
-        size_t used = lower_operands(lowered, high) ? read(disassembler, lowered, text) : 0;
+        size_t used =
+            lower_operands(lowered, high) ? disassembler_ask(disassembler, lowered, text) : 0;
         if (!used || strstr(text, "/*") || (high && !lacks_selectors(text)))
             continue;
         /* Its constant stands between the two registers. */
@@ -68,7 +73,7 @@ static size_t read_short(halves_reader read, struct disassembler *disassembler,
     return 0;
 }
 
-size_t halves_read(halves_reader read, struct disassembler *disassembler, const uint32_t *words,
+size_t halves_read(struct disassembler *disassembler, const uint32_t *words,
                    char text[DISASSEMBLY_MAX])
 {
     uint32_t word = words[0];
@@ -78,8 +83,8 @@ size_t halves_read(halves_reader read, struct disassembler *disassembler, const 
         return 4;
     }
     if (IS_SHORT(word))
-        return read_short(read, disassembler, words, text);
-    size_t used = read(disassembler, words, text);
+        return read_short(disassembler, words, text);
+    size_t used = disassembler_ask(disassembler, words, text);
     if (used && IS_VOP3(word) && lacks_selectors(text))
         append_selectors(text, word >> 11 & 15);
     return used;

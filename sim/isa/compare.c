@@ -1,5 +1,4 @@
 /* Vector and scalar comparisons. A condition is the set of relations under which it holds. */
-#include "sim/isa/compare.h"
 
 #include "base/text.h"
 #include "sim/isa/alu.h"

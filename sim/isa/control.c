@@ -2,6 +2,10 @@
 #include "sim/isa/alu.h"
 #include "sim/isa/syntax.h"
 
+#define A wave_scalar(wave, &inst->src[0])
+#define B wave_scalar(wave, &inst->src[1])
+#define SET(value) wave_set_scalar(wave, &inst->dst[0], value)
+
 #define MESSAGE_INTERRUPT 1
 #define MESSAGE_GET_REALTIME 131
 #define TRAP_DEBUG 3
@@ -26,15 +30,9 @@ static void branch(struct wave *wave, const struct inst *inst)
 }
 
 /* The register that decides is the second source, which the text leaves out. */
-static void branch_if_zero(struct wave *wave, const struct inst *inst)
+INLINE void branch_if(struct wave *wave, const struct inst *inst, bool is_set)
 {
-    if (!(wave_pair(wave, inst->src[1].reg) & wave->all_lanes))
-        branch(wave, inst);
-}
-
-static void branch_unless_zero(struct wave *wave, const struct inst *inst)
-{
-    if (wave_pair(wave, inst->src[1].reg) & wave->all_lanes)
+    if (((wave_pair(wave, inst->src[1].reg) & wave->all_lanes) != 0) == is_set)
         branch(wave, inst);
 }
 
@@ -45,15 +43,9 @@ static bool add_condition(struct inst *inst)
     return true;
 }
 
-static void get_pc(struct wave *wave, const struct inst *inst)
+/* The jump just made may as well be a far branch or a tail call. */
+static void note_return(struct wave *wave)
 {
-    wave_set_scalar(wave, &inst->dst[0], next_address(wave, inst));
-}
-
-static void set_pc(struct wave *wave, const struct inst *inst)
-{
-    wave_jump(wave, wave_scalar(wave, &inst->src[0]));
-    /* It may as well be a far branch or a tail call. */
     unsigned depth = wave->call_depth;
     if (depth > SIM_CALL_DEPTH || (depth && wave->next == wave->calls[depth - 1] + 1))
         wave->call_depth--;
@@ -61,40 +53,21 @@ static void set_pc(struct wave *wave, const struct inst *inst)
 
 static void note_call(struct wave *wave, const struct inst *inst)
 {
-    get_pc(wave, inst);
+    SET(next_address(wave, inst));
     if (wave->call_depth++ < SIM_CALL_DEPTH)
         wave->calls[wave->call_depth - 1] = inst;
 }
 
-static void swap_pc(struct wave *wave, const struct inst *inst)
-{
-    wave_jump(wave, wave_scalar(wave, &inst->src[0]));
-    note_call(wave, inst);
-}
-
-static void call(struct wave *wave, const struct inst *inst)
-{
-    branch(wave, inst);
-    note_call(wave, inst);
-}
-
-static void set_status(struct wave *wave, const struct inst *inst)
-{
-    wave->status = (enum wave_status)inst->arg;
-}
-
 /* gfx12 splits a barrier in two. Waves meet at the second half, the wait. */
-static void signal_barrier(struct wave *wave, const struct inst *inst)
+static void signal_barrier(struct wave *wave)
 {
     if (wave->has_signalled)
         wave_fail(wave, SIM_FAULT_UNSUPPORTED,
                   "signalling a barrier twice without waiting for it is not simulated");
-    if (inst->arg)
-        wave->s[SGPR_SCC] = !wave_barrier_is_signalled(wave);
     wave->has_signalled = true;
 }
 
-static void wait_at_barrier(struct wave *wave, UNUSED const struct inst *inst)
+static void wait_at_barrier(struct wave *wave)
 {
     if (wave->has_signalled)
         wave->status = WAVE_AT_BARRIER;
@@ -109,25 +82,6 @@ static bool is_group_barrier(struct inst *inst)
     return inst->src[0].kind == OPERAND_CONSTANT && (uint16_t)inst->src[0].value == UINT16_MAX;
 }
 
-/* The operand is one less than the number of waves that meet. */
-static void meet_grid(struct wave *wave, const struct inst *inst)
-{
-    const uint32_t *row = wave_rows(wave, &inst->src[0], wave->spare[0]);
-    wave_meet_grid(wave, (uint64_t)row[first_lane(wave_exec(wave))] + 1);
-}
-
-static void trap(struct wave *wave, const struct inst *inst)
-{
-    if (inst->src[0].value != TRAP_DEBUG)
-        wave_fail(wave, SIM_FAULT_TRAP, "the kernel aborted ('%s')", inst->text);
-}
-
-static void send_message(struct wave *wave, const struct inst *inst)
-{
-    if (inst->src[0].value == MESSAGE_INTERRUPT)
-        wave_call_host(wave);
-}
-
 /*
  * A clock that depends on nothing but the wave's own progress. Each reading is further from the
  * last, so that a loop that waits for a long time to pass ends soon.
@@ -136,17 +90,6 @@ static uint64_t read_clock(struct wave *wave)
 {
     wave->clock_reads++;
     return (wave->executed + wave->clock_reads * wave->clock_reads) * CYCLES_PER_INSTRUCTION;
-}
-
-static void get_time(struct wave *wave, const struct inst *inst)
-{
-    wave_set_scalar(wave, &inst->dst[0], read_clock(wave));
-}
-
-static void ask_message(struct wave *wave, const struct inst *inst)
-{
-    bool wants_time = inst->src[0].value == MESSAGE_GET_REALTIME;
-    wave_set_scalar(wave, &inst->dst[0], wants_time ? read_clock(wave) : 0);
 }
 
 static bool counts_as_scalar_load(struct inst *inst)
@@ -164,13 +107,6 @@ static uint32_t read_hardware_register(struct wave *wave, unsigned id)
     return id == HWREG_SHADER_CYCLES ? (uint32_t)read_clock(wave) : 0;
 }
 
-static void get_register(struct wave *wave, const struct inst *inst)
-{
-    uint64_t field = wave_scalar(wave, &inst->src[0]);
-    uint32_t value = read_hardware_register(wave, field & 63) >> (field >> 6 & 31);
-    wave_set_scalar(wave, &inst->dst[0], value & low_bits((field >> 11 & 31) + 1));
-}
-
 static void set_mode(struct wave *wave, uint64_t field, uint64_t value)
 {
     unsigned shift = field >> 6 & 31;
@@ -179,21 +115,6 @@ static void set_mode(struct wave *wave, uint64_t field, uint64_t value)
         return;
     wave->mode = (uint32_t)((wave->mode & ~mask) | (value << shift & mask));
     wave_apply_rounding(wave);
-}
-
-static void set_register(struct wave *wave, const struct inst *inst)
-{
-    set_mode(wave, wave_scalar(wave, &inst->src[0]), wave_scalar(wave, &inst->src[1]));
-}
-
-static void set_mode_field(struct wave *wave, const struct inst *inst)
-{
-    set_mode(wave, inst->arg, wave_scalar(wave, &inst->src[0]));
-}
-
-static void set_index(struct wave *wave, const struct inst *inst)
-{
-    wave->s[SGPR_M0] = (wave->s[SGPR_M0] & ~0xffU) | (wave_scalar(wave, &inst->src[0]) & 0xff);
 }
 
 enum {
@@ -219,17 +140,17 @@ static bool prepare_wait(struct inst *inst)
     return !inst->src_count || inst->src[0].kind == OPERAND_CONSTANT;
 }
 
-#define WAIT(names, types, counters)                                                 \
-    {                                                                                \
-        names, types, .run = isa_do_nothing, .arg = (counters), .class = CLASS_WAIT, \
-                      .prepare = prepare_wait                                        \
+#define OP(name, others, types, statement, ...)                         \
+    static void name(struct wave *wave, UNUSED const struct inst *inst) \
+    {                                                                   \
+        statement;                                                      \
     }
+#include "sim/isa/control.def"
 
-#define CONDITIONAL(name, handler, reg)                                    \
-    {                                                                      \
-        name, "=u", .run = (handler), .arg = (reg), .class = CLASS_BRANCH, \
-                    .prepare = add_condition                               \
-    }
+#define OP(name, others, types, statement, ...) \
+    {#name " " others, types, .run = (name), __VA_ARGS__},
+#define TESTS(reg) .arg = (reg), .class = CLASS_BRANCH, .prepare = add_condition
+#define WAITS(counters) NULL, isa_do_nothing, counters, CLASS_WAIT, prepare_wait
 
 const struct isa_op isa_control_ops[] = {
     {"s_nop v_nop s_sleep s_setprio s_clause s_delay_alu s_waitcnt_depctr s_waitcnt_vscnt "
@@ -247,45 +168,14 @@ const struct isa_op isa_control_ops[] = {
     {"buffer_wbinvl1 buffer_wbinvl1_vol buffer_wbl2 buffer_invl2 buffer_inv buffer_gl0_inv "
      "buffer_gl1_inv global_inv global_wb global_wbinv",
      "*", .run = isa_do_nothing, .class = CLASS_FENCE},
-    WAIT("s_waitcnt", "=", 0),
-    WAIT("s_waitcnt_vmcnt", "=uu", WAITS_VM),
-    WAIT("s_waitcnt_lgkmcnt", "=uu", WAITS_LDS),
-    WAIT("s_wait_loadcnt", "=u", WAITS_VM),
-    WAIT("s_wait_dscnt s_wait_storecnt_dscnt", "=u", WAITS_LDS),
-    WAIT("s_wait_loadcnt_dscnt", "=u", WAITS_VM_ABOVE | WAITS_LDS),
-    WAIT("s_wait_kmcnt", "=u", WAITS_SCALAR),
-    WAIT("s_wait_idle", "=", WAITS_VM | WAITS_LDS | WAITS_SCALAR),
-    {"s_barrier", "=", .run = set_status, .arg = WAVE_AT_BARRIER, .class = CLASS_BARRIER},
-    {"s_barrier_signal", "=u", .run = signal_barrier, .prepare = is_group_barrier},
-    {"s_barrier_signal_isfirst", "=u", .run = signal_barrier, .arg = true,
-     .prepare = is_group_barrier},
-    {"s_barrier_wait", "=u", .run = wait_at_barrier, .class = CLASS_BARRIER,
-     .prepare = is_group_barrier},
-    {"ds_gws_barrier", "=u", .run = meet_grid},
-    {"s_endpgm s_endpgm_saved", "*", .run = set_status, .arg = WAVE_ENDED},
-    {"s_trap s_sethalt", "=u", .run = trap},
-
-    {"s_branch", "=u", .run = branch, .class = CLASS_BRANCH},
-    CONDITIONAL("s_cbranch_scc0", branch_if_zero, SGPR_SCC),
-    CONDITIONAL("s_cbranch_scc1", branch_unless_zero, SGPR_SCC),
-    CONDITIONAL("s_cbranch_vccz", branch_if_zero, SGPR_VCC),
-    CONDITIONAL("s_cbranch_vccnz", branch_unless_zero, SGPR_VCC),
-    CONDITIONAL("s_cbranch_execz", branch_if_zero, SGPR_EXEC),
-    CONDITIONAL("s_cbranch_execnz", branch_unless_zero, SGPR_EXEC),
-    {"s_getpc_b64", "U=", .run = get_pc},
-    {"s_setpc_b64", "=U", .run = set_pc, .class = CLASS_JUMP},
-    {"s_swappc_b64", "U=U", .run = swap_pc, .class = CLASS_JUMP},
-    {"s_call_b64", "U=u", .run = call, .class = CLASS_JUMP},
-
-    {"s_sendmsg", "=u", .run = send_message},
-    {"s_sendmsg_rtn_b32", "u=u", .run = ask_message, .prepare = counts_as_scalar_load},
-    {"s_sendmsg_rtn_b64", "U=u", .run = ask_message, .prepare = counts_as_scalar_load},
-    {"s_memtime s_memrealtime", "U=", .run = get_time, .prepare = counts_as_scalar_load},
-    {"s_getreg_b32", "u=u", .run = get_register},
-    {"s_setreg_b32 s_setreg_imm32_b32", "=uu", .run = set_register},
-    {"s_round_mode", "=u", .run = set_mode_field, .arg = HWREG(HWREG_MODE, 0, 4)},
-    {"s_denorm_mode", "=u", .run = set_mode_field, .arg = HWREG(HWREG_MODE, 4, 4)},
-    {"s_set_gpr_idx_on", "=uu", .run = set_index},
-    {"s_set_gpr_idx_idx", "=u", .run = set_index},
+    {"s_waitcnt", "=", WAITS(0)},
+    {"s_waitcnt_vmcnt", "=uu", WAITS(WAITS_VM)},
+    {"s_waitcnt_lgkmcnt", "=uu", WAITS(WAITS_LDS)},
+    {"s_wait_loadcnt", "=u", WAITS(WAITS_VM)},
+    {"s_wait_dscnt s_wait_storecnt_dscnt", "=u", WAITS(WAITS_LDS)},
+    {"s_wait_loadcnt_dscnt", "=u", WAITS(WAITS_VM_ABOVE | WAITS_LDS)},
+    {"s_wait_kmcnt", "=u", WAITS(WAITS_SCALAR)},
+    {"s_wait_idle", "=", WAITS(WAITS_VM | WAITS_LDS | WAITS_SCALAR)},
+#include "sim/isa/control.def"
     {0},
 };

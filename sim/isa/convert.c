@@ -1,5 +1,4 @@
 /* Conversions to and from bfloat16 and the floats of 8, 6 and 4 bits. */
-#include "sim/isa/convert.h"
 
 #include "base/text.h"
 #include "sim/isa/alu.h"

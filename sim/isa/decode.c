@@ -1,50 +1,38 @@
 /* Matches parsed operands to a row of the instruction tables. */
 #include "sim/isa/decode.h"
 
-#include <stdio.h>
+#include <search.h>
 #include <stdlib.h>
 
 #include "base/text.h"
 #include "sim/isa/alu.h"
-#include "sim/isa/compare.h"
-#include "sim/isa/convert.h"
 #include "sim/isa/memory.h"
 #include "sim/isa/scan.h"
 #include "sim/isa/syntax.h"
 
-/* A constant spread over all lanes once, so that instructions need not do it each time. */
-struct constant_rows {
-    uint32_t rows[2 * ROW];
-    struct constant_rows *next;
-    uint64_t value;
-} ALIGNED_ROWS;
+static int compare_constants(const void *a, const void *b)
+{
+    uint64_t left = GET_U((const uint32_t *)a, 0), right = GET_U((const uint32_t *)b, 0);
+    return (left > right) - (left < right);
+}
 
+/* A constant is spread over all lanes once, so that instructions need not do it each time. */
 static const uint32_t *spread_constant(struct decoder *decoder, uint64_t value)
 {
-    struct constant_rows **bucket = &decoder->constants[value % (DECODER_BUCKETS - 5)];
-    for (const struct constant_rows *known = *bucket; known; known = known->next)
-        if (known->value == value)
-            return known->rows;
-    struct constant_rows *added = aligned_alloc(_Alignof(struct constant_rows), sizeof(*added));
-    if (!added)
+    uint32_t *rows = aligned_alloc(64, sizeof(*rows) * 2 * ROW);
+    for (size_t i = 0; rows && i < ROW; i++)
+        put_wide(rows, i, value);
+    uint32_t **kept = rows ? tsearch(rows, &decoder->constants, compare_constants) : NULL;
+    if (!kept)
         BUG("out of memory");
-    row_fill(added->rows, (uint32_t)value);
-    row_fill(added->rows + ROW, (uint32_t)(value >> 32));
-    added->value = value;
-    added->next = *bucket;
-    *bucket = added;
-    return added->rows;
+    if (*kept != rows)
+        free(rows);
+    return *kept;
 }
 
 void decoder_release(struct decoder *decoder)
 {
-    for (size_t i = 0; i < DECODER_BUCKETS; i++) {
-        while (decoder->constants[i]) {
-            struct constant_rows *next = decoder->constants[i]->next;
-            free(decoder->constants[i]);
-            decoder->constants[i] = next;
-        }
-    }
+    tdestroy(decoder->constants, free);
 }
 
 static unsigned registers_of(const struct decoder *decoder, char type)
@@ -161,7 +149,6 @@ static void add_implicit_operands(const struct decoder *decoder, struct syntax *
 /* A scalar instruction on floats, s_add_f32 or v_s_rcp_f32, as the vector one of the same name. */
 static bool find_scalar_float(struct syntax *syntax, char *mark, struct isa_op *made)
 {
-    char name[SYNTAX_NAME_MAX + sizeof("v_")];
     const char *rest = syntax->name;
     if ((!scan_text(&rest, "s_") && !scan_text(&rest, "v_s_")) || !strstr(rest, "_f"))
         return false;
@@ -169,8 +156,7 @@ static bool find_scalar_float(struct syntax *syntax, char *mark, struct isa_op *
         rest = "cvt_f32_f16";
         syntax->operands[1].part = PART_WORD_1;
     }
-    snprintf(name, sizeof(name), "v_%s", rest);
-    const struct isa_op *op = isa_find(name, mark);
+    const struct isa_op *op = isa_find(phrase("v_%s", rest).text, mark);
     if (!op || op->run || op->prepare || op->types[strspn(op->types, "fhiu=_")])
         return false;
     *made = *op;
@@ -187,11 +173,8 @@ static const struct isa_op *find_op(struct syntax *syntax, char *mark, struct is
                        find_scalar_float(syntax, mark, made)
                    ? made
                    : NULL;
-    if ((syntax->mods.flags & MOD_CLAMP) && !op->run && strchr("uiUIstq", op->types[0])) {
-        char name[SYNTAX_NAME_MAX + sizeof("_clamp")];
-        snprintf(name, sizeof(name), "%s_clamp", syntax->name);
-        return isa_find(name, mark);
-    }
+    if ((syntax->mods.flags & MOD_CLAMP) && !op->run && strchr("uiUIstq", op->types[0]))
+        return isa_find(phrase("%s_clamp", syntax->name).text, mark);
     return op;
 }
 

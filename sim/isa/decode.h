@@ -4,13 +4,11 @@
 
 #include "sim/isa/inst.h"
 
-#define DECODER_BUCKETS 256
-
 /* Set `family` and `wave_size` and zero the rest. It must outlive the instructions that it decodes. */
 struct decoder {
     enum gpu_family family;
     unsigned wave_size;
-    struct constant_rows *constants[DECODER_BUCKETS];
+    void *constants;     /* a tree of tsearch() */
     unsigned index_mode; /* of the s_set_gpr_idx_on in force, in program order */
 };
 

@@ -78,17 +78,15 @@ INLINE uint32_t pair(int64_t low, int64_t high)
 #define GET_THIRD__ GET__
 #define GET_THIRD_s GET_u
 #define GET_THIRD_t GET_u
-#include "sim/isa/packed.def"
-#undef PACKED
 
-#define PACKED_HALVES(name, sources, result)                    \
+#define PACKED_HALVES(name, others, types, result)              \
     ALU_KERNEL(name)                                            \
     {                                                           \
         float a[2 * ROW] ALIGNED_ROWS, b[2 * ROW] ALIGNED_ROWS; \
         float c[2 * ROW] ALIGNED_ROWS;                          \
         half_rows_widen(a, x, lanes);                           \
         half_rows_widen(b, y, lanes);                           \
-        if ((sources) == 3)                                     \
+        if (sizeof(types) == sizeof "p=ppp")                    \
             half_rows_widen(c, z, lanes);                       \
         for (size_t i = 0; i < 2 * (lanes & 96); i++)           \
             a[i] = (result);                                    \
@@ -96,15 +94,9 @@ INLINE uint32_t pair(int64_t low, int64_t high)
         return 0;                                               \
     }
 
-PACKED_HALVES(add_pairs, 2, a[i] + b[i])
-PACKED_HALVES(multiply_pairs, 2, a[i] * b[i])
-PACKED_HALVES(fuse_pairs, 3, fused(a[i], b[i], c[i]))
-PACKED_HALVES(lesser_of_pairs, 2, f32_min(a[i], b[i]))
-PACKED_HALVES(greater_of_pairs, 2, f32_max(a[i], b[i]))
-PACKED_HALVES(minimum_of_pairs, 2, f32_minimum(a[i], b[i]))
-PACKED_HALVES(maximum_of_pairs, 2, f32_maximum(a[i], b[i]))
-PACKED_HALVES(minimum_of_three_pairs, 3, f32_minimum(f32_minimum(a[i], b[i]), c[i]))
-PACKED_HALVES(maximum_of_three_pairs, 3, f32_maximum(f32_maximum(a[i], b[i]), c[i]))
+#include "sim/isa/packed.def"
+#undef PACKED
+#undef PACKED_HALVES
 
 ALU_MASKED(choose, s, s, _, d[i] = in ? b : a)
 
@@ -162,19 +154,11 @@ static bool note_result_part(struct inst *inst)
 #define TYPES_s "q=qqq"
 #define TYPES_t "q=qqq"
 #define PACKED(name, others, A, B, C, result) {#name " " others, TYPES_##C, name},
+#define PACKED_HALVES(name, others, types, result) {#name " " others, types, name},
 #define ALU ALU_ROW
 const struct isa_op isa_half_ops[] = {
 #include "sim/isa/half.def"
 #include "sim/isa/packed.def"
-    {"v_pk_add_f16", "p=pp", add_pairs},
-    {"v_pk_mul_f16", "p=pp", multiply_pairs},
-    {"v_pk_fma_f16 +v_pk_fmac_f16", "p=ppp", fuse_pairs},
-    {"v_pk_min_f16", "p=pp", lesser_of_pairs},
-    {"v_pk_max_f16", "p=pp", greater_of_pairs},
-    {"v_pk_minimum_f16", "p=pp", minimum_of_pairs},
-    {"v_pk_maximum_f16", "p=pp", maximum_of_pairs},
-    {"v_pk_minimum3_f16", "p=ppp", minimum_of_three_pairs},
-    {"v_pk_maximum3_f16", "p=ppp", maximum_of_three_pairs},
     {"v_cndmask_b16", "s=ssm", choose, .class = CLASS_SELECT},
     MIXED("v_fma_mix_f32", PART_DWORD),
     MIXED("v_fma_mixlo_f16", PART_WORD_0),

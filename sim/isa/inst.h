@@ -86,20 +86,8 @@ enum modifier_flag {
 
 enum dpp_kind {
     DPP_NONE,
-    DPP_QUAD_PERM,
-    DPP_EIGHT,
-    DPP_ROW_SHL,
-    DPP_ROW_SHR,
-    DPP_ROW_ROR,
-    DPP_WAVE_SHL,
-    DPP_WAVE_SHR,
-    DPP_WAVE_ROL,
-    DPP_WAVE_ROR,
-    DPP_ROW_MIRROR,
-    DPP_ROW_HALF_MIRROR,
-    DPP_ROW_BCAST,
-    DPP_ROW_SHARE,
-    DPP_ROW_XMASK,
+#define DPP(name, most, source) DPP_##name,
+#include "sim/isa/dpp.def"
 };
 
 enum sdwa_unused {

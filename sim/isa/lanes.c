@@ -7,39 +7,11 @@ INLINE int dpp_lane(enum dpp_kind kind, int n, int lane, int lanes)
 {
     int row = lane & ~15;
     int column = lane & 15;
-    switch (kind) {
-    case DPP_QUAD_PERM:
-        return (lane & ~3) | (n >> (lane & 3) * 2 & 3);
-    case DPP_EIGHT:
-        return (lane & ~7) | (n >> (lane & 7) * 3 & 7);
-    case DPP_ROW_SHL:
-        return column + n < 16 ? lane + n : NOWHERE;
-    case DPP_ROW_SHR:
-        return column >= n ? lane - n : NOWHERE;
-    case DPP_ROW_ROR:
-        return row | ((column - n) & 15);
-    case DPP_WAVE_SHL:
-        return lane + 1 < lanes ? lane + 1 : NOWHERE;
-    case DPP_WAVE_SHR:
-        return lane - 1;
-    case DPP_WAVE_ROL:
-        return (lane + 1) & (lanes - 1);
-    case DPP_WAVE_ROR:
-        return (lane - 1) & (lanes - 1);
-    case DPP_ROW_MIRROR:
-        return lane ^ 15;
-    case DPP_ROW_HALF_MIRROR:
-        return lane ^ 7;
-    case DPP_ROW_BCAST:
-        return (n == 15 ? row : lane & 32) - 1;
-    case DPP_ROW_SHARE:
-        return row | n;
-    case DPP_ROW_XMASK:
-        return lane ^ n;
-    case DPP_NONE:
-        break;
-    }
-    return lane;
+    const int sources[] = {
+#define DPP(name, most, source) [DPP_##name] = (source),
+#include "sim/isa/dpp.def"
+    };
+    return sources[kind];
 }
 
 void dpp_prepare(struct inst *inst, unsigned lanes)
@@ -61,7 +33,7 @@ uint64_t dpp_route(const struct wave *wave, const struct inst *inst, int8_t from
     uint64_t exec = wave_exec(wave);
     uint64_t routed = plan->routed;
     bool reads_all = exec == wave->all_lanes || (inst->mods.flags & MOD_FETCH_INACTIVE);
-    bool reads_zero = (inst->mods.flags & MOD_BOUND_CTRL) || inst->mods.dpp == DPP_EIGHT;
+    bool reads_zero = (inst->mods.flags & MOD_BOUND_CTRL) || inst->mods.dpp == DPP_dpp8;
     memcpy(from, plan->from, ROW);
     FOR_ACTIVE (lane, reads_all ? 0 : exec & routed) {
         if (!(exec >> from[lane] & 1)) {
@@ -72,13 +44,6 @@ uint64_t dpp_route(const struct wave *wave, const struct inst *inst, int8_t from
     return exec & plan->enabled & (reads_zero ? UINT64_MAX : routed);
 }
 
-static uint32_t lane_value(const struct wave *wave, const struct operand *operand, size_t lane)
-{
-    if (operand->kind == OPERAND_VGPR)
-        return wave->v[operand->reg][lane];
-    return (uint32_t)wave_scalar(wave, operand);
-}
-
 static size_t chosen_lane(const struct wave *wave, const struct inst *inst)
 {
     return wave_scalar(wave, &inst->src[1]) & (wave->lanes - 1);
@@ -86,23 +51,23 @@ static size_t chosen_lane(const struct wave *wave, const struct inst *inst)
 
 static void read_lane(struct wave *wave, const struct inst *inst)
 {
-    wave->s[inst->dst[0].reg] = lane_value(wave, &inst->src[0], chosen_lane(wave, inst));
+    wave->s[inst->dst[0].reg] = wave_lane(wave, &inst->src[0], chosen_lane(wave, inst));
 }
 
 static void read_first_lane(struct wave *wave, const struct inst *inst)
 {
-    wave->s[inst->dst[0].reg] = lane_value(wave, &inst->src[0], first_lane(wave_exec(wave)));
+    wave->s[inst->dst[0].reg] = wave_lane(wave, &inst->src[0], first_lane(wave_exec(wave)));
 }
 
 static void write_lane(struct wave *wave, const struct inst *inst)
 {
-    wave->v[inst->dst[0].reg][chosen_lane(wave, inst)] = lane_value(wave, &inst->src[0], 0);
+    wave->v[inst->dst[0].reg][chosen_lane(wave, inst)] = wave_lane(wave, &inst->src[0], 0);
 }
 
 /* Inactive lanes read as zero. */
 static uint32_t active_value(const struct wave *wave, const struct operand *operand, size_t lane)
 {
-    return wave_exec(wave) >> lane & 1 ? lane_value(wave, operand, lane) : 0;
+    return wave_exec(wave) >> lane & 1 ? wave_lane(wave, operand, lane) : 0;
 }
 
 /* On RDNA 2 and 3 the two halves of a wave of 64 permute separately. */
@@ -116,7 +81,7 @@ INLINE uint32_t permute_reach(const struct inst *inst)
 static size_t addressed_lane(const struct wave *wave, const struct inst *inst, size_t lane)
 {
     size_t reach = permute_reach(inst);
-    uint32_t address = lane_value(wave, &inst->src[0], lane) + (uint32_t)inst->mods.offset;
+    uint32_t address = wave_lane(wave, &inst->src[0], lane) + (uint32_t)inst->mods.offset;
     return (lane & ~reach) | (address / 4 & reach);
 }
 
@@ -141,7 +106,7 @@ static void permute_forward(struct wave *wave, const struct inst *inst)
 {
     uint32_t result[ROW] = {0};
     FOR_ACTIVE (lane, wave_exec(wave))
-        result[addressed_lane(wave, inst, lane)] = lane_value(wave, &inst->src[1], lane);
+        result[addressed_lane(wave, inst, lane)] = wave_lane(wave, &inst->src[1], lane);
     wave_set_rows(wave, &inst->dst[0], result, wave_exec(wave));
 }
 
@@ -186,11 +151,11 @@ static void permute_rows(struct wave *wave, const struct inst *inst)
     uint64_t writes = wave_exec(wave);
     uint64_t readable = inst->mods.op_sel & 1 ? wave->all_lanes : writes;
     for (size_t lane = 0; lane < wave->lanes; lane++) {
-        uint64_t selector = inst->src_count == 2 ? lane_value(wave, &inst->src[1], lane)
+        uint64_t selector = inst->src_count == 2 ? wave_lane(wave, &inst->src[1], lane)
                                                  : selectors >> (lane & 15) * 4;
         size_t source = ((lane & 48) ^ inst->arg) | (selector & 15);
         if (readable >> source & 1)
-            result[lane] = lane_value(wave, &inst->src[0], source);
+            result[lane] = wave_lane(wave, &inst->src[0], source);
         else if (!(inst->mods.op_sel & 2))
             writes &= ~(UINT64_C(1) << lane);
     }
@@ -201,7 +166,7 @@ static void exchange_halves(struct wave *wave, const struct inst *inst)
 {
     uint32_t result[ROW];
     for (size_t lane = 0; lane < ROW; lane++)
-        result[lane] = lane_value(wave, &inst->src[0], lane ^ 32);
+        result[lane] = wave_lane(wave, &inst->src[0], lane ^ 32);
     if (wave->lanes == 64)
         wave_set_rows(wave, &inst->dst[0], result, wave_exec(wave));
 }

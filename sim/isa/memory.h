@@ -17,35 +17,9 @@ enum {
 };
 
 enum atomic_op {
-    /* Those up to ATOMIC_LAST_SUM accumulate, so that a value read too early is incomplete. */
-    ATOMIC_ADD,
-    ATOMIC_SUB,
-    ATOMIC_INC,
-    ATOMIC_DEC,
-    ATOMIC_ADD_FLOAT,
-    ATOMIC_ADD_HALVES,
-    ATOMIC_ADD_BFLOATS,
+#define ATOMIC(name, verbs, result) ATOMIC_##name,
+#include "sim/isa/atomic.def"
     ATOMIC_LAST_SUM = ATOMIC_ADD_BFLOATS,
-    ATOMIC_SUB_REVERSED,
-    ATOMIC_SUB_CLAMPED,
-    ATOMIC_SUB_IF_ENOUGH,
-    ATOMIC_MIN_SIGNED,
-    ATOMIC_MAX_SIGNED,
-    ATOMIC_MIN_UNSIGNED,
-    ATOMIC_MAX_UNSIGNED,
-    ATOMIC_MIN_FLOAT,
-    ATOMIC_MAX_FLOAT,
-    ATOMIC_AND,
-    ATOMIC_OR,
-    ATOMIC_XOR,
-    ATOMIC_SWAP,
-    /* From here on there are two data operands. */
-    ATOMIC_MASKED_OR,
-    ATOMIC_STORE_IF_EQUAL, /* the new value, then the expected one */
-    ATOMIC_IF_EQUAL_STORE, /* the other way round */
-    ATOMIC_STORE_IF_EQUAL_FLOAT,
-    ATOMIC_IF_EQUAL_FLOAT_STORE,
-    ATOMIC_WRAP,
 };
 
 /* Decodes any instruction that is in no table. Returns 0, or -1 if it is not a memory one either. */

@@ -4,14 +4,14 @@
 #include "sim/isa/scan.h"
 
 static const struct {
-    const char *names; /* each between spaces */
+    const char *names;
     uint8_t bytes;
     bool sign_extend;
 } widths[] = {
-    {" ubyte byte u8 b8 ", 1}, {" sbyte i8 ", 1, true}, {" ushort short u16 b16 ", 2},
-    {" sshort i16 ", 2, true}, {" dword b32 ", 4},      {" dwordx2 b64 ", 8},
-    {" dwordx3 b96 ", 12},     {" dwordx4 b128 ", 16},  {" dwordx8 b256 ", 32},
-    {" dwordx16 b512 ", 64},
+    {"ubyte byte u8 b8", 1}, {"sbyte i8", 1, true}, {"ushort short u16 b16", 2},
+    {"sshort i16", 2, true}, {"dword b32", 4},      {"dwordx2 b64", 8},
+    {"dwordx3 b96", 12},     {"dwordx4 b128", 16},  {"dwordx8 b256", 32},
+    {"dwordx16 b512", 64},
 };
 
 /* "dwordx2", "ubyte_d16_hi" or "d16_hi_u8". */
@@ -25,12 +25,10 @@ static bool parse_width(const char *text, struct memory_form *form)
     if (text[length] && !text_equal(text + length, "_d16") && !text_equal(text + length, "_d16_hi"))
         return false;
     for (size_t i = 0; i < ARRAY_SIZE(widths); i++) {
-        for (const char *name = widths[i].names + 1; *name; name += strcspn(name, " ") + 1) {
-            if (strncmp(name, text, length) == 0 && name[length] == ' ') {
-                form->bytes = widths[i].bytes;
-                form->sign_extend = widths[i].sign_extend;
-                return form->part == PART_DWORD || form->bytes <= 2;
-            }
+        if (is_one_of(text, length, widths[i].names)) {
+            form->bytes = widths[i].bytes;
+            form->sign_extend = widths[i].sign_extend;
+            return form->part == PART_DWORD || form->bytes <= 2;
         }
     }
     return false;

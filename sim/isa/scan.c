@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "sim/common.h"
 
 bool scan_text(const char **text, const char *prefix)
 {
@@ -209,32 +210,25 @@ static const struct {
 
 static const struct {
     const char *word;
-    enum dpp_kind kind;
-    unsigned most; /* the largest value, or 0 if it takes none */
+    unsigned most;
 } dpp_controls[] = {
-    {"quad_perm", DPP_QUAD_PERM, 3},     {"dpp8", DPP_EIGHT, 7},
-    {"row_shl", DPP_ROW_SHL, 15},        {"row_shr", DPP_ROW_SHR, 15},
-    {"row_ror", DPP_ROW_ROR, 15},        {"wave_shl", DPP_WAVE_SHL, 1},
-    {"wave_shr", DPP_WAVE_SHR, 1},       {"wave_rol", DPP_WAVE_ROL, 1},
-    {"wave_ror", DPP_WAVE_ROR, 1},       {"row_mirror", DPP_ROW_MIRROR, 0},
-    {"row_bcast", DPP_ROW_BCAST, 31},    {"row_half_mirror", DPP_ROW_HALF_MIRROR, 0},
-    {"row_newbcast", DPP_ROW_SHARE, 15}, {"row_share", DPP_ROW_SHARE, 15},
-    {"row_xmask", DPP_ROW_XMASK, 15},
+#define DPP(name, most, source) [DPP_##name] = {#name, most},
+#include "sim/isa/dpp.def"
 };
 
 static bool scan_dpp(const char **text, struct modifiers *mods)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(dpp_controls); i++) {
+    for (size_t i = DPP_NONE + 1; i < ARRAY_SIZE(dpp_controls); i++) {
         if (!scan_word(text, dpp_controls[i].word))
             continue;
-        mods->dpp = dpp_controls[i].kind;
+        mods->dpp = (uint8_t)i;
         if (!dpp_controls[i].most)
             return true;
         if (!scan_text(text, ":"))
             return false;
-        if (mods->dpp == DPP_QUAD_PERM)
+        if (mods->dpp == DPP_quad_perm)
             return scan_list(text, 2, 4, &mods->dpp_value);
-        if (mods->dpp == DPP_EIGHT)
+        if (mods->dpp == DPP_dpp8)
             return scan_list(text, 3, 8, &mods->dpp_value);
         return scan_bounded(text, dpp_controls[i].most, &mods->dpp_value);
     }
@@ -244,18 +238,13 @@ static bool scan_dpp(const char **text, struct modifiers *mods)
 /* What follows "th:TH_": words such as "ATOMIC_NT_RETURN", most of which only advise the caches. */
 static bool scan_hint(const char **text, struct modifiers *mods)
 {
-    static const char *const advice[] = {"LOAD", "STORE", "ATOMIC", "CASCADE", "BYPASS",
-                                         "RT",   "HT",    "LU",     "WB"};
     do {
-        size_t i = 0;
-        if (scan_text(text, "RETURN"))
-            mods->flags |= MOD_GLC;
-        else if (scan_text(text, "NT"))
-            mods->flags |= MOD_SLC;
-        else
-            while (!scan_text(text, advice[i]))
-                if (++i == ARRAY_SIZE(advice))
-                    return false;
+        size_t length = strcspn(*text, "_, \t");
+        if (!is_one_of(*text, length, "RETURN NT LOAD STORE ATOMIC CASCADE BYPASS RT HT LU WB"))
+            return false;
+        mods->flags |=
+            (is_one_of(*text, length, "RETURN") ? MOD_GLC : 0) | (**text == 'N' ? MOD_SLC : 0);
+        *text += length;
     } while (scan_text(text, "_"));
     return true;
 }

@@ -32,39 +32,33 @@ const char *syntax_parse_name(struct syntax *syntax, const char *text)
     return text + length;
 }
 
-#define SCALAR(first, n)                                   \
-    {                                                      \
-        .kind = OPERAND_SGPR, .reg = (first), .count = (n) \
-    }
-#define FIXED(how, bits)                                         \
-    {                                                            \
-        .kind = OPERAND_CONSTANT, .form = (how), .value = (bits) \
-    }
+#define SCALAR(first, n) .kind = OPERAND_SGPR, .reg = (first), .count = (n)
+#define FIXED(how, bits) .kind = OPERAND_CONSTANT, .form = (how), .value = (bits)
 
 static const struct {
     const char *name;
     struct operand operand;
 } named_operands[] = {
     {"off", {.kind = OPERAND_NONE}},
-    {"vcc", SCALAR(SGPR_VCC, 2)},
-    {"vcc_lo", SCALAR(SGPR_VCC, 1)},
-    {"vcc_hi", SCALAR(SGPR_VCC + 1, 1)},
-    {"exec", SCALAR(SGPR_EXEC, 2)},
-    {"exec_lo", SCALAR(SGPR_EXEC, 1)},
-    {"exec_hi", SCALAR(SGPR_EXEC + 1, 1)},
-    {"m0", SCALAR(SGPR_M0, 1)},
-    {"src_scc", SCALAR(SGPR_SCC, 1)},
-    {"flat_scratch", SCALAR(SGPR_FLAT_SCRATCH, 2)},
-    {"flat_scratch_lo", SCALAR(SGPR_FLAT_SCRATCH, 1)},
-    {"flat_scratch_hi", SCALAR(SGPR_FLAT_SCRATCH + 1, 1)},
-    {"xnack_mask", SCALAR(SGPR_XNACK_MASK, 2)},
-    {"xnack_mask_lo", SCALAR(SGPR_XNACK_MASK, 1)},
-    {"xnack_mask_hi", SCALAR(SGPR_XNACK_MASK + 1, 1)},
-    {"null", FIXED(CONSTANT_NULL, 0)},
-    {"src_shared_base", FIXED(CONSTANT_INTEGER, SIM_SHARED_APERTURE)},
-    {"src_shared_limit", FIXED(CONSTANT_INTEGER, SIM_SHARED_APERTURE + UINT32_MAX)},
-    {"src_private_base", FIXED(CONSTANT_INTEGER, SIM_PRIVATE_APERTURE)},
-    {"src_private_limit", FIXED(CONSTANT_INTEGER, SIM_PRIVATE_APERTURE + UINT32_MAX)},
+    {"vcc", {SCALAR(SGPR_VCC, 2)}},
+    {"vcc_lo", {SCALAR(SGPR_VCC, 1)}},
+    {"vcc_hi", {SCALAR(SGPR_VCC + 1, 1)}},
+    {"exec", {SCALAR(SGPR_EXEC, 2)}},
+    {"exec_lo", {SCALAR(SGPR_EXEC, 1)}},
+    {"exec_hi", {SCALAR(SGPR_EXEC + 1, 1)}},
+    {"m0", {SCALAR(SGPR_M0, 1)}},
+    {"src_scc", {SCALAR(SGPR_SCC, 1)}},
+    {"flat_scratch", {SCALAR(SGPR_FLAT_SCRATCH, 2)}},
+    {"flat_scratch_lo", {SCALAR(SGPR_FLAT_SCRATCH, 1)}},
+    {"flat_scratch_hi", {SCALAR(SGPR_FLAT_SCRATCH + 1, 1)}},
+    {"xnack_mask", {SCALAR(SGPR_XNACK_MASK, 2)}},
+    {"xnack_mask_lo", {SCALAR(SGPR_XNACK_MASK, 1)}},
+    {"xnack_mask_hi", {SCALAR(SGPR_XNACK_MASK + 1, 1)}},
+    {"null", {FIXED(CONSTANT_NULL, 0)}},
+    {"src_shared_base", {FIXED(CONSTANT_INTEGER, SIM_SHARED_APERTURE)}},
+    {"src_shared_limit", {FIXED(CONSTANT_INTEGER, SIM_SHARED_APERTURE + UINT32_MAX)}},
+    {"src_private_base", {FIXED(CONSTANT_INTEGER, SIM_PRIVATE_APERTURE)}},
+    {"src_private_limit", {FIXED(CONSTANT_INTEGER, SIM_PRIVATE_APERTURE + UINT32_MAX)}},
 };
 
 static const struct register_file {
@@ -120,7 +114,7 @@ static bool scan_real(const char **text, struct operand *operand)
     double sign = scan_text(&rest, "-") ? -1 : 1;
     for (size_t i = 0; i < ARRAY_SIZE(reals); i++) {
         if (scan_word(&rest, reals[i].text)) {
-            *operand = (struct operand)FIXED(CONSTANT_REAL, f64_bits(sign * reals[i].value));
+            *operand = (struct operand){FIXED(CONSTANT_REAL, f64_bits(sign * reals[i].value))};
             *text = rest;
             return true;
         }
@@ -136,7 +130,7 @@ static bool scan_constant(const char **text, struct operand *operand)
     enum constant_form form = text_starts_with(*text, "0x") ? CONSTANT_LITERAL : CONSTANT_INTEGER;
     if (!scan_integer(text, &value))
         return false;
-    *operand = (struct operand)FIXED(form, (uint64_t)value);
+    *operand = (struct operand){FIXED(form, (uint64_t)value)};
     return true;
 }
 
@@ -159,7 +153,7 @@ static bool scan_hardware_register(const char **text, struct operand *operand)
     if (scan_text(text, ", ") && !(scan_bounded(text, 31, &offset) && scan_text(text, ", ") &&
                                    scan_bounded(text, 32, &size) && size))
         return false;
-    *operand = (struct operand)FIXED(CONSTANT_INTEGER, HWREG(id, offset, size));
+    *operand = (struct operand){FIXED(CONSTANT_INTEGER, HWREG(id, offset, size))};
     return true;
 }
 
@@ -167,7 +161,7 @@ static bool scan_hardware_register(const char **text, struct operand *operand)
 static bool scan_index_mode(const char **text, struct operand *operand)
 {
     static const char *const names[] = {"SRC0", "SRC1", "SRC2", "DST"};
-    *operand = (struct operand)FIXED(CONSTANT_INTEGER, 0);
+    *operand = (struct operand){FIXED(CONSTANT_INTEGER, 0)};
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
         if (scan_word(text, names[i])) {
             operand->value |= 1U << i;
@@ -191,7 +185,7 @@ static bool scan_message(const char **text, struct operand *operand)
     };
     for (size_t i = 0; i < ARRAY_SIZE(messages); i++) {
         if (scan_word(text, messages[i].name)) {
-            *operand = (struct operand)FIXED(CONSTANT_INTEGER, messages[i].code);
+            *operand = (struct operand){FIXED(CONSTANT_INTEGER, messages[i].code)};
             return true;
         }
     }

@@ -1,7 +1,8 @@
-/* One hash index over all the instruction tables. */
+/* One index over all the instruction tables. */
 #include "sim/isa/table.h"
 
 #include <pthread.h>
+#include <search.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -13,43 +14,22 @@ static const struct isa_op *const tables[] = {
 
 #define SLOTS 4096 /* several times the number of mnemonics */
 
-static struct slot {
-    const char *name; /* not terminated */
-    const struct isa_op *op;
-    unsigned length;
-    char mark;
-} slots[SLOTS];
-
-/* The slot that holds the name, or the empty one where it belongs. */
-static struct slot *find_slot(const char *name, size_t length)
-{
-    uint32_t hash = 0;
-    for (size_t i = 0; i < length; i++)
-        hash = hash * 31 + (unsigned char)name[i];
-    for (;; hash++) {
-        struct slot *slot = &slots[hash % SLOTS];
-        if (!slot->op || (slot->length == length && memcmp(slot->name, name, length) == 0))
-            return slot;
-    }
-}
+/* The byte before each key is its mark, if it has one. */
+static struct hsearch_data mnemonics;
 
 static void index_op(const struct isa_op *op)
 {
-    for (const char *name = op->names; *name; name += strspn(name, " ")) {
-        char mark = '\0';
-        if (strchr("+~^", *name))
-            mark = *name++;
-        unsigned length = (unsigned)strcspn(name, " ");
-        struct slot *slot = find_slot(name, length);
-        if (slot->op && slot->op != op)
-            BUG("the instruction '%.*s' is defined twice", (int)length, name);
-        *slot = (struct slot){name, op, length, mark};
-        name += length;
+    char *rest = xasprintf(" %s", op->names);
+    for (char *name; (name = strtok_r(rest, " ", &rest));) {
+        ENTRY wanted = {name + strspn(name, "+~^"), (void *)op}, *entry;
+        if (!hsearch_r(wanted, ENTER, &entry, &mnemonics) || entry->data != op)
+            BUG("the instruction '%s' is defined twice", name);
     }
 }
 
 static void index_tables(void)
 {
+    hcreate_r(SLOTS, &mnemonics);
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
         for (const struct isa_op *op = tables[i]; op->names; op++)
             index_op(op);
@@ -59,7 +39,8 @@ const struct isa_op *isa_find(const char *name, char *mark)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, index_tables);
-    const struct slot *slot = find_slot(name, strlen(name));
-    *mark = slot->mark;
-    return slot->op;
+    ENTRY *entry;
+    hsearch_r((ENTRY){(char *)name}, FIND, &entry, &mnemonics);
+    *mark = entry && entry->key[-1] != ' ' ? entry->key[-1] : 0;
+    return entry ? entry->data : NULL;
 }

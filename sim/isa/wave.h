@@ -116,6 +116,14 @@ INLINE uint64_t wave_scalar(const struct wave *wave, const struct operand *opera
     return operand->count == 1 ? wave->s[operand->reg] : wave_pair(wave, operand->reg);
 }
 
+/* One lane of a 32-bit source. */
+INLINE uint32_t wave_lane(const struct wave *wave, const struct operand *operand, size_t lane)
+{
+    if (operand->kind == OPERAND_VGPR)
+        return wave->v[operand->reg][lane];
+    return (uint32_t)wave_scalar(wave, operand);
+}
+
 INLINE void wave_set_scalar(struct wave *wave, const struct operand *operand, uint64_t value)
 {
     if (operand->count == 1)

@@ -78,7 +78,7 @@ HIP_API(hipGraphNodeGetType, IF_NODE(HIP_PUT(type, (sim_hip_major < 6) + (int)no
 static enum hip_error describe_launch(struct node *node, struct hip_kernel_node *out)
 {
     const struct launch *launch = &node->work.launch;
-    struct function *function;
+    struct symbol *function;
     enum hip_error status = program_find_kernel(launch->stub, &function);
     if (status != HIP_OK)
         return status;
@@ -139,7 +139,7 @@ static void draw_node(struct buf *out, const struct node *node)
 {
     static const char *const labels[] = {"kernel", "copy",  "fill",       "host call",
                                          "graph",  "empty", "event wait", "event record"};
-    struct function *function;
+    struct symbol *function;
     char name[PROFILE_NAME_MAX] = "";
     if (node->work.kind == WORK_LAUNCH &&
         program_find_kernel(node->work.launch.stub, &function) == HIP_OK)

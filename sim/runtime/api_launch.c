@@ -133,8 +133,8 @@ static struct launch in_groups(struct launch launch)
     return launch;
 }
 
-#define MODULE_PARAMETERS(lds_type)                                                        \
-    const struct function *function, uint32_t x, uint32_t y, uint32_t z, uint32_t block_x, \
+#define MODULE_PARAMETERS(lds_type)                                                      \
+    const struct symbol *function, uint32_t x, uint32_t y, uint32_t z, uint32_t block_x, \
         uint32_t block_y, uint32_t block_z, lds_type lds_bytes, const void *stream, void **params
 #define MODULE_LAUNCH(...) \
     ((struct launch){      \

@@ -37,16 +37,11 @@ HIP_FUNCTION(void, __hipRegisterFunction, struct program *program, const void *s
              const char *name)
 {
     RUNTIME_LOCKED;
-    program_add_function(program, stub, name);
+    program_add(program, stub, name);
 }
-
-HIP_FUNCTION(void, __hipRegisterVar, struct program *program, const void *host, const char *name)
-{
-    RUNTIME_LOCKED;
-    program_add_variable(program, (struct variable){host, xstrdup(name)});
-}
-HIP_ALIAS(__hipRegisterTexture, __hipRegisterVar);
-HIP_ALIAS(__hipRegisterSurface, __hipRegisterVar);
+HIP_ALIAS(__hipRegisterVar, __hipRegisterFunction);
+HIP_ALIAS(__hipRegisterTexture, __hipRegisterFunction);
+HIP_ALIAS(__hipRegisterSurface, __hipRegisterFunction);
 
 HIP_FUNCTION(void, __hipRegisterManagedVar, struct program *program, void **pointer, void *initial,
              const char *name, size_t size)
@@ -57,7 +52,7 @@ HIP_FUNCTION(void, __hipRegisterManagedVar, struct program *program, void **poin
         BUG("no memory for the managed variable '%s'", name);
     storage->serial = 0; /* so that it survives hipDeviceReset() */
     *pointer = memcpy(storage->host, initial, size);
-    program_add_variable(program, (struct variable){*pointer, xstrdup(name), *pointer, size});
+    program_add(program, *pointer, name)->managed_size = size;
 }
 
 static enum hip_error load_file(struct program **module, const char *path)
@@ -86,14 +81,14 @@ HIP_API(hipModuleGetFunction,
         function &&name &&handle_is(HANDLE_PROGRAM, module)
             ? program_find_named_kernel(module, name, function)
             : HIP_INVALID_VALUE,
-        struct function **function, struct program *module, const char *name);
+        struct symbol **function, struct program *module, const char *name);
 HIP_API(hipModuleGetFunctionCount,
         handle_is(HANDLE_PROGRAM, module) && module->module
             ? HIP_PUT(count, (unsigned)module->module->object.kernel_count)
             : HIP_INVALID_VALUE,
         unsigned *count, const struct program *module);
 HIP_API(hipGetFuncBySymbol, function ? program_find_kernel(stub, function) : HIP_INVALID_VALUE,
-        struct function **function, const void *stub);
+        struct symbol **function, const void *stub);
 HIP_API(hipModuleGetGlobal,
         name &&handle_is(HANDLE_PROGRAM, module)
             ? program_find_named_variable(module, name, address, size)
@@ -107,14 +102,14 @@ HIP_API(hipGetSymbolSize, size ? program_find_variable(symbol, NULL, size) : HIP
 
 HIP_FUNCTION(const char *, hipKernelNameRef, const void *stub)
 {
-    struct function *function;
+    struct symbol *function;
     return HIP_CALL(program_find_kernel(stub, &function)) == HIP_OK ? function->name : NULL;
 }
 HIP_ALIAS(hipKernelNameRefByPtr, hipKernelNameRef);
 
 static enum hip_error get_attributes(struct hip_function_attributes *out, const void *stub)
 {
-    struct function *function;
+    struct symbol *function;
     enum hip_error status = out ? program_find_kernel(stub, &function) : HIP_INVALID_VALUE;
     if (status != HIP_OK)
         return status;
@@ -152,13 +147,13 @@ HIP_API(hipFuncGetAttribute, get_attribute(value, which, function), int *value, 
         const void *function);
 
 /* These are hints that AMD GPUs have no use for. */
-HIP_API(hipFuncSetAttribute, program_find_kernel(stub, &(struct function *){0}), const void *stub);
+HIP_API(hipFuncSetAttribute, program_find_kernel(stub, &(struct symbol *){0}), const void *stub);
 HIP_ALIAS(hipFuncSetCacheConfig, hipFuncSetAttribute);
 HIP_ALIAS(hipFuncSetSharedMemConfig, hipFuncSetAttribute);
 
 static enum hip_error active_blocks(int *blocks, const void *stub, int threads, size_t lds)
 {
-    struct function *function;
+    struct symbol *function;
     enum hip_error status = threads > 0 ? program_find_kernel(stub, &function) : HIP_INVALID_VALUE;
     if (status != HIP_OK)
         return status;
@@ -176,7 +171,7 @@ HIP_ALIAS(hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
 
 static enum hip_error best_block(int *grid, int *block, const void *stub, size_t lds, int limit)
 {
-    struct function *function;
+    struct symbol *function;
     enum hip_error status =
         grid && block ? program_find_kernel(stub, &function) : HIP_INVALID_VALUE;
     if (status != HIP_OK)

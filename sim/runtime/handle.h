@@ -7,7 +7,7 @@
 
 enum handle_kind {
     HANDLE_PROGRAM,
-    HANDLE_FUNCTION,
+    HANDLE_SYMBOL,
     HANDLE_STREAM,
     HANDLE_EVENT,
     HANDLE_GRAPH,

@@ -140,7 +140,7 @@ static bool copy_extra(struct launch *launch, void **extra)
 
 struct work work_launch(struct launch launch, void **params, void **extra)
 {
-    struct function *function;
+    struct symbol *function;
     enum hip_error status = program_find_kernel(launch.stub, &function);
     if (status == HIP_OK)
         status = check_legality(&launch, function->kernel);
@@ -329,7 +329,7 @@ static enum hip_error conclude(struct run *run)
 enum hip_error launch_run(const struct launch *launch)
 {
     /* A graph may have outlived the module. */
-    struct function *function;
+    struct symbol *function;
     enum hip_error status = program_find_kernel(launch->stub, &function);
     if (status != HIP_OK)
         return status;

@@ -111,12 +111,12 @@ static enum hip_error load_from(struct program *program, const struct bundle *bu
 static void bind_managed_variables(const struct program *program)
 {
     const struct sim_module *module = program->module;
-    for (size_t i = 0; i < program->variable_count; i++) {
-        const struct variable *variable = &program->variables[i];
-        const struct code_symbol *symbol =
-            variable->managed ? code_object_symbol(&module->object, variable->name) : NULL;
-        if (symbol && symbol->size == sizeof variable->managed)
-            memcpy(module->image->host + symbol->offset, &variable->managed, symbol->size);
+    for (size_t i = 0; i < program->symbol_count; i++) {
+        const struct symbol *variable = program->symbols[i];
+        const struct code_symbol *pointer =
+            variable->managed_size ? code_object_symbol(&module->object, variable->name) : NULL;
+        if (pointer && pointer->size == sizeof variable->host)
+            memcpy(module->image->host + pointer->offset, &variable->host, pointer->size);
     }
 }
 
@@ -167,45 +167,36 @@ void program_destroy(struct program *program)
     program_count = kept;
     likely_gpu = NULL;
 
-    for (size_t i = 0; i < program->function_count; i++) {
-        free(program->functions[i]->name);
-        handle_free(HANDLE_FUNCTION, program->functions[i]);
+    for (size_t i = 0; i < program->symbol_count; i++) {
+        free(program->symbols[i]->name);
+        handle_free(HANDLE_SYMBOL, program->symbols[i]);
     }
-    for (size_t i = 0; i < program->variable_count; i++)
-        free(program->variables[i].name);
-    free(program->functions);
-    free(program->variables);
+    free(program->symbols);
     sim_module_unload(program->module);
     handle_free(HANDLE_PROGRAM, program);
 }
 
-struct function *program_add_function(struct program *program, const void *stub, const char *name)
+struct symbol *program_add(struct program *program, const void *host, const char *name)
 {
-    struct function *function = handle_new(HANDLE_FUNCTION, sizeof *function);
-    *function = (struct function){.program = program, .stub = stub, .name = xstrdup(name)};
-    *ARRAY_PUSH(program->functions, program->function_count) = function;
-    return function;
+    struct symbol *symbol = handle_new(HANDLE_SYMBOL, sizeof *symbol);
+    *symbol = (struct symbol){program, host, xstrdup(name)};
+    return *ARRAY_PUSH(program->symbols, program->symbol_count) = symbol;
 }
 
-void program_add_variable(struct program *program, struct variable variable)
+static struct symbol *symbol_at(const void *host)
 {
-    *ARRAY_PUSH(program->variables, program->variable_count) = variable;
-}
-
-static struct function *function_of_stub(const void *stub)
-{
-    if (handle_is(HANDLE_FUNCTION, stub))
-        return (struct function *)stub;
+    if (handle_is(HANDLE_SYMBOL, host))
+        return (struct symbol *)host;
     for (size_t i = 0; i < program_count; i++)
-        for (size_t j = 0; j < programs[i]->function_count; j++)
-            if (programs[i]->functions[j]->stub == stub)
-                return programs[i]->functions[j];
+        for (size_t j = 0; j < programs[i]->symbol_count; j++)
+            if (programs[i]->symbols[j]->host == host)
+                return programs[i]->symbols[j];
     return NULL;
 }
 
-enum hip_error program_find_kernel(const void *stub, struct function **function)
+enum hip_error program_find_kernel(const void *stub, struct symbol **function)
 {
-    struct function *found = *function = function_of_stub(stub);
+    struct symbol *found = *function = symbol_at(stub);
     if (!found)
         return runtime_misuse(HIP_INVALID_FUNCTION, "illegal-launch", "%p is not a kernel", stub);
     enum hip_error status = ensure_loaded(found->program);
@@ -220,17 +211,17 @@ enum hip_error program_find_kernel(const void *stub, struct function **function)
 }
 
 enum hip_error program_find_named_kernel(struct program *program, const char *name,
-                                         struct function **function)
+                                         struct symbol **function)
 {
-    for (size_t i = 0; i < program->function_count; i++)
-        if (text_equal(program->functions[i]->name, name))
-            return program_find_kernel(program->functions[i], function);
+    for (size_t i = 0; i < program->symbol_count; i++)
+        if (text_equal(program->symbols[i]->name, name))
+            return program_find_kernel(program->symbols[i], function);
     enum hip_error status = ensure_loaded(program);
     if (status != HIP_OK)
         return status;
     if (!code_object_kernel(&program->module->object, name))
         return HIP_NOT_FOUND;
-    return program_find_kernel(program_add_function(program, NULL, name), function);
+    return program_find_kernel(program_add(program, NULL, name), function);
 }
 
 enum hip_error program_find_named_variable(struct program *program, const char *name,
@@ -248,18 +239,13 @@ enum hip_error program_find_named_variable(struct program *program, const char *
 
 enum hip_error program_find_variable(const void *host, void **address, size_t *size)
 {
-    for (size_t i = 0; i < program_count; i++) {
-        for (size_t j = 0; j < programs[i]->variable_count; j++) {
-            const struct variable *variable = &programs[i]->variables[j];
-            if (variable->host != host)
-                continue;
-            if (!variable->managed)
-                return program_find_named_variable(programs[i], variable->name, address, size);
-            HIP_OFFER(address, variable->managed);
-            return HIP_OFFER(size, variable->managed_size);
-        }
-    }
-    return HIP_INVALID_SYMBOL;
+    const struct symbol *variable = symbol_at(host);
+    if (variable && variable->managed_size)
+        return HIP_OFFER(address, (void *)host), HIP_OFFER(size, variable->managed_size);
+    enum hip_error status =
+        variable ? program_find_named_variable(variable->program, variable->name, address, size)
+                 : HIP_NOT_FOUND;
+    return status == HIP_NOT_FOUND ? HIP_INVALID_SYMBOL : status;
 }
 
 bool program_images_changed(void)
@@ -282,7 +268,7 @@ void program_reset_all(void)
     for (size_t i = 0; i < program_count; i++) {
         sim_module_unload(programs[i]->module);
         programs[i]->module = NULL;
-        for (size_t j = 0; j < programs[i]->function_count; j++)
-            programs[i]->functions[j]->kernel = NULL;
+        for (size_t j = 0; j < programs[i]->symbol_count; j++)
+            programs[i]->symbols[j]->kernel = NULL;
     }
 }

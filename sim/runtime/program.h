@@ -8,29 +8,21 @@
 #include "sim/loader/code_object.h"
 #include "sim/runtime/runtime.h"
 
-/* A hipFunction_t. */
-struct function {
+/* A kernel, in which case it is a hipFunction_t, or a variable. */
+struct symbol {
     struct program *program;
-    const void *stub; /* the host's address of the kernel; NULL in a module */
+    const void *host; /* the address by which host code names it; NULL in a module */
     char *name;
     const struct code_kernel *kernel; /* set by the look-ups below */
-};
-
-struct variable {
-    const void *host;
-    char *name;
-    void *managed; /* for a __managed__ variable, its storage */
-    size_t managed_size;
+    size_t managed_size;              /* of a __managed__ variable, whose storage `host` is */
 };
 
 /* A hipModule_t. */
 struct program {
     const void *image; /* of a fat binary; borrowed */
     struct sim_module *module;
-    struct function **functions;
-    size_t function_count;
-    struct variable *variables;
-    size_t variable_count;
+    struct symbol **symbols;
+    size_t symbol_count;
 };
 
 /* The GPU that the device is or, while no code is loaded, is most likely to become. */
@@ -41,13 +33,12 @@ struct program *program_register(const void *image);
 enum hip_error program_load_module(struct program **program, const void *image, size_t size);
 void program_destroy(struct program *program);
 
-struct function *program_add_function(struct program *program, const void *stub, const char *name);
-void program_add_variable(struct program *program, struct variable variable);
+struct symbol *program_add(struct program *program, const void *host, const char *name);
 
 /* These load the program if need be. `stub` may also be a hipFunction_t; `address` and `size` may be NULL. */
-enum hip_error program_find_kernel(const void *stub, struct function **function);
+enum hip_error program_find_kernel(const void *stub, struct symbol **function);
 enum hip_error program_find_named_kernel(struct program *program, const char *name,
-                                         struct function **function);
+                                         struct symbol **function);
 enum hip_error program_find_variable(const void *host, void **address, size_t *size);
 enum hip_error program_find_named_variable(struct program *program, const char *name,
                                            void **address, size_t *size);

@@ -51,9 +51,7 @@ void summary_print(const struct gpu *gpu)
     fflush(stdout);
     qsort(totals, total_count, sizeof *totals, slowest_first);
     for (size_t i = 0; i < total_count; i++) {
-        char name[PROFILE_NAME_MAX];
-        summary_kernel_name(totals[i].name, name, sizeof name);
-        log_note("profile of %s on a simulated %s", name, gpu->name);
+        log_note("profile of %s on a simulated %s", totals[i].profile.kernel, gpu->name);
         struct buf text = {0};
         profile_describe(&text, &totals[i].profile, gpu, NULL);
         fputs(buf_str(&text), stderr);

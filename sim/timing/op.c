@@ -17,18 +17,6 @@
 #define RDNA_CADENCE 2
 #define BRANCH_CYCLES 12
 
-/* `prefixes` are separated by spaces. */
-static bool starts_with_any(const char *text, const char *prefixes)
-{
-    while (*prefixes) {
-        size_t length = strcspn(prefixes, " ");
-        if (strncmp(text, prefixes, length) == 0)
-            return true;
-        prefixes += length + (prefixes[length] == ' ');
-    }
-    return false;
-}
-
 static void count_flops(struct op_cost *op, const char *name)
 {
     unsigned width = 1;

@@ -260,3 +260,21 @@ def test_the_runtime_opens_by_its_plain_name(user):
         print(CFUNCTYPE(c_int, c_void_p)(function.value)(byref(count)), count.value)
     """
     assert user.gaia("run", "--", "python3", "-c", script).stdout == "0 1\n"
+
+
+def test_every_per_thread_form_of_a_transfer_is_captured_with_its_stream(user):
+    script = """if True:
+        from ctypes import CDLL, byref, c_size_t, c_void_p
+        hip, x, graph, count, n = CDLL("libamdhip64.so"), c_void_p(), c_void_p(), c_size_t(), c_size_t(4)
+        statuses = [
+            hip.hipMalloc(byref(x), n),
+            hip.hipStreamBeginCapture_spt(None, 0),
+            hip.hipMemsetAsync_spt(x, 0, n, None),
+            hip.hipMemset2DAsync_spt(x, n, 0, n, c_size_t(1), None),
+            hip.hipMemcpy2DAsync_spt(x, n, x, n, n, c_size_t(1), 4, None),
+            hip.hipStreamEndCapture_spt(None, byref(graph)),
+            hip.hipGraphGetNodes(graph, None, byref(count)),
+        ]
+        print(any(statuses), count.value)
+    """
+    assert user.gaia("run", "--", "python3", "-c", script).stdout == "False 3\n"
