@@ -46,44 +46,47 @@ struct ir_list ir_kernel_nodes(const struct ir *ir)
     return all;
 }
 
-const struct ir_node *ir_by(struct ir_pool *pool, enum ir_op op, const struct ir_node *node,
-                            int64_t constant)
+const struct ir_node *ir_identity_for(enum ir_op op, const struct ir_node *like)
 {
-    return ir_apply(pool, op, node, ir_integer(pool, constant));
+    return ir_identity(like->pool, op, like->type);
 }
 
-const struct ir_node *ir_with(struct ir_pool *pool, const struct ir_node *node,
-                              const struct ir_node *index, const struct ir_node *value)
+const struct ir_node *ir_by(enum ir_op op, const struct ir_node *node, int64_t constant)
 {
-    return ir_substitute(pool, node, &index, &value, 1);
+    return ir_apply(op, node, ir_integer(node->pool, constant));
 }
 
-const struct ir_node *ir_index_up_to(struct ir_pool *pool, const struct ir_node *like,
-                                     const struct ir_node *high)
+const struct ir_node *ir_with(const struct ir_node *node, const struct ir_node *index,
+                              const struct ir_node *value)
 {
-    return ir_index(pool, like->name, like->args[0], high);
+    return ir_substitute(node, &index, &value, 1);
 }
 
-bool ir_is_positive(struct ir_pool *pool, const struct ir_node *node)
+const struct ir_node *ir_index_up_to(const struct ir_node *like, const struct ir_node *high)
 {
-    return ir_is_natural(pool, ir_shift(pool, node, -1));
+    return ir_index(like->name, like->args[0], high);
 }
 
-bool ir_is_multiple(struct ir_pool *pool, const struct ir_node *node, const struct ir_node *of)
+bool ir_is_positive(const struct ir_node *node)
 {
-    return ir_is_integer(ir_apply(pool, IR_MOD, node, of), 0);
+    return ir_is_natural(ir_shift(node, -1));
 }
 
-bool ir_are_other_fields(struct ir_pool *pool, const struct ir_node *a, const struct ir_node *b)
+bool ir_is_multiple(const struct ir_node *node, const struct ir_node *of)
+{
+    return ir_is_integer(ir_apply(IR_MOD, node, of), 0);
+}
+
+bool ir_are_other_fields(const struct ir_node *a, const struct ir_node *b)
 {
     const int most_fields = 16;
     int64_t first, second;
-    a = ir_split_constant(pool, a, &first);
-    b = ir_split_constant(pool, b, &second);
+    a = ir_split_constant(a, &first);
+    b = ir_split_constant(b, &second);
     for (int fields = 2; first != second && fields <= most_fields; fields++) {
-        const struct ir_node *length = ir_integer(pool, fields);
-        if (ir_apply_integer(IR_SUB, first, second) % fields && ir_is_multiple(pool, a, length) &&
-            ir_is_multiple(pool, b, length))
+        const struct ir_node *length = ir_integer(a->pool, fields);
+        if (ir_apply_integer(IR_SUB, first, second) % fields && ir_is_multiple(a, length) &&
+            ir_is_multiple(b, length))
             return true;
     }
     return false;

@@ -16,21 +16,21 @@ struct ir_list ir_nodes_under(const struct ir_node *const *roots, size_t count);
 /* Those of each statement in turn. */
 struct ir_list ir_kernel_nodes(const struct ir *ir);
 
+/* ir_identity() in the type of a node. */
+const struct ir_node *ir_identity_for(enum ir_op op, const struct ir_node *like);
 /* ir_apply() with a constant. */
-const struct ir_node *ir_by(struct ir_pool *pool, enum ir_op op, const struct ir_node *node,
-                            int64_t constant);
+const struct ir_node *ir_by(enum ir_op op, const struct ir_node *node, int64_t constant);
 /* ir_substitute() for one index. */
-const struct ir_node *ir_with(struct ir_pool *pool, const struct ir_node *node,
-                              const struct ir_node *index, const struct ir_node *value);
+const struct ir_node *ir_with(const struct ir_node *node, const struct ir_node *index,
+                              const struct ir_node *value);
 /* A new index with the name and the start of another. */
-const struct ir_node *ir_index_up_to(struct ir_pool *pool, const struct ir_node *like,
-                                     const struct ir_node *high);
+const struct ir_node *ir_index_up_to(const struct ir_node *like, const struct ir_node *high);
 
 /* As with ir_is_natural(), false may mean only that it is not sure. */
-bool ir_is_positive(struct ir_pool *pool, const struct ir_node *node);
-bool ir_is_multiple(struct ir_pool *pool, const struct ir_node *node, const struct ir_node *of);
+bool ir_is_positive(const struct ir_node *node);
+bool ir_is_multiple(const struct ir_node *node, const struct ir_node *of);
 /* Whether two offsets are those of different fields of records, such as 4 * i and 4 * j + 1. */
-bool ir_are_other_fields(struct ir_pool *pool, const struct ir_node *a, const struct ir_node *b);
+bool ir_are_other_fields(const struct ir_node *a, const struct ir_node *b);
 
 /* Whether it is a quotient or a remainder of integers. */
 bool ir_is_division(const struct ir_node *node);

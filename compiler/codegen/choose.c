@@ -193,7 +193,7 @@ static bool is_safe_in_place(struct codegen *codegen, const struct rows *rows,
         for (unsigned j = 0; j < node->free_count; j++)
             if (!step_has_index(&rows->step, node->free[j]) && codegen_is_box(node->free[j]) &&
                 node->free[j]->args[1] == column->args[1])
-                offset = ir_with(codegen->pool, offset, node->free[j], column);
+                offset = ir_with(offset, node->free[j], column);
         if (store->atomic || offset != store->target->args[0])
             return false;
     }

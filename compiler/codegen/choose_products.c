@@ -31,7 +31,6 @@ static const struct tiling tilings[] = {
 static bool product_split(struct codegen *codegen, const struct ir_node *sum,
                           const struct ir_node *column, struct product *product)
 {
-    struct ir_pool *pool = codegen->pool;
     const struct ir_node *nest[IR_MAX_RANK], *parts[IR_MAX_RANK], *body = sum;
     unsigned count = 0;
     for (; ir_is_reduction(body, IR_ADD) && count < IR_MAX_RANK &&
@@ -43,24 +42,24 @@ static bool product_split(struct codegen *codegen, const struct ir_node *sum,
     product->k = nest[0];
     if (count > 1) {
         const struct ir_node *inner = codegen_volume(codegen, nest + 1, count - 1);
-        product->k = ir_index(pool, "k", ir_apply(pool, IR_MUL, nest[0]->args[0], inner),
-                              ir_apply(pool, IR_MUL, nest[0]->args[1], inner));
-        if (!ir_is_natural(pool, product->k))
+        product->k = ir_index("k", ir_apply(IR_MUL, nest[0]->args[0], inner),
+                              ir_apply(IR_MUL, nest[0]->args[1], inner));
+        if (!ir_is_natural(product->k))
             return false;
-        lower_unflatten(codegen, product->k, nest, count, parts);
-        body = ir_substitute(pool, body, nest, parts, count);
+        lower_unflatten(product->k, nest, count, parts);
+        body = ir_substitute(body, nest, parts, count);
     }
-    const struct ir_node *zero = ir_identity(pool, IR_ADD, sum->type), *guard = body->args[0];
+    const struct ir_node *zero = ir_identity_for(IR_ADD, sum), *guard = body->args[0];
     product->padded = body->op == IR_SELECT && body->args[2] == zero && !guard->loads;
     SCOPED(ir_list) factors = {0};
     lower_factors(codegen, product->padded ? body->args[1] : body, &factors);
-    product->left = lower_product(codegen, &factors, column, false);
-    product->right = lower_product(codegen, &factors, column, true);
+    product->left = lower_product(&factors, column, false);
+    product->right = lower_product(&factors, column, true);
     if (!ir_depends(product->left, product->k) || !ir_depends(product->right, product->k))
         return false;
     if (product->padded) {
         const struct ir_node **side = ir_depends(guard, column) ? &product->right : &product->left;
-        *side = ir_select(pool, guard, *side, zero);
+        *side = ir_select(guard, *side, zero);
     }
     return true;
 }
@@ -151,7 +150,6 @@ static const struct ir_node *drop_rounding(void *context, const struct ir_node *
 static const struct ir_node *square_range(void *context, const struct ir_node *node)
 {
     struct squared *match = context;
-    struct ir_pool *pool = match->codegen->pool;
     if (node->op != IR_REDUCE || node->nesting < 2)
         return node;
     const struct ir_node *old = node->args[0], *high = old->args[1];
@@ -164,14 +162,12 @@ static const struct ir_node *square_range(void *context, const struct ir_node *n
     const struct ir_node *moving = high;
     if (high->op == IR_MIN && (ir_is_size(high->args[0]) || ir_is_size(high->args[1])))
         moving = high->args[ir_is_size(high->args[0])];
-    const struct ir_node *stride = ir_stride(pool, moving, match->limited);
-    const struct ir_node *last = ir_shift(pool, match->limited->args[1], -1);
+    const struct ir_node *stride = ir_stride(moving, match->limited);
+    const struct ir_node *last = ir_shift(match->limited->args[1], -1);
     match->irregular |=
-        !stride || !ir_is_natural(pool, stride) || !step_has_index(&match->step, match->limited);
-    const struct ir_node *index =
-        ir_index_up_to(pool, old, ir_with(pool, high, match->limited, last));
-    return ir_reduce(pool, (enum ir_op)node->integer, index,
-                     ir_with(pool, node->args[1], old, index));
+        !stride || !ir_is_natural(stride) || !step_has_index(&match->step, match->limited);
+    const struct ir_node *index = ir_index_up_to(old, ir_with(high, match->limited, last));
+    return ir_reduce((enum ir_op)node->integer, index, ir_with(node->args[1], old, index));
 }
 
 static bool find_parts(struct codegen *codegen, const struct step *step,
@@ -188,11 +184,10 @@ static bool find_parts(struct codegen *codegen, const struct step *step,
         !product_split(codegen, match->result, column, second) || second->padded ||
         second->right->reduces || second->k != match->result->args[0] ||
         !codegen_is_box(second->k) ||
-        (match->total &&
-         !lower_reduces_to(codegen->pool, match->total, IR_ADD, second->k, second->left)))
+        (match->total && !lower_reduces_to(match->total, IR_ADD, second->k, second->left)))
         return false;
-    match->floor = ir_identity(codegen->pool, IR_MAX, second->left->type);
-    match->softmax = lower_is_softmax(codegen->pool, second->left, second->k, &match->floor);
+    match->floor = ir_identity_for(IR_MAX, second->left);
+    match->softmax = lower_is_softmax(second->left, second->k, &match->floor);
     match->score = match->softmax ? second->left->args[0]->args[0] : second->left;
     struct store score = {step->stores[0].target, match->score};
     match->dot = step_only_reduction(&(struct step){.stores = &score, .store_count = 1});
@@ -204,19 +199,18 @@ static bool find_stream(const struct squared *square, struct step *step,
                         struct stream_choice *match, const struct ir_node *column)
 {
     struct codegen *codegen = square->codegen;
-    struct ir_pool *pool = codegen->pool;
     if (!find_parts(codegen, step, match, column))
         return false;
-    const struct ir_node *shared = ir_binary(pool, IR_MUL, match->first.right, match->second.right);
+    const struct ir_node *shared = ir_binary(IR_MUL, match->first.right, match->second.right);
     if (!product_join(codegen, step, match->second.left, shared, &match->row, &match->column) ||
         !find_parts(codegen, step, match, match->column) ||
-        !ir_is_positive(pool, match->first.k->args[1]))
+        !ir_is_positive(match->first.k->args[1]))
         return false;
     match->limit = square->limit;
     if (square->limited && !step_has_index(step, square->limited)) {
         if (square->limited->args[1] != match->row->args[1])
             return false;
-        match->limit = ir_with(pool, square->limit, square->limited, match->row);
+        match->limit = ir_with(square->limit, square->limited, match->row);
     }
     return codegen_extent(codegen, match->first.k) <= WIDEST_KEY &&
            codegen_extent(codegen, match->column) <= WIDEST_KEY &&

@@ -93,10 +93,9 @@ void draft_begin_group(struct draft *draft)
     for (unsigned i = 0; i < step->store_count && step->total_blocks; i++) {
         const struct store *store = &step->stores[i];
         if (is_first_store(step, i))
-            emit_line(
-                kernel, "%s total_%s = %s;", emit_value_type(kernel, store->value),
-                emit_tensor(kernel, store->target->tensor),
-                emit_value(kernel, ir_identity(kernel->pool, store->total, store->value->type)));
+            emit_line(kernel, "%s total_%s = %s;", emit_value_type(kernel, store->value),
+                      emit_tensor(kernel, store->target->tensor),
+                      emit_value(kernel, ir_identity_for(store->total, store->value)));
     }
     draft->launch.persistent = true;
     draft->outer =
@@ -132,10 +131,10 @@ void draft_unflatten(struct draft *draft, const char *flat, const struct ir_node
 {
     struct ir_pool *pool = draft->codegen->pool;
     const struct ir_node *parts[IR_MAX_RANK];
-    const struct ir_node *position = ir_index(pool, "position", ir_integer(pool, 0),
-                                              codegen_volume(draft->codegen, indices, count));
+    const struct ir_node *position =
+        ir_index("position", ir_integer(pool, 0), codegen_volume(draft->codegen, indices, count));
     emit_bind(&draft->kernel, position, flat, false);
-    lower_unflatten(draft->codegen, position, indices, count, parts);
+    lower_unflatten(position, indices, count, parts);
     for (size_t i = 0; i < count; i++)
         emit_index(&draft->kernel, indices[i], emit_value(&draft->kernel, parts[i]));
 }

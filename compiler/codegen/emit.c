@@ -251,11 +251,10 @@ static const char *cast_text(struct emitter *emitter, const struct ir_node *node
 static const char *division_text(struct emitter *emitter, const struct ir_node *node,
                                  const char *const *args, bool wide)
 {
-    struct ir_pool *pool = emitter->pool;
     const char *divisor = args[1], *type = wide ? "(long long)" : "";
-    if (!ir_is_positive(pool, node->args[1]))
+    if (!ir_is_positive(node->args[1]))
         divisor = emit_text(emitter, "(%s ? %s : 1)", divisor, divisor);
-    if (!wide && ir_is_natural(pool, node->args[0]) && ir_is_natural(pool, node->args[1]))
+    if (!wide && ir_is_natural(node->args[0]) && ir_is_natural(node->args[1]))
         type = "(uindex_t)";
     return emit_text(emitter, "%s%s %s %s%s", type, args[0], ir_op_text(node->op), type, divisor);
 }

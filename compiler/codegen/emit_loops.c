@@ -55,8 +55,7 @@ static void sweep_init(struct sweep *sweep, struct emitter *emitter, const struc
             continue;
         work++;
         nested |= node->op == IR_REDUCE;
-        const struct ir_node *stride =
-            node->op == IR_LOAD ? ir_stride(emitter->pool, node->args[0], index) : NULL;
+        const struct ir_node *stride = node->op == IR_LOAD ? ir_stride(node->args[0], index) : NULL;
         in_order |= stride && ir_is_integer(stride, 1);
     }
     double each = codegen_extent(emitter->codegen, index) / (shared ? emitter->team.size : 2);
@@ -75,13 +74,13 @@ static void hold_range(struct emitter *emitter, struct sweep *sweep)
     struct ir_pool *pool = emitter->pool;
     const struct ir_node *zero = ir_integer(pool, 0), *high = team->held;
     unsigned width = emitter->width;
-    bool whole = ir_is_multiple(pool, high, ir_integer(pool, width));
+    bool whole = ir_is_multiple(high, ir_integer(pool, width));
     bool known = team->held_starts[0] && emit_has(emitter, team->held_starts[0]);
     for (unsigned pack = 0; pack < team->packs; pack++) {
         if (!known) {
-            team->held_wanted[pack] = ir_index(pool, "wanted", zero, ir_integer(pool, INT32_MAX));
+            team->held_wanted[pack] = ir_index("wanted", zero, ir_integer(pool, INT32_MAX));
             team->held_starts[pack] =
-                ir_index(pool, sweep->index->name, zero, ir_shift(pool, high, 1 - (int)width));
+                ir_index(sweep->index->name, zero, ir_shift(high, 1 - (int)width));
             const char *wanted =
                 emit_index(emitter, team->held_wanted[pack],
                            emit_text(emitter, "(lane + %u * team) * %u", pack, width));
@@ -91,9 +90,9 @@ static void hold_range(struct emitter *emitter, struct sweep *sweep)
             emit_spread(emitter, team->held_starts[pack], team->lanes, width);
         }
         for (unsigned i = 0; i < width; i++) {
-            const struct ir_node *position = ir_shift(pool, team->held_starts[pack], i);
+            const struct ir_node *position = ir_shift(team->held_starts[pack], i);
             sweep->positions[sweep->count] = position;
-            sweep->valid[sweep->count++] = ir_binary(pool, IR_LE, team->held_wanted[pack],
+            sweep->valid[sweep->count++] = ir_binary(IR_LE, team->held_wanted[pack],
                                                      whole ? team->held_starts[pack] : position);
         }
     }
@@ -103,10 +102,8 @@ static void hold_range(struct emitter *emitter, struct sweep *sweep)
 static void open_loop(struct emitter *emitter, struct sweep *sweep, const char *start,
                       unsigned width, double trips)
 {
-    struct ir_pool *pool = emitter->pool;
     const struct ir_node *old = sweep->index;
-    const struct ir_node *index =
-        ir_index_up_to(pool, old, ir_shift(pool, old->args[1], 1 - (int)width));
+    const struct ir_node *index = ir_index_up_to(old, ir_shift(old->args[1], 1 - (int)width));
     const char *name = emit_index_name(emitter, index), *high = emit_value(emitter, index->args[1]);
     const char *scale = width > 1 ? emit_text(emitter, " * %u", width) : "";
     bool unrolled = sweep->light && trips >= 2 * UNROLL;
@@ -127,13 +124,12 @@ static void open_loop(struct emitter *emitter, struct sweep *sweep, const char *
         emit_spread(emitter, index, WAVE_LANES, trips);
     sweep->open = true;
     for (sweep->count = 0; sweep->count < width; sweep->count++)
-        sweep->positions[sweep->count] = ir_shift(pool, index, sweep->count);
+        sweep->positions[sweep->count] = ir_shift(index, sweep->count);
 }
 
 /* Ends the present pass, and starts the next one if there is one. */
 static bool sweep_next(struct emitter *emitter, struct sweep *sweep)
 {
-    struct ir_pool *pool = emitter->pool;
     if (sweep->phase == SWEEP_START)
         sweep->outer = emitter->scope;
     if (sweep->open)
@@ -147,8 +143,8 @@ static bool sweep_next(struct emitter *emitter, struct sweep *sweep)
         return true;
     }
     const struct ir_node *low = sweep->index->args[0], *high = sweep->index->args[1];
-    const struct ir_node *extent = ir_by(pool, IR_MAX, ir_apply(pool, IR_SUB, high, low), 0);
-    const struct ir_node *left = ir_by(pool, IR_MOD, extent, sweep->width);
+    const struct ir_node *extent = ir_by(IR_MAX, ir_apply(IR_SUB, high, low), 0);
+    const struct ir_node *left = ir_by(IR_MOD, extent, sweep->width);
     double length = codegen_extent(emitter->codegen, sweep->index);
     double lanes = sweep->shared ? emitter->team.size : 1;
     if (sweep->phase == SWEEP_START) {
@@ -156,7 +152,7 @@ static bool sweep_next(struct emitter *emitter, struct sweep *sweep)
                   ceil(floor(length / sweep->width) / lanes));
         sweep->phase = ir_is_integer(left, 0) ? SWEEP_LAST : SWEEP_PACKS;
     } else {
-        open_loop(emitter, sweep, emit_value(emitter, ir_apply(pool, IR_SUB, high, left)), 1,
+        open_loop(emitter, sweep, emit_value(emitter, ir_apply(IR_SUB, high, left)), 1,
                   ceil(fmod(length, sweep->width) / lanes));
         sweep->phase = SWEEP_LAST;
     }
@@ -256,16 +252,14 @@ void emit_team_stores(struct emitter *emitter, const struct step *step, const st
 }
 
 /* The reduction's body over all the positions of one pass. */
-static const struct ir_node *pass_total(struct emitter *emitter, const struct sweep *sweep,
-                                        enum ir_op op, const struct ir_node *body,
-                                        const struct ir_node *total)
+static const struct ir_node *pass_total(const struct sweep *sweep, enum ir_op op,
+                                        const struct ir_node *body, const struct ir_node *total)
 {
-    struct ir_pool *pool = emitter->pool;
     for (unsigned i = 0; i < sweep->count; i++) {
-        const struct ir_node *term = ir_with(pool, body, sweep->index, sweep->positions[i]);
+        const struct ir_node *term = ir_with(body, sweep->index, sweep->positions[i]);
         if (sweep->valid[i])
-            term = ir_select(pool, sweep->valid[i], term, ir_identity(pool, op, body->type));
-        total = ir_binary(pool, op, total, term);
+            term = ir_select(sweep->valid[i], term, ir_identity_for(op, body));
+        total = ir_binary(op, total, term);
     }
     return total;
 }
@@ -276,10 +270,10 @@ static const struct ir_node *running_value(struct emitter *emitter, const struct
 {
     struct ir_pool *pool = emitter->pool;
     const struct ir_node *node =
-        ir_index(pool, "running", ir_integer(pool, INT64_MIN), ir_integer(pool, INT64_MAX));
+        ir_index("running", ir_integer(pool, INT64_MIN), ir_integer(pool, INT64_MAX));
     emit_bind(emitter, node, name, true);
     if (reduction->real)
-        emit_bind(emitter, node = ir_convert(pool, reduction->type, node), name, false);
+        emit_bind(emitter, node = ir_convert(reduction->type, node), name, false);
     return node;
 }
 
@@ -289,9 +283,9 @@ static void run_pass(struct emitter *emitter, const struct sweep *sweep,
 {
     SCOPED(ir_list) totals = {0};
     for (size_t i = 0; i < group->count; i++)
-        ir_list_push(&totals, pass_total(emitter, sweep, (enum ir_op)group->items[i]->integer,
-                                         bodies->items[i],
-                                         running_value(emitter, group->items[i], names[i])));
+        ir_list_push(&totals,
+                     pass_total(sweep, (enum ir_op)group->items[i]->integer, bodies->items[i],
+                                running_value(emitter, group->items[i], names[i])));
     emit_prepare(emitter, &totals);
     for (size_t i = 0; i < totals.count; i++)
         emit_line(emitter, "%s = %s;", names[i], emit_value(emitter, totals.items[i]));
@@ -309,15 +303,13 @@ static bool leaves_to_inner(const struct emitter *emitter, const struct ir_node 
 /* The reductions of a group have one range, and need nothing from each other. */
 static void emit_group(struct emitter *emitter, const struct ir_list *group)
 {
-    struct ir_pool *pool = emitter->pool;
     const struct ir_node *first = group->items[0]->args[0];
-    const struct ir_node *index = ir_index_up_to(pool, first, first->args[1]);
+    const struct ir_node *index = ir_index_up_to(first, first->args[1]);
     bool shared = emitter->scope.together && !leaves_to_inner(emitter, group->items[0]);
     SCOPED(ir_list) bodies = {0};
     const char **names = xcalloc(group->count, sizeof *names);
     for (size_t i = 0; i < group->count; i++)
-        ir_list_push(&bodies,
-                     ir_with(pool, group->items[i]->args[1], group->items[i]->args[0], index));
+        ir_list_push(&bodies, ir_with(group->items[i]->args[1], group->items[i]->args[0], index));
     emit_prepare(emitter, &bodies);
     SCOPED(ir_map) staged = {0};
     if (shared)
@@ -325,11 +317,10 @@ static void emit_group(struct emitter *emitter, const struct ir_list *group)
     for (size_t i = 0; i < group->count; i++) {
         const struct ir_node *reduction = group->items[i];
         if (staged.count)
-            bodies.items[i] = ir_rewrite(pool, bodies.items[i], &staged, NULL, NULL);
+            bodies.items[i] = ir_rewrite(bodies.items[i], &staged, NULL, NULL);
         names[i] = emit_text(emitter, "v%u", emitter->serial++);
         emit_line(emitter, "%s %s = %s;", emit_value_type(emitter, reduction), names[i],
-                  emit_value(emitter,
-                             ir_identity(pool, (enum ir_op)reduction->integer, reduction->type)));
+                  emit_value(emitter, ir_identity_for((enum ir_op)reduction->integer, reduction)));
     }
     struct sweep sweep;
     sweep_init(&sweep, emitter, index, &bodies, shared);

@@ -11,11 +11,10 @@ struct access {
     const struct store *store; /* NULL for a load */
 };
 
-static struct access access_of(struct emitter *emitter, const struct ir_node *node,
-                               const struct store *store)
+static struct access access_of(const struct ir_node *node, const struct store *store)
 {
     struct access access = {node, .store = store};
-    access.base = ir_split_constant(emitter->pool, node->args[0], &access.constant);
+    access.base = ir_split_constant(node->args[0], &access.constant);
     return access;
 }
 
@@ -82,7 +81,7 @@ void emit_loads(struct emitter *emitter, const struct ir_list *loads)
     struct access *accesses = xcalloc(loads->count + 1, sizeof *accesses);
     double waits = 0;
     for (size_t i = 0; i < loads->count; i++) {
-        accesses[i] = access_of(emitter, loads->items[i], NULL);
+        accesses[i] = access_of(loads->items[i], NULL);
         if (loads->items[i]->tensor->role != IR_ROLE_SHARED)
             waits = fmax(waits, accesses[i].base->loads ? 2 : 1);
     }
@@ -149,7 +148,7 @@ void emit_stores(struct emitter *emitter, const struct step *step, const char *g
     emit_prepare(emitter, &roots);
     struct access *accesses = xcalloc(step->store_count + 1, sizeof *accesses);
     for (unsigned i = 0; i < step->store_count; i++)
-        accesses[i] = access_of(emitter, step->stores[i].target, &step->stores[i]);
+        accesses[i] = access_of(step->stores[i].target, &step->stores[i]);
     qsort(accesses, step->store_count, sizeof *accesses, compare_accesses);
     for (unsigned i = 0, length; i < step->store_count; i += length) {
         const struct store *store = accesses[i].store;

@@ -26,8 +26,7 @@ static const struct ir_node *inline_load(void *context, const struct ir_node *no
     const struct inlining *inlining = context;
     if (node->op != IR_LOAD || node->tensor != inlining->target->tensor)
         return node;
-    return ir_substitute(inlining->pool, inlining->value, inlining->target->args, node->args,
-                         node->count);
+    return ir_substitute(inlining->value, inlining->target->args, node->args, node->count);
 }
 
 static bool is_small(const struct step *step)
@@ -46,7 +45,7 @@ bool fuse_inline(struct codegen *codegen, struct steps *steps, size_t at)
     if (!tensor)
         return false;
     struct inlining inlining = {codegen->pool, definition.stores[0].target,
-                                codegen_freshen(codegen, definition.stores[0].value)};
+                                codegen_freshen(definition.stores[0].value)};
     bool stale = false;
     for (size_t i = at + 1; i < steps->count; i++) {
         struct step step = *steps->items[i];
@@ -76,15 +75,13 @@ static bool commutes(const struct codegen *codegen, const struct steps *steps, s
 /* Where `step` has only the leading indices of `larger`, it stores where the others are 0. */
 static bool widen(struct codegen *codegen, struct step *step, const struct step *larger)
 {
-    struct ir_pool *pool = codegen->pool;
     struct store *stores = step_edit(codegen, step, 0);
     for (unsigned i = 0; i < larger->index_count; i++) {
         const struct ir_node *index = larger->indices[i];
-        if (i < step->index_count ? step->indices[i] != index
-                                  : !ir_is_positive(pool, index->args[1]))
+        if (i < step->index_count ? step->indices[i] != index : !ir_is_positive(index->args[1]))
             return false;
         for (unsigned j = 0; j < step->store_count && i >= step->index_count; j++)
-            store_narrow(codegen, &stores[j], ir_apply(pool, IR_EQ, index, index->args[0]));
+            store_narrow(&stores[j], ir_apply(IR_EQ, index, index->args[0]));
     }
     for (; step->index_count < larger->index_count; step->index_count++)
         step->indices[step->index_count] = larger->indices[step->index_count];
@@ -102,9 +99,8 @@ static void forward_stores(struct codegen *codegen, struct step *earlier, struct
         enum element type = store->target->tensor->type;
         bool plain = !store->condition && !store->atomic, overwritten = false;
         if (plain)
-            ir_map_put(
-                &forwarded, store->target,
-                (type == ELEMENT_F32 ? ir_convert : ir_cast)(codegen->pool, type, store->value));
+            ir_map_put(&forwarded, store->target,
+                       (type == ELEMENT_F32 ? ir_convert : ir_cast)(type, store->value));
         for (unsigned j = 0; j < later->store_count; j++)
             overwritten |= plain && later->stores[j].target == store->target &&
                            !later->stores[j].condition && !later->stores[j].atomic;
@@ -270,7 +266,6 @@ static const struct ir_node *exchange_sums(void *context, const struct ir_node *
 {
     struct exchange *exchange = context;
     struct codegen *codegen = exchange->codegen;
-    struct ir_pool *pool = codegen->pool;
     if (exchange->inner || !ir_is_reduction(node, IR_ADD) || !node->real ||
         !codegen_is_box(node->args[0]))
         return node;
@@ -287,13 +282,11 @@ static const struct ir_node *exchange_sums(void *context, const struct ir_node *
         lower_factors(codegen, factor->args[1], &factors);
     }
     if (l) {
-        const struct ir_node *inner =
-            ir_reduce(pool, IR_ADD, k, lower_product(codegen, &factors, k, true));
+        const struct ir_node *inner = ir_reduce(IR_ADD, k, lower_product(&factors, k, true));
         if (can_outline(inner)) {
             exchange->inner = inner;
-            node = ir_reduce(
-                pool, IR_ADD, l,
-                ir_binary(pool, IR_MUL, lower_product(codegen, &factors, k, false), inner));
+            node =
+                ir_reduce(IR_ADD, l, ir_binary(IR_MUL, lower_product(&factors, k, false), inner));
         }
     }
     return node;

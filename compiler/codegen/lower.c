@@ -26,11 +26,11 @@ static const struct ir_node *flatten_load(void *context, const struct ir_node *n
         struct ir_tensor *made = ir_pool_alloc(pool, sizeof *made);
         *made = *node->tensor;
         made->rank = 1;
-        made->extents[0] = ir_simplify(pool, ir_length(pool, node->tensor));
+        made->extents[0] = ir_simplify(ir_length(pool, node->tensor));
         made->strides[0] = NULL;
         ir_map_put(&codegen->flat, key, twin = made);
     }
-    const struct ir_node *offset = ir_simplify(pool, ir_offset(pool, node));
+    const struct ir_node *offset = ir_simplify(ir_offset(node));
     return ir_load(pool, twin, &offset);
 }
 
@@ -39,16 +39,16 @@ static bool is_reciprocal(const struct ir_node *node)
     return node->op == IR_DIV && ir_is_number(node->args[0], 1);
 }
 
-bool lower_reduces_to(struct ir_pool *pool, const struct ir_node *node, enum ir_op op,
-                      const struct ir_node *index, const struct ir_node *body)
+bool lower_reduces_to(const struct ir_node *node, enum ir_op op, const struct ir_node *index,
+                      const struct ir_node *body)
 {
     return ir_is_reduction(node, op) && node->args[0]->args[0] == index->args[0] &&
            node->args[0]->args[1] == index->args[1] &&
-           ir_with(pool, node->args[1], node->args[0], index) == body;
+           ir_with(node->args[1], node->args[0], index) == body;
 }
 
-bool lower_is_softmax(struct ir_pool *pool, const struct ir_node *weight,
-                      const struct ir_node *index, const struct ir_node **floor)
+bool lower_is_softmax(const struct ir_node *weight, const struct ir_node *index,
+                      const struct ir_node **floor)
 {
     if (!ir_is_call(weight, "exp") || weight->args[0]->op != IR_SUB)
         return false;
@@ -57,30 +57,30 @@ bool lower_is_softmax(struct ir_pool *pool, const struct ir_node *weight,
         *floor = top->args[top->args[0]->op != IR_NUMBER];
         top = top->args[top->args[0]->op == IR_NUMBER];
     }
-    return lower_reduces_to(pool, top, IR_MAX, index, weight->args[0]->args[0]);
+    return lower_reduces_to(top, IR_MAX, index, weight->args[0]->args[0]);
 }
 
 /* The total of a softmax is at least 1 and at most its length; under a floor so low that its
  * neighbours are far apart, it may also be 0. A term may make it NaN. */
-static bool is_softmax_total(struct ir_pool *pool, const struct ir_node *node)
+static bool is_softmax_total(const struct ir_node *node)
 {
     const struct ir_node *floor = NULL;
     const struct ir_node *extra = node->op == IR_ADD ? node->args[1] : node;
     if (extra->op == IR_SELECT && isnan(extra->args[1]->number) && ir_is_number(extra->args[2], 0))
         node = node->args[0];
     return ir_is_reduction(node, IR_ADD) &&
-           lower_is_softmax(pool, node->args[1], node->args[0], &floor) &&
+           lower_is_softmax(node->args[1], node->args[0], &floor) &&
            (!floor || floor->number <= -1e20);
 }
 
-static bool is_softmax_scale(struct ir_pool *pool, const struct ir_node *node)
+static bool is_softmax_scale(const struct ir_node *node)
 {
-    return is_reciprocal(node) && is_softmax_total(pool, node->args[1]);
+    return is_reciprocal(node) && is_softmax_total(node->args[1]);
 }
 
 static const struct ir_node *reciprocal(struct ir_pool *pool, const struct ir_node *node)
 {
-    return ir_binary(pool, IR_DIV, ir_number(pool, 1), node);
+    return ir_binary(IR_DIV, ir_number(pool, 1), node);
 }
 
 /* `may_split` is false inside a factor of a strict kernel's product. */
@@ -93,8 +93,8 @@ static void add_factors(struct codegen *codegen, const struct ir_node *node, boo
     struct ir_pool *pool = codegen->pool;
     bool loose = !codegen->ir->strict,
          divides = node->op == IR_DIV && node->real && !is_reciprocal(node);
-    bool scales = divides ? is_softmax_total(pool, node->args[1])
-                          : node->op == IR_MUL && is_softmax_scale(pool, node->args[1]);
+    bool scales = divides ? is_softmax_total(node->args[1])
+                          : node->op == IR_MUL && is_softmax_scale(node->args[1]);
     bool splits = scales || (divides ? loose : node->op == IR_MUL && may_split);
     if (!splits || factors->count >= MAX_FACTORS) {
         ir_list_push(factors, node);
@@ -112,13 +112,13 @@ void lower_factors(struct codegen *codegen, const struct ir_node *node, struct i
     add_factors(codegen, node, true, factors);
 }
 
-const struct ir_node *lower_product(struct codegen *codegen, const struct ir_list *factors,
-                                    const struct ir_node *index, bool dependent)
+const struct ir_node *lower_product(const struct ir_list *factors, const struct ir_node *index,
+                                    bool dependent)
 {
-    const struct ir_node *product = ir_identity(codegen->pool, IR_MUL, factors->items[0]->type);
+    const struct ir_node *product = ir_identity_for(IR_MUL, factors->items[0]);
     for (size_t i = 0; i < factors->count; i++)
         if (ir_depends(factors->items[i], index) == dependent)
-            product = ir_apply(codegen->pool, IR_MUL, product, factors->items[i]);
+            product = ir_apply(IR_MUL, product, factors->items[i]);
     return product;
 }
 
@@ -130,30 +130,28 @@ const struct ir_node *lower_hoist_factors(void *context, const struct ir_node *n
     const struct ir_node *index = node->args[0];
     SCOPED(ir_list) factors = {0};
     lower_factors(codegen, node->args[1], &factors);
-    const struct ir_node *outside = lower_product(codegen, &factors, index, false);
-    const struct ir_node *inside = lower_product(codegen, &factors, index, true);
+    const struct ir_node *outside = lower_product(&factors, index, false);
+    const struct ir_node *inside = lower_product(&factors, index, true);
     /* The sum of nothing is 0 even where the factor is infinite. */
-    const struct ir_node *extent = ir_apply(codegen->pool, IR_SUB, index->args[1], index->args[0]);
-    if (ir_is_number(outside, 1) ||
-        (codegen->ir->strict && !is_softmax_scale(codegen->pool, outside)) ||
-        !ir_is_positive(codegen->pool, extent))
+    const struct ir_node *extent = ir_apply(IR_SUB, index->args[1], index->args[0]);
+    if (ir_is_number(outside, 1) || (codegen->ir->strict && !is_softmax_scale(outside)) ||
+        !ir_is_positive(extent))
         return node;
-    return ir_binary(codegen->pool, IR_MUL, ir_reduce(codegen->pool, IR_ADD, index, inside),
-                     outside);
+    return ir_binary(IR_MUL, ir_reduce(IR_ADD, index, inside), outside);
 }
 
 /*
  * Whether the divisor's inverse is neither infinite nor denormal, unless the divisor is 0, and its
  * rounding will not show. That of a mean would: it must equal each element of a constant row.
  */
-static bool inverts_safely(struct ir_pool *pool, const struct ir_node *quotient)
+static bool inverts_safely(const struct ir_node *quotient)
 {
     const struct ir_node *top = quotient->args[0], *divisor = quotient->args[1];
     int power;
     if (divisor->op == IR_CALL)
         return ir_is_call(divisor, "sqrt");
     if (divisor->op != IR_NUMBER)
-        return is_softmax_total(pool, divisor);
+        return is_softmax_total(divisor);
     bool is_exact = fabs(frexp(divisor->number, &power)) == 0.5;
     bool is_product = top->op == IR_REDUCE && top->args[1]->op == IR_MUL;
     return (is_exact || is_product) && abs(power) < 100;
@@ -165,9 +163,9 @@ static const struct ir_node *share_reciprocal(void *context, const struct ir_nod
     struct codegen *codegen = context;
     struct ir_pool *pool = codegen->pool;
     if (node->op != IR_DIV || !node->real || node->args[1]->free_count >= node->free_count ||
-        (codegen->ir->strict && !inverts_safely(pool, node)))
+        (codegen->ir->strict && !inverts_safely(node)))
         return node;
-    return ir_binary(pool, IR_MUL, node->args[0], reciprocal(pool, node->args[1]));
+    return ir_binary(IR_MUL, node->args[0], reciprocal(pool, node->args[1]));
 }
 
 /* One ulp is harmless, except where a rounding or a comparison can see it. */
@@ -187,12 +185,12 @@ static bool has_discontinuity(const struct codegen *codegen, const struct step *
     return found;
 }
 
-void lower_unflatten(struct codegen *codegen, const struct ir_node *flat,
-                     const struct ir_node *const *indices, size_t count, const struct ir_node **out)
+void lower_unflatten(const struct ir_node *flat, const struct ir_node *const *indices, size_t count,
+                     const struct ir_node **out)
 {
     for (size_t i = count; i-- > 1;) {
-        out[i] = ir_apply(codegen->pool, IR_MOD, flat, indices[i]->args[1]);
-        flat = ir_apply(codegen->pool, IR_DIV, flat, indices[i]->args[1]);
+        out[i] = ir_apply(IR_MOD, flat, indices[i]->args[1]);
+        flat = ir_apply(IR_DIV, flat, indices[i]->args[1]);
     }
     if (count)
         out[0] = flat;
@@ -202,9 +200,9 @@ const struct ir_node *lower_join(struct codegen *codegen, struct step *step,
                                  const struct ir_node *const *indices, size_t count)
 {
     const struct ir_node *parts[IR_MAX_RANK];
-    const struct ir_node *joined = ir_index(codegen->pool, "j", ir_integer(codegen->pool, 0),
-                                            codegen_volume(codegen, indices, count));
-    lower_unflatten(codegen, joined, indices, count, parts);
+    const struct ir_node *joined =
+        ir_index("j", ir_integer(codegen->pool, 0), codegen_volume(codegen, indices, count));
+    lower_unflatten(joined, indices, count, parts);
     step_substitute(codegen, step, indices, parts, count);
     for (size_t i = 0; i < count; i++)
         step_drop_index(step, indices[i]);
@@ -224,9 +222,8 @@ static const struct ir_node *merged_index(struct codegen *codegen,
                                           const struct ir_node *const *pair,
                                           const struct ir_node **parts)
 {
-    const struct ir_node *both =
-        ir_index_up_to(codegen->pool, pair[1], codegen_volume(codegen, pair, 2));
-    lower_unflatten(codegen, both, pair, 2, parts);
+    const struct ir_node *both = ir_index_up_to(pair[1], codegen_volume(codegen, pair, 2));
+    lower_unflatten(both, pair, 2, parts);
     return both;
 }
 
@@ -240,10 +237,10 @@ static const struct ir_node *merge_reductions(void *context, const struct ir_nod
     if (!codegen_is_box(pair[0]) || !codegen_is_box(pair[1]))
         return node;
     const struct ir_node *both = merged_index(codegen, pair, parts);
-    const struct ir_node *body = ir_substitute(codegen->pool, inner->args[1], pair, parts, 2);
+    const struct ir_node *body = ir_substitute(inner->args[1], pair, parts, 2);
     if (count_divisions(ir_nodes(body)) > count_divisions(ir_nodes(inner->args[1])))
         return node;
-    return ir_reduce(codegen->pool, (enum ir_op)node->integer, both, body);
+    return ir_reduce((enum ir_op)node->integer, both, body);
 }
 
 static void merge_indices(struct codegen *codegen, struct step *step)
@@ -267,14 +264,14 @@ double lower_stride(struct codegen *codegen, const struct ir_node *load,
         PROBE = 4
     };
     const struct ir_node *offset = load->args[0];
-    const struct ir_node *stride = ir_stride(codegen->pool, offset, index);
+    const struct ir_node *stride = ir_stride(offset, index);
     double value = stride ? ir_estimate(stride, codegen->scalars) : NAN;
     if (!stride && !offset->loads) {
         /* Divisions and clamps mostly move as their operand does: take the least of two steps. */
         double at[3];
         for (int i = 0; i < 3; i++) {
             const struct ir_node *position = ir_integer(codegen->pool, PROBE + i);
-            at[i] = ir_estimate(ir_with(codegen->pool, offset, index, position), codegen->scalars);
+            at[i] = ir_estimate(ir_with(offset, index, position), codegen->scalars);
         }
         value = fmax(fmin(fabs(at[1] - at[0]), fabs(at[2] - at[1])), 1);
     }
@@ -311,13 +308,13 @@ static void order_indices(struct codegen *codegen, struct step *step)
     }
 }
 
-static const struct ir_node *drop_single_reduction(void *context, const struct ir_node *node)
+static const struct ir_node *drop_single_reduction(void *unused, const struct ir_node *node)
 {
-    struct ir_pool *pool = ((struct codegen *)context)->pool;
+    (void)unused;
     const struct ir_node *index = node->op == IR_REDUCE ? node->args[0] : NULL;
-    if (!index || ir_shift(pool, index->args[0], 1) != index->args[1])
+    if (!index || ir_shift(index->args[0], 1) != index->args[1])
         return node;
-    return ir_with(pool, node->args[1], index, index->args[0]);
+    return ir_with(node->args[1], index, index->args[0]);
 }
 
 static void drop_single_indices(struct codegen *codegen, struct step *step)
@@ -332,15 +329,13 @@ static void drop_single_indices(struct codegen *codegen, struct step *step)
 }
 
 /* A size by which the nodes divide `index`, and which divides its range; or NULL. */
-static const struct ir_node *find_divisor(struct ir_pool *pool, struct ir_list nodes,
-                                          const struct ir_node *index)
+static const struct ir_node *find_divisor(struct ir_list nodes, const struct ir_node *index)
 {
     const struct ir_node *found = NULL;
     for (size_t i = 0; i < nodes.count && !found && codegen_is_box(index); i++) {
         const struct ir_node *node = nodes.items[i];
         if (ir_is_division(node) && node->args[0] == index && ir_is_size(node->args[1]) &&
-            ir_is_positive(pool, node->args[1]) &&
-            ir_is_multiple(pool, index->args[1], node->args[1]))
+            ir_is_positive(node->args[1]) && ir_is_multiple(index->args[1], node->args[1]))
             found = node->args[1];
     }
     free(nodes.items);
@@ -348,25 +343,25 @@ static const struct ir_node *find_divisor(struct ir_pool *pool, struct ir_list n
 }
 
 /* Makes two indices in place of one, and returns what that one is in their terms. */
-static const struct ir_node *split_index(struct ir_pool *pool, const struct ir_node *index,
-                                         const struct ir_node *divisor, const struct ir_node **pair)
+static const struct ir_node *split_index(const struct ir_node *index, const struct ir_node *divisor,
+                                         const struct ir_node **pair)
 {
-    pair[0] = ir_index_up_to(pool, index, ir_apply(pool, IR_DIV, index->args[1], divisor));
-    pair[1] = ir_index_up_to(pool, index, divisor);
-    return ir_apply(pool, IR_ADD, ir_apply(pool, IR_MUL, pair[0], divisor), pair[1]);
+    pair[0] = ir_index_up_to(index, ir_apply(IR_DIV, index->args[1], divisor));
+    pair[1] = ir_index_up_to(index, divisor);
+    return ir_apply(IR_ADD, ir_apply(IR_MUL, pair[0], divisor), pair[1]);
 }
 
-static const struct ir_node *split_reduction(void *pool, const struct ir_node *node)
+static const struct ir_node *split_reduction(void *unused, const struct ir_node *node)
 {
     if (node->op != IR_REDUCE)
         return node;
-    const struct ir_node *divisor = find_divisor(pool, ir_nodes(node), node->args[0]), *pair[2];
+    const struct ir_node *divisor = find_divisor(ir_nodes(node), node->args[0]), *pair[2];
     if (!divisor)
         return node;
-    const struct ir_node *both = split_index(pool, node->args[0], divisor, pair);
-    const struct ir_node *body = ir_with(pool, node->args[1], node->args[0], both);
+    const struct ir_node *both = split_index(node->args[0], divisor, pair);
+    const struct ir_node *body = ir_with(node->args[1], node->args[0], both);
     for (int i = 1; i >= 0; i--)
-        body = split_reduction(pool, ir_reduce(pool, (enum ir_op)node->integer, pair[i], body));
+        body = split_reduction(unused, ir_reduce((enum ir_op)node->integer, pair[i], body));
     return body;
 }
 
@@ -375,25 +370,25 @@ static void split_indices(struct codegen *codegen, struct step *step)
 {
     for (unsigned i = 0; i < step->index_count && step->index_count < IR_MAX_RANK;) {
         const struct ir_node *index = step->indices[i];
-        const struct ir_node *divisor = find_divisor(codegen->pool, step_nodes(step), index);
+        const struct ir_node *divisor = find_divisor(step_nodes(step), index);
         if (!divisor) {
             i++;
             continue;
         }
         for (unsigned j = step->index_count++; j > i; j--)
             step->indices[j] = step->indices[j - 1];
-        const struct ir_node *both = split_index(codegen->pool, index, divisor, &step->indices[i]);
+        const struct ir_node *both = split_index(index, divisor, &step->indices[i]);
         step_substitute(codegen, step, &index, &both, 1);
     }
-    step_rewrite(codegen, step, NULL, split_reduction, codegen->pool);
+    step_rewrite(codegen, step, NULL, split_reduction, NULL);
 }
 
-static const struct ir_node *use_reciprocal_root(void *context, const struct ir_node *node)
+static const struct ir_node *use_reciprocal_root(void *unused, const struct ir_node *node)
 {
+    (void)unused;
     if (!is_reciprocal(node) || !ir_is_call(node->args[1], "sqrt"))
         return node;
-    return ir_call(((struct codegen *)context)->pool, ir_function_find("rsqrt"),
-                   node->args[1]->args[0], NULL);
+    return ir_call(ir_function_find("rsqrt"), node->args[1]->args[0], NULL);
 }
 
 static const struct rule {
@@ -457,19 +452,18 @@ static bool slides(struct codegen *codegen, const struct ir_node *reduction)
 static const struct ir_node *unroll_reduction(void *context, const struct ir_node *node)
 {
     struct unrolling *unrolling = context;
-    struct ir_pool *pool = unrolling->codegen->pool;
     if (node->op != IR_REDUCE || unrolling->too_much)
         return node;
     const struct ir_node *index = node->args[0];
-    const struct ir_node *extent = ir_apply(pool, IR_SUB, index->args[1], index->args[0]);
+    const struct ir_node *extent = ir_apply(IR_SUB, index->args[1], index->args[0]);
     if (extent->op != IR_INTEGER || extent->integer > MAX_UNROLLED_WINDOW ||
         (extent->integer > MAX_UNROLLED_EXTENT && !slides(unrolling->codegen, node)))
         return node;
-    const struct ir_node *total = ir_identity(pool, (enum ir_op)node->integer, node->type);
+    const struct ir_node *total = ir_identity_for((enum ir_op)node->integer, node);
     for (int64_t i = 0; i < extent->integer; i++) {
-        const struct ir_node *position = ir_shift(pool, index->args[0], i);
-        const struct ir_node *term = ir_with(pool, node->args[1], index, position);
-        total = i ? ir_apply(pool, (enum ir_op)node->integer, total, term) : term;
+        const struct ir_node *position = ir_shift(index->args[0], i);
+        const struct ir_node *term = ir_with(node->args[1], index, position);
+        total = i ? ir_apply((enum ir_op)node->integer, total, term) : term;
     }
     SCOPED(ir_list) nodes = ir_nodes(total);
     unrolling->too_much = nodes.count > MAX_UNROLLED_NODES;

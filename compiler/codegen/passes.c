@@ -280,7 +280,7 @@ int passes_dump(const struct plan *plan, const char *name, struct buf *out, stru
     for (int i = 0; i < (int)ARRAY_SIZE(codegen->names); i++) {
         const char *own = i < IR_MAX_RANK ? pool_format(codegen->pool, "i%d", i)
                                           : pool_format(codegen->pool, "k%d", i - IR_MAX_RANK);
-        codegen->names[i] = ir_index(codegen->pool, own, zero, zero);
+        codegen->names[i] = ir_index(own, zero, zero);
     }
     for (size_t i = 0; i < pass->result.count && pass + 1 < end; i++)
         dump_step(codegen, *pass->result.items[i], out);

@@ -132,14 +132,13 @@ static struct store *add_partial(struct codegen *codegen, struct step *first,
                                  const struct ir_node *reduction, const struct ir_node **axes,
                                  unsigned count, struct ir_map *replaced)
 {
-    struct ir_pool *pool = codegen->pool;
     struct store *store = &step_edit(codegen, first, 1)[first->store_count];
     first->store_count++;
     *store = step_define(codegen, "partial", axes, count, reduction).stores[0];
-    const struct ir_node *part = ir_index(pool, "part", axes[0]->args[0], axes[0]->args[1]);
-    ir_map_put(replaced, reduction,
-               ir_reduce(pool, (enum ir_op)reduction->integer, part,
-                         ir_with(pool, store->target, axes[0], part)));
+    const struct ir_node *part = ir_index("part", axes[0]->args[0], axes[0]->args[1]);
+    ir_map_put(
+        replaced, reduction,
+        ir_reduce((enum ir_op)reduction->integer, part, ir_with(store->target, axes[0], part)));
     return store;
 }
 
@@ -169,12 +168,11 @@ static const struct ir_node *count_blocks(struct codegen *codegen, const struct 
         for (unsigned j = 0; own && j < nest->index_count; j++)
             own = nest->indices[j]->args[1] != index->args[1];
         if (own)
-            each = ir_apply(pool, IR_MAX, each, index->args[1]);
+            each = ir_apply(IR_MAX, each, index->args[1]);
     }
-    const struct ir_node *blocks =
-        codegen_ceil_div(codegen, ir_apply(pool, IR_MUL, work, each), POINTS_PER_BLOCK);
-    blocks = ir_by(pool, IR_MIN, blocks, (int64_t)codegen->gpu->compute_units * BLOCKS_PER_UNIT);
-    return ir_by(pool, IR_MAX, blocks, 1);
+    const struct ir_node *blocks = codegen_ceil_div(ir_apply(IR_MUL, work, each), POINTS_PER_BLOCK);
+    blocks = ir_by(IR_MIN, blocks, (int64_t)codegen->gpu->compute_units * BLOCKS_PER_UNIT);
+    return ir_by(IR_MAX, blocks, 1);
 }
 
 /* Reductions to a single value become a total, all those over one space together. */
@@ -189,7 +187,7 @@ static void offer_total(struct offers *offers, const struct step *step,
     for (size_t i = 0; i < reductions->count; i++) {
         const struct ir_node *reduction = reductions->items[i];
         struct step nest;
-        const struct ir_node *body = open_nest(codegen_freshen(codegen, reduction), &nest);
+        const struct ir_node *body = open_nest(codegen_freshen(reduction), &nest);
         if (reduction->free_count || !nest.index_count)
             continue;
         if (!first.store_count) {
@@ -202,11 +200,10 @@ static void offer_total(struct offers *offers, const struct step *step,
         left += !same;
         if (!same)
             continue;
-        const struct ir_node *block =
-            ir_index(pool, "block", ir_integer(pool, 0), first.total_blocks);
+        const struct ir_node *block = ir_index("block", ir_integer(pool, 0), first.total_blocks);
         struct store *store = add_partial(codegen, &first, reduction, &block, 1, &replaced);
         store->target = ir_load(pool, store->target->tensor, block->args);
-        store->value = ir_substitute(pool, body, nest.indices, first.indices, nest.index_count);
+        store->value = ir_substitute(body, nest.indices, first.indices, nest.index_count);
         store->total = (enum ir_op)reduction->integer;
     }
     if (first.store_count) {
@@ -225,11 +222,11 @@ static double offer_split(struct offers *offers, const struct step *step,
     const struct ir_node *extent = range->args[1], *count = extent, *one = ir_integer(pool, 1),
                          *size = one;
     if (parts) {
-        const struct ir_node *units = codegen_ceil_div(codegen, extent, LEAST_PART);
-        count = ir_apply(pool, IR_MAX, ir_by(pool, IR_MIN, units, parts), one);
-        size = ir_by(pool, IR_MUL, codegen_ceil_div(codegen, units, parts), LEAST_PART);
+        const struct ir_node *units = codegen_ceil_div(extent, LEAST_PART);
+        count = ir_apply(IR_MAX, ir_by(IR_MIN, units, parts), one);
+        size = ir_by(IR_MUL, codegen_ceil_div(units, parts), LEAST_PART);
     }
-    struct step first = {1, {ir_index(pool, "part", range->args[0], count)}}, second = *step;
+    struct step first = {1, {ir_index("part", range->args[0], count)}}, second = *step;
     for (unsigned i = 0; i < step->index_count; i++) {
         bool used = false;
         for (size_t j = 0; j < reductions->count; j++)
@@ -237,17 +234,17 @@ static double offer_split(struct offers *offers, const struct step *step,
         if (used)
             first.indices[first.index_count++] = step->indices[i];
     }
-    const struct ir_node *low = ir_apply(pool, IR_MUL, first.indices[0], size);
-    const struct ir_node *high = ir_apply(pool, IR_MIN, ir_apply(pool, IR_ADD, low, size), extent);
+    const struct ir_node *low = ir_apply(IR_MUL, first.indices[0], size);
+    const struct ir_node *high = ir_apply(IR_MIN, ir_apply(IR_ADD, low, size), extent);
     SCOPED(ir_map) replaced = {0};
     for (size_t i = 0; i < reductions->count; i++) {
         const struct ir_node *reduction = reductions->items[i];
         if (!codegen_is_box(reduction->args[0]) || reduction->args[0]->args[1] != extent)
             continue;
-        const struct ir_node *index = parts ? ir_index(pool, "k", low, high) : low;
-        const struct ir_node *body = ir_with(pool, reduction->args[1], reduction->args[0], index);
+        const struct ir_node *index = parts ? ir_index("k", low, high) : low;
+        const struct ir_node *body = ir_with(reduction->args[1], reduction->args[0], index);
         add_partial(codegen, &first, reduction, first.indices, first.index_count, &replaced)
-            ->value = parts ? ir_reduce(pool, (enum ir_op)reduction->integer, index, body) : body;
+            ->value = parts ? ir_reduce((enum ir_op)reduction->integer, index, body) : body;
     }
     step_rewrite(codegen, &second, &replaced, NULL, NULL);
     return offer_pair(offers, &first, &second, 1);

@@ -28,18 +28,18 @@ static const struct ir_node *magnitude(struct ir_pool *pool, const struct ir_nod
     if (bound || node->real || node->type == ELEMENT_BOOL)
         return bound ? bound : ir_integer(pool, !node->real);
     if (ir_is_size(node)) {
-        bound = ir_is_natural(pool, node) ? node : ir_unary(pool, IR_ABS, node);
+        bound = ir_is_natural(node) ? node : ir_unary(IR_ABS, node);
     } else if (node->op == IR_LOAD || node->op == IR_REDUCE || node->op == IR_CAST) {
         bound = ir_integer(pool, 0);
     } else {
         const struct ir_node *a = magnitude(pool, node->args[node->op == IR_SELECT], known),
                              *b = magnitude(pool, node->args[node->count - 1], known);
         if (node->op == IR_DIV && ir_is_size(node->args[1]))
-            bound = ir_apply(pool, IR_DIV, a, ir_by(pool, IR_MAX, b, 1));
+            bound = ir_apply(IR_DIV, a, ir_by(IR_MAX, b, 1));
         else if (node->op == IR_MOD && !node->loads)
-            bound = ir_apply(pool, IR_MIN, a, b);
+            bound = ir_apply(IR_MIN, a, b);
         else
-            bound = ir_apply(pool, sums ? IR_ADD : node->op == IR_MUL ? IR_MUL : IR_MAX, a, b);
+            bound = ir_apply(sums ? IR_ADD : node->op == IR_MUL ? IR_MUL : IR_MAX, a, b);
     }
     ir_map_put(known, node, bound);
     return bound;
@@ -53,12 +53,12 @@ static bool needs_wide_indices(struct codegen *codegen, const struct launch *lau
     SCOPED(ir_map) magnitudes = {0};
     ir_list_push(&nodes, codegen_volume(codegen, step->indices, step->index_count));
     for (size_t i = 0; i < launch->used_count; i++)
-        ir_list_push(&nodes, ir_simplify(pool, ir_length(pool, launch->used[i])));
+        ir_list_push(&nodes, ir_simplify(ir_length(pool, launch->used[i])));
     bool wide = false;
     for (size_t i = 0; i < nodes.count && !wide; i++)
         wide = nodes.items[i]->op != IR_INTEGER &&
                !ir_proves(pool, &codegen->facts, NULL,
-                          ir_binary(pool, IR_LE, magnitude(pool, nodes.items[i], &magnitudes),
+                          ir_binary(IR_LE, magnitude(pool, nodes.items[i], &magnitudes),
                                     ir_integer(pool, NARROW_LIMIT)));
     return wide;
 }
@@ -140,8 +140,7 @@ static void allocate_temporaries(const struct plan *plan, struct emitter *host)
         strvec_take(&pointers, xasprintf("%s = (%s *)(scratch + %s);",
                                          declaration(pool, tensor, true, "const "),
                                          emit_storage_type(tensor->type), offset));
-        const struct ir_node *length =
-            ir_by(pool, IR_MAX, ir_simplify(pool, ir_length(pool, tensor)), 1);
+        const struct ir_node *length = ir_by(IR_MAX, ir_simplify(ir_length(pool, tensor)), 1);
         emit_line(host, "const index_t end%zu = %s + (%s * %zu + %d) / %d * %d;", i, offset,
                   emit_value(host, length), element_size(tensor->type), SCRATCH_ALIGNMENT - 1,
                   SCRATCH_ALIGNMENT, SCRATCH_ALIGNMENT);

@@ -31,12 +31,12 @@ static const struct ir_node *clamp_load(void *context, const struct ir_node *nod
         return node;
     const struct ir_node *subscripts[IR_MAX_RANK], *zero = ir_integer(pool, 0);
     for (unsigned i = 0; i < node->count; i++) {
-        const struct ir_node *last = ir_shift(pool, node->tensor->extents[i], -1);
-        subscripts[i] = ir_apply(pool, IR_MIN, node->args[i], last);
+        const struct ir_node *last = ir_shift(node->tensor->extents[i], -1);
+        subscripts[i] = ir_apply(IR_MIN, node->args[i], last);
         if (!has_known_length(guard->codegen, node->tensor))
-            subscripts[i] = ir_select(pool, guard->condition, node->args[i], zero);
-        else if (!ir_is_natural(pool, node->args[i]))
-            subscripts[i] = ir_apply(pool, IR_MAX, subscripts[i], zero);
+            subscripts[i] = ir_select(guard->condition, node->args[i], zero);
+        else if (!ir_is_natural(node->args[i]))
+            subscripts[i] = ir_apply(IR_MAX, subscripts[i], zero);
     }
     return ir_load(pool, node->tensor, subscripts);
 }
@@ -53,7 +53,7 @@ static const struct ir_node *clamp_loads(struct guard guard, const struct ir_nod
         for (size_t i = 0; i < made.count; i++)
             ir_map_put(&done, made.items[i], made.items[i]);
     }
-    node = ir_rewrite(guard.codegen->pool, node, &done, clamp_load, &guard);
+    node = ir_rewrite(node, &done, clamp_load, &guard);
     return node;
 }
 
@@ -75,11 +75,10 @@ static const struct ir_node *unguard(void *context, const struct ir_node *node)
     const struct ir_node *args[3] = {node->args[0]};
     for (unsigned i = 1; i < node->count; i++) {
         bool otherwise = i == 2 || node->op == IR_OR;
-        struct guard guard = {codegen,
-                              otherwise ? ir_unary(codegen->pool, IR_NOT, args[0]) : args[0]};
+        struct guard guard = {codegen, otherwise ? ir_unary(IR_NOT, args[0]) : args[0]};
         args[i] = clamp_loads(guard, node->args[i]);
     }
-    return ir_rebuild(codegen->pool, node, args);
+    return ir_rebuild(node, args);
 }
 
 static struct step start_step(struct codegen *codegen, const struct ir_statement *statement)
@@ -88,15 +87,15 @@ static struct step start_step(struct codegen *codegen, const struct ir_statement
     struct step step = {.index_count = statement->index_count};
     struct store *store = step_edit(codegen, &step, 1);
     step.store_count = 1;
-    store->target = ir_simplify(pool, statement->target);
-    store->value = ir_simplify(pool, statement->value);
-    store->condition = statement->condition ? ir_simplify(pool, statement->condition) : NULL;
+    store->target = ir_simplify(statement->target);
+    store->value = ir_simplify(statement->value);
+    store->condition = statement->condition ? ir_simplify(statement->condition) : NULL;
     const struct ir_node *old[IR_MAX_RANK], *moved[IR_MAX_RANK];
     for (unsigned i = 0; i < step.index_count; i++) {
-        old[i] = ir_simplify(pool, statement->indices[i]);
-        const struct ir_node *extent = ir_apply(pool, IR_SUB, old[i]->args[1], old[i]->args[0]);
-        step.indices[i] = ir_index(pool, old[i]->name, ir_integer(pool, 0), extent);
-        moved[i] = ir_apply(pool, IR_ADD, step.indices[i], old[i]->args[0]);
+        old[i] = ir_simplify(statement->indices[i]);
+        const struct ir_node *extent = ir_apply(IR_SUB, old[i]->args[1], old[i]->args[0]);
+        step.indices[i] = ir_index(old[i]->name, ir_integer(pool, 0), extent);
+        moved[i] = ir_apply(IR_ADD, step.indices[i], old[i]->args[0]);
     }
     step_substitute(codegen, &step, old, moved, step.index_count);
     step_rewrite(codegen, &step, NULL, unguard, codegen);
@@ -116,18 +115,17 @@ static struct step start_step(struct codegen *codegen, const struct ir_statement
 static bool is_one_to_one(struct ir_pool *pool, const struct ir_node *offset)
 {
     for (unsigned i = 0; i < offset->free_count && !offset->loads; i++) {
-        const struct ir_node *index = offset->free[i], *stride = ir_stride(pool, offset, index);
+        const struct ir_node *index = offset->free[i], *stride = ir_stride(offset, index);
         const struct ir_node *room = stride;
         for (unsigned j = 0; room && j < offset->free_count; j++) {
-            const struct ir_node *other = offset->free[j], *step = ir_stride(pool, offset, other);
-            if (!step || !ir_is_size(step) || !ir_is_natural(pool, step))
+            const struct ir_node *other = offset->free[j], *step = ir_stride(offset, other);
+            if (!step || !ir_is_size(step) || !ir_is_natural(step))
                 return false;
             if (j != i)
-                room = ir_apply(pool, IR_SUB, room,
-                                ir_apply(pool, IR_MUL, step, ir_shift(pool, other->args[1], -1)));
+                room = ir_apply(IR_SUB, room, ir_apply(IR_MUL, step, ir_shift(other->args[1], -1)));
         }
-        if (room && ir_is_positive(pool, room))
-            return is_one_to_one(pool, ir_with(pool, offset, index, index->args[0]));
+        if (room && ir_is_positive(room))
+            return is_one_to_one(pool, ir_with(offset, index, index->args[0]));
     }
     return !offset->free_count;
 }
@@ -141,18 +139,18 @@ static void resolve_addition(struct codegen *codegen, struct step *step)
         if (ir_depends(store->target, index))
             continue;
         if (store->condition && ir_depends(store->condition, index)) {
-            store->value = ir_select(pool, store->condition, store->value, ir_integer(pool, 0));
+            store->value = ir_select(store->condition, store->value, ir_integer(pool, 0));
             store->condition = NULL;
         }
-        store->value = ir_reduce(pool, IR_ADD, index, store->value);
+        store->value = ir_reduce(IR_ADD, index, store->value);
         step_drop_index(step, index);
     }
-    store->atomic = !is_one_to_one(pool, ir_simplify(pool, ir_offset(pool, store->target)));
+    store->atomic = !is_one_to_one(pool, ir_simplify(ir_offset(store->target)));
     if (!store->atomic) {
         const struct ir_node *old =
             store->condition ? clamp_load(&(struct guard){codegen, store->condition}, store->target)
                              : store->target;
-        store->value = ir_binary(pool, IR_ADD, old, store->value);
+        store->value = ir_binary(IR_ADD, old, store->value);
     }
 }
 
@@ -170,8 +168,8 @@ static const struct ir_node *set_aside(struct codegen *codegen, struct steps *st
         return part;
     const struct ir_node *own[IR_MAX_RANK];
     for (unsigned i = 0; i < step->index_count; i++)
-        own[i] = ir_index_up_to(codegen->pool, step->indices[i], step->indices[i]->args[1]);
-    part = ir_substitute(codegen->pool, part, step->indices, own, step->index_count);
+        own[i] = ir_index_up_to(step->indices[i], step->indices[i]->args[1]);
+    part = ir_substitute(part, step->indices, own, step->index_count);
     struct step first = step_define(codegen, "pending", own, step->index_count, part);
     append(codegen, steps, first);
     return ir_load(codegen->pool, first.stores[0].target->tensor, step->indices);
@@ -193,7 +191,7 @@ static void simplify_layouts(struct ir *ir)
     for (size_t i = 0; i < ir->tensor_count; i++) {
         struct ir_tensor *tensor = ir->tensors[i];
         for (unsigned axis = 0; axis < tensor->rank; axis++)
-            tensor->extents[axis] = ir_simplify(ir->pool, tensor->extents[axis]);
+            tensor->extents[axis] = ir_simplify(tensor->extents[axis]);
     }
 }
 

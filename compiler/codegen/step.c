@@ -46,10 +46,10 @@ struct store *step_edit(struct codegen *codegen, struct step *step, unsigned ext
     return stores;
 }
 
-static const struct ir_node *rewrite_part(struct codegen *codegen, const struct ir_node *part,
-                                          struct ir_map *done, ir_rewriter rewriter, void *context)
+static const struct ir_node *rewrite_part(const struct ir_node *part, struct ir_map *done,
+                                          ir_rewriter rewriter, void *context)
 {
-    const struct ir_node *result = ir_rewrite(codegen->pool, part, done, rewriter, context);
+    const struct ir_node *result = ir_rewrite(part, done, rewriter, context);
     if (ir_working_type(result->type) != ir_working_type(part->type))
         BUG("a pass has turned %s into %s", ir_type_name(part->type), ir_type_name(result->type));
     return result;
@@ -65,7 +65,7 @@ void step_rewrite(struct codegen *codegen, struct step *step, struct ir_map *don
                                           &stores[i].condition};
         for (size_t j = 0; j < ARRAY_SIZE(parts); j++)
             if (*parts[j])
-                *parts[j] = rewrite_part(codegen, *parts[j], done ? done : &own, rewriter, context);
+                *parts[j] = rewrite_part(*parts[j], done ? done : &own, rewriter, context);
     }
 }
 
@@ -78,11 +78,10 @@ void step_substitute(struct codegen *codegen, struct step *step, const struct ir
     step_rewrite(codegen, step, &done, NULL, NULL);
 }
 
-void store_narrow(struct codegen *codegen, struct store *store, const struct ir_node *condition)
+void store_narrow(struct store *store, const struct ir_node *condition)
 {
-    store->condition = store->condition
-                           ? ir_binary(codegen->pool, IR_AND, condition, store->condition)
-                           : condition;
+    store->condition =
+        store->condition ? ir_binary(IR_AND, condition, store->condition) : condition;
 }
 
 void step_repeat(struct codegen *codegen, struct step *step, const struct ir_node *index,
@@ -98,7 +97,7 @@ void step_repeat(struct codegen *codegen, struct step *step, const struct ir_nod
         for (unsigned j = 0; j < copy.store_count; j++) {
             struct store store = copy.stores[j];
             if (conditions && conditions[i])
-                store_narrow(codegen, &store, conditions[i]);
+                store_narrow(&store, conditions[i]);
             if (store.condition && ir_is_integer(store.condition, 1))
                 store.condition = NULL;
             if (!store.condition || !ir_is_integer(store.condition, 0))
@@ -116,31 +115,31 @@ void step_drop_index(struct step *step, const struct ir_node *index)
     step->index_count = kept;
 }
 
-static const struct ir_node *rebind(struct ir_pool *pool, const struct ir_node *reduction,
-                                    const struct ir_node *index)
+static const struct ir_node *rebind(const struct ir_node *reduction, const struct ir_node *index)
 {
-    return ir_reduce(pool, (enum ir_op)reduction->integer, index,
-                     ir_with(pool, reduction->args[1], reduction->args[0], index));
+    return ir_reduce((enum ir_op)reduction->integer, index,
+                     ir_with(reduction->args[1], reduction->args[0], index));
 }
 
-static const struct ir_node *give_new_index(void *pool, const struct ir_node *node)
+static const struct ir_node *give_new_index(void *unused, const struct ir_node *node)
 {
+    (void)unused;
     if (node->op != IR_REDUCE)
         return node;
     const struct ir_node *old = node->args[0];
-    return rebind(pool, node, ir_index_up_to(pool, old, old->args[1]));
+    return rebind(node, ir_index_up_to(old, old->args[1]));
 }
 
-const struct ir_node *codegen_freshen(struct codegen *codegen, const struct ir_node *node)
+const struct ir_node *codegen_freshen(const struct ir_node *node)
 {
     SCOPED(ir_map) done = {0};
-    node = ir_rewrite(codegen->pool, node, &done, give_new_index, codegen->pool);
+    node = ir_rewrite(node, &done, give_new_index, NULL);
     return node;
 }
 
 void step_freshen(struct codegen *codegen, struct step *step)
 {
-    step_rewrite(codegen, step, NULL, give_new_index, codegen->pool);
+    step_rewrite(codegen, step, NULL, give_new_index, NULL);
 }
 
 static const struct ir_node *standard_index(struct codegen *codegen, unsigned number,
@@ -148,8 +147,8 @@ static const struct ir_node *standard_index(struct codegen *codegen, unsigned nu
 {
     if (!codegen->names[number])
         codegen->names[number] =
-            ir_index(codegen->pool, number < IR_MAX_RANK ? "i" : "k", like->args[0], like->args[1]);
-    return ir_rebuild(codegen->pool, codegen->names[number], like->args);
+            ir_index(number < IR_MAX_RANK ? "i" : "k", like->args[0], like->args[1]);
+    return ir_rebuild(codegen->names[number], like->args);
 }
 
 /* A reduction is named by how deeply others nest inside it, so no inner name can capture it. */
@@ -158,8 +157,7 @@ static const struct ir_node *give_standard_index(void *context, const struct ir_
     struct codegen *codegen = context;
     if (node->op != IR_REDUCE || node->nesting > MAX_REDUCTION_LEVELS)
         return node;
-    return rebind(codegen->pool, node,
-                  standard_index(codegen, IR_MAX_RANK + node->nesting - 1, node->args[0]));
+    return rebind(node, standard_index(codegen, IR_MAX_RANK + node->nesting - 1, node->args[0]));
 }
 
 void step_rename(struct codegen *codegen, struct step *step)
@@ -272,34 +270,31 @@ const struct ir_node *step_only_reduction(const struct step *step)
     return only;
 }
 
-static const struct ir_node *offset_of(struct ir_pool *pool, const struct ir_node *load)
+static const struct ir_node *offset_of(const struct ir_node *load)
 {
-    return ir_simplify(pool, ir_offset(pool, load));
+    return ir_simplify(ir_offset(load));
 }
 
 bool codegen_touches(const struct codegen *codegen, const struct ir_node *node,
                      const struct ir_node *target)
 {
-    struct ir_pool *pool = codegen->pool;
     const struct ir_tensor *a = node->tensor, *b = target->tensor;
     return node->op == IR_LOAD &&
            (a->number == b->number ||
             contract_may_alias(codegen->contract, a->number, b->number)) &&
            (a->role == IR_ROLE_TEMPORARY || a->type != b->type ||
-            !ir_are_other_fields(pool, offset_of(pool, node), offset_of(pool, target)));
+            !ir_are_other_fields(offset_of(node), offset_of(target)));
 }
 
 /* A thread may read the very element that it writes. */
 bool step_has_hazard(const struct codegen *codegen, const struct step *step)
 {
-    struct ir_pool *pool = codegen->pool;
     SCOPED(ir_list) nodes = step_nodes(step);
     for (const struct store *store = step->stores; store < step->stores + step->store_count;
          store++)
         for (size_t j = 0; j < nodes.count; j++)
             if (codegen_touches(codegen, nodes.items[j], store->target) &&
-                (store->atomic ||
-                 offset_of(pool, nodes.items[j]) != offset_of(pool, store->target)))
+                (store->atomic || offset_of(nodes.items[j]) != offset_of(store->target)))
                 return true;
     return false;
 }
@@ -378,13 +373,11 @@ const struct ir_node *codegen_volume(struct codegen *codegen, const struct ir_no
     struct ir_pool *pool = codegen->pool;
     const struct ir_node *volume = ir_integer(pool, 1);
     for (size_t i = 0; i < count; i++)
-        volume = ir_apply(pool, IR_MUL, volume, ir_by(pool, IR_MAX, indices[i]->args[1], 0));
+        volume = ir_apply(IR_MUL, volume, ir_by(IR_MAX, indices[i]->args[1], 0));
     return volume;
 }
 
-const struct ir_node *codegen_ceil_div(struct codegen *codegen, const struct ir_node *size,
-                                       int64_t divisor)
+const struct ir_node *codegen_ceil_div(const struct ir_node *size, int64_t divisor)
 {
-    struct ir_pool *pool = codegen->pool;
-    return ir_by(pool, IR_DIV, ir_shift(pool, size, divisor - 1), divisor);
+    return ir_by(IR_DIV, ir_shift(size, divisor - 1), divisor);
 }

@@ -42,7 +42,7 @@ struct store {
 };
 
 /* Makes the store only where `condition` holds too. */
-void store_narrow(struct codegen *codegen, struct store *store, const struct ir_node *condition);
+void store_narrow(struct store *store, const struct ir_node *condition);
 
 /* A value that is copied freely; what it points to is in the pool, and never changed. */
 struct step {
@@ -89,7 +89,7 @@ void step_drop_index(struct step *step, const struct ir_node *index);
  */
 void step_rename(struct codegen *codegen, struct step *step);
 /* The same expression, with a new index in each of its reductions. */
-const struct ir_node *codegen_freshen(struct codegen *codegen, const struct ir_node *node);
+const struct ir_node *codegen_freshen(const struct ir_node *node);
 void step_freshen(struct codegen *codegen, struct step *step);
 bool step_equal(const struct step *a, const struct step *b);
 
@@ -132,8 +132,7 @@ double codegen_extent(const struct codegen *codegen, const struct ir_node *index
 /* How many points the indices span, as a size. */
 const struct ir_node *codegen_volume(struct codegen *codegen, const struct ir_node *const *indices,
                                      size_t count);
-const struct ir_node *codegen_ceil_div(struct codegen *codegen, const struct ir_node *size,
-                                       int64_t divisor);
+const struct ir_node *codegen_ceil_div(const struct ir_node *size, int64_t divisor);
 
 /* The steps that say what the statements say, one for each, before any fusion. */
 int steps_from_ir(struct codegen *codegen, struct steps *steps, struct error *err);

@@ -50,7 +50,7 @@ static bool assume(struct interior *interior, enum ir_op op, const struct ir_nod
                    const struct ir_node *limit)
 {
     struct assumption new = {op, .limit = limit};
-    new.base = ir_split_constant(interior->kernel->pool, value, &new.constant);
+    new.base = ir_split_constant(value, &new.constant);
     for (unsigned i = 0; i < interior->count; i++) {
         struct assumption *old = &interior->assumptions[i];
         if (old->op == new.op && old->base == new.base && old->limit == new.limit) {
@@ -76,7 +76,7 @@ static int usual_side(struct codegen *codegen, const struct ir_node *value,
         for (unsigned j = 0; j < value->free_count; j++) {
             const struct ir_node *at = ir_integer(
                 codegen->pool, (int64_t)(shares[i] * codegen_extent(codegen, value->free[j])));
-            sample = ir_with(codegen->pool, sample, value->free[j], at);
+            sample = ir_with(sample, value->free[j], at);
         }
         if (!ir_is_size(sample))
             return 0;
@@ -99,7 +99,7 @@ static const struct ir_node *assume_interior(void *context, const struct ir_node
     int side = usual_side(codegen, value, limit);
     int64_t usual = ir_apply_integer(node->op, reversed ? 0 : side, reversed ? side : 0);
     /* Equality counts as inside wherever it gives the same answer. */
-    value = ir_shift(codegen->pool, value, usual == ir_apply_integer(node->op, 0, 0) ? 0 : -side);
+    value = ir_shift(value, usual == ir_apply_integer(node->op, 0, 0) ? 0 : -side);
     return side && assume(interior, side < 0 ? IR_MIN : IR_MAX, value, limit)
                ? ir_integer(codegen->pool, usual)
                : node;
@@ -109,15 +109,14 @@ static const struct ir_node *assume_interior(void *context, const struct ir_node
 static double keep_to_interior(struct draft *draft, struct step *tile, const struct side *side,
                                const struct ir_node **whole)
 {
-    struct ir_pool *pool = draft->codegen->pool;
     struct interior interior = {&draft->kernel, side->whole->free[0]};
     double share = 0;
     step_rewrite(draft->codegen, tile, NULL, assume_interior, &interior);
     for (unsigned i = 0; i < interior.count; i++) {
         const struct assumption *one = &interior.assumptions[i];
-        const struct ir_node *pair[] = {ir_shift(pool, one->base, one->constant), one->limit};
-        *whole = ir_binary(pool, IR_AND, *whole,
-                           ir_apply(pool, IR_LE, pair[one->op == IR_MAX], pair[one->op == IR_MIN]));
+        const struct ir_node *pair[] = {ir_shift(one->base, one->constant), one->limit};
+        *whole = ir_binary(IR_AND, *whole,
+                           ir_apply(IR_LE, pair[one->op == IR_MAX], pair[one->op == IR_MIN]));
         if (one->base->free_count == 1)
             share += (one->base == side->whole ? side->length : 1) /
                      fmax(codegen_extent(draft->codegen, one->base->free[0]), 1);
@@ -128,14 +127,13 @@ static double keep_to_interior(struct draft *draft, struct step *tile, const str
 static void repeat_along(struct codegen *codegen, struct step *tile, const struct side *side,
                          bool whole)
 {
-    struct ir_pool *pool = codegen->pool;
     const struct ir_node *positions[EMIT_MAX_POSITIONS], *inside[EMIT_MAX_POSITIONS] = {0};
-    const struct ir_node *last = ir_shift(pool, side->index->args[1], -1);
+    const struct ir_node *last = ir_shift(side->index->args[1], -1);
     for (unsigned i = 0; i < side->length; i++) {
-        positions[i] = ir_shift(pool, whole ? side->whole : side->first, i);
+        positions[i] = ir_shift(whole ? side->whole : side->first, i);
         if (i && !whole && side->whole != side->first) {
-            inside[i] = ir_apply(pool, IR_LE, positions[i], last);
-            positions[i] = ir_apply(pool, IR_MIN, positions[i], last);
+            inside[i] = ir_apply(IR_LE, positions[i], last);
+            positions[i] = ir_apply(IR_MIN, positions[i], last);
         }
     }
     step_repeat(codegen, tile, side->index, positions, inside, side->length);
@@ -193,8 +191,8 @@ static double write_tile(struct draft *draft, const struct tiles *tiling, bool i
         double extent = codegen_extent(codegen, sides[i].index);
         if (sides[i].whole != sides[i].first) {
             emit_index(kernel, sides[i].whole, emit_value(kernel, sides[i].first));
-            whole = ir_binary(pool, IR_AND, whole,
-                              ir_binary(pool, IR_LT, sides[i].whole, sides[i].whole->args[1]));
+            whole =
+                ir_binary(IR_AND, whole, ir_binary(IR_LT, sides[i].whole, sides[i].whole->args[1]));
         }
         share += fmod(extent, sides[i].length) != 0 ? sides[i].length / extent : 0;
         repeat_along(codegen, &tile, &sides[i], true);
@@ -273,11 +271,10 @@ static const struct ir_node *make_side(struct codegen *codegen, struct side *sid
     struct ir_pool *pool = codegen->pool;
     const struct ir_node *extent = index->args[1], *size = ir_integer(pool, length);
     const struct ir_node *counter =
-        ir_index(pool, "tile", index->args[0], codegen_ceil_div(codegen, extent, length));
-    *side = (struct side){index, ir_apply(pool, IR_MUL, counter, size), .length = length};
-    bool divides = ir_is_multiple(pool, extent, size);
-    side->whole = divides ? side->first
-                          : ir_index_up_to(pool, index, ir_shift(pool, extent, 1 - (int)length));
+        ir_index("tile", index->args[0], codegen_ceil_div(extent, length));
+    *side = (struct side){index, ir_apply(IR_MUL, counter, size), .length = length};
+    bool divides = ir_is_multiple(extent, size);
+    side->whole = divides ? side->first : ir_index_up_to(index, ir_shift(extent, 1 - (int)length));
     return counter;
 }
 
@@ -363,9 +360,8 @@ void write_map(struct draft *draft, const void *choice)
     if (tiling.lists_edges && map->lines > 1 && !map->uniform &&
         codegen_extent(codegen, counters[map->tall]) >= 8 * STACK) {
         tiling.stacked = counters[map->tall];
-        tiling.band = counters[map->tall] =
-            ir_index(codegen->pool, "band", tiling.stacked->args[0],
-                     codegen_ceil_div(codegen, tiling.stacked->args[1], STACK));
+        tiling.band = counters[map->tall] = ir_index(
+            "band", tiling.stacked->args[0], codegen_ceil_div(tiling.stacked->args[1], STACK));
         draft_constant(draft, "STACK", STACK, NULL);
     }
     place_group(draft, &tiling, map->lines > 1);

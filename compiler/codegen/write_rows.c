@@ -29,7 +29,7 @@ static double write_team(struct draft *draft, struct rows_choice choice,
     double packs = ceil(codegen_extent(codegen, range) / each),
            rows_then = fmax(codegen_estimate(codegen, count), 1);
     double filling = floor(fill / rows_then), most = choice.block;
-    const struct ir_node *extent = ir_apply(codegen->pool, IR_SUB, range->args[1], range->args[0]);
+    const struct ir_node *extent = ir_apply(IR_SUB, range->args[1], range->args[0]);
     const char *length = draft_size(draft, extent);
     const char *limit = "BLOCK";
     emit_line(host, "const index_t packs = (%s + %u) / %u;", length, each - 1, each);
@@ -40,8 +40,7 @@ static double write_team(struct draft *draft, struct rows_choice choice,
     draft->launch.has_team = true;
     if (choice.packs) {
         /* A fallback that no launch reaches could not be tested. */
-        if (choice.across ||
-            !ir_is_natural(codegen->pool, ir_shift(codegen->pool, extent, -(int)width)) ||
+        if (choice.across || !ir_is_natural(ir_shift(extent, -(int)width)) ||
             ir_upper_bound(extent) > most * each)
             draft_require(draft, emit_text(host, "%s >= %u && packs <= %s", length, width, limit));
         emit_line(host, "const int team = gaia_team(packs, BLOCK);");

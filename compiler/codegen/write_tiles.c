@@ -22,9 +22,8 @@ static struct scope open_function(struct draft *draft, const struct draft_functi
     const char *names[2];
     for (unsigned i = 0; i < 2; i++) {
         const struct ir_node *old = function->indices[i];
-        own[i] = ir_index_up_to(
-            kernel->pool, old,
-            ir_shift(kernel->pool, old->args[1], i == function->along ? 1 - (int)width : 0));
+        own[i] =
+            ir_index_up_to(old, ir_shift(old->args[1], i == function->along ? 1 - (int)width : 0));
         names[i] = emit_index_name(kernel, own[i]);
         emit_spread(kernel, own[i], function->spreads[i].count, function->spreads[i].step);
     }
@@ -40,14 +39,13 @@ static struct scope open_function(struct draft *draft, const struct draft_functi
     return outer;
 }
 
-static const struct ir_node *function_value(struct ir_pool *pool,
-                                            const struct draft_function *function,
+static const struct ir_node *function_value(const struct draft_function *function,
                                             const struct ir_node *const *own, unsigned position,
                                             const struct ir_node *value)
 {
     const struct ir_node *at[] = {own[0], own[1]};
-    at[function->along] = ir_shift(pool, at[function->along], position);
-    return ir_substitute(pool, value, function->indices, at, 2);
+    at[function->along] = ir_shift(at[function->along], position);
+    return ir_substitute(value, function->indices, at, 2);
 }
 
 /* Declares `name`, which returns a pack of one value, and `name_pack`. */
@@ -61,7 +59,7 @@ static void draft_reader(struct draft *draft, const struct draft_function *funct
         SCOPED(ir_list) values = {0};
         SCOPED(buf) list = {0};
         for (unsigned i = 0; i < (packed ? function->width : 1); i++)
-            ir_list_push(&values, function_value(kernel->pool, function, own, i, value));
+            ir_list_push(&values, function_value(function, own, i, value));
         emit_prepare(kernel, &values);
         for (size_t i = 0; i < values.count; i++)
             buf_printf(&list, "%s%s", i ? ", " : "", emit_value(kernel, values.items[i]));
@@ -95,8 +93,8 @@ static void draft_writer(struct draft *draft, const struct draft_function *funct
         struct scope outer = open_function(draft, function, packed, true, own);
         unsigned width = packed ? function->width : 1, other = !function->along;
         for (unsigned i = 0; i < width; i++) {
-            positions[i] = ir_shift(kernel->pool, own[function->along], i);
-            emit_bind(kernel, function_value(kernel->pool, function, own, i, given),
+            positions[i] = ir_shift(own[function->along], i);
+            emit_bind(kernel, function_value(function, own, i, given),
                       emit_text(kernel, "gaia_convert<%s>(values[%u])",
                                 emit_value_type(kernel, given), i),
                       !given->real);
@@ -172,7 +170,7 @@ static bool runs_along_sum(struct codegen *codegen, const struct ir_node *operan
         if (nodes.items[i]->op == IR_LOAD &&
             (!main || nodes.items[i]->free_count > main->free_count))
             main = nodes.items[i];
-    const struct ir_node *stride = main ? ir_stride(codegen->pool, main->args[0], k) : NULL;
+    const struct ir_node *stride = main ? ir_stride(main->args[0], k) : NULL;
     return !main || (stride && ir_is_integer(stride, 1)) ||
            lower_stride(codegen, main, k) < lower_stride(codegen, main, row);
 }

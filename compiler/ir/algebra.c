@@ -3,15 +3,14 @@
 
 #include "compiler/ir/rules.h"
 
-const struct ir_node *ir_apply(struct ir_pool *pool, enum ir_op op, const struct ir_node *a,
-                               const struct ir_node *b)
+const struct ir_node *ir_apply(enum ir_op op, const struct ir_node *a, const struct ir_node *b)
 {
-    return ir_normalise(pool, ir_binary(pool, op, a, b));
+    return ir_normalise(ir_binary(op, a, b));
 }
 
-const struct ir_node *ir_shift(struct ir_pool *pool, const struct ir_node *node, int64_t constant)
+const struct ir_node *ir_shift(const struct ir_node *node, int64_t constant)
 {
-    return ir_apply(pool, IR_ADD, node, ir_integer(pool, constant));
+    return ir_apply(IR_ADD, node, ir_integer(node->pool, constant));
 }
 
 /* Finds top = whole * divisor + rest with all three at 0 or more, and `whole` not 0. */
@@ -41,10 +40,10 @@ static const struct ir_node *cancel_part(struct ir_pool *pool, const struct ir_n
         !take_multiple(pool, node->args[1], part, &others, &none) || !ir_is_integer(none, 0) ||
         !take_multiple(pool, node->args[0], part, &whole, &rest) || !ir_is_below(rest, part, 1))
         return NULL;
-    const struct ir_node *inner = ir_apply(pool, node->op, whole, others);
+    const struct ir_node *inner = ir_apply(node->op, whole, others);
     if (node->op == IR_DIV)
         return inner;
-    return ir_apply(pool, IR_ADD, ir_apply(pool, IR_MUL, inner, part), rest);
+    return ir_apply(IR_ADD, ir_apply(IR_MUL, inner, part), rest);
 }
 
 static const struct ir_node *cancel_common_factor(struct ir_pool *pool, const struct ir_node *node)
@@ -69,10 +68,9 @@ static bool rejoin(struct ir_pool *pool, struct polynomial *p, const struct ir_n
 {
     if (remainder->op != IR_MOD)
         return false;
-    const struct ir_node *quotient =
-        ir_binary(pool, IR_DIV, remainder->args[0], remainder->args[1]);
+    const struct ir_node *quotient = ir_binary(IR_DIV, remainder->args[0], remainder->args[1]);
     struct polynomial slope, joined, top, divisor, whole;
-    polynomial_of(&whole, ir_normalise(pool, quotient));
+    polynomial_of(&whole, ir_normalise(quotient));
     if (whole.broken || whole.count != 1 || whole.terms[0].degree != 1)
         return false;
     quotient = pool->nodes[whole.terms[0].atoms[0]];
@@ -109,8 +107,9 @@ static const struct ir_node *normalise_sum(struct ir_pool *pool, const struct ir
     return polynomial_node(pool, &p);
 }
 
-const struct ir_node *ir_normalise(struct ir_pool *pool, const struct ir_node *node)
+const struct ir_node *ir_normalise(const struct ir_node *node)
 {
+    struct ir_pool *pool = node->pool;
     if (node->op == IR_SCALAR && !node->real && node->tensor->low == node->tensor->high)
         return ir_integer(pool, ir_truncate(node->tensor->low));
     if (node->real || !node->count || node->args[0]->real)
@@ -118,8 +117,8 @@ const struct ir_node *ir_normalise(struct ir_pool *pool, const struct ir_node *n
     const struct ir_node *whole, *rest;
     bool divides = node->op == IR_DIV || node->op == IR_MOD;
     if (divides && take_multiple(pool, node->args[0], node->args[1], &whole, &rest)) {
-        rest = ir_apply(pool, node->op, rest, node->args[1]);
-        return node->op == IR_MOD ? rest : ir_apply(pool, IR_ADD, whole, rest);
+        rest = ir_apply(node->op, rest, node->args[1]);
+        return node->op == IR_MOD ? rest : ir_apply(IR_ADD, whole, rest);
     }
     const struct ir_node *simpler = ir_apply_rules(pool, node, node->args, true);
     if (!simpler && divides)
@@ -159,55 +158,53 @@ static const struct ir_node *rewrite(const struct rewriting *rewriting, const st
         args[i] = rewrite(rewriting, node->args[i]);
         changed |= args[i] != node->args[i];
     }
-    result =
-        changed ? ir_normalise(rewriting->pool, ir_rebuild(rewriting->pool, node, args)) : node;
+    result = changed ? ir_normalise(ir_rebuild(node, args)) : node;
     if (rewriting->rewriter)
         result = rewriting->rewriter(rewriting->context, result);
     ir_map_put(rewriting->done, node, result);
     return result;
 }
 
-const struct ir_node *ir_rewrite(struct ir_pool *pool, const struct ir_node *node,
-                                 struct ir_map *done, ir_rewriter rewriter, void *context)
+const struct ir_node *ir_rewrite(const struct ir_node *node, struct ir_map *done,
+                                 ir_rewriter rewriter, void *context)
 {
-    return rewrite(&(struct rewriting){pool, done, rewriter, context}, node);
+    return rewrite(&(struct rewriting){node->pool, done, rewriter, context}, node);
 }
 
-const struct ir_node *ir_simplify(struct ir_pool *pool, const struct ir_node *node)
+const struct ir_node *ir_simplify(const struct ir_node *node)
 {
     struct ir_map done = {0};
-    node = rewrite(&(struct rewriting){pool, &done, .everything = true}, node);
+    node = rewrite(&(struct rewriting){node->pool, &done, .everything = true}, node);
     ir_map_release(&done);
     return node;
 }
 
-const struct ir_node *ir_substitute(struct ir_pool *pool, const struct ir_node *node,
-                                    const struct ir_node *const *from,
+const struct ir_node *ir_substitute(const struct ir_node *node, const struct ir_node *const *from,
                                     const struct ir_node *const *to, size_t count)
 {
     struct ir_map done = {0};
     for (size_t i = 0; i < count; i++)
         ir_map_put(&done, from[i], to[i]);
     if (count)
-        node = rewrite(&(struct rewriting){pool, &done, .only = from, .only_count = count}, node);
+        node = rewrite(&(struct rewriting){node->pool, &done, .only = from, .only_count = count},
+                       node);
     ir_map_release(&done);
     return node;
 }
 
-const struct ir_node *ir_split_constant(struct ir_pool *pool, const struct ir_node *node,
-                                        int64_t *constant)
+const struct ir_node *ir_split_constant(const struct ir_node *node, int64_t *constant)
 {
     bool has_tail = (node->op == IR_ADD || node->op == IR_SUB) && node->args[1]->op == IR_INTEGER;
     *constant = has_tail ? ir_apply_integer(node->op, 0, node->args[1]->integer) : 0;
     if (node->op != IR_INTEGER)
         return has_tail ? node->args[0] : node;
     *constant = node->integer;
-    return ir_integer(pool, 0);
+    return ir_integer(node->pool, 0);
 }
 
-const struct ir_node *ir_stride(struct ir_pool *pool, const struct ir_node *node,
-                                const struct ir_node *index)
+const struct ir_node *ir_stride(const struct ir_node *node, const struct ir_node *index)
 {
+    struct ir_pool *pool = node->pool;
     if (!ir_depends(node, index))
         return ir_integer(pool, 0);
     struct polynomial p, slope, rest;

@@ -44,7 +44,7 @@ static const struct ir_node *term_node(struct ir_pool *pool, const struct term *
     for (int sizes = 1; sizes >= 0; sizes--)
         for (unsigned i = 0; i < term->degree; i++)
             if (ir_is_size(pool->nodes[term->atoms[i]]) == sizes)
-                node = ir_binary(pool, IR_MUL, node, pool->nodes[term->atoms[i]]);
+                node = ir_binary(IR_MUL, node, pool->nodes[term->atoms[i]]);
     return node;
 }
 
@@ -54,7 +54,7 @@ const struct ir_node *polynomial_node(struct ir_pool *pool, const struct polynom
     for (unsigned i = 0; i < p->count; i++) {
         const struct term *term = &p->terms[i];
         bool subtracts = i && term->factor < 0;
-        node = ir_binary(pool, subtracts ? IR_SUB : IR_ADD, node,
+        node = ir_binary(subtracts ? IR_SUB : IR_ADD, node,
                          term_node(pool, term, subtracts ? -term->factor : term->factor));
     }
     return node;
@@ -183,9 +183,9 @@ bool ir_is_below(const struct ir_node *a, const struct ir_node *b, int64_t gap)
     return polynomial_has_sign(a->pool, &difference, 1);
 }
 
-bool ir_is_natural(struct ir_pool *pool, const struct ir_node *node)
+bool ir_is_natural(const struct ir_node *node)
 {
-    return ir_is_below(ir_integer(pool, 0), node, 0);
+    return ir_is_below(ir_integer(node->pool, 0), node, 0);
 }
 
 double ir_upper_bound(const struct ir_node *node)

@@ -4,19 +4,19 @@ const struct ir_node *contract_to_ir(const struct expr *expr, struct ir_pool *po
                                      const struct ir_node *const *variables)
 {
     if (!expr->uses)
-        return expr->is_float ? ir_convert(pool, ELEMENT_F64, ir_number(pool, expr->value.f))
+        return expr->is_float ? ir_convert(ELEMENT_F64, ir_number(pool, expr->value.f))
                               : ir_integer(pool, expr->value.i);
     if (expr->op == IR_SCALAR) {
         const struct ir_node *value = variables[expr->variable];
-        return value && value->real ? ir_cast(pool, ELEMENT_F64, value) : value;
+        return value && value->real ? ir_cast(ELEMENT_F64, value) : value;
     }
     const struct ir_node *args[3];
     for (size_t i = 0; i < expr->count; i++)
         if (!(args[i] = contract_to_ir(expr->args[i], pool, variables)))
             return NULL;
     if (expr->op == IR_CAST)
-        return ir_convert(pool, expr->is_float ? ELEMENT_F64 : ELEMENT_I64, args[0]);
-    return ir_operation(pool, expr->op, args);
+        return ir_convert(expr->is_float ? ELEMENT_F64 : ELEMENT_I64, args[0]);
+    return ir_operation(expr->op, args);
 }
 
 static void add_domain(const struct variable *variable, const struct ir_node *value,
@@ -35,12 +35,11 @@ static void add_domain(const struct variable *variable, const struct ir_node *va
     /* The guard tests a domain only as a whole. */
     if (!low || !high || (is_range && variable->step && !step))
         return;
-    ir_facts_add(facts, pool, ir_binary(pool, IR_LE, low, value));
-    ir_facts_add(facts, pool, ir_binary(pool, IR_LE, value, high));
+    ir_facts_add(facts, pool, ir_binary(IR_LE, low, value));
+    ir_facts_add(facts, pool, ir_binary(IR_LE, value, high));
     if (step)
         ir_facts_add(facts, pool,
-                     ir_binary(pool, IR_EQ,
-                               ir_binary(pool, IR_MOD, ir_binary(pool, IR_SUB, value, low), step),
+                     ir_binary(IR_EQ, ir_binary(IR_MOD, ir_binary(IR_SUB, value, low), step),
                                ir_integer(pool, 0)));
 }
 
@@ -55,7 +54,7 @@ void contract_to_facts(const struct contract *contract, struct ir_pool *pool,
                              *threads = variables[CONTRACT_BLOCK_X + axis];
         if (blocks && threads && contract->variables[axis].domain == DOMAIN_ANY)
             ir_facts_add(facts, pool,
-                         ir_binary(pool, IR_LE, ir_binary(pool, IR_MUL, blocks, threads),
+                         ir_binary(IR_LE, ir_binary(IR_MUL, blocks, threads),
                                    ir_integer(pool, CONTRACT_ANY_THREADS)));
     }
     for (size_t i = 0; i < contract->condition_count; i++) {

@@ -36,26 +36,26 @@ const struct ir_node *ir_length(struct ir_pool *pool, const struct ir_tensor *te
     const struct ir_node *one = ir_integer(pool, 1), *length = one;
     for (unsigned i = 0; i < tensor->rank; i++) {
         if (!tensor->strides[i]) {
-            length = ir_binary(pool, IR_MUL, length, tensor->extents[i]);
+            length = ir_binary(IR_MUL, length, tensor->extents[i]);
             continue;
         }
-        const struct ir_node *last = ir_binary(pool, IR_SUB, tensor->extents[i], one);
-        length = ir_binary(pool, IR_ADD, length, ir_binary(pool, IR_MUL, last, tensor->strides[i]));
+        const struct ir_node *last = ir_binary(IR_SUB, tensor->extents[i], one);
+        length = ir_binary(IR_ADD, length, ir_binary(IR_MUL, last, tensor->strides[i]));
     }
     return length;
 }
 
-const struct ir_node *ir_offset(struct ir_pool *pool, const struct ir_node *load)
+const struct ir_node *ir_offset(const struct ir_node *load)
 {
     const struct ir_tensor *tensor = load->tensor;
-    const struct ir_node *offset = ir_integer(pool, 0);
+    const struct ir_node *offset = ir_integer(load->pool, 0);
     for (unsigned i = 0; i < tensor->rank; i++) {
         const struct ir_node *step = load->args[i];
         if (tensor->strides[i])
-            step = ir_binary(pool, IR_MUL, step, tensor->strides[i]);
+            step = ir_binary(IR_MUL, step, tensor->strides[i]);
         else
-            offset = ir_binary(pool, IR_MUL, offset, tensor->extents[i]);
-        offset = ir_binary(pool, IR_ADD, offset, step);
+            offset = ir_binary(IR_MUL, offset, tensor->extents[i]);
+        offset = ir_binary(IR_ADD, offset, step);
     }
     return offset;
 }

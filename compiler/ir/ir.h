@@ -55,7 +55,7 @@ const struct ir_tensor *ir_add_temporary(struct ir *ir, const char *name, enum e
 /* How many elements a tensor spans. */
 const struct ir_node *ir_length(struct ir_pool *pool, const struct ir_tensor *tensor);
 /* The position, in elements, that an IR_LOAD reads. */
-const struct ir_node *ir_offset(struct ir_pool *pool, const struct ir_node *load);
+const struct ir_node *ir_offset(const struct ir_node *load);
 
 /* The distinct nodes that a statement evaluates, operands first. */
 struct ir_list ir_statement_nodes(const struct ir_statement *statement);

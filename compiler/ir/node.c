@@ -175,13 +175,13 @@ const struct ir_node *ir_scalar(struct ir_pool *pool, const struct ir_tensor *sc
     return intern(pool, &head, NULL);
 }
 
-const struct ir_node *ir_index(struct ir_pool *pool, const char *name, const struct ir_node *low,
+const struct ir_node *ir_index(const char *name, const struct ir_node *low,
                                const struct ir_node *high)
 {
     const struct ir_node *args[] = {low, high};
     struct ir_node head = {.op = IR_INDEX, .type = ELEMENT_I64, .name = name, .count = 2};
-    head.integer = (int64_t)pool->index_count++;
-    return intern(pool, &head, args);
+    head.integer = (int64_t)low->pool->index_count++;
+    return intern(low->pool, &head, args);
 }
 
 const struct ir_node *ir_load(struct ir_pool *pool, const struct ir_tensor *tensor,
@@ -201,12 +201,12 @@ static enum element common_type(const struct ir_pool *pool, const struct ir_node
     return a->type == ELEMENT_F64 || b->type == ELEMENT_F64 ? ELEMENT_F64 : pool->precision;
 }
 
-const struct ir_node *ir_reduce(struct ir_pool *pool, enum ir_op op, const struct ir_node *index,
+const struct ir_node *ir_reduce(enum ir_op op, const struct ir_node *index,
                                 const struct ir_node *body)
 {
-    enum element type = common_type(pool, body, body);
-    return operation(pool, IR_REDUCE, type, op,
-                     (const struct ir_node *[3]){index, ir_convert(pool, type, body)});
+    enum element type = common_type(index->pool, body, body);
+    return operation(index->pool, IR_REDUCE, type, op,
+                     (const struct ir_node *[3]){index, ir_convert(type, body)});
 }
 
 static double rounded(enum element type, double value)
@@ -224,11 +224,12 @@ static bool changes_nothing(enum element type, const struct ir_node *value)
     return type == value->type || type == ir_working_type(value->type);
 }
 
-const struct ir_node *ir_cast(struct ir_pool *pool, enum element type, const struct ir_node *value)
+const struct ir_node *ir_cast(enum element type, const struct ir_node *value)
 {
+    struct ir_pool *pool = value->pool;
     bool real = element_is_float(type);
     if (type == ELEMENT_BOOL)
-        return ir_binary(pool, IR_NE, value, ir_integer(pool, 0));
+        return ir_binary(IR_NE, value, ir_integer(pool, 0));
     if (changes_nothing(type, value))
         return value;
     if (value->op != IR_INTEGER && value->op != IR_NUMBER)
@@ -241,58 +242,58 @@ const struct ir_node *ir_cast(struct ir_pool *pool, enum element type, const str
     return ir_integer(pool, element_load_int(type, bytes));
 }
 
-const struct ir_node *ir_convert(struct ir_pool *pool, enum element type,
-                                 const struct ir_node *value)
+const struct ir_node *ir_convert(enum element type, const struct ir_node *value)
 {
     if (type == ir_working_type(value->type))
         return value;
     if (element_is_float(type) && (value->op == IR_NUMBER || value->op == IR_INTEGER))
-        return typed_number(pool, type, value->real ? value->number : (double)value->integer);
-    return ir_cast(pool, type, value);
+        return typed_number(value->pool, type,
+                            value->real ? value->number : (double)value->integer);
+    return ir_cast(type, value);
 }
 
-const struct ir_node *ir_call(struct ir_pool *pool, int function, const struct ir_node *a,
-                              const struct ir_node *b)
+const struct ir_node *ir_call(int function, const struct ir_node *a, const struct ir_node *b)
 {
+    struct ir_pool *pool = a->pool;
     const struct ir_function *info = &ir_functions[function];
     enum element type =
         a->type == ELEMENT_F64 || (b && b->type == ELEMENT_F64) ? ELEMENT_F64 : pool->precision;
-    a = ir_convert(pool, type, a);
-    b = b ? ir_convert(pool, type, b) : NULL;
+    a = ir_convert(type, a);
+    b = b ? ir_convert(type, b) : NULL;
     if (a->op == IR_NUMBER && (!b || b->op == IR_NUMBER))
         return typed_number(pool, type,
                             b ? info->binary(a->number, b->number) : info->unary(a->number));
     return operation(pool, IR_CALL, type, function, (const struct ir_node *[3]){a, b});
 }
 
-const struct ir_node *ir_truth(struct ir_pool *pool, const struct ir_node *value)
+const struct ir_node *ir_truth(const struct ir_node *value)
 {
-    return operator_gives_truth(value->op) ? value : ir_cast(pool, ELEMENT_BOOL, value);
+    return operator_gives_truth(value->op) ? value : ir_cast(ELEMENT_BOOL, value);
 }
 
-const struct ir_node *ir_select(struct ir_pool *pool, const struct ir_node *condition,
-                                const struct ir_node *yes, const struct ir_node *no)
+const struct ir_node *ir_select(const struct ir_node *condition, const struct ir_node *yes,
+                                const struct ir_node *no)
 {
-    enum element type = common_type(pool, yes, no);
-    yes = ir_convert(pool, type, yes);
-    no = ir_convert(pool, type, no);
-    return operation(pool, IR_SELECT, type, 0,
-                     (const struct ir_node *[]){ir_truth(pool, condition), yes, no});
+    enum element type = common_type(condition->pool, yes, no);
+    yes = ir_convert(type, yes);
+    no = ir_convert(type, no);
+    return operation(condition->pool, IR_SELECT, type, 0,
+                     (const struct ir_node *[]){ir_truth(condition), yes, no});
 }
 
-const struct ir_node *ir_unary(struct ir_pool *pool, enum ir_op op, const struct ir_node *a)
+const struct ir_node *ir_unary(enum ir_op op, const struct ir_node *a)
 {
-    return ir_binary(pool, op, a, NULL);
+    return ir_binary(op, a, NULL);
 }
 
-const struct ir_node *ir_binary(struct ir_pool *pool, enum ir_op op, const struct ir_node *a,
-                                const struct ir_node *b)
+const struct ir_node *ir_binary(enum ir_op op, const struct ir_node *a, const struct ir_node *b)
 {
+    struct ir_pool *pool = a->pool;
     const struct ir_node *args[3] = {a, b};
     enum element type = common_type(pool, a, b ? b : a);
     for (unsigned i = 0; args[i]; i++)
-        args[i] = op_table[op].kind == OPERATOR_LOGICAL ? ir_truth(pool, args[i])
-                                                        : ir_convert(pool, type, args[i]);
+        args[i] =
+            op_table[op].kind == OPERATOR_LOGICAL ? ir_truth(args[i]) : ir_convert(type, args[i]);
     a = args[0];
     b = b ? args[1] : a;
     bool decides = operator_gives_truth(op);
@@ -304,16 +305,13 @@ const struct ir_node *ir_binary(struct ir_pool *pool, enum ir_op op, const struc
     return decides ? ir_integer(pool, result != 0) : typed_number(pool, type, result);
 }
 
-const struct ir_node *ir_operation(struct ir_pool *pool, enum ir_op op,
-                                   const struct ir_node *const *args)
+const struct ir_node *ir_operation(enum ir_op op, const struct ir_node *const *args)
 {
-    return op == IR_SELECT
-               ? ir_select(pool, args[0], args[1], args[2])
-               : ir_binary(pool, op, args[0], op_table[op].operands > 1 ? args[1] : NULL);
+    return op == IR_SELECT ? ir_select(args[0], args[1], args[2])
+                           : ir_binary(op, args[0], op_table[op].operands > 1 ? args[1] : NULL);
 }
 
-const struct ir_node *ir_rebuild(struct ir_pool *pool, const struct ir_node *node,
-                                 const struct ir_node *const *args)
+const struct ir_node *ir_rebuild(const struct ir_node *node, const struct ir_node *const *args)
 {
     switch (node->op) {
     case IR_INTEGER:
@@ -322,15 +320,15 @@ const struct ir_node *ir_rebuild(struct ir_pool *pool, const struct ir_node *nod
         return node;
     case IR_INDEX:
     case IR_LOAD:
-        return intern(pool, node, args);
+        return intern(node->pool, node, args);
     case IR_REDUCE:
-        return ir_reduce(pool, (enum ir_op)node->integer, args[0], args[1]);
+        return ir_reduce((enum ir_op)node->integer, args[0], args[1]);
     case IR_CAST:
-        return ir_cast(pool, node->type, args[0]);
+        return ir_cast(node->type, args[0]);
     case IR_CALL:
-        return ir_call(pool, (int)node->integer, args[0], node->count > 1 ? args[1] : NULL);
+        return ir_call((int)node->integer, args[0], node->count > 1 ? args[1] : NULL);
     default:
-        return ir_operation(pool, node->op, args);
+        return ir_operation(node->op, args);
     }
 }
 

@@ -69,13 +69,13 @@ struct ir_node {
     /* Of a load, a scalar or a conversion, any type. Operations are done in ir_working_type(), which
      * all their operands share; those that give a truth are ELEMENT_BOOL. */
     enum element type;
-    bool real;        /* element_is_float(type) */
-    bool loads;       /* it, or something under it, reads memory */
-    bool reduces;     /* it, or something under it, is a reduction */
-    unsigned nesting; /* how many reductions stand inside each other, at most */
-    unsigned id;      /* counts from 0 in order of creation */
-    unsigned weight;  /* how many nodes it has when written out; saturates */
-    const struct ir_pool *pool;
+    bool real;            /* element_is_float(type) */
+    bool loads;           /* it, or something under it, reads memory */
+    bool reduces;         /* it, or something under it, is a reduction */
+    unsigned nesting;     /* how many reductions stand inside each other, at most */
+    unsigned id;          /* counts from 0 in order of creation */
+    unsigned weight;      /* how many nodes it has when written out; saturates */
+    struct ir_pool *pool; /* in which all that is made from it goes */
     int64_t integer;
     double number;
     const struct ir_tensor *tensor;
@@ -113,32 +113,27 @@ const struct ir_node *ir_integer(struct ir_pool *pool, int64_t value);
 const struct ir_node *ir_number(struct ir_pool *pool, double value);
 const struct ir_node *ir_scalar(struct ir_pool *pool, const struct ir_tensor *scalar);
 /* A new index, distinct from every other. `name` must live as long as the pool. */
-const struct ir_node *ir_index(struct ir_pool *pool, const char *name, const struct ir_node *low,
+const struct ir_node *ir_index(const char *name, const struct ir_node *low,
                                const struct ir_node *high);
 const struct ir_node *ir_load(struct ir_pool *pool, const struct ir_tensor *tensor,
                               const struct ir_node *const *subscripts);
-const struct ir_node *ir_reduce(struct ir_pool *pool, enum ir_op op, const struct ir_node *index,
+const struct ir_node *ir_reduce(enum ir_op op, const struct ir_node *index,
                                 const struct ir_node *body);
-const struct ir_node *ir_cast(struct ir_pool *pool, enum element type, const struct ir_node *value);
+const struct ir_node *ir_cast(enum element type, const struct ir_node *value);
 /* The same to a working type, except that a number keeps its digits. */
-const struct ir_node *ir_convert(struct ir_pool *pool, enum element type,
-                                 const struct ir_node *value);
+const struct ir_node *ir_convert(enum element type, const struct ir_node *value);
 /* 1 where it is not 0, and else 0. */
-const struct ir_node *ir_truth(struct ir_pool *pool, const struct ir_node *value);
+const struct ir_node *ir_truth(const struct ir_node *value);
 /* `b` is NULL for a function of one argument. */
-const struct ir_node *ir_call(struct ir_pool *pool, int function, const struct ir_node *a,
-                              const struct ir_node *b);
-const struct ir_node *ir_select(struct ir_pool *pool, const struct ir_node *condition,
-                                const struct ir_node *yes, const struct ir_node *no);
-const struct ir_node *ir_unary(struct ir_pool *pool, enum ir_op op, const struct ir_node *a);
-const struct ir_node *ir_binary(struct ir_pool *pool, enum ir_op op, const struct ir_node *a,
-                                const struct ir_node *b);
+const struct ir_node *ir_call(int function, const struct ir_node *a, const struct ir_node *b);
+const struct ir_node *ir_select(const struct ir_node *condition, const struct ir_node *yes,
+                                const struct ir_node *no);
+const struct ir_node *ir_unary(enum ir_op op, const struct ir_node *a);
+const struct ir_node *ir_binary(enum ir_op op, const struct ir_node *a, const struct ir_node *b);
 /* Any operator from IR_SELECT on. */
-const struct ir_node *ir_operation(struct ir_pool *pool, enum ir_op op,
-                                   const struct ir_node *const *args);
+const struct ir_node *ir_operation(enum ir_op op, const struct ir_node *const *args);
 /* The same operation on other operands. */
-const struct ir_node *ir_rebuild(struct ir_pool *pool, const struct ir_node *node,
-                                 const struct ir_node *const *args);
+const struct ir_node *ir_rebuild(const struct ir_node *node, const struct ir_node *const *args);
 /* What a reduction of nothing gives. */
 const struct ir_node *ir_identity(struct ir_pool *pool, enum ir_op op, enum element type);
 

@@ -112,8 +112,8 @@ static const struct ir_node *place(struct ir_parser *parser, struct ir_statement
                            "'%s' needs its extent here, as in t[%s < n]; only "
                            "the axes of outputs are known",
                            expr->name, expr->name);
-    const struct ir_node *index = ir_index(parser->pool, ir_parser_new_name(parser, expr),
-                                           ir_integer(parser->pool, 0), extent);
+    const struct ir_node *index =
+        ir_index(ir_parser_new_name(parser, expr), ir_integer(parser->pool, 0), extent);
     ir_parser_bind(parser, index->name, index);
     return add_index(parser, statement, expr, index);
 }
@@ -202,10 +202,9 @@ static void read_statement(struct ir_parser *parser)
             place(parser, &statement, left->args[i], output ? output->extents[i] : NULL);
     statement.value = ir_parser_value(parser, right);
     if (subtracts)
-        statement.value = ir_unary(parser->pool, IR_NEG, statement.value);
+        statement.value = ir_unary(IR_NEG, statement.value);
     if (reader_take(in, "if"))
-        statement.condition =
-            ir_truth(parser->pool, ir_parser_value(parser, reader_expression(in)));
+        statement.condition = ir_truth(ir_parser_value(parser, reader_expression(in)));
     parser->binding_count = outer;
     if (!in->fault)
         add_statement(parser, statement, left, subscripts);

@@ -73,7 +73,7 @@ const struct expr *ir_parser_ranged(const struct expr *expr)
 static const struct ir_node *bound(struct ir_parser *parser, const struct expr *expr, bool beyond)
 {
     const struct ir_node *node = ir_parser_integer(parser, expr, "a bound");
-    return ir_binary(parser->pool, IR_ADD, node, ir_integer(parser->pool, beyond));
+    return ir_binary(IR_ADD, node, ir_integer(parser->pool, beyond));
 }
 
 const struct ir_node *ir_parser_range(struct ir_parser *parser, const struct expr *range)
@@ -87,7 +87,7 @@ const struct ir_node *ir_parser_range(struct ir_parser *parser, const struct exp
     if (name)
         high = bound(parser, range->args[1], range->op == IR_LE);
     const struct ir_node *index =
-        ir_index(parser->pool, ir_parser_new_name(parser, name ? name : range), low, high);
+        ir_index(ir_parser_new_name(parser, name ? name : range), low, high);
     ir_parser_bind(parser, index->name, index);
     return index;
 }
@@ -101,7 +101,7 @@ static const struct ir_node *reduction(struct ir_parser *parser, const struct ex
     const struct ir_node *index = ir_parser_range(parser, expr->args[first]);
     const struct ir_node *body = reduction(parser, expr, op, first + 1);
     parser->binding_count--;
-    return ir_reduce(parser->pool, op, index, body);
+    return ir_reduce(op, index, body);
 }
 
 static const struct ir_node *unknown_function(struct ir_parser *parser, const struct expr *expr)
@@ -139,10 +139,10 @@ static const struct ir_node *call(struct ir_parser *parser, const struct expr *e
     const struct ir_node *a = ir_parser_value(parser, expr->args[0]);
     const struct ir_node *b = is_binary ? ir_parser_value(parser, expr->args[1]) : NULL;
     if (function >= 0)
-        return ir_call(pool, function, a, b);
+        return ir_call(function, a, b);
     if (op || is_test)
-        return op ? ir_binary(pool, op, a, b) : ir_binary(pool, IR_NE, a, a);
-    return is_real || type == ELEMENT_F64 ? ir_convert(pool, type, a) : ir_cast(pool, type, a);
+        return op ? ir_binary(op, a, b) : ir_binary(IR_NE, a, a);
+    return is_real || type == ELEMENT_F64 ? ir_convert(type, a) : ir_cast(type, a);
 }
 
 static const struct ir_node *load(struct ir_parser *parser, const struct expr *expr,
@@ -192,7 +192,7 @@ static const struct ir_node *operation(struct ir_parser *parser, const struct ex
     if (info->precedence == BINDS_ORDER && !expr->args[0]->is_bracketed &&
         op_table[expr->args[0]->op].precedence == BINDS_ORDER)
         return PARSER_FAIL(parser, expr, "comparisons do not chain; write a <= b && b < c");
-    return ir_operation(parser->pool, expr->op, args);
+    return ir_operation(expr->op, args);
 }
 
 const struct ir_node *ir_parser_value(struct ir_parser *parser, const struct expr *expr)

@@ -30,7 +30,7 @@ static bool holds(struct prover *prover, const struct polynomial *goal);
 static const struct ir_node *excess(struct ir_pool *pool, const struct ir_node *a,
                                     const struct ir_node *b, int64_t gap)
 {
-    return ir_binary(pool, IR_SUB, ir_binary(pool, IR_SUB, b, a), ir_integer(pool, gap));
+    return ir_binary(IR_SUB, ir_binary(IR_SUB, b, a), ir_integer(pool, gap));
 }
 
 static bool is_at_least(struct prover *prover, const struct ir_node *node, int64_t least)
@@ -50,8 +50,8 @@ static void push(struct prover *prover, const struct ir_node *natural)
 /* divisor * quotient + divisor - 1 - top, which ties what a quotient is known to be to its top. */
 static const struct ir_node *room_above(struct ir_pool *pool, const struct ir_node *quotient)
 {
-    const struct ir_node *next = ir_binary(pool, IR_ADD, quotient, ir_integer(pool, 1));
-    return excess(pool, quotient->args[0], ir_binary(pool, IR_MUL, quotient->args[1], next), 1);
+    const struct ir_node *next = ir_binary(IR_ADD, quotient, ir_integer(pool, 1));
+    return excess(pool, quotient->args[0], ir_binary(IR_MUL, quotient->args[1], next), 1);
 }
 
 static void know_below(struct prover *prover, const struct ir_node *a, const struct ir_node *b,
@@ -170,9 +170,8 @@ static bool follows_by_quotient(struct prover *prover, const struct step *step)
     if (!is_at_least(prover, divisor, 1))
         return is_at_least(prover, divisor, 0) && is_at_least(prover, top, 0) &&
                follows_by(prover, step, step->side > 0 ? ir_integer(pool, 0) : top);
-    const struct ir_node *sides[] = {
-        ir_binary(pool, IR_MUL, divisor, step->atom),
-        ir_binary(pool, IR_SUB, top, ir_binary(pool, IR_MOD, top, divisor))};
+    const struct ir_node *sides[] = {ir_binary(IR_MUL, divisor, step->atom),
+                                     ir_binary(IR_SUB, top, ir_binary(IR_MOD, top, divisor))};
     return follows_from(prover, step,
                         excess(pool, sides[step->side > 0], sides[step->side < 0], 0)) ||
            (step->side > 0 && is_at_least(prover, top, 0) &&
@@ -186,9 +185,9 @@ static bool follows_by_remainder(struct prover *prover, const struct step *step)
     bool natural = is_at_least(prover, top, 0);
     if (natural && follows_by(prover, step, step->side > 0 ? ir_integer(pool, 0) : top))
         return true;
-    const struct ir_node *most = ir_binary(pool, IR_SUB, divisor, ir_integer(pool, 1));
+    const struct ir_node *most = ir_binary(IR_SUB, divisor, ir_integer(pool, 1));
     return !(natural && step->side > 0) && is_at_least(prover, divisor, 1) &&
-           follows_by(prover, step, step->side > 0 ? ir_unary(pool, IR_NEG, most) : most);
+           follows_by(prover, step, step->side > 0 ? ir_unary(IR_NEG, most) : most);
 }
 
 static bool follows_by_bits(struct prover *prover, const struct step *step)
@@ -211,7 +210,7 @@ static bool follows_by_bits(struct prover *prover, const struct step *step)
             follows_by(prover, step, mask))
             return true;
     }
-    return follows_by(prover, step, ir_binary(pool, IR_ADD, args[0], args[1]));
+    return follows_by(prover, step, ir_binary(IR_ADD, args[0], args[1]));
 }
 
 static bool follows_by_meaning(struct prover *prover, const struct step *step)
@@ -222,7 +221,7 @@ static bool follows_by_meaning(struct prover *prover, const struct step *step)
     case IR_INDEX:
         return follows_by(prover, step,
                           step->side > 0 ? args[0]
-                                         : ir_binary(pool, IR_SUB, args[1], ir_integer(pool, 1)));
+                                         : ir_binary(IR_SUB, args[1], ir_integer(pool, 1)));
     case IR_DIV:
         return follows_by_quotient(prover, step);
     case IR_MOD:
@@ -231,11 +230,11 @@ static bool follows_by_meaning(struct prover *prover, const struct step *step)
     case IR_MAX:
         if ((atom->op == IR_MAX) == (step->side > 0))
             return follows_by(prover, step, args[0]) || follows_by(prover, step, args[1]);
-        return follows_by_cases(prover, step, ir_binary(pool, IR_LT, args[0], args[1]),
+        return follows_by_cases(prover, step, ir_binary(IR_LT, args[0], args[1]),
                                 args[atom->op == IR_MAX], args[atom->op == IR_MIN]);
     case IR_ABS:
-        return follows_by_cases(prover, step, ir_binary(pool, IR_LT, args[0], ir_integer(pool, 0)),
-                                ir_unary(pool, IR_NEG, args[0]), args[0]);
+        return follows_by_cases(prover, step, ir_binary(IR_LT, args[0], ir_integer(pool, 0)),
+                                ir_unary(IR_NEG, args[0]), args[0]);
     case IR_SELECT:
         return follows_by_cases(prover, step, args[0], args[1], args[2]);
     case IR_BIT_AND:
@@ -319,7 +318,7 @@ static bool is_below(struct prover *prover, const struct ir_node *a, const struc
     if (a->op == IR_INTEGER && b->op == IR_INTEGER)
         return ir_apply_integer(gap ? IR_LT : IR_LE, a->integer, b->integer);
     prover->steps = MAX_STEPS;
-    return is_at_least(prover, ir_binary(prover->pool, IR_SUB, b, a), gap);
+    return is_at_least(prover, ir_binary(IR_SUB, b, a), gap);
 }
 
 static bool is_absurd(struct prover *prover)
@@ -366,19 +365,18 @@ static bool decide(struct prover *prover, const struct ir_node *claim, bool trut
         return is_below(prover, args[!truth], args[truth], (op == IR_LT) == truth);
     if ((op == IR_EQ) == truth)
         return is_below(prover, args[0], args[1], 0) && is_below(prover, args[1], args[0], 0);
-    return has_remainder(ir_binary(prover->pool, IR_SUB, args[0], args[1])) ||
+    return has_remainder(ir_binary(IR_SUB, args[0], args[1])) ||
            is_below(prover, args[0], args[1], 1) || is_below(prover, args[1], args[0], 1);
 }
 
-static const struct ir_node *in_steps(struct ir_pool *pool, const struct ir_facts *facts,
-                                      const struct ir_node *node)
+static const struct ir_node *in_steps(const struct ir_facts *facts, const struct ir_node *node)
 {
     if (!facts->stepped.count)
         return node;
     struct ir_map done = {0};
     for (size_t i = 0; i < facts->stepped.count; i++)
         ir_map_put(&done, facts->stepped.items[i], facts->steps.items[i]);
-    node = ir_rewrite(pool, node, &done, NULL, NULL);
+    node = ir_rewrite(node, &done, NULL, NULL);
     ir_map_release(&done);
     return node;
 }
@@ -388,10 +386,10 @@ bool ir_proves(struct ir_pool *pool, const struct ir_facts *facts, const struct 
 {
     struct prover prover = {pool, .steps = MAX_STEPS};
     for (size_t i = 0; i < facts->conditions.count; i++)
-        know(&prover, in_steps(pool, facts, facts->conditions.items[i]), true);
+        know(&prover, in_steps(facts, facts->conditions.items[i]), true);
     if (given)
-        know(&prover, in_steps(pool, facts, given), true);
-    return decide(&prover, in_steps(pool, facts, claim), true);
+        know(&prover, in_steps(facts, given), true);
+    return decide(&prover, in_steps(facts, claim), true);
 }
 
 /* Understands `(n + shift) % step == 0`, where n is a scalar with bounds. */
@@ -403,7 +401,7 @@ static bool add_step(struct ir_facts *facts, struct ir_pool *pool, const struct 
         remainder->args[1]->integer < 1)
         return false;
     int64_t shift;
-    const struct ir_node *scalar = ir_split_constant(pool, remainder->args[0], &shift);
+    const struct ir_node *scalar = ir_split_constant(remainder->args[0], &shift);
     if (scalar->op != IR_SCALAR || ir_list_contains(&facts->stepped, scalar) ||
         !(fmax(-scalar->tensor->low, scalar->tensor->high) + fabs((double)shift) < 0x1p52))
         return false;
@@ -414,9 +412,8 @@ static bool add_step(struct ir_facts *facts, struct ir_pool *pool, const struct 
     count->low = ceil((count->low + (double)shift) / step);
     count->high = floor((count->high + (double)shift) / step);
     ir_list_push(&facts->stepped, scalar);
-    ir_list_push(
-        &facts->steps,
-        ir_shift(pool, ir_apply(pool, IR_MUL, remainder->args[1], ir_scalar(pool, count)), -shift));
+    ir_list_push(&facts->steps,
+                 ir_shift(ir_apply(IR_MUL, remainder->args[1], ir_scalar(pool, count)), -shift));
     return true;
 }
 
@@ -426,7 +423,7 @@ void ir_facts_add(struct ir_facts *facts, struct ir_pool *pool, const struct ir_
         ir_facts_add(facts, pool, condition->args[0]);
         ir_facts_add(facts, pool, condition->args[1]);
     } else if (!add_step(facts, pool, condition)) {
-        condition = ir_simplify(pool, condition);
+        condition = ir_simplify(condition);
         if (!ir_is_integer(condition, 1))
             ir_list_push(&facts->conditions, condition);
     }

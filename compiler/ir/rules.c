@@ -132,10 +132,9 @@ static const struct ir_node *build(const struct match *match, const struct expr 
     const struct ir_node *args[3] = {0};
     for (size_t i = 0; i < expr->count; i++)
         args[i] = build(match, expr->args[i], normal);
-    const struct ir_node *node = expr->op == IR_CALL
-                                     ? ir_call(pool, expr->variable, args[0], args[1])
-                                     : ir_operation(pool, expr->op, args);
-    return normal ? ir_normalise(pool, node) : node;
+    const struct ir_node *node = expr->op == IR_CALL ? ir_call(expr->variable, args[0], args[1])
+                                                     : ir_operation(expr->op, args);
+    return normal ? ir_normalise(node) : node;
 }
 
 static bool is_sure(const struct match *match, const struct expr *when)
@@ -161,7 +160,7 @@ const struct ir_node *ir_apply_rules(struct ir_pool *pool, const struct ir_node 
             !matches(&match, rule->from, head, args) || !is_sure(&match, rule->when))
             continue;
         const struct ir_node *result = build(&match, rule->to, by_bounds);
-        return element_is_float(head->type) ? ir_convert(pool, head->type, result) : result;
+        return element_is_float(head->type) ? ir_convert(head->type, result) : result;
     }
     return NULL;
 }

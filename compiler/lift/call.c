@@ -145,7 +145,7 @@ static node_ref store_atomically(struct lifter *lifter, const struct call *call,
     if (!adds_bits)
         operand_check_type(lifter, &target.place);
     if (text_equal(call->name, "atomicSub"))
-        value = ir_unary(lifter->pool, IR_NEG, value);
+        value = ir_unary(IR_NEG, value);
     memory_write(lifter, memory, target.place.offset, value, op);
     return lift_unknown(lifter, value->type);
 }
@@ -167,7 +167,7 @@ static node_ref numeric_limit(struct lifter *lifter, const struct call *call)
         value = is_double ? DBL_EPSILON : FLT_EPSILON;
     if (isnan(value) || (!is_double && type != ELEMENT_F32))
         return NULL;
-    return ir_convert(lifter->pool, type, ir_number(lifter->pool, value));
+    return ir_convert(type, ir_number(lifter->pool, value));
 }
 
 /* A product and a sum that rounds once. The IR may round twice, which only a residual would show. */
@@ -202,7 +202,7 @@ static node_ref plain_maths(struct lifter *lifter, const struct call *call, cons
     struct ir_pool *pool = lifter->pool;
     enum element type = call->type.value;
     if (!strcmp(name, "isnan"))
-        return ir_binary(pool, IR_NE, argument(lifter, call, 0), argument(lifter, call, 0));
+        return ir_binary(IR_NE, argument(lifter, call, 0), argument(lifter, call, 0));
     if (type == ELEMENT_COUNT || call->type.width > 1)
         return NULL;
     node_ref a = argument_as(lifter, call, 0, type),
@@ -218,18 +218,16 @@ static node_ref plain_maths(struct lifter *lifter, const struct call *call, cons
     if (b && is_one_of(name, "fma hfma"))
         return multiply_and_add(lifter, a, b, argument_as(lifter, call, 2, type));
     if (is_one_of(name, "abs fabs labs llabs habs"))
-        return ir_unary(pool, IR_ABS, a);
+        return ir_unary(IR_ABS, a);
     if (is_one_of(name, "frcp drcp hrcp"))
-        return ir_binary(pool, IR_DIV, ir_number(pool, 1), a);
+        return ir_binary(IR_DIV, ir_number(pool, 1), a);
     if (!strcmp(name, "saturate"))
-        return ir_binary(pool, IR_MIN, ir_binary(pool, IR_MAX, a, ir_number(pool, 0)),
-                         ir_number(pool, 1));
+        return ir_binary(IR_MIN, ir_binary(IR_MAX, a, ir_number(pool, 0)), ir_number(pool, 1));
 
     if (is_one_of(name, "half2float float2half bfloat162float float2bfloat16 int2float expect"))
         return a;
     int function = ir_function_from_c(name);
-    return function >= 0 && !ir_functions[function].binary == !b ? ir_call(pool, function, a, b)
-                                                                 : NULL;
+    return function >= 0 && !ir_functions[function].binary == !b ? ir_call(function, a, b) : NULL;
 }
 
 /* Tries the name without "__" or "__builtin_", and without "f" or "_rn". */
@@ -241,7 +239,7 @@ static node_ref maths(struct lifter *lifter, const struct call *call)
     node_ref result = plain_maths(lifter, call, pool_format(lifter->pool, "%.*s", length, start));
     if (!result && length && start[length - 1] == 'f')
         result = plain_maths(lifter, call, pool_format(lifter->pool, "%.*s", length - 1, start));
-    return result && result->real ? lift_round(lifter, result, call->type.value) : result;
+    return result && result->real ? lift_round(result, call->type.value) : result;
 }
 
 static node_ref run_builtin(struct lifter *lifter, const struct call *call)

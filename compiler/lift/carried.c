@@ -20,7 +20,7 @@ static node_ref increment(struct lifter *lifter, enum ir_op op, node_ref symbol,
 {
     const node_ref *args = next->args;
     if (next == symbol)
-        return ir_identity(lifter->pool, op, symbol->type);
+        return ir_identity_for(op, symbol);
     if (next->op == IR_SELECT) {
         node_ref yes = increment(lifter, op, symbol, args[1]),
                  no = increment(lifter, op, symbol, args[2]);
@@ -29,8 +29,8 @@ static node_ref increment(struct lifter *lifter, enum ir_op op, node_ref symbol,
     /* A float that takes doubles is still a sum of floats. */
     if (op != IR_MUL && next->op == IR_CAST && next->type == ELEMENT_F32 &&
         symbol->type == ELEMENT_F32) {
-        node_ref wide = increment(lifter, op, ir_cast(lifter->pool, ELEMENT_F64, symbol), args[0]);
-        return wide ? ir_cast(lifter->pool, ELEMENT_F32, wide) : NULL;
+        node_ref wide = increment(lifter, op, ir_cast(ELEMENT_F64, symbol), args[0]);
+        return wide ? ir_cast(ELEMENT_F32, wide) : NULL;
     }
     if (next->op != op && !(op == IR_ADD && next->op == IR_SUB))
         return NULL;
@@ -54,7 +54,7 @@ static node_ref reduce_if(const struct solver *solver, enum ir_op op, node_ref g
                           node_ref value)
 {
     struct lifter *lifter = solver->lifter;
-    value = lift_select(lifter, guard, value, ir_identity(lifter->pool, op, value->type));
+    value = lift_select(lifter, guard, value, ir_identity_for(op, value));
     return lift_reduce(lifter, op, &solver->index, solver->guard, value);
 }
 
@@ -76,8 +76,8 @@ static node_ref from_first_element(const struct solver *solver, enum ir_op op, n
         return reduce(solver, op, each);
     if (lift_with(lifter, each, index, before) != first)
         return NULL;
-    node_ref longer = lift_index(lifter, ir_shift(lifter->pool, index->args[1], 1));
-    node_ref moved = ir_shift(lifter->pool, longer, -1);
+    node_ref longer = lift_index(lifter, ir_shift(index->args[1], 1));
+    node_ref moved = ir_shift(longer, -1);
     return lift_reduce(lifter, op, &(struct index_set){1, {longer}}, lifter->one,
                        lift_with(lifter, each, index, moved));
 }
@@ -102,11 +102,10 @@ static node_ref with_nans(const struct solver *solver, const struct carried *car
     if (!carried->sticks) {
         node_ref one = ir_number(lifter->pool, 1), zero = ir_number(lifter->pool, 0);
         node_ref numbers =
-            reduce(solver, IR_ADD,
-                   ir_select(lifter->pool, lift_binary(lifter, IR_EQ, each, each), one, zero));
-        stays = ir_binary(lifter->pool, IR_AND, stays, lift_binary(lifter, IR_EQ, numbers, zero));
+            reduce(solver, IR_ADD, ir_select(lift_binary(lifter, IR_EQ, each, each), one, zero));
+        stays = ir_binary(IR_AND, stays, lift_binary(lifter, IR_EQ, numbers, zero));
     }
-    return ir_select(lifter->pool, stays, first, extreme);
+    return ir_select(stays, first, extreme);
 }
 
 static node_ref accumulated(const struct solver *solver, const struct carried *carried,
@@ -128,7 +127,7 @@ static node_ref accumulated(const struct solver *solver, const struct carried *c
         node_ref all = picks ? from_first_element(solver, ops[i], carried->first, each) : NULL;
         if (!all) {
             all = reduce(solver, ops[i], each);
-            if (carried->first != ir_identity(lifter->pool, ops[i], all->type))
+            if (carried->first != ir_identity_for(ops[i], all))
                 all = lift_binary(lifter, ops[i], carried->first, all);
         }
         return picks ? with_nans(solver, carried, each, all) : all;
@@ -163,7 +162,7 @@ static node_ref wrapping_sum(const struct solver *solver, const struct carried *
         !lift_fits(lifter, carried->first, type))
         return NULL;
     node_ref sum = accumulated(solver, carried, next);
-    return sum ? ir_cast(lifter->pool, type, sum) : NULL;
+    return sum ? ir_cast(type, sum) : NULL;
 }
 
 /* By induction, cutting a symbol changes nothing if it fits at first and each step keeps it so. */
@@ -171,7 +170,7 @@ static void drop_cuts(const struct solver *solver, const struct carried *carried
 {
     struct lifter *lifter = solver->lifter;
     for (enum element type = ELEMENT_I8; type <= ELEMENT_U32 && !carried->symbol->real; type++) {
-        node_ref cut = ir_cast(lifter->pool, type, carried->symbol);
+        node_ref cut = ir_cast(type, carried->symbol);
         if (!lift_contains(carried->next, cut) || !lift_fits(lifter, carried->first, type))
             continue;
         node_ref next = lift_with(lifter, carried->next, cut, carried->symbol);
@@ -223,13 +222,12 @@ static node_ref since_last_nan(const struct solver *solver, const struct carried
         lifter, IR_MAX, none,
         reduce(solver, IR_MAX,
                lift_select(lifter, lift_binary(lifter, IR_NE, each, each), index, none)));
-    node_ref later = ir_binary(lifter->pool, IR_LT, at, index);
+    node_ref later = ir_binary(IR_LT, at, index);
     node_ref rest = reduce_if(solver, op, later, each);
     node_ref start = lift_select(lifter, lift_binary(lifter, IR_EQ, at, none), carried->first, nan);
-    node_ref end = ir_is_integer(solver->guard, 1) ? ir_shift(lifter->pool, index->args[1], -1)
+    node_ref end = ir_is_integer(solver->guard, 1) ? ir_shift(index->args[1], -1)
                                                    : reduce(solver, IR_MAX, index);
-    return ir_select(lifter->pool, ir_binary(lifter->pool, IR_LT, at, end),
-                     ir_binary(lifter->pool, op, start, rest), start);
+    return ir_select(ir_binary(IR_LT, at, end), ir_binary(op, start, rest), start);
 }
 
 /* Whether it is `weight` times factors, with nothing else that the loop carries. */
@@ -243,16 +241,14 @@ static bool is_weighted(const struct solver *solver, node_ref term, node_ref wei
 
 static node_ref weight_of(struct lifter *lifter, node_ref value, node_ref top)
 {
-    return ir_call(lifter->pool, ir_function_find("exp"), lift_binary(lifter, IR_SUB, value, top),
-                   NULL);
+    return ir_call(ir_function_find("exp"), lift_binary(lifter, IR_SUB, value, top), NULL);
 }
 
 /* `sum`, or NaN where `spoilt` holds. It stays a term, so that schedules still see a softmax. */
 static node_ref spoil(struct lifter *lifter, node_ref sum, node_ref spoilt)
 {
     struct ir_pool *pool = lifter->pool;
-    return ir_binary(pool, IR_ADD, sum,
-                     ir_select(pool, spoilt, ir_number(pool, NAN), ir_number(pool, 0)));
+    return ir_binary(IR_ADD, sum, ir_select(spoilt, ir_number(pool, NAN), ir_number(pool, 0)));
 }
 
 /* A maximum that is still infinite in the first iteration makes exp(inf - inf) of the sum. */
@@ -265,14 +261,13 @@ static node_ref starts_as_nan(const struct solver *solver, const struct carried 
         return lifter->zero;
     if (guard != lifter->one) {
         at = reduce_if(solver, IR_MIN, guard, index);
-        runs = ir_binary(lifter->pool, IR_NE, at, ir_identity(lifter->pool, IR_MIN, at->type));
+        runs = ir_binary(IR_NE, at, ir_identity_for(IR_MIN, at));
     }
     node_ref start = lift_replace(lifter, sum->next, (node_ref[]){sum->symbol, top->symbol},
                                   (node_ref[]){sum->first, top->first}, 2);
-    node_ref is_nan = ir_is_number(top->first, -INFINITY)
-                          ? ir_binary(lifter->pool, IR_EQ, each, top->first)
-                          : ir_binary(lifter->pool, IR_NE, start, start);
-    return ir_binary(lifter->pool, IR_AND, runs, lift_with(lifter, is_nan, index, at));
+    node_ref is_nan = ir_is_number(top->first, -INFINITY) ? ir_binary(IR_EQ, each, top->first)
+                                                          : ir_binary(IR_NE, start, start);
+    return ir_binary(IR_AND, runs, lift_with(lifter, is_nan, index, at));
 }
 
 /* Where a new maximum is given the weight 1 outright, one infinity has it too; a second is NaN. */
@@ -282,13 +277,13 @@ static node_ref with_infinity(const struct solver *solver, const struct carried 
     struct lifter *lifter = solver->lifter;
     struct ir_pool *pool = lifter->pool;
     node_ref one = ir_number(pool, 1), infinity = ir_number(pool, INFINITY);
-    node_ref is_infinite = ir_binary(pool, IR_EQ, each, infinity);
+    node_ref is_infinite = ir_binary(IR_EQ, each, infinity);
     node_ref unit = lift_with(lifter, term, weight_of(lifter, each, top->last), one);
     node_ref count =
-        ir_binary(pool, IR_ADD, ir_binary(pool, IR_EQ, top->first, infinity),
+        ir_binary(IR_ADD, ir_binary(IR_EQ, top->first, infinity),
                   reduce_if(solver, IR_ADD, lift_and(lifter, guard, is_infinite), one));
-    return spoil(lifter, reduce_if(solver, IR_ADD, guard, ir_select(pool, is_infinite, unit, term)),
-                 ir_binary(pool, IR_LT, one, count));
+    return spoil(lifter, reduce_if(solver, IR_ADD, guard, ir_select(is_infinite, unit, term)),
+                 ir_binary(IR_LT, one, count));
 }
 
 /* `node` in an iteration where `risen`, which is max(top, x), is x or else the old top. */
@@ -317,8 +312,7 @@ static node_ref rescaled(const struct solver *solver, const struct carried *carr
     if (risen->op != IR_MAX || !old->real || (risen->args[0] != old && risen->args[1] != old) ||
         !ir_is_number(carried->first, 0))
         return NULL;
-    node_ref each = risen->args[risen->args[0] == old],
-             one = ir_identity(lifter->pool, IR_MUL, old->type);
+    node_ref each = risen->args[risen->args[0] == old], one = ir_identity_for(IR_MUL, old);
     node_ref stays = lift_with(lifter, in_case(lifter, next, risen, old, false),
                                weight_of(lifter, old, old), one);
     node_ref term = increment(lifter, IR_ADD, sum, stays), weight = weight_of(lifter, each, old);
@@ -348,33 +342,29 @@ static node_ref position_of(const struct solver *solver, const struct carried *c
     if (next->op != IR_SELECT || next->real || next->args[2] != carried->symbol ||
         next->args[0]->op != IR_LT)
         return NULL;
-    node_ref test = next->args[0], where = next->args[1],
-             stride = ir_stride(lifter->pool, where, index);
+    node_ref test = next->args[0], where = next->args[1], stride = ir_stride(where, index);
     bool rises = test->args[0] == top->symbol;
     node_ref each = test->args[rises];
     if (test->args[!rises] != top->symbol || is_open(solver, where) || !stride ||
-        !ir_is_natural(lifter->pool, stride) ||
+        !ir_is_natural(stride) ||
         increment(lifter, rises ? IR_MAX : IR_MIN, top->symbol, top->next) != each ||
         !(top->sticks || lift_is_never_nan(lifter, top->first)))
         return NULL;
     node_ref found = reduce_if(solver, IR_MIN, lift_binary(lifter, IR_EQ, each, top->last), where);
-    return lift_select(lifter,
-                       ir_binary(lifter->pool, IR_LT, rises ? top->first : top->last,
-                                 rises ? top->last : top->first),
-                       found, carried->first);
+    return lift_select(
+        lifter, ir_binary(IR_LT, rises ? top->first : top->last, rises ? top->last : top->first),
+        found, carried->first);
 }
 
 /* Whether it is the number of iterations so far, this one included. */
 static bool counts_iterations(const struct solver *solver, node_ref node)
 {
-    struct ir_pool *pool = solver->lifter->pool;
 
     for (const struct carried *count = solver->all; count < solver->all + solver->count; count++)
         if (node == count->next && ir_is_number(count->first, 0) &&
-            increment(solver->lifter, IR_ADD, count->symbol, node) ==
-                ir_identity(pool, IR_MUL, node->type))
+            increment(solver->lifter, IR_ADD, count->symbol, node) == ir_identity_for(IR_MUL, node))
             return true;
-    return node == ir_convert(pool, node->type, ir_shift(pool, solver->index.items[0], 1));
+    return node == ir_convert(node->type, ir_shift(solver->index.items[0], 1));
 }
 
 /* For `mean += (x - mean) / count`, returns x; otherwise NULL. */
@@ -401,12 +391,11 @@ static void solve_moments(const struct solver *solver, struct carried *mean)
     node_ref index = solver->index.items[0], zero = lifter->zero;
     node_ref origin = each->type == ELEMENT_F64 ? lift_with(lifter, each, index, zero) : zero;
     node_ref total =
-        reduce(solver, IR_ADD,
-               lift_binary(lifter, IR_SUB, ir_cast(lifter->pool, ELEMENT_F64, each), origin));
+        reduce(solver, IR_ADD, lift_binary(lifter, IR_SUB, ir_cast(ELEMENT_F64, each), origin));
     node_ref average =
         lift_binary(lifter, IR_ADD, origin, lift_binary(lifter, IR_DIV, total, index->args[1]));
-    mean->last = lift_select(lifter, runs_once(solver),
-                             ir_convert(lifter->pool, mean->symbol->type, average), mean->first);
+    mean->last = lift_select(lifter, runs_once(solver), ir_convert(mean->symbol->type, average),
+                             mean->first);
     node_ref old = lift_binary(lifter, IR_SUB, each, mean->symbol),
              new = lift_binary(lifter, IR_SUB, each, mean->next),
              final = lift_binary(lifter, IR_SUB, each, mean->last);

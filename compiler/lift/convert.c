@@ -6,9 +6,8 @@ static node_ref in_range(struct lifter *lifter, node_ref value, enum element typ
     /* Far enough inside 64 bits that comparisons can move terms across. */
     int64_t high = element_size(type) == 8 ? INT64_MAX / 4 : element_max(type);
     int64_t low = element_min(type) ? -high - 1 : 0;
-    return ir_binary(lifter->pool, IR_AND,
-                     ir_binary(lifter->pool, IR_LE, lift_integer(lifter, low), value),
-                     ir_binary(lifter->pool, IR_LE, value, lift_integer(lifter, high)));
+    return ir_binary(IR_AND, ir_binary(IR_LE, lift_integer(lifter, low), value),
+                     ir_binary(IR_LE, value, lift_integer(lifter, high)));
 }
 
 static bool fits_where(struct lifter *lifter, node_ref given, node_ref value, enum element type)
@@ -38,12 +37,11 @@ static node_ref cut(struct lifter *lifter, node_ref value, enum element type)
         lift_fits(lifter, value, type))
         return value;
     if (lifter->tested && ir_depends(value, lifter->tested)) {
-        lifter->presumed =
-            ir_binary(lifter->pool, IR_AND, lifter->presumed, in_range(lifter, value, type));
+        lifter->presumed = ir_binary(IR_AND, lifter->presumed, in_range(lifter, value, type));
         return value;
     }
     if (element_size(type) < 8)
-        return ir_cast(lifter->pool, type, value);
+        return ir_cast(type, value);
     return lift_fail(lifter, "an unsigned long may be too large for the IR's signed integers");
 }
 
@@ -54,12 +52,12 @@ node_ref lift_exact(struct lifter *lifter, node_ref value, enum element type)
     return is_exact ? value : cut(lifter, value, type);
 }
 
-static node_ref to_real(struct lifter *lifter, node_ref value, enum element to)
+static node_ref to_real(node_ref value, enum element to)
 {
     if (to == ELEMENT_F32 && value->op == IR_CAST && value->type == ELEMENT_F64 &&
         value->args[0]->real)
         return value->args[0];
-    return value->type == to ? value : ir_cast(lifter->pool, to, value);
+    return value->type == to ? value : ir_cast(to, value);
 }
 
 node_ref lift_convert(struct lifter *lifter, node_ref value, enum element from, enum element to)
@@ -69,20 +67,19 @@ node_ref lift_convert(struct lifter *lifter, node_ref value, enum element from, 
     if (to == ELEMENT_BOOL)
         return lift_truth(lifter, from == ELEMENT_U64 ? value : lift_exact(lifter, value, from));
     if (element_is_float(to))
-        return to_real(lifter, lift_exact(lifter, value, from), to);
+        return to_real(lift_exact(lifter, value, from), to);
     if (value->real)
-        return ir_cast(lifter->pool, to, value);
+        return ir_cast(to, value);
     if (from == ELEMENT_COUNT || element_size(to) > element_size(from))
         return lift_exact(lifter, value, from);
     return to == ELEMENT_I32 || to == ELEMENT_I64 ? cut(lifter, value, to) : value;
 }
 
-node_ref lift_round(struct lifter *lifter, node_ref value, enum element type)
+node_ref lift_round(node_ref value, enum element type)
 {
     bool is_narrow = type == ELEMENT_F16 || type == ELEMENT_BF16;
-    return is_narrow || (type == ELEMENT_F32 && value->op == IR_NUMBER)
-               ? ir_cast(lifter->pool, type, value)
-               : value;
+    return is_narrow || (type == ELEMENT_F32 && value->op == IR_NUMBER) ? ir_cast(type, value)
+                                                                        : value;
 }
 
 /* Whether the low bits of the result need only the low bits of the operands. */
@@ -95,17 +92,17 @@ node_ref lift_typed(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b
 {
     if (a->real || b->real) {
         if (a->op == IR_NUMBER && b->op == IR_NUMBER) {
-            a = lift_round(lifter, a, type);
-            b = lift_round(lifter, b, type);
+            a = lift_round(a, type);
+            b = lift_round(b, type);
         }
         node_ref result = lift_arithmetic(lifter, op, a, b);
-        return op >= IR_ADD && op <= IR_DIV ? lift_round(lifter, result, type) : result;
+        return op >= IR_ADD && op <= IR_DIV ? lift_round(result, type) : result;
     }
     if (type == ELEMENT_U64 && (op == IR_EQ || op == IR_NE))
         return lift_arithmetic(lifter, op, a, b);
     if (type == ELEMENT_U64 && op == IR_SHR && b->op == IR_INTEGER && (b->integer & 63) &&
         !lifter->probing && !lift_fits(lifter, a, type))
-        return ir_binary(lifter->pool, IR_BIT_AND, ir_binary(lifter->pool, op, a, b),
+        return ir_binary(IR_BIT_AND, ir_binary(op, a, b),
                          lift_integer(lifter, (int64_t)(UINT64_MAX >> (b->integer & 63))));
     if (!keeps_low_bits(op)) {
         a = lift_exact(lifter, a, type);

@@ -146,8 +146,7 @@ node_ref exchange_combine(struct lifter *lifter, enum ir_op op, node_ref a, node
         struct thread_set *set = &exchange->sets[i];
         *set = set_of(lifter, exchange, a, i);
         struct thread_set other = set_of(lifter, exchange, b, i);
-        set->floored = (set->floored || other.floored) &&
-                       exchange->floor != ir_identity(lifter->pool, op, a->type);
+        set->floored = (set->floored || other.floored) && exchange->floor != ir_identity_for(op, a);
         set->spoilt |= other.spoilt || (set->floored && !picks);
         for (size_t j = 0; j < ARRAY_SIZE(set->words); j++) {
             set->spoilt |= !picks && (set->words[j] & other.words[j]);
@@ -260,7 +259,7 @@ static node_ref as_reduction(struct lifter *lifter, const struct exchange *excha
     node_ref result = lift_reduce(lifter, op, &(struct index_set){1, {member}}, lifter->one,
                                   exchange_from(lifter, exchange->base, thread));
     if (exchange->sets[holder].floored)
-        result = ir_binary(lifter->pool, op, exchange->floor, result);
+        result = ir_binary(op, exchange->floor, result);
     return all_alike ? result
                      : lift_select(lifter, who_holds(lifter, exchange, holder), result,
                                    lift_unknown(lifter, result->type));

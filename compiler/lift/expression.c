@@ -42,8 +42,8 @@ node_ref lift_arithmetic(struct lifter *lifter, enum ir_op op, node_ref a, node_
     int64_t bits = b->op == IR_INTEGER ? b->integer : -1;
     if (!a->real && op == IR_SHL && bits >= 0 && bits < 32)
         return lift_by(lifter, IR_MUL, a, (int64_t)1 << bits);
-    if ((op == IR_SHR || op == IR_BIT_AND) && bits >= 0 && !a->real &&
-        ir_is_natural(lifter->pool, a) && (op == IR_SHR || isfinite(ir_upper_bound(a)))) {
+    if ((op == IR_SHR || op == IR_BIT_AND) && bits >= 0 && !a->real && ir_is_natural(a) &&
+        (op == IR_SHR || isfinite(ir_upper_bound(a)))) {
         if (op == IR_SHR && bits < 32)
             return lift_by(lifter, IR_DIV, a, (int64_t)1 << bits);
         if (op == IR_BIT_AND && bits < INT32_MAX && !(bits & (bits + 1)))
@@ -184,10 +184,9 @@ struct operand lift_unary(struct lifter *lifter, const char *spelling, struct op
     if (*spelling == '!')
         return operand_number(lift_not(lifter, lift_truth(lifter, operand_scalar(lifter, value))));
     for (unsigned i = 0; i < value.count && (*spelling == '-' || *spelling == '~'); i++) {
-        node_ref negated = ir_unary(lifter->pool, IR_NEG, value.values[i]);
-        value.values[i] = negated->real ? negated
-                                        : ir_shift(lifter->pool, ir_simplify(lifter->pool, negated),
-                                                   -(*spelling == '~'));
+        node_ref negated = ir_unary(IR_NEG, value.values[i]);
+        value.values[i] =
+            negated->real ? negated : ir_shift(ir_simplify(negated), -(*spelling == '~'));
     }
     return value;
 }
@@ -301,8 +300,8 @@ static struct operand literal(struct lifter *lifter, const json_t *node)
     const json_t *value = json_object_get(node, "value");
     const char *text = json_string_value(value);
     if (kind_is(node, "FloatingLiteral") && text)
-        return operand_number(ir_convert(lifter->pool, type_of(node).value,
-                                         ir_number(lifter->pool, strtod(text, NULL))));
+        return operand_number(
+            ir_convert(type_of(node).value, ir_number(lifter->pool, strtod(text, NULL))));
     return operand_number(
         lift_integer(lifter, text ? (int64_t)strtoull(text, NULL, 10)
                                   : json_is_true(value) + json_integer_value(value)));

@@ -31,7 +31,7 @@ static bool find_strides(struct halo *halo)
     halo->threads = lift_thread_indices(lifter);
     for (unsigned i = 0; i < halo->threads.count; i++) {
         node_ref thread = halo->threads.items[i];
-        node_ref stride = ir_stride(lifter->pool, halo->inside->subscript, thread);
+        node_ref stride = ir_stride(halo->inside->subscript, thread);
         if (!stride || stride->op != IR_INTEGER || stride->integer < 1)
             return false;
         unsigned at = i;
@@ -81,7 +81,7 @@ static node_ref in_larger_block(const struct halo *halo, node_ref node, const in
 {
     node_ref writers[3];
     for (unsigned i = 0; i < halo->threads.count; i++)
-        writers[i] = ir_shift(halo->lifter->pool, halo->coordinates[i], -shifts[i]);
+        writers[i] = ir_shift(halo->coordinates[i], -shifts[i]);
     return lift_replace(halo->lifter, node, halo->threads.items, writers, halo->threads.count);
 }
 
@@ -143,8 +143,7 @@ static bool gives_cells(const struct halo *halo, const struct write *joined,
     struct lifter *lifter = halo->lifter;
     node_ref places[3];
     for (unsigned i = 0; i < halo->threads.count; i++)
-        places[i] =
-            ir_shift(lifter->pool, halo->threads.items[i], border->shifts[i] - halo->low[i]);
+        places[i] = ir_shift(halo->threads.items[i], border->shifts[i] - halo->low[i]);
     return lift_same(
         lifter, lift_and(lifter, lifter->path, border->write->writers),
         lift_replace(lifter, joined->value, joined->indices.items, places, halo->threads.count),
@@ -171,7 +170,7 @@ static bool join_around(struct halo *halo, const struct write *writes, size_t co
     for (unsigned i = 0; i < halo->threads.count; i++) {
         node_ref index = lift_index(lifter, lift_integer(lifter, halo->high[i] - halo->low[i] + 1));
         index_set_add(lifter, &joined->indices, index);
-        halo->coordinates[i] = ir_shift(lifter->pool, index, halo->low[i]);
+        halo->coordinates[i] = ir_shift(index, halo->low[i]);
     }
     joined->subscript = in_larger_block(halo, halo->inside->subscript, unmoved);
     joined->value = in_larger_block(halo, halo->inside->value, unmoved);

@@ -233,7 +233,7 @@ node_ref lift_convert(struct lifter *lifter, node_ref value, enum element from, 
 node_ref lift_typed(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b,
                     enum element type);
 /* Rounds the result of an operation on reals of that type. */
-node_ref lift_round(struct lifter *lifter, node_ref value, enum element type);
+node_ref lift_round(node_ref value, enum element type);
 
 /* sizes.c: the contract, as the IR's parameters and the launch's indices. */
 

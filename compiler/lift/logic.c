@@ -66,7 +66,7 @@ node_ref lift_unknown(struct lifter *lifter, enum element type)
 
 node_ref lift_index(struct lifter *lifter, node_ref extent)
 {
-    return ir_index(lifter->pool, "i", lifter->zero, extent);
+    return ir_index("i", lifter->zero, extent);
 }
 
 struct index_set lift_twins(struct lifter *lifter, const struct index_set *indices)
@@ -82,10 +82,10 @@ static node_ref compare(struct lifter *lifter, enum ir_op op, node_ref a, node_r
 {
     lifter->steps++;
     struct polynomial difference, sides[2] = {{0}, {0}};
-    node_ref left = ir_shift(lifter->pool, a, gap);
-    polynomial_of(&difference, ir_binary(lifter->pool, IR_SUB, b, left));
+    node_ref left = ir_shift(a, gap);
+    polynomial_of(&difference, ir_binary(IR_SUB, b, left));
     if (difference.broken)
-        return ir_binary(lifter->pool, op, left, b);
+        return ir_binary(op, left, b);
     bool flips = op != IR_LT && difference.count && difference.terms[0].factor > 0;
     for (unsigned i = 0; i < difference.count; i++) {
         struct term term = difference.terms[i];
@@ -93,7 +93,7 @@ static node_ref compare(struct lifter *lifter, enum ir_op op, node_ref a, node_r
         term.factor = llabs(term.factor);
         side->terms[side->count++] = term;
     }
-    return ir_apply(lifter->pool, op, polynomial_node(lifter->pool, &sides[0]),
+    return ir_apply(op, polynomial_node(lifter->pool, &sides[0]),
                     polynomial_node(lifter->pool, &sides[1]));
 }
 
@@ -119,11 +119,11 @@ node_ref lift_binary(struct lifter *lifter, enum ir_op op, node_ref a, node_ref 
     if (op == IR_AND)
         return lift_and(lifter, lift_truth(lifter, a), lift_truth(lifter, b));
     if (op < IR_LT || op > IR_NE || a->real || b->real)
-        return ir_apply(lifter->pool, op, a, b);
+        return ir_apply(op, a, b);
     if (op >= IR_EQ && is_condition(a) && ir_is_integer(b, 0))
         return op == IR_NE ? a : lift_not(lifter, a);
     if (may_be_vast(a) || may_be_vast(b))
-        return ir_binary(lifter->pool, op, a, b);
+        return ir_binary(op, a, b);
     return compare(lifter, op == IR_LE ? IR_LT : op, a, b, op == IR_LE ? -1 : 0);
 }
 
@@ -151,10 +151,10 @@ node_ref lift_not(struct lifter *lifter, node_ref condition)
         return lift_binary(lifter, condition->op == IR_AND ? IR_OR : IR_AND,
                            lift_not(lifter, args[0]), lift_not(lifter, args[1]));
     if (condition->op == IR_EQ || condition->op == IR_NE)
-        return ir_binary(lifter->pool, condition->op == IR_EQ ? IR_NE : IR_EQ, args[0], args[1]);
+        return ir_binary(condition->op == IR_EQ ? IR_NE : IR_EQ, args[0], args[1]);
     if ((condition->op == IR_LT || condition->op == IR_LE) && !args[0]->real)
         return lift_binary(lifter, condition->op == IR_LT ? IR_LE : IR_LT, args[1], args[0]);
-    return ir_unary(lifter->pool, IR_NOT, condition);
+    return ir_unary(IR_NOT, condition);
 }
 
 void lift_terms(enum ir_op op, node_ref node, struct ir_list *terms)
@@ -188,7 +188,7 @@ node_ref lift_and(struct lifter *lifter, node_ref a, node_ref b)
         return a;
     if (has_conjunct(a, lift_not(lifter, b)))
         return lifter->zero;
-    return ir_binary(lifter->pool, IR_AND, a, b);
+    return ir_binary(IR_AND, a, b);
 }
 
 node_ref lift_common(struct lifter *lifter, node_ref a, node_ref b)
@@ -205,7 +205,7 @@ node_ref lift_or(struct lifter *lifter, node_ref a, node_ref b)
     node_ref common = lift_common(lifter, a, b);
     a = lift_resolve(lifter, a, common);
     b = lift_resolve(lifter, lift_resolve(lifter, b, common), lift_not(lifter, a));
-    return lift_and(lifter, common, ir_binary(lifter->pool, IR_OR, a, b));
+    return lift_and(lifter, common, ir_binary(IR_OR, a, b));
 }
 
 node_ref lift_within(struct lifter *lifter, node_ref value, node_ref extent)
@@ -253,7 +253,7 @@ bool lift_is_undefined(const struct lifter *lifter, node_ref node)
 node_ref lift_select(struct lifter *lifter, node_ref condition, node_ref yes, node_ref no)
 {
     if (condition->op == IR_INTEGER)
-        return ir_select(lifter->pool, condition, yes, no);
+        return ir_select(condition, yes, no);
     if (condition->op == IR_NOT)
         return lift_select(lifter, condition->args[0], no, yes);
     if (lift_is_undefined(lifter, yes) || lift_is_undefined(lifter, no))
@@ -268,7 +268,7 @@ node_ref lift_select(struct lifter *lifter, node_ref condition, node_ref yes, no
 
     bool clips = yes->op == IR_NUMBER || no->op == IR_NUMBER;
     node_ref extreme = clips ? NULL : as_extreme(lifter, condition, yes, no);
-    return extreme ? extreme : ir_select(lifter->pool, condition, yes, no);
+    return extreme ? extreme : ir_select(condition, yes, no);
 }
 
 /* Whether the facts give what `equal` compares with a constant another value. */
@@ -326,7 +326,7 @@ static node_ref tidy(void *context, node_ref node)
 
 static node_ref rewrite(struct tidying tidying, node_ref node, struct ir_map *done)
 {
-    node = ir_rewrite(tidying.lifter->pool, node, done, tidy, &tidying);
+    node = ir_rewrite(node, done, tidy, &tidying);
     tidying.lifter->steps += done->count;
     ir_map_release(done);
     return node;

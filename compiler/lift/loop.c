@@ -78,7 +78,7 @@ static bool only_ends(struct lifter *lifter, node_ref condition, node_ref index)
         return only_ends(lifter, args[0], index) && only_ends(lifter, args[1], index);
     if ((condition->op != IR_LT && condition->op != IR_LE) || args[0]->real)
         return false;
-    node_ref stride = ir_stride(lifter->pool, lift_binary(lifter, IR_SUB, args[0], args[1]), index);
+    node_ref stride = ir_stride(lift_binary(lifter, IR_SUB, args[0], args[1]), index);
     return stride &&
            lift_proves(lifter, lifter->path, lift_binary(lifter, IR_LE, lifter->zero, stride));
 }
@@ -207,7 +207,7 @@ static node_ref as_inequality(struct lifter *lifter, const struct loop *loop, no
     node_ref zero = lifter->zero;
     for (int side = 0; side < 2 && test->op == IR_NE && !test->args[0]->real; side++) {
         node_ref gap = lift_binary(lifter, IR_SUB, test->args[!side], test->args[side]);
-        node_ref stride = ir_stride(lifter->pool, gap, loop->index),
+        node_ref stride = ir_stride(gap, loop->index),
                  start = lift_with(lifter, gap, loop->index, zero);
         if (stride && stride->op == IR_INTEGER && stride->integer < 0 &&
             ir_is_integer(lift_by(lifter, IR_MOD, start, -stride->integer), 0) &&
@@ -224,7 +224,7 @@ static node_ref run_test_exactly(struct lifter *lifter, const struct loop *loop)
     lifter->tested = loop->index;
     lifter->presumed = lifter->one;
     node_ref test = as_inequality(lifter, loop, run_test(lifter, loop)), claim = lifter->presumed;
-    node_ref zero = lifter->zero, next = ir_shift(lifter->pool, loop->index, 1);
+    node_ref zero = lifter->zero, next = ir_shift(loop->index, 1);
     lifter->tested = tested;
     lifter->presumed = presumed;
     if (!lift_proves(lifter, loop->path, lift_with(lifter, claim, loop->index, zero)) ||
@@ -331,7 +331,7 @@ static node_ref finished(struct lifter *lifter, const struct loop *loop, node_re
 /* Finds variables that slide along an array, as in `below = here; here = above;`, if any do. */
 static bool find_delays(struct lifter *lifter, struct loop *loop, size_t first_symbol)
 {
-    node_ref before = ir_shift(lifter->pool, loop->index, -1), zero = lifter->zero;
+    node_ref before = ir_shift(loop->index, -1), zero = lifter->zero;
     for (size_t i = 0; i < loop->slot_count; i++) {
         struct slot *slot = &loop->slots[i];
         node_ref next =
@@ -437,7 +437,7 @@ static void check_probe(struct lifter *lifter, const struct loop *loop)
                 continue;
             }
             node_ref first = loop->carried[slot - loop->slots].first,
-                     done = ir_shift(lifter->pool, loop->index, 1);
+                     done = ir_shift(loop->index, 1);
             if (slot->step && !lift_same(lifter, lifter->path, now->values[j],
                                          lift_affine(lifter, first, slot->step, done)))
                 lift_fail(lifter, "the counter of a loop may wrap");

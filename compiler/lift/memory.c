@@ -37,15 +37,14 @@ static bool has_new_division(node_ref solution, node_ref subscript)
 static node_ref take_digit(struct lifter *lifter, node_ref *rest, node_ref stride)
 {
     int64_t constant, borrowed = 0;
-    node_ref varying = ir_split_constant(lifter->pool, *rest, &constant);
-    if (constant < 0 && stride->op == IR_INTEGER && ir_is_multiple(lifter->pool, varying, stride))
+    node_ref varying = ir_split_constant(*rest, &constant);
+    if (constant < 0 && stride->op == IR_INTEGER && ir_is_multiple(varying, stride))
         borrowed = (stride->integer - 1 - constant) / stride->integer;
-    if (stride->op == IR_INTEGER && constant >= stride->integer &&
-        ir_is_natural(lifter->pool, varying))
+    if (stride->op == IR_INTEGER && constant >= stride->integer && ir_is_natural(varying))
         borrowed = -(constant / stride->integer);
-    node_ref whole = ir_shift(lifter->pool, *rest, borrowed * stride->integer);
+    node_ref whole = ir_shift(*rest, borrowed * stride->integer);
     *rest = lift_binary(lifter, IR_MOD, whole, stride);
-    return ir_shift(lifter->pool, lift_binary(lifter, IR_DIV, whole, stride), -borrowed);
+    return ir_shift(lift_binary(lifter, IR_DIV, whole, stride), -borrowed);
 }
 
 /* Whether the indices that are still unsolved stay below `stride` together, as lower digits do. */
@@ -68,7 +67,7 @@ static struct hit solve(struct lifter *lifter, const struct space *space, node_r
     struct hit hit = {unsolved.condition, .is_solved = true, .is_clean = true};
     for (unsigned i = 0; i < indices->count; i++) {
         digits[i] = zero;
-        strides[i] = ir_stride(lifter->pool, space->subscript, indices->items[i]);
+        strides[i] = ir_stride(space->subscript, indices->items[i]);
         if (!strides[i] || !ir_is_size(strides[i]) || strides[i] == zero ||
             !lift_at_most(lifter, zero, strides[i]))
             return unsolved;

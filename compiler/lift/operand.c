@@ -35,9 +35,9 @@ static const char *field_name(const struct place *place, unsigned index)
     return last && !strchr(last, '[') ? last + 1 : operand_axis(index);
 }
 
-static node_ref field_offset(struct lifter *lifter, const struct place *place, unsigned index)
+static node_ref field_offset(const struct place *place, unsigned index)
 {
-    return ir_shift(lifter->pool, place->offset, index);
+    return ir_shift(place->offset, index);
 }
 
 void operand_check_type(struct lifter *lifter, const struct place *place)
@@ -62,7 +62,7 @@ static struct operand load_memory(struct lifter *lifter, const struct place *pla
     for (; result.count < place->width; result.count++) {
         result.names[result.count] = field_name(place, result.count);
         result.values[result.count] = memory_read(lifter, place->memory, place->memory->write_count,
-                                                  field_offset(lifter, place, result.count));
+                                                  field_offset(place, result.count));
     }
     return result;
 }
@@ -106,7 +106,7 @@ struct operand operand_member(struct lifter *lifter, struct operand whole, const
     for (unsigned i = 0; whole.kind == OPERAND_PLACE && place->memory && i < place->width; i++) {
         if (strcmp(field_name(place, i), name))
             continue;
-        place->offset = field_offset(lifter, place, i);
+        place->offset = field_offset(place, i);
         place->width = 1;
         return whole;
     }
@@ -179,7 +179,7 @@ void operand_assign(struct lifter *lifter, struct operand target, struct operand
         operand_check_type(lifter, place);
         for (unsigned i = 0; i < value.count; i++) {
             int found = find_field(&value, field_name(place, i));
-            memory_write(lifter, place->memory, field_offset(lifter, place, i),
+            memory_write(lifter, place->memory, field_offset(place, i),
                          value.values[found < 0 ? (int)i : found], LIFT_PLAIN);
         }
     }

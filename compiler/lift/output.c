@@ -37,7 +37,7 @@ static node_ref enter(struct writer *writer, node_ref index, node_ref extent)
             !strcmp(writer->indices.items[i]->name, name))
             named = writer->indices.items[i];
     if (!named) {
-        named = ir_index(lifter->pool, name, lifter->zero, extent);
+        named = ir_index(name, lifter->zero, extent);
         ir_list_push(&writer->indices, named);
     }
     ir_list_push(&writer->scope, index);
@@ -71,7 +71,7 @@ static node_ref translate_reduction(struct writer *writer, node_ref node, bool g
     body = goes_on ? translate_reduction(writer, body, guarded) : translate(writer, body, guarded);
     writer->scope.count--;
     writer->names.count--;
-    return ir_reduce(lifter->pool, (enum ir_op)node->integer, named, body);
+    return ir_reduce((enum ir_op)node->integer, named, body);
 }
 
 /* Adds a temporary over the indices in force. */
@@ -159,8 +159,8 @@ static node_ref translate(struct writer *writer, node_ref node, bool guarded)
         args[i] = translate(
             writer, node->args[i],
             guarded || (guards && i && !(on_reals && is_valid_anywhere(lifter, node->args[i]))));
-    node = ir_rebuild(lifter->pool, node, args);
-    return node->real || node->reduces ? node : ir_simplify(lifter->pool, node);
+    node = ir_rebuild(node, args);
+    return node->real || node->reduces ? node : ir_simplify(node);
 }
 
 static bool reads(struct lifter *lifter, const struct launch_store *reader,
@@ -172,7 +172,7 @@ static bool reads(struct lifter *lifter, const struct launch_store *reader,
         if (node->op == IR_LOAD &&
             (node->tensor == writer->tensor ||
              memory_may_alias(lifter, node->tensor, writer->tensor)) &&
-            !ir_are_other_fields(lifter->pool, node->args[0], writer->space.subscript))
+            !ir_are_other_fields(node->args[0], writer->space.subscript))
             return true;
     }
     return false;
@@ -204,10 +204,10 @@ static struct ir_statement statement_of(struct writer *writer, const struct laun
     for (unsigned i = 0; i < space->indices.count; i++)
         statement.indices[i] =
             enter(writer, space->indices.items[i], space->indices.items[i]->args[1]);
-    node_ref subscript = is_late && space->subscript->loads
-                             ? set_aside(writer, ir_select(lifter->pool, space->condition,
-                                                           space->subscript, lifter->zero))
-                             : translate(writer, space->subscript, guarded);
+    node_ref subscript =
+        is_late && space->subscript->loads
+            ? set_aside(writer, ir_select(space->condition, space->subscript, lifter->zero))
+            : translate(writer, space->subscript, guarded);
     node_ref value = space->value;
     statement.target = ir_load(lifter->pool, store->tensor, &subscript);
     if (guarded)
@@ -215,8 +215,7 @@ static struct ir_statement statement_of(struct writer *writer, const struct laun
                                   ? set_aside(writer, space->condition)
                                   : translate(writer, space->condition, false);
     if (is_late)
-        statement.value =
-            set_aside(writer, ir_select(lifter->pool, space->condition, value, lifter->zero));
+        statement.value = set_aside(writer, ir_select(space->condition, value, lifter->zero));
     else
         statement.value = value->op == IR_REDUCE ? translate_reduction(writer, value, guarded)
                                                  : translate(writer, value, guarded);

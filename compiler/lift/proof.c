@@ -18,8 +18,8 @@ bool lift_proves(struct lifter *lifter, node_ref given, node_ref claim)
 
 bool lift_at_most(struct lifter *lifter, node_ref a, node_ref b)
 {
-    return a == b || (ir_is_size(a) && ir_is_size(b) &&
-                      lift_proves(lifter, NULL, ir_binary(lifter->pool, IR_LE, a, b)));
+    return a == b ||
+           (ir_is_size(a) && ir_is_size(b) && lift_proves(lifter, NULL, ir_binary(IR_LE, a, b)));
 }
 
 static bool same(struct lifter *lifter, node_ref given, node_ref a, node_ref b, unsigned depth)
@@ -40,7 +40,7 @@ static bool same(struct lifter *lifter, node_ref given, node_ref a, node_ref b, 
         }
         return both;
     }
-    if (!a->real && !b->real && lift_proves(lifter, given, ir_binary(lifter->pool, IR_EQ, a, b)))
+    if (!a->real && !b->real && lift_proves(lifter, given, ir_binary(IR_EQ, a, b)))
         return true;
     bool alike = a->op == b->op && a->type == b->type && a->integer == b->integer &&
                  a->tensor == b->tensor && a->count == b->count && a->count && a->op != IR_INDEX;
@@ -56,7 +56,7 @@ bool lift_same(struct lifter *lifter, node_ref given, node_ref a, node_ref b)
 
 static bool differ(struct lifter *lifter, node_ref given, node_ref a, node_ref b)
 {
-    return lift_proves(lifter, given, ir_binary(lifter->pool, IR_NE, a, b));
+    return lift_proves(lifter, given, ir_binary(IR_NE, a, b));
 }
 
 /* Where the difference has no one sign, an index is below its twin, above it, or the same. */

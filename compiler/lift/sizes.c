@@ -24,7 +24,7 @@ static struct ir_tensor *add_tensor(struct lifter *lifter, const char *name, enu
 static node_ref formula(struct lifter *lifter, const struct expr *expr)
 {
     node_ref node = contract_to_ir(expr, lifter->pool, lifter->variables);
-    return node ? ir_simplify(lifter->pool, node) : NULL;
+    return node ? ir_simplify(node) : NULL;
 }
 
 /* Solves let = a * axis + b for the axis, where some let is defined so. */
@@ -38,14 +38,13 @@ static node_ref from_let(struct lifter *lifter, int axis, const node_ref *scalar
         node_ref unknown = lift_index(lifter, lift_integer(lifter, LIFT_UNBOUNDED));
         lifter->variables[axis] = unknown;
         node_ref size = formula(lifter, definition), zero = lifter->zero;
-        node_ref stride = size ? ir_stride(lifter->pool, size, unknown) : NULL;
+        node_ref stride = size ? ir_stride(size, unknown) : NULL;
         if (!stride || !(lift_at_most(lifter, lifter->one, stride)))
             continue;
         node_ref whole =
             lift_binary(lifter, IR_SUB, scalars[i], lift_with(lifter, size, unknown, zero));
-        ir_facts_add(
-            &lifter->facts, lifter->pool,
-            ir_binary(lifter->pool, IR_EQ, ir_binary(lifter->pool, IR_MOD, whole, stride), zero));
+        ir_facts_add(&lifter->facts, lifter->pool,
+                     ir_binary(IR_EQ, ir_binary(IR_MOD, whole, stride), zero));
         return lift_binary(lifter, IR_DIV, whole, stride);
     }
     return NULL;
@@ -95,8 +94,7 @@ static void bind_variables(struct lifter *lifter)
         lifter->variables[i] = scalars[i];
         if (low == high && element_is_float(variable->element))
             lifter->variables[i] =
-                ir_cast(lifter->pool, variable->element,
-                        ir_convert(lifter->pool, ELEMENT_F64, ir_number(lifter->pool, low)));
+                ir_cast(variable->element, ir_convert(ELEMENT_F64, ir_number(lifter->pool, low)));
         else if (low == high && fabs(low) < 0x1p53)
             lifter->variables[i] = lift_integer(lifter, (int64_t)low);
     }
@@ -158,7 +156,7 @@ static void add_buffer(struct lifter *lifter, size_t index)
             lift_fail(lifter, "the elements of '%s' mix types", parameter->name);
     tensor->role = parameter->is_const ? IR_ROLE_INPUT : IR_ROLE_OUTPUT;
     tensor->rank = 1;
-    tensor->extents[0] = ir_binary(lifter->pool, IR_MUL, length_of(lifter, index),
+    tensor->extents[0] = ir_binary(IR_MUL, length_of(lifter, index),
                                    lift_integer(lifter, (int64_t)(parameter->size / size)));
     if (parameter->is_const)
         bound_elements(lifter, tensor);
@@ -210,7 +208,7 @@ static int64_t evaluate(const struct lifter *lifter, node_ref node, const int64_
     if (node->op == IR_SELECT)
         return evaluate(lifter, node->args[a ? 1 : 2], position);
     if (node->op == IR_CAST)
-        return ir_cast(lifter->pool, node->type, ir_integer(lifter->pool, a))->integer;
+        return ir_cast(node->type, ir_integer(lifter->pool, a))->integer;
     return ir_apply_integer(node->op, a,
                             node->count > 1 ? evaluate(lifter, node->args[1], position) : 0);
 }

@@ -57,9 +57,9 @@ static bool uses(const struct space *space, node_ref index)
            ir_depends(space->value, index);
 }
 
-static bool is_neutral(struct lifter *lifter, enum ir_op op, node_ref node)
+static bool is_neutral(enum ir_op op, node_ref node)
 {
-    return node == ir_identity(lifter->pool, op, node->type);
+    return node == ir_identity_for(op, node);
 }
 
 /* The condition on sizes and indices outside which a factor is 0; or 1. */
@@ -69,7 +69,7 @@ static node_ref padding_of(struct lifter *lifter, node_ref factor)
         return padding_of(lifter, factor->args[0]);
     bool chooses = factor->op == IR_SELECT && !factor->args[0]->loads;
     for (int side = 1; chooses && side <= 2; side++)
-        if (is_neutral(lifter, IR_ADD, factor->args[3 - side]))
+        if (is_neutral(IR_ADD, factor->args[3 - side]))
             return lift_and(lifter, side == 1 ? factor->args[0] : lift_not(lifter, factor->args[0]),
                             padding_of(lifter, factor->args[side]));
     if (factor->op != IR_MUL)
@@ -87,8 +87,8 @@ static node_ref padding_of(struct lifter *lifter, node_ref factor)
 static node_ref take_guards(struct lifter *lifter, enum ir_op op, node_ref value, node_ref *guard)
 {
     if (value->op == IR_SELECT) {
-        bool inverse = is_neutral(lifter, op, value->args[1]);
-        if (!inverse && !is_neutral(lifter, op, value->args[2]))
+        bool inverse = is_neutral(op, value->args[1]);
+        if (!inverse && !is_neutral(op, value->args[2]))
             return value;
         *guard =
             lift_and(lifter, *guard, inverse ? lift_not(lifter, value->args[0]) : value->args[0]);
@@ -119,7 +119,7 @@ static int64_t isolate(struct lifter *lifter, node_ref guard, node_ref index, no
     if (guard->op < IR_LT || guard->op > IR_NE || guard->args[0]->real)
         return 0;
     node_ref difference = lift_binary(lifter, IR_SUB, guard->args[0], guard->args[1]);
-    node_ref stride = ir_stride(lifter->pool, difference, index);
+    node_ref stride = ir_stride(difference, index);
     if (!stride || stride->op != IR_INTEGER)
         return 0;
     *rest = lift_binary(lifter, IR_SUB, lift_binary(lifter, IR_MUL, stride, index), difference);
@@ -132,7 +132,7 @@ node_ref lift_upper_limit(struct lifter *lifter, node_ref guard, node_ref index)
     int64_t factor = guard->op == IR_LT ? isolate(lifter, guard, index, &rest) : 0;
     if (factor <= 0)
         return NULL;
-    return lift_by(lifter, IR_DIV, ir_shift(lifter->pool, rest, factor - 1), factor);
+    return lift_by(lifter, IR_DIV, ir_shift(rest, factor - 1), factor);
 }
 
 static node_ref lesser(struct lifter *lifter, node_ref a, node_ref b)
@@ -171,7 +171,7 @@ static bool narrow_by(struct lifter *lifter, struct space *space, node_ref guard
         (guard->op == IR_LT && factor < -1))
         return false;
     node_ref at = lift_by(lifter, IR_MUL, rest, factor);
-    node_ref after = ir_shift(lifter->pool, at, 1);
+    node_ref after = ir_shift(at, 1);
     if (guard->op == IR_LT && factor > 0)
         set_range(lifter, space, guard, index, zero,
                   lesser(lifter, extent, lift_upper_limit(lifter, guard, index)));
@@ -270,7 +270,7 @@ static bool split_by(struct lifter *lifter, struct space *space, node_ref index,
 {
     node_ref extent = index->args[1];
     if (!lift_at_most(lifter, lift_integer(lifter, is_unbounded(index)), divisor) ||
-        (!is_unbounded(index) && !ir_is_multiple(lifter->pool, extent, divisor)))
+        (!is_unbounded(index) && !ir_is_multiple(extent, divisor)))
         return false;
     node_ref slow = lift_index(
         lifter, is_unbounded(index) ? extent : lift_binary(lifter, IR_DIV, extent, divisor));
@@ -359,8 +359,8 @@ static bool is_never_empty(struct lifter *lifter, const struct space *space)
 static node_ref in_double(struct lifter *lifter, node_ref sum)
 {
     if (!ir_is_reduction(sum, IR_ADD))
-        return ir_cast(lifter->pool, ELEMENT_F64, sum);
-    return ir_reduce(lifter->pool, IR_ADD, sum->args[0], in_double(lifter, sum->args[1]));
+        return ir_cast(ELEMENT_F64, sum);
+    return ir_reduce(IR_ADD, sum->args[0], in_double(lifter, sum->args[1]));
 }
 
 /* Takes out of the reduction what the indices do not touch, where that uncovers another. */
@@ -381,8 +381,7 @@ static node_ref distribute(struct lifter *lifter, const struct space *space)
                             scales ? in_double(lifter, inner) : inner);
         if (!scales && !(picks && fixed && is_never_empty(lifter, space)))
             other = lift_reduce(lifter, space->op, &space->indices, space->condition, other);
-        return ir_convert(lifter->pool, value->type,
-                          ir_binary(lifter->pool, value->op, i ? other : inner, i ? inner : other));
+        return ir_convert(value->type, ir_binary(value->op, i ? other : inner, i ? inner : other));
     }
     return NULL;
 }
@@ -390,7 +389,7 @@ static node_ref distribute(struct lifter *lifter, const struct space *space)
 node_ref lift_reduce(struct lifter *lifter, enum ir_op op, const struct index_set *indices,
                      node_ref guard, node_ref value)
 {
-    node_ref zero = ir_identity(lifter->pool, op, value->type);
+    node_ref zero = ir_identity_for(op, value);
     struct space space = {lift_twins(lifter, indices), lifter->one, lifter->zero,
                           lift_select(lifter, guard, value, zero), op};
     space_replace(lifter, &space, indices->items, space.indices.items, indices->count);
@@ -403,7 +402,7 @@ node_ref lift_reduce(struct lifter *lifter, enum ir_op op, const struct index_se
     if (result == zero)
         return zero;
     for (unsigned i = space.indices.count; i-- > 0;)
-        result = ir_reduce(lifter->pool, op, space.indices.items[i], result);
+        result = ir_reduce(op, space.indices.items[i], result);
     return lift_select(lifter, lift_part(lifter, space.condition, &space.indices, false), result,
                        zero);
 }

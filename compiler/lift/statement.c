@@ -37,8 +37,7 @@ static void fill_array(struct lifter *lifter, struct operand at, const json_t *l
     for (int i = 0; (item = filled ? json_array_get(filled, (size_t)i + 1) : child_at(list, i));
          i++) {
         fill_array(lifter, at, item);
-        at.place.offset =
-            ir_shift(lifter->pool, at.place.offset, type_of(item).length * at.place.width);
+        at.place.offset = ir_shift(at.place.offset, type_of(item).length * at.place.width);
     }
 }
 

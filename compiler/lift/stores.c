@@ -9,11 +9,10 @@ static node_ref without_zero_test(struct lifter *lifter, const struct space *spa
                                   enum element type)
 {
     node_ref zero = lifter->zero, condition = space->condition;
-    node_ref forms[] = {space->value, ir_cast(lifter->pool, type, space->value)};
+    node_ref forms[] = {space->value, ir_cast(type, space->value)};
     for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
         condition = lift_resolve(lifter, condition, lift_truth(lifter, forms[i]));
-        if (!forms[i]->real &&
-            lift_proves(lifter, NULL, ir_binary(lifter->pool, IR_LE, zero, forms[i])))
+        if (!forms[i]->real && lift_proves(lifter, NULL, ir_binary(IR_LE, zero, forms[i])))
             condition = lift_resolve(lifter, condition, lift_binary(lifter, IR_LT, zero, forms[i]));
     }
     return condition;
@@ -35,8 +34,8 @@ static void fold_atomics(struct lifter *lifter, struct space *space, const struc
         return;
     if (!memory_is_one_to_one(lifter, space))
         lift_fail(lifter, "it scatters a maximum or a minimum");
-    space->value = ir_binary(lifter->pool, space->op,
-                             ir_load(lifter->pool, tensor, &space->subscript), space->value);
+    space->value =
+        ir_binary(space->op, ir_load(lifter->pool, tensor, &space->subscript), space->value);
     space->op = LIFT_PLAIN;
 }
 
@@ -50,13 +49,13 @@ static void bound_index(struct lifter *lifter, struct space *space, unsigned pos
         for (unsigned j = 0; limit && j < space->indices.count; j++) {
             node_ref other = space->indices.items[j],
                      top = limit->op == IR_DIV ? limit->args[0] : limit;
-            node_ref stride = ir_stride(lifter->pool, top, other);
+            node_ref stride = ir_stride(top, other);
             node_ref zero = lifter->zero, end = NULL;
             if (stride && lift_at_most(lifter, stride, zero))
                 end = zero;
             else if (stride && lift_at_most(lifter, zero, stride) &&
                      !ir_is_integer(other->args[1], LIFT_UNBOUNDED))
-                end = ir_shift(lifter->pool, other->args[1], -1);
+                end = ir_shift(other->args[1], -1);
             limit = end ? lift_with(lifter, limit, other, end) : NULL;
         }
     }
@@ -74,8 +73,8 @@ static void sort_indices(struct lifter *lifter, struct space *space)
     node_ref *items = space->indices.items;
     for (unsigned i = 1; i < space->indices.count; i++) {
         for (unsigned j = i; j > 0; j--) {
-            node_ref outer = ir_stride(lifter->pool, space->subscript, items[j - 1]);
-            node_ref inner = ir_stride(lifter->pool, space->subscript, items[j]);
+            node_ref outer = ir_stride(space->subscript, items[j - 1]);
+            node_ref inner = ir_stride(space->subscript, items[j]);
             if (!outer || !inner || lift_at_most(lifter, inner, outer))
                 break;
             node_ref moved = items[j];

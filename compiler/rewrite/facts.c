@@ -51,9 +51,9 @@ static bool is_linear(const struct contract *contract, const struct variable *le
     const struct ir_node *variables[CONTRACT_MAX_VARIABLES] = {0}, *zero = ir_integer(pool, 0);
     for (int i = 0; i < (int)contract->variable_count; i++)
         if (i == index || i >= CONTRACT_GEOMETRY_COUNT || !contract_is_chosen(contract, i))
-            variables[i] = ir_index(pool, "", zero, ir_integer(pool, INT64_MAX));
+            variables[i] = ir_index("", zero, ir_integer(pool, INT64_MAX));
     const struct ir_node *size = contract_to_ir(let->definition, pool, variables);
-    bool linear = size && ir_stride(pool, size, variables[index]);
+    bool linear = size && ir_stride(size, variables[index]);
     ir_pool_free(pool);
     return linear;
 }

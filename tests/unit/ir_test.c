@@ -85,7 +85,7 @@ TEST(the_verifier_finds_what_a_pass_has_broken)
 {
     struct ir *ir = parse(HEAD "t[i < m] = sum(j < n: x[i, j])\ny[i] = t[i]");
     struct ir_statement first = ir->statements[0];
-    ir->statements[0].value = ir_cast(ir->pool, ELEMENT_F64, first.value);
+    ir->statements[0].value = ir_cast(ELEMENT_F64, first.value);
     assert_contains(ir_fault(ir), "not the type of its value");
     ir->statements[0].value = first.value->args[1];
     assert_contains(ir_fault(ir), "not bound");
@@ -181,7 +181,7 @@ TEST(simplifying_and_formatting_keep_the_value)
             ir->tensors[i]->low = 1;
             ir->tensors[i]->high = 9;
         }
-        ir->statements[0].value = ir_simplify(ir->pool, ir->statements[0].value);
+        ir->statements[0].value = ir_simplify(ir->statements[0].value);
         ir_format(ir, &again);
         ir_free(ir);
         ir = parse(again.data);
