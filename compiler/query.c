@@ -7,9 +7,9 @@
 
 char *pool_vformat(struct ir_pool *pool, const char *fmt, va_list args)
 {
-    SCOPED(buf) text = {0};
+    struct buf text = {0};
     buf_vprintf(&text, fmt, args);
-    return (char *)ir_pool_text(pool, buf_str(&text), text.len);
+    return arena_own(&pool->arena, buf_detach(&text));
 }
 
 char *pool_format(struct ir_pool *pool, const char *fmt, ...)
@@ -19,11 +19,6 @@ char *pool_format(struct ir_pool *pool, const char *fmt, ...)
     char *text = pool_vformat(pool, fmt, args);
     va_end(args);
     return text;
-}
-
-void ir_list_release(struct ir_list *list)
-{
-    free(list->items);
 }
 
 struct ir_list ir_nodes_under(const struct ir_node *const *roots, size_t count)

@@ -10,7 +10,6 @@
 char *pool_format(struct ir_pool *pool, const char *fmt, ...) PRINTF_LIKE(2, 3);
 char *pool_vformat(struct ir_pool *pool, const char *fmt, va_list args) PRINTF_LIKE(2, 0);
 
-void ir_list_release(struct ir_list *list);
 /* The distinct nodes under some roots, operands first. */
 struct ir_list ir_nodes_under(const struct ir_node *const *roots, size_t count);
 /* Those of each statement in turn. */

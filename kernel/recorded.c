@@ -1,6 +1,7 @@
 #include "kernel/recorded.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -74,24 +75,21 @@ int recorded_apply(const char *text, const char *label, const struct kernel *ker
     struct entry_span span;
     if (!find_entry(text, kernel->symbol, &span) && !find_entry(text, kernel->name, &span))
         return 0;
-    struct buf clauses = {0};
+    SCOPED(buf) clauses = {0};
     add_clauses(&clauses, span, &kernel->signature);
     bool is_empty = !*text_skip_space(buf_str(&clauses));
     int status =
         contract_add(contract, buf_str(&clauses), (struct position){label, span.line, 1}, err);
-    buf_release(&clauses);
     return status < 0 ? -1 : !is_empty;
 }
 
 int recorded_apply_file(const char *path, const struct kernel *kernel, struct contract *contract,
                         struct error *err)
 {
-    struct buf text = {0};
-    int status = file_read_text(path, RECORDED_MAX_BYTES, &text, err);
-    if (status == 0)
-        status = recorded_apply(buf_str(&text), path, kernel, contract, err);
-    buf_release(&text);
-    return status;
+    SCOPED(buf) text = {0};
+    if (file_read_text(path, RECORDED_MAX_BYTES, &text, err) < 0)
+        return -1;
+    return recorded_apply(buf_str(&text), path, kernel, contract, err);
 }
 
 int recorded_apply_nearest(const char *source, const struct kernel *kernel,

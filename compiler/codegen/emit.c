@@ -256,7 +256,8 @@ static const char *division_text(struct emitter *emitter, const struct ir_node *
         divisor = emit_text(emitter, "(%s ? %s : 1)", divisor, divisor);
     if (!wide && ir_is_natural(node->args[0]) && ir_is_natural(node->args[1]))
         type = "(uindex_t)";
-    return emit_text(emitter, "%s%s %s %s%s", type, args[0], ir_op_text(node->op), type, divisor);
+    return emit_text(emitter, "%s%s %s %s%s", type, args[0], op_table[node->op].text, type,
+                     divisor);
 }
 
 static const char *operation_text(struct emitter *emitter, const struct ir_node *node,
@@ -271,12 +272,12 @@ static const char *operation_text(struct emitter *emitter, const struct ir_node 
         return emit_text(emitter, "%s ? %s : %s", args[0], args[1], args[2]);
     case IR_NEG:
     case IR_NOT:
-        return emit_text(emitter, "%s%s", ir_op_text(node->op), args[0]);
+        return emit_text(emitter, "%s%s", op_table[node->op].text, args[0]);
     case IR_ABS:
         return emit_text(emitter, "gaia_abs<%s>(%s)", type, args[0]);
     case IR_MIN:
     case IR_MAX:
-        return emit_text(emitter, "gaia_%s<%s>(%s, %s)", ir_op_text(node->op), type, args[0],
+        return emit_text(emitter, "gaia_%s<%s>(%s, %s)", op_table[node->op].text, type, args[0],
                          args[1]);
     default:
         break;
@@ -287,11 +288,11 @@ static const char *operation_text(struct emitter *emitter, const struct ir_node 
         return division_text(emitter, node, args, wide);
     /* The IR's integers wrap, and C's signed ones may not. */
     if (wide && (node->op == IR_SHL || (node->op >= IR_ADD && node->op <= IR_MUL)))
-        return emit_text(emitter, "(long long)((uint64_t)%s %s %s)", args[0], ir_op_text(node->op),
-                         args[1]);
+        return emit_text(emitter, "(long long)((uint64_t)%s %s %s)", args[0],
+                         op_table[node->op].text, args[1]);
     return emit_text(emitter, "%s%s %s %s",
                      wide && !is_wide(emitter, node->args[0]) ? "(long long)" : "", args[0],
-                     ir_op_text(node->op), args[1]);
+                     op_table[node->op].text, args[1]);
 }
 
 /* A bound on an integer that is computed from bytes and shorts, as pixels are; else infinity. */

@@ -111,7 +111,7 @@ const struct ir_node *ir_normalise(const struct ir_node *node)
 {
     struct ir_pool *pool = node->pool;
     if (node->op == IR_SCALAR && !node->real && node->tensor->low == node->tensor->high)
-        return ir_integer(pool, ir_truncate(node->tensor->low));
+        return ir_integer(pool, value_of_float(node->tensor->low).i);
     if (node->real || !node->count || node->args[0]->real)
         return node;
     const struct ir_node *whole, *rest;
@@ -129,7 +129,6 @@ const struct ir_node *ir_normalise(const struct ir_node *node)
 }
 
 struct rewriting {
-    struct ir_pool *pool;
     struct ir_map *done;
     ir_rewriter rewriter;
     void *context;
@@ -168,28 +167,23 @@ static const struct ir_node *rewrite(const struct rewriting *rewriting, const st
 const struct ir_node *ir_rewrite(const struct ir_node *node, struct ir_map *done,
                                  ir_rewriter rewriter, void *context)
 {
-    return rewrite(&(struct rewriting){node->pool, done, rewriter, context}, node);
+    return rewrite(&(struct rewriting){done, rewriter, context}, node);
 }
 
 const struct ir_node *ir_simplify(const struct ir_node *node)
 {
-    struct ir_map done = {0};
-    node = rewrite(&(struct rewriting){node->pool, &done, .everything = true}, node);
-    ir_map_release(&done);
-    return node;
+    SCOPED(ir_map) done = {0};
+    return rewrite(&(struct rewriting){&done, .everything = true}, node);
 }
 
 const struct ir_node *ir_substitute(const struct ir_node *node, const struct ir_node *const *from,
                                     const struct ir_node *const *to, size_t count)
 {
-    struct ir_map done = {0};
+    SCOPED(ir_map) done = {0};
     for (size_t i = 0; i < count; i++)
         ir_map_put(&done, from[i], to[i]);
-    if (count)
-        node = rewrite(&(struct rewriting){node->pool, &done, .only = from, .only_count = count},
-                       node);
-    ir_map_release(&done);
-    return node;
+    return count ? rewrite(&(struct rewriting){&done, .only = from, .only_count = count}, node)
+                 : node;
 }
 
 const struct ir_node *ir_split_constant(const struct ir_node *node, int64_t *constant)

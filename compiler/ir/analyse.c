@@ -29,7 +29,7 @@ double ir_estimate(const struct ir_node *node, const double *scalars)
     default:
         if (node->args[0]->real || node->op == IR_MUL || node->op == IR_ADD)
             return operator_on_reals(node->op, a, b);
-        return (double)ir_apply_integer(node->op, ir_truncate(a), ir_truncate(b));
+        return (double)ir_apply_integer(node->op, value_of_float(a).i, value_of_float(b).i);
     }
 }
 
@@ -99,14 +99,13 @@ struct ir_work ir_analyse(const struct ir *ir, const double *scalars)
     struct traffic *traffic = xcalloc(ir->tensor_count, sizeof *traffic);
     for (size_t i = 0; i < ir->statement_count; i++) {
         const struct ir_statement *statement = &ir->statements[i];
-        struct ir_list nodes = ir_statement_nodes(statement);
+        SCOPED(ir_list) nodes = ir_statement_nodes(statement);
         for (size_t j = 0; j < nodes.count; j++) {
             const struct ir_node *node = nodes.items[j];
             count_operations(node, scalars, &work);
             if (node->op == IR_LOAD && traffic[node->tensor->number].written == 0)
                 traffic[node->tensor->number].read += ir_estimate_count(node, scalars, INFINITY);
         }
-        free(nodes.items);
         struct traffic *target = &traffic[statement->target->tensor->number];
         double stores = ir_estimate_count(statement->target, scalars, 1);
         if (statement->adds && target->written == 0)

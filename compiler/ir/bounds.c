@@ -124,7 +124,7 @@ static void bound_atom(const struct ir_node *atom, bool upper, struct polynomial
         polynomial_add_constant(out, -upper);
     } else if (atom->op == IR_SCALAR) {
         double limit = upper ? atom->tensor->high : atom->tensor->low;
-        polynomial_set_constant(out, ir_truncate(limit));
+        polynomial_set_constant(out, value_of_float(limit).i);
         out->broken = !(fabs(limit) < 0x1p53);
     } else if (atom->op == IR_DIV || atom->op == IR_MOD) {
         bound_quotient(atom, upper, out);

@@ -60,7 +60,7 @@ static void format_operator(const struct ir_node *node, int precedence, struct b
     bool compares = precedence == BINDS_ORDER;
     bool right_shows = unconverted(right) == right && !(right->op == IR_NUMBER && right->integer);
     (right_shows ? format_bare : format)(node->args[0], precedence + compares, out);
-    buf_printf(out, " %s ", ir_op_text(node->op));
+    buf_printf(out, " %s ", op_table[node->op].text);
     format_bare(right, precedence + 1, out);
 }
 
@@ -103,11 +103,11 @@ static void format_operand(const struct ir_node *node, struct buf *out)
         break;
     case IR_NEG:
     case IR_NOT:
-        buf_puts(out, ir_op_text(node->op));
+        buf_puts(out, op_table[node->op].text);
         format(node->args[0], BINDS_UNARY, out);
         break;
     default:
-        format_call(ir_op_text(node->op), node, out);
+        format_call(op_table[node->op].text, node, out);
     }
 }
 

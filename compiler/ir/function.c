@@ -63,11 +63,9 @@ int ir_function_find(const char *name)
 int ir_function_from_c(const char *name)
 {
     for (int i = 0; ir_functions[i].name; i++) {
-        struct strvec aliases = {0};
+        SCOPED(strvec) aliases = {0};
         strvec_split(&aliases, ir_functions[i].aliases ? ir_functions[i].aliases : "", " ");
-        bool found = text_equal(ir_functions[i].in_c, name) || strvec_contains(&aliases, name);
-        strvec_release(&aliases);
-        if (found)
+        if (text_equal(ir_functions[i].in_c, name) || strvec_contains(&aliases, name))
             return i;
     }
     return -1;

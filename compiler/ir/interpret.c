@@ -71,7 +71,7 @@ static void write_cell(enum element type, char *to, union cell cell, bool real)
     else if (type == ELEMENT_BOOL)
         element_store_int(type, to, real ? cell.real != 0 : cell.integer != 0);
     else
-        element_store_int(type, to, real ? ir_truncate(cell.real) : cell.integer);
+        element_store_int(type, to, real ? value_of_float(cell.real).i : cell.integer);
 }
 
 static void report_outside(struct machine *machine, const struct ir_node *load, unsigned axis,
@@ -79,7 +79,7 @@ static void report_outside(struct machine *machine, const struct ir_node *load, 
 {
     if (machine->failed)
         return;
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     ir_format_node(load, &text);
     buf_printf(&text, " has subscript %" PRId64 " on an axis of %" PRId64, subscript,
                machine->tensors[load->tensor->number].extents[axis]);
@@ -89,7 +89,6 @@ static void report_outside(struct machine *machine, const struct ir_node *load, 
                    machine->indices[index->integer] + (index == machine->moving ? lane : 0));
     }
     error_set(machine->err, ERROR_INPUT, "line %u: %s", machine->statement->line, buf_str(&text));
-    buf_release(&text);
     machine->failed = true;
 }
 
@@ -354,13 +353,13 @@ static int lay_out(struct machine *machine, const struct ir_tensor *tensor)
         int64_t extent = evaluate_one(machine, tensor->extents[i]).integer;
         storage->extents[i] = extent > 0 ? extent : 0;
         storage->strides[i] = tensor->strides[i] ? evaluate_one(machine, tensor->strides[i]).integer
-                                                 : ir_truncate(dense);
+                                                 : value_of_float(dense).i;
         if (storage->strides[i] < 0)
             return error_set(machine->err, ERROR_INPUT, "'%s' has a negative stride", tensor->name);
         dense *= (double)storage->extents[i];
         span += (double)(storage->extents[i] - 1) * (double)storage->strides[i];
     }
-    storage->length = dense > 0 ? ir_truncate(span) : 0;
+    storage->length = dense > 0 ? value_of_float(span).i : 0;
     if (tensor->role == IR_ROLE_TEMPORARY && span <= (double)MAX_ELEMENTS)
         machine->temporary_elements += storage->length;
     if (tensor->role != IR_ROLE_INPUT &&

@@ -2,7 +2,6 @@
 #include "compiler/ir/ir.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 void ir_free(struct ir *ir)
 {
@@ -19,7 +18,7 @@ const struct ir_tensor *ir_add_temporary(struct ir *ir, const char *name, enum e
 {
     struct ir_tensor *tensor = ir_pool_alloc(ir->pool, sizeof *tensor);
     *tensor = (struct ir_tensor){
-        .name = ir_pool_text(ir->pool, name, strlen(name)),
+        .name = arena_own(&ir->pool->arena, xstrdup(name)),
         .role = IR_ROLE_TEMPORARY,
         .type = type,
         .number = ir->tensor_count,
@@ -62,13 +61,12 @@ const struct ir_node *ir_offset(const struct ir_node *load)
 
 struct ir_list ir_statement_nodes(const struct ir_statement *statement)
 {
-    struct ir_map seen = {0};
+    SCOPED(ir_map) seen = {0};
     struct ir_list nodes = {0};
     ir_collect(statement->value, &seen, &nodes);
     if (statement->condition)
         ir_collect(statement->condition, &seen, &nodes);
     for (unsigned i = 0; i < statement->target->count; i++)
         ir_collect(statement->target->args[i], &seen, &nodes);
-    ir_map_release(&seen);
     return nodes;
 }

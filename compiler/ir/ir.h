@@ -5,7 +5,6 @@
 #include "base/buf.h"
 #include "base/error.h"
 #include "compiler/ir/node.h"
-#include "kernel/algebra/expr.h"
 
 enum {
     IR_MAX_TEXT = 1 << 20

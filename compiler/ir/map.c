@@ -54,6 +54,11 @@ void ir_list_push(struct ir_list *list, const struct ir_node *node)
     *ARRAY_PUSH(list->items, list->count) = node;
 }
 
+void ir_list_release(struct ir_list *list)
+{
+    free(list->items);
+}
+
 bool ir_list_contains(const struct ir_list *list, const struct ir_node *node)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -74,9 +79,8 @@ void ir_collect(const struct ir_node *root, struct ir_map *seen, struct ir_list 
 
 struct ir_list ir_nodes(const struct ir_node *root)
 {
-    struct ir_map seen = {0};
+    SCOPED(ir_map) seen = {0};
     struct ir_list nodes = {0};
     ir_collect(root, &seen, &nodes);
-    ir_map_release(&seen);
     return nodes;
 }

@@ -29,11 +29,6 @@ void *ir_pool_alloc(struct ir_pool *pool, size_t size)
     return arena_own(&pool->arena, xcalloc(1, size + 1));
 }
 
-const char *ir_pool_text(struct ir_pool *pool, const char *text, size_t length)
-{
-    return memcpy(ir_pool_alloc(pool, length + 1), text, length);
-}
-
 static uint64_t number_bits(const struct ir_node *node)
 {
     uint64_t bits;
@@ -238,7 +233,7 @@ const struct ir_node *ir_cast(enum element type, const struct ir_node *value)
     if (real)
         return typed_number(pool, type, rounded(type, number));
     char bytes[8];
-    element_store_int(type, bytes, value->real ? ir_truncate(number) : value->integer);
+    element_store_int(type, bytes, value->real ? value_of_float(number).i : value->integer);
     return ir_integer(pool, element_load_int(type, bytes));
 }
 

@@ -6,7 +6,8 @@
 #define GAIA_COMPILER_IR_NODE_H
 
 #include "base/arena.h"
-#include "kernel/algebra/operator.h"
+#include "base/scoped.h"
+#include "kernel/algebra/expr.h"
 #include "kernel/signature.h"
 
 enum {
@@ -100,7 +101,6 @@ struct ir_pool *ir_pool_new(void);
 void ir_pool_free(struct ir_pool *pool);
 /* Zeroed memory that lives as long as the pool. */
 void *ir_pool_alloc(struct ir_pool *pool, size_t size);
-const char *ir_pool_text(struct ir_pool *pool, const char *text, size_t length);
 
 /* ELEMENT_I64, ELEMENT_F32 or ELEMENT_F64, whichever holds the values of a type in registers. */
 enum element ir_working_type(enum element type);
@@ -145,10 +145,6 @@ bool ir_is_size(const struct ir_node *node);
 
 /* Integers wrap, and division by zero gives 0. */
 int64_t ir_apply_integer(enum ir_op op, int64_t a, int64_t b);
-/* Truncates, and saturates where C leaves the result undefined. */
-int64_t ir_truncate(double value);
-/* The symbol of an operator, or the name of abs, min or max. */
-const char *ir_op_text(enum ir_op op);
 /* "sum" for IR_ADD; NULL for an operator that cannot reduce. */
 const char *ir_reduction_name(enum ir_op op);
 
@@ -162,13 +158,14 @@ const void *ir_map_get(const struct ir_map *map, const struct ir_node *node);
 void ir_map_put(struct ir_map *map, const struct ir_node *node, const void *value);
 void ir_map_release(struct ir_map *map);
 
-/* A list of nodes. `{0}` is an empty one; free `items`. */
+/* A list of nodes. `{0}` is an empty one. */
 struct ir_list {
     const struct ir_node **items;
     size_t count;
 };
 
 void ir_list_push(struct ir_list *list, const struct ir_node *node);
+void ir_list_release(struct ir_list *list);
 bool ir_list_contains(const struct ir_list *list, const struct ir_node *node);
 /* Appends each distinct node under `root`, operands first, unless it is in `seen`, and adds it. */
 void ir_collect(const struct ir_node *root, struct ir_map *seen, struct ir_list *out);

@@ -3,8 +3,6 @@
 
 #include "base/text.h"
 
-#include <math.h>
-
 const char *ir_type_name(enum element type)
 {
     static const char *const names[ELEMENT_COUNT] = {
@@ -37,11 +35,6 @@ enum element ir_exact_type(const struct ir_node *node)
     return node->real ? node->type : ELEMENT_I64;
 }
 
-const char *ir_op_text(enum ir_op op)
-{
-    return op_table[op].text;
-}
-
 const char *ir_reduction_name(enum ir_op op)
 {
     static const char *const names[IR_OP_COUNT] = {
@@ -53,11 +46,4 @@ int64_t ir_apply_integer(enum ir_op op, int64_t a, int64_t b)
 {
     operator_on_integers(op, a, b, &a);
     return a;
-}
-
-int64_t ir_truncate(double value)
-{
-    if (isnan(value))
-        return 0;
-    return value >= 0x1p63 ? INT64_MAX : value <= -0x1p63 ? INT64_MIN : (int64_t)value;
 }

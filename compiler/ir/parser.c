@@ -246,13 +246,11 @@ static void report_fault(const struct reader *in, const char *text, struct error
     int length = (int)fmin(strcspn(text, "\n"), 400);
     const char *raw =
         arena_printf(in->arena, "%s%s%.*s", in->fault, length ? "\n    " : "", length, text);
-    struct buf valid = {0}, shown = {0};
+    SCOPED(buf) valid = {0}, shown = {0};
     text_add_utf8(&valid, raw, strlen(raw));
     text_add_printable(&shown, buf_str(&valid));
     error_set(err, ERROR_INPUT, "line %u:%u: %s", in->fault_position.line,
               in->fault_position.column, buf_str(&shown));
-    buf_release(&valid);
-    buf_release(&shown);
 }
 
 static struct ir *parse(const char *text, bool whole, struct error *err)
@@ -265,7 +263,7 @@ static struct ir *parse(const char *text, bool whole, struct error *err)
     ir->pool = ir_pool_new();
     struct ir_parser parser = {ir, ir->pool, {&ir->pool->arena, .reads_ir = true}};
     struct reader *in = &parser.in;
-    struct buf clauses = {0};
+    SCOPED(buf) clauses = {0};
     reader_start(in, text, (struct position){NULL, 1, 1});
     next_line(in, &clauses);
     struct position kernel_line = in->position;
@@ -279,7 +277,6 @@ static struct ir *parse(const char *text, bool whole, struct error *err)
         reader_fail(in, kernel_line,
                     "no statement assigns an output, which is a buffer parameter without 'const'");
     ir->clauses = arena_own(in->arena, text_trimmed(buf_str(&clauses), clauses.len));
-    buf_release(&clauses);
     free(parser.bindings);
     if (in->fault) {
         report_fault(in, text, err);

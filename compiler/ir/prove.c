@@ -373,12 +373,10 @@ static const struct ir_node *in_steps(const struct ir_facts *facts, const struct
 {
     if (!facts->stepped.count)
         return node;
-    struct ir_map done = {0};
+    SCOPED(ir_map) done = {0};
     for (size_t i = 0; i < facts->stepped.count; i++)
         ir_map_put(&done, facts->stepped.items[i], facts->steps.items[i]);
-    node = ir_rewrite(node, &done, NULL, NULL);
-    ir_map_release(&done);
-    return node;
+    return ir_rewrite(node, &done, NULL, NULL);
 }
 
 bool ir_proves(struct ir_pool *pool, const struct ir_facts *facts, const struct ir_node *given,

@@ -17,7 +17,7 @@ void ir_reference_signature(const struct ir *ir, struct signature *signature)
 int ir_reference_contract(const struct ir *ir, const struct signature *signature,
                           const char *clauses, struct contract *contract, struct error *err)
 {
-    struct buf lengths = {0};
+    SCOPED(buf) lengths = {0};
     for (size_t i = 0; i < ir->parameter_count; i++) {
         if (ir->tensors[i]->role == IR_ROLE_SCALAR)
             continue;
@@ -33,7 +33,6 @@ int ir_reference_contract(const struct ir *ir, const struct signature *signature
         contract_begin_override(contract);
         status = contract_add(contract, texts[i], (struct position){labels[i], 1, 1}, err);
     }
-    buf_release(&lengths);
     return status < 0 ? -1 : contract_finish(contract, false, err);
 }
 
@@ -92,10 +91,9 @@ static int interpret(const struct kernel *kernel, const struct contract *contrac
 {
     if (ir_interpret(kernel->body, args, err) == 0)
         return 0;
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     contract_format_shape(contract, shape, &text);
     error_prefix(err, "at %s", buf_str(&text));
-    buf_release(&text);
     return -1;
 }
 

@@ -54,11 +54,10 @@ const char *ir_statement_fault(const struct ir_statement *statement)
     if (target->tensor->role == IR_ROLE_TEMPORARY &&
         ir_working_type(target->type) != ir_working_type(value->type))
         return "a temporary has not the type of its value";
-    struct ir_list nodes = ir_statement_nodes(statement);
+    SCOPED(ir_list) nodes = ir_statement_nodes(statement);
     bool typed = is_well_typed(target) && !(condition && condition->real);
     for (size_t i = 0; i < nodes.count; i++)
         typed &= is_well_typed(nodes.items[i]);
-    free(nodes.items);
     return typed ? NULL : "the types of an operation do not agree";
 }
 
@@ -67,7 +66,7 @@ const char *ir_fault(const struct ir *ir)
     bool *defined = xcalloc(ir->tensor_count + 1, sizeof *defined);
     const char *fault = NULL;
     for (size_t i = 0; i < ir->statement_count && !fault; i++) {
-        struct ir_list nodes = ir_statement_nodes(&ir->statements[i]);
+        SCOPED(ir_list) nodes = ir_statement_nodes(&ir->statements[i]);
         fault = ir_statement_fault(&ir->statements[i]);
         for (size_t j = 0; j < nodes.count; j++) {
             const struct ir_tensor *tensor = nodes.items[j]->tensor;
@@ -76,7 +75,6 @@ const char *ir_fault(const struct ir *ir)
                 fault = "a temporary is read before it is defined";
         }
         defined[ir->statements[i].target->tensor->number] = true;
-        free(nodes.items);
     }
     free(defined);
     return fault;

@@ -104,11 +104,10 @@ struct operand lift_operator(struct lifter *lifter, const char *spelling, struct
     }
     if (!strcmp(spelling, ">") || !strcmp(spelling, ">="))
         return on_values(lifter, spelling[1] ? IR_LE : IR_LT, b, a, type);
+    if (operator_find(spelling, 2))
+        return on_values(lifter, operator_find(spelling, 2), a, b, type);
     for (enum ir_op op = IR_ADD; op <= IR_SHR; op++)
-        if (!strcmp(spelling, ir_op_text(op)))
-            return on_values(lifter, op, a, b, type);
-    for (enum ir_op op = IR_ADD; op <= IR_SHR; op++)
-        if (text_equal(text_after(spelling, ir_op_text(op)), "="))
+        if (text_equal(text_after(spelling, op_table[op].text), "="))
             return lift_operator(lifter, "=", a, on_values(lifter, op, a, b, type), type);
     return unsupported(lifter, "an operator that the IR lacks");
 }

@@ -126,7 +126,7 @@ static node_ref length_of(struct lifter *lifter, size_t parameter)
         contract_bounds(contract, (int)i, &low, &high);
         bool is_told =
             lifter->variables[i] && !lift_uses_symbol(lifter->variables[i], LIFT_FIRST_SYMBOL);
-        bounded[i] = is_told ? lifter->variables[i] : lift_integer(lifter, ir_truncate(high));
+        bounded[i] = is_told ? lifter->variables[i] : lift_integer(lifter, value_of_float(high).i);
     }
     node_ref node = length ? contract_to_ir(length, lifter->pool, bounded) : NULL;
     return node && !node->real ? node : lifter->one;

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/install.h"
 #include "base/sandbox.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "eval/runner/simulated_program.h"
 #include "sim/environment.h"
@@ -29,7 +30,7 @@ static int add_preload(struct strvec *env, const char *temp, struct error *err)
     char *library = install_path(CAPTURE_LIBRARY), *link = path_join(temp, "recorder.so");
     int status =
         file_exists(library) ? 0 : error_set(err, ERROR_SYSTEM, "'%s' is missing", library);
-    struct buf value = {0};
+    SCOPED(buf) value = {0};
     /* A sanitized recorder needs the sanitizer's runtime to be loaded before all else. */
     Dl_info sanitizer;
     void *entry = dlsym(RTLD_DEFAULT, "__asan_init");
@@ -40,7 +41,6 @@ static int add_preload(struct strvec *env, const char *temp, struct error *err)
         if (text_starts_with(env->items[i], "LD_PRELOAD="))
             buf_printf(&value, ":%s", text_after(env->items[i], "LD_PRELOAD="));
     process_environment_set(env, "LD_PRELOAD", value.data);
-    buf_release(&value);
     free(link);
     free(library);
     return status;
@@ -52,7 +52,7 @@ static int make_environment(struct strvec *env, const struct capture_run *run, c
     process_environment(env, !run->wanted);
     if (run->simulated && simulated_program_environment(env, run->argv[0], err) < 0)
         return -1;
-    struct buf wanted = {0};
+    SCOPED(buf) wanted = {0};
     if (run->wanted)
         strvec_join(run->wanted, " ", &wanted);
     process_environment_set(env, CAPTURE_ENV_WANTED, wanted.data);
@@ -61,7 +61,6 @@ static int make_environment(struct strvec *env, const struct capture_run *run, c
     process_environment_set(env, SIM_ENV_PREFERRED, settings_text(run->settings, SETTING_GPU));
     process_environment_set(env, SIM_ENV_THREADS, settings_text(run->settings, SETTING_JOBS));
     process_environment_set(env, "GAIA_DISABLE", "1");
-    buf_release(&wanted);
     return add_preload(env, temp, err);
 }
 
@@ -87,13 +86,12 @@ static bool copy_entry(const char *from, const char *to, struct allowance *left)
         left->depth++;
         return true;
     }
-    struct buf data = {0};
+    SCOPED(buf) data = {0};
     bool copied = S_ISREG(status.st_mode) && !(status.st_mode & S_IXUSR) &&
                   status.st_size <= MAX_COPIED_FILE && (size_t)status.st_size <= left->bytes &&
                   file_read(from, MAX_COPIED_FILE, &data, NULL) == 0 &&
                   file_write(to, buf_str(&data), data.len, NULL) == 0;
     left->bytes -= copied ? (size_t)status.st_size : 0;
-    buf_release(&data);
     return copied;
 }
 
@@ -101,7 +99,7 @@ static bool copy_entry(const char *from, const char *to, struct allowance *left)
 static void mirror_entries(const char *dir, const char *copy, const char *except,
                            struct allowance *left)
 {
-    struct strvec names = {0};
+    SCOPED(strvec) names = {0};
     (void)dir_list(dir, &names, NULL);
     for (size_t i = 0; i < names.count && i < MAX_MIRRORED_ENTRIES; i++) {
         char *from = path_join(dir, names.items[i]), *to = path_join(copy, names.items[i]);
@@ -112,7 +110,6 @@ static void mirror_entries(const char *dir, const char *copy, const char *except
         free(from);
         free(to);
     }
-    strvec_release(&names);
 }
 
 /*
@@ -144,7 +141,7 @@ static int run_confined(const struct capture_run *run, struct process_spec *spec
         return error_set(err, ERROR_SYSTEM, "there is no folder '%s'", run->dir);
     char *root = path_join(temp, "mirror"), *real = path_absolute(run->dir ? run->dir : ".");
     char *dir = xasprintf("%s%s", root, real);
-    struct sandbox box = {.may_spawn = true, .gpu = !run->simulated};
+    SCOPED(sandbox) box = {.may_spawn = true, .gpu = !run->simulated};
     strvec_push(&box.readable, "/");
     strvec_push(&box.writable, temp);
     process_environment_set(env, "TMPDIR", temp);
@@ -153,7 +150,6 @@ static int run_confined(const struct capture_run *run, struct process_spec *spec
     spec->timeout = settings_number(run->settings, SETTING_RECORD_TIMEOUT);
     spec->output_limit = OUTPUT_BYTES;
     int status = mirror(real, root, NULL, err) < 0 ? -1 : sandbox_run(&box, spec, result, err);
-    sandbox_release(&box);
     free(dir);
     free(real);
     free(root);
@@ -162,24 +158,20 @@ static int run_confined(const struct capture_run *run, struct process_spec *spec
 
 static void collect(struct capture *capture, const char *records)
 {
-    struct strvec names = {0};
-    (void)dir_list(records, &names, NULL);
-    for (size_t i = 0; i < names.count; i++) {
-        char *path = path_join(records, names.items[i]);
-        struct buf data = {0};
-        if (file_read(path, FILE_MAX_BYTES, &data, NULL) == 0)
+    SCOPED(strvec) paths = {0};
+    dir_match(records, "*", &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        SCOPED(buf) data = {0};
+        if (file_read(paths.items[i], FILE_MAX_BYTES, &data, NULL) == 0)
             capture_add(capture, buf_str(&data), data.len);
-        buf_release(&data);
-        free(path);
     }
-    strvec_release(&names);
 }
 
 static void describe_ending(const struct process_result *result, struct buf *out)
 {
     process_result_describe(result, out);
     const struct buf *output = result->err.len ? &result->err : &result->out;
-    struct strvec lines = {0};
+    SCOPED(strvec) lines = {0};
     strvec_split(&lines, buf_str(output), "\n");
     if (lines.count) {
         char *last = lines.items[lines.count - 1];
@@ -187,7 +179,6 @@ static void describe_ending(const struct process_result *result, struct buf *out
         buf_puts(out, ", after: ");
         text_add_printable(out, last);
     }
-    strvec_release(&lines);
 }
 
 /* The ranks of a job on other hosts share the working folder, but not TMPDIR. */
@@ -207,8 +198,8 @@ int capture_run(struct capture *capture, const struct capture_run *run, struct b
                 struct error *err)
 {
     char *temp = tempdir_make(err), *records = temp ? make_records_dir(run, temp, err) : NULL;
-    struct strvec env = {0};
-    struct process_result result = {0};
+    SCOPED(strvec) env = {0};
+    SCOPED(process_result) result = {0};
     int status = records ? make_environment(&env, run, temp, records, err) : -1;
     struct process_spec spec = {.argv = run->argv, .env = env.items, .inherit = !run->wanted};
     if (status == 0)
@@ -224,8 +215,6 @@ int capture_run(struct capture *capture, const struct capture_run *run, struct b
         describe_ending(&result, ending);
     if (records)
         dir_remove(records);
-    process_result_release(&result);
-    strvec_release(&env);
     free(records);
     tempdir_remove(temp);
     return status;

@@ -5,6 +5,7 @@
  */
 #include "eval/record/signatures.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/code_object/demangle.h"
 
@@ -16,7 +17,7 @@
 void signatures_format(const struct kernel *kernel, struct buf *out)
 {
     const struct signature *signature = &kernel->signature;
-    struct buf line = {0};
+    SCOPED(buf) line = {0};
     buf_printf(&line, "%s %d%d%d", kernel->symbol, signature->reads_grid_axis[0],
                signature->reads_grid_axis[1], signature->reads_grid_axis[2]);
     for (size_t i = 0; i < signature->count; i++) {
@@ -34,7 +35,6 @@ void signatures_format(const struct kernel *kernel, struct buf *out)
     buf_putc(&line, '\n');
     if (!strstr(buf_str(out), line.data))
         buf_puts(out, line.data);
-    buf_release(&line);
 }
 
 /* A parameter with room for `count` fields and none in it yet. */
@@ -52,7 +52,7 @@ static struct parameter *add_parameter(struct signature *signature, const char *
 
 static bool parse_field(struct parameter *parameter, const char *text)
 {
-    struct strvec parts = {0};
+    SCOPED(strvec) parts = {0};
     strvec_split(&parts, text, ",");
     uint64_t offset;
     enum element element = parts.count == 3 ? element_find(parts.items[1]) : ELEMENT_COUNT;
@@ -61,13 +61,12 @@ static bool parse_field(struct parameter *parameter, const char *text)
     if (valid)
         parameter->fields[parameter->field_count++] =
             (struct field){xstrdup(parts.items[0] + 1), element, offset};
-    strvec_release(&parts);
     return valid;
 }
 
 static bool parse_parameter(struct signature *signature, const char *text)
 {
-    struct strvec parts = {0};
+    SCOPED(strvec) parts = {0};
     strvec_split(&parts, text, ":");
     uint64_t size;
     bool valid = parts.count >= 3 && text_to_uint(parts.items[2], &size) && size > 0 &&
@@ -77,13 +76,12 @@ static bool parse_parameter(struct signature *signature, const char *text)
               : NULL;
     for (size_t i = 3; i < parts.count && valid; i++)
         valid = parse_field(parameter, parts.items[i]);
-    strvec_release(&parts);
     return valid;
 }
 
 bool signatures_find(const char *lines, const char *symbol, struct signature *signature)
 {
-    struct strvec all = {0}, words = {0};
+    SCOPED(strvec) all = {0}, words = {0};
     strvec_split(&all, lines, "\n");
     for (size_t i = 0; i < all.count && !words.count; i++) {
         const char *rest = text_after(all.items[i], symbol);
@@ -97,8 +95,6 @@ bool signatures_find(const char *lines, const char *symbol, struct signature *si
         valid = parse_parameter(signature, words.items[i]);
     if (!valid)
         signature_release(signature);
-    strvec_release(&words);
-    strvec_release(&all);
     return valid;
 }
 

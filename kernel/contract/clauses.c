@@ -102,14 +102,13 @@ static struct contract_buffer *read_buffer(struct reader *reader)
     if (reader->kind != TOKEN_NAME) {
         reader_expected(reader, "a buffer's name");
     } else if (signature && (index < 0 || !signature->parameters[index].is_pointer)) {
-        struct buf names = {0};
+        SCOPED(buf) names = {0};
         for (size_t i = 0; i < signature->count; i++)
             if (signature->parameters[i].is_pointer)
                 buf_printf(&names, "%s%s", names.len ? ", " : "", signature->parameters[i].name);
         reader_fail(reader, reader->position,
                     "'%s' is not a pointer parameter (the kernel has: %s)", reader->token,
                     names.len ? names.data : "none");
-        buf_release(&names);
     }
     reader_next(reader);
     return &contract->buffers[reader->fault ? 0 : index];

@@ -10,7 +10,7 @@
 int contract_fail(struct error *err, struct position position, const char *example, const char *fmt,
                   ...)
 {
-    struct buf cause = {0};
+    SCOPED(buf) cause = {0};
     va_list args;
     va_start(args, fmt);
     buf_vprintf(&cause, fmt, args);
@@ -18,7 +18,6 @@ int contract_fail(struct error *err, struct position position, const char *examp
     error_set(err, ERROR_INPUT, "%s:%u:%u: %s%s%s", position.file ? position.file : "contract",
               position.line, position.column, buf_str(&cause), example ? "\n  example: " : "",
               example ? example : "");
-    buf_release(&cause);
     return -1;
 }
 
@@ -108,7 +107,7 @@ static bool is_stated(const struct contract *contract, int first, int count)
 bool contract_is_complete(const struct contract *contract, bool geometry, struct buf *missing)
 {
     const struct signature *signature = contract->signature;
-    struct strvec gaps = {0};
+    SCOPED(strvec) gaps = {0};
     for (size_t i = 0; i < contract->variable_count; i++)
         if (contract->variables[i].kind == VARIABLE_SCALAR && !is_stated(contract, (int)i, 1))
             strvec_pushf(&gaps, "a range for '%s'", contract->variables[i].name);
@@ -123,9 +122,7 @@ bool contract_is_complete(const struct contract *contract, bool geometry, struct
         strvec_push(&gaps, "block(...)");
     if (missing)
         strvec_join(&gaps, ", ", missing);
-    bool complete = !gaps.count;
-    strvec_release(&gaps);
-    return complete;
+    return !gaps.count;
 }
 
 variable_set domain_uses(const struct variable *variable)
@@ -358,10 +355,9 @@ static int rebuild(struct contract *copy, const struct contract *from, const cha
     contract_init(copy, from->signature);
     for (size_t i = copy->variable_count; i < from->variable_count; i++)
         contract_add_variable(copy, from->variables[i].name, VARIABLE_FREE, start);
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     contract_format(from, &text);
     int status = contract_add(copy, buf_str(&text), start, err);
-    buf_release(&text);
     contract_begin_override(copy);
     if (status < 0 || contract_add(copy, more, start, err) < 0)
         return -1;

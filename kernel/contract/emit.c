@@ -62,7 +62,7 @@ static void emit_check(const char *test, const char *why, struct buf *out)
 
 void contract_emit_checks(const struct contract *contract, struct buf *out)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     for (size_t i = 0; i < contract->variable_count; i++)
         if (contract->variables[i].kind == VARIABLE_LET)
             buf_printf(out, "    const long long v%zu = %s;\n    (void)v%zu;\n", i,
@@ -72,12 +72,11 @@ void contract_emit_checks(const struct contract *contract, struct buf *out)
         if (variable->kind == VARIABLE_FREE ||
             (variable->domain != DOMAIN_RANGE && variable->domain != DOMAIN_VALUES))
             continue;
-        struct buf why = {0};
+        SCOPED(buf) why = {0};
         buf_printf(&why, "%soutside %s=", variable->kind == VARIABLE_GEOMETRY ? "geometry " : "",
                    variable->name);
         domain_format(variable, &why);
         emit_check(domain_code(&arena, contract, contract->order[i]), why.data, out);
-        buf_release(&why);
     }
     for (size_t i = 0; i < contract->condition_count; i++)
         if (contract_is_visible(contract, contract->conditions[i]))
@@ -99,5 +98,4 @@ void contract_emit_checks(const struct contract *contract, struct buf *out)
     }
     emit_check("v0 > 0 && v1 > 0 && v2 > 0 && v3 > 0 && v4 > 0 && v5 > 0 && v3 * v4 * v5 <= 1024",
                "geometry cannot be launched", out);
-    arena_release(&arena);
 }

@@ -104,7 +104,7 @@ static void add_at(const struct contract *contract, const struct contract_at *at
 void contract_format(const struct contract *contract, struct buf *out)
 {
     const struct parameter *parameters = contract->signature->parameters;
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     /* Lets come first and in order, since their order is that of gaia_launch's arguments. */
     for (int lets = 1; lets >= 0; lets--)
         for (size_t i = CONTRACT_GEOMETRY_COUNT; i < contract->variable_count; i++)
@@ -128,7 +128,6 @@ void contract_format(const struct contract *contract, struct buf *out)
     for (size_t i = 0; i < contract->at_count; i++)
         add_at(contract, &contract->ats[i], &text);
     buf_puts(out, buf_str(&text) + (text.len > 0));
-    buf_release(&text);
 }
 
 void contract_format_shape(const struct contract *contract, const struct shape *shape,

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/random.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "eval/record/capture_format.h"
 #include "kernel/code_object/bundle.h"
@@ -109,11 +110,10 @@ static void *runtime_function(const char *name)
 static void emit(enum capture_type type, const struct kernel *kernel, const void *data, size_t size)
 {
     struct capture_record record = {type, kernel->number, size};
-    struct buf out = {0};
+    SCOPED(buf) out = {0};
     buf_add(&out, &record, sizeof record);
     buf_add(&out, data, size);
     (void)fd_write_all(recorder.fd, out.data, out.len);
-    buf_release(&out);
 }
 
 /* A forked child starts a file of its own. */
@@ -182,7 +182,7 @@ static void *end_when_quiet(void *unused)
 static bool note_if_wanted(const struct kernel *kernel)
 {
     const char *list = getenv(CAPTURE_ENV_WANTED);
-    struct strvec wanted = {0};
+    SCOPED(strvec) wanted = {0};
     strvec_split(&wanted, list ? list : "", " ");
     bool is_listed = strvec_contains(&wanted, kernel->symbol);
     pthread_t thread;
@@ -190,7 +190,6 @@ static bool note_if_wanted(const struct kernel *kernel)
     if (is_listed && ++recorder.wanted_seen == wanted.count &&
         pthread_create(&thread, NULL, end_when_quiet, NULL) == 0)
         pthread_detach(thread);
-    strvec_release(&wanted);
     return is_listed || !list;
 }
 
@@ -202,12 +201,11 @@ static void announce(struct kernel *kernel)
     struct link_map *module = NULL;
     dladdr1(kernel->fat_binary, &info, (void **)&module, RTLD_DL_LINKMAP);
     char *path = path_absolute(module && *module->l_name ? module->l_name : "/proc/self/exe");
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     buf_printf(&text, "%s%c%s%c%s%c", kernel->symbol, 0, path, 0, target, 0);
     kernel->is_announced = true;
     kernel->number = recorder.announced++;
     emit(CAPTURE_KERNEL, kernel, text.data, text.len);
-    buf_release(&text);
     free(path);
     if (note_if_wanted(kernel))
         describe(kernel, target);
@@ -276,12 +274,11 @@ static uint32_t note_shape(struct kernel *kernel, const struct capture_geometry 
     bool snapshot = may_wait && !alike && kernel->snapshot_count < MAX_SNAPSHOTS &&
                     CALL(hipStreamSynchronize, stream) == 0;
     kernel->snapshot_count += snapshot;
-    struct buf out = {0};
+    SCOPED(buf) out = {0};
     buf_add(&out, geometry, sizeof *geometry);
     for (size_t i = 0; i < kernel->arg_count; i++)
         add_argument(&out, &kernel->args[i], args[i], snapshot, stream);
     emit(CAPTURE_SHAPE, kernel, out.data, out.len);
-    buf_release(&out);
     *ARRAY_PUSH(kernel->shapes, kernel->shape_count) = shape;
     recorder.last_news = clock_now();
     return (uint32_t)kernel->shape_count - 1;
