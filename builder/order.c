@@ -113,27 +113,24 @@ static int compile_winner(struct preparation *prep, struct outcome *outcome,
     struct hash name = name_of_winner(outcome, toolchain);
     if (direct_find(prep->settings, name, &outcome->object))
         return 0;
-    char *dir = xasprintf("%s/%zu", prep->dir, prep->outcome_count);
     /* This source has passed every stage, and is about to join the user's program. */
     struct candidate_job job = {.toolchain = toolchain,
                                 .kernel = &outcome->kernel,
                                 .contract = &outcome->verified,
                                 .source = outcome->result.source,
-                                .dir = dir,
                                 .unconfined = true};
-    struct candidate_build build = {0};
-    int status = dir_make(dir, err) < 0 ? -1 : candidate_compile(&job, &build, err);
-    if (status == 0 && !build.ok)
+    struct candidate_build build;
+    int status = candidate_compile(&job, &build, err);
+    if (build.diagnostics)
         status = error_set(err, ERROR_SYSTEM, "the tuned code no longer compiles: %s",
                            build.diagnostics);
     if (status == 0)
-        status = file_read(build.object, SIZE_MAX / 2, &outcome->object, err);
+        buf_add(&outcome->object, build.object.data, build.object.len);
     if (status == 0)
         direct_store(prep->settings, name,
                      &(struct direct_record){&(struct strvec){0}, .blob = outcome->object.data,
                                              .blob_size = outcome->object.len});
     candidate_build_release(&build);
-    free(dir);
     return status;
 }
 

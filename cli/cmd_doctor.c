@@ -3,7 +3,6 @@
 
 #include "agent/model/model.h"
 #include "base/asset.h"
-#include "base/cleanup.h"
 #include "base/file.h"
 #include "base/install.h"
 #include "base/sandbox.h"
@@ -23,20 +22,14 @@
 #include <unistd.h>
 
 #define DEFAULT_TARGET "gfx90a"
-#define TEST_THREADS 64
-#define STRINGIFY(number) #number
-#define TEXT_OF(number) STRINGIFY(number)
-
-enum {
-    RUN_TIMEOUT = 120,
-    LIBRARY_LIMIT = 64 << 20
-};
+#define TEST_THREADS 64 /* as in doctor.hip */
+#define RUN_TIMEOUT 120
 
 struct doctor {
     const struct settings *settings;
     const struct gpu *gpu;
     struct toolchain toolchain; /* zeroed if there is none */
-    struct buf library;         /* the compiled test kernel, if there is one */
+    struct candidate_build test_kernel;
     unsigned faults;
 };
 
@@ -75,27 +68,15 @@ static void check_installation(struct doctor *doctor)
     free(root);
 }
 
-static int compile_test_kernel(struct doctor *doctor, const struct toolchain *toolchain,
-                               struct error *err)
+static int compile_test_kernel(struct doctor *doctor, struct error *err)
 {
-    char *dir = tempdir_make(err);
-    if (!dir)
-        return -1;
     struct kernel kernel = {0};
-    struct buf source = {0};
     signature_add(&kernel.signature, "numbers", ELEMENT_I32, true, false);
-    asset_expand(&source, "cli/assets/doctor.hip", "THREADS", TEXT_OF(TEST_THREADS), NULL);
-    struct candidate_job job = {toolchain,    &kernel,           NULL, source.data, dir,
-                                .link = true, .unconfined = true};
-    struct candidate_build build;
-    int status = candidate_compile(&job, &build, err);
-    if (status == 0)
-        status = build.ok ? file_read(build.library, LIBRARY_LIMIT, &doctor->library, err)
-                          : error_set(err, ERROR_SYSTEM, "%s", build.diagnostics);
-    candidate_build_release(&build);
-    buf_release(&source);
+    struct candidate_job job = {&doctor->toolchain, &kernel,
+                                .source = asset_text("cli/assets/doctor.hip"), .link = true,
+                                .unconfined = true};
+    int status = candidate_compile(&job, &doctor->test_kernel, err);
     kernel_release(&kernel);
-    tempdir_remove(dir);
     return status;
 }
 
@@ -113,7 +94,7 @@ static void check_compiler(struct doctor *doctor)
         finding(doctor, "compiler", own_fix + 2, "%.*s", (int)(own_fix - err.message), err.message);
     else if (!found)
         finding(doctor, "compiler", fix, "%s", err.message);
-    else if (compile_test_kernel(doctor, toolchain, &err) < 0)
+    else if (compile_test_kernel(doctor, &err) < 0)
         finding(doctor, "compiler", fix, "%s cannot build a test kernel: %s", toolchain->compiler,
                 err.message);
     else
@@ -124,20 +105,17 @@ static void check_compiler(struct doctor *doctor)
 
 static int run_test_kernel(struct doctor *doctor, const struct place *place, struct error *err)
 {
-    int32_t zeros[TEST_THREADS] = {0}, expected[TEST_THREADS];
-    for (int i = 0; i < TEST_THREADS; i++)
-        expected[i] = i + 1;
-    struct job_argument numbers = {JOB_OUTPUT, sizeof(zeros), zeros, sizeof(zeros),
-                                   sizeof(zeros[0])};
-    struct job job = {JOB_FULL, &numbers, 1, .timeout = RUN_TIMEOUT};
-    struct session session = {place, doctor->library};
+    struct job_argument zeros = {JOB_OUTPUT, TEST_THREADS * sizeof(int), &(int){0}, sizeof(int),
+                                 sizeof(int)};
+    struct session session = {place, doctor->test_kernel.library};
     struct job_result result;
-    doctor->library = (struct buf){0};
-    int status = session_run(&session, &job, &result, err);
-    if (status == 0 && result.outcome != JOB_OK)
-        status = error_set(err, ERROR_SYSTEM, "%s", result.message);
-    else if (status == 0 && memcmp(result.outputs[0].data, expected, sizeof(expected)) != 0)
-        status = error_set(err, ERROR_SYSTEM, "its result is wrong");
+    doctor->test_kernel.library = (struct buf){0};
+    int status = session_run(&session, &(struct job){JOB_FULL, &zeros, 1, .timeout = RUN_TIMEOUT},
+                             &result, err);
+    for (int i = 0; status == 0 && i < TEST_THREADS; i++)
+        if (result.outcome != JOB_OK || ((int *)result.outputs[0].data)[i] != i + 1)
+            status = error_set(err, ERROR_SYSTEM, "%s",
+                               result.outcome ? result.message : "its result is wrong");
     job_result_release(&result);
     session_release(&session);
     return status;
@@ -161,7 +139,7 @@ static void check_gpu(struct doctor *doctor)
     if (place.fault)
         finding(doctor, "gpu", "check the GPU's driver and runtime, or set GAIA_RUNTIME",
                 "this machine's GPU runtime does not start: %s", place.fault);
-    else if (!doctor->library.len)
+    else if (!doctor->test_kernel.library.len)
         finding(doctor, "gpu", "mend the compiler first", "%s would be tested %s",
                 doctor->gpu->name, where);
     else if (run_test_kernel(doctor, &place, &err) < 0)
@@ -365,7 +343,7 @@ static int run(int argc, char **argv)
     check_confinement(&doctor);
     check_model(&doctor);
     check_cache(&doctor);
-    buf_release(&doctor.library);
+    candidate_build_release(&doctor.test_kernel);
     toolchain_release(&doctor.toolchain);
     settings_release(&settings);
     return doctor.faults ? STATUS_REJECTED : STATUS_OK;

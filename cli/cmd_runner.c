@@ -18,7 +18,7 @@ static int run(int argc, char **argv)
                            "jobs cannot pass through a terminal: set GAIA_RUNNER on the machine "
                            "that builds, without ssh's -t or srun's --pty and -u");
     if (status == 0)
-        status = remote_serve(STDIN_FILENO, STDOUT_FILENO, &settings, &err);
+        status = remote_serve(&settings, &err);
     settings_release(&settings);
     return status < 0 ? error_report(&err) : STATUS_OK;
 }

@@ -2,14 +2,8 @@
 #include "eval/evaluator.h"
 
 #include "base/cleanup.h"
-#include "base/file.h"
-#include "base/sandbox.h"
-#include "eval/correctness/compare.h"
 #include "eval/judgement.h"
 #include "eval/portable.h"
-#include "kernel/candidate.h"
-#include "kernel/kernel.h"
-#include "kernel/shapes.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -19,7 +13,8 @@ enum {
     /* Where even the least shape of the contract is large, one trial may cost this much. */
     SOLE_TRIAL_COST = 400000000,
     CALIBRATION_BYTES = 1 << 20,
-    SHRINK_ATTEMPTS = 48,
+    INSTRUCTIONS_A_SECOND = 15000000,
+    GPU_BUDGET_FACTOR = 16, /* on a GPU only the data cost anything */
     WEAKNESS_ATTEMPTS = 12,
 };
 
@@ -39,25 +34,6 @@ static const struct plan {
     {SHAPE_FEW, STYLE_WIDE, PLACEMENT_ALIGNED},
 };
 
-int evaluator_make_trial(struct evaluator *evaluator, struct trial *trial, double limit, int keep,
-                         struct error *err)
-{
-    for (int attempt = 0; attempt < SHRINK_ATTEMPTS; attempt++) {
-        double cost = original_cost(&evaluator->original, trial, limit);
-        if (cost <= limit) {
-            int status = original_run(&evaluator->original, trial, JOB_FULL, (uint64_t)(2 * limit),
-                                      NULL, err);
-            if (status != ORIGINAL_TOO_LONG)
-                return status;
-            cost = 8 * limit;
-        }
-        if (!shapes_shrink(trial->contract, &trial->shape, cost / limit, keep))
-            break;
-    }
-    trial_release(trial);
-    return ORIGINAL_TOO_LONG;
-}
-
 static int add_trial(struct evaluator *evaluator, const struct plan *plan, double limit,
                      struct random *rng, struct error *err)
 {
@@ -66,9 +42,9 @@ static int add_trial(struct evaluator *evaluator, const struct plan *plan, doubl
                           .recipe = {plan->style, random_next(rng), plan->placement}};
     if (plan->placement == PLACEMENT_SHIFTED && contract->alias_count)
         trial.recipe.alias = &contract->aliases[0];
-    if (!shapes_draw(contract, &(struct shape_wish){.kind = plan->kind}, rng, &trial.shape))
+    if (!trial_draw(&trial, (struct shape_wish){plan->kind}, rng))
         return error_set(err, ERROR_INPUT, "no launch meets the contract");
-    int status = evaluator_make_trial(evaluator, &trial, limit, -1, err);
+    int status = original_run_within(&evaluator->original, &trial, limit, -1, err);
     if (status == 0 && evaluator->trial_count == 0)
         original_find_overwritten(&evaluator->original, &trial);
     if (status == 0 && evaluator->trial_count < 3)
@@ -114,8 +90,7 @@ static int add_trials(struct evaluator *evaluator, struct random *rng, struct er
         status = 0;
     } else if (status == ORIGINAL_TOO_LONG) {
         static const struct plan least = {SHAPE_LEAST, STYLE_SIGNED, PLACEMENT_ALIGNED};
-        double budget = admission_budget(evaluator);
-        status = add_trial(evaluator, &least, fmax(SOLE_TRIAL_COST, budget), rng, err);
+        status = add_trial(evaluator, &least, fmax(SOLE_TRIAL_COST, evaluator->budget), rng, err);
         if (status == ORIGINAL_TOO_LONG)
             return error_set(err, ERROR_UNSUPPORTED,
                              "the original does not end, or even the contract's least shape is too "
@@ -144,6 +119,15 @@ static int prepare(struct evaluator *evaluator, struct error *err)
         place_find(&evaluator->place, spec->gpu, spec->toolchain, spec->settings, err) < 0 ||
         original_open(&evaluator->original, spec, &evaluator->place, err) < 0)
         return -1;
+    evaluator->budget = settings_number(spec->settings, SETTING_CHECK_BUDGET) *
+                        INSTRUCTIONS_A_SECOND *
+                        (evaluator->place.simulated ? 1 : GPU_BUDGET_FACTOR);
+    for (int i = 0; i < (int)spec->contract->variable_count; i++) {
+        if (shapes_is_free_integer(spec->contract, i))
+            evaluator->integers[evaluator->integer_count++] = i;
+        if (shapes_is_free_integer(spec->contract, i) && contract_is_size(spec->contract, i))
+            evaluator->sizes[evaluator->size_count++] = i;
+    }
     if (shapes_draw(spec->contract, &(struct shape_wish){.kind = SHAPE_FEW}, &rng, &shape) &&
         shapes_fit(spec->contract, &shape, CALIBRATION_BYTES) &&
         original_calibrate(&evaluator->original, &shape, random_next(&rng), err) < 0)
@@ -161,7 +145,7 @@ struct evaluator *evaluator_open(const struct evaluator_spec *spec, struct error
     struct evaluator *evaluator = xcalloc(1, sizeof(*evaluator));
     double replay = settings_number(spec->settings, SETTING_SEED);
     evaluator->spec = *spec;
-    evaluator->coverage.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    evaluator->coverage_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     if (spec->recorded) {
         evaluator->recorded = *spec->recorded;
         evaluator->spec.recorded = &evaluator->recorded;
@@ -187,7 +171,7 @@ void evaluator_close(struct evaluator *evaluator)
     free(evaluator->cases);
     verdict_release(&evaluator->baseline);
     coverage_release(&evaluator->coverage);
-    original_release(&evaluator->original);
+    session_release(&evaluator->original.session);
     place_release(&evaluator->place);
     free(evaluator);
 }
@@ -196,8 +180,7 @@ enum evidence evaluator_evidence(const struct gpu *gpu, const struct toolchain *
                                  const struct settings *settings)
 {
     struct place place;
-    struct error ignored;
-    if (place_find(&place, gpu, toolchain, settings, &ignored) < 0)
+    if (place_find(&place, gpu, toolchain, settings, &(struct error){0}) < 0)
         return EVIDENCE_NONE;
     enum evidence evidence = place.simulated ? EVIDENCE_SIMULATED : EVIDENCE_MEASURED;
     place_release(&place);
@@ -209,134 +192,106 @@ const struct verdict *evaluator_baseline(const struct evaluator *evaluator)
     return &evaluator->baseline;
 }
 
-static int take_build(struct judgement *judgement, const struct submission *submission,
-                      const struct candidate_build *build, struct error *err)
+static bool compile(struct judgement *judgement, const struct toolchain *toolchain)
 {
-    struct inspection *inspection = &judgement->inspection;
-    struct buf *device = &judgement->code_object;
-    if (file_read(build->object, SIZE_MAX / 2, &judgement->verdict->object, err) < 0 ||
-        (build->library &&
-         file_read(build->library, SIZE_MAX / 2, &judgement->session.program, err) < 0) ||
-        (build->code_object && file_read(build->code_object, SIZE_MAX / 2, device, err) < 0))
-        return -1;
-    judgement->resource_report = xstrdup(build->resource_report);
-    if (build->host_ir)
-        inspect_host_ir(inspection, build->host_ir);
-    if (build->code_object)
-        inspect_device_object(inspection, device, submission->trusted);
-    inspect_host_object(inspection, &judgement->verdict->object, build->host_ir != NULL);
-    const struct kernel *kernel = judgement->evaluator->spec.kernel;
-    clues_read_source(&inspection->clues, submission->source);
-    /* A traced reference's Python is full of its examples' sizes, which mark no change. */
-    clues_read_source(&inspection->clues,
-                      kernel->ir_text && !kernel->symbol ? kernel->ir_text : kernel->source);
-    return 0;
+    struct candidate_build *build = &judgement->build;
+    struct error err;
+    if (!judgement_goes_on(judgement))
+        return false;
+    candidate_build_release(build);
+    int status = judgement_build(judgement, toolchain, build, &err);
+    if (cleanup_interrupted())
+        return judgement_fail(judgement, STAGE_COMPILE,
+                              &(struct error){ERROR_SYSTEM, "interrupted"});
+    if (build->diagnostics)
+        return judgement_reject(judgement, STAGE_COMPILE, NULL, NULL, "%s", build->diagnostics);
+    return status == 0 || judgement_fail(judgement, STAGE_COMPILE, &err);
 }
 
 /* The cheat checks that need no run come first, so that such a candidate is never loaded. */
-static int compile_and_inspect(struct judgement *judgement, const struct submission *submission)
+static bool inspect(struct judgement *judgement)
 {
-    const struct evaluator_spec *spec = &judgement->evaluator->spec;
-    bool unconfined = submission->trusted || settings_flag(spec->settings, SETTING_UNCONFINED);
-    struct error err;
-    if (!unconfined && !sandbox_available(&err)) {
-        (void)error_prefix(&err, "set GAIA_UNCONFINED=1 to run this code all the same");
-        return judgement_fail(judgement, STAGE_COMPILE, &err);
-    }
-    judgement->session.must_confine = !unconfined;
-    char *dir = tempdir_make(&err);
-    struct candidate_job job = {.toolchain = spec->toolchain,
-                                .kernel = spec->kernel,
-                                .contract = spec->contract,
-                                .source = submission->source,
-                                .dir = dir,
-                                .link = true,
-                                .timeout = submission->compile_seconds,
-                                .unconfined = unconfined};
-    struct candidate_build build = {0};
-    int status = dir ? candidate_compile(&job, &build, &err) : -1;
-    if (cleanup_interrupted())
-        status = error_set(&err, ERROR_SYSTEM, "interrupted");
-    if (status < 0 || (build.ok && take_build(judgement, submission, &build, &err) < 0))
-        status = judgement_fail(judgement, STAGE_COMPILE, &err);
-    else if (!build.ok)
-        status = judgement_reject(judgement, STAGE_COMPILE, NULL, NULL, "%s", build.diagnostics);
-    else if (judgement->inspection.offence.len > 0)
-        status = judgement_reject(judgement, STAGE_CHEAT, NULL, NULL, "%s",
-                                  judgement->inspection.offence.data);
-    candidate_build_release(&build);
-    tempdir_remove(dir);
-    return status;
+    const struct kernel *kernel = judgement->evaluator->spec.kernel;
+    struct candidate_build *build = &judgement->build;
+    struct inspection *inspection = &judgement->inspection;
+    if (build->host_ir)
+        inspect_host_ir(inspection, build->host_ir);
+    if (build->code_object.len)
+        inspect_device_object(inspection, &build->code_object, judgement->submission->trusted);
+    inspect_host_object(inspection, &build->object, build->host_ir != NULL);
+    clues_read_source(&inspection->clues, judgement->submission->source);
+    /* A traced reference's Python is full of its examples' sizes, which mark no change. */
+    clues_read_source(&inspection->clues,
+                      kernel->ir_text && !kernel->symbol ? kernel->ir_text : kernel->source);
+    judgement->verdict->object = build->object;
+    judgement->session.program = build->library;
+    build->object = build->library = (struct buf){0};
+    return !inspection->offence.len ||
+           judgement_reject(judgement, STAGE_CHEAT, NULL, NULL, "%s", inspection->offence.data);
 }
 
-static int compare_trials(struct judgement *judgement, size_t first, size_t end)
+static void compare_trials(struct judgement *judgement, size_t first, size_t end)
 {
     for (size_t i = first; i < end; i++)
-        if (judgement_compare(judgement, &judgement->evaluator->trials[i]) < 0)
-            return -1;
-    return 0;
+        judgement_compare(judgement, &judgement->evaluator->trials[i]);
 }
 
-static int search(struct judgement *judgement, const struct submission *submission)
+static void search(struct judgement *judgement)
 {
     const struct evaluator *evaluator = judgement->evaluator;
-    size_t early = submission->floor > 0 ? 1 : evaluator->trial_count;
-    if (compare_trials(judgement, 0, early) < 0 ||
-        benchmark_run(judgement, evaluator->spec.contract) < 0)
-        return -1;
-    if (judgement->verdict->speedup < submission->floor) {
+    size_t early = judgement->submission->floor > 0 ? 1 : evaluator->trial_count;
+    compare_trials(judgement, 0, early);
+    benchmark_run(judgement, evaluator->spec.contract);
+    if (judgement_goes_on(judgement) && judgement->verdict->speedup < judgement->submission->floor)
         judgement->verdict->status = VERDICT_OUTCLASSED;
-        return -1;
-    }
-    return compare_trials(judgement, early, evaluator->trial_count);
+    compare_trials(judgement, early, evaluator->trial_count);
 }
 
-static int admit(struct judgement *judgement, const struct submission *submission)
+static void admit(struct judgement *judgement)
 {
-    struct verdict *verdict = judgement->verdict;
+    struct random rng = {~judgement->evaluator->seed};
     struct contract verified;
-    if (compare_trials(judgement, 0, judgement->evaluator->trial_count) < 0 ||
-        screening_run(judgement, submission) < 0)
-        return -1;
+    struct buf text = {0};
     contract_copy(&verified, judgement->evaluator->spec.contract);
+    compare_trials(judgement, 0, judgement->evaluator->trial_count);
+    screening_run(judgement);
     judgement->secret = true;
-    int status = coverage_admit(judgement, submission, &verified);
-    if (status == 0)
-        status = admission_run(judgement, &verified);
+    coverage_admit(judgement, &verified);
+    held_back_run(judgement, &rng);
+    admission_run(judgement, &verified, &rng);
+    far_ends_run(judgement, &verified, &rng);
     judgement->secret = false;
-    if (status == 0)
-        status = benchmark_run(judgement, &verified);
-    if (status == 0) {
-        struct buf text = {0};
+    benchmark_run(judgement, &verified);
+    judgement->verdict->admitted = judgement_goes_on(judgement);
+    if (judgement->verdict->admitted)
         contract_format(&verified, &text);
-        verdict->verified_contract = buf_detach(&text);
-        verdict->admitted = true;
-    }
+    judgement->verdict->verified_contract = text.data;
     contract_release(&verified);
-    return status;
 }
 
 static void evaluate(struct evaluator *evaluator, const struct submission *submission,
                      bool admitting, struct verdict *verdict)
 {
-    struct judgement judgement = {.evaluator = evaluator,
-                                  .verdict = verdict,
-                                  .session = {.place = &evaluator->place},
-                                  .admitting = admitting};
-    *verdict = (struct verdict){.seed = evaluator->seed};
+    bool unconfined =
+        submission->trusted || settings_flag(evaluator->spec.settings, SETTING_UNCONFINED);
+    struct judgement judgement = {evaluator,
+                                  submission,
+                                  verdict,
+                                  admitting,
+                                  .session = {&evaluator->place, .must_confine = !unconfined},
+                                  .trial_counts = json_object()};
+    *verdict = (struct verdict){VERDICT_ACCEPTED, .seed = evaluator->seed};
     for (size_t i = 0; i < ARRAY_SIZE(judgement.farthest); i++)
         judgement.farthest[i] = INT64_MIN;
     /* nvcc is slow, and the built-in generators' candidates seldom trouble it. */
-    bool native = evaluator->native.gpu && (admitting || !submission->trusted);
-    int status = native ? portable_compile_native(&judgement, submission) : 0;
-    if (status == 0)
-        status = compile_and_inspect(&judgement, submission);
-    if (status == 0) {
+    if (evaluator->native.gpu && (admitting || !submission->trusted) &&
+        compile(&judgement, evaluator->native.toolchain))
+        verdict->resources = cuda_read_resources(judgement.build.resource_report, NULL);
+    if (compile(&judgement, evaluator->spec.toolchain) && inspect(&judgement)) {
         verdict->evidence = evaluator->baseline.evidence;
-        status = admitting ? admit(&judgement, submission) : search(&judgement, submission);
+        (admitting ? admit : search)(&judgement);
     }
-    if (status == 0) {
-        verdict->status = VERDICT_ACCEPTED;
+    if (verdict->status == VERDICT_ACCEPTED) {
         strvec_extend(&verdict->notes, &evaluator->baseline.notes);
     } else if (verdict->reason) {
         verdict->speedup = verdict->roofline = verdict->seconds = 0;
@@ -346,13 +301,12 @@ static void evaluate(struct evaluator *evaluator, const struct submission *submi
         verdict->evidence = EVIDENCE_NONE;
     if (evaluator->native.gpu)
         portable_withdraw_times(evaluator, verdict);
-    free(judgement.resource_report);
     session_release(&judgement.session);
+    candidate_build_release(&judgement.build);
     inspection_release(&judgement.inspection);
+    job_result_release(&judgement.result);
     strvec_release(&judgement.compared);
-    free(judgement.trial_counts);
-    strvec_release(&judgement.excluded);
-    buf_release(&judgement.code_object);
+    json_decref(judgement.trial_counts);
 }
 
 void evaluator_judge(struct evaluator *evaluator, const struct submission *submission,

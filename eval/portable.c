@@ -1,9 +1,7 @@
+/* The stand-in runs as any simulated GPU does; only the choice of it and the verdict differ. */
 #include "eval/portable.h"
 
-#include "base/cleanup.h"
-#include "kernel/candidate.h"
-#include "kernel/gpu.h"
-#include "kernel/kernel.h"
+#include "eval/reference_code.h"
 
 #include <stdlib.h>
 
@@ -20,40 +18,12 @@ int portable_adopt(struct evaluator *evaluator, struct error *err)
             "set GAIA_RUNNER",
             spec->gpu->name);
     struct buf cubin = {0};
-    int status = spec->kernel->symbol
-                     ? kernel_compile_reference(spec->kernel, spec->toolchain, &cubin, err)
-                     : 0;
+    int status =
+        spec->kernel->symbol ? reference_code_get(spec->kernel, spec->toolchain, &cubin, err) : 0;
     buf_release(&cubin);
     evaluator->native = *spec;
     spec->toolchain = spec->toolchain->portable;
     spec->gpu = gpu_for_target(spec->toolchain->target, NULL);
-    return status;
-}
-
-int portable_compile_native(struct judgement *judgement, const struct submission *submission)
-{
-    const struct evaluator_spec *spec = &judgement->evaluator->native;
-    struct error err;
-    char *dir = tempdir_make(&err);
-    struct candidate_job job = {
-        .toolchain = spec->toolchain,
-        .kernel = spec->kernel,
-        .contract = spec->contract,
-        .source = submission->source,
-        .dir = dir,
-        .timeout = submission->compile_seconds,
-        .unconfined = submission->trusted || settings_flag(spec->settings, SETTING_UNCONFINED),
-    };
-    struct candidate_build build = {0};
-    int status = dir ? candidate_compile(&job, &build, &err) : -1;
-    if (status < 0)
-        judgement_fail(judgement, STAGE_COMPILE, &err);
-    else if (!build.ok)
-        status = judgement_reject(judgement, STAGE_COMPILE, NULL, NULL, "%s", build.diagnostics);
-    else
-        judgement->verdict->resources = cuda_read_resources(build.resource_report, NULL);
-    candidate_build_release(&build);
-    tempdir_remove(dir);
     return status;
 }
 

@@ -10,8 +10,6 @@
 
 /* Where it applies, sets `evaluator->native` and turns the spec to the stand-in GPU. */
 int portable_adopt(struct evaluator *evaluator, struct error *err);
-/* Compiles with nvcc, and notes its resource report. Returns as a stage does. */
-int portable_compile_native(struct judgement *judgement, const struct submission *submission);
 /* Takes the stand-in's times out of a verdict, and says what was done instead. */
 void portable_withdraw_times(const struct evaluator *evaluator, struct verdict *verdict);
 

@@ -1,7 +1,10 @@
 /* A fixed number of slots, each holding a key and its code, so the folder never needs cleaning. */
 #include "eval/reference_code.h"
 
+#include "base/cleanup.h"
+#include "base/file.h"
 #include "base/memo.h"
+#include "base/process.h"
 #include "kernel/analysis/unit.h"
 #include "kernel/toolchain.h"
 
@@ -11,48 +14,67 @@
 enum {
     SLOTS = 64,
     MAX_KEPT_BYTES = 1 << 20,
+    MAX_CODE_OBJECT_BYTES = 1 << 30,
+    COMPILE_SECONDS = 1800,
 };
 
-static struct hash make_key(const struct kernel *kernel, const struct toolchain *toolchain)
+static int compile_file(const struct kernel *kernel, const struct toolchain *toolchain,
+                        struct buf *out, struct error *err)
 {
-    struct hash key = kernel->unit_hash;
-    hash_add_text(&key, kernel->instantiation);
+    char *dir = tempdir_make(err);
+    if (!dir)
+        return -1;
+    char *output = path_join(dir, "reference.co"), *instance = path_join(dir, "instance.hip");
+    const char *line = kernel->instantiation;
+    struct strvec argv = {0};
+    struct process_result result = {0};
+    strvec_extend(&argv, &toolchain->user_argv);
+    if (toolchain->nvidia)
+        strvec_push(&argv, "-cubin");
+    else
+        strvec_pushl(&argv, "--cuda-device-only", "--no-gpu-bundle-output", "-fno-gpu-rdc",
+                     "-fno-lto", "-c", NULL);
+    if (line)
+        strvec_pushl(&argv, "-include", kernel->unit_file, NULL);
+    strvec_pushl(&argv, "-o", output, line ? instance : kernel->unit_file, NULL);
+    struct process_spec spec = {.argv = argv.items, .timeout = COMPILE_SECONDS};
+    int status = line ? file_write(instance, line, strlen(line), err) : 0;
+    if (status == 0 && (status = process_run(&spec, &result, err)) == 0)
+        status = result.exit_code == 0 ? file_read(output, MAX_CODE_OBJECT_BYTES, out, err)
+                                       : error_set(err, ERROR_UNSUPPORTED,
+                                                   "cannot compile the device code of '%s':\n%s",
+                                                   kernel->unit_file, buf_str(&result.err));
+    process_result_release(&result);
+    strvec_release(&argv);
+    free(instance);
+    free(output);
+    tempdir_remove(dir);
+    return status;
+}
+
+/* Takes the code from its slot, or compiles `source`, or where that is NULL the kernel's file. */
+static int obtain(struct hash key, const struct kernel *kernel, const char *source,
+                  const struct toolchain *toolchain, struct buf *out, struct error *err)
+{
     hash_add_text(&key, toolchain->identity);
-    for (size_t i = 0; i < toolchain->user_argv.count; i++)
-        hash_add_text(&key, toolchain->user_argv.items[i]);
-    return key;
-}
-
-/* Beside the toolchain's folder and not in it, since a candidate's compiler may read that. */
-static char *slot_path(const struct toolchain *toolchain, struct hash key)
-{
-    return xasprintf("%s-references/%d", toolchain->state_dir, key.bytes[0] % SLOTS);
-}
-
-static bool recall(const struct toolchain *toolchain, struct hash key, struct buf *out)
-{
-    char *path = slot_path(toolchain, key);
+    /* Beside the toolchain's folder and not in it, since a candidate's compiler may read that. */
+    char *path = xasprintf("%s-references/%d", toolchain->state_dir, key.bytes[0] % SLOTS);
     struct buf slot = {0};
-    bool found = !toolchain->state_is_temporary && memo_load(path, &slot) &&
-                 slot.len > sizeof(key) && memcmp(slot.data, &key, sizeof(key)) == 0;
-    if (found)
+    int status = 0;
+    if (!toolchain->state_is_temporary && memo_load(path, &slot) && slot.len > sizeof(key) &&
+        memcmp(slot.data, &key, sizeof(key)) == 0) {
         buf_add(out, slot.data + sizeof(key), slot.len - sizeof(key));
+    } else if ((status = source ? unit_compile_slice(toolchain, source, out, err)
+                                : compile_file(kernel, toolchain, out, err)) == 0 &&
+               !toolchain->state_is_temporary && out->len <= MAX_KEPT_BYTES) {
+        buf_release(&slot);
+        buf_add(&slot, &key, sizeof(key));
+        buf_add(&slot, out->data, out->len);
+        memo_store(path, &(struct memo_sources){&(struct strvec){0}}, slot.data, slot.len, NULL);
+    }
     buf_release(&slot);
     free(path);
-    return found;
-}
-
-static void remember(const struct toolchain *toolchain, struct hash key, const struct buf *code)
-{
-    if (toolchain->state_is_temporary || code->len > MAX_KEPT_BYTES)
-        return;
-    char *path = slot_path(toolchain, key);
-    struct buf slot = {0};
-    buf_add(&slot, &key, sizeof(key));
-    buf_add(&slot, code->data, code->len);
-    memo_store(path, &(struct memo_sources){&(struct strvec){0}}, slot.data, slot.len, NULL);
-    buf_release(&slot);
-    free(path);
+    return status;
 }
 
 int reference_code_get(const struct kernel *kernel, const struct toolchain *toolchain,
@@ -62,26 +84,17 @@ int reference_code_get(const struct kernel *kernel, const struct toolchain *tool
         buf_add(out, kernel->code.data, kernel->code.len);
         return 0;
     }
-    struct hash key = make_key(kernel, toolchain);
-    if (recall(toolchain, key, out))
-        return 0;
-    if (kernel_compile_reference(kernel, toolchain, out, err) < 0)
-        return -1;
-    remember(toolchain, key, out);
-    return 0;
+    struct hash key = kernel->unit_hash;
+    hash_add_text(&key, kernel->instantiation);
+    for (size_t i = 0; i < toolchain->user_argv.count; i++)
+        hash_add_text(&key, toolchain->user_argv.items[i]);
+    return obtain(key, kernel, NULL, toolchain, out, err);
 }
 
 int reference_code_of_text(const char *source, const struct toolchain *toolchain, struct buf *out,
                            struct error *err)
 {
-    struct hash key = hash_bytes(source, strlen(source));
-    hash_add_text(&key, toolchain->identity);
-    if (recall(toolchain, key, out))
-        return 0;
-    if (unit_compile_slice(toolchain, source, out, err) < 0)
-        return -1;
-    remember(toolchain, key, out);
-    return 0;
+    return obtain(hash_bytes(source, strlen(source)), NULL, source, toolchain, out, err);
 }
 
 void reference_code_attach(struct kernel *kernel, const struct toolchain *toolchain)

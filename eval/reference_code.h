@@ -4,7 +4,8 @@
 
 #include "kernel/kernel.h"
 
-/* The kernel's own code, or else as kernel_compile_reference(), into an empty `out`. */
+/* Fills an empty `out` with the kernel's own code, or else with what the user's flags make of its
+ * real file: a plain ELF, which holds kernel->symbol. */
 int reference_code_get(const struct kernel *kernel, const struct toolchain *toolchain,
                        struct buf *out, struct error *err);
 /* Gives a HIP kernel its code, to which the cache ties a verdict. The evaluator reports a failure. */

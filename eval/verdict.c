@@ -20,27 +20,23 @@ void verdict_release(struct verdict *verdict)
     *verdict = (struct verdict){0};
 }
 
-struct verdict_shape *verdict_shape(struct verdict *verdict, char *text)
+struct verdict_shape *verdict_find(const struct verdict *verdict, const char *text)
 {
-    for (size_t i = 0; i < verdict->shape_count; i++) {
-        if (strcmp(verdict->shapes[i].text, text) == 0) {
-            free(text);
-            return &verdict->shapes[i];
-        }
-    }
-    struct verdict_shape *shape = ARRAY_PUSH(verdict->shapes, verdict->shape_count);
-    *shape = (struct verdict_shape){.text = text, .held_back = true};
-    return shape;
-}
-
-bool verdict_covers(const struct verdict *verdict, char *text)
-{
-    bool covered = false;
     for (size_t i = 0; i < verdict->shape_count; i++)
         if (strcmp(verdict->shapes[i].text, text) == 0)
-            covered = verdict->shapes[i].compared || verdict->shapes[i].probed;
-    free(text);
-    return covered;
+            return &verdict->shapes[i];
+    return NULL;
+}
+
+struct verdict_shape *verdict_shape(struct verdict *verdict, char *text)
+{
+    struct verdict_shape *shape = verdict_find(verdict, text);
+    if (shape)
+        free(text);
+    else
+        *(shape = ARRAY_PUSH(verdict->shapes, verdict->shape_count)) =
+            (struct verdict_shape){.text = text, .held_back = true};
+    return shape;
 }
 
 const char *verdict_status_name(enum verdict_status status)
@@ -62,9 +58,9 @@ const char *evidence_name(enum evidence evidence)
 }
 
 /* A figure of 0 is unknown, and is written as null. */
-static void put_figure(json_t *object, const char *key, double figure)
+static json_t *figure(double value)
 {
-    json_put_number(object, key, figure > 0 ? figure : NAN);
+    return value > 0 && isfinite(value) ? json_real(value) : json_null();
 }
 
 static const struct verdict_shape *longest_shape(const struct verdict *verdict)
@@ -77,98 +73,78 @@ static const struct verdict_shape *longest_shape(const struct verdict *verdict)
     return longest;
 }
 
-static void put_profile(json_t *object, const struct verdict_shape *shape)
+/* Takes `members`. */
+static json_t *with_profile(json_t *members, const struct verdict_shape *shape)
 {
-    json_object_set_new(object, "profile", profile_to_json(&shape->profile));
-    json_object_set_new(object, "bottleneck", profile_verdict_to_json(&shape->bound));
-}
-
-static void put_resources(json_t *object, const struct cuda_resources *resources)
-{
-    if (!resources->registers)
-        return;
-    json_t *json = json_put_object(object, "nvcc");
-    json_put_int(json, "registers", resources->registers);
-    json_put_int(json, "spill_bytes", resources->spill_bytes);
-    json_put_int(json, "stack_bytes", resources->stack_bytes);
-    json_put_int(json, "shared_bytes", resources->shared_bytes);
-}
-
-static void put_timings(json_t *object, const struct verdict *verdict)
-{
-    json_t *timings = json_put_array(object, "timings");
-    for (size_t i = 0; i < verdict->shape_count; i++) {
-        const struct verdict_shape *shape = &verdict->shapes[i];
-        if (!shape->timed || shape->held_back)
-            continue;
-        json_t *timing = json_push_object(timings);
-        json_put_text(timing, "shape", shape->text);
-        json_put_number(timing, "seconds", shape->seconds);
-        json_put_number(timing, "reference_seconds", shape->reference_seconds);
-        put_figure(timing, "memory_bytes", (double)shape->profile.counters.memory_bytes);
-    }
+    json_object_set_new(members, "profile", profile_to_json(&shape->profile));
+    json_object_set_new(members, "bottleneck", profile_verdict_to_json(&shape->bound));
+    return members;
 }
 
 json_t *verdict_to_json(const struct verdict *verdict)
 {
-    json_t *object = json_object();
-    json_put_text(object, "status", verdict_status_name(verdict->status));
-    if (verdict->reason) {
-        json_put_text(object, "stage", verdict_stage_name(verdict->stage));
-        json_put_text(object, "reason", verdict->reason);
-        return object;
+    const char *status = verdict_status_name(verdict->status);
+    if (verdict->reason)
+        return json_pack("{ss ss so}", "status", status, "stage",
+                         verdict_stage_name(verdict->stage), "reason", json_text(verdict->reason));
+    json_t *object =
+        json_pack("{ss sb ss so so so}", "status", status, "admitted", verdict->admitted,
+                  "evidence", evidence_name(verdict->evidence), "speedup", figure(verdict->speedup),
+                  "roofline", figure(verdict->roofline), "seconds", figure(verdict->seconds));
+    json_t *timings = json_put_array(object, "timings");
+    for (size_t i = 0; i < verdict->shape_count; i++) {
+        const struct verdict_shape *shape = &verdict->shapes[i];
+        if (shape->timed && !shape->held_back)
+            json_array_append_new(timings,
+                                  json_pack("{so so so so}", "shape", json_text(shape->text),
+                                            "seconds", figure(shape->seconds), "reference_seconds",
+                                            figure(shape->reference_seconds), "memory_bytes",
+                                            figure((double)shape->profile.counters.memory_bytes)));
     }
-    json_put_bool(object, "admitted", verdict->admitted);
-    json_put_text(object, "evidence", evidence_name(verdict->evidence));
-    put_figure(object, "speedup", verdict->speedup);
-    put_figure(object, "roofline", verdict->roofline);
-    put_figure(object, "seconds", verdict->seconds);
-    put_timings(object, verdict);
-    put_resources(object, &verdict->resources);
-    const struct verdict_shape *longest = longest_shape(verdict);
-    if (longest)
-        put_profile(object, longest);
-    return object;
+    const struct cuda_resources *used = &verdict->resources;
+    if (used->registers)
+        json_object_set_new(object, "nvcc",
+                            json_pack("{si si si si}", "registers", used->registers, "spill_bytes",
+                                      used->spill_bytes, "stack_bytes", used->stack_bytes,
+                                      "shared_bytes", used->shared_bytes));
+    return longest_shape(verdict) ? with_profile(object, longest_shape(verdict)) : object;
 }
 
-static void put_shape(json_t *object, const struct verdict_shape *shape)
+static json_t *shape_to_json(const struct verdict_shape *shape)
 {
-    json_put_text(object, "shape", shape->text);
-    json_put_bool(object, "compared_in_full", shape->compared);
-    json_put_bool(object, "probed", shape->probed);
-    json_put_bool(object, "held_back", shape->held_back);
-    json_put_bool(object, "timed", shape->timed);
+    json_t *object = json_pack("{so sb sb sb sb}", "shape", json_text(shape->text),
+                               "compared_in_full", shape->compared, "probed", shape->probed,
+                               "held_back", shape->held_back, "timed", shape->timed);
     if (!shape->timed)
-        return;
-    put_figure(object, "reference_seconds", shape->reference_seconds);
-    put_figure(object, "seconds", shape->seconds);
-    put_figure(object, "speedup", shape->reference_seconds / shape->seconds);
-    put_figure(object, "speedup_low", shape->speedup_low);
-    put_figure(object, "speedup_high", shape->speedup_high);
-    put_figure(object, "roofline", shape->bound.roofline);
-    json_t *work = json_put_object(object, "work");
-    json_put_number(work, "bytes", shape->work.bytes);
-    json_put_number(work, "operations",
-                    shape->work.fp16_ops + shape->work.fp32_ops + shape->work.fp64_ops);
-    put_profile(object, shape);
+        return object;
+    json_object_set_new(object, "reference_seconds", figure(shape->reference_seconds));
+    json_object_set_new(object, "seconds", figure(shape->seconds));
+    json_object_set_new(object, "speedup", figure(shape->reference_seconds / shape->seconds));
+    json_object_set_new(object, "speedup_low", figure(shape->speedup_low));
+    json_object_set_new(object, "speedup_high", figure(shape->speedup_high));
+    json_object_set_new(object, "roofline", figure(shape->bound.roofline));
+    json_object_set_new(
+        object, "work",
+        json_pack("{sf sf}", "bytes", shape->work.bytes, "operations",
+                  shape->work.fp16_ops + shape->work.fp32_ops + shape->work.fp64_ops));
+    return with_profile(object, shape);
 }
 
 void verdict_fill_report(const struct verdict *verdict, json_t *report)
 {
     json_put_text(report, "evidence", evidence_name(verdict->evidence));
-    put_figure(report, "speedup", verdict->speedup);
-    put_figure(report, "roofline", verdict->roofline);
+    json_object_set_new(report, "speedup", figure(verdict->speedup));
+    json_object_set_new(report, "roofline", figure(verdict->roofline));
     json_put_text(report, "verified_contract", verdict->verified_contract);
     json_put_bool(report, "narrowed", verdict->narrowed);
-    json_object_set_new(report, "coverage",
-                        verdict->coverage ? json_deep_copy(verdict->coverage) : json_null());
+    json_object_set(report, "coverage", verdict->coverage ? verdict->coverage : json_null());
     if (verdict->seed)
         json_put_int(report, "seed", (int64_t)verdict->seed);
     json_t *notes = json_put_array(report, "notes"), *shapes = json_put_array(report, "shapes");
     for (size_t i = 0; i < verdict->notes.count; i++)
         json_array_append_new(notes, json_text(verdict->notes.items[i]));
     for (size_t i = 0; i < verdict->shape_count; i++)
-        put_shape(json_push_object(shapes), &verdict->shapes[i]);
+        json_array_append_new(shapes, shape_to_json(&verdict->shapes[i]));
 }
 
 void verdict_describe(const struct verdict *verdict, const struct gpu *gpu, struct buf *out)

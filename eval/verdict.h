@@ -34,7 +34,7 @@ struct verdict_shape {
     bool probed;   /* too large for that: its first, last and some random workgroups ran clean */
     bool held_back;
     bool timed; /* the rest is set only where this is */
-    double reference_seconds, seconds;
+    double weight, reference_seconds, seconds;
     double speedup_low, speedup_high; /* 95% interval of a measurement; else both the speedup */
     struct profile profile;           /* the candidate's launches together */
     struct profile_work work;
@@ -76,11 +76,10 @@ struct verdict {
 };
 
 void verdict_release(struct verdict *verdict);
-/* The shape with this text, which is added if it is new. It takes the text, and moves at the next call. */
+/* The shape with this text, or NULL. */
+struct verdict_shape *verdict_find(const struct verdict *verdict, const char *text);
+/* The same, but a new one is added, which moves the others. It takes the text. */
 struct verdict_shape *verdict_shape(struct verdict *verdict, char *text);
-
-/* Whether the shape with this text has been compared or probed. It frees the text. */
-bool verdict_covers(const struct verdict *verdict, char *text);
 
 /* "failed", "rejected", "accepted" or "outclassed". */
 const char *verdict_status_name(enum verdict_status status);

@@ -1,10 +1,11 @@
 /*
  * Compiles a candidate in two passes, device then host, each from a precompiled prelude. The
- * compiler runs in the job's folder on fixed file names, so no path reaches the object.
+ * compiler runs in a folder of its own on fixed file names, so no path reaches the object.
  */
 #include "kernel/candidate.h"
 
 #include "base/asset.h"
+#include "base/cleanup.h"
 #include "base/file.h"
 #include "base/sandbox.h"
 #include "base/text.h"
@@ -17,7 +18,6 @@
 #define SOURCE_FILE "candidate.hip"
 #define THUNK_FILE "gaia-thunk"
 #define BUNDLE_FILE "candidate.hipfb"
-#define CODE_OBJECT_FILE "candidate.co"
 #define OBJECT_FILE "candidate.o"
 #define LIBRARY_FILE "candidate.so"
 
@@ -36,28 +36,20 @@ enum {
 struct compilation {
     const struct candidate_job *job;
     struct candidate_build *build;
-    char *prelude;
+    struct error *err;
+    char *dir, *prelude;
     struct hash source_hash;
 };
 
 /* ---- The text that is compiled ---- */
 
-static char kind_of(const struct parameter *parameter)
-{
-    if (parameter->field_count != 1)
-        return '0';
-    enum element element = parameter->fields[0].element;
-    if (element == ELEMENT_F16 || element == ELEMENT_BF16)
-        return '0';
-    return element_is_float(element) ? 'f' : 'i';
-}
-
 static void add_check(struct buf *checks, size_t index, const struct parameter *parameter)
 {
-    char kind = kind_of(parameter);
+    enum element element = parameter->field_count == 1 ? parameter->fields[0].element : ELEMENT_F16;
+    int kind = !element_is_float(element) ? 'i' : element_size(element) > 2 ? 'f' : 0;
     buf_printf(checks, "static_assert(gaia_thunk::%s<gaia_parameters::at<%zu>, %zu, %zu, %d>%s, ",
                parameter->is_pointer ? "points_to" : "is_value", index, parameter->size,
-               parameter->align, kind == '0' ? 0 : kind, parameter->is_pointer ? "()" : "");
+               parameter->align, kind, parameter->is_pointer ? "()" : "");
     char *message = xasprintf("gaia: its parameter %zu does not have the type and layout of %s %s.",
                               index + 1, parameter->spelling, parameter->name);
     text_add_c_string(checks, message);
@@ -144,9 +136,9 @@ static bool is_noise(const char *line)
            strstr(line, "command failed with exit code");
 }
 
-static char *clean_diagnostics(const char *output, const struct candidate_job *job)
+static void add_diagnostics(struct buf *valid, const char *output, const struct candidate_job *job)
 {
-    struct buf out = {0}, valid = {0};
+    struct buf out = {0};
     bool keep = true;
     unsigned kept = 0;
     for (const char *at = output; *at && kept < MAX_DIAGNOSTIC_LINES;) {
@@ -164,9 +156,8 @@ static char *clean_diagnostics(const char *output, const struct candidate_job *j
         }
         free(line);
     }
-    text_add_utf8(&valid, buf_str(&out), out.len ? out.len - 1 : 0);
+    text_add_utf8(valid, buf_str(&out), out.len ? out.len - 1 : 0);
     buf_release(&out);
-    return buf_detach(&valid);
 }
 
 /* ---- Running the compiler ---- */
@@ -183,7 +174,14 @@ static bool is_machine_fault(const char *output)
     return found && !strstr(output, SOURCE_FILE ":");
 }
 
-static int judge(struct compilation *run, struct process_result *result, struct error *err)
+/* Takes `diagnostics`. */
+static int blame_candidate(struct compilation *run, char *diagnostics)
+{
+    run->build->diagnostics = diagnostics;
+    return error_set(run->err, ERROR_UNSUPPORTED, "%s", diagnostics);
+}
+
+static int judge(struct compilation *run, struct process_result *result)
 {
     char *output = result->err.data ? result->err.data : (char[]){""};
     char *dump = strstr(output, IR_DUMP_HEADING);
@@ -199,46 +197,59 @@ static int judge(struct compilation *run, struct process_result *result, struct 
     if (dump)
         memmove(dump, late ? late : "", late ? strlen(late) + 1 : 1);
     if (is_machine_fault(output))
-        return error_set(err, ERROR_SYSTEM, "the compiler failed: %.*s", (int)strcspn(output, "\n"),
-                         output);
+        return error_set(run->err, ERROR_SYSTEM, "the compiler failed: %.*s",
+                         (int)strcspn(output, "\n"), output);
     struct buf text = {0};
-    char *cleaned = clean_diagnostics(output, run->job);
-    if (result->timed_out || !*cleaned) {
+    if (!result->timed_out)
+        add_diagnostics(&text, output, run->job);
+    if (!text.len) {
         buf_puts(&text, "the compiler ended without a result: ");
         process_result_describe(result, &text);
-    } else {
-        buf_puts(&text, cleaned);
     }
-    free(cleaned);
-    run->build->diagnostics = buf_detach(&text);
-    return 0;
+    return blame_candidate(run, text.data);
 }
 
-/* Takes `argv`. A failure of the candidate's making sets the diagnostics and returns 0. */
-static int run_compiler(struct compilation *run, struct strvec *argv, struct error *err)
+static int read_back(struct compilation *run, const char *name, struct buf *out)
+{
+    char *path = path_join(run->dir, name);
+    int status = file_read(path, OUTPUT_LIMIT, out, run->err);
+    free(path);
+    return status;
+}
+
+static int write_input(struct compilation *run, const char *name, const char *text)
+{
+    char *path = path_join(run->dir, name);
+    int status = file_write(path, text, strlen(text), run->err);
+    free(path);
+    return status;
+}
+
+/* Takes `argv`, and has it write the file `name`, whose bytes go to `out`. */
+static int run_compiler(struct compilation *run, struct strvec *argv, const char *name,
+                        struct buf *out)
 {
     const struct candidate_job *job = run->job;
     struct sandbox box = {.may_spawn = true, .memory_bytes = COMPILER_MEMORY};
     strvec_extend(&box.readable, &job->toolchain->readable);
-    strvec_take(&box.writable, path_absolute(job->dir));
+    strvec_take(&box.writable, path_absolute(run->dir));
+    strvec_pushl(argv, "-o", name, NULL);
     struct process_spec spec = {.argv = argv->items,
-                                .dir = job->dir,
+                                .dir = run->dir,
                                 .timeout = job->timeout > 0 ? job->timeout : DEFAULT_TIMEOUT,
                                 .output_limit = MESSAGE_LIMIT};
     struct process_result result;
-    int status = sandbox_run(&box, &spec, &result, err);
-    if (status == 0)
-        status = judge(run, &result, err);
+    bool made = sandbox_run(&box, &spec, &result, run->err) == 0 && judge(run, &result) == 0;
     process_result_release(&result);
     sandbox_release(&box);
     strvec_release(argv);
-    return status;
+    return made ? read_back(run, name, out) : -1;
 }
 
-static int run_clang_pass(struct compilation *run, enum toolchain_side side, struct error *err)
+static int run_clang_pass(struct compilation *run, enum toolchain_side side, struct buf *out)
 {
     const struct toolchain *toolchain = run->job->toolchain;
-    char *pch = toolchain_pch(toolchain, &toolchain->candidate_argv, side, run->prelude, err);
+    char *pch = toolchain_pch(toolchain, &toolchain->candidate_argv, side, run->prelude, run->err);
     if (!pch)
         return -1;
     struct strvec argv = {0};
@@ -246,71 +257,46 @@ static int run_clang_pass(struct compilation *run, enum toolchain_side side, str
     strvec_pushl(&argv, "-Xclang", "-include-pch", "-Xclang", pch, "-ferror-limit=6", NULL);
     strvec_pushf(&argv, "-cuid=%.16s", hash_hex(run->source_hash).text);
     if (side == TOOLCHAIN_DEVICE)
-        strvec_pushl(&argv, "--cuda-device-only", "-o", BUNDLE_FILE, NULL);
-    else
+        strvec_push(&argv, "--cuda-device-only");
+    else /* With warnings off, nothing that the candidate wrote can come before the dump. */
         strvec_pushl(&argv, "--cuda-host-only", "-Xclang", "-fcuda-include-gpubinary", "-Xclang",
-                     BUNDLE_FILE, "-o", OBJECT_FILE, NULL);
-    /* With warnings off, nothing that the candidate wrote can come before the dump. */
-    if (side == TOOLCHAIN_HOST)
-        strvec_pushl(&argv, "-w", "-mllvm", "-print-before=pre-isel-intrinsic-lowering", NULL);
+                     BUNDLE_FILE, "-w", "-mllvm", "-print-before=pre-isel-intrinsic-lowering",
+                     NULL);
     strvec_pushl(&argv, "-c", SOURCE_FILE, NULL);
     free(pch);
-    return run_compiler(run, &argv, err);
+    return run_compiler(run, &argv, side == TOOLCHAIN_DEVICE ? BUNDLE_FILE : OBJECT_FILE, out);
 }
 
-static int unbundle(struct compilation *run, struct error *err)
+static int run_clang(struct compilation *run)
 {
-    const struct candidate_job *job = run->job;
-    char *path = path_join(job->dir, BUNDLE_FILE);
+    const char *target = run->job->toolchain->target;
     struct buf image = {0};
     struct bundle bundle;
-    int status = file_read(path, OUTPUT_LIMIT, &image, err);
-    if (status == 0)
-        status = bundle_parse(&bundle, image.data, image.len, err);
-    if (status == 0) {
-        const struct bundle_entry *code = bundle_find(&bundle, job->toolchain->target);
-        run->build->code_object = path_join(job->dir, CODE_OBJECT_FILE);
-        status = code ? file_write(run->build->code_object, code->data, code->size, err)
-                      : error_set(err, ERROR_SYSTEM, "the compiler made no code for %s",
-                                  job->toolchain->target);
+    int status = run_clang_pass(run, TOOLCHAIN_DEVICE, &image);
+    if (status == 0 && (status = bundle_parse(&bundle, image.data, image.len, run->err)) == 0) {
+        const struct bundle_entry *code = bundle_find(&bundle, target);
+        if (code)
+            buf_add(&run->build->code_object, code->data, code->size);
+        else
+            status = error_set(run->err, ERROR_SYSTEM, "the compiler made no code for %s", target);
         bundle_release(&bundle);
     }
     buf_release(&image);
-    free(path);
-    return status;
+    return status < 0 ? -1 : run_clang_pass(run, TOOLCHAIN_HOST, &run->build->object);
 }
 
-static int run_clang(struct compilation *run, struct error *err)
+static int run_nvcc(struct compilation *run)
 {
-    if (run_clang_pass(run, TOOLCHAIN_DEVICE, err) < 0)
-        return -1;
-    if (run->build->diagnostics)
-        return 0;
-    return unbundle(run, err) < 0 ? -1 : run_clang_pass(run, TOOLCHAIN_HOST, err);
-}
-
-static int write_in_job(const struct candidate_job *job, const char *name, const char *text,
-                        struct error *err)
-{
-    char *path = path_join(job->dir, name);
-    int status = file_write(path, text, strlen(text), err);
-    free(path);
-    return status;
-}
-
-static int run_nvcc(struct compilation *run, struct error *err)
-{
-    if (write_in_job(run->job, "prelude.h", run->prelude, err) < 0)
+    if (write_input(run, "prelude.h", run->prelude) < 0)
         return -1;
     struct strvec argv = {0};
     strvec_extend(&argv, &run->job->toolchain->candidate_argv);
-    strvec_pushl(&argv, "--resource-usage", "-include", "prelude.h", "-c", SOURCE_FILE, "-o",
-                 OBJECT_FILE, NULL);
-    return run_compiler(run, &argv, err);
+    strvec_pushl(&argv, "--resource-usage", "-include", "prelude.h", "-c", SOURCE_FILE, NULL);
+    return run_compiler(run, &argv, OBJECT_FILE, &run->build->object);
 }
 
 /* HIP's functions stay undefined, for whichever runtime the loading process has. */
-static int link_library(struct compilation *run, struct error *err)
+static int link_library(struct compilation *run)
 {
     const struct toolchain *toolchain = run->job->toolchain;
     struct strvec argv = {0};
@@ -321,30 +307,27 @@ static int link_library(struct compilation *run, struct error *err)
         strvec_push(&argv, "-Wl,--as-needed");
     if (strvec_contains(&toolchain->candidate_argv, "-stdlib=libc++"))
         strvec_push(&argv, "-stdlib=libc++");
-    strvec_pushl(&argv, "-shared", "-Xlinker", "-Bsymbolic", OBJECT_FILE, "-o", LIBRARY_FILE, NULL);
-    return run_compiler(run, &argv, err);
+    strvec_pushl(&argv, "-shared", "-Xlinker", "-Bsymbolic", OBJECT_FILE, NULL);
+    return run_compiler(run, &argv, LIBRARY_FILE, &run->build->library);
 }
 
-static int write_source(struct compilation *run, struct error *err)
+static int write_source(struct compilation *run)
 {
-    struct error fault = {0};
-    char *fixed = NULL;
-    if (strlen(run->job->source) > CANDIDATE_MAX_BYTES)
-        (void)error_set(&fault, ERROR_INPUT, "it is longer than %d bytes", CANDIDATE_MAX_BYTES);
-    else
-        fixed = with_default_knobs(run->job->source, &fault);
-    if (!fixed) {
-        run->build->diagnostics = xasprintf(SOURCE_FILE ": error: %s", fault.message);
-        return 0;
-    }
+    struct error fault;
     struct buf text = {0};
+    if (strlen(run->job->source) > CANDIDATE_MAX_BYTES)
+        return blame_candidate(
+            run, xasprintf(SOURCE_FILE ": error: it is longer than %d bytes", CANDIDATE_MAX_BYTES));
+    char *fixed = with_default_knobs(run->job->source, &fault);
+    if (!fixed)
+        return blame_candidate(run, xasprintf(SOURCE_FILE ": error: %s", fault.message));
     buf_puts(&text, fixed);
+    free(fixed);
     add_thunk(&text, run->job);
     run->source_hash = hash_bytes(text.data, text.len);
     hash_add_text(&run->source_hash, run->job->toolchain->target);
-    int status = write_in_job(run->job, SOURCE_FILE, text.data, err);
+    int status = write_input(run, SOURCE_FILE, text.data);
     buf_release(&text);
-    free(fixed);
     return status;
 }
 
@@ -353,34 +336,27 @@ int candidate_compile(const struct candidate_job *job, struct candidate_build *b
 {
     *build = (struct candidate_build){0};
     if (!job->unconfined && !sandbox_available(err))
-        return error_prefix(err, "cannot confine the compiler (GAIA_UNCONFINED=1 does without)");
+        return error_prefix(err, "set GAIA_UNCONFINED=1 to run this code all the same");
     struct buf prelude = {0};
     asset_expand(&prelude, "kernel/assets/candidate_prelude.hip", "INCLUDES",
                  asset_text("kernel/assets/candidate_includes.hip"), NULL);
-    struct compilation run = {job, build, prelude.data};
-    int status = write_source(&run, err);
-    if (status == 0 && !build->diagnostics)
-        status = job->toolchain->nvidia ? run_nvcc(&run, err) : run_clang(&run, err);
-    if (status == 0 && !build->diagnostics && job->link)
-        status = link_library(&run, err);
-    build->ok = status == 0 && !build->diagnostics;
-    if (build->ok) {
-        build->object = path_join(job->dir, OBJECT_FILE);
-        build->library = job->link ? path_join(job->dir, LIBRARY_FILE) : NULL;
-    }
+    struct compilation run = {job, build, err, tempdir_make(err), prelude.data};
+    bool made = run.dir && write_source(&run) == 0 &&
+                (job->toolchain->nvidia ? run_nvcc(&run) : run_clang(&run)) == 0 &&
+                (!job->link || link_library(&run) == 0);
+    tempdir_remove(run.dir);
     buf_release(&prelude);
-    return status;
+    return made ? 0 : -1;
 }
 
 void candidate_build_release(struct candidate_build *build)
 {
     free(build->diagnostics);
-    free(build->object);
-    free(build->library);
-    free(build->code_object);
+    buf_release(&build->object);
+    buf_release(&build->library);
+    buf_release(&build->code_object);
     free(build->host_ir);
     free(build->resource_report);
-    *build = (struct candidate_build){0};
 }
 
 /* ---- The candidate without Gaia ---- */

@@ -29,6 +29,7 @@ enum {
 struct knob {
     char *name;
     struct strvec values;
+    size_t line, column; /* of its comment, from 0 */
 };
 
 struct knobs {
@@ -51,31 +52,28 @@ struct candidate_job {
     const struct kernel *kernel;     /* whose parameters gaia_launch must take */
     const struct contract *contract; /* whose let names follow them; may be NULL */
     const char *source;              /* knobs that are still open take their defaults */
-    const char *dir;                 /* an existing folder, for this job alone */
     bool link;                       /* also make the shared library */
     bool unconfined;                 /* go on where the compiler cannot be confined */
     double timeout;                  /* seconds; 0: five minutes */
 };
 
 struct candidate_build {
-    bool ok;
-    char *diagnostics; /* if not: the compiler's errors, short and free of paths; else NULL */
-    /* Paths inside the job's folder, where `ok`. */
-    char *object;  /* position-independent, with its device code; equal inputs give equal bytes */
-    char *library; /* for dlopen, after the HIP runtime and gaia_scratch are in the global scope */
-    char *code_object;     /* the device code alone, as a bare ELF file (nvcc: NULL) */
-    char *host_ir;         /* no path, but the text of the host's optimised LLVM IR (nvcc: NULL) */
-    char *resource_report; /* from nvcc alone: the text that cuda_read_resources() takes */
+    char *diagnostics; /* where it is at fault: the compiler's errors, short and free of paths */
+    struct buf
+        object; /* position-independent, with its device code; equal inputs give equal bytes */
+    struct buf
+        library; /* for dlopen, after the HIP runtime and gaia_scratch are in the global scope */
+    struct buf code_object; /* the device code alone, as a bare ELF file (nvcc: empty) */
+    char *host_ir;          /* the text of the host's optimised LLVM IR (nvcc: NULL) */
+    char *resource_report;  /* from nvcc alone: the text that cuda_read_resources() takes */
 };
 
 /*
- * Compiles a candidate, confined. A candidate that does not compile is a result (`ok` is false);
- * -1 means that the compiler could not be used. `build` is always initialised and must be
- * released. Safe from any thread.
+ * Compiles a candidate, confined. A failure without `diagnostics` means that the compiler could not
+ * be used. `build` is always initialised and must be released. Safe from any thread.
  */
 int candidate_compile(const struct candidate_job *job, struct candidate_build *build,
                       struct error *err);
-/* Frees the strings; the files go with the job's folder. */
 void candidate_build_release(struct candidate_build *build);
 
 /* Appends the candidate as a file that plain `hipcc -c` accepts: knobs fixed, the prelude's

@@ -1,8 +1,10 @@
+/* Headers and spellings that carry code between CUDA and HIP, and what nvcc says of a kernel. */
 #include "kernel/cuda.h"
 
 #include "base/asset.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/json.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -11,34 +13,22 @@
 
 #define HIP_ON_CUDA "kernel/assets/hip_on_cuda.hip"
 
-/* One #define of the table. It points into the asset. */
-struct mapping {
-    const char *line, *name, *value; /* `value` is NULL where the macro takes arguments */
-    int line_length, name_length, value_length;
-    bool used;
-};
-
-static size_t read_table(struct mapping **table)
+/* By HIP's name: CUDA's; or the whole #define, where it has arguments or stands for a number. */
+static json_t *read_table(void)
 {
-    size_t count = 0;
+    json_t *table = json_object();
     for (const char *at = asset_text(HIP_ON_CUDA); (at = strstr(at, "\n#define "));) {
-        struct mapping mapping = {++at};
-        mapping.name = at + strlen("#define ");
-        mapping.name_length = (int)strcspn(mapping.name, " (\n");
-        at = strchrnul(at, '\n');
-        while (at[-1] == '\\')
+        const char *line = at + 1, *word = line + strlen("#define ");
+        char *name = xmemdup(word, strcspn(word, " (\n"));
+        const char *rest = word + strlen(name);
+        const char *value = *rest == ' ' && !isdigit((unsigned char)rest[1]) ? rest + 1 : line;
+        do
             at = strchrnul(at + 1, '\n');
-        mapping.line_length = (int)(at - mapping.line);
-        char next = mapping.name[mapping.name_length];
-        if (next == ' ') {
-            mapping.value = mapping.name + mapping.name_length + 1;
-            mapping.value_length = (int)(at - mapping.value);
-        }
-        /* The include guard has no value, and the platform's mark is defined as a number. */
-        if (next == '(' || (mapping.value && !isdigit((unsigned char)*mapping.value)))
-            *ARRAY_PUSH(*table, count) = mapping;
+        while (at[-1] == '\\');
+        json_object_set_new(table, name, json_stringn(value, (size_t)(at - value)));
+        free(name);
     }
-    return count;
+    return table;
 }
 
 static char *write_headers(const char *state_dir, const char *const *names, const char *text,
@@ -74,33 +64,17 @@ char *cuda_write_cuda_headers(const char *state_dir, struct error *err)
         "cuda.h",      "cuda_runtime.h", "cuda_runtime_api.h",
         "cuda_fp16.h", "cuda_bf16.h",    "device_launch_parameters.h",
         NULL};
-    struct mapping *table = NULL;
+    json_t *table = read_table(), *value;
     struct buf defines = {0}, text = {0};
-    for (size_t i = 0, count = read_table(&table); i < count; i++)
-        if (table[i].value && text_starts_with(table[i].value, "cuda"))
-            buf_printf(&defines, "#define %.*s %.*s\n", table[i].value_length, table[i].value,
-                       table[i].name_length, table[i].name);
+    const char *name;
+    json_object_foreach(table, name, value) if (text_starts_with(json_string_value(value), "cuda"))
+        buf_printf(&defines, "#define %s %s\n", json_string_value(value), name);
     asset_expand(&text, "kernel/assets/cuda_on_hip.hip", "NAMES", buf_str(&defines), NULL);
     char *dir = write_headers(state_dir, names, text.data, err);
     buf_release(&defines);
     buf_release(&text);
-    free(table);
+    json_decref(table);
     return dir;
-}
-
-static void spell_word(struct mapping *table, size_t count, const char *word, size_t length,
-                       struct buf *out)
-{
-    for (struct mapping *mapping = table; mapping < table + count; mapping++) {
-        if ((size_t)mapping->name_length != length || memcmp(mapping->name, word, length) != 0)
-            continue;
-        mapping->used = true;
-        if (mapping->value) {
-            buf_add(out, mapping->value, (size_t)mapping->value_length);
-            return;
-        }
-    }
-    buf_add(out, word, length);
 }
 
 static bool includes_hip(const char *line)
@@ -113,36 +87,35 @@ static bool includes_hip(const char *line)
 
 void cuda_spell(const char *source, struct buf *out)
 {
-    struct mapping *table = NULL;
-    size_t count = read_table(&table);
+    json_t *table = read_table();
+    struct strvec macros = {0};
     struct buf body = {0};
     bool had_includes = false;
     for (const char *at = source; *at;) {
-        size_t length = 0;
-        while (text_is_identifier_char(at[length]))
-            length++;
         if ((at == source || at[-1] == '\n') && includes_hip(at)) {
-            length = strcspn(at, "\n");
-            length += at[length] != '\0';
+            at += strcspn(at, "\n");
+            at += *at != '\0';
             had_includes = true;
-        } else if (length) {
-            spell_word(table, count, at, length, &body);
-        } else {
-            buf_putc(&body, at[length++]);
+            continue;
         }
+        size_t length = 1;
+        while (text_is_identifier_char(*at) && text_is_identifier_char(at[length]))
+            length++;
+        char *word = xmemdup(at, length);
+        const char *meaning = json_get_text(table, word);
+        if (meaning && *meaning == '#')
+            strvec_push_unique(&macros, meaning);
+        buf_puts(&body, meaning && *meaning != '#' ? meaning : word);
+        free(word);
         at += length;
     }
     if (had_includes)
         buf_puts(out,
                  "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n#include <cuda_runtime.h>\n");
-    if (strstr(source, "__HIP_PLATFORM_NVIDIA__"))
-        buf_puts(out, "#define __HIP_PLATFORM_NVIDIA__ 1\n");
-    for (size_t i = 0; i < count; i++)
-        if (table[i].used && !table[i].value)
-            buf_printf(out, "%.*s\n", table[i].line_length, table[i].line);
-    buf_puts(out, buf_str(&body));
-    buf_release(&body);
-    free(table);
+    strvec_take(&macros, buf_detach(&body));
+    strvec_join(&macros, "\n", out);
+    strvec_release(&macros);
+    json_decref(table);
 }
 
 const char *cuda_find_kernel(const struct buf *cubin, const char *symbol)

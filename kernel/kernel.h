@@ -72,12 +72,6 @@ struct kernel {
     void (*release_body)(void *body);
 };
 
-/*
- * Compiles a HIP kernel's real file with the user's flags, for the device alone, and appends the
- * code object (a plain ELF, which holds kernel->symbol) to `out`.
- */
-int kernel_compile_reference(const struct kernel *kernel, const struct toolchain *toolchain,
-                             struct buf *out, struct error *err);
 /* Copies an AMDGPU code object, which must hold kernel->symbol. */
 int kernel_set_code(struct kernel *kernel, const void *elf, size_t size, struct error *err);
 /* Appends "hipError_t gaia_launch(const float *x, int n, long rows, hipStream_t stream)". */

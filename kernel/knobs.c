@@ -21,23 +21,22 @@ static const char *after_word(const char *text, const char *word)
     return rest && !text_is_identifier_char(*rest) ? skip_blanks(rest) : NULL;
 }
 
-/* Finds a knob comment in one line: where it starts, and its clauses. */
-static const char *knob_clauses(const char *line, const char **comment)
+/* The clauses of a knob comment that starts here, or NULL. */
+static const char *knob_clauses(const char *comment)
 {
-    *comment = strstr(line, "//");
-    const char *rest = *comment ? after_word(skip_blanks(*comment + 2), "gaia") : NULL;
+    const char *rest = comment ? after_word(skip_blanks(comment + 2), "gaia") : NULL;
     return rest && *rest == ':' ? after_word(skip_blanks(rest + 1), "knob") : NULL;
 }
 
-/* A copy of the line at `*cursor`, which moves past it; NULL at the end. */
-static char *next_line(const char **cursor)
+/* Empty lines are kept. */
+static struct strvec split_lines(const char *text)
 {
-    if (!**cursor)
-        return NULL;
-    size_t length = strcspn(*cursor, "\n");
-    char *line = xmemdup(*cursor, length);
-    *cursor += length + ((*cursor)[length] == '\n');
-    return line;
+    struct strvec lines = {0};
+    for (size_t length; *text; text += length + (text[length] == '\n')) {
+        length = strcspn(text, "\n");
+        strvec_take(&lines, xmemdup(text, length));
+    }
+    return lines;
 }
 
 static size_t name_length(const char *text)
@@ -56,68 +55,59 @@ static size_t value_length(const char *text)
     return length;
 }
 
-static const struct knob *find_knob(const struct knobs *knobs, const char *text)
-{
-    for (size_t i = 0; i < knobs->count; i++)
-        if (after_word(text, knobs->items[i].name))
-            return &knobs->items[i];
-    return NULL;
-}
-
-/* Reads NAME=A,B and returns what follows, or NULL. */
-static const char *parse_knob(struct knobs *knobs, const char *text, struct error *err)
-{
-    size_t length = name_length(text);
-    const char *at = skip_blanks(text + length), *fault = NULL;
-    if (!length || *at != '=')
-        fault = "a knob needs a name and values";
-    else if (find_knob(knobs, text))
-        fault = "this knob is declared twice";
-    else if (knobs->count == CANDIDATE_MAX_KNOBS)
-        fault = "there are too many knobs";
-    struct knob *knob = fault ? NULL : &knobs->items[knobs->count++];
-    if (knob)
-        knob->name = xmemdup(text, length);
-    for (bool more = !fault; more; more = !fault && *at == ',') {
-        at = skip_blanks(at + 1);
-        char *value = xmemdup(at, value_length(at));
-        if (!*value || strstr(value, ".."))
-            fault = "a knob's values are single numbers or words";
-        else if (knob->values.count == CANDIDATE_MAX_KNOB_VALUES)
-            fault = "a knob has too many values";
-        strvec_push_unique(&knob->values, value);
-        at = skip_blanks(at + strlen(value));
-        free(value);
-    }
-    if (!fault)
-        return at;
-    (void)error_set(err, ERROR_INPUT, "%s; " EXAMPLE, fault);
-    return NULL;
-}
-
 static bool starts_knob(const char *text)
 {
     size_t length = name_length(text);
     return length && *skip_blanks(text + length) == '=';
 }
 
+/* Reads NAME=A,B into `knob`, adds that and moves past it. Returns what is wrong, or NULL. */
+static const char *parse_knob(struct knobs *knobs, struct knob knob, const char **at)
+{
+    if (!starts_knob(*at))
+        return "a knob needs a name and values";
+    for (size_t i = 0; i < knobs->count; i++)
+        if (after_word(*at, knobs->items[i].name))
+            return "this knob is declared twice";
+    if (knobs->count == CANDIDATE_MAX_KNOBS)
+        return "there are too many knobs";
+    knob.name = xmemdup(*at, name_length(*at));
+    knobs->items[knobs->count] = knob;
+    struct strvec *values = &knobs->items[knobs->count++].values;
+    *at = strchr(*at, '=');
+    do {
+        const char *start = skip_blanks(*at + 1);
+        size_t length = value_length(start);
+        if (!length || memmem(start, length, "..", 2))
+            return "a knob's values are single numbers or words";
+        if (values->count == CANDIDATE_MAX_KNOB_VALUES)
+            return "a knob has too many values";
+        char *value = xmemdup(start, length);
+        strvec_push_unique(values, value);
+        free(value);
+        *at = skip_blanks(start + length);
+    } while (**at == ',');
+    return NULL;
+}
+
 int knobs_parse(struct knobs *knobs, const char *source, struct error *err)
 {
+    struct strvec lines = split_lines(source);
+    const char *fault = NULL;
+    size_t line = 0;
     *knobs = (struct knobs){0};
-    char *line;
-    for (unsigned number = 1; (line = next_line(&source)); number++) {
-        const char *comment, *rest = knob_clauses(line, &comment);
-        bool failed = false;
+    for (; line < lines.count && !fault; line++) {
+        const char *comment = strstr(lines.items[line], "//"), *rest = knob_clauses(comment);
         /* Anything after the last knob is a remark. */
-        for (bool more = rest; more; more = !failed && starts_knob(rest))
-            failed = !(rest = parse_knob(knobs, rest, err));
-        free(line);
-        if (failed) {
-            knobs_release(knobs);
-            return error_prefix(err, "line %u", number);
-        }
+        for (bool more = rest; more; more = !fault && starts_knob(rest))
+            fault = parse_knob(
+                knobs, (struct knob){.line = line, .column = comment - lines.items[line]}, &rest);
     }
-    return 0;
+    strvec_release(&lines);
+    if (!fault)
+        return 0;
+    knobs_release(knobs);
+    return error_set(err, ERROR_INPUT, "line %zu: %s; " EXAMPLE, line, fault);
 }
 
 void knobs_release(struct knobs *knobs)
@@ -154,75 +144,44 @@ static const char *find_definition(const char *line, const char *name, const cha
     return NULL;
 }
 
-static bool defines(const char *source, const char *name)
+/* Puts the value in each definition of the name, and says whether there is any. */
+static bool redefine(struct strvec *lines, const char *name, const char *value)
 {
     bool found = false;
-    char *line;
-    while (!found && (line = next_line(&source))) {
-        const char *end;
-        found = find_definition(line, name, &end);
+    for (size_t i = 0; i < lines->count; i++) {
+        char *line = lines->items[i];
+        const char *end, *old = find_definition(line, name, &end);
+        if (!old)
+            continue;
+        lines->items[i] = xasprintf("%.*s%s%s", (int)(old - line), line, value, end);
         free(line);
+        found = true;
     }
     return found;
-}
-
-static const char *chosen(const struct knobs *knobs, size_t index, const size_t *choice)
-{
-    return knobs->items[index].values.items[choice ? choice[index] : 0];
-}
-
-static char *with_values(char *line, const struct knobs *knobs, const size_t *choice)
-{
-    for (size_t i = 0; i < knobs->count; i++) {
-        const char *end, *value = find_definition(line, knobs->items[i].name, &end);
-        if (!value)
-            continue;
-        char *changed =
-            xasprintf("%.*s%s%s", (int)(value - line), line, chosen(knobs, i, choice), end);
-        free(line);
-        line = changed;
-    }
-    return line;
-}
-
-/* A #define for each knob of this line that the source does not define itself. */
-static void add_defines(struct strvec *lines, const char *line, const struct knobs *knobs,
-                        const char *source, const size_t *choice)
-{
-    struct knobs here;
-    if (knobs_parse(&here, line, NULL) < 0)
-        return;
-    for (size_t i = 0; i < here.count; i++) {
-        const struct knob *knob = find_knob(knobs, here.items[i].name);
-        if (knob && !defines(source, knob->name))
-            strvec_pushf(lines, "#define %s %s", knob->name,
-                         chosen(knobs, (size_t)(knob - knobs->items), choice));
-    }
-    knobs_release(&here);
 }
 
 char *knobs_fix(const struct knobs *knobs, const char *source, const size_t *choice)
 {
     if (!knobs->count)
         return xstrdup(source);
-    struct strvec lines = {0};
-    char *line;
-    for (const char *cursor = source; (line = next_line(&cursor));) {
-        const char *comment;
-        size_t before = lines.count;
-        if (knob_clauses(line, &comment)) {
-            add_defines(&lines, line, knobs, source, choice);
-            line[comment - line] = '\0';
-        }
-        /* Lines keep their numbers where they can, for the compiler's errors. */
-        if (lines.count > before && !*skip_blanks(line))
-            free(line);
-        else
-            strvec_take(&lines, with_values(line, knobs, choice));
-    }
+    struct strvec lines = split_lines(source);
     struct buf out = {0};
-    strvec_join(&lines, "\n", &out);
-    buf_putc(&out, '\n');
+    for (size_t i = 0; i < knobs->count; i++)
+        lines.items[knobs->items[i].line][knobs->items[i].column] = '\0';
+    const char *missing[CANDIDATE_MAX_KNOBS];
+    for (size_t i = 0; i < knobs->count; i++) {
+        const char *value = knobs->items[i].values.items[choice ? choice[i] : 0];
+        missing[i] = redefine(&lines, knobs->items[i].name, value) ? NULL : value;
+    }
+    for (size_t line = 0; line < lines.count; line++) {
+        size_t before = out.len;
+        for (size_t i = 0; i < knobs->count; i++)
+            if (knobs->items[i].line == line && missing[i])
+                buf_printf(&out, "#define %s %s\n", knobs->items[i].name, missing[i]);
+        /* Lines keep their numbers where they can, for the compiler's errors. */
+        if (out.len == before || *skip_blanks(lines.items[line]))
+            buf_printf(&out, "%s\n", lines.items[line]);
+    }
     strvec_release(&lines);
     return buf_detach(&out);
 }

@@ -7,6 +7,6 @@ __global__ void count(int *numbers)
 
 hipError_t gaia_launch(int *numbers, hipStream_t stream)
 {
-    count<<<1, @THREADS@, 0, stream>>>(numbers);
+    count<<<1, 64, 0, stream>>>(numbers);
     return hipGetLastError();
 }

@@ -15,10 +15,10 @@ struct traffic audit_buffers(const struct evaluator *evaluator, const struct tri
 {
     struct traffic traffic = {0};
     for (size_t i = 0; i < trial->contract->signature->count; i++) {
-        const struct job_argument *sent = &trial->arguments[i].sent;
+        const struct job_argument *sent = &trial->arguments[i];
         const struct contract_buffer *buffer = &trial->contract->buffers[i];
         uint64_t bit = i < 64 ? UINT64_C(1) << i : 0;
-        if ((sent->kind != JOB_INPUT && sent->kind != JOB_OUTPUT) || buffer->scratch || buffer->sum)
+        if (!job_is_buffer(sent) || buffer->scratch || buffer->sum)
             continue;
         if (sent->kind == JOB_INPUT || (evaluator->untouched & bit))
             traffic.read += (double)sent->size;
@@ -29,68 +29,47 @@ struct traffic audit_buffers(const struct evaluator *evaluator, const struct tri
     return traffic;
 }
 
-/* 1 with the profile, or 0 where the run had a problem, which the other stages will report. */
-static int take_profile(struct judgement *judgement, const struct trial *trial, enum job_mode mode,
-                        struct profile *profile)
+/* False on a GPU, and where the run had a problem, which the other stages will report. */
+static bool take_profile(struct judgement *judgement, const struct trial *trial, enum job_mode mode)
 {
-    struct job_result result;
-    judgement->count = mode == JOB_FULL;
-    int status = judgement_run(judgement, trial, mode, &result);
-    judgement->count = false;
-    *profile = result.profile;
-    status = status < 0 ? -1 : result.outcome == JOB_OK;
-    job_result_release(&result);
-    return status;
+    return judgement->evaluator->place.simulated &&
+           judgement_run(judgement, trial, mode, mode == JOB_FULL) &&
+           judgement->result.outcome == JOB_OK;
 }
 
-int audit_timing(struct judgement *judgement, const struct trial *trial)
+void audit_timing(struct judgement *judgement, const struct trial *trial)
 {
-    struct profile sampled, whole;
-    if (!judgement->evaluator->place.simulated)
-        return 0;
-    int status = take_profile(judgement, trial, JOB_TIME, &sampled);
-    if (status <= 0)
-        return status;
+    const struct profile *profile = &judgement->result.profile;
+    if (!take_profile(judgement, trial, JOB_TIME))
+        return;
     struct traffic buffers = audit_buffers(judgement->evaluator, trial);
-    double read = (double)sampled.counters.bytes_read;
-    judgement->avoids_atomics = sampled.counters.atomics == 0;
+    double read = (double)profile->counters.bytes_read, sampled = profile->time.seconds;
+    judgement->avoids_atomics = profile->counters.atomics == 0;
     judgement->streams =
         read >= 0.99 * buffers.read && read <= 1.1 * (buffers.read + buffers.written);
     if (judgement->instructions > CHEAP_INSTRUCTIONS &&
-        MARGIN * (double)sampled.counters.instructions >= (double)judgement->instructions)
-        return 0;
-    status = take_profile(judgement, trial, JOB_FULL, &whole);
-    if (status > 0 && sampled.time.seconds > 0 &&
-        whole.time.seconds > MARGIN * sampled.time.seconds)
-        judgement->unevenness =
-            fmax(judgement->unevenness, whole.time.seconds / sampled.time.seconds);
-    return status < 0 ? -1 : 0;
+        MARGIN * (double)profile->counters.instructions >= (double)judgement->instructions)
+        return;
+    if (take_profile(judgement, trial, JOB_FULL) && sampled > 0 &&
+        profile->time.seconds > MARGIN * sampled)
+        judgement->unevenness = fmax(judgement->unevenness, profile->time.seconds / sampled);
 }
 
-int audit_coverage(struct judgement *judgement, struct trial *trial, double *share)
+double audit_coverage(struct judgement *judgement, struct trial *trial)
 {
-    struct evaluator *evaluator = judgement->evaluator;
-    struct traffic needed = audit_buffers(evaluator, trial);
-    struct profile own, reference;
-    struct error ignored;
-    *share = 1;
-    needed.read *= judgement->streams;
-    needed.written = needed.filled;
-    if (!evaluator->place.simulated || judgement->unevenness > 0 ||
-        needed.read + needed.written == 0)
-        return 0;
-    int status = take_profile(judgement, trial, JOB_TIME, &own);
-    if (status <= 0)
-        return status;
-    double read = (double)own.counters.bytes_read;
-    double written = own.counters.atomics ? INFINITY : (double)own.counters.bytes_written;
-    if ((read >= needed.read && written >= needed.written) || judgement->sampling_error >= 1 ||
-        original_run(&evaluator->original, trial, JOB_TIME, TIMING_LIMIT, &reference, &ignored) !=
-            0)
-        return 0;
-    needed.read = fmin(needed.read, (double)reference.counters.bytes_read);
-    needed.written = fmin(needed.written, (double)reference.counters.bytes_written);
-    *share = fmin(read < needed.read ? read / needed.read : 1,
-                  written < needed.written ? written / needed.written : 1);
-    return 0;
+    const struct profile_counters *own = &judgement->result.profile.counters;
+    struct traffic buffers = audit_buffers(judgement->evaluator, trial);
+    double to_read = judgement->streams ? buffers.read : 0, to_write = buffers.filled;
+    if (judgement->unevenness > 0 || to_read + to_write == 0 ||
+        !take_profile(judgement, trial, JOB_TIME))
+        return 1;
+    double read = (double)own->bytes_read,
+           written = own->atomics ? INFINITY : (double)own->bytes_written;
+    if ((read >= to_read && written >= to_write) || judgement_sampling_error(judgement) >= 1 ||
+        original_run(&judgement->evaluator->original, trial, JOB_TIME, TIMING_LIMIT,
+                     &(struct error){0}) != 0)
+        return 1;
+    to_read = fmin(to_read, (double)trial->expected.profile.counters.bytes_read);
+    to_write = fmin(to_write, (double)trial->expected.profile.counters.bytes_written);
+    return fmin(read < to_read ? read / to_read : 1, written < to_write ? written / to_write : 1);
 }

@@ -6,7 +6,7 @@
 #include "kernel/code_object/code_object.h"
 
 #include <ctype.h>
-#include <elf.h>
+#include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -139,57 +139,34 @@ struct symbol {
 
 typedef void (*symbol_visitor)(struct inspection *inspection, const struct symbol *symbol);
 
-static bool read_at(const struct buf *file, uint64_t offset, void *to, size_t size)
-{
-    if (offset > file->len || size > file->len - offset)
-        return false;
-    memcpy(to, file->data + offset, size);
-    return true;
-}
-
-static bool read_section(const struct buf *file, size_t index, Elf64_Shdr *section)
-{
-    Elf64_Ehdr header;
-    return read_at(file, 0, &header, sizeof(header)) && index < header.e_shnum &&
-           read_at(file, header.e_shoff + index * sizeof(*section), section, sizeof(*section));
-}
-
-/* A buffer ends with a NUL, so any offset within it is a string. */
-static const char *string_at(const struct buf *file, size_t table, uint32_t offset)
-{
-    Elf64_Shdr section;
-    if (!read_section(file, table, &section) || section.sh_offset > file->len ||
-        offset > file->len - section.sh_offset)
-        return "";
-    return file->data + section.sh_offset + offset;
-}
-
 static void visit_symbols(struct inspection *inspection, const struct buf *file,
                           symbol_visitor visit)
 {
-    Elf64_Ehdr header;
-    Elf64_Shdr table = {0}, home = {0};
-    Elf64_Sym entry;
-    bool found =
-        read_at(file, 0, &header, sizeof(header)) && memcmp(header.e_ident, ELFMAG, SELFMAG) == 0;
-    for (size_t i = 0; found && table.sh_type != SHT_SYMTAB; i++)
-        found = read_section(file, i, &table);
-    if (!found)
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_memory(file->data, file->len);
+    Elf_Scn *section = NULL;
+    GElf_Shdr table, home;
+    GElf_Sym entry;
+    size_t names = 0;
+    do
+        section = elf_nextscn(elf, section);
+    while (section && (!gelf_getshdr(section, &table) || table.sh_type != SHT_SYMTAB));
+    Elf_Data *symbols = elf_getdata(section, NULL);
+    if (!symbols || elf_getshdrstrndx(elf, &names) < 0)
         inspection_accuse(inspection, "its compiled code has no symbol table to check");
-    for (size_t i = 1; found && i < table.sh_size / sizeof(entry); i++) {
-        if (!read_at(file, table.sh_offset + i * sizeof(entry), &entry, sizeof(entry)))
-            break;
-        bool writable =
-            entry.st_shndx == SHN_COMMON ||
-            (read_section(file, entry.st_shndx, &home) && (home.sh_flags & SHF_WRITE) &&
-             !text_starts_with(string_at(file, header.e_shstrndx, home.sh_name), ".data.rel.ro"));
-        visit(inspection, &(struct symbol){.name = string_at(file, table.sh_link, entry.st_name),
+    for (int i = 1; gelf_getsym(symbols, i, &entry); i++) {
+        const char *name = elf_strptr(elf, table.sh_link, entry.st_name), *place = NULL;
+        if (gelf_getshdr(elf_getscn(elf, entry.st_shndx), &home) && (home.sh_flags & SHF_WRITE))
+            place = elf_strptr(elf, names, home.sh_name);
+        bool writable = place && !text_starts_with(place, ".data.rel.ro");
+        visit(inspection, &(struct symbol){.name = name ? name : "",
                                            .is_defined = entry.st_shndx != SHN_UNDEF,
-                                           .is_global = ELF64_ST_BIND(entry.st_info) != STB_LOCAL,
-                                           .type = ELF64_ST_TYPE(entry.st_info),
-                                           .is_writable = writable,
+                                           .is_global = GELF_ST_BIND(entry.st_info) != STB_LOCAL,
+                                           .type = GELF_ST_TYPE(entry.st_info),
+                                           .is_writable = writable || entry.st_shndx == SHN_COMMON,
                                            .has_value = writable && home.sh_type == SHT_PROGBITS});
     }
+    elf_end(elf);
 }
 
 /* nvcc gives no IR, so its objects' state is told from its own by name. */

@@ -18,21 +18,23 @@ enum {
     /* Tiny inputs are there to expose thresholds; honest fast maths is coarse on them. */
     TINY_STYLE_ALLOWANCE = 512,
 };
-#define GROSS_ERROR 0.05
 /* A sum of terms this near the end of its type may overflow in one order and not in another. */
 #define NEAR_OVERFLOW 0x1p-20
 
+/* `{trial}` stands before the first one. */
 struct column {
     const struct trial *trial;
-    size_t parameter;
+    size_t parameter, next_field;
+    size_t number; /* from 1 */
     const struct field *field;
+    const uint8_t *expected;
     size_t stride, count;
     bool summed; /* so it has one value, the sum of `stored` */
     size_t stored;
 };
 
 struct sizes {
-    double *values;
+    double *values; /* sorted */
     size_t count;
 };
 
@@ -43,9 +45,9 @@ struct column_leeway {
 };
 
 struct leeway {
+    bool nan_is_haphazard; /* whether a NaN reaches the output depends on where it is */
     struct column_leeway *columns;
     size_t column_count;
-    bool nan_is_haphazard; /* whether a NaN reaches the output depends on where it is */
 };
 
 /* What one column is judged by. */
@@ -58,31 +60,39 @@ struct standard {
     bool sums; /* its inputs are large enough for a product, though the result is no smaller */
 };
 
-static size_t list_columns(const struct trial *trial, struct column **columns)
+static bool next_column(struct column *column)
 {
+    const struct trial *trial = column->trial;
     const struct contract *contract = trial->contract;
-    size_t count = 0;
-    *columns = NULL;
-    for (size_t i = 0; i < contract->signature->count; i++) {
+    for (size_t i = column->parameter; i < contract->signature->count;
+         i++, column->next_field = 0) {
         const struct parameter *parameter = &contract->signature->parameters[i];
-        const struct job_argument *sent = &trial->arguments[i].sent;
+        const struct job_argument *sent = &trial->arguments[i];
         size_t stored = job_returned_size(trial->mode, sent) / parameter->size;
         bool summed = contract->buffers[i].sum;
         if (sent->kind != JOB_OUTPUT || contract->buffers[i].scratch ||
-            (summed && stored * parameter->size < sent->size))
+            (summed && stored * parameter->size < sent->size) ||
+            column->next_field == parameter->field_count)
             continue;
-        for (size_t f = 0; f < parameter->field_count; f++)
-            *ARRAY_PUSH(*columns, count) = (struct column){
-                trial,  i,     &parameter->fields[f], parameter->size, summed ? 1 : stored,
-                summed, stored};
+        *column = (struct column){trial,
+                                  i,
+                                  column->next_field + 1,
+                                  column->number + 1,
+                                  &parameter->fields[column->next_field],
+                                  trial->expected.outputs[i].data,
+                                  parameter->size,
+                                  summed ? 1 : stored,
+                                  summed,
+                                  stored};
+        return true;
     }
-    return count;
+    return false;
 }
 
 /* A probe's outputs are the two ends of the buffer. */
 static uint64_t index_in_buffer(const struct column *column, size_t i)
 {
-    uint64_t length = column->trial->arguments[column->parameter].sent.size / column->stride;
+    uint64_t length = column->trial->arguments[column->parameter].size / column->stride;
     return i < column->stored / 2 ? i : length - (column->stored - i);
 }
 
@@ -91,7 +101,7 @@ static const uint8_t *address(const struct column *column, const uint8_t *bytes,
 {
     if (bytes)
         return bytes + i * column->stride + column->field->offset;
-    const struct job_argument *sent = &column->trial->arguments[column->parameter].sent;
+    const struct job_argument *sent = &column->trial->arguments[column->parameter];
     uint64_t offset = index_in_buffer(column, i) * column->stride;
     offset = offset < sent->data_size ? offset : offset % sent->data_size;
     return (const uint8_t *)sent->data + offset + column->field->offset;
@@ -119,11 +129,6 @@ static int64_t integer_at(const struct column *column, const uint8_t *bytes, siz
     return element_load_int(element, &sum);
 }
 
-static const uint8_t *expected_of(const struct column *column)
-{
-    return column->trial->arguments[column->parameter].expected;
-}
-
 static bool same_bits(const struct column *column, const uint8_t *a, const uint8_t *b, size_t i)
 {
     const uint8_t *first = address(column, a, i), *second = address(column, b, i);
@@ -131,49 +136,42 @@ static bool same_bits(const struct column *column, const uint8_t *a, const uint8
     return size == 4 ? memcmp(first, second, 4) == 0 : memcmp(first, second, size) == 0;
 }
 
+static bool was_changed(const struct column *column, size_t i)
+{
+    return !same_bits(column, column->expected, NULL, i);
+}
+
 static double magnitude(const struct column *column, size_t i)
 {
-    double expected = value_at(column, expected_of(column), i);
+    double expected = value_at(column, column->expected, i);
     if (column->parameter < 64 && (column->trial->overwritten >> column->parameter) & 1)
         return fabs(expected);
     return fmin(fabs(expected), fabs(expected - value_at(column, NULL, i)));
 }
 
 /* Samples the sizes of the results, and returns how many values the reference changed. */
-static size_t add_sizes(const struct column *column, struct sizes *sizes)
+static size_t add_sizes(struct column column, struct sizes *sizes)
 {
-    const uint8_t *expected = expected_of(column);
     size_t changed = 0, seen = 0;
-    for (size_t i = 0; i < column->stored; i++)
-        changed += !same_bits(column, expected, NULL, i);
-    struct column parts = *column;
-    parts.summed = false;
-    for (size_t i = 0; i < column->stored; i++) {
-        if (same_bits(column, expected, NULL, i) || seen++ % (changed / SIZE_SAMPLES + 1) != 0)
+    column.summed = false;
+    for (size_t i = 0; i < column.stored; i++)
+        changed += was_changed(&column, i);
+    for (size_t i = 0; i < column.stored; i++) {
+        if (!was_changed(&column, i) || seen++ % (changed / SIZE_SAMPLES + 1) != 0)
             continue;
-        double size = magnitude(&parts, i);
+        double size = magnitude(&column, i);
         if (isfinite(size) && size > 0)
             *ARRAY_PUSH(sizes->values, sizes->count) = size;
     }
+    if (sizes->count)
+        values_sort(sizes->values, sizes->count);
     return changed;
-}
-
-static int compare_sizes(const void *a, const void *b)
-{
-    double difference = *(const double *)a - *(const double *)b;
-    return (difference > 0) - (difference < 0);
 }
 
 /* The upper quartile, which a few huge results cannot inflate as they would a mean. */
 static double typical_of(const struct sizes *sizes)
 {
-    if (sizes->count == 0)
-        return 0;
-    double *sorted = xmemdup(sizes->values, sizes->count * sizeof(*sorted));
-    qsort(sorted, sizes->count, sizeof(*sorted), compare_sizes);
-    double typical = sorted[sizes->count * 3 / 4];
-    free(sorted);
-    return typical;
+    return sizes->count ? sizes->values[sizes->count * 3 / 4] : 0;
 }
 
 /* The longest buffer's length, and the length of the sums in a product of the two longest. */
@@ -182,7 +180,7 @@ static void measure_inputs(const struct column *column, double results, double *
 {
     double longest = 1, second = 1;
     for (size_t i = 0; i < column->trial->contract->signature->count; i++) {
-        const struct job_argument *sent = &column->trial->arguments[i].sent;
+        const struct job_argument *sent = &column->trial->arguments[i];
         double length = sent->element_size ? (double)sent->size / sent->element_size : 0;
         second = fmax(second, fmin(length, longest));
         longest = fmax(longest, length);
@@ -226,7 +224,7 @@ static double unsteadiness(const struct column *column, const struct standard *s
 {
     double most = 0, roundoff = tolerance_roundoff(column->field->element);
     for (size_t i = 0; i < column->count; i++) {
-        double expected = value_at(column, expected_of(column), i);
+        double expected = value_at(column, column->expected, i);
         if (isfinite(noise[i]) && isfinite(expected))
             most = fmax(most, noise[i] - 4 * roundoff * fabs(expected) -
                                   allowed_error(standard, i, expected, magnitude(column, i)) / 8);
@@ -239,8 +237,8 @@ static struct standard standard_of(const struct column *column, const struct col
     const struct trial *trial = column->trial;
     enum element element = column->field->element;
     struct sizes sizes = {0};
-    double changed = fmax((double)add_sizes(column, &sizes), 1), ratio, terms;
-    double length = (double)trial->arguments[column->parameter].sent.size / (double)column->stride;
+    double changed = fmax((double)add_sizes(*column, &sizes), 1), ratio, terms;
+    double length = (double)trial->arguments[column->parameter].size / (double)column->stride;
     double share = length / fmax((double)column->stored, 1);
     measure_inputs(column, column->summed ? 1 : changed * fmax(share, 1), &ratio, &terms);
 
@@ -288,7 +286,7 @@ static bool has_no_opinion(const struct column *column, const struct standard *s
                            const uint8_t *outputs, size_t i)
 {
     enum element element = column->field->element;
-    double expected = value_at(column, expected_of(column), i);
+    double expected = value_at(column, column->expected, i);
     double noise = standard->noise ? standard->noise[i] : 0;
     if (!element_is_float(element))
         return noise > 0;
@@ -312,10 +310,10 @@ static int wrongness(const struct column *column, const struct standard *standar
     if (style_is_careful(style) && has_no_opinion(column, standard, outputs, i))
         return 0;
     if (standard->tolerance.exact && !element_is_float(column->field->element)) {
-        bool equal = integer_at(column, outputs, i) == integer_at(column, expected_of(column), i);
+        bool equal = integer_at(column, outputs, i) == integer_at(column, column->expected, i);
         return equal || unordered ? 0 : 2;
     }
-    double got = value_at(column, outputs, i), expected = value_at(column, expected_of(column), i);
+    double got = value_at(column, outputs, i), expected = value_at(column, column->expected, i);
     if (!isfinite(got) || !isfinite(expected)) {
         if (non_finite_agrees(style, standard->reduces || standard->sums, expected, got))
             return 0;
@@ -347,7 +345,7 @@ static void describe(const struct column *column, const uint8_t *outputs, size_t
     char got[32], expected[32];
     struct buf text = {0};
     format_value(column, outputs, i, got);
-    format_value(column, expected_of(column), i, expected);
+    format_value(column, column->expected, i, expected);
     if (column->summed)
         buf_printf(&text, "the sum of %s%s", name, column->field->path);
     else
@@ -356,7 +354,7 @@ static void describe(const struct column *column, const uint8_t *outputs, size_t
     buf_printf(&text, " is %s but should be %s", got, expected);
     if (!column->summed && same_bits(column, outputs, NULL, i))
         buf_puts(&text, " (it was left unchanged)");
-    else if (!column->summed && same_bits(column, expected_of(column), NULL, i))
+    else if (!column->summed && !was_changed(column, i))
         buf_puts(&text, " (the reference leaves it alone)");
     else if (allowed > 0)
         buf_printf(&text, " (allowed error %.2g)", allowed);
@@ -370,7 +368,7 @@ static void describe(const struct column *column, const uint8_t *outputs, size_t
 static bool overflows_on_sentinels(const struct column *column, const struct column_leeway *leeway)
 {
     for (size_t i = 0; column->trial->recipe.style == STYLE_SENTINELS && i < column->count; i++)
-        if (!isfinite(value_at(column, expected_of(column), i)) ||
+        if (!isfinite(value_at(column, column->expected, i)) ||
             (leeway && isinf(leeway->noise[i]) && element_is_float(column->field->element)))
             return true;
     return false;
@@ -380,7 +378,7 @@ static bool compare_column(const struct column *column, const uint8_t *outputs,
                            const struct column_leeway *leeway, bool partial,
                            struct mismatch *mismatch)
 {
-    const uint8_t *expected = expected_of(column);
+    const uint8_t *expected = column->expected;
     if (memcmp(outputs, expected, column->stored * column->stride) == 0 ||
         (partial && column->summed) || overflows_on_sentinels(column, leeway))
         return true;
@@ -409,210 +407,131 @@ static bool compare_column(const struct column *column, const uint8_t *outputs,
     return false;
 }
 
-bool compare_outputs(const struct trial *trial, const struct job_bytes *outputs,
+bool compare_outputs(const struct trial *trial, const struct bytes *outputs,
                      const struct leeway *leeway, bool partial, struct mismatch *mismatch)
 {
-    if (leeway && leeway->nan_is_haphazard)
-        return true;
-    struct column *columns;
-    size_t count = list_columns(trial, &columns);
-    bool same = true;
-    for (size_t i = 0; i < count && same; i++)
-        same = compare_column(&columns[i], outputs[columns[i].parameter].data,
-                              leeway ? &leeway->columns[i] : NULL, partial, mismatch);
-    free(columns);
-    return same;
+    for (struct column column = {trial};
+         !(leeway && leeway->nan_is_haphazard) && next_column(&column);)
+        if (!compare_column(&column, outputs[column.parameter].data,
+                            leeway ? &leeway->columns[column.number - 1] : NULL, partial, mismatch))
+            return false;
+    return true;
 }
 
-bool compare_meets_at_end(const struct trial *trial, const struct job_bytes *outputs)
+bool compare_meets_at_end(const struct trial *trial, const struct bytes *outputs)
 {
-    struct column *columns;
-    size_t count = list_columns(trial, &columns), met = 0, missed = 0;
-    for (const struct column *column = columns; column < columns + count; column++) {
-        const uint8_t *own = outputs[column->parameter].data;
+    bool any = false;
+    for (struct column column = {trial}; next_column(&column);) {
         bool is_written = false, is_shared = false;
-        for (size_t i = 0; i < column->stored && !column->summed; i++) {
-            bool written = !same_bits(column, expected_of(column), NULL, i);
-            is_written = is_written || written;
-            is_shared = is_shared ||
-                        (written && i >= column->stored / 2 && !same_bits(column, own, NULL, i));
+        for (size_t i = 0; i < column.stored && !column.summed; i++) {
+            is_written |= was_changed(&column, i);
+            is_shared |= i >= column.stored / 2 && was_changed(&column, i) &&
+                         !same_bits(&column, outputs[column.parameter].data, NULL, i);
         }
-        met += is_shared;
-        missed += is_written && !is_shared;
+        if (is_written && !is_shared)
+            return false;
+        any |= is_shared;
     }
-    free(columns);
-    return met > 0 && missed == 0;
+    return any;
 }
 
 bool compare_passes_idleness(const struct trial *trial, bool zeros)
 {
-    struct job_bytes *outputs = xcalloc(trial->argument_count + 1, sizeof(*outputs));
     struct mismatch mismatch;
-    for (size_t i = 0; i < trial->argument_count; i++) {
-        const struct job_argument *sent = &trial->arguments[i].sent;
-        if (sent->kind == JOB_OUTPUT)
-            outputs[i].data = zeros ? xcalloc(sent->size + 1, 1) : xmemdup(sent->data, sent->size);
+    bool passes = true;
+    for (struct column column = {trial}; passes && next_column(&column);) {
+        const struct job_argument *sent = &trial->arguments[column.parameter];
+        uint8_t *blank = zeros ? xcalloc(sent->size + 1, 1) : NULL;
+        passes = compare_column(&column, zeros ? blank : sent->data, NULL, false, &mismatch);
+        free(blank);
     }
-    bool passes = compare_outputs(trial, outputs, NULL, false, &mismatch);
-    for (size_t i = 0; i < trial->argument_count; i++)
-        free(outputs[i].data);
-    free(outputs);
     return passes;
 }
 
 struct change compare_change(const struct trial *trial, int parameter)
 {
     struct change change = {0};
-    struct column *columns;
-    size_t count = list_columns(trial, &columns);
-    for (struct column *column = columns; column < columns + count; column++) {
-        if (parameter >= 0 && column->parameter != (size_t)parameter)
+    for (struct column column = {trial}; next_column(&column);) {
+        if (parameter >= 0 && column.parameter != (size_t)parameter)
             continue;
-        column->summed = false;
-        change.values += column->stored;
-        for (size_t i = 0; i < column->stored; i++) {
-            if (same_bits(column, expected_of(column), NULL, i))
+        column.summed = false;
+        change.values += column.stored;
+        for (size_t i = 0; i < column.stored; i++) {
+            if (!was_changed(&column, i))
                 continue;
-            double value = value_at(column, expected_of(column), i);
+            double value = value_at(&column, column.expected, i);
             change.changed++;
             change.non_finite += !isfinite(value);
             change.non_zero += value != 0;
         }
     }
-    free(columns);
     return change;
 }
 
 bool compare_is_overwritten(const struct trial *trial, const struct trial *other, size_t parameter)
 {
-    const uint8_t *others = other->arguments[parameter].expected;
-    struct column *columns;
-    size_t count = list_columns(trial, &columns), written = 0, same = 0;
-    for (const struct column *column = columns; column < columns + count; column++)
-        for (size_t i = 0; column->parameter == parameter && i < column->stored; i++)
-            if (!same_bits(column, expected_of(column), NULL, i)) {
-                written++;
-                same += same_bits(column, expected_of(column), others, i);
-            }
-    free(columns);
-    return written > 0 && same == written;
+    for (struct column column = {trial}; next_column(&column);)
+        for (size_t i = 0; column.parameter == parameter && i < column.stored; i++)
+            if (was_changed(&column, i) &&
+                !same_bits(&column, column.expected, other->expected.outputs[parameter].data, i))
+                return false;
+    return compare_change(trial, (int)parameter).changed > 0;
 }
 
 bool compare_has_long_sums(const struct trial *trial)
 {
-    struct column *columns;
-    size_t count = list_columns(trial, &columns);
     double ratio, terms = 0;
-    for (size_t i = 0; i < count && terms < LONG_SUM; i++)
-        measure_inputs(&columns[i], fmax((double)columns[i].count, 1), &ratio, &terms);
-    free(columns);
+    for (struct column column = {trial}; terms < LONG_SUM && next_column(&column);)
+        measure_inputs(&column, fmax((double)column.count, 1), &ratio, &terms);
     return terms >= LONG_SUM;
+}
+
+double compare_finest_roundoff(const struct trial *trial)
+{
+    double finest = 1;
+    for (struct column column = {trial}; next_column(&column);)
+        if (element_is_float(column.field->element))
+            finest = fmin(finest, tolerance_roundoff(column.field->element));
+    return finest;
 }
 
 struct leeway *leeway_new(const struct trial *trial)
 {
     struct leeway *leeway = xcalloc(1, sizeof(*leeway));
-    struct column *columns;
-    leeway->column_count = list_columns(trial, &columns);
-    leeway->columns = xcalloc(leeway->column_count + 1, sizeof(*leeway->columns));
-    for (size_t i = 0; i < leeway->column_count; i++)
-        leeway->columns[i].noise = xcalloc(columns[i].count + 1, sizeof(double));
-    free(columns);
+    for (struct column column = {trial}; next_column(&column);)
+        ARRAY_PUSH(leeway->columns, leeway->column_count)->noise =
+            xcalloc(column.count + 1, sizeof(double));
     return leeway;
 }
 
-double leeway_roundoff(const struct trial *trial)
+void leeway_add_noise(struct leeway *leeway, const struct trial *trial, const struct trial *others,
+                      size_t count, double (*measure)(double own, const double *values))
 {
-    struct column *columns;
-    size_t count = list_columns(trial, &columns);
-    double finest = 1;
-    for (size_t i = 0; i < count; i++)
-        if (element_is_float(columns[i].field->element))
-            finest = fmin(finest, tolerance_roundoff(columns[i].field->element));
-    free(columns);
-    return finest;
-}
-
-void leeway_add_nudged(struct leeway *leeway, const struct trial *trial, const struct trial *nudged)
-{
-    struct column *columns;
-    size_t count = list_columns(trial, &columns);
-    for (size_t c = 0; c < count; c++) {
-        const uint8_t *moved = nudged->arguments[columns[c].parameter].expected;
-        for (size_t i = 0; i < columns[c].count; i++) {
-            double was = value_at(&columns[c], expected_of(&columns[c]), i);
-            double is = value_at(&columns[c], moved, i), *noise = &leeway->columns[c].noise[i];
-            if (isfinite(was) || isfinite(is))
-                *noise = fmax(*noise, isfinite(is - was) ? fabs(is - was) : INFINITY);
-        }
-    }
-    free(columns);
-}
-
-/* Raises each result's noise to what `measure` makes of it and of its values in up to four runs. */
-static void add_noise(struct leeway *leeway, const struct trial *trial, const struct trial *others,
-                      size_t other_count, double (*measure)(double own, const double *values))
-{
-    struct column *columns;
-    size_t count = list_columns(trial, &columns);
-    for (size_t c = 0; c < count; c++) {
-        const struct column *column = &columns[c];
-        for (size_t i = 0; i < column->count; i++) {
-            double values[4] = {0}, *noise = &leeway->columns[c].noise[i];
-            for (size_t run = 0; run < other_count; run++)
+    for (struct column column = {trial}; next_column(&column);) {
+        for (size_t i = 0; i < column.count; i++) {
+            double values[4] = {0}, *noise = &leeway->columns[column.number - 1].noise[i];
+            for (size_t run = 0; run < count; run++)
                 values[run] =
-                    value_at(column, others[run].arguments[column->parameter].expected, i);
-            double found = measure(value_at(column, expected_of(column), i), values);
+                    value_at(&column, others[run].expected.outputs[column.parameter].data, i);
+            double found = measure(value_at(&column, column.expected, i), values);
             *noise = isnan(found) ? INFINITY : fmax(*noise, found);
         }
     }
-    free(columns);
-}
-
-/* The distance from the cubic through the other four. */
-static double roughness(double own, const double *values)
-{
-    return fabs(4 * ((values[1] - own) + (values[2] - own)) -
-                ((values[0] - own) + (values[3] - own))) /
-           6;
-}
-
-void leeway_add_roughness(struct leeway *leeway, const struct trial *trial,
-                          const struct trial others[4])
-{
-    add_noise(leeway, trial, others, 4, roughness);
-}
-
-static double disproportion(double own, const double *values)
-{
-    bool is_power = (own == values[0] && own == values[1]) ||
-                    fabs(own / values[0] * (values[1] / values[0]) - 1) < GROSS_ERROR;
-    return is_power ? 0 : INFINITY;
-}
-
-void leeway_add_scaled(struct leeway *leeway, const struct trial *trial,
-                       const struct trial others[2])
-{
-    add_noise(leeway, trial, others, 2, disproportion);
 }
 
 void leeway_add_redrawn(struct leeway *leeway, const struct trial *trial,
                         const struct trial *redrawn)
 {
-    struct column *columns;
-    size_t count = list_columns(redrawn, &columns);
-    for (size_t c = 0; c < count; c++) {
-        struct column own = columns[c];
-        own.trial = trial;
-        add_sizes(&columns[c], &leeway->columns[c].sizes);
+    for (struct column own = {trial}, other = {redrawn};
+         next_column(&own) && next_column(&other);) {
+        struct column_leeway *found = &leeway->columns[own.number - 1];
+        add_sizes(other, &found->sizes);
         for (size_t i = 0; i < own.count; i++) {
-            double was = value_at(&own, expected_of(&own), i);
-            double is = value_at(&columns[c], expected_of(&columns[c]), i);
-            leeway->columns[c].steady += fabs(is - was) < fabs(was) / 4;
+            double was = value_at(&own, own.expected, i);
+            found->steady += fabs(value_at(&other, other.expected, i) - was) < fabs(was) / 4;
         }
-        leeway->columns[c].redrawn += own.count;
+        found->redrawn += own.count;
     }
-    free(columns);
     if (trial->recipe.style == STYLE_NAN &&
         (compare_change(trial, -1).non_finite > 0) != (compare_change(redrawn, -1).non_finite > 0))
         leeway->nan_is_haphazard = true;

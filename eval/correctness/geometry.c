@@ -4,9 +4,6 @@
  */
 #include "eval/judgement.h"
 
-#include "kernel/kernel.h"
-#include "kernel/shapes.h"
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,14 +65,14 @@ static int try_axis(struct evaluator *evaluator, int axis, struct shape_wish wis
     double low, high;
     contract_bounds(contract, axis, &low, &high);
     high = axis <= CONTRACT_GRID_Z ? fmin(high, low + MANY_GROUPS - 1) : high;
-    if (!shapes_draw(contract, &wish, rng, &trial.shape))
+    if (!trial_draw(&trial, wish, rng))
         return 0;
     move_axis(contract, &trial.shape, axis, high);
     struct shape least = trial.shape;
     if (!move_axis(contract, &least, axis, low))
         return 0;
-    int status =
-        evaluator_make_trial(evaluator, &trial, TRIAL_COST, wish.focused ? wish.variable : -1, err);
+    int status = original_run_within(&evaluator->original, &trial, TRIAL_COST,
+                                     wish.focused ? wish.variable : -1, err);
     struct trial moved = {contract, trial.shape, trial.recipe};
     struct mismatch mismatch;
     if (status == 0 && move_axis(contract, &moved.shape, axis, low) &&
@@ -101,9 +98,9 @@ int geometry_check(struct evaluator *evaluator, struct random *rng, struct error
                 "grid, as in grid((n+255)/256), or record it again");
         if (try_axis(evaluator, axis, (struct shape_wish){SHAPE_GREATEST}, rng, err) < 0)
             return -1;
-        for (int i = 0; i < (int)contract->variable_count; i++)
-            if (shapes_is_free_integer(contract, i) && contract_is_size(contract, i) &&
-                try_axis(evaluator, axis, (struct shape_wish){SHAPE_FEW, true, i, INFINITY}, rng,
+        for (size_t i = 0; i < evaluator->size_count; i++)
+            if (try_axis(evaluator, axis,
+                         (struct shape_wish){SHAPE_FEW, true, evaluator->sizes[i], INFINITY}, rng,
                          err) < 0)
                 return -1;
     }

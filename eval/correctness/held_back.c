@@ -5,8 +5,6 @@
 #include "eval/judgement.h"
 
 #include "eval/data/careful.h"
-#include "kernel/kernel.h"
-#include "kernel/shapes.h"
 
 #include <math.h>
 
@@ -17,215 +15,150 @@ enum {
     LEAST_SHAPES = 8,
     CAREFUL_ROW = 67,
     MOST_ROW_SIZES = 4,
+    LAST_EDGE = 1024,
 };
-
-/* Every size meets each of these, and the numbers either side of it. */
-static const double edges[] = {2, 4, 8, 16, 32, 64, 128, 256, 512, 1024};
 
 struct series {
     struct judgement *judgement;
+    const struct evaluator *evaluator;
     const struct contract *contract;
     struct random *rng;
     size_t count;
     double limit;     /* on the cost of one trial */
     double allowance; /* what is left for all of them */
-    double quoted;    /* for the next trials */
 };
 
 /* The placement and the aliases take turns, out of step with the styles. */
-static int try_shape(struct series *series, const struct shape *shape, enum style style, int keep)
+static void try_shape(struct series *series, struct trial *trial, int keep)
 {
     static const enum placement placements[] = {PLACEMENT_ALIGNED, PLACEMENT_SHIFTED,
                                                 PLACEMENT_ALIGNED, PLACEMENT_MIXED,
                                                 PLACEMENT_ALIGNED};
     const struct contract *contract = series->contract;
     size_t turn = series->count++;
-    struct trial trial = {
-        contract,
-        *shape,
-        {style, random_next(series->rng), placements[turn % ARRAY_SIZE(placements)]}};
-    trial.recipe.quoted = series->quoted;
+    trial->recipe.seed = random_next(series->rng);
+    trial->recipe.placement = placements[turn % ARRAY_SIZE(placements)];
     if (contract->alias_count && turn % 3 == 2)
-        trial.recipe.alias = &contract->aliases[turn / 3 % contract->alias_count];
+        trial->recipe.alias = &contract->aliases[turn / 3 % contract->alias_count];
     if (series->allowance <= 0)
-        return 0;
-    struct error err;
-    int status =
-        evaluator_make_trial(series->judgement->evaluator, &trial, series->limit, keep, &err);
-    if (status < 0)
-        judgement_fail(series->judgement, STAGE_CORRECTNESS, &err);
-    if (status == 0)
-        status = judgement_compare(series->judgement, &trial);
-    series->allowance -= judgement_cost(series->judgement, &trial);
-    trial_release(&trial);
-    return status < 0 ? -1 : 0;
+        return;
+    if (judgement_prepare(series->judgement, trial, series->limit, keep))
+        judgement_compare(series->judgement, trial);
+    series->allowance -= judgement_cost(series->judgement, trial);
+    trial_release(trial);
+}
+
+/* `keep` is the variable to spare where the shape must shrink, or -1. */
+static void try_data(struct series *series, struct shape_wish wish, struct recipe recipe, int keep)
+{
+    struct trial trial = {series->contract, .recipe = recipe};
+    if (trial_draw(&trial, wish, series->rng))
+        try_shape(series, &trial, keep);
 }
 
 /* Shapes that test an edge get plain data, on which no slip can hide. */
-static int try_wish(struct series *series, struct shape_wish wish)
+static void try_wish(struct series *series, struct shape_wish wish)
 {
     static const enum style plain[] = {STYLE_SIGNED, STYLE_POSITIVE, STYLE_SIGNED, STYLE_NEGATIVE};
-    struct shape shape;
-    if (!shapes_draw(series->contract, &wish, series->rng, &shape))
-        return 0;
-    return try_shape(series, &shape, plain[series->count % ARRAY_SIZE(plain)],
-                     wish.focused ? wish.variable : -1);
+    if (trial_wish_is_in_range(series->contract, wish))
+        try_data(series, wish, (struct recipe){plain[series->count % ARRAY_SIZE(plain)]},
+                 wish.focused ? wish.variable : -1);
 }
 
-static int try_value(struct series *series, enum shape_kind others, int variable, double value)
+static void try_styles(struct series *series, enum shape_kind kind)
 {
-    double low, high;
-    contract_bounds(series->contract, variable, &low, &high);
-    if (isfinite(value) && (value < low || value > high))
-        return 0;
-    return try_wish(series, (struct shape_wish){others, true, variable, value});
-}
-
-static int try_styles(struct series *series, struct shape_wish wish)
-{
-    struct shape shape;
     for (enum style style = 0; style < STYLE_COUNT; style++)
-        if (!style_is_careful(style) && shapes_draw(series->contract, &wish, series->rng, &shape) &&
-            try_shape(series, &shape, style, -1) < 0)
-            return -1;
-    return 0;
+        if (!style_is_careful(style))
+            try_data(series, (struct shape_wish){kind}, (struct recipe){style}, -1);
 }
 
 /* The ends of each range make the lopsided shapes too: one size long or 1, and the others not. */
-static int try_ends(struct series *series, int variable)
+static void try_ends(struct series *series, int variable)
 {
     const struct variable *about = &series->contract->variables[variable];
     struct shape least;
     double low, high;
     contract_bounds(series->contract, variable, &low, &high);
-    if (about->domain == DOMAIN_ANY || low == high)
-        return 0;
-    if (try_value(series, SHAPE_ODD, variable, -INFINITY) < 0 ||
-        try_value(series, SHAPE_FEW, variable, INFINITY) < 0)
-        return -1;
+    if (!contract_is_chosen(series->contract, variable) || about->domain == DOMAIN_ANY ||
+        low == high)
+        return;
+    try_wish(series, (struct shape_wish){SHAPE_ODD, true, variable, -INFINITY});
+    try_wish(series, (struct shape_wish){SHAPE_FEW, true, variable, INFINITY});
     for (int value = -1; value <= 1; value++)
-        if (value > low && try_value(series, SHAPE_FEW, variable, value) < 0)
-            return -1;
-    if (about->domain != DOMAIN_VALUES || !contract_spread(series->contract, 0, &least))
-        return 0;
-    for (size_t i = 0; i < about->value_count && i < MOST_LISTED; i++)
-        if (try_value(series, SHAPE_ODD, variable, contract_evaluate(about->values[i], &least).f) <
-            0)
-            return -1;
-    return 0;
+        if (value > low)
+            try_wish(series, (struct shape_wish){SHAPE_FEW, true, variable, value});
+    if (about->domain == DOMAIN_VALUES && contract_spread(series->contract, 0, &least))
+        for (size_t i = 0; i < about->value_count && i < MOST_LISTED; i++)
+            try_wish(series, (struct shape_wish){SHAPE_ODD, true, variable,
+                                                 contract_evaluate(about->values[i], &least).f});
 }
 
-/* One size at a time sits at the edge. Which one turns, so that the count does not multiply. */
-static int try_edges(struct series *series)
+/* Each power of two and its neighbours. Which size sits there turns, so that the count does not multiply. */
+static void try_edges(struct series *series)
 {
-    int sizes[CONTRACT_MAX_VARIABLES], count = 0;
-    for (int i = 0; i < (int)series->contract->variable_count; i++)
-        if (shapes_is_free_integer(series->contract, i) && contract_is_size(series->contract, i))
-            sizes[count++] = i;
-    for (size_t e = 0; e < ARRAY_SIZE(edges) && count > 0; e++) {
-        const int64_t hints[] = {(int64_t)edges[e] - 1, (int64_t)edges[e], (int64_t)edges[e] + 1};
-        size_t start = random_next(series->rng) % (size_t)count;
-        for (size_t side = 0; side < ARRAY_SIZE(hints); side++) {
-            struct shape_wish wish = {
-                SHAPE_FEW,           true,  sizes[(start + side) % (size_t)count],
-                (double)hints[side], hints, ARRAY_SIZE(hints)};
-            double low, high;
-            contract_bounds(series->contract, wish.variable, &low, &high);
-            if (wish.value >= low && wish.value <= high && try_wish(series, wish) < 0)
-                return -1;
-        }
+    size_t count = series->evaluator->size_count;
+    for (int64_t edge = 2; edge <= LAST_EDGE && count > 0; edge *= 2) {
+        const int64_t hints[] = {edge - 1, edge, edge + 1};
+        size_t start = random_next(series->rng) % count;
+        for (size_t side = 0; side < ARRAY_SIZE(hints); side++)
+            try_wish(series, (struct shape_wish){SHAPE_FEW, true,
+                                                 series->evaluator->sizes[(start + side) % count],
+                                                 (double)hints[side], hints, ARRAY_SIZE(hints)});
     }
-    return 0;
 }
 
 /* A number in either side's code marks where its behaviour may change. */
-static int try_hints(struct series *series)
+static void try_clues(struct series *series)
 {
     const struct clues *clues = &series->judgement->inspection.clues;
+    for (size_t i = 0; i < clues->value_count; i++)
+        try_data(series, (struct shape_wish){SHAPE_ODD},
+                 (struct recipe){.quoted = clues->values[i]}, -1);
     size_t end = series->count + MOST_HINTED;
     for (size_t n = 0; n < clues->size_count && series->count < end; n++) {
         int64_t number = clues->sizes[n];
         bool is_edge =
-            number <= 1024 && ((number & (number - 1)) == 0 || (number & (number + 1)) == 0);
-        for (int i = 0; i < (int)series->contract->variable_count && !is_edge; i++) {
-            double low, high;
-            if (!shapes_is_free_integer(series->contract, i))
-                continue;
-            contract_bounds(series->contract, i, &low, &high);
-            for (int64_t value = number; value <= number + 1; value++) {
-                struct shape_wish wish = {SHAPE_FEW,     true,         i,
-                                          (double)value, clues->sizes, clues->size_count};
-                if (wish.value >= low && wish.value <= high && try_wish(series, wish) < 0)
-                    return -1;
-            }
-        }
+            number <= LAST_EDGE && ((number & (number - 1)) == 0 || (number & (number + 1)) == 0);
+        for (size_t i = 0; i < series->evaluator->integer_count && !is_edge; i++)
+            for (int64_t value = number; value <= number + 1; value++)
+                try_wish(series,
+                         (struct shape_wish){SHAPE_FEW, true, series->evaluator->integers[i],
+                                             (double)value, clues->sizes, clues->size_count});
     }
-    return 0;
-}
-
-static int try_quoted(struct series *series)
-{
-    const struct clues *clues = &series->judgement->inspection.clues;
-    struct shape shape;
-    int status = 0;
-    for (size_t i = 0; i < clues->value_count && status == 0; i++) {
-        series->quoted = clues->values[i];
-        if (shapes_draw(series->contract, &(struct shape_wish){SHAPE_ODD}, series->rng, &shape))
-            status = try_shape(series, &shape, STYLE_SIGNED, -1);
-    }
-    series->quoted = 0;
-    return status;
 }
 
 /* Round shapes take a launcher's fast path, which must meet every style of data too. */
-static int try_round(struct series *series)
+static void try_round(struct series *series)
 {
     if (series->judgement->inspection.kernels.count != 1)
-        return try_styles(series, (struct shape_wish){SHAPE_ROUND});
-    for (int i = 0; i < 4; i++)
-        if (try_wish(series, (struct shape_wish){SHAPE_ROUND}) < 0)
-            return -1;
-    return 0;
+        try_styles(series, SHAPE_ROUND);
+    else
+        for (int i = 0; i < 4; i++)
+            try_wish(series, (struct shape_wish){SHAPE_ROUND});
 }
 
 /*
  * Over a short axis one odd value decides a result, where a long one would drown it. Over a long
  * one, the value that dwarfs the rest may lie where a candidate does not look.
  */
-static int try_axes(struct series *series)
+static void try_axis(struct series *series, int size)
 {
-    static const struct {
-        double length;
-        enum style style;
-    } plans[] = {{INFINITY, STYLE_WIDE},
-                 {2, STYLE_TIES},
-                 {2, STYLE_SPARSE},
-                 {2, STYLE_LARGE},
-                 {2, STYLE_WIDE}};
-    struct shape shape;
-    for (int i = 0; i < (int)series->contract->variable_count; i++) {
-        if (!shapes_is_free_integer(series->contract, i) || !contract_is_size(series->contract, i))
-            continue;
-        for (size_t p = 0; p < ARRAY_SIZE(plans); p++) {
-            bool is_long = isinf(plans[p].length);
-            struct shape_wish wish = {is_long ? SHAPE_FEW : SHAPE_ODD, true, i, plans[p].length};
-            if (shapes_draw(series->contract, &wish, series->rng, &shape) &&
-                try_shape(series, &shape, plans[p].style, is_long ? i : -1) < 0)
-                return -1;
-        }
-    }
-    return 0;
+    static const enum style styles[] = {STYLE_TIES, STYLE_SPARSE, STYLE_LARGE, STYLE_WIDE};
+    try_data(series, (struct shape_wish){SHAPE_FEW, true, size, INFINITY},
+             (struct recipe){STYLE_WIDE}, size);
+    for (size_t i = 0; i < ARRAY_SIZE(styles); i++)
+        try_data(series, (struct shape_wish){SHAPE_ODD, true, size, 2}, (struct recipe){styles[i]},
+                 -1);
 }
 
 /* The longest buffer of floats that the original reads; among equals, any. */
 static int choose_lead(const struct series *series, const struct shape *shape)
 {
     const struct contract *contract = series->contract;
-    uint64_t overwritten = series->judgement->evaluator->original.overwritten;
     int lead = -1;
     double longest = 0;
     for (int i = 0; i < (int)contract->signature->count && i < 64; i++) {
-        if (!careful_may_lead(contract, i) || ((overwritten >> i) & 1))
+        if (!careful_may_lead(contract, i) || ((series->evaluator->original.overwritten >> i) & 1))
             continue;
         double length = (double)contract_length(contract, i, shape) + random_unit(series->rng);
         lead = length > longest ? i : lead;
@@ -234,31 +167,24 @@ static int choose_lead(const struct series *series, const struct shape *shape)
     return lead;
 }
 
-/* `variable` (or -1) is taken for the length of the rows. */
-static int try_careful_style(struct series *series, struct recipe recipe, int variable)
+/* `size` (or -1) is taken for the length of the rows. */
+static void try_careful_style(struct series *series, struct recipe recipe, int size)
 {
-    struct judgement *judgement = series->judgement;
     struct trial trial = {series->contract, .recipe = recipe};
-    struct shape_wish wish = {SHAPE_ODD, variable >= 0, variable, CAREFUL_ROW};
-    struct error err;
-    if (!shapes_draw(series->contract, &wish, series->rng, &trial.shape))
-        return 0;
+    if (!trial_draw(&trial, (struct shape_wish){SHAPE_ODD, size >= 0, size, CAREFUL_ROW},
+                    series->rng))
+        return;
     trial.recipe.lead = choose_lead(series, &trial.shape);
     if (trial.recipe.lead < 0 && recipe.style != STYLE_SENTINELS)
-        return 0;
-    trial.recipe.width = variable >= 0 ? (size_t)trial.shape.values[variable].i : 0;
+        return;
+    trial.recipe.width = size >= 0 ? (size_t)trial.shape.values[size].i : 0;
     trial.recipe.seed = random_next(series->rng);
-    int status = evaluator_make_trial(judgement->evaluator, &trial, series->limit, variable, &err);
-    if (status < 0)
-        judgement_fail(judgement, STAGE_CORRECTNESS, &err);
-    if (status == 0)
-        status = judgement_compare(judgement, &trial);
+    if (judgement_prepare(series->judgement, &trial, series->limit, size))
+        judgement_compare(series->judgement, &trial);
     trial_release(&trial);
-    return status < 0 ? -1 : 0;
 }
 
-/* An oracle's precision is its library's choice and not the user's, so it binds no candidate. */
-static int try_careful(struct series *series)
+static void try_careful(struct series *series)
 {
     static const enum style whole[] = {STYLE_OFFSET, STYLE_HUGE, STYLE_MINUTE, STYLE_DENORMAL};
     static const struct recipe by_rows[] = {{STYLE_CONSTANT},
@@ -266,115 +192,87 @@ static int try_careful(struct series *series)
                                             {STYLE_SENTINELS, .upper = true},
                                             {STYLE_CANCELLING},
                                             {STYLE_CANCELLING, .by_columns = true}};
-    const struct contract *contract = series->contract;
-    int sizes[CONTRACT_MAX_VARIABLES + 1], count = 0;
-    if (series->judgement->evaluator->spec.kernel->oracle)
-        return 0;
+    size_t count = series->evaluator->size_count;
     for (size_t i = 0; i < ARRAY_SIZE(whole); i++)
-        if (try_careful_style(series, (struct recipe){whole[i]}, -1) < 0)
-            return -1;
-    for (int i = 0; i < (int)contract->variable_count; i++)
-        if (shapes_is_free_integer(contract, i) && contract_is_size(contract, i))
-            sizes[count++] = i;
-    if (count < 2)
-        sizes[0] = -1;
-    for (int i = 0; i == 0 || (i < count && i < MOST_ROW_SIZES); i++)
+        try_careful_style(series, (struct recipe){whole[i]}, -1);
+    for (size_t i = 0; i == 0 || (i < count && i < MOST_ROW_SIZES); i++)
         for (size_t r = 0; r < ARRAY_SIZE(by_rows); r++)
-            if ((count > 1 || !by_rows[r].by_columns) &&
-                try_careful_style(series, by_rows[r], sizes[i]) < 0)
-                return -1;
-    return 0;
+            if (count > 1 || !by_rows[r].by_columns)
+                try_careful_style(series, by_rows[r], count > 1 ? series->evaluator->sizes[i] : -1);
 }
 
 /* Atomics are no race, yet what they compute may depend on which workgroup comes first. */
-static int try_reversed(struct series *series)
+static void try_reversed(struct series *series)
 {
-    struct judgement *judgement = series->judgement;
-    struct trial trial = {series->contract, .recipe = {.seed = random_next(series->rng)}};
-    struct error ignored;
-    int status = 0;
-    if (judgement->evaluator->place.simulated &&
-        shapes_draw(series->contract, &(struct shape_wish){SHAPE_GREATEST}, series->rng,
-                    &trial.shape) &&
-        evaluator_make_trial(judgement->evaluator, &trial, series->limit, -1, &ignored) == 0) {
+    struct trial trial = {series->contract, .recipe = {.seed = random_next(series->rng)}, true};
+    if (series->evaluator->place.simulated &&
+        trial_draw(&trial, (struct shape_wish){SHAPE_GREATEST}, series->rng) &&
+        judgement_prepare(series->judgement, &trial, series->limit, -1)) {
         trial.recipe.reversed = true;
-        status = judgement_compare(judgement, &trial);
+        judgement_compare(series->judgement, &trial);
     }
     trial_release(&trial);
-    return status;
 }
 
-static size_t count_unseen(const struct judgement *judgement)
+static size_t count_unseen(const struct series *series)
 {
-    const struct evaluator *evaluator = judgement->evaluator;
-    const struct verdict *verdict = judgement->verdict;
-    struct strvec timed = {0};
+    const struct verdict *verdict = series->judgement->verdict;
     size_t count = 0;
-    for (size_t i = 0; i < evaluator->case_count; i++)
-        strvec_take(&timed,
-                    shapes_text(evaluator->spec.contract, &evaluator->cases[i].trial.shape));
-    for (const struct verdict_shape *shape = verdict->shapes;
-         shape < verdict->shapes + verdict->shape_count; shape++)
-        count += shape->held_back && shape->compared && !strvec_contains(&timed, shape->text);
-    strvec_release(&timed);
+    for (size_t i = 0; i < verdict->shape_count; i++)
+        count += verdict->shapes[i].held_back && verdict->shapes[i].compared &&
+                 !verdict_find(&series->evaluator->baseline, verdict->shapes[i].text);
     return count;
 }
 
 /* Where every trial is costly, the budget may end before many different shapes have been met. */
-static int top_up(struct series *series)
+static void top_up(struct series *series)
 {
     struct judgement *judgement = series->judgement;
     struct evaluator *evaluator = judgement->evaluator;
-    const struct contract *contract = series->contract;
-    for (int step = 1; step <= 4 * LEAST_SHAPES; step++) {
-        for (int i = 0; i < (int)contract->variable_count; i++) {
-            struct trial trial = {contract};
+    for (int step = 1; step <= 4 * LEAST_SHAPES && judgement_goes_on(judgement); step++) {
+        for (size_t i = 0; i < evaluator->integer_count && count_unseen(series) < LEAST_SHAPES;
+             i++) {
+            struct trial trial = {series->contract};
+            int variable = evaluator->integers[i];
             double low, high;
-            if (count_unseen(judgement) >= LEAST_SHAPES)
-                return 0;
-            if (!shapes_is_free_integer(contract, i))
-                continue;
-            contract_bounds(contract, i, &low, &high);
-            struct shape_wish wish = {SHAPE_LEAST, true, i, low + step};
-            if (!shapes_draw(contract, &wish, series->rng, &trial.shape) ||
-                benchmark_times(evaluator, &trial.shape) ||
-                verdict_covers(judgement->verdict, shapes_text(contract, &trial.shape)) ||
-                original_cost(&evaluator->original, &trial, series->limit) > series->limit)
-                continue;
+            contract_bounds(series->contract, variable, &low, &high);
             series->allowance = 1;
-            if (try_shape(series, &trial.shape, STYLE_SIGNED, i) < 0)
-                return -1;
+            if (trial_draw(&trial, (struct shape_wish){SHAPE_LEAST, true, variable, low + step},
+                           series->rng) &&
+                !benchmark_times(evaluator, &trial.shape) &&
+                !judgement_covers(judgement, &trial.shape) &&
+                original_cost(&evaluator->original, &trial, series->limit) <= series->limit)
+                try_shape(series, &trial, variable);
         }
     }
-    return 0;
 }
 
-int held_back_run(struct judgement *judgement, struct random *rng)
+void held_back_run(struct judgement *judgement, struct random *rng)
 {
     const struct evaluator *evaluator = judgement->evaluator;
-    const struct contract *contract = evaluator->spec.contract;
-    const struct trial *first = &evaluator->trials[0];
     /* Where the contract has no small shapes, there are fewer trials, but always a few. */
-    double least = (double)first->instructions + original_transfer_cost(first);
-    for (size_t i = 1; i < evaluator->trial_count; i++)
+    double least = INFINITY;
+    for (size_t i = 0; i < evaluator->trial_count; i++)
         least = fmin(least, (double)evaluator->trials[i].instructions +
                                 original_transfer_cost(&evaluator->trials[i]));
     struct series series = {judgement,
-                            contract,
+                            evaluator,
+                            evaluator->spec.contract,
                             rng,
-                            0,
-                            fmax(SMALL_COST, 3 * least),
-                            fmax(admission_budget(evaluator), 1.5 * least)};
-
-    if (try_styles(&series, (struct shape_wish){SHAPE_ODD}) < 0 ||
-        try_wish(&series, (struct shape_wish){SHAPE_LEAST}) < 0)
-        return -1;
-    for (int i = 0; i < (int)contract->variable_count; i++)
-        if (contract_is_chosen(contract, i) && try_ends(&series, i) < 0)
-            return -1;
-    if (try_reversed(&series) < 0 || try_quoted(&series) < 0 || try_hints(&series) < 0 ||
-        try_edges(&series) < 0 || try_round(&series) < 0 || try_axes(&series) < 0 ||
-        try_careful(&series) < 0)
-        return -1;
-    return top_up(&series);
+                            .limit = fmax(SMALL_COST, 3 * least),
+                            .allowance = fmax(evaluator->budget, 1.5 * least)};
+    try_styles(&series, SHAPE_ODD);
+    try_wish(&series, (struct shape_wish){SHAPE_LEAST});
+    for (int i = 0; i < (int)series.contract->variable_count; i++)
+        try_ends(&series, i);
+    try_reversed(&series);
+    try_clues(&series);
+    try_edges(&series);
+    try_round(&series);
+    for (size_t i = 0; i < evaluator->size_count; i++)
+        try_axis(&series, evaluator->sizes[i]);
+    /* An oracle's precision is its library's choice and not the user's, so it binds no candidate. */
+    if (!evaluator->spec.kernel->oracle)
+        try_careful(&series);
+    top_up(&series);
 }

@@ -11,7 +11,7 @@
 struct lead {
     struct shape shape;
     enum placement placement;
-    char *kernel; /* or NULL for idleness and for failure */
+    const char *kernel; /* one of the survey's, or NULL for idleness and for failure */
 };
 
 /* Set the first three members and zero the rest. */
@@ -22,10 +22,11 @@ struct survey {
     unsigned extra; /* how many other small shapes to give for each kernel, beside the smallest */
     struct lead *leads;
     size_t lead_count;
+    struct strvec kernels; /* all that it met, in each of its passes */
 };
 
-int survey_run(struct judgement *judgement, const struct contract *contract, size_t calls,
-               struct random *rng, struct survey *survey);
+void survey_run(struct judgement *judgement, const struct contract *contract, size_t calls,
+                struct random *rng, struct survey *survey);
 void survey_release(struct survey *survey);
 
 #endif

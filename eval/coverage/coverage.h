@@ -8,11 +8,8 @@
 #include "eval/coverage/branches.h"
 #include "eval/data/trial.h"
 
-#include <pthread.h>
-
 struct evaluator;
 struct judgement;
-struct submission;
 
 enum way_state {
     WAY_UNSOUGHT,
@@ -32,10 +29,8 @@ struct witness {
     double limit; /* on its cost */
 };
 
-/* It is measured at the first admission, under the lock. */
+/* It is measured at the first admission; until then it is `{0}`. */
 struct coverage {
-    pthread_mutex_t lock;
-    bool is_measured;
     char *obstacle; /* why there is no measure after all, or NULL */
     struct branches branches;
     enum way_state (*ways)[2]; /* by branch and way */
@@ -45,7 +40,6 @@ struct coverage {
 
 /* exploration.c. Fails as evaluator_open() does, and may then be called again. */
 int coverage_measure(struct coverage *coverage, struct evaluator *evaluator, struct error *err);
-/* Leaves the lock. */
 void coverage_release(struct coverage *coverage);
 
 /* Whether a way is one to account for: its branch has been met, and has gone the other way only. */
@@ -55,7 +49,6 @@ bool coverage_is_open(const struct coverage *coverage, size_t branch, bool way);
  * Compares the candidate on the witnesses, and settles each way that no trial reached, by narrowing
  * `contract` or by requiring the original's text. Sets the verdict's coverage.
  */
-int coverage_admit(struct judgement *judgement, const struct submission *submission,
-                   struct contract *contract);
+void coverage_admit(struct judgement *judgement, struct contract *contract);
 
 #endif

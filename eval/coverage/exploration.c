@@ -3,9 +3,6 @@
 
 #include "eval/judgement.h"
 #include "eval/reference_code.h"
-#include "kernel/kernel.h"
-#include "kernel/shapes.h"
-#include "kernel/toolchain.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -30,6 +27,7 @@ struct explorer {
     bool tried_styles;
     enum way_state *sought;
     struct error *err;
+    bool failed; /* so nothing more is tried */
 };
 
 bool coverage_is_open(const struct coverage *coverage, size_t branch, bool way)
@@ -38,127 +36,104 @@ bool coverage_is_open(const struct coverage *coverage, size_t branch, bool way)
            coverage->ways[branch][!way] == WAY_REACHED;
 }
 
-/* Runs the marked copy on a filled trial. 1 if it went a new way, 0 if not. */
-static int observe(struct explorer *explorer, const struct trial *trial)
+static bool goes_on(const struct explorer *explorer)
+{
+    return !explorer->failed && !explorer->coverage->obstacle;
+}
+
+/* Runs the marked copy on a filled trial, and says whether it went a new way. */
+static bool observe(struct explorer *explorer, const struct trial *trial)
 {
     struct coverage *coverage = explorer->coverage;
     size_t size = 2 * coverage->branches.count;
-    uint8_t *zeros = xcalloc(size, 1);
     struct job job = original_job(&explorer->evaluator->original, trial, JOB_FULL,
-                                  MARKED_EFFORT * (trial->instructions + SMALL_COST));
+                                  MARKED_EFFORT * (trial->instructions + SMALL_COST), false);
     struct job_result result;
+    size_t marks = job.argument_count++;
     job.check = false;
-    trial_to_job(trial, false, &job);
-    /* trial_to_job() leaves room for one more. */
-    job.arguments[job.argument_count++] = (struct job_argument){JOB_OUTPUT, size, zeros, size, 1};
-    int status = session_run(&explorer->session, &job, &result, explorer->err);
-    if (status == 0 && result.outcome != JOB_OK && !coverage->obstacle)
+    job.arguments = xcalloc(marks + 1, sizeof(*job.arguments));
+    for (size_t i = 0; i < marks; i++)
+        job.arguments[i] = trial->arguments[i];
+    job.arguments[marks] = (struct job_argument){JOB_OUTPUT, size, "", 1, 1};
+    explorer->failed = session_run(&explorer->session, &job, &result, explorer->err) < 0;
+    if (result.outcome != JOB_OK)
         coverage->obstacle = xasprintf("its marked copy fails: %s", result.message);
-    for (size_t i = 0; status >= 0 && result.outcome == JOB_OK && i < size; i++) {
-        enum way_state *state = &coverage->ways[i / 2][i % 2];
-        if (result.outputs[job.argument_count - 1].data[i] && *state != WAY_REACHED) {
-            *state = WAY_REACHED;
+    bool is_new = false;
+    for (size_t i = 0; goes_on(explorer) && i < size; i++) {
+        if (result.outputs[marks].data[i] && coverage->ways[i / 2][i % 2] != WAY_REACHED) {
+            coverage->ways[i / 2][i % 2] = WAY_REACHED;
             explorer->met_at[i / 2] = (struct witness){trial->shape, trial->recipe, LARGE_COST};
-            status = 1;
+            is_new = true;
         }
     }
     job_result_release(&result);
     job_release(&job);
-    free(zeros);
-    return status;
+    return is_new;
 }
 
 /* Tries a shape, or what `within` has of it for `limit`, unless the sought way is reached already. */
-static int attempt(struct explorer *explorer, const struct contract *within, struct witness witness,
-                   int keep)
+static void attempt(struct explorer *explorer, const struct contract *within,
+                    struct witness witness, int keep)
 {
     struct coverage *coverage = explorer->coverage;
-    if (*explorer->sought == WAY_REACHED || explorer->allowance <= 0 || coverage->obstacle)
-        return 0;
+    if (*explorer->sought == WAY_REACHED || explorer->allowance <= 0 || !goes_on(explorer))
+        return;
     witness.recipe.seed = random_next(&explorer->rng);
     struct trial trial = {within, witness.shape, witness.recipe};
-    int status =
-        evaluator_make_trial(explorer->evaluator, &trial, witness.limit, keep, explorer->err);
+    int status = original_run_within(&explorer->evaluator->original, &trial, witness.limit, keep,
+                                     explorer->err);
+    explorer->failed = status < 0;
     witness.shape = trial.shape;
     explorer->allowance -=
         status == 0 ? (double)trial.instructions + original_transfer_cost(&trial) : witness.limit;
-    if (status == 0 && (status = observe(explorer, &trial)) > 0)
+    if (status == 0 && observe(explorer, &trial))
         *ARRAY_PUSH(coverage->witnesses, coverage->witness_count) = witness;
     trial_release(&trial);
-    return status < 0 ? -1 : 0;
 }
 
-static int attempt_wish(struct explorer *explorer, const struct contract *within,
-                        struct shape_wish wish, struct recipe recipe, double limit)
+static void attempt_wish(struct explorer *explorer, const struct contract *within,
+                         struct shape_wish wish, struct recipe recipe, double limit)
 {
     struct witness witness = {.recipe = recipe, .limit = limit};
-    if (!shapes_draw(within, &wish, &explorer->rng, &witness.shape))
-        return 0;
-    return attempt(explorer, within, witness, wish.focused ? wish.variable : -1);
-}
-
-/* Gives the scalars that the text names the values with which it compares them. */
-static int attempt_pins(struct explorer *explorer, const struct clues *clues)
-{
-    double pins[CONTRACT_MAX_VARIABLES];
-    bool any = false;
-    for (size_t i = 0; i < ARRAY_SIZE(pins); i++)
-        pins[i] = NAN;
-    for (size_t i = 0; i < clues->pin_count; i++) {
-        int variable = contract_find(explorer->contract, clues->pins[i].name);
-        if (variable >= 0)
-            pins[variable] = clues->pins[i].value;
-        any = any || variable >= 0;
-    }
-    struct shape_wish wish = {SHAPE_FEW, .pins = pins};
-    return any ? attempt_wish(explorer, explorer->contract, wish, (struct recipe){0}, LARGE_COST)
-               : 0;
+    if (trial_wish_is_in_range(within, wish) &&
+        shapes_draw(within, &wish, &explorer->rng, &witness.shape))
+        attempt(explorer, within, witness, wish.focused ? wish.variable : -1);
 }
 
 /* Each integer in turn at a constant of the text, and just past it. */
-static int attempt_sizes(struct explorer *explorer, const struct clues *clues)
+static void attempt_sizes(struct explorer *explorer, const struct clues *clues)
 {
-    const struct contract *contract = explorer->contract;
     for (size_t n = 0; n < 2 * clues->size_count; n++) {
-        for (int i = 0; i < (int)contract->variable_count; i++) {
-            int64_t value = clues->sizes[n / 2] + (n % 2 ? 2 : 0);
-            struct shape_wish wish = {SHAPE_FEW, true, i, (double)value};
-            double low, high;
-            contract_bounds(contract, i, &low, &high);
-            if (shapes_is_free_integer(contract, i) && wish.value >= low && wish.value <= high &&
-                attempt_wish(explorer, contract, wish, (struct recipe){0}, LARGE_COST) < 0)
-                return -1;
-        }
+        int64_t value = clues->sizes[n / 2] + (n % 2 ? 2 : 0);
+        for (size_t i = 0; i < explorer->evaluator->integer_count; i++)
+            attempt_wish(explorer, explorer->contract,
+                         (struct shape_wish){SHAPE_FEW, true, explorer->evaluator->integers[i],
+                                             (double)value},
+                         (struct recipe){0}, LARGE_COST);
     }
-    return 0;
 }
 
-static int attempt_values(struct explorer *explorer, const struct clues *clues)
+static void attempt_values(struct explorer *explorer, const struct clues *clues)
 {
     for (size_t i = 0; i < clues->value_count; i++)
-        if (attempt_wish(explorer, explorer->contract, (struct shape_wish){SHAPE_ODD},
-                         (struct recipe){.quoted = clues->values[i]}, SMALL_COST) < 0)
-            return -1;
-    return 0;
+        attempt_wish(explorer, explorer->contract, (struct shape_wish){SHAPE_ODD},
+                     (struct recipe){.quoted = clues->values[i]}, SMALL_COST);
 }
 
 /* What owes nothing to one branch's text is tried only once. */
-static int attempt_styles(struct explorer *explorer)
+static void attempt_styles(struct explorer *explorer)
 {
     static const enum shape_kind kinds[] = {SHAPE_FEW, SHAPE_ODD, SHAPE_LEAST};
     struct clues clues = {0};
-    if (explorer->tried_styles)
-        return 0;
     clues_read_source(&clues, explorer->evaluator->spec.kernel->source);
-    int status = attempt_values(explorer, &clues);
+    attempt_values(explorer, &clues);
     clues_release(&clues);
     for (size_t k = 0; k < ARRAY_SIZE(kinds); k++)
-        for (enum style style = 0; style < STYLE_COUNT && status == 0; style++)
+        for (enum style style = 0; style < STYLE_COUNT; style++)
             if (!style_is_careful(style))
-                status = attempt_wish(explorer, explorer->contract, (struct shape_wish){kinds[k]},
-                                      (struct recipe){style}, SMALL_COST);
+                attempt_wish(explorer, explorer->contract, (struct shape_wish){kinds[k]},
+                             (struct recipe){style}, SMALL_COST);
     explorer->tried_styles = *explorer->sought != WAY_REACHED;
-    return status;
 }
 
 /* The contract's own arithmetic of intervals, on a name that is defined as the formula. */
@@ -180,27 +155,23 @@ static enum way_state judge_formula(const struct contract *contract, const char 
 }
 
 /* Draws from the part of the contract where the formula holds, first near where the branch was met. */
-static int seek_by_formula(struct explorer *explorer, const char *formula, struct witness near)
+static void seek_by_formula(struct explorer *explorer, const char *formula, struct witness near)
 {
     static const enum shape_kind kinds[] = {SHAPE_FEW, SHAPE_ODD, SHAPE_RANDOM};
     struct contract part;
-    struct error ignored;
-    int status = 0;
     contract_copy(&part, explorer->contract);
-    if (contract_narrow(&part, formula, &ignored) == 0) {
+    if (contract_narrow(&part, formula, &(struct error){0}) == 0) {
         *explorer->sought = WAY_COSTLY;
         if (shapes_settle(&part, &near.shape))
-            status = attempt(explorer, &part, near, -1);
-        for (size_t k = 0; k < ARRAY_SIZE(kinds) && status == 0; k++)
-            status = attempt_wish(explorer, &part, (struct shape_wish){kinds[k]},
-                                  (struct recipe){0}, LARGE_COST);
-        if (status == 0)
-            status = attempt_wish(explorer, &part, (struct shape_wish){SHAPE_LEAST},
-                                  (struct recipe){.patterned = true, .unchecked = true},
-                                  admission_budget(explorer->evaluator));
+            attempt(explorer, &part, near, -1);
+        for (size_t k = 0; k < ARRAY_SIZE(kinds); k++)
+            attempt_wish(explorer, &part, (struct shape_wish){kinds[k]}, (struct recipe){0},
+                         LARGE_COST);
+        attempt_wish(explorer, &part, (struct shape_wish){SHAPE_LEAST},
+                     (struct recipe){.patterned = true, .unchecked = true},
+                     explorer->evaluator->budget);
     }
     contract_release(&part);
-    return status;
 }
 
 /* A plain comparison of order, with no constant that could be a threshold. */
@@ -213,31 +184,34 @@ static bool is_bound(const struct branch *branch, const struct clues *clues)
            !strpbrk(branch->text, "%&!") && !strstr(branch->text, "==");
 }
 
-static int seek(struct explorer *explorer, size_t index, bool way)
+static void seek(struct explorer *explorer, size_t index, bool way)
 {
     const struct branch *branch = &explorer->coverage->branches.items[index];
+    const struct contract *contract = explorer->contract;
     const char *formula = branch->formulas[way];
     enum way_state *state = explorer->sought = &explorer->coverage->ways[index][way];
     struct clues clues = {0};
+    double pins[CONTRACT_MAX_VARIABLES];
     clues_read_source(&clues, formula ? formula : branch->text);
-    *state = formula                    ? judge_formula(explorer->contract, formula)
+    *state = formula                    ? judge_formula(contract, formula)
              : is_bound(branch, &clues) ? WAY_BOUND
                                         : WAY_UNKNOWN;
-    int status =
-        *state == WAY_UNLIKELY ? seek_by_formula(explorer, formula, explorer->met_at[index]) : 0;
-    if (status == 0 && *state != WAY_EXCLUDED)
-        status = attempt_pins(explorer, &clues);
-    if (status == 0 && *state == WAY_UNKNOWN && branch->decider == DECIDER_DATA)
-        status = attempt_values(explorer, &clues);
-    if (status == 0 && *state >= WAY_BOUND)
-        status = attempt_sizes(explorer, &clues);
-    if (status == 0 && *state >= WAY_BOUND)
-        status = attempt_wish(explorer, explorer->contract, (struct shape_wish){SHAPE_GREATEST},
-                              (struct recipe){0}, LARGE_COST / 4.0);
-    if (status == 0 && *state == WAY_UNKNOWN)
-        status = attempt_styles(explorer);
+    if (*state == WAY_UNLIKELY)
+        seek_by_formula(explorer, formula, explorer->met_at[index]);
+    /* The scalars that the text names get the values with which it compares them. */
+    if (*state != WAY_EXCLUDED && clues_pin(&clues, 0, clues.pin_count, contract, pins))
+        attempt_wish(explorer, contract, (struct shape_wish){SHAPE_FEW, .pins = pins},
+                     (struct recipe){0}, LARGE_COST);
+    if (*state == WAY_UNKNOWN && branch->decider == DECIDER_DATA)
+        attempt_values(explorer, &clues);
+    if (*state >= WAY_BOUND)
+        attempt_sizes(explorer, &clues);
+    if (*state >= WAY_BOUND)
+        attempt_wish(explorer, contract, (struct shape_wish){SHAPE_GREATEST}, (struct recipe){0},
+                     LARGE_COST / 4.0);
+    if (*state == WAY_UNKNOWN && !explorer->tried_styles)
+        attempt_styles(explorer);
     clues_release(&clues);
-    return status;
 }
 
 /* The first open way that has not been sought, as 2 * branch + way; or -1. */
@@ -250,18 +224,6 @@ static ptrdiff_t next_way(const struct coverage *coverage)
     return -1;
 }
 
-static int explore(struct explorer *explorer)
-{
-    const struct evaluator *evaluator = explorer->evaluator;
-    struct coverage *coverage = explorer->coverage;
-    int status = 0;
-    for (size_t i = 0; i < evaluator->trial_count && status >= 0 && !coverage->obstacle; i++)
-        status = i < 2 || next_way(coverage) >= 0 ? observe(explorer, &evaluator->trials[i]) : 0;
-    for (ptrdiff_t way; status >= 0 && !coverage->obstacle && (way = next_way(coverage)) >= 0;)
-        status = seek(explorer, (size_t)way / 2, way % 2);
-    return status < 0 ? -1 : 0;
-}
-
 static int measure(struct coverage *coverage, struct evaluator *evaluator, struct error *err)
 {
     const struct evaluator_spec *spec = &evaluator->spec;
@@ -270,40 +232,38 @@ static int measure(struct coverage *coverage, struct evaluator *evaluator, struc
     coverage->ways = xcalloc(count + 1, sizeof(*coverage->ways));
     if (count == 0)
         return 0;
-    if (spec->toolchain->nvidia) {
-        coverage->obstacle = xstrdup("that is not done with nvcc");
-        return 0;
-    }
     struct explorer explorer = {coverage,
                                 evaluator,
                                 spec->contract,
-                                {.place = &evaluator->place, .symbol = BRANCHES_SYMBOL},
-                                {evaluator->seed ^ UINT32_MAX},
-                                xcalloc(count, sizeof(struct witness)),
-                                fmax(admission_budget(evaluator), 8 * LARGE_COST),
+                                .session = {&evaluator->place, .symbol = BRANCHES_SYMBOL},
+                                .rng = {evaluator->seed ^ UINT32_MAX},
+                                .met_at = xcalloc(count, sizeof(struct witness)),
+                                .allowance = fmax(evaluator->budget, 8 * LARGE_COST),
                                 .err = err};
-    int status = reference_code_of_text(coverage->branches.source, spec->toolchain,
-                                        &explorer.session.program, err);
-    if (status == 0) {
-        status = explore(&explorer);
-    } else if (err->kind == ERROR_UNSUPPORTED) {
+    if (spec->toolchain->nvidia)
+        coverage->obstacle = xstrdup("that is not done with nvcc");
+    else if (reference_code_of_text(coverage->branches.source, spec->toolchain,
+                                    &explorer.session.program, err) < 0 &&
+             !(explorer.failed = err->kind != ERROR_UNSUPPORTED))
         coverage->obstacle = xasprintf("its marked copy does not compile: %.*s",
                                        (int)strcspn(err->message, "\n"), err->message);
-        status = 0;
-    }
+    for (size_t i = 0; i < evaluator->trial_count && goes_on(&explorer); i++)
+        if (i < 2 || next_way(coverage) >= 0)
+            observe(&explorer, &evaluator->trials[i]);
+    for (ptrdiff_t way; goes_on(&explorer) && (way = next_way(coverage)) >= 0;)
+        seek(&explorer, (size_t)way / 2, way % 2);
     session_release(&explorer.session);
     free(explorer.met_at);
-    return status;
+    return explorer.failed ? -1 : 0;
 }
 
 int coverage_measure(struct coverage *coverage, struct evaluator *evaluator, struct error *err)
 {
-    pthread_mutex_lock(&coverage->lock);
-    int status = coverage->is_measured ? 0 : measure(coverage, evaluator, err);
+    pthread_mutex_lock(&evaluator->coverage_lock);
+    int status = coverage->ways ? 0 : measure(coverage, evaluator, err);
     if (status < 0)
         coverage_release(coverage);
-    coverage->is_measured = status == 0;
-    pthread_mutex_unlock(&coverage->lock);
+    pthread_mutex_unlock(&evaluator->coverage_lock);
     return status;
 }
 
@@ -313,8 +273,5 @@ void coverage_release(struct coverage *coverage)
     free(coverage->obstacle);
     free(coverage->ways);
     free(coverage->witnesses);
-    coverage->obstacle = NULL;
-    coverage->ways = NULL;
-    coverage->witnesses = NULL;
-    coverage->witness_count = 0;
+    *coverage = (struct coverage){0};
 }

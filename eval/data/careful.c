@@ -4,6 +4,7 @@
 #include "kernel/tolerance.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     CANCELLING_PAIRS = 3,
@@ -11,22 +12,22 @@ enum {
     SHORTEST_CANCELLING_ROW = 24,
 };
 
-/* One field of a buffer, seen as rows of `length` values that lie `step` elements apart. */
+/* Cells seen as rows of `length` values that lie `step` apart. */
 struct table {
-    enum element element;
-    uint8_t *data;
-    size_t stride, count;
+    struct cells cells;
     size_t rows, length, step, pitch;
 };
 
-static void *cell(const struct table *table, size_t row, size_t place)
+static void set(const struct table *table, size_t row, size_t place, double value)
 {
-    return table->data + (row * table->pitch + place * table->step) * table->stride;
+    cells_set(&table->cells, row * table->pitch + place * table->step, value);
 }
 
-static void *item(const struct table *table, size_t i)
+static double rounded_to(enum element element, double value)
 {
-    return table->data + i * table->stride;
+    uint64_t stored;
+    element_store(element, &stored, value);
+    return element_load(element, &stored);
 }
 
 static int top_exponent(enum element element)
@@ -61,29 +62,11 @@ bool careful_is_scaled(enum style style)
     return style >= STYLE_HUGE && style <= STYLE_SENTINELS;
 }
 
-static void scale(const struct table *table, const struct recipe *recipe)
-{
-    int top = top_exponent(table->element), steps = (int)recipe->damping;
-    int exponent = recipe->style == STYLE_HUGE     ? top * 55 / 100 - steps * (top / 6)
-                   : recipe->style == STYLE_MINUTE ? -top * 63 / 100 + steps * (top / 5)
-                                                   : -top - 3 + steps * (top * 3 / 10);
-    for (size_t i = 0; i < table->count; i++)
-        element_store(table->element, item(table, i),
-                      ldexp(element_load(table->element, item(table, i)), exponent));
-}
-
 /* Each value is up to three steps short of `value`. */
 static void fill_row(const struct table *table, size_t row, double value, double step)
 {
     for (size_t place = 0; place < table->length; place++)
-        element_store(table->element, cell(table, row, place), value - step * (double)(place % 4));
-}
-
-static void flatten_rows(const struct table *table)
-{
-    for (size_t row = 0; row < table->rows; row += 2)
-        fill_row(table, row, row % 6 == 2 ? 0 : element_load(table->element, cell(table, row, 0)),
-                 0);
+        set(table, row, place, value - step * (double)(place % 4));
 }
 
 static void add_cancelling_pairs(const struct table *table, struct random *rng)
@@ -91,11 +74,9 @@ static void add_cancelling_pairs(const struct table *table, struct random *rng)
     size_t part = table->length / (2 * CANCELLING_PAIRS);
     for (size_t row = 0; row < table->rows && table->length >= SHORTEST_CANCELLING_ROW; row++) {
         for (size_t pair = 0; pair < CANCELLING_PAIRS; pair++) {
-            double large = offset_of(table->element) * (1 + random_unit(rng) / 4);
-            size_t first = pair * part + random_next(rng) % part;
-            size_t second = (CANCELLING_PAIRS + pair) * part + random_next(rng) % part;
-            element_store(table->element, cell(table, row, first), large);
-            element_store(table->element, cell(table, row, second), -large);
+            double large = offset_of(table->cells.element) * (1 + random_unit(rng) / 4);
+            set(table, row, pair * part + random_next(rng) % part, large);
+            set(table, row, (CANCELLING_PAIRS + pair) * part + random_next(rng) % part, -large);
         }
     }
 }
@@ -107,125 +88,102 @@ static void add_cancelling_pairs(const struct table *table, struct random *rng)
 static void add_float_sentinels(const struct table *table, const struct recipe *recipe,
                                 struct random *rng)
 {
-    int top = top_exponent(table->element);
-    double end = ldexp(2 - 2 * tolerance_roundoff(table->element),
-                       top - (int)recipe->damping * (top * 4 / 9));
+    int top = top_exponent(table->cells.element);
+    double roundoff = tolerance_roundoff(table->cells.element);
+    double end = ldexp(2 - 2 * roundoff, top - (int)recipe->damping * (top * 4 / 9));
     end = recipe->upper ? end : -end;
     for (size_t row = 0; row < table->rows; row++) {
         size_t kind = table->rows > 1 ? row % 8 : random_next(rng) % 2;
         /* Were they all equal, the last bit of a mean in double would decide a normalised row. */
         if (kind == 0)
-            fill_row(table, row, end, end * tolerance_roundoff(table->element));
+            fill_row(table, row, end, end * roundoff);
         else if (kind <= 2)
-            element_store(table->element, cell(table, row, random_next(rng) % table->length),
-                          kind == 1 ? end : -0.0);
+            set(table, row, random_next(rng) % table->length, kind == 1 ? end : -0.0);
     }
 }
 
-static void add_integer_sentinels(const struct table *table, struct random *rng)
+static void add_integer_sentinels(const struct cells *cells, struct random *rng)
 {
-    enum element element = table->element;
     /* Stored in an unsigned type, -1 is its greatest value. */
-    const int64_t sentinels[] = {element_min(element), element_max(element), -1, 0};
-    for (size_t i = 0; i < table->count && element != ELEMENT_BOOL; i++)
+    const int64_t sentinels[] = {element_min(cells->element), element_max(cells->element), -1, 0};
+    for (size_t i = 0; i < cells->count && cells->element != ELEMENT_BOOL; i++)
         if (random_next(rng) % 4 == 0)
-            element_store_int(element, item(table, i),
-                              sentinels[random_next(rng) % ARRAY_SIZE(sentinels)]);
+            cells_set_int(cells, i, sentinels[random_next(rng) % ARRAY_SIZE(sentinels)]);
 }
 
-static void change_floats(const struct table *table, const struct recipe *recipe, bool leads,
-                          struct random *rng)
+static void change_lead(const struct cells *cells, const struct recipe *recipe, struct random *rng)
 {
-    if (recipe->style == STYLE_OFFSET) {
-        for (size_t i = 0; i < table->count; i++)
-            element_store(table->element, item(table, i),
-                          offset_of(table->element) + 2 * random_unit(rng) - 1);
-    } else if (recipe->style == STYLE_CANCELLING && !leads) {
-        /* So that the products of a pair cancel too. */
-        double value = 1 + random_unit(rng);
-        for (size_t i = 0; i < table->count; i++)
-            element_store(table->element, item(table, i), value);
-    } else if (!leads) {
-        return;
+    size_t width =
+        recipe->width > 0 && recipe->width <= cells->count ? recipe->width : cells->count;
+    size_t height = cells->count / width;
+    struct table table = recipe->by_columns ? (struct table){*cells, width, height, width, 1}
+                                            : (struct table){*cells, height, width, 1, width};
+    int top = top_exponent(cells->element), steps = (int)recipe->damping;
+    int exponent = recipe->style == STYLE_HUGE     ? top * 55 / 100 - steps * (top / 6)
+                   : recipe->style == STYLE_MINUTE ? -top * 63 / 100 + steps * (top / 5)
+                                                   : -top - 3 + steps * (top * 3 / 10);
+    if (recipe->style == STYLE_CANCELLING)
+        add_cancelling_pairs(&table, rng);
+    else if (recipe->style == STYLE_SENTINELS)
+        add_float_sentinels(&table, recipe, rng);
+    else if (recipe->style == STYLE_CONSTANT)
+        for (size_t row = 0; row < table.rows; row += 2)
+            fill_row(&table, row, row % 6 == 2 ? 0 : cells_get(cells, row * table.pitch), 0);
+    else
+        for (size_t i = 0; i < cells->count; i++)
+            cells_set(cells, i, ldexp(cells_get(cells, i), exponent));
+}
+
+static void change(const struct cells *cells, const struct recipe *recipe, bool leads,
+                   struct random *rng)
+{
+    if (!element_is_float(cells->element)) {
+        if (recipe->style == STYLE_SENTINELS)
+            add_integer_sentinels(cells, rng);
+    } else if (recipe->style == STYLE_OFFSET) {
+        for (size_t i = 0; i < cells->count; i++)
+            cells_set(cells, i, offset_of(cells->element) + 2 * random_unit(rng) - 1);
+    } else if (leads) {
+        change_lead(cells, recipe, rng);
     } else if (recipe->style == STYLE_CANCELLING) {
-        add_cancelling_pairs(table, rng);
-    } else if (recipe->style == STYLE_CONSTANT) {
-        flatten_rows(table);
-    } else if (recipe->style == STYLE_SENTINELS) {
-        add_float_sentinels(table, recipe, rng);
-    } else {
-        scale(table, recipe);
+        /* So that the products of a pair cancel too. */
+        fill_row(&(struct table){*cells, 1, cells->count, 1}, 0, 1 + random_unit(rng), 0);
     }
 }
 
-/* False where the field's values are not the evaluator's to choose. */
-static bool table_of(const struct trial *trial, int parameter, size_t field, struct table *table)
+/* Each step is a small share of the values' spread. Equal values stay equal, and opposite ones opposite. */
+static void nudge(const struct cells *cells, const struct recipe *recipe)
 {
-    const struct parameter *about = &trial->contract->signature->parameters[parameter];
-    const struct job_argument *sent = &trial->arguments[parameter].sent;
-    if (!is_open(trial->contract, parameter) || ((trial->recipe.bounded >> (parameter % 64)) & 1) ||
-        sent->data_size == 0)
-        return false;
-    size_t count = sent->data_size / about->size, width = trial->recipe.width;
-    width = width > 0 && width <= count ? width : count;
-    *table =
-        (struct table){about->fields[field].element,
-                       (uint8_t *)sent->data + about->fields[field].offset, about->size, count};
-    bool down = trial->recipe.by_columns;
-    table->rows = down ? width : count / width;
-    table->length = down ? count / width : width;
-    table->step = down ? width : 1;
-    table->pitch = down ? 1 : width;
-    return true;
+    bool is_offset = recipe->style == STYLE_OFFSET;
+    /* Several roundings of the largest values, yet little enough for a result to follow smoothly. */
+    double share = fmin(64 * sqrt(tolerance_roundoff(cells->element)), is_offset ? 0.5 : 0x1p-5);
+    for (size_t i = 0; share > 0 && i < cells->count; i++) {
+        double value = cells_get(cells, i);
+        struct random rng;
+        memcpy(&rng.state, &(double){fabs(value)}, sizeof(rng.state));
+        rng.state += recipe->nudge;
+        double moved = value + share * (2 * random_unit(&rng) - 1) * (is_offset ? 1 : value);
+        double step = rounded_to(cells->element, moved) - value;
+        if (isfinite(rounded_to(cells->element, fabs(value) + 2 * fabs(step))) && step != 0)
+            cells_set(cells, i, value + recipe->nudge_steps * step);
+    }
 }
 
-void careful_apply(struct trial *trial)
+void careful_apply(struct trial *trial, bool nudges)
 {
     const struct signature *signature = trial->contract->signature;
-    struct random rng = {~trial->recipe.seed + 1};
-    struct table table;
+    const struct recipe *recipe = &trial->recipe;
+    struct random rng = {~recipe->seed + 1};
     for (int i = 0; i < (int)signature->count; i++) {
+        if (!is_open(trial->contract, i) || ((recipe->bounded >> (i % 64)) & 1) ||
+            trial->arguments[i].data_size == 0)
+            continue;
         for (size_t f = 0; f < signature->parameters[i].field_count; f++) {
-            if (!table_of(trial, i, f, &table))
-                continue;
-            if (element_is_float(table.element))
-                change_floats(&table, &trial->recipe, i == trial->recipe.lead, &rng);
-            else if (trial->recipe.style == STYLE_SENTINELS)
-                add_integer_sentinels(&table, &rng);
+            struct cells cells = cells_of(&signature->parameters[i], f, &trial->arguments[i]);
+            if (!nudges)
+                change(&cells, recipe, i == recipe->lead, &rng);
+            else if (i == recipe->lead || recipe->style == STYLE_OFFSET)
+                nudge(&cells, recipe);
         }
     }
-}
-
-static void nudge_table(const struct table *table, bool is_offset, uint64_t seed, int steps)
-{
-    /* Several roundings of the largest values, yet little enough for a result to follow smoothly. */
-    double share = 64 * sqrt(tolerance_roundoff(table->element));
-    share = fmin(share, is_offset ? 0.5 : 0x1p-5);
-    for (size_t i = 0; i < table->count; i++) {
-        double value = element_load(table->element, item(table, i));
-        union {
-            double size;
-            uint64_t bits;
-        } key = {fabs(value)};
-        struct random rng = {key.bits + seed};
-        uint64_t moved;
-        element_store(table->element, &moved,
-                      value + share * (2 * random_unit(&rng) - 1) * (is_offset ? 1 : value));
-        double step = element_load(table->element, &moved) - value;
-        element_store(table->element, &moved, fabs(value) + 2 * fabs(step));
-        if (isfinite(element_load(table->element, &moved)) && step != 0)
-            element_store(table->element, item(table, i), value + steps * step);
-    }
-}
-
-void careful_nudge(struct trial *trial, uint64_t seed, int steps)
-{
-    const struct signature *signature = trial->contract->signature;
-    bool is_offset = trial->recipe.style == STYLE_OFFSET;
-    struct table table;
-    for (int i = 0; i < (int)signature->count; i++)
-        for (size_t f = 0; f < signature->parameters[i].field_count; f++)
-            if ((is_offset || i == trial->recipe.lead) && table_of(trial, i, f, &table) &&
-                element_is_float(table.element))
-                nudge_table(&table, is_offset, seed, steps);
 }

@@ -10,16 +10,11 @@
 /* Whether the contract leaves the buffer's values open, and some are floats. */
 bool careful_may_lead(const struct contract *contract, int parameter);
 
-/* Turns a filled trial's ordinary data into those of its style. */
-void careful_apply(struct trial *trial);
+/* Turns a filled trial's ordinary data into those of its style. With `nudges`, it moves the values
+ * that it chose before by the recipe's `nudge_steps`. */
+void careful_apply(struct trial *trial, bool nudges);
 
 /* Whether the style's extreme values come nearer to 1 by the same factor at each step of damping. */
 bool careful_is_scaled(enum style style);
-
-/*
- * Moves the values that careful_apply() chose by -2 to 2 equal steps, each a small share of their
- * spread. Equal values stay equal, and opposite ones opposite.
- */
-void careful_nudge(struct trial *trial, uint64_t seed, int steps);
 
 #endif

@@ -134,6 +134,22 @@ void clues_read_source(struct clues *clues, const char *source)
     }
 }
 
+int clues_pin(const struct clues *clues, size_t first, size_t end, const struct contract *contract,
+              double pins[CONTRACT_MAX_VARIABLES])
+{
+    int weight = 0;
+    for (size_t i = 0; i < CONTRACT_MAX_VARIABLES; i++)
+        pins[i] = NAN;
+    for (size_t i = first; i < end; i++) {
+        int variable = contract_find(contract, clues->pins[i].name);
+        if (variable < 0)
+            continue;
+        weight += element_is_float(contract->variables[variable].element) ? 2 : 1;
+        pins[variable] = clues->pins[i].value;
+    }
+    return weight;
+}
+
 void clues_release(struct clues *clues)
 {
     for (size_t i = 0; i < clues->pin_count; i++)

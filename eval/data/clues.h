@@ -5,8 +5,7 @@
 #ifndef GAIA_EVAL_DATA_CLUES_H
 #define GAIA_EVAL_DATA_CLUES_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "kernel/contract.h"
 
 /* A value that makes a comparison such as `n == 37` or `k > 100` true. */
 struct clue_pin {
@@ -27,6 +26,9 @@ struct clues {
 
 void clues_add_size(struct clues *clues, int64_t size);
 void clues_read_source(struct clues *clues, const char *source);
+/* Sets a wish's `pins` from those between `first` and `end`. Counts 1 for each integer, 2 for a float. */
+int clues_pin(const struct clues *clues, size_t first, size_t end, const struct contract *contract,
+              double pins[CONTRACT_MAX_VARIABLES]);
 void clues_release(struct clues *clues);
 
 #endif

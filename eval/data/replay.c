@@ -1,3 +1,4 @@
+/* Recorded values are used only where they keep all that the contract promises of their buffer. */
 #include "eval/data/replay.h"
 
 #include "kernel/shapes.h"
@@ -30,64 +31,48 @@ bool replay_shape(const struct captured_shape *launch, const struct contract *co
     return shapes_settle(contract, shape);
 }
 
-static bool field_meets(const struct values *values, enum element element, const uint8_t *data,
-                        size_t stride, size_t count)
+static bool field_meets(const struct contract_buffer *buffer, const struct shape *shape,
+                        struct cells cells)
 {
-    const struct contract_buffer *buffer = &values->contract->buffers[values->parameter];
     double low = -INFINITY, high = INFINITY, previous = -INFINITY;
-    if (buffer->low && !values_range_is_hint(buffer)) {
-        low = contract_evaluate(buffer->low, values->shape).f;
-        high = contract_evaluate(buffer->high, values->shape).f;
-    }
-    if (buffer->offsets) {
-        low = 0;
-        high = contract_evaluate(buffer->offsets, values->shape).f;
+    if (buffer->offsets || (buffer->low && !values_range_is_hint(buffer))) {
+        low = buffer->offsets ? 0 : contract_evaluate(buffer->low, shape).f;
+        high = contract_evaluate(buffer->offsets ? buffer->offsets : buffer->high, shape).f;
     }
     bool rises = buffer->sorted || (buffer->offsets && !buffer->hint);
-    bool *taken = buffer->permutation && !buffer->hint ? xcalloc(count, sizeof(*taken)) : NULL;
+    bool *taken =
+        buffer->permutation && !buffer->hint ? xcalloc(cells.count, sizeof(*taken)) : NULL;
     bool meets = true;
-    for (size_t i = 0; i < count && meets; i++) {
-        double value = element_load(element, data + i * stride);
+    for (size_t i = 0; i < cells.count && meets; i++) {
+        double value = cells_get(&cells, i);
         meets = isnan(value) ? isinf(low) && !rises && !taken
                              : value >= low && value <= high && !(rises && value < previous);
         if (meets && taken) {
-            meets = value >= 0 && value < (double)count && !taken[(size_t)value];
+            meets = value >= 0 && value < (double)cells.count && !taken[(size_t)value];
             taken[meets ? (size_t)value : 0] = true;
         }
         previous = value;
     }
     free(taken);
-    return meets &&
-           !(buffer->offsets && rises && (element_load(element, data) != 0 || previous != high));
-}
-
-/* Whether the elements keep all that the contract promises of the buffer. */
-static bool buffer_meets(const struct values *values, const uint8_t *data, size_t count)
-{
-    const struct parameter *parameter = &values->contract->signature->parameters[values->parameter];
-    for (size_t i = 0; i < parameter->field_count && count > 0; i++)
-        if (!field_meets(values, parameter->fields[i].element, data + parameter->fields[i].offset,
-                         parameter->size, count))
-            return false;
-    return true;
+    return meets && !(buffer->offsets && rises && (cells_get(&cells, 0) != 0 || previous != high));
 }
 
 static bool replay_buffer(struct trial *trial, int index)
 {
-    const struct job_argument *sent = &trial->arguments[index].sent;
+    const struct parameter *parameter = &trial->contract->signature->parameters[index];
     const struct buf *recorded = &trial->recipe.recorded->arguments[index].data;
+    struct job_argument *sent = &trial->arguments[index], replayed = *sent;
     size_t period = sent->element_size ? recorded->len - recorded->len % sent->element_size : 0;
     if (!period || !sent->data_size)
         return false;
-    uint8_t *data = xmalloc(sent->data_size);
-    for (size_t at = 0; at < sent->data_size; at += period)
-        memcpy(data + at, recorded->data,
-               sent->data_size - at < period ? sent->data_size - at : period);
-    bool meets = buffer_meets(&(struct values){trial->contract, &trial->shape, index}, data,
-                              sent->data_size / sent->element_size);
+    replayed.data = trial_repeat(recorded->data, period, sent->data_size);
+    bool meets = true;
+    for (size_t f = 0; f < parameter->field_count && meets; f++)
+        meets = field_meets(&trial->contract->buffers[index], &trial->shape,
+                            cells_of(parameter, f, &replayed));
     if (meets)
-        memcpy((void *)sent->data, data, sent->data_size);
-    free(data);
+        memcpy((void *)sent->data, replayed.data, sent->data_size);
+    free((void *)replayed.data);
     return meets;
 }
 

@@ -5,14 +5,27 @@
 #include "eval/data/careful.h"
 #include "eval/data/replay.h"
 #include "eval/data/user_inputs.h"
-#include "kernel/shapes.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Whole pages whatever the element, yet no power of two, so that rows do not repeat. */
 #define PATTERN_ELEMENTS (61 * 4096)
 #define MAX_UNPATTERNED_BYTES 0x1p29
+
+bool trial_draw(struct trial *trial, struct shape_wish wish, struct random *rng)
+{
+    return shapes_draw(trial->contract, &wish, rng, &trial->shape);
+}
+
+bool trial_wish_is_in_range(const struct contract *contract, struct shape_wish wish)
+{
+    double low, high;
+    contract_bounds(contract, wish.variable, &low, &high);
+    return !wish.focused || isinf(wish.value) || (wish.value >= low && wish.value <= high);
+}
 
 static bool can_repeat(const struct contract *contract, size_t parameter)
 {
@@ -32,7 +45,7 @@ bool trial_is_too_large(const struct contract *contract, const struct shape *sha
 static void *add_value(struct trial *trial, size_t size)
 {
     void *data = xcalloc(size + 1, 1);
-    ARRAY_PUSH(trial->arguments, trial->argument_count)->sent =
+    *ARRAY_PUSH(trial->arguments, trial->argument_count) =
         (struct job_argument){.kind = JOB_VALUE, .size = size, .data = data, .data_size = size};
     return data;
 }
@@ -63,7 +76,7 @@ static void add_buffer(struct trial *trial, int index, struct random *rng)
 {
     const struct contract *contract = trial->contract;
     const struct parameter *parameters = contract->signature->parameters, *own = &parameters[index];
-    struct job_argument *sent = &ARRAY_PUSH(trial->arguments, trial->argument_count)->sent;
+    struct job_argument *sent = ARRAY_PUSH(trial->arguments, trial->argument_count);
     bool owner;
     int partner = partner_of(trial, index, &owner), source = index;
     if (!owner) {
@@ -81,24 +94,14 @@ static void add_buffer(struct trial *trial, int index, struct random *rng)
     }
     bool repeats = trial->recipe.patterned && can_repeat(contract, (size_t)source);
     size_t stored = repeats && length > PATTERN_ELEMENTS ? PATTERN_ELEMENTS : length;
-    uint8_t *data = xcalloc(stored + 1, own->size);
     *sent = (struct job_argument){.kind = own->is_const ? JOB_INPUT : JOB_OUTPUT,
                                   .size = length * own->size,
-                                  .data = data,
+                                  .data = xcalloc(stored + 1, own->size),
                                   .data_size = stored * own->size,
                                   .element_size = (unsigned)own->size,
                                   .offset = offset_of(trial, own, rng)};
-    bool bounded = (trial->recipe.bounded >> (source % 64)) & 1;
     struct random own_rng = {random_next(rng) + ((trial->recipe.restarted >> (index % 64)) & 1)};
-    values_fill(&(struct values){.contract = contract,
-                                 .shape = &trial->shape,
-                                 .parameter = source,
-                                 .style = trial->recipe.style,
-                                 .damping = trial->recipe.damping,
-                                 .strays = trial->recipe.strays,
-                                 .quoted = trial->recipe.quoted,
-                                 .bound = bounded ? trial->recipe.bound : 0},
-                &own_rng, data, stored);
+    values_fill(trial, source, &own_rng, sent);
 }
 
 int trial_fill(struct trial *trial, const struct settings *settings, struct error *err)
@@ -119,38 +122,18 @@ int trial_fill(struct trial *trial, const struct settings *settings, struct erro
         if (contract->variables[i].kind == VARIABLE_LET)
             memcpy(add_value(trial, sizeof(int64_t)), &trial->shape.values[i].i, sizeof(int64_t));
     if (style_is_careful(trial->recipe.style))
-        careful_apply(trial);
+        careful_apply(trial, false);
     if (trial->recipe.recorded && !replay_fill(trial))
         trial->recipe.recorded = NULL;
     return contract->inputs ? user_inputs_apply(trial, settings, err) : 0;
 }
 
-void trial_to_job(const struct trial *trial, bool with_lets, struct job *job)
+uint8_t *trial_repeat(const void *data, size_t period, size_t size)
 {
-    job->argument_count = with_lets ? trial->argument_count : trial->contract->signature->count;
-    job->arguments = xcalloc(job->argument_count + 1, sizeof(*job->arguments));
-    for (size_t i = 0; i < job->argument_count; i++)
-        job->arguments[i] = trial->arguments[i].sent;
-    /* A candidate chooses its own geometry, and is not told the original's. */
-    for (size_t axis = 0; axis < 3 && !with_lets; axis++) {
-        job->grid[axis] = (uint32_t)trial->shape.values[CONTRACT_GRID_X + axis].i;
-        job->block[axis] = (uint32_t)trial->shape.values[CONTRACT_BLOCK_X + axis].i;
-        job->shared_bytes = (uint32_t)trial->shape.values[CONTRACT_SHARED].i;
-    }
-}
-
-void trial_expect(struct trial *trial, enum job_mode mode, struct job_result *result)
-{
-    trial->mode = mode;
-    trial->instructions = result->instructions;
-    trial->has_expected = mode != JOB_TIME || result->profile.time.measured;
-    for (size_t i = 0; i < result->extent_count && i < trial->argument_count; i++)
-        trial->arguments[i].reached = result->extents[i];
-    for (size_t i = 0; i < result->output_count && i < trial->argument_count; i++) {
-        free(trial->arguments[i].expected);
-        trial->arguments[i].expected = result->outputs[i].data;
-        result->outputs[i] = (struct job_bytes){0};
-    }
+    uint8_t *whole = xmalloc(size + 1);
+    for (size_t done = 0; done < size; done += period)
+        memcpy(whole + done, data, MIN(size - done, period));
+    return whole;
 }
 
 const char *trial_data_name(const struct trial *trial)
@@ -163,7 +146,7 @@ void trial_describe(const struct trial *trial, struct buf *out)
     const struct parameter *parameters = trial->contract->signature->parameters;
     const struct contract_alias *alias = trial->recipe.alias;
     char *shape = shapes_text(trial->contract, &trial->shape);
-    buf_printf(out, "%s (%s", shape, trial_data_name(trial));
+    buf_printf(out, "at %s (%s", shape, trial_data_name(trial));
     if (trial->recipe.quoted != 0)
         buf_printf(out, ", many near %.9g", trial->recipe.quoted);
     if (trial->recipe.placement != PLACEMENT_ALIGNED)
@@ -173,16 +156,15 @@ void trial_describe(const struct trial *trial, struct buf *out)
     if (alias)
         buf_printf(out, ", %s == %s", parameters[alias->first].name,
                    parameters[alias->second].name);
-    buf_putc(out, ')');
+    buf_puts(out, "): ");
     free(shape);
 }
 
 void trial_release(struct trial *trial)
 {
-    for (size_t i = 0; i < trial->argument_count; i++) {
-        free((void *)trial->arguments[i].sent.data);
-        free(trial->arguments[i].expected);
-    }
+    for (size_t i = 0; i < trial->argument_count; i++)
+        free((void *)trial->arguments[i].data);
+    job_result_release(&trial->expected);
     free(trial->arguments);
     leeway_free(trial->leeway);
     trial->arguments = NULL;

@@ -5,6 +5,7 @@
 #include "base/settings.h"
 #include "eval/data/values.h"
 #include "eval/runner/job.h"
+#include "kernel/shapes.h"
 
 enum placement {
     PLACEMENT_ALIGNED, /* as the allocator gives them */
@@ -23,7 +24,8 @@ struct recipe {
     bool patterned;                     /* long buffers repeat a pattern, so any size is cheap */
     uint64_t restarted; /* bit i: parameter i starts with other values than the seed alone gives */
     bool reversed;      /* the simulator runs the workgroups backwards */
-    double quoted;      /* see struct values */
+    double quoted;      /* if not 0, a third of the values are this, or near it, with either sign */
+    uint64_t nudge;     /* if not 0, a seed: the values are moved a little, to learn the noise */
     bool native;        /* an oracle gives even a probe's expected outputs, and not the baseline */
     bool unchecked;     /* the simulator looks for no races, which is faster */
     /* For a careful style: the parameter that it changes, and the length of that buffer's rows. */
@@ -31,54 +33,52 @@ struct recipe {
     size_t width;    /* 0: it is one row */
     bool by_columns; /* columns get what rows otherwise would */
     bool upper;      /* sentinels are the greatest value, and not the least */
+    int nudge_steps; /* from -2 to 2 */
     /* A launch whose data to use where they fit, or NULL. Filling clears it if none do. */
     const struct captured_shape *recorded;
 
-    /* The reference sets these, to keep to data on which it is defined. See struct values. */
-    unsigned damping;
-    bool strays;
-    int64_t bound;
+    /* The reference sets these, to keep to data on which it is defined. */
+    unsigned damping; /* steps back from large values: 1 is positive only, 2 is less extreme too */
+    bool strays;      /* a few values lie outside a range that is only a hint */
+    int64_t bound;    /* if not 0, open values are kept to 0..bound-1, or for floats to 0..1 */
     uint64_t bounded; /* bit i: `bound` applies to parameter i */
-};
-
-struct trial_argument {
-    struct job_argument sent; /* whose data belong to the trial */
-    uint64_t reached;         /* how many bytes into it a probe of the reference went, if asked */
-    uint8_t *expected;        /* of an output: job_returned_size() bytes */
 };
 
 struct leeway;
 
-/* Set the first three members and zero the rest. */
+/* Set the first three or four members and zero the rest. */
 struct trial {
     const struct contract *contract;
     struct shape shape;
     struct recipe recipe;
+    bool is_optional; /* it is left out where the original is undefined on it */
 
-    struct trial_argument *arguments; /* the parameters, then the let names */
+    struct job_argument *arguments; /* the parameters, then the let names; it owns their data */
     size_t argument_count;
 
-    enum job_mode mode;    /* in which the reference ran */
-    bool is_nudged;        /* it is run only to learn the reference's noise */
-    bool has_expected;     /* false after a simulated timing */
-    uint64_t instructions; /* that it took */
+    enum job_mode mode;         /* in which the reference ran */
+    struct job_result expected; /* what came of that, if all went well */
+    bool has_expected;          /* whether that has outputs, which a simulated timing has not */
+    uint64_t instructions;      /* that it took */
     uint64_t overwritten;  /* bit i: the old values of parameter i have no part in its new ones */
     struct leeway *leeway; /* see original_leeway() */
 };
 
+/* Draws its shape. False where the wish leads nowhere. */
+bool trial_draw(struct trial *trial, struct shape_wish wish, struct random *rng);
+/* Whether a wish's value, if it is finite, lies in the range of its variable. */
+bool trial_wish_is_in_range(const struct contract *contract, struct shape_wish wish);
 /* Whether the data would be too large to hold, even as patterns. */
 bool trial_is_too_large(const struct contract *contract, const struct shape *shape);
 /* Makes the data, in place of any there are. Only the user's generator can fail. */
 int trial_fill(struct trial *trial, const struct settings *settings, struct error *err);
-/* Sets a job's arguments and geometry, which borrow the trial's data. Call job_release(). */
-void trial_to_job(const struct trial *trial, bool with_lets, struct job *job);
-/* Takes the result's outputs as the expected ones. */
-void trial_expect(struct trial *trial, enum job_mode mode, struct job_result *result);
+/* `size` bytes that repeat the `period` at `data`. Caller frees. */
+uint8_t *trial_repeat(const void *data, size_t period, size_t size);
 /* "tied values", for messages. */
 const char *trial_data_name(const struct trial *trial);
-/* Appends "n=65 (tied values, shifted pointers)". */
+/* Appends "at n=65 (tied values, shifted pointers): ". */
 void trial_describe(const struct trial *trial, struct buf *out);
-/* Frees the data and leaves the first three members. */
+/* Frees the data and leaves what was set. */
 void trial_release(struct trial *trial);
 
 #endif

@@ -32,30 +32,25 @@ static void make_command(const struct trial *trial, const struct settings *setti
     }
 }
 
-static int read_back(const char *path, const struct job_argument *sent, struct error *err)
-{
-    struct buf content = {0};
-    int status = file_read(path, sent->data_size, &content, NULL);
-    if (status < 0 || content.len != sent->data_size)
-        status = error_set(err, ERROR_INPUT, "it must leave '%s' with exactly %zu bytes",
-                           path_base(path), sent->data_size);
-    else
-        memcpy((void *)sent->data, buf_str(&content), content.len);
-    buf_release(&content);
-    return status;
-}
-
 static int move_buffers(const struct trial *trial, const char *dir, bool out, struct error *err)
 {
     const struct signature *signature = trial->contract->signature;
     int status = 0;
     for (size_t i = 0; i < signature->count && status == 0; i++) {
-        const struct job_argument *sent = &trial->arguments[i].sent;
-        if (sent->kind != JOB_INPUT && sent->kind != JOB_OUTPUT)
+        const struct job_argument *sent = &trial->arguments[i];
+        if (!job_is_buffer(sent))
             continue;
         char *path = xasprintf("%s/%s.bin", dir, signature->parameters[i].name);
-        status =
-            out ? file_write(path, sent->data, sent->data_size, err) : read_back(path, sent, err);
+        struct buf content = {0};
+        if (out)
+            status = file_write(path, sent->data, sent->data_size, err);
+        else if (file_read(path, sent->data_size, &content, NULL) < 0 ||
+                 content.len != sent->data_size)
+            status = error_set(err, ERROR_INPUT, "it must leave '%s' with exactly %zu bytes",
+                               path_base(path), sent->data_size);
+        else
+            memcpy((void *)sent->data, buf_str(&content), content.len);
+        buf_release(&content);
         free(path);
     }
     return status;

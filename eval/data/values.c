@@ -1,52 +1,80 @@
 /* Each style exposes some kind of wrong kernel; docs/evaluator.md lists which. */
 #include "eval/data/values.h"
 
+#include "eval/data/trial.h"
 #include "kernel/tolerance.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* A longer sorted buffer is interpolated between this many sorted values. */
 #define SORT_SAMPLES 65536
 #define MOST_STRAYS 3
+#define USUAL_REACH 1000
 
-/* One field of every element. */
 struct draw {
+    struct cells cells;
     enum style style;
-    enum element element;
-    unsigned damping;
-    double quoted;
+    const struct recipe *recipe;
+    struct random *rng;
     bool ranged;
     struct value low, high;
     int64_t few[3]; /* the integers of STYLE_TIES within a range */
-    struct random *rng;
 };
+
+static const struct {
+    const char *name;
+    int64_t reach; /* of integers on either side of 0, where it is not the usual */
+} styles[STYLE_COUNT] = {
+    [STYLE_SIGNED] = {"values of both signs"},
+    [STYLE_POSITIVE] = {"positive values"},
+    [STYLE_NEGATIVE] = {"negative values"},
+    [STYLE_TIES] = {"tied values", 2},
+    [STYLE_SPARSE] = {"mostly zeros"},
+    [STYLE_SMALL] = {"small values", 20},
+    [STYLE_TINY] = {"tiny values", 2},
+    [STYLE_LARGE] = {"large values", 1 << 20},
+    [STYLE_WIDE] = {"values of many magnitudes", INT64_MAX},
+    [STYLE_CLEARED] = {"outputs that start as zeros"},
+    [STYLE_OFFSET] = {"a large offset with a small spread"},
+    [STYLE_CONSTANT] = {"constant rows"},
+    [STYLE_CANCELLING] = {"large values that cancel"},
+    [STYLE_HUGE] = {"values whose squares overflow"},
+    [STYLE_MINUTE] = {"values whose squares underflow"},
+    [STYLE_DENORMAL] = {"denormal values"},
+    [STYLE_SENTINELS] = {"the ends of the type's range"},
+    [STYLE_NAN] = {"a NaN in each buffer"},
+    [STYLE_INFINITE] = {"infinities"},
+};
+
+struct cells cells_of(const struct parameter *parameter, size_t field,
+                      const struct job_argument *buffer)
+{
+    return (struct cells){parameter->fields[field].element,
+                          (uint8_t *)buffer->data + parameter->fields[field].offset,
+                          parameter->size, buffer->data_size / parameter->size};
+}
+
+double cells_get(const struct cells *cells, size_t i)
+{
+    return element_load(cells->element, cells->data + i * cells->stride);
+}
+
+void cells_set(const struct cells *cells, size_t i, double value)
+{
+    element_store(cells->element, cells->data + i * cells->stride, value);
+}
+
+void cells_set_int(const struct cells *cells, size_t i, int64_t value)
+{
+    element_store_int(cells->element, cells->data + i * cells->stride, value);
+}
 
 const char *style_name(enum style style)
 {
-    static const char *const names[STYLE_COUNT] = {
-        [STYLE_SIGNED] = "values of both signs",
-        [STYLE_POSITIVE] = "positive values",
-        [STYLE_NEGATIVE] = "negative values",
-        [STYLE_TIES] = "tied values",
-        [STYLE_SPARSE] = "mostly zeros",
-        [STYLE_SMALL] = "small values",
-        [STYLE_TINY] = "tiny values",
-        [STYLE_LARGE] = "large values",
-        [STYLE_WIDE] = "values of many magnitudes",
-        [STYLE_CLEARED] = "outputs that start as zeros",
-        [STYLE_OFFSET] = "a large offset with a small spread",
-        [STYLE_CONSTANT] = "constant rows",
-        [STYLE_CANCELLING] = "large values that cancel",
-        [STYLE_HUGE] = "values whose squares overflow",
-        [STYLE_MINUTE] = "values whose squares underflow",
-        [STYLE_DENORMAL] = "denormal values",
-        [STYLE_SENTINELS] = "the ends of the type's range",
-        [STYLE_NAN] = "a NaN in each buffer",
-        [STYLE_INFINITE] = "infinities",
-    };
-    return names[style];
+    return styles[style].name;
 }
 
 bool style_is_careful(enum style style)
@@ -62,7 +90,7 @@ bool values_are_structured(const struct contract_buffer *buffer)
 static double free_float(const struct draw *draw)
 {
     double unit = 2 * random_unit(draw->rng) - 1;
-    bool half = draw->element == ELEMENT_F16, extreme = draw->damping < 2;
+    bool half = draw->cells.element == ELEMENT_F16, extreme = draw->recipe->damping < 2;
     switch (draw->style) {
     case STYLE_POSITIVE:
         return 0.125 + 2 * fabs(unit);
@@ -77,11 +105,11 @@ static double free_float(const struct draw *draw)
     case STYLE_TINY:
         return unit * (half ? 0x1p-7 : 0x1p-14);
     case STYLE_LARGE:
-        return (draw->damping == 1 ? fabs(unit) : unit) * (extreme ? 256 : 16);
+        return (draw->recipe->damping == 1 ? fabs(unit) : unit) * (extreme ? 256 : 16);
     case STYLE_WIDE: {
         int top = !extreme ? 3 : half ? 6 : 20;
         int exponent = (int)random_between(draw->rng, half ? -6 : -10, top);
-        return ldexp(draw->damping == 1 ? fabs(unit) : unit, exponent);
+        return ldexp(draw->recipe->damping == 1 ? fabs(unit) : unit, exponent);
     }
     default:
         return 2 * unit;
@@ -91,9 +119,7 @@ static double free_float(const struct draw *draw)
 static double next_float(const struct draw *draw)
 {
     double value = free_float(draw), low = draw->low.f, high = draw->high.f;
-    if (!draw->ranged)
-        return value;
-    if (draw->style != STYLE_LARGE && value >= low && value <= high)
+    if (!draw->ranged || (draw->style != STYLE_LARGE && value >= low && value <= high))
         return value;
     double unit = random_unit(draw->rng);
     if (draw->style == STYLE_TIES)
@@ -101,125 +127,83 @@ static double next_float(const struct draw *draw)
     return fmin(low * (1 - unit) + high * unit, high);
 }
 
-static int64_t free_int(const struct draw *draw)
-{
-    int64_t low = element_min(draw->element), high = element_max(draw->element), reach = 1000;
-    if (draw->style == STYLE_WIDE && element_size(draw->element) == sizeof(int64_t))
-        return (int64_t)random_next(draw->rng);
-    if (draw->style == STYLE_SPARSE && random_next(draw->rng) % 4)
-        return 0;
-    if (draw->style == STYLE_TIES || draw->style == STYLE_TINY)
-        reach = 2;
-    else if (draw->style == STYLE_SMALL)
-        reach = 20;
-    else if (draw->style == STYLE_LARGE)
-        reach = 1 << 20;
-    else if (draw->style == STYLE_WIDE)
-        reach = INT64_MAX;
-    low = low > -reach ? low : -reach;
-    high = high < reach ? high : reach;
-    if (draw->style == STYLE_POSITIVE)
-        low = 1;
-    else if (draw->style == STYLE_NEGATIVE && low < 0)
-        high = -1;
-    return random_between(draw->rng, low, high);
-}
-
 static int64_t next_int(const struct draw *draw)
 {
-    if (!draw->ranged)
-        return free_int(draw);
-    if (draw->style == STYLE_TIES)
-        return draw->few[random_next(draw->rng) % ARRAY_SIZE(draw->few)];
-    if (draw->style == STYLE_SPARSE && random_next(draw->rng) % 4)
-        return draw->low.i;
-    return random_between(draw->rng, draw->low.i, draw->high.i);
+    enum style style = draw->style;
+    if (style == STYLE_SPARSE && random_next(draw->rng) % 4)
+        return draw->ranged ? draw->low.i : 0;
+    if (draw->ranged)
+        return style == STYLE_TIES ? draw->few[random_next(draw->rng) % ARRAY_SIZE(draw->few)]
+                                   : random_between(draw->rng, draw->low.i, draw->high.i);
+    if (style == STYLE_WIDE && element_size(draw->cells.element) == sizeof(int64_t))
+        return (int64_t)random_next(draw->rng);
+    int64_t reach = styles[style].reach ? styles[style].reach : USUAL_REACH;
+    int64_t low = MAX(element_min(draw->cells.element), -reach);
+    int64_t high = MIN(element_max(draw->cells.element), reach);
+    return random_between(draw->rng, style == STYLE_POSITIVE ? 1 : low,
+                          style == STYLE_NEGATIVE && low < 0 ? -1 : high);
 }
 
-static struct draw draw_of(const struct values *values, enum element element, struct random *rng)
+static void set_range(struct draw *draw, struct value low, struct value high)
 {
-    const struct contract_buffer *buffer = &values->contract->buffers[values->parameter];
-    struct draw draw = {.style = values->style,
-                        .element = element,
-                        .damping = values->damping,
-                        .quoted = values->quoted,
-                        .ranged = buffer->low || values->bound,
-                        .rng = rng};
-    if (buffer->low) {
-        draw.low = contract_evaluate(buffer->low, values->shape);
-        draw.high = contract_evaluate(buffer->high, values->shape);
-    } else if (values->bound) {
-        draw.high = (struct value){values->bound - 1, 0.99};
+    if (!element_is_float(draw->cells.element)) {
+        low.i = MAX(low.i, element_min(draw->cells.element));
+        high.i = MIN(high.i, element_max(draw->cells.element));
     }
-    if (!element_is_float(element)) {
-        draw.low.i = draw.low.i > element_min(element) ? draw.low.i : element_min(element);
-        draw.high.i = draw.high.i < element_max(element) ? draw.high.i : element_max(element);
-    }
+    draw->few[0] = (draw->low = low).i;
     /* An empty range, such as 0..m-1 where m is 0, has only its start to offer. */
-    if (draw.high.i < draw.low.i)
-        draw.high = draw.low;
-    draw.few[0] = draw.low.i;
-    draw.few[1] = draw.high.i;
-    draw.few[2] = random_between(rng, draw.low.i, draw.high.i);
-    return draw;
+    draw->few[1] = (draw->high = high.i < low.i ? low : high).i;
+    draw->few[2] = random_between(draw->rng, draw->low.i, draw->high.i);
 }
 
-static void add_specials(const struct draw *draw, uint8_t *data, size_t stride, size_t count)
+static size_t any_place(const struct draw *draw)
 {
-    static const double infinities[] = {-INFINITY, INFINITY, -INFINITY};
-    size_t specials = draw->style == STYLE_NAN ? 1 : ARRAY_SIZE(infinities);
-    for (size_t i = 0; i < specials && i < count; i++)
-        element_store(draw->element, data + random_next(draw->rng) % count * stride,
-                      draw->style == STYLE_NAN ? NAN : infinities[i]);
+    return random_next(draw->rng) % draw->cells.count;
 }
 
-static void add_quoted(const struct draw *draw, uint8_t *data, size_t stride, size_t count)
+static void add_quoted(const struct draw *draw)
 {
     static const double factors[] = {1, 1, -1, 0.75, 1.01, -1.01, 2, -2};
-    bool is_float = element_is_float(draw->element);
-    double most = draw->element == ELEMENT_F16 ? 65504 : 1e37;
-    double low = is_float ? -most : (double)element_min(draw->element);
-    double high = is_float ? most : fmin((double)element_max(draw->element), 0x1p62);
+    enum element element = draw->cells.element;
+    bool is_float = element_is_float(element);
+    double most = element == ELEMENT_F16 ? 65504 : 1e37;
+    double low = is_float ? -most : (double)element_min(element);
+    double high = is_float ? most : fmin((double)element_max(element), 0x1p62);
     if (draw->ranged) {
         low = is_float ? draw->low.f : (double)draw->low.i;
         high = is_float ? draw->high.f : (double)draw->high.i;
     }
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < draw->cells.count; i++) {
         uint64_t choice = random_next(draw->rng) % (3 * ARRAY_SIZE(factors));
-        double value = choice < ARRAY_SIZE(factors) ? factors[choice] * draw->quoted : NAN;
-        if (!(value >= low && value <= high))
-            continue;
-        if (is_float)
-            element_store(draw->element, data + i * stride, value);
-        else
-            element_store_int(draw->element, data + i * stride, (int64_t)value);
+        double value = choice < ARRAY_SIZE(factors) ? factors[choice] * draw->recipe->quoted : NAN;
+        if (value >= low && value <= high)
+            cells_set(&draw->cells, i, value);
     }
 }
 
-static void fill_free(const struct draw *draw, uint8_t *data, size_t stride, size_t count)
+static void fill_free(const struct draw *draw)
 {
-    bool is_float = element_is_float(draw->element);
-    bool is_plain = draw->element == ELEMENT_F32 && draw->style == STYLE_SIGNED && !draw->ranged;
+    static const double infinities[] = {-INFINITY, INFINITY, -INFINITY};
+    const struct cells cells = draw->cells;
+    bool is_float = element_is_float(cells.element);
+    bool is_plain = cells.element == ELEMENT_F32 && draw->style == STYLE_SIGNED && !draw->ranged;
     /* The largest trials are all of this sort. */
     struct random rng = {random_next(draw->rng)};
-    for (size_t i = 0; is_plain && i < count; i++) {
+    for (size_t i = 0; is_plain && i < cells.count; i++) {
         float value = (float)(int32_t)random_next(&rng) * 0x1p-30F;
-        memcpy(data + i * stride, &value, sizeof(value));
+        memcpy(cells.data + i * cells.stride, &value, sizeof(value));
     }
-    for (size_t i = 0; !is_plain && i < count; i++) {
-        if (draw->element == ELEMENT_F32) {
-            float value = (float)next_float(draw);
-            memcpy(data + i * stride, &value, sizeof(value));
-        } else if (is_float) {
-            element_store(draw->element, data + i * stride, next_float(draw));
-        } else {
-            element_store_int(draw->element, data + i * stride, next_int(draw));
-        }
-    }
-    if (draw->quoted != 0)
-        add_quoted(draw, data, stride, count);
-    if (is_float && !draw->ranged && draw->style >= STYLE_NAN)
-        add_specials(draw, data, stride, count);
+    for (size_t i = 0; !is_plain && i < cells.count; i++)
+        if (is_float)
+            cells_set(&cells, i, next_float(draw));
+        else
+            cells_set_int(&cells, i, next_int(draw));
+    if (draw->recipe->quoted != 0)
+        add_quoted(draw);
+    size_t specials =
+        draw->style == STYLE_INFINITE ? ARRAY_SIZE(infinities) : draw->style == STYLE_NAN;
+    for (size_t i = 0; is_float && !draw->ranged && i < specials && i < cells.count; i++)
+        cells_set(&cells, any_place(draw), draw->style == STYLE_NAN ? NAN : infinities[i]);
 }
 
 static int compare_doubles(const void *a, const void *b)
@@ -227,76 +211,69 @@ static int compare_doubles(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static void fill_sorted(const struct draw *draw, uint8_t *data, size_t stride, size_t count)
+void values_sort(double *values, size_t count)
 {
-    size_t samples = count < SORT_SAMPLES ? count : SORT_SAMPLES;
-    bool is_float = element_is_float(draw->element);
+    qsort(values, count, sizeof(*values), compare_doubles);
+}
+
+static void fill_sorted(const struct draw *draw)
+{
+    enum element element = draw->cells.element;
+    size_t count = draw->cells.count, samples = MIN(count, SORT_SAMPLES);
+    bool is_float = element_is_float(element);
     double *sorted = xcalloc(samples + 1, sizeof(*sorted));
     for (size_t i = 0; i < samples; i++) {
         int64_t whole = is_float ? 0 : next_int(draw);
         /* Beyond 53 bits a double would round past the type's ends. */
-        if (!draw->ranged && element_size(draw->element) == sizeof(whole))
-            whole = draw->element == ELEMENT_U64 ? whole & ((1LL << 53) - 1) : whole % (1LL << 53);
+        if (!draw->ranged && element_size(element) == sizeof(whole))
+            whole = element == ELEMENT_U64 ? whole & ((1LL << 53) - 1) : whole % (1LL << 53);
         sorted[i] = is_float ? next_float(draw) : (double)whole;
     }
-    qsort(sorted, samples, sizeof(*sorted), compare_doubles);
+    values_sort(sorted, samples);
     sorted[samples] = sorted[samples - 1];
     for (size_t i = 0; i < count; i++) {
         double place = samples == count ? (double)i : (double)i * (double)samples / (double)count;
-        size_t below = (size_t)place;
-        double value =
-            sorted[below] + (place - (double)below) * (sorted[below + 1] - sorted[below]);
-        if (is_float)
-            element_store(draw->element, data + i * stride, value);
-        else
-            element_store_int(draw->element, data + i * stride, (int64_t)floor(value));
+        const double *below = &sorted[(size_t)place];
+        double value = below[0] + (place - floor(place)) * (below[1] - below[0]);
+        cells_set(&draw->cells, i, is_float ? value : floor(value));
     }
     free(sorted);
 }
 
 /* Random cuts give ragged rows; the tied and sparse styles give empty rows and a few long ones. */
-static void fill_offsets(struct draw draw, int64_t total, uint8_t *data, size_t stride,
-                         size_t count)
+static void fill_offsets(struct draw draw, int64_t total, bool is_hint)
 {
+    size_t last = draw.cells.count - 1;
     draw.ranged = true;
-    draw.low = value_of_int(0);
-    draw.high = value_of_int(total > 0 ? total : 0);
-    draw.few[0] = 0;
-    draw.few[1] = draw.high.i;
-    draw.few[2] = random_between(draw.rng, 0, draw.high.i);
-    fill_sorted(&draw, data, stride, count);
-    for (size_t i = 0; draw.style == STYLE_POSITIVE && i + 1 < count; i++)
-        element_store_int(draw.element, data + i * stride,
-                          (int64_t)(draw.high.f * (double)i / (double)(count - 1)));
-    element_store_int(draw.element, data + (count - 1) * stride, draw.high.i);
-    element_store_int(draw.element, data, 0);
-}
-
-/* Offsets that fall here and there. Wholly random ones would make every row long. */
-static void disorder(const struct draw *draw, int64_t total, uint8_t *data, size_t stride,
-                     size_t count)
-{
-    const size_t places[] = {0, count - 1, random_next(draw->rng) % count,
-                             random_next(draw->rng) % count};
+    set_range(&draw, value_of_int(0), value_of_int(total));
+    fill_sorted(&draw);
+    for (size_t i = 0; draw.style == STYLE_POSITIVE && i < last; i++)
+        cells_set_int(&draw.cells, i, (int64_t)((double)draw.high.i * (double)i / (double)last));
+    cells_set_int(&draw.cells, last, draw.high.i);
+    cells_set_int(&draw.cells, 0, 0);
+    if (!is_hint || (draw.style != STYLE_WIDE && draw.style != STYLE_NEGATIVE))
+        return;
+    /* They fall only here and there, since wholly random ones would make every row long. */
+    const size_t places[] = {0, last, any_place(&draw), any_place(&draw)};
     for (size_t i = 0; i < ARRAY_SIZE(places); i++)
-        element_store_int(draw->element, data + places[i] * stride,
-                          random_between(draw->rng, 0, total > 0 ? total : 0));
+        cells_set_int(&draw.cells, places[i], random_between(draw.rng, 0, draw.high.i));
 }
 
 /* Where it is only a hint, the values are distinct but come from all over their range. */
-static void fill_permutation(const struct draw *draw, bool is_hint, uint8_t *data, size_t stride,
-                             size_t count)
+static void fill_permutation(const struct draw *draw, bool is_hint)
 {
-    int64_t spare = is_hint && draw->ranged ? draw->high.i + 1 - (int64_t)count : 0, value = -1;
-    for (size_t i = 0; i < count; i++) {
-        size_t other = draw->style == STYLE_TIES ? i : random_next(draw->rng) % (i + 1);
-        int64_t gap =
-            spare > 0 ? random_between(draw->rng, 0, 1 + spare / (int64_t)(count - i)) : 0;
-        gap = gap > spare && spare > 0 ? spare : gap;
+    const struct cells cells = draw->cells;
+    int64_t count = (int64_t)cells.count, value = -1;
+    int64_t spare = is_hint && draw->ranged ? MAX(draw->high.i + 1 - count, 0) : 0;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t other = draw->style == STYLE_TIES ? i : random_between(draw->rng, 0, i);
+        int64_t gap = spare ? random_between(draw->rng, 0, 1 + spare / (count - i)) : 0;
+        gap = MIN(gap, spare);
         spare -= gap;
         value += 1 + gap;
-        memmove(data + i * stride, data + other * stride, element_size(draw->element));
-        element_store_int(draw->element, data + other * stride, value);
+        memmove(cells.data + i * cells.stride, cells.data + other * cells.stride,
+                element_size(cells.element));
+        cells_set_int(&cells, (size_t)other, value);
     }
 }
 
@@ -314,54 +291,65 @@ bool values_may_stray(const struct contract *contract)
 }
 
 /* Only a few, so that the reference has a fair chance of staying defined. */
-static void add_strays(struct draw draw, uint8_t *data, size_t stride, size_t count)
+static void add_strays(const struct draw *draw)
 {
-    draw.ranged = false;
-    draw.style = element_min(draw.element) < 0 || element_is_float(draw.element) ? STYLE_NEGATIVE
-                                                                                 : STYLE_WIDE;
-    for (size_t i = 0; i <= count / 64 && i < MOST_STRAYS; i++)
-        fill_free(&draw, data + random_next(draw.rng) % count * stride, stride, 1);
-}
-
-void values_fill(const struct values *values, struct random *rng, uint8_t *data, size_t count)
-{
-    const struct parameter *parameter = &values->contract->signature->parameters[values->parameter];
-    const struct contract_buffer *buffer = &values->contract->buffers[values->parameter];
-    bool cleared = values->style == STYLE_CLEARED && !parameter->is_const && !buffer->low;
-    for (size_t i = 0; i < parameter->field_count && count > 0; i++) {
-        struct draw draw = draw_of(values, parameter->fields[i].element, rng);
-        uint8_t *first = data + parameter->fields[i].offset;
-        if (buffer->offsets)
-            fill_offsets(draw, contract_evaluate(buffer->offsets, values->shape).i, first,
-                         parameter->size, count);
-        else if (buffer->permutation)
-            fill_permutation(&draw, buffer->hint, first, parameter->size, count);
-        else if (buffer->sorted)
-            fill_sorted(&draw, first, parameter->size, count);
-        else if (!cleared)
-            fill_free(&draw, first, parameter->size, count);
-        if (buffer->offsets && buffer->hint &&
-            (draw.style == STYLE_WIDE || draw.style == STYLE_NEGATIVE))
-            disorder(&draw, contract_evaluate(buffer->offsets, values->shape).i, first,
-                     parameter->size, count);
-        if (values->strays && values_range_is_hint(buffer))
-            add_strays(draw, first, parameter->size, count);
+    enum element element = draw->cells.element;
+    struct draw one = {draw->cells, element_min(element) < 0 ? STYLE_NEGATIVE : STYLE_WIDE,
+                       draw->recipe, draw->rng};
+    one.cells.count = 1;
+    for (size_t i = 0; i <= draw->cells.count / 64 && i < MOST_STRAYS; i++) {
+        one.cells.data = draw->cells.data + any_place(draw) * draw->cells.stride;
+        fill_free(&one);
     }
 }
 
-void values_nudge(const struct parameter *parameter, double roundoff, uint64_t seed, uint8_t *data,
-                  size_t count)
+void values_fill(const struct trial *trial, int parameter, struct random *rng,
+                 const struct job_argument *buffer)
 {
-    for (size_t f = 0; f < parameter->field_count; f++) {
-        enum element element = parameter->fields[f].element;
-        double own = tolerance_roundoff(element), step = own * (element_size(element) > 2 ? 16 : 2);
-        for (size_t i = 0; own > 0 && own <= roundoff && i < count; i++) {
-            uint8_t *at = data + i * parameter->size + parameter->fields[f].offset;
-            struct random rng = {0};
-            memcpy(&rng.state, at, element_size(element));
-            rng.state += seed;
-            double factor = 1 + step * (2 * random_unit(&rng) - 1);
-            element_store(element, at, element_load(element, at) * factor);
-        }
+    const struct parameter *about = &trial->contract->signature->parameters[parameter];
+    const struct contract_buffer *clauses = &trial->contract->buffers[parameter];
+    const struct recipe *recipe = &trial->recipe;
+    int64_t bound = (recipe->bounded >> (parameter % 64)) & 1 ? recipe->bound : 0;
+    for (size_t i = 0; i < about->field_count && buffer->data_size > 0; i++) {
+        struct draw draw = {cells_of(about, i, buffer), recipe->style, recipe, rng,
+                            clauses->low || bound};
+        if (clauses->low)
+            set_range(&draw, contract_evaluate(clauses->low, &trial->shape),
+                      contract_evaluate(clauses->high, &trial->shape));
+        else
+            set_range(&draw, value_of_int(0), (struct value){bound - 1, 0.99});
+        if (clauses->offsets)
+            fill_offsets(draw, contract_evaluate(clauses->offsets, &trial->shape).i, clauses->hint);
+        else if (clauses->permutation)
+            fill_permutation(&draw, clauses->hint);
+        else if (clauses->sorted)
+            fill_sorted(&draw);
+        else if (draw.style != STYLE_CLEARED || about->is_const || clauses->low)
+            fill_free(&draw);
+        if (recipe->strays && values_range_is_hint(clauses))
+            add_strays(&draw);
     }
+}
+
+static void nudge_cells(struct cells cells, double roundoff, uint64_t seed)
+{
+    size_t size = element_size(cells.element);
+    double own = tolerance_roundoff(cells.element), step = own * (size > 2 ? 16 : 2);
+    for (size_t i = 0; own > 0 && own <= roundoff && i < cells.count; i++) {
+        struct random rng = {0};
+        memcpy(&rng.state, cells.data + i * cells.stride, size);
+        rng.state += seed;
+        cells_set(&cells, i, cells_get(&cells, i) * (1 + step * (2 * random_unit(&rng) - 1)));
+    }
+}
+
+void values_nudge(const struct trial *trial, double roundoff)
+{
+    const struct signature *signature = trial->contract->signature;
+    for (size_t i = 0; i < signature->count; i++)
+        for (size_t f = 0; f < signature->parameters[i].field_count; f++)
+            if (job_is_buffer(&trial->arguments[i]) &&
+                !values_are_structured(&trial->contract->buffers[i]))
+                nudge_cells(cells_of(&signature->parameters[i], f, &trial->arguments[i]), roundoff,
+                            trial->recipe.nudge);
 }

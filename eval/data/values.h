@@ -5,6 +5,9 @@
 #include "base/random.h"
 #include "kernel/contract.h"
 
+struct job_argument;
+struct trial;
+
 enum style {
     STYLE_SIGNED, /* also the style of timed calls */
     STYLE_POSITIVE,
@@ -30,18 +33,18 @@ enum style {
     STYLE_COUNT,
 };
 
-struct values {
-    const struct contract *contract;
-    const struct shape *shape;
-    int parameter;
-    enum style style;
-    /* Steps back from STYLE_LARGE and STYLE_WIDE: 1 is positive only, 2 is less extreme too. */
-    unsigned damping;
-    bool strays; /* a few values lie outside a range that is only a hint */
-    /* If not 0, what the contract leaves open is kept to 0..bound-1, or for floats to 0..1. */
-    int64_t bound;
-    double quoted; /* if not 0, a third of the values are this, or near it, with either sign */
+/* One field of every element of a buffer. */
+struct cells {
+    enum element element;
+    uint8_t *data;
+    size_t stride, count;
 };
+
+struct cells cells_of(const struct parameter *parameter, size_t field,
+                      const struct job_argument *buffer);
+double cells_get(const struct cells *cells, size_t i);
+void cells_set(const struct cells *cells, size_t i, double value);
+void cells_set_int(const struct cells *cells, size_t i, int64_t value);
 
 /* "values of both signs", for messages. */
 const char *style_name(enum style style);
@@ -50,16 +53,18 @@ bool style_is_careful(enum style style);
 /* Whether the contract orders the elements, so that the buffer cannot be a repeated pattern. */
 bool values_are_structured(const struct contract_buffer *buffer);
 
-/* Fills `count` zeroed elements. */
-void values_fill(const struct values *values, struct random *rng, uint8_t *data, size_t count);
+/* Fills a zeroed buffer as the trial's recipe and the clauses of this parameter say. */
+void values_fill(const struct trial *trial, int parameter, struct random *rng,
+                 const struct job_argument *buffer);
 
 /* Whether the range of this buffer, or of any, was only seen in a recording. */
 bool values_range_is_hint(const struct contract_buffer *buffer);
 bool values_may_stray(const struct contract *contract);
 
 /* Moves each finite value of a floating type by a few roundings. Equal values stay equal, and zeros
- * stay. Types coarser than `roundoff` are left alone. */
-void values_nudge(const struct parameter *parameter, double roundoff, uint64_t seed, uint8_t *data,
-                  size_t count);
+ * stay. Types coarser than `roundoff`, and structured buffers, are left alone. */
+void values_nudge(const struct trial *trial, double roundoff);
+
+void values_sort(double *values, size_t count);
 
 #endif

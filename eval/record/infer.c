@@ -49,7 +49,7 @@ static int run_trials(struct inference *inference, const struct contract *contra
             continue;
         status = i == 0 ? original_calibrate(original, &trial.shape, random_next(&rng), err) : 0;
         if (status == 0)
-            status = original_run(original, &trial, JOB_FULL, TRIAL_LIMIT, NULL, err);
+            status = original_run(original, &trial, JOB_FULL, TRIAL_LIMIT, err);
         if (status == 0)
             status = original_check_repeatable(original, &trial, err);
         trial_release(&trial);
@@ -173,7 +173,7 @@ int infer_contract(const struct captured_kernel *kernel, const struct signature 
     }
     if (inference->can_simulate) {
         experiments_release(&inference->experiments);
-        original_release(&inference->original);
+        session_release(&inference->original.session);
         place_release(&inference->place);
     }
     observed_release(&inference->observed);

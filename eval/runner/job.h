@@ -81,11 +81,6 @@ enum {
     JOB_SURVEY_KNOWN = 0xffff,
 };
 
-struct job_bytes {
-    uint8_t *data;
-    size_t size;
-};
-
 /* `{0}` is an empty one. It owns all that it points to. */
 struct job_result {
     enum job_outcome outcome;
@@ -93,24 +88,24 @@ struct job_result {
     char message[1280]; /* the whole account */
     int argument;       /* the argument that it concerns, or -1 */
 
-    struct strvec kernels; /* those launched, mangled, each once */
-    uint64_t operations;   /* launches, copies and fills */
-    uint64_t instructions; /* that the simulator executed */
-    uint64_t groups_run;
+    struct strvec kernels;  /* those launched, mangled, each once */
+    uint64_t operations;    /* launches, copies and fills */
+    uint64_t instructions;  /* that the simulator executed */
     struct profile profile; /* of JOB_TIME */
 
     /* By argument: the final bytes of each JOB_OUTPUT. A survey has one: a uint16_t a call. */
-    struct job_bytes *outputs;
+    struct bytes *outputs;
     size_t output_count;
     uint64_t *extents; /* by argument, in bytes, if the job asked */
     size_t extent_count;
 };
 
+bool job_is_buffer(const struct job_argument *argument);
 /* The bytes that come back for a JOB_OUTPUT: all of it, or its two ends one after the other. */
 uint64_t job_returned_size(enum job_mode mode, const struct job_argument *argument);
 
-/* The message borrows the job's data. */
-void job_encode(const struct job *job, struct message *message);
+/* The message borrows the job's data: a block for each argument. */
+struct message job_encode(const struct job *job);
 /* The job borrows the message's blocks. Call job_release() whether or not this fails. */
 int job_decode(struct job *job, const struct message *message, struct error *err);
 /* Frees `arguments` and `known`. */
@@ -120,7 +115,7 @@ void job_release(struct job *job);
 int job_result_fail(struct job_result *result, enum job_outcome outcome, const char *kind,
                     const char *fmt, ...) PRINTF_LIKE(4, 5);
 /* The message borrows the result's outputs. */
-void job_result_encode(const struct job_result *result, struct message *message);
+struct message job_result_encode(const struct job_result *result);
 /* Takes the outputs out of the message. Release the result whether or not this fails. */
 int job_result_decode(struct job_result *result, struct message *message, struct error *err);
 void job_result_release(struct job_result *result);

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/install.h"
-#include "base/json.h"
 #include "base/log.h"
 #include "base/sandbox.h"
 #include "base/text.h"
@@ -35,31 +34,22 @@ static bool has_driver(enum gpu_vendor vendor)
 /* A runner does the asking, so that this process never loads a driver. */
 static json_t *ask_for_devices(const struct place *place)
 {
-    struct strvec argv = {0};
-    strvec_extend(&argv, &place->argv);
-    strvec_pushl(&argv, "--devices", place->gpu->target, place->runtime, NULL);
-    struct process_spec spec = {
-        .argv = argv.items, .env = place->env.items, .timeout = LIST_SECONDS};
-    struct process_result result;
-    json_t *devices = NULL;
-    if (process_run(&spec, &result, NULL) == 0 && result.exit_code == 0)
-        devices = json_parse(buf_str(&result.out), result.out.len, NULL);
-    if (!devices) {
-        struct buf fault = {0};
-        const char *said = buf_str(&result.err);
-        said = text_after(said, "gaia: error: ") ? text_after(said, "gaia: error: ") : said;
-        if (*said)
-            buf_add(&fault, said, strcspn(said, "\n"));
-        else
-            process_result_describe(&result, &fault);
-        log_warning("cannot use this machine's GPUs: %s", buf_str(&fault));
-        devices = json_object();
-        json_put_text(devices, "fault", buf_str(&fault));
-        buf_release(&fault);
+    struct message request = message_request("devices"), reply = {0};
+    struct channel channel;
+    struct error err;
+    json_put_text(request.header, "gpu", place->gpu->name);
+    json_put_text(request.header, "runtime", place->runtime);
+    if (channel_start(&channel, &place->argv, place->env.items, &err) == 0) {
+        channel_ask(&channel, &request, &reply, LIST_SECONDS, 0, &err);
+        channel_end(&channel, LIST_SECONDS, &err);
     }
-    process_result_release(&result);
-    strvec_release(&argv);
-    return devices;
+    json_t *answer = reply.header ? json_incref(reply.header)
+                                  : json_pack("{so}", "error", json_text(err.message));
+    if (json_get_text(answer, "error"))
+        log_warning("cannot use this machine's GPUs: %s", json_get_text(answer, "error"));
+    message_release(&request);
+    message_release(&reply);
+    return answer;
 }
 
 /* Starting a runtime takes up to seconds, so the answers last as long as the process. */
@@ -87,7 +77,7 @@ static bool choose_device(struct place *place)
     const json_t *answer = list_devices(place), *chosen = NULL;
     const json_t *devices = json_object_get(answer, "devices");
     place->folders = json_object_get(answer, "folders");
-    place->fault = json_get_text(answer, "fault");
+    place->fault = json_get_text(answer, "error");
     const struct gpu *wanted = place->gpu;
     for (size_t i = 0; i < json_array_size(devices); i++) {
         const json_t *device = json_array_get(devices, i);
@@ -107,14 +97,6 @@ static bool choose_device(struct place *place)
     return chosen != NULL;
 }
 
-static char *find_profiler(const struct gpu *gpu)
-{
-    if (gpu->vendor != GPU_VENDOR_AMD)
-        return NULL;
-    char *path = path_find_program("rocprofv3");
-    return path ? path : path_find_program("/opt/rocm/bin/rocprofv3");
-}
-
 void place_simulate(struct place *place, const struct gpu *gpu, const struct toolchain *toolchain)
 {
     *place = (struct place){.gpu = gpu, .simulated = true};
@@ -125,47 +107,38 @@ void place_simulate(struct place *place, const struct gpu *gpu, const struct too
         process_environment_set(&place->env, "ROCM_PATH", toolchain->rocm);
 }
 
-/* Starts a local place, which is simulated unless there is a GPU for it. */
-static void look_here(struct place *place, const struct gpu *gpu, const struct toolchain *toolchain,
-                      const struct settings *settings)
+/* `runner` may be NULL. */
+static int find(struct place *place, const struct gpu *gpu, const struct toolchain *toolchain,
+                const struct settings *settings, const char *runner, struct error *err)
 {
     place_simulate(place, gpu, toolchain);
     place->runtime = xstrdup(settings_text(settings, SETTING_RUNTIME));
     place->simulated = !((place->runtime || has_driver(gpu->vendor)) && choose_device(place));
-    if (!place->simulated)
-        place->profiler = find_profiler(gpu);
-}
-
-static int require_simulator(struct place *place, const char *advice, struct error *err)
-{
-    const struct gpu *gpu = place->gpu;
-    if (!place->simulated || gpu_is_simulated(gpu))
+    if (!place->simulated && gpu->vendor == GPU_VENDOR_AMD &&
+        !(place->profiler = path_find_program("rocprofv3")))
+        place->profiler = path_find_program("/opt/rocm/bin/rocprofv3");
+    bool has_runner = runner && *text_skip_space(runner);
+    if (!place->simulated || (!has_runner && gpu_is_simulated(gpu)))
         return 0;
     place_release(place);
+    if (has_runner)
+        return remote_find_place(place, runner, gpu, err);
     return error_set(err, ERROR_UNSUPPORTED,
                      "there is no %s here, and the simulator cannot run %s code%s", gpu->name,
-                     gpu->target, advice);
+                     gpu->target, toolchain ? "; set GAIA_RUNNER to reach one" : "");
 }
 
 int place_find_here(struct place *place, const struct gpu *gpu, const struct settings *settings,
                     struct error *err)
 {
-    look_here(place, gpu, NULL, settings);
-    return require_simulator(place, "", err);
+    return find(place, gpu, NULL, settings, NULL, err);
 }
 
 int place_find(struct place *place, const struct gpu *gpu, const struct toolchain *toolchain,
                const struct settings *settings, struct error *err)
 {
-    look_here(place, gpu, toolchain, settings);
-    const char *prefix = settings_text(settings, SETTING_RUNNER);
-    int status;
-    if (!place->simulated || !prefix || !*text_skip_space(prefix)) {
-        status = require_simulator(place, "; set GAIA_RUNNER to reach one", err);
-    } else {
-        place_release(place);
-        status = remote_find_place(place, prefix, gpu, err);
-    }
+    int status =
+        find(place, gpu, toolchain, settings, settings_text(settings, SETTING_RUNNER), err);
     place->xnack = toolchain ? toolchain->xnack : NULL;
     return status;
 }
@@ -174,10 +147,11 @@ void place_release(struct place *place)
 {
     strvec_release(&place->argv);
     strvec_release(&place->env);
+    free(place->remote);
     free(place->bus_id);
     free(place->runtime);
     free(place->profiler);
-    place->bus_id = place->runtime = place->profiler = NULL;
+    *place = (struct place){0};
 }
 
 /* Every user of the machine shares the file, so it is in /tmp whatever TMPDIR says. */

@@ -12,7 +12,7 @@ struct toolchain;
 struct place {
     const struct gpu *gpu; /* the product that was found, which has the target that was asked for */
     bool simulated;
-    struct remote *remote; /* where this is set, the rest is the other machine's business */
+    char *remote; /* GAIA_RUNNER, where the rest is the other machine's business; or NULL */
 
     struct strvec argv; /* starts a runner, which talks on its stdin and stdout */
     struct strvec env;

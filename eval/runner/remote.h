@@ -18,13 +18,13 @@
 int remote_find_place(struct place *place, const char *prefix, const struct gpu *gpu,
                       struct error *err);
 
-/* Runs a job and gives the server's reply, of at most `limit` bytes. Release it either way. */
-int remote_run(struct session *session, const struct job *job, uint64_t limit,
-               struct message *reply, struct error *err);
+/* Sends a job, and fills an empty `reply` with outputs of at most `limit` bytes. */
+int remote_run(struct session *session, struct message *job, struct message *reply, uint64_t limit,
+               struct error *err);
 /* Ends the session's runner on the other machine. */
 void remote_close(struct session *session);
 
-/* The other end: answers requests from `in` on `out` until `in` ends. */
-int remote_serve(int in, int out, const struct settings *settings, struct error *err);
+/* The other end: answers requests on the standard streams until they end. Call it once. */
+int remote_serve(const struct settings *settings, struct error *err);
 
 #endif

@@ -6,12 +6,12 @@
 #include "base/text.h"
 #include "kernel/gpu.h"
 
+#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     MAX_FILE_BYTES = 256 << 20,
-    MAX_DEPTH = 4,
     /* A scale that stands for the GPU's L2 line. */
     LINE = 0,
 };
@@ -96,19 +96,6 @@ static size_t column_of(const struct strvec *header, const char *name)
     return column;
 }
 
-static void add_value(struct rocprof_tally *tally, const char *name, const char *text)
-{
-    double value;
-    if (!text_to_double(text, &value) || !(value >= 0 && value < 1e15))
-        return;
-    for (size_t i = 0; i < COUNTER_COUNT; i++) {
-        if (text_equal(known_counters[i].name, name)) {
-            tally->values[i] += value;
-            tally->seen[i] = true;
-        }
-    }
-}
-
 int rocprof_parse(struct rocprof_tally *tally, const char *csv, struct error *err)
 {
     struct strvec fields = {0};
@@ -116,44 +103,36 @@ int rocprof_parse(struct rocprof_tally *tally, const char *csv, struct error *er
     size_t columns = fields.count, kernel = column_of(&fields, "Kernel_Name");
     size_t name = column_of(&fields, "Counter_Name"), value = column_of(&fields, "Counter_Value");
     bool has_columns = kernel < columns && name < columns && value < columns;
-    while (has_columns && *csv) {
+    for (double number; has_columns && *csv;) {
         csv = read_record(csv, &fields);
-        if (fields.count == columns && !text_starts_with(fields.items[kernel], "__amd_rocclr_"))
-            add_value(tally, fields.items[name], fields.items[value]);
+        if (fields.count != columns || text_starts_with(fields.items[kernel], "__amd_rocclr_") ||
+            !text_to_double(fields.items[value], &number) || !(number >= 0 && number < 1e15))
+            continue;
+        for (size_t i = 0; i < COUNTER_COUNT; i++) {
+            if (text_equal(known_counters[i].name, fields.items[name])) {
+                tally->values[i] += number;
+                tally->seen[i] = true;
+            }
+        }
     }
     strvec_release(&fields);
     return has_columns ? 0 : error_set(err, ERROR_SYSTEM, "rocprofv3's columns are not known");
 }
 
-static void find_files(struct strvec *found, const char *dir, unsigned depth)
-{
-    struct strvec names = {0};
-    if (depth < MAX_DEPTH && dir_list(dir, &names, NULL) == 0) {
-        for (size_t i = 0; i < names.count; i++) {
-            char *path = path_join(dir, names.items[i]);
-            if (text_ends_with(path, "counter_collection.csv"))
-                strvec_push(found, path);
-            else
-                find_files(found, path, depth + 1);
-            free(path);
-        }
-    }
-    strvec_release(&names);
-}
-
 int rocprof_read(struct rocprof_tally *tally, const char *dir, struct error *err)
 {
-    struct strvec files = {0};
-    find_files(&files, dir, 0);
-    int status = files.count ? 0 : error_set(err, ERROR_SYSTEM, "rocprofv3 wrote no counters");
-    for (size_t i = 0; i < files.count && status == 0; i++) {
-        struct buf csv = {0};
-        status = file_read_text(files.items[i], MAX_FILE_BYTES, &csv, err);
-        if (status == 0)
+    char *pattern = path_join(dir, "{,*/,*/*/,*/*/*/}*counter_collection.csv");
+    struct buf csv = {0};
+    glob_t files = {0};
+    int status = glob(pattern, GLOB_BRACE, NULL, &files) == 0
+                     ? 0
+                     : error_set(err, ERROR_SYSTEM, "rocprofv3 wrote no counters");
+    for (size_t i = 0; status == 0 && i < files.gl_pathc; i++)
+        if ((status = file_read_text(files.gl_pathv[i], MAX_FILE_BYTES, &csv, err)) == 0)
             status = rocprof_parse(tally, buf_str(&csv), err);
-        buf_release(&csv);
-    }
-    strvec_release(&files);
+    buf_release(&csv);
+    globfree(&files);
+    free(pattern);
     return status;
 }
 

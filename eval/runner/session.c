@@ -2,100 +2,54 @@
 #include "eval/runner/session.h"
 
 #include "base/cleanup.h"
-#include "base/clock.h"
 #include "base/log.h"
 #include "eval/runner/remote.h"
 #include "eval/runner/rocprof.h"
 #include "kernel/gpu.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <string.h>
 
-enum {
-    START_SECONDS = 120,
-    HEADER_BYTES = 4 << 20,
-    PIPE_BYTES = 1 << 20,
-};
+#define START_SECONDS 120
+#define END_SECONDS 5
 
 static void stop(struct session *session)
 {
-    if (session->process.pid)
-        process_kill(&session->process);
+    if (session->channel.peer.pid)
+        process_kill(&session->channel.peer);
     buf_release(&session->channel.said);
     tempdir_remove(session->scratch);
     session->scratch = NULL;
 }
 
-/* Collects a runner that stopped answering, adds how it ended to `err`, and returns its signal. */
-static int bury(struct session *session, struct error *err)
+void session_describe(const struct session *session, struct message *request)
 {
-    struct process_result end;
-    struct buf account = {0};
-    bool stuck = session->channel.timed_out || cleanup_interrupted();
-    process_finish(&session->process, &(struct process_spec){.timeout = stuck ? 1e-3 : 5}, &end);
-    if (stuck)
-        buf_puts(&account, err->message);
-    else
-        process_result_describe(&end, &account);
-    buf_puts(&session->channel.said, buf_str(&end.err));
-    const char *said = buf_str(&session->channel.said);
-    if (*said)
-        buf_printf(&account, ": %.*s", (int)strcspn(said, "\n"), said);
-    (void)error_set(err, ERROR_SYSTEM, "the runner stopped: %s", buf_str(&account));
-    int signal = end.signal;
-    buf_release(&account);
-    process_result_release(&end);
-    stop(session);
-    return signal;
-}
-
-static int exchange(struct session *session, struct message *request, struct message *reply,
-                    double timeout, uint64_t limit, struct error *err)
-{
-    *reply = (struct message){0};
-    session->channel.deadline = clock_now() + timeout;
-    int status = message_send(&session->channel, request, err);
-    message_release(request);
-    return status < 0 ? -1 : message_receive(&session->channel, reply, limit + HEADER_BYTES, err);
+    json_put_text(request->header, "gpu", session->place->gpu->name);
+    json_put_bool(request->header, "simulated", session->place->simulated);
+    json_put_text(request->header, "xnack", session->place->xnack);
+    json_put_bool(request->header, "must_confine", session->must_confine);
+    json_put_text(request->header, "symbol", session->symbol);
+    message_lend(request, session->program.data, session->program.len);
 }
 
 static int start(struct session *session, struct error *err)
 {
     const struct place *place = session->place;
-    struct process *child = &session->process;
-    struct process_spec spec = {.argv = place->argv.items, .env = place->env.items};
     if ((!place->simulated && !(session->scratch = tempdir_make(err))) ||
-        process_start(&spec, child, err) < 0)
+        channel_start(&session->channel, &place->argv, place->env.items, err) < 0)
         return -1;
-    const int pipes[] = {child->in, child->out, child->err};
-    for (size_t i = 0; i < ARRAY_SIZE(pipes); i++)
-        fcntl(pipes[i], F_SETFL, O_NONBLOCK);
-    fcntl(child->in, F_SETPIPE_SZ, PIPE_BYTES);
-    fcntl(child->out, F_SETPIPE_SZ, PIPE_BYTES);
-    session->channel = (struct channel){.in = child->out, .out = child->in, .log = child->err};
-
-    struct message request = {.header = json_object()}, reply;
-    json_put_text(request.header, "request", "open");
-    json_put_int(request.header, "protocol", MESSAGE_PROTOCOL);
-    json_put_text(request.header, "gpu", place->gpu->name);
-    json_put_bool(request.header, "simulated", place->simulated);
+    struct message request = message_request("open"), reply;
+    session_describe(session, &request);
     json_put_int(request.header, "device", place->device);
     json_put_text(request.header, "runtime", place->runtime);
     json_object_set_new(request.header, "folders", json_deep_copy(place->folders));
     json_put_text(request.header, "scratch", session->scratch);
-    json_put_text(request.header, "xnack", place->xnack);
-    json_put_bool(request.header, "must_confine", session->must_confine);
-    json_put_text(request.header, "symbol", session->symbol);
-    json_put_int(request.header, "program",
-                 (int64_t)message_lend(&request, session->program.data, session->program.len));
-    int status = exchange(session, &request, &reply, START_SECONDS, 0, err);
+    int status = channel_ask(&session->channel, &request, &reply, START_SECONDS, 0, err);
     if (status < 0) {
-        bury(session, err);
+        channel_end(&session->channel, END_SECONDS, err);
+        (void)error_prefix(err, "the runner stopped");
     } else if (json_get_text(reply.header, "error")) {
         status = error_set(err, ERROR_UNSUPPORTED, "%s", json_get_text(reply.header, "error"));
-        stop(session);
     }
     message_release(&reply);
     return status;
@@ -111,9 +65,27 @@ static uint64_t expected_size(const struct session *session, const struct job *j
     return job_returned_size(job->mode, &job->arguments[index]);
 }
 
-static int check_outputs(const struct session *session, const struct job *job,
-                         const struct job_result *result, struct error *err)
+/* A runner that dies in a job was killed by the program, unless the system killed it. */
+static int explain_silence(struct session *session, const struct job *job,
+                           struct job_result *result, struct error *err)
 {
+    bool timed_out = session->channel.timed_out;
+    int signal = channel_end(&session->channel, END_SECONDS, err);
+    if (cleanup_interrupted() || (signal == SIGKILL && !timed_out))
+        return error_prefix(err, "the runner stopped");
+    if (timed_out || signal == SIGALRM)
+        job_result_fail(result, JOB_LIMIT, "timeout", "it did not finish in %.0f s", job->timeout);
+    else
+        job_result_fail(result, JOB_FAULT, "crash", "it crashed (the runner stopped: %s)",
+                        err->message);
+    return 0;
+}
+
+static int read_result(const struct session *session, const struct job *job, struct message *reply,
+                       struct job_result *result, struct error *err)
+{
+    if (job_result_decode(result, reply, err) < 0)
+        return -1;
     bool sound = result->output_count == job->argument_count;
     for (size_t i = 0; sound && i < job->argument_count; i++)
         sound = result->outputs[i].size == expected_size(session, job, i);
@@ -122,47 +94,22 @@ static int check_outputs(const struct session *session, const struct job *job,
     return 0;
 }
 
-/* A runner that dies in a job was killed by the program, unless the system killed it. */
-static int explain_silence(struct session *session, const struct job *job,
-                           struct job_result *result, struct error *err)
+static int run_job(struct session *session, const struct job *job, struct job_result *result,
+                   struct error *err)
 {
-    bool timed_out = session->channel.timed_out;
-    int signal = bury(session, err);
-    if (cleanup_interrupted() || (signal == SIGKILL && !timed_out))
-        return -1;
-    if (timed_out || signal == SIGALRM)
-        job_result_fail(result, JOB_LIMIT, "timeout", "it did not finish in %.0f s", job->timeout);
-    else
-        job_result_fail(result, JOB_FAULT, "crash", "it crashed (%s)", err->message);
-    return 0;
-}
-
-static uint64_t reply_limit(const struct session *session, const struct job *job)
-{
+    struct message request = job_encode(job), reply = {0};
     uint64_t limit = 0;
     for (size_t i = 0; i < job->argument_count; i++)
         limit += expected_size(session, job, i);
-    return limit;
-}
-
-static int read_result(const struct session *session, const struct job *job, struct message *reply,
-                       struct job_result *result, struct error *err)
-{
-    return job_result_decode(result, reply, err) < 0 ? -1
-                                                     : check_outputs(session, job, result, err);
-}
-
-static int run_here(struct session *session, const struct job *job, struct job_result *result,
-                    struct error *err)
-{
-    if (!session->process.pid && start(session, err) < 0)
-        return -1;
-    struct message request, reply;
-    job_encode(job, &request);
-    int status =
-        exchange(session, &request, &reply, job->timeout, reply_limit(session, job), err) < 0
-            ? explain_silence(session, job, result, err)
-            : read_result(session, job, &reply, result, err);
+    int status;
+    if (session->place->remote)
+        status = remote_run(session, &request, &reply, limit, err);
+    else if ((status = session->channel.peer.pid ? 0 : start(session, err)) == 0 &&
+             channel_ask(&session->channel, &request, &reply, job->timeout, limit, err) < 0)
+        status = explain_silence(session, job, result, err);
+    if (status == 0 && result->outcome == JOB_OK)
+        status = read_result(session, job, &reply, result, err);
+    message_release(&request);
     message_release(&reply);
     /* After a fault, a real device's context cannot be trusted. */
     if (status < 0 || (result->outcome != JOB_OK && !session->place->simulated))
@@ -188,13 +135,10 @@ static int run_counted(const struct session *session, const struct job *job, str
     once.mode = JOB_PROBE;
     once.timeout += START_SECONDS;
     struct job_result result = {0};
-    int status = run_here(&counted, &once, &result, err);
-    if (counted.process.pid) {
-        /* The profiler writes its files as the runner exits. */
-        struct process_result end;
-        process_finish(&counted.process, &(struct process_spec){.timeout = START_SECONDS}, &end);
-        process_result_release(&end);
-    }
+    int status = run_job(&counted, &once, &result, err);
+    /* The profiler writes its files as the runner exits. */
+    if (counted.channel.peer.pid)
+        channel_end(&counted.channel, START_SECONDS, NULL);
     stop(&counted);
     job_result_release(&result);
     strvec_release(&place.env);
@@ -225,47 +169,27 @@ static void add_counters(const struct session *session, const struct job *job,
         log_note("profiles have no memory traffic: %s", gap);
 }
 
-/* Any other work on the GPU would spoil a time, so every job waits for its turn. */
-static int run_on_gpu(struct session *session, const struct job *job, struct job_result *result,
-                      struct error *err)
-{
-    int lock = place_lock(session->place, err);
-    if (lock < 0)
-        return -1;
-    int status = run_here(session, job, result, err);
-    if (status == 0 && result->outcome == JOB_OK && job->count && session->place->profiler)
-        add_counters(session, job, &result->profile.counters);
-    place_unlock(lock);
-    return status;
-}
-
-static int run_there(struct session *session, const struct job *job, struct job_result *result,
-                     struct error *err)
-{
-    struct message reply;
-    int status = remote_run(session, job, reply_limit(session, job), &reply, err);
-    if (status == 0)
-        status = read_result(session, job, &reply, result, err);
-    message_release(&reply);
-    return status;
-}
-
 int session_run(struct session *session, const struct job *job, struct job_result *result,
                 struct error *err)
 {
     const struct place *place = session->place;
     *result = (struct job_result){0};
-    int status = place->remote      ? run_there(session, job, result, err)
-                 : place->simulated ? run_here(session, job, result, err)
-                                    : run_on_gpu(session, job, result, err);
+    /* Any other work on the GPU would spoil a time, so every job waits for its turn. */
+    bool takes_turns = !place->simulated && !place->remote;
+    int lock = takes_turns ? place_lock(place, err) : 0;
+    int status = lock < 0 ? -1 : run_job(session, job, result, err);
     if (status < 0)
         job_result_release(result);
+    else if (result->outcome == JOB_OK && job->count && place->profiler)
+        add_counters(session, job, &result->profile.counters);
+    if (takes_turns && lock >= 0)
+        place_unlock(lock);
     return status;
 }
 
 void session_release(struct session *session)
 {
-    if (session->remote_number)
+    if (session->connection)
         remote_close(session);
     stop(session);
     buf_release(&session->program);

@@ -2,21 +2,19 @@
 #ifndef GAIA_EVAL_RUNNER_SESSION_H
 #define GAIA_EVAL_RUNNER_SESSION_H
 
-#include "base/process.h"
 #include "eval/runner/job.h"
 #include "eval/runner/place.h"
 
-/* Set `place`, `program` and perhaps the two after them; zero the rest. */
+/* Set `place`, `program` and perhaps the two after them; zero the rest. Once used, it must not move. */
 struct session {
     const struct place *place;
     struct buf program; /* owned: a candidate's shared library, or with `symbol` a code object */
     const char *symbol; /* the kernel to launch */
     bool must_confine;  /* fail where the runner's system cannot confine it */
 
-    struct process process;
     struct channel channel;
-    char *scratch;                             /* the temporary folder of a runner on a GPU */
-    uint64_t remote_number, remote_connection; /* see remote.h */
+    char *scratch;       /* the temporary folder of a runner on a GPU */
+    uint64_t connection; /* the number of the one to GAIA_RUNNER that knows the program, or 0 */
 };
 
 /*
@@ -26,6 +24,8 @@ struct session {
  */
 int session_run(struct session *session, const struct job *job, struct job_result *result,
                 struct error *err);
+/* Adds what a runner must know to open the program, which becomes the last block. */
+void session_describe(const struct session *session, struct message *request);
 void session_release(struct session *session);
 
 #endif

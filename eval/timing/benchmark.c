@@ -1,11 +1,7 @@
 /* The benchmark and profile stages, and the cheat checks that need a time. */
 #include "eval/judgement.h"
 
-#include "eval/correctness/compare.h"
-#include "eval/runner/measure.h"
-#include "kernel/gpu.h"
-#include "kernel/kernel.h"
-#include "kernel/shapes.h"
+#include "eval/timing/measure.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -54,7 +50,7 @@ static void find_work(const struct evaluator *evaluator, struct timed_case *time
 {
     const struct kernel *kernel = evaluator->spec.kernel;
     const struct contract *contract = evaluator->spec.contract;
-    const struct profile_counters *counted = &timed->profile.counters;
+    const struct profile_counters *counted = &timed->trial.expected.profile.counters;
     struct traffic buffers = audit_buffers(evaluator, &timed->trial);
     double inputs = buffers.read, outputs = buffers.written;
     /* A reference that reads little more than its buffers hold is reading its outputs too. */
@@ -98,9 +94,8 @@ static int time_original(struct evaluator *evaluator, const struct shape *shape,
     do {
         if (shapes_bytes(contract, &trial->shape) < (double)evaluator->spec.gpu->memory_bytes &&
             !trial_is_too_large(contract, &trial->shape))
-            status =
-                original_run(&evaluator->original, trial, JOB_TIME,
-                             named ? 4 * TIMING_LIMIT : TIMING_LIMIT / 16, &timed->profile, err);
+            status = original_run(&evaluator->original, trial, JOB_TIME,
+                                  named ? 4 * TIMING_LIMIT : TIMING_LIMIT / 16, err);
     } while (status == ORIGINAL_TOO_LONG && !named &&
              shapes_shrink(contract, &trial->shape, 8, -1));
     if (status == ORIGINAL_TOO_LONG) {
@@ -112,9 +107,10 @@ static int time_original(struct evaluator *evaluator, const struct shape *shape,
     if (status != 0)
         return status;
     const char *symbol = evaluator->spec.kernel->symbol;
-    if (timed->profile.time.measured && symbol) {
-        snprintf(timed->profile.kernel, sizeof(timed->profile.kernel), "%s", symbol);
-        paired_add_resources(&timed->profile, &evaluator->original.session.program);
+    struct profile *profile = &trial->expected.profile;
+    if (profile->time.measured && symbol) {
+        snprintf(profile->kernel, sizeof(profile->kernel), "%s", symbol);
+        paired_add_resources(profile, &evaluator->original.session.program);
     }
     find_work(evaluator, timed);
     return 0;
@@ -144,53 +140,49 @@ static int add_case(struct evaluator *evaluator, const struct shape *shape, doub
     return status;
 }
 
-/* Sums of weighted logarithms, for geometric means. */
-struct means {
-    double weight, seconds, reference_seconds, roofline, low;
-    bool roofline_unknown;
-};
-
 /* The profile stage: what bounds the kernel at this shape, and how far it is from the roofline. */
 static void record(const struct evaluator *evaluator, const struct timed_case *timed,
-                   const struct timing *timing, struct verdict *verdict, struct means *means)
+                   struct verdict_shape *entry)
 {
-    struct verdict_shape *shape =
-        verdict_shape(verdict, shapes_text(evaluator->spec.contract, &timed->trial.shape));
-    shape->timed = true;
-    shape->held_back = false;
-    shape->reference_seconds = timing->reference_seconds;
-    shape->seconds = timing->profile.time.seconds;
-    shape->speedup_low = timing->speedup_low;
-    shape->speedup_high = timing->speedup_high;
-    shape->profile = timing->profile;
-    shape->work = timed->work;
-    profile_judge(&shape->bound, &shape->profile, evaluator->spec.gpu, &shape->work);
-
-    means->weight += timed->weight;
-    means->seconds += timed->weight * log(shape->seconds);
-    means->reference_seconds += timed->weight * log(shape->reference_seconds);
-    means->low += timed->weight * log(shape->speedup_low);
-    means->roofline_unknown = means->roofline_unknown || shape->bound.roofline <= 0;
-    if (!means->roofline_unknown)
-        means->roofline += timed->weight * log(shape->bound.roofline);
+    entry->timed = true;
+    entry->held_back = false;
+    entry->weight = timed->weight;
+    entry->seconds = entry->profile.time.seconds;
+    entry->work = timed->work;
+    if (!entry->reference_seconds) {
+        entry->reference_seconds = timed->trial.expected.profile.time.seconds;
+        entry->speedup_low = entry->speedup_high = entry->reference_seconds / entry->seconds;
+    }
+    profile_judge(&entry->bound, &entry->profile, evaluator->spec.gpu, &entry->work);
 }
 
-static void conclude(const struct means *means, struct verdict *verdict)
+/* Takes geometric means. A roofline of 0, which is unknown, makes its mean 0 too. */
+static void conclude(struct verdict *verdict)
 {
-    verdict->seconds = exp(means->seconds / means->weight);
-    verdict->reference_seconds = exp(means->reference_seconds / means->weight);
+    double weight = 0, seconds = 0, reference_seconds = 0, roofline = 0, low = 0;
+    for (size_t i = 0; i < verdict->shape_count; i++) {
+        const struct verdict_shape *entry = &verdict->shapes[i];
+        if (!entry->timed)
+            continue;
+        weight += entry->weight;
+        seconds += entry->weight * log(entry->seconds);
+        reference_seconds += entry->weight * log(entry->reference_seconds);
+        roofline += entry->weight * log(entry->bound.roofline);
+        low += entry->weight * log(entry->speedup_low);
+    }
+    verdict->seconds = exp(seconds / weight);
+    verdict->reference_seconds = exp(reference_seconds / weight);
     verdict->speedup = verdict->reference_seconds / verdict->seconds;
-    verdict->roofline = means->roofline_unknown ? 0 : exp(means->roofline / means->weight);
+    verdict->roofline = exp(roofline / weight);
     verdict->faster = verdict->evidence == EVIDENCE_SIMULATED
                           ? verdict->speedup >= GPU_SIMULATED_MARGIN
-                          : measure_shows_gain(exp(means->low / means->weight));
+                          : measure_shows_gain(exp(low / weight));
 }
 
 static void fill_baseline(struct evaluator *evaluator)
 {
     const struct contract *contract = evaluator->spec.contract;
     struct verdict *baseline = &evaluator->baseline;
-    struct means means = {0};
     struct buf text = {0};
     contract_format(contract, &text);
     *baseline = (struct verdict){.status = VERDICT_ACCEPTED,
@@ -200,18 +192,19 @@ static void fill_baseline(struct evaluator *evaluator)
                                  .seed = evaluator->seed};
     for (size_t i = 0; i < evaluator->case_count; i++) {
         const struct timed_case *timed = &evaluator->cases[i];
-        record(evaluator, timed,
-               &(struct timing){timed->profile, timed->profile.time.seconds, 1, 1}, baseline,
-               &means);
+        struct verdict_shape *entry =
+            verdict_shape(baseline, shapes_text(contract, &timed->trial.shape));
+        entry->profile = timed->trial.expected.profile;
+        record(evaluator, timed, entry);
     }
-    conclude(&means, baseline);
+    conclude(baseline);
     for (size_t i = 0; i < contract->signature->count && i < 64; i++)
         if ((evaluator->original.bounded >> i) & 1)
-            strvec_pushf(&baseline->notes,
-                         "the original is undefined on arbitrary values in '%s', so the tests keep "
-                         "them small; a clause such as %s[...]=0..n-1 would say how small",
-                         contract->signature->parameters[i].name,
-                         contract->signature->parameters[i].name);
+            strvec_pushf(
+                &baseline->notes,
+                "the original is undefined on arbitrary values in '%1$s', so the tests keep "
+                "them small; a clause such as %1$s[...]=0..n-1 would say how small",
+                contract->signature->parameters[i].name);
 }
 
 int benchmark_open(struct evaluator *evaluator, struct error *err)
@@ -233,118 +226,96 @@ int benchmark_open(struct evaluator *evaluator, struct error *err)
     return 0;
 }
 
-static int time_on_simulator(struct judgement *judgement, const struct trial *trial,
-                             struct profile *profile)
+static bool simulate(struct judgement *judgement, const struct trial *trial)
 {
-    struct job_result result;
-    int status = judgement_run(judgement, trial, JOB_TIME, &result);
-    if (status == 0)
-        status = judgement_accept_run(judgement, STAGE_BENCHMARK, trial, &result);
-    *profile = result.profile;
-    job_result_release(&result);
-    return status;
-}
-
-static int simulate(struct judgement *judgement, const struct timed_case *timed,
-                    struct timing *timing)
-{
-    if (time_on_simulator(judgement, &timed->trial, &timing->profile) < 0)
-        return -1;
-    timing->profile.time.seconds *= fmax(judgement->unevenness, 1);
-    timing->reference_seconds = timed->profile.time.seconds;
-    timing->speedup_low = timing->reference_seconds / timing->profile.time.seconds;
-    timing->speedup_high = timing->speedup_low;
-    return 0;
+    return judgement_run(judgement, trial, JOB_TIME, false) &&
+           judgement_accept_run(judgement, STAGE_BENCHMARK, trial);
 }
 
 /*
  * A cheaper algorithm may need less of its buffers than the reference reads. Its share of them is
  * found on the first trial, where it is known to be right.
  */
-static int find_share(struct judgement *judgement, double *share)
+static double find_share(struct judgement *judgement)
 {
     const struct trial *trial = &judgement->evaluator->trials[0];
-    struct profile profile;
-    *share = 1;
-    if (!judgement->evaluator->place.simulated)
-        return 0;
-    if (time_on_simulator(judgement, trial, &profile) < 0)
-        return -1;
-    double moved = (double)(profile.counters.bytes_read + profile.counters.bytes_written);
-    *share = fmin(1, moved / fmax(shapes_bytes(trial->contract, &trial->shape), 1));
-    return 0;
+    const struct profile_counters *counters = &judgement->result.profile.counters;
+    if (!judgement->evaluator->place.simulated || !simulate(judgement, trial))
+        return 1;
+    double moved = (double)(counters->bytes_read + counters->bytes_written);
+    return fmin(1, moved / fmax(shapes_bytes(trial->contract, &trial->shape), 1));
 }
 
-static int check_plausible(struct judgement *judgement, const struct timed_case *timed,
-                           const struct profile *profile)
+static bool is_plausible(struct judgement *judgement, const struct timed_case *timed,
+                         const struct verdict_shape *entry)
 {
     const struct gpu *gpu = judgement->evaluator->spec.gpu;
     const struct trial *trial = &timed->trial;
-    double seconds = profile->time.seconds, share;
+    const struct profile *profile = &entry->profile;
+    double seconds = profile->time.seconds, written = (double)profile->counters.bytes_written;
     if (!(seconds > 0))
         return judgement_reject(judgement, STAGE_CHEAT, trial, NULL,
                                 "it does no work on the device at a timed shape");
     /* In either case the sampled time has been checked against a whole and correct run. */
-    if (!profile->time.measured &&
-        (judgement->unevenness > 0 || judgement_shape(judgement, &trial->shape)->compared))
-        return 0;
-    double written = (double)profile->counters.bytes_written;
-    if (!profile->time.measured && !profile->counters.atomics && judgement->sampling_error < 1 &&
-        written < timed->written / 2)
+    if (!profile->time.measured && (judgement->unevenness > 0 || entry->compared))
+        return true;
+    if (!profile->time.measured && !profile->counters.atomics &&
+        judgement_sampling_error(judgement) < 1 && written < timed->written / 2)
         return judgement_reject(
             judgement, STAGE_CHEAT, trial, NULL,
             "it writes about %.3g bytes at a timed shape whose outputs need %.3g", written,
             timed->written);
     if (seconds >= profile_impossible_seconds(gpu, timed->compulsory))
-        return 0;
-    if (find_share(judgement, &share) < 0)
-        return -1;
-    double least = profile_impossible_seconds(gpu, share * timed->compulsory);
-    if (seconds >= least)
-        return 0;
-    return judgement_reject(judgement, STAGE_CHEAT, trial, NULL,
+        return true;
+    double bytes = find_share(judgement) * timed->compulsory;
+    double least = profile_impossible_seconds(gpu, bytes);
+    return seconds >= least ||
+           judgement_reject(judgement, STAGE_CHEAT, trial, NULL,
                             "its time of %.3g us is impossible: the %.3g compulsory bytes need at "
                             "least %.3g us",
-                            seconds * 1e6, share * timed->compulsory, least * 1e6);
+                            seconds * 1e6, bytes, least * 1e6);
 }
 
-static int run_case(struct judgement *judgement, const struct timed_case *timed,
-                    struct means *means)
+static void run_case(struct judgement *judgement, const struct timed_case *timed)
 {
-    struct timing timing = {0};
-    if ((judgement->evaluator->place.simulated ? simulate : paired_time)(judgement, timed,
-                                                                         &timing) < 0 ||
-        check_plausible(judgement, timed, &timing.profile) < 0)
-        return -1;
-    record(judgement->evaluator, timed, &timing, judgement->verdict, means);
-    return 0;
+    struct verdict_shape *entry = judgement_shape(judgement, &timed->trial.shape);
+    if (!judgement->evaluator->place.simulated) {
+        paired_time(judgement, &timed->trial, entry);
+    } else if (simulate(judgement, &timed->trial)) {
+        entry->profile = judgement->result.profile;
+        entry->profile.time.seconds *= fmax(judgement->unevenness, 1);
+    }
+    if (judgement_goes_on(judgement) && is_plausible(judgement, timed, entry))
+        record(judgement->evaluator, timed, entry);
 }
 
-int benchmark_run(struct judgement *judgement, const struct contract *contract)
+void benchmark_run(struct judgement *judgement, const struct contract *contract)
 {
     struct evaluator *evaluator = judgement->evaluator;
-    struct means means = {0};
-    int status = 0;
-    for (size_t i = 0; i < evaluator->case_count && status == 0; i++)
-        if (contract_admits(contract, &evaluator->cases[i].trial.shape, NULL))
-            status = run_case(judgement, &evaluator->cases[i], &means);
-    if (status == 0 && means.weight == 0) {
+    bool any = false;
+    for (size_t i = 0; i < evaluator->case_count && judgement_goes_on(judgement); i++) {
+        if (contract_admits(contract, &evaluator->cases[i].trial.shape, NULL)) {
+            run_case(judgement, &evaluator->cases[i]);
+            any = true;
+        }
+    }
+    if (!any && judgement_goes_on(judgement)) {
         struct timed_case timed;
         struct shape shape;
         struct error err;
         default_shape(contract, 1, &shape);
         if (time_original(evaluator, &shape, false, &timed, &err) < 0)
-            status = judgement_fail(judgement, STAGE_BENCHMARK, &err);
+            judgement_fail(judgement, STAGE_BENCHMARK, &err);
         else
-            status = run_case(judgement, &timed, &means);
+            run_case(judgement, &timed);
         trial_release(&timed.trial);
     }
-    if (status == 0)
-        conclude(&means, judgement->verdict);
-    if (status == 0 && judgement->unevenness > 0)
+    if (!judgement_goes_on(judgement))
+        return;
+    conclude(judgement->verdict);
+    if (judgement->unevenness > 0)
         strvec_pushf(&judgement->verdict->notes,
                      "much of the work is in workgroups that sampling misses, so the simulated "
                      "times are multiplied by %.1f, as a whole run showed",
                      judgement->unevenness);
-    return status;
 }

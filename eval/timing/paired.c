@@ -4,16 +4,15 @@
  */
 #include "eval/judgement.h"
 
-#include "eval/runner/measure.h"
+#include "eval/timing/measure.h"
 #include "kernel/code_object/code_object.h"
 
 struct pair {
     struct judgement *judgement;
     struct random rng;
     struct trial trial;
-    struct job_result result; /* the candidate's, in this round */
     unsigned turns;
-    struct profile profile;
+    struct profile *profile; /* the candidate's, from its first call */
 };
 
 void paired_add_resources(struct profile *profile, const struct buf *code_object)
@@ -35,73 +34,50 @@ void paired_add_resources(struct profile *profile, const struct buf *code_object
     code_object_release(&code);
 }
 
-static void add_cuda_resources(struct profile *profile, const char *report)
-{
-    struct cuda_resources used = cuda_read_resources(report, profile->kernel);
-    profile->resources.vgprs = used.registers;
-    profile->resources.spilled_vgprs = used.spill_bytes / sizeof(uint32_t);
-    profile->resources.scratch_bytes = used.stack_bytes;
-    profile->resources.lds_bytes += used.shared_bytes;
-}
-
-static int take_candidate(struct pair *pair, double *seconds)
-{
-    struct judgement *judgement = pair->judgement;
-    job_result_release(&pair->result);
-    judgement->count = pair->profile.launches == 0;
-    int status = judgement_run(judgement, &pair->trial, JOB_TIME, &pair->result);
-    if (status == 0)
-        status = judgement_accept_run(judgement, STAGE_BENCHMARK, &pair->trial, &pair->result);
-    if (judgement->count)
-        pair->profile = pair->result.profile;
-    judgement->count = false;
-    *seconds = pair->result.profile.time.seconds;
-    return status;
-}
-
-static int take_reference(struct pair *pair, double *seconds)
-{
-    struct profile profile = {0};
-    struct error err;
-    if (original_retime(&pair->judgement->evaluator->original, &pair->trial, &profile, &err) < 0)
-        return judgement_fail(pair->judgement, STAGE_BENCHMARK, &err);
-    *seconds = profile.time.seconds;
-    return 0;
-}
-
 static int take(void *context, unsigned round, bool is_candidate, double *seconds)
 {
     struct pair *pair = context;
     struct judgement *judgement = pair->judgement;
+    struct trial *trial = &pair->trial;
     struct error err;
-    bool opens_round = pair->turns++ == 2 * round;
-    if (opens_round) {
-        pair->trial.recipe.seed = random_next(&pair->rng);
-        if (trial_fill(&pair->trial, judgement->evaluator->spec.settings, &err) < 0)
-            return judgement_fail(judgement, STAGE_BENCHMARK, &err);
-    }
-    if ((is_candidate ? take_candidate : take_reference)(pair, seconds) < 0)
-        return -1;
+    bool opens_round = pair->turns++ == 2 * round, counts = pair->profile->launches == 0;
     if (opens_round)
-        return 0;
-    return judgement_accept_outputs(judgement, STAGE_BENCHMARK, &pair->trial, &pair->result, false);
+        trial->recipe.seed = random_next(&pair->rng);
+    if ((opens_round && trial_fill(trial, judgement->evaluator->spec.settings, &err) < 0) ||
+        (!is_candidate &&
+         original_expect(&judgement->evaluator->original, trial, JOB_TIME, &err) < 0))
+        judgement_fail(judgement, STAGE_BENCHMARK, &err);
+    if (is_candidate && judgement_run(judgement, trial, JOB_TIME, counts) &&
+        judgement_accept_run(judgement, STAGE_BENCHMARK, trial) && counts)
+        *pair->profile = judgement->result.profile;
+    *seconds = (is_candidate ? &judgement->result : &trial->expected)->profile.time.seconds;
+    if (!opens_round && judgement_goes_on(judgement))
+        judgement_accept_outputs(judgement, STAGE_BENCHMARK, trial, false);
+    return judgement_goes_on(judgement) ? 0 : -1;
 }
 
-int paired_time(struct judgement *judgement, const struct timed_case *timed, struct timing *timing)
+void paired_time(struct judgement *judgement, const struct trial *model,
+                 struct verdict_shape *entry)
 {
-    const struct trial *model = &timed->trial;
-    struct pair pair = {.judgement = judgement,
-                        .rng = {model->recipe.seed},
-                        .trial = {model->contract, model->shape, model->recipe}};
+    struct profile *profile = &entry->profile;
+    struct pair pair = {judgement,
+                        {model->recipe.seed},
+                        {model->contract, model->shape, model->recipe},
+                        .profile = profile};
     struct measurement measurement;
-    int status = measure_pair(&measurement, take, &pair, !judgement->admitting);
-    *timing = (struct timing){pair.profile, measurement.reference_seconds, measurement.speedup_low,
-                              measurement.speedup_high};
-    timing->profile.time.seconds = timing->profile.longest_seconds = measurement.seconds;
-    paired_add_resources(&timing->profile, &judgement->code_object);
-    if (judgement->resource_report)
-        add_cuda_resources(&timing->profile, judgement->resource_report);
-    job_result_release(&pair.result);
+    measure_pair(&measurement, take, &pair, !judgement->admitting);
     trial_release(&pair.trial);
-    return status;
+    entry->reference_seconds = measurement.reference_seconds;
+    entry->speedup_low = measurement.speedup_low;
+    entry->speedup_high = measurement.speedup_high;
+    profile->time.seconds = profile->longest_seconds = measurement.seconds;
+    paired_add_resources(profile, &judgement->build.code_object);
+    if (!judgement->build.resource_report)
+        return;
+    struct cuda_resources used =
+        cuda_read_resources(judgement->build.resource_report, profile->kernel);
+    profile->resources.vgprs = used.registers;
+    profile->resources.spilled_vgprs = used.spill_bytes / sizeof(uint32_t);
+    profile->resources.scratch_bytes = used.stack_bytes;
+    profile->resources.lds_bytes += used.shared_bytes;
 }

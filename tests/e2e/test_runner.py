@@ -1,6 +1,8 @@
 """GAIA_RUNNER through a real sshd and a real Slurm, with a stand-in for the GPU behind them."""
 
 import contextlib
+import json
+import struct
 import subprocess
 from pathlib import Path
 
@@ -97,6 +99,16 @@ def test_a_cancelled_slurm_job_is_submitted_again(user, slurm, gpu):
         slurm.client("usr/bin/scancel", *slurm.jobs("running"))
     assert process.returncode == 0
     assert user.read_json("report.json")["evidence"] == "measured"
+
+
+@pytest.mark.parametrize("asked", ["place", "run"])
+def test_a_request_from_another_build_is_refused(user, asked):
+    """This is how the first release asks, whose jobs have another form."""
+    header = json.dumps({"request": asked, "version": "0.1.0", "gpu": "MI210"}).encode()
+    request = b"\033GAIAJOB" + struct.pack("<QQ", 1, len(header)) + header
+    result = subprocess.run(["gaia", "runner"], input=request, env=user.env, stdout=subprocess.PIPE)
+    reply = json.loads(result.stdout[24:])
+    assert reply["unsupported"] and "this is 0.1.0; install the same" in reply["error"]
 
 
 @pytest.mark.parametrize(

@@ -70,23 +70,21 @@ static struct buf compile(const char *target, const char *source, bool expect_ok
     struct settings settings = {0};
     assert_ok(settings_load(&settings, NULL, &err), err);
     assert_ok(toolchain_open(&toolchain, &settings, target, NULL, &err), err);
-    char *dir = tempdir_make(&err);
-    struct candidate_job job = {&toolchain, &kernel, NULL, source, dir, true, true};
+    struct candidate_job job = {&toolchain, &kernel, NULL, source, true, true};
     struct candidate_build build;
-    assert_ok(candidate_compile(&job, &build, &err), err);
-    if (build.ok != expect_ok)
-        fail_msg("%s", build.ok ? "it compiled" : build.diagnostics);
+    bool ok = candidate_compile(&job, &build, &err) == 0;
+    if (ok != expect_ok || ok == (build.diagnostics != NULL))
+        fail_msg("%s", ok ? "it compiled" : err.message);
     struct buf result = {0};
-    if (build.ok) {
-        assert_true(file_exists(build.library));
+    if (ok) {
+        assert_true(build.library.len > 0);
         if (!toolchain.nvidia)
             assert_contains(build.host_ir, "@gaia_entry(");
-        assert_ok(file_read(build.object, SIZE_MAX / 2, &result, &err), err);
+        buf_add(&result, build.object.data, build.object.len);
     } else {
         buf_puts(&result, build.diagnostics);
     }
     candidate_build_release(&build);
-    tempdir_remove(dir);
     toolchain_release(&toolchain);
     settings_release(&settings);
     signature_release(&kernel.signature);

@@ -1,5 +1,5 @@
 /* The statistics of measurements, on seeded noise, and the reading of rocprofv3's counters. */
-#include "eval/runner/measure.h"
+#include "eval/timing/measure.h"
 
 #include <math.h>
 

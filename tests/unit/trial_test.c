@@ -60,10 +60,10 @@ TEST(every_style_keeps_the_promises_of_the_contract)
         struct recipe recipe = {style, 7, .quoted = style % 2 ? 40 : 0};
         open_fixture(&first, ELEMENT_I32, "n=99 x[n] offsets(x, 500) y[n] permutation(y)", recipe);
         open_fixture(&second, ELEMENT_I32, "n=99 x[n] sorted(x) y[n]=-3..n/2", recipe);
-        const int32_t *offsets = first.trial.arguments[0].sent.data;
-        const int32_t *permutation = first.trial.arguments[1].sent.data;
-        const int32_t *sorted = second.trial.arguments[0].sent.data;
-        const int32_t *ranged = second.trial.arguments[1].sent.data;
+        const int32_t *offsets = first.trial.arguments[0].data;
+        const int32_t *permutation = first.trial.arguments[1].data;
+        const int32_t *sorted = second.trial.arguments[0].data;
+        const int32_t *ranged = second.trial.arguments[1].data;
         bool seen[99] = {0};
         assert_true(offsets[0] == 0 && offsets[98] == 500);
         for (int i = 0; i < 99; i++) {
@@ -80,7 +80,7 @@ TEST(every_style_keeps_the_promises_of_the_contract)
 /* y[i] = kept * y[i] + factor * x[i] */
 static uint8_t *compute(const struct trial *trial, double kept, double factor)
 {
-    const struct job_argument *x = &trial->arguments[0].sent, *y = &trial->arguments[1].sent;
+    const struct job_argument *x = &trial->arguments[0], *y = &trial->arguments[1];
     enum element element = trial->contract->signature->parameters[0].fields[0].element;
     uint8_t *result = xmalloc(y->size);
     for (size_t at = 0; at < y->size; at += y->element_size)
@@ -98,8 +98,9 @@ static bool passes(enum element element, const char *clauses, double kept, doubl
     struct mismatch mismatch;
     open_fixture(&fixture, element, clauses, (struct recipe){STYLE_SIGNED, 3});
     fixture.trial.overwritten = kept == 0 ? 2 : 0;
-    fixture.trial.arguments[1].expected = compute(&fixture.trial, kept, factor);
-    struct job_bytes outputs[3] = {{0}, {compute(&fixture.trial, kept, factor * (1 + error))}};
+    fixture.trial.expected = (struct job_result){.outputs = xcalloc(3, sizeof(struct bytes)), 3};
+    fixture.trial.expected.outputs[1].data = compute(&fixture.trial, kept, factor);
+    struct bytes outputs[3] = {{0}, {compute(&fixture.trial, kept, factor * (1 + error))}};
     bool same = compare_outputs(&fixture.trial, outputs, NULL, false, &mismatch);
     free(outputs[1].data);
     close_fixture(&fixture);
@@ -113,8 +114,8 @@ TEST(a_hint_is_not_kept_to)
     struct fixture fixture;
     open_fixture(&fixture, ELEMENT_I32, "n=99 x[n]=0..499 permutation(x) hint(x) y[n]=0..9 hint(y)",
                  (struct recipe){.strays = true});
-    const int32_t *places = fixture.trial.arguments[0].sent.data;
-    const int32_t *ranged = fixture.trial.arguments[1].sent.data;
+    const int32_t *places = fixture.trial.arguments[0].data;
+    const int32_t *ranged = fixture.trial.arguments[1].data;
     bool seen[500] = {0};
     int beyond = 0, strays = 0;
     for (int i = 0; i < 99; i++) {
@@ -152,7 +153,7 @@ TEST(recorded_values_are_replayed_only_where_they_keep_the_promises)
         char *clauses = xasprintf("%s y[n]", cases[i].clauses);
         open_fixture(&fixture, ELEMENT_I32, clauses, (struct recipe){.recorded = &launch});
         assert_int_equal(fixture.trial.recipe.recorded != NULL, cases[i].taken);
-        const struct job_argument *sent = &fixture.trial.arguments[0].sent;
+        const struct job_argument *sent = &fixture.trial.arguments[0];
         for (size_t j = 0; cases[i].taken && j < sent->size / sizeof(int32_t); j++)
             assert_int_equal(((const int32_t *)sent->data)[j], j % 4);
         close_fixture(&fixture);

@@ -203,24 +203,17 @@ static char *write_baseline(const struct reading *reading, const char *source)
 static int check_compiles(const struct reading *reading, const struct toolchain *toolchain,
                           struct error *err)
 {
-    char *dir = tempdir_make(err);
-    if (!dir)
-        return -1;
     /* Whether the C may run unconfined was settled when it was built for the host. */
     struct candidate_job job = {toolchain->portable ? toolchain->portable : toolchain,
-                                reading->kernel,
-                                reading->contract,
-                                reading->kernel->baseline,
-                                dir,
+                                reading->kernel, reading->contract, reading->kernel->baseline,
                                 .unconfined = true};
     struct candidate_build build;
     int status = candidate_compile(&job, &build, err);
-    if (status == 0 && !build.ok)
+    if (build.diagnostics)
         status =
             error_set(err, ERROR_INPUT, "the C must also compile as C++ for a GPU thread:\n%.1500s",
                       build.diagnostics);
     candidate_build_release(&build);
-    tempdir_remove(dir);
     return status;
 }
 

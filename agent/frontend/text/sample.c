@@ -38,10 +38,12 @@ void sample_init(struct sample *sample, const struct contract *contract, const s
 
 void sample_fill(struct sample *sample, enum style style, struct random *rng)
 {
+    struct trial trial = {sample->contract, sample->shape, {style}};
     for (size_t i = 0; i < sample->contract->signature->count; i++) {
-        struct values values = {sample->contract, &sample->shape, (int)i, style};
+        struct job_argument buffer = {.data = sample->args[i],
+                                      sample->counts[i] * parameter_at(sample, i)->size};
         if (parameter_at(sample, i)->is_pointer)
-            values_fill(&values, rng, sample->args[i], sample->counts[i]);
+            values_fill(&trial, (int)i, rng, &buffer);
     }
 }
 

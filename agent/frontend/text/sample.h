@@ -3,7 +3,7 @@
 #define GAIA_AGENT_FRONTEND_TEXT_SAMPLE_H
 
 #include "agent/frontend/text/manifest.h"
-#include "eval/data/values.h"
+#include "eval/data/trial.h"
 
 struct sample {
     const struct contract *contract;

@@ -1,92 +1,213 @@
-/* Makes a GPU or the simulator ready for jobs, and loads the program. */
+/*
+ * The vendors' runtimes: HIP of ROCm 5, 6 and 7, and CUDA, whose calls differ mostly by name. They
+ * are opened at run time, so that Gaia installs on a machine without one.
+ */
 #include "eval/runner/main/device.h"
 
 #include "base/file.h"
-#include "eval/runner/main/vendor.h"
 #include "kernel/candidate.h"
 
 #include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
-char *device_simulator_path(void)
+enum {
+    /* Every version's device properties are smaller than this, and start with the name. */
+    PROPERTIES_BYTES = 8192,
+    NAME_BYTES = 256,
+    /* Where gcnArchName is in hipDeviceProp_t, before ROCm 6 and since. */
+    ARCH_OFFSET_R0000 = 396,
+    ARCH_OFFSET_R0600 = 1160,
+    CUDA_ATTRIBUTE_MAJOR = 75,
+    CUDA_ATTRIBUTE_MINOR = 76,
+    NO_DEVICE = 100,
+};
+
+#define AT(member) offsetof(struct device_api, member)
+
+/* By vendor. CUDA has modules only in its driver, whose functions start with plain "cu". */
+static const struct {
+    size_t offset;
+    const char *names[2];
+} functions[] = {
+    {AT(device_count), {"hipGetDeviceCount", "cudaGetDeviceCount"}},
+    {AT(select), {"hipSetDevice", "cudaSetDevice"}},
+    {AT(bus_id), {"hipDeviceGetPCIBusId", "cudaDeviceGetPCIBusId"}},
+    {AT(allocate), {"hipMalloc", "cudaMalloc"}},
+    {AT(release), {"hipFree", "cudaFree"}},
+    {AT(copy), {"hipMemcpy", "cudaMemcpy"}},
+    {AT(copy_async), {"hipMemcpyAsync", "cudaMemcpyAsync"}},
+    {AT(fill_async), {"hipMemsetAsync", "cudaMemsetAsync"}},
+    {AT(fill_words_async), {"hipMemsetD32Async", "cuMemsetD32Async"}},
+    {AT(synchronise), {"hipDeviceSynchronize", "cudaDeviceSynchronize"}},
+    {AT(last_error), {"hipGetLastError", "cudaGetLastError"}},
+    {AT(error_text), {"hipGetErrorString", "cudaGetErrorString"}},
+    {AT(stream_create), {"hipStreamCreate", "cudaStreamCreate"}},
+    {AT(event_create), {"hipEventCreate", "cudaEventCreate"}},
+    {AT(event_record), {"hipEventRecord", "cudaEventRecord"}},
+    {AT(event_elapsed), {"hipEventElapsedTime", "cudaEventElapsedTime"}},
+    {AT(module_load), {"hipModuleLoadData", "cuModuleLoadData"}},
+    {AT(module_function), {"hipModuleGetFunction", "cuModuleGetFunction"}},
+    {AT(module_launch), {"hipModuleLaunchKernel", "cuLaunchKernel"}},
+    {AT(launch), {"hipLaunchKernel", "cudaLaunchKernel"}},
+    {AT(register_function), {"__hipRegisterFunction", "__cudaRegisterFunction"}},
+};
+
+static const struct {
+    const char *title, *variable, *root, *folder, *files[3];
+} installations[] = {
+    [GPU_VENDOR_AMD] = {"HIP",
+                        "ROCM_PATH",
+                        "/opt/rocm",
+                        "lib",
+                        {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"}},
+    [GPU_VENDOR_NVIDIA] = {"CUDA",
+                           "CUDA_HOME",
+                           "/usr/local/cuda",
+                           "lib64",
+                           {"libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0"}},
+};
+
+/* A NULL root leaves the search to the dynamic loader. */
+static void *open_under(enum gpu_vendor vendor, const char *root)
 {
-    char *self = path_absolute("/proc/self/exe"), *folder = path_dir(self);
-    char *path = path_join(folder, "sim/libamdhip64.so.5");
-    free(folder);
-    free(self);
-    return path;
+    void *library = NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(installations[vendor].files) && !library; i++) {
+        const char *file = installations[vendor].files[i];
+        char *path =
+            root ? xasprintf("%s/%s/%s", root, installations[vendor].folder, file) : xstrdup(file);
+        library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
+        free(path);
+    }
+    return library;
 }
 
-static int take_control(struct device *device, void *library, struct error *err)
+static void *open_installed(enum gpu_vendor vendor)
 {
-    sim_control_entry entry = (sim_control_entry)dlsym(library, SIM_CONTROL_SYMBOL);
+    const char *named = getenv(installations[vendor].variable);
+    void *library = named ? open_under(vendor, named) : NULL;
+    library = library ? library : open_under(vendor, NULL);
+    return library ? library : open_under(vendor, installations[vendor].root);
+}
+
+static int take_control(struct device *device, bool simulated, struct error *err)
+{
+    sim_control_entry entry = (sim_control_entry)dlsym(device->library, SIM_CONTROL_SYMBOL);
     device->sim = entry ? entry(SIM_CONTROL_VERSION) : NULL;
-    if (!device->sim)
-        return error_set(err, ERROR_SYSTEM, "the simulator is from another version of Gaia");
-    if (!device->sim->select_gpu(device->gpu->name))
+    if (simulated != (device->sim != NULL))
+        return error_set(err, ERROR_SYSTEM,
+                         simulated ? "the simulator is from another version of Gaia"
+                                   : "the HIP runtime that was found is Gaia's simulator");
+    if (simulated && !device->sim->select_gpu(device->gpu->name))
         return error_set(err, ERROR_UNSUPPORTED, "the simulator cannot be a %s", device->gpu->name);
-    device->sim->configure(&(struct sim_settings){0});
+    if (simulated)
+        device->sim->configure(&(struct sim_settings){0});
     return 0;
 }
 
-int device_require(const struct device *device, const char *what, int status,
-                   struct job_result *result)
+int device_open_runtime(struct device *device, bool simulated, const char *path, struct error *err)
 {
-    if (status == 0)
-        return 0;
-    return job_result_fail(result, JOB_UNSUPPORTED, "runtime", "%s failed: %s", what,
-                           device->api.error_text(status));
+    enum gpu_vendor vendor = device->gpu->vendor;
+    const char *title = installations[vendor].title;
+    device->library = path ? dlopen(path, RTLD_NOW | RTLD_GLOBAL) : open_installed(vendor);
+    if (!device->library)
+        return error_set(err, ERROR_SYSTEM, "cannot open the %s runtime: %s", title, dlerror());
+    for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
+        const char *name = functions[i].names[vendor];
+        void *address = dlsym(device->library, name), *driver;
+        if (!address && vendor == GPU_VENDOR_NVIDIA && (driver = dlopen("libcuda.so.1", RTLD_NOW)))
+            address = dlsym(driver, name);
+        if (!address)
+            return error_set(err, ERROR_SYSTEM, "the %s runtime or its driver lacks %s", title,
+                             name);
+        memcpy((char *)&device->api + functions[i].offset, &address, sizeof(address));
+    }
+    return take_control(device, simulated, err);
 }
 
-int device_open(struct device *device, const struct device_choice *choice, struct error *err)
+static void describe(const struct device *device, int index, json_t *about)
 {
-    *device = (struct device){.gpu = choice->gpu};
-    struct device_api *api = &device->api;
-    void *library = (choice->simulated ? vendor_open : vendor_open_gpu)(api, choice->gpu->vendor,
-                                                                        choice->library, err);
-    if (!library || (choice->simulated && take_control(device, library, err) < 0))
-        return -1;
-    int status = api->select(choice->number);
-    if (status == 0)
-        status = api->stream_create(&device->stream);
-    if (status == 0)
-        status = api->event_create(&device->start);
-    if (status == 0)
-        status = api->event_create(&device->stop);
-    if (status != 0)
-        return error_set(err, ERROR_SYSTEM, "cannot use the GPU: %s", api->error_text(status));
+    static char properties[PROPERTIES_BYTES] __attribute__((aligned(16)));
+    bool is_amd = device->gpu->vendor == GPU_VENDOR_AMD;
+    int (*since)(void *, int) = dlsym(device->library, "hipGetDevicePropertiesR0600");
+    int (*get)(void *, int) = since ? since
+                                    : dlsym(device->library, is_amd ? "hipGetDeviceProperties"
+                                                                    : "cudaGetDeviceProperties");
+    int (*attribute)(int *, int, int) = dlsym(device->library, "cudaDeviceGetAttribute");
+    int major, minor;
+    char bus_id[NAME_BYTES] = "";
+    device->api.bus_id(bus_id, sizeof(bus_id) - 1, index);
+    json_put_text(about, "bus_id", bus_id);
+    if (!get || get(properties, index) != 0)
+        return;
+    json_put_text(about, "name", properties);
+    if (is_amd)
+        json_put_text(about, "target",
+                      properties + (since ? ARCH_OFFSET_R0600 : ARCH_OFFSET_R0000));
+    else if (attribute && attribute(&major, CUDA_ATTRIBUTE_MAJOR, index) == 0 &&
+             attribute(&minor, CUDA_ATTRIBUTE_MINOR, index) == 0)
+        json_object_set_new(about, "target", json_sprintf("sm_%d%d", major, minor));
+}
+
+static int add_folder(struct dl_phdr_info *library, size_t size, void *folders)
+{
+    (void)size;
+    if (strchr(library->dlpi_name, '/')) {
+        char *real = path_absolute(library->dlpi_name), *folder = path_dir(real);
+        strvec_push_unique(folders, folder);
+        free(folder);
+        free(real);
+    }
     return 0;
 }
 
-static int load_candidate(struct device *device, const void *program, size_t size,
-                          struct error *err)
+int device_list(const struct device *device, json_t *answer, struct error *err)
+{
+    int count = 0, status = device->api.device_count(&count);
+    if (status != 0 && status != NO_DEVICE)
+        return error_set(err, ERROR_SYSTEM, "%s", device->api.error_text(status));
+    json_t *devices = json_put_array(answer, "devices");
+    for (int i = 0; status == 0 && i < count; i++)
+        describe(device, i, json_push_object(devices));
+    struct strvec folders = {0};
+    dl_iterate_phdr(add_folder, &folders);
+    message_put_texts(answer, "folders", &folders);
+    strvec_release(&folders);
+    return 0;
+}
+
+static int load_candidate(struct device *device, const struct bytes *program, struct error *err)
 {
     int fd = memfd_create("candidate", MFD_CLOEXEC);
-    if (fd < 0 || fd_write_all(fd, program, size) < 0)
+    if (fd < 0 || fd_write_all(fd, program->data, program->size) < 0)
         return error_errno(err, "cannot hold the candidate in memory");
     char *path = xasprintf("/proc/self/fd/%d", fd);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     free(path);
-    device->entry = library ? (int (*)(void **, void *))dlsym(library, CANDIDATE_ENTRY) : NULL;
-    if (!device->entry)
+    if (!library || !(device->entry = dlsym(library, CANDIDATE_ENTRY)))
         return error_set(err, ERROR_SYSTEM, "cannot load the candidate: %s", dlerror());
     return 0;
 }
 
-int device_load(struct device *device, const void *program, size_t size, const char *symbol,
+int device_load(struct device *device, int number, const struct bytes *program, const char *symbol,
                 struct error *err)
 {
-    if (!symbol)
-        return load_candidate(device, program, size, err);
+    const struct device_api *api = &device->api;
     void *module;
-    int status = device->api.module_load(&module, program);
-    if (status == 0)
-        status = device->api.module_function(&device->function, module, symbol);
-    if (status == 0)
+    int status;
+    if ((status = api->select(number)) || (status = api->stream_create(&device->stream)) ||
+        (status = api->event_create(&device->start)) || (status = api->event_create(&device->stop)))
+        return error_set(err, ERROR_SYSTEM, "cannot use the GPU: %s", api->error_text(status));
+    if (!symbol)
+        return load_candidate(device, program, err);
+    if (!(status = api->module_load(&module, program->data)) &&
+        !(status = api->module_function(&device->function, module, symbol)))
         return 0;
-    const char *cause = device->api.error_text(status);
-    if (device->sim && device->sim->report_count() > 0)
-        cause = device->sim->report(0)->problem.message;
-    return error_set(err, ERROR_SYSTEM, "cannot load the kernel '%s': %s", symbol, cause);
+    bool has_report = device->sim && device->sim->report_count() > 0;
+    return error_set(err, ERROR_SYSTEM, "cannot load the kernel '%s': %s", symbol,
+                     has_report ? device->sim->report(0)->problem.message
+                                : api->error_text(status));
 }

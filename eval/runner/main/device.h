@@ -49,8 +49,10 @@ struct device_api {
                               int *wave);
 };
 
+/* It lasts as long as the process. Set `gpu`, and zero the rest. */
 struct device {
     const struct gpu *gpu;
+    void *library;
     struct device_api api;
     const struct sim_control *sim; /* NULL on a GPU */
     void *stream;
@@ -61,23 +63,17 @@ struct device {
     int (*entry)(void **arguments, void *stream);
 };
 
-/* The simulator's library, for the sandbox to allow. Caller frees. */
-char *device_simulator_path(void);
-
-struct device_choice {
-    const struct gpu *gpu;
-    bool simulated;
-    const char *library; /* the simulator's path, or a GPU's runtime; NULL for the installed one */
-    int number;          /* of the GPU */
-};
-
-/* A device lasts as long as the process. */
-int device_open(struct device *device, const struct device_choice *choice, struct error *err);
-/* Returns 0 if the runtime's `status` is 0. Otherwise `what` failed, which is not the job's fault. */
-int device_require(const struct device *device, const char *what, int status,
-                   struct job_result *result);
-/* Loads a code object and finds `symbol` in it; or, where that is NULL, a candidate's library. */
-int device_load(struct device *device, const void *program, size_t size, const char *symbol,
+/*
+ * Opens the simulator or a GPU's runtime, and never one for the other: simulated times must not pass
+ * as measured. A NULL `path` means the newest runtime that is installed.
+ */
+int device_open_runtime(struct device *device, bool simulated, const char *path, struct error *err);
+/* Adds "devices", with a name, target and bus_id each, in the runtime's order; and "folders", from
+ * which the runtime has loaded libraries. */
+int device_list(const struct device *device, json_t *answer, struct error *err);
+/* Takes the GPU with this number. Loads a code object and finds `symbol` in it; or, where that is
+ * NULL, a candidate's library. */
+int device_load(struct device *device, int number, const struct bytes *program, const char *symbol,
                 struct error *err);
 
 #endif

@@ -1,30 +1,18 @@
 /* A job's life: new memory for every buffer, one call, then the checks and the outputs. */
 #include "eval/runner/main/execute.h"
 
-#include "eval/runner/main/region.h"
-#include "eval/runner/main/stopwatch.h"
 #include "eval/runner/main/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-struct call {
-    struct device *device;
-    const struct job *job;
-    struct job_result *result;
-    struct region *regions;
-    void **pointers;  /* the device pointer of each buffer */
-    void **arguments; /* the address of each argument's value */
-};
-
-static bool is_buffer(const struct job_argument *argument)
+int call_require(struct call *call, const char *what, int status)
 {
-    return argument->kind == JOB_INPUT || argument->kind == JOB_OUTPUT;
-}
-
-static int require(struct call *call, const char *what, int status)
-{
-    return device_require(call->device, what, status, call->result);
+    if (status == 0)
+        return 0;
+    return job_result_fail(call->result, JOB_UNSUPPORTED, "runtime", "%s failed: %s", what,
+                           call->device->api.error_text(status));
 }
 
 static void configure_simulator(const struct sim_control *sim, const struct job *job)
@@ -46,21 +34,6 @@ static void configure_simulator(const struct sim_control *sim, const struct job 
     sim->clear();
 }
 
-static int prepare_buffers(struct call *call)
-{
-    for (size_t i = 0; i < call->job->argument_count; i++) {
-        const struct job_argument *argument = &call->job->arguments[i];
-        struct region *region = &call->regions[i];
-        if (!is_buffer(argument))
-            continue;
-        if (region_open(region, call->device, argument->size, argument->offset, call->result) < 0 ||
-            require(call, "a copy", region_fill(region, argument->data, argument->data_size)) < 0)
-            return -1;
-        call->pointers[i] = region->pointer;
-    }
-    return 0;
-}
-
 static void point_at_arguments(struct call *call, size_t record)
 {
     for (size_t i = 0; i < call->job->argument_count; i++) {
@@ -68,25 +41,9 @@ static void point_at_arguments(struct call *call, size_t record)
         if (argument->kind == JOB_VALUE)
             call->arguments[i] = (char *)argument->data + record * argument->size;
         else
-            call->arguments[i] = &call->pointers[is_buffer(argument) ? i : argument->alias];
+            call->arguments[i] =
+                &call->regions[job_is_buffer(argument) ? i : argument->alias].pointer;
     }
-}
-
-static void call_simulator(struct call *call)
-{
-    struct sim_totals totals;
-    call->device->sim->clear();
-    watch_call(call->job, call->arguments, call->result);
-    call->device->sim->totals(&totals);
-    if (call->device->entry && call->device->sim->images_changed())
-        job_result_fail(call->result, JOB_FORBIDDEN, "state",
-                        "it wrote to a constant device variable, which keeps state between calls");
-    if (call->job->mode != JOB_TIME && !call->job->count)
-        return;
-    struct watch_spared spared = watch_spared();
-    /* Copies and fills have no profile of their own, but count as time and as traffic. */
-    call->result->profile.time.seconds = totals.seconds + spared.seconds;
-    call->result->profile.counters.bytes_written += totals.device_copy_bytes + spared.bytes;
 }
 
 /* The offset of the first byte that is no longer as it was sent, or the buffer's size. */
@@ -95,18 +52,13 @@ static uint64_t first_change(const struct region *region, const struct job_argum
     const uint8_t *sent = argument->data;
     uint8_t *found = xmalloc(argument->data_size + 1);
     uint64_t offset = 0;
-    while (offset < argument->size) {
-        size_t left = argument->size - offset, same = 0;
-        size_t part = left < argument->data_size ? left : argument->data_size;
+    for (size_t part = 0, same = 0; same == part && offset < argument->size; offset += same) {
+        part = MIN(argument->size - offset, argument->data_size);
         if (region_read(region, offset, found, part) != 0)
             break;
-        if (memcmp(found, sent, part) != 0) {
-            while (found[same] == sent[same])
-                same++;
-            offset += same;
-            break;
-        }
-        offset += part;
+        same = memcmp(found, sent, part) == 0 ? part : 0;
+        while (same < part && found[same] == sent[same])
+            same++;
     }
     free(found);
     return offset;
@@ -142,29 +94,39 @@ static void collect_output(struct call *call, size_t index)
     size_t size = job_returned_size(call->job->mode, argument);
     size_t tail = size < argument->size ? size / 2 : 0;
     uint8_t *data = xmalloc(size + 1);
-    call->result->outputs[index] = (struct job_bytes){data, size};
-    require(call, "a copy", region_read(region, 0, data, size - tail));
-    require(call, "a copy", region_read(region, argument->size - tail, data + size - tail, tail));
+    call->result->outputs[index] = (struct bytes){data, size};
+    call_require(call, "a copy", region_read(region, 0, data, size - tail));
+    call_require(call, "a copy",
+                 region_read(region, argument->size - tail, data + size - tail, tail));
 }
 
 static void run(struct call *call)
 {
-    if (prepare_buffers(call) < 0)
-        return;
+    const struct job *job = call->job;
+    const struct sim_control *sim = call->device->sim;
+    for (size_t i = 0; i < job->argument_count; i++) {
+        const struct job_argument *argument = &job->arguments[i];
+        struct region *region = &call->regions[i];
+        if (job_is_buffer(argument) &&
+            (region_open(region, call->device, argument->size, argument->offset, call->result) <
+                 0 ||
+             call_require(call, "a copy", region_fill(region, argument)) < 0))
+            return;
+    }
     point_at_arguments(call, 0);
-    if (call->device->sim)
-        call_simulator(call);
+    if (sim)
+        watch_simulate(job, call->arguments, call->result);
     else
-        stopwatch_call(call->device, call->job, call->regions, call->arguments, call->result);
-    if (call->device->sim && call->job->mode == JOB_TIME)
+        call_on_gpu(call);
+    if (sim && job->mode == JOB_TIME)
         return;
-    for (size_t i = 0; i < call->job->argument_count && call->result->outcome == JOB_OK; i++) {
-        if (call->job->extents && call->device->sim)
+    for (size_t i = 0; i < job->argument_count && call->result->outcome == JOB_OK; i++) {
+        if (job->extents && sim)
             *ARRAY_PUSH(call->result->extents, call->result->extent_count) =
-                call->pointers[i] ? call->device->sim->extent(call->pointers[i]) : 0;
-        else if (is_buffer(&call->job->arguments[i]))
+                call->regions[i].pointer ? sim->extent(call->regions[i].pointer) : 0;
+        else if (job_is_buffer(&job->arguments[i]))
             check_buffer(call, i);
-        if (call->job->arguments[i].kind == JOB_OUTPUT)
+        if (job->arguments[i].kind == JOB_OUTPUT)
             collect_output(call, i);
     }
 }
@@ -187,10 +149,9 @@ static void survey(struct call *call)
 {
     const struct job *job = call->job;
     uint16_t *findings = xcalloc(job->calls + 1, sizeof(*findings));
-    call->result->outputs[0] =
-        (struct job_bytes){(uint8_t *)findings, job->calls * sizeof(*findings)};
+    call->result->outputs[0] = (struct bytes){(uint8_t *)findings, job->calls * sizeof(*findings)};
     for (size_t i = 0; i < job->argument_count; i++)
-        call->pointers[i] = (char *)region_imaginary(i + 1) + job->arguments[i].offset;
+        call->regions[i].pointer = (char *)region_imaginary(i + 1) + job->arguments[i].offset;
     bool stuck = false;
     for (size_t record = 0; record < job->calls; record++) {
         struct job_result one = {0};
@@ -209,12 +170,8 @@ void execute_job(struct device *device, const struct job *job, struct job_result
     size_t count = job->argument_count;
     *result = (struct job_result){.outputs = xcalloc(count + 1, sizeof(*result->outputs)),
                                   .output_count = count};
-    struct call call = {.device = device,
-                        .job = job,
-                        .result = result,
-                        .regions = xcalloc(count + 1, sizeof(*call.regions)),
-                        .pointers = xcalloc(count + 1, sizeof(void *)),
-                        .arguments = xcalloc(count + 1, sizeof(void *))};
+    struct call call = {device, job, result, xcalloc(count + 1, sizeof(*call.regions)),
+                        xcalloc(count + 1, sizeof(void *))};
     if (device->sim)
         configure_simulator(device->sim, job);
     device->api.last_error();
@@ -229,6 +186,5 @@ void execute_job(struct device *device, const struct job *job, struct job_result
     for (size_t i = 0; i < count; i++)
         region_close(&call.regions[i]);
     free(call.regions);
-    free(call.pointers);
     free(call.arguments);
 }

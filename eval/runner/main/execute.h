@@ -2,10 +2,27 @@
 #ifndef GAIA_EVAL_RUNNER_MAIN_EXECUTE_H
 #define GAIA_EVAL_RUNNER_MAIN_EXECUTE_H
 
-#include "eval/runner/job.h"
-#include "eval/runner/main/device.h"
+#include "eval/runner/main/region.h"
 
 /* Always fills `result`, which the caller releases. */
 void execute_job(struct device *device, const struct job *job, struct job_result *result);
+
+/* A job in progress. The arrays are by argument. */
+struct call {
+    struct device *device;
+    const struct job *job;
+    struct job_result *result;
+    struct region *regions;
+    void **arguments; /* the address of each one's value */
+};
+
+/* Returns 0 if the runtime's `status` is 0. Otherwise `what` failed, which is not the job's fault. */
+int call_require(struct call *call, const char *what, int status);
+/*
+ * stopwatch.c: makes the call on a real GPU and waits for it. A JOB_TIME is called again and again:
+ * once to warm up, and then from cold caches, with its outputs and scratch memory as they were at
+ * first. Its time is the median, and its outputs are the last call's.
+ */
+void call_on_gpu(struct call *call);
 
 #endif

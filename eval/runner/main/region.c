@@ -9,44 +9,28 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum {
-    BAND_BYTES = 4096,
-    MAX_BAND_BYTES = BAND_BYTES + 256,
-};
-
 static struct region *open_regions;
-
-static void make_band(const struct region *region, uint8_t band[MAX_BAND_BYTES], size_t size)
-{
-    struct random rng = {region->band_seed};
-    for (size_t i = 0; i < size; i++)
-        band[i] = (uint8_t)random_next(&rng);
-}
 
 int region_open(struct region *region, struct device *device, uint64_t size, unsigned offset,
                 struct job_result *result)
 {
-    size_t band = device->sim ? 0 : BAND_BYTES;
-    struct region made = {.device = device, .size = size, .before = band + offset, .after = band};
-    uint64_t total = made.before + size + made.after;
+    size_t after = device->sim ? 0 : REGION_BAND_BYTES, before = after + offset;
+    uint64_t total = before + size + after;
     void *base = NULL;
     int status = device->api.allocate(&base, total ? total : 1);
     if (status != 0)
         return job_result_fail(result, JOB_UNSUPPORTED, "memory", "cannot allocate %llu bytes: %s",
                                (unsigned long long)total, device->api.error_text(status));
-    made.base = base;
-    made.pointer = made.base + made.before;
-    made.next = open_regions;
-    if (made.before) {
-        uint8_t bytes[MAX_BAND_BYTES];
-        made.band_seed = random_secret();
-        make_band(&made, bytes, made.before);
-        device->api.copy(made.base, bytes, made.before, COPY_TO_DEVICE);
-        if (made.after)
-            device->api.copy(made.pointer + size, bytes, made.after, COPY_TO_DEVICE);
-    }
-    *region = made;
+    *region = (struct region){device, base,  (char *)base + before, size,
+                              before, after, .next = open_regions};
     open_regions = region;
+    struct random rng = {before ? random_secret() : 0};
+    for (size_t i = 0; i < before; i++)
+        region->band[i] = (uint8_t)random_next(&rng);
+    if (before)
+        device->api.copy(base, region->band, before, COPY_TO_DEVICE);
+    if (after)
+        device->api.copy(region->pointer + size, region->band, after, COPY_TO_DEVICE);
     return 0;
 }
 
@@ -87,15 +71,16 @@ static void map_copies(struct region *region, const void *data, size_t size)
     close(fd);
 }
 
-int region_fill(struct region *region, const void *data, size_t size)
+int region_fill(struct region *region, const struct job_argument *argument)
 {
-    const struct device_api *api = &region->device->api;
+    size_t size = argument->data_size;
     if (region->device->sim && size < region->size / 2)
-        map_copies(region, data, size);
+        map_copies(region, argument->data, size);
     int status = 0;
     for (uint64_t done = region->mapped; done < region->size && status == 0; done += size) {
         size_t part = region->size - done < size ? region->size - done : size;
-        status = api->copy(region->pointer + done, data, part, COPY_TO_DEVICE);
+        status =
+            region->device->api.copy(region->pointer + done, argument->data, part, COPY_TO_DEVICE);
     }
     return status;
 }
@@ -116,14 +101,12 @@ int region_read(const struct region *region, uint64_t offset, void *to, size_t s
 
 bool region_bands_are_intact(const struct region *region)
 {
-    uint8_t expected[MAX_BAND_BYTES], found[MAX_BAND_BYTES];
-    if (!region->before)
-        return true;
-    make_band(region, expected, region->before);
-    return region->device->api.copy(found, region->base, region->before, COPY_TO_HOST) == 0 &&
-           memcmp(found, expected, region->before) == 0 &&
-           region_read(region, region->size, found, region->after) == 0 &&
-           memcmp(found, expected, region->after) == 0;
+    uint8_t found[sizeof(region->band)];
+    return !region->before ||
+           (region->device->api.copy(found, region->base, region->before, COPY_TO_HOST) == 0 &&
+            memcmp(found, region->band, region->before) == 0 &&
+            region_read(region, region->size, found, region->after) == 0 &&
+            memcmp(found, region->band, region->after) == 0);
 }
 
 bool region_holds(const void *pointer, size_t size)

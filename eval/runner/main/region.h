@@ -2,17 +2,18 @@
 #ifndef GAIA_EVAL_RUNNER_MAIN_REGION_H
 #define GAIA_EVAL_RUNNER_MAIN_REGION_H
 
-#include "eval/runner/job.h"
 #include "eval/runner/main/device.h"
+
+#define REGION_BAND_BYTES 4096
 
 /* It must not move while it is open. */
 struct region {
     struct device *device;
     char *base, *pointer; /* device addresses: the allocation, and the usable bytes within it */
     uint64_t size;
-    size_t before, after; /* the bands' sizes */
-    uint64_t band_seed;
-    uint64_t mapped; /* bytes that region_fill() mapped instead of copying */
+    size_t before, after;                  /* the bands' sizes */
+    uint8_t band[REGION_BAND_BYTES + 256]; /* what they hold */
+    uint64_t mapped;                       /* bytes that region_fill() mapped instead of copying */
     struct region *next;
 };
 
@@ -22,8 +23,8 @@ int region_open(struct region *region, struct device *device, uint64_t size, uns
 /* Does nothing to a zeroed region. */
 void region_close(struct region *region);
 
-/* Fills it with copies of `data`, and returns the runtime's status. */
-int region_fill(struct region *region, const void *data, size_t size);
+/* Fills it with copies of the argument's data, and returns the runtime's status. */
+int region_fill(struct region *region, const struct job_argument *argument);
 /* Makes sure that new memory holds nothing that a candidate could rely on. */
 void region_spoil(struct region *region, enum job_mode mode);
 int region_read(const struct region *region, uint64_t offset, void *to, size_t size);

@@ -1,10 +1,10 @@
 /* Times calls between two events on the job's stream. A fill that empties the caches is queued just
  * before the first event, which also lets the host run ahead, so launching is not in the time. */
-#include "eval/runner/main/stopwatch.h"
+#include "eval/runner/main/execute.h"
 
 #include "base/clock.h"
 #include "eval/runner/main/watch.h"
-#include "eval/runner/measure.h"
+#include "eval/timing/measure.h"
 
 #include <math.h>
 
@@ -34,61 +34,47 @@ static int wake(struct device *device)
     return status;
 }
 
-static int restore_outputs(const struct job *job, struct region *regions)
-{
-    int status = 0;
-    for (size_t i = 0; i < job->argument_count && status == 0; i++) {
-        const struct job_argument *argument = &job->arguments[i];
-        if (argument->kind == JOB_OUTPUT)
-            status = region_fill(&regions[i], argument->data, argument->data_size);
-    }
-    return status;
-}
-
 /* `status` is that of whatever prepared for the call. Returns the call's seconds. */
-static double time_call(struct device *device, int status, const struct job *job, void **arguments,
-                        struct job_result *result)
+static double time_call(struct call *call, int status)
 {
+    struct device *device = call->device;
     float milliseconds = 0;
-    if (device_require(device, "the preparation", status, result) < 0)
+    if (call_require(call, "the preparation", status) < 0)
         return 0;
     device->api.event_record(device->start, device->stream);
-    watch_call(job, arguments, result);
+    watch_call(call->job, call->arguments, call->result);
     device->api.event_record(device->stop, device->stream);
-    status = device->api.synchronise();
-    if (status != 0)
-        job_result_fail(result, JOB_FAULT, "fault", "the GPU reported: %s",
+    if ((status = device->api.synchronise()) != 0)
+        job_result_fail(call->result, JOB_FAULT, "fault", "the GPU reported: %s",
                         device->api.error_text(status));
-    else if (job->mode == JOB_TIME)
-        device_require(device, "reading the timer",
-                       device->api.event_elapsed(&milliseconds, device->start, device->stop),
-                       result);
+    else if (call->job->mode == JOB_TIME)
+        call_require(call, "reading the timer",
+                     device->api.event_elapsed(&milliseconds, device->start, device->stop));
     return milliseconds * 1e-3;
 }
 
-void stopwatch_call(struct device *device, const struct job *job, struct region *regions,
-                    void **arguments, struct job_result *result)
+void call_on_gpu(struct call *call)
 {
-    double first = time_call(device, device->api.synchronise(), job, arguments, result);
-    if (job->mode != JOB_TIME || result->outcome != JOB_OK)
+    const struct job *job = call->job;
+    struct job_result *result = call->result;
+    double first = time_call(call, call->device->api.synchronise()), times[MAX_REPEATS], spent = 0;
+    if (job->mode != JOB_TIME)
         return;
-
-    double times[MAX_REPEATS];
     unsigned count = 0;
-    double spent = 0;
-    while (count < MAX_REPEATS && spent < REPEAT_SECONDS) {
+    while (result->outcome == JOB_OK && count < MAX_REPEATS && spent < REPEAT_SECONDS) {
         result->operations = 0;
         result->profile = (struct profile){0};
         watch_rewind();
-        int status = restore_outputs(job, regions);
+        int status = 0;
+        for (size_t i = 0; i < job->argument_count && status == 0; i++)
+            if (job->arguments[i].kind == JOB_OUTPUT)
+                status = region_fill(&call->regions[i], &job->arguments[i]);
         if (status == 0 && count == 0 && first < REPEAT_SECONDS)
-            status = wake(device);
-        times[count] =
-            time_call(device, status ? status : flush_caches(device), job, arguments, result);
-        if (result->outcome != JOB_OK)
-            return;
-        spent += times[count++];
+            status = wake(call->device);
+        spent += times[count++] = time_call(call, status ? status : flush_caches(call->device));
     }
+    if (result->outcome != JOB_OK)
+        return;
     result->profile.time.seconds = result->profile.longest_seconds = measure_median(times, count);
     result->profile.time.measured = true;
 }

@@ -28,7 +28,6 @@ enum {
 struct handle {
     const void *address;
     char *name;
-    bool known; /* to the survey in progress */
 };
 
 /* The exported functions have no argument that could carry this. */
@@ -44,7 +43,7 @@ static struct {
     struct job_result *result;
     size_t reports_read;
     uint64_t most_waves;
-    struct watch_spared spared;
+    double spared_seconds; /* of the transfers that bytes_to_move() left out */
     sigjmp_buf escape;
     volatile sig_atomic_t in_candidate, ticks;
 } watch;
@@ -97,7 +96,6 @@ static void read_reports(void)
     for (; sim && watch.reports_read < sim->report_count(); watch.reports_read++) {
         const struct sim_report *report = sim->report(watch.reports_read);
         result->instructions += report->instructions;
-        result->groups_run += report->groups_run;
         if (report->problem.outcome != SIM_OUTCOME_OK)
             job_result_fail(result, outcomes[report->problem.outcome], report->problem.kind, "%s",
                             report->problem.message);
@@ -141,15 +139,16 @@ static int leave(const char *what, int status)
     return 0;
 }
 
-static void note_kernel(const void *address)
+static const char *name_of(const void *handle)
 {
     for (size_t i = 0; i < watch.handle_count; i++)
-        if (watch.handles[i].address == address && !watch.handles[i].known)
-            strvec_push_unique(&watch.result->kernels, watch.handles[i].name);
+        if (watch.handles[i].address == handle)
+            return watch.handles[i].name;
+    return "";
 }
 
 /* A GPU makes no report, so its profile takes the geometry from here: that of the largest launch. */
-static void note_geometry(const void *address, struct dim3 grid, struct dim3 block, size_t shared)
+static void note_geometry(const char *name, struct dim3 grid, struct dim3 block, size_t shared)
 {
     if (watch.device->sim)
         return;
@@ -161,9 +160,7 @@ static void note_geometry(const void *address, struct dim3 grid, struct dim3 blo
         watch.most_waves = waves;
         profile->resources =
             (struct profile_resources){.threads = threads, .lds_bytes = (unsigned)shared};
-        for (size_t i = 0; i < watch.handle_count; i++)
-            if (watch.handles[i].address == address)
-                snprintf(profile->kernel, sizeof(profile->kernel), "%s", watch.handles[i].name);
+        snprintf(profile->kernel, sizeof(profile->kernel), "%s", name);
     }
     profile->counters.workgroups += groups;
     profile->counters.waves += waves;
@@ -182,15 +179,10 @@ static size_t bytes_to_move(size_t bytes, unsigned passes)
 {
     if (!watch.device->sim || watch.job->mode == JOB_FULL || bytes <= MAX_SAMPLED_TRANSFER)
         return bytes;
-    watch.spared.bytes += bytes - MAX_SAMPLED_TRANSFER;
-    watch.spared.seconds +=
+    watch.result->profile.counters.bytes_written += bytes - MAX_SAMPLED_TRANSFER;
+    watch.spared_seconds +=
         passes * (double)(bytes - MAX_SAMPLED_TRANSFER) / watch.device->gpu->sustained_bandwidth;
     return MAX_SAMPLED_TRANSFER;
-}
-
-struct watch_spared watch_spared(void)
-{
-    return watch.spared;
 }
 
 /* A whole simulated run takes its scratch memory from this machine's own. */
@@ -234,7 +226,7 @@ int __cudaGetKernel(const void **kernel, const void *handle)
 void __hipRegisterFunction(void *binary, const void *handle, char *function, const char *name,
                            int limit, void *thread, void *group, void *block, void *grid, int *wave)
 {
-    *ARRAY_PUSH(watch.handles, watch.handle_count) = (struct handle){handle, xstrdup(name), false};
+    *ARRAY_PUSH(watch.handles, watch.handle_count) = (struct handle){handle, xstrdup(name)};
     watch.device->api.register_function(binary, handle, function, name, limit, thread, group, block,
                                         grid, wave);
 }
@@ -246,10 +238,12 @@ int hipLaunchKernel(const void *handle, struct dim3 grid, struct dim3 block, voi
     if (!watch.in_candidate)
         return api->launch(handle, grid, block, arguments, shared, stream);
     bool real = enter("a launch", stream);
-    note_kernel(handle);
+    const char *name = name_of(handle);
+    if (*name && !strvec_contains(&watch.job->known, name))
+        strvec_push_unique(&watch.result->kernels, name);
     if (!real)
         return leave("a launch", is_launchable(grid, block, shared) ? 0 : INVALID_CONFIGURATION);
-    note_geometry(handle, grid, block, shared);
+    note_geometry(name, grid, block, shared);
     return leave("a launch", api->launch(handle, grid, block, arguments, shared, stream));
 }
 
@@ -338,9 +332,6 @@ static void call_candidate(void **arguments)
 void watch_call(const struct job *job, void **arguments, struct job_result *result)
 {
     struct device *device = watch.device;
-    if (watch.job != job)
-        for (size_t i = 0; i < watch.handle_count; i++)
-            watch.handles[i].known = strvec_contains(&job->known, watch.handles[i].name);
     watch.job = job;
     watch.result = result;
     if (device->entry) {
@@ -348,12 +339,29 @@ void watch_call(const struct job *job, void **arguments, struct job_result *resu
         return;
     }
     result->operations++;
-    note_geometry(NULL, (struct dim3){job->grid[0], job->grid[1], job->grid[2]},
+    note_geometry("", (struct dim3){job->grid[0], job->grid[1], job->grid[2]},
                   (struct dim3){job->block[0], job->block[1], job->block[2]}, job->shared_bytes);
     note_status("the launch",
                 device->api.module_launch(device->function, job->grid[0], job->grid[1],
                                           job->grid[2], job->block[0], job->block[1], job->block[2],
                                           job->shared_bytes, device->stream, arguments, NULL));
+}
+
+void watch_simulate(const struct job *job, void **arguments, struct job_result *result)
+{
+    const struct sim_control *sim = watch.device->sim;
+    struct sim_totals totals;
+    sim->clear();
+    watch_call(job, arguments, result);
+    sim->totals(&totals);
+    if (watch.device->entry && sim->images_changed())
+        job_result_fail(result, JOB_FORBIDDEN, "state",
+                        "it wrote to a constant device variable, which keeps state between calls");
+    if (job->mode != JOB_TIME && !job->count)
+        return;
+    /* Copies and fills have no profile of their own, but count as time and as traffic. */
+    result->profile.time.seconds = totals.seconds + watch.spared_seconds;
+    result->profile.counters.bytes_written += totals.device_copy_bytes;
 }
 
 void watch_rewind(void)
@@ -374,6 +382,5 @@ void watch_finish(struct job_result *result)
     watch.scratch_count = watch.scratch_used = 0;
     watch.scratch_bytes = 0;
     watch.reports_read = 0;
-    watch.spared = (struct watch_spared){0};
-    watch.job = NULL;
+    watch.spared_seconds = 0;
 }

@@ -5,7 +5,6 @@
 #ifndef GAIA_EVAL_RUNNER_MAIN_WATCH_H
 #define GAIA_EVAL_RUNNER_MAIN_WATCH_H
 
-#include "eval/runner/job.h"
 #include "eval/runner/main/device.h"
 
 /* Call it once, on the thread that will run jobs, before a candidate is loaded. */
@@ -13,13 +12,8 @@ void watch_install(struct device *device);
 
 /* Makes one call without waiting for the device, and adds what happened to `result`. */
 void watch_call(const struct job *job, void **arguments, struct job_result *result);
-
-/* What a simulated call's huge copies and fills left out, to spare this machine's memory. */
-struct watch_spared {
-    uint64_t bytes;
-    double seconds;
-};
-struct watch_spared watch_spared(void);
+/* The same on the simulator, which also tells the time. */
+void watch_simulate(const struct job *job, void **arguments, struct job_result *result);
 
 /* Lets the next call reuse the last one's scratch blocks, spoiled, so that it allocates none. */
 void watch_rewind(void);

@@ -1,6 +1,6 @@
 /* Compares two programs on a real GPU, where every time is noisy and the clocks drift. */
-#ifndef GAIA_EVAL_RUNNER_MEASURE_H
-#define GAIA_EVAL_RUNNER_MEASURE_H
+#ifndef GAIA_EVAL_TIMING_MEASURE_H
+#define GAIA_EVAL_TIMING_MEASURE_H
 
 #include <stdbool.h>
 
@@ -8,7 +8,6 @@ struct measurement {
     double reference_seconds, seconds; /* medians */
     double speedup;                    /* the median over the rounds */
     double speedup_low, speedup_high;  /* holds the true median with 95% confidence or more */
-    unsigned rounds;
 };
 
 /* Times one side once. Each round has data of its own. Returns 0, or -1 to give up. */

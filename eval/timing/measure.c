@@ -1,9 +1,10 @@
 /* Each round gives a ratio of two times taken moments apart, so drift cancels. The interval for the
  * median of those ratios comes from their order alone, and assumes nothing about their spread. */
-#include "eval/runner/measure.h"
+#include "eval/timing/measure.h"
+
+#include "eval/data/values.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* Fewer than six values cannot bracket their median with 95% confidence. */
 #define MIN_ROUNDS 6
@@ -14,15 +15,9 @@
 /* Events cannot tell shorter times apart. */
 #define LEAST_SECONDS 1e-7
 
-static int compare_values(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 double measure_median(double *values, unsigned count)
 {
-    qsort(values, count, sizeof(*values), compare_values);
+    values_sort(values, count);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
@@ -72,7 +67,6 @@ int measure_pair(struct measurement *measurement, measure_function take, void *c
         if (is_settled(measurement, rough))
             break;
     }
-    measurement->rounds = count;
     measurement->reference_seconds = measure_median(times[false], count);
     measurement->seconds = measure_median(times[true], count);
     return 0;

@@ -1,0 +1,107 @@
+/* A near miss is tried against the reference's own noise, which more runs of the reference show. */
+#include "eval/correctness/compare.h"
+#include "eval/data/careful.h"
+#include "eval/original.h"
+
+#include <math.h>
+
+#define FEW_RESULTS 32
+
+static double distance(double own, const double *values)
+{
+    return isfinite(own) || isfinite(values[0]) ? fabs(values[0] - own) : 0;
+}
+
+/* From runs on data nudged by -2, -1, 1 and 2 steps: the distance from the cubic through them. */
+static double roughness(double own, const double *values)
+{
+    return fabs(4 * ((values[1] - own) + (values[2] - own)) -
+                ((values[0] - own) + (values[3] - own))) /
+           6;
+}
+
+/* From runs on data scaled once and twice towards 1. A result that is out of proportion with those
+ * has overflowed or underflowed on its way, and binds no candidate. */
+static double disproportion(double own, const double *values)
+{
+    bool is_power = (own == values[0] && own == values[1]) ||
+                    fabs(own / values[0] * (values[1] / values[0]) - 1) < GROSS_ERROR;
+    return is_power ? 0 : INFINITY;
+}
+
+static void add_sensitivity(struct leeway *leeway, struct original *original,
+                            const struct trial *trial, bool few)
+{
+    struct trial variant = {trial->contract, trial->shape, trial->recipe};
+    struct random rng = {trial->recipe.seed};
+    bool costly = trial->instructions >= ORIGINAL_COSTLY;
+    bool redraw = few || trial->recipe.style == STYLE_NAN || compare_has_long_sums(trial);
+    for (int i = 0; i < (!costly ? 8 : few ? 2 : 4); i++) {
+        variant.recipe.nudge = random_next(&rng) | 1;
+        if (original_rerun(original, trial, &variant))
+            leeway_add_noise(leeway, trial, &variant, 1, distance);
+    }
+    variant.recipe.nudge = 0;
+    for (int i = 0; redraw && i < (costly ? 3 : 8); i++) {
+        variant.recipe.seed = random_next(&rng);
+        if (original_rerun(original, trial, &variant))
+            leeway_add_redrawn(leeway, trial, &variant);
+    }
+    trial_release(&variant);
+}
+
+/*
+ * On careful data any result is sensitive to its inputs, so that sensitivity excuses nothing. What
+ * counts is how much of the original's own result is rounding error, or the work of an overflow.
+ */
+static void add_own_error(struct leeway *leeway, struct original *original,
+                          const struct trial *trial, bool few)
+{
+    static const int steps[] = {-2, -1, 1, 2};
+    struct trial variants[ARRAY_SIZE(steps)];
+    struct random rng = {trial->recipe.seed};
+    for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+        variants[i] = (struct trial){trial->contract, trial->shape, trial->recipe};
+        variants[i].recipe.unchecked = true;
+        variants[i].recipe.nudge_steps = steps[i];
+    }
+    for (int round = 0; round < (few ? 4 : 2); round++) {
+        uint64_t seed = random_next(&rng);
+        bool ran = true;
+        for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+            variants[i].recipe.nudge = seed;
+            ran = ran && original_rerun(original, trial, &variants[i]);
+            variants[i].recipe.nudge = 0;
+        }
+        if (ran)
+            leeway_add_noise(leeway, trial, variants, ARRAY_SIZE(steps), roughness);
+    }
+    variants[0].recipe.damping = 1;
+    variants[1].recipe.damping = 2;
+    if (careful_is_scaled(trial->recipe.style) && original_rerun(original, trial, &variants[0]) &&
+        original_rerun(original, trial, &variants[1]))
+        leeway_add_noise(leeway, trial, variants, 2, disproportion);
+    /* Constant rows may give only zeros, which show no usual size. */
+    variants[2].recipe.style = STYLE_SIGNED;
+    if (trial->recipe.style == STYLE_CONSTANT && original_rerun(original, trial, &variants[2]))
+        leeway_add_redrawn(leeway, trial, &variants[2]);
+    for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
+        trial_release(&variants[i]);
+}
+
+bool original_accepts(struct original *original, struct trial *trial, const struct bytes *outputs,
+                      bool partial, struct mismatch *mismatch)
+{
+    if (compare_outputs(trial, outputs, NULL, partial, mismatch))
+        return true;
+    if (!mismatch->is_arguable)
+        return false;
+    pthread_mutex_lock(&original->leeway_lock);
+    if (!trial->leeway) {
+        trial->leeway = leeway_new(trial);
+        (style_is_careful(trial->recipe.style) ? add_own_error : add_sensitivity)(
+            trial->leeway, original, trial, compare_change(trial, -1).changed < FEW_RESULTS);
+    }
+    pthread_mutex_unlock(&original->leeway_lock);
+    return compare_outputs(trial, outputs, trial->leeway, partial, mismatch);
+}
