@@ -2,19 +2,22 @@
 #ifndef GAIA_AGENT_LAUNCH_H
 #define GAIA_AGENT_LAUNCH_H
 
-#include "agent/tune.h"
+#include "kernel/kernel.h"
 
-/* Appends the head of gaia_launch(), in the language of the request's GPU. */
-void launch_format_signature(const struct tune_request *request, struct buf *out);
-/* The name of its last parameter. Caller frees. */
-char *launch_stream_name(const struct kernel *kernel, const struct contract *contract);
-/* Appends its parameters' names, as the arguments of a call. */
-void launch_format_arguments(const struct kernel *kernel, const struct contract *contract,
-                             struct buf *out);
+/* The names of its parameters before the stream; with no contract, the kernel's alone. Caller frees. */
+char *launch_arguments(const struct kernel *kernel, const struct contract *contract);
+const char *launch_stream(const struct kernel *kernel);
+/*
+ * Appends a gaia_launch() that passes the kernel's parameters to `callee`, in one thread or else with
+ * the `geometry` of a struct launch_facts.
+ */
+void launch_define(const struct kernel *kernel, const struct contract *contract, const char *callee,
+                   const char *geometry, struct buf *out);
 /*
  * Appends a HIP reference as a candidate: its source, and a gaia_launch() with the contract's
  * geometry. Where that does not follow from the arguments, only the source, and returns false.
  */
-bool launch_format_original(const struct tune_request *request, struct buf *out);
+bool launch_format_original(const struct kernel *kernel, const struct contract *contract,
+                            struct buf *out);
 
 #endif

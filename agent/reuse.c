@@ -18,9 +18,11 @@
 static json_t *stored_report(const struct tuning *tuning, const struct entry *entry)
 {
     json_t *report = report_new(tuning->request->kernel, tuning->request->gpu);
-    json_t *stored = entry->report ? json_parse(entry->report, strlen(entry->report), NULL) : NULL;
-    json_object_update(report, stored);
-    json_decref(stored);
+    /* An entry too large for its report has only these. */
+    json_put_text(report, "evidence", entry->measured ? "measured" : "simulated");
+    json_put_number(report, "speedup", entry->speedup);
+    if (entry->report)
+        json_object_update_new(report, json_parse(entry->report, strlen(entry->report), NULL));
     return report;
 }
 
@@ -71,29 +73,22 @@ static bool is_better_equipped(struct tuning *tuning, const struct entry *entry,
             generator_generation() > entry->generators);
 }
 
-/* Admits the entry's source again, under the whole contract that it was stored for. */
-static void evaluate_again(const struct tune_request *request, const struct entry *entry,
-                           struct verdict *verdict)
+static void evaluate_again(const struct tune_request *request, const struct contract *contract,
+                           const struct entry *entry, struct verdict *verdict, struct error *err)
 {
-    const struct kernel *kernel = request->kernel;
-    struct contract contract;
-    struct error err;
-    struct evaluator *evaluator = NULL;
-    if (contract_parse(&contract, &kernel->signature, entry->contract ? entry->contract : "",
-                       kernel->symbol != NULL, &err) == 0)
-        evaluator = tuning_open_evaluator(request, &contract, &err);
-    struct submission submission = {.source = entry->source, .trusted = !entry->model};
+    struct evaluator *evaluator = contract ? tuning_open_evaluator(request, contract, err) : NULL;
     if (evaluator)
-        evaluator_admit(evaluator, &submission, verdict);
+        evaluator_admit(evaluator, &(struct submission){entry->source, .trusted = !entry->model},
+                        verdict);
     else /* A contract that the original breaks is no ground for any kernel. */
-        *verdict = (struct verdict){err.kind == ERROR_INPUT ? VERDICT_REJECTED : VERDICT_FAILED,
-                                    .reason = xstrdup(err.message)};
+        *verdict = (struct verdict){err->kind == ERROR_INPUT ? VERDICT_REJECTED : VERDICT_FAILED,
+                                    .reason = xstrdup(err->message)};
     evaluator_close(evaluator);
-    contract_release(&contract);
 }
 
 /* Stores what the new verdict says as an entry of its own, which takes the old one's place. */
-static void supersede(struct tuning *tuning, struct entry *entry, const struct verdict *verdict)
+static void supersede(struct tuning *tuning, const struct contract *contract, struct entry *entry,
+                      const struct verdict *verdict)
 {
     json_t *report = stored_report(tuning, entry);
     verdict_fill_report(verdict, report);
@@ -112,13 +107,9 @@ static void supersede(struct tuning *tuning, struct entry *entry, const struct v
         .seconds = entry->seconds,
         .dollars = entry->dollars,
     };
-    struct contract contract;
     struct cache_query query = tuning->query;
-    query.contract = &contract;
-    if (contract_parse(&contract, &query.kernel->signature, entry->contract,
-                       query.kernel->symbol != NULL, NULL) == 0)
-        cache_store(tuning->request->cache, &query, &next);
-    contract_release(&contract);
+    query.contract = contract;
+    cache_store(tuning->request->cache, &query, &next);
     json_decref(report);
     entry_release(entry);
     *entry = next;
@@ -160,10 +151,12 @@ static enum renewal renew(struct tuning *tuning, struct cache_match *match)
         return RENEWED;
 
     struct verdict verdict = {0};
-    if (!request->quiet)
-        log_note("evaluating the cached %s for %s again", request->kernel->name,
-                 request->gpu->name);
-    evaluate_again(request, entry, &verdict);
+    log_note("evaluating the cached %s for %s again", request->kernel->name, request->gpu->name);
+    /* It is admitted again under the whole contract that it was stored for. */
+    struct contract contract;
+    struct error err;
+    bool parsed = tuning_parse_contract(request, entry->contract, &contract, &err) == 0;
+    evaluate_again(request, parsed ? &contract : NULL, entry, &verdict, &err);
     /* A simulation may not overrule a measurement, and can only confirm that the code is right. */
     bool speed_counts = tuned && verdict.evidence != EVIDENCE_NONE &&
                         (verdict.evidence == EVIDENCE_MEASURED || !entry->measured);
@@ -179,10 +172,11 @@ static enum renewal renew(struct tuning *tuning, struct cache_match *match)
                (verdict.narrowed &&
                 !text_equal(verdict.verified_contract, entry->verified_contract))) {
         cache_judge(request->cache, &tuning->query, entry, !verdict.narrowed);
-        supersede(tuning, entry, &verdict);
+        supersede(tuning, &contract, entry, &verdict);
     } else {
         cache_judge(request->cache, &tuning->query, entry, true);
     }
+    contract_release(&contract);
     verdict_release(&verdict);
     return renewal;
 }
@@ -192,48 +186,39 @@ static bool retime(struct tuning *tuning, struct cache_match *match)
 {
     const struct tune_request *request = tuning->request;
     struct entry *entry = &match->entry;
-    if (!request->quiet)
-        log_note("timing the cached %s for %s on its new shapes", request->kernel->name,
-                 request->gpu->name);
-    struct buf contract = {0};
-    contract_format(request->contract, &contract);
-    struct entry moved = *entry;
-    moved.contract = contract.data;
+    log_note("timing the cached %s for %s on its new shapes", request->kernel->name,
+             request->gpu->name);
     struct verdict verdict = {0};
-    evaluate_again(request, &moved, &verdict);
+    struct error err;
+    evaluate_again(request, request->contract, entry, &verdict, &err);
     bool gains =
         verdict.status == VERDICT_ACCEPTED && (verdict.faster || verdict.evidence == EVIDENCE_NONE);
     if (gains) {
-        free(entry->contract);
-        entry->contract = buf_detach(&contract);
-        supersede(tuning, entry, &verdict);
+        supersede(tuning, request->contract, entry, &verdict);
         match->other_shapes = match->stale = false;
     }
     bool holds = gains || verdict.status == VERDICT_FAILED;
     verdict_release(&verdict);
-    buf_release(&contract);
     return holds;
 }
 
-/* Where it may not be timed again, a figure for other shapes must not pass for these. */
-static void withhold_figures(const struct tuning *tuning)
-{
-    struct tune_result *result = tuning->result;
-    result->speedup = result->roofline = NAN;
-    result->evidence = "none";
-    json_put_number(result->report, "speedup", NAN);
-    json_put_number(result->report, "roofline", NAN);
-    json_put_text(result->report, "evidence", "none");
-}
-
-/* A tuned kernel is not reopened for a new model, which would spend money on every teammate's hit. */
-static void mention_unused_model(const struct tuning *tuning, const struct entry *entry)
+static void take_hit(struct tuning *tuning, const struct cache_match *match)
 {
     const struct tune_request *request = tuning->request;
+    const struct entry *entry = &match->entry;
+    json_t *report = stored_report(tuning, entry);
+    cache_count_hit(request->cache, match);
+    tuning->from_cache = true;
+    /* A tuned kernel is not reopened for a new model, which would spend money on every teammate's hit. */
     if (entry->kind == ENTRY_TUNED && !entry->model && model_is_named(request->settings) &&
-        !request->quiet && !request->quiet_on_hit)
+        !request->quiet_on_hit)
         log_note("%s was tuned with no model; --retune lets the model improve on it",
                  request->kernel->name);
+    /* Where it may not be timed again, a figure for other shapes must not pass for these. */
+    if (match->other_shapes && entry->kind == ENTRY_TUNED)
+        json_object_update_new(report,
+                               json_pack("{sn sn ss}", "speedup", "roofline", "evidence", "none"));
+    tuning_take_entry(tuning, entry, report);
 }
 
 bool reuse_cached(struct tuning *tuning, bool may_search)
@@ -265,14 +250,8 @@ bool reuse_cached(struct tuning *tuning, bool may_search)
             return false;
         }
         enum renewal renewal = renew(tuning, &match);
-        if (renewal == RENEWED) {
-            cache_count_hit(request->cache, &match);
-            tuning->result->from_cache = true;
-            mention_unused_model(tuning, &match.entry);
-            tuning_take_entry(tuning, &match.entry, stored_report(tuning, &match.entry));
-            if (match.other_shapes && match.entry.kind == ENTRY_TUNED)
-                withhold_figures(tuning);
-        }
+        if (renewal == RENEWED)
+            take_hit(tuning, &match);
         entry_release(&match.entry);
         if (renewal != WITHDRAWN)
             return renewal == RENEWED;

@@ -27,9 +27,17 @@ struct evaluator *tuning_open_evaluator(const struct tune_request *request,
                                   (struct toolchain *)request->toolchain, request->settings};
     struct captured_shape recorded;
     const char *symbol = request->kernel->symbol;
-    if (symbol && request->cache && sample_load(request->cache, symbol, &recorded))
+    if (symbol && sample_load(request->cache, symbol, &recorded))
         spec.recorded = &recorded;
     return evaluator_open(&spec, err);
+}
+
+int tuning_parse_contract(const struct tune_request *request, const char *text,
+                          struct contract *contract, struct error *err)
+{
+    const struct kernel *kernel = request->kernel;
+    return contract_parse(contract, &kernel->signature, text ? text : "", kernel->symbol != NULL,
+                          err);
 }
 
 bool tuning_has_model(struct tuning *tuning)
@@ -50,8 +58,7 @@ static char *guard_contract(const struct tune_request *request, const char *veri
         return xstrdup(verified);
     struct contract have;
     struct buf text = {0};
-    if (contract_parse(&have, &request->kernel->signature, verified,
-                       request->kernel->symbol != NULL, NULL) == 0 &&
+    if (tuning_parse_contract(request, verified, &have, NULL) == 0 &&
         contract_covers(&have, request->contract))
         contract_format(request->contract, &text);
     else
@@ -64,23 +71,17 @@ void tuning_take_entry(struct tuning *tuning, const struct entry *entry, json_t 
 {
     struct tune_result *result = tuning->result;
     bool tuned = entry->kind == ENTRY_TUNED;
-    bool simulated = !entry->measured && !text_equal(json_get_text(report, "evidence"), "none");
     result->status = tuned ? TUNE_IMPROVED : TUNE_KEPT_ORIGINAL;
     result->source = xstrdup(entry->source);
     result->verified_contract = guard_contract(tuning->request, entry->verified_contract);
     result->entry_id = *entry->id ? xstrdup(entry->id) : NULL;
-    result->evidence = entry->measured ? "measured" : simulated ? "simulated" : "none";
-    result->speedup = json_get_number(report, "speedup", tuned ? entry->speedup : 1);
-    if (result->speedup <= 0 || (entry->source && text_equal(result->evidence, "none")))
-        result->speedup = NAN;
-    result->roofline = json_get_number(report, "roofline", NAN);
     const char *reason = json_get_text(report, "reason");
     result->error = (struct error){0};
     if (!tuned)
         error_set(&result->error, ERROR_NONE, "%s", reason ? reason : "it is the fastest");
     json_put_text(report, "kernel", tuning->request->kernel->name);
     json_put_text(report, "verified_contract", result->verified_contract);
-    json_put_bool(report, "cached", result->from_cache);
+    json_put_bool(report, "cached", tuning->from_cache);
     json_put_text(report, "entry", result->entry_id);
     json_decref(result->report);
     result->report = report;
@@ -121,10 +122,9 @@ static char *explain_no_gain(const struct search *search)
 /* "Could not evaluate" is no verdict, so it must not be stored as "the original is best". */
 static int check_conclusive(const struct search *search, bool is_set_up_proven, struct error *err)
 {
-    if (search->shortage.kind != ERROR_NONE)
-        return error_set(err, ERROR_SYSTEM, "%s", search->shortage.message);
-    if (search->failure.kind != ERROR_NONE)
-        return error_set(err, ERROR_SYSTEM, "%s", search->failure.message);
+    *err = search->shortage.kind != ERROR_NONE ? search->shortage : search->failure;
+    if (err->kind != ERROR_NONE)
+        return -1;
     for (size_t i = 0; i < search->count; i++)
         if (is_set_up_proven ? search->entrants[i]->status != VERDICT_FAILED
                              : entrant_score(search->entrants[i]) > 0)
@@ -184,11 +184,11 @@ static void store(struct tuning *tuning, const struct search *search, const stru
         .seconds = search_seconds(search),
         .dollars = fmax(0, model_total_usage(search->model).dollars + request->dollars),
     };
-    if (request->cache && search->shortage.kind != ERROR_NONE) {
+    if (search->shortage.kind != ERROR_NONE) {
         log_warning("%s: the result is not cached, since the search lost candidates: %.*s",
                     request->kernel->name, (int)strcspn(search->shortage.message, "\n"),
                     search->shortage.message);
-    } else if (request->cache) {
+    } else {
         cache_store(request->cache, &tuning->query, &entry);
         examples_offer(request);
     }
@@ -220,18 +220,16 @@ static void conclude(struct tuning *tuning, struct search *search)
     } else {
         char *reason = explain_no_gain(search);
         report_set_status(report, "kept-original", reason);
-        json_put_number(report, "speedup", 1);
         free(reason);
     }
     store(tuning, search, verdict, report);
     /* A search that a limit ended can go on when the limit is raised. */
-    search->concluded = search->shortage.kind == ERROR_NONE;
-    if (search->concluded ? search->stop == STOP_PLATEAU || search->stop == STOP_ROOFLINE
-                          : !search->model)
-        checkpoint_remove(search);
+    bool starved = tuning->result->starved;
+    if (starved ? !search->model : search->stop == STOP_PLATEAU || search->stop == STOP_ROOFLINE)
+        cache_blob_remove(tuning->request->cache, CACHE_CHECKPOINTS, search->checkpoint);
     else
-        checkpoint_save(search);
-    for (size_t i = 0; !tuning->request->quiet && i < verdict->notes.count; i++)
+        checkpoint_save(search, !starved);
+    for (size_t i = 0; i < verdict->notes.count; i++)
         log_note("%s: %s", tuning->request->kernel->name, verdict->notes.items[i]);
 }
 
@@ -253,7 +251,8 @@ static int try_original(struct tuning *tuning, struct evaluator *evaluator)
     const struct tune_request *request = tuning->request;
     struct buf source = {0};
     struct verdict verdict = {.status = VERDICT_ACCEPTED};
-    if (request->kernel->symbol && launch_format_original(request, &source)) {
+    if (request->kernel->symbol &&
+        launch_format_original(request->kernel, request->contract, &source)) {
         evaluator_judge(evaluator, &(struct submission){source.data, .trusted = true}, &verdict);
         tuning->original_passed = verdict.status == VERDICT_ACCEPTED;
     }
@@ -275,8 +274,7 @@ static int try_original(struct tuning *tuning, struct evaluator *evaluator)
 static void run_search(struct tuning *tuning)
 {
     const struct tune_request *request = tuning->request;
-    if (!request->quiet)
-        log_progress(0, "tuning %s for %s", request->kernel->name, request->gpu->name);
+    log_progress(0, "tuning %s for %s", request->kernel->name, request->gpu->name);
     bool with_model = tuning_has_model(tuning);
     struct evaluator *evaluator =
         tuning_open_evaluator(request, request->contract, &tuning->result->error);
@@ -284,8 +282,7 @@ static void run_search(struct tuning *tuning)
         evaluator_close(evaluator);
         return;
     }
-    if (request->cache)
-        cache_count(request->cache, &tuning->query, CACHE_AGENT_RUNS);
+    cache_count(request->cache, &tuning->query, CACHE_AGENT_RUNS);
     struct search search;
     search_init(&search, request, evaluator, tuning->model);
     search.model_error = tuning->model_error;
@@ -316,9 +313,7 @@ static void take_baseline(struct tuning *tuning, const char *reason)
         report_set_status(report, "kept-original", reason);
         struct entry entry = {.kind = ENTRY_ORIGINAL,
                               .source = request->kernel->baseline,
-                              .verified_contract = verdict.verified_contract,
-                              .measured = verdict.evidence == EVIDENCE_MEASURED};
-        json_put_number(report, "speedup", 1);
+                              .verified_contract = verdict.verified_contract};
         tuning_take_entry(tuning, &entry, report);
     }
     verdict_release(&verdict);
@@ -326,48 +321,38 @@ static void take_baseline(struct tuning *tuning, const char *reason)
 }
 
 /* Why no search may run, or NULL. */
-static const char *find_obstacle(const struct tune_request *request)
+static const char *find_obstacle(const struct tune_request *request, bool can_measure)
 {
     if (!settings_is(request->settings, SETTING_MODE, "tune"))
         return "nothing usable is cached, and GAIA_MODE forbids tuning";
     if (!request->contract)
         return "nothing is cached, and it has no contract yet";
-    if (settings_is(request->settings, SETTING_EVIDENCE, "measured") &&
-        evaluator_evidence(request->gpu, request->toolchain, request->settings) !=
-            EVIDENCE_MEASURED)
+    if (settings_is(request->settings, SETTING_EVIDENCE, "measured") && !can_measure)
         return "GAIA_EVIDENCE=measured, but there is no such GPU here and no GAIA_RUNNER";
     return NULL;
-}
-
-bool tune_may_fall_back(const struct settings *settings)
-{
-    return settings_is(settings, SETTING_MODE, "cached") ||
-           settings_is(settings, SETTING_MODE, "off");
 }
 
 static void look_up_or_search(struct tuning *tuning)
 {
     const struct tune_request *request = tuning->request;
     struct tune_result *result = tuning->result;
-    struct cache *cache =
-        settings_is(request->settings, SETTING_MODE, "off") ? NULL : request->cache;
-    const char *obstacle = find_obstacle(request);
+    bool off = settings_is(request->settings, SETTING_MODE, "off");
+    bool may_fall_back = off || settings_is(request->settings, SETTING_MODE, "cached");
     tuning->query.can_measure = evaluator_evidence(request->gpu, request->toolchain,
                                                    request->settings) == EVIDENCE_MEASURED;
-    if (cache && reuse_cached(tuning, !obstacle))
+    const char *obstacle = find_obstacle(request, tuning->query.can_measure);
+    if (!off && reuse_cached(tuning, !obstacle))
         return;
-    bool found = false;
-    int lock = cache && !obstacle ? cache_lock(cache, &tuning->query) : -1;
+    int lock = obstacle ? -1 : cache_lock(request->cache, &tuning->query);
     /* Whoever held the lock may have stored the answer. An entry that has just failed to be
      * evaluated would only fail again. */
-    if (lock >= 0 && result->error.kind == ERROR_NONE)
-        found = reuse_cached(tuning, true);
-    if (cache && !found)
-        cache_count(cache, &tuning->query, CACHE_MISSES);
-    if (obstacle && request->kernel->baseline && tune_may_fall_back(request->settings)) {
+    bool found = lock >= 0 && result->error.kind == ERROR_NONE && reuse_cached(tuning, true);
+    if (!off && !found)
+        cache_count(request->cache, &tuning->query, CACHE_MISSES);
+    if (obstacle && request->kernel->baseline && may_fall_back) {
         take_baseline(tuning, obstacle);
     } else if (obstacle) {
-        result->status = TUNE_MISS;
+        result->status = may_fall_back && request->falls_back ? TUNE_KEPT_ORIGINAL : TUNE_MISS;
         if (result->error.kind == ERROR_NONE)
             error_set(&result->error, ERROR_SYSTEM, "%s", obstacle);
     } else if (!found) {
@@ -381,15 +366,17 @@ static void print_outcome(const struct tune_request *request, const struct tune_
 {
     const char *name = request->kernel->name, *gpu = request->gpu->name;
     const char *strategy = json_get_text(result->report, "strategy");
-    const char *origin = result->from_cache ? ", cached" : "";
-    if (result->source && isnan(result->speedup))
+    const char *origin = json_get_bool(result->report, "cached") ? ", cached" : "";
+    const char *evidence = json_get_text(result->report, "evidence");
+    double speedup = json_get_number(result->report, "speedup", 0);
+    if (result->source && (speedup <= 0 || text_equal(evidence, "none")))
         log_note("%s on %s: compiled and checked, not timed (evidence: none%s)", name, gpu, origin);
     else if (result->status == TUNE_IMPROVED)
-        log_note("%s on %s: %.2fx faster (%s%s)%s%s", name, gpu, result->speedup, result->evidence,
-                 origin, strategy ? ": " : "", strategy ? strategy : "");
+        log_note("%s on %s: %.2fx faster (%s%s)%s%s", name, gpu, speedup, evidence, origin,
+                 strategy ? ": " : "", strategy ? strategy : "");
     else if (result->status == TUNE_KEPT_ORIGINAL && (result->entry_id || result->source))
         log_note("%s on %s: %s1.00x (%s%s): %s", name, gpu,
-                 result->source ? "" : "kept the original, ", result->evidence, origin,
+                 result->source ? "" : "kept the original, ", evidence, origin,
                  result->error.message);
     else if (result->error.kind != ERROR_INPUT)
         log_note("%s on %s: %s: %s", name, gpu,
@@ -400,13 +387,7 @@ static void print_outcome(const struct tune_request *request, const struct tune_
 void tune(const struct tune_request *request, struct tune_result *result)
 {
     const struct kernel *kernel = request->kernel;
-    *result = (struct tune_result){
-        .status = TUNE_FAILED,
-        .evidence = "none",
-        .speedup = NAN,
-        .roofline = NAN,
-        .report = report_new(kernel, request->gpu),
-    };
+    *result = (struct tune_result){TUNE_FAILED, .report = report_new(kernel, request->gpu)};
     char *stamp = xasprintf("%s; evaluator %d%s%s", request->toolchain->identity, EVALUATOR_VERSION,
                             kernel->code.len ? "; original " : "",
                             kernel->code.len ? hash_hex(kernel->code_fingerprint).text : "");
@@ -414,17 +395,16 @@ void tune(const struct tune_request *request, struct tune_result *result)
         request, result, {kernel, request->gpu->target, request->contract, stamp}};
     if (kernel->unsupported) {
         result->status = TUNE_KEPT_ORIGINAL;
-        result->speedup = 1;
         error_set(&result->error, ERROR_UNSUPPORTED, "%s", kernel->unsupported);
-        report_set_status(result->report, "kept-original", kernel->unsupported);
-        json_put_number(result->report, "speedup", 1);
     } else {
         look_up_or_search(&tuning);
     }
-    if (result->status > TUNE_KEPT_ORIGINAL)
-        report_set_status(result->report, "failed", result->error.message);
+    if (result->error.kind != ERROR_NONE)
+        report_set_status(result->report,
+                          result->status == TUNE_KEPT_ORIGINAL ? "kept-original" : "failed",
+                          result->error.message);
     log_progress_end();
-    if (!request->quiet && !(request->quiet_on_hit && result->from_cache))
+    if (!request->quiet_on_hit || !tuning.from_cache)
         print_outcome(request, result);
     model_close(tuning.model);
     entry_release(&tuning.seed);
@@ -444,7 +424,7 @@ int tune_show_prompt(const struct tune_request *request, struct buf *out, struct
     search.limits = search_limits(request->settings, true);
     search_begin(&search, NULL, true);
     log_progress_end();
-    int status = model_rounds_show_prompt(&search, out, err);
+    int status = prompt_show_first(&search, out, err);
     search_release(&search);
     evaluator_close(evaluator);
     return status;

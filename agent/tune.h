@@ -23,11 +23,11 @@ struct tune_request {
     const struct contract *contract;
     const struct gpu *gpu;
     const struct toolchain *toolchain;
-    struct cache *cache; /* NULL: nothing is looked up or stored */
-    bool quiet_on_hit;   /* a plain hit prints nothing */
-    double dollars;      /* already spent on this kernel, which counts against GAIA_MAX_DOLLARS */
-    bool retune;         /* search even where the cache has a result, starting from it */
-    bool quiet;          /* no progress and no final line */
+    struct cache *cache;
+    bool quiet_on_hit; /* a plain hit prints nothing */
+    double dollars;    /* already spent on this kernel, which counts against GAIA_MAX_DOLLARS */
+    bool retune;       /* search even where the cache has a result, starting from it */
+    bool falls_back;   /* under GAIA_MODE=cached or off, a miss is TUNE_KEPT_ORIGINAL */
     /* For work on the kernel that a lookup does not need. May be NULL, or called more than once. */
     void (*before_evaluating)(void *context);
     void *context;
@@ -44,7 +44,6 @@ enum tune_status {
 
 struct tune_result {
     enum tune_status status;
-    bool from_cache;
     bool starved; /* the search lost candidates to a lack of space or memory */
     /* A candidate file that compiles alone, with each knob down to its one chosen value. NULL
      * where the original is kept, unless the reference is IR: then it is the baseline, or a
@@ -52,9 +51,6 @@ struct tune_result {
     char *source;
     char *verified_contract; /* in contract syntax, and perhaps narrower than asked; or NULL */
     char *entry_id;          /* of the cache entry used or stored, or NULL */
-    const char *evidence;    /* "measured", "simulated" or "none" */
-    double speedup;          /* 1 where the original is kept; NAN if unknown */
-    double roofline;         /* 0 to 1; NAN if unknown */
     json_t *report;          /* always set; docs/manual/tuning.md lists its fields */
     /* Why there is no tuned kernel, for any other status. Its kind is ERROR_INPUT where the user
      * must correct something, such as a contract that the original itself breaks; the caller
@@ -64,8 +60,6 @@ struct tune_result {
 
 /* Always fills `result`, which must be released. After Ctrl-C it saves its work and dies. */
 void tune(const struct tune_request *request, struct tune_result *result);
-/* Whether GAIA_MODE forbids tuning, yet lets a miss go on with the original. */
-bool tune_may_fall_back(const struct settings *settings);
 /* Runs the built-in generators, and appends the first prompt that a model would then get. */
 int tune_show_prompt(const struct tune_request *request, struct buf *out, struct error *err);
 void tune_result_release(struct tune_result *result);

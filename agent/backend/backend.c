@@ -5,24 +5,13 @@
 
 #define FAMILY(name) (1U << GPU_FAMILY_##name)
 
-static void spell_hip(const char *source, struct buf *out)
-{
-    buf_puts(out, source);
-}
-
 static const struct backend backends[] = {
-    {"cdna2", FAMILY(GCN) | FAMILY(CDNA1) | FAMILY(CDNA2), "cdna2 cdna amd common", "HIP", "hip",
-     spell_hip},
-    {"cdna3", FAMILY(CDNA3) | FAMILY(CDNA4), "cdna3 cdna amd common", "HIP", "hip", spell_hip},
+    {"cdna2", FAMILY(GCN) | FAMILY(CDNA1) | FAMILY(CDNA2), "cdna2 cdna amd common", "HIP", "hip"},
+    {"cdna3", FAMILY(CDNA3) | FAMILY(CDNA4), "cdna3 cdna amd common", "HIP", "hip"},
     {"rdna", FAMILY(RDNA1) | FAMILY(RDNA2) | FAMILY(RDNA3) | FAMILY(RDNA4), "rdna amd common",
-     "HIP", "hip", spell_hip},
+     "HIP", "hip"},
     {"nvidia", FAMILY(NVIDIA), "nvidia common", "CUDA", "cuda", cuda_spell},
 };
-
-const struct backend *backend_at(size_t index)
-{
-    return index < ARRAY_SIZE(backends) ? &backends[index] : NULL;
-}
 
 const struct backend *backend_for(const struct gpu *gpu)
 {
@@ -30,6 +19,15 @@ const struct backend *backend_for(const struct gpu *gpu)
         if (backends[i].families & (1U << gpu->family))
             return &backends[i];
     BUG("no backend serves %s", gpu->name);
+}
+
+char *backend_spell(const struct gpu *gpu, const char *source)
+{
+    struct buf out = {0};
+    if (!backend_for(gpu)->spell)
+        return xstrdup(source);
+    backend_for(gpu)->spell(source, &out);
+    return buf_detach(&out);
 }
 
 static void add_peak(struct buf *out, const char *name, double flops)

@@ -2,9 +2,7 @@
  * Words for what a kernel does. They only choose which advice a prompt carries, so a rough reading
  * of the text, beside the exact counters, is enough.
  */
-#include "agent/backend/knowledge.h"
-#include "kernel/kernel.h"
-#include "kernel/profile.h"
+#include "agent/backend/backend.h"
 
 #include <regex.h>
 
@@ -52,10 +50,11 @@ static void read_profile(const struct profile *profile, struct strvec *traits)
     add_if(traits, "passes", profile->launches > 1);
 }
 
-void knowledge_find_traits(const struct kernel *kernel, const struct profile *profile,
-                           struct strvec *traits)
+void subject_describe(struct subject *subject, const struct kernel *kernel,
+                      const struct verdict_shape *shape)
 {
-    read_text(kernel, traits);
-    if (profile)
-        read_profile(profile, traits);
+    subject->bound = shape ? profile_bound_name(shape->bound.bound) : "memory";
+    read_text(kernel, &subject->traits);
+    if (shape)
+        read_profile(&shape->profile, &subject->traits);
 }

@@ -6,9 +6,9 @@
 
 struct search;
 
-/* A report with every required field, of a failure with no evidence. `kernel` may be NULL. */
+/* A report with every required field, of a failure with no evidence. The kernel may be empty. */
 json_t *report_new(const struct kernel *kernel, const struct gpu *gpu);
-/* Sets the status, and the reason for it (may be NULL). */
+/* Sets the status, and the reason for it (may be NULL). A kept original has speedup 1. */
 void report_set_status(json_t *report, const char *status, const char *reason);
 /* Adds the candidates, the account of the search and what the model cost. */
 void report_add_search(json_t *report, const struct search *search);

@@ -17,7 +17,8 @@
 
 /* An expression over the launch's scalars, and its value on each timed shape. */
 struct measure {
-    struct buf text;
+    const char *text;
+    size_t count;
     double values[MOST_SHAPES];
 };
 
@@ -35,29 +36,24 @@ static const json_t *timings_of(const struct entrant *entrant)
 /* The value of `name` in a shape such as "m=64 n=33"; NAN if it is not there. */
 static double shape_value(const char *shape, const char *name)
 {
-    struct strvec words = {0};
-    strvec_split(&words, shape ? shape : "", " ");
-    double value = NAN;
-    for (size_t i = 0; i < words.count; i++) {
-        const char *rest = text_after(words.items[i], name);
-        if (rest && *rest == '=' && !text_to_double(rest + 1, &value))
-            value = NAN;
-    }
-    strvec_release(&words);
-    return value;
+    size_t length = strlen(name);
+    for (const char *at = shape; at && (at = strstr(at, name)); at++)
+        if ((at == shape || at[-1] == ' ') && at[length] == '=')
+            return strtod(at + length + 1, NULL);
+    return NAN;
 }
 
 /* The sum of the logarithms of an entrant's speedups on one side of the threshold. */
-static double side_gain(const struct entrant *entrant, const struct measure *measure, size_t count,
+static double side_gain(const struct entrant *entrant, const struct measure *measure,
                         double threshold, bool small)
 {
     const json_t *timings = timings_of(entrant);
-    if (entrant_score(entrant) == 0 || json_array_size(timings) != count ||
+    if (entrant_score(entrant) == 0 || json_array_size(timings) != measure->count ||
         text_equal(entrant->generator, "dispatcher") ||
         strstr(entrant->source, "gaia_launch_small"))
         return -INFINITY;
     double sum = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < measure->count; i++) {
         const json_t *timing = json_array_get(timings, i);
         if ((measure->values[i] <= threshold) == small)
             sum += log(json_get_number(timing, "reference_seconds", NAN) /
@@ -66,70 +62,66 @@ static double side_gain(const struct entrant *entrant, const struct measure *mea
     return isfinite(sum) ? sum : -INFINITY;
 }
 
-static void try_threshold(const struct search *search, const struct measure *measure, size_t count,
+static void try_threshold(const struct search *search, const struct measure *measure,
                           double threshold, struct split *best)
 {
     const struct entrant *sides[2] = {0};
     double gains[2] = {-INFINITY, -INFINITY};
     for (size_t i = 0; i < search->count; i++) {
         for (size_t side = 0; side < 2; side++) {
-            double gain = side_gain(search->entrants[i], measure, count, threshold, side == 0);
+            double gain = side_gain(search->entrants[i], measure, threshold, side == 0);
             if (gain > gains[side]) {
                 gains[side] = gain;
                 sides[side] = search->entrants[i];
             }
         }
     }
-    double speedup = exp((gains[0] + gains[1]) / (double)count);
+    double speedup = exp((gains[0] + gains[1]) / (double)measure->count);
     if (sides[0] == sides[1] || speedup <= best->speedup)
         return;
     free(best->condition);
-    *best = (struct split){sides[0], sides[1],
-                           xasprintf("%s <= %.15g", buf_str(&measure->text), threshold), speedup};
+    *best = (struct split){sides[0], sides[1], xasprintf("%s <= %.15g", measure->text, threshold),
+                           speedup};
 }
 
 /* Tries a threshold halfway, on a logarithmic scale, between each value and the next above it. */
-static void try_measure(const struct search *search, const struct measure *measure, size_t count,
+static void try_measure(const struct search *search, const struct measure *measure,
                         struct split *best)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < measure->count; i++) {
         double low = measure->values[i], high = INFINITY;
-        for (size_t j = 0; j < count; j++)
+        for (size_t j = 0; j < measure->count; j++)
             if (measure->values[j] > low)
                 high = fmin(high, measure->values[j]);
         if (low >= 0 && isfinite(high))
-            try_threshold(search, measure, count, fmax(low, floor(sqrt(low * high))), best);
+            try_threshold(search, measure, fmax(low, floor(sqrt(low * high))), best);
     }
 }
 
 static void find_split(const struct search *search, const json_t *timings, struct split *best)
 {
     const struct contract *contract = search->request->contract;
-    size_t count = json_array_size(timings);
-    struct measure product = {0};
-    buf_puts(&product.text, "1.0");
-    for (size_t i = 0; i < count; i++)
-        product.values[i] = 1;
+    struct measure product = {.count = json_array_size(timings)};
+    struct buf factors = {0};
     for (size_t index = 0; index < contract->variable_count; index++) {
         const struct variable *variable = &contract->variables[index];
-        struct measure size = {0};
+        struct measure size = {variable->name, product.count};
         bool usable = variable->kind == VARIABLE_SCALAR && !element_is_float(variable->element);
-        for (size_t i = 0; usable && i < count; i++) {
+        for (size_t i = 0; usable && i < size.count; i++) {
             size.values[i] =
-                shape_value(json_get_text(json_array_get(timings, i), "shape"), variable->name);
+                shape_value(json_get_text(json_array_get(timings, i), "shape"), size.text);
             usable = !isnan(size.values[i]);
         }
         if (!usable)
             continue;
-        buf_puts(&size.text, variable->name);
-        try_measure(search, &size, count, best);
-        buf_release(&size.text);
-        buf_printf(&product.text, " * %s", variable->name);
-        for (size_t i = 0; i < count; i++)
-            product.values[i] *= size.values[i];
+        try_measure(search, &size, best);
+        for (size_t i = 0; i < size.count; i++)
+            product.values[i] = size.values[i] * (factors.len ? product.values[i] : 1);
+        buf_printf(&factors, "%s * %s", factors.len ? "" : "1.0", size.text);
     }
-    try_measure(search, &product, count, best);
-    buf_release(&product.text);
+    product.text = factors.data;
+    try_measure(search, &product, best);
+    buf_release(&factors);
 }
 
 /* What follows `#word` on a line of the preprocessor, or NULL. */
@@ -161,37 +153,39 @@ static char *isolate(const char *source, struct buf *includes)
 
 static char *join(const struct tune_request *request, const struct split *split)
 {
-    struct buf out = {0}, includes = {0}, signature = {0}, arguments = {0};
+    struct buf out = {0}, includes = {0}, signature = {0};
     char *small = isolate(split->small->source, &includes);
     char *large = isolate(split->large->source, &includes);
-    launch_format_signature(request, &signature);
-    launch_format_arguments(request->kernel, request->contract, &arguments);
+    char *arguments = launch_arguments(request->kernel, request->contract);
+    kernel_format_launch(request->kernel, request->contract, &signature);
     asset_expand(&out, "agent/search/assets/dispatcher.hip", "INCLUDES", buf_str(&includes),
                  "SMALL", small, "LARGE", large, "SIGNATURE", signature.data, "CONDITION",
-                 split->condition, "ARGUMENTS", arguments.data, NULL);
+                 split->condition, "ARGUMENTS", arguments, "STREAM", launch_stream(request->kernel),
+                 NULL);
     free(small);
     free(large);
+    free(arguments);
     buf_release(&includes);
     buf_release(&signature);
-    buf_release(&arguments);
-    return buf_detach(&out);
+    return out.data;
 }
 
-char *dispatcher_propose(const struct search *search, char **strategy, unsigned *parent,
-                         bool *trusted)
+void dispatcher_propose(struct search *search)
 {
     const struct entrant *best = entrant_best(search, 0);
-    if (!best || json_array_size(timings_of(best)) > MOST_SHAPES)
-        return NULL;
     struct split split = {.speedup = entrant_score(best) * LEAST_GAIN};
-    find_split(search, timings_of(best), &split);
+    if (best && json_array_size(timings_of(best)) <= MOST_SHAPES)
+        find_split(search, timings_of(best), &split);
     if (!split.condition)
-        return NULL;
-    *strategy = xasprintf("dispatch: candidate %u where %s, else candidate %u", split.small->id,
-                          split.condition, split.large->id);
-    *parent = split.large->id;
-    *trusted = split.small->trusted && split.large->trusted;
+        return;
+    char *strategy = xasprintf("dispatch: candidate %u where %s, else candidate %u",
+                               split.small->id, split.condition, split.large->id);
     char *source = join(search->request, &split);
+    entrant_propose(search, &(struct entrant_spec){"dispatcher", strategy, source, split.large->id,
+                                                   search->round,
+                                                   split.small->trusted && split.large->trusted});
+    search_judge_pending(search);
+    free(source);
+    free(strategy);
     free(split.condition);
-    return source;
 }

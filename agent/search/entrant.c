@@ -18,7 +18,7 @@
 
 double entrant_score(const struct entrant *entrant)
 {
-    if (!entrant || !entrant->judged ||
+    if (!entrant || !entrant->record ||
         (entrant->status != VERDICT_ACCEPTED && entrant->status != VERDICT_OUTCLASSED))
         return 0;
     return entrant->speedup > 0 ? entrant->speedup : 1;
@@ -53,119 +53,118 @@ static bool is_shortage(const struct entrant *entrant, const struct verdict *ver
     return found;
 }
 
-static void take_verdict(struct search *search, struct entrant *entrant,
-                         const struct verdict *verdict)
+static void read_json(struct entrant *entrant)
 {
+    const json_t *json = entrant->json, *shown = json_object_get(json, "shown");
+    const json_t *outcome = json_object_get(json, "outcome");
+    entrant->parent = (unsigned)json_get_int(shown, "parent", 0);
+    entrant->round = (unsigned)json_get_int(shown, "round", 0);
+    entrant->generator = json_get_text(shown, "generator");
+    entrant->strategy = json_get_text(shown, "strategy");
+    entrant->knobs = json_get_text(shown, "knobs");
+    entrant->proposal = json_get_text(shown, "source");
+    entrant->family = (unsigned)json_get_int(json, "family", 0);
+    entrant->source = json_get_text(json, "source");
+    entrant->trusted = json_get_bool(json, "trusted");
+    entrant->record = json_object_get(outcome, "record");
+    entrant->status = (enum verdict_status)json_get_int(outcome, "status", VERDICT_FAILED);
+    entrant->stage = (enum verdict_stage)json_get_int(outcome, "stage", 0);
+    entrant->speedup = json_get_number(outcome, "speedup", 0);
+    entrant->roofline = json_get_number(outcome, "roofline", 0);
+    entrant->faster = json_get_bool(outcome, "faster");
+    entrant->evidence = json_get_text(outcome, "evidence");
+}
+
+bool entrant_restore(struct search *search, json_t *json)
+{
+    /* What could not be evaluated gets another chance. */
+    if (json_get_int(json_object_get(json, "outcome"), "status", 0) == VERDICT_FAILED)
+        json_object_del(json, "outcome");
+    struct entrant entrant = {search, json, (unsigned)search->count + 1};
+    read_json(&entrant);
+    if (!entrant.generator || !entrant.strategy || !entrant.source ||
+        entrant.parent >= entrant.id || entrant.family < 1 || entrant.family > entrant.id ||
+        entrant.stage > STAGE_PROFILE)
+        return false;
+    json_array_append(json_object_get(search->state, "entrants"), json);
+    *ARRAY_PUSH(search->entrants, search->count) = xmemdup(&entrant, sizeof(entrant));
+    return true;
+}
+
+static void take_verdict(struct entrant *entrant, const struct verdict *verdict)
+{
+    struct search *search = entrant->search;
     struct buf evidence = {0};
     verdict_describe(verdict, search->request->gpu, &evidence);
-    free(entrant->evidence);
-    json_decref(entrant->record);
-    entrant->evidence = buf_detach(&evidence);
-    entrant->record = verdict_to_json(verdict);
-    entrant->at = entrant->judged ? entrant->at : search_seconds(search);
-    entrant->judged = true;
-    entrant->status = verdict->status;
-    if (is_shortage(entrant, verdict)) {
-        entrant->status = VERDICT_FAILED;
+    bool lost = is_shortage(entrant, verdict);
+    if (lost)
         error_set(&search->shortage, ERROR_SYSTEM, "%s", verdict->reason);
-    }
-    entrant->stage = verdict->stage;
-    entrant->speedup = verdict->evidence == EVIDENCE_NONE ? verdict->estimate : verdict->speedup;
-    entrant->roofline = verdict->roofline;
-    entrant->faster = verdict->faster;
+    if (!entrant->record)
+        json_put_number(json_object_get(entrant->json, "shown"), "at_seconds",
+                        search_seconds(search));
+    json_t *outcome =
+        json_pack("{so si si sb so}", "record", verdict_to_json(verdict), "status",
+                  lost ? VERDICT_FAILED : verdict->status, "stage", verdict->stage, "faster",
+                  verdict->faster, "evidence", json_text(buf_str(&evidence)));
+    json_put_number(outcome, "speedup",
+                    verdict->evidence == EVIDENCE_NONE ? verdict->estimate : verdict->speedup);
+    json_put_number(outcome, "roofline", verdict->roofline);
+    json_object_set_new(entrant->json, "outcome", outcome);
+    read_json(entrant);
+    buf_release(&evidence);
+    checkpoint_save(search, false);
     log_debug("candidate %u (%s%s%s): %s, %.2fx%s%s", entrant->id, entrant->strategy,
               entrant->knobs ? "; " : "", entrant->knobs ? entrant->knobs : "",
               json_get_text(entrant->record, "status"), entrant->speedup,
               verdict->reason ? ": " : "", verdict->reason ? verdict->reason : "");
 }
 
-/* Takes `source`. Needs the lock. */
-static struct entrant *find_or_add(struct search *search, const struct entrant_spec *spec,
-                                   char *source, bool *is_new)
-{
-    for (size_t i = 0; i < search->count; i++) {
-        if (text_equal(search->entrants[i]->source, source)) {
-            free(source);
-            *is_new = false;
-            return search->entrants[i];
-        }
-    }
-    struct entrant *entrant = xcalloc(1, sizeof(*entrant));
-    *ARRAY_PUSH(search->entrants, search->count) = entrant;
-    entrant->id = entrant->family = (unsigned)search->count;
-    entrant->parent = spec->parent;
-    entrant->round = spec->round;
-    entrant->generator = xstrdup(spec->generator);
-    entrant->strategy = xstrdup(spec->strategy);
-    entrant->source = source;
-    entrant->trusted = spec->trusted;
-    *is_new = true;
-    return entrant;
-}
-
-static char *name_choice(const struct knobs *knobs, const size_t *choice)
-{
-    struct buf text = {0};
-    for (size_t i = 0; i < knobs->count; i++)
-        buf_printf(&text, "%s%s=%s", i ? " " : "", knobs->items[i].name,
-                   knobs->items[i].values.items[choice ? choice[i] : 0]);
-    return text.data;
-}
-
-struct entrant *entrant_propose(struct search *search, const struct entrant_spec *spec,
-                                bool *is_new)
+/* Knobs that cannot be read stay in the source, for which the compile stage then rejects it. */
+static json_t *describe_proposal(const struct entrant_spec *spec, unsigned id)
 {
     struct knobs knobs;
     struct error err;
-    bool parsed = knobs_parse(&knobs, spec->source, &err) == 0;
-    char *source = parsed ? knobs_fix(&knobs, spec->source, NULL) : xstrdup(spec->source);
-    pthread_mutex_lock(&search->lock);
-    struct entrant *entrant = find_or_add(search, spec, source, is_new);
-    if (*is_new) {
-        entrant->proposal = xstrdup(spec->source);
-        entrant->knobs = parsed ? name_choice(&knobs, NULL) : NULL;
-    }
-    if (*is_new && !parsed) {
-        struct verdict verdict = {VERDICT_REJECTED, STAGE_COMPILE, .reason = err.message,
-                                  .feedback = err.message};
-        take_verdict(search, entrant, &verdict);
-    }
-    pthread_mutex_unlock(&search->lock);
-    if (parsed)
+    struct buf names = {0};
+    char *fixed = NULL;
+    if (knobs_parse(&knobs, spec->source, &err) == 0) {
+        fixed = knobs_fix(&knobs, spec->source, spec->choice);
+        for (size_t i = 0; i < knobs.count; i++)
+            buf_printf(&names, "%s%s=%s", i ? " " : "", knobs.items[i].name,
+                       knobs.items[i].values.items[spec->choice ? spec->choice[i] : 0]);
         knobs_release(&knobs);
-    return entrant;
+    }
+    json_t *shown =
+        json_pack("{si si si ss so so so}", "id", id, "parent", spec->parent, "round", spec->round,
+                  "generator", spec->generator, "strategy", json_text(spec->strategy), "knobs",
+                  json_text(names.data), "source", json_text(spec->choice ? NULL : spec->source));
+    model_usage_put(&(struct model_usage){0}, shown);
+    json_t *json =
+        json_pack("{so si so sb}", "shown", shown, "family", spec->choice ? spec->parent : id,
+                  "source", json_text(fixed ? fixed : spec->source), "trusted", spec->trusted);
+    buf_release(&names);
+    free(fixed);
+    return json;
 }
 
-struct entrant *entrant_vary(struct search *search, const struct entrant *first,
-                             const size_t *choice)
+struct entrant *entrant_propose(struct search *search, const struct entrant_spec *spec)
 {
-    struct knobs knobs;
-    struct error err;
-    if (knobs_parse(&knobs, first->proposal, &err) < 0)
-        BUG("the knobs of candidate %u: %s", first->id, err.message);
-    struct entrant_spec spec = {first->generator, first->strategy, first->proposal,
-                                first->id,        first->round,    first->trusted};
-    bool is_new;
-    pthread_mutex_lock(&search->lock);
-    struct entrant *entrant =
-        find_or_add(search, &spec, knobs_fix(&knobs, first->proposal, choice), &is_new);
-    if (is_new) {
-        entrant->family = first->id;
-        entrant->knobs = name_choice(&knobs, choice);
-    }
-    pthread_mutex_unlock(&search->lock);
-    knobs_release(&knobs);
-    return entrant;
+    json_t *json = describe_proposal(spec, (unsigned)search->count + 1);
+    size_t i = 0;
+    while (i < search->count &&
+           !text_equal(search->entrants[i]->source, json_get_text(json, "source")))
+        i++;
+    if (i == search->count && !entrant_restore(search, json))
+        BUG("a malformed proposal from '%s'", spec->generator);
+    json_decref(json);
+    return search->entrants[i];
 }
 
 void search_show_progress(const struct search *search, const char *activity)
 {
     const struct tune_request *request = search->request;
-    if (request->quiet)
-        return;
     size_t judged = 0;
     for (size_t i = 0; i < search->count; i++)
-        judged += search->entrants[i]->judged;
+        judged += search->entrants[i]->record != NULL;
     double by_time = (clock_now() - search->started) / search->limits.seconds;
     enum evidence evidence = evaluator_baseline(search->evaluator)->evidence;
     char *best = evidence == EVIDENCE_NONE
@@ -178,10 +177,10 @@ void search_show_progress(const struct search *search, const char *activity)
     free(best);
 }
 
-void entrant_judge(struct search *search, struct entrant *entrant)
+void *entrant_judge(void *item)
 {
-    if (entrant->judged)
-        return;
+    struct entrant *entrant = item;
+    struct search *search = entrant->search;
     while (sem_wait(&search->cores) < 0) {
     }
     struct submission submission = {.source = entrant->source, .trusted = entrant->trusted};
@@ -201,66 +200,46 @@ void entrant_judge(struct search *search, struct entrant *entrant)
     sem_post(&search->cores);
     pthread_mutex_lock(&search->lock);
     if (!cleanup_interrupted()) {
-        take_verdict(search, entrant, &verdict);
-        checkpoint_save(search);
+        take_verdict(entrant, &verdict);
         search_show_progress(search, "");
     }
     pthread_mutex_unlock(&search->lock);
     verdict_release(&verdict);
-}
-
-void run_side_by_side(void *(*work)(void *), void *items, size_t count, size_t size)
-{
-    pthread_t *threads = xcalloc(count + 1, sizeof(*threads));
-    size_t started = 0;
-    for (size_t i = 0; i < count; i++) {
-        void *item = (char *)items + i * size;
-        if (i + 1 < count && pthread_create(&threads[started], NULL, work, item) == 0)
-            started++;
-        else
-            work(item);
-    }
-    for (size_t i = 0; i < started; i++)
-        pthread_join(threads[i], NULL);
-    free(threads);
-}
-
-struct judging {
-    struct search *search;
-    struct entrant *entrant;
-};
-
-static void *judge_one(void *context)
-{
-    const struct judging *judging = context;
-    entrant_judge(judging->search, judging->entrant);
     return NULL;
 }
 
-void entrant_judge_all(struct search *search, struct entrant *const *entrants, size_t count)
+void run_side_by_side(void *(*work)(void *), void *const *items, size_t count)
 {
-    struct judging *jobs = NULL;
-    size_t job_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        bool repeated = false;
-        for (size_t j = 0; j < i; j++)
-            repeated |= entrants[j] == entrants[i];
-        if (!repeated && !entrants[i]->judged)
-            *ARRAY_PUSH(jobs, job_count) = (struct judging){search, entrants[i]};
-    }
-    run_side_by_side(judge_one, jobs, job_count, sizeof(*jobs));
-    free(jobs);
+    pthread_t thread;
+    bool started = count > 1 && pthread_create(&thread, NULL, work, items[0]) == 0;
+    if (count && !started)
+        work(items[0]);
+    if (count > 1)
+        run_side_by_side(work, items + 1, count - 1);
+    if (started)
+        pthread_join(thread, NULL);
 }
 
-void entrant_admit(struct search *search, struct entrant *entrant)
+void search_judge_pending(struct search *search)
 {
+    void **pending = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < search->count; i++)
+        if (!search->entrants[i]->record)
+            *ARRAY_PUSH(pending, count) = search->entrants[i];
+    run_side_by_side(entrant_judge, pending, count);
+    free(pending);
+}
+
+void entrant_admit(struct entrant *entrant)
+{
+    struct search *search = entrant->search;
     struct submission submission = {.source = entrant->source, .trusted = entrant->trusted};
     struct verdict verdict = {0};
     search_show_progress(search, "final checks; ");
     evaluator_admit(search->evaluator, &submission, &verdict);
     if (!cleanup_interrupted()) {
-        take_verdict(search, entrant, &verdict);
-        checkpoint_save(search);
+        take_verdict(entrant, &verdict);
         if (verdict.status == VERDICT_FAILED)
             error_set(&search->failure, ERROR_SYSTEM, "%s", verdict.reason);
         if (verdict.status == VERDICT_REJECTED && !search->fallen_count++)
@@ -279,29 +258,7 @@ void entrant_admit(struct search *search, struct entrant *entrant)
 
 json_t *entrant_to_json(const struct entrant *entrant)
 {
-    json_t *json = json_object();
-    json_put_int(json, "id", entrant->id);
-    json_put_int(json, "parent", entrant->parent);
-    json_put_int(json, "round", entrant->round);
-    json_put_text(json, "generator", entrant->generator);
-    json_put_text(json, "strategy", entrant->strategy);
-    json_put_text(json, "knobs", entrant->knobs);
-    if (entrant->record)
-        json_object_update_missing(json, entrant->record);
-    json_put_number(json, "at_seconds", entrant->at);
-    model_usage_put(&entrant->usage, json);
-    json_put_text(json, "source", entrant->proposal);
+    json_t *json = json_copy(json_object_get(entrant->json, "shown"));
+    json_object_update_missing(json, (json_t *)entrant->record);
     return json;
-}
-
-void entrant_free(struct entrant *entrant)
-{
-    free(entrant->generator);
-    free(entrant->strategy);
-    free(entrant->knobs);
-    free(entrant->proposal);
-    free(entrant->source);
-    free(entrant->evidence);
-    json_decref(entrant->record);
-    free(entrant);
 }

@@ -72,13 +72,14 @@ static struct hash name_offer(const struct tune_request *request, struct hash ke
     const char *file = request->kernel->unit_file;
     char *dir = file ? path_dir(file) : path_absolute(".");
     char *ini = path_find_above(dir, "gaia.ini"), *git = path_find_above(dir, ".git");
-    char *roots[] = {path_dir(ini ? ini : ""), path_dir(git ? git : "")};
-    bool is_git_nearer = git && (!ini || strlen(roots[1]) > strlen(roots[0]));
+    const char *mark = git && (!ini || path_base(git) - git > path_base(ini) - ini) ? git : ini;
+    char *root = mark ? path_dir(mark) : xstrdup(dir);
     hash_add_text(&key, "example");
-    hash_add_text(&key, is_git_nearer ? roots[1] : ini ? roots[0] : dir);
-    char *strings[] = {dir, ini, git, roots[0], roots[1]};
-    for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
-        free(strings[i]);
+    hash_add_text(&key, root);
+    free(root);
+    free(git);
+    free(ini);
+    free(dir);
     return key;
 }
 
@@ -88,19 +89,15 @@ void examples_offer(const struct tune_request *request)
                    1);
 }
 
-static bool is_offered(const struct tune_request *request, const struct entry *entry)
+static double rate(const struct tune_request *request, const struct sketch *ours,
+                   const struct entry *entry)
 {
     struct buf note = {0};
-    bool found =
+    bool offered =
         cache_blob_get(request->cache, CACHE_MANIFESTS, name_offer(request, entry->key), &note);
     buf_release(&note);
-    return found;
-}
-
-static double rate(const struct sketch *ours, const struct entry *entry, struct hash key)
-{
-    if (entry->kind != ENTRY_TUNED || !entry->report || !entry->source ||
-        strlen(entry->source) > LONGEST_EXAMPLE || hash_equal(entry->key, key))
+    if (!offered || entry->kind != ENTRY_TUNED || !entry->report || !entry->source ||
+        strlen(entry->source) > LONGEST_EXAMPLE || hash_equal(entry->key, request->kernel->key))
         return 0;
     json_t *report = json_parse(entry->report, strlen(entry->report), NULL);
     const char *reference = json_get_text(report, "reference_source");
@@ -126,10 +123,9 @@ void examples_find(const struct tune_request *request, struct strvec *examples)
     cache_list(request->cache, NULL, request->gpu->target, ENTRIES_SEARCHED, &list);
     struct sketch ours;
     draw_sketch(request->kernel->source, &ours);
-    double *ratings = xcalloc(list.count + 1, sizeof(*ratings));
+    double ratings[ENTRIES_SEARCHED] = {0};
     for (size_t i = 0; i < list.count; i++)
-        if (is_offered(request, &list.items[i]))
-            ratings[i] = rate(&ours, &list.items[i], request->kernel->key);
+        ratings[i] = rate(request, &ours, &list.items[i]);
     while (examples->count < MOST_EXAMPLES) {
         size_t best = 0;
         for (size_t i = 1; i < list.count; i++)
@@ -141,6 +137,5 @@ void examples_find(const struct tune_request *request, struct strvec *examples)
             if (hash_equal(list.items[i].key, list.items[best].key))
                 ratings[i] = 0;
     }
-    free(ratings);
     entry_list_release(&list);
 }

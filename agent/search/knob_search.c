@@ -21,7 +21,6 @@ struct move {
 };
 
 struct climb {
-    struct search *search;
     const struct entrant *first;
     size_t choice[CANDIDATE_MAX_KNOBS];
     double score;
@@ -75,16 +74,19 @@ static void make_move(struct climb *climb, const struct move *move, double score
 /* Tries up to `most` moves. Returns how many, and whether one of them gained. */
 static size_t step(struct climb *climb, size_t most, bool *gained)
 {
-    struct move **moves = xcalloc(most, sizeof(struct move *));
-    struct entrant **entrants = xcalloc(most, sizeof(struct entrant *));
+    const struct entrant *first = climb->first, *entrants[SEARCH_MOST_JOBS];
+    struct move *moves[SEARCH_MOST_JOBS];
     size_t count = 0, best = 0;
     for (; count < most && (moves[count] = next_move(climb)); count++) {
         size_t choice[CANDIDATE_MAX_KNOBS];
         memcpy(choice, climb->choice, sizeof(choice));
         choice[moves[count]->knob] = moves[count]->value;
-        entrants[count] = entrant_vary(climb->search, climb->first, choice);
+        entrants[count] = entrant_propose(
+            first->search,
+            &(struct entrant_spec){first->generator, first->strategy, first->proposal, first->id,
+                                   first->round, first->trusted, choice});
     }
-    entrant_judge_all(climb->search, entrants, count);
+    search_judge_pending(first->search);
     for (size_t i = 0; i < count; i++) {
         moves[i]->gain = entrant_score(entrants[i]) / fmax(climb->score, 1e-9);
         best = moves[i]->gain > moves[best]->gain ? i : best;
@@ -92,8 +94,6 @@ static size_t step(struct climb *climb, size_t most, bool *gained)
     *gained = count && moves[best]->gain >= LEAST_GAIN;
     if (*gained)
         make_move(climb, moves[best], entrant_score(entrants[best]));
-    free(moves);
-    free(entrants);
     return count;
 }
 
@@ -103,7 +103,7 @@ void knob_search(struct search *search, struct entrant *first, unsigned patience
     struct error err;
     if (!first->proposal || knobs_parse(&knobs, first->proposal, &err) < 0)
         return;
-    struct climb climb = {.search = search, .first = first, .score = entrant_score(first)};
+    struct climb climb = {.first = first, .score = entrant_score(first)};
     list_moves(&climb, &knobs);
     for (size_t misses = 0; misses < patience && climb.move_count;) {
         const struct entrant *best = entrant_best(search, first->id);
@@ -111,7 +111,8 @@ void knob_search(struct search *search, struct entrant *first, unsigned patience
             search_is_spent(search))
             break;
         bool gained;
-        size_t tried = step(&climb, search_batch_size(search), &gained);
+        size_t left = search->most_entrants - search->count;
+        size_t tried = step(&climb, left < search->jobs ? left : search->jobs, &gained);
         if (!tried)
             break;
         misses = gained ? 0 : misses + tried;

@@ -19,7 +19,6 @@
 #define MOST_REPAIRS 2
 #define KNOB_PATIENCE 10
 #define LEAST_GAIN 1.02
-#define CONTENDER 0.6
 #define LONGEST_PLAN 3000
 #define LONGEST_STRATEGY 100
 
@@ -33,11 +32,10 @@ enum {
 };
 
 struct request {
-    struct search *search;
+    const struct prompter *prompter;
     struct task task;
-    struct prompt prompt;
-    enum model_outcome outcome;
-    struct error error;
+    struct buf text; /* the task's part of the prompt */
+    struct model_reply reply;
     struct entrant *entrant; /* or NULL */
     bool is_new;
 };
@@ -71,11 +69,7 @@ struct entrant *search_result_of(const struct search *search, const json_t *reco
 
 static char *cut_text(const char *text, size_t most)
 {
-    struct buf cut = {0};
-    char *trimmed = text_trimmed(text, strnlen(text, most));
-    text_add_utf8(&cut, trimmed, strlen(trimmed));
-    free(trimmed);
-    return buf_detach(&cut);
+    return text_trimmed(text, strnlen(text, most));
 }
 
 static char *name_strategy(const struct answer *answer, const struct task *task)
@@ -91,101 +85,101 @@ static char *name_strategy(const struct answer *answer, const struct task *task)
     return name;
 }
 
-static void keep_plan(struct search *search, const struct answer *answer)
+static void keep_plan(json_t *state, const struct answer *answer)
 {
-    struct strvec options = {0};
-    answer_labelled(answer, "Option", &options);
+    struct strvec texts = {0};
+    answer_labelled(answer, "Option", &texts);
+    json_t *strategies = json_put_array(state, "strategies");
     /* The first option is the one that this answer tries. */
-    for (size_t i = 1; i < options.count; i++)
-        strvec_take(&search->strategies, cut_text(options.items[i], (size_t)3 * LONGEST_STRATEGY));
-    strvec_release(&options);
-    search->plan = cut_text(buf_str(&answer->prose), LONGEST_PLAN);
+    for (size_t i = 1; i < texts.count; i++) {
+        texts.items[i][strnlen(texts.items[i], (size_t)3 * LONGEST_STRATEGY)] = '\0';
+        json_array_append_new(strategies, json_text(texts.items[i]));
+    }
+    char *plan = cut_text(buf_str(&answer->prose), LONGEST_PLAN);
+    json_put_text(state, "plan", plan);
+    free(plan);
+    strvec_release(&texts);
 }
 
-static void record_request(const struct request *request, const struct model_reply *reply,
-                           double seconds)
+static void record_request(struct search *search, const struct request *request, double seconds)
 {
-    struct search *search = request->search;
+    const struct model_reply *reply = &request->reply;
     const char *message = reply->outcome != MODEL_ANSWERED ? reply->error.message
                           : !request->entrant ? "the answer has no closed, fenced code block"
                           : request->is_new   ? NULL
                                               : "the answer repeats an earlier candidate";
-    json_t *record = json_push_object(search->requests);
-    json_put_int(record, "round", search->round);
-    json_put_text(record, "task", task_name(request->task.kind));
-    json_put_text(record, "strategy", request->task.strategy);
-    json_put_text(record, "outcome", model_outcome_name(reply->outcome));
-    json_put_text(record, "message", message);
-    json_put_text(record, "model", *reply->model ? reply->model : NULL);
-    json_object_set_new(record, "candidate",
-                        request->entrant ? json_integer(request->entrant->id) : json_null());
-    json_put_number(record, "seconds", seconds);
+    json_t *record =
+        json_pack("{si ss so ss so so so? sf}", "round", search->round, "task",
+                  task_name(request->task.kind), "strategy", json_text(request->task.strategy),
+                  "outcome", model_outcome_name(reply->outcome), "message", json_text(message),
+                  "model", json_text(*reply->model ? reply->model : NULL), "candidate",
+                  request->entrant ? json_integer(request->entrant->id) : NULL, "seconds", seconds);
     model_usage_put(&reply->usage, record);
+    json_array_append_new(search->requests, record);
+}
+
+/* Needs the lock. */
+static void take_answer(struct search *search, struct request *request)
+{
+    const struct task *task = &request->task;
+    struct answer answer;
+    answer_parse(&answer, buf_str(&request->reply.text));
+    if (answer_code(&answer)) {
+        char *strategy = name_strategy(&answer, task);
+        size_t count = search->count;
+        request->entrant = entrant_propose(
+            search, &(struct entrant_spec){"model", strategy, answer_code(&answer),
+                                           task->parent ? task->parent->id : 0, search->round});
+        request->is_new = search->count > count;
+        free(strategy);
+    }
+    if (request->is_new)
+        model_usage_put(&request->reply.usage, json_object_get(request->entrant->json, "shown"));
+    if (task->kind == TASK_PLAN && request->reply.outcome == MODEL_ANSWERED)
+        keep_plan(search->state, &answer);
+    answer_release(&answer);
 }
 
 static void *serve(void *context)
 {
     struct request *request = context;
-    struct search *search = request->search;
-    struct model_prompt prompt = prompt_view(&request->prompt, search->deadline);
-    struct model_reply reply;
-    struct answer answer;
+    const struct prompter *prompter = request->prompter;
+    struct search *search = prompter->search;
+    struct model_prompt prompt = {prompter->system.data, prompter->problem.data, request->text.data,
+                                  search->deadline};
     double start = clock_now();
-    model_ask(search->model, &prompt, &reply);
-    request->outcome = reply.outcome;
-    request->error = reply.error;
-    answer_parse(&answer, buf_str(&reply.text));
-    if (answer_code(&answer)) {
-        char *strategy = name_strategy(&answer, &request->task);
-        struct entrant_spec spec = {"model", strategy, answer_code(&answer),
-                                    request->task.parent ? request->task.parent->id : 0,
-                                    search->round};
-        request->entrant = entrant_propose(search, &spec, &request->is_new);
-        free(strategy);
-    }
+    model_ask(search->model, &prompt, &request->reply);
     pthread_mutex_lock(&search->lock);
-    if (request->is_new)
-        request->entrant->usage = reply.usage;
-    if (request->task.kind == TASK_PLAN && reply.outcome == MODEL_ANSWERED)
-        keep_plan(search, &answer);
-    if (reply.usage.requests)
-        record_request(request, &reply, clock_now() - start);
-    checkpoint_save(search);
+    take_answer(search, request);
+    if (request->reply.usage.requests)
+        record_request(search, request, clock_now() - start);
+    checkpoint_save(search, false);
     pthread_mutex_unlock(&search->lock);
-    if (request->is_new)
-        entrant_judge(search, request->entrant);
-    answer_release(&answer);
-    buf_release(&reply.text);
-    return NULL;
+    buf_release(&request->reply.text);
+    buf_release(&request->text);
+    return request->is_new ? entrant_judge(request->entrant) : NULL;
 }
 
-static const struct entrant *parent_of(const struct search *search, const struct entrant *entrant)
+static const struct entrant *parent_of(const struct entrant *entrant)
 {
-    unsigned parent = search->entrants[entrant->family - 1]->parent;
-    return parent ? search->entrants[parent - 1] : NULL;
-}
-
-/* How many of its nearest ancestors, in a row, were rejected. */
-static unsigned failed_ancestors(const struct search *search, const struct entrant *entrant)
-{
-    unsigned count = 0;
-    while ((entrant = parent_of(search, entrant)) && entrant_score(entrant) == 0)
-        count++;
-    return count;
+    struct entrant *const *all = entrant->search->entrants;
+    unsigned parent = all[entrant->family - 1]->parent;
+    return parent ? all[parent - 1] : NULL;
 }
 
 /* What a result calls for; TASK_EXPLORE where its line is at an end. */
-static enum task_kind follow_up(const struct search *search, const struct entrant *entrant)
+static enum task_kind follow_up(const struct entrant *entrant)
 {
-    if (entrant_score(entrant) == 0) {
-        if (failed_ancestors(search, entrant) > MOST_REPAIRS)
-            return TASK_EXPLORE;
-        return entrant->stage == STAGE_COMPILE ? TASK_REPAIR : TASK_RETREAT;
-    }
+    const struct entrant *parent = parent_of(entrant);
     /* A new approach gets one look at its profile, and more only while it gains. */
-    const struct entrant *parent = parent_of(search, entrant);
-    bool gained = entrant_score(entrant) >= entrant_score(parent) * LEAST_GAIN;
-    return gained || !parent || !entrant_is_from_model(parent) ? TASK_IMPROVE : TASK_EXPLORE;
+    if (entrant_score(entrant) > 0) {
+        bool gained = entrant_score(entrant) >= entrant_score(parent) * LEAST_GAIN;
+        return gained || !parent || !entrant_is_from_model(parent) ? TASK_IMPROVE : TASK_EXPLORE;
+    }
+    for (unsigned repairs = 0; parent && entrant_score(parent) == 0; parent = parent_of(parent))
+        if (++repairs > MOST_REPAIRS)
+            return TASK_EXPLORE;
+    return entrant->stage == STAGE_COMPILE ? TASK_REPAIR : TASK_RETREAT;
 }
 
 static bool is_taken(const struct rounds *rounds, const char *strategy)
@@ -203,11 +197,12 @@ static bool is_taken(const struct rounds *rounds, const char *strategy)
 /* The plan's approaches come first, and then those of the knowledge base. NULL if none is left. */
 static const char *next_strategy(const struct rounds *rounds)
 {
-    const struct strvec *planned = &rounds->search->strategies;
+    const json_t *planned = json_object_get(rounds->search->state, "strategies");
+    size_t count = json_array_size(planned);
     const struct knowledge *knowledge = &rounds->prompter.knowledge;
-    for (size_t i = 0; i < planned->count + knowledge->count; i++) {
-        const char *strategy = i < planned->count ? planned->items[i]
-                                                  : knowledge->entries[i - planned->count].strategy;
+    for (size_t i = 0; i < count + knowledge->count; i++) {
+        const char *strategy = i < count ? json_string_value(json_array_get(planned, i))
+                                         : knowledge->entries[i - count].strategy;
         if (strategy && !is_taken(rounds, strategy))
             return strategy;
     }
@@ -216,11 +211,10 @@ static const char *next_strategy(const struct rounds *rounds)
 
 static void add_task(struct rounds *rounds, struct task task)
 {
-    rounds->requests[rounds->count++] = (struct request){rounds->search, task};
+    rounds->requests[rounds->count++] = (struct request){&rounds->prompter, task};
 }
 
-/* The best candidate, unless it loses to a reference that is itself code to start from. */
-static const struct entrant *starting_point(const struct search *search)
+const struct entrant *search_starting_point(const struct search *search)
 {
     const struct entrant *best = entrant_best(search, 0);
     return entrant_score(best) >= 1 || search->request->kernel->baseline ? best : NULL;
@@ -229,11 +223,11 @@ static const struct entrant *starting_point(const struct search *search)
 static void choose_tasks(struct rounds *rounds)
 {
     const struct search *search = rounds->search;
-    const struct entrant *best = starting_point(search);
+    const struct entrant *best = search_starting_point(search);
     size_t room = model_parallel(search->model), left = search->most_entrants - search->count;
     room = left < room ? left : room;
     rounds->count = 0;
-    if (!search->plan) {
+    if (!json_get_text(search->state, "plan")) {
         add_task(rounds, (struct task){TASK_PLAN, best});
         return;
     }
@@ -243,8 +237,8 @@ static void choose_tasks(struct rounds *rounds)
         const json_t *record = json_array_get(search->requests, i);
         const struct entrant *entrant = search_result_of(search, record);
         if (entrant && !json_get_text(record, "message") && rounds->count < follow_ups &&
-            follow_up(search, entrant) != TASK_EXPLORE)
-            add_task(rounds, (struct task){follow_up(search, entrant), entrant});
+            follow_up(entrant) != TASK_EXPLORE)
+            add_task(rounds, (struct task){follow_up(entrant), entrant});
     }
     for (const char *strategy; rounds->count < room && (strategy = next_strategy(rounds));)
         add_task(rounds, (struct task){TASK_EXPLORE, best, strategy});
@@ -256,22 +250,23 @@ static void note_outcome(struct rounds *rounds, const struct request *request,
                          enum prompt_detail detail)
 {
     struct search *search = rounds->search;
-    enum model_outcome outcome = request->outcome;
+    enum model_outcome outcome = request->reply.outcome;
     if (outcome == MODEL_ANSWERED || cleanup_interrupted())
         return;
     bool overflow = outcome == MODEL_CONTEXT_OVERFLOW;
     if (overflow && detail < PROMPT_BARE)
         rounds->prompter.detail = detail + 1;
     if (!(rounds->warned & (1U << outcome)))
-        log_warning("%s: %s%s", search->request->kernel->name, request->error.message,
+        log_warning("%s: %s%s", search->request->kernel->name, request->reply.error.message,
                     overflow && detail < PROMPT_BARE ? "; trying a shorter prompt" : "");
     /* A reply that is too long once is given one more chance. */
     bool hopeless =
-        overflow ? detail == PROMPT_BARE : !search->plan && (rounds->warned & (1U << outcome)) != 0;
+        overflow ? detail == PROMPT_BARE
+                 : !json_get_text(search->state, "plan") && (rounds->warned & (1U << outcome)) != 0;
     rounds->warned |= 1U << outcome;
     if ((outcome >= MODEL_OUT_OF_TIME || hopeless) && search->model_outcome != MODEL_REFUSED) {
         search->model_outcome = outcome;
-        search->model_error = request->error;
+        search->model_error = request->reply.error;
     }
 }
 
@@ -281,17 +276,19 @@ static void run_round(struct rounds *rounds)
     choose_tasks(rounds);
     search->round++;
     search_show_progress(search, "asking the model; ");
-    for (size_t i = 0; i < rounds->count; i++)
-        prompt_build(&rounds->prompter, &rounds->requests[i].task, &rounds->requests[i].prompt);
+    void *items[MOST_REQUESTS];
+    for (size_t i = 0; i < rounds->count; i++) {
+        items[i] = &rounds->requests[i];
+        prompt_build(&rounds->prompter, &rounds->requests[i].task, &rounds->requests[i].text);
+    }
     enum prompt_detail detail = rounds->prompter.detail;
-    run_side_by_side(serve, rounds->requests, rounds->count, sizeof(rounds->requests[0]));
+    run_side_by_side(serve, items, rounds->count);
     for (size_t i = 0; i < rounds->count; i++) {
         struct request *request = &rounds->requests[i];
-        prompt_release(&request->prompt);
         note_outcome(rounds, request, detail);
         double score = request->is_new ? entrant_score(request->entrant) : 0;
         /* Knobs are worth searching even in a slow candidate, though for less long. */
-        bool contends = score >= CONTENDER * entrant_score(entrant_best(search, 0));
+        bool contends = score >= SEARCH_CONTENDER * entrant_score(entrant_best(search, 0));
         if (score > 0)
             knob_search(search, request->entrant, contends ? KNOB_PATIENCE : KNOB_PATIENCE / 2);
     }
@@ -352,8 +349,7 @@ static void resume(struct search *search)
 {
     model_charge(search->model, search->request->dollars);
     for (size_t i = 0; i < json_array_size(search->requests); i++) {
-        const json_t *record = json_array_get(search->requests, i);
-        struct model_usage usage = model_usage_get(record);
+        struct model_usage usage = model_usage_get(json_array_get(search->requests, i));
         model_add_usage(search->model, &usage);
     }
     for (size_t i = search_last_round(search); i < json_array_size(search->requests); i++) {
@@ -381,20 +377,4 @@ void model_rounds(struct search *search)
     }
     prompter_release(&rounds->prompter);
     free(rounds);
-}
-
-int model_rounds_show_prompt(struct search *search, struct buf *out, struct error *err)
-{
-    struct prompter prompter;
-    int status = prompter_open(&prompter, search, err);
-    if (status == 0) {
-        struct task task = {TASK_PLAN, starting_point(search)};
-        struct prompt prompt;
-        prompt_build(&prompter, &task, &prompt);
-        struct model_prompt view = prompt_view(&prompt, 0);
-        model_prompt_format(&view, out);
-        prompt_release(&prompt);
-    }
-    prompter_release(&prompter);
-    return status;
 }

@@ -1,7 +1,6 @@
 /* Puts prompts together from agent/search/assets, the knowledge base and the search so far. */
 #include "agent/search/prompt.h"
 
-#include "agent/launch.h"
 #include "agent/model/answer.h"
 #include "base/asset.h"
 #include "base/text.h"
@@ -26,36 +25,33 @@ const char *task_name(enum task_kind kind)
     return names[kind];
 }
 
-int prompter_open(struct prompter *prompter, const struct search *search, struct error *err)
+int prompter_open(struct prompter *prompter, struct search *search, struct error *err)
 {
     const struct tune_request *request = search->request;
     *prompter = (struct prompter){.search = search};
-    if (knowledge_load(&prompter->knowledge, request->gpu,
-                       settings_text(request->settings, SETTING_KNOWLEDGE), err) < 0)
-        return -1;
-    const struct verdict_shape *shape = search_longest_shape(search);
-    struct strvec traits = {0};
-    knowledge_find_traits(request->kernel, shape ? &shape->profile : NULL, &traits);
-    knowledge_rank(&prompter->knowledge, &traits,
-                   shape ? profile_bound_name(shape->bound.bound) : "memory");
-    strvec_release(&traits);
-    if (request->cache && settings_flag(request->settings, SETTING_MODEL_EXAMPLES))
+    if (settings_flag(request->settings, SETTING_MODEL_EXAMPLES))
         examples_find(request, &prompter->examples);
-    return 0;
+    struct subject subject = {request->gpu};
+    subject_describe(&subject, request->kernel, search_longest_shape(search));
+    int status = knowledge_load(&prompter->knowledge, &subject,
+                                settings_text(request->settings, SETTING_KNOWLEDGE), err);
+    strvec_release(&subject.traits);
+    return status;
 }
 
 void prompter_release(struct prompter *prompter)
 {
     knowledge_release(&prompter->knowledge);
     strvec_release(&prompter->examples);
+    buf_release(&prompter->system);
+    buf_release(&prompter->problem);
 }
 
 static void add_code(const struct gpu *gpu, const char *source, struct buf *out)
 {
-    struct buf code = {0};
-    backend_for(gpu)->spell(source, &code);
-    answer_add_fenced(out, backend_for(gpu)->runtime, buf_str(&code));
-    buf_release(&code);
+    char *code = backend_spell(gpu, source);
+    answer_add_fenced(out, backend_for(gpu)->runtime, code);
+    free(code);
 }
 
 static void add_reference(const struct tune_request *request, struct buf *out)
@@ -77,7 +73,7 @@ static void add_knowledge(const struct prompter *prompter, struct buf *out)
     for (size_t i = 0; room && i < prompter->knowledge.count; i++) {
         const struct knowledge_entry *entry = &prompter->knowledge.entries[i];
         buf_printf(out, "\n%s", entry->text);
-        room -= !entry->always;
+        room -= entry->score != KNOWLEDGE_ALWAYS;
     }
     for (size_t i = 0; prompter->detail == PROMPT_FULL && i < prompter->examples.count; i++)
         buf_printf(out, "\n%s", prompter->examples.items[i]);
@@ -98,15 +94,17 @@ static void build_problem(const struct prompter *prompter, struct buf *out)
                gpu = {0};
     add_reference(request, &reference);
     contract_format(request->contract, &contract);
-    launch_format_signature(request, &signature);
+    kernel_format_launch(kernel, request->contract, &signature);
+    char *spelt = backend_spell(request->gpu, signature.data);
     verdict_describe(evaluator_baseline(prompter->search->evaluator), request->gpu, &whole);
     add_cut(&profile, buf_str(&whole), allowances[prompter->detail].evidence_bytes);
     backend_describe_gpu(request->gpu, &gpu);
     asset_expand(out, PROMPTS "problem.md", "NAME", kernel->name, "REFERENCE", reference.data,
-                 "CONTRACT", buf_str(&contract), "SIGNATURE", signature.data, "BASELINE",
+                 "CONTRACT", buf_str(&contract), "SIGNATURE", spelt, "BASELINE",
                  kernel->baseline ? "the baseline" : "the reference", "PROFILE", profile.data,
                  "GPU", gpu.data, NULL);
     add_knowledge(prompter, out);
+    free(spelt);
     struct buf *texts[] = {&reference, &contract, &signature, &whole, &profile, &gpu};
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         buf_release(texts[i]);
@@ -141,7 +139,7 @@ static void add_lessons(const struct prompter *prompter, struct buf *out)
     if (from < search->count)
         buf_puts(out, "# Tried so far, with the speedup over the reference\n\n");
     for (size_t i = from; i < search->count; i++)
-        if (search->entrants[i]->proposal && search->entrants[i]->judged)
+        if (search->entrants[i]->proposal && search->entrants[i]->record)
             add_lesson(search, search->entrants[i], out);
 }
 
@@ -199,8 +197,9 @@ static void build_task(const struct prompter *prompter, const struct task *task,
 {
     const struct search *search = prompter->search;
     bool bare = prompter->detail == PROMPT_BARE;
-    if (search->plan && *search->plan && !bare)
-        buf_printf(out, "# Your plan\n\n%s\n\n", search->plan);
+    const char *plan = json_get_text(search->state, "plan");
+    if (plan && *plan && !bare)
+        buf_printf(out, "# Your plan\n\n%s\n\n", plan);
     add_lessons(prompter, out);
     bool shown = add_last_round(prompter, task, out);
     bool starts_afresh = task->kind == TASK_PLAN || task->kind == TASK_EXPLORE;
@@ -214,34 +213,33 @@ static void build_task(const struct prompter *prompter, const struct task *task,
     free(id);
 }
 
-void prompt_build(struct prompter *prompter, const struct task *task, struct prompt *prompt)
+void prompt_build(struct prompter *prompter, const struct task *task, struct buf *text)
 {
     const struct tune_request *request = prompter->search->request;
     const struct backend *backend = backend_for(request->gpu);
     /* A third of a stated context is kept for the reply. */
     double room = settings_number(request->settings, SETTING_MODEL_CONTEXT) * 2 / 3;
     for (;; prompter->detail++) {
-        *prompt = (struct prompt){0};
-        asset_expand(&prompt->system, PROMPTS "system.md", "LANGUAGE", backend->language, "RUNTIME",
-                     backend->runtime, NULL);
-        build_problem(prompter, &prompt->problem);
-        build_task(prompter, task, &prompt->task);
-        size_t bytes = prompt->system.len + prompt->problem.len + prompt->task.len;
+        prompter->system.len = prompter->problem.len = text->len = 0;
+        asset_expand(&prompter->system, PROMPTS "system.md", "LANGUAGE", backend->language,
+                     "RUNTIME", backend->runtime, NULL);
+        build_problem(prompter, &prompter->problem);
+        build_task(prompter, task, text);
+        size_t bytes = prompter->system.len + prompter->problem.len + text->len;
         if (prompter->detail == PROMPT_BARE || !((double)model_guess_tokens(bytes) > room))
             return;
-        prompt_release(prompt);
     }
 }
 
-struct model_prompt prompt_view(const struct prompt *prompt, double deadline)
+int prompt_show_first(struct search *search, struct buf *out, struct error *err)
 {
-    return (struct model_prompt){buf_str(&prompt->system), buf_str(&prompt->problem),
-                                 buf_str(&prompt->task), deadline};
-}
-
-void prompt_release(struct prompt *prompt)
-{
-    buf_release(&prompt->system);
-    buf_release(&prompt->problem);
-    buf_release(&prompt->task);
+    struct prompter prompter;
+    struct buf text = {0};
+    int status = prompter_open(&prompter, search, err);
+    prompt_build(&prompter, &(struct task){TASK_PLAN, search_starting_point(search)}, &text);
+    model_prompt_format(
+        &(struct model_prompt){prompter.system.data, prompter.problem.data, text.data}, out);
+    prompter_release(&prompter);
+    buf_release(&text);
+    return status;
 }

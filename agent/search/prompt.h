@@ -2,7 +2,7 @@
 #ifndef GAIA_AGENT_SEARCH_PROMPT_H
 #define GAIA_AGENT_SEARCH_PROMPT_H
 
-#include "agent/backend/knowledge.h"
+#include "agent/backend/backend.h"
 #include "agent/search/search.h"
 
 enum task_kind {
@@ -28,25 +28,21 @@ enum prompt_detail {
 };
 
 struct prompter {
-    const struct search *search;
+    struct search *search;
     struct knowledge knowledge; /* what suits this kernel, best first */
     struct strvec examples;     /* winners of similar kernels, as Markdown */
     enum prompt_detail detail;
-};
-
-struct prompt {
-    struct buf system, problem, task;
+    struct buf system, problem; /* the parts that all requests share */
 };
 
 /* Release it whether or not this fails. */
-int prompter_open(struct prompter *prompter, const struct search *search, struct error *err);
+int prompter_open(struct prompter *prompter, struct search *search, struct error *err);
 void prompter_release(struct prompter *prompter);
 
-/* Lowers the prompter's detail until the prompt fits GAIA_MODEL_CONTEXT, or no further. */
-void prompt_build(struct prompter *prompter, const struct task *task, struct prompt *prompt);
-/* The result borrows from `prompt`. */
-struct model_prompt prompt_view(const struct prompt *prompt, double deadline);
-void prompt_release(struct prompt *prompt);
+/* Fills `text` and the shared parts, lowering the detail until they fit GAIA_MODEL_CONTEXT. */
+void prompt_build(struct prompter *prompter, const struct task *task, struct buf *text);
+/* Appends the prompt that would open the model's rounds. */
+int prompt_show_first(struct search *search, struct buf *out, struct error *err);
 
 /* "plan", "repair", ... */
 const char *task_name(enum task_kind kind);

@@ -21,14 +21,11 @@
 #define BUILT_IN_CANDIDATES 24
 #define MODEL_SECONDS 1200.0
 #define MODEL_CANDIDATES 200
-#define MOST_JOBS 16
 /* The part of the budget that is kept for the winner's held-back checks. */
 #define ADMISSION_SHARE 0.2
 #define ADMISSION_SECONDS 15.0
 
 #define KNOB_PATIENCE 8
-/* A family this far behind the best is not worth its knobs. */
-#define CONTENDER 0.6
 #define MOST_ADMISSIONS 5
 
 struct search_limits search_limits(const struct settings *settings, bool with_model)
@@ -69,11 +66,12 @@ void search_init(struct search *search, const struct tune_request *request,
         .evaluator = evaluator,
         .model = model,
         .limits = search_limits(request->settings, model != NULL),
-        .jobs = (unsigned)fmin(jobs >= 1 ? jobs : process_core_count(), MOST_JOBS),
+        .jobs = (unsigned)fmin(jobs >= 1 ? jobs : process_core_count(), SEARCH_MOST_JOBS),
         .checkpoint = name_checkpoint(request, evaluator_baseline(evaluator)->evidence),
         .started = clock_now(),
-        .requests = json_array(),
+        .state = json_pack("{s[]}", "entrants"),
     };
+    search->requests = json_put_array(search->state, "requests");
     sem_init(&search->cores, 0, search->jobs);
     pthread_mutex_init(&search->lock, NULL);
 }
@@ -81,11 +79,9 @@ void search_init(struct search *search, const struct tune_request *request,
 void search_release(struct search *search)
 {
     for (size_t i = 0; i < search->count; i++)
-        entrant_free(search->entrants[i]);
+        free(search->entrants[i]);
     free(search->entrants);
-    free(search->plan);
-    strvec_release(&search->strategies);
-    json_decref(search->requests);
+    json_decref(search->state);
     verdict_release(&search->admission);
     sem_destroy(&search->cores);
     pthread_mutex_destroy(&search->lock);
@@ -94,13 +90,6 @@ void search_release(struct search *search)
 double search_seconds(const struct search *search)
 {
     return search->earlier_seconds + clock_now() - search->started;
-}
-
-const char *search_stop_name(enum search_stop stop)
-{
-    static const char *const names[] = {"plateau",    "roofline", "time",
-                                        "candidates", "dollars",  "model"};
-    return names[stop];
 }
 
 bool search_is_spent(struct search *search)
@@ -112,12 +101,6 @@ bool search_is_spent(struct search *search)
     else
         return false;
     return true;
-}
-
-size_t search_batch_size(struct search *search)
-{
-    size_t left = search->most_entrants > search->count ? search->most_entrants - search->count : 0;
-    return left < search->jobs ? left : search->jobs;
 }
 
 bool search_is_near_roofline(const struct search *search)
@@ -136,64 +119,35 @@ static void begin_phase(struct search *search, double seconds, size_t most_entra
     search->stop = STOP_PLATEAU;
 }
 
-/* An answer that was paid for, but not judged before the last run ended. */
-static void judge_leftovers(struct search *search)
-{
-    if (search->count && !search->request->quiet)
-        log_note("resuming %s for %s from %zu candidates", search->request->kernel->name,
-                 search->request->gpu->name, search->count);
-    entrant_judge_all(search, search->entrants, search->count);
-}
-
-struct offer {
-    const struct generator *generator;
-    struct proposals proposals;
-};
-
-static size_t gather_offers(const struct search *search, struct offer **offers)
+/* Takes each generator's first proposal, then each one's second, and so on, up to `most`. */
+static void judge_proposals(struct search *search, size_t most)
 {
     const struct tune_request *request = search->request;
     const struct verdict_shape *shape = search_longest_shape(search);
     struct generator_input input = {request->kernel, request->contract, request->gpu,
                                     request->toolchain, shape ? &shape->profile : NULL};
-    size_t count = 0;
-    for (const struct generator *generator; (generator = generator_at(count));) {
-        struct offer *offer = ARRAY_PUSH(*offers, count);
-        struct error err;
-        offer->generator = generator;
-        if (generator->propose(&input, &offer->proposals, &err) < 0)
+    struct proposals *offers = NULL;
+    size_t count = 0, taken = 0;
+    struct error err;
+    for (const struct generator *generator; (generator = generator_at(count));)
+        if (generator->propose(&input, ARRAY_PUSH(offers, count), &err) < 0)
             log_debug("the %s generator: %s", generator->name, err.message);
-    }
-    return count;
-}
-
-/* Takes each generator's first proposal, then each one's second, and so on, up to `most`. */
-static void judge_proposals(struct search *search, size_t most)
-{
-    struct offer *offers = NULL;
-    size_t offer_count = gather_offers(search, &offers), taken = 0, waiting = 0;
-    struct entrant *batch[MOST_JOBS];
-    for (size_t turn = 0; turn < most * offer_count && taken < most; turn++) {
-        const struct offer *offer = &offers[turn % offer_count];
-        if (turn / offer_count >= offer->proposals.count)
+    for (size_t turn = 0; turn < most * count && taken < most; turn++) {
+        if (turn / count >= offers[turn % count].count)
             continue;
         /* A slow start must not leave the search with no candidate at all. */
         if ((taken || !search->most_entrants) && search_is_spent(search))
             break;
-        const struct proposal *proposal = &offer->proposals.items[turn / offer_count];
-        struct entrant_spec spec = {offer->generator->name, proposal->strategy, proposal->source,
-                                    .trusted = true};
-        bool is_new;
-        batch[waiting++] = entrant_propose(search, &spec, &is_new);
-        taken++;
-        if (waiting == search->jobs) {
-            entrant_judge_all(search, batch, waiting);
-            waiting = 0;
-        }
+        const struct proposal *proposal = &offers[turn % count].items[turn / count];
+        entrant_propose(search,
+                        &(struct entrant_spec){generator_at(turn % count)->name, proposal->strategy,
+                                               proposal->source, .trusted = true});
+        if (++taken % search->jobs == 0)
+            search_judge_pending(search);
     }
-    entrant_judge_all(search, batch, waiting);
-    for (size_t i = 0; i < offer_count; i++)
-        proposals_release(&offers[i].proposals);
+    search_judge_pending(search);
+    for (size_t i = 0; i < count; i++)
+        proposals_release(&offers[i]);
     free(offers);
 }
 
@@ -222,31 +176,13 @@ static void run_built_in(struct search *search)
     for (struct entrant **next = ranked; *next && !search_is_near_roofline(search); next++) {
         struct entrant *first = *next;
         double score = entrant_score(first), best = entrant_score(entrant_best(search, 0));
-        if (first->trusted && first->family == first->id && score >= best * CONTENDER / generosity)
+        if (first->trusted && first->family == first->id &&
+            score >= best * SEARCH_CONTENDER / generosity)
             knob_search(search, first, score > 0 ? (unsigned)(KNOB_PATIENCE * generosity) : 2);
     }
     if (search_is_near_roofline(search))
         search->stop = STOP_ROOFLINE;
     free(ranked);
-}
-
-static void try_source(struct search *search, const struct entrant_spec *spec)
-{
-    bool is_new;
-    entrant_judge(search, entrant_propose(search, spec, &is_new));
-}
-
-static void try_dispatcher(struct search *search)
-{
-    char *strategy = NULL;
-    struct entrant_spec spec = {.generator = "dispatcher", .round = search->round};
-    char *source = dispatcher_propose(search, &strategy, &spec.parent, &spec.trusted);
-    spec.source = source;
-    spec.strategy = strategy;
-    if (source)
-        try_source(search, &spec);
-    free(source);
-    free(strategy);
 }
 
 bool search_would_take(const struct search *search, const struct entrant *entrant)
@@ -265,7 +201,7 @@ static bool could_win(const struct search *search, const struct entrant *entrant
     struct cache_query query = {request->kernel, request->gpu->target};
     return entrant_score(entrant) > entrant_score(search->winner) &&
            search_would_take(search, entrant) &&
-           !(request->cache && cache_source_is_retired(request->cache, &query, entrant->source));
+           !cache_source_is_retired(request->cache, &query, entrant->source);
 }
 
 void search_admit_best(struct search *search)
@@ -276,7 +212,7 @@ void search_admit_best(struct search *search)
         /* Variants of one source tend to share its faults. */
         if (cleanup_interrupted() || !could_win(search, *next) || failures[(*next)->family] >= 2)
             continue;
-        entrant_admit(search, *next);
+        entrant_admit(*next);
         admissions++;
         if (search->winner == *next)
             break;
@@ -302,10 +238,14 @@ void search_begin(struct search *search, const struct entry *seed, bool model_fo
     /* What a search with no model tried before does not use up a newly named model's candidates. */
     if (search->model && !search->round)
         search->uncounted = search->resumed;
-    judge_leftovers(search);
+    if (search->count)
+        log_note("resuming %s for %s from %zu candidates", search->request->kernel->name,
+                 search->request->gpu->name, search->count);
     if (seed && seed->kind == ENTRY_TUNED && seed->source && seed->strategy)
-        try_source(search, &(struct entrant_spec){"cache", seed->strategy, seed->source,
-                                                  .trusted = !seed->model});
+        entrant_propose(search, &(struct entrant_spec){"cache", seed->strategy, seed->source,
+                                                       .trusted = !seed->model});
+    /* This includes an answer that was paid for, but not judged before the last run ended. */
+    search_judge_pending(search);
     if (model_follows)
         begin_phase(search, fmin(limits->seconds / 3, BUILT_IN_SECONDS),
                     (size_t)fmin((double)limits->candidates / 3, BUILT_IN_CANDIDATES));
@@ -325,7 +265,7 @@ void search_finish(struct search *search)
     bool capped = settings_text(search->request->settings, SETTING_MAX_CANDIDATES) &&
                   search->count >= limits->candidates + search->uncounted;
     if (!cleanup_interrupted() && !capped)
-        try_dispatcher(search);
+        dispatcher_propose(search);
     search_admit_best(search);
 }
 

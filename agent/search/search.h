@@ -18,29 +18,31 @@ struct entry;
 
 /* The share of the roofline at which there is too little left to gain. */
 #define SEARCH_NEAR_ROOFLINE 0.95
+/* A family this far behind the best is hardly worth its knobs. */
+#define SEARCH_CONTENDER 0.6
+#define SEARCH_MOST_JOBS 16
 
-/* One candidate, and what became of it. */
+/* One candidate, and what became of it. The rest is a view of `json`, which owns the strings. */
 struct entrant {
-    unsigned id;     /* from 1 */
-    unsigned parent; /* what it was made from; 0 is the original */
-    unsigned family; /* the entrant whose knobs it varies, or itself */
-    unsigned round;  /* 0 for built-in generators */
-    char *generator; /* a built-in one's name, "model", "dispatcher" or "cache" */
-    char *strategy;
-    char *knobs;    /* "TILE=32 UNROLL=4", or NULL */
-    char *proposal; /* the source with its knobs open, in the first of a family; else NULL */
-    char *source;
+    struct search *search;
+    json_t *json;          /* its part of the search's state */
+    unsigned id;           /* from 1 */
+    unsigned parent;       /* what it was made from; 0 is the original */
+    unsigned family;       /* the entrant whose knobs it varies, or itself */
+    unsigned round;        /* 0 for built-in generators */
+    const char *generator; /* a built-in one's name, "model", "dispatcher" or "cache" */
+    const char *strategy;
+    const char *knobs;    /* "TILE=32 UNROLL=4", or NULL */
+    const char *proposal; /* the source with its knobs open, in the first of a family; else NULL */
+    const char *source;
     bool trusted;
-    struct model_usage usage;
 
-    bool judged;
+    const json_t *record; /* the verdict as the report has it; NULL until it is judged */
     enum verdict_status status;
     enum verdict_stage stage;
     double speedup, roofline;
     bool faster;
-    char *evidence; /* what a model may be told about it */
-    json_t *record; /* the verdict as the report has it, with `timings` by shape */
-    double at;      /* seconds into the search */
+    const char *evidence; /* what a model may be told about it */
 };
 
 struct search_limits {
@@ -72,12 +74,11 @@ struct search {
     double deadline;
     size_t most_entrants;
     enum search_stop stop;
-    bool concluded; /* its result is in the cache */
 
     unsigned round; /* the last that the model has been asked in */
-    char *plan;
-    struct strvec strategies; /* that the plan lists */
-    json_t *requests;         /* a record of each request to the model */
+    /* The checkpoint: the "entrants", the model's "plan" and its "strategies", and the `requests`. */
+    json_t *state;
+    json_t *requests; /* a record of each one to the model */
     enum model_outcome model_outcome;
     struct error model_error; /* why the model could not be used, or was stopped */
 
@@ -107,8 +108,6 @@ void search_finish(struct search *search);
 void search_release(struct search *search);
 /* Whether the phase must end: sets `stop` to the limit that was reached. */
 bool search_is_spent(struct search *search);
-/* How many more entrants may start now, at most one for each core. */
-size_t search_batch_size(struct search *search);
 bool search_is_near_roofline(const struct search *search);
 /* Whether an entrant gains enough to replace the reference. */
 bool search_would_take(const struct search *search, const struct entrant *entrant);
@@ -117,7 +116,6 @@ void search_admit_best(struct search *search);
 /* The timed shape on which the original takes longest, or NULL. */
 const struct verdict_shape *search_longest_shape(const struct search *search);
 double search_seconds(const struct search *search);
-const char *search_stop_name(enum search_stop stop);
 
 /* entrant.c */
 
@@ -126,20 +124,19 @@ struct entrant_spec {
     const char *source; /* with its knobs open */
     unsigned parent, round;
     bool trusted;
+    const size_t *choice; /* for a variant of `parent`: each knob's value, by its number */
 };
 
-/* Adds a proposal with its knobs at their defaults, or finds the entrant with the same source. */
-struct entrant *entrant_propose(struct search *search, const struct entrant_spec *spec,
-                                bool *is_new);
-/* The same for a variant of `first`, with knob i at value number choice[i]. */
-struct entrant *entrant_vary(struct search *search, const struct entrant *first,
-                             const size_t *choice);
-/* Judges those not yet judged, side by side, and saves a checkpoint after each. */
-void entrant_judge_all(struct search *search, struct entrant *const *entrants, size_t count);
-/* One of them; safe from any thread. */
-void entrant_judge(struct search *search, struct entrant *entrant);
+/* Adds a proposal with its knobs fixed, or finds the entrant with the same source. Needs the lock. */
+struct entrant *entrant_propose(struct search *search, const struct entrant_spec *spec);
+/* Adds one from the search's state, unless it is damaged. */
+bool entrant_restore(struct search *search, json_t *json);
+/* Judges an entrant, and saves a checkpoint. Safe from any thread. */
+void *entrant_judge(void *entrant);
+/* The same for all that are not yet judged, side by side. */
+void search_judge_pending(struct search *search);
 /* Runs the held-back checks, and makes it the winner if it passes and is better. */
-void entrant_admit(struct search *search, struct entrant *entrant);
+void entrant_admit(struct entrant *entrant);
 /* `activity` is "", or a few words and a semicolon. Needs the lock while threads run. */
 void search_show_progress(const struct search *search, const char *activity);
 /* Its speedup; 1 if it is correct but untimed; 0 if it is rejected or not judged. */
@@ -147,30 +144,28 @@ double entrant_score(const struct entrant *entrant);
 /* The one with the highest score, in one family or (0) in all; NULL if none has any. */
 struct entrant *entrant_best(const struct search *search, unsigned family);
 bool entrant_is_from_model(const struct entrant *entrant);
+/* A new member for a report's `candidates`. */
 json_t *entrant_to_json(const struct entrant *entrant);
-void entrant_free(struct entrant *entrant);
-/* Runs `work` on each of `count` items of `size` bytes, each in a thread of its own. */
-void run_side_by_side(void *(*work)(void *), void *items, size_t count, size_t size);
+/* Runs `work` on each item, each in a thread of its own. */
+void run_side_by_side(void *(*work)(void *), void *const *items, size_t count);
 
-/* checkpoint.c. Saving needs the lock. */
+/* checkpoint.c. Saving needs the lock. A search is `concluded` once its result is in the cache. */
 
 void checkpoint_load(struct search *search, bool even_concluded);
-void checkpoint_save(struct search *search);
-void checkpoint_remove(struct search *search);
+void checkpoint_save(struct search *search, bool concluded);
 
 /* The phases, each in a file of its name. */
 
 /* Gives up after `patience` variants in a row that gain nothing. */
 void knob_search(struct search *search, struct entrant *first, unsigned patience);
 void model_rounds(struct search *search);
-/* Appends the prompt that would open them. */
-int model_rounds_show_prompt(struct search *search, struct buf *out, struct error *err);
+/* The best entrant, unless it loses to a reference that is itself code to start from. */
+const struct entrant *search_starting_point(const struct search *search);
 /* The index in `requests` at which the last round's records begin. */
 size_t search_last_round(const struct search *search);
 /* The best variant of the candidate that a request gave, or NULL if it gave none. */
 struct entrant *search_result_of(const struct search *search, const json_t *record);
-/* The source of a dispatcher that should beat every single entrant, or NULL. Caller frees both. */
-char *dispatcher_propose(const struct search *search, char **strategy, unsigned *parent,
-                         bool *trusted);
+/* Proposes a dispatcher, where one should beat every single entrant. */
+void dispatcher_propose(struct search *search);
 
 #endif

@@ -182,21 +182,16 @@ static void mark_for_device(const char *at, struct buf *out)
 
 static char *write_baseline(const struct reading *reading, const char *source)
 {
-    const struct kernel *kernel = reading->kernel;
-    struct buf out = {0}, body = {0}, parameters = {0}, names = {0}, signature = {0};
+    struct buf out = {0}, body = {0}, parameters = {0};
+    char *names = launch_arguments(reading->kernel, NULL);
     mark_for_device(source, &body);
-    confined_format_parameters(&kernel->signature, &parameters);
-    for (size_t i = 0; i < kernel->signature.count; i++)
-        buf_printf(&names, "%s%s", i ? ", " : "", kernel->signature.parameters[i].name);
-    kernel_format_launch(kernel, reading->contract, &signature);
-    char *stream = launch_stream_name(kernel, reading->contract);
+    confined_format_parameters(&reading->kernel->signature, &parameters);
     asset_expand(&out, "agent/frontend/text/assets/one_thread.hip", "SOURCE", buf_str(&body),
-                 "PARAMETERS", parameters.data, "NAMES", names.data, "SIGNATURE", signature.data,
-                 "STREAM", stream, NULL);
-    free(stream);
-    struct buf *texts[] = {&body, &parameters, &names, &signature};
-    for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
-        buf_release(texts[i]);
+                 "PARAMETERS", parameters.data, "NAMES", names, NULL);
+    launch_define(reading->kernel, reading->contract, "gaia_one_thread", NULL, &out);
+    free(names);
+    buf_release(&body);
+    buf_release(&parameters);
     return out.data;
 }
 

@@ -2,18 +2,11 @@
 #ifndef GAIA_AGENT_REPORT_BENCH_BENCH_H
 #define GAIA_AGENT_REPORT_BENCH_BENCH_H
 
-#include "agent/frontend/frontend.h"
-#include "agent/tune.h"
+#include "agent/job.h"
 
-/* Appends the references under a folder, in order. Descriptions in words count only `with_model`. */
-int bench_find(const char *dir, bool with_model, struct strvec *paths, struct error *err);
-
-/* A new row for a reference that has not compiled. */
-json_t *bench_row(const char *path, const char *reason);
-/* Fills the row in from a search. Where PyTorch can be timed beside the kernel, it is the baseline. */
+/* Fills a row in from a search. Where PyTorch can be timed beside the kernel, it is the baseline. */
 void bench_score(json_t *row, const struct frontend *frontend, const struct tune_result *result,
                  bool torch_compile);
-
 /* Adds the totals of "tasks" to the results. */
 void bench_sum_up(json_t *results);
 void bench_format(const json_t *results, struct buf *out);

@@ -7,60 +7,35 @@
 
 #include <math.h>
 
-enum {
-    COMPILE_POINTS = 20,
-    CORRECT_POINTS = 100,
-    SPEEDUP_POINTS = 100
-};
+#define COMPILE_POINTS 20
+#define CORRECT_POINTS 100
+#define SPEEDUP_POINTS 100
 
-json_t *bench_row(const char *path, const char *reason)
+static bool any_compiled(const json_t *candidates)
 {
-    json_t *row = json_object();
-    json_put_text(row, "reference", path);
-    json_put_bool(row, "compiled", false);
-    json_put_bool(row, "correct", false);
-    json_put_number(row, "score", 0);
-    json_put_text(row, "reason", reason);
-    return row;
-}
-
-static bool any_compiled(const json_t *report)
-{
-    const json_t *candidates = json_object_get(report, "candidates");
-    for (size_t i = 0; i < json_array_size(candidates); i++) {
-        const json_t *candidate = json_array_get(candidates, i);
+    const json_t *candidate;
+    for (size_t i = 0; (candidate = json_array_get(candidates, i)); i++)
         if (!text_equal(json_get_text(candidate, "stage"), "compile") &&
             !text_equal(json_get_text(candidate, "status"), "failed"))
             return true;
-    }
     return false;
 }
 
-/* Merges the report's lines about one shape. */
-static json_t *describe_shape(const json_t *report, const char *text)
+/* What a report's `shapes` say about one of them. */
+static json_t *describe_shape(const json_t *shapes, const char *text)
 {
-    const json_t *shapes = json_object_get(report, "shapes");
-    json_t *own = json_pack("{sssbsb}", "shape", text, "compared_in_full", false, "probed", false);
-    for (size_t i = 0; i < json_array_size(shapes); i++) {
-        const json_t *shape = json_array_get(shapes, i),
-                     *profile = json_object_get(shape, "profile");
-        if (!text_equal(json_get_text(shape, "shape"), text))
-            continue;
-        if (json_get_bool(shape, "compared_in_full"))
-            json_put_bool(own, "compared_in_full", true);
-        if (json_get_bool(shape, "probed"))
-            json_put_bool(own, "probed", true);
-        if (!json_get_bool(shape, "timed"))
-            continue;
-        json_put_number(own, "seconds", json_get_number(shape, "seconds", NAN));
-        json_put_number(own, "baseline_seconds", json_get_number(shape, "reference_seconds", NAN));
-        json_put_number(own, "launches", json_get_number(profile, "launches", NAN));
-        json_put_number(own, "least_bytes",
-                        json_get_number(json_object_get(shape, "work"), "bytes", NAN));
-        json_put_number(own, "bytes",
-                        json_get_number(json_object_get(profile, "counters"), "memory_bytes", NAN));
-    }
-    return own;
+    const json_t *shape;
+    for (size_t i = 0; (shape = json_array_get(shapes, i)); i++)
+        if (text_equal(json_get_text(shape, "shape"), text))
+            break;
+    const json_t *profile = json_object_get(shape, "profile");
+    return json_pack("{ss sb sb sO* sO* sO* sO* sO*}", "shape", text, "compared_in_full",
+                     json_get_bool(shape, "compared_in_full"), "probed",
+                     json_get_bool(shape, "probed"), "seconds", json_object_get(shape, "seconds"),
+                     "baseline_seconds", json_object_get(shape, "reference_seconds"), "launches",
+                     json_object_get(profile, "launches"), "least_bytes",
+                     json_object_get(json_object_get(shape, "work"), "bytes"), "bytes",
+                     json_object_get(json_object_get(profile, "counters"), "memory_bytes"));
 }
 
 static void time_pytorch(json_t *row, json_t *own, const struct frontend *frontend,
@@ -79,20 +54,21 @@ static void time_pytorch(json_t *row, json_t *own, const struct frontend *fronte
     json_decref(times);
 }
 
-static void add_given_shapes(json_t *row, const struct frontend *frontend,
-                             const struct tune_result *result, bool compile)
+static void add_given_shapes(json_t *row, const struct frontend *frontend, const json_t *report,
+                             bool compile)
 {
     const struct contract *contract = &frontend->contract;
     json_t *given = json_put_array(row, "given");
-    const json_t *shapes = json_object_get(result->report, "shapes");
-    bool beside = torch_is_reference(&frontend->kernel) && text_equal(result->evidence, "measured");
+    const json_t *shapes = json_object_get(report, "shapes");
+    bool beside = torch_is_reference(&frontend->kernel) &&
+                  text_equal(json_get_text(report, "evidence"), "measured");
     for (size_t i = 0; i < contract->at_count; i++) {
         struct shape shape;
         struct buf text = {0};
         if (!contract_at_shape(contract, i, &shape))
             continue;
         contract_format_shape(contract, &shape, &text);
-        json_t *own = describe_shape(result->report, buf_str(&text));
+        json_t *own = describe_shape(shapes, buf_str(&text));
         if (beside && !json_get_text(row, "untimed"))
             time_pytorch(row, own, frontend, &shape, compile);
         json_array_append_new(given, own);
@@ -101,8 +77,7 @@ static void add_given_shapes(json_t *row, const struct frontend *frontend,
     for (size_t i = 0; !contract->at_count && i < json_array_size(shapes); i++)
         if (json_get_bool(json_array_get(shapes, i), "timed"))
             json_array_append_new(
-                given,
-                describe_shape(result->report, json_get_text(json_array_get(shapes, i), "shape")));
+                given, describe_shape(shapes, json_get_text(json_array_get(shapes, i), "shape")));
 }
 
 /* The arithmetic mean over the shapes that have both times; NAN if none does. */
@@ -118,60 +93,60 @@ static double mean_ratio(const json_t *given, const char *key)
     return count > 0 ? sum / count : NAN;
 }
 
-static void add_speedup(json_t *row, const struct frontend *frontend,
-                        const struct tune_result *result)
+/* Returns it, or NAN where there is none. */
+static double add_speedup(json_t *row, const struct kernel *kernel, const char *evidence)
 {
     const json_t *given = json_object_get(row, "given");
-    const struct kernel *kernel = &frontend->kernel;
     bool eager = json_get_text(row, "device") && !json_get_text(row, "untimed");
     double speedup = mean_ratio(given, eager ? "eager_seconds" : "baseline_seconds");
-    if (!eager && (kernel->baseline_is_empty || text_equal(result->evidence, "none")))
+    if (!eager && (kernel->baseline_is_empty || text_equal(evidence, "none")))
         speedup = NAN;
-    json_put_text(row, "baseline",
-                  eager              ? "eager PyTorch"
-                  : kernel->baseline ? kernel->baseline_label
-                                     : "the original kernel");
-    json_put_text(row, "evidence", result->evidence);
+    const char *own = kernel->baseline ? kernel->baseline_label : "the original kernel";
+    json_put_text(row, "baseline", eager ? "eager PyTorch" : own);
+    json_put_text(row, "evidence", evidence);
     json_put_number(row, "speedup", speedup);
     json_put_number(row, "speedup_over_compiled",
                     eager ? mean_ratio(given, "compiled_seconds") : NAN);
-    if (json_get_bool(row, "correct"))
-        json_put_number(row, "score",
-                        COMPILE_POINTS + CORRECT_POINTS +
-                            (isnan(speedup) ? 0 : SPEEDUP_POINTS * speedup));
+    return speedup;
+}
+
+/* Returns whether every given shape was checked. */
+static bool add_checks(json_t *row, const struct frontend *frontend, const json_t *shapes)
+{
+    int64_t outside =
+                json_get_int(json_object_get(frontend->report, "pytorch"), "examples_left_out", 0),
+            unseen = 0;
+    const json_t *shape;
+    for (size_t i = 0; (shape = json_array_get(json_object_get(row, "given"), i)); i++)
+        outside += !json_get_bool(shape, "compared_in_full") && !json_get_bool(shape, "probed");
+    for (size_t i = 0; (shape = json_array_get(shapes, i)); i++)
+        unseen += json_get_bool(shape, "held_back") && json_get_bool(shape, "compared_in_full") &&
+                  !json_get_bool(shape, "timed");
+    json_put_int(row, "unseen", unseen);
+    return !outside;
 }
 
 void bench_score(json_t *row, const struct frontend *frontend, const struct tune_result *result,
                  bool torch_compile)
 {
-    bool passed = result->status <= TUNE_KEPT_ORIGINAL,
-         compiled = passed || any_compiled(result->report);
-    json_put_bool(row, "compiled", compiled);
-    json_put_number(row, "score", compiled ? COMPILE_POINTS : 0);
-    json_put_text(row, "reason", passed ? NULL : result->error.message);
-    if (!passed)
-        return;
-    add_given_shapes(row, frontend, result, torch_compile);
-    const json_t *given = json_object_get(row, "given"),
-                 *shapes = json_object_get(result->report, "shapes");
-    int64_t outside =
-        json_get_int(json_object_get(frontend->report, "pytorch"), "examples_left_out", 0);
-    for (size_t i = 0; i < json_array_size(given); i++)
-        outside += !json_get_bool(json_array_get(given, i), "compared_in_full") &&
-                   !json_get_bool(json_array_get(given, i), "probed");
-    struct strvec unseen = {0};
-    for (size_t i = 0; i < json_array_size(shapes); i++) {
-        const json_t *shape = json_array_get(shapes, i);
-        if (json_get_bool(shape, "held_back") && json_get_bool(shape, "compared_in_full") &&
-            !json_get_bool(shape, "timed"))
-            strvec_push_unique(&unseen, json_get_text(shape, "shape"));
+    const json_t *report = result->report;
+    bool passed = result->status <= TUNE_KEPT_ORIGINAL, correct = false;
+    bool compiled = passed || any_compiled(json_object_get(report, "candidates"));
+    double speedup = NAN;
+    if (passed) {
+        add_given_shapes(row, frontend, report, torch_compile);
+        correct = add_checks(row, frontend, json_object_get(report, "shapes"));
+        speedup = add_speedup(row, &frontend->kernel, json_get_text(report, "evidence"));
+        json_put_text(row, "verified_contract", result->verified_contract);
+        json_put_bool(row, "cached", json_get_bool(report, "cached"));
     }
-    json_put_int(row, "unseen", (int64_t)unseen.count);
-    strvec_release(&unseen);
-    json_put_bool(row, "correct", !outside);
-    if (outside)
-        json_put_text(row, "reason", "some given shapes lie outside the verified contract");
-    json_put_text(row, "verified_contract", result->verified_contract);
-    json_put_bool(row, "cached", result->from_cache);
-    add_speedup(row, frontend, result);
+    json_put_bool(row, "compiled", compiled);
+    json_put_bool(row, "correct", correct);
+    json_put_number(row, "score",
+                    compiled * COMPILE_POINTS +
+                        correct * (CORRECT_POINTS + SPEEDUP_POINTS * fmax(speedup, 0)));
+    json_put_text(row, "reason",
+                  correct  ? NULL
+                  : passed ? "some given shapes lie outside the verified contract"
+                           : result->error.message);
 }

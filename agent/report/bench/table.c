@@ -5,15 +5,15 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 void bench_sum_up(json_t *results)
 {
-    const json_t *rows = json_object_get(results, "tasks");
+    const json_t *rows = json_object_get(results, "tasks"), *row;
     int64_t compiled = 0, correct = 0, timed = 0;
     double speedups = 0, scores = 0;
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
+    for (size_t i = 0; (row = json_array_get(rows, i)); i++) {
         double speedup = json_get_bool(row, "correct") ? json_get_number(row, "speedup", NAN) : 0;
         compiled += json_get_bool(row, "compiled");
         correct += json_get_bool(row, "correct");
@@ -29,13 +29,11 @@ void bench_sum_up(json_t *results)
 
 static void add_name(const json_t *row, int width, struct buf *out)
 {
-    const char *path = json_get_text(row, "reference"), *name = path_base(path);
-    struct buf text = {0};
-    text_add_printable(&text, name);
-    for (size_t i = 0; i < text.len; i++)
-        text.data[i] = (char)(strchr("|\n\t", text.data[i]) ? '?' : text.data[i]);
-    buf_printf(out, "%-*s", width, buf_str(&text));
-    buf_release(&text);
+    size_t start = out->len;
+    text_add_printable(out, path_base(json_get_text(row, "reference")));
+    for (char *at = out->data + start; (at = strpbrk(at, "|\n\t"));)
+        *at = '?';
+    buf_printf(out, "%*s", (int)fmax(0, width - (int)(out->len - start)), "");
 }
 
 static void add_figure(double value, int width, int digits, struct buf *out)
@@ -48,10 +46,9 @@ static void add_figure(double value, int width, int digits, struct buf *out)
 
 static void add_row(const json_t *row, int width, bool compiled_column, struct buf *out)
 {
-    const json_t *given = json_object_get(row, "given"), *largest = NULL;
+    const json_t *given = json_object_get(row, "given"), *largest = NULL, *shape;
     size_t compared = 0;
-    for (size_t i = 0; i < json_array_size(given); i++) {
-        const json_t *shape = json_array_get(given, i);
+    for (size_t i = 0; (shape = json_array_get(given, i)); i++) {
         compared += json_get_bool(shape, "compared_in_full");
         if (json_get_number(shape, "least_bytes", 0) > json_get_number(largest, "least_bytes", 0))
             largest = shape;
@@ -72,73 +69,61 @@ static void add_row(const json_t *row, int width, bool compiled_column, struct b
     buf_putc(out, '\n');
 }
 
-static void add_baselines(const json_t *rows, struct buf *out)
+static char *describe_baseline(const json_t *row)
 {
-    struct strvec lines = {0};
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
-        const char *baseline = json_get_text(row, "baseline"),
-                   *device = json_get_text(row, "device");
-        if (!baseline)
-            continue;
-        struct buf line = {0};
-        if (isnan(json_get_number(row, "speedup", NAN)))
-            buf_puts(&line, "Where no speedup is given, nothing could be timed against, and the "
-                            "score has none.");
-        else if (text_equal(baseline, "eager PyTorch"))
-            buf_printf(&line, "Speedups are measured on %s, against eager PyTorch.", device);
-        else
-            buf_printf(&line,
-                       "Speedups are %s, against %s. They and the scores cannot be compared with "
-                       "published ones, which are against eager PyTorch.",
-                       json_get_text(row, "evidence"), baseline);
-        if (strvec_push_unique(&lines, line.data))
-            buf_printf(out, "%s\n", line.data);
-        buf_release(&line);
-    }
-    strvec_release(&lines);
+    const char *baseline = json_get_text(row, "baseline");
+    if (isnan(json_get_number(row, "speedup", NAN)))
+        return xstrdup(
+            "Where no speedup is given, nothing could be timed against, and the score has none.\n");
+    if (text_equal(baseline, "eager PyTorch"))
+        return xasprintf("Speedups are measured on %s, against eager PyTorch.\n",
+                         json_get_text(row, "device"));
+    return xasprintf("Speedups are %s, against %s. They and the scores cannot be compared with "
+                     "published ones, which are against eager PyTorch.\n",
+                     json_get_text(row, "evidence"), baseline);
+}
+
+static void add_note(struct buf *list, const char *heading, const json_t *row, const char *text)
+{
+    buf_printf(list, "%s- ", list->len ? "" : heading);
+    add_name(row, 0, list);
+    buf_puts(list, ": ");
+    text_add_printable(list, text);
+    buf_putc(list, '\n');
 }
 
 static void add_notes(const json_t *rows, struct buf *out)
 {
-    const char *heading =
-        "\nToo large to compare in full; their first, last and some random workgroups ran clean:\n";
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *given = json_object_get(json_array_get(rows, i), "given");
-        for (size_t j = 0; j < json_array_size(given); j++) {
-            const json_t *shape = json_array_get(given, j);
-            if (json_get_bool(shape, "compared_in_full") || !json_get_bool(shape, "probed"))
-                continue;
-            buf_printf(out, "%s- ", heading);
-            add_name(json_array_get(rows, i), 0, out);
-            buf_printf(out, ": %s\n", json_get_text(shape, "shape"));
-            heading = "";
-        }
+    struct buf probed = {0}, failed = {0};
+    const json_t *row, *shape;
+    for (size_t i = 0; (row = json_array_get(rows, i)); i++) {
+        char *baseline = json_get_text(row, "baseline") ? describe_baseline(row) : NULL;
+        if (baseline && !strstr(out->data, baseline))
+            buf_puts(out, baseline);
+        free(baseline);
+        for (size_t j = 0; (shape = json_array_get(json_object_get(row, "given"), j)); j++)
+            if (!json_get_bool(shape, "compared_in_full") && json_get_bool(shape, "probed"))
+                add_note(&probed,
+                         "\nToo large to compare in full; their first, last and some random "
+                         "workgroups ran clean:\n",
+                         row, json_get_text(shape, "shape"));
+        if (json_get_text(row, "reason"))
+            add_note(&failed, "\nFailures:\n", row, json_get_text(row, "reason"));
     }
-    heading = "\nFailures:\n";
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const char *reason = json_get_text(json_array_get(rows, i), "reason");
-        if (!reason)
-            continue;
-        buf_printf(out, "%s- ", heading);
-        add_name(json_array_get(rows, i), 0, out);
-        buf_puts(out, ": ");
-        text_add_printable(out, reason);
-        buf_putc(out, '\n');
-        heading = "";
-    }
+    buf_printf(out, "%s%s", buf_str(&probed), buf_str(&failed));
+    buf_release(&probed);
+    buf_release(&failed);
 }
 
 void bench_format(const json_t *results, struct buf *out)
 {
-    const json_t *rows = json_object_get(results, "tasks");
+    const json_t *rows = json_object_get(results, "tasks"), *row;
     size_t width = strlen("Reference");
     bool compiled_column = false;
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        size_t length = strlen(path_base(json_get_text(json_array_get(rows, i), "reference")));
+    for (size_t i = 0; (row = json_array_get(rows, i)); i++) {
+        size_t length = strlen(path_base(json_get_text(row, "reference")));
         width = length > width ? length : width;
-        compiled_column |=
-            !isnan(json_get_number(json_array_get(rows, i), "speedup_over_compiled", NAN));
+        compiled_column |= json_is_number(json_object_get(row, "speedup_over_compiled"));
     }
     buf_printf(out,
                "| %-*s | Compiled | Correct | Given | Unseen | Launches | Bytes | Speedup |%s   "
@@ -158,6 +143,5 @@ void bench_format(const json_t *results, struct buf *out)
     if (!isnan(json_get_number(results, "speedup", NAN)))
         buf_printf(out, " and the mean speedup %.2f", json_get_number(results, "speedup", NAN));
     buf_puts(out, ".\n");
-    add_baselines(rows, out);
     add_notes(rows, out);
 }

@@ -1,6 +1,5 @@
-#include "agent/report/page/chart.h"
-
-#include "agent/report/page/html.h"
+/* A report's figures, as inline SVG. */
+#include "agent/report/page/page.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -39,7 +38,7 @@ static double figure(const json_t *object, const char *key)
 static void open_chart(struct buf *out, const json_t *report, const char *title, int height)
 {
     buf_printf(out, "<figure><figcaption>%s <span class=quiet>(", title);
-    html_text(out, json_get_text(report, "evidence"));
+    html_element(out, NULL, json_get_text(report, "evidence"));
     buf_printf(out, ")</span></figcaption>\n<svg viewBox='0 0 %d %d' role=img aria-label='%s'>\n",
                WIDTH, height, title);
 }
@@ -58,7 +57,7 @@ static void draw_line(struct buf *out, const char *style, double x1, double y1, 
 static void draw_label(struct buf *out, const char *anchor, double x, double y, const char *text)
 {
     buf_printf(out, "<text x=%.1f y=%.1f text-anchor=%s>", x, y, anchor);
-    html_text(out, text);
+    html_element(out, NULL, text);
     buf_puts(out, "</text>\n");
 }
 
@@ -105,7 +104,7 @@ static double highest_speedup(const json_t *items)
     return highest;
 }
 
-void chart_shapes(const json_t *report, struct buf *out)
+static void chart_shapes(const json_t *report, struct buf *out)
 {
     const json_t *shapes = json_object_get(report, "shapes");
     struct axis x = {0, fmax(1, highest_speedup(shapes)), 4, RIGHT - 40};
@@ -151,7 +150,7 @@ static void draw_rounds(const json_t *candidates, const struct axis *x, struct b
     draw_label(out, "middle", (LEFT + RIGHT) / 2.0, HEIGHT - 6, "candidates in order, by round");
 }
 
-void chart_progress(const json_t *report, struct buf *out)
+static void chart_progress(const json_t *report, struct buf *out)
 {
     const json_t *candidates = json_object_get(report, "candidates");
     size_t count = json_array_size(candidates);
@@ -206,7 +205,7 @@ static bool read_point(const json_t *shape, struct point *point)
     return true;
 }
 
-void chart_roofline(const json_t *report, struct buf *out)
+static void chart_roofline(const json_t *report, struct buf *out)
 {
     const json_t *shapes = json_object_get(report, "shapes"),
                  *peaks = json_object_get(report, "peaks");
@@ -245,4 +244,11 @@ void chart_roofline(const json_t *report, struct buf *out)
     close_chart(out,
                 "Each shape goes from the original (grey) to the result. The roof is the GPU's "
                 "memory bandwidth and vector peak.");
+}
+
+void page_add_charts(const json_t *report, struct buf *out)
+{
+    chart_shapes(report, out);
+    chart_progress(report, out);
+    chart_roofline(report, out);
 }

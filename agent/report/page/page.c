@@ -1,261 +1,282 @@
-/* The page's summary, and a section for each kernel. */
+/* The page's summary, and a section for each kernel. Its lists and tables are rows of data here. */
 #include "agent/report/page/page.h"
 
-#include "agent/report/page/chart.h"
-#include "agent/report/page/html.h"
 #include "base/asset.h"
 #include "base/text.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-static double number(const json_t *object, const char *key)
+enum style {
+    TEXT,
+    CODE,
+    LINK,   /* to the section of a report */
+    FOLDED, /* with a candidate's source under it */
+    COUNT,  /* this one and the rest are numbers */
+    SPEEDUP,
+    PERCENT,
+    DOLLARS,
+    EXACT_DOLLARS,
+    SECONDS,
+};
+
+/* A column of a table, or a line in a list of facts. A list of them ends with {0}. */
+struct field {
+    const char *heading;
+    enum style style;
+    const char *member, *inner; /* `inner` is NULL, or a member of that member */
+};
+
+static const struct field summary[] = {
+    {"Kernel", LINK, "title"},      {"GPU", TEXT, "gpu"},
+    {"Status", TEXT, "status"},     {"Speedup", SPEEDUP, "speedup"},
+    {"Evidence", TEXT, "evidence"}, {"Roofline", PERCENT, "roofline"},
+    {"Candidates", COUNT, "tried"}, {"Search", SECONDS, "search", "seconds"},
+    {"Cost", DOLLARS, "cost"},      {0},
+};
+
+static const struct field facts[] = {
+    {"Why", TEXT, "reason"},
+    {"Strategy", TEXT, "strategy"},
+    {"Verified for", CODE, "verified_contract"},
+    {"The original's branches", TEXT, "coverage", "summary"},
+    {"Compared with", TEXT, "baseline"},
+    {"Search ended by", TEXT, "search", "stopped"},
+    {"Notes", TEXT, "notes"},
+    {"Manifest", TEXT, "manifest", "note"},
+    {"Algorithm", TEXT, "manifest", "algorithm"},
+    {"Assumptions", TEXT, "manifest", "assumptions"},
+    {"Model", TEXT, "model", "name"},
+    {"Model stopped", TEXT, "model", "error"},
+    {"Its plan", TEXT, "model", "plan"},
+    {0},
+};
+
+static const struct field costs[] = {
+    {"Step", TEXT, "step"},
+    {"Requests", COUNT, "requests"},
+    {"Tokens in", COUNT, "tokens", "input"},
+    {"Read from cache", COUNT, "tokens", "cache_read"},
+    {"Written to cache", COUNT, "tokens", "cache_write"},
+    {"Tokens out", COUNT, "tokens", "output"},
+    {"Cost", EXACT_DOLLARS, "dollars"},
+    {0},
+};
+
+static const struct field rejections[] = {
+    {"Candidate", COUNT, "id"},
+    {"Status", TEXT, "status"},
+    {"Stage", TEXT, "stage"},
+    {"Reason", CODE, "reason"},
+    {0},
+};
+
+static const struct field candidates[] = {
+    {"Candidate", COUNT, "id"},  {"Parent", COUNT, "parent"},      {"Round", COUNT, "round"},
+    {"From", TEXT, "generator"}, {"Strategy", FOLDED, "strategy"}, {"Knobs", CODE, "knobs"},
+    {"Verdict", TEXT, "status"}, {"Speedup", SPEEDUP, "speedup"},  {0},
+};
+
+static const struct field shapes[] = {
+    {"Shape", CODE, "shape"},
+    {"Check", TEXT, "check"},
+    {"Original", SECONDS, "reference_seconds"},
+    {"Result", SECONDS, "seconds"},
+    {"Speedup", SPEEDUP, "speedup"},
+    {"Bound by", TEXT, "bottleneck", "bound"},
+    {0},
+};
+
+void html_element(struct buf *out, const char *tag, const char *text)
 {
-    return json_get_number(object, key, NAN);
+    if (tag)
+        buf_printf(out, "<%s>", tag);
+    for (; text && *text; text++) {
+        if (strchr("&<>\"'", *text))
+            buf_printf(out, "&#%d;", *text);
+        else if ((unsigned char)*text < ' ' && !strchr("\n\t", *text))
+            buf_puts(out, "\uFFFD");
+        else
+            buf_putc(out, *text);
+    }
+    if (tag)
+        buf_printf(out, "</%.*s>", (int)strcspn(tag, " "), tag);
 }
 
-static void text_cell(struct buf *out, const json_t *object, const char *key)
+static const json_t *value_of(const json_t *object, const struct field *field)
 {
-    html_element(out, "td", json_get_text(object, key));
+    const json_t *value = json_object_get(object, field->member);
+    return field->inner ? json_object_get(value, field->inner) : value;
 }
 
-static const char *kernel_name(const json_t *report)
+static void add_number(const json_t *json, enum style style, struct buf *out)
 {
-    const char *name = json_get_text(report, "kernel"), *file = json_get_text(report, "reference");
-    return name ? name : file ? file : "unnamed";
+    static const struct form {
+        double scale;
+        int decimals;
+        const char *unit;
+    } forms[] = {{1, 0, ""},   {1, 2, "&times;"}, {100, 0, "%"},   {1, 2, " $"},
+                 {1, 4, " $"}, {1, 1, " s"},      {1e3, 2, " ms"}, {1e6, 1, " &micro;s"}};
+    double value = json_number_value(json);
+    const struct form *form =
+        &forms[style - COUNT + (style == SECONDS ? (value < 1) + (value < 1e-3) : 0)];
+    if (json_is_number(json) && isfinite(value * form->scale))
+        buf_printf(out, "<td class=n>%.*f%s</td>", form->decimals, value * form->scale, form->unit);
+    else
+        buf_puts(out, "<td class=n>&ndash;</td>");
 }
 
-/* NAN where a model was used whose prices are unknown. */
-static double dollars_of(const json_t *report)
+static void add_cell(const json_t *row, size_t index, const struct field *field, struct buf *out)
 {
-    static const char *const parts[] = {"model", "reading_cost"};
-    double total = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-        if (json_is_object(json_object_get(report, parts[i])))
-            total += number(json_object_get(report, parts[i]), "dollars");
-    return total;
-}
-
-static void add_summary(const json_t *reports, struct buf *out)
-{
-    html_open_table(out, "Kernel,GPU,Status,#Speedup,Evidence,#Roofline,#Candidates,#Search,#Cost");
-    for (size_t i = 0; i < json_array_size(reports); i++) {
-        const json_t *report = json_array_get(reports, i);
-        buf_printf(out, "<tr><td><a href='#kernel-%zu'>", i);
-        html_text(out, kernel_name(report));
+    const char *text = json_string_value(value_of(row, field));
+    if (field->style >= COUNT) {
+        add_number(value_of(row, field), field->style, out);
+    } else if (field->style == LINK) {
+        buf_printf(out, "<td><a href='#kernel-%zu'>", index);
+        html_element(out, NULL, text);
         buf_puts(out, "</a></td>");
-        text_cell(out, report, "gpu");
-        text_cell(out, report, "status");
-        html_number_cell(out, number(report, "speedup"), 2, "&times;");
-        text_cell(out, report, "evidence");
-        html_number_cell(out, 100 * number(report, "roofline"), 0, "%");
-        html_number_cell(out, (double)json_array_size(json_object_get(report, "candidates")), 0,
-                         "");
-        html_seconds_cell(out, number(json_object_get(report, "search"), "seconds"));
-        html_number_cell(out, dollars_of(report), 2, " $");
-        buf_puts(out, "</tr>\n");
-    }
-    html_close_table(out);
-}
-
-static void add_fact(struct buf *out, const char *label, const char *tag, const char *text)
-{
-    if (!text || !*text)
-        return;
-    html_element(out, "dt", label);
-    html_element(out, tag, text);
-}
-
-static void add_facts_of_list(struct buf *out, const char *label, const json_t *list)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        add_fact(out, i ? "" : label, "dd", json_string_value(json_array_get(list, i)));
-}
-
-static void add_facts(const json_t *report, struct buf *out)
-{
-    const json_t *manifest = json_object_get(report, "manifest");
-    buf_puts(out, "<dl>");
-    add_fact(out, "Why", "dd", json_get_text(report, "reason"));
-    add_fact(out, "Strategy", "dd", json_get_text(report, "strategy"));
-    add_fact(out, "Verified for", "dd class=code", json_get_text(report, "verified_contract"));
-    const json_t *coverage = json_object_get(report, "coverage");
-    char *ways = xasprintf("%.0f of %.0f ways reached", json_get_number(coverage, "reached", 0),
-                           json_get_number(coverage, "ways", 0));
-    add_fact(out, "The original's branches", "dd", json_is_object(coverage) ? ways : NULL);
-    free(ways);
-    add_fact(out, "Compared with", "dd", json_get_text(report, "baseline"));
-    add_fact(out, "Search ended by", "dd",
-             json_get_text(json_object_get(report, "search"), "stopped"));
-    add_facts_of_list(out, "Notes", json_object_get(report, "notes"));
-    add_fact(out, "Manifest", "dd", json_get_text(manifest, "note"));
-    add_fact(out, "Algorithm", "dd", json_get_text(manifest, "algorithm"));
-    add_facts_of_list(out, "Assumptions", json_object_get(manifest, "assumptions"));
-    buf_puts(out, "</dl>\n");
-}
-
-static void add_sources(const json_t *report, struct buf *out)
-{
-    static const char *const sides[][2] = {{"reference_source", "Original"}, {"source", "Tuned"}};
-    buf_puts(out, "<div class=sources>");
-    for (size_t i = 0; i < ARRAY_SIZE(sides); i++) {
-        if (!json_get_text(report, sides[i][0]))
-            continue;
-        buf_printf(out, "<div><h3>%s</h3>", sides[i][1]);
-        html_element(out, "pre tabindex=0", json_get_text(report, sides[i][0]));
-        buf_puts(out, "</div>");
-    }
-    buf_puts(out, "</div>\n");
-}
-
-static void add_rejections(const json_t *candidates, struct buf *out)
-{
-    bool any = false;
-    for (size_t i = 0; i < json_array_size(candidates); i++) {
-        const json_t *candidate = json_array_get(candidates, i);
-        if (!json_get_text(candidate, "reason"))
-            continue;
-        if (!any) {
-            buf_puts(out, "<h3>Rejections</h3>");
-            html_open_table(out, "#Candidate,Status,Stage,Reason");
-        }
-        any = true;
-        buf_puts(out, "<tr>");
-        html_number_cell(out, json_get_number(candidate, "id", (double)i + 1), 0, "");
-        text_cell(out, candidate, "status");
-        text_cell(out, candidate, "stage");
-        html_element(out, "td class=code", json_get_text(candidate, "reason"));
-        buf_puts(out, "</tr>\n");
-    }
-    if (any)
-        html_close_table(out);
-}
-
-static void add_candidate(const json_t *candidate, bool won, struct buf *out)
-{
-    buf_puts(out, won ? "<tr class=winner>" : "<tr>");
-    html_number_cell(out, number(candidate, "id"), 0, "");
-    html_number_cell(out, number(candidate, "parent"), 0, "");
-    html_number_cell(out, number(candidate, "round"), 0, "");
-    text_cell(out, candidate, "generator");
-    if (json_get_text(candidate, "source")) {
+    } else if (field->style == FOLDED && json_get_text(row, "source")) {
         buf_puts(out, "<td><details>");
-        html_element(out, "summary", json_get_text(candidate, "strategy"));
-        html_element(out, "pre tabindex=0", json_get_text(candidate, "source"));
+        html_element(out, "summary", text);
+        html_element(out, "pre tabindex=0", json_get_text(row, "source"));
         buf_puts(out, "</details></td>");
     } else {
-        text_cell(out, candidate, "strategy");
+        html_element(out, field->style == CODE ? "td class=code" : "td", text);
     }
-    html_element(out, "td class=code", json_get_text(candidate, "knobs"));
-    html_element(out, "td", won ? "winner" : json_get_text(candidate, "status"));
-    html_number_cell(out, number(candidate, "speedup"), 2, "&times;");
-    buf_puts(out, "</tr>\n");
 }
 
-static void add_candidates(const json_t *report, struct buf *out)
+/* A table with no rows is left out. One that is `folded` starts closed. */
+static void add_table(const char *title, bool folded, const struct field *fields,
+                      const json_t *rows, struct buf *out)
 {
-    const json_t *candidates = json_object_get(report, "candidates");
-    if (!json_array_size(candidates))
+    if (!json_array_size(rows))
         return;
-    add_rejections(candidates, out);
-    buf_printf(out, "<details><summary class=part>Candidates (%zu)</summary>",
-               json_array_size(candidates));
-    html_open_table(out, "#Candidate,#Parent,#Round,From,Strategy,Knobs,Verdict,#Speedup");
-    for (size_t i = 0; i < json_array_size(candidates); i++) {
-        const json_t *candidate = json_array_get(candidates, i);
-        add_candidate(candidate, number(candidate, "id") == number(report, "winner"), out);
-    }
-    html_close_table(out);
-    buf_puts(out, "</details>\n");
-}
-
-static void add_shapes(const json_t *shapes, struct buf *out)
-{
-    if (!json_array_size(shapes))
-        return;
-    buf_printf(out, "<details><summary class=part>Shapes (%zu)</summary>", json_array_size(shapes));
-    html_open_table(out, "Shape,Check,#Original,#Result,#Speedup,Bound by");
-    for (size_t i = 0; i < json_array_size(shapes); i++) {
-        const json_t *shape = json_array_get(shapes, i);
-        buf_puts(out, "<tr>");
-        html_element(out, "td class=code", json_get_text(shape, "shape"));
-        html_element(out, "td",
-                     json_get_bool(shape, "compared_in_full") ? "compared in full"
-                     : json_get_bool(shape, "probed")         ? "some workgroups"
-                                                              : "only timed");
-        html_seconds_cell(out, number(shape, "reference_seconds"));
-        html_seconds_cell(out, number(shape, "seconds"));
-        html_number_cell(out, number(shape, "speedup"), 2, "&times;");
-        text_cell(out, json_object_get(shape, "bottleneck"), "bound");
+    if (folded)
+        buf_printf(out, "<details><summary class=part>%s (%zu)</summary>", title,
+                   json_array_size(rows));
+    else if (title)
+        html_element(out, "h3", title);
+    buf_puts(out, "<div class=scroll><table><thead><tr>");
+    for (const struct field *field = fields; field->heading; field++)
+        html_element(out, field->style >= COUNT ? "th class=n" : "th", field->heading);
+    buf_puts(out, "</tr></thead><tbody>\n");
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        buf_puts(out,
+                 text_equal(json_get_text(row, "status"), "winner") ? "<tr class=winner>" : "<tr>");
+        for (const struct field *field = fields; field->heading; field++)
+            add_cell(row, i, field, out);
         buf_puts(out, "</tr>\n");
     }
-    html_close_table(out);
-    buf_puts(out, "</details>\n");
+    buf_printf(out, "</tbody></table></div>%s\n", folded ? "</details>" : "");
 }
 
-static void add_usage(const char *label, const json_t *usage, struct buf *out)
+/* A fact is a string, or a list of them. */
+static void add_facts(const json_t *report, struct buf *out)
 {
-    static const char *const kinds[] = {"input", "cache_read", "cache_write", "output"};
-    if (!json_is_object(usage))
-        return;
-    buf_puts(out, "<tr>");
-    html_element(out, "td", label);
-    html_number_cell(out, number(usage, "requests"), 0, "");
-    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-        html_number_cell(out, number(json_object_get(usage, "tokens"), kinds[i]), 0, "");
-    html_number_cell(out, number(usage, "dollars"), 4, " $");
-    buf_puts(out, "</tr>\n");
+    for (const struct field *field = facts; field->heading; field++) {
+        const json_t *value = value_of(report, field);
+        for (size_t i = 0; i == 0 || i < json_array_size(value); i++) {
+            const char *text =
+                json_string_value(json_is_array(value) ? json_array_get(value, i) : value);
+            if (!text || !*text)
+                continue;
+            html_element(out, "dt", i ? "" : field->heading);
+            html_element(out, field->style == CODE ? "dd class=code" : "dd", text);
+        }
+    }
 }
 
-static void add_cost(const json_t *report, struct buf *out)
+/* Adds "steps" and their "cost", which is null where a model's prices are unknown. */
+static void derive_costs(json_t *report)
 {
-    const json_t *model = json_object_get(report, "model");
-    const json_t *reading = json_object_get(report, "reading_cost");
-    if (!json_is_object(model) && !json_is_object(reading))
+    static const char *const parts[][2] = {{"reading_cost", "reading the description"},
+                                           {"model", "search"}};
+    json_t *steps = json_put_array(report, "steps");
+    double total = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+        json_t *usage = json_object_get(report, parts[i][0]);
+        if (!json_is_object(usage))
+            continue;
+        json_put_text(usage, "step", parts[i][1]);
+        json_array_append(steps, usage);
+        total += json_get_number(usage, "dollars", NAN);
+    }
+    json_put_number(report, "cost", total);
+}
+
+/* Adds the members that the fields above name, and that a report does not have. */
+static void derive(json_t *report)
+{
+    const char *name = json_get_text(report, "kernel"), *file = json_get_text(report, "reference");
+    json_put_text(report, "title", name ? name : file ? file : "unnamed");
+    derive_costs(report);
+    json_t *coverage = json_object_get(report, "coverage"), *item;
+    json_object_set_new(coverage, "summary",
+                        json_sprintf("%.0f of %.0f ways reached",
+                                     json_get_number(coverage, "reached", 0),
+                                     json_get_number(coverage, "ways", 0)));
+    json_t *rejected = json_put_array(report, "rejected");
+    const json_t *tried = json_object_get(report, "candidates");
+    for (size_t i = 0; (item = json_array_get(tried, i)); i++) {
+        json_put_int(item, "id", json_get_int(item, "id", (int64_t)i + 1));
+        if (json_get_text(item, "reason"))
+            json_array_append(rejected, item);
+        if (json_equal(json_object_get(item, "id"), json_object_get(report, "winner")))
+            json_put_text(item, "status", "winner");
+    }
+    json_put_int(report, "tried", (int64_t)json_array_size(tried));
+    for (size_t i = 0; (item = json_array_get(json_object_get(report, "shapes"), i)); i++)
+        json_put_text(item, "check",
+                      json_get_bool(item, "compared_in_full") ? "compared in full"
+                      : json_get_bool(item, "probed")         ? "some workgroups"
+                                                              : "only timed");
+}
+
+static void add_source(const char *title, const char *source, struct buf *out)
+{
+    if (!source)
         return;
-    buf_puts(out, "<h3>Model and cost</h3><dl>");
-    add_fact(out, "Model", "dd", json_get_text(model, "name"));
-    add_fact(out, "Stopped", "dd", json_get_text(model, "error"));
-    add_fact(out, "Its plan", "dd", json_get_text(model, "plan"));
-    buf_puts(out, "</dl>");
-    html_open_table(
-        out, "Step,#Requests,#Tokens in,#Read from cache,#Written to cache,#Tokens out,#Cost");
-    add_usage("reading the description", reading, out);
-    add_usage("search", model, out);
-    html_close_table(out);
+    buf_printf(out, "<div><h3>%s</h3>", title);
+    html_element(out, "pre tabindex=0", source);
+    buf_puts(out, "</div>");
 }
 
 static void add_section(const json_t *report, size_t index, struct buf *out)
 {
     buf_printf(out, "<section id=kernel-%zu><h2>", index);
-    html_text(out, kernel_name(report));
+    html_element(out, NULL, json_get_text(report, "title"));
     buf_putc(out, ' ');
     html_element(out, "span class=quiet", json_get_text(report, "gpu"));
-    buf_puts(out, "</h2>\n");
+    buf_puts(out, "</h2>\n<dl>");
     add_facts(report, out);
-    buf_puts(out, "<div class=charts>\n");
-    chart_shapes(report, out);
-    chart_progress(report, out);
-    chart_roofline(report, out);
+    buf_puts(out, "</dl>\n<div class=charts>\n");
+    page_add_charts(report, out);
+    buf_puts(out, "</div>\n<div class=sources>");
+    add_source("Original", json_get_text(report, "reference_source"), out);
+    add_source("Tuned", json_get_text(report, "source"), out);
     buf_puts(out, "</div>\n");
-    add_sources(report, out);
-    add_cost(report, out);
-    add_candidates(report, out);
-    add_shapes(json_object_get(report, "shapes"), out);
+    add_table("Cost", false, costs, json_object_get(report, "steps"), out);
+    add_table("Rejections", false, rejections, json_object_get(report, "rejected"), out);
+    add_table("Candidates", true, candidates, json_object_get(report, "candidates"), out);
+    add_table("Shapes", true, shapes, json_object_get(report, "shapes"), out);
     buf_puts(out, "</section>\n");
 }
 
-void page_format(const json_t *reports, struct buf *out)
+void page_format(json_t *reports, struct buf *out)
 {
     struct buf title = {0}, body = {0};
     bool simulated = false;
-    for (size_t i = 0; i < json_array_size(reports); i++)
+    for (size_t i = 0; i < json_array_size(reports); i++) {
+        derive(json_array_get(reports, i));
         simulated |= text_equal(json_get_text(json_array_get(reports, i), "evidence"), "simulated");
+    }
     if (json_array_size(reports) == 1)
-        html_text(&title, kernel_name(json_array_get(reports, 0)));
+        html_element(&title, NULL, json_get_text(json_array_get(reports, 0), "title"));
     else
         buf_printf(&title, "%zu kernels", json_array_size(reports));
-    add_summary(reports, &body);
+    add_table(NULL, false, summary, reports, &body);
     if (simulated)
         html_element(&body, "p class=quiet",
                      "Simulated times are estimates by Gaia's cost model. No GPU measured them.");

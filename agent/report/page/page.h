@@ -4,7 +4,13 @@
 
 #include "base/json.h"
 
-/* Appends the page for an array of reports. Any member of one may be missing or of a wrong type. */
-void page_format(const json_t *reports, struct buf *out);
+/* Appends the page for an array of reports, to which it adds. Any member of one may be missing or of
+ * a wrong type. */
+void page_format(json_t *reports, struct buf *out);
+/* Appends those of a report's charts for which it has data, as inline SVG. */
+void page_add_charts(const json_t *report, struct buf *out);
+/* All text enters a page through this, and so stays text. `tag` is trusted, and may have attributes,
+ * as in "td class=n". Either may be NULL. */
+void html_element(struct buf *out, const char *tag, const char *text);
 
 #endif

@@ -27,6 +27,6 @@ static Result gaia_call(Result (*launch)(Parameters...), const Arguments &...arg
 @SIGNATURE@
 {
     if (@CONDITION@)
-        return gaia_launch_small(@ARGUMENTS@);
-    return gaia_large::gaia_call(gaia_large::gaia_launch_large, @ARGUMENTS@);
+        return gaia_launch_small(@ARGUMENTS@, @STREAM@);
+    return gaia_large::gaia_call(gaia_large::gaia_launch_large, @ARGUMENTS@, @STREAM@);
 }

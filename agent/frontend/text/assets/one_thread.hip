@@ -18,9 +18,3 @@ __global__ void gaia_one_thread(@PARAMETERS@)
 {
     gaia_plain::reference(@NAMES@);
 }
-
-@SIGNATURE@
-{
-    gaia_one_thread<<<1, 1, 0, @STREAM@>>>(@NAMES@);
-    return hipGetLastError();
-}

@@ -1,0 +1,5 @@
+
+{
+@GEOMETRY@    @KERNEL@<<<@SIZES@, @STREAM@>>>(@ARGUMENTS@);
+    return hipGetLastError();
+}

@@ -1,0 +1,203 @@
+/* The search without a build, from any kind of reference to a file that compiles alone. */
+#include "agent/backend/backend.h"
+#include "agent/frontend/torch/torch.h"
+#include "agent/job.h"
+#include "agent/launch.h"
+#include "agent/report/report.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cache/cache.h"
+#include "compiler/codegen/entry_point.h"
+#include "compiler/codegen/guarded_launch.h"
+#include "kernel/candidate.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    if (!a || !b)
+        return false;
+    if (stat(a, &first) == 0 && stat(b, &second) == 0)
+        return S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
+               first.st_ino == second.st_ino;
+    char *left = path_absolute(a), *right = path_absolute(b);
+    bool same = text_equal(left, right);
+    free(left);
+    free(right);
+    return same;
+}
+
+/* Before the search, so that its time is not spent on a result with nowhere to go. */
+static int check_destinations(const struct job *job, struct error *err)
+{
+    const char *options[] = {"--output", "--report", "--extension"};
+    const char *paths[] = {job->spec.output, job->report_path, job->extension};
+    for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+        const char *path = paths[i];
+        for (size_t j = 0; j < i; j++)
+            if (is_same_file(paths[j], path))
+                return error_set(err, ERROR_INPUT, "%s and %s are the same file", options[j],
+                                 options[i]);
+        if (!path || text_starts_with(path, "/dev/"))
+            continue;
+        if (is_same_file(path, job->spec.path))
+            return error_set(err, ERROR_INPUT, "%s '%s' would replace the reference", options[i],
+                             path);
+        char *folder = path_dir(path);
+        bool writable = *path && !text_ends_with(path, "/") && !dir_exists(path) &&
+                        dir_make(folder, NULL) == 0 && access(folder, W_OK) == 0;
+        free(folder);
+        if (!writable)
+            return error_set(err, ERROR_INPUT, "%s '%s' is no file that can be written", options[i],
+                             path);
+    }
+    return 0;
+}
+
+static int prepare(struct job *job, struct error *err)
+{
+    struct frontend_spec *spec = &job->spec;
+    if (!spec->output && !job->show_prompt)
+        return error_set(err, ERROR_INPUT, "--output is required; see 'gaia compile --help'");
+    if (job->extension && strcasecmp(path_extension(spec->path), ".py") != 0)
+        return error_set(err, ERROR_INPUT, "--extension needs a PyTorch reference");
+    if (settings_load(&job->settings, spec->path, err) < 0)
+        return -1;
+    const char *assumed = settings_text(&job->settings, SETTING_GPU);
+    const char *name = job->gpu_name ? job->gpu_name : assumed;
+    if (!name)
+        return error_set(err, ERROR_INPUT, "--gpu-name is required; see 'gaia compile --help'");
+    if (!(spec->gpu = gpu_find(name, err)))
+        return -1;
+    if (text_starts_with(name, spec->gpu->target))
+        spec->gpu = gpu_for_target(spec->gpu->target, assumed);
+    if (job->show_prompt) {
+        spec->prompt = &job->printed;
+        spec->output = job->report_path = job->extension = NULL;
+    }
+    if (frontend_check_path(spec->path, err) < 0 || check_destinations(job, err) < 0)
+        return -1;
+    return (spec->cache = cache_open(&job->settings, err)) ? 0 : -1;
+}
+
+static int write_spelt(const struct job *job, const char *path, const struct buf *source,
+                       struct error *err)
+{
+    char *text = backend_spell(job->spec.gpu, source->data);
+    int status = file_write(path, text, strlen(text), err);
+    free(text);
+    return status;
+}
+
+/* For a reference that is no HIP kernel: adds the C entry point, and writes the files around it. */
+static int add_entry_point(const struct job *job, const struct frontend *frontend,
+                           const char *clauses, struct buf *source, struct error *err)
+{
+    struct entry_point entry;
+    struct buf extension = {0};
+    int status = entry_point_open(&entry, &frontend->kernel, clauses, job->spec.output, err);
+    if (status == 0) {
+        entry_point_define(&entry, source);
+        status = entry_point_write_header(&entry, err);
+    }
+    if (status == 0 && job->extension) {
+        torch_extension(frontend, entry.name, job->extension, source->data, &extension);
+        status = write_spelt(job, job->extension, &extension, err);
+    }
+    buf_release(&extension);
+    entry_point_release(&entry);
+    return status;
+}
+
+static int write_output(const struct job *job, const struct frontend *frontend,
+                        const struct tune_result *result, struct error *err)
+{
+    const struct kernel *kernel = &frontend->kernel;
+    struct buf original = {0}, text = {0};
+    struct contract verified = {0};
+    int status = 0;
+    if (result->source)
+        status = contract_parse(&verified, &kernel->signature, result->verified_contract,
+                                kernel->symbol != NULL, err);
+    else if (kernel->source)
+        launch_format_original(kernel, &frontend->contract, &original);
+    else
+        status = file_read(job->spec.path, SIZE_MAX / 2, &text, err);
+    if (result->source || kernel->source)
+        candidate_standalone(result->source ? result->source : original.data, &text);
+    /* An original that is kept has the whole contract. */
+    if (status == 0 && kernel->source && strstr(text.data, "gaia_launch"))
+        guarded_launch_add(result->source ? &verified : &frontend->contract, &text);
+    if (status == 0 && kernel->baseline)
+        status = add_entry_point(job, frontend, result->verified_contract, &text, err);
+    if (status == 0)
+        status = kernel->source ? write_spelt(job, job->spec.output, &text, err)
+                                : file_write(job->spec.output, buf_str(&text), text.len, err);
+    contract_release(&verified);
+    buf_release(&original);
+    buf_release(&text);
+    return status;
+}
+
+struct tune_request job_request(const struct job *job, const struct frontend *frontend)
+{
+    return (struct tune_request){&job->settings,
+                                 &frontend->kernel,
+                                 &frontend->contract,
+                                 job->spec.gpu,
+                                 &frontend->toolchain,
+                                 job->spec.cache,
+                                 .dollars = frontend->dollars,
+                                 .retune = job->retune};
+}
+
+/* Leaves `result` zeroed unless there was a search. */
+static int compile(struct job *job, struct frontend *frontend, struct tune_result *result,
+                   struct error *err)
+{
+    if (prepare(job, err) < 0 || frontend_load(frontend, &job->spec, err) < 0)
+        return -1;
+    struct tune_request request = job_request(job, frontend);
+    if (job->show_prompt)
+        return job->printed.len ? 0 : tune_show_prompt(&request, &job->printed, err);
+    request.falls_back = true;
+    tune(&request, result);
+    if (result->status <= TUNE_KEPT_ORIGINAL)
+        return write_output(job, frontend, result, err);
+    *err = result->error;
+    return err->kind == ERROR_INPUT ? -1 : 0;
+}
+
+int job_compile(struct job *job, struct error *err)
+{
+    struct frontend frontend = {0};
+    struct tune_result result = {0};
+    bool failed = compile(job, &frontend, &result, err) < 0;
+    int status = frontend.rejected || result.status == TUNE_NO_KERNEL ? STATUS_REJECTED
+                 : failed && err->kind == ERROR_INPUT                 ? STATUS_BAD_INPUT
+                 : failed || result.status > TUNE_KEPT_ORIGINAL       ? STATUS_COULD_NOT_EVALUATE
+                                                                      : STATUS_OK;
+    if (!failed)
+        *err = (struct error){0};
+    if (job->report_path && job->spec.gpu && status != STATUS_BAD_INPUT) {
+        result.report =
+            result.report ? result.report : report_new(&(struct kernel){0}, job->spec.gpu);
+        if (failed)
+            report_set_status(result.report, frontend.rejected ? "rejected" : "failed",
+                              err->message);
+        json_object_update(result.report, frontend.report);
+        json_put_text(result.report, "reference", job->spec.path);
+        if (json_write_file(job->report_path, result.report, err) < 0)
+            status = STATUS_COULD_NOT_EVALUATE;
+    }
+    tune_result_release(&result);
+    frontend_release(&frontend);
+    if (job->spec.cache)
+        cache_close(job->spec.cache);
+    return status;
+}
