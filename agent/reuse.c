@@ -208,7 +208,7 @@ static void take_hit(struct tuning *tuning, const struct cache_match *match)
     const struct entry *entry = &match->entry;
     json_t *report = stored_report(tuning, entry);
     cache_count_hit(request->cache, match);
-    tuning->from_cache = true;
+    tuning->result->from_cache = true;
     /* A tuned kernel is not reopened for a new model, which would spend money on every teammate's hit. */
     if (entry->kind == ENTRY_TUNED && !entry->model && model_is_named(request->settings) &&
         !request->quiet_on_hit)

@@ -81,7 +81,7 @@ void tuning_take_entry(struct tuning *tuning, const struct entry *entry, json_t 
         error_set(&result->error, ERROR_NONE, "%s", reason ? reason : "it is the fastest");
     json_put_text(report, "kernel", tuning->request->kernel->name);
     json_put_text(report, "verified_contract", result->verified_contract);
-    json_put_bool(report, "cached", tuning->from_cache);
+    json_put_bool(report, "cached", result->from_cache);
     json_put_text(report, "entry", result->entry_id);
     json_decref(result->report);
     result->report = report;
@@ -366,7 +366,7 @@ static void print_outcome(const struct tune_request *request, const struct tune_
 {
     const char *name = request->kernel->name, *gpu = request->gpu->name;
     const char *strategy = json_get_text(result->report, "strategy");
-    const char *origin = json_get_bool(result->report, "cached") ? ", cached" : "";
+    const char *origin = result->from_cache ? ", cached" : "";
     const char *evidence = json_get_text(result->report, "evidence");
     double speedup = json_get_number(result->report, "speedup", 0);
     if (result->source && (speedup <= 0 || text_equal(evidence, "none")))
@@ -404,7 +404,7 @@ void tune(const struct tune_request *request, struct tune_result *result)
                           result->status == TUNE_KEPT_ORIGINAL ? "kept-original" : "failed",
                           result->error.message);
     log_progress_end();
-    if (!request->quiet_on_hit || !tuning.from_cache)
+    if (!request->quiet_on_hit || !result->from_cache)
         print_outcome(request, result);
     model_close(tuning.model);
     entry_release(&tuning.seed);

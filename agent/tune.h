@@ -44,6 +44,7 @@ enum tune_status {
 
 struct tune_result {
     enum tune_status status;
+    bool from_cache;
     bool starved; /* the search lost candidates to a lack of space or memory */
     /* A candidate file that compiles alone, with each knob down to its one chosen value. NULL
      * where the original is kept, unless the reference is IR: then it is the baseline, or a

@@ -12,8 +12,7 @@ struct tuning {
     struct model *model;      /* NULL where none is named, or it cannot be used */
     struct error model_error; /* why not */
     struct entry seed;        /* a cached result that is being reopened; or zeroed */
-    bool from_cache;
-    bool original_passed; /* as a candidate, which shows that the set-up works */
+    bool original_passed;     /* as a candidate, which shows that the set-up works */
 };
 
 /* reuse.c. Fills the result from the cache and returns true, or may set `seed` and return false. */

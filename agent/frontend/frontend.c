@@ -1,7 +1,7 @@
 /* The table of front ends. */
 #include "agent/frontend/frontend.h"
 
-#include "agent/frontend/text/text.h"
+#include "agent/frontend/text/manifest.h"
 #include "agent/frontend/torch/torch.h"
 #include "base/file.h"
 #include "compiler/ir/reference.h"
@@ -10,10 +10,8 @@
 #include "kernel/gpu.h"
 #include "kernel/reference.h"
 
+#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-
-#define LONGEST_SOURCE (256 << 20)
 
 static int load_hip(struct frontend *frontend, const struct frontend_spec *spec, struct error *err)
 {
@@ -26,57 +24,53 @@ static int load_hip(struct frontend *frontend, const struct frontend_spec *spec,
 }
 
 /* A .cu file that is not written in HIP gets CUDA's names, whichever GPU it is tuned for. */
-static int load_cuda(struct frontend *frontend, const struct frontend_spec *spec, struct error *err)
+static int accept_cuda(struct frontend *frontend, const struct frontend_spec *spec,
+                       const char *text, struct error *err)
 {
-    struct buf text = {0};
-    int status = file_read_text(spec->path, LONGEST_SOURCE, &text, err);
-    if (status == 0 && !frontend->toolchain.nvidia && !strstr(buf_str(&text), "hip/hip_"))
-        status = toolchain_accept_cuda(&frontend->toolchain, false, err);
-    buf_release(&text);
-    return status < 0 ? -1 : load_hip(frontend, spec, err);
+    (void)spec;
+    return frontend->toolchain.nvidia || strstr(text, "hip/hip_")
+               ? 0
+               : toolchain_accept_cuda(&frontend->toolchain, false, err);
 }
 
-static int load_ir(struct frontend *frontend, const struct frontend_spec *spec, struct error *err)
+static int load_ir(struct frontend *frontend, const struct frontend_spec *spec, const char *text,
+                   struct error *err)
 {
-    struct buf text = {0};
-    int status = file_read_text(spec->path, IR_MAX_TEXT, &text, err);
-    if (status == 0 && ir_reference_load(buf_str(&text), spec->clauses, spec->gpu,
-                                         &frontend->kernel, &frontend->contract, err) < 0)
-        status = error_prefix(err, "%s", spec->path);
-    buf_release(&text);
-    return status;
+    return ir_reference_load(text, spec->clauses, spec->gpu, &frontend->kernel, &frontend->contract,
+                             err);
 }
 
 static const struct kind {
-    const char *extension;
-    int (*load)(struct frontend *frontend, const struct frontend_spec *spec, struct error *err);
+    const char *extensions; /* each followed by a space */
+    bool is_cpp;
+    /* What is done with the file's text, if anything, and the most that it may have. */
+    int (*read)(struct frontend *frontend, const struct frontend_spec *spec, const char *text,
+                struct error *err);
+    size_t limit;
 } kinds[] = {
-    {".txt", text_reference_load},
-    {".md", text_reference_load},
-    {".hip", load_hip},
-    {".cpp", load_hip},
-    {".cc", load_hip},
-    {".cxx", load_hip},
-    {".cu", load_cuda},
-    {".h", load_hip},
-    {".hpp", load_hip},
-    {".cuh", load_cuda},
-    {".gir", load_ir},
-    {".py", torch_reference_load},
+    {".txt .md ", false, text_reference_load, LONGEST_MANIFEST},
+    {".hip .cpp .cc .cxx .h .hpp ", true},
+    {".cu .cuh ", true, accept_cuda, 256 << 20},
+    {".gir ", false, load_ir, IR_MAX_TEXT},
+    {".py ", false, torch_reference_load, 16 << 20},
 };
 
 static const struct kind *find_kind(const char *path, struct error *err)
 {
+    const struct kind *found = NULL;
     struct buf known = {0};
-    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-        if (strcasecmp(path_extension(path), kinds[i].extension) == 0)
-            return &kinds[i];
-    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-        buf_printf(&known, " %s", kinds[i].extension);
-    error_set(err, ERROR_INPUT, "cannot tell what '%s' is; a reference's name ends in one of%s",
-              path, known.data);
+    char *word = xasprintf("%s ", path_extension(path));
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+        found = *word == '.' && strcasestr(kinds[i].extensions, word) ? &kinds[i] : found;
+        buf_puts(&known, kinds[i].extensions);
+    }
+    if (!found)
+        error_set(err, ERROR_INPUT,
+                  "cannot tell what '%s' is; a reference's name ends in one of %.*s", path,
+                  (int)known.len - 1, known.data);
     buf_release(&known);
-    return NULL;
+    free(word);
+    return found;
 }
 
 int frontend_check_path(const char *path, struct error *err)
@@ -95,7 +89,13 @@ int frontend_load(struct frontend *frontend, const struct frontend_spec *spec, s
     if (frontend_check_path(spec->path, err) < 0 ||
         toolchain_open(&frontend->toolchain, spec->settings, spec->gpu->target, NULL, err) < 0)
         return -1;
-    return find_kind(spec->path, err)->load(frontend, spec, err);
+    const struct kind *kind = find_kind(spec->path, err);
+    struct buf text = {0};
+    int status = kind->read ? file_read_text(spec->path, kind->limit, &text, err) : 0;
+    if (status == 0 && kind->read && kind->read(frontend, spec, buf_str(&text), err) < 0)
+        status = error_prefix(err, "%s", spec->path);
+    buf_release(&text);
+    return status == 0 && kind->is_cpp ? load_hip(frontend, spec, err) : status;
 }
 
 void frontend_release(struct frontend *frontend)

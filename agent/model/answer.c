@@ -86,6 +86,16 @@ void answer_labelled(const struct answer *answer, const char *label, struct strv
     strvec_release(&lines);
 }
 
+char *answer_joined(const struct answer *answer, const char *label)
+{
+    struct strvec lines = {0};
+    struct buf text = {0};
+    answer_labelled(answer, label, &lines);
+    strvec_join(&lines, " ", &text);
+    strvec_release(&lines);
+    return text.data;
+}
+
 void answer_add_fenced(struct buf *out, const char *language, const char *text)
 {
     struct buf fence = {0};

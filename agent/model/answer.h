@@ -18,6 +18,8 @@ void answer_release(struct answer *answer);
 const char *answer_code(const struct answer *answer);
 /* Pushes what follows "LABEL:" on each line of prose that starts so, list marks and stars aside. */
 void answer_labelled(const struct answer *answer, const char *label, struct strvec *values);
+/* The same as one line, or NULL if there is none. Caller frees. */
+char *answer_joined(const struct answer *answer, const char *label);
 
 /* Appends `text` in a fence that nothing in it can close. */
 void answer_add_fenced(struct buf *out, const char *language, const char *text);

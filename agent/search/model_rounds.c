@@ -67,22 +67,20 @@ struct entrant *search_result_of(const struct search *search, const json_t *reco
     return best ? best : search->entrants[id - 1];
 }
 
-static char *cut_text(const char *text, size_t most)
+static char *cut(char *text, size_t most)
 {
-    return text_trimmed(text, strnlen(text, most));
+    text[strnlen(text, most)] = '\0';
+    return text;
 }
 
 static char *name_strategy(const struct answer *answer, const struct task *task)
 {
-    struct strvec stated = {0};
-    answer_labelled(answer, "Strategy", &stated);
-    char *name = stated.count     ? cut_text(stated.items[stated.count - 1], LONGEST_STRATEGY)
-                 : task->strategy ? xstrdup(task->strategy)
-                 : task->kind == TASK_PLAN
-                     ? xstrdup("the plan's first approach")
-                     : xasprintf("%s candidate %u", task_name(task->kind), task->parent->id);
-    strvec_release(&stated);
-    return name;
+    char *stated = answer_joined(answer, "Strategy");
+    if (stated)
+        return cut(stated, LONGEST_STRATEGY);
+    if (task->strategy || task->kind == TASK_PLAN)
+        return xstrdup(task->strategy ? task->strategy : "the plan's first approach");
+    return xasprintf("%s candidate %u", task_name(task->kind), task->parent->id);
 }
 
 static void keep_plan(json_t *state, const struct answer *answer)
@@ -91,11 +89,10 @@ static void keep_plan(json_t *state, const struct answer *answer)
     answer_labelled(answer, "Option", &texts);
     json_t *strategies = json_put_array(state, "strategies");
     /* The first option is the one that this answer tries. */
-    for (size_t i = 1; i < texts.count; i++) {
-        texts.items[i][strnlen(texts.items[i], (size_t)3 * LONGEST_STRATEGY)] = '\0';
-        json_array_append_new(strategies, json_text(texts.items[i]));
-    }
-    char *plan = cut_text(buf_str(&answer->prose), LONGEST_PLAN);
+    for (size_t i = 1; i < texts.count; i++)
+        json_array_append_new(strategies,
+                              json_text(cut(texts.items[i], (size_t)3 * LONGEST_STRATEGY)));
+    char *plan = cut(text_trimmed(buf_str(&answer->prose), answer->prose.len), LONGEST_PLAN);
     json_put_text(state, "plan", plan);
     free(plan);
     strvec_release(&texts);

@@ -27,7 +27,7 @@ static void check_examples(const struct strvec *examples)
 static void check_round_trip(const struct text_manifest *manifest)
 {
     struct buf text = {0};
-    struct text_manifest again;
+    struct text_manifest again = {0};
     text_manifest_format(manifest, &text);
     text_manifest_parse(&again, text.data);
     if (!text_manifest_is_sealed(text.data) || !text_equal(again.ir, manifest->ir) ||
@@ -40,13 +40,13 @@ static void check_round_trip(const struct text_manifest *manifest)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct buf text = {0};
-    struct text_manifest manifest;
+    struct text_manifest manifest = {0};
     text_add_utf8(&text, (const char *)data, size);
     text_normalise(&text);
     text_manifest_parse(&manifest, buf_str(&text));
     if (manifest.ir && *manifest.ir && (!manifest.c || *manifest.c)) {
         check_round_trip(&manifest);
-        free(text_manifest_interface(&manifest));
+        text_manifest_format_lines(&manifest, true, &text);
     }
     check_examples(&manifest.examples);
     text_manifest_release(&manifest);

@@ -13,11 +13,6 @@
 #define MEMORY_BYTES ((uint64_t)8 << 30)
 #define STATUS_FAULT 3
 
-struct confined {
-    enum confined_kind kind;
-    char *dir, *program;
-};
-
 static enum element element_of(const struct parameter *parameter)
 {
     return parameter->fields[0].element;
@@ -39,15 +34,14 @@ void confined_format_parameters(const struct signature *signature, struct buf *o
     }
 }
 
-static char *make_harness(enum confined_kind kind, const char *source,
-                          const struct signature *signature)
+static char *make_harness(bool is_check, const char *source, const struct signature *signature)
 {
     struct buf out = {0}, prototype = {0}, call = {0};
     /* A check may take its outputs as const or not, so it gets no prototype to conflict with. */
-    buf_puts(&prototype, kind == CONFINED_CHECK ? "void gaia_unused(" : "void reference(");
+    buf_puts(&prototype, is_check ? "void gaia_unused(" : "void reference(");
     confined_format_parameters(signature, &prototype);
     buf_putc(&prototype, ')');
-    buf_puts(&call, kind == CONFINED_CHECK ? "gaia_fault = check(" : "reference(");
+    buf_puts(&call, is_check ? "gaia_fault = check(" : "reference(");
     for (size_t i = 0; i < signature->count; i++) {
         const struct parameter *parameter = &signature->parameters[i];
         buf_printf(&call, "%s%s(%s *)gaia_args[%zu]", i ? ", " : "",
@@ -63,23 +57,22 @@ static char *make_harness(enum confined_kind kind, const char *source,
     return out.data;
 }
 
-static int compile(const struct confined *program, const struct toolchain *toolchain,
-                   struct error *err)
+static int compile(char *dir, const struct toolchain *toolchain, struct error *err)
 {
     struct sandbox box = {.may_spawn = true, .memory_bytes = MEMORY_BYTES};
     strvec_extend(&box.readable, &toolchain->readable);
-    strvec_push(&box.writable, program->dir);
+    strvec_push(&box.writable, dir);
     struct strvec argv = {0};
     if (toolchain->nvidia)
         strvec_push(&argv, "cc");
     else
         strvec_extend(&argv, &toolchain->host_argv);
-    strvec_pushl(&argv, "-x", "c", "-std=gnu11", "-O1", "-fwrapv",
-                 "-Werror=implicit-function-declaration", "-Werror=incompatible-pointer-types",
-                 "-Werror=int-conversion", "-Wno-dangling-else", "harness.c", "-o",
-                 program->program, "-lm", NULL);
-    struct process_spec spec = {
-        .argv = argv.items, .dir = program->dir, .timeout = TIMEOUT_SECONDS};
+    strvec_split(
+        &argv,
+        "-x c -std=gnu11 -O1 -fwrapv -Werror=implicit-function-declaration -Werror=int-conversion "
+        "-Werror=incompatible-pointer-types -Wno-dangling-else harness.c -o program -lm",
+        " ");
+    struct process_spec spec = {.argv = argv.items, .dir = dir, .timeout = TIMEOUT_SECONDS};
     struct process_result result;
     int status = sandbox_run(&box, &spec, &result, err);
     if (status == 0 && result.exit_code != 0)
@@ -91,39 +84,30 @@ static int compile(const struct confined *program, const struct toolchain *toolc
     return status;
 }
 
-struct confined *confined_build(enum confined_kind kind, const char *source,
-                                const struct signature *signature,
-                                const struct toolchain *toolchain, const struct settings *settings,
-                                struct error *err)
+int confined_build(struct confined *program, const char *source, const struct signature *signature,
+                   const struct toolchain *toolchain, const struct settings *settings,
+                   struct error *err)
 {
     if (!settings_flag(settings, SETTING_UNCONFINED) && !sandbox_available(err)) {
         err->kind = ERROR_SYSTEM;
-        error_prefix(err, "a model's C cannot be confined here (GAIA_UNCONFINED=1 runs it anyway)");
-        return NULL;
+        return error_prefix(
+            err, "a model's C cannot be confined here (GAIA_UNCONFINED=1 runs it anyway)");
     }
-    char *dir = tempdir_make(err);
-    if (!dir)
-        return NULL;
-    struct confined *program = xmalloc(sizeof(*program));
-    *program = (struct confined){kind, dir, path_join(dir, "program")};
-    char *path = path_join(dir, "harness.c"), *harness = make_harness(kind, source, signature);
-    if (file_write(path, harness, strlen(harness), err) < 0 ||
-        compile(program, toolchain, err) < 0) {
-        confined_free(program);
-        program = NULL;
-    }
+    if (!(program->dir = tempdir_make(err)))
+        return -1;
+    char *path = path_join(program->dir, "harness.c"),
+         *harness = make_harness(program->is_check, source, signature);
+    int status = file_write(path, harness, strlen(harness), err) < 0
+                     ? -1
+                     : compile(program->dir, toolchain, err);
     free(path);
     free(harness);
-    return program;
+    return status;
 }
 
-void confined_free(struct confined *program)
+void confined_release(struct confined *program)
 {
-    if (!program)
-        return;
     tempdir_remove(program->dir);
-    free(program->program);
-    free(program);
 }
 
 static void convert(enum element to_element, char *to, enum element from_element, const char *from,
@@ -173,7 +157,7 @@ static void unpack(const struct contract *contract, const struct shape *shape, v
 static int explain_failure(const struct confined *program, const struct process_result *result,
                            struct error *err)
 {
-    if (program->kind == CONFINED_CHECK && result->exit_code == STATUS_FAULT)
+    if (program->is_check && result->exit_code == STATUS_FAULT)
         return error_set(err, ERROR_INPUT, "%.300s", buf_str(&result->err));
     struct buf how = {0};
     process_result_describe(result, &how);
@@ -188,10 +172,9 @@ int confined_run(const struct confined *program, const struct contract *contract
     struct buf input = {0};
     pack(contract, shape, args, &input);
     struct sandbox box = {.may_spawn = true, .memory_bytes = MEMORY_BYTES};
-    strvec_push(&box.readable, program->program);
-    char *argv[] = {program->program, NULL};
+    strvec_take(&box.readable, path_join(program->dir, "program"));
     struct process_spec spec = {
-        .argv = argv,
+        .argv = (char *[]){box.readable.items[0], NULL},
         .dir = "/",
         .input = input.data,
         .input_size = input.len,
@@ -203,7 +186,7 @@ int confined_run(const struct confined *program, const struct contract *contract
     size_t expected = input.len - contract->signature->count * sizeof(uint64_t);
     if (status == 0 && (result.exit_code != 0 || result.out.len != expected + sizeof(*steps)))
         status = explain_failure(program, &result, err);
-    if (status == 0 && program->kind == CONFINED_REFERENCE)
+    if (status == 0 && !program->is_check)
         unpack(contract, shape, args, buf_str(&result.out));
     if (status == 0 && steps)
         memcpy(steps, result.out.data + expected, sizeof(*steps));

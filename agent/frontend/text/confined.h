@@ -5,20 +5,17 @@
 #include "kernel/contract.h"
 #include "kernel/toolchain.h"
 
-struct confined;
-
-enum confined_kind {
-    CONFINED_REFERENCE, /* void reference(PARAMETERS) */
-    CONFINED_CHECK,     /* const char *check(PARAMETERS), which returns a fault or NULL */
+struct confined {
+    /* Set it for `const char *check(...)`, which returns a fault or NULL; else `void reference(...)`. */
+    bool is_check;
+    char *dir;
 };
 
-/* Source that does not compile is an ERROR_INPUT with the compiler's errors. NULL on failure. */
-struct confined *confined_build(enum confined_kind kind, const char *source,
-                                const struct signature *signature,
-                                const struct toolchain *toolchain, const struct settings *settings,
-                                struct error *err);
-/* NULL is allowed. */
-void confined_free(struct confined *program);
+/* Source that does not compile is an ERROR_INPUT with the compiler's errors. Release it either way. */
+int confined_build(struct confined *program, const char *source, const struct signature *signature,
+                   const struct toolchain *toolchain, const struct settings *settings,
+                   struct error *err);
+void confined_release(struct confined *program);
 
 /* `args` is as for a kernel's oracle. A crash, a hang or a fault that a check returns is an
  * ERROR_INPUT. `steps` (may be NULL) gets the turns that its loops took. Safe from any thread. */

@@ -242,6 +242,15 @@ enum example_result example_check(const char *written, const struct reading *rea
     return result;
 }
 
+int example_check_all(const struct strvec *examples, const struct reading *reading,
+                      struct error *err)
+{
+    for (size_t i = 0; i < examples->count; i++)
+        if (example_check(examples->items[i], reading, err) != EXAMPLE_HOLDS)
+            return -1;
+    return 0;
+}
+
 /* Moves `*at` past the next number, whose size it returns; NAN at the end of the text. */
 static double next_number(const char **at)
 {

@@ -6,6 +6,7 @@
 #ifndef GAIA_AGENT_FRONTEND_TEXT_INQUIRY_H
 #define GAIA_AGENT_FRONTEND_TEXT_INQUIRY_H
 
+#include "agent/frontend/text/confined.h"
 #include "agent/frontend/text/manifest.h"
 #include "agent/model/model.h"
 
@@ -16,29 +17,29 @@ struct inquiry {
     struct model *model;
     const char *description;
 
-    struct text_manifest first, second;
-    bool disputed;     /* the failure is a verdict on the readings, not a fault of the machinery */
-    unsigned readings; /* how many of `first` and `second` are sound in themselves, and on offer */
+    struct text_manifest manifests[2]; /* the first reading and the second */
+    unsigned sound;                    /* how many of them are sound in themselves, and on offer */
+    bool disputed; /* the failure is a verdict on the readings, not a fault of the machinery */
+
+    /* Only while it runs. */
+    struct buf problem;
+    struct reading first, second;
+    double deadline;
+    size_t cases;
+    bool has_properties;
+    bool final; /* the fault just found is not for the model to repair */
 };
 
-/* On success `first` is the manifest. Release the inquiry either way. */
+/* On success the first manifest is the one to use. Release both either way. */
 int inquiry_run(struct inquiry *inquiry, struct error *err);
-void inquiry_release(struct inquiry *inquiry);
-
 /* Appends the first request, as a command would receive it. */
 void inquiry_show_prompt(const char *description, struct buf *out);
 
-/* crosscheck.c. All of these use small shapes first, and the same data every time. */
-
-struct confined;
-
-/* Fails if the reading cannot run on some data that its contract allows. */
-int crosscheck_runs(const struct reading *reading, struct error *err);
-/* The number of inputs on which they agree, or -1 with the smallest one found where they differ. */
-int crosscheck_readings(const struct reading *first, const struct reading *second,
-                        struct error *err);
-/* Fails with a small input on whose results `check` finds a fault. */
-int crosscheck_properties(const struct reading *reading, const struct confined *check,
-                          struct error *err);
+/*
+ * Runs a reading on the same data every time, small shapes first, against a `second` reading and a
+ * `check` of properties, where given. Returns the number of inputs, or -1 with the first that fails.
+ */
+int crosscheck(const struct reading *reading, const struct reading *second,
+               const struct confined *check, struct error *err);
 
 #endif

@@ -11,42 +11,27 @@
 #define TITLE "# Gaia manifest"
 #define SEAL "<!-- as written by Gaia: "
 
-static void replace(char **field, const char *text)
-{
-    free(*field);
-    *field = xstrdup(text);
-}
-
 static void read_block(struct text_manifest *manifest, const char *language, const char *block)
 {
     if (strcasecmp(language, "examples") == 0)
         strvec_split(&manifest->examples, block, "\n");
     else if (strcasecmp(language, "c") == 0 || strcasecmp(language, "cpp") == 0)
-        replace(&manifest->c, block);
+        text_replace(&manifest->c, xstrdup(block));
     else if (strcasecmp(language, "ir") == 0 || text_starts_with(text_skip_space(block), "kernel "))
-        replace(&manifest->ir, block);
-}
-
-static char *joined_label(const struct answer *answer, const char *label)
-{
-    struct strvec lines = {0};
-    struct buf text = {0};
-    answer_labelled(answer, label, &lines);
-    strvec_join(&lines, " ", &text);
-    strvec_release(&lines);
-    return text.data;
+        text_replace(&manifest->ir, xstrdup(block));
 }
 
 void text_manifest_parse(struct text_manifest *manifest, const char *text)
 {
     struct answer answer;
     answer_parse(&answer, text);
-    *manifest = (struct text_manifest){.algorithm = joined_label(&answer, "Algorithm")};
+    text_manifest_release(manifest);
+    manifest->algorithm = answer_joined(&answer, "Algorithm");
     answer_labelled(&answer, "Assumption", &manifest->assumptions);
     for (size_t i = 0; i < answer.blocks.count; i++)
         read_block(manifest, answer.languages.items[i], answer.blocks.items[i]);
     if (text_manifest_is_sealed(text))
-        manifest->checked = joined_label(&answer, "Checked");
+        manifest->checked = answer_joined(&answer, "Checked");
     answer_release(&answer);
 }
 
@@ -115,10 +100,10 @@ bool text_manifest_is_sealed(const char *text)
 }
 
 /* Each comes out on one line, without its comments. */
-static char *select_lines(const struct text_manifest *manifest, bool interface)
+void text_manifest_format_lines(const struct text_manifest *manifest, bool interface,
+                                struct buf *out)
 {
     struct strvec lines = {0};
-    struct buf out = {0};
     strvec_split(&lines, manifest->ir, "\n");
     int depth = 0;
     bool wanted = false;
@@ -133,18 +118,7 @@ static char *select_lines(const struct text_manifest *manifest, bool interface)
         for (const char *at = line; *at; at++)
             depth += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
         if (wanted)
-            buf_printf(&out, "%s%c", line, depth > 0 ? ' ' : '\n');
+            buf_printf(out, "%s%c", line, depth > 0 ? ' ' : '\n');
     }
     strvec_release(&lines);
-    return buf_detach(&out);
-}
-
-char *text_manifest_interface(const struct text_manifest *manifest)
-{
-    return select_lines(manifest, true);
-}
-
-char *text_manifest_statements(const struct text_manifest *manifest)
-{
-    return select_lines(manifest, false);
 }

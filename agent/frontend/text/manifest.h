@@ -4,6 +4,12 @@
 
 #include "agent/frontend/frontend.h"
 
+#define LONGEST_MANIFEST (4 << 20)
+
+/* The front end for a description in plain words, and for the manifest that is made from one. */
+int text_reference_load(struct frontend *frontend, const struct frontend_spec *spec,
+                        const char *text, struct error *err);
+
 /* `{0}` is an empty one. */
 struct text_manifest {
     char *algorithm;
@@ -14,17 +20,16 @@ struct text_manifest {
     char *checked; /* what it has been checked against, as a sentence; NULL once edited */
 };
 
-/* Reads a manifest's file or a model's answer, which have the same parts. Missing ones stay empty. */
+/* Replaces it by a file's or a model's answer, which have the same parts. Missing ones stay empty. */
 void text_manifest_parse(struct text_manifest *manifest, const char *text);
 void text_manifest_release(struct text_manifest *manifest);
 /* Appends the file, sealed with a hash so that an edit can be noticed. */
 void text_manifest_format(const struct text_manifest *manifest, struct buf *out);
 /* Appends the fenced reference alone. */
 void text_manifest_format_reference(const struct text_manifest *manifest, struct buf *out);
-/* The kernel and contract lines. Caller frees. */
-char *text_manifest_interface(const struct text_manifest *manifest);
-/* The other lines of its IR. Caller frees. */
-char *text_manifest_statements(const struct text_manifest *manifest);
+/* Appends the kernel and contract lines of its IR, or else the others. */
+void text_manifest_format_lines(const struct text_manifest *manifest, bool interface,
+                                struct buf *out);
 
 bool text_manifest_is_one(const char *text);
 /* Whether the text is as Gaia wrote it. */
@@ -39,7 +44,7 @@ struct reading {
 };
 
 /*
- * Fills the kernel and contract that `reading` points to, which start empty. A fault in the
+ * Fills the kernel and contract that `reading` points to, in place of any earlier ones. A fault in the
  * manifest is an ERROR_INPUT. Call reading_release() whether or not it fails.
  */
 int reading_open(struct reading *reading, const struct text_manifest *manifest,

@@ -75,20 +75,19 @@ double sample_value(const struct sample *sample, size_t parameter, size_t index)
                         (const char *)sample->args[parameter] + index * described->size);
 }
 
-void sample_format(const struct sample *sample, bool outputs, struct buf *out)
+void sample_format(const struct sample *sample, const char *label, bool outputs, struct buf *out)
 {
-    const char *separator = "";
     for (size_t i = 0; i < sample->contract->signature->count; i++) {
         const struct parameter *parameter = parameter_at(sample, i);
         if (is_output(parameter) != outputs)
             continue;
         int digits = element_is_float(parameter->fields[0].element) ? 6 : 19;
-        buf_printf(out, "%s%s=%s", separator, parameter->name, parameter->is_pointer ? "[" : "");
+        buf_printf(out, "%s%s=%s", label, parameter->name, parameter->is_pointer ? "[" : "");
         for (size_t j = 0; j < sample->counts[i] && j < MOST_SHOWN; j++)
             buf_printf(out, "%s%.*g", j ? ", " : "", digits, sample_value(sample, i, j));
         buf_printf(out, "%s%s", sample->counts[i] > MOST_SHOWN ? ", ..." : "",
                    parameter->is_pointer ? "]" : "");
-        separator = " ";
+        label = " ";
     }
 }
 

@@ -23,8 +23,8 @@ int sample_run(struct sample *sample, const struct reading *reading, struct erro
 
 /* One value of a parameter. */
 double sample_value(const struct sample *sample, size_t parameter, size_t index);
-/* Appends "n=3 x=[1, 2, 3]": the scalars and inputs, or else the outputs. Long arrays are cut. */
-void sample_format(const struct sample *sample, bool outputs, struct buf *out);
+/* Appends the label and "n=3 x=[1, 2, 3]": the outputs, or else the rest. Long arrays are cut. */
+void sample_format(const struct sample *sample, const char *label, bool outputs, struct buf *out);
 
 /* Whether two results agree within rounding. If not, `where` gets the first element that differs. */
 bool sample_agrees(const struct sample *first, const struct sample *second, bool only_finite,
@@ -39,6 +39,8 @@ enum example_result {
 /* Runs a line such as "x=[1, 2] -> y=[1, 3]". Unless it holds, `err` says what is wrong. */
 enum example_result example_check(const char *written, const struct reading *reading,
                                   struct error *err);
+int example_check_all(const struct strvec *examples, const struct reading *reading,
+                      struct error *err);
 /* Whether the numbers after the line's arrow all stand in `text`, in that order. */
 bool example_is_quoted(const char *line, const char *text);
 

@@ -1,3 +1,4 @@
+/* Starts the package gaia_torch in a confined Python, and exchanges messages with it. */
 #include "agent/frontend/torch/python.h"
 
 #include "base/asset.h"
@@ -15,16 +16,22 @@
 #define ASSETS "agent/frontend/torch/assets/" PACKAGE "/"
 /* The first entry of the path is the working folder, whose files must not stand in for modules. */
 #define START "import sys; sys.path[0] = sys.argv[1]; from " PACKAGE ".server import main; main()"
+#define PATIENCE_MS (20 * 60 * 1000)
+#define LONGEST_REPLY (1 << 24)
+#define FAREWELL_SECONDS 5
 
-enum {
-    PATIENCE_MINUTES = 20,
-    LONGEST_REPLY = 1 << 24,
-    FAREWELL_SECONDS = 5
-};
+static const char *program_of(const struct settings *settings)
+{
+    return settings_text(settings, SETTING_PYTHON) ? settings_text(settings, SETTING_PYTHON)
+                                                   : "python3";
+}
 
-struct hash python_package_hash(void)
+struct hash python_hash(const struct settings *settings)
 {
     struct hash hash = {0};
+    char *program = path_find_program(program_of(settings));
+    hash_add_text(&hash, program);
+    free(program);
     for (const struct asset *asset = asset_table; asset->path; asset++)
         if (text_starts_with(asset->path, ASSETS))
             hash_add_text(&hash, asset->text);
@@ -33,16 +40,13 @@ struct hash python_package_hash(void)
 
 static int unpack(const char *dir, struct error *err)
 {
-    char *package = path_join(dir, PACKAGE);
-    int status = dir_make(package, err);
+    int status = 0;
     for (const struct asset *asset = asset_table; asset->path && status == 0; asset++) {
-        if (!text_starts_with(asset->path, ASSETS))
-            continue;
-        char *path = path_join(package, path_base(asset->path));
-        status = file_write(path, asset->text, strlen(asset->text), err);
+        char *path = xasprintf("%s/" PACKAGE "/%s", dir, path_base(asset->path));
+        if (text_starts_with(asset->path, ASSETS) && (status = dir_make_for(path, err)) == 0)
+            status = file_write(path, asset->text, strlen(asset->text), err);
         free(path);
     }
-    free(package);
     return status;
 }
 
@@ -67,14 +71,15 @@ static int start_confined(const char *program, char *dir, struct process *proces
     return status;
 }
 
-int python_start(struct python *python, const char *program, bool must_confine, struct error *err)
+int python_start(struct python *python, const struct settings *settings, struct error *err)
 {
-    if (must_confine && !sandbox_available(err))
+    if (!settings_flag(settings, SETTING_UNCONFINED) && !sandbox_available(err))
         return error_prefix(err, "Python cannot be confined (GAIA_UNCONFINED=1 runs it even so)");
     char *dir = tempdir_make(err);
     if (!dir)
         return -1;
-    if (unpack(dir, err) < 0 || start_confined(program, dir, &python->process, err) < 0) {
+    if (unpack(dir, err) < 0 ||
+        start_confined(program_of(settings), dir, &python->process, err) < 0) {
         tempdir_remove(dir);
         return error_prefix(err, "a PyTorch reference needs Python (set GAIA_PYTHON)");
     }
@@ -104,8 +109,8 @@ static bool send_bytes(struct python *python, const void *data, size_t size)
     return true;
 }
 
-static bool send_request(struct python *python, const json_t *request,
-                         const struct python_bytes *buffers, size_t count)
+static bool send_request(struct python *python, const json_t *request, const struct iovec *buffers,
+                         size_t count)
 {
     struct buf text = {0};
     json_format(request, false, &text);
@@ -113,7 +118,7 @@ static bool send_request(struct python *python, const json_t *request,
     bool sent =
         send_bytes(python, &length, sizeof length) && send_bytes(python, text.data, text.len);
     for (size_t i = 0; sent && i < count; i++)
-        sent = send_bytes(python, buffers[i].data, buffers[i].size);
+        sent = send_bytes(python, buffers[i].iov_base, buffers[i].iov_len);
     buf_release(&text);
     return sent;
 }
@@ -123,8 +128,7 @@ static json_t *receive_reply(struct python *python)
     uint64_t length;
     int ready;
     do
-        ready =
-            poll(&(struct pollfd){python->process.out, POLLIN}, 1, PATIENCE_MINUTES * 60 * 1000);
+        ready = poll(&(struct pollfd){python->process.out, POLLIN}, 1, PATIENCE_MS);
     while (ready < 0 && errno == EINTR);
     if (ready <= 0 || fd_read_all(python->process.out, &length, sizeof length) < 0 ||
         length > LONGEST_REPLY)
@@ -158,14 +162,14 @@ static void explain_end(struct python *python, struct error *err)
     python_stop(python);
 }
 
-json_t *python_ask(struct python *python, const json_t *request, const struct python_bytes *buffers,
+json_t *python_ask(struct python *python, const json_t *request, const struct iovec *buffers,
                    size_t sent, size_t count, struct error *err)
 {
     json_t *reply = send_request(python, request, buffers, sent) ? receive_reply(python) : NULL;
     const char *message = json_get_text(reply, "error");
     bool whole = reply;
     for (size_t i = sent; whole && !message && i < count; i++)
-        whole = fd_read_all(python->process.out, buffers[i].data, buffers[i].size) == 0;
+        whole = fd_read_all(python->process.out, buffers[i].iov_base, buffers[i].iov_len) == 0;
     if (whole && !message)
         return reply;
     if (message)

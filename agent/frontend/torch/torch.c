@@ -10,18 +10,16 @@
 #include "base/text.h"
 #include "compiler/ir/reference.h"
 
+#include <ctype.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    LONGEST_SOURCE = 16 << 20
-};
+#define ASSETS "agent/frontend/torch/assets/"
 
 /* A kernel's body. */
 struct module {
-    char *program;
-    bool must_confine;
+    const struct settings *settings;
     json_t *request; /* that loads it */
     json_t *trace;   /* the reply */
     struct ir *ir;
@@ -33,11 +31,9 @@ static void release_module(void *body)
 {
     struct module *module = body;
     python_stop(&module->python);
-    pthread_mutex_destroy(&module->lock);
     ir_free(module->ir);
     json_decref(module->request);
     json_decref(module->trace);
-    free(module->program);
     free(module);
 }
 
@@ -50,7 +46,7 @@ static int start(struct module *module, struct error *err)
 {
     if (module->python.dir)
         return 0;
-    if (python_start(&module->python, module->program, module->must_confine, err) < 0)
+    if (python_start(&module->python, module->settings, err) < 0)
         return -1;
     json_t *trace = python_ask(&module->python, module->request, NULL, 0, 0, err);
     int status = trace ? 0 : -1;
@@ -67,7 +63,7 @@ static int start(struct module *module, struct error *err)
 }
 
 static json_t *ask_at(struct module *module, json_t *request, const struct contract *contract,
-                      const struct shape *shape, const struct python_bytes *buffers, size_t sent,
+                      const struct shape *shape, const struct iovec *buffers, size_t sent,
                       size_t count, struct error *err)
 {
     json_t *sizes = json_put_array(request, "sizes");
@@ -89,12 +85,11 @@ static int run_pytorch(const struct kernel *kernel, const struct contract *contr
                        const struct shape *shape, void *const *args, bool noisy, struct error *err)
 {
     const struct signature *signature = &kernel->signature;
-    struct python_bytes *buffers = xcalloc(signature->count, sizeof *buffers);
+    struct iovec *buffers = xcalloc(signature->count, sizeof *buffers);
     size_t count = 0, sent = 0;
     for (; count < signature->count && signature->parameters[count].is_pointer; count++) {
         size_t length = (size_t)contract_length(contract, (int)count, shape);
-        buffers[count] =
-            (struct python_bytes){args[count], length * signature->parameters[count].size};
+        buffers[count] = (struct iovec){args[count], length * signature->parameters[count].size};
         sent += signature->parameters[count].is_const;
     }
     json_t *reply = ask_at(kernel->body, json_pack("{sssb}", "do", "run", "noisy", noisy), contract,
@@ -137,60 +132,31 @@ static void find_work(const struct kernel *kernel, const struct contract *contra
     ir_reference_work(module->ir, contract, shape, work);
 }
 
-static char *memo_path(const struct module *module)
-{
-    struct hash name = python_package_hash();
-    struct buf request = {0};
-    json_format(module->request, false, &request);
-    hash_add_text(&name, request.data);
-    hash_add_text(&name, module->program);
-    buf_release(&request);
-    char *relative = xasprintf("gaia/traces/%s", hash_hex(name).text);
-    char *path = path_in_user_dir("XDG_CACHE_HOME", ".cache", relative);
-    free(relative);
-    return path;
-}
-
-static void remember(const struct module *module, const char *path)
-{
-    const json_t *names = json_object_get(module->trace, "files");
-    struct strvec files = {0};
-    struct buf text = {0};
-    for (size_t i = 0; i < json_array_size(names); i++)
-        strvec_push(&files, json_string_value(json_array_get(names, i)));
-    json_format(module->trace, false, &text);
-    memo_store(path, &(struct memo_sources){&files}, text.data, text.len, NULL);
-    strvec_release(&files);
-    buf_release(&text);
-}
-
 static int trace(struct module *module, struct error *err)
 {
-    char *path = memo_path(module);
     struct buf text = {0};
+    struct strvec files = {0};
+    struct hash name = python_hash(module->settings);
+    json_format(module->request, false, &text);
+    hash_add_text(&name, text.data);
+    char *relative = xasprintf("gaia/traces/%s", hash_hex(name).text);
+    char *path = path_in_user_dir("XDG_CACHE_HOME", ".cache", relative);
+    text.len = 0;
     if (path && memo_load(path, &text))
         module->trace = json_parse(text.data, text.len, NULL);
-    int status = 0;
-    if (!module->trace && (status = start(module, err)) == 0 && path)
-        remember(module, path);
-    buf_release(&text);
-    free(path);
-    return status;
-}
-
-/* Appends the clauses of the file's `# gaia:` lines. */
-static void find_clauses(const char *source, struct buf *out)
-{
-    struct strvec lines = {0};
-    strvec_split(&lines, source, "\n");
-    for (size_t i = 0; i < lines.count; i++) {
-        const char *clauses = lines.items[i][0] == '#'
-                                  ? text_after(text_skip_space(lines.items[i] + 1), "gaia:")
-                                  : NULL;
-        if (clauses)
-            buf_printf(out, "%s ", clauses);
+    if (!module->trace && start(module, err) == 0 && path) {
+        const json_t *names = json_object_get(module->trace, "files");
+        for (size_t i = 0; i < json_array_size(names); i++)
+            strvec_push(&files, json_string_value(json_array_get(names, i)));
+        text.len = 0;
+        json_format(module->trace, false, &text);
+        memo_store(path, &(struct memo_sources){&files}, text.data, text.len, NULL);
     }
-    strvec_release(&lines);
+    strvec_release(&files);
+    buf_release(&text);
+    free(relative);
+    free(path);
+    return module->trace ? 0 : -1;
 }
 
 /* Where the IR has no body for it, a model may still write the kernel from the Python source. */
@@ -211,87 +177,83 @@ static int load_opaque(struct frontend *frontend, const struct frontend_spec *sp
     log_note("the IR cannot express %s\ngoing on from the Python source", why);
     if (!(module->ir = ir_parse_interface(text, err)))
         return -1;
-    const char *source = json_get_text(module->request, "source");
-    struct buf baseline = {0};
     kernel->name = xstrdup(module->ir->name);
     kernel->source = xasprintf(
         "%s\n# The inputs, the weights, the results and the sizes, in row-major order:\n# %.*s\n",
-        source, (int)strcspn(text, "\n"), text);
+        json_get_text(module->request, "source"), (int)strcspn(text, "\n"), text);
     kernel->key_text = xstrdup(kernel->source);
     kernel->key = hash_bytes(kernel->key_text, strlen(kernel->key_text));
     ir_reference_signature(module->ir, &kernel->signature);
-    kernel_format_launch(kernel, NULL, &baseline);
-    struct buf empty = {0};
-    asset_expand(&empty, "agent/frontend/torch/assets/empty_launch.hip", "INCLUDE",
-                 strstr(baseline.data, "hip_bfloat16") ? "#include <hip/hip_bfloat16.h>" : "",
-                 "SIGNATURE", baseline.data, NULL);
+    struct buf signature = {0}, empty = {0};
+    kernel_format_launch(kernel, NULL, &signature);
+    asset_expand(&empty, ASSETS "empty_launch.hip", "INCLUDE",
+                 strstr(signature.data, "hip_bfloat16") ? "#include <hip/hip_bfloat16.h>" : "",
+                 "SIGNATURE", signature.data, NULL);
     kernel->baseline = buf_detach(&empty);
     kernel->baseline_label = xstrdup("an empty launch");
     kernel->baseline_is_empty = true;
-    buf_release(&baseline);
+    buf_release(&signature);
     json_put_text(json_object_get(frontend->report, "pytorch"), "unsupported", why);
     return ir_reference_contract(module->ir, &kernel->signature, clauses, &frontend->contract, err);
 }
 
-static int load_traced(struct frontend *frontend, const struct frontend_spec *spec,
-                       struct module *module, const char *clauses, struct error *err)
+static int load_trace(struct frontend *frontend, const struct frontend_spec *spec,
+                      struct module *module, struct error *err)
 {
     struct kernel *kernel = &frontend->kernel;
-    int status = ir_reference_load(json_get_text(module->trace, "ir"), clauses, spec->gpu, kernel,
+    const json_t *interface = json_object_get(module->trace, "pytorch"),
+                 *notes = json_object_get(interface, "notes");
+    json_object_set_new(frontend->report, "pytorch", json_deep_copy(interface));
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        log_note("%s: %s", spec->path, json_string_value(json_array_get(notes, i)));
+    char *clauses = xasprintf("%s\n%s", json_get_text(module->trace, "clauses"),
+                              spec->clauses ? spec->clauses : "");
+    int status;
+    if (json_get_text(module->trace, "unsupported")) {
+        status = load_opaque(frontend, spec, module, clauses, err);
+    } else {
+        status = ir_reference_load(json_get_text(module->trace, "ir"), clauses, spec->gpu, kernel,
                                    &frontend->contract, err);
-    module->ir = kernel->body;
-    free(kernel->source);
-    kernel->source = xstrdup(json_get_text(module->request, "source"));
-    kernel->work = find_work;
+        module->ir = kernel->body;
+        text_replace(&kernel->source, xstrdup(json_get_text(module->request, "source")));
+        kernel->work = find_work;
+    }
+    free(clauses);
     return status;
 }
 
-static struct module *new_module(const struct frontend_spec *spec, const char *source)
+int torch_reference_load(struct frontend *frontend, const struct frontend_spec *spec,
+                         const char *source, struct error *err)
 {
-    struct module *module = xcalloc(1, sizeof *module);
-    const char *wanted = settings_text(spec->settings, SETTING_PYTHON);
+    struct kernel *kernel = &frontend->kernel;
+    struct module *module = xmalloc(sizeof *module);
     char *path = path_absolute(spec->path);
-    wanted = wanted ? wanted : "python3";
-    module->program = path_find_program(wanted);
-    module->program = module->program ? module->program : xstrdup(wanted);
-    module->must_confine = !settings_flag(spec->settings, SETTING_UNCONFINED);
-    module->request = json_pack("{ss}", "do", "load");
-    json_put_text(module->request, "path", path);
-    json_put_text(module->request, "source", source);
-    json_put_text(module->request, "name", spec->kernel_name);
-    pthread_mutex_init(&module->lock, NULL);
+    *module = (struct module){spec->settings, .lock = PTHREAD_MUTEX_INITIALIZER};
+    module->request = json_pack("{ss so so so}", "do", "load", "path", json_text(path), "source",
+                                json_text(source), "name", json_text(spec->kernel_name));
     free(path);
-    return module;
+    int status = trace(module, err) < 0 ? -1 : load_trace(frontend, spec, module, err);
+    kernel->body = module;
+    kernel->release_body = release_module;
+    kernel->oracle = ask_pytorch;
+    kernel->noisy_oracle = ask_noisily;
+    kernel->multiplies_quickly = true;
+    kernel->needs_finite_inputs = !json_get_bool(module->trace, "exact_on_nan");
+    return status;
 }
 
-int torch_reference_load(struct frontend *frontend, const struct frontend_spec *spec,
-                         struct error *err)
+void torch_extension(const struct frontend *frontend, const char *entry, const char *path,
+                     const char *source, struct buf *out)
 {
-    struct buf source = {0}, clauses = {0};
-    if (file_read_text(spec->path, LONGEST_SOURCE, &source, err) < 0) {
-        buf_release(&source);
-        return -1;
-    }
-    struct module *module = new_module(spec, buf_str(&source));
-    find_clauses(buf_str(&source), &clauses);
-    buf_printf(&clauses, "\n%s", spec->clauses ? spec->clauses : "");
-    int status = trace(module, err);
-    if (status == 0) {
-        const json_t *interface = json_object_get(module->trace, "pytorch"),
-                     *notes = json_object_get(interface, "notes");
-        json_object_set_new(frontend->report, "pytorch", json_deep_copy(interface));
-        for (size_t i = 0; i < json_array_size(notes); i++)
-            log_note("%s: %s", spec->path, json_string_value(json_array_get(notes, i)));
-        status = (json_get_text(module->trace, "unsupported") ? load_opaque : load_traced)(
-            frontend, spec, module, clauses.data, err);
-    }
-    frontend->kernel.body = module;
-    frontend->kernel.release_body = release_module;
-    frontend->kernel.oracle = ask_pytorch;
-    frontend->kernel.noisy_oracle = ask_noisily;
-    frontend->kernel.multiplies_quickly = true;
-    frontend->kernel.needs_finite_inputs = !json_get_bool(module->trace, "exact_on_nan");
-    buf_release(&source);
-    buf_release(&clauses);
-    return status < 0 ? error_prefix(err, "%s", spec->path) : 0;
+    struct buf json = {0}, literal = {0};
+    json_format(json_object_get(frontend->report, "pytorch"), false, &json);
+    text_add_c_string(&literal, json.data);
+    char *module = xmemdup(path_base(path), strlen(path_base(path)) - strlen(path_extension(path)));
+    for (char *c = module; *c; c++)
+        *c = (char)(isascii(*c) && isalnum(*c) ? *c : '_');
+    asset_expand(out, ASSETS "extension.hip", "SOURCE", source, "ENTRY", entry, "MODULE", module,
+                 "INTERFACE", literal.data, "BINDING", asset_text(ASSETS "binding.py"), NULL);
+    buf_release(&json);
+    buf_release(&literal);
+    free(module);
 }

@@ -6,7 +6,7 @@
 
 /* Also puts the kernel's interface in the report, as "pytorch". PyTorch is the kernel's oracle. */
 int torch_reference_load(struct frontend *frontend, const struct frontend_spec *spec,
-                         struct error *err);
+                         const char *source, struct error *err);
 bool torch_is_reference(const struct kernel *kernel);
 
 /*

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,46 +27,42 @@ def describe(example: list[Any]) -> str:
     return ", ".join(str(list(x.shape) if isinstance(x, torch.Tensor) else x) for x in example)
 
 
-def with_data(tensor: torch.Tensor, shape: list[int] | None = None) -> torch.Tensor:
+def with_data(tensor: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
     """A tensor of the shape, made of the example's values where it has any."""
-    count = torch.Size(tensor.shape if shape is None else shape).numel()
-    source = (
-        torch.rand(4096).to(tensor.dtype) if tensor.is_meta else tensor.detach().cpu().flatten()
-    )
-    return source.repeat(count // len(source) + 1)[:count].reshape(
-        tensor.shape if shape is None else shape
-    )
+    source = torch.rand(4096).to(tensor.dtype) if tensor.is_meta else tensor.detach().cpu()
+    count = math.prod(shape)
+    return source.flatten().repeat(count // source.numel() + 1)[:count].reshape(shape)
 
 
 def run(reference: Reference, example: list[Any]) -> list[torch.Tensor]:
+    arguments = [with_data(x, x.shape) if isinstance(x, torch.Tensor) else x for x in example]
     with torch.no_grad():
-        return flatten(
-            reference.function(
-                *(with_data(x) if isinstance(x, torch.Tensor) else x for x in example)
-            )
-        )
+        return flatten(reference.function(*arguments))
 
 
 def _kind(example: list[Any]) -> list[Any]:
     return [x.dtype if isinstance(x, torch.Tensor) else repr(x) for x in example]
 
 
-def _pad(example: list[Any], model: list[Any], side: str) -> list[Any] | None:
-    padded = list(example)
-    for position, (x, like) in enumerate(zip(example, model)):
-        if isinstance(x, torch.Tensor):
-            if x.dim() > like.dim():
-                return None
-            ones = [1] * (like.dim() - x.dim())
-            padded[position] = x.reshape(
-                [*ones, *x.shape] if side == "leading" else [*x.shape, *ones]
-            )
-    return padded
+def _pad(example: list[Any], model: list[Any], side: str) -> list[Any]:
+    def pad(x: Any, like: Any) -> Any:
+        ones = [1] * (like.dim() - x.dim())
+        return x.reshape([*ones, *x.shape] if side == "leading" else [*x.shape, *ones])
+
+    return [pad(x, like) if isinstance(x, torch.Tensor) else x for x, like in zip(example, model)]
 
 
-def _agree(reference: Reference, example: list[Any], padded: list[Any] | None) -> bool:
+def _ranks(example: list[Any]) -> tuple[int, ...]:
+    return tuple(x.dim() for x in example if isinstance(x, torch.Tensor))
+
+
+def _fits(reference: Reference, example: list[Any], model: list[Any], side: str) -> bool:
+    """Whether padding gives it the model's ranks, and leaves its results as they are."""
+    if _ranks(example) == _ranks(model):
+        return True
     try:
-        return padded is not None and all(
+        padded = _pad(example, model, side)
+        return _ranks(padded) == _ranks(model) and all(
             a.numel() == b.numel() and torch.allclose(a.flatten(), b.flatten(), 1e-2, 1e-3, True)
             for a, b in zip(run(reference, example), run(reference, padded))
         )
@@ -73,9 +71,6 @@ def _agree(reference: Reference, example: list[Any], padded: list[Any] | None) -
 
 
 def unify(reference: Reference) -> Examples:
-    def ranks(example: list[Any]) -> tuple[int, ...]:
-        return tuple(x.dim() for x in example if isinstance(x, torch.Tensor))
-
     given = reference.examples
     if any(x.numel() == 0 for example in given for x in flatten(example)):
         raise BadReference("an example input is empty")
@@ -86,24 +81,19 @@ def unify(reference: Reference) -> Examples:
         try:
             run(reference, alike[0])
         except Exception as error:
-            raise BadReference(
-                f"it fails on its own example ({describe(alike[0])}): {explain(reference.files, error)}"
-            ) from error
-    model = max(alike, key=lambda example: sum(ranks(example)))
-    smallest = {ranks(example): example for example in reversed(alike)}
+            shown, why = describe(alike[0]), explain(reference.files, error)
+            raise BadReference(f"it fails on its own example ({shown}): {why}") from None
+    model = max(alike, key=lambda example: sum(_ranks(example)))
+    smallest = {_ranks(example): example for example in reversed(alike)}
     fitting = {
-        side: {
-            r
-            for r, e in smallest.items()
-            if r == ranks(model) or _agree(reference, e, _pad(e, model, side))
-        }
+        side: {ranks for ranks, e in smallest.items() if _fits(reference, e, model, side)}
         for side in ("leading", "trailing")
     }
     side = max(fitting, key=lambda side: len(fitting[side]))
     result = Examples([], side if len(fitting[side]) > 1 else "", [])
     for example in given:
-        if _kind(example) == _kind(model) and ranks(example) in fitting[side]:
-            result.kept.append(_pad(example, model, side) or example)
+        if _kind(example) == _kind(model) and _ranks(example) in fitting[side]:
+            result.kept.append(_pad(example, model, side))
         else:
             result.notes.append(f"the example ({describe(example)}) needs a kernel of its own")
     return result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -131,6 +132,9 @@ class Graph:
         origins = frozenset() if dtype.is_floating_point else self.origins
         return Value(list(shape), dtype, load, name, origins=origins)
 
+    def like(self, x: Value, element: Element) -> Value:
+        return self.define(x.shape, x.dtype, element)
+
     def view(
         self,
         parent: Value,
@@ -139,16 +143,10 @@ class Graph:
         inverse: Inverse | None = None,
     ) -> Value:
         """`place` gives the position in the parent. Later changes of the parent show in the view."""
-        return Value(
-            list(shape),
-            parent.dtype,
-            lambda index: parent.at(place(index)),
-            None,
-            parent,
-            inverse,
-            parent.parameter,
-            parent.origins,
-        )
+        view = Value(list(shape), parent.dtype, lambda index: parent.at(place(index)))
+        view.parent, view.inverse = parent, inverse
+        view.parameter, view.origins = parent.parameter, parent.origins
+        return view
 
     def assign(self, target: Value, element: Element) -> None:
         """Changes a value in place, and with it the values that it is a view of."""
@@ -163,11 +161,8 @@ class Graph:
 
         def merged(index: Index) -> str:
             inside, own = inverse(index)
-            return (
-                element(own)
-                if inside == "1"
-                else f"({inside} ? {element(own)} : {parent.at(index)})"
-            )
+            new = element(own)
+            return new if inside == "1" else f"({inside} ? {new} : {parent.at(index)})"
 
         self.assign(parent, merged)
 
@@ -187,12 +182,16 @@ class Graph:
 RULES: dict[str, Callable[..., Any]] = {}
 
 
-def rule(names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def rule(names: str | dict[str, Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Registers how ATen operations become IR. A rule gets the graph, then the operation's
-    arguments with values for tensors. It may return NotImplemented, to have them decomposed."""
+    arguments with values for tensors and their defaults filled in. Before those comes each name's
+    entry, if `names` is a table. It may return NotImplemented, to have the operation decomposed."""
 
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
-        RULES.update(dict.fromkeys(names.split(), function))
+        if isinstance(names, str):
+            RULES.update(dict.fromkeys(names.split(), function))
+        else:
+            RULES.update({name: functools.partial(function, own) for name, own in names.items()})
         return function
 
     return register
@@ -207,5 +206,5 @@ def convert(text: str, source: torch.dtype, target: torch.dtype) -> str:
     return f"bool({text})" if target == torch.bool else f"long({text})"
 
 
-def replace(index: Index, axis: int, *new: str) -> list[str]:
+def replace(index: Sequence[Any], axis: int, *new: Any) -> list[Any]:
     return [*index[:axis], *new, *index[axis + 1 :]]

@@ -45,9 +45,8 @@ def index_select(graph: Graph, x: Value, dim: int, index: Value) -> Value:
 @rule("embedding")
 def embedding(graph: Graph, table: Value, index: Value, *_: Any) -> Value:
     graph.subscript(index, 0, table.shape[0])
-    return graph.define(
-        [*index.shape, table.shape[1]], table.dtype, lambda i: table.at([index.at(i[:-1]), i[-1]])
-    )
+    shape = [*index.shape, table.shape[1]]
+    return graph.define(shape, table.dtype, lambda i: table.at([index.at(i[:-1]), i[-1]]))
 
 
 def _check_covers(x: Value, index: Value, axis: int) -> None:
@@ -67,9 +66,8 @@ def one_hot(graph: Graph, index: Value, classes: Any = -1) -> Value:
     if classes < 0:
         raise Unsupported("a result whose size depends on the data; pass num_classes")
     graph.subscript(index, 0, classes)
-    return graph.define(
-        [*index.shape, classes], torch.int64, lambda i: f"{index.at(i[:-1])} == {i[-1]}"
-    )
+    shape = [*index.shape, classes]
+    return graph.define(shape, torch.int64, lambda i: f"{index.at(i[:-1])} == {i[-1]}")
 
 
 def _search(graph: Graph, x: Value, dim: int, index: Value, how: str, hit: Any, miss: str) -> Value:
@@ -92,7 +90,7 @@ def _search(graph: Graph, x: Value, dim: int, index: Value, how: str, hit: Any, 
 def scatter_add(graph: Graph, x: Value, dim: int, index: Value, source: Value) -> Value:
     _check_covers(source, index, -1)
     added = _search(graph, x, dim, index, "sum", source.at, "0")
-    return graph.define(x.shape, x.dtype, lambda i: f"{x.at(i)} + {added.at(i)}")
+    return graph.like(x, lambda i: f"{x.at(i)} + {added.at(i)}")
 
 
 @rule("index_add")
@@ -105,49 +103,33 @@ def index_add(graph: Graph, x: Value, dim: int, index: Value, source: Value, alp
 
 @rule("scatter")
 def scatter(
-    graph: Graph, x: Value, dim: int, index: Value, source: Any, reduce: str | None = None
+    graph: Graph, x: Value, dim: int, index: Value, source: Any, reduce: Any = None
 ) -> Value:
     """Where several positions name one element, the last wins, as it does on the CPU."""
     if reduce:
         raise Unsupported("a scatter that reduces")
     axis = x.axis(dim)
     last = _search(graph, x, dim, index, "max", lambda place: place[axis], "-1")
-    if isinstance(source, Value):
-        _check_covers(source, index, -1)
-
-    def element(i: Index) -> str:
-        new = (
-            source.at(replace(i, axis, last.at(i)))
-            if isinstance(source, Value)
-            else graph.text(source)
-        )
-        return f"{last.at(i)} >= 0 ? {new} : {x.at(i)}"
-
-    return graph.define(x.shape, x.dtype, element)
-
-
-@rule("index_put _unsafe_index_put")
-def index_put(
-    graph: Graph, x: Value, indices: list[Value | None], value: Value, accumulate: bool = False
-) -> Any:
-    mask = indices[0]
-    if len(indices) != 1 or not mask or mask.dtype != torch.bool or value.rank or accumulate:
-        raise Unsupported("an assignment by index, other than x[mask] = number")
-    return masked_fill(
-        graph, x, reshape(graph, mask, mask.shape + [1] * (x.rank - mask.rank)), value
+    if not isinstance(source, Value):
+        return graph.like(x, lambda i: f"{last.at(i)} >= 0 ? {graph.text(source)} : {x.at(i)}")
+    _check_covers(source, index, -1)
+    return graph.like(
+        x, lambda i: f"{last.at(i)} >= 0 ? {source.at(replace(i, axis, last.at(i)))} : {x.at(i)}"
     )
 
 
+@rule("index_put _unsafe_index_put")
+def index_put(graph: Graph, x: Value, indices: list[Any], value: Value, accumulate: bool) -> Any:
+    mask = indices[0]
+    if len(indices) != 1 or not mask or mask.dtype != torch.bool or value.rank or accumulate:
+        raise Unsupported("an assignment by index, other than x[mask] = number")
+    mask = reshape(graph, mask, mask.shape + [1] * (x.rank - mask.rank))
+    return masked_fill(graph, x, mask, value)
+
+
 @rule("nll_loss_nd nll_loss nll_loss2d")
-def nll_loss(
-    graph: Graph,
-    x: Value,
-    target: Value,
-    weight: Value | None = None,
-    reduction: int = 1,
-    ignore_index: Any = -100,
-) -> Value:
-    axis = min(x.rank - 1, 1)
+def nll_loss(graph: Graph, x: Value, target: Value, weight: Value | None, *more: Any) -> Value:
+    (reduction, ignore_index), axis = more, min(x.rank - 1, 1)
     broadcast(target.shape, x.shape[:axis] + x.shape[axis + 1 :])
     if weight:
         require(weight.shape[0] == x.shape[axis])

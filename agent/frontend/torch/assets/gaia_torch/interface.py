@@ -31,9 +31,7 @@ class Names:
         # These are the forms of indices and temporaries.
         if re.fullmatch(r"|\d.*|[ijk][\d_]*|.*_\dt", name):
             name = f"t_{name}".strip("_") if not name[:1].isalpha() else f"{name}_in"
-        found = next(
-            n for n in (name, *(f"{name}{i}" for i in range(1, 999))) if n not in self.taken
-        )
+        found = next(n for i in range(999) if (n := f"{name}{i or ''}") not in self.taken)
         self.taken.add(found)
         return found
 
@@ -59,6 +57,14 @@ class Interface:
     outputs: list[Buffer] = field(default_factory=list)
     sizes: dict[Any, str] = field(default_factory=dict)
 
+    @property
+    def given(self) -> list[Buffer]:
+        return self.inputs + self.weights
+
+    def arguments_with(self, tensors: Sequence[Any]) -> list[Any]:
+        inputs = {buffer.origin: tensor for buffer, tensor in zip(self.inputs, tensors)}
+        return [inputs.get(position, one) for position, one in enumerate(self.arguments)]
+
     @contextlib.contextmanager
     def holding(self, weights: Sequence[torch.Tensor]) -> Iterator[None]:
         owners = [self.reference.weights[buffer.origin] for buffer in self.weights]
@@ -73,19 +79,16 @@ class Interface:
 
     def call(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         """Runs the reference on inputs, then weights. It may change neither."""
-        arguments = list(self.arguments)
-        for buffer, tensor in zip(self.inputs, tensors):
-            arguments[buffer.origin] = tensor.clone()
-        with torch.no_grad(), self.holding([t.clone() for t in tensors[len(self.inputs) :]]):
-            return flatten(self.reference.function(*arguments))
+        copies = [tensor.clone() for tensor in tensors]
+        with torch.no_grad(), self.holding(copies[len(self.inputs) :]):
+            return flatten(self.reference.function(*self.arguments_with(copies)))
 
     def expect(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         """The same, but in float32 for 16-bit data, unless only the real types run or overflow."""
         results = self.call(tensors)
         narrow = (torch.float16, torch.bfloat16)
-        if not any(t.dtype in narrow for t in tensors) or not all(
-            r.isfinite().all() for r in results
-        ):
+        is_narrow = any(t.dtype in narrow for t in tensors)
+        if not is_narrow or not all(result.isfinite().all() for result in results):
             return results
         try:
             finer = self.call([t.float() if t.dtype in narrow else t for t in tensors])

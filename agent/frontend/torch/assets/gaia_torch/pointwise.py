@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import torch
 
-from .graph import RULES, Graph, Index, Value, convert, rule
+from .graph import Graph, Index, Value, convert, rule
 from .sizes import Size, Unsupported, broadcast, require
 
 _FUNCTIONS = """exp exp2 expm1 log log2 log10 log1p sqrt rsqrt sin cos tan asin acos atan sinh cosh
@@ -43,6 +44,7 @@ _SAME = {
     "clamp_min": "{0} < {1} ? {1} : {0}", "clamp_max": "{0} > {1} ? {1} : {0}",
     "fmod": "{0} % {1}", "square": "{0} * {0}",
     "remainder": "{0} % {1} + ({0} % {1} != 0 && ({0} < 0) != ({1} < 0) ? {1} : 0)",
+    "leaky_relu": "{0} > 0 ? {0} : {0} * {1}",
     "bitwise_and": "{0} & {1}", "bitwise_or": "{0} | {1}", "bitwise_xor": "{0} ^ {1}",
 }  # fmt: skip
 
@@ -68,9 +70,7 @@ def common_type(*operands: Any) -> torch.dtype:
     ranked = [rank(operand) for operand in operands]
     best = max(entry[:2] for entry in ranked)
     types = [entry[2] for entry in ranked if entry[:2] == best]
-    for other in types[1:]:
-        types[0] = torch.promote_types(types[0], other)
-    return types[0]
+    return functools.reduce(torch.promote_types, types)
 
 
 def apply(graph: Graph, form: str, *operands: Any, dtype: torch.dtype | None = None) -> Value:
@@ -89,26 +89,24 @@ def apply(graph: Graph, form: str, *operands: Any, dtype: torch.dtype | None = N
     )
 
 
-def apply_real(graph: Graph, form: str, *operands: Any) -> Value:
+@rule(_REAL)
+def _real(form: str, graph: Graph, *operands: Any) -> Value:
     return apply(graph, form, *operands, dtype=common_type(*operands, 0.0))
 
 
-def _register() -> None:
-    for name, form in _REAL.items():
-        RULES[name] = lambda graph, *args, form=form: apply_real(graph, form, *args)
-    for name, form in _TRUTH.items():
-        RULES[name] = lambda graph, *args, form=form: apply(graph, form, *args, dtype=torch.bool)
-    for name, form in _SAME.items():
-        RULES[name] = lambda graph, *args, form=form: apply(graph, form, *args)
-    for name in ("floor", "ceil", "trunc", "round"):
-        RULES[name] = lambda graph, x, name=name, **more: (
-            NotImplemented
-            if more
-            else apply(graph, name + "({0})" if x.dtype.is_floating_point else "{0}", x)
-        )
+@rule(_TRUTH)
+def _truth(form: str, graph: Graph, *operands: Any) -> Value:
+    return apply(graph, form, *operands, dtype=torch.bool)
 
 
-_register()
+@rule(_SAME)
+def _same(form: str, graph: Graph, *operands: Any) -> Value:
+    return apply(graph, form, *operands)
+
+
+@rule({name: name + "({0})" for name in ("floor", "ceil", "trunc", "round")})
+def _rounded(form: str, graph: Graph, x: Value, **more: Any) -> Any:
+    return NotImplemented if more else apply(graph, form if x.dtype.is_floating_point else "{0}", x)
 
 
 @rule("sign sgn")
@@ -116,35 +114,19 @@ def sign(graph: Graph, x: Value) -> Value:
     return apply(graph, "{0} > 0 ? {1} : {0} < 0 ? -1 : 0", x, 1)
 
 
-@rule("add")
-def add(graph: Graph, a: Any, b: Any, alpha: Any = 1) -> Value:
-    return apply(graph, "{0} + {1}" if alpha == 1 else f"{{0}} + {graph.text(alpha)} * {{1}}", a, b)
-
-
-@rule("sub")
-def sub(graph: Graph, a: Any, b: Any, alpha: Any = 1) -> Value:
-    return apply(graph, "{0} - {1}" if alpha == 1 else f"{{0}} - {graph.text(alpha)} * {{1}}", a, b)
-
-
-@rule("rsub")
-def rsub(graph: Graph, a: Any, b: Any, alpha: Any = 1) -> Value:
-    result: Value = sub(graph, b, a, alpha)
-    return result
+@rule({"add": "{0} + ", "sub": "{0} - "})
+def add(start: str, graph: Graph, a: Any, b: Any, alpha: Any = 1) -> Value:
+    return apply(graph, start + ("" if alpha == 1 else f"{graph.text(alpha)} * ") + "{1}", a, b)
 
 
 @rule("div")
 def div(graph: Graph, a: Any, b: Any, rounding_mode: str | None = None) -> Value:
     if rounding_mode is None:
-        return apply_real(graph, "{0} / {1}", a, b)
+        return apply(graph, "{0} / {1}", a, b, dtype=common_type(a, b, 0.0))
     if common_type(a, b).is_floating_point:
         return apply(graph, rounding_mode + "({0} / {1})", a, b)
     below = " - ({0} % {1} != 0 && ({0} < 0) != ({1} < 0))" if rounding_mode == "floor" else ""
     return apply(graph, "{0} / {1}" + below, a, b)
-
-
-@rule("floor_divide")
-def floor_divide(graph: Graph, a: Any, b: Any) -> Any:
-    return div(graph, a, b, "floor")
 
 
 @rule("pow")
@@ -175,29 +157,18 @@ def masked_fill(graph: Graph, x: Value, mask: Value, value: Any) -> Value:
 
 
 @rule("clamp clip")
-def clamp(graph: Graph, x: Value, min: Any = None, max: Any = None) -> Any:
-    if min is None or max is None:
-        return (
-            RULES["clamp_max"](graph, x, max) if min is None else RULES["clamp_min"](graph, x, min)
-        )
-    return apply(graph, "{0} < {1} ? min({1}, {2}) : {0} > {2} ? {2} : {0}", x, min, max)
-
-
-@rule("hardtanh")
-def hardtanh(graph: Graph, x: Value, min_val: Any = -1, max_val: Any = 1) -> Any:
-    return clamp(graph, x, min_val, max_val)
-
-
-@rule("leaky_relu")
-def leaky_relu(graph: Graph, x: Value, negative_slope: Any = 0.01) -> Value:
-    return apply(graph, "{0} > 0 ? {0} : {0} * {1}", x, negative_slope)
+def clamp(graph: Graph, x: Value, low: Any, high: Any) -> Value:
+    if low is None:
+        return apply(graph, _SAME["clamp_max"], x, high)
+    if high is None:
+        return apply(graph, _SAME["clamp_min"], x, low)
+    return apply(graph, "{0} < {1} ? min({1}, {2}) : {0} > {2} ? {2} : {0}", x, low, high)
 
 
 @rule("elu")
-def elu(graph: Graph, x: Value, alpha: Any = 1, scale: Any = 1, input_scale: Any = 1) -> Value:
-    return apply(
-        graph, "{0} > 0 ? {0} * {1} : expm1({0} * {2}) * {3}", x, scale, input_scale, alpha * scale
-    )
+def elu(graph: Graph, x: Value, alpha: Any, scale: Any, input_scale: Any) -> Value:
+    form = "{0} > 0 ? {0} * {1} : expm1({0} * {2}) * {3}"
+    return apply(graph, form, x, scale, input_scale, alpha * scale)
 
 
 @rule("gelu")
@@ -214,9 +185,8 @@ def dropout(graph: Graph, x: Value, p: float, train: bool) -> Value:
 
 @rule("_to_copy clone")
 def copy_as(graph: Graph, x: Value, dtype: torch.dtype | None = None, **_: Any) -> Value:
-    result = graph.define(
-        x.shape, dtype or x.dtype, lambda i: convert(x.at(i), x.dtype, dtype or x.dtype)
-    )
+    dtype = dtype or x.dtype
+    result = graph.define(x.shape, dtype, lambda i: convert(x.at(i), x.dtype, dtype))
     result.parameter = x.parameter
     return result
 
@@ -234,43 +204,37 @@ def copy(graph: Graph, x: Value, source: Any, non_blocking: bool = False) -> Any
         return full(graph, x.shape, source, x.dtype)
     broadcast(x.shape, source.shape)
     extra = ["0"] * source.rank
-    return graph.define(
-        x.shape, x.dtype, lambda i: convert(source.at([*extra, *i]), source.dtype, x.dtype)
-    )
+    return graph.like(x, lambda i: convert(source.at([*extra, *i]), source.dtype, x.dtype))
 
 
 @rule("full")
-def full(
-    graph: Graph, size: list[Size], value: Any, dtype: torch.dtype | None = None, **_: Any
-) -> Value:
+def full(graph: Graph, size: list[Size], value: Any, dtype: Any = None, **_: Any) -> Value:
     text = convert(graph.text(value), _scalar_type(value), dtype or _scalar_type(value))
     return graph.define(size, dtype or _scalar_type(value), lambda _: text)
 
 
-def _register_constant(name: str, value: float) -> None:
-    def make(graph: Graph, size: list[Size], dtype: torch.dtype | None = None, **_: Any) -> Any:
-        return full(graph, size, value, dtype)
-
-    RULES[name] = make
-    RULES[f"{name}_like"] = lambda graph, x, dtype=None, **_: make(graph, x.shape, dtype or x.dtype)
-    RULES[f"new_{name}"] = lambda graph, x, size, dtype=None, **_: make(
-        graph, size, dtype or x.dtype
-    )
+@rule({"zeros": 0.0, "empty": 0.0, "ones": 1.0})
+def _constant(value: float, graph: Graph, size: list[Size], **options: Any) -> Any:
+    return full(graph, size, value, **options)
 
 
-_register_constant("zeros", 0.0)
-_register_constant("empty", 0.0)
-_register_constant("ones", 1.0)
-RULES["zero"] = RULES["zeros_like"]
-RULES["full_like"] = lambda graph, x, value, dtype=None, **_: full(
-    graph, x.shape, value, dtype or x.dtype
+@rule(
+    {"zero": [0.0], "zeros_like": [0.0], "empty_like": [0.0], "ones_like": [1.0], "full_like": []}
 )
-RULES["new_full"] = lambda graph, x, size, value, dtype=None, **_: full(
-    graph, size, value, dtype or x.dtype
-)
-RULES["scalar_tensor"] = lambda graph, value, dtype=None, **_: full(
-    graph, [], value, dtype or torch.get_default_dtype()
-)
+def _like(
+    own: list[float], graph: Graph, x: Value, *given: Any, dtype: Any = None, **_: Any
+) -> Any:
+    return full(graph, x.shape, *own, *given, dtype or x.dtype)
+
+
+@rule({"new_zeros": [0.0], "new_empty": [0.0], "new_ones": [1.0], "new_full": []})
+def _new(own: list[float], graph: Graph, x: Value, *given: Any, dtype: Any = None, **_: Any) -> Any:
+    return full(graph, *given, *own, dtype or x.dtype)
+
+
+@rule("scalar_tensor")
+def scalar_tensor(graph: Graph, value: Any, dtype: Any = None, **_: Any) -> Any:
+    return full(graph, [], value, dtype or torch.get_default_dtype())
 
 
 @rule("arange")

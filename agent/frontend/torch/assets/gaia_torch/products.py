@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
-from .graph import RULES, Graph, Index, Value, rule, type_name
+from .graph import Graph, Index, Value, replace, rule, type_name
 from .pointwise import apply
-from .sizes import Size, Unsupported, broadcast, expression_of, is_one, product, require
+from .sizes import Size, Unsupported, broadcast, expression_of, is_one, require
 from .views import repeat_interleave, select, transpose, unsqueeze
 
 
@@ -36,22 +36,21 @@ def matmul(graph: Graph, a: Value, b: Value) -> Any:
 
 
 @rule("linear")
-def linear(graph: Graph, x: Value, weight: Value, bias: Value | None = None) -> Any:
+def linear(graph: Graph, x: Value, weight: Value, bias: Value | None) -> Any:
     result = matmul(graph, x, transpose(graph, weight))
     return apply(graph, "{0} + {1}", result, bias) if bias else result
 
 
 @rule("bilinear")
-def bilinear(graph: Graph, a: Value, b: Value, weight: Value, bias: Value | None = None) -> Any:
+def bilinear(graph: Graph, a: Value, b: Value, weight: Value, bias: Value | None) -> Any:
     result = einsum(graph, "...i,oij,...j->...o", [a, weight, b])
     return apply(graph, "{0} + {1}", result, bias) if bias else result
 
 
 @rule("addmm baddbmm addmv")
 def addmm(graph: Graph, c: Value, a: Value, b: Value, beta: Any = 1, alpha: Any = 1) -> Value:
-    return apply(
-        graph, "{0} * {1} + {2} * {3}" if beta else "{0} * {1}", alpha, matmul(graph, a, b), beta, c
-    )
+    form = "{0} * {1} + {2} * {3}" if beta else "{0} * {1}"
+    return apply(graph, form, alpha, matmul(graph, a, b), beta, c)
 
 
 def _labels(term: str, rank: int) -> list[str]:
@@ -95,29 +94,23 @@ def einsum(graph: Graph, equation: str, operands: list[Value], **_: Any) -> Valu
 
 @rule("scaled_dot_product_attention")
 def attention(
-    graph: Graph,
-    query: Value,
-    key: Value,
-    value: Value,
-    attn_mask: Value | None = None,
-    dropout_p: float = 0,
-    is_causal: bool = False,
-    scale: Any = None,
-    enable_gqa: bool = False,
+    graph: Graph, query: Value, key: Value, value: Value, *more: Any, **options: Any
 ) -> Any:
-    if dropout_p:
+    mask, dropout, is_causal = more
+    if dropout:
         raise Unsupported("random dropout")
     graph.exact_on_nan = False
-    if enable_gqa:
+    if options.get("enable_gqa"):
         require(query.shape[-3] % key.shape[-3] == 0)
         key, value = (
             repeat_interleave(graph, x, query.shape[-3] // x.shape[-3], -3) for x in (key, value)
         )
+    scale = options.get("scale")
     factor = f"rsqrt({graph.text(query.shape[-1])})" if scale is None else graph.text(scale)
     scores = apply(graph, f"{{0}} * {factor}", matmul(graph, query, transpose(graph, key, -1, -2)))
-    if attn_mask:
-        form = "{1} != 0 ? {0} : -inf" if attn_mask.dtype == torch.bool else "{0} + {1}"
-        scores = apply(graph, form, scores, attn_mask)
+    if mask:
+        form = "{1} != 0 ? {0} : -inf" if mask.dtype == torch.bool else "{0} + {1}"
+        scores = apply(graph, form, scores, mask)
     require(value.shape[-2] == key.shape[-2])
     broadcast(scores.shape[:-2], value.shape[:-2])
     value, rows, keys = _operand(graph, value), scores.shape[:-1], graph.text(key.shape[-2])
@@ -129,7 +122,7 @@ def attention(
         return f"exp({scores.at(at)} - {top.at(at[:-1])})"
 
     # A row that the mask leaves empty gives zeros.
-    floor, divisor = ("max(-3e38, {})", "({0} == 0 ? 1 : {0})") if attn_mask else ("{}", "{0}")
+    floor, divisor = ("max(-3e38, {})", "({0} == 0 ? 1 : {0})") if mask else ("{}", "{0}")
     top = graph.define(rows, query.dtype, lambda i: floor.format(over_keys("max", i, scores.at)))
     total = graph.define(rows, query.dtype, lambda i: over_keys("sum", i, weight))
     return graph.define(
@@ -147,241 +140,139 @@ def _each(values: Any, count: int) -> list[Any]:
 class Window:
     """How a convolution or a pooling slides over the last axes of a value."""
 
-    def __init__(
-        self, graph: Graph, x: Value, size: list[Size], stride: Any, padding: Any, dilation: Any
-    ) -> None:
-        self.text, self.size, count = graph.text, size, len(size)
-        self.extents = x.shape[-count:]
-        self.stride, self.dilation = _each(stride, count), _each(dilation, count)
+    def __init__(self, graph: Graph, x: Value, size: list[Size], *steps: Any) -> None:
+        """`steps` are the stride, the padding and the dilation."""
+        self.graph, self.x, self.size, self.extents = graph, x, size, x.shape[-len(size) :]
+        self.stride, self.before, self.dilation = (_each(step, len(size)) for step in steps)
         self.spans = [d * (n - 1) + 1 for d, n in zip(self.dilation, size)]
-        self.before = self.after = _each(0 if isinstance(padding, str) else padding, count)
-        if padding == "same":
-            self.before, self.after = (
-                [(n - 1) // 2 for n in self.spans],
-                [n // 2 for n in self.spans],
-            )
-        self.ragged = False
+        self.after, self.ragged = self.before, False
+        if steps[1] == "same":
+            self.before = [(n - 1) // 2 for n in self.spans]
+            self.after = [n // 2 for n in self.spans]
 
-    def result(self, ceil_mode: bool = False) -> list[Size]:
-        shape = []
-        self.ragged = ceil_mode
+    def result(self, ceil_mode: Any = False) -> list[Size]:
+        shape, self.ragged = [], ceil_mode
         for n, span, step, before, after in zip(
             self.extents, self.spans, self.stride, self.before, self.after
         ):
             room = n + before + after - span + (step - 1 if ceil_mode else 0)
             require(room >= 0)
-            shape.append(
-                (torch.sym_min(room, n + before - 1) if ceil_mode and step > span - after else room)
-                // step
-                + 1
-            )
+            if ceil_mode and step > span - after:
+                room = torch.sym_min(room, n + before - 1)
+            shape.append(room // step + 1)
         return shape
 
     def places(self, index: Index, k: Index) -> list[str]:
+        steps = (map(self.graph.text, part) for part in (self.stride, self.dilation, self.before))
         return [
-            f"({i} * {self.text(step)} + {j} * {self.text(gap)} - {self.text(before)})"
-            for i, j, step, gap, before in zip(
-                index[-len(k) :], k, self.stride, self.dilation, self.before
-            )
+            f"({i} * {s} + {j} * {d} - {p})" for i, j, s, d, p in zip(index[-len(k) :], k, *steps)
         ]
 
-    def guard(self, places: Index, inside: str, outside: str) -> str:
+    def load(self, index: Index, k: Index, outside: str, form: str = "{}") -> str:
+        """The element at `k` in the window of a result's `index`."""
+        places = self.places(index, k)
+        inside = form.format(self.x.at([*index[: -len(k)], *places]))
         tests = [
-            f"{at} >= 0 && {at} < {self.text(n)}"
+            f"{at} >= 0 && {at} < {self.graph.text(n)}"
             for at, n, after in zip(places, self.extents, self.after)
             if self.ragged or expression_of(after) != 0
         ]
         return f"({' && '.join(tests)} ? {inside} : {outside})" if tests else inside
 
-
-def _add_bias(graph: Graph, result: Value, bias: Value | None) -> Value:
-    return (
-        graph.define(result.shape, result.dtype, lambda i: f"{result.at(i)} + {bias.at([i[1]])}")
-        if bias
-        else result
-    )
+    def pool(self, index: Index, how: str, outside: str, form: str = "{}") -> str:
+        return self.graph.reduce(how, self.size, lambda k: self.load(index, k, outside, form))
 
 
-def _batched(convolve: Callable[..., Value]) -> Callable[..., Any]:
-    @functools.wraps(convolve)
-    def wrapper(graph: Graph, x: Value, weight: Value, *args: Any, **options: Any) -> Any:
-        x, weight = _operand(graph, x), _operand(graph, weight)
-        graph.exact_on_nan = False
-        if x.rank == weight.rank:
-            return convolve(graph, x, weight, *args, **options)
-        return select(
-            graph, convolve(graph, unsqueeze(graph, x, 0), weight, *args, **options), 0, 0
-        )
-
-    return wrapper
-
-
-@rule("conv1d conv2d conv3d")
-@_batched
-def convolution(
-    graph: Graph,
-    x: Value,
-    weight: Value,
-    bias: Value | None = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
-) -> Value:
-    require(x.shape[1] == weight.shape[1] * groups)
-    window = Window(graph, x, weight.shape[2:], stride, padding, dilation)
-    inputs, outputs = graph.text(weight.shape[1]), graph.text(weight.shape[0] // groups)
-
-    def term(i: Index, k: Index) -> str:
-        channel = k[0] if groups == 1 else f"({i[1]} / {outputs} * {inputs} + {k[0]})"
-        places = window.places(i, k[1:])
-        return (
-            f"{window.guard(places, x.at([i[0], channel, *places]), '0')} * {weight.at([i[1], *k])}"
-        )
-
-    shape = [x.shape[0], weight.shape[0], *window.result()]
-    return _add_bias(
-        graph,
-        graph.define(
-            shape, x.dtype, lambda i: graph.reduce("sum", weight.shape[1:], lambda k: term(i, k))
-        ),
-        bias,
-    )
-
-
-@rule("conv_transpose1d conv_transpose2d conv_transpose3d")
-@_batched
-def transposed_convolution(
-    graph: Graph,
-    x: Value,
-    weight: Value,
-    bias: Value | None = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    output_padding: Any = 0,
-    groups: int = 1,
-    dilation: Any = 1,
-) -> Value:
-    require(x.shape[1] == weight.shape[0])
-    w = Window(graph, x, weight.shape[2:], stride, padding, dilation)
-    extra, each = _each(output_padding, len(w.size)), weight.shape[0] // groups
-    shape = [
-        (n - 1) * s - 2 * p + span + e
-        for n, s, p, span, e in zip(w.extents, w.stride, w.before, w.spans, extra)
-    ]
+def _transposed(w: Window, extra: list[Size]) -> tuple[list[Size], Callable[[Index, Index], str]]:
+    """The sizes and the loads of a window that spreads each element over its neighbours."""
+    sides = zip(w.extents, w.stride, w.before, w.spans, _each(extra, len(w.size)))
+    shape = [(n - 1) * s - 2 * p + span + e for n, s, p, span, e in sides]
     require(all(n >= 1 for n in shape))
-    outputs = graph.text(weight.shape[1])
 
-    def term(i: Index, k: Index) -> str:
-        channel = k[0] if groups == 1 else f"({i[1]} / {outputs} * {graph.text(each)} + {k[0]})"
-        spots = [
-            f"({o} + {p} - {j} * {d})" for o, j, p, d in zip(i[2:], k[1:], w.before, w.dilation)
-        ]
+    def load(i: Index, k: Index) -> str:
+        spots = [f"({o} + {p} - {j} * {d})" for o, j, p, d in zip(i[2:], k, w.before, w.dilation)]
         inside = " && ".join(
-            f"{at} >= 0 && {at} % {s} == 0 && {at} < {graph.text(n * s)}"
+            f"{at} >= 0 && {at} % {s} == 0 && {at} < {w.graph.text(n * s)}"
             for at, s, n in zip(spots, w.stride, w.extents)
         )
-        source = x.at([i[0], channel, *(f"({at} / {s})" for at, s in zip(spots, w.stride))])
-        return (
-            f"({inside} ? {source} : 0) * {weight.at([channel, f'({i[1]} % {outputs})', *k[1:]])}"
-        )
+        source = w.x.at([*i[:2], *(f"({at} / {s})" for at, s in zip(spots, w.stride))])
+        return f"({inside} ? {source} : 0)"
 
-    result = graph.define(
-        [x.shape[0], weight.shape[1] * groups, *shape], x.dtype,
-        lambda i: graph.reduce("sum", [each, *w.size], lambda k: term(i, k)),
-    )  # fmt: skip
-    return _add_bias(graph, result, bias)
+    return shape, load
 
 
 @rule("convolution")
-def any_convolution(
-    graph: Graph,
-    x: Value,
-    weight: Value,
-    bias: Value | None,
-    stride: Any,
-    padding: Any,
-    dilation: Any,
-    transposed: bool,
-    output_padding: Any,
-    groups: int,
-) -> Any:
-    if transposed:
-        return transposed_convolution(
-            graph, x, weight, bias, stride, padding, output_padding, groups, dilation
-        )
-    return convolution(graph, x, weight, bias, stride, padding, dilation, groups)
+def convolution(graph: Graph, x: Value, weight: Value, bias: Value | None, *more: Any) -> Any:
+    stride, padding, dilation, transposed, extra, groups = more
+    if x.rank < weight.rank:
+        return select(graph, convolution(graph, unsqueeze(graph, x, 0), weight, bias, *more), 0, 0)
+    x, weight, graph.exact_on_nan = _operand(graph, x), _operand(graph, weight), False
+    # The channels of one group.
+    split, whole = weight.shape[0] // groups, weight.shape[1]
+    inputs, outputs = (split, whole) if transposed else (whole, split)
+    require(x.shape[1] == (weight.shape[0] if transposed else inputs * groups))
+    window = Window(graph, x, weight.shape[2:], stride, padding, dilation)
+    sizes, spread = _transposed(window, extra) if transposed else (window.result(), None)
+
+    def term(i: Index, k: Index) -> str:
+        channel = f"({i[1]} / {graph.text(outputs)} * {graph.text(inputs)} + {k[0]})"
+        at = replace(i, 1, k[0] if groups == 1 else channel)
+        if spread:
+            return f"{spread(at, k[1:])} * {weight.at([at[1], f'({i[1]} % {graph.text(outputs)})', *k[1:]])}"
+        return f"{window.load(at, k[1:], '0')} * {weight.at([i[1], *k])}"
+
+    shape = [x.shape[0], outputs * groups if transposed else weight.shape[0], *sizes]
+    taps = [inputs, *window.size]
+    total = graph.define(shape, x.dtype, lambda i: graph.reduce("sum", taps, lambda k: term(i, k)))
+    return graph.like(total, lambda i: f"{total.at(i)} + {bias.at([i[1]])}") if bias else total
 
 
-def _pool(
-    graph: Graph, x: Value, window: Window, index: Index, how: str, form: str, outside: str
-) -> str:
-    def term(k: Index) -> str:
-        places = window.places(index, k)
-        return window.guard(places, form.format(x.at([*index[: -len(k)], *places])), outside)
-
-    return graph.reduce(how, window.size, term)
+@rule("conv1d conv2d conv3d")
+def _same_size(graph: Graph, *arguments: Any) -> Any:
+    """PyTorch would make a padded copy where the two sides differ."""
+    *first, groups = arguments
+    return convolution(graph, *first, False, 0, groups) if first[4] == "same" else NotImplemented
 
 
-def max_pool(
-    count: int,
-    graph: Graph,
-    x: Value,
-    size: Any,
-    stride: Any = (),
-    padding: Any = 0,
-    dilation: Any = 1,
-    ceil_mode: bool = False,
-) -> Value:
-    window = Window(graph, x, _each(size, count), stride or size, padding, dilation)
+@rule({f"max_pool{count}d": count for count in (1, 2, 3)})
+def max_pool(count: int, graph: Graph, x: Value, size: Any, stride: Any, *more: Any) -> Value:
+    padding, dilation, ceil_mode = more
+    w = Window(graph, x, _each(size, count), stride or size, padding, dilation)
     return graph.define(
-        x.shape[:-count] + window.result(ceil_mode), x.dtype,
-        lambda i: _pool(graph, x, window, i, "max", "{}", "-inf") + " + " + _pool(graph, x, window, i, "sum", "(isnan({}) ? nan : 0)", "0"),
+        x.shape[:-count] + w.result(ceil_mode), x.dtype,
+        lambda i: f"{w.pool(i, 'max', '-inf')} + {w.pool(i, 'sum', '0', '(isnan({}) ? nan : 0)')}",
     )  # fmt: skip
 
 
-def avg_pool(
-    count: int,
-    graph: Graph,
-    x: Value,
-    size: Any,
-    stride: Any = (),
-    padding: Any = 0,
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-    divisor_override: int | None = None,
-) -> Value:
-    window = Window(graph, x, _each(size, count), stride or size, padding, 1)
+@rule({f"avg_pool{count}d": count for count in (1, 2, 3)})
+def avg_pool(count: int, graph: Graph, x: Value, size: Any, stride: Any, *more: Any) -> Value:
+    padding, ceil_mode, counts_padding, given_divisor = (*more, None)[:4]
+    w = Window(graph, x, _each(size, count), stride or size, padding, 1)
 
     def divisor(index: Index) -> str:
-        if divisor_override or (count_include_pad and not ceil_mode):
-            return graph.text(divisor_override or product(window.size))
-        margins = window.before if count_include_pad else [0] * count
+        if given_divisor or (counts_padding and not ceil_mode):
+            return graph.text(given_divisor or math.prod(w.size))
+        margins = w.before if counts_padding else [0] * count
         return " * ".join(
             f"(min({at} + {graph.text(size)}, {graph.text(n + margin)}) - max({at}, -{margin}))"
-            for at, size, n, margin in zip(
-                window.places(index, ["0"] * count), window.size, window.extents, margins
-            )
+            for at, size, n, margin in zip(w.places(index, "0" * count), w.size, w.extents, margins)
         )
 
-    shape = x.shape[:-count] + window.result(ceil_mode)
-    return graph.define(
-        shape, x.dtype, lambda i: f"{_pool(graph, x, window, i, 'sum', '{}', '0')} / ({divisor(i)})"
-    )
+    shape = x.shape[:-count] + w.result(ceil_mode)
+    return graph.define(shape, x.dtype, lambda i: f"{w.pool(i, 'sum', '0')} / ({divisor(i)})")
 
 
-def adaptive_pool(how: str, count: int, graph: Graph, x: Value, size: Sequence[Size]) -> Any:
+@rule({f"adaptive_{how}_pool{n}d": (how, n) for how in ("avg", "max") for n in (1, 2, 3)})
+def adaptive_pool(kind: tuple[str, int], graph: Graph, x: Value, size: Sequence[Size]) -> Any:
+    how, count = kind
     size = _each(size, count)
 
     def element(index: Index) -> str:
         ranges, lengths = [], []
         for axis, (i, old, new) in enumerate(zip(index[-count:], x.shape[-count:], size)):
             n, m = graph.text(old), graph.text(new)
-            low, high = (
-                ("0", n)
-                if is_one(new)
-                else (f"{i} * {n} / {m}", f"(({i} + 1) * {n} + {m} - 1) / {m}")
-            )
+            low = "0" if is_one(new) else f"{i} * {n} / {m}"
+            high = n if is_one(new) else f"(({i} + 1) * {n} + {m} - 1) / {m}"
             ranges.append(f"{low} <= k{axis} < {high}")
             lengths.append(f"({high} - {low})")
         over, term = ", ".join(ranges), x.at([*index[:-count], *(f"k{a}" for a in range(count))])
@@ -395,10 +286,3 @@ def adaptive_pool(how: str, count: int, graph: Graph, x: Value, size: Sequence[S
 
 def _no_positions(_: Index) -> str:
     raise Unsupported("the positions of an adaptive pooling's maxima")
-
-
-for _count in (1, 2, 3):
-    RULES[f"max_pool{_count}d"] = functools.partial(max_pool, _count)
-    RULES[f"avg_pool{_count}d"] = functools.partial(avg_pool, _count)
-    RULES[f"adaptive_avg_pool{_count}d"] = functools.partial(adaptive_pool, "sum", _count)
-    RULES[f"adaptive_max_pool{_count}d"] = functools.partial(adaptive_pool, "max", _count)

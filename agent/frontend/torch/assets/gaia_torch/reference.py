@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
-import importlib.util
 import inspect
+import itertools
 import re
 import sys
 import traceback
+import types
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ from .symbolic import BUILTINS, redirect_builtins
 MOST_EXAMPLES = 16
 # The values of a larger example are not needed, and making them could take gigabytes.
 MOST_EXAMPLE_ELEMENTS = 1 << 22
+USUAL_NAMES = ("model", "Model", "forward")
 FACTORIES = ("rand", "randn", "zeros", "ones", "empty")
 
 
@@ -30,16 +32,12 @@ class BadReference(Exception):
 
 @dataclass
 class Reference:
-    path: Path
     name: str
     function: Callable[..., Any]
     argument_names: list[str]
     examples: list[list[Any]]
     weights: dict[str, torch.Tensor]
     files: list[str]  # the user's own, on which all this depends
-
-    def place_of(self, frames: list[traceback.FrameSummary]) -> str:
-        return place_of(self.files, frames)
 
 
 def place_of(files: list[str], frames: list[traceback.FrameSummary]) -> str:
@@ -67,9 +65,7 @@ def flatten(result: Any) -> list[torch.Tensor]:
 
 
 def _import(path: Path, source: str) -> dict[str, Any]:
-    spec = importlib.util.spec_from_loader("gaia_reference", None)
-    assert spec
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module = sys.modules["gaia_reference"] = types.ModuleType("gaia_reference")
     module.__file__ = str(path)
     sys.path.insert(0, str(path.parent))
     sys.argv = [str(path)]
@@ -80,28 +76,16 @@ def _import(path: Path, source: str) -> dict[str, Any]:
 
 
 def _choose(names: dict[str, Any], path: Path, wanted: str | None) -> tuple[str, Any]:
-    def is_own(value: Any) -> bool:
-        return getattr(value, "__module__", None) == "gaia_reference"
-
     if wanted:
         if not callable(names.get(wanted)):
             raise BadReference(f"it defines no module or function called '{wanted}'")
         return wanted, names[wanted]
-    classes = [
-        name
-        for name, value in names.items()
-        if inspect.isclass(value) and issubclass(value, torch.nn.Module) and is_own(value)
-    ]
-    objects = [name for name, value in names.items() if isinstance(value, torch.nn.Module)]
-    functions = [
-        name
-        for name, value in names.items()
-        if inspect.isfunction(value) and is_own(value) and not name.startswith(("get_", "_"))
-    ]
+    own = {n: v for n, v in names.items() if getattr(v, "__module__", None) == "gaia_reference"}
+    classes = [n for n, v in own.items() if inspect.isclass(v) and issubclass(v, torch.nn.Module)]
+    objects = [n for n, v in names.items() if isinstance(v, torch.nn.Module)]
+    functions = [n for n, v in own.items() if inspect.isfunction(v) and not re.match("get_|_", n)]
     by_file = [name for name in classes if re.search(rf"(^|_){name}$", path.stem)]
-    usual = [
-        name for name in ("model", "Model", "forward") if name in objects + classes + functions
-    ]
+    usual = [name for name in USUAL_NAMES if name in objects + classes + functions]
     for found in (usual[:1], sorted(by_file, key=len)[-1:], objects, classes, functions):
         if len(found) == 1:
             return found[0], names[found[0]]
@@ -140,10 +124,8 @@ def _draw_examples(names: dict[str, Any]) -> list[list[Any]]:
     if isinstance(given, torch.Tensor):
         return [[given]]
     if isinstance(given, Iterator) or all(isinstance(one, (list, tuple)) for one in given):
-        return [
-            list(one) if isinstance(one, (list, tuple)) else [one]
-            for _, one in zip(range(MOST_EXAMPLES), given)
-        ]
+        first = itertools.islice(given, MOST_EXAMPLES)
+        return [list(one) if isinstance(one, (list, tuple)) else [one] for one in first]
     return [list(given)]
 
 
@@ -185,16 +167,8 @@ def _weights(names: dict[str, Any], function: Any) -> dict[str, torch.Tensor]:
 def _own_files(path: Path) -> list[str]:
     """The file, and the modules that it imported from anywhere but Python's own folders."""
     system = (sys.prefix, sys.base_prefix, str(Path(__file__).parent))
-    files = [
-        vars(module).get("__file__")
-        for module in list(sys.modules.values())
-        if inspect.ismodule(module)
-    ]
-    own = {
-        f
-        for f in files
-        if isinstance(f, str) and Path(f).is_absolute() and not f.startswith(system)
-    }
+    files = [vars(m).get("__file__") for m in list(sys.modules.values()) if inspect.ismodule(m)]
+    own = {f for f in files if isinstance(f, str) and f[:1] == "/" and not f.startswith(system)}
     return [str(path), *sorted(f for f in own - {str(path)} if "-packages/" not in f)]
 
 
@@ -213,9 +187,6 @@ def load(path: Path, source: str, wanted: str | None) -> Reference:
         raise BadReference(f"line {error.lineno}: {error.msg}") from error
     except (Exception, SystemExit) as error:
         raise BadReference(explain(_own_files(path), error)) from error
-    if name in ("model", "Model", "forward"):
-        name = path.stem
-    arguments = _argument_names(function, len(examples[0]))
-    return Reference(
-        path, name, function, arguments, examples, _weights(names, function), _own_files(path)
-    )
+    name = path.stem if name in USUAL_NAMES else name
+    arguments, weights = _argument_names(function, len(examples[0])), _weights(names, function)
+    return Reference(name, function, arguments, examples, weights, _own_files(path))

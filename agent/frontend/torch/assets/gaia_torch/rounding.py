@@ -15,12 +15,14 @@ _INEXACT = re.compile(
 )
 
 
-class Rounding(TorchDispatchMode):  # type: ignore[misc]
+class Mode(TorchDispatchMode):  # type: ignore[misc]
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         """Saves the seconds that importing the compiler takes."""
         return False
 
+
+class Rounding(Mode):
     def __torch_dispatch__(
         self, function: Any, types: Any, args: Any = (), options: Any = None
     ) -> Any:

@@ -3,7 +3,7 @@
 A message is a JSON object after its length in 8 bytes, followed by the buffers that it announces.
 A reply with "error" is a failure, and "bad_input" says whether the user must correct something.
 
-    {"do": "load", "path", "source", "name"}  ->  {"ir", "unsupported", "files", "pytorch"}
+    {"do": "load", "path", "source", "name"}  ->  {"ir", "unsupported", "clauses", "files", "pytorch"}
     {"do": "run", "sizes": [...], "noisy": bool}, inputs and weights  ->  {}, outputs
     {"do": "time", "sizes": [...], "compile": bool}  ->  {"eager", "compiled", "device"}
 """
@@ -14,6 +14,7 @@ import contextlib
 import ctypes
 import json
 import os
+import re
 import statistics
 import sys
 import warnings
@@ -35,11 +36,7 @@ WARM_UPS, TIMED_CALLS = 10, 100
 
 
 def _bytes_of(tensor: torch.Tensor) -> Any:
-    return (
-        (ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())
-        if tensor.nbytes
-        else bytearray()
-    )
+    return (ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())
 
 
 def _seconds(function: Callable[..., Any], arguments: list[Any]) -> float:
@@ -77,6 +74,7 @@ class Server:
         return {
             "ir": text,
             "unsupported": unsupported,
+            "clauses": " ".join(re.findall(r"(?m)^\s*#[ \t]*gaia:(.*)", request["source"])),
             "exact_on_nan": not unsupported and translation.graph.exact_on_nan,
             "files": [*reference.files, torch.version.__file__],
             "pytorch": {
@@ -93,10 +91,7 @@ class Server:
     def run(self, request: dict[str, Any]) -> Reply:
         interface = self.interface
         sizes = dict(zip(interface.sizes, request["sizes"]))
-        tensors = [
-            torch.empty(b.shape_at(sizes), dtype=b.dtype)
-            for b in interface.inputs + interface.weights
-        ]
+        tensors = [torch.empty(b.shape_at(sizes), dtype=b.dtype) for b in interface.given]
         for tensor in tensors:
             self.source.readinto(_bytes_of(tensor))  # type: ignore[attr-defined]
         with Rounding() if request["noisy"] else contextlib.nullcontext():
@@ -113,14 +108,10 @@ class Server:
             raise Unsupported("this PyTorch sees no GPU")
         interface = self.interface
         sizes = dict(zip(interface.sizes, request["sizes"]))
-        arguments = list(interface.arguments)
-        for buffer in interface.inputs:
-            example = interface.reference.examples[0][buffer.origin]
-            data = with_data(example, buffer.shape_at(sizes))
-            arguments[buffer.origin] = data.to("cuda")
-        weights = [
-            interface.reference.weights[b.origin].detach().to("cuda") for b in interface.weights
-        ]
+        example, own = interface.reference.examples[0], interface.reference.weights
+        inputs = [with_data(example[b.origin], b.shape_at(sizes)) for b in interface.inputs]
+        arguments = interface.arguments_with([tensor.to("cuda") for tensor in inputs])
+        weights = [own[buffer.origin].detach().to("cuda") for buffer in interface.weights]
         function = interface.reference.function
         torch.backends.mha.set_fastpath_enabled(True)
         with torch.no_grad(), torch.device("cuda"), interface.holding(weights):
@@ -150,9 +141,8 @@ def main() -> None:
     sys.dont_write_bytecode = True
     server = Server(source)
     while header := source.read(8):
-        reply, tensors = server.answer(
-            json.loads(source.read(int.from_bytes(header, sys.byteorder)))
-        )
+        request = json.loads(source.read(int.from_bytes(header, sys.byteorder)))
+        reply, tensors = server.answer(request)
         text = json.dumps(reply).encode()
         sink.write(len(text).to_bytes(8, sys.byteorder) + text)
         for tensor in tensors:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -60,12 +61,8 @@ def in_integers(node: Any) -> Any:
 def needs_reals(node: Any) -> set[Any]:
     """The symbols that go through real arithmetic, which a contract does not have."""
     parts = sympy.preorder_traversal(in_integers(node))
-    return {
-        s
-        for p in parts
-        if "Float" in type(p).__name__ or type(p).__name__ == "IntTrueDiv"
-        for s in p.free_symbols
-    }
+    real = [p for p in parts if "Float" in type(p).__name__ or type(p).__name__ == "IntTrueDiv"]
+    return {symbol for part in real for symbol in part.free_symbols}
 
 
 def expression_of(size: Any) -> Any:
@@ -84,10 +81,6 @@ def is_one(size: Size) -> bool:
 def same(a: Size, b: Size) -> bool:
     """Whether two sizes are equal at every shape. Asking adds nothing to the contract."""
     return bool(sympy.expand(expression_of(a) - expression_of(b)) == 0)
-
-
-def product(sizes: Iterable[Size]) -> Size:
-    return math.prod(sizes)
 
 
 def require(condition: Any) -> None:
@@ -138,11 +131,7 @@ class Printer:
         if kind in _FORMS:
             return _FORMS[kind].format(*parts)
         if kind in ("Min", "Max"):
-            return (
-                f"{kind.lower()}(".join(["", *(f"{p}, " for p in parts[:-1])])
-                + parts[-1]
-                + ")" * (len(parts) - 1)
-            )
+            return functools.reduce(lambda rest, p: f"{kind.lower()}({p}, {rest})", parts[::-1])
         if kind in ("Pow", "PowByNatural") and node.args[1].is_Integer and 0 < node.args[1] < 9:
             return f"({' * '.join(parts[:1] * int(node.args[1]))})"
         if kind == "Pow":

@@ -89,19 +89,15 @@ def keeping_sizes(direct: Callable[[str], Function]) -> Iterator[None]:
         tables[module] |= {n: direct(n) for n in (f"{kind}_pool{axes}d" for axes in "123")}
     if numpy := sys.modules.get("numpy"):
         tables[numpy] = _MATHEMATICS | {"power": _power, "prod": math.prod}
-    changes: list[tuple[Any, str, Function]] = [
-        (module, name, _for_sizes(getattr(module, name), symbolic))
-        for module, table in tables.items()
-        for name, symbolic in table.items()
-        if hasattr(module, name)
-    ]
-    by_original = {id(getattr(module, name)): new for module, name, new in changes}
-    names = {name: by_original[id(old)] for name, old in own.items() if id(old) in by_original}
-    names["_gaia_int"] = _for_sizes(int, torch.sym_int)
-    names["_gaia_float"] = _for_sizes(float, torch.sym_float)
-    names["_gaia_len"] = _length
     with contextlib.ExitStack() as stack:
-        for module, name, new in changes:
-            stack.enter_context(mock.patch.object(module, name, new))
+        names: dict[str, Function] = {"_gaia_len": _length}
+        names["_gaia_int"] = _for_sizes(int, torch.sym_int)
+        names["_gaia_float"] = _for_sizes(float, torch.sym_float)
+        for module, table in tables.items():
+            for name in table.keys() & set(dir(module)):
+                old = getattr(module, name)
+                new = _for_sizes(old, table[name])
+                stack.enter_context(mock.patch.object(module, name, new))
+                names |= {alias: new for alias, value in own.items() if value is old}
         stack.enter_context(mock.patch.dict(own, names))
         yield

@@ -5,18 +5,19 @@ An operation without a rule of its own is decomposed by PyTorch, until only know
 
 from __future__ import annotations
 
+import functools
 import traceback
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch._decomp import decomposition_table
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from . import indexing, products, reductions  # noqa: F401 (they register their rules)
 from .graph import RULES, Graph, Index, Traced, Value, convert
-from .reference import Reference, flatten
+from .reference import Reference, flatten, place_of
+from .rounding import Mode
 from .sizes import Unsupported, broadcast
 from .symbolic import keeping_sizes
 
@@ -25,7 +26,7 @@ MOST_DEPTH = 30
 RESHAPES_IN_PLACE = ("squeeze_", "unsqueeze_", "transpose_", "t_", "resize_")
 
 
-def storage_key(tensor: torch.Tensor) -> Any:
+def _storage_key(tensor: torch.Tensor) -> Any:
     return tensor.data_ptr(), tuple(tensor.shape), tensor.stride(), tensor.dtype
 
 
@@ -45,22 +46,13 @@ def _literal(graph: Graph, tensor: torch.Tensor) -> Value:
     return Value(list(tensor.shape), tensor.dtype, lambda index: choose(items, index))
 
 
-class Tracer(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(
-        self,
-        reference: Reference,
-        graph: Graph,
-        find_weight: Callable[[torch.Tensor], Value | None],
-    ) -> None:
+class Tracer(Mode):
+    def __init__(self, reference: Reference, graph: Graph, weight: Callable[[str], Value]) -> None:
         super().__init__()
-        self.reference, self.graph, self.find_weight = reference, graph, find_weight
+        self.reference, self.graph, self.weight = reference, graph, weight
+        self.paths = {_storage_key(t): path for path, t in reversed(reference.weights.items())}
         self.depth = 0
         self.constants: dict[int, tuple[torch.Tensor, Value]] = {}
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        """Saves the seconds that importing the compiler takes."""
-        return False
 
     def value_of(self, thing: Any) -> Any:
         if isinstance(thing, Traced):
@@ -68,14 +60,15 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
         if not isinstance(thing, torch.Tensor):
             return thing
         if id(thing) not in self.constants:
-            self.constants[id(thing)] = (
-                thing,
-                self.find_weight(thing) or _literal(self.graph, thing),
-            )
+            path = self.paths.get(_storage_key(thing))
+            value = _literal(self.graph, thing) if path is None else self.weight(path)
+            self.constants[id(thing)] = thing, value
         return self.constants[id(thing)][1]
 
-    def by_rule(self, name: str, args: Any, options: dict[str, Any]) -> Any:
+    def by_rule(self, name: str, schema: Any, args: Any, options: dict[str, Any]) -> Any:
         args, options = tree_map(self.value_of, (args, options))
+        for left in (a for a in schema.arguments[len(args) :] if not a.kwarg_only):
+            args += (options.pop(left.name.replace("self", "input"), left.default_value),)
         values = [x for x in tree_leaves((args, options)) if isinstance(x, Value)]
         self.graph.origins = frozenset().union(*(x.origins for x in values))
         result = RULES[name](self.graph, *args, **options)
@@ -94,34 +87,21 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
         return args[0]
 
     def lower(self, function: Any, args: Any, options: dict[str, Any]) -> Any:
-        name = function.overloadpacket.__name__
-        schema = function._schema
-        if (
-            any(a.is_out for a in schema.arguments)
-            or torch.Tag.nondeterministic_seeded in function.tags
-            and name not in RULES
-            and not function._can_decompose()
-        ):
+        name, schema = function.overloadpacket.__name__, function._schema
+        random = torch.Tag.nondeterministic_seeded in function.tags and name not in RULES
+        if any(a.is_out for a in schema.arguments) or (random and not function._can_decompose()):
             raise Unsupported(f"the operation {function.name()}")
         if schema.is_mutable and (name.endswith("_") or name.startswith("__i")):
             return self.in_place(function, name, args, options)
-        result = self.by_rule(name, args, options) if name in RULES else NotImplemented
-        with self:
-            if (
-                result is NotImplemented
-                and self.depth < MOST_DEPTH
-                and function in decomposition_table
-            ):
-                result = decomposition_table[function](*args, **options)
-            if result is NotImplemented and self.depth < MOST_DEPTH:
-                result = function.decompose(*args, **options)
+        result = self.by_rule(name, schema, args, options) if name in RULES else NotImplemented
+        for decompose in (decomposition_table.get(function), function.decompose):
+            if result is NotImplemented and decompose and self.depth < MOST_DEPTH:
+                with self:
+                    result = decompose(*args, **options)
+        if result is NotImplemented and name in ("_local_scalar_dense", "item", "is_nonzero"):
+            raise Unsupported("a number or a branch that depends on a tensor's values")
         if result is NotImplemented:
-            known = name in ("_local_scalar_dense", "item", "is_nonzero")
-            raise Unsupported(
-                "a number or a branch that depends on a tensor's values"
-                if known
-                else f"the operation {function.name()}"
-            )
+            raise Unsupported(f"the operation {function.name()}")
         return result
 
     def __torch_dispatch__(
@@ -135,7 +115,7 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
         except Unsupported as error:
             if self.depth > 1:
                 raise
-            place = self.reference.place_of(traceback.extract_stack())
+            place = place_of(self.reference.files, traceback.extract_stack())
             whole = "" if function.name() in str(error) else f", in {function.name()}"
             raise Unsupported(f"{error}{whole}\n  at {place}") from None
         finally:
@@ -144,28 +124,16 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
             self.graph.public |= {self.value_of(x).root().temporary for x in flatten(result)}
         return result
 
-    def direct(self, name: str) -> Callable[..., Any]:
-        function = getattr(torch.ops.aten, name).default
-
-        def call(*args: Any, **options: Any) -> Any:
-            first = [
-                a.name.replace("self", "input") for a in function._schema.arguments[len(args) : 2]
-            ]
-            args += tuple(options.pop(keyword) for keyword in first if keyword in options)
-            return self.__torch_dispatch__(function, (), args, options)
-
-        return call
+    def direct(self, name: str, *args: Any, **options: Any) -> Any:
+        return self.__torch_dispatch__(getattr(torch.ops.aten, name).default, (), args, options)
 
     def run(self, arguments: list[Any]) -> list[Value]:
         # The fused transformer layers of PyTorch are single operations without a decomposition.
         torch.backends.mha.set_fastpath_enabled(False)
         # Inference mode lets whole operations through. The graph keeps track of views by itself.
         views = torch._C.DispatchKeySet(torch._C.DispatchKey.ADInplaceOrView)
-        with (
-            torch.inference_mode(),
-            torch._C._ExcludeDispatchKeyGuard(views),
-            keeping_sizes(self.direct),
-        ):
+        keeping = keeping_sizes(lambda name: functools.partial(self.direct, name))
+        with torch.inference_mode(), torch._C._ExcludeDispatchKeyGuard(views), keeping:
             traced = [Traced(x) if isinstance(x, Value) else x for x in arguments]
             with self:
                 results = flatten(self.reference.function(*traced))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy
@@ -11,13 +12,13 @@ import torch
 from torch._dynamo.source import ConstantSource
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
 
-from . import examples as example_sets
-from .domain import limit_values, runs_at, small_shape
+from .domain import Sizes, limit_values, runs_at, small_shape
+from .examples import Examples, describe, elements, run, unify
 from .graph import Graph, Index, Value, type_name
 from .interface import Buffer, Interface, Names
 from .reference import BadReference, Reference, explain
-from .sizes import Printer, Unsupported, expression_of, hint_of, needs_reals, product, require
-from .tracer import Tracer, storage_key
+from .sizes import Printer, Unsupported, expression_of, hint_of, needs_reals, require
+from .tracer import Tracer
 
 MOST_OPAQUE_RUNS = 3
 # A size may grow this much beyond the examples, and a tensor this much, or up to the floor.
@@ -29,17 +30,13 @@ class Translation:
     """`hints` is the example whose sizes decide the branches."""
 
     def __init__(
-        self,
-        reference: Reference,
-        examples: example_sets.Examples,
-        hints: list[Any],
-        symbolic: bool,
+        self, reference: Reference, examples: Examples, hints: Any, symbolic: bool
     ) -> None:
         self.reference, self.examples, self.hints = reference, examples, hints
         self.notes = list(examples.notes)
         self.left_out = len(reference.examples) - len(examples.kept)
         self.text = Printer()
-        self.highest: dict[Any, int] = {}
+        self.highest: Sizes = {}
         self.environment = ShapeEnv(duck_shape=False, specialize_zero_one=False)
         self.shapes = {
             position: [self.new_size(n) if symbolic and n > 1 else n for n in x.shape]
@@ -49,16 +46,13 @@ class Translation:
         self.start()
 
     def new_size(self, hint: int) -> Any:
-        symbol = self.environment.create_symbol(
-            hint,
-            ConstantSource(f"size{len(self.environment.var_to_range)}"),
-            DimDynamic.DYNAMIC,
-            do_not_specialize_zero_one=True,
+        env = self.environment
+        source = ConstantSource(f"size{len(env.var_to_range)}")
+        symbol = env.create_symbol(
+            hint, source, DimDynamic.DYNAMIC, do_not_specialize_zero_one=True
         )
-        size = self.environment.create_symintnode(symbol, hint=hint)
-        self.environment._update_var_to_range(
-            symbol, type(self.environment.var_to_range[symbol])(1, 1 << 40)
-        )
+        size = env.create_symintnode(symbol, hint=hint)
+        env._update_var_to_range(symbol, type(env.var_to_range[symbol])(1, 1 << 40))
         return size
 
     def start(self) -> None:
@@ -69,9 +63,8 @@ class Translation:
         names = [self.names(name) for name in self.reference.argument_names]
         for position, shape in self.shapes.items():
             extents = [expression_of(size) for size in shape]
-            self.interface.inputs.append(
-                Buffer(names[position], self.hints[position].dtype, extents, position)
-            )
+            buffer = Buffer(names[position], self.hints[position].dtype, extents, position)
+            self.interface.inputs.append(buffer)
             for axis, extent in enumerate(extents):
                 if extent.is_Symbol and extent not in self.interface.sizes:
                     self.interface.sizes[extent] = self.names(f"{names[position]}_size{axis}")
@@ -82,15 +75,14 @@ class Translation:
             return f"{buffer.name}[{', '.join(index) or 0}]"
 
         name = None if buffer.dtype.is_floating_point else buffer.name
-        return Value(
-            shape, buffer.dtype, load, parameter=name, origins=frozenset([name] if name else [])
-        )
+        origins = frozenset([name] if name else [])
+        return Value(shape, buffer.dtype, load, parameter=name, origins=origins)
 
     def add_weight(self, path: str) -> Value:
         if path not in self.weights:
             tensor = self.reference.weights[path]
             buffer = Buffer(
-                self.names(path), tensor.dtype, [sympy.Integer(n) for n in tensor.shape], path
+                self.names(path), tensor.dtype, [*map(sympy.Integer, tensor.shape)], path
             )
             self.interface.weights.append(buffer)
             self.interface.weights.sort(key=lambda b: list(self.reference.weights).index(b.origin))
@@ -102,9 +94,7 @@ class Translation:
             raise BadReference("it returns no tensor")
         for n, (dtype, shape) in enumerate(results):
             name = self.names("out" if len(results) == 1 else f"out{n}")
-            self.interface.outputs.append(
-                Buffer(name, dtype, [expression_of(size) for size in shape])
-            )
+            self.interface.outputs.append(Buffer(name, dtype, [*map(expression_of, shape)]))
 
     def tie_factors(self) -> None:
         """Equal products of sizes, as of flattened tensors, become equal sizes if the examples agree."""
@@ -118,11 +108,9 @@ class Translation:
                 continue
             left, right = ([s for s in axes if s in side.free_symbols] for side in guard.args)
             pairs = dict(zip(left, right))
-            if guard.subs(pairs) == sympy.true and all(
-                axes[a][1] == axes[b][1] for a, b in pairs.items()
-            ):
-                for a, b in pairs.items():
-                    require(axes[a][0] == axes[b][0])
+            agree = all(axes[a][1] == axes[b][1] for a, b in pairs.items())
+            if agree and guard.subs(pairs) == sympy.true:
+                require(all(axes[a][0] == axes[b][0] for a, b in pairs.items()))
 
     def fix_real_sizes(self, results: list[Value]) -> None:
         formulas = [guard.expr for guard in self.environment.guards]
@@ -134,67 +122,46 @@ class Translation:
 
     def trace(self) -> None:
         """The first run finds which sizes are tied or fixed, and the second writes them so."""
-        paths = {storage_key(t): path for path, t in reversed(self.reference.weights.items())}
-
-        def find_weight(tensor: torch.Tensor) -> Value | None:
-            return (
-                self.add_weight(paths[storage_key(tensor)])
-                if storage_key(tensor) in paths
-                else None
-            )
-
         for _ in range(2):
             self.start()
-            arguments = list(self.hints)
-            for buffer in self.interface.inputs:
-                arguments[buffer.origin] = self._parameter(buffer, self.shapes[buffer.origin])
-            results = Tracer(self.reference, self.graph, find_weight).run(arguments)
+            inputs = [self._parameter(b, self.shapes[b.origin]) for b in self.interface.inputs]
+            tracer = Tracer(self.reference, self.graph, self.add_weight)
+            results = tracer.run(self.interface.arguments_with(inputs))
             self.tie_factors()
             self.fix_real_sizes(results)
         self.add_outputs([(result.dtype, result.shape) for result in results])
         for result, buffer in zip(results, self.interface.outputs):
             index, ranges = self.graph.ranges("i", result.shape)
             self.graph.public.discard(result.root().temporary or "")
-            self.graph.statements.append(
-                f"{buffer.name}[{', '.join(index) or 0}] = {result.at(index)}"
-                + (f" for {ranges}" if ranges else "")
-            )
+            statement = f"{buffer.name}[{', '.join(index) or 0}] = {result.at(index)}"
+            self.graph.statements.append(f"{statement} for {ranges}" if ranges else statement)
 
-    def _sizes_of(self, example: list[Any]) -> dict[Any, int] | None:
+    def _sizes_of(self, example: list[Any]) -> Sizes | None:
         pairs = [
             (e, n) for b in self.interface.inputs for e, n in zip(b.shape, example[b.origin].shape)
         ]
         sizes = {extent: n for extent, n in pairs if extent.is_Symbol}
         return sizes if all(extent.subs(sizes) == n for extent, n in pairs) else None
 
-    def _conditions(self) -> tuple[list[Any], list[dict[Any, int]]]:
+    def _conditions(self) -> tuple[list[Any], list[Sizes]]:
         """What the trace assumed, and the examples that meet it."""
         guards = [self.environment.replace(guard.expr) for guard in self.environment.guards]
         shapes = []
         for example in self.examples.kept:
             sizes = self._sizes_of(example)
             if sizes is None or not all(guard.subs(sizes) for guard in guards):
-                self.notes.append(
-                    f"the example ({example_sets.describe(example)}) lies outside the contract"
-                )
+                self.notes.append(f"the example ({describe(example)}) lies outside the contract")
                 self.left_out += 1
             elif sizes not in shapes:
                 shapes.append(sizes)
-        guards += [
-            c for c in self.graph.conditions if all(c.subs(sizes) == sympy.true for sizes in shapes)
-        ]
+        guards += [c for c in self.graph.conditions if all(c.subs(s) == sympy.true for s in shapes)]
+        for n, guard in enumerate(guards):
+            if isinstance(guard, sympy.Ne) and guard.rhs == 0 and guard.lhs.is_nonnegative:
+                guards[n] = sympy.Ge(guard.lhs, 1)
         known = set(self.interface.sizes)
-        guards = [
-            sympy.Ge(g.lhs, 1)
-            if isinstance(g, sympy.Ne) and g.rhs == 0 and g.lhs.is_nonnegative
-            else g
-            for g in guards
-        ]
-        return [
-            g for g in dict.fromkeys(guards) if g.free_symbols and g.free_symbols <= known
-        ], shapes
+        return [g for g in dict.fromkeys(guards) if set() < g.free_symbols <= known], shapes
 
-    def _ranges(self, conditions: list[Any], shapes: list[dict[Any, int]]) -> list[str]:
+    def _ranges(self, conditions: list[Any], shapes: list[Sizes]) -> list[str]:
         """Conditions on one size become its range, as far as they can; the others stay."""
         small, everything = small_shape(conditions, shapes), list(conditions)
 
@@ -217,12 +184,11 @@ class Translation:
             clauses.append(f"{name}={low}..{high}")
         return clauses + [f"where({self.text.expression(condition)})" for condition in conditions]
 
-    def _limits(self, shapes: list[dict[Any, int]]) -> list[str]:
+    def _limits(self, shapes: list[Sizes]) -> list[str]:
         clauses = []
-        for count in dict.fromkeys(
-            product(b.shape) for b in self.interface.inputs + self.interface.outputs
-        ):
-            if len(sympy.sympify(count).free_symbols) and not count.is_Symbol:
+        buffers = self.interface.inputs + self.interface.outputs
+        for count in dict.fromkeys(sympy.sympify(math.prod(b.shape)) for b in buffers):
+            if count.free_symbols and not count.is_Symbol:
                 most = max(int(count.subs(sizes)) for sizes in shapes)
                 limit = max(min(max(TENSOR_GROWTH * most, TENSOR_FLOOR), TENSOR_CEILING), most)
                 if count.subs(self.highest) > limit:
@@ -238,22 +204,17 @@ class Translation:
         conditions, shapes = self._conditions()
         if not shapes:
             raise Unsupported("none of the examples fits the trace")
-        limit_values(interface, self.graph, self.examples.kept, conditions, shapes)
-        parameters = [self._declare(b, "const ") for b in interface.inputs + interface.weights]
+        limit_values(interface, self.graph, self.examples.kept, small_shape(conditions, shapes))
+        parameters = [self._declare(b, "const ") for b in interface.given]
         parameters += [self._declare(buffer, "") for buffer in interface.outputs]
         parameters += [f"long {name}" for name in interface.sizes.values()]
-        contract = [self._ranges(conditions, shapes) + self._limits(shapes)]
-        contract.append([
-            f"{b.name}[{self.text.expression(sympy.sympify(product(b.shape)))}]={b.values[0]}..{b.values[1]}"
-            for b in interface.inputs + interface.weights if b.values
-        ])  # fmt: skip
-        contract.append(
-            [
-                "at(" + ", ".join(f"{n}={sizes[s]}" for s, n in interface.sizes.items()) + ")"
-                for sizes in shapes
-                if sizes
-            ]
-        )
+        values = [
+            f"{b.name}[{self.text.expression(sympy.sympify(math.prod(b.shape)))}]={'..'.join(b.values)}"
+            for b in interface.given if b.values
+        ]  # fmt: skip
+        timed = [", ".join(f"{n}={at[s]}" for s, n in interface.sizes.items()) for at in shapes]
+        ranges = self._ranges(conditions, shapes) + self._limits(shapes)
+        contract = [ranges, values, [f"at({sizes})" for sizes in timed if sizes]]
         lines = [f"kernel {self.kernel}({', '.join(parameters)})"]
         lines += ["contract " + " ".join(clauses) for clauses in contract if clauses]
         return "\n".join([*lines, "", self.graph.body(), ""])
@@ -279,7 +240,7 @@ def _edge(holds: Callable[[int], Any], inside: int, limit: int) -> int:
     return inside
 
 
-def _hints(examples: example_sets.Examples) -> list[list[Any]]:
+def _hints(examples: Examples) -> list[list[Any]]:
     """Examples to trace, best first. A size of 1 cannot be told from a broadcast, so it is fixed."""
 
     def ones(example: list[Any]) -> int:
@@ -294,53 +255,46 @@ def _hints(examples: example_sets.Examples) -> list[list[Any]]:
         ]
         return torch.empty(shape, dtype=x.dtype, device="meta")
 
-    best = min(examples.kept, key=lambda example: (ones(example), -example_sets.elements(example)))
+    best = min(examples.kept, key=lambda example: (ones(example), -elements(example)))
     larger = [grown(position, x) for position, x in enumerate(best)]
     return [larger, best] if ones(larger) < ones(best) else [best]
 
 
-def _opaque(reference: Reference, examples: example_sets.Examples) -> Translation:
+def _opaque(reference: Reference, examples: Examples) -> Translation:
     """The interface alone. Sizes are symbolic if the examples show how the results' follow."""
-    tried = sorted(examples.kept, key=example_sets.elements)[:MOST_OPAQUE_RUNS]
-    results = [example_sets.run(reference, example) for example in tried]
+    tried = sorted(examples.kept, key=elements)[:MOST_OPAQUE_RUNS]
+    results = [run(reference, example) for example in tried]
     translation = Translation(reference, examples, tried[-1], False)
     known: dict[tuple[int, ...], Any] = {}
 
-    def history(tensors: list[Any], axis: int) -> tuple[int, ...]:
-        return tuple(tensor.shape[axis] for tensor in tensors)
+    def histories(tensors: Sequence[Any]) -> list[tuple[int, ...]]:
+        """The lengths that each axis has in the runs."""
+        return [tuple(t.shape[axis] for t in tensors) for axis in range(tensors[0].dim())]
 
-    def size_of(seen: tuple[int, ...]) -> Any:
-        return seen[0] if len(set(seen)) == 1 else known.get(seen)
+    def shape_of(tensors: Sequence[Any]) -> list[Any]:
+        return [seen[0] if len(set(seen)) == 1 else known.get(seen) for seen in histories(tensors)]
 
     inputs = {position: [e[position] for e in tried] for position in translation.shapes}
-    for tensors in inputs.values():
-        for seen in (history(tensors, axis) for axis in range(tensors[0].dim())):
-            if size_of(seen) is None:
-                known[seen] = translation.new_size(seen[-1])
-    outputs = [
-        (same[0].dtype, [size_of(history(list(same), a)) for a in range(same[0].dim())])
-        for same in zip(*results)
-    ]
+    for seen in (seen for tensors in inputs.values() for seen in histories(tensors)):
+        if len(set(seen)) > 1 and seen not in known:
+            known[seen] = translation.new_size(seen[-1])
+    outputs = [(same[0].dtype, shape_of(same)) for same in zip(*results)]
     if any(size is None for _, shape in outputs for size in shape):
         outputs = [(result.dtype, list(result.shape)) for result in results[-1]]
     else:
-        translation.shapes = {
-            p: [size_of(history(t, a)) for a in range(t[0].dim())] for p, t in inputs.items()
-        }
+        translation.shapes = {position: shape_of(tensors) for position, tensors in inputs.items()}
     translation.start()
     for path in reference.weights:
         translation.add_weight(path)
     translation.add_outputs(outputs)
     translation.graph.subscripts = {buffer.name for buffer in translation.interface.inputs}
-    translation.graph.conditions = [
-        expression_of(size) >= min(seen) for seen, size in known.items()
-    ]
+    translation.graph.conditions = [expression_of(n) >= min(seen) for seen, n in known.items()]
     return translation
 
 
 def translate(reference: Reference) -> tuple[Translation, str, str | None]:
     """The translation, its text, and why that has no statements, if it has none."""
-    examples = example_sets.unify(reference)
+    examples = unify(reference)
     attempts = _hints(examples)
     trouble = ""
     for hints, symbolic in [*((h, True) for h in attempts), (attempts[-1], False)]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,17 +10,7 @@ import torch
 
 from .graph import RULES, Graph, Index, Value, convert, replace, rule
 from .pointwise import common_type
-from .sizes import (
-    Size,
-    Unsupported,
-    broadcast,
-    expression_of,
-    hint_of,
-    is_one,
-    product,
-    require,
-    same,
-)
+from .sizes import Size, Unsupported, broadcast, expression_of, hint_of, is_one, require, same
 
 
 @rule("alias detach contiguous lift_fresh resolve_conj resolve_neg _conj view_of positive")
@@ -36,7 +27,7 @@ def _regroup(graph: Graph, index: Index, old: Sequence[Size], new: Sequence[Size
     for n, (i, size) in enumerate(live):
         flat, count = f"({flat} * {graph.text(size)} + {i})" if flat else i, count * size
         ends = [
-            k for k in range(1, len(rest) + 1) if same(count, product(new[a] for a in rest[:k]))
+            k for k in range(1, len(rest) + 1) if same(count, math.prod(new[a] for a in rest[:k]))
         ]
         if n + 1 < len(live) and not ends:
             continue
@@ -62,12 +53,12 @@ def reshape(graph: Graph, x: Value, size: list[Size]) -> Value:
     if isinstance(size, torch.dtype):
         raise Unsupported("a view as another type")
     free = [isinstance(n, int) and n == -1 for n in size]
-    known, total = product(n for n, is_free in zip(size, free) if not is_free), product(x.shape)
+    known, total = math.prod(n for n, is_free in zip(size, free) if not is_free), math.prod(x.shape)
     if not all(free) and not (same(total, known) or (any(free) and same(total % known, 0))):
         _tie(x.shape, size)
         _tie(x.shape[::-1], size[::-1])
     shape = [total // known if is_free else n for n, is_free in zip(size, free)]
-    if not same(product(shape), total):
+    if not same(math.prod(shape), total):
         require(total % known == 0 if any(free) else total == known)
     return graph.view(
         x, shape, lambda i: _regroup(graph, i, shape, x.shape),
@@ -78,12 +69,12 @@ def reshape(graph: Graph, x: Value, size: list[Size]) -> Value:
 @rule("flatten")
 def flatten(graph: Graph, x: Value, start_dim: int = 0, end_dim: int = -1) -> Any:
     start, end = x.axis(start_dim), x.axis(end_dim) + 1
-    return reshape(graph, x, [*x.shape[:start], product(x.shape[start:end]), *x.shape[end:]])
+    return reshape(graph, x, [*x.shape[:start], math.prod(x.shape[start:end]), *x.shape[end:]])
 
 
 @rule("unflatten")
 def unflatten(graph: Graph, x: Value, dim: int, sizes: list[Size]) -> Any:
-    return reshape(graph, x, [*x.shape[: x.axis(dim)], *sizes, *x.shape[x.axis(dim) + 1 :]])
+    return reshape(graph, x, replace(x.shape, x.axis(dim), *sizes))
 
 
 @rule("unsqueeze")
@@ -94,15 +85,10 @@ def unsqueeze(graph: Graph, x: Value, dim: int) -> Any:
 
 @rule("squeeze")
 def squeeze(graph: Graph, x: Value, dim: Any = None) -> Any:
-    axes = (
-        range(x.rank)
-        if dim is None
-        else [x.axis(d) for d in ([dim] if isinstance(dim, int) else dim)]
-    )
-    graph.conditions += [
-        expression_of(n) > 1 for a, n in enumerate(x.shape) if a in axes and not is_one(n)
-    ]
-    return reshape(graph, x, [n for a, n in enumerate(x.shape) if a not in axes or not is_one(n)])
+    dims = range(x.rank) if dim is None else [dim] if isinstance(dim, int) else dim
+    ones = {x.axis(d): is_one(x.shape[d]) for d in dims if x.rank}
+    graph.conditions += [expression_of(x.shape[a]) > 1 for a in sorted(ones) if not ones[a]]
+    return reshape(graph, x, [n for a, n in enumerate(x.shape) if not ones.get(a)])
 
 
 @rule("permute")
@@ -120,7 +106,7 @@ def transpose(graph: Graph, x: Value, first: int = 0, second: int = -1) -> Any:
     return permute(graph, x, [swap.get(axis, axis) for axis in range(x.rank)])
 
 
-@rule("expand broadcast_to")
+@rule("expand")
 def expand(graph: Graph, x: Value, size: list[Size], **_: Any) -> Value:
     old = [1] * (len(size) - x.rank) + x.shape
     shape = [o if isinstance(n, int) and n == -1 else n for n, o in zip(size, old)]
@@ -137,10 +123,6 @@ def broadcast_tensors(graph: Graph, values: list[Value]) -> list[Value]:
     return [expand(graph, x, broadcast(*(v.shape for v in values))) for x in values]
 
 
-RULES["expand_as"] = lambda graph, x, other: expand(graph, x, other.shape)
-RULES["view_as"] = RULES["reshape_as"] = lambda graph, x, other: reshape(graph, x, other.shape)
-
-
 def _position(at: Size, extent: Size) -> Size:
     if isinstance(at, int) and at >= 1 << 62:
         return extent
@@ -149,9 +131,7 @@ def _position(at: Size, extent: Size) -> Size:
 
 
 @rule("slice")
-def slice_axis(
-    graph: Graph, x: Value, dim: int = 0, start: Size = None, end: Size = None, step: Size = 1
-) -> Value:
+def slice_axis(graph: Graph, x: Value, dim: int, start: Size, end: Size, step: Size) -> Value:
     axis = x.axis(dim)
     low = 0 if start is None else _position(start, x.shape[axis])
     high = x.shape[axis] if end is None else _position(end, x.shape[axis])
@@ -164,23 +144,9 @@ def slice_axis(
         inside = f"{i} >= {first} && {i} < {last} && ({i} - {first}) % {stride} == 0"
         return inside, replace(index, axis, f"(({i} - {first}) / {stride})")
 
-    shape = [*x.shape[:axis], (high - low + step - 1) // step, *x.shape[axis + 1 :]]
-    return graph.view(
-        x,
-        shape,
-        lambda i: replace(
-            i,
-            axis,
-            f"({first} + {stride} * {i[axis]})" if (first, stride) != ("0", "1") else i[axis],
-        ),
-        inverse,
-    )
-
-
-@rule("narrow")
-def narrow(graph: Graph, x: Value, dim: int, start: Size, length: Size) -> Any:
-    start = _position(start, x.shape[dim])
-    return slice_axis(graph, x, dim, start, start + length)
+    shape = replace(x.shape, axis, (high - low + step - 1) // step)
+    form = "{}" if (first, stride) == ("0", "1") else f"({first} + {stride} * {{}})"
+    return graph.view(x, shape, lambda i: replace(i, axis, form.format(i[axis])), inverse)
 
 
 @rule("select")
@@ -194,20 +160,18 @@ def select(graph: Graph, x: Value, dim: int, index: Size) -> Value:
     )  # fmt: skip
 
 
-@rule("split_with_sizes split unsafe_split")
-def split(graph: Graph, x: Value, sizes: Any, dim: int = 0) -> list[Value]:
-    if not isinstance(sizes, (list, tuple)):
-        count = int((x.shape[dim] + sizes - 1) // sizes)
-        sizes = [sizes] * (count - 1) + [x.shape[dim] - sizes * (count - 1)]
+@rule("split_with_sizes")
+def split(graph: Graph, x: Value, sizes: list[Size], dim: int) -> list[Value]:
     require(sum(sizes) == x.shape[dim])
-    return [narrow(graph, x, dim, sum(sizes[:n]), size) for n, size in enumerate(sizes)]
+    starts = [_position(sum(sizes[:n]), x.shape[dim]) for n in range(len(sizes))]
+    return [slice_axis(graph, x, dim, at, at + size, 1) for at, size in zip(starts, sizes)]
 
 
 @rule("chunk unsafe_chunk")
-def chunk(graph: Graph, x: Value, chunks: int, dim: int = 0) -> Any:
+def chunk(graph: Graph, x: Value, chunks: int, dim: int) -> Any:
     if x.shape[dim] % chunks == 0:
         return split(graph, x, [x.shape[dim] // chunks] * chunks, dim)
-    return split(graph, x, (x.shape[dim] + chunks - 1) // chunks, dim)
+    return NotImplemented
 
 
 @rule("unbind")
@@ -224,7 +188,7 @@ def unfold(graph: Graph, x: Value, dim: int, size: int, step: int) -> Value:
 
 
 @rule("diagonal")
-def diagonal(graph: Graph, x: Value, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Value:
+def diagonal(graph: Graph, x: Value, offset: int, dim1: int, dim2: int) -> Value:
     starts = {x.axis(dim1): max(-offset, 0), x.axis(dim2): max(offset, 0)}
     others = [axis for axis in range(x.rank) if axis not in starts]
     length = torch.sym_min(*(x.shape[axis] - start for axis, start in starts.items()))
@@ -235,47 +199,46 @@ def diagonal(graph: Graph, x: Value, offset: int = 0, dim1: int = 0, dim2: int =
     )  # fmt: skip
 
 
+def _moved(graph: Graph, x: Value, shape: list[Size], forms: dict[int, str]) -> Value:
+    """Reads `x` with each axis's form, if it has one, around the subscript."""
+
+    def element(index: Index) -> str:
+        return x.at([forms.get(axis, "{}").format(i) for axis, i in enumerate(index)])
+
+    return graph.define(shape, x.dtype, element)
+
+
 @rule("flip")
 def flip(graph: Graph, x: Value, dims: list[int]) -> Value:
-    axes = [x.axis(dim) for dim in dims]
-    return graph.define(
-        x.shape, x.dtype,
-        lambda i: x.at([f"({graph.text(n - 1)} - {i[a]})" if a in axes else i[a] for a, n in enumerate(x.shape)]),
-    )  # fmt: skip
+    forms = {x.axis(d): f"({graph.text(x.shape[d] - 1)} - {{}})" for d in dims if x.rank}
+    return _moved(graph, x, x.shape, forms)
 
 
 @rule("roll")
-def roll(graph: Graph, x: Value, shifts: list[Size], dims: Sequence[int] = ()) -> Any:
+def roll(graph: Graph, x: Value, shifts: list[Size], dims: Sequence[int]) -> Any:
     if not dims:
         return reshape(graph, roll(graph, flatten(graph, x), shifts, [0]), x.shape)
-    moves = {x.axis(dim): graph.text(shift) for dim, shift in zip(dims, shifts)}
-    extents = [graph.text(n) for n in x.shape]
-    return graph.define(
-        x.shape, x.dtype,
-        lambda i: x.at([f"(({i[a]} + {n} - {moves[a]} % {n}) % {n})" if a in moves else i[a] for a, n in enumerate(extents)]),
-    )  # fmt: skip
+    moves = {x.axis(d): (graph.text(x.shape[d]), graph.text(by)) for d, by in zip(dims, shifts)}
+    forms = {axis: f"(({{}} + {n} - {by} % {n}) % {n})" for axis, (n, by) in moves.items()}
+    return _moved(graph, x, x.shape, forms)
 
 
 @rule("repeat")
 def repeat(graph: Graph, x: Value, repeats: list[Size]) -> Value:
     old = [1] * (len(repeats) - x.rank) + x.shape
-    return graph.define(
-        [n * times for n, times in zip(old, repeats)], x.dtype,
-        lambda i: x.at([j if is_one(times) else f"({j} % {graph.text(n)})" for j, n, times in zip(i, old, repeats)]),
-    )  # fmt: skip
+    forms = {a: f"({{}} % {graph.text(n)})" for a, n in enumerate(old) if not is_one(repeats[a])}
+    return _moved(graph, x, [n * times for n, times in zip(old, repeats)], forms)
 
 
 @rule("repeat_interleave")
 def repeat_interleave(
-    graph: Graph, x: Value, repeats: Any = None, dim: int | None = None, **_: Any
+    graph: Graph, x: Value, repeats: Any = None, dim: Any = None, **_: Any
 ) -> Any:
     if repeats is None or isinstance(repeats, Value):
         raise Unsupported("a result whose size depends on the data")
     x, axis = (flatten(graph, x), 0) if dim is None else (x, x.axis(dim))
-    shape = [n * repeats if a == axis else n for a, n in enumerate(x.shape)]
-    return graph.define(
-        shape, x.dtype, lambda i: x.at(replace(i, axis, f"({i[axis]} / {graph.text(repeats)})"))
-    )
+    shape = replace(x.shape, axis, x.shape[axis] * repeats)
+    return _moved(graph, x, shape, {axis: f"({{}} / {graph.text(repeats)})"})
 
 
 @rule("cat concat concatenate")
@@ -283,10 +246,8 @@ def cat(graph: Graph, parts: list[Value], dim: int = 0) -> Value:
     first, dtype = parts[0], common_type(*parts)
     axis = first.axis(dim)
     for part in parts:
-        require(
-            part.rank == first.rank
-            and all(a == axis or n == first.shape[a] for a, n in enumerate(part.shape))
-        )
+        require(part.rank == first.rank)
+        require(all(a == axis or n == first.shape[a] for a, n in enumerate(part.shape)))
 
     def element(index: Index) -> str:
         text, start = "", 0
@@ -294,9 +255,8 @@ def cat(graph: Graph, parts: list[Value], dim: int = 0) -> Value:
             own = f"({index[axis]} - {graph.text(start)})" if n else index[axis]
             start += part.shape[axis]
             load = convert(part.at(replace(index, axis, own)), part.dtype, dtype)
-            text += (
-                f"{index[axis]} < {graph.text(start)} ? {load} : " if n + 1 < len(parts) else load
-            )
+            last = n + 1 == len(parts)
+            text += load if last else f"{index[axis]} < {graph.text(start)} ? {load} : "
         return text
 
     shape = [sum(p.shape[a] for p in parts) if a == axis else n for a, n in enumerate(first.shape)]
@@ -304,26 +264,22 @@ def cat(graph: Graph, parts: list[Value], dim: int = 0) -> Value:
 
 
 @rule("stack")
-def stack(graph: Graph, parts: list[Value], dim: int = 0) -> Any:
+def stack(graph: Graph, parts: list[Value], dim: int) -> Any:
     return cat(graph, [unsqueeze(graph, part, dim) for part in parts], dim)
 
 
 @rule("pad")
-def pad(
-    graph: Graph, x: Value, widths: list[Size], mode: str = "constant", value: Any = None
-) -> Value:
+def pad(graph: Graph, x: Value, widths: list[Size], mode: str, value: Any) -> Value:
     sides = {x.rank - 1 - n: (widths[2 * n], widths[2 * n + 1]) for n in range(len(widths) // 2)}
     shape = [n + sum(sides.get(axis, ())) for axis, n in enumerate(x.shape)]
     forms = {
         "constant": "{0}", "replicate": "min(max({0}, 0), {1} - 1)",
         "reflect": "({1} - 1 - abs({1} - 1 - abs({0})))", "circular": "(({0} + {1}) % {1})",
     }  # fmt: skip
-    for axis, (before, after) in sides.items():
+    for axis, ends in sides.items():
         room = x.shape[axis] - (mode == "reflect")
-        require(
-            shape[axis] >= 1
-            and (mode in ("constant", "replicate") or (before <= room and after <= room))
-        )
+        require(shape[axis] >= 1)
+        require(mode in ("constant", "replicate") or all(end <= room for end in ends))
 
     def element(index: Index) -> str:
         place, inside = list(index), ["1"]
@@ -336,18 +292,9 @@ def pad(
     return graph.define(shape, x.dtype, element)
 
 
-RULES["constant_pad_nd"] = lambda graph, x, widths, value=0: pad(graph, x, widths, value=value)
+RULES["constant_pad_nd"] = lambda graph, x, widths, value: pad(graph, x, widths, "constant", value)
 
 
-@rule("tril")
-def tril(graph: Graph, x: Value, diagonal: Size = 0) -> Value:
-    return graph.define(
-        x.shape, x.dtype, lambda i: f"{i[-1]} <= {i[-2]} + {graph.text(diagonal)} ? {x.at(i)} : 0"
-    )
-
-
-@rule("triu")
-def triu(graph: Graph, x: Value, diagonal: Size = 0) -> Value:
-    return graph.define(
-        x.shape, x.dtype, lambda i: f"{i[-1]} >= {i[-2]} + {graph.text(diagonal)} ? {x.at(i)} : 0"
-    )
+@rule({"tril": "<=", "triu": ">="})
+def triangle(side: str, graph: Graph, x: Value, offset: Size) -> Value:
+    return graph.like(x, lambda i: f"{i[-1]} {side} {i[-2]} + {graph.text(offset)} ? {x.at(i)} : 0")
