@@ -131,8 +131,8 @@ struct entrant_spec {
 struct entrant *entrant_propose(struct search *search, const struct entrant_spec *spec);
 /* Adds one from the search's state, unless it is damaged. */
 bool entrant_restore(struct search *search, json_t *json);
-/* Judges an entrant, and saves a checkpoint. Safe from any thread. */
-void *entrant_judge(void *entrant);
+/* Judges a struct entrant, and saves a checkpoint. Safe from any thread. */
+void *entrant_judge(void *item);
 /* The same for all that are not yet judged, side by side. */
 void search_judge_pending(struct search *search);
 /* Runs the held-back checks, and makes it the winner if it passes and is better. */

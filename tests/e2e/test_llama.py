@@ -1,4 +1,4 @@
-"""The OpenAI path against a real llama-server. Optional: see docs/manual/tuning.md."""
+"""The OpenAI path against a real llama-server. It runs where GAIA_TEST_GGUF names a model."""
 
 import os
 import socket

@@ -3,29 +3,25 @@
 #include <Python.h>
 
 @SOURCE@
-#include <utility>
-
 #ifndef TORCH_EXTENSION_NAME
 #define TORCH_EXTENSION_NAME @MODULE@
 #endif
-#define GAIA_JOIN_NOW(a, b) a##b
-#define GAIA_JOIN(a, b) GAIA_JOIN_NOW(a, b)
+#define GAIA_GLUE_NOW(a, b) a##b
+#define GAIA_GLUE(a, b) GAIA_GLUE_NOW(a, b)
 #define GAIA_QUOTE_NOW(a) #a
 #define GAIA_QUOTE(a) GAIA_QUOTE_NOW(a)
 
 namespace gaia_extension {
 
-// Python gives each size and each address as an integer.
-template <class Result, class... Parameters, size_t... i>
-static Result spread(Result (*function)(Parameters...), PyObject *const *words, std::index_sequence<i...>)
-{
-    return function((Parameters)PyLong_AsUnsignedLongLongMask(words[i])...);
-}
-
+// Python gives each size and each address as an integer. Only braces evaluate arguments in order.
 template <class Result, class... Parameters>
 static Result call(Result (*function)(Parameters...), PyObject *const *words)
 {
-    return spread(function, words, std::index_sequence_for<Parameters...>());
+    struct ordered {
+        Result result;
+        ordered(Result (*callee)(Parameters...), Parameters... values) : result(callee(values...)) {}
+    };
+    return ordered{function, (Parameters)PyLong_AsUnsignedLongLongMask(*words++)...}.result;
 }
 
 static PyObject *check(PyObject *, PyObject *const *sizes, Py_ssize_t)
@@ -46,7 +42,7 @@ static PyObject *launch(PyObject *, PyObject *const *words, Py_ssize_t)
 
 } // namespace gaia_extension
 
-PyMODINIT_FUNC GAIA_JOIN(PyInit_, TORCH_EXTENSION_NAME)(void)
+PyMODINIT_FUNC GAIA_GLUE(PyInit_, TORCH_EXTENSION_NAME)(void)
 {
     static PyMethodDef methods[] = {
         {"_check", (PyCFunction)(void (*)(void))gaia_extension::check, METH_FASTCALL, nullptr},
