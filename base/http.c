@@ -23,8 +23,6 @@ struct transfer {
     struct http_response *response;
     CURL *curl;
     size_t received;
-    curl_off_t bytes_moved;
-    double last_activity;
 };
 
 static void initialise(void)
@@ -57,40 +55,19 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
         buf_add(&response->body, data, size);
     else if (request->on_data(request->context, data, size) != 0)
         response->fault = HTTP_STOPPED;
-    transfer->last_activity = clock_now();
     return response->fault ? 0 : size;
 }
 
 static size_t on_header(char *data, size_t one, size_t size, void *context)
 {
-    struct transfer *transfer = context;
-    struct strvec *headers = &transfer->response->headers;
+    struct strvec *headers = context;
     char *line = text_trimmed(data, size * one);
     if (text_starts_with(line, "HTTP/"))
         strvec_release(headers); /* those of a proxy or an interim reply */
     else if (*line && headers->count < MAX_HEADERS)
         strvec_push(headers, line);
     free(line);
-    transfer->last_activity = clock_now();
     return size * one;
-}
-
-static int on_progress(void *context, curl_off_t download_size, curl_off_t downloaded,
-                       curl_off_t upload_size, curl_off_t uploaded)
-{
-    (void)download_size;
-    (void)upload_size;
-    struct transfer *transfer = context;
-    const struct http_request *request = transfer->request;
-    if (downloaded + uploaded != transfer->bytes_moved)
-        transfer->last_activity = clock_now();
-    transfer->bytes_moved = downloaded + uploaded;
-    if (cleanup_interrupted() || (request->should_stop && request->should_stop(request->context)))
-        transfer->response->fault = HTTP_STOPPED;
-    else if (request->idle_timeout > 0 &&
-             clock_now() - transfer->last_activity > request->idle_timeout)
-        transfer->response->fault = HTTP_TIMED_OUT;
-    return transfer->response->fault != HTTP_NO_FAULT;
 }
 
 /* "scheme://host:port", or NULL if the URL is not plain http or https. */
@@ -173,18 +150,6 @@ static void set_request(CURL *curl, const struct http_request *request, const ch
     }
 }
 
-static void set_callbacks(struct transfer *transfer)
-{
-    CURL *curl = transfer->curl;
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
-    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(curl, CURLOPT_HEADERDATA, transfer);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-}
-
 static enum http_fault fault_of(CURLcode code)
 {
     switch (code) {
@@ -234,9 +199,17 @@ static CURLcode perform(struct transfer *transfer)
     CURLM *multi = pool->handle;
     CURLcode code = CURLE_ABORTED_BY_CALLBACK;
     curl_multi_add_handle(multi, transfer->curl);
-    int running = 1;
-    while (curl_multi_perform(multi, &running) == CURLM_OK && running)
-        curl_multi_poll(multi, NULL, 0, poll_milliseconds, NULL);
+    int running = 1, events;
+    double idle_timeout = transfer->request->idle_timeout, last_event = clock_now();
+    enum http_fault *fault = &transfer->response->fault;
+    while (!*fault && curl_multi_perform(multi, &running) == CURLM_OK && running) {
+        if (curl_multi_poll(multi, NULL, 0, poll_milliseconds, &events) == CURLM_OK && events)
+            last_event = clock_now();
+        if (cleanup_interrupted())
+            *fault = HTTP_STOPPED;
+        else if (idle_timeout > 0 && clock_now() - last_event > idle_timeout)
+            *fault = HTTP_TIMED_OUT;
+    }
     const CURLMsg *message = curl_multi_info_read(multi, &running);
     if (message && message->msg == CURLMSG_DONE)
         code = message->data.result;
@@ -257,12 +230,15 @@ static int send_once(const struct http_request *request, struct http_response *r
         free(origin);
         return error_set(err, ERROR_INPUT, "%s", why);
     }
-    struct transfer transfer = {request, response, curl_easy_init(), .last_activity = clock_now()};
+    struct transfer transfer = {request, response, curl_easy_init()};
     if (!transfer.curl)
         BUG("cannot start libcurl");
     curl_easy_setopt(transfer.curl, CURLOPT_HTTPHEADER, headers);
     set_request(transfer.curl, request, origin);
-    set_callbacks(&transfer);
+    curl_easy_setopt(transfer.curl, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(transfer.curl, CURLOPT_WRITEDATA, &transfer);
+    curl_easy_setopt(transfer.curl, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(transfer.curl, CURLOPT_HEADERDATA, &response->headers);
     CURLcode code = perform(&transfer);
     response->status = status_of(transfer.curl);
     if (!response->fault)

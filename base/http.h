@@ -30,8 +30,6 @@ struct http_request {
     /* Receives the body of a 2xx reply as it arrives, in place of `body` in the response.
      * Nonzero ends the request, which then fails with HTTP_STOPPED. */
     int (*on_data)(void *context, const char *data, size_t size);
-    /* Asked several times a second; true ends the request in the same way. */
-    bool (*should_stop)(void *context);
     void *context;
 
     struct http_pool *pool; /* NULL: a connection for this request alone */

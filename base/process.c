@@ -125,9 +125,8 @@ int process_start(const struct process_spec *spec, struct process *child, struct
     if (!program)
         return error_set(err, ERROR_SYSTEM, "cannot run '%s': no such program", spec->argv[0]);
     if (spec->dir && program[0] != '/') {
-        char *cwd = path_absolute("."), *relative = program;
-        program = path_join(cwd, relative);
-        free(relative);
+        char *cwd = path_absolute(".");
+        text_replace(&program, path_join(cwd, program));
         free(cwd);
     }
     struct strvec env = {0};

@@ -6,7 +6,9 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -98,24 +100,9 @@ enum setting setting_find(const char *name)
 
 static bool is_one_of(const char *value, const char *choices)
 {
-    for (size_t length = strlen(value); *choices;) {
-        size_t width = strcspn(choices, "|");
-        if (width == length && strncasecmp(value, choices, width) == 0)
-            return true;
-        choices += width + (choices[width] != '\0');
-    }
-    return false;
-}
-
-static bool is_model(const char *value)
-{
-    static const char *const providers[] = {"anthropic:", "openai:", "command:"};
-    for (size_t i = 0; i < ARRAY_SIZE(providers); i++) {
-        const char *name = text_after(value, providers[i]);
-        if (name)
-            return *text_skip_space(name) != '\0';
-    }
-    return strcasecmp(value, "none") == 0 || text_equal(value, "anthropic");
+    char pattern[128];
+    snprintf(pattern, sizeof(pattern), "@(%s)", choices);
+    return fnmatch(pattern, value, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
 /* NULL if the value suits the setting, and otherwise what would. */
@@ -137,8 +124,10 @@ static const char *expectation(const struct definition *setting, const char *val
     case TYPE_DURATION:
         return text_to_duration(value, &number) ? NULL : "a duration, such as 90s or 10m";
     case TYPE_MODEL:
-        return is_model(value) ? NULL
-                               : "none, anthropic, anthropic:NAME, openai:NAME or command:CMD";
+        return is_one_of(value, "none|anthropic") ||
+                       fnmatch("@(anthropic|openai|command):?*", value, FNM_EXTMATCH) == 0
+                   ? NULL
+                   : "none, anthropic, anthropic:NAME, openai:NAME or command:CMD";
     default:
         return NULL;
     }
@@ -183,16 +172,10 @@ static int offer(struct settings *settings, enum setting id, const char *raw, co
     return 0;
 }
 
-static void unset(struct settings *settings, enum setting id)
-{
-    free(settings->values[id]);
-    free(settings->origins[id]);
-    settings->values[id] = settings->origins[id] = NULL;
-}
-
 int settings_set(struct settings *settings, enum setting id, const char *value, struct error *err)
 {
-    unset(settings, id);
+    text_replace(&settings->values[id], NULL);
+    text_replace(&settings->origins[id], NULL);
     return offer(settings, id, value, NULL, xstrdup("command line"), err);
 }
 
@@ -280,9 +263,12 @@ int settings_load(struct settings *settings, const char *start, struct error *er
 void settings_release(struct settings *settings)
 {
     strvec_release(&settings->files);
-    for (enum setting id = 0; id < SETTING_COUNT; id++)
-        unset(settings, id);
-    text_replace(&settings->project_dir, NULL);
+    for (enum setting id = 0; id < SETTING_COUNT; id++) {
+        free(settings->values[id]);
+        free(settings->origins[id]);
+    }
+    free(settings->project_dir);
+    *settings = (struct settings){0};
 }
 
 const char *settings_text(const struct settings *settings, enum setting id)

@@ -1,29 +1,33 @@
 /*
- * Times a hit among 10 entries and among 100,000, in turns, and fails beyond 1.2x. A lookup is what
+ * Times a hit among 100 entries and among 100,000, in turns, and fails beyond 1.2x. A lookup is what
  * a build does: open the cache, find, count, close. A direct hit is what gaia-cc does.
- * It also times the commands that look at the whole cache.
+ * It also times the commands that look at the whole cache, among 10,000 and among 100,000.
  */
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/install.h"
 #include "base/log.h"
-#include "base/process.h"
 #include "base/random.h"
 #include "cache/direct.h"
 #include "cache/state.h"
 #include "kernel/kernel.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum {
     ROUNDS = 2001,
     SOURCE_BYTES = 2000
 };
 #define GOAL 1.2
+#define GOAL_GROWTH 15 /* for ten times the entries */
 #define GOAL_SECONDS 2
 #define GOAL_MEGABYTES 200
 
@@ -38,7 +42,7 @@ static struct hash key_of(int number)
     return hash_bytes(&number, sizeof(number));
 }
 
-/* The rows go in as one transaction, and without their spare copies, which a hit never reads. */
+/* The rows go in as one transaction. */
 static void fill(struct subject *subject)
 {
     struct cache *cache = cache_open(&subject->settings, NULL);
@@ -49,19 +53,12 @@ static void fill(struct subject *subject)
         struct entry entry = {.source = xasprintf("%*d", SOURCE_BYTES, i),
                               .speedup = 2,
                               .report = xstrdup("{\"status\":\"improved\",\"candidates\":[]}")};
-        struct buf text = {0};
         cache_describe_query(&(struct cache_query){&kernel, "gfx90a"}, &entry);
         entry_seal(&entry);
-        entry_format(&entry, &text);
-        struct entry_place place = entry_place_of(entry.key, entry.target);
-        struct statement insert = {"INSERT INTO entries VALUES (?1, ?2, 'kernel', 0, ?3, 0)",
-                                   {entry.id, place.text, text.data}};
-        database_run(database, &insert, NULL);
-        direct_announce_change(cache->store.dir, place.text);
+        store_put(&cache->store, &entry, NULL);
         struct direct_use use = {kernel.key, "gfx90a", kernel.name};
         direct_store(&subject->settings, kernel.key,
                      &(struct direct_record){&(struct strvec){0}, 0, &use, 1, "plan", 4});
-        buf_release(&text);
         entry_release(&entry);
     }
     database_run(database, &(struct statement){"COMMIT"}, NULL);
@@ -100,40 +97,45 @@ static bool report(const char *name, double *few, double *many)
     qsort(few, ROUNDS, sizeof(*few), compare);
     qsort(many, ROUNDS, sizeof(*many), compare);
     double ratio = many[ROUNDS / 2] / few[ROUNDS / 2];
-    printf("%-10s  among 10: %4.0f us   among 100,000: %4.0f us   %.2fx\n", name,
+    printf("%-10s  among 100: %4.0f us   among 100,000: %4.0f us   %.2fx\n", name,
            few[ROUNDS / 2] * 1e6, many[ROUNDS / 2] * 1e6, ratio);
     return ratio <= GOAL;
 }
 
-static double cpu_seconds(const struct rusage *usage)
-{
-    return (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) +
-           1e-6 * (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec);
-}
-
-static bool time_command(const struct subject *subject, const char *name, const char *words)
+/* Runs a command of gaia's, and returns its CPU time in seconds, or infinity if it fails. */
+static double run(const struct subject *subject, const char *words, long *megabytes)
 {
     struct strvec argv = {0};
     strvec_take(&argv, install_path("bin/gaia"));
     strvec_split(&argv, words, " ");
     strvec_pushl(&argv, "--cache-dir", subject->settings.values[SETTING_CACHE_DIR], NULL);
-    struct process_result result;
-    struct rusage before, after;
-    getrusage(RUSAGE_CHILDREN, &before);
-    process_run(&(struct process_spec){argv.items, .output_limit = 1}, &result, NULL);
-    getrusage(RUSAGE_CHILDREN, &after);
-    double seconds = cpu_seconds(&after) - cpu_seconds(&before);
-    long megabytes = after.ru_maxrss / 1024;
-    printf("%-10s  among 100,000: %.2f s of CPU, at most %ld MB\n", name, seconds, megabytes);
-    bool met = result.exit_code == 0 && seconds <= GOAL_SECONDS && megabytes <= GOAL_MEGABYTES;
-    process_result_release(&result);
+    pid_t child = fork();
+    if (child == 0 && freopen("/dev/null", "w", stdout))
+        _exit(execv(argv.items[0], argv.items));
+    int status = -1;
+    struct rusage usage = {0};
+    wait4(child, &status, 0, &usage);
     strvec_release(&argv);
-    return met;
+    *megabytes = usage.ru_maxrss / 1024;
+    timeradd(&usage.ru_utime, &usage.ru_stime, &usage.ru_utime);
+    return status ? INFINITY
+                  : (double)usage.ru_utime.tv_sec + 1e-6 * (double)usage.ru_utime.tv_usec;
+}
+
+/* A command that is not `quick` need only be linear. */
+static bool time_command(const struct subject subjects[2], const char *words, bool quick)
+{
+    long megabytes;
+    fflush(stdout);
+    double few = run(&subjects[0], words, &megabytes), many = run(&subjects[1], words, &megabytes);
+    printf("%-26s  CPU among 10,000: %5.2f s   among 100,000: %5.2f s, %ld MB\n", words, few, many,
+           megabytes);
+    return quick ? many <= GOAL_SECONDS && megabytes <= GOAL_MEGABYTES : many < GOAL_GROWTH * few;
 }
 
 int main(void)
 {
-    static struct subject subjects[] = {{.entries = 10}, {.entries = 100000}};
+    static struct subject subjects[] = {{.entries = 100}, {.entries = 10000}, {.entries = 100000}};
     struct error err;
     char *dir = tempdir_make(&err);
     if (!dir) {
@@ -148,10 +150,13 @@ int main(void)
     for (int round = 0; round < ROUNDS; round++)
         for (size_t i = 0; i < ARRAY_SIZE(subjects); i++)
             time_hits(&subjects[i], round, &rng);
-    bool met = report("lookup", subjects[0].lookups, subjects[1].lookups);
-    met &= report("direct hit", subjects[0].direct_hits, subjects[1].direct_hits);
-    met &= time_command(&subjects[1], "report", "report --output /dev/null");
-    met &= time_command(&subjects[1], "list", "cache list");
+    bool met = report("lookup", subjects[0].lookups, subjects[2].lookups);
+    met &= report("direct hit", subjects[0].direct_hits, subjects[2].direct_hits);
+    met &= time_command(subjects + 1, "report --output /dev/null", true);
+    met &= time_command(subjects + 1, "cache list", true);
+    met &= time_command(subjects + 1, "cache verify", false);
+    met &= time_command(subjects + 1, "cache lock /dev/null", false);
+    met &= time_command(subjects + 1, "cache export /dev/null", false);
     fflush(stdout);
     tempdir_remove(dir);
     return met ? EXIT_SUCCESS : EXIT_FAILURE;

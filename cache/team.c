@@ -37,26 +37,25 @@ static bool may_try(struct cache *cache, struct remote *remote, struct team_resu
     return !remote->failed;
 }
 
-/* A slow failure puts a remote aside at once, and slow answers that bring nothing add up to it. */
+/*
+ * Notes how a transfer ended. A slow failure puts a remote aside at once, and slow answers that
+ * bring nothing add up to it.
+ */
 static void account(struct cache *cache, struct remote *remote, double started, bool useful,
-                    struct team_result *result)
+                    const struct error *err, struct team_result *result)
 {
     double spent = clock_now() - started;
     bool slow = spent > remote->timeout * TOLERATED_SHARE;
+    remote->failed = err->kind != ERROR_NONE;
     result->failed += remote->failed;
+    if (remote->failed)
+        cache_warn(cache, "%s", err->message);
     if (cache->store.from_newer_gaia)
         return;
     if (slow && (remote->failed || (!useful && !cache->patient)))
         remote_add_lost_time(remote, remote->failed ? remote->timeout : spent);
     else if (!remote->failed && (cache->patient || cache->last_chance))
         remote_forgive(remote);
-}
-
-static void note_read(struct cache *cache, struct remote *remote, const struct error *err)
-{
-    remote->failed = err->kind != ERROR_NONE;
-    if (remote->failed)
-        cache_warn(cache, "cannot read the remote %s: %s", remote->name, err->message);
 }
 
 static int check_record(const struct cache *cache, struct entry *entry, const char *record,
@@ -132,8 +131,8 @@ void team_fetch(struct cache *cache, struct remote *remote, struct entry_place p
         }
         accept_record(cache, fetch.results.items[i], remote->name, place.text, known, result);
     }
-    note_read(cache, remote, &err);
-    account(cache, remote, started, result->added > added, result);
+    error_prefix(&err, "cannot read the remote %s", remote->name);
+    account(cache, remote, started, result->added > added, &err, result);
     strvec_release(&fetch.results);
 }
 
@@ -163,8 +162,8 @@ void team_pull(struct cache *cache, struct team_result *result)
         struct error err = {0};
         double started = clock_now();
         transport_run(remote, &list, timeout_of(cache, remote), &err);
-        note_read(cache, remote, &err);
-        account(cache, remote, started, true, result);
+        error_prefix(&err, "cannot read the remote %s", remote->name);
+        account(cache, remote, started, true, &err, result);
         strvec_extend(&places, &list.results);
         strvec_release(&list.results);
     }
@@ -235,18 +234,16 @@ static void send_from_outbox(struct cache *cache, struct remote *remote, const s
 {
     if (!may_try(cache, remote, result))
         return;
-    struct error err;
+    struct error err = {0};
     struct transfer push = {TRANSFER_PUSH, entry_place(entry), entry};
     double started = clock_now();
-    double timeout = timeout_of(cache, remote) * PUSH_TIMEOUTS;
-    remote->failed = transport_run(remote, &push, timeout, &err) < 0;
-    account(cache, remote, started, true, result);
-    if (remote->failed) {
-        cache_warn(cache,
-                   "cannot push to the remote %s: %s; a later build or 'gaia cache push' will",
-                   remote->name, err.message);
+    transport_run(remote, &push, timeout_of(cache, remote) * PUSH_TIMEOUTS, &err);
+    error_set(&err, err.kind,
+              "cannot push to the remote %s: %s; a later build or 'gaia cache push' will",
+              remote->name, err.message);
+    account(cache, remote, started, true, &err, result);
+    if (remote->failed)
         return;
-    }
     result->added += push.added;
     result->present += !push.added;
     char *note = path_join(remote->outbox, entry->id);

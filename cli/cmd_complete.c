@@ -6,18 +6,15 @@
 
 #include <string.h>
 
+/* A target comes once for each of its products; shells drop the repeats. */
 static void offer_gpus(void)
 {
-    struct strvec names = {0};
     const struct gpu *gpu;
     for (size_t i = 0; (gpu = gpu_at(i)); i++) {
-        strvec_push_unique(&names, gpu->target);
-        if (!strchr(gpu->name, ' '))
-            strvec_push_unique(&names, gpu->name);
+        command_offer(gpu->target);
+        if (!strchr(gpu->name, ' ') && !text_equal(gpu->name, gpu->target))
+            command_offer(gpu->name);
     }
-    for (size_t i = 0; i < names.count; i++)
-        command_offer(names.items[i]);
-    strvec_release(&names);
 }
 
 /* The command that the words begin with is asked for its help, which now comes as offers. */

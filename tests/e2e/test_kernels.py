@@ -253,9 +253,10 @@ def test_a_mishap_at_any_write_leaves_the_next_build_as_good_as_ever(tuned, numb
     for step in itertools.count(1):
         made.unlink()
         mishap = {"LD_PRELOAD": tuned.dir / "mishap.so", "MISHAP_SIGNAL": int(number)}
-        log = tuned.run("make", env={**env, **mishap, "MISHAP_AT": step}, status=None).stderr
+        mishap |= {"MISHAP_LOG": (writes := tuned.write("writes", "")), "MISHAP_AT": step}
+        log = tuned.run("make", env={**env, **mishap}, status=None).stderr
         tuned.run("make", env=env)
         assert made.read_bytes() == undisturbed, log
-        if "struck" not in log:
+        if len(writes.read_bytes().splitlines()) < step:
             break
     assert step > 4
