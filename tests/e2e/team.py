@@ -146,7 +146,7 @@ def member(tmp_path):
 
 def manual_blocks(language):
     return re.findall(
-        rf"^```{language}\n(.*?)^```", (ROOT / "docs/team.md").read_text(), re.M | re.S
+        rf"^```{language}\n(.*?)^```", (ROOT / "docs/manual/cache.md").read_text(), re.M | re.S
     )
 
 

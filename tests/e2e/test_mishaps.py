@@ -60,7 +60,9 @@ def faults_after_mishaps(user, argv, reset, outcome, count):
         said, done = disturb(user, argv, **mishap)
         again = user.run(*argv, status=None)
         if again.returncode or outcome() != expected:
-            faults.append(f"{mishap} {done[mishap['MISHAP_AT'] - 1 :][:1]}\n{said}--\n{again.stderr}")
+            faults.append(
+                f"{mishap} {done[mishap['MISHAP_AT'] - 1 :][:1]}\n{said}--\n{again.stderr}"
+            )
     return "\n".join(faults)
 
 

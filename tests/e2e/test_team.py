@@ -1,4 +1,4 @@
-"""Sharing through a folder, nginx and SeaweedFS, and docs/team.md run as it is written."""
+"""Sharing through a folder, nginx and SeaweedFS, and docs/manual/cache.md run as it is written."""
 
 import re
 import shutil
