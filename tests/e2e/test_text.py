@@ -16,7 +16,7 @@ def read(user, description, *answers, status=0, name="model"):
     """Runs gaia compile with no room for a search."""
     user.write("task.txt", description)
     model = Scripted(user, *answers, name=name)
-    env = {**model.env, "GAIA_MAX_CANDIDATES": "0"}
+    env = {**model.env, "GAIA_MAX_CANDIDATES": "0", "GAIA_MODEL_PRICES": "1,1"}
     return *compile_reference(user, "task.txt", env=env, status=status), model
 
 
@@ -31,6 +31,7 @@ def test_an_invalid_manifest_is_repaired_and_written_beside_the_output(module_us
     assert "'z'" in model.prompts[1] and "'z'" not in model.prompts[0]
     assert "relative to this manifest" in report["manifest"]["note"] and MANIFEST in log
     assert report["reading_cost"]["requests"] == 4
+    assert report["reading_cost"]["dollars"] > 0 and report["model"]["dollars"] == 0
     assert "x[min(i + 1, n - 1)]" in (module_user.dir / MANIFEST).read_text()
 
 
