@@ -49,12 +49,10 @@ struct gpu_core {
     unsigned simds;
     unsigned waves_per_simd;
     unsigned vgpr_granule; /* registers are allocated in multiples of this */
-    unsigned max_vgprs;    /* for one thread, accumulation registers included */
     unsigned lds_bytes;    /* shared by the resident workgroups */
     unsigned lds_banks;    /* of 4 bytes, as seen by one access */
 
-    unsigned l1_bytes;        /* the first vector cache of one compute unit */
-    unsigned shared_l1_bytes; /* RDNA's further cache for each shader array; 0 if none */
+    unsigned l1_bytes; /* the first vector cache of one compute unit */
     unsigned l1_line;
     unsigned l2_line;
     bool hashes_channels; /* otherwise lines go round L2's channels, and large strides use few */

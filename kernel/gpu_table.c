@@ -13,9 +13,9 @@
     .group_dispatch_cycles = (group), .wave_dispatch_cycles = (wave), \
     .turnaround_cycles = (turnaround)
 #define CDNA_CORE(group, wave) .compute_units = 1, .simds = 4, DISPATCH(group, wave, 50)
-#define RDNA_CORE                                                                      \
-    .compute_units = 2, .simds = 4, .max_vgprs = 256, .lds_banks = 32, .l1_line = 128, \
-    .l2_line = 128, .lds_bytes = 128 * KIB, .hashes_channels = true, DISPATCH(40, 15, 30)
+#define RDNA_CORE                                                                    \
+    .compute_units = 2, .simds = 4, .lds_banks = 32, .l1_line = 128, .l2_line = 128, \
+    .lds_bytes = 128 * KIB, .hashes_channels = true, DISPATCH(40, 15, 30)
 #define LATENCIES(lds, scalar, l1, l2, llc, memory)                                           \
     .lds_latency = (lds), .scalar_latency = (scalar), .l1_latency = (l1), .l2_latency = (l2), \
     .llc_latency = (llc), .memory_latency = (memory)
@@ -66,48 +66,48 @@ static const struct gpu_target targets[] = {
 };
 
 static const struct gpu_core gcn_core = {
-    CDNA_CORE(330, 75), .waves_per_simd = 10, .vgpr_granule = 4, .max_vgprs = 256,
+    CDNA_CORE(330, 75), .waves_per_simd = 10, .vgpr_granule = 4,
     .lds_bytes = 64 * KIB, .lds_banks = 32, .l1_bytes = 16 * KIB, .l1_line = 64, .l2_line = 64,
     LATENCIES(64, 45, 135, 264, 0, 625),
 };
 static const struct gpu_core cdna2_core = {
-    CDNA_CORE(320, 55), .waves_per_simd = 8, .vgpr_granule = 8, .max_vgprs = 512,
+    CDNA_CORE(320, 55), .waves_per_simd = 8, .vgpr_granule = 8,
     .lds_bytes = 64 * KIB, .lds_banks = 32, .l1_bytes = 16 * KIB, .l1_line = 64, .l2_line = 128,
     LATENCIES(64, 45, 129, 260, 0, 600),
 };
 static const struct gpu_core cdna3_core = {
-    CDNA_CORE(235, 41), .waves_per_simd = 8, .vgpr_granule = 8, .max_vgprs = 512,
+    CDNA_CORE(235, 41), .waves_per_simd = 8, .vgpr_granule = 8,
     .lds_bytes = 64 * KIB, .lds_banks = 32, .l1_bytes = 32 * KIB, .l1_line = 128, .l2_line = 128,
     .hashes_channels = true, LATENCIES(64, 45, 120, 214, 520, 877),
 };
 static const struct gpu_core cdna4_core = {
-    CDNA_CORE(200, 35), .waves_per_simd = 8, .vgpr_granule = 8, .max_vgprs = 512,
+    CDNA_CORE(200, 35), .waves_per_simd = 8, .vgpr_granule = 8,
     .lds_bytes = 160 * KIB, .lds_banks = 64, .l1_bytes = 32 * KIB, .l1_line = 128, .l2_line = 128,
     .hashes_channels = true, LATENCIES(64, 45, 120, 214, 520, 877),
 };
 static const struct gpu_core rdna1_core = {
     RDNA_CORE, .waves_per_simd = 20, .vgpr_granule = 8, .l1_bytes = 16 * KIB,
-    .shared_l1_bytes = 128 * KIB, LATENCIES(44, 36, 73, 221, 0, 600),
+    LATENCIES(44, 36, 73, 221, 0, 600),
 };
 static const struct gpu_core rdna2_core = {
     RDNA_CORE, .waves_per_simd = 16, .vgpr_granule = 16, .l1_bytes = 16 * KIB,
-    .shared_l1_bytes = 128 * KIB, LATENCIES(44, 36, 73, 221, 423, 620),
+    LATENCIES(44, 36, 73, 221, 423, 620),
 };
 static const struct gpu_core rdna3_core = {
     RDNA_CORE, .waves_per_simd = 16, .vgpr_granule = 24, .l1_bytes = 32 * KIB,
-    .shared_l1_bytes = 256 * KIB, LATENCIES(36, 36, 73, 200, 450, 650),
+    LATENCIES(36, 36, 73, 200, 450, 650),
 };
 static const struct gpu_core rdna4_core = {
     RDNA_CORE, .waves_per_simd = 16, .vgpr_granule = 24, .l1_bytes = 32 * KIB,
     LATENCIES(36, 36, 73, 200, 450, 650),
 };
 
-#define NVIDIA_CORE(waves, lds_kib, l1_kib)                                                   \
-    {                                                                                         \
-        .compute_units = 1, .simds = 4, .waves_per_simd = (waves), .vgpr_granule = 8,         \
-        .max_vgprs = 255, .lds_bytes = (lds_kib) * KIB, .lds_banks = 32,                      \
-        .l1_bytes = (l1_kib) * KIB, .l1_line = 128, .l2_line = 128,                           \
-        LATENCIES(29, 33, 33, 260, 0, 600),                                                   \
+#define NVIDIA_CORE(waves, lds_kib, l1_kib) \
+    { \
+        .compute_units = 1, .simds = 4, .waves_per_simd = (waves), .vgpr_granule = 8, \
+        .lds_bytes = (lds_kib) * KIB, .lds_banks = 32, \
+        .l1_bytes = (l1_kib) * KIB, .l1_line = 128, .l2_line = 128, \
+        LATENCIES(29, 33, 33, 260, 0, 600), \
     }
 static const struct gpu_core volta_core = NVIDIA_CORE(16, 96, 128);
 static const struct gpu_core turing_core = NVIDIA_CORE(8, 64, 96);
@@ -116,18 +116,18 @@ static const struct gpu_core geforce_core = NVIDIA_CORE(12, 100, 128);
 static const struct gpu_core hopper_core = NVIDIA_CORE(16, 228, 256);
 
 /* Peaks from the operations that one compute unit does in a cycle. */
-#define PEAKS(units, ghz, fp32, fp64, fp16, matrix16, matrix32, matrix64)                     \
-    .compute_units = (units), .clock_hz = (ghz) * 1e9,                                        \
-    .fp32_flops = (units) * (ghz) * 1e9 * (fp32),                                             \
-    .fp64_flops = (units) * (ghz) * 1e9 * (fp64),                                             \
-    .fp16_flops = (units) * (ghz) * 1e9 * (fp16),                                             \
-    .matrix_fp16_flops = (units) * (ghz) * 1e9 * (matrix16),                                  \
-    .matrix_fp32_flops = (units) * (ghz) * 1e9 * (matrix32),                                  \
+#define PEAKS(units, ghz, fp32, fp64, fp16, matrix16, matrix32, matrix64) \
+    .compute_units = (units), .clock_hz = (ghz) * 1e9, \
+    .fp32_flops = (units) * (ghz) * 1e9 * (fp32), \
+    .fp64_flops = (units) * (ghz) * 1e9 * (fp64), \
+    .fp16_flops = (units) * (ghz) * 1e9 * (fp16), \
+    .matrix_fp16_flops = (units) * (ghz) * 1e9 * (matrix16), \
+    .matrix_fp32_flops = (units) * (ghz) * 1e9 * (matrix32), \
     .matrix_fp64_flops = (units) * (ghz) * 1e9 * (matrix64)
 
-#define AMD(family_, core_, wave, vgprs, launch_us)                                           \
-    .vendor = GPU_VENDOR_AMD, .family = GPU_FAMILY_##family_, .core = &(core_),               \
-    .wave_size = (wave), .vgprs_per_lane = (vgprs), .launch_seconds = (launch_us) * 1e-6,     \
+#define AMD(family_, core_, wave, vgprs, launch_us) \
+    .vendor = GPU_VENDOR_AMD, .family = GPU_FAMILY_##family_, .core = &(core_), \
+    .wave_size = (wave), .vgprs_per_lane = (vgprs), .launch_seconds = (launch_us) * 1e-6, \
     .lds_bytes = (GPU_FAMILY_##family_ == GPU_FAMILY_CDNA4 ? 160 : 64) * KIB
 
 #define GCN(units, ghz, fp64) AMD(GCN, gcn_core, 64, 256, 2.5), \
@@ -148,9 +148,9 @@ static const struct gpu_core hopper_core = NVIDIA_CORE(16, 228, 256);
     PEAKS(units, ghz, 256, 4, 512, 512, 0, 0)
 #define RDNA4(units, ghz) AMD(RDNA4, rdna4_core, 32, 1536, 3.3), \
     PEAKS(units, ghz, 256, 4, 512, 1024, 0, 0)
-#define NVIDIA(core_, lds_kib, ...)                                                           \
-    .vendor = GPU_VENDOR_NVIDIA, .family = GPU_FAMILY_NVIDIA, .core = &(core_),               \
-    .wave_size = 32, .vgprs_per_lane = 512, .launch_seconds = 2e-6,                           \
+#define NVIDIA(core_, lds_kib, ...) \
+    .vendor = GPU_VENDOR_NVIDIA, .family = GPU_FAMILY_NVIDIA, .core = &(core_), \
+    .wave_size = 32, .vgprs_per_lane = 512, .launch_seconds = 2e-6, \
     .lds_bytes = (lds_kib) * KIB, PEAKS(__VA_ARGS__)
 
 #define APU .is_integrated = true, .has_large_bar = true

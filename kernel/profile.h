@@ -97,10 +97,6 @@ struct profile {
     struct profile_time time;
 };
 
-/* Adds `times` copies of part to total, rounding. */
-void profile_counters_add(struct profile_counters *total, const struct profile_counters *part,
-                          double times);
-
 /* Adds part to total, as launches that run one after the other. */
 void profile_add(struct profile *total, const struct profile *part);
 

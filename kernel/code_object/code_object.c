@@ -1,7 +1,6 @@
 /* Reads the ELF side of a code object through libelf; metadata.c reads its note. */
 #include "kernel/code_object/code_object.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "kernel/code_object/bundle.h"
 #include "kernel/code_object/bytes.h"
@@ -10,7 +9,6 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#define MAX_FILE_BYTES ((size_t)1 << 31)
 #define MAX_IMAGE_BYTES (UINT64_C(1) << 36)
 #define NOTE_AMDGPU_METADATA 32
 #define RELOCATION_NONE 0
@@ -265,65 +263,6 @@ struct hash code_object_fingerprint(const struct code_object *object,
             hash_add(&hash, object->file + header.sh_offset, header.sh_size);
     elf_end(elf);
     return hash;
-}
-
-/* The .hip_fatbin section of a host file; for any other file, the whole of it. */
-static const uint8_t *find_bundles(struct buf *file, size_t *size)
-{
-    const uint8_t *start = (const uint8_t *)buf_str(file);
-    *size = file->len;
-    Elf *elf = open_elf(file->data, file->len);
-    size_t names = 0;
-    elf_getshdrstrndx(elf, &names);
-    for (Elf_Scn *section = NULL; names && (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        if (gelf_getshdr(section, &header) &&
-            text_equal(elf_strptr(elf, names, header.sh_name), ".hip_fatbin") &&
-            bytes_within(header.sh_offset, header.sh_size, file->len)) {
-            start += header.sh_offset;
-            *size = header.sh_size;
-            break;
-        }
-    }
-    elf_end(elf);
-    return start;
-}
-
-/* The linker lays the bundles of several objects end to end, with zeros between them. */
-static int parse_first_match(struct code_object *object, const uint8_t *bundles, size_t size,
-                             const char *target, struct error *err)
-{
-    for (size_t at = 0; at < size;) {
-        struct bundle bundle;
-        if (bundle_parse(&bundle, bundles + at, size - at, err) < 0)
-            return -1;
-        const struct bundle_entry *entry = target ? bundle_find(&bundle, target) : bundle.entries;
-        bool found = entry != NULL;
-        int status = found ? code_object_parse(object, entry->data, entry->size, err) : 0;
-        at += bundle.image_size;
-        bundle_release(&bundle);
-        if (found)
-            return status;
-        while (at < size && bundles[at] == 0)
-            at++;
-    }
-    return error_set(err, ERROR_INPUT, "it has no code for %s", target ? target : "any AMD GPU");
-}
-
-int code_object_read_file(struct code_object *object, const char *path, const char *target,
-                          struct error *err)
-{
-    *object = (struct code_object){0};
-    struct buf file = {0};
-    int status = file_read(path, MAX_FILE_BYTES, &file, err);
-    if (status == 0) {
-        size_t size;
-        const uint8_t *bundles = find_bundles(&file, &size);
-        if (parse_first_match(object, bundles, size, target, err) < 0)
-            status = error_prefix(err, "'%s'", path);
-    }
-    buf_release(&file);
-    return status;
 }
 
 void code_object_release(struct code_object *object)

@@ -92,14 +92,6 @@ struct code_object {
 
 /* Parses one ELF file, which it copies. Returns 0, or -1 with nothing to release. */
 int code_object_parse(struct code_object *object, const void *elf, size_t size, struct error *err);
-
-/*
- * Parses the code for `target` (NULL: the first) in a file, which may be a code object, a bundle
- * (hipcc --genco), or a host object, library or program with an embedded bundle; of several
- * embedded bundles it takes the first that has the target.
- */
-int code_object_read_file(struct code_object *object, const char *path, const char *target,
-                          struct error *err);
 void code_object_release(struct code_object *object);
 
 /* A step of parsing: appends the kernels that a MessagePack note describes, without their

@@ -58,17 +58,6 @@ const char *profile_bound_name(enum profile_bound bound)
     return names[bound];
 }
 
-void profile_counters_add(struct profile_counters *total, const struct profile_counters *part,
-                          double times)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(counter_fields); i++) {
-        uint64_t value = COUNTER_AT(part, i);
-        if (times != 1)
-            value = (uint64_t)fmin(round((double)value * times), 0x1p62);
-        COUNTER_AT(total, i) += value;
-    }
-}
-
 void profile_add(struct profile *total, const struct profile *part)
 {
     if (!part->launches)
@@ -84,7 +73,8 @@ void profile_add(struct profile *total, const struct profile *part)
     for (size_t i = 0; i < PROFILE_BOUND_COUNT; i++)
         total->time.busy_seconds[i] += part->time.busy_seconds[i];
     total->launches += part->launches;
-    profile_counters_add(&total->counters, &part->counters, 1);
+    for (size_t i = 0; i < ARRAY_SIZE(counter_fields); i++)
+        COUNTER_AT(&total->counters, i) += COUNTER_AT(&part->counters, i);
 }
 
 json_t *profile_to_json(const struct profile *profile)

@@ -120,16 +120,15 @@ static void comgr_annotate(UNUSED uint64_t address, UNUSED void *user)
 {
 }
 
-struct disassembler *disassembler_open_comgr(const struct gpu_target *target, unsigned wave_size)
+/* The second choice, which cannot read RDNA code for waves of 64. */
+static bool open_comgr(struct disassembler *made, const struct gpu_target *target,
+                       unsigned wave_size)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct disassembler made = {.family = target->family};
     pthread_once(&once, load_comgr);
-    struct phrase isa = phrase("amdgcn-amd-amdhsa--%s", target->name);
-    if (!comgr.create || (target->family >= GPU_FAMILY_RDNA2 && wave_size == 64) ||
-        comgr.create(isa.text, comgr_fetch, comgr_print, comgr_annotate, &made.comgr_handle) != 0)
-        return NULL;
-    return xmemdup(&made, sizeof(made));
+    return comgr.create && (target->family < GPU_FAMILY_RDNA2 || wave_size != 64) &&
+           comgr.create(phrase("amdgcn-amd-amdhsa--%s", target->name).text, comgr_fetch,
+                        comgr_print, comgr_annotate, &made->comgr_handle) == 0;
 }
 
 struct disassembler *disassembler_open(const struct gpu_target *target, unsigned wave_size,
@@ -150,14 +149,13 @@ struct disassembler *disassembler_open(const struct gpu_target *target, unsigned
     if (llvm.version >= target->first_llvm)
         made.llvm_context =
             llvm.create("amdgcn-amd-amdhsa", target->name, features.text, NULL, 0, NULL, NULL);
-    struct disassembler *opened = made.llvm_context ? xmemdup(&made, sizeof(made))
-                                                    : disassembler_open_comgr(target, wave_size);
-    if (!opened)
-        (void)error_set(err, ERROR_UNSUPPORTED,
-                        "reading %s code needs libLLVM %d or newer (Debian: libllvm22), or ROCm's "
-                        "libamd_comgr",
-                        target->name, target->first_llvm);
-    return opened;
+    if (made.llvm_context || open_comgr(&made, target, wave_size))
+        return xmemdup(&made, sizeof(made));
+    (void)error_set(err, ERROR_UNSUPPORTED,
+                    "reading %s code needs libLLVM %d or newer (Debian: libllvm22), or ROCm's "
+                    "libamd_comgr",
+                    target->name, target->first_llvm);
+    return NULL;
 }
 
 void disassembler_close(struct disassembler *disassembler)

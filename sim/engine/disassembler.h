@@ -10,11 +10,9 @@
 
 struct disassembler;
 
-/* Both return NULL on failure. One thread at a time may use a disassembler. */
+/* Returns NULL on failure. One thread at a time may use a disassembler. */
 struct disassembler *disassembler_open(const struct gpu_target *target, unsigned wave_size,
                                        struct error *err);
-/* Only the second choice, which cannot read RDNA code for waves of 64. */
-struct disassembler *disassembler_open_comgr(const struct gpu_target *target, unsigned wave_size);
 void disassembler_close(struct disassembler *disassembler);
 
 #define INSTRUCTION_WORDS 8 /* more than any has */

@@ -11,29 +11,9 @@ enum {
     UNORDERED = 8
 };
 
-static const struct {
-    const char *name;
-    unsigned relations;
-} conditions[] = {
-    {"f_", 0},
-    {"lt_", LESS},
-    {"eq_", EQUAL},
-    {"le_", LESS | EQUAL},
-    {"gt_", GREATER},
-    {"lg_", LESS | GREATER},
-    {"ne_", LESS | GREATER},
-    {"ge_", GREATER | EQUAL},
-    {"o_", LESS | EQUAL | GREATER},
-    {"u_", UNORDERED},
-    {"nge_", UNORDERED | LESS},
-    {"nlg_", UNORDERED | EQUAL},
-    {"ngt_", UNORDERED | LESS | EQUAL},
-    {"nle_", UNORDERED | GREATER},
-    {"neq_", UNORDERED | LESS | GREATER},
-    {"nlt_", UNORDERED | GREATER | EQUAL},
-    {"t_", UNORDERED | LESS | EQUAL | GREATER},
-    {"tru_", UNORDERED | LESS | EQUAL | GREATER},
-};
+/* By their sets of relations. */
+static const char *const conditions[] = {"f", "lt",  "eq",  "le",  "gt",  "lg ne", "ge",  "o",
+                                         "u", "nge", "nlg", "ngt", "nle", "neq",   "nlt", "t tru"};
 
 #define RELATION(a, b) ((a) < (b) ? LESS : (a) == (b) ? EQUAL : (a) > (b) ? GREATER : UNORDERED)
 #define COMPARE(T) ALU_MASKED(compare_##T, T, T, _, out = (RELATION(a, b) & (uint32_t)mask) != 0)
@@ -74,46 +54,33 @@ ALU_MASKED(class_h, s, u, _, out = b >> float_class(a, 16, 10) & 1)
 ALU_MASKED(class_f, u, u, _, out = b >> float_class(a, 32, 23) & 1)
 ALU_MASKED(class_d, U, u, _, out = b >> float_class(a, 64, 52) & 1)
 
-/* The types are those of v_cmpx, which also writes EXEC; v_cmp skips the first letter. */
-static const struct {
+#define SCALAR(name, type, read)                                 \
+    static void name(struct wave *wave, const struct inst *inst) \
+    {                                                            \
+        type a = read(wave_scalar(wave, &inst->src[0]));         \
+        type b = read(wave_scalar(wave, &inst->src[1]));         \
+        wave->s[SGPR_SCC] = (RELATION(a, b) & inst->arg) != 0;   \
+    }
+
+SCALAR(scalar_u, uint64_t, (uint64_t))
+SCALAR(scalar_i, int32_t, (int32_t))
+SCALAR(scalar_f, float, f32_from_bits)
+SCALAR(scalar_h, float, f16_from_bits)
+
+/* The types are those of v_cmpx, which also writes EXEC. v_cmp skips one letter, and s_cmp two. */
+static const struct form {
     const char *suffix;
     const char *types;
     alu_kernel kernel;
-} vector_forms[] = {
-    {"u32", "mm=uu", compare_u},     {"i32", "mm=ii", compare_i},
-    {"f32", "mm=ff", compare_f},     {"u64", "mm=UU", compare_U},
-    {"i64", "mm=II", compare_I},     {"f64", "mm=dd", compare_d},
-    {"u16", "mm=ss", compare_s},     {"i16", "mm=tt", compare_t},
-    {"f16", "mm=hh", compare_h},     {"class_f16", "mm=hs", class_h},
-    {"class_f32", "mm=fu", class_f}, {"class_f64", "mm=du", class_d},
+    isa_handler scalar; /* NULL if there is no such s_cmp */
+} forms[] = {
+    {"u32", "mm=uu", compare_u, scalar_u}, {"i32", "mm=ii", compare_i, scalar_i},
+    {"f32", "mm=ff", compare_f, scalar_f}, {"u64", "mm=UU", compare_U, scalar_u},
+    {"i64", "mm=II", compare_I},           {"f64", "mm=dd", compare_d},
+    {"u16", "mm=ss", compare_s},           {"i16", "mm=tt", compare_t},
+    {"f16", "mm=hh", compare_h, scalar_h}, {"class_f16", "mm=hs", class_h},
+    {"class_f32", "mm=fu", class_f},       {"class_f64", "mm=du", class_d},
 };
-
-static void compare_unsigned(struct wave *wave, const struct inst *inst)
-{
-    uint64_t a = wave_scalar(wave, &inst->src[0]);
-    uint64_t b = wave_scalar(wave, &inst->src[1]);
-    wave->s[SGPR_SCC] = (RELATION(a, b) & inst->arg) != 0;
-}
-
-static void compare_signed(struct wave *wave, const struct inst *inst)
-{
-    int32_t a = (int32_t)wave_scalar(wave, &inst->src[0]);
-    int32_t b = (int32_t)wave_scalar(wave, &inst->src[1]);
-    wave->s[SGPR_SCC] = (RELATION(a, b) & inst->arg) != 0;
-}
-
-static float scalar_float(const struct wave *wave, const struct operand *operand)
-{
-    uint32_t bits = (uint32_t)wave_scalar(wave, operand);
-    return operand->type == 'h' ? f16_from_bits(bits) : f32_from_bits(bits);
-}
-
-static void compare_floats(struct wave *wave, const struct inst *inst)
-{
-    float a = scalar_float(wave, &inst->src[0]);
-    float b = scalar_float(wave, &inst->src[1]);
-    wave->s[SGPR_SCC] = (RELATION(a, b) & inst->arg) != 0;
-}
 
 static bool extend_immediate(struct inst *inst)
 {
@@ -121,47 +88,35 @@ static bool extend_immediate(struct inst *inst)
     return true;
 }
 
-static bool find_scalar(const char *type, bool immediate, struct isa_op *op)
-{
-    bool is_signed = text_equal(type, "i32");
-    bool wide = text_equal(type, "u64");
-    op->types = wide ? "=UU" : "=uu";
-    op->run = is_signed ? compare_signed : compare_unsigned;
-    op->prepare = is_signed && immediate ? extend_immediate : NULL;
-    op->class = CLASS_SCALAR;
-    if (text_equal(type, "f32") || text_equal(type, "f16")) {
-        op->types = type[1] == '3' ? "=ff" : "=hh";
-        op->run = compare_floats;
-        return true;
-    }
-    return is_signed || wide || text_equal(type, "u32");
-}
-
 bool compare_find(const char *name, struct isa_op *op)
 {
-    *op = (struct isa_op){.names = name};
     bool immediate = scan_text(&name, "s_cmpk_");
     bool scalar = immediate || scan_text(&name, "s_cmp_");
     bool writes_exec = !scalar && scan_text(&name, "v_cmpx_");
     if (!scalar && !writes_exec && !scan_text(&name, "v_cmp_"))
         return false;
 
-    size_t i = 0;
-    while (i < ARRAY_SIZE(conditions) && !scan_text(&name, conditions[i].name))
-        i++;
-    if (i < ARRAY_SIZE(conditions))
-        op->arg = conditions[i].relations;
+    uint32_t relations = 0;
+    size_t length = strcspn(name, "_");
+    while (relations < ARRAY_SIZE(conditions) && !is_one_of(name, length, conditions[relations]))
+        relations++;
+    if (relations < ARRAY_SIZE(conditions) && name[length])
+        name += length + 1;
     else if (!text_starts_with(name, "class_"))
         return false;
-    if (scalar)
-        return find_scalar(name, immediate, op);
 
-    for (i = 0; i < ARRAY_SIZE(vector_forms); i++) {
-        if (text_equal(name, vector_forms[i].suffix)) {
-            op->types = vector_forms[i].types + !writes_exec;
-            op->kernel = vector_forms[i].kernel;
-            return true;
-        }
-    }
-    return false;
+    const struct form *form = forms;
+    while (!text_equal(name, form->suffix))
+        if (++form == forms + ARRAY_SIZE(forms))
+            return false;
+    *op = (struct isa_op){"", form->types + !writes_exec, form->kernel, .arg = relations};
+    if (scalar)
+        *op = (struct isa_op){"",
+                              form->types + 2,
+                              NULL,
+                              form->scalar,
+                              relations,
+                              CLASS_SCALAR,
+                              immediate && form->scalar == scalar_i ? extend_immediate : NULL};
+    return op->kernel || op->run;
 }

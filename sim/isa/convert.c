@@ -1,6 +1,5 @@
 /* Conversions to and from bfloat16 and the floats of 8, 6 and 4 bits. */
 
-#include "base/text.h"
 #include "sim/isa/alu.h"
 #include "sim/isa/scan.h"
 #include "sim/isa/small_float.h"

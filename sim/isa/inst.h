@@ -70,7 +70,7 @@ struct operand {
 enum modifier_flag {
     MOD_GLC = 1 << 0, /* also sc0, and a hint of gfx12 that asks for an atomic's result */
     MOD_SLC = 1 << 1, /* also nt, and gfx12's non-temporal hints */
-    MOD_DLC = 1 << 2,
+
     MOD_SC1 = 1 << 3, /* also any scope of gfx12 beyond the compute unit */
     MOD_OFFEN = 1 << 4,
     MOD_IDXEN = 1 << 5,

@@ -64,25 +64,12 @@ static void write_lane(struct wave *wave, const struct inst *inst)
     wave->v[inst->dst[0].reg][chosen_lane(wave, inst)] = wave_lane(wave, &inst->src[0], 0);
 }
 
-/* Inactive lanes read as zero. */
-static uint32_t active_value(const struct wave *wave, const struct operand *operand, size_t lane)
-{
-    return wave_exec(wave) >> lane & 1 ? wave_lane(wave, operand, lane) : 0;
-}
-
 /* On RDNA 2 and 3 the two halves of a wave of 64 permute separately. */
 INLINE uint32_t permute_reach(const struct inst *inst)
 {
     return inst->family == GPU_FAMILY_RDNA2 || inst->family == GPU_FAMILY_RDNA3
                ? 31
                : inst->wave_size - 1U;
-}
-
-static size_t addressed_lane(const struct wave *wave, const struct inst *inst, size_t lane)
-{
-    size_t reach = permute_reach(inst);
-    uint32_t address = wave_lane(wave, &inst->src[0], lane) + (uint32_t)inst->mods.offset;
-    return (lane & ~reach) | (address / 4 & reach);
 }
 
 /* inst->arg says whether inactive lanes can be read. */
@@ -105,8 +92,11 @@ VECTORISED static void permute_backward(struct wave *wave, const struct inst *in
 static void permute_forward(struct wave *wave, const struct inst *inst)
 {
     uint32_t result[ROW] = {0};
-    FOR_ACTIVE (lane, wave_exec(wave))
-        result[addressed_lane(wave, inst, lane)] = wave_lane(wave, &inst->src[1], lane);
+    size_t reach = permute_reach(inst);
+    FOR_ACTIVE (lane, wave_exec(wave)) {
+        uint32_t address = wave_lane(wave, &inst->src[0], lane) + (uint32_t)inst->mods.offset;
+        result[(lane & ~reach) | (address / 4 & reach)] = wave_lane(wave, &inst->src[1], lane);
+    }
     wave_set_rows(wave, &inst->dst[0], result, wave_exec(wave));
 }
 
@@ -122,12 +112,15 @@ static size_t swizzled_lane(size_t code, size_t lane)
     return (lane & 32) | ((((lane & code) | code >> 5) ^ code >> 10) & 31);
 }
 
+/* Inactive lanes read as zero. */
 static void swizzle(struct wave *wave, const struct inst *inst)
 {
     uint32_t result[ROW] = {0};
     size_t code = (uint16_t)inst->mods.offset;
     for (size_t lane = 0; lane < wave->lanes; lane++)
-        result[lane] = active_value(wave, &inst->src[0], swizzled_lane(code, lane));
+        result[lane] = wave_exec(wave) >> swizzled_lane(code, lane) & 1
+                           ? wave_lane(wave, &inst->src[0], swizzled_lane(code, lane))
+                           : 0;
     wave_set_rows(wave, &inst->dst[0], result, wave_exec(wave));
 }
 

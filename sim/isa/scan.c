@@ -183,28 +183,20 @@ static bool scan_value(const char **text, enum value_form form, unsigned *value)
 }
 
 static const struct {
-    const char *word;
+    const char *words;
     unsigned flag;
 } flags[] = {
-    {"glc", MOD_GLC},
-    {"sc0", MOD_GLC},
-    {"slc", MOD_SLC},
-    {"nt", MOD_SLC},
-    {"dlc", MOD_DLC},
-    {"sc1", MOD_SC1},
-    {"scc", MOD_SC1},
-    {"scope:SCOPE_SE", MOD_SC1},
-    {"scope:SCOPE_DEV", MOD_SC1},
-    {"scope:SCOPE_SYS", MOD_SC1},
-    {"nv", 0},
+    {"glc sc0", MOD_GLC},
+    {"slc nt", MOD_SLC},
+    {"sc1 scc scope:SCOPE_SE scope:SCOPE_DEV scope:SCOPE_SYS", MOD_SC1},
+    {"dlc nv", 0},
     {"offen", MOD_OFFEN},
     {"idxen", MOD_IDXEN},
     {"lds", MOD_LDS},
     {"gds", MOD_GDS},
     {"clamp", MOD_CLAMP},
     /* Older versions of LLVM print the set bit as 0. */
-    {"bound_ctrl:0", MOD_BOUND_CTRL},
-    {"bound_ctrl:1", MOD_BOUND_CTRL},
+    {"bound_ctrl:0 bound_ctrl:1", MOD_BOUND_CTRL},
     {"fi:1", MOD_FETCH_INACTIVE},
 };
 
@@ -257,8 +249,9 @@ bool scan_modifier(const char **text, struct modifiers *mods)
         return scan_offset(text, &mods->offset);
     if (scan_text(text, "offset1:"))
         return scan_offset(text, &mods->offset1);
-    for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
-        if (scan_word(text, flags[i].word)) {
+    for (size_t i = 0, length = strcspn(*text, ", \t\n"); i < ARRAY_SIZE(flags); i++) {
+        if (is_one_of(*text, length, flags[i].words)) {
+            *text += length;
             mods->flags |= flags[i].flag;
             return true;
         }

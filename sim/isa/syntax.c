@@ -2,7 +2,6 @@
 #include "sim/isa/syntax.h"
 
 #include <ctype.h>
-#include <stdio.h>
 
 #include "base/text.h"
 #include "sim/isa/number.h"

@@ -31,11 +31,6 @@ enum hip_error allocator_take(void **out, enum sim_memory_kind kind, size_t size
     return HIP_OK;
 }
 
-struct sim_allocation *allocator_find(const void *pointer)
-{
-    return sim_memory_holding((uintptr_t)pointer, 1);
-}
-
 enum hip_error allocator_check_release(const void *pointer)
 {
     const struct sim_allocation *allocation = allocator_find(pointer);

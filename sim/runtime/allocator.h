@@ -11,7 +11,7 @@ uint64_t allocator_free_device_bytes(void);
 enum hip_error allocator_take(void **out, enum sim_memory_kind kind, size_t size, unsigned flags);
 
 /* The live allocation that holds the byte at `pointer`, or NULL. */
-struct sim_allocation *allocator_find(const void *pointer);
+#define allocator_find(pointer) sim_memory_holding((uintptr_t)(pointer), 1)
 
 /* Whether allocator_release() would accept the pointer. */
 enum hip_error allocator_check_release(const void *pointer);

@@ -4,8 +4,6 @@
 #include "sim/runtime/stream.h"
 #include "sim/runtime/summary.h"
 
-#include <stdlib.h>
-
 #define COPY_KIND_DEFAULT 4
 
 enum choice {

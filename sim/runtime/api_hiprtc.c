@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "kernel/code_object/bundle.h"
 #include "kernel/toolchain.h"
 #include "sim/runtime/program.h"
 
@@ -121,9 +122,8 @@ static int write_files(const struct rtc_program *program, const char *dir, struc
 
 static const char *lowered_name(const struct code_object *object, size_t index)
 {
-    char *name = xasprintf(NAME_VARIABLE, index);
-    const struct code_symbol *variable = code_object_symbol(object, name);
-    free(name);
+    const struct code_symbol *variable =
+        code_object_symbol(object, phrase(NAME_VARIABLE, index).text);
     for (size_t i = 0; variable && i < object->relocation_count; i++) {
         if (object->relocations[i].offset != variable->offset)
             continue;
@@ -136,8 +136,17 @@ static const char *lowered_name(const struct code_object *object, size_t index)
 
 static int read_output(struct rtc_program *program, const char *path, struct error *err)
 {
+    struct bundle bundle;
     struct code_object object;
-    if (code_object_read_file(&object, path, NULL, err) < 0)
+    if (file_read(path, SIZE_MAX, &program->code, err) < 0 ||
+        bundle_parse(&bundle, program->code.data, program->code.len, err) < 0)
+        return -1;
+    int status = bundle.count
+                     ? code_object_parse(&object, bundle.entries->data, bundle.entries->size, err)
+                     : error_set(err, ERROR_INPUT, "it has no code for any AMD GPU");
+    bundle_release(&bundle);
+    buf_release(&program->code);
+    if (status < 0)
         return -1;
     buf_add(&program->code, object.file, object.file_size);
     for (size_t i = 0; i < program->expressions.count; i++)

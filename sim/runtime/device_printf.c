@@ -1,5 +1,7 @@
 #include "sim/runtime/device_printf.h"
 
+#include "sim/isa/number.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,7 +21,7 @@ struct conversion {
 
 static void skip(struct reader *in, size_t bytes)
 {
-    in->at = bytes < (size_t)(in->end - in->at) ? in->at + bytes : in->end;
+    in->at += MIN(bytes, (size_t)(in->end - in->at));
 }
 
 static uint64_t take_word(struct reader *in)
@@ -49,9 +51,7 @@ static int take_field(const char **format, struct reader *in)
         for (; **format >= '0' && **format <= '9'; ++*format)
             value = value > MAX_FIELD ? value : value * 10 + (**format - '0');
     }
-    if (labs(value) > MAX_FIELD)
-        return value < 0 ? -MAX_FIELD : MAX_FIELD;
-    return (int)value;
+    return (int)CLAMP(value, -MAX_FIELD, MAX_FIELD);
 }
 
 static struct conversion take_conversion(const char **format, struct reader *in)
@@ -78,28 +78,24 @@ static struct conversion take_conversion(const char **format, struct reader *in)
 static void convert(struct buf *out, struct conversion c, char letter, struct reader *in)
 {
     bool is_integer = strchr("diouxX", letter) != NULL;
-    char *format = xasprintf("%%%s*.*%s%c", c.flags, is_integer ? "ll" : "", letter);
+    struct phrase format = phrase("%%%s*.*%s%c", c.flags, is_integer ? "ll" : "", letter);
     unsigned unused_bits = 64 - c.bits;
     if (letter == 's') {
         char *text = take_string(in);
-        buf_printf(out, format, c.width, c.precision, text);
+        buf_printf(out, format.text, c.width, c.precision, text);
         free(text);
     } else if (letter == 'c') {
-        buf_printf(out, format, c.width, -1, (int)take_word(in));
+        buf_printf(out, format.text, c.width, -1, (int)take_word(in));
     } else if (letter == 'd' || letter == 'i') {
         long long value = (long long)(take_word(in) << unused_bits) >> unused_bits;
-        buf_printf(out, format, c.width, c.precision, value);
+        buf_printf(out, format.text, c.width, c.precision, value);
     } else if (is_integer || letter == 'p') {
         unsigned long long value = take_word(in);
-        buf_printf(out, format, c.width, c.precision,
+        buf_printf(out, format.text, c.width, c.precision,
                    is_integer ? value << unused_bits >> unused_bits : value);
     } else {
-        uint64_t word = take_word(in);
-        double value;
-        memcpy(&value, &word, sizeof value);
-        buf_printf(out, format, c.width, c.precision, value);
+        buf_printf(out, format.text, c.width, c.precision, f64_from_bits(take_word(in)));
     }
-    free(format);
 }
 
 bool device_printf_format(struct buf *out, const uint8_t *message, size_t size)

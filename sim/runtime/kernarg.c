@@ -108,7 +108,7 @@ static void fill_fixed_parts(struct launch_memory *memory, const struct sim_laun
 bool kernarg_fill(struct sim_launch *launch, const uint8_t *args, size_t arg_bytes)
 {
     const struct code_kernel *kernel = launch->kernel;
-    size_t room = arg_bytes > kernel->kernarg_bytes ? arg_bytes : kernel->kernarg_bytes;
+    size_t room = MAX(arg_bytes, kernel->kernarg_bytes);
     size_t size = sizeof(struct launch_memory) + room + KERNARG_PADDING;
     if (!allocation || allocation->size < size) {
         if (allocation)
@@ -127,8 +127,7 @@ bool kernarg_fill(struct sim_launch *launch, const uint8_t *args, size_t arg_byt
     for (size_t i = kernel->explicit_arg_count; i < kernel->arg_count; i++) {
         const struct code_arg *arg = &kernel->args[i];
         uint64_t value = hidden_value(launch, arg->kind + strlen("hidden_"));
-        memcpy(memory->kernarg + arg->offset, &value,
-               arg->size < sizeof value ? arg->size : sizeof value);
+        memcpy(memory->kernarg + arg->offset, &value, MIN(arg->size, sizeof value));
     }
     return true;
 }

@@ -91,22 +91,6 @@ static enum hip_error report_bad_image(const struct program *program, const stru
     return runtime_misuse(HIP_INVALID_IMAGE, "invalid-image", "%s", err->message);
 }
 
-static enum hip_error load_from(struct program *program, const struct bundle *bundle)
-{
-    const struct gpu *gpu = program_gpu();
-    if (!runtime.gpu && !can_run(gpu, bundle))
-        gpu = gpu_for_bundle(bundle);
-    if (!can_run(gpu, bundle))
-        return report_no_code(bundle);
-    const struct bundle_entry *entry = code_for(gpu, bundle);
-    struct error err;
-    program->module = sim_module_load(entry->data, entry->size, &err);
-    if (!program->module)
-        return report_bad_image(program, &err);
-    runtime.gpu = gpu;
-    return HIP_OK;
-}
-
 /* Device code reaches a __managed__ variable through a pointer of the same name. */
 static void bind_managed_variables(const struct program *program)
 {
@@ -126,10 +110,18 @@ static enum hip_error load_image(struct program *program, const void *image, siz
     struct error err;
     if (bundle_parse(&bundle, image, size, &err) < 0)
         return report_bad_image(program, &err);
-    enum hip_error status = load_from(program, &bundle);
+    const struct gpu *gpu = program_gpu();
+    if (!runtime.gpu && !can_run(gpu, &bundle))
+        gpu = gpu_for_bundle(&bundle);
+    const struct bundle_entry *entry = can_run(gpu, &bundle) ? code_for(gpu, &bundle) : NULL;
+    enum hip_error status = entry ? HIP_OK : report_no_code(&bundle);
+    if (entry && !(program->module = sim_module_load(entry->data, entry->size, &err)))
+        status = report_bad_image(program, &err);
     bundle_release(&bundle);
-    if (status == HIP_OK)
+    if (status == HIP_OK) {
+        runtime.gpu = gpu;
         bind_managed_variables(program);
+    }
     return status;
 }
 

@@ -51,7 +51,7 @@ void runtime_enter(const char *call)
 enum hip_error runtime_leave(enum hip_error status)
 {
     pthread_mutex_unlock(&lock);
-    if (status != HIP_OK && status != HIP_NOT_READY)
+    if (status != HIP_OK)
         last_error = status;
     return status;
 }
@@ -102,31 +102,17 @@ void runtime_report(const struct sim_report *report, bool fatal)
     }
 }
 
-PRINTF_LIKE(3, 0)
-static void report_call(enum sim_outcome outcome, const char *kind, const char *fmt, va_list args)
+enum hip_error runtime_refuse(enum sim_outcome outcome, enum hip_error status, const char *kind,
+                              const char *fmt, ...)
 {
     struct sim_report report = {.problem.outcome = outcome};
     char text[sizeof report.problem.message];
+    va_list args;
+    va_start(args, fmt);
     vsnprintf(text, sizeof text, fmt, args);
+    va_end(args);
     snprintf(report.problem.kind, sizeof report.problem.kind, "%s", kind);
     snprintf(report.problem.message, sizeof report.problem.message, "%s: %s", runtime.call, text);
     runtime_report(&report, outcome == SIM_OUTCOME_UNSUPPORTED);
-}
-
-enum hip_error runtime_misuse(enum hip_error status, const char *kind, const char *fmt, ...)
-{
-    va_list args;
-    va_start(args, fmt);
-    report_call(SIM_OUTCOME_FAULT, kind, fmt, args);
-    va_end(args);
-    return status;
-}
-
-enum hip_error runtime_unsupported(enum hip_error status, const char *fmt, ...)
-{
-    va_list args;
-    va_start(args, fmt);
-    report_call(SIM_OUTCOME_UNSUPPORTED, "unsupported", fmt, args);
-    va_end(args);
     return status;
 }

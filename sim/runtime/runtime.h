@@ -46,11 +46,15 @@ void runtime_spend(double seconds);
  */
 void runtime_report(const struct sim_report *report, bool fatal);
 
-/* A call that HIP refuses, which is a fault only under --check. Returns `status`. */
-enum hip_error runtime_misuse(enum hip_error status, const char *kind, const char *fmt, ...)
-    PRINTF_LIKE(3, 4);
+/* Reports a problem with the call that is running. Returns `status`. */
+enum hip_error runtime_refuse(enum sim_outcome outcome, enum hip_error status, const char *kind,
+                              const char *fmt, ...) PRINTF_LIKE(4, 5);
 
-/* Something that the simulator cannot do, which is fatal. Returns `status`. */
-enum hip_error runtime_unsupported(enum hip_error status, const char *fmt, ...) PRINTF_LIKE(2, 3);
+/* A call that HIP refuses, which is a fault only under --check. */
+#define runtime_misuse(status, kind, ...) \
+    runtime_refuse(SIM_OUTCOME_FAULT, status, kind, __VA_ARGS__)
+/* Something that the simulator cannot do, which is fatal. */
+#define runtime_unsupported(status, ...) \
+    runtime_refuse(SIM_OUTCOME_UNSUPPORTED, status, "unsupported", __VA_ARGS__)
 
 #endif

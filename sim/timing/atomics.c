@@ -77,12 +77,9 @@ double traffic_atomic_cycles(const struct placement *placement)
         for (size_t j = 0; j < wave->step_count; j++)
             add_step(&requests, sample, wave, &wave->steps[j]);
     }
-    double cycles = 0;
-    if (requests.count) {
-        double affordable = fmax(16, REQUEST_BUDGET / (double)requests.count);
-        double groups = fmin((double)sample_resident_groups(sample), affordable);
-        cycles = longest_queue(placement, &requests, (uint64_t)groups);
-    }
+    double affordable = fmax(16, REQUEST_BUDGET / (double)MAX(requests.count, 1));
+    double groups = fmin((double)sample_resident_groups(sample), affordable);
+    double cycles = requests.count ? longest_queue(placement, &requests, (uint64_t)groups) : 0;
     free(requests.items);
     return cycles;
 }

@@ -102,11 +102,6 @@ static void heap_replace(struct core *core, struct event event)
     core->heap[place] = event;
 }
 
-static double later(double a, double b)
-{
-    return a > b ? a : b;
-}
-
 /* When no more than `allowed` accesses are outstanding. */
 static double counter_drained(const struct counter *counter, unsigned allowed)
 {

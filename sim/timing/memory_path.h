@@ -8,10 +8,15 @@
 
 #define CORE_UNITS_MAX 2
 
+static inline double later(double a, double b)
+{
+    return a > b ? a : b;
+}
+
 /* Holds a resource that is next free at *free for `cycles`, and returns when that ends. */
 static inline double queue_pass(double *free, double time, double cycles)
 {
-    return *free = (*free > time ? *free : time) + cycles;
+    return *free = later(*free, time) + cycles;
 }
 
 /* Traffic that is known on average is paid for in whole lines, as it falls due. */

@@ -123,7 +123,7 @@ static double bytes_covered(const struct sample *sample, const struct recording 
     for (size_t i = 0; i < recording->landmark_count; i++) {
         uint32_t index = recording->landmarks[i].index;
         const struct site *site = sample->sites.by_index[index];
-        bytes += seen[index] ? 0 : site_total(site, site->measured.bytes);
+        bytes += seen[index] ? 0 : site_total(site, MEASURED_BYTES);
         seen[index] = true;
     }
     free(seen);

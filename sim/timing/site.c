@@ -37,15 +37,11 @@ void site_table_absorb(struct site_table *table, struct site_table *from, double
     for (size_t i = 0; i < from->count; i++) {
         struct site *part = from->list[i], *site = site_table_get(table, part->index);
         site->executions += weight * part->executions;
-        site->measured.executions += weight * part->measured.executions;
-        site->measured.bytes += weight * part->measured.bytes;
-        site->measured.touched_bytes += weight * part->measured.touched_bytes;
-        site->measured.scratch += weight * part->measured.scratch;
-        site->measured.l1_cycles += weight * part->measured.l1_cycles;
-        site->measured.lds_cycles += weight * part->measured.lds_cycles;
-        site->measured.lds_conflict_cycles += weight * part->measured.lds_conflict_cycles;
         part->executions = 0;
-        part->measured = (struct site_accesses){0};
+        for (size_t k = 0; k < MEASURES; k++) {
+            site->measured[k] += weight * part->measured[k];
+            part->measured[k] = 0;
+        }
     }
 }
 
@@ -63,8 +59,8 @@ void site_table_sort(struct site_table *table)
         table->list[i]->number = (uint32_t)i;
 }
 
-double site_total(const struct site *site, double measured_sum)
+double site_total(const struct site *site, enum measure measure)
 {
-    double measured = site->measured.executions;
-    return measured > 0 ? measured_sum * (site->executions / measured) : 0;
+    double measured = site->measured[MEASURED_EXECUTIONS];
+    return measured > 0 ? site->measured[measure] * (site->executions / measured) : 0;
 }

@@ -7,14 +7,15 @@
 #include "sim/timing/timing.h"
 
 /* Sums over the executions whose accesses were measured. */
-struct site_accesses {
-    double executions;
-    double bytes; /* of global memory */
-    double touched_bytes;
-    double scratch; /* executions that went to private memory */
-    double l1_cycles;
-    double lds_cycles;
-    double lds_conflict_cycles;
+enum measure {
+    MEASURED_EXECUTIONS,
+    MEASURED_BYTES, /* of global memory */
+    MEASURED_TOUCHED_BYTES,
+    MEASURED_SCRATCH, /* executions that went to private memory */
+    MEASURED_L1_CYCLES,
+    MEASURED_LDS_CYCLES,
+    MEASURED_LDS_CONFLICT_CYCLES,
+    MEASURES,
 };
 
 /* What lies behind the L1 caches, as traffic.c finds it. */
@@ -31,7 +32,7 @@ struct site {
     uint32_t number; /* its place in the list of its table */
     struct op_cost op;
     double executions;
-    struct site_accesses measured;
+    double measured[MEASURES];
     struct site_traffic traffic;
 
     /* While tracing: the workgroup that the next two describe. */
@@ -65,6 +66,6 @@ void site_table_absorb(struct site_table *table, struct site_table *from, double
 void site_table_sort(struct site_table *table);
 
 /* Scales one of the sums in site->measured to all of the site's executions. */
-double site_total(const struct site *site, double measured_sum);
+double site_total(const struct site *site, enum measure measure);
 
 #endif

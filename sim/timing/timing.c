@@ -47,13 +47,12 @@ static void count_site(struct profile_counters *counters, const struct site *sit
     else
         *by_precision[op->precision] += whole(site->executions * op->flops * lanes);
 
-    const struct site_accesses *measured = &site->measured;
     *(op->writes ? &counters->bytes_written : &counters->bytes_read) +=
-        whole(site_total(site, measured->bytes));
-    counters->bytes_touched += whole(site_total(site, measured->touched_bytes));
-    counters->scratch += whole(site_total(site, measured->scratch));
-    counters->lds_cycles += whole(site_total(site, measured->lds_cycles));
-    counters->lds_conflict_cycles += whole(site_total(site, measured->lds_conflict_cycles));
+        whole(site_total(site, MEASURED_BYTES));
+    counters->bytes_touched += whole(site_total(site, MEASURED_TOUCHED_BYTES));
+    counters->scratch += whole(site_total(site, MEASURED_SCRATCH));
+    counters->lds_cycles += whole(site_total(site, MEASURED_LDS_CYCLES));
+    counters->lds_conflict_cycles += whole(site_total(site, MEASURED_LDS_CONFLICT_CYCLES));
     counters->l2_bytes += whole(site->executions * site->traffic.l2_bytes);
     counters->memory_bytes += whole(site->executions * site->traffic.far_bytes);
 }
@@ -83,8 +82,8 @@ static void sum_busy(double busy[PROFILE_BOUND_COUNT], const struct sample *samp
         busy[PROFILE_BOUND_VALU] += times * site->op.valu_cycles / simd_cycles;
         busy[PROFILE_BOUND_MATRIX] += times * site->op.matrix_cycles / simd_cycles;
         busy[PROFILE_BOUND_SCALAR] += times * site->op.scalar_cycles / simd_cycles;
-        busy[PROFILE_BOUND_LDS] += site_total(site, site->measured.lds_cycles) / unit_cycles;
-        busy[PROFILE_BOUND_L1] += site_total(site, site->measured.l1_cycles) / unit_cycles;
+        busy[PROFILE_BOUND_LDS] += site_total(site, MEASURED_LDS_CYCLES) / unit_cycles;
+        busy[PROFILE_BOUND_L1] += site_total(site, MEASURED_L1_CYCLES) / unit_cycles;
         busy[PROFILE_BOUND_L2] += times * site->traffic.l2_bytes * imbalance / gpu->l2_bandwidth;
         busy[PROFILE_BOUND_MEMORY] += times * site->traffic.memory_bytes / bandwidth;
         if (gpu->llc_bytes)

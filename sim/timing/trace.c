@@ -233,7 +233,7 @@ static void drain(struct trace_wave *wave)
         state->kept = false;
         if (wants_steps)
             record_instruction(state, site);
-        site->measured.executions += state->kept || measure_all;
+        site->measured[MEASURED_EXECUTIONS] += state->kept || measure_all;
     }
     tracer->instructions += (uint64_t)(wave->next - state->pending);
     wave->next = state->pending;
@@ -279,19 +279,19 @@ static void note_poll(struct trace_wave_state *state, const struct trace_access 
         state->tracer->recording->waited = true;
 }
 
-static void count_access(struct site_accesses *sums, const struct trace_access *access,
+static void count_access(double *sums, const struct trace_access *access,
                          const struct access_cost *cost)
 {
     if (access->space == TRACE_LDS) {
-        sums->lds_cycles += cost->cycles;
-        sums->lds_conflict_cycles += cost->conflict_cycles;
+        sums[MEASURED_LDS_CYCLES] += cost->cycles;
+        sums[MEASURED_LDS_CONFLICT_CYCLES] += cost->conflict_cycles;
         return;
     }
-    sums->l1_cycles += cost->cycles;
-    sums->scratch += access->space == TRACE_SCRATCH;
+    sums[MEASURED_L1_CYCLES] += cost->cycles;
+    sums[MEASURED_SCRATCH] += access->space == TRACE_SCRATCH;
     if (access->space == TRACE_GLOBAL) {
-        sums->bytes += access->bytes * (unsigned)__builtin_popcountll(access->lanes);
-        sums->touched_bytes += cost->piece_count * PIECE_BYTES;
+        sums[MEASURED_BYTES] += access->bytes * (unsigned)__builtin_popcountll(access->lanes);
+        sums[MEASURED_TOUCHED_BYTES] += cost->piece_count * PIECE_BYTES;
     }
 }
 
@@ -333,7 +333,7 @@ void trace_record_access(struct trace_wave *wave, const struct trace_access *acc
         };
         struct access_cost cost;
         access_measure(&cost, access, &state->site->op, &context);
-        count_access(&state->site->measured, access, &cost);
+        count_access(state->site->measured, access, &cost);
         if (state->kept)
             record_cost(state, access->space, &cost);
     }

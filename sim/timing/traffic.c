@@ -282,33 +282,32 @@ struct flow {
     double unshared_bytes; /* asked for by sites whose addresses are only roughly known */
 };
 
-static struct flow *find_flow(struct flow **flows, size_t *count, const struct site *site,
-                              const struct site_placement *place)
-{
-    for (size_t i = 0; i < *count; i++) {
-        if ((*flows)[i].buffer == place->buffer && (*flows)[i].writes == site->op.writes)
-            return &(*flows)[i];
-    }
-    struct flow *flow = ARRAY_PUSH(*flows, *count);
-    *flow = (struct flow){place->buffer, place->buffer_size, site->op.writes};
-    return flow;
-}
-
-static struct flow *list_flows(const struct replay *replay, size_t *count)
+/* For each placed site, the flow that it is part of. Sets *footprint to what all of them cover. */
+static struct flow **list_flows(const struct replay *replay, double *footprint)
 {
     const struct placement *placement = replay->placement;
-    struct flow *flows = NULL;
-    *count = 0;
+    struct flow *flows = sample_alloc(replay->sample, placement->placed_count, sizeof *flows),
+                *end = flows;
+    struct flow **by_site =
+        sample_alloc(replay->sample, placement->placed_count, sizeof(struct flow *));
     for (size_t i = 0; i < placement->placed_count; i++) {
         const struct site *site = replay->sample->sites.list[placement->placed[i]];
         const struct site_placement *place = &placement->sites[site->number];
-        struct flow *flow = find_flow(&flows, count, site, place);
+        struct flow *flow = flows;
+        while (flow < end && (flow->buffer != place->buffer || flow->writes != site->op.writes))
+            flow++;
+        if (flow == end)
+            *end++ = (struct flow){place->buffer, place->buffer_size, site->op.writes};
         flow->far_bytes += site->traffic.far_bytes * site->executions;
         flow->memory_bytes += site->traffic.memory_bytes * site->executions;
         if (!place->is_affine && !site->op.is_atomic)
-            flow->unshared_bytes += site_total(site, site->measured.bytes) / place->sharers;
+            flow->unshared_bytes += site_total(site, MEASURED_BYTES) / place->sharers;
+        by_site[i] = flow;
     }
-    return flows;
+    for (*footprint = 0; flows < end; flows++)
+        *footprint +=
+            flows->size ? fmin((double)flows->size, flows->far_bytes) : flows->memory_bytes;
+    return by_site;
 }
 
 /* Roughly placed workgroups overlap by chance, which the replay takes for reuse. So a buffer
@@ -316,18 +315,17 @@ static struct flow *list_flows(const struct replay *replay, size_t *count)
 static void raise_to_footprint(const struct replay *replay)
 {
     const struct placement *placement = replay->placement;
-    size_t count;
-    struct flow *flows = list_flows(replay, &count);
+    double footprint;
+    struct flow **flows = list_flows(replay, &footprint);
     for (size_t i = 0; i < placement->placed_count; i++) {
         struct site *site = replay->sample->sites.list[placement->placed[i]];
-        const struct flow *flow = find_flow(&flows, &count, site, &placement->sites[site->number]);
+        const struct flow *flow = flows[i];
         double least = fmin((double)flow->size, flow->unshared_bytes);
         if (flow->far_bytes > 0 && flow->far_bytes < least)
             site->traffic.far_bytes *= least / flow->far_bytes;
         if (flow->memory_bytes > 0 && flow->memory_bytes < least)
             site->traffic.memory_bytes *= least / flow->memory_bytes;
     }
-    free(flows);
 }
 
 /* The replay sees only reuse that is near in time. Buffers that fit in a cache together cross into
@@ -336,17 +334,13 @@ static void limit_to_footprint(const struct replay *replay)
 {
     const struct placement *placement = replay->placement;
     const struct gpu *gpu = replay->gpu;
-    size_t count;
-    struct flow *flows = list_flows(replay, &count);
-    double footprint = 0;
-    for (size_t i = 0; i < count; i++)
-        footprint +=
-            flows[i].size ? fmin((double)flows[i].size, flows[i].far_bytes) : flows[i].memory_bytes;
+    double footprint;
+    struct flow **flows = list_flows(replay, &footprint);
     bool fits_l2 = footprint * gpu->partitions <= (double)gpu->l2_bytes;
     bool fits_any = fits_l2 || footprint <= (double)gpu->llc_bytes;
     for (size_t i = 0; fits_any && i < placement->placed_count; i++) {
         struct site *site = replay->sample->sites.list[placement->placed[i]];
-        const struct flow *flow = find_flow(&flows, &count, site, &placement->sites[site->number]);
+        const struct flow *flow = flows[i];
         double size = (double)flow->size;
         if (fits_l2 && size > 0 && flow->far_bytes > size * gpu->partitions) {
             site->traffic.far_bytes *= size * gpu->partitions / flow->far_bytes;
@@ -357,7 +351,6 @@ static void limit_to_footprint(const struct replay *replay)
             site->traffic.memory_share *= size / flow->memory_bytes;
         }
     }
-    free(flows);
 }
 
 double traffic_replay(const struct placement *placement)

@@ -17,11 +17,26 @@ static struct buf read_seed(const char *path)
     return file;
 }
 
+/* Returns false if the seed has no code for the target; NULL takes the first. */
+static bool read_object(struct code_object *object, const char *path, const char *target)
+{
+    struct buf file = read_seed(path);
+    struct bundle bundle;
+    struct error err;
+    assert_ok(bundle_parse(&bundle, file.data, file.len, &err), err);
+    const struct bundle_entry *entry = target ? bundle_find(&bundle, target) : bundle.entries;
+    bool found = entry != NULL;
+    if (found)
+        assert_ok(code_object_parse(object, entry->data, entry->size, &err), err);
+    bundle_release(&bundle);
+    buf_release(&file);
+    return found;
+}
+
 TEST(a_kernel_is_described)
 {
     struct code_object object;
-    struct error err;
-    assert_ok(code_object_read_file(&object, SEEDS "plain", "gfx942", &err), err);
+    assert_true(read_object(&object, SEEDS "plain", "gfx942"));
     assert_string_equal(object.target, "gfx942");
     assert_int_equal(object.version, 5);
     const struct code_kernel *kernel = code_object_kernel(&object, "store");
@@ -38,8 +53,7 @@ TEST(a_kernel_is_described)
 TEST(loading_relocates_pointers)
 {
     struct code_object object;
-    struct error err;
-    assert_ok(code_object_read_file(&object, SEEDS "bare", NULL, &err), err);
+    assert_true(read_object(&object, SEEDS "bare", NULL));
     uint8_t *image = xcalloc(object.image_size, 1);
     code_object_load(&object, image, 0x10000);
     uint64_t last;
@@ -53,12 +67,10 @@ TEST(loading_relocates_pointers)
 TEST(a_target_is_chosen_from_a_compressed_bundle)
 {
     struct code_object object;
-    struct error err;
-    assert_ok(code_object_read_file(&object, SEEDS "zstd", "gfx1100", &err), err);
+    assert_true(read_object(&object, SEEDS "zstd", "gfx1100"));
     assert_int_equal(object.kernels[0].wave_size, 32);
     code_object_release(&object);
-    assert_int_equal(code_object_read_file(&object, SEEDS "zstd", "gfx90a", &err), -1);
-    assert_contains(err.message, "no code for gfx90a");
+    assert_false(read_object(&object, SEEDS "zstd", "gfx90a"));
 }
 
 TEST(each_version_of_the_compressed_header_is_read)
