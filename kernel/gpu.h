@@ -10,7 +10,7 @@
 struct error;
 
 /* A simulated winner replaces the original only when it is at least this many times faster.
- * docs/simulator.md gives the evidence. */
+ * docs/performance.md gives the evidence. */
 #define GPU_SIMULATED_MARGIN 1.5
 
 enum gpu_vendor {

@@ -1,5 +1,5 @@
 /* Every known target and GPU. Sizes and peaks follow the vendors' data sheets; latencies and
- * sustained bandwidths follow published microbenchmarks (docs/simulator.md names them). The first
+ * sustained bandwidths follow published microbenchmarks (docs/performance.md names them). The first
  * product of each target is its default. */
 #include "kernel/gpu.h"
 
