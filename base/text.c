@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,13 @@ bool text_ends_with(const char *text, const char *suffix)
 {
     size_t length = strlen(text), tail = strlen(suffix);
     return length >= tail && strcmp(text + length - tail, suffix) == 0;
+}
+
+bool text_matches(const char *text, const char *const *patterns)
+{
+    while (*patterns && fnmatch(*patterns, text, 0) != 0)
+        patterns++;
+    return *patterns != NULL;
 }
 
 const char *text_skip_space(const char *text)

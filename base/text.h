@@ -13,6 +13,9 @@ bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* What follows `prefix`, or NULL if `text` does not start with it. */
 const char *text_after(const char *text, const char *prefix);
+/* Whether it matches one of the shell patterns that follow it. */
+#define TEXT_MATCHES(text, ...) text_matches(text, (const char *const[]){__VA_ARGS__, NULL})
+bool text_matches(const char *text, const char *const *patterns);
 const char *text_skip_space(const char *text);
 /* A copy of `length` bytes without the white space at either end. */
 char *text_trimmed(const char *text, size_t length);

@@ -1,18 +1,17 @@
-#include "builder/link.h"
+/* The work behind gaia-cc's link: names that matched nothing, and contracts that its objects lack. */
+#include "builder/prepare.h"
 
 #include "agent/sample.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "builder/program_file.h"
-#include "cache/cache.h"
+#include "builder/recording.h"
 #include "eval/evaluator.h"
-#include "eval/record/infer.h"
 #include "eval/runner/place.h"
+#include "kernel/code_object/bundle.h"
+#include "kernel/code_object/code_object.h"
 #include "kernel/code_object/demangle.h"
 #include "kernel/gpu.h"
-#include "kernel/recorded.h"
-#include "wrapper/manifest.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,18 +20,24 @@
 #define MAX_LISTED 40
 /* A longer input file is known by its size and date. */
 #define MAX_HASHED_BYTES (64 << 20)
-/* The lines of a recording that start so are printed whenever it is used. */
-#define MESSAGE_START "#! "
 
-struct recording {
-    const struct link_questions *questions;
+/* One way to run the program. */
+struct run {
+    const char *dir; /* NULL: the link's working folder */
+    struct strvec arguments;
+};
+
+struct link {
+    const struct order *order;
     const struct settings *settings;
-    struct manifest manifest;
-    struct program_file file;
+    struct plan *plan;
+    struct buf file;       /* what was linked */
+    struct strvec pending; /* symbols */
+    struct run *runs;
+    size_t run_count;
+    struct cache *cache;
     struct capture capture;
     struct buf ending; /* of the last run that failed */
-    struct buf *text;
-    struct cache *cache;
 };
 
 static void list_names(const struct strvec *symbols, struct buf *out)
@@ -50,24 +55,73 @@ static void list_names(const struct strvec *symbols, struct buf *out)
     strvec_release(&names);
 }
 
-static void report_unmatched(const struct recording *recording, const char *output)
+/* The section is one bundle for each source, with zeros between them. */
+static void list_kernels(const struct buf *file, struct buf *out)
 {
-    const struct strvec *unmatched = &recording->questions->unmatched;
     struct strvec symbols = {0};
-    struct buf names = {0};
-    program_file_kernels(&recording->file, &symbols);
-    list_names(&symbols, &names);
-    for (size_t i = 0; i < unmatched->count; i++)
-        log_warning("'%s' matches no kernel that gaia-cc compiled for '%s'; the kernels in it: %s",
-                    unmatched->items[i], output, names.data);
-    buf_release(&names);
+    size_t length = 0;
+    const char *section =
+        object_peek_section(file->data, file->len, DEVICE_SECTION_BUNDLE, &length);
+    for (size_t at = 0; at < length; at++) {
+        struct bundle bundle;
+        struct code_object object;
+        if (!section[at] || bundle_parse(&bundle, section + at, length - at, NULL) < 0)
+            continue;
+        if (bundle.count &&
+            code_object_parse(&object, bundle.entries[0].data, bundle.entries[0].size, NULL) == 0) {
+            for (size_t i = 0; i < object.kernel_count; i++)
+                strvec_push(&symbols, object.kernels[i].name);
+            code_object_release(&object);
+        }
+        at += bundle.image_size - 1;
+        bundle_release(&bundle);
+    }
+    list_names(&symbols, out);
     strvec_release(&symbols);
+}
+
+/* GAIA_KERNELS holds for every link of a build, so only CMake's names can fail one. */
+static int check_names(const struct link *link, struct error *err)
+{
+    struct named_kernel named;
+    struct buf kernels = {0};
+    int status = 0;
+    for (size_t at = 0; status == 0 && manifest_next(&link->order->manifest, &at, &named);) {
+        if (strvec_contains(&link->order->matched, named.name))
+            continue;
+        if (!kernels.len)
+            list_kernels(&link->file, &kernels);
+        error_set(err, ERROR_INPUT,
+                  "'%s' matches no kernel that gaia-cc compiled for '%s'; the kernels in it: %s",
+                  named.name, link->order->linked, kernels.data);
+        strvec_pushf(&link->plan->messages, "warning: %s", err->message);
+        status = named.origin && settings_is(link->settings, SETTING_MODE, "require") ? -1 : 0;
+    }
+    buf_release(&kernels);
+    return status;
+}
+
+/* There is always one. It takes GAIA_RUN, unless CMake has given it arguments. */
+static int list_runs(struct link *link, struct error *err)
+{
+    for (size_t i = 0; i < link->order->manifest.count; i++) {
+        const char *line = link->order->manifest.items[i], *value;
+        if ((value = text_after(line, "run=")))
+            ARRAY_PUSH(link->runs, link->run_count)->dir = value;
+        else if (link->run_count && (value = text_after(line, "argument=")))
+            strvec_push(&link->runs[link->run_count - 1].arguments, value);
+    }
+    struct run *first = link->run_count ? link->runs : ARRAY_PUSH(link->runs, link->run_count);
+    const char *stated = settings_text(link->settings, SETTING_RUN);
+    if (stated && !first->arguments.count && !strvec_split_words(&first->arguments, stated))
+        return error_set(err, ERROR_INPUT, "GAIA_RUN leaves a quote open: %s", stated);
+    return 0;
 }
 
 static void hash_input(struct hash *hash, const char *dir, const char *word)
 {
     const char *name = *word == '-' && strchr(word, '=') ? strchr(word, '=') + 1 : word;
-    char *path = *name == '/' || !dir ? xstrdup(name) : path_join(dir, name);
+    char *path = path_join(dir ? dir : "", name);
     struct buf data = {0};
     struct stat status;
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode)) {
@@ -82,20 +136,27 @@ static void hash_input(struct hash *hash, const char *dir, const char *word)
     free(path);
 }
 
-/* Of the program's code and data, its arguments and the files that they name. */
-static struct hash name_of(const struct recording *recording)
+/* Of the program's arguments and the files that they name, and of its code and data; but not of its
+ * debug information, which names the build's folder. */
+static struct hash name_of(const struct link *link)
 {
+    static const char *const sections[] = {".text",        ".rodata", ".data",
+                                           ".data.rel.ro", ".dynstr", DEVICE_SECTION_BUNDLE};
     struct hash name = hash_bytes(GAIA_VERSION, sizeof GAIA_VERSION);
     hash_add_int(&name, EVALUATOR_VERSION);
-    program_file_hash(&recording->file, &name);
-    for (size_t i = 0; i < recording->questions->pending.count; i++)
-        hash_add_text(&name, recording->questions->pending.items[i]);
-    for (size_t i = 0; i < recording->manifest.run_count; i++) {
-        const struct program_run *run = &recording->manifest.runs[i];
+    for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+        size_t length = 0;
+        const char *section =
+            object_peek_section(link->file.data, link->file.len, sections[i], &length);
+        hash_add(&name, section ? section : "", length);
+    }
+    for (size_t i = 0; i < link->pending.count; i++)
+        hash_add_text(&name, link->pending.items[i]);
+    for (const struct run *run = link->runs; run < link->runs + link->run_count; run++) {
         hash_add_int(&name, (int64_t)run->arguments.count);
-        for (size_t j = 0; j < run->arguments.count; j++) {
-            hash_add_text(&name, run->arguments.items[j]);
-            hash_input(&name, run->dir, run->arguments.items[j]);
+        for (size_t i = 0; i < run->arguments.count; i++) {
+            hash_add_text(&name, run->arguments.items[i]);
+            hash_input(&name, run->dir, run->arguments.items[i]);
         }
     }
     return name;
@@ -115,31 +176,28 @@ static bool has_gpu_for(const struct strvec *targets, const struct settings *set
     return found;
 }
 
-static int run_program(struct recording *recording, const struct program_run *run,
-                       struct error *err)
+static int run_program(struct link *link, const struct run *run, struct error *err)
 {
-    const struct link_questions *questions = recording->questions;
     struct strvec argv = {0};
     struct buf shown = {0}, ending = {0};
-    strvec_take(&argv, path_absolute(questions->program));
+    strvec_take(&argv, path_absolute(link->order->linked));
     strvec_extend(&argv, &run->arguments);
     for (size_t i = 0; i < argv.count; i++) {
         buf_puts(&shown, i ? " " : "");
-        text_add_shell_word(&shown, i ? argv.items[i] : path_base(questions->program));
+        text_add_shell_word(&shown, i ? argv.items[i] : path_base(link->order->linked));
     }
-    struct capture_run capture = {.settings = recording->settings,
+    struct capture_run capture = {.settings = link->settings,
                                   .argv = argv.items,
                                   .dir = run->dir,
-                                  .wanted = &questions->pending,
-                                  .simulated =
-                                      !has_gpu_for(&questions->targets, recording->settings)};
+                                  .wanted = &link->pending,
+                                  .simulated = !has_gpu_for(&link->order->targets, link->settings)};
     log_note(
         "running '%s' on the %s, confined, to record its launches (GAIA_RECORD=off forbids this)",
         shown.data, capture.simulated ? "simulator" : "GPU");
-    int status = capture_run(&recording->capture, &capture, &ending, err);
+    int status = capture_run(&link->capture, &capture, &ending, err);
     if (status > 0) {
-        buf_set_len(&recording->ending, 0);
-        buf_puts(&recording->ending, ending.data);
+        buf_set_len(&link->ending, 0);
+        buf_puts(&link->ending, ending.data);
     }
     buf_release(&ending);
     buf_release(&shown);
@@ -147,135 +205,121 @@ static int run_program(struct recording *recording, const struct program_run *ru
     return status < 0 ? -1 : 0;
 }
 
-static void explain_absence(const struct recording *recording, struct buf *out)
+static void explain_absence(const struct link *link, struct buf *out)
 {
     struct strvec launched = {0};
-    for (size_t i = 0; i < recording->capture.count; i++)
-        strvec_push(&launched, recording->capture.kernels[i].symbol);
+    for (size_t i = 0; i < link->capture.count; i++)
+        strvec_push(&launched, link->capture.kernels[i].symbol);
     buf_puts(out, "the program never launched it");
-    if (recording->ending.len)
-        buf_printf(out, " (%s)", recording->ending.data);
+    if (link->ending.len)
+        buf_printf(out, " (%s)", link->ending.data);
     buf_puts(out, "; the kernels launched: ");
     list_names(&launched, out);
     buf_puts(out, ". Give it arguments with RUN or GAIA_RUN, or use 'gaia record'");
     strvec_release(&launched);
 }
 
-static bool has_launched_sibling(const struct recording *recording, const char *name)
+static bool has_launched_sibling(const struct link *link, const char *name)
 {
     size_t length = strcspn(name, "<");
     bool found = false;
-    for (size_t i = 0; i < recording->capture.count && name[length] && !found; i++) {
-        char *other = demangle_kernel(recording->capture.kernels[i].symbol, NULL);
+    for (size_t i = 0; i < link->capture.count && name[length] && !found; i++) {
+        char *other = demangle_kernel(link->capture.kernels[i].symbol, NULL);
         found = strncmp(other, name, length + 1) == 0;
         free(other);
     }
     return found;
 }
 
-/* Returns whether the kernel got a contract. */
-static bool write_entry(struct recording *recording, const char *symbol)
+/* Appends the kernel's entry for gaia.contracts, and returns whether it got one. */
+static bool write_entry(struct link *link, const char *symbol, struct buf *out)
 {
-    const struct captured_kernel *kernel = capture_find(&recording->capture, symbol);
+    const struct captured_kernel *kernel = capture_find(&link->capture, symbol);
     char *name = demangle_kernel(symbol, NULL);
-    struct signature signature = {0};
     struct buf body = {0}, why = {0};
     struct error err;
-    if (!kernel && has_launched_sibling(recording, name))
+    if (!kernel && has_launched_sibling(link, name))
         buf_puts(&why, "the program launched only other instances");
     else if (!kernel)
-        explain_absence(recording, &why);
-    else if (program_file_signature(&recording->file, symbol, &signature, &err) < 0 ||
-             infer_contract(kernel, &signature, recording->settings, &body, &err) < 0)
+        explain_absence(link, &why);
+    else if (recording_infer(&link->file, kernel, link->settings, &body, &err) < 0)
         buf_puts(&why, err.message);
 
-    if (why.len) {
-        buf_printf(recording->text, MESSAGE_START "%s: original kept: %s\n", name, why.data);
+    bool written = !why.len;
+    if (written) {
+        sample_store(link->cache, kernel);
+        buf_printf(out, "[%s]\n%s", symbol, body.data);
+        for (char *rest = body.data, *line; (line = strsep(&rest, "\n"));)
+            if (*line && *line != '#')
+                buf_printf(&why, " %s", text_skip_space(line));
+        log_note("%s: recorded%s", name, buf_str(&why));
     } else {
-        sample_store(recording->cache, kernel);
-        buf_printf(recording->text, "[%s]\n%s", symbol, body.data);
-        struct strvec lines = {0};
-        strvec_split(&lines, body.data, "\n");
-        for (size_t i = 0; i < lines.count; i++)
-            buf_printf(&why, " %s", *lines.items[i] == '#' ? "" : lines.items[i]);
-        log_note("%s: recorded %s", name, text_skip_space(buf_str(&why)));
-        strvec_release(&lines);
+        strvec_pushf(&link->plan->messages, "%s: original kept: %s", name, why.data);
     }
-    bool written = body.len > 0;
     buf_release(&why);
     buf_release(&body);
-    signature_release(&signature);
     free(name);
     return written;
 }
 
-/* Returns whether the result is worth keeping: a failed run may go better next time. */
-static bool record(struct recording *recording)
+/* Returns whether the plan is worth keeping: a failed run may go better next time. */
+static bool record(struct link *link)
 {
-    const struct manifest *manifest = &recording->manifest;
     struct error err;
-    for (size_t i = 0; i < manifest->run_count || i == 0; i++) {
-        if (run_program(recording,
-                        manifest->run_count ? &manifest->runs[i] : &(struct program_run){0},
-                        &err) < 0) {
-            log_warning("cannot record '%s': %s", recording->questions->program, err.message);
+    for (size_t i = 0; i < link->run_count; i++) {
+        if (run_program(link, &link->runs[i], &err) < 0) {
+            strvec_pushf(&link->plan->messages, "warning: cannot record '%s': %s",
+                         link->order->linked, err.message);
             return false;
         }
     }
+    struct buf text = {0};
     bool complete = true;
-    for (size_t i = 0; i < recording->questions->pending.count; i++)
-        complete = write_entry(recording, recording->questions->pending.items[i]) && complete;
-    return complete || !recording->capture.failed;
+    for (size_t i = 0; i < link->pending.count; i++)
+        complete = write_entry(link, link->pending.items[i], &text) && complete;
+    link->plan->recorded = buf_detach(&text);
+    return complete || !link->capture.failed;
 }
 
-static void print_messages(const char *text)
+static int recall_or_record(struct link *link, struct error *err)
 {
-    struct strvec lines = {0};
-    strvec_split(&lines, text, "\n");
-    for (size_t i = 0; i < lines.count; i++)
-        if (text_starts_with(lines.items[i], MESSAGE_START))
-            log_note("%s", lines.items[i] + strlen(MESSAGE_START));
-    strvec_release(&lines);
-}
-
-static int recall_or_record(struct recording *recording, struct error *err)
-{
-    const char *marks = recording->questions->marks;
-    struct cache *cache = NULL;
-    if ((marks && manifest_read(&recording->manifest, marks, err) < 0) ||
-        manifest_add_settings(&recording->manifest, recording->settings, err) < 0 ||
-        !(cache = recording->cache = cache_open(recording->settings, err)))
+    if (list_runs(link, err) < 0 || !(link->cache = cache_open(link->settings, err)))
         return -1;
-    struct hash name = name_of(recording);
-    bool may_run = settings_is(recording->settings, SETTING_MODE, "tune") &&
-                   settings_is(recording->settings, SETTING_RECORD, "auto");
-    if (!cache_blob_get(cache, CACHE_RECORDINGS, name, recording->text) && may_run &&
-        record(recording))
-        cache_blob_put(cache, CACHE_RECORDINGS, name, recording->text->data, recording->text->len);
-    print_messages(buf_str(recording->text));
-    cache_close(cache);
+    struct hash name = name_of(link);
+    struct buf kept = {0};
+    bool is_known =
+        cache_blob_get(link->cache, CACHE_RECORDINGS, name, &kept) && plan_parse(link->plan, &kept);
+    buf_release(&kept);
+    if (!is_known && settings_is(link->settings, SETTING_MODE, "tune") &&
+        settings_is(link->settings, SETTING_RECORD, "auto") && record(link)) {
+        plan_format(link->plan, &kept);
+        cache_blob_put(link->cache, CACHE_RECORDINGS, name, kept.data, kept.len);
+    }
+    buf_release(&kept);
+    cache_close(link->cache);
     return 0;
 }
 
-int prepare_link(const struct link_questions *questions, const struct settings *settings,
-                 struct buf *answer)
+int prepare_link(const struct order *order, const struct settings *settings, struct plan *plan,
+                 struct error *err)
 {
-    struct recording recording = {questions, settings, .text = answer};
-    const char *output = questions->program ? questions->program : questions->library;
-    struct error err;
-    int status =
-        program_file_read(&recording.file, output, &err) < 0 ? error_report(&err) : STATUS_OK;
-    if (status == STATUS_OK && questions->unmatched.count) {
-        report_unmatched(&recording, output);
-        if (questions->marks && settings_is(settings, SETTING_MODE, "require"))
-            status = STATUS_BAD_INPUT;
+    struct link link = {order, settings, plan};
+    for (size_t i = 0; i < order->pending.count && !order->is_library; i++) {
+        char *symbol = xmemdup(order->pending.items[i], strcspn(order->pending.items[i], " "));
+        strvec_push_unique(&link.pending, symbol);
+        free(symbol);
     }
-    if (status == STATUS_OK && questions->program && questions->pending.count &&
-        recall_or_record(&recording, &err) < 0)
-        status = error_report(&err);
-    manifest_release(&recording.manifest);
-    program_file_release(&recording.file);
-    capture_release(&recording.capture);
-    buf_release(&recording.ending);
+    int status = file_read(order->linked, PROGRAM_MAX_BYTES, &link.file, err);
+    if (status == 0 && link.pending.count)
+        status = recall_or_record(&link, err);
+    if (status == 0)
+        status = check_names(&link, err);
+    for (size_t i = 0; i < link.run_count; i++)
+        strvec_release(&link.runs[i].arguments);
+    free(link.runs);
+    strvec_release(&link.pending);
+    buf_release(&link.file);
+    capture_release(&link.capture);
+    buf_release(&link.ending);
     return status;
 }

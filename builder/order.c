@@ -1,23 +1,23 @@
-#include "builder/order.h"
+/* The work behind gaia-cc's miss: from a marked source to the plan for its object. */
+#include "builder/prepare.h"
 
 #include "agent/tune.h"
-#include "base/cleanup.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "base/scoped.h"
 #include "base/text.h"
+#include "builder/originals.h"
+#include "builder/recording.h"
+#include "builder/selection.h"
 #include "cache/cache.h"
 #include "cache/direct.h"
 #include "compiler/lift/lift.h"
 #include "eval/record/signatures.h"
 #include "kernel/candidate.h"
 #include "kernel/gpu.h"
-#include "wrapper/build.h"
-#include "wrapper/device_code.h"
 #include "wrapper/guard.h"
 #include "wrapper/jobserver.h"
-#include "wrapper/originals.h"
-#include "wrapper/selection.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -48,12 +48,11 @@ struct preparation {
     struct error unreadable; /* why there are none */
     struct settings *settings;
     struct cache *cache;
-    char *dir;
     char *clang;
-    struct plan plan;
+    struct plan *plan;
+    struct buf signatures;
     struct strvec files;
     struct outcome *outcomes, **tail;
-    size_t outcome_count;
     bool incomplete;   /* some kernel has no verdict, which GAIA_MODE=require forbids */
     bool may_differ;   /* the same files could give another plan next time */
     struct error *err; /* for faults that fail the build */
@@ -67,7 +66,7 @@ static void say(struct preparation *prep, const char *fmt, ...)
     va_start(args, fmt);
     buf_vprintf(&text, fmt, args);
     va_end(args);
-    strvec_push_unique(&prep->plan.messages, text.data);
+    strvec_push_unique(&prep->plan->messages, text.data);
     buf_release(&text);
 }
 
@@ -75,7 +74,7 @@ static void give_up(struct preparation *prep, const char *subject, const struct 
 {
     say(prep, "%s: original kept: %.*s", subject, (int)strcspn(why->message, "\n"), why->message);
     log_debug("%s", why->message);
-    prep->plan.try_again |= error_tells_of_shortage(why->message);
+    prep->plan->try_again |= error_tells_of_shortage(why->message);
     prep->incomplete = prep->may_differ = true;
 }
 
@@ -100,7 +99,6 @@ static struct hash name_of_winner(const struct outcome *outcome, const struct to
     hash_add_text(&name, toolchain->identity);
     hash_add_text(&name, toolchain->target);
     hash_add(&name, &outcome->kernel.code_fingerprint, sizeof(struct hash));
-    order_hash_gaia(&name);
     return name;
 }
 
@@ -119,19 +117,16 @@ static int compile_winner(struct preparation *prep, struct outcome *outcome,
                                 .contract = &outcome->verified,
                                 .source = outcome->result.source,
                                 .unconfined = true};
-    struct candidate_build build;
-    int status = candidate_compile(&job, &build, err);
-    if (build.diagnostics)
-        status = error_set(err, ERROR_SYSTEM, "the tuned code no longer compiles: %s",
-                           build.diagnostics);
-    if (status == 0)
-        buf_add(&outcome->object, build.object.data, build.object.len);
-    if (status == 0)
-        direct_store(prep->settings, name,
-                     &(struct direct_record){&(struct strvec){0}, .blob = outcome->object.data,
-                                             .blob_size = outcome->object.len});
-    candidate_build_release(&build);
-    return status;
+    SCOPED(candidate_build) build = {0};
+    if (candidate_compile(&job, &build, err) < 0)
+        return build.diagnostics
+                   ? error_set(err, ERROR_SYSTEM, "the tuned code no longer compiles: %s",
+                               build.diagnostics)
+                   : -1;
+    buf_add(&outcome->object, build.object.data, build.object.len);
+    direct_store(prep->settings, name,
+                 &(struct direct_record){.blob = build.object.data, .blob_size = build.object.len});
+    return 0;
 }
 
 static void lift(void *context)
@@ -147,7 +142,7 @@ static void run_tuner(struct preparation *prep, struct outcome *outcome,
 {
     struct error err;
     if (await_object(prep, &err) < 0 ||
-        originals_attach(&prep->originals, toolchain, prep->dir, &outcome->kernel, &err) < 0) {
+        originals_attach(&prep->originals, toolchain, &outcome->kernel, &err) < 0) {
         outcome->deferred = true;
         give_up(prep, outcome->kernel.name, &err);
         return;
@@ -166,10 +161,10 @@ static void run_tuner(struct preparation *prep, struct outcome *outcome,
     if (outcome->was_fetched && outcome->result.from_cache)
         cache_count(prep->cache, &(struct cache_query){&outcome->kernel, outcome->gpu->target},
                     CACHE_REMOTE_HITS);
-    strvec_pushf(&prep->plan.keys, "%s %s", hash_hex(outcome->kernel.key).text,
-                 outcome->gpu->target);
+    strvec_push(&prep->plan->places,
+                entry_place_of(outcome->kernel.key, outcome->gpu->target).text);
     buf_release(&outcome->kernel.code);
-    prep->plan.try_again |=
+    prep->plan->try_again |=
         outcome->result.starved || (outcome->result.status == TUNE_FAILED &&
                                     (outcome->result.error.kind == ERROR_SYSTEM ||
                                      error_tells_of_shortage(outcome->result.error.message)));
@@ -196,7 +191,7 @@ static char *pending_name(const struct kernel *kernel)
 
 static bool link_can_record(const struct preparation *prep)
 {
-    return !prep->order->at_link && !prep->order->manifest.is_library &&
+    return !prep->order->at_link && !strvec_contains(&prep->order->manifest, MANIFEST_LIBRARY) &&
            settings_is(prep->settings, SETTING_MODE, "tune") &&
            settings_is(prep->settings, SETTING_RECORD, "auto");
 }
@@ -205,11 +200,10 @@ static void lack_contract(struct preparation *prep, struct outcome *outcome, con
                           const struct toolchain *toolchain)
 {
     const struct kernel *kernel = &outcome->kernel;
-    struct hash symbol = hash_bytes(kernel->symbol, strlen(kernel->symbol));
-    strvec_pushf(&prep->plan.keys, "%s " BUILD_CONTRACT_TARGET, hash_hex(symbol).text);
+    strvec_push(&prep->plan->places, recording_place(kernel->symbol).text);
     if (link_can_record(prep)) {
         outcome->deferred = true;
-        strvec_take(&prep->plan.pending, pending_name(kernel));
+        strvec_take(&prep->plan->pending, pending_name(kernel));
         say(prep, "%s: its contract will be recorded when gaia-cc links the program", kernel->name);
     } else if (prep->order->recorded) {
         /* The recording has said why. */
@@ -239,8 +233,8 @@ static int decide(struct preparation *prep, struct outcome *outcome,
     struct buf missing = {0};
     contract_init(&contract, &kernel->signature);
     int found = selection_contract(chosen, prep->order, kernel, &contract, &missing, prep->err);
-    signatures_format(kernel, &prep->plan.signatures);
-    if (found > 0 && contract.inputs && strvec_push_unique(&prep->plan.inputs, contract.inputs))
+    signatures_format(kernel, &prep->signatures);
+    if (found > 0 && contract.inputs && strvec_push_unique(&prep->plan->inputs, contract.inputs))
         strvec_push(&prep->files, contract.inputs);
     if (found > 0)
         run_tuner(prep, outcome, &contract, toolchain);
@@ -278,7 +272,7 @@ static bool misses_by_key(struct preparation *prep, struct outcome *outcome)
     if (found)
         return false;
     cache_count(prep->cache, &query, CACHE_MISSES);
-    strvec_pushf(&prep->plan.keys, "%s %s", hash_hex(kernel->key).text, query.target);
+    strvec_push(&prep->plan->places, entry_place_of(kernel->key, query.target).text);
     say(prep, "%s on %s: not tuned: nothing usable is cached, and GAIA_MODE forbids tuning",
         kernel->name, outcome->gpu->name);
     outcome->absent = xstrdup("nothing was cached");
@@ -295,7 +289,6 @@ static int prepare_kernel(struct preparation *prep, const struct unit *unit,
         return 0;
     struct outcome *outcome = *prep->tail = xcalloc(1, sizeof *outcome);
     prep->tail = &outcome->next;
-    prep->outcome_count++;
     outcome->gpu = gpu;
     struct error err;
     unit_identify(unit, chosen->index, &outcome->kernel);
@@ -321,7 +314,7 @@ static int prepare_unit(struct preparation *prep, struct unit *unit, const struc
     struct selection selection;
     int status = selection_make(&selection, unit, prep->order, prep->err);
     for (size_t i = 0; i < selection.matched.count; i++)
-        strvec_push_unique(&prep->plan.matched, selection.matched.items[i]);
+        strvec_push_unique(&prep->plan->matched, selection.matched.items[i]);
     for (size_t i = 0; i < selection.messages.count && !prep->order->at_link; i++)
         say(prep, "%s", selection.messages.items[i]);
     for (size_t i = 0; i < selection.count && status == 0; i++)
@@ -354,7 +347,7 @@ static int prepare_target(struct preparation *prep, const char *target, const st
     int status = 0;
     if (unit_open(&unit, prep->order->source, &toolchain, &err) < 0)
         give_up(prep, prep->order->source, &err);
-    else if (has_sibling(&prep->plan.targets, target) && unit_check_features(&unit, &err) < 0)
+    else if (has_sibling(&prep->plan->targets, target) && unit_check_features(&unit, &err) < 0)
         give_up(prep, prep->order->source, &err);
     else
         status = prepare_unit(prep, &unit, gpu, &toolchain);
@@ -367,18 +360,18 @@ static int prepare_target(struct preparation *prep, const char *target, const st
 static void list_targets(struct preparation *prep)
 {
     struct error err;
-    strvec_extend(&prep->plan.targets, &prep->order->targets);
+    strvec_extend(&prep->plan->targets, &prep->order->targets);
     if (!prep->order->targets.count && await_object(prep, &err) < 0)
         give_up(prep, prep->order->source, &err);
     for (size_t i = 0; !prep->order->targets.count && i < prep->originals.count; i++)
-        strvec_push_unique(&prep->plan.targets, prep->originals.images[i].target);
+        strvec_push_unique(&prep->plan->targets, prep->originals.images[i].target);
 }
 
 /* Targets that differ only in their features share one winner. */
 static int prepare_targets(struct preparation *prep)
 {
     list_targets(prep);
-    const struct strvec *targets = &prep->plan.targets;
+    const struct strvec *targets = &prep->plan->targets;
     struct strvec done = {0};
     struct buf unknown = {0};
     int status = 0;
@@ -397,8 +390,9 @@ static int prepare_targets(struct preparation *prep)
             prep->order->source, unknown.len ? " (the target is " : "", buf_str(&unknown),
             unknown.len ? ")" : "");
         prep->incomplete = true;
-        for (size_t i = 0; i < prep->order->manifest.kernel_count; i++)
-            strvec_push(&prep->plan.matched, prep->order->manifest.kernels[i].name);
+        struct named_kernel named;
+        for (size_t at = 0; manifest_next(&prep->order->manifest, &at, &named);)
+            strvec_push(&prep->plan->matched, named.name);
     } else if (unknown.len && prep->outcomes) {
         say(prep, "%s: original kept on %s: unknown GPU", prep->order->source, unknown.data);
     }
@@ -421,8 +415,8 @@ static void build_payload(struct preparation *prep)
                                        .absent = outcome->absent,
                                        .entry_id = outcome->result.entry_id};
     struct error err;
-    if (count && guard_build(variants, count, prep->settings, prep->clang, prep->dir,
-                             &prep->plan.payload, &err) < 0)
+    if (count &&
+        guard_build(variants, count, prep->settings, prep->clang, &prep->plan->payload, &err) < 0)
         give_up(prep, prep->order->source, &err);
     free(variants);
 }
@@ -432,8 +426,10 @@ static double spent(const struct outcome *outcome, const char *part, const char 
     return json_get_number(json_object_get(outcome->result.report, part), unit, 0);
 }
 
-static void remember(const struct preparation *prep, int64_t started, const struct buf *answer)
+static void remember(const struct preparation *prep, int64_t started)
 {
+    struct buf answer = {0};
+    plan_format(prep->plan, &answer);
     struct direct_use *uses = NULL;
     size_t count = 0;
     for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next)
@@ -445,13 +441,13 @@ static void remember(const struct preparation *prep, int64_t started, const stru
                                    .started = started,
                                    .uses = uses,
                                    .use_count = count,
-                                   .blob = answer->data,
-                                   .blob_size = answer->len};
-    struct hash device_code = device_code_hash(&prep->originals.object);
-    direct_store(prep->settings, order_hash(prep->order, prep->settings, &device_code), &record);
-    direct_store(prep->settings, order_hash(prep->order, prep->settings, NULL),
+                                   .blob = answer.data,
+                                   .blob_size = answer.len};
+    direct_store(prep->settings, order_hash(prep->order, &prep->originals.object), &record);
+    direct_store(prep->settings, order_hash(prep->order, NULL),
                  &(struct direct_record){.files = &prep->files, .started = started, .blob = ""});
     free(uses);
+    buf_release(&answer);
 }
 
 static void release(struct preparation *prep)
@@ -465,12 +461,9 @@ static void release(struct preparation *prep)
         free(outcome->absent);
         free(outcome);
     }
-    if (prep->cache)
-        cache_close(prep->cache);
-    tempdir_remove(prep->dir);
+    cache_close(prep->cache);
     originals_release(&prep->originals);
     free(prep->clang);
-    plan_release(&prep->plan);
     strvec_release(&prep->files);
 }
 
@@ -494,13 +487,9 @@ static int make_plan(struct preparation *prep)
         !(prep->cache = cache_open(prep->settings, prep->err)))
         return -1;
     strvec_take(&prep->files, path_absolute(prep->order->source));
+    strvec_take(&prep->files, path_absolute(prep->order->command.items[0]));
     if (prep->order->contracts)
         strvec_push(&prep->files, prep->order->contracts);
-    struct error err;
-    if (!(prep->dir = tempdir_make(&err))) {
-        give_up(prep, prep->order->source, &err);
-        return 0;
-    }
     if (prepare_with_spare_cores(prep) < 0)
         return -1;
     build_payload(prep);
@@ -523,43 +512,37 @@ static bool misses_a_contract(const struct preparation *prep)
     return false;
 }
 
-static void report_missing(const struct preparation *prep)
+static char *describe_missing(const struct preparation *prep)
 {
     struct buf names = {0};
     for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next)
         if (!outcome->result.entry_id && outcome->kernel.name)
             buf_printf(&names, "%s%s on %s", names.len ? ", " : "", outcome->kernel.name,
                        outcome->gpu->target);
-    log_error("%s: no cached result for %s, and GAIA_MODE is 'require'", prep->order->source,
-              names.len ? names.data : "a marked kernel");
+    char *text = xasprintf("%s: no cached result for %s, and GAIA_MODE is 'require'",
+                           prep->order->source, names.len ? names.data : "a marked kernel");
     buf_release(&names);
+    return text;
 }
 
-int prepare_order(const struct order *order, const char *object, struct settings *settings,
-                  struct buf *answer)
+int prepare_source(const struct order *order, const char *object, struct settings *settings,
+                   struct plan *plan, struct error *err)
 {
-    struct error err;
     struct preparation prep = {.order = order,
                                .object = object,
                                .settings = settings,
+                               .plan = plan,
                                .tail = &prep.outcomes,
-                               .err = &err};
-    int64_t started = direct_clock();
-    int status = STATUS_OK;
-    if (make_plan(&prep) < 0) {
-        log_error("%s", err.message);
-        status = STATUS_BAD_INPUT;
-    } else if ((prep.incomplete || misses_a_contract(&prep)) &&
-               settings_is(settings, SETTING_MODE, "require")) {
-        for (size_t i = 0; i < prep.plan.messages.count; i++)
-            log_note("%s", prep.plan.messages.items[i]);
-        report_missing(&prep);
-        status = STATUS_REJECTED;
-    } else {
-        plan_format(&prep.plan, answer);
-        if (!prep.may_differ && await_object(&prep, NULL) == 0 && cache_lookups_hold(prep.cache))
-            remember(&prep, started, answer);
-    }
+                               .err = err};
+    int64_t started = memo_clock();
+    int status = make_plan(&prep);
+    plan->signatures = prep.signatures.data;
+    if (status == 0 && (prep.incomplete || misses_a_contract(&prep)) &&
+        settings_is(settings, SETTING_MODE, "require"))
+        plan->refusal = describe_missing(&prep);
+    else if (status == 0 && !prep.may_differ && await_object(&prep, NULL) == 0 &&
+             cache_lookups_hold(prep.cache))
+        remember(&prep, started);
     release(&prep);
     return status;
 }

@@ -7,12 +7,12 @@
 
 #include "base/file.h"
 #include "base/install.h"
-#include "base/memo.h"
 #include "base/process.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "cache/remote.h"
 #include "cache/tally.h"
+#include "kernel/driver.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -34,32 +34,46 @@ enum {
     USE_COLUMNS
 };
 
-/* What decides which entry a lookup takes, or whether it is reopened. */
-static const enum setting steering[] = {
-    SETTING_MODE,        SETTING_GPU,         SETTING_EVIDENCE,
-    SETTING_MODEL,       SETTING_BUDGET,      SETTING_MAX_CANDIDATES,
-    SETTING_MAX_DOLLARS, SETTING_RUNNER,      SETTING_REMOTE,
-    SETTING_HIPCC,       SETTING_DEVICE_LIBS, SETTING_SIGNING_KEY,
-    SETTING_LOCK_FILE,   SETTING_TRUSTED_KEYS};
-static const enum setting steering_files[] = {SETTING_LOCK_FILE, SETTING_TRUSTED_KEYS};
-
-int64_t direct_clock(void)
+void direct_list_settings_files(const struct settings *settings, struct strvec *files)
 {
-    return memo_clock();
+    strvec_extend(files, &settings->files);
+    const char *named[] = {settings_text(settings, SETTING_LOCK_FILE),
+                           settings_text(settings, SETTING_TRUSTED_KEYS)};
+    for (size_t i = 0; i < ARRAY_SIZE(named); i++)
+        if (named[i] && file_exists(named[i]))
+            strvec_push(files, named[i]);
+}
+
+/* All that may change any answer, besides its own command and files. */
+static void hash_circumstances(struct hash *hash, const struct settings *settings)
+{
+    for (enum setting id = 0; id < SETTING_COUNT; id++)
+        if (id != SETTING_JOBS && id != SETTING_REMOTE_TOKEN)
+            hash_add_text(hash, settings_text(settings, id));
+    struct strvec files = {0};
+    direct_list_settings_files(settings, &files);
+    for (size_t i = 0; i < files.count; i++) {
+        struct buf contents = {0};
+        hash_add_int(hash, file_read(files.items[i], SMALL_FILE_LIMIT, &contents, NULL));
+        hash_add(hash, buf_str(&contents), contents.len);
+        buf_release(&contents);
+    }
+    strvec_release(&files);
+    driver_hash_environment(hash);
+    /* A machine with a GPU measures what one without has only simulated. */
+    hash_add_int(hash, file_exists("/dev/kfd"));
+    char *gaia = install_path("bin/gaia");
+    struct stat build = {0};
+    (void)stat(gaia, &build);
+    hash_add_int(hash, build.st_size);
+    hash_add(hash, &build.st_mtim, sizeof build.st_mtim);
+    free(gaia);
 }
 
 static char *record_path(const char *dir, const struct settings *settings, struct hash hash)
 {
     hash_add_text(&hash, GAIA_VERSION);
-    for (size_t i = 0; i < ARRAY_SIZE(steering); i++)
-        hash_add_text(&hash, settings_text(settings, steering[i]));
-    for (size_t i = 0; i < ARRAY_SIZE(steering_files); i++) {
-        const char *path = settings_text(settings, steering_files[i]);
-        struct buf contents = {0};
-        hash_add_int(&hash, path ? file_read(path, SMALL_FILE_LIMIT, &contents, NULL) : 0);
-        hash_add(&hash, buf_str(&contents), contents.len);
-        buf_release(&contents);
-    }
+    hash_circumstances(&hash, settings);
     struct hash_hex name = hash_hex(hash);
     return xasprintf("%s/direct/%.2s/%s", dir, name.text, name.text + 2);
 }
@@ -89,7 +103,8 @@ void direct_store(const struct settings *settings, struct hash command,
     }
     buf_putc(&result, '\0');
     buf_add(&result, record->blob, record->blob_size);
-    struct memo_sources sources = {record->files, record->started ? record->started : memo_clock()};
+    struct memo_sources sources = {record->files ? record->files : &(struct strvec){0},
+                                   record->started ? record->started : memo_clock()};
     memo_store(path, &sources, result.data, result.len, NULL);
     buf_release(&result);
     free(path);
@@ -193,22 +208,20 @@ static char *describe_output(const char *path)
                      (long long)info.st_size, path);
 }
 
-static int write_under(const char *dir, const char *name, const char *text)
+static void write_under(const char *dir, const char *name, const char *text)
 {
-    char *path = path_join(dir, name), *parent = path_dir(path);
-    int status = dir_make(parent, NULL) < 0 ? -1 : file_write(path, text, strlen(text), NULL);
+    char *path = path_join(dir, name);
+    /* On a full disk, removal changes a version too. */
+    if (dir_make_for(path, NULL) < 0 || file_write(path, text, strlen(text), NULL) < 0)
+        unlink(path);
     free(path);
-    free(parent);
-    return status;
 }
 
-void direct_watch(const struct settings *settings, struct hash key, const char *target,
-                  const char *output)
+void direct_watch(const struct settings *settings, const char *place, const char *output)
 {
     char *dir = settings_cache_dir(settings), *path = path_absolute(output);
     char *description = describe_output(path);
-    char *name = xasprintf("watched/%s/%s", entry_place_of(key, target).text,
-                           hash_hex(hash_bytes(path, strlen(path))).text);
+    char *name = xasprintf("watched/%s/%s", place, hash_hex(hash_bytes(path, strlen(path))).text);
     if (description)
         write_under(dir, name, description);
     free(name);
@@ -233,20 +246,12 @@ static void date_back(const char *note_path)
 void direct_announce_change(const char *cache_dir, const char *place)
 {
     char *name = path_join("versions", place), *word = xasprintf("%" PRIx64 "\n", random_secret());
-    if (write_under(cache_dir, name, word) < 0) {
-        /* On a full disk, removal changes the version too. */
-        char *path = path_join(cache_dir, name);
-        unlink(path);
-        free(path);
-    }
+    write_under(cache_dir, name, word);
     char *watched = xasprintf("%s/watched/%s", cache_dir, place);
     struct strvec notes = {0};
-    dir_list(watched, &notes, NULL);
-    for (size_t i = 0; i < notes.count; i++) {
-        char *path = path_join(watched, notes.items[i]);
-        date_back(path);
-        free(path);
-    }
+    dir_match(watched, "*", &notes);
+    for (size_t i = 0; i < notes.count; i++)
+        date_back(notes.items[i]);
     strvec_release(&notes);
     free(watched);
     free(word);

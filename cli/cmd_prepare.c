@@ -2,90 +2,52 @@
 #include "cli/command.h"
 
 #include "base/file.h"
-#include "builder/link.h"
-#include "builder/order.h"
+#include "builder/prepare.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #define ORDER_MAX_BYTES ((size_t)256 << 20)
 
 extern const struct command command_prepare;
 
-static int answer_order(const char *path, const char *object, struct settings *settings,
-                        struct buf *answer)
+static int read_order(const struct strvec *paths, struct order *order, struct error *err)
 {
+    if (paths->count != 3)
+        return error_set(err, ERROR_INPUT, "this command is for gaia-cc; see 'gaia --help'");
     struct buf text = {0};
-    struct order order = {0};
-    struct error err;
-    int status = file_read(path, ORDER_MAX_BYTES, &text, &err);
-    if (status == 0)
-        status = order_parse(&order, buf_str(&text), text.len, &err);
-    if (status == 0 && (!order.dir || !order.source || !object))
-        status = error_set(&err, ERROR_SYSTEM, "'%s' names no source or object", path);
-    if (status == 0 && chdir(order.dir) < 0)
-        status = error_errno(&err, "cannot enter '%s'", order.dir);
-    if (status == 0)
-        status = settings_load(settings, order.source, &err);
-    status = status < 0 ? error_report(&err) : prepare_order(&order, object, settings, answer);
-    order_release(&order);
+    int status = file_read(paths->items[0], ORDER_MAX_BYTES, &text, err);
+    if (status == 0 && (!order_parse(order, text.data, text.len) || !order->dir ||
+                        !(order->linked || (order->source && order->command.count))))
+        status = error_set(err, ERROR_SYSTEM, "'%s' is no order of this Gaia", paths->items[0]);
     buf_release(&text);
-    return status;
-}
-
-static int answer_link(const struct link_questions *link, struct settings *settings,
-                       struct buf *answer)
-{
-    struct error err;
-    if (!link->program && !link->library)
-        error_set(&err, ERROR_INPUT, "this command is for gaia-cc; see 'gaia --help'");
-    else if (settings_load(settings, link->source, &err) == 0)
-        return prepare_link(link, settings, answer);
-    return error_report(&err);
+    return status == 0 && chdir(order->dir) < 0 ? error_errno(err, "cannot enter '%s'", order->dir)
+                                                : status;
 }
 
 static int run(int argc, char **argv)
 {
-    const char *order = NULL, *object = NULL, *output = NULL;
-    struct link_questions link = {0};
-    const struct option options[] = {
-        {"output", "FILE", "where the answer goes", .value = &output, .required = true},
-        {"order", "FILE", "a marked source and its flags", .value = &order},
-        {"object", "FILE", "where its object appears once compiled", .value = &object},
-        {"program", "FILE", "a program that has just been linked", .value = &link.program},
-        {"library", "FILE", "a library that has just been linked", .value = &link.library},
-        {"source", "FILE", "one of its sources, near which the settings lie",
-         .value = &link.source},
-        {"marks", "FILE", "its target's names and runs", .value = &link.marks},
-        {"pending", "SYMBOL", "a kernel in it that has no contract", .values = &link.pending},
-        {"target", "TARGET", "a GPU that it was built for", .values = &link.targets},
-        {"unmatched", "NAME", "a name that no kernel in it has", .values = &link.unmatched},
-        {0},
-    };
-    command_parse(&command_prepare, argc, argv, options, NULL, NULL);
-    struct strvec pending = {0};
-    for (size_t i = 0; i < link.pending.count; i++)
-        strvec_push_unique(&pending, link.pending.items[i]);
-    strvec_release(&link.pending);
-    link.pending = pending;
+    struct strvec paths = {0};
+    command_parse(&command_prepare, argc, argv, (const struct option[]){{0}}, NULL, &paths);
     struct settings settings = {0};
+    struct order order = {0};
+    struct plan plan = {0};
     struct buf answer = {0};
     struct error err;
-    int status = order ? answer_order(order, object, &settings, &answer)
-                       : answer_link(&link, &settings, &answer);
-    if (status == STATUS_OK && file_write(output, buf_str(&answer), answer.len, &err) < 0)
-        status = error_report(&err);
+    int status =
+        read_order(&paths, &order, &err) < 0 ? -1 : settings_load(&settings, order.source, &err);
+    if (status == 0)
+        status = order.linked ? prepare_link(&order, &settings, &plan, &err)
+                              : prepare_source(&order, paths.items[2], &settings, &plan, &err);
+    plan_format(&plan, &answer);
+    if (status == 0)
+        status = file_write(paths.items[1], answer.data, answer.len, &err);
     buf_release(&answer);
-    strvec_release(&link.pending);
-    strvec_release(&link.targets);
-    strvec_release(&link.unmatched);
+    plan_release(&plan);
+    order_release(&order);
     settings_release(&settings);
-    return status;
+    strvec_release(&paths);
+    return status < 0 ? error_report(&err) : STATUS_OK;
 }
 
 const struct command command_prepare = {
-    .name = "prepare",
-    .usage = "--output FILE --order FILE --object FILE\n--output FILE --program FILE [--pending "
-             "SYMBOL]...",
-    .run = run,
-};
+    .name = "prepare", .usage = "ORDER PLAN OBJECT", .run = run};

@@ -4,10 +4,9 @@
  * device libraries. The dynamic loader names those programs' libraries. That is all that a
  * confined compile may read, and it is told those choices outright, since it could not search.
  */
-#include "kernel/dry_run.h"
+#include "kernel/driver.h"
 
 #include "base/file.h"
-#include "base/hash.h"
 #include "base/process.h"
 #include "base/text.h"
 
@@ -24,8 +23,7 @@ struct probe {
     struct driver *driver;
     struct strvec *watched;
     struct hash libraries;
-    char *version, *root;
-    bool is_hipcc, saw_job;
+    bool saw_job;
     struct strvec pins, newer_pins; /* flags that repeat clang's choices */
 };
 
@@ -60,11 +58,22 @@ static void add_existing(struct strvec *list, const char *path)
     free(real);
 }
 
-static void add_under(struct probe *probe, const char *dir, const char *name)
+static void add_readable(struct probe *probe, const char *dir, const char *pattern)
 {
-    char *path = path_join(dir, name);
-    add_existing(&probe->driver->readable, path);
-    free(path);
+    struct strvec paths = {0};
+    dir_match(dir, pattern, &paths);
+    for (size_t i = 0; i < paths.count; i++)
+        add_existing(&probe->driver->readable, paths.items[i]);
+    strvec_release(&paths);
+}
+
+/* Opens what matches `pattern` in the folder where the file really is. */
+static void add_beside(struct probe *probe, const char *file, const char *pattern)
+{
+    char *real = path_absolute(file), *dir = path_dir(real);
+    add_readable(probe, dir, pattern);
+    free(dir);
+    free(real);
 }
 
 /* The loader lists a library as "NAME => PATH (ADDRESS)", and itself as "PATH (ADDRESS)". */
@@ -94,10 +103,7 @@ static void add_library(struct probe *probe, const char *path)
     if (file_read(path, LIBRARY_LIMIT, &contents, NULL) == 0 &&
         strvec_push_unique(probe->watched, path)) {
         hash_add(&probe->libraries, buf_str(&contents), contents.len);
-        char *real = path_absolute(path), *dir = path_dir(real);
-        add_existing(&probe->driver->readable, dir);
-        free(real);
-        free(dir);
+        add_beside(probe, path, ".");
     }
     buf_release(&contents);
 }
@@ -108,32 +114,21 @@ static void add_library(struct probe *probe, const char *path)
 static void read_configuration(struct probe *probe, const char *path)
 {
     char *dir = path_dir(path);
-    struct strvec names = {0};
-    dir_list(dir, &names, NULL);
-    for (size_t i = 0; i < names.count; i++) {
-        if (!text_ends_with(names.items[i], ".cfg"))
-            continue;
-        add_under(probe, dir, names.items[i]);
-        strvec_take(probe->watched, path_join(dir, names.items[i]));
-    }
+    add_readable(probe, dir, "*.cfg");
+    dir_match(dir, "*.cfg", probe->watched);
     add_existing(&probe->driver->readable, path);
     strvec_pushf(&probe->newer_pins, "--config=%s", path);
-    strvec_release(&names);
     free(dir);
 }
 
 /* "ROOT, version 7.2.53211". Without its version file, a folder is no HIP installation. */
 static void read_hip_installation(struct probe *probe, const char *text)
 {
-    static const char *const version_files[] = {"share/hip/version", "../share/hip/version",
-                                                "bin/.hipVersion"};
     const char *comma = strrchr(text, ',');
     char *spelt = xmemdup(text, comma ? (size_t)(comma - text) : strlen(text));
-    for (size_t i = 0; i < ARRAY_SIZE(version_files); i++)
-        add_under(probe, spelt, version_files[i]);
+    add_readable(probe, spelt, "{share/hip/version,../share/hip/version,bin/.hipVersion}");
     strvec_pushf(&probe->pins, "--rocm-path=%s", spelt);
-    free(probe->root);
-    probe->root = path_absolute(spelt);
+    text_replace(&probe->driver->root, path_absolute(spelt));
     free(spelt);
 }
 
@@ -189,7 +184,7 @@ static void read_hipcc_command(struct probe *probe, const struct strvec *words)
     char *compiler = words->count ? driver_find(words->items[0]) : NULL;
     if (!compiler)
         return;
-    probe->is_hipcc = true;
+    probe->driver->is_hipcc = true;
     strvec_release(argv);
     strvec_push(probe->watched, compiler);
     strvec_take(argv, compiler);
@@ -199,9 +194,8 @@ static void read_hipcc_command(struct probe *probe, const struct strvec *words)
             argv = &probe->driver->last;
         if (text_equal(word, "-x") || text_equal(word, "-o"))
             i++;
-        else if (!text_equal(word, "-###") && !text_equal(word, "-v") && !text_equal(word, "-c") &&
-                 !text_equal(word, "/dev/null") && !text_equal(word, "--hip-link") &&
-                 !text_starts_with(word, "--offload-arch="))
+        else if (!TEXT_MATCHES(word, "-###", "-v", "-c", "/dev/null", "--hip-link",
+                               "--offload-arch=*"))
             strvec_push(argv, word);
     }
 }
@@ -209,7 +203,7 @@ static void read_hipcc_command(struct probe *probe, const struct strvec *words)
 static void pin_choices(struct probe *probe)
 {
     struct strvec *direct = &probe->driver->direct;
-    if (strtol(probe->version + strlen("clang "), NULL, 10) >= FIRST_PINNABLE_CLANG) {
+    if (strtol(probe->driver->version + strlen("clang "), NULL, 10) >= FIRST_PINNABLE_CLANG) {
         strvec_push(direct, "--no-default-config");
         strvec_extend(direct, &probe->newer_pins);
     }
@@ -242,17 +236,11 @@ static int ask_about_linking(struct probe *probe, struct error *err)
 /* nvcc's steps name only the first program of each, so its prefix's standard folders are open. */
 static void add_prefix_of(struct probe *probe, const char *name)
 {
-    static const char *const parts[] = {".",       "../lib",     "../lib64",  "../libexec",
-                                        "../nvvm", "../targets", "../include"};
     char *program = driver_find(name);
-    if (!program)
-        return;
-    char *real = path_absolute(program), *dir = path_dir(real);
-    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-        add_under(probe, dir, parts[i]);
-    strvec_push_unique(probe->watched, program);
-    free(dir);
-    free(real);
+    if (program) {
+        add_beside(probe, program, "{.,../{lib,lib64,libexec,nvvm,targets,include}}");
+        strvec_push_unique(probe->watched, program);
+    }
     free(program);
 }
 
@@ -280,6 +268,17 @@ static void read_nvcc_step(struct probe *probe, const char *step)
 
 /* ---- Both ---- */
 
+static int report_error(struct probe *probe, const char *cause, struct error *err)
+{
+    char *message = xasprintf("'%s' cannot compile for %s (%.*s)", probe->query->program,
+                              probe->query->target, (int)strcspn(cause, ";"), cause);
+    if (TEXT_MATCHES(cause, "*target ID*", "*device library*", "*unsupported HIP gpu*"))
+        probe->driver->refusal = xstrdup(message);
+    error_set(err, ERROR_SYSTEM, "%s", message);
+    free(message);
+    return -1;
+}
+
 static int read_line(struct probe *probe, const char *line, struct error *err)
 {
     const char *rest;
@@ -298,19 +297,13 @@ static int read_line(struct probe *probe, const char *line, struct error *err)
         read_hip_installation(probe, rest);
     } else if ((rest = text_after(line, "Selected GCC installation: "))) {
         strvec_pushf(&probe->newer_pins, "--gcc-install-dir=%s", rest);
-    } else if ((rest = strstr(line, "clang version ")) && !probe->version) {
-        probe->version = xasprintf("clang %s", rest + strlen("clang version "));
+    } else if ((rest = strstr(line, "clang version ")) && !probe->driver->version) {
+        probe->driver->version = xasprintf("clang %s", rest + strlen("clang version "));
     } else if ((rest = strstr(line, "Cuda compilation tools, "))) {
-        free(probe->version);
-        probe->version = xasprintf("nvcc %s", strchr(rest, ',') + 2);
+        text_replace(&probe->driver->version, xasprintf("nvcc %s", strchr(rest, ',') + 2));
         probe->saw_job = true;
     } else if ((rest = strstr(line, "error: "))) {
-        bool lacks_target = strstr(rest, "target ID") || strstr(rest, "device library") ||
-                            strstr(rest, "unsupported HIP gpu");
-        rest += strlen("error: ");
-        return error_set(err, lacks_target ? ERROR_UNSUPPORTED : ERROR_SYSTEM,
-                         "'%s' cannot compile for %s (%.*s)", probe->query->program,
-                         probe->query->target, (int)strcspn(rest, ";"), rest);
+        return report_error(probe, rest + strlen("error: "), err);
     }
     strvec_release(&words);
     return 0;
@@ -338,9 +331,7 @@ static int ask_clang(const struct driver_query *query, struct strvec *lines, str
 
 static int conclude(struct probe *probe, bool is_nvcc, struct error *err)
 {
-    const char *kind = probe->is_hipcc ? "hipcc" : "clang";
-    strvec_pushl(&probe->driver->facts, probe->version, hash_hex(probe->libraries).text,
-                 is_nvcc ? "nvcc" : kind, probe->root ? probe->root : "", NULL);
+    probe->driver->libraries = xstrdup(hash_hex(probe->libraries).text);
     if (!is_nvcc) {
         pin_choices(probe);
         return ask_about_linking(probe, err);
@@ -350,8 +341,8 @@ static int conclude(struct probe *probe, bool is_nvcc, struct error *err)
     return 0;
 }
 
-int dry_run(struct driver *driver, const struct driver_query *query, struct strvec *watched,
-            struct error *err)
+int driver_dry_run(struct driver *driver, const struct driver_query *query, struct strvec *watched,
+                   struct error *err)
 {
     struct probe probe = {query, driver, watched};
     bool is_nvcc = text_starts_with(query->target, "sm_");
@@ -362,7 +353,7 @@ int dry_run(struct driver *driver, const struct driver_query *query, struct strv
     int status = (is_nvcc ? ask_nvcc : ask_clang)(query, &lines, err);
     for (size_t i = 0; status == 0 && i < lines.count; i++)
         status = read_line(&probe, lines.items[i], err);
-    if (status == 0 && (!probe.saw_job || !probe.version))
+    if (status == 0 && (!probe.saw_job || !driver->version))
         status =
             error_set(err, ERROR_SYSTEM, "'%s' does not answer as %s does%s%.200s", query->program,
                       is_nvcc ? "nvcc" : "hipcc or clang", lines.count ? ": " : "",
@@ -372,7 +363,5 @@ int dry_run(struct driver *driver, const struct driver_query *query, struct strv
     strvec_release(&lines);
     strvec_release(&probe.pins);
     strvec_release(&probe.newer_pins);
-    free(probe.version);
-    free(probe.root);
     return status;
 }

@@ -10,6 +10,7 @@
 #include "base/memo.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "kernel/command_line.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -52,14 +53,12 @@ static void paths_release(struct pch_paths *paths, bool remove_files)
 static void prune(const char *dir)
 {
     struct strvec names = {0}, by_age = {0};
-    dir_list(dir, &names, NULL);
-    for (size_t i = 0; i < names.count; i++) {
-        char *path = path_join(dir, names.items[i]);
-        struct stat info;
-        if (text_ends_with(path, ".memo") && stat(path, &info) == 0)
-            strvec_pushf(&by_age, "%020lld %.32s", (long long)info.st_mtime, names.items[i]);
-        free(path);
-    }
+    dir_match(dir, "*.memo", &names);
+    struct stat info;
+    for (size_t i = 0; i < names.count; i++)
+        if (stat(names.items[i], &info) == 0)
+            strvec_pushf(&by_age, "%020lld %.32s", (long long)info.st_mtime,
+                         path_base(names.items[i]));
     strvec_sort(&by_age);
     for (size_t i = 0; i + KEPT_HEADERS < by_age.count; i++) {
         char *name;
@@ -138,19 +137,6 @@ static bool is_valid(const struct pch_paths *paths)
     return valid;
 }
 
-/* A relative include folder means something else in another working folder. */
-static bool has_relative_path(const struct strvec *argv)
-{
-    for (size_t i = 1; i < argv->count; i++) {
-        const char *word = argv->items[i], *path = text_after(word, "-I");
-        if (text_starts_with(word, "-i") || (path && !*path))
-            path = strchr(word, '.') ? "." : argv->items[i + 1];
-        if (path && *path != '/')
-            return true;
-    }
-    return false;
-}
-
 static struct hash_hex name_for(const struct toolchain *toolchain, const struct strvec *command,
                                 const char *text)
 {
@@ -160,7 +146,7 @@ static struct hash_hex name_for(const struct toolchain *toolchain, const struct 
     hash_add_text(&hash, text);
     for (size_t i = 0; i < command->count; i++)
         hash_add_text(&hash, command->items[i]);
-    if (has_relative_path(command)) {
+    if (command_line_depends_on_dir(command)) {
         char *here = path_absolute(".");
         hash_add_text(&hash, here);
         free(here);

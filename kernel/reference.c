@@ -24,7 +24,7 @@ static int find_markings(const struct unit *unit, struct marking *markings, stru
         for (size_t j = 0; j < marks.count; j++) {
             const struct mark *mark = &marks.items[j];
             for (size_t k = 0; k < unit->kernel_count; k++)
-                if (!markings[k].clauses && unit_kernel_follows(unit, k, file, mark->head_line))
+                if (!markings[k].clauses && unit_kernel_follows(unit, k, file, mark))
                     markings[k] = (struct marking){xstrdup(mark->clauses), {file, mark->line, 1}};
         }
         marks_release(&marks);

@@ -6,12 +6,13 @@
 #include "base/hash.h"
 #include "base/install.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/text.h"
+#include "kernel/command_line.h"
 #include "kernel/cuda.h"
 #include "kernel/driver.h"
 #include "kernel/rocm.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
@@ -24,108 +25,20 @@ enum {
     NEWEST_CLANG = 26,
     OLDEST_SUBSTITUTE = 16,
     BITCODE_LIMIT = 16 << 20,
+    MAX_OUTPUT_BYTES = 1 << 30,
+    COMPILER_SECONDS = 1800,
     STATE_BYTES = 64 << 20 /* room for a few precompiled headers */
 };
-
-/* The tables hold shell patterns. */
-static const char *const launchers[] = {"ccache", "sccache", "distcc", "icecc", "gaia-cc", NULL};
-
-/* These say where the toolchain's parts are. */
-static const char *const path_locators[] = {"--rocm-path=*",
-                                            "--hip-path=*",
-                                            "--hip-device-lib-path=*",
-                                            "--rocm-device-lib-path=*",
-                                            "--gcc-toolchain=*",
-                                            "--gcc-install-dir=*",
-                                            "--sysroot=*",
-                                            "-resource-dir=*",
-                                            NULL};
-static const char *const other_locators[] = {"--hip-version=*", "-stdlib=*", "--target=*", "-B/*",
-                                             NULL};
-
-/* These change what device code computes, or how it is called. */
-static const char *const semantic_flags[] = {"-f*fast-math",
-                                             "-ffp-contract=*",
-                                             "-f*finite-math-only",
-                                             "-f*unsafe-math-optimizations",
-                                             "-f*flush-denormals-to-zero",
-                                             "-f*approx-transcendentals",
-                                             "-fdenormal-fp-math*",
-                                             "-f*hip-fp32-correctly-rounded-divide-sqrt",
-                                             "-f*reciprocal-math",
-                                             "-f*associative-math",
-                                             "-f*signed-zeros",
-                                             "-f*honor-nans",
-                                             "-f*honor-infinities",
-                                             "-f*signed-char",
-                                             "-fshort-enums",
-                                             "-fwrapv",
-                                             "-fno-strict-aliasing",
-                                             "-m*unsafe-fp-atomics",
-                                             "-m*wavefrontsize64",
-                                             "-m*cumode",
-                                             "-mcode-object-version=*",
-                                             "-std=*++2?",
-                                             NULL};
-
-/* Only hipcc knows these, or they would litter, or put something else in the place of device code. */
-static const char *const dropped_flags[] = {"--hipcc*",
-                                            "-use-staticlib",
-                                            "-use-sharedlib",
-                                            "--genco",
-                                            "-fgpu-rdc",
-                                            "-flto*",
-                                            "-foffload-lto*",
-                                            "-*save-temps*",
-                                            "-ftime-trace*",
-                                            "-v",
-                                            "-H",
-                                            "--coverage",
-                                            "-fprofile-*",
-                                            "-ftest-coverage",
-                                            "-fcoverage-mapping",
-                                            "-fsanitize*",
-                                            "-Rpass*",
-                                            "--offload-compress",
-                                            "--offload-new-driver",
-                                            "-gsplit-dwarf",
-                                            "--cuda-*-only",
-                                            "--offload-*-only",
-                                            "--hip-link",
-                                            NULL};
-
-/* These take the next word along. */
-static const char *const prefix_flags[] = {"-mllvm", "-X*", NULL};
 
 static const char *const inlining_options[] = {"-amdgpu-early-inline-all=true",
                                                "-amdgpu-function-calls=false", NULL};
 
 /* The user's command, sorted. */
 struct request {
-    const char *program; /* NULL: the default */
+    bool is_default; /* no build has named the compiler */
     struct strvec flags, locators, semantic;
     bool keeps_calls; /* hipcc would not force inlining */
 };
-
-static bool matches(const char *word, const char *const *patterns)
-{
-    for (; *patterns; patterns++)
-        if (fnmatch(*patterns, word, 0) == 0)
-            return true;
-    return false;
-}
-
-static void add_locator(struct request *request, const char *flag)
-{
-    if (matches(flag, other_locators)) {
-        strvec_push(&request->locators, flag);
-    } else if (matches(flag, path_locators)) {
-        const char *value = strchr(flag, '=') + 1;
-        char *path = path_absolute(value);
-        strvec_pushf(&request->locators, "%.*s%s", (int)(value - flag), flag, path);
-        free(path);
-    }
-}
 
 /* Build systems often pass HIP's own headers as an ordinary include folder. */
 static void add_hip_headers(struct request *request, const char *dir)
@@ -137,64 +50,49 @@ static void add_hip_headers(struct request *request, const char *dir)
     free(real);
 }
 
-static void add_flag(struct request *request, const char *flag, const char *next)
+static void add_argument(struct request *request, const struct command_line *line,
+                         const struct argument *argument)
 {
-    const char *value;
-    if (text_starts_with(flag, "-O"))
-        request->keeps_calls = text_equal(flag, "-O0");
-    if (text_equal(flag, "--hipcc-func-supp"))
-        request->keeps_calls = true;
+    const char *flag = line->words.items[argument->first], *value;
+    const char *meant = text_starts_with(flag, "-Xarch_") ? argument->value : flag;
+    enum role role = command_line_role(meant);
+    if (text_starts_with(flag, "-O") || text_equal(flag, "--hipcc-func-supp"))
+        request->keeps_calls = flag[1] != 'O' || text_equal(flag, "-O0");
     if (text_equal(flag, "-Ofast"))
         strvec_push(&request->semantic, "-ffast-math");
-    if (matches(flag, semantic_flags))
-        strvec_push(&request->semantic, flag);
-    if ((value = text_after(flag, "-isystem")) || (value = text_after(flag, "-I")))
-        add_hip_headers(request, *value ? value : next);
-    add_locator(request, flag);
+    if (role == ROLE_SEMANTIC && (meant == flag || text_equal(flag, "-Xarch_device")))
+        strvec_push(&request->semantic, meant);
+    if (TEXT_MATCHES(flag, "-I*", "-isystem*"))
+        add_hip_headers(request, argument->value);
+    if (argument->role == ROLE_LOCATOR)
+        strvec_push(&request->locators, flag);
+    if (argument->role == ROLE_LOCATION) {
+        char *path = path_absolute(argument->value);
+        strvec_pushf(&request->locators, "%.*s%s", (int)(argument->value - flag), flag, path);
+        free(path);
+    }
     if (text_equal(flag, "-use_fast_math"))
         strvec_push(&request->flags, "-DHIP_FAST_MATH");
     else if ((value = text_after(flag, "--amdhsa-code-object-version=")))
         strvec_pushf(&request->flags, "-mcode-object-version=%s", value);
-    else if (!matches(flag, dropped_flags))
-        strvec_push(&request->flags, flag);
+    else if (role < ROLE_PACKAGING)
+        command_line_add(line, argument, &request->flags);
 }
 
-static void add_flags(struct request *request, const struct strvec *words, size_t first)
+static int request_read(struct request *request, const struct strvec *command, const char *program,
+                        struct error *err)
 {
-    for (size_t i = first; i < words->count; i++) {
-        const char *flag = words->items[i], *next = i + 1 < words->count ? words->items[i + 1] : "";
-        if (!matches(flag, prefix_flags)) {
-            add_flag(request, flag, next);
-            continue;
-        }
-        i++;
-        if (!text_starts_with(flag, "-Xarch_") || !matches(next, dropped_flags))
-            strvec_pushl(&request->flags, flag, next, NULL);
-        if (text_equal(flag, "-Xarch_device") && matches(next, semantic_flags))
-            strvec_push(&request->semantic, next);
-    }
-}
-
-static void request_read(struct request *request, const struct strvec *command,
-                         const char *default_program)
-{
-    *request = (struct request){0};
-    size_t count = command ? command->count : 0, first = 0;
-    while (first < count && matches(path_base(command->items[first]), launchers))
-        first++;
-    if (first < count && command->items[first][0] != '-')
-        request->program = command->items[first++];
-
-    const char *appended = getenv("HIPCC_COMPILE_FLAGS_APPEND");
-    if (appended &&
-        strstr(path_base(request->program ? request->program : default_program), "hipcc")) {
-        struct strvec words = {0};
-        strvec_split_words(&words, appended);
-        add_flags(request, &words, 0);
-        strvec_release(&words);
-    }
-    if (command)
-        add_flags(request, command, first);
+    struct strvec words = {0};
+    struct command_line line;
+    command_line_appended(program, &words);
+    for (size_t i = 1; command && i < command->count; i++)
+        strvec_push(&words, command->items[i]);
+    int status = command_line_parse(&line, &(struct strvec){0}, words.items, err);
+    for (size_t i = 0; i < line.count; i++)
+        add_argument(request, &line, &line.arguments[i]);
+    command_line_release(&line);
+    strvec_release(&words);
+    return status;
 }
 
 static void request_release(struct request *request)
@@ -234,17 +132,6 @@ static int ask(const struct toolchain *toolchain, const char *name, const struct
                struct driver *driver, struct error *err)
 {
     char *program = driver_find(name);
-    struct strvec roots = {0};
-    if (toolchain->nvidia)
-        strvec_push(&roots, "/usr/local/cuda");
-    else
-        rocm_roots(&roots);
-    for (size_t i = 0; i < roots.count && !program && !strchr(name, '/'); i++) {
-        char *usual = xasprintf("%s/bin/%s", roots.items[i], name);
-        program = driver_find(usual);
-        free(usual);
-    }
-    strvec_release(&roots);
     if (!program)
         return error_set(err, ERROR_SYSTEM, "cannot find the compiler '%s'; install it, or set %s",
                          name, setting_variable(toolchain->nvidia ? SETTING_NVCC : SETTING_HIPCC));
@@ -285,15 +172,15 @@ static char *find_device_libs(const struct settings *settings, const char *targe
         strvec_take(&roots, install_path("deps/rocm"));
         free(own);
     }
-    static const char *const parts[] = {"", "/amdgcn/bitcode", "/lib/amdgcn/bitcode"};
-    char *found = NULL;
-    for (size_t i = 0; i < roots.count * ARRAY_SIZE(parts) && !found; i++) {
-        char *file = xasprintf("%s%s/oclc_isa_version_%s.bc", roots.items[i / ARRAY_SIZE(parts)],
-                               parts[i % ARRAY_SIZE(parts)], target + strlen("gfx"));
-        found = file_exists(file) ? path_dir(file) : NULL;
-        free(file);
-    }
+    char *pattern = xasprintf("{.,amdgcn/bitcode,lib/amdgcn/bitcode}/oclc_isa_version_%s.bc",
+                              target + strlen("gfx"));
+    struct strvec files = {0};
+    for (size_t i = 0; i < roots.count; i++)
+        dir_match(roots.items[i], pattern, &files);
+    char *found = files.count ? path_dir(files.items[0]) : NULL;
+    strvec_release(&files);
     strvec_release(&roots);
+    free(pattern);
     return found;
 }
 
@@ -388,7 +275,7 @@ static int choose_driver(struct toolchain *toolchain, const struct settings *set
     struct error fault = {0};
     if (ask(toolchain, name, &request->locators, driver, &fault) == 0)
         return 0;
-    if (request->program || fault.kind != ERROR_UNSUPPORTED)
+    if (!request->is_default || fault.kind != ERROR_UNSUPPORTED)
         return error_set(err, fault.kind, "%s", fault.message);
     toolchain->substituted =
         find_other_rocm(toolchain, driver) || find_substitute(toolchain, settings, name, driver);
@@ -405,7 +292,7 @@ static void add_driver_flags(struct strvec *argv, const struct driver *driver, b
 {
     for (size_t i = 1; i < driver->argv.count; i++) {
         const char *word = driver->argv.items[i], *next = driver->argv.items[i + 1];
-        if (!with_inlining && next && matches(next, inlining_options))
+        if (!with_inlining && next && text_matches(next, inlining_options))
             i++;
         else
             strvec_push(argv, word);
@@ -426,7 +313,7 @@ static void build_clang_commands(struct toolchain *toolchain, const struct drive
     struct strvec *user = &toolchain->user_argv;
     strvec_push(user, toolchain->compiler);
     add_driver_flags(user, driver, !request->keeps_calls);
-    if (!request->program && !text_equal(driver->facts.items[DRIVER_KIND], "hipcc"))
+    if (request->is_default && !driver->is_hipcc)
         add_optimisation(user); /* as the hipcc that it stands in for would */
     strvec_extend(user, &request->flags);
     strvec_extend(user, &driver->last);
@@ -467,11 +354,9 @@ static int build_nvcc_commands(struct toolchain *toolchain, const struct request
 static int adopt(struct toolchain *toolchain, const struct driver *driver,
                  const struct request *request, const char *target_id, struct error *err)
 {
-    const char *version = driver->facts.items[DRIVER_VERSION];
     toolchain->compiler = xstrdup(driver->argv.items[0]);
-    toolchain->version = text_trimmed(version, strcspn(version, "("));
-    const char *root = driver->facts.items[DRIVER_ROOT];
-    toolchain->rocm = *root ? xstrdup(root) : NULL;
+    toolchain->version = text_trimmed(driver->version, strcspn(driver->version, "("));
+    toolchain->rocm = xstrdup(driver->root);
     toolchain->xnack = strstr(target_id, ":xnack+")   ? "1"
                        : strstr(target_id, ":xnack-") ? "0"
                                                       : NULL;
@@ -490,8 +375,8 @@ static int adopt(struct toolchain *toolchain, const struct driver *driver,
 
     /* No path is hashed, so that colleagues with the same packages share verdicts. */
     struct hash hash = {0};
-    hash_add_text(&hash, version);
-    hash_add_text(&hash, driver->facts.items[DRIVER_LIBRARIES]);
+    hash_add_text(&hash, driver->version);
+    hash_add_text(&hash, driver->libraries);
     for (size_t i = 0; i < own.count; i++)
         hash_add_text(&hash, own.items[i]);
     toolchain->identity = xasprintf("%s %.16s", toolchain->version, hash_hex(hash).text);
@@ -539,17 +424,19 @@ int toolchain_open(struct toolchain *toolchain, const struct settings *settings,
     if (!is_target(target))
         return error_set(err, ERROR_INPUT, "'%s' is not a GPU target, such as gfx90a", target);
     toolchain->target = xmemdup(target, strcspn(target, ":"));
-    const char *name = settings_text(settings, toolchain->nvidia ? SETTING_NVCC : SETTING_HIPCC);
+    const char *name =
+        command ? command->items[0]
+                : settings_text(settings, toolchain->nvidia ? SETTING_NVCC : SETTING_HIPCC);
     if (!name)
         name = toolchain->nvidia ? "nvcc" : "hipcc";
 
-    struct request request;
+    struct request request = {.is_default = !command};
     struct driver driver = {0};
-    request_read(&request, command, name);
-    int status = open_state_dir(toolchain, settings, err);
+    int status = request_read(&request, command, name, err) < 0
+                     ? -1
+                     : open_state_dir(toolchain, settings, err);
     if (status == 0)
-        status = choose_driver(toolchain, settings, &request,
-                               request.program ? request.program : name, &driver, err);
+        status = choose_driver(toolchain, settings, &request, name, &driver, err);
     if (status == 0)
         status = adopt(toolchain, &driver, &request, target, err);
     if (status == 0 && toolchain->nvidia)
@@ -593,4 +480,35 @@ bool toolchain_owns_header(const struct toolchain *toolchain, const char *path)
     }
     free(real);
     return owned;
+}
+
+int toolchain_run(const struct strvec *argv, const struct buf *input, enum error_kind kind,
+                  struct buf *out, struct error *err)
+{
+    struct process_spec spec = {.argv = argv->items,
+                                .input = input ? input->data : NULL,
+                                .input_size = input ? input->len : 0,
+                                .timeout = COMPILER_SECONDS,
+                                .output_limit = MAX_OUTPUT_BYTES};
+    struct process_result result;
+    int status = process_run(&spec, &result, err);
+    if (status == 0 && (result.signal || result.timed_out)) {
+        struct buf how = {0};
+        process_result_describe(&result, &how);
+        status = error_set(err, ERROR_SYSTEM, "'%s' failed: %s", argv->items[0], buf_str(&how));
+        buf_release(&how);
+    } else if (status == 0 && result.exit_code != 0) {
+        char *messages = text_trimmed(buf_str(&result.err), result.err.len);
+        status = error_set(err, kind, "%s", messages);
+        free(messages);
+    } else if (status == 0 && result.truncated) {
+        status = error_set(err, ERROR_UNSUPPORTED,
+                           "the file is too large to analyse; move the kernel to one of its own");
+    } else if (status == 0) {
+        buf_release(out);
+        *out = result.out;
+        result.out = (struct buf){0};
+    }
+    process_result_release(&result);
+    return status;
 }

@@ -45,15 +45,19 @@ struct toolchain {
 };
 
 /*
- * `target` may carry features ("gfx90a:xnack-"). `command` is the user's compiler (hipcc, clang++
- * or amdclang++, perhaps after ccache) and flags, without inputs, outputs, -c, depfile and target
- * options. NULL or an empty list means GAIA_HIPCC or the hipcc in PATH, and allows a newer clang
- * where that lacks the target; so does a list that starts with a flag. Costs about a millisecond
- * once the answer is on disk. On failure there is nothing to release.
+ * `target` may carry features ("gfx90a:xnack-"). `command` is a build's compiler (hipcc, clang++ or
+ * amdclang++) and its flags. NULL means GAIA_HIPCC or the hipcc in PATH, and allows a newer clang
+ * where that lacks the target. Costs about a millisecond once the answer is on disk. On failure
+ * there is nothing to release.
  */
 int toolchain_open(struct toolchain *toolchain, const struct settings *settings, const char *target,
                    const struct strvec *command, struct error *err);
 void toolchain_release(struct toolchain *toolchain);
+
+/* Runs a compiler on `input`, which may be NULL, and replaces `out` with its standard output. If the
+ * compiler refuses, its messages are an error of kind `kind`. */
+int toolchain_run(const struct strvec *argv, const struct buf *input, enum error_kind kind,
+                  struct buf *out, struct error *err);
 
 /* Lets a clang take CUDA's names in the user's file, and perhaps in candidates too. */
 int toolchain_accept_cuda(struct toolchain *toolchain, bool in_candidates, struct error *err);

@@ -7,23 +7,23 @@
 #define GAIA_WRAPPER_BUILD_H
 
 #include "base/process.h"
-#include "wrapper/command_line.h"
+#include "kernel/command_line.h"
 #include "wrapper/order.h"
 #include "wrapper/scan.h"
 
-/* The stand-in target under which an object waits for `gaia record`; its key hashes the symbol. */
-#define BUILD_CONTRACT_TARGET "contract"
 /* From the three _run() functions: nothing here concerns Gaia, so run the command as it is. */
 #define BUILD_UNMARKED (-1)
+#define COMMAND_NOT_FOUND 127
 
 struct build {
     struct strvec command; /* the compiler and its arguments, as they were given */
     struct command_line line;
     struct settings settings;
-    struct manifest manifest;
+    struct strvec manifest;
     const char *manifest_path; /* or NULL */
     char *temp;                /* see build_temp_path() */
     unsigned temp_count;
+    struct strvec places; /* of the plans taken since build_watch() */
 };
 
 int preprocess_run(const struct build *build);
@@ -32,24 +32,29 @@ int link_run(struct build *build);
 
 /* What the argument may hold, if it is a HIP source. Under GAIA_MODE=off a mark counts for nothing. */
 enum scan_finding build_scan(const struct build *build, const struct argument *argument);
-/* Makes a command that Gaia has put together safe to run. Fails where no file can be written. */
-int build_spell(struct build *build, struct strvec *argv);
+/* Fills an empty `argv` with the compiler and these words, spelt so that they are safe to run. Fails
+ * where no file can be written, and leaves it empty. */
+int build_spell(struct build *build, const struct strvec *words, struct strvec *argv);
 /* Runs a command with this process's streams. */
 int build_run(const struct strvec *argv);
-/* A new path in a folder that lasts as long as the process; NULL, with a warning, if there is none.
- * Caller frees. */
-char *build_temp_path(struct build *build, const char *name);
+/* A new path in a folder that lasts as long as the process, or NULL. Caller frees. */
+char *build_temp_path(struct build *build, const char *name, struct error *err);
 
 /* A run of `gaia prepare`. `{0}` is none. */
 struct question {
     struct process child;
-    char *output;
+    bool is_open;
+    char *plan, *object; /* where it leaves the one, and awaits the other */
+    struct error fault;
 };
 
-void build_ask(struct build *build, const struct strvec *arguments, struct question *question);
-/* Waits, and appends the answer; that may be nothing. */
-int build_hear(const struct build *build, struct question *question, struct buf *answer);
-void build_withdraw(struct question *question);
+void question_ask(struct build *build, const struct order *order, struct question *question);
+/* Asks, unless that has been done, and takes the plan for `output`, which is left outdated. */
+int question_answer(struct build *build, const struct order *order, const char *output,
+                    struct question *question, struct plan *plan);
+void question_withdraw(struct question *question);
+/* Fills an empty plan, and prints its messages. */
+int build_take_plan(struct build *build, const struct buf *data, struct plan *plan);
 
 /* Has an output removed if gaia-cc dies before its end. */
 void build_begin_output(const char *path);
@@ -59,18 +64,15 @@ bool build_is_file(const char *path);
 void build_set_outdated(const char *path);
 void build_set_current(const char *path);
 
-/*
- * Adds the tuned code for `order` to the object at `path`. It appends to `keys` the cache lookups
- * whose answers went into it, and says in `tuned` whether the code has changed.
- */
-int compile_apply(struct build *build, const struct order *order, const char *path,
-                  struct strvec *keys, bool *tuned);
+/* Adds the tuned code for `order` to the object at `path`, and says whether there was any. */
+int compile_apply(struct build *build, const struct order *order, const char *path, bool *tuned);
 /* Runs `argv`, which compiles a marked source of the command line to `path`, and does the same. */
 int compile_marked(struct build *build, struct strvec *argv, const struct argument *source,
-                   const char *path, struct strvec *keys);
-/* The files of the settings, those that exist, for a depfile. */
-void build_list_settings(const struct build *build, struct strvec *files);
-/* Arranges for the next build to make `path` again if one of those answers changes. */
-void build_watch(const struct build *build, const struct strvec *keys, const char *path);
+                   const char *path);
+/* Arranges for the next build to make `path` again if the entries at one of `places` change. */
+void build_watch(struct build *build, const char *path);
+/* Adds a file to the first rule of a compiler's depfile, in a way that lets the file be deleted
+ * later. Does nothing where there is no such depfile. */
+void depfile_add(const char *depfile, const char *input);
 
 #endif

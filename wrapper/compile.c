@@ -10,76 +10,43 @@
 #include "cache/direct.h"
 #include "kernel/recorded.h"
 #include "wrapper/compiler.h"
-#include "wrapper/depfile.h"
-#include "wrapper/device_code.h"
 #include "wrapper/jobserver.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* The search for one order's plan, which may begin while the compiler is still at work. */
-struct lookup {
-    struct order order;
+/* One source and its object. The search for its plan may begin while the compiler is at work. */
+struct job {
+    const struct argument *source;
+    char *path;
+    struct order order; /* empty for a source with no mark, whose kernels a setting may yet name */
     struct question question;
-    char *object; /* where `gaia prepare` awaits the object; NULL until it has been asked */
     struct plan plan;
 };
 
-static void describe_order(const struct build *build, const struct argument *source,
-                           struct order *order)
+static void describe_order(const struct build *build, struct job *job)
 {
+    struct order *order = &job->order;
     *order = (struct order){.dir = path_absolute("."),
-                            .source = xstrdup(source->value),
-                            .contracts = recorded_locate(source->value)};
-    strvec_extend(&order->command, &build->line.compiler);
+                            .source = xstrdup(job->source->value),
+                            .contracts = recorded_locate(job->source->value)};
+    strvec_push(&order->command, build->line.program);
     command_line_select(&build->line, ROLES_CODE, &order->command);
     command_line_targets(&build->line, &order->targets);
     if (strvec_contains(&order->targets, "native"))
         strvec_release(&order->targets);
-    struct strvec fields = {0};
-    manifest_kernel_fields(&build->manifest, &fields);
-    for (size_t i = 0; i < fields.count; i++)
-        manifest_add_field(&order->manifest, fields.items[i]);
-    strvec_release(&fields);
+    for (size_t i = 0; i < build->manifest.count; i++)
+        if (!TEXT_MATCHES(build->manifest.items[i], "run=*", "argument=*"))
+            strvec_push(&order->manifest, build->manifest.items[i]);
 }
 
-static void ask(struct build *build, struct lookup *lookup)
+static void job_release(struct job *job)
 {
-    char *path = build_temp_path(build, "order");
-    struct buf text = {0};
-    struct strvec arguments = {0};
-    struct error err;
-    order_format(&lookup->order, &text);
-    if (path && file_write(path, text.data, text.len, &err) == 0) {
-        lookup->object = build_temp_path(build, "object");
-        strvec_pushl(&arguments, "--order", path, "--object", lookup->object, NULL);
-        build_ask(build, &arguments, &lookup->question);
-    } else if (path) {
-        log_warning("%s; keeping the original kernels", err.message);
-    }
-    strvec_release(&arguments);
-    buf_release(&text);
-    free(path);
-}
-
-static int ask_and_hear(struct build *build, struct lookup *lookup, const char *path,
-                        struct buf *answer)
-{
-    build_set_outdated(path);
-    if (!lookup->object)
-        ask(build, lookup);
-    char *absolute = path_absolute(path);
-    if (lookup->object && symlink(absolute, lookup->object) < 0) {
-        log_warning("cannot write '%s': %s; keeping the original kernels", lookup->object,
-                    strerror(errno));
-        build_withdraw(&lookup->question);
-    }
-    free(absolute);
-    int status = build_hear(build, &lookup->question, answer);
-    build_set_current(path);
-    return status;
+    question_withdraw(&job->question);
+    order_release(&job->order);
+    plan_release(&job->plan);
+    free(job->path);
 }
 
 /* `to` as seen from the folder of `file`, so that the object does not say where it was built. */
@@ -98,49 +65,50 @@ static char *relative_to_file(const char *file, const char *to)
     return buf_detach(&out);
 }
 
-static void add_order_note(struct object *object, const struct order *order,
-                           const struct plan *plan, const char *path)
+static void add_order_note(struct object *object, const struct job *job)
 {
-    struct order noted = plan->pending.count ? *order : (struct order){0};
-    noted.dir = plan->pending.count ? relative_to_file(path, order->dir) : NULL;
-    noted.contracts = NULL;
-    noted.targets = plan->pending.count ? plan->targets : (struct strvec){0};
-    noted.matched = plan->matched;
-    noted.pending = plan->pending;
+    struct order noted = {0};
+    if (job->plan.pending.count) {
+        noted = job->order;
+        noted.dir = relative_to_file(job->path, job->order.dir);
+        noted.contracts = NULL;
+        noted.targets = job->plan.targets;
+        noted.pending = job->plan.pending;
+    }
+    noted.matched = job->plan.matched;
     struct buf text = {0};
     order_format(&noted, &text);
-    object_add_note(object, ORDER_SECTION, &text, false);
+    object_add_note(object, ORDER_SECTION, text.data, text.len, false);
     buf_release(&text);
     free(noted.dir);
 }
 
-static int merge(struct object *object, const struct order *order, const struct plan *plan,
-                 const char *path, struct error *err)
+static int merge(struct object *object, const struct job *job, struct error *err)
 {
-    bool needs_note = !order->at_link && (plan->matched.count || plan->pending.count);
-    if (!plan->payload.len && !needs_note)
-        return 0;
-    struct object payload = {0};
-    int status = 0;
-    if (plan->payload.len)
-        status = object_parse(&payload, plan->payload.data, plan->payload.len, err) < 0
-                     ? -1
-                     : object_append(object, &payload, err);
-    if (status == 0 && needs_note)
-        add_order_note(object, order, plan, path);
-    if (status == 0 && !order->at_link && plan->signatures.len)
-        object_add_note(object, SIGNATURE_SECTION, &plan->signatures, true);
-    if (status == 0)
-        status = object_save(object, path, err);
-    object_release(&payload);
-    return status;
+    const struct plan *plan = &job->plan;
+    bool needs_note = !job->order.at_link && (plan->matched.count || plan->pending.count);
+    if (plan->payload.len) {
+        struct object payload;
+        int status = object_parse(&payload, plan->payload.data, plan->payload.len, err) < 0
+                         ? -1
+                         : object_append(object, &payload, err);
+        object_release(&payload);
+        if (status < 0)
+            return -1;
+    }
+    if (needs_note)
+        add_order_note(object, job);
+    if (!job->order.at_link && plan->signatures)
+        object_add_note(object, SIGNATURE_SECTION, plan->signatures, strlen(plan->signatures),
+                        true);
+    return plan->payload.len || needs_note ? object_save(object, job->path, err) : 0;
 }
 
-static int keep_originals(const struct build *build, struct lookup *lookup, const struct error *why)
+static int keep_originals(const struct build *build, struct job *job, const struct error *why)
 {
-    log_warning("%s: keeping the original kernels: %s", lookup->order.source, why->message);
-    buf_release(&lookup->plan.payload);
-    lookup->plan.try_again |= error_tells_of_shortage(why->message);
+    log_warning("%s: keeping the original kernels: %s", job->order.source, why->message);
+    buf_release(&job->plan.payload);
+    job->plan.try_again |= error_tells_of_shortage(why->message);
     return settings_is(&build->settings, SETTING_MODE, "require");
 }
 
@@ -148,104 +116,75 @@ static int keep_originals(const struct build *build, struct lookup *lookup, cons
  * A plan is filed under the device code of the object that it was made for. So whatever the index
  * fails to watch, it cannot hand a winner to other code than it was judged against.
  */
-static int apply(struct build *build, struct lookup *lookup, const char *path, struct strvec *keys)
+static int apply(struct build *build, struct job *job)
 {
-    const struct order *order = &lookup->order;
-    struct plan *plan = &lookup->plan;
     struct object object;
     struct error err;
-    if (object_read(&object, path, &err) < 0)
-        return keep_originals(build, lookup, &err);
-    struct hash device_code = device_code_hash(&object);
-    struct buf answer = {0};
-    int status = 0;
-    if (direct_find(&build->settings, order_hash(order, &build->settings, &device_code), &answer))
-        build_withdraw(&lookup->question);
-    else
-        status = ask_and_hear(build, lookup, path, &answer);
-    plan->try_again = !answer.len;
-    if (status == 0 && answer.len &&
-        (plan_parse(plan, answer.data, answer.len, &err) < 0 ||
-         merge(&object, order, plan, path, &err) < 0))
-        status = keep_originals(build, lookup, &err);
-    for (size_t i = 0; i < plan->messages.count; i++)
-        log_note("%s", plan->messages.items[i]);
-    strvec_extend(keys, &plan->keys);
-    buf_release(&answer);
+    if (object_read(&object, job->path, &err) < 0)
+        return keep_originals(build, job, &err);
+    struct buf known = {0};
+    int status = direct_find(&build->settings, order_hash(&job->order, &object), &known)
+                     ? build_take_plan(build, &known, &job->plan)
+                     : question_answer(build, &job->order, job->path, &job->question, &job->plan);
+    if (status == 0 && merge(&object, job, &err) < 0)
+        status = keep_originals(build, job, &err);
+    build_set_current(job->path);
+    buf_release(&known);
     object_release(&object);
     return status;
 }
 
-static void lookup_release(struct lookup *lookup)
+int compile_apply(struct build *build, const struct order *order, const char *path, bool *tuned)
 {
-    build_withdraw(&lookup->question);
-    order_release(&lookup->order);
-    plan_release(&lookup->plan);
-    free(lookup->object);
-}
-
-int compile_apply(struct build *build, const struct order *order, const char *path,
-                  struct strvec *keys, bool *tuned)
-{
-    struct lookup lookup = {*order};
-    int status = apply(build, &lookup, path, keys);
-    *tuned = lookup.plan.payload.len > 0;
-    lookup.order = (struct order){0};
-    lookup_release(&lookup);
+    struct job job = {.path = xstrdup(path), .order = *order};
+    int status = apply(build, &job);
+    *tuned = job.plan.payload.len > 0;
+    job.order = (struct order){0};
+    job_release(&job);
     return status;
-}
-
-static bool foresees_miss(const struct build *build, const struct order *order)
-{
-    struct buf nothing = {0};
-    bool found = direct_find(&build->settings, order_hash(order, &build->settings, NULL), &nothing);
-    buf_release(&nothing);
-    return !found;
 }
 
 /* After an edit, finding the kernel's key takes half as long as compiling, so a spare core does it
  * meanwhile. */
-static int compile_and_look(struct build *build, const struct strvec *argv, struct lookup *lookup)
+static int compile_and_look(struct build *build, struct strvec *argv, struct job *job)
 {
     struct jobserver server = {.fd = -1};
-    if (lookup->order.targets.count && process_core_count() > 1 &&
+    struct buf nothing = {0};
+    if (job->order.targets.count && process_core_count() > 1 &&
         settings_number(&build->settings, SETTING_JOBS) != 1 &&
-        foresees_miss(build, &lookup->order) && jobserver_acquire(&server, 2) == 2)
-        ask(build, lookup);
+        !direct_find(&build->settings, order_hash(&job->order, NULL), &nothing) &&
+        jobserver_acquire(&server, 2) == 2)
+        question_ask(build, &job->order, &job->question);
+    /* Nothing can be added to bitcode. */
+    if (build->line.lto)
+        strvec_push(argv, "-fno-lto");
     int status = build_run(argv);
     jobserver_release(&server);
+    buf_release(&nothing);
     return status;
 }
 
-/* `lookup` is NULL for a source with no mark, whose kernels a setting may yet name. */
-static void complete_depfile(const struct build *build, const struct argument *source,
-                             const struct lookup *lookup)
+static void complete_depfile(const struct build *build, const struct job *job)
 {
-    char *product = command_line_object(&build->line, source);
-    char *depfile = command_line_depfile(&build->line, product);
+    char *depfile = command_line_depfile(&build->line, job->source);
     struct strvec inputs = {0};
-    build_list_settings(build, &inputs);
-    if (lookup && lookup->order.contracts)
-        strvec_push(&inputs, lookup->order.contracts);
-    if (lookup)
-        strvec_extend(&inputs, &lookup->plan.inputs);
+    direct_list_settings_files(&build->settings, &inputs);
+    if (job->order.contracts)
+        strvec_push(&inputs, job->order.contracts);
+    strvec_extend(&inputs, &job->plan.inputs);
     /* A file that is never there has the object made again. Dating it back could stop the link. */
-    if (lookup && lookup->plan.try_again)
+    if (job->plan.try_again)
         strvec_push(&inputs, "gaia-could-not-finish");
     for (size_t i = 0; depfile && i < inputs.count; i++)
         depfile_add(depfile, inputs.items[i]);
     strvec_release(&inputs);
     free(depfile);
-    free(product);
 }
 
-static int finish(struct build *build, const struct argument *source, struct lookup *lookup,
-                  const char *path, struct strvec *keys)
+static int finish(struct build *build, struct job *job)
 {
-    if (!build_is_file(path))
-        return 0;
-    int status = apply(build, lookup, path, keys);
-    complete_depfile(build, source, lookup);
+    int status = job->order.source && build_is_file(job->path) ? apply(build, job) : 0;
+    complete_depfile(build, job);
     return status;
 }
 
@@ -267,113 +206,80 @@ static void add_compilation_id(const struct build *build, const struct argument 
 }
 
 int compile_marked(struct build *build, struct strvec *argv, const struct argument *source,
-                   const char *path, struct strvec *keys)
+                   const char *path)
 {
-    struct lookup lookup = {0};
-    describe_order(build, source, &lookup.order);
-    if (lookup.order.targets.count)
+    struct job job = {source, xstrdup(path)};
+    describe_order(build, &job);
+    if (job.order.targets.count)
         add_compilation_id(build, source, argv);
-    int status = compile_and_look(build, argv, &lookup);
+    int status = compile_and_look(build, argv, &job);
     if (status == 0)
-        status = finish(build, source, &lookup, path, keys);
-    lookup_release(&lookup);
+        status = finish(build, &job);
+    job_release(&job);
     return status;
 }
 
-static int finish_object(struct build *build, const struct argument *source, struct lookup *lookup)
+/* One run of the compiler makes all the line's objects. */
+static int compile_line(struct build *build, struct job *jobs, size_t count)
 {
-    char *path = command_line_object(&build->line, source);
-    struct strvec keys = {0};
-    int status = finish(build, source, lookup, path, &keys);
-    if (status == 0)
-        build_watch(build, &keys, path);
-    else if (build_is_file(path))
-        unlink(path);
-    strvec_release(&keys);
-    free(path);
-    return status;
-}
-
-static int compile_line(struct build *build, struct lookup *lookup)
-{
-    const struct command_line *line = &build->line;
+    struct job *marked = jobs;
+    while (marked < jobs + count && !marked->order.source)
+        marked++;
+    if (marked == jobs + count)
+        return build_run(&build->command);
     const char *outer = compiler_outer_cache();
     if (outer)
         log_warning("%s runs before gaia-cc and may serve stale objects; write 'gaia-cc %s hipcc'",
                     outer, outer);
     struct strvec argv = {0};
-    strvec_extend(&argv, &line->compiler);
-    strvec_extend(&argv, &line->words);
-    if (!line->is_hipcc || build_spell(build, &argv) < 0) {
-        strvec_release(&argv);
+    if (!build->line.is_hipcc || build_spell(build, &build->line.words, &argv) < 0)
         strvec_extend(&argv, &build->command);
-    }
-    /* Nothing can be added to bitcode. */
-    if (line->lto)
-        strvec_push(&argv, "-fno-lto");
-    int status = compile_and_look(build, &argv, lookup);
+    int status = compile_and_look(build, &argv, marked);
     strvec_release(&argv);
     return status;
 }
 
-/* One run of the compiler makes all the line's objects. */
-static int compile_marked_sources(struct build *build, const enum scan_finding *findings)
+/* The sources that have a mark, and those whose depfile must name the settings. */
+static size_t list_jobs(const struct build *build, struct job **jobs)
 {
     const struct command_line *line = &build->line;
-    int status = BUILD_UNMARKED;
-    bool compiled = false;
-    for (size_t i = 0; i < line->count; i++) {
-        if (findings[i] != SCAN_MARKS)
-            continue;
-        struct lookup lookup = {0};
-        describe_order(build, &line->arguments[i], &lookup.order);
-        if (status == BUILD_UNMARKED) {
-            status = compile_line(build, &lookup);
-            compiled = status == 0;
-        }
-        /* Where another source failed, this one's object may be there without its tuned code. */
-        char *path = command_line_object(line, &line->arguments[i]);
-        if (!compiled && build_is_file(path))
-            build_set_outdated(path);
-        free(path);
-        if (compiled && finish_object(build, &line->arguments[i], &lookup) != 0)
-            status = 1;
-        lookup_release(&lookup);
-    }
-    return status;
-}
-
-static bool has_settings_to_list(const struct build *build)
-{
     struct strvec files = {0};
-    build_list_settings(build, &files);
-    bool any = files.count && command_line_count(&build->line, ROLE_BIT(ROLE_DEPFILE));
+    direct_list_settings_files(&build->settings, &files);
+    bool lists_settings = files.count && command_line_count(line, ROLE_BIT(ROLE_DEPFILE));
+    bool is_off = settings_is(&build->settings, SETTING_MODE, "off");
+    size_t count = 0;
+    for (size_t i = 0; i < line->count && (lists_settings || !is_off); i++) {
+        enum scan_finding found = build_scan(build, &line->arguments[i]);
+        if (found < (lists_settings ? SCAN_KERNELS : SCAN_MARKS))
+            continue;
+        struct job *job = ARRAY_PUSH(*jobs, count);
+        *job = (struct job){&line->arguments[i], command_line_object(line, &line->arguments[i])};
+        build_begin_output(job->path);
+        if (found == SCAN_MARKS)
+            describe_order(build, job);
+    }
     strvec_release(&files);
-    return any;
+    return count;
 }
 
 int compile_run(struct build *build)
 {
-    const struct command_line *line = &build->line;
-    bool lists_settings = has_settings_to_list(build), has_work = false;
-    if (!lists_settings && settings_is(&build->settings, SETTING_MODE, "off"))
-        return BUILD_UNMARKED;
-    enum scan_finding *findings = xcalloc(line->count + 1, sizeof *findings);
-    for (size_t i = 0; i < line->count; i++) {
-        findings[i] = build_scan(build, &line->arguments[i]);
-        if (findings[i] == SCAN_MARKS || (findings[i] == SCAN_KERNELS && lists_settings)) {
-            char *path = command_line_object(line, &line->arguments[i]);
-            build_begin_output(path);
-            free(path);
-            has_work = true;
+    struct job *jobs = NULL;
+    size_t count = list_jobs(build, &jobs);
+    int status = count ? compile_line(build, jobs, count) : BUILD_UNMARKED;
+    bool compiled = status == 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *path = jobs[i].path;
+        /* Where another source failed, this one's object may be there without its tuned code. */
+        if (!compiled && build_is_file(path))
+            build_set_outdated(path);
+        if (compiled && finish(build, &jobs[i]) != 0) {
+            unlink(path);
+            status = EXIT_FAILURE;
         }
+        build_watch(build, path);
+        job_release(&jobs[i]);
     }
-    int status = compile_marked_sources(build, findings);
-    if (status == BUILD_UNMARKED && has_work)
-        status = build_run(&build->command);
-    for (size_t i = 0; i < line->count && status == 0 && lists_settings; i++)
-        if (findings[i] == SCAN_KERNELS)
-            complete_depfile(build, &line->arguments[i], NULL);
-    free(findings);
+    free(jobs);
     return status;
 }

@@ -4,7 +4,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "cache/direct.h"
-#include "wrapper/keeper.h"
+#include "kernel/driver.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,23 +15,15 @@
 
 static bool is_compiler_name(const char *word)
 {
-    const char *name = path_base(word), *extension = path_extension(name);
     /* A dot may only start a version, or clang.cpp would be a compiler. */
-    if (*word == '-' || *word == '@' || strchr(word, '=') || strstr(name, ".so") ||
-        (*extension && !strchr("0123456789", extension[1]) && !text_equal(extension, ".pl") &&
-         !text_equal(extension, ".bin")))
-        return false;
-    return strstr(name, "hipcc") || strstr(name, "clang") || strstr(name, "++") ||
-           strstr(name, "gcc") || text_equal(name, "cc") || text_equal(name, "nvcc");
+    return !TEXT_MATCHES(word, "[-@]*", "*=*") && !strstr(path_base(word), ".so") &&
+           TEXT_MATCHES(path_extension(word), "", ".[0-9]*", ".pl", ".bin") &&
+           TEXT_MATCHES(path_base(word), "*hipcc*", "*clang*", "*++*", "*gcc*", "cc", "nvcc");
 }
 
 static bool is_launcher_name(const char *word)
 {
-    static const char *const names[] = {"ccache", "sccache", "buildcache", "distcc", "icecc"};
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-        if (text_equal(path_base(word), names[i]))
-            return true;
-    return false;
+    return TEXT_MATCHES(path_base(word), "ccache", "sccache", "buildcache", "distcc", "icecc");
 }
 
 /* Sources on some file systems are executable, so the name has a say. */
@@ -39,9 +31,7 @@ static bool is_program_word(const char *word)
 {
     if (is_compiler_name(word) || is_launcher_name(word))
         return true;
-    const char *extension = path_extension(word);
-    if (*word == '-' || *word == '@' || !*word ||
-        (*extension && !text_equal(extension, ".sh") && !text_equal(extension, ".py")))
+    if (TEXT_MATCHES(word, "", "[-@]*") || !TEXT_MATCHES(path_extension(word), "", ".sh", ".py"))
         return false;
     char *path = path_find_program(word);
     bool found = path != NULL;
@@ -84,22 +74,6 @@ char *const *compiler_split(char *const *words, struct strvec *chain, bool *name
     return words + length;
 }
 
-static char *find_other_program(const char *name)
-{
-    struct strvec dirs = {0};
-    const char *search = getenv("PATH"), *rocm = getenv("ROCM_PATH");
-    strvec_split(&dirs, search ? search : "/usr/local/bin:/usr/bin:/bin", ":");
-    strvec_pushf(&dirs, "%s/bin", rocm && *rocm ? rocm : "/opt/rocm");
-    char *found = NULL;
-    for (size_t i = 0; i < dirs.count && !found; i++) {
-        char *path = path_join(dirs.items[i], name);
-        found = is_self(path) ? NULL : path_find_program(path);
-        free(path);
-    }
-    strvec_release(&dirs);
-    return found;
-}
-
 int compiler_resolve(struct strvec *chain, bool named, const char *default_name,
                      const struct settings *settings, struct error *err)
 {
@@ -108,48 +82,27 @@ int compiler_resolve(struct strvec *chain, bool named, const char *default_name,
         strvec_push(chain, chosen ? chosen : default_name);
     char **name = &chain->items[chain->count - 1];
     char *path = path_find_program(*name);
-    if (path && is_self(path)) {
-        free(path);
-        path = chosen ? path_find_program(chosen) : NULL;
-        if (!path || is_self(path)) {
-            free(path);
-            path = find_other_program(text_equal(path_base(*name), "gaia-cc") ? "hipcc"
-                                                                              : path_base(*name));
-        }
-    } else if (!path && !named && !chosen) {
-        path = find_other_program(*name);
+    if (!path || is_self(path)) {
+        const char *other = path && chosen ? chosen : *name;
+        text_replace(&path, driver_search(text_equal(path_base(other), "gaia-cc") ? "hipcc" : other,
+                                          is_self));
     }
     if (!path)
         return error_set(err, ERROR_SYSTEM,
                          "cannot find the compiler '%s'; install it (Debian: apt install hipcc), "
                          "or set GAIA_HIPCC to its path",
                          *name);
-    free(*name);
-    *name = path;
+    text_replace(name, path);
     return 0;
 }
 
-int compiler_run(const struct strvec *argv, struct error *err)
-{
-    struct process_spec spec = {
-        .argv = argv->items, .env = environ, .inherit = true, .prepare = keeper_join};
-    struct process_result result;
-    int status = process_run(&spec, &result, err) < 0 ? -1 : result.exit_code;
-    process_result_release(&result);
-    return status;
-}
-
+/* A script may read any variable, but these change at every step of a build. */
 static struct hash name_dry_run(const char *program)
 {
-    static const char *const passing[] = {"PWD=", "OLDPWD=", "_=", "SHLVL=", "MAKE", "MFLAGS="};
     struct hash name = hash_bytes(program, strlen(program));
-    for (char **entry = environ; *entry; entry++) {
-        bool counts = true;
-        for (size_t i = 0; i < ARRAY_SIZE(passing); i++)
-            counts = counts && !text_starts_with(*entry, passing[i]);
-        if (counts)
+    for (char **entry = environ; *entry; entry++)
+        if (!TEXT_MATCHES(*entry, "PWD=*", "OLDPWD=*", "_=*", "SHLVL=*", "MAKE*", "MFLAGS=*"))
             hash_add_text(&name, *entry);
-    }
     return name;
 }
 
@@ -161,7 +114,7 @@ void compiler_list_own_flags(const char *program, const struct settings *setting
     if (!direct_find(settings, name, &job)) {
         struct strvec argv = {0}, files = {0};
         struct process_result result;
-        int64_t started = direct_clock();
+        int64_t started = memo_clock();
         strvec_pushl(&argv, program, "--offload-arch=gfx90a", "-###", "-c", "-x", "hip",
                      "/dev/null", NULL);
         process_run(&(struct process_spec){argv.items, .timeout = DRY_RUN_SECONDS}, &result, NULL);

@@ -1,4 +1,4 @@
-/* Which real compiler gaia-cc stands for, and how it is run. */
+/* Which real compiler gaia-cc stands for. */
 #ifndef GAIA_WRAPPER_COMPILER_H
 #define GAIA_WRAPPER_COMPILER_H
 
@@ -18,10 +18,6 @@ char *const *compiler_split(char *const *words, struct strvec *chain, bool *name
  */
 int compiler_resolve(struct strvec *chain, bool named, const char *default_name,
                      const struct settings *settings, struct error *err);
-
-/* Runs a command with this process's streams and whole environment. Returns its exit status, or
- * -1 if it could not be started. */
-int compiler_run(const struct strvec *argv, struct error *err);
 
 /* Appends the words of the device pass's command for an empty source, from a dry run. They are kept
  * for as long as the compiler and the environment stay the same. */

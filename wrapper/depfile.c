@@ -1,4 +1,5 @@
-#include "wrapper/depfile.h"
+/* Adds to the depfile that the compiler has written. */
+#include "wrapper/build.h"
 
 #include "base/file.h"
 

@@ -1,22 +1,18 @@
 /*
- * The guard's logic is fixed (assets/guard.c). This file writes its tables from the contracts,
+ * The guard's logic is fixed (assets/guard/). This file writes its tables from the contracts,
  * compiles it, and adds each candidate's object with every name made private.
  */
 #include "wrapper/guard.h"
 
 #include "base/asset.h"
-#include "base/file.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "cache/direct.h"
 #include "kernel/tolerance.h"
+#include "kernel/toolchain.h"
 #include "wrapper/object.h"
-#include "wrapper/order.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define COMPILE_SECONDS 300
 
 /* A candidate's object, ready to be appended. */
 struct winner {
@@ -32,7 +28,7 @@ static int load_winner(struct winner *winner, const struct buf *data, size_t ind
         return -1;
     char *entry = xasprintf("gaia_entry_%zu", index);
     char *registration = xasprintf("gaia_register_%zu", index);
-    object_localise(object, (const char *[]){"gaia_entry", NULL});
+    object_localise(object, "gaia_entry");
     object_rename(object, "gaia_entry", entry);
     winner->uses_scratch = object_symbol(object, "gaia_scratch") != NULL;
     static const char *const queueing[] = {"gaia_hipLaunchKernel", "gaia_hipMemsetAsync",
@@ -224,6 +220,7 @@ static void emit_tables(const struct guard_variant *variants, const struct winne
         emit_declarations(&variants[i], i, out);
         any_tuned = any_tuned || variants[i].object;
     }
+    /* Without any, half of the guard need not be compiled. */
     buf_printf(out, "#define HAS_TUNED_CODE %d\n", any_tuned);
     buf_puts(out, "static struct kernel kernels[] = {\n");
     for (size_t i = 0; i < count; i++) {
@@ -244,70 +241,45 @@ static void emit_tables(const struct guard_variant *variants, const struct winne
     buf_puts(out, "};\n");
 }
 
-static int write_sources(const struct buf *tables, const char *dir, struct error *err)
+/* One source, in which each part may use those before it. */
+static void emit_guard(const struct guard_variant *variants, const struct winner *winners,
+                       size_t count, struct buf *out)
 {
-    const char *const files[][2] = {
-        {"kernels.inc", tables->data},
-        {"guard.h", asset_text("wrapper/assets/guard.h")},
-        {"guard.c", asset_text("wrapper/assets/guard.c")},
-        {"guard_scratch.inc", asset_text("wrapper/assets/guard_scratch.inc")},
-        {"guard_verify.inc", asset_text("wrapper/assets/guard_verify.inc")},
-    };
-    int status = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(files) && status == 0; i++) {
-        char *path = path_join(dir, files[i][0]);
-        status = file_write(path, files[i][1], strlen(files[i][1]), err);
-        free(path);
-    }
-    return status;
+    buf_puts(out, asset_text("wrapper/assets/guard/tables.h"));
+    emit_tables(variants, winners, count, out);
+    buf_puts(out, asset_text("wrapper/assets/guard/runtime.c"));
+    buf_puts(out, asset_text("wrapper/assets/guard/scratch.c"));
+    buf_puts(out, asset_text("wrapper/assets/guard/admit.c"));
+    buf_puts(out, asset_text("wrapper/assets/guard/verify.c"));
+    buf_puts(out, asset_text("wrapper/assets/guard/hooks.c"));
 }
 
-static int compile_guard(const char *clang, const char *dir, struct buf *guard, struct error *err)
+static int compile_guard(const struct buf *source, const struct settings *settings,
+                         const char *clang, struct object *guard, struct error *err)
 {
+    struct hash name = hash_bytes(source->data, source->len);
+    hash_add_text(&name, clang);
     struct strvec argv = {0};
-    strvec_pushl(&argv, clang, "-x", "c", "-std=gnu11", "-O2", "-fPIC", "-fno-math-errno", "-w",
-                 "-c", "guard.c", "-o", "guard.o", NULL);
-    struct process_spec spec = {.argv = argv.items, .dir = dir, .timeout = COMPILE_SECONDS};
-    struct process_result result;
-    int status = process_run(&spec, &result, err);
-    if (status == 0 && result.exit_code != 0)
-        status =
-            error_set(err, ERROR_SYSTEM, "the guard does not compile: %s", buf_str(&result.err));
-    char *path = path_join(dir, "guard.o");
-    if (status == 0)
-        status = file_read(path, SIZE_MAX / 2, guard, err);
-    free(path);
-    process_result_release(&result);
+    strvec_pushl(&argv, clang, "-x", "c", "-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIC",
+                 "-fno-math-errno", "-w", "-c", "-", "-o", "-", NULL);
+    struct buf data = {0};
+    int status = 0;
+    if (!direct_find(settings, name, &data) &&
+        (status = toolchain_run(&argv, source, ERROR_SYSTEM, &data, err)) == 0)
+        direct_store(settings, name,
+                     &(struct direct_record){.blob = data.data, .blob_size = data.len});
+    status = status < 0 ? error_prefix(err, "the guard does not compile")
+                        : object_parse(guard, data.data, data.len, err);
+    buf_release(&data);
     strvec_release(&argv);
     return status;
 }
 
-static int make_guard(const struct buf *tables, const struct settings *settings, const char *clang,
-                      const char *dir, struct object *guard, struct error *err)
-{
-    struct hash name = hash_bytes(tables->data, tables->len);
-    hash_add_text(&name, clang);
-    order_hash_gaia(&name);
-    struct buf data = {0};
-    int status = 0;
-    if (!direct_find(settings, name, &data)) {
-        status = write_sources(tables, dir, err) < 0 ? -1 : compile_guard(clang, dir, &data, err);
-        if (status == 0)
-            direct_store(settings, name,
-                         &(struct direct_record){&(struct strvec){0}, .blob = data.data,
-                                                 .blob_size = data.len});
-    }
-    if (status == 0)
-        status = object_parse(guard, data.data, data.len, err);
-    buf_release(&data);
-    return status;
-}
-
 int guard_build(const struct guard_variant *variants, size_t count, const struct settings *settings,
-                const char *clang, const char *dir, struct buf *payload, struct error *err)
+                const char *clang, struct buf *payload, struct error *err)
 {
     struct winner *winners = xcalloc(count, sizeof *winners);
-    struct buf tables = {0};
+    struct buf source = {0};
     struct object guard = {0};
     int status = 0;
     for (size_t i = 0; i < count && status == 0; i++) {
@@ -320,8 +292,8 @@ int guard_build(const struct guard_variant *variants, size_t count, const struct
             status = load_winner(&winners[i], variants[i].object, i, err);
     }
     if (status == 0) {
-        emit_tables(variants, winners, count, &tables);
-        status = make_guard(&tables, settings, clang, dir, &guard, err);
+        emit_guard(variants, winners, count, &source);
+        status = compile_guard(&source, settings, clang, &guard, err);
     }
     for (size_t i = 0; i < count; i++) {
         if (status == 0 && variants[i].object)
@@ -329,11 +301,11 @@ int guard_build(const struct guard_variant *variants, size_t count, const struct
         object_release(&winners[i].object);
     }
     if (status == 0) {
-        object_localise(&guard, (const char *[]){"hipLaunchKernel", "hipLaunchKernel_spt", NULL});
+        object_localise(&guard, "hipLaunchKernel*");
         object_write(&guard, payload);
     }
     object_release(&guard);
-    buf_release(&tables);
+    buf_release(&source);
     free(winners);
     return status;
 }

@@ -20,9 +20,9 @@ struct guard_variant {
 
 /*
  * Appends an object that exports nothing but the launch hooks, and refers to the kernels through
- * OBJECT_BIND_PREFIX. `clang` compiles the guard in `dir`.
+ * OBJECT_BIND_PREFIX. `clang` compiles the guard.
  */
 int guard_build(const struct guard_variant *variants, size_t count, const struct settings *settings,
-                const char *clang, const char *dir, struct buf *payload, struct error *err);
+                const char *clang, struct buf *payload, struct error *err);
 
 #endif

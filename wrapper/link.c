@@ -20,28 +20,36 @@ struct link {
     struct build *build;
     const char *output;
     struct strvec *objects; /* for command_line_split_link() */
+    bool is_rewritten;      /* one of those lists is in use */
     struct link_inputs inputs;
-    struct strvec keys;
 };
+
+static char *temp_path(struct build *build, const char *name)
+{
+    struct error err;
+    char *path = build_temp_path(build, name, &err);
+    if (!path)
+        log_warning("%s; building without tuned kernels", err.message);
+    return path;
+}
 
 static int compile_source(struct link *link, size_t index, bool marked)
 {
     struct build *build = link->build;
     const struct argument *source = &build->line.arguments[index];
-    char *path = build_temp_path(build, "source.o");
+    char *path = temp_path(build, "source.o");
     if (!path)
         return BUILD_UNMARKED;
-    struct strvec argv = {0};
-    command_line_split_compile(&build->line, source, path, &argv);
-    if (marked && build->line.lto)
-        strvec_push(&argv, "-fno-lto");
+    struct strvec words = {0}, argv = {0};
+    command_line_split_compile(&build->line, source, path, &words);
     int status = BUILD_UNMARKED;
-    if (build_spell(build, &argv) == 0)
-        status =
-            marked ? compile_marked(build, &argv, source, path, &link->keys) : build_run(&argv);
+    if (build_spell(build, &words, &argv) == 0)
+        status = marked ? compile_marked(build, &argv, source, path) : build_run(&argv);
     link_inputs_add(&link->inputs, index, path);
     strvec_take(&link->objects[index], path);
+    link->is_rewritten = true;
     strvec_release(&argv);
+    strvec_release(&words);
     return status;
 }
 
@@ -64,87 +72,61 @@ static int compile_sources(struct link *link)
     return status;
 }
 
-static bool is_rewritten(const struct link *link)
-{
-    for (size_t i = 0; i < link->build->line.count; i++)
-        if (link->objects[i].count)
-            return true;
-    return false;
-}
-
-static bool writes_depfile(const struct command_line *line)
-{
-    for (size_t i = 0; i < line->words.count; i++)
-        if (strstr(line->words.items[i], "--dependency-file"))
-            return true;
-    return false;
-}
-
 static int run_linker(const struct link *link, bool again)
 {
     build_begin_output(link->output);
-    if (!is_rewritten(link))
+    if (!link->is_rewritten && !again)
         return build_run(&link->build->command);
-    struct strvec argv = {0};
-    command_line_split_link(&link->build->line, link->objects, &argv);
+    struct strvec words = {0}, argv = {0};
+    command_line_split_link(&link->build->line, link->objects, &words);
     /* The first link's depfile stands. One with temporary objects would relink at every build. */
-    if (again && writes_depfile(&link->build->line))
-        strvec_push(&argv, "-Wl,--dependency-file=/dev/null");
-    int status = build_spell(link->build, &argv) < 0 ? BUILD_UNMARKED : build_run(&argv);
+    for (size_t i = 0; again && i < link->build->line.words.count; i++)
+        if (strstr(link->build->line.words.items[i], "--dependency-file"))
+            strvec_push(&words, "-Wl,--dependency-file=/dev/null");
+    int status = build_spell(link->build, &words, &argv) < 0 ? BUILD_UNMARKED : build_run(&argv);
     strvec_release(&argv);
+    strvec_release(&words);
     return status;
 }
 
-static bool is_matched(const struct link *link, const char *name)
+/* Returns whether anything is left to do: a kernel waits for its contract, or a name for its kernel. */
+static bool describe_link(const struct link *link, struct order *whole)
 {
-    for (size_t i = 0; i < link->inputs.count; i++)
-        if (strvec_contains(&link->inputs.objects[i].order.matched, name))
-            return true;
-    return false;
-}
-
-static char *source_of(const struct order *order)
-{
-    return *order->source == '/' ? xstrdup(order->source) : path_join(order->dir, order->source);
-}
-
-/* The arguments of `gaia prepare` that say what is left to do; none if nothing is. */
-static void list_open_questions(const struct link *link, struct strvec *arguments)
-{
-    const struct manifest *manifest = &link->build->manifest;
-    for (size_t i = 0; i < manifest->kernel_count; i++)
-        if (!is_matched(link, manifest->kernels[i].name))
-            strvec_pushl(arguments, "--unmatched", manifest->kernels[i].name, NULL);
+    *whole = (struct order){.dir = path_absolute("."),
+                            .linked = xstrdup(link->output),
+                            .is_library = link->build->line.links_library};
+    strvec_extend(&whole->manifest, &link->build->manifest);
     for (size_t i = 0; i < link->inputs.count; i++) {
         const struct order *order = &link->inputs.objects[i].order;
-        for (size_t j = 0; j < order->pending.count; j++)
-            strvec_pushf(arguments, "--pending=%.*s", (int)strcspn(order->pending.items[j], " "),
-                         order->pending.items[j]);
-        for (size_t j = 0; j < order->targets.count && order->pending.count; j++)
-            strvec_pushl(arguments, "--target", order->targets.items[j], NULL);
-        if (order->pending.count && !strvec_contains(arguments, "--source")) {
-            strvec_push(arguments, "--source");
-            strvec_take(arguments, source_of(order));
-        }
+        strvec_extend(&whole->matched, &order->matched);
+        strvec_extend(&whole->pending, &order->pending);
+        strvec_extend(&whole->targets, &order->targets);
+        if (order->pending.count && !whole->source)
+            whole->source = path_join(order->dir, order->source);
     }
+    struct named_kernel named;
+    for (size_t at = 0; manifest_next(&whole->manifest, &at, &named);)
+        if (!strvec_contains(&whole->matched, named.name))
+            return true;
+    return whole->pending.count;
 }
 
-static int tune_object(struct link *link, struct noted_object *object, const struct buf *recorded,
+static int tune_object(struct link *link, struct noted_object *object, const char *recorded,
                        bool *tuned)
 {
     struct order *order = &object->order;
-    char *source = source_of(order);
+    char *source = path_join(order->dir, order->source);
     order->at_link = true;
-    order->contracts = recorded_locate(source);
-    order->recorded = recorded->len ? xstrdup(recorded->data) : NULL;
+    text_replace(&order->contracts, recorded_locate(source));
+    text_replace(&order->recorded, xstrdup(recorded));
     free(source);
 
-    char *path = build_temp_path(link->build, "tuned.o");
+    char *path = temp_path(link->build, "tuned.o");
     struct error err;
     bool changed = false;
     int status = 0;
     if (path && file_write(path, object->data.data, object->data.len, &err) == 0)
-        status = compile_apply(link->build, order, path, &link->keys, &changed);
+        status = compile_apply(link->build, order, path, &changed);
     else if (path)
         log_warning("%s; keeping the original kernels", err.message);
     if (changed) {
@@ -174,46 +156,38 @@ static int link_again(struct link *link)
     return status;
 }
 
-static int record_and_tune(struct link *link, struct strvec *arguments)
+static int record_and_tune(struct link *link, const struct order *whole)
 {
-    struct build *build = link->build;
-    strvec_pushl(arguments, build->line.links_library ? "--library" : "--program", link->output,
-                 NULL);
-    if (build->manifest_path)
-        strvec_pushl(arguments, "--marks", build->manifest_path, NULL);
-    struct buf recorded = {0};
+    struct plan plan = {0};
     bool tuned = false;
-    build_set_outdated(link->output);
-    struct question question;
-    build_ask(build, arguments, &question);
-    int status = build_hear(build, &question, &recorded);
+    int status = question_answer(link->build, whole, link->output, &(struct question){0}, &plan);
     for (size_t i = 0; i < link->inputs.count && status == 0; i++)
         if (link->inputs.objects[i].order.pending.count)
-            status = tune_object(link, &link->inputs.objects[i], &recorded, &tuned);
+            status = tune_object(link, &link->inputs.objects[i], plan.recorded, &tuned);
     if (status == 0 && tuned)
         status = link_again(link);
     if (status == 0)
         build_set_current(link->output);
     else
         unlink(link->output);
-    buf_release(&recorded);
+    plan_release(&plan);
     return status;
 }
 
 static int link_all(struct link *link)
 {
-    struct strvec questions = {0};
     link_inputs_add_line(&link->inputs, &link->build->line);
     int status = compile_sources(link);
     if (status != 0)
         return status;
-    list_open_questions(link, &questions);
-    status = questions.count || is_rewritten(link) ? run_linker(link, false) : BUILD_UNMARKED;
-    if (status == 0 && questions.count && build_is_file(link->output))
-        status = record_and_tune(link, &questions);
+    struct order whole;
+    bool has_work = describe_link(link, &whole);
+    status = has_work || link->is_rewritten ? run_linker(link, false) : BUILD_UNMARKED;
+    if (status == 0 && has_work && build_is_file(link->output))
+        status = record_and_tune(link, &whole);
     if (status == 0)
-        build_watch(link->build, &link->keys, link->output);
-    strvec_release(&questions);
+        build_watch(link->build, link->output);
+    order_release(&whole);
     return status;
 }
 
@@ -231,6 +205,5 @@ int link_run(struct build *build)
         strvec_release(&link.objects[i]);
     free(link.objects);
     link_inputs_release(&link.inputs);
-    strvec_release(&link.keys);
     return status;
 }

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "wrapper/object.h"
 
 #include <ar.h>
 #include <fcntl.h>
@@ -24,7 +23,7 @@ struct input_file {
 
 static bool finds_source(const char *dir, const char *source)
 {
-    char *path = *source == '/' ? xstrdup(source) : path_join(dir, source);
+    char *path = path_join(dir, source);
     bool found = dir_exists(dir) && file_exists(path);
     free(path);
     return found;
@@ -38,8 +37,7 @@ static void locate_job(struct order *order, const char *path)
     size_t i = 0;
     while (i + 1 < ARRAY_SIZE(places) && !finds_source(places[i], order->source))
         i++;
-    free(order->dir);
-    order->dir = path_absolute(places[i]);
+    text_replace(&order->dir, path_absolute(places[i]));
     free(dir);
     free(beside);
 }
@@ -54,8 +52,8 @@ static void add_object(struct link_inputs *inputs, const struct input_file *file
     struct noted_object *object = ARRAY_PUSH(inputs->objects, inputs->count);
     struct order *order = &object->order;
     object->argument = file->argument;
-    if (order_parse(order, note, length, NULL) < 0 || !order->dir || !order->source ||
-        !file->is_own)
+    if (!order_parse(order, note, length) || !order->dir || !order->source ||
+        !order->command.count || !file->is_own)
         strvec_release(&order->pending);
     if (order->pending.count) {
         locate_job(order, file->path);

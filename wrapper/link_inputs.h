@@ -2,7 +2,7 @@
 #ifndef GAIA_WRAPPER_LINK_INPUTS_H
 #define GAIA_WRAPPER_LINK_INPUTS_H
 
-#include "wrapper/command_line.h"
+#include "kernel/command_line.h"
 #include "wrapper/order.h"
 
 struct noted_object {

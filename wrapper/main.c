@@ -18,7 +18,6 @@
 /* Counts the gaia-cc processes above this one. Only the outermost does any work. */
 #define DEPTH_VARIABLE "GAIA_CC_DEPTH"
 #define MAX_DEPTH 8
-#define COMMAND_NOT_FOUND 127
 
 static const char usage[] =
     "usage: gaia-cc ARGUMENTS             in place of hipcc\n"
@@ -67,9 +66,8 @@ static int act(struct build *build)
     if (build->line.action == ACTION_OTHER)
         return BUILD_UNMARKED;
     bool is_off = settings_is(&build->settings, SETTING_MODE, "off");
-    if (!is_off && ((build->manifest_path &&
-                     manifest_read(&build->manifest, build->manifest_path, &err) < 0) ||
-                    manifest_add_settings(&build->manifest, &build->settings, &err) < 0)) {
+    if (!is_off &&
+        manifest_load(&build->manifest, build->manifest_path, &build->settings, &err) < 0) {
         log_error("%s", err.message);
         return EXIT_FAILURE;
     }
@@ -135,6 +133,7 @@ int main(int argc, char **argv)
     strvec_release(&build.command);
     command_line_release(&build.line);
     settings_release(&build.settings);
-    manifest_release(&build.manifest);
+    strvec_release(&build.manifest);
+    strvec_release(&build.places);
     return status;
 }

@@ -16,6 +16,12 @@
  * appended to, even where that is a local symbol. */
 #define OBJECT_BIND_PREFIX "gaia.bind."
 
+/* The sections in which a compiler leaves device code. This one is a bundle of code objects. */
+#define DEVICE_SECTION_BUNDLE ".hip_fatbin"
+/* Under -fgpu-rdc, bitcode: the old driver has a section for each target, the new one packs all. */
+#define DEVICE_SECTION_TARGET "__CLANG_OFFLOAD_BUNDLE__hip"
+#define DEVICE_SECTION_PACKED ".llvm.offloading"
+
 struct object_section {
     Elf64_Shdr header;
     char *name;
@@ -50,12 +56,12 @@ const char *object_peek_section(const void *data, size_t size, const char *name,
 
 /* NULL where there is none. Any later edit may move it. */
 struct object_symbol *object_symbol(const struct object *object, const char *name);
-bool object_symbol_is_defined(const struct object_symbol *symbol);
 void object_rename(struct object *object, const char *from, const char *to);
-/* Makes every definition local, except those in `kept`, a list that ends with NULL. */
-void object_localise(struct object *object, const char *const *kept);
+/* Makes every definition local, except those that match the shell pattern `kept`. */
+void object_localise(struct object *object, const char *kept);
 /* Adds a section that is never loaded. Unless it is `linked`, the linker leaves it out too. */
-void object_add_note(struct object *object, const char *name, const struct buf *data, bool linked);
+void object_add_note(struct object *object, const char *name, const char *data, size_t size,
+                     bool linked);
 
 /*
  * Takes the function `constructor` off the list that runs at start-up, puts the symbol `stand_in`

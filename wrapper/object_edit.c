@@ -16,7 +16,7 @@ static void set_binding(struct object_symbol *symbol, unsigned binding)
     symbol->entry.st_info = ELF64_ST_INFO(binding, ELF64_ST_TYPE(symbol->entry.st_info));
 }
 
-bool object_symbol_is_defined(const struct object_symbol *symbol)
+static bool is_defined(const struct object_symbol *symbol)
 {
     return symbol->section || symbol->entry.st_shndx != SHN_UNDEF;
 }
@@ -41,33 +41,25 @@ struct object_symbol *object_symbol(const struct object *object, const char *nam
 void object_rename(struct object *object, const char *from, const char *to)
 {
     struct object_symbol *symbol = object_symbol(object, from);
-    if (symbol) {
-        free(symbol->name);
-        symbol->name = xstrdup(to);
-    }
+    if (symbol)
+        text_replace(&symbol->name, xstrdup(to));
 }
 
-static bool is_listed(const char *const *list, const char *name)
-{
-    while (*list && strcmp(*list, name) != 0)
-        list++;
-    return *list != NULL;
-}
-
-void object_localise(struct object *object, const char *const *kept)
+void object_localise(struct object *object, const char *kept)
 {
     for (size_t i = 1; i < object->symbol_count; i++)
-        if (object->symbols[i].section && !is_listed(kept, object->symbols[i].name))
+        if (object->symbols[i].section && !TEXT_MATCHES(object->symbols[i].name, kept))
             set_binding(&object->symbols[i], STB_LOCAL);
 }
 
-void object_add_note(struct object *object, const char *name, const struct buf *data, bool linked)
+void object_add_note(struct object *object, const char *name, const char *data, size_t size,
+                     bool linked)
 {
     struct object_section *section = ARRAY_PUSH(object->sections, object->section_count);
     section->header = (Elf64_Shdr){
         .sh_type = SHT_PROGBITS, .sh_flags = linked ? 0 : SHF_EXCLUDE, .sh_addralign = 1};
     section->name = xstrdup(name);
-    buf_add(&section->data, data->data, data->len);
+    buf_add(&section->data, data, size);
 }
 
 static Elf64_Rela *find_constructor(const struct object *object,
@@ -137,16 +129,14 @@ static size_t append_symbol(struct object *into, const struct object_symbol *sou
 {
     struct object_symbol *known =
         binding_of(source) == STB_LOCAL ? NULL : find_symbol(into, source->name, false);
+    bool replaces =
+        !known || (!is_defined(known) && (is_defined(source) || binding_of(known) == STB_WEAK));
     if (!known) {
         known = ARRAY_PUSH(into->symbols, into->symbol_count);
         known->name = xstrdup(source->name);
-        known->entry = source->entry;
-        known->section = section;
-    } else if (!object_symbol_is_defined(known) &&
-               (object_symbol_is_defined(source) || binding_of(known) == STB_WEAK)) {
-        known->entry = source->entry;
-        known->section = section;
     }
+    if (replaces)
+        *known = (struct object_symbol){source->entry, known->name, section};
     return (size_t)(known - into->symbols);
 }
 

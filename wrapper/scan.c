@@ -44,7 +44,7 @@ struct scan {
 /* Says whether the file exists. */
 static bool offer(struct scan *scan, const struct folder *folder, const char *name)
 {
-    char *path = *name == '/' ? xstrdup(name) : path_join(folder->path, name);
+    char *path = path_join(folder->path, name);
     struct stat status;
     size_t count = scan->files.count;
     bool exists = stat(path, &status) == 0 && S_ISREG(status.st_mode), is_new = exists;
@@ -173,7 +173,7 @@ static enum scan_finding read_files(struct scan *scan)
 static void add_folder(struct scan *scan, const struct folder *here, const char *name,
                        bool is_system)
 {
-    char *path = *name == '/' ? xstrdup(name) : path_join(here->path, name);
+    char *path = path_join(here->path, name);
     char *version = path_join(path, "hip/hip_version.h");
     *ARRAY_PUSH(scan->folders, scan->folder_count) =
         (struct folder){path, is_system || file_exists(version)};
@@ -193,14 +193,13 @@ static void add_implicit_folders(struct scan *scan, const struct folder *here,
     }
     add_folder(scan, here, "/usr/local/include", true);
     add_folder(scan, here, "/usr/include", true);
-    char *compiler = path_absolute(line->compiler.items[line->compiler.count - 1]);
-    char *bin = path_dir(compiler), *prefix = path_dir(bin), *own = path_join(prefix, "include");
+    char *own = path_absolute(line->program);
+    text_replace(&own, path_dir(own));
+    text_replace(&own, path_dir(own));
+    text_replace(&own, path_join(own, "include"));
     if (!text_equal(own, "/usr/include"))
         add_folder(scan, here, own, true);
     free(own);
-    free(prefix);
-    free(bin);
-    free(compiler);
 }
 
 static void start(struct scan *scan, const struct command_line *line, const char *source)
@@ -225,7 +224,7 @@ static void start(struct scan *scan, const struct command_line *line, const char
 
 static struct hash name_of(const struct scan *scan)
 {
-    struct hash name = hash_bytes("findings " GAIA_VERSION, sizeof "findings " GAIA_VERSION);
+    struct hash name = hash_bytes("findings", sizeof "findings");
     for (size_t i = 0; i < scan->folder_count; i++) {
         hash_add_text(&name, scan->folders[i].path);
         hash_add_int(&name, scan->folders[i].is_system);
@@ -267,7 +266,7 @@ static enum scan_finding read_or_recall(struct scan *scan, const struct settings
     buf_release(&answer);
     if (recalled)
         return found;
-    int64_t started = direct_clock();
+    int64_t started = memo_clock();
     found = read_files(scan);
     if (scan->files.count >= WORTH_REMEMBERING_FILES || scan->bytes >= WORTH_REMEMBERING_BYTES) {
         if (found != SCAN_MARKS)
@@ -281,12 +280,13 @@ static enum scan_finding read_or_recall(struct scan *scan, const struct settings
 }
 
 static enum scan_finding scan_with(const struct command_line *line, const char *source,
-                                   const struct manifest *manifest, const struct settings *settings,
+                                   const struct strvec *manifest, const struct settings *settings,
                                    bool *lacks_header)
 {
     struct scan scan = {0};
-    for (size_t i = 0; i < manifest->kernel_count; i++) {
-        char *identifier = manifest_identifier(manifest->kernels[i].name);
+    struct named_kernel named;
+    for (size_t at = 0; manifest_next(manifest, &at, &named);) {
+        char *identifier = manifest_identifier(named.name);
         strvec_take(&scan.identifiers, identifier ? identifier : xstrdup("__global__"));
     }
     struct command_line unwrapped;
@@ -306,16 +306,15 @@ static enum scan_finding scan_with(const struct command_line *line, const char *
 
 /* A site's script may add folders of its own. Asking costs time, so it takes a missing header. */
 enum scan_finding scan_source(const struct command_line *line, const char *source,
-                              const struct manifest *manifest, const struct settings *settings)
+                              const struct strvec *manifest, const struct settings *settings)
 {
     bool lacks_header;
     enum scan_finding found = scan_with(line, source, manifest, settings, &lacks_header);
-    const char *compiler = line->compiler.items[line->compiler.count - 1];
-    if (found == SCAN_MARKS || !lacks_header || !driver_is_site_script(compiler))
+    if (found == SCAN_MARKS || !lacks_header || !driver_is_site_script(line->program))
         return found;
     struct strvec job = {0}, words = {0};
     struct command_line added = {0}, whole = {0};
-    compiler_list_own_flags(compiler, settings, &job);
+    compiler_list_own_flags(line->program, settings, &job);
     strvec_extend(&words, &line->words);
     if (command_line_parse(&added, &line->compiler, job.items, NULL) == 0)
         command_line_select(&added, ROLE_BIT(ROLE_INCLUDE_DIR), &words);

@@ -5,7 +5,7 @@
 #ifndef GAIA_WRAPPER_SCAN_H
 #define GAIA_WRAPPER_SCAN_H
 
-#include "wrapper/command_line.h"
+#include "kernel/command_line.h"
 #include "wrapper/manifest.h"
 
 enum scan_finding {
@@ -15,6 +15,6 @@ enum scan_finding {
 };
 
 enum scan_finding scan_source(const struct command_line *line, const char *source,
-                              const struct manifest *manifest, const struct settings *settings);
+                              const struct strvec *manifest, const struct settings *settings);
 
 #endif

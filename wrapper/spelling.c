@@ -40,16 +40,19 @@ static bool needs_shelter(const struct build *build, const char *word)
 
 /* hipcc runs commands on the lines of a response file, and spoils its accents. It does not follow
  * one file to another, as clang does. */
-static int add_as_file(struct build *build, char *const *words, size_t count, struct strvec *argv)
+static int add_as_file(struct build *build, char *const *word, char *const *end,
+                       struct strvec *argv)
 {
+    if (word == end)
+        return 0;
     struct buf text = {0};
-    for (size_t i = 0; i < count; i++) {
-        for (const char *c = words[i]; *c; c++)
+    for (; word < end; word++) {
+        for (const char *c = *word; *c; c++)
             buf_printf(&text, "%s%c", is_plain(*c) ? "" : "\\", *c);
         buf_putc(&text, '\n');
     }
-    char *inner = build_temp_path(build, "words.rsp");
-    char *outer = inner ? build_temp_path(build, "line.rsp") : NULL;
+    char *inner = build_temp_path(build, "words.rsp", NULL);
+    char *outer = inner ? build_temp_path(build, "line.rsp", NULL) : NULL;
     char *link = xasprintf("@%s\n", inner ? inner : "");
     int status = outer && file_write(inner, buf_str(&text), text.len, NULL) == 0
                      ? file_write(outer, link, strlen(link), NULL)
@@ -71,50 +74,32 @@ static bool is_too_long(const struct strvec *words)
     return length > LONGEST_COMMAND;
 }
 
-/* What hipcc itself must see stays on the line: the action, the targets and the sources. */
-static bool stays(const struct build *build, const struct argument *argument, const char *word)
+/* On a long line, only what hipcc itself must see stays: the action, the targets and the sources. */
+static bool stays(const struct build *build, enum role role, const char *word, bool is_long)
 {
     unsigned roles = ROLES_TARGET | ROLES_SOURCE | ROLE_BIT(ROLE_ACTION) | ROLE_BIT(ROLE_LANGUAGE);
-    return (ROLE_BIT(argument->role) & roles) && !needs_shelter(build, word);
+    return (!is_long || (ROLE_BIT(role) & roles)) &&
+           !(build->line.is_hipcc && needs_shelter(build, word));
 }
 
-static int add_shortened(struct build *build, char *const *words, struct strvec *argv)
+int build_spell(struct build *build, const struct strvec *words, struct strvec *argv)
 {
     struct command_line line;
-    if (command_line_parse(&line, &build->line.compiler, words, NULL) < 0)
-        return -1;
-    size_t waiting = 0;
-    int status = 0;
-    for (size_t i = 0; i < line.count && status == 0; i++) {
-        const struct argument *argument = &line.arguments[i];
-        size_t end = argument->first + argument->count;
-        if (!stays(build, argument, line.words.items[end - 1]))
-            continue;
-        if (waiting < argument->first)
-            status =
-                add_as_file(build, line.words.items + waiting, argument->first - waiting, argv);
-        command_line_add(&line, argument, argv);
-        waiting = end;
+    int status = command_line_parse(&line, &build->line.compiler, words->items, NULL);
+    strvec_extend(argv, &line.compiler);
+    bool is_long = is_too_long(words);
+    char **waiting = line.words.items, **word = waiting;
+    for (size_t i = 0; i < line.count; i++) {
+        for (size_t j = 0; j < line.arguments[i].count; j++, word++) {
+            if (status < 0 || !stays(build, line.arguments[i].role, *word, is_long))
+                continue;
+            status = add_as_file(build, waiting, word, argv);
+            strvec_push(argv, *word);
+            waiting = word + 1;
+        }
     }
-    if (status == 0 && waiting < line.words.count)
-        status = add_as_file(build, line.words.items + waiting, line.words.count - waiting, argv);
+    if (status < 0 || (status = add_as_file(build, waiting, word, argv)) < 0)
+        strvec_release(argv);
     command_line_release(&line);
-    return status;
-}
-
-int build_spell(struct build *build, struct strvec *argv)
-{
-    struct strvec spelled = {0};
-    size_t first = build->line.compiler.count;
-    strvec_extend(&spelled, &build->line.compiler);
-    bool is_long = is_too_long(argv);
-    int status = is_long ? add_shortened(build, argv->items + first, &spelled) : 0;
-    for (size_t i = first; i < argv->count && !is_long && status == 0; i++)
-        if (build->line.is_hipcc && needs_shelter(build, argv->items[i]))
-            status = add_as_file(build, argv->items + i, 1, &spelled);
-        else
-            strvec_push(&spelled, argv->items[i]);
-    strvec_release(argv);
-    *argv = spelled;
     return status;
 }

@@ -20,13 +20,9 @@ static void set_key(const struct slice *slice, struct kernel *kernel)
 
 static bool mentions_position(const char *text)
 {
-    static const char *const words[] = {
-        "threadIdx",   "blockIdx",    "blockDim",     "gridDim", "cooperative_groups",
-        "__ockl_get_", "workitem_id", "workgroup_id", "rocprim", "hipcub"};
-    for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-        if (strstr(text, words[i]))
-            return true;
-    return false;
+    return TEXT_MATCHES(text, "*threadIdx*", "*blockIdx*", "*blockDim*", "*gridDim*",
+                        "*cooperative_groups*", "*__ockl_get_*", "*workitem_id*", "*workgroup_id*",
+                        "*rocprim*", "*hipcub*");
 }
 
 static struct kernel_syntax *cut_syntax(const struct slice *slice, struct buf *before,
@@ -79,7 +75,8 @@ static int compile_slice(const struct toolchain *toolchain, const char *source, 
     strvec_pushl(&argv, "--cuda-device-only", "-w", "-fno-unroll-loops", "-ferror-limit=1",
                  "-fno-caret-diagnostics", "-Xclang", "-include-pch", "-Xclang", header, "-o", "-",
                  "-", NULL);
-    int status = analysis_run(&argv, source, ERROR_UNSUPPORTED, out, err);
+    int status = toolchain_run(&argv, &(struct buf){(char *)source, strlen(source)},
+                               ERROR_UNSUPPORTED, out, err);
     strvec_release(&argv);
     free(header);
     return status;
@@ -104,8 +101,8 @@ static void write_source(const struct slice *slice, enum slice_includes includes
                          ? xstrdup("")
                          : xasprintf("void *gaia_instance() { return (void *)&%s%s; }\n",
                                      node_name(origin->written), origin->arguments);
-    free(kernel->source);
-    kernel->source = xasprintf("%s%s\n%s%s", before->data, own, instance, buf_str(after));
+    text_replace(&kernel->source,
+                 xasprintf("%s%s\n%s%s", before->data, own, instance, buf_str(after)));
     free(instance);
     free(own);
 }

@@ -81,9 +81,6 @@ struct slice {
     json_t *reached; /* the declarations that it refers to, by id */
 };
 
-/* Runs the compiler and appends its standard output. A failure is an error of kind `kind`. */
-int analysis_run(const struct strvec *argv, const char *input, enum error_kind kind,
-                 struct buf *out, struct error *err);
 /* Fills text, lines, includes and macros, and the unit's files. */
 int unit_preprocess(struct unit *unit, struct error *err);
 /* Blanks out of a long text what nothing in the file can use. */

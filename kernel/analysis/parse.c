@@ -219,7 +219,7 @@ int unit_parse(struct unit_state *state, struct error *err)
     if (header) {
         strvec_pushl(&argv, "--cuda-device-only", "-fsyntax-only", "-Xclang", "-include-pch",
                      "-Xclang", header, "-Xclang", "-ast-dump=json", "-", NULL);
-        status = analysis_run(&argv, buf_str(&state->text), ERROR_UNSUPPORTED, &dump, err);
+        status = toolchain_run(&argv, &state->text, ERROR_UNSUPPORTED, &dump, err);
     }
     if (status == 0 && !(state->tree = read_tree(&dump)))
         status = error_set(err, ERROR_UNSUPPORTED, "cannot read the compiler's syntax tree");

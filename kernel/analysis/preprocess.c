@@ -1,6 +1,5 @@
 /* Runs the device pass of the preprocessor, and keeps what the user wrote. */
 #include "base/file.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
 #include "kernel/mark.h"
@@ -9,41 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MAX_OUTPUT_BYTES = 1 << 30,
-    COMPILER_SECONDS = 900
-};
-
-int analysis_run(const struct strvec *argv, const char *input, enum error_kind kind,
-                 struct buf *out, struct error *err)
-{
-    struct process_spec spec = {.argv = argv->items,
-                                .input = input,
-                                .input_size = input ? strlen(input) : 0,
-                                .timeout = COMPILER_SECONDS,
-                                .output_limit = MAX_OUTPUT_BYTES};
-    struct process_result result;
-    int status = process_run(&spec, &result, err);
-    if (status == 0 && (result.signal || result.timed_out)) {
-        struct buf how = {0};
-        process_result_describe(&result, &how);
-        status = error_set(err, ERROR_SYSTEM, "'%s' failed: %s", argv->items[0], buf_str(&how));
-        buf_release(&how);
-    } else if (status == 0 && result.exit_code != 0) {
-        char *messages = text_trimmed(buf_str(&result.err), result.err.len);
-        status = error_set(err, kind, "%s", messages);
-        free(messages);
-    } else if (status == 0 && result.truncated) {
-        status = error_set(err, ERROR_UNSUPPORTED,
-                           "the file is too large to analyse; move the kernel to one of its own");
-    } else if (status == 0) {
-        buf_release(out);
-        *out = result.out;
-        result.out = (struct buf){0};
-    }
-    process_result_release(&result);
-    return status;
-}
+#define MAX_FILE_BYTES (1 << 30)
 
 struct scanner {
     struct unit *unit;
@@ -110,20 +75,9 @@ static void read_marker(struct scanner *scanner, const char *line)
     if (included && scanner->directive) {
         if (!scanner->is_users && !strstr(name, "__clang_hip_runtime_wrapper.h"))
             strvec_push(&scanner->unit->state->includes, scanner->directive);
-        free(scanner->directive);
-        scanner->directive = NULL;
+        text_replace(&scanner->directive, NULL);
     }
     free(name);
-}
-
-/* Macros with such names configure the system's headers, so they go wherever those go. */
-static bool configures_headers(const char *name)
-{
-    static const char *const prefixes[] = {"_", "HIP_", "ROCPRIM_", "HIPCUB_", "THRUST_", "NDEBUG"};
-    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-        if (text_starts_with(name, prefixes[i]))
-            return true;
-    return false;
 }
 
 static void read_definition(struct scanner *scanner, const char *line, const char *name)
@@ -136,8 +90,11 @@ static void read_definition(struct scanner *scanner, const char *line, const cha
     const char *value = text_skip_space(name + length);
     if (*value)
         signature_add_constant(&state->macros, word, value);
-    bool is_guard = text_ends_with(word, "_") || text_ends_with(word, "_H");
-    if (scanner->is_users && configures_headers(word) && (!is_guard || strstr(word, "HIP")))
+    /* Macros with such names configure the system's headers, so they go wherever those go. */
+    bool configures =
+        TEXT_MATCHES(word, "_*", "HIP_*", "ROCPRIM_*", "HIPCUB_*", "THRUST_*", "NDEBUG*");
+    if (scanner->is_users && configures &&
+        (!TEXT_MATCHES(word, "*_", "*_H") || strstr(word, "HIP")))
         strvec_push(&state->includes, line);
     free(word);
 }
@@ -153,16 +110,14 @@ static void read_line(struct scanner *scanner, const char *line)
     if (name && (scanner->is_users || scanner->is_command_line)) {
         read_definition(scanner, line, name);
     } else if (text_starts_with(line, "#include") && (note = strstr(line, " /* clang -E -dI */"))) {
-        free(scanner->directive);
-        scanner->directive =
-            scanner->is_users || !scanner->file ? xmemdup(line, note - line) : NULL;
+        text_replace(&scanner->directive,
+                     scanner->is_users || !scanner->file ? xmemdup(line, note - line) : NULL);
     } else if (scanner->is_users && *text_skip_space(line) && !text_starts_with(line, "#undef ")) {
         *ARRAY_PUSH(state->lines, state->line_count) =
             (struct source_line){state->text.len, scanner->file, scanner->line};
         buf_printf(&state->text, "%s\n", line);
     } else if (!scanner->is_users) {
-        buf_puts(&state->system_text, line);
-        buf_putc(&state->system_text, '\n');
+        buf_add(&state->system_text, line, strlen(line) + 1);
     }
     scanner->line++;
 }
@@ -177,8 +132,7 @@ static json_t *adopt_marked_headers(const char *output)
         const char *quote = line + 3 + strspn(line + 3, "0123456789 ");
         char *name = *quote == '"' ? unquote(quote, &flags) : NULL;
         if (name && text_starts_with(flags, " 2") && stack.count) {
-            free(stack.items[--stack.count]);
-            stack.items[stack.count] = NULL;
+            text_replace(&stack.items[--stack.count], NULL);
         } else if (name && text_starts_with(flags, " 1")) {
             strvec_push(&stack, name);
             struct marks marks = {0};
@@ -200,7 +154,7 @@ int unit_check_features(const struct unit *unit, struct error *err)
     int status = 0;
     for (size_t i = 0; i < unit->user_files.count && status == 0; i++) {
         struct buf text = {0};
-        (void)file_read(unit->user_files.items[i], MAX_OUTPUT_BYTES, &text, NULL);
+        (void)file_read(unit->user_files.items[i], MAX_FILE_BYTES, &text, NULL);
         if (strstr(buf_str(&text), "__amdgcn_feature_") ||
             strstr(buf_str(&text), "__amdgcn_target_id__"))
             status = error_set(err, ERROR_UNSUPPORTED,
@@ -217,17 +171,11 @@ int unit_preprocess(struct unit *unit, struct error *err)
     struct buf output = {0};
     strvec_extend(&argv, &unit->state->toolchain->user_argv);
     strvec_pushl(&argv, "--cuda-device-only", "-E", "-dI", "-dD", unit->path, NULL);
-    int status = analysis_run(&argv, NULL, ERROR_INPUT, &output, err);
+    int status = toolchain_run(&argv, NULL, ERROR_INPUT, &output, err);
     struct scanner scanner = {unit, adopt_marked_headers(buf_str(&output)), json_object()};
     unit->state->preprocessed = hash_bytes(buf_str(&output), output.len);
-    for (char *line = output.data, *end; status == 0 && line && *line; line = end + 1) {
-        end = strchrnul(line, '\n');
-        bool last = !*end;
-        *end = '\0';
-        read_line(&scanner, line);
-        if (last)
-            break;
-    }
+    for (char *rest = output.data; rest && *rest;)
+        read_line(&scanner, strsep(&rest, "\n"));
     free(scanner.directive);
     json_decref(scanner.known);
     json_decref(scanner.adopted);

@@ -235,13 +235,9 @@ static void write_pragmas(struct writer *writer, const struct piece *next)
 
 static bool is_for_device(const char *text)
 {
-    static const char *const parts[] = {
-        "hip/",    "rocprim",     "hipcub",  "rocwmma", "limits",  "math",   "stdint",
-        "#define", "type_traits", "utility", "cfloat",  "float.h", "stddef", "cooperative_groups"};
-    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-        if (strstr(text, parts[i]))
-            return true;
-    return false;
+    return TEXT_MATCHES(text, "*hip/*", "*rocprim*", "*hipcub*", "*rocwmma*", "*limits*", "*math*",
+                        "*stdint*", "#define*", "*type_traits*", "*utility*", "*cfloat*",
+                        "*float.h*", "*stddef*", "*cooperative_groups*");
 }
 
 /* A `using namespace` of the system's, which the slice keeps if it keeps the headers for it. */

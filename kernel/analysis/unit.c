@@ -71,7 +71,6 @@ static void add_kernel(struct unit *unit, struct kernel_origin origin)
         .symbol = is_pattern ? NULL : xstrdup(json_get_text(origin.function, "mangledName")),
         .file = xstrdup(line_of(unit, piece->first).file),
         .line = line_of(unit, piece->first).number,
-        .last_line = line_of(unit, piece->end - 1).number,
     };
     strvec_pushf(&unit->kernels[index].aliases, "%s%s%s", state->scopes[piece->scope].outline,
                  node_name(origin.written), suffix);
@@ -132,7 +131,7 @@ static int explain_failure(const struct unit *unit, struct error *err)
     struct error own;
     strvec_extend(&argv, &unit->state->toolchain->user_argv);
     strvec_pushl(&argv, "--cuda-device-only", "-fsyntax-only", "-ferror-limit=3", unit->path, NULL);
-    if (analysis_run(&argv, NULL, ERROR_INPUT, &ignored, &own) < 0)
+    if (toolchain_run(&argv, NULL, ERROR_INPUT, &ignored, &own) < 0)
         error_set(err, own.kind, "'%s' does not compile:\n%s", unit->path, own.message);
     else if (unit->state->instantiation && err && err->kind == ERROR_UNSUPPORTED)
         err->kind = ERROR_INPUT;
@@ -279,29 +278,22 @@ void unit_learn_name(struct unit *unit, const char *name)
     free(path);
 }
 
-bool unit_kernel_follows(const struct unit *unit, size_t index, const char *file, unsigned line)
+bool unit_kernel_follows(const struct unit *unit, size_t index, const char *file,
+                         const struct mark *mark)
 {
     const struct unit_state *state = unit->state;
-    const struct piece *own = &state->pieces[state->origins[index].piece];
-    const json_t *root = first_declaration(state, json_array_get(own->nodes, 0));
-    char *path = path_absolute(file);
-    unsigned nearest = 0;
-    bool follows = false;
-    for (size_t i = 0; i < state->piece_count && !follows; i++) {
-        const json_t *node = json_array_get(state->pieces[i].nodes, 0);
-        size_t name = node_token(state, node, "loc");
-        struct source_line place =
-            line_of(unit, name < state->tokens.count ? name : state->pieces[i].first);
-        if (strcmp(place.file, path) || place.number < line)
-            continue;
-        /* One macro may define several kernels on a line. */
-        if (nearest && place.number != nearest)
-            break;
-        nearest = place.number;
-        follows = first_declaration(state, node) == root;
+    const json_t *own = json_array_get(state->pieces[state->origins[index].piece].nodes, 0);
+    for (const char *id = json_get_text(first_declaration(state, own), "id"); id;
+         id = json_get_text(state->successors, id)) {
+        const json_t *entry = json_object_get(state->declarations, id);
+        const struct piece *piece = &state->pieces[json_integer_value(json_array_get(entry, 0))];
+        struct source_line place = line_of(unit, piece->first);
+        if (json_array_get(entry, 1) == json_array_get(piece->nodes, 0) &&
+            text_equal(place.file, file) && place.number >= mark->head_line &&
+            place.number <= mark->head_end_line)
+            return true;
     }
-    free(path);
-    return follows;
+    return false;
 }
 
 void unit_list_kernels(const struct unit *unit, struct buf *out)

@@ -6,16 +6,16 @@
 #define GAIA_KERNEL_ANALYSIS_UNIT_H
 
 #include "kernel/kernel.h"
+#include "kernel/mark.h"
 
 /* A kernel that the file defines, or one instance of a template. */
 struct unit_kernel {
     char *name; /* "blas::axpy<float>" */
     /* Its other names: without inline namespaces, and as unit_open_instance() was given it. */
     struct strvec aliases;
-    char *symbol; /* NULL for a template that the file never instantiates */
-    char *file;   /* absolute */
-    /* The lines on which its declaration starts and its body ends. */
-    unsigned line, last_line;
+    char *symbol;  /* NULL for a template that the file never instantiates */
+    char *file;    /* absolute */
+    unsigned line; /* on which its definition starts */
 };
 
 struct unit {
@@ -45,9 +45,10 @@ bool unit_kernel_is_called(const struct unit_kernel *kernel, const char *name);
 /* Where no kernel is called `name`, lets the compiler say which it means, as it may through a
  * typedef, a constant or a default argument. That kernel is then called so too. */
 void unit_learn_name(struct unit *unit, const char *name);
-/* Whether a mark that ends on `line` of `file` belongs to this kernel: no other declaration
- * stands between them. Every instance of a template shares its mark. */
-bool unit_kernel_follows(const struct unit *unit, size_t index, const char *file, unsigned line);
+/* Whether a mark in one of `user_files` stands above this kernel, or above a prototype of it. Every
+ * instance of a template shares its mark. */
+bool unit_kernel_follows(const struct unit *unit, size_t index, const char *file,
+                         const struct mark *mark);
 /* Fails if the user's files may mean something else for the same GPU with other features. */
 int unit_check_features(const struct unit *unit, struct error *err);
 /* Appends the kernels' names, separated by commas, for a message. */

@@ -1,7 +1,7 @@
 /* The arguments of any command line hold each word once, and every command can be derived from it. */
 #include "tests/fuzz/fuzz.h"
 
-#include "wrapper/command_line.h"
+#include "kernel/command_line.h"
 
 #include <stdlib.h>
 #include <string.h>

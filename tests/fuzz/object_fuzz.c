@@ -28,7 +28,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     check_written(&object);
     object_defer_constructor(&added, "start", "late", "nothing");
-    object_localise(&added, (const char *[]){"late", NULL});
+    object_localise(&added, "late");
     if (object_append(&object, &added, NULL) == 0)
         check_written(&object);
     object_release(&object);

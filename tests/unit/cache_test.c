@@ -204,7 +204,7 @@ TEST(a_direct_record_lapses_with_its_file_its_entries_or_a_setting)
     for (int change = 0; change < 3; change++) {
         assert_int_equal(file_write(files.items[0], "old", 3, NULL), 0);
         direct_store(&world.settings, (struct hash){{1}},
-                     &(struct direct_record){&files, direct_clock(), &use, 1, "blob", 4});
+                     &(struct direct_record){&files, memo_clock(), &use, 1, "blob", 4});
         assert_true(direct_holds());
         if (change == 0)
             assert_int_equal(file_write(files.items[0], "new", 3, NULL), 0);

@@ -1,5 +1,5 @@
 /* Generated command lines, given directly and through response files, and the stated limits. */
-#include "wrapper/command_line.h"
+#include "kernel/command_line.h"
 
 #include "base/cleanup.h"
 #include "base/file.h"

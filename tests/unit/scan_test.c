@@ -26,7 +26,7 @@ static enum scan_finding scan(const char *source, const char *flags, const char 
 {
     struct strvec words = {0};
     struct command_line line;
-    struct manifest manifest = {0};
+    struct strvec manifest = {0};
     struct settings settings = {0};
     struct error err;
     put("main.hip", source);
@@ -35,10 +35,10 @@ static enum scan_finding scan(const char *source, const char *flags, const char 
     assert_ok(command_line_parse(&line, &compiler, words.items, &err), err);
     assert_ok(settings_set(&settings, SETTING_CACHE_DIR, "cache", &err), err);
     if (name)
-        manifest_add_field(&manifest, name);
+        strvec_push(&manifest, name);
     enum scan_finding found = scan_source(&line, "main.hip", &manifest, &settings);
     settings_release(&settings);
-    manifest_release(&manifest);
+    strvec_release(&manifest);
     command_line_release(&line);
     strvec_release(&words);
     return found;

@@ -2,11 +2,12 @@
  * The table lists the options that Gaia acts on, and those whose value is a separate word, which
  * would otherwise pass for an input. Every other option is carried along unread.
  */
-#include "wrapper/command_line.h"
+#include "kernel/command_line.h"
 
 #include "base/file.h"
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +17,7 @@ enum form {
     SEPARATE, /* -Xclang VALUE */
     EITHER,   /* -Idir or -I dir */
     BOTH,     /* -Xarch_device VALUE */
+    PATTERN,  /* a shell's, for an option with no value */
 };
 
 struct option_kind {
@@ -69,6 +71,30 @@ static const struct option_kind options[] = {
     {"-include", EITHER, ROLE_INCLUDE}, {"--include=", JOINED, ROLE_INCLUDE},
     {"--include", SEPARATE, ROLE_INCLUDE}, {"-imacros", EITHER, ROLE_INCLUDE},
 
+#define SEMANTIC(pattern) {pattern, PATTERN, ROLE_SEMANTIC}
+    SEMANTIC("-f*fast-math"), SEMANTIC("-ffp-contract=*"), SEMANTIC("-f*finite-math-only"),
+    SEMANTIC("-f*unsafe-math-optimizations"), SEMANTIC("-f*flush-denormals-to-zero"),
+    SEMANTIC("-f*approx-transcendentals"), SEMANTIC("-fdenormal-fp-math*"),
+    SEMANTIC("-f*hip-fp32-correctly-rounded-divide-sqrt"), SEMANTIC("-f*reciprocal-math"),
+    SEMANTIC("-f*associative-math"), SEMANTIC("-f*signed-zeros"), SEMANTIC("-f*honor-nans"),
+    SEMANTIC("-f*honor-infinities"), SEMANTIC("-f*signed-char"), SEMANTIC("-fshort-enums"),
+    SEMANTIC("-fwrapv"), SEMANTIC("-fno-strict-aliasing"), SEMANTIC("-m*unsafe-fp-atomics"),
+    SEMANTIC("-m*wavefrontsize64"), SEMANTIC("-m*cumode"), SEMANTIC("-mcode-object-version=*"),
+    SEMANTIC("-std=*++2?"),
+
+    {"--hip-version=", JOINED, ROLE_LOCATOR}, {"-stdlib=", JOINED, ROLE_LOCATOR},
+    {"--target=", JOINED, ROLE_LOCATOR}, {"-B/", JOINED, ROLE_LOCATOR},
+#define LOCATION(name) {name, JOINED, ROLE_LOCATION}
+    LOCATION("--rocm-path="), LOCATION("--hip-path="), LOCATION("--hip-device-lib-path="),
+    LOCATION("--rocm-device-lib-path="), LOCATION("--gcc-toolchain="),
+    LOCATION("--gcc-install-dir="), LOCATION("--sysroot="), LOCATION("-resource-dir="),
+
+#define PACKAGING(start) {start, JOINED, ROLE_PACKAGING}
+    PACKAGING("--hipcc"), PACKAGING("-use-staticlib"), PACKAGING("-use-sharedlib"),
+    PACKAGING("-fgpu-rdc"), PACKAGING("-flto"), PACKAGING("-foffload-lto"), PACKAGING("-fprofile-"),
+    PACKAGING("-fcoverage-mapping"), PACKAGING("-fsanitize"), PACKAGING("--offload-compress"),
+    PACKAGING("--offload-new-driver"),
+
     {"-L", EITHER, ROLE_LIBRARY_DIR}, {"-l", EITHER, ROLE_LIBRARY},
 #define LINK(name, form) {name, form, ROLE_LINK_FLAG}
     LINK("-Wl,", JOINED), LINK("-Xlinker", SEPARATE), LINK("-Xoffload-linker", BOTH),
@@ -79,9 +105,7 @@ static const struct option_kind options[] = {
     LINK("-fuse-ld=", JOINED), LINK("--ld-path=", JOINED), LINK("--rtlib=", JOINED),
     LINK("--unwindlib=", JOINED), LINK("-nostdlib", ALONE), LINK("-nostartfiles", ALONE),
 
-    {"-Xarch_", BOTH}, {"-Xopenmp-target", BOTH}, {"-Xclang", SEPARATE}, {"-mllvm", SEPARATE},
-    {"-Xassembler", SEPARATE}, {"-Xpreprocessor", SEPARATE}, {"-Xcompiler", SEPARATE},
-    {"-Xanalyzer", SEPARATE}, {"-Xcuda-ptxas", SEPARATE}, {"-Xcuda-fatbinary", SEPARATE},
+    {"-Xclang=", JOINED}, {"-X", BOTH}, {"-mllvm", SEPARATE},
     {"-D", EITHER}, {"-U", EITHER}, {"-B", EITHER}, {"-F", EITHER}, {"-isysroot", EITHER},
     {"-iprefix", EITHER}, {"-iwithprefixbefore", EITHER}, {"-iwithprefix", EITHER},
     {"-ivfsoverlay", EITHER}, {"-target", SEPARATE}, {"-arch", SEPARATE}, {"--sysroot", SEPARATE},
@@ -89,19 +113,7 @@ static const struct option_kind options[] = {
     {"--define-macro", SEPARATE}, {"--undefine-macro", SEPARATE}, {"-gcc-toolchain", SEPARATE},
     {"-fdebug-compilation-dir", SEPARATE}, {"-working-directory", SEPARATE},
 };
-
-/* hipcc compiles these as HIP too, but clang does not. */
-static const char *const cxx_extensions[] = {".cpp", ".cxx", ".cc", ".C", ".cu", ".cuh", NULL};
-static const char *const other_extensions[] = {
-    ".c", ".c++", ".cp", ".CPP", ".i", ".ii", ".s", ".S", ".ll", ".m", ".mm", ".h", ".hpp", NULL};
 // clang-format on
-
-static bool is_among(const char *text, const char *const *list)
-{
-    while (*list && !text_equal(*list, text))
-        list++;
-    return *list != NULL;
-}
 
 static int expand(struct strvec *out, char *const *words, unsigned depth, unsigned *files,
                   struct error *err)
@@ -134,24 +146,32 @@ static int expand(struct strvec *out, char *const *words, unsigned depth, unsign
 
 static const struct option_kind *find_option(const char *word)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
-        const struct option_kind *option = &options[i];
-        const char *rest = word[1] == option->name[1] ? text_after(word, option->name) : NULL;
-        if (rest && (!*rest || (option->form != ALONE && option->form != SEPARATE)))
+    for (const struct option_kind *option = options; option < options + ARRAY_SIZE(options);
+         option++) {
+        if (word[0] != '-' || word[1] != option->name[1])
+            continue;
+        const char *rest = text_after(word, option->name);
+        if (option->form == PATTERN
+                ? fnmatch(option->name, word, 0) == 0
+                : rest && (!*rest || (option->form != ALONE && option->form != SEPARATE)))
             return option;
     }
     return NULL;
 }
 
+enum role command_line_role(const char *option)
+{
+    const struct option_kind *kind = find_option(option);
+    return kind ? kind->role : ROLE_FLAG;
+}
+
 static void note_switch(struct command_line *line, const char *word)
 {
-    static const char *const library_flags[] = {"-shared", "--shared", "-r", "--emit-static-lib",
-                                                NULL};
     if (text_starts_with(word, "-flto") || text_equal(word, "-fno-lto"))
         line->lto = word[2] == 'l';
     else if (text_equal(word, "-fgpu-rdc") || text_equal(word, "-fno-gpu-rdc"))
         line->rdc = word[2] == 'g';
-    else if (is_among(word, library_flags))
+    else if (TEXT_MATCHES(word, "-shared", "--shared", "-r", "--emit-static-lib"))
         line->links_library = true;
 }
 
@@ -164,7 +184,7 @@ static void read_option(struct command_line *line, struct argument *argument)
     if (!option)
         return;
     argument->role = option->role;
-    argument->value = word + strlen(option->name);
+    argument->value = option->form == PATTERN ? "" : word + strlen(option->name);
     if (option->action > line->action)
         line->action = option->action;
     if (option->form == SEPARATE || option->form == BOTH ||
@@ -186,9 +206,12 @@ static enum role input_role(const struct command_line *line, const char *path, c
     bool as_hip = line->is_hipcc && !text_equal(getenv("HIP_COMPILE_CXX_AS_HIP"), "0");
     if (text_equal(extension, ".hip"))
         return ROLE_HIP_SOURCE;
-    if (is_among(extension, cxx_extensions))
+    /* hipcc compiles these as HIP too, but clang does not. */
+    if (TEXT_MATCHES(extension, ".cpp", ".cxx", ".cc", ".C", ".cu", ".cuh"))
         return as_hip ? ROLE_HIP_SOURCE : ROLE_OTHER_SOURCE;
-    return is_among(extension, other_extensions) ? ROLE_OTHER_SOURCE : ROLE_LINK_INPUT;
+    return TEXT_MATCHES(extension, ".[chimsS]", ".c++", ".cp", ".CPP", ".ii", ".ll", ".mm", ".hpp")
+               ? ROLE_OTHER_SOURCE
+               : ROLE_LINK_INPUT;
 }
 
 static void read_arguments(struct command_line *line)
@@ -213,6 +236,13 @@ static void read_arguments(struct command_line *line)
     }
 }
 
+/* A site's own script around hipcc may have any name. */
+static bool is_hipcc(const char *program)
+{
+    return strstr(path_base(program), "hipcc") ||
+           !TEXT_MATCHES(path_base(program), "*clang*", "*++*", "*cc*", "*CC*");
+}
+
 int command_line_parse(struct command_line *line, const struct strvec *compiler, char *const *words,
                        struct error *err)
 {
@@ -225,10 +255,8 @@ int command_line_parse(struct command_line *line, const struct strvec *compiler,
         return -1;
     }
     strvec_extend(&line->compiler, compiler);
-    /* A site's own script around hipcc may have any name. */
-    const char *name = compiler->count ? path_base(compiler->items[compiler->count - 1]) : "";
-    line->is_hipcc = strstr(name, "hipcc") || !(strstr(name, "clang") || strstr(name, "++") ||
-                                                strstr(name, "cc") || strstr(name, "CC"));
+    line->program = compiler->count ? line->compiler.items[compiler->count - 1] : "";
+    line->is_hipcc = is_hipcc(line->program);
     read_arguments(line);
     return 0;
 }
@@ -263,10 +291,10 @@ void command_line_select(const struct command_line *line, unsigned roles, struct
             command_line_add(line, &line->arguments[i], out);
 }
 
-static void add_appended(const struct command_line *line, struct strvec *words)
+void command_line_appended(const char *program, struct strvec *words)
 {
     const char *appended = getenv("HIPCC_COMPILE_FLAGS_APPEND");
-    if (appended && line->is_hipcc)
+    if (appended && is_hipcc(program))
         strvec_split_words(words, appended);
 }
 
@@ -274,7 +302,7 @@ int command_line_unwrap(const struct command_line *line, struct command_line *un
 {
     struct strvec given = {0}, words = {0};
     command_line_select(line, ROLES_CODE, &given);
-    add_appended(line, &given);
+    command_line_appended(line->program, &given);
     for (size_t i = 0; i < given.count; i++) {
         const char *word = given.items[i];
         if (text_starts_with(word, "-Wp,"))
@@ -286,6 +314,25 @@ int command_line_unwrap(const struct command_line *line, struct command_line *un
     strvec_release(&words);
     strvec_release(&given);
     return status;
+}
+
+bool command_line_depends_on_dir(const struct strvec *command)
+{
+    struct command_line line = {0}, unwrapped = {0};
+    bool depends = getenv("CPATH") || getenv("CPLUS_INCLUDE_PATH") ||
+                   command_line_parse(&line, &(struct strvec){command->items, 1},
+                                      command->items + 1, NULL) < 0 ||
+                   command_line_unwrap(&line, &unwrapped) < 0;
+    for (size_t i = 0; i < unwrapped.count && !depends; i++) {
+        const struct argument *argument = &unwrapped.arguments[i];
+        depends = *argument->value != '/' &&
+                  (argument->role == ROLE_INCLUDE_DIR || argument->role == ROLE_INCLUDE ||
+                   argument->role == ROLE_LOCATION ||
+                   text_starts_with(unwrapped.words.items[argument->first], "-i"));
+    }
+    command_line_release(&unwrapped);
+    command_line_release(&line);
+    return depends;
 }
 
 static void apply_targets(struct strvec *targets, const char *list, bool adding)
@@ -319,7 +366,7 @@ void command_line_targets(const struct command_line *line, struct strvec *target
         apply_targets(targets, getenv("HCC_AMDGPU_TARGET"), true);
     struct strvec words = {0};
     struct command_line more;
-    add_appended(line, &words);
+    command_line_appended(line->program, &words);
     if (command_line_parse(&more, &line->compiler, words.items, NULL) == 0) {
         add_targets(&more, targets);
         command_line_release(&more);
@@ -347,14 +394,15 @@ static const struct argument *find_depfile_option(const struct command_line *lin
     return NULL;
 }
 
-char *command_line_depfile(const struct command_line *line, const char *object)
+char *command_line_depfile(const struct command_line *line, const struct argument *source)
 {
     const struct argument *named = find_depfile_option(line, "-Wp,");
     if (!named && !find_depfile_option(line, "-MD") && !find_depfile_option(line, "-MMD"))
         return NULL;
     if (!named)
         named = find_depfile_option(line, "-MF");
-    return named ? xstrdup(named->value) : with_extension(object, ".d");
+    return named ? xstrdup(named->value)
+                 : with_extension(line->output ? line->output : path_base(source->value), ".d");
 }
 
 /* Each half of a split line has options that only the other uses, and -Werror may be on. */
@@ -363,11 +411,10 @@ char *command_line_depfile(const struct command_line *line, const char *object)
 void command_line_split_compile(const struct command_line *line, const struct argument *source,
                                 const char *object, struct strvec *out)
 {
-    strvec_extend(out, &line->compiler);
     command_line_select(
         line, ROLES_CODE | ROLES_TARGET | ROLE_BIT(ROLE_DEPFILE) | ROLE_BIT(ROLE_BY_PRODUCT), out);
     char *product = command_line_object(line, source);
-    char *depfile = command_line_depfile(line, product);
+    char *depfile = command_line_depfile(line, source);
     if (depfile) {
         strvec_pushl(out, "-MF", depfile, NULL);
         if (!find_depfile_option(line, "-MT") && !find_depfile_option(line, "-MQ"))
@@ -384,7 +431,6 @@ void command_line_split_compile(const struct command_line *line, const struct ar
 void command_line_split_link(const struct command_line *line, const struct strvec *objects,
                              struct strvec *out)
 {
-    strvec_extend(out, &line->compiler);
     for (size_t i = 0; i < line->count; i++) {
         const struct argument *argument = &line->arguments[i];
         bool is_archive = text_ends_with(argument->value, ".a");

@@ -1,6 +1,6 @@
 /* Which of a file's kernels the marks and names of an order ask for, and under what contract. */
-#ifndef GAIA_WRAPPER_SELECTION_H
-#define GAIA_WRAPPER_SELECTION_H
+#ifndef GAIA_BUILDER_SELECTION_H
+#define GAIA_BUILDER_SELECTION_H
 
 #include "kernel/analysis/unit.h"
 #include "wrapper/order.h"
@@ -8,8 +8,7 @@
 /* The clauses of one mark or one gaia_optimize_kernel() call. */
 struct statement {
     char *clauses;
-    char *file;
-    unsigned line, column;
+    struct position start; /* its file belongs to the unit or the order */
 };
 
 struct chosen_kernel {

@@ -1,18 +1,13 @@
-#include "wrapper/originals.h"
+#include "builder/originals.h"
 
-#include "base/file.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "kernel/analysis/listing.h"
 #include "kernel/code_object/bytes.h"
 #include "kernel/toolchain.h"
-#include "wrapper/device_code.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define COMPILE_SECONDS 1800
-#define MAX_CODE_BYTES ((size_t)1 << 30)
 /* Under -fgpu-rdc a static kernel's name gets this and a hash, to keep it apart from other files'. */
 #define STATIC_SUFFIX ".intern."
 
@@ -106,39 +101,24 @@ void originals_release(struct originals *originals)
     *originals = (struct originals){0};
 }
 
-/* One run of clang on LLVM's IR, from memory to memory. */
-struct backend {
-    const struct toolchain *toolchain;
-    const char *target, *dir;
-};
-
-static int run_backend(const struct backend *backend, const char *const *action, const void *input,
-                       size_t size, struct buf *out, struct error *err)
+/* One run of clang on LLVM's IR: to its text, or else to a code object. */
+static int run_backend(const struct toolchain *toolchain, const char *target, bool to_text,
+                       const struct buf *input, struct buf *out, struct error *err)
 {
-    const struct strvec *flags = &backend->toolchain->user_argv;
-    char *output = path_join(backend->dir, "original");
     struct strvec argv = {0};
-    strvec_pushl(&argv, backend->toolchain->compiler, "--target=amdgcn-amd-amdhsa", "-nogpulib",
-                 "-w", "-Qunused-arguments", "-x", "ir", "-", "-o", output, NULL);
-    strvec_pushf(&argv, "-mcpu=%s", backend->target);
-    for (size_t i = 0; i < flags->count; i++)
-        if (text_starts_with(flags->items[i], "-mcode-object-version="))
-            strvec_push(&argv, flags->items[i]);
-    for (; *action; action++)
-        strvec_push(&argv, *action);
-    struct process_spec spec = {argv.items, .input = input, .input_size = size,
-                                .timeout = COMPILE_SECONDS};
-    struct process_result result;
-    int status = process_run(&spec, &result, err);
-    if (status == 0 && result.exit_code != 0)
-        status = error_set(err, ERROR_SYSTEM, "its relocatable device code does not link alone: %s",
-                           buf_str(&result.err));
-    if (status == 0)
-        status = file_read(output, MAX_CODE_BYTES, out, err);
-    process_result_release(&result);
+    strvec_pushl(&argv, toolchain->compiler, "--target=amdgcn-amd-amdhsa", "-nogpulib", "-w",
+                 "-Qunused-arguments", "-x", "ir", "-", "-o", "-", NULL);
+    strvec_pushf(&argv, "-mcpu=%s", target);
+    for (size_t i = 0; i < toolchain->user_argv.count; i++)
+        if (text_starts_with(toolchain->user_argv.items[i], "-mcode-object-version="))
+            strvec_push(&argv, toolchain->user_argv.items[i]);
+    if (to_text)
+        strvec_pushl(&argv, "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", NULL);
+    else
+        strvec_pushl(&argv, "-O3", "-fno-lto", "-mllvm", "-amdgpu-internalize-symbols", NULL);
+    int status = toolchain_run(&argv, input, ERROR_SYSTEM, out, err);
     strvec_release(&argv);
-    free(output);
-    return status;
+    return status < 0 ? error_prefix(err, "its relocatable device code does not link alone") : 0;
 }
 
 static char *without_static_suffixes(const char *text)
@@ -170,28 +150,28 @@ static void keep_one_kernel(const char *listing, const char *symbol, struct buf 
     }
 }
 
-static int compile_bitcode(struct original_image *image, const struct backend *backend,
-                           const char *symbol, struct buf *code, struct error *err)
+static int attach_bitcode(struct original_image *image, const struct toolchain *toolchain,
+                          struct kernel *kernel, struct error *err)
 {
-    static const char *const list[] = {"-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", NULL};
-    static const char *const link[] = {"-O3", "-fno-lto", "-mllvm", "-amdgpu-internalize-symbols",
-                                       NULL};
-    struct buf text = {0};
-    int status =
-        image->listing ? 0 : run_backend(backend, list, image->data, image->size, &text, err);
-    if (status == 0 && !image->listing)
+    struct buf text = {0}, code = {0};
+    if (!image->listing &&
+        run_backend(toolchain, image->target, true, &(struct buf){(char *)image->data, image->size},
+                    &text, err) < 0)
+        return -1;
+    if (!image->listing)
         image->listing = without_static_suffixes(buf_str(&text));
-    buf_set_len(&text, 0);
-    if (status == 0) {
-        keep_one_kernel(image->listing, symbol, &text);
-        status = run_backend(backend, link, buf_str(&text), text.len, code, err);
-    }
+    buf_release(&text);
+    keep_one_kernel(image->listing, kernel->symbol, &text);
+    int status = run_backend(toolchain, image->target, false, &text, &code, err) < 0
+                     ? -1
+                     : kernel_set_code(kernel, buf_str(&code), code.len, err);
+    buf_release(&code);
     buf_release(&text);
     return status;
 }
 
 int originals_attach(struct originals *originals, const struct toolchain *toolchain,
-                     const char *dir, struct kernel *kernel, struct error *err)
+                     struct kernel *kernel, struct error *err)
 {
     for (size_t i = 0; i < originals->count; i++) {
         struct original_image *image = &originals->images[i];
@@ -200,13 +180,7 @@ int originals_attach(struct originals *originals, const struct toolchain *toolch
             continue;
         if (image->size >= SELFMAG && memcmp(image->data, ELFMAG, SELFMAG) == 0)
             return kernel_set_code(kernel, image->data, image->size, err);
-        struct buf code = {0};
-        int status = compile_bitcode(image, &(struct backend){toolchain, image->target, dir},
-                                     kernel->symbol, &code, err);
-        if (status == 0)
-            status = kernel_set_code(kernel, buf_str(&code), code.len, err);
-        buf_release(&code);
-        return status;
+        return attach_bitcode(image, toolchain, kernel, err);
     }
     return error_set(err, ERROR_SYSTEM, "the object has no device code for %s", toolchain->target);
 }

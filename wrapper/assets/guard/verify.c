@@ -112,9 +112,11 @@ static bool buffer_agrees(const struct kernel *kernel, const struct admission *a
                           size_t index, const struct copies *copies)
 {
     const struct buffer *buffers = admission->variant->buffers, *buffer = &buffers[index];
-    struct comparison c = {kernel, buffer, copies, admission->spans[index].bytes / buffer->element_size};
+    struct comparison c = {kernel, buffer, copies,
+                           admission->spans[index].bytes / buffer->element_size};
     for (size_t i = 0; i < admission->variant->buffer_count && c.count; i++) {
-        double terms = (double)(admission->spans[i].bytes / buffers[i].element_size) / (double)c.count;
+        double terms =
+            (double)(admission->spans[i].bytes / buffers[i].element_size) / (double)c.count;
         c.terms = terms > c.terms ? terms : c.terms;
     }
     for (size_t i = 0; i < buffer->field_count && buffer->use != USE_SCRATCH; i++)
@@ -123,7 +125,12 @@ static bool buffer_agrees(const struct kernel *kernel, const struct admission *a
     return true;
 }
 
-enum stage { SAVE_BEFORE, SAVE_TUNED, RESTORE, SAVE_ORIGINAL };
+enum stage {
+    SAVE_BEFORE,
+    SAVE_TUNED,
+    RESTORE,
+    SAVE_ORIGINAL
+};
 
 static int copy_buffers(const struct admission *admission, struct copies *copies, enum stage stage)
 {
@@ -151,7 +158,8 @@ static int compare_runs(struct kernel *kernel, const struct launch *launch,
         (status = copy_buffers(admission, copies, RESTORE)) != HIP_SUCCESS ||
         (status = run_original(launch)) != HIP_SUCCESS ||
         (status = copy_buffers(admission, copies, SAVE_ORIGINAL)) != HIP_SUCCESS)
-        fprintf(stderr, "gaia: %s: DIFFERS: the comparison met HIP error %d\n", kernel->name, status);
+        fprintf(stderr, "gaia: %s: DIFFERS: the comparison met HIP error %d\n", kernel->name,
+                status);
     bool agree = status == HIP_SUCCESS;
     for (size_t i = 0; i < admission->variant->buffer_count && agree; i++)
         agree = !copies[i].before || buffer_agrees(kernel, admission, i, &copies[i]);

@@ -1,6 +1,6 @@
 /* The kernels as the user's compiler made them, read from the object that the tuned code will join. */
-#ifndef GAIA_WRAPPER_ORIGINALS_H
-#define GAIA_WRAPPER_ORIGINALS_H
+#ifndef GAIA_BUILDER_ORIGINALS_H
+#define GAIA_BUILDER_ORIGINALS_H
 
 #include "kernel/code_object/bundle.h"
 #include "kernel/kernel.h"
@@ -26,8 +26,8 @@ struct originals {
 int originals_read(struct originals *originals, const char *path, struct error *err);
 void originals_release(struct originals *originals);
 
-/* Gives the kernel its code for the toolchain's target. Bitcode is compiled in `dir`. */
+/* Gives the kernel its code for the toolchain's target. */
 int originals_attach(struct originals *originals, const struct toolchain *toolchain,
-                     const char *dir, struct kernel *kernel, struct error *err);
+                     struct kernel *kernel, struct error *err);
 
 #endif

@@ -1,4 +1,4 @@
-#include "wrapper/selection.h"
+#include "builder/selection.h"
 
 #include "base/file.h"
 #include "base/text.h"
@@ -35,42 +35,29 @@ static void marked_file_release(struct marked_file *file)
 static struct statement statement_of_name(const struct named_kernel *named)
 {
     struct statement statement = {xstrdup(named->clauses),
-                                  xstrdup(named->origin ? named->origin : "GAIA_KERNELS"), 1, 1};
+                                  {named->origin ? named->origin : "GAIA_KERNELS", 1, 1}};
     struct buf text = {0};
     if (named->origin && *named->clauses)
         (void)file_read_text(named->origin, MAX_FILE_BYTES, &text, NULL);
-    for (size_t i = 0; i < text.len; i++)
-        if (text.data[i] == '\t')
-            text.data[i] = ' ';
+    for (char *c = text.data; c && (c = strchr(c, '\t'));)
+        *c = ' ';
     char *flat = xstrdup(buf_str(&text));
     for (char *c = flat; (c = strchr(c, '\n'));)
         *c = ' ';
     const char *found = strstr(flat, named->clauses);
     if (found && text.len) {
-        free(statement.clauses);
-        statement.clauses = xmemdup(text.data + (found - flat), strlen(named->clauses));
+        memcpy(statement.clauses, text.data + (found - flat), strlen(named->clauses));
     } else {
         found = strstr(flat, "gaia_optimize_kernel");
         found = found && strstr(found, named->name) ? strstr(found, named->name) : found;
     }
     for (size_t i = 0; found && flat + i < found; i++) {
-        statement.line += text.data[i] == '\n';
-        statement.column = text.data[i] == '\n' ? 1 : statement.column + 1;
+        statement.start.line += text.data[i] == '\n';
+        statement.start.column = text.data[i] == '\n' ? 1 : statement.start.column + 1;
     }
     free(flat);
     buf_release(&text);
     return statement;
-}
-
-static struct position position_of(const struct statement *statement)
-{
-    return (struct position){statement->file, statement->line, statement->column};
-}
-
-static void statement_release(struct statement *statement)
-{
-    free(statement->clauses);
-    free(statement->file);
 }
 
 int selection_check_syntax(const struct order *order, struct error *err)
@@ -83,10 +70,11 @@ int selection_check_syntax(const struct order *order, struct error *err)
             contract_check_syntax(mark->clauses, (struct position){file.path, mark->line, 1}, err);
     }
     marked_file_release(&file);
-    for (size_t i = 0; i < order->manifest.kernel_count && status == 0; i++) {
-        struct statement statement = statement_of_name(&order->manifest.kernels[i]);
-        status = contract_check_syntax(statement.clauses, position_of(&statement), err);
-        statement_release(&statement);
+    struct named_kernel named;
+    for (size_t at = 0; status == 0 && manifest_next(&order->manifest, &at, &named);) {
+        struct statement statement = statement_of_name(&named);
+        status = contract_check_syntax(statement.clauses, statement.start, err);
+        free(statement.clauses);
     }
     return status;
 }
@@ -100,19 +88,6 @@ static void choose(struct selection *selection, size_t index, struct statement s
         ARRAY_PUSH(selection->kernels, selection->count)->index = index;
     struct chosen_kernel *chosen = &selection->kernels[at];
     *ARRAY_PUSH(chosen->statements, chosen->statement_count) = statement;
-}
-
-/* Whether the head of a declaration has `name(`, as a marked prototype does. */
-static bool head_declares(const char *head, const char *name)
-{
-    char *identifier = manifest_identifier(name);
-    bool found = false;
-    for (const char *at = head;
-         identifier && *identifier && !found && (at = strstr(at, identifier)); at++)
-        found = at > head && !text_is_identifier_char(at[-1]) &&
-                *text_skip_space(at + strlen(identifier)) == '(';
-    free(identifier);
-    return found;
 }
 
 /* Whether a macro or a directive may hide what the head declares. */
@@ -130,19 +105,13 @@ static int follow_mark(struct selection *selection, const struct unit *unit,
                        const struct marked_file *file, const struct mark *mark, struct error *err)
 {
     char *head = xmemdup(file->text.data + mark->head_offset, mark->head_end - mark->head_offset);
-    char *path = path_absolute(file->path);
-    bool is_prototype = mark->says_global && file->text.data[mark->head_end] == ';', found = false;
+    bool found = false;
     for (size_t i = 0; i < unit->kernel_count; i++) {
-        const struct unit_kernel *kernel = &unit->kernels[i];
-        char *home = path_absolute(kernel->file);
-        bool follows = is_prototype ? head_declares(head, kernel->name)
-                                    : text_equal(home, path) && kernel->line >= mark->head_line &&
-                                          kernel->line <= mark->head_end_line;
-        free(home);
+        bool follows = unit_kernel_follows(unit, i, file->path, mark);
         found = found || follows;
-        if (follows && kernel->symbol)
+        if (follows && unit->kernels[i].symbol)
             choose(selection, i,
-                   (struct statement){xstrdup(mark->clauses), xstrdup(file->path), mark->line, 1});
+                   (struct statement){xstrdup(mark->clauses), {file->path, mark->line, 1}});
     }
     int status = 0;
     if (!found && !mark->says_global && head_is_obscure(head))
@@ -153,7 +122,6 @@ static int follow_mark(struct selection *selection, const struct unit *unit,
                            "%s:%u:%u: no kernel follows this mark; put it above a __global__ "
                            "function\n  example: " MARK_EXAMPLE,
                            file->path, mark->line, mark->column);
-    free(path);
     free(head);
     return status;
 }
@@ -182,8 +150,9 @@ int selection_make(struct selection *selection, struct unit *unit, const struct 
             status = follow_mark(selection, unit, &file, &file.marks.items[j], err);
         marked_file_release(&file);
     }
-    for (size_t i = 0; i < order->manifest.kernel_count; i++)
-        follow_name(selection, unit, &order->manifest.kernels[i]);
+    struct named_kernel named;
+    for (size_t at = 0; manifest_next(&order->manifest, &at, &named);)
+        follow_name(selection, unit, &named);
     return status;
 }
 
@@ -191,7 +160,7 @@ void selection_release(struct selection *selection)
 {
     for (size_t i = 0; i < selection->count; i++) {
         for (size_t j = 0; j < selection->kernels[i].statement_count; j++)
-            statement_release(&selection->kernels[i].statements[j]);
+            free(selection->kernels[i].statements[j].clauses);
         free(selection->kernels[i].statements);
     }
     free(selection->kernels);
@@ -206,7 +175,7 @@ static int add_statements(const struct chosen_kernel *chosen, struct contract *c
     for (size_t i = 0; i < chosen->statement_count; i++) {
         const struct statement *statement = &chosen->statements[i];
         contract_begin_override(contract);
-        if (contract_add(contract, statement->clauses, position_of(statement), err) < 0)
+        if (contract_add(contract, statement->clauses, statement->start, err) < 0)
             return -1;
     }
     return 0;

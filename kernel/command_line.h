@@ -1,6 +1,6 @@
 /* What a command line for hipcc or clang asks for, and the commands that Gaia derives from it. */
-#ifndef GAIA_WRAPPER_COMMAND_LINE_H
-#define GAIA_WRAPPER_COMMAND_LINE_H
+#ifndef GAIA_KERNEL_COMMAND_LINE_H
+#define GAIA_KERNEL_COMMAND_LINE_H
 
 #include "base/error.h"
 #include "base/strvec.h"
@@ -20,16 +20,21 @@ enum action {
 };
 
 enum role {
-    ROLE_FLAG, /* any option not named below */
+    /* Those before ROLE_ACTION decide the code that a source gives for one target. */
+    ROLE_FLAG,        /* any option not named below */
+    ROLE_INCLUDE_DIR, /* -I, -isystem and their kin */
+    ROLE_INCLUDE,     /* -include and -imacros */
+    ROLE_SEMANTIC,    /* changes what device code computes, or how it is called */
+    ROLE_LOCATOR,     /* chooses among the toolchain's parts */
+    ROLE_LOCATION,    /* the same, by a path */
+    ROLE_PACKAGING,   /* only hipcc knows it, or it puts something else in place of device code */
     ROLE_ACTION,
     ROLE_OUTPUT,
     ROLE_LANGUAGE,
     ROLE_TARGET,
     ROLE_NOT_TARGET,
-    ROLE_DEPFILE,     /* -MD and its kin */
-    ROLE_BY_PRODUCT,  /* asks for further files or messages, and changes no code */
-    ROLE_INCLUDE_DIR, /* -I, -isystem and their kin */
-    ROLE_INCLUDE,     /* -include and -imacros */
+    ROLE_DEPFILE,    /* -MD and its kin */
+    ROLE_BY_PRODUCT, /* asks for further files or messages, and changes no code */
     ROLE_LINK_FLAG,
     ROLE_LIBRARY_DIR,
     ROLE_LIBRARY,
@@ -39,9 +44,8 @@ enum role {
 };
 
 #define ROLE_BIT(role) (1U << (role))
+#define ROLES_CODE (ROLE_BIT(ROLE_ACTION) - 1)
 #define ROLES_SOURCE (ROLE_BIT(ROLE_HIP_SOURCE) | ROLE_BIT(ROLE_OTHER_SOURCE))
-/* What decides the code that a source gives for one target. */
-#define ROLES_CODE (ROLE_BIT(ROLE_FLAG) | ROLE_BIT(ROLE_INCLUDE_DIR) | ROLE_BIT(ROLE_INCLUDE))
 #define ROLES_TARGET (ROLE_BIT(ROLE_TARGET) | ROLE_BIT(ROLE_NOT_TARGET))
 
 /* An option with its value, or an input. */
@@ -54,6 +58,7 @@ struct argument {
 
 struct command_line {
     struct strvec compiler; /* any launchers, then the compiler */
+    const char *program;    /* the last of those, or "" */
     struct strvec words;    /* the rest, with response files expanded */
     struct argument *arguments;
     size_t count;
@@ -73,27 +78,32 @@ int command_line_parse(struct command_line *line, const struct strvec *compiler,
                        struct error *err);
 void command_line_release(struct command_line *line);
 
+enum role command_line_role(const char *option);
 size_t command_line_count(const struct command_line *line, unsigned roles);
 /* Appends the words of one argument, or of all that have one of `roles`. */
 void command_line_add(const struct command_line *line, const struct argument *argument,
                       struct strvec *out);
 void command_line_select(const struct command_line *line, unsigned roles, struct strvec *out);
 
+/* Appends the words that hipcc takes from its environment, if `program` is hipcc. */
+void command_line_appended(const char *program, struct strvec *words);
 /* The options that the preprocessor gets: those that -Xclang and its kin pass on stand bare, and
  * hipcc's environment is added. Fails as command_line_parse() does. */
 int command_line_unwrap(const struct command_line *line, struct command_line *unwrapped);
+/* Whether a compiler and its flags would find other headers in another working folder. */
+bool command_line_depends_on_dir(const struct strvec *command);
 /* Appends the targets that the line or hipcc's environment names, features included. */
 void command_line_targets(const struct command_line *line, struct strvec *targets);
 /* The object that compiling `source` with this line gives. Caller frees. */
 char *command_line_object(const struct command_line *line, const struct argument *source);
-/* The depfile that it writes beside `object`, or NULL. Caller frees. */
-char *command_line_depfile(const struct command_line *line, const char *object);
+/* The depfile that it writes for `source`, or NULL. Caller frees. */
+char *command_line_depfile(const struct command_line *line, const struct argument *source);
 
-/* Appends the command that compiles one source of a line that also links. */
+/* Appends the words that compile one source of a line that also links. */
 void command_line_split_compile(const struct command_line *line, const struct argument *source,
                                 const char *object, struct strvec *out);
 /*
- * Appends the command that only links. `objects` has a list for each argument: a source is
+ * Appends the words that only link. `objects` has a list for each argument: a source is
  * replaced by its list, as is an object, and any other argument comes after its list.
  */
 void command_line_split_link(const struct command_line *line, const struct strvec *objects,

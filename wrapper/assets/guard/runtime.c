@@ -1,0 +1,168 @@
+/* What the guard learns, once, of the HIP runtime, the GPUs and the environment. */
+#include <link.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define KERNEL_COUNT (sizeof kernels / sizeof kernels[0])
+#define MAX_DEVICES 64
+
+/* Before glibc 2.34 this is in a library that the user's link may not name. */
+extern void *dlsym(void *library, const char *name) __attribute__((weak));
+int hipExtLaunchKernel(const void *kernel, struct dim3 grid, struct dim3 block, void **args,
+                       size_t shared, void *stream, void *start, void *stop, int flags)
+    __attribute__((weak));
+int hipGetDevice(int *device);
+int hipGetDeviceCount(int *count);
+int hipGetLastError(void);
+int hipPeekAtLastError(void);
+int hipMalloc(void **memory, size_t bytes);
+int hipFree(void *memory);
+int hipMemcpy(void *to, const void *from, size_t bytes, int kind);
+int hipStreamSynchronize(void *stream);
+int hipDeviceSynchronize(void);
+
+enum {
+    UNTOUCHED,
+    BUSY,
+    READY
+};
+
+static struct {
+    int state;
+    bool trace, disable, verify;
+    bool closed; /* the program is ending, and the tuned code may be unloaded */
+    const char *device_fault;
+    bool devices_differ;
+    bool edits_graphs;
+    char targets[MAX_DEVICES][32];
+    int (*address_range)(void **base, size_t *bytes, void *pointer);
+    int (*is_capturing)(void *stream, int *status);
+    int (*malloc_async)(void **memory, size_t bytes, void *stream);
+    int (*free_async)(void *memory, void *stream);
+} runtime;
+
+static void *find(const char *name)
+{
+    return dlsym ? dlsym(NULL, name) : NULL;
+}
+
+static void once(int *state, void (*function)(void))
+{
+    if (__atomic_load_n(state, __ATOMIC_ACQUIRE) == READY)
+        return;
+    int expected = UNTOUCHED;
+    if (__atomic_compare_exchange_n(state, &expected, BUSY, false, __ATOMIC_ACQUIRE,
+                                    __ATOMIC_ACQUIRE)) {
+        function();
+        __atomic_store_n(state, READY, __ATOMIC_RELEASE);
+    }
+    while (__atomic_load_n(state, __ATOMIC_ACQUIRE) != READY)
+        sched_yield();
+}
+
+static bool is_on(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && *value && !strchr("0fFnN", *value) && strcmp(value, "off") != 0;
+}
+
+static void read_devices(void)
+{
+    /* hipDeviceProp_t was laid out anew in ROCm 6, under a new function name. */
+    int (*properties)(void *out, int device) = find("hipGetDevicePropertiesR0600");
+    bool is_recent = properties != NULL;
+    size_t name_offset = is_recent ? 1160 : 396;
+    if (!is_recent)
+        properties = find("hipGetDeviceProperties");
+    int count = 0;
+    if (!properties || hipGetDeviceCount(&count) != HIP_SUCCESS || count < 1 || count > MAX_DEVICES)
+        runtime.device_fault = "the GPU is unknown";
+    for (int device = 0; device < count && !runtime.device_fault; device++) {
+        _Alignas(16) char answer[4096] = {0};
+        const char *name = answer + name_offset;
+        if (properties(answer, device) != HIP_SUCCESS)
+            runtime.device_fault = "the GPU is unknown";
+        snprintf(runtime.targets[device], sizeof runtime.targets[0], "%.*s",
+                 (int)strcspn(name, ":"), name);
+        runtime.devices_differ |= strcmp(runtime.targets[device], runtime.targets[0]) != 0;
+    }
+    if (runtime.devices_differ && !is_recent)
+        runtime.device_fault = "ROCm 5 cannot load code for only some of its GPUs";
+}
+
+static void print_totals(void)
+{
+    for (const struct kernel *kernel = kernels; kernel < kernels + KERNEL_COUNT; kernel++) {
+        if (runtime.trace && kernel->tuned + kernel->original)
+            fprintf(stderr, "gaia: totals for %s: %lu tuned, %lu original\n", kernel->name,
+                    kernel->tuned, kernel->original);
+        if (runtime.verify && kernel->tuned + kernel->original)
+            fprintf(stderr, "gaia: verified %s: %lu of %lu launches compared, %lu differed\n",
+                    kernel->name, kernel->tuned, kernel->tuned + kernel->original,
+                    kernel->differed);
+    }
+}
+
+/* Stops at a module that uses the runtime's calls on a graph's kernel nodes. */
+static int edits_graphs(struct dl_phdr_info *module, size_t size, void *in_runtime)
+{
+    const ElfW(Dyn) *entry = NULL;
+    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
+         part++) {
+        uintptr_t start = module->dlpi_addr + part->p_vaddr;
+        if (part->p_type == PT_LOAD && (uintptr_t)in_runtime - start < part->p_memsz)
+            return false;
+        if (part->p_type == PT_DYNAMIC)
+            entry = (const ElfW(Dyn) *)start;
+    }
+    uintptr_t names = 0, bytes = 0;
+    for (; entry && entry->d_tag != DT_NULL; entry++) {
+        names = entry->d_tag == DT_STRTAB ? entry->d_un.d_ptr : names;
+        bytes = entry->d_tag == DT_STRSZ ? entry->d_un.d_val : bytes;
+    }
+    /* The loader does not relocate a table that it cannot write. */
+    names += names < module->dlpi_addr ? module->dlpi_addr : 0;
+    static const char *const calls[] = {
+        "hipGraphKernelNodeGetParams", "hipGraphKernelNodeSetParams",
+        "hipGraphExecKernelNodeSetParams", "hipGraphNodeSetParams", "hipGraphExecNodeSetParams"};
+    for (size_t i = 0; i < sizeof calls / sizeof calls[0]; i++)
+        if (memmem((const void *)names, bytes, calls[i], strlen(calls[i])))
+            return true;
+    return false;
+}
+
+static void start_runtime(void)
+{
+    runtime.trace = is_on("GAIA_TRACE");
+    runtime.disable = is_on("GAIA_DISABLE");
+    runtime.verify = is_on("GAIA_VERIFY");
+    runtime.address_range = find("hipMemGetAddressRange");
+    runtime.is_capturing = find("hipStreamIsCapturing");
+    runtime.malloc_async = find("hipMallocAsync");
+    runtime.free_async = find("hipFreeAsync");
+    runtime.edits_graphs = dl_iterate_phdr(edits_graphs, runtime.is_capturing);
+    if (runtime.trace || runtime.verify)
+        atexit(print_totals);
+}
+
+static void close_runtime(void)
+{
+    __atomic_store_n(&runtime.closed, true, __ATOMIC_RELAXED);
+}
+
+/* The tuned code is registered at its first use, since a runtime that meets code for another GPU
+ * may abort. This takes its place at start-up. */
+void gaia_nothing(void)
+{
+}
+
+static void register_variant(struct variant *variant)
+{
+    if (__atomic_load_n(&variant->state, __ATOMIC_ACQUIRE) == READY)
+        return;
+    once(&variant->state, variant->register_code);
+    atexit(close_runtime);
+}
