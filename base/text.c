@@ -59,6 +59,11 @@ void text_replace(char **slot, char *text)
     *slot = text;
 }
 
+void text_release(char **slot)
+{
+    text_replace(slot, NULL);
+}
+
 bool text_is_identifier_char(char c)
 {
     return isalnum((unsigned char)c) || c == '_';

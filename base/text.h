@@ -21,6 +21,9 @@ const char *text_skip_space(const char *text);
 char *text_trimmed(const char *text, size_t length);
 /* Frees the string in `slot`, and puts `text` there, which it takes. Either may be NULL. */
 void text_replace(char **slot, char *text);
+/* `SCOPED_TEXT *path = path_join(...);` declares a string that is freed where its block ends. */
+#define SCOPED_TEXT __attribute__((cleanup(text_release))) char
+void text_release(char **slot);
 bool text_is_identifier_char(char c);
 
 /* These accept the whole string or nothing. Integers are decimal, or hexadecimal after 0x. */

@@ -4,6 +4,7 @@
 #include "agent/sample.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "builder/recording.h"
 #include "eval/evaluator.h"
@@ -42,28 +43,26 @@ struct link {
 
 static void list_names(const struct strvec *symbols, struct buf *out)
 {
-    struct strvec names = {0};
+    SCOPED(strvec) names = {0};
     for (size_t i = 0; i < symbols->count; i++) {
-        char *name = demangle_kernel(symbols->items[i], NULL);
+        SCOPED_TEXT *name = demangle_kernel(symbols->items[i], NULL);
         if (!text_starts_with(name, "gaia_"))
             strvec_push_unique(&names, name);
-        free(name);
     }
     for (size_t i = 0; i < names.count && i < MAX_LISTED; i++)
         buf_printf(out, "%s%s", i ? ", " : "", names.items[i]);
     buf_puts(out, names.count > MAX_LISTED ? ", and more" : names.count ? "" : "none");
-    strvec_release(&names);
 }
 
 /* The section is one bundle for each source, with zeros between them. */
 static void list_kernels(const struct buf *file, struct buf *out)
 {
-    struct strvec symbols = {0};
+    SCOPED(strvec) symbols = {0};
     size_t length = 0;
     const char *section =
         object_peek_section(file->data, file->len, DEVICE_SECTION_BUNDLE, &length);
     for (size_t at = 0; at < length; at++) {
-        struct bundle bundle;
+        SCOPED(bundle) bundle = {0};
         struct code_object object;
         if (!section[at] || bundle_parse(&bundle, section + at, length - at, NULL) < 0)
             continue;
@@ -74,17 +73,15 @@ static void list_kernels(const struct buf *file, struct buf *out)
             code_object_release(&object);
         }
         at += bundle.image_size - 1;
-        bundle_release(&bundle);
     }
     list_names(&symbols, out);
-    strvec_release(&symbols);
 }
 
 /* GAIA_KERNELS holds for every link of a build, so only CMake's names can fail one. */
 static int check_names(const struct link *link, struct error *err)
 {
     struct named_kernel named;
-    struct buf kernels = {0};
+    SCOPED(buf) kernels = {0};
     int status = 0;
     for (size_t at = 0; status == 0 && manifest_next(&link->order->manifest, &at, &named);) {
         if (strvec_contains(&link->order->matched, named.name))
@@ -97,7 +94,6 @@ static int check_names(const struct link *link, struct error *err)
         strvec_pushf(&link->plan->messages, "warning: %s", err->message);
         status = named.origin && settings_is(link->settings, SETTING_MODE, "require") ? -1 : 0;
     }
-    buf_release(&kernels);
     return status;
 }
 
@@ -121,8 +117,8 @@ static int list_runs(struct link *link, struct error *err)
 static void hash_input(struct hash *hash, const char *dir, const char *word)
 {
     const char *name = *word == '-' && strchr(word, '=') ? strchr(word, '=') + 1 : word;
-    char *path = path_join(dir ? dir : "", name);
-    struct buf data = {0};
+    SCOPED_TEXT *path = path_join(dir ? dir : "", name);
+    SCOPED(buf) data = {0};
     struct stat status;
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode)) {
         hash_add_int(hash, status.st_size);
@@ -132,8 +128,6 @@ static void hash_input(struct hash *hash, const char *dir, const char *word)
         else
             hash_add_int(hash, status.st_mtim.tv_sec);
     }
-    buf_release(&data);
-    free(path);
 }
 
 /* Of the program's arguments and the files that they name, and of its code and data; but not of its
@@ -178,8 +172,8 @@ static bool has_gpu_for(const struct strvec *targets, const struct settings *set
 
 static int run_program(struct link *link, const struct run *run, struct error *err)
 {
-    struct strvec argv = {0};
-    struct buf shown = {0}, ending = {0};
+    SCOPED(strvec) argv = {0};
+    SCOPED(buf) shown = {0}, ending = {0};
     strvec_take(&argv, path_absolute(link->order->linked));
     strvec_extend(&argv, &run->arguments);
     for (size_t i = 0; i < argv.count; i++) {
@@ -199,15 +193,12 @@ static int run_program(struct link *link, const struct run *run, struct error *e
         buf_set_len(&link->ending, 0);
         buf_puts(&link->ending, ending.data);
     }
-    buf_release(&ending);
-    buf_release(&shown);
-    strvec_release(&argv);
     return status < 0 ? -1 : 0;
 }
 
 static void explain_absence(const struct link *link, struct buf *out)
 {
-    struct strvec launched = {0};
+    SCOPED(strvec) launched = {0};
     for (size_t i = 0; i < link->capture.count; i++)
         strvec_push(&launched, link->capture.kernels[i].symbol);
     buf_puts(out, "the program never launched it");
@@ -216,7 +207,6 @@ static void explain_absence(const struct link *link, struct buf *out)
     buf_puts(out, "; the kernels launched: ");
     list_names(&launched, out);
     buf_puts(out, ". Give it arguments with RUN or GAIA_RUN, or use 'gaia record'");
-    strvec_release(&launched);
 }
 
 static bool has_launched_sibling(const struct link *link, const char *name)
@@ -224,9 +214,8 @@ static bool has_launched_sibling(const struct link *link, const char *name)
     size_t length = strcspn(name, "<");
     bool found = false;
     for (size_t i = 0; i < link->capture.count && name[length] && !found; i++) {
-        char *other = demangle_kernel(link->capture.kernels[i].symbol, NULL);
+        SCOPED_TEXT *other = demangle_kernel(link->capture.kernels[i].symbol, NULL);
         found = strncmp(other, name, length + 1) == 0;
-        free(other);
     }
     return found;
 }
@@ -235,8 +224,8 @@ static bool has_launched_sibling(const struct link *link, const char *name)
 static bool write_entry(struct link *link, const char *symbol, struct buf *out)
 {
     const struct captured_kernel *kernel = capture_find(&link->capture, symbol);
-    char *name = demangle_kernel(symbol, NULL);
-    struct buf body = {0}, why = {0};
+    SCOPED_TEXT *name = demangle_kernel(symbol, NULL);
+    SCOPED(buf) body = {0}, why = {0};
     struct error err;
     if (!kernel && has_launched_sibling(link, name))
         buf_puts(&why, "the program launched only other instances");
@@ -256,9 +245,6 @@ static bool write_entry(struct link *link, const char *symbol, struct buf *out)
     } else {
         strvec_pushf(&link->plan->messages, "%s: original kept: %s", name, why.data);
     }
-    buf_release(&why);
-    buf_release(&body);
-    free(name);
     return written;
 }
 
@@ -286,7 +272,7 @@ static int recall_or_record(struct link *link, struct error *err)
     if (list_runs(link, err) < 0 || !(link->cache = cache_open(link->settings, err)))
         return -1;
     struct hash name = name_of(link);
-    struct buf kept = {0};
+    SCOPED(buf) kept = {0};
     bool is_known =
         cache_blob_get(link->cache, CACHE_RECORDINGS, name, &kept) && plan_parse(link->plan, &kept);
     buf_release(&kept);
@@ -295,7 +281,6 @@ static int recall_or_record(struct link *link, struct error *err)
         plan_format(link->plan, &kept);
         cache_blob_put(link->cache, CACHE_RECORDINGS, name, kept.data, kept.len);
     }
-    buf_release(&kept);
     cache_close(link->cache);
     return 0;
 }
@@ -305,9 +290,9 @@ int prepare_link(const struct order *order, const struct settings *settings, str
 {
     struct link link = {order, settings, plan};
     for (size_t i = 0; i < order->pending.count && !order->is_library; i++) {
-        char *symbol = xmemdup(order->pending.items[i], strcspn(order->pending.items[i], " "));
+        SCOPED_TEXT *symbol =
+            xmemdup(order->pending.items[i], strcspn(order->pending.items[i], " "));
         strvec_push_unique(&link.pending, symbol);
-        free(symbol);
     }
     int status = file_read(order->linked, PROGRAM_MAX_BYTES, &link.file, err);
     if (status == 0 && link.pending.count)

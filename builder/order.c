@@ -35,7 +35,7 @@ struct outcome {
     struct tune_result result;
     struct contract verified;
     struct buf object;
-    char *absent; /* why there is no tuned code */
+    const char *absent; /* why there is no tuned code */
     bool lacks_contract;
     bool was_fetched; /* from a remote, before the tuner looked */
     bool deferred;    /* to the link, so the object gets no guard for it yet */
@@ -58,21 +58,10 @@ struct preparation {
     struct error *err; /* for faults that fail the build */
 };
 
-static void say(struct preparation *prep, const char *fmt, ...) PRINTF_LIKE(2, 3);
-static void say(struct preparation *prep, const char *fmt, ...)
-{
-    struct buf text = {0};
-    va_list args;
-    va_start(args, fmt);
-    buf_vprintf(&text, fmt, args);
-    va_end(args);
-    strvec_push_unique(&prep->plan->messages, text.data);
-    buf_release(&text);
-}
-
 static void give_up(struct preparation *prep, const char *subject, const struct error *why)
 {
-    say(prep, "%s: original kept: %.*s", subject, (int)strcspn(why->message, "\n"), why->message);
+    strvec_pushf(&prep->plan->messages, "%s: original kept: %.*s", subject,
+                 (int)strcspn(why->message, "\n"), why->message);
     log_debug("%s", why->message);
     prep->plan->try_again |= error_tells_of_shortage(why->message);
     prep->incomplete = prep->may_differ = true;
@@ -169,15 +158,15 @@ static void run_tuner(struct preparation *prep, struct outcome *outcome,
                                     (outcome->result.error.kind == ERROR_SYSTEM ||
                                      error_tells_of_shortage(outcome->result.error.message)));
     if (outcome->result.status == TUNE_KEPT_ORIGINAL) {
-        outcome->absent = xstrdup("nothing faster was found");
+        outcome->absent = "nothing faster was found";
     } else if (outcome->result.status != TUNE_IMPROVED) {
         outcome->absent =
-            xstrdup(outcome->result.status == TUNE_MISS ? "nothing was cached" : "tuning failed");
+            outcome->result.status == TUNE_MISS ? "nothing was cached" : "tuning failed";
         prep->incomplete = prep->may_differ = true;
         if (outcome->result.error.kind == ERROR_INPUT)
             give_up(prep, outcome->kernel.name, &outcome->result.error);
     } else if (compile_winner(prep, outcome, toolchain, &err) < 0) {
-        outcome->absent = xstrdup("tuning failed");
+        outcome->absent = "tuning failed";
         give_up(prep, outcome->kernel.name, &err);
     }
     if (!outcome->result.entry_id)
@@ -204,7 +193,9 @@ static void lack_contract(struct preparation *prep, struct outcome *outcome, con
     if (link_can_record(prep)) {
         outcome->deferred = true;
         strvec_take(&prep->plan->pending, pending_name(kernel));
-        say(prep, "%s: its contract will be recorded when gaia-cc links the program", kernel->name);
+        strvec_pushf(&prep->plan->messages,
+                     "%s: its contract will be recorded when gaia-cc links the program",
+                     kernel->name);
     } else if (prep->order->recorded) {
         /* The recording has said why. */
         outcome->deferred = true;
@@ -214,8 +205,9 @@ static void lack_contract(struct preparation *prep, struct outcome *outcome, con
         outcome->lacks_contract = outcome->result.status == TUNE_MISS;
         prep->incomplete = outcome->lacks_contract ? was_incomplete : prep->incomplete;
         if (outcome->result.status == TUNE_MISS)
-            say(prep, "%s: no contract; run 'gaia record -- PROGRAM', or state %s", kernel->name,
-                missing);
+            strvec_pushf(&prep->plan->messages,
+                         "%s: no contract; run 'gaia record -- PROGRAM', or state %s", kernel->name,
+                         missing);
     }
 }
 
@@ -224,13 +216,14 @@ static int decide(struct preparation *prep, struct outcome *outcome,
 {
     const struct kernel *kernel = &outcome->kernel;
     if (kernel->unsupported) {
-        outcome->absent = xstrdup(kernel->unsupported);
-        say(prep, "%s: original kept: %s", kernel->name, kernel->unsupported);
+        outcome->absent = kernel->unsupported;
+        strvec_pushf(&prep->plan->messages, "%s: original kept: %s", kernel->name,
+                     kernel->unsupported);
         prep->incomplete = true;
         return 0;
     }
-    struct contract contract;
-    struct buf missing = {0};
+    SCOPED(contract) contract = {0};
+    SCOPED(buf) missing = {0};
     contract_init(&contract, &kernel->signature);
     int found = selection_contract(chosen, prep->order, kernel, &contract, &missing, prep->err);
     signatures_format(kernel, &prep->signatures);
@@ -240,8 +233,6 @@ static int decide(struct preparation *prep, struct outcome *outcome,
         run_tuner(prep, outcome, &contract, toolchain);
     else if (found == 0)
         lack_contract(prep, outcome, buf_str(&missing), toolchain);
-    buf_release(&missing);
-    contract_release(&contract);
     return found < 0 ? -1 : 0;
 }
 
@@ -273,9 +264,10 @@ static bool misses_by_key(struct preparation *prep, struct outcome *outcome)
         return false;
     cache_count(prep->cache, &query, CACHE_MISSES);
     strvec_push(&prep->plan->places, entry_place_of(kernel->key, query.target).text);
-    say(prep, "%s on %s: not tuned: nothing usable is cached, and GAIA_MODE forbids tuning",
-        kernel->name, outcome->gpu->name);
-    outcome->absent = xstrdup("nothing was cached");
+    strvec_pushf(&prep->plan->messages,
+                 "%s on %s: not tuned: nothing usable is cached, and GAIA_MODE forbids tuning",
+                 kernel->name, outcome->gpu->name);
+    outcome->absent = "nothing was cached";
     prep->may_differ = true;
     return true;
 }
@@ -295,10 +287,9 @@ static int prepare_kernel(struct preparation *prep, const struct unit *unit,
     if (misses_by_key(prep, outcome))
         return 0;
     int status = unit_complete(unit, chosen->index, &outcome->kernel, &err);
-    char *name = status == 0 ? pending_name(&outcome->kernel) : NULL;
+    SCOPED_TEXT *name = status == 0 ? pending_name(&outcome->kernel) : NULL;
     if (status == 0 && prep->order->at_link && !strvec_contains(&prep->order->pending, name))
         status = error_set(&err, ERROR_SYSTEM, "its source has changed since it was compiled");
-    free(name);
     if (status == 0)
         return decide(prep, outcome, chosen, toolchain);
     outcome->deferred = true;
@@ -309,17 +300,14 @@ static int prepare_kernel(struct preparation *prep, const struct unit *unit,
 static int prepare_unit(struct preparation *prep, struct unit *unit, const struct gpu *gpu,
                         const struct toolchain *toolchain)
 {
+    text_replace(&prep->clang, xstrdup(toolchain->compiler));
+    strvec_push_unique(&prep->files, toolchain->compiler);
     for (size_t i = 0; i < unit->files.count; i++)
         strvec_push_unique(&prep->files, unit->files.items[i]);
-    struct selection selection;
-    int status = selection_make(&selection, unit, prep->order, prep->err);
-    for (size_t i = 0; i < selection.matched.count; i++)
-        strvec_push_unique(&prep->plan->matched, selection.matched.items[i]);
-    for (size_t i = 0; i < selection.messages.count && !prep->order->at_link; i++)
-        say(prep, "%s", selection.messages.items[i]);
+    SCOPED(selection) selection = {0};
+    int status = selection_make(&selection, unit, prep->order, prep->plan, prep->err);
     for (size_t i = 0; i < selection.count && status == 0; i++)
         status = prepare_kernel(prep, unit, &selection.kernels[i], gpu, toolchain);
-    selection_release(&selection);
     return status;
 }
 
@@ -334,25 +322,17 @@ static bool has_sibling(const struct strvec *targets, const char *target)
 
 static int prepare_target(struct preparation *prep, const char *target, const struct gpu *gpu)
 {
-    struct toolchain toolchain;
-    struct unit unit;
+    SCOPED(toolchain) toolchain = {0};
+    struct unit unit = {0};
     struct error err;
-    if (toolchain_open(&toolchain, prep->settings, target, &prep->order->command, &err) < 0) {
-        give_up(prep, prep->order->source, &err);
-        return 0;
-    }
-    if (!prep->clang)
-        prep->clang = xstrdup(toolchain.compiler);
-    strvec_push_unique(&prep->files, toolchain.compiler);
     int status = 0;
-    if (unit_open(&unit, prep->order->source, &toolchain, &err) < 0)
-        give_up(prep, prep->order->source, &err);
-    else if (has_sibling(&prep->plan->targets, target) && unit_check_features(&unit, &err) < 0)
+    if (toolchain_open(&toolchain, prep->settings, target, &prep->order->command, &err) < 0 ||
+        unit_open(&unit, prep->order->source, &toolchain, &err) < 0 ||
+        (has_sibling(&prep->plan->targets, target) && unit_check_features(&unit, &err) < 0))
         give_up(prep, prep->order->source, &err);
     else
         status = prepare_unit(prep, &unit, gpu, &toolchain);
     unit_close(&unit);
-    toolchain_release(&toolchain);
     return status;
 }
 
@@ -372,8 +352,8 @@ static int prepare_targets(struct preparation *prep)
 {
     list_targets(prep);
     const struct strvec *targets = &prep->plan->targets;
-    struct strvec done = {0};
-    struct buf unknown = {0};
+    SCOPED(strvec) done = {0};
+    SCOPED(buf) unknown = {0};
     int status = 0;
     for (size_t i = 0; i < targets->count && status == 0; i++) {
         const struct gpu *gpu =
@@ -384,20 +364,19 @@ static int prepare_targets(struct preparation *prep)
             status = prepare_target(prep, targets->items[i], gpu);
     }
     if (!done.count) {
-        say(prep,
-            "%s: compiled unchanged: no known GPU is named%s%s%s; add a flag such as "
-            "--offload-arch=gfx90a",
-            prep->order->source, unknown.len ? " (the target is " : "", buf_str(&unknown),
-            unknown.len ? ")" : "");
+        strvec_pushf(&prep->plan->messages,
+                     "%s: compiled unchanged: no known GPU is named%s%s%s; add a flag such as "
+                     "--offload-arch=gfx90a",
+                     prep->order->source, unknown.len ? " (the target is " : "", buf_str(&unknown),
+                     unknown.len ? ")" : "");
         prep->incomplete = true;
         struct named_kernel named;
         for (size_t at = 0; manifest_next(&prep->order->manifest, &at, &named);)
             strvec_push(&prep->plan->matched, named.name);
     } else if (unknown.len && prep->outcomes) {
-        say(prep, "%s: original kept on %s: unknown GPU", prep->order->source, unknown.data);
+        strvec_pushf(&prep->plan->messages, "%s: original kept on %s: unknown GPU",
+                     prep->order->source, unknown.data);
     }
-    strvec_release(&done);
-    buf_release(&unknown);
     return status;
 }
 
@@ -428,26 +407,20 @@ static double spent(const struct outcome *outcome, const char *part, const char 
 
 static void remember(const struct preparation *prep, int64_t started)
 {
-    struct buf answer = {0};
-    plan_format(prep->plan, &answer);
     struct direct_use *uses = NULL;
+    struct direct_record record = {&prep->files, started, .blob = ""};
+    direct_store(prep->settings, order_hash(prep->order, NULL), &record);
     size_t count = 0;
     for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next)
         if (outcome->result.entry_id)
             *ARRAY_PUSH(uses, count) = (struct direct_use){
                 outcome->kernel.key, outcome->gpu->target, outcome->kernel.name,
                 spent(outcome, "search", "seconds"), spent(outcome, "model", "dollars")};
-    struct direct_record record = {.files = &prep->files,
-                                   .started = started,
-                                   .uses = uses,
-                                   .use_count = count,
-                                   .blob = answer.data,
-                                   .blob_size = answer.len};
+    SCOPED(buf) answer = {0};
+    plan_format(prep->plan, &answer);
+    record = (struct direct_record){&prep->files, started, uses, count, answer.data, answer.len};
     direct_store(prep->settings, order_hash(prep->order, &prep->originals.object), &record);
-    direct_store(prep->settings, order_hash(prep->order, NULL),
-                 &(struct direct_record){.files = &prep->files, .started = started, .blob = ""});
     free(uses);
-    buf_release(&answer);
 }
 
 static void release(struct preparation *prep)
@@ -458,7 +431,6 @@ static void release(struct preparation *prep)
         contract_release(&outcome->verified);
         tune_result_release(&outcome->result);
         kernel_release(&outcome->kernel);
-        free(outcome->absent);
         free(outcome);
     }
     cache_close(prep->cache);
@@ -467,30 +439,19 @@ static void release(struct preparation *prep)
     strvec_release(&prep->files);
 }
 
-static int prepare_with_spare_cores(struct preparation *prep)
-{
-    double stated = settings_number(prep->settings, SETTING_JOBS);
-    struct jobserver server;
-    char *jobs = xasprintf(
-        "%u", jobserver_acquire(&server, isnan(stated) ? process_core_count() : (unsigned)stated));
-    int status = settings_set(prep->settings, SETTING_JOBS, jobs, prep->err) < 0
-                     ? -1
-                     : prepare_targets(prep);
-    jobserver_release(&server);
-    free(jobs);
-    return status;
-}
-
 static int make_plan(struct preparation *prep)
 {
-    if (selection_check_syntax(prep->order, prep->err) < 0 ||
-        !(prep->cache = cache_open(prep->settings, prep->err)))
-        return -1;
+    double stated = settings_number(prep->settings, SETTING_JOBS);
+    SCOPED(jobserver) server = {.fd = -1};
+    SCOPED_TEXT *jobs = xasprintf(
+        "%u", jobserver_acquire(&server, isnan(stated) ? process_core_count() : (unsigned)stated));
     strvec_take(&prep->files, path_absolute(prep->order->source));
     strvec_take(&prep->files, path_absolute(prep->order->command.items[0]));
     if (prep->order->contracts)
         strvec_push(&prep->files, prep->order->contracts);
-    if (prepare_with_spare_cores(prep) < 0)
+    if (selection_check_syntax(prep->order, prep->err) < 0 ||
+        settings_set(prep->settings, SETTING_JOBS, jobs, prep->err) < 0 ||
+        !(prep->cache = cache_open(prep->settings, prep->err)) || prepare_targets(prep) < 0)
         return -1;
     build_payload(prep);
     return 0;
@@ -514,15 +475,13 @@ static bool misses_a_contract(const struct preparation *prep)
 
 static char *describe_missing(const struct preparation *prep)
 {
-    struct buf names = {0};
+    SCOPED(buf) names = {0};
     for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next)
         if (!outcome->result.entry_id && outcome->kernel.name)
             buf_printf(&names, "%s%s on %s", names.len ? ", " : "", outcome->kernel.name,
                        outcome->gpu->target);
-    char *text = xasprintf("%s: no cached result for %s, and GAIA_MODE is 'require'",
-                           prep->order->source, names.len ? names.data : "a marked kernel");
-    buf_release(&names);
-    return text;
+    return xasprintf("%s: no cached result for %s, and GAIA_MODE is 'require'", prep->order->source,
+                     names.len ? names.data : "a marked kernel");
 }
 
 int prepare_source(const struct order *order, const char *object, struct settings *settings,

@@ -1,5 +1,6 @@
 #include "builder/originals.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/listing.h"
 #include "kernel/code_object/bytes.h"
@@ -105,7 +106,7 @@ void originals_release(struct originals *originals)
 static int run_backend(const struct toolchain *toolchain, const char *target, bool to_text,
                        const struct buf *input, struct buf *out, struct error *err)
 {
-    struct strvec argv = {0};
+    SCOPED(strvec) argv = {0};
     strvec_pushl(&argv, toolchain->compiler, "--target=amdgcn-amd-amdhsa", "-nogpulib", "-w",
                  "-Qunused-arguments", "-x", "ir", "-", "-o", "-", NULL);
     strvec_pushf(&argv, "-mcpu=%s", target);
@@ -117,7 +118,6 @@ static int run_backend(const struct toolchain *toolchain, const char *target, bo
     else
         strvec_pushl(&argv, "-O3", "-fno-lto", "-mllvm", "-amdgpu-internalize-symbols", NULL);
     int status = toolchain_run(&argv, input, ERROR_SYSTEM, out, err);
-    strvec_release(&argv);
     return status < 0 ? error_prefix(err, "its relocatable device code does not link alone") : 0;
 }
 
@@ -153,7 +153,7 @@ static void keep_one_kernel(const char *listing, const char *symbol, struct buf 
 static int attach_bitcode(struct original_image *image, const struct toolchain *toolchain,
                           struct kernel *kernel, struct error *err)
 {
-    struct buf text = {0}, code = {0};
+    SCOPED(buf) text = {0}, code = {0};
     if (!image->listing &&
         run_backend(toolchain, image->target, true, &(struct buf){(char *)image->data, image->size},
                     &text, err) < 0)
@@ -162,12 +162,9 @@ static int attach_bitcode(struct original_image *image, const struct toolchain *
         image->listing = without_static_suffixes(buf_str(&text));
     buf_release(&text);
     keep_one_kernel(image->listing, kernel->symbol, &text);
-    int status = run_backend(toolchain, image->target, false, &text, &code, err) < 0
-                     ? -1
-                     : kernel_set_code(kernel, buf_str(&code), code.len, err);
-    buf_release(&code);
-    buf_release(&text);
-    return status;
+    return run_backend(toolchain, image->target, false, &text, &code, err) < 0
+               ? -1
+               : kernel_set_code(kernel, buf_str(&code), code.len, err);
 }
 
 int originals_attach(struct originals *originals, const struct toolchain *toolchain,

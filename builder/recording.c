@@ -3,6 +3,7 @@
 #include "agent/sample.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/direct.h"
 #include "eval/record/infer.h"
@@ -29,27 +30,23 @@ static bool find_noted(const struct buf *module, const char *symbol, struct sign
     size_t length = 0;
     const char *section =
         object_peek_section(module->data, module->len, SIGNATURE_SECTION, &length);
-    char *lines = xmemdup(section ? section : "", length);
+    SCOPED_TEXT *lines = xmemdup(section ? section : "", length);
     for (size_t i = 0; i < length; i++)
         if (!lines[i])
             lines[i] = '\n';
-    bool found = signatures_find(lines, symbol, signature);
-    free(lines);
-    return found;
+    return signatures_find(lines, symbol, signature);
 }
 
 int recording_infer(const struct buf *module, const struct captured_kernel *kernel,
                     const struct settings *settings, struct buf *out, struct error *err)
 {
-    struct signature signature = {0};
+    SCOPED(signature) signature = {0};
     if (!find_noted(module, kernel->symbol, &signature) &&
         !signatures_from_symbol(kernel->symbol, &signature))
         return error_set(err, ERROR_UNSUPPORTED,
                          "its parameters are unknown; mark it and build with gaia-cc under "
                          "GAIA_MODE=tune first");
-    int status = infer_contract(kernel, &signature, settings, out, err);
-    signature_release(&signature);
-    return status;
+    return infer_contract(kernel, &signature, settings, out, err);
 }
 
 static int slowest_first(const void *a, const void *b)
@@ -61,8 +58,7 @@ static int slowest_first(const void *a, const void *b)
 
 int recording_run(struct recording *recording, const struct strvec *argv, struct error *err)
 {
-    char *program = path_find_program(argv->items[0]);
-    free(program);
+    SCOPED_TEXT *program = path_find_program(argv->items[0]);
     if (!program)
         return error_set(err, ERROR_INPUT, "cannot find the program '%s'", argv->items[0]);
     if (file_exists(recording->path) &&
@@ -72,11 +68,10 @@ int recording_run(struct recording *recording, const struct strvec *argv, struct
     struct capture_run run = {.settings = recording->settings,
                               .argv = argv->items,
                               .simulated = access("/dev/kfd", R_OK | W_OK) != 0};
-    struct buf ending = {0};
+    SCOPED(buf) ending = {0};
     int status = capture_run(capture, &run, &ending, err);
     if (status > 0)
         log_warning("the command ended with %s; keeping what it launched until then", ending.data);
-    buf_release(&ending);
     if (status < 0)
         return -1;
     if (!capture->count)
@@ -89,12 +84,9 @@ int recording_run(struct recording *recording, const struct strvec *argv, struct
 
 static bool is_called(const char *symbol, const char *name, const char *wanted)
 {
-    char *identifier = manifest_identifier(name), *plain = xmemdup(name, strcspn(name, "<"));
-    bool same = text_equal(wanted, symbol) || text_equal(wanted, name) ||
-                text_equal(wanted, plain) || text_equal(wanted, identifier);
-    free(plain);
-    free(identifier);
-    return same;
+    SCOPED_TEXT *identifier = manifest_identifier(name), *plain = xmemdup(name, strcspn(name, "<"));
+    return text_equal(wanted, symbol) || text_equal(wanted, name) || text_equal(wanted, plain) ||
+           text_equal(wanted, identifier);
 }
 
 static const struct buf *module_of(struct recording *recording,
@@ -114,13 +106,11 @@ static bool is_wanted(struct recording *recording, size_t index, const char *nam
     for (size_t i = 0; i < recording->names->count; i++)
         if (is_called(kernel->symbol, name, recording->names->items[i]))
             return true;
-    struct signature noted = {0};
-    bool wanted = !recording->names->count &&
-                  (recording->capture.count <= MOST_UNNAMED ||
-                   (kernel->seconds >= LEAST_SHARE * recording->seconds && index < MOST_UNNAMED) ||
-                   find_noted(module_of(recording, kernel), kernel->symbol, &noted));
-    signature_release(&noted);
-    return wanted;
+    SCOPED(signature) noted = {0};
+    return !recording->names->count &&
+           (recording->capture.count <= MOST_UNNAMED ||
+            (kernel->seconds >= LEAST_SHARE * recording->seconds && index < MOST_UNNAMED) ||
+            find_noted(module_of(recording, kernel), kernel->symbol, &noted));
 }
 
 int recording_add(struct recording *recording, size_t index, const char *name, struct error *err)
@@ -128,7 +118,7 @@ int recording_add(struct recording *recording, size_t index, const char *name, s
     if (!is_wanted(recording, index, name))
         return 0;
     const struct captured_kernel *kernel = &recording->capture.kernels[index];
-    struct buf body = {0};
+    SCOPED(buf) body = {0};
     buf_printf(&body, "# %s\n", name);
     int status =
         recording_infer(module_of(recording, kernel), kernel, recording->settings, &body, err);
@@ -136,7 +126,6 @@ int recording_add(struct recording *recording, size_t index, const char *name, s
         recorded_put(&recording->text, kernel->symbol, body.data);
         strvec_push(&recording->done, kernel->symbol);
     }
-    buf_release(&body);
     return status;
 }
 
@@ -151,13 +140,12 @@ int recording_save(const struct recording *recording, struct error *err)
         return -1;
     /* The contracts serve without their samples, so a cache that cannot be opened is no fault. */
     struct cache *cache = cache_open(recording->settings, NULL);
-    char *cache_dir = settings_cache_dir(recording->settings);
+    SCOPED_TEXT *cache_dir = settings_cache_dir(recording->settings);
     for (size_t i = 0; i < done->count; i++) {
         if (cache)
             sample_store(cache, capture_find(&recording->capture, done->items[i]));
         direct_announce_change(cache_dir, recording_place(done->items[i]).text);
     }
-    free(cache_dir);
     cache_close(cache);
     return 0;
 }

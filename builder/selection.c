@@ -1,8 +1,8 @@
 #include "builder/selection.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
-#include "kernel/mark.h"
 #include "kernel/recorded.h"
 
 #include <stdlib.h>
@@ -10,38 +10,17 @@
 
 #define MAX_FILE_BYTES ((size_t)256 << 20)
 
-/* A file and the marks in it. */
-struct marked_file {
-    const char *path;
-    struct buf text;
-    struct marks marks;
-};
-
-static int marked_file_read(struct marked_file *file, const char *path, struct error *err)
-{
-    *file = (struct marked_file){.path = path};
-    if (file_read(path, MAX_FILE_BYTES, &file->text, NULL) < 0)
-        return 0;
-    return marks_scan(&file->marks, path, buf_str(&file->text), file->text.len, err);
-}
-
-static void marked_file_release(struct marked_file *file)
-{
-    marks_release(&file->marks);
-    buf_release(&file->text);
-}
-
 /* CMake cannot tell a function where it was called, so the text is sought in the list file. */
 static struct statement statement_of_name(const struct named_kernel *named)
 {
     struct statement statement = {xstrdup(named->clauses),
                                   {named->origin ? named->origin : "GAIA_KERNELS", 1, 1}};
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     if (named->origin && *named->clauses)
         (void)file_read_text(named->origin, MAX_FILE_BYTES, &text, NULL);
     for (char *c = text.data; c && (c = strchr(c, '\t'));)
         *c = ' ';
-    char *flat = xstrdup(buf_str(&text));
+    SCOPED_TEXT *flat = xstrdup(buf_str(&text));
     for (char *c = flat; (c = strchr(c, '\n'));)
         *c = ' ';
     const char *found = strstr(flat, named->clauses);
@@ -55,21 +34,16 @@ static struct statement statement_of_name(const struct named_kernel *named)
         statement.start.line += text.data[i] == '\n';
         statement.start.column = text.data[i] == '\n' ? 1 : statement.start.column + 1;
     }
-    free(flat);
-    buf_release(&text);
     return statement;
 }
 
 int selection_check_syntax(const struct order *order, struct error *err)
 {
-    struct marked_file file;
-    int status = marked_file_read(&file, order->source, err);
-    for (size_t i = 0; i < file.marks.count && status == 0; i++) {
-        const struct mark *mark = &file.marks.items[i];
-        status =
-            contract_check_syntax(mark->clauses, (struct position){file.path, mark->line, 1}, err);
-    }
-    marked_file_release(&file);
+    SCOPED(marks) marks = {0};
+    int status = file_exists(order->source) ? marks_read(&marks, order->source, err) : 0;
+    for (size_t i = 0; i < marks.count && status == 0; i++)
+        status = contract_check_syntax(
+            marks.items[i].clauses, (struct position){order->source, marks.items[i].line, 1}, err);
     struct named_kernel named;
     for (size_t at = 0; status == 0 && manifest_next(&order->manifest, &at, &named);) {
         struct statement statement = statement_of_name(&named);
@@ -90,69 +64,65 @@ static void choose(struct selection *selection, size_t index, struct statement s
     *ARRAY_PUSH(chosen->statements, chosen->statement_count) = statement;
 }
 
-/* Whether a macro or a directive may hide what the head declares. */
-static bool head_is_obscure(const char *head)
+/* Whether a macro or a directive may hide what the head below a mark declares. */
+static bool head_is_obscure(const char *file, const struct mark *mark)
 {
-    for (const char *at = head; *at && *at != '('; at++) {
-        size_t capitals = strspn(at, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_");
-        if (*at == '#' || (capitals >= 3 && *at != '_'))
+    SCOPED(buf) text = {0};
+    (void)file_read(file, MAX_FILE_BYTES, &text, NULL);
+    for (size_t i = mark->head_offset; i < mark->head_end && i < text.len && text.data[i] != '(';
+         i++) {
+        size_t capitals = strspn(text.data + i, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_");
+        if (text.data[i] == '#' || (capitals >= 3 && text.data[i] != '_'))
             return true;
     }
     return false;
 }
 
-static int follow_mark(struct selection *selection, const struct unit *unit,
-                       const struct marked_file *file, const struct mark *mark, struct error *err)
+static int follow_mark(struct selection *selection, const struct unit *unit, const char *file,
+                       const struct mark *mark, struct strvec *messages, struct error *err)
 {
-    char *head = xmemdup(file->text.data + mark->head_offset, mark->head_end - mark->head_offset);
     bool found = false;
     for (size_t i = 0; i < unit->kernel_count; i++) {
-        bool follows = unit_kernel_follows(unit, i, file->path, mark);
+        bool follows = unit_kernel_follows(unit, i, file, mark);
         found = found || follows;
         if (follows && unit->kernels[i].symbol)
-            choose(selection, i,
-                   (struct statement){xstrdup(mark->clauses), {file->path, mark->line, 1}});
+            choose(selection, i, (struct statement){xstrdup(mark->clauses), {file, mark->line, 1}});
     }
-    int status = 0;
-    if (!found && !mark->says_global && head_is_obscure(head))
-        strvec_pushf(&selection->messages, "%s:%u:%u: no kernel follows this mark in this build",
-                     file->path, mark->line, mark->column);
-    else if (!found && !mark->says_global)
-        status = error_set(err, ERROR_INPUT,
-                           "%s:%u:%u: no kernel follows this mark; put it above a __global__ "
-                           "function\n  example: " MARK_EXAMPLE,
-                           file->path, mark->line, mark->column);
-    free(head);
-    return status;
-}
-
-static void follow_name(struct selection *selection, struct unit *unit,
-                        const struct named_kernel *named)
-{
-    unit_learn_name(unit, named->name);
-    for (size_t i = 0; i < unit->kernel_count; i++) {
-        if (unit->kernels[i].symbol && unit_kernel_is_called(&unit->kernels[i], named->name)) {
-            choose(selection, i, statement_of_name(named));
-            strvec_push_unique(&selection->matched, named->name);
-        }
-    }
+    if (found || mark->says_global)
+        return 0;
+    if (!head_is_obscure(file, mark))
+        return error_set(err, ERROR_INPUT,
+                         "%s:%u:%u: no kernel follows this mark; put it above a __global__ "
+                         "function\n  example: " MARK_EXAMPLE,
+                         file, mark->line, mark->column);
+    strvec_pushf(messages, "%s:%u:%u: no kernel follows this mark in this build", file, mark->line,
+                 mark->column);
+    return 0;
 }
 
 int selection_make(struct selection *selection, struct unit *unit, const struct order *order,
-                   struct error *err)
+                   struct plan *plan, struct error *err)
 {
-    *selection = (struct selection){0};
+    SCOPED(strvec) said_before = {0};
+    struct strvec *messages = order->at_link ? &said_before : &plan->messages;
     int status = 0;
     for (size_t i = 0; i < unit->user_files.count && status == 0; i++) {
-        struct marked_file file;
-        status = marked_file_read(&file, unit->user_files.items[i], err);
-        for (size_t j = 0; j < file.marks.count && status == 0; j++)
-            status = follow_mark(selection, unit, &file, &file.marks.items[j], err);
-        marked_file_release(&file);
+        const char *file = unit->user_files.items[i];
+        SCOPED(marks) marks = {0};
+        status = file_exists(file) ? marks_read(&marks, file, err) : 0;
+        for (size_t j = 0; j < marks.count && status == 0; j++)
+            status = follow_mark(selection, unit, file, &marks.items[j], messages, err);
     }
     struct named_kernel named;
-    for (size_t at = 0; manifest_next(&order->manifest, &at, &named);)
-        follow_name(selection, unit, &named);
+    for (size_t at = 0; manifest_next(&order->manifest, &at, &named);) {
+        unit_learn_name(unit, named.name);
+        for (size_t i = 0; i < unit->kernel_count; i++) {
+            if (unit->kernels[i].symbol && unit_kernel_is_called(&unit->kernels[i], named.name)) {
+                choose(selection, i, statement_of_name(&named));
+                strvec_push_unique(&plan->matched, named.name);
+            }
+        }
+    }
     return status;
 }
 
@@ -164,9 +134,6 @@ void selection_release(struct selection *selection)
         free(selection->kernels[i].statements);
     }
     free(selection->kernels);
-    strvec_release(&selection->matched);
-    strvec_release(&selection->messages);
-    *selection = (struct selection){0};
 }
 
 static int add_statements(const struct chosen_kernel *chosen, struct contract *contract,

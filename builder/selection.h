@@ -20,17 +20,16 @@ struct chosen_kernel {
 struct selection {
     struct chosen_kernel *kernels;
     size_t count;
-    struct strvec matched;  /* the names that mean one of them */
-    struct strvec messages; /* about marks that choose nothing */
 };
 
 /* Checks what can be checked without a compiler: the syntax of the source's marks and of the
  * manifest's contracts. Faults are ERROR_INPUT, here and below. */
 int selection_check_syntax(const struct order *order, struct error *err);
 
-/* Release the selection whether or not this fails. */
+/* Fills an empty selection, and notes in the plan which names matched, and which marks choose nothing. Release the selection
+ * whether or not this fails. */
 int selection_make(struct selection *selection, struct unit *unit, const struct order *order,
-                   struct error *err);
+                   struct plan *plan, struct error *err);
 void selection_release(struct selection *selection);
 
 /*

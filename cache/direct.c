@@ -9,6 +9,7 @@
 #include "base/install.h"
 #include "base/process.h"
 #include "base/random.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/remote.h"
 #include "cache/tally.h"
@@ -17,7 +18,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -50,24 +50,21 @@ static void hash_circumstances(struct hash *hash, const struct settings *setting
     for (enum setting id = 0; id < SETTING_COUNT; id++)
         if (id != SETTING_JOBS && id != SETTING_REMOTE_TOKEN)
             hash_add_text(hash, settings_text(settings, id));
-    struct strvec files = {0};
+    SCOPED(strvec) files = {0};
     direct_list_settings_files(settings, &files);
     for (size_t i = 0; i < files.count; i++) {
-        struct buf contents = {0};
+        SCOPED(buf) contents = {0};
         hash_add_int(hash, file_read(files.items[i], SMALL_FILE_LIMIT, &contents, NULL));
         hash_add(hash, buf_str(&contents), contents.len);
-        buf_release(&contents);
     }
-    strvec_release(&files);
     driver_hash_environment(hash);
     /* A machine with a GPU measures what one without has only simulated. */
     hash_add_int(hash, file_exists("/dev/kfd"));
-    char *gaia = install_path("bin/gaia");
+    SCOPED_TEXT *gaia = install_path("bin/gaia");
     struct stat build = {0};
     (void)stat(gaia, &build);
     hash_add_int(hash, build.st_size);
     hash_add(hash, &build.st_mtim, sizeof build.st_mtim);
-    free(gaia);
 }
 
 static char *record_path(const char *dir, const struct settings *settings, struct hash hash)
@@ -80,20 +77,18 @@ static char *record_path(const char *dir, const struct settings *settings, struc
 
 struct hash_hex direct_version(const char *dir, const char *place)
 {
-    char *path = xasprintf("%s/versions/%s", dir, place);
-    struct buf word = {0};
+    SCOPED_TEXT *path = xasprintf("%s/versions/%s", dir, place);
+    SCOPED(buf) word = {0};
     file_read(path, SMALL_FILE_LIMIT, &word, NULL);
     struct hash_hex version = hash_hex(hash_bytes(buf_str(&word), word.len));
-    buf_release(&word);
-    free(path);
     return version;
 }
 
 void direct_store(const struct settings *settings, struct hash command,
                   const struct direct_record *record)
 {
-    char *dir = settings_cache_dir(settings), *path = record_path(dir, settings, command);
-    struct buf result = {0};
+    SCOPED_TEXT *dir = settings_cache_dir(settings), *path = record_path(dir, settings, command);
+    SCOPED(buf) result = {0};
     for (size_t i = 0; i < record->use_count; i++) {
         const struct direct_use *use = &record->uses[i];
         struct entry_place place = entry_place_of(use->key, use->target);
@@ -106,9 +101,6 @@ void direct_store(const struct settings *settings, struct hash command,
     struct memo_sources sources = {record->files ? record->files : &(struct strvec){0},
                                    record->started ? record->started : memo_clock()};
     memo_store(path, &sources, result.data, result.len, NULL);
-    buf_release(&result);
-    free(path);
-    free(dir);
 }
 
 static void run_gaia(const struct settings *settings, const struct strvec *places)
@@ -116,7 +108,7 @@ static void run_gaia(const struct settings *settings, const struct strvec *place
     static const enum setting passed[] = {SETTING_CACHE_DIR,    SETTING_REMOTE,
                                           SETTING_REMOTE_TOKEN, SETTING_REMOTE_TIMEOUT,
                                           SETTING_SIGNING_KEY,  SETTING_TRUSTED_KEYS};
-    struct strvec argv = {0}, env = {0};
+    SCOPED(strvec) argv = {0}, env = {0};
     strvec_take(&argv, install_path("bin/gaia"));
     strvec_pushl(&argv, "cache", "refresh", NULL);
     strvec_extend(&argv, places);
@@ -124,11 +116,8 @@ static void run_gaia(const struct settings *settings, const struct strvec *place
     for (size_t i = 0; i < ARRAY_SIZE(passed); i++)
         process_environment_set(&env, setting_variable(passed[i]), settings->values[passed[i]]);
     struct process_spec spec = {argv.items, env.items, settings->project_dir, .inherit = true};
-    struct process_result result;
+    SCOPED(process_result) result = {0};
     process_run(&spec, &result, NULL);
-    process_result_release(&result);
-    strvec_release(&argv);
-    strvec_release(&env);
 }
 
 /* Retirements and better entries come in, and pushes that failed go out, on hits too. */
@@ -145,13 +134,12 @@ static void refresh_if_due(const struct settings *settings, const char *dir,
             any_unsent = any_unsent || (up && !remote->read_only && dir_exists(remote->outbox));
         }
     remote_list_release(&remotes);
-    struct strvec due = {0};
+    SCOPED(strvec) due = {0};
     for (size_t i = 0; any_up && i < uses->count; i += USE_COLUMNS)
         if (!remote_was_asked(dir, uses->items[i]))
             strvec_push_unique(&due, uses->items[i]);
     if (due.count || any_unsent)
         run_gaia(settings, &due);
-    strvec_release(&due);
 }
 
 static bool uses_hold(const char *dir, const struct strvec *uses)
@@ -166,20 +154,19 @@ static void count_hits(const char *dir, const struct strvec *uses)
 {
     for (size_t i = 0; i < uses->count; i += USE_COLUMNS) {
         char *const *use = uses->items + i;
-        char *target = path_dir(use[USE_PLACE]);
+        SCOPED_TEXT *target = path_dir(use[USE_PLACE]);
         struct tally tally = {use[USE_KERNEL], target, .counts[CACHE_HITS] = 1};
         text_to_double(use[USE_SECONDS], &tally.seconds_saved);
         text_to_double(use[USE_DOLLARS], &tally.dollars_saved);
         tally_add(dir, &tally);
-        free(target);
     }
 }
 
 bool direct_find(const struct settings *settings, struct hash command, struct buf *blob)
 {
-    char *dir = settings_cache_dir(settings), *path = record_path(dir, settings, command);
-    struct buf result = {0};
-    struct strvec uses = {0};
+    SCOPED_TEXT *dir = settings_cache_dir(settings), *path = record_path(dir, settings, command);
+    SCOPED(buf) result = {0};
+    SCOPED(strvec) uses = {0};
     bool found = memo_load(path, &result);
     strvec_split(&uses, buf_str(&result), "\t\n");
     size_t start = strlen(buf_str(&result)) + 1;
@@ -191,10 +178,6 @@ bool direct_find(const struct settings *settings, struct hash command, struct bu
         count_hits(dir, &uses);
         buf_add(blob, result.data + start, result.len - start);
     }
-    strvec_release(&uses);
-    buf_release(&result);
-    free(path);
-    free(dir);
     return found;
 }
 
@@ -210,50 +193,41 @@ static char *describe_output(const char *path)
 
 static void write_under(const char *dir, const char *name, const char *text)
 {
-    char *path = path_join(dir, name);
+    SCOPED_TEXT *path = path_join(dir, name);
     /* On a full disk, removal changes a version too. */
     if (dir_make_for(path, NULL) < 0 || file_write(path, text, strlen(text), NULL) < 0)
         unlink(path);
-    free(path);
 }
 
 void direct_watch(const struct settings *settings, const char *place, const char *output)
 {
-    char *dir = settings_cache_dir(settings), *path = path_absolute(output);
-    char *description = describe_output(path);
-    char *name = xasprintf("watched/%s/%s", place, hash_hex(hash_bytes(path, strlen(path))).text);
+    SCOPED_TEXT *dir = settings_cache_dir(settings), *path = path_absolute(output);
+    SCOPED_TEXT *description = describe_output(path);
+    SCOPED_TEXT *name =
+        xasprintf("watched/%s/%s", place, hash_hex(hash_bytes(path, strlen(path))).text);
     if (description)
         write_under(dir, name, description);
-    free(name);
-    free(description);
-    free(path);
-    free(dir);
 }
 
 static void date_back(const char *note_path)
 {
-    struct buf note = {0};
+    SCOPED(buf) note = {0};
     file_read(note_path, SMALL_FILE_LIMIT, &note, NULL);
     const char *output = strchr(buf_str(&note), '\n');
-    char *now = output ? describe_output(output + 1) : NULL;
+    SCOPED_TEXT *now = output ? describe_output(output + 1) : NULL;
     if (now && text_equal(now, note.data))
         utimensat(AT_FDCWD, output + 1, (struct timespec[]){{0, UTIME_OMIT}, {1, 0}}, 0);
     unlink(note_path);
-    free(now);
-    buf_release(&note);
 }
 
 void direct_announce_change(const char *cache_dir, const char *place)
 {
-    char *name = path_join("versions", place), *word = xasprintf("%" PRIx64 "\n", random_secret());
+    SCOPED_TEXT *name = path_join("versions", place),
+                *word = xasprintf("%" PRIx64 "\n", random_secret());
     write_under(cache_dir, name, word);
-    char *watched = xasprintf("%s/watched/%s", cache_dir, place);
-    struct strvec notes = {0};
+    SCOPED_TEXT *watched = xasprintf("%s/watched/%s", cache_dir, place);
+    SCOPED(strvec) notes = {0};
     dir_match(watched, "*", &notes);
     for (size_t i = 0; i < notes.count; i++)
         date_back(notes.items[i]);
-    strvec_release(&notes);
-    free(watched);
-    free(word);
-    free(name);
 }

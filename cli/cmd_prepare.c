@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "builder/prepare.h"
 
 #include <unistd.h>
@@ -14,24 +15,23 @@ static int read_order(const struct strvec *paths, struct order *order, struct er
 {
     if (paths->count != 3)
         return error_set(err, ERROR_INPUT, "this command is for gaia-cc; see 'gaia --help'");
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     int status = file_read(paths->items[0], ORDER_MAX_BYTES, &text, err);
     if (status == 0 && (!order_parse(order, text.data, text.len) || !order->dir ||
                         !(order->linked || (order->source && order->command.count))))
         status = error_set(err, ERROR_SYSTEM, "'%s' is no order of this Gaia", paths->items[0]);
-    buf_release(&text);
     return status == 0 && chdir(order->dir) < 0 ? error_errno(err, "cannot enter '%s'", order->dir)
                                                 : status;
 }
 
 static int run(int argc, char **argv)
 {
-    struct strvec paths = {0};
+    SCOPED(strvec) paths = {0};
     command_parse(&command_prepare, argc, argv, (const struct option[]){{0}}, NULL, &paths);
-    struct settings settings = {0};
-    struct order order = {0};
-    struct plan plan = {0};
-    struct buf answer = {0};
+    SCOPED(settings) settings = {0};
+    SCOPED(order) order = {0};
+    SCOPED(plan) plan = {0};
+    SCOPED(buf) answer = {0};
     struct error err;
     int status =
         read_order(&paths, &order, &err) < 0 ? -1 : settings_load(&settings, order.source, &err);
@@ -41,11 +41,6 @@ static int run(int argc, char **argv)
     plan_format(&plan, &answer);
     if (status == 0)
         status = file_write(paths.items[1], answer.data, answer.len, &err);
-    buf_release(&answer);
-    plan_release(&plan);
-    order_release(&order);
-    settings_release(&settings);
-    strvec_release(&paths);
     return status < 0 ? error_report(&err) : STATUS_OK;
 }
 

@@ -2,13 +2,14 @@
 #include "cli/command.h"
 
 #include "base/log.h"
+#include "base/scoped.h"
+#include "base/text.h"
 #include "builder/recording.h"
 #include "kernel/code_object/demangle.h"
 #include "kernel/recorded.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 extern const struct command command_record;
 
@@ -23,14 +24,13 @@ static int record(struct recording *recording, const struct strvec *command, str
            "LAUNCHES", "SHAPES", "KERNEL");
     for (size_t i = 0; i < capture->count; i++) {
         const struct captured_kernel *kernel = &capture->kernels[i];
-        char *name = demangle_kernel(kernel->symbol, NULL);
+        SCOPED_TEXT *name = demangle_kernel(kernel->symbol, NULL);
         double share = recording->seconds > 0 ? kernel->seconds / recording->seconds : 0;
         bool failed = recording_add(recording, i, name, err) < 0;
         printf("%5.1f%% %12.3f %9" PRIu64 " %7zu  %s%s%s\n", 100 * share, 1e3 * kernel->seconds,
                kernel->launches, kernel->shape_count, name, failed ? ": no contract: " : "",
                failed ? err->message : "");
         fflush(stdout);
-        free(name);
     }
     if (recording_save(recording, err) < 0)
         return -1;
@@ -41,10 +41,10 @@ static int record(struct recording *recording, const struct strvec *command, str
 
 static int run(int argc, char **argv)
 {
-    struct settings settings = {0};
-    struct strvec names = {0}, command = {0};
-    char *nearest = recorded_locate(".");
-    struct recording recording = {&settings, &names, nearest ? nearest : RECORDED_FILE};
+    SCOPED(settings) settings = {0};
+    SCOPED(strvec) names = {0}, command = {0};
+    SCOPED_TEXT *nearest = recorded_locate(".");
+    SCOPED(recording) recording = {&settings, &names, nearest ? nearest : RECORDED_FILE};
     const struct option options[] = {
         {"output", "FILE", "by default the nearest " RECORDED_FILE ", or a new one here",
          .value = &recording.path},
@@ -55,11 +55,6 @@ static int run(int argc, char **argv)
     struct error err;
     bool failed =
         settings_load(&settings, NULL, &err) < 0 || record(&recording, &command, &err) < 0;
-    recording_release(&recording);
-    free(nearest);
-    strvec_release(&names);
-    strvec_release(&command);
-    settings_release(&settings);
     return failed ? error_report(&err) : STATUS_OK;
 }
 

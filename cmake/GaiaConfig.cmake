@@ -226,18 +226,6 @@ function(_gaia_parts target result)
   set(${result} "${parts}" PARENT_SCOPE)
 endfunction()
 
-function(_gaia_rule_launcher target property result)
-  get_property(folder TARGET "${target}" PROPERTY SOURCE_DIR)
-  get_property(value TARGET "${target}" PROPERTY ${property})
-  if(NOT value)
-    get_property(value DIRECTORY "${folder}" PROPERTY ${property})
-  endif()
-  if(NOT value)
-    get_property(value GLOBAL PROPERTY ${property})
-  endif()
-  set(${result} "${value}" PARENT_SCOPE)
-endfunction()
-
 # FindHIP compiles through a script for each source, which launchers do not reach.
 function(_gaia_attach_find_hip target launcher content)
   get_property(folder TARGET "${target}" PROPERTY BINARY_DIR)
@@ -281,7 +269,7 @@ function(_gaia_attach target)
 
   # A compiler cache must come after gaia-cc, or it would serve objects with stale kernels.
   set(quoted "\"${gaia_cc}\" \"--gaia-marks=${marks}\"")
-  _gaia_rule_launcher("${target}" RULE_LAUNCH_COMPILE outer)
+  get_property(outer TARGET "${target}" PROPERTY RULE_LAUNCH_COMPILE) # or its folder's, or the global one
   if(outer MATCHES "cache")
     set_property(TARGET "${target}" PROPERTY RULE_LAUNCH_COMPILE "${quoted} ${outer}")
   else()
@@ -294,7 +282,7 @@ function(_gaia_attach target)
 
   # HIP_LINKER_LAUNCHER came only with CMake 4.1.
   if(NOT TYPE MATCHES "^(STATIC|OBJECT)_LIBRARY$")
-    _gaia_rule_launcher("${target}" RULE_LAUNCH_LINK outer)
+    get_property(outer TARGET "${target}" PROPERTY RULE_LAUNCH_LINK)
     set_property(TARGET "${target}" PROPERTY RULE_LAUNCH_LINK "${quoted} ${outer}")
     set_property(TARGET "${target}" APPEND PROPERTY LINK_DEPENDS "${marks}")
   endif()

@@ -5,6 +5,7 @@
 #include "kernel/command_line.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <fnmatch.h>
@@ -129,16 +130,13 @@ static int expand(struct strvec *out, char *const *words, unsigned depth, unsign
         }
         if (depth == RESPONSE_FILE_MAX_DEPTH || ++*files > RESPONSE_FILE_MAX_COUNT)
             return error_set(err, ERROR_UNSUPPORTED, "too many response files at '%s'", *words);
-        struct buf text = {0};
-        struct strvec inner = {0};
-        int status = file_read_text(*words + 1, RESPONSE_FILE_MAX_BYTES, &text, err);
-        if (status == 0 && !strvec_split_words(&inner, buf_str(&text)))
-            status = error_set(err, ERROR_UNSUPPORTED, "'%s' leaves a quote open", *words + 1);
-        if (status == 0)
-            status = expand(out, inner.items, depth + 1, files, err);
-        strvec_release(&inner);
-        buf_release(&text);
-        if (status < 0)
+        SCOPED(buf) text = {0};
+        SCOPED(strvec) inner = {0};
+        if (file_read_text(*words + 1, RESPONSE_FILE_MAX_BYTES, &text, err) < 0)
+            return -1;
+        if (!strvec_split_words(&inner, buf_str(&text)))
+            return error_set(err, ERROR_UNSUPPORTED, "'%s' leaves a quote open", *words + 1);
+        if (expand(out, inner.items, depth + 1, files, err) < 0)
             return -1;
     }
     return 0;
@@ -300,7 +298,7 @@ void command_line_appended(const char *program, struct strvec *words)
 
 int command_line_unwrap(const struct command_line *line, struct command_line *unwrapped)
 {
-    struct strvec given = {0}, words = {0};
+    SCOPED(strvec) given = {0}, words = {0};
     command_line_select(line, ROLES_CODE, &given);
     command_line_appended(line->program, &given);
     for (size_t i = 0; i < given.count; i++) {
@@ -310,15 +308,12 @@ int command_line_unwrap(const struct command_line *line, struct command_line *un
         else if (!text_starts_with(word, "-X"))
             strvec_push(&words, word);
     }
-    int status = command_line_parse(unwrapped, &line->compiler, words.items, NULL);
-    strvec_release(&words);
-    strvec_release(&given);
-    return status;
+    return command_line_parse(unwrapped, &line->compiler, words.items, NULL);
 }
 
 bool command_line_depends_on_dir(const struct strvec *command)
 {
-    struct command_line line = {0}, unwrapped = {0};
+    SCOPED(command_line) line = {0}, unwrapped = {0};
     bool depends = getenv("CPATH") || getenv("CPLUS_INCLUDE_PATH") ||
                    command_line_parse(&line, &(struct strvec){command->items, 1},
                                       command->items + 1, NULL) < 0 ||
@@ -330,8 +325,6 @@ bool command_line_depends_on_dir(const struct strvec *command)
                    argument->role == ROLE_LOCATION ||
                    text_starts_with(unwrapped.words.items[argument->first], "-i"));
     }
-    command_line_release(&unwrapped);
-    command_line_release(&line);
     return depends;
 }
 
@@ -360,18 +353,13 @@ static void add_targets(const struct command_line *line, struct strvec *targets)
 void command_line_targets(const struct command_line *line, struct strvec *targets)
 {
     add_targets(line, targets);
-    if (!line->is_hipcc)
-        return;
-    if (!targets->count)
+    if (line->is_hipcc && !targets->count)
         apply_targets(targets, getenv("HCC_AMDGPU_TARGET"), true);
-    struct strvec words = {0};
-    struct command_line more;
+    SCOPED(strvec) words = {0};
+    SCOPED(command_line) appended = {0};
     command_line_appended(line->program, &words);
-    if (command_line_parse(&more, &line->compiler, words.items, NULL) == 0) {
-        add_targets(&more, targets);
-        command_line_release(&more);
-    }
-    strvec_release(&words);
+    (void)command_line_parse(&appended, &line->compiler, words.items, NULL);
+    add_targets(&appended, targets);
 }
 
 static char *with_extension(const char *path, const char *extension)
@@ -413,15 +401,13 @@ void command_line_split_compile(const struct command_line *line, const struct ar
 {
     command_line_select(
         line, ROLES_CODE | ROLES_TARGET | ROLE_BIT(ROLE_DEPFILE) | ROLE_BIT(ROLE_BY_PRODUCT), out);
-    char *product = command_line_object(line, source);
-    char *depfile = command_line_depfile(line, source);
+    SCOPED_TEXT *product = command_line_object(line, source);
+    SCOPED_TEXT *depfile = command_line_depfile(line, source);
     if (depfile) {
         strvec_pushl(out, "-MF", depfile, NULL);
         if (!find_depfile_option(line, "-MT") && !find_depfile_option(line, "-MQ"))
             strvec_pushl(out, "-MQ", product, NULL);
     }
-    free(depfile);
-    free(product);
     strvec_pushl(out, IGNORE_UNUSED, "-c", "-o", object, NULL);
     if (source->language)
         strvec_pushl(out, "-x", source->language, NULL);

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/memo.h"
 #include "base/pack.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/rocm.h"
 
@@ -34,7 +35,7 @@ static const struct pack_member members[] = {
 
 void driver_hash_environment(struct hash *hash)
 {
-    struct strvec steering = {0};
+    SCOPED(strvec) steering = {0};
     for (char **entry = environ; *entry; entry++)
         if (TEXT_MATCHES(*entry, "HIP*", "ROCM_PATH=*", "HSA_PATH=*", "DEVICE_LIB_PATH=*",
                          "CUDA_PATH=*", "NVCC_*", "CPATH=*", "CPLUS_INCLUDE_PATH=*", "CCC_*") &&
@@ -43,7 +44,6 @@ void driver_hash_environment(struct hash *hash)
     strvec_sort(&steering);
     for (size_t i = 0; i < steering.count; i++)
         hash_add_text(hash, steering.items[i]);
-    strvec_release(&steering);
 }
 
 char *driver_search(const char *name, bool (*is_impostor)(const char *path))
@@ -51,28 +51,24 @@ char *driver_search(const char *name, bool (*is_impostor)(const char *path))
     if (strchr(name, '/') && !is_impostor(name))
         return path_find_program(name);
     const char *search = getenv("PATH");
-    struct strvec dirs = {0};
+    SCOPED(strvec) dirs = {0};
     strvec_split(&dirs, search ? search : "/usr/local/bin:/usr/bin:/bin", ":");
     size_t first_root = dirs.count;
     rocm_roots(&dirs);
     strvec_push(&dirs, "/usr/local/cuda");
     char *found = NULL;
     for (size_t i = 0; i < dirs.count && !found; i++) {
-        char *path =
+        SCOPED_TEXT *path =
             xasprintf(i < first_root ? "%s/%s" : "%s/bin/%s", dirs.items[i], path_base(name));
         found = file_exists(path) && !is_impostor(path) ? path_find_program(path) : NULL;
-        free(path);
     }
-    strvec_release(&dirs);
     return found;
 }
 
 static bool is_wrapper(const char *path)
 {
-    char *real = path_absolute(path);
-    bool found = TEXT_MATCHES(real, "*/gaia-cc", "*/ccache");
-    free(real);
-    return found;
+    SCOPED_TEXT *real = path_absolute(path);
+    return TEXT_MATCHES(real, "*/gaia-cc", "*/ccache");
 }
 
 /* Only the folder is resolved, because clang's behaviour depends on the name it is called by. */
@@ -120,14 +116,12 @@ static bool watch_refusal(const struct driver *driver, struct strvec *files)
 static int ask_and_remember(struct driver *driver, const struct driver_query *query,
                             const char *path, struct error *err)
 {
-    struct strvec watched = {0};
-    struct buf packed = {0};
+    SCOPED(strvec) watched = {0};
+    SCOPED(buf) packed = {0};
     int status = driver_dry_run(driver, query, &watched, err);
     pack_write(members, driver, &packed);
     if (status == 0 || (driver->refusal && watch_refusal(driver, &watched)))
         memo_store(path, &(struct memo_sources){&watched}, packed.data, packed.len, NULL);
-    buf_release(&packed);
-    strvec_release(&watched);
     return status;
 }
 
@@ -146,8 +140,8 @@ bool driver_is_site_script(const char *program)
 int driver_ask(struct driver *driver, const struct driver_query *query, struct error *err)
 {
     *driver = (struct driver){0};
-    char *path = memo_path(query);
-    struct buf packed = {0};
+    SCOPED_TEXT *path = memo_path(query);
+    SCOPED(buf) packed = {0};
     int status = 0;
     bool may_differ =
         !text_starts_with(query->target, "sm_") && driver_is_site_script(query->program);
@@ -158,7 +152,5 @@ int driver_ask(struct driver *driver, const struct driver_query *query, struct e
         status = error_set(err, ERROR_UNSUPPORTED, "%s", driver->refusal);
     if (status < 0)
         driver_release(driver);
-    buf_release(&packed);
-    free(path);
     return status;
 }

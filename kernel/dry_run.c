@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -30,7 +31,7 @@ struct probe {
 /* Takes `argv`, and appends all that the command prints with `variable` set. */
 static int ask(struct strvec *argv, const char *variable, struct strvec *lines, struct error *err)
 {
-    struct strvec env = {0};
+    SCOPED(strvec) env = {0};
     process_environment(&env, false);
     process_environment_set(&env, variable, "1");
     process_environment_set(&env, "HIPCC_COMPILE_FLAGS_APPEND", NULL);
@@ -38,13 +39,11 @@ static int ask(struct strvec *argv, const char *variable, struct strvec *lines, 
     process_environment_set(&env, "HIP_PLATFORM", "amd");
     process_environment_set(&env, "GAIA_MODE", "off");
     struct process_spec spec = {.argv = argv->items, .env = env.items, .timeout = PROBE_TIMEOUT};
-    struct process_result result;
+    SCOPED(process_result) result = {0};
     int status = process_run(&spec, &result, err);
     strvec_split(lines, buf_str(&result.out), "\n");
     strvec_split(lines, buf_str(&result.err), "\n");
-    process_result_release(&result);
     strvec_release(argv);
-    strvec_release(&env);
     return status;
 }
 
@@ -52,28 +51,24 @@ static int ask(struct strvec *argv, const char *variable, struct strvec *lines, 
 
 static void add_existing(struct strvec *list, const char *path)
 {
-    char *real = path_absolute(path);
+    SCOPED_TEXT *real = path_absolute(path);
     if (file_exists(real))
         strvec_push_unique(list, real);
-    free(real);
 }
 
 static void add_readable(struct probe *probe, const char *dir, const char *pattern)
 {
-    struct strvec paths = {0};
+    SCOPED(strvec) paths = {0};
     dir_match(dir, pattern, &paths);
     for (size_t i = 0; i < paths.count; i++)
         add_existing(&probe->driver->readable, paths.items[i]);
-    strvec_release(&paths);
 }
 
 /* Opens what matches `pattern` in the folder where the file really is. */
 static void add_beside(struct probe *probe, const char *file, const char *pattern)
 {
-    char *real = path_absolute(file), *dir = path_dir(real);
+    SCOPED_TEXT *real = path_absolute(file), *dir = path_dir(real);
     add_readable(probe, dir, pattern);
-    free(dir);
-    free(real);
 }
 
 /* The loader lists a library as "NAME => PATH (ADDRESS)", and itself as "PATH (ADDRESS)". */
@@ -99,13 +94,12 @@ static void add_program(struct probe *probe, const char *program)
 
 static void add_library(struct probe *probe, const char *path)
 {
-    struct buf contents = {0};
+    SCOPED(buf) contents = {0};
     if (file_read(path, LIBRARY_LIMIT, &contents, NULL) == 0 &&
         strvec_push_unique(probe->watched, path)) {
         hash_add(&probe->libraries, buf_str(&contents), contents.len);
         add_beside(probe, path, ".");
     }
-    buf_release(&contents);
 }
 
 /* ---- clang ---- */
@@ -113,23 +107,21 @@ static void add_library(struct probe *probe, const char *path)
 /* One configuration file may include another, as AMD's clang++.cfg does rocm.cfg. */
 static void read_configuration(struct probe *probe, const char *path)
 {
-    char *dir = path_dir(path);
+    SCOPED_TEXT *dir = path_dir(path);
     add_readable(probe, dir, "*.cfg");
     dir_match(dir, "*.cfg", probe->watched);
     add_existing(&probe->driver->readable, path);
     strvec_pushf(&probe->newer_pins, "--config=%s", path);
-    free(dir);
 }
 
 /* "ROOT, version 7.2.53211". Without its version file, a folder is no HIP installation. */
 static void read_hip_installation(struct probe *probe, const char *text)
 {
     const char *comma = strrchr(text, ',');
-    char *spelt = xmemdup(text, comma ? (size_t)(comma - text) : strlen(text));
+    SCOPED_TEXT *spelt = xmemdup(text, comma ? (size_t)(comma - text) : strlen(text));
     add_readable(probe, spelt, "{share/hip/version,../share/hip/version,bin/.hipVersion}");
     strvec_pushf(&probe->pins, "--rocm-path=%s", spelt);
     text_replace(&probe->driver->root, path_absolute(spelt));
-    free(spelt);
 }
 
 static void read_device_job(struct probe *probe, const struct strvec *words)
@@ -148,11 +140,9 @@ static void read_device_job(struct probe *probe, const struct strvec *words)
             add_existing(&driver->include_dirs, value);
             add_existing(&driver->readable, value);
         } else if (text_starts_with(flag, "-mlink-b")) {
-            char *dir = path_dir(value), *pin = xasprintf("--hip-device-lib-path=%s", dir);
+            SCOPED_TEXT *dir = path_dir(value), *pin = xasprintf("--hip-device-lib-path=%s", dir);
             add_library(probe, value);
             strvec_push_unique(&probe->pins, pin);
-            free(pin);
-            free(dir);
         }
         if (text_equal(flag, "-isystem") || text_equal(flag, "-resource-dir"))
             strvec_pushl(&probe->pins, flag, value, NULL);
@@ -160,9 +150,8 @@ static void read_device_job(struct probe *probe, const struct strvec *words)
             strvec_pushf(&probe->pins, "--sysroot=%s", value);
     }
     for (size_t i = 0; i < driver->include_dirs.count; i++) {
-        char *path = path_join(driver->include_dirs.items[i], "hip/hip_version.h");
+        SCOPED_TEXT *path = path_join(driver->include_dirs.items[i], "hip/hip_version.h");
         add_library(probe, path);
-        free(path);
     }
 }
 
@@ -236,12 +225,11 @@ static int ask_about_linking(struct probe *probe, struct error *err)
 /* nvcc's steps name only the first program of each, so its prefix's standard folders are open. */
 static void add_prefix_of(struct probe *probe, const char *name)
 {
-    char *program = driver_find(name);
+    SCOPED_TEXT *program = driver_find(name);
     if (program) {
         add_beside(probe, program, "{.,../{lib,lib64,libexec,nvvm,targets,include}}");
         strvec_push_unique(probe->watched, program);
     }
-    free(program);
 }
 
 /*
@@ -251,38 +239,35 @@ static void add_prefix_of(struct probe *probe, const char *name)
 static void read_nvcc_step(struct probe *probe, const char *step)
 {
     const char *rest;
-    struct strvec words = {0};
+    SCOPED(strvec) words = {0};
     strvec_split_words(&words, step);
     if ((rest = text_after(step, "_HERE_="))) {
-        char *real = path_join(rest, "nvcc");
+        SCOPED_TEXT *real = path_join(rest, "nvcc");
         add_prefix_of(probe, real);
         add_prefix_of(probe, "nvcc");
-        free(real);
     } else if ((rest = text_after(step, "NVVMIR_LIBRARY_DIR="))) {
         add_existing(&probe->driver->readable, rest);
     } else if (strvec_contains(&words, "-D__NVCC__")) {
         add_prefix_of(probe, words.items[0]);
     }
-    strvec_release(&words);
 }
 
 /* ---- Both ---- */
 
 static int report_error(struct probe *probe, const char *cause, struct error *err)
 {
-    char *message = xasprintf("'%s' cannot compile for %s (%.*s)", probe->query->program,
-                              probe->query->target, (int)strcspn(cause, ";"), cause);
+    SCOPED_TEXT *message = xasprintf("'%s' cannot compile for %s (%.*s)", probe->query->program,
+                                     probe->query->target, (int)strcspn(cause, ";"), cause);
     if (TEXT_MATCHES(cause, "*target ID*", "*device library*", "*unsupported HIP gpu*"))
         probe->driver->refusal = xstrdup(message);
     error_set(err, ERROR_SYSTEM, "%s", message);
-    free(message);
     return -1;
 }
 
 static int read_line(struct probe *probe, const char *line, struct error *err)
 {
     const char *rest;
-    struct strvec words = {0};
+    SCOPED(strvec) words = {0};
     if ((rest = text_after(line, "hipcc-cmd:"))) {
         strvec_split_words(&words, rest);
         read_hipcc_command(probe, &words);
@@ -305,7 +290,6 @@ static int read_line(struct probe *probe, const char *line, struct error *err)
     } else if ((rest = strstr(line, "error: "))) {
         return report_error(probe, rest + strlen("error: "), err);
     }
-    strvec_release(&words);
     return 0;
 }
 
@@ -349,7 +333,7 @@ int driver_dry_run(struct driver *driver, const struct driver_query *query, stru
     strvec_push(&driver->argv, query->program);
     strvec_extend(&driver->argv, query->locators);
     strvec_push(watched, query->program);
-    struct strvec lines = {0};
+    SCOPED(strvec) lines = {0};
     int status = (is_nvcc ? ask_nvcc : ask_clang)(query, &lines, err);
     for (size_t i = 0; status == 0 && i < lines.count; i++)
         status = read_line(&probe, lines.items[i], err);
@@ -360,7 +344,6 @@ int driver_dry_run(struct driver *driver, const struct driver_query *query, stru
                       lines.count ? lines.items[lines.count - 1] : "");
     if (status == 0)
         status = conclude(&probe, is_nvcc, err);
-    strvec_release(&lines);
     strvec_release(&probe.pins);
     strvec_release(&probe.newer_pins);
     return status;

@@ -7,6 +7,7 @@
 #include "base/install.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/command_line.h"
 #include "kernel/cuda.h"
@@ -43,11 +44,9 @@ struct request {
 /* Build systems often pass HIP's own headers as an ordinary include folder. */
 static void add_hip_headers(struct request *request, const char *dir)
 {
-    char *real = path_absolute(dir), *header = path_join(real, "hip/hip_version.h");
+    SCOPED_TEXT *real = path_absolute(dir), *header = path_join(real, "hip/hip_version.h");
     if (file_exists(header) && !text_equal(real, "/usr/include"))
         strvec_pushl(&request->locators, "-isystem", real, NULL);
-    free(header);
-    free(real);
 }
 
 static void add_argument(struct request *request, const struct command_line *line,
@@ -67,9 +66,8 @@ static void add_argument(struct request *request, const struct command_line *lin
     if (argument->role == ROLE_LOCATOR)
         strvec_push(&request->locators, flag);
     if (argument->role == ROLE_LOCATION) {
-        char *path = path_absolute(argument->value);
+        SCOPED_TEXT *path = path_absolute(argument->value);
         strvec_pushf(&request->locators, "%.*s%s", (int)(argument->value - flag), flag, path);
-        free(path);
     }
     if (text_equal(flag, "-use_fast_math"))
         strvec_push(&request->flags, "-DHIP_FAST_MATH");
@@ -82,16 +80,14 @@ static void add_argument(struct request *request, const struct command_line *lin
 static int request_read(struct request *request, const struct strvec *command, const char *program,
                         struct error *err)
 {
-    struct strvec words = {0};
-    struct command_line line;
+    SCOPED(strvec) words = {0};
+    SCOPED(command_line) line = {0};
     command_line_appended(program, &words);
     for (size_t i = 1; command && i < command->count; i++)
         strvec_push(&words, command->items[i]);
     int status = command_line_parse(&line, &(struct strvec){0}, words.items, err);
     for (size_t i = 0; i < line.count; i++)
         add_argument(request, &line, &line.arguments[i]);
-    command_line_release(&line);
-    strvec_release(&words);
     return status;
 }
 
@@ -116,10 +112,10 @@ static int open_state_dir(struct toolchain *toolchain, const struct settings *se
     char *homes[] = {path_in_user_dir("XDG_CACHE_HOME", ".cache", "gaia"),
                      settings_cache_dir(settings)};
     for (size_t i = 0; i < ARRAY_SIZE(homes); i++) {
-        char *dir = homes[i] && !toolchain->state_dir ? path_join(homes[i], "toolchain") : NULL;
+        SCOPED_TEXT *dir =
+            homes[i] && !toolchain->state_dir ? path_join(homes[i], "toolchain") : NULL;
         if (dir && dir_make(dir, NULL) == 0 && can_hold_state(dir))
             toolchain->state_dir = path_absolute(dir);
-        free(dir);
         free(homes[i]);
     }
     toolchain->state_is_temporary = !toolchain->state_dir;
@@ -131,86 +127,71 @@ static int open_state_dir(struct toolchain *toolchain, const struct settings *se
 static int ask(const struct toolchain *toolchain, const char *name, const struct strvec *locators,
                struct driver *driver, struct error *err)
 {
-    char *program = driver_find(name);
+    SCOPED_TEXT *program = driver_find(name);
     if (!program)
         return error_set(err, ERROR_SYSTEM, "cannot find the compiler '%s'; install it, or set %s",
                          name, setting_variable(toolchain->nvidia ? SETTING_NVCC : SETTING_HIPCC));
     struct driver_query query = {program, locators, toolchain->target, toolchain->state_dir};
-    int status = driver_ask(driver, &query, err);
-    free(program);
-    return status;
+    return driver_ask(driver, &query, err);
 }
 
 /* The hipcc of another ROCm on this machine. */
 static bool find_other_rocm(const struct toolchain *toolchain, struct driver *driver)
 {
-    struct strvec roots = {0};
+    SCOPED(strvec) roots = {0};
     rocm_roots(&roots);
-    bool found = false;
-    for (size_t i = 0; i < roots.count && !found; i++) {
-        char *hipcc = path_join(roots.items[i], "bin/hipcc");
-        found = ask(toolchain, hipcc, &(struct strvec){0}, driver, NULL) == 0;
-        free(hipcc);
+    for (size_t i = 0; i < roots.count; i++) {
+        SCOPED_TEXT *hipcc = path_join(roots.items[i], "bin/hipcc");
+        if (ask(toolchain, hipcc, &(struct strvec){0}, driver, NULL) == 0)
+            return true;
     }
-    strvec_release(&roots);
-    return found;
+    return false;
 }
 
 /* The folder of device libraries that has the target, or NULL. */
 static char *find_device_libs(const struct settings *settings, const char *target)
 {
-    struct strvec roots = {0};
+    SCOPED(strvec) roots = {0};
     const char *given = settings_text(settings, SETTING_DEVICE_LIBS);
     if (given) {
         strvec_push(&roots, given);
     } else {
-        char *own = path_in_user_dir("XDG_DATA_HOME", ".local/share", "gaia/rocm");
+        SCOPED_TEXT *own = path_in_user_dir("XDG_DATA_HOME", ".local/share", "gaia/rocm");
         const char *usual[] = {own, getenv("ROCM_PATH"), getenv("CONDA_PREFIX"), "/opt/rocm"};
         for (size_t i = 0; i < ARRAY_SIZE(usual); i++)
             if (usual[i])
                 strvec_push(&roots, usual[i]);
         strvec_take(&roots, install_path("deps/rocm"));
-        free(own);
     }
-    char *pattern = xasprintf("{.,amdgcn/bitcode,lib/amdgcn/bitcode}/oclc_isa_version_%s.bc",
-                              target + strlen("gfx"));
-    struct strvec files = {0};
+    SCOPED_TEXT *pattern = xasprintf("{.,amdgcn/bitcode,lib/amdgcn/bitcode}/oclc_isa_version_%s.bc",
+                                     target + strlen("gfx"));
+    SCOPED(strvec) files = {0};
     for (size_t i = 0; i < roots.count; i++)
         dir_match(roots.items[i], pattern, &files);
-    char *found = files.count ? path_dir(files.items[0]) : NULL;
-    strvec_release(&files);
-    strvec_release(&roots);
-    free(pattern);
-    return found;
+    return files.count ? path_dir(files.items[0]) : NULL;
 }
 
 static bool has_fence_function(const char *libs)
 {
     static const char name[] = "__atomic_work_item_fence";
-    char *path = path_join(libs, "hip.bc");
-    struct buf bitcode = {0};
-    bool found = file_read(path, BITCODE_LIMIT, &bitcode, NULL) == 0 &&
-                 memmem(buf_str(&bitcode), bitcode.len, name, strlen(name));
-    buf_release(&bitcode);
-    free(path);
-    return found;
+    SCOPED_TEXT *path = path_join(libs, "hip.bc");
+    SCOPED(buf) bitcode = {0};
+    return file_read(path, BITCODE_LIMIT, &bitcode, NULL) == 0 &&
+           memmem(buf_str(&bitcode), bitcode.len, name, strlen(name));
 }
 
 static void link_libraries(const char *dir, const char *libs, const char *old_libs)
 {
-    struct strvec names = {0};
+    SCOPED(strvec) names = {0};
     if (dir_make(dir, NULL) == 0)
         dir_list(libs, &names, NULL);
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        char *link = path_join(dir, name);
-        char *file = path_join(text_equal(name, "hip.bc") ? old_libs : libs, name);
+        SCOPED_TEXT *link = path_join(dir, name);
+        SCOPED_TEXT *file = path_join(text_equal(name, "hip.bc") ? old_libs : libs, name);
         if (!file_exists(link) && symlink(file, link) < 0)
             log_debug("cannot link '%s'", link);
-        free(link);
-        free(file);
     }
-    strvec_release(&names);
 }
 
 /*
@@ -219,7 +200,7 @@ static void link_libraries(const char *dir, const char *libs, const char *old_li
  */
 static char *match_headers(const struct toolchain *toolchain, const char *hipcc, const char *libs)
 {
-    struct driver old = {0};
+    SCOPED(driver) old = {0};
     struct toolchain any_target = *toolchain;
     any_target.target = "gfx900";
     if (!has_fence_function(libs))
@@ -233,7 +214,6 @@ static char *match_headers(const struct toolchain *toolchain, const char *hipcc,
         dir = xasprintf("%s/bitcode-%.16s", toolchain->state_dir, hash_hex(hash).text);
         link_libraries(dir, libs, old.readable.items[i]);
     }
-    driver_release(&old);
     return dir ? dir : xstrdup(libs);
 }
 
@@ -241,17 +221,15 @@ static char *match_headers(const struct toolchain *toolchain, const char *hipcc,
 static bool find_substitute(const struct toolchain *toolchain, const struct settings *settings,
                             const char *hipcc, struct driver *driver)
 {
-    struct strvec locators = {0}, names = {0};
-    char *libs = find_device_libs(settings, toolchain->target), *program = driver_find(hipcc);
-    char *matched = libs ? match_headers(toolchain, hipcc, libs) : NULL;
+    SCOPED(strvec) locators = {0}, names = {0};
+    SCOPED_TEXT *libs = find_device_libs(settings, toolchain->target),
+                *program = driver_find(hipcc);
+    SCOPED_TEXT *matched = libs ? match_headers(toolchain, hipcc, libs) : NULL;
     if (matched)
         strvec_pushf(&locators, "--hip-device-lib-path=%s", matched);
-    free(matched);
     if (program) {
-        char *bin = path_dir(program), *root = path_dir(bin);
+        SCOPED_TEXT *bin = path_dir(program), *root = path_dir(bin);
         strvec_pushf(&locators, "--rocm-path=%s", root);
-        free(bin);
-        free(root);
     }
     if (!strstr(path_base(hipcc), "hipcc"))
         strvec_push(&names, hipcc);
@@ -261,10 +239,6 @@ static bool find_substitute(const struct toolchain *toolchain, const struct sett
     bool found = false;
     for (size_t i = 0; i < names.count && !found; i++)
         found = ask(toolchain, names.items[i], &locators, driver, NULL) == 0;
-    free(libs);
-    free(program);
-    strvec_release(&locators);
-    strvec_release(&names);
     return found;
 }
 
@@ -281,11 +255,9 @@ static int choose_driver(struct toolchain *toolchain, const struct settings *set
         find_other_rocm(toolchain, driver) || find_substitute(toolchain, settings, name, driver);
     if (toolchain->substituted)
         return 0;
-    char *fetch = install_path("lib/gaia/fetch-rocm");
-    (void)error_set(err, ERROR_SYSTEM, "%s; install a newer ROCm, or on Debian run %s",
-                    fault.message, fetch);
-    free(fetch);
-    return -1;
+    SCOPED_TEXT *fetch = install_path("lib/gaia/fetch-rocm");
+    return error_set(err, ERROR_SYSTEM, "%s; install a newer ROCm, or on Debian run %s",
+                     fault.message, fetch);
 }
 
 static void add_driver_flags(struct strvec *argv, const struct driver *driver, bool with_inlining)
@@ -365,7 +337,7 @@ static int adopt(struct toolchain *toolchain, const struct driver *driver,
     strvec_extend(&toolchain->readable, &driver->readable);
     strvec_push(&toolchain->readable, toolchain->state_dir);
 
-    struct strvec own = {0};
+    SCOPED(strvec) own = {0};
     int status = 0;
     if (toolchain->nvidia)
         status = build_nvcc_commands(toolchain, request, &own, err);
@@ -380,7 +352,6 @@ static int adopt(struct toolchain *toolchain, const struct driver *driver,
     for (size_t i = 0; i < own.count; i++)
         hash_add_text(&hash, own.items[i]);
     toolchain->identity = xasprintf("%s %.16s", toolchain->version, hash_hex(hash).text);
-    strvec_release(&own);
     return status;
 }
 
@@ -392,7 +363,7 @@ static bool is_target(const char *target)
 
 int toolchain_accept_cuda(struct toolchain *toolchain, bool in_candidates, struct error *err)
 {
-    char *headers = cuda_write_cuda_headers(toolchain->state_dir, err);
+    SCOPED_TEXT *headers = cuda_write_cuda_headers(toolchain->state_dir, err);
     if (!headers)
         return -1;
     struct strvec *commands[] = {&toolchain->user_argv, &toolchain->candidate_argv};
@@ -401,7 +372,6 @@ int toolchain_accept_cuda(struct toolchain *toolchain, bool in_candidates, struc
                      "cuda_runtime.h", NULL);
     if (in_candidates)
         strvec_push(&toolchain->include_dirs, headers);
-    free(headers);
     return 0;
 }
 
@@ -430,8 +400,8 @@ int toolchain_open(struct toolchain *toolchain, const struct settings *settings,
     if (!name)
         name = toolchain->nvidia ? "nvcc" : "hipcc";
 
-    struct request request = {.is_default = !command};
-    struct driver driver = {0};
+    SCOPED(request) request = {.is_default = !command};
+    SCOPED(driver) driver = {0};
     int status = request_read(&request, command, name, err) < 0
                      ? -1
                      : open_state_dir(toolchain, settings, err);
@@ -441,8 +411,6 @@ int toolchain_open(struct toolchain *toolchain, const struct settings *settings,
         status = adopt(toolchain, &driver, &request, target, err);
     if (status == 0 && toolchain->nvidia)
         toolchain->portable = open_portable(settings);
-    driver_release(&driver);
-    request_release(&request);
     if (status < 0)
         toolchain_release(toolchain);
     return status;
@@ -472,13 +440,12 @@ void toolchain_release(struct toolchain *toolchain)
 
 bool toolchain_owns_header(const struct toolchain *toolchain, const char *path)
 {
-    char *real = path_absolute(path);
+    SCOPED_TEXT *real = path_absolute(path);
     bool owned = false;
     for (size_t i = 0; i < toolchain->include_dirs.count && !owned; i++) {
         const char *rest = text_after(real, toolchain->include_dirs.items[i]);
         owned = rest && *rest == '/';
     }
-    free(real);
     return owned;
 }
 
@@ -490,25 +457,21 @@ int toolchain_run(const struct strvec *argv, const struct buf *input, enum error
                                 .input_size = input ? input->len : 0,
                                 .timeout = COMPILER_SECONDS,
                                 .output_limit = MAX_OUTPUT_BYTES};
-    struct process_result result;
-    int status = process_run(&spec, &result, err);
-    if (status == 0 && (result.signal || result.timed_out)) {
-        struct buf how = {0};
-        process_result_describe(&result, &how);
-        status = error_set(err, ERROR_SYSTEM, "'%s' failed: %s", argv->items[0], buf_str(&how));
-        buf_release(&how);
-    } else if (status == 0 && result.exit_code != 0) {
-        char *messages = text_trimmed(buf_str(&result.err), result.err.len);
-        status = error_set(err, kind, "%s", messages);
-        free(messages);
-    } else if (status == 0 && result.truncated) {
-        status = error_set(err, ERROR_UNSUPPORTED,
-                           "the file is too large to analyse; move the kernel to one of its own");
-    } else if (status == 0) {
-        buf_release(out);
-        *out = result.out;
-        result.out = (struct buf){0};
-    }
-    process_result_release(&result);
-    return status;
+    SCOPED(process_result) result = {0};
+    if (process_run(&spec, &result, err) < 0)
+        return -1;
+    SCOPED(buf) how = {0};
+    process_result_describe(&result, &how);
+    if (result.signal || result.timed_out)
+        return error_set(err, ERROR_SYSTEM, "'%s' failed: %s", argv->items[0], buf_str(&how));
+    SCOPED_TEXT *messages = text_trimmed(buf_str(&result.err), result.err.len);
+    if (result.exit_code != 0)
+        return error_set(err, kind, "%s", messages);
+    if (result.truncated)
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "the file is too large to analyse; move the kernel to one of its own");
+    buf_release(out);
+    *out = result.out;
+    result.out = (struct buf){0};
+    return 0;
 }

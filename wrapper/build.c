@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "cache/direct.h"
 #include "wrapper/keeper.h"
 
@@ -25,13 +26,12 @@ int build_run(const struct strvec *argv)
 {
     struct process_spec spec = {
         .argv = argv->items, .env = environ, .inherit = true, .prepare = keeper_join};
-    struct process_result result;
+    SCOPED(process_result) result = {0};
     struct error err;
-    int status = process_run(&spec, &result, &err);
-    if (status < 0)
-        log_error("%s", err.message);
-    process_result_release(&result);
-    return status < 0 ? COMMAND_NOT_FOUND : result.exit_code;
+    if (process_run(&spec, &result, &err) == 0)
+        return result.exit_code;
+    log_error("%s", err.message);
+    return COMMAND_NOT_FOUND;
 }
 
 char *build_temp_path(struct build *build, const char *name, struct error *err)

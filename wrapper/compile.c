@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/direct.h"
 #include "kernel/recorded.h"
@@ -52,7 +53,7 @@ static void job_release(struct job *job)
 /* `to` as seen from the folder of `file`, so that the object does not say where it was built. */
 static char *relative_to_file(const char *file, const char *to)
 {
-    char *absolute = path_absolute(file), *from = path_dir(absolute);
+    SCOPED_TEXT *absolute = path_absolute(file), *from = path_dir(absolute);
     struct buf out = {0};
     size_t length = strlen(from);
     for (; length > 1 && (strncmp(from, to, length) != 0 || (to[length] && to[length] != '/'));) {
@@ -60,8 +61,6 @@ static char *relative_to_file(const char *file, const char *to)
         buf_puts(&out, "../");
     }
     buf_printf(&out, "./%s", to + length);
-    free(from);
-    free(absolute);
     return buf_detach(&out);
 }
 
@@ -76,10 +75,9 @@ static void add_order_note(struct object *object, const struct job *job)
         noted.pending = job->plan.pending;
     }
     noted.matched = job->plan.matched;
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     order_format(&noted, &text);
     object_add_note(object, ORDER_SECTION, text.data, text.len, false);
-    buf_release(&text);
     free(noted.dir);
 }
 
@@ -87,15 +85,11 @@ static int merge(struct object *object, const struct job *job, struct error *err
 {
     const struct plan *plan = &job->plan;
     bool needs_note = !job->order.at_link && (plan->matched.count || plan->pending.count);
-    if (plan->payload.len) {
-        struct object payload;
-        int status = object_parse(&payload, plan->payload.data, plan->payload.len, err) < 0
-                         ? -1
-                         : object_append(object, &payload, err);
-        object_release(&payload);
-        if (status < 0)
-            return -1;
-    }
+    SCOPED(object) payload = {0};
+    if (plan->payload.len &&
+        (object_parse(&payload, plan->payload.data, plan->payload.len, err) < 0 ||
+         object_append(object, &payload, err) < 0))
+        return -1;
     if (needs_note)
         add_order_note(object, job);
     if (!job->order.at_link && plan->signatures)
@@ -118,29 +112,26 @@ static int keep_originals(const struct build *build, struct job *job, const stru
  */
 static int apply(struct build *build, struct job *job)
 {
-    struct object object;
+    SCOPED(object) object = {0};
     struct error err;
     if (object_read(&object, job->path, &err) < 0)
         return keep_originals(build, job, &err);
-    struct buf known = {0};
+    SCOPED(buf) known = {0};
     int status = direct_find(&build->settings, order_hash(&job->order, &object), &known)
                      ? build_take_plan(build, &known, &job->plan)
                      : question_answer(build, &job->order, job->path, &job->question, &job->plan);
     if (status == 0 && merge(&object, job, &err) < 0)
         status = keep_originals(build, job, &err);
     build_set_current(job->path);
-    buf_release(&known);
-    object_release(&object);
     return status;
 }
 
 int compile_apply(struct build *build, const struct order *order, const char *path, bool *tuned)
 {
-    struct job job = {.path = xstrdup(path), .order = *order};
+    SCOPED(job) job = {.path = xstrdup(path), .order = *order};
     int status = apply(build, &job);
     *tuned = job.plan.payload.len > 0;
     job.order = (struct order){0};
-    job_release(&job);
     return status;
 }
 
@@ -148,8 +139,8 @@ int compile_apply(struct build *build, const struct order *order, const char *pa
  * meanwhile. */
 static int compile_and_look(struct build *build, struct strvec *argv, struct job *job)
 {
-    struct jobserver server = {.fd = -1};
-    struct buf nothing = {0};
+    SCOPED(jobserver) server = {.fd = -1};
+    SCOPED(buf) nothing = {0};
     if (job->order.targets.count && process_core_count() > 1 &&
         settings_number(&build->settings, SETTING_JOBS) != 1 &&
         !direct_find(&build->settings, order_hash(&job->order, NULL), &nothing) &&
@@ -158,16 +149,13 @@ static int compile_and_look(struct build *build, struct strvec *argv, struct job
     /* Nothing can be added to bitcode. */
     if (build->line.lto)
         strvec_push(argv, "-fno-lto");
-    int status = build_run(argv);
-    jobserver_release(&server);
-    buf_release(&nothing);
-    return status;
+    return build_run(argv);
 }
 
 static void complete_depfile(const struct build *build, const struct job *job)
 {
-    char *depfile = command_line_depfile(&build->line, job->source);
-    struct strvec inputs = {0};
+    SCOPED_TEXT *depfile = command_line_depfile(&build->line, job->source);
+    SCOPED(strvec) inputs = {0};
     direct_list_settings_files(&build->settings, &inputs);
     if (job->order.contracts)
         strvec_push(&inputs, job->order.contracts);
@@ -177,8 +165,6 @@ static void complete_depfile(const struct build *build, const struct job *job)
         strvec_push(&inputs, "gaia-could-not-finish");
     for (size_t i = 0; depfile && i < inputs.count; i++)
         depfile_add(depfile, inputs.items[i]);
-    strvec_release(&inputs);
-    free(depfile);
 }
 
 static int finish(struct build *build, struct job *job)
@@ -192,7 +178,7 @@ static int finish(struct build *build, struct job *job)
 static void add_compilation_id(const struct build *build, const struct argument *source,
                                struct strvec *argv)
 {
-    char *path = path_absolute(source->value);
+    SCOPED_TEXT *path = path_absolute(source->value);
     struct hash hash = hash_bytes(path, strlen(path));
     hash_add_int(&hash, (int64_t)source->first);
     bool is_stated = false;
@@ -202,21 +188,17 @@ static void add_compilation_id(const struct build *build, const struct argument 
     }
     if (!is_stated)
         strvec_pushf(argv, "-cuid=%s", hash_hex(hash).text);
-    free(path);
 }
 
 int compile_marked(struct build *build, struct strvec *argv, const struct argument *source,
                    const char *path)
 {
-    struct job job = {source, xstrdup(path)};
+    SCOPED(job) job = {source, xstrdup(path)};
     describe_order(build, &job);
     if (job.order.targets.count)
         add_compilation_id(build, source, argv);
     int status = compile_and_look(build, argv, &job);
-    if (status == 0)
-        status = finish(build, &job);
-    job_release(&job);
-    return status;
+    return status ? status : finish(build, &job);
 }
 
 /* One run of the compiler makes all the line's objects. */
@@ -231,19 +213,17 @@ static int compile_line(struct build *build, struct job *jobs, size_t count)
     if (outer)
         log_warning("%s runs before gaia-cc and may serve stale objects; write 'gaia-cc %s hipcc'",
                     outer, outer);
-    struct strvec argv = {0};
+    SCOPED(strvec) argv = {0};
     if (!build->line.is_hipcc || build_spell(build, &build->line.words, &argv) < 0)
         strvec_extend(&argv, &build->command);
-    int status = compile_and_look(build, &argv, marked);
-    strvec_release(&argv);
-    return status;
+    return compile_and_look(build, &argv, marked);
 }
 
 /* The sources that have a mark, and those whose depfile must name the settings. */
 static size_t list_jobs(const struct build *build, struct job **jobs)
 {
     const struct command_line *line = &build->line;
-    struct strvec files = {0};
+    SCOPED(strvec) files = {0};
     direct_list_settings_files(&build->settings, &files);
     bool lists_settings = files.count && command_line_count(line, ROLE_BIT(ROLE_DEPFILE));
     bool is_off = settings_is(&build->settings, SETTING_MODE, "off");
@@ -258,7 +238,6 @@ static size_t list_jobs(const struct build *build, struct job **jobs)
         if (found == SCAN_MARKS)
             describe_order(build, job);
     }
-    strvec_release(&files);
     return count;
 }
 

@@ -2,11 +2,11 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/direct.h"
 #include "kernel/driver.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -33,10 +33,8 @@ static bool is_program_word(const char *word)
         return true;
     if (TEXT_MATCHES(word, "", "[-@]*") || !TEXT_MATCHES(path_extension(word), "", ".sh", ".py"))
         return false;
-    char *path = path_find_program(word);
-    bool found = path != NULL;
-    free(path);
-    return found;
+    SCOPED_TEXT *path = path_find_program(word);
+    return path != NULL;
 }
 
 static bool is_self(const char *path)
@@ -110,10 +108,10 @@ void compiler_list_own_flags(const char *program, const struct settings *setting
                              struct strvec *words)
 {
     struct hash name = name_dry_run(program);
-    struct buf job = {0};
+    SCOPED(buf) job = {0};
     if (!direct_find(settings, name, &job)) {
-        struct strvec argv = {0}, files = {0};
-        struct process_result result;
+        SCOPED(strvec) argv = {0}, files = {0};
+        SCOPED(process_result) result = {0};
         int64_t started = memo_clock();
         strvec_pushl(&argv, program, "--offload-arch=gfx90a", "-###", "-c", "-x", "hip",
                      "/dev/null", NULL);
@@ -124,23 +122,16 @@ void compiler_list_own_flags(const char *program, const struct settings *setting
         direct_store(
             settings, name,
             &(struct direct_record){&files, started, .blob = job.data, .blob_size = job.len});
-        process_result_release(&result);
-        strvec_release(&files);
-        strvec_release(&argv);
     }
     strvec_split_words(words, buf_str(&job));
-    buf_release(&job);
 }
 
 const char *compiler_outer_cache(void)
 {
-    char *path = xasprintf("/proc/%d/comm", (int)getppid());
-    struct buf name = {0};
+    SCOPED_TEXT *path = xasprintf("/proc/%d/comm", (int)getppid());
+    SCOPED(buf) name = {0};
     (void)file_read(path, 64, &name, NULL);
-    const char *found = text_equal(buf_str(&name), "ccache\n")    ? "ccache"
-                        : text_equal(buf_str(&name), "sccache\n") ? "sccache"
-                                                                  : NULL;
-    buf_release(&name);
-    free(path);
-    return found;
+    if (text_equal(buf_str(&name), "sccache\n"))
+        return "sccache";
+    return text_equal(buf_str(&name), "ccache\n") ? "ccache" : NULL;
 }

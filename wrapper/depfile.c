@@ -2,6 +2,7 @@
 #include "wrapper/build.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 
 #include <string.h>
 
@@ -18,7 +19,7 @@ static void add_escaped(struct buf *out, const char *path)
 
 void depfile_add(const char *depfile, const char *input)
 {
-    struct buf old = {0}, new = {0};
+    SCOPED(buf) old = {0}, new = {0};
     if (!strpbrk(input, ":\n") && file_read(depfile, DEPFILE_MAX_BYTES, &old, NULL) == 0 &&
         old.len) {
         size_t end = 1;
@@ -32,6 +33,4 @@ void depfile_add(const char *depfile, const char *input)
         buf_puts(&new, ":\n");
         (void)file_write(depfile, new.data, new.len, NULL);
     }
-    buf_release(&old);
-    buf_release(&new);
 }

@@ -5,6 +5,7 @@
 #include "wrapper/guard.h"
 
 #include "base/asset.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/direct.h"
 #include "kernel/tolerance.h"
@@ -26,8 +27,8 @@ static int load_winner(struct winner *winner, const struct buf *data, size_t ind
     struct object *object = &winner->object;
     if (object_parse(object, data->data, data->len, err) < 0)
         return -1;
-    char *entry = xasprintf("gaia_entry_%zu", index);
-    char *registration = xasprintf("gaia_register_%zu", index);
+    SCOPED_TEXT *entry = xasprintf("gaia_entry_%zu", index);
+    SCOPED_TEXT *registration = xasprintf("gaia_register_%zu", index);
     object_localise(object, "gaia_entry");
     object_rename(object, "gaia_entry", entry);
     winner->uses_scratch = object_symbol(object, "gaia_scratch") != NULL;
@@ -40,8 +41,6 @@ static int load_winner(struct winner *winner, const struct buf *data, size_t ind
     object_rename(object, "hipGetLastError", "hipPeekAtLastError");
     winner->has_kernels =
         object_defer_constructor(object, "__hip_module_ctor", registration, "gaia_nothing");
-    free(entry);
-    free(registration);
     return 0;
 }
 
@@ -259,28 +258,25 @@ static int compile_guard(const struct buf *source, const struct settings *settin
 {
     struct hash name = hash_bytes(source->data, source->len);
     hash_add_text(&name, clang);
-    struct strvec argv = {0};
+    SCOPED(strvec) argv = {0};
     strvec_pushl(&argv, clang, "-x", "c", "-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIC",
                  "-fno-math-errno", "-w", "-c", "-", "-o", "-", NULL);
-    struct buf data = {0};
-    int status = 0;
-    if (!direct_find(settings, name, &data) &&
-        (status = toolchain_run(&argv, source, ERROR_SYSTEM, &data, err)) == 0)
+    SCOPED(buf) data = {0};
+    if (!direct_find(settings, name, &data)) {
+        if (toolchain_run(&argv, source, ERROR_SYSTEM, &data, err) < 0)
+            return error_prefix(err, "the guard does not compile");
         direct_store(settings, name,
                      &(struct direct_record){.blob = data.data, .blob_size = data.len});
-    status = status < 0 ? error_prefix(err, "the guard does not compile")
-                        : object_parse(guard, data.data, data.len, err);
-    buf_release(&data);
-    strvec_release(&argv);
-    return status;
+    }
+    return object_parse(guard, data.data, data.len, err);
 }
 
 int guard_build(const struct guard_variant *variants, size_t count, const struct settings *settings,
                 const char *clang, struct buf *payload, struct error *err)
 {
     struct winner *winners = xcalloc(count, sizeof *winners);
-    struct buf source = {0};
-    struct object guard = {0};
+    SCOPED(buf) source = {0};
+    SCOPED(object) guard = {0};
     int status = 0;
     for (size_t i = 0; i < count && status == 0; i++) {
         const struct contract *contract = variants[i].contract;
@@ -304,8 +300,6 @@ int guard_build(const struct guard_variant *variants, size_t count, const struct
         object_localise(&guard, "hipLaunchKernel*");
         object_write(&guard, payload);
     }
-    object_release(&guard);
-    buf_release(&source);
     free(winners);
     return status;
 }

@@ -1,6 +1,7 @@
 #include "wrapper/jobserver.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/strvec.h"
 #include "base/text.h"
 
@@ -25,25 +26,22 @@ static bool is_one_pipe(const struct strvec *ends)
 /* The pipe is opened anew, since making make's own descriptor non-blocking would upset it. */
 static int open_server(const char *address)
 {
-    struct strvec ends = {0};
+    SCOPED(strvec) ends = {0};
     strvec_split(&ends, address, ",");
-    char *path = xstrdup(text_after(address, "fifo:"));
+    SCOPED_TEXT *path = xstrdup(text_after(address, "fifo:"));
     if (!path && is_one_pipe(&ends))
         path = xasprintf("/proc/self/fd/%s", ends.items[0]);
     struct stat status;
-    int fd = path && stat(path, &status) == 0 && S_ISFIFO(status.st_mode)
-                 ? open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC)
-                 : -1;
-    free(path);
-    strvec_release(&ends);
-    return fd;
+    return path && stat(path, &status) == 0 && S_ISFIFO(status.st_mode)
+               ? open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC)
+               : -1;
 }
 
 unsigned jobserver_acquire(struct jobserver *server, unsigned wanted)
 {
     *server = (struct jobserver){.fd = -1};
     const char *flags = getenv("MAKEFLAGS"), *address = NULL;
-    struct strvec words = {0};
+    SCOPED(strvec) words = {0};
     strvec_split(&words, flags ? flags : "", " ");
     for (size_t i = 0; i < words.count; i++) {
         const char *found = text_after(words.items[i], "--jobserver-auth=");
@@ -56,7 +54,6 @@ unsigned jobserver_acquire(struct jobserver *server, unsigned wanted)
             buf_putc(&server->tokens, token);
         wanted = (unsigned)server->tokens.len + 1;
     }
-    strvec_release(&words);
     return wanted;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/recorded.h"
 #include "wrapper/link_inputs.h"
@@ -40,7 +41,7 @@ static int compile_source(struct link *link, size_t index, bool marked)
     char *path = temp_path(build, "source.o");
     if (!path)
         return BUILD_UNMARKED;
-    struct strvec words = {0}, argv = {0};
+    SCOPED(strvec) words = {0}, argv = {0};
     command_line_split_compile(&build->line, source, path, &words);
     int status = BUILD_UNMARKED;
     if (build_spell(build, &words, &argv) == 0)
@@ -48,8 +49,6 @@ static int compile_source(struct link *link, size_t index, bool marked)
     link_inputs_add(&link->inputs, index, path);
     strvec_take(&link->objects[index], path);
     link->is_rewritten = true;
-    strvec_release(&argv);
-    strvec_release(&words);
     return status;
 }
 
@@ -77,16 +76,13 @@ static int run_linker(const struct link *link, bool again)
     build_begin_output(link->output);
     if (!link->is_rewritten && !again)
         return build_run(&link->build->command);
-    struct strvec words = {0}, argv = {0};
+    SCOPED(strvec) words = {0}, argv = {0};
     command_line_split_link(&link->build->line, link->objects, &words);
     /* The first link's depfile stands. One with temporary objects would relink at every build. */
     for (size_t i = 0; again && i < link->build->line.words.count; i++)
         if (strstr(link->build->line.words.items[i], "--dependency-file"))
             strvec_push(&words, "-Wl,--dependency-file=/dev/null");
-    int status = build_spell(link->build, &words, &argv) < 0 ? BUILD_UNMARKED : build_run(&argv);
-    strvec_release(&argv);
-    strvec_release(&words);
-    return status;
+    return build_spell(link->build, &words, &argv) < 0 ? BUILD_UNMARKED : build_run(&argv);
 }
 
 /* Returns whether anything is left to do: a kernel waits for its contract, or a name for its kernel. */
@@ -115,13 +111,12 @@ static int tune_object(struct link *link, struct noted_object *object, const cha
                        bool *tuned)
 {
     struct order *order = &object->order;
-    char *source = path_join(order->dir, order->source);
+    SCOPED_TEXT *source = path_join(order->dir, order->source);
     order->at_link = true;
     text_replace(&order->contracts, recorded_locate(source));
     text_replace(&order->recorded, xstrdup(recorded));
-    free(source);
 
-    char *path = temp_path(link->build, "tuned.o");
+    SCOPED_TEXT *path = temp_path(link->build, "tuned.o");
     struct error err;
     bool changed = false;
     int status = 0;
@@ -135,14 +130,13 @@ static int tune_object(struct link *link, struct noted_object *object, const cha
         strvec_push(&link->objects[object->argument], path);
         *tuned = true;
     }
-    free(path);
     return status;
 }
 
 /* The plain program is kept aside, since a failed link removes its output. */
 static int link_again(struct link *link)
 {
-    char *plain = xasprintf("%s.gaia-plain", link->output);
+    SCOPED_TEXT *plain = xasprintf("%s.gaia-plain", link->output);
     build_begin_output(plain);
     bool is_kept = rename(link->output, plain) == 0;
     int status = run_linker(link, true);
@@ -152,13 +146,12 @@ static int link_again(struct link *link)
         status = settings_is(&link->build->settings, SETTING_MODE, "require");
     }
     unlink(plain);
-    free(plain);
     return status;
 }
 
 static int record_and_tune(struct link *link, const struct order *whole)
 {
-    struct plan plan = {0};
+    SCOPED(plan) plan = {0};
     bool tuned = false;
     int status = question_answer(link->build, whole, link->output, &(struct question){0}, &plan);
     for (size_t i = 0; i < link->inputs.count && status == 0; i++)
@@ -170,7 +163,6 @@ static int record_and_tune(struct link *link, const struct order *whole)
         build_set_current(link->output);
     else
         unlink(link->output);
-    plan_release(&plan);
     return status;
 }
 
@@ -180,14 +172,13 @@ static int link_all(struct link *link)
     int status = compile_sources(link);
     if (status != 0)
         return status;
-    struct order whole;
+    SCOPED(order) whole = {0};
     bool has_work = describe_link(link, &whole);
     status = has_work || link->is_rewritten ? run_linker(link, false) : BUILD_UNMARKED;
     if (status == 0 && has_work && build_is_file(link->output))
         status = record_and_tune(link, &whole);
     if (status == 0)
         build_watch(link->build, link->output);
-    order_release(&whole);
     return status;
 }
 

@@ -23,23 +23,19 @@ struct input_file {
 
 static bool finds_source(const char *dir, const char *source)
 {
-    char *path = path_join(dir, source);
-    bool found = dir_exists(dir) && file_exists(path);
-    free(path);
-    return found;
+    SCOPED_TEXT *path = path_join(dir, source);
+    return dir_exists(dir) && file_exists(path);
 }
 
 /* The note's folder is relative to the object, which may since have been moved into an archive. */
 static void locate_job(struct order *order, const char *path)
 {
-    char *beside = path_dir(path), *dir = path_join(beside, order->dir);
+    SCOPED_TEXT *beside = path_dir(path), *dir = path_join(beside, order->dir);
     const char *places[] = {dir, beside, "."};
     size_t i = 0;
     while (i + 1 < ARRAY_SIZE(places) && !finds_source(places[i], order->source))
         i++;
     text_replace(&order->dir, path_absolute(places[i]));
-    free(dir);
-    free(beside);
 }
 
 static void add_object(struct link_inputs *inputs, const struct input_file *file, const char *data,
@@ -65,11 +61,10 @@ static void add_members(struct link_inputs *inputs, const struct input_file *fil
 {
     for (size_t at = SARMAG; at + sizeof(struct ar_hdr) <= file->size;) {
         const struct ar_hdr *header = (const void *)(file->data + at);
-        char *digits = text_trimmed(header->ar_size, sizeof header->ar_size);
+        SCOPED_TEXT *digits = text_trimmed(header->ar_size, sizeof header->ar_size);
         uint64_t size;
         at += sizeof *header;
         bool fits = text_to_uint(digits, &size) && size <= file->size - at;
-        free(digits);
         if (!fits)
             return;
         add_object(inputs, file, file->data + at, size);
@@ -107,14 +102,12 @@ static void add_library(struct link_inputs *inputs, const struct command_line *l
         if (line->arguments[i].role != ROLE_LIBRARY_DIR)
             continue;
         const char *dir = line->arguments[i].value;
-        char *shared = xasprintf("%s/lib%s.so", dir, name);
-        char *archive =
+        SCOPED_TEXT *shared = xasprintf("%s/lib%s.so", dir, name);
+        SCOPED_TEXT *archive =
             *name == ':' ? path_join(dir, name + 1) : xasprintf("%s/lib%s.a", dir, name);
         found = file_exists(shared) || file_exists(archive);
         if (found && !file_exists(shared))
             link_inputs_add(inputs, argument, archive);
-        free(shared);
-        free(archive);
     }
 }
 

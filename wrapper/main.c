@@ -46,8 +46,7 @@ static uint64_t descend(void)
     uint64_t depth = 0;
     if (text && !text_to_uint(text, &depth))
         depth = 0;
-    char next[24];
-    snprintf(next, sizeof next, "%llu", (unsigned long long)depth + 1);
+    SCOPED_TEXT *next = xasprintf("%llu", (unsigned long long)depth + 1);
     setenv(DEPTH_VARIABLE, next, 1);
     return depth;
 }

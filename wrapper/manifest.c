@@ -1,6 +1,7 @@
 #include "wrapper/manifest.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -19,10 +20,9 @@ static size_t name_length(const char *text)
 int manifest_load(struct strvec *manifest, const char *path, const struct settings *settings,
                   struct error *err)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     int status = path ? file_read_text(path, MANIFEST_MAX_BYTES, &text, err) : 0;
     strvec_split(manifest, buf_str(&text), "\n");
-    buf_release(&text);
     for (size_t i = 0; i < manifest->count && status == 0; i++)
         if (!TEXT_MATCHES(manifest->items[i], "kernel=*", "contract=*", "origin=*", "run=*",
                           "argument=*", MANIFEST_LIBRARY))

@@ -2,6 +2,7 @@
 #include "wrapper/object.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -165,13 +166,11 @@ int object_parse(struct object *object, const void *data, size_t size, struct er
 
 int object_read(struct object *object, const char *path, struct error *err)
 {
-    struct buf data = {0};
+    SCOPED(buf) data = {0};
     *object = (struct object){0};
-    int status = file_read(path, OBJECT_MAX_BYTES, &data, err);
-    if (status == 0 && object_parse(object, data.data, data.len, err) < 0)
-        status = error_prefix(err, "'%s'", path);
-    buf_release(&data);
-    return status;
+    if (file_read(path, OBJECT_MAX_BYTES, &data, err) < 0)
+        return -1;
+    return object_parse(object, data.data, data.len, err) < 0 ? error_prefix(err, "'%s'", path) : 0;
 }
 
 void object_release(struct object *object)
@@ -299,7 +298,7 @@ void object_write(const struct object *object, struct buf *out)
     Elf64_Shdr *headers = name_sections(object, &tables, &count);
 
     Elf64_Ehdr header = object->header;
-    struct buf file = {0};
+    SCOPED(buf) file = {0};
     buf_add(&file, &header, sizeof header);
     for (size_t i = 1; i < count; i++)
         write_section(object, i, &tables, &headers[i], &file);
@@ -315,7 +314,6 @@ void object_write(const struct object *object, struct buf *out)
     buf_add(out, file.data, file.len);
     buf_add(out, headers, count * sizeof *headers);
 
-    buf_release(&file);
     free(headers);
     free(tables.places);
     buf_release(&tables.symbols);
@@ -325,9 +323,7 @@ void object_write(const struct object *object, struct buf *out)
 
 int object_save(const struct object *object, const char *path, struct error *err)
 {
-    struct buf data = {0};
+    SCOPED(buf) data = {0};
     object_write(object, &data);
-    int status = file_write(path, data.data, data.len, err);
-    buf_release(&data);
-    return status;
+    return file_write(path, data.data, data.len, err);
 }

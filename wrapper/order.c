@@ -1,6 +1,7 @@
 #include "wrapper/order.h"
 
 #include "base/pack.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/command_line.h"
 
@@ -50,10 +51,9 @@ struct hash order_hash(const struct order *order, const struct object *object)
     struct order hashed = *order;
     if (*order->source == '/' && !command_line_depends_on_dir(&order->command))
         hashed.dir = NULL;
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     order_format(&hashed, &text);
     struct hash hash = hash_bytes(text.data, text.len);
-    buf_release(&text);
     hash_add_int(&hash, object != NULL);
     for (size_t i = 0; object && i < object->section_count; i++) {
         const struct object_section *section = &object->sections[i];

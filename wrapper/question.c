@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/install.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "wrapper/keeper.h"
 
@@ -15,13 +16,13 @@
 
 static void say_how_to_fill(const struct build *build)
 {
-    struct strvec words = {0};
+    SCOPED(strvec) words = {0};
     strvec_take(&words, install_path("bin/gaia-cc"));
     if (build->manifest_path)
         strvec_pushf(&words, "--gaia-marks=%s", build->manifest_path);
     strvec_extend(&words, &build->command);
-    char *dir = path_absolute(".");
-    struct buf command = {0};
+    SCOPED_TEXT *dir = path_absolute(".");
+    SCOPED(buf) command = {0};
     text_add_shell_word(&command, dir);
     buf_puts(&command, " && GAIA_MODE=tune");
     if (settings_text(&build->settings, SETTING_KERNELS)) {
@@ -35,9 +36,6 @@ static void say_how_to_fill(const struct build *build)
     log_note("'gaia cache why' explains the miss. To fill it, build with GAIA_MODE=tune; where the "
              "contract is known, this step is enough: cd %s",
              command.data);
-    buf_release(&command);
-    strvec_release(&words);
-    free(dir);
 }
 
 static int do_without(const struct build *build, const char *why, struct plan *plan)
@@ -52,8 +50,10 @@ int build_take_plan(struct build *build, const struct buf *data, struct plan *pl
 {
     if (!plan_parse(plan, data))
         return do_without(build, "'gaia' and 'gaia-cc' are of different versions", plan);
+    SCOPED(strvec) said = {0};
     for (size_t i = 0; i < plan->messages.count; i++)
-        log_note("%s", plan->messages.items[i]);
+        if (strvec_push_unique(&said, plan->messages.items[i]))
+            log_note("%s", plan->messages.items[i]);
     strvec_extend(&build->places, &plan->places);
     if (plan->refusal) {
         log_error("%s", plan->refusal);
@@ -64,7 +64,7 @@ int build_take_plan(struct build *build, const struct buf *data, struct plan *pl
 
 void question_ask(struct build *build, const struct order *order, struct question *question)
 {
-    char *path = build_temp_path(build, "order", &question->fault);
+    SCOPED_TEXT *path = build_temp_path(build, "order", &question->fault);
     if (!path)
         return;
     question->plan = xasprintf("%s.plan", path);
@@ -73,20 +73,17 @@ void question_ask(struct build *build, const struct order *order, struct questio
                     question->plan,           question->object, NULL};
     struct process_spec spec = {
         .argv = argv, .env = environ, .inherit = true, .prepare = keeper_join};
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     order_format(order, &text);
     question->is_open = file_write(path, text.data, text.len, &question->fault) == 0 &&
                         process_start(&spec, &question->child, &question->fault) == 0;
-    buf_release(&text);
     free(argv[0]);
-    free(path);
 }
 
 static int await(struct question *question)
 {
-    struct process_result result;
+    SCOPED(process_result) result = {0};
     process_finish(&question->child, &(struct process_spec){0}, &result);
-    process_result_release(&result);
     question->is_open = false;
     return result.exit_code;
 }
@@ -94,11 +91,10 @@ static int await(struct question *question)
 /* Returns STATUS_BAD_INPUT where `gaia prepare` has said what the user must correct. */
 static int hear(struct question *question, const char *output, struct buf *answer)
 {
-    char *absolute = path_absolute(output);
+    SCOPED_TEXT *absolute = path_absolute(output);
     int status = symlink(absolute, question->object) < 0
                      ? error_errno(&question->fault, "cannot write '%s'", question->object)
                      : await(question);
-    free(absolute);
     if (status > 0 && status != STATUS_BAD_INPUT)
         return error_set(&question->fault, ERROR_SYSTEM, "'gaia prepare' ended with status %d",
                          status);
@@ -111,13 +107,12 @@ int question_answer(struct build *build, const struct order *order, const char *
     build_set_outdated(output);
     if (!question->plan)
         question_ask(build, order, question);
-    struct buf answer = {0};
+    SCOPED(buf) answer = {0};
     int status = question->is_open ? hear(question, output, &answer) : -1;
     if (status <= 0)
         status = status ? do_without(build, question->fault.message, plan)
                         : build_take_plan(build, &answer, plan);
     question_withdraw(question);
-    buf_release(&answer);
     return status != 0;
 }
 

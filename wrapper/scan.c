@@ -1,6 +1,7 @@
 #include "wrapper/scan.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/direct.h"
 #include "kernel/driver.h"
@@ -44,7 +45,7 @@ struct scan {
 /* Says whether the file exists. */
 static bool offer(struct scan *scan, const struct folder *folder, const char *name)
 {
-    char *path = path_join(folder->path, name);
+    SCOPED_TEXT *path = path_join(folder->path, name);
     struct stat status;
     size_t count = scan->files.count;
     bool exists = stat(path, &status) == 0 && S_ISREG(status.st_mode), is_new = exists;
@@ -57,7 +58,6 @@ static bool offer(struct scan *scan, const struct folder *folder, const char *na
     } else if (!exists) {
         strvec_push(&scan->missing, path);
     }
-    free(path);
     return exists;
 }
 
@@ -85,10 +85,9 @@ static void include_if_header(struct scan *scan, const struct folder *beside, co
     at += *at == '"' || *at == '<';
     size_t length = strcspn(at, "\">\r\n\t %(),;");
     const char *dot = memrchr(at, '.', length);
-    char *name = dot && dot[1] && strchr("hci", dot[1]) ? xmemdup(at, length) : NULL;
+    SCOPED_TEXT *name = dot && dot[1] && strchr("hci", dot[1]) ? xmemdup(at, length) : NULL;
     if (name)
         include(scan, beside, name);
-    free(name);
 }
 
 static void follow_include(struct scan *scan, const struct folder *beside, const char *at)
@@ -100,10 +99,9 @@ static void follow_include(struct scan *scan, const struct folder *beside, const
         return;
     }
     size_t length = strcspn(at + 1, "\">\n");
-    char *name = xmemdup(at + 1, length);
+    SCOPED_TEXT *name = xmemdup(at + 1, length);
     if (length && at[length + 1] != '\n')
         include(scan, *at == '"' ? beside : NULL, name);
-    free(name);
 }
 
 static void follow_includes(struct scan *scan, size_t index, const struct buf *text)
@@ -138,10 +136,9 @@ static bool has_word(const struct buf *text, const char *word)
 
 static enum scan_finding judge(const struct scan *scan, const struct buf *text, bool is_system)
 {
-    struct marks marks;
+    SCOPED(marks) marks = {0};
     bool found =
         marks_scan(&marks, "", buf_str(text), text->len, NULL) < 0 ? !is_system : marks.count > 0;
-    marks_release(&marks);
     for (size_t i = 0; i < scan->identifiers.count && !found && !is_system; i++)
         found = has_word(text, scan->identifiers.items[i]);
     if (found)
@@ -151,7 +148,7 @@ static enum scan_finding judge(const struct scan *scan, const struct buf *text, 
 
 static enum scan_finding read_files(struct scan *scan)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     enum scan_finding found = SCAN_NOTHING;
     for (size_t i = 0; i < scan->files.count && found != SCAN_MARKS; i++) {
         buf_set_len(&text, 0);
@@ -166,7 +163,6 @@ static enum scan_finding read_files(struct scan *scan)
         if (scan->ids[i].is_system)
             scan->lacks_header = lacked_header;
     }
-    buf_release(&text);
     return found;
 }
 
@@ -174,10 +170,9 @@ static void add_folder(struct scan *scan, const struct folder *here, const char 
                        bool is_system)
 {
     char *path = path_join(here->path, name);
-    char *version = path_join(path, "hip/hip_version.h");
+    SCOPED_TEXT *version = path_join(path, "hip/hip_version.h");
     *ARRAY_PUSH(scan->folders, scan->folder_count) =
         (struct folder){path, is_system || file_exists(version)};
-    free(version);
 }
 
 /* The folders of the environment, and those in which a library is installed by default. */
@@ -186,20 +181,18 @@ static void add_implicit_folders(struct scan *scan, const struct folder *here,
 {
     static const char *const variables[] = {"CPATH", "CPLUS_INCLUDE_PATH"};
     for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
-        char *list = xstrdup(getenv(variables[i]));
+        SCOPED_TEXT *list = xstrdup(getenv(variables[i]));
         for (char *rest = list && *list ? list : NULL, *name; (name = strsep(&rest, ":"));)
             add_folder(scan, here, name, false);
-        free(list);
     }
     add_folder(scan, here, "/usr/local/include", true);
     add_folder(scan, here, "/usr/include", true);
-    char *own = path_absolute(line->program);
+    SCOPED_TEXT *own = path_absolute(line->program);
     text_replace(&own, path_dir(own));
     text_replace(&own, path_dir(own));
     text_replace(&own, path_join(own, "include"));
     if (!text_equal(own, "/usr/include"))
         add_folder(scan, here, own, true);
-    free(own);
 }
 
 static void start(struct scan *scan, const struct command_line *line, const char *source)
@@ -259,11 +252,10 @@ static void watch_missing(struct scan *scan)
 static enum scan_finding read_or_recall(struct scan *scan, const struct settings *settings)
 {
     struct hash name = name_of(scan);
-    struct buf answer = {0};
+    SCOPED(buf) answer = {0};
     bool recalled = direct_find(settings, name, &answer);
     enum scan_finding found = (enum scan_finding) * buf_str(&answer);
     scan->lacks_header = scan->lacks_header || (answer.len > 1 && answer.data[1]);
-    buf_release(&answer);
     if (recalled)
         return found;
     int64_t started = memo_clock();
@@ -289,9 +281,8 @@ static enum scan_finding scan_with(const struct command_line *line, const char *
         char *identifier = manifest_identifier(named.name);
         strvec_take(&scan.identifiers, identifier ? identifier : xstrdup("__global__"));
     }
-    struct command_line unwrapped;
+    SCOPED(command_line) unwrapped = {0};
     start(&scan, command_line_unwrap(line, &unwrapped) == 0 ? &unwrapped : line, source);
-    command_line_release(&unwrapped);
     enum scan_finding found = read_or_recall(&scan, settings);
     *lacks_header = scan.lacks_header;
     for (size_t i = 0; i < scan.folder_count; i++)
@@ -312,17 +303,13 @@ enum scan_finding scan_source(const struct command_line *line, const char *sourc
     enum scan_finding found = scan_with(line, source, manifest, settings, &lacks_header);
     if (found == SCAN_MARKS || !lacks_header || !driver_is_site_script(line->program))
         return found;
-    struct strvec job = {0}, words = {0};
-    struct command_line added = {0}, whole = {0};
+    SCOPED(strvec) job = {0}, words = {0};
+    SCOPED(command_line) added = {0}, whole = {0};
     compiler_list_own_flags(line->program, settings, &job);
     strvec_extend(&words, &line->words);
     if (command_line_parse(&added, &line->compiler, job.items, NULL) == 0)
         command_line_select(&added, ROLE_BIT(ROLE_INCLUDE_DIR), &words);
     if (command_line_parse(&whole, &line->compiler, words.items, NULL) == 0)
         found = scan_with(&whole, source, manifest, settings, &lacks_header);
-    command_line_release(&whole);
-    command_line_release(&added);
-    strvec_release(&words);
-    strvec_release(&job);
     return found;
 }

@@ -6,10 +6,10 @@
 #include "wrapper/build.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* hipcc hands its whole command to a shell as one argument, which Linux caps at 128 KiB. */
@@ -45,25 +45,18 @@ static int add_as_file(struct build *build, char *const *word, char *const *end,
 {
     if (word == end)
         return 0;
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     for (; word < end; word++) {
         for (const char *c = *word; *c; c++)
             buf_printf(&text, "%s%c", is_plain(*c) ? "" : "\\", *c);
         buf_putc(&text, '\n');
     }
-    char *inner = build_temp_path(build, "words.rsp", NULL);
-    char *outer = inner ? build_temp_path(build, "line.rsp", NULL) : NULL;
-    char *link = xasprintf("@%s\n", inner ? inner : "");
-    int status = outer && file_write(inner, buf_str(&text), text.len, NULL) == 0
-                     ? file_write(outer, link, strlen(link), NULL)
-                     : -1;
-    if (status == 0)
-        strvec_pushf(argv, "@%s", outer);
-    free(link);
-    free(outer);
-    free(inner);
-    buf_release(&text);
-    return status;
+    SCOPED_TEXT *inner = build_temp_path(build, "words.rsp", NULL);
+    if (!inner || file_write(inner, text.data, text.len, NULL) < 0)
+        return -1;
+    SCOPED_TEXT *outer = xasprintf("%s.link.rsp", inner), *link = xasprintf("@%s\n", inner);
+    strvec_pushf(argv, "@%s", outer);
+    return file_write(outer, link, strlen(link), NULL);
 }
 
 static bool is_too_long(const struct strvec *words)
@@ -84,7 +77,7 @@ static bool stays(const struct build *build, enum role role, const char *word, b
 
 int build_spell(struct build *build, const struct strvec *words, struct strvec *argv)
 {
-    struct command_line line;
+    SCOPED(command_line) line = {0};
     int status = command_line_parse(&line, &build->line.compiler, words->items, NULL);
     strvec_extend(argv, &line.compiler);
     bool is_long = is_too_long(words);
@@ -100,6 +93,5 @@ int build_spell(struct build *build, const struct strvec *words, struct strvec *
     }
     if (status < 0 || (status = add_as_file(build, waiting, word, argv)) < 0)
         strvec_release(argv);
-    command_line_release(&line);
     return status;
 }

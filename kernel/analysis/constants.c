@@ -8,18 +8,16 @@
 
 static void add(struct signature *signature, const char *qualifier, const char *name, char *formula)
 {
-    char *qualified = xasprintf("%s%s", qualifier, name);
+    SCOPED_TEXT *qualified = xasprintf("%s%s", qualifier, name);
     signature_add_constant(signature, name, formula);
     signature_add_constant(signature, qualified, formula);
-    free(qualified);
     free(formula);
 }
 
 static void add_size(struct signature *signature, const char *prefix, const char *name, size_t size)
 {
-    char *subject = xasprintf("sizeof(%s%s)", prefix, name);
+    SCOPED_TEXT *subject = xasprintf("sizeof(%s%s)", prefix, name);
     add(signature, "", subject, xasprintf("%zu", size));
-    free(subject);
 }
 
 static void add_type(struct signature *signature, const char *name, const json_t *node)
@@ -55,12 +53,11 @@ static void add_variable(const struct unit_state *state, struct signature *signa
         return;
     if (!tokens_is(&state->tokens, first - 1, "="))
         end--;
-    char *formula = tokens_text(&state->tokens, first, end);
+    SCOPED_TEXT *formula = tokens_text(&state->tokens, first, end);
     enum element element = element_find(type + strlen("const "));
     bool is_integer = element != ELEMENT_COUNT && !element_is_float(element);
     add(signature, qualifier, node_name(node),
         xasprintf(is_integer ? "(long)(%s)" : "%s", formula));
-    free(formula);
 }
 
 static void add_declaration(const struct unit_state *state, struct signature *signature,
@@ -119,9 +116,8 @@ void constants_collect(const struct unit_state *state, const struct kernel_origi
     for (size_t i = 0; i < signature->count; i++) {
         const struct parameter *parameter = &signature->parameters[i];
         const char *type = parameter->spelling + (parameter->is_const ? strlen("const ") : 0);
-        char *name = text_trimmed(type, strcspn(type, "*"));
+        SCOPED_TEXT *name = text_trimmed(type, strcspn(type, "*"));
         add_size(signature, parameter->is_pointer ? "*" : "", parameter->name, parameter->size);
         add_size(signature, "", name, parameter->size);
-        free(name);
     }
 }

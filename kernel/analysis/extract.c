@@ -1,9 +1,9 @@
 /* Turns one kernel of a unit into a struct kernel that stands alone. */
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
 #include "kernel/analysis/syntax.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Hashed into every key. Raise it if the same text could come to mean another kernel. */
@@ -61,11 +61,11 @@ static int compile_slice(const struct toolchain *toolchain, const char *source, 
                          struct buf *out, struct error *err)
 {
     static const char includes[] = "#include <hip/hip_runtime.h>\n#include <hip/hip_fp16.h>\n";
-    char *header =
+    SCOPED_TEXT *header =
         toolchain_pch(toolchain, &toolchain->candidate_argv, TOOLCHAIN_DEVICE, includes, err);
     if (!header)
         return -1;
-    struct strvec argv = {0};
+    SCOPED(strvec) argv = {0};
     strvec_extend(&argv, &toolchain->candidate_argv);
     if (to_ir)
         strvec_pushl(&argv, "-S", "-emit-llvm", "-g", "-fstandalone-debug", NULL);
@@ -75,11 +75,8 @@ static int compile_slice(const struct toolchain *toolchain, const char *source, 
     strvec_pushl(&argv, "--cuda-device-only", "-w", "-fno-unroll-loops", "-ferror-limit=1",
                  "-fno-caret-diagnostics", "-Xclang", "-include-pch", "-Xclang", header, "-o", "-",
                  "-", NULL);
-    int status = toolchain_run(&argv, &(struct buf){(char *)source, strlen(source)},
-                               ERROR_UNSUPPORTED, out, err);
-    strvec_release(&argv);
-    free(header);
-    return status;
+    return toolchain_run(&argv, &(struct buf){(char *)source, strlen(source)}, ERROR_UNSUPPORTED,
+                         out, err);
 }
 
 int unit_compile_slice(const struct toolchain *toolchain, const char *source, struct buf *out,
@@ -95,23 +92,21 @@ static void write_source(const struct slice *slice, enum slice_includes includes
     const struct kernel_origin *origin = slice->origin;
     const struct piece *piece = &slice->state->pieces[origin->piece];
     slice_write(slice, includes, before, after);
-    char *own = slice_text(slice->state, piece->first, piece->end);
+    SCOPED_TEXT *own = slice_text(slice->state, piece->first, piece->end);
     /* Inside the kernel's namespace, where the template's arguments mean what they did. */
-    char *instance = !origin->template
-                         ? xstrdup("")
-                         : xasprintf("void *gaia_instance() { return (void *)&%s%s; }\n",
-                                     node_name(origin->written), origin->arguments);
+    SCOPED_TEXT *instance = !origin->template
+                                ? xstrdup("")
+                                : xasprintf("void *gaia_instance() { return (void *)&%s%s; }\n",
+                                            node_name(origin->written), origin->arguments);
     text_replace(&kernel->source,
                  xasprintf("%s%s\n%s%s", before->data, own, instance, buf_str(after)));
-    free(instance);
-    free(own);
 }
 
 static int try_slice(const struct slice *slice, enum slice_includes includes, struct kernel *kernel,
                      struct error *err)
 {
     const struct kernel_origin *origin = slice->origin;
-    struct buf before = {0}, after = {0}, module = {0};
+    SCOPED(buf) before = {0}, after = {0}, module = {0};
     write_source(slice, includes, kernel, &before, &after);
     int status = compile_slice(slice->state->toolchain, kernel->source, true, &module, err);
     if (status == 0) {
@@ -119,9 +114,6 @@ static int try_slice(const struct slice *slice, enum slice_includes includes, st
         module_read_facts(buf_str(&module), kernel);
         kernel->syntax = cut_syntax(slice, &before, &after);
     }
-    buf_release(&before);
-    buf_release(&after);
-    buf_release(&module);
     return status;
 }
 
@@ -153,14 +145,11 @@ void unit_identify(const struct unit *unit, size_t index, struct kernel *kernel)
                                    : "this file does not instantiate the template");
         return;
     }
-    struct slice slice;
-    struct buf before = {0}, after = {0};
+    SCOPED(slice) slice = {0};
+    SCOPED(buf) before = {0}, after = {0};
     slice_init(&slice, unit->state, origin);
     set_key(&slice, kernel);
     write_source(&slice, INCLUDES_NONE, kernel, &before, &after);
-    buf_release(&before);
-    buf_release(&after);
-    slice_release(&slice);
 }
 
 int unit_complete(const struct unit *unit, size_t index, struct kernel *kernel, struct error *err)
@@ -168,14 +157,13 @@ int unit_complete(const struct unit *unit, size_t index, struct kernel *kernel, 
     if (kernel->unsupported)
         return 0;
     const struct kernel_origin *origin = &unit->state->origins[index];
-    struct slice slice;
+    SCOPED(slice) slice = {0};
     struct error failure = {ERROR_UNSUPPORTED};
     slice_init(&slice, unit->state, origin);
     int status = -1;
     for (enum slice_includes includes = INCLUDES_NONE;
          includes <= INCLUDES_ALL && status < 0 && failure.kind == ERROR_UNSUPPORTED; includes++)
         status = try_slice(&slice, includes, kernel, &failure);
-    slice_release(&slice);
     if (status < 0 && failure.kind != ERROR_UNSUPPORTED)
         return error_set(err, failure.kind, "%s", failure.message);
     if (status < 0) {

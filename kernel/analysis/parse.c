@@ -1,8 +1,8 @@
 /* Asks clang for the tree of the user's text, cuts the text into pieces and indexes them. */
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 bool node_is(const json_t *node, const char *kind)
@@ -186,7 +186,7 @@ static void add_parser_flags(const struct strvec *flags, struct strvec *argv)
  */
 static json_t *read_tree(struct buf *dump)
 {
-    struct buf lean = {0};
+    SCOPED(buf) lean = {0};
     bool needs_range = true;
     size_t skipped_below = SIZE_MAX;
     for (char *rest = dump->data, *line; (line = strsep(&rest, "\n"));) {
@@ -202,37 +202,30 @@ static json_t *read_tree(struct buf *dump)
         skipped_below = opens_unread ? indent : SIZE_MAX;
     }
     buf_release(dump);
-    json_t *tree = json_loads(buf_str(&lean), JSON_ALLOW_NUL, NULL);
-    buf_release(&lean);
-    return tree;
+    return json_loads(buf_str(&lean), JSON_ALLOW_NUL, NULL);
 }
 
 int unit_parse(struct unit_state *state, struct error *err)
 {
-    struct strvec argv = {0};
-    struct buf includes = {0}, dump = {0};
+    SCOPED(strvec) argv = {0};
+    SCOPED(buf) includes = {0}, dump = {0};
     add_parser_flags(&state->toolchain->user_argv, &argv);
     strvec_join(&state->includes, "\n", &includes);
     buf_putc(&includes, '\n');
-    char *header = toolchain_pch(state->toolchain, &argv, TOOLCHAIN_DEVICE, includes.data, err);
-    int status = header ? 0 : -1;
-    if (header) {
-        strvec_pushl(&argv, "--cuda-device-only", "-fsyntax-only", "-Xclang", "-include-pch",
-                     "-Xclang", header, "-Xclang", "-ast-dump=json", "-", NULL);
-        status = toolchain_run(&argv, &state->text, ERROR_UNSUPPORTED, &dump, err);
-    }
-    if (status == 0 && !(state->tree = read_tree(&dump)))
-        status = error_set(err, ERROR_UNSUPPORTED, "cannot read the compiler's syntax tree");
-    if (status == 0) {
-        tokens_split(&state->tokens, buf_str(&state->text));
-        state->declarations = json_object();
-        state->successors = json_object();
-        state->names = json_object();
-        add_children(state, state->tree, add_scope(state, NULL, 0));
-    }
-    free(header);
-    buf_release(&dump);
-    buf_release(&includes);
-    strvec_release(&argv);
-    return status;
+    SCOPED_TEXT *header =
+        toolchain_pch(state->toolchain, &argv, TOOLCHAIN_DEVICE, includes.data, err);
+    if (!header)
+        return -1;
+    strvec_pushl(&argv, "--cuda-device-only", "-fsyntax-only", "-Xclang", "-include-pch", "-Xclang",
+                 header, "-Xclang", "-ast-dump=json", "-", NULL);
+    if (toolchain_run(&argv, &state->text, ERROR_UNSUPPORTED, &dump, err) < 0)
+        return -1;
+    if (!(state->tree = read_tree(&dump)))
+        return error_set(err, ERROR_UNSUPPORTED, "cannot read the compiler's syntax tree");
+    tokens_split(&state->tokens, buf_str(&state->text));
+    state->declarations = json_object();
+    state->successors = json_object();
+    state->names = json_object();
+    add_children(state, state->tree, add_scope(state, NULL, 0));
+    return 0;
 }

@@ -1,5 +1,6 @@
 /* Runs the device pass of the preprocessor, and keeps what the user wrote. */
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
 #include "kernel/mark.h"
@@ -63,7 +64,7 @@ static void read_marker(struct scanner *scanner, const char *line)
     char *quote;
     const char *flags;
     scanner->line = (unsigned)strtoul(line + 2, &quote, 10);
-    char *name = unquote(text_skip_space(quote), &flags);
+    SCOPED_TEXT *name = unquote(text_skip_space(quote), &flags);
     bool included = text_starts_with(flags, " 1");
     scanner->is_command_line = !strcmp(name, "<command line>");
     if (*name == '<') {
@@ -77,7 +78,6 @@ static void read_marker(struct scanner *scanner, const char *line)
             strvec_push(&scanner->unit->state->includes, scanner->directive);
         text_replace(&scanner->directive, NULL);
     }
-    free(name);
 }
 
 static void read_definition(struct scanner *scanner, const char *line, const char *name)
@@ -86,7 +86,7 @@ static void read_definition(struct scanner *scanner, const char *line, const cha
     size_t length = strcspn(name, " (");
     if (name[length] == '(')
         return;
-    char *word = xmemdup(name, length);
+    SCOPED_TEXT *word = xmemdup(name, length);
     const char *value = text_skip_space(name + length);
     if (*value)
         signature_add_constant(&state->macros, word, value);
@@ -96,7 +96,6 @@ static void read_definition(struct scanner *scanner, const char *line, const cha
     if (scanner->is_users && configures &&
         (!TEXT_MATCHES(word, "*_", "*_H") || strstr(word, "HIP")))
         strvec_push(&state->includes, line);
-    free(word);
 }
 
 static void read_line(struct scanner *scanner, const char *line)
@@ -127,48 +126,43 @@ static void read_line(struct scanner *scanner, const char *line)
 static json_t *adopt_marked_headers(const char *output)
 {
     json_t *adopted = json_object(), *seen = json_object();
-    struct strvec stack = {0};
+    SCOPED(strvec) stack = {0};
     for (const char *line = output, *flags; (line = strstr(line, "\n# ")); line++) {
         const char *quote = line + 3 + strspn(line + 3, "0123456789 ");
-        char *name = *quote == '"' ? unquote(quote, &flags) : NULL;
+        SCOPED_TEXT *name = *quote == '"' ? unquote(quote, &flags) : NULL;
         if (name && text_starts_with(flags, " 2") && stack.count) {
             text_replace(&stack.items[--stack.count], NULL);
         } else if (name && text_starts_with(flags, " 1")) {
             strvec_push(&stack, name);
-            struct marks marks = {0};
+            SCOPED(marks) marks = {0};
             if (!json_object_get(seen, name) && marks_read(&marks, name, NULL) == 0)
                 for (size_t i = 0; marks.count && i < stack.count; i++)
                     json_object_set_new_nocheck(adopted, stack.items[i], json_true());
             json_object_set_new_nocheck(seen, name, json_true());
-            marks_release(&marks);
         }
-        free(name);
     }
-    strvec_release(&stack);
     json_decref(seen);
     return adopted;
 }
 
 int unit_check_features(const struct unit *unit, struct error *err)
 {
-    int status = 0;
-    for (size_t i = 0; i < unit->user_files.count && status == 0; i++) {
-        struct buf text = {0};
+    for (size_t i = 0; i < unit->user_files.count; i++) {
+        SCOPED(buf) text = {0};
         (void)file_read(unit->user_files.items[i], MAX_FILE_BYTES, &text, NULL);
         if (strstr(buf_str(&text), "__amdgcn_feature_") ||
             strstr(buf_str(&text), "__amdgcn_target_id__"))
-            status = error_set(err, ERROR_UNSUPPORTED,
-                               "'%s' asks for the target's features, and the build has several",
-                               unit->user_files.items[i]);
-        buf_release(&text);
+            return error_set(err, ERROR_UNSUPPORTED,
+                             "'%s' asks for the target's features, and the build has several",
+                             unit->user_files.items[i]);
     }
-    return status;
+    return 0;
 }
 
 int unit_preprocess(struct unit *unit, struct error *err)
 {
-    struct strvec argv = {0};
-    struct buf output = {0};
+    SCOPED(strvec) argv = {0};
+    SCOPED(buf) output = {0};
     strvec_extend(&argv, &unit->state->toolchain->user_argv);
     strvec_pushl(&argv, "--cuda-device-only", "-E", "-dI", "-dD", unit->path, NULL);
     int status = toolchain_run(&argv, NULL, ERROR_INPUT, &output, err);
@@ -179,7 +173,5 @@ int unit_preprocess(struct unit *unit, struct error *err)
     free(scanner.directive);
     json_decref(scanner.known);
     json_decref(scanner.adopted);
-    buf_release(&output);
-    strvec_release(&argv);
     return status;
 }

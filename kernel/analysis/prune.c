@@ -95,13 +95,12 @@ static struct definition read_head(const struct tokens *tokens, size_t at, size_
 
 static void add_spare(struct pruning *pruning, size_t first, size_t end, size_t name)
 {
-    char *text = tokens_text(&pruning->tokens, name, name + 1);
+    SCOPED_TEXT *text = tokens_text(&pruning->tokens, name, name + 1);
     json_t *list = json_object_get(pruning->by_name, text);
     if (!list)
         json_object_set_new_nocheck(pruning->by_name, text, list = json_array());
     json_array_append_new(list, json_integer((json_int_t)pruning->count));
     *ARRAY_PUSH(pruning->spares, pruning->count) = (struct spare){first, end};
-    free(text);
 }
 
 static bool opens_scope(const struct tokens *tokens, size_t first, size_t open)

@@ -1,4 +1,5 @@
 /* Finds the pieces that a kernel reaches, and writes them out. */
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
 
@@ -70,12 +71,11 @@ static void include_named(struct slice *slice, const struct piece *piece)
     for (size_t i = piece->first; i < piece->end; i++) {
         if (tokens->items[i].kind != CXX_NAME || tokens_is(tokens, i - 1, "."))
             continue;
-        char *name = tokens_text(tokens, i, i + 1);
+        SCOPED_TEXT *name = tokens_text(tokens, i, i + 1);
         bool hidden = json_object_get(locals, name) && !tokens_is(tokens, i - 1, ":");
         const json_t *meant = hidden ? NULL : json_object_get(slice->state->names, name);
         for (size_t j = 0; j < json_array_size(meant); j++)
             include_piece(slice, (size_t)json_integer_value(json_array_get(meant, j)));
-        free(name);
     }
     json_decref(locals);
 }
@@ -171,7 +171,7 @@ char *slice_text(const struct unit_state *state, size_t first, size_t end)
         {"(__ockl_get_num_groups(1))", "gridDim.y"},
         {"(__ockl_get_num_groups(2))", "gridDim.z"},
     };
-    char *raw = tokens_text(&state->tokens, first, end);
+    SCOPED_TEXT *raw = tokens_text(&state->tokens, first, end);
     struct buf text = {0};
     for (const char *p = raw; *p;) {
         size_t i = strchr("_i(", *p) ? 0 : ARRAY_SIZE(words);
@@ -186,7 +186,6 @@ char *slice_text(const struct unit_state *state, size_t first, size_t end)
             p += strlen(words[i][0]);
         }
     }
-    free(raw);
     return buf_detach(&text);
 }
 
@@ -269,9 +268,8 @@ static void write_pieces(const struct slice *slice, const enum slice_includes *i
             writer.out = after;
             continue;
         }
-        char *text = slice_text(state, piece->first, piece->end);
+        SCOPED_TEXT *text = slice_text(state, piece->first, piece->end);
         buf_printf(writer.out, "%s\n\n", text);
-        free(text);
     }
     move_to(&writer, 0);
 }
@@ -294,8 +292,8 @@ void slice_write(const struct slice *slice, enum slice_includes includes, struct
 
 void slice_write_key(const struct slice *slice, struct buf *out)
 {
-    struct buf text = {0};
-    struct tokens tokens;
+    SCOPED(buf) text = {0};
+    SCOPED(tokens) tokens = {0};
     write_pieces(slice, NULL, &text, &text);
     tokens_split(&tokens, buf_str(&text));
     for (size_t i = 0; i < tokens.count; i++) {
@@ -306,6 +304,4 @@ void slice_write_key(const struct slice *slice, struct buf *out)
         bool joined = next->start == token->end && pair[0] == pair[1] && strchr("+-&", pair[0]);
         buf_puts(out, joined ? "" : token->kind == CXX_PRAGMA ? "\n" : " ");
     }
-    tokens_release(&tokens);
-    buf_release(&text);
 }

@@ -21,10 +21,9 @@ static const char *quoted_end(const char *p)
 
 static const char *raw_string_end(const char *quote)
 {
-    char *close = xasprintf(")%.*s\"", (int)strcspn(quote + 1, "(\n"), quote + 1);
+    SCOPED_TEXT *close = xasprintf(")%.*s\"", (int)strcspn(quote + 1, "(\n"), quote + 1);
     const char *end = strstr(quote, close);
     end = end ? end + strlen(close) : quote + strlen(quote);
-    free(close);
     return end;
 }
 

@@ -1,5 +1,6 @@
 /* Opens a file and lists its kernels. */
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
 
@@ -51,7 +52,7 @@ static void add_kernel(struct unit *unit, struct kernel_origin origin)
 {
     struct unit_state *state = unit->state;
     const struct piece *piece = &state->pieces[origin.piece];
-    struct strvec arguments = {0};
+    SCOPED(strvec) arguments = {0};
     bool can_write = true;
     json_t *child;
     FOR_EACH_CHILD (child, origin.function)
@@ -59,9 +60,10 @@ static void add_kernel(struct unit *unit, struct kernel_origin origin)
             can_write &= add_argument(
                 child, json_array_get(json_object_get(origin.template, "inner"), child_index),
                 &arguments);
-    struct buf list = {0};
+    SCOPED(buf) list = {0};
     strvec_join(&arguments, ", ", &list);
-    char *suffix = xasprintf(node_is_instance(origin.function) ? "<%s>" : "%s", buf_str(&list));
+    SCOPED_TEXT *suffix =
+        xasprintf(node_is_instance(origin.function) ? "<%s>" : "%s", buf_str(&list));
     bool is_pattern = origin.template && origin.function == origin.written;
 
     size_t index = unit->kernel_count;
@@ -76,9 +78,6 @@ static void add_kernel(struct unit *unit, struct kernel_origin origin)
                  node_name(origin.written), suffix);
     origin.arguments = can_write ? xstrdup(suffix) : NULL;
     *ARRAY_PUSH(state->origins, index) = origin;
-    free(suffix);
-    buf_release(&list);
-    strvec_release(&arguments);
 }
 
 /* clang lists a template's instances under its first declaration, which may be a prototype. */
@@ -126,8 +125,8 @@ static void name_referenced(struct unit *unit, const json_t *node, const char *n
 /* The parser saw the text without its files' names, so its messages mean little to a user. */
 static int explain_failure(const struct unit *unit, struct error *err)
 {
-    struct strvec argv = {0};
-    struct buf ignored = {0};
+    SCOPED(strvec) argv = {0};
+    SCOPED(buf) ignored = {0};
     struct error own;
     strvec_extend(&argv, &unit->state->toolchain->user_argv);
     strvec_pushl(&argv, "--cuda-device-only", "-fsyntax-only", "-ferror-limit=3", unit->path, NULL);
@@ -137,8 +136,6 @@ static int explain_failure(const struct unit *unit, struct error *err)
         err->kind = ERROR_INPUT;
     else
         error_prefix(err, "cannot analyse '%s'", unit->path);
-    buf_release(&ignored);
-    strvec_release(&argv);
     return -1;
 }
 
@@ -236,15 +233,13 @@ static char *without_spaces(const char *text)
 
 static bool is_short_for(const char *name, const char *full_name)
 {
-    char *full = without_spaces(full_name), *typed = without_spaces(name);
+    SCOPED_TEXT *full = without_spaces(full_name), *typed = without_spaces(name);
     if (!strchr(typed, '<'))
         *strchrnul(full, '<') = '\0';
     bool rooted = text_starts_with(typed, "::");
     bool called = !strcmp(full, typed + (rooted ? 2 : 0));
     if (!called && !rooted && *typed && text_ends_with(full, typed))
         called = full[strlen(full) - strlen(typed) - 1] == ':';
-    free(full);
-    free(typed);
     return called;
 }
 
@@ -259,7 +254,7 @@ bool unit_kernel_is_called(const struct unit_kernel *kernel, const char *name)
 
 void unit_learn_name(struct unit *unit, const char *name)
 {
-    char *path = xmemdup(name, strcspn(name, "<"));
+    SCOPED_TEXT *path = xmemdup(name, strcspn(name, "<"));
     const char *identifier = strrchr(path, ':') ? strrchr(path, ':') + 1 : path;
     bool is_known = false, is_likely = false;
     for (size_t i = 0; i < unit->kernel_count; i++) {
@@ -275,7 +270,6 @@ void unit_learn_name(struct unit *unit, const char *name)
                     text_equal(other.kernels[i].symbol, unit->kernels[j].symbol))
                     strvec_push(&unit->kernels[j].aliases, name);
     unit_close(&other);
-    free(path);
 }
 
 bool unit_kernel_follows(const struct unit *unit, size_t index, const char *file,
@@ -298,10 +292,9 @@ bool unit_kernel_follows(const struct unit *unit, size_t index, const char *file
 
 void unit_list_kernels(const struct unit *unit, struct buf *out)
 {
-    struct strvec names = {0};
+    SCOPED(strvec) names = {0};
     for (size_t i = 0; i < unit->kernel_count; i++)
         strvec_push_unique(&names, unit->kernels[i].name);
     strvec_join(&names, ", ", out);
     buf_puts(out, names.count ? "" : "none");
-    strvec_release(&names);
 }
