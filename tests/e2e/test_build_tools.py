@@ -31,6 +31,31 @@ def test_the_words_of_a_response_file_never_reach_a_shell(user):
     assert sorted(path.name for path in user.dir.iterdir()) == ["k.hip", "line.rsp", output]
 
 
+def test_a_mark_chooses_the_declaration_below_it(user):
+    text = """
+    @ __global__ void early(int *x);
+    __global__ void early(int *x) {}
+    __global__ void plain(int *x) {}
+    #if 0
+    @ __global__ void absent(int *x) {}
+    #endif
+    __global__ void after_absent(int *x) {}
+    @ extern "C" __global__ void in_c(int *x) {}
+    namespace a { @ __global__ void inner(int *x); }
+    __global__ void a::inner(int *x) {}
+    @ template <class T> __global__ void fill(T *x);
+    template <class T> __global__ void fill(T *x) {}
+    template __global__ void fill<int>(int *);
+    template <> __global__ void fill<char>(char *x) {}
+    #define PAIR(a, b) __global__ void a(int *x) {} __global__ void b(int *x) {}
+    @ PAIR(first, second)
+    """
+    user.write("k.hip", KERNEL + text.replace("@", "\n// gaia: optimize\n"))
+    log = user.run("gaia-cc", *BARE, "-c", "k.hip", env={"GAIA_MODE": "cached"}).stderr
+    chosen = [line.split()[1] for line in log.splitlines()]
+    assert chosen == ["early", "in_c", "inner", "fill<int>", "first", "second"]
+
+
 def test_ccache_in_front_serves_no_object_from_before_a_kernel_was_named(user):
     # ccache's direct mode distrusts a file that has only just been written.
     env = {"CCACHE_DIR": user.home / "ccache", "CCACHE_SLOPPINESS": "include_file_ctime"}
