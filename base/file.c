@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include "base/random.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -17,15 +18,13 @@
 
 int file_read(const char *path, size_t limit, struct buf *out, struct error *err)
 {
-    enum {
-        CHUNK = 64 * 1024
-    };
+    const size_t chunk = 64 << 10;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_errno(err, "cannot read '%s'", path);
     int status = 0;
     for (size_t start = out->len; status == 0;) {
-        ssize_t got = read(fd, buf_reserve(out, CHUNK), CHUNK);
+        ssize_t got = read(fd, buf_reserve(out, chunk), chunk);
         if (got == 0)
             break;
         if (got > 0)
@@ -55,14 +54,13 @@ int file_read_text(const char *path, size_t limit, struct buf *out, struct error
 
 int file_read_lines(const char *path, size_t limit, struct strvec *lines, struct error *err)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     int status = file_read_text(path, limit, &text, err);
     for (char *rest = text.data, *line; status == 0 && (line = strsep(&rest, "\n"));) {
         /* Files that were joined may each bring a byte-order mark. */
         line += text_starts_with(line, "\ufeff") ? strlen("\ufeff") : 0;
         strvec_take(lines, text_trimmed(line, strlen(line)));
     }
-    buf_release(&text);
     return status;
 }
 
@@ -109,17 +107,14 @@ static int replace(const char *path, const void *data, size_t size, unsigned mod
         return 0;
     }
     /* Resolved, so that a link is written through instead of replaced. */
-    char *target = path_absolute(path);
-    char *temporary = xasprintf("%s.%08" PRIx32 ".tmp", target, (uint32_t)random_secret());
+    SCOPED_TEXT *target = path_absolute(path);
+    SCOPED_TEXT *temporary = xasprintf("%s.%08" PRIx32 ".tmp", target, (uint32_t)random_secret());
     int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    int status = 0;
-    if (write_and_close(fd, data, size, flush) < 0 || rename(temporary, target) < 0) {
-        status = error_errno(err, "cannot write '%s'", path);
-        unlink(temporary);
-    }
-    free(temporary);
-    free(target);
-    return status;
+    if (write_and_close(fd, data, size, flush) == 0 && rename(temporary, target) == 0)
+        return 0;
+    error_errno(err, "cannot write '%s'", path);
+    unlink(temporary);
+    return -1;
 }
 
 int file_write(const char *path, const void *data, size_t size, struct error *err)
@@ -162,10 +157,8 @@ int dir_make(const char *path, struct error *err)
 
 int dir_make_for(const char *path, struct error *err)
 {
-    char *parent = path_dir(path);
-    int status = text_equal(parent, path) ? 0 : dir_make(parent, err);
-    free(parent);
-    return status;
+    SCOPED_TEXT *parent = path_dir(path);
+    return text_equal(parent, path) ? 0 : dir_make(parent, err);
 }
 
 int dir_list(const char *path, struct strvec *names, struct error *err)
@@ -183,7 +176,7 @@ int dir_list(const char *path, struct strvec *names, struct error *err)
 
 void dir_match(const char *path, const char *pattern, struct strvec *paths)
 {
-    struct buf whole = {0};
+    SCOPED(buf) whole = {0};
     for (; *path; path++)
         buf_printf(&whole, "%s%c", strchr("*?[{\\", *path) ? "\\" : "", *path);
     buf_printf(&whole, "/%s", pattern);
@@ -192,7 +185,6 @@ void dir_match(const char *path, const char *pattern, struct strvec *paths)
     for (size_t i = 0; i < found.gl_pathc; i++)
         strvec_push(paths, found.gl_pathv[i]);
     globfree(&found);
-    buf_release(&whole);
 }
 
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place)
@@ -239,9 +231,8 @@ char *path_absolute(const char *path)
     char *resolved = realpath(path, NULL);
     if (resolved)
         return resolved;
-    resolved = getcwd(NULL, 0);
-    text_replace(&resolved, path_join(resolved ? resolved : "", path));
-    return resolved;
+    SCOPED_TEXT *cwd = getcwd(NULL, 0);
+    return path_join(cwd ? cwd : "", path);
 }
 
 static bool is_program(const char *path)
@@ -254,28 +245,25 @@ char *path_find_program(const char *name)
     if (strchr(name, '/'))
         return is_program(name) ? xstrdup(name) : NULL;
     const char *search = getenv("PATH");
-    struct strvec dirs = {0};
+    SCOPED(strvec) dirs = {0};
     strvec_split(&dirs, search ? search : "/usr/local/bin:/usr/bin:/bin", ":");
-    char *found = NULL;
-    for (size_t i = 0; i < dirs.count && !found; i++) {
-        found = path_join(dirs.items[i], name);
-        if (!is_program(found))
-            text_replace(&found, NULL);
+    for (size_t i = 0; i < dirs.count; i++) {
+        SCOPED_TEXT *path = path_join(dirs.items[i], name);
+        if (is_program(path))
+            return xstrdup(path);
     }
-    strvec_release(&dirs);
-    return found;
+    return NULL;
 }
 
 char *path_find_above(const char *start, const char *name)
 {
-    char *dir = path_absolute(start), *path = path_join(dir, name);
-    while (path && !file_exists(path)) {
-        bool at_top = text_equal(dir, "/") || text_equal(dir, ".");
-        text_replace(&dir, path_dir(dir));
-        text_replace(&path, at_top ? NULL : path_join(dir, name));
+    for (SCOPED_TEXT *dir = path_absolute(start);; text_replace(&dir, path_dir(dir))) {
+        SCOPED_TEXT *path = path_join(dir, name);
+        if (file_exists(path))
+            return xstrdup(path);
+        if (text_equal(dir, "/") || text_equal(dir, "."))
+            return NULL;
     }
-    free(dir);
-    return path;
 }
 
 char *path_in_user_dir(const char *variable, const char *fallback, const char *name)

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/s3_signature.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <curl/curl.h>
@@ -61,12 +62,11 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
 static size_t on_header(char *data, size_t one, size_t size, void *context)
 {
     struct strvec *headers = context;
-    char *line = text_trimmed(data, size * one);
+    SCOPED_TEXT *line = text_trimmed(data, size * one);
     if (text_starts_with(line, "HTTP/"))
         strvec_release(headers); /* those of a proxy or an interim reply */
     else if (*line && headers->count < MAX_HEADERS)
         strvec_push(headers, line);
-    free(line);
     return size * one;
 }
 
@@ -98,7 +98,7 @@ static bool is_loopback(const char *origin)
 /* NULL if one of them holds a line break. */
 static struct curl_slist *make_headers(const struct http_request *request)
 {
-    struct strvec headers = {0};
+    SCOPED(strvec) headers = {0};
     if (request->s3_region)
         s3_signature_headers(request, time(NULL), &headers);
     else if (request->headers)
@@ -111,7 +111,6 @@ static struct curl_slist *make_headers(const struct http_request *request)
             list = NULL;
         }
     }
-    strvec_release(&headers);
     return list;
 }
 
@@ -193,11 +192,11 @@ void http_pool_release(struct http_pool *pool)
 static CURLcode perform(struct transfer *transfer)
 {
     const int poll_milliseconds = 100;
-    struct http_pool own = {0}, *pool = transfer->request->pool ? transfer->request->pool : &own;
+    SCOPED(http_pool) own = {0};
+    struct http_pool *pool = transfer->request->pool ? transfer->request->pool : &own;
     if (!pool->handle)
         pool->handle = curl_multi_init();
     CURLM *multi = pool->handle;
-    CURLcode code = CURLE_ABORTED_BY_CALLBACK;
     curl_multi_add_handle(multi, transfer->curl);
     int running = 1, events;
     double idle_timeout = transfer->request->idle_timeout, last_event = clock_now();
@@ -211,10 +210,8 @@ static CURLcode perform(struct transfer *transfer)
             *fault = HTTP_TIMED_OUT;
     }
     const CURLMsg *message = curl_multi_info_read(multi, &running);
-    if (message && message->msg == CURLMSG_DONE)
-        code = message->data.result;
+    CURLcode code = message ? message->data.result : CURLE_ABORTED_BY_CALLBACK;
     curl_multi_remove_handle(multi, transfer->curl);
-    http_pool_release(&own);
     return code;
 }
 
@@ -222,13 +219,13 @@ static CURLcode perform(struct transfer *transfer)
 static int send_once(const struct http_request *request, struct http_response *response,
                      char **location, struct error *err)
 {
-    char *origin = origin_of(request->url), *next = NULL;
+    SCOPED_TEXT *origin = origin_of(request->url);
+    char *next = NULL;
     struct curl_slist *headers = origin ? make_headers(request) : NULL;
     if (!headers) {
         response->fault = HTTP_BAD_REQUEST;
-        const char *why = origin ? "a header holds a line break" : "the URL is not http or https";
-        free(origin);
-        return error_set(err, ERROR_INPUT, "%s", why);
+        return error_set(err, ERROR_INPUT,
+                         origin ? "a header holds a line break" : "the URL is not http or https");
     }
     struct transfer transfer = {request, response, curl_easy_init()};
     if (!transfer.curl)
@@ -244,26 +241,22 @@ static int send_once(const struct http_request *request, struct http_response *r
     if (!response->fault)
         response->fault = fault_of(code);
     curl_easy_getinfo(transfer.curl, CURLINFO_REDIRECT_URL, &next);
-    *location = xstrdup(next);
+    text_replace(location, xstrdup(next));
     curl_easy_cleanup(transfer.curl);
     curl_slist_free_all(headers);
-    int status = 0;
     if (response->fault)
-        status = error_set(err, ERROR_SYSTEM, "%s: %s", origin, describe(response->fault, code));
-    free(origin);
-    return status;
+        return error_set(err, ERROR_SYSTEM, "%s: %s", origin, describe(response->fault, code));
+    return 0;
 }
 
-static void redirect(struct http_request *request, const char *url)
+/* Unless the URL is on the same server. */
+static void drop_credentials_for(const char *url, struct http_request *request)
 {
-    char *from = origin_of(request->url), *to = origin_of(url);
+    SCOPED_TEXT *from = origin_of(request->url), *to = origin_of(url);
     if (!text_equal(from, to)) {
         request->headers = NULL;
         request->user = request->password = request->s3_region = NULL;
     }
-    request->url = url;
-    free(from);
-    free(to);
 }
 
 int http_send(const struct http_request *request, struct http_response *response, struct error *err)
@@ -272,25 +265,20 @@ int http_send(const struct http_request *request, struct http_response *response
     pthread_once(&once, initialise);
     *response = (struct http_response){0};
     struct http_request current = *request;
-    struct strvec visited = {0};
+    SCOPED_TEXT *url = NULL, *location = NULL;
     double deadline = clock_now() + request->timeout;
-    int status;
-    for (;;) {
-        char *location = NULL;
-        status = send_once(&current, response, &location, err);
+    for (int redirects = 0;; redirects++) {
+        int status = send_once(&current, response, &location, err);
         if (status < 0 || !location || !request->follow_redirects || request->body ||
-            visited.count == MAX_REDIRECTS) {
-            free(location);
-            break;
-        }
-        strvec_take(&visited, location);
-        redirect(&current, location);
+            redirects == MAX_REDIRECTS)
+            return status;
+        drop_credentials_for(location, &current);
+        text_replace(&url, xstrdup(location));
+        current.url = url;
         if (request->timeout > 0)
             current.timeout = deadline > clock_now() ? deadline - clock_now() : 1e-3;
         http_response_release(response);
     }
-    strvec_release(&visited);
-    return status;
 }
 
 const char *http_header(const struct http_response *response, const char *name)

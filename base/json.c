@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -10,11 +11,9 @@ json_t *json_text(const char *text)
 {
     if (!text)
         return json_null();
-    struct buf clean = {0};
+    SCOPED(buf) clean = {0};
     text_add_utf8(&clean, text, strlen(text));
-    json_t *value = json_string(buf_str(&clean));
-    buf_release(&clean);
-    return value;
+    return json_string(buf_str(&clean));
 }
 
 void json_put_text(json_t *object, const char *key, const char *text)
@@ -89,14 +88,12 @@ json_t *json_parse(const char *data, size_t size, struct error *err)
 
 json_t *json_read_file(const char *path, size_t limit, struct error *err)
 {
-    struct buf text = {0};
-    json_t *value = NULL;
-    if (file_read_text(path, limit, &text, err) == 0) {
-        value = json_parse(text.data, text.len, err);
-        if (!value)
-            error_prefix(err, "'%s'", path);
-    }
-    buf_release(&text);
+    SCOPED(buf) text = {0};
+    if (file_read_text(path, limit, &text, err) < 0)
+        return NULL;
+    json_t *value = json_parse(text.data, text.len, err);
+    if (!value)
+        error_prefix(err, "'%s'", path);
     return value;
 }
 
@@ -116,9 +113,7 @@ void json_format(const json_t *value, bool indented, struct buf *out)
 
 int json_write_file(const char *path, const json_t *value, struct error *err)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     json_format(value, true, &text);
-    int status = file_write(path, text.data, text.len, err);
-    buf_release(&text);
-    return status;
+    return file_write(path, text.data, text.len, err);
 }

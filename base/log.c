@@ -1,6 +1,7 @@
 #include "base/log.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdatomic.h>
@@ -16,25 +17,18 @@ static atomic_int quarters_logged;
 
 PRINTF_LIKE(2, 0) static void add_message(struct buf *line, const char *fmt, va_list args)
 {
-    struct buf message = {0};
+    SCOPED(buf) message = {0};
     buf_vprintf(&message, fmt, args);
     text_add_printable(line, buf_str(&message));
-    buf_release(&message);
-}
-
-static void write_and_release(struct buf *line)
-{
-    fd_write_all(STDERR_FILENO, line->data, line->len);
-    buf_release(line);
 }
 
 PRINTF_LIKE(2, 0) static void print_line(const char *level, const char *fmt, va_list args)
 {
-    struct buf line = {0};
+    SCOPED(buf) line = {0};
     buf_printf(&line, "%sgaia: %s", atomic_exchange(&bar_shown, false) ? CLEAR_LINE : "", level);
     add_message(&line, fmt, args);
     buf_putc(&line, '\n');
-    write_and_release(&line);
+    fd_write_all(STDERR_FILENO, line.data, line.len);
 }
 
 #define PRINT_LINE(level, fmt)        \
@@ -73,7 +67,7 @@ PRINTF_LIKE(2, 0) static void draw_bar(double fraction, const char *fmt, va_list
     };
     struct winsize size = {0};
     size_t columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
-    struct buf line = {0};
+    SCOPED(buf) line = {0};
     buf_puts(&line, CLEAR_LINE "gaia: [");
     for (int i = 0; i < CELLS; i++)
         buf_putc(&line, i < (int)(fraction * CELLS) ? '#' : '.');
@@ -82,7 +76,7 @@ PRINTF_LIKE(2, 0) static void draw_bar(double fraction, const char *fmt, va_list
     size_t most = strlen(CLEAR_LINE) + columns - 1, first_line = strcspn(line.data, "\n");
     buf_set_len(&line, first_line < most ? first_line : most);
     bar_shown = true;
-    write_and_release(&line);
+    fd_write_all(STDERR_FILENO, line.data, line.len);
 }
 
 void log_progress(double fraction, const char *fmt, ...)

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/scoped.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -55,10 +56,9 @@ static struct status status_of(const char *path)
 
 static bool hash_file(const char *path, struct hash *hash)
 {
-    struct buf contents = {0};
+    SCOPED(buf) contents = {0};
     bool read = file_read(path, MEMO_LIMIT, &contents, NULL) == 0;
     *hash = hash_bytes(buf_str(&contents), contents.len);
-    buf_release(&contents);
     return read;
 }
 
@@ -87,19 +87,15 @@ int memo_store(const char *path, const struct memo_sources *sources, const void 
 {
     struct header header = {.version = MEMO_VERSION,
                             .source_count = (uint32_t)sources->files->count};
-    struct buf memo = {0};
+    SCOPED(buf) memo = {0};
     buf_add(&memo, &header, sizeof(header));
-    int status = dir_make_for(path, err);
-    for (size_t i = 0; status == 0 && i < sources->files->count; i++)
-        status = add_source(&memo, sources->files->items[i], sources->read_since, err);
-    if (status == 0) {
-        buf_add(&memo, data, size);
-        header.checksum = checksum(&memo);
-        memcpy(memo.data, &header, sizeof(header));
-        status = file_write(path, memo.data, memo.len, err);
-    }
-    buf_release(&memo);
-    return status;
+    for (size_t i = 0; i < sources->files->count; i++)
+        if (add_source(&memo, sources->files->items[i], sources->read_since, err) < 0)
+            return -1;
+    buf_add(&memo, data, size);
+    header.checksum = checksum(&memo);
+    memcpy(memo.data, &header, sizeof(header));
+    return dir_make_for(path, err) < 0 ? -1 : file_write(path, memo.data, memo.len, err);
 }
 
 static bool source_holds(const struct source *source, const char *path)
@@ -146,12 +142,11 @@ static void mark_used(const char *path)
 
 bool memo_load(const char *path, struct buf *out)
 {
-    struct buf memo = {0};
+    SCOPED(buf) memo = {0};
     size_t at = file_read(path, MEMO_LIMIT, &memo, NULL) == 0 ? check(&memo) : 0;
     if (at) {
         buf_add(out, memo.data + at, memo.len - at);
         mark_used(path);
     }
-    buf_release(&memo);
     return at != 0;
 }

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -121,21 +122,18 @@ static int spawn(const struct process_spec *spec, const char *program, char *con
 int process_start(const struct process_spec *spec, struct process *child, struct error *err)
 {
     *child = (struct process){.in = -1, .out = -1, .err = -1};
-    char *program = path_find_program(spec->argv[0]);
+    SCOPED_TEXT *program = path_find_program(spec->argv[0]);
     if (!program)
         return error_set(err, ERROR_SYSTEM, "cannot run '%s': no such program", spec->argv[0]);
     if (spec->dir && program[0] != '/') {
-        char *cwd = path_absolute(".");
+        SCOPED_TEXT *cwd = path_absolute(".");
         text_replace(&program, path_join(cwd, program));
-        free(cwd);
     }
-    struct strvec env = {0};
+    SCOPED(strvec) env = {0};
     if (!spec->env)
         process_environment(&env, false);
     char *const empty[] = {NULL};
     int cause = spawn(spec, program, spec->env ? spec->env : env.count ? env.items : empty, child);
-    strvec_release(&env);
-    free(program);
     if (!cause)
         return 0;
     process_kill(child);

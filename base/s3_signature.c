@@ -1,10 +1,10 @@
 #include "base/s3_signature.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>
 #include <sodium.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define ALGORITHM "AWS4-HMAC-SHA256"
@@ -36,7 +36,7 @@ static struct digest keyed_digest(const void *key, size_t key_size, const char *
 /* Appends a line "name:value" for each header, in the order of their names, and lists those. */
 static void add_canonical(const struct strvec *headers, struct buf *lines, struct buf *names)
 {
-    struct strvec sorted = {0};
+    SCOPED(strvec) sorted = {0};
     for (size_t i = 0; i < headers->count; i++) {
         const char *header = headers->items[i];
         int length = (int)strcspn(header, ":");
@@ -52,17 +52,15 @@ static void add_canonical(const struct strvec *headers, struct buf *lines, struc
         buf_printf(lines, "%.*s:%s\n", length, line, line + length + 1);
         buf_printf(names, "%s%.*s", i ? ";" : "", length, line);
     }
-    strvec_release(&sorted);
 }
 
 static struct digest sign(const struct http_request *request, const char *day, const char *text)
 {
-    char *secret = xasprintf("AWS4%s", request->password ? request->password : "");
+    SCOPED_TEXT *secret = xasprintf("AWS4%s", request->password ? request->password : "");
     struct digest key = keyed_digest(secret, strlen(secret), day);
     const char *const steps[] = {request->s3_region, "s3", "aws4_request", text};
     for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
         key = keyed_digest(key.bytes, sizeof(key.bytes), steps[i]);
-    free(secret);
     return key;
 }
 
@@ -79,18 +77,14 @@ void s3_signature_headers(const struct http_request *request, time_t now, struct
     strvec_pushf(headers, "x-amz-content-sha256: %s", body.hex);
     strvec_pushf(headers, "x-amz-date: %s", moment);
 
-    struct buf canonical = {0}, names = {0};
+    SCOPED(buf) canonical = {0}, names = {0};
     buf_printf(&canonical, "%s\n%s\n\n", request->method, path);
     add_canonical(headers, &canonical, &names);
     buf_printf(&canonical, "\n%s\n%s", names.data, body.hex);
-    char *scope = xasprintf("%s/%s/s3/aws4_request", day, request->s3_region);
-    char *text = xasprintf(ALGORITHM "\n%s\n%s\n%s", moment, scope,
-                           digest_of(canonical.data, canonical.len).hex);
+    SCOPED_TEXT *scope = xasprintf("%s/%s/s3/aws4_request", day, request->s3_region);
+    SCOPED_TEXT *text = xasprintf(ALGORITHM "\n%s\n%s\n%s", moment, scope,
+                                  digest_of(canonical.data, canonical.len).hex);
     strvec_pushf(headers,
                  "Authorization: " ALGORITHM " Credential=%s/%s, SignedHeaders=%s, Signature=%s",
                  request->user, scope, names.data, sign(request, day, text).hex);
-    free(text);
-    free(scope);
-    buf_release(&canonical);
-    buf_release(&names);
 }

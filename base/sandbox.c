@@ -6,6 +6,7 @@
 #include "base/sandbox.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -139,11 +140,10 @@ static void grant_gpu(const struct plan *plan)
 {
     for (size_t i = 0; i < ARRAY_SIZE(gpu_paths); i++)
         grant(plan, gpu_paths[i], ACCESS_READ);
-    struct strvec devices = {0};
+    SCOPED(strvec) devices = {0};
     dir_match("/dev", GPU_DEVICES, &devices);
     for (size_t i = 0; i < devices.count; i++)
         grant(plan, devices.items[i], ACCESS_READ | LANDLOCK_ACCESS_FS_WRITE_FILE);
-    strvec_release(&devices);
 }
 
 static int plan_files(struct plan *plan, const struct sandbox *box, struct error *err)
@@ -176,14 +176,13 @@ static int plan_files(struct plan *plan, const struct sandbox *box, struct error
 static void refuse(scmp_filter_ctx filter, const char *calls, int cause,
                    const struct scmp_arg_cmp *condition)
 {
-    struct strvec names = {0};
+    SCOPED(strvec) names = {0};
     strvec_split(&names, calls, " ");
     for (size_t i = 0; i < names.count; i++)
         if (seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(cause),
                                    seccomp_syscall_resolve_name(names.items[i]), condition != NULL,
                                    condition) < 0)
             BUG("libseccomp cannot refuse '%s'", names.items[i]);
-    strvec_release(&names);
 }
 
 static void add_rules(scmp_filter_ctx filter, const struct sandbox *box)
@@ -265,7 +264,7 @@ static void plan_release(struct plan *plan)
 
 int sandbox_enter(const struct sandbox *box, struct error *err)
 {
-    struct plan plan;
+    SCOPED(plan) plan;
     if (plan_make(&plan, box, err) < 0)
         return -1;
     /* Drivers read their own process's maps and name their threads. */
@@ -273,9 +272,7 @@ int sandbox_enter(const struct sandbox *box, struct error *err)
         grant(&plan, "/proc/self", ACCESS_READ);
     if (plan.ruleset >= 0 && box->gpu)
         grant(&plan, "/proc/self/task", ACCESS_OF_FILES);
-    int status = plan_apply(&plan) < 0 ? error_errno(err, "cannot confine this process") : 0;
-    plan_release(&plan);
-    return status;
+    return plan_apply(&plan) < 0 ? error_errno(err, "cannot confine this process") : 0;
 }
 
 void sandbox_environment(struct strvec *env)
@@ -283,12 +280,11 @@ void sandbox_environment(struct strvec *env)
     /* The vendors' own settings choose the GPU and its mode, and work around a site's faults. */
     static const char kept[] = "@(PATH|LD_LIBRARY_PATH|NVCC_CCBIN|@(A|UB)SAN_OPTIONS|"
                                "@(ROCM|ROCR|HIP|HSA|GPU|CUDA)_*([A-Z0-9_]))=*";
-    struct strvec all = {0};
+    SCOPED(strvec) all = {0};
     process_environment(&all, false);
     for (size_t i = 0; i < all.count; i++)
         if (fnmatch(kept, all.items[i], FNM_EXTMATCH) == 0)
             strvec_push(env, all.items[i]);
-    strvec_release(&all);
     strvec_push(env, "LC_ALL=C");
 }
 
@@ -306,10 +302,10 @@ int sandbox_start(const struct sandbox *box, const struct process_spec *spec, st
 {
     if (!box->may_spawn || spec->prepare)
         BUG("a confined child needs may_spawn and no prepare function");
-    struct plan plan;
+    SCOPED(plan) plan;
     if (plan_make(&plan, box, err) < 0)
         return -1;
-    struct strvec env = {0};
+    SCOPED(strvec) env = {0};
     struct process_spec confined = *spec;
     if (!spec->env) {
         sandbox_environment(&env);
@@ -319,10 +315,7 @@ int sandbox_start(const struct sandbox *box, const struct process_spec *spec, st
     }
     confined.prepare = plan_apply;
     confined.prepare_context = &plan;
-    int status = process_start(&confined, child, err);
-    strvec_release(&env);
-    plan_release(&plan);
-    return status;
+    return process_start(&confined, child, err);
 }
 
 int sandbox_run(const struct sandbox *box, const struct process_spec *spec,

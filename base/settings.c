@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/settings_file.h"
 #include "base/text.h"
 
@@ -77,7 +78,8 @@ char *setting_without_secrets(enum setting id, const char *value)
 
 enum setting setting_nearest(const char *name, size_t tolerance)
 {
-    char *plain = xstrdup(name + (strncasecmp(name, "GAIA_", PREFIX_LENGTH) ? 0 : PREFIX_LENGTH));
+    SCOPED_TEXT *plain =
+        xstrdup(name + (strncasecmp(name, "GAIA_", PREFIX_LENGTH) ? 0 : PREFIX_LENGTH));
     for (char *c = plain; *c; c++)
         if (*c == '-' || *c == ' ')
             *c = '_';
@@ -89,7 +91,6 @@ enum setting setting_nearest(const char *name, size_t tolerance)
             best = id;
         }
     }
-    free(plain);
     return best;
 }
 
@@ -141,34 +142,30 @@ static char *resolve_path(const char *value, const char *dir)
     for (size_t i = 0; home && i < ARRAY_SIZE(homes); i++)
         if (text_starts_with(value, homes[i]))
             return path_join(home, value + strlen(homes[i]));
-    char *path = dir || *value == '/' ? xstrdup(dir ? dir : "") : path_absolute(".");
-    text_replace(&path, path_join(path, value));
-    return path;
+    SCOPED_TEXT *start = dir || *value == '/' ? xstrdup(dir ? dir : "") : path_absolute(".");
+    return path_join(start, value);
 }
 
-/* Checks a value and stores it unless one of higher rank is there. Takes `origin`. */
+/* Checks a value, and stores it unless one of higher rank is there. */
 static int offer(struct settings *settings, enum setting id, const char *raw, const char *dir,
-                 char *origin, struct error *err)
+                 const char *origin, struct error *err)
 {
     const struct definition *setting = &table[id];
-    char *value = text_trimmed(raw, strlen(raw));
+    SCOPED_TEXT *value = text_trimmed(raw, strlen(raw));
     const char *expected = *value ? expectation(setting, value) : NULL;
     if (expected)
-        error_set(err, ERROR_INPUT, "%s: '%s' is not a value of %s; expected %s", origin, value,
-                  setting->variable, expected);
-    if (expected || !*value || settings->values[id]) {
-        free(value);
-        free(origin);
-        return expected ? -1 : 0;
-    }
-    if (setting->type == TYPE_PATH || (setting->type == TYPE_PROGRAM && strchr(value, '/')))
-        text_replace(&value, resolve_path(value, dir));
+        return error_set(err, ERROR_INPUT, "%s: '%s' is not a value of %s; expected %s", origin,
+                         value, setting->variable, expected);
+    if (!*value || settings->values[id])
+        return 0;
+    bool is_path =
+        setting->type == TYPE_PATH || (setting->type == TYPE_PROGRAM && strchr(value, '/'));
     bool is_word =
         setting->type == TYPE_CHOICE || (setting->type == TYPE_MODEL && !strchr(value, ':'));
     for (char *c = value; *c && is_word; c++)
         *c = (char)tolower((unsigned char)*c);
-    settings->values[id] = value;
-    settings->origins[id] = origin;
+    settings->values[id] = is_path ? resolve_path(value, dir) : xstrdup(value);
+    settings->origins[id] = xstrdup(origin);
     return 0;
 }
 
@@ -176,7 +173,7 @@ int settings_set(struct settings *settings, enum setting id, const char *value, 
 {
     text_replace(&settings->values[id], NULL);
     text_replace(&settings->origins[id], NULL);
-    return offer(settings, id, value, NULL, xstrdup("command line"), err);
+    return offer(settings, id, value, NULL, "command line", err);
 }
 
 /* A project may always switch a guarded thing off, but not lift the user's limit to the default. */
@@ -188,76 +185,65 @@ static bool needs_consent(enum setting id, const char *value)
 
 static void warn_ignored(const char *path, const char *dir, const struct strvec *names)
 {
-    struct buf list = {0}, word = {0};
+    SCOPED(buf) list = {0}, word = {0};
     strvec_join(names, ", ", &list);
     text_add_shell_word(&word, dir);
     log_warning("%s: %s %s ignored until you read the file and run: gaia allow %s", path, list.data,
                 names->count == 1 ? "is" : "are", word.data);
-    buf_release(&list);
-    buf_release(&word);
 }
 
 static int offer_file(struct settings *settings, const struct settings_file *file, bool accepted,
                       struct error *err)
 {
-    char *dir = path_dir(file->path);
-    struct strvec ignored = {0};
-    int status = 0;
-    for (enum setting id = 0; status == 0 && id < SETTING_COUNT; id++) {
+    SCOPED_TEXT *dir = path_dir(file->path);
+    SCOPED(strvec) ignored = {0};
+    for (enum setting id = 0; id < SETTING_COUNT; id++) {
         const char *value = file->values[id];
         if (!value || !*value)
             continue;
-        if (accepted || !needs_consent(id, value) || (accepted = settings_file_is_allowed(file)))
-            status = offer(settings, id, value, dir,
-                           xasprintf("%s:%u", file->path, file->lines[id]), err);
-        else if (!settings->values[id])
+        SCOPED_TEXT *origin = xasprintf("%s:%u", file->path, file->lines[id]);
+        bool counts =
+            accepted || !needs_consent(id, value) || (accepted = settings_file_is_allowed(file));
+        if (counts && offer(settings, id, value, dir, origin, err) < 0)
+            return -1;
+        if (!counts && !settings->values[id])
             strvec_push(&ignored, table[id].variable);
     }
     strvec_sort(&ignored);
-    if (status == 0 && ignored.count)
+    if (ignored.count)
         warn_ignored(file->path, dir, &ignored);
-    strvec_release(&ignored);
-    free(dir);
-    return status;
+    return 0;
 }
 
 int settings_check_file(const struct settings_file *file, struct error *err)
 {
-    struct settings scratch = {0};
-    int status = offer_file(&scratch, file, true, err);
-    settings_release(&scratch);
-    return status;
+    SCOPED(settings) scratch = {0};
+    return offer_file(&scratch, file, true, err);
 }
 
 static int load_file(struct settings *settings, const char *path, bool is_users, struct error *err)
 {
-    struct settings_file file;
+    SCOPED(settings_file) file;
     strvec_push_unique(&settings->files, path);
-    int status =
-        settings_file_read(&file, path, err) < 0 ? -1 : offer_file(settings, &file, is_users, err);
-    settings_file_release(&file);
-    return status;
+    return settings_file_read(&file, path, err) < 0 ? -1
+                                                    : offer_file(settings, &file, is_users, err);
 }
 
 int settings_load(struct settings *settings, const char *start, struct error *err)
 {
     for (enum setting id = 0; id < SETTING_COUNT; id++) {
         const char *value = getenv(table[id].variable);
-        if (value && offer(settings, id, value, NULL, xstrdup("environment"), err) < 0)
+        if (value && offer(settings, id, value, NULL, "environment", err) < 0)
             return -1;
     }
-    char *project = path_find_above(start ? start : ".", "gaia.ini");
-    char *user = path_in_user_dir("XDG_CONFIG_HOME", ".config", "gaia/gaia.ini");
-    int status = 0;
+    SCOPED_TEXT *project = path_find_above(start ? start : ".", "gaia.ini");
+    SCOPED_TEXT *user = path_in_user_dir("XDG_CONFIG_HOME", ".config", "gaia/gaia.ini");
     if (project && !text_equal(project, user)) {
         text_replace(&settings->project_dir, path_dir(project));
-        status = load_file(settings, project, false, err);
+        if (load_file(settings, project, false, err) < 0)
+            return -1;
     }
-    if (status == 0 && user && file_exists(user))
-        status = load_file(settings, user, true, err);
-    free(project);
-    free(user);
-    return status;
+    return user && file_exists(user) ? load_file(settings, user, true, err) : 0;
 }
 
 void settings_release(struct settings *settings)

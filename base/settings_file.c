@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -78,27 +79,22 @@ static int read_line(struct settings_file *file, const char *text, unsigned line
     } else if (strlen(text) > longest) {
         return error_set(err, ERROR_INPUT, "this system's inih reads lines of %zu bytes", longest);
     }
-    struct strvec pair = {0};
-    int status = 0;
+    SCOPED(strvec) pair = {0};
     if (ini_parse_string(text, keep_pair, &pair) != 0)
-        status =
-            error_set(err, ERROR_INPUT, "expected a setting and its value, such as 'budget = 90s'");
-    else if (pair.count)
-        status = set(file, pair.items[0], pair.items[1], line, err);
-    strvec_release(&pair);
-    return status;
+        return error_set(err, ERROR_INPUT,
+                         "expected a setting and its value, such as 'budget = 90s'");
+    return pair.count ? set(file, pair.items[0], pair.items[1], line, err) : 0;
 }
 
 int settings_file_read(struct settings_file *file, const char *path, struct error *err)
 {
     *file = (struct settings_file){path};
     buf_printf(&file->terms, "%s\n", path);
-    struct strvec lines = {0};
+    SCOPED(strvec) lines = {0};
     int status = file_read_lines(path, SIZE_LIMIT, &lines, err);
     for (unsigned i = 0; status == 0 && i < lines.count; i++)
         if (!text_starts_with(lines.items[i], "//") && read_line(file, lines.items[i], i + 1, err))
             status = error_prefix(err, "%s:%u", path, i + 1);
-    strvec_release(&lines);
     return status;
 }
 
@@ -121,28 +117,20 @@ static char *record_path(const char *path, struct error *err)
 
 bool settings_file_is_allowed(const struct settings_file *file)
 {
-    struct buf stored = {0};
-    char *record = record_path(file->path, NULL);
-    bool allowed = record && file_read(record, file->terms.len, &stored, NULL) == 0 &&
-                   text_equal(file->terms.data, stored.data);
-    free(record);
-    buf_release(&stored);
-    return allowed;
+    SCOPED(buf) stored = {0};
+    SCOPED_TEXT *record = record_path(file->path, NULL);
+    return record && file_read(record, file->terms.len, &stored, NULL) == 0 &&
+           text_equal(file->terms.data, stored.data);
 }
 
 int settings_file_allow(const struct settings_file *file, struct error *err)
 {
-    char *record = record_path(file->path, err);
-    int status =
-        record ? file_write_durably(record, file->terms.data, file->terms.len, 0600, err) : -1;
-    free(record);
-    return status;
+    SCOPED_TEXT *record = record_path(file->path, err);
+    return record ? file_write_durably(record, file->terms.data, file->terms.len, 0600, err) : -1;
 }
 
 int settings_file_revoke(const char *path, struct error *err)
 {
-    char *record = record_path(path, err);
-    int status = record ? file_remove(record, err) : -1;
-    free(record);
-    return status;
+    SCOPED_TEXT *record = record_path(path, err);
+    return record ? file_remove(record, err) : -1;
 }

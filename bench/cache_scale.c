@@ -13,6 +13,8 @@
 #include "cache/state.h"
 #include "kernel/kernel.h"
 
+#include "base/scoped.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,16 +52,14 @@ static void fill(struct subject *subject)
     database_run(database, &(struct statement){"BEGIN"}, NULL);
     for (int i = 0; i < subject->entries; i++) {
         struct kernel kernel = {.name = "kernel", .key = key_of(i)};
-        struct entry entry = {.source = xasprintf("%*d", SOURCE_BYTES, i),
-                              .speedup = 2,
-                              .report = xstrdup("{\"status\":\"improved\",\"candidates\":[]}")};
+        SCOPED(entry) entry = {.source = xasprintf("%*d", SOURCE_BYTES, i), .speedup = 2};
+        entry.report = xstrdup("{\"status\":\"improved\",\"candidates\":[]}");
         cache_describe_query(&(struct cache_query){&kernel, "gfx90a"}, &entry);
         entry_seal(&entry);
         store_put(&cache->store, &entry, NULL);
         struct direct_use use = {kernel.key, "gfx90a", kernel.name};
         direct_store(&subject->settings, kernel.key,
                      &(struct direct_record){&(struct strvec){0}, 0, &use, 1, "plan", 4});
-        entry_release(&entry);
     }
     database_run(database, &(struct statement){"COMMIT"}, NULL);
     cache_close(cache);
@@ -70,7 +70,7 @@ static void time_hits(struct subject *subject, int round, struct random *rng)
     struct kernel kernel = {.name = "kernel",
                             .key = key_of((int)random_between(rng, 0, subject->entries - 1))};
     struct cache_match match;
-    struct buf plan = {0};
+    SCOPED(buf) plan = {0};
     double start = clock_now();
     struct cache *cache = cache_open(&subject->settings, NULL);
     if (!cache_find(cache, &(struct cache_query){&kernel, "gfx90a"}, &match))
@@ -83,7 +83,6 @@ static void time_hits(struct subject *subject, int round, struct random *rng)
     subject->direct_hits[round] = clock_now() - middle;
     subject->lookups[round] = middle - start;
     entry_release(&match.entry);
-    buf_release(&plan);
 }
 
 static int compare(const void *a, const void *b)
@@ -105,7 +104,7 @@ static bool report(const char *name, double *few, double *many)
 /* Runs a command of gaia's, and returns its CPU time in seconds, or infinity if it fails. */
 static double run(const struct subject *subject, const char *words, long *megabytes)
 {
-    struct strvec argv = {0};
+    SCOPED(strvec) argv = {0};
     strvec_take(&argv, install_path("bin/gaia"));
     strvec_split(&argv, words, " ");
     strvec_pushl(&argv, "--cache-dir", subject->settings.values[SETTING_CACHE_DIR], NULL);
@@ -115,7 +114,6 @@ static double run(const struct subject *subject, const char *words, long *megaby
     int status = -1;
     struct rusage usage = {0};
     wait4(child, &status, 0, &usage);
-    strvec_release(&argv);
     *megabytes = usage.ru_maxrss / 1024;
     timeradd(&usage.ru_utime, &usage.ru_stime, &usage.ru_utime);
     return status ? INFINITY

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/direct.h"
 #include "cache/tally.h"
@@ -44,17 +45,19 @@ struct cache *cache_open_quietly(const struct settings *settings, struct error *
 struct cache *cache_open(const struct settings *settings, struct error *err)
 {
     struct cache *cache = cache_open_quietly(settings, err);
-    if (cache && cache->store.from_newer_gaia)
-        cache_warn(cache, "%s", cache->store_fault.message);
-    else if (cache && cache->store_fault.kind != ERROR_NONE && dir_exists(cache->store.dir))
-        cache_warn(cache,
-                   "cannot open the cache's database (%s), so only its entry files are used; "
-                   "GAIA_CACHE_DIR can name another folder",
-                   cache->store_fault.message);
-    else if (cache && cache->store_fault.kind != ERROR_NONE)
-        cache_warn(cache, "cannot open the cache: %s; GAIA_CACHE_DIR can name another folder",
-                   cache->store_fault.message);
-    if (cache && cache->key_fault.kind != ERROR_NONE)
+    if (!cache)
+        return NULL;
+    const struct error *fault = &cache->store_fault;
+    if (cache->store.from_newer_gaia)
+        cache_warn(cache, "%s", fault->message);
+    else if (fault->kind != ERROR_NONE)
+        cache_warn(
+            cache,
+            dir_exists(cache->store.dir)
+                ? "cannot open the cache's database (%s), so only its entry files are used; %s"
+                : "cannot open the cache: %s; %s",
+            fault->message, "GAIA_CACHE_DIR can name another folder");
+    if (cache->key_fault.kind != ERROR_NONE)
         cache_warn(cache, "%s", cache->key_fault.message);
     return cache;
 }
@@ -75,14 +78,13 @@ void cache_close(struct cache *cache)
 
 void cache_warn(struct cache *cache, const char *fmt, ...)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     va_list args;
     va_start(args, fmt);
     buf_vprintf(&text, fmt, args);
     va_end(args);
     if (strvec_push_unique(&cache->warnings, buf_str(&text)))
         log_warning("%s", text.data);
-    buf_release(&text);
 }
 
 void cache_note_seen(struct cache *cache, const char *place)
@@ -131,7 +133,7 @@ void cache_describe_query(const struct cache_query *query, struct entry *entry)
     const char *text = kernel->key_text ? kernel->key_text : key.text;
     char digest[65];
     entry_digest(text, strlen(text), digest);
-    struct buf contract = {0};
+    SCOPED(buf) contract = {0};
     if (query->contract)
         contract_format(query->contract, &contract);
     bool fits = kernel->source && strlen(kernel->source) <= MAX_REFERENCE_BYTES;
@@ -144,7 +146,6 @@ void cache_describe_query(const struct cache_query *query, struct entry *entry)
     set_text(&entry->stamp, query->stamp);
     set_text(&entry->reference, fits ? kernel->source : NULL);
     set_origin(entry);
-    buf_release(&contract);
 }
 
 /* The team gets the entry even where this machine cannot keep it. */
@@ -173,14 +174,13 @@ static int commit(struct cache *cache, struct entry *entry, struct error *err)
 static void date_after_others(struct cache *cache, struct entry *entry)
 {
     const int64_t tolerated_skew = 60;
-    struct entry_list others = {0};
+    SCOPED(entry_list) others = {0};
     store_load(&cache->store, entry_place(entry).text, &others);
     for (size_t i = 0; i < others.count; i++) {
         int64_t created = others.items[i].created;
         if (created >= entry->created && created < time(NULL) + tolerated_skew)
             entry->created = created + 1;
     }
-    entry_list_release(&others);
 }
 
 void cache_store(struct cache *cache, const struct cache_query *query, struct entry *entry)
@@ -198,17 +198,14 @@ void cache_store(struct cache *cache, const struct cache_query *query, struct en
 int cache_retire(struct cache *cache, const struct entry *entry, const char *reason,
                  struct error *err)
 {
-    struct entry retirement = {.kind = ENTRY_RETIREMENT,
-                               .key = entry->key,
-                               .target = xstrdup(entry->target),
-                               .kernel = xstrdup(entry->kernel),
-                               .inputs = xstrdup(entry->inputs),
-                               .retires = xstrdup(entry->id),
-                               .reason = xstrdup(reason)};
+    SCOPED(entry) retirement = {ENTRY_RETIREMENT, .key = entry->key};
+    retirement.target = xstrdup(entry->target);
+    retirement.kernel = xstrdup(entry->kernel);
+    retirement.inputs = xstrdup(entry->inputs);
+    retirement.retires = xstrdup(entry->id);
+    retirement.reason = xstrdup(reason);
     set_origin(&retirement);
-    int status = commit(cache, &retirement, err);
-    entry_release(&retirement);
-    return status;
+    return commit(cache, &retirement, err);
 }
 
 void cache_judge(struct cache *cache, const struct cache_query *query, const struct entry *entry,
@@ -225,17 +222,15 @@ void cache_judge(struct cache *cache, const struct cache_query *query, const str
 int cache_verdict(struct cache *cache, const struct entry *entry, const char *stamp)
 {
     int verdict = !stamp || text_equal(entry->stamp, stamp) ? 1 : -1;
-    struct strvec cells = {0};
+    SCOPED(strvec) cells = {0};
     struct statement select = {"SELECT passed FROM verdicts WHERE id = ?1 AND stamp = ?2",
                                {entry->id, stamp ? stamp : ""},
                                .cells = &cells};
     if (database_run(&cache->store.database, &select, NULL) == 0 && cells.count)
         verdict = text_equal(cells.items[0], "1");
-    strvec_release(&cells);
     for (int passed = 1; passed >= 0; passed--) {
-        char *line = xasprintf("%d %s %s", passed, entry->id, select.args[1]);
+        SCOPED_TEXT *line = xasprintf("%d %s %s", passed, entry->id, select.args[1]);
         verdict = strvec_contains(&cache->verdicts, line) ? passed : verdict;
-        free(line);
     }
     return verdict;
 }
@@ -268,8 +263,8 @@ int cache_lock(struct cache *cache, const struct cache_query *query)
 {
     if (cache->store.from_newer_gaia)
         return -1;
-    char *path = xasprintf("%s/locks/%s", cache->store.dir,
-                           entry_place_of(query->kernel->key, query->target).text);
+    SCOPED_TEXT *path = xasprintf("%s/locks/%s", cache->store.dir,
+                                  entry_place_of(query->kernel->key, query->target).text);
     dir_make_for(path, NULL);
     int handle = lock_take(path, false);
     if (handle == LOCK_BUSY)
@@ -279,7 +274,6 @@ int cache_lock(struct cache *cache, const struct cache_query *query)
         clock_sleep(LOCK_POLL_SECONDS);
         handle = lock_take(path, false);
     }
-    free(path);
     return handle < 0 ? -1 : handle;
 }
 
@@ -287,11 +281,9 @@ void cache_unlock(int handle)
 {
     if (handle < 0)
         return;
-    char *link = xasprintf("/proc/self/fd/%d", handle), *path = realpath(link, NULL);
+    SCOPED_TEXT *link = xasprintf("/proc/self/fd/%d", handle), *path = realpath(link, NULL);
     if (path)
         unlink(path);
-    free(path);
-    free(link);
     lock_drop(handle);
 }
 
@@ -311,7 +303,7 @@ static int run_on_blob(struct cache *cache, enum cache_shelf shelf, struct hash 
 
 bool cache_blob_get(struct cache *cache, enum cache_shelf shelf, struct hash name, struct buf *out)
 {
-    struct buf data = {0};
+    SCOPED(buf) data = {0};
     struct statement select = {"SELECT data FROM blobs WHERE shelf = ?1 AND name = ?2",
                                .bytes = &data};
     struct statement touch = {"UPDATE blobs SET used = strftime('%s') WHERE shelf = ?1 AND "
@@ -321,7 +313,6 @@ bool cache_blob_get(struct cache *cache, enum cache_shelf shelf, struct hash nam
         buf_add(out, data.data, data.len);
         run_on_blob(cache, shelf, name, touch);
     }
-    buf_release(&data);
     return found;
 }
 

@@ -6,13 +6,13 @@
 #include "base/lock.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <sqlite3.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -75,12 +75,11 @@ static int run_script(struct database *database, const char *sql, struct error *
 
 static int read_version(struct database *database, int64_t *version, struct error *err)
 {
-    struct strvec cells = {0};
+    SCOPED(strvec) cells = {0};
     int status =
         run_once(database, &(struct statement){"PRAGMA user_version", .cells = &cells}, err);
     if (status == 0 && cells.count)
         text_to_int(cells.items[0], version);
-    strvec_release(&cells);
     if (status == 0 && *version > DATABASE_SCHEMA)
         return error_set(err, ERROR_UNSUPPORTED,
                          "the cache in '%s' is from a newer Gaia (schema %lld, and this one reads "
@@ -99,10 +98,9 @@ static int migrate(struct database *database, struct error *err)
     bool is_new = version < DATABASE_FIRST_SCHEMA;
     for (int step = is_new ? DATABASE_FIRST_SCHEMA : (int)version + 1;
          status == 0 && step <= DATABASE_SCHEMA; step++) {
-        char *text = xasprintf("cache/assets/schema-%d.sql", step);
+        SCOPED_TEXT *text = xasprintf("cache/assets/schema-%d.sql", step);
         text_replace(&text, xasprintf("%s PRAGMA user_version = %d;", asset_text(text), step));
         status = run_script(database, text, err);
-        free(text);
     }
     if (status == 0 && is_new)
         database->refill(database->context);
@@ -122,11 +120,10 @@ static ino_t inode_of(const char *path)
 
 static bool has_locks(const struct database *database)
 {
-    char *path = path_join(database->dir, DATABASE_FILE ".lock");
+    SCOPED_TEXT *path = path_join(database->dir, DATABASE_FILE ".lock");
     int lock = lock_take(path, false);
     bool missing = lock == LOCK_FAILED && file_exists(path) && access(path, W_OK) == 0;
     lock_drop(lock);
-    free(path);
     return !missing;
 }
 
@@ -171,29 +168,28 @@ static void salvage(struct database *database, const char *old_path)
     if (run_once(database, &(struct statement){"ATTACH ?1 AS old", {old_path}}, NULL) < 0)
         return;
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
-        char *sql =
+        SCOPED_TEXT *sql =
             xasprintf("INSERT OR IGNORE INTO main.%s SELECT * FROM old.%s", tables[i], tables[i]);
         run_script(database, sql, NULL);
-        free(sql);
     }
     run_script(database, "DETACH old", NULL);
 }
 
 static int set_aside(const char *path, const char *old_path, struct error *err)
 {
-    char *journal = xasprintf("%s-journal", path), *old_journal = xasprintf("%s-journal", old_path);
+    SCOPED_TEXT *journal = xasprintf("%s-journal", path),
+                *old_journal = xasprintf("%s-journal", old_path);
     (void)rename(journal, old_journal);
-    free(journal);
-    free(old_journal);
     return rename(path, old_path) < 0 ? error_errno(err, "cannot set the corrupt '%s' aside", path)
                                       : 0;
 }
 
 static int recover(struct database *database, struct error *err)
 {
-    char *path = path_join(database->dir, DATABASE_FILE), *lock_path = xasprintf("%s.lock", path);
-    char *old_path = xasprintf("%s.corrupt-%lld-%08" PRIx32, path, (long long)time(NULL),
-                               (uint32_t)random_secret());
+    SCOPED_TEXT *path = path_join(database->dir, DATABASE_FILE),
+                *lock_path = xasprintf("%s.lock", path);
+    SCOPED_TEXT *old_path = xasprintf("%s.corrupt-%lld-%08" PRIx32, path, (long long)time(NULL),
+                                      (uint32_t)random_secret());
     database_close(database);
     database->recovering = true;
     int lock = lock_take(lock_path, true);
@@ -210,9 +206,6 @@ static int recover(struct database *database, struct error *err)
     }
     database->recovering = false;
     lock_drop(lock);
-    free(path);
-    free(lock_path);
-    free(old_path);
     return status;
 }
 
@@ -220,11 +213,10 @@ int database_open(struct database *database, struct error *err)
 {
     if (dir_make(database->dir, err) < 0)
         return -1;
-    char *path = path_join(database->dir, DATABASE_FILE);
+    SCOPED_TEXT *path = path_join(database->dir, DATABASE_FILE);
     database->recovering = true;
     int status = connect_to(database, path, err);
     database->recovering = false;
-    free(path);
     return status < 0 && database->corrupt ? recover(database, err) : status;
 }
 
@@ -266,11 +258,10 @@ int database_run(struct database *database, const struct statement *statement, s
 
 int database_check(struct database *database, struct error *err)
 {
-    struct strvec cells = {0};
+    SCOPED(strvec) cells = {0};
     int status =
         database_run(database, &(struct statement){"PRAGMA integrity_check", .cells = &cells}, err);
     if (status == 0 && !strvec_contains(&cells, "ok"))
         status = recover(database, err);
-    strvec_release(&cells);
     return status;
 }

@@ -4,6 +4,7 @@
  */
 #include "cache/entry.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -156,17 +157,15 @@ void entry_digest(const void *data, size_t size, char hex[65])
 
 static void clean_text(char **text, bool one_line)
 {
-    struct buf raw = {0}, clean = {0};
+    SCOPED(buf) raw = {0}, clean = {0};
     buf_puts(&raw, *text);
     if (strchr(*text, '\r'))
         text_normalise(&raw);
     text_add_utf8(&clean, buf_str(&raw), raw.len);
-    for (size_t i = 0; i < clean.len; i++)
-        if (clean.data[i] == '\r' || (one_line && (unsigned char)clean.data[i] < ' '))
+    for (size_t i = 0; one_line && i < clean.len; i++)
+        if ((unsigned char)clean.data[i] < ' ')
             clean.data[i] = ' ';
-    free(*text);
-    *text = buf_detach(&clean);
-    buf_release(&raw);
+    text_replace(text, buf_detach(&clean));
 }
 
 void entry_seal(struct entry *entry)
@@ -178,10 +177,9 @@ void entry_seal(struct entry *entry)
         else if (fields[i].type == FIELD_NUMBER && !isfinite(*(double *)value))
             *(double *)value = 0;
     }
-    struct buf body = {0};
+    SCOPED(buf) body = {0};
     add_body(&body, entry);
     entry_digest(body.data, body.len, entry->id);
-    buf_release(&body);
 }
 
 /* ---- Reading ---- */
@@ -216,7 +214,7 @@ static char *read_line(const char **cursor, const char *name)
 /* A bad value is left at zero, and shows when the entry is formatted again. */
 static void read_field(const char **cursor, struct entry *entry, const struct entry_field *field)
 {
-    char *text = read_line(cursor, field->name);
+    SCOPED_TEXT *text = read_line(cursor, field->name);
     void *value = member(entry, field);
     if (!text)
         return;
@@ -235,7 +233,6 @@ static void read_field(const char **cursor, struct entry *entry, const struct en
         *(char **)value = xstrdup(text);
     else if (field->type == FIELD_BLOCK)
         *(char **)value = read_block(cursor);
-    free(text);
 }
 
 static bool is_complete(const struct entry *entry)
@@ -261,9 +258,8 @@ static int read_fields(struct entry *entry, const char *text, struct error *err)
     cursor += *cursor == '\n';
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
         read_field(&cursor, entry, &fields[i]);
-    char *id = read_line(&cursor, "id");
+    SCOPED_TEXT *id = read_line(&cursor, "id");
     snprintf(entry->id, sizeof(entry->id), "%s", id ? id : "");
-    free(id);
     entry->signature = read_line(&cursor, "signature");
     return 0;
 }
@@ -273,11 +269,9 @@ static int read_entry(struct entry *entry, const char *text, struct error *err)
     if (read_fields(entry, text, err) < 0)
         return -1;
     entry_seal(entry);
-    struct buf again = {0};
+    SCOPED(buf) again = {0};
     entry_format(entry, &again);
-    bool intact = text_equal(again.data, text);
-    buf_release(&again);
-    if (!intact)
+    if (!text_equal(again.data, text))
         return error_set(err, ERROR_INPUT,
                          "it was altered or damaged: its text does not match its id");
     return is_complete(entry) ? 0 : error_set(err, ERROR_INPUT, "it lacks a required field");
@@ -289,11 +283,10 @@ int entry_parse(struct entry *entry, const char *text, struct error *err)
     if (strnlen(text, ENTRY_MAX_BYTES + 1) > ENTRY_MAX_BYTES)
         return error_set(err, ERROR_INPUT, "it is too large (over %d bytes)", ENTRY_MAX_BYTES);
     /* git may have changed the line ends. */
-    struct buf plain = {0};
+    SCOPED(buf) plain = {0};
     buf_puts(&plain, text);
     text_normalise(&plain);
     int status = read_entry(entry, buf_str(&plain), err);
-    buf_release(&plain);
     if (status < 0)
         entry_release(entry);
     return status;

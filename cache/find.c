@@ -1,11 +1,11 @@
 /* Chooses the entry that a build takes. */
 #include "cache/cache.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/team.h"
 #include "kernel/kernel.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 struct search {
@@ -32,12 +32,11 @@ static void compare(const struct search *search, const char *text, bool *covers,
     *covers = *is_covered = text_equal(text, search->wanted.contract);
     if (*covers || !text)
         return;
-    struct contract have;
+    SCOPED(contract) have;
     if (contract_parse(&have, &kernel->signature, text, kernel->symbol != NULL, NULL) == 0) {
         *covers = contract_covers(&have, search->query->contract);
         *is_covered = contract_covers(search->query->contract, &have);
     }
-    contract_release(&have);
 }
 
 /* A contract that had to be narrowed still answers the request that tuning it again would repeat. */
@@ -150,7 +149,7 @@ static void note_miss(struct search *search)
             strvec_contains(&cache->lock_file.places, search->place.text)
                 ? "names an entry that is missing, retired or does not fit; see 'gaia cache why'"
                 : "has no entry for this code and GPU; see 'gaia cache lock'");
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     wanted->kind = ENTRY_ORIGINAL;
     wanted->measured = settings_is(cache->settings, SETTING_EVIDENCE, "measured");
     entry_seal(wanted);
@@ -158,7 +157,6 @@ static void note_miss(struct search *search)
     struct statement insert = {"INSERT OR REPLACE INTO misses VALUES (?1, ?2, strftime('%s'), ?3)",
                                {wanted->kernel, wanted->target, text.data}};
     database_run(&cache->store.database, &insert, NULL);
-    buf_release(&text);
 }
 
 /* A kernel that the lock file lacks may still be tuned, or it could never be added to it. */
@@ -209,12 +207,11 @@ bool cache_find(struct cache *cache, const struct cache_query *query, struct cac
 bool cache_source_is_retired(struct cache *cache, const struct cache_query *query,
                              const char *source)
 {
-    struct entry_list known = {0};
+    SCOPED(entry_list) known = {0};
     store_load(&cache->store, entry_place_of(query->kernel->key, query->target).text, &known);
-    bool retired = false;
-    for (size_t i = 0; i < known.count && !retired; i++)
-        retired = text_equal(known.items[i].source, source) &&
-                  entry_list_retirement(&known, &known.items[i]);
-    entry_list_release(&known);
-    return retired;
+    for (size_t i = 0; i < known.count; i++)
+        if (text_equal(known.items[i].source, source) &&
+            entry_list_retirement(&known, &known.items[i]))
+            return true;
+    return false;
 }

@@ -1,10 +1,10 @@
 #include "cache/keyring.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <sodium.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define SECRET_LABEL "gaia-secret-key-1"
@@ -50,7 +50,7 @@ static void adopt_seed(struct keyring *keyring, const unsigned char *seed)
 
 static int load_secret(struct keyring *keyring, const char *path, struct error *err)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     unsigned char seed[crypto_sign_SEEDBYTES];
     int status = 0;
     /* CI systems hold secrets in variables, so the key itself may be here by mistake. */
@@ -67,13 +67,12 @@ static int load_secret(struct keyring *keyring, const char *path, struct error *
     sodium_memzero(seed, sizeof(seed));
     if (text.data)
         sodium_memzero(text.data, text.len);
-    buf_release(&text);
     return status < 0 ? error_prefix(err, "GAIA_SIGNING_KEY") : 0;
 }
 
 static int load_trusted(struct keyring *keyring, const char *path, struct error *err)
 {
-    struct strvec lines = {0};
+    SCOPED(strvec) lines = {0};
     int status = file_read_lines(path, KEY_FILE_LIMIT, &lines, err);
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = lines.items[i], *key = after_label(line, PUBLIC_LABEL);
@@ -86,7 +85,6 @@ static int load_trusted(struct keyring *keyring, const char *path, struct error 
                                after_label(line, SECRET_LABEL) ? "this is a secret key"
                                                                : "this is not a public key");
     }
-    strvec_release(&lines);
     return status < 0 ? error_prefix(err, "GAIA_TRUSTED_KEYS") : 0;
 }
 
@@ -118,12 +116,11 @@ void keyring_sign(const struct keyring *keyring, struct entry *entry)
 {
     unsigned char signature[crypto_sign_BYTES];
     char text[sodium_base64_ENCODED_LEN(sizeof(signature), BASE64)];
-    char *message = statement(entry);
+    SCOPED_TEXT *message = statement(entry);
     crypto_sign_detached(signature, NULL, (unsigned char *)message, strlen(message),
                          keyring->secret);
     sodium_bin2base64(text, sizeof(text), signature, sizeof(signature), BASE64);
     text_replace(&entry->signature, xasprintf("%s %s", keyring->public_key, text));
-    free(message);
 }
 
 static bool is_genuine(const struct entry *entry)
@@ -133,11 +130,8 @@ static bool is_genuine(const struct entry *entry)
     if (!second || strpbrk(second + 1, " \t") || !decode(entry->signature, key, sizeof(key)) ||
         !decode(second + 1, signature, sizeof(signature)))
         return false;
-    char *message = statement(entry);
-    int status =
-        crypto_sign_verify_detached(signature, (unsigned char *)message, strlen(message), key);
-    free(message);
-    return status == 0;
+    SCOPED_TEXT *message = statement(entry);
+    return !crypto_sign_verify_detached(signature, (unsigned char *)message, strlen(message), key);
 }
 
 int keyring_check(const struct keyring *keyring, const struct entry *entry, struct error *err)
@@ -146,14 +140,12 @@ int keyring_check(const struct keyring *keyring, const struct entry *entry, stru
         return error_set(err, ERROR_INPUT, "it is unsigned");
     if (!entry->is_brief && !is_genuine(entry))
         return error_set(err, ERROR_INPUT, "it was altered: its signature does not match");
-    char *signer = xmemdup(entry->signature, strcspn(entry->signature, " "));
-    int status = 0;
-    if (!strvec_contains(&keyring->trusted, signer))
-        status = error_set(
-            err, ERROR_INPUT,
-            "it is signed by an unknown key (%s), which GAIA_TRUSTED_KEYS does not list", signer);
-    free(signer);
-    return status;
+    SCOPED_TEXT *signer = xmemdup(entry->signature, strcspn(entry->signature, " "));
+    if (strvec_contains(&keyring->trusted, signer))
+        return 0;
+    return error_set(err, ERROR_INPUT,
+                     "it is signed by an unknown key (%s), which GAIA_TRUSTED_KEYS does not list",
+                     signer);
 }
 
 int keyring_generate(const char *path, const char *owner, struct error *err)
@@ -162,15 +154,15 @@ int keyring_generate(const char *path, const char *owner, struct error *err)
         BUG("cannot start libsodium");
     unsigned char seed[crypto_sign_SEEDBYTES];
     char seed_text[sodium_base64_ENCODED_LEN(sizeof(seed), BASE64)];
-    struct keyring keyring = {0};
+    SCOPED(keyring) keyring = {0};
     randombytes_buf(seed, sizeof(seed));
     adopt_seed(&keyring, seed);
     sodium_bin2base64(seed_text, sizeof(seed_text), seed, sizeof(seed), BASE64);
 
-    char *public_path = xasprintf("%s.pub", path);
-    char *secret = xasprintf(SECRET_LABEL " %s\n", seed_text);
-    char *public = xasprintf(PUBLIC_LABEL " %s %.*s\n", keyring.public_key,
-                             (int)strcspn(owner, "\r\n"), owner);
+    SCOPED_TEXT *public_path = xasprintf("%s.pub", path);
+    SCOPED_TEXT *secret = xasprintf(SECRET_LABEL " %s\n", seed_text);
+    SCOPED_TEXT *public = xasprintf(PUBLIC_LABEL " %s %.*s\n", keyring.public_key,
+                                    (int)strcspn(owner, "\r\n"), owner);
     int status = 0;
     if (file_exists(path) || file_exists(public_path))
         status = error_set(err, ERROR_INPUT, "'%s' exists, and a key is never overwritten",
@@ -181,9 +173,5 @@ int keyring_generate(const char *path, const char *owner, struct error *err)
     sodium_memzero(seed, sizeof(seed));
     sodium_memzero(seed_text, sizeof(seed_text));
     sodium_memzero(secret, strlen(secret));
-    free(secret);
-    free(public);
-    free(public_path);
-    keyring_release(&keyring);
     return status;
 }

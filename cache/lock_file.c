@@ -1,9 +1,9 @@
 #include "cache/lock_file.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -13,8 +13,8 @@ enum {
 
 static bool read_line(struct lock_file *lock_file, const char *line)
 {
-    char *text = xmemdup(line, strcspn(line, "#"));
-    struct strvec words = {0};
+    SCOPED_TEXT *text = xmemdup(line, strcspn(line, "#"));
+    SCOPED(strvec) words = {0};
     strvec_split(&words, text, " \t");
     bool valid = words.count == 2 && strlen(words.items[0]) == ID_DIGITS &&
                  strspn(words.items[0], "0123456789abcdef") == ID_DIGITS &&
@@ -23,30 +23,25 @@ static bool read_line(struct lock_file *lock_file, const char *line)
         strvec_push(&lock_file->ids, words.items[0]);
         strvec_push(&lock_file->places, words.items[1]);
     }
-    valid = valid || words.count == 0;
-    strvec_release(&words);
-    free(text);
-    return valid;
+    return valid || words.count == 0;
 }
 
 int lock_file_read(struct lock_file *lock_file, const char *path, struct error *err)
 {
     *lock_file = (struct lock_file){.present = true};
-    struct strvec lines = {0};
+    SCOPED(strvec) lines = {0};
     struct error fault;
-    int status = file_read_lines(path, FILE_LIMIT, &lines, &fault);
-    if (status < 0)
-        error_set(err, ERROR_INPUT, "GAIA_LOCK_FILE: %s; 'gaia cache lock FILE' writes one",
-                  fault.message);
-    for (size_t i = 0; status == 0 && i < lines.count; i++)
+    if (file_read_lines(path, FILE_LIMIT, &lines, &fault) < 0)
+        return error_set(err, ERROR_INPUT, "GAIA_LOCK_FILE: %s; 'gaia cache lock FILE' writes one",
+                         fault.message);
+    for (size_t i = 0; i < lines.count; i++)
         if (!read_line(lock_file, lines.items[i]))
-            status =
-                error_set(err, ERROR_INPUT,
-                          "%s:%zu: expected an entry's id and TARGET/KEY; 'gaia cache lock FILE' "
-                          "writes such lines",
-                          path, i + 1);
-    strvec_release(&lines);
-    return status;
+            return error_set(
+                err, ERROR_INPUT,
+                "%s:%zu: expected an entry's id and TARGET/KEY; 'gaia cache lock FILE' "
+                "writes such lines",
+                path, i + 1);
+    return 0;
 }
 
 void lock_file_release(struct lock_file *lock_file)

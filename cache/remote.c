@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/memo.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -171,20 +172,18 @@ static int parse_url(struct remote *remote, const char *url, const struct settin
 static int parse_remote(struct remote *remote, const char *text, const struct settings *settings,
                         struct error *err)
 {
-    struct strvec parts = {0};
+    SCOPED(strvec) parts = {0};
     strvec_split(&parts, text, "|");
     int status = parse_url(remote, parts.count ? parts.items[0] : "", settings, err);
     for (size_t i = 1; status == 0 && i < parts.count; i++)
         status = parse_option(remote, parts.items[i], err);
-    strvec_release(&parts);
     if (status < 0 || (remote->kind == REMOTE_S3 && finish_s3(remote, err) < 0))
         return -1;
-    char *cache = settings_cache_dir(settings);
+    SCOPED_TEXT *cache = settings_cache_dir(settings);
     struct hash_hex hash = hash_hex(hash_bytes(remote->location, strlen(remote->location)));
     remote->outbox = xasprintf("%s/remotes/%s.outbox", cache, hash.text);
     remote->wait_note = xasprintf("%s/remotes/%s.lost", cache, hash.text);
     remote->timeout = settings_number(settings, SETTING_REMOTE_TIMEOUT);
-    free(cache);
     return 0;
 }
 
@@ -225,10 +224,9 @@ int remote_list_parse(struct remote_list *list, const struct settings *settings,
     *list = (struct remote_list){0};
     const char *text = settings_text(settings, SETTING_REMOTE);
     while (text && *(text += strspn(text, SEPARATORS))) {
-        char *one = xmemdup(text, remote_length(text));
+        SCOPED_TEXT *one = xmemdup(text, remote_length(text));
         int status = parse_remote(ARRAY_PUSH(list->items, list->count), one, settings, err);
         text += strlen(one);
-        free(one);
         if (status < 0)
             return error_prefix(err, "GAIA_REMOTE: remote number %zu", list->count);
     }
@@ -266,12 +264,11 @@ static void write_note(const char *path, const char *text)
 static double lost_time(const struct remote *remote)
 {
     const size_t limit = 64;
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     double seconds = 0;
     if (is_younger(remote->wait_note, DOWN_SECONDS) &&
         file_read(remote->wait_note, limit, &text, NULL) == 0)
         text_to_double(buf_str(&text), &seconds);
-    buf_release(&text);
     return seconds;
 }
 
@@ -283,9 +280,8 @@ bool remote_is_down(const struct remote *remote)
 
 void remote_add_lost_time(const struct remote *remote, double seconds)
 {
-    char *text = xasprintf("%.17g", lost_time(remote) + seconds);
+    SCOPED_TEXT *text = xasprintf("%.17g", lost_time(remote) + seconds);
     write_note(remote->wait_note, text);
-    free(text);
 }
 
 void remote_forgive(const struct remote *remote)
@@ -295,15 +291,12 @@ void remote_forgive(const struct remote *remote)
 
 bool remote_was_asked(const char *cache_dir, const char *place)
 {
-    char *path = xasprintf("%s/asked/%s", cache_dir, place);
-    bool asked = is_younger(path, NEWS_SECONDS);
-    free(path);
-    return asked;
+    SCOPED_TEXT *path = xasprintf("%s/asked/%s", cache_dir, place);
+    return is_younger(path, NEWS_SECONDS);
 }
 
 void remote_note_asked(const char *cache_dir, const char *place)
 {
-    char *path = xasprintf("%s/asked/%s", cache_dir, place);
+    SCOPED_TEXT *path = xasprintf("%s/asked/%s", cache_dir, place);
     write_note(path, "");
-    free(path);
 }

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/direct.h"
 
@@ -43,16 +44,14 @@ static char *file_of(const struct store *store, const struct entry *entry, bool 
 
 static bool read_file(const char *path, struct entry *entry)
 {
-    struct buf text = {0};
-    bool sound = file_read(path, ENTRY_MAX_BYTES, &text, NULL) == 0 &&
-                 entry_parse(entry, buf_str(&text), NULL) == 0;
-    buf_release(&text);
-    return sound;
+    SCOPED(buf) text = {0};
+    return file_read(path, ENTRY_MAX_BYTES, &text, NULL) == 0 &&
+           entry_parse(entry, buf_str(&text), NULL) == 0;
 }
 
 static int write_row(struct store *store, const struct entry *entry, struct error *err)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     entry_format(entry, &text);
     char created[24];
     snprintf(created, sizeof(created), "%" PRId64, entry->created);
@@ -61,17 +60,15 @@ static int write_row(struct store *store, const struct entry *entry, struct erro
         "INSERT OR REPLACE INTO entries (id, place, kernel, created, text, imported) "
         "VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
         {entry->id, place.text, entry->kernel, created, text.data, entry->imported ? "1" : "0"}};
-    int status = database_run(&store->database, &insert, err);
-    buf_release(&text);
-    return status;
+    return database_run(&store->database, &insert, err);
 }
 
 /* Adds what has a file but no sound row, as after a kill or a full disk, and gives it a row. */
 static void adopt_files(struct store *store, const char *place, bool imported,
                         struct entry_list *list, struct store_audit *audit)
 {
-    char *dir = xasprintf("%s/%s/%s", store->dir, folders[imported], place);
-    struct strvec paths = {0};
+    SCOPED_TEXT *dir = xasprintf("%s/%s/%s", store->dir, folders[imported], place);
+    SCOPED(strvec) paths = {0};
     dir_match(dir, "*" ENTRY_EXTENSION, &paths);
     for (size_t i = 0; i < paths.count; i++) {
         struct entry entry;
@@ -82,14 +79,12 @@ static void adopt_files(struct store *store, const char *place, bool imported,
         audit->repaired += write_row(store, &entry, NULL) == 0;
         entry_list_take(list, &entry);
     }
-    strvec_release(&paths);
-    free(dir);
 }
 
 static void load(struct store *store, const char *place, struct entry_list *list,
                  struct store_audit *audit)
 {
-    struct strvec cells = {0};
+    SCOPED(strvec) cells = {0};
     struct error err = {0};
     struct statement select = {"SELECT id, text, imported, id IN (SELECT id FROM pins) "
                                "FROM entries WHERE place = ?1 ORDER BY created, rowid",
@@ -114,7 +109,6 @@ static void load(struct store *store, const char *place, struct entry_list *list
                         err.message);
         audit->damaged += !entry;
     }
-    strvec_release(&cells);
 }
 
 void store_load(struct store *store, const char *place, struct entry_list *list)
@@ -128,50 +122,42 @@ int store_mend(struct store *store, const char *place, struct entry_list *list,
 {
     load(store, place, list, audit);
     audit->sound += list->count;
-    int status = 0;
-    for (size_t i = 0; status == 0 && i < list->count; i++) {
-        char *path = file_of(store, &list->items[i], list->items[i].imported);
-        struct entry copy = {0};
-        if (!read_file(path, &copy)) {
-            status = store_put(store, &list->items[i], err);
-            audit->repaired++;
-        }
-        entry_release(&copy);
-        free(path);
+    for (size_t i = 0; i < list->count; i++) {
+        SCOPED_TEXT *path = file_of(store, &list->items[i], list->items[i].imported);
+        SCOPED(entry) copy = {0};
+        bool is_sound = read_file(path, &copy);
+        audit->repaired += !is_sound;
+        if (!is_sound && store_put(store, &list->items[i], err) < 0)
+            return -1;
     }
-    return status;
+    return 0;
 }
 
 void store_places(struct store *store, struct strvec *places)
 {
-    struct strvec all = *places, paths = {0};
-    *places = (struct strvec){0};
+    SCOPED(strvec) all = {0}, paths = {0};
+    database_run(&store->database, &(struct statement){"SELECT place FROM briefs", .cells = &all},
+                 NULL);
     dir_match(store->dir, "{entries,imported}/*/*", &paths);
     for (size_t i = 0; i < paths.count; i++)
         strvec_push(&all, strchr(paths.items[i] + strlen(store->dir) + 1, '/') + 1);
-    strvec_release(&paths);
-    database_run(&store->database, &(struct statement){"SELECT place FROM briefs", .cells = &paths},
-                 NULL);
-    strvec_extend(&all, &paths);
+    strvec_extend(&all, places);
+    strvec_release(places);
     strvec_sort(&all);
     for (size_t i = 0; i < all.count; i++)
         if (entry_place_is_valid(all.items[i]) && !text_equal(all.items[i], all.items[i + 1]))
             strvec_push(places, all.items[i]);
-    strvec_release(&all);
-    strvec_release(&paths);
 }
 
 static void refill(void *store)
 {
-    struct strvec places = {0};
+    SCOPED(strvec) places = {0};
     store_places(store, &places);
     for (size_t i = 0; i < places.count; i++) {
-        struct entry_list list = {0};
+        SCOPED(entry_list) list = {0};
         store_show_progress("reading the files of", i, places.count);
         store_load(store, places.items[i], &list);
-        entry_list_release(&list);
     }
-    strvec_release(&places);
 }
 
 int store_open(struct store *store, char *dir, struct error *err)
@@ -201,8 +187,8 @@ int store_put(struct store *store, const struct entry *entry, struct error *err)
 {
     if (store->from_newer_gaia)
         return error_set(err, ERROR_UNSUPPORTED, "the cache is from a newer Gaia");
-    struct buf text = {0};
-    char *path = file_of(store, entry, entry->imported);
+    SCOPED(buf) text = {0};
+    SCOPED_TEXT *path = file_of(store, entry, entry->imported);
     entry_format(entry, &text);
     announce(store, entry);
     int status = text.len > ENTRY_MAX_BYTES
@@ -211,8 +197,6 @@ int store_put(struct store *store, const struct entry *entry, struct error *err)
     if (status == 0 && store->database.handle)
         status = write_row(store, entry, err);
     announce(store, entry);
-    buf_release(&text);
-    free(path);
     return status;
 }
 
@@ -221,11 +205,10 @@ int store_remove(struct store *store, const struct entry *entry, struct error *e
     int status = 0;
     announce(store, entry);
     for (size_t imported = 0; status == 0 && imported < ARRAY_SIZE(folders); imported++) {
-        char *path = file_of(store, entry, imported);
+        SCOPED_TEXT *path = file_of(store, entry, imported);
         status = file_remove(path, err);
         text_replace(&path, path_dir(path));
         rmdir(path);
-        free(path);
     }
     static const char *const deletions[] = {"DELETE FROM entries WHERE id = ?1",
                                             "DELETE FROM pins WHERE id = ?1",

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/lock.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <fcntl.h>
@@ -68,25 +69,20 @@ static struct tally *row_for(struct tally_table *table, const struct tally *tall
 void tally_read(const char *cache_dir, struct tally_table *table)
 {
     *table = (struct tally_table){0};
-    char *path = path_join(cache_dir, TALLY_FILE);
-    struct buf raw = {0}, text = {0};
-    struct strvec lines = {0};
+    SCOPED_TEXT *path = path_join(cache_dir, TALLY_FILE);
+    SCOPED(buf) raw = {0}, text = {0};
+    SCOPED(strvec) lines = {0};
     file_read(path, FILE_LIMIT, &raw, NULL);
     text_add_utf8(&text, buf_str(&raw), raw.len);
     strvec_split(&lines, buf_str(&text), "\n");
     strvec_sort(&lines);
     for (size_t i = 0; i < lines.count; i++) {
-        struct strvec cells = {0};
+        SCOPED(strvec) cells = {0};
         struct tally tally;
         strvec_split(&cells, lines.items[i], "\t");
         if (parse(&cells, &tally))
             tally_accumulate(row_for(table, &tally), &tally);
-        strvec_release(&cells);
     }
-    strvec_release(&lines);
-    buf_release(&raw);
-    buf_release(&text);
-    free(path);
 }
 
 void tally_table_release(struct tally_table *table)
@@ -97,21 +93,19 @@ void tally_table_release(struct tally_table *table)
 
 static void sum_file(const char *cache_dir, const char *path)
 {
-    struct tally_table table;
-    struct buf text = {0};
+    SCOPED(tally_table) table;
+    SCOPED(buf) text = {0};
     tally_read(cache_dir, &table);
     for (size_t i = 0; i < table.count; i++)
         format(&table.rows[i], &text);
     if (table.count)
         file_write(path, text.data, text.len, NULL);
-    buf_release(&text);
-    tally_table_release(&table);
 }
 
 void tally_add(const char *cache_dir, const struct tally *tally)
 {
-    char *path = path_join(cache_dir, TALLY_FILE);
-    struct buf line = {0};
+    SCOPED_TEXT *path = path_join(cache_dir, TALLY_FILE);
+    SCOPED(buf) line = {0};
     format(tally, &line);
     int fd = lock_take(path, true);
     bool locked = fd >= 0;
@@ -123,16 +117,13 @@ void tally_add(const char *cache_dir, const struct tally *tally)
             sum_file(cache_dir, path);
     }
     lock_drop(fd);
-    buf_release(&line);
-    free(path);
 }
 
 int tally_zero(const char *cache_dir, struct error *err)
 {
-    char *path = path_join(cache_dir, TALLY_FILE);
+    SCOPED_TEXT *path = path_join(cache_dir, TALLY_FILE);
     int lock = lock_take(path, true);
     int status = file_remove(path, err);
     lock_drop(lock);
-    free(path);
     return status;
 }

@@ -2,11 +2,11 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/transport.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -95,8 +95,8 @@ static void keep(struct cache *cache, struct entry *entry, struct entry_list *kn
 static void accept_record(struct cache *cache, const char *record, const char *origin,
                           const char *place, struct entry_list *known, struct team_result *result)
 {
-    struct entry entry;
-    struct entry_list here = {0};
+    SCOPED(entry) entry;
+    SCOPED(entry_list) here = {0};
     struct error err;
     if (check_record(cache, &entry, record, place, &err) == 0) {
         if (!known)
@@ -109,8 +109,6 @@ static void accept_record(struct cache *cache, const char *record, const char *o
         cache_warn(cache, "refused an entry%s%.80s from %s: %s", entry.kernel ? " for " : "",
                    entry.kernel ? entry.kernel : "", origin, err.message);
     }
-    entry_list_release(&here);
-    entry_release(&entry);
 }
 
 void team_fetch(struct cache *cache, struct remote *remote, struct entry_place place, bool thorough,
@@ -143,19 +141,18 @@ void team_refresh(struct cache *cache, const struct strvec *places, struct team_
         if (!entry_place_is_valid(places->items[i]))
             continue;
         struct entry_place place;
-        struct entry_list known = {0};
+        SCOPED(entry_list) known = {0};
         snprintf(place.text, sizeof(place.text), "%s", places->items[i]);
         store_load(&cache->store, place.text, &known);
         for (size_t j = 0; j < cache->remotes.count; j++)
             team_fetch(cache, &cache->remotes.items[j], place, cache->patient, &known, result);
         remote_note_asked(cache->store.dir, place.text);
-        entry_list_release(&known);
     }
 }
 
 void team_pull(struct cache *cache, struct team_result *result)
 {
-    struct strvec places = {0};
+    SCOPED(strvec) places = {0};
     for (size_t i = 0; i < cache->remotes.count; i++) {
         struct remote *remote = &cache->remotes.items[i];
         struct transfer list = {TRANSFER_LIST};
@@ -171,31 +168,24 @@ void team_pull(struct cache *cache, struct team_result *result)
     if (cache->remotes.count)
         store_places(&cache->store, &places);
     team_refresh(cache, &places, result);
-    strvec_release(&places);
 }
 
 int team_import(struct cache *cache, const struct strvec *paths, struct team_result *result,
                 struct error *err)
 {
-    struct buf text = {0};
-    int status = 0;
-    for (size_t i = 0; status == 0 && i < paths->count; i++) {
+    SCOPED(buf) text = {0};
+    for (size_t i = 0; i < paths->count; i++) {
         const char *path = paths->items[i];
-        struct strvec records = {0};
-        status =
-            file_read_text(text_equal(path, "-") ? "/dev/stdin" : path, BUNDLE_LIMIT, &text, err);
-        if (status == 0)
-            entry_split(text.data, &records);
-        else
-            err->kind = ERROR_INPUT;
+        if (file_read_text(text_equal(path, "-") ? "/dev/stdin" : path, BUNDLE_LIMIT, &text, err))
+            return error_set(err, ERROR_INPUT, "%s", err->message);
+        SCOPED(strvec) records = {0};
+        entry_split(text.data, &records);
         for (size_t j = 0; j < records.count; j++) {
             store_show_progress("reading entries for", j, records.count);
             accept_record(cache, records.items[j], path, NULL, NULL, result);
         }
-        strvec_release(&records);
     }
-    buf_release(&text);
-    return status;
+    return 0;
 }
 
 bool team_has_writable_remote(const struct cache *cache)
@@ -246,10 +236,9 @@ static void send_from_outbox(struct cache *cache, struct remote *remote, const s
         return;
     result->added += push.added;
     result->present += !push.added;
-    char *note = path_join(remote->outbox, entry->id);
+    SCOPED_TEXT *note = path_join(remote->outbox, entry->id);
     unlink(note);
     rmdir(remote->outbox);
-    free(note);
 }
 
 /* Another process may remove the empty folder between the two steps. */
@@ -257,12 +246,11 @@ static void add_to_outbox(const struct remote *remote, const struct entry *entry
 {
     const int attempts = 3;
     struct entry_place place = entry_place(entry);
-    char *note = path_join(remote->outbox, entry->id);
+    SCOPED_TEXT *note = path_join(remote->outbox, entry->id);
     for (int i = 0; i < attempts; i++)
         if (dir_make(remote->outbox, NULL) == 0 &&
             file_write(note, place.text, strlen(place.text), NULL) == 0)
             break;
-    free(note);
 }
 
 void team_queue(const struct cache *cache, const struct entry *entry)
@@ -284,9 +272,9 @@ void team_push(struct cache *cache, const struct entry *entry, struct team_resul
 static void flush_note(struct cache *cache, struct remote *remote, const char *id,
                        struct team_result *result)
 {
-    char *note = path_join(remote->outbox, id);
-    struct buf place = {0};
-    struct entry_list known = {0};
+    SCOPED_TEXT *note = path_join(remote->outbox, id);
+    SCOPED(buf) place = {0};
+    SCOPED(entry_list) known = {0};
     if (file_read(note, sizeof(struct entry_place), &place, NULL) == 0 &&
         entry_place_is_valid(buf_str(&place)))
         store_load(&cache->store, place.data, &known);
@@ -295,21 +283,17 @@ static void flush_note(struct cache *cache, struct remote *remote, const char *i
         send_from_outbox(cache, remote, entry, result);
     else if (!strchr(id, '.')) /* not another process's half-written note */
         unlink(note);
-    entry_list_release(&known);
-    buf_release(&place);
-    free(note);
 }
 
 void team_flush(struct cache *cache, struct team_result *result)
 {
     for (size_t i = 0; i < cache->remotes.count && !cache->store.from_newer_gaia; i++) {
         struct remote *remote = &cache->remotes.items[i];
-        struct strvec ids = {0};
+        SCOPED(strvec) ids = {0};
         if (!remote->read_only)
             dir_list(remote->outbox, &ids, NULL);
         for (size_t j = 0; j < ids.count && !remote->failed; j++)
             flush_note(cache, remote, ids.items[j], result);
         rmdir(remote->outbox);
-        strvec_release(&ids);
     }
 }

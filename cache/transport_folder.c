@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/store.h"
 
@@ -56,13 +57,14 @@ static int read_record(const char *path, struct buf *text, struct error *err)
 
 static int fetch(struct errand *errand)
 {
-    char *dir = xasprintf("%s/" TRANSPORT_LAYOUT "/%s", errand->root, errand->transfer.place.text);
-    struct strvec names = {0};
+    SCOPED_TEXT *dir =
+        xasprintf("%s/" TRANSPORT_LAYOUT "/%s", errand->root, errand->transfer.place.text);
+    SCOPED(strvec) names = {0};
     size_t total = 0;
     int status = list_folder(dir, &names, &errand->err);
     for (size_t i = 0; status == 0 && i < names.count; i++) {
-        char *path = path_join(dir, names.items[i]);
-        struct buf text = {0};
+        SCOPED_TEXT *path = path_join(dir, names.items[i]);
+        SCOPED(buf) text = {0};
         if (text_ends_with(path, ENTRY_EXTENSION))
             status = read_record(path, &text, &errand->err);
         total += text.len;
@@ -70,11 +72,7 @@ static int fetch(struct errand *errand)
             strvec_push(&errand->transfer.results, text.data);
         if (i > MAX_FILES_AT_A_PLACE || total > MAX_BYTES_AT_A_PLACE)
             status = error_set(&errand->err, ERROR_SYSTEM, "'%s' is too large", dir);
-        buf_release(&text);
-        free(path);
     }
-    strvec_release(&names);
-    free(dir);
     return status;
 }
 
@@ -88,57 +86,51 @@ static int make_folders(const struct errand *errand, struct buf *path, mode_t *m
     if (stat(errand->root, &root) < 0)
         return error_errno(err, "cannot read '%s'", errand->root);
     *mode = root.st_mode & 07777;
-    struct strvec parts = {0};
+    SCOPED(strvec) parts = {0};
     strvec_push(&parts, TRANSPORT_LAYOUT);
     strvec_split(&parts, errand->transfer.place.text, "/");
     buf_puts(path, errand->root);
-    int status = 0;
-    for (size_t i = 0; status == 0 && i < parts.count; i++) {
+    for (size_t i = 0; i < parts.count; i++) {
         buf_printf(path, "/%s", parts.items[i]);
         if (mkdir(path->data, *mode) == 0)
             chmod(path->data, *mode);
         else if (errno != EEXIST)
-            status = error_errno(err, "cannot make the folder '%s'", path->data);
+            return error_errno(err, "cannot make the folder '%s'", path->data);
     }
-    strvec_release(&parts);
-    return status;
+    return 0;
 }
 
 static int push(struct errand *errand)
 {
-    struct buf path = {0}, present = {0};
+    SCOPED(buf) path = {0}, present = {0};
     mode_t mode = 0;
-    int status = make_folders(errand, &path, &mode, &errand->err);
+    if (make_folders(errand, &path, &mode, &errand->err) < 0)
+        return -1;
     buf_printf(&path, "/%s", errand->name.data);
-    if (status == 0 && read_record(path.data, &present, NULL) == 0)
-        text_normalise(&present);
-    errand->transfer.added = status == 0 && !text_equal(present.data, errand->text.data);
-    if (errand->transfer.added) {
-        /* Removed first, since writing would follow a link that someone else had put there. */
-        struct stat info;
-        if (lstat(path.data, &info) == 0 && !S_ISREG(info.st_mode))
-            dir_remove(path.data);
-        status = file_write_durably(path.data, errand->text.data, errand->text.len, mode & 0666,
-                                    &errand->err);
-        if (status == 0)
-            chmod(path.data, mode & 0666);
-    }
-    buf_release(&path);
-    buf_release(&present);
-    return status;
+    read_record(path.data, &present, NULL);
+    text_normalise(&present);
+    errand->transfer.added = !text_equal(present.data, errand->text.data);
+    if (!errand->transfer.added)
+        return 0;
+    /* Removed first, since writing would follow a link that someone else had put there. */
+    struct stat info;
+    if (lstat(path.data, &info) == 0 && !S_ISREG(info.st_mode))
+        dir_remove(path.data);
+    if (file_write_durably(path.data, errand->text.data, errand->text.len, mode & 0666,
+                           &errand->err) < 0)
+        return -1;
+    chmod(path.data, mode & 0666);
+    return 0;
 }
 
 static int list(struct errand *errand)
 {
-    char *top = path_join(errand->root, TRANSPORT_LAYOUT);
-    struct strvec paths = {0};
-    int status = list_folder(top, &paths, &errand->err); /* which tells an unreadable one */
-    strvec_release(&paths);
+    SCOPED_TEXT *top = path_join(errand->root, TRANSPORT_LAYOUT);
+    SCOPED(strvec) targets = {0}, paths = {0};
+    int status = list_folder(top, &targets, &errand->err); /* which tells an unreadable one */
     dir_match(top, "*/*", &paths);
     for (size_t i = 0; i < paths.count; i++)
         strvec_push(&errand->transfer.results, paths.items[i] + strlen(top) + 1);
-    strvec_release(&paths);
-    free(top);
     return status;
 }
 

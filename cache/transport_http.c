@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/http.h"
 #include "base/random.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -58,12 +59,11 @@ static void shelf_release(struct shelf *shelf)
 
 static char *url_of(const struct shelf *shelf, const char *object)
 {
-    char *path = xasprintf(TRANSPORT_LAYOUT "/%s/%s", shelf->name, object), hex[65];
+    SCOPED_TEXT *path = xasprintf(TRANSPORT_LAYOUT "/%s/%s", shelf->name, object);
+    char hex[65];
     entry_digest(path, strlen(path), hex);
-    char *url = shelf->remote->bazel_layout ? xasprintf("%s/ac/%s", shelf->remote->location, hex)
-                                            : xasprintf("%s/%s", shelf->remote->location, path);
-    free(path);
-    return url;
+    return shelf->remote->bazel_layout ? xasprintf("%s/ac/%s", shelf->remote->location, hex)
+                                       : xasprintf("%s/%s", shelf->remote->location, path);
 }
 
 static void authenticate(const struct remote *remote, struct http_request *request,
@@ -92,7 +92,7 @@ static char *s3_field(const struct http_response *response, const char *opening)
 static void add_advice(const struct remote *remote, const struct http_response *response,
                        const char *code, bool writing, struct buf *out)
 {
-    char *in_body = s3_field(response, "<Region>");
+    SCOPED_TEXT *in_body = s3_field(response, "<Region>");
     const char *region = http_header(response, "x-amz-bucket-region");
     region = region && !region[strspn(region, WORD_CHARACTERS)] ? region : in_body;
     int status = response->status;
@@ -110,24 +110,19 @@ static void add_advice(const struct remote *remote, const struct http_response *
         buf_puts(out, " (allow PUT on the server, or mark the remote '|read-only')");
     else if (status == 413)
         buf_puts(out, " (raise the server's limit on uploads)");
-    free(in_body);
 }
 
 /* For a reply that is no success: 0 if it only says that an object is not there. */
 static int read_refusal(const struct remote *remote, const struct http_request *request,
                         const struct http_response *response, struct error *err)
 {
-    char *code = remote->kind == REMOTE_S3 ? s3_field(response, "<Code>") : xstrdup("");
-    int status = 0;
-    if (request->body || response->status != 404 || text_equal(code, "NoSuchBucket")) {
-        struct buf advice = {0};
-        add_advice(remote, response, code, request->body, &advice);
-        status = error_set(err, ERROR_SYSTEM, "%s gave HTTP %d%s%s%s", request->method,
-                           response->status, *code ? " " : "", code, buf_str(&advice));
-        buf_release(&advice);
-    }
-    free(code);
-    return status;
+    SCOPED_TEXT *code = remote->kind == REMOTE_S3 ? s3_field(response, "<Code>") : xstrdup("");
+    if (!request->body && response->status == 404 && !text_equal(code, "NoSuchBucket"))
+        return 0;
+    SCOPED(buf) advice = {0};
+    add_advice(remote, response, code, request->body, &advice);
+    return error_set(err, ERROR_SYSTEM, "%s gave HTTP %d%s%s%s", request->method, response->status,
+                     *code ? " " : "", code, buf_str(&advice));
 }
 
 /* S3 answers 503 (SlowDown) and 500 in the ordinary course of things, and asks for another try. */
@@ -154,8 +149,8 @@ static int exchange(struct shelf *shelf, const char *object, const char *body, s
     double left = shelf->deadline - clock_now();
     if (left <= 0)
         return error_set(err, ERROR_SYSTEM, "timed out");
-    char *url = url_of(shelf, object);
-    struct strvec headers = {0};
+    SCOPED_TEXT *url = url_of(shelf, object);
+    SCOPED(strvec) headers = {0};
     strvec_push(&headers, body ? "Content-Type: text/plain" : "Cache-Control: no-cache");
     struct http_request request = {body ? "PUT" : "GET",
                                    url,
@@ -167,7 +162,7 @@ static int exchange(struct shelf *shelf, const char *object, const char *body, s
                                    .follow_redirects = true,
                                    .pool = &shelf->pool};
     authenticate(shelf->remote, &request, &headers);
-    struct http_response response;
+    SCOPED(http_response) response;
     int status = send_patiently(shelf, &request, &response, err);
     if (status == 0 && response.status / 100 == 2) {
         status = !body;
@@ -178,9 +173,6 @@ static int exchange(struct shelf *shelf, const char *object, const char *body, s
     }
     if (status < 0 && body)
         error_prefix(err, TRANSPORT_LAYOUT "/%s/%s", shelf->name, object);
-    http_response_release(&response);
-    strvec_release(&headers);
-    free(url);
     return status;
 }
 
@@ -188,17 +180,15 @@ static int exchange(struct shelf *shelf, const char *object, const char *body, s
 static int exchange_slot(struct shelf *shelf, uint64_t slot, const char *suffix, const char *body,
                          struct buf *reply, struct error *err)
 {
-    char *object = xasprintf("%" PRIu64 ".%s", slot, suffix);
+    SCOPED_TEXT *object = xasprintf("%" PRIu64 ".%s", slot, suffix);
     size_t limit = text_equal(suffix, "gaia") ? ENTRY_MAX_BYTES : SMALL_LIMIT;
-    int status = exchange(shelf, object, body, limit, reply, err);
-    free(object);
-    return status;
+    return exchange(shelf, object, body, limit, reply, err);
 }
 
 /* A door that was cut short on its way is a door, whose writer has given up. */
 static int has_door(struct shelf *shelf, uint64_t slot, struct error *err)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     int found = exchange_slot(shelf, slot, "door", NULL, &text, err);
     bool is_torn = found > 0 && text.len < strlen(DOOR_TEXT);
     shelf->torn_doors = is_torn ? shelf->torn_doors + 1 : 0;
@@ -208,16 +198,15 @@ static int has_door(struct shelf *shelf, uint64_t slot, struct error *err)
                           "it answers with something that Gaia did not store, for " TRANSPORT_LAYOUT
                           "/%s/%" PRIu64 ".door",
                           shelf->name, slot);
-    buf_release(&text);
     return found;
 }
 
 /* The index's first line is its magic, the next slot and the gaps. */
 static bool parse_index_header(struct shelf *shelf, const char *text)
 {
-    char *line = xmemdup(text, strcspn(text, "\n"));
+    SCOPED_TEXT *line = xmemdup(text, strcspn(text, "\n"));
     const char *rest = text_after(line, INDEX_MAGIC " ");
-    struct strvec numbers = {0};
+    SCOPED(strvec) numbers = {0};
     strvec_split(&numbers, rest ? rest : "", " ");
     uint64_t next = 0, gap;
     bool valid = numbers.count && numbers.count < MAX_GAPS &&
@@ -226,8 +215,6 @@ static bool parse_index_header(struct shelf *shelf, const char *text)
         if (text_to_uint(numbers.items[i], &gap) && gap < next)
             strvec_push(&shelf->gaps, numbers.items[i]);
     shelf->next = valid ? next : 0;
-    strvec_release(&numbers);
-    free(line);
     return valid;
 }
 
@@ -252,7 +239,7 @@ static void forget_if_torn(struct shelf *shelf)
 /* A damaged index counts as none, since the slots can replace it. */
 static int read_index(struct shelf *shelf, struct error *err)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     int found = exchange(shelf, "index", NULL, INDEX_LIMIT, &text, err);
     const char *body = strchrnul(buf_str(&text), '\n');
     if (found > 0 && parse_index_header(shelf, buf_str(&text)))
@@ -261,13 +248,12 @@ static int read_index(struct shelf *shelf, struct error *err)
              !text_starts_with(text.data, INDEX_MAGIC " "))
         found = error_set(err, ERROR_UNSUPPORTED, "its index is from a newer Gaia; upgrade Gaia");
     forget_if_torn(shelf);
-    buf_release(&text);
     return found < 0 ? -1 : 0;
 }
 
 static int write_index(struct shelf *shelf, struct error *err)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     buf_printf(&text, INDEX_MAGIC " %" PRIu64, shelf->next);
     for (size_t i = 0; i < shelf->gaps.count; i++)
         buf_printf(&text, " %s", shelf->gaps.items[i]);
@@ -276,33 +262,29 @@ static int write_index(struct shelf *shelf, struct error *err)
     for (size_t i = 0; i < shelf->records.count; i++)
         if (is_whole(shelf->records.items[i]))
             buf_puts(&text, shelf->records.items[i]);
-    int status = exchange(shelf, "index", text.data, SMALL_LIMIT, NULL, err);
     shelf->ahead_of_index = false;
-    buf_release(&text);
-    return status;
+    return exchange(shelf, "index", text.data, SMALL_LIMIT, NULL, err);
 }
 
 /* Reads a slot that has a door, into the records or the gaps. */
 static int read_slot(struct shelf *shelf, uint64_t slot, struct error *err)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     int found = exchange_slot(shelf, slot, "gaia", NULL, &text, err);
     if (found > 0 && is_whole(buf_str(&text)) && strvec_push_unique(&shelf->records, text.data))
         shelf->ahead_of_index = true;
     else
         strvec_pushf(&shelf->gaps, "%" PRIu64, slot);
-    buf_release(&text);
     return found < 0 ? -1 : 0;
 }
 
 static int read_slots(struct shelf *shelf, struct error *err)
 {
-    struct strvec gaps = shelf->gaps;
+    SCOPED(strvec) gaps = shelf->gaps;
     shelf->gaps = (struct strvec){0};
     int status = 0;
     for (size_t i = 0; status == 0 && i < gaps.count; i++)
         status = read_slot(shelf, strtoull(gaps.items[i], NULL, 10), err);
-    strvec_release(&gaps);
     while (status == 0 && (status = has_door(shelf, shelf->next, err)) > 0)
         status = read_slot(shelf, shelf->next++, err);
     return status;
@@ -311,24 +293,20 @@ static int read_slots(struct shelf *shelf, struct error *err)
 /* 1 if this writer alone may fill the slot. */
 static int win_slot(struct shelf *shelf, uint64_t slot, struct error *err)
 {
-    char *token = xasprintf("%016" PRIx64 "%016" PRIx64 "\n", random_secret(), random_secret());
-    struct buf holder = {0};
-    int status = exchange_slot(shelf, slot, "claim", token, NULL, err);
-    int late = status < 0 ? -1 : has_door(shelf, slot, err);
-    if (late != 0) {
-        status = late < 0 ? -1 : 0;
-    } else if (exchange_slot(shelf, slot, "door", DOOR_TEXT, NULL, err) < 0) {
-        status = -1;
-    } else {
-        status = exchange_slot(shelf, slot, "claim", NULL, &holder, err);
-        if (status == 0)
-            status = error_set(err, ERROR_SYSTEM, "it does not return what was just stored");
-        if (status > 0)
-            status = text_equal(holder.data, token);
-    }
-    buf_release(&holder);
-    free(token);
-    return status;
+    SCOPED_TEXT *token =
+        xasprintf("%016" PRIx64 "%016" PRIx64 "\n", random_secret(), random_secret());
+    SCOPED(buf) holder = {0};
+    if (exchange_slot(shelf, slot, "claim", token, NULL, err) < 0)
+        return -1;
+    int late = has_door(shelf, slot, err);
+    if (late)
+        return late < 0 ? -1 : 0;
+    if (exchange_slot(shelf, slot, "door", DOOR_TEXT, NULL, err) < 0)
+        return -1;
+    int found = exchange_slot(shelf, slot, "claim", NULL, &holder, err);
+    if (found == 0)
+        return error_set(err, ERROR_SYSTEM, "it does not return what was just stored");
+    return found < 0 ? -1 : text_equal(holder.data, token);
 }
 
 static int fill_slot(struct shelf *shelf, const char *record, struct error *err)
@@ -362,17 +340,13 @@ static int add_record(struct shelf *shelf, const char *record, bool *added, stru
 
 static int push(struct shelf *shelf, struct transfer *transfer, struct error *err)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     entry_format(transfer->entry, &text);
-    struct shelf catalog = {shelf->remote, CATALOG, shelf->deadline};
-    char *listing = xasprintf("%s\nend\n", shelf->name);
-    int status = add_record(shelf, text.data, &transfer->added, err);
-    if (status == 0)
-        status = add_record(&catalog, listing, &(bool){false}, err);
-    shelf_release(&catalog);
-    free(listing);
-    buf_release(&text);
-    return status;
+    SCOPED(shelf) catalog = {shelf->remote, CATALOG, shelf->deadline};
+    SCOPED_TEXT *listing = xasprintf("%s\nend\n", shelf->name);
+    if (add_record(shelf, text.data, &transfer->added, err) < 0)
+        return -1;
+    return add_record(&catalog, listing, &(bool){false}, err);
 }
 
 /* Of the catalog's records, only the first line is wanted. */
@@ -410,10 +384,8 @@ int transport_http(const struct remote *remote, struct transfer *transfer, doubl
     const char *name = kind == TRANSFER_LIST    ? CATALOG
                        : kind == TRANSFER_PROBE ? "probe"
                                                 : transfer->place.text;
-    struct shelf shelf = {remote, name, clock_now() + timeout};
-    int status = kind == TRANSFER_PUSH    ? push(&shelf, transfer, err)
-                 : kind == TRANSFER_PROBE ? probe(&shelf, err)
-                                          : fetch(&shelf, transfer, err);
-    shelf_release(&shelf);
-    return status;
+    SCOPED(shelf) shelf = {remote, name, clock_now() + timeout};
+    return kind == TRANSFER_PUSH    ? push(&shelf, transfer, err)
+           : kind == TRANSFER_PROBE ? probe(&shelf, err)
+                                    : fetch(&shelf, transfer, err);
 }

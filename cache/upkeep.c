@@ -3,10 +3,10 @@
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <fts.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -52,11 +52,11 @@ int upkeep_pin(struct cache *cache, const struct entry_list *known, const struct
 int upkeep_audit(struct cache *cache, struct store_audit *audit, struct error *err)
 {
     *audit = (struct store_audit){0};
-    struct strvec places = {0};
+    SCOPED(strvec) places = {0};
     int status = database_check(&cache->store.database, err);
     store_places(&cache->store, &places);
     for (size_t i = 0; status == 0 && i < places.count; i++) {
-        struct entry_list known = {0};
+        SCOPED(entry_list) known = {0};
         store_show_progress("checking", i, places.count);
         status = store_mend(&cache->store, places.items[i], &known, audit, err);
         for (size_t j = 0; j < known.count; j++) {
@@ -67,9 +67,7 @@ int upkeep_audit(struct cache *cache, struct store_audit *audit, struct error *e
                 audit->untrusted++;
             }
         }
-        entry_list_release(&known);
     }
-    strvec_release(&places);
     return status;
 }
 
@@ -90,7 +88,7 @@ static bool sweep_file(const FTSENT *file, const char *name, double max_age)
 /* Only in Gaia's own folders, since the cache's may be one that holds other things too. */
 static size_t sweep_files(const char *dir, double max_age)
 {
-    struct strvec folders = {0};
+    SCOPED(strvec) folders = {0};
     dir_match(dir, "{direct,asked,watched,locks,entries,imported,versions,remotes}", &folders);
     FTS *tree = folders.count ? fts_open(folders.items, FTS_PHYSICAL | FTS_NOCHDIR, NULL) : NULL;
     size_t removed = 0;
@@ -99,7 +97,6 @@ static size_t sweep_files(const char *dir, double max_age)
             removed += sweep_file(file, file->fts_path + strlen(dir) + 1, max_age);
     if (tree)
         fts_close(tree);
-    strvec_release(&folders);
     return removed;
 }
 
@@ -107,16 +104,15 @@ static bool is_wanted(const struct cache *cache, const struct entry *entry)
 {
     bool wanted = entry->pinned || strvec_contains(&cache->lock_file.ids, entry->id);
     for (size_t i = 0; i < cache->remotes.count && !wanted; i++) {
-        char *note = path_join(cache->remotes.items[i].outbox, entry->id);
+        SCOPED_TEXT *note = path_join(cache->remotes.items[i].outbox, entry->id);
         wanted = file_exists(note);
-        free(note);
     }
     return wanted;
 }
 
 static int remove_beaten(struct cache *cache, double max_age, size_t *count, struct error *err)
 {
-    struct walk walk = {&cache->store, WALK_ALL};
+    SCOPED(walk) walk = {&cache->store, WALK_ALL};
     int status = walk_start(&walk, err);
     for (const struct entry *entry; status == 0 && (entry = walk_next(&walk));) {
         bool old = max_age == 0 || difftime(time(NULL), (time_t)entry->created) >= max_age;
@@ -126,7 +122,6 @@ static int remove_beaten(struct cache *cache, double max_age, size_t *count, str
             ++*count;
         }
     }
-    walk_release(&walk);
     return status;
 }
 
@@ -136,8 +131,8 @@ int upkeep_collect(struct cache *cache, double max_age, bool beaten_entries,
     /* Files first, since on a full disk the database needs room even to shrink. */
     *removed = (struct upkeep_removed){.files = sweep_files(cache->store.dir, max_age)};
     int status = beaten_entries ? remove_beaten(cache, max_age, &removed->entries, err) : 0;
-    char *oldest = xasprintf("%.0f", (double)time(NULL) - max_age);
-    struct strvec blobs = {0};
+    SCOPED_TEXT *oldest = xasprintf("%.0f", (double)time(NULL) - max_age);
+    SCOPED(strvec) blobs = {0};
     const struct statement steps[] = {
         {"SELECT 1 FROM blobs WHERE used <= ?1", {oldest}, .cells = &blobs},
         {"DELETE FROM blobs WHERE used <= ?1", {oldest}},
@@ -147,7 +142,5 @@ int upkeep_collect(struct cache *cache, double max_age, bool beaten_entries,
     for (size_t i = 0; status == 0 && i < ARRAY_SIZE(steps); i++)
         status = database_run(&cache->store.database, &steps[i], err);
     removed->blobs = blobs.count;
-    strvec_release(&blobs);
-    free(oldest);
     return status;
 }

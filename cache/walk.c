@@ -1,6 +1,7 @@
 #include "cache/walk.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/state.h"
 
@@ -147,7 +148,7 @@ void walk_release(struct walk *walk)
 void cache_list(struct cache *cache, const char *selector, const char *target, size_t limit,
                 struct entry_list *list)
 {
-    struct strvec rows = {0};
+    SCOPED(strvec) rows = {0};
     struct statement select = {"SELECT place, id, kernel FROM briefs WHERE ?1 = '' OR "
                                "instr(place, ?1 || '/') = 1 ORDER BY created DESC",
                                {target ? target : ""},
@@ -155,7 +156,7 @@ void cache_list(struct cache *cache, const char *selector, const char *target, s
     database_run(&cache->store.database, &select, NULL);
     for (size_t i = 0; i < rows.count && (!limit || list->count < limit); i += KERNEL + 1) {
         char *const *row = rows.items + i;
-        struct entry_list known = {0};
+        SCOPED(entry_list) known = {0};
         if (!selector || names(selector, row[PLACE], row[ID], row[KERNEL]))
             store_load(&cache->store, row[PLACE], &known);
         struct entry *entry = entry_list_find(&known, row[ID]);
@@ -164,7 +165,5 @@ void cache_list(struct cache *cache, const char *selector, const char *target, s
             *ARRAY_PUSH(list->items, list->count) = *entry;
             *entry = (struct entry){0};
         }
-        entry_list_release(&known);
     }
-    strvec_release(&rows);
 }

@@ -1,6 +1,7 @@
 /* Compares the last lookup that missed with the entry nearest to it. */
 #include "cache/upkeep.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 
 enum {
@@ -14,7 +15,7 @@ enum {
 /* Appends each line of `text` that `other` lacks, after `sign`, and returns how many there are. */
 static size_t lines_only_in(const char *text, const char *other, char sign, struct buf *out)
 {
-    struct strvec lines = {0}, others = {0};
+    SCOPED(strvec) lines = {0}, others = {0};
     strvec_split(&lines, text ? text : "", "\n");
     strvec_split(&others, other ? other : "", "\n");
     size_t count = 0;
@@ -29,8 +30,6 @@ static size_t lines_only_in(const char *text, const char *other, char sign, stru
     }
     if (count > MAX_LINES_SHOWN)
         buf_printf(out, "    %c (%zu more lines)\n", sign, count - MAX_LINES_SHOWN);
-    strvec_release(&lines);
-    strvec_release(&others);
     return count;
 }
 
@@ -80,13 +79,13 @@ static size_t compare(struct cache *cache, const struct entry *wanted,
 static void explain(struct cache *cache, struct walk *walk, const struct entry *wanted,
                     struct buf *out)
 {
-    struct buf nearest = {0};
+    SCOPED(buf) nearest = {0};
     size_t least = SIZE_MAX;
     bool filled = false;
     for (const struct entry *entry; (entry = walk_next(walk));) {
         if (entry->kind == ENTRY_RETIREMENT)
             continue;
-        struct buf reasons = {0};
+        SCOPED(buf) reasons = {0};
         size_t distance = compare(cache, wanted, &walk->known, entry, &reasons);
         filled = filled || !distance;
         if (distance && distance <= least) {
@@ -95,39 +94,34 @@ static void explain(struct cache *cache, struct walk *walk, const struct entry *
                        entry->author, reasons.data);
             least = distance;
         }
-        buf_release(&reasons);
     }
     buf_printf(out, "%s on %s missed%s%s", wanted->kernel, wanted->target,
                filled ? " (and has an entry now)" : "", buf_str(&nearest));
     if (!nearest.len)
         buf_printf(out, ": there was no entry for a kernel of that name%s\n",
                    cache->remotes.count ? " here; 'gaia cache pull' fetches the team's" : "");
-    buf_release(&nearest);
 }
 
 int upkeep_explain_misses(struct cache *cache, char *const *selectors, struct buf *out,
                           struct error *err)
 {
-    struct strvec texts = {0};
+    SCOPED(strvec) texts = {0};
     struct statement select = {"SELECT text FROM misses ORDER BY created, rowid", .cells = &texts};
-    struct walk walk = {&cache->store, WALK_ALL};
-    int status =
-        walk_start(&walk, err) < 0 ? -1 : database_run(&cache->store.database, &select, err);
-    for (size_t i = 0; status == 0 && i < texts.count; i++) {
-        struct entry wanted;
+    SCOPED(walk) walk = {&cache->store, WALK_ALL};
+    if (walk_start(&walk, err) < 0 || database_run(&cache->store.database, &select, err) < 0)
+        return -1;
+    for (size_t i = 0; i < texts.count; i++) {
+        SCOPED(entry) wanted;
         walk.selectors = selectors;
         if (entry_parse(&wanted, texts.items[i], NULL) == 0 && walk_selects(&walk, &wanted)) {
             walk.selectors = (char *[]){wanted.kernel, NULL};
             explain(cache, &walk, &wanted, out);
         }
-        entry_release(&wanted);
     }
-    if (status == 0 && !out->len)
+    if (!out->len)
         buf_printf(out,
                    "No lookup%s%s has missed. This explains the last miss of a build or of "
                    "'gaia compile'.\n",
                    selectors ? " of " : "", selectors ? *selectors : "");
-    walk_release(&walk);
-    strvec_release(&texts);
-    return status;
+    return 0;
 }

@@ -1,10 +1,10 @@
 #include "cli/cache_print.h"
 #include "cli/command.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -59,16 +59,15 @@ static void add_row(struct strvec *cells, const struct entry *entry, const char 
         strvec_push(cells, "original");
     strvec_pushl(cells, evidence_name(entry), entry->author, NULL);
     strvec_take(cells, format_span(difftime(time(NULL), (time_t)entry->created)));
-    char *spent = format_span(entry->seconds);
+    SCOPED_TEXT *spent = format_span(entry->seconds);
     strvec_pushf(cells, "%s $%.2f", spent, entry->dollars);
-    free(spent);
     strvec_push(cells, state);
 }
 
 void cache_print_table(const struct cache *cache, struct walk *walk)
 {
     size_t widths[ARRAY_SIZE(headings)] = {0}, columns = ARRAY_SIZE(headings);
-    struct strvec cells = {0};
+    SCOPED(strvec) cells = {0};
     for (size_t i = 0; i < columns; i++)
         strvec_push(&cells, headings[i]);
     for (const struct entry *entry; (entry = walk_next(walk));)
@@ -82,7 +81,6 @@ void cache_print_table(const struct cache *cache, struct walk *walk)
     for (size_t i = 0; cells.count > columns && i < cells.count; i++)
         command_print("%-*s%s", (int)widths[i % columns], cells.items[i],
                       i % columns == columns - 1 ? "\n" : "  ");
-    strvec_release(&cells);
 }
 
 static json_t *describe(const struct entry *entry, const char *state)
@@ -116,11 +114,10 @@ void cache_print_json(const struct cache *cache, struct walk *walk)
         if (entry->kind == ENTRY_RETIREMENT)
             continue;
         json_t *array = json_pack("[o]", describe(entry, state_name(cache, &walk->known, entry)));
-        struct buf text = {0};
+        SCOPED(buf) text = {0};
         json_format(array, true, &text);
         printf("%c%.*s", any ? ',' : '[', (int)(text.len - strlen("[\n]\n")), text.data + 1);
         any = true;
-        buf_release(&text);
         json_decref(array);
     }
     puts(any ? "\n]" : "[]");
@@ -129,14 +126,13 @@ void cache_print_json(const struct cache *cache, struct walk *walk)
 void cache_print_fields(const struct cache *cache, struct walk *walk)
 {
     for (struct entry *entry; (entry = walk_next(walk));) {
-        struct buf text = {0};
+        SCOPED(buf) text = {0};
         text_replace(&entry->report, NULL);
         entry_format(entry, &text);
         buf_set_len(&text, text.len - strlen("end\n"));
         if (entry->kind != ENTRY_RETIREMENT)
             command_print("state: %s\n", state_name(cache, &walk->known, entry));
         command_print("%s\n", strchr(text.data, '\n') + 1);
-        buf_release(&text);
     }
 }
 

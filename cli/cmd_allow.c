@@ -2,9 +2,9 @@
 #include "cli/command.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/settings_file.h"
-
-#include <stdlib.h>
+#include "base/text.h"
 
 /* The path is spelled as settings_load() spells it, since consent goes by path. */
 static char *find_file(const char *start, struct error *err)
@@ -13,35 +13,32 @@ static char *find_file(const char *start, struct error *err)
         error_set(err, ERROR_INPUT, "there is no '%s'", start);
         return NULL;
     }
-    char *dir = dir_exists(start) ? xstrdup(start) : path_dir(start);
+    SCOPED_TEXT *dir = dir_exists(start) ? xstrdup(start) : path_dir(start);
     char *path = path_find_above(dir, "gaia.ini");
     if (!path)
         error_set(err, ERROR_INPUT, "there is no gaia.ini in or above '%s'", dir);
-    free(dir);
     return path;
 }
 
 static int allow(const char *path, struct error *err)
 {
-    struct settings_file file;
-    int status = settings_file_read(&file, path, err) < 0 || settings_check_file(&file, err) < 0
-                     ? -1
-                     : settings_file_allow(&file, err);
+    SCOPED(settings_file) file;
+    if (settings_file_read(&file, path, err) < 0 || settings_check_file(&file, err) < 0 ||
+        settings_file_allow(&file, err) < 0)
+        return -1;
     bool any = false;
-    for (enum setting id = 0; status == 0 && id < SETTING_COUNT; id++) {
+    for (enum setting id = 0; id < SETTING_COUNT; id++) {
         if (!file.values[id] || !setting_is_guarded(id))
             continue;
         if (!any)
             command_print("allowed %s, until one of these changes:\n", path);
-        char *value = setting_without_secrets(id, file.values[id]);
+        SCOPED_TEXT *value = setting_without_secrets(id, file.values[id]);
         command_print("  %s=%s\n", setting_variable(id), value);
-        free(value);
         any = true;
     }
-    if (status == 0 && !any)
+    if (!any)
         command_print("%s has no setting that needs to be allowed\n", path);
-    settings_file_release(&file);
-    return status;
+    return 0;
 }
 
 extern const struct command command_allow;
@@ -51,10 +48,10 @@ static int run(int argc, char **argv)
     bool revoke = false;
     const struct option options[] = {{"revoke", NULL, "withdraw the consent", .flag = &revoke},
                                      {0}};
-    struct strvec operands = {0};
+    SCOPED(strvec) operands = {0};
     struct error err;
     command_parse(&command_allow, argc, argv, options, NULL, &operands);
-    char *path = NULL;
+    SCOPED_TEXT *path = NULL;
     if (operands.count > 1)
         error_set(&err, ERROR_INPUT, "usage: gaia allow %s", command_allow.usage);
     else
@@ -62,8 +59,6 @@ static int run(int argc, char **argv)
     int status = !path ? -1 : revoke ? settings_file_revoke(path, &err) : allow(path, &err);
     if (status == 0 && revoke)
         command_print("%s is no longer allowed\n", path);
-    strvec_release(&operands);
-    free(path);
     return status < 0 ? error_report(&err) : STATUS_OK;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/team.h"
 
@@ -43,10 +44,9 @@ static int show(struct job *job)
 
 static int why(struct job *job)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     int status = upkeep_explain_misses(job->cache, job->operands.items, &text, &job->err);
     command_print("%s", buf_str(&text));
-    buf_release(&text);
     return status;
 }
 
@@ -125,21 +125,18 @@ static int retire(struct job *job)
     return STATUS_OK;
 }
 
-/* Writes to the first operand, or to standard output for "-" or none, and releases the text. */
-static int deliver(struct job *job, struct buf *text)
+/* Writes to the first operand, or to standard output for "-" or none. */
+static int deliver(struct job *job, const struct buf *text)
 {
-    int status = 0;
     if (job->operands.count && !text_equal(job->operands.items[0], "-"))
-        status = file_write(job->operands.items[0], buf_str(text), text->len, &job->err);
-    else
-        fputs(buf_str(text), stdout);
-    buf_release(text);
-    return status;
+        return file_write(job->operands.items[0], buf_str(text), text->len, &job->err);
+    fputs(buf_str(text), stdout);
+    return 0;
 }
 
 static int lock(struct job *job)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     size_t count = 0;
     for (const struct entry *entry; (entry = walk_next(&job->walk));) {
         if (cache_check_trust(job->cache, entry, NULL) == 0) {
@@ -193,7 +190,7 @@ static int refresh(struct job *job)
 
 static int export(struct job *job)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     size_t count = 0;
     for (struct entry *entry; (entry = walk_next(&job->walk)); count++) {
         team_sign(job->cache, entry, &job->team);
@@ -362,14 +359,13 @@ extern const struct command command_cache;
 static int run(int argc, char **argv)
 {
     const struct verb *verb = &verbs[command_choose(&command_cache, argv[1])];
-    struct settings settings = {0};
+    SCOPED(settings) settings = {0};
     struct job job = {0};
     command_parse(&verb->command, argc - 1, argv + 1, verb->options, &settings, &job.operands);
     int status = prepare(verb, &settings, &job) < 0 ? -1 : verb->act(&job);
     walk_release(&job.walk);
     cache_close(job.cache);
     strvec_release(&job.operands);
-    settings_release(&settings);
     return status < 0 ? error_report(&job.err) : status;
 }
 

@@ -2,17 +2,17 @@
 #include "cli/command.h"
 
 #include "base/file.h"
-
-#include <stdlib.h>
+#include "base/scoped.h"
+#include "base/text.h"
 
 /* Adds a setting to `json`, or prints it where that is NULL. */
 static void show(const struct settings *settings, enum setting id, json_t *json)
 {
     const char *name = setting_variable(id), *text = settings_text(settings, id);
     const char *origin = settings->origins[id] ? settings->origins[id] : "default";
-    char *value = id == SETTING_CACHE_DIR ? settings_cache_dir(settings)
-                  : text                  ? setting_without_secrets(id, text)
-                                          : NULL;
+    SCOPED_TEXT *value = id == SETTING_CACHE_DIR ? settings_cache_dir(settings)
+                         : text                  ? setting_without_secrets(id, text)
+                                                 : NULL;
     if (json) {
         json_t *object = json_put_object(json, name);
         json_put_text(object, "value", value);
@@ -24,7 +24,6 @@ static void show(const struct settings *settings, enum setting id, json_t *json)
     } else {
         command_print("%s  (not set)\n    %s\n", name, setting_help(id));
     }
-    free(value);
 }
 
 static int choose(const struct strvec *names, bool *chosen, struct error *err)
@@ -53,24 +52,20 @@ static int run(int argc, char **argv)
         {"json", NULL, "print JSON", .flag = &json},
         {0},
     };
-    struct settings settings = {0};
-    struct strvec names = {0};
+    SCOPED(settings) settings = {0};
+    SCOPED(strvec) names = {0};
     struct error err;
     command_parse(&command_settings, argc, argv, options, &settings, &names);
-    int status = start && !file_exists(start)
-                     ? error_set(&err, ERROR_INPUT, "there is no '%s'", start)
-                     : choose(&names, chosen, &err);
-    if (status == 0)
-        status = settings_load(&settings, start, &err);
-    json_t *root = status == 0 && json ? json_object() : NULL;
-    for (enum setting id = 0; status == 0 && id < SETTING_COUNT; id++)
+    if ((start && !file_exists(start) && error_set(&err, ERROR_INPUT, "there is no '%s'", start)) ||
+        choose(&names, chosen, &err) < 0 || settings_load(&settings, start, &err) < 0)
+        return error_report(&err);
+    json_t *root = json ? json_object() : NULL;
+    for (enum setting id = 0; id < SETTING_COUNT; id++)
         if (chosen[id])
             show(&settings, id, root);
     if (root)
         command_print_json(root);
-    strvec_release(&names);
-    settings_release(&settings);
-    return status < 0 ? error_report(&err) : STATUS_OK;
+    return STATUS_OK;
 }
 
 const struct command command_settings = {

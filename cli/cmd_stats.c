@@ -1,6 +1,7 @@
 /* `gaia stats`: how often the cache has answered, and what that saved. */
 #include "cli/command.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/state.h"
 #include "cache/tally.h"
@@ -58,7 +59,7 @@ static void print_text(const char *dir, const struct tally_table *table, const s
 
 static void print_stats(const char *dir, bool json)
 {
-    struct tally_table table;
+    SCOPED(tally_table) table;
     struct tally total = {"total", ""};
     tally_read(dir, &table);
     for (size_t i = 0; i < table.count; i++)
@@ -67,7 +68,6 @@ static void print_stats(const char *dir, bool json)
         print_json(&table, &total);
     else
         print_text(dir, &table, &total);
-    tally_table_release(&table);
 }
 
 extern const struct command command_stats;
@@ -80,7 +80,7 @@ static int run(int argc, char **argv)
         {"zero", NULL, "set the counters to zero first", .flag = &zero},
         {0},
     };
-    struct settings settings = {0};
+    SCOPED(settings) settings = {0};
     struct error err;
     command_parse(&command_stats, argc, argv, options, &settings, NULL);
     int status = settings_load(&settings, NULL, &err);
@@ -92,7 +92,6 @@ static int run(int argc, char **argv)
     if (!failed)
         print_stats(cache->store.dir, json);
     cache_close(cache);
-    settings_release(&settings);
     return failed ? error_report(&err) : STATUS_OK;
 }
 

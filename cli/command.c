@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -13,23 +14,20 @@ static const char *typed_word;
 
 void command_print(const char *fmt, ...)
 {
-    struct buf text = {0}, safe = {0};
+    SCOPED(buf) text = {0}, safe = {0};
     va_list args;
     va_start(args, fmt);
     buf_vprintf(&text, fmt, args);
     va_end(args);
     text_add_printable(&safe, buf_str(&text));
     fputs(buf_str(&safe), stdout);
-    buf_release(&text);
-    buf_release(&safe);
 }
 
 void command_print_json(json_t *value)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     json_format(value, true, &text);
     fputs(text.data, stdout);
-    buf_release(&text);
     json_decref(value);
 }
 
@@ -46,12 +44,11 @@ void command_offer(const char *word)
 
 static void offer_flag(const char *name)
 {
-    char *flag = xasprintf("--%s", name);
+    SCOPED_TEXT *flag = xasprintf("--%s", name);
     for (char *c = flag; *c; c++)
         *c = (char)(*c == '_' ? '-' : tolower((unsigned char)*c));
     if (*typed_word == '-')
         command_offer(flag);
-    free(flag);
 }
 
 /* The last word of a part's name, such as "list" of "cache list"; NULL past the last part. */
