@@ -96,21 +96,17 @@ static int write_spelt(const struct job *job, const char *path, const struct buf
 
 /* For a reference that is no HIP kernel: adds the C entry point, and writes the files around it. */
 static int add_entry_point(const struct job *job, const struct frontend *frontend,
-                           const char *clauses, struct buf *source, struct error *err)
+                           const struct contract *contract, struct buf *source, struct error *err)
 {
-    struct entry_point entry;
     struct buf extension = {0};
-    int status = entry_point_open(&entry, &frontend->kernel, clauses, job->spec.output, err);
-    if (status == 0) {
-        entry_point_define(&entry, source);
-        status = entry_point_write_header(&entry, err);
-    }
+    char *name = entry_point_name(&frontend->kernel, job->spec.output);
+    int status = entry_point_add(contract, name, job->spec.output, source, err);
     if (status == 0 && job->extension) {
-        torch_extension(frontend, entry.name, job->extension, source->data, &extension);
+        torch_extension(frontend, name, job->extension, source->data, &extension);
         status = write_spelt(job, job->extension, &extension, err);
     }
     buf_release(&extension);
-    entry_point_release(&entry);
+    free(name);
     return status;
 }
 
@@ -131,10 +127,11 @@ static int write_output(const struct job *job, const struct frontend *frontend,
     if (result->source || kernel->source)
         candidate_standalone(result->source ? result->source : original.data, &text);
     /* An original that is kept has the whole contract. */
+    const struct contract *contract = result->source ? &verified : &frontend->contract;
     if (status == 0 && kernel->source && strstr(text.data, "gaia_launch"))
-        guarded_launch_add(result->source ? &verified : &frontend->contract, &text);
+        guarded_launch_add(contract, &text);
     if (status == 0 && kernel->baseline)
-        status = add_entry_point(job, frontend, result->verified_contract, &text, err);
+        status = add_entry_point(job, frontend, contract, &text, err);
     if (status == 0)
         status = kernel->source ? write_spelt(job, job->spec.output, &text, err)
                                 : file_write(job->spec.output, buf_str(&text), text.len, err);

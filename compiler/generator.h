@@ -13,8 +13,6 @@
 struct contract;
 struct gpu;
 struct kernel;
-struct profile;
-struct toolchain;
 
 struct proposal {
     char *strategy; /* a few words for reports, such as "swap the grid's axes" */
@@ -35,8 +33,6 @@ struct generator_input {
     const struct kernel *kernel;
     const struct contract *contract;
     const struct gpu *gpu;
-    const struct toolchain *toolchain;
-    const struct profile *profile; /* of the original on its longest timed shape, or NULL */
 };
 
 struct generator {

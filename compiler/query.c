@@ -3,24 +3,6 @@
 
 #include "kernel/contract.h"
 
-#include <stdlib.h>
-
-char *pool_vformat(struct ir_pool *pool, const char *fmt, va_list args)
-{
-    struct buf text = {0};
-    buf_vprintf(&text, fmt, args);
-    return arena_own(&pool->arena, buf_detach(&text));
-}
-
-char *pool_format(struct ir_pool *pool, const char *fmt, ...)
-{
-    va_list args;
-    va_start(args, fmt);
-    char *text = pool_vformat(pool, fmt, args);
-    va_end(args);
-    return text;
-}
-
 struct ir_list ir_nodes_under(const struct ir_node *const *roots, size_t count)
 {
     SCOPED(ir_map) seen = {0};

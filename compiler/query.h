@@ -6,9 +6,9 @@
 #include "compiler/ir/algebra.h"
 #include "compiler/ir/ir.h"
 
-/* Text that lives as long as the pool. */
-char *pool_format(struct ir_pool *pool, const char *fmt, ...) PRINTF_LIKE(2, 3);
-char *pool_vformat(struct ir_pool *pool, const char *fmt, va_list args) PRINTF_LIKE(2, 0);
+/* Text, and a copy of an object, that live as long as the pool. */
+#define pool_format(pool, ...) arena_printf(&(pool)->arena, __VA_ARGS__)
+#define pool_copy(pool, object) arena_own(&(pool)->arena, xmemdup(object, sizeof *(object)))
 
 /* The distinct nodes under some roots, operands first. */
 struct ir_list ir_nodes_under(const struct ir_node *const *roots, size_t count);

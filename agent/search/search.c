@@ -123,9 +123,7 @@ static void begin_phase(struct search *search, double seconds, size_t most_entra
 static void judge_proposals(struct search *search, size_t most)
 {
     const struct tune_request *request = search->request;
-    const struct verdict_shape *shape = search_longest_shape(search);
-    struct generator_input input = {request->kernel, request->contract, request->gpu,
-                                    request->toolchain, shape ? &shape->profile : NULL};
+    struct generator_input input = {request->kernel, request->contract, request->gpu};
     struct proposals *offers = NULL;
     size_t count = 0, taken = 0;
     struct error err;

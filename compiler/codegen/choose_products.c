@@ -41,7 +41,7 @@ static bool product_split(struct codegen *codegen, const struct ir_node *sum,
         return false;
     product->k = nest[0];
     if (count > 1) {
-        const struct ir_node *inner = codegen_volume(codegen, nest + 1, count - 1);
+        const struct ir_node *inner = codegen_volume(codegen->pool, nest + 1, count - 1);
         product->k = ir_index("k", ir_apply(IR_MUL, nest[0]->args[0], inner),
                               ir_apply(IR_MUL, nest[0]->args[1], inner));
         if (!ir_is_natural(product->k))
@@ -237,8 +237,8 @@ void choose_stream(struct offers *offers, const struct step *step)
     struct squared square = {codegen, *step};
     if (step->total_blocks || step->stores[0].value->nesting < 2)
         return;
-    step_rewrite(codegen, &square.step, NULL, drop_rounding, codegen);
-    step_rewrite(codegen, &square.step, NULL, square_range, &square);
+    step_rewrite(&square.step, NULL, drop_rounding, codegen);
+    step_rewrite(&square.step, NULL, square_range, &square);
     for (unsigned i = step->index_count; i-- > 0 && !square.irregular && square.limit;) {
         struct step batch = square.step;
         struct stream_choice match;

@@ -1,6 +1,7 @@
 /* The parts of a kernel that schedules share. */
 #include "compiler/codegen/draft.h"
 
+#include "base/strvec.h"
 #include "base/text.h"
 #include "compiler/codegen/lower.h"
 
@@ -131,8 +132,8 @@ void draft_unflatten(struct draft *draft, const char *flat, const struct ir_node
 {
     struct ir_pool *pool = draft->codegen->pool;
     const struct ir_node *parts[IR_MAX_RANK];
-    const struct ir_node *position =
-        ir_index("position", ir_integer(pool, 0), codegen_volume(draft->codegen, indices, count));
+    const struct ir_node *position = ir_index("position", ir_integer(pool, 0),
+                                              codegen_volume(draft->codegen->pool, indices, count));
     emit_bind(&draft->kernel, position, flat, false);
     lower_unflatten(position, indices, count, parts);
     for (size_t i = 0; i < count; i++)
@@ -152,9 +153,9 @@ void draft_keep(struct draft *draft, struct launch *launch)
         emit_tensor(kernel, draft->host.used[i]);
     launch->body = pool_format(pool, "%s", buf_str(&kernel->text));
     launch->setup = pool_format(pool, "%s", buf_str(&draft->host.text));
-    launch->used = ir_pool_alloc(pool, kernel->used_count * sizeof(const struct ir_tensor *));
-    for (; launch->used_count < kernel->used_count; launch->used_count++)
-        launch->used[launch->used_count] = kernel->used[launch->used_count];
+    launch->used = arena_own(&pool->arena, kernel->used);
+    launch->used_count = kernel->used_count;
+    kernel->used = NULL;
     if (kernel->unrolls)
         launch->constants[launch->constant_count++] =
             (struct launch_constant){"UNROLL", "4", ",8,2"};

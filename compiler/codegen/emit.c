@@ -34,24 +34,12 @@ void emitter_release(struct emitter *emitter)
     ir_map_release(&emitter->spreads);
     free(emitter->used);
     free(emitter->named.items);
-    strvec_release(&emitter->strings);
+    arena_release(&emitter->strings);
 }
 
 bool emitter_is_full(const struct emitter *emitter)
 {
     return emitter->lines > MAX_LINES;
-}
-
-const char *emit_text(struct emitter *emitter, const char *fmt, ...)
-{
-    struct buf text = {0};
-    va_list args;
-    va_start(args, fmt);
-    buf_vprintf(&text, fmt, args);
-    va_end(args);
-    char *kept = buf_detach(&text);
-    strvec_take(&emitter->strings, kept);
-    return kept;
 }
 
 PRINTF_LIKE(3, 0)
@@ -115,9 +103,8 @@ const char *emit_index(struct emitter *emitter, const struct ir_node *index, con
 
 void emit_spread(struct emitter *emitter, const struct ir_node *index, double count, double step)
 {
-    struct spread *spread = ir_pool_alloc(emitter->pool, sizeof *spread);
-    *spread = (struct spread){count, step};
-    ir_map_put(&emitter->spreads, index, spread);
+    struct spread spread = {count, step};
+    ir_map_put(&emitter->spreads, index, pool_copy(emitter->pool, &spread));
 }
 
 bool emit_has(const struct emitter *emitter, const struct ir_node *node)
@@ -340,8 +327,7 @@ bool emit_is_small(const struct ir_node *node)
 /* `index_t` holds all that is made of sizes and indices. Data may not fit it. */
 static bool needs_width(const struct emitter *emitter, const struct ir_node *node)
 {
-    if (node->real || node->op == IR_NOT || (node->op >= IR_LT && node->op <= IR_OR) ||
-        emit_is_small(node))
+    if (node->real || operator_gives_truth(node->op) || emit_is_small(node))
         return false;
     bool wide = node->op == IR_CAST || node->op == IR_SHL;
     for (unsigned i = 0; i < node->free_count && node->op == IR_MUL; i++)

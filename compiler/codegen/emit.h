@@ -6,7 +6,6 @@
 #ifndef GAIA_COMPILER_CODEGEN_EMIT_H
 #define GAIA_COMPILER_CODEGEN_EMIT_H
 
-#include "base/strvec.h"
 #include "compiler/codegen/step.h"
 
 enum {
@@ -63,7 +62,7 @@ struct emitter {
     const struct ir_tensor **used; /* the parameters and temporaries that the text names */
     size_t used_count;
     struct thread_cost cost;
-    struct strvec strings;
+    struct arena strings;
 };
 
 struct emitter emitter_make(struct codegen *codegen);
@@ -72,7 +71,7 @@ void emitter_release(struct emitter *emitter);
 bool emitter_is_full(const struct emitter *emitter);
 
 /* Text that lives as long as the emitter. */
-const char *emit_text(struct emitter *emitter, const char *fmt, ...) PRINTF_LIKE(2, 3);
+#define emit_text(emitter, ...) arena_printf(&(emitter)->strings, __VA_ARGS__)
 void emit_line(struct emitter *emitter, const char *fmt, ...) PRINTF_LIKE(2, 3);
 /* Writes "HEAD {", and returns the scope to give back to emit_close(). */
 struct scope emit_open(struct emitter *emitter, double trips, const char *fmt, ...)

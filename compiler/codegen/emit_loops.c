@@ -183,16 +183,16 @@ static const struct ir_node *stage(struct emitter *emitter, const struct ir_node
     if (team->shared_bytes + bytes > MAX_SHARED_BYTES)
         return node;
     team->shared_bytes += bytes;
-    struct ir_tensor *tensor = ir_pool_alloc(emitter->pool, sizeof *tensor);
-    *tensor = (struct ir_tensor){"",      IR_ROLE_SHARED,
-                                 working, emitter->codegen->ir->tensor_count + emitter->serial++,
-                                 1,       {index->args[1]}};
+    size_t number = emitter->codegen->ir->tensor_count + emitter->serial++;
+    struct ir_tensor made = {"", IR_ROLE_SHARED, working, number, 1, {index->args[1]}};
+    const struct ir_tensor *tensor = pool_copy(emitter->pool, &made);
     const char *name = emit_tensor(emitter, tensor), *type = emit_value_type(emitter, node);
     emit_line(emitter, "alignas(16) __shared__ %s all_%s[BLOCK / team][%.0f];", type, name, length);
     emit_line(emitter, "%s *const %s = all_%s[slot];", type, name, name);
     emit_line(emitter, "__syncthreads();");
     struct store store = {ir_load(emitter->pool, tensor, &index), node};
-    emit_team_stores(emitter, &(struct step){.stores = &store, .store_count = 1}, index, NULL);
+    emit_team_stores(emitter, &(struct step){emitter->pool, .stores = &store, .store_count = 1},
+                     index, NULL);
     emit_line(emitter, "__syncthreads();");
     return store.target;
 }
@@ -232,21 +232,20 @@ static void stage_shared_values(struct emitter *emitter, const struct ir_list *b
 void emit_team_stores(struct emitter *emitter, const struct step *step, const struct ir_node *index,
                       const char *guard)
 {
-    struct codegen *codegen = emitter->codegen;
     SCOPED(ir_list) roots = step_roots(step);
     SCOPED(ir_map) staged = {0};
     struct step stores = *step;
     emit_prepare(emitter, &roots);
     stage_shared_values(emitter, &roots, &staged);
     if (staged.count)
-        step_rewrite(codegen, &stores, &staged, NULL, NULL);
+        step_rewrite(&stores, &staged, NULL, NULL);
     for (unsigned i = 0; i < step->store_count; i++)
         ir_list_push(&roots, step->stores[i].target);
     struct sweep sweep;
     sweep_init(&sweep, emitter, index, &roots, true);
     while (sweep_next(emitter, &sweep)) {
         struct step pass = stores;
-        step_repeat(codegen, &pass, index, sweep.positions, sweep.valid, sweep.count);
+        step_repeat(&pass, index, sweep.positions, sweep.valid, sweep.count);
         emit_stores(emitter, &pass, guard);
     }
 }

@@ -13,8 +13,11 @@
 
 #define HEADER_ASSET "compiler/codegen/assets/entry_point.h.in"
 
-static char *make_name(const char *stem, size_t length)
+char *entry_point_name(const struct kernel *kernel, const char *output)
 {
+    bool is_file = !text_starts_with(output, "/dev/");
+    const char *stem = is_file ? path_base(output) : kernel->name;
+    size_t length = strlen(stem) - (is_file ? strlen(path_extension(output)) : 0);
     struct buf name = {0};
     if (!length || isdigit((unsigned char)*stem))
         buf_puts(&name, "kernel_");
@@ -24,19 +27,6 @@ static char *make_name(const char *stem, size_t length)
     if (text_equal(name.data, "gaia"))
         buf_puts(&name, "_kernel");
     return buf_detach(&name);
-}
-
-int entry_point_open(struct entry_point *entry, const struct kernel *kernel, const char *clauses,
-                     const char *output, struct error *err)
-{
-    const char *extension = path_extension(output), *stem = path_base(output);
-    bool is_file = !text_starts_with(output, "/dev/");
-    *entry = (struct entry_point){kernel};
-    entry->name = is_file ? make_name(stem, strlen(stem) - strlen(extension))
-                          : make_name(kernel->name, strlen(kernel->name));
-    if (is_file && !text_equal(extension, ".h"))
-        entry->header = xasprintf("%.*s.h", (int)(strlen(output) - strlen(extension)), output);
-    return contract_parse(&entry->contract, &kernel->signature, clauses, false, err);
 }
 
 /* C has no name for the 16-bit floats. */
@@ -49,9 +39,9 @@ static const char *c_type(const struct parameter *parameter)
 }
 
 /* Both files list the parameters. */
-static void expand(const struct entry_point *entry, const char *asset, struct buf *out)
+static void expand(const struct contract *contract, const char *stem, const char *asset,
+                   struct buf *out)
 {
-    const struct contract *contract = &entry->contract;
     SCOPED(buf)
     parameters = {0}, arguments = {0}, scalars = {0}, addresses = {0}, values = {0}, count = {0},
     clauses = {0};
@@ -74,15 +64,10 @@ static void expand(const struct entry_point *entry, const char *asset, struct bu
     }
     buf_printf(&count, "%zu", contract->signature->count + contract->variable_count);
     contract_format(contract, &clauses);
-    asset_expand(out, asset, "NAME", entry->name, "CONTRACT", buf_str(&clauses), "SIZE_COUNT",
-                 count.data, "VALUES", values.data, "SCALARS", scalars.len ? scalars.data : "void",
+    asset_expand(out, asset, "NAME", stem, "CONTRACT", buf_str(&clauses), "SIZE_COUNT", count.data,
+                 "VALUES", values.data, "SCALARS", scalars.len ? scalars.data : "void",
                  "PARAMETERS", parameters.data, "ARGUMENTS", arguments.data, "ADDRESSES",
                  buf_str(&addresses), NULL);
-}
-
-void entry_point_define(const struct entry_point *entry, struct buf *source)
-{
-    expand(entry, "compiler/codegen/assets/entry_point.hip", source);
 }
 
 static bool is_foreign(const char *path)
@@ -94,24 +79,21 @@ static bool is_foreign(const char *path)
                                  strncmp(buf_str(&text), own, strcspn(own, "\n")) != 0);
 }
 
-int entry_point_write_header(const struct entry_point *entry, struct error *err)
+int entry_point_add(const struct contract *contract, const char *name, const char *output,
+                    struct buf *source, struct error *err)
 {
-    if (!entry->header)
+    const char *extension = path_extension(output);
+    expand(contract, name, "compiler/codegen/assets/entry_point.hip", source);
+    if (text_starts_with(output, "/dev/") || text_equal(extension, ".h"))
         return 0;
-    if (is_foreign(entry->header)) {
+    SCOPED(buf) path = {0}, text = {0};
+    buf_printf(&path, "%.*s.h", (int)(strlen(output) - strlen(extension)), output);
+    if (is_foreign(path.data)) {
         log_warning(
             "'%s' is not Gaia's, so the header was not written; choose another name for the output",
-            entry->header);
+            path.data);
         return 0;
     }
-    SCOPED(buf) text = {0};
-    expand(entry, HEADER_ASSET, &text);
-    return file_write(entry->header, text.data, text.len, err);
-}
-
-void entry_point_release(struct entry_point *entry)
-{
-    contract_release(&entry->contract);
-    free(entry->name);
-    free(entry->header);
+    expand(contract, name, HEADER_ASSET, &text);
+    return file_write(path.data, text.data, text.len, err);
 }

@@ -50,7 +50,7 @@ bool fuse_inline(struct codegen *codegen, struct steps *steps, size_t at)
     for (size_t i = at + 1; i < steps->count; i++) {
         struct step step = *steps->items[i];
         if (step_reads(&step, tensor)) {
-            step_rewrite(codegen, &step, NULL, inline_load, &inlining);
+            step_rewrite(&step, NULL, inline_load, &inlining);
             if (stale || !is_small(&step))
                 return false;
             step_rename(codegen, &step);
@@ -73,9 +73,9 @@ static bool commutes(const struct codegen *codegen, const struct steps *steps, s
 }
 
 /* Where `step` has only the leading indices of `larger`, it stores where the others are 0. */
-static bool widen(struct codegen *codegen, struct step *step, const struct step *larger)
+static bool widen(struct step *step, const struct step *larger)
 {
-    struct store *stores = step_edit(codegen, step, 0);
+    struct store *stores = step_edit(step, 0);
     for (unsigned i = 0; i < larger->index_count; i++) {
         const struct ir_node *index = larger->indices[i];
         if (i < step->index_count ? step->indices[i] != index : !ir_is_positive(index->args[1]))
@@ -89,10 +89,10 @@ static bool widen(struct codegen *codegen, struct step *step, const struct step 
 }
 
 /* Has `later` use the values that `earlier` stores, and drops the stores that it overwrites. */
-static void forward_stores(struct codegen *codegen, struct step *earlier, struct step *later)
+static void forward_stores(struct step *earlier, struct step *later)
 {
     SCOPED(ir_map) forwarded = {0};
-    struct store *stores = step_edit(codegen, earlier, 0);
+    struct store *stores = step_edit(earlier, 0);
     unsigned kept = 0;
     for (unsigned i = 0; i < earlier->store_count; i++) {
         const struct store *store = &stores[i];
@@ -108,7 +108,7 @@ static void forward_stores(struct codegen *codegen, struct step *earlier, struct
             stores[kept++] = *store;
     }
     earlier->store_count = kept;
-    step_rewrite(codegen, later, &forwarded, NULL, NULL);
+    step_rewrite(later, &forwarded, NULL, NULL);
 }
 
 /* Whether `later` reads what `earlier` writes, other than the very elements of the same point. */
@@ -139,15 +139,15 @@ bool fuse_merge(struct codegen *codegen, struct steps *steps, size_t first, size
     bool sinks = commutes(codegen, steps, first, first, second);
     if (!sinks && !commutes(codegen, steps, second, first, second))
         return false;
-    forward_stores(codegen, &earlier, &later);
+    forward_stores(&earlier, &later);
     if (earlier.index_count != later.index_count &&
         (step_disturbs(codegen, &earlier, &later) ||
          (earlier.index_count > later.index_count && step_disturbs(codegen, &later, &earlier))))
         return false;
-    if (earlier.index_count < later.index_count ? !widen(codegen, &earlier, &later)
-                                                : !widen(codegen, &later, &earlier))
+    if (earlier.index_count < later.index_count ? !widen(&earlier, &later)
+                                                : !widen(&later, &earlier))
         return false;
-    struct store *stores = step_edit(codegen, &earlier, later.store_count);
+    struct store *stores = step_edit(&earlier, later.store_count);
     for (unsigned i = 0; i < later.store_count; i++) {
         for (unsigned j = 0; j < earlier.store_count - i; j++)
             if (codegen_touches(codegen, stores[j].target, later.stores[i].target))
@@ -182,7 +182,7 @@ static const struct ir_node *outline(struct codegen *codegen, struct steps *step
         const struct ir_tensor *tensor = fuse_temporary(&twin);
         if (!tensor)
             continue;
-        step_edit(codegen, &twin, 0)->target = step.stores[0].target;
+        step_edit(&twin, 0)->target = step.stores[0].target;
         if (step_equal(&twin, &step))
             return ir_load(codegen->pool, tensor, axes);
     }
@@ -196,7 +196,7 @@ bool fuse_shrink(struct codegen *codegen, struct steps *steps, size_t at)
     const struct ir_node *value = view.stores[0].value;
     if (!fuse_temporary(&view) || value->free_count == view.index_count)
         return false;
-    step_edit(codegen, &view, 0)->value = outline(codegen, steps, at, &at, &view, value);
+    step_edit(&view, 0)->value = outline(codegen, steps, at, &at, &view, value);
     steps_splice(codegen, steps, at, 1, &view);
     return true;
 }
@@ -234,7 +234,7 @@ bool fuse_outline(struct codegen *codegen, struct steps *steps)
     for (size_t i = 0; i < steps->count; i++) {
         struct outlining outlining = {codegen, steps, from, i, *steps->items[i]};
         struct step *user = &outlining.user;
-        step_freshen(codegen, user);
+        step_freshen(user);
         SCOPED(ir_list) nodes = step_nodes(user);
         for (size_t j = 0; j < nodes.count; j++) {
             const struct ir_node *node = nodes.items[j];
@@ -245,7 +245,7 @@ bool fuse_outline(struct codegen *codegen, struct steps *steps)
             if (node->free_count == user->index_count && step_binds(user, node))
                 outlining.kept = node->args[0];
         }
-        step_rewrite(codegen, user, NULL, outline_reduction, &outlining);
+        step_rewrite(user, NULL, outline_reduction, &outlining);
         step_rename(codegen, user);
         ir_map_release(&outlining.inner);
         steps_splice(codegen, steps, i = outlining.at, 1, user);
@@ -304,12 +304,12 @@ bool fuse_reassociate(struct codegen *codegen, struct steps *steps, size_t at)
         return false;
     struct step step = *steps->items[user];
     struct exchange exchange = {codegen};
-    step_freshen(codegen, &step);
-    step_rewrite(codegen, &step, NULL, exchange_sums, &exchange);
+    step_freshen(&step);
+    step_rewrite(&step, NULL, exchange_sums, &exchange);
     if (!exchange.inner)
         return false;
     const struct ir_node *load = outline(codegen, steps, user, &user, &step, exchange.inner);
-    step_substitute(codegen, &step, &exchange.inner, &load, 1);
+    step_substitute(&step, &exchange.inner, &load, 1);
     step_rename(codegen, &step);
     steps_splice(codegen, steps, user, 1, &step);
     return true;

@@ -23,8 +23,7 @@ static const struct ir_node *flatten_load(void *context, const struct ir_node *n
     const struct ir_node *key = ir_load(pool, node->tensor, zeros);
     const struct ir_tensor *twin = ir_map_get(&codegen->flat, key);
     if (!twin) {
-        struct ir_tensor *made = ir_pool_alloc(pool, sizeof *made);
-        *made = *node->tensor;
+        struct ir_tensor *made = pool_copy(pool, node->tensor);
         made->rank = 1;
         made->extents[0] = ir_simplify(ir_length(pool, node->tensor));
         made->strides[0] = NULL;
@@ -201,9 +200,9 @@ const struct ir_node *lower_join(struct codegen *codegen, struct step *step,
 {
     const struct ir_node *parts[IR_MAX_RANK];
     const struct ir_node *joined =
-        ir_index("j", ir_integer(codegen->pool, 0), codegen_volume(codegen, indices, count));
+        ir_index("j", ir_integer(codegen->pool, 0), codegen_volume(codegen->pool, indices, count));
     lower_unflatten(joined, indices, count, parts);
-    step_substitute(codegen, step, indices, parts, count);
+    step_substitute(step, indices, parts, count);
     for (size_t i = 0; i < count; i++)
         step_drop_index(step, indices[i]);
     return joined;
@@ -222,7 +221,7 @@ static const struct ir_node *merged_index(struct codegen *codegen,
                                           const struct ir_node *const *pair,
                                           const struct ir_node **parts)
 {
-    const struct ir_node *both = ir_index_up_to(pair[1], codegen_volume(codegen, pair, 2));
+    const struct ir_node *both = ir_index_up_to(pair[1], codegen_volume(codegen->pool, pair, 2));
     lower_unflatten(both, pair, 2, parts);
     return both;
 }
@@ -249,7 +248,7 @@ static void merge_indices(struct codegen *codegen, struct step *step)
         struct step merged = *step;
         const struct ir_node *parts[2];
         merged.indices[i - 1] = merged_index(codegen, &step->indices[i - 1], parts);
-        step_substitute(codegen, &merged, &step->indices[i - 1], parts, 2);
+        step_substitute(&merged, &step->indices[i - 1], parts, 2);
         step_drop_index(&merged, step->indices[i]);
         if (count_divisions(step_nodes(&merged)) <= count_divisions(step_nodes(step)))
             *step = merged;
@@ -317,12 +316,13 @@ static const struct ir_node *drop_single_reduction(void *unused, const struct ir
     return ir_with(node->args[1], index, index->args[0]);
 }
 
-static void drop_single_indices(struct codegen *codegen, struct step *step)
+static void drop_single_indices(struct codegen *unused, struct step *step)
 {
+    (void)unused;
     for (unsigned i = step->index_count; i-- > 0;) {
         const struct ir_node *index = step->indices[i];
         if (ir_is_integer(index->args[1], 1)) {
-            step_substitute(codegen, step, &index, &index->args[0], 1);
+            step_substitute(step, &index, &index->args[0], 1);
             step_drop_index(step, index);
         }
     }
@@ -366,8 +366,9 @@ static const struct ir_node *split_reduction(void *unused, const struct ir_node 
 }
 
 /* Undoes the flattening of views, so that what depends on one part alone can be seen to. */
-static void split_indices(struct codegen *codegen, struct step *step)
+static void split_indices(struct codegen *unused, struct step *step)
 {
+    (void)unused;
     for (unsigned i = 0; i < step->index_count && step->index_count < IR_MAX_RANK;) {
         const struct ir_node *index = step->indices[i];
         const struct ir_node *divisor = find_divisor(step_nodes(step), index);
@@ -378,9 +379,9 @@ static void split_indices(struct codegen *codegen, struct step *step)
         for (unsigned j = step->index_count++; j > i; j--)
             step->indices[j] = step->indices[j - 1];
         const struct ir_node *both = split_index(index, divisor, &step->indices[i]);
-        step_substitute(codegen, step, &index, &both, 1);
+        step_substitute(step, &index, &both, 1);
     }
-    step_rewrite(codegen, step, NULL, split_reduction, NULL);
+    step_rewrite(step, NULL, split_reduction, NULL);
 }
 
 static const struct ir_node *use_reciprocal_root(void *unused, const struct ir_node *node)
@@ -420,7 +421,7 @@ void lower_step(struct codegen *codegen, struct step *step)
         if (rule->exactness == ROUNDS && has_discontinuity(codegen, step))
             continue;
         if (rule->on_nodes)
-            step_rewrite(codegen, step, NULL, rule->on_nodes, codegen);
+            step_rewrite(step, NULL, rule->on_nodes, codegen);
         else
             rule->on_step(codegen, step);
         step_verify(step, rule->name);
@@ -474,7 +475,7 @@ bool lower_unroll_reductions(struct codegen *codegen, struct step *step)
 {
     struct unrolling unrolling = {codegen};
     struct step unrolled = *step;
-    step_rewrite(codegen, &unrolled, NULL, unroll_reduction, &unrolling);
+    step_rewrite(&unrolled, NULL, unroll_reduction, &unrolling);
     if (unrolling.too_much || step_equal(step, &unrolled))
         return false;
     *step = unrolled;
@@ -495,7 +496,7 @@ bool lower_unroll_indices(struct codegen *codegen, struct step *step)
         const struct ir_node *values[MAX_UNROLLED_EXTENT];
         for (int64_t j = 0; j < extent->integer; j++)
             values[j] = ir_integer(codegen->pool, j);
-        step_repeat(codegen, step, index, values, NULL, (unsigned)extent->integer);
+        step_repeat(step, index, values, NULL, (unsigned)extent->integer);
         step_drop_index(step, index);
         any = true;
     }

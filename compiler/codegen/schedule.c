@@ -58,13 +58,6 @@ static bool offers_add(struct offers *offers, const struct launch *added)
     return launch != added || offers->general == added;
 }
 
-static struct launch *copy_launch(struct codegen *codegen, const struct launch *launch)
-{
-    struct launch *copy = ir_pool_alloc(codegen->pool, sizeof *copy);
-    *copy = *launch;
-    return copy;
-}
-
 void offers_try(struct offers *offers, const char *strategy, const struct step *step,
                 const void *choice)
 {
@@ -79,7 +72,7 @@ void offers_try(struct offers *offers, const char *strategy, const struct step *
     if (kind->cost)
         kind->cost(&draft, choice);
     if (!draft.unsuitable && !emitter_is_full(&draft.kernel)) {
-        struct launch *launch = copy_launch(codegen, &draft.launch);
+        struct launch *launch = pool_copy(codegen->pool, &draft.launch);
         launch->seconds = cost_seconds(&draft);
         if (offers_add(offers, launch))
             draft_keep(&draft, launch);
@@ -99,7 +92,7 @@ static void offer_single(struct offers *offers, const struct step *step)
             schedules[i].choose(offers, &lowered);
     }
     for (size_t i = 0; i < ARRAY_SIZE(offers->best) && offers->best[i]; i++) {
-        struct launch *launch = copy_launch(offers->codegen, offers->best[i]);
+        struct launch *launch = pool_copy(offers->codegen->pool, offers->best[i]);
         launch->otherwise = launch->conditional ? offers->general : NULL;
         offers->best[i] = offers->general ? launch : NULL;
     }
@@ -116,7 +109,7 @@ static double offer_pair(struct offers *offers, struct step *first, struct step 
     const struct launch *rest = partial ? schedule_stages(codegen, second, stages) : NULL;
     if (!rest)
         return INFINITY;
-    struct launch *launch = copy_launch(codegen, partial);
+    struct launch *launch = pool_copy(codegen->pool, partial);
     launch->strategy = pool_format(codegen->pool, "%s, in two stages", partial->strategy);
     launch->then = rest;
     launch->seconds += rest->seconds;
@@ -132,7 +125,7 @@ static struct store *add_partial(struct codegen *codegen, struct step *first,
                                  const struct ir_node *reduction, const struct ir_node **axes,
                                  unsigned count, struct ir_map *replaced)
 {
-    struct store *store = &step_edit(codegen, first, 1)[first->store_count];
+    struct store *store = &step_edit(first, 1)[first->store_count];
     first->store_count++;
     *store = step_define(codegen, "partial", axes, count, reduction).stores[0];
     const struct ir_node *part = ir_index("part", axes[0]->args[0], axes[0]->args[1]);
@@ -146,7 +139,7 @@ static struct store *add_partial(struct codegen *codegen, struct step *first,
 static const struct ir_node *open_nest(const struct ir_node *reduction, struct step *step)
 {
     const struct ir_node *body = reduction;
-    *step = (struct step){0};
+    *step = (struct step){reduction->pool};
     for (; ir_is_reduction(body, (enum ir_op)reduction->integer) && codegen_is_box(body->args[0]) &&
            step->index_count < IR_MAX_RANK;
          body = body->args[1])
@@ -159,7 +152,7 @@ static const struct ir_node *count_blocks(struct codegen *codegen, const struct 
 {
     struct ir_pool *pool = codegen->pool;
     SCOPED(ir_list) nodes = ir_nodes(body);
-    const struct ir_node *work = codegen_volume(codegen, nest->indices, nest->index_count);
+    const struct ir_node *work = step_volume(nest);
     /* Each point may hold a reduction of its own, over a range that the nest does not have. */
     const struct ir_node *each = ir_integer(pool, 1);
     for (size_t i = 0; i < nodes.count; i++) {
@@ -207,7 +200,7 @@ static void offer_total(struct offers *offers, const struct step *step,
         store->total = (enum ir_op)reduction->integer;
     }
     if (first.store_count) {
-        step_rewrite(codegen, &second, &replaced, NULL, NULL);
+        step_rewrite(&second, &replaced, NULL, NULL);
         offer_pair(offers, &first, &second, left ? stages - 1 : 1);
     }
 }
@@ -226,7 +219,7 @@ static double offer_split(struct offers *offers, const struct step *step,
         count = ir_apply(IR_MAX, ir_by(IR_MIN, units, parts), one);
         size = ir_by(IR_MUL, codegen_ceil_div(units, parts), LEAST_PART);
     }
-    struct step first = {1, {ir_index("part", range->args[0], count)}}, second = *step;
+    struct step first = {pool, 1, {ir_index("part", range->args[0], count)}}, second = *step;
     for (unsigned i = 0; i < step->index_count; i++) {
         bool used = false;
         for (size_t j = 0; j < reductions->count; j++)
@@ -246,7 +239,7 @@ static double offer_split(struct offers *offers, const struct step *step,
         add_partial(codegen, &first, reduction, first.indices, first.index_count, &replaced)
             ->value = parts ? ir_reduce((enum ir_op)reduction->integer, index, body) : body;
     }
-    step_rewrite(codegen, &second, &replaced, NULL, NULL);
+    step_rewrite(&second, &replaced, NULL, NULL);
     return offer_pair(offers, &first, &second, 1);
 }
 
@@ -297,7 +290,7 @@ static const struct launch *schedule_stages(struct codegen *codegen, const struc
     }
     if (!offers.best[0])
         return NULL;
-    struct launch *best = copy_launch(codegen, offers.best[0]);
+    struct launch *best = pool_copy(codegen->pool, offers.best[0]);
     for (size_t i = 0; i < LAUNCH_MAX_RIVALS; i++)
         best->rivals[i] = offers.best[i + 1];
     return best;

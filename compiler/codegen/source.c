@@ -2,6 +2,7 @@
 #include "compiler/codegen/passes.h"
 
 #include "base/asset.h"
+#include "base/strvec.h"
 #include "compiler/ir/reference.h"
 #include "kernel/contract.h"
 
@@ -51,7 +52,7 @@ static bool needs_wide_indices(struct codegen *codegen, const struct launch *lau
     const struct step *step = &launch->step;
     SCOPED(ir_list) nodes = step_nodes(step);
     SCOPED(ir_map) magnitudes = {0};
-    ir_list_push(&nodes, codegen_volume(codegen, step->indices, step->index_count));
+    ir_list_push(&nodes, step_volume(step));
     for (size_t i = 0; i < launch->used_count; i++)
         ir_list_push(&nodes, ir_simplify(ir_length(pool, launch->used[i])));
     bool wide = false;

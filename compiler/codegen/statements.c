@@ -84,8 +84,8 @@ static const struct ir_node *unguard(void *context, const struct ir_node *node)
 static struct step start_step(struct codegen *codegen, const struct ir_statement *statement)
 {
     struct ir_pool *pool = codegen->pool;
-    struct step step = {.index_count = statement->index_count};
-    struct store *store = step_edit(codegen, &step, 1);
+    struct step step = {pool, statement->index_count};
+    struct store *store = step_edit(&step, 1);
     step.store_count = 1;
     store->target = ir_simplify(statement->target);
     store->value = ir_simplify(statement->value);
@@ -97,9 +97,9 @@ static struct step start_step(struct codegen *codegen, const struct ir_statement
         step.indices[i] = ir_index(old[i]->name, ir_integer(pool, 0), extent);
         moved[i] = ir_apply(IR_ADD, step.indices[i], old[i]->args[0]);
     }
-    step_substitute(codegen, &step, old, moved, step.index_count);
-    step_rewrite(codegen, &step, NULL, unguard, codegen);
-    store = step_edit(codegen, &step, 0);
+    step_substitute(&step, old, moved, step.index_count);
+    step_rewrite(&step, NULL, unguard, codegen);
+    store = step_edit(&step, 0);
     if (store->condition && can_guard(codegen, store->condition)) {
         struct guard guard = {codegen, store->condition};
         const struct ir_node *subscripts[IR_MAX_RANK];
@@ -133,7 +133,7 @@ static bool is_one_to_one(struct ir_pool *pool, const struct ir_node *offset)
 static void resolve_addition(struct codegen *codegen, struct step *step)
 {
     struct ir_pool *pool = codegen->pool;
-    struct store *store = step_edit(codegen, step, 0);
+    struct store *store = step_edit(step, 0);
     for (unsigned i = step->index_count; i-- > 0;) {
         const struct ir_node *index = step->indices[i];
         if (ir_depends(store->target, index))
@@ -177,7 +177,7 @@ static const struct ir_node *set_aside(struct codegen *codegen, struct steps *st
 
 static void remove_hazard(struct codegen *codegen, struct steps *steps, struct step *step)
 {
-    struct store *store = step_edit(codegen, step, 0);
+    struct store *store = step_edit(step, 0);
     const struct ir_node *subscripts[IR_MAX_RANK];
     store->value = set_aside(codegen, steps, step, store->value);
     store->condition = set_aside(codegen, steps, step, store->condition);

@@ -15,8 +15,7 @@ void steps_splice(struct codegen *codegen, struct steps *steps, size_t at, size_
         (struct steps){ir_pool_alloc(codegen->pool, (old.count + 1) * sizeof(const struct step *))};
     for (size_t i = 0; i <= old.count; i++) {
         if (i == at && step)
-            steps->items[steps->count++] =
-                memcpy(ir_pool_alloc(codegen->pool, sizeof *step), step, sizeof *step);
+            steps->items[steps->count++] = pool_copy(codegen->pool, step);
         if (i < old.count && (i < at || i >= at + removed))
             steps->items[steps->count++] = old.items[i];
     }
@@ -28,18 +27,17 @@ struct step step_define(struct codegen *codegen, const char *stem,
 {
     const struct ir_tensor *tensor =
         ir_add_temporary(codegen->ir, stem, ir_exact_type(value), indices, count);
-    struct step step = {.index_count = count};
+    struct step step = {codegen->pool, count};
     for (unsigned i = 0; i < count; i++)
         step.indices[i] = indices[i];
-    *step_edit(codegen, &step, 1) = (struct store){ir_load(codegen->pool, tensor, indices), value};
+    *step_edit(&step, 1) = (struct store){ir_load(codegen->pool, tensor, indices), value};
     step.store_count = 1;
     return step;
 }
 
-struct store *step_edit(struct codegen *codegen, struct step *step, unsigned extra)
+struct store *step_edit(struct step *step, unsigned extra)
 {
-    struct store *stores =
-        ir_pool_alloc(codegen->pool, (step->store_count + extra) * sizeof *stores);
+    struct store *stores = ir_pool_alloc(step->pool, (step->store_count + extra) * sizeof *stores);
     for (unsigned i = 0; i < step->store_count; i++)
         stores[i] = step->stores[i];
     step->stores = stores;
@@ -55,11 +53,10 @@ static const struct ir_node *rewrite_part(const struct ir_node *part, struct ir_
     return result;
 }
 
-void step_rewrite(struct codegen *codegen, struct step *step, struct ir_map *done,
-                  ir_rewriter rewriter, void *context)
+void step_rewrite(struct step *step, struct ir_map *done, ir_rewriter rewriter, void *context)
 {
     SCOPED(ir_map) own = {0};
-    struct store *stores = step_edit(codegen, step, 0);
+    struct store *stores = step_edit(step, 0);
     for (unsigned i = 0; i < step->store_count; i++) {
         const struct ir_node **parts[] = {&stores[i].target, &stores[i].value,
                                           &stores[i].condition};
@@ -69,13 +66,13 @@ void step_rewrite(struct codegen *codegen, struct step *step, struct ir_map *don
     }
 }
 
-void step_substitute(struct codegen *codegen, struct step *step, const struct ir_node *const *from,
+void step_substitute(struct step *step, const struct ir_node *const *from,
                      const struct ir_node *const *to, size_t count)
 {
     SCOPED(ir_map) done = {0};
     for (size_t i = 0; i < count; i++)
         ir_map_put(&done, from[i], to[i]);
-    step_rewrite(codegen, step, &done, NULL, NULL);
+    step_rewrite(step, &done, NULL, NULL);
 }
 
 void store_narrow(struct store *store, const struct ir_node *condition)
@@ -84,16 +81,16 @@ void store_narrow(struct store *store, const struct ir_node *condition)
         store->condition ? ir_binary(IR_AND, condition, store->condition) : condition;
 }
 
-void step_repeat(struct codegen *codegen, struct step *step, const struct ir_node *index,
+void step_repeat(struct step *step, const struct ir_node *index,
                  const struct ir_node *const *values, const struct ir_node *const *conditions,
                  unsigned count)
 {
     const struct step original = *step;
-    struct store *stores = step_edit(codegen, step, original.store_count * count);
+    struct store *stores = step_edit(step, original.store_count * count);
     step->store_count = 0;
     for (unsigned i = 0; i < count; i++) {
         struct step copy = original;
-        step_substitute(codegen, &copy, &index, &values[i], 1);
+        step_substitute(&copy, &index, &values[i], 1);
         for (unsigned j = 0; j < copy.store_count; j++) {
             struct store store = copy.stores[j];
             if (conditions && conditions[i])
@@ -137,9 +134,9 @@ const struct ir_node *codegen_freshen(const struct ir_node *node)
     return node;
 }
 
-void step_freshen(struct codegen *codegen, struct step *step)
+void step_freshen(struct step *step)
 {
-    step_rewrite(codegen, step, NULL, give_new_index, NULL);
+    step_rewrite(step, NULL, give_new_index, NULL);
 }
 
 static const struct ir_node *standard_index(struct codegen *codegen, unsigned number,
@@ -165,9 +162,9 @@ void step_rename(struct codegen *codegen, struct step *step)
     const struct step old = *step;
     for (unsigned i = 0; i < step->index_count; i++)
         step->indices[i] = standard_index(codegen, i, old.indices[i]);
-    step_freshen(codegen, step);
-    step_substitute(codegen, step, old.indices, step->indices, step->index_count);
-    step_rewrite(codegen, step, NULL, give_standard_index, codegen);
+    step_freshen(step);
+    step_substitute(step, old.indices, step->indices, step->index_count);
+    step_rewrite(step, NULL, give_standard_index, codegen);
 }
 
 bool step_equal(const struct step *a, const struct step *b)
@@ -219,10 +216,10 @@ struct ir_list step_accesses(const struct step *step)
 bool step_reads(const struct step *step, const struct ir_tensor *tensor)
 {
     SCOPED(ir_list) nodes = step_nodes(step);
-    bool reads = false;
     for (size_t i = 0; i < nodes.count; i++)
-        reads |= nodes.items[i]->tensor && nodes.items[i]->tensor->number == tensor->number;
-    return reads;
+        if (nodes.items[i]->tensor && nodes.items[i]->tensor->number == tensor->number)
+            return true;
+    return false;
 }
 
 bool step_has_index(const struct step *step, const struct ir_node *index)
@@ -367,14 +364,18 @@ double codegen_extent(const struct codegen *codegen, const struct ir_node *index
     return isnan(extent) ? GUESS : fmax(extent, 1);
 }
 
-const struct ir_node *codegen_volume(struct codegen *codegen, const struct ir_node *const *indices,
+const struct ir_node *codegen_volume(struct ir_pool *pool, const struct ir_node *const *indices,
                                      size_t count)
 {
-    struct ir_pool *pool = codegen->pool;
     const struct ir_node *volume = ir_integer(pool, 1);
     for (size_t i = 0; i < count; i++)
         volume = ir_apply(IR_MUL, volume, ir_by(IR_MAX, indices[i]->args[1], 0));
     return volume;
+}
+
+const struct ir_node *step_volume(const struct step *step)
+{
+    return codegen_volume(step->pool, step->indices, step->index_count);
 }
 
 const struct ir_node *codegen_ceil_div(const struct ir_node *size, int64_t divisor)

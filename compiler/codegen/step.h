@@ -46,6 +46,7 @@ void store_narrow(struct store *store, const struct ir_node *condition);
 
 /* A value that is copied freely; what it points to is in the pool, and never changed. */
 struct step {
+    struct ir_pool *pool;
     unsigned index_count;
     const struct ir_node *indices[IR_MAX_RANK]; /* each starts at 0 */
     unsigned store_count;
@@ -70,15 +71,14 @@ struct step step_define(struct codegen *codegen, const char *stem,
                         const struct ir_node *const *indices, unsigned count,
                         const struct ir_node *value);
 /* Gives the step a copy of its stores with room for `extra` more. */
-struct store *step_edit(struct codegen *codegen, struct step *step, unsigned extra);
+struct store *step_edit(struct step *step, unsigned extra);
 /* Applies ir_rewrite() to all that the step evaluates. `done` may be NULL. */
-void step_rewrite(struct codegen *codegen, struct step *step, struct ir_map *done,
-                  ir_rewriter rewriter, void *context);
-void step_substitute(struct codegen *codegen, struct step *step, const struct ir_node *const *from,
+void step_rewrite(struct step *step, struct ir_map *done, ir_rewriter rewriter, void *context);
+void step_substitute(struct step *step, const struct ir_node *const *from,
                      const struct ir_node *const *to, size_t count);
 /* Replaces the stores by a copy for each of the values that `index` is given. `conditions`,
  * or any of them, may be NULL. */
-void step_repeat(struct codegen *codegen, struct step *step, const struct ir_node *index,
+void step_repeat(struct step *step, const struct ir_node *index,
                  const struct ir_node *const *values, const struct ir_node *const *conditions,
                  unsigned count);
 void step_drop_index(struct step *step, const struct ir_node *index);
@@ -90,7 +90,9 @@ void step_drop_index(struct step *step, const struct ir_node *index);
 void step_rename(struct codegen *codegen, struct step *step);
 /* The same expression, with a new index in each of its reductions. */
 const struct ir_node *codegen_freshen(const struct ir_node *node);
-void step_freshen(struct codegen *codegen, struct step *step);
+void step_freshen(struct step *step);
+/* How many points it has, as a size. */
+const struct ir_node *step_volume(const struct step *step);
 bool step_equal(const struct step *a, const struct step *b);
 
 /* The values, conditions and subscripts of the stores. */
@@ -130,7 +132,7 @@ double codegen_length(const struct codegen *codegen, const struct ir_tensor *ten
 /* The length of an index's range at the planning shape; a guess where it depends on data. */
 double codegen_extent(const struct codegen *codegen, const struct ir_node *index);
 /* How many points the indices span, as a size. */
-const struct ir_node *codegen_volume(struct codegen *codegen, const struct ir_node *const *indices,
+const struct ir_node *codegen_volume(struct ir_pool *pool, const struct ir_node *const *indices,
                                      size_t count);
 const struct ir_node *codegen_ceil_div(const struct ir_node *size, int64_t divisor);
 

@@ -111,7 +111,7 @@ static double keep_to_interior(struct draft *draft, struct step *tile, const str
 {
     struct interior interior = {&draft->kernel, side->whole->free[0]};
     double share = 0;
-    step_rewrite(draft->codegen, tile, NULL, assume_interior, &interior);
+    step_rewrite(tile, NULL, assume_interior, &interior);
     for (unsigned i = 0; i < interior.count; i++) {
         const struct assumption *one = &interior.assumptions[i];
         const struct ir_node *pair[] = {ir_shift(one->base, one->constant), one->limit};
@@ -124,8 +124,7 @@ static double keep_to_interior(struct draft *draft, struct step *tile, const str
     return share;
 }
 
-static void repeat_along(struct codegen *codegen, struct step *tile, const struct side *side,
-                         bool whole)
+static void repeat_along(struct step *tile, const struct side *side, bool whole)
 {
     const struct ir_node *positions[EMIT_MAX_POSITIONS], *inside[EMIT_MAX_POSITIONS] = {0};
     const struct ir_node *last = ir_shift(side->index->args[1], -1);
@@ -136,7 +135,7 @@ static void repeat_along(struct codegen *codegen, struct step *tile, const struc
             positions[i] = ir_apply(IR_MIN, positions[i], last);
         }
     }
-    step_repeat(codegen, tile, side->index, positions, inside, side->length);
+    step_repeat(tile, side->index, positions, inside, side->length);
 }
 
 /* Makes the stores of the tile's point number `point` (C text), if that exists. */
@@ -171,7 +170,7 @@ static void write_edge(struct draft *draft, const struct tiles *tiling)
     } else {
         struct step edge = draft->launch.step;
         for (unsigned i = 0; i < tiling->side_count; i++)
-            repeat_along(draft->codegen, &edge, &tiling->sides[i], false);
+            repeat_along(&edge, &tiling->sides[i], false);
         emit_stores(kernel, &edge, NULL);
     }
 }
@@ -195,7 +194,7 @@ static double write_tile(struct draft *draft, const struct tiles *tiling, bool i
                 ir_binary(IR_AND, whole, ir_binary(IR_LT, sides[i].whole, sides[i].whole->args[1]));
         }
         share += fmod(extent, sides[i].length) != 0 ? sides[i].length / extent : 0;
-        repeat_along(codegen, &tile, &sides[i], true);
+        repeat_along(&tile, &sides[i], true);
     }
     if (interior)
         share += keep_to_interior(draft, &tile, &sides[0], &whole);
@@ -224,7 +223,7 @@ static void open_edge_list(struct draft *draft)
 
 static const struct ir_node *inner_volume(struct codegen *codegen, const struct tiles *tiling)
 {
-    return codegen_volume(codegen, tiling->counters + tiling->outer_count,
+    return codegen_volume(codegen->pool, tiling->counters + tiling->outer_count,
                           tiling->count - tiling->outer_count);
 }
 
@@ -283,7 +282,8 @@ static void place_group(struct draft *draft, const struct tiles *tiling, bool sh
 {
     struct codegen *codegen = draft->codegen;
     struct emitter *kernel = &draft->kernel;
-    const struct ir_node *outer = codegen_volume(codegen, tiling->counters, tiling->outer_count);
+    const struct ir_node *outer =
+        codegen_volume(codegen->pool, tiling->counters, tiling->outer_count);
     const struct ir_node *inner = inner_volume(codegen, tiling);
     emit_line(&draft->host, "const index_t groups = (%s + RUN - 1) / RUN * %s;",
               draft_size(draft, inner), draft_size(draft, outer));

@@ -109,7 +109,7 @@ void write_rows(struct draft *draft, const void *choice)
 {
     const struct rows_choice *rows = choice;
     const struct step *step = &draft->launch.step;
-    const struct ir_node *count = codegen_volume(draft->codegen, step->indices, step->index_count);
+    const struct ir_node *count = step_volume(step);
     bool is_fitted = rows->stages || rows->packs;
     draft->kernel.width = rows->across ? 1 : rows->width;
     draft_block(draft, rows->block, is_fitted ? NULL : "512,256,1024");

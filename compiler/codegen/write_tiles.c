@@ -69,15 +69,12 @@ static void draft_reader(struct draft *draft, const struct draft_function *funct
 }
 
 /* Replaces a node of the step by a stand-in that depends on `indices`, for the caller to bind. */
-static const struct ir_node *replace(struct draft *draft, struct step *step,
-                                     const struct ir_node *node,
+static const struct ir_node *replace(struct step *step, const struct ir_node *node,
                                      const struct ir_node *const *indices, unsigned count)
 {
-    struct ir_pool *pool = draft->codegen->pool;
-    struct ir_tensor *tensor = ir_pool_alloc(pool, sizeof *tensor);
-    *tensor = (struct ir_tensor){"", IR_ROLE_SHARED, ir_working_type(node->type), SIZE_MAX, count};
-    const struct ir_node *stand_in = ir_load(pool, tensor, indices);
-    step_substitute(draft->codegen, step, &node, &stand_in, 1);
+    struct ir_tensor tensor = {"", IR_ROLE_SHARED, ir_working_type(node->type), SIZE_MAX, count};
+    const struct ir_node *stand_in = ir_load(step->pool, pool_copy(step->pool, &tensor), indices);
+    step_substitute(step, &node, &stand_in, 1);
     return stand_in;
 }
 
@@ -87,7 +84,7 @@ static void draft_writer(struct draft *draft, const struct draft_function *funct
 {
     struct emitter *kernel = &draft->kernel;
     struct step rest = *step;
-    given = replace(draft, &rest, given, function->indices, 2);
+    given = replace(&rest, given, function->indices, 2);
     for (int packed = 0; packed < 2; packed++) {
         const struct ir_node *own[2], *positions[EMIT_MAX_POSITIONS];
         struct scope outer = open_function(draft, function, packed, true, own);
@@ -100,9 +97,8 @@ static void draft_writer(struct draft *draft, const struct draft_function *funct
                       !given->real);
         }
         struct step pass = rest;
-        step_substitute(draft->codegen, &pass, &function->indices[other], &own[other], 1);
-        step_repeat(draft->codegen, &pass, function->indices[function->along], positions, NULL,
-                    width);
+        step_substitute(&pass, &function->indices[other], &own[other], 1);
+        step_repeat(&pass, function->indices[function->along], positions, NULL, width);
         emit_stores(kernel, &pass, NULL);
         emit_close(kernel, outer, ";");
     }
@@ -117,7 +113,7 @@ void write_transpose(struct draft *draft, const void *choice)
     const struct ir_node *moved = transpose->moved, *row = batch.indices[transpose->position],
                          *column = batch.indices[--batch.index_count];
     step_drop_index(&batch, row);
-    const struct ir_node *batches = codegen_volume(codegen, batch.indices, batch.index_count);
+    const struct ir_node *batches = step_volume(&batch);
     enum element type = moved->op == IR_LOAD ? moved->type : ir_exact_type(moved);
     unsigned tile = transpose->tile, width = element_size(type) > 4 ? 2 : 4;
     draft_block(draft, 256, tile > 32 ? "512,1024" : "128");
@@ -125,8 +121,9 @@ void write_transpose(struct draft *draft, const void *choice)
     draft_constant(draft, "DIAGONAL", 1, "0");
     emit_line(&draft->host,
               "const index_t groups = (%s + TILE - 1) / TILE * ((%s + TILE - 1) / TILE) * %s;",
-              draft_size(draft, codegen_volume(codegen, &row, 1)),
-              draft_size(draft, codegen_volume(codegen, &column, 1)), draft_size(draft, batches));
+              draft_size(draft, codegen_volume(codegen->pool, &row, 1)),
+              draft_size(draft, codegen_volume(codegen->pool, &column, 1)),
+              draft_size(draft, batches));
     draft->groups = ceil(codegen_extent(codegen, row) / tile) *
                     ceil(codegen_extent(codegen, column) / tile) *
                     codegen_estimate(codegen, batches);
@@ -200,7 +197,7 @@ static void place_tiles(struct draft *draft, const struct product_choice *match)
     struct codegen *codegen = draft->codegen;
     struct emitter *kernel = &draft->kernel;
     const struct step *step = &draft->launch.step;
-    const struct ir_node *batches = codegen_volume(codegen, step->indices, step->index_count);
+    const struct ir_node *batches = step_volume(step);
     struct emitter *sides[] = {&draft->host, kernel};
     for (size_t i = 0; i < ARRAY_SIZE(sides); i++) {
         const char *rows = emit_value(sides[i], match->row->args[1]);
@@ -319,7 +316,7 @@ static const char *write_functions(struct draft *draft, const struct stream_choi
     struct step step = draft->launch.step;
     emit_line(kernel, "real_t total;");
     if (match->total)
-        emit_bind(kernel, replace(draft, &step, match->total, NULL, 0), "total", false);
+        emit_bind(kernel, replace(&step, match->total, NULL, 0), "total", false);
     struct draft_function write = {"write",   "real_t",         {match->row, match->column}, 1, 4,
                                    width / 4, {{16, 1}, {4, 4}}};
     draft_writer(draft, &write, &step, match->result);
@@ -357,7 +354,7 @@ void write_stream(struct draft *draft, const void *choice)
     const struct step *step = &draft->launch.step;
     struct codegen *codegen = draft->codegen;
     struct emitter *kernel = &draft->kernel;
-    const struct ir_node *batches = codegen_volume(codegen, step->indices, step->index_count);
+    const struct ir_node *batches = step_volume(step);
     double rows = match->tiles ? match->block / 4.0 * match->tiles : match->block;
     if (match->tiles)
         draft_constant(draft, "TILES", match->tiles, "1,2");

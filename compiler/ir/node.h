@@ -91,6 +91,7 @@ struct ir_pool {
     struct arena arena;
     const struct ir_node **nodes; /* by id */
     size_t node_count, index_count;
+    size_t steps; /* of work, for a user that bounds its effort and counts them here */
     /* The least type in which operations on reals are done: ELEMENT_F32 at first, or ELEMENT_F64. */
     enum element precision;
     const struct ir_node **table;

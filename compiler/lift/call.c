@@ -173,19 +173,18 @@ static node_ref numeric_limit(struct lifter *lifter, const struct call *call)
 /* A product and a sum that rounds once. The IR may round twice, which only a residual would show. */
 static node_ref multiply_and_add(struct lifter *lifter, node_ref a, node_ref b, node_ref c)
 {
-    node_ref product = lift_binary(lifter, IR_MUL, a, b), other = c->op == IR_NEG ? c->args[0] : c;
+    node_ref product = lift_binary(IR_MUL, a, b), other = c->op == IR_NEG ? c->args[0] : c;
     node_ref left = a->op == IR_NEG ? a->args[0] : a, right = b->op == IR_NEG ? b->args[0] : b;
-    if (other == lift_binary(lifter, IR_MUL, left, right) ||
-        other == lift_binary(lifter, IR_MUL, right, left))
+    if (other == lift_binary(IR_MUL, left, right) || other == lift_binary(IR_MUL, right, left))
         return lift_fail(lifter, "it uses the rounding error of a product");
-    return lift_binary(lifter, IR_ADD, c, product);
+    return lift_binary(IR_ADD, c, product);
 }
 
 /* std::max and std::min compare, where HIP's own pass over a NaN. */
 static node_ref pick(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b)
 {
-    return lift_select(
-        lifter, lift_binary(lifter, IR_LT, op == IR_MAX ? a : b, op == IR_MAX ? b : a), b, a);
+    return lift_select(lifter, lift_binary(IR_LT, op == IR_MAX ? a : b, op == IR_MAX ? b : a), b,
+                       a);
 }
 
 /* A function of the maths library by its plain name, or NULL. */
@@ -214,7 +213,7 @@ static node_ref plain_maths(struct lifter *lifter, const struct call *call, cons
                             : lift_typed(lifter, operators[i].op, a, b, type);
     if (b && !strcmp(name, "mul24") && lift_fits(lifter, a, ELEMENT_U16) &&
         lift_fits(lifter, b, ELEMENT_I16))
-        return lift_binary(lifter, IR_MUL, a, b);
+        return lift_binary(IR_MUL, a, b);
     if (b && is_one_of(name, "fma hfma"))
         return multiply_and_add(lifter, a, b, argument_as(lifter, call, 2, type));
     if (is_one_of(name, "abs fabs labs llabs habs"))
@@ -251,7 +250,7 @@ static node_ref run_builtin(struct lifter *lifter, const struct call *call)
                   "__syncwarp __threadfence_block __builtin_assume __builtin_amdgcn_wave_barrier"))
         return lifter->zero;
     if (!strcmp(name, "__lane_id"))
-        return lift_by(lifter, IR_MOD, exchange_own_number(lifter), lifter->wave_size);
+        return lift_by(IR_MOD, exchange_own_number(lifter), lifter->wave_size);
     if (!call->count)
         return numeric_limit(lifter, call);
     if (mode)

@@ -39,7 +39,7 @@ static node_ref increment(struct lifter *lifter, enum ir_op op, node_ref symbol,
         if (inner && args[side] == symbol && next->op == op)
             return args[!side];
         if (inner)
-            return lift_binary(lifter, next->op, inner, args[!side]);
+            return lift_binary(next->op, inner, args[!side]);
     }
     return NULL;
 }
@@ -76,7 +76,7 @@ static node_ref from_first_element(const struct solver *solver, enum ir_op op, n
         return reduce(solver, op, each);
     if (lift_with(lifter, each, index, before) != first)
         return NULL;
-    node_ref longer = lift_index(lifter, ir_shift(index->args[1], 1));
+    node_ref longer = lift_index(ir_shift(index->args[1], 1));
     node_ref moved = ir_shift(longer, -1);
     return lift_reduce(lifter, op, &(struct index_set){1, {longer}}, lifter->one,
                        lift_with(lifter, each, index, moved));
@@ -87,7 +87,7 @@ static node_ref runs_once(const struct solver *solver)
 {
     struct lifter *lifter = solver->lifter;
     node_ref index = solver->index.items[0], zero = lifter->zero;
-    return lift_and(lifter, lift_binary(lifter, IR_LT, zero, index->args[1]),
+    return lift_and(lift_binary(IR_LT, zero, index->args[1]),
                     lift_with(lifter, solver->guard, index, zero));
 }
 
@@ -96,14 +96,14 @@ static node_ref with_nans(const struct solver *solver, const struct carried *car
                           node_ref extreme)
 {
     struct lifter *lifter = solver->lifter;
-    node_ref first = carried->first, stays = lift_binary(lifter, IR_NE, first, first);
+    node_ref first = carried->first, stays = lift_binary(IR_NE, first, first);
     if (lift_is_never_nan(lifter, first))
         return extreme;
     if (!carried->sticks) {
         node_ref one = ir_number(lifter->pool, 1), zero = ir_number(lifter->pool, 0);
         node_ref numbers =
-            reduce(solver, IR_ADD, ir_select(lift_binary(lifter, IR_EQ, each, each), one, zero));
-        stays = ir_binary(IR_AND, stays, lift_binary(lifter, IR_EQ, numbers, zero));
+            reduce(solver, IR_ADD, ir_select(lift_binary(IR_EQ, each, each), one, zero));
+        stays = ir_binary(IR_AND, stays, lift_binary(IR_EQ, numbers, zero));
     }
     return ir_select(stays, first, extreme);
 }
@@ -128,7 +128,7 @@ static node_ref accumulated(const struct solver *solver, const struct carried *c
         if (!all) {
             all = reduce(solver, ops[i], each);
             if (carried->first != ir_identity_for(ops[i], all))
-                all = lift_binary(lifter, ops[i], carried->first, all);
+                all = lift_binary(ops[i], carried->first, all);
         }
         return picks ? with_nans(solver, carried, each, all) : all;
     }
@@ -219,12 +219,11 @@ static node_ref since_last_nan(const struct solver *solver, const struct carried
     enum ir_op op = rises ? IR_MAX : IR_MIN;
     node_ref none = lift_integer(lifter, -1), nan = ir_number(lifter->pool, NAN);
     node_ref at = lift_binary(
-        lifter, IR_MAX, none,
-        reduce(solver, IR_MAX,
-               lift_select(lifter, lift_binary(lifter, IR_NE, each, each), index, none)));
+        IR_MAX, none,
+        reduce(solver, IR_MAX, lift_select(lifter, lift_binary(IR_NE, each, each), index, none)));
     node_ref later = ir_binary(IR_LT, at, index);
     node_ref rest = reduce_if(solver, op, later, each);
-    node_ref start = lift_select(lifter, lift_binary(lifter, IR_EQ, at, none), carried->first, nan);
+    node_ref start = lift_select(lifter, lift_binary(IR_EQ, at, none), carried->first, nan);
     node_ref end = ir_is_integer(solver->guard, 1) ? ir_shift(index->args[1], -1)
                                                    : reduce(solver, IR_MAX, index);
     return ir_select(ir_binary(IR_LT, at, end), ir_binary(op, start, rest), start);
@@ -239,9 +238,9 @@ static bool is_weighted(const struct solver *solver, node_ref term, node_ref wei
     return term == weight;
 }
 
-static node_ref weight_of(struct lifter *lifter, node_ref value, node_ref top)
+static node_ref weight_of(node_ref value, node_ref top)
 {
-    return ir_call(ir_function_find("exp"), lift_binary(lifter, IR_SUB, value, top), NULL);
+    return ir_call(ir_function_find("exp"), lift_binary(IR_SUB, value, top), NULL);
 }
 
 /* `sum`, or NaN where `spoilt` holds. It stays a term, so that schedules still see a softmax. */
@@ -278,10 +277,9 @@ static node_ref with_infinity(const struct solver *solver, const struct carried 
     struct ir_pool *pool = lifter->pool;
     node_ref one = ir_number(pool, 1), infinity = ir_number(pool, INFINITY);
     node_ref is_infinite = ir_binary(IR_EQ, each, infinity);
-    node_ref unit = lift_with(lifter, term, weight_of(lifter, each, top->last), one);
-    node_ref count =
-        ir_binary(IR_ADD, ir_binary(IR_EQ, top->first, infinity),
-                  reduce_if(solver, IR_ADD, lift_and(lifter, guard, is_infinite), one));
+    node_ref unit = lift_with(lifter, term, weight_of(each, top->last), one);
+    node_ref count = ir_binary(IR_ADD, ir_binary(IR_EQ, top->first, infinity),
+                               reduce_if(solver, IR_ADD, lift_and(guard, is_infinite), one));
     return spoil(lifter, reduce_if(solver, IR_ADD, guard, ir_select(is_infinite, unit, term)),
                  ir_binary(IR_LT, one, count));
 }
@@ -291,7 +289,7 @@ static node_ref in_case(struct lifter *lifter, node_ref node, node_ref risen, no
                         bool rises)
 {
     node_ref each = risen->args[risen->args[0] == top];
-    node_ref from[] = {risen, lift_binary(lifter, IR_LT, top, each)},
+    node_ref from[] = {risen, lift_binary(IR_LT, top, each)},
              to[] = {rises ? each : top, lift_integer(lifter, rises)};
     return lift_replace(lifter, node, from, to, 2);
 }
@@ -313,14 +311,13 @@ static node_ref rescaled(const struct solver *solver, const struct carried *carr
         !ir_is_number(carried->first, 0))
         return NULL;
     node_ref each = risen->args[risen->args[0] == old], one = ir_identity_for(IR_MUL, old);
-    node_ref stays = lift_with(lifter, in_case(lifter, next, risen, old, false),
-                               weight_of(lifter, old, old), one);
-    node_ref term = increment(lifter, IR_ADD, sum, stays), weight = weight_of(lifter, each, old);
+    node_ref stays =
+        lift_with(lifter, in_case(lifter, next, risen, old, false), weight_of(old, old), one);
+    node_ref term = increment(lifter, IR_ADD, sum, stays), weight = weight_of(each, old);
     if (!term || !is_weighted(solver, term, weight))
         return NULL;
-    node_ref scale = weight_of(lifter, old, each), scaled = lift_unknown(lifter, sum->type);
-    node_ref from[] = {lift_binary(lifter, IR_MUL, sum, scale),
-                       lift_binary(lifter, IR_MUL, scale, sum)};
+    node_ref scale = weight_of(old, each), scaled = lift_unknown(lifter, sum->type);
+    node_ref from[] = {lift_binary(IR_MUL, sum, scale), lift_binary(IR_MUL, scale, sum)};
     node_ref added = increment(lifter, IR_ADD, scaled,
                                lift_replace(lifter, in_case(lifter, next, risen, old, true), from,
                                             (node_ref[]){scaled, scaled}, 2));
@@ -350,7 +347,7 @@ static node_ref position_of(const struct solver *solver, const struct carried *c
         increment(lifter, rises ? IR_MAX : IR_MIN, top->symbol, top->next) != each ||
         !(top->sticks || lift_is_never_nan(lifter, top->first)))
         return NULL;
-    node_ref found = reduce_if(solver, IR_MIN, lift_binary(lifter, IR_EQ, each, top->last), where);
+    node_ref found = reduce_if(solver, IR_MIN, lift_binary(IR_EQ, each, top->last), where);
     return lift_select(
         lifter, ir_binary(IR_LT, rises ? top->first : top->last, rises ? top->last : top->first),
         found, carried->first);
@@ -391,21 +388,18 @@ static void solve_moments(const struct solver *solver, struct carried *mean)
     node_ref index = solver->index.items[0], zero = lifter->zero;
     node_ref origin = each->type == ELEMENT_F64 ? lift_with(lifter, each, index, zero) : zero;
     node_ref total =
-        reduce(solver, IR_ADD, lift_binary(lifter, IR_SUB, ir_cast(ELEMENT_F64, each), origin));
-    node_ref average =
-        lift_binary(lifter, IR_ADD, origin, lift_binary(lifter, IR_DIV, total, index->args[1]));
+        reduce(solver, IR_ADD, lift_binary(IR_SUB, ir_cast(ELEMENT_F64, each), origin));
+    node_ref average = lift_binary(IR_ADD, origin, lift_binary(IR_DIV, total, index->args[1]));
     mean->last = lift_select(lifter, runs_once(solver), ir_convert(mean->symbol->type, average),
                              mean->first);
-    node_ref old = lift_binary(lifter, IR_SUB, each, mean->symbol),
-             new = lift_binary(lifter, IR_SUB, each, mean->next),
-             final = lift_binary(lifter, IR_SUB, each, mean->last);
+    node_ref old = lift_binary(IR_SUB, each, mean->symbol),
+             new = lift_binary(IR_SUB, each, mean->next),
+             final = lift_binary(IR_SUB, each, mean->last);
     for (struct carried *sum = solver->all; sum < solver->all + solver->count; sum++) {
         node_ref term = sum->last ? NULL : increment(lifter, IR_ADD, sum->symbol, sum->next);
-        if (term == lift_binary(lifter, IR_MUL, old, new) ||
-            term == lift_binary(lifter, IR_MUL, new, old))
-            sum->last = accumulated(solver, sum,
-                                    lift_binary(lifter, IR_ADD, sum->symbol,
-                                                lift_binary(lifter, IR_MUL, final, final)));
+        if (term == lift_binary(IR_MUL, old, new) || term == lift_binary(IR_MUL, new, old))
+            sum->last = accumulated(
+                solver, sum, lift_binary(IR_ADD, sum->symbol, lift_binary(IR_MUL, final, final)));
     }
 }
 

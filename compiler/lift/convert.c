@@ -65,7 +65,7 @@ node_ref lift_convert(struct lifter *lifter, node_ref value, enum element from, 
     if (to == ELEMENT_COUNT || (from == to && value->real == element_is_float(to)))
         return from == to ? value : lift_exact(lifter, value, from);
     if (to == ELEMENT_BOOL)
-        return lift_truth(lifter, from == ELEMENT_U64 ? value : lift_exact(lifter, value, from));
+        return lift_truth(from == ELEMENT_U64 ? value : lift_exact(lifter, value, from));
     if (element_is_float(to))
         return to_real(lift_exact(lifter, value, from), to);
     if (value->real)

@@ -8,16 +8,16 @@ bool dependence_is_absent(struct lifter *lifter, const struct iterations *iterat
     for (int axis = 0; axis < 3 && iterations->has_barrier; axis++)
         index_set_add(lifter, &from, lifter->thread[axis]);
     index_set_add(lifter, &from, iterations->index);
-    struct index_set to = lift_twins(lifter, &from);
+    struct index_set to = lift_twins(&from);
     /* What the loop carries was another number then. */
     struct space then = {{0},
                          lift_elsewhere(lifter, write->condition),
                          lift_elsewhere(lifter, write->subscript),
                          lifter->zero};
     space_replace(lifter, &then, from.items, to.items, from.count);
-    node_ref earlier = lift_binary(lifter, IR_LT, to.items[--from.count], iterations->index);
-    return lift_apart(lifter, lift_and(lifter, lift_and(lifter, given, then.condition), earlier),
-                      then.subscript, subscript, &from, &to);
+    node_ref earlier = lift_binary(IR_LT, to.items[--from.count], iterations->index);
+    return lift_apart(lifter, lift_and(lift_and(given, then.condition), earlier), then.subscript,
+                      subscript, &from, &to);
 }
 
 /* Each write is made for all iterations before the next write is, and in no order among them. */

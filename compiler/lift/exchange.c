@@ -34,7 +34,7 @@ static struct exchange *find(const struct lifter *lifter, node_ref node)
 
 static struct exchange *exchange_new(struct lifter *lifter)
 {
-    lifter->steps += lifter->thread_count;
+    lifter->pool->steps += lifter->thread_count;
     return ir_pool_alloc(lifter->pool, sizeof(struct exchange) +
                                            lifter->thread_count * sizeof(struct thread_set));
 }
@@ -50,7 +50,7 @@ static node_ref publish(struct lifter *lifter, struct exchange *exchange)
             !memcmp(old->sets, exchange->sets, lifter->thread_count * sizeof *old->sets))
             return old->symbol;
     }
-    exchange->symbol = ir_load(lifter->pool, lift_symbol(lifter, exchange->base->type, 0), NULL);
+    exchange->symbol = lift_unknown(lifter, exchange->base->type);
     *ARRAY_PUSH(lifter->exchanges, lifter->exchange_count) = exchange;
     return exchange->symbol;
 }
@@ -161,8 +161,8 @@ node_ref exchange_own_number(struct lifter *lifter)
 {
     node_ref number = lifter->zero;
     for (int axis = 2; axis >= 0; axis--)
-        number = lift_affine(lifter, lifter->thread[axis], number,
-                             lifter->variables[CONTRACT_BLOCK_X + axis]);
+        number =
+            lift_affine(lifter->thread[axis], number, lifter->variables[CONTRACT_BLOCK_X + axis]);
     return number;
 }
 
@@ -173,9 +173,9 @@ node_ref exchange_from(struct lifter *lifter, node_ref value, node_ref thread)
     for (int axis = 0; axis < 3; axis++) {
         node_ref extent = lifter->variables[CONTRACT_BLOCK_X + axis];
         from[count] = lifter->thread[axis];
-        to[count] = lift_binary(lifter, IR_MOD, thread, extent);
+        to[count] = lift_binary(IR_MOD, thread, extent);
         count += lifter->thread[axis]->op == IR_INDEX;
-        thread = lift_binary(lifter, IR_DIV, thread, extent);
+        thread = lift_binary(IR_DIV, thread, extent);
     }
     return lift_replace(lifter, lift_elsewhere(lifter, value), from, to, count);
 }
@@ -229,9 +229,9 @@ static node_ref who_holds(struct lifter *lifter, const struct exchange *exchange
     if (all || !holds_group(lifter, exchange, holder, holder))
         return lift_integer(lifter, all);
     if (!one_in_each)
-        return lift_by(lifter, IR_EQ, own, holder);
-    own = lift_by(lifter, IR_DIV, lift_by(lifter, IR_MOD, own, span), group.step);
-    return lift_by(lifter, IR_EQ, own, place);
+        return lift_by(IR_EQ, own, holder);
+    own = lift_by(IR_DIV, lift_by(IR_MOD, own, span), group.step);
+    return lift_by(IR_EQ, own, place);
 }
 
 /* The reduction over the reader's group, where the block falls into groups like the largest. */
@@ -250,11 +250,11 @@ static node_ref as_reduction(struct lifter *lifter, const struct exchange *excha
         return lift_unknown(lifter, exchange->base->type);
     node_ref own = exchange_own_number(lifter),
              length = lift_integer(lifter, (int64_t)best.size * best.step);
-    node_ref first = lift_affine(lifter, lift_by(lifter, IR_MOD, own, best.step),
-                                 lift_binary(lifter, IR_DIV, own, length), length);
-    node_ref member = lift_index(lifter, lift_integer(lifter, best.size));
-    node_ref thread = lift_affine(lifter, all_alike ? lift_integer(lifter, best.first) : first,
-                                  member, lift_integer(lifter, best.step));
+    node_ref first =
+        lift_affine(lift_by(IR_MOD, own, best.step), lift_binary(IR_DIV, own, length), length);
+    node_ref member = lift_index(lift_integer(lifter, best.size));
+    node_ref thread = lift_affine(all_alike ? lift_integer(lifter, best.first) : first, member,
+                                  lift_integer(lifter, best.step));
     enum ir_op op = exchange->combined ? exchange->op : IR_ADD;
     node_ref result = lift_reduce(lifter, op, &(struct index_set){1, {member}}, lifter->one,
                                   exchange_from(lifter, exchange->base, thread));

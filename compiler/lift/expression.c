@@ -41,15 +41,15 @@ node_ref lift_arithmetic(struct lifter *lifter, enum ir_op op, node_ref a, node_
     /* Shifts and masks of indices become arithmetic, which the algebra understands. */
     int64_t bits = b->op == IR_INTEGER ? b->integer : -1;
     if (!a->real && op == IR_SHL && bits >= 0 && bits < 32)
-        return lift_by(lifter, IR_MUL, a, (int64_t)1 << bits);
+        return lift_by(IR_MUL, a, (int64_t)1 << bits);
     if ((op == IR_SHR || op == IR_BIT_AND) && bits >= 0 && !a->real && ir_is_natural(a) &&
         (op == IR_SHR || isfinite(ir_upper_bound(a)))) {
         if (op == IR_SHR && bits < 32)
-            return lift_by(lifter, IR_DIV, a, (int64_t)1 << bits);
+            return lift_by(IR_DIV, a, (int64_t)1 << bits);
         if (op == IR_BIT_AND && bits < INT32_MAX && !(bits & (bits + 1)))
-            return lift_by(lifter, IR_MOD, a, bits + 1);
+            return lift_by(IR_MOD, a, bits + 1);
     }
-    return lift_binary(lifter, op, a, b);
+    return lift_binary(op, a, b);
 }
 
 static struct operand move_pointer(struct lifter *lifter, struct operand pointer, enum ir_op op,
@@ -60,8 +60,7 @@ static struct operand move_pointer(struct lifter *lifter, struct operand pointer
         (!place->memory && !ir_is_integer(count, 0)))
         return unsupported(lifter, "a pointer that is not followed");
     if (place->memory)
-        place->offset =
-            lift_binary(lifter, op, place->offset, lift_by(lifter, IR_MUL, count, place->width));
+        place->offset = lift_binary(op, place->offset, lift_by(IR_MUL, count, place->width));
     return pointer;
 }
 
@@ -69,7 +68,7 @@ static struct operand on_pointers(struct lifter *lifter, enum ir_op op, struct o
                                   struct operand b)
 {
     if (a.kind == b.kind && a.place.memory && a.place.memory == b.place.memory && op != IR_SUB)
-        return operand_number(lift_binary(lifter, op, a.place.offset, b.place.offset));
+        return operand_number(lift_binary(op, a.place.offset, b.place.offset));
     if (op == IR_EQ || op == IR_NE)
         return a.kind == b.kind ? unsupported(lifter, "a comparison of pointers")
                                 : operand_number(lift_integer(lifter, op == IR_NE));
@@ -95,6 +94,15 @@ static struct operand on_values(struct lifter *lifter, enum ir_op op, struct ope
     return result;
 }
 
+/* IR_ADD for "+="; 0 for anything but a compound assignment. */
+static enum ir_op without_assignment(const char *spelling)
+{
+    char plain[4] = "";
+    if (text_ends_with(spelling, "=") && strlen(spelling) < sizeof plain)
+        memcpy(plain, spelling, strlen(spelling) - 1);
+    return operator_find(plain, 2);
+}
+
 struct operand lift_operator(struct lifter *lifter, const char *spelling, struct operand a,
                              struct operand b, enum element type)
 {
@@ -102,20 +110,21 @@ struct operand lift_operator(struct lifter *lifter, const char *spelling, struct
         operand_assign(lifter, a, b);
         return a;
     }
-    if (!strcmp(spelling, ">") || !strcmp(spelling, ">="))
-        return on_values(lifter, spelling[1] ? IR_LE : IR_LT, b, a, type);
-    if (operator_find(spelling, 2))
-        return on_values(lifter, operator_find(spelling, 2), a, b, type);
-    for (enum ir_op op = IR_ADD; op <= IR_SHR; op++)
-        if (text_equal(text_after(spelling, op_table[op].text), "="))
-            return lift_operator(lifter, "=", a, on_values(lifter, op, a, b, type), type);
-    return unsupported(lifter, "an operator that the IR lacks");
+    enum ir_op op = operator_find(spelling, 2);
+    if (op == IR_GT || op == IR_GE)
+        return on_values(lifter, op == IR_GE ? IR_LE : IR_LT, b, a, type);
+    if (op)
+        return on_values(lifter, op, a, b, type);
+    if (!without_assignment(spelling))
+        return unsupported(lifter, "an operator that the IR lacks");
+    operand_assign(lifter, a, on_values(lifter, without_assignment(spelling), a, b, type));
+    return a;
 }
 
 static struct operand evaluate_if(struct lifter *lifter, node_ref condition, const json_t *node)
 {
     node_ref path = lifter->path;
-    lifter->path = lift_and(lifter, path, condition);
+    lifter->path = lift_and(path, condition);
     struct operand value = operand_load(lifter, lift_expression(lifter, node));
     lifter->path = path;
     return value;
@@ -125,12 +134,10 @@ static struct operand evaluate_if(struct lifter *lifter, node_ref condition, con
 static struct operand assign_compound(struct lifter *lifter, const json_t *node, struct operand a,
                                       struct operand b)
 {
-    const char *spelling = json_get_text(node, "opcode");
+    enum ir_op op = without_assignment(json_get_text(node, "opcode"));
     enum element own = type_of(node).value,
                  type = type_parse(json_object_get(node, "computeResultType")).value;
-    char plain[3] = {spelling[0], spelling[1] == '=' ? '\0' : spelling[1]};
-    struct operand result =
-        lift_operator(lifter, plain, lift_convert_all(lifter, a, own, type), b, type);
+    struct operand result = on_values(lifter, op, lift_convert_all(lifter, a, own, type), b, type);
     operand_assign(lifter, a, lift_convert_all(lifter, result, type, own));
     return a;
 }
@@ -140,11 +147,10 @@ static struct operand binary(struct lifter *lifter, const json_t *node)
     const char *spelling = json_get_text(node, "opcode");
     const json_t *left = child_at(node, 0), *right = child_at(node, 1);
     if (!strcmp(spelling, "&&") || !strcmp(spelling, "||")) {
-        node_ref a = lift_truth(lifter, lift_number(lifter, left));
-        struct operand rest =
-            evaluate_if(lifter, *spelling == '&' ? a : lift_not(lifter, a), right);
-        return operand_number(lift_binary(lifter, *spelling == '&' ? IR_AND : IR_OR, a,
-                                          operand_scalar(lifter, rest)));
+        node_ref a = lift_truth(lift_number(lifter, left));
+        struct operand rest = evaluate_if(lifter, *spelling == '&' ? a : lift_not(a), right);
+        return operand_number(
+            lift_binary(*spelling == '&' ? IR_AND : IR_OR, a, operand_scalar(lifter, rest)));
     }
     struct operand a = lift_expression(lifter, left), b = lift_expression(lifter, right);
     if (*spelling == ',')
@@ -181,7 +187,7 @@ struct operand lift_unary(struct lifter *lifter, const char *spelling, struct op
     if (*spelling == '*')
         return dereference(lifter, value);
     if (*spelling == '!')
-        return operand_number(lift_not(lifter, lift_truth(lifter, operand_scalar(lifter, value))));
+        return operand_number(lift_not(lift_truth(operand_scalar(lifter, value))));
     for (unsigned i = 0; i < value.count && (*spelling == '-' || *spelling == '~'); i++) {
         node_ref negated = ir_unary(IR_NEG, value.values[i]);
         value.values[i] =
@@ -201,11 +207,11 @@ static struct operand unary(struct lifter *lifter, const json_t *node)
 
 static struct operand conditional(struct lifter *lifter, const json_t *node)
 {
-    node_ref test = lift_truth(lifter, lift_number(lifter, child_at(node, 0)));
+    node_ref test = lift_truth(lift_number(lifter, child_at(node, 0)));
     if (test->op == IR_INTEGER)
         return lift_expression(lifter, child_at(node, test->integer ? 1 : 2));
     struct operand yes = evaluate_if(lifter, test, child_at(node, 1));
-    struct operand no = evaluate_if(lifter, lift_not(lifter, test), child_at(node, 2));
+    struct operand no = evaluate_if(lifter, lift_not(test), child_at(node, 2));
     if (yes.kind != OPERAND_NUMBERS || no.kind != OPERAND_NUMBERS || yes.count != no.count)
         return unsupported(lifter, "a choice between pointers");
     for (unsigned i = 0; i < yes.count; i++)
@@ -220,7 +226,7 @@ static struct operand subscript(struct lifter *lifter, const json_t *node)
     struct type type = type_of(node);
     node_ref count =
         operand_scalar(lifter, as_offset(lifter, lift_expression(lifter, position), position));
-    base = move_pointer(lifter, base, IR_ADD, lift_by(lifter, IR_MUL, count, type.length));
+    base = move_pointer(lifter, base, IR_ADD, lift_by(IR_MUL, count, type.length));
     return type.is_array ? base : dereference(lifter, base);
 }
 
@@ -320,13 +326,10 @@ static struct operand reinterpret(struct lifter *lifter, const json_t *node, str
         from == ELEMENT_COUNT)
         return unsupported(lifter, "the bits of one type as another");
     node_ref size = lift_integer(lifter, (int64_t)element_size(to));
-    node_ref bytes = lift_by(lifter, IR_MUL, place->offset, (int64_t)element_size(from));
-    if (!lift_proves(
-            lifter, NULL,
-            lift_not(lifter, lift_truth(lifter, lift_binary(lifter, IR_MOD, bytes, size)))))
+    node_ref bytes = lift_by(IR_MUL, place->offset, (int64_t)element_size(from));
+    if (!lift_proves(lifter, NULL, lift_not(lift_truth(lift_binary(IR_MOD, bytes, size)))))
         return unsupported(lifter, "a pointer that may not be aligned");
-    *place =
-        (struct place){place->memory, lift_binary(lifter, IR_DIV, bytes, size), type.width, to};
+    *place = (struct place){place->memory, lift_binary(IR_DIV, bytes, size), type.width, to};
     return pointer;
 }
 
@@ -343,7 +346,7 @@ static struct operand cast(struct lifter *lifter, const json_t *node)
         text_equal(kind, "PointerToIntegral"))
         return unsupported(lifter, "the bits of one type as another");
     if (text_equal(kind, "PointerToBoolean"))
-        return operand_number(lift_truth(lifter, operand_scalar(lifter, value)));
+        return operand_number(lift_truth(operand_scalar(lifter, value)));
     if (!kind || (!text_starts_with(kind, "Integral") && !text_starts_with(kind, "Floating")))
         return value;
     /* Of the types that have no element, only an enumeration's integers are followed. */
@@ -479,7 +482,7 @@ struct operand lift_expression(struct lifter *lifter, const json_t *node)
         {"SubstNonTypeTemplateParmExpr", inner},
     };
     const char *kind = json_get_text(node, "kind");
-    if (++lifter->steps > LIFT_MAX_STEPS)
+    if (++lifter->pool->steps > LIFT_MAX_STEPS)
         return operand_number(lift_fail(lifter, "it is too long"));
     for (size_t i = 0; kind && i < ARRAY_SIZE(kinds); i++)
         if (text_ends_with(kind, kinds[i].ending))

@@ -73,7 +73,7 @@ static bool find_shifts(struct halo *halo, struct border *border)
             return false;
         known = true;
     }
-    lifter->steps += lifter->thread_count / 16;
+    lifter->pool->steps += lifter->thread_count / 16;
     return moves;
 }
 
@@ -93,14 +93,12 @@ struct unclamping {
 static node_ref unclamp(void *context, node_ref node)
 {
     struct unclamping *unclamping = context;
-    struct lifter *lifter = unclamping->lifter;
     if ((node->op != IR_MIN && node->op != IR_MAX) || node->real ||
         ir_is_size(node->args[0]) == ir_is_size(node->args[1]))
         return node;
     bool value = ir_is_size(node->args[0]), lesser = value != (node->op == IR_MAX);
     unclamping->free =
-        lift_and(lifter, unclamping->free,
-                 lift_binary(lifter, IR_LE, node->args[lesser], node->args[!lesser]));
+        lift_and(unclamping->free, lift_binary(IR_LE, node->args[lesser], node->args[!lesser]));
     return node->args[value];
 }
 
@@ -114,7 +112,7 @@ static struct guarded split_guard(struct lifter *lifter, node_ref cell)
     if (cell->op != IR_SELECT || cell->args[0]->loads)
         return (struct guarded){lifter->one, cell, cell};
     bool flipped = !cell->args[1]->loads;
-    return (struct guarded){flipped ? lift_not(lifter, cell->args[0]) : cell->args[0],
+    return (struct guarded){flipped ? lift_not(cell->args[0]) : cell->args[0],
                             cell->args[flipped ? 2 : 1], cell->args[flipped ? 1 : 2]};
 }
 
@@ -145,7 +143,7 @@ static bool gives_cells(const struct halo *halo, const struct write *joined,
     for (unsigned i = 0; i < halo->threads.count; i++)
         places[i] = ir_shift(halo->threads.items[i], border->shifts[i] - halo->low[i]);
     return lift_same(
-        lifter, lift_and(lifter, lifter->path, border->write->writers),
+        lifter, lift_and(lifter->path, border->write->writers),
         lift_replace(lifter, joined->value, joined->indices.items, places, halo->threads.count),
         border->write->cell);
 }
@@ -168,7 +166,7 @@ static bool join_around(struct halo *halo, const struct write *writes, size_t co
     }
     *joined = (struct write){.condition = lifter->path, .epoch = writes->epoch};
     for (unsigned i = 0; i < halo->threads.count; i++) {
-        node_ref index = lift_index(lifter, lift_integer(lifter, halo->high[i] - halo->low[i] + 1));
+        node_ref index = lift_index(lift_integer(lifter, halo->high[i] - halo->low[i] + 1));
         index_set_add(lifter, &joined->indices, index);
         halo->coordinates[i] = ir_shift(index, halo->low[i]);
     }

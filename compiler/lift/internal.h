@@ -70,7 +70,7 @@ struct memory {
     const struct parameter *parameter; /* likewise */
     struct write *writes;
     size_t write_count;
-    size_t written_at; /* the lifter's count of steps at the last write, which may be a probe's */
+    size_t written_at; /* the pool's count of steps at the last write, which may be a probe's */
 };
 
 /* A variable, or a position in memory. */
@@ -121,8 +121,8 @@ struct lifter {
     unsigned wave_size;
     int64_t unrolls_up_to; /* loops of a fixed length up to this are written out */
     int64_t block_size[3]; /* the one of several that is being followed; 0 for all at once */
-    const char *failure;
-    size_t steps, tensor_serial;
+    char *failure;
+    size_t tensor_serial;
 
     node_ref variables[CONTRACT_MAX_VARIABLES]; /* NULL where no candidate could know it */
     struct ir_facts facts;
@@ -149,8 +149,8 @@ struct lifter {
     size_t exchange_count;
     /* Pairs that must be equal: what a read would find in a buffer that it may alias, and what that held at first. */
     struct ir_list alias_reads;
-    node_ref number; /* a carried symbol that is taken not to be NaN; or NULL */
-    const struct ir_tensor *undefined[ELEMENT_COUNT]; /* their loads stand for what was never set */
+    node_ref number;                   /* a carried symbol that is taken not to be NaN; or NULL */
+    node_ref undefined[ELEMENT_COUNT]; /* these stand for what was never set */
 };
 
 /* logic.c: constructors that keep conditions in one form. */
@@ -168,28 +168,27 @@ node_ref lift_undefined(struct lifter *lifter, enum element type);
 bool lift_is_undefined(const struct lifter *lifter, node_ref node);
 /* A value that cannot be expressed, and that equals no other. */
 node_ref lift_unknown(struct lifter *lifter, enum element type);
-node_ref lift_index(struct lifter *lifter, node_ref extent);
+node_ref lift_index(node_ref extent);
 /* A new index for each of these, with the same extent. */
-struct index_set lift_twins(struct lifter *lifter, const struct index_set *indices);
-node_ref lift_binary(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b);
-node_ref lift_by(struct lifter *lifter, enum ir_op op, node_ref a, int64_t constant);
+struct index_set lift_twins(const struct index_set *indices);
+node_ref lift_binary(enum ir_op op, node_ref a, node_ref b);
+node_ref lift_by(enum ir_op op, node_ref a, int64_t constant);
 /* a + b * c. */
-node_ref lift_affine(struct lifter *lifter, node_ref a, node_ref b, node_ref c);
-node_ref lift_truth(struct lifter *lifter, node_ref value);
-node_ref lift_not(struct lifter *lifter, node_ref condition);
-node_ref lift_and(struct lifter *lifter, node_ref a, node_ref b);
+node_ref lift_affine(node_ref a, node_ref b, node_ref c);
+node_ref lift_truth(node_ref value);
+node_ref lift_not(node_ref condition);
+node_ref lift_and(node_ref a, node_ref b);
 node_ref lift_or(struct lifter *lifter, node_ref a, node_ref b);
 node_ref lift_select(struct lifter *lifter, node_ref condition, node_ref yes, node_ref no);
 /* 0 <= value < extent. */
-node_ref lift_within(struct lifter *lifter, node_ref value, node_ref extent);
+node_ref lift_within(node_ref value, node_ref extent);
 /* Appends the operands of a chain of `op`. */
 void lift_terms(enum ir_op op, node_ref node, struct ir_list *terms);
 struct ir_list lift_conjuncts(node_ref condition);
 /* The conjuncts that both have. */
-node_ref lift_common(struct lifter *lifter, node_ref a, node_ref b);
+node_ref lift_common(node_ref a, node_ref b);
 /* The conjuncts of `condition` that depend on one of `indices`, or those that do not. */
-node_ref lift_part(struct lifter *lifter, node_ref condition, const struct index_set *indices,
-                   bool dependent);
+node_ref lift_part(node_ref condition, const struct index_set *indices, bool dependent);
 /* Simplifies all of `node`, given that `facts` hold. */
 node_ref lift_assume(struct lifter *lifter, node_ref node, node_ref facts);
 /* The same for its outermost choices alone. */
@@ -266,7 +265,7 @@ node_ref lift_reduce(struct lifter *lifter, enum ir_op op, const struct index_se
 /* Simplifies every reduction again, now that more is known of the indices around it. */
 node_ref lift_reduce_again(struct lifter *lifter, node_ref node);
 /* Where `guard` says that `index` is below something, returns that; otherwise NULL. */
-node_ref lift_upper_limit(struct lifter *lifter, node_ref guard, node_ref index);
+node_ref lift_upper_limit(node_ref guard, node_ref index);
 
 /* exchange.c: values that threads pass to each other. */
 

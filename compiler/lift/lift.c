@@ -87,7 +87,7 @@ static void run_kernel(struct lifter *lifter)
         if (kind_is(child, "ParmVarDecl") && count < lifter->kernel->signature.count)
             operand_declare(lifter, json_get_text(child, "id"), parameter_value(lifter, count++));
     lift_statement(lifter, body_of(function));
-    if (lifter->steps > LIFT_MAX_STEPS)
+    if (lifter->pool->steps > LIFT_MAX_STEPS)
         lift_fail(lifter, "it is too long");
 }
 
@@ -98,6 +98,7 @@ static void lifter_release(struct lifter *lifter)
     free(lifter->memories);
     free(lifter->exchanges);
     free(lifter->locals);
+    free(lifter->failure);
     free(lifter->alias_reads.items);
     ir_facts_release(&lifter->facts);
     json_decref(lifter->lambdas);
@@ -135,7 +136,7 @@ static struct lifted attempt(struct lifter lifter, struct error *err)
     lifter.lambdas = json_object();
     lifter.tensor_serial = LIFT_FIRST_SYMBOL;
     for (enum element type = 0; type < ELEMENT_COUNT; type++)
-        lifter.undefined[type] = lift_symbol(&lifter, type, 0);
+        lifter.undefined[type] = lift_unknown(&lifter, type);
     lifter.one = lifter.path = lifter.barrier_path = lift_integer(&lifter, 1);
     lifter.zero = lifter.continued = lifter.breaking.broken = lift_integer(&lifter, 0);
     lift_start(&lifter);

@@ -5,14 +5,15 @@
 #include "compiler/lift/internal.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 node_ref lift_fail(struct lifter *lifter, const char *fmt, ...)
 {
     va_list args;
     va_start(args, fmt);
-    if (!lifter->failure && !lifter->probing)
-        lifter->failure = pool_vformat(lifter->pool, fmt, args);
+    if (!lifter->failure && !lifter->probing && vasprintf(&lifter->failure, fmt, args) < 0)
+        BUG("out of memory");
     va_end(args);
     return lift_unknown(lifter, ELEMENT_I64);
 }
@@ -24,11 +25,9 @@ node_ref lift_integer(struct lifter *lifter, int64_t value)
 
 struct ir_tensor *lift_symbol(struct lifter *lifter, enum element type, unsigned rank)
 {
-    struct ir_tensor *tensor = ir_pool_alloc(lifter->pool, sizeof *tensor);
-    *tensor = (struct ir_tensor){"symbol", IR_ROLE_TEMPORARY,
-                                 type == ELEMENT_COUNT ? ELEMENT_I64 : ir_working_type(type),
-                                 lifter->tensor_serial++, rank};
-    return tensor;
+    type = type == ELEMENT_COUNT ? ELEMENT_I64 : ir_working_type(type);
+    struct ir_tensor tensor = {"symbol", IR_ROLE_TEMPORARY, type, lifter->tensor_serial++, rank};
+    return pool_copy(lifter->pool, &tensor);
 }
 
 static const char own_name[] = "own";
@@ -54,9 +53,7 @@ node_ref lift_elsewhere(struct lifter *lifter, node_ref node)
 
 node_ref lift_undefined(struct lifter *lifter, enum element type)
 {
-    return ir_load(lifter->pool,
-                   lifter->undefined[type == ELEMENT_COUNT ? ELEMENT_I64 : ir_working_type(type)],
-                   NULL);
+    return lifter->undefined[type == ELEMENT_COUNT ? ELEMENT_I64 : ir_working_type(type)];
 }
 
 node_ref lift_unknown(struct lifter *lifter, enum element type)
@@ -64,23 +61,23 @@ node_ref lift_unknown(struct lifter *lifter, enum element type)
     return ir_load(lifter->pool, lift_symbol(lifter, type, 0), NULL);
 }
 
-node_ref lift_index(struct lifter *lifter, node_ref extent)
+node_ref lift_index(node_ref extent)
 {
-    return ir_index("i", lifter->zero, extent);
+    return ir_index("i", ir_integer(extent->pool, 0), extent);
 }
 
-struct index_set lift_twins(struct lifter *lifter, const struct index_set *indices)
+struct index_set lift_twins(const struct index_set *indices)
 {
     struct index_set twins = {indices->count};
     for (unsigned i = 0; i < indices->count; i++)
-        twins.items[i] = lift_index(lifter, indices->items[i]->args[1]);
+        twins.items[i] = lift_index(indices->items[i]->args[1]);
     return twins;
 }
 
 /* Compares a + gap with b, having moved each term to the side where it is positive. */
-static node_ref compare(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b, int gap)
+static node_ref compare(enum ir_op op, node_ref a, node_ref b, int gap)
 {
-    lifter->steps++;
+    a->pool->steps++;
     struct polynomial difference, sides[2] = {{0}, {0}};
     node_ref left = ir_shift(a, gap);
     polynomial_of(&difference, ir_binary(IR_SUB, b, left));
@@ -93,13 +90,7 @@ static node_ref compare(struct lifter *lifter, enum ir_op op, node_ref a, node_r
         term.factor = llabs(term.factor);
         side->terms[side->count++] = term;
     }
-    return ir_apply(op, polynomial_node(lifter->pool, &sides[0]),
-                    polynomial_node(lifter->pool, &sides[1]));
-}
-
-static bool is_condition(node_ref node)
-{
-    return node->op == IR_NOT || (node->op >= IR_LT && node->op <= IR_OR);
+    return ir_apply(op, polynomial_node(a->pool, &sides[0]), polynomial_node(a->pool, &sides[1]));
 }
 
 /* Whether a term of it may be near the ends of 64 bits, where moving it across would wrap. */
@@ -114,46 +105,46 @@ static bool may_be_vast(node_ref node)
            element_size(node->type) == 8 && fmax(-node->tensor->low, node->tensor->high) > vast;
 }
 
-node_ref lift_binary(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b)
+node_ref lift_binary(enum ir_op op, node_ref a, node_ref b)
 {
     if (op == IR_AND)
-        return lift_and(lifter, lift_truth(lifter, a), lift_truth(lifter, b));
+        return lift_and(lift_truth(a), lift_truth(b));
     if (op < IR_LT || op > IR_NE || a->real || b->real)
         return ir_apply(op, a, b);
-    if (op >= IR_EQ && is_condition(a) && ir_is_integer(b, 0))
-        return op == IR_NE ? a : lift_not(lifter, a);
+    if (op >= IR_EQ && operator_gives_truth(a->op) && ir_is_integer(b, 0))
+        return op == IR_NE ? a : lift_not(a);
     if (may_be_vast(a) || may_be_vast(b))
         return ir_binary(op, a, b);
-    return compare(lifter, op == IR_LE ? IR_LT : op, a, b, op == IR_LE ? -1 : 0);
+    return compare(op == IR_LE ? IR_LT : op, a, b, op == IR_LE ? -1 : 0);
 }
 
-node_ref lift_by(struct lifter *lifter, enum ir_op op, node_ref a, int64_t constant)
+node_ref lift_by(enum ir_op op, node_ref a, int64_t constant)
 {
-    return lift_binary(lifter, op, a, lift_integer(lifter, constant));
+    return lift_binary(op, a, ir_integer(a->pool, constant));
 }
 
-node_ref lift_affine(struct lifter *lifter, node_ref a, node_ref b, node_ref c)
+node_ref lift_affine(node_ref a, node_ref b, node_ref c)
 {
-    return lift_binary(lifter, IR_ADD, a, lift_binary(lifter, IR_MUL, b, c));
+    return lift_binary(IR_ADD, a, lift_binary(IR_MUL, b, c));
 }
 
-node_ref lift_truth(struct lifter *lifter, node_ref value)
+node_ref lift_truth(node_ref value)
 {
-    return lift_binary(lifter, IR_NE, value, lifter->zero);
+    return lift_by(IR_NE, value, 0);
 }
 
-node_ref lift_not(struct lifter *lifter, node_ref condition)
+node_ref lift_not(node_ref condition)
 {
     const node_ref *args = condition->args;
     if (condition->op == IR_NOT)
         return args[0];
     if (condition->op == IR_AND || condition->op == IR_OR)
-        return lift_binary(lifter, condition->op == IR_AND ? IR_OR : IR_AND,
-                           lift_not(lifter, args[0]), lift_not(lifter, args[1]));
+        return lift_binary(condition->op == IR_AND ? IR_OR : IR_AND, lift_not(args[0]),
+                           lift_not(args[1]));
     if (condition->op == IR_EQ || condition->op == IR_NE)
         return ir_binary(condition->op == IR_EQ ? IR_NE : IR_EQ, args[0], args[1]);
     if ((condition->op == IR_LT || condition->op == IR_LE) && !args[0]->real)
-        return lift_binary(lifter, condition->op == IR_LT ? IR_LE : IR_LT, args[1], args[0]);
+        return lift_binary(condition->op == IR_LT ? IR_LE : IR_LT, args[1], args[0]);
     return ir_unary(IR_NOT, condition);
 }
 
@@ -180,49 +171,49 @@ static bool has_conjunct(node_ref condition, node_ref part)
             (has_conjunct(condition->args[0], part) || has_conjunct(condition->args[1], part)));
 }
 
-node_ref lift_and(struct lifter *lifter, node_ref a, node_ref b)
+node_ref lift_and(node_ref a, node_ref b)
 {
     if (b->op == IR_AND)
-        return lift_and(lifter, lift_and(lifter, a, b->args[0]), b->args[1]);
+        return lift_and(lift_and(a, b->args[0]), b->args[1]);
     if (has_conjunct(a, b))
         return a;
-    if (has_conjunct(a, lift_not(lifter, b)))
-        return lifter->zero;
+    if (has_conjunct(a, lift_not(b)))
+        return ir_integer(a->pool, 0);
     return ir_binary(IR_AND, a, b);
 }
 
-node_ref lift_common(struct lifter *lifter, node_ref a, node_ref b)
+node_ref lift_common(node_ref a, node_ref b)
 {
     if (a->op != IR_AND)
-        return has_conjunct(b, a) ? a : lifter->one;
-    return lift_and(lifter, lift_common(lifter, a->args[0], b), lift_common(lifter, a->args[1], b));
+        return has_conjunct(b, a) ? a : ir_integer(a->pool, 1);
+    return lift_and(lift_common(a->args[0], b), lift_common(a->args[1], b));
 }
 
 node_ref lift_or(struct lifter *lifter, node_ref a, node_ref b)
 {
     if (ir_is_integer(a, 0) || ir_is_integer(b, 0))
         return ir_is_integer(a, 0) ? b : a;
-    node_ref common = lift_common(lifter, a, b);
+    node_ref common = lift_common(a, b);
     a = lift_resolve(lifter, a, common);
-    b = lift_resolve(lifter, lift_resolve(lifter, b, common), lift_not(lifter, a));
-    return lift_and(lifter, common, ir_binary(IR_OR, a, b));
+    b = lift_resolve(lifter, lift_resolve(lifter, b, common), lift_not(a));
+    return lift_and(common, ir_binary(IR_OR, a, b));
 }
 
-node_ref lift_within(struct lifter *lifter, node_ref value, node_ref extent)
+node_ref lift_within(node_ref value, node_ref extent)
 {
-    node_ref natural = lift_binary(lifter, IR_LE, lifter->zero, value);
+    node_ref natural = lift_binary(IR_LE, ir_integer(value->pool, 0), value);
     if (ir_is_integer(extent, LIFT_UNBOUNDED))
         return natural;
-    return lift_and(lifter, natural, lift_binary(lifter, IR_LT, value, extent));
+    return lift_and(natural, lift_binary(IR_LT, value, extent));
 }
 
-node_ref lift_part(struct lifter *lifter, node_ref condition, const struct index_set *indices,
-                   bool dependent)
+node_ref lift_part(node_ref condition, const struct index_set *indices, bool dependent)
 {
     if (condition->op != IR_AND)
-        return index_set_touches(indices, condition) == dependent ? condition : lifter->one;
-    return lift_and(lifter, lift_part(lifter, condition->args[0], indices, dependent),
-                    lift_part(lifter, condition->args[1], indices, dependent));
+        return index_set_touches(indices, condition) == dependent ? condition
+                                                                  : ir_integer(condition->pool, 1);
+    return lift_and(lift_part(condition->args[0], indices, dependent),
+                    lift_part(condition->args[1], indices, dependent));
 }
 
 /* `a < b ? b : a` and its kin as a maximum or minimum, or NULL. They differ where `a` is NaN. */
@@ -247,7 +238,7 @@ bool lift_is_undefined(const struct lifter *lifter, node_ref node)
 {
     if (node->op == IR_CAST)
         return lift_is_undefined(lifter, node->args[0]);
-    return node->op == IR_LOAD && node->tensor == lifter->undefined[node->type];
+    return node == lifter->undefined[node->type];
 }
 
 node_ref lift_select(struct lifter *lifter, node_ref condition, node_ref yes, node_ref no)
@@ -259,7 +250,7 @@ node_ref lift_select(struct lifter *lifter, node_ref condition, node_ref yes, no
     if (lift_is_undefined(lifter, yes) || lift_is_undefined(lifter, no))
         return lift_is_undefined(lifter, no) ? yes : no;
     yes = lift_resolve(lifter, yes, condition);
-    no = lift_resolve(lifter, no, lift_not(lifter, condition));
+    no = lift_resolve(lifter, no, lift_not(condition));
     if (yes->op == IR_ADD && no->loads && (yes->args[0] == no || yes->args[1] == no)) {
         node_ref more = yes->args[yes->args[0] == no];
         return lift_arithmetic(lifter, IR_ADD, no,
@@ -295,15 +286,15 @@ node_ref lift_resolve(struct lifter *lifter, node_ref node, node_ref facts)
                    ? node
                    : lift_select(lifter, condition, node->args[1], node->args[2]);
     }
-    if (!is_condition(node))
+    if (!operator_gives_truth(node->op))
         return node;
-    if (has_conjunct(facts, node) || has_conjunct(facts, lift_not(lifter, node)))
+    if (has_conjunct(facts, node) || has_conjunct(facts, lift_not(node)))
         return lift_integer(lifter, has_conjunct(facts, node));
     if ((node->op == IR_EQ || node->op == IR_NE) && rules_out(facts, node))
         return lift_integer(lifter, node->op == IR_NE);
     if (node->op != IR_AND && node->op != IR_OR)
         return node;
-    return lift_binary(lifter, node->op, lift_resolve(lifter, node->args[0], facts),
+    return lift_binary(node->op, lift_resolve(lifter, node->args[0], facts),
                        lift_resolve(lifter, node->args[1], facts));
 }
 
@@ -320,14 +311,14 @@ static node_ref tidy(void *context, node_ref node)
     if (node->op == IR_SELECT)
         node = lift_select(lifter, node->args[0], node->args[1], node->args[2]);
     else if (node->op >= IR_LT && node->op <= IR_AND)
-        node = lift_binary(lifter, node->op, node->args[0], node->args[1]);
+        node = lift_binary(node->op, node->args[0], node->args[1]);
     return tidying->rewriter ? tidying->rewriter(tidying->context, node) : node;
 }
 
 static node_ref rewrite(struct tidying tidying, node_ref node, struct ir_map *done)
 {
     node = ir_rewrite(node, done, tidy, &tidying);
-    tidying.lifter->steps += done->count;
+    node->pool->steps += done->count;
     ir_map_release(done);
     return node;
 }
@@ -359,7 +350,7 @@ node_ref lift_assume(struct lifter *lifter, node_ref node, node_ref facts)
     struct ir_map known = {0};
     for (size_t i = 0; i < parts.count; i++) {
         ir_map_put(&known, parts.items[i], lifter->one);
-        ir_map_put(&known, lift_not(lifter, parts.items[i]), lifter->zero);
+        ir_map_put(&known, lift_not(parts.items[i]), lifter->zero);
     }
     return rewrite((struct tidying){lifter}, node, &known);
 }

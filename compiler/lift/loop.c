@@ -47,14 +47,14 @@ static node_ref run_test(struct lifter *lifter, const struct loop *loop)
 {
     if (!json_get_text(loop->test, "kind"))
         return lifter->one;
-    return lift_truth(lifter, lift_number(lifter, loop->test));
+    return lift_truth(lift_number(lifter, loop->test));
 }
 
 static void mark(struct lifter *lifter, struct loop *loop)
 {
     for (size_t i = 0; i < loop->slot_count; i++)
         loop->slots[i].marked = *value_of(lifter, &loop->slots[i]);
-    loop->marked_at = lifter->steps;
+    loop->marked_at = lifter->pool->steps;
 }
 
 /* Whether anything but a counter has changed since mark(). */
@@ -78,9 +78,8 @@ static bool only_ends(struct lifter *lifter, node_ref condition, node_ref index)
         return only_ends(lifter, args[0], index) && only_ends(lifter, args[1], index);
     if ((condition->op != IR_LT && condition->op != IR_LE) || args[0]->real)
         return false;
-    node_ref stride = ir_stride(lift_binary(lifter, IR_SUB, args[0], args[1]), index);
-    return stride &&
-           lift_proves(lifter, lifter->path, lift_binary(lifter, IR_LE, lifter->zero, stride));
+    node_ref stride = ir_stride(lift_binary(IR_SUB, args[0], args[1]), index);
+    return stride && lift_proves(lifter, lifter->path, lift_binary(IR_LE, lifter->zero, stride));
 }
 
 /* Leaving is the same as skipping this iteration and all later ones, if it has done nothing yet. */
@@ -88,8 +87,7 @@ void lift_leave_loop(struct lifter *lifter, bool returns)
 {
     struct loop *loop = lifter->loop;
     node_ref reason = lift_resolve(lifter, lifter->path, loop->iterations.path);
-    node_ref stays =
-        lift_not(lifter, lift_part(lifter, reason, &(struct index_set){1, {loop->index}}, true));
+    node_ref stays = lift_not(lift_part(reason, &(struct index_set){1, {loop->index}}, true));
     if (reason->loads || !only_ends(lifter, stays, loop->index) || has_acted(lifter, loop) ||
         (returns && loop->is_nested))
         lift_fail(lifter, "it leaves a loop early");
@@ -126,7 +124,7 @@ static void find_counters(struct lifter *lifter, struct loop *loop, const struct
         const struct carried *carried = &loop->carried[i];
         if (carried->symbol->real || carried->next->real)
             continue;
-        node_ref step = lift_binary(lifter, IR_SUB, carried->next, carried->symbol);
+        node_ref step = lift_binary(IR_SUB, carried->next, carried->symbol);
         step = lift_replace(lifter, step, kept->items, values->items, kept->count);
         loop->slots[i].step = lift_uses_symbol(step, first_symbol) ? NULL : step;
     }
@@ -153,15 +151,14 @@ static void find_changes(struct lifter *lifter, struct loop *loop, const struct 
 
 static void probe(struct lifter *lifter, struct loop *loop)
 {
-    size_t first_symbol = lifter->tensor_serial, start = lifter->steps;
+    size_t first_symbol = lifter->tensor_serial, start = lifter->pool->steps;
     unsigned epoch = lifter->epoch;
     node_ref barrier_path = lifter->barrier_path;
     for (size_t i = 0; i < loop->local_count; i++) {
         struct operand *held = &lifter->locals[i].operand;
         lifter->locals[i].path = loop->path;
         for (unsigned j = 0; j < held->count; j++)
-            held->values[j] =
-                ir_load(lifter->pool, lift_symbol(lifter, held->values[j]->type, 0), NULL);
+            held->values[j] = lift_unknown(lifter, held->values[j]->type);
     }
     struct local *symbols = xmemdup(lifter->locals, loop->local_count * sizeof *symbols);
     SCOPED(ir_list) kept = {0}, values = {0};
@@ -206,13 +203,13 @@ static node_ref as_inequality(struct lifter *lifter, const struct loop *loop, no
 {
     node_ref zero = lifter->zero;
     for (int side = 0; side < 2 && test->op == IR_NE && !test->args[0]->real; side++) {
-        node_ref gap = lift_binary(lifter, IR_SUB, test->args[!side], test->args[side]);
+        node_ref gap = lift_binary(IR_SUB, test->args[!side], test->args[side]);
         node_ref stride = ir_stride(gap, loop->index),
                  start = lift_with(lifter, gap, loop->index, zero);
         if (stride && stride->op == IR_INTEGER && stride->integer < 0 &&
-            ir_is_integer(lift_by(lifter, IR_MOD, start, -stride->integer), 0) &&
-            lift_proves(lifter, loop->path, lift_binary(lifter, IR_LE, zero, start)))
-            return lift_binary(lifter, IR_LT, zero, gap);
+            ir_is_integer(lift_by(IR_MOD, start, -stride->integer), 0) &&
+            lift_proves(lifter, loop->path, lift_binary(IR_LE, zero, start)))
+            return lift_binary(IR_LT, zero, gap);
     }
     return test;
 }
@@ -228,7 +225,7 @@ static node_ref run_test_exactly(struct lifter *lifter, const struct loop *loop)
     lifter->tested = tested;
     lifter->presumed = presumed;
     if (!lift_proves(lifter, loop->path, lift_with(lifter, claim, loop->index, zero)) ||
-        !lift_proves(lifter, lift_and(lifter, loop->path, test),
+        !lift_proves(lifter, lift_and(loop->path, test),
                      lift_with(lifter, claim, loop->index, next)))
         lift_fail(lifter, "the counter of a loop may wrap");
     return test;
@@ -238,7 +235,7 @@ static node_ref run_test_exactly(struct lifter *lifter, const struct loop *loop)
 static node_ref enter(struct lifter *lifter, struct loop *loop, node_ref extent)
 {
     restore_locals(lifter, loop);
-    loop->index = lift_index(lifter, extent);
+    loop->index = lift_index(extent);
     for (size_t i = 0; i < loop->slot_count; i++) {
         struct carried *carried = &loop->carried[i];
         node_ref step = loop->slots[i].step;
@@ -246,7 +243,7 @@ static node_ref enter(struct lifter *lifter, struct loop *loop, node_ref extent)
             ir_load(lifter->pool, lift_own_symbol(lifter, carried->symbol->type, 0), NULL);
         lifter->locals[loop->slots[i].local].path = loop->path;
         *value_of(lifter, &loop->slots[i]) =
-            step ? lift_affine(lifter, carried->first, step, loop->index) : carried->symbol;
+            step ? lift_affine(carried->first, step, loop->index) : carried->symbol;
     }
     mark(lifter, loop);
     node_ref test = run_test_exactly(lifter, loop);
@@ -262,13 +259,13 @@ static node_ref trip_count(struct lifter *lifter, struct loop *loop)
 {
     node_ref test = enter(lifter, loop, lift_integer(lifter, LIFT_UNBOUNDED));
 
-    node_ref count = lift_upper_limit(lifter, test, loop->index), zero = lifter->zero;
+    node_ref count = lift_upper_limit(test, loop->index), zero = lifter->zero;
     restore_locals(lifter, loop);
     if (test == zero)
         return zero;
     if (!count || !ir_is_size(count))
         return NULL;
-    return lift_at_most(lifter, zero, count) ? count : lift_binary(lifter, IR_MAX, count, zero);
+    return lift_at_most(lifter, zero, count) ? count : lift_binary(IR_MAX, count, zero);
 }
 
 static void set_fences(struct lifter *lifter, struct loop *loop)
@@ -367,8 +364,7 @@ static void collect_writes(struct lifter *lifter, struct loop *loop, size_t inde
         if (!stays_put(loop, write))
             continue;
         node_ref symbol = ir_load(lifter->pool, memory->writes[fence].fence, &write->subscript);
-        node_ref when =
-            lift_part(lifter, lift_resolve(lifter, write->condition, loop->guard), &own, true);
+        node_ref when = lift_part(lift_resolve(lifter, write->condition, loop->guard), &own, true);
         *ARRAY_PUSH(loop->carried, loop->carried_count) =
             (struct carried){symbol, memory_read(lifter, memory, fence, write->subscript),
                              lift_select(lifter, when, write->value, symbol)};
@@ -383,10 +379,10 @@ static void close_writes(struct lifter *lifter, const struct loop *loop, size_t 
     for (size_t i = loop->fences[index] + 1; i < memory->write_count; i++) {
         struct write write = memory->writes[i];
         if (stays_put(loop, &write)) {
-            write.condition = lift_part(lifter, write.condition, &own, false);
+            write.condition = lift_part(write.condition, &own, false);
             write.value = (*solved)->last;
             if (write.cell && !write.indices.count) {
-                node_ref sure = lift_and(lifter, write.writers, lifter->barrier_path);
+                node_ref sure = lift_and(write.writers, lifter->barrier_path);
                 write.cell = lift_select(
                     lifter,
                     lift_resolve(lifter, lift_resolve(lifter, write.condition, loop->guard), sure),
@@ -414,7 +410,7 @@ static void leave_variables(struct lifter *lifter, struct loop *loop, node_ref c
         const struct slot *slot = &loop->slots[i];
         node_ref last = loop->carried[i].last, *value = value_of(lifter, slot);
         if (slot->step && count)
-            last = lift_affine(lifter, loop->carried[i].first, slot->step, count);
+            last = lift_affine(loop->carried[i].first, slot->step, count);
         if (slot->step && (loop->breaks || slot->is_tested))
             last = lift_unknown(lifter, last->type);
         *value =
@@ -439,7 +435,7 @@ static void check_probe(struct lifter *lifter, const struct loop *loop)
             node_ref first = loop->carried[slot - loop->slots].first,
                      done = ir_shift(loop->index, 1);
             if (slot->step && !lift_same(lifter, lifter->path, now->values[j],
-                                         lift_affine(lifter, first, slot->step, done)))
+                                         lift_affine(first, slot->step, done)))
                 lift_fail(lifter, "the counter of a loop may wrap");
             slot++;
         }
@@ -464,7 +460,7 @@ static void run_iteration(struct lifter *lifter, struct loop *loop, node_ref cou
     if (lift_uses_symbol(test, first_symbol) || !only_ends(lifter, test, loop->index))
         lift_fail(lifter, "the data decides when a loop ends");
     loop->guard = count ? lifter->one : test;
-    lifter->path = lift_and(lifter, loop->path, loop->guard);
+    lifter->path = lift_and(loop->path, loop->guard);
     loop->iterations = (struct iterations){loop->index, lifter->path};
     lifter->loop = loop;
     mark(lifter, loop);
@@ -497,7 +493,7 @@ static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref 
     for (size_t i = 0; i < loop->slot_count; i++) {
         struct carried *carried = &loop->carried[i];
         const struct slot *slot = &loop->slots[i];
-        carried->next = slot->step ? lift_binary(lifter, IR_ADD, carried->symbol, slot->step)
+        carried->next = slot->step ? lift_binary(IR_ADD, carried->symbol, slot->step)
                                    : finished(lifter, loop, *value_of(lifter, slot));
     }
     for (size_t i = alias_reads; i < lifter->alias_reads.count; i++) {
@@ -516,8 +512,7 @@ static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref 
             close_writes(lifter, loop, i, &solved);
     leave_variables(lifter, loop, count);
     if (loop->returns)
-        lifter->path =
-            lift_and(lifter, lifter->path, lift_truth(lifter, lift_unknown(lifter, ELEMENT_I64)));
+        lifter->path = lift_and(lifter->path, lift_truth(lift_unknown(lifter, ELEMENT_I64)));
 }
 
 static void run(struct lifter *lifter, struct loop *loop)

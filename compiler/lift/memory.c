@@ -34,7 +34,7 @@ static bool has_new_division(node_ref solution, node_ref subscript)
 }
 
 /* Divides, rounding down where the remainder is a constant, and leaves the remainder. */
-static node_ref take_digit(struct lifter *lifter, node_ref *rest, node_ref stride)
+static node_ref take_digit(node_ref *rest, node_ref stride)
 {
     int64_t constant, borrowed = 0;
     node_ref varying = ir_split_constant(*rest, &constant);
@@ -43,8 +43,8 @@ static node_ref take_digit(struct lifter *lifter, node_ref *rest, node_ref strid
     if (stride->op == IR_INTEGER && constant >= stride->integer && ir_is_natural(varying))
         borrowed = -(constant / stride->integer);
     node_ref whole = ir_shift(*rest, borrowed * stride->integer);
-    *rest = lift_binary(lifter, IR_MOD, whole, stride);
-    return ir_shift(lift_binary(lifter, IR_DIV, whole, stride), -borrowed);
+    *rest = lift_binary(IR_MOD, whole, stride);
+    return ir_shift(lift_binary(IR_DIV, whole, stride), -borrowed);
 }
 
 /* Whether the indices that are still unsolved stay below `stride` together, as lower digits do. */
@@ -54,8 +54,8 @@ static bool is_digit(struct lifter *lifter, const struct space *space, const nod
     node_ref span = lifter->zero;
     for (unsigned i = 0; i < space->indices.count; i++)
         if (strides[i] && i != next)
-            span = lift_affine(lifter, span, strides[i], space->indices.items[i]);
-    return lift_proves(lifter, space->condition, lift_binary(lifter, IR_LT, span, strides[next]));
+            span = lift_affine(span, strides[i], space->indices.items[i]);
+    return lift_proves(lifter, space->condition, lift_binary(IR_LT, span, strides[next]));
 }
 
 /* Finds the indices one by one, as the digits of the subscript. */
@@ -73,8 +73,8 @@ static struct hit solve(struct lifter *lifter, const struct space *space, node_r
             return unsolved;
     }
     node_ref start = lift_replace(lifter, space->subscript, indices->items, digits, indices->count);
-    node_ref rest = lift_binary(lifter, IR_SUB, subscript, start);
-    hit.condition = indices->count ? lift_binary(lifter, IR_LE, zero, rest) : hit.condition;
+    node_ref rest = lift_binary(IR_SUB, subscript, start);
+    hit.condition = indices->count ? lift_binary(IR_LE, zero, rest) : hit.condition;
 
     for (unsigned solved = 0; solved < indices->count; solved++) {
         unsigned next = 0;
@@ -85,16 +85,16 @@ static struct hit solve(struct lifter *lifter, const struct space *space, node_r
                 next = i;
         if (!is_digit(lifter, space, strides, next))
             return unsolved;
-        digits[next] = take_digit(lifter, &rest, strides[next]);
+        digits[next] = take_digit(&rest, strides[next]);
         strides[next] = NULL;
         hit.is_clean &= !has_new_division(digits[next], subscript);
-        hit.condition = lift_and(lifter, hit.condition,
-                                 lift_within(lifter, digits[next], indices->items[next]->args[1]));
+        hit.condition =
+            lift_and(hit.condition, lift_within(digits[next], indices->items[next]->args[1]));
     }
-    node_ref exact = lift_binary(lifter, IR_EQ, rest, zero);
+    node_ref exact = lift_binary(IR_EQ, rest, zero);
     node_ref guard = lift_replace(lifter, space->condition, indices->items, digits, indices->count);
     hit.is_clean &= exact->op == IR_INTEGER;
-    hit.condition = lift_and(lifter, lift_and(lifter, hit.condition, exact), guard);
+    hit.condition = lift_and(lift_and(hit.condition, exact), guard);
     hit.value = lift_replace(lifter, space->value, indices->items, digits, indices->count);
     return hit;
 }
@@ -112,7 +112,7 @@ static struct space own_space(const struct write *write)
 /* The write as all the threads of the block make it, in indices that are not the reader's. */
 static struct space block_space(struct lifter *lifter, const struct write *write)
 {
-    struct index_set threads = lift_thread_indices(lifter), others = lift_twins(lifter, &threads);
+    struct index_set threads = lift_thread_indices(lifter), others = lift_twins(&threads);
     struct space space = {write->indices, lift_elsewhere(lifter, write->condition),
                           lift_elsewhere(lifter, write->subscript),
                           lift_elsewhere(lifter, write->value)};
@@ -129,11 +129,11 @@ static struct hit reach(struct lifter *lifter, const struct space *space, node_r
     if (hit.is_clean)
         return hit;
     /* The reader may be inside a loop whose index the write has too. */
-    struct space other = {lift_twins(lifter, &space->indices), space->condition, space->subscript,
+    struct space other = {lift_twins(&space->indices), space->condition, space->subscript,
                           lifter->zero};
     space_replace(lifter, &other, space->indices.items, other.indices.items, other.indices.count);
-    if (lift_apart(lifter, lift_and(lifter, lifter->path, other.condition), other.subscript,
-                   subscript, &space->indices, &other.indices))
+    if (lift_apart(lifter, lift_and(lifter->path, other.condition), other.subscript, subscript,
+                   &space->indices, &other.indices))
         hit.condition = lifter->zero;
     return hit;
 }
@@ -158,8 +158,7 @@ static node_ref total_of_atomics(struct lifter *lifter, struct write *write, nod
     if (write->last_read == subscript)
         return write->last_total;
     struct space space = block_space(lifter, write);
-    node_ref meets =
-        lift_and(lifter, space.condition, lift_binary(lifter, IR_EQ, space.subscript, subscript));
+    node_ref meets = lift_and(space.condition, lift_binary(IR_EQ, space.subscript, subscript));
     write->last_read = subscript;
     write->last_total = lift_reduce(lifter, write->atomic, &space.indices, meets, space.value);
     return write->last_total;
@@ -168,7 +167,7 @@ static node_ref total_of_atomics(struct lifter *lifter, struct write *write, nod
 static node_ref read_formula(struct lifter *lifter, struct memory *memory, size_t count,
                              node_ref subscript)
 {
-    if (lifter->steps > LIFT_MAX_STEPS)
+    if (lifter->pool->steps > LIFT_MAX_STEPS)
         lift_fail(lifter, "it is too long");
     if (!count || lifter->failure)
         return memory->tensor ? ir_load(lifter->pool, memory->tensor, &subscript)
@@ -179,7 +178,7 @@ static node_ref read_formula(struct lifter *lifter, struct memory *memory, size_
     if (write->atomic && memory->kind == MEMORY_GLOBAL)
         return lift_unknown(lifter, memory->type);
     if (write->atomic)
-        return lift_binary(lifter, write->atomic,
+        return lift_binary(write->atomic,
                            lift_convert(lifter, read_formula(lifter, memory, count - 1, subscript),
                                         memory->type,
                                         write->atomic == IR_ADD ? memory->type : ELEMENT_COUNT),
@@ -208,7 +207,7 @@ static bool find_origins(struct lifter *lifter, const struct memory *memory, siz
             if (at < MAX_CELLS && lift_in_thread(lifter, write->writers, t))
                 cells[at] = (struct origin){write->cell, t};
         }
-        lifter->steps += lifter->thread_count / 16;
+        lifter->pool->steps += lifter->thread_count / 16;
     }
     for (unsigned t = 0; t < lifter->thread_count; t++) {
         uint64_t at = (uint64_t)lift_in_thread(lifter, subscript, t);
@@ -269,7 +268,7 @@ static void add_cell(struct lifter *lifter, struct memory *memory, struct write 
     parts = lift_conjuncts(lift_resolve(lifter, write->condition, lifter->barrier_path));
     for (size_t i = 0; i < parts.count; i++) {
         node_ref *into = lift_is_of_thread(lifter, parts.items[i]) ? &write->writers : &by_data;
-        *into = lift_and(lifter, *into, parts.items[i]);
+        *into = lift_and(*into, parts.items[i]);
     }
     write->cell = write->value;
     if (!ir_is_integer(by_data, 1)) {
@@ -290,7 +289,7 @@ static bool join(struct lifter *lifter, struct memory *memory, const struct writ
         if (old->fence || old->atomic || old->indices.count || old->epoch != write->epoch)
             return false;
         if (old->subscript != write->subscript) {
-            if (lift_binary(lifter, IR_SUB, old->subscript, write->subscript)->op == IR_INTEGER)
+            if (lift_binary(IR_SUB, old->subscript, write->subscript)->op == IR_INTEGER)
                 continue;
             return false;
         }
@@ -308,7 +307,7 @@ static bool join(struct lifter *lifter, struct memory *memory, const struct writ
 void memory_write(struct lifter *lifter, struct memory *memory, node_ref subscript, node_ref value,
                   enum ir_op atomic)
 {
-    memory->written_at = ++lifter->steps;
+    memory->written_at = ++lifter->pool->steps;
     if (memory->type == ELEMENT_COUNT && value->real)
         memory->type = ir_working_type(value->type);
     if (lifter->probing)

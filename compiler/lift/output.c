@@ -58,7 +58,7 @@ static node_ref translate_reduction(struct writer *writer, node_ref node, bool g
             inner = inner->args[1];
         SCOPED(ir_list) guards = lift_conjuncts(inner->op == IR_SELECT ? inner->args[0] : inner);
         for (size_t i = 0; i < guards.count && !limit; i++) {
-            limit = lift_upper_limit(lifter, guards.items[i], index);
+            limit = lift_upper_limit(guards.items[i], index);
             for (unsigned j = 0; limit && j < limit->free_count; j++)
                 if (!ir_list_contains(&writer->scope, limit->free[j]))
                     limit = NULL;
@@ -131,8 +131,7 @@ static bool is_valid_anywhere(struct lifter *lifter, node_ref node)
         if (load->op == IR_LOAD && load->tensor->role != IR_ROLE_TEMPORARY)
             valid = contract_is_visible(lifter->contract,
                                         lifter->contract->buffers[load->tensor->number].length) &&
-                    lift_proves(lifter, NULL,
-                                lift_within(lifter, load->args[0], load->tensor->extents[0]));
+                    lift_proves(lifter, NULL, lift_within(load->args[0], load->tensor->extents[0]));
     }
     return valid;
 }
@@ -141,7 +140,7 @@ static bool is_valid_anywhere(struct lifter *lifter, node_ref node)
 static node_ref translate(struct writer *writer, node_ref node, bool guarded)
 {
     struct lifter *lifter = writer->lifter;
-    if (++lifter->steps > LIFT_MAX_STEPS)
+    if (++lifter->pool->steps > LIFT_MAX_STEPS)
         return lift_fail(lifter, "it is too long");
     for (size_t i = writer->scope.count; node->op == IR_INDEX && i-- > 0;)
         if (writer->scope.items[i] == node)

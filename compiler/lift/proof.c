@@ -12,8 +12,9 @@ bool lift_proves(struct lifter *lifter, node_ref given, node_ref claim)
 {
     if (ir_is_integer(claim, 1))
         return true;
-    lifter->steps += PROOF_STEPS;
-    return lifter->steps <= LIFT_MAX_STEPS && ir_proves(lifter->pool, &lifter->facts, given, claim);
+    lifter->pool->steps += PROOF_STEPS;
+    return lifter->pool->steps <= LIFT_MAX_STEPS &&
+           ir_proves(lifter->pool, &lifter->facts, given, claim);
 }
 
 bool lift_at_most(struct lifter *lifter, node_ref a, node_ref b)
@@ -32,9 +33,9 @@ static bool same(struct lifter *lifter, node_ref given, node_ref a, node_ref b, 
             test = test->args[0];
         bool both = depth < MAX_CASES;
         for (int side = 0; side < 2 && both; side++) {
-            node_ref other = lift_not(lifter, test);
+            node_ref other = lift_not(test);
             both = lift_proves(lifter, given, other) ||
-                   same(lifter, lift_and(lifter, given, test), lift_resolve(lifter, a, test),
+                   same(lifter, lift_and(given, test), lift_resolve(lifter, a, test),
                         lift_resolve(lifter, b, test), depth + 1);
             test = other;
         }
@@ -68,8 +69,8 @@ bool lift_apart(struct lifter *lifter, node_ref given, node_ref a, node_ref b,
     for (unsigned i = 0; i < from->count; i++) {
         node_ref own = from->items[i], twin = to->items[i];
         if (!ir_depends(a, twin) || !ir_depends(b, own) ||
-            !differ(lifter, lift_and(lifter, given, lift_binary(lifter, IR_LT, own, twin)), a, b) ||
-            !differ(lifter, lift_and(lifter, given, lift_binary(lifter, IR_LT, twin, own)), a, b))
+            !differ(lifter, lift_and(given, lift_binary(IR_LT, own, twin)), a, b) ||
+            !differ(lifter, lift_and(given, lift_binary(IR_LT, twin, own)), a, b))
             continue;
         return lift_apart(lifter, lift_with(lifter, given, twin, own),
                           lift_with(lifter, a, twin, own), b, from, to);

@@ -35,17 +35,16 @@ static node_ref from_let(struct lifter *lifter, int axis, const node_ref *scalar
         const struct expr *definition = contract->variables[i].definition;
         if (!definition || !contract_uses(definition, axis))
             continue;
-        node_ref unknown = lift_index(lifter, lift_integer(lifter, LIFT_UNBOUNDED));
+        node_ref unknown = lift_index(lift_integer(lifter, LIFT_UNBOUNDED));
         lifter->variables[axis] = unknown;
         node_ref size = formula(lifter, definition), zero = lifter->zero;
         node_ref stride = size ? ir_stride(size, unknown) : NULL;
         if (!stride || !(lift_at_most(lifter, lifter->one, stride)))
             continue;
-        node_ref whole =
-            lift_binary(lifter, IR_SUB, scalars[i], lift_with(lifter, size, unknown, zero));
+        node_ref whole = lift_binary(IR_SUB, scalars[i], lift_with(lifter, size, unknown, zero));
         ir_facts_add(&lifter->facts, lifter->pool,
                      ir_binary(IR_EQ, ir_binary(IR_MOD, whole, stride), zero));
-        return lift_binary(lifter, IR_DIV, whole, stride);
+        return lift_binary(IR_DIV, whole, stride);
     }
     return NULL;
 }
@@ -167,7 +166,7 @@ static void add_buffer(struct lifter *lifter, size_t index)
 
 static node_ref axis_index(struct lifter *lifter, node_ref extent)
 {
-    return ir_is_integer(extent, 1) ? lifter->zero : lift_index(lifter, extent);
+    return ir_is_integer(extent, 1) ? lifter->zero : lift_index(extent);
 }
 
 void lift_start(struct lifter *lifter)

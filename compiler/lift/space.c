@@ -70,7 +70,7 @@ static node_ref padding_of(struct lifter *lifter, node_ref factor)
     bool chooses = factor->op == IR_SELECT && !factor->args[0]->loads;
     for (int side = 1; chooses && side <= 2; side++)
         if (is_neutral(IR_ADD, factor->args[3 - side]))
-            return lift_and(lifter, side == 1 ? factor->args[0] : lift_not(lifter, factor->args[0]),
+            return lift_and(side == 1 ? factor->args[0] : lift_not(factor->args[0]),
                             padding_of(lifter, factor->args[side]));
     if (factor->op != IR_MUL)
         return lifter->one;
@@ -80,7 +80,7 @@ static node_ref padding_of(struct lifter *lifter, node_ref factor)
         if (factor->args[i]->op == IR_SCALAR ||
             (factor->args[i]->op == IR_NUMBER && isfinite(factor->args[i]->number)))
             return sides[!i];
-    return lift_common(lifter, sides[0], sides[1]);
+    return lift_common(sides[0], sides[1]);
 }
 
 /* Moves into `guard` the conditions outside which `value` is neutral, and returns what is left. */
@@ -90,12 +90,11 @@ static node_ref take_guards(struct lifter *lifter, enum ir_op op, node_ref value
         bool inverse = is_neutral(op, value->args[1]);
         if (!inverse && !is_neutral(op, value->args[2]))
             return value;
-        *guard =
-            lift_and(lifter, *guard, inverse ? lift_not(lifter, value->args[0]) : value->args[0]);
+        *guard = lift_and(*guard, inverse ? lift_not(value->args[0]) : value->args[0]);
         return take_guards(lifter, op, value->args[inverse ? 2 : 1], guard);
     }
     node_ref padding = op == IR_ADD && value->real ? padding_of(lifter, value) : lifter->one;
-    *guard = lift_and(lifter, *guard, padding);
+    *guard = lift_and(*guard, padding);
     return lift_assume(lifter, value, padding);
 }
 
@@ -106,7 +105,7 @@ static bool flatten(struct lifter *lifter, struct space *space)
         return false;
     space->value = take_guards(lifter, space->op, space->value, &space->condition);
     if (ir_is_reduction(space->value, space->op)) {
-        node_ref index = space->value->args[0], own = lift_index(lifter, index->args[1]);
+        node_ref index = space->value->args[0], own = lift_index(index->args[1]);
         index_set_add(lifter, &space->indices, own);
         space->value = lift_with(lifter, space->value->args[1], index, own);
     }
@@ -114,32 +113,32 @@ static bool flatten(struct lifter *lifter, struct space *space)
 }
 
 /* Writes a comparison as `factor * index` against `rest`. Returns the factor, or 0. */
-static int64_t isolate(struct lifter *lifter, node_ref guard, node_ref index, node_ref *rest)
+static int64_t isolate(node_ref guard, node_ref index, node_ref *rest)
 {
     if (guard->op < IR_LT || guard->op > IR_NE || guard->args[0]->real)
         return 0;
-    node_ref difference = lift_binary(lifter, IR_SUB, guard->args[0], guard->args[1]);
+    node_ref difference = lift_binary(IR_SUB, guard->args[0], guard->args[1]);
     node_ref stride = ir_stride(difference, index);
     if (!stride || stride->op != IR_INTEGER)
         return 0;
-    *rest = lift_binary(lifter, IR_SUB, lift_binary(lifter, IR_MUL, stride, index), difference);
+    *rest = lift_binary(IR_SUB, lift_binary(IR_MUL, stride, index), difference);
     return stride->integer;
 }
 
-node_ref lift_upper_limit(struct lifter *lifter, node_ref guard, node_ref index)
+node_ref lift_upper_limit(node_ref guard, node_ref index)
 {
     node_ref rest;
-    int64_t factor = guard->op == IR_LT ? isolate(lifter, guard, index, &rest) : 0;
+    int64_t factor = guard->op == IR_LT ? isolate(guard, index, &rest) : 0;
     if (factor <= 0)
         return NULL;
-    return lift_by(lifter, IR_DIV, ir_shift(rest, factor - 1), factor);
+    return lift_by(IR_DIV, ir_shift(rest, factor - 1), factor);
 }
 
 static node_ref lesser(struct lifter *lifter, node_ref a, node_ref b)
 {
     if (ir_is_integer(a, LIFT_UNBOUNDED) || lift_at_most(lifter, b, a))
         return b;
-    return lift_at_most(lifter, a, b) ? a : lift_binary(lifter, IR_MIN, a, b);
+    return lift_at_most(lifter, a, b) ? a : lift_binary(IR_MIN, a, b);
 }
 
 /* Drops the guard, and lets the index run from `low` up to `high` instead. */
@@ -148,13 +147,13 @@ static void set_range(struct lifter *lifter, struct space *space, node_ref guard
 {
     node_ref zero = lifter->zero, extent = high;
     if (!ir_is_integer(high, LIFT_UNBOUNDED))
-        extent = lift_plain_size(lifter, lift_binary(lifter, IR_SUB, high, low));
+        extent = lift_plain_size(lifter, lift_binary(IR_SUB, high, low));
     if (!lift_at_most(lifter, zero, extent))
-        extent = lift_binary(lifter, IR_MAX, extent, zero);
-    node_ref successor = lift_index(lifter, extent);
+        extent = lift_binary(IR_MAX, extent, zero);
+    node_ref successor = lift_index(extent);
     space->condition = lift_resolve(lifter, space->condition, guard);
     space->value = lift_assume(lifter, space->value, guard);
-    replace_index(lifter, space, index, lift_binary(lifter, IR_ADD, successor, low), successor);
+    replace_index(lifter, space, index, lift_binary(IR_ADD, successor, low), successor);
 }
 
 static bool narrow_by(struct lifter *lifter, struct space *space, node_ref guard, node_ref index)
@@ -162,19 +161,19 @@ static bool narrow_by(struct lifter *lifter, struct space *space, node_ref guard
     node_ref rest = NULL, zero = lifter->zero, extent = index->args[1];
     if (guard->op == IR_LT && guard->args[0]->op == IR_DIV && guard->args[0]->args[0] == index &&
         ir_is_size(guard->args[1]) && lift_at_most(lifter, zero, guard->args[0]->args[1])) {
-        node_ref limit = lift_binary(lifter, IR_MUL, guard->args[1], guard->args[0]->args[1]);
+        node_ref limit = lift_binary(IR_MUL, guard->args[1], guard->args[0]->args[1]);
         set_range(lifter, space, guard, index, zero, lesser(lifter, extent, limit));
         return true;
     }
-    int64_t factor = isolate(lifter, guard, index, &rest);
+    int64_t factor = isolate(guard, index, &rest);
     if (!factor || !ir_is_size(rest) || (guard->op != IR_LT && llabs(factor) != 1) ||
         (guard->op == IR_LT && factor < -1))
         return false;
-    node_ref at = lift_by(lifter, IR_MUL, rest, factor);
+    node_ref at = lift_by(IR_MUL, rest, factor);
     node_ref after = ir_shift(at, 1);
     if (guard->op == IR_LT && factor > 0)
         set_range(lifter, space, guard, index, zero,
-                  lesser(lifter, extent, lift_upper_limit(lifter, guard, index)));
+                  lesser(lifter, extent, lift_upper_limit(guard, index)));
     else if ((guard->op == IR_LT && lift_at_most(lifter, zero, after)) ||
              (guard->op == IR_NE && at == zero))
         set_range(lifter, space, guard, index, after, extent);
@@ -188,12 +187,11 @@ static bool narrow_by(struct lifter *lifter, struct space *space, node_ref guard
 static bool solve_by(struct lifter *lifter, struct space *space, node_ref guard, node_ref index)
 {
     node_ref rest = NULL;
-    int64_t factor = guard->op == IR_EQ ? isolate(lifter, guard, index, &rest) : 0;
+    int64_t factor = guard->op == IR_EQ ? isolate(guard, index, &rest) : 0;
     if (llabs(factor) != 1 || (rest->loads && space->op == LIFT_PLAIN))
         return false;
-    node_ref value = lift_by(lifter, IR_MUL, rest, factor);
-    space->condition =
-        lift_and(lifter, space->condition, lift_within(lifter, value, index->args[1]));
+    node_ref value = lift_by(IR_MUL, rest, factor);
+    space->condition = lift_and(space->condition, lift_within(value, index->args[1]));
     replace_index(lifter, space, index, value, NULL);
     return true;
 }
@@ -220,7 +218,7 @@ static bool drop_idle(struct lifter *lifter, struct space *space)
         if (!repeats && !ir_is_integer(extent, 1))
             continue;
         if (counts)
-            space->value = lift_binary(lifter, IR_MUL, space->value, extent);
+            space->value = lift_binary(IR_MUL, space->value, extent);
         replace_index(lifter, space, index, lifter->zero, NULL);
         return true;
     }
@@ -233,11 +231,11 @@ static bool merge_pair(struct lifter *lifter, struct space *space, node_ref fast
         return false;
     node_ref extent = slow->args[1];
     if (!is_unbounded(slow))
-        extent = lift_plain_size(lifter, lift_binary(lifter, IR_MUL, extent, fast->args[1]));
-    node_ref both = lift_index(lifter, extent);
-    node_ref skipped = lift_binary(lifter, IR_MUL, slow, fast->args[1]);
+        extent = lift_plain_size(lifter, lift_binary(IR_MUL, extent, fast->args[1]));
+    node_ref both = lift_index(extent);
+    node_ref skipped = lift_binary(IR_MUL, slow, fast->args[1]);
     struct space trial = *space;
-    replace_index(lifter, &trial, fast, lift_binary(lifter, IR_SUB, both, skipped), both);
+    replace_index(lifter, &trial, fast, lift_binary(IR_SUB, both, skipped), both);
     if (uses(&trial, slow))
         return false;
     remove_index(&trial.indices, slow);
@@ -272,11 +270,10 @@ static bool split_by(struct lifter *lifter, struct space *space, node_ref index,
     if (!lift_at_most(lifter, lift_integer(lifter, is_unbounded(index)), divisor) ||
         (!is_unbounded(index) && !ir_is_multiple(extent, divisor)))
         return false;
-    node_ref slow = lift_index(
-        lifter, is_unbounded(index) ? extent : lift_binary(lifter, IR_DIV, extent, divisor));
-    node_ref fast = lift_index(lifter, divisor);
+    node_ref slow = lift_index(is_unbounded(index) ? extent : lift_binary(IR_DIV, extent, divisor));
+    node_ref fast = lift_index(divisor);
     struct space trial = *space;
-    replace_index(lifter, &trial, index, lift_affine(lifter, fast, slow, divisor), slow);
+    replace_index(lifter, &trial, index, lift_affine(fast, slow, divisor), slow);
     index_set_add(lifter, &trial.indices, fast);
     SCOPED(ir_list) left = divisions(&trial);
     if (left.count < division_count)
@@ -287,13 +284,13 @@ static bool split_by(struct lifter *lifter, struct space *space, node_ref index,
 static bool split(struct lifter *lifter, struct space *space)
 {
     SCOPED(ir_list) found = divisions(space);
-    bool changed = false;
-    for (size_t i = 0; i < found.count && !changed; i++)
-        for (unsigned j = 0; j < space->indices.count && !changed; j++)
-            changed = ir_depends(found.items[i], space->indices.items[j]) &&
-                      split_by(lifter, space, space->indices.items[j], found.items[i]->args[1],
-                               found.count);
-    return changed;
+    for (size_t i = 0; i < found.count; i++)
+        for (unsigned j = 0; j < space->indices.count; j++)
+            if (ir_depends(found.items[i], space->indices.items[j]) &&
+                split_by(lifter, space, space->indices.items[j], found.items[i]->args[1],
+                         found.count))
+                return true;
+    return false;
 }
 
 static bool roll_along(struct lifter *lifter, struct space *space, const struct ir_list *terms,
@@ -307,7 +304,7 @@ static bool roll_along(struct lifter *lifter, struct space *space, const struct 
         node_ref term = terms->items[first], moved = index, met[MAX_TERMS] = {term};
         size_t found = 1;
         for (; found < terms->count && ir_depends(term, index); found++) {
-            moved = lift_binary(lifter, IR_ADD, moved, extent);
+            moved = lift_binary(IR_ADD, moved, extent);
             node_ref next = lift_with(lifter, term, index, moved);
             if (!ir_list_contains(terms, next) ||
                 ir_list_contains(&(struct ir_list){met, found}, next))
@@ -316,7 +313,7 @@ static bool roll_along(struct lifter *lifter, struct space *space, const struct 
         }
         if (found < terms->count)
             continue;
-        node_ref longer = lift_index(lifter, lift_by(lifter, IR_MUL, extent, (int64_t)found));
+        node_ref longer = lift_index(lift_by(IR_MUL, extent, (int64_t)found));
         space->value = term;
         replace_index(lifter, space, index, longer, longer);
         return true;
@@ -390,21 +387,20 @@ node_ref lift_reduce(struct lifter *lifter, enum ir_op op, const struct index_se
                      node_ref guard, node_ref value)
 {
     node_ref zero = ir_identity_for(op, value);
-    struct space space = {lift_twins(lifter, indices), lifter->one, lifter->zero,
+    struct space space = {lift_twins(indices), lifter->one, lifter->zero,
                           lift_select(lifter, guard, value, zero), op};
     space_replace(lifter, &space, indices->items, space.indices.items, indices->count);
     space_simplify(lifter, &space);
     node_ref result = distribute(lifter, &space);
     if (result)
         return result;
-    result = lift_select(lifter, lift_part(lifter, space.condition, &space.indices, true),
-                         space.value, zero);
+    result =
+        lift_select(lifter, lift_part(space.condition, &space.indices, true), space.value, zero);
     if (result == zero)
         return zero;
     for (unsigned i = space.indices.count; i-- > 0;)
         result = ir_reduce(op, space.indices.items[i], result);
-    return lift_select(lifter, lift_part(lifter, space.condition, &space.indices, false), result,
-                       zero);
+    return lift_select(lifter, lift_part(space.condition, &space.indices, false), result, zero);
 }
 
 static node_ref reduce_again(void *context, node_ref node)

@@ -61,7 +61,7 @@ static void declare_memory(struct lifter *lifter, const json_t *node, const json
     struct type type = type_of(node);
     struct place place = {memory_of(lifter, node, shared), lifter->zero, type.width, type.element};
     if (kind_is(first, "InitListExpr") && !shared) {
-        node_ref each = lift_index(lifter, lift_integer(lifter, type.length * place.width));
+        node_ref each = lift_index(lift_integer(lifter, type.length * place.width));
         *ARRAY_PUSH(place.memory->writes, place.memory->write_count) = (struct write){
             {1, {each}}, lifter->one, each, ir_identity(lifter->pool, IR_ADD, place.memory->type)};
         fill_array(lifter, (struct operand){OPERAND_PLACE, place}, first);
@@ -108,11 +108,9 @@ static void branch(struct lifter *lifter, const json_t *node)
     int first = json_get_bool(node, "hasInit") + json_get_bool(node, "hasVar");
     for (int i = 0; i < first; i++)
         lift_statement(lifter, child_at(node, i));
-    node_ref path = lifter->path,
-             test = lift_truth(lifter, lift_number(lifter, child_at(node, first)));
+    node_ref path = lifter->path, test = lift_truth(lift_number(lifter, child_at(node, first)));
     test = lift_resolve(lifter, test, path);
-    node_ref yes = lift_and(lifter, path, test),
-             no = lift_and(lifter, path, lift_not(lifter, test));
+    node_ref yes = lift_and(path, test), no = lift_and(path, lift_not(test));
     node_ref after_yes = run_side(lifter, yes, yes != path, child_at(node, first + 1));
     node_ref after_no = run_side(lifter, no, no != path, child_at(node, first + 2));
     lifter->path = after_yes == yes && after_no == no ? path : lift_or(lifter, after_yes, after_no);
@@ -159,9 +157,9 @@ static node_ref meets_case(struct lifter *lifter, node_ref value, const json_t *
 {
     node_ref low = lift_number(lifter, child_at(label, 0));
     if (!json_get_bool(label, "isGNURange"))
-        return lift_binary(lifter, IR_EQ, value, low);
-    return lift_and(lifter, lift_binary(lifter, IR_LE, low, value),
-                    lift_binary(lifter, IR_LE, value, lift_number(lifter, child_at(label, 1))));
+        return lift_binary(IR_EQ, value, low);
+    return lift_and(lift_binary(IR_LE, low, value),
+                    lift_binary(IR_LE, value, lift_number(lifter, child_at(label, 1))));
 }
 
 /* The condition under which a switch goes to none of its cases. */
@@ -171,7 +169,7 @@ static node_ref meets_no_case(struct lifter *lifter, node_ref value, const json_
     for (int i = 0; child_at(body, i); i++)
         for (const json_t *label = child_at(body, i); is_label(label); label = child_at(label, -1))
             if (kind_is(label, "CaseStmt"))
-                none = lift_and(lifter, none, lift_not(lifter, meets_case(lifter, value, label)));
+                none = lift_and(none, lift_not(meets_case(lifter, value, label)));
     return none;
 }
 
@@ -181,7 +179,7 @@ static void choose_case(struct lifter *lifter, const json_t *node)
     run_children(lifter, node, first);
     const json_t *body = child_at(node, -1), *statement;
     node_ref value = lift_number(lifter, child_at(node, first)), path = lifter->path;
-    node_ref unmatched = lift_and(lifter, path, meets_no_case(lifter, value, body));
+    node_ref unmatched = lift_and(path, meets_no_case(lifter, value, body));
     struct breaking outer = lift_catch_breaks(lifter, true);
     unsigned jumps = lifter->jumps;
     lifter->path = lifter->zero;
@@ -189,7 +187,7 @@ static void choose_case(struct lifter *lifter, const json_t *node)
         for (; is_label(statement); statement = child_at(statement, -1)) {
             bool is_case = kind_is(statement, "CaseStmt");
             node_ref enters =
-                is_case ? lift_and(lifter, path, meets_case(lifter, value, statement)) : unmatched;
+                is_case ? lift_and(path, meets_case(lifter, value, statement)) : unmatched;
             unmatched = is_case ? unmatched : lifter->zero;
             lifter->path = lift_or(lifter, lifter->path, enters);
         }
@@ -206,7 +204,7 @@ void lift_statement(struct lifter *lifter, const json_t *node)
     const char *kind = json_get_text(node, "kind");
     size_t locals = lifter->local_count;
     if (!kind || lifter->failure || ir_is_integer(lifter->path, 0) ||
-        lifter->steps > LIFT_MAX_STEPS)
+        lifter->pool->steps > LIFT_MAX_STEPS)
         return;
     if (kind_is(node, "VarDecl")) {
         lift_declaration(lifter, node);

@@ -11,9 +11,9 @@ static node_ref without_zero_test(struct lifter *lifter, const struct space *spa
     node_ref zero = lifter->zero, condition = space->condition;
     node_ref forms[] = {space->value, ir_cast(type, space->value)};
     for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
-        condition = lift_resolve(lifter, condition, lift_truth(lifter, forms[i]));
+        condition = lift_resolve(lifter, condition, lift_truth(forms[i]));
         if (!forms[i]->real && lift_proves(lifter, NULL, ir_binary(IR_LE, zero, forms[i])))
-            condition = lift_resolve(lifter, condition, lift_binary(lifter, IR_LT, zero, forms[i]));
+            condition = lift_resolve(lifter, condition, lift_binary(IR_LT, zero, forms[i]));
     }
     return condition;
 }
@@ -27,8 +27,8 @@ static void fold_atomics(struct lifter *lifter, struct space *space, const struc
         index_set_add(lifter, ir_depends(space->subscript, index) ? &moving : &meeting, index);
     }
     space->value = lift_reduce(lifter, space->op, &meeting,
-                               lift_part(lifter, space->condition, &meeting, true), space->value);
-    space->condition = lift_part(lifter, space->condition, &meeting, false);
+                               lift_part(space->condition, &meeting, true), space->value);
+    space->condition = lift_part(space->condition, &meeting, false);
     space->indices = moving;
     if (space->op == IR_ADD)
         return;
@@ -45,7 +45,7 @@ static void bound_index(struct lifter *lifter, struct space *space, unsigned pos
     node_ref index = space->indices.items[position], limit = NULL;
     SCOPED(ir_list) guards = lift_conjuncts(space->condition);
     for (size_t i = 0; i < guards.count && (!limit || !ir_is_size(limit)); i++) {
-        limit = lift_upper_limit(lifter, guards.items[i], index);
+        limit = lift_upper_limit(guards.items[i], index);
         for (unsigned j = 0; limit && j < space->indices.count; j++) {
             node_ref other = space->indices.items[j],
                      top = limit->op == IR_DIV ? limit->args[0] : limit;
@@ -63,7 +63,7 @@ static void bound_index(struct lifter *lifter, struct space *space, unsigned pos
         lift_fail(lifter, "the data decides how many elements a thread stores");
         return;
     }
-    space->indices.items[position] = lift_index(lifter, limit);
+    space->indices.items[position] = lift_index(limit);
     space_replace(lifter, space, &index, &space->indices.items[position], 1);
 }
 
@@ -137,7 +137,7 @@ static bool overwrites(struct lifter *lifter, const struct space *later,
         return false;
     node_ref subscript = lift_replace(lifter, earlier->subscript, earlier->indices.items,
                                       later->indices.items, count);
-    return ir_is_integer(lift_binary(lifter, IR_SUB, subscript, later->subscript), 0);
+    return ir_is_integer(lift_binary(IR_SUB, subscript, later->subscript), 0);
 }
 
 /* The IR's loads see old contents, so none may follow a store to the same place under another name. */

@@ -31,10 +31,9 @@ static bool is_uniform(struct lifter *lifter, node_ref condition, int64_t size)
     if (condition->op == IR_AND)
         return is_uniform(lifter, condition->args[0], size) &&
                is_uniform(lifter, condition->args[1], size);
-    node_ref lane = lift_index(lifter, lift_integer(lifter, size));
-    node_ref run =
-        lift_index(lifter, lift_integer(lifter, (lifter->thread_count + size - 1) / size));
-    node_ref any = exchange_from(lifter, condition, lift_affine(lifter, lane, run, lane->args[1]));
+    node_ref lane = lift_index(lift_integer(lifter, size));
+    node_ref run = lift_index(lift_integer(lifter, (lifter->thread_count + size - 1) / size));
+    node_ref any = exchange_from(lifter, condition, lift_affine(lane, run, lane->args[1]));
     node_ref first = lift_with(lifter, any, lane, lifter->zero);
     return any == first || (lift_proves(lifter, first, any) && lift_proves(lifter, any, first));
 }
@@ -43,7 +42,7 @@ static bool is_uniform(struct lifter *lifter, node_ref condition, int64_t size)
 static int64_t lanes_together(struct lifter *lifter)
 {
     struct index_set threads = lift_thread_indices(lifter);
-    node_ref path = lift_part(lifter, exchange_settle(lifter, lifter->path), &threads, true);
+    node_ref path = lift_part(exchange_settle(lifter, lifter->path), &threads, true);
     int64_t size = lifter->wave_size;
     while (size > 1 && !is_uniform(lifter, path, size))
         size /= 2;
@@ -54,23 +53,22 @@ static int64_t lanes_together(struct lifter *lifter)
 node_ref lift_shuffle(struct lifter *lifter, const char *mode, node_ref value, node_ref delta,
                       node_ref width)
 {
-    node_ref own = exchange_own_number(lifter), lane = lift_binary(lifter, IR_MOD, own, width);
-    node_ref source = text_starts_with(mode, "_down") ? lift_binary(lifter, IR_ADD, lane, delta)
-                      : text_starts_with(mode, "_up") ? lift_binary(lifter, IR_SUB, lane, delta)
-                      : text_starts_with(mode, "_xor")
-                          ? lift_binary(lifter, IR_BIT_XOR, lane, delta)
-                          : lift_binary(lifter, IR_MOD, delta, width);
-    source = lift_select(lifter, lift_within(lifter, source, width), source, lane);
-    source = lift_binary(lifter, IR_ADD, lift_binary(lifter, IR_SUB, own, lane), source);
+    node_ref own = exchange_own_number(lifter), lane = lift_binary(IR_MOD, own, width);
+    node_ref source = text_starts_with(mode, "_down")  ? lift_binary(IR_ADD, lane, delta)
+                      : text_starts_with(mode, "_up")  ? lift_binary(IR_SUB, lane, delta)
+                      : text_starts_with(mode, "_xor") ? lift_binary(IR_BIT_XOR, lane, delta)
+                                                       : lift_binary(IR_MOD, delta, width);
+    source = lift_select(lifter, lift_within(source, width), source, lane);
+    source = lift_binary(IR_ADD, lift_binary(IR_SUB, own, lane), source);
     if (lifter->probing)
         return lift_unknown(lifter, value->type);
     int64_t together = lanes_together(lifter);
     node_ref formula = exchange_from(lifter, value, source), size = lift_integer(lifter, together);
     if (together < lifter->wave_size && !lift_at_most(lifter, width, size))
-        formula = lift_select(lifter,
-                              lift_binary(lifter, IR_EQ, lift_binary(lifter, IR_DIV, source, size),
-                                          lift_binary(lifter, IR_DIV, own, size)),
-                              formula, lift_unknown(lifter, value->type));
+        formula = lift_select(
+            lifter,
+            lift_binary(IR_EQ, lift_binary(IR_DIV, source, size), lift_binary(IR_DIV, own, size)),
+            formula, lift_unknown(lifter, value->type));
     if (!lift_is_of_thread(lifter, source))
         return formula;
     struct origin origins[1024];
@@ -101,9 +99,9 @@ node_ref lift_group_call(struct lifter *lifter, const json_t *node, const json_t
     if (text_equal(name, "size") || text_equal(name, "num_threads"))
         return size;
     if (text_equal(name, "thread_rank"))
-        return lift_binary(lifter, IR_MOD, own, size);
+        return lift_binary(IR_MOD, own, size);
     if (text_equal(name, "meta_group_rank"))
-        return lift_binary(lifter, IR_DIV, own, size);
+        return lift_binary(IR_DIV, own, size);
     if (text_equal(name, "meta_group_size"))
         return lift_integer(lifter, (lifter->thread_count + count - 1) / count);
     const char *mode = text_after(name, "shfl");
