@@ -10,7 +10,7 @@
 
 enum {
     MAX_LINES = 6000,
-    MAX_INLINE_TEXT = 48,
+    MAX_INLINE_WEIGHT = 12,
     /* Integers from here on are data, such as a hash's multiplier, and not parts of an address. */
     LARGE_CONSTANT = 1 << 28,
 };
@@ -346,7 +346,8 @@ static void compute_operation(struct emitter *emitter, const struct ir_node *nod
     const char *type = node->real || wide ? emit_value_type(emitter, node) : "index_t";
     const char *text = operation_text(emitter, node, args, type, wide);
     cost_operation(emitter, node);
-    if (!node->real && node->op >= IR_ADD && node->op <= IR_MUL && strlen(text) < MAX_INLINE_TEXT) {
+    if (!node->real && node->op >= IR_ADD && node->op <= IR_MUL &&
+        node->weight <= MAX_INLINE_WEIGHT) {
         emit_bind(emitter, node, emit_text(emitter, "(%s)", text), wide);
         return;
     }
