@@ -97,10 +97,10 @@ static struct operand on_values(struct lifter *lifter, enum ir_op op, struct ope
 /* IR_ADD for "+="; 0 for anything but a compound assignment. */
 static enum ir_op without_assignment(const char *spelling)
 {
-    char plain[4] = "";
-    if (text_ends_with(spelling, "=") && strlen(spelling) < sizeof plain)
-        memcpy(plain, spelling, strlen(spelling) - 1);
-    return operator_find(plain, 2);
+    for (enum ir_op op = IR_ADD; op <= IR_SHR; op++)
+        if (text_equal(text_after(spelling, op_table[op].text), "="))
+            return op;
+    return 0;
 }
 
 struct operand lift_operator(struct lifter *lifter, const char *spelling, struct operand a,
