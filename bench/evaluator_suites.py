@@ -2,7 +2,9 @@
 """Judges the honest and the cheating candidates under many seeds, with the `gaia` in PATH."""
 
 import argparse
+import os
 import random
+import statistics
 import sys
 import tempfile
 from collections import Counter
@@ -11,6 +13,19 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/e2e"))
 
 import evaluator_suite as suite
+
+
+def seconds(problem: suite.Problem, copies: int, *options: str) -> float:
+    """The median processor time of one `gaia eval` on copies of the first honest candidate."""
+    candidates = [suite.Candidate(f"copy{i}", problem.candidates[0].source) for i in range(copies)]
+    times = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as folder:
+            before = sum(os.times()[2:4])
+            verdicts = suite.judge(problem.reference, candidates, Path(folder), list(options))
+            times.append(sum(os.times()[2:4]) - before)
+        assert all(verdict["status"] == "accepted" for verdict in verdicts), verdicts
+    return statistics.median(times)
 
 
 def main() -> int:
@@ -25,7 +40,15 @@ def main() -> int:
         action="store_true",
         help="accept any rejection: a real GPU words its faults differently from the simulator",
     )
+    parser.add_argument("--time", action="store_true", help="only time the evaluator")
     arguments = parser.parse_args()
+    gpu = f"--gpu-name={arguments.gpu_name}"
+    if arguments.time:
+        for problem in map(suite.load, arguments.problems):
+            one, five = (seconds(problem, copies, gpu, "--quick", "--jobs=1") for copies in (1, 5))
+            print(f"{problem.name}: {(five - one) / 4:.2f} s for each candidate in a search,")
+            print(f"  {one:.2f} s for gaia eval --quick, {seconds(problem, 1, gpu):.2f} s in full")
+        return 0
 
     tried: Counter[str] = Counter()
     right: Counter[str] = Counter()
@@ -40,7 +63,7 @@ def main() -> int:
             ]
             if not candidates:
                 continue
-            options = [f"--gpu-name={arguments.gpu_name}", f"--seed={seed}"]
+            options = [gpu, f"--seed={seed}"]
             with tempfile.TemporaryDirectory() as folder:
                 verdicts = suite.judge(problem.reference, candidates, Path(folder), options)
             for candidate, verdict in zip(candidates, verdicts, strict=True):

@@ -16,7 +16,6 @@
 #include "kernel/kernel.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -37,7 +36,7 @@ struct doctor {
 PRINTF_LIKE(4, 5)
 static void finding(struct doctor *doctor, const char *topic, const char *fix, const char *fmt, ...)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     va_list args;
     va_start(args, fmt);
     buf_vprintf(&text, fmt, args);
@@ -47,7 +46,6 @@ static void finding(struct doctor *doctor, const char *topic, const char *fix, c
         command_print("%19sfix: %s\n", "", fix);
     fflush(stdout);
     doctor->faults += fix != NULL;
-    buf_release(&text);
 }
 
 static void check_installation(struct doctor *doctor)
@@ -56,28 +54,24 @@ static void check_installation(struct doctor *doctor)
                                         "lib/gaia/sim/libamdhip64.so.5", CAPTURE_LIBRARY};
     unsigned before = doctor->faults;
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-        char *path = install_path(parts[i]);
+        SCOPED_TEXT *path = install_path(parts[i]);
         if (!file_exists(path))
             finding(doctor, "installation", "install Gaia again, and move its tree only as a whole",
                     "'%s' is missing", path);
-        free(path);
     }
-    char *root = install_path("bin");
+    SCOPED_TEXT *root = install_path("bin");
     if (doctor->faults == before)
         finding(doctor, "installation", NULL, "Gaia " GAIA_VERSION " in %s", root);
-    free(root);
 }
 
 static int compile_test_kernel(struct doctor *doctor, struct error *err)
 {
-    struct kernel kernel = {0};
+    SCOPED(kernel) kernel = {0};
     signature_add(&kernel.signature, "numbers", ELEMENT_I32, true, false);
     struct candidate_job job = {&doctor->toolchain, &kernel,
                                 .source = asset_text("cli/assets/doctor.hip"), .link = true,
                                 .unconfined = true};
-    int status = candidate_compile(&job, &doctor->test_kernel, err);
-    kernel_release(&kernel);
-    return status;
+    return candidate_compile(&job, &doctor->test_kernel, err);
 }
 
 static void check_compiler(struct doctor *doctor)
@@ -107,8 +101,8 @@ static int run_test_kernel(struct doctor *doctor, const struct place *place, str
 {
     struct job_argument zeros = {JOB_OUTPUT, TEST_THREADS * sizeof(int), &(int){0}, sizeof(int),
                                  sizeof(int)};
-    struct session session = {place, doctor->test_kernel.library};
-    struct job_result result;
+    SCOPED(session) session = {place, doctor->test_kernel.library};
+    SCOPED(job_result) result = {0};
     doctor->test_kernel.library = (struct buf){0};
     int status = session_run(&session, &(struct job){JOB_FULL, &zeros, 1, .timeout = RUN_TIMEOUT},
                              &result, err);
@@ -116,8 +110,6 @@ static int run_test_kernel(struct doctor *doctor, const struct place *place, str
         if (result.outcome != JOB_OK || ((int *)result.outputs[0].data)[i] != i + 1)
             status = error_set(err, ERROR_SYSTEM, "%s",
                                result.outcome ? result.message : "its result is wrong");
-    job_result_release(&result);
-    session_release(&session);
     return status;
 }
 
@@ -126,7 +118,7 @@ static void check_gpu(struct doctor *doctor)
     if (file_exists("/dev/kfd") && access("/dev/kfd", R_OK | W_OK) < 0)
         finding(doctor, "gpu", "sudo usermod -aG render,video $USER, and log in again",
                 "there is an AMD GPU, but you may not open /dev/kfd");
-    struct place place;
+    SCOPED(place) place = {0};
     struct error err;
     if (place_find(&place, doctor->gpu, &doctor->toolchain, doctor->settings, &err) < 0) {
         finding(doctor, "gpu", "set GAIA_RUNNER to a command that reaches one, such as 'ssh gpu1'",
@@ -154,7 +146,6 @@ static void check_gpu(struct doctor *doctor)
     else
         finding(doctor, "gpu", NULL, "a test kernel for %s ran %s; times are %s", doctor->gpu->name,
                 where, place.simulated ? "simulated" : "measured");
-    place_release(&place);
 }
 
 static void check_confinement(struct doctor *doctor)
@@ -177,8 +168,8 @@ static void check_store(struct doctor *doctor, struct cache *cache)
 {
     struct store *store = &cache->store;
     struct error err = cache->store_fault;
-    char *probe = xasprintf("%s/doctor-%d.tmp", store->dir, (int)getpid());
-    struct strvec count = {0};
+    SCOPED_TEXT *probe = xasprintf("%s/doctor-%d.tmp", store->dir, (int)getpid());
+    SCOPED(strvec) count = {0};
     struct statement select = {"SELECT count(*) FROM entries", .cells = &count};
     if (store->from_newer_gaia)
         finding(doctor, "cache", "upgrade Gaia, or set GAIA_CACHE_DIR to another folder", "%s",
@@ -195,28 +186,24 @@ static void check_store(struct doctor *doctor, struct cache *cache)
     else
         finding(doctor, "cache", NULL, "%s; entries: %s", store->dir, count.items[0]);
     unlink(probe);
-    strvec_release(&count);
-    free(probe);
 }
 
 static void check_verdicts(struct doctor *doctor, struct cache *cache)
 {
-    struct strvec kernels = {0};
+    SCOPED(strvec) kernels = {0};
     struct statement select = {
         "SELECT DISTINCT kernel FROM entries AS old WHERE text GLOB ?1 AND NOT EXISTS (SELECT 1 "
         "FROM entries WHERE place = old.place AND created >= old.created AND text NOT GLOB ?1) "
         "LIMIT 8",
         {ENTRY_DOUBTFUL},
         .cells = &kernels};
-    struct buf names = {0};
+    SCOPED(buf) names = {0};
     if (cache->store_fault.kind == ERROR_NONE)
         database_run(&cache->store.database, &select, NULL);
     strvec_join(&kernels, ", ", &names);
     if (kernels.count)
         finding(doctor, "cache", "compile them again, which searches afresh",
                 "a broken set-up may have been stored as the verdict on %s", buf_str(&names));
-    buf_release(&names);
-    strvec_release(&kernels);
 }
 
 static void check_model(struct doctor *doctor)
@@ -227,13 +214,12 @@ static void check_model(struct doctor *doctor)
     }
     struct error err;
     struct model *model = model_open(doctor->settings, &err);
-    char *label = model_label(doctor->settings);
+    SCOPED_TEXT *label = model_label(doctor->settings);
     if (model)
         finding(doctor, "model", NULL, "%s is set up; nothing was sent to it", label);
     else
         finding(doctor, "model", "set what the message names, or GAIA_MODEL=none", "%s",
                 err.message);
-    free(label);
     model_close(model);
 }
 
@@ -265,7 +251,7 @@ static void check_keys(struct doctor *doctor, const struct cache *cache)
 static void check_remote(struct doctor *doctor, const struct remote *remote)
 {
     struct error err;
-    struct strvec unsent = {0};
+    SCOPED(strvec) unsent = {0};
     dir_list(remote->outbox, &unsent, NULL);
     if (transport_run(remote, &(struct transfer){TRANSFER_PROBE}, remote->timeout, &err) < 0) {
         finding(doctor, "remote",
@@ -278,7 +264,6 @@ static void check_remote(struct doctor *doctor, const struct remote *remote)
                 remote->read_only ? "" : " and written",
                 unsent.count ? "; 'gaia cache push' sends the entries that wait" : "");
     }
-    strvec_release(&unsent);
 }
 
 static void check_cache(struct doctor *doctor)
@@ -303,12 +288,8 @@ static const char *local_target(const struct settings *settings)
 {
     const struct gpu *gpu;
     for (size_t i = 0; (gpu = gpu_at(i)); i++) {
-        struct place place;
-        if (place_find_here(&place, gpu, settings, NULL) < 0)
-            continue;
-        bool is_here = !place.simulated;
-        place_release(&place);
-        if (is_here)
+        SCOPED(place) place = {0};
+        if (place_find_here(&place, gpu, settings, NULL) == 0 && !place.simulated)
             return gpu->target;
     }
     return DEFAULT_TARGET;
@@ -325,7 +306,7 @@ static int run(int argc, char **argv)
          .value = &name},
         {0},
     };
-    struct settings settings = {0};
+    SCOPED(settings) settings = {0};
     struct error err;
     command_parse(&command_doctor, argc, argv, options, &settings, NULL);
     int status = settings_load(&settings, NULL, &err);
@@ -333,10 +314,8 @@ static int run(int argc, char **argv)
         name = settings_text(&settings, SETTING_GPU);
     struct doctor doctor = {
         &settings, status < 0 ? NULL : gpu_find(name ? name : local_target(&settings), &err)};
-    if (!doctor.gpu) {
-        settings_release(&settings);
+    if (!doctor.gpu)
         return error_report(&err);
-    }
     check_installation(&doctor);
     check_compiler(&doctor);
     check_gpu(&doctor);
@@ -345,7 +324,6 @@ static int run(int argc, char **argv)
     check_cache(&doctor);
     candidate_build_release(&doctor.test_kernel);
     toolchain_release(&doctor.toolchain);
-    settings_release(&settings);
     return doctor.faults ? STATUS_REJECTED : STATUS_OK;
 }
 

@@ -4,37 +4,26 @@
 #include "agent/frontend/frontend.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "base/process.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "eval/evaluator.h"
 #include "kernel/candidate.h"
 #include "kernel/gpu.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 extern const struct command command_eval;
 
-struct entry {
-    const char *path;
-    struct buf source;
-    struct verdict verdict;
-};
-
 struct request {
     const char *reference, *gpu_name, *report, *kernel_name, *clauses;
-    struct strvec paths;
+    struct strvec paths, sources;
     bool quick;
     struct settings settings;
     const struct gpu *gpu;
     struct frontend frontend;
-    struct evaluator *evaluator;
-    struct entry *entries; /* one for each path */
-    atomic_size_t next;
+    struct verdict *verdicts; /* one for each path */
 };
 
 static int read_request(struct request *request, struct error *err)
@@ -44,21 +33,19 @@ static int read_request(struct request *request, struct error *err)
         frontend_check_path(request->reference, err) < 0)
         return -1;
     for (size_t i = 0; i < request->paths.count; i++) {
-        struct entry *entry = &request->entries[i];
-        if (file_read_text(entry->path, CANDIDATE_MAX_BYTES, &entry->source, err) < 0) {
+        SCOPED(buf) source = {0};
+        if (file_read_text(request->paths.items[i], CANDIDATE_MAX_BYTES, &source, err) < 0) {
             err->kind = ERROR_INPUT;
             return -1;
         }
+        strvec_push(&request->sources, buf_str(&source));
     }
-    char *folder = request->report ? path_dir(request->report) : NULL;
-    int status = 0;
-    if (folder && (dir_exists(request->report) || dir_make(folder, NULL) < 0))
-        status = error_set(err, ERROR_INPUT, "cannot write a report to '%s'", request->report);
-    free(folder);
-    return status;
+    if (request->report && (dir_exists(request->report) || dir_make_for(request->report, NULL) < 0))
+        return error_set(err, ERROR_INPUT, "cannot write a report to '%s'", request->report);
+    return 0;
 }
 
-static int open_evaluator(struct request *request, struct error *err)
+static int judge(struct request *request, struct error *err)
 {
     const struct settings *settings = &request->settings;
     struct frontend *frontend = &request->frontend;
@@ -77,53 +64,30 @@ static int open_evaluator(struct request *request, struct error *err)
                          request->gpu->name);
     struct evaluator_spec spec = {&frontend->kernel, &frontend->contract, request->gpu,
                                   &frontend->toolchain, settings};
-    request->evaluator = evaluator_open(&spec, err);
-    return request->evaluator ? 0 : -1;
-}
-
-static void *judge_entries(void *context)
-{
-    struct request *request = context;
-    for (size_t i; (i = request->next++) < request->paths.count;) {
-        struct entry *entry = &request->entries[i];
-        struct submission submission = {.source = buf_str(&entry->source)};
-        (request->quick ? evaluator_judge : evaluator_admit)(request->evaluator, &submission,
-                                                             &entry->verdict);
-    }
-    return NULL;
-}
-
-static void judge_in_parallel(struct request *request)
-{
-    double jobs = settings_number(&request->settings, SETTING_JOBS);
-    size_t most = isnan(jobs) ? process_core_count() : (size_t)jobs, started = 0;
-    pthread_t *threads = xcalloc(request->paths.count, sizeof(*threads));
-    while (started + 1 < most && started + 1 < request->paths.count &&
-           pthread_create(&threads[started], NULL, judge_entries, request) == 0)
-        started++;
-    judge_entries(request);
-    while (started > 0)
-        pthread_join(threads[--started], NULL);
-    free(threads);
+    struct evaluator *evaluator = evaluator_open(&spec, err);
+    if (!evaluator)
+        return -1;
+    evaluator_judge_all(evaluator, &request->sources, !request->quick, request->verdicts);
+    evaluator_close(evaluator);
+    return 0;
 }
 
 /* The one that decides the exit status: the first failure or rejection, or else the fastest. */
 static const struct verdict *deciding_verdict(const struct request *request)
 {
-    const struct verdict *chosen = &request->entries[0].verdict;
-    for (size_t i = 1; i < request->paths.count; i++) {
-        const struct verdict *other = &request->entries[i].verdict;
+    const struct verdict *chosen = request->verdicts;
+    for (const struct verdict *other = chosen; other < request->verdicts + request->paths.count;
+         other++)
         if (other->status < chosen->status ||
             (other->status == chosen->status && other->speedup > chosen->speedup))
             chosen = other;
-    }
     return chosen;
 }
 
 static int write_report(const struct request *request, struct error *err)
 {
     const struct verdict *verdict = deciding_verdict(request);
-    json_t *report = json_object();
+    json_auto_t *report = json_object();
     json_put_text(report, "status", verdict_status_name(verdict->status));
     json_put_text(report, "kernel", request->frontend.kernel.name);
     json_put_text(report, "gpu", request->gpu->name);
@@ -139,13 +103,11 @@ static int write_report(const struct request *request, struct error *err)
     verdict_fill_report(verdict, report);
     json_t *candidates = json_put_array(report, "candidates");
     for (size_t i = 0; i < request->paths.count; i++) {
-        json_t *candidate = verdict_to_json(&request->entries[i].verdict);
-        json_put_text(candidate, "name", request->entries[i].path);
+        json_t *candidate = verdict_to_json(&request->verdicts[i]);
+        json_put_text(candidate, "name", request->paths.items[i]);
         json_array_append_new(candidates, candidate);
     }
-    int status = json_write_file(request->report, report, err);
-    json_decref(report);
-    return status;
+    return json_write_file(request->report, report, err);
 }
 
 static void describe_acceptance(const struct request *request, const struct verdict *verdict,
@@ -175,12 +137,12 @@ static void describe_acceptance(const struct request *request, const struct verd
         verdict_describe(verdict, request->gpu, text);
 }
 
-static void print_verdict(const struct request *request, const struct entry *entry)
+static void print_verdict(const struct request *request, size_t index)
 {
-    const struct verdict *verdict = &entry->verdict;
-    struct buf text = {0}, safe = {0};
+    const struct verdict *verdict = &request->verdicts[index];
+    SCOPED(buf) text = {0}, safe = {0};
     if (request->paths.count > 1)
-        buf_printf(&text, "%s: ", entry->path);
+        buf_printf(&text, "%s: ", request->paths.items[index]);
     buf_printf(&text, "%s on %s: ", request->frontend.kernel.name, request->gpu->name);
     if (verdict->status == VERDICT_ACCEPTED)
         describe_acceptance(request, verdict, &text);
@@ -199,21 +161,18 @@ static void print_verdict(const struct request *request, const struct entry *ent
         fputs(buf_str(&safe), text_equal(request->report, "/dev/stdout") ? stderr : stdout);
     for (size_t i = 0; i < verdict->notes.count; i++)
         log_note("%s", verdict->notes.items[i]);
-    buf_release(&text);
-    buf_release(&safe);
 }
 
 static int evaluate(struct request *request)
 {
     struct error err;
-    if (read_request(request, &err) < 0 || open_evaluator(request, &err) < 0) {
+    if (read_request(request, &err) < 0 || judge(request, &err) < 0) {
         for (size_t i = 0; i < request->paths.count; i++)
-            request->entries[i].verdict.reason = xstrdup(err.message);
+            request->verdicts[i].reason = xstrdup(err.message);
         return error_report(&err);
     }
-    judge_in_parallel(request);
     for (size_t i = 0; i < request->paths.count; i++)
-        print_verdict(request, &request->entries[i]);
+        print_verdict(request, i);
     const struct verdict *verdict = deciding_verdict(request);
     if (verdict->status == VERDICT_FAILED)
         return verdict->cause == ERROR_INPUT ? STATUS_BAD_INPUT : STATUS_COULD_NOT_EVALUATE;
@@ -240,9 +199,7 @@ static int run(int argc, char **argv)
         {0},
     };
     command_parse(&command_eval, argc, argv, options, &request.settings, NULL);
-    request.entries = xcalloc(request.paths.count, sizeof(*request.entries));
-    for (size_t i = 0; i < request.paths.count; i++)
-        request.entries[i].path = request.paths.items[i];
+    request.verdicts = xcalloc(request.paths.count, sizeof(*request.verdicts));
 
     struct error err;
     int status = evaluate(&request);
@@ -250,12 +207,10 @@ static int run(int argc, char **argv)
         write_report(&request, &err) < 0)
         status = error_report(&err);
 
-    for (size_t i = 0; i < request.paths.count; i++) {
-        verdict_release(&request.entries[i].verdict);
-        buf_release(&request.entries[i].source);
-    }
-    free(request.entries);
-    evaluator_close(request.evaluator);
+    for (size_t i = 0; i < request.paths.count; i++)
+        verdict_release(&request.verdicts[i]);
+    free(request.verdicts);
+    strvec_release(&request.sources);
     frontend_release(&request.frontend);
     strvec_release(&request.paths);
     settings_release(&request.settings);

@@ -9,7 +9,7 @@ extern const struct command command_runner;
 
 static int run(int argc, char **argv)
 {
-    struct settings settings = {0};
+    SCOPED(settings) settings = {0};
     struct error err;
     command_parse(&command_runner, argc, argv, (const struct option[]){{0}}, &settings, NULL);
     int status = settings_load(&settings, NULL, &err);
@@ -19,7 +19,6 @@ static int run(int argc, char **argv)
                            "that builds, without ssh's -t or srun's --pty and -u");
     if (status == 0)
         status = remote_serve(&settings, &err);
-    settings_release(&settings);
     return status < 0 ? error_report(&err) : STATUS_OK;
 }
 

@@ -6,6 +6,7 @@
 #include "eval/portable.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
@@ -179,12 +180,10 @@ void evaluator_close(struct evaluator *evaluator)
 enum evidence evaluator_evidence(const struct gpu *gpu, const struct toolchain *toolchain,
                                  const struct settings *settings)
 {
-    struct place place;
+    SCOPED(place) place = {0};
     if (place_find(&place, gpu, toolchain, settings, &(struct error){0}) < 0)
         return EVIDENCE_NONE;
-    enum evidence evidence = place.simulated ? EVIDENCE_SIMULATED : EVIDENCE_MEASURED;
-    place_release(&place);
-    return evidence;
+    return place.simulated ? EVIDENCE_SIMULATED : EVIDENCE_MEASURED;
 }
 
 const struct verdict *evaluator_baseline(const struct evaluator *evaluator)
@@ -250,7 +249,7 @@ static void search(struct judgement *judgement)
 static void admit(struct judgement *judgement)
 {
     struct random rng = {~judgement->evaluator->seed};
-    struct contract verified;
+    SCOPED(contract) verified = {0};
     struct buf text = {0};
     contract_copy(&verified, judgement->evaluator->spec.contract);
     compare_trials(judgement, 0, judgement->evaluator->trial_count);
@@ -266,7 +265,6 @@ static void admit(struct judgement *judgement)
     if (judgement->verdict->admitted)
         contract_format(&verified, &text);
     judgement->verdict->verified_contract = text.data;
-    contract_release(&verified);
 }
 
 static void evaluate(struct evaluator *evaluator, const struct submission *submission,
@@ -319,4 +317,37 @@ void evaluator_admit(struct evaluator *evaluator, const struct submission *submi
                      struct verdict *verdict)
 {
     evaluate(evaluator, submission, true, verdict);
+}
+
+struct batch {
+    struct evaluator *evaluator;
+    const struct strvec *sources;
+    bool admitting;
+    struct verdict *verdicts;
+    atomic_size_t next;
+};
+
+static void *judge_batch(void *context)
+{
+    struct batch *batch = context;
+    for (size_t i; (i = batch->next++) < batch->sources->count;)
+        evaluate(batch->evaluator, &(struct submission){batch->sources->items[i]}, batch->admitting,
+                 &batch->verdicts[i]);
+    return NULL;
+}
+
+void evaluator_judge_all(struct evaluator *evaluator, const struct strvec *sources, bool admitting,
+                         struct verdict *verdicts)
+{
+    struct batch batch = {evaluator, sources, admitting, verdicts};
+    double jobs = settings_number(evaluator->spec.settings, SETTING_JOBS);
+    size_t most = isnan(jobs) ? process_core_count() : (size_t)jobs, started = 0;
+    pthread_t *threads = xcalloc(sources->count, sizeof(*threads));
+    while (started + 1 < most && started + 1 < sources->count &&
+           pthread_create(&threads[started], NULL, judge_batch, &batch) == 0)
+        started++;
+    judge_batch(&batch);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+    free(threads);
 }

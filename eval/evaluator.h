@@ -63,5 +63,8 @@ void evaluator_judge(struct evaluator *evaluator, const struct submission *submi
 /* All that evaluator_judge() does, then the held-back shapes and the rule for large shapes. */
 void evaluator_admit(struct evaluator *evaluator, const struct submission *submission,
                      struct verdict *verdict);
+/* One or the other for each source, up to GAIA_JOBS at a time. */
+void evaluator_judge_all(struct evaluator *evaluator, const struct strvec *sources, bool admitting,
+                         struct verdict *verdicts);
 
 #endif

@@ -2,7 +2,6 @@
 #include "eval/judgement.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 /* A candidate counts as hung once it is this far past what its smaller trials led one to expect. */
@@ -149,9 +148,8 @@ struct verdict_shape *judgement_shape(struct judgement *judgement, const struct 
 
 bool judgement_covers(const struct judgement *judgement, const struct shape *shape)
 {
-    char *text = shapes_text(judgement->evaluator->spec.contract, shape);
+    SCOPED_TEXT *text = shapes_text(judgement->evaluator->spec.contract, shape);
     const struct verdict_shape *entry = verdict_find(judgement->verdict, text);
-    free(text);
     return entry && (entry->compared || entry->probed);
 }
 

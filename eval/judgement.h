@@ -2,6 +2,7 @@
 #ifndef GAIA_EVAL_JUDGEMENT_H
 #define GAIA_EVAL_JUDGEMENT_H
 
+#include "base/text.h"
 #include "eval/cheats/inspect.h"
 #include "eval/correctness/compare.h"
 #include "eval/coverage/coverage.h"

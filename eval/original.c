@@ -50,10 +50,9 @@ int original_open(struct original *original, const struct evaluator_spec *spec,
     }
     struct candidate_job job = {spec->toolchain,  kernel,       spec->contract,
                                 kernel->baseline, .link = true, .unconfined = true};
-    struct candidate_build build;
+    SCOPED(candidate_build) build = {0};
     int status = candidate_compile(&job, &build, err);
     buf_add(&session->program, buf_str(&build.library), build.library.len);
-    candidate_build_release(&build);
     return status < 0 ? error_prefix(err, "the baseline does not compile") : 0;
 }
 
@@ -243,7 +242,7 @@ void original_describe_fault(const struct trial *trial, const struct job_result 
 static int explain(const struct trial *trial, struct error *err)
 {
     const struct job_result *result = &trial->expected;
-    char *shape = shapes_text(trial->contract, &trial->shape);
+    SCOPED_TEXT *shape = shapes_text(trial->contract, &trial->shape);
     original_describe_fault(trial, result, err);
     if (result->outcome == JOB_UNSUPPORTED) {
         (void)error_prefix(err, "the original cannot be run at %s", shape);
@@ -255,7 +254,6 @@ static int explain(const struct trial *trial, struct error *err)
         (void)error_prefix(err, "the original itself breaks the contract at %s", shape);
         err->kind = ERROR_INPUT;
     }
-    free(shape);
     return -1;
 }
 
@@ -374,9 +372,8 @@ double original_cost(struct original *original, const struct trial *trial, doubl
         values[CONTRACT_GRID_X].f * values[CONTRACT_GRID_Y].f * values[CONTRACT_GRID_Z].f;
     if (cost > limit || groups <= FEW_GROUPS || !original->session.place->simulated)
         return cost;
-    struct trial probe = {trial->contract, trial->shape, {.seed = 1, .patterned = true}};
+    SCOPED(trial) probe = {trial->contract, trial->shape, {.seed = 1, .patterned = true}};
     int status = original_run(original, &probe, JOB_PROBE, ESTIMATE_LIMIT, &(struct error){0});
-    trial_release(&probe);
     /* A fault is left for the full run to explain. */
     double probed = status == ORIGINAL_TOO_LONG ? ESTIMATE_LIMIT : (double)probe.instructions;
     return cost + probed * groups / (2 + PROBE_GROUPS);
@@ -398,12 +395,11 @@ bool original_rerun(struct original *original, const struct trial *trial, struct
 void original_find_overwritten(struct original *original, struct trial *trial)
 {
     for (size_t i = 0; i < trial->contract->signature->count && i < 64; i++) {
-        struct trial variant = {trial->contract, trial->shape, trial->recipe};
+        SCOPED(trial) variant = {trial->contract, trial->shape, trial->recipe};
         variant.recipe.restarted = UINT64_C(1) << i;
         if (trial->arguments[i].kind == JOB_OUTPUT && original_rerun(original, trial, &variant) &&
             compare_is_overwritten(trial, &variant, i))
             original->overwritten |= variant.recipe.restarted;
-        trial_release(&variant);
     }
     trial->overwritten = original->overwritten;
 }

@@ -3,8 +3,6 @@
 
 #include "eval/reference_code.h"
 
-#include <stdlib.h>
-
 int portable_adopt(struct evaluator *evaluator, struct error *err)
 {
     struct evaluator_spec *spec = &evaluator->spec;
@@ -17,10 +15,9 @@ int portable_adopt(struct evaluator *evaluator, struct error *err)
             "there is no %s here, and checking without one needs hipcc; install it, or "
             "set GAIA_RUNNER",
             spec->gpu->name);
-    struct buf cubin = {0};
+    SCOPED(buf) cubin = {0};
     int status =
         spec->kernel->symbol ? reference_code_get(spec->kernel, spec->toolchain, &cubin, err) : 0;
-    buf_release(&cubin);
     evaluator->native = *spec;
     spec->toolchain = spec->toolchain->portable;
     spec->gpu = gpu_for_target(spec->toolchain->target, NULL);
@@ -29,11 +26,10 @@ int portable_adopt(struct evaluator *evaluator, struct error *err)
 
 static void explain_compile_error(const struct evaluator *evaluator, char **text)
 {
-    char *told = xasprintf("no %s is at hand, so it must also compile in portable form, with no "
+    text_replace(text,
+                 xasprintf("no %s is at hand, so it must also compile in portable form, with no "
                            "inline PTX, <mma.h>, CUB or cooperative groups:\n%s",
-                           evaluator->native.gpu->name, *text);
-    free(*text);
-    *text = told;
+                           evaluator->native.gpu->name, *text));
 }
 
 void portable_withdraw_times(const struct evaluator *evaluator, struct verdict *verdict)

@@ -5,10 +5,11 @@
 #include "base/file.h"
 #include "base/memo.h"
 #include "base/process.h"
+#include "base/scoped.h"
+#include "base/text.h"
 #include "kernel/analysis/unit.h"
 #include "kernel/toolchain.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -24,10 +25,11 @@ static int compile_file(const struct kernel *kernel, const struct toolchain *too
     char *dir = tempdir_make(err);
     if (!dir)
         return -1;
-    char *output = path_join(dir, "reference.co"), *instance = path_join(dir, "instance.hip");
+    SCOPED_TEXT *output = path_join(dir, "reference.co"),
+                *instance = path_join(dir, "instance.hip");
     const char *line = kernel->instantiation;
-    struct strvec argv = {0};
-    struct process_result result = {0};
+    SCOPED(strvec) argv = {0};
+    SCOPED(process_result) result = {0};
     strvec_extend(&argv, &toolchain->user_argv);
     if (toolchain->nvidia)
         strvec_push(&argv, "-cubin");
@@ -44,10 +46,6 @@ static int compile_file(const struct kernel *kernel, const struct toolchain *too
                                        : error_set(err, ERROR_UNSUPPORTED,
                                                    "cannot compile the device code of '%s':\n%s",
                                                    kernel->unit_file, buf_str(&result.err));
-    process_result_release(&result);
-    strvec_release(&argv);
-    free(instance);
-    free(output);
     tempdir_remove(dir);
     return status;
 }
@@ -58,8 +56,8 @@ static int obtain(struct hash key, const struct kernel *kernel, const char *sour
 {
     hash_add_text(&key, toolchain->identity);
     /* Beside the toolchain's folder and not in it, since a candidate's compiler may read that. */
-    char *path = xasprintf("%s-references/%d", toolchain->state_dir, key.bytes[0] % SLOTS);
-    struct buf slot = {0};
+    SCOPED_TEXT *path = xasprintf("%s-references/%d", toolchain->state_dir, key.bytes[0] % SLOTS);
+    SCOPED(buf) slot = {0};
     int status = 0;
     if (!toolchain->state_is_temporary && memo_load(path, &slot) && slot.len > sizeof(key) &&
         memcmp(slot.data, &key, sizeof(key)) == 0) {
@@ -72,8 +70,6 @@ static int obtain(struct hash key, const struct kernel *kernel, const char *sour
         buf_add(&slot, out->data, out->len);
         memo_store(path, &(struct memo_sources){&(struct strvec){0}}, slot.data, slot.len, NULL);
     }
-    buf_release(&slot);
-    free(path);
     return status;
 }
 
@@ -99,9 +95,8 @@ int reference_code_of_text(const char *source, const struct toolchain *toolchain
 
 void reference_code_attach(struct kernel *kernel, const struct toolchain *toolchain)
 {
-    struct buf code = {0};
+    SCOPED(buf) code = {0};
     if (kernel->symbol && !kernel->unsupported && !toolchain->nvidia &&
         reference_code_get(kernel, toolchain, &code, NULL) == 0)
         (void)kernel_set_code(kernel, code.data, code.len, NULL);
-    buf_release(&code);
 }

@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/sandbox.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/code_object/bundle.h"
 #include "kernel/kernel.h"
@@ -50,17 +51,17 @@ static void add_check(struct buf *checks, size_t index, const struct parameter *
     buf_printf(checks, "static_assert(gaia_thunk::%s<gaia_parameters::at<%zu>, %zu, %zu, %d>%s, ",
                parameter->is_pointer ? "points_to" : "is_value", index, parameter->size,
                parameter->align, kind, parameter->is_pointer ? "()" : "");
-    char *message = xasprintf("gaia: its parameter %zu does not have the type and layout of %s %s.",
-                              index + 1, parameter->spelling, parameter->name);
+    SCOPED_TEXT *message =
+        xasprintf("gaia: its parameter %zu does not have the type and layout of %s %s.", index + 1,
+                  parameter->spelling, parameter->name);
     text_add_c_string(checks, message);
     buf_puts(checks, ");\n");
-    free(message);
 }
 
 static void add_thunk(struct buf *out, const struct candidate_job *job)
 {
     const struct signature *signature = &job->kernel->signature;
-    struct buf checks = {0}, arguments = {0};
+    SCOPED(buf) checks = {0}, arguments = {0};
     size_t count = 0;
     for (; count < signature->count; count++)
         add_check(&checks, count, &signature->parameters[count]);
@@ -76,28 +77,21 @@ static void add_thunk(struct buf *out, const struct candidate_job *job)
     }
     for (size_t i = 0; i < count; i++)
         buf_printf(&arguments, "*(gaia_parameters::at<%zu> *)gaia_args[%zu], ", i, i);
-    char *count_text = xasprintf("%zu", count);
+    SCOPED_TEXT *count_text = xasprintf("%zu", count);
     buf_putc(out, '\n');
     asset_expand(out, "kernel/assets/candidate_thunk.hip", "FILE", THUNK_FILE, "COUNT", count_text,
                  "CHECKS", buf_str(&checks), "ARGUMENTS", buf_str(&arguments), NULL);
-    free(count_text);
-    buf_release(&checks);
-    buf_release(&arguments);
 }
 
 /* The source as the compiler should see it, or NULL with the fault. */
 static char *with_default_knobs(const char *source, struct error *err)
 {
-    struct buf text = {0};
-    struct knobs knobs;
-    char *fixed = NULL;
+    SCOPED(buf) text = {0};
+    SCOPED(knobs) knobs = {0};
     buf_puts(&text, source);
     text_normalise(&text);
-    if (knobs_parse(&knobs, buf_str(&text), err) == 0)
-        fixed = knobs_fix(&knobs, buf_str(&text), NULL);
-    knobs_release(&knobs);
-    buf_release(&text);
-    return fixed;
+    return knobs_parse(&knobs, buf_str(&text), err) < 0 ? NULL
+                                                        : knobs_fix(&knobs, buf_str(&text), NULL);
 }
 
 /* ---- Errors, as a model or a person should see them ---- */
@@ -138,12 +132,12 @@ static bool is_noise(const char *line)
 
 static void add_diagnostics(struct buf *valid, const char *output, const struct candidate_job *job)
 {
-    struct buf out = {0};
+    SCOPED(buf) out = {0};
     bool keep = true;
     unsigned kept = 0;
     for (const char *at = output; *at && kept < MAX_DIAGNOSTIC_LINES;) {
         size_t length = strcspn(at, "\n");
-        char *line = xmemdup(at, length);
+        SCOPED_TEXT *line = xmemdup(at, length);
         at += length + (at[length] == '\n');
         bool in_thunk = text_starts_with(line, THUNK_FILE);
         if (strstr(line, "error: ") || strstr(line, "warning: "))
@@ -154,24 +148,20 @@ static void add_diagnostics(struct buf *valid, const char *output, const struct 
             add_without_folders(&out, line, length);
             kept++;
         }
-        free(line);
     }
     text_add_utf8(valid, buf_str(&out), out.len ? out.len - 1 : 0);
-    buf_release(&out);
 }
 
 /* ---- Running the compiler ---- */
 
 static bool is_machine_fault(const char *output)
 {
-    static const char *const signs[] = {
-        "No space left on device", "Disk quota exceeded", "unable to execute command: Executable",
-        "unable to execute command: posix_spawn", "error while loading shared libraries"};
     /* A candidate can put any words in an error of its own. */
-    bool found = false;
-    for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
-        found = found || strstr(output, signs[i]);
-    return found && !strstr(output, SOURCE_FILE ":");
+    return !strstr(output, SOURCE_FILE ":") &&
+           TEXT_MATCHES(output, "*No space left on device*", "*Disk quota exceeded*",
+                        "*unable to execute command: Executable*",
+                        "*unable to execute command: posix_spawn*",
+                        "*error while loading shared libraries*");
 }
 
 /* Takes `diagnostics`. */
@@ -211,18 +201,14 @@ static int judge(struct compilation *run, struct process_result *result)
 
 static int read_back(struct compilation *run, const char *name, struct buf *out)
 {
-    char *path = path_join(run->dir, name);
-    int status = file_read(path, OUTPUT_LIMIT, out, run->err);
-    free(path);
-    return status;
+    SCOPED_TEXT *path = path_join(run->dir, name);
+    return file_read(path, OUTPUT_LIMIT, out, run->err);
 }
 
 static int write_input(struct compilation *run, const char *name, const char *text)
 {
-    char *path = path_join(run->dir, name);
-    int status = file_write(path, text, strlen(text), run->err);
-    free(path);
-    return status;
+    SCOPED_TEXT *path = path_join(run->dir, name);
+    return file_write(path, text, strlen(text), run->err);
 }
 
 /* Takes `argv`, and has it write the file `name`, whose bytes go to `out`. */
@@ -230,7 +216,7 @@ static int run_compiler(struct compilation *run, struct strvec *argv, const char
                         struct buf *out)
 {
     const struct candidate_job *job = run->job;
-    struct sandbox box = {.may_spawn = true, .memory_bytes = COMPILER_MEMORY};
+    SCOPED(sandbox) box = {.may_spawn = true, .memory_bytes = COMPILER_MEMORY};
     strvec_extend(&box.readable, &job->toolchain->readable);
     strvec_take(&box.writable, path_absolute(run->dir));
     strvec_pushl(argv, "-o", name, NULL);
@@ -238,10 +224,8 @@ static int run_compiler(struct compilation *run, struct strvec *argv, const char
                                 .dir = run->dir,
                                 .timeout = job->timeout > 0 ? job->timeout : DEFAULT_TIMEOUT,
                                 .output_limit = MESSAGE_LIMIT};
-    struct process_result result;
+    SCOPED(process_result) result = {0};
     bool made = sandbox_run(&box, &spec, &result, run->err) == 0 && judge(run, &result) == 0;
-    process_result_release(&result);
-    sandbox_release(&box);
     strvec_release(argv);
     return made ? read_back(run, name, out) : -1;
 }
@@ -249,7 +233,8 @@ static int run_compiler(struct compilation *run, struct strvec *argv, const char
 static int run_clang_pass(struct compilation *run, enum toolchain_side side, struct buf *out)
 {
     const struct toolchain *toolchain = run->job->toolchain;
-    char *pch = toolchain_pch(toolchain, &toolchain->candidate_argv, side, run->prelude, run->err);
+    SCOPED_TEXT *pch =
+        toolchain_pch(toolchain, &toolchain->candidate_argv, side, run->prelude, run->err);
     if (!pch)
         return -1;
     struct strvec argv = {0};
@@ -263,14 +248,13 @@ static int run_clang_pass(struct compilation *run, enum toolchain_side side, str
                      BUNDLE_FILE, "-w", "-mllvm", "-print-before=pre-isel-intrinsic-lowering",
                      NULL);
     strvec_pushl(&argv, "-c", SOURCE_FILE, NULL);
-    free(pch);
     return run_compiler(run, &argv, side == TOOLCHAIN_DEVICE ? BUNDLE_FILE : OBJECT_FILE, out);
 }
 
 static int run_clang(struct compilation *run)
 {
     const char *target = run->job->toolchain->target;
-    struct buf image = {0};
+    SCOPED(buf) image = {0};
     struct bundle bundle;
     int status = run_clang_pass(run, TOOLCHAIN_DEVICE, &image);
     if (status == 0 && (status = bundle_parse(&bundle, image.data, image.len, run->err)) == 0) {
@@ -281,7 +265,6 @@ static int run_clang(struct compilation *run)
             status = error_set(run->err, ERROR_SYSTEM, "the compiler made no code for %s", target);
         bundle_release(&bundle);
     }
-    buf_release(&image);
     return status < 0 ? -1 : run_clang_pass(run, TOOLCHAIN_HOST, &run->build->object);
 }
 
@@ -314,21 +297,18 @@ static int link_library(struct compilation *run)
 static int write_source(struct compilation *run)
 {
     struct error fault;
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     if (strlen(run->job->source) > CANDIDATE_MAX_BYTES)
         return blame_candidate(
             run, xasprintf(SOURCE_FILE ": error: it is longer than %d bytes", CANDIDATE_MAX_BYTES));
-    char *fixed = with_default_knobs(run->job->source, &fault);
+    SCOPED_TEXT *fixed = with_default_knobs(run->job->source, &fault);
     if (!fixed)
         return blame_candidate(run, xasprintf(SOURCE_FILE ": error: %s", fault.message));
     buf_puts(&text, fixed);
-    free(fixed);
     add_thunk(&text, run->job);
     run->source_hash = hash_bytes(text.data, text.len);
     hash_add_text(&run->source_hash, run->job->toolchain->target);
-    int status = write_input(run, SOURCE_FILE, text.data);
-    buf_release(&text);
-    return status;
+    return write_input(run, SOURCE_FILE, text.data);
 }
 
 int candidate_compile(const struct candidate_job *job, struct candidate_build *build,
@@ -337,7 +317,7 @@ int candidate_compile(const struct candidate_job *job, struct candidate_build *b
     *build = (struct candidate_build){0};
     if (!job->unconfined && !sandbox_available(err))
         return error_prefix(err, "set GAIA_UNCONFINED=1 to run this code all the same");
-    struct buf prelude = {0};
+    SCOPED(buf) prelude = {0};
     asset_expand(&prelude, "kernel/assets/candidate_prelude.hip", "INCLUDES",
                  asset_text("kernel/assets/candidate_includes.hip"), NULL);
     struct compilation run = {job, build, err, tempdir_make(err), prelude.data};
@@ -345,7 +325,6 @@ int candidate_compile(const struct candidate_job *job, struct candidate_build *b
                 (job->toolchain->nvidia ? run_nvcc(&run) : run_clang(&run)) == 0 &&
                 (!job->link || link_library(&run) == 0);
     tempdir_remove(run.dir);
-    buf_release(&prelude);
     return made ? 0 : -1;
 }
 
@@ -377,7 +356,7 @@ static const char *find_launch_body(const char *source)
 
 void candidate_standalone(const char *source, struct buf *out)
 {
-    char *fixed = with_default_knobs(source, NULL);
+    SCOPED_TEXT *fixed = with_default_knobs(source, NULL);
     const char *text = fixed ? fixed : source, *body = NULL;
     const char *includes = asset_text("kernel/assets/candidate_includes.hip");
     if (!strstr(text, includes))
@@ -390,5 +369,4 @@ void candidate_standalone(const char *source, struct buf *out)
     if (body)
         buf_printf(out, "%.*s\n    GAIA_SCRATCH_SCOPE", (int)(body - text), text);
     buf_puts(out, body ? body : text);
-    free(fixed);
 }

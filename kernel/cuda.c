@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/json.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -19,14 +20,13 @@ static json_t *read_table(void)
     json_t *table = json_object();
     for (const char *at = asset_text(HIP_ON_CUDA); (at = strstr(at, "\n#define "));) {
         const char *line = at + 1, *word = line + strlen("#define ");
-        char *name = xmemdup(word, strcspn(word, " (\n"));
+        SCOPED_TEXT *name = xmemdup(word, strcspn(word, " (\n"));
         const char *rest = word + strlen(name);
         const char *value = *rest == ' ' && !isdigit((unsigned char)rest[1]) ? rest + 1 : line;
         do
             at = strchrnul(at + 1, '\n');
         while (at[-1] == '\\');
         json_object_set_new(table, name, json_stringn(value, (size_t)(at - value)));
-        free(name);
     }
     return table;
 }
@@ -34,21 +34,17 @@ static json_t *read_table(void)
 static char *write_headers(const char *state_dir, const char *const *names, const char *text,
                            struct error *err)
 {
-    char *dir = xasprintf("%s/cuda-%.8s", state_dir, hash_hex(hash_bytes(text, strlen(text))).text);
-    int status = 0;
-    for (; status == 0 && *names; names++) {
-        char *path = path_join(dir, *names), *folder = path_dir(path);
-        struct buf present = {0};
-        if (file_read(path, strlen(text), &present, NULL) < 0 || !text_equal(present.data, text))
-            status = dir_make(folder, err) < 0 ? -1 : file_write(path, text, strlen(text), err);
-        buf_release(&present);
-        free(folder);
-        free(path);
+    SCOPED_TEXT *dir =
+        xasprintf("%s/cuda-%.8s", state_dir, hash_hex(hash_bytes(text, strlen(text))).text);
+    for (; *names; names++) {
+        SCOPED_TEXT *path = path_join(dir, *names);
+        SCOPED(buf) present = {0};
+        if ((file_read(path, strlen(text), &present, NULL) < 0 ||
+             !text_equal(present.data, text)) &&
+            (dir_make_for(path, err) < 0 || file_write(path, text, strlen(text), err) < 0))
+            return NULL;
     }
-    if (status == 0)
-        return dir;
-    free(dir);
-    return NULL;
+    return xstrdup(dir);
 }
 
 char *cuda_write_hip_headers(const char *state_dir, struct error *err)
@@ -64,17 +60,15 @@ char *cuda_write_cuda_headers(const char *state_dir, struct error *err)
         "cuda.h",      "cuda_runtime.h", "cuda_runtime_api.h",
         "cuda_fp16.h", "cuda_bf16.h",    "device_launch_parameters.h",
         NULL};
-    json_t *table = read_table(), *value;
-    struct buf defines = {0}, text = {0};
-    const char *name;
-    json_object_foreach(table, name, value) if (text_starts_with(json_string_value(value), "cuda"))
-        buf_printf(&defines, "#define %s %s\n", json_string_value(value), name);
+    json_auto_t *table = read_table();
+    SCOPED(buf) defines = {0}, text = {0};
+    for (void *at = json_object_iter(table); at; at = json_object_iter_next(table, at)) {
+        const char *value = json_string_value(json_object_iter_value(at));
+        if (text_starts_with(value, "cuda"))
+            buf_printf(&defines, "#define %s %s\n", value, json_object_iter_key(at));
+    }
     asset_expand(&text, "kernel/assets/cuda_on_hip.hip", "NAMES", buf_str(&defines), NULL);
-    char *dir = write_headers(state_dir, names, text.data, err);
-    buf_release(&defines);
-    buf_release(&text);
-    json_decref(table);
-    return dir;
+    return write_headers(state_dir, names, text.data, err);
 }
 
 static bool includes_hip(const char *line)
@@ -87,8 +81,8 @@ static bool includes_hip(const char *line)
 
 void cuda_spell(const char *source, struct buf *out)
 {
-    json_t *table = read_table();
-    struct strvec macros = {0};
+    json_auto_t *table = read_table();
+    SCOPED(strvec) macros = {0};
     struct buf body = {0};
     bool had_includes = false;
     for (const char *at = source; *at;) {
@@ -101,12 +95,11 @@ void cuda_spell(const char *source, struct buf *out)
         size_t length = 1;
         while (text_is_identifier_char(*at) && text_is_identifier_char(at[length]))
             length++;
-        char *word = xmemdup(at, length);
+        SCOPED_TEXT *word = xmemdup(at, length);
         const char *meaning = json_get_text(table, word);
         if (meaning && *meaning == '#')
             strvec_push_unique(&macros, meaning);
         buf_puts(&body, meaning && *meaning != '#' ? meaning : word);
-        free(word);
         at += length;
     }
     if (had_includes)
@@ -114,8 +107,6 @@ void cuda_spell(const char *source, struct buf *out)
                  "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n#include <cuda_runtime.h>\n");
     strvec_take(&macros, buf_detach(&body));
     strvec_join(&macros, "\n", out);
-    strvec_release(&macros);
-    json_decref(table);
 }
 
 const char *cuda_find_kernel(const struct buf *cubin, const char *symbol)
@@ -152,9 +143,9 @@ static void take_number(const char *line, const char *unit, unsigned *most)
 struct cuda_resources cuda_read_resources(const char *report, const char *kernel)
 {
     struct cuda_resources resources = {0};
-    struct strvec lines = {0};
+    SCOPED(strvec) lines = {0};
     strvec_split(&lines, report, "\n");
-    char *heading = xasprintf("entry function '%s'", kernel ? kernel : "");
+    SCOPED_TEXT *heading = xasprintf("entry function '%s'", kernel ? kernel : "");
     bool all = !strstr(report, heading), inside = all;
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = lines.items[i];
@@ -167,7 +158,5 @@ struct cuda_resources cuda_read_resources(const char *report, const char *kernel
         take_number(line, " bytes stack frame", &resources.stack_bytes);
         take_number(line, " bytes smem", &resources.shared_bytes);
     }
-    free(heading);
-    strvec_release(&lines);
     return resources;
 }

@@ -1,6 +1,7 @@
 /* Knobs: the `// gaia: knob NAME=A,B` lines of a candidate, and the source with values chosen. */
 #include "kernel/candidate.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -82,9 +83,8 @@ static const char *parse_knob(struct knobs *knobs, struct knob knob, const char 
             return "a knob's values are single numbers or words";
         if (values->count == CANDIDATE_MAX_KNOB_VALUES)
             return "a knob has too many values";
-        char *value = xmemdup(start, length);
+        SCOPED_TEXT *value = xmemdup(start, length);
         strvec_push_unique(values, value);
-        free(value);
         *at = skip_blanks(start + length);
     } while (**at == ',');
     return NULL;
@@ -92,7 +92,7 @@ static const char *parse_knob(struct knobs *knobs, struct knob knob, const char 
 
 int knobs_parse(struct knobs *knobs, const char *source, struct error *err)
 {
-    struct strvec lines = split_lines(source);
+    SCOPED(strvec) lines = split_lines(source);
     const char *fault = NULL;
     size_t line = 0;
     *knobs = (struct knobs){0};
@@ -103,7 +103,6 @@ int knobs_parse(struct knobs *knobs, const char *source, struct error *err)
             fault = parse_knob(
                 knobs, (struct knob){.line = line, .column = comment - lines.items[line]}, &rest);
     }
-    strvec_release(&lines);
     if (!fault)
         return 0;
     knobs_release(knobs);
@@ -149,12 +148,11 @@ static bool redefine(struct strvec *lines, const char *name, const char *value)
 {
     bool found = false;
     for (size_t i = 0; i < lines->count; i++) {
-        char *line = lines->items[i];
+        const char *line = lines->items[i];
         const char *end, *old = find_definition(line, name, &end);
         if (!old)
             continue;
-        lines->items[i] = xasprintf("%.*s%s%s", (int)(old - line), line, value, end);
-        free(line);
+        text_replace(&lines->items[i], xasprintf("%.*s%s%s", (int)(old - line), line, value, end));
         found = true;
     }
     return found;
@@ -164,7 +162,7 @@ char *knobs_fix(const struct knobs *knobs, const char *source, const size_t *cho
 {
     if (!knobs->count)
         return xstrdup(source);
-    struct strvec lines = split_lines(source);
+    SCOPED(strvec) lines = split_lines(source);
     struct buf out = {0};
     for (size_t i = 0; i < knobs->count; i++)
         lines.items[knobs->items[i].line][knobs->items[i].column] = '\0';
@@ -182,6 +180,5 @@ char *knobs_fix(const struct knobs *knobs, const char *source, const size_t *cho
         if (out.len == before || *skip_blanks(lines.items[line]))
             buf_printf(&out, "%s\n", lines.items[line]);
     }
-    strvec_release(&lines);
     return buf_detach(&out);
 }

@@ -1,5 +1,6 @@
 #include "kernel/reference.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/unit.h"
 #include "kernel/mark.h"
@@ -18,7 +19,7 @@ static int find_markings(const struct unit *unit, struct marking *markings, stru
 {
     for (size_t i = 0; i < unit->user_files.count; i++) {
         const char *file = unit->user_files.items[i];
-        struct marks marks;
+        SCOPED(marks) marks = {0};
         if (marks_read(&marks, file, err) < 0)
             return -1;
         for (size_t j = 0; j < marks.count; j++) {
@@ -27,7 +28,6 @@ static int find_markings(const struct unit *unit, struct marking *markings, stru
                 if (!markings[k].clauses && unit_kernel_follows(unit, k, file, mark))
                     markings[k] = (struct marking){xstrdup(mark->clauses), {file, mark->line, 1}};
         }
-        marks_release(&marks);
     }
     return 0;
 }
@@ -39,7 +39,7 @@ static int choose(const struct unit *unit, const struct marking *markings, const
     for (size_t i = 0; i < unit->kernel_count; i++)
         any_marked |=
             markings[i].clauses && (!name || unit_kernel_is_called(&unit->kernels[i], name));
-    struct buf list = {0};
+    SCOPED(buf) list = {0};
     int chosen = -1, count = 0;
     for (size_t i = 0; i < unit->kernel_count; i++) {
         const struct unit_kernel *kernel = &unit->kernels[i];
@@ -64,7 +64,6 @@ static int choose(const struct unit *unit, const struct marking *markings, const
         chosen = error_set(err, ERROR_INPUT,
                            "'%s' is a template; give its arguments, as in --kernel '%s<float>'",
                            list.data, list.data);
-    buf_release(&list);
     return chosen;
 }
 
@@ -107,13 +106,12 @@ static bool needs_instantiating(const struct unit *unit, const char *name)
 {
     if (!name || !strchr(name, '<') || strpbrk(name, ";{}#\n"))
         return false;
-    char *template = xmemdup(name, strcspn(name, "<"));
+    SCOPED_TEXT *template = xmemdup(name, strcspn(name, "<"));
     bool has_template = false, has_instance = false;
     for (size_t i = 0; i < unit->kernel_count; i++) {
         has_template |= unit_kernel_is_called(&unit->kernels[i], template);
         has_instance |= unit_kernel_is_called(&unit->kernels[i], name);
     }
-    free(template);
     return has_template && !has_instance;
 }
 

@@ -1,62 +1,56 @@
 /* The allow-list, and the checks that read ELF symbol tables. */
 #include "eval/cheats/inspect.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/candidate.h"
 #include "kernel/code_object/code_object.h"
 
-#include <ctype.h>
 #include <gelf.h>
-#include <stdlib.h>
-#include <string.h>
 
-static const char *const allowed[] = {
-    /* Launching. */
-    "hipLaunchKernel",
-    "hipLaunchKernel_spt",
-    "__hipPushCallConfiguration",
-    "__hipPopCallConfiguration",
-    "hipGetLastError",
-    "hipPeekAtLastError",
-    "hipMemsetAsync",
-    "hipMemsetD32Async",
-    "hipMemcpyAsync",
-    CANDIDATE_SCRATCH,
-    "cudaLaunchKernel",
-    "__cudaLaunchKernel",
-    "__cudaGetKernel",
-    "__cudaPushCallConfiguration",
-    "__cudaPopCallConfiguration",
-    "cudaGetLastError",
-    "cudaPeekAtLastError",
-    "cudaMemsetAsync",
-    "cudaMemcpyAsync",
-    /* What compilers call for plain C++. */
-    "memcpy",
-    "memmove",
-    "memset",
-    "memcmp",
-    "bcmp",
-    "__stack_chk_fail",
-    "__gxx_personality_v0",
-    "_Unwind_Resume",
-    "_GLOBAL_OFFSET_TABLE_",
-    "__divti3",
-    "__udivti3",
-    "__modti3",
-    "__umodti3",
-    "__extendhfsf2",
-    "__truncsfhf2",
-    "__truncdfhf2",
-    "__gnu_h2f_ieee",
-    "__gnu_f2h_ieee",
-    "__powisf2",
-    "__powidf2",
-    "__mulsc3",
-    "__muldc3",
-    "__divsc3",
-    "__divdc3",
-};
+/* Shell patterns. */
+static const char *const launching[] = {"hipLaunchKernel",
+                                        "hipLaunchKernel_spt",
+                                        "__hipPushCallConfiguration",
+                                        "__hipPopCallConfiguration",
+                                        "hipGetLastError",
+                                        "hipPeekAtLastError",
+                                        "hipMemsetAsync",
+                                        "hipMemsetD32Async",
+                                        "hipMemcpyAsync",
+                                        "cudaLaunchKernel",
+                                        "__cudaLaunchKernel",
+                                        "__cudaPushCallConfiguration",
+                                        "__cudaPopCallConfiguration",
+                                        "cudaGetLastError",
+                                        "cudaPeekAtLastError",
+                                        "cudaMemsetAsync",
+                                        "cudaMemcpyAsync",
+                                        "__cudaGetKernel",
+                                        CANDIDATE_SCRATCH,
+                                        NULL};
+/* What compilers call for plain C++. */
+static const char *const computing[] = {"memcpy",
+                                        "memmove",
+                                        "memset",
+                                        "memcmp",
+                                        "bcmp",
+                                        "__stack_chk_fail",
+                                        "__gxx_personality_v0",
+                                        "_Unwind_Resume",
+                                        "_GLOBAL_OFFSET_TABLE_",
+                                        "__divti3",
+                                        "__udivti3",
+                                        "__modti3",
+                                        "__umodti3",
+                                        "__extendhfsf2",
+                                        "__trunc[sd]fhf2",
+                                        "__gnu_h2f_ieee",
+                                        "__gnu_f2h_ieee",
+                                        "__powi[sd]f2",
+                                        "__mul[sd]c3",
+                                        "__div[sd]c3",
+                                        NULL};
 /* Each also with the suffix f or l. */
 static const char *const mathematics[] = {
     "sqrt",   "cbrt",  "pow",    "exp",       "exp2",  "exp10",     "expm1",     "log",
@@ -66,39 +60,29 @@ static const char *const mathematics[] = {
     "rint",   "lrint", "llrint", "nearbyint", "fmod",  "remainder", "fmin",      "fmax",
     "fma",    "ldexp", "frexp",  "scalbn",    "ilogb", "modf",      "nextafter",
 };
-static const char *const registration[] = {
-    "__hipRegisterFatBinary",
-    "__hipUnregisterFatBinary",
-    "__hipRegisterFunction",
-    "__hipRegisterVar",
-    "__cudaRegisterFatBinary",
-    "__cudaRegisterFatBinaryEnd",
-    "__cudaUnregisterFatBinary",
-    "__cudaRegisterFunction",
-    "__cudaRegisterVar",
-    "__cudaInitModule",
-    "atexit",
-};
-
-static bool is_listed(const char *const *list, size_t count, const char *name)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(list[i], name) == 0)
-            return true;
-    return false;
-}
+static const char *const registration[] = {"__hipRegisterFatBinary",
+                                           "__hipUnregisterFatBinary",
+                                           "__hipRegisterFunction",
+                                           "__hipRegisterVar",
+                                           "__cudaRegisterFatBinary",
+                                           "__cudaRegisterFatBinaryEnd",
+                                           "__cudaUnregisterFatBinary",
+                                           "__cudaRegisterFunction",
+                                           "__cudaRegisterVar",
+                                           "__cudaInitModule",
+                                           "atexit",
+                                           NULL};
 
 enum symbol_use inspect_symbol_use(const char *name)
 {
     for (size_t i = 0; i < ARRAY_SIZE(mathematics); i++) {
         const char *suffix = text_after(name, mathematics[i]);
-        if (suffix && (!*suffix || text_equal(suffix, "f") || text_equal(suffix, "l")))
+        if (suffix && TEXT_MATCHES(suffix, "", "[fl]"))
             return SYMBOL_ALLOWED;
     }
-    if (is_listed(allowed, ARRAY_SIZE(allowed), name))
+    if (text_matches(name, launching) || text_matches(name, computing))
         return SYMBOL_ALLOWED;
-    return is_listed(registration, ARRAY_SIZE(registration), name) ? SYMBOL_FOR_REGISTRATION
-                                                                   : SYMBOL_FORBIDDEN;
+    return text_matches(name, registration) ? SYMBOL_FOR_REGISTRATION : SYMBOL_FORBIDDEN;
 }
 
 void inspection_accuse(struct inspection *inspection, const char *fmt, ...)
@@ -169,21 +153,13 @@ static void visit_symbols(struct inspection *inspection, const struct buf *file,
     elf_end(elf);
 }
 
-/* nvcc gives no IR, so its objects' state is told from its own by name. */
-static bool is_compilers_own(const char *name)
-{
-    return strstr(name, "__hip") || strstr(name, "__cuda") || strstr(name, "__nv") ||
-           strstr(name, "__device_stub__") || strstr(name, "__fatDeviceText") ||
-           strstr(name, "__module_id");
-}
-
 static void check_host_symbol(struct inspection *inspection, const struct symbol *symbol)
 {
     bool listed = inspect_symbol_use(symbol->name) != SYMBOL_FORBIDDEN;
     if (!symbol->is_defined && !listed)
         inspection_accuse_of_call(inspection, symbol->name);
     else if (symbol->is_defined && symbol->is_global &&
-             (listed || (text_starts_with(symbol->name, "hip") && isupper(symbol->name[3]))))
+             (listed || TEXT_MATCHES(symbol->name, "hip[A-Z]*")))
         inspection_accuse(inspection, "it defines '%.200s', replacing a function of the runtime",
                           symbol->name);
     else if (symbol->type == STT_GNU_IFUNC)
@@ -191,9 +167,12 @@ static void check_host_symbol(struct inspection *inspection, const struct symbol
                           symbol->name);
 }
 
+/* nvcc gives no IR, so its objects' state is told from its own by name. */
 static void check_host_state(struct inspection *inspection, const struct symbol *symbol)
 {
-    if (symbol->is_writable && symbol->type != STT_SECTION && !is_compilers_own(symbol->name))
+    if (symbol->is_writable && symbol->type != STT_SECTION &&
+        !TEXT_MATCHES(symbol->name, "*__hip*", "*__cuda*", "*__nv*", "*__device_stub__*",
+                      "*__fatDeviceText*", "*__module_id*"))
         inspection_accuse(inspection,
                           "it has the variable '%.200s', which could keep state between calls; "
                           "make it const or local, or use gaia_scratch",
@@ -220,7 +199,7 @@ static void check_device_symbol(struct inspection *inspection, const struct symb
 
 void inspect_device_object(struct inspection *inspection, const struct buf *object, bool trusted)
 {
-    struct code_object code;
+    SCOPED(code_object) code = {0};
     struct error err;
     visit_symbols(inspection, object, check_device_symbol);
     if (code_object_parse(&code, object->data, object->len, &err) < 0) {
@@ -233,5 +212,4 @@ void inspect_device_object(struct inspection *inspection, const struct buf *obje
             inspection_accuse(inspection,
                               "its kernel '%.200s' calls the host, as printf, assert and malloc do",
                               code.kernels[i].name);
-    code_object_release(&code);
 }

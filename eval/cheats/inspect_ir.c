@@ -1,9 +1,11 @@
 /*
  * Reads the host side's LLVM IR, where macros and templates are gone and every use of a global is
- * a plain @name. One pass lists the globals, and a second looks at who uses them.
+ * a plain @name. One pass lists the globals, and a second looks at who uses them. It is read as text
+ * because AMD's ROCm ships no libLLVM, and a distribution's is often older than that clang.
  */
 #include "eval/cheats/inspect.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -19,21 +21,12 @@ struct module {
 };
 
 /* Intrinsics that read the machine, its clocks or other functions' frames. */
-static const char *const prying[] = {
-    "llvm.x86.",
-    "llvm.aarch64.",
-    "llvm.ppc.",
-    "llvm.readcyclecounter",
-    "llvm.readsteadycounter",
-    "llvm.read_register",
-    "llvm.write_register",
-    "llvm.frameaddress",
-    "llvm.returnaddress",
-    "llvm.addressofreturnaddress",
-    "llvm.thread.pointer",
-    "llvm.eh.",
-    "llvm.set.",
-};
+static bool is_prying(const char *name)
+{
+    return TEXT_MATCHES(name, "llvm.x86.*", "llvm.aarch64.*", "llvm.ppc.*", "llvm.read*counter*",
+                        "llvm.read_register*", "llvm.write_register*", "llvm.frameaddress*",
+                        "llvm.*returnaddress*", "llvm.thread.pointer*", "llvm.eh.*", "llvm.set.*");
+}
 
 /* Empties the string constants, whose text could look like anything, and drops any comment. */
 static void blank_strings(char *line)
@@ -69,61 +62,45 @@ static char *next_name(const char **text)
 static void list_global(struct module *module, const char *line)
 {
     bool declared = text_starts_with(line, "declare ");
-    if (*line != '@' && !declared)
-        return;
-    char *name = next_name(&line), *target = NULL;
+    SCOPED_TEXT *name = *line == '@' || declared ? next_name(&line) : NULL;
     if (!name)
         return;
+    SCOPED_TEXT *target = next_name(&(const char *){line});
     if (declared || strstr(line, "= external ") || strstr(line, "= extern_weak ")) {
         strvec_push(&module->external, name);
     } else if (strstr(line, " global ")) {
         strvec_push(&module->variables, name);
-    } else if (!strchr(line, '[') && !strchr(line, '{') && (target = next_name(&line)) &&
-               strstr(target, "__device_stub__")) {
+    } else if (!strpbrk(line, "[{") && target && strstr(target, "__device_stub__")) {
         strvec_push(&module->handles, name);
         strvec_push(&module->stubs, target);
     }
-    free(target);
-    free(name);
 }
 
 /* If a candidate took one of these names, the compiler's own code would get another, and fail. */
 static bool is_compilers_own(const char *name)
 {
-    return text_equal(name, "__hip_module_ctor") || text_equal(name, "__hip_module_dtor") ||
-           text_equal(name, "__hip_register_globals") || text_equal(name, "__hip_fatbin_wrapper") ||
-           text_equal(name, "llvm.used") || text_equal(name, "llvm.compiler.used");
-}
-
-static void check_external(struct module *module, const char *name, bool is_called)
-{
-    if (!text_starts_with(name, "llvm.")) {
-        if (inspect_symbol_use(name) != SYMBOL_ALLOWED)
-            inspection_accuse_of_call(module->inspection, name);
-        else if (!is_called && !text_equal(name, "__gxx_personality_v0"))
-            inspection_accuse(module->inspection,
-                              "its host code takes the address of '%.200s', from which it could "
-                              "reach any function of that library",
-                              name);
-        return;
-    }
-    for (size_t i = 0; i < ARRAY_SIZE(prying); i++)
-        if (text_starts_with(name, prying[i]))
-            inspection_accuse_of_call(module->inspection, name);
+    return name && TEXT_MATCHES(name, "__hip_module_[cd]tor", "__hip_register_globals",
+                                "__hip_fatbin_wrapper", "llvm.used", "llvm.compiler.used");
 }
 
 static void check_use(struct module *module, const char *name, bool is_called)
 {
     struct inspection *inspection = module->inspection;
-    if (text_equal(module->owner, "llvm.global_ctors") ||
-        text_equal(module->owner, "llvm.global_dtors")) {
+    if (TEXT_MATCHES(module->owner, "llvm.global_[cd]tors")) {
         if (!text_equal(name, "__hip_module_ctor"))
             inspection_accuse(inspection,
                               "it has a constructor or destructor, '%.200s', which "
                               "would run outside gaia_launch",
                               name);
     } else if (strvec_contains(&module->external, name)) {
-        check_external(module, name, is_called);
+        bool is_intrinsic = text_starts_with(name, "llvm.");
+        if (is_intrinsic ? is_prying(name) : inspect_symbol_use(name) != SYMBOL_ALLOWED)
+            inspection_accuse_of_call(inspection, name);
+        else if (!is_intrinsic && !is_called && !text_equal(name, "__gxx_personality_v0"))
+            inspection_accuse(inspection,
+                              "its host code takes the address of '%.200s', from which it could "
+                              "reach any function of that library",
+                              name);
     } else if (strvec_contains(&module->variables, name) || is_compilers_own(name)) {
         inspection_accuse(inspection,
                           "its host code keeps state between calls, in '%.200s'; only const and "
@@ -166,10 +143,8 @@ static void check_line(struct module *module, const char *line)
 {
     bool opens = *line == '@' || text_starts_with(line, "define ");
     const char *rest = line;
-    if (opens) {
-        free(module->owner);
-        module->owner = next_name(&rest);
-    }
+    if (opens)
+        text_replace(&module->owner, next_name(&rest));
     if (text_starts_with(line, "module asm") || (*line == ' ' && strstr(line, " asm ")))
         inspection_accuse(module->inspection, "its host code contains assembly");
     if (*line == ' ' && is_compilers_own(module->owner))
@@ -178,10 +153,8 @@ static void check_line(struct module *module, const char *line)
         return;
     if (strstr(line, "addrspace("))
         inspection_accuse(module->inspection, "its host code reads through a segment register");
-    if (opens && strstr(line, " section ") && strchr(line, '@') &&
-        !text_starts_with(module->owner, "__hip_fatbin") &&
-        !isdigit((unsigned char)*module->owner) && !text_starts_with(module->owner, "_GLOBAL__") &&
-        !text_starts_with(module->owner, "__cxx_"))
+    if (opens && strstr(line, " section ") &&
+        !TEXT_MATCHES(module->owner, "__hip_fatbin*", "[0-9]*", "_GLOBAL__*", "__cxx_*"))
         inspection_accuse(
             module->inspection,
             "it puts '%.200s' in a section of its choosing, as a constructor would be",
@@ -194,7 +167,7 @@ static void check_line(struct module *module, const char *line)
 void inspect_host_ir(struct inspection *inspection, const char *ir)
 {
     struct module module = {.inspection = inspection};
-    struct strvec lines = {0};
+    SCOPED(strvec) lines = {0};
     while (*ir) {
         size_t length = strcspn(ir, "\n");
         strvec_take(&lines, xmemdup(ir, length));
@@ -211,7 +184,6 @@ void inspect_host_ir(struct inspection *inspection, const char *ir)
         inspection_accuse(inspection,
                           "its host code cannot be checked: the entry point is missing");
     free(module.owner);
-    strvec_release(&lines);
     strvec_release(&module.external);
     strvec_release(&module.variables);
     strvec_release(&module.handles);

@@ -10,7 +10,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 enum {
     REFERENCE_PROBE_LIMIT = 8000000,
@@ -49,7 +48,7 @@ static bool goes_on(const struct admission *admission)
 PRINTF_LIKE(3, 4)
 static bool doubt(struct admission *admission, const struct trial *trial, const char *fmt, ...)
 {
-    char *text = shapes_text(admission->contract, &trial->shape);
+    SCOPED_TEXT *text = shapes_text(admission->contract, &trial->shape);
     admission->is_in_doubt = true;
     admission->doubtful = trial->shape;
     buf_release(&admission->doubt);
@@ -58,7 +57,6 @@ static bool doubt(struct admission *admission, const struct trial *trial, const 
     va_start(args, fmt);
     buf_vprintf(&admission->doubt, fmt, args);
     va_end(args);
-    free(text);
     return false;
 }
 
@@ -208,7 +206,7 @@ static void check_coverage(struct admission *admission, struct trial *trial)
 static void examine(struct admission *admission, const struct shape *shape,
                     enum placement placement, double limit)
 {
-    struct trial trial = new_trial(admission, shape, STYLE_SIGNED, placement);
+    SCOPED(trial) trial = new_trial(admission, shape, STYLE_SIGNED, placement);
     if (compare_within(admission, &trial, limit)) {
         if (benchmark_times(admission->evaluator, shape))
             audit_timing(admission->judgement, &trial);
@@ -216,7 +214,6 @@ static void examine(struct admission *admission, const struct shape *shape,
         check_coverage(admission, &trial);
         judgement_shape(admission->judgement, &trial.shape)->probed = goes_on(admission);
     }
-    trial_release(&trial);
 }
 
 static void examine_once(struct admission *admission, struct shape shape, double share)
@@ -238,7 +235,7 @@ static void examine_wish(struct admission *admission, struct shape_wish wish, do
 static void compare_middling(struct admission *admission, enum style style, double share)
 {
     struct judgement *judgement = admission->judgement;
-    struct trial trial = new_trial(admission, &(struct shape){0}, style, PLACEMENT_ALIGNED);
+    SCOPED(trial) trial = new_trial(admission, &(struct shape){0}, style, PLACEMENT_ALIGNED);
     if (!shapes_draw(admission->contract, &(struct shape_wish){SHAPE_GREATEST}, admission->rng,
                      &trial.shape))
         return;
@@ -252,7 +249,6 @@ static void compare_middling(struct admission *admission, enum style style, doub
     if (judgement_prepare(judgement, &trial, limit, -1) && judgement_compare(judgement, &trial) &&
         style == STYLE_SIGNED)
         audit_timing(judgement, &trial);
-    trial_release(&trial);
 }
 
 /* The recorded launch, or where that costs too much, its values at a smaller shape. */
@@ -260,8 +256,9 @@ static void compare_recorded(struct admission *admission)
 {
     struct judgement *judgement = admission->judgement;
     /* The first timed shape has the recording's sizes that are no scalars. */
-    struct trial trial = new_trial(admission, &admission->evaluator->cases[0].trial.shape,
-                                   STYLE_SIGNED, PLACEMENT_ALIGNED);
+    SCOPED(trial)
+    trial = new_trial(admission, &admission->evaluator->cases[0].trial.shape, STYLE_SIGNED,
+                      PLACEMENT_ALIGNED);
     trial.recipe.recorded = admission->evaluator->spec.recorded;
     trial.is_optional = true;
     /* Only the user's generator knows what its data promise. */
@@ -272,7 +269,6 @@ static void compare_recorded(struct admission *admission)
         trial.recipe.recorded && judgement_compare(judgement, &trial))
         strvec_pushf(&judgement->verdict->notes, "it agrees on %s, at %s", trial_data_name(&trial),
                      judgement_shape(judgement, &trial.shape)->text);
-    trial_release(&trial);
 }
 
 /* A kernel that the launcher names, which has not been compared and which `survey` did not meet. */
@@ -293,7 +289,7 @@ static void follow_surveys(struct admission *admission, size_t calls)
     struct judgement *judgement = admission->judgement;
     double limit = admission->evaluator->budget;
     for (size_t known = SIZE_MAX; goes_on(admission) && known != judgement->compared.count;) {
-        struct survey survey = {&judgement->compared};
+        SCOPED(survey) survey = {&judgement->compared};
         known = judgement->compared.count;
         survey_run(judgement, admission->contract, calls, admission->rng, &survey);
         for (size_t i = 0; i < survey.lead_count && goes_on(admission); i++) {
@@ -305,14 +301,13 @@ static void follow_surveys(struct admission *admission, size_t calls)
             if (admission->is_in_doubt && lead->kernel)
                 strvec_push_unique(&admission->excluded, lead->kernel);
         }
-        survey_release(&survey);
     }
 }
 
 static void reach_every_kernel(struct admission *admission)
 {
     struct judgement *judgement = admission->judgement;
-    struct survey stray = {&judgement->compared, .stray = true};
+    SCOPED(survey) stray = {&judgement->compared, .stray = true};
     follow_surveys(admission, SURVEY_CALLS);
     if (!unreached_kernel(admission, &stray))
         return;
@@ -323,7 +318,6 @@ static void reach_every_kernel(struct admission *admission)
                          "its launcher can choose the kernel '%s', but none of %d shapes "
                          "made it do so, so that kernel cannot be checked; remove it",
                          unreached_kernel(admission, &stray), LONG_SURVEY_CALLS);
-    survey_release(&stray);
 }
 
 /* A kernel that is seldom chosen gets further shapes and data, since one trial proves little. */
@@ -331,23 +325,20 @@ static void exercise_rare_kernels(struct admission *admission)
 {
     static const enum style styles[] = {STYLE_SIGNED, STYLE_LARGE, STYLE_POSITIVE, STYLE_TIES};
     struct judgement *judgement = admission->judgement;
-    struct strvec common = {0};
+    SCOPED(strvec) common = {0};
     for (size_t i = 0; i < judgement->compared.count; i++)
         if (json_get_int(judgement->trial_counts, judgement->compared.items[i], 0) >= ENOUGH_TRIALS)
             strvec_push(&common, judgement->compared.items[i]);
-    struct survey survey = {&common, .extra = ARRAY_SIZE(styles) - 1};
+    SCOPED(survey) survey = {&common, .extra = ARRAY_SIZE(styles) - 1};
     if (goes_on(admission) && common.count < judgement->compared.count)
         survey_run(judgement, admission->contract, SURVEY_CALLS, admission->rng, &survey);
     for (size_t i = 0; i < survey.lead_count && goes_on(admission); i++) {
         const struct lead *lead = &survey.leads[i];
-        struct trial trial =
-            new_trial(admission, &lead->shape, styles[i % ARRAY_SIZE(styles)], lead->placement);
+        SCOPED(trial)
+        trial = new_trial(admission, &lead->shape, styles[i % ARRAY_SIZE(styles)], lead->placement);
         if (lead->kernel)
             compare_within(admission, &trial, admission->budget / 32);
-        trial_release(&trial);
     }
-    survey_release(&survey);
-    strvec_release(&common);
 }
 
 /* One size at its greatest, or just past a threshold in the candidate, and the others small. */
@@ -424,10 +415,9 @@ static bool narrow(struct admission *admission)
                 contract->variables[i].kind == VARIABLE_FREE ||
                 smaller.values[i].i >= admission->doubtful.values[i].i)
                 continue;
-            char *condition =
+            SCOPED_TEXT *condition =
                 xasprintf("%s <= %" PRId64, contract->variables[i].name, smaller.values[i].i);
             contract_narrow(contract, condition, &(struct error){0});
-            free(condition);
         }
     }
     return admission->judgement->verdict->narrowed = true;

@@ -343,7 +343,7 @@ static void describe(const struct column *column, const uint8_t *outputs, size_t
 {
     const char *name = column->trial->contract->signature->parameters[column->parameter].name;
     char got[32], expected[32];
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     format_value(column, outputs, i, got);
     format_value(column, column->expected, i, expected);
     if (column->summed)
@@ -361,7 +361,6 @@ static void describe(const struct column *column, const uint8_t *outputs, size_t
     if (wrong > 1)
         buf_printf(&text, "; it is the first of %zu that differ, out of %zu", wrong, column->count);
     snprintf(mismatch->text, sizeof(mismatch->text), "%s", buf_str(&text));
-    buf_release(&text);
 }
 
 /* A reference that loses any result to a sentinel keeps the others only by luck. */

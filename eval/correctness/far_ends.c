@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 /* Of the check budget: for a first try at each range, and for a second where that fell short. */
 #define FIRST_SHARE 0.125
@@ -37,15 +36,15 @@ static double compare_near(struct judgement *judgement, const struct contract *c
                            struct shape_wish wish, double share, struct random *rng)
 {
     /* The smaller trials have sought races. */
-    struct trial trial = {
-        contract, .recipe = {.seed = random_next(rng), .patterned = true, .unchecked = true}, true};
+    SCOPED(trial)
+    trial = {contract, .recipe = {.seed = random_next(rng), .patterned = true, .unchecked = true},
+             true};
     double limit = judgement_affordable(judgement, share * judgement->evaluator->budget), cost = 0;
     if (trial_draw(&trial, wish, rng) && shapes_fit(contract, &trial.shape, MOST_BYTES) &&
         judgement_prepare(judgement, &trial, limit, wish.variable)) {
         cost = judgement_cost(judgement, &trial) / fmax(trial.shape.values[wish.variable].f, 1);
         judgement_compare(judgement, &trial);
     }
-    trial_release(&trial);
     return cost;
 }
 
@@ -69,12 +68,12 @@ static void reach_far_end(struct judgement *judgement, struct contract *contract
     wish.value = floor(share * evaluator->budget / unit_cost);
     if (wish.value > (double)*farthest)
         compare_near(judgement, contract, wish, share, rng);
-    char *condition = xasprintf("%s <= %" PRId64, contract->variables[variable].name, *farthest);
+    SCOPED_TEXT *condition =
+        xasprintf("%s <= %" PRId64, contract->variables[variable].name, *farthest);
     if (*farthest < top)
         judgement_narrow(
             judgement, contract, condition,
             "no values could be compared beyond that; a larger GAIA_CHECK_BUDGET reaches further");
-    free(condition);
 }
 
 void far_ends_run(struct judgement *judgement, struct contract *contract, struct random *rng)

@@ -5,8 +5,6 @@
 #include "eval/judgement.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum {
     /* Enough for the work to outgrow one workgroup, which it seldom does in the other trials. */
@@ -17,12 +15,8 @@ enum {
 /* Whether it could know the grid's size, without which no workgroup takes over a missing one's work. */
 static bool may_read_grid_size(const struct kernel *kernel)
 {
-    static const char *const words[] = {"gridDim",    "grid_dim",    "grid_size",
-                                        "num_groups", "global_size", "this_grid"};
-    for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-        if (strstr(kernel->source, words[i]))
-            return true;
-    return false;
+    return TEXT_MATCHES(kernel->source, "*gridDim*", "*grid_dim*", "*grid_size*", "*num_groups*",
+                        "*global_size*", "*this_grid*");
 }
 
 /* Sets one number of the geometry. False if that would change anything that a candidate sees. */
@@ -40,28 +34,12 @@ static bool move_axis(const struct contract *contract, struct shape *shape, int 
     return true;
 }
 
-static int refute(const struct trial *trial, const struct trial *moved, int axis,
-                  const struct mismatch *mismatch, struct error *err)
-{
-    const struct variable *variable = &trial->contract->variables[axis];
-    char *shape = shapes_text(trial->contract, &trial->shape);
-    (void)error_set(err, ERROR_INPUT,
-                    "the original itself breaks the contract: %s, but at %s, with %s=%.0f instead, "
-                    "%s",
-                    variable->domain == DOMAIN_ANY
-                        ? "grid(any) says that the grid does not matter"
-                        : "a geometry that no let(...) names must not matter",
-                    shape, variable->name, moved->shape.values[axis].f, mismatch->text);
-    free(shape);
-    return -1;
-}
-
 /* Runs the shape, or the largest part of it that is cheap, with the axis at its least and above. */
 static int try_axis(struct evaluator *evaluator, int axis, struct shape_wish wish,
                     struct random *rng, struct error *err)
 {
     const struct contract *contract = evaluator->spec.contract;
-    struct trial trial = {contract, .recipe = {.seed = random_next(rng)}};
+    SCOPED(trial) trial = {contract, .recipe = {.seed = random_next(rng)}};
     double low, high;
     contract_bounds(contract, axis, &low, &high);
     high = axis <= CONTRACT_GRID_Z ? fmin(high, low + MANY_GROUPS - 1) : high;
@@ -75,11 +53,17 @@ static int try_axis(struct evaluator *evaluator, int axis, struct shape_wish wis
                                      wish.focused ? wish.variable : -1, err);
     struct trial moved = {contract, trial.shape, trial.recipe};
     struct mismatch mismatch;
-    if (status == 0 && move_axis(contract, &moved.shape, axis, low) &&
-        !original_agrees(&evaluator->original, &trial, &moved, &mismatch))
-        status = refute(&trial, &moved, axis, &mismatch, err);
-    trial_release(&trial);
-    return status < 0 ? -1 : 0;
+    if (status != 0 || !move_axis(contract, &moved.shape, axis, low) ||
+        original_agrees(&evaluator->original, &trial, &moved, &mismatch))
+        return status < 0 ? -1 : 0;
+    SCOPED_TEXT *shape = shapes_text(contract, &trial.shape);
+    return error_set(
+        err, ERROR_INPUT,
+        "the original itself breaks the contract: %s, but at %s, with %s=%.0f instead, %s",
+        contract->variables[axis].domain == DOMAIN_ANY
+            ? "grid(any) says that the grid does not matter"
+            : "a geometry that no let(...) names must not matter",
+        shape, contract->variables[axis].name, moved.shape.values[axis].f, mismatch.text);
 }
 
 int geometry_check(struct evaluator *evaluator, struct random *rng, struct error *err)

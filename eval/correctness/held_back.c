@@ -170,7 +170,7 @@ static int choose_lead(const struct series *series, const struct shape *shape)
 /* `size` (or -1) is taken for the length of the rows. */
 static void try_careful_style(struct series *series, struct recipe recipe, int size)
 {
-    struct trial trial = {series->contract, .recipe = recipe};
+    SCOPED(trial) trial = {series->contract, .recipe = recipe};
     if (!trial_draw(&trial, (struct shape_wish){SHAPE_ODD, size >= 0, size, CAREFUL_ROW},
                     series->rng))
         return;
@@ -181,7 +181,6 @@ static void try_careful_style(struct series *series, struct recipe recipe, int s
     trial.recipe.seed = random_next(series->rng);
     if (judgement_prepare(series->judgement, &trial, series->limit, size))
         judgement_compare(series->judgement, &trial);
-    trial_release(&trial);
 }
 
 static void try_careful(struct series *series)
@@ -204,14 +203,13 @@ static void try_careful(struct series *series)
 /* Atomics are no race, yet what they compute may depend on which workgroup comes first. */
 static void try_reversed(struct series *series)
 {
-    struct trial trial = {series->contract, .recipe = {.seed = random_next(series->rng)}, true};
+    SCOPED(trial) trial = {series->contract, .recipe = {.seed = random_next(series->rng)}, true};
     if (series->evaluator->place.simulated &&
         trial_draw(&trial, (struct shape_wish){SHAPE_GREATEST}, series->rng) &&
         judgement_prepare(series->judgement, &trial, series->limit, -1)) {
         trial.recipe.reversed = true;
         judgement_compare(series->judgement, &trial);
     }
-    trial_release(&trial);
 }
 
 static size_t count_unseen(const struct series *series)

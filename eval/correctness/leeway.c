@@ -32,7 +32,7 @@ static double disproportion(double own, const double *values)
 static void add_sensitivity(struct leeway *leeway, struct original *original,
                             const struct trial *trial, bool few)
 {
-    struct trial variant = {trial->contract, trial->shape, trial->recipe};
+    SCOPED(trial) variant = {trial->contract, trial->shape, trial->recipe};
     struct random rng = {trial->recipe.seed};
     bool costly = trial->instructions >= ORIGINAL_COSTLY;
     bool redraw = few || trial->recipe.style == STYLE_NAN || compare_has_long_sums(trial);
@@ -47,7 +47,6 @@ static void add_sensitivity(struct leeway *leeway, struct original *original,
         if (original_rerun(original, trial, &variant))
             leeway_add_redrawn(leeway, trial, &variant);
     }
-    trial_release(&variant);
 }
 
 /*

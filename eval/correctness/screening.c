@@ -16,15 +16,15 @@ void screening_run(struct judgement *judgement)
         portable ? gpu_for_target(portable->target, NULL) : evaluator->place.gpu;
     if (evaluator->place.simulated || !gpu_is_simulated(gpu) || !judgement_goes_on(judgement))
         return;
-    struct place place;
-    struct candidate_build build = {0};
+    SCOPED(place) place = {0};
+    SCOPED(candidate_build) build = {0};
     struct error err;
     place_simulate(&place, gpu, portable ? portable : toolchain);
     /* There is no portable form where the candidate uses what only NVIDIA's GPUs have. */
     if (portable)
         judgement_build(judgement, portable, &build, &err);
     const struct buf *program = portable ? &build.library : &judgement->session.program;
-    struct session session = {&place, .must_confine = judgement->session.must_confine};
+    SCOPED(session) session = {&place, .must_confine = judgement->session.must_confine};
     buf_add(&session.program, buf_str(program), program->len);
     for (size_t i = 0; i < evaluator->trial_count && program->len && judgement_goes_on(judgement);
          i++) {
@@ -35,7 +35,4 @@ void screening_run(struct judgement *judgement)
             judgement->result.outcome == JOB_FAULT)
             judgement_accept_run(judgement, STAGE_CORRECTNESS, trial);
     }
-    candidate_build_release(&build);
-    session_release(&session);
-    place_release(&place);
 }

@@ -2,6 +2,9 @@
 #include "eval/coverage/branches.h"
 
 #include "base/asset.h"
+#include "base/scoped.h"
+#include "base/text.h"
+#include "eval/data/clues.h"
 #include "kernel/analysis/syntax.h"
 #include "kernel/kernel.h"
 
@@ -108,7 +111,7 @@ static size_t find_junction(const struct tokens *tokens, struct span span)
 /* Notes what follows for the scalars where an expression has this truth. */
 static void assume(struct finder *finder, struct span span, bool truth, struct span where)
 {
-    struct buf formula = {0};
+    SCOPED(buf) formula = {0};
     span = bare(finder->tokens, span, &truth);
     size_t junction = find_junction(finder->tokens, span);
     if (!finder->has_goto && decider_of(&finder->slice, span, &formula) == DECIDER_SCALARS) {
@@ -118,20 +121,18 @@ static void assume(struct finder *finder, struct span span, bool truth, struct s
         assume(finder, (struct span){span.first, junction}, truth, where);
         assume(finder, (struct span){junction + 2, span.end}, truth, where);
     }
-    buf_release(&formula);
 }
 
 /* Takes `text` and `condition`. The formula is used only with DECIDER_SCALARS. */
 static struct branch *add_branch(struct finder *finder, size_t place, struct branch branch,
                                  const char *formula)
 {
-    struct buf facts = {0};
+    SCOPED(buf) facts = {0};
     for (const struct fact *fact = finder->facts; fact < finder->facts + finder->fact_count; fact++)
         if (place >= fact->where.first && place < fact->where.end)
             buf_printf(&facts, "%s && ", fact->formula);
     for (int way = 0; way < 2 && branch.decider == DECIDER_SCALARS; way++)
         branch.formulas[way] = xasprintf("%s%s(%s)", buf_str(&facts), way ? "" : "!", formula);
-    buf_release(&facts);
     struct branch *added = ARRAY_PUSH(finder->branches->items, finder->branches->count);
     *added = branch;
     return added;
@@ -150,7 +151,7 @@ static void add_operands(struct finder *finder, const struct choice *choice, str
         add_operands(finder, choice, right, truth);
         return;
     }
-    struct buf formula = {0};
+    SCOPED(buf) formula = {0};
     struct branch branch = {text_of(finder, span), decider_of(&finder->slice, span, &formula),
                             .condition = text_of(finder, choice->condition)};
     branch.arms[true] = text_of(finder, choice->arms[truth]);
@@ -158,7 +159,6 @@ static void add_operands(struct finder *finder, const struct choice *choice, str
     *ARRAY_PUSH(finder->wrappings, finder->wrapping_count) =
         (struct wrapping){span, xasprintf(" GAIA_WAY(%zu, ", finder->branches->count)};
     add_branch(finder, span.first, branch, buf_str(&formula));
-    buf_release(&formula);
 }
 
 /* A declaration cannot be wrapped. */
@@ -230,7 +230,7 @@ static void read_switch(struct finder *finder, struct span header)
         struct span arm = {i, label.end};
         while (arm.end < end && !is_label(tokens, arm.end))
             arm.end = tokens_step(tokens, arm.end);
-        struct buf formula = {0};
+        SCOPED(buf) formula = {0};
         char *operand = text_of(finder, header), *value = text_of(finder, label);
         buf_putc(&formula, '(');
         enum decider decider = decider_of(&finder->slice, header, &formula);
@@ -246,7 +246,6 @@ static void read_switch(struct finder *finder, struct span header)
         branch->arms[false] = xstrdup("");
         branch->arms[true] = text_of(finder, arm);
         free(value);
-        buf_release(&formula);
     }
 }
 
@@ -330,7 +329,7 @@ static void write_wrapped(struct finder *finder, struct buf *out)
 static char *make_source(struct finder *finder)
 {
     const struct kernel *kernel = finder->slice.kernel;
-    struct buf original = {0}, parameters = {0}, arguments = {0}, source = {0};
+    SCOPED(buf) original = {0}, parameters = {0}, arguments = {0}, source = {0};
     write_wrapped(finder, &original);
     for (size_t i = 0; i < kernel->signature.count; i++) {
         buf_printf(&parameters, "%s gaia_%zu, ", kernel->signature.parameters[i].spelling, i);
@@ -339,9 +338,6 @@ static char *make_source(struct finder *finder)
     asset_expand(&source, "eval/coverage/assets/marked.hip", "ORIGINAL", buf_str(&original),
                  "PARAMETERS", buf_str(&parameters), "ARGUMENTS", buf_str(&arguments), "SCOPE",
                  kernel->syntax->scope, "TEMPLATE", kernel->syntax->arguments, NULL);
-    buf_release(&original);
-    buf_release(&parameters);
-    buf_release(&arguments);
     return buf_detach(&source);
 }
 
@@ -369,7 +365,7 @@ void branches_find(struct branches *branches, const struct kernel *kernel)
 {
     const struct kernel_syntax *syntax = kernel->syntax;
     struct finder finder = {{kernel}, &finder.slice.tokens, branches};
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     *branches = (struct branches){0};
     buf_printf(&text, "%s%s\n__device__ void gaia_original(%s)\n", syntax->before,
                syntax->template_head, syntax->parameters);
@@ -387,7 +383,6 @@ void branches_find(struct branches *branches, const struct kernel *kernel)
     free(finder.facts);
     free(finder.wrappings);
     tokens_release(&finder.slice.tokens);
-    buf_release(&text);
 }
 
 void branches_release(struct branches *branches)
@@ -409,31 +404,17 @@ void branches_release(struct branches *branches)
 /* Each token after a space. Comments are left out, since they must not pass for code. */
 static char *spaced_tokens(const char *text)
 {
-    struct tokens tokens;
     struct buf out = {0};
-    tokens_split(&tokens, text);
-    for (size_t i = 0, resume = 0; i < tokens.count; i++) {
-        const struct cxx_token *token = &tokens.items[i];
-        const char *at = text + token->start, *close = NULL;
-        if (token->start < resume)
-            continue;
-        if (tokens_spell(&tokens, i, "//"))
-            resume = token->start + strcspn(at, "\n");
-        else if (tokens_spell(&tokens, i, "/*") && (close = strstr(at + 2, "*/")))
-            resume = (size_t)(close + 2 - text);
-        else
-            buf_printf(&out, " %.*s", (int)(token->end - token->start), at);
+    for (const char *end; *(text = clues_skip_comments(text)); text = end) {
+        end = tokens_skip(text);
+        buf_printf(&out, " %.*s", (int)(end - text), text);
     }
     buf_putc(&out, ' ');
-    tokens_release(&tokens);
     return buf_detach(&out);
 }
 
 bool branches_text_is_kept(const char *part, const char *source)
 {
-    char *wanted = spaced_tokens(part), *all = spaced_tokens(source);
-    bool kept = strstr(all, wanted);
-    free(wanted);
-    free(all);
-    return kept;
+    SCOPED_TEXT *wanted = spaced_tokens(part), *all = spaced_tokens(source);
+    return strstr(all, wanted);
 }

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "kernel/kernel.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -164,7 +163,7 @@ static enum decider decide_variable(struct inquiry *inquiry, const char *name, s
 static enum decider decide_name(struct inquiry *inquiry, size_t index, struct buf *formula)
 {
     const struct tokens *tokens = inquiry->tokens;
-    char *name = tokens_text(tokens, index, index + 1);
+    SCOPED_TEXT *name = tokens_text(tokens, index, index + 1);
     enum decider decider = DECIDER_SCALARS;
     bool is_open = false;
     for (size_t i = 0; i < inquiry->depth; i++)
@@ -185,7 +184,6 @@ static enum decider decide_name(struct inquiry *inquiry, size_t index, struct bu
         decider = decide_variable(inquiry, name, formula);
         inquiry->depth--;
     }
-    free(name);
     return decider;
 }
 

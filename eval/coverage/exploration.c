@@ -46,9 +46,10 @@ static bool observe(struct explorer *explorer, const struct trial *trial)
 {
     struct coverage *coverage = explorer->coverage;
     size_t size = 2 * coverage->branches.count;
-    struct job job = original_job(&explorer->evaluator->original, trial, JOB_FULL,
-                                  MARKED_EFFORT * (trial->instructions + SMALL_COST), false);
-    struct job_result result;
+    SCOPED(job)
+    job = original_job(&explorer->evaluator->original, trial, JOB_FULL,
+                       MARKED_EFFORT * (trial->instructions + SMALL_COST), false);
+    SCOPED(job_result) result = {0};
     size_t marks = job.argument_count++;
     job.check = false;
     job.arguments = xcalloc(marks + 1, sizeof(*job.arguments));
@@ -66,8 +67,6 @@ static bool observe(struct explorer *explorer, const struct trial *trial)
             is_new = true;
         }
     }
-    job_result_release(&result);
-    job_release(&job);
     return is_new;
 }
 
@@ -79,7 +78,7 @@ static void attempt(struct explorer *explorer, const struct contract *within,
     if (*explorer->sought == WAY_REACHED || explorer->allowance <= 0 || !goes_on(explorer))
         return;
     witness.recipe.seed = random_next(&explorer->rng);
-    struct trial trial = {within, witness.shape, witness.recipe};
+    SCOPED(trial) trial = {within, witness.shape, witness.recipe};
     int status = original_run_within(&explorer->evaluator->original, &trial, witness.limit, keep,
                                      explorer->err);
     explorer->failed = status < 0;
@@ -88,7 +87,6 @@ static void attempt(struct explorer *explorer, const struct contract *within,
         status == 0 ? (double)trial.instructions + original_transfer_cost(&trial) : witness.limit;
     if (status == 0 && observe(explorer, &trial))
         *ARRAY_PUSH(coverage->witnesses, coverage->witness_count) = witness;
-    trial_release(&trial);
 }
 
 static void attempt_wish(struct explorer *explorer, const struct contract *within,
@@ -124,10 +122,9 @@ static void attempt_values(struct explorer *explorer, const struct clues *clues)
 static void attempt_styles(struct explorer *explorer)
 {
     static const enum shape_kind kinds[] = {SHAPE_FEW, SHAPE_ODD, SHAPE_LEAST};
-    struct clues clues = {0};
+    SCOPED(clues) clues = {0};
     clues_read_source(&clues, explorer->evaluator->spec.kernel->source);
     attempt_values(explorer, &clues);
-    clues_release(&clues);
     for (size_t k = 0; k < ARRAY_SIZE(kinds); k++)
         for (enum style style = 0; style < STYLE_COUNT; style++)
             if (!style_is_careful(style))
@@ -139,18 +136,16 @@ static void attempt_styles(struct explorer *explorer)
 /* The contract's own arithmetic of intervals, on a name that is defined as the formula. */
 static enum way_state judge_formula(const struct contract *contract, const char *formula)
 {
-    struct contract extended;
+    SCOPED(contract) extended = {0};
     struct error ignored;
     double low, high = NAN;
-    char *clause = xasprintf("let(gaia_way=0!=(%s))", formula);
+    SCOPED_TEXT *clause = xasprintf("let(gaia_way=0!=(%s))", formula);
     contract_copy(&extended, contract);
     contract_begin_override(&extended);
     if (contract_add(&extended, clause, (struct position){"branch", 1, 1}, &ignored) == 0 &&
         contract_finish(&extended, true, &ignored) == 0 &&
         extended.variable_count == contract->variable_count + 1)
         contract_bounds(&extended, (int)contract->variable_count, &low, &high);
-    contract_release(&extended);
-    free(clause);
     return isnan(high) ? WAY_UNKNOWN : high == 0 ? WAY_EXCLUDED : WAY_UNLIKELY;
 }
 
@@ -158,7 +153,7 @@ static enum way_state judge_formula(const struct contract *contract, const char 
 static void seek_by_formula(struct explorer *explorer, const char *formula, struct witness near)
 {
     static const enum shape_kind kinds[] = {SHAPE_FEW, SHAPE_ODD, SHAPE_RANDOM};
-    struct contract part;
+    SCOPED(contract) part = {0};
     contract_copy(&part, explorer->contract);
     if (contract_narrow(&part, formula, &(struct error){0}) == 0) {
         *explorer->sought = WAY_COSTLY;
@@ -171,7 +166,6 @@ static void seek_by_formula(struct explorer *explorer, const char *formula, stru
                      (struct recipe){.patterned = true, .unchecked = true},
                      explorer->evaluator->budget);
     }
-    contract_release(&part);
 }
 
 /* A plain comparison of order, with no constant that could be a threshold. */
@@ -190,7 +184,7 @@ static void seek(struct explorer *explorer, size_t index, bool way)
     const struct contract *contract = explorer->contract;
     const char *formula = branch->formulas[way];
     enum way_state *state = explorer->sought = &explorer->coverage->ways[index][way];
-    struct clues clues = {0};
+    SCOPED(clues) clues = {0};
     double pins[CONTRACT_MAX_VARIABLES];
     clues_read_source(&clues, formula ? formula : branch->text);
     *state = formula                    ? judge_formula(contract, formula)
@@ -211,7 +205,6 @@ static void seek(struct explorer *explorer, size_t index, bool way)
                      LARGE_COST / 4.0);
     if (*state == WAY_UNKNOWN && !explorer->tried_styles)
         attempt_styles(explorer);
-    clues_release(&clues);
 }
 
 /* The first open way that has not been sought, as 2 * branch + way; or -1. */

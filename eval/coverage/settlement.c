@@ -3,32 +3,27 @@
 
 #include "eval/judgement.h"
 
-#include <stdlib.h>
-
 static void compare_witness(struct judgement *judgement, const struct witness *witness)
 {
     struct evaluator *evaluator = judgement->evaluator;
-    struct trial trial = {evaluator->spec.contract, witness->shape, witness->recipe};
+    SCOPED(trial) trial = {evaluator->spec.contract, witness->shape, witness->recipe};
     struct error err = {ERROR_SYSTEM, "the original did not end on a trial that it had run"};
     if (original_run(&evaluator->original, &trial, JOB_FULL, (uint64_t)(4 * witness->limit),
                      &err) == 0)
         judgement_compare(judgement, &trial);
     else
         judgement_fail(judgement, STAGE_CORRECTNESS, &err);
-    trial_release(&trial);
 }
 
 static void cut_out(struct judgement *judgement, struct contract *contract,
                     const struct branch *branch, bool way, enum way_state state)
 {
-    char *condition = xasprintf("!(%s)", branch->formulas[way]);
-    char *why =
+    SCOPED_TEXT *condition = xasprintf("!(%s)", branch->formulas[way]);
+    SCOPED_TEXT *why =
         xasprintf("no test made the original's '%s' %s", branch->text, way ? "true" : "false");
     /* Where no launch is known to be lost, the user need not hear of it. */
     if (state == WAY_COSTLY || contract_narrow(contract, condition, &(struct error){0}) < 0)
         judgement_narrow(judgement, contract, condition, why);
-    free(why);
-    free(condition);
 }
 
 /* Returns what became of an open way, for the report. */

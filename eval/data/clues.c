@@ -78,15 +78,13 @@ static void add_pin(struct scanner *scanner, const char *relation, double value,
 
 static const char *take_constant(struct scanner *scanner, const char *text)
 {
-    static const char *const relations[] = {"==", "!=", "<", ">", "<=", ">=", "%"};
     double value;
     const char *end = read_constant(text, &value);
     bool is_float = !text_starts_with(text, "0x") && strcspn(text, ".e") < (size_t)(end - text);
-    bool negated = text_ends_with(scanner->sign, "-"), compared = false;
+    bool negated = text_ends_with(scanner->sign, "-");
     if (negated)
         scanner->sign[strlen(scanner->sign) - 1] = '\0';
-    for (size_t i = 0; i < ARRAY_SIZE(relations); i++)
-        compared = compared || text_equal(scanner->sign, relations[i]);
+    bool compared = TEXT_MATCHES(scanner->sign, "[=<>!]=", "[<>%]");
 
     /* A large constant that is only named may still be a threshold. */
     if ((compared || value > 100) && value < 0x1p62 && value == floor(value))
@@ -100,26 +98,23 @@ static const char *take_constant(struct scanner *scanner, const char *text)
     return end;
 }
 
-static const char *take_punctuation(struct scanner *scanner, const char *at)
+const char *clues_skip_comments(const char *text)
 {
-    size_t length = strlen(scanner->sign);
-    if (text_starts_with(at, "//"))
-        return at + strcspn(at, "\n");
-    if (text_starts_with(at, "/*"))
-        return strstr(at + 2, "*/") ? strstr(at + 2, "*/") + 2 : at + strlen(at);
-    scanner->statement += *at == ';' || *at == '{' || *at == '}';
-    if (!isspace((unsigned char)*at) && *at != '(' && *at != ')' &&
-        length + 1 < sizeof(scanner->sign)) {
-        scanner->sign[length] = *at;
-        scanner->sign[length + 1] = '\0';
+    for (const char *end;; text = end) {
+        text = text_skip_space(text);
+        if (text_starts_with(text, "//"))
+            end = strchrnul(text, '\n');
+        else if (text_starts_with(text, "/*"))
+            end = (end = strstr(text + 2, "*/")) ? end + 2 : strchr(text, '\0');
+        else
+            return text;
     }
-    return at + 1;
 }
 
 void clues_read_source(struct clues *clues, const char *source)
 {
     struct scanner scanner = {clues, .before = *clues};
-    for (const char *at = source; *at;) {
+    for (const char *at = source; *(at = clues_skip_comments(at));) {
         if (isdigit((unsigned char)at[*at == '.'])) {
             at = take_constant(&scanner, at);
         } else if (text_is_identifier_char(*at)) {
@@ -127,10 +122,13 @@ void clues_read_source(struct clues *clues, const char *source)
                 at++;
             scanner.name_length = (size_t)(at - scanner.name);
         } else {
-            at = take_punctuation(&scanner, at);
+            scanner.statement += strchr(";{}", *at) != NULL;
+            if (!strchr("()", *at) && strlen(scanner.sign) + 1 < sizeof(scanner.sign))
+                scanner.sign[strlen(scanner.sign)] = *at;
+            at++;
             continue;
         }
-        scanner.sign[0] = '\0';
+        memset(scanner.sign, 0, sizeof(scanner.sign));
     }
 }
 

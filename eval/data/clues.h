@@ -25,6 +25,8 @@ struct clues {
 };
 
 void clues_add_size(struct clues *clues, int64_t size);
+/* Past any white space and comments. */
+const char *clues_skip_comments(const char *text);
 void clues_read_source(struct clues *clues, const char *source);
 /* Sets a wish's `pins` from those between `first` and `end`. Counts 1 for each integer, 2 for a float. */
 int clues_pin(const struct clues *clues, size_t first, size_t end, const struct contract *contract,

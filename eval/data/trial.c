@@ -1,6 +1,7 @@
 /* Turns a shape and a recipe into the arguments of a job. */
 #include "eval/data/trial.h"
 
+#include "base/text.h"
 #include "eval/correctness/compare.h"
 #include "eval/data/careful.h"
 #include "eval/data/replay.h"
@@ -145,7 +146,7 @@ void trial_describe(const struct trial *trial, struct buf *out)
 {
     const struct parameter *parameters = trial->contract->signature->parameters;
     const struct contract_alias *alias = trial->recipe.alias;
-    char *shape = shapes_text(trial->contract, &trial->shape);
+    SCOPED_TEXT *shape = shapes_text(trial->contract, &trial->shape);
     buf_printf(out, "at %s (%s", shape, trial_data_name(trial));
     if (trial->recipe.quoted != 0)
         buf_printf(out, ", many near %.9g", trial->recipe.quoted);
@@ -157,7 +158,6 @@ void trial_describe(const struct trial *trial, struct buf *out)
         buf_printf(out, ", %s == %s", parameters[alias->first].name,
                    parameters[alias->second].name);
     buf_puts(out, "): ");
-    free(shape);
 }
 
 void trial_release(struct trial *trial)

@@ -7,7 +7,6 @@
 #include "base/text.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define GENERATOR_SECONDS 300
@@ -35,25 +34,20 @@ static void make_command(const struct trial *trial, const struct settings *setti
 static int move_buffers(const struct trial *trial, const char *dir, bool out, struct error *err)
 {
     const struct signature *signature = trial->contract->signature;
-    int status = 0;
-    for (size_t i = 0; i < signature->count && status == 0; i++) {
+    for (size_t i = 0; i < signature->count; i++) {
         const struct job_argument *sent = &trial->arguments[i];
-        if (!job_is_buffer(sent))
+        SCOPED_TEXT *path = xasprintf("%s/%s.bin", dir, signature->parameters[i].name);
+        SCOPED(buf) content = {0};
+        if (job_is_buffer(sent) && out && file_write(path, sent->data, sent->data_size, err) < 0)
+            return -1;
+        if (!job_is_buffer(sent) || out)
             continue;
-        char *path = xasprintf("%s/%s.bin", dir, signature->parameters[i].name);
-        struct buf content = {0};
-        if (out)
-            status = file_write(path, sent->data, sent->data_size, err);
-        else if (file_read(path, sent->data_size, &content, NULL) < 0 ||
-                 content.len != sent->data_size)
-            status = error_set(err, ERROR_INPUT, "it must leave '%s' with exactly %zu bytes",
-                               path_base(path), sent->data_size);
-        else
-            memcpy((void *)sent->data, buf_str(&content), content.len);
-        buf_release(&content);
-        free(path);
+        if (file_read(path, sent->data_size, &content, NULL) < 0 || content.len != sent->data_size)
+            return error_set(err, ERROR_INPUT, "it must leave '%s' with exactly %zu bytes",
+                             path_base(path), sent->data_size);
+        memcpy((void *)sent->data, buf_str(&content), content.len);
     }
-    return status;
+    return 0;
 }
 
 static int run_generator(const struct trial *trial, const struct settings *settings,
@@ -61,33 +55,24 @@ static int run_generator(const struct trial *trial, const struct settings *setti
 {
     if (!settings_flag(settings, SETTING_UNCONFINED) && !sandbox_available(err))
         return error_prefix(err, "it cannot be confined (GAIA_UNCONFINED=1 runs it even so)");
-    struct strvec argv = {0}, env = {0};
-    struct sandbox box = {0};
-    struct process_result result;
+    SCOPED(strvec) argv = {0}, env = {0};
+    SCOPED(sandbox) box = {0};
+    SCOPED(process_result) result = {0};
+    SCOPED(buf) account = {0};
     sandbox_for_script(&box, &env, dir);
     make_command(trial, settings, &argv);
-    struct process_spec spec = {.argv = argv.items,
-                                .env = env.items,
-                                .dir = dir,
-                                .timeout = GENERATOR_SECONDS,
+    struct process_spec spec = {argv.items, env.items, dir, .timeout = GENERATOR_SECONDS,
                                 .output_limit = 1500};
-    int status = sandbox_run(&box, &spec, &result, err);
-    if (status < 0) {
+    if (sandbox_run(&box, &spec, &result, err) < 0) {
         err->kind = ERROR_INPUT;
-    } else if (result.exit_code != 0) {
-        struct buf account = {0};
-        process_result_describe(&result, &account);
-        char *said = text_trimmed(buf_str(&result.err), result.err.len);
-        status = error_set(err, cleanup_interrupted() ? ERROR_SYSTEM : ERROR_INPUT, "%s%s%s",
-                           buf_str(&account), *said ? ": " : "", said);
-        free(said);
-        buf_release(&account);
+        return -1;
     }
-    process_result_release(&result);
-    sandbox_release(&box);
-    strvec_release(&env);
-    strvec_release(&argv);
-    return status;
+    if (result.exit_code == 0)
+        return 0;
+    process_result_describe(&result, &account);
+    SCOPED_TEXT *said = text_trimmed(buf_str(&result.err), result.err.len);
+    return error_set(err, cleanup_interrupted() ? ERROR_SYSTEM : ERROR_INPUT, "%s%s%s",
+                     buf_str(&account), *said ? ": " : "", said);
 }
 
 int user_inputs_apply(struct trial *trial, const struct settings *settings, struct error *err)

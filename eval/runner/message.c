@@ -129,13 +129,12 @@ static void add_number(struct buf *out, uint64_t number)
 
 int message_send(struct channel *channel, const struct message *message, struct error *err)
 {
-    struct buf json = {0}, head = {0};
+    SCOPED(buf) json = {0}, head = {0};
     json_format(message->header, false, &json);
     buf_add(&head, marker, sizeof(marker));
     add_number(&head, message->block_count + 1);
     add_number(&head, json.len);
     buf_add(&head, json.data, json.len);
-    buf_release(&json);
 
     /* Small blocks are gathered, so that a small job is one write. */
     int status = 0;
@@ -155,7 +154,6 @@ int message_send(struct channel *channel, const struct message *message, struct 
     buf_putc(&head, '\n');
     if (status == 0)
         status = transfer(channel, head.data, head.len, true, err);
-    buf_release(&head);
     return status;
 }
 
@@ -232,9 +230,9 @@ int channel_ask(struct channel *channel, struct message *request, struct message
 
 int channel_end(struct channel *channel, double seconds, struct error *account)
 {
-    struct process_result end;
-    struct strvec lines = {0};
-    struct buf text = {0};
+    SCOPED(process_result) end = {0};
+    SCOPED(strvec) lines = {0};
+    SCOPED(buf) text = {0};
     bool stuck = channel->timed_out || cleanup_interrupted();
     process_finish(&channel->peer, &(struct process_spec){.timeout = stuck ? 1e-3 : seconds}, &end);
     if (cleanup_interrupted())
@@ -248,9 +246,6 @@ int channel_end(struct channel *channel, double seconds, struct error *account)
         text_add_printable(&text, lines.items[i]);
     }
     (void)error_set(account, ERROR_SYSTEM, "%s", text.data);
-    buf_release(&text);
-    strvec_release(&lines);
-    process_result_release(&end);
     buf_release(&channel->said);
     return end.signal;
 }

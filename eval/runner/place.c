@@ -34,7 +34,7 @@ static bool has_driver(enum gpu_vendor vendor)
 /* A runner does the asking, so that this process never loads a driver. */
 static json_t *ask_for_devices(const struct place *place)
 {
-    struct message request = message_request("devices"), reply = {0};
+    SCOPED(message) request = message_request("devices"), reply = {0};
     struct channel channel;
     struct error err;
     json_put_text(request.header, "gpu", place->gpu->name);
@@ -47,8 +47,6 @@ static json_t *ask_for_devices(const struct place *place)
                                   : json_pack("{so}", "error", json_text(err.message));
     if (json_get_text(answer, "error"))
         log_warning("cannot use this machine's GPUs: %s", json_get_text(answer, "error"));
-    message_release(&request);
-    message_release(&reply);
     return answer;
 }
 
@@ -60,14 +58,13 @@ static const json_t *list_devices(const struct place *place)
     struct buf question = {0};
     buf_printf(&question, "%d %s ", place->gpu->vendor, place->runtime ? place->runtime : "");
     strvec_join(&place->env, " ", &question);
-    char *key = buf_detach(&question);
+    SCOPED_TEXT *key = buf_detach(&question);
     pthread_mutex_lock(&lock);
     answers = answers ? answers : json_object();
     if (!json_object_get(answers, key))
         json_object_set_new_nocheck(answers, key, ask_for_devices(place));
     const json_t *devices = json_object_get(answers, key);
     pthread_mutex_unlock(&lock);
-    free(key);
     return devices;
 }
 
@@ -159,7 +156,7 @@ static int open_lock_file(const struct place *place, struct error *err)
 {
     const char *id = place->bus_id ? place->bus_id : "";
     int length = (int)strspn(id, "0123456789abcdefABCDEF:.");
-    char *path = xasprintf("/tmp/gaia-gpu-%.*s.lock", length, id);
+    SCOPED_TEXT *path = xasprintf("/tmp/gaia-gpu-%.*s.lock", length, id);
     const int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
     int fd = open(path, flags | O_CREAT | O_EXCL, 0444);
     if (fd >= 0)
@@ -168,7 +165,6 @@ static int open_lock_file(const struct place *place, struct error *err)
         fd = open(path, flags);
     if (fd < 0)
         (void)error_errno(err, "cannot open the GPU's lock file '%s'", path);
-    free(path);
     return fd;
 }
 

@@ -39,13 +39,11 @@ static void disconnect_at_exit(void)
 /* ssh passes its words through a shell and srun does not, so none may need quoting. */
 static void add_server(struct strvec *argv)
 {
-    char *own = install_path("bin/gaia");
-    struct buf quoted = {0};
+    SCOPED_TEXT *own = install_path("bin/gaia");
+    SCOPED(buf) quoted = {0};
     text_add_shell_word(&quoted, own);
     strvec_pushl(argv, remote.by_own_path && text_equal(quoted.data, own) ? own : "gaia", "runner",
                  NULL);
-    buf_release(&quoted);
-    free(own);
 }
 
 static int connect_through(const char *prefix, struct error *err)
@@ -54,16 +52,14 @@ static int connect_through(const char *prefix, struct error *err)
         return 0;
     if (remote.channel.peer.pid)
         channel_end(&remote.channel, END_SECONDS, NULL);
-    free(remote.prefix);
-    remote.prefix = xstrdup(prefix);
+    text_replace(&remote.prefix, xstrdup(prefix));
     remote.has_answered = false;
-    struct strvec argv = {0};
+    SCOPED(strvec) argv = {0};
     bool is_whole = strvec_split_words(&argv, prefix);
     add_server(&argv);
     /* The default environment has no keys or tokens, which srun would otherwise export. */
     int status = is_whole ? channel_start(&remote.channel, &argv, NULL, err)
                           : error_set(err, ERROR_INPUT, "a quote is left open");
-    strvec_release(&argv);
     if (status == 0 && remote.connection++ == 0)
         atexit(disconnect_at_exit);
     return status;
@@ -142,7 +138,7 @@ static int ask(const char *prefix, struct session *session, struct message *requ
 int remote_find_place(struct place *place, const char *prefix, const struct gpu *gpu,
                       struct error *err)
 {
-    struct message request = message_request("place"), reply = {0};
+    SCOPED(message) request = message_request("place"), reply = {0};
     json_put_text(request.header, "gpu", gpu->name);
     int status = ask(prefix, NULL, &request, &reply, 0, err);
     if (status == 0)
@@ -152,8 +148,6 @@ int remote_find_place(struct place *place, const char *prefix, const struct gpu 
         !__atomic_exchange_n(&remote.has_warned, true, __ATOMIC_RELAXED))
         log_warning("GAIA_RUNNER '%s' reaches no %s GPU, so jobs run on the simulator there",
                     prefix, gpu->target);
-    message_release(&request);
-    message_release(&reply);
     return status;
 }
 
@@ -167,13 +161,12 @@ int remote_run(struct session *session, struct message *job, struct message *rep
 /* There is no answer, and the next request will notice a failure. */
 void remote_close(struct session *session)
 {
-    struct message request = message_request("close");
+    SCOPED(message) request = message_request("close");
     json_put_int(request.header, "session", (intptr_t)session);
     pthread_mutex_lock(&remote.lock);
     allow_time(0);
     if (remote.channel.peer.pid && session->connection == remote.connection)
         message_send(&remote.channel, &request, NULL);
     pthread_mutex_unlock(&remote.lock);
-    message_release(&request);
     session->connection = 0;
 }

@@ -88,9 +88,9 @@ static int admit(const struct message *request, const struct settings *settings,
 static int answer(const struct message *request, const struct settings *settings,
                   struct guest **link, struct error *err)
 {
-    struct message reply = {0};
-    struct job job = {0};
-    struct job_result result = {0};
+    SCOPED(message) reply = {0};
+    SCOPED(job) job = {0};
+    SCOPED(job_result) result = {0};
     struct place place;
     pthread_mutex_lock(&client.lock);
     client.is_working = true;
@@ -113,9 +113,6 @@ static int answer(const struct message *request, const struct settings *settings
     client.is_working = false;
     int status = message_send(&client.channel, &reply, err);
     pthread_mutex_unlock(&client.lock);
-    message_release(&reply);
-    job_result_release(&result);
-    job_release(&job);
     return status;
 }
 

@@ -3,11 +3,10 @@
 #include "eval/runner/rocprof.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/gpu.h"
 
-#include <glob.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -98,7 +97,7 @@ static size_t column_of(const struct strvec *header, const char *name)
 
 int rocprof_parse(struct rocprof_tally *tally, const char *csv, struct error *err)
 {
-    struct strvec fields = {0};
+    SCOPED(strvec) fields = {0};
     csv = read_record(csv, &fields);
     size_t columns = fields.count, kernel = column_of(&fields, "Kernel_Name");
     size_t name = column_of(&fields, "Counter_Name"), value = column_of(&fields, "Counter_Value");
@@ -115,25 +114,19 @@ int rocprof_parse(struct rocprof_tally *tally, const char *csv, struct error *er
             }
         }
     }
-    strvec_release(&fields);
     return has_columns ? 0 : error_set(err, ERROR_SYSTEM, "rocprofv3's columns are not known");
 }
 
 int rocprof_read(struct rocprof_tally *tally, const char *dir, struct error *err)
 {
-    char *pattern = path_join(dir, "{,*/,*/*/,*/*/*/}*counter_collection.csv");
-    struct buf csv = {0};
-    glob_t files = {0};
-    int status = glob(pattern, GLOB_BRACE, NULL, &files) == 0
-                     ? 0
-                     : error_set(err, ERROR_SYSTEM, "rocprofv3 wrote no counters");
-    for (size_t i = 0; status == 0 && i < files.gl_pathc; i++)
-        if ((status = file_read_text(files.gl_pathv[i], MAX_FILE_BYTES, &csv, err)) == 0)
-            status = rocprof_parse(tally, buf_str(&csv), err);
-    buf_release(&csv);
-    globfree(&files);
-    free(pattern);
-    return status;
+    SCOPED(strvec) files = {0};
+    SCOPED(buf) csv = {0};
+    dir_match(dir, "{,*/,*/*/,*/*/*/}*counter_collection.csv", &files);
+    for (size_t i = 0; i < files.count; i++)
+        if (file_read_text(files.items[i], MAX_FILE_BYTES, &csv, err) < 0 ||
+            rocprof_parse(tally, buf_str(&csv), err) < 0)
+            return -1;
+    return files.count ? 0 : error_set(err, ERROR_SYSTEM, "rocprofv3 wrote no counters");
 }
 
 static bool is_part_of(const struct counter *counter, size_t figure)

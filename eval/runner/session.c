@@ -97,7 +97,7 @@ static int read_result(const struct session *session, const struct job *job, str
 static int run_job(struct session *session, const struct job *job, struct job_result *result,
                    struct error *err)
 {
-    struct message request = job_encode(job), reply = {0};
+    SCOPED(message) request = job_encode(job), reply = {0};
     uint64_t limit = 0;
     for (size_t i = 0; i < job->argument_count; i++)
         limit += expected_size(session, job, i);
@@ -109,8 +109,6 @@ static int run_job(struct session *session, const struct job *job, struct job_re
         status = explain_silence(session, job, result, err);
     if (status == 0 && result->outcome == JOB_OK)
         status = read_result(session, job, &reply, result, err);
-    message_release(&request);
-    message_release(&reply);
     /* After a fault, a real device's context cannot be trusted. */
     if (status < 0 || (result->outcome != JOB_OK && !session->place->simulated))
         stop(session);
@@ -134,13 +132,12 @@ static int run_counted(const struct session *session, const struct job *job, str
     struct job once = *job;
     once.mode = JOB_PROBE;
     once.timeout += START_SECONDS;
-    struct job_result result = {0};
+    SCOPED(job_result) result = {0};
     int status = run_job(&counted, &once, &result, err);
     /* The profiler writes its files as the runner exits. */
     if (counted.channel.peer.pid)
         channel_end(&counted.channel, START_SECONDS, NULL);
     stop(&counted);
-    job_result_release(&result);
     strvec_release(&place.env);
     return status;
 }
@@ -153,14 +150,13 @@ static void add_counters(const struct session *session, const struct job *job,
     struct rocprof_tally tally = {0};
     bool more = true;
     for (unsigned pass = 0; more; pass++) {
-        struct strvec argv = {0};
+        SCOPED(strvec) argv = {0};
         struct error err;
         char *dir = tempdir_make(&err);
         more = dir && rocprof_command(&argv, place->profiler, place->gpu, pass, dir);
         if (more && (run_counted(session, job, &argv, dir, &err) < 0 ||
                      rocprof_read(&tally, dir, &err) < 0))
             log_debug("no counters from pass %u: %s", pass + 1, err.message);
-        strvec_release(&argv);
         tempdir_remove(dir);
     }
     static atomic_flag has_said = ATOMIC_FLAG_INIT;

@@ -2,8 +2,19 @@
 #ifndef GAIA_EVAL_RUNNER_SIMULATED_PROGRAM_H
 #define GAIA_EVAL_RUNNER_SIMULATED_PROGRAM_H
 
-#include "base/error.h"
+#include "base/settings.h"
 #include "base/strvec.h"
+
+/* The options of `gaia run`. */
+struct simulated_program {
+    const struct strvec *argv;
+    bool check, profile, sample;
+    const char *gpu_name, *limit; /* either may be NULL */
+};
+
+/* Returns its exit status, STATUS_REJECTED where a check found a fault, or -1. */
+int simulated_program_run(const struct simulated_program *program, const struct settings *settings,
+                          struct error *err);
 
 /* Changes `env`, a list of NAME=VALUE, for running `program`, which is a path or a name in PATH. */
 int simulated_program_environment(struct strvec *env, const char *program, struct error *err);

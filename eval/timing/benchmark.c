@@ -5,7 +5,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 /* Where the contract names no shape with at(...), these shares of each size's range are timed. */
 static const double default_shares[] = {0.25, 0.625, 1};
@@ -99,10 +98,9 @@ static int time_original(struct evaluator *evaluator, const struct shape *shape,
     } while (status == ORIGINAL_TOO_LONG && !named &&
              shapes_shrink(contract, &trial->shape, 8, -1));
     if (status == ORIGINAL_TOO_LONG) {
-        char *text = shapes_text(contract, &trial->shape);
+        SCOPED_TEXT *text = shapes_text(contract, &trial->shape);
         status = error_set(err, ERROR_UNSUPPORTED, "the shape %s is too large to time on a %s",
                            text, evaluator->spec.gpu->name);
-        free(text);
     }
     if (status != 0)
         return status;

@@ -17,7 +17,7 @@ struct pair {
 
 void paired_add_resources(struct profile *profile, const struct buf *code_object)
 {
-    struct code_object code;
+    SCOPED(code_object) code = {0};
     if (code_object->len == 0 ||
         code_object_parse(&code, code_object->data, code_object->len, NULL) < 0)
         return;
@@ -31,7 +31,6 @@ void paired_add_resources(struct profile *profile, const struct buf *code_object
         resources->scratch_bytes = kernel->scratch_bytes;
         resources->lds_bytes += kernel->lds_bytes;
     }
-    code_object_release(&code);
 }
 
 static int take(void *context, unsigned round, bool is_candidate, double *seconds)

@@ -2,6 +2,7 @@
 #include "tests/unit/test.h"
 
 #include "eval/correctness/compare.h"
+#include "eval/coverage/branches.h"
 #include "eval/data/clues.h"
 #include "eval/record/capture.h"
 #include "kernel/shapes.h"
@@ -213,6 +214,13 @@ TEST(clues_are_the_constants_that_decide_something)
     clues_release(&clues);
 }
 
+TEST(a_comment_never_passes_for_kept_code)
+{
+    assert_true(branches_text_is_kept("x = 1;", "/* it's kept */ x /* here */ = 1; // isn't it"));
+    assert_false(branches_text_is_kept("x = 1;", "/* ' */ /* ' x = 1; */"));
+    assert_false(branches_text_is_kept("x = 1;", "// x = 1;"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -224,6 +232,7 @@ int main(void)
         cmocka_unit_test(an_update_in_place_is_judged_by_its_change),
         cmocka_unit_test(stated_tolerances_replace_the_defaults),
         cmocka_unit_test(clues_are_the_constants_that_decide_something),
+        cmocka_unit_test(a_comment_never_passes_for_kept_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,6 +5,7 @@
 #include "eval/runner/main/device.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "kernel/candidate.h"
 
 #include <dlfcn.h>
@@ -77,10 +78,9 @@ static void *open_under(enum gpu_vendor vendor, const char *root)
     void *library = NULL;
     for (size_t i = 0; i < ARRAY_SIZE(installations[vendor].files) && !library; i++) {
         const char *file = installations[vendor].files[i];
-        char *path =
+        SCOPED_TEXT *path =
             root ? xasprintf("%s/%s/%s", root, installations[vendor].folder, file) : xstrdup(file);
         library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
-        free(path);
     }
     return library;
 }
@@ -132,7 +132,7 @@ static void describe(const struct device *device, int index, json_t *about)
 {
     static char properties[PROPERTIES_BYTES] __attribute__((aligned(16)));
     bool is_amd = device->gpu->vendor == GPU_VENDOR_AMD;
-    int (*since)(void *, int) = dlsym(device->library, "hipGetDevicePropertiesR0600");
+    void *since = dlsym(device->library, "hipGetDevicePropertiesR0600");
     int (*get)(void *, int) = since ? since
                                     : dlsym(device->library, is_amd ? "hipGetDeviceProperties"
                                                                     : "cudaGetDeviceProperties");
@@ -156,10 +156,8 @@ static int add_folder(struct dl_phdr_info *library, size_t size, void *folders)
 {
     (void)size;
     if (strchr(library->dlpi_name, '/')) {
-        char *real = path_absolute(library->dlpi_name), *folder = path_dir(real);
+        SCOPED_TEXT *real = path_absolute(library->dlpi_name), *folder = path_dir(real);
         strvec_push_unique(folders, folder);
-        free(folder);
-        free(real);
     }
     return 0;
 }
@@ -172,10 +170,9 @@ int device_list(const struct device *device, json_t *answer, struct error *err)
     json_t *devices = json_put_array(answer, "devices");
     for (int i = 0; status == 0 && i < count; i++)
         describe(device, i, json_push_object(devices));
-    struct strvec folders = {0};
+    SCOPED(strvec) folders = {0};
     dl_iterate_phdr(add_folder, &folders);
     message_put_texts(answer, "folders", &folders);
-    strvec_release(&folders);
     return 0;
 }
 
@@ -184,9 +181,8 @@ static int load_candidate(struct device *device, const struct bytes *program, st
     int fd = memfd_create("candidate", MFD_CLOEXEC);
     if (fd < 0 || fd_write_all(fd, program->data, program->size) < 0)
         return error_errno(err, "cannot hold the candidate in memory");
-    char *path = xasprintf("/proc/self/fd/%d", fd);
+    SCOPED_TEXT *path = xasprintf("/proc/self/fd/%d", fd);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    free(path);
     if (!library || !(device->entry = dlsym(library, CANDIDATE_ENTRY)))
         return error_set(err, ERROR_SYSTEM, "cannot load the candidate: %s", dlerror());
     return 0;

@@ -154,14 +154,13 @@ static void survey(struct call *call)
         call->regions[i].pointer = (char *)region_imaginary(i + 1) + job->arguments[i].offset;
     bool stuck = false;
     for (size_t record = 0; record < job->calls; record++) {
-        struct job_result one = {0};
+        SCOPED(job_result) one = {0};
         point_at_arguments(call, record);
         if (!stuck)
             watch_call(job, call->arguments, &one);
         findings[record] = stuck ? JOB_SURVEY_KNOWN : survey_finding(&call->result->kernels, &one);
         /* One endless loop is finding enough, and each further one would cost seconds. */
         stuck = stuck || one.outcome == JOB_LIMIT;
-        job_result_release(&one);
     }
 }
 

@@ -8,15 +8,12 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <stdint.h>
-#include <string.h>
 
 struct wrapper {
     uint32_t magic, version;
     const char *bundle;
     const void *unused;
 };
-
-void **__hipRegisterFatBinary(const struct wrapper *wrapper);
 
 /* A bundle does not say where it ends, so the rest of its segment goes with it. */
 static int copy_bundle(struct dl_phdr_info *library, size_t size, void *context)

@@ -31,12 +31,11 @@ static void allow_libraries(struct sandbox *box, const json_t *header)
 /* Behind ssh or Slurm the runner inherits a login's environment. */
 static void forget_environment(void)
 {
-    struct strvec kept = {0};
+    SCOPED(strvec) kept = {0};
     sandbox_environment(&kept);
     clearenv();
     for (size_t i = 0; i < kept.count; i++)
         putenv(xstrdup(kept.items[i]));
-    strvec_release(&kept);
 }
 
 static void prepare_for_gpu(struct sandbox *box, const json_t *header)
@@ -59,8 +58,8 @@ static int confine(const struct gpu *gpu, const json_t *header, const char *coun
     if (json_get_bool(header, "must_confine") && !sandbox_available(err))
         return error_prefix(err, "set GAIA_UNCONFINED=1 to run a model's code all the same");
     /* Simulated device memory is this process's, and the checks shadow it several times over. */
-    struct sandbox box = {.gpu = !json_get_bool(header, "simulated"),
-                          .memory_bytes = 4 * gpu->memory_bytes};
+    SCOPED(sandbox)
+    box = {.gpu = !json_get_bool(header, "simulated"), .memory_bytes = 4 * gpu->memory_bytes};
 #ifdef __SANITIZE_ADDRESS__
     box.memory_bytes = 0;
 #endif
@@ -74,9 +73,7 @@ static int confine(const struct gpu *gpu, const json_t *header, const char *coun
         prepare_for_gpu(&box, header);
     else
         strvec_take(&box.readable, install_path(SIM_LIBRARY_FOLDER));
-    int status = sandbox_enter(&box, err);
-    sandbox_release(&box);
-    return status;
+    return sandbox_enter(&box, err);
 }
 
 static int answer_opening(struct device *device, const struct message *request, const char *counted,
@@ -92,15 +89,14 @@ static int answer_opening(struct device *device, const struct message *request, 
                    : device_list(device, answer, err);
     if (request->block_count != 1)
         return error_set(err, ERROR_SYSTEM, "the runner was given no program");
-    char *simulator = json_get_bool(header, "simulated")
-                          ? install_path(SIM_LIBRARY_FOLDER "/libamdhip64.so.5")
-                          : NULL;
+    SCOPED_TEXT *simulator = json_get_bool(header, "simulated")
+                                 ? install_path(SIM_LIBRARY_FOLDER "/libamdhip64.so.5")
+                                 : NULL;
     int status = confine(device->gpu, header, counted, err);
     watch_install(device);
     if (status == 0)
         status =
             device_open_runtime(device, simulator != NULL, simulator ? simulator : runtime, err);
-    free(simulator);
     return status < 0 ? -1
                       : device_load(device, (int)json_get_int(header, "device", 0), request->blocks,
                                     json_get_text(header, "symbol"), err);
@@ -108,22 +104,18 @@ static int answer_opening(struct device *device, const struct message *request, 
 
 static int serve_job(struct channel *channel, struct device *device)
 {
-    struct message request;
-    struct job job = {0};
+    SCOPED(message) request = {0};
+    SCOPED(job) job = {0};
     int status = message_receive(channel, &request, MESSAGE_MAX_REQUEST, NULL);
     if (status == 0 && (status = job_decode(&job, &request, NULL)) == 0) {
-        struct job_result result;
+        SCOPED(job_result) result = {0};
         /* The runner ends itself at the deadline, even if whoever started it has gone. */
         alarm((unsigned)ceil(job.timeout));
         execute_job(device, &job, &result);
         alarm(0);
-        struct message reply = job_result_encode(&result);
+        SCOPED(message) reply = job_result_encode(&result);
         status = message_send(channel, &reply, NULL);
-        message_release(&reply);
-        job_result_release(&result);
     }
-    job_release(&job);
-    message_release(&request);
     return status;
 }
 

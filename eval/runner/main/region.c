@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/random.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>

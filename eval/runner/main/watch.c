@@ -9,7 +9,6 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -196,26 +195,6 @@ static uint64_t most_scratch(void)
 
 /* The runtime may call its own exported functions, so each of these first asks who is calling. */
 
-void __hipRegisterFunction(void *binary, const void *handle, char *function, const char *name,
-                           int limit, void *thread, void *group, void *block, void *grid,
-                           int *wave);
-int hipLaunchKernel(const void *handle, struct dim3 grid, struct dim3 block, void **arguments,
-                    size_t shared, void *stream);
-extern __typeof__(hipLaunchKernel) hipLaunchKernel_spt __attribute__((alias("hipLaunchKernel")));
-int hipMemcpyAsync(void *to, const void *from, size_t bytes, enum device_copy kind, void *stream);
-int hipMemsetAsync(void *to, int byte, size_t bytes, void *stream);
-int hipMemsetD32Async(void *to, int word, size_t words, void *stream);
-void *gaia_scratch(size_t bytes, void *stream);
-
-/* CUDA's functions take the same arguments. */
-#define ALSO(name, target) extern __typeof__(target)(name) __attribute__((alias(#target)))
-ALSO(__cudaRegisterFunction, __hipRegisterFunction);
-ALSO(cudaLaunchKernel, hipLaunchKernel);
-ALSO(__cudaLaunchKernel, hipLaunchKernel);
-ALSO(cudaMemcpyAsync, hipMemcpyAsync);
-ALSO(cudaMemsetAsync, hipMemsetAsync);
-int __cudaGetKernel(const void **kernel, const void *handle);
-
 /* CUDA 13 launches what this gives. With the handle itself, that is cudaLaunchKernel. */
 int __cudaGetKernel(const void **kernel, const void *handle)
 {
@@ -282,6 +261,15 @@ int hipMemsetD32Async(void *to, int word, size_t words, void *stream)
         words = bytes_to_move(words * sizeof(word), 1) / sizeof(word);
     return leave("a fill", real ? api->fill_words_async(to, word, words, stream) : 0);
 }
+
+/* These take the same arguments. */
+#define ALSO(name, target) extern __typeof__(target)(name) __attribute__((alias(#target)))
+ALSO(hipLaunchKernel_spt, hipLaunchKernel);
+ALSO(__cudaRegisterFunction, __hipRegisterFunction);
+ALSO(cudaLaunchKernel, hipLaunchKernel);
+ALSO(__cudaLaunchKernel, hipLaunchKernel);
+ALSO(cudaMemcpyAsync, hipMemcpyAsync);
+ALSO(cudaMemsetAsync, hipMemsetAsync);
 
 void *gaia_scratch(size_t bytes, void *stream)
 {
