@@ -8,9 +8,10 @@ set_target_properties(gaia_sim_objects PROPERTIES C_VISIBILITY_PRESET hidden)
 # Results may not depend on whether the host fuses a multiply and an add.
 target_compile_options(gaia_sim_objects PRIVATE -ffp-contract=off -fno-math-errno)
 # The interpreter's loops over lanes must be vectorised, even in a Debug build, unless -O0 is asked for.
+# Its speed varies by a tenth with where its small handlers fall, unless they are aligned.
 if(NOT GAIA_SANITIZE AND NOT CMAKE_C_FLAGS MATCHES "-O0")
   list(FILTER sources INCLUDE REGEX "/sim/(isa|engine|check)/[^/]*$")
-  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;-g1")
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;-falign-functions=64;-g1")
 endif()
 target_link_libraries(gaia_sim_objects PUBLIC sim_headers gaia_kernel PkgConfig::DW)
 

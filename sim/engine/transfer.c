@@ -103,7 +103,8 @@ void region_forget(const struct region *region, uint64_t offset, uint64_t bytes)
         region->written[offset / 8] &= (uint8_t) ~(1U << offset % 8);
 }
 
-VECTORISED static void mark_written(const struct access *access)
+/* Inline, because GCC leaves out vzeroupper before a call to it, which slows all that follows. */
+INLINE void mark_written(const struct access *access)
 {
     struct region region = access->region;
     uint64_t dense = access_dense_runs(access);

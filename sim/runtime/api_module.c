@@ -20,6 +20,7 @@ struct hip_function_attributes {
     size_t shared_bytes;
 };
 
+/* Compiled code calls these before main(). */
 HIP_FUNCTION(struct program *, __hipRegisterFatBinary, const struct fat_binary_wrapper *wrapper)
 {
     RUNTIME_LOCKED;
