@@ -124,7 +124,7 @@ HIP_API(hipStreamAttachMemAsync,
         stream_find(stream) && allocator_find(pointer) ? HIP_OK : HIP_INVALID_VALUE,
         const void *stream, const void *pointer);
 HIP_API(hipMemGetInfo,
-        (HIP_OFFER(free_bytes, allocator_free_device_bytes()),
+        ((void)HIP_OFFER(free_bytes, allocator_free_device_bytes()),
          HIP_OFFER(total_bytes, program_gpu()->memory_bytes)),
         size_t *free_bytes, size_t *total_bytes);
 

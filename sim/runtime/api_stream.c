@@ -30,8 +30,8 @@ HIP_API(hipStreamCreateWithFlags, create_stream(stream, flags, 0), struct stream
 HIP_API(hipStreamCreateWithPriority, create_stream(stream, flags, priority), struct stream **stream,
         unsigned flags, int priority);
 HIP_API(hipDeviceGetStreamPriorityRange,
-        (HIP_OFFER(least, LOWEST_PRIORITY), HIP_OFFER(greatest, HIGHEST_PRIORITY)), int *least,
-        int *greatest);
+        ((void)HIP_OFFER(least, LOWEST_PRIORITY), HIP_OFFER(greatest, HIGHEST_PRIORITY)),
+        int *least, int *greatest);
 HIP_API(hipStreamDestroy, stream_destroy(stream), struct stream *stream);
 HIP_STREAM_API(hipStreamSynchronize, stream_synchronise(stream), const void *stream);
 HIP_ALIAS(hipStreamQuery, hipStreamSynchronize);

@@ -232,8 +232,10 @@ enum hip_error program_find_named_variable(struct program *program, const char *
 enum hip_error program_find_variable(const void *host, void **address, size_t *size)
 {
     const struct symbol *variable = symbol_at(host);
-    if (variable && variable->managed_size)
-        return HIP_OFFER(address, (void *)host), HIP_OFFER(size, variable->managed_size);
+    if (variable && variable->managed_size) {
+        HIP_OFFER(address, (void *)host);
+        return HIP_OFFER(size, variable->managed_size);
+    }
     enum hip_error status =
         variable ? program_find_named_variable(variable->program, variable->name, address, size)
                  : HIP_NOT_FOUND;
