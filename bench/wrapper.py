@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Times what gaia-cc adds to a build, beside ccache, and what the guard adds to a launch.
 
-Commands that are compared take turns. A time is the median CPU time of a command and its children.
+Commands that are compared take turns. A time is the median CPU time of a command and its children,
+but each miss is run once.
 Exits with 1 if a goal is missed.
 """
 
@@ -42,7 +43,7 @@ def medians(rounds: int, *commands: str) -> list[float]:
 
 def report(name: str, value: float, unit: str, goal: float, basis: str) -> bool:
     verdict = "met" if value <= goal else "MISSED"
-    print(f"{name:<34}{value:8.3f}{unit:<4} goal {goal:.2f}: {verdict:<7}({basis})", flush=True)
+    print(f"{name:<38}{value:8.3f}{unit:<4} goal {goal:.2f}: {verdict:<7}({basis})", flush=True)
     return value <= goal
 
 
@@ -143,8 +144,8 @@ def session_memory(session: int) -> int:
     return total
 
 
-def costs(command: str, env: dict[str, str]) -> tuple[float, float, float]:
-    """CPU seconds, wall seconds and the peak of the process tree's memory, in MiB."""
+def costs(command: str, env: dict[str, str]) -> dict[str, float]:
+    """Of a command and all its children."""
     started, peak = time.monotonic(), 0
     child = subprocess.Popen(
         command.split(), env=os.environ | env, stderr=subprocess.DEVNULL, start_new_session=True
@@ -153,24 +154,19 @@ def costs(command: str, env: dict[str, str]) -> tuple[float, float, float]:
         peak = max(peak, session_memory(child.pid))
         time.sleep(SAMPLING_SECONDS)
     assert ended[1] == 0, command
-    return ended[2].ru_utime + ended[2].ru_stime, time.monotonic() - started, peak / 1024
+    cpu = ended[2].ru_utime + ended[2].ru_stime
+    return {"CPU s": cpu, "wall s": time.monotonic() - started, "peak MiB": peak / 1024}
 
 
 def miss(name: str, text: str, state: str) -> bool:
     """Gaia keeps precompiled headers in `state`, apart from the cache."""
     Path("miss.hip").write_text(f"#include <hip/hip_runtime.h>\n{text}")
-    env = {
-        "GAIA_MODE": "cached",
-        "GAIA_CACHE_DIR": tempfile.mkdtemp(dir="."),
-        "XDG_CACHE_HOME": state,
-    }
+    env = {"GAIA_MODE": "cached", "GAIA_CACHE_DIR": f"{state}/{name}", "XDG_CACHE_HOME": state}
     plain, gaia = (costs(f"{cc} {ARCH} -O3 -c miss.hip", env) for cc in ("hipcc", "gaia-cc"))
     assert b"nothing was cached" in Path("miss.o").read_bytes()
     met = [
-        report(f"miss, {name}: {what}", ours / theirs, "x", 2, f"hipcc takes {theirs:.1f} {unit}")
-        for what, unit, ours, theirs in zip(
-            ("CPU", "wall", "memory"), ("s", "s", "MiB"), gaia, plain
-        )
+        report(f"miss, {name}: {what}", gaia[what] / cost, "x", 2, f"hipcc takes {cost:.1f}")
+        for what, cost in plain.items()
     ]
     return all(met)
 

@@ -9,7 +9,6 @@
 #include "base/pack.h"
 #include "base/scoped.h"
 #include "base/text.h"
-#include "kernel/rocm.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -46,6 +45,17 @@ void driver_hash_environment(struct hash *hash)
         hash_add_text(hash, steering.items[i]);
 }
 
+void driver_rocm_roots(struct strvec *roots)
+{
+    const char *named = getenv("ROCM_PATH");
+    if (named && *named)
+        strvec_push(roots, named);
+    strvec_push(roots, "/opt/rocm");
+    char *fetched = path_in_user_dir("XDG_DATA_HOME", ".local/share", "gaia/rocm7");
+    if (fetched)
+        strvec_take(roots, fetched);
+}
+
 char *driver_search(const char *name, bool (*is_impostor)(const char *path))
 {
     if (strchr(name, '/') && !is_impostor(name))
@@ -54,7 +64,7 @@ char *driver_search(const char *name, bool (*is_impostor)(const char *path))
     SCOPED(strvec) dirs = {0};
     strvec_split(&dirs, search ? search : "/usr/local/bin:/usr/bin:/bin", ":");
     size_t first_root = dirs.count;
-    rocm_roots(&dirs);
+    driver_rocm_roots(&dirs);
     strvec_push(&dirs, "/usr/local/cuda");
     char *found = NULL;
     for (size_t i = 0; i < dirs.count && !found; i++) {

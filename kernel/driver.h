@@ -40,6 +40,8 @@ void driver_release(struct driver *driver);
 void driver_hash_environment(struct hash *hash);
 /* Whether it is a site's own script around a compiler, which may take flags from anywhere. */
 bool driver_is_site_script(const char *program);
+/* Appends ROCM_PATH, AMD's folder and the one that fetch-rocm fills. They need not exist. */
+void driver_rocm_roots(struct strvec *roots);
 /* The program of that name in the PATH, or else in ROCm or CUDA, that `is_impostor` does not refuse.
  * The path of an impostor stands for its name. Caller frees; may be NULL. */
 char *driver_search(const char *name, bool (*is_impostor)(const char *path));

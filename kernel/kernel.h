@@ -33,9 +33,8 @@ struct kernel {
     bool uses_barrier, uses_shared, uses_wave_operations, uses_atomics;
 
     /* A HIP kernel, which is launched once with the contract's geometry. Otherwise NULL. */
-    char *symbol;   /* mangled, as in the code object and as the host's handle is called */
-    bool is_static; /* the handle is a local symbol */
-    char *file;     /* where it is defined, which may be a header */
+    char *symbol; /* mangled, as in the code object and as the host's handle is called */
+    char *file;   /* where it is defined, which may be a header */
     unsigned line;
     char *unit_file;       /* the file that was compiled */
     struct hash unit_hash; /* of that file after preprocessing */

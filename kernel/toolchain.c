@@ -12,7 +12,6 @@
 #include "kernel/command_line.h"
 #include "kernel/cuda.h"
 #include "kernel/driver.h"
-#include "kernel/rocm.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -139,7 +138,7 @@ static int ask(const struct toolchain *toolchain, const char *name, const struct
 static bool find_other_rocm(const struct toolchain *toolchain, struct driver *driver)
 {
     SCOPED(strvec) roots = {0};
-    rocm_roots(&roots);
+    driver_rocm_roots(&roots);
     for (size_t i = 0; i < roots.count; i++) {
         SCOPED_TEXT *hipcc = path_join(roots.items[i], "bin/hipcc");
         if (ask(toolchain, hipcc, &(struct strvec){0}, driver, NULL) == 0)

@@ -19,7 +19,7 @@ struct guard_variant {
 };
 
 /*
- * Appends an object that exports nothing but the launch hooks, and refers to the kernels through
+ * Fills `payload` with an object that exports nothing but the launch hooks, and refers to the kernels through
  * OBJECT_BIND_PREFIX. `clang` compiles the guard.
  */
 int guard_build(const struct guard_variant *variants, size_t count, const struct settings *settings,

@@ -47,6 +47,7 @@ struct object {
 /* Copies and checks a 64-bit little-endian object. On failure there is nothing to release. */
 int object_parse(struct object *object, const void *data, size_t size, struct error *err);
 int object_read(struct object *object, const char *path, struct error *err);
+/* `out` must be empty. */
 void object_write(const struct object *object, struct buf *out);
 int object_save(const struct object *object, const char *path, struct error *err);
 void object_release(struct object *object);

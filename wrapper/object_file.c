@@ -298,20 +298,18 @@ void object_write(const struct object *object, struct buf *out)
     Elf64_Shdr *headers = name_sections(object, &tables, &count);
 
     Elf64_Ehdr header = object->header;
-    SCOPED(buf) file = {0};
-    buf_add(&file, &header, sizeof header);
+    buf_add(out, &header, sizeof header);
     for (size_t i = 1; i < count; i++)
-        write_section(object, i, &tables, &headers[i], &file);
-    pad(&file, sizeof(uint64_t));
+        write_section(object, i, &tables, &headers[i], out);
+    pad(out, sizeof(uint64_t));
 
     Elf64_Word strings = object->sections[object->symbol_table].header.sh_link;
-    header.e_shoff = file.len;
+    header.e_shoff = out->len;
     header.e_shnum = count < SHN_LORESERVE ? (Elf64_Half)count : 0;
     header.e_shstrndx = strings < SHN_LORESERVE ? (Elf64_Half)strings : SHN_XINDEX;
     headers[0].sh_size = header.e_shnum ? 0 : count;
     headers[0].sh_link = header.e_shstrndx == SHN_XINDEX ? strings : 0;
-    memcpy(file.data, &header, sizeof header);
-    buf_add(out, file.data, file.len);
+    memcpy(out->data, &header, sizeof header);
     buf_add(out, headers, count * sizeof *headers);
 
     free(headers);

@@ -5,25 +5,20 @@
  */
 #include "wrapper/build.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "wrapper/compiler.h"
 
-#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* ccache keeps no direct record of a compile that read a file which it cannot read itself. */
 static const char unreadable_header[] = "\n# 1 \"/dev/null/gaia-cc must be asked\"\n";
 
 static int add_unreadable_header(const char *output)
 {
-    bool is_named = output && !text_equal(output, "-");
-    int fd = is_named ? open(output, O_WRONLY | O_APPEND | O_CLOEXEC) : STDOUT_FILENO;
-    int status = fd_write_all(fd, unreadable_header, sizeof unreadable_header - 1);
-    if (is_named && fd >= 0)
-        close(fd);
-    return status < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    FILE *file = output && !text_equal(output, "-") ? fopen(output, "ae") : stdout;
+    return file && fputs(unreadable_header, file) >= 0 && fclose(file) == 0 ? EXIT_SUCCESS
+                                                                            : EXIT_FAILURE;
 }
 
 int preprocess_run(const struct build *build)

@@ -105,24 +105,14 @@ static void write_source(const struct slice *slice, enum slice_includes includes
 static int try_slice(const struct slice *slice, enum slice_includes includes, struct kernel *kernel,
                      struct error *err)
 {
-    const struct kernel_origin *origin = slice->origin;
     SCOPED(buf) before = {0}, after = {0}, module = {0};
     write_source(slice, includes, kernel, &before, &after);
-    int status = compile_slice(slice->state->toolchain, kernel->source, true, &module, err);
-    if (status == 0) {
-        module_read_parameters(buf_str(&module), origin->function, kernel);
-        module_read_facts(buf_str(&module), kernel);
-        kernel->syntax = cut_syntax(slice, &before, &after);
-    }
-    return status;
-}
-
-static bool is_static(const struct unit_state *state, const struct kernel_origin *origin)
-{
-    for (size_t i = state->pieces[origin->piece].scope; i; i = state->scopes[i].parent)
-        if (node_is(state->scopes[i].node, "NamespaceDecl") && !*node_name(state->scopes[i].node))
-            return true;
-    return text_equal(json_get_text(origin->written, "storageClass"), "static");
+    if (compile_slice(slice->state->toolchain, kernel->source, true, &module, err) < 0)
+        return -1;
+    module_read_parameters(buf_str(&module), slice->origin->function, kernel);
+    module_read_facts(buf_str(&module), kernel);
+    kernel->syntax = cut_syntax(slice, &before, &after);
+    return 0;
 }
 
 void unit_identify(const struct unit *unit, size_t index, struct kernel *kernel)
@@ -132,7 +122,6 @@ void unit_identify(const struct unit *unit, size_t index, struct kernel *kernel)
     *kernel = (struct kernel){
         .name = xstrdup(listed->name),
         .symbol = xstrdup(listed->symbol),
-        .is_static = is_static(unit->state, origin),
         .file = xstrdup(listed->file),
         .line = listed->line,
         .unit_file = xstrdup(unit->path),

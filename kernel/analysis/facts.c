@@ -1,8 +1,9 @@
 /* What a kernel touches, read from the optimised LLVM IR of its slice. */
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
+#include "kernel/code_object/demangle.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static bool has_any(const char *text, const char *const *parts)
@@ -14,20 +15,10 @@ static bool has_any(const char *text, const char *const *parts)
 }
 #define HAS_ANY(text, ...) has_any(text, (const char *const[]){__VA_ARGS__, NULL})
 
-/* The last name in a mangled one is all that a message needs. */
 static char *plain_name(const char *symbol, size_t length)
 {
-    const char *name = symbol, *p = symbol + strspn(symbol, "_ZNL"), *end = symbol + length;
-    while (text_starts_with(symbol, "_Z") && p < end) {
-        char *after;
-        size_t size = strtoul(p, &after, 10);
-        if (!size || size > (size_t)(end - after))
-            break;
-        name = after;
-        length = size;
-        p = after + size + (after[size] == 'L');
-    }
-    return xmemdup(name, length);
+    SCOPED_TEXT *whole = xmemdup(symbol, length);
+    return demangle_kernel(whole, NULL);
 }
 
 static bool is_used(const char *code, const char *symbol, size_t length)
@@ -45,10 +36,9 @@ static void read_global(const char *line, const char *code, struct kernel *kerne
     if (strstr(line, "addrspace(3)") || text_starts_with(line, "@llvm.") || !changes ||
         kernel->unsupported || !is_used(code, line, length))
         return;
-    char *name = plain_name(line + 1, length - 1);
+    SCOPED_TEXT *name = plain_name(line + 1, length - 1);
     kernel->unsupported =
         xasprintf("it uses the device global '%s', which is outside its contract", name);
-    free(name);
 }
 
 static void read_declaration(const char *line, struct kernel *kernel)
@@ -56,9 +46,8 @@ static void read_declaration(const char *line, struct kernel *kernel)
     const char *symbol = strchr(line, '@');
     if (!symbol || text_starts_with(symbol, "@llvm.") || kernel->unsupported)
         return;
-    char *name = plain_name(symbol + 1, strcspn(symbol + 1, "("));
+    SCOPED_TEXT *name = plain_name(symbol + 1, strcspn(symbol + 1, "("));
     kernel->unsupported = xasprintf("it calls '%s', which is defined in another file", name);
-    free(name);
 }
 
 static const char *outside_effect(const struct kernel *kernel, const char *code)
@@ -82,8 +71,8 @@ static const char *outside_effect(const struct kernel *kernel, const char *code)
 
 void module_read_facts(const char *module, struct kernel *kernel)
 {
-    struct strvec lines = {0};
-    struct buf all_code = {0};
+    SCOPED(strvec) lines = {0};
+    SCOPED(buf) all_code = {0};
     strvec_split(&lines, module, "\n");
     for (size_t i = 0; i < lines.count; i++)
         if (!strchr("!@;", *lines.items[i]) && !text_starts_with(lines.items[i], "attributes "))
@@ -109,6 +98,4 @@ void module_read_facts(const char *module, struct kernel *kernel)
         else if (text_starts_with(lines.items[i], "declare "))
             read_declaration(lines.items[i], kernel);
     }
-    buf_release(&all_code);
-    strvec_release(&lines);
 }

@@ -120,19 +120,18 @@ static void add_field(struct metadata *meta, const char *path, enum element elem
 
 static enum element element_of(const char *type)
 {
-    char *name = name_of(type);
+    SCOPED_TEXT *name = name_of(type);
     enum element element = element_find(name);
     /* A user's own type may be called `half` or `f32`. */
     if (type && !strstr(type, "DIBasicType") && *name != '_' && !strstr(name, "bfloat16"))
         element = ELEMENT_COUNT;
-    free(name);
     return element;
 }
 
 /* HIP's vector types are unions inside, so they are known by name. Returns 0 for any other type. */
 static size_t vector_lanes(const struct metadata *meta, const char *type, enum element *element)
 {
-    char *name = name_of(type);
+    SCOPED_TEXT *name = name_of(type);
     const char *arguments = link_of(meta, type, "templateParams");
     size_t lanes = 0;
     if (text_starts_with(name, "HIP_vector_type<")) {
@@ -142,7 +141,6 @@ static size_t vector_lanes(const struct metadata *meta, const char *type, enum e
         *element = strcmp(name, "__half2") ? ELEMENT_BF16 : ELEMENT_F16;
         lanes = 2;
     }
-    free(name);
     return lanes <= 4 && *element != ELEMENT_COUNT ? lanes : 0;
 }
 
@@ -153,9 +151,8 @@ static void flatten_array(struct metadata *meta, const char *type, const char *p
     const char *base = plain(meta, link_of(meta, type, "baseType"));
     size_t size = number_of(base, "size") / 8, total = number_of(type, "size") / 8;
     for (size_t i = 0; size && i < total / size && !meta->problem; i++) {
-        char *inner = xasprintf("%s[%zu]", path, i);
+        SCOPED_TEXT *inner = xasprintf("%s[%zu]", path, i);
         flatten(meta, base, inner, offset + i * size);
-        free(inner);
     }
 }
 
@@ -169,11 +166,10 @@ static void flatten_members(struct metadata *meta, const char *type, const char 
             continue;
         if (strstr(member, "DIFlagBitField"))
             meta->problem = "has bit fields";
-        char *name = name_of(member), *inner = xasprintf("%s%s%s", path, *name ? "." : "", name);
+        SCOPED_TEXT *name = name_of(member),
+                    *inner = xasprintf("%s%s%s", path, *name ? "." : "", name);
         flatten(meta, link_of(meta, member, "baseType"), inner,
                 offset + number_of(member, "offset") / 8);
-        free(inner);
-        free(name);
     }
 }
 
@@ -187,9 +183,8 @@ static void flatten(struct metadata *meta, const char *type, const char *path, s
     if (meta->parameter->align < align)
         meta->parameter->align = align;
     for (size_t i = 0; i < lanes; i++) {
-        char *inner = xasprintf("%s.%c", path, "xyzw"[i]);
+        SCOPED_TEXT *inner = xasprintf("%s.%c", path, "xyzw"[i]);
         add_field(meta, inner, element, offset + i * element_size(element));
-        free(inner);
     }
     if (lanes || meta->problem)
         return;
@@ -212,14 +207,13 @@ static void flatten(struct metadata *meta, const char *type, const char *path, s
 static void add_qualified(const struct metadata *meta, const char *node, struct buf *out)
 {
     const char *scope = link_of(meta, node, "scope");
-    char *name = name_of(node);
+    SCOPED_TEXT *name = name_of(node);
     if (scope && (strstr(scope, "DINamespace") || strstr(scope, "DICompositeType"))) {
         size_t before = out->len;
         add_qualified(meta, scope, out);
         buf_puts(out, out->len > before && out->data[out->len - 1] != ':' ? "::" : "");
     }
     buf_puts(out, name);
-    free(name);
 }
 
 static void spell(const struct metadata *meta, const char *type, const char *alias, struct buf *out)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernel/rocm.h"
+#include "kernel/driver.h"
 #include "sim/common.h"
 
 #define NEWEST_LLVM 30
@@ -81,7 +81,7 @@ static void load_llvm(void)
 static void load_comgr(void)
 {
     struct strvec roots = {0}, names = {0};
-    rocm_roots(&roots);
+    driver_rocm_roots(&roots);
     for (size_t i = 0; i <= roots.count; i++)
         for (int version = NEWEST_COMGR; version >= OLDEST_COMGR; version--)
             strvec_pushf(&names, "%s%slibamd_comgr.so.%d", i < roots.count ? roots.items[i] : "",

@@ -1,11 +1,13 @@
 """gaia-cc with stated contracts: the guard, the cache's keys, and what goes wrong."""
 
+import json
 import re
 import shutil
 
 import pytest
 from builds import ARCH, HELPER, KERNEL, MAIN, MARK, agent_runs, trace, write_program
 from scripted import Scripted, fenced
+from team import TEAM_KEY, field
 
 CACHED = {"GAIA_MODE": "cached"}
 
@@ -96,6 +98,19 @@ def test_a_miss_that_may_not_search_needs_only_the_key(tuned):
     assert line.startswith("gaia: affine on MI210: not tuned: nothing usable is cached")
     assert tuned.stats()["misses"] == misses + 1
     assert '+ printf("hello");' in tuned.gaia("cache", "why", "affine").stdout
+
+
+def test_a_build_that_may_not_search_takes_and_counts_a_remotes_entry(tuned):
+    entry = TEAM_KEY.sign(tuned.gaia("cache", "export").stdout)
+    tuned.write(f"team/v1/gfx90a/{field(entry, 'key')}/{field(entry, 'id')}.gaia", entry)
+    env = {
+        "GAIA_CACHE_DIR": tuned.home / "colleague",
+        "GAIA_REMOTE": f"file://{tuned.dir}/team",
+        "GAIA_TRUSTED_KEYS": tuned.write("keys", TEAM_KEY.public_file),
+    }
+    assert is_hit(tuned, "app.hip", env=env)
+    stats = json.loads(tuned.gaia("stats", "--json", env=env).stdout)
+    assert [stats[name] for name in ("hits", "remote_hits", "misses")] == [1, 1, 0]
 
 
 def test_what_only_the_device_or_the_environment_changes_misses(tuned):
