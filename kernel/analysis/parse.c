@@ -180,26 +180,39 @@ static void add_parser_flags(const struct strvec *flags, struct strvec *argv)
     }
 }
 
+/* Commas are put in anew, since members may have been left out. */
+static void add_line(struct buf *out, const char *line)
+{
+    if (out->len && *line && !strchr("{[", out->data[out->len - 1]) && !strchr("}]", *line))
+        buf_putc(out, ',');
+    buf_add(out, line, strlen(line) - text_ends_with(line, ","));
+}
+
 /*
- * Nine tenths of clang's dump are indentation and the ranges of expressions, which nothing reads.
- * It has one member on a line, and a node's kind comes before its range.
+ * Nine tenths of clang's dump are indentation, and the ids and ranges of expressions, which nothing
+ * reads. It has one member on a line, and a node starts with its id, its kind and its range.
  */
 static json_t *read_tree(struct buf *dump)
 {
     SCOPED(buf) lean = {0};
-    bool needs_range = true;
-    size_t skipped_below = SIZE_MAX;
+    bool is_placed = true;
+    size_t skipped_indent = SIZE_MAX, node_start = 0;
     for (char *rest = dump->data, *line; (line = strsep(&rest, "\n"));) {
         size_t indent = strspn(line, " ");
         line += indent;
-        if (indent > skipped_below)
+        if (indent >= skipped_indent) {
+            skipped_indent = indent > skipped_indent ? skipped_indent : SIZE_MAX;
             continue;
-        if (text_starts_with(line, "\"kind\": "))
-            needs_range = strstr(line, "Decl\"") || strstr(line, "\"CompoundStmt\"");
-        bool opens_unread = !needs_range && text_equal(line, "\"range\": {");
-        /* The brace that closes an unread range goes too, but not its comma. */
-        buf_puts(&lean, opens_unread ? "\"range\":null" : line + (indent == skipped_below));
-        skipped_below = opens_unread ? indent : SIZE_MAX;
+        }
+        if (text_starts_with(line, "\"kind\": ")) {
+            is_placed = strstr(line, "Decl\"") || strstr(line, "\"CompoundStmt\"");
+            buf_set_len(&lean, is_placed ? lean.len : node_start);
+        }
+        if (!is_placed && text_equal(line, "\"range\": {"))
+            skipped_indent = indent;
+        else
+            add_line(&lean, line);
+        node_start = text_starts_with(line, "\"id\": ") ? node_start : lean.len;
     }
     buf_release(dump);
     return json_loads(buf_str(&lean), JSON_ALLOW_NUL, NULL);

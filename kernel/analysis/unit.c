@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -219,6 +220,7 @@ void unit_close(struct unit *unit)
     free(unit->kernels);
     free(unit->path);
     *unit = (struct unit){0};
+    malloc_trim(0); /* the tree is large, and the user's compiler may still be at work */
 }
 
 static char *without_spaces(const char *text)
