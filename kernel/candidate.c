@@ -199,25 +199,19 @@ static int judge(struct compilation *run, struct process_result *result)
     return blame_candidate(run, text.data);
 }
 
-static int read_back(struct compilation *run, const char *name, struct buf *out)
-{
-    SCOPED_TEXT *path = path_join(run->dir, name);
-    return file_read(path, OUTPUT_LIMIT, out, run->err);
-}
-
 static int write_input(struct compilation *run, const char *name, const char *text)
 {
     SCOPED_TEXT *path = path_join(run->dir, name);
     return file_write(path, text, strlen(text), run->err);
 }
 
-/* Takes `argv`, and has it write the file `name`, whose bytes go to `out`. */
+/* Has `argv` write the file `name`, whose bytes go to `out`. */
 static int run_compiler(struct compilation *run, struct strvec *argv, const char *name,
                         struct buf *out)
 {
     const struct candidate_job *job = run->job;
     SCOPED(sandbox) box = {.may_spawn = true, .memory_bytes = COMPILER_MEMORY};
-    strvec_extend(&box.readable, &job->toolchain->readable);
+    strvec_extend(&box.readable, &job->toolchain->driver.readable);
     strvec_take(&box.writable, path_absolute(run->dir));
     strvec_pushl(argv, "-o", name, NULL);
     struct process_spec spec = {.argv = argv->items,
@@ -225,29 +219,25 @@ static int run_compiler(struct compilation *run, struct strvec *argv, const char
                                 .timeout = job->timeout > 0 ? job->timeout : DEFAULT_TIMEOUT,
                                 .output_limit = MESSAGE_LIMIT};
     SCOPED(process_result) result = {0};
-    bool made = sandbox_run(&box, &spec, &result, run->err) == 0 && judge(run, &result) == 0;
-    strvec_release(argv);
-    return made ? read_back(run, name, out) : -1;
+    if (sandbox_run(&box, &spec, &result, run->err) < 0 || judge(run, &result) < 0)
+        return -1;
+    SCOPED_TEXT *path = path_join(run->dir, name);
+    return file_read(path, OUTPUT_LIMIT, out, run->err);
 }
 
 static int run_clang_pass(struct compilation *run, enum toolchain_side side, struct buf *out)
 {
     const struct toolchain *toolchain = run->job->toolchain;
-    SCOPED_TEXT *pch =
-        toolchain_pch(toolchain, &toolchain->candidate_argv, side, run->prelude, run->err);
-    if (!pch)
-        return -1;
-    struct strvec argv = {0};
+    SCOPED(strvec) argv = {0};
     strvec_extend(&argv, &toolchain->candidate_argv);
-    strvec_pushl(&argv, "-Xclang", "-include-pch", "-Xclang", pch, "-ferror-limit=6", NULL);
+    if (toolchain_add_pch(toolchain, &argv, side, run->prelude, run->err) < 0)
+        return -1;
     strvec_pushf(&argv, "-cuid=%.16s", hash_hex(run->source_hash).text);
-    if (side == TOOLCHAIN_DEVICE)
-        strvec_push(&argv, "--cuda-device-only");
-    else /* With warnings off, nothing that the candidate wrote can come before the dump. */
-        strvec_pushl(&argv, "--cuda-host-only", "-Xclang", "-fcuda-include-gpubinary", "-Xclang",
-                     BUNDLE_FILE, "-w", "-mllvm", "-print-before=pre-isel-intrinsic-lowering",
-                     NULL);
-    strvec_pushl(&argv, "-c", SOURCE_FILE, NULL);
+    /* With warnings off, nothing that the candidate wrote can come before the dump. */
+    if (side == TOOLCHAIN_HOST)
+        strvec_pushl(&argv, "-Xclang", "-fcuda-include-gpubinary", "-Xclang", BUNDLE_FILE, "-w",
+                     "-mllvm", "-print-before=pre-isel-intrinsic-lowering", NULL);
+    strvec_pushl(&argv, "-ferror-limit=6", "-c", SOURCE_FILE, NULL);
     return run_compiler(run, &argv, side == TOOLCHAIN_DEVICE ? BUNDLE_FILE : OBJECT_FILE, out);
 }
 
@@ -255,24 +245,22 @@ static int run_clang(struct compilation *run)
 {
     const char *target = run->job->toolchain->target;
     SCOPED(buf) image = {0};
-    struct bundle bundle;
-    int status = run_clang_pass(run, TOOLCHAIN_DEVICE, &image);
-    if (status == 0 && (status = bundle_parse(&bundle, image.data, image.len, run->err)) == 0) {
-        const struct bundle_entry *code = bundle_find(&bundle, target);
-        if (code)
-            buf_add(&run->build->code_object, code->data, code->size);
-        else
-            status = error_set(run->err, ERROR_SYSTEM, "the compiler made no code for %s", target);
-        bundle_release(&bundle);
-    }
-    return status < 0 ? -1 : run_clang_pass(run, TOOLCHAIN_HOST, &run->build->object);
+    SCOPED(bundle) bundle = {0};
+    if (run_clang_pass(run, TOOLCHAIN_DEVICE, &image) < 0 ||
+        bundle_parse(&bundle, image.data, image.len, run->err) < 0)
+        return -1;
+    const struct bundle_entry *code = bundle_find(&bundle, target);
+    if (!code)
+        return error_set(run->err, ERROR_SYSTEM, "the compiler made no code for %s", target);
+    buf_add(&run->build->code_object, code->data, code->size);
+    return run_clang_pass(run, TOOLCHAIN_HOST, &run->build->object);
 }
 
 static int run_nvcc(struct compilation *run)
 {
     if (write_input(run, "prelude.h", run->prelude) < 0)
         return -1;
-    struct strvec argv = {0};
+    SCOPED(strvec) argv = {0};
     strvec_extend(&argv, &run->job->toolchain->candidate_argv);
     strvec_pushl(&argv, "--resource-usage", "-include", "prelude.h", "-c", SOURCE_FILE, NULL);
     return run_compiler(run, &argv, OBJECT_FILE, &run->build->object);
@@ -282,8 +270,8 @@ static int run_nvcc(struct compilation *run)
 static int link_library(struct compilation *run)
 {
     const struct toolchain *toolchain = run->job->toolchain;
-    struct strvec argv = {0};
-    strvec_extend(&argv, &toolchain->host_argv);
+    SCOPED(strvec) argv = {0};
+    strvec_extend(&argv, &toolchain->driver.direct);
     if (toolchain->nvidia)
         strvec_pushl(&argv, "-cudart", "none", "--no-device-link", NULL);
     else

@@ -330,14 +330,14 @@ bool command_line_depends_on_dir(const struct strvec *command)
 
 static void apply_targets(struct strvec *targets, const char *list, bool adding)
 {
-    struct strvec named = {0}, kept = {0};
+    SCOPED(strvec) named = {0};
+    struct strvec kept = {0};
     strvec_split(&named, list ? list : "", ",");
     for (size_t i = 0; i < targets->count; i++)
         if (adding || !(strvec_contains(&named, targets->items[i]) || text_equal(list, "all")))
             strvec_push(&kept, targets->items[i]);
     for (size_t i = 0; adding && i < named.count; i++)
         strvec_push_unique(&kept, named.items[i]);
-    strvec_release(&named);
     strvec_release(targets);
     *targets = kept;
 }

@@ -84,13 +84,11 @@ static bool is_wrapper(const char *path)
 /* Only the folder is resolved, because clang's behaviour depends on the name it is called by. */
 char *driver_find(const char *name)
 {
-    char *path = driver_search(name, is_wrapper), *dir = path ? path_dir(path) : NULL;
-    if (path) {
-        text_replace(&dir, path_absolute(dir));
-        text_replace(&path, path_join(dir, path_base(path)));
-    }
-    free(dir);
-    return path;
+    SCOPED_TEXT *path = driver_search(name, is_wrapper);
+    if (!path)
+        return NULL;
+    SCOPED_TEXT *dir = path_dir(path), *real = path_absolute(dir);
+    return path_join(real, path_base(path));
 }
 
 void driver_release(struct driver *driver)

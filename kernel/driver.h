@@ -12,8 +12,8 @@ struct driver {
     struct strvec last; /* flags that a site's script puts after the user's */
     /* The very program, behind any script, and flags that repeat each choice that it made. */
     struct strvec direct;
-    struct strvec include_dirs;
-    struct strvec readable;
+    struct strvec include_dirs; /* its own header folders, links resolved */
+    struct strvec readable;     /* what a confined compile must be able to read and execute */
     char *version;
     char *libraries; /* a hash of the device libraries and HIP's version */
     char *root;      /* of the HIP installation that it uses; or NULL */

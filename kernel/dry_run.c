@@ -28,8 +28,8 @@ struct probe {
     struct strvec pins, newer_pins; /* flags that repeat clang's choices */
 };
 
-/* Takes `argv`, and appends all that the command prints with `variable` set. */
-static int ask(struct strvec *argv, const char *variable, struct strvec *lines, struct error *err)
+/* Appends all that the command prints with `variable` set. */
+static int ask(char *const *argv, const char *variable, struct strvec *lines, struct error *err)
 {
     SCOPED(strvec) env = {0};
     process_environment(&env, false);
@@ -38,12 +38,11 @@ static int ask(struct strvec *argv, const char *variable, struct strvec *lines, 
     /* Left to choose, hipcc 5.7 takes any nvcc that it finds. */
     process_environment_set(&env, "HIP_PLATFORM", "amd");
     process_environment_set(&env, "GAIA_MODE", "off");
-    struct process_spec spec = {.argv = argv->items, .env = env.items, .timeout = PROBE_TIMEOUT};
+    struct process_spec spec = {.argv = argv, .env = env.items, .timeout = PROBE_TIMEOUT};
     SCOPED(process_result) result = {0};
     int status = process_run(&spec, &result, err);
     strvec_split(lines, buf_str(&result.out), "\n");
     strvec_split(lines, buf_str(&result.err), "\n");
-    strvec_release(argv);
     return status;
 }
 
@@ -72,16 +71,15 @@ static void add_beside(struct probe *probe, const char *file, const char *patter
 }
 
 /* The loader lists a library as "NAME => PATH (ADDRESS)", and itself as "PATH (ADDRESS)". */
-static void add_program(struct probe *probe, const char *program)
+static void add_program(struct probe *probe, char *program)
 {
     strvec_push_unique(probe->watched, program);
     size_t known = probe->driver->readable.count;
     add_existing(&probe->driver->readable, program);
     if (probe->driver->readable.count == known)
         return;
-    struct strvec argv = {0}, lines = {0};
-    strvec_pushl(&argv, program, "--version", NULL);
-    ask(&argv, "LD_TRACE_LOADED_OBJECTS", &lines, NULL);
+    SCOPED(strvec) lines = {0};
+    ask((char *[]){program, "--version", NULL}, "LD_TRACE_LOADED_OBJECTS", &lines, NULL);
     for (size_t i = 0; i < lines.count; i++) {
         char *line = lines.items[i], *arrow = strstr(line, " => "), *end = strstr(line, " (0x");
         if (!end)
@@ -89,7 +87,6 @@ static void add_program(struct probe *probe, const char *program)
         *end = '\0';
         add_existing(&probe->driver->readable, arrow ? arrow + strlen(" => ") : line);
     }
-    strvec_release(&lines);
 }
 
 static void add_library(struct probe *probe, const char *path)
@@ -202,10 +199,10 @@ static void pin_choices(struct probe *probe)
 /* The linker's job names its start files and its folders of libraries. */
 static int ask_about_linking(struct probe *probe, struct error *err)
 {
-    struct strvec argv = {0}, lines = {0}, words = {0};
+    SCOPED(strvec) argv = {0}, lines = {0}, words = {0};
     strvec_extend(&argv, &probe->driver->direct);
     strvec_pushl(&argv, "-###", "-shared", "/dev/null", NULL);
-    int status = ask(&argv, "HIPCC_VERBOSE", &lines, err);
+    int status = ask(argv.items, "HIPCC_VERBOSE", &lines, err);
     for (size_t i = 0; i < lines.count; i++)
         if (lines.items[i][0] == '"')
             strvec_split_words(&words, lines.items[i]);
@@ -215,8 +212,6 @@ static int ask_about_linking(struct probe *probe, struct error *err)
         if (dir ? *dir == '/' : *word == '/' && !dir_exists(word))
             add_existing(&probe->driver->readable, dir ? dir : word);
     }
-    strvec_release(&words);
-    strvec_release(&lines);
     return status;
 }
 
@@ -260,8 +255,7 @@ static int report_error(struct probe *probe, const char *cause, struct error *er
                                      probe->query->target, (int)strcspn(cause, ";"), cause);
     if (TEXT_MATCHES(cause, "*target ID*", "*device library*", "*unsupported HIP gpu*"))
         probe->driver->refusal = xstrdup(message);
-    error_set(err, ERROR_SYSTEM, "%s", message);
-    return -1;
+    return error_set(err, ERROR_SYSTEM, "%s", message);
 }
 
 static int read_line(struct probe *probe, const char *line, struct error *err)
@@ -293,24 +287,21 @@ static int read_line(struct probe *probe, const char *line, struct error *err)
     return 0;
 }
 
-static int ask_nvcc(const struct driver_query *query, struct strvec *lines, struct error *err)
+static int ask_nvcc(char *nvcc, struct strvec *lines, struct error *err)
 {
-    struct strvec argv = {0};
-    strvec_pushl(&argv, query->program, "--dryrun", "-c", "-x", "cu", "/dev/null", NULL);
-    if (ask(&argv, "HIPCC_VERBOSE", lines, err) < 0)
+    char *dry_run[] = {nvcc, "--dryrun", "-c", "-x", "cu", "/dev/null", NULL};
+    if (ask(dry_run, "HIPCC_VERBOSE", lines, err) < 0)
         return -1;
-    strvec_pushl(&argv, query->program, "--version", NULL);
-    return ask(&argv, "HIPCC_VERBOSE", lines, err);
+    return ask((char *[]){nvcc, "--version", NULL}, "HIPCC_VERBOSE", lines, err);
 }
 
-static int ask_clang(const struct driver_query *query, struct strvec *lines, struct error *err)
+static int ask_clang(const struct probe *probe, struct strvec *lines, struct error *err)
 {
-    struct strvec argv = {0};
-    strvec_push(&argv, query->program);
-    strvec_extend(&argv, query->locators);
-    strvec_pushf(&argv, "--offload-arch=%s", query->target);
+    SCOPED(strvec) argv = {0};
+    strvec_extend(&argv, &probe->driver->argv);
+    strvec_pushf(&argv, "--offload-arch=%s", probe->query->target);
     strvec_pushl(&argv, "-###", "-v", "-c", "-x", "hip", "/dev/null", "-o", "probe.o", NULL);
-    return ask(&argv, "HIPCC_VERBOSE", lines, err);
+    return ask(argv.items, "HIPCC_VERBOSE", lines, err);
 }
 
 static int conclude(struct probe *probe, bool is_nvcc, struct error *err)
@@ -334,7 +325,8 @@ int driver_dry_run(struct driver *driver, const struct driver_query *query, stru
     strvec_extend(&driver->argv, query->locators);
     strvec_push(watched, query->program);
     SCOPED(strvec) lines = {0};
-    int status = (is_nvcc ? ask_nvcc : ask_clang)(query, &lines, err);
+    int status =
+        is_nvcc ? ask_nvcc(driver->argv.items[0], &lines, err) : ask_clang(&probe, &lines, err);
     for (size_t i = 0; status == 0 && i < lines.count; i++)
         status = read_line(&probe, lines.items[i], err);
     if (status == 0 && (!probe.saw_job || !driver->version))

@@ -7,6 +7,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #define KEY_MAX 64
@@ -24,9 +25,9 @@ static bool is_filler(const char *word, size_t length)
         if (strlen(fillers[i]) == length && strncasecmp(word, fillers[i], length) == 0)
             return true;
     }
-    bool is_memory_size = length > 2 && strspn(word, "0123456789") == length - 2 &&
-                          strncasecmp(word + length - 2, "gb", 2) == 0;
-    return is_memory_size;
+    /* The size of its memory. */
+    return length > 2 && strspn(word, "0123456789") == length - 2 &&
+           strncasecmp(word + length - 2, "gb", 2) == 0;
 }
 
 /* Reduces a name to its telling letters and digits: "AMD Radeon RX 7900 XTX" gives "7900xtx".
@@ -104,11 +105,10 @@ const struct gpu *gpu_find(const char *name, struct error *err)
     if (!gpu)
         gpu = find_product(name);
     if (!gpu && err) {
-        struct buf known = {0};
+        SCOPED(buf) known = {0};
         list_known(&known);
         error_set(err, ERROR_INPUT, "unknown GPU '%.60s'; the known targets and products are %s",
                   name, known.data);
-        buf_release(&known);
     }
     return gpu;
 }

@@ -1,6 +1,7 @@
 /* The little that can be done with a kernel without its compiler. */
 #include "kernel/kernel.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/syntax.h"
 #include "kernel/code_object/code_object.h"
@@ -9,17 +10,16 @@
 
 int kernel_set_code(struct kernel *kernel, const void *elf, size_t size, struct error *err)
 {
-    struct code_object object;
+    SCOPED(code_object) object = {0};
     if (code_object_parse(&object, elf, size, err) < 0)
         return -1;
     const struct code_kernel *found = code_object_kernel(&object, kernel->symbol);
-    if (found) {
-        kernel->code_fingerprint = code_object_fingerprint(&object, found);
-        buf_set_len(&kernel->code, 0);
-        buf_add(&kernel->code, elf, size);
-    }
-    code_object_release(&object);
-    return found ? 0 : error_set(err, ERROR_SYSTEM, "the compiler made no code for it");
+    if (!found)
+        return error_set(err, ERROR_SYSTEM, "the compiler made no code for it");
+    kernel->code_fingerprint = code_object_fingerprint(&object, found);
+    buf_set_len(&kernel->code, 0);
+    buf_add(&kernel->code, elf, size);
+    return 0;
 }
 
 void kernel_format_launch(const struct kernel *kernel, const struct contract *contract,
@@ -38,11 +38,23 @@ void kernel_format_launch(const struct kernel *kernel, const struct contract *co
     buf_printf(out, "hipStream_t %s)", taken ? "gaia_stream" : "stream");
 }
 
+static void syntax_free(struct kernel_syntax *syntax)
+{
+    char *strings[] = {syntax->before, syntax->template_head, syntax->parameters, syntax->body,
+                       syntax->after,  syntax->scope,         syntax->arguments};
+    for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
+        free(strings[i]);
+    json_decref(syntax->function);
+    json_decref(syntax->callees);
+    free(syntax);
+}
+
 void kernel_release(struct kernel *kernel)
 {
     if (kernel->release_body)
         kernel->release_body(kernel->body);
-    kernel_syntax_free(kernel->syntax);
+    if (kernel->syntax)
+        syntax_free(kernel->syntax);
     signature_release(&kernel->signature);
     buf_release(&kernel->code);
     char *strings[] = {kernel->name,          kernel->key_text, kernel->source,

@@ -6,6 +6,7 @@
 #include "kernel/mark.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/tokens.h"
 
@@ -90,12 +91,11 @@ static void add_clauses(struct scanner *s, const char *at)
 static void read_directive(struct scanner *s, const char *gaia, const char *at)
 {
     const char *word_end = skip_word(at);
-    char *word = xmemdup(at, word_end - at < 32 ? (size_t)(word_end - at) : 32);
+    SCOPED_TEXT *word = xmemdup(at, word_end - at < 32 ? (size_t)(word_end - at) : 32);
     bool is_knob = !strcasecmp(word, "knob");
     bool opens = !strcasecmp(word, "optimize") || !strcasecmp(word, "optimise");
     bool is_attempt =
         *gaia == 'g' || text_distance(word, "optimize") <= 2 || strspn(word_end, "=[(");
-    free(word);
     if (opens && !s->mark) {
         struct place place = locate(s, gaia);
         if (s->marks->count == MARK_MAX_COUNT)
@@ -196,7 +196,7 @@ int marks_scan(struct marks *marks, const char *path, const char *data, size_t s
     *marks = (struct marks){0};
     if (!size || (!memmem(data, size, "aia", 3) && !memmem(data, size, "AIA", 3)))
         return 0;
-    char *text = plain_copy(data, size);
+    SCOPED_TEXT *text = plain_copy(data, size);
     char *at = text_starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
     struct scanner s = {path, text, marks, err, .counted = at, .line_start = at, .line = 1};
     while (s.status == 0 && *(at += strspn(at, " \n\f\v")))
@@ -207,7 +207,6 @@ int marks_scan(struct marks *marks, const char *path, const char *data, size_t s
                   "no kernel follows this mark; put it above a __global__ function");
     end_head(&s, at);
     buf_release(&s.clauses);
-    free(text);
     if (s.status < 0)
         marks_release(marks);
     return s.status;
@@ -215,13 +214,11 @@ int marks_scan(struct marks *marks, const char *path, const char *data, size_t s
 
 int marks_read(struct marks *marks, const char *path, struct error *err)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     *marks = (struct marks){0};
-    int status = file_read(path, SOURCE_MAX_BYTES, &text, err);
-    if (status == 0)
-        status = marks_scan(marks, path, buf_str(&text), text.len, err);
-    buf_release(&text);
-    return status;
+    if (file_read(path, SOURCE_MAX_BYTES, &text, err) < 0)
+        return -1;
+    return marks_scan(marks, path, buf_str(&text), text.len, err);
 }
 
 void marks_release(struct marks *marks)

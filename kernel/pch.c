@@ -117,22 +117,22 @@ static struct hash_hex name_for(const struct toolchain *toolchain, const struct 
     return hash_hex(hash);
 }
 
-char *toolchain_pch(const struct toolchain *toolchain, const struct strvec *argv,
-                    enum toolchain_side side, const char *text, struct error *err)
+int toolchain_add_pch(const struct toolchain *toolchain, struct strvec *argv,
+                      enum toolchain_side side, const char *text, struct error *err)
 {
-    SCOPED(strvec) command = {0};
-    strvec_extend(&command, argv);
-    strvec_push(&command, side == TOOLCHAIN_DEVICE ? "--cuda-device-only" : "--cuda-host-only");
-    SCOPED_TEXT *stem = path_join(toolchain->state_dir, name_for(toolchain, &command, text).text);
+    strvec_push(argv, side == TOOLCHAIN_DEVICE ? "--cuda-device-only" : "--cuda-host-only");
+    SCOPED_TEXT *stem = path_join(toolchain->state_dir, name_for(toolchain, argv, text).text);
     int status = 0;
     if (!is_valid(stem)) {
         status = dir_make(toolchain->state_dir, err);
         SCOPED_TEXT *lock_path = xasprintf("%s.lock", stem);
         int lock = lock_take(lock_path, true);
         if (status == 0 && !is_valid(stem))
-            status = build(stem, &command, text, err);
+            status = build(stem, argv, text, err);
         lock_drop(lock);
         prune(toolchain->state_dir);
     }
-    return status == 0 ? xasprintf("%s.pch", stem) : NULL;
+    strvec_pushl(argv, "-Xclang", "-include-pch", "-Xclang", NULL);
+    strvec_pushf(argv, "%s.pch", stem);
+    return status;
 }

@@ -4,7 +4,6 @@
 #include "base/scoped.h"
 #include "base/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* The lines under one heading. */
@@ -33,10 +32,8 @@ static char first_char(const char *line)
 static bool has_heading(const char *line, const char *heading)
 {
     const char *open = strchr(line, '[') + 1;
-    char *found = text_trimmed(open, strcspn(open, "]\n"));
-    bool same = text_equal(found, heading);
-    free(found);
-    return same;
+    SCOPED_TEXT *found = text_trimmed(open, strcspn(open, "]\n"));
+    return text_equal(found, heading);
 }
 
 static bool find_entry(const char *text, const char *heading, struct entry_span *span)
@@ -58,13 +55,12 @@ static void add_clauses(struct buf *out, struct entry_span span, const struct si
         size_t length = *at == '#' ? strcspn(at, "\n") : 1;
         while (text_is_identifier_char(*at) && text_is_identifier_char(at[length]))
             length++;
-        char *word = xmemdup(at, *at == '#' ? 0 : length);
+        SCOPED_TEXT *word = xmemdup(at, *at == '#' ? 0 : length);
         uint64_t number;
         bool is_place = text_starts_with(word, "arg") && text_to_uint(word + 3, &number) &&
                         number >= 1 && number <= signature->count &&
                         signature_find(signature, word) < 0;
         buf_puts(out, is_place ? signature->parameters[number - 1].name : word);
-        free(word);
         at += length;
     }
 }
@@ -92,18 +88,9 @@ int recorded_apply_file(const char *path, const struct kernel *kernel, struct co
     return recorded_apply(buf_str(&text), path, kernel, contract, err);
 }
 
-int recorded_apply_nearest(const char *source, const struct kernel *kernel,
-                           struct contract *contract, struct error *err)
-{
-    char *path = recorded_locate(source);
-    int status = path ? recorded_apply_file(path, kernel, contract, err) : 0;
-    free(path);
-    return status;
-}
-
 void recorded_put(struct buf *text, const char *heading, const char *body)
 {
-    char *old = buf_detach(text);
+    SCOPED_TEXT *old = buf_detach(text);
     struct entry_span span;
     if (find_entry(old, heading, &span)) {
         buf_add(text, old, (size_t)(span.start - old));
@@ -113,5 +100,4 @@ void recorded_put(struct buf *text, const char *heading, const char *body)
         const char *gap = !*old ? "" : text_ends_with(old, "\n") ? "\n" : "\n\n";
         buf_printf(text, "%s%s[%s]\n%s", old, gap, heading, body);
     }
-    free(old);
 }

@@ -20,11 +20,9 @@ char *recorded_locate(const char *source);
  */
 int recorded_apply(const char *text, const char *label, const struct kernel *kernel,
                    struct contract *contract, struct error *err);
-/* The same for a file, and for the one that recorded_locate() finds. */
+/* The same for a file. */
 int recorded_apply_file(const char *path, const struct kernel *kernel, struct contract *contract,
                         struct error *err);
-int recorded_apply_nearest(const char *source, const struct kernel *kernel,
-                           struct contract *contract, struct error *err);
 
 /* Replaces the entry under `heading` in `text`, or adds one. Every other line stays as it is. */
 void recorded_put(struct buf *text, const char *heading, const char *body);

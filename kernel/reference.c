@@ -71,7 +71,8 @@ static int load_contract(const struct kernel *kernel, const struct marking *mark
                          const char *clauses, struct contract *contract, struct error *err)
 {
     contract_init(contract, &kernel->signature);
-    if (recorded_apply_nearest(kernel->unit_file, kernel, contract, err) < 0)
+    SCOPED_TEXT *recorded = recorded_locate(kernel->unit_file);
+    if (recorded && recorded_apply_file(recorded, kernel, contract, err) < 0)
         return -1;
     contract_begin_override(contract);
     /* With no mark, a missing clause is reported at the kernel. */

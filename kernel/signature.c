@@ -1,7 +1,5 @@
 #include "kernel/signature.h"
 
-#include "base/alloc.h"
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -174,29 +172,30 @@ struct parameter *signature_add(struct signature *signature, const char *name, e
                                 bool is_pointer, bool is_const)
 {
     struct parameter *parameter = ARRAY_PUSH(signature->parameters, signature->count);
-    parameter->name = xstrdup(name);
+    parameter->name = arena_own(&signature->arena, xstrdup(name));
     parameter->is_pointer = is_pointer;
     parameter->is_const = is_pointer && is_const;
-    parameter->spelling = xasprintf("%s%s%s", parameter->is_const ? "const " : "",
-                                    element_spelling(element), is_pointer ? " *" : "");
+    parameter->spelling =
+        arena_printf(&signature->arena, "%s%s%s", parameter->is_const ? "const " : "",
+                     element_spelling(element), is_pointer ? " *" : "");
     parameter->size = parameter->align = element_size(element);
-    struct field *field = ARRAY_PUSH(parameter->fields, parameter->field_count);
-    *field = (struct field){xstrdup(""), element, 0};
+    *ARRAY_PUSH(parameter->fields, parameter->field_count) = (struct field){"", element};
     return parameter;
 }
 
 void signature_add_constant(struct signature *signature, const char *name, const char *formula)
 {
-    struct constant *constant = NULL;
-    for (size_t i = 0; i < signature->constant_count && !constant; i++)
+    *ARRAY_PUSH(signature->constants, signature->constant_count) =
+        (struct constant){arena_own(&signature->arena, xstrdup(name)),
+                          arena_own(&signature->arena, xstrdup(formula))};
+}
+
+const char *signature_constant(const struct signature *signature, const char *name)
+{
+    for (size_t i = signature->constant_count; i-- > 0;)
         if (!strcmp(signature->constants[i].name, name))
-            constant = &signature->constants[i];
-    if (!constant) {
-        constant = ARRAY_PUSH(signature->constants, signature->constant_count);
-        constant->name = xstrdup(name);
-    }
-    free(constant->formula);
-    constant->formula = xstrdup(formula);
+            return signature->constants[i].formula;
+    return NULL;
 }
 
 int signature_find(const struct signature *signature, const char *name)
@@ -209,18 +208,9 @@ int signature_find(const struct signature *signature, const char *name)
 
 void signature_release(struct signature *signature)
 {
-    for (size_t i = 0; i < signature->count; i++) {
-        struct parameter *parameter = &signature->parameters[i];
-        for (size_t j = 0; j < parameter->field_count; j++)
-            free(parameter->fields[j].path);
-        free(parameter->fields);
-        free(parameter->name);
-        free(parameter->spelling);
-    }
-    for (size_t i = 0; i < signature->constant_count; i++) {
-        free(signature->constants[i].name);
-        free(signature->constants[i].formula);
-    }
+    for (size_t i = 0; i < signature->count; i++)
+        free(signature->parameters[i].fields);
+    arena_release(&signature->arena);
     free(signature->parameters);
     free(signature->constants);
     *signature = (struct signature){0};

@@ -2,6 +2,8 @@
 #ifndef GAIA_KERNEL_SIGNATURE_H
 #define GAIA_KERNEL_SIGNATURE_H
 
+#include "base/arena.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -69,13 +71,16 @@ struct signature {
     struct constant *constants;
     size_t constant_count;
     bool reads_grid_axis[3]; /* whether the kernel reads blockIdx or gridDim along x, y and z */
+    struct arena arena;      /* owns the texts */
 };
 
 /* Adds a plain number or a pointer to such numbers. The result is valid until the next call. */
 struct parameter *signature_add(struct signature *signature, const char *name, enum element element,
                                 bool is_pointer, bool is_const);
-/* Replaces a constant of the same name. */
+/* Hides an earlier constant of the same name. */
 void signature_add_constant(struct signature *signature, const char *name, const char *formula);
+/* A constant's formula, or NULL. */
+const char *signature_constant(const struct signature *signature, const char *name);
 /* The parameter's index, or -1. */
 int signature_find(const struct signature *signature, const char *name);
 void signature_release(struct signature *signature);

@@ -11,7 +11,6 @@
 #include "base/text.h"
 #include "kernel/command_line.h"
 #include "kernel/cuda.h"
-#include "kernel/driver.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -123,25 +122,25 @@ static int open_state_dir(struct toolchain *toolchain, const struct settings *se
     return toolchain->state_dir ? 0 : -1;
 }
 
-static int ask(const struct toolchain *toolchain, const char *name, const struct strvec *locators,
-               struct driver *driver, struct error *err)
+static int ask(struct toolchain *toolchain, const char *name, const struct strvec *locators,
+               struct error *err)
 {
     SCOPED_TEXT *program = driver_find(name);
     if (!program)
         return error_set(err, ERROR_SYSTEM, "cannot find the compiler '%s'; install it, or set %s",
                          name, setting_variable(toolchain->nvidia ? SETTING_NVCC : SETTING_HIPCC));
     struct driver_query query = {program, locators, toolchain->target, toolchain->state_dir};
-    return driver_ask(driver, &query, err);
+    return driver_ask(&toolchain->driver, &query, err);
 }
 
 /* The hipcc of another ROCm on this machine. */
-static bool find_other_rocm(const struct toolchain *toolchain, struct driver *driver)
+static bool find_other_rocm(struct toolchain *toolchain)
 {
     SCOPED(strvec) roots = {0};
     driver_rocm_roots(&roots);
     for (size_t i = 0; i < roots.count; i++) {
         SCOPED_TEXT *hipcc = path_join(roots.items[i], "bin/hipcc");
-        if (ask(toolchain, hipcc, &(struct strvec){0}, driver, NULL) == 0)
+        if (ask(toolchain, hipcc, &(struct strvec){0}, NULL) == 0)
             return true;
     }
     return false;
@@ -199,26 +198,25 @@ static void link_libraries(const char *dir, const char *libs, const char *old_li
  */
 static char *match_headers(const struct toolchain *toolchain, const char *hipcc, const char *libs)
 {
-    SCOPED(driver) old = {0};
-    struct toolchain any_target = *toolchain;
-    any_target.target = "gfx900";
+    SCOPED(toolchain) old = {xstrdup("gfx900"), .state_dir = xstrdup(toolchain->state_dir)};
     if (!has_fence_function(libs))
-        ask(&any_target, hipcc, &(struct strvec){0}, &old, NULL);
-    char *dir = NULL;
-    for (size_t i = 0; i < old.readable.count && !dir; i++) {
-        if (!has_fence_function(old.readable.items[i]))
+        ask(&old, hipcc, &(struct strvec){0}, NULL);
+    for (size_t i = 0; i < old.driver.readable.count; i++) {
+        const char *old_libs = old.driver.readable.items[i];
+        if (!has_fence_function(old_libs))
             continue;
         struct hash hash = hash_bytes(libs, strlen(libs));
-        hash_add_text(&hash, old.readable.items[i]);
-        dir = xasprintf("%s/bitcode-%.16s", toolchain->state_dir, hash_hex(hash).text);
-        link_libraries(dir, libs, old.readable.items[i]);
+        hash_add_text(&hash, old_libs);
+        char *dir = xasprintf("%s/bitcode-%.16s", toolchain->state_dir, hash_hex(hash).text);
+        link_libraries(dir, libs, old_libs);
+        return dir;
     }
-    return dir ? dir : xstrdup(libs);
+    return xstrdup(libs);
 }
 
 /* Tries each installed clang, newest first, with HIP's headers from beside `hipcc`. */
-static bool find_substitute(const struct toolchain *toolchain, const struct settings *settings,
-                            const char *hipcc, struct driver *driver)
+static bool find_substitute(struct toolchain *toolchain, const struct settings *settings,
+                            const char *hipcc)
 {
     SCOPED(strvec) locators = {0}, names = {0};
     SCOPED_TEXT *libs = find_device_libs(settings, toolchain->target),
@@ -237,21 +235,20 @@ static bool find_substitute(const struct toolchain *toolchain, const struct sett
         strvec_pushf(&names, "clang++-%d", version);
     bool found = false;
     for (size_t i = 0; i < names.count && !found; i++)
-        found = ask(toolchain, names.items[i], &locators, driver, NULL) == 0;
+        found = ask(toolchain, names.items[i], &locators, NULL) == 0;
     return found;
 }
 
 static int choose_driver(struct toolchain *toolchain, const struct settings *settings,
-                         const struct request *request, const char *name, struct driver *driver,
-                         struct error *err)
+                         const struct request *request, const char *name, struct error *err)
 {
     struct error fault = {0};
-    if (ask(toolchain, name, &request->locators, driver, &fault) == 0)
+    if (ask(toolchain, name, &request->locators, &fault) == 0)
         return 0;
     if (!request->is_default || fault.kind != ERROR_UNSUPPORTED)
         return error_set(err, fault.kind, "%s", fault.message);
     toolchain->substituted =
-        find_other_rocm(toolchain, driver) || find_substitute(toolchain, settings, name, driver);
+        find_other_rocm(toolchain) || find_substitute(toolchain, settings, name);
     if (toolchain->substituted)
         return 0;
     SCOPED_TEXT *fetch = install_path("lib/gaia/fetch-rocm");
@@ -277,10 +274,10 @@ static void add_optimisation(struct strvec *argv)
         strvec_pushl(argv, "-mllvm", inlining_options[i], NULL);
 }
 
-static void build_clang_commands(struct toolchain *toolchain, const struct driver *driver,
-                                 const struct request *request, const char *target_id,
-                                 struct strvec *own)
+static void build_clang_commands(struct toolchain *toolchain, const struct request *request,
+                                 const char *target_id, struct strvec *own)
 {
+    const struct driver *driver = &toolchain->driver;
     struct strvec *user = &toolchain->user_argv;
     strvec_push(user, toolchain->compiler);
     add_driver_flags(user, driver, !request->keeps_calls);
@@ -311,7 +308,7 @@ static int build_nvcc_commands(struct toolchain *toolchain, const struct request
     if (!headers)
         return -1;
     strvec_pushl(&toolchain->candidate_argv, toolchain->compiler, "-I", headers, NULL);
-    strvec_take(&toolchain->include_dirs, headers);
+    strvec_take(&toolchain->driver.include_dirs, headers);
     strvec_pushf(own, "-arch=%s", toolchain->target);
     strvec_pushl(own, "-O3", "-std=c++17", "-w", "-x", "cu", NULL);
     /* CUDA 13 guards a static in every launch, with calls that no candidate may make. */
@@ -322,26 +319,23 @@ static int build_nvcc_commands(struct toolchain *toolchain, const struct request
     return 0;
 }
 
-static int adopt(struct toolchain *toolchain, const struct driver *driver,
-                 const struct request *request, const char *target_id, struct error *err)
+static int adopt(struct toolchain *toolchain, const struct request *request, const char *target_id,
+                 struct error *err)
 {
-    toolchain->compiler = xstrdup(driver->argv.items[0]);
+    struct driver *driver = &toolchain->driver;
+    toolchain->compiler = driver->argv.items[0];
     toolchain->version = text_trimmed(driver->version, strcspn(driver->version, "("));
-    toolchain->rocm = xstrdup(driver->root);
     toolchain->xnack = strstr(target_id, ":xnack+")   ? "1"
                        : strstr(target_id, ":xnack-") ? "0"
                                                       : NULL;
-    strvec_extend(&toolchain->host_argv, &driver->direct);
-    strvec_extend(&toolchain->include_dirs, &driver->include_dirs);
-    strvec_extend(&toolchain->readable, &driver->readable);
-    strvec_push(&toolchain->readable, toolchain->state_dir);
+    strvec_push(&driver->readable, toolchain->state_dir);
 
     SCOPED(strvec) own = {0};
     int status = 0;
     if (toolchain->nvidia)
         status = build_nvcc_commands(toolchain, request, &own, err);
     else
-        build_clang_commands(toolchain, driver, request, target_id, &own);
+        build_clang_commands(toolchain, request, target_id, &own);
     strvec_extend(&toolchain->candidate_argv, &own);
 
     /* No path is hashed, so that colleagues with the same packages share verdicts. */
@@ -370,7 +364,7 @@ int toolchain_accept_cuda(struct toolchain *toolchain, bool in_candidates, struc
         strvec_pushl(commands[i], "-DHIP_DISABLE_WARP_SYNC_BUILTINS", "-I", headers, "-include",
                      "cuda_runtime.h", NULL);
     if (in_candidates)
-        strvec_push(&toolchain->include_dirs, headers);
+        strvec_push(&toolchain->driver.include_dirs, headers);
     return 0;
 }
 
@@ -400,19 +394,16 @@ int toolchain_open(struct toolchain *toolchain, const struct settings *settings,
         name = toolchain->nvidia ? "nvcc" : "hipcc";
 
     SCOPED(request) request = {.is_default = !command};
-    SCOPED(driver) driver = {0};
-    int status = request_read(&request, command, name, err) < 0
-                     ? -1
-                     : open_state_dir(toolchain, settings, err);
-    if (status == 0)
-        status = choose_driver(toolchain, settings, &request, name, &driver, err);
-    if (status == 0)
-        status = adopt(toolchain, &driver, &request, target, err);
-    if (status == 0 && toolchain->nvidia)
-        toolchain->portable = open_portable(settings);
-    if (status < 0)
+    if (request_read(&request, command, name, err) < 0 ||
+        open_state_dir(toolchain, settings, err) < 0 ||
+        choose_driver(toolchain, settings, &request, name, err) < 0 ||
+        adopt(toolchain, &request, target, err) < 0) {
         toolchain_release(toolchain);
-    return status;
+        return -1;
+    }
+    if (toolchain->nvidia)
+        toolchain->portable = open_portable(settings);
+    return 0;
 }
 
 void toolchain_release(struct toolchain *toolchain)
@@ -421,15 +412,11 @@ void toolchain_release(struct toolchain *toolchain)
         toolchain_release(toolchain->portable);
     free(toolchain->portable);
     free(toolchain->target);
-    free(toolchain->compiler);
     free(toolchain->version);
     free(toolchain->identity);
-    free(toolchain->rocm);
     strvec_release(&toolchain->user_argv);
     strvec_release(&toolchain->candidate_argv);
-    strvec_release(&toolchain->host_argv);
-    strvec_release(&toolchain->include_dirs);
-    strvec_release(&toolchain->readable);
+    driver_release(&toolchain->driver);
     if (toolchain->state_is_temporary)
         tempdir_remove(toolchain->state_dir);
     else
@@ -441,8 +428,8 @@ bool toolchain_owns_header(const struct toolchain *toolchain, const char *path)
 {
     SCOPED_TEXT *real = path_absolute(path);
     bool owned = false;
-    for (size_t i = 0; i < toolchain->include_dirs.count && !owned; i++) {
-        const char *rest = text_after(real, toolchain->include_dirs.items[i]);
+    for (size_t i = 0; i < toolchain->driver.include_dirs.count && !owned; i++) {
+        const char *rest = text_after(real, toolchain->driver.include_dirs.items[i]);
         owned = rest && *rest == '/';
     }
     return owned;

@@ -5,9 +5,8 @@
 #ifndef GAIA_KERNEL_TOOLCHAIN_H
 #define GAIA_KERNEL_TOOLCHAIN_H
 
-#include "base/error.h"
 #include "base/settings.h"
-#include "base/strvec.h"
+#include "kernel/driver.h"
 
 enum toolchain_side {
     TOOLCHAIN_DEVICE,
@@ -16,11 +15,11 @@ enum toolchain_side {
 
 /* Read-only once open, and then safe to share between threads. */
 struct toolchain {
-    char *target;   /* "gfx90a" or "sm_90", without feature suffixes */
-    char *compiler; /* the absolute path of the real clang, or of nvcc */
-    char *version;  /* "clang 15.0.6", for people */
+    char *target;         /* "gfx90a" or "sm_90", without feature suffixes */
+    struct driver driver; /* its `readable` has `state_dir` too */
+    const char *compiler; /* the absolute path of the real clang, or of nvcc */
+    char *version;        /* "clang 15.0.6", for people */
     char *identity; /* one line; changes with the compiler, device libraries and candidate flags */
-    char *rocm;     /* the folder of its HIP installation; NULL for nvcc */
     const char *xnack; /* the HSA_XNACK without which the user's code does not load; or NULL */
     bool nvidia;       /* the compiler is nvcc, and clang's options do not apply */
     bool substituted;  /* the default hipcc lacks the target, and a newer compiler stands in */
@@ -31,12 +30,8 @@ struct toolchain {
      */
     struct strvec user_argv; /* the user's flags: compiles the user's file as the build does */
     struct strvec
-        candidate_argv;      /* Gaia's flags, and those of the user's that change device code */
-    struct strvec host_argv; /* the compiler alone, in a form that runs confined, for host code */
-
-    struct strvec include_dirs; /* the toolchain's own header folders, links resolved */
-    struct strvec readable;     /* what a confined compile must be able to read and execute */
-    char *state_dir;            /* holds precompiled headers; inside `readable` */
+        candidate_argv; /* Gaia's flags, and those of the user's that change device code */
+    char *state_dir;    /* holds precompiled headers */
     bool state_is_temporary;
 
     /* Beside nvcc: a clang that takes CUDA, to read C++ and to make code for the simulator. NULL
@@ -69,13 +64,11 @@ int toolchain_accept_cuda(struct toolchain *toolchain, bool in_candidates, struc
 bool toolchain_owns_header(const struct toolchain *toolchain, const char *path);
 
 /*
- * The path of a precompiled header of `text` for one side of `argv`, which is `user_argv`,
- * `candidate_argv` or an extension of one. It is built at first use, in about a second. Use it with
- * `--cuda-device-only` or `--cuda-host-only` and `-Xclang -include-pch -Xclang PATH`. A PCH that a
- * changed header has outdated is built again. Safe from any thread or process. Not for nvcc.
- * Caller frees; NULL on failure.
+ * Appends the flags that make `argv` compile one side behind a precompiled header of `text`. That is
+ * built at first use, in about a second, and again when a changed header has outdated it. Safe from
+ * any thread or process. Not for nvcc.
  */
-char *toolchain_pch(const struct toolchain *toolchain, const struct strvec *argv,
-                    enum toolchain_side side, const char *text, struct error *err);
+int toolchain_add_pch(const struct toolchain *toolchain, struct strvec *argv,
+                      enum toolchain_side side, const char *text, struct error *err);
 
 #endif

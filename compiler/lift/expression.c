@@ -266,12 +266,10 @@ static struct operand property(struct lifter *lifter, const json_t *node)
 
 static struct operand enumerator(struct lifter *lifter, const char *name)
 {
-    const struct signature *signature = &lifter->kernel->signature;
+    const char *formula = signature_constant(&lifter->kernel->signature, name);
     int64_t value;
-    for (size_t i = 0; i < signature->constant_count; i++)
-        if (!strcmp(signature->constants[i].name, name) &&
-            text_to_int(signature->constants[i].formula, &value))
-            return operand_number(lift_integer(lifter, value));
+    if (formula && text_to_int(formula, &value))
+        return operand_number(lift_integer(lifter, value));
     return operand_number(lift_fail(lifter, "it uses '%s', which is defined elsewhere", name));
 }
 

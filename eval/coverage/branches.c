@@ -39,9 +39,11 @@ struct choice {
     struct span condition, arms[2];
 };
 
+#define TEXT(finder, ...) arena_printf(&(finder)->branches->arena, __VA_ARGS__)
+
 static char *text_of(const struct finder *finder, struct span span)
 {
-    return tokens_text(finder->tokens, span.first, span.end);
+    return arena_own(&finder->branches->arena, tokens_text(finder->tokens, span.first, span.end));
 }
 
 /* The first token in the span, outside any bracket, that spells `word`; or the span's end. */
@@ -60,13 +62,7 @@ static bool is_colon(const struct tokens *tokens, size_t index)
 
 static bool has_header(const struct tokens *tokens, size_t index)
 {
-    return tokens_is(tokens, index, "if") || tokens_is(tokens, index, "for") ||
-           tokens_is(tokens, index, "while") || tokens_is(tokens, index, "switch");
-}
-
-static bool is_label(const struct tokens *tokens, size_t index)
-{
-    return tokens_is(tokens, index, "case") || tokens_is(tokens, index, "default");
+    return TOKENS_AMONG(tokens, index, "if", "for", "while", "switch");
 }
 
 static size_t statement_end(const struct tokens *tokens, size_t first)
@@ -116,26 +112,24 @@ static void assume(struct finder *finder, struct span span, bool truth, struct s
     size_t junction = find_junction(finder->tokens, span);
     if (!finder->has_goto && decider_of(&finder->slice, span, &formula) == DECIDER_SCALARS) {
         *ARRAY_PUSH(finder->facts, finder->fact_count) =
-            (struct fact){where, xasprintf("%s(%s)", truth ? "" : "!", buf_str(&formula))};
+            (struct fact){where, TEXT(finder, "%s(%s)", truth ? "" : "!", buf_str(&formula))};
     } else if (junction < span.end && tokens_is(finder->tokens, junction, "&") == truth) {
         assume(finder, (struct span){span.first, junction}, truth, where);
         assume(finder, (struct span){junction + 2, span.end}, truth, where);
     }
 }
 
-/* Takes `text` and `condition`. The formula is used only with DECIDER_SCALARS. */
-static struct branch *add_branch(struct finder *finder, size_t place, struct branch branch,
-                                 const char *formula)
+/* The formula is used only with DECIDER_SCALARS. */
+static void add_branch(struct finder *finder, size_t place, struct branch branch,
+                       const char *formula)
 {
     SCOPED(buf) facts = {0};
     for (const struct fact *fact = finder->facts; fact < finder->facts + finder->fact_count; fact++)
         if (place >= fact->where.first && place < fact->where.end)
             buf_printf(&facts, "%s && ", fact->formula);
     for (int way = 0; way < 2 && branch.decider == DECIDER_SCALARS; way++)
-        branch.formulas[way] = xasprintf("%s%s(%s)", buf_str(&facts), way ? "" : "!", formula);
-    struct branch *added = ARRAY_PUSH(finder->branches->items, finder->branches->count);
-    *added = branch;
-    return added;
+        branch.formulas[way] = TEXT(finder, "%s%s(%s)", buf_str(&facts), way ? "" : "!", formula);
+    *ARRAY_PUSH(finder->branches->items, finder->branches->count) = branch;
 }
 
 /* `truth` is that which the whole condition tends to where this part of it is true. */
@@ -157,7 +151,7 @@ static void add_operands(struct finder *finder, const struct choice *choice, str
     branch.arms[true] = text_of(finder, choice->arms[truth]);
     branch.arms[false] = text_of(finder, choice->arms[!truth]);
     *ARRAY_PUSH(finder->wrappings, finder->wrapping_count) =
-        (struct wrapping){span, xasprintf(" GAIA_WAY(%zu, ", finder->branches->count)};
+        (struct wrapping){span, TEXT(finder, " GAIA_WAY(%zu, ", finder->branches->count)};
     add_branch(finder, span.first, branch, buf_str(&formula));
 }
 
@@ -194,13 +188,11 @@ static void read_if(struct finder *finder, size_t keyword, struct span header)
     size_t middle = statement_end(tokens, header.end + 1), end = statement_end(tokens, keyword);
     struct choice choice = {header, {{middle + 1, end}, {header.end + 1, middle}}};
     add_choice(finder, &choice);
-    bool is_direct = tokens_is(tokens, keyword - 1, ";") || tokens_is(tokens, keyword - 1, "{") ||
-                     tokens_is(tokens, keyword - 1, "}");
+    bool is_direct = TOKENS_AMONG(tokens, keyword - 1, ";", "{", "}");
     if (!is_direct || !is_expression(tokens, header) || !always_returns(tokens, choice.arms[true]))
         return;
     struct span rest = {end, end};
-    while (rest.end < tokens->count && !tokens_is(tokens, rest.end, "}") &&
-           !is_label(tokens, rest.end))
+    while (rest.end < tokens->count && !TOKENS_AMONG(tokens, rest.end, "}", "case", "default"))
         rest.end = tokens_step(tokens, rest.end);
     assume(finder, header, false, rest);
 }
@@ -228,7 +220,7 @@ static void read_switch(struct finder *finder, struct span header)
         while (label.end < end && !is_colon(tokens, label.end))
             label.end = tokens_step(tokens, label.end);
         struct span arm = {i, label.end};
-        while (arm.end < end && !is_label(tokens, arm.end))
+        while (arm.end < end && !TOKENS_AMONG(tokens, arm.end, "case", "default"))
             arm.end = tokens_step(tokens, arm.end);
         SCOPED(buf) formula = {0};
         char *operand = text_of(finder, header), *value = text_of(finder, label);
@@ -238,32 +230,25 @@ static void read_switch(struct finder *finder, struct span header)
         if (decider_of(&finder->slice, label, &formula) != DECIDER_SCALARS)
             decider = DECIDER_DATA;
         *ARRAY_PUSH(finder->wrappings, finder->wrapping_count) = (struct wrapping){
-            header, xasprintf("gaia_case(%zu, %s, ", finder->branches->count, value)};
-        struct branch *branch = add_branch(
-            finder, i,
-            (struct branch){xasprintf("%s == %s", operand, value), decider, .condition = operand},
-            buf_str(&formula));
-        branch->arms[false] = xstrdup("");
-        branch->arms[true] = text_of(finder, arm);
-        free(value);
+            header, TEXT(finder, "gaia_case(%zu, %s, ", finder->branches->count, value)};
+        struct branch branch = {TEXT(finder, "%s == %s", operand, value), decider,
+                                .condition = operand, .arms = {"", text_of(finder, arm)}};
+        add_branch(finder, i, branch, buf_str(&formula));
     }
 }
 
 /* Goes back from a `?` over all that binds more tightly. */
 static size_t condition_start(const struct tokens *tokens, size_t question)
 {
-    static const char *const stops[] = {"(", "[",      "{",    "}",  ",",   ";",
-                                        "?", "return", "else", "do", "case"};
     size_t first = question;
     for (; first > 0; first--) {
         size_t at = first - 1;
-        for (size_t i = 0; i < ARRAY_SIZE(stops); i++)
-            if (tokens_is(tokens, at, stops[i]))
-                return first;
-        if (is_colon(tokens, at) || tokens_assign(tokens, at) ||
+        if (TOKENS_AMONG(tokens, at, "(", "[", "{", "}", ",", ";", "?", "return", "else", "do",
+                         "case") ||
+            is_colon(tokens, at) || tokens_assign(tokens, at) ||
             tokens->items[at].kind == CXX_PRAGMA)
             return first;
-        if (!tokens_is(tokens, at, ")") && !tokens_is(tokens, at, "]"))
+        if (!TOKENS_AMONG(tokens, at, ")", "]"))
             continue;
         while (at > 0 && tokens_step(tokens, --at) != first)
             continue;
@@ -375,11 +360,7 @@ void branches_find(struct branches *branches, const struct kernel *kernel)
     finder.slice.body.first = tokens_find(finder.tokens, body);
     finder.slice.body.end = tokens_step(finder.tokens, finder.slice.body.first);
     read_branches(&finder);
-    branches->source = make_source(&finder);
-    for (size_t i = 0; i < finder.fact_count; i++)
-        free(finder.facts[i].formula);
-    for (size_t i = 0; i < finder.wrapping_count; i++)
-        free(finder.wrappings[i].opening);
+    branches->source = arena_own(&branches->arena, make_source(&finder));
     free(finder.facts);
     free(finder.wrappings);
     tokens_release(&finder.slice.tokens);
@@ -387,17 +368,8 @@ void branches_find(struct branches *branches, const struct kernel *kernel)
 
 void branches_release(struct branches *branches)
 {
-    for (struct branch *branch = branches->items; branch < branches->items + branches->count;
-         branch++) {
-        free(branch->text);
-        free(branch->condition);
-        for (int way = 0; way < 2; way++) {
-            free(branch->formulas[way]);
-            free(branch->arms[way]);
-        }
-    }
+    arena_release(&branches->arena);
     free(branches->items);
-    free(branches->source);
     *branches = (struct branches){0};
 }
 

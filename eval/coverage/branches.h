@@ -6,6 +6,7 @@
 #ifndef GAIA_EVAL_COVERAGE_BRANCHES_H
 #define GAIA_EVAL_COVERAGE_BRANCHES_H
 
+#include "base/arena.h"
 #include "eval/coverage/decider.h"
 
 /* The kernel in `source`. After the original's parameters it takes two bytes for each branch. */
@@ -24,7 +25,8 @@ struct branch {
 struct branches {
     struct branch *items;
     size_t count;
-    char *source; /* the original as HIP that marks each way that it takes */
+    char *source;       /* the original as HIP that marks each way that it takes */
+    struct arena arena; /* owns the texts */
 };
 
 /* The kernel must have a `syntax`. */

@@ -53,19 +53,10 @@ size_t tokens_expression_end(const struct tokens *tokens, size_t first)
     return first;
 }
 
-static bool is_listed(const struct tokens *tokens, size_t index, const char *const *words)
-{
-    while (*words && !tokens_is(tokens, index, *words))
-        words++;
-    return *words;
-}
-#define IS_LISTED(tokens, index, ...) \
-    is_listed(tokens, index, (const char *const[]){__VA_ARGS__, NULL})
-
 static bool is_number_type(const struct tokens *tokens, size_t index)
 {
-    return IS_LISTED(tokens, index, "int", "long", "unsigned", "size_t", "int32_t", "int64_t",
-                     "uint32_t", "uint64_t", "float", "double");
+    return TOKENS_AMONG(tokens, index, "int", "long", "unsigned", "size_t", "int32_t", "int64_t",
+                        "uint32_t", "uint64_t", "float", "double");
 }
 
 /* Whether the name stands alone among the arguments of a function that may take it by reference. */
@@ -114,7 +105,7 @@ static enum decider decide_write(struct inquiry *inquiry, size_t index, size_t a
     bool is_flag = tokens_is(tokens, index - 1, "bool"),
          is_number = is_number_type(tokens, index - 1);
     bool declares = is_flag || is_number || tokens_is(tokens, index - 1, "auto");
-    bool is_float = IS_LISTED(tokens, index - 1, "float", "double");
+    bool is_float = TOKENS_AMONG(tokens, index - 1, "float", "double");
     buf_puts(formula, is_flag ? "(0!=(" : is_float ? "((double)(" : is_number ? "((long)(" : "((");
     struct span value = {assignment + 1, tokens_expression_end(tokens, assignment + 1)};
     enum decider decider = decide(inquiry, value, formula);
@@ -126,10 +117,8 @@ static bool is_given(const struct kernel *kernel, const char *name)
 {
     const struct signature *signature = &kernel->signature;
     int parameter = signature_find(signature, name);
-    for (size_t i = 0; parameter < 0 && i < signature->constant_count; i++)
-        if (text_equal(signature->constants[i].name, name))
-            return true;
-    return parameter >= 0 && !signature->parameters[parameter].is_pointer;
+    return parameter < 0 ? signature_constant(signature, name) != NULL
+                         : !signature->parameters[parameter].is_pointer;
 }
 
 static enum decider decide_variable(struct inquiry *inquiry, const char *name, struct buf *formula)
@@ -169,13 +158,13 @@ static enum decider decide_name(struct inquiry *inquiry, size_t index, struct bu
     for (size_t i = 0; i < inquiry->depth; i++)
         is_open = is_open || tokens_is(tokens, inquiry->open[i], name);
     if (tokens_is(tokens, index - 1, ".") || is_number_type(tokens, index) ||
-        IS_LISTED(tokens, index, "min", "max", "static_cast")) {
+        TOKENS_AMONG(tokens, index, "min", "max", "static_cast")) {
         buf_printf(formula, "%s%s", name, is_number_type(tokens, index + 1) ? " " : "");
-    } else if (IS_LISTED(tokens, index, "gridDim", "blockDim")) {
+    } else if (TOKENS_AMONG(tokens, index, "gridDim", "blockDim")) {
         buf_puts(formula, *name == 'g' ? "grid" : "block");
-    } else if (IS_LISTED(tokens, index, "true", "false")) {
+    } else if (TOKENS_AMONG(tokens, index, "true", "false")) {
         buf_puts(formula, *name == 't' ? "1" : "0");
-    } else if (is_open || IS_LISTED(tokens, index, "threadIdx", "blockIdx", "warpSize")) {
+    } else if (is_open || TOKENS_AMONG(tokens, index, "threadIdx", "blockIdx", "warpSize")) {
         decider = DECIDER_POSITION;
     } else if (inquiry->depth == MOST_DEPTH || inquiry->steps++ > MOST_STEPS) {
         decider = DECIDER_DATA;

@@ -27,9 +27,9 @@
 /* The loader splits LD_PRELOAD at spaces, so a library with one in its path goes by a link. */
 static int add_preload(struct strvec *env, const char *temp, struct error *err)
 {
-    char *library = install_path(CAPTURE_LIBRARY), *link = path_join(temp, "recorder.so");
-    int status =
-        file_exists(library) ? 0 : error_set(err, ERROR_SYSTEM, "'%s' is missing", library);
+    SCOPED_TEXT *library = install_path(CAPTURE_LIBRARY), *link = path_join(temp, "recorder.so");
+    if (!file_exists(library))
+        return error_set(err, ERROR_SYSTEM, "'%s' is missing", library);
     SCOPED(buf) value = {0};
     /* A sanitized recorder needs the sanitizer's runtime to be loaded before all else. */
     Dl_info sanitizer;
@@ -41,9 +41,7 @@ static int add_preload(struct strvec *env, const char *temp, struct error *err)
         if (text_starts_with(env->items[i], "LD_PRELOAD="))
             buf_printf(&value, ":%s", text_after(env->items[i], "LD_PRELOAD="));
     process_environment_set(env, "LD_PRELOAD", value.data);
-    free(link);
-    free(library);
-    return status;
+    return 0;
 }
 
 static int make_environment(struct strvec *env, const struct capture_run *run, const char *temp,
@@ -102,13 +100,11 @@ static void mirror_entries(const char *dir, const char *copy, const char *except
     SCOPED(strvec) names = {0};
     (void)dir_list(dir, &names, NULL);
     for (size_t i = 0; i < names.count && i < MAX_MIRRORED_ENTRIES; i++) {
-        char *from = path_join(dir, names.items[i]), *to = path_join(copy, names.items[i]);
+        SCOPED_TEXT *from = path_join(dir, names.items[i]), *to = path_join(copy, names.items[i]);
         bool is_skipped = text_equal(names.items[i], except);
         bool may_copy = !text_equal(names.items[i], "CMakeFiles") && !text_starts_with(copy, from);
         if (!is_skipped && !(may_copy && copy_entry(from, to, left)) && symlink(from, to) < 0)
-            i = names.count;
-        free(from);
-        free(to);
+            return;
     }
 }
 
@@ -120,15 +116,11 @@ static void mirror_entries(const char *dir, const char *copy, const char *except
 static int mirror(const char *dir, const char *root, const char *child, struct error *err)
 {
     struct allowance left = {COPIED_DEPTH, MAX_COPIED_ENTRIES, MAX_COPIED_BYTES};
-    char *copy = xasprintf("%s%s", root, dir), *parent = path_dir(dir);
-    int status = dir_make(copy, err);
-    if (status == 0)
-        mirror_entries(dir, copy, child, child ? NULL : &left);
-    if (status == 0 && !text_equal(dir, "/"))
-        status = mirror(parent, root, path_base(dir), err);
-    free(parent);
-    free(copy);
-    return status;
+    SCOPED_TEXT *copy = xasprintf("%s%s", root, dir), *parent = path_dir(dir);
+    if (dir_make(copy, err) < 0)
+        return -1;
+    mirror_entries(dir, copy, child, child ? NULL : &left);
+    return text_equal(dir, "/") ? 0 : mirror(parent, root, path_base(dir), err);
 }
 
 static int run_confined(const struct capture_run *run, struct process_spec *spec,
@@ -139,8 +131,8 @@ static int run_confined(const struct capture_run *run, struct process_spec *spec
         return error_prefix(err, "it cannot be confined (GAIA_UNCONFINED=1 runs it even so)");
     if (run->dir && !dir_exists(run->dir))
         return error_set(err, ERROR_SYSTEM, "there is no folder '%s'", run->dir);
-    char *root = path_join(temp, "mirror"), *real = path_absolute(run->dir ? run->dir : ".");
-    char *dir = xasprintf("%s%s", root, real);
+    SCOPED_TEXT *root = path_join(temp, "mirror"), *real = path_absolute(run->dir ? run->dir : ".");
+    SCOPED_TEXT *dir = xasprintf("%s%s", root, real);
     SCOPED(sandbox) box = {.may_spawn = true, .gpu = !run->simulated};
     strvec_push(&box.readable, "/");
     strvec_push(&box.writable, temp);
@@ -149,11 +141,7 @@ static int run_confined(const struct capture_run *run, struct process_spec *spec
     spec->dir = dir;
     spec->timeout = settings_number(run->settings, SETTING_RECORD_TIMEOUT);
     spec->output_limit = OUTPUT_BYTES;
-    int status = mirror(real, root, NULL, err) < 0 ? -1 : sandbox_run(&box, spec, result, err);
-    free(dir);
-    free(real);
-    free(root);
-    return status;
+    return mirror(real, root, NULL, err) < 0 ? -1 : sandbox_run(&box, spec, result, err);
 }
 
 static void collect(struct capture *capture, const char *records)
@@ -187,11 +175,8 @@ static char *make_records_dir(const struct capture_run *run, const char *temp, s
     char shared[] = ".gaia-record-XXXXXX";
     if (!run->wanted && mkdtemp(shared))
         return path_absolute(shared);
-    char *dir = path_join(temp, "records");
-    if (dir_make(dir, err) == 0)
-        return dir;
-    free(dir);
-    return NULL;
+    SCOPED_TEXT *dir = path_join(temp, "records");
+    return dir_make(dir, err) == 0 ? xstrdup(dir) : NULL;
 }
 
 int capture_run(struct capture *capture, const struct capture_run *run, struct buf *ending,

@@ -1,6 +1,7 @@
 #include "eval/record/draft.h"
 
 #include "base/arena.h"
+#include "base/scoped.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -153,7 +154,7 @@ static void add_scalars(struct writer *writer)
 static void add_companions(struct writer *writer, size_t variable, int64_t value, uint64_t others)
 {
     const struct observed *observed = writer->observed;
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     buf_printf(&text, "where(%s!=%" PRId64, observed->names[variable], value);
     for (size_t i = 0; i < observed->count; i++) {
         const int64_t *seen = observed->launches[i].point.at;
@@ -163,7 +164,6 @@ static void add_companions(struct writer *writer, size_t variable, int64_t value
     }
     buf_putc(&text, ')');
     add_clause(writer, text.data);
-    buf_release(&text);
 }
 
 static void add_launches(struct writer *writer)

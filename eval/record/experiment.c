@@ -3,9 +3,9 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* The allowance counts work and not time, so that a busy machine records the same contract. */
@@ -123,8 +123,8 @@ static struct finding launch_once(struct experiments *experiments, const struct 
 {
     const struct observed *observed = experiments->observed;
     struct finding finding = {JOB_UNSUPPORTED, setup->is_whole};
-    struct job job = make_job(observed, setup);
-    struct job_result result = {0};
+    SCOPED(job) job = make_job(observed, setup);
+    SCOPED(job_result) result = {0};
     struct error err;
     if (experiments->cost >= ALLOWANCE || cleanup_interrupted()) {
         log_debug("no allowance is left for experiments");
@@ -140,8 +140,6 @@ static struct finding launch_once(struct experiments *experiments, const struct 
         finding.reached[i] = (int64_t)((result.extents[i] + size - 1) / size);
     }
     *strayed = text_equal(result.kind, "out-of-bounds");
-    job_result_release(&result);
-    job_release(&job);
     return finding;
 }
 
@@ -264,9 +262,4 @@ void experiments_find_indexes(struct experiments *experiments, struct observed *
                 try_values(experiments, i, 0, 1) == JOB_OK ? 1 : (int64_t)buffer->low;
         observed_add_bound(observed, i);
     }
-}
-
-void experiments_release(struct experiments *experiments)
-{
-    free(experiments->known);
 }

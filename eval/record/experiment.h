@@ -21,6 +21,7 @@ struct finding {
     int64_t reached[OBSERVED_MAX_PARAMETERS]; /* elements, by parameter */
 };
 
+/* `{observed, session}` starts one; both are borrowed. The owner frees `known`. */
 struct experiments {
     const struct observed *observed;
     struct session *session;
@@ -32,9 +33,6 @@ struct experiments {
     double
         cost; /* so far, in simulated instructions; past an allowance, all give JOB_UNSUPPORTED */
 };
-
-/* Both are borrowed; `{observed, session}` starts one. */
-void experiments_release(struct experiments *experiments);
 
 /* A large grid is only sampled. `check` looks for races too. */
 struct finding experiment_run(struct experiments *experiments, const struct point *point,

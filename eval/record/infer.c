@@ -1,7 +1,7 @@
 #include "eval/record/infer.h"
 
 #include "base/log.h"
-#include "base/text.h"
+#include "base/scoped.h"
 #include "eval/original.h"
 #include "eval/record/draft.h"
 #include "kernel/gpu.h"
@@ -41,7 +41,7 @@ static int run_trials(struct inference *inference, const struct contract *contra
     int status = 0;
     original->bounded = 0;
     for (size_t i = 0; i < ARRAY_SIZE(plan) && status >= 0; i++) {
-        struct trial trial = {contract, .recipe = {plan[i].style, random_next(&rng)}};
+        SCOPED(trial) trial = {contract, .recipe = {plan[i].style, random_next(&rng)}};
         if (!shapes_draw(contract, &(struct shape_wish){plan[i].kind}, &rng, &trial.shape))
             continue;
         shapes_fit(contract, &trial.shape, TRIAL_BYTES);
@@ -52,15 +52,14 @@ static int run_trials(struct inference *inference, const struct contract *contra
             status = original_run(original, &trial, JOB_FULL, TRIAL_LIMIT, err);
         if (status == 0)
             status = original_check_repeatable(original, &trial, err);
-        trial_release(&trial);
     }
     return status < 0 ? -1 : 0;
 }
 
 static bool is_borne_out(struct inference *inference, const struct draft *draft)
 {
-    struct buf text = {0};
-    struct contract contract;
+    SCOPED(buf) text = {0};
+    SCOPED(contract) contract = {0};
     struct error err;
     draft_format(draft, &text);
     inference->spec.contract = &contract;
@@ -70,8 +69,6 @@ static bool is_borne_out(struct inference *inference, const struct draft *draft)
     if (!holds)
         log_debug("refuted: %s%s", buf_str(&text), err.message);
     inference->spec.contract = NULL;
-    contract_release(&contract);
-    buf_release(&text);
     return holds;
 }
 
@@ -172,7 +169,7 @@ int infer_contract(const struct captured_kernel *kernel, const struct signature 
         status = infer(inference, out, err);
     }
     if (inference->can_simulate) {
-        experiments_release(&inference->experiments);
+        free(inference->experiments.known);
         session_release(&inference->original.session);
         place_release(&inference->place);
     }

@@ -176,10 +176,9 @@ void observed_add_bound(struct observed *observed, size_t index)
     const struct parameter *parameter = &observed->signature->parameters[index];
     struct observed_buffer *buffer = &observed->buffers[index];
     size_t variable = buffer->bound = observed->variable_count++;
-    char *wish = xasprintf("%s_%s", parameter->name, buffer->is_offsets ? "total" : "limit");
+    SCOPED_TEXT *wish = xasprintf("%s_%s", parameter->name, buffer->is_offsets ? "total" : "limit");
     observed->names[variable] = observed_new_name(observed, wish);
     observed->parameters[variable] = index;
-    free(wish);
     for (size_t i = 0; i < observed->count; i++) {
         struct observed_launch *launch = &observed->launches[i];
         double low, high = buffer->high;

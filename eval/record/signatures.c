@@ -37,20 +37,18 @@ void signatures_format(const struct kernel *kernel, struct buf *out)
         buf_puts(out, line.data);
 }
 
-/* A parameter with room for `count` fields and none in it yet. */
+/* A parameter with no fields yet. */
 static struct parameter *add_parameter(struct signature *signature, const char *name, char kind,
-                                       size_t size, size_t count)
+                                       size_t size)
 {
     struct parameter *parameter =
         signature_add(signature, name, ELEMENT_U8, kind != 'v', kind == 'c');
-    free(parameter->fields[0].path);
-    parameter->fields = xrealloc(parameter->fields, count + 1, sizeof *parameter->fields);
     parameter->field_count = 0;
     parameter->size = size;
     return parameter;
 }
 
-static bool parse_field(struct parameter *parameter, const char *text)
+static bool parse_field(struct arena *arena, struct parameter *parameter, const char *text)
 {
     SCOPED(strvec) parts = {0};
     strvec_split(&parts, text, ",");
@@ -59,8 +57,8 @@ static bool parse_field(struct parameter *parameter, const char *text)
     bool valid = element != ELEMENT_COUNT && text_to_uint(parts.items[2], &offset) &&
                  offset < parameter->size && element_size(element) <= parameter->size - offset;
     if (valid)
-        parameter->fields[parameter->field_count++] =
-            (struct field){xstrdup(parts.items[0] + 1), element, offset};
+        *ARRAY_PUSH(parameter->fields, parameter->field_count) =
+            (struct field){arena_own(arena, xstrdup(parts.items[0] + 1)), element, offset};
     return valid;
 }
 
@@ -72,10 +70,9 @@ static bool parse_parameter(struct signature *signature, const char *text)
     bool valid = parts.count >= 3 && text_to_uint(parts.items[2], &size) && size > 0 &&
                  size <= MAX_ELEMENT_BYTES;
     struct parameter *parameter =
-        valid ? add_parameter(signature, parts.items[0], parts.items[1][0], size, parts.count)
-              : NULL;
+        valid ? add_parameter(signature, parts.items[0], parts.items[1][0], size) : NULL;
     for (size_t i = 3; i < parts.count && valid; i++)
-        valid = parse_field(parameter, parts.items[i]);
+        valid = parse_field(&signature->arena, parameter, parts.items[i]);
     return valid;
 }
 
@@ -120,34 +117,32 @@ static bool parse_type(struct signature *signature, char *type)
     enum element element = element_find(base ? base : type);
     if (element == ELEMENT_COUNT || lanes < 1 || lanes > 4)
         return false;
-    char *name = xasprintf("arg%zu", signature->count + 1);
+    SCOPED_TEXT *name = xasprintf("arg%zu", signature->count + 1);
     struct parameter *parameter =
-        add_parameter(signature, name, kind, lanes * element_size(element), lanes);
+        add_parameter(signature, name, kind, lanes * element_size(element));
     for (size_t i = 0; i < lanes; i++)
-        parameter->fields[parameter->field_count++] = (struct field){
-            base ? xasprintf(".%c", "xyzw"[i]) : xstrdup(""), element, i * element_size(element)};
-    free(name);
+        *ARRAY_PUSH(parameter->fields, parameter->field_count) =
+            (struct field){base ? arena_printf(&signature->arena, ".%c", "xyzw"[i]) : "", element,
+                           i * element_size(element)};
     return true;
 }
 
 bool signatures_from_symbol(const char *symbol, struct signature *signature)
 {
-    char *types;
+    SCOPED_TEXT *types = NULL;
     free(demangle_kernel(symbol, &types));
     bool valid = types != NULL;
     for (const char *at = types; valid && *at;) {
         size_t length = 0;
         for (int depth = 0; at[length] && (depth || at[length] != ','); length++)
             depth += (at[length] == '<') - (at[length] == '>');
-        char *type = text_trimmed(at, length);
+        SCOPED_TEXT *type = text_trimmed(at, length);
         valid = parse_type(signature, type);
-        free(type);
         at += length + (at[length] == ',');
     }
     for (size_t i = 0; i < 3; i++)
         signature->reads_grid_axis[i] = true;
     if (!valid)
         signature_release(signature);
-    free(types);
     return valid;
 }

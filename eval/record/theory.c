@@ -7,7 +7,6 @@
 #include "eval/record/theory.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 #define MAX_SAMPLES (3 * POINT_MAX + 2)

@@ -100,8 +100,8 @@ void place_simulate(struct place *place, const struct gpu *gpu, const struct too
     strvec_take(&place->argv, install_path("lib/gaia/gaia-runner"));
     sandbox_environment(&place->env);
     /* A wheel's ROCm is where neither the runtime's nor the disassembler's search would look. */
-    if (toolchain && toolchain->rocm && !text_equal(toolchain->rocm, "/usr"))
-        process_environment_set(&place->env, "ROCM_PATH", toolchain->rocm);
+    if (toolchain && toolchain->driver.root && !text_equal(toolchain->driver.root, "/usr"))
+        process_environment_set(&place->env, "ROCM_PATH", toolchain->driver.root);
 }
 
 /* `runner` may be NULL. */

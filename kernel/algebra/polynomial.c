@@ -116,17 +116,7 @@ void polynomial_divide(const struct polynomial *p, const struct polynomial *divi
 void polynomial_split(const struct polynomial *p, unsigned atom, struct polynomial *quotient,
                       struct polynomial *rest)
 {
-    const struct term divisor = {.factor = 1, .degree = 1, .atoms = {atom}};
-    polynomial_set_constant(quotient, 0);
-    polynomial_set_constant(rest, 0);
-    quotient->broken = rest->broken = p->broken;
-    for (unsigned i = 0; i < p->count; i++) {
-        struct term step;
-        if (divide_term(&p->terms[i], &divisor, &step))
-            polynomial_add_term(quotient, &step);
-        else
-            polynomial_add_term(rest, &p->terms[i]);
-    }
+    polynomial_divide(p, &(struct polynomial){1, .terms = {{1, 1, {atom}}}}, quotient, rest);
 }
 
 bool polynomial_has(const struct polynomial *p, unsigned atom)

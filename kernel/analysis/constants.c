@@ -22,9 +22,7 @@ static void add_size(struct signature *signature, const char *prefix, const char
 
 static void add_type(struct signature *signature, const char *name, const json_t *node)
 {
-    const json_t *type = json_object_get(node, "type");
-    const char *plain = json_get_text(type, "desugaredQualType");
-    plain = plain ? plain : json_get_text(type, "qualType");
+    const char *plain = node_plain_type(node);
     if (plain && element_find(plain) != ELEMENT_COUNT)
         add_size(signature, "", name, element_size(element_find(plain)));
 }
@@ -36,7 +34,7 @@ static void add_enumerators(struct signature *signature, const char *qualifier, 
     FOR_EACH_CHILD (child, node) {
         const json_t *stated = child;
         while (stated && !json_get_text(stated, "value"))
-            stated = json_array_get(json_object_get(stated, "inner"), 0);
+            stated = node_at(stated, 0);
         if (stated && !text_to_int(json_get_text(stated, "value"), &value))
             return;
         add(signature, qualifier, node_name(child), xasprintf("%" PRId64, value++));
@@ -46,7 +44,7 @@ static void add_enumerators(struct signature *signature, const char *qualifier, 
 static void add_variable(const struct unit_state *state, struct signature *signature,
                          const char *qualifier, const json_t *node)
 {
-    const char *type = json_get_text(json_object_get(node, "type"), "qualType");
+    const char *type = node_type(node);
     size_t first = node_token(state, node, "loc") + 2, end = node_token(state, node, "end") + 1;
     if (!type || !text_starts_with(type, "const ") || !json_object_get(node, "init") ||
         first >= end || end > state->tokens.count)
@@ -80,13 +78,12 @@ static void add_template_arguments(const struct kernel_origin *origin, struct si
 {
     json_t *argument;
     FOR_EACH_CHILD (argument, origin->function) {
-        const json_t *parameter =
-            json_array_get(json_object_get(origin->template, "inner"), argument_index);
+        const json_t *parameter = node_at(origin->template, argument_index);
         if (!node_is(argument, "TemplateArgument") || !*node_name(parameter))
             continue;
         int64_t value = json_get_int(argument, "value", 0);
         /* clang gives `true` as one signed bit. */
-        if (text_equal(json_get_text(json_object_get(parameter, "type"), "qualType"), "bool"))
+        if (text_equal(node_type(parameter), "bool"))
             value = value != 0;
         if (json_object_get(argument, "value"))
             add(signature, "", node_name(parameter), xasprintf("%" PRId64, value));
@@ -106,10 +103,10 @@ void constants_collect(const struct unit_state *state, const struct kernel_origi
             add_declaration(state, signature, state->scopes[piece->scope].qualifier,
                             json_array_get(piece->nodes, j));
     }
-    for (size_t i = 0; i < state->macros.constant_count; i++)
-        signature_add_constant(signature, state->macros.constants[i].name,
-                               state->macros.constants[i].formula);
-    json_t *statement;
+    const char *macro;
+    json_t *text, *statement;
+    json_object_foreach(state->macros, macro, text)
+        signature_add_constant(signature, macro, json_string_value(text));
     FOR_EACH_CHILD (statement, node_child(origin->function, "CompoundStmt"))
         add_declaration(state, signature, "", statement);
     add_template_arguments(origin, signature);

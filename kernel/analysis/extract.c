@@ -61,20 +61,17 @@ static int compile_slice(const struct toolchain *toolchain, const char *source, 
                          struct buf *out, struct error *err)
 {
     static const char includes[] = "#include <hip/hip_runtime.h>\n#include <hip/hip_fp16.h>\n";
-    SCOPED_TEXT *header =
-        toolchain_pch(toolchain, &toolchain->candidate_argv, TOOLCHAIN_DEVICE, includes, err);
-    if (!header)
-        return -1;
     SCOPED(strvec) argv = {0};
     strvec_extend(&argv, &toolchain->candidate_argv);
+    if (toolchain_add_pch(toolchain, &argv, TOOLCHAIN_DEVICE, includes, err) < 0)
+        return -1;
     if (to_ir)
         strvec_pushl(&argv, "-S", "-emit-llvm", "-g", "-fstandalone-debug", NULL);
     else /* In clang 15 that pass may branch on a stale mask where a condition is also a number. */
         strvec_pushl(&argv, "--no-gpu-bundle-output", "-mllvm", "-amdgpu-opt-exec-mask-pre-ra=0",
                      "-c", NULL);
-    strvec_pushl(&argv, "--cuda-device-only", "-w", "-fno-unroll-loops", "-ferror-limit=1",
-                 "-fno-caret-diagnostics", "-Xclang", "-include-pch", "-Xclang", header, "-o", "-",
-                 "-", NULL);
+    strvec_pushl(&argv, "-w", "-fno-unroll-loops", "-ferror-limit=1", "-fno-caret-diagnostics",
+                 "-o", "-", "-", NULL);
     return toolchain_run(&argv, &(struct buf){(char *)source, strlen(source)}, ERROR_UNSUPPORTED,
                          out, err);
 }

@@ -47,13 +47,14 @@ struct kernel_origin {
 
 struct unit_state {
     const struct toolchain *toolchain;
+    struct arena arena; /* owns the texts of the scopes, origins and kernels, and this one */
     char *instantiation;
     struct hash preprocessed;     /* of all the preprocessor's output, the system's headers too */
     struct buf text, system_text; /* the rest, until unit_prune() has read it */
     struct source_line *lines;
     size_t line_count;
-    struct strvec includes;  /* the user's directives that reach the toolchain's headers */
-    struct signature macros; /* only its constants are used */
+    struct strvec includes; /* the user's directives that reach the toolchain's headers */
+    json_t *macros;         /* their texts by name */
 
     struct tokens tokens;
     json_t *tree;
@@ -90,16 +91,22 @@ int unit_parse(struct unit_state *state, struct error *err);
 
 bool node_is(const json_t *node, const char *kind);
 const char *node_name(const json_t *node); /* never NULL */
-/* The first child of that kind, or NULL. */
+/* Its type as it is written, or without typedefs; NULL if it has none. */
+const char *node_type(const json_t *node);
+const char *node_plain_type(const json_t *node);
+/* The child at that place, or the first of that kind; or NULL. */
+json_t *node_at(const json_t *node, size_t index);
 json_t *node_child(const json_t *node, const char *kind);
 /* The token at the "loc", "begin" or "end" of a declaration or a block. SIZE_MAX if it has none. */
 size_t node_token(const struct unit_state *state, const json_t *node, const char *where);
 /* Whether it is an instance that a FunctionTemplateDecl lists after its pattern. */
 bool node_is_instance(const json_t *node);
-#define FOR_EACH_CHILD(child, node)                                                 \
-    for (size_t child##_index = 0;                                                  \
-         ((child) = json_array_get(json_object_get(node, "inner"), child##_index)); \
-         child##_index++)
+#define FOR_EACH_CHILD(child, node) \
+    for (size_t child##_index = 0; ((child) = node_at(node, child##_index)); child##_index++)
+/* The declaration with that id, which may be NULL; or NULL. */
+json_t *node_declared(const struct unit_state *state, const char *id);
+/* Adds a number to the list that `index` has under a name. */
+void index_add(json_t *index, const char *name, size_t number);
 
 void slice_init(struct slice *slice, const struct unit_state *state,
                 const struct kernel_origin *origin);

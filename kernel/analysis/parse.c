@@ -16,6 +16,27 @@ const char *node_name(const json_t *node)
     return name ? name : "";
 }
 
+const char *node_type(const json_t *node)
+{
+    return json_get_text(json_object_get(node, "type"), "qualType");
+}
+
+const char *node_plain_type(const json_t *node)
+{
+    const char *plain = json_get_text(json_object_get(node, "type"), "desugaredQualType");
+    return plain ? plain : node_type(node);
+}
+
+json_t *node_declared(const struct unit_state *state, const char *id)
+{
+    return json_array_get(json_object_get(state->declarations, id), 1);
+}
+
+json_t *node_at(const json_t *node, size_t index)
+{
+    return json_array_get(json_object_get(node, "inner"), index);
+}
+
 json_t *node_child(const json_t *node, const char *kind)
 {
     json_t *child;
@@ -43,14 +64,20 @@ size_t node_token(const struct unit_state *state, const json_t *node, const char
                : tokens_find(&state->tokens, (size_t)offset);
 }
 
+void index_add(json_t *index, const char *name, size_t number)
+{
+    json_t *list = json_object_get(index, name);
+    if (!list)
+        json_object_set_new_nocheck(index, name, list = json_array());
+    json_array_append_new(list, json_integer((json_int_t)number));
+}
+
 static void add_name(struct unit_state *state, const char *name, size_t piece)
 {
     const char *last = strrchr(name, ':');
     name = last ? last + 1 : name;
-    json_t *list = json_object_get(state->names, name);
     if (*name)
-        json_array_append_new(list ? list : json_put_array(state->names, name),
-                              json_integer((json_int_t)piece));
+        index_add(state->names, name, piece);
 }
 
 /* The tree shows no reference to what a type or an array's bound names, so those go by name. */
@@ -58,7 +85,7 @@ static void index_names(struct unit_state *state, const json_t *node, size_t pie
 {
     const json_t *function =
         node_is(node, "FunctionDecl") ? node : node_child(node, "FunctionDecl");
-    const char *type = json_get_text(json_object_get(node, "type"), "qualType");
+    const char *type = node_type(node);
     bool by_name = true;
     if (function)
         by_name = json_get_bool(function, "constexpr");
@@ -92,8 +119,7 @@ static void index_declarations(struct unit_state *state, json_t *node, size_t pi
 
 static bool ends_declaration(const struct tokens *tokens, size_t index)
 {
-    return tokens->items[index].kind == CXX_PRAGMA || tokens_is(tokens, index, ";") ||
-           tokens_is(tokens, index, "{") || tokens_is(tokens, index, "}");
+    return tokens->items[index].kind == CXX_PRAGMA || TOKENS_AMONG(tokens, index, ";", "{", "}");
 }
 
 static bool has_body(const json_t *node)
@@ -133,17 +159,21 @@ static void add_piece(struct unit_state *state, json_t *node, size_t scope)
 
 static size_t add_scope(struct unit_state *state, const json_t *node, size_t parent)
 {
-    const char *name = node_name(node), *outer = node ? state->scopes[parent].qualifier : "";
-    struct scope scope = {parent, node, NULL, xasprintf("%s%s%s", outer, name, *name ? "::" : "")};
-    bool is_seen = *name && !json_get_bool(node, "isInline");
-    scope.outline = xasprintf("%s%s%s", node ? state->scopes[parent].outline : "",
-                              is_seen ? name : "", is_seen ? "::" : "");
-    if (node_is(node, "LinkageSpecDecl"))
-        scope.opening = xasprintf("extern \"%s\" {", json_get_text(node, "language"));
-    else
-        scope.opening =
-            xasprintf("%snamespace %s%s{", json_get_bool(node, "isInline") ? "inline " : "", name,
-                      *name ? " " : "");
+    struct arena *arena = &state->arena;
+    const char *name = node_name(node);
+    bool is_inline = json_get_bool(node, "isInline");
+    struct scope scope =
+        node ? state->scopes[parent] : (struct scope){.qualifier = "", .outline = ""};
+    scope.parent = parent;
+    scope.node = node;
+    if (*name)
+        scope.qualifier = arena_printf(arena, "%s%s::", scope.qualifier, name);
+    if (*name && !is_inline)
+        scope.outline = arena_printf(arena, "%s%s::", scope.outline, name);
+    scope.opening = node_is(node, "LinkageSpecDecl")
+                        ? arena_printf(arena, "extern \"%s\" {", json_get_text(node, "language"))
+                        : arena_printf(arena, "%snamespace %s%s{", is_inline ? "inline " : "", name,
+                                       *name ? " " : "");
     *ARRAY_PUSH(state->scopes, state->scope_count) = scope;
     return state->scope_count - 1;
 }
@@ -225,12 +255,9 @@ int unit_parse(struct unit_state *state, struct error *err)
     add_parser_flags(&state->toolchain->user_argv, &argv);
     strvec_join(&state->includes, "\n", &includes);
     buf_putc(&includes, '\n');
-    SCOPED_TEXT *header =
-        toolchain_pch(state->toolchain, &argv, TOOLCHAIN_DEVICE, includes.data, err);
-    if (!header)
+    if (toolchain_add_pch(state->toolchain, &argv, TOOLCHAIN_DEVICE, includes.data, err) < 0)
         return -1;
-    strvec_pushl(&argv, "--cuda-device-only", "-fsyntax-only", "-Xclang", "-include-pch", "-Xclang",
-                 header, "-Xclang", "-ast-dump=json", "-", NULL);
+    strvec_pushl(&argv, "-fsyntax-only", "-Xclang", "-ast-dump=json", "-", NULL);
     if (toolchain_run(&argv, &state->text, ERROR_UNSUPPORTED, &dump, err) < 0)
         return -1;
     if (!(state->tree = read_tree(&dump)))

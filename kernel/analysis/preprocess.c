@@ -89,7 +89,7 @@ static void read_definition(struct scanner *scanner, const char *line, const cha
     SCOPED_TEXT *word = xmemdup(name, length);
     const char *value = text_skip_space(name + length);
     if (*value)
-        signature_add_constant(&state->macros, word, value);
+        json_object_set_new_nocheck(state->macros, word, json_string_nocheck(value));
     /* Macros with such names configure the system's headers, so they go wherever those go. */
     bool configures =
         TEXT_MATCHES(word, "_*", "HIP_*", "ROCPRIM_*", "HIPCUB_*", "THRUST_*", "NDEBUG*");
@@ -125,7 +125,8 @@ static void read_line(struct scanner *scanner, const char *line)
  * the user's, and so must those that lead to it, or the precompiled header would hold it too. */
 static json_t *adopt_marked_headers(const char *output)
 {
-    json_t *adopted = json_object(), *seen = json_object();
+    json_t *adopted = json_object();
+    json_auto_t *seen = json_object();
     SCOPED(strvec) stack = {0};
     for (const char *line = output, *flags; (line = strstr(line, "\n# ")); line++) {
         const char *quote = line + 3 + strspn(line + 3, "0123456789 ");
@@ -141,7 +142,6 @@ static json_t *adopt_marked_headers(const char *output)
             json_object_set_new_nocheck(seen, name, json_true());
         }
     }
-    json_decref(seen);
     return adopted;
 }
 
@@ -166,6 +166,7 @@ int unit_preprocess(struct unit *unit, struct error *err)
     strvec_extend(&argv, &unit->state->toolchain->user_argv);
     strvec_pushl(&argv, "--cuda-device-only", "-E", "-dI", "-dD", unit->path, NULL);
     int status = toolchain_run(&argv, NULL, ERROR_INPUT, &output, err);
+    unit->state->macros = json_object();
     struct scanner scanner = {unit, adopt_marked_headers(buf_str(&output)), json_object()};
     unit->state->preprocessed = hash_bytes(buf_str(&output), output.len);
     for (char *rest = output.data; rest && *rest;)

@@ -26,21 +26,11 @@ struct pruning {
     size_t needed_count;
 };
 
-#define IS_ONE_OF(tokens, index, ...) \
-    is_one_of(tokens, index, (const char *const[]){__VA_ARGS__, NULL})
-
-static bool is_one_of(const struct tokens *tokens, size_t index, const char *const *words)
-{
-    while (*words && !tokens_is(tokens, index, *words))
-        words++;
-    return *words != NULL;
-}
-
 /* The `{` or `;` that ends the head of a declaration. */
 static size_t find_head_end(const struct tokens *tokens, size_t at)
 {
-    for (; at < tokens->count && !IS_ONE_OF(tokens, at, "{", ";", "}"); at++)
-        if (IS_ONE_OF(tokens, at, "(", "["))
+    for (; at < tokens->count && !TOKENS_AMONG(tokens, at, "{", ";", "}"); at++)
+        if (TOKENS_AMONG(tokens, at, "(", "["))
             at = tokens_closing(tokens, at);
     return at < tokens->count ? at : tokens->count;
 }
@@ -48,8 +38,8 @@ static size_t find_head_end(const struct tokens *tokens, size_t at)
 static bool has_effect(const struct tokens *tokens, size_t first, size_t end)
 {
     for (size_t i = first; i < end; i++)
-        if (IS_ONE_OF(tokens, i, "global", "__global__", "used", "__used__", "constructor",
-                      "__constructor__", "destructor", "__destructor__", "requires"))
+        if (TOKENS_AMONG(tokens, i, "global", "__global__", "used", "__used__", "constructor",
+                         "__constructor__", "destructor", "__destructor__", "requires"))
             return true;
     return false;
 }
@@ -68,23 +58,23 @@ struct definition {
 static struct definition read_head(const struct tokens *tokens, size_t at, size_t open)
 {
     bool is_template = false, is_inline = false, is_class = false;
-    for (; at < open && !IS_ONE_OF(tokens, at, "=", "operator", "enum", "typedef"); at++) {
+    for (; at < open && !TOKENS_AMONG(tokens, at, "=", "operator", "enum", "typedef"); at++) {
         bool is_name = tokens->items[at].kind == CXX_NAME;
         bool is_free = !tokens_is(tokens, at - 1, ":");
-        if (IS_ONE_OF(tokens, at, "__attribute__", "__declspec", "alignas", "decltype"))
+        if (TOKENS_AMONG(tokens, at, "__attribute__", "__declspec", "alignas", "decltype"))
             at = tokens_closing(tokens, at + 1);
-        else if (IS_ONE_OF(tokens, at, "<", "["))
+        else if (TOKENS_AMONG(tokens, at, "<", "["))
             at = tokens_closing(tokens, at);
         else if (tokens_is(tokens, at, "template"))
             is_template = !tokens_is(tokens, at + 2, ">");
-        else if (IS_ONE_OF(tokens, at, "inline", "static"))
+        else if (TOKENS_AMONG(tokens, at, "inline", "static"))
             is_inline = true;
-        else if (IS_ONE_OF(tokens, at, "struct", "class", "union"))
+        else if (TOKENS_AMONG(tokens, at, "struct", "class", "union"))
             is_class = true;
         else if (is_name && is_class)
             return (struct definition){DEFINES_CLASS, at,
                                        is_template &&
-                                           IS_ONE_OF(tokens, at + 1, "{", "<", ":", "final") &&
+                                           TOKENS_AMONG(tokens, at + 1, "{", "<", ":", "final") &&
                                            !tokens_is(tokens, at + 2, ":")};
         else if (tokens_is(tokens, at + 1, "("))
             return (struct definition){is_name ? DEFINES_FUNCTION : DEFINES_OTHER, at,
@@ -96,10 +86,7 @@ static struct definition read_head(const struct tokens *tokens, size_t at, size_
 static void add_spare(struct pruning *pruning, size_t first, size_t end, size_t name)
 {
     SCOPED_TEXT *text = tokens_text(&pruning->tokens, name, name + 1);
-    json_t *list = json_object_get(pruning->by_name, text);
-    if (!list)
-        json_object_set_new_nocheck(pruning->by_name, text, list = json_array());
-    json_array_append_new(list, json_integer((json_int_t)pruning->count));
+    index_add(pruning->by_name, text, pruning->count);
     *ARRAY_PUSH(pruning->spares, pruning->count) = (struct spare){first, end};
 }
 
@@ -126,7 +113,7 @@ static void find_spares(struct pruning *pruning)
                             ? tokens_is(tokens, end, ";")
                             : found.kind == DEFINES_FUNCTION && end <= tokens->count &&
                                   !has_effect(tokens, at, open) &&
-                                  !IS_ONE_OF(tokens, end, "catch", ",", "{", ">");
+                                  !TOKENS_AMONG(tokens, end, "catch", ",", "{", ">");
         if (is_at_start && is_whole && found.is_made_on_demand && !has_effect(tokens, at, end))
             add_spare(pruning, at, end, found.name);
         is_at_start = is_whole;

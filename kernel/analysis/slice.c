@@ -39,8 +39,7 @@ static void walk(struct slice *slice, const json_t *node)
     /* The tree does not say which constructor an expression calls. */
     if (node_is(node, "CXXConstructorDecl") || node_is(node, "CXXDestructorDecl")) {
         const char *next = json_get_text(slice->state->successors, json_get_text(node, "id"));
-        if (next &&
-            runs_on_device(json_array_get(json_object_get(slice->state->declarations, next), 1)))
+        if (next && runs_on_device(node_declared(slice->state, next)))
             reach(slice, next);
     }
     bool is_template = node_is(node, "FunctionTemplateDecl");
@@ -65,7 +64,7 @@ static void collect_locals(const json_t *node, json_t *names)
 static void include_named(struct slice *slice, const struct piece *piece)
 {
     const struct tokens *tokens = &slice->state->tokens;
-    json_t *locals = json_object();
+    json_auto_t *locals = json_object();
     for (size_t i = 0; i < json_array_size(piece->nodes); i++)
         collect_locals(json_array_get(piece->nodes, i), locals);
     for (size_t i = piece->first; i < piece->end; i++) {
@@ -77,7 +76,6 @@ static void include_named(struct slice *slice, const struct piece *piece)
         for (size_t j = 0; j < json_array_size(meant); j++)
             include_piece(slice, (size_t)json_integer_value(json_array_get(meant, j)));
     }
-    json_decref(locals);
 }
 
 /* An explicit specialisation does not compile without its template. */

@@ -18,7 +18,4 @@ struct kernel_syntax {
     json_t *callees;  /* the trees of the user's functions and constants that it uses, by id */
 };
 
-/* NULL is allowed. */
-void kernel_syntax_free(struct kernel_syntax *syntax);
-
 #endif

@@ -23,8 +23,7 @@ static const char *raw_string_end(const char *quote)
 {
     SCOPED_TEXT *close = xasprintf(")%.*s\"", (int)strcspn(quote + 1, "(\n"), quote + 1);
     const char *end = strstr(quote, close);
-    end = end ? end + strlen(close) : quote + strlen(quote);
-    return end;
+    return end ? end + strlen(close) : quote + strlen(quote);
 }
 
 static const char *token_end(const char *p, enum cxx_token_kind *kind)
@@ -83,6 +82,13 @@ bool tokens_is(const struct tokens *tokens, size_t index, const char *word)
     const struct cxx_token *token = &tokens->items[index];
     size_t length = token->end - token->start;
     return !strncmp(tokens->text + token->start, word, length) && !word[length];
+}
+
+bool tokens_among(const struct tokens *tokens, size_t index, const char *const *words)
+{
+    while (*words && !tokens_is(tokens, index, *words))
+        words++;
+    return *words;
 }
 
 size_t tokens_find(const struct tokens *tokens, size_t offset)

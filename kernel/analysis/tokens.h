@@ -31,6 +31,10 @@ void tokens_split(struct tokens *tokens, const char *text);
 void tokens_release(struct tokens *tokens);
 /* Whether token `index` is `word`. False beyond either end. */
 bool tokens_is(const struct tokens *tokens, size_t index, const char *word);
+/* Whether it is one of the words that follow. */
+#define TOKENS_AMONG(tokens, index, ...) \
+    tokens_among(tokens, index, (const char *const[]){__VA_ARGS__, NULL})
+bool tokens_among(const struct tokens *tokens, size_t index, const char *const *words);
 /* The first token that ends after `offset`. */
 size_t tokens_find(const struct tokens *tokens, size_t offset);
 /* The token that closes the bracket at `open`, which may be a template's `<`; or `count`. */

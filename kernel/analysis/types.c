@@ -15,13 +15,13 @@ struct metadata {
     struct strvec lines;
     const char **nodes; /* by number: what follows "!N = " */
     size_t count;
+    struct arena *arena;         /* of the signature */
     struct parameter *parameter; /* being read */
     const char *problem;         /* the first, worded to follow the parameter's name */
 };
 
 static void metadata_init(struct metadata *meta, const char *module)
 {
-    *meta = (struct metadata){0};
     strvec_split(&meta->lines, module, "\n");
     meta->count = meta->lines.count;
     meta->nodes = xcalloc(meta->count + 1, sizeof(*meta->nodes));
@@ -113,7 +113,7 @@ static void add_field(struct metadata *meta, const char *path, enum element elem
         meta->problem = "has too many fields";
     else
         *ARRAY_PUSH(parameter->fields, parameter->field_count) =
-            (struct field){xstrdup(path), element, offset};
+            (struct field){arena_own(meta->arena, xstrdup(path)), element, offset};
     if (!meta->problem && parameter->align < element_size(element))
         parameter->align = element_size(element);
 }
@@ -251,24 +251,23 @@ static void read_parameter(struct metadata *meta, const char *type)
     buf_puts(&spelling, parameter->is_const ? "const " : "");
     spell(meta, type, alias, &spelling);
     buf_puts(&spelling, parameter->is_pointer ? " *" : "");
-    parameter->spelling = buf_detach(&spelling);
+    parameter->spelling = arena_own(meta->arena, buf_detach(&spelling));
 }
 
 static const char *find_subprogram(const struct metadata *meta, const char *symbol)
 {
-    const char *found = NULL;
-    for (size_t i = 0; i < meta->lines.count && !found; i++) {
+    for (size_t i = 0; i < meta->lines.count; i++) {
         const char *line = meta->lines.items[i], *debug = strstr(line, " !dbg ");
         if (debug && listing_defines(line, symbol))
-            found = follow(meta, debug + strlen(" !dbg "));
+            return follow(meta, debug + strlen(" !dbg "));
     }
-    return found;
+    return NULL;
 }
 
 void module_read_parameters(const char *module, const json_t *function, struct kernel *kernel)
 {
     struct signature *signature = &kernel->signature;
-    struct metadata meta;
+    struct metadata meta = {.arena = &signature->arena};
     metadata_init(&meta, module);
     const char *subprogram = find_subprogram(&meta, kernel->symbol);
     const char *types = link_of(&meta, link_of(&meta, subprogram, "type"), "types");
@@ -284,7 +283,7 @@ void module_read_parameters(const char *module, const json_t *function, struct k
                         ? xstrdup(name)
                         : xasprintf("arg%zu", signature->count + 1);
         meta.parameter = ARRAY_PUSH(signature->parameters, signature->count);
-        meta.parameter->name = own;
+        meta.parameter->name = arena_own(meta.arena, own);
         read_parameter(&meta, item_of(&meta, types, signature->count));
         scalars += meta.parameter->is_pointer ? 0 : meta.parameter->field_count;
         if (scalars > MAX_SCALARS)

@@ -23,7 +23,7 @@ static struct source_line line_of(const struct unit *unit, size_t token)
 
 static bool add_argument(const json_t *argument, const json_t *parameter, struct strvec *out)
 {
-    const char *type = json_get_text(json_object_get(argument, "type"), "qualType");
+    const char *type = node_type(argument);
     json_t *child;
     if (json_get_bool(argument, "isPack")) {
         FOR_EACH_CHILD (child, argument)
@@ -35,9 +35,7 @@ static bool add_argument(const json_t *argument, const json_t *parameter, struct
         strvec_push(out, type);
         return !strchr(type, '('); /* a lambda, or a type in an unnamed namespace */
     }
-    const json_t *wanted = json_object_get(parameter, "type");
-    const char *plain = json_get_text(wanted, "desugaredQualType");
-    plain = plain ? plain : json_get_text(wanted, "qualType");
+    const char *plain = node_plain_type(parameter);
     int64_t value = json_get_int(argument, "value", 0);
     enum element element = plain ? element_find(plain) : ELEMENT_I32;
     if (element == ELEMENT_BOOL)
@@ -58,39 +56,33 @@ static void add_kernel(struct unit *unit, struct kernel_origin origin)
     json_t *child;
     FOR_EACH_CHILD (child, origin.function)
         if (node_is(child, "TemplateArgument"))
-            can_write &= add_argument(
-                child, json_array_get(json_object_get(origin.template, "inner"), child_index),
-                &arguments);
+            can_write &= add_argument(child, node_at(origin.template, child_index), &arguments);
     SCOPED(buf) list = {0};
     strvec_join(&arguments, ", ", &list);
-    SCOPED_TEXT *suffix =
-        xasprintf(node_is_instance(origin.function) ? "<%s>" : "%s", buf_str(&list));
+    struct arena *arena = &state->arena;
+    char *suffix =
+        arena_printf(arena, node_is_instance(origin.function) ? "<%s>" : "%s", buf_str(&list));
     bool is_pattern = origin.template && origin.function == origin.written;
 
     size_t index = unit->kernel_count;
     *ARRAY_PUSH(unit->kernels, unit->kernel_count) = (struct unit_kernel){
-        .name = xasprintf("%s%s%s", state->scopes[piece->scope].qualifier,
-                          node_name(origin.written), suffix),
-        .symbol = is_pattern ? NULL : xstrdup(json_get_text(origin.function, "mangledName")),
-        .file = xstrdup(line_of(unit, piece->first).file),
+        .name = arena_printf(arena, "%s%s%s", state->scopes[piece->scope].qualifier,
+                             node_name(origin.written), suffix),
+        .symbol = is_pattern ? NULL : json_get_text(origin.function, "mangledName"),
+        .file = line_of(unit, piece->first).file,
         .line = line_of(unit, piece->first).number,
     };
     strvec_pushf(&unit->kernels[index].aliases, "%s%s%s", state->scopes[piece->scope].outline,
                  node_name(origin.written), suffix);
-    origin.arguments = can_write ? xstrdup(suffix) : NULL;
+    origin.arguments = can_write ? suffix : NULL;
     *ARRAY_PUSH(state->origins, index) = origin;
 }
 
 /* clang lists a template's instances under its first declaration, which may be a prototype. */
 static const json_t *first_declaration(const struct unit_state *state, const json_t *node)
 {
-    for (const char *id; (id = json_get_text(node, "previousDecl"));) {
-        const json_t *previous = json_array_get(json_object_get(state->declarations, id), 1);
-        if (!previous)
-            break;
-        node = previous;
-    }
-    return node;
+    const json_t *previous = node_declared(state, json_get_text(node, "previousDecl"));
+    return previous ? first_declaration(state, previous) : node;
 }
 
 static void find_kernels(struct unit *unit, json_t *node, size_t piece)
@@ -110,11 +102,8 @@ static void find_kernels(struct unit *unit, json_t *node, size_t piece)
 
 static void name_referenced(struct unit *unit, const json_t *node, const char *name)
 {
-    const struct unit_state *state = unit->state;
     const char *id = json_get_text(json_object_get(node, "referencedDecl"), "id");
-    const json_t *declared =
-        id ? json_array_get(json_object_get(state->declarations, id), 1) : NULL;
-    const char *symbol = json_get_text(declared, "mangledName");
+    const char *symbol = json_get_text(node_declared(unit->state, id), "mangledName");
     for (size_t i = 0; symbol && i < unit->kernel_count; i++)
         if (text_equal(unit->kernels[i].symbol, symbol))
             strvec_push(&unit->kernels[i].aliases, name);
@@ -153,11 +142,12 @@ int unit_open_instance(struct unit *unit, const char *path, const char *instance
     if (unit_preprocess(unit, err) < 0)
         return error_prefix(err, "cannot preprocess '%s'", path);
     if (instance) {
-        state->instantiation =
-            xasprintf("void *gaia_instance() { return (void *)&%s; }\n", instance);
-        for (size_t i = 0; i < state->macros.constant_count; i++)
-            buf_printf(&state->text, "#define %s %s\n", state->macros.constants[i].name,
-                       state->macros.constants[i].formula);
+        state->instantiation = arena_printf(
+            &state->arena, "void *gaia_instance() { return (void *)&%s; }\n", instance);
+        const char *macro;
+        json_t *text;
+        json_object_foreach(state->macros, macro, text)
+            buf_printf(&state->text, "#define %s %s\n", macro, json_string_value(text));
         buf_puts(&state->text, state->instantiation);
     }
     unit_prune(state);
@@ -180,11 +170,7 @@ int unit_open(struct unit *unit, const char *path, const struct toolchain *toolc
 
 static void state_free(struct unit_state *state)
 {
-    for (size_t i = 0; i < state->scope_count; i++) {
-        free(state->scopes[i].opening);
-        free(state->scopes[i].qualifier);
-        free(state->scopes[i].outline);
-    }
+    arena_release(&state->arena);
     for (size_t i = 0; i < state->piece_count; i++)
         json_decref(state->pieces[i].nodes);
     json_decref(state->declarations);
@@ -192,11 +178,10 @@ static void state_free(struct unit_state *state)
     json_decref(state->names);
     json_decref(state->tree);
     tokens_release(&state->tokens);
-    signature_release(&state->macros);
+    json_decref(state->macros);
     strvec_release(&state->includes);
     buf_release(&state->text);
     buf_release(&state->system_text);
-    free(state->instantiation);
     free(state->lines);
     free(state->scopes);
     free(state->pieces);
@@ -206,13 +191,8 @@ static void state_free(struct unit_state *state)
 
 void unit_close(struct unit *unit)
 {
-    for (size_t i = 0; i < unit->kernel_count; i++) {
-        free(unit->kernels[i].name);
+    for (size_t i = 0; i < unit->kernel_count; i++)
         strvec_release(&unit->kernels[i].aliases);
-        free(unit->kernels[i].symbol);
-        free(unit->kernels[i].file);
-        free(unit->state->origins[i].arguments);
-    }
     if (unit->state)
         state_free(unit->state);
     strvec_release(&unit->files);

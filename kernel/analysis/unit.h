@@ -13,9 +13,9 @@ struct unit_kernel {
     char *name; /* "blas::axpy<float>" */
     /* Its other names: without inline namespaces, and as unit_open_instance() was given it. */
     struct strvec aliases;
-    char *symbol;  /* NULL for a template that the file never instantiates */
-    char *file;    /* absolute */
-    unsigned line; /* on which its definition starts */
+    const char *symbol; /* NULL for a template that the file never instantiates */
+    const char *file;   /* absolute */
+    unsigned line;      /* on which its definition starts */
 };
 
 struct unit {

@@ -71,9 +71,8 @@ static int parse_plain(struct bundle *bundle, const uint8_t *image, size_t size,
         if (id_length > MAX_ID_LENGTH || !bytes_within(at, id_length, size) ||
             !bytes_within(offset, length, size))
             return damaged(err, "an entry lies outside it");
-        char *id = xmemdup(image + at, id_length);
+        SCOPED_TEXT *id = xmemdup(image + at, id_length);
         add_entry(bundle, id, image + offset, length);
-        free(id);
         at += id_length;
         if (offset + length > end)
             end = offset + length;

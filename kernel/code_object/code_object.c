@@ -189,9 +189,8 @@ static const uint8_t *file_bytes(const struct code_object *object, uint64_t offs
 static int locate_kernel(const struct code_object *object, struct code_kernel *kernel,
                          struct error *err)
 {
-    char *name = xasprintf("%s.kd", kernel->name);
+    SCOPED_TEXT *name = xasprintf("%s.kd", kernel->name);
     const struct code_symbol *symbol = code_object_symbol(object, name);
-    free(name);
     const uint8_t *bytes =
         symbol ? file_bytes(object, symbol->offset, sizeof kernel->descriptor) : NULL;
     if (!bytes)

@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 #include <dlfcn.h>
-#include <stdlib.h>
 #include <string.h>
 
 typedef char *(*demangler)(const char *name, char *buffer, size_t *length, int *status);
@@ -30,14 +29,12 @@ static const char *find_parameters(const char *declaration)
 
 char *demangle_kernel(const char *symbol, char **parameters)
 {
-    char *plain = demangle(symbol);
+    SCOPED_TEXT *plain = demangle(symbol);
     const char *start = plain ? plain : symbol;
     if (text_starts_with(start, "void "))
         start += strlen("void ");
     const char *open = find_parameters(start);
     if (parameters)
         *parameters = open ? xmemdup(open + 1, (size_t)(strrchr(open, ')') - open - 1)) : NULL;
-    char *name = xmemdup(start, open ? (size_t)(open - start) : strlen(start));
-    free(plain);
-    return name;
+    return xmemdup(start, open ? (size_t)(open - start) : strlen(start));
 }

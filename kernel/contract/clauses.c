@@ -374,9 +374,7 @@ void contract_begin_override(struct contract *contract)
 
 int contract_check_syntax(const char *text, struct position start, struct error *err)
 {
-    struct contract contract;
+    SCOPED(contract) contract = {0};
     contract_init(&contract, NULL);
-    int status = contract_add(&contract, text, start, err);
-    contract_release(&contract);
-    return status;
+    return contract_add(&contract, text, start, err);
 }

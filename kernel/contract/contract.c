@@ -319,13 +319,11 @@ int contract_finish(struct contract *contract, bool geometry, struct error *err)
     }
     if (check_definitions(contract, err) < 0)
         return -1;
-    struct buf missing = {0};
-    bool complete = contract_is_complete(contract, geometry, &missing);
-    const char *gaps = arena_own(&contract->store->arena, buf_detach(&missing));
-    if (!complete)
+    SCOPED(buf) missing = {0};
+    if (!contract_is_complete(contract, geometry, &missing))
         return contract_fail(err, contract->store->start,
                              "n=1..4096 x[n] a=-2..2 grid((n+255)/256) block(256)",
-                             "the contract lacks %s", gaps);
+                             "the contract lacks %s", missing.data);
     for (int axis = 0; axis < CONTRACT_GEOMETRY_COUNT; axis++)
         if (!is_stated(contract, axis, 1))
             contract_reset_axis(contract, axis);
@@ -374,9 +372,8 @@ void contract_copy(struct contract *copy, const struct contract *contract)
 int contract_narrow(struct contract *contract, const char *condition, struct error *err)
 {
     struct contract narrowed;
-    char *clause = xasprintf("where(%s)", condition);
+    SCOPED_TEXT *clause = xasprintf("where(%s)", condition);
     int status = rebuild(&narrowed, contract, clause, err);
-    free(clause);
     contract_release(status < 0 ? &narrowed : contract);
     if (status == 0)
         *contract = narrowed;

@@ -142,11 +142,9 @@ static struct expr *bind_call(struct reader *reader, const struct expr *call)
 
 static const char *find_constant(const struct contract *contract, const char *name)
 {
-    const struct signature *signature = contract->signature;
-    for (size_t i = 0; signature && i < signature->constant_count; i++)
-        if (!strcmp(signature->constants[i].name, name))
-            return signature->constants[i].formula;
-    return !strcmp(name, "true") ? "1" : !strcmp(name, "false") ? "0" : NULL;
+    const char *formula =
+        contract->signature ? signature_constant(contract->signature, name) : NULL;
+    return formula ? formula : !strcmp(name, "true") ? "1" : !strcmp(name, "false") ? "0" : NULL;
 }
 
 static struct expr *expand_constant(struct reader *reader, const char *name,

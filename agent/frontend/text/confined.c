@@ -60,13 +60,13 @@ static char *make_harness(bool is_check, const char *source, const struct signat
 static int compile(char *dir, const struct toolchain *toolchain, struct error *err)
 {
     struct sandbox box = {.may_spawn = true, .memory_bytes = MEMORY_BYTES};
-    strvec_extend(&box.readable, &toolchain->readable);
+    strvec_extend(&box.readable, &toolchain->driver.readable);
     strvec_push(&box.writable, dir);
     struct strvec argv = {0};
     if (toolchain->nvidia)
         strvec_push(&argv, "cc");
     else
-        strvec_extend(&argv, &toolchain->host_argv);
+        strvec_extend(&argv, &toolchain->driver.direct);
     strvec_split(
         &argv,
         "-x c -std=gnu11 -O1 -fwrapv -Werror=implicit-function-declaration -Werror=int-conversion "

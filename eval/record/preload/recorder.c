@@ -69,7 +69,7 @@ struct kernel {
     const char *symbol;
     bool is_announced, is_described;
     uint32_t number;
-    struct code_arg *args; /* NULL unless it is described */
+    struct code_arg *args;
     size_t arg_count;
     struct known_shape *shapes;
     size_t shape_count, snapshot_count;
@@ -121,7 +121,7 @@ static bool open_file(void)
 {
     const char *dir = getenv(CAPTURE_ENV_DIR);
     if (dir && recorder.owner != getpid()) {
-        char *path = xasprintf("%s/%016" PRIx64, dir, random_secret());
+        SCOPED_TEXT *path = xasprintf("%s/%016" PRIx64, dir, random_secret());
         recorder.fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         recorder.owner = getpid();
         recorder.announced = 0;
@@ -129,7 +129,6 @@ static bool open_file(void)
             recorder.kernels[i].is_announced = false;
             recorder.kernels[i].shape_count = 0;
         }
-        free(path);
     }
     return recorder.fd >= 0;
 }
@@ -149,25 +148,21 @@ static void read_target(char *target, size_t size)
 
 static void describe(struct kernel *kernel, const char *target)
 {
-    struct bundle bundle;
-    struct code_object object;
+    SCOPED(bundle) bundle = {0};
+    SCOPED(code_object) object = {0};
     if (bundle_parse(&bundle, kernel->fat_binary, BUNDLE_SIZE_UNKNOWN, NULL) < 0)
         return;
     const struct bundle_entry *entry = bundle_find(&bundle, target);
-    if (entry && code_object_parse(&object, entry->data, entry->size, NULL) == 0) {
-        const struct code_kernel *code = code_object_kernel(&object, kernel->symbol);
-        if (code) {
-            emit(CAPTURE_CODE, kernel, entry->data, entry->size);
-            free(kernel->args);
-            kernel->arg_count = code->explicit_arg_count;
-            kernel->args = xcalloc(kernel->arg_count + 1, sizeof *kernel->args);
-            for (size_t i = 0; i < kernel->arg_count; i++)
-                kernel->args[i] = code->args[i];
-            kernel->is_described = true;
-        }
-        code_object_release(&object);
-    }
-    bundle_release(&bundle);
+    if (!entry || code_object_parse(&object, entry->data, entry->size, NULL) < 0)
+        return;
+    const struct code_kernel *code = code_object_kernel(&object, kernel->symbol);
+    if (!code)
+        return;
+    emit(CAPTURE_CODE, kernel, entry->data, entry->size);
+    kernel->arg_count = 0;
+    for (size_t i = 0; i < code->explicit_arg_count; i++)
+        *ARRAY_PUSH(kernel->args, kernel->arg_count) = code->args[i];
+    kernel->is_described = true;
 }
 
 static void *end_when_quiet(void *unused)
@@ -200,13 +195,13 @@ static void announce(struct kernel *kernel)
     Dl_info info;
     struct link_map *module = NULL;
     dladdr1(kernel->fat_binary, &info, (void **)&module, RTLD_DL_LINKMAP);
-    char *path = path_absolute(module && *module->l_name ? module->l_name : "/proc/self/exe");
+    SCOPED_TEXT *path =
+        path_absolute(module && *module->l_name ? module->l_name : "/proc/self/exe");
     SCOPED(buf) text = {0};
     buf_printf(&text, "%s%c%s%c%s%c", kernel->symbol, 0, path, 0, target, 0);
     kernel->is_announced = true;
     kernel->number = recorder.announced++;
     emit(CAPTURE_KERNEL, kernel, text.data, text.len);
-    free(path);
     if (note_if_wanted(kernel))
         describe(kernel, target);
 }
