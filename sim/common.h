@@ -29,6 +29,14 @@ INLINE uint64_t low_bits(unsigned count)
     return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
 }
 
+/* Undoes x + size[0] * (y + size[1] * z). */
+INLINE void coordinates_of(uint64_t number, const uint32_t size[3], uint32_t coordinates[3])
+{
+    coordinates[0] = (uint32_t)(number % size[0]);
+    coordinates[1] = (uint32_t)(number / size[0] % size[1]);
+    coordinates[2] = (uint32_t)(number / size[0] / size[1]);
+}
+
 /* The lists are separated by spaces. The first asks about the `length` bytes at `text`. */
 bool is_one_of(const char *text, size_t length, const char *words);
 bool starts_with_any(const char *text, const char *prefixes);

@@ -31,12 +31,14 @@ void check_group_start(struct group *group)
 {
     memset(group->checks->stored, 0, sizeof(group->checks->stored));
     race_group_start(group);
-    lds_group_start(group);
+    group->checks->lds.written = group->checks->lds.complete = 0;
+    lds_pass_barrier(group);
     for (unsigned i = 0; i < group->wave_count; i++) {
         struct wave_checks *checks = group->waves[i].checks;
         checks->has_acquired = checks->has_fenced = false;
         checks->barrier = (struct barrier_state){0};
-        wait_group_start(&group->waves[i]);
+        for (size_t k = 0; k < COUNTERS; k++)
+            pending_complete(&checks->pending[k], 0);
         taint_group_start(&checks->taint);
         check_update_watch(&group->waves[i]);
     }

@@ -29,13 +29,6 @@ void lds_attach(struct group *group)
         state->block_shift++;
 }
 
-void lds_group_start(struct group *group)
-{
-    struct lds_state *state = &group->checks->lds;
-    state->logged = state->written = state->complete = 0;
-    state->used = 0;
-}
-
 static bool is_complete(const struct region *lds, uint64_t begin, uint64_t end)
 {
     for (; begin < end; begin += 64)
@@ -86,7 +79,7 @@ VECTORISED static void replay_reads(struct group *group)
 INLINE uint64_t blocks_of(const struct access *access, const struct lds_state *state)
 {
     uint64_t first = (uint64_t)access->lowest + access->bias;
-    uint64_t last = (uint64_t)access->highest + access->bias + access->form.bytes - 1;
+    uint64_t last = access_end(access) - 1;
     return (UINT64_C(2) << (last >> state->block_shift)) -
            (UINT64_C(1) << (first >> state->block_shift));
 }

@@ -97,7 +97,6 @@ void taint_after_store(const struct access *access);
 void taint_scalar_load(const struct access *access);
 
 void lds_attach(struct group *group);
-void lds_group_start(struct group *group);
 void lds_pass_barrier(struct group *group);
 void lds_before_update(const struct access *access);
 

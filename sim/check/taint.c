@@ -357,7 +357,7 @@ INLINE uint64_t gaps_at(const uint8_t *written, uint64_t offset, uint64_t bytes)
 /* Inputs are mostly written from end to end. The search for the first gap goes on in steps. */
 INLINE bool is_in_written_prefix(const struct access *access, struct sim_allocation *allocation)
 {
-    uint64_t end = (uint64_t)access->highest + access->bias + access->form.bytes;
+    uint64_t end = access_end(access);
     uint64_t known = __atomic_load_n(&allocation->written_prefix, __ATOMIC_RELAXED);
     if (end <= known)
         return true;

@@ -1,14 +1,5 @@
 #include "sim/check/wait.h"
 
-void wait_group_start(struct wave *wave)
-{
-    for (size_t i = 0; i < COUNTERS; i++) {
-        struct pending *pending = &wave->checks->pending[i];
-        pending->oldest = pending->next = 0;
-        pending->fills = 0;
-    }
-}
-
 static void report(struct wave *wave, const struct operand *source, const struct inst *load,
                    enum counter counter)
 {

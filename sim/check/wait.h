@@ -7,8 +7,6 @@
 
 #include "sim/check/state.h"
 
-void wait_group_start(struct wave *wave);
-
 /* Faults if the instruction reads a register that a load has yet to fill. */
 void wait_check_sources(struct wave *wave, const struct inst *inst);
 

@@ -52,7 +52,7 @@ INLINE bool holds(const struct access *access, uint64_t at)
 INLINE bool is_inside(const struct access *access)
 {
     return (uint64_t)access->lowest + access->bias < access->region.size &&
-           (uint64_t)access->highest + access->bias + access->form.bytes <= access->region.size;
+           access_end(access) <= access->region.size;
 }
 
 static uint64_t lanes_outside(const struct access *access)
@@ -301,7 +301,7 @@ VECTORISED void access_scratch(struct access *access, uint64_t displacement)
     FOR_VECTORS (i, ROW)
         VECTOR_AT(access->at + i) += (VECTOR_RAMP + (uint32_t)i) * pitch + (uint32_t)access->bias;
     uint64_t *reach = &access->wave->scratch_reach;
-    *reach = MAX(*reach, (uint64_t)access->highest + access->bias + access->form.bytes);
+    *reach = MAX(*reach, access_end(access));
     access->bias = 0;
     access->stride += pitch;
     access->region = group_scratch(access->wave);
@@ -328,8 +328,7 @@ static void note_reach(struct sim_allocation *allocation, uint64_t end)
 INLINE void watch_globally(const struct access *access)
 {
     if (access->wave->group->options->track_reach) {
-        note_reach(access->region.allocation,
-                   (uint64_t)access->highest + access->bias + access->form.bytes);
+        note_reach(access->region.allocation, access_end(access));
         if (access->form.kind != ACCESS_READ)
             __atomic_store_n(&access->region.allocation->stored, true, __ATOMIC_RELAXED);
     }

@@ -101,6 +101,12 @@ INLINE uint64_t access_offset(const struct access *access, size_t lane)
     return access->at[lane] + access->bias;
 }
 
+/* The offset after its last byte. */
+INLINE uint64_t access_end(const struct access *access)
+{
+    return (uint64_t)access->highest + access->bias + access->form.bytes;
+}
+
 /* The runs, if the bytes of each are one range without gaps that starts at its first lane. */
 INLINE uint64_t access_dense_runs(const struct access *access)
 {

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/scoped.h"
 #include "kernel/driver.h"
 #include "sim/common.h"
 
@@ -80,7 +81,8 @@ static void load_llvm(void)
 
 static void load_comgr(void)
 {
-    struct strvec roots = {0}, names = {0};
+    SCOPED(strvec) roots = {0};
+    SCOPED(strvec) names = {0};
     driver_rocm_roots(&roots);
     for (size_t i = 0; i <= roots.count; i++)
         for (int version = NEWEST_COMGR; version >= OLDEST_COMGR; version--)
@@ -92,8 +94,6 @@ static void load_comgr(void)
             LOOK_UP(library, comgr.destroy, "amd_comgr_destroy_disassembly_info"))
             LOOK_UP(library, comgr.create, "amd_comgr_create_disassembly_info");
     }
-    strvec_release(&roots);
-    strvec_release(&names);
 }
 
 struct comgr_request {

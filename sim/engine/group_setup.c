@@ -119,16 +119,9 @@ void group_free(struct group *group)
     free(group);
 }
 
-static void split(uint64_t number, const uint32_t size[3], uint32_t coordinates[3])
-{
-    coordinates[0] = (uint32_t)(number % size[0]);
-    coordinates[1] = (uint32_t)(number / size[0] % size[1]);
-    coordinates[2] = (uint32_t)(number / size[0] / size[1]);
-}
-
 void group_thread(const struct wave *wave, unsigned lane, uint32_t thread[3])
 {
-    split(wave->index * wave->lanes + lane, wave->group->size, thread);
+    coordinates_of(wave->index * wave->lanes + lane, wave->group->size, thread);
 }
 
 static uint64_t number_at(const struct group *group, uint64_t position)
@@ -138,7 +131,7 @@ static uint64_t number_at(const struct group *group, uint64_t position)
 
 void group_locate(const struct group *group, uint64_t position, uint32_t id[3])
 {
-    split(number_at(group, position), group->launch->grid, id);
+    coordinates_of(number_at(group, position), group->launch->grid, id);
 }
 
 static void number_threads(struct group *group)

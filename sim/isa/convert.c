@@ -85,6 +85,9 @@ const struct isa_op isa_convert_ops[] = {
     {0},
 };
 
+#define SMALL_NAMES "fp8 bf8 fp6 bf6 fp4"
+#define WIDE_NAMES "f32 f16 bf16"
+
 enum wide_format {
     WIDE_F32,
     WIDE_F16,
@@ -200,23 +203,6 @@ static bool prepare_scaled(struct inst *inst)
            has_room(&inst->src[form.alternates], source_bits(form));
 }
 
-static bool scan_small(const char **text, union scaled *form)
-{
-    static const char *const names[] = {"fp8", "bf8", "fp6", "bf6", "fp4"};
-    for (unsigned i = 0; i < ARRAY_SIZE(names); i++) {
-        form->small = i;
-        if (scan_text(text, names[i]))
-            return true;
-    }
-    return false;
-}
-
-static bool scan_wide(const char **text, union scaled *form)
-{
-    form->wide = scan_text(text, "f16") ? WIDE_F16 : scan_text(text, "bf16") ? WIDE_BF16 : WIDE_F32;
-    return form->wide != WIDE_F32 || scan_text(text, "f32");
-}
-
 static const char *scaled_types(union scaled form)
 {
     if (form.alternates)
@@ -231,17 +217,19 @@ static const char *scaled_types(union scaled form)
 bool convert_find_scaled(const char *name, struct isa_op *op)
 {
     union scaled form = {.arg = 0};
+    unsigned small, wide;
     if (!scan_text(&name, "v_cvt_scalef32_"))
         return false;
     form.is_random = scan_text(&name, "sr_");
     form.count = scan_text(&name, "pk_")                                    ? 2
                  : scan_text(&name, "pk32_") || scan_text(&name, "2xpk16_") ? 32
                                                                             : 1;
-    form.widens = scan_wide(&name, &form);
-    if (form.widens
-            ? !scan_text(&name, "_") || !scan_small(&name, &form)
-            : !scan_small(&name, &form) || !scan_text(&name, "_") || !scan_wide(&name, &form))
+    form.widens = scan_choice(&name, WIDE_NAMES, &wide);
+    if ((form.widens && !scan_text(&name, "_")) || !scan_choice(&name, SMALL_NAMES, &small) ||
+        (!form.widens && !(scan_text(&name, "_") && scan_choice(&name, WIDE_NAMES, &wide))))
         return false;
+    form.small = small;
+    form.wide = wide;
     form.alternates = !form.widens && !form.is_random && form.wide == WIDE_F32 && form.count > 1;
     *op = (struct isa_op){
         .types = scaled_types(form), .run = run_scaled, .arg = form.arg, .prepare = prepare_scaled};

@@ -168,11 +168,12 @@ static bool find_scalar_float(struct syntax *syntax, char *mark, struct isa_op *
 static const struct isa_op *find_op(struct syntax *syntax, char *mark, struct isa_op *made)
 {
     const struct isa_op *op = isa_find(syntax->name, mark);
-    if (!op)
-        return compare_find(syntax->name, made) || convert_find_scaled(syntax->name, made) ||
-                       find_scalar_float(syntax, mark, made)
-                   ? made
-                   : NULL;
+    if (!op) {
+        bool is_made = compare_find(syntax->name, made) || matrix_find(syntax->name, made) ||
+                       convert_find_scaled(syntax->name, made) ||
+                       find_scalar_float(syntax, mark, made);
+        return is_made ? made : NULL;
+    }
     if ((syntax->mods.flags & MOD_CLAMP) && !op->run && strchr("uiUIstq", op->types[0]))
         return isa_find(phrase("%s_clamp", syntax->name).text, mark);
     return op;
@@ -255,16 +256,13 @@ static int decode_half(struct decoder *decoder, const char *text, size_t length,
                        struct error *err)
 {
     struct syntax syntax;
-    char *half = text_trimmed(text, length);
+    SCOPED_TEXT *half = text_trimmed(text, length);
     const char *rest = text_after(half, "v_dual_");
-    char *plain = xasprintf("v_%s", rest ? rest : "");
-    int status = parse(plain, &syntax, err) < 0 ? -1 : bind(decoder, &syntax, inst, err);
-    free(plain);
-    free(half);
-    if (status == 0 &&
-        (inst->dst[0].kind != OPERAND_VGPR || inst->dst[0].count != 1 || inst->parts))
-        return misfit(err);
-    return status;
+    SCOPED_TEXT *plain = xasprintf("v_%s", rest ? rest : "");
+    if (parse(plain, &syntax, err) < 0 || bind(decoder, &syntax, inst, err) < 0)
+        return -1;
+    bool fits = inst->dst[0].kind == OPERAND_VGPR && inst->dst[0].count == 1 && !inst->parts;
+    return fits ? 0 : misfit(err);
 }
 
 /* Both halves read their sources before either writes, so the first may need a detour. */

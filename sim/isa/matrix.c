@@ -11,57 +11,32 @@
  *
  * All elements are widened to doubles, which hold every product but that of two doubles exactly.
  */
+#include "sim/isa/matrix.h"
+
 #include "sim/isa/alu.h"
+#include "sim/isa/scan.h"
 #include "sim/isa/small_float.h"
 
-enum element {
-    F32,
-    XF32, /* a float of which only 10 bits of fraction count */
-    F64,
-    F16,
-    BF16,
-    FP8, /* these five are in the order of enum small_format */
-    BF8,
-    FP6,
-    BF6,
-    FP4,
-    I32,
-    I8,
-    I4,
-};
-
-static const uint8_t element_bits[] = {32, 32, 64, 16, 16, 8, 8, 6, 6, 4, 32, 8, 4};
-
-enum matrix_family {
-    MFMA,
-    SMFMAC,
-    WMMA,
-    SWMMAC,
-};
+static const uint8_t element_bits[] = {32, 32, 64, 16, 16, 8, 8, 6, 6, 4, 0, 32, 8, 8, 4};
 
 #define MOST_ITEMS 32 /* elements of A or B in a lane */
 #define MOST_SIZE 32
 
-#define FORM(family, d, a, b, size, depth, blocks) \
-    ((family) | (d) << 2 | (a) << 6 | (b) << 10 | (size) << 14 | ((depth)-1) << 20 | (blocks) << 27)
+#define ELEMENT_NAMES "f32 xf32 f64 f16 bf16 fp8 bf8 fp6 bf6 fp4 f8f6f4 i32 i8 iu8 iu4"
 
-struct form {
-    enum matrix_family family;
-    enum element d, a, b;
-    size_t size, depth, blocks;
-    size_t items;   /* of A and of B in a lane; a sparse A stores half of them */
-    size_t results; /* in a lane */
-    unsigned size_bits;
-    bool is_sparse;
-    bool packs_results; /* two to a register */
-};
+/* What inst->arg holds. */
+INLINE uint32_t code_of(struct matrix form)
+{
+    return (uint32_t)(form.family | form.d << 2 | form.a << 6 | form.b << 10 | form.size << 14 |
+                      (form.depth - 1) << 20 | form.blocks << 27);
+}
 
-INLINE struct form form_of(const struct inst *inst)
+INLINE struct matrix form_of(const struct inst *inst)
 {
     size_t lanes = inst->wave_size;
     uint32_t code = inst->arg;
-    struct form form = {code & 3,        code >> 2 & 15,         code >> 6 & 15, code >> 10 & 15,
-                        code >> 14 & 63, (code >> 20 & 127) + 1, code >> 27};
+    struct matrix form = {code & 3,        code >> 2 & 15,         code >> 6 & 15, code >> 10 & 15,
+                          code >> 14 & 63, (code >> 20 & 127) + 1, code >> 27};
     form.size_bits = trailing_zeros(form.size);
     form.results = form.size * form.size * form.blocks / lanes;
     form.is_sparse = form.family == SMFMAC || form.family == SWMMAC;
@@ -106,7 +81,7 @@ INLINE void widen_small(double *to, const uint32_t *rows, size_t bit, enum small
 }
 
 /* Where a lane's `result`th element of C or D starts. */
-INLINE size_t result_bit(const struct inst *inst, const struct form *form, size_t result)
+INLINE size_t result_bit(const struct inst *inst, const struct matrix *form, size_t result)
 {
     if (element_bits[form->d] != 16 || form->packs_results)
         return result * element_bits[form->d];
@@ -219,7 +194,7 @@ static void exchange_quarters(double (*b)[ROW], unsigned pattern, size_t items)
 }
 
 INLINE void read_addend(double *to, const struct wave *wave, const struct inst *inst,
-                        const struct form *form, size_t result)
+                        const struct matrix *form, size_t result)
 {
     const struct operand *c = form->is_sparse ? &inst->dst[0] : &inst->src[2];
     if (c->kind == OPERAND_VGPR)
@@ -240,7 +215,7 @@ struct place {
 };
 
 /* What the `run`th run of lanes holds in their `result`th element of D. */
-INLINE struct place place_of(const struct form *form, size_t result, size_t run)
+INLINE struct place place_of(const struct matrix *form, size_t result, size_t run)
 {
     if (form->family >= WMMA && form->blocks > 1)
         return (struct place){run, result * form->blocks + run};
@@ -270,7 +245,7 @@ struct sources {
     size_t a[QUADS], b[QUADS];
 };
 
-INLINE struct sources sources_of(const struct inst *inst, const struct form *form, size_t result,
+INLINE struct sources sources_of(const struct inst *inst, const struct matrix *form, size_t result,
                                  size_t start)
 {
     struct sources sources;
@@ -287,7 +262,7 @@ INLINE struct sources sources_of(const struct inst *inst, const struct form *for
 
 /* `type` is a constant in each copy of this. Floats are rounded at each step, as by v_fma_f32. */
 INLINE void accumulate(quad *sums, const struct inputs *in, const struct sources *from,
-                       const struct form *form, enum element type, size_t lanes)
+                       const struct matrix *form, enum element type, size_t lanes)
 {
     quad held[QUADS];
     FOR_QUADS (q)
@@ -315,7 +290,7 @@ INLINE void accumulate(quad *sums, const struct inputs *in, const struct sources
 /* Floats need no widening. `size` is a constant in each copy of this. */
 INLINE void multiply_floats(struct wave *wave, const struct inst *inst, unsigned size, size_t depth)
 {
-    const struct form form = {MFMA, F32, .size = size, .size_bits = trailing_zeros(size)};
+    const struct matrix form = {MFMA, F32, .size = size, .size_bits = trailing_zeros(size)};
     const struct operand *c = &inst->src[2];
     size_t results = size * size / ROW;
     float a[ROW] ALIGNED_ROWS, b[ROW] ALIGNED_ROWS, sums[16][ROW] ALIGNED_ROWS;
@@ -344,9 +319,9 @@ VECTORISED static bool run_plain_floats(struct wave *wave, const struct inst *in
     const struct modifiers *mods = &inst->mods;
     if (mods->blgp || mods->neg_lo || mods->neg_hi)
         return false;
-    if (inst->arg == FORM(MFMA, F32, F32, F32, 16, 4, 1))
+    if (inst->arg == code_of((struct matrix){MFMA, F32, F32, F32, 16, 4, 1}))
         multiply_floats(wave, inst, 16, 4);
-    else if (inst->arg == FORM(MFMA, F32, F32, F32, 32, 2, 1))
+    else if (inst->arg == code_of((struct matrix){MFMA, F32, F32, F32, 32, 2, 1}))
         multiply_floats(wave, inst, 32, 2);
     else
         return false;
@@ -359,7 +334,7 @@ VECTORISED static void run_matrix(struct wave *wave, const struct inst *inst)
     double sums[MOST_SIZE][ROW] ALIGNED_ROWS;
     if (run_plain_floats(wave, inst))
         return;
-    struct form form = form_of(inst);
+    struct matrix form = form_of(inst);
     read_input(in.a, wave, inst, 0, form.a, form.items >> form.is_sparse, form.size);
     read_input(in.b, wave, inst, 1, form.b, form.items, form.size);
     if (form.is_sparse)
@@ -391,9 +366,17 @@ static bool has_registers(const struct operand *operand, size_t count)
 
 static bool prepare_matrix(struct inst *inst)
 {
-    struct form form = form_of(inst);
+    struct matrix form = form_of(inst);
     const struct operand *c = &inst->src[2];
     size_t results = form.results << (form.d == F64) >> form.packs_results;
+    if (form.a == ANY_SMALL) {
+        if (inst->mods.cbsz > SMALL_FP4 || inst->mods.blgp > SMALL_FP4)
+            return false;
+        form.a = FP8 + inst->mods.cbsz;
+        form.b = FP8 + inst->mods.blgp;
+        inst->arg = code_of(form);
+        inst->mods.cbsz = inst->mods.blgp = 0;
+    }
     if (form.a == F64 || form.family >= WMMA)
         inst->mods.cbsz = inst->mods.blgp = 0;
     return (form.family >= WMMA ? inst->family >= GPU_FAMILY_RDNA3
@@ -406,113 +389,50 @@ static bool prepare_matrix(struct inst *inst)
             (c->kind == OPERAND_CONSTANT && !form.is_sparse));
 }
 
-/* Here cbsz and blgp give the formats of A and B. */
-static bool prepare_any_small(struct inst *inst)
+/* Refuses the forms for which place_of() has no layout, or narrow() no type. */
+static bool is_possible(const struct matrix *form)
 {
-    struct modifiers *mods = &inst->mods;
-    if (mods->cbsz > SMALL_FP4 || mods->blgp > SMALL_FP4)
-        return false;
-    inst->arg |= FORM(0, 0, FP8 + mods->cbsz, FP8 + mods->blgp, 0, 1, 0);
-    mods->cbsz = mods->blgp = 0;
-    return prepare_matrix(inst);
+    enum element sum = element_bits[form->d] == 16 ? form->d : F32;
+    return form->d == (form->a == F64   ? F64
+                       : form->a >= I32 ? I32
+                                        : sum) &&
+           form->depth && (form->family == MFMA || form->blocks == 1) &&
+           (form->size == 16 || (form->family < WMMA && (form->size == 4 || form->a != F64)));
 }
 
-#define ROW_OF(names, form)                                               \
-    {                                                                     \
-        names, "r=rrr", NULL, run_matrix, form, .prepare = prepare_matrix \
-    }
-#define DENSE(names, d, a, size, depth, blocks) \
-    ROW_OF(names, FORM(MFMA, d, a, a, size, depth, (uint32_t)(blocks)))
-#define SPARSE(names, d, a, size, depth) ROW_OF(names, FORM(SMFMAC, d, a, a, size, depth, 1))
-#define WAVE_MATRIX(names, d, a) ROW_OF(names, FORM(WMMA, d, a, a, 16, 16, 1))
-#define WAVE_SPARSE(names, d, a, depth) ROW_OF(names, FORM(SWMMAC, d, a, a, 16, depth, 1))
-#define ANY_SMALL(name, types, size, depth)                                   \
-    {                                                                         \
-        name, types, NULL, run_matrix, FORM(MFMA, F32, 0, 0, size, depth, 1), \
-            .prepare = prepare_any_small                                      \
-    }
-#define FLOAT8(prefix, family, size, depth)                                     \
-    ROW_OF(prefix "_fp8_fp8", FORM(family, F32, FP8, FP8, size, depth, 1)),     \
-        ROW_OF(prefix "_fp8_bf8", FORM(family, F32, FP8, BF8, size, depth, 1)), \
-        ROW_OF(prefix "_bf8_fp8", FORM(family, F32, BF8, FP8, size, depth, 1)), \
-        ROW_OF(prefix "_bf8_bf8", FORM(family, F32, BF8, BF8, size, depth, 1))
+/* Names from gfx942 on count their blocks. Older forms have several if a lane holds a row. */
+bool matrix_parse(const char *name, struct matrix *form)
+{
+    unsigned family, d, a, shape, depth, choice;
+    if (!scan_choice(&name, "v_mfma_ v_smfmac_ v_wmma_ v_swmmac_", &family))
+        return false;
+    bool is_scaled = scan_text(&name, "scale_");
+    if (!scan_choice(&name, ELEMENT_NAMES, &d) ||
+        !scan_choice(&name, "_4x4x _16x16x _32x32x", &shape) || !scan_bounded(&name, 128, &depth))
+        return false;
+    bool is_old = !scan_text(&name, "_");
+    bool has_blocks = scan_choice(&name, "2b_ 4b_ 16b_", &choice) || shape == 0;
+    if (!scan_choice(&name, ELEMENT_NAMES, &a))
+        return false;
+    bool fills_pair = a == F16 || scan_text(&name, "_1k");
+    has_blocks |= is_old && depth * element_bits[a] == (fills_pair ? 64 : 32);
+    *form =
+        (struct matrix){family, d, a, a, shape ? 16 * shape : 4, depth, 1, .is_scaled = is_scaled};
+    if (has_blocks)
+        form->blocks = a == F64 ? 4 : ROW / form->size;
+    if ((a == FP8 || a == BF8) && scan_choice(&name, "_fp8 _bf8", &choice))
+        form->b = FP8 + choice;
+    return !*name && is_possible(form);
+}
 
-/* Where there are two names, the second is that of gfx942 and gfx950. */
-const struct isa_op isa_matrix_ops[] = {
-    DENSE("v_mfma_f32_32x32x1f32 v_mfma_f32_32x32x1_2b_f32", F32, F32, 32, 1, 2),
-    DENSE("v_mfma_f32_16x16x1f32 v_mfma_f32_16x16x1_4b_f32", F32, F32, 16, 1, 4),
-    DENSE("v_mfma_f32_4x4x1f32 v_mfma_f32_4x4x1_16b_f32", F32, F32, 4, 1, 16),
-    DENSE("v_mfma_f32_32x32x2f32 v_mfma_f32_32x32x2_f32", F32, F32, 32, 2, 1),
-    DENSE("v_mfma_f32_16x16x4f32 v_mfma_f32_16x16x4_f32", F32, F32, 16, 4, 1),
-    DENSE("v_mfma_f32_32x32x4_xf32", F32, XF32, 32, 4, 1),
-    DENSE("v_mfma_f32_16x16x8_xf32", F32, XF32, 16, 8, 1),
-    DENSE("v_mfma_f64_16x16x4f64 v_mfma_f64_16x16x4_f64", F64, F64, 16, 4, 1),
-    DENSE("v_mfma_f64_4x4x4f64 v_mfma_f64_4x4x4_4b_f64", F64, F64, 4, 4, 4),
-    DENSE("v_mfma_f32_32x32x4f16 v_mfma_f32_32x32x4_2b_f16", F32, F16, 32, 4, 2),
-    DENSE("v_mfma_f32_16x16x4f16 v_mfma_f32_16x16x4_4b_f16", F32, F16, 16, 4, 4),
-    DENSE("v_mfma_f32_4x4x4f16 v_mfma_f32_4x4x4_16b_f16", F32, F16, 4, 4, 16),
-    DENSE("v_mfma_f32_32x32x8f16 v_mfma_f32_32x32x8_f16", F32, F16, 32, 8, 1),
-    DENSE("v_mfma_f32_16x16x16f16 v_mfma_f32_16x16x16_f16", F32, F16, 16, 16, 1),
-    DENSE("v_mfma_f32_32x32x2bf16", F32, BF16, 32, 2, 2),
-    DENSE("v_mfma_f32_16x16x2bf16", F32, BF16, 16, 2, 4),
-    DENSE("v_mfma_f32_4x4x2bf16", F32, BF16, 4, 2, 16),
-    DENSE("v_mfma_f32_32x32x4bf16", F32, BF16, 32, 4, 1),
-    DENSE("v_mfma_f32_16x16x8bf16", F32, BF16, 16, 8, 1),
-    DENSE("v_mfma_f32_32x32x4bf16_1k v_mfma_f32_32x32x4_2b_bf16", F32, BF16, 32, 4, 2),
-    DENSE("v_mfma_f32_16x16x4bf16_1k v_mfma_f32_16x16x4_4b_bf16", F32, BF16, 16, 4, 4),
-    DENSE("v_mfma_f32_4x4x4bf16_1k v_mfma_f32_4x4x4_16b_bf16", F32, BF16, 4, 4, 16),
-    DENSE("v_mfma_f32_32x32x8bf16_1k v_mfma_f32_32x32x8_bf16", F32, BF16, 32, 8, 1),
-    DENSE("v_mfma_f32_16x16x16bf16_1k v_mfma_f32_16x16x16_bf16", F32, BF16, 16, 16, 1),
-    DENSE("v_mfma_i32_32x32x4i8 v_mfma_i32_32x32x4_2b_i8", I32, I8, 32, 4, 2),
-    DENSE("v_mfma_i32_16x16x4i8 v_mfma_i32_16x16x4_4b_i8", I32, I8, 16, 4, 4),
-    DENSE("v_mfma_i32_4x4x4i8 v_mfma_i32_4x4x4_16b_i8", I32, I8, 4, 4, 16),
-    DENSE("v_mfma_i32_32x32x8i8", I32, I8, 32, 8, 1),
-    DENSE("v_mfma_i32_16x16x16i8", I32, I8, 16, 16, 1),
-    DENSE("v_mfma_i32_32x32x16_i8", I32, I8, 32, 16, 1),
-    DENSE("v_mfma_i32_16x16x32_i8", I32, I8, 16, 32, 1),
-    DENSE("v_mfma_f32_32x32x16_f16", F32, F16, 32, 16, 1),
-    DENSE("v_mfma_f32_16x16x32_f16", F32, F16, 16, 32, 1),
-    DENSE("v_mfma_f32_32x32x16_bf16", F32, BF16, 32, 16, 1),
-    DENSE("v_mfma_f32_16x16x32_bf16", F32, BF16, 16, 32, 1),
-    DENSE("v_mfma_i32_32x32x32_i8", I32, I8, 32, 32, 1),
-    DENSE("v_mfma_i32_16x16x64_i8", I32, I8, 16, 64, 1),
-    ANY_SMALL("v_mfma_f32_32x32x64_f8f6f4", "r=rrr", 32, 64),
-    ANY_SMALL("v_mfma_f32_16x16x128_f8f6f4", "r=rrr", 16, 128),
-    ANY_SMALL("v_mfma_scale_f32_32x32x64_f8f6f4", "r=rrruu", 32, 64),
-    ANY_SMALL("v_mfma_scale_f32_16x16x128_f8f6f4", "r=rrruu", 16, 128),
-    FLOAT8("v_mfma_f32_32x32x16", MFMA, 32, 16),
-    FLOAT8("v_mfma_f32_16x16x32", MFMA, 16, 32),
-    SPARSE("v_smfmac_f32_32x32x16_f16", F32, F16, 32, 16),
-    SPARSE("v_smfmac_f32_16x16x32_f16", F32, F16, 16, 32),
-    SPARSE("v_smfmac_f32_32x32x16_bf16", F32, BF16, 32, 16),
-    SPARSE("v_smfmac_f32_16x16x32_bf16", F32, BF16, 16, 32),
-    SPARSE("v_smfmac_i32_32x32x32_i8", I32, I8, 32, 32),
-    SPARSE("v_smfmac_i32_16x16x64_i8", I32, I8, 16, 64),
-    SPARSE("v_smfmac_f32_32x32x32_f16", F32, F16, 32, 32),
-    SPARSE("v_smfmac_f32_16x16x64_f16", F32, F16, 16, 64),
-    SPARSE("v_smfmac_f32_32x32x32_bf16", F32, BF16, 32, 32),
-    SPARSE("v_smfmac_f32_16x16x64_bf16", F32, BF16, 16, 64),
-    SPARSE("v_smfmac_i32_32x32x64_i8", I32, I8, 32, 64),
-    SPARSE("v_smfmac_i32_16x16x128_i8", I32, I8, 16, 128),
-    FLOAT8("v_smfmac_f32_32x32x64", SMFMAC, 32, 64),
-    FLOAT8("v_smfmac_f32_16x16x128", SMFMAC, 16, 128),
-    FLOAT8("v_smfmac_f32_32x32x32", SMFMAC, 32, 32),
-    FLOAT8("v_smfmac_f32_16x16x64", SMFMAC, 16, 64),
-    WAVE_MATRIX("v_wmma_f32_16x16x16_f16", F32, F16),
-    WAVE_MATRIX("v_wmma_f32_16x16x16_bf16", F32, BF16),
-    WAVE_MATRIX("v_wmma_f16_16x16x16_f16", F16, F16),
-    WAVE_MATRIX("v_wmma_bf16_16x16x16_bf16", BF16, BF16),
-    WAVE_MATRIX("v_wmma_i32_16x16x16_iu8", I32, I8),
-    WAVE_MATRIX("v_wmma_i32_16x16x16_iu4", I32, I4),
-    ROW_OF("v_wmma_i32_16x16x32_iu4", FORM(WMMA, I32, I4, I4, 16, 32, 1)),
-    FLOAT8("v_wmma_f32_16x16x16", WMMA, 16, 16),
-    WAVE_SPARSE("v_swmmac_f32_16x16x32_f16", F32, F16, 32),
-    WAVE_SPARSE("v_swmmac_f32_16x16x32_bf16", F32, BF16, 32),
-    WAVE_SPARSE("v_swmmac_f16_16x16x32_f16", F16, F16, 32),
-    WAVE_SPARSE("v_swmmac_bf16_16x16x32_bf16", BF16, BF16, 32),
-    WAVE_SPARSE("v_swmmac_i32_16x16x32_iu8", I32, I8, 32),
-    WAVE_SPARSE("v_swmmac_i32_16x16x32_iu4", I32, I4, 32),
-    WAVE_SPARSE("v_swmmac_i32_16x16x64_iu4", I32, I4, 64),
-    FLOAT8("v_swmmac_f32_16x16x32", SWMMAC, 16, 32),
-    {0},
-};
+bool matrix_find(const char *name, struct isa_op *op)
+{
+    struct matrix form;
+    if (!matrix_parse(name, &form))
+        return false;
+    *op = (struct isa_op){.types = form.is_scaled ? "r=rrruu" : "r=rrr",
+                          .run = run_matrix,
+                          .arg = code_of(form),
+                          .prepare = prepare_matrix};
+    return true;
+}

@@ -62,11 +62,16 @@ static bool scan_list(const char **text, unsigned bits, unsigned most_items, uns
     return false;
 }
 
-static bool scan_choice(const char **text, const char *const *words, unsigned *index)
+bool scan_choice(const char **text, const char *prefixes, unsigned *index)
 {
-    for (*index = 0; words[*index]; ++*index)
-        if (scan_word(text, words[*index]))
+    for (*index = 0; *prefixes; ++*index) {
+        size_t length = strcspn(prefixes, " ");
+        if (strncmp(*text, prefixes, length) == 0) {
+            *text += length;
             return true;
+        }
+        prefixes += length + (prefixes[length] == ' ');
+    }
     return false;
 }
 
@@ -93,14 +98,12 @@ static bool scan_swizzle_bits(const char **text, unsigned *code)
 /* Turns the inside of "swizzle(...)" back into the offset field of ds_swizzle_b32. */
 static bool scan_swizzle(const char **text, unsigned *code)
 {
-    static const char *const modes[] = {"QUAD_PERM", "SWAP",   "REVERSE",
-                                        "BROADCAST", "ROTATE", NULL};
     static const unsigned argument_counts[] = {4, 1, 1, 2, 2};
     unsigned mode;
     unsigned n[4] = {0};
     if (scan_text(text, "BITMASK_PERM,\""))
         return scan_swizzle_bits(text, code);
-    if (!scan_choice(text, modes, &mode))
+    if (!scan_choice(text, "QUAD_PERM SWAP REVERSE BROADCAST ROTATE", &mode))
         return false;
     for (unsigned i = 0; i < argument_counts[mode]; i++)
         if (!scan_text(text, ",") || !scan_bounded(text, 32, &n[i]))
@@ -172,13 +175,12 @@ static const struct {
 
 static bool scan_value(const char **text, enum value_form form, unsigned *value)
 {
-    static const char *const parts[] = {"DWORD",  "BYTE_0", "BYTE_1", "BYTE_2",
-                                        "BYTE_3", "WORD_0", "WORD_1", NULL};
-    static const char *const unused[] = {"UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE", NULL};
     if (form == FORM_BITS)
         return scan_list(text, 1, 4, value);
-    if (form == FORM_PART || form == FORM_UNUSED)
-        return scan_choice(text, form == FORM_PART ? parts : unused, value);
+    if (form == FORM_PART)
+        return scan_choice(text, "DWORD BYTE_0 BYTE_1 BYTE_2 BYTE_3 WORD_0 WORD_1", value);
+    if (form == FORM_UNUSED)
+        return scan_choice(text, "UNUSED_PAD UNUSED_SEXT UNUSED_PRESERVE", value);
     return scan_bounded(text, UINT8_MAX, value) && (form != FORM_CALL || scan_text(text, ")"));
 }
 

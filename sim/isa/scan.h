@@ -10,6 +10,8 @@
 bool scan_text(const char **text, const char *prefix);
 /* Likewise, and no letter, digit or underscore may follow. */
 bool scan_word(const char **text, const char *word);
+/* The first that fits of some prefixes, separated by spaces. Otherwise leaves *text alone. */
+bool scan_choice(const char **text, const char *prefixes, unsigned *index);
 /* Decimal or hexadecimal, perhaps negative. */
 bool scan_integer(const char **text, int64_t *value);
 bool scan_bounded(const char **text, unsigned most, unsigned *value);

@@ -58,6 +58,11 @@ static const struct {
     {"src_shared_limit", {FIXED(CONSTANT_INTEGER, SIM_SHARED_APERTURE + UINT32_MAX)}},
     {"src_private_base", {FIXED(CONSTANT_INTEGER, SIM_PRIVATE_APERTURE)}},
     {"src_private_limit", {FIXED(CONSTANT_INTEGER, SIM_PRIVATE_APERTURE + UINT32_MAX)}},
+    /* The messages that compute kernels send. */
+    {"sendmsg(MSG_INTERRUPT)", {FIXED(CONSTANT_INTEGER, 1)}},
+    {"sendmsg(MSG_DEALLOC_VGPRS)", {FIXED(CONSTANT_INTEGER, 3)}},
+    {"sendmsg(MSG_RTN_GET_DOORBELL)", {FIXED(CONSTANT_INTEGER, 128)}},
+    {"sendmsg(MSG_RTN_GET_REALTIME)", {FIXED(CONSTANT_INTEGER, 131)}},
 };
 
 static const struct register_file {
@@ -159,36 +164,10 @@ static bool scan_hardware_register(const char **text, struct operand *operand)
 /* The inside of "gpr_idx(SRC0,DST)". */
 static bool scan_index_mode(const char **text, struct operand *operand)
 {
-    static const char *const names[] = {"SRC0", "SRC1", "SRC2", "DST"};
     *operand = (struct operand){FIXED(CONSTANT_INTEGER, 0)};
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        if (scan_word(text, names[i])) {
-            operand->value |= 1U << i;
-            scan_text(text, ",");
-        }
-    }
+    for (unsigned bit; scan_choice(text, "SRC0 SRC1 SRC2 DST", &bit); scan_text(text, ","))
+        operand->value |= 1U << bit;
     return true;
-}
-
-/* The inside of "sendmsg(MSG_INTERRUPT)", for the messages that compute kernels send. */
-static bool scan_message(const char **text, struct operand *operand)
-{
-    static const struct {
-        const char *name;
-        unsigned code;
-    } messages[] = {
-        {"MSG_INTERRUPT", 1},
-        {"MSG_DEALLOC_VGPRS", 3},
-        {"MSG_RTN_GET_DOORBELL", 128},
-        {"MSG_RTN_GET_REALTIME", 131},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(messages); i++) {
-        if (scan_word(text, messages[i].name)) {
-            *operand = (struct operand){FIXED(CONSTANT_INTEGER, messages[i].code)};
-            return true;
-        }
-    }
-    return false;
 }
 
 static bool scan_plain_operand(const char **text, struct operand *operand)
@@ -200,7 +179,7 @@ static bool scan_plain_operand(const char **text, struct operand *operand)
         {"lit(", scan_constant},
         {"hwreg(", scan_hardware_register},
         {"gpr_idx(", scan_index_mode},
-        {"sendmsg(", scan_message},
+
     };
     for (size_t i = 0; i < ARRAY_SIZE(register_files); i++) {
         const char *rest = *text;

@@ -9,7 +9,7 @@
 
 static const struct isa_op *const tables[] = {
     isa_scalar_ops, isa_control_ops, isa_integer_ops, isa_float_ops,   isa_division_ops,
-    isa_lane_ops,   isa_half_ops,    isa_dot_ops,     isa_convert_ops, isa_matrix_ops,
+    isa_lane_ops,   isa_half_ops,    isa_dot_ops,     isa_convert_ops,
 };
 
 #define SLOTS 4096 /* several times the number of mnemonics */

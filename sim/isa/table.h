@@ -54,13 +54,13 @@ extern const struct isa_op isa_lane_ops[];
 extern const struct isa_op isa_half_ops[];
 extern const struct isa_op isa_dot_ops[];
 extern const struct isa_op isa_convert_ops[];
-extern const struct isa_op isa_matrix_ops[];
 
 /*
- * Two families have several hundred mnemonics, which are taken apart and not listed: v_cmp, v_cmpx,
- * s_cmp and s_cmpk, and gfx950's conversions with a scale. These make a row, or return false.
+ * Three families have several hundred mnemonics, which are taken apart and not listed: comparisons,
+ * matrix instructions, and gfx950's conversions with a scale. These make a row, or return false.
  */
 bool compare_find(const char *name, struct isa_op *op);
+bool matrix_find(const char *name, struct isa_op *op);
 bool convert_find_scaled(const char *name, struct isa_op *op);
 
 #endif

@@ -4,6 +4,7 @@
  */
 #include "base/file.h"
 #include "base/process.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/code_object/bundle.h"
 #include "kernel/toolchain.h"
@@ -96,18 +97,15 @@ static int write_file(const char *dir, const char *name, const char *text, struc
 {
     if (strstr(name, "../"))
         return error_set(err, ERROR_INPUT, "the header name '%s' leaves its folder", name);
-    char *path = xasprintf("%s/%s", dir, name);
-    char *parent = path_dir(path);
-    int status = dir_make(parent, err) < 0 ? -1 : file_write(path, text, strlen(text), err);
-    free(parent);
-    free(path);
-    return status;
+    SCOPED_TEXT *path = xasprintf("%s/%s", dir, name);
+    SCOPED_TEXT *parent = path_dir(path);
+    return dir_make(parent, err) < 0 ? -1 : file_write(path, text, strlen(text), err);
 }
 
 /* Each name expression initialises a variable, whose relocation then tells its symbol. */
 static int write_files(const struct rtc_program *program, const char *dir, struct error *err)
 {
-    struct buf source = {0};
+    SCOPED(buf) source = {0};
     buf_puts(&source, program->file_texts.items[0]);
     for (size_t i = 0; i < program->expressions.count; i++)
         buf_printf(&source, "\n__device__ auto *" NAME_VARIABLE " = %s;", i,
@@ -116,7 +114,6 @@ static int write_files(const struct rtc_program *program, const char *dir, struc
     for (size_t i = 0; status == 0 && i < program->file_names.count; i++)
         status = write_file(dir, program->file_names.items[i],
                             i ? program->file_texts.items[i] : buf_str(&source), err);
-    buf_release(&source);
     return status;
 }
 
@@ -158,8 +155,8 @@ static int read_output(struct rtc_program *program, const char *path, struct err
 static int run_compiler(struct rtc_program *program, struct strvec *argv, const char *dir,
                         struct error *err)
 {
-    char *source = path_join(dir, program->file_names.items[0]);
-    char *output = xasprintf("%s.hsaco", source);
+    SCOPED_TEXT *source = path_join(dir, program->file_names.items[0]);
+    SCOPED_TEXT *output = xasprintf("%s.hsaco", source);
     strvec_pushl(argv, "--cuda-device-only", "-include", "hip/hip_runtime.h", "-I", dir, source,
                  "-o", output, NULL);
     struct process_spec spec = {.argv = argv->items, .timeout = COMPILE_TIMEOUT_SECONDS};
@@ -170,8 +167,6 @@ static int run_compiler(struct rtc_program *program, struct strvec *argv, const 
         status = result.exit_code == 0 ? read_output(program, output, err)
                                        : error_set(err, ERROR_INPUT, "compilation failed");
     process_result_release(&result);
-    free(output);
-    free(source);
     return status;
 }
 
@@ -203,13 +198,11 @@ static int make_command(struct strvec *argv, int count, const char **options, st
 static int compile(struct rtc_program *program, struct strvec *argv, struct error *err)
 {
     const char *parent = getenv("TMPDIR");
-    char *dir = path_join(parent && *parent ? parent : "/tmp", "gaia-rtc-XXXXXX");
-    int status = mkdtemp(dir) ? 0 : error_errno(err, "cannot make '%s'", dir);
-    if (status == 0) {
-        status = write_files(program, dir, err) < 0 ? -1 : run_compiler(program, argv, dir, err);
-        dir_remove(dir);
-    }
-    free(dir);
+    SCOPED_TEXT *dir = path_join(parent && *parent ? parent : "/tmp", "gaia-rtc-XXXXXX");
+    if (!mkdtemp(dir))
+        return error_errno(err, "cannot make '%s'", dir);
+    int status = write_files(program, dir, err) < 0 ? -1 : run_compiler(program, argv, dir, err);
+    dir_remove(dir);
     return status;
 }
 
@@ -221,14 +214,12 @@ RTC_API(hiprtcCompileProgram, struct rtc_program *program, int option_count, con
     buf_release(&program->code);
     strvec_release(&program->lowered_names);
 
-    struct strvec argv = {0};
+    SCOPED(strvec) argv = {0};
     struct error err;
-    bool failed =
-        make_command(&argv, option_count, options, &err) < 0 || compile(program, &argv, &err) < 0;
-    strvec_release(&argv);
-    if (failed)
-        buf_printf(&program->log, "gaia: %s\n", err.message);
-    return failed ? RTC_COMPILATION : RTC_OK;
+    if (make_command(&argv, option_count, options, &err) == 0 && compile(program, &argv, &err) == 0)
+        return RTC_OK;
+    buf_printf(&program->log, "gaia: %s\n", err.message);
+    return RTC_COMPILATION;
 }
 
 RTC_API(hiprtcGetLoweredName, const struct rtc_program *program, const char *expression,

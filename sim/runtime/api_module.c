@@ -1,5 +1,6 @@
 /* HIP's entry points for fat binaries, modules and what can be asked about a kernel. */
 #include "base/file.h"
+#include "base/scoped.h"
 #include "kernel/code_object/bundle.h"
 #include "sim/runtime/handle.h"
 #include "sim/runtime/work.h"
@@ -60,12 +61,10 @@ static enum hip_error load_file(struct program **module, const char *path)
 {
     if (!module || !path)
         return HIP_INVALID_VALUE;
-    struct buf file = {0};
-    enum hip_error status = HIP_FILE_NOT_FOUND;
-    if (file_read(path, MAX_MODULE_BYTES, &file, NULL) == 0)
-        status = program_load_module(module, buf_str(&file), file.len);
-    buf_release(&file);
-    return status;
+    SCOPED(buf) file = {0};
+    if (file_read(path, MAX_MODULE_BYTES, &file, NULL) < 0)
+        return HIP_FILE_NOT_FOUND;
+    return program_load_module(module, buf_str(&file), file.len);
 }
 
 HIP_API(hipModuleLoad, load_file(module, path), struct program **module, const char *path);

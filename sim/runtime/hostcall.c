@@ -6,6 +6,7 @@
  */
 #include "sim/runtime/hostcall.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 #include "sim/runtime/device_printf.h"
 #include "sim/runtime/memory.h"
@@ -130,16 +131,14 @@ void hostcall_explain(struct sim_fault *trap)
 /* Returns what printf returns on the device. */
 static uint64_t deliver(const struct buf *message)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     bool to_stderr = device_printf_format(&text, (const uint8_t *)buf_str(message), message->len);
     if (strstr(buf_str(&text), "Device-side assertion `")) {
         host.assertion = host.assertion ? host.assertion : text_trimmed(text.data, text.len);
     } else if (runtime.settings.mode == SIM_MODE_FULL) {
         fwrite(buf_str(&text), 1, text.len, to_stderr ? stderr : stdout);
     }
-    uint64_t length = text.len;
-    buf_release(&text);
-    return length;
+    return text.len;
 }
 
 static uint64_t open_message(void)

@@ -162,18 +162,17 @@ struct work work_launch(struct launch launch, void **params, void **extra)
                                        "arguments of '%s' are missing", kernel->name));
 }
 
-static int dispatch_groups(void *context, const uint64_t *groups, size_t count, struct trace *trace,
-                           struct error *err)
+static bool dispatch_groups(void *context, const uint64_t *groups, size_t count,
+                            struct trace *trace)
 {
     struct run *run = context;
     run->options.groups = groups;
     run->options.group_count = count;
     run->options.trace = trace;
-    run->result = (struct sim_result){0};
     int status = sim_dispatch(&run->launch, &run->options, &run->result);
     run->report.groups_run += run->result.groups;
     run->report.instructions += run->result.instructions;
-    return status < 0 ? error_set(err, ERROR_INPUT, "%s", run->result.fault.detail) : 0;
+    return status == 0;
 }
 
 static const char *instruction_text(void *context, uint32_t index)
@@ -182,12 +181,11 @@ static const char *instruction_text(void *context, uint32_t index)
     return sim_instruction_text(run->launch.module, index);
 }
 
-static bool find_buffer(UNUSED void *context, uint64_t address, uint64_t *base, uint64_t *size)
+static void find_buffer(UNUSED void *context, uint64_t address, uint64_t *base, uint64_t *size)
 {
     const struct sim_allocation *allocation = sim_memory_holding(address, 1);
     *base = allocation ? allocation->base : 0;
     *size = allocation ? allocation->size : 0;
-    return allocation;
 }
 
 static void run_timed(struct run *run, enum timing_mode mode)
@@ -195,7 +193,7 @@ static void run_timed(struct run *run, enum timing_mode mode)
     struct profile *profile = &run->report.profile;
     struct timing_launch launch = {
         .gpu = runtime.gpu,
-        .kernel = profile->kernel,
+
         .wave_size = run->launch.kernel->wave_size,
         .resources = profile->resources,
         .instruction_count = sim_instruction_count(run->launch.module),
@@ -205,15 +203,8 @@ static void run_timed(struct run *run, enum timing_mode mode)
         .context = run,
     };
     memcpy(launch.grid, run->launch.grid, sizeof launch.grid);
-    struct profile timed = {0};
-    struct error err;
-    if (timing_run(&launch, mode, &timed, &err) == 0) {
-        *profile = timed;
+    if (timing_run(&launch, mode, profile))
         runtime_spend(profile->time.seconds);
-    } else if (run->result.fault.kind == SIM_FAULT_NONE) {
-        run->result.fault.kind = SIM_FAULT_UNSUPPORTED;
-        snprintf(run->result.fault.detail, sizeof run->result.fault.detail, "%s", err.message);
-    }
     if (mode == TIMING_SAMPLED)
         run->report.groups_run = 0;
 }
@@ -224,7 +215,7 @@ static void run_probe(struct run *run, uint64_t total)
     uint64_t inner = runtime.settings.probe_groups;
     run->options.assume_initialised = true;
     if (total <= inner + 2) {
-        dispatch_groups(run, NULL, 0, NULL, NULL);
+        dispatch_groups(run, NULL, 0, NULL);
         return;
     }
     struct random random = {runtime.settings.probe_seed};
@@ -234,7 +225,7 @@ static void run_probe(struct run *run, uint64_t total)
         groups[1 + i] = 1 + i * stretch + random_next(&random) % stretch;
     }
     groups[inner + 1] = total - 1;
-    dispatch_groups(run, groups, inner + 2, NULL, NULL);
+    dispatch_groups(run, groups, inner + 2, NULL);
     free(groups);
 }
 
@@ -243,7 +234,7 @@ static void run_reversed(struct run *run, uint64_t total)
     uint64_t *groups = xcalloc(total + 1, sizeof *groups);
     for (uint64_t i = 0; i < total; i++)
         groups[i] = total - 1 - i;
-    dispatch_groups(run, groups, total, NULL, NULL);
+    dispatch_groups(run, groups, total, NULL);
     free(groups);
 }
 
@@ -270,7 +261,7 @@ static void execute(struct run *run, const struct launch *launch)
     else if (settings->reversed && volume(launch->grid) <= UINT32_C(1) << 24)
         run_reversed(run, volume(launch->grid));
     else
-        dispatch_groups(run, NULL, 0, NULL, NULL);
+        dispatch_groups(run, NULL, 0, NULL);
 }
 
 static const struct {

@@ -1,5 +1,6 @@
 #include "sim/runtime/program.h"
 
+#include "base/scoped.h"
 #include "base/strvec.h"
 #include "base/text.h"
 #include "kernel/code_object/bundle.h"
@@ -63,24 +64,21 @@ const struct gpu *program_gpu(void)
 
 static enum hip_error report_no_code(const struct bundle *bundle)
 {
-    struct strvec built = {0}, simulated = {0};
+    SCOPED(strvec) built = {0};
+    SCOPED(strvec) simulated = {0};
     for (size_t i = 0; i < bundle->count; i++)
         strvec_push_unique(&built, bundle->entries[i].target);
     for (size_t i = 0; gpu_at(i); i++)
         if (runtime.gpu ? gpu_at(i) == runtime.gpu : gpu_is_simulated(gpu_at(i)))
             strvec_push_unique(&simulated, gpu_at(i)->target);
 
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     buf_puts(&text, built.count ? "the code was built for " : "the code was built for no AMD GPU");
     strvec_join(&built, ", ", &text);
     buf_puts(&text, runtime.gpu ? ", but the simulated GPU is " : ", but the simulator runs ");
     strvec_join(&simulated, ", ", &text);
-    runtime_unsupported(HIP_NO_BINARY, "%s; build it with --offload-arch=%s", text.data,
-                        program_gpu()->target);
-    buf_release(&text);
-    strvec_release(&built);
-    strvec_release(&simulated);
-    return HIP_NO_BINARY;
+    return runtime_unsupported(HIP_NO_BINARY, "%s; build it with --offload-arch=%s", text.data,
+                               program_gpu()->target);
 }
 
 /* A program can recover from a bad module, but not from a bad fat binary. */

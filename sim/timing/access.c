@@ -48,12 +48,12 @@ static uint64_t lds_phase(unsigned phase, unsigned lanes_at_once, bool is_interl
 }
 
 static void measure_lds(struct access_cost *cost, const struct trace_access *access,
-                        const struct op_cost *op, const struct access_context *context)
+                        const struct op_cost *op, const struct timing_launch *launch)
 {
     unsigned shift = width_shift(access->bytes);
-    unsigned banks = context->gpu->core->lds_banks >> (shift - 2);
-    bool is_interleaved = banks == 8 && !op->writes && !gpu_is_rdna(context->gpu);
-    for (unsigned phase = 0; phase * banks < context->wave_size; phase++) {
+    unsigned banks = launch->gpu->core->lds_banks >> (shift - 2);
+    bool is_interleaved = banks == 8 && !op->writes && !gpu_is_rdna(launch->gpu);
+    for (unsigned phase = 0; phase * banks < launch->wave_size; phase++) {
         uint64_t lanes = access->lanes & lds_phase(phase, banks, is_interleaved);
         unsigned depth = bank_depth(access->addresses, lanes, shift, banks, !op->is_atomic);
         cost->cycles += larger(depth, 1);
@@ -61,7 +61,7 @@ static void measure_lds(struct access_cost *cost, const struct trace_access *acc
     }
     /* Addresses and data reach the LDS over one bus, 32 dwords a cycle. */
     if (op->writes)
-        cost->cycles = larger(cost->cycles, (1 + (1U << (shift - 2))) * context->wave_size / 32);
+        cost->cycles = larger(cost->cycles, (1 + (1U << (shift - 2))) * launch->wave_size / 32);
 }
 
 static void add_piece(struct access_cost *cost, uint64_t first, uint64_t last, uint64_t *highest)
@@ -159,34 +159,36 @@ static void measure_vector(struct access_cost *cost, const uint64_t *addresses, 
 
 /* The hardware interleaves private memory, so that one dword of every lane makes a row. */
 static void measure_scratch(struct access_cost *cost, const struct trace_access *access,
-                            const struct access_context *context)
+                            const struct timing_launch *launch, unsigned wave)
 {
     uint64_t addresses[64] = {0};
+    uint64_t base =
+        PIECE_SCRATCH_BASE + (uint64_t)wave * launch->resources.scratch_bytes * launch->wave_size;
     for (uint64_t dword = 0; dword * 4 < access->bytes; dword++) {
         FOR_ACTIVE (lane, access->lanes) {
             uint64_t row = access->addresses[lane] / 4 + dword;
-            addresses[lane] = context->scratch_base + (row * context->wave_size + lane) * 4;
+            addresses[lane] = base + (row * launch->wave_size + lane) * 4;
         }
-        measure_vector(cost, addresses, access->lanes, 4, context->gpu);
+        measure_vector(cost, addresses, access->lanes, 4, launch->gpu);
     }
 }
 
 void access_measure(struct access_cost *cost, const struct trace_access *access,
-                    const struct op_cost *op, const struct access_context *context)
+                    const struct op_cost *op, const struct timing_launch *launch, unsigned wave)
 {
     cost->cycles = cost->conflict_cycles = cost->repeats = cost->piece_count = 0;
     switch (access->space) {
     case TRACE_LDS:
-        measure_lds(cost, access, op, context);
+        measure_lds(cost, access, op, launch);
         break;
     case TRACE_SCRATCH:
-        measure_scratch(cost, access, context);
+        measure_scratch(cost, access, launch, wave);
         break;
     case TRACE_SCALAR:
         add_pieces(cost, access->addresses, 1, access->bytes);
         break;
     case TRACE_GLOBAL:
-        measure_vector(cost, access->addresses, access->lanes, access->bytes, context->gpu);
+        measure_vector(cost, access->addresses, access->lanes, access->bytes, launch->gpu);
         if (op->is_atomic)
             cost->repeats = most_repeats(access->addresses, access->lanes);
         break;

@@ -3,7 +3,7 @@
 #define GAIA_SIM_TIMING_ACCESS_H
 
 #include "sim/timing/op.h"
-#include "sim/timing/trace.h"
+#include "sim/timing/timing.h"
 
 /* A piece is 64 aligned bytes that an access touches. Its low bits say how: two for the halves in
  * use, and four for the dword that its first lane names. */
@@ -25,14 +25,8 @@ struct access_cost {
     uint64_t pieces[ACCESS_PIECES_MAX];
 };
 
-struct access_context {
-    const struct gpu *gpu;
-    unsigned wave_size;
-    uint64_t scratch_base; /* of this wave */
-};
-
-/* access->lanes must not be 0. */
+/* access->lanes must not be 0. `wave` is its number in the workgroup. */
 void access_measure(struct access_cost *cost, const struct trace_access *access,
-                    const struct op_cost *op, const struct access_context *context);
+                    const struct op_cost *op, const struct timing_launch *launch, unsigned wave);
 
 #endif

@@ -13,8 +13,7 @@
 
 struct atomic_request {
     uint64_t address;
-    uint32_t site;
-    bool by_address; /* it holds up only its own address, not the line */
+    const struct site *site;
     double cycles;
 };
 
@@ -34,30 +33,30 @@ static void add_step(struct atomic_requests *requests, const struct sample *samp
     /* Under contention, a compare-and-swap loop succeeds once for each round trip. */
     bool is_loop = site->op.is_compare_swap;
     double cycles =
-        is_loop ? sample->launch->gpu->core->l2_latency
+        is_loop ? sample->gpu->core->l2_latency
                 : LINE_CYCLES + REPEAT_CYCLES * (step->repeats - 1.0) / fmax(step->piece_count, 1);
     for (unsigned i = 0; i < step->piece_count; i++) {
-        *ARRAY_PUSH(requests->items, requests->count) = (struct atomic_request){
-            PIECE_DWORD(wave->pieces[step->first_piece + i]), site->number, is_loop, cycles};
+        *ARRAY_PUSH(requests->items, requests->count) =
+            (struct atomic_request){PIECE_DWORD(wave->pieces[step->first_piece + i]), site, cycles};
     }
 }
 
-static double longest_queue(const struct placement *placement,
-                            const struct atomic_requests *requests, uint64_t groups)
+static double longest_queue(const struct sample *sample, const struct atomic_requests *requests,
+                            uint64_t groups)
 {
-    const struct sample *sample = placement->sample;
     double *queues = sample_alloc(sample, (size_t)1 << QUEUE_BITS, sizeof *queues), longest = 0,
            total = 0;
     struct group_shifts shifts = {0};
     for (uint64_t group = 0; group < groups; group++) {
-        placement_locate(placement, group, &shifts);
+        placement_locate(sample, group, &shifts);
         for (size_t i = 0; i < requests->count; i++) {
             const struct atomic_request *request = &requests->items[i];
-            uint64_t address = placement_move(placement, &shifts, request->site, request->address);
-            uint64_t key = request->by_address ? address : PIECE_ADDRESS(address);
+            uint64_t address = placement_move(request->site, &shifts, request->address);
+            /* A compare-and-swap holds up only its own address, not the line. */
+            uint64_t key = request->site->op.is_compare_swap ? address : PIECE_ADDRESS(address);
             double *queue = &queues[key * 0x9e3779b97f4a7c15U >> (64 - QUEUE_BITS)];
-            double cycles = request->cycles * sample->sites.list[request->site]->executions /
-                            requests->steps[request->site];
+            double cycles = request->cycles * request->site->executions /
+                            requests->steps[request->site->number];
             *queue += cycles;
             total += cycles;
             longest = fmax(longest, *queue);
@@ -67,9 +66,8 @@ static double longest_queue(const struct placement *placement,
     return fmax(0, longest - total / (1 << QUEUE_BITS)) / (double)groups;
 }
 
-double traffic_atomic_cycles(const struct placement *placement)
+double traffic_atomic_cycles(const struct sample *sample)
 {
-    const struct sample *sample = placement->sample;
     struct atomic_requests requests = {
         .steps = sample_alloc(sample, sample->sites.count, sizeof(double))};
     for (unsigned i = 0; i < sample->waves; i++) {
@@ -79,7 +77,7 @@ double traffic_atomic_cycles(const struct placement *placement)
     }
     double affordable = fmax(16, REQUEST_BUDGET / (double)MAX(requests.count, 1));
     double groups = fmin((double)sample_resident_groups(sample), affordable);
-    double cycles = requests.count ? longest_queue(placement, &requests, (uint64_t)groups) : 0;
+    double cycles = requests.count ? longest_queue(sample, &requests, (uint64_t)groups) : 0;
     free(requests.items);
     return cycles;
 }

@@ -65,7 +65,6 @@ struct event {
 };
 
 struct core {
-    const struct placement *placement;
     const struct sample *sample;
     const struct gpu_core *figures;
     struct memory_path path;
@@ -126,7 +125,7 @@ static unsigned emptiest_simd(const struct core *core)
 
 static double dispatch_cycles(const struct sample *sample)
 {
-    const struct gpu_core *figures = sample->launch->gpu->core;
+    const struct gpu_core *figures = sample->gpu->core;
     const uint32_t *grid = sample->launch->grid;
     double wave_cycles =
         figures->wave_dispatch_cycles * (1 + AXIS_COST * ((grid[1] > 1) + (grid[2] > 1)));
@@ -136,8 +135,8 @@ static double dispatch_cycles(const struct sample *sample)
 static void start_group(struct core *core, struct slot *slot, double time)
 {
     const struct sample *sample = core->sample;
-    uint64_t cores = gpu_core_count(sample->launch->gpu);
-    placement_locate(core->placement, core->started++ * cores % sample->groups, &slot->shifts);
+    uint64_t cores = gpu_core_count(sample->gpu);
+    placement_locate(sample, core->started++ * cores % sample->groups, &slot->shifts);
     slot->time = later(core->dispatch_free, time) + core->figures->turnaround_cycles;
     queue_pass(&core->dispatch_free, time, dispatch_cycles(sample));
     slot->running = sample->waves;
@@ -252,7 +251,7 @@ static void access_memory(struct core *core, struct wave *wave, const struct sit
             accepted = book(&core->l1_free[unit], wave, step->l1_cycles);
         done = later(done, memory_path_send(&core->path, &access, accepted));
     }
-    enum op_counter counter = counter_of(kind, core->sample->launch->gpu);
+    enum op_counter counter = counter_of(kind, core->sample->gpu);
     wave->time = later(wave->time, accepted - QUEUE_CYCLES);
     wave->time = later(wave->time, counter_drained(&wave->counters[counter], OUTSTANDING_MAX - 1));
     counter_add(&wave->counters[counter], done);
@@ -341,19 +340,18 @@ static double length_ratio(const struct core *core)
 }
 
 /* Runs `groups` workgroups, `resident` at a time.  */
-static void core_run(struct core *core, const struct placement *placement, uint64_t groups,
+static void core_run(struct core *core, const struct sample *sample, uint64_t groups,
                      uint64_t resident, double share, double imbalance)
 {
-    const struct sample *sample = placement->sample;
     *core = (struct core){
-        .placement = placement,
+
         .sample = sample,
-        .figures = sample->launch->gpu->core,
+        .figures = sample->gpu->core,
         .times = sample_alloc(sample, sample->sites.count, sizeof *core->times),
         .resident = resident,
         .groups = groups,
     };
-    memory_path_init(&core->path, placement, share, imbalance);
+    memory_path_init(&core->path, sample, share, imbalance);
     run(core);
 }
 
@@ -370,14 +368,13 @@ static uint64_t affordable_groups(const struct sample *sample, uint64_t groups, 
     return MIN(affordable, groups);
 }
 
-double core_cycles(const struct placement *placement, double imbalance)
+double core_cycles(const struct sample *sample, double imbalance)
 {
-    const struct sample *sample = placement->sample;
-    uint64_t cores = gpu_core_count(sample->launch->gpu);
+    uint64_t cores = gpu_core_count(sample->gpu);
     uint64_t groups = (sample->groups + cores - 1) / cores;
     uint64_t resident = MIN(groups, sample->groups_per_core);
     struct core core;
-    core_run(&core, placement, affordable_groups(sample, groups, resident), resident,
+    core_run(&core, sample, affordable_groups(sample, groups, resident), resident,
              (double)groups / (double)sample->groups, imbalance);
 
     double each = core.groups >= 2 * resident
@@ -392,9 +389,9 @@ double core_cycles(const struct placement *placement, double imbalance)
     return later(cycles, (double)(groups - 1) * dispatch_cycles(sample));
 }
 
-double core_cycles_alone(const struct placement *placement)
+double core_cycles_alone(const struct sample *sample)
 {
     struct core core;
-    core_run(&core, placement, 1, 1, 1, 1);
+    core_run(&core, sample, 1, 1, 1, 1);
     return core.end * length_ratio(&core);
 }

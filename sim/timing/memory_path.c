@@ -20,17 +20,16 @@ double memory_path_bandwidth(const struct sample *sample)
         written += site->op.writes ? bytes : 0;
     }
     double share = all > 0 ? written / all : 0;
-    return sample->launch->gpu->sustained_bandwidth / (1 + TURNING_COST * 4 * share * (1 - share));
+    return sample->gpu->sustained_bandwidth / (1 + TURNING_COST * 4 * share * (1 - share));
 }
 
-void memory_path_init(struct memory_path *path, const struct placement *placement, double share,
+void memory_path_init(struct memory_path *path, const struct sample *sample, double share,
                       double imbalance)
 {
-    const struct sample *sample = placement->sample;
-    const struct gpu *gpu = sample->launch->gpu;
+    const struct gpu *gpu = sample->gpu;
     double cycles = gpu->clock_hz / share;
     *path = (struct memory_path){
-        .placement = placement,
+
         .core = gpu->core,
         .l2_cycles_per_byte = cycles * imbalance / gpu->l2_bandwidth,
         .llc_cycles_per_byte = gpu->llc_bytes ? cycles / gpu->llc_bandwidth : 0,
@@ -110,8 +109,7 @@ double memory_path_send(struct memory_path *path, const struct path_access *acce
         if (site->op.bypasses_l1) {
             ready = request(path, access, PIECE_USED_BYTES(piece), time);
         } else {
-            uint64_t address =
-                placement_move(path->placement, access->shifts, site->number, PIECE_ADDRESS(piece));
+            uint64_t address = placement_move(site, access->shifts, PIECE_ADDRESS(piece));
             bool was_present;
             struct lru_line *line = lru_touch(cache, address >> line_shift, &was_present);
             if (!was_present)

@@ -26,7 +26,6 @@ struct path_site {
 };
 
 struct memory_path {
-    const struct placement *placement;
     const struct gpu_core *core;
     struct lru l1[CORE_UNITS_MAX], scalar_cache;
     double port_free[CORE_UNITS_MAX], l2_free, llc_free, memory_free;
@@ -39,7 +38,7 @@ struct memory_path {
 double memory_path_bandwidth(const struct sample *sample);
 
 /* `share` is this core's part of the GPU's work, and `imbalance` comes from traffic_replay(). */
-void memory_path_init(struct memory_path *path, const struct placement *placement, double share,
+void memory_path_init(struct memory_path *path, const struct sample *sample, double share,
                       double imbalance);
 
 struct path_access {

@@ -3,13 +3,12 @@
 #include "sim/timing/op.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
-
-#define MNEMONIC_MAX 64
+#include "sim/isa/matrix.h"
+#include "sim/isa/syntax.h"
 
 /* A GCN or CDNA SIMD is visited every fourth cycle, and has 16 lanes. */
 #define CDNA_CADENCE 4
@@ -63,59 +62,35 @@ static long number_after(const char *text, const char *label)
     return found ? strtol(found + strlen(label), NULL, 0) : -1;
 }
 
-/* Operations a second for the input type, which ends the mnemonic. */
-static double matrix_peak(const char *type, const char *operands, const struct gpu *gpu)
+/* In operations a second, without sparsity. */
+static double matrix_peak(enum element type, const char *text, const struct gpu *gpu)
 {
     bool doubles_bytes = gpu->family == GPU_FAMILY_CDNA3 || gpu->family == GPU_FAMILY_CDNA4 ||
                          gpu->family == GPU_FAMILY_RDNA4;
+    double halves = gpu->matrix_fp16_flops, bytes = halves * (doubles_bytes ? 2 : 1);
+    if (type == F32 || type == F64)
+        return type == F32 ? gpu->matrix_fp32_flops : gpu->matrix_fp64_flops;
     /* Formats 2 and up have fewer than 8 bits. */
-    if (strstr(type, "f8f6f4"))
-        return gpu->matrix_fp16_flops *
-               (number_after(operands, "cbsz:") >= 2 && number_after(operands, "blgp:") >= 2 ? 4
-                                                                                             : 2);
-    if (strstr(type, "xf32"))
-        return gpu->matrix_fp16_flops / 2;
-    if (strstr(type, "f64"))
-        return gpu->matrix_fp64_flops;
-    if (strstr(type, "f32"))
-        return gpu->matrix_fp32_flops;
-    if (strstr(type, "iu4"))
-        return gpu->matrix_fp16_flops * (doubles_bytes ? 4 : 2);
-    if (doubles_bytes && strchr(type, '8'))
-        return gpu->matrix_fp16_flops * 2;
-    bool is_old_bf16 = text_starts_with(type, "bf16") && !strstr(type, "_1k");
-    return gpu->matrix_fp16_flops / (is_old_bf16 ? 2 : 1);
+    if (type == ANY_SMALL)
+        return halves *
+               (number_after(text, "cbsz:") >= 2 && number_after(text, "blgp:") >= 2 ? 4 : 2);
+    bool is_old_bf16 = type == BF16 && !strstr(text, "_bf16") && !strstr(text, "_1k");
+    if (type == XF32 || is_old_bf16)
+        return halves / 2;
+    return type == IU4 ? 2 * bytes : type >= FP8 ? bytes : halves;
 }
 
-/* `name` is like "mfma_f32_32x32x8f16" or "mfma_f32_16x16x1_4b_f32". */
-static void classify_matrix(struct op_cost *op, const char *name, const char *operands,
+static void classify_matrix(struct op_cost *op, const struct matrix *form, const char *text,
                             const struct gpu *gpu)
 {
-    const char *result_type = text_after(name, "mfma_scale_");
-    const char *shape = strchr(result_type ? result_type : strchr(name, '_') + 1, '_');
-    char *rest = (char *)(shape ? shape : "_");
-    double sizes[3] = {0};
-    for (size_t i = 0; i < 3 && *rest; i++)
-        sizes[i] = (double)strtoul(rest + 1, &rest, 10);
-
-    /* Some forms do several products at once, which shows in the size of the result. */
-    double results = sizes[0] * sizes[1];
-    const char *range = strchr(operands, '[');
-    if (range && !gpu_is_rdna(gpu)) {
-        char *colon;
-        double first = (double)strtoul(range + 1, &colon, 10);
-        double registers = *colon == ':' ? (double)strtoul(colon + 1, NULL, 10) - first + 1 : 1;
-        results = fmax(results, registers * (strstr(rest, "f64") ? 32 : 64));
-    }
-    double flops = fmin(2 * results * sizes[2], 1e6);
+    double flops = (double)(2 * form->size * form->size * form->depth * form->blocks);
     double simds = gpu_core_count(gpu) * gpu->core->simds;
-    double rate =
-        matrix_peak(rest, operands, gpu) / gpu->clock_hz / simds * (name[0] == 's' ? 2 : 1);
-
+    double rate = matrix_peak(form->a, text, gpu) / gpu->clock_hz / simds *
+                  (form->family == SMFMAC || form->family == SWMMAC ? 2 : 1);
     op->kind = OP_MATRIX;
     op->flops = (uint32_t)flops;
     /* CDNA 4 reaches its peak by deeper instructions; the older ones are no faster than they were. */
-    double least = gpu->family == GPU_FAMILY_CDNA4 ? fmax(sizes[0], 8) : 8;
+    double least = gpu->family == GPU_FAMILY_CDNA4 ? fmax((double)form->size, 8) : 8;
     op->matrix_cycles = (uint16_t)fmin(fmax(rate > 0 ? round(flops / rate) : 0, least), 256);
     op->valu_cycles = gpu_is_rdna(gpu) ? op->matrix_cycles : CDNA_CADENCE;
 }
@@ -123,10 +98,6 @@ static void classify_matrix(struct op_cost *op, const char *name, const char *op
 static void classify_vector(struct op_cost *op, const char *name, const char *operands,
                             const struct gpu *gpu, unsigned wave_size)
 {
-    if (starts_with_any(name, "mfma_ smfmac_ wmma_ swmmac_")) {
-        classify_matrix(op, name, operands, gpu);
-        return;
-    }
     op->kind = OP_VALU;
     op->valu_cycles = (gpu_is_rdna(gpu) ? wave_size / 32 : CDNA_CADENCE) * valu_slowness(name, gpu);
     if (op->valu_cycles > op->own_cycles)
@@ -220,10 +191,10 @@ static void classify_memory(struct op_cost *op, const char *name, const char *op
 
 struct op_cost op_cost_of(const char *text, const struct gpu *gpu, unsigned wave_size)
 {
-    text = text_skip_space(text ? text : "");
-    size_t length = strcspn(text, " \t");
-    char mnemonic[MNEMONIC_MAX];
-    snprintf(mnemonic, sizeof mnemonic, "%.*s", (int)length, text);
+    struct syntax syntax;
+    struct matrix form;
+    text = text_skip_space(text);
+    const char *operands = syntax_parse_name(&syntax, text), *mnemonic = syntax.name;
     const char *underscore = strchr(mnemonic, '_');
     const char *name = underscore ? underscore + 1 : "";
 
@@ -231,13 +202,15 @@ struct op_cost op_cost_of(const char *text, const struct gpu *gpu, unsigned wave
         .kind = OP_HINT,
         .own_cycles = gpu_is_rdna(gpu) ? RDNA_CADENCE : CDNA_CADENCE,
     };
-    if (text_starts_with(mnemonic, "v_"))
-        classify_vector(&op, name, text + length, gpu, wave_size);
+    if (matrix_parse(mnemonic, &form))
+        classify_matrix(&op, &form, text, gpu);
+    else if (text_starts_with(mnemonic, "v_"))
+        classify_vector(&op, name, operands, gpu, wave_size);
     else if (text_starts_with(mnemonic, "s_"))
         classify_scalar(&op, name, text, gpu_is_rdna(gpu));
     else if (text_starts_with(mnemonic, "ds_"))
         classify_lds(&op, name);
     else if (starts_with_any(mnemonic, "global_ flat_ buffer_ tbuffer_ scratch_"))
-        classify_memory(&op, name, text + length);
+        classify_memory(&op, name, operands);
     return op;
 }

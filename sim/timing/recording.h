@@ -2,6 +2,8 @@
 #ifndef GAIA_SIM_TIMING_RECORDING_H
 #define GAIA_SIM_TIMING_RECORDING_H
 
+#include <pthread.h>
+
 #include "sim/timing/site.h"
 
 #define GROUP_WAVES_MAX 32
@@ -46,26 +48,25 @@ struct recording {
     size_t landmark_count;
 };
 
-/* Sums over the workgroups traced since the last harvest. */
-struct trace_totals {
-    uint64_t instructions;
-    uint64_t active_lanes;
-    uint64_t longest_group; /* in instructions */
-};
-
-struct trace_settings {
+struct trace {
+    /* These may be changed between runs. */
+    const struct timing_launch *launch;
     unsigned waves;       /* in a workgroup */
     unsigned window;      /* how much to record of a wave after it meets a new instruction */
     bool measure_all;     /* measure the accesses of workgroups that are not recorded, too */
     bool stop_polling;    /* abandon a recorded workgroup that waits for another */
     uint64_t group_limit; /* abandon a workgroup after this many instructions; 0 for never */
+    struct recording **recordings;
+    size_t recording_count;
+
+    pthread_mutex_t lock; /* for what follows */
+    struct tracer *idle;
+    uint64_t instructions, active_lanes; /* sums, which the owner clears */
+    uint64_t longest_group;              /* in instructions */
 };
 
-/* Borrows both. */
-struct trace *trace_create(const struct timing_launch *launch,
-                           const struct trace_settings *settings);
 /* Frees the recordings too. */
-void trace_destroy(struct trace *trace);
+void trace_release(struct trace *trace);
 
 /* Asks for a workgroup to be recorded when it runs.  */
 void trace_watch(struct trace *trace, uint64_t group, bool wants_steps);
@@ -73,6 +74,6 @@ void trace_watch(struct trace *trace, uint64_t group, bool wants_steps);
 struct recording *trace_recording(const struct trace *trace, uint64_t group);
 
 /* Moves the counts since the last harvest into `sites`, multiplied by `weight`. */
-struct trace_totals trace_harvest(struct trace *trace, struct site_table *sites, double weight);
+void trace_harvest(struct trace *trace, struct site_table *sites, double weight);
 
 #endif

@@ -24,18 +24,10 @@ static uint64_t group_at(const struct sample *sample, const uint32_t coordinates
     return coordinates[0] + grid[0] * (coordinates[1] + (uint64_t)grid[1] * coordinates[2]);
 }
 
-void sample_coordinates(const struct sample *sample, uint64_t group, uint32_t coordinates[3])
-{
-    for (size_t axis = 0; axis < 3; axis++) {
-        coordinates[axis] = (uint32_t)(group % sample->launch->grid[axis]);
-        group /= sample->launch->grid[axis];
-    }
-}
-
 bool sample_neighbour(const struct sample *sample, unsigned axis, unsigned bit, uint64_t *group)
 {
     uint32_t coordinates[3];
-    sample_coordinates(sample, sample->base, coordinates);
+    coordinates_of(sample->base, sample->launch->grid, coordinates);
     coordinates[axis] ^= UINT32_C(1) << bit;
     *group = group_at(sample, coordinates);
     return coordinates[axis] < sample->launch->grid[axis];
@@ -43,7 +35,7 @@ bool sample_neighbour(const struct sample *sample, unsigned axis, unsigned bit, 
 
 uint64_t sample_resident_groups(const struct sample *sample)
 {
-    uint64_t room = (uint64_t)sample->groups_per_core * gpu_core_count(sample->launch->gpu);
+    uint64_t room = (uint64_t)sample->groups_per_core * gpu_core_count(sample->gpu);
     return MIN(room, sample->groups);
 }
 
@@ -89,21 +81,22 @@ static double stratum_size(const struct sample *sample, unsigned stratum)
 
 static void harvest(struct sample *sample, double weight)
 {
-    struct trace_totals totals = trace_harvest(sample->trace, &sample->sites, weight);
-    sample->instructions += weight * (double)totals.instructions;
-    sample->active_lanes += weight * (double)totals.active_lanes;
-    sample->longest_group = MAX(sample->longest_group, totals.longest_group);
+    struct trace *trace = &sample->trace;
+    trace_harvest(trace, &sample->sites, weight);
+    sample->instructions += weight * (double)trace->instructions;
+    sample->active_lanes += weight * (double)trace->active_lanes;
+    trace->instructions = trace->active_lanes = 0;
 }
 
 static void watch_groups(struct sample *sample)
 {
     for (unsigned i = 0; i < CONTENDERS; i++)
-        trace_watch(sample->trace, stratum_point(sample, 0, i), true);
-    trace_watch(sample->trace, 0, true);
-    trace_watch(sample->trace, sample->groups - 1, true);
+        trace_watch(&sample->trace, stratum_point(sample, 0, i), true);
+    trace_watch(&sample->trace, 0, true);
+    trace_watch(&sample->trace, sample->groups - 1, true);
     uint64_t groups[96];
     for (size_t i = list_neighbours(sample, groups); i-- > 0;)
-        trace_watch(sample->trace, groups[i], false);
+        trace_watch(&sample->trace, groups[i], false);
 }
 
 static int compare_lengths(const void *left, const void *right)
@@ -135,10 +128,10 @@ static double bytes_covered(const struct sample *sample, const struct recording 
 static void choose_typical(struct sample *sample)
 {
     const struct recording *ran[CONTENDERS + 2],
-        *base = trace_recording(sample->trace, sample->base);
+        *base = trace_recording(&sample->trace, sample->base);
     size_t count = 0;
     for (unsigned i = 0; i < CONTENDERS; i++) {
-        ran[count] = trace_recording(sample->trace, stratum_point(sample, 0, i));
+        ran[count] = trace_recording(&sample->trace, stratum_point(sample, 0, i));
         count += ran[count]->instructions > 0;
     }
     qsort(ran, count, sizeof(struct recording *), compare_lengths);
@@ -146,8 +139,8 @@ static void choose_typical(struct sample *sample)
     if (fabs((double)base->instructions - (double)best->instructions) <
         0.02 * (double)best->instructions)
         best = base;
-    ran[count++] = trace_recording(sample->trace, 0);
-    ran[count++] = trace_recording(sample->trace, sample->groups - 1);
+    ran[count++] = trace_recording(&sample->trace, 0);
+    ran[count++] = trace_recording(&sample->trace, sample->groups - 1);
     double mean = sample->instructions / (double)sample->groups;
     for (size_t i = 0; i < count; i++) {
         if ((double)best->instructions < 0.6 * mean && ran[i]->instructions > best->instructions)
@@ -176,33 +169,35 @@ static bool survey_add(struct survey *survey, uint64_t group)
     return true;
 }
 
-static int survey_run(struct survey *survey, struct sample *sample, struct error *err)
+/* After a fault, nothing more runs. */
+static void run_groups(struct sample *sample, const uint64_t *groups, size_t count)
 {
-    size_t first = survey->finished;
-    survey->finished = survey->count;
-    for (size_t i = first; i < survey->count; i++)
-        trace_watch(sample->trace, survey->groups[i], false);
     const struct timing_launch *launch = sample->launch;
-    return first == survey->count ? 0
-                                  : launch->run(launch->context, survey->groups + first,
-                                                survey->count - first, sample->trace, err);
+    if (!sample->has_faulted)
+        sample->has_faulted = !launch->run(launch->context, groups, count, &sample->trace);
 }
 
-static int survey_stratum(struct survey *survey, struct sample *sample, unsigned stratum,
-                          unsigned wanted, double stands_for, struct error *err)
+static void survey_run(struct survey *survey, struct sample *sample)
+{
+    for (size_t i = survey->finished; i < survey->count; i++)
+        trace_watch(&sample->trace, survey->groups[i], false);
+    if (survey->finished < survey->count)
+        run_groups(sample, survey->groups + survey->finished, survey->count - survey->finished);
+    survey->finished = survey->count;
+}
+
+static void survey_stratum(struct survey *survey, struct sample *sample, unsigned stratum,
+                           unsigned wanted, double stands_for)
 {
     /* The base has run already, and belongs to the first stratum. */
     unsigned taken = stratum == 0;
     for (unsigned number = 0; taken < wanted && number < 4 * wanted; number++)
         taken += survey_add(survey, stratum_point(sample, stratum, number));
-    if (survey_run(survey, sample, err) < 0)
-        return -1;
+    survey_run(survey, sample);
     harvest(sample, stands_for / taken);
-    return 0;
 }
 
-static int survey_strata(struct survey *survey, struct sample *sample, uint64_t length,
-                         struct error *err)
+static void survey_strata(struct survey *survey, struct sample *sample, uint64_t length)
 {
     double affordable = fmin(SURVEY_BUDGET / ((double)length + 1), SURVEY_GROUPS_MAX);
     affordable = fmax(affordable, length < LONG_GROUP ? 2 : 1);
@@ -221,89 +216,80 @@ static int survey_strata(struct survey *survey, struct sample *sample, uint64_t 
     wanted[0] -= wanted[0] > 1 && wanted[0] % 2;
     for (unsigned stratum = 0; stratum < STRATA; stratum++) {
         double stands_for = stratum ? stratum_size(sample, stratum) : inside;
-        if (wanted[stratum] &&
-            survey_stratum(survey, sample, stratum, wanted[stratum], stands_for, err) < 0)
-            return -1;
+        if (wanted[stratum])
+            survey_stratum(survey, sample, stratum, wanted[stratum], stands_for);
     }
-    return 0;
 }
 
 /* The first workgroup often has work of its own, or is the only one with any. */
-static int survey_first(struct survey *survey, struct sample *sample, struct error *err)
+static void survey_first(struct survey *survey, struct sample *sample)
 {
-    if (sample->longest_group > SURVEY_BUDGET / 4 || !survey_add(survey, 0))
-        return 0;
-    if (survey_run(survey, sample, err) < 0)
-        return -1;
+    if (sample->trace.longest_group > SURVEY_BUDGET / 4 || !survey_add(survey, 0))
+        return;
+    survey_run(survey, sample);
     double mean = sample->instructions / (double)sample->groups;
-    bool stands_out = (double)trace_recording(sample->trace, 0)->instructions > 2 * mean;
+    bool stands_out = (double)trace_recording(&sample->trace, 0)->instructions > 2 * mean;
     harvest(sample, stands_out);
-    return 0;
 }
 
-static int run_neighbours(struct survey *survey, struct sample *sample, struct error *err)
+static void run_neighbours(struct survey *survey, struct sample *sample)
 {
     uint64_t groups[96];
     size_t count = list_neighbours(sample, groups);
     for (size_t i = 0; i < count; i++)
         survey_add(survey, groups[i]);
-    sample->settings.group_limit = NEIGHBOUR_BUDGET;
-    if (survey_run(survey, sample, err) < 0)
-        return -1;
+    sample->trace.group_limit = NEIGHBOUR_BUDGET;
+    survey_run(survey, sample);
     harvest(sample, 0);
-    return 0;
 }
 
 static void start_trace(struct sample *sample, bool measure_all)
 {
-    uint64_t cores = gpu_core_count(sample->launch->gpu);
+    uint64_t cores = gpu_core_count(sample->gpu);
     uint64_t resident_waves = (sample_resident_groups(sample) + cores - 1) / cores * sample->waves;
     site_table_init(&sample->sites, sample->launch);
-    sample->trace = trace_create(sample->launch, &sample->settings);
-    sample->blocks = xcalloc(1, sizeof *sample->blocks);
-    sample->settings = (struct trace_settings){
+    sample->trace = (struct trace){
+        .launch = sample->launch,
         .waves = sample->waves,
         .window = (unsigned)(RECORDING_BUDGET / MAX(resident_waves, 8)),
         .measure_all = measure_all,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     watch_groups(sample);
 }
 
-static int run_all(struct sample *sample, struct error *err)
+static void run_all(struct sample *sample)
 {
-    if (sample->launch->run(sample->launch->context, NULL, 0, sample->trace, err) < 0)
-        return -1;
+    run_groups(sample, NULL, 0);
     harvest(sample, 1);
     choose_typical(sample);
-    return 0;
 }
 
-static int run_some(struct sample *sample, struct error *err)
+static void run_some(struct sample *sample)
 {
     struct survey survey = {0};
     survey_add(&survey, sample->base);
-    sample->settings.stop_polling = sample->groups > 1;
-    if (survey_run(&survey, sample, err) < 0)
-        return -1;
-    const struct recording *base = trace_recording(sample->trace, sample->base);
+    sample->trace.stop_polling = sample->groups > 1;
+    survey_run(&survey, sample);
+    const struct recording *base = trace_recording(&sample->trace, sample->base);
     if (base->waited) {
         /* Workgroups that wait for each other cannot be run apart. */
         sample_release(sample);
         start_trace(sample, false);
-        return run_all(sample, err);
+        run_all(sample);
+        return;
     }
-    sample->settings.stop_polling = false;
+    sample->trace.stop_polling = false;
     sample->is_sampled = true;
-    if (survey_strata(&survey, sample, base->instructions, err) < 0 ||
-        survey_first(&survey, sample, err) < 0)
-        return -1;
+    survey_strata(&survey, sample, base->instructions);
+    survey_first(&survey, sample);
     choose_typical(sample);
     sample->base = sample->typical ? sample->typical->group : sample->base;
-    return run_neighbours(&survey, sample, err);
+    run_neighbours(&survey, sample);
 }
 
-int sample_take(struct sample *sample, const struct timing_launch *launch, enum timing_mode mode,
-                struct error *err)
+bool sample_take(struct sample *sample, const struct timing_launch *launch, enum timing_mode mode,
+                 struct arena *arena)
 {
     const struct profile_resources *resources = &launch->resources;
     /* A wave of 64 on RDNA holds the registers of two of 32, which counting threads allows for. */
@@ -312,6 +298,8 @@ int sample_take(struct sample *sample, const struct timing_launch *launch, enum 
             .groups_per_core;
     *sample = (struct sample){
         .launch = launch,
+        .gpu = launch->gpu,
+        .arena = arena,
         .groups = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2],
         .waves = (resources->threads + launch->wave_size - 1) / launch->wave_size,
         .groups_per_core = fit ? fit : 1,
@@ -320,23 +308,18 @@ int sample_take(struct sample *sample, const struct timing_launch *launch, enum 
         BUG("cannot time a launch with %u waves in a workgroup", sample->waves);
     sample->base = stratum_point(sample, 0, 0);
     start_trace(sample, mode == TIMING_EXACT);
-    if ((mode == TIMING_SAMPLED ? run_some(sample, err) : run_all(sample, err)) < 0)
-        return -1;
+    (mode == TIMING_SAMPLED ? run_some : run_all)(sample);
     site_table_sort(&sample->sites);
-    return 0;
+    return !sample->has_faulted;
 }
 
 void *sample_alloc(const struct sample *sample, size_t count, size_t size)
 {
-    return *ARRAY_PUSH(sample->blocks->items, sample->blocks->count) = xcalloc(count, size);
+    return arena_own(sample->arena, xcalloc(count, size));
 }
 
 void sample_release(struct sample *sample)
 {
-    for (size_t i = 0; i < sample->blocks->count; i++)
-        free(sample->blocks->items[i]);
-    free(sample->blocks->items);
-    free(sample->blocks);
     site_table_release(&sample->sites);
-    trace_destroy(sample->trace);
+    trace_release(&sample->trace);
 }

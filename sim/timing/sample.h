@@ -2,10 +2,13 @@
 #ifndef GAIA_SIM_TIMING_SAMPLE_H
 #define GAIA_SIM_TIMING_SAMPLE_H
 
+#include "base/arena.h"
 #include "sim/timing/recording.h"
 
 struct sample {
     const struct timing_launch *launch;
+    const struct gpu *gpu;
+    struct arena *arena;
     uint64_t groups;
     unsigned waves;           /* in a workgroup */
     unsigned groups_per_core; /* resident at once; at least 1 */
@@ -13,30 +16,27 @@ struct sample {
     struct site_table sites; /* with the executions of the whole launch */
     double instructions;
     double active_lanes;
-    uint64_t longest_group; /* in instructions */
-    bool is_sampled;
+    bool is_sampled, has_faulted;
 
-    struct trace *trace;
-    struct trace_settings settings; /* may be changed between runs */
-    struct blocks {
-        void **items;
-        size_t count;
-    } * blocks; /* from sample_alloc() */
+    struct trace trace;
     /* An inner workgroup. Those whose coordinates differ from its own in one bit are watched. */
     uint64_t base;
     /* The recorded workgroup that stands for all; NULL if nothing ran. */
     const struct recording *typical;
+
+    /* From placement_learn(). */
+    unsigned axis_bits[3];
+    struct site **placed; /* those that use global memory */
+    size_t placed_count;
 };
 
-/* Returns 0, or -1 with the launch's error. Release the sample either way. */
-int sample_take(struct sample *sample, const struct timing_launch *launch, enum timing_mode mode,
-                struct error *err);
+/* Returns false if the kernel faulted. Release the sample either way. */
+bool sample_take(struct sample *sample, const struct timing_launch *launch, enum timing_mode mode,
+                 struct arena *arena);
 void sample_release(struct sample *sample);
 
-/* Zeroed memory that is freed with the sample. */
+/* Zeroed memory in the sample's arena. */
 void *sample_alloc(const struct sample *sample, size_t count, size_t size);
-
-void sample_coordinates(const struct sample *sample, uint64_t group, uint32_t coordinates[3]);
 
 /* Finds the base's neighbour across one bit of one axis. False if that is outside the grid. */
 bool sample_neighbour(const struct sample *sample, unsigned axis, unsigned bit, uint64_t *group);

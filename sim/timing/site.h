@@ -27,12 +27,23 @@ struct site_traffic {
     double l2_bytes;     /* for each execution; core.c finds this one */
 };
 
+/* How its addresses move from one workgroup to another, as placement.c finds it. */
+struct site_placement {
+    uint64_t buffer, buffer_size; /* 0 if unknown */
+    uint64_t *distances;          /* for each bit of the coordinates; NULL if it has no address */
+    uint64_t typical_shift;
+    /* Each bit of an axis moves it twice as far as the one before, and it stays in its buffer. */
+    bool is_affine;
+    double sharers; /* how many workgroups use the very same addresses */
+};
+
 struct site {
     uint32_t index;  /* the interpreter's */
     uint32_t number; /* its place in the list of its table */
     struct op_cost op;
     double executions;
     double measured[MEASURES];
+    struct site_placement place;
     struct site_traffic traffic;
 
     /* While tracing: the workgroup that the next two describe. */

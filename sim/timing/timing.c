@@ -3,8 +3,8 @@
 #include "sim/timing/timing.h"
 
 #include <math.h>
-#include <stdio.h>
 
+#include "base/scoped.h"
 #include "sim/timing/core.h"
 #include "sim/timing/memory_path.h"
 #include "sim/timing/traffic.h"
@@ -72,7 +72,7 @@ static void count(struct profile_counters *counters, const struct sample *sample
 static void sum_busy(double busy[PROFILE_BOUND_COUNT], const struct sample *sample,
                      double imbalance)
 {
-    const struct gpu *gpu = sample->launch->gpu;
+    const struct gpu *gpu = sample->gpu;
     double unit_cycles = gpu->clock_hz * gpu->compute_units;
     double simd_cycles = gpu->clock_hz * gpu_core_count(gpu) * gpu->core->simds;
     double bandwidth = memory_path_bandwidth(sample), llc_seconds = 0;
@@ -93,17 +93,17 @@ static void sum_busy(double busy[PROFILE_BOUND_COUNT], const struct sample *samp
 }
 
 /* The time from the first workgroup's start to the last one's end. */
-static double running_seconds(struct profile_time *time, const struct sample *sample)
+static double running_seconds(struct profile_time *time, struct sample *sample)
 {
-    const struct gpu *gpu = sample->launch->gpu;
-    struct placement placement;
-    placement_init(&placement, sample);
-    double imbalance = traffic_replay(&placement);
-    double cycles = core_cycles(&placement, imbalance);
-    double longest = (double)sample->longest_group * (double)sample->groups / sample->instructions;
+    const struct gpu *gpu = sample->gpu;
+    placement_learn(sample);
+    double imbalance = traffic_replay(sample);
+    double cycles = core_cycles(sample, imbalance);
+    double longest =
+        (double)sample->trace.longest_group * (double)sample->groups / sample->instructions;
     if (longest > STRAGGLER)
-        cycles = fmax(cycles, longest * core_cycles_alone(&placement));
-    time->busy_seconds[PROFILE_BOUND_ATOMICS] = traffic_atomic_cycles(&placement) / gpu->clock_hz;
+        cycles = fmax(cycles, longest * core_cycles_alone(sample));
+    time->busy_seconds[PROFILE_BOUND_ATOMICS] = traffic_atomic_cycles(sample) / gpu->clock_hz;
 
     sum_busy(time->busy_seconds, sample, imbalance);
     double seconds = cycles / gpu->clock_hz;
@@ -112,26 +112,22 @@ static double running_seconds(struct profile_time *time, const struct sample *sa
     return seconds;
 }
 
-int timing_run(const struct timing_launch *launch, enum timing_mode mode, struct profile *profile,
-               struct error *err)
+bool timing_run(const struct timing_launch *launch, enum timing_mode mode, struct profile *profile)
 {
-    *profile = (struct profile){.launches = 1, .resources = launch->resources};
-    snprintf(profile->kernel, sizeof profile->kernel, "%s", launch->kernel);
-    struct sample sample;
-    int status = sample_take(&sample, launch, mode, err);
-    if (status == 0) {
-        struct profile_time *time = &profile->time;
-        if (sample.typical) {
-            time->seconds = running_seconds(time, &sample);
-            count(&profile->counters, &sample);
-        }
-        time->busy_seconds[PROFILE_BOUND_LAUNCH] = launch->gpu->launch_seconds;
-        time->seconds += launch->gpu->launch_seconds;
-        time->sampled = sample.is_sampled;
-        profile->longest_seconds = time->seconds;
+    SCOPED(arena) arena = {0};
+    SCOPED(sample) sample;
+    if (!sample_take(&sample, launch, mode, &arena))
+        return false;
+    struct profile_time *time = &profile->time;
+    if (sample.typical) {
+        time->seconds = running_seconds(time, &sample);
+        count(&profile->counters, &sample);
     }
-    sample_release(&sample);
-    return status;
+    time->busy_seconds[PROFILE_BOUND_LAUNCH] = launch->gpu->launch_seconds;
+    time->seconds += launch->gpu->launch_seconds;
+    time->sampled = sample.is_sampled;
+    profile->longest_seconds = time->seconds;
+    return true;
 }
 
 double timing_device_copy_seconds(const struct gpu *gpu, uint64_t bytes)

@@ -24,8 +24,7 @@ enum timing_mode {
 /* Everything here is borrowed for the length of the call. */
 struct timing_launch {
     const struct gpu *gpu;
-    const char *kernel; /* the name to show */
-    uint32_t grid[3];   /* in workgroups */
+    uint32_t grid[3]; /* in workgroups */
     unsigned wave_size;
     struct profile_resources resources;
 
@@ -35,19 +34,17 @@ struct timing_launch {
     const char *(*instruction_text)(void *context, uint32_t index);
 
     /* Runs the `count` listed workgroups in that order, or the whole grid if groups is NULL,
-     * reporting to trace. Returns 0, or -1 with err set if the kernel faulted. */
-    int (*run)(void *context, const uint64_t *groups, size_t count, struct trace *trace,
-               struct error *err);
+     * reporting to trace. Returns false if the kernel faulted. */
+    bool (*run)(void *context, const uint64_t *groups, size_t count, struct trace *trace);
 
-    /* Finds the allocation that holds a device address. May be NULL. */
-    bool (*find_buffer)(void *context, uint64_t address, uint64_t *base, uint64_t *size);
+    /* Finds the allocation that holds a device address, if one does. May be NULL. */
+    void (*find_buffer)(void *context, uint64_t address, uint64_t *base, uint64_t *size);
 
     void *context;
 };
 
-/* Runs the launch through launch->run and fills profile. Returns 0, or -1 with run's error. */
-int timing_run(const struct timing_launch *launch, enum timing_mode mode, struct profile *profile,
-               struct error *err);
+/* Runs the launch, and fills in the counters and times of a profile. False if the kernel faulted. */
+bool timing_run(const struct timing_launch *launch, enum timing_mode mode, struct profile *profile);
 
 /* The time of a copy or fill within device memory that reads and writes `bytes` in all. */
 double timing_device_copy_seconds(const struct gpu *gpu, uint64_t bytes);

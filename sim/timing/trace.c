@@ -3,7 +3,6 @@
  * meets for the first time, so that every loop and the code after it are represented. */
 #include "sim/timing/recording.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "sim/timing/access.h"
@@ -14,8 +13,6 @@
 #define WINDOWS_MAX 3
 #define SHORT_WINDOW 64
 #define POLLS_MAX 20000
-
-struct tracer;
 
 struct trace_wave_state {
     struct tracer *tracer;
@@ -37,29 +34,12 @@ struct tracer {
     struct trace *trace;
     struct tracer *next_idle;
     struct site_table sites;
-    struct trace_totals totals;
 
     struct recording *recording; /* NULL if the workgroup is not watched */
     uint64_t instructions;
     struct trace_wave waves[GROUP_WAVES_MAX];
     struct trace_wave_state states[GROUP_WAVES_MAX];
 };
-
-struct trace {
-    const struct timing_launch *launch;
-    const struct trace_settings *settings;
-    struct recording **recordings;
-    size_t recording_count;
-    pthread_mutex_t lock;
-    struct tracer *idle;
-};
-
-struct trace *trace_create(const struct timing_launch *launch,
-                           const struct trace_settings *settings)
-{
-    struct trace trace = {launch, settings, .lock = PTHREAD_MUTEX_INITIALIZER};
-    return xmemdup(&trace, sizeof trace);
-}
 
 static void recording_free(struct recording *recording)
 {
@@ -71,7 +51,7 @@ static void recording_free(struct recording *recording)
     free(recording);
 }
 
-void trace_destroy(struct trace *trace)
+void trace_release(struct trace *trace)
 {
     while (trace->idle) {
         struct tracer *tracer = trace->idle;
@@ -82,7 +62,6 @@ void trace_destroy(struct trace *trace)
     for (size_t i = 0; i < trace->recording_count; i++)
         recording_free(trace->recordings[i]);
     free(trace->recordings);
-    free(trace);
 }
 
 struct recording *trace_recording(const struct trace *trace, uint64_t group)
@@ -105,26 +84,14 @@ void trace_watch(struct trace *trace, uint64_t group, bool wants_steps)
     recording->wants_steps |= wants_steps;
 }
 
-static void add_totals(struct trace_totals *totals, const struct trace_totals *part)
+void trace_harvest(struct trace *trace, struct site_table *sites, double weight)
 {
-    totals->instructions += part->instructions;
-    totals->active_lanes += part->active_lanes;
-    totals->longest_group = MAX(totals->longest_group, part->longest_group);
-}
-
-struct trace_totals trace_harvest(struct trace *trace, struct site_table *sites, double weight)
-{
-    struct trace_totals totals = {0};
+    if (!trace->idle)
+        return;
     /* Whole numbers are summed first, so that rounding does not depend on the threads. */
-    for (struct tracer *tracer = trace->idle; tracer; tracer = tracer->next_idle) {
-        if (tracer != trace->idle)
-            site_table_absorb(&trace->idle->sites, &tracer->sites, 1);
-        add_totals(&totals, &tracer->totals);
-        tracer->totals = (struct trace_totals){0};
-    }
-    if (trace->idle)
-        site_table_absorb(sites, &trace->idle->sites, weight);
-    return totals;
+    for (struct tracer *tracer = trace->idle->next_idle; tracer; tracer = tracer->next_idle)
+        site_table_absorb(&trace->idle->sites, &tracer->sites, 1);
+    site_table_absorb(sites, &trace->idle->sites, weight);
 }
 
 static struct tracer *take_tracer(struct trace *trace)
@@ -147,18 +114,18 @@ struct trace_wave *trace_group_begin(struct trace *trace, uint64_t group)
     struct tracer *tracer = take_tracer(trace);
     tracer->recording = trace_recording(trace, group);
     tracer->instructions = 0;
-    for (unsigned i = 0; i < trace->settings->waves; i++) {
+    for (unsigned i = 0; i < trace->waves; i++) {
         struct trace_wave_state *state = &tracer->states[i];
         state->tracer = tracer;
         state->number = i;
         state->site = NULL;
         state->step = (struct step){0};
-        state->window = trace->settings->window;
+        state->window = trace->window;
         state->recorded = state->barriers = state->polls = 0;
         tracer->waves[i] = (struct trace_wave){
             .next = state->pending,
             .end = state->pending + PENDING_MAX,
-            .wants_memory = tracer->recording || trace->settings->measure_all,
+            .wants_memory = tracer->recording || trace->measure_all,
             .state = state,
         };
     }
@@ -179,7 +146,7 @@ static void open_window_if_new(struct trace_wave_state *state, struct site *site
     if (site->seen_by_waves >> state->number & 1)
         return;
     site->seen_by_waves |= UINT32_C(1) << state->number;
-    unsigned window = state->tracer->trace->settings->window;
+    unsigned window = state->tracer->trace->window;
     int64_t least = state->recorded < (uint64_t)WINDOWS_MAX * window ? window / 2 : SHORT_WINDOW;
     state->window = MAX(state->window, least);
 }
@@ -223,7 +190,7 @@ static void drain(struct trace_wave *wave)
     struct trace_wave_state *state = wave->state;
     struct tracer *tracer = state->tracer;
     bool wants_steps = tracer->recording && tracer->recording->wants_steps;
-    bool measure_all = tracer->trace->settings->measure_all;
+    bool measure_all = tracer->trace->measure_all;
     for (const uint32_t *index = state->pending; index < wave->next; index++) {
         struct site *site = site_table_get(&tracer->sites, *index);
         site->executions++;
@@ -241,7 +208,7 @@ static void drain(struct trace_wave *wave)
 
 static bool should_abandon(const struct tracer *tracer)
 {
-    uint64_t limit = tracer->trace->settings->group_limit;
+    uint64_t limit = tracer->trace->group_limit;
     return (tracer->recording && tracer->recording->waited) ||
            (limit && tracer->instructions >= limit);
 }
@@ -275,7 +242,7 @@ static void note_poll(struct trace_wave_state *state, const struct trace_access 
     bool is_poll = state->site->op.bypasses_l1 && state->site->op.kind != OP_STORE;
     state->polls = is_poll && address == state->polled_address ? state->polls + 1 : 0;
     state->polled_address = address;
-    if (state->polls > POLLS_MAX && state->tracer->trace->settings->stop_polling)
+    if (state->polls > POLLS_MAX && state->tracer->trace->stop_polling)
         state->tracer->recording->waited = true;
 }
 
@@ -323,16 +290,9 @@ void trace_record_access(struct trace_wave *wave, const struct trace_access *acc
         note_landmark(state, access);
         note_poll(state, access);
     }
-    if (state->kept || trace->settings->measure_all) {
-        const struct timing_launch *launch = trace->launch;
-        uint64_t wave_scratch = (uint64_t)launch->resources.scratch_bytes * launch->wave_size;
-        struct access_context context = {
-            .gpu = launch->gpu,
-            .wave_size = launch->wave_size,
-            .scratch_base = PIECE_SCRATCH_BASE + state->number * wave_scratch,
-        };
+    if (state->kept || trace->measure_all) {
         struct access_cost cost;
-        access_measure(&cost, access, &state->site->op, &context);
+        access_measure(&cost, access, &state->site->op, trace->launch, state->number);
         count_access(state->site->measured, access, &cost);
         if (state->kept)
             record_cost(state, access->space, &cost);
@@ -345,19 +305,20 @@ void trace_record_access(struct trace_wave *wave, const struct trace_access *acc
 void trace_group_end(struct trace *trace, struct trace_wave *waves)
 {
     struct tracer *tracer = waves->state->tracer;
-    struct trace_totals group = {0};
-    for (unsigned i = 0; i < trace->settings->waves; i++) {
+    uint64_t active_lanes = 0;
+    for (unsigned i = 0; i < trace->waves; i++) {
         drain(&waves[i]);
         if (tracer->states[i].step.own_cycles)
             end_step(&tracer->states[i], tracer->states[i].site);
-        group.active_lanes += waves[i].active_lanes;
+        active_lanes += waves[i].active_lanes;
     }
-    group.instructions = group.longest_group = tracer->instructions;
-    add_totals(&tracer->totals, &group);
     if (tracer->recording)
         tracer->recording->instructions = tracer->instructions;
 
     pthread_mutex_lock(&trace->lock);
+    trace->instructions += tracer->instructions;
+    trace->active_lanes += active_lanes;
+    trace->longest_group = MAX(trace->longest_group, tracer->instructions);
     tracer->next_idle = trace->idle;
     trace->idle = tracer;
     pthread_mutex_unlock(&trace->lock);

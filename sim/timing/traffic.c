@@ -22,9 +22,9 @@
 
 struct request {
     uint64_t address;
-    uint32_t site;
+    const struct site *site;
     uint8_t bytes;
-    bool writes, is_streamed, ends_turn;
+    bool ends_turn;
 };
 
 /* For one site. All but the first two are weighted up to the whole launch. */
@@ -36,7 +36,6 @@ struct tally {
 };
 
 struct replay {
-    const struct placement *placement;
     const struct sample *sample;
     const struct gpu *gpu;
     struct request *stream;
@@ -70,13 +69,9 @@ static void add_requests(struct replay *replay, struct lru *l1, const struct rec
         if (was_present)
             continue;
         tally->requests++;
-        *ARRAY_PUSH(replay->stream, replay->stream_length) = (struct request){
-            .address = PIECE_ADDRESS(piece),
-            .site = site->number,
-            .bytes = (uint8_t)(site->op.writes ? PIECE_USED_BYTES(piece) : line),
-            .writes = site->op.writes,
-            .is_streamed = site->op.is_streamed,
-        };
+        *ARRAY_PUSH(replay->stream, replay->stream_length) =
+            (struct request){PIECE_ADDRESS(piece), site,
+                             (uint8_t)(site->op.writes ? PIECE_USED_BYTES(piece) : line)};
     }
 }
 
@@ -117,8 +112,8 @@ enum outcome {
 };
 
 /* A line that is written goes out once, however often it is written while it stays. */
-static enum outcome touch(struct lru *cache, uint64_t key, const struct request *request,
-                          float turn, double *fills)
+static enum outcome touch(struct lru *cache, uint64_t key, const struct op_cost *op, float turn,
+                          double *fills)
 {
     bool was_present;
     struct lru_line *line = lru_touch(cache, key, &was_present);
@@ -126,22 +121,22 @@ static enum outcome touch(struct lru *cache, uint64_t key, const struct request 
         line->time = turn;
         ++*fills;
     }
-    bool transfers = request->writes ? !line->is_dirty : !was_present;
-    line->is_dirty |= request->writes;
-    if (request->is_streamed)
+    bool transfers = op->writes ? !line->is_dirty : !was_present;
+    line->is_dirty |= op->writes;
+    if (op->is_streamed)
         lru_demote(cache, line);
     return transfers ? OUTCOME_TRANSFER : line->time == turn ? OUTCOME_ON_ITS_WAY : OUTCOME_HIT;
 }
 
-static void follow(struct replay *replay, const struct request *request, uint64_t line,
+static void follow(struct replay *replay, const struct site *site, uint64_t line,
                    uint64_t partition)
 {
-    struct tally *tally = &replay->tallies[request->site];
+    struct tally *tally = &replay->tallies[site->number];
     enum outcome near =
-        touch(&replay->l2, line ^ partition << 56, request, replay->turn, &replay->l2_fills);
+        touch(&replay->l2, line ^ partition << 56, &site->op, replay->turn, &replay->l2_fills);
     enum outcome far = near;
     if (near != OUTCOME_HIT && replay->gpu->llc_bytes)
-        far = touch(&replay->llc, line, request, replay->turn, &replay->llc_fills);
+        far = touch(&replay->llc, line, &site->op, replay->turn, &replay->llc_fills);
     tally->followed += replay->weight;
     tally->far_lines += near == OUTCOME_TRANSFER ? replay->weight : 0;
     tally->far_waits += near != OUTCOME_HIT ? replay->weight : 0;
@@ -158,14 +153,14 @@ static void take_turn(struct replay *replay, uint64_t group, const struct group_
     bool hashes = gpu->core->hashes_channels || (channels & (channels - 1));
     for (const struct request *request = replay->stream + first; request < replay->stream + end;
          request++) {
-        uint64_t line = placement_move(replay->placement, shifts, request->site, request->address);
+        uint64_t line = placement_move(request->site, shifts, request->address);
         line >>= replay->line_shift;
         uint64_t hash = line * 0xbf58476d1ce4e5b9U;
         hash = (hash ^ hash >> 31) * 0x94d049bb133111ebU;
         channel_bytes[hashes ? (hash >> 48) * channels >> 16 : line & (channels - 1)] +=
             request->bytes;
         if ((hash >> 32 & (replay->thinning - 1)) == 0)
-            follow(replay, request, line, partition);
+            follow(replay, request->site, line, partition);
     }
 }
 
@@ -184,7 +179,7 @@ static void replay_generation(struct replay *replay, uint64_t first, uint64_t co
                               struct group_shifts *shifts)
 {
     for (uint64_t i = 0; i < count; i++)
-        placement_locate(replay->placement, first + i, &shifts[i]);
+        placement_locate(replay->sample, first + i, &shifts[i]);
     size_t settled = 0;
     replay->l2_fills = replay->llc_fills = 0;
     for (size_t start = 0, end; start < replay->replayed_length; start = end) {
@@ -229,7 +224,7 @@ static uint64_t plan(struct replay *replay)
         fmin((double)replay->stream_length, REQUEST_BUDGET / resident / fmin(needed, 2));
     replay->replayed_length = (size_t)length;
     for (size_t i = 0; i < replay->replayed_length; i++)
-        replay->tallies[replay->stream[i].site].replayed += (double)sample->groups;
+        replay->tallies[replay->stream[i].site->number].replayed += (double)sample->groups;
 
     double whole = 0;
     for (size_t i = 0; i < sample->sites.count; i++) {
@@ -239,7 +234,7 @@ static uint64_t plan(struct replay *replay)
     }
     replay->length_ratio = fmax(1, whole / (double)sample->groups / length);
 
-    double effort = resident * (length + 2.0 * (double)replay->placement->placed_count + 8);
+    double effort = resident * (length + 2.0 * (double)sample->placed_count + 8);
     double generations = fmin(needed, fmax(2, floor(REQUEST_BUDGET / effort)));
     double requests = generations * resident * length;
     for (replay->thinning = 1; requests / (double)replay->thinning > FOLLOWED_BUDGET;)
@@ -283,16 +278,13 @@ struct flow {
 };
 
 /* For each placed site, the flow that it is part of. Sets *footprint to what all of them cover. */
-static struct flow **list_flows(const struct replay *replay, double *footprint)
+static struct flow **list_flows(const struct sample *sample, double *footprint)
 {
-    const struct placement *placement = replay->placement;
-    struct flow *flows = sample_alloc(replay->sample, placement->placed_count, sizeof *flows),
-                *end = flows;
-    struct flow **by_site =
-        sample_alloc(replay->sample, placement->placed_count, sizeof(struct flow *));
-    for (size_t i = 0; i < placement->placed_count; i++) {
-        const struct site *site = replay->sample->sites.list[placement->placed[i]];
-        const struct site_placement *place = &placement->sites[site->number];
+    struct flow *flows = sample_alloc(sample, sample->placed_count, sizeof *flows), *end = flows;
+    struct flow **by_site = sample_alloc(sample, sample->placed_count, sizeof(struct flow *));
+    for (size_t i = 0; i < sample->placed_count; i++) {
+        const struct site *site = sample->placed[i];
+        const struct site_placement *place = &site->place;
         struct flow *flow = flows;
         while (flow < end && (flow->buffer != place->buffer || flow->writes != site->op.writes))
             flow++;
@@ -312,13 +304,12 @@ static struct flow **list_flows(const struct replay *replay, double *footprint)
 
 /* Roughly placed workgroups overlap by chance, which the replay takes for reuse. So a buffer
  * crosses once, as far as they ask for that much of it. */
-static void raise_to_footprint(const struct replay *replay)
+static void raise_to_footprint(const struct sample *sample)
 {
-    const struct placement *placement = replay->placement;
     double footprint;
-    struct flow **flows = list_flows(replay, &footprint);
-    for (size_t i = 0; i < placement->placed_count; i++) {
-        struct site *site = replay->sample->sites.list[placement->placed[i]];
+    struct flow **flows = list_flows(sample, &footprint);
+    for (size_t i = 0; i < sample->placed_count; i++) {
+        struct site *site = sample->placed[i];
         const struct flow *flow = flows[i];
         double least = fmin((double)flow->size, flow->unshared_bytes);
         if (flow->far_bytes > 0 && flow->far_bytes < least)
@@ -330,16 +321,15 @@ static void raise_to_footprint(const struct replay *replay)
 
 /* The replay sees only reuse that is near in time. Buffers that fit in a cache together cross into
  * it no more than once, however far apart their uses are. */
-static void limit_to_footprint(const struct replay *replay)
+static void limit_to_footprint(const struct sample *sample)
 {
-    const struct placement *placement = replay->placement;
-    const struct gpu *gpu = replay->gpu;
+    const struct gpu *gpu = sample->gpu;
     double footprint;
-    struct flow **flows = list_flows(replay, &footprint);
+    struct flow **flows = list_flows(sample, &footprint);
     bool fits_l2 = footprint * gpu->partitions <= (double)gpu->l2_bytes;
     bool fits_any = fits_l2 || footprint <= (double)gpu->llc_bytes;
-    for (size_t i = 0; fits_any && i < placement->placed_count; i++) {
-        struct site *site = replay->sample->sites.list[placement->placed[i]];
+    for (size_t i = 0; fits_any && i < sample->placed_count; i++) {
+        struct site *site = sample->placed[i];
         const struct flow *flow = flows[i];
         double size = (double)flow->size;
         if (fits_l2 && size > 0 && flow->far_bytes > size * gpu->partitions) {
@@ -353,17 +343,16 @@ static void limit_to_footprint(const struct replay *replay)
     }
 }
 
-double traffic_replay(const struct placement *placement)
+double traffic_replay(const struct sample *sample)
 {
-    const struct sample *sample = placement->sample;
     struct replay replay = {
-        .placement = placement,
+
         .sample = sample,
-        .gpu = sample->launch->gpu,
+        .gpu = sample->gpu,
         .tallies = sample_alloc(sample, sample->sites.count, sizeof *replay.tallies),
         .channel_bytes =
-            sample_alloc(sample, sample->launch->gpu->l2_channels, sizeof *replay.channel_bytes),
-        .line_shift = (unsigned)__builtin_ctz(sample->launch->gpu->core->l2_line),
+            sample_alloc(sample, sample->gpu->l2_channels, sizeof *replay.channel_bytes),
+        .line_shift = (unsigned)__builtin_ctz(sample->gpu->core->l2_line),
     };
     double imbalance = 1;
     build_stream(&replay);
@@ -371,8 +360,8 @@ double traffic_replay(const struct placement *placement)
         replay_generations(&replay, plan(&replay));
         for (size_t i = 0; i < sample->sites.count; i++)
             conclude_site(&replay, sample->sites.list[i]);
-        raise_to_footprint(&replay);
-        limit_to_footprint(&replay);
+        raise_to_footprint(sample);
+        limit_to_footprint(sample);
         imbalance =
             replay.busiest_channel_bytes * replay.gpu->l2_channels / replay.all_channel_bytes;
     }

@@ -8,9 +8,9 @@
  * Replays the launch through L2 and the last-level cache, both cold, and fills site->traffic.
  * Returns how many times slower L2 is for the uneven use of its channels: 1 or more.
  */
-double traffic_replay(const struct placement *placement);
+double traffic_replay(const struct sample *sample);
 
 /* The cycles for which atomics queue on the most wanted address. */
-double traffic_atomic_cycles(const struct placement *placement);
+double traffic_atomic_cycles(const struct sample *sample);
 
 #endif

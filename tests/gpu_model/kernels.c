@@ -100,14 +100,15 @@ static struct sim_module *module_at(uint64_t start, uint64_t size, const struct 
     return &loaded->module;
 }
 
-static int run_groups(void *launch, const uint64_t *groups, size_t count, struct trace *trace,
-                      struct error *err)
+static bool run_groups(void *launch, const uint64_t *groups, size_t count, struct trace *trace)
 {
     struct sim_options options = {groups, count, .trace = trace, .threads = 1};
     struct sim_result result;
-    if (sim_dispatch(launch, &options, &result) < 0)
-        return error_set(err, ERROR_INPUT, "%s", result.fault.detail);
-    return 0;
+    if (sim_dispatch(launch, &options, &result) == 0)
+        return true;
+    fprintf(stderr, "Memory access fault or other failure on the model GPU: %s\n",
+            result.fault.detail);
+    return false;
 }
 
 static const char *instruction_text(void *launch, uint32_t index)
@@ -119,7 +120,7 @@ static double run_timed(struct sim_launch *launch, const struct gpu *gpu)
 {
     struct timing_launch timed = {
         .gpu = gpu,
-        .kernel = "",
+
         .grid = {launch->grid[0], launch->grid[1], launch->grid[2]},
         .wave_size = launch->kernel->wave_size,
         .resources = {.threads = launch->block[0] * launch->block[1] * launch->block[2],
@@ -131,11 +132,8 @@ static double run_timed(struct sim_launch *launch, const struct gpu *gpu)
         .context = launch,
     };
     struct profile profile = {0};
-    struct error err;
-    if (timing_run(&timed, TIMING_FULL, &profile, &err) < 0) {
-        fprintf(stderr, "Memory access fault or other failure on the model GPU: %s\n", err.message);
+    if (!timing_run(&timed, TIMING_FULL, &profile))
         abort();
-    }
     return profile.time.seconds;
 }
 

@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include "base/error.h"
 #include "kernel/gpu.h"
 #include "sim/timing/access.h"
 #include "tests/unit/test.h"
@@ -60,12 +59,11 @@ static const char *text_of(void *context, uint32_t index)
     return texts[index];
 }
 
-static bool find_buffer(void *context, uint64_t address, uint64_t *base, uint64_t *size)
+static void find_buffer(void *context, uint64_t address, uint64_t *base, uint64_t *size)
 {
     const struct script *script = context;
     *base = address < OUTPUT ? INPUT : OUTPUT;
     *size = address < OUTPUT && script->input_bytes ? script->input_bytes : INPUT;
-    return true;
 }
 
 static bool touch(struct trace_wave *wave, uint32_t index, uint64_t first, uint64_t step)
@@ -104,10 +102,8 @@ static bool run_wave(const struct script *script, struct trace_wave *wave, uint6
     return stored && trace_step(wave, END, UINT64_MAX);
 }
 
-static int run(void *context, const uint64_t *groups, size_t count, struct trace *trace,
-               struct error *err)
+static bool run(void *context, const uint64_t *groups, size_t count, struct trace *trace)
 {
-    (void)err;
     struct script *script = context;
     for (size_t i = 0; i < (groups ? count : script->groups); i++) {
         uint64_t group = groups ? groups[i] : i;
@@ -119,7 +115,7 @@ static int run(void *context, const uint64_t *groups, size_t count, struct trace
         trace_group_end(trace, waves);
         script->groups_run++;
     }
-    return 0;
+    return true;
 }
 
 static const struct gpu *mi210(void)
@@ -131,7 +127,7 @@ static struct profile time_script(struct script *script, enum timing_mode mode)
 {
     struct timing_launch launch = {
         .gpu = mi210(),
-        .kernel = "script",
+
         .grid = {script->groups, 1, 1},
         .wave_size = 64,
         .resources = {.threads = THREADS, .vgprs = script->vgprs ? script->vgprs : 16},
@@ -141,9 +137,8 @@ static struct profile time_script(struct script *script, enum timing_mode mode)
         .find_buffer = find_buffer,
         .context = script,
     };
-    struct profile profile;
-    struct error err;
-    assert_ok(timing_run(&launch, mode, &profile, &err), err);
+    struct profile profile = {.launches = 1, .resources = launch.resources};
+    assert_true(timing_run(&launch, mode, &profile));
     return profile;
 }
 
@@ -265,7 +260,7 @@ static unsigned strided_cycles(const char *text, enum trace_space space, unsigne
     struct op_cost op = op_cost_of(text, mi210(), 64);
     struct access_cost cost;
     access_measure(&cost, &(struct trace_access){space, bytes, UINT64_MAX, addresses}, &op,
-                   &(struct access_context){mi210(), 64, 0});
+                   &(struct timing_launch){mi210(), .wave_size = 64}, 0);
     return cost.cycles;
 }
 
@@ -301,7 +296,7 @@ TEST(instructions_are_priced_by_family)
          131072},
         {"gfx1201", "v_wmma_f32_16x16x16_f16 v[0:7], v[8:11], v[12:15], v[0:7]", 16, 16, 8192},
         {"gfx1201", "v_swmmac_f32_16x16x32_fp8_fp8 v[0:7], v[8:9], v[12:15], v16", 8, 8, 16384},
-        {"MI210", "v_mfma_", 4, 8, 0},
+        {"MI210", "v_mfma_", 4, 0, 0},
         {"MI210", "", 0, 0, 0},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
