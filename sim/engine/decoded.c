@@ -58,14 +58,12 @@ static struct decoded *decoded_make(const struct sim_module *module, unsigned wa
     struct disassembler *disassembler = disassembler_open(target, wave_size, err);
     if (!disassembler)
         return NULL;
-    struct decoded *decoded = xcalloc(1, sizeof(*decoded));
-    decoded->module = module;
-    decoded->by_dword = xcalloc(sim_instruction_count(module), sizeof(*decoded->by_dword));
-    pthread_mutex_init(&decoded->lock, NULL);
-    decoded->disassembler = disassembler;
-    decoded->decoder.family = target->family;
-    decoded->decoder.wave_size = wave_size;
-    return decoded;
+    struct decoded made = {module,
+                           xcalloc(sim_instruction_count(module), sizeof(*made.by_dword)),
+                           PTHREAD_MUTEX_INITIALIZER,
+                           disassembler,
+                           {target->family, wave_size}};
+    return xmemdup(&made, sizeof(made));
 }
 
 struct decoded *decoded_of(struct sim_module *module, unsigned wave_size, struct error *err)

@@ -157,7 +157,8 @@ static void retire(struct worker *worker, struct group *group)
 {
     if (group->fault.kind != SIM_FAULT_NONE || group->warning.kind != SIM_FAULT_NONE)
         report_fault(worker->dispatch, group);
-    group_finish(group);
+    if (group->trace)
+        trace_group_end(group->options->trace, group->trace);
     if (worker->spare)
         group_free(group);
     else

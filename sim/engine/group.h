@@ -56,9 +56,6 @@ void group_start(struct group *group, uint64_t position);
 /* Runs the waves for a while. */
 enum group_state group_run(struct group *group);
 
-/* Ends the workgroup, whatever state it is in. */
-void group_finish(struct group *group);
-
 /* The instruction of the kernel's own function that the wave is at, or has called out from. */
 INLINE const struct inst *wave_outer_inst(const struct wave *wave)
 {

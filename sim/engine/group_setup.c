@@ -266,10 +266,3 @@ void group_start(struct group *group, uint64_t position)
     if (group->checks)
         check_group_start(group);
 }
-
-void group_finish(struct group *group)
-{
-    if (group->trace)
-        trace_group_end(group->options->trace, group->trace);
-    group->trace = NULL;
-}

@@ -48,8 +48,7 @@ static enum hip_error allocate(void **out, size_t size, struct pool *pool, const
         return status;
     allocator_find(*out)->tally = &pool->used;
     pool->used += size;
-    if (pool->used > pool->most_used)
-        pool->most_used = pool->used;
+    pool->most_used = MAX(pool->most_used, pool->used);
     return HIP_OK;
 }
 

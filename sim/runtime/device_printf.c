@@ -1,8 +1,8 @@
 #include "sim/runtime/device_printf.h"
 
+#include "base/text.h"
 #include "sim/isa/number.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define WORD_BYTES 8
@@ -81,9 +81,8 @@ static void convert(struct buf *out, struct conversion c, char letter, struct re
     struct phrase format = phrase("%%%s*.*%s%c", c.flags, is_integer ? "ll" : "", letter);
     unsigned unused_bits = 64 - c.bits;
     if (letter == 's') {
-        char *text = take_string(in);
+        SCOPED_TEXT *text = take_string(in);
         buf_printf(out, format.text, c.width, c.precision, text);
-        free(text);
     } else if (letter == 'c') {
         buf_printf(out, format.text, c.width, -1, (int)take_word(in));
     } else if (letter == 'd' || letter == 'i') {
@@ -102,7 +101,7 @@ bool device_printf_format(struct buf *out, const uint8_t *message, size_t size)
 {
     struct reader in = {message, message + size};
     bool to_stderr = take_word(&in) & 1;
-    char *format = take_string(&in);
+    SCOPED_TEXT *format = take_string(&in);
     for (const char *at = format; *at;) {
         const char *start = at++;
         if (*start != '%') {
@@ -121,6 +120,5 @@ bool device_printf_format(struct buf *out, const uint8_t *message, size_t size)
         else
             buf_add(out, start, (size_t)(at - start));
     }
-    free(format);
     return to_stderr;
 }

@@ -106,8 +106,7 @@ uint64_t hostcall_begin(void)
     while (host.message_count > 0)
         buf_release(&host.messages[--host.message_count].bytes);
     host.used = false;
-    free(host.assertion);
-    host.assertion = NULL;
+    text_replace(&host.assertion, NULL);
     return host.buffer->base;
 }
 
@@ -124,8 +123,7 @@ void hostcall_explain(struct sim_fault *trap)
         return;
     trap->kind = SIM_FAULT_ASSERT;
     snprintf(trap->detail, sizeof trap->detail, "%s", host.assertion);
-    free(host.assertion);
-    host.assertion = NULL;
+    text_replace(&host.assertion, NULL);
 }
 
 /* Returns what printf returns on the device. */

@@ -230,8 +230,7 @@ void sim_memory_copy_written(struct sim_allocation *to, uint64_t to_offset,
         sim_memory_mark_written(to, to_offset, bytes);
         return;
     }
-    if (to->written_prefix > to_offset)
-        to->written_prefix = to_offset;
+    to->written_prefix = MIN(to->written_prefix, to_offset);
     uint64_t done = 0;
     if (to_offset % 8 == 0 && from_offset % 8 == 0) {
         memmove(to->written + to_offset / 8, from->written + from_offset / 8, bytes / 8);

@@ -19,11 +19,10 @@ static size_t total_count;
 
 void summary_kernel_name(const char *mangled, char *out, size_t out_size)
 {
-    char *name = demangle_kernel(mangled, NULL);
+    SCOPED_TEXT *name = demangle_kernel(mangled, NULL);
     bool abridged = strlen(name) >= out_size && strchr(name, '<');
     snprintf(out, out_size, "%.*s%s", (int)strcspn(name, abridged ? "<" : ""), name,
              abridged ? "<...>" : "");
-    free(name);
 }
 
 void summary_add(const struct sim_report *report)

@@ -66,7 +66,6 @@ struct event {
 
 struct core {
     const struct sample *sample;
-    const struct gpu_core *figures;
     struct memory_path path;
     struct simd simds[SIMDS];
     double l1_free[CORE_UNITS_MAX], lds_free[CORE_UNITS_MAX], dispatch_free;
@@ -137,7 +136,7 @@ static void start_group(struct core *core, struct slot *slot, double time)
     const struct sample *sample = core->sample;
     uint64_t cores = gpu_core_count(sample->gpu);
     placement_locate(sample, core->started++ * cores % sample->groups, &slot->shifts);
-    slot->time = later(core->dispatch_free, time) + core->figures->turnaround_cycles;
+    slot->time = later(core->dispatch_free, time) + sample->gpu->core->turnaround_cycles;
     queue_pass(&core->dispatch_free, time, dispatch_cycles(sample));
     slot->running = sample->waves;
     slot->waiting = 0;
@@ -235,14 +234,15 @@ static enum op_counter counter_of(enum op_kind kind, const struct gpu *gpu)
 static void access_memory(struct core *core, struct wave *wave, const struct site *site,
                           const struct step *step)
 {
-    unsigned unit = wave->simd * core->figures->compute_units / SIMDS;
+    const struct gpu *gpu = core->sample->gpu;
+    unsigned unit = wave->simd * gpu->core->compute_units / SIMDS;
     enum op_kind kind = site->op.kind;
     double accepted = wave->time, done = wave->time;
     if (kind == OP_LDS || step->lds_cycles) {
         unsigned cycles =
             step->lds_cycles ? step->lds_cycles : core->sample->launch->wave_size / 16;
         accepted = book(&core->lds_free[unit], wave, cycles);
-        done = accepted + core->figures->lds_latency;
+        done = accepted + gpu->core->lds_latency;
     }
     if (step->piece_count) {
         struct path_access access = {site, wave->recorded->pieces + step->first_piece,
@@ -251,7 +251,7 @@ static void access_memory(struct core *core, struct wave *wave, const struct sit
             accepted = book(&core->l1_free[unit], wave, step->l1_cycles);
         done = later(done, memory_path_send(&core->path, &access, accepted));
     }
-    enum op_counter counter = counter_of(kind, core->sample->gpu);
+    enum op_counter counter = counter_of(kind, gpu);
     wave->time = later(wave->time, accepted - QUEUE_CYCLES);
     wave->time = later(wave->time, counter_drained(&wave->counters[counter], OUTSTANDING_MAX - 1));
     counter_add(&wave->counters[counter], done);
@@ -298,26 +298,6 @@ static void run_burst(struct core *core, struct wave *wave)
     }
 }
 
-static void run(struct core *core)
-{
-    const struct sample *sample = core->sample;
-    struct slot *slots = sample_alloc(sample, core->resident, sizeof *slots);
-    core->heap = sample_alloc(sample, core->resident * sample->waves, sizeof *core->heap);
-    for (size_t i = 0; i < core->resident; i++) {
-        slots[i].waves = sample_alloc(sample, sample->waves, sizeof(struct wave));
-        start_group(core, &slots[i], 0);
-    }
-    while (core->heap_size) {
-        struct wave *wave = core->heap[0].wave;
-        if (wave->is_at_barrier || wave->position == wave->recorded->step_count) {
-            stop_wave(core, wave);
-        } else {
-            run_burst(core, wave);
-            heap_replace(core, (struct event){wave->time, wave});
-        }
-    }
-}
-
 /* How many times longer an average workgroup takes than the steps that were scheduled. */
 static double length_ratio(const struct core *core)
 {
@@ -346,13 +326,27 @@ static void core_run(struct core *core, const struct sample *sample, uint64_t gr
     *core = (struct core){
 
         .sample = sample,
-        .figures = sample->gpu->core,
+
         .times = sample_alloc(sample, sample->sites.count, sizeof *core->times),
         .resident = resident,
         .groups = groups,
     };
     memory_path_init(&core->path, sample, share, imbalance);
-    run(core);
+    struct slot *slots = sample_alloc(sample, core->resident, sizeof *slots);
+    core->heap = sample_alloc(sample, core->resident * sample->waves, sizeof *core->heap);
+    for (size_t i = 0; i < core->resident; i++) {
+        slots[i].waves = sample_alloc(sample, sample->waves, sizeof(struct wave));
+        start_group(core, &slots[i], 0);
+    }
+    while (core->heap_size) {
+        struct wave *wave = core->heap[0].wave;
+        if (wave->is_at_barrier || wave->position == wave->recorded->step_count) {
+            stop_wave(core, wave);
+        } else {
+            run_burst(core, wave);
+            heap_replace(core, (struct event){wave->time, wave});
+        }
+    }
 }
 
 /* As many whole generations as the budget allows, and the partly filled last one. */

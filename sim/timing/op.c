@@ -3,11 +3,11 @@
 #include "sim/timing/op.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "sim/isa/matrix.h"
+#include "sim/isa/scan.h"
 #include "sim/isa/syntax.h"
 
 /* A GCN or CDNA SIMD is visited every fourth cycle, and has 16 lanes. */
@@ -55,15 +55,8 @@ static unsigned valu_slowness(const char *name, const struct gpu *gpu)
     return strstr(name, "rev_b64") || strstr(name, "rev_i64") ? 2 - has_fast_multiplier : 1;
 }
 
-/* -1 if the text lacks the label. */
-static long number_after(const char *text, const char *label)
-{
-    const char *found = strstr(text, label);
-    return found ? strtol(found + strlen(label), NULL, 0) : -1;
-}
-
 /* In operations a second, without sparsity. */
-static double matrix_peak(enum element type, const char *text, const struct gpu *gpu)
+static double matrix_peak(enum element type, const struct syntax *syntax, const struct gpu *gpu)
 {
     bool doubles_bytes = gpu->family == GPU_FAMILY_CDNA3 || gpu->family == GPU_FAMILY_CDNA4 ||
                          gpu->family == GPU_FAMILY_RDNA4;
@@ -72,20 +65,20 @@ static double matrix_peak(enum element type, const char *text, const struct gpu 
         return type == F32 ? gpu->matrix_fp32_flops : gpu->matrix_fp64_flops;
     /* Formats 2 and up have fewer than 8 bits. */
     if (type == ANY_SMALL)
-        return halves *
-               (number_after(text, "cbsz:") >= 2 && number_after(text, "blgp:") >= 2 ? 4 : 2);
-    bool is_old_bf16 = type == BF16 && !strstr(text, "_bf16") && !strstr(text, "_1k");
+        return halves * (syntax->mods.cbsz >= 2 && syntax->mods.blgp >= 2 ? 4 : 2);
+    bool is_old_bf16 =
+        type == BF16 && !strstr(syntax->name, "_bf16") && !strstr(syntax->name, "_1k");
     if (type == XF32 || is_old_bf16)
         return halves / 2;
     return type == IU4 ? 2 * bytes : type >= FP8 ? bytes : halves;
 }
 
-static void classify_matrix(struct op_cost *op, const struct matrix *form, const char *text,
-                            const struct gpu *gpu)
+static void classify_matrix(struct op_cost *op, const struct matrix *form,
+                            const struct syntax *syntax, const struct gpu *gpu)
 {
     double flops = (double)(2 * form->size * form->size * form->depth * form->blocks);
     double simds = gpu_core_count(gpu) * gpu->core->simds;
-    double rate = matrix_peak(form->a, text, gpu) / gpu->clock_hz / simds *
+    double rate = matrix_peak(form->a, syntax, gpu) / gpu->clock_hz / simds *
                   (form->family == SMFMAC || form->family == SWMMAC ? 2 : 1);
     op->kind = OP_MATRIX;
     op->flops = (uint32_t)flops;
@@ -108,48 +101,32 @@ static void classify_vector(struct op_cost *op, const char *name, const char *op
         count_flops(op, second + strlen(":: v_"));
 }
 
-static uint8_t wait_count(const char *text, const char *label)
+/* Most waits name their counters in the mnemonic. Of two, the first has the count's second byte. */
+static void classify_wait(struct op_cost *op, const char *name, const struct modifiers *mods,
+                          uint64_t count)
 {
-    long count = number_after(text, label);
-    return count >= 0 && count < 63 ? (uint8_t)count : OP_NO_WAIT;
-}
-
-/* gfx12 names the counters in the mnemonic. Of two, the first has the second byte of the count. */
-static void classify_split_wait(struct op_cost *op, const char *name, const char *text)
-{
-    static const char *const counters[OP_COUNTERS] = {[OP_VMCNT] = "_loadcnt",
-                                                      [OP_LGKMCNT] = "_dscnt",
-                                                      [OP_VSCNT] = "_storecnt",
-                                                      [OP_KMCNT] = "_kmcnt"};
-    unsigned long count = strtoul(text + strcspn(text, " \t"), NULL, 0);
+    bool is_old = scan_text(&name, "cnt");
+    uint64_t counts[OP_COUNTERS] = {mods->vmcnt, mods->lgkmcnt, NO_WAIT, NO_WAIT};
+    for (unsigned i;
+         scan_choice(&name, "_loadcnt _dscnt _storecnt _kmcnt _vmcnt _lgkmcnt _vscnt", &i);)
+        counts[i % OP_COUNTERS] = is_old ? count : count >> (*name ? 8 : 0) & 63;
     op->kind = OP_WAIT;
     for (size_t i = 0; i < OP_COUNTERS; i++)
-        op->waits[i] = !strstr(name, counters[i])
-                           ? OP_NO_WAIT
-                           : count >> (text_ends_with(name, counters[i]) ? 0 : 8) & 63;
+        op->waits[i] = is_old && counts[i] >= 63 ? OP_NO_WAIT : (uint8_t)counts[i];
 }
 
-static void classify_wait(struct op_cost *op, const char *text)
+static void classify_scalar(struct op_cost *op, const char *name, const struct syntax *syntax,
+                            bool is_rdna)
 {
-    op->kind = OP_WAIT;
-    op->waits[OP_VMCNT] = wait_count(text, text[9] == '_' ? "vmcnt null," : "vmcnt(");
-    op->waits[OP_LGKMCNT] = wait_count(text, text[9] == '_' ? "lgkmcnt null," : "lgkmcnt(");
-    op->waits[OP_VSCNT] = wait_count(text, "vscnt null,");
-    op->waits[OP_KMCNT] = OP_NO_WAIT;
-}
-
-static void classify_scalar(struct op_cost *op, const char *name, const char *text, bool is_rdna)
-{
+    uint64_t count = syntax->count ? syntax->operands[syntax->count - 1].value : 0;
     if (starts_with_any(name, "nop sleep")) {
-        unsigned long count = strtoul(text + strcspn(text, " \t"), NULL, 0) & 15;
-        op->own_cycles = (uint16_t)((count + 1) * (name[0] == 's' ? 64 : op->own_cycles));
+        op->own_cycles = (uint16_t)((count % 16 + 1) * (name[0] == 's' ? 64 : op->own_cycles));
     } else if (starts_with_any(
                    name, "waitcnt_depctr wait_alu delay_alu clause inst_prefetch set_inst_")) {
         op->own_cycles = 0;
-    } else if (text_starts_with(name, "waitcnt")) {
-        classify_wait(op, text);
-    } else if (text_starts_with(name, "wait_")) {
-        classify_split_wait(op, name, text);
+    } else if (scan_text(&name, "wait")) {
+        bool is_known = syntax->operands[0].kind != OPERAND_SGPR;
+        classify_wait(op, name, &syntax->mods, is_known ? count : NO_WAIT);
     } else if (text_equal(name, "barrier") || text_equal(name, "barrier_wait")) {
         op->kind = OP_BARRIER;
     } else if (starts_with_any(name, "branch cbranch setpc swappc call")) {
@@ -193,8 +170,8 @@ struct op_cost op_cost_of(const char *text, const struct gpu *gpu, unsigned wave
 {
     struct syntax syntax;
     struct matrix form;
-    text = text_skip_space(text);
     const char *operands = syntax_parse_name(&syntax, text), *mnemonic = syntax.name;
+    (void)syntax_parse_operands(&syntax, operands, NULL);
     const char *underscore = strchr(mnemonic, '_');
     const char *name = underscore ? underscore + 1 : "";
 
@@ -203,11 +180,11 @@ struct op_cost op_cost_of(const char *text, const struct gpu *gpu, unsigned wave
         .own_cycles = gpu_is_rdna(gpu) ? RDNA_CADENCE : CDNA_CADENCE,
     };
     if (matrix_parse(mnemonic, &form))
-        classify_matrix(&op, &form, text, gpu);
+        classify_matrix(&op, &form, &syntax, gpu);
     else if (text_starts_with(mnemonic, "v_"))
         classify_vector(&op, name, operands, gpu, wave_size);
     else if (text_starts_with(mnemonic, "s_"))
-        classify_scalar(&op, name, text, gpu_is_rdna(gpu));
+        classify_scalar(&op, name, &syntax, gpu_is_rdna(gpu));
     else if (text_starts_with(mnemonic, "ds_"))
         classify_lds(&op, name);
     else if (starts_with_any(mnemonic, "global_ flat_ buffer_ tbuffer_ scratch_"))

@@ -48,8 +48,8 @@ struct recording {
     size_t landmark_count;
 };
 
+/* Its owner may change stop_polling and group_limit between runs. */
 struct trace {
-    /* These may be changed between runs. */
     const struct timing_launch *launch;
     unsigned waves;       /* in a workgroup */
     unsigned window;      /* how much to record of a wave after it meets a new instruction */

@@ -41,16 +41,6 @@ struct tracer {
     struct trace_wave_state states[GROUP_WAVES_MAX];
 };
 
-static void recording_free(struct recording *recording)
-{
-    for (size_t i = 0; i < GROUP_WAVES_MAX; i++) {
-        free(recording->waves[i].steps);
-        free(recording->waves[i].pieces);
-    }
-    free(recording->landmarks);
-    free(recording);
-}
-
 void trace_release(struct trace *trace)
 {
     while (trace->idle) {
@@ -59,8 +49,15 @@ void trace_release(struct trace *trace)
         site_table_release(&tracer->sites);
         free(tracer);
     }
-    for (size_t i = 0; i < trace->recording_count; i++)
-        recording_free(trace->recordings[i]);
+    for (size_t i = 0; i < trace->recording_count; i++) {
+        struct recording *recording = trace->recordings[i];
+        for (size_t k = 0; k < trace->waves; k++) {
+            free(recording->waves[k].steps);
+            free(recording->waves[k].pieces);
+        }
+        free(recording->landmarks);
+        free(recording);
+    }
     free(trace->recordings);
 }
 
