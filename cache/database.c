@@ -184,26 +184,35 @@ static int set_aside(const char *path, const char *old_path, struct error *err)
                                       : 0;
 }
 
-static int recover(struct database *database, struct error *err)
+static int rebuild(struct database *database, const char *path, struct error *err)
 {
-    SCOPED_TEXT *path = path_join(database->dir, DATABASE_FILE),
-                *lock_path = xasprintf("%s.lock", path);
     SCOPED_TEXT *old_path = xasprintf("%s.corrupt-%lld-%08" PRIx32, path, (long long)time(NULL),
                                       (uint32_t)random_secret());
+    if (set_aside(path, old_path, err) < 0 || connect_to(database, path, err) < 0)
+        return -1;
+    salvage(database, old_path);
+    log_warning("the cache database was corrupt; it is kept as '%s', and a new one was built "
+                "from what could be read",
+                old_path);
+    return 0;
+}
+
+/*
+ * One process at a time does this. Otherwise one that had just opened a corrupt file could take the
+ * new file, or its journal, for part of it.
+ */
+static int reopen(struct database *database, bool found_corrupt, struct error *err)
+{
+    SCOPED_TEXT *path = path_join(database->dir, DATABASE_FILE);
+    SCOPED_TEXT *lock_path = xasprintf("%s.lock", path);
     database_close(database);
     database->recovering = true;
     int lock = lock_take(lock_path, true);
-    /* Another process may have done it while this one waited. */
-    bool first = inode_of(path) == database->inode;
-    int status = first ? set_aside(path, old_path, err) : 0;
-    if (status == 0)
-        status = connect_to(database, path, err);
-    if (status == 0 && first) {
-        salvage(database, old_path);
-        log_warning("the cache database was corrupt; it is kept as '%s', and a new one was built "
-                    "from what could be read",
-                    old_path);
-    }
+    /* Another process may have rebuilt it while this one waited. */
+    bool is_corrupt = found_corrupt && inode_of(path) == database->inode;
+    int status = is_corrupt ? -1 : connect_to(database, path, err);
+    if (is_corrupt || (status < 0 && database->corrupt))
+        status = rebuild(database, path, err);
     database->recovering = false;
     lock_drop(lock);
     return status;
@@ -211,13 +220,7 @@ static int recover(struct database *database, struct error *err)
 
 int database_open(struct database *database, struct error *err)
 {
-    if (dir_make(database->dir, err) < 0)
-        return -1;
-    SCOPED_TEXT *path = path_join(database->dir, DATABASE_FILE);
-    database->recovering = true;
-    int status = connect_to(database, path, err);
-    database->recovering = false;
-    return status < 0 && database->corrupt ? recover(database, err) : status;
+    return dir_make(database->dir, err) < 0 ? -1 : reopen(database, false, err);
 }
 
 int database_open_in_memory(struct database *database, struct error *err)
@@ -242,16 +245,14 @@ static bool has_moved(const struct database *database)
 
 int database_run(struct database *database, const struct statement *statement, struct error *err)
 {
-    if (database->handle && !database->recovering && has_moved(database)) {
-        database_close(database);
-        if (database_open(database, err) < 0)
-            return -1;
-    }
+    if (database->handle && !database->recovering && has_moved(database) &&
+        database_open(database, err) < 0)
+        return -1;
     if (!database->handle)
         return error_set(err, ERROR_SYSTEM, "the cache in '%s' is not usable", database->dir);
     if (run_once(database, statement, err) == 0)
         return 0;
-    if (!database->corrupt || database->recovering || recover(database, err) < 0)
+    if (!database->corrupt || database->recovering || reopen(database, true, err) < 0)
         return -1;
     return run_once(database, statement, err);
 }
@@ -262,6 +263,6 @@ int database_check(struct database *database, struct error *err)
     int status =
         database_run(database, &(struct statement){"PRAGMA integrity_check", .cells = &cells}, err);
     if (status == 0 && !strvec_contains(&cells, "ok"))
-        status = recover(database, err);
+        status = reopen(database, true, err);
     return status;
 }
