@@ -73,6 +73,6 @@ int compile_marked(struct build *build, struct strvec *argv, const struct argume
 void build_watch(struct build *build, const char *path);
 /* Adds a file to the first rule of a compiler's depfile, in a way that lets the file be deleted
  * later. Does nothing where there is no such depfile. */
-void depfile_add(const char *depfile, const char *input);
+int depfile_add(const char *depfile, const char *input, struct error *err);
 
 #endif

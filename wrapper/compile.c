@@ -152,7 +152,8 @@ static int compile_and_look(struct build *build, struct strvec *argv, struct job
     return build_run(argv);
 }
 
-static void complete_depfile(const struct build *build, const struct job *job)
+/* A full disk here fails the compile, as it would fail the compiler: the object would look final. */
+static int complete_depfile(const struct build *build, const struct job *job)
 {
     SCOPED_TEXT *depfile = command_line_depfile(&build->line, job->source);
     SCOPED(strvec) inputs = {0};
@@ -163,15 +164,17 @@ static void complete_depfile(const struct build *build, const struct job *job)
     /* A file that is never there has the object made again. Dating it back could stop the link. */
     if (job->plan.try_again)
         strvec_push(&inputs, "gaia-could-not-finish");
+    struct error err;
     for (size_t i = 0; depfile && i < inputs.count; i++)
-        depfile_add(depfile, inputs.items[i]);
+        if (depfile_add(depfile, inputs.items[i], &err) < 0 && error_tells_of_shortage(err.message))
+            return error_report(&err);
+    return 0;
 }
 
 static int finish(struct build *build, struct job *job)
 {
     int status = job->order.source && build_is_file(job->path) ? apply(build, job) : 0;
-    complete_depfile(build, job);
-    return status;
+    return status ? status : complete_depfile(build, job);
 }
 
 /* clang puts a hash of its command into the device code, and this command names a temporary file. */

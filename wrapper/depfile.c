@@ -17,7 +17,7 @@ static void add_escaped(struct buf *out, const char *path)
     }
 }
 
-void depfile_add(const char *depfile, const char *input)
+int depfile_add(const char *depfile, const char *input, struct error *err)
 {
     SCOPED(buf) old = {0}, new = {0};
     if (!strpbrk(input, ":\n") && file_read(depfile, DEPFILE_MAX_BYTES, &old, NULL) == 0 &&
@@ -31,6 +31,7 @@ void depfile_add(const char *depfile, const char *input)
         buf_printf(&new, "%s\n", old.data + end);
         add_escaped(&new, input);
         buf_puts(&new, ":\n");
-        (void)file_write(depfile, new.data, new.len, NULL);
+        return file_write(depfile, new.data, new.len, err);
     }
+    return 0;
 }

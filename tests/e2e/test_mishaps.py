@@ -55,7 +55,7 @@ def faults_after_mishaps(user, argv, reset, outcome, count):
     _, writes = disturb(user, argv)
     expected, faults = outcome(), []
     assert len(writes) > 5
-    for mishap in sample(writes, count):
+    for mishap in [{"MISHAP_AT": 1, **MISHAPS[-1]}, *sample(writes, count)]:
         reset()
         said, done = disturb(user, argv, **mishap)
         again = user.run(*argv, status=None)
@@ -104,7 +104,7 @@ def test_a_miss_that_tunes_stores_and_pushes(user):
         return tuned, count, {entry["id"] for entry in user.entries()} <= shared, is_sound(user)
 
     assert outcome()[1:] == (1, True, True)
-    assert not (faults := faults_after_mishaps(user, ["make"], reset, outcome, 2)), faults
+    assert not (faults := faults_after_mishaps(user, ["make"], reset, outcome, 1)), faults
 
 
 def test_a_push(user, member, template):
