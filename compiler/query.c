@@ -3,7 +3,7 @@
 
 #include "kernel/contract.h"
 
-struct ir_list ir_nodes_under(const struct ir_node *const *roots, size_t count)
+struct ir_list ir_nodes_under(const node_ref *roots, size_t count)
 {
     SCOPED(ir_map) seen = {0};
     struct ir_list nodes = {0};
@@ -23,45 +23,44 @@ struct ir_list ir_kernel_nodes(const struct ir *ir)
     return all;
 }
 
-const struct ir_node *ir_identity_for(enum ir_op op, const struct ir_node *like)
+node_ref ir_identity_for(enum ir_op op, node_ref like)
 {
     return ir_identity(like->pool, op, like->type);
 }
 
-const struct ir_node *ir_by(enum ir_op op, const struct ir_node *node, int64_t constant)
+node_ref ir_by(enum ir_op op, node_ref node, int64_t constant)
 {
     return ir_apply(op, node, ir_integer(node->pool, constant));
 }
 
-const struct ir_node *ir_with(const struct ir_node *node, const struct ir_node *index,
-                              const struct ir_node *value)
+node_ref ir_with(node_ref node, node_ref index, node_ref value)
 {
     return ir_substitute(node, &index, &value, 1);
 }
 
-const struct ir_node *ir_index_up_to(const struct ir_node *like, const struct ir_node *high)
+node_ref ir_index_up_to(node_ref like, node_ref high)
 {
     return ir_index(like->name, like->args[0], high);
 }
 
-bool ir_is_positive(const struct ir_node *node)
+bool ir_is_positive(node_ref node)
 {
     return ir_is_natural(ir_shift(node, -1));
 }
 
-bool ir_is_multiple(const struct ir_node *node, const struct ir_node *of)
+bool ir_is_multiple(node_ref node, node_ref of)
 {
     return ir_is_integer(ir_apply(IR_MOD, node, of), 0);
 }
 
-bool ir_are_other_fields(const struct ir_node *a, const struct ir_node *b)
+bool ir_are_other_fields(node_ref a, node_ref b)
 {
     const int most_fields = 16;
     int64_t first, second;
     a = ir_split_constant(a, &first);
     b = ir_split_constant(b, &second);
     for (int fields = 2; first != second && fields <= most_fields; fields++) {
-        const struct ir_node *length = ir_integer(a->pool, fields);
+        node_ref length = ir_integer(a->pool, fields);
         if (ir_apply_integer(IR_SUB, first, second) % fields && ir_is_multiple(a, length) &&
             ir_is_multiple(b, length))
             return true;
@@ -69,17 +68,17 @@ bool ir_are_other_fields(const struct ir_node *a, const struct ir_node *b)
     return false;
 }
 
-bool ir_is_division(const struct ir_node *node)
+bool ir_is_division(node_ref node)
 {
     return (node->op == IR_DIV || node->op == IR_MOD) && !node->real;
 }
 
-bool ir_is_call(const struct ir_node *node, const char *function)
+bool ir_is_call(node_ref node, const char *function)
 {
     return node->op == IR_CALL && node->integer == ir_function_find(function);
 }
 
-bool ir_is_reduction(const struct ir_node *node, enum ir_op op)
+bool ir_is_reduction(node_ref node, enum ir_op op)
 {
     return node->op == IR_REDUCE && node->integer == op;
 }

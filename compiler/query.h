@@ -11,30 +11,29 @@
 #define pool_copy(pool, object) arena_own(&(pool)->arena, xmemdup(object, sizeof *(object)))
 
 /* The distinct nodes under some roots, operands first. */
-struct ir_list ir_nodes_under(const struct ir_node *const *roots, size_t count);
+struct ir_list ir_nodes_under(const node_ref *roots, size_t count);
 /* Those of each statement in turn. */
 struct ir_list ir_kernel_nodes(const struct ir *ir);
 
 /* ir_identity() in the type of a node. */
-const struct ir_node *ir_identity_for(enum ir_op op, const struct ir_node *like);
+node_ref ir_identity_for(enum ir_op op, node_ref like);
 /* ir_apply() with a constant. */
-const struct ir_node *ir_by(enum ir_op op, const struct ir_node *node, int64_t constant);
+node_ref ir_by(enum ir_op op, node_ref node, int64_t constant);
 /* ir_substitute() for one index. */
-const struct ir_node *ir_with(const struct ir_node *node, const struct ir_node *index,
-                              const struct ir_node *value);
+node_ref ir_with(node_ref node, node_ref index, node_ref value);
 /* A new index with the name and the start of another. */
-const struct ir_node *ir_index_up_to(const struct ir_node *like, const struct ir_node *high);
+node_ref ir_index_up_to(node_ref like, node_ref high);
 
 /* As with ir_is_natural(), false may mean only that it is not sure. */
-bool ir_is_positive(const struct ir_node *node);
-bool ir_is_multiple(const struct ir_node *node, const struct ir_node *of);
+bool ir_is_positive(node_ref node);
+bool ir_is_multiple(node_ref node, node_ref of);
 /* Whether two offsets are those of different fields of records, such as 4 * i and 4 * j + 1. */
-bool ir_are_other_fields(const struct ir_node *a, const struct ir_node *b);
+bool ir_are_other_fields(node_ref a, node_ref b);
 
 /* Whether it is a quotient or a remainder of integers. */
-bool ir_is_division(const struct ir_node *node);
-bool ir_is_call(const struct ir_node *node, const char *function);
-bool ir_is_reduction(const struct ir_node *node, enum ir_op op);
+bool ir_is_division(node_ref node);
+bool ir_is_call(node_ref node, const char *function);
+bool ir_is_reduction(node_ref node, enum ir_op op);
 
 struct contract;
 /* Whether the contract lets a buffer be the same memory as some other. */

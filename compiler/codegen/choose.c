@@ -57,9 +57,9 @@ static struct traits find_traits(const struct step *step)
 {
     SCOPED(ir_list) nodes = step_nodes(step);
     struct traits traits = {nodes.count};
-    const struct ir_node *last = step->indices[step->index_count - 1], *previous = NULL;
+    node_ref last = step->indices[step->index_count - 1], previous = NULL;
     for (size_t i = 0; i < nodes.count; i++) {
-        const struct ir_node *node = nodes.items[i];
+        node_ref node = nodes.items[i];
         traits.clamps |= lower_is_border(node, last);
         traits.loops |= node->op == IR_REDUCE;
         if (node->op != IR_LOAD || !ir_depends(node, last))
@@ -157,7 +157,7 @@ static void try_held(struct offers *offers, const struct rows *rows, bool across
 static void try_teams(struct offers *offers, const struct rows *rows)
 {
     struct rows_choice layers = rows->base;
-    const struct ir_node *longest = layers.longest;
+    node_ref longest = layers.longest;
     double extent = codegen_extent(offers->codegen, longest);
     if (!ir_is_size(longest->args[0]) || !ir_is_size(longest->args[1])) {
         bool regular = !longest->args[1]->loads;
@@ -179,17 +179,16 @@ static void try_teams(struct offers *offers, const struct rows *rows)
 }
 
 /* Whether all that is read of a row's outputs is read by its own team, before any of it stores. */
-static bool is_safe_in_place(struct codegen *codegen, const struct rows *rows,
-                             const struct ir_node *node)
+static bool is_safe_in_place(struct codegen *codegen, const struct rows *rows, node_ref node)
 {
-    const struct ir_node *column = rows->base.column;
+    node_ref column = rows->base.column;
     if (node->op == IR_REDUCE)
         return !ir_depends(node, column);
     for (unsigned i = 0; i < rows->step.store_count; i++) {
         const struct store *store = &rows->step.stores[i];
         if (!codegen_touches(codegen, node, store->target))
             continue;
-        const struct ir_node *offset = node->args[0];
+        node_ref offset = node->args[0];
         for (unsigned j = 0; j < node->free_count; j++)
             if (!step_has_index(&rows->step, node->free[j]) && codegen_is_box(node->free[j]) &&
                 node->free[j]->args[1] == column->args[1])
@@ -200,8 +199,7 @@ static bool is_safe_in_place(struct codegen *codegen, const struct rows *rows,
     return true;
 }
 
-static void consider_range(const struct codegen *codegen, struct rows *rows,
-                           const struct ir_node *index)
+static void consider_range(const struct codegen *codegen, struct rows *rows, node_ref index)
 {
     if (rows->base.longest && rows->base.longest->args[1] == index->args[1]) {
         rows->sweeps++;
@@ -219,7 +217,7 @@ static bool survey(struct codegen *codegen, struct rows *rows)
     if (rows->base.column)
         consider_range(codegen, rows, rows->base.column);
     for (size_t i = 0; i < nodes.count && safe; i++) {
-        const struct ir_node *node = nodes.items[i];
+        node_ref node = nodes.items[i];
         for (unsigned j = 0; j < rows->step.store_count; j++)
             rows->base.reads_target |= codegen_touches(codegen, node, rows->step.stores[j].target);
         safe = !rows->base.in_place || is_safe_in_place(codegen, rows, node);
@@ -239,7 +237,7 @@ static void try_rows(struct offers *offers, const struct step *step, unsigned se
     struct rows rows = {
         *step,
         {.in_place = offers->has_hazard, .width = pack_width(offers->codegen, step), .block = 256}};
-    const struct ir_node *columns[IR_MAX_RANK];
+    node_ref columns[IR_MAX_RANK];
     unsigned count = 0;
     for (unsigned i = 0; i < step->index_count; i++)
         if (!(set >> i & 1))
@@ -268,8 +266,7 @@ void choose_rows(struct offers *offers, const struct step *step)
 }
 
 /* Whether every load under the node is as well made along `row` as along `column`, and one better. */
-static bool runs_along(struct codegen *codegen, const struct ir_node *node,
-                       const struct ir_node *row, const struct ir_node *column)
+static bool runs_along(struct codegen *codegen, node_ref node, node_ref row, node_ref column)
 {
     SCOPED(ir_list) nodes = ir_nodes(node);
     bool better = false, worse = false;
@@ -288,13 +285,13 @@ void choose_transpose(struct offers *offers, const struct step *step)
     struct codegen *codegen = offers->codegen;
     if (step->index_count < 2 || step->total_blocks)
         return;
-    const struct ir_node *column = step->indices[step->index_count - 1];
+    node_ref column = step->indices[step->index_count - 1];
     SCOPED(ir_list) nodes = step_nodes(step);
     bool suits = codegen_extent(codegen, column) >= LEAST_TRANSPOSED;
     for (size_t i = 0; i < nodes.count; i++)
         suits &= !nodes.items[i]->reduces;
     for (unsigned position = 0; suits && position + 1 < step->index_count; position++) {
-        const struct ir_node *moved = NULL;
+        node_ref moved = NULL;
         for (size_t i = 0; i < nodes.count; i++)
             if (nodes.items[i]->loads &&
                 (nodes.items[i]->op == IR_LOAD || (moved && nodes.items[i]->real)) &&

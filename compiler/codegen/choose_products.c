@@ -28,10 +28,10 @@ static const struct tiling tilings[] = {
 };
 
 /* Splits a sum, or a nest of sums, by what depends on `column`. False if it is no product. */
-static bool product_split(struct codegen *codegen, const struct ir_node *sum,
-                          const struct ir_node *column, struct product *product)
+static bool product_split(struct codegen *codegen, node_ref sum, node_ref column,
+                          struct product *product)
 {
-    const struct ir_node *nest[IR_MAX_RANK], *parts[IR_MAX_RANK], *body = sum;
+    node_ref nest[IR_MAX_RANK], parts[IR_MAX_RANK], body = sum;
     unsigned count = 0;
     for (; ir_is_reduction(body, IR_ADD) && count < IR_MAX_RANK &&
            (!count || codegen_is_box(body->args[0]));
@@ -41,7 +41,7 @@ static bool product_split(struct codegen *codegen, const struct ir_node *sum,
         return false;
     product->k = nest[0];
     if (count > 1) {
-        const struct ir_node *inner = codegen_volume(codegen->pool, nest + 1, count - 1);
+        node_ref inner = codegen_volume(codegen->pool, nest + 1, count - 1);
         product->k = ir_index("k", ir_apply(IR_MUL, nest[0]->args[0], inner),
                               ir_apply(IR_MUL, nest[0]->args[1], inner));
         if (!ir_is_natural(product->k))
@@ -49,7 +49,7 @@ static bool product_split(struct codegen *codegen, const struct ir_node *sum,
         lower_unflatten(product->k, nest, count, parts);
         body = ir_substitute(body, nest, parts, count);
     }
-    const struct ir_node *zero = ir_identity_for(IR_ADD, sum), *guard = body->args[0];
+    node_ref zero = ir_identity_for(IR_ADD, sum), guard = body->args[0];
     product->padded = body->op == IR_SELECT && body->args[2] == zero && !guard->loads;
     SCOPED(ir_list) factors = {0};
     lower_factors(codegen, product->padded ? body->args[1] : body, &factors);
@@ -58,7 +58,7 @@ static bool product_split(struct codegen *codegen, const struct ir_node *sum,
     if (!ir_depends(product->left, product->k) || !ir_depends(product->right, product->k))
         return false;
     if (product->padded) {
-        const struct ir_node **side = ir_depends(guard, column) ? &product->right : &product->left;
+        node_ref *side = ir_depends(guard, column) ? &product->right : &product->left;
         *side = ir_select(guard, *side, zero);
     }
     return true;
@@ -66,11 +66,10 @@ static bool product_split(struct codegen *codegen, const struct ir_node *sum,
 
 /* Finds which indices of the step are the rows and the columns of its sum, and joins each group into
  * one index. The step keeps those of the batch. False if either group is empty. */
-static bool product_join(struct codegen *codegen, struct step *step, const struct ir_node *left,
-                         const struct ir_node *right, const struct ir_node **row,
-                         const struct ir_node **column)
+static bool product_join(struct codegen *codegen, struct step *step, node_ref left, node_ref right,
+                         node_ref *row, node_ref *column)
 {
-    const struct ir_node *rows[IR_MAX_RANK], *columns[IR_MAX_RANK];
+    node_ref rows[IR_MAX_RANK], columns[IR_MAX_RANK];
     unsigned row_count = 0, column_count = 0;
     for (unsigned i = 0; i < step->index_count; i++) {
         if (!ir_depends(left, step->indices[i]))
@@ -86,7 +85,7 @@ static bool product_join(struct codegen *codegen, struct step *step, const struc
 }
 
 static bool find_product(struct codegen *codegen, struct step *step, struct product_choice *match,
-                         const struct ir_node *column)
+                         node_ref column)
 {
     struct product *product = &match->product;
     if (!product_split(codegen, step_only_reduction(step), column, product) ||
@@ -131,13 +130,13 @@ void choose_product(struct offers *offers, const struct step *step)
 struct squared {
     struct codegen *codegen;
     struct step step;
-    const struct ir_node *limit; /* where that range did end, which may depend on `limited` */
-    const struct ir_node *limited;
+    node_ref limit; /* where that range did end, which may depend on `limited` */
+    node_ref limited;
     bool irregular;
 };
 
 /* The weights need not be rounded, and the rounding hides their common divisor. */
-static const struct ir_node *drop_rounding(void *context, const struct ir_node *node)
+static node_ref drop_rounding(void *context, node_ref node)
 {
     const struct codegen *codegen = context;
     if (node->op == IR_CAST && node->nesting > 1 && !codegen->ir->strict && node->real &&
@@ -147,31 +146,31 @@ static const struct ir_node *drop_rounding(void *context, const struct ir_node *
 }
 
 /* Extends a range that grows with one index of the step, as a causal one does, to its greatest. */
-static const struct ir_node *square_range(void *context, const struct ir_node *node)
+static node_ref square_range(void *context, node_ref node)
 {
     struct squared *match = context;
     if (node->op != IR_REDUCE || node->nesting < 2)
         return node;
-    const struct ir_node *old = node->args[0], *high = old->args[1];
+    node_ref old = node->args[0], high = old->args[1];
     match->irregular |= !ir_is_integer(old->args[0], 0) || high->free_count > 1 || high->loads ||
                         (match->limit && match->limit != high);
     match->limit = high;
     if (match->irregular || !high->free_count)
         return node;
     match->limited = high->free[0];
-    const struct ir_node *moving = high;
+    node_ref moving = high;
     if (high->op == IR_MIN && (ir_is_size(high->args[0]) || ir_is_size(high->args[1])))
         moving = high->args[ir_is_size(high->args[0])];
-    const struct ir_node *stride = ir_stride(moving, match->limited);
-    const struct ir_node *last = ir_shift(match->limited->args[1], -1);
+    node_ref stride = ir_stride(moving, match->limited);
+    node_ref last = ir_shift(match->limited->args[1], -1);
     match->irregular |=
         !stride || !ir_is_natural(stride) || !step_has_index(&match->step, match->limited);
-    const struct ir_node *index = ir_index_up_to(old, ir_with(high, match->limited, last));
+    node_ref index = ir_index_up_to(old, ir_with(high, match->limited, last));
     return ir_reduce((enum ir_op)node->integer, index, ir_with(node->args[1], old, index));
 }
 
 static bool find_parts(struct codegen *codegen, const struct step *step,
-                       struct stream_choice *match, const struct ir_node *column)
+                       struct stream_choice *match, node_ref column)
 {
     SCOPED(ir_list) reductions = step_outer_reductions(step);
     size_t count = reductions.count;
@@ -196,12 +195,12 @@ static bool find_parts(struct codegen *codegen, const struct step *step,
 }
 
 static bool find_stream(const struct squared *square, struct step *step,
-                        struct stream_choice *match, const struct ir_node *column)
+                        struct stream_choice *match, node_ref column)
 {
     struct codegen *codegen = square->codegen;
     if (!find_parts(codegen, step, match, column))
         return false;
-    const struct ir_node *shared = ir_binary(IR_MUL, match->first.right, match->second.right);
+    node_ref shared = ir_binary(IR_MUL, match->first.right, match->second.right);
     if (!product_join(codegen, step, match->second.left, shared, &match->row, &match->column) ||
         !find_parts(codegen, step, match, match->column) ||
         !ir_is_positive(match->first.k->args[1]))

@@ -87,7 +87,7 @@ static int codegen_open(struct codegen *codegen, const struct request *request, 
     for (size_t i = 0; i < nodes.count; i++)
         if (nodes.items[i]->op == IR_REDUCE && nodes.items[i]->type == ELEMENT_F64)
             codegen->real = ELEMENT_F64;
-    const struct ir_node *variables[CONTRACT_MAX_VARIABLES] = {0};
+    node_ref variables[CONTRACT_MAX_VARIABLES] = {0};
     for (size_t i = 0; i < ir->parameter_count; i++) {
         int variable = ir_reference_variable(ir, contract, i);
         if (variable < 0)

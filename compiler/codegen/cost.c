@@ -20,7 +20,7 @@ enum {
     LINE_BYTES = 64
 };
 
-void cost_operation(struct emitter *emitter, const struct ir_node *node)
+void cost_operation(struct emitter *emitter, node_ref node)
 {
     double price = node->op == IR_MUL && node->real ? 0.5 : 1;
     if (node->op == IR_CALL)
@@ -33,7 +33,7 @@ void cost_operation(struct emitter *emitter, const struct ir_node *node)
 }
 
 /* How many cache lines a wave touches; 0 where all its threads read the same place. */
-static double count_lines(struct emitter *emitter, const struct ir_node *node, unsigned length)
+static double count_lines(struct emitter *emitter, node_ref node, unsigned length)
 {
     double size = (double)element_size(node->type);
     double run = length * size, pieces = 1;
@@ -53,7 +53,7 @@ static double count_lines(struct emitter *emitter, const struct ir_node *node, u
     return varies ? fmin(pieces * ceil(run / LINE_BYTES), WAVE_LANES) : 0;
 }
 
-void cost_access(struct emitter *emitter, const struct ir_node *load, unsigned length)
+void cost_access(struct emitter *emitter, node_ref load, unsigned length)
 {
     const double cycles_per_line = 2.5;
     double least = length * element_size(load->type) > 4 ? 16 : 4;
@@ -89,7 +89,7 @@ void cost_bins(struct emitter *emitter, double bins)
 }
 
 /* Groups go round the dies, so a line that several of them share is fetched by each one's L2. */
-static double copies_of_a_line(const struct draft *draft, const struct ir_node *access)
+static double copies_of_a_line(const struct draft *draft, node_ref access)
 {
     const struct gpu *gpu = draft->codegen->gpu;
     if (!draft->edge || !ir_depends(access, draft->edge))

@@ -38,7 +38,7 @@ void draft_require(struct draft *draft, const char *condition)
     draft->launch.conditional = true;
 }
 
-const char *draft_size(struct draft *draft, const struct ir_node *size)
+const char *draft_size(struct draft *draft, node_ref size)
 {
     return emit_value(&draft->host, size);
 }
@@ -127,20 +127,19 @@ void draft_end_group(struct draft *draft)
     }
 }
 
-void draft_unflatten(struct draft *draft, const char *flat, const struct ir_node *const *indices,
-                     size_t count)
+void draft_unflatten(struct draft *draft, const char *flat, const node_ref *indices, size_t count)
 {
     struct ir_pool *pool = draft->codegen->pool;
-    const struct ir_node *parts[IR_MAX_RANK];
-    const struct ir_node *position = ir_index("position", ir_integer(pool, 0),
-                                              codegen_volume(draft->codegen->pool, indices, count));
+    node_ref parts[IR_MAX_RANK];
+    node_ref position = ir_index("position", ir_integer(pool, 0),
+                                 codegen_volume(draft->codegen->pool, indices, count));
     emit_bind(&draft->kernel, position, flat, false);
     lower_unflatten(position, indices, count, parts);
     for (size_t i = 0; i < count; i++)
         emit_index(&draft->kernel, indices[i], emit_value(&draft->kernel, parts[i]));
 }
 
-void draft_add_index(struct draft *draft, const struct ir_node *index)
+void draft_add_index(struct draft *draft, node_ref index)
 {
     draft->launch.step.indices[draft->launch.step.index_count++] = index;
 }

@@ -56,7 +56,7 @@ struct draft {
     double matrix_cycles; /* of the matrix unit, for one wave */
     bool unsuitable;      /* it turned out to be of no use */
     /* Where set, the index in which neighbouring groups differ, and how many values each has. */
-    const struct ir_node *edge;
+    node_ref edge;
     double edge_count;
     struct scope outer;
 };
@@ -71,14 +71,13 @@ void draft_formula(struct draft *draft, const char *name, const char *formula);
 /* Leaves the step to another launch wherever the host's `condition` fails. */
 void draft_require(struct draft *draft, const char *condition);
 /* The host's text for a size. */
-const char *draft_size(struct draft *draft, const struct ir_node *size);
+const char *draft_size(struct draft *draft, node_ref size);
 /* These stand around the kernel's work for one group. Set `groups` and `block` first. */
 void draft_begin_group(struct draft *draft);
 void draft_end_group(struct draft *draft);
 /* Binds the indices to their values at the position `flat` (C text) of their row-major order. */
-void draft_unflatten(struct draft *draft, const char *flat, const struct ir_node *const *indices,
-                     size_t count);
+void draft_unflatten(struct draft *draft, const char *flat, const node_ref *indices, size_t count);
 /* Lists an index that the kernel has bound in its own way. */
-void draft_add_index(struct draft *draft, const struct ir_node *index);
+void draft_add_index(struct draft *draft, node_ref index);
 
 #endif

@@ -82,18 +82,18 @@ void emit_close(struct emitter *emitter, struct scope outer, const char *tail)
     emit_line(emitter, "}%s", tail);
 }
 
-void emit_bind(struct emitter *emitter, const struct ir_node *node, const char *text, bool wide)
+void emit_bind(struct emitter *emitter, node_ref node, const char *text, bool wide)
 {
     ir_map_put(&emitter->values, node, emit_text(emitter, "%c%s", wide ? WIDE : NARROW, text));
     ir_list_push(&emitter->named, node);
 }
 
-const char *emit_index_name(struct emitter *emitter, const struct ir_node *index)
+const char *emit_index_name(struct emitter *emitter, node_ref index)
 {
     return emit_text(emitter, "%s_%u", index->name, emitter->serial++);
 }
 
-const char *emit_index(struct emitter *emitter, const struct ir_node *index, const char *value)
+const char *emit_index(struct emitter *emitter, node_ref index, const char *value)
 {
     const char *name = emit_index_name(emitter, index);
     emit_line(emitter, "const index_t %s = %s;", name, value);
@@ -101,18 +101,18 @@ const char *emit_index(struct emitter *emitter, const struct ir_node *index, con
     return name;
 }
 
-void emit_spread(struct emitter *emitter, const struct ir_node *index, double count, double step)
+void emit_spread(struct emitter *emitter, node_ref index, double count, double step)
 {
     struct spread spread = {count, step};
     ir_map_put(&emitter->spreads, index, pool_copy(emitter->pool, &spread));
 }
 
-bool emit_has(const struct emitter *emitter, const struct ir_node *node)
+bool emit_has(const struct emitter *emitter, node_ref node)
 {
     return ir_map_get(&emitter->values, node);
 }
 
-bool emit_can(const struct emitter *emitter, const struct ir_node *node)
+bool emit_can(const struct emitter *emitter, node_ref node)
 {
     for (unsigned i = 0; i < node->free_count; i++)
         if (!emit_has(emitter, node->free[i]))
@@ -145,7 +145,7 @@ const char *emit_storage_type(enum element type)
     return type == ELEMENT_BF16 ? "gaia_bfloat16" : element_spelling(type);
 }
 
-const char *emit_value_type(const struct emitter *emitter, const struct ir_node *node)
+const char *emit_value_type(const struct emitter *emitter, node_ref node)
 {
     enum element type = ir_working_type(node->type);
     return !node->real                      ? "long long"
@@ -161,13 +161,13 @@ const char *emit_combiner(enum ir_op op)
                           : "gaia_greatest()";
 }
 
-static bool is_wide(const struct emitter *emitter, const struct ir_node *node)
+static bool is_wide(const struct emitter *emitter, node_ref node)
 {
     const char *text = ir_map_get(&emitter->values, node);
     return text && text[0] == WIDE;
 }
 
-static const char *number_text(struct emitter *emitter, const struct ir_node *node)
+static const char *number_text(struct emitter *emitter, node_ref node)
 {
     bool doubles = node->type == ELEMENT_F64;
     double value = node->number, rounded = doubles ? value : (float)value;
@@ -183,7 +183,7 @@ static const char *number_text(struct emitter *emitter, const struct ir_node *no
     return text;
 }
 
-static void bind_leaf(struct emitter *emitter, const struct ir_node *node)
+static void bind_leaf(struct emitter *emitter, node_ref node)
 {
     if (node->op == IR_NUMBER) {
         emit_bind(emitter, node, number_text(emitter, node), false);
@@ -203,15 +203,14 @@ static void bind_leaf(struct emitter *emitter, const struct ir_node *node)
     }
 }
 
-static bool may_be_extreme(const struct ir_node *node)
+static bool may_be_extreme(node_ref node)
 {
     if (node->op == IR_LOAD)
         return node->tensor->role == IR_ROLE_TEMPORARY || node->tensor->role == IR_ROLE_SHARED;
     return node->op == IR_REDUCE ? node->integer == IR_MAX : node->op == IR_MAX && node->loads;
 }
 
-static const char *call_text(struct emitter *emitter, const struct ir_node *node,
-                             const char *const *args)
+static const char *call_text(struct emitter *emitter, node_ref node, const char *const *args)
 {
     const struct ir_function *function = &ir_functions[node->integer];
     const char *name = function->name;
@@ -225,7 +224,7 @@ static const char *call_text(struct emitter *emitter, const struct ir_node *node
                      args[0], node->count > 1 ? ", " : "", node->count > 1 ? args[1] : "");
 }
 
-static const char *cast_text(struct emitter *emitter, const struct ir_node *node, const char *value)
+static const char *cast_text(struct emitter *emitter, node_ref node, const char *value)
 {
     const char *own = emit_value_type(emitter, node);
     if (node->type != ELEMENT_F16 && node->type != ELEMENT_BF16)
@@ -235,8 +234,8 @@ static const char *cast_text(struct emitter *emitter, const struct ir_node *node
 }
 
 /* Both sides of a choice are computed, so a division that it guards must survive a divisor of 0. */
-static const char *division_text(struct emitter *emitter, const struct ir_node *node,
-                                 const char *const *args, bool wide)
+static const char *division_text(struct emitter *emitter, node_ref node, const char *const *args,
+                                 bool wide)
 {
     const char *divisor = args[1], *type = wide ? "(long long)" : "";
     if (!ir_is_positive(node->args[1]))
@@ -247,8 +246,8 @@ static const char *division_text(struct emitter *emitter, const struct ir_node *
                      divisor);
 }
 
-static const char *operation_text(struct emitter *emitter, const struct ir_node *node,
-                                  const char *const *args, const char *type, bool wide)
+static const char *operation_text(struct emitter *emitter, node_ref node, const char *const *args,
+                                  const char *type, bool wide)
 {
     switch (node->op) {
     case IR_CAST:
@@ -283,7 +282,7 @@ static const char *operation_text(struct emitter *emitter, const struct ir_node 
 }
 
 /* A bound on an integer that is computed from bytes and shorts, as pixels are; else infinity. */
-static double magnitude(const struct ir_node *node)
+static double magnitude(node_ref node)
 {
     if (node->real)
         return INFINITY;
@@ -318,14 +317,14 @@ static double magnitude(const struct ir_node *node)
     }
 }
 
-bool emit_is_small(const struct ir_node *node)
+bool emit_is_small(node_ref node)
 {
     const unsigned most_weight = 4000;
     return node->loads && node->weight < most_weight && magnitude(node) < LARGE_CONSTANT;
 }
 
 /* `index_t` holds all that is made of sizes and indices. Data may not fit it. */
-static bool needs_width(const struct emitter *emitter, const struct ir_node *node)
+static bool needs_width(const struct emitter *emitter, node_ref node)
 {
     if (node->real || operator_gives_truth(node->op) || emit_is_small(node))
         return false;
@@ -337,7 +336,7 @@ static bool needs_width(const struct emitter *emitter, const struct ir_node *nod
     return wide;
 }
 
-static void compute_operation(struct emitter *emitter, const struct ir_node *node)
+static void compute_operation(struct emitter *emitter, node_ref node)
 {
     const char *args[3] = {"", "", ""};
     for (unsigned i = 0; i < node->count; i++)
@@ -356,7 +355,7 @@ static void compute_operation(struct emitter *emitter, const struct ir_node *nod
     emit_bind(emitter, node, name, wide);
 }
 
-const char *emit_value(struct emitter *emitter, const struct ir_node *node)
+const char *emit_value(struct emitter *emitter, node_ref node)
 {
     if (!emit_has(emitter, node) && !emitter_is_full(emitter)) {
         struct ir_list alone = {&node, 1};

@@ -28,9 +28,9 @@ struct team {
     bool stages;  /* the size is a constant, so the team can keep values in shared memory */
     unsigned block;
     /* Where set, a range from 0 to `held` is not a loop: each lane keeps `packs` packs of it. */
-    const struct ir_node *held;
+    node_ref held;
     unsigned packs;
-    const struct ir_node *held_starts[EMIT_MAX_POSITIONS], *held_wanted[EMIT_MAX_POSITIONS];
+    node_ref held_starts[EMIT_MAX_POSITIONS], held_wanted[EMIT_MAX_POSITIONS];
     double shared_bytes;
 };
 
@@ -80,18 +80,18 @@ struct scope emit_open(struct emitter *emitter, double trips, const char *fmt, .
 void emit_close(struct emitter *emitter, struct scope outer, const char *tail);
 
 /* Says that, until the scope closes, `text` is the node's value. */
-void emit_bind(struct emitter *emitter, const struct ir_node *node, const char *text, bool wide);
+void emit_bind(struct emitter *emitter, node_ref node, const char *text, bool wide);
 /* Declares a variable for an index, and binds it. */
-const char *emit_index(struct emitter *emitter, const struct ir_node *index, const char *value);
+const char *emit_index(struct emitter *emitter, node_ref index, const char *value);
 /* Says, for the costs, that the threads of a wave differ in this index. */
-void emit_spread(struct emitter *emitter, const struct ir_node *index, double count, double step);
+void emit_spread(struct emitter *emitter, node_ref index, double count, double step);
 /* A name for an index that no other variable has. */
-const char *emit_index_name(struct emitter *emitter, const struct ir_node *index);
-bool emit_has(const struct emitter *emitter, const struct ir_node *node);
+const char *emit_index_name(struct emitter *emitter, node_ref index);
+bool emit_has(const struct emitter *emitter, node_ref node);
 /* Whether all the node's indices are bound. */
-bool emit_can(const struct emitter *emitter, const struct ir_node *node);
+bool emit_can(const struct emitter *emitter, node_ref node);
 /* Computes the node if need be, and returns a C operand for it. */
-const char *emit_value(struct emitter *emitter, const struct ir_node *node);
+const char *emit_value(struct emitter *emitter, node_ref node);
 
 /* The C name of a tensor or scalar. */
 const char *emit_tensor_name(struct ir_pool *pool, const struct ir_tensor *tensor);
@@ -99,9 +99,9 @@ const char *emit_tensor_name(struct ir_pool *pool, const struct ir_tensor *tenso
 const char *emit_tensor(struct emitter *emitter, const struct ir_tensor *tensor);
 const char *emit_storage_type(enum element type);
 /* The C type of a variable for the node: "long long", "real_t", or the other of float and double. */
-const char *emit_value_type(const struct emitter *emitter, const struct ir_node *node);
+const char *emit_value_type(const struct emitter *emitter, node_ref node);
 /* Whether it is an integer from memory that is sure to fit in 32 bits, with all its parts. */
-bool emit_is_small(const struct ir_node *node);
+bool emit_is_small(node_ref node);
 /* The functor for a reduction, such as "gaia_add()". */
 const char *emit_combiner(enum ir_op op);
 
@@ -114,9 +114,9 @@ void emit_stores(struct emitter *emitter, const struct step *step, const char *g
 
 /* In cost.c. These count one thing each time that the present scope runs. */
 
-void cost_operation(struct emitter *emitter, const struct ir_node *node);
+void cost_operation(struct emitter *emitter, node_ref node);
 /* A load or a plain store of `length` neighbours. */
-void cost_access(struct emitter *emitter, const struct ir_node *load, unsigned length);
+void cost_access(struct emitter *emitter, node_ref load, unsigned length);
 void cost_atomic(struct emitter *emitter);
 void cost_team_reduction(struct emitter *emitter);
 /* These two end a workgroup: its total, and the bins that each thread adds to memory. */
@@ -129,7 +129,7 @@ void cost_bins(struct emitter *emitter, double bins);
  * over one range in one loop. */
 void emit_prepare(struct emitter *emitter, const struct ir_list *roots);
 /* Makes the stores for every value of `index`, shared out among the team. */
-void emit_team_stores(struct emitter *emitter, const struct step *step, const struct ir_node *index,
+void emit_team_stores(struct emitter *emitter, const struct step *step, node_ref index,
                       const char *guard);
 
 #endif

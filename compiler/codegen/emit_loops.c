@@ -24,7 +24,7 @@ enum sweep_phase {
 };
 
 struct sweep {
-    const struct ir_node *index;
+    node_ref index;
     bool shared; /* among the team */
     bool light, open;
     bool brief; /* one thread walks a fixed range, with little enough work to write it all out */
@@ -33,7 +33,7 @@ struct sweep {
     struct scope outer;
     /* The values of the index in the present pass, and which of them count (NULL: it does). */
     unsigned count;
-    const struct ir_node *positions[EMIT_MAX_POSITIONS], *valid[EMIT_MAX_POSITIONS];
+    node_ref positions[EMIT_MAX_POSITIONS], valid[EMIT_MAX_POSITIONS];
 };
 
 static bool is_held(const struct emitter *emitter, const struct sweep *sweep)
@@ -43,19 +43,19 @@ static bool is_held(const struct emitter *emitter, const struct sweep *sweep)
 }
 
 /* Packs pay where memory is walked in order, and no loop inside would be repeated for them. */
-static void sweep_init(struct sweep *sweep, struct emitter *emitter, const struct ir_node *index,
+static void sweep_init(struct sweep *sweep, struct emitter *emitter, node_ref index,
                        const struct ir_list *bodies, bool shared)
 {
     SCOPED(ir_list) nodes = ir_nodes_under(bodies->items, bodies->count);
     bool in_order = false, nested = false;
     size_t work = 0;
     for (size_t i = 0; i < nodes.count; i++) {
-        const struct ir_node *node = nodes.items[i];
+        node_ref node = nodes.items[i];
         if (!ir_depends(node, index))
             continue;
         work++;
         nested |= node->op == IR_REDUCE;
-        const struct ir_node *stride = node->op == IR_LOAD ? ir_stride(node->args[0], index) : NULL;
+        node_ref stride = node->op == IR_LOAD ? ir_stride(node->args[0], index) : NULL;
         in_order |= stride && ir_is_integer(stride, 1);
     }
     double each = codegen_extent(emitter->codegen, index) / (shared ? emitter->team.size : 2);
@@ -72,7 +72,7 @@ static void hold_range(struct emitter *emitter, struct sweep *sweep)
 {
     struct team *team = &emitter->team;
     struct ir_pool *pool = emitter->pool;
-    const struct ir_node *zero = ir_integer(pool, 0), *high = team->held;
+    node_ref zero = ir_integer(pool, 0), high = team->held;
     unsigned width = emitter->width;
     bool whole = ir_is_multiple(high, ir_integer(pool, width));
     bool known = team->held_starts[0] && emit_has(emitter, team->held_starts[0]);
@@ -90,7 +90,7 @@ static void hold_range(struct emitter *emitter, struct sweep *sweep)
             emit_spread(emitter, team->held_starts[pack], team->lanes, width);
         }
         for (unsigned i = 0; i < width; i++) {
-            const struct ir_node *position = ir_shift(team->held_starts[pack], i);
+            node_ref position = ir_shift(team->held_starts[pack], i);
             sweep->positions[sweep->count] = position;
             sweep->valid[sweep->count++] = ir_binary(IR_LE, team->held_wanted[pack],
                                                      whole ? team->held_starts[pack] : position);
@@ -102,8 +102,8 @@ static void hold_range(struct emitter *emitter, struct sweep *sweep)
 static void open_loop(struct emitter *emitter, struct sweep *sweep, const char *start,
                       unsigned width, double trips)
 {
-    const struct ir_node *old = sweep->index;
-    const struct ir_node *index = ir_index_up_to(old, ir_shift(old->args[1], 1 - (int)width));
+    node_ref old = sweep->index;
+    node_ref index = ir_index_up_to(old, ir_shift(old->args[1], 1 - (int)width));
     const char *name = emit_index_name(emitter, index), *high = emit_value(emitter, index->args[1]);
     const char *scale = width > 1 ? emit_text(emitter, " * %u", width) : "";
     bool unrolled = sweep->light && trips >= 2 * UNROLL;
@@ -142,9 +142,9 @@ static bool sweep_next(struct emitter *emitter, struct sweep *sweep)
         sweep->phase = SWEEP_LAST;
         return true;
     }
-    const struct ir_node *low = sweep->index->args[0], *high = sweep->index->args[1];
-    const struct ir_node *extent = ir_by(IR_MAX, ir_apply(IR_SUB, high, low), 0);
-    const struct ir_node *left = ir_by(IR_MOD, extent, sweep->width);
+    node_ref low = sweep->index->args[0], high = sweep->index->args[1];
+    node_ref extent = ir_by(IR_MAX, ir_apply(IR_SUB, high, low), 0);
+    node_ref left = ir_by(IR_MOD, extent, sweep->width);
     double length = codegen_extent(emitter->codegen, sweep->index);
     double lanes = sweep->shared ? emitter->team.size : 1;
     if (sweep->phase == SWEEP_START) {
@@ -160,8 +160,7 @@ static bool sweep_next(struct emitter *emitter, struct sweep *sweep)
 }
 
 /* Whether a node of a reduction's body is the same in each trip of the sweep around it. */
-static bool is_stageable(const struct emitter *emitter, const struct ir_node *node,
-                         const struct ir_node *index)
+static bool is_stageable(const struct emitter *emitter, node_ref node, node_ref index)
 {
     enum {
         COSTLY_WEIGHT = 40
@@ -173,8 +172,7 @@ static bool is_stageable(const struct emitter *emitter, const struct ir_node *no
 }
 
 /* Has the team compute `node` for every `index` into shared memory, and returns the load of it. */
-static const struct ir_node *stage(struct emitter *emitter, const struct ir_node *node,
-                                   const struct ir_node *index)
+static node_ref stage(struct emitter *emitter, node_ref node, node_ref index)
 {
     struct team *team = &emitter->team;
     double length = ceil(ir_upper_bound(index->args[1]) / 4) * 4 + 4;
@@ -197,8 +195,8 @@ static const struct ir_node *stage(struct emitter *emitter, const struct ir_node
     return store.target;
 }
 
-static void find_stages(struct emitter *emitter, const struct ir_node *node,
-                        const struct ir_node *index, struct ir_map *seen, struct ir_map *staged)
+static void find_stages(struct emitter *emitter, node_ref node, node_ref index, struct ir_map *seen,
+                        struct ir_map *staged)
 {
     if (emit_can(emitter, node) || ir_map_get(seen, node))
         return;
@@ -229,7 +227,7 @@ static void stage_shared_values(struct emitter *emitter, const struct ir_list *b
         find_stages(emitter, bodies->items[i], NULL, &seen, staged);
 }
 
-void emit_team_stores(struct emitter *emitter, const struct step *step, const struct ir_node *index,
+void emit_team_stores(struct emitter *emitter, const struct step *step, node_ref index,
                       const char *guard)
 {
     SCOPED(ir_list) roots = step_roots(step);
@@ -251,11 +249,10 @@ void emit_team_stores(struct emitter *emitter, const struct step *step, const st
 }
 
 /* The reduction's body over all the positions of one pass. */
-static const struct ir_node *pass_total(const struct sweep *sweep, enum ir_op op,
-                                        const struct ir_node *body, const struct ir_node *total)
+static node_ref pass_total(const struct sweep *sweep, enum ir_op op, node_ref body, node_ref total)
 {
     for (unsigned i = 0; i < sweep->count; i++) {
-        const struct ir_node *term = ir_with(body, sweep->index, sweep->positions[i]);
+        node_ref term = ir_with(body, sweep->index, sweep->positions[i]);
         if (sweep->valid[i])
             term = ir_select(sweep->valid[i], term, ir_identity_for(op, body));
         total = ir_binary(op, total, term);
@@ -264,12 +261,10 @@ static const struct ir_node *pass_total(const struct sweep *sweep, enum ir_op op
 }
 
 /* A node that stands for a variable which changes with each pass of the sweep. */
-static const struct ir_node *running_value(struct emitter *emitter, const struct ir_node *reduction,
-                                           const char *name)
+static node_ref running_value(struct emitter *emitter, node_ref reduction, const char *name)
 {
     struct ir_pool *pool = emitter->pool;
-    const struct ir_node *node =
-        ir_index("running", ir_integer(pool, INT64_MIN), ir_integer(pool, INT64_MAX));
+    node_ref node = ir_index("running", ir_integer(pool, INT64_MIN), ir_integer(pool, INT64_MAX));
     emit_bind(emitter, node, name, true);
     if (reduction->real)
         emit_bind(emitter, node = ir_convert(reduction->type, node), name, false);
@@ -291,9 +286,9 @@ static void run_pass(struct emitter *emitter, const struct sweep *sweep,
 }
 
 /* Of two nested reductions, the team shares out the inner one if it is long, as memory runs so. */
-static bool leaves_to_inner(const struct emitter *emitter, const struct ir_node *reduction)
+static bool leaves_to_inner(const struct emitter *emitter, node_ref reduction)
 {
-    const struct ir_node *inner = reduction->args[1];
+    node_ref inner = reduction->args[1];
     return inner->op == IR_REDUCE && ir_is_size(reduction->args[0]->args[0]) &&
            ir_is_size(reduction->args[0]->args[1]) &&
            codegen_extent(emitter->codegen, inner->args[0]) >= emitter->team.size;
@@ -302,8 +297,8 @@ static bool leaves_to_inner(const struct emitter *emitter, const struct ir_node 
 /* The reductions of a group have one range, and need nothing from each other. */
 static void emit_group(struct emitter *emitter, const struct ir_list *group)
 {
-    const struct ir_node *first = group->items[0]->args[0];
-    const struct ir_node *index = ir_index_up_to(first, first->args[1]);
+    node_ref first = group->items[0]->args[0];
+    node_ref index = ir_index_up_to(first, first->args[1]);
     bool shared = emitter->scope.together && !leaves_to_inner(emitter, group->items[0]);
     SCOPED(ir_list) bodies = {0};
     const char **names = xcalloc(group->count, sizeof *names);
@@ -314,7 +309,7 @@ static void emit_group(struct emitter *emitter, const struct ir_list *group)
     if (shared)
         stage_shared_values(emitter, &bodies, &staged);
     for (size_t i = 0; i < group->count; i++) {
-        const struct ir_node *reduction = group->items[i];
+        node_ref reduction = group->items[i];
         if (staged.count)
             bodies.items[i] = ir_rewrite(bodies.items[i], &staged, NULL, NULL);
         names[i] = emit_text(emitter, "v%u", emitter->serial++);
@@ -350,8 +345,7 @@ enum {
 };
 static const char marks[MAX_WAVES + 1];
 
-static unsigned plan_node(struct emitter *emitter, struct agenda *agenda,
-                          const struct ir_node *node)
+static unsigned plan_node(struct emitter *emitter, struct agenda *agenda, node_ref node)
 {
     if (emit_has(emitter, node))
         return 0;
@@ -373,11 +367,11 @@ static unsigned plan_node(struct emitter *emitter, struct agenda *agenda,
 }
 
 static struct ir_list due(const struct emitter *emitter, const struct agenda *agenda, unsigned wave,
-                          enum ir_op op, const struct ir_node *like)
+                          enum ir_op op, node_ref like)
 {
     struct ir_list found = {0};
     for (size_t i = 0; i < agenda->nodes.count; i++) {
-        const struct ir_node *node = agenda->nodes.items[i];
+        node_ref node = agenda->nodes.items[i];
         if (node->op != op || emit_has(emitter, node) ||
             ir_map_get(&agenda->waves, node) != &marks[wave])
             continue;

@@ -6,12 +6,12 @@
 #include <stdlib.h>
 
 struct access {
-    const struct ir_node *node, *base;
+    node_ref node, base;
     int64_t constant;
     const struct store *store; /* NULL for a load */
 };
 
-static struct access access_of(const struct ir_node *node, const struct store *store)
+static struct access access_of(node_ref node, const struct store *store)
 {
     struct access access = {node, .store = store};
     access.base = ir_split_constant(node->args[0], &access.constant);

@@ -18,10 +18,10 @@ const struct ir_tensor *fuse_temporary(const struct step *step)
 
 struct inlining {
     struct ir_pool *pool;
-    const struct ir_node *target, *value;
+    node_ref target, value;
 };
 
-static const struct ir_node *inline_load(void *context, const struct ir_node *node)
+static node_ref inline_load(void *context, node_ref node)
 {
     const struct inlining *inlining = context;
     if (node->op != IR_LOAD || node->tensor != inlining->target->tensor)
@@ -77,7 +77,7 @@ static bool widen(struct step *step, const struct step *larger)
 {
     struct store *stores = step_edit(step, 0);
     for (unsigned i = 0; i < larger->index_count; i++) {
-        const struct ir_node *index = larger->indices[i];
+        node_ref index = larger->indices[i];
         if (i < step->index_count ? step->indices[i] != index : !ir_is_positive(index->args[1]))
             return false;
         for (unsigned j = 0; j < step->store_count && i >= step->index_count; j++)
@@ -163,11 +163,10 @@ bool fuse_merge(struct codegen *codegen, struct steps *steps, size_t first, size
 }
 
 /* Puts a step for `value` at `*at`, unless one from `from` on has it already, and returns its load. */
-static const struct ir_node *outline(struct codegen *codegen, struct steps *steps, size_t from,
-                                     size_t *at, const struct step *user,
-                                     const struct ir_node *value)
+static node_ref outline(struct codegen *codegen, struct steps *steps, size_t from, size_t *at,
+                        const struct step *user, node_ref value)
 {
-    const struct ir_node *axes[IR_MAX_RANK];
+    node_ref axes[IR_MAX_RANK];
     unsigned count = 0;
     for (unsigned i = 0; i < user->index_count; i++)
         if (ir_depends(value, user->indices[i]))
@@ -193,7 +192,7 @@ static const struct ir_node *outline(struct codegen *codegen, struct steps *step
 bool fuse_shrink(struct codegen *codegen, struct steps *steps, size_t at)
 {
     struct step view = *steps->items[at];
-    const struct ir_node *value = view.stores[0].value;
+    node_ref value = view.stores[0].value;
     if (!fuse_temporary(&view) || value->free_count == view.index_count)
         return false;
     step_edit(&view, 0)->value = outline(codegen, steps, at, &at, &view, value);
@@ -201,7 +200,7 @@ bool fuse_shrink(struct codegen *codegen, struct steps *steps, size_t at)
     return true;
 }
 
-static bool can_outline(const struct ir_node *node)
+static bool can_outline(node_ref node)
 {
     bool boxes = node->free_count <= IR_MAX_RANK;
     for (unsigned i = 0; i < node->free_count; i++)
@@ -214,11 +213,11 @@ struct outlining {
     struct steps *steps;
     size_t from, at;
     struct step user;
-    struct ir_map inner;        /* reductions that belong to a nest */
-    const struct ir_node *kept; /* the reduction that is the step's own work */
+    struct ir_map inner; /* reductions that belong to a nest */
+    node_ref kept;       /* the reduction that is the step's own work */
 };
 
-static const struct ir_node *outline_reduction(void *context, const struct ir_node *node)
+static node_ref outline_reduction(void *context, node_ref node)
 {
     struct outlining *outlining = context;
     if (node->op != IR_REDUCE || node->args[0] == outlining->kept || !can_outline(node) ||
@@ -237,7 +236,7 @@ bool fuse_outline(struct codegen *codegen, struct steps *steps)
         step_freshen(user);
         SCOPED(ir_list) nodes = step_nodes(user);
         for (size_t j = 0; j < nodes.count; j++) {
-            const struct ir_node *node = nodes.items[j];
+            node_ref node = nodes.items[j];
             if (node->op != IR_REDUCE)
                 continue;
             if (ir_is_reduction(node->args[1], (enum ir_op)node->integer))
@@ -258,11 +257,11 @@ bool fuse_outline(struct codegen *codegen, struct steps *steps)
 
 struct exchange {
     struct codegen *codegen;
-    const struct ir_node *inner; /* once made */
+    node_ref inner; /* once made */
 };
 
 /* sum(k: sum(l: a * b) * c) becomes sum(l: a * sum(k: b * c)), where `a` is free of k. */
-static const struct ir_node *exchange_sums(void *context, const struct ir_node *node)
+static node_ref exchange_sums(void *context, node_ref node)
 {
     struct exchange *exchange = context;
     struct codegen *codegen = exchange->codegen;
@@ -270,10 +269,10 @@ static const struct ir_node *exchange_sums(void *context, const struct ir_node *
         !codegen_is_box(node->args[0]))
         return node;
     SCOPED(ir_list) factors = {0};
-    const struct ir_node *k = node->args[0], *l = NULL;
+    node_ref k = node->args[0], l = NULL;
     lower_factors(codegen, node->args[1], &factors);
     for (size_t i = 0; i < factors.count && !l; i++) {
-        const struct ir_node *factor = factors.items[i];
+        node_ref factor = factors.items[i];
         if (!ir_is_reduction(factor, IR_ADD) || !codegen_is_box(factor->args[0]) ||
             !ir_depends(factor, k))
             continue;
@@ -282,7 +281,7 @@ static const struct ir_node *exchange_sums(void *context, const struct ir_node *
         lower_factors(codegen, factor->args[1], &factors);
     }
     if (l) {
-        const struct ir_node *inner = ir_reduce(IR_ADD, k, lower_product(&factors, k, true));
+        node_ref inner = ir_reduce(IR_ADD, k, lower_product(&factors, k, true));
         if (can_outline(inner)) {
             exchange->inner = inner;
             node =
@@ -308,7 +307,7 @@ bool fuse_reassociate(struct codegen *codegen, struct steps *steps, size_t at)
     step_rewrite(&step, NULL, exchange_sums, &exchange);
     if (!exchange.inner)
         return false;
-    const struct ir_node *load = outline(codegen, steps, user, &user, &step, exchange.inner);
+    node_ref load = outline(codegen, steps, user, &user, &step, exchange.inner);
     step_substitute(&step, &exchange.inner, &load, 1);
     step_rename(codegen, &step);
     steps_splice(codegen, steps, user, 1, &step);

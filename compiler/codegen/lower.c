@@ -11,16 +11,16 @@ enum {
     MAX_UNROLLED_NODES = 2500
 };
 
-static const struct ir_node *flatten_load(void *context, const struct ir_node *node)
+static node_ref flatten_load(void *context, node_ref node)
 {
     struct codegen *codegen = context;
     struct ir_pool *pool = codegen->pool;
     if (node->op != IR_LOAD)
         return node;
-    const struct ir_node *zeros[IR_MAX_RANK];
+    node_ref zeros[IR_MAX_RANK];
     for (unsigned i = 0; i < node->count; i++)
         zeros[i] = ir_integer(pool, 0);
-    const struct ir_node *key = ir_load(pool, node->tensor, zeros);
+    node_ref key = ir_load(pool, node->tensor, zeros);
     const struct ir_tensor *twin = ir_map_get(&codegen->flat, key);
     if (!twin) {
         struct ir_tensor *made = pool_copy(pool, node->tensor);
@@ -29,29 +29,27 @@ static const struct ir_node *flatten_load(void *context, const struct ir_node *n
         made->strides[0] = NULL;
         ir_map_put(&codegen->flat, key, twin = made);
     }
-    const struct ir_node *offset = ir_simplify(ir_offset(node));
+    node_ref offset = ir_simplify(ir_offset(node));
     return ir_load(pool, twin, &offset);
 }
 
-static bool is_reciprocal(const struct ir_node *node)
+static bool is_reciprocal(node_ref node)
 {
     return node->op == IR_DIV && ir_is_number(node->args[0], 1);
 }
 
-bool lower_reduces_to(const struct ir_node *node, enum ir_op op, const struct ir_node *index,
-                      const struct ir_node *body)
+bool lower_reduces_to(node_ref node, enum ir_op op, node_ref index, node_ref body)
 {
     return ir_is_reduction(node, op) && node->args[0]->args[0] == index->args[0] &&
            node->args[0]->args[1] == index->args[1] &&
            ir_with(node->args[1], node->args[0], index) == body;
 }
 
-bool lower_is_softmax(const struct ir_node *weight, const struct ir_node *index,
-                      const struct ir_node **floor)
+bool lower_is_softmax(node_ref weight, node_ref index, node_ref *floor)
 {
     if (!ir_is_call(weight, "exp") || weight->args[0]->op != IR_SUB)
         return false;
-    const struct ir_node *top = weight->args[0]->args[1];
+    node_ref top = weight->args[0]->args[1];
     if (top->op == IR_MAX && (top->args[0]->op == IR_NUMBER || top->args[1]->op == IR_NUMBER)) {
         *floor = top->args[top->args[0]->op != IR_NUMBER];
         top = top->args[top->args[0]->op == IR_NUMBER];
@@ -61,10 +59,10 @@ bool lower_is_softmax(const struct ir_node *weight, const struct ir_node *index,
 
 /* The total of a softmax is at least 1 and at most its length; under a floor so low that its
  * neighbours are far apart, it may also be 0. A term may make it NaN. */
-static bool is_softmax_total(const struct ir_node *node)
+static bool is_softmax_total(node_ref node)
 {
-    const struct ir_node *floor = NULL;
-    const struct ir_node *extra = node->op == IR_ADD ? node->args[1] : node;
+    node_ref floor = NULL;
+    node_ref extra = node->op == IR_ADD ? node->args[1] : node;
     if (extra->op == IR_SELECT && isnan(extra->args[1]->number) && ir_is_number(extra->args[2], 0))
         node = node->args[0];
     return ir_is_reduction(node, IR_ADD) &&
@@ -72,18 +70,18 @@ static bool is_softmax_total(const struct ir_node *node)
            (!floor || floor->number <= -1e20);
 }
 
-static bool is_softmax_scale(const struct ir_node *node)
+static bool is_softmax_scale(node_ref node)
 {
     return is_reciprocal(node) && is_softmax_total(node->args[1]);
 }
 
-static const struct ir_node *reciprocal(struct ir_pool *pool, const struct ir_node *node)
+static node_ref reciprocal(struct ir_pool *pool, node_ref node)
 {
     return ir_binary(IR_DIV, ir_number(pool, 1), node);
 }
 
 /* `may_split` is false inside a factor of a strict kernel's product. */
-static void add_factors(struct codegen *codegen, const struct ir_node *node, bool may_split,
+static void add_factors(struct codegen *codegen, node_ref node, bool may_split,
                         struct ir_list *factors)
 {
     enum {
@@ -106,33 +104,32 @@ static void add_factors(struct codegen *codegen, const struct ir_node *node, boo
         add_factors(codegen, node->args[1], loose, factors);
 }
 
-void lower_factors(struct codegen *codegen, const struct ir_node *node, struct ir_list *factors)
+void lower_factors(struct codegen *codegen, node_ref node, struct ir_list *factors)
 {
     add_factors(codegen, node, true, factors);
 }
 
-const struct ir_node *lower_product(const struct ir_list *factors, const struct ir_node *index,
-                                    bool dependent)
+node_ref lower_product(const struct ir_list *factors, node_ref index, bool dependent)
 {
-    const struct ir_node *product = ir_identity_for(IR_MUL, factors->items[0]);
+    node_ref product = ir_identity_for(IR_MUL, factors->items[0]);
     for (size_t i = 0; i < factors->count; i++)
         if (ir_depends(factors->items[i], index) == dependent)
             product = ir_apply(IR_MUL, product, factors->items[i]);
     return product;
 }
 
-const struct ir_node *lower_hoist_factors(void *context, const struct ir_node *node)
+node_ref lower_hoist_factors(void *context, node_ref node)
 {
     struct codegen *codegen = context;
     if (!ir_is_reduction(node, IR_ADD) || !node->real)
         return node;
-    const struct ir_node *index = node->args[0];
+    node_ref index = node->args[0];
     SCOPED(ir_list) factors = {0};
     lower_factors(codegen, node->args[1], &factors);
-    const struct ir_node *outside = lower_product(&factors, index, false);
-    const struct ir_node *inside = lower_product(&factors, index, true);
+    node_ref outside = lower_product(&factors, index, false);
+    node_ref inside = lower_product(&factors, index, true);
     /* The sum of nothing is 0 even where the factor is infinite. */
-    const struct ir_node *extent = ir_apply(IR_SUB, index->args[1], index->args[0]);
+    node_ref extent = ir_apply(IR_SUB, index->args[1], index->args[0]);
     if (ir_is_number(outside, 1) || (codegen->ir->strict && !is_softmax_scale(outside)) ||
         !ir_is_positive(extent))
         return node;
@@ -143,9 +140,9 @@ const struct ir_node *lower_hoist_factors(void *context, const struct ir_node *n
  * Whether the divisor's inverse is neither infinite nor denormal, unless the divisor is 0, and its
  * rounding will not show. That of a mean would: it must equal each element of a constant row.
  */
-static bool inverts_safely(const struct ir_node *quotient)
+static bool inverts_safely(node_ref quotient)
 {
-    const struct ir_node *top = quotient->args[0], *divisor = quotient->args[1];
+    node_ref top = quotient->args[0], divisor = quotient->args[1];
     int power;
     if (divisor->op == IR_CALL)
         return ir_is_call(divisor, "sqrt");
@@ -157,7 +154,7 @@ static bool inverts_safely(const struct ir_node *quotient)
 }
 
 /* A division costs about ten multiplications, so a divisor that many values share is inverted once. */
-static const struct ir_node *share_reciprocal(void *context, const struct ir_node *node)
+static node_ref share_reciprocal(void *context, node_ref node)
 {
     struct codegen *codegen = context;
     struct ir_pool *pool = codegen->pool;
@@ -173,7 +170,7 @@ static bool has_discontinuity(const struct codegen *codegen, const struct step *
     SCOPED(ir_list) nodes = step_nodes(step);
     bool found = false;
     for (size_t i = 0; i < nodes.count; i++) {
-        const struct ir_node *node = nodes.items[i];
+        node_ref node = nodes.items[i];
         found |= node->op == IR_CALL && ir_functions[node->integer].jumps;
         bool tests = node->op == IR_CAST || node->op == IR_EQ ||
                      (codegen->ir->strict && node->op >= IR_LT && node->op <= IR_NE);
@@ -184,8 +181,7 @@ static bool has_discontinuity(const struct codegen *codegen, const struct step *
     return found;
 }
 
-void lower_unflatten(const struct ir_node *flat, const struct ir_node *const *indices, size_t count,
-                     const struct ir_node **out)
+void lower_unflatten(node_ref flat, const node_ref *indices, size_t count, node_ref *out)
 {
     for (size_t i = count; i-- > 1;) {
         out[i] = ir_apply(IR_MOD, flat, indices[i]->args[1]);
@@ -195,11 +191,11 @@ void lower_unflatten(const struct ir_node *flat, const struct ir_node *const *in
         out[0] = flat;
 }
 
-const struct ir_node *lower_join(struct codegen *codegen, struct step *step,
-                                 const struct ir_node *const *indices, size_t count)
+node_ref lower_join(struct codegen *codegen, struct step *step, const node_ref *indices,
+                    size_t count)
 {
-    const struct ir_node *parts[IR_MAX_RANK];
-    const struct ir_node *joined =
+    node_ref parts[IR_MAX_RANK];
+    node_ref joined =
         ir_index("j", ir_integer(codegen->pool, 0), codegen_volume(codegen->pool, indices, count));
     lower_unflatten(joined, indices, count, parts);
     step_substitute(step, indices, parts, count);
@@ -217,26 +213,24 @@ static size_t count_divisions(struct ir_list nodes)
     return count;
 }
 
-static const struct ir_node *merged_index(struct codegen *codegen,
-                                          const struct ir_node *const *pair,
-                                          const struct ir_node **parts)
+static node_ref merged_index(struct codegen *codegen, const node_ref *pair, node_ref *parts)
 {
-    const struct ir_node *both = ir_index_up_to(pair[1], codegen_volume(codegen->pool, pair, 2));
+    node_ref both = ir_index_up_to(pair[1], codegen_volume(codegen->pool, pair, 2));
     lower_unflatten(both, pair, 2, parts);
     return both;
 }
 
-static const struct ir_node *merge_reductions(void *context, const struct ir_node *node)
+static node_ref merge_reductions(void *context, node_ref node)
 {
     struct codegen *codegen = context;
     if (node->op != IR_REDUCE || !ir_is_reduction(node->args[1], (enum ir_op)node->integer))
         return node;
-    const struct ir_node *inner = node->args[1];
-    const struct ir_node *pair[] = {node->args[0], inner->args[0]}, *parts[2];
+    node_ref inner = node->args[1];
+    node_ref pair[] = {node->args[0], inner->args[0]}, parts[2];
     if (!codegen_is_box(pair[0]) || !codegen_is_box(pair[1]))
         return node;
-    const struct ir_node *both = merged_index(codegen, pair, parts);
-    const struct ir_node *body = ir_substitute(inner->args[1], pair, parts, 2);
+    node_ref both = merged_index(codegen, pair, parts);
+    node_ref body = ir_substitute(inner->args[1], pair, parts, 2);
     if (count_divisions(ir_nodes(body)) > count_divisions(ir_nodes(inner->args[1])))
         return node;
     return ir_reduce((enum ir_op)node->integer, both, body);
@@ -246,7 +240,7 @@ static void merge_indices(struct codegen *codegen, struct step *step)
 {
     for (unsigned i = step->index_count; i-- > 1;) {
         struct step merged = *step;
-        const struct ir_node *parts[2];
+        node_ref parts[2];
         merged.indices[i - 1] = merged_index(codegen, &step->indices[i - 1], parts);
         step_substitute(&merged, &step->indices[i - 1], parts, 2);
         step_drop_index(&merged, step->indices[i]);
@@ -255,21 +249,20 @@ static void merge_indices(struct codegen *codegen, struct step *step)
     }
 }
 
-double lower_stride(struct codegen *codegen, const struct ir_node *load,
-                    const struct ir_node *index)
+double lower_stride(struct codegen *codegen, node_ref load, node_ref index)
 {
     enum {
         SCATTERED = 1 << 20,
         PROBE = 4
     };
-    const struct ir_node *offset = load->args[0];
-    const struct ir_node *stride = ir_stride(offset, index);
+    node_ref offset = load->args[0];
+    node_ref stride = ir_stride(offset, index);
     double value = stride ? ir_estimate(stride, codegen->scalars) : NAN;
     if (!stride && !offset->loads) {
         /* Divisions and clamps mostly move as their operand does: take the least of two steps. */
         double at[3];
         for (int i = 0; i < 3; i++) {
-            const struct ir_node *position = ir_integer(codegen->pool, PROBE + i);
+            node_ref position = ir_integer(codegen->pool, PROBE + i);
             at[i] = ir_estimate(ir_with(offset, index, position), codegen->scalars);
         }
         value = fmax(fmin(fabs(at[1] - at[0]), fabs(at[2] - at[1])), 1);
@@ -278,12 +271,12 @@ double lower_stride(struct codegen *codegen, const struct ir_node *load,
 }
 
 /* The access that moves with the most indices; a store before a load. */
-static const struct ir_node *leading_access(const struct step *step)
+static node_ref leading_access(const struct step *step)
 {
-    const struct ir_node *best = NULL;
+    node_ref best = NULL;
     SCOPED(ir_list) nodes = step_nodes(step);
     for (size_t i = 0; i < step->store_count + nodes.count; i++) {
-        const struct ir_node *node =
+        node_ref node =
             i < step->store_count ? step->stores[i].target : nodes.items[i - step->store_count];
         if (node->op == IR_LOAD && !node->args[0]->loads &&
             (!best ||
@@ -295,10 +288,10 @@ static const struct ir_node *leading_access(const struct step *step)
 
 static void order_indices(struct codegen *codegen, struct step *step)
 {
-    const struct ir_node *target = leading_access(step);
+    node_ref target = leading_access(step);
     for (unsigned i = 1; target && i < step->index_count; i++) {
         for (unsigned j = i; j > 0; j--) {
-            const struct ir_node **pair = &step->indices[j - 1], *first = pair[0];
+            node_ref *pair = &step->indices[j - 1], first = pair[0];
             if (lower_stride(codegen, target, pair[0]) >= lower_stride(codegen, target, pair[1]))
                 break;
             pair[0] = pair[1];
@@ -307,10 +300,10 @@ static void order_indices(struct codegen *codegen, struct step *step)
     }
 }
 
-static const struct ir_node *drop_single_reduction(void *unused, const struct ir_node *node)
+static node_ref drop_single_reduction(void *unused, node_ref node)
 {
     (void)unused;
-    const struct ir_node *index = node->op == IR_REDUCE ? node->args[0] : NULL;
+    node_ref index = node->op == IR_REDUCE ? node->args[0] : NULL;
     if (!index || ir_shift(index->args[0], 1) != index->args[1])
         return node;
     return ir_with(node->args[1], index, index->args[0]);
@@ -320,7 +313,7 @@ static void drop_single_indices(struct codegen *unused, struct step *step)
 {
     (void)unused;
     for (unsigned i = step->index_count; i-- > 0;) {
-        const struct ir_node *index = step->indices[i];
+        node_ref index = step->indices[i];
         if (ir_is_integer(index->args[1], 1)) {
             step_substitute(step, &index, &index->args[0], 1);
             step_drop_index(step, index);
@@ -329,11 +322,11 @@ static void drop_single_indices(struct codegen *unused, struct step *step)
 }
 
 /* A size by which the nodes divide `index`, and which divides its range; or NULL. */
-static const struct ir_node *find_divisor(struct ir_list nodes, const struct ir_node *index)
+static node_ref find_divisor(struct ir_list nodes, node_ref index)
 {
-    const struct ir_node *found = NULL;
+    node_ref found = NULL;
     for (size_t i = 0; i < nodes.count && !found && codegen_is_box(index); i++) {
-        const struct ir_node *node = nodes.items[i];
+        node_ref node = nodes.items[i];
         if (ir_is_division(node) && node->args[0] == index && ir_is_size(node->args[1]) &&
             ir_is_positive(node->args[1]) && ir_is_multiple(index->args[1], node->args[1]))
             found = node->args[1];
@@ -343,23 +336,22 @@ static const struct ir_node *find_divisor(struct ir_list nodes, const struct ir_
 }
 
 /* Makes two indices in place of one, and returns what that one is in their terms. */
-static const struct ir_node *split_index(const struct ir_node *index, const struct ir_node *divisor,
-                                         const struct ir_node **pair)
+static node_ref split_index(node_ref index, node_ref divisor, node_ref *pair)
 {
     pair[0] = ir_index_up_to(index, ir_apply(IR_DIV, index->args[1], divisor));
     pair[1] = ir_index_up_to(index, divisor);
     return ir_apply(IR_ADD, ir_apply(IR_MUL, pair[0], divisor), pair[1]);
 }
 
-static const struct ir_node *split_reduction(void *unused, const struct ir_node *node)
+static node_ref split_reduction(void *unused, node_ref node)
 {
     if (node->op != IR_REDUCE)
         return node;
-    const struct ir_node *divisor = find_divisor(ir_nodes(node), node->args[0]), *pair[2];
+    node_ref divisor = find_divisor(ir_nodes(node), node->args[0]), pair[2];
     if (!divisor)
         return node;
-    const struct ir_node *both = split_index(node->args[0], divisor, pair);
-    const struct ir_node *body = ir_with(node->args[1], node->args[0], both);
+    node_ref both = split_index(node->args[0], divisor, pair);
+    node_ref body = ir_with(node->args[1], node->args[0], both);
     for (int i = 1; i >= 0; i--)
         body = split_reduction(unused, ir_reduce((enum ir_op)node->integer, pair[i], body));
     return body;
@@ -370,21 +362,21 @@ static void split_indices(struct codegen *unused, struct step *step)
 {
     (void)unused;
     for (unsigned i = 0; i < step->index_count && step->index_count < IR_MAX_RANK;) {
-        const struct ir_node *index = step->indices[i];
-        const struct ir_node *divisor = find_divisor(step_nodes(step), index);
+        node_ref index = step->indices[i];
+        node_ref divisor = find_divisor(step_nodes(step), index);
         if (!divisor) {
             i++;
             continue;
         }
         for (unsigned j = step->index_count++; j > i; j--)
             step->indices[j] = step->indices[j - 1];
-        const struct ir_node *both = split_index(index, divisor, &step->indices[i]);
+        node_ref both = split_index(index, divisor, &step->indices[i]);
         step_substitute(step, &index, &both, 1);
     }
     step_rewrite(step, NULL, split_reduction, NULL);
 }
 
-static const struct ir_node *use_reciprocal_root(void *unused, const struct ir_node *node)
+static node_ref use_reciprocal_root(void *unused, node_ref node)
 {
     (void)unused;
     if (!is_reciprocal(node) || !ir_is_call(node->args[1], "sqrt"))
@@ -434,12 +426,12 @@ struct unrolling {
 };
 
 /* Whether it is a window of one axis, whose neighbours read the same elements one place further. */
-static bool slides(struct codegen *codegen, const struct ir_node *reduction)
+static bool slides(struct codegen *codegen, node_ref reduction)
 {
     SCOPED(ir_list) nodes = ir_nodes(reduction->args[1]);
     bool found = false;
     for (size_t i = 0; i < nodes.count && !reduction->args[1]->reduces; i++) {
-        const struct ir_node *load = nodes.items[i];
+        node_ref load = nodes.items[i];
         unsigned unit_strides = 0;
         if (load->op != IR_LOAD || !ir_depends(load, reduction->args[0]))
             continue;
@@ -450,20 +442,20 @@ static bool slides(struct codegen *codegen, const struct ir_node *reduction)
     return found;
 }
 
-static const struct ir_node *unroll_reduction(void *context, const struct ir_node *node)
+static node_ref unroll_reduction(void *context, node_ref node)
 {
     struct unrolling *unrolling = context;
     if (node->op != IR_REDUCE || unrolling->too_much)
         return node;
-    const struct ir_node *index = node->args[0];
-    const struct ir_node *extent = ir_apply(IR_SUB, index->args[1], index->args[0]);
+    node_ref index = node->args[0];
+    node_ref extent = ir_apply(IR_SUB, index->args[1], index->args[0]);
     if (extent->op != IR_INTEGER || extent->integer > MAX_UNROLLED_WINDOW ||
         (extent->integer > MAX_UNROLLED_EXTENT && !slides(unrolling->codegen, node)))
         return node;
-    const struct ir_node *total = ir_identity_for((enum ir_op)node->integer, node);
+    node_ref total = ir_identity_for((enum ir_op)node->integer, node);
     for (int64_t i = 0; i < extent->integer; i++) {
-        const struct ir_node *position = ir_shift(index->args[0], i);
-        const struct ir_node *term = ir_with(node->args[1], index, position);
+        node_ref position = ir_shift(index->args[0], i);
+        node_ref term = ir_with(node->args[1], index, position);
         total = i ? ir_apply((enum ir_op)node->integer, total, term) : term;
     }
     SCOPED(ir_list) nodes = ir_nodes(total);
@@ -488,12 +480,12 @@ bool lower_unroll_indices(struct codegen *codegen, struct step *step)
 {
     bool any = false;
     for (unsigned i = step->index_count; i-- > 0;) {
-        const struct ir_node *index = step->indices[i], *extent = index->args[1];
+        node_ref index = step->indices[i], extent = index->args[1];
         if (extent->op != IR_INTEGER || extent->integer < 1 ||
             extent->integer > MAX_UNROLLED_EXTENT ||
             extent->integer * step->store_count > MAX_UNROLLED_STORES)
             continue;
-        const struct ir_node *values[MAX_UNROLLED_EXTENT];
+        node_ref values[MAX_UNROLLED_EXTENT];
         for (int64_t j = 0; j < extent->integer; j++)
             values[j] = ir_integer(codegen->pool, j);
         step_repeat(step, index, values, NULL, (unsigned)extent->integer);
@@ -503,7 +495,7 @@ bool lower_unroll_indices(struct codegen *codegen, struct step *step)
     return any;
 }
 
-bool lower_is_border(const struct ir_node *node, const struct ir_node *index)
+bool lower_is_border(node_ref node, node_ref index)
 {
     bool clamps = (node->op == IR_MIN || node->op == IR_MAX) && ir_depends(node, index);
     return (clamps || (node->op >= IR_LT && node->op <= IR_NE)) && !node->loads &&

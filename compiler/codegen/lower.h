@@ -12,30 +12,25 @@ bool lower_unroll_reductions(struct codegen *codegen, struct step *step);
 bool lower_unroll_indices(struct codegen *codegen, struct step *step);
 
 /* Whether `node` is the reduction of `body` over the range of `index`. */
-bool lower_reduces_to(const struct ir_node *node, enum ir_op op, const struct ir_node *index,
-                      const struct ir_node *body);
+bool lower_reduces_to(node_ref node, enum ir_op op, node_ref index, node_ref body);
 /* Whether it is exp(x - top), where `top` is the maximum of x over `index`. If that maximum starts
  * from a number, `floor` gets it. */
-bool lower_is_softmax(const struct ir_node *weight, const struct ir_node *index,
-                      const struct ir_node **floor);
+bool lower_is_softmax(node_ref weight, node_ref index, node_ref *floor);
 /* Appends the factors of a product; a divisor comes as 1/x. A strict kernel's stay grouped as they
  * are, but for the total of a softmax. */
-void lower_factors(struct codegen *codegen, const struct ir_node *node, struct ir_list *factors);
+void lower_factors(struct codegen *codegen, node_ref node, struct ir_list *factors);
 /* The product of the factors that depend on `index`, or of those that do not. */
-const struct ir_node *lower_product(const struct ir_list *factors, const struct ir_node *index,
-                                    bool dependent);
+node_ref lower_product(const struct ir_list *factors, node_ref index, bool dependent);
 /* An ir_rewriter, whose context is the codegen, that takes constant factors out of a sum. */
-const struct ir_node *lower_hoist_factors(void *context, const struct ir_node *node);
+node_ref lower_hoist_factors(void *context, node_ref node);
 /* What each of `indices` is at the position `flat` of their row-major order. */
-void lower_unflatten(const struct ir_node *flat, const struct ir_node *const *indices, size_t count,
-                     const struct ir_node **out);
+void lower_unflatten(node_ref flat, const node_ref *indices, size_t count, node_ref *out);
 /* Replaces indices of the step by one that runs over them all, and returns that; it is not listed. */
-const struct ir_node *lower_join(struct codegen *codegen, struct step *step,
-                                 const struct ir_node *const *indices, size_t count);
+node_ref lower_join(struct codegen *codegen, struct step *step, const node_ref *indices,
+                    size_t count);
 /* Whether it clamps `index` to a size, or compares indices with one, as at an image's border. */
-bool lower_is_border(const struct ir_node *node, const struct ir_node *index);
+bool lower_is_border(node_ref node, node_ref index);
 /* How many elements a lowered load moves with each step of `index`, at the planning shape. */
-double lower_stride(struct codegen *codegen, const struct ir_node *load,
-                    const struct ir_node *index);
+double lower_stride(struct codegen *codegen, node_ref load, node_ref index);
 
 #endif

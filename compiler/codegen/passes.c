@@ -66,7 +66,7 @@ static bool may_inline(const struct codegen *codegen, const struct step *step)
     return tensor && (!codegen->baseline || tensor->name[0] == '_');
 }
 
-static bool is_view(const struct ir_node *value)
+static bool is_view(node_ref value)
 {
     for (unsigned i = 0; value->op == IR_LOAD && i < value->count; i++)
         if (value->args[i]->loads)
@@ -86,7 +86,7 @@ static bool is_free_to_inline(struct codegen *codegen, const struct steps *steps
     for (size_t i = at + 1; i < steps->count; i++) {
         SCOPED(ir_list) nodes = step_nodes(steps->items[i]);
         for (size_t j = 0; j < nodes.count; j++) {
-            const struct ir_node *node = nodes.items[j];
+            node_ref node = nodes.items[j];
             if (node->op != IR_LOAD || node->tensor != tensor)
                 continue;
             uses++;
@@ -276,7 +276,7 @@ int passes_dump(const struct plan *plan, const char *name, struct buf *out, stru
     if (pass == end)
         return error_set(err, ERROR_INPUT, "there is no pass '%s'; the passes are %s", name,
                          names.data);
-    const struct ir_node *zero = ir_integer(codegen->pool, 0);
+    node_ref zero = ir_integer(codegen->pool, 0);
     for (int i = 0; i < (int)ARRAY_SIZE(codegen->names); i++) {
         const char *own = i < IR_MAX_RANK ? pool_format(codegen->pool, "i%d", i)
                                           : pool_format(codegen->pool, "k%d", i - IR_MAX_RANK);

@@ -121,14 +121,13 @@ static double offer_pair(struct offers *offers, struct step *first, struct step 
  * Adds a store to `first` for the partial results of a reduction, whose axes are `axes`, and notes
  * in `replaced` that the reduction is now one over the first of those.
  */
-static struct store *add_partial(struct codegen *codegen, struct step *first,
-                                 const struct ir_node *reduction, const struct ir_node **axes,
-                                 unsigned count, struct ir_map *replaced)
+static struct store *add_partial(struct codegen *codegen, struct step *first, node_ref reduction,
+                                 node_ref *axes, unsigned count, struct ir_map *replaced)
 {
     struct store *store = &step_edit(first, 1)[first->store_count];
     first->store_count++;
     *store = step_define(codegen, "partial", axes, count, reduction).stores[0];
-    const struct ir_node *part = ir_index("part", axes[0]->args[0], axes[0]->args[1]);
+    node_ref part = ir_index("part", axes[0]->args[0], axes[0]->args[1]);
     ir_map_put(
         replaced, reduction,
         ir_reduce((enum ir_op)reduction->integer, part, ir_with(store->target, axes[0], part)));
@@ -136,9 +135,9 @@ static struct store *add_partial(struct codegen *codegen, struct step *first,
 }
 
 /* Makes the ranges of a nest of reductions the indices of `step`, and returns the body. */
-static const struct ir_node *open_nest(const struct ir_node *reduction, struct step *step)
+static node_ref open_nest(node_ref reduction, struct step *step)
 {
-    const struct ir_node *body = reduction;
+    node_ref body = reduction;
     *step = (struct step){reduction->pool};
     for (; ir_is_reduction(body, (enum ir_op)reduction->integer) && codegen_is_box(body->args[0]) &&
            step->index_count < IR_MAX_RANK;
@@ -147,23 +146,22 @@ static const struct ir_node *open_nest(const struct ir_node *reduction, struct s
     return body;
 }
 
-static const struct ir_node *count_blocks(struct codegen *codegen, const struct step *nest,
-                                          const struct ir_node *body)
+static node_ref count_blocks(struct codegen *codegen, const struct step *nest, node_ref body)
 {
     struct ir_pool *pool = codegen->pool;
     SCOPED(ir_list) nodes = ir_nodes(body);
-    const struct ir_node *work = step_volume(nest);
+    node_ref work = step_volume(nest);
     /* Each point may hold a reduction of its own, over a range that the nest does not have. */
-    const struct ir_node *each = ir_integer(pool, 1);
+    node_ref each = ir_integer(pool, 1);
     for (size_t i = 0; i < nodes.count; i++) {
-        const struct ir_node *index = nodes.items[i];
+        node_ref index = nodes.items[i];
         bool own = index->op == IR_INDEX && codegen_is_box(index);
         for (unsigned j = 0; own && j < nest->index_count; j++)
             own = nest->indices[j]->args[1] != index->args[1];
         if (own)
             each = ir_apply(IR_MAX, each, index->args[1]);
     }
-    const struct ir_node *blocks = codegen_ceil_div(ir_apply(IR_MUL, work, each), POINTS_PER_BLOCK);
+    node_ref blocks = codegen_ceil_div(ir_apply(IR_MUL, work, each), POINTS_PER_BLOCK);
     blocks = ir_by(IR_MIN, blocks, (int64_t)codegen->gpu->compute_units * BLOCKS_PER_UNIT);
     return ir_by(IR_MAX, blocks, 1);
 }
@@ -178,9 +176,9 @@ static void offer_total(struct offers *offers, const struct step *step,
     SCOPED(ir_map) replaced = {0};
     size_t left = 0;
     for (size_t i = 0; i < reductions->count; i++) {
-        const struct ir_node *reduction = reductions->items[i];
+        node_ref reduction = reductions->items[i];
         struct step nest;
-        const struct ir_node *body = open_nest(codegen_freshen(reduction), &nest);
+        node_ref body = open_nest(codegen_freshen(reduction), &nest);
         if (reduction->free_count || !nest.index_count)
             continue;
         if (!first.store_count) {
@@ -193,7 +191,7 @@ static void offer_total(struct offers *offers, const struct step *step,
         left += !same;
         if (!same)
             continue;
-        const struct ir_node *block = ir_index("block", ir_integer(pool, 0), first.total_blocks);
+        node_ref block = ir_index("block", ir_integer(pool, 0), first.total_blocks);
         struct store *store = add_partial(codegen, &first, reduction, &block, 1, &replaced);
         store->target = ir_load(pool, store->target->tensor, block->args);
         store->value = ir_substitute(body, nest.indices, first.indices, nest.index_count);
@@ -207,15 +205,13 @@ static void offer_total(struct offers *offers, const struct step *step,
 
 /* Splits the reductions over `range` into at most `parts`; with 0, into single terms. */
 static double offer_split(struct offers *offers, const struct step *step,
-                          const struct ir_list *reductions, const struct ir_node *range,
-                          int64_t parts)
+                          const struct ir_list *reductions, node_ref range, int64_t parts)
 {
     struct codegen *codegen = offers->codegen;
     struct ir_pool *pool = codegen->pool;
-    const struct ir_node *extent = range->args[1], *count = extent, *one = ir_integer(pool, 1),
-                         *size = one;
+    node_ref extent = range->args[1], count = extent, one = ir_integer(pool, 1), size = one;
     if (parts) {
-        const struct ir_node *units = codegen_ceil_div(extent, LEAST_PART);
+        node_ref units = codegen_ceil_div(extent, LEAST_PART);
         count = ir_apply(IR_MAX, ir_by(IR_MIN, units, parts), one);
         size = ir_by(IR_MUL, codegen_ceil_div(units, parts), LEAST_PART);
     }
@@ -227,15 +223,15 @@ static double offer_split(struct offers *offers, const struct step *step,
         if (used)
             first.indices[first.index_count++] = step->indices[i];
     }
-    const struct ir_node *low = ir_apply(IR_MUL, first.indices[0], size);
-    const struct ir_node *high = ir_apply(IR_MIN, ir_apply(IR_ADD, low, size), extent);
+    node_ref low = ir_apply(IR_MUL, first.indices[0], size);
+    node_ref high = ir_apply(IR_MIN, ir_apply(IR_ADD, low, size), extent);
     SCOPED(ir_map) replaced = {0};
     for (size_t i = 0; i < reductions->count; i++) {
-        const struct ir_node *reduction = reductions->items[i];
+        node_ref reduction = reductions->items[i];
         if (!codegen_is_box(reduction->args[0]) || reduction->args[0]->args[1] != extent)
             continue;
-        const struct ir_node *index = parts ? ir_index("k", low, high) : low;
-        const struct ir_node *body = ir_with(reduction->args[1], reduction->args[0], index);
+        node_ref index = parts ? ir_index("k", low, high) : low;
+        node_ref body = ir_with(reduction->args[1], reduction->args[0], index);
         add_partial(codegen, &first, reduction, first.indices, first.index_count, &replaced)
             ->value = parts ? ir_reduce((enum ir_op)reduction->integer, index, body) : body;
     }
@@ -251,9 +247,9 @@ static void offer_splits(struct offers *offers, const struct step *step,
         MOST_PARTS = 1024
     };
     struct codegen *codegen = offers->codegen;
-    const struct ir_node *longest = NULL;
+    node_ref longest = NULL;
     for (size_t i = 0; i < reductions->count; i++) {
-        const struct ir_node *reduction = reductions->items[i];
+        node_ref reduction = reductions->items[i];
         if (reduction->free_count && codegen_is_box(reduction->args[0]) &&
             (!longest || codegen_extent(codegen, reduction->args[0]) >
                              codegen_extent(codegen, longest->args[0])))

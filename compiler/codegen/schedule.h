@@ -41,8 +41,8 @@ struct map_choice {
 
 /* A team of threads for each value of the step's indices, which some reduction depends on. */
 struct rows_choice {
-    const struct ir_node *column;  /* the other indices, joined; or NULL */
-    const struct ir_node *longest; /* the index whose range decides the size of a team */
+    node_ref column;  /* the other indices, joined; or NULL */
+    node_ref longest; /* the index whose range decides the size of a team */
     bool in_place, reads_target;
     unsigned width, block;
     unsigned packs;      /* that each lane holds; 0 for loops */
@@ -55,19 +55,19 @@ double team_size(double wanted, double most);
 
 /* Tiles of `moved` pass through shared memory, read along one index and written along the last. */
 struct transpose_choice {
-    const struct ir_node *moved;
+    node_ref moved;
     unsigned position, tile;
 };
 
 /* The sum over `k` of left * right. Only `right` depends on the columns. */
 struct product {
-    const struct ir_node *k, *left, *right;
+    node_ref k, left, right;
     /* Terms that the sum skips have a zero in one operand instead, so a NaN in it may be false. */
     bool padded;
 };
 
 struct product_choice {
-    const struct ir_node *sum, *row, *column;
+    node_ref sum, row, column;
     struct product product;
     enum element type;
     struct tiling {
@@ -78,13 +78,13 @@ struct product_choice {
 
 /* A product whose left operand is a function of another product, as in attention. */
 struct stream_choice {
-    const struct ir_node *row, *column;
-    const struct ir_node *limit;          /* where a row's keys end */
-    const struct ir_node *result, *total; /* the step's reductions; `total` may be NULL */
-    const struct ir_node *score, *dot;    /* the function, and the product inside it */
+    node_ref row, column;
+    node_ref limit;         /* where a row's keys end */
+    node_ref result, total; /* the step's reductions; `total` may be NULL */
+    node_ref score, dot;    /* the function, and the product inside it */
     struct product first, second;
     bool softmax;
-    const struct ir_node *floor; /* what the top score starts from */
+    node_ref floor; /* what the top score starts from */
     enum element type;
     unsigned block, tiles; /* `tiles` is 0 for a thread for each query */
     unsigned depth, width; /* the room for a key and for a value */

@@ -20,10 +20,9 @@ struct source {
 };
 
 /* A size that bounds an integer which is computed in index_t. Data has 64 bits, and counts as 0. */
-static const struct ir_node *magnitude(struct ir_pool *pool, const struct ir_node *node,
-                                       struct ir_map *known)
+static node_ref magnitude(struct ir_pool *pool, node_ref node, struct ir_map *known)
 {
-    const struct ir_node *bound = ir_map_get(known, node);
+    node_ref bound = ir_map_get(known, node);
     bool sums = node->op == IR_ADD || node->op == IR_SUB || node->op == IR_BIT_OR ||
                 node->op == IR_BIT_XOR || node->op == IR_BIT_AND;
     if (bound || node->real || node->type == ELEMENT_BOOL)
@@ -33,8 +32,8 @@ static const struct ir_node *magnitude(struct ir_pool *pool, const struct ir_nod
     } else if (node->op == IR_LOAD || node->op == IR_REDUCE || node->op == IR_CAST) {
         bound = ir_integer(pool, 0);
     } else {
-        const struct ir_node *a = magnitude(pool, node->args[node->op == IR_SELECT], known),
-                             *b = magnitude(pool, node->args[node->count - 1], known);
+        node_ref a = magnitude(pool, node->args[node->op == IR_SELECT], known),
+                 b = magnitude(pool, node->args[node->count - 1], known);
         if (node->op == IR_DIV && ir_is_size(node->args[1]))
             bound = ir_apply(IR_DIV, a, ir_by(IR_MAX, b, 1));
         else if (node->op == IR_MOD && !node->loads)
@@ -141,7 +140,7 @@ static void allocate_temporaries(const struct plan *plan, struct emitter *host)
         strvec_take(&pointers, xasprintf("%s = (%s *)(scratch + %s);",
                                          declaration(pool, tensor, true, "const "),
                                          emit_storage_type(tensor->type), offset));
-        const struct ir_node *length = ir_by(IR_MAX, ir_simplify(ir_length(pool, tensor)), 1);
+        node_ref length = ir_by(IR_MAX, ir_simplify(ir_length(pool, tensor)), 1);
         emit_line(host, "const index_t end%zu = %s + (%s * %zu + %d) / %d * %d;", i, offset,
                   emit_value(host, length), element_size(tensor->type), SCRATCH_ALIGNMENT - 1,
                   SCRATCH_ALIGNMENT, SCRATCH_ALIGNMENT);

@@ -10,7 +10,7 @@
 /* Loads that are valid only where `condition` holds. */
 struct guard {
     struct codegen *codegen;
-    const struct ir_node *condition;
+    node_ref condition;
 };
 
 /* Whether the extent is the buffer's own, and not only the most that the tests give it. */
@@ -23,15 +23,15 @@ static bool has_known_length(const struct codegen *codegen, const struct ir_tens
     return !length || contract_is_visible(contract, length);
 }
 
-static const struct ir_node *clamp_load(void *context, const struct ir_node *node)
+static node_ref clamp_load(void *context, node_ref node)
 {
     const struct guard *guard = context;
     struct ir_pool *pool = guard->codegen->pool;
     if (node->op != IR_LOAD)
         return node;
-    const struct ir_node *subscripts[IR_MAX_RANK], *zero = ir_integer(pool, 0);
+    node_ref subscripts[IR_MAX_RANK], zero = ir_integer(pool, 0);
     for (unsigned i = 0; i < node->count; i++) {
-        const struct ir_node *last = ir_shift(node->tensor->extents[i], -1);
+        node_ref last = ir_shift(node->tensor->extents[i], -1);
         subscripts[i] = ir_apply(IR_MIN, node->args[i], last);
         if (!has_known_length(guard->codegen, node->tensor))
             subscripts[i] = ir_select(guard->condition, node->args[i], zero);
@@ -42,10 +42,10 @@ static const struct ir_node *clamp_load(void *context, const struct ir_node *nod
 }
 
 /* A load that a comparison of reals makes itself is valid on both sides of it. */
-static const struct ir_node *clamp_loads(struct guard guard, const struct ir_node *node)
+static node_ref clamp_loads(struct guard guard, node_ref node)
 {
     SCOPED(ir_map) done = {0};
-    const struct ir_node *test = guard.condition;
+    node_ref test = guard.condition;
     while (test->op == IR_NOT || test->op == IR_AND || test->op == IR_OR)
         test = test->args[0];
     if (test->count == 2 && test->args[0]->real) {
@@ -57,7 +57,7 @@ static const struct ir_node *clamp_loads(struct guard guard, const struct ir_nod
     return node;
 }
 
-static bool can_guard(const struct codegen *codegen, const struct ir_node *condition)
+static bool can_guard(const struct codegen *codegen, node_ref condition)
 {
     if (condition->op == IR_NOT)
         return can_guard(codegen, condition->args[0]);
@@ -66,13 +66,13 @@ static bool can_guard(const struct codegen *codegen, const struct ir_node *condi
     return condition->count == 2 && (!condition->args[0]->real || codegen->ir->strict);
 }
 
-static const struct ir_node *unguard(void *context, const struct ir_node *node)
+static node_ref unguard(void *context, node_ref node)
 {
     struct codegen *codegen = context;
     bool chooses = node->op == IR_SELECT || node->op == IR_AND || node->op == IR_OR;
     if (!chooses || !can_guard(codegen, node->args[0]))
         return node;
-    const struct ir_node *args[3] = {node->args[0]};
+    node_ref args[3] = {node->args[0]};
     for (unsigned i = 1; i < node->count; i++) {
         bool otherwise = i == 2 || node->op == IR_OR;
         struct guard guard = {codegen, otherwise ? ir_unary(IR_NOT, args[0]) : args[0]};
@@ -90,10 +90,10 @@ static struct step start_step(struct codegen *codegen, const struct ir_statement
     store->target = ir_simplify(statement->target);
     store->value = ir_simplify(statement->value);
     store->condition = statement->condition ? ir_simplify(statement->condition) : NULL;
-    const struct ir_node *old[IR_MAX_RANK], *moved[IR_MAX_RANK];
+    node_ref old[IR_MAX_RANK], moved[IR_MAX_RANK];
     for (unsigned i = 0; i < step.index_count; i++) {
         old[i] = ir_simplify(statement->indices[i]);
-        const struct ir_node *extent = ir_apply(IR_SUB, old[i]->args[1], old[i]->args[0]);
+        node_ref extent = ir_apply(IR_SUB, old[i]->args[1], old[i]->args[0]);
         step.indices[i] = ir_index(old[i]->name, ir_integer(pool, 0), extent);
         moved[i] = ir_apply(IR_ADD, step.indices[i], old[i]->args[0]);
     }
@@ -102,7 +102,7 @@ static struct step start_step(struct codegen *codegen, const struct ir_statement
     store = step_edit(&step, 0);
     if (store->condition && can_guard(codegen, store->condition)) {
         struct guard guard = {codegen, store->condition};
-        const struct ir_node *subscripts[IR_MAX_RANK];
+        node_ref subscripts[IR_MAX_RANK];
         for (unsigned i = 0; i < store->target->count; i++)
             subscripts[i] = clamp_loads(guard, store->target->args[i]);
         store->target = ir_load(pool, store->target->tensor, subscripts);
@@ -112,13 +112,13 @@ static struct step start_step(struct codegen *codegen, const struct ir_statement
 }
 
 /* Whether the strides of the indices show that no two points have the same offset. */
-static bool is_one_to_one(struct ir_pool *pool, const struct ir_node *offset)
+static bool is_one_to_one(struct ir_pool *pool, node_ref offset)
 {
     for (unsigned i = 0; i < offset->free_count && !offset->loads; i++) {
-        const struct ir_node *index = offset->free[i], *stride = ir_stride(offset, index);
-        const struct ir_node *room = stride;
+        node_ref index = offset->free[i], stride = ir_stride(offset, index);
+        node_ref room = stride;
         for (unsigned j = 0; room && j < offset->free_count; j++) {
-            const struct ir_node *other = offset->free[j], *step = ir_stride(offset, other);
+            node_ref other = offset->free[j], step = ir_stride(offset, other);
             if (!step || !ir_is_size(step) || !ir_is_natural(step))
                 return false;
             if (j != i)
@@ -135,7 +135,7 @@ static void resolve_addition(struct codegen *codegen, struct step *step)
     struct ir_pool *pool = codegen->pool;
     struct store *store = step_edit(step, 0);
     for (unsigned i = step->index_count; i-- > 0;) {
-        const struct ir_node *index = step->indices[i];
+        node_ref index = step->indices[i];
         if (ir_depends(store->target, index))
             continue;
         if (store->condition && ir_depends(store->condition, index)) {
@@ -147,9 +147,9 @@ static void resolve_addition(struct codegen *codegen, struct step *step)
     }
     store->atomic = !is_one_to_one(pool, ir_simplify(ir_offset(store->target)));
     if (!store->atomic) {
-        const struct ir_node *old =
-            store->condition ? clamp_load(&(struct guard){codegen, store->condition}, store->target)
-                             : store->target;
+        node_ref old = store->condition
+                           ? clamp_load(&(struct guard){codegen, store->condition}, store->target)
+                           : store->target;
         store->value = ir_binary(IR_ADD, old, store->value);
     }
 }
@@ -161,12 +161,12 @@ static void append(struct codegen *codegen, struct steps *steps, struct step ste
 }
 
 /* Computes a part of the step's store in a step of its own, and returns the load of that. */
-static const struct ir_node *set_aside(struct codegen *codegen, struct steps *steps,
-                                       const struct step *step, const struct ir_node *part)
+static node_ref set_aside(struct codegen *codegen, struct steps *steps, const struct step *step,
+                          node_ref part)
 {
     if (!part || !part->loads)
         return part;
-    const struct ir_node *own[IR_MAX_RANK];
+    node_ref own[IR_MAX_RANK];
     for (unsigned i = 0; i < step->index_count; i++)
         own[i] = ir_index_up_to(step->indices[i], step->indices[i]->args[1]);
     part = ir_substitute(part, step->indices, own, step->index_count);
@@ -178,7 +178,7 @@ static const struct ir_node *set_aside(struct codegen *codegen, struct steps *st
 static void remove_hazard(struct codegen *codegen, struct steps *steps, struct step *step)
 {
     struct store *store = step_edit(step, 0);
-    const struct ir_node *subscripts[IR_MAX_RANK];
+    node_ref subscripts[IR_MAX_RANK];
     store->value = set_aside(codegen, steps, step, store->value);
     store->condition = set_aside(codegen, steps, step, store->condition);
     for (unsigned i = 0; i < store->target->count; i++)

@@ -21,9 +21,8 @@ void steps_splice(struct codegen *codegen, struct steps *steps, size_t at, size_
     }
 }
 
-struct step step_define(struct codegen *codegen, const char *stem,
-                        const struct ir_node *const *indices, unsigned count,
-                        const struct ir_node *value)
+struct step step_define(struct codegen *codegen, const char *stem, const node_ref *indices,
+                        unsigned count, node_ref value)
 {
     const struct ir_tensor *tensor =
         ir_add_temporary(codegen->ir, stem, ir_exact_type(value), indices, count);
@@ -44,10 +43,10 @@ struct store *step_edit(struct step *step, unsigned extra)
     return stores;
 }
 
-static const struct ir_node *rewrite_part(const struct ir_node *part, struct ir_map *done,
-                                          ir_rewriter rewriter, void *context)
+static node_ref rewrite_part(node_ref part, struct ir_map *done, ir_rewriter rewriter,
+                             void *context)
 {
-    const struct ir_node *result = ir_rewrite(part, done, rewriter, context);
+    node_ref result = ir_rewrite(part, done, rewriter, context);
     if (ir_working_type(result->type) != ir_working_type(part->type))
         BUG("a pass has turned %s into %s", ir_type_name(part->type), ir_type_name(result->type));
     return result;
@@ -58,16 +57,14 @@ void step_rewrite(struct step *step, struct ir_map *done, ir_rewriter rewriter, 
     SCOPED(ir_map) own = {0};
     struct store *stores = step_edit(step, 0);
     for (unsigned i = 0; i < step->store_count; i++) {
-        const struct ir_node **parts[] = {&stores[i].target, &stores[i].value,
-                                          &stores[i].condition};
+        node_ref *parts[] = {&stores[i].target, &stores[i].value, &stores[i].condition};
         for (size_t j = 0; j < ARRAY_SIZE(parts); j++)
             if (*parts[j])
                 *parts[j] = rewrite_part(*parts[j], done ? done : &own, rewriter, context);
     }
 }
 
-void step_substitute(struct step *step, const struct ir_node *const *from,
-                     const struct ir_node *const *to, size_t count)
+void step_substitute(struct step *step, const node_ref *from, const node_ref *to, size_t count)
 {
     SCOPED(ir_map) done = {0};
     for (size_t i = 0; i < count; i++)
@@ -75,15 +72,14 @@ void step_substitute(struct step *step, const struct ir_node *const *from,
     step_rewrite(step, &done, NULL, NULL);
 }
 
-void store_narrow(struct store *store, const struct ir_node *condition)
+void store_narrow(struct store *store, node_ref condition)
 {
     store->condition =
         store->condition ? ir_binary(IR_AND, condition, store->condition) : condition;
 }
 
-void step_repeat(struct step *step, const struct ir_node *index,
-                 const struct ir_node *const *values, const struct ir_node *const *conditions,
-                 unsigned count)
+void step_repeat(struct step *step, node_ref index, const node_ref *values,
+                 const node_ref *conditions, unsigned count)
 {
     const struct step original = *step;
     struct store *stores = step_edit(step, original.store_count * count);
@@ -103,7 +99,7 @@ void step_repeat(struct step *step, const struct ir_node *index,
     }
 }
 
-void step_drop_index(struct step *step, const struct ir_node *index)
+void step_drop_index(struct step *step, node_ref index)
 {
     unsigned kept = 0;
     for (unsigned i = 0; i < step->index_count; i++)
@@ -112,22 +108,22 @@ void step_drop_index(struct step *step, const struct ir_node *index)
     step->index_count = kept;
 }
 
-static const struct ir_node *rebind(const struct ir_node *reduction, const struct ir_node *index)
+static node_ref rebind(node_ref reduction, node_ref index)
 {
     return ir_reduce((enum ir_op)reduction->integer, index,
                      ir_with(reduction->args[1], reduction->args[0], index));
 }
 
-static const struct ir_node *give_new_index(void *unused, const struct ir_node *node)
+static node_ref give_new_index(void *unused, node_ref node)
 {
     (void)unused;
     if (node->op != IR_REDUCE)
         return node;
-    const struct ir_node *old = node->args[0];
+    node_ref old = node->args[0];
     return rebind(node, ir_index_up_to(old, old->args[1]));
 }
 
-const struct ir_node *codegen_freshen(const struct ir_node *node)
+node_ref codegen_freshen(node_ref node)
 {
     SCOPED(ir_map) done = {0};
     node = ir_rewrite(node, &done, give_new_index, NULL);
@@ -139,8 +135,7 @@ void step_freshen(struct step *step)
     step_rewrite(step, NULL, give_new_index, NULL);
 }
 
-static const struct ir_node *standard_index(struct codegen *codegen, unsigned number,
-                                            const struct ir_node *like)
+static node_ref standard_index(struct codegen *codegen, unsigned number, node_ref like)
 {
     if (!codegen->names[number])
         codegen->names[number] =
@@ -149,7 +144,7 @@ static const struct ir_node *standard_index(struct codegen *codegen, unsigned nu
 }
 
 /* A reduction is named by how deeply others nest inside it, so no inner name can capture it. */
-static const struct ir_node *give_standard_index(void *context, const struct ir_node *node)
+static node_ref give_standard_index(void *context, node_ref node)
 {
     struct codegen *codegen = context;
     if (node->op != IR_REDUCE || node->nesting > MAX_REDUCTION_LEVELS)
@@ -222,7 +217,7 @@ bool step_reads(const struct step *step, const struct ir_tensor *tensor)
     return false;
 }
 
-bool step_has_index(const struct step *step, const struct ir_node *index)
+bool step_has_index(const struct step *step, node_ref index)
 {
     for (unsigned i = 0; i < step->index_count; i++)
         if (step->indices[i] == index)
@@ -230,7 +225,7 @@ bool step_has_index(const struct step *step, const struct ir_node *index)
     return false;
 }
 
-bool step_binds(const struct step *step, const struct ir_node *node)
+bool step_binds(const struct step *step, node_ref node)
 {
     for (unsigned i = 0; i < node->free_count; i++)
         if (!step_has_index(step, node->free[i]))
@@ -238,8 +233,7 @@ bool step_binds(const struct step *step, const struct ir_node *node)
     return true;
 }
 
-static void find_outer_reductions(const struct ir_node *node, struct ir_map *seen,
-                                  struct ir_list *found)
+static void find_outer_reductions(node_ref node, struct ir_map *seen, struct ir_list *found)
 {
     if (!node->reduces || ir_map_get(seen, node))
         return;
@@ -260,20 +254,19 @@ struct ir_list step_outer_reductions(const struct step *step)
     return found;
 }
 
-const struct ir_node *step_only_reduction(const struct step *step)
+node_ref step_only_reduction(const struct step *step)
 {
     SCOPED(ir_list) found = step_outer_reductions(step);
-    const struct ir_node *only = found.count == 1 ? found.items[0] : NULL;
+    node_ref only = found.count == 1 ? found.items[0] : NULL;
     return only;
 }
 
-static const struct ir_node *offset_of(const struct ir_node *load)
+static node_ref offset_of(node_ref load)
 {
     return ir_simplify(ir_offset(load));
 }
 
-bool codegen_touches(const struct codegen *codegen, const struct ir_node *node,
-                     const struct ir_node *target)
+bool codegen_touches(const struct codegen *codegen, node_ref node, node_ref target)
 {
     const struct ir_tensor *a = node->tensor, *b = target->tensor;
     return node->op == IR_LOAD &&
@@ -335,12 +328,12 @@ void step_format(const struct step *step, struct buf *out)
     }
 }
 
-bool codegen_is_box(const struct ir_node *index)
+bool codegen_is_box(node_ref index)
 {
     return ir_is_integer(index->args[0], 0) && ir_is_size(index->args[1]);
 }
 
-double codegen_estimate(const struct codegen *codegen, const struct ir_node *size)
+double codegen_estimate(const struct codegen *codegen, node_ref size)
 {
     return ir_estimate(size, codegen->scalars);
 }
@@ -355,7 +348,7 @@ double codegen_length(const struct codegen *codegen, const struct ir_tensor *ten
            (double)signature->parameters[tensor->number].size / (double)element_size(tensor->type);
 }
 
-double codegen_extent(const struct codegen *codegen, const struct ir_node *index)
+double codegen_extent(const struct codegen *codegen, node_ref index)
 {
     enum {
         GUESS = 24
@@ -364,21 +357,20 @@ double codegen_extent(const struct codegen *codegen, const struct ir_node *index
     return isnan(extent) ? GUESS : fmax(extent, 1);
 }
 
-const struct ir_node *codegen_volume(struct ir_pool *pool, const struct ir_node *const *indices,
-                                     size_t count)
+node_ref codegen_volume(struct ir_pool *pool, const node_ref *indices, size_t count)
 {
-    const struct ir_node *volume = ir_integer(pool, 1);
+    node_ref volume = ir_integer(pool, 1);
     for (size_t i = 0; i < count; i++)
         volume = ir_apply(IR_MUL, volume, ir_by(IR_MAX, indices[i]->args[1], 0));
     return volume;
 }
 
-const struct ir_node *step_volume(const struct step *step)
+node_ref step_volume(const struct step *step)
 {
     return codegen_volume(step->pool, step->indices, step->index_count);
 }
 
-const struct ir_node *codegen_ceil_div(const struct ir_node *size, int64_t divisor)
+node_ref codegen_ceil_div(node_ref size, int64_t divisor)
 {
     return ir_by(IR_DIV, ir_shift(size, divisor - 1), divisor);
 }

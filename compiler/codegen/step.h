@@ -29,31 +29,31 @@ struct codegen {
     bool baseline;             /* one operation at a time */
     enum element real;         /* real_t, in which products of matrices are summed */
     struct ir_map flat;        /* from a tensor's load of all zeros to its twin of one axis */
-    const struct ir_node *names[IR_MAX_RANK + MAX_REDUCTION_LEVELS]; /* see step_rename() */
-    struct scheduled *scheduled; /* the steps whose launches are known */
+    node_ref names[IR_MAX_RANK + MAX_REDUCTION_LEVELS]; /* see step_rename() */
+    struct scheduled *scheduled;                        /* the steps whose launches are known */
     size_t scheduled_count;
 };
 
 struct store {
-    const struct ir_node *target, *value;
-    const struct ir_node *condition; /* or NULL */
-    bool atomic;                     /* it adds, and other threads may add to the same element */
-    enum ir_op total;                /* in a total, how its values are combined */
+    node_ref target, value;
+    node_ref condition; /* or NULL */
+    bool atomic;        /* it adds, and other threads may add to the same element */
+    enum ir_op total;   /* in a total, how its values are combined */
 };
 
 /* Makes the store only where `condition` holds too. */
-void store_narrow(struct store *store, const struct ir_node *condition);
+void store_narrow(struct store *store, node_ref condition);
 
 /* A value that is copied freely; what it points to is in the pool, and never changed. */
 struct step {
     struct ir_pool *pool;
     unsigned index_count;
-    const struct ir_node *indices[IR_MAX_RANK]; /* each starts at 0 */
+    node_ref indices[IR_MAX_RANK]; /* each starts at 0 */
     unsigned store_count;
     const struct store *stores;
     /* A total: each store's values are combined within each of `total_blocks`
      * workgroups, and its tensor gets an element for each. NULL in other steps. */
-    const struct ir_node *total_blocks;
+    node_ref total_blocks;
 };
 
 /* Likewise a value in the pool, so that a move can be tried on a copy. */
@@ -67,21 +67,18 @@ void steps_splice(struct codegen *codegen, struct steps *steps, size_t at, size_
                   const struct step *step);
 
 /* A step that stores `value` in a new temporary, named after `stem`, with an axis for each index. */
-struct step step_define(struct codegen *codegen, const char *stem,
-                        const struct ir_node *const *indices, unsigned count,
-                        const struct ir_node *value);
+struct step step_define(struct codegen *codegen, const char *stem, const node_ref *indices,
+                        unsigned count, node_ref value);
 /* Gives the step a copy of its stores with room for `extra` more. */
 struct store *step_edit(struct step *step, unsigned extra);
 /* Applies ir_rewrite() to all that the step evaluates. `done` may be NULL. */
 void step_rewrite(struct step *step, struct ir_map *done, ir_rewriter rewriter, void *context);
-void step_substitute(struct step *step, const struct ir_node *const *from,
-                     const struct ir_node *const *to, size_t count);
+void step_substitute(struct step *step, const node_ref *from, const node_ref *to, size_t count);
 /* Replaces the stores by a copy for each of the values that `index` is given. `conditions`,
  * or any of them, may be NULL. */
-void step_repeat(struct step *step, const struct ir_node *index,
-                 const struct ir_node *const *values, const struct ir_node *const *conditions,
-                 unsigned count);
-void step_drop_index(struct step *step, const struct ir_node *index);
+void step_repeat(struct step *step, node_ref index, const node_ref *values,
+                 const node_ref *conditions, unsigned count);
+void step_drop_index(struct step *step, node_ref index);
 
 /*
  * Gives the indices standard names, so that equal steps, and equal reductions within a step, are
@@ -89,10 +86,10 @@ void step_drop_index(struct step *step, const struct ir_node *index);
  */
 void step_rename(struct codegen *codegen, struct step *step);
 /* The same expression, with a new index in each of its reductions. */
-const struct ir_node *codegen_freshen(const struct ir_node *node);
+node_ref codegen_freshen(node_ref node);
 void step_freshen(struct step *step);
 /* How many points it has, as a size. */
-const struct ir_node *step_volume(const struct step *step);
+node_ref step_volume(const struct step *step);
 bool step_equal(const struct step *a, const struct step *b);
 
 /* The values, conditions and subscripts of the stores. */
@@ -102,17 +99,16 @@ struct ir_list step_nodes(const struct step *step);
 /* The loads among those, and then the targets. */
 struct ir_list step_accesses(const struct step *step);
 bool step_reads(const struct step *step, const struct ir_tensor *tensor);
-bool step_has_index(const struct step *step, const struct ir_node *index);
+bool step_has_index(const struct step *step, node_ref index);
 /* Whether all the indices that a node depends on are the step's own. */
-bool step_binds(const struct step *step, const struct ir_node *node);
+bool step_binds(const struct step *step, node_ref node);
 /* The reductions that no other holds. */
 struct ir_list step_outer_reductions(const struct step *step);
 /* The only one of those, or NULL if there are more or none. */
-const struct ir_node *step_only_reduction(const struct step *step);
+node_ref step_only_reduction(const struct step *step);
 
 /* Whether `node` is a load that may reach an element which `target` reaches, at any two points. */
-bool codegen_touches(const struct codegen *codegen, const struct ir_node *node,
-                     const struct ir_node *target);
+bool codegen_touches(const struct codegen *codegen, node_ref node, node_ref target);
 /* Whether a thread of the step could read what another one writes. */
 bool step_has_hazard(const struct codegen *codegen, const struct step *step);
 /* Whether `writer` changes anything that `other` reads or writes. */
@@ -124,17 +120,16 @@ void step_verify(const struct step *step, const char *pass);
 /* Appends each store as a statement of the IR. */
 void step_format(const struct step *step, struct buf *out);
 /* Whether an index runs from 0 to a size. */
-bool codegen_is_box(const struct ir_node *index);
+bool codegen_is_box(node_ref index);
 /* The value of a size at the planning shape. */
-double codegen_estimate(const struct codegen *codegen, const struct ir_node *size);
+double codegen_estimate(const struct codegen *codegen, node_ref size);
 /* How many elements a tensor has at the planning shape. */
 double codegen_length(const struct codegen *codegen, const struct ir_tensor *tensor);
 /* The length of an index's range at the planning shape; a guess where it depends on data. */
-double codegen_extent(const struct codegen *codegen, const struct ir_node *index);
+double codegen_extent(const struct codegen *codegen, node_ref index);
 /* How many points the indices span, as a size. */
-const struct ir_node *codegen_volume(struct ir_pool *pool, const struct ir_node *const *indices,
-                                     size_t count);
-const struct ir_node *codegen_ceil_div(const struct ir_node *size, int64_t divisor);
+node_ref codegen_volume(struct ir_pool *pool, const node_ref *indices, size_t count);
+node_ref codegen_ceil_div(node_ref size, int64_t divisor);
 
 /* The steps that say what the statements say, one for each, before any fusion. */
 int steps_from_ir(struct codegen *codegen, struct steps *steps, struct error *err);

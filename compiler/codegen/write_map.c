@@ -14,14 +14,14 @@ enum {
 
 /* One side of the tile. */
 struct side {
-    const struct ir_node *index;
-    const struct ir_node *first; /* the tile's first position */
-    const struct ir_node *whole; /* the same, known to leave room for the tile */
+    node_ref index;
+    node_ref first; /* the tile's first position */
+    node_ref whole; /* the same, known to leave room for the tile */
     unsigned length;
 };
 
 struct tiles {
-    const struct ir_node *counters[IR_MAX_RANK]; /* of tiles, along each index of the step */
+    node_ref counters[IR_MAX_RANK]; /* of tiles, along each index of the step */
     unsigned count;
     unsigned outer_count; /* of the counters, those that are the same in a whole workgroup */
     struct side sides[2]; /* the last index first */
@@ -29,25 +29,24 @@ struct tiles {
     bool lists_edges;
     /* Where set, a workgroup's tiles lie in STACK rows along this counter, and share more in L1.
      * Among the counters, `band` then stands in its place. */
-    const struct ir_node *stacked, *band;
+    node_ref stacked, band;
 };
 
 struct assumption {
     enum ir_op op;
-    const struct ir_node *base, *limit;
+    node_ref base, limit;
     int64_t constant;
 };
 
 struct interior {
     struct emitter *kernel;
-    const struct ir_node *index;
+    node_ref index;
     struct assumption assumptions[MAX_ASSUMPTIONS];
     unsigned count;
 };
 
 /* Notes that `value` is at most (IR_MIN) or at least (IR_MAX) the limit, if there is room to. */
-static bool assume(struct interior *interior, enum ir_op op, const struct ir_node *value,
-                   const struct ir_node *limit)
+static bool assume(struct interior *interior, enum ir_op op, node_ref value, node_ref limit)
 {
     struct assumption new = {op, .limit = limit};
     new.base = ir_split_constant(value, &new.constant);
@@ -66,15 +65,14 @@ static bool assume(struct interior *interior, enum ir_op op, const struct ir_nod
 }
 
 /* -1 or 1 where `value` is below or above the limit over most of its indices' ranges; else 0. */
-static int usual_side(struct codegen *codegen, const struct ir_node *value,
-                      const struct ir_node *limit)
+static int usual_side(struct codegen *codegen, node_ref value, node_ref limit)
 {
     static const double shares[] = {0.2, 0.5, 0.8};
     int sum = 0;
     for (size_t i = 0; i < ARRAY_SIZE(shares); i++) {
-        const struct ir_node *sample = value;
+        node_ref sample = value;
         for (unsigned j = 0; j < value->free_count; j++) {
-            const struct ir_node *at = ir_integer(
+            node_ref at = ir_integer(
                 codegen->pool, (int64_t)(shares[i] * codegen_extent(codegen, value->free[j])));
             sample = ir_with(sample, value->free[j], at);
         }
@@ -86,14 +84,14 @@ static int usual_side(struct codegen *codegen, const struct ir_node *value,
     return sum / (int)ARRAY_SIZE(shares);
 }
 
-static const struct ir_node *assume_interior(void *context, const struct ir_node *node)
+static node_ref assume_interior(void *context, node_ref node)
 {
     struct interior *interior = context;
     struct codegen *codegen = interior->kernel->codegen;
     if (!lower_is_border(node, interior->index) || !emit_can(interior->kernel, node))
         return node;
     bool reversed = ir_is_size(node->args[0]);
-    const struct ir_node *value = node->args[reversed], *limit = node->args[!reversed];
+    node_ref value = node->args[reversed], limit = node->args[!reversed];
     if (node->op == IR_MIN || node->op == IR_MAX)
         return assume(interior, node->op, value, limit) ? value : node;
     int side = usual_side(codegen, value, limit);
@@ -107,14 +105,14 @@ static const struct ir_node *assume_interior(void *context, const struct ir_node
 
 /* Drops clamps and tests from the tile, and narrows `whole` to match. Returns the share that it loses. */
 static double keep_to_interior(struct draft *draft, struct step *tile, const struct side *side,
-                               const struct ir_node **whole)
+                               node_ref *whole)
 {
     struct interior interior = {&draft->kernel, side->whole->free[0]};
     double share = 0;
     step_rewrite(tile, NULL, assume_interior, &interior);
     for (unsigned i = 0; i < interior.count; i++) {
         const struct assumption *one = &interior.assumptions[i];
-        const struct ir_node *pair[] = {ir_shift(one->base, one->constant), one->limit};
+        node_ref pair[] = {ir_shift(one->base, one->constant), one->limit};
         *whole = ir_binary(IR_AND, *whole,
                            ir_apply(IR_LE, pair[one->op == IR_MAX], pair[one->op == IR_MIN]));
         if (one->base->free_count == 1)
@@ -126,8 +124,8 @@ static double keep_to_interior(struct draft *draft, struct step *tile, const str
 
 static void repeat_along(struct step *tile, const struct side *side, bool whole)
 {
-    const struct ir_node *positions[EMIT_MAX_POSITIONS], *inside[EMIT_MAX_POSITIONS] = {0};
-    const struct ir_node *last = ir_shift(side->index->args[1], -1);
+    node_ref positions[EMIT_MAX_POSITIONS], inside[EMIT_MAX_POSITIONS] = {0};
+    node_ref last = ir_shift(side->index->args[1], -1);
     for (unsigned i = 0; i < side->length; i++) {
         positions[i] = ir_shift(whole ? side->whole : side->first, i);
         if (i && !whole && side->whole != side->first) {
@@ -184,7 +182,7 @@ static double write_tile(struct draft *draft, const struct tiles *tiling, bool i
     struct emitter *kernel = &draft->kernel;
     const struct side *sides = tiling->sides;
     struct step tile = draft->launch.step;
-    const struct ir_node *whole = ir_integer(pool, 1);
+    node_ref whole = ir_integer(pool, 1);
     double share = rarely;
     for (unsigned i = 0; i < tiling->side_count; i++) {
         double extent = codegen_extent(codegen, sides[i].index);
@@ -221,7 +219,7 @@ static void open_edge_list(struct draft *draft)
     emit_line(&draft->kernel, "__syncthreads();");
 }
 
-static const struct ir_node *inner_volume(struct codegen *codegen, const struct tiles *tiling)
+static node_ref inner_volume(struct codegen *codegen, const struct tiles *tiling)
 {
     return codegen_volume(codegen->pool, tiling->counters + tiling->outer_count,
                           tiling->count - tiling->outer_count);
@@ -264,13 +262,12 @@ static void write_listed_edges(struct draft *draft, const struct tiles *tiling, 
 }
 
 /* Returns the index that counts the tiles along `index`. */
-static const struct ir_node *make_side(struct codegen *codegen, struct side *side,
-                                       const struct ir_node *index, unsigned length)
+static node_ref make_side(struct codegen *codegen, struct side *side, node_ref index,
+                          unsigned length)
 {
     struct ir_pool *pool = codegen->pool;
-    const struct ir_node *extent = index->args[1], *size = ir_integer(pool, length);
-    const struct ir_node *counter =
-        ir_index("tile", index->args[0], codegen_ceil_div(extent, length));
+    node_ref extent = index->args[1], size = ir_integer(pool, length);
+    node_ref counter = ir_index("tile", index->args[0], codegen_ceil_div(extent, length));
     *side = (struct side){index, ir_apply(IR_MUL, counter, size), .length = length};
     bool divides = ir_is_multiple(extent, size);
     side->whole = divides ? side->first : ir_index_up_to(index, ir_shift(extent, 1 - (int)length));
@@ -282,9 +279,8 @@ static void place_group(struct draft *draft, const struct tiles *tiling, bool sh
 {
     struct codegen *codegen = draft->codegen;
     struct emitter *kernel = &draft->kernel;
-    const struct ir_node *outer =
-        codegen_volume(codegen->pool, tiling->counters, tiling->outer_count);
-    const struct ir_node *inner = inner_volume(codegen, tiling);
+    node_ref outer = codegen_volume(codegen->pool, tiling->counters, tiling->outer_count);
+    node_ref inner = inner_volume(codegen, tiling);
     emit_line(&draft->host, "const index_t groups = (%s + RUN - 1) / RUN * %s;",
               draft_size(draft, inner), draft_size(draft, outer));
     draft_formula(draft, "RUN", tiling->stacked ? "BLOCK / STACK" : "BLOCK");
@@ -337,7 +333,7 @@ void write_map(struct draft *draft, const void *choice)
     struct tiles tiling = {.count = count,
                            .outer_count = map->uniform ? count - 1 : 0,
                            .points = map->width * map->lines};
-    const struct ir_node **counters = tiling.counters;
+    node_ref *counters = tiling.counters;
     bool has_edges = map->interior;
     double lanes = WAVE_LANES;
     for (unsigned i = count; i-- > 0;) {

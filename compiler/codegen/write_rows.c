@@ -18,18 +18,17 @@ double team_size(double wanted, double most)
 }
 
 /* Writes the host's choice of a team, and returns what it is at the planning shape. */
-static double write_team(struct draft *draft, struct rows_choice choice,
-                         const struct ir_node *count)
+static double write_team(struct draft *draft, struct rows_choice choice, node_ref count)
 {
     struct codegen *codegen = draft->codegen;
     struct emitter *host = &draft->host;
-    const struct ir_node *range = choice.longest;
+    node_ref range = choice.longest;
     unsigned width = draft->kernel.width, each = width * (choice.packs ? choice.packs : 1);
     unsigned fill = codegen->gpu->compute_units * THREADS_TO_FILL_A_UNIT;
     double packs = ceil(codegen_extent(codegen, range) / each),
            rows_then = fmax(codegen_estimate(codegen, count), 1);
     double filling = floor(fill / rows_then), most = choice.block;
-    const struct ir_node *extent = ir_apply(IR_SUB, range->args[1], range->args[0]);
+    node_ref extent = ir_apply(IR_SUB, range->args[1], range->args[0]);
     const char *length = draft_size(draft, extent);
     const char *limit = "BLOCK";
     emit_line(host, "const index_t packs = (%s + %u) / %u;", length, each - 1, each);
@@ -59,7 +58,7 @@ static double write_team(struct draft *draft, struct rows_choice choice,
                      most);
 }
 
-static void place_teams(struct draft *draft, const struct ir_node *count)
+static void place_teams(struct draft *draft, node_ref count)
 {
     struct emitter *kernel = &draft->kernel;
     struct team *team = &kernel->team;
@@ -109,7 +108,7 @@ void write_rows(struct draft *draft, const void *choice)
 {
     const struct rows_choice *rows = choice;
     const struct step *step = &draft->launch.step;
-    const struct ir_node *count = step_volume(step);
+    node_ref count = step_volume(step);
     bool is_fitted = rows->stages || rows->packs;
     draft->kernel.width = rows->across ? 1 : rows->width;
     draft_block(draft, rows->block, is_fitted ? NULL : "512,256,1024");

@@ -7,7 +7,7 @@
 /* A function of two indices, which the template calls. */
 struct draft_function {
     const char *name, *type; /* of the function, and of the values that it returns or is given */
-    const struct ir_node *indices[2];
+    node_ref indices[2];
     unsigned along, width; /* it serves `width` neighbouring positions of indices[along] */
     double calls;          /* by one thread */
     struct spread spreads[2];
@@ -15,13 +15,13 @@ struct draft_function {
 
 /* Opens a lambda, and finds the positions of its two indices. */
 static struct scope open_function(struct draft *draft, const struct draft_function *function,
-                                  bool packed, bool writes, const struct ir_node **own)
+                                  bool packed, bool writes, node_ref *own)
 {
     struct emitter *kernel = &draft->kernel;
     unsigned width = packed ? function->width : 1;
     const char *names[2];
     for (unsigned i = 0; i < 2; i++) {
-        const struct ir_node *old = function->indices[i];
+        node_ref old = function->indices[i];
         own[i] =
             ir_index_up_to(old, ir_shift(old->args[1], i == function->along ? 1 - (int)width : 0));
         names[i] = emit_index_name(kernel, own[i]);
@@ -39,22 +39,20 @@ static struct scope open_function(struct draft *draft, const struct draft_functi
     return outer;
 }
 
-static const struct ir_node *function_value(const struct draft_function *function,
-                                            const struct ir_node *const *own, unsigned position,
-                                            const struct ir_node *value)
+static node_ref function_value(const struct draft_function *function, const node_ref *own,
+                               unsigned position, node_ref value)
 {
-    const struct ir_node *at[] = {own[0], own[1]};
+    node_ref at[] = {own[0], own[1]};
     at[function->along] = ir_shift(at[function->along], position);
     return ir_substitute(value, function->indices, at, 2);
 }
 
 /* Declares `name`, which returns a pack of one value, and `name_pack`. */
-static void draft_reader(struct draft *draft, const struct draft_function *function,
-                         const struct ir_node *value)
+static void draft_reader(struct draft *draft, const struct draft_function *function, node_ref value)
 {
     struct emitter *kernel = &draft->kernel;
     for (int packed = 0; packed < 2; packed++) {
-        const struct ir_node *own[2];
+        node_ref own[2];
         struct scope outer = open_function(draft, function, packed, false, own);
         SCOPED(ir_list) values = {0};
         SCOPED(buf) list = {0};
@@ -69,24 +67,23 @@ static void draft_reader(struct draft *draft, const struct draft_function *funct
 }
 
 /* Replaces a node of the step by a stand-in that depends on `indices`, for the caller to bind. */
-static const struct ir_node *replace(struct step *step, const struct ir_node *node,
-                                     const struct ir_node *const *indices, unsigned count)
+static node_ref replace(struct step *step, node_ref node, const node_ref *indices, unsigned count)
 {
     struct ir_tensor tensor = {"", IR_ROLE_SHARED, ir_working_type(node->type), SIZE_MAX, count};
-    const struct ir_node *stand_in = ir_load(step->pool, pool_copy(step->pool, &tensor), indices);
+    node_ref stand_in = ir_load(step->pool, pool_copy(step->pool, &tensor), indices);
     step_substitute(step, &node, &stand_in, 1);
     return stand_in;
 }
 
 /* Declares the same pair, which make the step's stores given a pointer to the values of `given`. */
 static void draft_writer(struct draft *draft, const struct draft_function *function,
-                         const struct step *step, const struct ir_node *given)
+                         const struct step *step, node_ref given)
 {
     struct emitter *kernel = &draft->kernel;
     struct step rest = *step;
     given = replace(&rest, given, function->indices, 2);
     for (int packed = 0; packed < 2; packed++) {
-        const struct ir_node *own[2], *positions[EMIT_MAX_POSITIONS];
+        node_ref own[2], positions[EMIT_MAX_POSITIONS];
         struct scope outer = open_function(draft, function, packed, true, own);
         unsigned width = packed ? function->width : 1, other = !function->along;
         for (unsigned i = 0; i < width; i++) {
@@ -110,10 +107,10 @@ void write_transpose(struct draft *draft, const void *choice)
     struct codegen *codegen = draft->codegen;
     struct emitter *kernel = &draft->kernel;
     struct step batch = draft->launch.step;
-    const struct ir_node *moved = transpose->moved, *row = batch.indices[transpose->position],
-                         *column = batch.indices[--batch.index_count];
+    node_ref moved = transpose->moved, row = batch.indices[transpose->position],
+             column = batch.indices[--batch.index_count];
     step_drop_index(&batch, row);
-    const struct ir_node *batches = step_volume(&batch);
+    node_ref batches = step_volume(&batch);
     enum element type = moved->op == IR_LOAD ? moved->type : ir_exact_type(moved);
     unsigned tile = transpose->tile, width = element_size(type) > 4 ? 2 : 4;
     draft_block(draft, 256, tile > 32 ? "512,1024" : "128");
@@ -158,16 +155,15 @@ void write_transpose(struct draft *draft, const void *choice)
 }
 
 /* Whether an operand's memory is better walked along `k` than along `row`. */
-static bool runs_along_sum(struct codegen *codegen, const struct ir_node *operand,
-                           const struct ir_node *row, const struct ir_node *k)
+static bool runs_along_sum(struct codegen *codegen, node_ref operand, node_ref row, node_ref k)
 {
     SCOPED(ir_list) nodes = ir_nodes(operand);
-    const struct ir_node *main = NULL;
+    node_ref main = NULL;
     for (size_t i = 0; i < nodes.count; i++)
         if (nodes.items[i]->op == IR_LOAD &&
             (!main || nodes.items[i]->free_count > main->free_count))
             main = nodes.items[i];
-    const struct ir_node *stride = main ? ir_stride(main->args[0], k) : NULL;
+    node_ref stride = main ? ir_stride(main->args[0], k) : NULL;
     return !main || (stride && ir_is_integer(stride, 1)) ||
            lower_stride(codegen, main, k) < lower_stride(codegen, main, row);
 }
@@ -175,8 +171,8 @@ static bool runs_along_sum(struct codegen *codegen, const struct ir_node *operan
 /* Declares the readers that gaia_operand needs, for `slices` parts of `rows` x `depth` elements.
  * Returns its ALONG_SUM. */
 static bool product_reader(struct draft *draft, const char *name, enum element type,
-                           const struct ir_node *operand, const struct ir_node *row,
-                           const struct ir_node *k, double rows, double depth, double slices)
+                           node_ref operand, node_ref row, node_ref k, double rows, double depth,
+                           double slices)
 {
     unsigned length = PACK_BYTES / (unsigned)element_size(type);
     bool along_sum = runs_along_sum(draft->codegen, operand, row, k);
@@ -197,7 +193,7 @@ static void place_tiles(struct draft *draft, const struct product_choice *match)
     struct codegen *codegen = draft->codegen;
     struct emitter *kernel = &draft->kernel;
     const struct step *step = &draft->launch.step;
-    const struct ir_node *batches = step_volume(step);
+    node_ref batches = step_volume(step);
     struct emitter *sides[] = {&draft->host, kernel};
     for (size_t i = 0; i < ARRAY_SIZE(sides); i++) {
         const char *rows = emit_value(sides[i], match->row->args[1]);
@@ -273,8 +269,7 @@ void write_product(struct draft *draft, const void *choice)
 }
 
 /* Declares the room for a width, and leaves greater ones to another launch. */
-static void make_room(struct draft *draft, const char *name, const struct ir_node *index,
-                      double room)
+static void make_room(struct draft *draft, const char *name, node_ref index, double room)
 {
     draft_constant(draft, name, room, NULL);
     if (ir_upper_bound(index->args[1]) > room)
@@ -286,7 +281,7 @@ static void make_room(struct draft *draft, const char *name, const struct ir_nod
 static const char *write_functions(struct draft *draft, const struct stream_choice *match)
 {
     struct emitter *kernel = &draft->kernel;
-    const struct ir_node *j = match->second.k, *d = match->first.k;
+    node_ref j = match->second.k, d = match->first.k;
     enum element type = match->type;
     double windows = ceil(codegen_extent(draft->codegen, j) / STREAM_KEYS), depth = match->depth,
            width = match->width;
@@ -354,7 +349,7 @@ void write_stream(struct draft *draft, const void *choice)
     const struct step *step = &draft->launch.step;
     struct codegen *codegen = draft->codegen;
     struct emitter *kernel = &draft->kernel;
-    const struct ir_node *batches = step_volume(step);
+    node_ref batches = step_volume(step);
     double rows = match->tiles ? match->block / 4.0 * match->tiles : match->block;
     if (match->tiles)
         draft_constant(draft, "TILES", match->tiles, "1,2");

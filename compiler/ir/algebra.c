@@ -3,20 +3,19 @@
 
 #include "compiler/ir/rules.h"
 
-const struct ir_node *ir_apply(enum ir_op op, const struct ir_node *a, const struct ir_node *b)
+node_ref ir_apply(enum ir_op op, node_ref a, node_ref b)
 {
     return ir_normalise(ir_binary(op, a, b));
 }
 
-const struct ir_node *ir_shift(const struct ir_node *node, int64_t constant)
+node_ref ir_shift(node_ref node, int64_t constant)
 {
     return ir_apply(IR_ADD, node, ir_integer(node->pool, constant));
 }
 
 /* Finds top = whole * divisor + rest with all three at 0 or more, and `whole` not 0. */
-static bool take_multiple(struct ir_pool *pool, const struct ir_node *top,
-                          const struct ir_node *divisor, const struct ir_node **whole,
-                          const struct ir_node **rest)
+static bool take_multiple(struct ir_pool *pool, node_ref top, node_ref divisor, node_ref *whole,
+                          node_ref *rest)
 {
     struct polynomial p, d, quotient, remainder;
     polynomial_of(&p, top);
@@ -32,24 +31,23 @@ static bool take_multiple(struct ir_pool *pool, const struct ir_node *top,
 }
 
 /* (i * w + j) / (h * w) is i / h where j < w. `part` is a guess at w. */
-static const struct ir_node *cancel_part(struct ir_pool *pool, const struct ir_node *node,
-                                         const struct ir_node *part)
+static node_ref cancel_part(struct ir_pool *pool, node_ref node, node_ref part)
 {
-    const struct ir_node *whole, *rest, *others, *none;
+    node_ref whole, rest, others, none;
     if (ir_is_integer(part, 1) || part == node->args[1] ||
         !take_multiple(pool, node->args[1], part, &others, &none) || !ir_is_integer(none, 0) ||
         !take_multiple(pool, node->args[0], part, &whole, &rest) || !ir_is_below(rest, part, 1))
         return NULL;
-    const struct ir_node *inner = ir_apply(node->op, whole, others);
+    node_ref inner = ir_apply(node->op, whole, others);
     if (node->op == IR_DIV)
         return inner;
     return ir_apply(IR_ADD, ir_apply(IR_MUL, inner, part), rest);
 }
 
-static const struct ir_node *cancel_common_factor(struct ir_pool *pool, const struct ir_node *node)
+static node_ref cancel_common_factor(struct ir_pool *pool, node_ref node)
 {
     struct polynomial top, divisor;
-    const struct ir_node *result = NULL;
+    node_ref result = NULL;
     polynomial_of(&top, node->args[0]);
     polynomial_of(&divisor, node->args[1]);
     if (!divisor.count || !polynomial_has_sign(pool, &top, 1) ||
@@ -64,11 +62,11 @@ static const struct ir_node *cancel_common_factor(struct ir_pool *pool, const st
 }
 
 /* a % b is a - b * (a / b). Writing it so pays where a / b then cancels. */
-static bool rejoin(struct ir_pool *pool, struct polynomial *p, const struct ir_node *remainder)
+static bool rejoin(struct ir_pool *pool, struct polynomial *p, node_ref remainder)
 {
     if (remainder->op != IR_MOD)
         return false;
-    const struct ir_node *quotient = ir_binary(IR_DIV, remainder->args[0], remainder->args[1]);
+    node_ref quotient = ir_binary(IR_DIV, remainder->args[0], remainder->args[1]);
     struct polynomial slope, joined, top, divisor, whole;
     polynomial_of(&whole, ir_normalise(quotient));
     if (whole.broken || whole.count != 1 || whole.terms[0].degree != 1)
@@ -96,7 +94,7 @@ static bool rejoin_any(struct ir_pool *pool, struct polynomial *p)
     return false;
 }
 
-static const struct ir_node *normalise_sum(struct ir_pool *pool, const struct ir_node *node)
+static node_ref normalise_sum(struct ir_pool *pool, node_ref node)
 {
     struct polynomial p;
     polynomial_of(&p, node);
@@ -107,20 +105,20 @@ static const struct ir_node *normalise_sum(struct ir_pool *pool, const struct ir
     return polynomial_node(pool, &p);
 }
 
-const struct ir_node *ir_normalise(const struct ir_node *node)
+node_ref ir_normalise(node_ref node)
 {
     struct ir_pool *pool = node->pool;
     if (node->op == IR_SCALAR && !node->real && node->tensor->low == node->tensor->high)
         return ir_integer(pool, value_of_float(node->tensor->low).i);
     if (node->real || !node->count || node->args[0]->real)
         return node;
-    const struct ir_node *whole, *rest;
+    node_ref whole, rest;
     bool divides = node->op == IR_DIV || node->op == IR_MOD;
     if (divides && take_multiple(pool, node->args[0], node->args[1], &whole, &rest)) {
         rest = ir_apply(node->op, rest, node->args[1]);
         return node->op == IR_MOD ? rest : ir_apply(IR_ADD, whole, rest);
     }
-    const struct ir_node *simpler = ir_apply_rules(pool, node, node->args, true);
+    node_ref simpler = ir_apply_rules(pool, node, node->args, true);
     if (!simpler && divides)
         simpler = cancel_common_factor(pool, node);
     if (!simpler && (node->op == IR_NEG || (node->op >= IR_ADD && node->op <= IR_MUL)))
@@ -132,12 +130,12 @@ struct rewriting {
     struct ir_map *done;
     ir_rewriter rewriter;
     void *context;
-    bool everything;                   /* normalise nodes whose operands did not change too */
-    const struct ir_node *const *only; /* if set, nodes free of these indices stay as they are */
+    bool everything;      /* normalise nodes whose operands did not change too */
+    const node_ref *only; /* if set, nodes free of these indices stay as they are */
     size_t only_count;
 };
 
-static bool is_affected(const struct rewriting *rewriting, const struct ir_node *node)
+static bool is_affected(const struct rewriting *rewriting, node_ref node)
 {
     for (size_t i = 0; i < rewriting->only_count; i++)
         if (ir_depends(node, rewriting->only[i]))
@@ -145,11 +143,11 @@ static bool is_affected(const struct rewriting *rewriting, const struct ir_node 
     return !rewriting->only;
 }
 
-static const struct ir_node *rewrite(const struct rewriting *rewriting, const struct ir_node *node)
+static node_ref rewrite(const struct rewriting *rewriting, node_ref node)
 {
     if (!is_affected(rewriting, node))
         return node;
-    const struct ir_node *result = ir_map_get(rewriting->done, node), *args[IR_MAX_RANK];
+    node_ref result = ir_map_get(rewriting->done, node), args[IR_MAX_RANK];
     if (result)
         return result;
     bool changed = rewriting->everything;
@@ -164,20 +162,18 @@ static const struct ir_node *rewrite(const struct rewriting *rewriting, const st
     return result;
 }
 
-const struct ir_node *ir_rewrite(const struct ir_node *node, struct ir_map *done,
-                                 ir_rewriter rewriter, void *context)
+node_ref ir_rewrite(node_ref node, struct ir_map *done, ir_rewriter rewriter, void *context)
 {
     return rewrite(&(struct rewriting){done, rewriter, context}, node);
 }
 
-const struct ir_node *ir_simplify(const struct ir_node *node)
+node_ref ir_simplify(node_ref node)
 {
     SCOPED(ir_map) done = {0};
     return rewrite(&(struct rewriting){&done, .everything = true}, node);
 }
 
-const struct ir_node *ir_substitute(const struct ir_node *node, const struct ir_node *const *from,
-                                    const struct ir_node *const *to, size_t count)
+node_ref ir_substitute(node_ref node, const node_ref *from, const node_ref *to, size_t count)
 {
     SCOPED(ir_map) done = {0};
     for (size_t i = 0; i < count; i++)
@@ -186,7 +182,7 @@ const struct ir_node *ir_substitute(const struct ir_node *node, const struct ir_
                  : node;
 }
 
-const struct ir_node *ir_split_constant(const struct ir_node *node, int64_t *constant)
+node_ref ir_split_constant(node_ref node, int64_t *constant)
 {
     bool has_tail = (node->op == IR_ADD || node->op == IR_SUB) && node->args[1]->op == IR_INTEGER;
     *constant = has_tail ? ir_apply_integer(node->op, 0, node->args[1]->integer) : 0;
@@ -196,7 +192,7 @@ const struct ir_node *ir_split_constant(const struct ir_node *node, int64_t *con
     return ir_integer(node->pool, 0);
 }
 
-const struct ir_node *ir_stride(const struct ir_node *node, const struct ir_node *index)
+node_ref ir_stride(node_ref node, node_ref index)
 {
     struct ir_pool *pool = node->pool;
     if (!ir_depends(node, index))
@@ -206,7 +202,7 @@ const struct ir_node *ir_stride(const struct ir_node *node, const struct ir_node
     polynomial_split(&p, index->id, &slope, &rest);
     if (p.broken)
         return NULL;
-    const struct ir_node *stride = polynomial_node(pool, &slope);
+    node_ref stride = polynomial_node(pool, &slope);
     return ir_depends(stride, index) || ir_depends(polynomial_node(pool, &rest), index) ? NULL
                                                                                         : stride;
 }

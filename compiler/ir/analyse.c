@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-double ir_estimate(const struct ir_node *node, const double *scalars)
+double ir_estimate(node_ref node, const double *scalars)
 {
     if (node->op == IR_INTEGER || node->op == IR_NUMBER)
         return node->real ? node->number : (double)node->integer;
@@ -33,13 +33,13 @@ double ir_estimate(const struct ir_node *node, const double *scalars)
     }
 }
 
-double ir_estimate_extent(const struct ir_node *index, const double *scalars)
+double ir_estimate_extent(node_ref index, const double *scalars)
 {
     double extent = ir_estimate(index->args[1], scalars) - ir_estimate(index->args[0], scalars);
     return extent < 0 ? 0 : extent;
 }
 
-double ir_estimate_count(const struct ir_node *node, const double *scalars, double unknown)
+double ir_estimate_count(node_ref node, const double *scalars, double unknown)
 {
     double count = 1;
     for (unsigned i = 0; i < node->free_count; i++) {
@@ -57,7 +57,7 @@ static double element_count(const struct ir_tensor *tensor, const double *scalar
     return count;
 }
 
-static bool has_own_index(const struct ir_node *node, const struct ir_node *other)
+static bool has_own_index(node_ref node, node_ref other)
 {
     for (unsigned i = 0; i < node->free_count; i++)
         if (!ir_depends(other, node->free[i]))
@@ -66,14 +66,13 @@ static bool has_own_index(const struct ir_node *node, const struct ir_node *othe
 }
 
 /* Whether each factor is used by many results, as in a product of matrices. */
-static bool is_matrix_product(const struct ir_node *body)
+static bool is_matrix_product(node_ref body)
 {
     return body->op == IR_MUL && has_own_index(body->args[0], body->args[1]) &&
            has_own_index(body->args[1], body->args[0]);
 }
 
-static void count_operations(const struct ir_node *node, const double *scalars,
-                             struct ir_work *work)
+static void count_operations(node_ref node, const double *scalars, struct ir_work *work)
 {
     if (!node->real || node->op < IR_REDUCE || node->op == IR_CAST || node->op == IR_SELECT)
         return;
@@ -101,7 +100,7 @@ struct ir_work ir_analyse(const struct ir *ir, const double *scalars)
         const struct ir_statement *statement = &ir->statements[i];
         SCOPED(ir_list) nodes = ir_statement_nodes(statement);
         for (size_t j = 0; j < nodes.count; j++) {
-            const struct ir_node *node = nodes.items[j];
+            node_ref node = nodes.items[j];
             count_operations(node, scalars, &work);
             if (node->op == IR_LOAD && traffic[node->tensor->number].written == 0)
                 traffic[node->tensor->number].read += ir_estimate_count(node, scalars, INFINITY);

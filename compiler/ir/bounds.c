@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-static void add_node(struct polynomial *sum, int sign, const struct ir_node *node)
+static void add_node(struct polynomial *sum, int sign, node_ref node)
 {
     if (node->op == IR_ADD || node->op == IR_SUB) {
         add_node(sum, sign, node->args[0]);
@@ -23,7 +23,7 @@ static void add_node(struct polynomial *sum, int sign, const struct ir_node *nod
     }
 }
 
-void polynomial_of(struct polynomial *out, const struct ir_node *node)
+void polynomial_of(struct polynomial *out, node_ref node)
 {
     enum {
         MAX_WEIGHT = 100000
@@ -37,10 +37,9 @@ void polynomial_of(struct polynomial *out, const struct ir_node *node)
 }
 
 /* Sizes are multiplied first, so that their product is one value for all threads. */
-static const struct ir_node *term_node(struct ir_pool *pool, const struct term *term,
-                                       int64_t factor)
+static node_ref term_node(struct ir_pool *pool, const struct term *term, int64_t factor)
 {
-    const struct ir_node *node = ir_integer(pool, factor);
+    node_ref node = ir_integer(pool, factor);
     for (int sizes = 1; sizes >= 0; sizes--)
         for (unsigned i = 0; i < term->degree; i++)
             if (ir_is_size(pool->nodes[term->atoms[i]]) == sizes)
@@ -48,9 +47,9 @@ static const struct ir_node *term_node(struct ir_pool *pool, const struct term *
     return node;
 }
 
-const struct ir_node *polynomial_node(struct ir_pool *pool, const struct polynomial *p)
+node_ref polynomial_node(struct ir_pool *pool, const struct polynomial *p)
 {
-    const struct ir_node *node = ir_integer(pool, 0);
+    node_ref node = ir_integer(pool, 0);
     for (unsigned i = 0; i < p->count; i++) {
         const struct term *term = &p->terms[i];
         bool subtracts = i && term->factor < 0;
@@ -70,7 +69,7 @@ static bool find_bound(const struct ir_pool *pool, struct polynomial *p, bool up
     return polynomial_is_constant(p, value);
 }
 
-static void bound_quotient(const struct ir_node *atom, bool upper, struct polynomial *out)
+static void bound_quotient(node_ref atom, bool upper, struct polynomial *out)
 {
     struct polynomial top, divisor, rest;
     polynomial_of(&top, atom->args[0]);
@@ -104,7 +103,7 @@ static void bound_quotient(const struct ir_node *atom, bool upper, struct polyno
     out->broken = upper && !known;
 }
 
-static void bound_extreme(const struct ir_node *atom, bool upper, struct polynomial *out)
+static void bound_extreme(node_ref atom, bool upper, struct polynomial *out)
 {
     struct polynomial other;
     int64_t a, b;
@@ -117,7 +116,7 @@ static void bound_extreme(const struct ir_node *atom, bool upper, struct polynom
     out->broken = one_suffices ? !has_a && !has_b : !has_a || !has_b;
 }
 
-static void bound_atom(const struct ir_node *atom, bool upper, struct polynomial *out)
+static void bound_atom(node_ref atom, bool upper, struct polynomial *out)
 {
     if (atom->op == IR_INDEX) {
         polynomial_of(out, atom->args[upper]);
@@ -137,13 +136,12 @@ static void bound_atom(const struct ir_node *atom, bool upper, struct polynomial
 }
 
 /* The newest atom goes first, because the bounds of an atom hold only older ones. */
-static const struct ir_node *next_atom(const struct ir_pool *pool, const struct polynomial *p,
-                                       bool sizes)
+static node_ref next_atom(const struct ir_pool *pool, const struct polynomial *p, bool sizes)
 {
-    const struct ir_node *best = NULL;
+    node_ref best = NULL;
     for (unsigned i = 0; i < p->count; i++) {
         for (unsigned j = 0; j < p->terms[i].degree; j++) {
-            const struct ir_node *atom = pool->nodes[p->terms[i].atoms[j]];
+            node_ref atom = pool->nodes[p->terms[i].atoms[j]];
             if (ir_is_size(atom) == sizes && (!best || atom->id > best->id))
                 best = atom;
         }
@@ -153,7 +151,7 @@ static const struct ir_node *next_atom(const struct ir_pool *pool, const struct 
 
 static void eliminate(const struct ir_pool *pool, struct polynomial *p, bool upper, bool sizes)
 {
-    for (const struct ir_node *atom; !p->broken && (atom = next_atom(pool, p, sizes));) {
+    for (node_ref atom; !p->broken && (atom = next_atom(pool, p, sizes));) {
         struct polynomial slope, rest, end;
         polynomial_split(p, atom->id, &slope, &rest);
         bool rises = polynomial_has_sign(pool, &slope, 1);
@@ -173,7 +171,7 @@ bool polynomial_has_sign(const struct ir_pool *pool, const struct polynomial *p,
     return find_bound(pool, &bound, sign < 0, &value) && (sign > 0 ? value >= 0 : value <= 0);
 }
 
-bool ir_is_below(const struct ir_node *a, const struct ir_node *b, int64_t gap)
+bool ir_is_below(node_ref a, node_ref b, int64_t gap)
 {
     struct polynomial difference, part;
     polynomial_of(&difference, b);
@@ -183,12 +181,12 @@ bool ir_is_below(const struct ir_node *a, const struct ir_node *b, int64_t gap)
     return polynomial_has_sign(a->pool, &difference, 1);
 }
 
-bool ir_is_natural(const struct ir_node *node)
+bool ir_is_natural(node_ref node)
 {
     return ir_is_below(ir_integer(node->pool, 0), node, 0);
 }
 
-double ir_upper_bound(const struct ir_node *node)
+double ir_upper_bound(node_ref node)
 {
     struct polynomial p;
     int64_t value;

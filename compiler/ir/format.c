@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 
-static void format(const struct ir_node *node, int least, struct buf *out);
+static void format(node_ref node, int least, struct buf *out);
 
-static void format_list(const struct ir_node *const *nodes, unsigned count, struct buf *out)
+static void format_list(const node_ref *nodes, unsigned count, struct buf *out)
 {
     for (unsigned i = 0; i < count; i++) {
         buf_puts(out, i ? ", " : "");
@@ -13,7 +13,7 @@ static void format_list(const struct ir_node *const *nodes, unsigned count, stru
     }
 }
 
-static void format_range(const struct ir_node *index, struct buf *out)
+static void format_range(node_ref index, struct buf *out)
 {
     if (!ir_is_integer(index->args[0], 0)) {
         format(index->args[0], BINDS_ORDER + 1, out);
@@ -23,7 +23,7 @@ static void format_range(const struct ir_node *index, struct buf *out)
     format(index->args[1], BINDS_ORDER + 1, out);
 }
 
-static void format_reduction(const struct ir_node *node, struct buf *out)
+static void format_reduction(node_ref node, struct buf *out)
 {
     enum ir_op op = (enum ir_op)node->integer;
     buf_puts(out, ir_reduction_name(op));
@@ -38,14 +38,14 @@ static void format_reduction(const struct ir_node *node, struct buf *out)
 }
 
 /* The operand without a conversion that the parser adds where it meets one of the wider type. */
-static const struct ir_node *unconverted(const struct ir_node *node)
+static node_ref unconverted(node_ref node)
 {
     bool widens = node->op == IR_CAST && (node->type == ELEMENT_F64 ||
                                           (node->type == ELEMENT_F32 && !node->args[0]->real));
     return widens ? node->args[0] : node;
 }
 
-static void format_bare(const struct ir_node *node, int least, struct buf *out)
+static void format_bare(node_ref node, int least, struct buf *out)
 {
     if (node->op == IR_NUMBER)
         format_real(node->number, out);
@@ -54,9 +54,9 @@ static void format_bare(const struct ir_node *node, int least, struct buf *out)
 }
 
 /* One operand shows the type, and the other need not. */
-static void format_operator(const struct ir_node *node, int precedence, struct buf *out)
+static void format_operator(node_ref node, int precedence, struct buf *out)
 {
-    const struct ir_node *right = node->args[1];
+    node_ref right = node->args[1];
     bool compares = precedence == BINDS_ORDER;
     bool right_shows = unconverted(right) == right && !(right->op == IR_NUMBER && right->integer);
     (right_shows ? format_bare : format)(node->args[0], precedence + compares, out);
@@ -64,14 +64,14 @@ static void format_operator(const struct ir_node *node, int precedence, struct b
     format_bare(right, precedence + 1, out);
 }
 
-static void format_call(const char *name, const struct ir_node *node, struct buf *out)
+static void format_call(const char *name, node_ref node, struct buf *out)
 {
     buf_printf(out, "%s(", name);
     format_list(node->args, node->count, out);
     buf_putc(out, ')');
 }
 
-static void format_operand(const struct ir_node *node, struct buf *out)
+static void format_operand(node_ref node, struct buf *out)
 {
     switch (node->op) {
     case IR_INTEGER:
@@ -111,7 +111,7 @@ static void format_operand(const struct ir_node *node, struct buf *out)
     }
 }
 
-static void format(const struct ir_node *node, int least, struct buf *out)
+static void format(node_ref node, int least, struct buf *out)
 {
     int precedence = op_table[node->op].precedence;
     if (node->op < IR_SELECT || precedence >= BINDS_UNARY) {
@@ -131,7 +131,7 @@ static void format(const struct ir_node *node, int least, struct buf *out)
     buf_puts(out, precedence < least ? ")" : "");
 }
 
-void ir_format_node(const struct ir_node *node, struct buf *out)
+void ir_format_node(node_ref node, struct buf *out)
 {
     format(node, BINDS_CHOICE, out);
 }
@@ -154,7 +154,7 @@ static void format_parameter(const struct ir_tensor *tensor, struct buf *out)
 
 void ir_format_statement(const struct ir_statement *statement, struct buf *out)
 {
-    const struct ir_node *target = statement->target;
+    node_ref target = statement->target;
     bool plain = target->count == statement->index_count;
     for (unsigned i = 0; plain && i < target->count; i++)
         plain = target->args[i] == statement->indices[i];

@@ -30,22 +30,22 @@ struct machine {
     const struct ir_statement *statement;
     struct storage *tensors;
     int64_t *indices;
-    const struct ir_node *moving; /* lane l has this index at its value plus l */
+    node_ref moving; /* lane l has this index at its value plus l */
     int64_t temporary_elements;
 
     bool failed;
     struct error *err;
 };
 
-static void evaluate(struct machine *machine, const struct ir_node *node, unsigned count,
-                     uint64_t mask, union cell *out);
+static void evaluate(struct machine *machine, node_ref node, unsigned count, uint64_t mask,
+                     union cell *out);
 
 static uint64_t all_lanes(unsigned count)
 {
     return count == LANES ? UINT64_MAX : ((uint64_t)1 << count) - 1;
 }
 
-static union cell evaluate_one(struct machine *machine, const struct ir_node *node)
+static union cell evaluate_one(struct machine *machine, node_ref node)
 {
     union cell cell = {0};
     evaluate(machine, node, 1, 1, &cell);
@@ -74,8 +74,8 @@ static void write_cell(enum element type, char *to, union cell cell, bool real)
         element_store_int(type, to, real ? value_of_float(cell.real).i : cell.integer);
 }
 
-static void report_outside(struct machine *machine, const struct ir_node *load, unsigned axis,
-                           unsigned lane, int64_t subscript)
+static void report_outside(struct machine *machine, node_ref load, unsigned axis, unsigned lane,
+                           int64_t subscript)
 {
     if (machine->failed)
         return;
@@ -84,7 +84,7 @@ static void report_outside(struct machine *machine, const struct ir_node *load, 
     buf_printf(&text, " has subscript %" PRId64 " on an axis of %" PRId64, subscript,
                machine->tensors[load->tensor->number].extents[axis]);
     for (unsigned i = 0; i < load->free_count; i++) {
-        const struct ir_node *index = load->free[i];
+        node_ref index = load->free[i];
         buf_printf(&text, "%s%s=%" PRId64, i ? " " : ", at ", index->name,
                    machine->indices[index->integer] + (index == machine->moving ? lane : 0));
     }
@@ -93,8 +93,8 @@ static void report_outside(struct machine *machine, const struct ir_node *load, 
 }
 
 /* Lanes that do not count get offset 0. */
-static void locate(struct machine *machine, const struct ir_node *load, unsigned count,
-                   uint64_t mask, int64_t *offsets)
+static void locate(struct machine *machine, node_ref load, unsigned count, uint64_t mask,
+                   int64_t *offsets)
 {
     const struct storage *storage = &machine->tensors[load->tensor->number];
     union cell subscripts[LANES];
@@ -112,8 +112,8 @@ static void locate(struct machine *machine, const struct ir_node *load, unsigned
     }
 }
 
-static void evaluate_load(struct machine *machine, const struct ir_node *node, unsigned count,
-                          uint64_t mask, union cell *out)
+static void evaluate_load(struct machine *machine, node_ref node, unsigned count, uint64_t mask,
+                          union cell *out)
 {
     int64_t offsets[LANES];
     locate(machine, node, count, mask, offsets);
@@ -141,10 +141,10 @@ static unsigned lanes_left(int64_t at, int64_t high)
     return left < LANES ? (unsigned)left : LANES;
 }
 
-static union cell reduce_one(struct machine *machine, const struct ir_node *node)
+static union cell reduce_one(struct machine *machine, node_ref node)
 {
     enum ir_op op = (enum ir_op)node->integer;
-    const struct ir_node *index = node->args[0], *outer = machine->moving;
+    node_ref index = node->args[0], outer = machine->moving;
     int64_t at = evaluate_one(machine, index->args[0]).integer;
     int64_t high = evaluate_one(machine, index->args[1]).integer;
     union cell values[LANES], total;
@@ -164,8 +164,8 @@ static union cell reduce_one(struct machine *machine, const struct ir_node *node
     return total;
 }
 
-static void evaluate_reduce(struct machine *machine, const struct ir_node *node, unsigned count,
-                            uint64_t mask, union cell *out)
+static void evaluate_reduce(struct machine *machine, node_ref node, unsigned count, uint64_t mask,
+                            union cell *out)
 {
     if (count == 1) {
         out[0] = reduce_one(machine, node);
@@ -177,7 +177,7 @@ static void evaluate_reduce(struct machine *machine, const struct ir_node *node,
     *moving -= count;
 }
 
-static uint64_t true_lanes(struct machine *machine, const struct ir_node *condition, unsigned count,
+static uint64_t true_lanes(struct machine *machine, node_ref condition, unsigned count,
                            uint64_t mask)
 {
     union cell values[LANES];
@@ -189,8 +189,8 @@ static uint64_t true_lanes(struct machine *machine, const struct ir_node *condit
 }
 
 /* Each side of ?:, && and || is evaluated only in the lanes that take it. */
-static void evaluate_choice(struct machine *machine, const struct ir_node *node, unsigned count,
-                            uint64_t mask, union cell *out)
+static void evaluate_choice(struct machine *machine, node_ref node, unsigned count, uint64_t mask,
+                            union cell *out)
 {
     uint64_t yes = true_lanes(machine, node->args[0], count, mask);
     if (node->op == IR_SELECT) {
@@ -209,7 +209,7 @@ static void evaluate_choice(struct machine *machine, const struct ir_node *node,
         out[l].integer = (int64_t)(yes >> l & 1);
 }
 
-static void evaluate_operation(struct machine *machine, const struct ir_node *node, unsigned count,
+static void evaluate_operation(struct machine *machine, node_ref node, unsigned count,
                                uint64_t mask, union cell *out)
 {
     union cell right[LANES];
@@ -241,8 +241,8 @@ static void evaluate_operation(struct machine *machine, const struct ir_node *no
     }
 }
 
-static void evaluate(struct machine *machine, const struct ir_node *node, unsigned count,
-                     uint64_t mask, union cell *out)
+static void evaluate(struct machine *machine, node_ref node, unsigned count, uint64_t mask,
+                     union cell *out)
 {
     if (!mask || (count > 1 && !ir_depends(node, machine->moving))) {
         union cell same = mask ? evaluate_one(machine, node) : (union cell){0};
@@ -308,7 +308,7 @@ static void run_lanes(struct machine *machine, unsigned count, struct pending *p
 
 static void run_axis(struct machine *machine, unsigned axis, struct pending *pending)
 {
-    const struct ir_node *index = machine->statement->indices[axis];
+    node_ref index = machine->statement->indices[axis];
     bool innermost = axis + 1 == machine->statement->index_count;
     int64_t at = evaluate_one(machine, index->args[0]).integer;
     int64_t high = evaluate_one(machine, index->args[1]).integer;

@@ -14,7 +14,7 @@ void ir_free(struct ir *ir)
 }
 
 const struct ir_tensor *ir_add_temporary(struct ir *ir, const char *name, enum element type,
-                                         const struct ir_node *const *indices, unsigned rank)
+                                         const node_ref *indices, unsigned rank)
 {
     struct ir_tensor *tensor = ir_pool_alloc(ir->pool, sizeof *tensor);
     *tensor = (struct ir_tensor){
@@ -30,26 +30,26 @@ const struct ir_tensor *ir_add_temporary(struct ir *ir, const char *name, enum e
     return tensor;
 }
 
-const struct ir_node *ir_length(struct ir_pool *pool, const struct ir_tensor *tensor)
+node_ref ir_length(struct ir_pool *pool, const struct ir_tensor *tensor)
 {
-    const struct ir_node *one = ir_integer(pool, 1), *length = one;
+    node_ref one = ir_integer(pool, 1), length = one;
     for (unsigned i = 0; i < tensor->rank; i++) {
         if (!tensor->strides[i]) {
             length = ir_binary(IR_MUL, length, tensor->extents[i]);
             continue;
         }
-        const struct ir_node *last = ir_binary(IR_SUB, tensor->extents[i], one);
+        node_ref last = ir_binary(IR_SUB, tensor->extents[i], one);
         length = ir_binary(IR_ADD, length, ir_binary(IR_MUL, last, tensor->strides[i]));
     }
     return length;
 }
 
-const struct ir_node *ir_offset(const struct ir_node *load)
+node_ref ir_offset(node_ref load)
 {
     const struct ir_tensor *tensor = load->tensor;
-    const struct ir_node *offset = ir_integer(load->pool, 0);
+    node_ref offset = ir_integer(load->pool, 0);
     for (unsigned i = 0; i < tensor->rank; i++) {
-        const struct ir_node *step = load->args[i];
+        node_ref step = load->args[i];
         if (tensor->strides[i])
             step = ir_binary(IR_MUL, step, tensor->strides[i]);
         else

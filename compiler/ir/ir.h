@@ -12,12 +12,12 @@ enum {
 
 /* For each value of the indices where `condition` holds, stores `value` at `target`. */
 struct ir_statement {
-    const struct ir_node *target; /* an IR_LOAD; a temporary's subscripts are the indices */
-    const struct ir_node *value;
-    const struct ir_node *condition; /* or NULL */
-    bool adds;                       /* += */
+    node_ref target; /* an IR_LOAD; a temporary's subscripts are the indices */
+    node_ref value;
+    node_ref condition; /* or NULL */
+    bool adds;          /* += */
     unsigned index_count;
-    const struct ir_node *indices[IR_MAX_RANK]; /* their bounds are sizes */
+    node_ref indices[IR_MAX_RANK]; /* their bounds are sizes */
     unsigned line;
 };
 
@@ -45,16 +45,16 @@ void ir_free(struct ir *ir);
 /* Appends the canonical text, which parses to the same kernel. */
 void ir_format(const struct ir *ir, struct buf *out);
 /* Appends one expression. One made of sizes is also C, unless it uses `min`, `max` or `abs`. */
-void ir_format_node(const struct ir_node *node, struct buf *out);
+void ir_format_node(node_ref node, struct buf *out);
 void ir_format_statement(const struct ir_statement *statement, struct buf *out);
 
 /* Adds a dense temporary whose axes are the ranges of `indices`, which start at 0. */
 const struct ir_tensor *ir_add_temporary(struct ir *ir, const char *name, enum element type,
-                                         const struct ir_node *const *indices, unsigned rank);
+                                         const node_ref *indices, unsigned rank);
 /* How many elements a tensor spans. */
-const struct ir_node *ir_length(struct ir_pool *pool, const struct ir_tensor *tensor);
+node_ref ir_length(struct ir_pool *pool, const struct ir_tensor *tensor);
 /* The position, in elements, that an IR_LOAD reads. */
-const struct ir_node *ir_offset(const struct ir_node *load);
+node_ref ir_offset(node_ref load);
 
 /* The distinct nodes that a statement evaluates, operands first. */
 struct ir_list ir_statement_nodes(const struct ir_statement *statement);
@@ -85,10 +85,10 @@ struct ir_work {
 /* `scalars` has a value for each parameter; those of buffers are ignored. */
 struct ir_work ir_analyse(const struct ir *ir, const double *scalars);
 /* The value of a size. An index counts as the middle of its range, and a load as NAN. */
-double ir_estimate(const struct ir_node *node, const double *scalars);
+double ir_estimate(node_ref node, const double *scalars);
 /* How many values an index takes; NAN where that depends on data. */
-double ir_estimate_extent(const struct ir_node *index, const double *scalars);
+double ir_estimate_extent(node_ref index, const double *scalars);
 /* How many values a node takes; a range that depends on data counts as `unknown`. */
-double ir_estimate_count(const struct ir_node *node, const double *scalars, double unknown);
+double ir_estimate_count(node_ref node, const double *scalars, double unknown);
 
 #endif

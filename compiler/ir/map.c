@@ -4,11 +4,11 @@
 #include <stdlib.h>
 
 struct ir_map_slot {
-    const struct ir_node *key;
+    node_ref key;
     const void *value;
 };
 
-static struct ir_map_slot *find_slot(const struct ir_map *map, const struct ir_node *node)
+static struct ir_map_slot *find_slot(const struct ir_map *map, node_ref node)
 {
     size_t at = node->id * (size_t)2654435761U;
     for (;; at++) {
@@ -18,7 +18,7 @@ static struct ir_map_slot *find_slot(const struct ir_map *map, const struct ir_n
     }
 }
 
-const void *ir_map_get(const struct ir_map *map, const struct ir_node *node)
+const void *ir_map_get(const struct ir_map *map, node_ref node)
 {
     return map->capacity ? find_slot(map, node)->value : NULL;
 }
@@ -34,7 +34,7 @@ static void grow(struct ir_map *map)
     free(old.slots);
 }
 
-void ir_map_put(struct ir_map *map, const struct ir_node *node, const void *value)
+void ir_map_put(struct ir_map *map, node_ref node, const void *value)
 {
     if (2 * map->count >= map->capacity)
         grow(map);
@@ -49,7 +49,7 @@ void ir_map_release(struct ir_map *map)
     *map = (struct ir_map){0};
 }
 
-void ir_list_push(struct ir_list *list, const struct ir_node *node)
+void ir_list_push(struct ir_list *list, node_ref node)
 {
     *ARRAY_PUSH(list->items, list->count) = node;
 }
@@ -59,7 +59,7 @@ void ir_list_release(struct ir_list *list)
     free(list->items);
 }
 
-bool ir_list_contains(const struct ir_list *list, const struct ir_node *node)
+bool ir_list_contains(const struct ir_list *list, node_ref node)
 {
     for (size_t i = 0; i < list->count; i++)
         if (list->items[i] == node)
@@ -67,7 +67,7 @@ bool ir_list_contains(const struct ir_list *list, const struct ir_node *node)
     return false;
 }
 
-void ir_collect(const struct ir_node *root, struct ir_map *seen, struct ir_list *out)
+void ir_collect(node_ref root, struct ir_map *seen, struct ir_list *out)
 {
     if (ir_map_get(seen, root))
         return;
@@ -77,7 +77,7 @@ void ir_collect(const struct ir_node *root, struct ir_map *seen, struct ir_list 
     ir_list_push(out, root);
 }
 
-struct ir_list ir_nodes(const struct ir_node *root)
+struct ir_list ir_nodes(node_ref root)
 {
     SCOPED(ir_map) seen = {0};
     struct ir_list nodes = {0};

@@ -29,15 +29,14 @@ void *ir_pool_alloc(struct ir_pool *pool, size_t size)
     return arena_own(&pool->arena, xcalloc(1, size + 1));
 }
 
-static uint64_t number_bits(const struct ir_node *node)
+static uint64_t number_bits(node_ref node)
 {
     uint64_t bits;
     memcpy(&bits, &node->number, sizeof bits);
     return bits;
 }
 
-static bool same(const struct ir_node *node, const struct ir_node *head,
-                 const struct ir_node *const *args)
+static bool same(node_ref node, node_ref head, const node_ref *args)
 {
     if (node->op != head->op || node->integer != head->integer || node->tensor != head->tensor ||
         node->type != head->type || node->count != head->count ||
@@ -49,8 +48,7 @@ static bool same(const struct ir_node *node, const struct ir_node *head,
     return true;
 }
 
-static const struct ir_node **find_slot(const struct ir_pool *pool, const struct ir_node *head,
-                                        const struct ir_node *const *args)
+static node_ref *find_slot(const struct ir_pool *pool, node_ref head, const node_ref *args)
 {
     const uint64_t mix = 0x9e3779b97f4a7c15U;
     uint64_t hash = ((head->op * mix + (uint64_t)head->integer) * mix + number_bits(head)) * mix;
@@ -58,7 +56,7 @@ static const struct ir_node **find_slot(const struct ir_pool *pool, const struct
     for (unsigned i = 0; i < head->count; i++)
         hash = (hash ^ args[i]->id ^ hash >> 29) * mix;
     for (size_t at = (hash ^ hash >> 32) * mix >> 32;; at++) {
-        const struct ir_node **slot = &pool->table[at & (pool->capacity - 1)];
+        node_ref *slot = &pool->table[at & (pool->capacity - 1)];
         if (!*slot || same(*slot, head, args))
             return slot;
     }
@@ -68,12 +66,12 @@ static void grow_table(struct ir_pool *pool)
 {
     free(pool->table);
     pool->capacity = pool->capacity ? pool->capacity * 4 : 1024;
-    pool->table = xcalloc(pool->capacity, sizeof(const struct ir_node *));
+    pool->table = xcalloc(pool->capacity, sizeof(node_ref));
     for (size_t i = 0; i < pool->node_count; i++)
         *find_slot(pool, pool->nodes[i], pool->nodes[i]->args) = pool->nodes[i];
 }
 
-static void add_free(struct ir_node *node, const struct ir_node *index)
+static void add_free(struct ir_node *node, node_ref index)
 {
     if (ir_depends(node, index) || (node->op == IR_REDUCE && index == node->args[0]))
         return;
@@ -92,7 +90,7 @@ static void derive_facts(struct ir_pool *pool, struct ir_node *node)
     node->weight = 1;
     node->nesting = 0;
     for (unsigned i = 0; i < node->count; i++) {
-        const struct ir_node *arg = node->args[i];
+        node_ref arg = node->args[i];
         most += arg->free_count;
         if (node->op == IR_INDEX)
             continue;
@@ -108,7 +106,7 @@ static void derive_facts(struct ir_pool *pool, struct ir_node *node)
     }
     if (node->weight > WEIGHT_LIMIT)
         node->weight = WEIGHT_LIMIT;
-    node->free = most ? ir_pool_alloc(pool, most * sizeof(const struct ir_node *)) : NULL;
+    node->free = most ? ir_pool_alloc(pool, most * sizeof(node_ref)) : NULL;
     for (unsigned i = 0; i < node->count; i++)
         for (unsigned j = 0; j < node->args[i]->free_count; j++)
             add_free(node, node->args[i]->free[j]);
@@ -116,16 +114,14 @@ static void derive_facts(struct ir_pool *pool, struct ir_node *node)
         add_free(node, node);
 }
 
-static const struct ir_node *intern(struct ir_pool *pool, const struct ir_node *head,
-                                    const struct ir_node *const *args)
+static node_ref intern(struct ir_pool *pool, node_ref head, const node_ref *args)
 {
     if (2 * pool->node_count >= pool->capacity)
         grow_table(pool);
-    const struct ir_node **slot = find_slot(pool, head, args);
+    node_ref *slot = find_slot(pool, head, args);
     if (*slot)
         return *slot;
-    struct ir_node *node =
-        ir_pool_alloc(pool, sizeof *node + head->count * sizeof(const struct ir_node *));
+    struct ir_node *node = ir_pool_alloc(pool, sizeof *node + head->count * sizeof(node_ref));
     *node = *head;
     node->free_count = 0;
     node->pool = pool;
@@ -138,20 +134,20 @@ static const struct ir_node *intern(struct ir_pool *pool, const struct ir_node *
 }
 
 /* `args` has three places, of which the last may be NULL. */
-static const struct ir_node *operation(struct ir_pool *pool, enum ir_op op, enum element type,
-                                       int64_t integer, const struct ir_node *const *args)
+static node_ref operation(struct ir_pool *pool, enum ir_op op, enum element type, int64_t integer,
+                          const node_ref *args)
 {
     struct ir_node head = {op, type, .integer = integer, .count = 1 + !!args[1] + !!args[2]};
-    const struct ir_node *simpler = ir_apply_rules(pool, &head, args, false);
+    node_ref simpler = ir_apply_rules(pool, &head, args, false);
     return simpler ? simpler : intern(pool, &head, args);
 }
 
-const struct ir_node *ir_integer(struct ir_pool *pool, int64_t value)
+node_ref ir_integer(struct ir_pool *pool, int64_t value)
 {
     return intern(pool, &(struct ir_node){IR_INTEGER, ELEMENT_I64, .integer = value}, NULL);
 }
 
-static const struct ir_node *typed_number(struct ir_pool *pool, enum element type, double value)
+static node_ref typed_number(struct ir_pool *pool, enum element type, double value)
 {
     struct ir_node head = {.op = IR_NUMBER, .number = isnan(value) ? NAN : value};
     head.type = type > pool->precision ? type : pool->precision;
@@ -159,28 +155,26 @@ static const struct ir_node *typed_number(struct ir_pool *pool, enum element typ
     return intern(pool, &head, NULL);
 }
 
-const struct ir_node *ir_number(struct ir_pool *pool, double value)
+node_ref ir_number(struct ir_pool *pool, double value)
 {
     return typed_number(pool, pool->precision, value);
 }
 
-const struct ir_node *ir_scalar(struct ir_pool *pool, const struct ir_tensor *scalar)
+node_ref ir_scalar(struct ir_pool *pool, const struct ir_tensor *scalar)
 {
     struct ir_node head = {.op = IR_SCALAR, .type = scalar->type, .tensor = scalar};
     return intern(pool, &head, NULL);
 }
 
-const struct ir_node *ir_index(const char *name, const struct ir_node *low,
-                               const struct ir_node *high)
+node_ref ir_index(const char *name, node_ref low, node_ref high)
 {
-    const struct ir_node *args[] = {low, high};
+    node_ref args[] = {low, high};
     struct ir_node head = {.op = IR_INDEX, .type = ELEMENT_I64, .name = name, .count = 2};
     head.integer = (int64_t)low->pool->index_count++;
     return intern(low->pool, &head, args);
 }
 
-const struct ir_node *ir_load(struct ir_pool *pool, const struct ir_tensor *tensor,
-                              const struct ir_node *const *subscripts)
+node_ref ir_load(struct ir_pool *pool, const struct ir_tensor *tensor, const node_ref *subscripts)
 {
     struct ir_node head = {.op = IR_LOAD, .tensor = tensor, .count = tensor->rank};
     head.type = tensor->type;
@@ -188,20 +182,18 @@ const struct ir_node *ir_load(struct ir_pool *pool, const struct ir_tensor *tens
 }
 
 /* The type in which an operation on these is done. */
-static enum element common_type(const struct ir_pool *pool, const struct ir_node *a,
-                                const struct ir_node *b)
+static enum element common_type(const struct ir_pool *pool, node_ref a, node_ref b)
 {
     if (!a->real && !b->real)
         return ELEMENT_I64;
     return a->type == ELEMENT_F64 || b->type == ELEMENT_F64 ? ELEMENT_F64 : pool->precision;
 }
 
-const struct ir_node *ir_reduce(enum ir_op op, const struct ir_node *index,
-                                const struct ir_node *body)
+node_ref ir_reduce(enum ir_op op, node_ref index, node_ref body)
 {
     enum element type = common_type(index->pool, body, body);
     return operation(index->pool, IR_REDUCE, type, op,
-                     (const struct ir_node *[3]){index, ir_convert(type, body)});
+                     (node_ref[3]){index, ir_convert(type, body)});
 }
 
 static double rounded(enum element type, double value)
@@ -212,14 +204,14 @@ static double rounded(enum element type, double value)
 }
 
 /* The interpreter keeps more digits than a float operation has, so rounding one is not idle. */
-static bool changes_nothing(enum element type, const struct ir_node *value)
+static bool changes_nothing(enum element type, node_ref value)
 {
     if (type == ELEMENT_F32 && value->type == type)
         return value->op == IR_LOAD || value->op == IR_SCALAR || value->op == IR_CAST;
     return type == value->type || type == ir_working_type(value->type);
 }
 
-const struct ir_node *ir_cast(enum element type, const struct ir_node *value)
+node_ref ir_cast(enum element type, node_ref value)
 {
     struct ir_pool *pool = value->pool;
     bool real = element_is_float(type);
@@ -228,7 +220,7 @@ const struct ir_node *ir_cast(enum element type, const struct ir_node *value)
     if (changes_nothing(type, value))
         return value;
     if (value->op != IR_INTEGER && value->op != IR_NUMBER)
-        return operation(pool, IR_CAST, type, 0, (const struct ir_node *[3]){value});
+        return operation(pool, IR_CAST, type, 0, (node_ref[3]){value});
     double number = value->real ? rounded(value->type, value->number) : (double)value->integer;
     if (real)
         return typed_number(pool, type, rounded(type, number));
@@ -237,7 +229,7 @@ const struct ir_node *ir_cast(enum element type, const struct ir_node *value)
     return ir_integer(pool, element_load_int(type, bytes));
 }
 
-const struct ir_node *ir_convert(enum element type, const struct ir_node *value)
+node_ref ir_convert(enum element type, node_ref value)
 {
     if (type == ir_working_type(value->type))
         return value;
@@ -247,7 +239,7 @@ const struct ir_node *ir_convert(enum element type, const struct ir_node *value)
     return ir_cast(type, value);
 }
 
-const struct ir_node *ir_call(int function, const struct ir_node *a, const struct ir_node *b)
+node_ref ir_call(int function, node_ref a, node_ref b)
 {
     struct ir_pool *pool = a->pool;
     const struct ir_function *info = &ir_functions[function];
@@ -258,33 +250,32 @@ const struct ir_node *ir_call(int function, const struct ir_node *a, const struc
     if (a->op == IR_NUMBER && (!b || b->op == IR_NUMBER))
         return typed_number(pool, type,
                             b ? info->binary(a->number, b->number) : info->unary(a->number));
-    return operation(pool, IR_CALL, type, function, (const struct ir_node *[3]){a, b});
+    return operation(pool, IR_CALL, type, function, (node_ref[3]){a, b});
 }
 
-const struct ir_node *ir_truth(const struct ir_node *value)
+node_ref ir_truth(node_ref value)
 {
     return operator_gives_truth(value->op) ? value : ir_cast(ELEMENT_BOOL, value);
 }
 
-const struct ir_node *ir_select(const struct ir_node *condition, const struct ir_node *yes,
-                                const struct ir_node *no)
+node_ref ir_select(node_ref condition, node_ref yes, node_ref no)
 {
     enum element type = common_type(condition->pool, yes, no);
     yes = ir_convert(type, yes);
     no = ir_convert(type, no);
     return operation(condition->pool, IR_SELECT, type, 0,
-                     (const struct ir_node *[]){ir_truth(condition), yes, no});
+                     (node_ref[]){ir_truth(condition), yes, no});
 }
 
-const struct ir_node *ir_unary(enum ir_op op, const struct ir_node *a)
+node_ref ir_unary(enum ir_op op, node_ref a)
 {
     return ir_binary(op, a, NULL);
 }
 
-const struct ir_node *ir_binary(enum ir_op op, const struct ir_node *a, const struct ir_node *b)
+node_ref ir_binary(enum ir_op op, node_ref a, node_ref b)
 {
     struct ir_pool *pool = a->pool;
-    const struct ir_node *args[3] = {a, b};
+    node_ref args[3] = {a, b};
     enum element type = common_type(pool, a, b ? b : a);
     for (unsigned i = 0; args[i]; i++)
         args[i] =
@@ -300,13 +291,13 @@ const struct ir_node *ir_binary(enum ir_op op, const struct ir_node *a, const st
     return decides ? ir_integer(pool, result != 0) : typed_number(pool, type, result);
 }
 
-const struct ir_node *ir_operation(enum ir_op op, const struct ir_node *const *args)
+node_ref ir_operation(enum ir_op op, const node_ref *args)
 {
     return op == IR_SELECT ? ir_select(args[0], args[1], args[2])
                            : ir_binary(op, args[0], op_table[op].operands > 1 ? args[1] : NULL);
 }
 
-const struct ir_node *ir_rebuild(const struct ir_node *node, const struct ir_node *const *args)
+node_ref ir_rebuild(node_ref node, const node_ref *args)
 {
     switch (node->op) {
     case IR_INTEGER:
@@ -327,7 +318,7 @@ const struct ir_node *ir_rebuild(const struct ir_node *node, const struct ir_nod
     }
 }
 
-const struct ir_node *ir_identity(struct ir_pool *pool, enum ir_op op, enum element type)
+node_ref ir_identity(struct ir_pool *pool, enum ir_op op, enum element type)
 {
     bool real = element_is_float(type);
     if (op == IR_ADD || op == IR_MUL)
@@ -337,17 +328,17 @@ const struct ir_node *ir_identity(struct ir_pool *pool, enum ir_op op, enum elem
     return ir_integer(pool, op == IR_MIN ? INT64_MAX : INT64_MIN);
 }
 
-bool ir_is_integer(const struct ir_node *node, int64_t value)
+bool ir_is_integer(node_ref node, int64_t value)
 {
     return node->op == IR_INTEGER && node->integer == value;
 }
 
-bool ir_is_number(const struct ir_node *node, double value)
+bool ir_is_number(node_ref node, double value)
 {
     return node->op == IR_NUMBER && node->number == value;
 }
 
-bool ir_depends(const struct ir_node *node, const struct ir_node *index)
+bool ir_depends(node_ref node, node_ref index)
 {
     for (unsigned i = 0; i < node->free_count; i++)
         if (node->free[i] == index)
@@ -355,7 +346,7 @@ bool ir_depends(const struct ir_node *node, const struct ir_node *index)
     return false;
 }
 
-bool ir_is_size(const struct ir_node *node)
+bool ir_is_size(node_ref node)
 {
     return !node->free_count && !node->loads && !node->reduces;
 }

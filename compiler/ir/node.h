@@ -10,6 +10,8 @@
 #include "kernel/algebra/expr.h"
 #include "kernel/signature.h"
 
+typedef const struct ir_node *node_ref;
+
 enum {
     IR_MAX_RANK = 12
 };
@@ -51,9 +53,9 @@ struct ir_tensor {
     enum element type;
     size_t number; /* unique in its kernel; a parameter's position */
     unsigned rank;
-    const struct ir_node *extents[IR_MAX_RANK];
-    const struct ir_node *strides[IR_MAX_RANK]; /* all NULL where it is dense */
-    double low, high;                           /* of a scalar; infinite unless known */
+    node_ref extents[IR_MAX_RANK];
+    node_ref strides[IR_MAX_RANK]; /* all NULL where it is dense */
+    double low, high;              /* of a scalar; infinite unless known */
 };
 
 /*
@@ -82,19 +84,19 @@ struct ir_node {
     const struct ir_tensor *tensor;
     const char *name; /* of an index */
     unsigned free_count;
-    const struct ir_node **free; /* the indices that it depends on, by id */
+    node_ref *free; /* the indices that it depends on, by id */
     unsigned count;
-    const struct ir_node *args[];
+    node_ref args[];
 };
 
 struct ir_pool {
     struct arena arena;
-    const struct ir_node **nodes; /* by id */
+    node_ref *nodes; /* by id */
     size_t node_count, index_count;
     size_t steps; /* of work, for a user that bounds its effort and counts them here */
     /* The least type in which operations on reals are done: ELEMENT_F32 at first, or ELEMENT_F64. */
     enum element precision;
-    const struct ir_node **table;
+    node_ref *table;
     size_t capacity;
 };
 
@@ -106,43 +108,39 @@ void *ir_pool_alloc(struct ir_pool *pool, size_t size);
 /* ELEMENT_I64, ELEMENT_F32 or ELEMENT_F64, whichever holds the values of a type in registers. */
 enum element ir_working_type(enum element type);
 /* The narrowest type that is sure to hold a real exactly; ELEMENT_I64 for an integer. */
-enum element ir_exact_type(const struct ir_node *node);
+enum element ir_exact_type(node_ref node);
 
 /* Constructors convert operands as C does, fold constants, and apply the rules of rules.h. */
-const struct ir_node *ir_integer(struct ir_pool *pool, int64_t value);
+node_ref ir_integer(struct ir_pool *pool, int64_t value);
 /* It has the pool's precision, but keeps all its digits for when it meets a wider operand. */
-const struct ir_node *ir_number(struct ir_pool *pool, double value);
-const struct ir_node *ir_scalar(struct ir_pool *pool, const struct ir_tensor *scalar);
+node_ref ir_number(struct ir_pool *pool, double value);
+node_ref ir_scalar(struct ir_pool *pool, const struct ir_tensor *scalar);
 /* A new index, distinct from every other. `name` must live as long as the pool. */
-const struct ir_node *ir_index(const char *name, const struct ir_node *low,
-                               const struct ir_node *high);
-const struct ir_node *ir_load(struct ir_pool *pool, const struct ir_tensor *tensor,
-                              const struct ir_node *const *subscripts);
-const struct ir_node *ir_reduce(enum ir_op op, const struct ir_node *index,
-                                const struct ir_node *body);
-const struct ir_node *ir_cast(enum element type, const struct ir_node *value);
+node_ref ir_index(const char *name, node_ref low, node_ref high);
+node_ref ir_load(struct ir_pool *pool, const struct ir_tensor *tensor, const node_ref *subscripts);
+node_ref ir_reduce(enum ir_op op, node_ref index, node_ref body);
+node_ref ir_cast(enum element type, node_ref value);
 /* The same to a working type, except that a number keeps its digits. */
-const struct ir_node *ir_convert(enum element type, const struct ir_node *value);
+node_ref ir_convert(enum element type, node_ref value);
 /* 1 where it is not 0, and else 0. */
-const struct ir_node *ir_truth(const struct ir_node *value);
+node_ref ir_truth(node_ref value);
 /* `b` is NULL for a function of one argument. */
-const struct ir_node *ir_call(int function, const struct ir_node *a, const struct ir_node *b);
-const struct ir_node *ir_select(const struct ir_node *condition, const struct ir_node *yes,
-                                const struct ir_node *no);
-const struct ir_node *ir_unary(enum ir_op op, const struct ir_node *a);
-const struct ir_node *ir_binary(enum ir_op op, const struct ir_node *a, const struct ir_node *b);
+node_ref ir_call(int function, node_ref a, node_ref b);
+node_ref ir_select(node_ref condition, node_ref yes, node_ref no);
+node_ref ir_unary(enum ir_op op, node_ref a);
+node_ref ir_binary(enum ir_op op, node_ref a, node_ref b);
 /* Any operator from IR_SELECT on. */
-const struct ir_node *ir_operation(enum ir_op op, const struct ir_node *const *args);
+node_ref ir_operation(enum ir_op op, const node_ref *args);
 /* The same operation on other operands. */
-const struct ir_node *ir_rebuild(const struct ir_node *node, const struct ir_node *const *args);
+node_ref ir_rebuild(node_ref node, const node_ref *args);
 /* What a reduction of nothing gives. */
-const struct ir_node *ir_identity(struct ir_pool *pool, enum ir_op op, enum element type);
+node_ref ir_identity(struct ir_pool *pool, enum ir_op op, enum element type);
 
-bool ir_is_integer(const struct ir_node *node, int64_t value);
-bool ir_is_number(const struct ir_node *node, double value);
-bool ir_depends(const struct ir_node *node, const struct ir_node *index);
+bool ir_is_integer(node_ref node, int64_t value);
+bool ir_is_number(node_ref node, double value);
+bool ir_depends(node_ref node, node_ref index);
 /* Whether it is made of scalars and constants alone, so that the host can compute it. */
-bool ir_is_size(const struct ir_node *node);
+bool ir_is_size(node_ref node);
 
 /* Integers wrap, and division by zero gives 0. */
 int64_t ir_apply_integer(enum ir_op op, int64_t a, int64_t b);
@@ -155,22 +153,22 @@ struct ir_map {
     size_t capacity, count;
 };
 
-const void *ir_map_get(const struct ir_map *map, const struct ir_node *node);
-void ir_map_put(struct ir_map *map, const struct ir_node *node, const void *value);
+const void *ir_map_get(const struct ir_map *map, node_ref node);
+void ir_map_put(struct ir_map *map, node_ref node, const void *value);
 void ir_map_release(struct ir_map *map);
 
 /* A list of nodes. `{0}` is an empty one. */
 struct ir_list {
-    const struct ir_node **items;
+    node_ref *items;
     size_t count;
 };
 
-void ir_list_push(struct ir_list *list, const struct ir_node *node);
+void ir_list_push(struct ir_list *list, node_ref node);
 void ir_list_release(struct ir_list *list);
-bool ir_list_contains(const struct ir_list *list, const struct ir_node *node);
+bool ir_list_contains(const struct ir_list *list, node_ref node);
 /* Appends each distinct node under `root`, operands first, unless it is in `seen`, and adds it. */
-void ir_collect(const struct ir_node *root, struct ir_map *seen, struct ir_list *out);
+void ir_collect(node_ref root, struct ir_map *seen, struct ir_list *out);
 /* The distinct nodes under `root`, in that order. */
-struct ir_list ir_nodes(const struct ir_node *root);
+struct ir_list ir_nodes(node_ref root);
 
 #endif

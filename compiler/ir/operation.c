@@ -28,7 +28,7 @@ enum element ir_working_type(enum element type)
     return !element_is_float(type) ? ELEMENT_I64 : type == ELEMENT_F64 ? type : ELEMENT_F32;
 }
 
-enum element ir_exact_type(const struct ir_node *node)
+enum element ir_exact_type(node_ref node)
 {
     if (node->op == IR_SELECT && ir_is_number(node->args[2], 0))
         return ir_exact_type(node->args[1]);

@@ -50,8 +50,7 @@ static struct declaration declare_parameter(struct ir_parser *parser)
     return (struct declaration){name, strides};
 }
 
-static void read_sizes(struct ir_parser *parser, const struct expr *list,
-                       const struct ir_node **sizes)
+static void read_sizes(struct ir_parser *parser, const struct expr *list, node_ref *sizes)
 {
     for (size_t i = 0; list && i < list->count; i++) {
         sizes[i] = ir_parser_integer(parser, list->args[i], "an extent");
@@ -86,8 +85,8 @@ static void read_kernel_line(struct ir_parser *parser)
     }
 }
 
-static const struct ir_node *add_index(struct ir_parser *parser, struct ir_statement *statement,
-                                       const struct expr *expr, const struct ir_node *index)
+static node_ref add_index(struct ir_parser *parser, struct ir_statement *statement,
+                          const struct expr *expr, node_ref index)
 {
     if (!ir_is_size(index->args[0]) || !ir_is_size(index->args[1]))
         return PARSER_FAIL(parser, expr,
@@ -100,8 +99,8 @@ static const struct ir_node *add_index(struct ir_parser *parser, struct ir_state
 }
 
 /* One subscript of a left side. `extent` is that of the output's axis, or NULL in a temporary. */
-static const struct ir_node *place(struct ir_parser *parser, struct ir_statement *statement,
-                                   const struct expr *expr, const struct ir_node *extent)
+static node_ref place(struct ir_parser *parser, struct ir_statement *statement,
+                      const struct expr *expr, node_ref extent)
 {
     if (ir_parser_ranged(expr))
         return add_index(parser, statement, expr, ir_parser_range(parser, expr));
@@ -112,7 +111,7 @@ static const struct ir_node *place(struct ir_parser *parser, struct ir_statement
                            "'%s' needs its extent here, as in t[%s < n]; only "
                            "the axes of outputs are known",
                            expr->name, expr->name);
-    const struct ir_node *index =
+    node_ref index =
         ir_index(ir_parser_new_name(parser, expr), ir_integer(parser->pool, 0), extent);
     ir_parser_bind(parser, index->name, index);
     return add_index(parser, statement, expr, index);
@@ -137,8 +136,8 @@ static const struct ir_tensor *find_target(struct ir_parser *parser, const struc
     return tensor;
 }
 
-static bool defines_whole(const struct ir_statement *statement,
-                          const struct ir_node *const *subscripts, size_t count)
+static bool defines_whole(const struct ir_statement *statement, const node_ref *subscripts,
+                          size_t count)
 {
     bool whole = count == statement->index_count && !statement->adds && !statement->condition;
     for (size_t i = 0; whole && i < count; i++) {
@@ -150,7 +149,7 @@ static bool defines_whole(const struct ir_statement *statement,
 }
 
 static void add_statement(struct ir_parser *parser, struct ir_statement statement,
-                          const struct expr *left, const struct ir_node *const *subscripts)
+                          const struct expr *left, const node_ref *subscripts)
 {
     struct ir *ir = parser->ir;
     const struct ir_tensor *tensor = ir_parser_tensor(parser, left->name);
@@ -196,7 +195,7 @@ static void read_statement(struct ir_parser *parser)
         add_index(parser, &statement, range, ir_parser_range(parser, range));
     }
     const struct ir_tensor *output = find_target(parser, left);
-    const struct ir_node *subscripts[IR_MAX_RANK];
+    node_ref subscripts[IR_MAX_RANK];
     for (size_t i = 0; i < left->count && !in->fault; i++)
         subscripts[i] =
             place(parser, &statement, left->args[i], output ? output->extents[i] : NULL);

@@ -11,7 +11,7 @@ struct ir_parser {
     struct reader in;
     struct ir_binding {
         const char *name;
-        const struct ir_node *value;
+        node_ref value;
     } * bindings; /* scalars and named sizes, then the indices in scope */
     size_t binding_count;
 };
@@ -24,15 +24,14 @@ const struct ir_tensor *ir_parser_tensor(const struct ir_parser *parser, const c
 bool ir_parser_knows(const struct ir_parser *parser, const char *name);
 /* The name in `x` or `x[...]`, which must not be in use yet. */
 const char *ir_parser_new_name(struct ir_parser *parser, const struct expr *expr);
-void ir_parser_bind(struct ir_parser *parser, const char *name, const struct ir_node *value);
+void ir_parser_bind(struct ir_parser *parser, const char *name, node_ref value);
 
-const struct ir_node *ir_parser_value(struct ir_parser *parser, const struct expr *expr);
+node_ref ir_parser_value(struct ir_parser *parser, const struct expr *expr);
 /* `what` names the place for the message, such as "a subscript". */
-const struct ir_node *ir_parser_integer(struct ir_parser *parser, const struct expr *expr,
-                                        const char *what);
+node_ref ir_parser_integer(struct ir_parser *parser, const struct expr *expr, const char *what);
 /* The `k` of `k < n` or `lo <= k < hi`; NULL if it is no range. */
 const struct expr *ir_parser_ranged(const struct expr *expr);
 /* Makes the index of a range, and brings it into scope. */
-const struct ir_node *ir_parser_range(struct ir_parser *parser, const struct expr *range);
+node_ref ir_parser_range(struct ir_parser *parser, const struct expr *range);
 
 #endif

@@ -20,7 +20,7 @@ const struct ir_tensor *ir_parser_tensor(const struct ir_parser *parser, const c
     return NULL;
 }
 
-static const struct ir_node *bound_value(const struct ir_parser *parser, const char *name)
+static node_ref bound_value(const struct ir_parser *parser, const char *name)
 {
     for (size_t i = parser->binding_count; i-- > 0;)
         if (text_equal(parser->bindings[i].name, name))
@@ -43,15 +43,14 @@ const char *ir_parser_new_name(struct ir_parser *parser, const struct expr *expr
     return name;
 }
 
-void ir_parser_bind(struct ir_parser *parser, const char *name, const struct ir_node *value)
+void ir_parser_bind(struct ir_parser *parser, const char *name, node_ref value)
 {
     *ARRAY_PUSH(parser->bindings, parser->binding_count) = (struct ir_binding){name, value};
 }
 
-const struct ir_node *ir_parser_integer(struct ir_parser *parser, const struct expr *expr,
-                                        const char *what)
+node_ref ir_parser_integer(struct ir_parser *parser, const struct expr *expr, const char *what)
 {
-    const struct ir_node *node = ir_parser_value(parser, expr);
+    node_ref node = ir_parser_value(parser, expr);
     if (node->real)
         return PARSER_FAIL(parser, expr, "%s must be an integer; convert with int(...)", what);
     return node;
@@ -70,15 +69,15 @@ const struct expr *ir_parser_ranged(const struct expr *expr)
     return name->op == IR_SCALAR ? name : NULL;
 }
 
-static const struct ir_node *bound(struct ir_parser *parser, const struct expr *expr, bool beyond)
+static node_ref bound(struct ir_parser *parser, const struct expr *expr, bool beyond)
 {
-    const struct ir_node *node = ir_parser_integer(parser, expr, "a bound");
+    node_ref node = ir_parser_integer(parser, expr, "a bound");
     return ir_binary(IR_ADD, node, ir_integer(parser->pool, beyond));
 }
 
-const struct ir_node *ir_parser_range(struct ir_parser *parser, const struct expr *range)
+node_ref ir_parser_range(struct ir_parser *parser, const struct expr *range)
 {
-    const struct ir_node *low = ir_integer(parser->pool, 0), *high = low;
+    node_ref low = ir_integer(parser->pool, 0), high = low;
     const struct expr *name = ir_parser_ranged(range);
     if (!name)
         PARSER_FAIL(parser, range, "expected a range such as 'k < n' or '1 <= k < n'");
@@ -86,25 +85,24 @@ const struct ir_node *ir_parser_range(struct ir_parser *parser, const struct exp
         low = bound(parser, range->args[0]->args[0], range->args[0]->op == IR_LT);
     if (name)
         high = bound(parser, range->args[1], range->op == IR_LE);
-    const struct ir_node *index =
-        ir_index(ir_parser_new_name(parser, name ? name : range), low, high);
+    node_ref index = ir_index(ir_parser_new_name(parser, name ? name : range), low, high);
     ir_parser_bind(parser, index->name, index);
     return index;
 }
 
 /* Over its ranges from `first` on. */
-static const struct ir_node *reduction(struct ir_parser *parser, const struct expr *expr,
-                                       enum ir_op op, size_t first)
+static node_ref reduction(struct ir_parser *parser, const struct expr *expr, enum ir_op op,
+                          size_t first)
 {
     if (first + 1 == expr->count)
         return ir_parser_value(parser, expr->args[first]);
-    const struct ir_node *index = ir_parser_range(parser, expr->args[first]);
-    const struct ir_node *body = reduction(parser, expr, op, first + 1);
+    node_ref index = ir_parser_range(parser, expr->args[first]);
+    node_ref body = reduction(parser, expr, op, first + 1);
     parser->binding_count--;
     return ir_reduce(op, index, body);
 }
 
-static const struct ir_node *unknown_function(struct ir_parser *parser, const struct expr *expr)
+static node_ref unknown_function(struct ir_parser *parser, const struct expr *expr)
 {
     const char *name = expr->name, *known = "min max abs isnan";
     if (ir_parser_tensor(parser, name))
@@ -118,7 +116,7 @@ static const struct ir_node *unknown_function(struct ir_parser *parser, const st
         expr->op == IR_REDUCE ? "reduction" : "function", name, known);
 }
 
-static const struct ir_node *call(struct ir_parser *parser, const struct expr *expr)
+static node_ref call(struct ir_parser *parser, const struct expr *expr)
 {
     struct ir_pool *pool = parser->pool;
     const char *name = expr->name;
@@ -136,8 +134,8 @@ static const struct ir_node *call(struct ir_parser *parser, const struct expr *e
     if (expr->count != 1U + is_binary)
         return PARSER_FAIL(parser, expr, "'%s' takes %s", name,
                            is_binary ? "two arguments" : "one argument");
-    const struct ir_node *a = ir_parser_value(parser, expr->args[0]);
-    const struct ir_node *b = is_binary ? ir_parser_value(parser, expr->args[1]) : NULL;
+    node_ref a = ir_parser_value(parser, expr->args[0]);
+    node_ref b = is_binary ? ir_parser_value(parser, expr->args[1]) : NULL;
     if (function >= 0)
         return ir_call(function, a, b);
     if (op || is_test)
@@ -145,10 +143,10 @@ static const struct ir_node *call(struct ir_parser *parser, const struct expr *e
     return is_real || type == ELEMENT_F64 ? ir_convert(type, a) : ir_cast(type, a);
 }
 
-static const struct ir_node *load(struct ir_parser *parser, const struct expr *expr,
-                                  const struct ir_tensor *tensor)
+static node_ref load(struct ir_parser *parser, const struct expr *expr,
+                     const struct ir_tensor *tensor)
 {
-    const struct ir_node *subscripts[IR_MAX_RANK];
+    node_ref subscripts[IR_MAX_RANK];
     if (expr->count != tensor->rank)
         return PARSER_FAIL(parser, expr,
                            "'%s' has %u %s, so it needs as many subscripts in "
@@ -160,10 +158,10 @@ static const struct ir_node *load(struct ir_parser *parser, const struct expr *e
     return ir_load(parser->pool, tensor, subscripts);
 }
 
-static const struct ir_node *named(struct ir_parser *parser, const struct expr *expr)
+static node_ref named(struct ir_parser *parser, const struct expr *expr)
 {
     const char *name = expr->name;
-    const struct ir_node *value = bound_value(parser, name);
+    node_ref value = bound_value(parser, name);
     const struct ir_tensor *tensor = ir_parser_tensor(parser, name);
     if (value && expr->op == IR_LOAD)
         return PARSER_FAIL(parser, expr, "'%s' is a number and takes no subscript", name);
@@ -179,10 +177,10 @@ static const struct ir_node *named(struct ir_parser *parser, const struct expr *
                        name, name, name);
 }
 
-static const struct ir_node *operation(struct ir_parser *parser, const struct expr *expr)
+static node_ref operation(struct ir_parser *parser, const struct expr *expr)
 {
     const struct operator_info *info = &op_table[expr->op];
-    const struct ir_node *args[3] = {0};
+    node_ref args[3] = {0};
     for (size_t i = 0; i < expr->count; i++) {
         args[i] = ir_parser_value(parser, expr->args[i]);
         if (info->kind == OPERATOR_BITWISE && args[i]->real)
@@ -195,15 +193,15 @@ static const struct ir_node *operation(struct ir_parser *parser, const struct ex
     return ir_operation(expr->op, args);
 }
 
-const struct ir_node *ir_parser_value(struct ir_parser *parser, const struct expr *expr)
+node_ref ir_parser_value(struct ir_parser *parser, const struct expr *expr)
 {
     if (expr->op == IR_INTEGER)
         return ir_integer(parser->pool, expr->value.i);
     if (expr->op == IR_NUMBER)
         return ir_number(parser->pool, expr->value.f);
-    const struct ir_node *node = expr->op == IR_SCALAR || expr->op == IR_LOAD ? named(parser, expr)
-                                 : expr->name                                 ? call(parser, expr)
-                                              : operation(parser, expr);
+    node_ref node = expr->op == IR_SCALAR || expr->op == IR_LOAD ? named(parser, expr)
+                    : expr->name                                 ? call(parser, expr)
+                                                                 : operation(parser, expr);
     if (node->weight > MAX_WEIGHT || node->free_count > MAX_FREE_INDICES)
         return PARSER_FAIL(parser, expr, "the expression is too large; use temporaries");
     return node;

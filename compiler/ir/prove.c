@@ -18,7 +18,7 @@ enum {
 
 struct prover {
     struct ir_pool *pool;
-    const struct ir_node *known[MAX_KNOWN]; /* each is 0 or more */
+    node_ref known[MAX_KNOWN]; /* each is 0 or more */
     bool in_use[MAX_KNOWN];
     unsigned count, depth;
     int steps;
@@ -27,13 +27,12 @@ struct prover {
 static bool holds(struct prover *prover, const struct polynomial *goal);
 
 /* b - a - gap, which is 0 or more where a + gap <= b. */
-static const struct ir_node *excess(struct ir_pool *pool, const struct ir_node *a,
-                                    const struct ir_node *b, int64_t gap)
+static node_ref excess(struct ir_pool *pool, node_ref a, node_ref b, int64_t gap)
 {
     return ir_binary(IR_SUB, ir_binary(IR_SUB, b, a), ir_integer(pool, gap));
 }
 
-static bool is_at_least(struct prover *prover, const struct ir_node *node, int64_t least)
+static bool is_at_least(struct prover *prover, node_ref node, int64_t least)
 {
     struct polynomial goal;
     polynomial_of(&goal, node);
@@ -41,28 +40,27 @@ static bool is_at_least(struct prover *prover, const struct ir_node *node, int64
     return holds(prover, &goal);
 }
 
-static void push(struct prover *prover, const struct ir_node *natural)
+static void push(struct prover *prover, node_ref natural)
 {
     if (prover->count < MAX_KNOWN)
         prover->known[prover->count++] = natural;
 }
 
 /* divisor * quotient + divisor - 1 - top, which ties what a quotient is known to be to its top. */
-static const struct ir_node *room_above(struct ir_pool *pool, const struct ir_node *quotient)
+static node_ref room_above(struct ir_pool *pool, node_ref quotient)
 {
-    const struct ir_node *next = ir_binary(IR_ADD, quotient, ir_integer(pool, 1));
+    node_ref next = ir_binary(IR_ADD, quotient, ir_integer(pool, 1));
     return excess(pool, quotient->args[0], ir_binary(IR_MUL, quotient->args[1], next), 1);
 }
 
-static void know_below(struct prover *prover, const struct ir_node *a, const struct ir_node *b,
-                       int64_t gap)
+static void know_below(struct prover *prover, node_ref a, node_ref b, int64_t gap)
 {
     push(prover, excess(prover->pool, a, b, gap));
     if (a->op == IR_DIV && is_at_least(prover, a->args[1], 1))
         push(prover, room_above(prover->pool, a));
 }
 
-static void know(struct prover *prover, const struct ir_node *condition, bool truth)
+static void know(struct prover *prover, node_ref condition, bool truth)
 {
     enum ir_op op = condition->op;
     if (op == IR_NOT || op == (truth ? IR_AND : IR_OR))
@@ -72,7 +70,7 @@ static void know(struct prover *prover, const struct ir_node *condition, bool tr
         push(prover, ir_integer(prover->pool, -1));
     if (op < IR_LT || op > IR_NE || condition->args[0]->real)
         return;
-    const struct ir_node *const *args = condition->args;
+    const node_ref *args = condition->args;
     if (op <= IR_LE) {
         know_below(prover, args[!truth], args[truth], (op == IR_LT) == truth);
         return;
@@ -86,14 +84,13 @@ static void know(struct prover *prover, const struct ir_node *condition, bool tr
 /* The goal is side * slope * atom + a rest, where the slope is 0 or more. */
 struct step {
     const struct polynomial *goal;
-    const struct ir_node *atom;
+    node_ref atom;
     struct polynomial slope;
     int side; /* 1 where a lower bound of the atom is needed, and -1 for an upper one */
 };
 
 /* Takes from the goal the multiple of `natural`, which is 0 or more, that cancels the atom. */
-static bool follows_from(struct prover *prover, const struct step *step,
-                         const struct ir_node *natural)
+static bool follows_from(struct prover *prover, const struct step *step, node_ref natural)
 {
     struct polynomial fact, scale = {0}, times, rest, next;
     polynomial_of(&fact, natural);
@@ -119,7 +116,7 @@ static bool follows_from(struct prover *prover, const struct step *step,
 }
 
 /* `bound` is on the side that the step needs. */
-static bool follows_by(struct prover *prover, const struct step *step, const struct ir_node *bound)
+static bool follows_by(struct prover *prover, const struct step *step, node_ref bound)
 {
     return follows_from(prover, step,
                         step->side > 0 ? excess(prover->pool, bound, step->atom, 0)
@@ -136,7 +133,7 @@ static bool follows_by_constant(struct prover *prover, const struct step *step, 
 
 static bool follows_by_type(struct prover *prover, const struct step *step)
 {
-    const struct ir_node *atom = step->atom;
+    node_ref atom = step->atom;
     double low = (double)element_min(atom->type), high = (double)element_max(atom->type);
     if (element_size(atom->type) == 8)
         low = -(high = INFINITY);
@@ -148,9 +145,8 @@ static bool follows_by_type(struct prover *prover, const struct step *step)
 }
 
 /* In both cases of `condition`, with the atom at `yes` in one and at `no` in the other. */
-static bool follows_by_cases(struct prover *prover, const struct step *step,
-                             const struct ir_node *condition, const struct ir_node *yes,
-                             const struct ir_node *no)
+static bool follows_by_cases(struct prover *prover, const struct step *step, node_ref condition,
+                             node_ref yes, node_ref no)
 {
     unsigned count = prover->count;
     bool both = true;
@@ -166,12 +162,12 @@ static bool follows_by_cases(struct prover *prover, const struct step *step,
 static bool follows_by_quotient(struct prover *prover, const struct step *step)
 {
     struct ir_pool *pool = prover->pool;
-    const struct ir_node *top = step->atom->args[0], *divisor = step->atom->args[1];
+    node_ref top = step->atom->args[0], divisor = step->atom->args[1];
     if (!is_at_least(prover, divisor, 1))
         return is_at_least(prover, divisor, 0) && is_at_least(prover, top, 0) &&
                follows_by(prover, step, step->side > 0 ? ir_integer(pool, 0) : top);
-    const struct ir_node *sides[] = {ir_binary(IR_MUL, divisor, step->atom),
-                                     ir_binary(IR_SUB, top, ir_binary(IR_MOD, top, divisor))};
+    node_ref sides[] = {ir_binary(IR_MUL, divisor, step->atom),
+                        ir_binary(IR_SUB, top, ir_binary(IR_MOD, top, divisor))};
     return follows_from(prover, step,
                         excess(pool, sides[step->side > 0], sides[step->side < 0], 0)) ||
            (step->side > 0 && is_at_least(prover, top, 0) &&
@@ -181,11 +177,11 @@ static bool follows_by_quotient(struct prover *prover, const struct step *step)
 static bool follows_by_remainder(struct prover *prover, const struct step *step)
 {
     struct ir_pool *pool = prover->pool;
-    const struct ir_node *top = step->atom->args[0], *divisor = step->atom->args[1];
+    node_ref top = step->atom->args[0], divisor = step->atom->args[1];
     bool natural = is_at_least(prover, top, 0);
     if (natural && follows_by(prover, step, step->side > 0 ? ir_integer(pool, 0) : top))
         return true;
-    const struct ir_node *most = ir_binary(IR_SUB, divisor, ir_integer(pool, 1));
+    node_ref most = ir_binary(IR_SUB, divisor, ir_integer(pool, 1));
     return !(natural && step->side > 0) && is_at_least(prover, divisor, 1) &&
            follows_by(prover, step, step->side > 0 ? ir_unary(IR_NEG, most) : most);
 }
@@ -193,7 +189,8 @@ static bool follows_by_remainder(struct prover *prover, const struct step *step)
 static bool follows_by_bits(struct prover *prover, const struct step *step)
 {
     struct ir_pool *pool = prover->pool;
-    const struct ir_node *atom = step->atom, *const *args = atom->args, *zero = ir_integer(pool, 0);
+    node_ref atom = step->atom, zero = ir_integer(pool, 0);
+    const node_ref *args = atom->args;
     bool natural[] = {is_at_least(prover, args[0], 0), is_at_least(prover, args[1], 0)};
     for (int i = 0; i < (atom->op == IR_BIT_AND ? 2 : atom->op == IR_SHR); i++)
         if (natural[i] && follows_by(prover, step, step->side > 0 ? zero : args[i]))
@@ -204,7 +201,7 @@ static bool follows_by_bits(struct prover *prover, const struct step *step)
         return follows_by(prover, step, zero);
     static const int64_t masks[] = {UINT8_MAX, UINT16_MAX, INT32_MAX, UINT32_MAX};
     for (size_t i = 0; i < ARRAY_SIZE(masks); i++) {
-        const struct ir_node *mask = ir_integer(pool, masks[i]);
+        node_ref mask = ir_integer(pool, masks[i]);
         if (is_at_least(prover, excess(pool, args[0], mask, 0), 0) &&
             is_at_least(prover, excess(pool, args[1], mask, 0), 0) &&
             follows_by(prover, step, mask))
@@ -216,7 +213,8 @@ static bool follows_by_bits(struct prover *prover, const struct step *step)
 static bool follows_by_meaning(struct prover *prover, const struct step *step)
 {
     struct ir_pool *pool = prover->pool;
-    const struct ir_node *atom = step->atom, *const *args = atom->args;
+    node_ref atom = step->atom;
+    const node_ref *args = atom->args;
     switch (atom->op) {
     case IR_INDEX:
         return follows_by(prover, step,
@@ -264,7 +262,7 @@ static bool follows_by_facts(struct prover *prover, const struct step *step)
 }
 
 /* The bounds of an atom hold only older ones, and those of a size only sizes. */
-static uint64_t rank_of(const struct ir_node *atom)
+static uint64_t rank_of(node_ref atom)
 {
     return (uint64_t)!ir_is_size(atom) << 32 | atom->id;
 }
@@ -276,7 +274,7 @@ static bool find_step(struct prover *prover, struct step *step, uint64_t rank)
     step->atom = NULL;
     for (unsigned i = 0; i < goal->count; i++) {
         for (unsigned j = 0; j < goal->terms[i].degree; j++) {
-            const struct ir_node *atom = prover->pool->nodes[goal->terms[i].atoms[j]];
+            node_ref atom = prover->pool->nodes[goal->terms[i].atoms[j]];
             if (rank_of(atom) < rank && (!step->atom || rank_of(atom) > rank_of(step->atom)))
                 step->atom = atom;
         }
@@ -311,8 +309,7 @@ static bool holds(struct prover *prover, const struct polynomial *goal)
     return proved;
 }
 
-static bool is_below(struct prover *prover, const struct ir_node *a, const struct ir_node *b,
-                     int64_t gap)
+static bool is_below(struct prover *prover, node_ref a, node_ref b, int64_t gap)
 {
     /* Moving a constant across would wrap at the ends of 64 bits. */
     if (a->op == IR_INTEGER && b->op == IR_INTEGER)
@@ -333,7 +330,7 @@ static bool is_absurd(struct prover *prover)
 }
 
 /* Whether some number divides every term but the constant one, so that it is never 0. */
-static bool has_remainder(const struct ir_node *node)
+static bool has_remainder(node_ref node)
 {
     struct polynomial p;
     int64_t divisor = 0;
@@ -347,9 +344,9 @@ static bool has_remainder(const struct ir_node *node)
     return false;
 }
 
-static bool decide(struct prover *prover, const struct ir_node *claim, bool truth)
+static bool decide(struct prover *prover, node_ref claim, bool truth)
 {
-    const struct ir_node *const *args = claim->args;
+    const node_ref *args = claim->args;
     enum ir_op op = claim->op;
     if (op == IR_INTEGER)
         return !claim->integer != truth || is_absurd(prover);
@@ -369,7 +366,7 @@ static bool decide(struct prover *prover, const struct ir_node *claim, bool trut
            is_below(prover, args[0], args[1], 1) || is_below(prover, args[1], args[0], 1);
 }
 
-static const struct ir_node *in_steps(const struct ir_facts *facts, const struct ir_node *node)
+static node_ref in_steps(const struct ir_facts *facts, node_ref node)
 {
     if (!facts->stepped.count)
         return node;
@@ -379,8 +376,7 @@ static const struct ir_node *in_steps(const struct ir_facts *facts, const struct
     return ir_rewrite(node, &done, NULL, NULL);
 }
 
-bool ir_proves(struct ir_pool *pool, const struct ir_facts *facts, const struct ir_node *given,
-               const struct ir_node *claim)
+bool ir_proves(struct ir_pool *pool, const struct ir_facts *facts, node_ref given, node_ref claim)
 {
     struct prover prover = {pool, .steps = MAX_STEPS};
     for (size_t i = 0; i < facts->conditions.count; i++)
@@ -391,15 +387,15 @@ bool ir_proves(struct ir_pool *pool, const struct ir_facts *facts, const struct 
 }
 
 /* Understands `(n + shift) % step == 0`, where n is a scalar with bounds. */
-static bool add_step(struct ir_facts *facts, struct ir_pool *pool, const struct ir_node *condition)
+static bool add_step(struct ir_facts *facts, struct ir_pool *pool, node_ref condition)
 {
-    const struct ir_node *remainder = condition->op == IR_EQ ? condition->args[0] : condition;
+    node_ref remainder = condition->op == IR_EQ ? condition->args[0] : condition;
     if (condition->op != IR_EQ || !ir_is_integer(condition->args[1], 0) ||
         remainder->op != IR_MOD || remainder->args[1]->op != IR_INTEGER ||
         remainder->args[1]->integer < 1)
         return false;
     int64_t shift;
-    const struct ir_node *scalar = ir_split_constant(remainder->args[0], &shift);
+    node_ref scalar = ir_split_constant(remainder->args[0], &shift);
     if (scalar->op != IR_SCALAR || ir_list_contains(&facts->stepped, scalar) ||
         !(fmax(-scalar->tensor->low, scalar->tensor->high) + fabs((double)shift) < 0x1p52))
         return false;
@@ -415,7 +411,7 @@ static bool add_step(struct ir_facts *facts, struct ir_pool *pool, const struct 
     return true;
 }
 
-void ir_facts_add(struct ir_facts *facts, struct ir_pool *pool, const struct ir_node *condition)
+void ir_facts_add(struct ir_facts *facts, struct ir_pool *pool, node_ref condition)
 {
     if (condition->op == IR_AND) {
         ir_facts_add(facts, pool, condition->args[0]);

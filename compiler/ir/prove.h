@@ -11,7 +11,7 @@ struct ir_facts {
 };
 
 /* Adds a condition. One such as `n % 4 == 0` is understood as a step. */
-void ir_facts_add(struct ir_facts *facts, struct ir_pool *pool, const struct ir_node *condition);
+void ir_facts_add(struct ir_facts *facts, struct ir_pool *pool, node_ref condition);
 void ir_facts_release(struct ir_facts *facts);
 
 /*
@@ -19,7 +19,6 @@ void ir_facts_release(struct ir_facts *facts);
  * are conditions, and `given` may be NULL. The claim 0 says that `given` never holds. The `low` and
  * `high` of an input bound its elements.
  */
-bool ir_proves(struct ir_pool *pool, const struct ir_facts *facts, const struct ir_node *given,
-               const struct ir_node *claim);
+bool ir_proves(struct ir_pool *pool, const struct ir_facts *facts, node_ref given, node_ref claim);
 
 #endif

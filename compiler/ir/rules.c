@@ -100,11 +100,11 @@ static void read_table(void)
 struct match {
     struct ir_pool *pool;
     uint32_t bound; /* a bit for each letter */
-    const struct ir_node *letters['z' - 'a' + 1];
+    node_ref letters['z' - 'a' + 1];
 };
 
-static bool matches(struct match *match, const struct expr *pattern, const struct ir_node *node,
-                    const struct ir_node *const *args)
+static bool matches(struct match *match, const struct expr *pattern, node_ref node,
+                    const node_ref *args)
 {
     if (pattern->op == IR_SCALAR) {
         if (!(match->bound >> pattern->variable & 1))
@@ -122,18 +122,18 @@ static bool matches(struct match *match, const struct expr *pattern, const struc
     return fits;
 }
 
-static const struct ir_node *build(const struct match *match, const struct expr *expr, bool normal)
+static node_ref build(const struct match *match, const struct expr *expr, bool normal)
 {
     struct ir_pool *pool = match->pool;
     if (expr->op == IR_SCALAR)
         return match->letters[expr->variable];
     if (!expr->count)
         return expr->is_float ? ir_number(pool, expr->value.f) : ir_integer(pool, expr->value.i);
-    const struct ir_node *args[3] = {0};
+    node_ref args[3] = {0};
     for (size_t i = 0; i < expr->count; i++)
         args[i] = build(match, expr->args[i], normal);
-    const struct ir_node *node = expr->op == IR_CALL ? ir_call(expr->variable, args[0], args[1])
-                                                     : ir_operation(expr->op, args);
+    node_ref node = expr->op == IR_CALL ? ir_call(expr->variable, args[0], args[1])
+                                        : ir_operation(expr->op, args);
     return normal ? ir_normalise(node) : node;
 }
 
@@ -145,8 +145,7 @@ static bool is_sure(const struct match *match, const struct expr *when)
                                        build(match, when->args[1], false), when->op == IR_LT);
 }
 
-const struct ir_node *ir_apply_rules(struct ir_pool *pool, const struct ir_node *head,
-                                     const struct ir_node *const *args, bool by_bounds)
+node_ref ir_apply_rules(struct ir_pool *pool, node_ref head, const node_ref *args, bool by_bounds)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_table);
@@ -159,7 +158,7 @@ const struct ir_node *ir_apply_rules(struct ir_pool *pool, const struct ir_node 
         if (rule->row->only == (args[head->count - 1]->real ? IR_RULE_INTEGERS : IR_RULE_REALS) ||
             !matches(&match, rule->from, head, args) || !is_sure(&match, rule->when))
             continue;
-        const struct ir_node *result = build(&match, rule->to, by_bounds);
+        node_ref result = build(&match, rule->to, by_bounds);
         return element_is_float(head->type) ? ir_convert(head->type, result) : result;
     }
     return NULL;

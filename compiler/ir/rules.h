@@ -22,7 +22,6 @@ struct ir_rule {
 extern const struct ir_rule ir_rules[];
 
 /* What the first rule that fits makes of an operation like `head` on `args`, or NULL. */
-const struct ir_node *ir_apply_rules(struct ir_pool *pool, const struct ir_node *head,
-                                     const struct ir_node *const *args, bool by_bounds);
+node_ref ir_apply_rules(struct ir_pool *pool, node_ref head, const node_ref *args, bool by_bounds);
 
 #endif

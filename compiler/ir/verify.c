@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-static bool operands_are(const struct ir_node *node, unsigned first, enum element type)
+static bool operands_are(node_ref node, unsigned first, enum element type)
 {
     for (unsigned i = first; i < node->count; i++)
         if (ir_working_type(node->args[i]->type) != type)
@@ -11,7 +11,7 @@ static bool operands_are(const struct ir_node *node, unsigned first, enum elemen
     return true;
 }
 
-static bool is_well_typed(const struct ir_node *node)
+static bool is_well_typed(node_ref node)
 {
     switch (node->op) {
     case IR_SCALAR:
@@ -36,7 +36,7 @@ static bool is_well_typed(const struct ir_node *node)
            operands_are(node, 0, takes_reals ? operands : ELEMENT_I64);
 }
 
-static bool is_bound(const struct ir_statement *statement, const struct ir_node *node)
+static bool is_bound(const struct ir_statement *statement, node_ref node)
 {
     unsigned found = 0;
     for (unsigned i = 0; i < statement->index_count; i++)
@@ -46,8 +46,7 @@ static bool is_bound(const struct ir_statement *statement, const struct ir_node 
 
 const char *ir_statement_fault(const struct ir_statement *statement)
 {
-    const struct ir_node *target = statement->target, *value = statement->value,
-                         *condition = statement->condition;
+    node_ref target = statement->target, value = statement->value, condition = statement->condition;
     if (!is_bound(statement, target) || !is_bound(statement, value) ||
         (condition && !is_bound(statement, condition)))
         return "an index is not bound";

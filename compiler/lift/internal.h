@@ -19,8 +19,6 @@
 #include "kernel/analysis/syntax.h"
 #include "kernel/kernel.h"
 
-typedef const struct ir_node *node_ref;
-
 enum {
     LIFT_MAX_FIELDS = 16,
     LIFT_MAX_INDICES = 24,
