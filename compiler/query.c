@@ -16,9 +16,8 @@ struct ir_list ir_kernel_nodes(const struct ir *ir)
 {
     struct ir_list all = {0};
     for (size_t i = 0; i < ir->statement_count; i++) {
-        SCOPED(ir_list) nodes = ir_statement_nodes(&ir->statements[i]);
-        for (size_t j = 0; j < nodes.count; j++)
-            ir_list_push(&all, nodes.items[j]);
+        FOR_EACH_NODE (node, ir_statement_nodes(&ir->statements[i]))
+            ir_list_push(&all, node);
     }
     return all;
 }
@@ -41,6 +40,12 @@ node_ref ir_with(node_ref node, node_ref index, node_ref value)
 node_ref ir_index_up_to(node_ref like, node_ref high)
 {
     return ir_index(like->name, like->args[0], high);
+}
+
+node_ref ir_rebind(node_ref reduction, node_ref index)
+{
+    return ir_reduce((enum ir_op)reduction->integer, index,
+                     ir_with(reduction->args[1], reduction->args[0], index));
 }
 
 bool ir_is_positive(node_ref node)

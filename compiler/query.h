@@ -23,6 +23,8 @@ node_ref ir_by(enum ir_op op, node_ref node, int64_t constant);
 node_ref ir_with(node_ref node, node_ref index, node_ref value);
 /* A new index with the name and the start of another. */
 node_ref ir_index_up_to(node_ref like, node_ref high);
+/* The reduction with another index in place of its own. */
+node_ref ir_rebind(node_ref reduction, node_ref index);
 
 /* As with ir_is_natural(), false may mean only that it is not sure. */
 bool ir_is_positive(node_ref node);

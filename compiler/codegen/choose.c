@@ -12,15 +12,14 @@ enum {
 };
 
 /* How many elements of the step's largest tensor fill a pack. */
-static unsigned pack_width(const struct codegen *codegen, const struct step *step)
+static unsigned pack_width(const struct step *step)
 {
-    SCOPED(ir_list) accesses = step_accesses(step);
     double most = -1;
     size_t size = 4;
-    for (size_t i = 0; i < accesses.count; i++) {
-        const struct ir_tensor *tensor = accesses.items[i]->tensor;
+    FOR_EACH_NODE (access, step_accesses(step)) {
+        const struct ir_tensor *tensor = access->tensor;
         size_t own = element_size(tensor->type);
-        double bytes = codegen_length(codegen, tensor) * (double)own;
+        double bytes = codegen_length(codegen_of(step), tensor) * (double)own;
         size = bytes > most ? own : size;
         most = fmax(most, bytes);
     }
@@ -37,13 +36,14 @@ static void try_map(struct offers *offers, const struct step *step, struct map_c
                step, &choice);
 }
 
-static bool suits_bins(const struct codegen *codegen, const struct step *step)
+static bool suits_bins(const struct step *step)
 {
     const struct ir_tensor *tensor = step->stores[0].target->tensor;
     for (unsigned i = 0; i < step->store_count; i++)
         if (!step->stores[i].atomic || step->stores[i].target->tensor != tensor)
             return false;
-    return codegen_length(codegen, tensor) * (double)element_size(tensor->type) <= MAX_BIN_BYTES;
+    return codegen_length(codegen_of(step), tensor) * (double)element_size(tensor->type) <=
+           MAX_BIN_BYTES;
 }
 
 /* What decides which tiles are worth drafting. */
@@ -55,11 +55,10 @@ struct traits {
 
 static struct traits find_traits(const struct step *step)
 {
-    SCOPED(ir_list) nodes = step_nodes(step);
-    struct traits traits = {nodes.count};
+    struct traits traits = {0};
     node_ref last = step->indices[step->index_count - 1], previous = NULL;
-    for (size_t i = 0; i < nodes.count; i++) {
-        node_ref node = nodes.items[i];
+    FOR_EACH_NODE (node, step_nodes(step)) {
+        traits.nodes++;
         traits.clamps |= lower_is_border(node, last);
         traits.loops |= node->op == IR_REDUCE;
         if (node->op != IR_LOAD || !ir_depends(node, last))
@@ -75,21 +74,20 @@ static struct traits find_traits(const struct step *step)
 
 static void try_tiles(struct offers *offers, const struct step *step)
 {
-    struct codegen *codegen = offers->codegen;
     if (!step->index_count) {
         try_map(offers, step, (struct map_choice){1, 1});
         return;
     }
     struct traits traits = find_traits(step);
-    unsigned last = step->index_count - 1, widths[] = {1, pack_width(codegen, step)};
-    double extent = codegen_extent(codegen, step->indices[last]);
+    unsigned last = step->index_count - 1, widths[] = {1, pack_width(step)};
+    double extent = codegen_extent(step->indices[last]);
     while (widths[1] > extent)
         widths[1] /= 2;
     for (unsigned w = 0; w < 1 + (widths[1] > 1U); w++) {
         for (unsigned tall = 0; tall <= last; tall++) {
             struct map_choice choice = {widths[w], tall < last ? TILE_LINES : 1, tall};
             if (tall < last &&
-                (!traits.shares[tall] || codegen_extent(codegen, step->indices[tall]) < TILE_LINES))
+                (!traits.shares[tall] || codegen_extent(step->indices[tall]) < TILE_LINES))
                 continue;
             if (choice.width * choice.lines > 1 &&
                 traits.nodes * choice.width * choice.lines > MAX_TILE_NODES)
@@ -100,7 +98,7 @@ static void try_tiles(struct offers *offers, const struct step *step)
             if (choice.interior)
                 try_map(offers, step, choice);
         }
-        if (suits_bins(codegen, step))
+        if (suits_bins(step))
             try_map(offers, step, (struct map_choice){widths[w], 1, .bins = true});
     }
 }
@@ -108,10 +106,10 @@ static void try_tiles(struct offers *offers, const struct step *step)
 void choose_map(struct offers *offers, const struct step *step)
 {
     struct step unrolled = *step;
-    if (lower_unroll_reductions(offers->codegen, &unrolled))
+    if (lower_unroll_reductions(&unrolled))
         try_map(offers, step, (struct map_choice){1, 1});
     try_tiles(offers, &unrolled);
-    if (lower_unroll_indices(offers->codegen, &unrolled))
+    if (lower_unroll_indices(&unrolled))
         try_tiles(offers, &unrolled);
 }
 
@@ -137,7 +135,7 @@ static void try_loops(struct offers *offers, const struct rows *rows, unsigned b
 static void try_held(struct offers *offers, const struct rows *rows, bool across)
 {
     struct rows_choice choice = rows->base;
-    double extent = codegen_extent(offers->codegen, choice.longest);
+    double extent = codegen_extent(choice.longest);
     unsigned width = across ? 1 : choice.width;
     if (rows->sweeps < 2 || !codegen_is_box(choice.longest) || extent < width ||
         (choice.reads_target && !choice.in_place))
@@ -158,7 +156,7 @@ static void try_teams(struct offers *offers, const struct rows *rows)
 {
     struct rows_choice layers = rows->base;
     node_ref longest = layers.longest;
-    double extent = codegen_extent(offers->codegen, longest);
+    double extent = codegen_extent(longest);
     if (!ir_is_size(longest->args[0]) || !ir_is_size(longest->args[1])) {
         bool regular = !longest->args[1]->loads;
         try_loops(offers, rows, 256, false,
@@ -179,14 +177,14 @@ static void try_teams(struct offers *offers, const struct rows *rows)
 }
 
 /* Whether all that is read of a row's outputs is read by its own team, before any of it stores. */
-static bool is_safe_in_place(struct codegen *codegen, const struct rows *rows, node_ref node)
+static bool is_safe_in_place(const struct rows *rows, node_ref node)
 {
     node_ref column = rows->base.column;
     if (node->op == IR_REDUCE)
         return !ir_depends(node, column);
     for (unsigned i = 0; i < rows->step.store_count; i++) {
         const struct store *store = &rows->step.stores[i];
-        if (!codegen_touches(codegen, node, store->target))
+        if (!codegen_touches(node, store->target))
             continue;
         node_ref offset = node->args[0];
         for (unsigned j = 0; j < node->free_count; j++)
@@ -199,34 +197,33 @@ static bool is_safe_in_place(struct codegen *codegen, const struct rows *rows, n
     return true;
 }
 
-static void consider_range(const struct codegen *codegen, struct rows *rows, node_ref index)
+static void consider_range(struct rows *rows, node_ref index)
 {
     if (rows->base.longest && rows->base.longest->args[1] == index->args[1]) {
         rows->sweeps++;
-    } else if (!rows->base.longest ||
-               codegen_extent(codegen, index) > codegen_extent(codegen, rows->base.longest)) {
+    } else if (!rows->base.longest || codegen_extent(index) > codegen_extent(rows->base.longest)) {
         rows->base.longest = index;
         rows->sweeps = 1;
     }
 }
 
-static bool survey(struct codegen *codegen, struct rows *rows)
+static bool survey(struct rows *rows)
 {
     SCOPED(ir_list) nodes = step_nodes(&rows->step);
     bool safe = !rows->base.in_place || rows->base.column;
     if (rows->base.column)
-        consider_range(codegen, rows, rows->base.column);
+        consider_range(rows, rows->base.column);
     for (size_t i = 0; i < nodes.count && safe; i++) {
         node_ref node = nodes.items[i];
         for (unsigned j = 0; j < rows->step.store_count; j++)
-            rows->base.reads_target |= codegen_touches(codegen, node, rows->step.stores[j].target);
-        safe = !rows->base.in_place || is_safe_in_place(codegen, rows, node);
+            rows->base.reads_target |= codegen_touches(node, rows->step.stores[j].target);
+        safe = !rows->base.in_place || is_safe_in_place(rows, node);
         if (node->op != IR_REDUCE)
             continue;
         rows->nested |= !step_binds(&rows->step, node);
         for (; step_binds(&rows->step, nodes.items[i]) && node->op == IR_REDUCE;
              node = node->args[1])
-            consider_range(codegen, rows, node->args[0]);
+            consider_range(rows, node->args[0]);
     }
     return safe && rows->base.longest;
 }
@@ -234,17 +231,16 @@ static bool survey(struct codegen *codegen, struct rows *rows)
 /* `set` has a bit for each index of the step that is a row's. */
 static void try_rows(struct offers *offers, const struct step *step, unsigned set)
 {
-    struct rows rows = {
-        *step,
-        {.in_place = offers->has_hazard, .width = pack_width(offers->codegen, step), .block = 256}};
+    struct rows rows = {*step,
+                        {.in_place = offers->has_hazard, .width = pack_width(step), .block = 256}};
     node_ref columns[IR_MAX_RANK];
     unsigned count = 0;
     for (unsigned i = 0; i < step->index_count; i++)
         if (!(set >> i & 1))
             columns[count++] = step->indices[i];
     if (count)
-        rows.base.column = lower_join(offers->codegen, &rows.step, columns, count);
-    if (survey(offers->codegen, &rows))
+        rows.base.column = lower_join(&rows.step, columns, count);
+    if (survey(&rows))
         try_teams(offers, &rows);
 }
 
@@ -266,15 +262,14 @@ void choose_rows(struct offers *offers, const struct step *step)
 }
 
 /* Whether every load under the node is as well made along `row` as along `column`, and one better. */
-static bool runs_along(struct codegen *codegen, node_ref node, node_ref row, node_ref column)
+static bool runs_along(node_ref node, node_ref row, node_ref column)
 {
-    SCOPED(ir_list) nodes = ir_nodes(node);
     bool better = false, worse = false;
-    for (size_t i = 0; i < nodes.count; i++) {
-        if (nodes.items[i]->op != IR_LOAD)
+    FOR_EACH_NODE (part, ir_nodes(node)) {
+        if (part->op != IR_LOAD)
             continue;
-        double along = lower_stride(codegen, nodes.items[i], row);
-        better |= along == 1 && lower_stride(codegen, nodes.items[i], column) >= LEAST_TRANSPOSED;
+        double along = lower_stride(part, row);
+        better |= along == 1 && lower_stride(part, column) >= LEAST_TRANSPOSED;
         worse |= along > 1;
     }
     return better && !worse;
@@ -282,12 +277,11 @@ static bool runs_along(struct codegen *codegen, node_ref node, node_ref row, nod
 
 void choose_transpose(struct offers *offers, const struct step *step)
 {
-    struct codegen *codegen = offers->codegen;
     if (step->index_count < 2 || step->total_blocks)
         return;
     node_ref column = step->indices[step->index_count - 1];
     SCOPED(ir_list) nodes = step_nodes(step);
-    bool suits = codegen_extent(codegen, column) >= LEAST_TRANSPOSED;
+    bool suits = codegen_extent(column) >= LEAST_TRANSPOSED;
     for (size_t i = 0; i < nodes.count; i++)
         suits &= !nodes.items[i]->reduces;
     for (unsigned position = 0; suits && position + 1 < step->index_count; position++) {
@@ -295,7 +289,7 @@ void choose_transpose(struct offers *offers, const struct step *step)
         for (size_t i = 0; i < nodes.count; i++)
             if (nodes.items[i]->loads &&
                 (nodes.items[i]->op == IR_LOAD || (moved && nodes.items[i]->real)) &&
-                runs_along(codegen, nodes.items[i], step->indices[position], column))
+                runs_along(nodes.items[i], step->indices[position], column))
                 moved = nodes.items[i];
         for (unsigned tile = 32; moved && tile <= 64; tile *= 2)
             offers_try(offers, "tiled transpose", step,

@@ -52,7 +52,7 @@ static bool product_split(struct codegen *codegen, node_ref sum, node_ref column
     node_ref zero = ir_identity_for(IR_ADD, sum), guard = body->args[0];
     product->padded = body->op == IR_SELECT && body->args[2] == zero && !guard->loads;
     SCOPED(ir_list) factors = {0};
-    lower_factors(codegen, product->padded ? body->args[1] : body, &factors);
+    lower_factors(product->padded ? body->args[1] : body, &factors);
     product->left = lower_product(&factors, column, false);
     product->right = lower_product(&factors, column, true);
     if (!ir_depends(product->left, product->k) || !ir_depends(product->right, product->k))
@@ -66,8 +66,8 @@ static bool product_split(struct codegen *codegen, node_ref sum, node_ref column
 
 /* Finds which indices of the step are the rows and the columns of its sum, and joins each group into
  * one index. The step keeps those of the batch. False if either group is empty. */
-static bool product_join(struct codegen *codegen, struct step *step, node_ref left, node_ref right,
-                         node_ref *row, node_ref *column)
+static bool product_join(struct step *step, node_ref left, node_ref right, node_ref *row,
+                         node_ref *column)
 {
     node_ref rows[IR_MAX_RANK], columns[IR_MAX_RANK];
     unsigned row_count = 0, column_count = 0;
@@ -79,8 +79,8 @@ static bool product_join(struct codegen *codegen, struct step *step, node_ref le
     }
     if (!row_count || !column_count)
         return false;
-    *row = lower_join(codegen, step, rows, row_count);
-    *column = lower_join(codegen, step, columns, column_count);
+    *row = lower_join(step, rows, row_count);
+    *column = lower_join(step, columns, column_count);
     return true;
 }
 
@@ -90,7 +90,7 @@ static bool find_product(struct codegen *codegen, struct step *step, struct prod
     struct product *product = &match->product;
     if (!product_split(codegen, step_only_reduction(step), column, product) ||
         product->left->reduces || product->right->reduces ||
-        !product_join(codegen, step, product->left, product->right, &match->row, &match->column))
+        !product_join(step, product->left, product->right, &match->row, &match->column))
         return false;
     match->sum = step_only_reduction(step);
     if (!match->sum || !product_split(codegen, match->sum, match->column, product) ||
@@ -100,8 +100,7 @@ static bool find_product(struct codegen *codegen, struct step *step, struct prod
     if (match->type != ir_exact_type(product->right) ||
         cost_matrix_cycles(codegen->gpu, match->type) == 0)
         match->type = codegen->real;
-    return codegen_extent(codegen, match->row) >= LEAST_SIDE &&
-           codegen_extent(codegen, match->column) >= LEAST_SIDE;
+    return codegen_extent(match->row) >= LEAST_SIDE && codegen_extent(match->column) >= LEAST_SIDE;
 }
 
 void choose_product(struct offers *offers, const struct step *step)
@@ -116,10 +115,8 @@ void choose_product(struct offers *offers, const struct step *step)
             continue;
         for (size_t j = 0; j < ARRAY_SIZE(tilings); j++) {
             struct tiling tiling = match.tiling = tilings[j];
-            if (8 * tiling.waves_m * tiling.tiles_m <
-                    fmax(codegen_extent(codegen, match.row), 16) &&
-                8 * tiling.waves_n * tiling.tiles_n <
-                    fmax(codegen_extent(codegen, match.column), 16))
+            if (8 * tiling.waves_m * tiling.tiles_m < fmax(codegen_extent(match.row), 16) &&
+                8 * tiling.waves_n * tiling.tiles_n < fmax(codegen_extent(match.column), 16))
                 offers_try(offers, tiling.strategy, &batch, &match);
         }
         return;
@@ -128,7 +125,6 @@ void choose_product(struct offers *offers, const struct step *step)
 
 /* A step whose outer products have been given one range. */
 struct squared {
-    struct codegen *codegen;
     struct step step;
     node_ref limit; /* where that range did end, which may depend on `limited` */
     node_ref limited;
@@ -165,8 +161,7 @@ static node_ref square_range(void *context, node_ref node)
     node_ref last = ir_shift(match->limited->args[1], -1);
     match->irregular |=
         !stride || !ir_is_natural(stride) || !step_has_index(&match->step, match->limited);
-    node_ref index = ir_index_up_to(old, ir_with(high, match->limited, last));
-    return ir_reduce((enum ir_op)node->integer, index, ir_with(node->args[1], old, index));
+    return ir_rebind(node, ir_index_up_to(old, ir_with(high, match->limited, last)));
 }
 
 static bool find_parts(struct codegen *codegen, const struct step *step,
@@ -197,11 +192,11 @@ static bool find_parts(struct codegen *codegen, const struct step *step,
 static bool find_stream(const struct squared *square, struct step *step,
                         struct stream_choice *match, node_ref column)
 {
-    struct codegen *codegen = square->codegen;
+    struct codegen *codegen = codegen_of(step);
     if (!find_parts(codegen, step, match, column))
         return false;
     node_ref shared = ir_binary(IR_MUL, match->first.right, match->second.right);
-    if (!product_join(codegen, step, match->second.left, shared, &match->row, &match->column) ||
+    if (!product_join(step, match->second.left, shared, &match->row, &match->column) ||
         !find_parts(codegen, step, match, match->column) ||
         !ir_is_positive(match->first.k->args[1]))
         return false;
@@ -211,9 +206,9 @@ static bool find_stream(const struct squared *square, struct step *step,
             return false;
         match->limit = ir_with(square->limit, square->limited, match->row);
     }
-    return codegen_extent(codegen, match->first.k) <= WIDEST_KEY &&
-           codegen_extent(codegen, match->column) <= WIDEST_KEY &&
-           codegen_extent(codegen, match->second.k) >= LEAST_KEYS;
+    return codegen_extent(match->first.k) <= WIDEST_KEY &&
+           codegen_extent(match->column) <= WIDEST_KEY &&
+           codegen_extent(match->second.k) >= LEAST_KEYS;
 }
 
 static void try_stream(struct offers *offers, const struct step *step, struct stream_choice match,
@@ -224,8 +219,8 @@ static void try_stream(struct offers *offers, const struct step *step, struct st
     match.type = type;
     match.tiles = tiles;
     match.block = block;
-    match.depth = (unsigned)ceil(codegen_extent(offers->codegen, match.first.k) / deep) * deep;
-    match.width = (unsigned)ceil(codegen_extent(offers->codegen, match.column) / wide) * wide;
+    match.depth = (unsigned)ceil(codegen_extent(match.first.k) / deep) * deep;
+    match.width = (unsigned)ceil(codegen_extent(match.column) / wide) * wide;
     offers_try(offers, tiles ? "streamed scores on the matrix units" : "streamed scores", step,
                &match);
 }
@@ -233,7 +228,7 @@ static void try_stream(struct offers *offers, const struct step *step, struct st
 void choose_stream(struct offers *offers, const struct step *step)
 {
     struct codegen *codegen = offers->codegen;
-    struct squared square = {codegen, *step};
+    struct squared square = {*step};
     if (step->total_blocks || step->stores[0].value->nesting < 2)
         return;
     step_rewrite(&square.step, NULL, drop_rounding, codegen);

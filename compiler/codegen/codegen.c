@@ -81,11 +81,11 @@ static int codegen_open(struct codegen *codegen, const struct request *request, 
                                 contract,
                                 .shape = &request->timed[shape],
                                 .real = ir->pool->precision};
+    ir->pool->owner = codegen;
     codegen->scalars = ir_reference_scalars(ir, contract, codegen->shape);
     codegen->largest = ir_reference_scalars(ir, contract, &request->timed[0]);
-    SCOPED(ir_list) nodes = ir_kernel_nodes(ir);
-    for (size_t i = 0; i < nodes.count; i++)
-        if (nodes.items[i]->op == IR_REDUCE && nodes.items[i]->type == ELEMENT_F64)
+    FOR_EACH_NODE (node, ir_kernel_nodes(ir))
+        if (node->op == IR_REDUCE && node->type == ELEMENT_F64)
             codegen->real = ELEMENT_F64;
     node_ref variables[CONTRACT_MAX_VARIABLES] = {0};
     for (size_t i = 0; i < ir->parameter_count; i++) {
@@ -136,7 +136,7 @@ static const struct launch **slowest_launch(const struct plan *plan)
     return slowest;
 }
 
-/* `special`, which may be NULL, runs where `condition` holds. */
+/* `otherwise` is NULL unless the plan has a condition. */
 static void propose(const struct plan *plan, const struct plan *otherwise, struct proposals *out)
 {
     SCOPED(buf) text = {0};
@@ -171,9 +171,8 @@ static void propose_rivals(const struct plan *plan, const struct plan *otherwise
 
 static bool ends_a_reduction(const struct ir *ir, const struct ir_tensor *scalar)
 {
-    SCOPED(ir_list) nodes = ir_kernel_nodes(ir);
-    for (size_t i = 0; i < nodes.count; i++)
-        if (nodes.items[i]->op == IR_REDUCE && nodes.items[i]->args[0]->args[1]->tensor == scalar)
+    FOR_EACH_NODE (node, ir_kernel_nodes(ir))
+        if (node->op == IR_REDUCE && node->args[0]->args[1]->tensor == scalar)
             return true;
     return false;
 }

@@ -43,7 +43,7 @@ static double count_lines(struct emitter *emitter, node_ref node, unsigned lengt
         const struct spread *spread = ir_map_get(&emitter->spreads, node->free[i]);
         if (!spread)
             continue;
-        double apart = lower_stride(emitter->codegen, node, node->free[i]) * spread->step * size;
+        double apart = lower_stride(node, node->free[i]) * spread->step * size;
         if (apart <= fmax(run, LINE_BYTES))
             run += (spread->count - 1) * apart;
         else
@@ -94,7 +94,7 @@ static double copies_of_a_line(const struct draft *draft, node_ref access)
     const struct gpu *gpu = draft->codegen->gpu;
     if (!draft->edge || !ir_depends(access, draft->edge))
         return 1;
-    double run = lower_stride(draft->codegen, access, draft->edge) * draft->edge_count *
+    double run = lower_stride(access, draft->edge) * draft->edge_count *
                  (double)element_size(access->tensor->type);
     return run > 0 ? fmax(fmin(gpu->core->l2_line / run, gpu->partitions), 1) : 1;
 }
@@ -158,7 +158,7 @@ void cost_product(struct draft *draft, const void *choice)
     struct thread_cost *cost = &draft->kernel.cost;
     double down = match->tiling.tiles_m, across = match->tiling.tiles_n, tiles = down * across;
     double depth = 4.0 * PACK_BYTES / (double)element_size(match->type);
-    double slices = ceil(codegen_extent(draft->codegen, match->product.k) / depth);
+    double slices = ceil(codegen_extent(match->product.k) / depth);
     draft->matrix_cycles =
         slices * depth * tiles * cost_matrix_cycles(draft->codegen->gpu, match->type);
     bool vector = draft->matrix_cycles == 0;
@@ -175,7 +175,7 @@ void cost_stream(struct draft *draft, const void *choice)
     unsigned tiles = match->tiles;
     double scores = tiles ? tiles * STREAM_KEYS / 4.0 : STREAM_KEYS,
            terms = STREAM_KEYS * (match->depth + match->width);
-    double windows = ceil(codegen_extent(draft->codegen, match->second.k) / STREAM_KEYS);
+    double windows = ceil(codegen_extent(match->second.k) / STREAM_KEYS);
     double packs = terms * (double)element_size(match->type) / PACK_BYTES;
     draft->matrix_cycles =
         windows * tiles * terms / 16 * cost_matrix_cycles(draft->codegen->gpu, match->type);

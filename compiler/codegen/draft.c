@@ -81,7 +81,7 @@ void draft_begin_group(struct draft *draft)
     const struct step *step = &draft->launch.step;
     double blocks;
     if (step->total_blocks) {
-        blocks = codegen_estimate(draft->codegen, step->total_blocks);
+        blocks = codegen_estimate(step->total_blocks);
         emit_line(&draft->host, "const index_t blocks = %s;",
                   draft_size(draft, step->total_blocks));
     } else if (kernel->bins) {
@@ -129,10 +129,9 @@ void draft_end_group(struct draft *draft)
 
 void draft_unflatten(struct draft *draft, const char *flat, const node_ref *indices, size_t count)
 {
-    struct ir_pool *pool = draft->codegen->pool;
     node_ref parts[IR_MAX_RANK];
-    node_ref position = ir_index("position", ir_integer(pool, 0),
-                                 codegen_volume(draft->codegen->pool, indices, count));
+    node_ref position =
+        ir_counter("position", codegen_volume(draft->codegen->pool, indices, count));
     emit_bind(&draft->kernel, position, flat, false);
     lower_unflatten(position, indices, count, parts);
     for (size_t i = 0; i < count; i++)

@@ -178,9 +178,8 @@ static const char *number_text(struct emitter *emitter, node_ref node)
                                         : "-INFINITY");
     SCOPED(buf) digits = {0};
     format_real(rounded == 0 ? rounded : value, &digits);
-    const char *text = emit_text(emitter, signbit(value) ? "(%s%s)" : "%s%s", buf_str(&digits),
-                                 doubles ? "" : "f");
-    return text;
+    return emit_text(emitter, signbit(value) ? "(%s%s)" : "%s%s", buf_str(&digits),
+                     doubles ? "" : "f");
 }
 
 static void bind_leaf(struct emitter *emitter, node_ref node)

@@ -46,11 +46,9 @@ static bool is_held(const struct emitter *emitter, const struct sweep *sweep)
 static void sweep_init(struct sweep *sweep, struct emitter *emitter, node_ref index,
                        const struct ir_list *bodies, bool shared)
 {
-    SCOPED(ir_list) nodes = ir_nodes_under(bodies->items, bodies->count);
     bool in_order = false, nested = false;
     size_t work = 0;
-    for (size_t i = 0; i < nodes.count; i++) {
-        node_ref node = nodes.items[i];
+    FOR_EACH_NODE (node, ir_nodes_under(bodies->items, bodies->count)) {
         if (!ir_depends(node, index))
             continue;
         work++;
@@ -58,7 +56,7 @@ static void sweep_init(struct sweep *sweep, struct emitter *emitter, node_ref in
         node_ref stride = node->op == IR_LOAD ? ir_stride(node->args[0], index) : NULL;
         in_order |= stride && ir_is_integer(stride, 1);
     }
-    double each = codegen_extent(emitter->codegen, index) / (shared ? emitter->team.size : 2);
+    double each = codegen_extent(index) / (shared ? emitter->team.size : 2);
     bool packs = in_order && !nested && each > (shared ? 0.5 : 0.99) * emitter->width &&
                  !index->args[1]->loads && !(shared && emitter->team.across);
     *sweep = (struct sweep){index, shared, .width = packs ? emitter->width : 1};
@@ -72,15 +70,15 @@ static void hold_range(struct emitter *emitter, struct sweep *sweep)
 {
     struct team *team = &emitter->team;
     struct ir_pool *pool = emitter->pool;
-    node_ref zero = ir_integer(pool, 0), high = team->held;
+    node_ref high = team->held;
     unsigned width = emitter->width;
     bool whole = ir_is_multiple(high, ir_integer(pool, width));
     bool known = team->held_starts[0] && emit_has(emitter, team->held_starts[0]);
     for (unsigned pack = 0; pack < team->packs; pack++) {
         if (!known) {
-            team->held_wanted[pack] = ir_index("wanted", zero, ir_integer(pool, INT32_MAX));
+            team->held_wanted[pack] = ir_counter("wanted", ir_integer(pool, INT32_MAX));
             team->held_starts[pack] =
-                ir_index(sweep->index->name, zero, ir_shift(high, 1 - (int)width));
+                ir_counter(sweep->index->name, ir_shift(high, 1 - (int)width));
             const char *wanted =
                 emit_index(emitter, team->held_wanted[pack],
                            emit_text(emitter, "(lane + %u * team) * %u", pack, width));
@@ -145,7 +143,7 @@ static bool sweep_next(struct emitter *emitter, struct sweep *sweep)
     node_ref low = sweep->index->args[0], high = sweep->index->args[1];
     node_ref extent = ir_by(IR_MAX, ir_apply(IR_SUB, high, low), 0);
     node_ref left = ir_by(IR_MOD, extent, sweep->width);
-    double length = codegen_extent(emitter->codegen, sweep->index);
+    double length = codegen_extent(sweep->index);
     double lanes = sweep->shared ? emitter->team.size : 1;
     if (sweep->phase == SWEEP_START) {
         open_loop(emitter, sweep, emit_value(emitter, low), sweep->width,
@@ -291,7 +289,7 @@ static bool leaves_to_inner(const struct emitter *emitter, node_ref reduction)
     node_ref inner = reduction->args[1];
     return inner->op == IR_REDUCE && ir_is_size(reduction->args[0]->args[0]) &&
            ir_is_size(reduction->args[0]->args[1]) &&
-           codegen_extent(emitter->codegen, inner->args[0]) >= emitter->team.size;
+           codegen_extent(inner->args[0]) >= emitter->team.size;
 }
 
 /* The reductions of a group have one range, and need nothing from each other. */

@@ -8,7 +8,6 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define HEADER_ASSET "compiler/codegen/assets/entry_point.h.in"

@@ -16,14 +16,9 @@ const struct ir_tensor *fuse_temporary(const struct step *step)
                : NULL;
 }
 
-struct inlining {
-    struct ir_pool *pool;
-    node_ref target, value;
-};
-
 static node_ref inline_load(void *context, node_ref node)
 {
-    const struct inlining *inlining = context;
+    const struct store *inlining = context;
     if (node->op != IR_LOAD || node->tensor != inlining->target->tensor)
         return node;
     return ir_substitute(inlining->value, inlining->target->args, node->args, node->count);
@@ -44,8 +39,8 @@ bool fuse_inline(struct codegen *codegen, struct steps *steps, size_t at)
     const struct ir_tensor *tensor = fuse_temporary(&definition);
     if (!tensor)
         return false;
-    struct inlining inlining = {codegen->pool, definition.stores[0].target,
-                                codegen_freshen(definition.stores[0].value)};
+    struct store inlining = {definition.stores[0].target,
+                             codegen_freshen(definition.stores[0].value)};
     bool stale = false;
     for (size_t i = at + 1; i < steps->count; i++) {
         struct step step = *steps->items[i];
@@ -53,21 +48,20 @@ bool fuse_inline(struct codegen *codegen, struct steps *steps, size_t at)
             step_rewrite(&step, NULL, inline_load, &inlining);
             if (stale || !is_small(&step))
                 return false;
-            step_rename(codegen, &step);
+            step_rename(&step);
             steps_splice(codegen, steps, i, 1, &step);
         }
-        stale |= !fuse_temporary(&step) && step_disturbs(codegen, &step, &definition);
+        stale |= !fuse_temporary(&step) && step_disturbs(&step, &definition);
     }
     steps_splice(codegen, steps, at, 1, NULL);
     return true;
 }
 
-static bool commutes(const struct codegen *codegen, const struct steps *steps, size_t moved,
-                     size_t first, size_t second)
+static bool commutes(const struct steps *steps, size_t moved, size_t first, size_t second)
 {
     for (size_t i = first + 1; i < second; i++)
-        if (step_disturbs(codegen, steps->items[i], steps->items[moved]) ||
-            step_disturbs(codegen, steps->items[moved], steps->items[i]))
+        if (step_disturbs(steps->items[i], steps->items[moved]) ||
+            step_disturbs(steps->items[moved], steps->items[i]))
             return false;
     return true;
 }
@@ -112,16 +106,14 @@ static void forward_stores(struct step *earlier, struct step *later)
 }
 
 /* Whether `later` reads what `earlier` writes, other than the very elements of the same point. */
-static bool reads_elsewhere(const struct codegen *codegen, const struct step *earlier,
-                            const struct step *later)
+static bool reads_elsewhere(const struct step *earlier, const struct step *later)
 {
-    SCOPED(ir_list) nodes = step_accesses(later);
     bool elsewhere = false;
-    for (size_t i = 0; i < nodes.count; i++) {
+    FOR_EACH_NODE (node, step_accesses(later)) {
         for (unsigned j = 0; j < earlier->store_count; j++) {
             const struct store *store = &earlier->stores[j];
-            elsewhere |= codegen_touches(codegen, nodes.items[i], store->target) &&
-                         (nodes.items[i] != store->target || store->condition || store->atomic);
+            elsewhere |= codegen_touches(node, store->target) &&
+                         (node != store->target || store->condition || store->atomic);
         }
     }
     return elsewhere;
@@ -134,15 +126,15 @@ bool fuse_merge(struct codegen *codegen, struct steps *steps, size_t first, size
         earlier.index_count < later.index_count ? earlier.index_count : later.index_count;
     if (earlier.store_count + later.store_count > MAX_STORES ||
         (shared && earlier.indices[shared - 1] != later.indices[shared - 1]) ||
-        reads_elsewhere(codegen, &earlier, &later))
+        reads_elsewhere(&earlier, &later))
         return false;
-    bool sinks = commutes(codegen, steps, first, first, second);
-    if (!sinks && !commutes(codegen, steps, second, first, second))
+    bool sinks = commutes(steps, first, first, second);
+    if (!sinks && !commutes(steps, second, first, second))
         return false;
     forward_stores(&earlier, &later);
     if (earlier.index_count != later.index_count &&
-        (step_disturbs(codegen, &earlier, &later) ||
-         (earlier.index_count > later.index_count && step_disturbs(codegen, &later, &earlier))))
+        (step_disturbs(&earlier, &later) ||
+         (earlier.index_count > later.index_count && step_disturbs(&later, &earlier))))
         return false;
     if (earlier.index_count < later.index_count ? !widen(&earlier, &later)
                                                 : !widen(&later, &earlier))
@@ -150,13 +142,13 @@ bool fuse_merge(struct codegen *codegen, struct steps *steps, size_t first, size
     struct store *stores = step_edit(&earlier, later.store_count);
     for (unsigned i = 0; i < later.store_count; i++) {
         for (unsigned j = 0; j < earlier.store_count - i; j++)
-            if (codegen_touches(codegen, stores[j].target, later.stores[i].target))
+            if (codegen_touches(stores[j].target, later.stores[i].target))
                 return false;
         stores[earlier.store_count++] = later.stores[i];
     }
     if (!is_small(&earlier))
         return false;
-    step_rename(codegen, &earlier);
+    step_rename(&earlier);
     steps_splice(codegen, steps, sinks ? second : first, 1, &earlier);
     steps_splice(codegen, steps, sinks ? first : second, 1, NULL);
     return true;
@@ -175,7 +167,7 @@ static node_ref outline(struct codegen *codegen, struct steps *steps, size_t fro
         if (!step_has_index(user, value->free[i]))
             axes[count++] = value->free[i];
     struct step step = step_define(codegen, "shared", axes, count, value);
-    step_rename(codegen, &step);
+    step_rename(&step);
     for (size_t i = from; i < *at; i++) {
         struct step twin = *steps->items[i];
         const struct ir_tensor *tensor = fuse_temporary(&twin);
@@ -234,9 +226,7 @@ bool fuse_outline(struct codegen *codegen, struct steps *steps)
         struct outlining outlining = {codegen, steps, from, i, *steps->items[i]};
         struct step *user = &outlining.user;
         step_freshen(user);
-        SCOPED(ir_list) nodes = step_nodes(user);
-        for (size_t j = 0; j < nodes.count; j++) {
-            node_ref node = nodes.items[j];
+        FOR_EACH_NODE (node, step_nodes(user)) {
             if (node->op != IR_REDUCE)
                 continue;
             if (ir_is_reduction(node->args[1], (enum ir_op)node->integer))
@@ -245,32 +235,26 @@ bool fuse_outline(struct codegen *codegen, struct steps *steps)
                 outlining.kept = node->args[0];
         }
         step_rewrite(user, NULL, outline_reduction, &outlining);
-        step_rename(codegen, user);
+        step_rename(user);
         ir_map_release(&outlining.inner);
         steps_splice(codegen, steps, i = outlining.at, 1, user);
         /* A store to an output may change what earlier steps read. */
         for (size_t j = from; j < i && !fuse_temporary(user); j++)
-            from = step_disturbs(codegen, user, steps->items[j]) ? j + 1 : from;
+            from = step_disturbs(user, steps->items[j]) ? j + 1 : from;
     }
     return steps->count > before;
 }
 
-struct exchange {
-    struct codegen *codegen;
-    node_ref inner; /* once made */
-};
-
-/* sum(k: sum(l: a * b) * c) becomes sum(l: a * sum(k: b * c)), where `a` is free of k. */
+/* sum(k: sum(l: a * b) * c) becomes sum(l: a * sum(k: b * c)), where `a` is free of k. The
+ * context gets the inner sum. */
 static node_ref exchange_sums(void *context, node_ref node)
 {
-    struct exchange *exchange = context;
-    struct codegen *codegen = exchange->codegen;
-    if (exchange->inner || !ir_is_reduction(node, IR_ADD) || !node->real ||
-        !codegen_is_box(node->args[0]))
+    node_ref *made = context;
+    if (*made || !ir_is_reduction(node, IR_ADD) || !node->real || !codegen_is_box(node->args[0]))
         return node;
     SCOPED(ir_list) factors = {0};
     node_ref k = node->args[0], l = NULL;
-    lower_factors(codegen, node->args[1], &factors);
+    lower_factors(node->args[1], &factors);
     for (size_t i = 0; i < factors.count && !l; i++) {
         node_ref factor = factors.items[i];
         if (!ir_is_reduction(factor, IR_ADD) || !codegen_is_box(factor->args[0]) ||
@@ -278,12 +262,12 @@ static node_ref exchange_sums(void *context, node_ref node)
             continue;
         l = factor->args[0];
         factors.items[i] = factors.items[--factors.count];
-        lower_factors(codegen, factor->args[1], &factors);
+        lower_factors(factor->args[1], &factors);
     }
     if (l) {
         node_ref inner = ir_reduce(IR_ADD, k, lower_product(&factors, k, true));
         if (can_outline(inner)) {
-            exchange->inner = inner;
+            *made = inner;
             node =
                 ir_reduce(IR_ADD, l, ir_binary(IR_MUL, lower_product(&factors, k, false), inner));
         }
@@ -302,14 +286,14 @@ bool fuse_reassociate(struct codegen *codegen, struct steps *steps, size_t at)
         !fuse_inline(codegen, steps, at))
         return false;
     struct step step = *steps->items[user];
-    struct exchange exchange = {codegen};
+    node_ref inner = NULL;
     step_freshen(&step);
-    step_rewrite(&step, NULL, exchange_sums, &exchange);
-    if (!exchange.inner)
+    step_rewrite(&step, NULL, exchange_sums, &inner);
+    if (!inner)
         return false;
-    node_ref load = outline(codegen, steps, user, &user, &step, exchange.inner);
-    step_substitute(&step, &exchange.inner, &load, 1);
-    step_rename(codegen, &step);
+    node_ref load = outline(codegen, steps, user, &user, &step, inner);
+    step_substitute(&step, &inner, &load, 1);
+    step_rename(&step);
     steps_splice(codegen, steps, user, 1, &step);
     return true;
 }

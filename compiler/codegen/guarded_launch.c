@@ -6,7 +6,6 @@
 #include "base/text.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 struct parts {
@@ -126,7 +125,7 @@ static void find_parts(const struct contract *contract, struct parts *parts)
 /* The new name follows -Dgaia_launch=NAME, so that several outputs can be linked together. */
 static void rename_launch(struct buf *source)
 {
-    char *old = buf_detach(source);
+    SCOPED_TEXT *old = buf_detach(source);
     const char *rest = old;
     buf_puts(source, asset_text("compiler/codegen/assets/unguarded_name.hip"));
     for (const char *at; (at = strstr(rest, "gaia_launch")); rest = at + strlen("gaia_launch")) {
@@ -136,7 +135,6 @@ static void rename_launch(struct buf *source)
                    is_whole ? "GAIA_UNGUARDED" : "gaia_launch");
     }
     buf_puts(source, rest);
-    free(old);
 }
 
 void guarded_launch_add(const struct contract *contract, struct buf *source)

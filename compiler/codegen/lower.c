@@ -75,20 +75,18 @@ static bool is_softmax_scale(node_ref node)
     return is_reciprocal(node) && is_softmax_total(node->args[1]);
 }
 
-static node_ref reciprocal(struct ir_pool *pool, node_ref node)
+static node_ref reciprocal(node_ref node)
 {
-    return ir_binary(IR_DIV, ir_number(pool, 1), node);
+    return ir_binary(IR_DIV, ir_number(node->pool, 1), node);
 }
 
 /* `may_split` is false inside a factor of a strict kernel's product. */
-static void add_factors(struct codegen *codegen, node_ref node, bool may_split,
-                        struct ir_list *factors)
+static void add_factors(node_ref node, bool may_split, struct ir_list *factors)
 {
     enum {
         MAX_FACTORS = 16
     };
-    struct ir_pool *pool = codegen->pool;
-    bool loose = !codegen->ir->strict,
+    bool loose = !codegen_of(node)->ir->strict,
          divides = node->op == IR_DIV && node->real && !is_reciprocal(node);
     bool scales = divides ? is_softmax_total(node->args[1])
                           : node->op == IR_MUL && is_softmax_scale(node->args[1]);
@@ -97,16 +95,16 @@ static void add_factors(struct codegen *codegen, node_ref node, bool may_split,
         ir_list_push(factors, node);
         return;
     }
-    add_factors(codegen, node->args[0], loose || (scales && may_split), factors);
+    add_factors(node->args[0], loose || (scales && may_split), factors);
     if (divides)
-        ir_list_push(factors, reciprocal(pool, node->args[1]));
+        ir_list_push(factors, reciprocal(node->args[1]));
     else
-        add_factors(codegen, node->args[1], loose, factors);
+        add_factors(node->args[1], loose, factors);
 }
 
-void lower_factors(struct codegen *codegen, node_ref node, struct ir_list *factors)
+void lower_factors(node_ref node, struct ir_list *factors)
 {
-    add_factors(codegen, node, true, factors);
+    add_factors(node, true, factors);
 }
 
 node_ref lower_product(const struct ir_list *factors, node_ref index, bool dependent)
@@ -125,7 +123,7 @@ node_ref lower_hoist_factors(void *context, node_ref node)
         return node;
     node_ref index = node->args[0];
     SCOPED(ir_list) factors = {0};
-    lower_factors(codegen, node->args[1], &factors);
+    lower_factors(node->args[1], &factors);
     node_ref outside = lower_product(&factors, index, false);
     node_ref inside = lower_product(&factors, index, true);
     /* The sum of nothing is 0 even where the factor is infinite. */
@@ -157,23 +155,20 @@ static bool inverts_safely(node_ref quotient)
 static node_ref share_reciprocal(void *context, node_ref node)
 {
     struct codegen *codegen = context;
-    struct ir_pool *pool = codegen->pool;
     if (node->op != IR_DIV || !node->real || node->args[1]->free_count >= node->free_count ||
         (codegen->ir->strict && !inverts_safely(node)))
         return node;
-    return ir_binary(IR_MUL, node->args[0], reciprocal(pool, node->args[1]));
+    return ir_binary(IR_MUL, node->args[0], reciprocal(node->args[1]));
 }
 
 /* One ulp is harmless, except where a rounding or a comparison can see it. */
-static bool has_discontinuity(const struct codegen *codegen, const struct step *step)
+static bool has_discontinuity(const struct step *step)
 {
-    SCOPED(ir_list) nodes = step_nodes(step);
     bool found = false;
-    for (size_t i = 0; i < nodes.count; i++) {
-        node_ref node = nodes.items[i];
+    FOR_EACH_NODE (node, step_nodes(step)) {
         found |= node->op == IR_CALL && ir_functions[node->integer].jumps;
         bool tests = node->op == IR_CAST || node->op == IR_EQ ||
-                     (codegen->ir->strict && node->op >= IR_LT && node->op <= IR_NE);
+                     (codegen_of(step)->ir->strict && node->op >= IR_LT && node->op <= IR_NE);
         found |= tests && !node->real && node->args[0]->real;
     }
     for (unsigned i = 0; i < step->store_count; i++)
@@ -191,12 +186,10 @@ void lower_unflatten(node_ref flat, const node_ref *indices, size_t count, node_
         out[0] = flat;
 }
 
-node_ref lower_join(struct codegen *codegen, struct step *step, const node_ref *indices,
-                    size_t count)
+node_ref lower_join(struct step *step, const node_ref *indices, size_t count)
 {
     node_ref parts[IR_MAX_RANK];
-    node_ref joined =
-        ir_index("j", ir_integer(codegen->pool, 0), codegen_volume(codegen->pool, indices, count));
+    node_ref joined = ir_counter("j", codegen_volume(step->pool, indices, count));
     lower_unflatten(joined, indices, count, parts);
     step_substitute(step, indices, parts, count);
     for (size_t i = 0; i < count; i++)
@@ -207,41 +200,40 @@ node_ref lower_join(struct codegen *codegen, struct step *step, const node_ref *
 static size_t count_divisions(struct ir_list nodes)
 {
     size_t count = 0;
-    for (size_t i = 0; i < nodes.count; i++)
-        count += ir_is_division(nodes.items[i]) && nodes.items[i]->free_count;
-    free(nodes.items);
+    FOR_EACH_NODE (node, nodes)
+        count += ir_is_division(node) && node->free_count;
     return count;
 }
 
-static node_ref merged_index(struct codegen *codegen, const node_ref *pair, node_ref *parts)
+static node_ref merged_index(const node_ref *pair, node_ref *parts)
 {
-    node_ref both = ir_index_up_to(pair[1], codegen_volume(codegen->pool, pair, 2));
+    node_ref both = ir_index_up_to(pair[1], codegen_volume(pair[0]->pool, pair, 2));
     lower_unflatten(both, pair, 2, parts);
     return both;
 }
 
-static node_ref merge_reductions(void *context, node_ref node)
+static node_ref merge_reductions(void *unused, node_ref node)
 {
-    struct codegen *codegen = context;
+    (void)unused;
     if (node->op != IR_REDUCE || !ir_is_reduction(node->args[1], (enum ir_op)node->integer))
         return node;
     node_ref inner = node->args[1];
     node_ref pair[] = {node->args[0], inner->args[0]}, parts[2];
     if (!codegen_is_box(pair[0]) || !codegen_is_box(pair[1]))
         return node;
-    node_ref both = merged_index(codegen, pair, parts);
+    node_ref both = merged_index(pair, parts);
     node_ref body = ir_substitute(inner->args[1], pair, parts, 2);
     if (count_divisions(ir_nodes(body)) > count_divisions(ir_nodes(inner->args[1])))
         return node;
     return ir_reduce((enum ir_op)node->integer, both, body);
 }
 
-static void merge_indices(struct codegen *codegen, struct step *step)
+static void merge_indices(struct step *step)
 {
     for (unsigned i = step->index_count; i-- > 1;) {
         struct step merged = *step;
         node_ref parts[2];
-        merged.indices[i - 1] = merged_index(codegen, &step->indices[i - 1], parts);
+        merged.indices[i - 1] = merged_index(&step->indices[i - 1], parts);
         step_substitute(&merged, &step->indices[i - 1], parts, 2);
         step_drop_index(&merged, step->indices[i]);
         if (count_divisions(step_nodes(&merged)) <= count_divisions(step_nodes(step)))
@@ -249,8 +241,9 @@ static void merge_indices(struct codegen *codegen, struct step *step)
     }
 }
 
-double lower_stride(struct codegen *codegen, node_ref load, node_ref index)
+double lower_stride(node_ref load, node_ref index)
 {
+    struct codegen *codegen = codegen_of(load);
     enum {
         SCATTERED = 1 << 20,
         PROBE = 4
@@ -286,13 +279,13 @@ static node_ref leading_access(const struct step *step)
     return best;
 }
 
-static void order_indices(struct codegen *codegen, struct step *step)
+static void order_indices(struct step *step)
 {
     node_ref target = leading_access(step);
     for (unsigned i = 1; target && i < step->index_count; i++) {
         for (unsigned j = i; j > 0; j--) {
             node_ref *pair = &step->indices[j - 1], first = pair[0];
-            if (lower_stride(codegen, target, pair[0]) >= lower_stride(codegen, target, pair[1]))
+            if (lower_stride(target, pair[0]) >= lower_stride(target, pair[1]))
                 break;
             pair[0] = pair[1];
             pair[1] = first;
@@ -309,9 +302,8 @@ static node_ref drop_single_reduction(void *unused, node_ref node)
     return ir_with(node->args[1], index, index->args[0]);
 }
 
-static void drop_single_indices(struct codegen *unused, struct step *step)
+static void drop_single_indices(struct step *step)
 {
-    (void)unused;
     for (unsigned i = step->index_count; i-- > 0;) {
         node_ref index = step->indices[i];
         if (ir_is_integer(index->args[1], 1)) {
@@ -324,15 +316,12 @@ static void drop_single_indices(struct codegen *unused, struct step *step)
 /* A size by which the nodes divide `index`, and which divides its range; or NULL. */
 static node_ref find_divisor(struct ir_list nodes, node_ref index)
 {
-    node_ref found = NULL;
-    for (size_t i = 0; i < nodes.count && !found && codegen_is_box(index); i++) {
-        node_ref node = nodes.items[i];
-        if (ir_is_division(node) && node->args[0] == index && ir_is_size(node->args[1]) &&
-            ir_is_positive(node->args[1]) && ir_is_multiple(index->args[1], node->args[1]))
-            found = node->args[1];
-    }
-    free(nodes.items);
-    return found;
+    FOR_EACH_NODE (node, nodes)
+        if (codegen_is_box(index) && ir_is_division(node) && node->args[0] == index &&
+            ir_is_size(node->args[1]) && ir_is_positive(node->args[1]) &&
+            ir_is_multiple(index->args[1], node->args[1]))
+            return node->args[1];
+    return NULL;
 }
 
 /* Makes two indices in place of one, and returns what that one is in their terms. */
@@ -358,9 +347,8 @@ static node_ref split_reduction(void *unused, node_ref node)
 }
 
 /* Undoes the flattening of views, so that what depends on one part alone can be seen to. */
-static void split_indices(struct codegen *unused, struct step *step)
+static void split_indices(struct step *step)
 {
-    (void)unused;
     for (unsigned i = 0; i < step->index_count && step->index_count < IR_MAX_RANK;) {
         node_ref index = step->indices[i];
         node_ref divisor = find_divisor(step_nodes(step), index);
@@ -387,7 +375,7 @@ static node_ref use_reciprocal_root(void *unused, node_ref node)
 static const struct rule {
     const char *name;
     ir_rewriter on_nodes; /* its context is the codegen */
-    void (*on_step)(struct codegen *codegen, struct step *step);
+    void (*on_step)(struct step *step);
     enum {
         EXACT,
         REORDERS, /* a sum, which the IR allows in any order, or the factors of its terms */
@@ -407,36 +395,30 @@ static const struct rule {
     {"renaming indices", .on_step = step_rename},
 };
 
-void lower_step(struct codegen *codegen, struct step *step)
+void lower_step(struct step *step)
 {
     for (const struct rule *rule = rules; rule < rules + ARRAY_SIZE(rules); rule++) {
-        if (rule->exactness == ROUNDS && has_discontinuity(codegen, step))
+        if (rule->exactness == ROUNDS && has_discontinuity(step))
             continue;
         if (rule->on_nodes)
-            step_rewrite(step, NULL, rule->on_nodes, codegen);
+            step_rewrite(step, NULL, rule->on_nodes, codegen_of(step));
         else
-            rule->on_step(codegen, step);
+            rule->on_step(step);
         step_verify(step, rule->name);
     }
 }
 
-struct unrolling {
-    struct codegen *codegen;
-    bool too_much;
-};
-
 /* Whether it is a window of one axis, whose neighbours read the same elements one place further. */
-static bool slides(struct codegen *codegen, node_ref reduction)
+static bool slides(node_ref reduction)
 {
-    SCOPED(ir_list) nodes = ir_nodes(reduction->args[1]);
     bool found = false;
-    for (size_t i = 0; i < nodes.count && !reduction->args[1]->reduces; i++) {
-        node_ref load = nodes.items[i];
+    FOR_EACH_NODE (load, ir_nodes(reduction->args[1])) {
         unsigned unit_strides = 0;
-        if (load->op != IR_LOAD || !ir_depends(load, reduction->args[0]))
+        if (reduction->args[1]->reduces || load->op != IR_LOAD ||
+            !ir_depends(load, reduction->args[0]))
             continue;
         for (unsigned j = 0; j < load->free_count; j++)
-            unit_strides += lower_stride(codegen, load, load->free[j]) == 1;
+            unit_strides += lower_stride(load, load->free[j]) == 1;
         found |= unit_strides > 1;
     }
     return found;
@@ -444,13 +426,13 @@ static bool slides(struct codegen *codegen, node_ref reduction)
 
 static node_ref unroll_reduction(void *context, node_ref node)
 {
-    struct unrolling *unrolling = context;
-    if (node->op != IR_REDUCE || unrolling->too_much)
+    bool *too_much = context;
+    if (node->op != IR_REDUCE || *too_much)
         return node;
     node_ref index = node->args[0];
     node_ref extent = ir_apply(IR_SUB, index->args[1], index->args[0]);
     if (extent->op != IR_INTEGER || extent->integer > MAX_UNROLLED_WINDOW ||
-        (extent->integer > MAX_UNROLLED_EXTENT && !slides(unrolling->codegen, node)))
+        (extent->integer > MAX_UNROLLED_EXTENT && !slides(node)))
         return node;
     node_ref total = ir_identity_for((enum ir_op)node->integer, node);
     for (int64_t i = 0; i < extent->integer; i++) {
@@ -459,24 +441,24 @@ static node_ref unroll_reduction(void *context, node_ref node)
         total = i ? ir_apply((enum ir_op)node->integer, total, term) : term;
     }
     SCOPED(ir_list) nodes = ir_nodes(total);
-    unrolling->too_much = nodes.count > MAX_UNROLLED_NODES;
+    *too_much = nodes.count > MAX_UNROLLED_NODES;
     return total;
 }
 
-bool lower_unroll_reductions(struct codegen *codegen, struct step *step)
+bool lower_unroll_reductions(struct step *step)
 {
-    struct unrolling unrolling = {codegen};
+    bool too_much = false;
     struct step unrolled = *step;
-    step_rewrite(&unrolled, NULL, unroll_reduction, &unrolling);
-    if (unrolling.too_much || step_equal(step, &unrolled))
+    step_rewrite(&unrolled, NULL, unroll_reduction, &too_much);
+    if (too_much || step_equal(step, &unrolled))
         return false;
     *step = unrolled;
-    step_rename(codegen, step);
+    step_rename(step);
     step_verify(step, "unrolling");
     return true;
 }
 
-bool lower_unroll_indices(struct codegen *codegen, struct step *step)
+bool lower_unroll_indices(struct step *step)
 {
     bool any = false;
     for (unsigned i = step->index_count; i-- > 0;) {
@@ -487,7 +469,7 @@ bool lower_unroll_indices(struct codegen *codegen, struct step *step)
             continue;
         node_ref values[MAX_UNROLLED_EXTENT];
         for (int64_t j = 0; j < extent->integer; j++)
-            values[j] = ir_integer(codegen->pool, j);
+            values[j] = ir_integer(step->pool, j);
         step_repeat(step, index, values, NULL, (unsigned)extent->integer);
         step_drop_index(step, index);
         any = true;
@@ -498,6 +480,6 @@ bool lower_unroll_indices(struct codegen *codegen, struct step *step)
 bool lower_is_border(node_ref node, node_ref index)
 {
     bool clamps = (node->op == IR_MIN || node->op == IR_MAX) && ir_depends(node, index);
-    return (clamps || (node->op >= IR_LT && node->op <= IR_NE)) && !node->loads &&
-           !node->args[0]->real && ir_is_size(node->args[0]) != ir_is_size(node->args[1]);
+    return (clamps || ir_compares_integers(node)) && !node->loads && !node->real &&
+           ir_is_size(node->args[0]) != ir_is_size(node->args[1]);
 }

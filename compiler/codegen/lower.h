@@ -5,11 +5,11 @@
 #include "compiler/codegen/step.h"
 
 /* Applies the table of rules in lower.c. Afterwards every load has one subscript, its offset. */
-void lower_step(struct codegen *codegen, struct step *step);
+void lower_step(struct step *step);
 /* Writes out short reductions of a fixed length. False if there are none, or too many. */
-bool lower_unroll_reductions(struct codegen *codegen, struct step *step);
+bool lower_unroll_reductions(struct step *step);
 /* Turns short indices of a fixed length into more stores. False if there are none. */
-bool lower_unroll_indices(struct codegen *codegen, struct step *step);
+bool lower_unroll_indices(struct step *step);
 
 /* Whether `node` is the reduction of `body` over the range of `index`. */
 bool lower_reduces_to(node_ref node, enum ir_op op, node_ref index, node_ref body);
@@ -18,7 +18,7 @@ bool lower_reduces_to(node_ref node, enum ir_op op, node_ref index, node_ref bod
 bool lower_is_softmax(node_ref weight, node_ref index, node_ref *floor);
 /* Appends the factors of a product; a divisor comes as 1/x. A strict kernel's stay grouped as they
  * are, but for the total of a softmax. */
-void lower_factors(struct codegen *codegen, node_ref node, struct ir_list *factors);
+void lower_factors(node_ref node, struct ir_list *factors);
 /* The product of the factors that depend on `index`, or of those that do not. */
 node_ref lower_product(const struct ir_list *factors, node_ref index, bool dependent);
 /* An ir_rewriter, whose context is the codegen, that takes constant factors out of a sum. */
@@ -26,11 +26,10 @@ node_ref lower_hoist_factors(void *context, node_ref node);
 /* What each of `indices` is at the position `flat` of their row-major order. */
 void lower_unflatten(node_ref flat, const node_ref *indices, size_t count, node_ref *out);
 /* Replaces indices of the step by one that runs over them all, and returns that; it is not listed. */
-node_ref lower_join(struct codegen *codegen, struct step *step, const node_ref *indices,
-                    size_t count);
+node_ref lower_join(struct step *step, const node_ref *indices, size_t count);
 /* Whether it clamps `index` to a size, or compares indices with one, as at an image's border. */
 bool lower_is_border(node_ref node, node_ref index);
 /* How many elements a lowered load moves with each step of `index`, at the planning shape. */
-double lower_stride(struct codegen *codegen, node_ref load, node_ref index);
+double lower_stride(node_ref load, node_ref index);
 
 #endif

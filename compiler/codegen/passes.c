@@ -60,10 +60,10 @@ static bool consider(struct plan *plan, const struct steps *trial)
 }
 
 /* In the baseline, only a temporary that is named as a part of one operation may go. */
-static bool may_inline(const struct codegen *codegen, const struct step *step)
+static bool may_inline(const struct step *step)
 {
     const struct ir_tensor *tensor = fuse_temporary(step);
-    return tensor && (!codegen->baseline || tensor->name[0] == '_');
+    return tensor && (!codegen_of(step)->baseline || tensor->name[0] == '_');
 }
 
 static bool is_view(node_ref value)
@@ -82,11 +82,9 @@ static bool is_free_to_inline(struct codegen *codegen, const struct steps *steps
     if (!tensor || is_view(step->stores[0].value))
         return tensor;
     size_t uses = 0;
-    bool once = may_inline(codegen, step) && !step->stores[0].value->reduces;
+    bool once = may_inline(step) && !step->stores[0].value->reduces;
     for (size_t i = at + 1; i < steps->count; i++) {
-        SCOPED(ir_list) nodes = step_nodes(steps->items[i]);
-        for (size_t j = 0; j < nodes.count; j++) {
-            node_ref node = nodes.items[j];
+        FOR_EACH_NODE (node, step_nodes(steps->items[i])) {
             if (node->op != IR_LOAD || node->tensor != tensor)
                 continue;
             uses++;
@@ -109,7 +107,7 @@ static void inline_what_is_free(struct plan *plan)
         struct steps trial = plan->steps;
         bool done = is_free_to_inline(codegen, &trial, at) && fuse_inline(codegen, &trial, at);
         for (size_t i = at; done && i < trial.count; i++)
-            done = fuse_temporary(trial.items[i]) || !step_has_hazard(codegen, trial.items[i]);
+            done = fuse_temporary(trial.items[i]) || !step_has_hazard(trial.items[i]);
         plan->steps = done ? trial : plan->steps;
         at += !done;
     }
@@ -126,7 +124,7 @@ static bool try_region(struct plan *plan, size_t at)
     struct steps original = plan->steps, trial = original;
     bool gained = false;
     for (size_t gone = 1, ends = 0; gone <= MAX_REGION_STEPS && ends < MAX_REGION_ENDS; gone++) {
-        if (!may_inline(codegen, trial.items[at]) || !fuse_inline(codegen, &trial, at))
+        if (!may_inline(trial.items[at]) || !fuse_inline(codegen, &trial, at))
             break;
         size_t changed = 0;
         for (size_t i = trial.count; i-- > 0;) {
@@ -156,7 +154,7 @@ static bool try_epilogue(struct plan *plan, size_t at)
 {
     const struct ir_tensor *tensor = fuse_temporary(plan->steps.items[at]);
     size_t users = 0;
-    bool plain = may_inline(plan->codegen, plan->steps.items[at]);
+    bool plain = may_inline(plan->steps.items[at]);
     for (size_t i = at + 1; plain && i < plan->steps.count; i++) {
         const struct step *step = plan->steps.items[i];
         if (step_reads(step, tensor))
@@ -259,9 +257,9 @@ int passes_run(struct codegen *codegen, struct plan *plan, struct error *err)
     return 0;
 }
 
-static void dump_step(struct codegen *codegen, struct step step, struct buf *out)
+static void dump_step(struct step step, struct buf *out)
 {
-    step_rename(codegen, &step);
+    step_rename(&step);
     step_format(&step, out);
     buf_putc(out, '\n');
 }
@@ -283,12 +281,12 @@ int passes_dump(const struct plan *plan, const char *name, struct buf *out, stru
         codegen->names[i] = ir_index(own, zero, zero);
     }
     for (size_t i = 0; i < pass->result.count && pass + 1 < end; i++)
-        dump_step(codegen, *pass->result.items[i], out);
+        dump_step(*pass->result.items[i], out);
     for (size_t i = 0; i < plan->steps.count && pass + 1 == end; i++) {
         buf_printf(out, "# %s: estimated at %.3g us\n", plan->launches[i]->strategy,
                    1e6 * plan->launches[i]->seconds);
         for (const struct launch *part = plan->launches[i]; part; part = part->then)
-            dump_step(codegen, part->step, out);
+            dump_step(part->step, out);
     }
     return 0;
 }

@@ -84,8 +84,8 @@ void offers_try(struct offers *offers, const char *strategy, const struct step *
 static void offer_single(struct offers *offers, const struct step *step)
 {
     struct step lowered = *step;
-    lower_step(offers->codegen, &lowered);
-    offers->has_hazard = step_has_hazard(offers->codegen, step);
+    lower_step(&lowered);
+    offers->has_hazard = step_has_hazard(step);
     for (size_t i = 0; i < ARRAY_SIZE(schedules); i++) {
         offers->schedule = &schedules[i];
         if (!offers->has_hazard || schedules[i].takes_hazards)
@@ -103,8 +103,8 @@ static double offer_pair(struct offers *offers, struct step *first, struct step 
                          unsigned stages)
 {
     struct codegen *codegen = offers->codegen;
-    step_rename(codegen, first);
-    step_rename(codegen, second);
+    step_rename(first);
+    step_rename(second);
     const struct launch *partial = schedule_stages(codegen, first, 1);
     const struct launch *rest = partial ? schedule_stages(codegen, second, stages) : NULL;
     if (!rest)
@@ -149,12 +149,10 @@ static node_ref open_nest(node_ref reduction, struct step *step)
 static node_ref count_blocks(struct codegen *codegen, const struct step *nest, node_ref body)
 {
     struct ir_pool *pool = codegen->pool;
-    SCOPED(ir_list) nodes = ir_nodes(body);
     node_ref work = step_volume(nest);
     /* Each point may hold a reduction of its own, over a range that the nest does not have. */
     node_ref each = ir_integer(pool, 1);
-    for (size_t i = 0; i < nodes.count; i++) {
-        node_ref index = nodes.items[i];
+    FOR_EACH_NODE (index, ir_nodes(body)) {
         bool own = index->op == IR_INDEX && codegen_is_box(index);
         for (unsigned j = 0; own && j < nest->index_count; j++)
             own = nest->indices[j]->args[1] != index->args[1];
@@ -191,7 +189,7 @@ static void offer_total(struct offers *offers, const struct step *step,
         left += !same;
         if (!same)
             continue;
-        node_ref block = ir_index("block", ir_integer(pool, 0), first.total_blocks);
+        node_ref block = ir_counter("block", first.total_blocks);
         struct store *store = add_partial(codegen, &first, reduction, &block, 1, &replaced);
         store->target = ir_load(pool, store->target->tensor, block->args);
         store->value = ir_substitute(body, nest.indices, first.indices, nest.index_count);
@@ -251,15 +249,14 @@ static void offer_splits(struct offers *offers, const struct step *step,
     for (size_t i = 0; i < reductions->count; i++) {
         node_ref reduction = reductions->items[i];
         if (reduction->free_count && codegen_is_box(reduction->args[0]) &&
-            (!longest || codegen_extent(codegen, reduction->args[0]) >
-                             codegen_extent(codegen, longest->args[0])))
+            (!longest || codegen_extent(reduction->args[0]) > codegen_extent(longest->args[0])))
             longest = reduction;
     }
     if (!longest || step->index_count == IR_MAX_RANK)
         return;
     double room = (double)codegen->gpu->compute_units * POINTS_TO_FILL_A_UNIT /
                   ir_estimate_count(longest, codegen->scalars, 1);
-    double extent = codegen_extent(codegen, longest->args[0]), before = INFINITY;
+    double extent = codegen_extent(longest->args[0]), before = INFINITY;
     if (longest->args[1]->op == IR_REDUCE && extent <= fmin(room, MOST_PARTS))
         offer_split(offers, step, reductions, longest->args[0], 0);
     for (int64_t parts = 4; (double)parts <= fmin(fmin(room, MOST_PARTS), extent / LEAST_PART);

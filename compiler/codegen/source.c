@@ -20,20 +20,20 @@ struct source {
 };
 
 /* A size that bounds an integer which is computed in index_t. Data has 64 bits, and counts as 0. */
-static node_ref magnitude(struct ir_pool *pool, node_ref node, struct ir_map *known)
+static node_ref magnitude(node_ref node, struct ir_map *known)
 {
     node_ref bound = ir_map_get(known, node);
     bool sums = node->op == IR_ADD || node->op == IR_SUB || node->op == IR_BIT_OR ||
                 node->op == IR_BIT_XOR || node->op == IR_BIT_AND;
     if (bound || node->real || node->type == ELEMENT_BOOL)
-        return bound ? bound : ir_integer(pool, !node->real);
+        return bound ? bound : ir_integer(node->pool, !node->real);
     if (ir_is_size(node)) {
         bound = ir_is_natural(node) ? node : ir_unary(IR_ABS, node);
     } else if (node->op == IR_LOAD || node->op == IR_REDUCE || node->op == IR_CAST) {
-        bound = ir_integer(pool, 0);
+        bound = ir_integer(node->pool, 0);
     } else {
-        node_ref a = magnitude(pool, node->args[node->op == IR_SELECT], known),
-                 b = magnitude(pool, node->args[node->count - 1], known);
+        node_ref a = magnitude(node->args[node->op == IR_SELECT], known),
+                 b = magnitude(node->args[node->count - 1], known);
         if (node->op == IR_DIV && ir_is_size(node->args[1]))
             bound = ir_apply(IR_DIV, a, ir_by(IR_MAX, b, 1));
         else if (node->op == IR_MOD && !node->loads)
@@ -57,8 +57,8 @@ static bool needs_wide_indices(struct codegen *codegen, const struct launch *lau
     bool wide = false;
     for (size_t i = 0; i < nodes.count && !wide; i++)
         wide = nodes.items[i]->op != IR_INTEGER &&
-               !ir_proves(pool, &codegen->facts, NULL,
-                          ir_binary(IR_LE, magnitude(pool, nodes.items[i], &magnitudes),
+               !ir_proves(&codegen->facts, NULL,
+                          ir_binary(IR_LE, magnitude(nodes.items[i], &magnitudes),
                                     ir_integer(pool, NARROW_LIMIT)));
     return wide;
 }

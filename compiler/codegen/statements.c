@@ -7,12 +7,6 @@
 
 #include "kernel/contract.h"
 
-/* Loads that are valid only where `condition` holds. */
-struct guard {
-    struct codegen *codegen;
-    node_ref condition;
-};
-
 /* Whether the extent is the buffer's own, and not only the most that the tests give it. */
 static bool has_known_length(const struct codegen *codegen, const struct ir_tensor *tensor)
 {
@@ -23,18 +17,19 @@ static bool has_known_length(const struct codegen *codegen, const struct ir_tens
     return !length || contract_is_visible(contract, length);
 }
 
+/* The load is valid only where the condition holds that the context points to. */
 static node_ref clamp_load(void *context, node_ref node)
 {
-    const struct guard *guard = context;
-    struct ir_pool *pool = guard->codegen->pool;
+    const node_ref *condition = context;
+    struct ir_pool *pool = node->pool;
     if (node->op != IR_LOAD)
         return node;
     node_ref subscripts[IR_MAX_RANK], zero = ir_integer(pool, 0);
     for (unsigned i = 0; i < node->count; i++) {
         node_ref last = ir_shift(node->tensor->extents[i], -1);
         subscripts[i] = ir_apply(IR_MIN, node->args[i], last);
-        if (!has_known_length(guard->codegen, node->tensor))
-            subscripts[i] = ir_select(guard->condition, node->args[i], zero);
+        if (!has_known_length(codegen_of(node), node->tensor))
+            subscripts[i] = ir_select(*condition, node->args[i], zero);
         else if (!ir_is_natural(node->args[i]))
             subscripts[i] = ir_apply(IR_MAX, subscripts[i], zero);
     }
@@ -42,41 +37,37 @@ static node_ref clamp_load(void *context, node_ref node)
 }
 
 /* A load that a comparison of reals makes itself is valid on both sides of it. */
-static node_ref clamp_loads(struct guard guard, node_ref node)
+static node_ref clamp_loads(node_ref guard, node_ref node)
 {
     SCOPED(ir_map) done = {0};
-    node_ref test = guard.condition;
+    node_ref test = guard;
     while (test->op == IR_NOT || test->op == IR_AND || test->op == IR_OR)
         test = test->args[0];
-    if (test->count == 2 && test->args[0]->real) {
-        SCOPED(ir_list) made = ir_nodes(test);
-        for (size_t i = 0; i < made.count; i++)
-            ir_map_put(&done, made.items[i], made.items[i]);
-    }
-    node = ir_rewrite(node, &done, clamp_load, &guard);
-    return node;
+    if (test->count == 2 && test->args[0]->real)
+        FOR_EACH_NODE (made, ir_nodes(test))
+            ir_map_put(&done, made, made);
+    return ir_rewrite(node, &done, clamp_load, &guard);
 }
 
-static bool can_guard(const struct codegen *codegen, node_ref condition)
+static bool can_guard(node_ref condition)
 {
     if (condition->op == IR_NOT)
-        return can_guard(codegen, condition->args[0]);
+        return can_guard(condition->args[0]);
     if (condition->op == IR_AND || condition->op == IR_OR)
-        return can_guard(codegen, condition->args[0]) || can_guard(codegen, condition->args[1]);
-    return condition->count == 2 && (!condition->args[0]->real || codegen->ir->strict);
+        return can_guard(condition->args[0]) || can_guard(condition->args[1]);
+    return condition->count == 2 &&
+           (!condition->args[0]->real || codegen_of(condition)->ir->strict);
 }
 
-static node_ref unguard(void *context, node_ref node)
+static node_ref unguard(void *unused, node_ref node)
 {
-    struct codegen *codegen = context;
-    bool chooses = node->op == IR_SELECT || node->op == IR_AND || node->op == IR_OR;
-    if (!chooses || !can_guard(codegen, node->args[0]))
+    (void)unused;
+    if (!ir_is_choice(node) || !can_guard(node->args[0]))
         return node;
     node_ref args[3] = {node->args[0]};
     for (unsigned i = 1; i < node->count; i++) {
         bool otherwise = i == 2 || node->op == IR_OR;
-        struct guard guard = {codegen, otherwise ? ir_unary(IR_NOT, args[0]) : args[0]};
-        args[i] = clamp_loads(guard, node->args[i]);
+        args[i] = clamp_loads(otherwise ? ir_unary(IR_NOT, args[0]) : args[0], node->args[i]);
     }
     return ir_rebuild(node, args);
 }
@@ -94,25 +85,24 @@ static struct step start_step(struct codegen *codegen, const struct ir_statement
     for (unsigned i = 0; i < step.index_count; i++) {
         old[i] = ir_simplify(statement->indices[i]);
         node_ref extent = ir_apply(IR_SUB, old[i]->args[1], old[i]->args[0]);
-        step.indices[i] = ir_index(old[i]->name, ir_integer(pool, 0), extent);
+        step.indices[i] = ir_counter(old[i]->name, extent);
         moved[i] = ir_apply(IR_ADD, step.indices[i], old[i]->args[0]);
     }
     step_substitute(&step, old, moved, step.index_count);
-    step_rewrite(&step, NULL, unguard, codegen);
+    step_rewrite(&step, NULL, unguard, NULL);
     store = step_edit(&step, 0);
-    if (store->condition && can_guard(codegen, store->condition)) {
-        struct guard guard = {codegen, store->condition};
+    if (store->condition && can_guard(store->condition)) {
         node_ref subscripts[IR_MAX_RANK];
         for (unsigned i = 0; i < store->target->count; i++)
-            subscripts[i] = clamp_loads(guard, store->target->args[i]);
+            subscripts[i] = clamp_loads(store->condition, store->target->args[i]);
         store->target = ir_load(pool, store->target->tensor, subscripts);
-        store->value = clamp_loads(guard, store->value);
+        store->value = clamp_loads(store->condition, store->value);
     }
     return step;
 }
 
 /* Whether the strides of the indices show that no two points have the same offset. */
-static bool is_one_to_one(struct ir_pool *pool, node_ref offset)
+static bool is_one_to_one(node_ref offset)
 {
     for (unsigned i = 0; i < offset->free_count && !offset->loads; i++) {
         node_ref index = offset->free[i], stride = ir_stride(offset, index);
@@ -125,7 +115,7 @@ static bool is_one_to_one(struct ir_pool *pool, node_ref offset)
                 room = ir_apply(IR_SUB, room, ir_apply(IR_MUL, step, ir_shift(other->args[1], -1)));
         }
         if (room && ir_is_positive(room))
-            return is_one_to_one(pool, ir_with(offset, index, index->args[0]));
+            return is_one_to_one(ir_with(offset, index, index->args[0]));
     }
     return !offset->free_count;
 }
@@ -145,18 +135,17 @@ static void resolve_addition(struct codegen *codegen, struct step *step)
         store->value = ir_reduce(IR_ADD, index, store->value);
         step_drop_index(step, index);
     }
-    store->atomic = !is_one_to_one(pool, ir_simplify(ir_offset(store->target)));
+    store->atomic = !is_one_to_one(ir_simplify(ir_offset(store->target)));
     if (!store->atomic) {
-        node_ref old = store->condition
-                           ? clamp_load(&(struct guard){codegen, store->condition}, store->target)
-                           : store->target;
+        node_ref old =
+            store->condition ? clamp_load(&store->condition, store->target) : store->target;
         store->value = ir_binary(IR_ADD, old, store->value);
     }
 }
 
 static void append(struct codegen *codegen, struct steps *steps, struct step step)
 {
-    step_rename(codegen, &step);
+    step_rename(&step);
     steps_splice(codegen, steps, steps->count, 0, &step);
 }
 
@@ -211,7 +200,7 @@ int steps_from_ir(struct codegen *codegen, struct steps *steps, struct error *er
                              "line %u: a scattered '+=' needs elements of 32 or 64 bits, and '%s' "
                              "holds %s",
                              statement->line, tensor->name, ir_type_name(tensor->type));
-        if (step_has_hazard(codegen, &step))
+        if (step_has_hazard(&step))
             remove_hazard(codegen, steps, &step);
         append(codegen, steps, step);
     }

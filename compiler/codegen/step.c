@@ -4,7 +4,6 @@
 #include "kernel/contract.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 void steps_splice(struct codegen *codegen, struct steps *steps, size_t at, size_t removed,
@@ -66,9 +65,7 @@ void step_rewrite(struct step *step, struct ir_map *done, ir_rewriter rewriter, 
 
 void step_substitute(struct step *step, const node_ref *from, const node_ref *to, size_t count)
 {
-    SCOPED(ir_map) done = {0};
-    for (size_t i = 0; i < count; i++)
-        ir_map_put(&done, from[i], to[i]);
+    SCOPED(ir_map) done = ir_map_of(from, to, count);
     step_rewrite(step, &done, NULL, NULL);
 }
 
@@ -108,26 +105,19 @@ void step_drop_index(struct step *step, node_ref index)
     step->index_count = kept;
 }
 
-static node_ref rebind(node_ref reduction, node_ref index)
-{
-    return ir_reduce((enum ir_op)reduction->integer, index,
-                     ir_with(reduction->args[1], reduction->args[0], index));
-}
-
 static node_ref give_new_index(void *unused, node_ref node)
 {
     (void)unused;
     if (node->op != IR_REDUCE)
         return node;
     node_ref old = node->args[0];
-    return rebind(node, ir_index_up_to(old, old->args[1]));
+    return ir_rebind(node, ir_index_up_to(old, old->args[1]));
 }
 
 node_ref codegen_freshen(node_ref node)
 {
     SCOPED(ir_map) done = {0};
-    node = ir_rewrite(node, &done, give_new_index, NULL);
-    return node;
+    return ir_rewrite(node, &done, give_new_index, NULL);
 }
 
 void step_freshen(struct step *step)
@@ -149,17 +139,17 @@ static node_ref give_standard_index(void *context, node_ref node)
     struct codegen *codegen = context;
     if (node->op != IR_REDUCE || node->nesting > MAX_REDUCTION_LEVELS)
         return node;
-    return rebind(node, standard_index(codegen, IR_MAX_RANK + node->nesting - 1, node->args[0]));
+    return ir_rebind(node, standard_index(codegen, IR_MAX_RANK + node->nesting - 1, node->args[0]));
 }
 
-void step_rename(struct codegen *codegen, struct step *step)
+void step_rename(struct step *step)
 {
     const struct step old = *step;
     for (unsigned i = 0; i < step->index_count; i++)
-        step->indices[i] = standard_index(codegen, i, old.indices[i]);
+        step->indices[i] = standard_index(codegen_of(step), i, old.indices[i]);
     step_freshen(step);
     step_substitute(step, old.indices, step->indices, step->index_count);
-    step_rewrite(step, NULL, give_standard_index, codegen);
+    step_rewrite(step, NULL, give_standard_index, codegen_of(step));
 }
 
 bool step_equal(const struct step *a, const struct step *b)
@@ -198,11 +188,10 @@ struct ir_list step_nodes(const struct step *step)
 
 struct ir_list step_accesses(const struct step *step)
 {
-    SCOPED(ir_list) nodes = step_nodes(step);
     struct ir_list accesses = {0};
-    for (size_t i = 0; i < nodes.count; i++)
-        if (nodes.items[i]->op == IR_LOAD)
-            ir_list_push(&accesses, nodes.items[i]);
+    FOR_EACH_NODE (node, step_nodes(step))
+        if (node->op == IR_LOAD)
+            ir_list_push(&accesses, node);
     for (unsigned i = 0; i < step->store_count; i++)
         ir_list_push(&accesses, step->stores[i].target);
     return accesses;
@@ -210,9 +199,8 @@ struct ir_list step_accesses(const struct step *step)
 
 bool step_reads(const struct step *step, const struct ir_tensor *tensor)
 {
-    SCOPED(ir_list) nodes = step_nodes(step);
-    for (size_t i = 0; i < nodes.count; i++)
-        if (nodes.items[i]->tensor && nodes.items[i]->tensor->number == tensor->number)
+    FOR_EACH_NODE (node, step_nodes(step))
+        if (node->tensor && node->tensor->number == tensor->number)
             return true;
     return false;
 }
@@ -246,19 +234,17 @@ static void find_outer_reductions(node_ref node, struct ir_map *seen, struct ir_
 
 struct ir_list step_outer_reductions(const struct step *step)
 {
-    struct ir_list roots = step_roots(step), found = {0};
+    struct ir_list found = {0};
     SCOPED(ir_map) seen = {0};
-    for (size_t i = 0; i < roots.count; i++)
-        find_outer_reductions(roots.items[i], &seen, &found);
-    free(roots.items);
+    FOR_EACH_NODE (root, step_roots(step))
+        find_outer_reductions(root, &seen, &found);
     return found;
 }
 
 node_ref step_only_reduction(const struct step *step)
 {
     SCOPED(ir_list) found = step_outer_reductions(step);
-    node_ref only = found.count == 1 ? found.items[0] : NULL;
-    return only;
+    return found.count == 1 ? found.items[0] : NULL;
 }
 
 static node_ref offset_of(node_ref load)
@@ -266,37 +252,36 @@ static node_ref offset_of(node_ref load)
     return ir_simplify(ir_offset(load));
 }
 
-bool codegen_touches(const struct codegen *codegen, node_ref node, node_ref target)
+bool codegen_touches(node_ref node, node_ref target)
 {
     const struct ir_tensor *a = node->tensor, *b = target->tensor;
     return node->op == IR_LOAD &&
            (a->number == b->number ||
-            contract_may_alias(codegen->contract, a->number, b->number)) &&
+            contract_may_alias(codegen_of(target)->contract, a->number, b->number)) &&
            (a->role == IR_ROLE_TEMPORARY || a->type != b->type ||
             !ir_are_other_fields(offset_of(node), offset_of(target)));
 }
 
 /* A thread may read the very element that it writes. */
-bool step_has_hazard(const struct codegen *codegen, const struct step *step)
+bool step_has_hazard(const struct step *step)
 {
     SCOPED(ir_list) nodes = step_nodes(step);
     for (const struct store *store = step->stores; store < step->stores + step->store_count;
          store++)
         for (size_t j = 0; j < nodes.count; j++)
-            if (codegen_touches(codegen, nodes.items[j], store->target) &&
+            if (codegen_touches(nodes.items[j], store->target) &&
                 (store->atomic || offset_of(nodes.items[j]) != offset_of(store->target)))
                 return true;
     return false;
 }
 
-bool step_disturbs(const struct codegen *codegen, const struct step *writer,
-                   const struct step *other)
+bool step_disturbs(const struct step *writer, const struct step *other)
 {
     SCOPED(ir_list) nodes = step_accesses(other);
     bool disturbs = false;
     for (unsigned i = 0; i < writer->store_count; i++)
         for (size_t j = 0; j < nodes.count; j++)
-            disturbs |= codegen_touches(codegen, nodes.items[j], writer->stores[i].target);
+            disturbs |= codegen_touches(nodes.items[j], writer->stores[i].target);
     return disturbs;
 }
 
@@ -333,27 +318,27 @@ bool codegen_is_box(node_ref index)
     return ir_is_integer(index->args[0], 0) && ir_is_size(index->args[1]);
 }
 
-double codegen_estimate(const struct codegen *codegen, node_ref size)
+double codegen_estimate(node_ref size)
 {
-    return ir_estimate(size, codegen->scalars);
+    return ir_estimate(size, codegen_of(size)->scalars);
 }
 
 double codegen_length(const struct codegen *codegen, const struct ir_tensor *tensor)
 {
     const struct signature *signature = codegen->contract->signature;
     if (tensor->role == IR_ROLE_TEMPORARY || tensor->number >= signature->count)
-        return fmax(codegen_estimate(codegen, ir_length(codegen->pool, tensor)), 0);
+        return fmax(codegen_estimate(ir_length(codegen->pool, tensor)), 0);
     /* The contract knows lengths that no parameter gives. */
     return (double)contract_length(codegen->contract, (int)tensor->number, codegen->shape) *
            (double)signature->parameters[tensor->number].size / (double)element_size(tensor->type);
 }
 
-double codegen_extent(const struct codegen *codegen, node_ref index)
+double codegen_extent(node_ref index)
 {
     enum {
         GUESS = 24
     };
-    double extent = ir_estimate_extent(index, codegen->scalars);
+    double extent = ir_estimate_extent(index, codegen_of(index)->scalars);
     return isnan(extent) ? GUESS : fmax(extent, 1);
 }
 

@@ -34,6 +34,9 @@ struct codegen {
     size_t scheduled_count;
 };
 
+/* Of a node or a step. */
+#define codegen_of(object) ((struct codegen *)(object)->pool->owner)
+
 struct store {
     node_ref target, value;
     node_ref condition; /* or NULL */
@@ -84,7 +87,7 @@ void step_drop_index(struct step *step, node_ref index);
  * Gives the indices standard names, so that equal steps, and equal reductions within a step, are
  * equal nodes. Before an expression goes into another step, codegen_freshen() must undo that.
  */
-void step_rename(struct codegen *codegen, struct step *step);
+void step_rename(struct step *step);
 /* The same expression, with a new index in each of its reductions. */
 node_ref codegen_freshen(node_ref node);
 void step_freshen(struct step *step);
@@ -108,12 +111,11 @@ struct ir_list step_outer_reductions(const struct step *step);
 node_ref step_only_reduction(const struct step *step);
 
 /* Whether `node` is a load that may reach an element which `target` reaches, at any two points. */
-bool codegen_touches(const struct codegen *codegen, node_ref node, node_ref target);
+bool codegen_touches(node_ref node, node_ref target);
 /* Whether a thread of the step could read what another one writes. */
-bool step_has_hazard(const struct codegen *codegen, const struct step *step);
+bool step_has_hazard(const struct step *step);
 /* Whether `writer` changes anything that `other` reads or writes. */
-bool step_disturbs(const struct codegen *codegen, const struct step *writer,
-                   const struct step *other);
+bool step_disturbs(const struct step *writer, const struct step *other);
 
 /* Aborts if `pass`, which made the step, has broken a rule of the IR. */
 void step_verify(const struct step *step, const char *pass);
@@ -122,11 +124,11 @@ void step_format(const struct step *step, struct buf *out);
 /* Whether an index runs from 0 to a size. */
 bool codegen_is_box(node_ref index);
 /* The value of a size at the planning shape. */
-double codegen_estimate(const struct codegen *codegen, node_ref size);
+double codegen_estimate(node_ref size);
 /* How many elements a tensor has at the planning shape. */
 double codegen_length(const struct codegen *codegen, const struct ir_tensor *tensor);
 /* The length of an index's range at the planning shape; a guess where it depends on data. */
-double codegen_extent(const struct codegen *codegen, node_ref index);
+double codegen_extent(node_ref index);
 /* How many points the indices span, as a size. */
 node_ref codegen_volume(struct ir_pool *pool, const node_ref *indices, size_t count);
 node_ref codegen_ceil_div(node_ref size, int64_t divisor);

@@ -65,20 +65,20 @@ static bool assume(struct interior *interior, enum ir_op op, node_ref value, nod
 }
 
 /* -1 or 1 where `value` is below or above the limit over most of its indices' ranges; else 0. */
-static int usual_side(struct codegen *codegen, node_ref value, node_ref limit)
+static int usual_side(node_ref value, node_ref limit)
 {
     static const double shares[] = {0.2, 0.5, 0.8};
     int sum = 0;
     for (size_t i = 0; i < ARRAY_SIZE(shares); i++) {
         node_ref sample = value;
         for (unsigned j = 0; j < value->free_count; j++) {
-            node_ref at = ir_integer(
-                codegen->pool, (int64_t)(shares[i] * codegen_extent(codegen, value->free[j])));
+            node_ref at =
+                ir_integer(value->pool, (int64_t)(shares[i] * codegen_extent(value->free[j])));
             sample = ir_with(sample, value->free[j], at);
         }
         if (!ir_is_size(sample))
             return 0;
-        double excess = codegen_estimate(codegen, sample) - codegen_estimate(codegen, limit);
+        double excess = codegen_estimate(sample) - codegen_estimate(limit);
         sum += (excess > 0) - (excess < 0);
     }
     return sum / (int)ARRAY_SIZE(shares);
@@ -94,7 +94,7 @@ static node_ref assume_interior(void *context, node_ref node)
     node_ref value = node->args[reversed], limit = node->args[!reversed];
     if (node->op == IR_MIN || node->op == IR_MAX)
         return assume(interior, node->op, value, limit) ? value : node;
-    int side = usual_side(codegen, value, limit);
+    int side = usual_side(value, limit);
     int64_t usual = ir_apply_integer(node->op, reversed ? 0 : side, reversed ? side : 0);
     /* Equality counts as inside wherever it gives the same answer. */
     value = ir_shift(value, usual == ir_apply_integer(node->op, 0, 0) ? 0 : -side);
@@ -117,7 +117,7 @@ static double keep_to_interior(struct draft *draft, struct step *tile, const str
                            ir_apply(IR_LE, pair[one->op == IR_MAX], pair[one->op == IR_MIN]));
         if (one->base->free_count == 1)
             share += (one->base == side->whole ? side->length : 1) /
-                     fmax(codegen_extent(draft->codegen, one->base->free[0]), 1);
+                     fmax(codegen_extent(one->base->free[0]), 1);
     }
     return share;
 }
@@ -185,7 +185,7 @@ static double write_tile(struct draft *draft, const struct tiles *tiling, bool i
     node_ref whole = ir_integer(pool, 1);
     double share = rarely;
     for (unsigned i = 0; i < tiling->side_count; i++) {
-        double extent = codegen_extent(codegen, sides[i].index);
+        double extent = codegen_extent(sides[i].index);
         if (sides[i].whole != sides[i].first) {
             emit_index(kernel, sides[i].whole, emit_value(kernel, sides[i].first));
             whole =
@@ -262,10 +262,9 @@ static void write_listed_edges(struct draft *draft, const struct tiles *tiling, 
 }
 
 /* Returns the index that counts the tiles along `index`. */
-static node_ref make_side(struct codegen *codegen, struct side *side, node_ref index,
-                          unsigned length)
+static node_ref make_side(struct side *side, node_ref index, unsigned length)
 {
-    struct ir_pool *pool = codegen->pool;
+    struct ir_pool *pool = index->pool;
     node_ref extent = index->args[1], size = ir_integer(pool, length);
     node_ref counter = ir_index("tile", index->args[0], codegen_ceil_div(extent, length));
     *side = (struct side){index, ir_apply(IR_MUL, counter, size), .length = length};
@@ -285,7 +284,7 @@ static void place_group(struct draft *draft, const struct tiles *tiling, bool sh
               draft_size(draft, inner), draft_size(draft, outer));
     draft_formula(draft, "RUN", tiling->stacked ? "BLOCK / STACK" : "BLOCK");
     double run = draft->block / (tiling->stacked ? STACK : 1);
-    draft->groups = ceil(codegen_estimate(codegen, inner) / run) * codegen_estimate(codegen, outer);
+    draft->groups = ceil(codegen_estimate(inner) / run) * codegen_estimate(outer);
     draft_begin_group(draft);
     if (shares && codegen->gpu->partitions > 1)
         emit_line(kernel, "index_t place = gaia_gather_groups<%u>(group, groups);",
@@ -322,7 +321,6 @@ static void prepare_bins(struct draft *draft)
 void write_map(struct draft *draft, const void *choice)
 {
     const struct map_choice *map = choice;
-    struct codegen *codegen = draft->codegen;
     const struct step *step = &draft->launch.step;
     if (map->bins)
         prepare_bins(draft);
@@ -339,11 +337,10 @@ void write_map(struct draft *draft, const void *choice)
     for (unsigned i = count; i-- > 0;) {
         unsigned length = i == count - 1 ? map->width : i == map->tall ? map->lines : 1;
         struct side *side = &tiling.sides[tiling.side_count];
-        counters[i] =
-            length > 1 ? make_side(codegen, side, step->indices[i], length) : step->indices[i];
+        counters[i] = length > 1 ? make_side(side, step->indices[i], length) : step->indices[i];
         tiling.side_count += length > 1;
         has_edges |= length > 1 && side->whole != side->first;
-        double values = fmin(lanes, codegen_extent(codegen, counters[i]));
+        double values = fmin(lanes, codegen_extent(counters[i]));
         if (i == count - 1 || !map->uniform)
             emit_spread(&draft->kernel, counters[i], values, 1);
         if (length > 1 && side->whole != side->first && (i == count - 1 || !map->uniform))
@@ -354,7 +351,7 @@ void write_map(struct draft *draft, const void *choice)
     if (tiling.lists_edges)
         open_edge_list(draft);
     if (tiling.lists_edges && map->lines > 1 && !map->uniform &&
-        codegen_extent(codegen, counters[map->tall]) >= 8 * STACK) {
+        codegen_extent(counters[map->tall]) >= 8 * STACK) {
         tiling.stacked = counters[map->tall];
         tiling.band = counters[map->tall] = ir_index(
             "band", tiling.stacked->args[0], codegen_ceil_div(tiling.stacked->args[1], STACK));

@@ -25,8 +25,7 @@ static double write_team(struct draft *draft, struct rows_choice choice, node_re
     node_ref range = choice.longest;
     unsigned width = draft->kernel.width, each = width * (choice.packs ? choice.packs : 1);
     unsigned fill = codegen->gpu->compute_units * THREADS_TO_FILL_A_UNIT;
-    double packs = ceil(codegen_extent(codegen, range) / each),
-           rows_then = fmax(codegen_estimate(codegen, count), 1);
+    double packs = ceil(codegen_extent(range) / each), rows_then = fmax(codegen_estimate(count), 1);
     double filling = floor(fill / rows_then), most = choice.block;
     node_ref extent = ir_apply(IR_SUB, range->args[1], range->args[0]);
     const char *length = draft_size(draft, extent);
@@ -65,7 +64,7 @@ static void place_teams(struct draft *draft, node_ref count)
     const struct step *step = &draft->launch.step;
     double slots = team->block / team->size;
     emit_line(&draft->host, "const index_t groups = (rows + BLOCK / team - 1) / (BLOCK / team);");
-    draft->groups = ceil(codegen_estimate(draft->codegen, count) / slots);
+    draft->groups = ceil(codegen_estimate(count) / slots);
     emit_line(kernel, "const int slots = BLOCK >> (__ffs(team) - 1);");
     if (team->across)
         emit_line(kernel, "const int slot = threadIdx.x & (slots - 1), lane = threadIdx.x >> "

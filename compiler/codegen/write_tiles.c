@@ -121,9 +121,8 @@ void write_transpose(struct draft *draft, const void *choice)
               draft_size(draft, codegen_volume(codegen->pool, &row, 1)),
               draft_size(draft, codegen_volume(codegen->pool, &column, 1)),
               draft_size(draft, batches));
-    draft->groups = ceil(codegen_extent(codegen, row) / tile) *
-                    ceil(codegen_extent(codegen, column) / tile) *
-                    codegen_estimate(codegen, batches);
+    draft->groups = ceil(codegen_extent(row) / tile) * ceil(codegen_extent(column) / tile) *
+                    codegen_estimate(batches);
     const char *rows = emit_value(kernel, row->args[1]),
                *columns = emit_value(kernel, column->args[1]);
     emit_line(kernel,
@@ -155,17 +154,15 @@ void write_transpose(struct draft *draft, const void *choice)
 }
 
 /* Whether an operand's memory is better walked along `k` than along `row`. */
-static bool runs_along_sum(struct codegen *codegen, node_ref operand, node_ref row, node_ref k)
+static bool runs_along_sum(node_ref operand, node_ref row, node_ref k)
 {
-    SCOPED(ir_list) nodes = ir_nodes(operand);
     node_ref main = NULL;
-    for (size_t i = 0; i < nodes.count; i++)
-        if (nodes.items[i]->op == IR_LOAD &&
-            (!main || nodes.items[i]->free_count > main->free_count))
-            main = nodes.items[i];
+    FOR_EACH_NODE (node, ir_nodes(operand))
+        if (node->op == IR_LOAD && (!main || node->free_count > main->free_count))
+            main = node;
     node_ref stride = main ? ir_stride(main->args[0], k) : NULL;
     return !main || (stride && ir_is_integer(stride, 1)) ||
-           lower_stride(codegen, main, k) < lower_stride(codegen, main, row);
+           lower_stride(main, k) < lower_stride(main, row);
 }
 
 /* Declares the readers that gaia_operand needs, for `slices` parts of `rows` x `depth` elements.
@@ -175,7 +172,7 @@ static bool product_reader(struct draft *draft, const char *name, enum element t
                            double slices)
 {
     unsigned length = PACK_BYTES / (unsigned)element_size(type);
-    bool along_sum = runs_along_sum(draft->codegen, operand, row, k);
+    bool along_sum = runs_along_sum(operand, row, k);
     unsigned height = along_sum ? 1 : 2;
     double planes = depth / length, calls = slices * ceil(rows * planes / height / draft->block);
     double lanes = fmin(along_sum ? planes : rows / 2, WAVE_LANES), others = WAVE_LANES / lanes;
@@ -204,7 +201,7 @@ static void place_tiles(struct draft *draft, const struct product_choice *match)
     }
     emit_line(&draft->host, "const index_t groups = down * across * %s;",
               draft_size(draft, batches));
-    draft->groups *= codegen_estimate(codegen, batches);
+    draft->groups *= codegen_estimate(batches);
     emit_line(kernel, "const uindex_t place = gaia_gather_groups<%u>(group, groups);",
               codegen->gpu->partitions ? codegen->gpu->partitions : 1);
     emit_line(kernel, "uindex_t row, column;");
@@ -217,13 +214,12 @@ void write_product(struct draft *draft, const void *choice)
     const struct product_choice *match = choice;
     const struct product *product = &match->product;
     const struct tiling *tiling = &match->tiling;
-    struct codegen *codegen = draft->codegen;
     struct emitter *kernel = &draft->kernel;
     const char *corner = "row * ROWS, column * COLUMNS, rows, columns";
     double rows = 16.0 * tiling->waves_m * tiling->tiles_m,
            columns = 16.0 * tiling->waves_n * tiling->tiles_n;
     double depth = 4.0 * PACK_BYTES / (double)element_size(match->type);
-    double slices = ceil(codegen_extent(codegen, product->k) / depth);
+    double slices = ceil(codegen_extent(product->k) / depth);
     draft_constant(draft, "STEPS", 1, "2");
     draft_constant(draft, "WAVES_M", tiling->waves_m, emit_text(kernel, "%u", 2 * tiling->waves_m));
     draft_constant(draft, "TILES_M", tiling->tiles_m, emit_text(kernel, "%u", 2 * tiling->tiles_m));
@@ -233,8 +229,8 @@ void write_product(struct draft *draft, const void *choice)
     draft_formula(draft, "COLUMNS", "WAVES_N * TILES_N * 16");
     draft_formula(draft, "BLOCK", "WAVES_M * WAVES_N * 64");
     draft->block = tiling->waves_m * tiling->waves_n * WAVE_LANES;
-    draft->groups = ceil(codegen_extent(codegen, match->row) / rows) *
-                    ceil(codegen_extent(codegen, match->column) / columns);
+    draft->groups =
+        ceil(codegen_extent(match->row) / rows) * ceil(codegen_extent(match->column) / columns);
     place_tiles(draft, match);
 
     bool left = product_reader(draft, "left", match->type, product->left, match->row, product->k,
@@ -283,7 +279,7 @@ static const char *write_functions(struct draft *draft, const struct stream_choi
     struct emitter *kernel = &draft->kernel;
     node_ref j = match->second.k, d = match->first.k;
     enum element type = match->type;
-    double windows = ceil(codegen_extent(draft->codegen, j) / STREAM_KEYS), depth = match->depth,
+    double windows = ceil(codegen_extent(j) / STREAM_KEYS), depth = match->depth,
            width = match->width;
     double scores = match->tiles ? match->tiles * STREAM_KEYS / 4.0 : STREAM_KEYS;
     unsigned length = PACK_BYTES / (unsigned)element_size(type);
@@ -360,8 +356,7 @@ void write_stream(struct draft *draft, const void *choice)
     make_room(draft, "WIDTH", match->column, match->width);
     emit_line(&draft->host, "const index_t groups = (%s + ROWS - 1) / ROWS * %s;",
               draft_size(draft, match->row->args[1]), draft_size(draft, batches));
-    draft->groups =
-        ceil(codegen_extent(codegen, match->row) / rows) * codegen_estimate(codegen, batches);
+    draft->groups = ceil(codegen_extent(match->row) / rows) * codegen_estimate(batches);
     emit_line(kernel, "const index_t rows = %s, down = (rows + ROWS - 1) / ROWS;",
               emit_value(kernel, match->row->args[1]));
     emit_line(

@@ -175,9 +175,7 @@ node_ref ir_simplify(node_ref node)
 
 node_ref ir_substitute(node_ref node, const node_ref *from, const node_ref *to, size_t count)
 {
-    SCOPED(ir_map) done = {0};
-    for (size_t i = 0; i < count; i++)
-        ir_map_put(&done, from[i], to[i]);
+    SCOPED(ir_map) done = ir_map_of(from, to, count);
     return count ? rewrite(&(struct rewriting){&done, .only = from, .only_count = count}, node)
                  : node;
 }

@@ -72,19 +72,19 @@ static bool is_matrix_product(node_ref body)
            has_own_index(body->args[1], body->args[0]);
 }
 
-static void count_operations(node_ref node, const double *scalars, struct ir_work *work)
+static void count_operations(node_ref node, const double *scalars, struct kernel_work *work)
 {
     if (!node->real || node->op < IR_REDUCE || node->op == IR_CAST || node->op == IR_SELECT)
         return;
     if (node->op != IR_REDUCE) {
-        work->operations += ir_estimate_count(node, scalars, 1);
+        work->flops += ir_estimate_count(node, scalars, 1);
         return;
     }
     double terms =
         ir_estimate_count(node, scalars, 1) * fmax(ir_estimate_extent(node->args[0], scalars), 1);
-    work->operations += terms;
+    work->flops += terms;
     if (node->integer == IR_ADD && is_matrix_product(node->args[1]))
-        work->product_operations += 2 * terms;
+        work->matrix_flops += 2 * terms;
 }
 
 /* Elements of one tensor. */
@@ -92,15 +92,13 @@ struct traffic {
     double read, written;
 };
 
-struct ir_work ir_analyse(const struct ir *ir, const double *scalars)
+struct kernel_work ir_analyse(const struct ir *ir, const double *scalars)
 {
-    struct ir_work work = {0};
+    struct kernel_work work = {0};
     struct traffic *traffic = xcalloc(ir->tensor_count, sizeof *traffic);
     for (size_t i = 0; i < ir->statement_count; i++) {
         const struct ir_statement *statement = &ir->statements[i];
-        SCOPED(ir_list) nodes = ir_statement_nodes(statement);
-        for (size_t j = 0; j < nodes.count; j++) {
-            node_ref node = nodes.items[j];
+        FOR_EACH_NODE (node, ir_statement_nodes(statement)) {
             count_operations(node, scalars, &work);
             if (node->op == IR_LOAD && traffic[node->tensor->number].written == 0)
                 traffic[node->tensor->number].read += ir_estimate_count(node, scalars, INFINITY);
@@ -113,8 +111,8 @@ struct ir_work ir_analyse(const struct ir *ir, const double *scalars)
     }
     for (size_t i = 0; i < ir->parameter_count; i++) {
         double all = element_count(ir->tensors[i], scalars);
-        work.least_bytes += (fmin(traffic[i].read, all) + fmin(traffic[i].written, all)) *
-                            (double)element_size(ir->tensors[i]->type);
+        work.bytes += (fmin(traffic[i].read, all) + fmin(traffic[i].written, all)) *
+                      (double)element_size(ir->tensors[i]->type);
     }
     free(traffic);
     return work;

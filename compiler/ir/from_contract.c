@@ -18,9 +18,10 @@ node_ref contract_to_ir(const struct expr *expr, struct ir_pool *pool, const nod
     return ir_operation(expr->op, args);
 }
 
-static void add_domain(const struct variable *variable, node_ref value, struct ir_pool *pool,
-                       const node_ref *variables, struct ir_facts *facts)
+static void add_domain(const struct variable *variable, node_ref value, const node_ref *variables,
+                       struct ir_facts *facts)
 {
+    struct ir_pool *pool = value->pool;
     bool is_range = variable->domain == DOMAIN_RANGE;
     if (!is_range && (variable->domain != DOMAIN_VALUES || variable->value_count > 1))
         return;
@@ -46,7 +47,7 @@ void contract_to_facts(const struct contract *contract, struct ir_pool *pool,
 {
     for (size_t i = 0; i < contract->variable_count; i++)
         if (variables[i] && !variables[i]->real)
-            add_domain(&contract->variables[i], variables[i], pool, variables, facts);
+            add_domain(&contract->variables[i], variables[i], variables, facts);
     for (int axis = CONTRACT_GRID_X; axis <= CONTRACT_GRID_Z; axis++) {
         node_ref blocks = variables[axis], threads = variables[CONTRACT_BLOCK_X + axis];
         if (blocks && threads && contract->variables[axis].domain == DOMAIN_ANY)

@@ -5,6 +5,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 #include "compiler/ir/node.h"
+#include "kernel/kernel.h"
 
 enum {
     IR_MAX_TEXT = 1 << 20
@@ -75,15 +76,11 @@ const char *ir_fault(const struct ir *ir);
  */
 int ir_interpret(const struct ir *ir, void *const *args, struct error *err);
 
-/* What any implementation must do at one shape. */
-struct ir_work {
-    double operations;         /* on reals; a multiply-add is two */
-    double product_operations; /* those of them that are in sums of products */
-    double least_bytes;        /* each element that is read or written, once */
-};
-
-/* `scalars` has a value for each parameter; those of buffers are ignored. */
-struct ir_work ir_analyse(const struct ir *ir, const double *scalars);
+/*
+ * What any implementation must do at one shape, if each element is read or written once. `scalars`
+ * has a value for each parameter; those of buffers are ignored.
+ */
+struct kernel_work ir_analyse(const struct ir *ir, const double *scalars);
 /* The value of a size. An index counts as the middle of its range, and a load as NAN. */
 double ir_estimate(node_ref node, const double *scalars);
 /* How many values an index takes; NAN where that depends on data. */

@@ -43,6 +43,14 @@ void ir_map_put(struct ir_map *map, node_ref node, const void *value)
     *slot = (struct ir_map_slot){node, value};
 }
 
+struct ir_map ir_map_of(const node_ref *from, const node_ref *to, size_t count)
+{
+    struct ir_map map = {0};
+    for (size_t i = 0; i < count; i++)
+        ir_map_put(&map, from[i], to[i]);
+    return map;
+}
+
 void ir_map_release(struct ir_map *map)
 {
     free(map->slots);
@@ -57,6 +65,17 @@ void ir_list_push(struct ir_list *list, node_ref node)
 void ir_list_release(struct ir_list *list)
 {
     free(list->items);
+}
+
+node_ref *ir_list_end(struct ir_list list)
+{
+    ir_list_push(&list, NULL);
+    return list.items;
+}
+
+void ir_items_release(node_ref **items)
+{
+    free(*items);
 }
 
 bool ir_list_contains(const struct ir_list *list, node_ref node)

@@ -174,6 +174,11 @@ node_ref ir_index(const char *name, node_ref low, node_ref high)
     return intern(low->pool, &head, args);
 }
 
+node_ref ir_counter(const char *name, node_ref extent)
+{
+    return ir_index(name, ir_integer(extent->pool, 0), extent);
+}
+
 node_ref ir_load(struct ir_pool *pool, const struct ir_tensor *tensor, const node_ref *subscripts)
 {
     struct ir_node head = {.op = IR_LOAD, .tensor = tensor, .count = tensor->rank};
@@ -336,6 +341,16 @@ bool ir_is_integer(node_ref node, int64_t value)
 bool ir_is_number(node_ref node, double value)
 {
     return node->op == IR_NUMBER && node->number == value;
+}
+
+bool ir_compares_integers(node_ref node)
+{
+    return node->op >= IR_LT && node->op <= IR_NE && !node->args[0]->real;
+}
+
+bool ir_is_choice(node_ref node)
+{
+    return node->op == IR_SELECT || node->op == IR_AND || node->op == IR_OR;
 }
 
 bool ir_depends(node_ref node, node_ref index)

@@ -93,6 +93,7 @@ struct ir_pool {
     struct arena arena;
     node_ref *nodes; /* by id */
     size_t node_count, index_count;
+    void *owner;  /* the lifter or code generator that builds in it, which a node thus leads to */
     size_t steps; /* of work, for a user that bounds its effort and counts them here */
     /* The least type in which operations on reals are done: ELEMENT_F32 at first, or ELEMENT_F64. */
     enum element precision;
@@ -117,6 +118,8 @@ node_ref ir_number(struct ir_pool *pool, double value);
 node_ref ir_scalar(struct ir_pool *pool, const struct ir_tensor *scalar);
 /* A new index, distinct from every other. `name` must live as long as the pool. */
 node_ref ir_index(const char *name, node_ref low, node_ref high);
+/* The same, from 0. */
+node_ref ir_counter(const char *name, node_ref extent);
 node_ref ir_load(struct ir_pool *pool, const struct ir_tensor *tensor, const node_ref *subscripts);
 node_ref ir_reduce(enum ir_op op, node_ref index, node_ref body);
 node_ref ir_cast(enum element type, node_ref value);
@@ -138,6 +141,9 @@ node_ref ir_identity(struct ir_pool *pool, enum ir_op op, enum element type);
 
 bool ir_is_integer(node_ref node, int64_t value);
 bool ir_is_number(node_ref node, double value);
+bool ir_compares_integers(node_ref node);
+/* Whether its first operand decides which others count, as in ?:, && and ||. */
+bool ir_is_choice(node_ref node);
 bool ir_depends(node_ref node, node_ref index);
 /* Whether it is made of scalars and constants alone, so that the host can compute it. */
 bool ir_is_size(node_ref node);
@@ -153,6 +159,7 @@ struct ir_map {
     size_t capacity, count;
 };
 
+struct ir_map ir_map_of(const node_ref *from, const node_ref *to, size_t count);
 const void *ir_map_get(const struct ir_map *map, node_ref node);
 void ir_map_put(struct ir_map *map, node_ref node, const void *value);
 void ir_map_release(struct ir_map *map);
@@ -162,6 +169,16 @@ struct ir_list {
     node_ref *items;
     size_t count;
 };
+
+/* Declares `node` for each item of a new list, which is released however the loop is left. */
+#define FOR_EACH_NODE(node, list)                                                    \
+    for (node_ref node,                                                              \
+         *node##_all __attribute__((cleanup(ir_items_release))) = ir_list_end(list), \
+                     *node##_next = node##_all;                                      \
+         (node = *node##_next++);)
+/* The items, with a NULL after them. */
+node_ref *ir_list_end(struct ir_list list);
+void ir_items_release(node_ref **items);
 
 void ir_list_push(struct ir_list *list, node_ref node);
 void ir_list_release(struct ir_list *list);

@@ -111,8 +111,7 @@ static node_ref place(struct ir_parser *parser, struct ir_statement *statement,
                            "'%s' needs its extent here, as in t[%s < n]; only "
                            "the axes of outputs are known",
                            expr->name, expr->name);
-    node_ref index =
-        ir_index(ir_parser_new_name(parser, expr), ir_integer(parser->pool, 0), extent);
+    node_ref index = ir_counter(ir_parser_new_name(parser, expr), extent);
     ir_parser_bind(parser, index->name, index);
     return add_index(parser, statement, expr, index);
 }

@@ -27,9 +27,9 @@ struct prover {
 static bool holds(struct prover *prover, const struct polynomial *goal);
 
 /* b - a - gap, which is 0 or more where a + gap <= b. */
-static node_ref excess(struct ir_pool *pool, node_ref a, node_ref b, int64_t gap)
+static node_ref excess(node_ref a, node_ref b, int64_t gap)
 {
-    return ir_binary(IR_SUB, ir_binary(IR_SUB, b, a), ir_integer(pool, gap));
+    return ir_binary(IR_SUB, ir_binary(IR_SUB, b, a), ir_integer(a->pool, gap));
 }
 
 static bool is_at_least(struct prover *prover, node_ref node, int64_t least)
@@ -40,6 +40,11 @@ static bool is_at_least(struct prover *prover, node_ref node, int64_t least)
     return holds(prover, &goal);
 }
 
+static bool is_at_most(struct prover *prover, node_ref a, node_ref b)
+{
+    return is_at_least(prover, excess(a, b, 0), 0);
+}
+
 static void push(struct prover *prover, node_ref natural)
 {
     if (prover->count < MAX_KNOWN)
@@ -47,17 +52,17 @@ static void push(struct prover *prover, node_ref natural)
 }
 
 /* divisor * quotient + divisor - 1 - top, which ties what a quotient is known to be to its top. */
-static node_ref room_above(struct ir_pool *pool, node_ref quotient)
+static node_ref room_above(node_ref quotient)
 {
-    node_ref next = ir_binary(IR_ADD, quotient, ir_integer(pool, 1));
-    return excess(pool, quotient->args[0], ir_binary(IR_MUL, quotient->args[1], next), 1);
+    node_ref next = ir_binary(IR_ADD, quotient, ir_integer(quotient->pool, 1));
+    return excess(quotient->args[0], ir_binary(IR_MUL, quotient->args[1], next), 1);
 }
 
 static void know_below(struct prover *prover, node_ref a, node_ref b, int64_t gap)
 {
-    push(prover, excess(prover->pool, a, b, gap));
+    push(prover, excess(a, b, gap));
     if (a->op == IR_DIV && is_at_least(prover, a->args[1], 1))
-        push(prover, room_above(prover->pool, a));
+        push(prover, room_above(a));
 }
 
 static void know(struct prover *prover, node_ref condition, bool truth)
@@ -68,7 +73,7 @@ static void know(struct prover *prover, node_ref condition, bool truth)
             know(prover, condition->args[i], truth != (op == IR_NOT));
     if (op == IR_INTEGER && !condition->integer == truth)
         push(prover, ir_integer(prover->pool, -1));
-    if (op < IR_LT || op > IR_NE || condition->args[0]->real)
+    if (!ir_compares_integers(condition))
         return;
     const node_ref *args = condition->args;
     if (op <= IR_LE) {
@@ -77,7 +82,7 @@ static void know(struct prover *prover, node_ref condition, bool truth)
     }
     bool equal = (op == IR_EQ) == truth;
     for (int i = 0; i < 2; i++)
-        if (equal || is_at_least(prover, excess(prover->pool, args[i], args[!i], 0), 0))
+        if (equal || is_at_most(prover, args[i], args[!i]))
             know_below(prover, args[i], args[!i], !equal);
 }
 
@@ -118,9 +123,8 @@ static bool follows_from(struct prover *prover, const struct step *step, node_re
 /* `bound` is on the side that the step needs. */
 static bool follows_by(struct prover *prover, const struct step *step, node_ref bound)
 {
-    return follows_from(prover, step,
-                        step->side > 0 ? excess(prover->pool, bound, step->atom, 0)
-                                       : excess(prover->pool, step->atom, bound, 0));
+    return follows_from(
+        prover, step, step->side > 0 ? excess(bound, step->atom, 0) : excess(step->atom, bound, 0));
 }
 
 static bool follows_by_constant(struct prover *prover, const struct step *step, double low,
@@ -168,8 +172,7 @@ static bool follows_by_quotient(struct prover *prover, const struct step *step)
                follows_by(prover, step, step->side > 0 ? ir_integer(pool, 0) : top);
     node_ref sides[] = {ir_binary(IR_MUL, divisor, step->atom),
                         ir_binary(IR_SUB, top, ir_binary(IR_MOD, top, divisor))};
-    return follows_from(prover, step,
-                        excess(pool, sides[step->side > 0], sides[step->side < 0], 0)) ||
+    return follows_from(prover, step, excess(sides[step->side > 0], sides[step->side < 0], 0)) ||
            (step->side > 0 && is_at_least(prover, top, 0) &&
             follows_by_constant(prover, step, 0, 0));
 }
@@ -202,8 +205,7 @@ static bool follows_by_bits(struct prover *prover, const struct step *step)
     static const int64_t masks[] = {UINT8_MAX, UINT16_MAX, INT32_MAX, UINT32_MAX};
     for (size_t i = 0; i < ARRAY_SIZE(masks); i++) {
         node_ref mask = ir_integer(pool, masks[i]);
-        if (is_at_least(prover, excess(pool, args[0], mask, 0), 0) &&
-            is_at_least(prover, excess(pool, args[1], mask, 0), 0) &&
+        if (is_at_most(prover, args[0], mask) && is_at_most(prover, args[1], mask) &&
             follows_by(prover, step, mask))
             return true;
     }
@@ -356,7 +358,7 @@ static bool decide(struct prover *prover, node_ref claim, bool truth)
         return decide(prover, args[0], truth) && decide(prover, args[1], truth);
     if (op == IR_AND || op == IR_OR)
         return decide(prover, args[0], truth) || decide(prover, args[1], truth);
-    if (op < IR_LT || op > IR_NE || args[0]->real)
+    if (!ir_compares_integers(claim))
         return false;
     if (op <= IR_LE)
         return is_below(prover, args[!truth], args[truth], (op == IR_LT) == truth);
@@ -370,15 +372,13 @@ static node_ref in_steps(const struct ir_facts *facts, node_ref node)
 {
     if (!facts->stepped.count)
         return node;
-    SCOPED(ir_map) done = {0};
-    for (size_t i = 0; i < facts->stepped.count; i++)
-        ir_map_put(&done, facts->stepped.items[i], facts->steps.items[i]);
+    SCOPED(ir_map) done = ir_map_of(facts->stepped.items, facts->steps.items, facts->steps.count);
     return ir_rewrite(node, &done, NULL, NULL);
 }
 
-bool ir_proves(struct ir_pool *pool, const struct ir_facts *facts, node_ref given, node_ref claim)
+bool ir_proves(const struct ir_facts *facts, node_ref given, node_ref claim)
 {
-    struct prover prover = {pool, .steps = MAX_STEPS};
+    struct prover prover = {claim->pool, .steps = MAX_STEPS};
     for (size_t i = 0; i < facts->conditions.count; i++)
         know(&prover, in_steps(facts, facts->conditions.items[i]), true);
     if (given)
@@ -387,7 +387,7 @@ bool ir_proves(struct ir_pool *pool, const struct ir_facts *facts, node_ref give
 }
 
 /* Understands `(n + shift) % step == 0`, where n is a scalar with bounds. */
-static bool add_step(struct ir_facts *facts, struct ir_pool *pool, node_ref condition)
+static bool add_step(struct ir_facts *facts, node_ref condition)
 {
     node_ref remainder = condition->op == IR_EQ ? condition->args[0] : condition;
     if (condition->op != IR_EQ || !ir_is_integer(condition->args[1], 0) ||
@@ -400,14 +400,15 @@ static bool add_step(struct ir_facts *facts, struct ir_pool *pool, node_ref cond
         !(fmax(-scalar->tensor->low, scalar->tensor->high) + fabs((double)shift) < 0x1p52))
         return false;
     double step = (double)remainder->args[1]->integer;
-    struct ir_tensor *count = ir_pool_alloc(pool, sizeof *count);
+    struct ir_tensor *count = ir_pool_alloc(condition->pool, sizeof *count);
     *count = *scalar->tensor;
     count->type = ELEMENT_I64;
     count->low = ceil((count->low + (double)shift) / step);
     count->high = floor((count->high + (double)shift) / step);
     ir_list_push(&facts->stepped, scalar);
-    ir_list_push(&facts->steps,
-                 ir_shift(ir_apply(IR_MUL, remainder->args[1], ir_scalar(pool, count)), -shift));
+    ir_list_push(
+        &facts->steps,
+        ir_shift(ir_apply(IR_MUL, remainder->args[1], ir_scalar(condition->pool, count)), -shift));
     return true;
 }
 
@@ -416,7 +417,7 @@ void ir_facts_add(struct ir_facts *facts, struct ir_pool *pool, node_ref conditi
     if (condition->op == IR_AND) {
         ir_facts_add(facts, pool, condition->args[0]);
         ir_facts_add(facts, pool, condition->args[1]);
-    } else if (!add_step(facts, pool, condition)) {
+    } else if (!add_step(facts, condition)) {
         condition = ir_simplify(condition);
         if (!ir_is_integer(condition, 1))
             ir_list_push(&facts->conditions, condition);

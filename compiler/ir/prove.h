@@ -19,6 +19,6 @@ void ir_facts_release(struct ir_facts *facts);
  * are conditions, and `given` may be NULL. The claim 0 says that `given` never holds. The `low` and
  * `high` of an input bound its elements.
  */
-bool ir_proves(struct ir_pool *pool, const struct ir_facts *facts, node_ref given, node_ref claim);
+bool ir_proves(const struct ir_facts *facts, node_ref given, node_ref claim);
 
 #endif

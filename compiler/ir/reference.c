@@ -71,9 +71,8 @@ void ir_reference_work(const struct ir *ir, const struct contract *contract,
                        const struct shape *shape, struct kernel_work *work)
 {
     double *scalars = ir_reference_scalars(ir, contract, shape);
-    struct ir_work least = ir_analyse(ir, scalars);
-    *work = (struct kernel_work){least.least_bytes, least.operations, least.product_operations,
-                                 ELEMENT_F32};
+    *work = ir_analyse(ir, scalars);
+    work->element = ELEMENT_F32;
     for (size_t i = ir->parameter_count; i-- > 0;)
         if (ir->tensors[i]->role == IR_ROLE_INPUT && element_is_float(ir->tensors[i]->type))
             work->element = ir->tensors[i]->type;

@@ -1,6 +1,5 @@
 #include "compiler/ir/rules.h"
 
-#include "base/text.h"
 #include "compiler/ir/algebra.h"
 #include "kernel/algebra/reader.h"
 

@@ -53,10 +53,9 @@ const char *ir_statement_fault(const struct ir_statement *statement)
     if (target->tensor->role == IR_ROLE_TEMPORARY &&
         ir_working_type(target->type) != ir_working_type(value->type))
         return "a temporary has not the type of its value";
-    SCOPED(ir_list) nodes = ir_statement_nodes(statement);
     bool typed = is_well_typed(target) && !(condition && condition->real);
-    for (size_t i = 0; i < nodes.count; i++)
-        typed &= is_well_typed(nodes.items[i]);
+    FOR_EACH_NODE (node, ir_statement_nodes(statement))
+        typed &= is_well_typed(node);
     return typed ? NULL : "the types of an operation do not agree";
 }
 
@@ -65,14 +64,11 @@ const char *ir_fault(const struct ir *ir)
     bool *defined = xcalloc(ir->tensor_count + 1, sizeof *defined);
     const char *fault = NULL;
     for (size_t i = 0; i < ir->statement_count && !fault; i++) {
-        SCOPED(ir_list) nodes = ir_statement_nodes(&ir->statements[i]);
         fault = ir_statement_fault(&ir->statements[i]);
-        for (size_t j = 0; j < nodes.count; j++) {
-            const struct ir_tensor *tensor = nodes.items[j]->tensor;
-            if (tensor && tensor->role == IR_ROLE_TEMPORARY &&
-                (tensor->number >= ir->tensor_count || !defined[tensor->number]))
+        FOR_EACH_NODE (node, ir_statement_nodes(&ir->statements[i]))
+            if (node->op == IR_LOAD && node->tensor->role == IR_ROLE_TEMPORARY &&
+                (node->tensor->number >= ir->tensor_count || !defined[node->tensor->number]))
                 fault = "a temporary is read before it is defined";
-        }
         defined[ir->statements[i].target->tensor->number] = true;
     }
     free(defined);

@@ -34,8 +34,7 @@ static node_ref argument_as(struct lifter *lifter, const struct call *call, unsi
 {
     if (index >= call->count)
         return lift_fail(lifter, "it calls '%s'", call->name);
-    return lift_convert(lifter, operand_scalar(lifter, call->args[index]), call->types[index],
-                        type);
+    return lift_convert(operand_scalar(lifter, call->args[index]), call->types[index], type);
 }
 
 static node_ref argument(struct lifter *lifter, const struct call *call, unsigned index)
@@ -81,7 +80,7 @@ static struct operand run_function(struct lifter *lifter, const struct call *cal
                                    const json_t *function)
 {
     if (lifter->call_depth >= LIFT_MAX_DEPTH)
-        return operand_number(lift_fail(lifter, "'%s' is recursive", call->name));
+        return operand_fail(lifter, "'%s' is recursive", call->name);
     size_t locals = lifter->local_count, outer_result = lifter->result;
     node_ref path = lifter->path;
     struct loop *loop = lifter->loop;
@@ -147,7 +146,7 @@ static node_ref store_atomically(struct lifter *lifter, const struct call *call,
     if (text_equal(call->name, "atomicSub"))
         value = ir_unary(IR_NEG, value);
     memory_write(lifter, memory, target.place.offset, value, op);
-    return lift_unknown(lifter, value->type);
+    return lift_unknown_like(value);
 }
 
 static node_ref numeric_limit(struct lifter *lifter, const struct call *call)
@@ -171,20 +170,19 @@ static node_ref numeric_limit(struct lifter *lifter, const struct call *call)
 }
 
 /* A product and a sum that rounds once. The IR may round twice, which only a residual would show. */
-static node_ref multiply_and_add(struct lifter *lifter, node_ref a, node_ref b, node_ref c)
+static node_ref multiply_and_add(node_ref a, node_ref b, node_ref c)
 {
     node_ref product = lift_binary(IR_MUL, a, b), other = c->op == IR_NEG ? c->args[0] : c;
     node_ref left = a->op == IR_NEG ? a->args[0] : a, right = b->op == IR_NEG ? b->args[0] : b;
     if (other == lift_binary(IR_MUL, left, right) || other == lift_binary(IR_MUL, right, left))
-        return lift_fail(lifter, "it uses the rounding error of a product");
+        return lift_fail(lifter_of(a), "it uses the rounding error of a product");
     return lift_binary(IR_ADD, c, product);
 }
 
 /* std::max and std::min compare, where HIP's own pass over a NaN. */
-static node_ref pick(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b)
+static node_ref pick(enum ir_op op, node_ref a, node_ref b)
 {
-    return lift_select(lifter, lift_binary(IR_LT, op == IR_MAX ? a : b, op == IR_MAX ? b : a), b,
-                       a);
+    return lift_select(lift_binary(IR_LT, op == IR_MAX ? a : b, op == IR_MAX ? b : a), b, a);
 }
 
 /* A function of the maths library by its plain name, or NULL. */
@@ -209,13 +207,11 @@ static node_ref plain_maths(struct lifter *lifter, const struct call *call, cons
     bool compares = a->real && call->gives_reference;
     for (size_t i = 0; call->count == 2 && i < ARRAY_SIZE(operators); i++)
         if (is_one_of(name, operators[i].names) && (a->real || operators[i].op >= IR_MIN))
-            return compares ? pick(lifter, operators[i].op, a, b)
-                            : lift_typed(lifter, operators[i].op, a, b, type);
-    if (b && !strcmp(name, "mul24") && lift_fits(lifter, a, ELEMENT_U16) &&
-        lift_fits(lifter, b, ELEMENT_I16))
+            return compares ? pick(operators[i].op, a, b) : lift_typed(operators[i].op, a, b, type);
+    if (b && !strcmp(name, "mul24") && lift_fits(a, ELEMENT_U16) && lift_fits(b, ELEMENT_I16))
         return lift_binary(IR_MUL, a, b);
     if (b && is_one_of(name, "fma hfma"))
-        return multiply_and_add(lifter, a, b, argument_as(lifter, call, 2, type));
+        return multiply_and_add(a, b, argument_as(lifter, call, 2, type));
     if (is_one_of(name, "abs fabs labs llabs habs"))
         return ir_unary(IR_ABS, a);
     if (is_one_of(name, "frcp drcp hrcp"))
@@ -297,7 +293,7 @@ static struct operand run_operator(struct lifter *lifter, const struct call *cal
     bool compares = call->type.value == ELEMENT_BOOL;
     enum element type = compares ? call->types[0] : call->type.value;
     if (compares && (type != call->types[1] || operand_load(lifter, call->args[0]).count != 1))
-        return operand_number(lift_fail(lifter, "it compares vectors"));
+        return operand_fail(lifter, "it compares vectors");
     struct operand left = type == call->types[0]
                               ? call->args[0]
                               : lift_convert_all(lifter, call->args[0], call->types[0], type);
@@ -332,7 +328,7 @@ struct operand lift_call(struct lifter *lifter, const json_t *node)
     const json_t *named = json_object_get(callee, "referencedDecl");
     const char *name = json_get_text(named ? named : callee, "name");
     if (!name)
-        return operand_number(lift_fail(lifter, "it calls through a pointer"));
+        return operand_fail(lifter, "it calls through a pointer");
     const json_t *function = find_definition(
         lifter, named ? json_get_text(named, "id") : json_get_text(callee, "referencedMemberDecl"));
     node_ref of_group = function ? NULL : lift_group_call(lifter, node, callee, name);
@@ -341,7 +337,7 @@ struct operand lift_call(struct lifter *lifter, const json_t *node)
     if (!named && !function) {
         const json_t *object = child_at(callee, 0);
         if (!text_starts_with(name, "operator ") || type_of(node).value == ELEMENT_COUNT)
-            return operand_number(lift_fail(lifter, "it calls the method '%s'", name));
+            return operand_fail(lifter, "it calls the method '%s'", name);
         return lift_convert_all(lifter, lift_expression(lifter, object), type_of(object).value,
                                 type_of(node).value);
     }

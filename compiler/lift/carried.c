@@ -16,26 +16,25 @@ struct solver {
 };
 
 /* Finds e such that next = op(symbol, e), or returns NULL. */
-static node_ref increment(struct lifter *lifter, enum ir_op op, node_ref symbol, node_ref next)
+static node_ref increment(enum ir_op op, node_ref symbol, node_ref next)
 {
     const node_ref *args = next->args;
     if (next == symbol)
         return ir_identity_for(op, symbol);
     if (next->op == IR_SELECT) {
-        node_ref yes = increment(lifter, op, symbol, args[1]),
-                 no = increment(lifter, op, symbol, args[2]);
-        return yes && no ? lift_select(lifter, args[0], yes, no) : NULL;
+        node_ref yes = increment(op, symbol, args[1]), no = increment(op, symbol, args[2]);
+        return yes && no ? lift_select(args[0], yes, no) : NULL;
     }
     /* A float that takes doubles is still a sum of floats. */
     if (op != IR_MUL && next->op == IR_CAST && next->type == ELEMENT_F32 &&
         symbol->type == ELEMENT_F32) {
-        node_ref wide = increment(lifter, op, ir_cast(ELEMENT_F64, symbol), args[0]);
+        node_ref wide = increment(op, ir_cast(ELEMENT_F64, symbol), args[0]);
         return wide ? ir_cast(ELEMENT_F32, wide) : NULL;
     }
     if (next->op != op && !(op == IR_ADD && next->op == IR_SUB))
         return NULL;
     for (int side = 0; side < (next->op == op ? 2 : 1); side++) {
-        node_ref inner = increment(lifter, op, symbol, args[side]);
+        node_ref inner = increment(op, symbol, args[side]);
         if (inner && args[side] == symbol && next->op == op)
             return args[!side];
         if (inner)
@@ -53,9 +52,8 @@ static bool is_open(const struct solver *solver, node_ref node)
 static node_ref reduce_if(const struct solver *solver, enum ir_op op, node_ref guard,
                           node_ref value)
 {
-    struct lifter *lifter = solver->lifter;
-    value = lift_select(lifter, guard, value, ir_identity_for(op, value));
-    return lift_reduce(lifter, op, &solver->index, solver->guard, value);
+    value = lift_select(guard, value, ir_identity_for(op, value));
+    return lift_reduce(op, &solver->index, solver->guard, value);
 }
 
 static node_ref reduce(const struct solver *solver, enum ir_op op, node_ref value)
@@ -68,18 +66,17 @@ static node_ref from_first_element(const struct solver *solver, enum ir_op op, n
                                    node_ref each)
 {
     struct lifter *lifter = solver->lifter;
-    node_ref index = solver->index.items[0], before = lift_integer(lifter, -1), zero = lifter->zero;
+    node_ref index = solver->index.items[0], before = lift_integer(lifter, -1);
     if (!ir_is_integer(solver->guard, 1))
         return NULL;
-    if (lift_with(lifter, each, index, zero) == first &&
-        lift_at_most(lifter, lifter->one, index->args[1]))
+    if (lift_at_start(each, index) == first && lift_at_least(index->args[1], 1))
         return reduce(solver, op, each);
-    if (lift_with(lifter, each, index, before) != first)
+    if (lift_with(each, index, before) != first)
         return NULL;
     node_ref longer = lift_index(ir_shift(index->args[1], 1));
     node_ref moved = ir_shift(longer, -1);
-    return lift_reduce(lifter, op, &(struct index_set){1, {longer}}, lifter->one,
-                       lift_with(lifter, each, index, moved));
+    return lift_reduce(op, &(struct index_set){1, {longer}}, lifter->one,
+                       lift_with(each, index, moved));
 }
 
 /* Whether the loop runs at all. */
@@ -87,8 +84,7 @@ static node_ref runs_once(const struct solver *solver)
 {
     struct lifter *lifter = solver->lifter;
     node_ref index = solver->index.items[0], zero = lifter->zero;
-    return lift_and(lift_binary(IR_LT, zero, index->args[1]),
-                    lift_with(lifter, solver->guard, index, zero));
+    return lift_and(lift_binary(IR_LT, zero, index->args[1]), lift_at_start(solver->guard, index));
 }
 
 /* A maximum that starts as NaN stays so if it compares, and otherwise until it meets a number. */
@@ -97,7 +93,7 @@ static node_ref with_nans(const struct solver *solver, const struct carried *car
 {
     struct lifter *lifter = solver->lifter;
     node_ref first = carried->first, stays = lift_binary(IR_NE, first, first);
-    if (lift_is_never_nan(lifter, first))
+    if (lift_is_never_nan(first))
         return extreme;
     if (!carried->sticks) {
         node_ref one = ir_number(lifter->pool, 1), zero = ir_number(lifter->pool, 0);
@@ -112,15 +108,14 @@ static node_ref accumulated(const struct solver *solver, const struct carried *c
                             node_ref next)
 {
     static const enum ir_op ops[] = {IR_ADD, IR_MAX, IR_MIN, IR_MUL};
-    struct lifter *lifter = solver->lifter;
     if (next == carried->symbol)
         return carried->first;
     if (!is_open(solver, next))
         return index_set_touches(&solver->index, next)
                    ? NULL
-                   : lift_select(lifter, runs_once(solver), next, carried->first);
+                   : lift_select(runs_once(solver), next, carried->first);
     for (size_t i = 0; i < ARRAY_SIZE(ops); i++) {
-        node_ref each = increment(lifter, ops[i], carried->symbol, next);
+        node_ref each = increment(ops[i], carried->symbol, next);
         if (!each || is_open(solver, each))
             continue;
         bool picks = ops[i] == IR_MAX || ops[i] == IR_MIN;
@@ -136,13 +131,12 @@ static node_ref accumulated(const struct solver *solver, const struct carried *c
 }
 
 /* Strips the cut of an integer to `*type` from each side of the choices; NULL if one has none. */
-static node_ref without_cuts(struct lifter *lifter, node_ref symbol, node_ref next,
-                             enum element *type)
+static node_ref without_cuts(node_ref symbol, node_ref next, enum element *type)
 {
     if (next->op == IR_SELECT) {
-        node_ref yes = without_cuts(lifter, symbol, next->args[1], type),
-                 no = without_cuts(lifter, symbol, next->args[2], type);
-        return yes && no ? lift_select(lifter, next->args[0], yes, no) : NULL;
+        node_ref yes = without_cuts(symbol, next->args[1], type),
+                 no = without_cuts(symbol, next->args[2], type);
+        return yes && no ? lift_select(next->args[0], yes, no) : NULL;
     }
     if (next->op != IR_CAST || next->args[0]->real ||
         (*type != ELEMENT_COUNT && *type != next->type))
@@ -154,12 +148,11 @@ static node_ref without_cuts(struct lifter *lifter, node_ref symbol, node_ref ne
 /* A sum that is cut to its low bits at each step may be cut once, at the end. */
 static node_ref wrapping_sum(const struct solver *solver, const struct carried *carried)
 {
-    struct lifter *lifter = solver->lifter;
     enum element type = ELEMENT_COUNT;
     node_ref next =
-        carried->next->real ? NULL : without_cuts(lifter, carried->symbol, carried->next, &type);
-    if (!next || type == ELEMENT_COUNT || !increment(lifter, IR_ADD, carried->symbol, next) ||
-        !lift_fits(lifter, carried->first, type))
+        carried->next->real ? NULL : without_cuts(carried->symbol, carried->next, &type);
+    if (!next || type == ELEMENT_COUNT || !increment(IR_ADD, carried->symbol, next) ||
+        !lift_fits(carried->first, type))
         return NULL;
     node_ref sum = accumulated(solver, carried, next);
     return sum ? ir_cast(type, sum) : NULL;
@@ -168,16 +161,15 @@ static node_ref wrapping_sum(const struct solver *solver, const struct carried *
 /* By induction, cutting a symbol changes nothing if it fits at first and each step keeps it so. */
 static void drop_cuts(const struct solver *solver, const struct carried *carried)
 {
-    struct lifter *lifter = solver->lifter;
     for (enum element type = ELEMENT_I8; type <= ELEMENT_U32 && !carried->symbol->real; type++) {
         node_ref cut = ir_cast(type, carried->symbol);
-        if (!lift_contains(carried->next, cut) || !lift_fits(lifter, carried->first, type))
+        if (!lift_contains(carried->next, cut) || !lift_fits(carried->first, type))
             continue;
-        node_ref next = lift_with(lifter, carried->next, cut, carried->symbol);
-        if (!lift_fits(lifter, lift_with(lifter, next, carried->symbol, cut), type))
+        node_ref next = lift_with(carried->next, cut, carried->symbol);
+        if (!lift_fits(lift_with(next, carried->symbol, cut), type))
             continue;
         for (struct carried *other = solver->all; other < solver->all + solver->count; other++)
-            other->next = lift_with(lifter, other->next, cut, carried->symbol);
+            other->next = lift_with(other->next, cut, carried->symbol);
     }
 }
 
@@ -190,12 +182,12 @@ static bool find_comparisons(const struct solver *solver, struct carried *carrie
     struct lifter *lifter = solver->lifter;
     if (!carried->symbol->real)
         return false;
-    bool starts_as_number = lift_is_never_nan(lifter, carried->first);
+    bool starts_as_number = lift_is_never_nan(carried->first);
     lifter->number = carried->symbol;
-    node_ref before = carried->next, next = lift_rewrite(lifter, before, NULL, NULL);
-    bool holds = next != before && lift_is_never_nan(lifter, next);
+    node_ref before = carried->next, next = lift_rewrite(before, NULL, NULL);
+    bool holds = next != before && lift_is_never_nan(next);
     for (size_t i = 0; holds && starts_as_number && i < solver->count; i++)
-        solver->all[i].next = lift_rewrite(lifter, solver->all[i].next, NULL, NULL);
+        solver->all[i].next = lift_rewrite(solver->all[i].next, NULL, NULL);
     lifter->number = NULL;
     bool sticks = holds && !starts_as_number && before->op == IR_SELECT &&
                   before->args[2] == carried->symbol && !is_open(solver, before->args[1]);
@@ -220,10 +212,10 @@ static node_ref since_last_nan(const struct solver *solver, const struct carried
     node_ref none = lift_integer(lifter, -1), nan = ir_number(lifter->pool, NAN);
     node_ref at = lift_binary(
         IR_MAX, none,
-        reduce(solver, IR_MAX, lift_select(lifter, lift_binary(IR_NE, each, each), index, none)));
+        reduce(solver, IR_MAX, lift_select(lift_binary(IR_NE, each, each), index, none)));
     node_ref later = ir_binary(IR_LT, at, index);
     node_ref rest = reduce_if(solver, op, later, each);
-    node_ref start = lift_select(lifter, lift_binary(IR_EQ, at, none), carried->first, nan);
+    node_ref start = lift_select(lift_binary(IR_EQ, at, none), carried->first, nan);
     node_ref end = ir_is_integer(solver->guard, 1) ? ir_shift(index->args[1], -1)
                                                    : reduce(solver, IR_MAX, index);
     return ir_select(ir_binary(IR_LT, at, end), ir_binary(op, start, rest), start);
@@ -244,9 +236,9 @@ static node_ref weight_of(node_ref value, node_ref top)
 }
 
 /* `sum`, or NaN where `spoilt` holds. It stays a term, so that schedules still see a softmax. */
-static node_ref spoil(struct lifter *lifter, node_ref sum, node_ref spoilt)
+static node_ref spoil(node_ref sum, node_ref spoilt)
 {
-    struct ir_pool *pool = lifter->pool;
+    struct ir_pool *pool = sum->pool;
     return ir_binary(IR_ADD, sum, ir_select(spoilt, ir_number(pool, NAN), ir_number(pool, 0)));
 }
 
@@ -262,11 +254,11 @@ static node_ref starts_as_nan(const struct solver *solver, const struct carried 
         at = reduce_if(solver, IR_MIN, guard, index);
         runs = ir_binary(IR_NE, at, ir_identity_for(IR_MIN, at));
     }
-    node_ref start = lift_replace(lifter, sum->next, (node_ref[]){sum->symbol, top->symbol},
+    node_ref start = lift_replace(sum->next, (node_ref[]){sum->symbol, top->symbol},
                                   (node_ref[]){sum->first, top->first}, 2);
     node_ref is_nan = ir_is_number(top->first, -INFINITY) ? ir_binary(IR_EQ, each, top->first)
                                                           : ir_binary(IR_NE, start, start);
-    return ir_binary(IR_AND, runs, lift_with(lifter, is_nan, index, at));
+    return ir_binary(IR_AND, runs, lift_with(is_nan, index, at));
 }
 
 /* Where a new maximum is given the weight 1 outright, one infinity has it too; a second is NaN. */
@@ -277,21 +269,20 @@ static node_ref with_infinity(const struct solver *solver, const struct carried 
     struct ir_pool *pool = lifter->pool;
     node_ref one = ir_number(pool, 1), infinity = ir_number(pool, INFINITY);
     node_ref is_infinite = ir_binary(IR_EQ, each, infinity);
-    node_ref unit = lift_with(lifter, term, weight_of(each, top->last), one);
+    node_ref unit = lift_with(term, weight_of(each, top->last), one);
     node_ref count = ir_binary(IR_ADD, ir_binary(IR_EQ, top->first, infinity),
                                reduce_if(solver, IR_ADD, lift_and(guard, is_infinite), one));
-    return spoil(lifter, reduce_if(solver, IR_ADD, guard, ir_select(is_infinite, unit, term)),
+    return spoil(reduce_if(solver, IR_ADD, guard, ir_select(is_infinite, unit, term)),
                  ir_binary(IR_LT, one, count));
 }
 
 /* `node` in an iteration where `risen`, which is max(top, x), is x or else the old top. */
-static node_ref in_case(struct lifter *lifter, node_ref node, node_ref risen, node_ref top,
-                        bool rises)
+static node_ref in_case(node_ref node, node_ref risen, node_ref top, bool rises)
 {
     node_ref each = risen->args[risen->args[0] == top];
     node_ref from[] = {risen, lift_binary(IR_LT, top, each)},
-             to[] = {rises ? each : top, lift_integer(lifter, rises)};
-    return lift_replace(lifter, node, from, to, 2);
+             to[] = {rises ? each : top, ir_integer(node->pool, rises)};
+    return lift_replace(node, from, to, 2);
 }
 
 /* A sum that is rescaled by exp(old - new) as a maximum rises is the sum under the final maximum. */
@@ -311,30 +302,28 @@ static node_ref rescaled(const struct solver *solver, const struct carried *carr
         !ir_is_number(carried->first, 0))
         return NULL;
     node_ref each = risen->args[risen->args[0] == old], one = ir_identity_for(IR_MUL, old);
-    node_ref stays =
-        lift_with(lifter, in_case(lifter, next, risen, old, false), weight_of(old, old), one);
-    node_ref term = increment(lifter, IR_ADD, sum, stays), weight = weight_of(each, old);
+    node_ref stays = lift_with(in_case(next, risen, old, false), weight_of(old, old), one);
+    node_ref term = increment(IR_ADD, sum, stays), weight = weight_of(each, old);
     if (!term || !is_weighted(solver, term, weight))
         return NULL;
-    node_ref scale = weight_of(old, each), scaled = lift_unknown(lifter, sum->type);
+    node_ref scale = weight_of(old, each), scaled = lift_unknown_like(sum);
     node_ref from[] = {lift_binary(IR_MUL, sum, scale), lift_binary(IR_MUL, scale, sum)};
-    node_ref added = increment(lifter, IR_ADD, scaled,
-                               lift_replace(lifter, in_case(lifter, next, risen, old, true), from,
-                                            (node_ref[]){scaled, scaled}, 2));
-    bool is_outright = added == lift_with(lifter, term, weight, one);
-    if (!is_outright && added != lift_with(lifter, term, old, each))
+    node_ref added = increment(
+        IR_ADD, scaled,
+        lift_replace(in_case(next, risen, old, true), from, (node_ref[]){scaled, scaled}, 2));
+    bool is_outright = added == lift_with(term, weight, one);
+    if (!is_outright && added != lift_with(term, old, each))
         return NULL;
-    term = lift_with(lifter, term, old, top->last);
+    term = lift_with(term, old, top->last);
     node_ref total = is_outright ? with_infinity(solver, top, guard, each, term)
                                  : reduce_if(solver, IR_ADD, guard, term);
-    return spoil(lifter, total, starts_as_nan(solver, carried, top, guard, each));
+    return spoil(total, starts_as_nan(solver, carried, top, guard, each));
 }
 
 /* `if (x > top) { top = x; where = j; }` leaves the first j at which x is greatest. */
 static node_ref position_of(const struct solver *solver, const struct carried *carried,
                             const struct carried *top)
 {
-    struct lifter *lifter = solver->lifter;
     node_ref next = carried->next, index = solver->index.items[0];
     if (next->op != IR_SELECT || next->real || next->args[2] != carried->symbol ||
         next->args[0]->op != IR_LT)
@@ -344,13 +333,13 @@ static node_ref position_of(const struct solver *solver, const struct carried *c
     node_ref each = test->args[rises];
     if (test->args[!rises] != top->symbol || is_open(solver, where) || !stride ||
         !ir_is_natural(stride) ||
-        increment(lifter, rises ? IR_MAX : IR_MIN, top->symbol, top->next) != each ||
-        !(top->sticks || lift_is_never_nan(lifter, top->first)))
+        increment(rises ? IR_MAX : IR_MIN, top->symbol, top->next) != each ||
+        !(top->sticks || lift_is_never_nan(top->first)))
         return NULL;
     node_ref found = reduce_if(solver, IR_MIN, lift_binary(IR_EQ, each, top->last), where);
     return lift_select(
-        lifter, ir_binary(IR_LT, rises ? top->first : top->last, rises ? top->last : top->first),
-        found, carried->first);
+        ir_binary(IR_LT, rises ? top->first : top->last, rises ? top->last : top->first), found,
+        carried->first);
 }
 
 /* Whether it is the number of iterations so far, this one included. */
@@ -359,7 +348,7 @@ static bool counts_iterations(const struct solver *solver, node_ref node)
 
     for (const struct carried *count = solver->all; count < solver->all + solver->count; count++)
         if (node == count->next && ir_is_number(count->first, 0) &&
-            increment(solver->lifter, IR_ADD, count->symbol, node) == ir_identity_for(IR_MUL, node))
+            increment(IR_ADD, count->symbol, node) == ir_identity_for(IR_MUL, node))
             return true;
     return node == ir_convert(node->type, ir_shift(solver->index.items[0], 1));
 }
@@ -368,7 +357,7 @@ static bool counts_iterations(const struct solver *solver, node_ref node)
 static node_ref averaged(const struct solver *solver, const struct carried *mean)
 {
     node_ref step = ir_is_number(mean->first, 0) && ir_is_integer(solver->guard, 1)
-                        ? increment(solver->lifter, IR_ADD, mean->symbol, mean->next)
+                        ? increment(IR_ADD, mean->symbol, mean->next)
                         : NULL;
     if (!step || step->op != IR_DIV || step->args[0]->op != IR_SUB ||
         step->args[0]->args[1] != mean->symbol || !counts_iterations(solver, step->args[1]))
@@ -386,17 +375,17 @@ static void solve_moments(const struct solver *solver, struct carried *mean)
     /* As it runs, the mean is exact on a constant row and never overflows. A sum of floats in double
      * has that too, and so has one of doubles less the first of them. */
     node_ref index = solver->index.items[0], zero = lifter->zero;
-    node_ref origin = each->type == ELEMENT_F64 ? lift_with(lifter, each, index, zero) : zero;
+    node_ref origin = each->type == ELEMENT_F64 ? lift_at_start(each, index) : zero;
     node_ref total =
         reduce(solver, IR_ADD, lift_binary(IR_SUB, ir_cast(ELEMENT_F64, each), origin));
     node_ref average = lift_binary(IR_ADD, origin, lift_binary(IR_DIV, total, index->args[1]));
-    mean->last = lift_select(lifter, runs_once(solver), ir_convert(mean->symbol->type, average),
-                             mean->first);
+    mean->last =
+        lift_select(runs_once(solver), ir_convert(mean->symbol->type, average), mean->first);
     node_ref old = lift_binary(IR_SUB, each, mean->symbol),
              new = lift_binary(IR_SUB, each, mean->next),
              final = lift_binary(IR_SUB, each, mean->last);
     for (struct carried *sum = solver->all; sum < solver->all + solver->count; sum++) {
-        node_ref term = sum->last ? NULL : increment(lifter, IR_ADD, sum->symbol, sum->next);
+        node_ref term = sum->last ? NULL : increment(IR_ADD, sum->symbol, sum->next);
         if (term == lift_binary(IR_MUL, old, new) || term == lift_binary(IR_MUL, new, old))
             sum->last = accumulated(
                 solver, sum, lift_binary(IR_ADD, sum->symbol, lift_binary(IR_MUL, final, final)));
@@ -429,5 +418,5 @@ void carried_solve(struct lifter *lifter, struct carried *all, size_t count, nod
     }
     for (size_t i = 0; i < count; i++)
         if (!all[i].last)
-            all[i].last = lift_unknown(lifter, all[i].symbol->type);
+            all[i].last = lift_unknown_like(all[i].symbol);
 }

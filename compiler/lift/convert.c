@@ -10,31 +10,30 @@ static node_ref in_range(struct lifter *lifter, node_ref value, enum element typ
                      ir_binary(IR_LE, value, lift_integer(lifter, high)));
 }
 
-static bool fits_where(struct lifter *lifter, node_ref given, node_ref value, enum element type)
+static bool fits_where(node_ref given, node_ref value, enum element type)
 {
     node_ref choices[2];
-    if (exchange_picks_from(lifter, value, choices))
-        return fits_where(lifter, NULL, choices[0], type) &&
-               fits_where(lifter, NULL, choices[1], type);
-    if (lift_is_undefined(lifter, value) ||
-        lift_proves(lifter, given, in_range(lifter, value, type)))
+    if (exchange_picks_from(value, choices))
+        return fits_where(NULL, choices[0], type) && fits_where(NULL, choices[1], type);
+    if (lift_is_undefined(value) || lift_proves(given, in_range(lifter_of(value), value, type)))
         return true;
     bool picks = value->op == IR_SELECT || value->op == IR_MIN || value->op == IR_MAX;
     return picks && value->loads && value->weight < 1000 &&
-           fits_where(lifter, given, value->args[value->count - 2], type) &&
-           fits_where(lifter, given, value->args[value->count - 1], type);
+           fits_where(given, value->args[value->count - 2], type) &&
+           fits_where(given, value->args[value->count - 1], type);
 }
 
-bool lift_fits(struct lifter *lifter, node_ref value, enum element type)
+bool lift_fits(node_ref value, enum element type)
 {
-    return fits_where(lifter, lifter->path, value, type);
+    return fits_where(lifter_of(value)->path, value, type);
 }
 
 /* A probe only looks for counters, and a loop's test is proved once the loop is known. */
-static node_ref cut(struct lifter *lifter, node_ref value, enum element type)
+static node_ref cut(node_ref value, enum element type)
 {
+    struct lifter *lifter = lifter_of(value);
     if (lifter->probing || (value->op == IR_INTEGER && type == ELEMENT_I64) ||
-        lift_fits(lifter, value, type))
+        lift_fits(value, type))
         return value;
     if (lifter->tested && ir_depends(value, lifter->tested)) {
         lifter->presumed = ir_binary(IR_AND, lifter->presumed, in_range(lifter, value, type));
@@ -45,11 +44,11 @@ static node_ref cut(struct lifter *lifter, node_ref value, enum element type)
     return lift_fail(lifter, "an unsigned long may be too large for the IR's signed integers");
 }
 
-node_ref lift_exact(struct lifter *lifter, node_ref value, enum element type)
+node_ref lift_exact(node_ref value, enum element type)
 {
     bool is_exact = type == ELEMENT_COUNT || value->real || element_is_float(type) ||
                     type == ELEMENT_BOOL || type == ELEMENT_I32 || type == ELEMENT_I64;
-    return is_exact ? value : cut(lifter, value, type);
+    return is_exact ? value : cut(value, type);
 }
 
 static node_ref to_real(node_ref value, enum element to)
@@ -60,19 +59,19 @@ static node_ref to_real(node_ref value, enum element to)
     return value->type == to ? value : ir_cast(to, value);
 }
 
-node_ref lift_convert(struct lifter *lifter, node_ref value, enum element from, enum element to)
+node_ref lift_convert(node_ref value, enum element from, enum element to)
 {
     if (to == ELEMENT_COUNT || (from == to && value->real == element_is_float(to)))
-        return from == to ? value : lift_exact(lifter, value, from);
+        return from == to ? value : lift_exact(value, from);
     if (to == ELEMENT_BOOL)
-        return lift_truth(from == ELEMENT_U64 ? value : lift_exact(lifter, value, from));
+        return lift_truth(from == ELEMENT_U64 ? value : lift_exact(value, from));
     if (element_is_float(to))
-        return to_real(lift_exact(lifter, value, from), to);
+        return to_real(lift_exact(value, from), to);
     if (value->real)
         return ir_cast(to, value);
     if (from == ELEMENT_COUNT || element_size(to) > element_size(from))
-        return lift_exact(lifter, value, from);
-    return to == ELEMENT_I32 || to == ELEMENT_I64 ? cut(lifter, value, to) : value;
+        return lift_exact(value, from);
+    return to == ELEMENT_I32 || to == ELEMENT_I64 ? cut(value, to) : value;
 }
 
 node_ref lift_round(node_ref value, enum element type)
@@ -88,26 +87,26 @@ static bool keeps_low_bits(enum ir_op op)
     return (op >= IR_ADD && op <= IR_MUL) || (op >= IR_BIT_AND && op <= IR_SHL);
 }
 
-node_ref lift_typed(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b, enum element type)
+node_ref lift_typed(enum ir_op op, node_ref a, node_ref b, enum element type)
 {
     if (a->real || b->real) {
         if (a->op == IR_NUMBER && b->op == IR_NUMBER) {
             a = lift_round(a, type);
             b = lift_round(b, type);
         }
-        node_ref result = lift_arithmetic(lifter, op, a, b);
+        node_ref result = lift_arithmetic(op, a, b);
         return op >= IR_ADD && op <= IR_DIV ? lift_round(result, type) : result;
     }
     if (type == ELEMENT_U64 && (op == IR_EQ || op == IR_NE))
-        return lift_arithmetic(lifter, op, a, b);
+        return lift_arithmetic(op, a, b);
     if (type == ELEMENT_U64 && op == IR_SHR && b->op == IR_INTEGER && (b->integer & 63) &&
-        !lifter->probing && !lift_fits(lifter, a, type))
+        !lifter_of(a)->probing && !lift_fits(a, type))
         return ir_binary(IR_BIT_AND, ir_binary(op, a, b),
-                         lift_integer(lifter, (int64_t)(UINT64_MAX >> (b->integer & 63))));
+                         ir_integer(a->pool, (int64_t)(UINT64_MAX >> (b->integer & 63))));
     if (!keeps_low_bits(op)) {
-        a = lift_exact(lifter, a, type);
-        b = lift_exact(lifter, b, type);
+        a = lift_exact(a, type);
+        b = lift_exact(b, type);
     }
-    node_ref result = lift_arithmetic(lifter, op, a, b);
-    return op == IR_SHL && type == ELEMENT_I32 ? cut(lifter, result, type) : result;
+    node_ref result = lift_arithmetic(op, a, b);
+    return op == IR_SHL && type == ELEMENT_I32 ? cut(result, type) : result;
 }

@@ -6,18 +6,16 @@ bool dependence_is_absent(struct lifter *lifter, const struct iterations *iterat
 {
     struct index_set from = write->indices;
     for (int axis = 0; axis < 3 && iterations->has_barrier; axis++)
-        index_set_add(lifter, &from, lifter->thread[axis]);
-    index_set_add(lifter, &from, iterations->index);
+        index_set_add(&from, lifter->thread[axis]);
+    index_set_add(&from, iterations->index);
     struct index_set to = lift_twins(&from);
     /* What the loop carries was another number then. */
-    struct space then = {{0},
-                         lift_elsewhere(lifter, write->condition),
-                         lift_elsewhere(lifter, write->subscript),
-                         lifter->zero};
-    space_replace(lifter, &then, from.items, to.items, from.count);
+    struct space then = {
+        {0}, lift_elsewhere(write->condition), lift_elsewhere(write->subscript), lifter->zero};
+    space_replace(&then, from.items, to.items, from.count);
     node_ref earlier = lift_binary(IR_LT, to.items[--from.count], iterations->index);
-    return lift_apart(lifter, lift_and(lift_and(given, then.condition), earlier), then.subscript,
-                      subscript, &from, &to);
+    return lift_apart(lift_and(lift_and(given, then.condition), earlier), then.subscript, subscript,
+                      &from, &to);
 }
 
 /* Each write is made for all iterations before the next write is, and in no order among them. */
@@ -33,7 +31,7 @@ void dependence_check_order(struct lifter *lifter, const struct iterations *iter
             if (commute ||
                 dependence_is_absent(lifter, iterations, later, first->subscript, first->condition))
                 continue;
-            later->value = lift_unknown(lifter, later->value->type);
+            later->value = lift_unknown_like(later->value);
             later->cell = NULL;
             break;
         }

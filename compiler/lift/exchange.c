@@ -24,8 +24,9 @@ struct exchange {
     struct thread_set sets[];
 };
 
-static struct exchange *find(const struct lifter *lifter, node_ref node)
+static struct exchange *find(node_ref node)
 {
+    struct lifter *lifter = lifter_of(node);
     for (size_t i = 0; node->op == IR_LOAD && i < lifter->exchange_count; i++)
         if (lifter->exchanges[i]->symbol == node)
             return lifter->exchanges[i];
@@ -50,32 +51,31 @@ static node_ref publish(struct lifter *lifter, struct exchange *exchange)
             !memcmp(old->sets, exchange->sets, lifter->thread_count * sizeof *old->sets))
             return old->symbol;
     }
-    exchange->symbol = lift_unknown(lifter, exchange->base->type);
+    exchange->symbol = lift_unknown_like(exchange->base);
     *ARRAY_PUSH(lifter->exchanges, lifter->exchange_count) = exchange;
     return exchange->symbol;
 }
 
-static bool is_exchanged(const struct lifter *lifter, node_ref node)
+static bool is_exchanged(node_ref node)
 {
-    if (node->op == IR_SELECT && lift_is_of_thread(lifter, node->args[0]))
-        return is_exchanged(lifter, node->args[1]) || is_exchanged(lifter, node->args[2]);
-    return find(lifter, node) != NULL;
+    if (node->op == IR_SELECT && lift_is_of_thread(node->args[0]))
+        return is_exchanged(node->args[1]) || is_exchanged(node->args[2]);
+    return find(node) != NULL;
 }
 
 /* What `thread` holds in `value`. The first contribution met becomes that of the whole exchange. */
-static struct thread_set set_of(struct lifter *lifter, struct exchange *into, node_ref value,
-                                unsigned thread)
+static struct thread_set set_of(struct exchange *into, node_ref value, unsigned thread)
 {
     struct thread_set set = {0};
-    while (value->op == IR_SELECT && is_exchanged(lifter, value))
-        value = value->args[lift_in_thread(lifter, value->args[0], thread) ? 1 : 2];
+    while (value->op == IR_SELECT && is_exchanged(value))
+        value = value->args[lift_in_thread(value->args[0], thread) ? 1 : 2];
     if (value->op == IR_NUMBER || value->op == IR_INTEGER) {
         set.spoilt = into->floor && into->floor != value;
         set.floored = true;
         into->floor = into->floor ? into->floor : value;
         return set;
     }
-    const struct exchange *source = find(lifter, value);
+    const struct exchange *source = find(value);
     if (source)
         set = source->sets[thread];
     else
@@ -102,7 +102,7 @@ node_ref exchange_gather(struct lifter *lifter, const struct origin *origins, no
     for (unsigned i = 0; i < lifter->thread_count; i++) {
         exchange->sets[i].spoilt = true;
         if (origins[i].value)
-            exchange->sets[i] = set_of(lifter, exchange, origins[i].value, origins[i].thread);
+            exchange->sets[i] = set_of(exchange, origins[i].value, origins[i].thread);
         any_spoilt |= exchange->sets[i].spoilt;
     }
     if (!exchange->base)
@@ -111,41 +111,41 @@ node_ref exchange_gather(struct lifter *lifter, const struct origin *origins, no
     return publish(lifter, exchange);
 }
 
-bool exchange_is_combined(const struct lifter *lifter, node_ref node)
+bool exchange_is_combined(node_ref node)
 {
-    const struct exchange *exchange = find(lifter, node);
+    const struct exchange *exchange = find(node);
     return exchange && exchange->combined;
 }
 
-bool exchange_picks_from(const struct lifter *lifter, node_ref node, node_ref choices[2])
+bool exchange_picks_from(node_ref node, node_ref choices[2])
 {
-    const struct exchange *exchange = find(lifter, node);
+    const struct exchange *exchange = find(node);
     if (!exchange || (exchange->combined && exchange->op != IR_MAX && exchange->op != IR_MIN))
         return false;
     /* Where a thread holds anything else, a reduction is unknown, but a fallback has a value. */
     bool falls_back = false;
-    for (unsigned i = 0; exchange->fallback && i < lifter->thread_count; i++)
+    for (unsigned i = 0; exchange->fallback && i < lifter_of(node)->thread_count; i++)
         falls_back |= exchange->sets[i].spoilt;
     choices[0] = exchange->base;
     choices[1] = falls_back ? exchange->fallback : exchange->floor ? exchange->floor : choices[0];
     return !falls_back || !exchange->floor;
 }
 
-node_ref exchange_combine(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b)
+node_ref exchange_combine(enum ir_op op, node_ref a, node_ref b)
 {
+    struct lifter *lifter = lifter_of(a);
     bool picks = op == IR_MAX || op == IR_MIN, useful = false;
     if ((op != IR_ADD && op != IR_MUL && !picks) ||
         ir_working_type(a->type) != ir_working_type(b->type) || a == b ||
-        (!picks && (!a->loads || !b->loads)) ||
-        (!is_exchanged(lifter, a) && !is_exchanged(lifter, b)))
+        (!picks && (!a->loads || !b->loads)) || (!is_exchanged(a) && !is_exchanged(b)))
         return NULL;
     struct exchange *exchange = exchange_new(lifter);
     exchange->op = op;
     exchange->combined = true;
     for (unsigned i = 0; i < lifter->thread_count; i++) {
         struct thread_set *set = &exchange->sets[i];
-        *set = set_of(lifter, exchange, a, i);
-        struct thread_set other = set_of(lifter, exchange, b, i);
+        *set = set_of(exchange, a, i);
+        struct thread_set other = set_of(exchange, b, i);
         set->floored = (set->floored || other.floored) && exchange->floor != ir_identity_for(op, a);
         set->spoilt |= other.spoilt || (set->floored && !picks);
         for (size_t j = 0; j < ARRAY_SIZE(set->words); j++) {
@@ -166,8 +166,9 @@ node_ref exchange_own_number(struct lifter *lifter)
     return number;
 }
 
-node_ref exchange_from(struct lifter *lifter, node_ref value, node_ref thread)
+node_ref exchange_from(node_ref value, node_ref thread)
 {
+    struct lifter *lifter = lifter_of(value);
     node_ref from[3], to[3];
     size_t count = 0;
     for (int axis = 0; axis < 3; axis++) {
@@ -177,7 +178,7 @@ node_ref exchange_from(struct lifter *lifter, node_ref value, node_ref thread)
         count += lifter->thread[axis]->op == IR_INDEX;
         thread = lift_binary(IR_DIV, thread, extent);
     }
-    return lift_replace(lifter, lift_elsewhere(lifter, value), from, to, count);
+    return lift_replace(lift_elsewhere(value), from, to, count);
 }
 
 /* Threads that are evenly spaced. */
@@ -247,7 +248,7 @@ static node_ref as_reduction(struct lifter *lifter, const struct exchange *excha
         all_alike &= !memcmp(&exchange->sets[i], exchange->sets, sizeof *exchange->sets);
     }
     if (!best.size)
-        return lift_unknown(lifter, exchange->base->type);
+        return lift_unknown_like(exchange->base);
     node_ref own = exchange_own_number(lifter),
              length = lift_integer(lifter, (int64_t)best.size * best.step);
     node_ref first =
@@ -256,25 +257,26 @@ static node_ref as_reduction(struct lifter *lifter, const struct exchange *excha
     node_ref thread = lift_affine(all_alike ? lift_integer(lifter, best.first) : first, member,
                                   lift_integer(lifter, best.step));
     enum ir_op op = exchange->combined ? exchange->op : IR_ADD;
-    node_ref result = lift_reduce(lifter, op, &(struct index_set){1, {member}}, lifter->one,
-                                  exchange_from(lifter, exchange->base, thread));
+    node_ref result = lift_reduce(op, &(struct index_set){1, {member}}, lifter->one,
+                                  exchange_from(exchange->base, thread));
     if (exchange->sets[holder].floored)
         result = ir_binary(op, exchange->floor, result);
     return all_alike ? result
-                     : lift_select(lifter, who_holds(lifter, exchange, holder), result,
-                                   lift_unknown(lifter, result->type));
+                     : lift_select(who_holds(lifter, exchange, holder), result,
+                                   lift_unknown_like(result));
 }
 
 static node_ref settle(void *context, node_ref node)
 {
-    struct exchange *exchange = find(context, node);
+    struct exchange *exchange = find(node);
     if (exchange && !exchange->settled)
-        exchange->settled = exchange->fallback ? exchange_settle(context, exchange->fallback)
+        exchange->settled = exchange->fallback ? exchange_settle(exchange->fallback)
                                                : as_reduction(context, exchange);
     return exchange ? exchange->settled : node;
 }
 
-node_ref exchange_settle(struct lifter *lifter, node_ref node)
+node_ref exchange_settle(node_ref node)
 {
-    return lifter->exchange_count ? lift_rewrite(lifter, node, settle, lifter) : node;
+    struct lifter *lifter = lifter_of(node);
+    return lifter->exchange_count ? lift_rewrite(node, settle, lifter) : node;
 }

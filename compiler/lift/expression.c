@@ -8,13 +8,12 @@
 
 static struct operand unsupported(struct lifter *lifter, const char *what)
 {
-    return operand_number(lift_fail(lifter, "it uses %s", what));
+    return operand_fail(lifter, "it uses %s", what);
 }
 
 node_ref lift_number(struct lifter *lifter, const json_t *node)
 {
-    return lift_exact(lifter, operand_scalar(lifter, lift_expression(lifter, node)),
-                      type_of(node).value);
+    return lift_exact(operand_scalar(lifter, lift_expression(lifter, node)), type_of(node).value);
 }
 
 struct operand lift_convert_all(struct lifter *lifter, struct operand operand, enum element from,
@@ -22,7 +21,7 @@ struct operand lift_convert_all(struct lifter *lifter, struct operand operand, e
 {
     operand = operand_load(lifter, operand);
     for (unsigned i = 0; operand.kind == OPERAND_NUMBERS && i < operand.count; i++)
-        operand.values[i] = lift_convert(lifter, operand.values[i], from, to);
+        operand.values[i] = lift_convert(operand.values[i], from, to);
     return operand;
 }
 
@@ -33,9 +32,9 @@ static struct operand as_offset(struct lifter *lifter, struct operand operand, c
     return type == ELEMENT_U64 ? operand : lift_convert_all(lifter, operand, type, ELEMENT_COUNT);
 }
 
-node_ref lift_arithmetic(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b)
+node_ref lift_arithmetic(enum ir_op op, node_ref a, node_ref b)
 {
-    node_ref combined = exchange_combine(lifter, op, a, b);
+    node_ref combined = exchange_combine(op, a, b);
     if (combined)
         return combined;
     /* Shifts and masks of indices become arithmetic, which the algebra understands. */
@@ -89,8 +88,7 @@ static struct operand on_values(struct lifter *lifter, enum ir_op op, struct ope
         return unsupported(lifter, "an operator on structs");
     struct operand result = a.count >= b.count ? a : b;
     for (unsigned i = 0; i < result.count; i++)
-        result.values[i] =
-            lift_typed(lifter, op, a.values[i % a.count], b.values[i % b.count], type);
+        result.values[i] = lift_typed(op, a.values[i % a.count], b.values[i % b.count], type);
     return result;
 }
 
@@ -215,7 +213,7 @@ static struct operand conditional(struct lifter *lifter, const json_t *node)
     if (yes.kind != OPERAND_NUMBERS || no.kind != OPERAND_NUMBERS || yes.count != no.count)
         return unsupported(lifter, "a choice between pointers");
     for (unsigned i = 0; i < yes.count; i++)
-        yes.values[i] = lift_select(lifter, test, yes.values[i], no.values[i]);
+        yes.values[i] = lift_select(test, yes.values[i], no.values[i]);
     return yes;
 }
 
@@ -270,7 +268,7 @@ static struct operand enumerator(struct lifter *lifter, const char *name)
     int64_t value;
     if (formula && text_to_int(formula, &value))
         return operand_number(lift_integer(lifter, value));
-    return operand_number(lift_fail(lifter, "it uses '%s', which is defined elsewhere", name));
+    return operand_fail(lifter, "it uses '%s', which is defined elsewhere", name);
 }
 
 static struct operand reference(struct lifter *lifter, const json_t *node)
@@ -325,7 +323,7 @@ static struct operand reinterpret(struct lifter *lifter, const json_t *node, str
         return unsupported(lifter, "the bits of one type as another");
     node_ref size = lift_integer(lifter, (int64_t)element_size(to));
     node_ref bytes = lift_by(IR_MUL, place->offset, (int64_t)element_size(from));
-    if (!lift_proves(lifter, NULL, lift_not(lift_truth(lift_binary(IR_MOD, bytes, size)))))
+    if (!lift_proves(NULL, lift_not(lift_truth(lift_binary(IR_MOD, bytes, size)))))
         return unsupported(lifter, "a pointer that may not be aligned");
     *place = (struct place){place->memory, lift_binary(IR_DIV, bytes, size), type.width, to};
     return pointer;
@@ -481,9 +479,9 @@ struct operand lift_expression(struct lifter *lifter, const json_t *node)
     };
     const char *kind = json_get_text(node, "kind");
     if (++lifter->pool->steps > LIFT_MAX_STEPS)
-        return operand_number(lift_fail(lifter, "it is too long"));
+        return operand_fail(lifter, "it is too long");
     for (size_t i = 0; kind && i < ARRAY_SIZE(kinds); i++)
         if (text_ends_with(kind, kinds[i].ending))
             return with_type_checked(lifter, node, kinds[i].lift(lifter, node));
-    return operand_number(lift_fail(lifter, "it has a %s", kind ? kind : "gap in its syntax tree"));
+    return operand_fail(lifter, "it has a %s", kind ? kind : "gap in its syntax tree");
 }

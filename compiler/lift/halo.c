@@ -53,13 +53,13 @@ static bool find_shifts(struct halo *halo, struct border *border)
     struct lifter *lifter = halo->lifter;
     bool known = false, moves = false;
     for (unsigned t = 0; t < lifter->thread_count; t++) {
-        if (!lift_in_thread(lifter, border->write->writers, t))
+        if (!lift_in_thread(border->write->writers, t))
             continue;
-        int64_t cell = lift_in_thread(lifter, border->write->subscript, t),
-                own = lift_in_thread(lifter, halo->inside->subscript, t);
+        int64_t cell = lift_in_thread(border->write->subscript, t),
+                own = lift_in_thread(halo->inside->subscript, t);
         for (unsigned i = 0; i < halo->threads.count; i++) {
             int64_t shift = cell / halo->strides[i] - own / halo->strides[i],
-                    place = lift_in_thread(lifter, halo->threads.items[i], t) + shift;
+                    place = lift_in_thread(halo->threads.items[i], t) + shift;
             if (known && shift != border->shifts[i])
                 return false;
             border->shifts[i] = shift;
@@ -82,23 +82,19 @@ static node_ref in_larger_block(const struct halo *halo, node_ref node, const in
     node_ref writers[3];
     for (unsigned i = 0; i < halo->threads.count; i++)
         writers[i] = ir_shift(halo->coordinates[i], -shifts[i]);
-    return lift_replace(halo->lifter, node, halo->threads.items, writers, halo->threads.count);
+    return lift_replace(node, halo->threads.items, writers, halo->threads.count);
 }
 
-struct unclamping {
-    struct lifter *lifter;
-    node_ref free; /* where no clamp has any effect */
-};
-
+/* The context is the condition under which no clamp so far has any effect. */
 static node_ref unclamp(void *context, node_ref node)
 {
-    struct unclamping *unclamping = context;
+    node_ref *unaffected = context;
     if ((node->op != IR_MIN && node->op != IR_MAX) || node->real ||
         ir_is_size(node->args[0]) == ir_is_size(node->args[1]))
         return node;
     bool value = ir_is_size(node->args[0]), lesser = value != (node->op == IR_MAX);
-    unclamping->free =
-        lift_and(unclamping->free, lift_binary(IR_LE, node->args[lesser], node->args[!lesser]));
+    *unaffected =
+        lift_and(*unaffected, lift_binary(IR_LE, node->args[lesser], node->args[!lesser]));
     return node->args[value];
 }
 
@@ -107,10 +103,10 @@ struct guarded {
     node_ref guard, value, otherwise;
 };
 
-static struct guarded split_guard(struct lifter *lifter, node_ref cell)
+static struct guarded split_guard(node_ref cell)
 {
     if (cell->op != IR_SELECT || cell->args[0]->loads)
-        return (struct guarded){lifter->one, cell, cell};
+        return (struct guarded){lifter_of(cell)->one, cell, cell};
     bool flipped = !cell->args[1]->loads;
     return (struct guarded){flipped ? lift_not(cell->args[0]) : cell->args[0],
                             cell->args[flipped ? 2 : 1], cell->args[flipped ? 1 : 2]};
@@ -120,17 +116,17 @@ static struct guarded split_guard(struct lifter *lifter, node_ref cell)
 static node_ref add_border(const struct halo *halo, const struct border *border, node_ref value)
 {
     struct lifter *lifter = halo->lifter;
-    struct guarded inside = split_guard(lifter, halo->inside->value),
-                   own = split_guard(lifter, border->write->value);
-    struct unclamping pattern = {lifter, lifter->one}, clamps = pattern;
+    struct guarded inside = split_guard(halo->inside->value),
+                   own = split_guard(border->write->value);
+    node_ref pattern = lifter->one, clamps = pattern;
     node_ref loaded = in_larger_block(halo, own.value, border->shifts);
-    if (lift_rewrite(lifter, loaded, unclamp, &clamps) !=
-        lift_rewrite(lifter, in_larger_block(halo, inside.value, unmoved), unclamp, &pattern))
+    if (lift_rewrite(loaded, unclamp, &clamps) !=
+        lift_rewrite(in_larger_block(halo, inside.value, unmoved), unclamp, &pattern))
         return NULL;
     /* What the inside asks too is about the writer, and not about the element. */
-    node_ref guard = lift_resolve(lifter, own.guard, inside.guard);
-    value = lift_select(lifter, lift_resolve(lifter, clamps.free, pattern.free), value, loaded);
-    return lift_select(lifter, in_larger_block(halo, guard, border->shifts), value,
+    node_ref guard = lift_resolve(own.guard, inside.guard);
+    value = lift_select(lift_resolve(clamps, pattern), value, loaded);
+    return lift_select(in_larger_block(halo, guard, border->shifts), value,
                        in_larger_block(halo, own.otherwise, border->shifts));
 }
 
@@ -143,8 +139,8 @@ static bool gives_cells(const struct halo *halo, const struct write *joined,
     for (unsigned i = 0; i < halo->threads.count; i++)
         places[i] = ir_shift(halo->threads.items[i], border->shifts[i] - halo->low[i]);
     return lift_same(
-        lifter, lift_and(lifter->path, border->write->writers),
-        lift_replace(lifter, joined->value, joined->indices.items, places, halo->threads.count),
+        lift_and(lifter->path, border->write->writers),
+        lift_replace(joined->value, joined->indices.items, places, halo->threads.count),
         border->write->cell);
 }
 
@@ -167,7 +163,7 @@ static bool join_around(struct halo *halo, const struct write *writes, size_t co
     *joined = (struct write){.condition = lifter->path, .epoch = writes->epoch};
     for (unsigned i = 0; i < halo->threads.count; i++) {
         node_ref index = lift_index(lift_integer(lifter, halo->high[i] - halo->low[i] + 1));
-        index_set_add(lifter, &joined->indices, index);
+        index_set_add(&joined->indices, index);
         halo->coordinates[i] = ir_shift(index, halo->low[i]);
     }
     joined->subscript = in_larger_block(halo, halo->inside->subscript, unmoved);

@@ -151,6 +151,8 @@ struct lifter {
     node_ref undefined[ELEMENT_COUNT]; /* these stand for what was never set */
 };
 
+#define lifter_of(node) ((struct lifter *)(node)->pool->owner)
+
 /* logic.c: constructors that keep conditions in one form. */
 
 /* Notes the first failure. Lifting goes on with the value that this returns. */
@@ -161,11 +163,12 @@ struct ir_tensor *lift_symbol(struct lifter *lifter, enum element type, unsigned
 /* The same, for what a loop carries in one thread. */
 const struct ir_tensor *lift_own_symbol(struct lifter *lifter, enum element type, unsigned rank);
 /* The node as another thread or iteration would need it: settled, and with each of those unknown. */
-node_ref lift_elsewhere(struct lifter *lifter, node_ref node);
+node_ref lift_elsewhere(node_ref node);
 node_ref lift_undefined(struct lifter *lifter, enum element type);
-bool lift_is_undefined(const struct lifter *lifter, node_ref node);
+bool lift_is_undefined(node_ref node);
 /* A value that cannot be expressed, and that equals no other. */
 node_ref lift_unknown(struct lifter *lifter, enum element type);
+node_ref lift_unknown_like(node_ref node);
 node_ref lift_index(node_ref extent);
 /* A new index for each of these, with the same extent. */
 struct index_set lift_twins(const struct index_set *indices);
@@ -176,8 +179,8 @@ node_ref lift_affine(node_ref a, node_ref b, node_ref c);
 node_ref lift_truth(node_ref value);
 node_ref lift_not(node_ref condition);
 node_ref lift_and(node_ref a, node_ref b);
-node_ref lift_or(struct lifter *lifter, node_ref a, node_ref b);
-node_ref lift_select(struct lifter *lifter, node_ref condition, node_ref yes, node_ref no);
+node_ref lift_or(node_ref a, node_ref b);
+node_ref lift_select(node_ref condition, node_ref yes, node_ref no);
 /* 0 <= value < extent. */
 node_ref lift_within(node_ref value, node_ref extent);
 /* Appends the operands of a chain of `op`. */
@@ -188,33 +191,35 @@ node_ref lift_common(node_ref a, node_ref b);
 /* The conjuncts of `condition` that depend on one of `indices`, or those that do not. */
 node_ref lift_part(node_ref condition, const struct index_set *indices, bool dependent);
 /* Simplifies all of `node`, given that `facts` hold. */
-node_ref lift_assume(struct lifter *lifter, node_ref node, node_ref facts);
+node_ref lift_assume(node_ref node, node_ref facts);
 /* The same for its outermost choices alone. */
-node_ref lift_resolve(struct lifter *lifter, node_ref node, node_ref facts);
+node_ref lift_resolve(node_ref node, node_ref facts);
 /* Replaces any nodes, all at once. */
-node_ref lift_replace(struct lifter *lifter, node_ref node, const node_ref *from,
-                      const node_ref *to, size_t count);
-node_ref lift_with(struct lifter *lifter, node_ref node, node_ref from, node_ref to);
+node_ref lift_replace(node_ref node, const node_ref *from, const node_ref *to, size_t count);
+node_ref lift_with(node_ref node, node_ref from, node_ref to);
+/* Its value where the index is 0. */
+node_ref lift_at_start(node_ref node, node_ref index);
 /* ir_rewrite(), keeping conditions in their form. */
-node_ref lift_rewrite(struct lifter *lifter, node_ref node, ir_rewriter rewriter, void *context);
+node_ref lift_rewrite(node_ref node, ir_rewriter rewriter, void *context);
 bool lift_contains(node_ref node, node_ref part);
 /* Whether it uses a tensor or a scalar whose number is `first` or more. */
 bool lift_uses_symbol(node_ref node, size_t first);
 bool index_set_touches(const struct index_set *set, node_ref node);
-void index_set_add(struct lifter *lifter, struct index_set *set, node_ref index);
+void index_set_add(struct index_set *set, node_ref index);
 
 /* proof.c */
 
 /* Whether `claim` holds in every launch of the contract, wherever `given` (may be NULL) does. */
-bool lift_proves(struct lifter *lifter, node_ref given, node_ref claim);
+bool lift_proves(node_ref given, node_ref claim);
 /* Whether a size is proved to be at most another. */
-bool lift_at_most(struct lifter *lifter, node_ref a, node_ref b);
+bool lift_at_most(node_ref a, node_ref b);
+bool lift_at_least(node_ref size, int64_t least);
 /* Whether two values are proved equal where `given` holds. An undefined `b` equals anything. */
-bool lift_same(struct lifter *lifter, node_ref given, node_ref a, node_ref b);
+bool lift_same(node_ref given, node_ref a, node_ref b);
 /* Whether two integers are proved to differ. Each index in `from` has a twin in `to`, which is a hint. */
-bool lift_apart(struct lifter *lifter, node_ref given, node_ref a, node_ref b,
-                const struct index_set *from, const struct index_set *to);
-bool lift_is_never_nan(const struct lifter *lifter, node_ref node);
+bool lift_apart(node_ref given, node_ref a, node_ref b, const struct index_set *from,
+                const struct index_set *to);
+bool lift_is_never_nan(node_ref node);
 
 /*
  * convert.c. A variable of type bool, int or long, or of a real type, holds its value. One of any
@@ -222,13 +227,12 @@ bool lift_is_never_nan(const struct lifter *lifter, node_ref node);
  */
 
 /* Whether an integer is proved to lie in the range of `type`, on the present path. */
-bool lift_fits(struct lifter *lifter, node_ref value, enum element type);
+bool lift_fits(node_ref value, enum element type);
 /* The value of what a variable of that type holds. ELEMENT_COUNT is any other type. */
-node_ref lift_exact(struct lifter *lifter, node_ref value, enum element type);
-node_ref lift_convert(struct lifter *lifter, node_ref value, enum element from, enum element to);
+node_ref lift_exact(node_ref value, enum element type);
+node_ref lift_convert(node_ref value, enum element from, enum element to);
 /* C's operator on two numbers of that type. */
-node_ref lift_typed(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b,
-                    enum element type);
+node_ref lift_typed(enum ir_op op, node_ref a, node_ref b, enum element type);
 /* Rounds the result of an operation on reals of that type. */
 node_ref lift_round(node_ref value, enum element type);
 
@@ -236,11 +240,11 @@ node_ref lift_round(node_ref value, enum element type);
 
 void lift_start(struct lifter *lifter);
 /* The size, or a scalar that always equals it. */
-node_ref lift_plain_size(struct lifter *lifter, node_ref size);
+node_ref lift_plain_size(node_ref size);
 /* Whether an integer depends on nothing but the thread's position in its block. */
-bool lift_is_of_thread(const struct lifter *lifter, node_ref node);
+bool lift_is_of_thread(node_ref node);
 /* The value of such an integer in one thread. */
-int64_t lift_in_thread(const struct lifter *lifter, node_ref node, unsigned thread);
+int64_t lift_in_thread(node_ref node, unsigned thread);
 struct index_set lift_thread_indices(struct lifter *lifter);
 
 /* space.c: merging, splitting and narrowing of indices. */
@@ -253,15 +257,14 @@ struct space {
 
 struct ir_list space_nodes(const struct space *space);
 /* Replaces nodes in its three expressions. */
-void space_replace(struct lifter *lifter, struct space *space, const node_ref *from,
-                   const node_ref *to, size_t count);
+void space_replace(struct space *space, const node_ref *from, const node_ref *to, size_t count);
 
-void space_simplify(struct lifter *lifter, struct space *space);
+void space_simplify(struct space *space);
 /* Combines `value` over `indices`, which do not occur in the result, where `guard` holds. */
-node_ref lift_reduce(struct lifter *lifter, enum ir_op op, const struct index_set *indices,
-                     node_ref guard, node_ref value);
+node_ref lift_reduce(enum ir_op op, const struct index_set *indices, node_ref guard,
+                     node_ref value);
 /* Simplifies every reduction again, now that more is known of the indices around it. */
-node_ref lift_reduce_again(struct lifter *lifter, node_ref node);
+node_ref lift_reduce_again(node_ref node);
 /* Where `guard` says that `index` is below something, returns that; otherwise NULL. */
 node_ref lift_upper_limit(node_ref guard, node_ref index);
 
@@ -279,15 +282,15 @@ struct origin {
  */
 node_ref exchange_gather(struct lifter *lifter, const struct origin *origins, node_ref fallback);
 /* Whether it holds several threads' values, combined. */
-bool exchange_is_combined(const struct lifter *lifter, node_ref node);
+bool exchange_is_combined(node_ref node);
 /* Whether it is always one of two `choices`: some thread's own value, or a constant. */
-bool exchange_picks_from(const struct lifter *lifter, node_ref node, node_ref choices[2]);
+bool exchange_picks_from(node_ref node, node_ref choices[2]);
 /* op(a, b) where that is a step of a reduction across threads; otherwise NULL. */
-node_ref exchange_combine(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b);
+node_ref exchange_combine(enum ir_op op, node_ref a, node_ref b);
 /* Replaces every exchanged value by a reduction over the threads that went into it. */
-node_ref exchange_settle(struct lifter *lifter, node_ref node);
+node_ref exchange_settle(node_ref node);
 /* The value that another thread has, by that thread's number in the block. */
-node_ref exchange_from(struct lifter *lifter, node_ref value, node_ref thread);
+node_ref exchange_from(node_ref value, node_ref thread);
 node_ref exchange_own_number(struct lifter *lifter);
 
 /* memory.c */
@@ -313,6 +316,7 @@ void halo_join(struct lifter *lifter, struct memory *memory);
 /* operand.c: reading and assigning what expressions denote. */
 
 struct operand operand_number(node_ref value);
+#define operand_fail(...) operand_number(lift_fail(__VA_ARGS__))
 struct operand operand_load(struct lifter *lifter, struct operand operand);
 node_ref operand_scalar(struct lifter *lifter, struct operand operand);
 struct operand operand_member(struct lifter *lifter, struct operand whole, const char *name);
@@ -360,7 +364,7 @@ struct operand lift_unary(struct lifter *lifter, const char *spelling, struct op
                           bool postfix, enum element type);
 /* A value of the node's type, made from its children from `first` on. */
 struct operand lift_vector(struct lifter *lifter, const json_t *node, int first);
-node_ref lift_arithmetic(struct lifter *lifter, enum ir_op op, node_ref a, node_ref b);
+node_ref lift_arithmetic(enum ir_op op, node_ref a, node_ref b);
 struct operand lift_call(struct lifter *lifter, const json_t *node);
 /* threads.c: barriers, shuffles and cooperative groups. */
 node_ref lift_barrier(struct lifter *lifter);

@@ -52,9 +52,8 @@ static bool defines_copy(const struct tokens *tokens, size_t at)
     size_t type = at + 2 + tokens_is(tokens, at + 2, "const");
     if (!tokens_is(tokens, at + 1, "(") || type >= tokens->count)
         return false;
-    char *name = tokens_text(tokens, at, at + 1);
+    SCOPED_TEXT *name = tokens_text(tokens, at, at + 1);
     size_t end = tokens_is(tokens, type, name) ? tokens_closing(tokens, at + 1) : tokens->count;
-    free(name);
     return tokens_is(tokens, end + 1, "noexcept") && !tokens_is(tokens, end + 2, "=");
 }
 
@@ -114,7 +113,6 @@ struct lifted {
 
 static struct lifted measure(const struct ir *ir)
 {
-    SCOPED(ir_list) nodes = ir_kernel_nodes(ir);
     struct buf text = {0};
     ir_format(ir, &text);
     struct lifted lifted = {text.data};
@@ -123,14 +121,15 @@ static struct lifted measure(const struct ir *ir)
         lifted.operations += statement->target->weight + statement->value->weight +
                              (statement->condition ? statement->condition->weight : 0);
     }
-    for (size_t i = 0; i < nodes.count; i++)
-        lifted.divides |= ir_is_division(nodes.items[i]);
+    FOR_EACH_NODE (node, ir_kernel_nodes(ir))
+        lifted.divides |= ir_is_division(node);
     return lifted;
 }
 
 static struct lifted attempt(struct lifter lifter, struct error *err)
 {
     lifter.pool = ir_pool_new();
+    lifter.pool->owner = &lifter;
     lifter.ir = xmalloc(sizeof *lifter.ir);
     *lifter.ir = (struct ir){lifter.pool, "gaia_lifted", "", .strict = true};
     lifter.lambdas = json_object();
@@ -242,8 +241,7 @@ void lift_attach(struct kernel *kernel, const struct contract *contract, const s
     }
     kernel->ir_text = text;
     ir_reference_adopt(kernel, ir);
-    SCOPED(ir_list) nodes = ir_kernel_nodes(ir);
-    for (size_t i = 0; i < nodes.count; i++)
-        if (nodes.items[i]->op == IR_REDUCE && nodes.items[i]->args[0]->args[1]->loads)
+    FOR_EACH_NODE (node, ir_kernel_nodes(ir))
+        if (node->op == IR_REDUCE && node->args[0]->args[1]->loads)
             kernel->work = NULL;
 }

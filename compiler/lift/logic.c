@@ -45,10 +45,10 @@ static node_ref disown(void *lifter, node_ref node)
                                                                  : node;
 }
 
-node_ref lift_elsewhere(struct lifter *lifter, node_ref node)
+node_ref lift_elsewhere(node_ref node)
 {
-    node = exchange_settle(lifter, node);
-    return node->loads ? lift_rewrite(lifter, node, disown, lifter) : node;
+    node = exchange_settle(node);
+    return node->loads ? lift_rewrite(node, disown, lifter_of(node)) : node;
 }
 
 node_ref lift_undefined(struct lifter *lifter, enum element type)
@@ -61,9 +61,14 @@ node_ref lift_unknown(struct lifter *lifter, enum element type)
     return ir_load(lifter->pool, lift_symbol(lifter, type, 0), NULL);
 }
 
+node_ref lift_unknown_like(node_ref node)
+{
+    return lift_unknown(lifter_of(node), node->type);
+}
+
 node_ref lift_index(node_ref extent)
 {
-    return ir_index("i", ir_integer(extent->pool, 0), extent);
+    return ir_counter("i", extent);
 }
 
 struct index_set lift_twins(const struct index_set *indices)
@@ -189,13 +194,13 @@ node_ref lift_common(node_ref a, node_ref b)
     return lift_and(lift_common(a->args[0], b), lift_common(a->args[1], b));
 }
 
-node_ref lift_or(struct lifter *lifter, node_ref a, node_ref b)
+node_ref lift_or(node_ref a, node_ref b)
 {
     if (ir_is_integer(a, 0) || ir_is_integer(b, 0))
         return ir_is_integer(a, 0) ? b : a;
     node_ref common = lift_common(a, b);
-    a = lift_resolve(lifter, a, common);
-    b = lift_resolve(lifter, lift_resolve(lifter, b, common), lift_not(a));
+    a = lift_resolve(a, common);
+    b = lift_resolve(lift_resolve(b, common), lift_not(a));
     return lift_and(common, ir_binary(IR_OR, a, b));
 }
 
@@ -217,48 +222,47 @@ node_ref lift_part(node_ref condition, const struct index_set *indices, bool dep
 }
 
 /* `a < b ? b : a` and its kin as a maximum or minimum, or NULL. They differ where `a` is NaN. */
-static node_ref as_extreme(struct lifter *lifter, node_ref test, node_ref yes, node_ref no)
+static node_ref as_extreme(node_ref test, node_ref yes, node_ref no)
 {
     for (int side = 0; side < 2 && test->op == IR_AND; side++) {
-        node_ref extreme = as_extreme(lifter, test->args[!side], yes, no);
+        node_ref extreme = as_extreme(test->args[!side], yes, no);
         if (extreme)
-            return lift_select(lifter, test->args[side], extreme, no);
+            return lift_select(test->args[side], extreme, no);
     }
     if ((test->op != IR_LT && test->op != IR_LE) || !(yes->loads || no->loads) ||
-        !lift_is_never_nan(lifter, no))
+        !lift_is_never_nan(no))
         return NULL;
     if (test->args[0] == no && test->args[1] == yes)
-        return lift_arithmetic(lifter, IR_MAX, no, yes);
+        return lift_arithmetic(IR_MAX, no, yes);
     if (test->args[0] == yes && test->args[1] == no)
-        return lift_arithmetic(lifter, IR_MIN, no, yes);
+        return lift_arithmetic(IR_MIN, no, yes);
     return NULL;
 }
 
-bool lift_is_undefined(const struct lifter *lifter, node_ref node)
+bool lift_is_undefined(node_ref node)
 {
     if (node->op == IR_CAST)
-        return lift_is_undefined(lifter, node->args[0]);
-    return node == lifter->undefined[node->type];
+        return lift_is_undefined(node->args[0]);
+    return node == lifter_of(node)->undefined[node->type];
 }
 
-node_ref lift_select(struct lifter *lifter, node_ref condition, node_ref yes, node_ref no)
+node_ref lift_select(node_ref condition, node_ref yes, node_ref no)
 {
     if (condition->op == IR_INTEGER)
         return ir_select(condition, yes, no);
     if (condition->op == IR_NOT)
-        return lift_select(lifter, condition->args[0], no, yes);
-    if (lift_is_undefined(lifter, yes) || lift_is_undefined(lifter, no))
-        return lift_is_undefined(lifter, no) ? yes : no;
-    yes = lift_resolve(lifter, yes, condition);
-    no = lift_resolve(lifter, no, lift_not(condition));
+        return lift_select(condition->args[0], no, yes);
+    if (lift_is_undefined(yes) || lift_is_undefined(no))
+        return lift_is_undefined(no) ? yes : no;
+    yes = lift_resolve(yes, condition);
+    no = lift_resolve(no, lift_not(condition));
     if (yes->op == IR_ADD && no->loads && (yes->args[0] == no || yes->args[1] == no)) {
         node_ref more = yes->args[yes->args[0] == no];
-        return lift_arithmetic(lifter, IR_ADD, no,
-                               lift_select(lifter, condition, more, lifter->zero));
+        return lift_arithmetic(IR_ADD, no, lift_select(condition, more, lifter_of(no)->zero));
     }
 
     bool clips = yes->op == IR_NUMBER || no->op == IR_NUMBER;
-    node_ref extreme = clips ? NULL : as_extreme(lifter, condition, yes, no);
+    node_ref extreme = clips ? NULL : as_extreme(condition, yes, no);
     return extreme ? extreme : ir_select(condition, yes, no);
 }
 
@@ -276,30 +280,28 @@ static bool rules_out(node_ref facts, node_ref equal)
     return false;
 }
 
-node_ref lift_resolve(struct lifter *lifter, node_ref node, node_ref facts)
+node_ref lift_resolve(node_ref node, node_ref facts)
 {
     if (node->op == IR_SELECT) {
-        node_ref condition = lift_resolve(lifter, node->args[0], facts);
+        node_ref condition = lift_resolve(node->args[0], facts);
         if (condition->op == IR_INTEGER)
-            return lift_resolve(lifter, node->args[condition->integer ? 1 : 2], facts);
-        return condition == node->args[0]
-                   ? node
-                   : lift_select(lifter, condition, node->args[1], node->args[2]);
+            return lift_resolve(node->args[condition->integer ? 1 : 2], facts);
+        return condition == node->args[0] ? node
+                                          : lift_select(condition, node->args[1], node->args[2]);
     }
     if (!operator_gives_truth(node->op))
         return node;
     if (has_conjunct(facts, node) || has_conjunct(facts, lift_not(node)))
-        return lift_integer(lifter, has_conjunct(facts, node));
+        return ir_integer(node->pool, has_conjunct(facts, node));
     if ((node->op == IR_EQ || node->op == IR_NE) && rules_out(facts, node))
-        return lift_integer(lifter, node->op == IR_NE);
+        return ir_integer(node->pool, node->op == IR_NE);
     if (node->op != IR_AND && node->op != IR_OR)
         return node;
-    return lift_binary(node->op, lift_resolve(lifter, node->args[0], facts),
-                       lift_resolve(lifter, node->args[1], facts));
+    return lift_binary(node->op, lift_resolve(node->args[0], facts),
+                       lift_resolve(node->args[1], facts));
 }
 
 struct tidying {
-    struct lifter *lifter;
     ir_rewriter rewriter;
     void *context;
 };
@@ -307,9 +309,8 @@ struct tidying {
 static node_ref tidy(void *context, node_ref node)
 {
     const struct tidying *tidying = context;
-    struct lifter *lifter = tidying->lifter;
     if (node->op == IR_SELECT)
-        node = lift_select(lifter, node->args[0], node->args[1], node->args[2]);
+        node = lift_select(node->args[0], node->args[1], node->args[2]);
     else if (node->op >= IR_LT && node->op <= IR_AND)
         node = lift_binary(node->op, node->args[0], node->args[1]);
     return tidying->rewriter ? tidying->rewriter(tidying->context, node) : node;
@@ -323,36 +324,37 @@ static node_ref rewrite(struct tidying tidying, node_ref node, struct ir_map *do
     return node;
 }
 
-node_ref lift_rewrite(struct lifter *lifter, node_ref node, ir_rewriter rewriter, void *context)
+node_ref lift_rewrite(node_ref node, ir_rewriter rewriter, void *context)
 {
-    return rewrite((struct tidying){lifter, rewriter, context}, node, &(struct ir_map){0});
+    return rewrite((struct tidying){rewriter, context}, node, &(struct ir_map){0});
 }
 
-node_ref lift_replace(struct lifter *lifter, node_ref node, const node_ref *from,
-                      const node_ref *to, size_t count)
+node_ref lift_replace(node_ref node, const node_ref *from, const node_ref *to, size_t count)
 {
-    struct ir_map done = {0};
-    for (size_t i = 0; i < count; i++)
-        ir_map_put(&done, from[i], to[i]);
-    return rewrite((struct tidying){lifter}, node, &done);
+    struct ir_map done = ir_map_of(from, to, count);
+    return rewrite((struct tidying){0}, node, &done);
 }
 
-node_ref lift_with(struct lifter *lifter, node_ref node, node_ref from, node_ref to)
+node_ref lift_with(node_ref node, node_ref from, node_ref to)
 {
-    return lift_replace(lifter, node, &from, &to, 1);
+    return lift_replace(node, &from, &to, 1);
 }
 
-node_ref lift_assume(struct lifter *lifter, node_ref node, node_ref facts)
+node_ref lift_at_start(node_ref node, node_ref index)
+{
+    return lift_with(node, index, index->args[0]);
+}
+
+node_ref lift_assume(node_ref node, node_ref facts)
 {
     if (facts->op == IR_INTEGER)
         return node;
-    SCOPED(ir_list) parts = lift_conjuncts(facts);
     struct ir_map known = {0};
-    for (size_t i = 0; i < parts.count; i++) {
-        ir_map_put(&known, parts.items[i], lifter->one);
-        ir_map_put(&known, lift_not(parts.items[i]), lifter->zero);
+    FOR_EACH_NODE (part, lift_conjuncts(facts)) {
+        ir_map_put(&known, part, lifter_of(node)->one);
+        ir_map_put(&known, lift_not(part), lifter_of(node)->zero);
     }
-    return rewrite((struct tidying){lifter}, node, &known);
+    return rewrite((struct tidying){0}, node, &known);
 }
 
 bool lift_contains(node_ref node, node_ref part)
@@ -363,9 +365,8 @@ bool lift_contains(node_ref node, node_ref part)
 
 bool lift_uses_symbol(node_ref node, size_t first)
 {
-    SCOPED(ir_list) nodes = ir_nodes(node);
-    for (size_t i = 0; i < nodes.count; i++)
-        if (nodes.items[i]->tensor && nodes.items[i]->tensor->number >= first)
+    FOR_EACH_NODE (part, ir_nodes(node))
+        if (part->tensor && part->tensor->number >= first)
             return true;
     return false;
 }
@@ -378,10 +379,10 @@ bool index_set_touches(const struct index_set *set, node_ref node)
     return false;
 }
 
-void index_set_add(struct lifter *lifter, struct index_set *set, node_ref index)
+void index_set_add(struct index_set *set, node_ref index)
 {
     if (set->count == LIFT_MAX_INDICES)
-        lift_fail(lifter, "its loops are nested too deeply");
+        lift_fail(lifter_of(index), "its loops are nested too deeply");
     else if (index->op == IR_INDEX)
         set->items[set->count++] = index;
 }

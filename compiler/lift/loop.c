@@ -76,17 +76,17 @@ static bool only_ends(struct lifter *lifter, node_ref condition, node_ref index)
         return true;
     if (condition->op == IR_AND)
         return only_ends(lifter, args[0], index) && only_ends(lifter, args[1], index);
-    if ((condition->op != IR_LT && condition->op != IR_LE) || args[0]->real)
+    if (!ir_compares_integers(condition) || condition->op > IR_LE)
         return false;
     node_ref stride = ir_stride(lift_binary(IR_SUB, args[0], args[1]), index);
-    return stride && lift_proves(lifter, lifter->path, lift_binary(IR_LE, lifter->zero, stride));
+    return stride && lift_proves(lifter->path, lift_binary(IR_LE, lifter->zero, stride));
 }
 
 /* Leaving is the same as skipping this iteration and all later ones, if it has done nothing yet. */
 void lift_leave_loop(struct lifter *lifter, bool returns)
 {
     struct loop *loop = lifter->loop;
-    node_ref reason = lift_resolve(lifter, lifter->path, loop->iterations.path);
+    node_ref reason = lift_resolve(lifter->path, loop->iterations.path);
     node_ref stays = lift_not(lift_part(reason, &(struct index_set){1, {loop->index}}, true));
     if (reason->loads || !only_ends(lifter, stays, loop->index) || has_acted(lifter, loop) ||
         (returns && loop->is_nested))
@@ -101,7 +101,7 @@ static void run_body(struct lifter *lifter, struct loop *loop, bool resumes)
     node_ref path = lifter->path, continued = lifter->continued;
     lifter->continued = lifter->zero;
     lift_statement(lifter, loop->body);
-    lifter->path = resumes ? path : lift_or(lifter, lifter->path, lifter->continued);
+    lifter->path = resumes ? path : lift_or(lifter->path, lifter->continued);
     lifter->continued = continued;
     mark(lifter, loop);
     lift_statement(lifter, loop->step);
@@ -117,7 +117,7 @@ static void restore_locals(struct lifter *lifter, const struct loop *loop)
 }
 
 /* A step counts if it is the same in every iteration. The symbols in `kept` stand for `values`. */
-static void find_counters(struct lifter *lifter, struct loop *loop, const struct ir_list *kept,
+static void find_counters(struct loop *loop, const struct ir_list *kept,
                           const struct ir_list *values, size_t first_symbol)
 {
     for (size_t i = 0; i < loop->slot_count; i++) {
@@ -125,7 +125,7 @@ static void find_counters(struct lifter *lifter, struct loop *loop, const struct
         if (carried->symbol->real || carried->next->real)
             continue;
         node_ref step = lift_binary(IR_SUB, carried->next, carried->symbol);
-        step = lift_replace(lifter, step, kept->items, values->items, kept->count);
+        step = lift_replace(step, kept->items, values->items, kept->count);
         loop->slots[i].step = lift_uses_symbol(step, first_symbol) ? NULL : step;
     }
 }
@@ -137,7 +137,7 @@ static void find_changes(struct lifter *lifter, struct loop *loop, const struct 
         for (unsigned j = 0; j < symbols[i].operand.count; j++) {
             node_ref symbol = symbols[i].operand.values[j],
                      next = lifter->locals[i].operand.values[j];
-            node_ref first = lift_resolve(lifter, loop->before[i].operand.values[j], loop->path);
+            node_ref first = lift_resolve(loop->before[i].operand.values[j], loop->path);
             if (next == symbol) {
                 ir_list_push(kept, symbol);
                 ir_list_push(values, first);
@@ -158,7 +158,7 @@ static void probe(struct lifter *lifter, struct loop *loop)
         struct operand *held = &lifter->locals[i].operand;
         lifter->locals[i].path = loop->path;
         for (unsigned j = 0; j < held->count; j++)
-            held->values[j] = lift_unknown(lifter, held->values[j]->type);
+            held->values[j] = lift_unknown_like(held->values[j]);
     }
     struct local *symbols = xmemdup(lifter->locals, loop->local_count * sizeof *symbols);
     SCOPED(ir_list) kept = {0}, values = {0};
@@ -167,7 +167,7 @@ static void probe(struct lifter *lifter, struct loop *loop)
     run_body(lifter, loop, true);
     lifter->probing--;
     find_changes(lifter, loop, symbols, &kept, &values);
-    find_counters(lifter, loop, &kept, &values, first_symbol);
+    find_counters(loop, &kept, &values, first_symbol);
     loop->is_counted = test->op != IR_INTEGER;
     for (size_t i = 0; i < loop->slot_count; i++)
         loop->is_counted &= loop->slots[i].step || !lift_contains(test, loop->carried[i].symbol);
@@ -195,7 +195,7 @@ static void unroll(struct lifter *lifter, struct loop *loop)
             lift_fail(lifter, "no counter decides how often a loop runs");
         run_body(lifter, loop, false);
     }
-    lifter->path = lift_or(lifter, lifter->path, lifter->breaking.broken);
+    lifter->path = lift_or(lifter->path, lifter->breaking.broken);
 }
 
 /* A counter that runs until it meets its end approaches it from one side, if it starts there. */
@@ -204,11 +204,10 @@ static node_ref as_inequality(struct lifter *lifter, const struct loop *loop, no
     node_ref zero = lifter->zero;
     for (int side = 0; side < 2 && test->op == IR_NE && !test->args[0]->real; side++) {
         node_ref gap = lift_binary(IR_SUB, test->args[!side], test->args[side]);
-        node_ref stride = ir_stride(gap, loop->index),
-                 start = lift_with(lifter, gap, loop->index, zero);
+        node_ref stride = ir_stride(gap, loop->index), start = lift_at_start(gap, loop->index);
         if (stride && stride->op == IR_INTEGER && stride->integer < 0 &&
             ir_is_integer(lift_by(IR_MOD, start, -stride->integer), 0) &&
-            lift_proves(lifter, loop->path, lift_binary(IR_LE, zero, start)))
+            lift_proves(loop->path, lift_binary(IR_LE, zero, start)))
             return lift_binary(IR_LT, zero, gap);
     }
     return test;
@@ -221,12 +220,11 @@ static node_ref run_test_exactly(struct lifter *lifter, const struct loop *loop)
     lifter->tested = loop->index;
     lifter->presumed = lifter->one;
     node_ref test = as_inequality(lifter, loop, run_test(lifter, loop)), claim = lifter->presumed;
-    node_ref zero = lifter->zero, next = ir_shift(loop->index, 1);
+    node_ref next = ir_shift(loop->index, 1);
     lifter->tested = tested;
     lifter->presumed = presumed;
-    if (!lift_proves(lifter, loop->path, lift_with(lifter, claim, loop->index, zero)) ||
-        !lift_proves(lifter, lift_and(loop->path, test),
-                     lift_with(lifter, claim, loop->index, next)))
+    if (!lift_proves(loop->path, lift_at_start(claim, loop->index)) ||
+        !lift_proves(lift_and(loop->path, test), lift_with(claim, loop->index, next)))
         lift_fail(lifter, "the counter of a loop may wrap");
     return test;
 }
@@ -265,7 +263,7 @@ static node_ref trip_count(struct lifter *lifter, struct loop *loop)
         return zero;
     if (!count || !ir_is_size(count))
         return NULL;
-    return lift_at_most(lifter, zero, count) ? count : lift_binary(IR_MAX, count, zero);
+    return lift_at_least(count, 0) ? count : lift_binary(IR_MAX, count, zero);
 }
 
 static void set_fences(struct lifter *lifter, struct loop *loop)
@@ -285,17 +283,11 @@ static bool stays_put(const struct loop *loop, const struct write *write)
     return !write->atomic && !ir_depends(write->subscript, loop->index);
 }
 
-struct lowering {
-    struct lifter *lifter;
-    const struct loop *loop;
-};
-
 /* What is read from behind a fence is as it was before the loop, unless an iteration rewrites it. */
 static node_ref lower_fence(void *context, node_ref node)
 {
-    const struct lowering *lowering = context;
-    struct lifter *lifter = lowering->lifter;
-    const struct loop *loop = lowering->loop;
+    const struct loop *loop = context;
+    struct lifter *lifter = lifter_of(node);
     for (size_t i = 0; i < loop->slot_count; i++)
         if (node == loop->carried[i].symbol && loop->slots[i].delayed)
             return loop->slots[i].delayed;
@@ -310,7 +302,7 @@ static node_ref lower_fence(void *context, node_ref node)
                 is_carried = true;
             else if (!dependence_is_absent(lifter, &loop->iterations, write, node->args[0],
                                            loop->iterations.path))
-                return lift_unknown(lifter, node->type);
+                return lift_unknown_like(node);
         }
         if (is_carried)
             return node;
@@ -319,24 +311,23 @@ static node_ref lower_fence(void *context, node_ref node)
     return node;
 }
 
-static node_ref finished(struct lifter *lifter, const struct loop *loop, node_ref node)
+static node_ref finished(const struct loop *loop, node_ref node)
 {
-    return lift_rewrite(lifter, exchange_settle(lifter, node), lower_fence,
-                        &(struct lowering){lifter, loop});
+    return lift_rewrite(exchange_settle(node), lower_fence, (void *)loop);
 }
 
 /* Finds variables that slide along an array, as in `below = here; here = above;`, if any do. */
 static bool find_delays(struct lifter *lifter, struct loop *loop, size_t first_symbol)
 {
-    node_ref before = ir_shift(loop->index, -1), zero = lifter->zero;
+    node_ref before = ir_shift(loop->index, -1);
     for (size_t i = 0; i < loop->slot_count; i++) {
         struct slot *slot = &loop->slots[i];
         node_ref next =
-            slot->step || slot->delayed ? NULL : finished(lifter, loop, *value_of(lifter, slot));
+            slot->step || slot->delayed ? NULL : finished(loop, *value_of(lifter, slot));
         if (!next || lift_uses_symbol(next, first_symbol))
             continue;
-        next = lift_with(lifter, next, loop->index, before);
-        if (lift_with(lifter, next, loop->index, zero) == loop->carried[i].first) {
+        next = lift_with(next, loop->index, before);
+        if (lift_at_start(next, loop->index) == loop->carried[i].first) {
             slot->delayed = next;
             find_delays(lifter, loop, first_symbol);
             return true;
@@ -353,9 +344,9 @@ static void collect_writes(struct lifter *lifter, struct loop *loop, size_t inde
     for (size_t i = fence + 1; i < memory->write_count; i++) {
         struct write *write = &memory->writes[i];
         write->last_read = NULL;
-        write->condition = finished(lifter, loop, write->condition);
-        write->subscript = finished(lifter, loop, write->subscript);
-        write->value = finished(lifter, loop, write->value);
+        write->condition = finished(loop, write->condition);
+        write->subscript = finished(loop, write->subscript);
+        write->value = finished(loop, write->value);
     }
     dependence_check_order(lifter, &loop->iterations, memory->writes + fence + 1,
                            memory->write_count - fence - 1);
@@ -364,10 +355,10 @@ static void collect_writes(struct lifter *lifter, struct loop *loop, size_t inde
         if (!stays_put(loop, write))
             continue;
         node_ref symbol = ir_load(lifter->pool, memory->writes[fence].fence, &write->subscript);
-        node_ref when = lift_part(lift_resolve(lifter, write->condition, loop->guard), &own, true);
+        node_ref when = lift_part(lift_resolve(write->condition, loop->guard), &own, true);
         *ARRAY_PUSH(loop->carried, loop->carried_count) =
             (struct carried){symbol, memory_read(lifter, memory, fence, write->subscript),
-                             lift_select(lifter, when, write->value, symbol)};
+                             lift_select(when, write->value, symbol)};
     }
 }
 
@@ -383,10 +374,9 @@ static void close_writes(struct lifter *lifter, const struct loop *loop, size_t 
             write.value = (*solved)->last;
             if (write.cell && !write.indices.count) {
                 node_ref sure = lift_and(write.writers, lifter->barrier_path);
-                write.cell = lift_select(
-                    lifter,
-                    lift_resolve(lifter, lift_resolve(lifter, write.condition, loop->guard), sure),
-                    write.value, (*solved)->first);
+                write.cell =
+                    lift_select(lift_resolve(lift_resolve(write.condition, loop->guard), sure),
+                                write.value, (*solved)->first);
             } else {
                 write.cell = NULL;
             }
@@ -395,7 +385,7 @@ static void close_writes(struct lifter *lifter, const struct loop *loop, size_t 
             struct index_set inner = write.indices;
             write.indices = own;
             for (unsigned j = 0; j < inner.count; j++)
-                index_set_add(lifter, &write.indices, inner.items[j]);
+                index_set_add(&write.indices, inner.items[j]);
             write.cell = NULL;
         }
         memory->writes[i - 1] = write;
@@ -412,10 +402,9 @@ static void leave_variables(struct lifter *lifter, struct loop *loop, node_ref c
         if (slot->step && count)
             last = lift_affine(loop->carried[i].first, slot->step, count);
         if (slot->step && (loop->breaks || slot->is_tested))
-            last = lift_unknown(lifter, last->type);
+            last = lift_unknown_like(last);
         *value =
-            lift_select(lifter, lift_resolve(lifter, loop->path, lifter->locals[slot->local].path),
-                        last, *value);
+            lift_select(lift_resolve(loop->path, lifter->locals[slot->local].path), last, *value);
     }
 }
 
@@ -429,13 +418,13 @@ static void check_probe(struct lifter *lifter, const struct loop *loop)
         agrees &= before->count == now->count;
         for (unsigned j = 0; j < before->count; j++) {
             if (slot == end || slot->local != i || slot->field != j) {
-                agrees &= lift_same(lifter, lifter->path, now->values[j], before->values[j]);
+                agrees &= lift_same(lifter->path, now->values[j], before->values[j]);
                 continue;
             }
             node_ref first = loop->carried[slot - loop->slots].first,
                      done = ir_shift(loop->index, 1);
-            if (slot->step && !lift_same(lifter, lifter->path, now->values[j],
-                                         lift_affine(first, slot->step, done)))
+            if (slot->step &&
+                !lift_same(lifter->path, now->values[j], lift_affine(first, slot->step, done)))
                 lift_fail(lifter, "the counter of a loop may wrap");
             slot++;
         }
@@ -456,7 +445,7 @@ static void run_iteration(struct lifter *lifter, struct loop *loop, node_ref cou
     for (struct slot *slot = loop->slots; slot < loop->slots + loop->slot_count; slot++)
         if (slot->delayed)
             *value_of(lifter, slot) = slot->delayed =
-                lift_with(lifter, slot->delayed, earlier, loop->index);
+                lift_with(slot->delayed, earlier, loop->index);
     if (lift_uses_symbol(test, first_symbol) || !only_ends(lifter, test, loop->index))
         lift_fail(lifter, "the data decides when a loop ends");
     loop->guard = count ? lifter->one : test;
@@ -494,10 +483,10 @@ static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref 
         struct carried *carried = &loop->carried[i];
         const struct slot *slot = &loop->slots[i];
         carried->next = slot->step ? lift_binary(IR_ADD, carried->symbol, slot->step)
-                                   : finished(lifter, loop, *value_of(lifter, slot));
+                                   : finished(loop, *value_of(lifter, slot));
     }
     for (size_t i = alias_reads; i < lifter->alias_reads.count; i++) {
-        node_ref read = finished(lifter, loop, lifter->alias_reads.items[i]);
+        node_ref read = finished(loop, lifter->alias_reads.items[i]);
         lifter->alias_reads.items[i] = read;
     }
     for (size_t i = 0; i < loop->memory_count; i++)
@@ -520,8 +509,7 @@ static void run(struct lifter *lifter, struct loop *loop)
     probe(lifter, loop);
     if (lifter->probing) {
         for (size_t i = 0; i < loop->slot_count; i++)
-            *value_of(lifter, &loop->slots[i]) =
-                lift_unknown(lifter, loop->carried[i].symbol->type);
+            *value_of(lifter, &loop->slots[i]) = lift_unknown_like(loop->carried[i].symbol);
         return;
     }
     node_ref count = loop->is_counted ? trip_count(lifter, loop) : NULL;
@@ -559,6 +547,6 @@ void lift_do_loop(struct lifter *lifter, const json_t *test, const json_t *body)
     run_body(lifter, &(struct loop){test, body}, false);
     if (!ir_is_integer(lifter->path, 0))
         lift_loop(lifter, test, body, NULL);
-    lifter->path = lift_or(lifter, lifter->path, lifter->breaking.broken);
+    lifter->path = lift_or(lifter->path, lifter->breaking.broken);
     lifter->breaking = outer;
 }

@@ -26,9 +26,8 @@ struct hit {
 
 static bool has_new_division(node_ref solution, node_ref subscript)
 {
-    SCOPED(ir_list) nodes = ir_nodes(solution);
-    for (size_t i = 0; i < nodes.count; i++)
-        if (ir_is_division(nodes.items[i]) && !lift_contains(subscript, nodes.items[i]))
+    FOR_EACH_NODE (node, ir_nodes(solution))
+        if (ir_is_division(node) && !lift_contains(subscript, node))
             return true;
     return false;
 }
@@ -55,7 +54,7 @@ static bool is_digit(struct lifter *lifter, const struct space *space, const nod
     for (unsigned i = 0; i < space->indices.count; i++)
         if (strides[i] && i != next)
             span = lift_affine(span, strides[i], space->indices.items[i]);
-    return lift_proves(lifter, space->condition, lift_binary(IR_LT, span, strides[next]));
+    return lift_proves(space->condition, lift_binary(IR_LT, span, strides[next]));
 }
 
 /* Finds the indices one by one, as the digits of the subscript. */
@@ -63,16 +62,16 @@ static struct hit solve(struct lifter *lifter, const struct space *space, node_r
 {
     const struct index_set *indices = &space->indices;
     node_ref zero = lifter->zero, strides[LIFT_MAX_INDICES], digits[LIFT_MAX_INDICES];
-    const struct hit unsolved = {lifter->one, lift_unknown(lifter, space->value->type)};
+    const struct hit unsolved = {lifter->one, lift_unknown_like(space->value)};
     struct hit hit = {unsolved.condition, .is_solved = true, .is_clean = true};
     for (unsigned i = 0; i < indices->count; i++) {
         digits[i] = zero;
         strides[i] = ir_stride(space->subscript, indices->items[i]);
         if (!strides[i] || !ir_is_size(strides[i]) || strides[i] == zero ||
-            !lift_at_most(lifter, zero, strides[i]))
+            !lift_at_least(strides[i], 0))
             return unsolved;
     }
-    node_ref start = lift_replace(lifter, space->subscript, indices->items, digits, indices->count);
+    node_ref start = lift_replace(space->subscript, indices->items, digits, indices->count);
     node_ref rest = lift_binary(IR_SUB, subscript, start);
     hit.condition = indices->count ? lift_binary(IR_LE, zero, rest) : hit.condition;
 
@@ -81,7 +80,7 @@ static struct hit solve(struct lifter *lifter, const struct space *space, node_r
         while (!strides[next])
             next++;
         for (unsigned i = next + 1; i < indices->count; i++)
-            if (strides[i] && !lift_at_most(lifter, strides[i], strides[next]))
+            if (strides[i] && !lift_at_most(strides[i], strides[next]))
                 next = i;
         if (!is_digit(lifter, space, strides, next))
             return unsolved;
@@ -92,10 +91,10 @@ static struct hit solve(struct lifter *lifter, const struct space *space, node_r
             lift_and(hit.condition, lift_within(digits[next], indices->items[next]->args[1]));
     }
     node_ref exact = lift_binary(IR_EQ, rest, zero);
-    node_ref guard = lift_replace(lifter, space->condition, indices->items, digits, indices->count);
+    node_ref guard = lift_replace(space->condition, indices->items, digits, indices->count);
     hit.is_clean &= exact->op == IR_INTEGER;
     hit.condition = lift_and(lift_and(hit.condition, exact), guard);
-    hit.value = lift_replace(lifter, space->value, indices->items, digits, indices->count);
+    hit.value = lift_replace(space->value, indices->items, digits, indices->count);
     return hit;
 }
 
@@ -113,12 +112,11 @@ static struct space own_space(const struct write *write)
 static struct space block_space(struct lifter *lifter, const struct write *write)
 {
     struct index_set threads = lift_thread_indices(lifter), others = lift_twins(&threads);
-    struct space space = {write->indices, lift_elsewhere(lifter, write->condition),
-                          lift_elsewhere(lifter, write->subscript),
-                          lift_elsewhere(lifter, write->value)};
+    struct space space = {write->indices, lift_elsewhere(write->condition),
+                          lift_elsewhere(write->subscript), lift_elsewhere(write->value)};
     for (unsigned i = 0; i < others.count; i++)
-        index_set_add(lifter, &space.indices, others.items[i]);
-    space_replace(lifter, &space, threads.items, others.items, threads.count);
+        index_set_add(&space.indices, others.items[i]);
+    space_replace(&space, threads.items, others.items, threads.count);
     return space;
 }
 
@@ -131,8 +129,8 @@ static struct hit reach(struct lifter *lifter, const struct space *space, node_r
     /* The reader may be inside a loop whose index the write has too. */
     struct space other = {lift_twins(&space->indices), space->condition, space->subscript,
                           lifter->zero};
-    space_replace(lifter, &other, space->indices.items, other.indices.items, other.indices.count);
-    if (lift_apart(lifter, lift_and(lifter->path, other.condition), other.subscript, subscript,
+    space_replace(&other, space->indices.items, other.indices.items, other.indices.count);
+    if (lift_apart(lift_and(lifter->path, other.condition), other.subscript, subscript,
                    &space->indices, &other.indices))
         hit.condition = lifter->zero;
     return hit;
@@ -146,10 +144,10 @@ static struct hit find_hit(struct lifter *lifter, const struct memory *memory,
     struct hit own = reach(lifter, &space, subscript);
     if (memory->kind == MEMORY_PRIVATE ||
         (memory->kind == MEMORY_GLOBAL && write->epoch == lifter->epoch) ||
-        (own.is_clean && ir_is_integer(lift_resolve(lifter, own.condition, lifter->path), 1)))
+        (own.is_clean && ir_is_integer(lift_resolve(own.condition, lifter->path), 1)))
         return own;
     space = block_space(lifter, write);
-    space_simplify(lifter, &space);
+    space_simplify(&space);
     return reach(lifter, &space, subscript);
 }
 
@@ -160,7 +158,7 @@ static node_ref total_of_atomics(struct lifter *lifter, struct write *write, nod
     struct space space = block_space(lifter, write);
     node_ref meets = lift_and(space.condition, lift_binary(IR_EQ, space.subscript, subscript));
     write->last_read = subscript;
-    write->last_total = lift_reduce(lifter, write->atomic, &space.indices, meets, space.value);
+    write->last_total = lift_reduce(write->atomic, &space.indices, meets, space.value);
     return write->last_total;
 }
 
@@ -179,16 +177,16 @@ static node_ref read_formula(struct lifter *lifter, struct memory *memory, size_
         return lift_unknown(lifter, memory->type);
     if (write->atomic)
         return lift_binary(write->atomic,
-                           lift_convert(lifter, read_formula(lifter, memory, count - 1, subscript),
+                           lift_convert(read_formula(lifter, memory, count - 1, subscript),
                                         memory->type,
                                         write->atomic == IR_ADD ? memory->type : ELEMENT_COUNT),
                            total_of_atomics(lifter, write, subscript));
     struct hit hit = find_hit(lifter, memory, write, subscript);
-    hit.condition = lift_resolve(lifter, hit.condition, lifter->path);
+    hit.condition = lift_resolve(hit.condition, lifter->path);
     if (ir_is_integer(hit.condition, 1) || (hit.is_solved && !ir_is_integer(hit.condition, 0) &&
-                                            lift_proves(lifter, lifter->path, hit.condition)))
+                                            lift_proves(lifter->path, hit.condition)))
         return hit.value;
-    return lift_select(lifter, hit.condition, hit.value,
+    return lift_select(hit.condition, hit.value,
                        read_formula(lifter, memory, count - 1, subscript));
 }
 
@@ -203,14 +201,14 @@ static bool find_origins(struct lifter *lifter, const struct memory *memory, siz
     for (const struct write *write = memory->writes + first; write < memory->writes + count;
          write++) {
         for (unsigned t = 0; t < lifter->thread_count; t++) {
-            uint64_t at = (uint64_t)lift_in_thread(lifter, write->subscript, t);
-            if (at < MAX_CELLS && lift_in_thread(lifter, write->writers, t))
+            uint64_t at = (uint64_t)lift_in_thread(write->subscript, t);
+            if (at < MAX_CELLS && lift_in_thread(write->writers, t))
                 cells[at] = (struct origin){write->cell, t};
         }
         lifter->pool->steps += lifter->thread_count / 16;
     }
     for (unsigned t = 0; t < lifter->thread_count; t++) {
-        uint64_t at = (uint64_t)lift_in_thread(lifter, subscript, t);
+        uint64_t at = (uint64_t)lift_in_thread(subscript, t);
         origins[t] = at < MAX_CELLS ? cells[at] : (struct origin){0};
     }
     free(cells);
@@ -249,13 +247,13 @@ node_ref memory_read(struct lifter *lifter, struct memory *memory, size_t count,
     if (lifter->probing)
         return lift_unknown(lifter, memory->type);
     note_aliases(lifter, memory, subscript);
-    if (memory->kind != MEMORY_SHARED || !count || !lift_is_of_thread(lifter, subscript) ||
+    if (memory->kind != MEMORY_SHARED || !count || !lift_is_of_thread(subscript) ||
         !find_origins(lifter, memory, count, subscript, origins))
         return read_formula(lifter, memory, count, subscript);
     if (is_own_value(lifter, origins))
         return origins[0].value;
     node_ref value = exchange_gather(lifter, origins, NULL);
-    if (value && exchange_is_combined(lifter, value))
+    if (value && exchange_is_combined(value))
         return value;
     return exchange_gather(lifter, origins, read_formula(lifter, memory, count, subscript));
 }
@@ -264,25 +262,23 @@ node_ref memory_read(struct lifter *lifter, struct memory *memory, size_t count,
 static void add_cell(struct lifter *lifter, struct memory *memory, struct write *write)
 {
     node_ref by_data = write->writers = lifter->one;
-    SCOPED(ir_list)
-    parts = lift_conjuncts(lift_resolve(lifter, write->condition, lifter->barrier_path));
-    for (size_t i = 0; i < parts.count; i++) {
-        node_ref *into = lift_is_of_thread(lifter, parts.items[i]) ? &write->writers : &by_data;
-        *into = lift_and(*into, parts.items[i]);
+    FOR_EACH_NODE (part, lift_conjuncts(lift_resolve(write->condition, lifter->barrier_path))) {
+        node_ref *into = lift_is_of_thread(part) ? &write->writers : &by_data;
+        *into = lift_and(*into, part);
     }
     write->cell = write->value;
     if (!ir_is_integer(by_data, 1)) {
         node_ref path = lifter->path;
         lifter->path = write->writers;
         write->cell =
-            lift_select(lifter, by_data, write->value,
+            lift_select(by_data, write->value,
                         memory_read(lifter, memory, memory->write_count, write->subscript));
         lifter->path = path;
     }
 }
 
 /* Joins the write to the last one of the same element, as the two sides of an `if` are. */
-static bool join(struct lifter *lifter, struct memory *memory, const struct write *write)
+static bool join(struct memory *memory, const struct write *write)
 {
     for (size_t i = memory->write_count; i-- > 0;) {
         struct write *old = &memory->writes[i];
@@ -295,9 +291,9 @@ static bool join(struct lifter *lifter, struct memory *memory, const struct writ
         }
         if (old->cell && old->writers != write->writers)
             return false;
-        old->condition = lift_or(lifter, old->condition, write->condition);
-        old->value = lift_select(lifter, lift_resolve(lifter, write->condition, old->condition),
-                                 write->value, old->value);
+        old->condition = lift_or(old->condition, write->condition);
+        old->value =
+            lift_select(lift_resolve(write->condition, old->condition), write->value, old->value);
         old->cell = write->cell;
         return true;
     }
@@ -317,9 +313,9 @@ void memory_write(struct lifter *lifter, struct memory *memory, node_ref subscri
         return;
     }
     struct write write = {{0}, lifter->path, subscript, value, atomic, lifter->epoch};
-    if (memory->kind == MEMORY_SHARED && !atomic && lift_is_of_thread(lifter, subscript))
+    if (memory->kind == MEMORY_SHARED && !atomic && lift_is_of_thread(subscript))
         add_cell(lifter, memory, &write);
-    if (atomic || !join(lifter, memory, &write))
+    if (atomic || !join(memory, &write))
         *ARRAY_PUSH(memory->writes, memory->write_count) = write;
 }
 
@@ -329,8 +325,7 @@ static bool hides(struct lifter *lifter, const struct write *later, const struct
         return false;
     struct space space = own_space(later);
     struct hit hit = solve(lifter, &space, earlier->subscript);
-    return hit.is_clean &&
-           ir_is_integer(lift_resolve(lifter, hit.condition, earlier->condition), 1);
+    return hit.is_clean && ir_is_integer(lift_resolve(hit.condition, earlier->condition), 1);
 }
 
 void memory_drop_hidden(struct lifter *lifter, struct memory *memory, size_t first)

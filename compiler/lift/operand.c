@@ -1,5 +1,4 @@
 /* Reading and assigning what expressions denote: variables, their fields, and memory. */
-#include "base/text.h"
 #include "compiler/lift/internal.h"
 
 #include <string.h>
@@ -35,11 +34,6 @@ static const char *field_name(const struct place *place, unsigned index)
     return last && !strchr(last, '[') ? last + 1 : operand_axis(index);
 }
 
-static node_ref field_offset(const struct place *place, unsigned index)
-{
-    return ir_shift(place->offset, index);
-}
-
 void operand_check_type(struct lifter *lifter, const struct place *place)
 {
     struct memory *memory = place->memory;
@@ -57,12 +51,11 @@ static struct operand load_memory(struct lifter *lifter, const struct place *pla
     struct operand result = {OPERAND_NUMBERS};
     operand_check_type(lifter, place);
     if (place->width > LIFT_MAX_FIELDS)
-        return operand_number(
-            lift_fail(lifter, "the elements of '%s' are too large", place->memory->name));
+        return operand_fail(lifter, "the elements of '%s' are too large", place->memory->name);
     for (; result.count < place->width; result.count++) {
         result.names[result.count] = field_name(place, result.count);
         result.values[result.count] = memory_read(lifter, place->memory, place->memory->write_count,
-                                                  field_offset(place, result.count));
+                                                  ir_shift(place->offset, result.count));
     }
     return result;
 }
@@ -74,11 +67,10 @@ struct operand operand_load(struct lifter *lifter, struct operand operand)
     if (operand.place.memory)
         return load_memory(lifter, &operand.place);
     if (operand.place.variable >= lifter->local_count)
-        return operand_number(
-            lift_fail(lifter, "it keeps a reference to a variable that has ended"));
+        return operand_fail(lifter, "it keeps a reference to a variable that has ended");
     struct operand value = lifter->locals[operand.place.variable].operand;
     for (unsigned i = 0; i < value.count; i++)
-        value.values[i] = lift_resolve(lifter, value.values[i], lifter->path);
+        value.values[i] = lift_resolve(value.values[i], lifter->path);
     if (value.kind == OPERAND_POINTER && value.count)
         value.place.offset = value.values[0];
     return operand.place.field ? operand_member(lifter, value, operand.place.field) : value;
@@ -106,7 +98,7 @@ struct operand operand_member(struct lifter *lifter, struct operand whole, const
     for (unsigned i = 0; whole.kind == OPERAND_PLACE && place->memory && i < place->width; i++) {
         if (strcmp(field_name(place, i), name))
             continue;
-        place->offset = field_offset(place, i);
+        place->offset = ir_shift(place->offset, i);
         place->width = 1;
         return whole;
     }
@@ -128,14 +120,14 @@ static void assign_field(struct lifter *lifter, struct local *local, const char 
         found = (int)held->count++;
         held->names[found] = name;
         held->values[found] =
-            is_fresh ? lift_undefined(lifter, value->type) : lift_unknown(lifter, value->type);
+            is_fresh ? lift_undefined(lifter, value->type) : lift_unknown_like(value);
     }
     if (found < 0) {
         lift_fail(lifter, "a struct has too many fields");
         return;
     }
-    held->values[found] = lift_select(lifter, lift_resolve(lifter, lifter->path, local->path),
-                                      value, held->values[found]);
+    held->values[found] =
+        lift_select(lift_resolve(lifter->path, local->path), value, held->values[found]);
 }
 
 static void assign_pointer(struct lifter *lifter, struct local *local, const struct operand *value)
@@ -148,9 +140,8 @@ static void assign_pointer(struct lifter *lifter, struct local *local, const str
         return;
     }
     /* A pointer that is null on some paths has no one array. */
-    if (held->kind != OPERAND_POINTER && held->count &&
-        !lift_is_undefined(lifter, held->values[0]) &&
-        !ir_is_integer(lift_resolve(lifter, lifter->path, local->path), 1))
+    if (held->kind != OPERAND_POINTER && held->count && !lift_is_undefined(held->values[0]) &&
+        !ir_is_integer(lift_resolve(lifter->path, local->path), 1))
         lift_fail(lifter, "a pointer is null on some paths");
     held->kind = OPERAND_POINTER;
     held->place = value->place;
@@ -179,7 +170,7 @@ void operand_assign(struct lifter *lifter, struct operand target, struct operand
         operand_check_type(lifter, place);
         for (unsigned i = 0; i < value.count; i++) {
             int found = find_field(&value, field_name(place, i));
-            memory_write(lifter, place->memory, field_offset(place, i),
+            memory_write(lifter, place->memory, ir_shift(place->offset, i),
                          value.values[found < 0 ? (int)i : found], LIFT_PLAIN);
         }
     }

@@ -62,7 +62,7 @@ static node_ref translate_reduction(struct writer *writer, node_ref node, bool g
             for (unsigned j = 0; limit && j < limit->free_count; j++)
                 if (!ir_list_contains(&writer->scope, limit->free[j]))
                     limit = NULL;
-            body = limit ? lift_assume(lifter, body, guards.items[i]) : body;
+            body = limit ? lift_assume(body, guards.items[i]) : body;
         }
         extent = limit ? limit : lift_fail(lifter, "the end of a loop is not known");
     }
@@ -122,18 +122,17 @@ static node_ref set_aside(struct writer *writer, node_ref node)
 }
 
 /* Whether its reductions are proved to read only inside their buffers. */
-static bool is_valid_anywhere(struct lifter *lifter, node_ref node)
+static bool is_valid_anywhere(node_ref node)
 {
-    SCOPED(ir_list) nodes = ir_nodes(node);
-    bool valid = true;
-    for (size_t i = 0; i < nodes.count && valid && node->reduces; i++) {
-        node_ref load = nodes.items[i];
-        if (load->op == IR_LOAD && load->tensor->role != IR_ROLE_TEMPORARY)
-            valid = contract_is_visible(lifter->contract,
-                                        lifter->contract->buffers[load->tensor->number].length) &&
-                    lift_proves(lifter, NULL, lift_within(load->args[0], load->tensor->extents[0]));
-    }
-    return valid;
+    if (!node->reduces)
+        return true;
+    const struct contract *contract = lifter_of(node)->contract;
+    FOR_EACH_NODE (load, ir_nodes(node))
+        if (load->op == IR_LOAD && load->tensor->role != IR_ROLE_TEMPORARY &&
+            (!contract_is_visible(contract, contract->buffers[load->tensor->number].length) ||
+             !lift_proves(NULL, lift_within(load->args[0], load->tensor->extents[0]))))
+            return false;
+    return true;
 }
 
 /* Under a guard, a load may be valid only where the guard holds, so nothing is moved out of it. */
@@ -151,13 +150,13 @@ static node_ref translate(struct writer *writer, node_ref node, bool guarded)
         node_ref load = guarded ? NULL : set_aside(writer, node);
         return load ? load : translate_reduction(writer, node, guarded);
     }
-    bool guards = node->op == IR_SELECT || node->op == IR_AND || node->op == IR_OR;
+    bool guards = ir_is_choice(node);
     bool on_reals = guards && node->args[0]->count && node->args[0]->args[0]->real;
     node_ref args[IR_MAX_RANK];
     for (unsigned i = 0; i < node->count; i++)
-        args[i] = translate(
-            writer, node->args[i],
-            guarded || (guards && i && !(on_reals && is_valid_anywhere(lifter, node->args[i]))));
+        args[i] =
+            translate(writer, node->args[i],
+                      guarded || (guards && i && !(on_reals && is_valid_anywhere(node->args[i]))));
     node = ir_rebuild(node, args);
     return node->real || node->reduces ? node : ir_simplify(node);
 }
@@ -165,15 +164,12 @@ static node_ref translate(struct writer *writer, node_ref node, bool guarded)
 static bool reads(struct lifter *lifter, const struct launch_store *reader,
                   const struct launch_store *writer)
 {
-    SCOPED(ir_list) nodes = space_nodes(&reader->space);
-    for (size_t i = 0; i < nodes.count; i++) {
-        node_ref node = nodes.items[i];
+    FOR_EACH_NODE (node, space_nodes(&reader->space))
         if (node->op == IR_LOAD &&
             (node->tensor == writer->tensor ||
              memory_may_alias(lifter, node->tensor, writer->tensor)) &&
             !ir_are_other_fields(node->args[0], writer->space.subscript))
             return true;
-    }
     return false;
 }
 

@@ -8,24 +8,28 @@ enum {
     MAX_CASES = 10
 };
 
-bool lift_proves(struct lifter *lifter, node_ref given, node_ref claim)
+bool lift_proves(node_ref given, node_ref claim)
 {
+    struct lifter *lifter = lifter_of(claim);
     if (ir_is_integer(claim, 1))
         return true;
     lifter->pool->steps += PROOF_STEPS;
-    return lifter->pool->steps <= LIFT_MAX_STEPS &&
-           ir_proves(lifter->pool, &lifter->facts, given, claim);
+    return lifter->pool->steps <= LIFT_MAX_STEPS && ir_proves(&lifter->facts, given, claim);
 }
 
-bool lift_at_most(struct lifter *lifter, node_ref a, node_ref b)
+bool lift_at_most(node_ref a, node_ref b)
 {
-    return a == b ||
-           (ir_is_size(a) && ir_is_size(b) && lift_proves(lifter, NULL, ir_binary(IR_LE, a, b)));
+    return a == b || (ir_is_size(a) && ir_is_size(b) && lift_proves(NULL, ir_binary(IR_LE, a, b)));
 }
 
-static bool same(struct lifter *lifter, node_ref given, node_ref a, node_ref b, unsigned depth)
+bool lift_at_least(node_ref size, int64_t least)
 {
-    if (a == b || lift_is_undefined(lifter, b))
+    return lift_at_most(ir_integer(size->pool, least), size);
+}
+
+static bool same(node_ref given, node_ref a, node_ref b, unsigned depth)
+{
+    if (a == b || lift_is_undefined(b))
         return true;
     if (a->op == IR_SELECT || b->op == IR_SELECT) {
         node_ref test = (a->op == IR_SELECT ? a : b)->args[0];
@@ -34,57 +38,55 @@ static bool same(struct lifter *lifter, node_ref given, node_ref a, node_ref b, 
         bool both = depth < MAX_CASES;
         for (int side = 0; side < 2 && both; side++) {
             node_ref other = lift_not(test);
-            both = lift_proves(lifter, given, other) ||
-                   same(lifter, lift_and(given, test), lift_resolve(lifter, a, test),
-                        lift_resolve(lifter, b, test), depth + 1);
+            both = lift_proves(given, other) || same(lift_and(given, test), lift_resolve(a, test),
+                                                     lift_resolve(b, test), depth + 1);
             test = other;
         }
         return both;
     }
-    if (!a->real && !b->real && lift_proves(lifter, given, ir_binary(IR_EQ, a, b)))
+    if (!a->real && !b->real && lift_proves(given, ir_binary(IR_EQ, a, b)))
         return true;
     bool alike = a->op == b->op && a->type == b->type && a->integer == b->integer &&
                  a->tensor == b->tensor && a->count == b->count && a->count && a->op != IR_INDEX;
     for (unsigned i = 0; alike && i < a->count; i++)
-        alike = same(lifter, given, a->args[i], b->args[i], depth);
+        alike = same(given, a->args[i], b->args[i], depth);
     return alike;
 }
 
-bool lift_same(struct lifter *lifter, node_ref given, node_ref a, node_ref b)
+bool lift_same(node_ref given, node_ref a, node_ref b)
 {
-    return same(lifter, given, a, b, 0);
+    return same(given, a, b, 0);
 }
 
-static bool differ(struct lifter *lifter, node_ref given, node_ref a, node_ref b)
+static bool differ(node_ref given, node_ref a, node_ref b)
 {
-    return lift_proves(lifter, given, ir_binary(IR_NE, a, b));
+    return lift_proves(given, ir_binary(IR_NE, a, b));
 }
 
 /* Where the difference has no one sign, an index is below its twin, above it, or the same. */
-bool lift_apart(struct lifter *lifter, node_ref given, node_ref a, node_ref b,
-                const struct index_set *from, const struct index_set *to)
+bool lift_apart(node_ref given, node_ref a, node_ref b, const struct index_set *from,
+                const struct index_set *to)
 {
-    if (differ(lifter, given, a, b))
+    if (differ(given, a, b))
         return true;
     for (unsigned i = 0; i < from->count; i++) {
         node_ref own = from->items[i], twin = to->items[i];
         if (!ir_depends(a, twin) || !ir_depends(b, own) ||
-            !differ(lifter, lift_and(given, lift_binary(IR_LT, own, twin)), a, b) ||
-            !differ(lifter, lift_and(given, lift_binary(IR_LT, twin, own)), a, b))
+            !differ(lift_and(given, lift_binary(IR_LT, own, twin)), a, b) ||
+            !differ(lift_and(given, lift_binary(IR_LT, twin, own)), a, b))
             continue;
-        return lift_apart(lifter, lift_with(lifter, given, twin, own),
-                          lift_with(lifter, a, twin, own), b, from, to);
+        return lift_apart(lift_with(given, twin, own), lift_with(a, twin, own), b, from, to);
     }
     return false;
 }
 
-bool lift_is_never_nan(const struct lifter *lifter, node_ref node)
+bool lift_is_never_nan(node_ref node)
 {
     node_ref choices[2];
-    if (!node->real || node == lifter->number || lift_is_undefined(lifter, node))
+    if (!node->real || node == lifter_of(node)->number || lift_is_undefined(node))
         return true;
-    if (exchange_picks_from(lifter, node, choices))
-        return lift_is_never_nan(lifter, choices[0]) && lift_is_never_nan(lifter, choices[1]);
+    if (exchange_picks_from(node, choices))
+        return lift_is_never_nan(choices[0]) && lift_is_never_nan(choices[1]);
     switch (node->op) {
     case IR_NUMBER:
         return !isnan(node->number);
@@ -93,12 +95,12 @@ bool lift_is_never_nan(const struct lifter *lifter, node_ref node)
     case IR_CAST:
     case IR_NEG:
     case IR_ABS:
-        return lift_is_never_nan(lifter, node->args[0]);
+        return lift_is_never_nan(node->args[0]);
     case IR_MIN:
     case IR_MAX:
-        return lift_is_never_nan(lifter, node->args[0]) || lift_is_never_nan(lifter, node->args[1]);
+        return lift_is_never_nan(node->args[0]) || lift_is_never_nan(node->args[1]);
     case IR_SELECT:
-        return lift_is_never_nan(lifter, node->args[1]) && lift_is_never_nan(lifter, node->args[2]);
+        return lift_is_never_nan(node->args[1]) && lift_is_never_nan(node->args[2]);
     default:
         return false;
     }

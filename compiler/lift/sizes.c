@@ -39,9 +39,9 @@ static node_ref from_let(struct lifter *lifter, int axis, const node_ref *scalar
         lifter->variables[axis] = unknown;
         node_ref size = formula(lifter, definition), zero = lifter->zero;
         node_ref stride = size ? ir_stride(size, unknown) : NULL;
-        if (!stride || !(lift_at_most(lifter, lifter->one, stride)))
+        if (!stride || !(lift_at_least(stride, 1)))
             continue;
-        node_ref whole = lift_binary(IR_SUB, scalars[i], lift_with(lifter, size, unknown, zero));
+        node_ref whole = lift_binary(IR_SUB, scalars[i], lift_at_start(size, unknown));
         ir_facts_add(&lifter->facts, lifter->pool,
                      ir_binary(IR_EQ, ir_binary(IR_MOD, whole, stride), zero));
         return lift_binary(IR_DIV, whole, stride);
@@ -164,9 +164,9 @@ static void add_buffer(struct lifter *lifter, size_t index)
     memory->parameter = parameter;
 }
 
-static node_ref axis_index(struct lifter *lifter, node_ref extent)
+static node_ref axis_index(node_ref extent)
 {
-    return ir_is_integer(extent, 1) ? lifter->zero : lift_index(extent);
+    return ir_is_integer(extent, 1) ? lifter_of(extent)->zero : lift_index(extent);
 }
 
 void lift_start(struct lifter *lifter)
@@ -187,8 +187,8 @@ void lift_start(struct lifter *lifter)
     int64_t count = 1;
     for (int axis = 0; axis < 3; axis++) {
         node_ref threads = lifter->variables[CONTRACT_BLOCK_X + axis];
-        lifter->block[axis] = axis_index(lifter, lifter->variables[CONTRACT_GRID_X + axis]);
-        lifter->thread[axis] = axis_index(lifter, threads);
+        lifter->block[axis] = axis_index(lifter->variables[CONTRACT_GRID_X + axis]);
+        lifter->thread[axis] = axis_index(threads);
         count *= threads->op == IR_INTEGER ? threads->integer : 0;
     }
     lifter->thread_count = count <= 1024 ? (unsigned)count : 0;
@@ -212,32 +212,34 @@ static int64_t evaluate(const struct lifter *lifter, node_ref node, const int64_
                             node->count > 1 ? evaluate(lifter, node->args[1], position) : 0);
 }
 
-node_ref lift_plain_size(struct lifter *lifter, node_ref size)
+node_ref lift_plain_size(node_ref size)
 {
-    for (size_t i = CONTRACT_GEOMETRY_COUNT; size->count && i < lifter->contract->variable_count;
-         i++) {
-        node_ref scalar = lifter->variables[i];
-        if (scalar && scalar->op == IR_SCALAR && !scalar->real &&
-            lift_at_most(lifter, size, scalar) && lift_at_most(lifter, scalar, size))
+    for (size_t i = CONTRACT_GEOMETRY_COUNT;
+         size->count && i < lifter_of(size)->contract->variable_count; i++) {
+        node_ref scalar = lifter_of(size)->variables[i];
+        if (scalar && scalar->op == IR_SCALAR && !scalar->real && lift_at_most(size, scalar) &&
+            lift_at_most(scalar, size))
             return scalar;
     }
     return size;
 }
 
-bool lift_is_of_thread(const struct lifter *lifter, node_ref node)
+bool lift_is_of_thread(node_ref node)
 {
+    struct lifter *lifter = lifter_of(node);
     if (node->real || node->loads || node->reduces || node->weight > 500 || !lifter->thread_count)
         return false;
     if (node->op == IR_INDEX)
         return node == lifter->thread[0] || node == lifter->thread[1] || node == lifter->thread[2];
     for (unsigned i = 0; i < node->count; i++)
-        if (!lift_is_of_thread(lifter, node->args[i]))
+        if (!lift_is_of_thread(node->args[i]))
             return false;
     return node->op != IR_SCALAR;
 }
 
-int64_t lift_in_thread(const struct lifter *lifter, node_ref node, unsigned thread)
+int64_t lift_in_thread(node_ref node, unsigned thread)
 {
+    struct lifter *lifter = lifter_of(node);
     int64_t width = lifter->variables[CONTRACT_BLOCK_X]->integer;
     int64_t height = lifter->variables[CONTRACT_BLOCK_Y]->integer;
     const int64_t position[] = {thread % width, thread / width % height, thread / width / height};
@@ -248,6 +250,6 @@ struct index_set lift_thread_indices(struct lifter *lifter)
 {
     struct index_set set = {0};
     for (int axis = 2; axis >= 0; axis--)
-        index_set_add(lifter, &set, lifter->thread[axis]);
+        index_set_add(&set, lifter->thread[axis]);
     return set;
 }

@@ -103,17 +103,22 @@ static node_ref run_side(struct lifter *lifter, node_ref path, bool is_partial, 
     return lifter->path;
 }
 
+static void run_children(struct lifter *lifter, const json_t *node, int count)
+{
+    for (int i = 0; i != count && child_at(node, i); i++)
+        lift_statement(lifter, child_at(node, i));
+}
+
 static void branch(struct lifter *lifter, const json_t *node)
 {
     int first = json_get_bool(node, "hasInit") + json_get_bool(node, "hasVar");
-    for (int i = 0; i < first; i++)
-        lift_statement(lifter, child_at(node, i));
+    run_children(lifter, node, first);
     node_ref path = lifter->path, test = lift_truth(lift_number(lifter, child_at(node, first)));
-    test = lift_resolve(lifter, test, path);
+    test = lift_resolve(test, path);
     node_ref yes = lift_and(path, test), no = lift_and(path, lift_not(test));
     node_ref after_yes = run_side(lifter, yes, yes != path, child_at(node, first + 1));
     node_ref after_no = run_side(lifter, no, no != path, child_at(node, first + 2));
-    lifter->path = after_yes == yes && after_no == no ? path : lift_or(lifter, after_yes, after_no);
+    lifter->path = after_yes == yes && after_no == no ? path : lift_or(after_yes, after_no);
 }
 
 struct breaking lift_catch_breaks(struct lifter *lifter, bool is_inner)
@@ -137,15 +142,9 @@ static void leave(struct lifter *lifter, const json_t *node)
 
     if (!returns) {
         node_ref *goes_on = continues ? &lifter->continued : &lifter->breaking.broken;
-        *goes_on = lift_or(lifter, *goes_on, lifter->path);
+        *goes_on = lift_or(*goes_on, lifter->path);
     }
     lifter->path = lifter->zero;
-}
-
-static void run_children(struct lifter *lifter, const json_t *node, int count)
-{
-    for (int i = 0; i != count && child_at(node, i); i++)
-        lift_statement(lifter, child_at(node, i));
 }
 
 static bool is_label(const json_t *node)
@@ -189,12 +188,12 @@ static void choose_case(struct lifter *lifter, const json_t *node)
             node_ref enters =
                 is_case ? lift_and(path, meets_case(lifter, value, statement)) : unmatched;
             unmatched = is_case ? unmatched : lifter->zero;
-            lifter->path = lift_or(lifter, lifter->path, enters);
+            lifter->path = lift_or(lifter->path, enters);
         }
         lift_statement(lifter, statement);
     }
     if (lifter->jumps != jumps)
-        path = lift_or(lifter, lift_or(lifter, lifter->path, lifter->breaking.broken), unmatched);
+        path = lift_or(lift_or(lifter->path, lifter->breaking.broken), unmatched);
     lifter->path = path;
     lifter->breaking = outer;
 }

@@ -11,9 +11,9 @@ static node_ref without_zero_test(struct lifter *lifter, const struct space *spa
     node_ref zero = lifter->zero, condition = space->condition;
     node_ref forms[] = {space->value, ir_cast(type, space->value)};
     for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
-        condition = lift_resolve(lifter, condition, lift_truth(forms[i]));
-        if (!forms[i]->real && lift_proves(lifter, NULL, ir_binary(IR_LE, zero, forms[i])))
-            condition = lift_resolve(lifter, condition, lift_binary(IR_LT, zero, forms[i]));
+        condition = lift_resolve(condition, lift_truth(forms[i]));
+        if (!forms[i]->real && lift_proves(NULL, ir_binary(IR_LE, zero, forms[i])))
+            condition = lift_resolve(condition, lift_binary(IR_LT, zero, forms[i]));
     }
     return condition;
 }
@@ -24,10 +24,10 @@ static void fold_atomics(struct lifter *lifter, struct space *space, const struc
     struct index_set moving = {0}, meeting = {0};
     for (unsigned i = 0; i < space->indices.count; i++) {
         node_ref index = space->indices.items[i];
-        index_set_add(lifter, ir_depends(space->subscript, index) ? &moving : &meeting, index);
+        index_set_add(ir_depends(space->subscript, index) ? &moving : &meeting, index);
     }
-    space->value = lift_reduce(lifter, space->op, &meeting,
-                               lift_part(space->condition, &meeting, true), space->value);
+    space->value =
+        lift_reduce(space->op, &meeting, lift_part(space->condition, &meeting, true), space->value);
     space->condition = lift_part(space->condition, &meeting, false);
     space->indices = moving;
     if (space->op == IR_ADD)
@@ -51,12 +51,12 @@ static void bound_index(struct lifter *lifter, struct space *space, unsigned pos
                      top = limit->op == IR_DIV ? limit->args[0] : limit;
             node_ref stride = ir_stride(top, other);
             node_ref zero = lifter->zero, end = NULL;
-            if (stride && lift_at_most(lifter, stride, zero))
+            if (stride && lift_at_most(stride, zero))
                 end = zero;
-            else if (stride && lift_at_most(lifter, zero, stride) &&
+            else if (stride && lift_at_least(stride, 0) &&
                      !ir_is_integer(other->args[1], LIFT_UNBOUNDED))
                 end = ir_shift(other->args[1], -1);
-            limit = end ? lift_with(lifter, limit, other, end) : NULL;
+            limit = end ? lift_with(limit, other, end) : NULL;
         }
     }
     if (!limit || !ir_is_size(limit)) {
@@ -64,18 +64,18 @@ static void bound_index(struct lifter *lifter, struct space *space, unsigned pos
         return;
     }
     space->indices.items[position] = lift_index(limit);
-    space_replace(lifter, space, &index, &space->indices.items[position], 1);
+    space_replace(space, &index, &space->indices.items[position], 1);
 }
 
 /* From the slowest to the fastest in the target, as a reader expects them. */
-static void sort_indices(struct lifter *lifter, struct space *space)
+static void sort_indices(struct space *space)
 {
     node_ref *items = space->indices.items;
     for (unsigned i = 1; i < space->indices.count; i++) {
         for (unsigned j = i; j > 0; j--) {
             node_ref outer = ir_stride(space->subscript, items[j - 1]);
             node_ref inner = ir_stride(space->subscript, items[j]);
-            if (!outer || !inner || lift_at_most(lifter, inner, outer))
+            if (!outer || !inner || lift_at_most(inner, outer))
                 break;
             node_ref moved = items[j];
             items[j] = items[j - 1];
@@ -88,27 +88,26 @@ static struct space whole_launch(struct lifter *lifter, const struct ir_tensor *
                                  const struct write *write)
 {
     struct space space = {{0},
-                          exchange_settle(lifter, write->condition),
-                          exchange_settle(lifter, write->subscript),
-                          exchange_settle(lifter, write->value),
+                          exchange_settle(write->condition),
+                          exchange_settle(write->subscript),
+                          exchange_settle(write->value),
                           write->atomic};
     for (int axis = 2; axis >= 0; axis--) {
-        index_set_add(lifter, &space.indices, lifter->block[axis]);
-        index_set_add(lifter, &space.indices, lifter->thread[axis]);
+        index_set_add(&space.indices, lifter->block[axis]);
+        index_set_add(&space.indices, lifter->thread[axis]);
     }
     for (unsigned i = 0; i < write->indices.count; i++)
-        index_set_add(lifter, &space.indices, write->indices.items[i]);
+        index_set_add(&space.indices, write->indices.items[i]);
     if (write->atomic == IR_ADD)
         space.condition = without_zero_test(lifter, &space, tensor->type);
     for (int round = 0; round < 2; round++) {
-        space_simplify(lifter, &space);
-        space.value = lift_reduce_again(lifter, space.value);
+        space_simplify(&space);
+        space.value = lift_reduce_again(space.value);
     }
     if (space.value->op == IR_SELECT && !space.value->args[0]->loads) {
         node_ref condition = space.value->args[0];
-        space.value =
-            lift_select(lifter, condition, lift_assume(lifter, space.value->args[1], condition),
-                        space.value->args[2]);
+        space.value = lift_select(condition, lift_assume(space.value->args[1], condition),
+                                  space.value->args[2]);
     }
     if (write->atomic)
         fold_atomics(lifter, &space, tensor);
@@ -118,15 +117,14 @@ static struct space whole_launch(struct lifter *lifter, const struct ir_tensor *
         if (!write->atomic && !ir_depends(space.subscript, space.indices.items[i]))
             lift_fail(lifter, "several threads store different values to one element");
     }
-    sort_indices(lifter, &space);
+    sort_indices(&space);
     if (space.op == LIFT_PLAIN && space.value->op == IR_CAST && space.value->type == tensor->type)
         space.value = space.value->args[0];
     return space;
 }
 
 /* What one thread's writes could not show, since it depends on the ranges of the whole launch. */
-static bool overwrites(struct lifter *lifter, const struct space *later,
-                       const struct space *earlier)
+static bool overwrites(const struct space *later, const struct space *earlier)
 {
     unsigned count = later->indices.count;
     bool same = later->op == LIFT_PLAIN && ir_is_integer(later->condition, 1) &&
@@ -135,8 +133,8 @@ static bool overwrites(struct lifter *lifter, const struct space *later,
         same = later->indices.items[i]->args[1] == earlier->indices.items[i]->args[1];
     if (!same)
         return false;
-    node_ref subscript = lift_replace(lifter, earlier->subscript, earlier->indices.items,
-                                      later->indices.items, count);
+    node_ref subscript =
+        lift_replace(earlier->subscript, earlier->indices.items, later->indices.items, count);
     return ir_is_integer(lift_binary(IR_SUB, subscript, later->subscript), 0);
 }
 
@@ -182,7 +180,7 @@ void lift_finish(struct lifter *lifter)
         for (size_t j = 0; j < memory->write_count; j++) {
             struct space space = whole_launch(lifter, memory->tensor, &memory->writes[j]);
             if (count && stores[count - 1].tensor == memory->tensor &&
-                overwrites(lifter, &space, &stores[count - 1].space))
+                overwrites(&space, &stores[count - 1].space))
                 count--;
             if (!ir_is_integer(space.condition, 0))
                 *ARRAY_PUSH(stores, count) = (struct launch_store){memory->tensor, space};

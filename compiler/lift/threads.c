@@ -33,16 +33,16 @@ static bool is_uniform(struct lifter *lifter, node_ref condition, int64_t size)
                is_uniform(lifter, condition->args[1], size);
     node_ref lane = lift_index(lift_integer(lifter, size));
     node_ref run = lift_index(lift_integer(lifter, (lifter->thread_count + size - 1) / size));
-    node_ref any = exchange_from(lifter, condition, lift_affine(lane, run, lane->args[1]));
-    node_ref first = lift_with(lifter, any, lane, lifter->zero);
-    return any == first || (lift_proves(lifter, first, any) && lift_proves(lifter, any, first));
+    node_ref any = exchange_from(condition, lift_affine(lane, run, lane->args[1]));
+    node_ref first = lift_at_start(any, lane);
+    return any == first || (lift_proves(first, any) && lift_proves(any, first));
 }
 
 /* The size of the groups of lanes that are proved to be on the present path all or none. */
 static int64_t lanes_together(struct lifter *lifter)
 {
     struct index_set threads = lift_thread_indices(lifter);
-    node_ref path = lift_part(exchange_settle(lifter, lifter->path), &threads, true);
+    node_ref path = lift_part(exchange_settle(lifter->path), &threads, true);
     int64_t size = lifter->wave_size;
     while (size > 1 && !is_uniform(lifter, path, size))
         size /= 2;
@@ -58,22 +58,21 @@ node_ref lift_shuffle(struct lifter *lifter, const char *mode, node_ref value, n
                       : text_starts_with(mode, "_up")  ? lift_binary(IR_SUB, lane, delta)
                       : text_starts_with(mode, "_xor") ? lift_binary(IR_BIT_XOR, lane, delta)
                                                        : lift_binary(IR_MOD, delta, width);
-    source = lift_select(lifter, lift_within(source, width), source, lane);
+    source = lift_select(lift_within(source, width), source, lane);
     source = lift_binary(IR_ADD, lift_binary(IR_SUB, own, lane), source);
     if (lifter->probing)
-        return lift_unknown(lifter, value->type);
+        return lift_unknown_like(value);
     int64_t together = lanes_together(lifter);
-    node_ref formula = exchange_from(lifter, value, source), size = lift_integer(lifter, together);
-    if (together < lifter->wave_size && !lift_at_most(lifter, width, size))
+    node_ref formula = exchange_from(value, source), size = lift_integer(lifter, together);
+    if (together < lifter->wave_size && !lift_at_most(width, size))
         formula = lift_select(
-            lifter,
             lift_binary(IR_EQ, lift_binary(IR_DIV, source, size), lift_binary(IR_DIV, own, size)),
-            formula, lift_unknown(lifter, value->type));
-    if (!lift_is_of_thread(lifter, source))
+            formula, lift_unknown_like(value));
+    if (!lift_is_of_thread(source))
         return formula;
     struct origin origins[1024];
     for (unsigned t = 0; t < lifter->thread_count; t++) {
-        uint64_t from = (uint64_t)lift_in_thread(lifter, source, t);
+        uint64_t from = (uint64_t)lift_in_thread(source, t);
         bool is_there = from < lifter->thread_count && (int64_t)from / together == t / together;
         origins[t] = (struct origin){is_there ? value : NULL, (unsigned)from};
     }

@@ -32,7 +32,7 @@ static bool wants_unrolling(const struct tokens *tokens, size_t start)
  * nothing depends on the length of its rows. */
 static bool is_only_indexed(const struct tokens *tokens, size_t name, size_t extents)
 {
-    char *word = tokens_text(tokens, name, name + 1);
+    SCOPED_TEXT *word = tokens_text(tokens, name, name + 1);
     bool indexed = true;
     for (size_t i = name + 1; i < tokens->count && indexed; i++) {
         if (!tokens_is(tokens, i, word))
@@ -49,7 +49,6 @@ static bool is_only_indexed(const struct tokens *tokens, size_t name, size_t ext
             at = indexed ? tokens_closing(tokens, at) + 1 : at;
         }
     }
-    free(word);
     return indexed;
 }
 

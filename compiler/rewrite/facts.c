@@ -1,7 +1,6 @@
 /* The geometry, parameters and assumptions of a rewritten kernel, from its contract. */
 #include "compiler/rewrite/facts.h"
 
-#include "base/text.h"
 #include "compiler/ir/from_contract.h"
 #include "compiler/query.h"
 #include "kernel/analysis/tokens.h"
@@ -48,10 +47,10 @@ static const struct variable *let_that_uses(const struct contract *contract, int
 static bool is_linear(const struct contract *contract, const struct variable *let, int index)
 {
     struct ir_pool *pool = ir_pool_new();
-    node_ref variables[CONTRACT_MAX_VARIABLES] = {0}, zero = ir_integer(pool, 0);
+    node_ref variables[CONTRACT_MAX_VARIABLES] = {0};
     for (int i = 0; i < (int)contract->variable_count; i++)
         if (i == index || i >= CONTRACT_GEOMETRY_COUNT || !contract_is_chosen(contract, i))
-            variables[i] = ir_index("", zero, ir_integer(pool, INT64_MAX));
+            variables[i] = ir_counter("", ir_integer(pool, INT64_MAX));
     node_ref size = contract_to_ir(let->definition, pool, variables);
     bool linear = size && ir_stride(size, variables[index]);
     ir_pool_free(pool);

@@ -135,9 +135,9 @@ TEST(the_floor_counts_each_element_once)
     struct ir *ir = parse(
         "kernel k(const half a[m, p], const half b[p, n], float c[m, n], int m, int n, int p)\n"
         "t[i < m, j < n] = sum(q < p: a[i, q] * b[q, j])\nc[i, j] += t[i, j]");
-    struct ir_work work = ir_analyse(ir, (double[]){0, 0, 0, 10, 20, 30});
-    assert_true(work.least_bytes == 2 * (10 * 30 + 30 * 20) + 2 * 4 * 10 * 20);
-    assert_true(work.product_operations == 2 * 10 * 20 * 30);
+    struct kernel_work work = ir_analyse(ir, (double[]){0, 0, 0, 10, 20, 30});
+    assert_true(work.bytes == 2 * (10 * 30 + 30 * 20) + 2 * 4 * 10 * 20);
+    assert_true(work.matrix_flops == 2 * 10 * 20 * 30);
     ir_free(ir);
 }
 
@@ -210,8 +210,7 @@ static struct ir *parse_claim(const char *claim, const char *given, double most)
 
 static bool is_proved(const struct ir *ir)
 {
-    return ir_proves(ir->pool, &(struct ir_facts){0}, ir->statements[0].condition,
-                     ir->statements[0].value);
+    return ir_proves(&(struct ir_facts){0}, ir->statements[0].condition, ir->statements[0].value);
 }
 
 TEST(the_prover_knows_launches_and_no_rare_case_escapes_it)
