@@ -10,8 +10,7 @@ struct solver {
     struct lifter *lifter;
     struct carried *all;
     size_t count;
-    struct index_set index;
-    node_ref guard;
+    node_ref index, guard;
     size_t first_symbol;
 };
 
@@ -53,7 +52,7 @@ static node_ref reduce_if(const struct solver *solver, enum ir_op op, node_ref g
                           node_ref value)
 {
     value = lift_select(guard, value, ir_identity_for(op, value));
-    return lift_reduce(op, &solver->index, solver->guard, value);
+    return lift_reduce_over(op, solver->index, solver->guard, value);
 }
 
 static node_ref reduce(const struct solver *solver, enum ir_op op, node_ref value)
@@ -65,8 +64,7 @@ static node_ref reduce(const struct solver *solver, enum ir_op op, node_ref valu
 static node_ref from_first_element(const struct solver *solver, enum ir_op op, node_ref first,
                                    node_ref each)
 {
-    struct lifter *lifter = solver->lifter;
-    node_ref index = solver->index.items[0], before = lift_integer(lifter, -1);
+    node_ref index = solver->index, before = ir_integer(index->pool, -1);
     if (!ir_is_integer(solver->guard, 1))
         return NULL;
     if (lift_at_start(each, index) == first && lift_at_least(index->args[1], 1))
@@ -75,28 +73,26 @@ static node_ref from_first_element(const struct solver *solver, enum ir_op op, n
         return NULL;
     node_ref longer = lift_index(ir_shift(index->args[1], 1));
     node_ref moved = ir_shift(longer, -1);
-    return lift_reduce(op, &(struct index_set){1, {longer}}, lifter->one,
-                       lift_with(each, index, moved));
+    return lift_reduce_over(op, longer, solver->guard, lift_with(each, index, moved));
 }
 
 /* Whether the loop runs at all. */
 static node_ref runs_once(const struct solver *solver)
 {
-    struct lifter *lifter = solver->lifter;
-    node_ref index = solver->index.items[0], zero = lifter->zero;
-    return lift_and(lift_binary(IR_LT, zero, index->args[1]), lift_at_start(solver->guard, index));
+    node_ref index = solver->index;
+    return lift_and(lift_binary(IR_LT, index->args[0], index->args[1]),
+                    lift_at_start(solver->guard, index));
 }
 
 /* A maximum that starts as NaN stays so if it compares, and otherwise until it meets a number. */
 static node_ref with_nans(const struct solver *solver, const struct carried *carried, node_ref each,
                           node_ref extreme)
 {
-    struct lifter *lifter = solver->lifter;
     node_ref first = carried->first, stays = lift_binary(IR_NE, first, first);
     if (lift_is_never_nan(first))
         return extreme;
     if (!carried->sticks) {
-        node_ref one = ir_number(lifter->pool, 1), zero = ir_number(lifter->pool, 0);
+        node_ref one = ir_number(first->pool, 1), zero = ir_number(first->pool, 0);
         node_ref numbers =
             reduce(solver, IR_ADD, ir_select(lift_binary(IR_EQ, each, each), one, zero));
         stays = ir_binary(IR_AND, stays, lift_binary(IR_EQ, numbers, zero));
@@ -111,7 +107,7 @@ static node_ref accumulated(const struct solver *solver, const struct carried *c
     if (next == carried->symbol)
         return carried->first;
     if (!is_open(solver, next))
-        return index_set_touches(&solver->index, next)
+        return ir_depends(next, solver->index)
                    ? NULL
                    : lift_select(runs_once(solver), next, carried->first);
     for (size_t i = 0; i < ARRAY_SIZE(ops); i++) {
@@ -198,8 +194,7 @@ static bool find_comparisons(const struct solver *solver, struct carried *carrie
 /* `top > x ? top : x` is a maximum that each NaN starts afresh. */
 static node_ref since_last_nan(const struct solver *solver, const struct carried *carried)
 {
-    struct lifter *lifter = solver->lifter;
-    node_ref next = carried->next, index = solver->index.items[0];
+    node_ref next = carried->next, index = solver->index;
     if (next->op != IR_SELECT || !next->real || next->args[1] != carried->symbol ||
         is_open(solver, next->args[2]))
         return NULL;
@@ -209,7 +204,7 @@ static node_ref since_last_nan(const struct solver *solver, const struct carried
         test->args[!rises] != each)
         return NULL;
     enum ir_op op = rises ? IR_MAX : IR_MIN;
-    node_ref none = lift_integer(lifter, -1), nan = ir_number(lifter->pool, NAN);
+    node_ref none = ir_integer(next->pool, -1), nan = ir_number(next->pool, NAN);
     node_ref at = lift_binary(
         IR_MAX, none,
         reduce(solver, IR_MAX, lift_select(lift_binary(IR_NE, each, each), index, none)));
@@ -247,7 +242,7 @@ static node_ref starts_as_nan(const struct solver *solver, const struct carried 
                               const struct carried *top, node_ref guard, node_ref each)
 {
     struct lifter *lifter = solver->lifter;
-    node_ref index = solver->index.items[0], at = lifter->zero, runs = runs_once(solver);
+    node_ref index = solver->index, at = lifter->zero, runs = runs_once(solver);
     if (top->first->op == IR_NUMBER && isfinite(top->first->number))
         return lifter->zero;
     if (guard != lifter->one) {
@@ -265,9 +260,7 @@ static node_ref starts_as_nan(const struct solver *solver, const struct carried 
 static node_ref with_infinity(const struct solver *solver, const struct carried *top,
                               node_ref guard, node_ref each, node_ref term)
 {
-    struct lifter *lifter = solver->lifter;
-    struct ir_pool *pool = lifter->pool;
-    node_ref one = ir_number(pool, 1), infinity = ir_number(pool, INFINITY);
+    node_ref one = ir_number(term->pool, 1), infinity = ir_number(term->pool, INFINITY);
     node_ref is_infinite = ir_binary(IR_EQ, each, infinity);
     node_ref unit = lift_with(term, weight_of(each, top->last), one);
     node_ref count = ir_binary(IR_ADD, ir_binary(IR_EQ, top->first, infinity),
@@ -289,9 +282,8 @@ static node_ref in_case(node_ref node, node_ref risen, node_ref top, bool rises)
 static node_ref rescaled(const struct solver *solver, const struct carried *carried,
                          const struct carried *top)
 {
-    struct lifter *lifter = solver->lifter;
     node_ref next = carried->next, risen = top->next, sum = carried->symbol, old = top->symbol;
-    node_ref guard = lifter->one;
+    node_ref guard = solver->lifter->one;
     if (risen->op == IR_SELECT && risen->args[2] == old && next->op == IR_SELECT &&
         next->args[0] == risen->args[0] && next->args[2] == sum) {
         guard = risen->args[0];
@@ -324,7 +316,7 @@ static node_ref rescaled(const struct solver *solver, const struct carried *carr
 static node_ref position_of(const struct solver *solver, const struct carried *carried,
                             const struct carried *top)
 {
-    node_ref next = carried->next, index = solver->index.items[0];
+    node_ref next = carried->next, index = solver->index;
     if (next->op != IR_SELECT || next->real || next->args[2] != carried->symbol ||
         next->args[0]->op != IR_LT)
         return NULL;
@@ -350,7 +342,7 @@ static bool counts_iterations(const struct solver *solver, node_ref node)
         if (node == count->next && ir_is_number(count->first, 0) &&
             increment(IR_ADD, count->symbol, node) == ir_identity_for(IR_MUL, node))
             return true;
-    return node == ir_convert(node->type, ir_shift(solver->index.items[0], 1));
+    return node == ir_convert(node->type, ir_shift(solver->index, 1));
 }
 
 /* For `mean += (x - mean) / count`, returns x; otherwise NULL. */
@@ -368,13 +360,12 @@ static node_ref averaged(const struct solver *solver, const struct carried *mean
 /* Welford's running mean, and the sum of (x - old mean) * (x - new mean) that goes with it. */
 static void solve_moments(const struct solver *solver, struct carried *mean)
 {
-    struct lifter *lifter = solver->lifter;
     node_ref each = averaged(solver, mean);
     if (!each)
         return;
     /* As it runs, the mean is exact on a constant row and never overflows. A sum of floats in double
      * has that too, and so has one of doubles less the first of them. */
-    node_ref index = solver->index.items[0], zero = lifter->zero;
+    node_ref index = solver->index, zero = index->args[0];
     node_ref origin = each->type == ELEMENT_F64 ? lift_at_start(each, index) : zero;
     node_ref total =
         reduce(solver, IR_ADD, lift_binary(IR_SUB, ir_cast(ELEMENT_F64, each), origin));
@@ -392,10 +383,10 @@ static void solve_moments(const struct solver *solver, struct carried *mean)
     }
 }
 
-void carried_solve(struct lifter *lifter, struct carried *all, size_t count, node_ref index,
-                   node_ref guard, size_t first_symbol)
+void carried_solve(struct carried *all, size_t count, node_ref index, node_ref guard,
+                   size_t first_symbol)
 {
-    struct solver solver = {lifter, all, count, {1, {index}}, guard, first_symbol};
+    struct solver solver = {lifter_of(index), all, count, index, guard, first_symbol};
     for (size_t i = 0; i < count; i++) {
         drop_cuts(&solver, &all[i]);
         all[i].sticks = find_comparisons(&solver, &all[i]);

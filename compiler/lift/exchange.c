@@ -257,8 +257,8 @@ static node_ref as_reduction(struct lifter *lifter, const struct exchange *excha
     node_ref thread = lift_affine(all_alike ? lift_integer(lifter, best.first) : first, member,
                                   lift_integer(lifter, best.step));
     enum ir_op op = exchange->combined ? exchange->op : IR_ADD;
-    node_ref result = lift_reduce(op, &(struct index_set){1, {member}}, lifter->one,
-                                  exchange_from(exchange->base, thread));
+    node_ref result =
+        lift_reduce_over(op, member, lifter->one, exchange_from(exchange->base, thread));
     if (exchange->sets[holder].floored)
         result = ir_binary(op, exchange->floor, result);
     return all_alike ? result

@@ -263,6 +263,7 @@ void space_simplify(struct space *space);
 /* Combines `value` over `indices`, which do not occur in the result, where `guard` holds. */
 node_ref lift_reduce(enum ir_op op, const struct index_set *indices, node_ref guard,
                      node_ref value);
+node_ref lift_reduce_over(enum ir_op op, node_ref index, node_ref guard, node_ref value);
 /* Simplifies every reduction again, now that more is known of the indices around it. */
 node_ref lift_reduce_again(node_ref node);
 /* Where `guard` says that `index` is below something, returns that; otherwise NULL. */
@@ -411,8 +412,8 @@ struct carried {
 };
 
 /* Fills `last`. The loop's own symbols are the tensors numbered from `first_symbol`. */
-void carried_solve(struct lifter *lifter, struct carried *all, size_t count, node_ref index,
-                   node_ref guard, size_t first_symbol);
+void carried_solve(struct carried *all, size_t count, node_ref index, node_ref guard,
+                   size_t first_symbol);
 
 /* stores.c and output.c */
 

@@ -493,8 +493,7 @@ static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref 
         if (loop->touches[i])
             collect_writes(lifter, loop, i);
     lifter->path = loop->path;
-    carried_solve(lifter, loop->carried, loop->carried_count, loop->index, loop->guard,
-                  first_symbol);
+    carried_solve(loop->carried, loop->carried_count, loop->index, loop->guard, first_symbol);
     const struct carried *solved = loop->carried + loop->slot_count;
     for (size_t i = 0; i < loop->memory_count; i++)
         if (loop->touches[i])

@@ -391,13 +391,17 @@ node_ref lift_reduce(enum ir_op op, const struct index_set *indices, node_ref gu
     return lift_select(lift_part(space.condition, &space.indices, false), result, zero);
 }
 
+node_ref lift_reduce_over(enum ir_op op, node_ref index, node_ref guard, node_ref value)
+{
+    return lift_reduce(op, &(struct index_set){1, {index}}, guard, value);
+}
+
 static node_ref reduce_again(void *context, node_ref node)
 {
     struct lifter *lifter = context;
     if (node->op != IR_REDUCE)
         return node;
-    return lift_reduce((enum ir_op)node->integer, &(struct index_set){1, {node->args[0]}},
-                       lifter->one, node->args[1]);
+    return lift_reduce_over((enum ir_op)node->integer, node->args[0], lifter->one, node->args[1]);
 }
 
 node_ref lift_reduce_again(node_ref node)
