@@ -39,6 +39,9 @@ struct scope {
     double trips;   /* how often one thread runs it */
     double overlap; /* how many of those trips have their loads in flight together */
     bool together;  /* the whole team runs it, with the same indices */
+    /* An index whose terms of an offset are summed apart, or NULL. A template's loop then computes
+     * the half that does not change only once. */
+    node_ref apart;
 };
 
 /* How an index differs among the threads of a wave: it takes `count` values, `step` apart. */

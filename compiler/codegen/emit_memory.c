@@ -45,11 +45,23 @@ static unsigned pack_length(const struct access *run, size_t left)
     return length;
 }
 
+/* The terms of a sum that do, or do not, depend on an index. */
+static node_ref terms_of(node_ref sum, node_ref index, bool depend)
+{
+    if (sum->op == IR_ADD || sum->op == IR_SUB)
+        return ir_binary(sum->op, terms_of(sum->args[0], index, depend),
+                         terms_of(sum->args[1], index, depend));
+    return ir_depends(sum, index) == depend ? sum : ir_integer(sum->pool, 0);
+}
+
 static const char *offset_text(struct emitter *emitter, const struct access *access)
 {
     if (ir_is_integer(access->base, 0))
         return emit_text(emitter, "%" PRId64, access->constant);
-    const char *base = emit_value(emitter, access->base);
+    node_ref sum = access->base, index = emitter->scope.apart;
+    if (index && !sum->loads)
+        sum = ir_binary(IR_ADD, terms_of(sum, index, false), terms_of(sum, index, true));
+    const char *base = emit_value(emitter, sum);
     if (!access->constant)
         return base;
     return emit_text(emitter, "%s %c %" PRIu64, base, access->constant < 0 ? '-' : '+',

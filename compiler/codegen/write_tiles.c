@@ -34,6 +34,7 @@ static struct scope open_function(struct draft *draft, const struct draft_functi
                                    packed ? "_pack" : "", names[0], names[1], rest);
     /* The template overlaps the calls, and its schedule counts their waits. */
     kernel->scope.overlap = INFINITY;
+    kernel->scope.apart = own[1];
     for (unsigned i = 0; i < 2; i++)
         emit_bind(kernel, own[i], names[i], false);
     return outer;
