@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@
 enum {
     MAX_LINES = 6000,
     MAX_INLINE_WEIGHT = 12,
+    MAX_BOUNDED_WEIGHT = 1000,
     /* Integers from here on are data, such as a hash's multiplier, and not parts of an address. */
     LARGE_CONSTANT = 1 << 28,
 };
@@ -209,6 +211,20 @@ static bool may_be_extreme(node_ref node)
     return node->op == IR_REDUCE ? node->integer == IR_MAX : node->op == IR_MAX && node->loads;
 }
 
+/* A bound below a real that is no NaN, such as the constant in a softened squared distance. */
+static double least_of(node_ref node)
+{
+    if (node->op == IR_NUMBER || node->op == IR_SCALAR)
+        return node->op == IR_NUMBER ? node->number : node->tensor->low;
+    if (node->op == IR_MUL && node->args[0] == node->args[1])
+        return 0;
+    if (node->op != IR_ADD || node->weight > MAX_BOUNDED_WEIGHT)
+        return -INFINITY;
+    /* Rounding could undo a small term that stands beside two which cancel. */
+    double a = least_of(node->args[0]), b = least_of(node->args[1]);
+    return a >= 0 && b >= 0 ? fmax(a, b) : -INFINITY;
+}
+
 static const char *call_text(struct emitter *emitter, node_ref node, const char *const *args)
 {
     const struct ir_function *function = &ir_functions[node->integer];
@@ -217,6 +233,8 @@ static const char *call_text(struct emitter *emitter, node_ref node, const char 
     bool is_shifted = node->args[0]->op == IR_SUB && may_be_extreme(node->args[0]->args[1]);
     if (text_equal(name, "exp") && emitter->codegen->ir->strict && !is_shifted && !ir_is_size(node))
         name = "whole_exp";
+    if (text_equal(name, "rsqrt") && !ir_is_size(node) && least_of(node->args[0]) >= FLT_MIN)
+        return emit_text(emitter, "gaia_normal_rsqrt(%s)", args[0]);
     if (!function->in_c || (function->is_own && !ir_is_size(node)))
         return emit_text(emitter, "gaia_%s(%s)", name, args[0]);
     return emit_text(emitter, "%s%s(%s%s%s)", function->in_c, node->type == ELEMENT_F64 ? "" : "f",

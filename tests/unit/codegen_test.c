@@ -150,6 +150,24 @@ TEST(equal_inputs_give_equal_code)
     proposals_release(&second);
 }
 
+TEST(a_reciprocal_root_is_scaled_unless_no_denormal_can_reach_it)
+{
+    static const struct {
+        const char *range, *argument;
+        bool is_normal;
+    } cases[] = {
+        {"0.01..1", "x[i] * x[i] + e", true},      {"0..1", "x[i] * x[i] + 1e-9", true},
+        {"0..1", "x[i] * x[i] + e", false},        {"0.01..1", "x[i] + e", false},
+        {"0.01..1", "x[i] * x[n - 1] + e", false}, {"0..1", "x[i] * x[i] + 1e-40", false},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        SCOPED_TEXT *text = xasprintf("kernel k(const float x[n], float y[n], int n, float e)\n"
+                                      "contract n=1..99 e=%s\ny[i] = rsqrt(%s)",
+                                      cases[i].range, cases[i].argument);
+        expect(text, "1 launch", cases[i].is_normal ? "= gaia_normal_rsqrt(" : "= rsqrtf(", NULL);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -166,6 +184,7 @@ int main(void)
         cmocka_unit_test(a_strict_kernel_keeps_its_divisions_where_they_are),
         cmocka_unit_test(floats_are_multiplied_in_the_type_of_their_sum),
         cmocka_unit_test(equal_inputs_give_equal_code),
+        cmocka_unit_test(a_reciprocal_root_is_scaled_unless_no_denormal_can_reach_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

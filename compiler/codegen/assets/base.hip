@@ -69,6 +69,13 @@ template <> GAIA_DEVICE float gaia_whole_exp(float x)
     const float root = __expf(x / 2);
     return root * root;
 }
+// Where no denormal can come, the hardware's instruction needs no scaling around it.
+template <class T> GAIA_DEVICE T gaia_normal_rsqrt(T x) { return rsqrt(x); }
+#ifdef __AMDGCN__
+template <> GAIA_DEVICE float gaia_normal_rsqrt(float x) { return __builtin_amdgcn_rsqf(x); }
+#else
+template <> GAIA_DEVICE float gaia_normal_rsqrt(float x) { return rsqrtf(x); }
+#endif
 template <class T> GAIA_DEVICE T gaia_sigmoid(T x) { return 1 / (1 + gaia_exp(-x)); }
 // These two have no branch, so that loops around them unroll. Near 0 they are Taylor series.
 template <class T> GAIA_DEVICE T gaia_expm1(T x) { return expm1(x); }
