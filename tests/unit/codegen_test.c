@@ -1,6 +1,7 @@
 /* What the planner decides. tests/e2e/test_codegen.py runs the code. */
 #include "tests/unit/test.h"
 
+#include "base/text.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/ir/reference.h"
 
