@@ -25,11 +25,8 @@ static bool is_same_file(const char *a, const char *b)
     if (stat(a, &first) == 0 && stat(b, &second) == 0)
         return S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
                first.st_ino == second.st_ino;
-    char *left = path_absolute(a), *right = path_absolute(b);
-    bool same = text_equal(left, right);
-    free(left);
-    free(right);
-    return same;
+    SCOPED_TEXT *left = path_absolute(a), *right = path_absolute(b);
+    return text_equal(left, right);
 }
 
 /* Before the search, so that its time is not spent on a result with nowhere to go. */
@@ -48,10 +45,9 @@ static int check_destinations(const struct job *job, struct error *err)
         if (is_same_file(path, job->spec.path))
             return error_set(err, ERROR_INPUT, "%s '%s' would replace the reference", options[i],
                              path);
-        char *folder = path_dir(path);
+        SCOPED_TEXT *folder = path_dir(path);
         bool writable = *path && !text_ends_with(path, "/") && !dir_exists(path) &&
                         dir_make(folder, NULL) == 0 && access(folder, W_OK) == 0;
-        free(folder);
         if (!writable)
             return error_set(err, ERROR_INPUT, "%s '%s' is no file that can be written", options[i],
                              path);
@@ -88,25 +84,21 @@ static int prepare(struct job *job, struct error *err)
 static int write_spelt(const struct job *job, const char *path, const struct buf *source,
                        struct error *err)
 {
-    char *text = backend_spell(job->spec.gpu, source->data);
-    int status = file_write(path, text, strlen(text), err);
-    free(text);
-    return status;
+    SCOPED_TEXT *text = backend_spell(job->spec.gpu, source->data);
+    return file_write(path, text, strlen(text), err);
 }
 
 /* For a reference that is no HIP kernel: adds the C entry point, and writes the files around it. */
 static int add_entry_point(const struct job *job, const struct frontend *frontend,
                            const struct contract *contract, struct buf *source, struct error *err)
 {
-    struct buf extension = {0};
-    char *name = entry_point_name(&frontend->kernel, job->spec.output);
+    SCOPED(buf) extension = {0};
+    SCOPED_TEXT *name = entry_point_name(&frontend->kernel, job->spec.output);
     int status = entry_point_add(contract, name, job->spec.output, source, err);
     if (status == 0 && job->extension) {
         torch_extension(frontend, name, job->extension, source->data, &extension);
         status = write_spelt(job, job->extension, &extension, err);
     }
-    buf_release(&extension);
-    free(name);
     return status;
 }
 
@@ -114,8 +106,8 @@ static int write_output(const struct job *job, const struct frontend *frontend,
                         const struct tune_result *result, struct error *err)
 {
     const struct kernel *kernel = &frontend->kernel;
-    struct buf original = {0}, text = {0};
-    struct contract verified = {0};
+    SCOPED(buf) original = {0}, text = {0};
+    SCOPED(contract) verified = {0};
     int status = 0;
     if (result->source)
         status = contract_parse(&verified, &kernel->signature, result->verified_contract,
@@ -135,9 +127,6 @@ static int write_output(const struct job *job, const struct frontend *frontend,
     if (status == 0)
         status = kernel->source ? write_spelt(job, job->spec.output, &text, err)
                                 : file_write(job->spec.output, buf_str(&text), text.len, err);
-    contract_release(&verified);
-    buf_release(&original);
-    buf_release(&text);
     return status;
 }
 
@@ -172,8 +161,8 @@ static int compile(struct job *job, struct frontend *frontend, struct tune_resul
 
 int job_compile(struct job *job, struct error *err)
 {
-    struct frontend frontend = {0};
-    struct tune_result result = {0};
+    SCOPED(frontend) frontend = {0};
+    SCOPED(tune_result) result = {0};
     bool failed = compile(job, &frontend, &result, err) < 0;
     int status = frontend.rejected || result.status == TUNE_NO_KERNEL ? STATUS_REJECTED
                  : failed && err->kind == ERROR_INPUT                 ? STATUS_BAD_INPUT
@@ -192,8 +181,6 @@ int job_compile(struct job *job, struct error *err)
         if (json_write_file(job->report_path, result.report, err) < 0)
             status = STATUS_COULD_NOT_EVALUATE;
     }
-    tune_result_release(&result);
-    frontend_release(&frontend);
     if (job->spec.cache)
         cache_close(job->spec.cache);
     return status;

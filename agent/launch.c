@@ -2,6 +2,8 @@
 #include "agent/launch.h"
 
 #include "base/asset.h"
+#include "base/scoped.h"
+#include "base/text.h"
 #include "compiler/rewrite/facts.h"
 
 #include <stdlib.h>
@@ -28,25 +30,23 @@ char *launch_arguments(const struct kernel *kernel, const struct contract *contr
 void launch_define(const struct kernel *kernel, const struct contract *contract, const char *callee,
                    const char *geometry, struct buf *out)
 {
-    char *arguments = launch_arguments(kernel, NULL);
+    SCOPED_TEXT *arguments = launch_arguments(kernel, NULL);
     buf_putc(out, '\n');
     kernel_format_launch(kernel, contract, out);
     asset_expand(out, "agent/assets/launch.hip", "GEOMETRY", geometry ? geometry : "", "KERNEL",
                  callee, "SIZES", geometry ? "gaia_grid, gaia_block, gaia_shared" : "1, 1, 0",
                  "STREAM", launch_stream(kernel), "ARGUMENTS", arguments, NULL);
-    free(arguments);
 }
 
 bool launch_format_original(const struct kernel *kernel, const struct contract *contract,
                             struct buf *out)
 {
-    struct launch_facts facts = {0};
+    SCOPED(launch_facts) facts = {0};
     buf_puts(out, kernel->source);
     bool can_launch = !kernel->unsupported && launch_facts_init(&facts, contract);
     if (can_launch && facts.has_any_grid)
         buf_printf(out, "\n#define GAIA_BLOCKS %d\n", ANY_GRID);
     if (can_launch)
         launch_define(kernel, contract, kernel->name, facts.geometry.data, out);
-    launch_facts_release(&facts);
     return can_launch;
 }

@@ -2,6 +2,7 @@
 #include "agent/report/report.h"
 #include "agent/tuning.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "compiler/generator.h"
 #include "kernel/gpu.h"
@@ -52,9 +53,8 @@ static bool is_better_equipped(struct tuning *tuning, const struct entry *entry,
     const struct settings *settings = tuning->request->settings;
     if (has_more_room(settings, report))
         return true;
-    char *label = model_label(settings);
+    SCOPED_TEXT *label = model_label(settings);
     bool new_model = label && !text_equal(label, entry->model);
-    free(label);
     /* A tuned kernel stands, unless its search wanted a model and could not reach one. */
     if (entry->kind == ENTRY_TUNED)
         return new_model && !entry->model && json_is_object(json_object_get(report, "model")) &&
@@ -90,7 +90,7 @@ static void evaluate_again(const struct tune_request *request, const struct cont
 static void supersede(struct tuning *tuning, const struct contract *contract, struct entry *entry,
                       const struct verdict *verdict)
 {
-    json_t *report = stored_report(tuning, entry);
+    json_auto_t *report = stored_report(tuning, entry);
     verdict_fill_report(verdict, report);
     struct entry next = {
         .kind = entry->kind,
@@ -110,7 +110,6 @@ static void supersede(struct tuning *tuning, const struct contract *contract, st
     struct cache_query query = tuning->query;
     query.contract = contract;
     cache_store(tuning->request->cache, &query, &next);
-    json_decref(report);
     entry_release(entry);
     *entry = next;
 }
@@ -125,7 +124,7 @@ static enum renewal withdraw(struct tuning *tuning, const struct entry *entry,
                              const struct verdict *verdict, bool first_measurement)
 {
     const struct tune_request *request = tuning->request;
-    char *why =
+    SCOPED_TEXT *why =
         verdict->status == VERDICT_ACCEPTED
             ? xasprintf("it is only %.2fx (%s)", verdict->speedup, evidence_name(verdict->evidence))
             : xstrdup(verdict->reason);
@@ -135,7 +134,6 @@ static enum renewal withdraw(struct tuning *tuning, const struct entry *entry,
     struct error err;
     if (first_measurement && cache_retire(request->cache, entry, why, &err) < 0)
         log_warning("%s", err.message);
-    free(why);
     return WITHDRAWN;
 }
 
@@ -150,7 +148,7 @@ static enum renewal renew(struct tuning *tuning, struct cache_match *match)
     if (!entry->source || (!match->stale && !first_measurement))
         return RENEWED;
 
-    struct verdict verdict = {0};
+    SCOPED(verdict) verdict = {0};
     log_note("evaluating the cached %s for %s again", request->kernel->name, request->gpu->name);
     /* It is admitted again under the whole contract that it was stored for. */
     struct contract contract;
@@ -177,7 +175,6 @@ static enum renewal renew(struct tuning *tuning, struct cache_match *match)
         cache_judge(request->cache, &tuning->query, entry, true);
     }
     contract_release(&contract);
-    verdict_release(&verdict);
     return renewal;
 }
 
@@ -188,7 +185,7 @@ static bool retime(struct tuning *tuning, struct cache_match *match)
     struct entry *entry = &match->entry;
     log_note("timing the cached %s for %s on its new shapes", request->kernel->name,
              request->gpu->name);
-    struct verdict verdict = {0};
+    SCOPED(verdict) verdict = {0};
     struct error err;
     evaluate_again(request, request->contract, entry, &verdict, &err);
     bool gains =
@@ -197,9 +194,7 @@ static bool retime(struct tuning *tuning, struct cache_match *match)
         supersede(tuning, request->contract, entry, &verdict);
         match->other_shapes = match->stale = false;
     }
-    bool holds = gains || verdict.status == VERDICT_FAILED;
-    verdict_release(&verdict);
-    return holds;
+    return gains || verdict.status == VERDICT_FAILED;
 }
 
 static void take_hit(struct tuning *tuning, const struct cache_match *match)
@@ -229,13 +224,12 @@ bool reuse_cached(struct tuning *tuning, bool may_search)
     struct cache_match match;
     for (int look = 0; look < MOST_LOOKS && cache_find(request->cache, &tuning->query, &match);
          look++) {
-        json_t *report = stored_report(tuning, &match.entry);
+        json_auto_t *report = stored_report(tuning, &match.entry);
         bool is_doubtful = !match.pinned && match.entry.report &&
                            fnmatch(ENTRY_DOUBTFUL, match.entry.report, 0) == 0;
         bool reopen =
             may_search && (request->retune ||
                            (!match.pinned && is_better_equipped(tuning, &match.entry, report)));
-        json_decref(report);
         /* Without a seed, the search does not resume from that one's verdicts either. */
         if (may_search && is_doubtful) {
             entry_release(&match.entry);

@@ -1,5 +1,7 @@
 #include "agent/sample.h"
 
+#include "base/scoped.h"
+
 #include <string.h>
 
 static struct hash name_of(const char *symbol)
@@ -17,17 +19,14 @@ void sample_store(struct cache *cache, const struct captured_kernel *kernel)
             heaviest = shape;
     if (!heaviest)
         return;
-    struct buf packed = {0};
+    SCOPED(buf) packed = {0};
     captured_shape_pack(heaviest, &packed);
     cache_blob_put(cache, CACHE_SAMPLES, name_of(kernel->symbol), packed.data, packed.len);
-    buf_release(&packed);
 }
 
 bool sample_load(struct cache *cache, const char *symbol, struct captured_shape *launch)
 {
-    struct buf packed = {0};
-    bool found = cache_blob_get(cache, CACHE_SAMPLES, name_of(symbol), &packed) &&
-                 captured_shape_unpack(launch, buf_str(&packed), packed.len);
-    buf_release(&packed);
-    return found;
+    SCOPED(buf) packed = {0};
+    return cache_blob_get(cache, CACHE_SAMPLES, name_of(symbol), &packed) &&
+           captured_shape_unpack(launch, buf_str(&packed), packed.len);
 }

@@ -8,6 +8,7 @@
 #include "agent/tuning.h"
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "compiler/generator.h"
 #include "kernel/gpu.h"
@@ -168,7 +169,8 @@ static void store(struct tuning *tuning, const struct search *search, const stru
     const struct entrant *winner = search->winner;
     bool generators = settings_is(request->settings, SETTING_GENERATORS, "all");
     bool gained = winner && !text_equal(json_get_text(report, "status"), "kept-original");
-    struct entry entry = {
+    SCOPED(entry)
+    entry = {
         .kind = gained ? ENTRY_TUNED : ENTRY_ORIGINAL,
         .gpu = xstrdup(request->gpu->name),
         .verified_contract = xstrdup(verdict->verified_contract),
@@ -193,7 +195,6 @@ static void store(struct tuning *tuning, const struct search *search, const stru
         examples_offer(request);
     }
     tuning_take_entry(tuning, &entry, json_incref(report));
-    entry_release(&entry);
 }
 
 static void conclude(struct tuning *tuning, struct search *search)
@@ -218,9 +219,8 @@ static void conclude(struct tuning *tuning, struct search *search)
     } else if (search->winner && verdict->faster) {
         report_set_status(report, "improved", NULL);
     } else {
-        char *reason = explain_no_gain(search);
+        SCOPED_TEXT *reason = explain_no_gain(search);
         report_set_status(report, "kept-original", reason);
-        free(reason);
     }
     store(tuning, search, verdict, report);
     /* A search that a limit ended can go on when the limit is raised. */
@@ -249,8 +249,8 @@ static char *gist_of(const char *reason)
 static int try_original(struct tuning *tuning, struct evaluator *evaluator)
 {
     const struct tune_request *request = tuning->request;
-    struct buf source = {0};
-    struct verdict verdict = {.status = VERDICT_ACCEPTED};
+    SCOPED(buf) source = {0};
+    SCOPED(verdict) verdict = {.status = VERDICT_ACCEPTED};
     if (request->kernel->symbol &&
         launch_format_original(request->kernel, request->contract, &source)) {
         evaluator_judge(evaluator, &(struct submission){source.data, .trusted = true}, &verdict);
@@ -258,16 +258,13 @@ static int try_original(struct tuning *tuning, struct evaluator *evaluator)
     }
     int status = 0;
     if (verdict.status != VERDICT_ACCEPTED) {
-        char *gist = gist_of(verdict.reason);
+        SCOPED_TEXT *gist = gist_of(verdict.reason);
         log_debug("%s", verdict.reason);
         status = error_set(&tuning->result->error, ERROR_SYSTEM,
                            "the original itself fails as a candidate, at the %s stage: %s; nothing "
                            "was stored, and 'gaia doctor' checks the set-up",
                            verdict_stage_name(verdict.stage), gist);
-        free(gist);
     }
-    verdict_release(&verdict);
-    buf_release(&source);
     return status;
 }
 
@@ -306,7 +303,7 @@ static void take_baseline(struct tuning *tuning, const char *reason)
     const struct tune_request *request = tuning->request;
     struct evaluator *evaluator =
         tuning_open_evaluator(request, request->contract, &tuning->result->error);
-    struct verdict verdict = {0};
+    SCOPED(verdict) verdict = {0};
     if (evaluator && admit_baseline(tuning, evaluator, &verdict) == 0) {
         json_t *report = json_incref(tuning->result->report);
         verdict_fill_report(&verdict, report);
@@ -316,7 +313,6 @@ static void take_baseline(struct tuning *tuning, const char *reason)
                               .verified_contract = verdict.verified_contract};
         tuning_take_entry(tuning, &entry, report);
     }
-    verdict_release(&verdict);
     evaluator_close(evaluator);
 }
 
@@ -388,9 +384,9 @@ void tune(const struct tune_request *request, struct tune_result *result)
 {
     const struct kernel *kernel = request->kernel;
     *result = (struct tune_result){TUNE_FAILED, .report = report_new(kernel, request->gpu)};
-    char *stamp = xasprintf("%s; evaluator %d%s%s", request->toolchain->identity, EVALUATOR_VERSION,
-                            kernel->code.len ? "; original " : "",
-                            kernel->code.len ? hash_hex(kernel->code_fingerprint).text : "");
+    SCOPED_TEXT *stamp = xasprintf("%s; evaluator %d%s%s", request->toolchain->identity,
+                                   EVALUATOR_VERSION, kernel->code.len ? "; original " : "",
+                                   kernel->code.len ? hash_hex(kernel->code_fingerprint).text : "");
     struct tuning tuning = {
         request, result, {kernel, request->gpu->target, request->contract, stamp}};
     if (kernel->unsupported) {
@@ -408,7 +404,6 @@ void tune(const struct tune_request *request, struct tune_result *result)
         print_outcome(request, result);
     model_close(tuning.model);
     entry_release(&tuning.seed);
-    free(stamp);
 }
 
 int tune_show_prompt(const struct tune_request *request, struct buf *out, struct error *err)

@@ -113,12 +113,12 @@ void cache_print_json(const struct cache *cache, struct walk *walk)
     for (const struct entry *entry; (entry = walk_next(walk));) {
         if (entry->kind == ENTRY_RETIREMENT)
             continue;
-        json_t *array = json_pack("[o]", describe(entry, state_name(cache, &walk->known, entry)));
+        json_auto_t *array =
+            json_pack("[o]", describe(entry, state_name(cache, &walk->known, entry)));
         SCOPED(buf) text = {0};
         json_format(array, true, &text);
         printf("%c%.*s", any ? ',' : '[', (int)(text.len - strlen("[\n]\n")), text.data + 1);
         any = true;
-        json_decref(array);
     }
     puts(any ? "\n]" : "[]");
 }

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include "agent/job.h"
+#include "base/scoped.h"
 
 #include <stdio.h>
 
@@ -10,7 +11,7 @@ extern const struct command command_bench;
 static int run(int argc, char **argv)
 {
     struct job job = {.spec.settings = &job.settings};
-    struct strvec folders = {0};
+    SCOPED(strvec) folders = {0};
     const struct option options[] = {
         {"gpu-name", "GPU", "a product or a target (default GAIA_GPU, or else MI300X)",
          .value = &job.gpu_name},
@@ -28,7 +29,6 @@ static int run(int argc, char **argv)
     if (err.kind != ERROR_NONE)
         error_report(&err);
     buf_release(&job.printed);
-    strvec_release(&folders);
     settings_release(&job.settings);
     return status;
 }

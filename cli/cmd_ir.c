@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include "agent/frontend/frontend.h"
+#include "base/scoped.h"
 #include "compiler/inspect.h"
 #include "kernel/gpu.h"
 
@@ -11,11 +12,11 @@ extern const struct command command_ir;
 
 static int run(int argc, char **argv)
 {
-    struct settings settings = {0};
+    SCOPED(settings) settings = {0};
     struct frontend_spec spec = {.settings = &settings};
-    struct frontend frontend = {0};
-    struct strvec files = {0};
-    struct buf out = {0};
+    SCOPED(frontend) frontend = {0};
+    SCOPED(strvec) files = {0};
+    SCOPED(buf) out = {0};
     struct error err;
     const char *gpu_name = "MI210";
     struct inspection wanted = {0};
@@ -45,10 +46,6 @@ static int run(int argc, char **argv)
                 &out, &err) < 0)
         status = error_report(&err);
     fwrite(buf_str(&out), 1, out.len, stdout);
-    buf_release(&out);
-    frontend_release(&frontend);
-    strvec_release(&files);
-    settings_release(&settings);
     return status;
 }
 

@@ -3,6 +3,7 @@
 
 #include "agent/job.h"
 #include "base/log.h"
+#include "base/scoped.h"
 
 #define DEFAULT_OUTPUT "gaia-report.html"
 
@@ -11,8 +12,8 @@ extern const struct command command_report;
 static int run(int argc, char **argv)
 {
     const char *output = DEFAULT_OUTPUT;
-    struct settings settings = {0};
-    struct strvec paths = {0};
+    SCOPED(settings) settings = {0};
+    SCOPED(strvec) paths = {0};
     const struct option options[] = {
         {"output", "FILE", "where to write the page; by default " DEFAULT_OUTPUT, .value = &output},
         {0},
@@ -27,8 +28,6 @@ static int run(int argc, char **argv)
         log_note("wrote '%s'", output);
     else
         error_report(&err);
-    strvec_release(&paths);
-    settings_release(&settings);
     return status;
 }
 

@@ -2,6 +2,7 @@
 #include "agent/backend/backend.h"
 #include "base/asset.h"
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -25,8 +26,8 @@ static void read_field(struct match *match, const char *line, const struct subje
     const char *colon = strchr(line, ':');
     if (!colon)
         return;
-    char *name = text_trimmed(line, (size_t)(colon - line));
-    struct strvec words = {0};
+    SCOPED_TEXT *name = text_trimmed(line, (size_t)(colon - line));
+    SCOPED(strvec) words = {0};
     strvec_split(&words, colon + 1, " ,[]\"");
     bool has_target = false;
     /* What the kernel does counts for more than what bounds it today. */
@@ -45,16 +46,14 @@ static void read_field(struct match *match, const char *line, const struct subje
     match->is_excluded |= text_equal(name, "targets") && !has_target;
     match->is_excluded |=
         text_equal(name, "backends") && !strvec_contains(&words, backend_for(subject->gpu)->name);
-    strvec_release(&words);
-    free(name);
 }
 
 static void add_entry(struct knowledge *knowledge, const char *text, const struct subject *subject,
                       unsigned bonus)
 {
     const char *end = text_starts_with(text, "---\n") ? strstr(text + 3, "\n---\n") : NULL;
-    char *head = xmemdup(text, end ? (size_t)(end - text) : 0);
-    struct strvec lines = {0};
+    SCOPED_TEXT *head = xmemdup(text, end ? (size_t)(end - text) : 0);
+    SCOPED(strvec) lines = {0};
     struct match match = {0};
     strvec_split(&lines, head, "\n");
     for (size_t i = 0; i < lines.count; i++)
@@ -68,8 +67,6 @@ static void add_entry(struct knowledge *knowledge, const char *text, const struc
         *place = (struct knowledge_entry){xstrdup(match.strategy),
                                           xstrdup(end ? end + strlen("\n---\n") : text), score};
     }
-    strvec_release(&lines);
-    free(head);
 }
 
 static int load_team(struct knowledge *knowledge, const struct subject *subject, const char *dir,
@@ -81,11 +78,10 @@ static int load_team(struct knowledge *knowledge, const struct subject *subject,
     for (size_t i = 0; status == 0 && i < names.count; i++) {
         if (!text_ends_with(names.items[i], ".md") || names.items[i][0] == '.')
             continue;
-        char *path = path_join(dir, names.items[i]);
+        SCOPED_TEXT *path = path_join(dir, names.items[i]);
         status = file_read_text(path, MAX_ENTRY_BYTES, &text, err);
         if (status == 0)
             add_entry(knowledge, buf_str(&text), subject, TEAM_BONUS);
-        free(path);
     }
     strvec_release(&names);
     buf_release(&text);
@@ -98,16 +94,14 @@ static int load_team(struct knowledge *knowledge, const struct subject *subject,
 int knowledge_load(struct knowledge *knowledge, const struct subject *subject, const char *team_dir,
                    struct error *err)
 {
-    struct strvec folders = {0};
+    SCOPED(strvec) folders = {0};
     strvec_split(&folders, backend_for(subject->gpu)->folders, " ");
     for (size_t i = 0; i < folders.count; i++) {
-        char *prefix = xasprintf(BUILT_IN_ROOT "%s/", folders.items[i]);
+        SCOPED_TEXT *prefix = xasprintf(BUILT_IN_ROOT "%s/", folders.items[i]);
         for (const struct asset *asset = asset_table; asset->path; asset++)
             if (text_starts_with(asset->path, prefix))
                 add_entry(knowledge, asset->text, subject, 0);
-        free(prefix);
     }
-    strvec_release(&folders);
     return team_dir ? load_team(knowledge, subject, team_dir, err) : 0;
 }
 

@@ -4,6 +4,7 @@
 #include "agent/frontend/text/manifest.h"
 #include "agent/frontend/torch/torch.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "compiler/ir/reference.h"
 #include "compiler/lift/lift.h"
 #include "eval/reference_code.h"
@@ -58,8 +59,8 @@ static const struct kind {
 static const struct kind *find_kind(const char *path, struct error *err)
 {
     const struct kind *found = NULL;
-    struct buf known = {0};
-    char *word = xasprintf("%s ", path_extension(path));
+    SCOPED(buf) known = {0};
+    SCOPED_TEXT *word = xasprintf("%s ", path_extension(path));
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
         found = *word == '.' && strcasestr(kinds[i].extensions, word) ? &kinds[i] : found;
         buf_puts(&known, kinds[i].extensions);
@@ -68,8 +69,6 @@ static const struct kind *find_kind(const char *path, struct error *err)
         error_set(err, ERROR_INPUT,
                   "cannot tell what '%s' is; a reference's name ends in one of %.*s", path,
                   (int)known.len - 1, known.data);
-    buf_release(&known);
-    free(word);
     return found;
 }
 
@@ -90,11 +89,10 @@ int frontend_load(struct frontend *frontend, const struct frontend_spec *spec, s
         toolchain_open(&frontend->toolchain, spec->settings, spec->gpu->target, NULL, err) < 0)
         return -1;
     const struct kind *kind = find_kind(spec->path, err);
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     int status = kind->read ? file_read_text(spec->path, kind->limit, &text, err) : 0;
     if (status == 0 && kind->read && kind->read(frontend, spec, buf_str(&text), err) < 0)
         status = error_prefix(err, "%s", spec->path);
-    buf_release(&text);
     return status == 0 && kind->is_cpp ? load_hip(frontend, spec, err) : status;
 }
 

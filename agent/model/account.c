@@ -2,6 +2,7 @@
 #include "agent/model/provider.h"
 #include "base/asset.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -23,24 +24,21 @@ enum price {
 /* Reads the first line of `text`. */
 static bool parse_prices(const char *text, double *prices)
 {
-    struct strvec words = {0};
-    char *line = xmemdup(text, strcspn(text, "\n"));
+    SCOPED(strvec) words = {0};
+    SCOPED_TEXT *line = xmemdup(text, strcspn(text, "\n"));
     strvec_split(&words, line, ",");
     bool ok = words.count >= 2 && words.count <= 4;
     for (size_t i = 0; ok && i < words.count; i++)
         ok = text_to_double(words.items[i], &prices[i]) && isfinite(prices[i]) && prices[i] >= 0;
     prices[CACHE_READ] = words.count > CACHE_READ ? prices[CACHE_READ] : prices[INPUT];
     prices[CACHE_WRITE] = words.count > CACHE_WRITE ? prices[CACHE_WRITE] : prices[INPUT] * 1.25;
-    strvec_release(&words);
-    free(line);
     return ok;
 }
 
 static const char *listed_prices(const char *name)
 {
-    char *start = xasprintf("\n%s ", name);
+    SCOPED_TEXT *start = xasprintf("\n%s ", name);
     const char *row = strstr(asset_text("agent/model/assets/prices.txt"), start);
-    free(start);
     return row ? row + strlen(name) + 1 : NULL;
 }
 

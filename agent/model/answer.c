@@ -1,6 +1,7 @@
 /* Fenced blocks as CommonMark has them, but at any indentation, since models put them in lists. */
 #include "agent/model/answer.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -30,10 +31,10 @@ void answer_parse(struct answer *answer, const char *text)
 {
     *answer = (struct answer){0};
     struct fence open = {0};
-    struct buf block = {0};
+    SCOPED(buf) block = {0};
     while (*text) {
         size_t length = strcspn(text, "\n");
-        char *line = xmemdup(text, length - (length && text[length - 1] == '\r'));
+        SCOPED_TEXT *line = xmemdup(text, length - (length && text[length - 1] == '\r'));
         text += length + (text[length] == '\n');
         struct fence fence = read_fence(line);
         if (!open.length && fence.length) {
@@ -48,10 +49,8 @@ void answer_parse(struct answer *answer, const char *text)
             buf_printf(&block, "%s\n",
                        line + (fence.indent < open.indent ? fence.indent : open.indent));
         }
-        free(line);
     }
     answer->unclosed = open.length > 0;
-    buf_release(&block);
 }
 
 void answer_release(struct answer *answer)
@@ -88,17 +87,16 @@ void answer_labelled(const struct answer *answer, const char *label, struct strv
 
 char *answer_joined(const struct answer *answer, const char *label)
 {
-    struct strvec lines = {0};
+    SCOPED(strvec) lines = {0};
     struct buf text = {0};
     answer_labelled(answer, label, &lines);
     strvec_join(&lines, " ", &text);
-    strvec_release(&lines);
     return text.data;
 }
 
 void answer_add_fenced(struct buf *out, const char *language, const char *text)
 {
-    struct buf fence = {0};
+    SCOPED(buf) fence = {0};
     size_t longest = 2;
     for (const char *at = text; (at = strchr(at, '`'));) {
         size_t run = strspn(at, "`");
@@ -109,5 +107,4 @@ void answer_add_fenced(struct buf *out, const char *language, const char *text)
         buf_putc(&fence, '`');
     buf_printf(out, "%s%s\n%s%s%s\n", fence.data, language, text,
                text_ends_with(text, "\n") ? "" : "\n", fence.data);
-    buf_release(&fence);
 }

@@ -39,12 +39,11 @@ static void read_stop(struct attempt *attempt, const json_t *delta)
 {
     const char *reason = json_get_text(delta, "stop_reason");
     const char *category = json_get_text(json_object_get(delta, "stop_details"), "category");
-    char *detail = xasprintf("category %s", category ? category : "not given");
+    SCOPED_TEXT *detail = xasprintf("category %s", category ? category : "not given");
     if (text_equal(reason, "refusal"))
         attempt_fail(attempt, MODEL_REFUSED, detail);
     attempt_stop(attempt, reason);
     attempt->usage_is_final |= reason != NULL;
-    free(detail);
 }
 
 static void read_event(struct attempt *attempt, const char *name, const json_t *data,

@@ -1,5 +1,6 @@
 /* How one try at a request ends: each outcome's message, and the errors that servers report. */
 #include "agent/model/provider.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdio.h>
@@ -90,17 +91,15 @@ void attempt_fail(struct attempt *attempt, enum model_outcome outcome, const cha
     struct model_reply *reply = attempt->reply;
     if (reply->outcome != MODEL_ANSWERED)
         return;
-    struct buf line = {0};
+    SCOPED(buf) line = {0};
     text_add_printable(&line, detail);
     model_redact(attempt->model, &line);
     for (size_t i = 0; i < line.len; i++)
         if (line.data[i] == '\n')
             line.data[i] = ' ';
-    char *trimmed = text_trimmed(buf_str(&line), line.len);
+    SCOPED_TEXT *trimmed = text_trimmed(buf_str(&line), line.len);
     error_set(&reply->error, ERROR_SYSTEM, "%s%s%.*s", outcomes[outcome].message,
               *trimmed ? ": " : "", LONGEST_DETAIL, trimmed);
-    free(trimmed);
-    buf_release(&line);
     reply->outcome = outcome;
     attempt->ended = true;
     attempt->retryable = attempt->model->provider && outcome >= MODEL_STALLED;
@@ -111,12 +110,11 @@ void attempt_stop(struct attempt *attempt, const char *reason)
     if (!reason || !*reason)
         return;
     enum model_outcome outcome = outcome_of(reason, MODEL_GARBLED);
-    char *detail = xasprintf("it stopped for '%s'", reason);
+    SCOPED_TEXT *detail = xasprintf("it stopped for '%s'", reason);
     if (outcome != MODEL_ANSWERED)
         attempt_fail(attempt, outcome, outcome == MODEL_GARBLED ? detail : "");
     attempt->ended = true;
     attempt->retryable &= outcome == MODEL_ANSWERED;
-    free(detail);
 }
 
 /* For an error with no telling type or code. */
@@ -149,7 +147,7 @@ void attempt_server_error(struct attempt *attempt, int status, const char *text)
     outcome = outcome_of(json_get_text(fields, "code"), outcome);
     outcome = outcome_of(json_get_text(json_object_get(fields, "details"), "error_code"), outcome);
 
-    struct buf detail = {0};
+    SCOPED(buf) detail = {0};
     if (outcome == MODEL_UNKNOWN)
         buf_printf(&detail, "'%s': ", attempt->model->name);
     if (outcome == MODEL_DENIED)
@@ -158,7 +156,6 @@ void attempt_server_error(struct attempt *attempt, int status, const char *text)
         buf_printf(&detail, "HTTP %d%s", status, *message ? ": " : "");
     buf_puts(&detail, message);
     attempt_fail(attempt, outcome == MODEL_ANSWERED ? MODEL_GARBLED : outcome, buf_str(&detail));
-    buf_release(&detail);
     json_decref(body);
 }
 
@@ -176,11 +173,10 @@ void attempt_set_model(struct attempt *attempt, const char *name)
 {
     if (!name || *attempt->reply->model)
         return;
-    struct buf clean = {0};
+    SCOPED(buf) clean = {0};
     text_add_printable(&clean, name);
     model_redact(attempt->model, &clean);
     snprintf(attempt->reply->model, sizeof(attempt->reply->model), "%s", buf_str(&clean));
-    buf_release(&clean);
 }
 
 void attempt_read_count(const json_t *usage, const char *key, int64_t *count)

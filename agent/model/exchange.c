@@ -3,6 +3,7 @@
 #include "agent/model/sse.h"
 #include "base/clock.h"
 #include "base/http.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -21,9 +22,8 @@ static void on_event(void *context, const char *name, const char *text)
     if (attempt->complete)
         return;
     attempt->events++;
-    json_t *data = json_parse(text, strlen(text), NULL);
+    json_auto_t *data = json_parse(text, strlen(text), NULL);
     attempt->model->provider->event(attempt, name, json_is_object(data) ? data : NULL, text);
-    json_decref(data);
 }
 
 static int on_data(void *context, const char *data, size_t size)
@@ -103,17 +103,16 @@ static void estimate_usage(struct attempt *attempt, size_t request_bytes, double
 static void format_request(const struct attempt *attempt, struct buf *body)
 {
     const struct model *model = attempt->model;
-    json_t *json = json_pack("{so sI sb}", "model", json_text(model->name), model->limit_name,
-                             (json_int_t)attempt->max_tokens, "stream", true);
+    json_auto_t *json = json_pack("{so sI sb}", "model", json_text(model->name), model->limit_name,
+                                  (json_int_t)attempt->max_tokens, "stream", true);
     json_object_update_new(json, model->provider->request(attempt));
     json_format(json, false, body);
-    json_decref(json);
 }
 
 void exchange_run(struct attempt *attempt)
 {
     const struct model *model = attempt->model;
-    struct buf body = {0};
+    SCOPED(buf) body = {0};
     format_request(attempt, &body);
     struct sse sse = {.on_event = on_event, .context = attempt};
     double start = clock_now();
@@ -145,5 +144,4 @@ void exchange_run(struct attempt *attempt)
     if (response.status == 400 && attempt->reply->outcome != MODEL_REFUSED)
         adapt(attempt, attempt->reply->error.message);
     http_response_release(&response);
-    buf_release(&body);
 }

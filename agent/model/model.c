@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/random.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -50,16 +51,15 @@ static const char *variable(const char *name)
 
 static void add_secret(struct model *model, const char *value)
 {
-    char *secret = text_trimmed(value, strlen(value));
+    SCOPED_TEXT *secret = text_trimmed(value, strlen(value));
     if (strlen(secret) >= SHORTEST_SECRET)
         strvec_push_unique(&model->secrets, secret);
-    free(secret);
 }
 
 /* The secrets are the values that other children are not given. */
 static void collect_secrets(struct model *model)
 {
-    struct strvec all = {0}, public = {0};
+    SCOPED(strvec) all = {0}, public = {0};
     process_environment(&all, true);
     process_environment(&public, false);
     for (size_t i = 0; i < all.count; i++) {
@@ -68,17 +68,14 @@ static void collect_secrets(struct model *model)
             !text_starts_with(all.items[i], "GAIA_MODEL_"))
             add_secret(model, value + 1);
     }
-    strvec_release(&all);
-    strvec_release(&public);
 }
 
 static bool add_header(struct model *model, const struct variable_header *header)
 {
     const char *value = variable(header->variable);
-    char *trimmed = value ? text_trimmed(value, strlen(value)) : NULL;
+    SCOPED_TEXT *trimmed = value ? text_trimmed(value, strlen(value)) : NULL;
     if (value)
         strvec_pushf(&model->headers, "%s%s", header->start, trimmed);
-    free(trimmed);
     return value != NULL;
 }
 

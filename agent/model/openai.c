@@ -8,14 +8,13 @@ static json_t *make_request(const struct attempt *attempt)
 {
     const struct model_prompt *prompt = attempt->prompt;
     const char *effort = attempt->model->effort;
-    char *content = xasprintf("%s\n%s", prompt->problem, prompt->task);
+    SCOPED_TEXT *content = xasprintf("%s\n%s", prompt->problem, prompt->task);
     json_t *request =
         json_pack("{s{sb} s[{ss so} {ss so}]}", "stream_options", "include_usage", true, "messages",
                   "role", "system", "content", json_text(prompt->system), "role", "user", "content",
                   json_text(content));
     if (effort)
         json_put_text(request, "reasoning_effort", effort);
-    free(content);
     return request;
 }
 

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/process.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -26,26 +27,24 @@ static void read_result(struct attempt *attempt, struct process_result *result)
     } else if (result->timed_out || cleanup_interrupted()) {
         attempt_fail(attempt, MODEL_OUT_OF_TIME, "");
     } else if (result->exit_code != 0) {
-        struct buf detail = {0};
+        SCOPED(buf) detail = {0};
         buf_puts(&detail, "its command failed with ");
         process_result_describe(result, &detail);
         model_redact(attempt->model, &result->err);
         size_t skip = result->err.len > STDERR_SHOWN ? result->err.len - STDERR_SHOWN : 0;
         buf_printf(&detail, "%s%s", result->err.len ? ": " : "", buf_str(&result->err) + skip);
         attempt_fail(attempt, MODEL_UNAVAILABLE, detail.data);
-        buf_release(&detail);
     } else {
-        struct buf text = {0};
+        SCOPED(buf) text = {0};
         text_add_utf8(&text, buf_str(&result->out), result->out.len);
         attempt_add_text(attempt, buf_str(&text));
-        buf_release(&text);
     }
 }
 
 void shell_model_run(struct attempt *attempt)
 {
-    struct strvec env = {0};
-    struct buf input = {0};
+    SCOPED(strvec) env = {0};
+    SCOPED(buf) input = {0};
     double left = fmax(attempt->prompt->deadline - clock_now(), 0.001);
     make_environment(&env);
     model_prompt_format(attempt->prompt, &input);
@@ -66,6 +65,4 @@ void shell_model_run(struct attempt *attempt)
     attempt->reply->usage.input = model_guess_tokens(input.len);
     attempt->reply->usage.output = model_guess_tokens(result.out.len);
     process_result_release(&result);
-    buf_release(&input);
-    strvec_release(&env);
 }

@@ -3,6 +3,7 @@
  * the saved entrants, which cost nothing, and goes on from there. No saved verdict admits a winner.
  */
 #include "agent/search/search.h"
+#include "base/scoped.h"
 #include "cache/cache.h"
 
 #define CHECKPOINT_FORMAT 2
@@ -12,18 +13,17 @@ void checkpoint_save(struct search *search, bool concluded)
     json_object_update_new(search->state, json_pack("{si sf sb si}", "format", CHECKPOINT_FORMAT,
                                                     "seconds", search_seconds(search), "concluded",
                                                     concluded, "round", search->round));
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     json_format(search->state, false, &text);
     cache_blob_put(search->request->cache, CACHE_CHECKPOINTS, search->checkpoint, text.data,
                    text.len);
-    buf_release(&text);
 }
 
 void checkpoint_load(struct search *search, bool even_concluded)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     cache_blob_get(search->request->cache, CACHE_CHECKPOINTS, search->checkpoint, &text);
-    json_t *saved = json_parse(text.data, text.len, NULL);
+    json_auto_t *saved = json_parse(text.data, text.len, NULL);
     if (json_get_int(saved, "format", 0) == CHECKPOINT_FORMAT &&
         (even_concluded || !json_get_bool(saved, "concluded"))) {
         search->earlier_seconds = json_get_number(saved, "seconds", 0);
@@ -35,6 +35,4 @@ void checkpoint_load(struct search *search, bool even_concluded)
         while (entrant_restore(search, json_array_get(entrants, search->count)))
             search->resumed++;
     }
-    json_decref(saved);
-    buf_release(&text);
 }

@@ -138,13 +138,12 @@ static char *isolate(const char *source, struct buf *includes)
     struct buf body = {0}, undefs = {0};
     while (*source) {
         size_t length = strcspn(source, "\n");
-        char *line = xmemdup(source, length);
+        SCOPED_TEXT *line = xmemdup(source, length);
         source += length + (source[length] == '\n');
         buf_printf(directive(line, "include") ? includes : &body, "%s\n", line);
         const char *macro = directive(line, "define");
         if (macro)
             buf_printf(&undefs, "#undef %.*s\n", (int)strcspn(macro, " \t(\\"), macro);
-        free(line);
     }
     buf_puts(&body, buf_str(&undefs));
     buf_release(&undefs);
@@ -154,17 +153,14 @@ static char *isolate(const char *source, struct buf *includes)
 static char *join(const struct tune_request *request, const struct split *split)
 {
     struct buf out = {0}, includes = {0}, signature = {0};
-    char *small = isolate(split->small->source, &includes);
-    char *large = isolate(split->large->source, &includes);
-    char *arguments = launch_arguments(request->kernel, request->contract);
+    SCOPED_TEXT *small = isolate(split->small->source, &includes);
+    SCOPED_TEXT *large = isolate(split->large->source, &includes);
+    SCOPED_TEXT *arguments = launch_arguments(request->kernel, request->contract);
     kernel_format_launch(request->kernel, request->contract, &signature);
     asset_expand(&out, "agent/search/assets/dispatcher.hip", "INCLUDES", buf_str(&includes),
                  "SMALL", small, "LARGE", large, "SIGNATURE", signature.data, "CONDITION",
                  split->condition, "ARGUMENTS", arguments, "STREAM", launch_stream(request->kernel),
                  NULL);
-    free(small);
-    free(large);
-    free(arguments);
     buf_release(&includes);
     buf_release(&signature);
     return out.data;
@@ -178,14 +174,12 @@ void dispatcher_propose(struct search *search)
         find_split(search, timings_of(best), &split);
     if (!split.condition)
         return;
-    char *strategy = xasprintf("dispatch: candidate %u where %s, else candidate %u",
-                               split.small->id, split.condition, split.large->id);
-    char *source = join(search->request, &split);
+    SCOPED_TEXT *strategy = xasprintf("dispatch: candidate %u where %s, else candidate %u",
+                                      split.small->id, split.condition, split.large->id);
+    SCOPED_TEXT *source = join(search->request, &split);
     entrant_propose(search, &(struct entrant_spec){"dispatcher", strategy, source, split.large->id,
                                                    search->round,
                                                    split.small->trusted && split.large->trusted});
     search_judge_pending(search);
-    free(source);
-    free(strategy);
     free(split.condition);
 }

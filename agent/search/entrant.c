@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/candidate.h"
 #include "kernel/gpu.h"
@@ -94,7 +95,7 @@ bool entrant_restore(struct search *search, json_t *json)
 static void take_verdict(struct entrant *entrant, const struct verdict *verdict)
 {
     struct search *search = entrant->search;
-    struct buf evidence = {0};
+    SCOPED(buf) evidence = {0};
     verdict_describe(verdict, search->request->gpu, &evidence);
     bool lost = is_shortage(entrant, verdict);
     if (lost)
@@ -111,7 +112,6 @@ static void take_verdict(struct entrant *entrant, const struct verdict *verdict)
     json_put_number(outcome, "roofline", verdict->roofline);
     json_object_set_new(entrant->json, "outcome", outcome);
     read_json(entrant);
-    buf_release(&evidence);
     checkpoint_save(search, false);
     log_debug("candidate %u (%s%s%s): %s, %.2fx%s%s", entrant->id, entrant->strategy,
               entrant->knobs ? "; " : "", entrant->knobs ? entrant->knobs : "",
@@ -124,8 +124,8 @@ static json_t *describe_proposal(const struct entrant_spec *spec, unsigned id)
 {
     struct knobs knobs;
     struct error err;
-    struct buf names = {0};
-    char *fixed = NULL;
+    SCOPED(buf) names = {0};
+    SCOPED_TEXT *fixed = NULL;
     if (knobs_parse(&knobs, spec->source, &err) == 0) {
         fixed = knobs_fix(&knobs, spec->source, spec->choice);
         for (size_t i = 0; i < knobs.count; i++)
@@ -138,24 +138,19 @@ static json_t *describe_proposal(const struct entrant_spec *spec, unsigned id)
                   "generator", spec->generator, "strategy", json_text(spec->strategy), "knobs",
                   json_text(names.data), "source", json_text(spec->choice ? NULL : spec->source));
     model_usage_put(&(struct model_usage){0}, shown);
-    json_t *json =
-        json_pack("{so si so sb}", "shown", shown, "family", spec->choice ? spec->parent : id,
-                  "source", json_text(fixed ? fixed : spec->source), "trusted", spec->trusted);
-    buf_release(&names);
-    free(fixed);
-    return json;
+    return json_pack("{so si so sb}", "shown", shown, "family", spec->choice ? spec->parent : id,
+                     "source", json_text(fixed ? fixed : spec->source), "trusted", spec->trusted);
 }
 
 struct entrant *entrant_propose(struct search *search, const struct entrant_spec *spec)
 {
-    json_t *json = describe_proposal(spec, (unsigned)search->count + 1);
+    json_auto_t *json = describe_proposal(spec, (unsigned)search->count + 1);
     size_t i = 0;
     while (i < search->count &&
            !text_equal(search->entrants[i]->source, json_get_text(json, "source")))
         i++;
     if (i == search->count && !entrant_restore(search, json))
         BUG("a malformed proposal from '%s'", spec->generator);
-    json_decref(json);
     return search->entrants[i];
 }
 
@@ -167,14 +162,14 @@ void search_show_progress(const struct search *search, const char *activity)
         judged += search->entrants[i]->record != NULL;
     double by_time = (clock_now() - search->started) / search->limits.seconds;
     enum evidence evidence = evaluator_baseline(search->evaluator)->evidence;
-    char *best = evidence == EVIDENCE_NONE
-                     ? xstrdup("")
-                     : xasprintf(", best %.2fx %s", fmax(1, entrant_score(entrant_best(search, 0))),
-                                 evidence_name(evidence));
+    SCOPED_TEXT *best =
+        evidence == EVIDENCE_NONE
+            ? xstrdup("")
+            : xasprintf(", best %.2fx %s", fmax(1, entrant_score(entrant_best(search, 0))),
+                        evidence_name(evidence));
     log_progress(fmax(by_time, (double)judged / (double)search->limits.candidates),
                  "tuning %s for %s: %s%zu tried%s", request->kernel->name, request->gpu->name,
                  activity, judged, best);
-    free(best);
 }
 
 void *entrant_judge(void *item)
@@ -195,7 +190,7 @@ void *entrant_judge(void *item)
                                 entrant_score(entrant_best(search, 0)));
     pthread_mutex_unlock(&search->lock);
 
-    struct verdict verdict = {0};
+    SCOPED(verdict) verdict = {0};
     evaluator_judge(search->evaluator, &submission, &verdict);
     sem_post(&search->cores);
     pthread_mutex_lock(&search->lock);
@@ -204,7 +199,6 @@ void *entrant_judge(void *item)
         search_show_progress(search, "");
     }
     pthread_mutex_unlock(&search->lock);
-    verdict_release(&verdict);
     return NULL;
 }
 

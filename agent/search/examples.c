@@ -2,6 +2,7 @@
 #include "agent/model/answer.h"
 #include "agent/search/prompt.h"
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/cache.h"
 #include "kernel/kernel.h"
@@ -70,16 +71,12 @@ static double likeness(const struct sketch *ours, const char *source)
 static struct hash name_offer(const struct tune_request *request, struct hash key)
 {
     const char *file = request->kernel->unit_file;
-    char *dir = file ? path_dir(file) : path_absolute(".");
-    char *ini = path_find_above(dir, "gaia.ini"), *git = path_find_above(dir, ".git");
+    SCOPED_TEXT *dir = file ? path_dir(file) : path_absolute(".");
+    SCOPED_TEXT *ini = path_find_above(dir, "gaia.ini"), *git = path_find_above(dir, ".git");
     const char *mark = git && (!ini || path_base(git) - git > path_base(ini) - ini) ? git : ini;
-    char *root = mark ? path_dir(mark) : xstrdup(dir);
+    SCOPED_TEXT *root = mark ? path_dir(mark) : xstrdup(dir);
     hash_add_text(&key, "example");
     hash_add_text(&key, root);
-    free(root);
-    free(git);
-    free(ini);
-    free(dir);
     return key;
 }
 
@@ -92,18 +89,15 @@ void examples_offer(const struct tune_request *request)
 static double rate(const struct tune_request *request, const struct sketch *ours,
                    const struct entry *entry)
 {
-    struct buf note = {0};
+    SCOPED(buf) note = {0};
     bool offered =
         cache_blob_get(request->cache, CACHE_MANIFESTS, name_offer(request, entry->key), &note);
-    buf_release(&note);
     if (!offered || entry->kind != ENTRY_TUNED || !entry->report || !entry->source ||
         strlen(entry->source) > LONGEST_EXAMPLE || hash_equal(entry->key, request->kernel->key))
         return 0;
-    json_t *report = json_parse(entry->report, strlen(entry->report), NULL);
+    json_auto_t *report = json_parse(entry->report, strlen(entry->report), NULL);
     const char *reference = json_get_text(report, "reference_source");
-    double rating = reference ? likeness(ours, reference) : 0;
-    json_decref(report);
-    return rating;
+    return reference ? likeness(ours, reference) : 0;
 }
 
 static char *format_example(const struct entry *entry, const struct gpu *gpu)

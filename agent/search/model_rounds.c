@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/kernel.h"
 
@@ -85,17 +86,15 @@ static char *name_strategy(const struct answer *answer, const struct task *task)
 
 static void keep_plan(json_t *state, const struct answer *answer)
 {
-    struct strvec texts = {0};
+    SCOPED(strvec) texts = {0};
     answer_labelled(answer, "Option", &texts);
     json_t *strategies = json_put_array(state, "strategies");
     /* The first option is the one that this answer tries. */
     for (size_t i = 1; i < texts.count; i++)
         json_array_append_new(strategies,
                               json_text(cut(texts.items[i], (size_t)3 * LONGEST_STRATEGY)));
-    char *plan = cut(text_trimmed(buf_str(&answer->prose), answer->prose.len), LONGEST_PLAN);
+    SCOPED_TEXT *plan = cut(text_trimmed(buf_str(&answer->prose), answer->prose.len), LONGEST_PLAN);
     json_put_text(state, "plan", plan);
-    free(plan);
-    strvec_release(&texts);
 }
 
 static void record_request(struct search *search, const struct request *request, double seconds)
@@ -122,13 +121,12 @@ static void take_answer(struct search *search, struct request *request)
     struct answer answer;
     answer_parse(&answer, buf_str(&request->reply.text));
     if (answer_code(&answer)) {
-        char *strategy = name_strategy(&answer, task);
+        SCOPED_TEXT *strategy = name_strategy(&answer, task);
         size_t count = search->count;
         request->entrant = entrant_propose(
             search, &(struct entrant_spec){"model", strategy, answer_code(&answer),
                                            task->parent ? task->parent->id : 0, search->round});
         request->is_new = search->count > count;
-        free(strategy);
     }
     if (request->is_new)
         model_usage_put(&request->reply.usage, json_object_get(request->entrant->json, "shown"));

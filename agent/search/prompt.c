@@ -3,6 +3,7 @@
 
 #include "agent/model/answer.h"
 #include "base/asset.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/kernel.h"
 
@@ -49,9 +50,8 @@ void prompter_release(struct prompter *prompter)
 
 static void add_code(const struct gpu *gpu, const char *source, struct buf *out)
 {
-    char *code = backend_spell(gpu, source);
+    SCOPED_TEXT *code = backend_spell(gpu, source);
     answer_add_fenced(out, backend_for(gpu)->runtime, code);
-    free(code);
 }
 
 static void add_reference(const struct tune_request *request, struct buf *out)
@@ -95,7 +95,7 @@ static void build_problem(const struct prompter *prompter, struct buf *out)
     add_reference(request, &reference);
     contract_format(request->contract, &contract);
     kernel_format_launch(kernel, request->contract, &signature);
-    char *spelt = backend_spell(request->gpu, signature.data);
+    SCOPED_TEXT *spelt = backend_spell(request->gpu, signature.data);
     verdict_describe(evaluator_baseline(prompter->search->evaluator), request->gpu, &whole);
     add_cut(&profile, buf_str(&whole), allowances[prompter->detail].evidence_bytes);
     backend_describe_gpu(request->gpu, &gpu);
@@ -104,7 +104,6 @@ static void build_problem(const struct prompter *prompter, struct buf *out)
                  kernel->baseline ? "the baseline" : "the reference", "PROFILE", profile.data,
                  "GPU", gpu.data, NULL);
     add_knowledge(prompter, out);
-    free(spelt);
     struct buf *texts[] = {&reference, &contract, &signature, &whole, &profile, &gpu};
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         buf_release(texts[i]);
@@ -146,11 +145,10 @@ static void add_lessons(const struct prompter *prompter, struct buf *out)
 static void add_evidence(const struct prompter *prompter, const struct entrant *entrant,
                          struct buf *out)
 {
-    struct buf cut = {0};
+    SCOPED(buf) cut = {0};
     add_cut(&cut, entrant->evidence ? entrant->evidence : "",
             allowances[prompter->detail].evidence_bytes);
     answer_add_fenced(out, "text", cut.data);
-    buf_release(&cut);
 }
 
 /* Returns whether the task's parent was among the results. */
@@ -205,12 +203,10 @@ static void build_task(const struct prompter *prompter, const struct task *task,
     bool starts_afresh = task->kind == TASK_PLAN || task->kind == TASK_EXPLORE;
     if (task->parent && !(bare && starts_afresh))
         add_parent(prompter, task->parent, !shown, out);
-    char *path = xasprintf(PROMPTS "%s.md", task_name(task->kind));
-    char *id = xasprintf("%u", task->parent ? task->parent->id : 0);
+    SCOPED_TEXT *path = xasprintf(PROMPTS "%s.md", task_name(task->kind));
+    SCOPED_TEXT *id = xasprintf("%u", task->parent ? task->parent->id : 0);
     buf_puts(out, "\n# Your task\n\n");
     asset_expand(out, path, "ID", id, "STRATEGY", task->strategy ? task->strategy : "", NULL);
-    free(path);
-    free(id);
 }
 
 void prompt_build(struct prompter *prompter, const struct task *task, struct buf *text)
@@ -234,12 +230,11 @@ void prompt_build(struct prompter *prompter, const struct task *task, struct buf
 int prompt_show_first(struct search *search, struct buf *out, struct error *err)
 {
     struct prompter prompter;
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     int status = prompter_open(&prompter, search, err);
     prompt_build(&prompter, &(struct task){TASK_PLAN, search_starting_point(search)}, &text);
     model_prompt_format(
         &(struct model_prompt){prompter.system.data, prompter.problem.data, text.data}, out);
     prompter_release(&prompter);
-    buf_release(&text);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/cache.h"
 #include "compiler/generator.h"
@@ -45,7 +46,7 @@ struct search_limits search_limits(const struct settings *settings, bool with_mo
 static struct hash name_checkpoint(const struct tune_request *request, enum evidence evidence)
 {
     struct hash name = request->kernel->key;
-    struct buf contract = {0};
+    SCOPED(buf) contract = {0};
     contract_format(request->contract, &contract);
     hash_add_text(&name, contract.data);
     hash_add_text(&name, request->gpu->name);
@@ -53,7 +54,6 @@ static struct hash name_checkpoint(const struct tune_request *request, enum evid
     hash_add(&name, &request->kernel->code_fingerprint, sizeof(struct hash));
     hash_add_int(&name, EVALUATOR_VERSION);
     hash_add_int(&name, evidence);
-    buf_release(&contract);
     return name;
 }
 
@@ -223,9 +223,8 @@ void search_admit_best(struct search *search)
 /* A finished search goes on only while its entry stands, and not with another model. */
 static bool continues(const struct search *search, const struct entry *seed)
 {
-    char *label = model_label(search->request->settings);
+    SCOPED_TEXT *label = model_label(search->request->settings);
     bool same_model = !seed->model || text_equal(seed->model, label);
-    free(label);
     return *seed->id && same_model && !search->request->retune;
 }
 

@@ -201,7 +201,7 @@ static char *for_each_block(struct lifter lifter, int axis, struct error *err)
     char *text = for_each_block(lifter, axis + 1, err);
     for (size_t i = 1; text && i < count; i++) {
         lifter.block_size[axis] = sizes[i];
-        char *other = for_each_block(lifter, axis + 1, NULL);
+        SCOPED_TEXT *other = for_each_block(lifter, axis + 1, NULL);
         if (!text_equal(text, other)) {
             error_set(err, ERROR_UNSUPPORTED,
                       "'%s' does not lift: what it computes may depend on its block size",
@@ -209,7 +209,6 @@ static char *for_each_block(struct lifter lifter, int axis, struct error *err)
             free(text);
             text = NULL;
         }
-        free(other);
     }
     return text;
 }

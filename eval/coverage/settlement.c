@@ -56,7 +56,7 @@ static void settle_all(struct judgement *judgement, struct contract *contract)
     static const char *const deciders[] = {
         [DECIDER_SCALARS] = "scalars", [DECIDER_POSITION] = "position", [DECIDER_DATA] = "data"};
     const struct coverage *coverage = &judgement->evaluator->coverage;
-    json_t *unreached = json_array();
+    json_auto_t *unreached = json_array();
     int reached = 0;
     for (size_t i = 0; i < 2 * coverage->branches.count; i++) {
         const struct branch *branch = &coverage->branches.items[i / 2];
@@ -72,7 +72,6 @@ static void settle_all(struct judgement *judgement, struct contract *contract)
         judgement->verdict->coverage =
             json_pack("{sO si si}", "unreached", unreached, "ways",
                       reached + (int)json_array_size(unreached), "reached", reached);
-    json_decref(unreached);
 }
 
 void coverage_admit(struct judgement *judgement, struct contract *contract)

@@ -1,6 +1,8 @@
 /* Finds the source line of an instruction, through libdw. */
 #include "sim/loader/code_object.h"
 
+#include "base/text.h"
+
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <stdlib.h>
@@ -69,7 +71,7 @@ struct phrase sim_module_source_line(const struct sim_module *module, const uint
                                      size_t count)
 {
     /* libelf writes into the image when it inflates compressed sections. */
-    char *file = xmemdup(module->object.file, module->object.file_size);
+    SCOPED_TEXT *file = xmemdup(module->object.file, module->object.file_size);
     Elf *elf = elf_memory(file, module->object.file_size);
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
     struct position position = dwarf ? find_position(dwarf, offsets[0]) : (struct position){0};
@@ -82,6 +84,5 @@ struct phrase sim_module_source_line(const struct sim_module *module, const uint
                               : (struct phrase){""};
     dwarf_end(dwarf);
     elf_end(elf);
-    free(file);
     return found;
 }

@@ -1,5 +1,6 @@
 /* HIP's entry points that read a graph back. */
 #include "base/file.h"
+#include "base/scoped.h"
 #include "sim/runtime/handle.h"
 #include "sim/runtime/stream.h"
 #include "sim/runtime/summary.h"
@@ -151,13 +152,12 @@ static void draw_node(struct buf *out, const struct node *node)
 
 static enum hip_error draw(const struct graph *graph, const char *path)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     buf_puts(&text, "digraph {\n");
     for (size_t i = 0; i < graph->nodes.count; i++)
         draw_node(&text, graph->nodes.items[i]);
     buf_puts(&text, "}\n");
     bool written = path && file_write(path, text.data, text.len, NULL) == 0;
-    buf_release(&text);
     return written ? HIP_OK : HIP_OPERATING_SYSTEM;
 }
 

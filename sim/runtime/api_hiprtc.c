@@ -177,12 +177,11 @@ static int make_command(struct strvec *argv, int count, const char **options, st
     const char *target = program_gpu()->target;
     runtime_leave(HIP_OK);
 
-    struct settings settings = {0};
+    SCOPED(settings) settings = {0};
     struct toolchain toolchain;
     int status = settings_load(&settings, NULL, err);
     if (status == 0)
         status = toolchain_open(&toolchain, &settings, target, NULL, err);
-    settings_release(&settings);
     if (status < 0)
         return -1;
     strvec_extend(argv, &toolchain.candidate_argv);

@@ -1,6 +1,7 @@
 #include "sim/runtime/summary.h"
 
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/code_object/demangle.h"
 #include "kernel/gpu.h"
@@ -51,10 +52,9 @@ void summary_print(const struct gpu *gpu)
     qsort(totals, total_count, sizeof *totals, slowest_first);
     for (size_t i = 0; i < total_count; i++) {
         log_note("profile of %s on a simulated %s", totals[i].profile.kernel, gpu->name);
-        struct buf text = {0};
+        SCOPED(buf) text = {0};
         profile_describe(&text, &totals[i].profile, gpu, NULL);
         fputs(buf_str(&text), stderr);
-        buf_release(&text);
         free(totals[i].name);
     }
     total_count = 0;

@@ -5,6 +5,8 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/sandbox.h"
+#include "base/scoped.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -48,10 +50,9 @@ static char *make_harness(bool is_check, const char *source, const struct signat
                    parameter->is_pointer ? "" : "*", element_spelling(element_in_c(parameter)), i);
     }
     buf_putc(&call, ')');
-    char *count = xasprintf("%zu", signature->count);
+    SCOPED_TEXT *count = xasprintf("%zu", signature->count);
     asset_expand(&out, "agent/frontend/text/assets/harness.c.in", "PROTOTYPE", prototype.data,
                  "SOURCE", source, "COUNT", count, "CALL", call.data, NULL);
-    free(count);
     buf_release(&prototype);
     buf_release(&call);
     return out.data;
@@ -59,10 +60,10 @@ static char *make_harness(bool is_check, const char *source, const struct signat
 
 static int compile(char *dir, const struct toolchain *toolchain, struct error *err)
 {
-    struct sandbox box = {.may_spawn = true, .memory_bytes = MEMORY_BYTES};
+    SCOPED(sandbox) box = {.may_spawn = true, .memory_bytes = MEMORY_BYTES};
     strvec_extend(&box.readable, &toolchain->driver.readable);
     strvec_push(&box.writable, dir);
-    struct strvec argv = {0};
+    SCOPED(strvec) argv = {0};
     if (toolchain->nvidia)
         strvec_push(&argv, "cc");
     else
@@ -79,8 +80,6 @@ static int compile(char *dir, const struct toolchain *toolchain, struct error *e
         status = error_set(err, result.timed_out ? ERROR_SYSTEM : ERROR_INPUT,
                            "the C does not compile:\n%.1500s", buf_str(&result.err));
     process_result_release(&result);
-    strvec_release(&argv);
-    sandbox_release(&box);
     return status;
 }
 
@@ -95,14 +94,11 @@ int confined_build(struct confined *program, const char *source, const struct si
     }
     if (!(program->dir = tempdir_make(err)))
         return -1;
-    char *path = path_join(program->dir, "harness.c"),
-         *harness = make_harness(program->is_check, source, signature);
-    int status = file_write(path, harness, strlen(harness), err) < 0
-                     ? -1
-                     : compile(program->dir, toolchain, err);
-    free(path);
-    free(harness);
-    return status;
+    SCOPED_TEXT *path = path_join(program->dir, "harness.c"),
+                *harness = make_harness(program->is_check, source, signature);
+    return file_write(path, harness, strlen(harness), err) < 0
+               ? -1
+               : compile(program->dir, toolchain, err);
 }
 
 void confined_release(struct confined *program)
@@ -169,9 +165,9 @@ static int explain_failure(const struct confined *program, const struct process_
 int confined_run(const struct confined *program, const struct contract *contract,
                  const struct shape *shape, void *const *args, uint64_t *steps, struct error *err)
 {
-    struct buf input = {0};
+    SCOPED(buf) input = {0};
     pack(contract, shape, args, &input);
-    struct sandbox box = {.may_spawn = true, .memory_bytes = MEMORY_BYTES};
+    SCOPED(sandbox) box = {.may_spawn = true, .memory_bytes = MEMORY_BYTES};
     strvec_take(&box.readable, path_join(program->dir, "program"));
     struct process_spec spec = {
         .argv = (char *[]){box.readable.items[0], NULL},
@@ -191,7 +187,5 @@ int confined_run(const struct confined *program, const struct contract *contract
     if (status == 0 && steps)
         memcpy(steps, result.out.data + expected, sizeof(*steps));
     process_result_release(&result);
-    sandbox_release(&box);
-    buf_release(&input);
     return status;
 }

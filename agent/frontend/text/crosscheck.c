@@ -1,6 +1,7 @@
 /* Runs references and properties over a sweep of shapes and kinds of data. */
 #include "agent/frontend/text/inquiry.h"
 #include "agent/frontend/text/sample.h"
+#include "base/scoped.h"
 #include "kernel/shapes.h"
 
 #define LARGEST_LEAST_BYTES (64 << 20)
@@ -22,7 +23,7 @@ static int compare(const struct sample *input, const struct sample *result,
                    const struct reading *second, enum style style, struct error *err)
 {
     struct sample other;
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     sample_copy(&other, input);
     int status = sample_run(&other, second, err);
     /* On large values one of them may overflow where the other is careful. */
@@ -32,7 +33,6 @@ static int compare(const struct sample *input, const struct sample *result,
         sample_format(&other, "\n  second: ", true, &text);
         status = error_set(err, ERROR_INPUT, "%.800s", text.data);
     }
-    buf_release(&text);
     sample_release(&other);
     return status;
 }
@@ -41,7 +41,7 @@ static int try_input(const struct sample *input, enum style style, const struct 
                      const struct reading *second, const struct confined *check, struct error *err)
 {
     struct sample result;
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     sample_copy(&result, input);
     int status = sample_run(&result, reading, err);
     if (status == 0 && second)
@@ -53,7 +53,6 @@ static int try_input(const struct sample *input, enum style style, const struct 
         sample_format(input, "", false, &text);
         error_prefix(err, "on %.600s", buf_str(&text));
     }
-    buf_release(&text);
     sample_release(&result);
     return status;
 }

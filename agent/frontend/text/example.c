@@ -93,13 +93,12 @@ static int read_side(const struct example *example, const char *at, const char *
             at += at == start;
             continue;
         }
-        char *name = xmemdup(start, (size_t)(at - start));
+        SCOPED_TEXT *name = xmemdup(start, (size_t)(at - start));
         int index = signature_find(&example->reading->kernel->signature, name);
         at = index < 0 ? NULL : read_value(sign + 1, &side[index]);
         if (!at)
             error_set(err, ERROR_INPUT, "'%s' %s", name,
                       index < 0 ? "is no parameter" : "needs a number or a list of numbers");
-        free(name);
         if (!at)
             return -1;
     }
@@ -219,7 +218,7 @@ static char *plain_spelling(const char *line)
 enum example_result example_check(const char *written, const struct reading *reading,
                                   struct error *err)
 {
-    char *line = plain_spelling(written);
+    SCOPED_TEXT *line = plain_spelling(written);
     size_t count = reading->kernel->signature.count;
     struct given *sides = xcalloc(2 * count, sizeof(*sides));
     struct example example = {reading, count, sides, sides + count};
@@ -238,7 +237,6 @@ enum example_result example_check(const char *written, const struct reading *rea
     for (size_t i = 0; i < 2 * count; i++)
         free(sides[i].numbers);
     free(sides);
-    free(line);
     return result;
 }
 

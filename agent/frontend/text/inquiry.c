@@ -7,6 +7,7 @@
 #include "base/asset.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -26,12 +27,11 @@ static void format_problem(const char *description, struct buf *out)
 
 void inquiry_show_prompt(const char *description, struct buf *out)
 {
-    struct buf problem = {0};
+    SCOPED(buf) problem = {0};
     format_problem(description, &problem);
     model_prompt_format(&(struct model_prompt){asset_text(ASSETS "system.md"), problem.data,
                                                asset_text(ASSETS "manifest.md")},
                         out);
-    buf_release(&problem);
 }
 
 static int ask(const struct inquiry *inquiry, const char *task, struct buf *answer,
@@ -62,13 +62,12 @@ static int ask_and_repair(struct inquiry *inquiry, const char *task, verifier ve
             break;
         }
         log_debug("asking for a repair: %s", err->message);
-        struct buf quoted = {0};
+        SCOPED(buf) quoted = {0};
         answer_add_fenced(&quoted, "text", buf_str(&answer));
         buf_release(&again);
         buf_puts(&again, task);
         asset_expand(&again, ASSETS "repair.md", "ANSWER", quoted.data, "FAULT", err->message,
                      NULL);
-        buf_release(&quoted);
     }
     buf_release(&answer);
     buf_release(&again);
@@ -78,18 +77,16 @@ static int ask_and_repair(struct inquiry *inquiry, const char *task, verifier ve
 /* A line of the description that reads as an example binds, whether or not the model copied it. */
 static void adopt_written_examples(struct inquiry *inquiry)
 {
-    struct strvec lines = {0};
+    SCOPED(strvec) lines = {0};
     strvec_split(&lines, inquiry->description, "\n");
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = lines.items[i], *next = lines.items[i + 1];
         bool two_lines = next && example_check(line, &inquiry->first, NULL) == EXAMPLE_MALFORMED &&
                          strcasestr(line, "input") && strcasestr(next, "output");
-        char *example = two_lines ? xasprintf("%s -> %s", line, next) : xstrdup(line);
+        SCOPED_TEXT *example = two_lines ? xasprintf("%s -> %s", line, next) : xstrdup(line);
         if (example_check(example, &inquiry->first, NULL) != EXAMPLE_MALFORMED)
             strvec_push_unique(&inquiry->manifests[0].examples, example);
-        free(example);
     }
-    strvec_release(&lines);
 }
 
 static int open_reading(const struct inquiry *inquiry, struct reading *reading,
@@ -115,12 +112,11 @@ static int verify_manifest(struct inquiry *inquiry, const char *answer, struct e
     struct text_manifest *manifest = &inquiry->manifests[0];
     text_manifest_parse(manifest, answer);
     if (!manifest->ir) {
-        char *reason = labelled(answer, "Cannot");
+        SCOPED_TEXT *reason = labelled(answer, "Cannot");
         inquiry->final = reason != NULL;
         error_set(err, ERROR_INPUT, "%s%.400s",
                   reason ? "the model finds no computation in it: " : "the answer has no ir block",
                   reason ? reason : "");
-        free(reason);
         return -1;
     }
     if (open_reading(inquiry, &inquiry->first, manifest, err) < 0)
@@ -209,15 +205,11 @@ static int verify_checks(struct inquiry *inquiry, const char *text, struct error
 
 static int ask_apart(struct inquiry *inquiry, const char *asset, verifier verify, struct error *err)
 {
-    struct buf task = {0}, fenced = {0}, interface = {0};
+    SCOPED(buf) task = {0}, fenced = {0}, interface = {0};
     text_manifest_format_lines(&inquiry->manifests[0], true, &interface);
     answer_add_fenced(&fenced, "ir", buf_str(&interface));
     asset_expand(&task, asset, "INTERFACE", fenced.data, NULL);
-    int status = ask_and_repair(inquiry, task.data, verify, err);
-    buf_release(&interface);
-    buf_release(&fenced);
-    buf_release(&task);
-    return status;
+    return ask_and_repair(inquiry, task.data, verify, err);
 }
 
 /* Adds to the account of the difference in `err` what the two readers understood differently. */
@@ -230,7 +222,7 @@ static int name_ambiguity(struct inquiry *inquiry, struct error *err)
     }
     asset_expand(&task, ASSETS "ambiguity.md", "BOTH", both.data, "DIFFERENCE", err->message, NULL);
     ask(inquiry, task.data, &text, &(struct error){0});
-    char *question = labelled(buf_str(&text), "Ambiguity");
+    SCOPED_TEXT *question = labelled(buf_str(&text), "Ambiguity");
     buf_release(&text);
     for (size_t i = 0; i < 2; i++) {
         const struct strvec *assumed = &inquiry->manifests[i].assumptions;
@@ -242,7 +234,6 @@ static int name_ambiguity(struct inquiry *inquiry, struct error *err)
                  question ? question : buf_str(&text));
     inquiry->disputed = true;
     inquiry->sound = 2;
-    free(question);
     buf_release(&both);
     buf_release(&task);
     buf_release(&text);

@@ -2,6 +2,7 @@
 #include "agent/frontend/text/manifest.h"
 
 #include "agent/model/answer.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -67,11 +68,10 @@ void text_manifest_format(const struct text_manifest *manifest, struct buf *out)
     buf_puts(out, manifest->assumptions.count ? "\n## Reference\n\n" : "## Reference\n\n");
     text_manifest_format_reference(manifest, out);
     if (manifest->examples.count) {
-        struct buf lines = {0};
+        SCOPED(buf) lines = {0};
         strvec_join(&manifest->examples, "\n", &lines);
         buf_puts(out, "\n## Examples that the reference must meet\n\n");
         answer_add_fenced(out, "examples", lines.data);
-        buf_release(&lines);
     }
     if (manifest->checked)
         buf_printf(out, "\nChecked: %s\n", manifest->checked);
@@ -92,10 +92,9 @@ bool text_manifest_is_sealed(const char *text)
         seal = at;
     if (!seal)
         return false;
-    char *expected =
+    SCOPED_TEXT *expected =
         xasprintf(SEAL "%.16s -->", hash_hex(hash_bytes(text, (size_t)(seal - text))).text);
     const char *rest = text_after(seal, expected);
-    free(expected);
     return rest && !*text_skip_space(rest);
 }
 
@@ -103,7 +102,7 @@ bool text_manifest_is_sealed(const char *text)
 void text_manifest_format_lines(const struct text_manifest *manifest, bool interface,
                                 struct buf *out)
 {
-    struct strvec lines = {0};
+    SCOPED(strvec) lines = {0};
     strvec_split(&lines, manifest->ir, "\n");
     int depth = 0;
     bool wanted = false;
@@ -120,5 +119,4 @@ void text_manifest_format_lines(const struct text_manifest *manifest, bool inter
         if (wanted)
             buf_printf(out, "%s%c", line, depth > 0 ? ' ' : '\n');
     }
-    strvec_release(&lines);
 }

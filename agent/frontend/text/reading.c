@@ -96,7 +96,7 @@ static int limit_timed_shapes(const struct plain *plain, struct contract *contra
         return 0;
     shapes_fit(contract, &shape,
                plain->bytes * pow(MOST_TIMED_STEPS / plain->steps, 1 / plain->power));
-    struct buf clause = {0};
+    SCOPED(buf) clause = {0};
     for (int i = 0; i < (int)contract->variable_count; i++)
         if (shapes_is_free_integer(contract, i))
             buf_printf(&clause, "%s%s=%lld", clause.len ? ", " : "at(", contract->variables[i].name,
@@ -107,7 +107,6 @@ static int limit_timed_shapes(const struct plain *plain, struct contract *contra
         contract_begin_override(contract);
         status = contract_add(contract, clause.data, (struct position){"the manifest", 1, 1}, err);
     }
-    buf_release(&clause);
     return status < 0 ? -1 : contract_finish(contract, false, err);
 }
 
@@ -163,13 +162,12 @@ static void mark_for_device(const char *at, struct buf *out)
 static char *write_baseline(const struct reading *reading, const char *source)
 {
     struct buf out = {0}, body = {0}, parameters = {0};
-    char *names = launch_arguments(reading->kernel, NULL);
+    SCOPED_TEXT *names = launch_arguments(reading->kernel, NULL);
     mark_for_device(source, &body);
     confined_format_parameters(&reading->kernel->signature, &parameters);
     asset_expand(&out, "agent/frontend/text/assets/one_thread.hip", "SOURCE", buf_str(&body),
                  "PARAMETERS", parameters.data, "NAMES", names, NULL);
     launch_define(reading->kernel, reading->contract, "gaia_one_thread", NULL, &out);
-    free(names);
     buf_release(&body);
     buf_release(&parameters);
     return out.data;

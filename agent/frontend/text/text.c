@@ -24,7 +24,7 @@ static int write_manifest(const char *output, const char *infix, const char *tex
 {
     if (!output || text_starts_with(output, "/dev/"))
         return 0;
-    struct buf old = {0};
+    SCOPED(buf) old = {0};
     *path = xasprintf("%.*s%s" SUFFIX, (int)(strlen(output) - strlen(path_extension(output))),
                       output, infix);
     if (file_exists(*path) && (file_read_text(*path, LONGEST_MANIFEST, &old, NULL) < 0 ||
@@ -33,17 +33,15 @@ static int write_manifest(const char *output, const char *infix, const char *tex
                     *path);
         text_replace(path, xasprintf("%s.new.md", *path));
     }
-    int status = text_equal(old.data, text) ? 0 : file_write(*path, text, strlen(text), err);
-    buf_release(&old);
-    return status;
+    return text_equal(old.data, text) ? 0 : file_write(*path, text, strlen(text), err);
 }
 
 /* Writes each reading as a manifest, so that the user can choose one by giving it back. */
 static void offer_readings(json_t *paths, const struct inquiry *inquiry)
 {
     for (unsigned i = 0; i < inquiry->sound; i++) {
-        struct buf text = {0};
-        char *path = NULL;
+        SCOPED(buf) text = {0};
+        SCOPED_TEXT *path = NULL;
         text_manifest_format(&inquiry->manifests[i], &text);
         if (write_manifest(inquiry->spec->output, i ? ".second" : ".first", text.data, &path,
                            NULL) == 0 &&
@@ -52,8 +50,6 @@ static void offer_readings(json_t *paths, const struct inquiry *inquiry)
                      i ? "second" : "first", path);
             json_array_append_new(paths, json_text(path));
         }
-        free(path);
-        buf_release(&text);
     }
 }
 
@@ -88,11 +84,10 @@ static int ask_model(struct frontend *frontend, const struct frontend_spec *spec
 static int find_manifest(struct frontend *frontend, const struct frontend_spec *spec,
                          const char *description, struct buf *manifest, struct error *err)
 {
-    char *trimmed = text_trimmed(description, strlen(description));
+    SCOPED_TEXT *trimmed = text_trimmed(description, strlen(description));
     struct hash name = {0};
     hash_add_int(&name, INQUIRY_VERSION);
     hash_add_text(&name, trimmed);
-    free(trimmed);
     if (spec->cache && cache_blob_get(spec->cache, CACHE_MANIFESTS, name, manifest))
         return 0;
     if (spec->prompt) {
@@ -123,7 +118,7 @@ static void add_to_report(json_t *report, const struct text_manifest *manifest, 
 static int load_manifest(struct frontend *frontend, const struct frontend_spec *spec,
                          const char *text, const char *path, struct error *err)
 {
-    struct text_manifest manifest = {0};
+    SCOPED(text_manifest) manifest = {0};
     text_manifest_parse(&manifest, text);
     struct reading reading = {&frontend->kernel, &frontend->contract};
     int status = manifest.ir ? reading_open(&reading, &manifest, spec, &frontend->toolchain, err)
@@ -132,7 +127,6 @@ static int load_manifest(struct frontend *frontend, const struct frontend_spec *
         status = example_check_all(&manifest.examples, &reading, err);
     add_to_report(frontend->report, &manifest, path);
     ir_free(reading.ir);
-    text_manifest_release(&manifest);
     return status;
 }
 
@@ -147,8 +141,8 @@ int text_reference_load(struct frontend *frontend, const struct frontend_spec *s
         return error_set(err, ERROR_INPUT,
                          "the description is too long: %zu KiB, where one kernel may have %d",
                          strlen(text) >> 10, LONGEST_DESCRIPTION >> 10);
-    struct buf manifest = {0};
-    char *path = NULL;
+    SCOPED(buf) manifest = {0};
+    SCOPED_TEXT *path = NULL;
     int status = find_manifest(frontend, spec, text, &manifest, err);
     if (status == 0 && manifest.len &&
         (write_manifest(spec->output, "", manifest.data, &path, err) < 0 ||
@@ -156,7 +150,5 @@ int text_reference_load(struct frontend *frontend, const struct frontend_spec *s
         status = -1;
     if (status == 0 && path)
         log_note("the kernel will be correct relative to '%s'; check its assumptions", path);
-    free(path);
-    buf_release(&manifest);
     return status;
 }

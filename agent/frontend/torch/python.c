@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/sandbox.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -29,9 +30,8 @@ static const char *program_of(const struct settings *settings)
 struct hash python_hash(const struct settings *settings)
 {
     struct hash hash = {0};
-    char *program = path_find_program(program_of(settings));
+    SCOPED_TEXT *program = path_find_program(program_of(settings));
     hash_add_text(&hash, program);
-    free(program);
     for (const struct asset *asset = asset_table; asset->path; asset++)
         if (text_starts_with(asset->path, ASSETS))
             hash_add_text(&hash, asset->text);
@@ -42,10 +42,9 @@ static int unpack(const char *dir, struct error *err)
 {
     int status = 0;
     for (const struct asset *asset = asset_table; asset->path && status == 0; asset++) {
-        char *path = xasprintf("%s/" PACKAGE "/%s", dir, path_base(asset->path));
+        SCOPED_TEXT *path = xasprintf("%s/" PACKAGE "/%s", dir, path_base(asset->path));
         if (text_starts_with(asset->path, ASSETS) && (status = dir_make_for(path, err)) == 0)
             status = file_write(path, asset->text, strlen(asset->text), err);
-        free(path);
     }
     return status;
 }
@@ -57,18 +56,15 @@ static int start_confined(const char *program, char *dir, struct process *proces
     static const char *const caches[] = {"TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR",
                                          "MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR"};
     char start[] = START, *argv[] = {(char *)program, "-c", start, dir, NULL};
-    struct sandbox box = {.gpu = true};
-    struct strvec env = {0};
+    SCOPED(sandbox) box = {.gpu = true};
+    SCOPED(strvec) env = {0};
     sandbox_for_script(&box, &env, dir);
     for (size_t i = 0; i < ARRAY_SIZE(caches); i++)
         process_environment_set(&env, caches[i], dir);
     /* Its pool of compilers needs shared memory and signals. */
     process_environment_set(&env, "TORCHINDUCTOR_COMPILE_THREADS", "1");
-    int status =
-        sandbox_start(&box, &(struct process_spec){.argv = argv, .env = env.items}, process, err);
-    strvec_release(&env);
-    sandbox_release(&box);
-    return status;
+    return sandbox_start(&box, &(struct process_spec){.argv = argv, .env = env.items}, process,
+                         err);
 }
 
 int python_start(struct python *python, const struct settings *settings, struct error *err)
@@ -112,14 +108,13 @@ static bool send_bytes(struct python *python, const void *data, size_t size)
 static bool send_request(struct python *python, const json_t *request, const struct iovec *buffers,
                          size_t count)
 {
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     json_format(request, false, &text);
     uint64_t length = text.len;
     bool sent =
         send_bytes(python, &length, sizeof length) && send_bytes(python, text.data, text.len);
     for (size_t i = 0; sent && i < count; i++)
         sent = send_bytes(python, buffers[i].iov_base, buffers[i].iov_len);
-    buf_release(&text);
     return sent;
 }
 
@@ -133,20 +128,18 @@ static json_t *receive_reply(struct python *python)
     if (ready <= 0 || fd_read_all(python->process.out, &length, sizeof length) < 0 ||
         length > LONGEST_REPLY)
         return NULL;
-    char *text = xmalloc(length + 1);
-    json_t *reply =
-        fd_read_all(python->process.out, text, length) == 0 ? json_parse(text, length, NULL) : NULL;
-    free(text);
-    return reply;
+    SCOPED_TEXT *text = xmalloc(length + 1);
+    return fd_read_all(python->process.out, text, length) == 0 ? json_parse(text, length, NULL)
+                                                               : NULL;
 }
 
 static void explain_end(struct python *python, struct error *err)
 {
-    struct process_result result = {0};
-    struct buf how = {0};
+    SCOPED(process_result) result = {0};
+    SCOPED(buf) how = {0};
     process_finish(&python->process, &(struct process_spec){.timeout = FAREWELL_SECONDS}, &result);
     process_result_describe(&result, &how);
-    char *output = text_trimmed(buf_str(&result.err), result.err.len);
+    SCOPED_TEXT *output = text_trimmed(buf_str(&result.err), result.err.len);
     const char *last = strrchr(output, '\n') ? strrchr(output, '\n') + 1 : output;
     if (strstr(last, "No module named"))
         error_set(err, ERROR_SYSTEM,
@@ -156,9 +149,6 @@ static void explain_end(struct python *python, struct error *err)
     else
         error_set(err, ERROR_SYSTEM, "Python gave no answer (%s)%s%s", buf_str(&how),
                   *last ? ": " : "", last);
-    free(output);
-    buf_release(&how);
-    process_result_release(&result);
     python_stop(python);
 }
 

@@ -48,7 +48,7 @@ static int start(struct module *module, struct error *err)
         return 0;
     if (python_start(&module->python, module->settings, err) < 0)
         return -1;
-    json_t *trace = python_ask(&module->python, module->request, NULL, 0, 0, err);
+    json_auto_t *trace = python_ask(&module->python, module->request, NULL, 0, 0, err);
     int status = trace ? 0 : -1;
     if (!module->trace)
         module->trace = json_incref(trace);
@@ -58,7 +58,6 @@ static int start(struct module *module, struct error *err)
             error_set(err, ERROR_INPUT, "its inputs or weights differ from one run to the next");
     if (status < 0)
         python_stop(&module->python);
-    json_decref(trace);
     return status;
 }
 
@@ -99,10 +98,9 @@ static int run_pytorch(const struct kernel *kernel, const struct contract *contr
         json_decref(reply);
         return 0;
     }
-    struct buf text = {0};
+    SCOPED(buf) text = {0};
     contract_format_shape(contract, shape, &text);
     error_prefix(err, "PyTorch fails at %s", buf_str(&text));
-    buf_release(&text);
     return -1;
 }
 
@@ -134,13 +132,13 @@ static void find_work(const struct kernel *kernel, const struct contract *contra
 
 static int trace(struct module *module, struct error *err)
 {
-    struct buf text = {0};
-    struct strvec files = {0};
+    SCOPED(buf) text = {0};
+    SCOPED(strvec) files = {0};
     struct hash name = python_hash(module->settings);
     json_format(module->request, false, &text);
     hash_add_text(&name, text.data);
-    char *relative = xasprintf("gaia/traces/%s", hash_hex(name).text);
-    char *path = path_in_user_dir("XDG_CACHE_HOME", ".cache", relative);
+    SCOPED_TEXT *relative = xasprintf("gaia/traces/%s", hash_hex(name).text);
+    SCOPED_TEXT *path = path_in_user_dir("XDG_CACHE_HOME", ".cache", relative);
     text.len = 0;
     if (path && memo_load(path, &text))
         module->trace = json_parse(text.data, text.len, NULL);
@@ -152,10 +150,6 @@ static int trace(struct module *module, struct error *err)
         json_format(module->trace, false, &text);
         memo_store(path, &(struct memo_sources){&files}, text.data, text.len, NULL);
     }
-    strvec_release(&files);
-    buf_release(&text);
-    free(relative);
-    free(path);
     return module->trace ? 0 : -1;
 }
 
@@ -206,8 +200,8 @@ static int load_trace(struct frontend *frontend, const struct frontend_spec *spe
     json_object_set_new(frontend->report, "pytorch", json_deep_copy(interface));
     for (size_t i = 0; i < json_array_size(notes); i++)
         log_note("%s: %s", spec->path, json_string_value(json_array_get(notes, i)));
-    char *clauses = xasprintf("%s\n%s", json_get_text(module->trace, "clauses"),
-                              spec->clauses ? spec->clauses : "");
+    SCOPED_TEXT *clauses = xasprintf("%s\n%s", json_get_text(module->trace, "clauses"),
+                                     spec->clauses ? spec->clauses : "");
     int status;
     if (json_get_text(module->trace, "unsupported")) {
         status = load_opaque(frontend, spec, module, clauses, err);
@@ -218,7 +212,6 @@ static int load_trace(struct frontend *frontend, const struct frontend_spec *spe
         text_replace(&kernel->source, xstrdup(json_get_text(module->request, "source")));
         kernel->work = find_work;
     }
-    free(clauses);
     return status;
 }
 
@@ -227,11 +220,10 @@ int torch_reference_load(struct frontend *frontend, const struct frontend_spec *
 {
     struct kernel *kernel = &frontend->kernel;
     struct module *module = xmalloc(sizeof *module);
-    char *path = path_absolute(spec->path);
+    SCOPED_TEXT *path = path_absolute(spec->path);
     *module = (struct module){spec->settings, .lock = PTHREAD_MUTEX_INITIALIZER};
     module->request = json_pack("{ss so so so}", "do", "load", "path", json_text(path), "source",
                                 json_text(source), "name", json_text(spec->kernel_name));
-    free(path);
     int status = trace(module, err) < 0 ? -1 : load_trace(frontend, spec, module, err);
     kernel->body = module;
     kernel->release_body = release_module;
@@ -245,15 +237,13 @@ int torch_reference_load(struct frontend *frontend, const struct frontend_spec *
 void torch_extension(const struct frontend *frontend, const char *entry, const char *path,
                      const char *source, struct buf *out)
 {
-    struct buf json = {0}, literal = {0};
+    SCOPED(buf) json = {0}, literal = {0};
     json_format(json_object_get(frontend->report, "pytorch"), false, &json);
     text_add_c_string(&literal, json.data);
-    char *module = xmemdup(path_base(path), strlen(path_base(path)) - strlen(path_extension(path)));
+    SCOPED_TEXT *module =
+        xmemdup(path_base(path), strlen(path_base(path)) - strlen(path_extension(path)));
     for (char *c = module; *c; c++)
         *c = (char)(isascii(*c) && isalnum(*c) ? *c : '_');
     asset_expand(out, ASSETS "extension.hip", "SOURCE", source, "ENTRY", entry, "MODULE", module,
                  "INTERFACE", literal.data, "BINDING", asset_text(ASSETS "binding.py"), NULL);
-    buf_release(&json);
-    buf_release(&literal);
-    free(module);
 }

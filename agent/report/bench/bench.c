@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/cache.h"
 #include "kernel/gpu.h"
@@ -18,11 +19,9 @@
 
 static bool holds(const char *path, const char *first, const char *second)
 {
-    struct buf text = {0};
-    bool found = file_read_text(path, LONGEST_REFERENCE, &text, NULL) == 0 &&
-                 (strstr(buf_str(&text), first) || strstr(buf_str(&text), second));
-    buf_release(&text);
-    return found;
+    SCOPED(buf) text = {0};
+    return file_read_text(path, LONGEST_REFERENCE, &text, NULL) == 0 &&
+           (strstr(buf_str(&text), first) || strstr(buf_str(&text), second));
 }
 
 static bool is_reference(const char *path, bool with_model)
@@ -49,12 +48,11 @@ static int find(const char *dir, bool with_model, unsigned depth, struct strvec 
     for (size_t i = 0; i < names.count && status == 0; i++) {
         if (names.items[i][0] == '.' || (is_task && !text_equal(names.items[i], ARENA_FOLDER)))
             continue;
-        char *path = path_join(dir, names.items[i]);
+        SCOPED_TEXT *path = path_join(dir, names.items[i]);
         if (dir_exists(path) && depth < MOST_DEPTH)
             status = find(path, with_model, depth + 1, paths, err);
         else if (is_reference(path, with_model))
             strvec_push(paths, path);
-        free(path);
     }
     strvec_release(&names);
     return status;
@@ -84,7 +82,7 @@ static int prepare(struct job *job, struct strvec *paths, struct error *err)
 static bool run_task(const struct job *job, json_t *row)
 {
     struct frontend frontend;
-    struct tune_result result = {TUNE_FAILED};
+    SCOPED(tune_result) result = {TUNE_FAILED};
     json_put_text(row, "reference", job->spec.path);
     if (frontend_load(&frontend, &job->spec, &result.error) == 0) {
         struct tune_request request = job_request(job, &frontend);
@@ -94,7 +92,6 @@ static bool run_task(const struct job *job, json_t *row)
     }
     bench_score(row, &frontend, &result, job->torch_compile);
     bool trouble = result.status == TUNE_FAILED && result.error.kind == ERROR_SYSTEM;
-    tune_result_release(&result);
     frontend_release(&frontend);
     return trouble;
 }
@@ -106,7 +103,7 @@ int job_bench(struct job *job, struct error *err)
         strvec_release(&paths);
         return err->kind == ERROR_INPUT ? STATUS_BAD_INPUT : STATUS_COULD_NOT_EVALUATE;
     }
-    json_t *results =
+    json_auto_t *results =
         json_pack("{ss ss}", "gpu", job->spec.gpu->name, "target", job->spec.gpu->target);
     json_t *rows = json_put_array(results, "tasks");
     bool trouble = false;
@@ -122,7 +119,6 @@ int job_bench(struct job *job, struct error *err)
     if (json_array_size(rows))
         bench_format(results, &job->printed);
     bool all_correct = json_get_int(results, "correct", 0) == (int64_t)paths.count;
-    json_decref(results);
     strvec_release(&paths);
     cache_close(job->spec.cache);
     return all_correct && !err->kind ? STATUS_OK

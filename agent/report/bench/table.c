@@ -2,6 +2,7 @@
 #include "agent/report/bench/bench.h"
 
 #include "base/file.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -94,13 +95,12 @@ static void add_note(struct buf *list, const char *heading, const json_t *row, c
 
 static void add_notes(const json_t *rows, struct buf *out)
 {
-    struct buf probed = {0}, failed = {0};
+    SCOPED(buf) probed = {0}, failed = {0};
     const json_t *row, *shape;
     for (size_t i = 0; (row = json_array_get(rows, i)); i++) {
-        char *baseline = json_get_text(row, "baseline") ? describe_baseline(row) : NULL;
+        SCOPED_TEXT *baseline = json_get_text(row, "baseline") ? describe_baseline(row) : NULL;
         if (baseline && !strstr(out->data, baseline))
             buf_puts(out, baseline);
-        free(baseline);
         for (size_t j = 0; (shape = json_array_get(json_object_get(row, "given"), j)); j++)
             if (!json_get_bool(shape, "compared_in_full") && json_get_bool(shape, "probed"))
                 add_note(&probed,
@@ -111,8 +111,6 @@ static void add_notes(const json_t *rows, struct buf *out)
             add_note(&failed, "\nFailures:\n", row, json_get_text(row, "reason"));
     }
     buf_printf(out, "%s%s", buf_str(&probed), buf_str(&failed));
-    buf_release(&probed);
-    buf_release(&failed);
 }
 
 void bench_format(const json_t *results, struct buf *out)

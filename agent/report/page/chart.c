@@ -1,6 +1,9 @@
 /* A report's figures, as inline SVG. */
 #include "agent/report/page/page.h"
 
+#include "base/scoped.h"
+#include "base/text.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -83,7 +86,7 @@ static void draw_ticks(struct buf *out, const struct axis *axis, const char *uni
         double value = axis->logarithmic ? axis->low * pow(10, i * step) : i * step;
         if (value > axis->high * 1.001)
             break;
-        char *text = xasprintf("%g%s", value, unit);
+        SCOPED_TEXT *text = xasprintf("%g%s", value, unit);
         double at = place(axis, value);
         if (axis->from > axis->to) {
             draw_line(out, "grid", LEFT, at, RIGHT, at);
@@ -92,7 +95,6 @@ static void draw_ticks(struct buf *out, const struct axis *axis, const char *uni
             draw_line(out, "grid", at, TOP, at, BOTTOM);
             draw_label(out, "middle", at, BOTTOM + 16, text);
         }
-        free(text);
     }
 }
 
@@ -115,13 +117,12 @@ static void chart_shapes(const json_t *report, struct buf *out)
         double speedup = figure(shape, "speedup");
         if (speedup == 0)
             continue;
-        char *text = xasprintf("%.2f\u00d7", speedup);
+        SCOPED_TEXT *text = xasprintf("%.2f\u00d7", speedup);
         draw_label(&bars, "start", x.from, y + 13, json_get_text(shape, "shape"));
         buf_printf(&bars, "<rect class=good x=%.1f y=%d width=%.1f height=14 rx=2 />", x.from,
                    y + 19, place(&x, speedup) - x.from);
         draw_line(&bars, "level", place(&x, 1), y + 17, place(&x, 1), y + 35);
         draw_label(&bars, "start", fmax(place(&x, speedup), place(&x, 1)) + 6, y + 30, text);
-        free(text);
         y += BAR_PITCH;
     }
     if (y) {
@@ -142,9 +143,8 @@ static void draw_rounds(const json_t *candidates, const struct axis *x, struct b
         draw_line(out, "grid", at, TOP, at, BOTTOM + 6);
         if (i && at < place(x, (double)labelled) + (labelled ? 18 : 50))
             continue;
-        char *text = round ? xasprintf("%lld", (long long)round) : xstrdup("built in");
+        SCOPED_TEXT *text = round ? xasprintf("%lld", (long long)round) : xstrdup("built in");
         draw_label(out, "start", at + 3, BOTTOM + 16, text);
-        free(text);
         labelled = i;
     }
     draw_label(out, "middle", (LEFT + RIGHT) / 2.0, HEIGHT - 6, "candidates in order, by round");
@@ -162,7 +162,7 @@ static void chart_progress(const json_t *report, struct buf *out)
     draw_ticks(out, &y, "\u00d7");
     draw_rounds(candidates, &x, out);
     draw_line(out, "level", LEFT, place(&y, 1), RIGHT, place(&y, 1));
-    struct buf dots = {0};
+    SCOPED(buf) dots = {0};
     double best = 1;
     buf_printf(out, "<path class=trend d='M%d %.1f", LEFT, place(&y, best));
     for (size_t i = 0; i < count; i++) {
@@ -175,7 +175,6 @@ static void chart_progress(const json_t *report, struct buf *out)
                  xasprintf("%zu: %s", i + 1, strategy ? strategy : ""));
     }
     buf_printf(out, "H%d'/>\n%s", RIGHT, buf_str(&dots));
-    buf_release(&dots);
     close_chart(out, "The line is the best so far. Rejected candidates lie on the axis.");
 }
 

@@ -3,6 +3,7 @@
 #include "agent/report/page/page.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/cache.h"
 
@@ -39,10 +40,9 @@ static void find_ids(struct strvec *ids, const char *data, size_t size)
         at += strlen(ENTRY_TAG);
         if (end - at < ID_LENGTH)
             break;
-        char *id = xmemdup(at, ID_LENGTH);
+        SCOPED_TEXT *id = xmemdup(at, ID_LENGTH);
         if (strspn(id, "0123456789abcdef") == ID_LENGTH)
             strvec_push_unique(ids, id);
-        free(id);
     }
 }
 
@@ -69,10 +69,10 @@ static bool scan_binary(struct strvec *ids, const char *path)
 
 static void scan_folder(json_t *reports, struct strvec *ids, const char *folder)
 {
-    struct strvec names = {0};
+    SCOPED(strvec) names = {0};
     dir_list(folder, &names, NULL);
     for (size_t i = 0; i < names.count; i++) {
-        char *path = path_join(folder, names.items[i]);
+        SCOPED_TEXT *path = path_join(folder, names.items[i]);
         struct stat status;
         bool wanted = names.items[i][0] != '.' && lstat(path, &status) == 0;
         if (wanted && S_ISDIR(status.st_mode))
@@ -81,14 +81,12 @@ static void scan_folder(json_t *reports, struct strvec *ids, const char *folder)
             add_report(reports, json_read_file(path, LARGEST_REPORT, NULL));
         else if (wanted)
             scan_binary(ids, path);
-        free(path);
     }
-    strvec_release(&names);
 }
 
 static void add_entries(json_t *reports, struct cache *cache, const char *id)
 {
-    struct entry_list list = {0};
+    SCOPED(entry_list) list = {0};
     cache_list(cache, id, NULL, MOST_FROM_CACHE, &list);
     if (list.count == MOST_FROM_CACHE)
         log_note("the page has only the newest %d entries; name a build to see its own",
@@ -99,7 +97,6 @@ static void add_entries(json_t *reports, struct cache *cache, const char *id)
         if (list.items[i].report)
             add_report(reports,
                        json_parse(list.items[i].report, strlen(list.items[i].report), NULL));
-    entry_list_release(&list);
 }
 
 static int collect(json_t *reports, struct strvec *ids, const struct strvec *paths,
@@ -136,16 +133,13 @@ static int collect(json_t *reports, struct strvec *ids, const struct strvec *pat
 int job_report(const struct settings *settings, const struct strvec *paths, const char *output,
                struct error *err)
 {
-    json_t *reports = json_array();
-    struct strvec ids = {0};
-    struct buf page = {0};
+    json_auto_t *reports = json_array();
+    SCOPED(strvec) ids = {0};
+    SCOPED(buf) page = {0};
     if (strvec_contains(paths, output))
         error_set(err, ERROR_INPUT, "--output '%s' would replace an input", output);
     else if (collect(reports, &ids, paths, settings, err) == 0)
         page_format(reports, &page);
     bool written = page.len && file_write(output, page.data, page.len, err) == 0;
-    buf_release(&page);
-    strvec_release(&ids);
-    json_decref(reports);
     return written ? STATUS_OK : STATUS_BAD_INPUT;
 }

@@ -2,6 +2,7 @@
 #include "agent/report/page/page.h"
 
 #include "base/asset.h"
+#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -266,7 +267,7 @@ static void add_section(const json_t *report, size_t index, struct buf *out)
 
 void page_format(json_t *reports, struct buf *out)
 {
-    struct buf title = {0}, body = {0};
+    SCOPED(buf) title = {0}, body = {0};
     bool simulated = false;
     for (size_t i = 0; i < json_array_size(reports); i++) {
         derive(json_array_get(reports, i));
@@ -284,6 +285,4 @@ void page_format(json_t *reports, struct buf *out)
         add_section(json_array_get(reports, i), i, &body);
     asset_expand(out, "agent/report/page/assets/page.html", "TITLE", buf_str(&title), "BODY",
                  body.data, NULL);
-    buf_release(&title);
-    buf_release(&body);
 }
