@@ -1,7 +1,6 @@
 #include "agent/judging.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "kernel/candidate.h"
 #include "kernel/gpu.h"
 

@@ -2,7 +2,6 @@
 #include "agent/launch.h"
 
 #include "base/asset.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "compiler/rewrite/facts.h"
 

@@ -2,7 +2,6 @@
 #include "agent/report/report.h"
 #include "agent/tuning.h"
 #include "base/log.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "compiler/generator.h"
 #include "kernel/gpu.h"

@@ -1,7 +1,5 @@
 #include "agent/sample.h"
 
-#include "base/scoped.h"
-
 #include <string.h>
 
 static struct hash name_of(const char *symbol)

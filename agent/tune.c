@@ -8,7 +8,6 @@
 #include "agent/tuning.h"
 #include "base/cleanup.h"
 #include "base/log.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "compiler/generator.h"
 #include "kernel/gpu.h"

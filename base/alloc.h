@@ -19,6 +19,9 @@ void *xmemdup(const void *data, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text);
 char *xasprintf(const char *fmt, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
 
+/* `SCOPED(buf) text = {0};` declares a `struct buf` that gets buf_release() where its block ends. */
+#define SCOPED(type) __attribute__((cleanup(type##_release))) struct type
+
 /*
  * Adds a zeroed element to a heap array and returns its address. The capacity is implied by
  * `count`, so the array must start as NULL and grow by this macro alone; `count` may shrink.

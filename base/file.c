@@ -1,7 +1,6 @@
 #include "base/file.h"
 
 #include "base/random.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <dirent.h>

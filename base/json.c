@@ -1,7 +1,6 @@
 #include "base/json.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>

@@ -1,7 +1,6 @@
 #include "base/log.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdatomic.h>

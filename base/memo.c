@@ -3,7 +3,6 @@
 
 #include "base/file.h"
 #include "base/hash.h"
-#include "base/scoped.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -3,7 +3,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <errno.h>

@@ -1,6 +1,5 @@
 #include "base/s3_signature.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>

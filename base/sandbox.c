@@ -6,7 +6,6 @@
 #include "base/sandbox.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 
 #include <errno.h>
 #include <fcntl.h>

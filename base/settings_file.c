@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>

@@ -13,8 +13,6 @@
 #include "cache/state.h"
 #include "kernel/kernel.h"
 
-#include "base/scoped.h"
-
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -4,7 +4,6 @@
 #include "agent/sample.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "builder/recording.h"
 #include "eval/evaluator.h"

@@ -1,6 +1,5 @@
 #include "builder/originals.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/listing.h"
 #include "kernel/code_object/bytes.h"

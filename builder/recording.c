@@ -3,7 +3,6 @@
 #include "agent/sample.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/direct.h"
 #include "eval/record/infer.h"

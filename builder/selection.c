@@ -1,7 +1,6 @@
 #include "builder/selection.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/recorded.h"
 

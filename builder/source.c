@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/process.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "builder/originals.h"
 #include "builder/recording.h"

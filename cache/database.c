@@ -6,7 +6,6 @@
 #include "base/lock.h"
 #include "base/log.h"
 #include "base/random.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <inttypes.h>

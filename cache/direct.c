@@ -9,7 +9,6 @@
 #include "base/install.h"
 #include "base/process.h"
 #include "base/random.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/remote.h"
 #include "cache/tally.h"

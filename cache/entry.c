@@ -4,7 +4,6 @@
  */
 #include "cache/entry.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <inttypes.h>

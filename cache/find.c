@@ -1,7 +1,6 @@
 /* Chooses the entry that a build takes. */
 #include "cache/cache.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/team.h"
 #include "kernel/kernel.h"

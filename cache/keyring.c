@@ -1,7 +1,6 @@
 #include "cache/keyring.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <sodium.h>

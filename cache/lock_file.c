@@ -1,7 +1,6 @@
 #include "cache/lock_file.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <string.h>

@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/memo.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/store.h"
 

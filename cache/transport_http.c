@@ -15,7 +15,6 @@
 #include "base/clock.h"
 #include "base/http.h"
 #include "base/random.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <inttypes.h>

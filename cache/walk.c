@@ -1,7 +1,6 @@
 #include "cache/walk.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/state.h"
 

@@ -1,7 +1,6 @@
 /* Compares the last lookup that missed with the entry nearest to it. */
 #include "cache/upkeep.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 
 enum {

@@ -1,7 +1,6 @@
 #include "cli/cache_print.h"
 #include "cli/command.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdio.h>

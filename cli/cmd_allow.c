@@ -2,7 +2,6 @@
 #include "cli/command.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/settings_file.h"
 #include "base/text.h"
 

@@ -2,7 +2,6 @@
 #include "cli/command.h"
 
 #include "agent/job.h"
-#include "base/scoped.h"
 
 #include <stdio.h>
 

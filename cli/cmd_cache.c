@@ -4,7 +4,6 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/team.h"
 

@@ -1,7 +1,6 @@
 /* `gaia doctor`: prints what is in order on this machine, and the fix for what is not. */
 #include "cli/command.h"
 
-#include "base/scoped.h"
 #include "builder/doctor.h"
 
 #include <stdio.h>

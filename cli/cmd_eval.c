@@ -3,7 +3,6 @@
 
 #include "agent/judging.h"
 #include "base/log.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/gpu.h"
 

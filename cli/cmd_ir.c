@@ -2,7 +2,6 @@
 #include "cli/command.h"
 
 #include "agent/frontend/frontend.h"
-#include "base/scoped.h"
 #include "compiler/inspect.h"
 #include "kernel/gpu.h"
 

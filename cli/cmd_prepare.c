@@ -2,7 +2,6 @@
 #include "cli/command.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "builder/prepare.h"
 
 #include <unistd.h>

@@ -2,7 +2,6 @@
 #include "cli/command.h"
 
 #include "base/log.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "builder/recording.h"
 #include "kernel/code_object/demangle.h"

@@ -3,7 +3,6 @@
 
 #include "agent/job.h"
 #include "base/log.h"
-#include "base/scoped.h"
 
 #define DEFAULT_OUTPUT "gaia-report.html"
 

@@ -1,7 +1,6 @@
 /* `gaia run`: starts a program with the simulator in place of ROCm's runtime. */
 #include "cli/command.h"
 
-#include "base/scoped.h"
 #include "eval/runner/simulated_program.h"
 
 extern const struct command command_run;

@@ -2,7 +2,6 @@
 #include "cli/command.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 /* Adds a setting to `json`, or prints it where that is NULL. */

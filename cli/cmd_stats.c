@@ -1,7 +1,6 @@
 /* `gaia stats`: how often the cache has answered, and what that saved. */
 #include "cli/command.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/state.h"
 #include "cache/tally.h"

@@ -1,7 +1,6 @@
 #include "cli/command.h"
 
 #include "base/log.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>

@@ -2,7 +2,6 @@
 #include "compiler/inspect.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/ir/reference.h"

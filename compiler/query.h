@@ -2,7 +2,6 @@
 #ifndef GAIA_COMPILER_QUERY_H
 #define GAIA_COMPILER_QUERY_H
 
-#include "base/scoped.h"
 #include "compiler/ir/algebra.h"
 #include "compiler/ir/ir.h"
 

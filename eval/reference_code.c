@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "base/memo.h"
 #include "base/process.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/unit.h"
 #include "kernel/toolchain.h"

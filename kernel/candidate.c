@@ -8,7 +8,6 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/sandbox.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/code_object/bundle.h"
 #include "kernel/kernel.h"

@@ -5,7 +5,6 @@
 #include "kernel/command_line.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <fnmatch.h>

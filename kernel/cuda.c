@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/json.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>

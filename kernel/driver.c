@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "base/memo.h"
 #include "base/pack.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <fcntl.h>

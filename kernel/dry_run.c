@@ -8,7 +8,6 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdlib.h>

@@ -7,7 +7,6 @@
 
 #include "base/buf.h"
 #include "base/error.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #define KEY_MAX 64

@@ -1,7 +1,6 @@
 /* The little that can be done with a kernel without its compiler. */
 #include "kernel/kernel.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/syntax.h"
 #include "kernel/code_object/code_object.h"

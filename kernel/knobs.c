@@ -1,7 +1,6 @@
 /* Knobs: the `// gaia: knob NAME=A,B` lines of a candidate, and the source with values chosen. */
 #include "kernel/candidate.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>

@@ -6,7 +6,6 @@
 #include "kernel/mark.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/tokens.h"
 

@@ -9,7 +9,6 @@
 #include "base/lock.h"
 #include "base/memo.h"
 #include "base/process.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/command_line.h"
 

@@ -1,7 +1,6 @@
 #include "kernel/recorded.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <string.h>

@@ -1,6 +1,5 @@
 #include "kernel/reference.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/unit.h"
 #include "kernel/mark.h"

@@ -7,7 +7,6 @@
 #include "base/install.h"
 #include "base/log.h"
 #include "base/process.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/command_line.h"
 #include "kernel/cuda.h"

@@ -4,7 +4,6 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "base/scoped.h"
 #include "cache/direct.h"
 #include "wrapper/keeper.h"
 

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/direct.h"
 #include "kernel/driver.h"

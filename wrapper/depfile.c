@@ -2,7 +2,6 @@
 #include "wrapper/build.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 
 #include <string.h>
 

@@ -5,7 +5,6 @@
 #include "wrapper/guard.h"
 
 #include "base/asset.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/direct.h"
 #include "kernel/tolerance.h"

@@ -1,7 +1,6 @@
 #include "wrapper/jobserver.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/strvec.h"
 #include "base/text.h"
 

@@ -7,7 +7,6 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/recorded.h"
 #include "wrapper/link_inputs.h"

@@ -2,7 +2,6 @@
 #include "wrapper/object.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdlib.h>

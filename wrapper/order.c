@@ -1,7 +1,6 @@
 #include "wrapper/order.h"
 
 #include "base/pack.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/command_line.h"
 

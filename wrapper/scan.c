@@ -1,7 +1,6 @@
 #include "wrapper/scan.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/direct.h"
 #include "kernel/driver.h"

@@ -6,7 +6,6 @@
 #include "wrapper/build.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>

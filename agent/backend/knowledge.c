@@ -2,7 +2,6 @@
 #include "agent/backend/backend.h"
 #include "base/asset.h"
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdlib.h>

@@ -2,7 +2,6 @@
 #include "agent/model/provider.h"
 #include "base/asset.h"
 #include "base/log.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>

@@ -1,7 +1,6 @@
 /* Fenced blocks as CommonMark has them, but at any indentation, since models put them in lists. */
 #include "agent/model/answer.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdlib.h>

@@ -1,6 +1,5 @@
 /* How one try at a request ends: each outcome's message, and the errors that servers report. */
 #include "agent/model/provider.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdio.h>

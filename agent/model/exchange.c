@@ -3,7 +3,6 @@
 #include "agent/model/sse.h"
 #include "base/clock.h"
 #include "base/http.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>

@@ -6,7 +6,6 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/random.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>

@@ -3,7 +3,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/process.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>

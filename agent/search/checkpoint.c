@@ -3,7 +3,6 @@
  * the saved entrants, which cost nothing, and goes on from there. No saved verdict admits a winner.
  */
 #include "agent/search/search.h"
-#include "base/scoped.h"
 #include "cache/cache.h"
 
 #define CHECKPOINT_FORMAT 2

@@ -2,7 +2,6 @@
 #include "agent/model/answer.h"
 #include "agent/search/prompt.h"
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/cache.h"
 #include "kernel/kernel.h"

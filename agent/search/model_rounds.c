@@ -9,7 +9,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/kernel.h"
 

@@ -3,7 +3,6 @@
 
 #include "agent/model/answer.h"
 #include "base/asset.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/kernel.h"
 

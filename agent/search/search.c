@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/process.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/cache.h"
 #include "compiler/generator.h"

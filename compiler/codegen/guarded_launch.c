@@ -2,7 +2,6 @@
 #include "compiler/codegen/guarded_launch.h"
 
 #include "base/asset.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>

@@ -6,7 +6,6 @@
 #define GAIA_COMPILER_IR_NODE_H
 
 #include "base/arena.h"
-#include "base/scoped.h"
 #include "kernel/algebra/expr.h"
 #include "kernel/signature.h"
 

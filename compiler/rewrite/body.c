@@ -1,7 +1,6 @@
 /* Finds the loops to unroll and the shared arrays to pad, in the tokens of a kernel's body. */
 #include "compiler/rewrite/body.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/tokens.h"
 

@@ -4,7 +4,6 @@
  * the original launch, in whatever arrangement suits the hardware.
  */
 #include "base/asset.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "compiler/generator.h"
 #include "compiler/rewrite/body.h"

@@ -1,7 +1,6 @@
 /* The allow-list, and the checks that read ELF symbol tables. */
 #include "eval/cheats/inspect.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/candidate.h"
 #include "kernel/code_object/code_object.h"

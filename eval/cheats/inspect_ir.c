@@ -5,7 +5,6 @@
  */
 #include "eval/cheats/inspect.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <ctype.h>

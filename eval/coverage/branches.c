@@ -2,7 +2,6 @@
 #include "eval/coverage/branches.h"
 
 #include "base/asset.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "eval/data/clues.h"
 #include "kernel/analysis/syntax.h"

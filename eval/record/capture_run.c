@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "base/install.h"
 #include "base/sandbox.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "eval/runner/simulated_program.h"
 #include "sim/environment.h"

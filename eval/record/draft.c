@@ -1,7 +1,6 @@
 #include "eval/record/draft.h"
 
 #include "base/arena.h"
-#include "base/scoped.h"
 
 #include <inttypes.h>
 #include <math.h>

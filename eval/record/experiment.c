@@ -3,7 +3,6 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "base/random.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <string.h>

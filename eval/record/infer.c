@@ -1,7 +1,6 @@
 #include "eval/record/infer.h"
 
 #include "base/log.h"
-#include "base/scoped.h"
 #include "eval/original.h"
 #include "eval/record/draft.h"
 #include "kernel/gpu.h"

@@ -5,7 +5,6 @@
  */
 #include "eval/record/signatures.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/code_object/demangle.h"
 

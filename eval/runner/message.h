@@ -7,7 +7,6 @@
 
 #include "base/json.h"
 #include "base/process.h"
-#include "base/scoped.h"
 
 #define MESSAGE_MAX_REQUEST (UINT64_C(1) << 36)
 

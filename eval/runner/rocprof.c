@@ -3,7 +3,6 @@
 #include "eval/runner/rocprof.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/gpu.h"
 

@@ -6,7 +6,6 @@
 #include "base/install.h"
 #include "base/log.h"
 #include "base/process.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/gpu.h"
 #include "sim/environment.h"

@@ -1,5 +1,4 @@
 /* Turns one kernel of a unit into a struct kernel that stands alone. */
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
 #include "kernel/analysis/syntax.h"

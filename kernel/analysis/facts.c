@@ -1,5 +1,4 @@
 /* What a kernel touches, read from the optimised LLVM IR of its slice. */
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
 #include "kernel/code_object/demangle.h"

@@ -1,5 +1,4 @@
 /* Asks clang for the tree of the user's text, cuts the text into pieces and indexes them. */
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
 

@@ -1,6 +1,5 @@
 /* Runs the device pass of the preprocessor, and keeps what the user wrote. */
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
 #include "kernel/mark.h"

@@ -1,5 +1,4 @@
 /* Finds the pieces that a kernel reaches, and writes them out. */
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
 

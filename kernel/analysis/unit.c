@@ -1,6 +1,5 @@
 /* Opens a file and lists its kernels. */
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
 

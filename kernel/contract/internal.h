@@ -2,7 +2,6 @@
 #ifndef GAIA_KERNEL_CONTRACT_INTERNAL_H
 #define GAIA_KERNEL_CONTRACT_INTERNAL_H
 
-#include "base/scoped.h"
 #include "kernel/algebra/reader.h"
 #include "kernel/contract.h"
 

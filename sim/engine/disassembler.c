@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/scoped.h"
 #include "kernel/driver.h"
 #include "sim/common.h"
 

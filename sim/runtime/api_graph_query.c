@@ -1,6 +1,5 @@
 /* HIP's entry points that read a graph back. */
 #include "base/file.h"
-#include "base/scoped.h"
 #include "sim/runtime/handle.h"
 #include "sim/runtime/stream.h"
 #include "sim/runtime/summary.h"

@@ -4,7 +4,6 @@
  */
 #include "base/file.h"
 #include "base/process.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/code_object/bundle.h"
 #include "kernel/toolchain.h"

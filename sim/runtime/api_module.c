@@ -1,6 +1,5 @@
 /* HIP's entry points for fat binaries, modules and what can be asked about a kernel. */
 #include "base/file.h"
-#include "base/scoped.h"
 #include "kernel/code_object/bundle.h"
 #include "sim/runtime/handle.h"
 #include "sim/runtime/work.h"

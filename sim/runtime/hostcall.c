@@ -6,7 +6,6 @@
  */
 #include "sim/runtime/hostcall.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 #include "sim/runtime/device_printf.h"
 #include "sim/runtime/memory.h"

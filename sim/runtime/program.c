@@ -1,6 +1,5 @@
 #include "sim/runtime/program.h"
 
-#include "base/scoped.h"
 #include "base/strvec.h"
 #include "base/text.h"
 #include "kernel/code_object/bundle.h"

@@ -1,7 +1,6 @@
 #include "sim/runtime/summary.h"
 
 #include "base/log.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "kernel/code_object/demangle.h"
 #include "kernel/gpu.h"

@@ -4,7 +4,6 @@
 
 #include <math.h>
 
-#include "base/scoped.h"
 #include "sim/timing/core.h"
 #include "sim/timing/memory_path.h"
 #include "sim/timing/traffic.h"

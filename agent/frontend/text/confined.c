@@ -5,7 +5,6 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/sandbox.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 /* Runs references and properties over a sweep of shapes and kinds of data. */
 #include "agent/frontend/text/inquiry.h"
 #include "agent/frontend/text/sample.h"
-#include "base/scoped.h"
 #include "kernel/shapes.h"
 
 #define LARGEST_LEAST_BYTES (64 << 20)

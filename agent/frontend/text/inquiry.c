@@ -7,7 +7,6 @@
 #include "base/asset.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdlib.h>

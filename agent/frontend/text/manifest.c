@@ -2,7 +2,6 @@
 #include "agent/frontend/text/manifest.h"
 
 #include "agent/model/answer.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <stdlib.h>

@@ -2,7 +2,6 @@
 #include "agent/report/bench/bench.h"
 
 #include "base/file.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>

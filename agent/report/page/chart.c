@@ -1,7 +1,6 @@
 /* A report's figures, as inline SVG. */
 #include "agent/report/page/page.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>

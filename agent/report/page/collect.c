@@ -3,7 +3,6 @@
 #include "agent/report/page/page.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "cache/cache.h"
 

@@ -2,7 +2,6 @@
 #include "agent/report/page/page.h"
 
 #include "base/asset.h"
-#include "base/scoped.h"
 #include "base/text.h"
 
 #include <math.h>

@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/random.h"
-#include "base/scoped.h"
 #include "base/text.h"
 #include "eval/record/capture_format.h"
 #include "kernel/code_object/bundle.h"
