@@ -24,6 +24,7 @@ struct build {
     char *temp;                /* see build_temp_path() */
     unsigned temp_count;
     struct strvec places; /* of the plans taken since build_watch() */
+    bool try_again;       /* some plan asked for that */
 };
 
 int preprocess_run(const struct build *build);

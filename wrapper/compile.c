@@ -63,7 +63,7 @@ static char *relative_to_file(const char *file, const char *to)
     return buf_detach(&out);
 }
 
-static void add_order_note(struct object *object, const struct job *job)
+static void add_order_note(struct object *object, const struct job *job, bool unfinished)
 {
     struct order noted = {0};
     if (job->plan.pending.count) {
@@ -74,23 +74,27 @@ static void add_order_note(struct object *object, const struct job *job)
         noted.pending = job->plan.pending;
     }
     noted.matched = job->plan.matched;
+    noted.unfinished = unfinished;
     SCOPED(buf) text = {0};
     order_format(&noted, &text);
     object_add_note(object, ORDER_SECTION, text.data, text.len, false);
     free(noted.dir);
 }
 
-static int merge(struct object *object, const struct job *job, struct error *err)
+static int merge(const struct build *build, struct object *object, const struct job *job,
+                 struct error *err)
 {
     const struct plan *plan = &job->plan;
-    bool needs_note = !job->order.at_link && (plan->matched.count || plan->pending.count);
+    bool unfinished = plan->try_again && !command_line_count(&build->line, ROLE_BIT(ROLE_DEPFILE));
+    bool needs_note =
+        !job->order.at_link && (plan->matched.count || plan->pending.count || unfinished);
     SCOPED(object) payload = {0};
     if (plan->payload.len &&
         (object_parse(&payload, plan->payload.data, plan->payload.len, err) < 0 ||
          object_append(object, &payload, err) < 0))
         return -1;
     if (needs_note)
-        add_order_note(object, job);
+        add_order_note(object, job, unfinished);
     if (!job->order.at_link && plan->signatures)
         object_add_note(object, SIGNATURE_SECTION, plan->signatures, strlen(plan->signatures),
                         true);
@@ -119,9 +123,10 @@ static int apply(struct build *build, struct job *job)
     int status = direct_find(&build->settings, order_hash(&job->order, &object), &known)
                      ? build_take_plan(build, &known, &job->plan)
                      : question_answer(build, &job->order, job->path, &job->question, &job->plan);
-    if (status == 0 && merge(&object, job, &err) < 0)
+    if (status == 0 && merge(build, &object, job, &err) < 0)
         status = keep_originals(build, job, &err);
     build_set_current(job->path);
+    build->try_again |= job->plan.try_again;
     return status;
 }
 

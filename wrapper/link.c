@@ -156,6 +156,7 @@ static int record_and_tune(struct link *link, const struct order *whole)
     for (size_t i = 0; i < link->inputs.count && status == 0; i++)
         if (link->inputs.objects[i].order.pending.count)
             status = tune_object(link, &link->inputs.objects[i], plan.recorded, &tuned);
+    link->build->try_again |= plan.try_again;
     if (status == 0 && tuned)
         status = link_again(link);
     if (status == 0)
@@ -163,6 +164,16 @@ static int record_and_tune(struct link *link, const struct order *whole)
     else
         unlink(link->output);
     return status;
+}
+
+/* Dates back what the next build must make again. Before the link, that could have stopped it. */
+static void outdate_unfinished(const struct link *link)
+{
+    const struct build *build = link->build;
+    for (size_t i = 0; i < link->inputs.unfinished.count; i++)
+        build_set_outdated(link->inputs.unfinished.items[i]);
+    if (build->try_again && build_is_file(link->output))
+        build_set_outdated(link->output);
 }
 
 static int link_all(struct link *link)
@@ -173,12 +184,15 @@ static int link_all(struct link *link)
         return status;
     SCOPED(order) whole = {0};
     bool has_work = describe_link(link, &whole);
-    status = has_work || link->is_rewritten ? run_linker(link, false) : BUILD_UNMARKED;
+    bool must_stay = has_work || link->is_rewritten || link->inputs.unfinished.count;
+    status = must_stay ? run_linker(link, false) : BUILD_UNMARKED;
     if (status == 0 && has_work && build_is_file(link->output))
         status = record_and_tune(link, &whole);
-    if (status == 0)
-        build_watch(link->build, link->output);
-    return status;
+    if (status != 0)
+        return status;
+    build_watch(link->build, link->output);
+    outdate_unfinished(link);
+    return 0;
 }
 
 int link_run(struct build *build)

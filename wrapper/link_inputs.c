@@ -51,6 +51,8 @@ static void add_object(struct link_inputs *inputs, const struct input_file *file
     if (!order_parse(order, note, length) || !order->dir || !order->source ||
         !order->command.count || !file->is_own)
         strvec_release(&order->pending);
+    if (order->unfinished && data == file->data)
+        strvec_push(&inputs->unfinished, file->path);
     if (order->pending.count) {
         locate_job(order, file->path);
         buf_add(&object->data, data, size);
@@ -128,5 +130,6 @@ void link_inputs_release(struct link_inputs *inputs)
         buf_release(&inputs->objects[i].data);
     }
     free(inputs->objects);
+    strvec_release(&inputs->unfinished);
     *inputs = (struct link_inputs){0};
 }

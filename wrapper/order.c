@@ -12,6 +12,7 @@ static const struct pack_member order_members[] = {
     {"target=", PACK_LIST, offsetof(struct order, targets)},
     {"matched=", PACK_LIST, offsetof(struct order, matched)},
     {"pending=", PACK_LIST, offsetof(struct order, pending)},
+    {"unfinished=", PACK_FLAG, offsetof(struct order, unfinished)},
     {"link=", PACK_FLAG, offsetof(struct order, at_link)},
     {"recorded=", PACK_TEXT, offsetof(struct order, recorded)},
     {"linked=", PACK_TEXT, offsetof(struct order, linked)},

@@ -26,6 +26,7 @@ struct order {
     /* Set from a plan, for the link. */
     struct strvec matched; /* the names in the manifest that the source defines */
     struct strvec pending; /* "SYMBOL KEY" of each kernel that has no contract yet */
+    bool unfinished;       /* it must be made again, and has no depfile to say so */
 
     /* Set at the link, where only the pending kernels are left to do. */
     bool at_link;

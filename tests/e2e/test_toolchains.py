@@ -74,6 +74,27 @@ def test_a_broken_compiler_is_no_verdict_and_the_next_build_tries_again(user):
     assert trace(user, "./app") == ["affine: tuned"]
 
 
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "app: app.o ; $(CC) --hip-link $< -o $@\napp.o: app.hip ; $(CC) -c $<\n",
+        "app: app.hip ; $(CC) $< -o $@\n",
+    ],
+    ids=["object", "one step"],
+)
+def test_the_next_build_tries_again_with_no_depfile(user, rules):
+    write_program(user)
+    user.write(
+        "Makefile", f"CC = gaia-cc {compiler_with_a_secret(user)} --offload-arch=gfx90a\n{rules}"
+    )
+    assert "not tuned" in user.run("make").stderr
+    assert trace(user, "./app") == ["affine: original (tuning failed)"]
+    user.write("site/a.cfg", "")
+    assert "faster (simulated)" in user.run("make").stderr
+    assert "up to date" in user.run("make").stdout
+    assert trace(user, "./app") == ["affine: tuned"]
+
+
 def test_a_verdict_that_a_broken_set_up_may_have_given_is_reopened(tmp_path):
     user = Member(tmp_path / "first")
     user.write("affine.hip", REFERENCE)
