@@ -24,7 +24,8 @@ def tuned_cache(module_user):
 
 def inherit(user, cache, edit):
     """Gives the user the cache's one entry, edited, as evaluator 0 would have left it."""
-    shutil.copytree(cache, user.cache)
+    # The second copy in entries/ would bring back the entry as it was.
+    shutil.copytree(cache, user.cache, ignore=shutil.ignore_patterns("entries"))
     user.write("affine.hip", REFERENCE)
     (path,) = [file for file in user.cache.glob("*") if file.suffix in (".db", ".sqlite")]
     with closing(sqlite3.connect(path)) as database, database:
