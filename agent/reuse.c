@@ -85,12 +85,54 @@ static void evaluate_again(const struct tune_request *request, const struct cont
     evaluator_close(evaluator);
 }
 
+static bool contender_holds(struct tuning *tuning, const struct entry *entry,
+                            const json_t *contender)
+{
+    const struct tune_request *request = tuning->request;
+    const char *source = json_get_text(contender, "source");
+    const char *verified = json_get_text(contender, "verified_contract");
+    if (!source)
+        return false;
+    /* It has a verdict of its own, under a name of its own. */
+    struct entry part = {.source = (char *)source,
+                         .stamp = entry->stamp,
+                         .kernel = entry->kernel,
+                         .model = json_get_bool(contender, "trusted") ? NULL : "a model"};
+    SCOPED_TEXT *name = xasprintf("%s %s", entry->id, source);
+    entry_digest(name, strlen(name), part.id);
+    int known = cache_verdict(request->cache, &part, tuning->query.stamp);
+    if (known >= 0)
+        return known;
+    SCOPED(contract) contract = {0};
+    SCOPED(verdict) verdict = {0};
+    struct error err;
+    bool parsed = tuning_parse_contract(request, verified, &contract, &err) == 0;
+    evaluate_again(request, parsed ? &contract : NULL, &part, &verdict, &err);
+    bool holds = verdict.status == VERDICT_ACCEPTED && !verdict.narrowed;
+    if (verdict.status != VERDICT_FAILED)
+        cache_judge(request->cache, &tuning->query, &part, holds);
+    return holds;
+}
+
+/* Leaves in the report only those that have passed under the present toolchain and evaluator. */
+static void renew_contenders(struct tuning *tuning, const struct entry *entry, json_t *report)
+{
+    json_t *contenders = json_object_get(report, "contenders");
+    for (size_t i = json_array_size(contenders); i-- > 0;)
+        if (!contender_holds(tuning, entry, json_array_get(contenders, i)))
+            json_array_remove(contenders, i);
+}
+
 /* Stores what the new verdict says as an entry of its own, which takes the old one's place. */
 static void supersede(struct tuning *tuning, const struct contract *contract, struct entry *entry,
                       const struct verdict *verdict)
 {
     json_auto_t *report = stored_report(tuning, entry);
     verdict_fill_report(verdict, report);
+    json_object_del(report, "trials");
+    if (verdict->evidence == EVIDENCE_MEASURED)
+        json_put_array(report, "contenders");
+    renew_contenders(tuning, entry, report);
     struct entry next = {
         .kind = entry->kind,
         .gpu = xstrdup(tuning->request->gpu->name),
@@ -212,6 +254,8 @@ static void take_hit(struct tuning *tuning, const struct cache_match *match)
     if (match->other_shapes && entry->kind == ENTRY_TUNED)
         json_object_update_new(report,
                                json_pack("{sn sn ss}", "speedup", "roofline", "evidence", "none"));
+    if (request->has_guard)
+        renew_contenders(tuning, entry, report);
     tuning_take_entry(tuning, entry, report);
 }
 

@@ -81,6 +81,13 @@ void tuning_take_entry(struct tuning *tuning, const struct entry *entry, json_t 
         error_set(&result->error, ERROR_NONE, "%s", reason ? reason : "it is the fastest");
     json_put_text(report, "kernel", tuning->request->kernel->name);
     json_put_text(report, "verified_contract", result->verified_contract);
+    json_t *contender;
+    for (size_t i = 0; (contender = json_array_get(json_object_get(report, "contenders"), i));
+         i++) {
+        SCOPED_TEXT *wanted =
+            guard_contract(tuning->request, json_get_text(contender, "verified_contract"));
+        json_put_text(contender, "verified_contract", wanted);
+    }
     json_put_bool(report, "cached", result->from_cache);
     json_put_text(report, "entry", result->entry_id);
     json_decref(result->report);
@@ -364,11 +371,17 @@ static void print_outcome(const struct tune_request *request, const struct tune_
     const char *origin = result->from_cache ? ", cached" : "";
     const char *evidence = json_get_text(result->report, "evidence");
     double speedup = json_get_number(result->report, "speedup", 0);
+    const json_t *contender = json_array_get(json_object_get(result->report, "contenders"), 0);
+    double hope = request->has_guard ? json_get_number(contender, "speedup", 0) : 0;
     if (result->source && (speedup <= 0 || text_equal(evidence, "none")))
         log_note("%s on %s: compiled and checked, not timed (evidence: none%s)", name, gpu, origin);
     else if (result->status == TUNE_IMPROVED)
         log_note("%s on %s: %.2fx faster (%s%s)%s%s", name, gpu, speedup, evidence, origin,
                  strategy ? ": " : "", strategy ? strategy : "");
+    else if (result->status == TUNE_KEPT_ORIGINAL && hope > 0)
+        log_note(
+            "%s on %s: %.2fx (simulated%s), which counts once a trial on your GPU confirms it: %s",
+            name, gpu, hope, origin, json_get_text(contender, "strategy"));
     else if (result->status == TUNE_KEPT_ORIGINAL && (result->entry_id || result->source))
         log_note("%s on %s: %s1.00x (%s%s): %s", name, gpu,
                  result->source ? "" : "kept the original, ", evidence, origin,

@@ -9,13 +9,13 @@
 #include "builder/originals.h"
 #include "builder/recording.h"
 #include "builder/selection.h"
+#include "builder/winners.h"
 #include "cache/cache.h"
 #include "cache/direct.h"
 #include "compiler/lift/lift.h"
 #include "eval/record/signatures.h"
-#include "kernel/candidate.h"
 #include "kernel/gpu.h"
-#include "wrapper/guard.h"
+#include "kernel/toolchain.h"
 #include "wrapper/jobserver.h"
 
 #include <math.h>
@@ -32,9 +32,7 @@ struct outcome {
     const struct gpu *gpu;
     const struct contract *unlifted; /* while tuning: the contract, until the kernel is lifted */
     struct tune_result result;
-    struct contract verified;
-    struct buf object;
-    const char *absent; /* why there is no tuned code */
+    struct guard_variant variant;
     bool lacks_contract;
     bool was_fetched; /* from a remote, before the tuner looked */
     bool deferred;    /* to the link, so the object gets no guard for it yet */
@@ -47,7 +45,7 @@ struct preparation {
     struct error unreadable; /* why there are none */
     struct settings *settings;
     struct cache *cache;
-    char *clang;
+    struct toolchain toolchain; /* the last that was opened, which compiles the guard */
     struct plan *plan;
     struct buf signatures;
     struct strvec files;
@@ -78,45 +76,6 @@ static int await_object(struct preparation *prep, struct error *err)
     return why->kind == ERROR_NONE ? 0 : error_set(err, ERROR_SYSTEM, "%s", why->message);
 }
 
-/* Of all that decides the winner's object. */
-static struct hash name_of_winner(const struct outcome *outcome, const struct toolchain *toolchain)
-{
-    struct hash name = outcome->kernel.key;
-    hash_add_text(&name, outcome->result.source);
-    hash_add_text(&name, outcome->result.verified_contract);
-    hash_add_text(&name, toolchain->identity);
-    hash_add_text(&name, toolchain->target);
-    hash_add(&name, &outcome->kernel.code_fingerprint, sizeof(struct hash));
-    return name;
-}
-
-static int compile_winner(struct preparation *prep, struct outcome *outcome,
-                          const struct toolchain *toolchain, struct error *err)
-{
-    if (contract_parse(&outcome->verified, &outcome->kernel.signature,
-                       outcome->result.verified_contract, true, err) < 0)
-        return error_prefix(err, "the cached contract is unreadable");
-    struct hash name = name_of_winner(outcome, toolchain);
-    if (direct_find(prep->settings, name, &outcome->object))
-        return 0;
-    /* This source has passed every stage, and is about to join the user's program. */
-    struct candidate_job job = {.toolchain = toolchain,
-                                .kernel = &outcome->kernel,
-                                .contract = &outcome->verified,
-                                .source = outcome->result.source,
-                                .unconfined = true};
-    SCOPED(candidate_build) build = {0};
-    if (candidate_compile(&job, &build, err) < 0)
-        return build.diagnostics
-                   ? error_set(err, ERROR_SYSTEM, "the tuned code no longer compiles: %s",
-                               build.diagnostics)
-                   : -1;
-    buf_add(&outcome->object, build.object.data, build.object.len);
-    direct_store(prep->settings, name,
-                 &(struct direct_record){.blob = build.object.data, .blob_size = build.object.len});
-    return 0;
-}
-
 static void lift(void *context)
 {
     struct outcome *outcome = context;
@@ -142,6 +101,7 @@ static void run_tuner(struct preparation *prep, struct outcome *outcome,
                                    .toolchain = toolchain,
                                    .cache = prep->cache,
                                    .quiet_on_hit = true,
+                                   .has_guard = true,
                                    .before_evaluating = lift,
                                    .context = outcome};
     outcome->unlifted = contract;
@@ -156,17 +116,17 @@ static void run_tuner(struct preparation *prep, struct outcome *outcome,
         outcome->result.starved || (outcome->result.status == TUNE_FAILED &&
                                     (outcome->result.error.kind == ERROR_SYSTEM ||
                                      error_tells_of_shortage(outcome->result.error.message)));
-    if (outcome->result.status == TUNE_KEPT_ORIGINAL) {
-        outcome->absent = "nothing faster was found";
-    } else if (outcome->result.status != TUNE_IMPROVED) {
-        outcome->absent =
+    if (outcome->result.status != TUNE_IMPROVED && outcome->result.status != TUNE_KEPT_ORIGINAL) {
+        outcome->variant.absent =
             outcome->result.status == TUNE_MISS ? "nothing was cached" : "tuning failed";
         prep->incomplete = prep->may_differ = true;
         if (outcome->result.error.kind == ERROR_INPUT)
             give_up(prep, outcome->kernel.name, &outcome->result.error);
-    } else if (compile_winner(prep, outcome, toolchain, &err) < 0) {
-        outcome->absent = "tuning failed";
+    } else if (winners_compile(&request, &outcome->result, &outcome->variant, &err) < 0) {
+        outcome->variant.absent = "tuning failed";
         give_up(prep, outcome->kernel.name, &err);
+    } else if (!outcome->variant.candidate_count) {
+        outcome->variant.absent = "nothing faster was found";
     }
     if (!outcome->result.entry_id)
         prep->may_differ = true;
@@ -215,7 +175,7 @@ static int decide(struct preparation *prep, struct outcome *outcome,
 {
     const struct kernel *kernel = &outcome->kernel;
     if (kernel->unsupported) {
-        outcome->absent = kernel->unsupported;
+        outcome->variant.absent = kernel->unsupported;
         strvec_pushf(&prep->plan->messages, "%s: original kept: %s", kernel->name,
                      kernel->unsupported);
         prep->incomplete = true;
@@ -266,7 +226,7 @@ static bool misses_by_key(struct preparation *prep, struct outcome *outcome)
     strvec_pushf(&prep->plan->messages,
                  "%s on %s: not tuned: nothing usable is cached, and GAIA_MODE forbids tuning",
                  kernel->name, outcome->gpu->name);
-    outcome->absent = "nothing was cached";
+    outcome->variant.absent = "nothing was cached";
     prep->may_differ = true;
     return true;
 }
@@ -299,7 +259,6 @@ static int prepare_kernel(struct preparation *prep, const struct unit *unit,
 static int prepare_unit(struct preparation *prep, struct unit *unit, const struct gpu *gpu,
                         const struct toolchain *toolchain)
 {
-    text_replace(&prep->clang, xstrdup(toolchain->compiler));
     strvec_push_unique(&prep->files, toolchain->compiler);
     for (size_t i = 0; i < unit->files.count; i++)
         strvec_push_unique(&prep->files, unit->files.items[i]);
@@ -332,6 +291,11 @@ static int prepare_target(struct preparation *prep, const char *target, const st
     else
         status = prepare_unit(prep, &unit, gpu, &toolchain);
     unit_close(&unit);
+    if (toolchain.compiler) {
+        toolchain_release(&prep->toolchain);
+        prep->toolchain = toolchain;
+        toolchain = (struct toolchain){0};
+    }
     return status;
 }
 
@@ -381,20 +345,17 @@ static int prepare_targets(struct preparation *prep)
 
 static void build_payload(struct preparation *prep)
 {
-    struct guard_variant *variants = NULL;
+    const struct guard_variant **variants = NULL;
     size_t count = 0;
-    for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next)
+    for (struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next) {
+        outcome->variant.kernel = &outcome->kernel;
+        outcome->variant.target = outcome->gpu->target;
+        outcome->variant.entry_id = outcome->result.entry_id;
         if (!outcome->deferred)
-            *ARRAY_PUSH(variants, count) =
-                (struct guard_variant){.kernel = &outcome->kernel,
-                                       .target = outcome->gpu->target,
-                                       .object = outcome->absent ? NULL : &outcome->object,
-                                       .contract = &outcome->verified,
-                                       .absent = outcome->absent,
-                                       .entry_id = outcome->result.entry_id};
+            *ARRAY_PUSH(variants, count) = &outcome->variant;
+    }
     struct error err;
-    if (count &&
-        guard_build(variants, count, prep->settings, prep->clang, &prep->plan->payload, &err) < 0)
+    if (count && guard_build(variants, count, &prep->toolchain, &prep->plan->payload, &err) < 0)
         give_up(prep, prep->order->source, &err);
     free(variants);
 }
@@ -426,15 +387,14 @@ static void release(struct preparation *prep)
 {
     for (struct outcome *outcome = prep->outcomes, *next; outcome; outcome = next) {
         next = outcome->next;
-        buf_release(&outcome->object);
-        contract_release(&outcome->verified);
+        guard_variant_release(&outcome->variant);
         tune_result_release(&outcome->result);
         kernel_release(&outcome->kernel);
         free(outcome);
     }
     cache_close(prep->cache);
     originals_release(&prep->originals);
-    free(prep->clang);
+    toolchain_release(&prep->toolchain);
     strvec_release(&prep->files);
 }
 

@@ -194,6 +194,17 @@ void cache_store(struct cache *cache, const struct cache_query *query, struct en
                    entry->kernel, err.message);
 }
 
+int cache_store_successor(struct cache *cache, const struct entry *changed, struct error *err)
+{
+    if (cache_check_trust(cache, changed, err) < 0)
+        return -1;
+    SCOPED(entry) entry = {0};
+    entry_copy(&entry, changed);
+    set_origin(&entry);
+    date_after_others(cache, &entry);
+    return commit(cache, &entry, err);
+}
+
 int cache_retire(struct cache *cache, const struct entry *entry, const char *reason,
                  struct error *err)
 {

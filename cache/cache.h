@@ -48,6 +48,10 @@ void cache_store(struct cache *cache, const struct cache_query *query, struct en
  * under that stamp. */
 void cache_judge(struct cache *cache, const struct cache_query *query, const struct entry *entry,
                  bool passed);
+/* 1 if the entry has passed under that stamp, 0 if it has failed, and -1 if nobody knows. */
+int cache_verdict(struct cache *cache, const struct entry *entry, const char *stamp);
+/* Stores a changed copy of a stored entry, under a new id and this user's name. All is borrowed. */
+int cache_store_successor(struct cache *cache, const struct entry *changed, struct error *err);
 /* Withdraws an entry here and for the team, as when a GPU does not confirm a simulated gain. */
 int cache_retire(struct cache *cache, const struct entry *entry, const char *reason,
                  struct error *err);

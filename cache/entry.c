@@ -84,6 +84,15 @@ void entry_release(struct entry *entry)
     *entry = (struct entry){0};
 }
 
+void entry_copy(struct entry *copy, const struct entry *entry)
+{
+    *copy = *entry;
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+        if (holds_text(&fields[i]))
+            *(char **)member(copy, &fields[i]) = xstrdup(*(char **)member(copy, &fields[i]));
+    copy->signature = xstrdup(entry->signature);
+}
+
 /* ---- Writing ---- */
 
 static void add_number(struct buf *out, const char *name, double value)
@@ -359,6 +368,10 @@ static double gain(const struct entry *entry)
 
 bool entry_outranks(const struct entry *a, const struct entry *b)
 {
+    bool is_one_search =
+        a->seconds > 0 && a->seconds == b->seconds && text_equal(a->strategy, b->strategy);
+    if (a->measured && b->measured && is_one_search && a->created != b->created)
+        return a->created > b->created;
     if (a->measured != b->measured)
         return a->measured;
     if (gain(a) != gain(b))

@@ -91,11 +91,13 @@ enum entry_state entry_list_state(const struct entry_list *list, const struct en
  */
 #define ENTRY_DOUBTFUL "*\"reason\":\"none of [0-9]* candidates was correct\"*"
 
-/* Measured beats simulated, then faster beats slower, then newer beats older. */
+/* Measured beats simulated, then faster beats slower, then newer beats older. Of two measurements
+ * of one search's result, the newer stands. */
 bool entry_outranks(const struct entry *a, const struct entry *b);
 /* The SHA-256 of some bytes, in hexadecimal. */
 void entry_digest(const void *data, size_t size, char hex[65]);
 
+void entry_copy(struct entry *copy, const struct entry *entry);
 void entry_release(struct entry *entry);
 /* Makes each field fit the text form (one line, valid UTF-8), and sets `id` from them. */
 void entry_seal(struct entry *entry);

@@ -2,6 +2,7 @@
 #include "cache/cache.h"
 
 #include "base/text.h"
+#include "cache/runs.h"
 #include "cache/team.h"
 #include "kernel/kernel.h"
 
@@ -209,8 +210,8 @@ bool cache_source_is_retired(struct cache *cache, const struct cache_query *quer
     SCOPED(entry_list) known = {0};
     store_load(&cache->store, entry_place_of(query->kernel->key, query->target).text, &known);
     for (size_t i = 0; i < known.count; i++)
-        if (text_equal(known.items[i].source, source) &&
-            entry_list_retirement(&known, &known.items[i]))
+        if (entry_list_retirement(&known, &known.items[i]) &&
+            runs_entry_has(&known.items[i], hash_hex(runs_digest(source)).text))
             return true;
     return false;
 }

@@ -34,8 +34,6 @@ void cache_note_seen(struct cache *cache, const char *place);
 /* The name on this user's entries and keys. */
 const char *cache_author(void);
 
-/* Whether an entry passed under a stamp: 1, 0, or -1 if it has not been evaluated under it. */
-int cache_verdict(struct cache *cache, const struct entry *entry, const char *stamp);
 /* Fails for an imported entry whose signer has since been taken off the trusted keys. */
 int cache_check_trust(const struct cache *cache, const struct entry *entry, struct error *err);
 

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cache/learn.h"
 #include "cache/team.h"
 
 #include <stdio.h>
@@ -121,6 +122,22 @@ static int retire(struct job *job)
     for (size_t i = 0; i < cache->remotes.count; i++)
         if (cache->remotes.items[i].failed)
             return STATUS_COULD_NOT_EVALUATE;
+    return STATUS_OK;
+}
+
+static int learn(struct job *job)
+{
+    bool any = false;
+    for (const struct entry *entry; (entry = walk_next(&job->walk));) {
+        SCOPED(buf) account = {0};
+        if (learn_from_trials(job->cache, entry, &account, &job->err) < 0)
+            return -1;
+        if (account.len)
+            command_print("%s on %s: %s\n", entry->kernel, entry->target, account.data);
+        any = any || account.len;
+    }
+    if (!any)
+        log_note("no trial on a GPU of this machine has anything new to tell");
     return STATUS_OK;
 }
 
@@ -292,6 +309,9 @@ static const struct verb {
       "[--reason TEXT] ENTRY", "gaia cache retire 3f9a61c2 --reason 'slower on the MI250X'"},
      retire, 1, 1, WALK_MEANT,
      {{"reason", "TEXT", "why, for the team", .value = &given.reason}}},
+    {{"cache learn", "take the verdicts of this machine's trials into the cache, for the team",
+      "[ENTRY...]", "./app && gaia cache learn"},
+     learn, 0, ANY, WALK_MEANT},
     {{"cache lock", "write a lock file of the entries that builds now take",
       "FILE [ENTRY...]",
       "gaia cache lock gaia.lock\nGAIA_LOCK_FILE=$PWD/gaia.lock GAIA_MODE=require make"},

@@ -31,6 +31,7 @@ struct kernel {
     char *unsupported;
     /* What it touches, in its own body or through what it calls. */
     bool uses_barrier, uses_shared, uses_wave_operations, uses_atomics;
+    bool polls; /* a loop may go on until something outside the launch writes to memory */
 
     /* A HIP kernel, which is launched once with the contract's geometry. Otherwise NULL. */
     char *symbol; /* mangled, as in the code object and as the host's handle is called */

@@ -2,27 +2,44 @@
 #ifndef GAIA_WRAPPER_GUARD_H
 #define GAIA_WRAPPER_GUARD_H
 
-#include "base/settings.h"
+#include "base/json.h"
 #include "kernel/kernel.h"
 
 #define GUARD_MAX_ARGUMENTS 256
+#define GUARD_MAX_CANDIDATES 3
 
-/* One kernel on one target. All is borrowed. */
+struct guard_candidate {
+    struct buf object;
+    struct hash source; /* runs_digest() of it */
+};
+
+/* One kernel on one target. */
 struct guard_variant {
     const struct kernel *kernel;
     const char *target;
-    /* Either a compiled candidate and the contract that it passed under, or why there is none. */
-    const struct buf *object;
-    const struct contract *contract;
-    const char *absent;
     const char *entry_id; /* left in the object for `gaia report`; may be NULL */
+    const char *absent;   /* why there is no tuned code, in which case the rest is unset */
+
+    struct contract contract; /* every candidate passed under it */
+    struct guard_candidate candidates[GUARD_MAX_CANDIDATES];
+    size_t candidate_count;
+    struct hash name;      /* of all that a trial's verdict depends on */
+    bool first_is_winner;  /* it may run untried where the user turns trials off */
+    bool is_measured;      /* the first runs untried */
+    const char *untriable; /* why the kernel must not run more often than it is launched; or NULL */
+    const json_t *trials;  /* a report's: the verdicts that the team has shared; or NULL */
+    struct buf instruments; /* from guard_compile_instruments() */
 };
 
+void guard_variant_release(struct guard_variant *variant);
+/* The guard's own kernels, for the toolchain's target. */
+int guard_compile_instruments(const struct toolchain *toolchain, struct buf *object,
+                              struct error *err);
 /*
- * Fills `payload` with an object that exports nothing but the launch hooks, and refers to the kernels through
- * OBJECT_BIND_PREFIX. `clang` compiles the guard.
+ * Fills `payload` with an object that exports nothing but the hooks, and refers to the kernels through
+ * OBJECT_BIND_PREFIX. The toolchain's clang compiles the guard.
  */
-int guard_build(const struct guard_variant *variants, size_t count, const struct settings *settings,
-                const char *clang, struct buf *payload, struct error *err);
+int guard_build(const struct guard_variant *const *variants, size_t count,
+                const struct toolchain *toolchain, struct buf *payload, struct error *err);
 
 #endif

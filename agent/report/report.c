@@ -81,6 +81,7 @@ void report_add_search(json_t *report, const struct search *search)
                                              winner ? winner->strategy : NULL, "source",
                                              winner ? winner->source : NULL, "search", account,
                                              "model", describe_model(search)));
+    json_object_set(report, "contenders", search->contenders);
     add_peaks(json_put_object(report, "peaks"), search->request->gpu, search_longest_shape(search));
 }
 

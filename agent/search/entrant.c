@@ -91,7 +91,7 @@ bool entrant_restore(struct search *search, json_t *json)
     return true;
 }
 
-static void take_verdict(struct entrant *entrant, const struct verdict *verdict)
+void entrant_take_verdict(struct entrant *entrant, const struct verdict *verdict)
 {
     struct search *search = entrant->search;
     SCOPED(buf) evidence = {0};
@@ -194,7 +194,7 @@ void *entrant_judge(void *item)
     sem_post(&search->cores);
     pthread_mutex_lock(&search->lock);
     if (!cleanup_interrupted()) {
-        take_verdict(entrant, &verdict);
+        entrant_take_verdict(entrant, &verdict);
         search_show_progress(search, "");
     }
     pthread_mutex_unlock(&search->lock);
@@ -232,7 +232,7 @@ void entrant_admit(struct entrant *entrant)
     search_show_progress(search, "final checks; ");
     evaluator_admit(search->evaluator, &submission, &verdict);
     if (!cleanup_interrupted()) {
-        take_verdict(entrant, &verdict);
+        entrant_take_verdict(entrant, &verdict);
         if (verdict.status == VERDICT_FAILED)
             error_set(&search->failure, ERROR_SYSTEM, "%s", verdict.reason);
         if (verdict.status == VERDICT_REJECTED && !search->fallen_count++)

@@ -68,6 +68,7 @@ void search_init(struct search *search, const struct tune_request *request,
         .jobs = (unsigned)fmin(jobs >= 1 ? jobs : process_core_count(), SEARCH_MOST_JOBS),
         .checkpoint = name_checkpoint(request, evaluator_baseline(evaluator)->evidence),
         .started = clock_now(),
+        .contenders = json_array(),
         .state = json_pack("{s[]}", "entrants"),
     };
     search->requests = json_put_array(search->state, "requests");
@@ -81,6 +82,7 @@ void search_release(struct search *search)
         free(search->entrants[i]);
     free(search->entrants);
     json_decref(search->state);
+    json_decref(search->contenders);
     verdict_release(&search->admission);
     sem_destroy(&search->cores);
     pthread_mutex_destroy(&search->lock);
@@ -263,6 +265,7 @@ void search_finish(struct search *search)
     if (!cleanup_interrupted() && !capped)
         dispatcher_propose(search);
     search_admit_best(search);
+    contenders_admit(search);
 }
 
 const struct verdict_shape *search_longest_shape(const struct search *search)

@@ -84,6 +84,7 @@ struct search {
 
     struct entrant *winner;   /* the best admitted entrant */
     struct verdict admission; /* the winner's */
+    json_t *contenders;       /* as in the report */
     struct error failure;     /* why an entrant that might have won could not be evaluated */
     unsigned fallen_count;    /* the finalists that admission rejected */
     struct entrant *fallen;   /* the first of them */
@@ -135,6 +136,8 @@ bool entrant_restore(struct search *search, json_t *json);
 void *entrant_judge(void *item);
 /* The same for all that are not yet judged, side by side. */
 void search_judge_pending(struct search *search);
+/* Records a verdict as the entrant's outcome. Needs the lock while threads run. */
+void entrant_take_verdict(struct entrant *entrant, const struct verdict *verdict);
 /* Runs the held-back checks, and makes it the winner if it passes and is better. */
 void entrant_admit(struct entrant *entrant);
 /* `activity` is "", or a few words and a semicolon. Needs the lock while threads run. */
@@ -167,5 +170,7 @@ size_t search_last_round(const struct search *search);
 struct entrant *search_result_of(const struct search *search, const json_t *record);
 /* Proposes a dispatcher, where one should beat every single entrant. */
 void dispatcher_propose(struct search *search);
+/* After the winner is known: admits others that a GPU might prefer. */
+void contenders_admit(struct search *search);
 
 #endif

@@ -81,6 +81,7 @@ void module_read_facts(const char *module, struct kernel *kernel)
     kernel->uses_barrier = strstr(code, "amdgcn.s.barrier");
     kernel->uses_shared = strstr(code, "addrspace(3)");
     kernel->uses_atomics = HAS_ANY(code, "atomicrmw", "cmpxchg", ".atomic.", " atomic ", "ds.fadd");
+    kernel->polls = module_polls(&lines);
     kernel->uses_wave_operations =
         HAS_ANY(code, "permute", "permlane", "ds.swizzle", ".dpp", "amdgcn.ballot", "amdgcn.icmp",
                 "amdgcn.fcmp", "readlane", "readfirstlane", "amdgcn.mbcnt", "amdgcn.mfma",

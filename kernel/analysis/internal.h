@@ -121,6 +121,8 @@ char *slice_text(const struct unit_state *state, size_t first, size_t end);
 
 /* These read the LLVM IR of a slice. Each may set kernel->unsupported. */
 void module_read_facts(const char *module, struct kernel *kernel);
+/* polling.c */
+bool module_polls(const struct strvec *lines);
 void module_read_parameters(const char *module, const json_t *function, struct kernel *kernel);
 
 void constants_collect(const struct unit_state *state, const struct kernel_origin *origin,

@@ -18,6 +18,7 @@ struct sim_launch {
     bool cooperative;       /* workgroups may wait for each other */
     /* Device addresses. The queue may be 0. */
     uint64_t kernarg, packet, queue;
+    uint64_t clock; /* the cycles that have passed before it */
 };
 
 #define SIM_DEFAULT_GROUP_LIMIT UINT64_C(1000000000)

@@ -1,4 +1,5 @@
 /* Branches, calls, barriers, waits, messages and hardware registers. */
+#include "sim/engine/group.h"
 #include "sim/isa/alu.h"
 #include "sim/isa/syntax.h"
 
@@ -83,13 +84,14 @@ static bool is_group_barrier(struct inst *inst)
 }
 
 /*
- * A clock that depends on nothing but the wave's own progress. Each reading is further from the
+ * A clock that depends on nothing but the launch's start and the wave's own progress. Each reading is further from the
  * last, so that a loop that waits for a long time to pass ends soon.
  */
 static uint64_t read_clock(struct wave *wave)
 {
     wave->clock_reads++;
-    return (wave->executed + wave->clock_reads * wave->clock_reads) * CYCLES_PER_INSTRUCTION;
+    return wave->group->launch->clock +
+           (wave->executed + wave->clock_reads * wave->clock_reads) * CYCLES_PER_INSTRUCTION;
 }
 
 static bool counts_as_scalar_load(struct inst *inst)

@@ -89,3 +89,11 @@ HIP_FUNCTION(const struct sim_control *, gaia_sim_control, unsigned version)
                                                extent,     was_written};
     return version == SIM_CONTROL_VERSION ? &control : NULL;
 }
+
+/* Returns whether launches give their real results, without which a trial would mean nothing. */
+HIP_FUNCTION(bool, gaia_sim_guard, enum runtime_work work)
+{
+    RUNTIME_LOCKED;
+    runtime_work = work;
+    return runtime.settings.mode == SIM_MODE_FULL;
+}

@@ -242,7 +242,8 @@ static void execute(struct run *run, const struct launch *launch)
 {
     const struct sim_settings *settings = &runtime.settings;
     run->options = (struct sim_options){
-        .check = settings->check && settings->mode != SIM_MODE_TIMING,
+        .check = settings->check && settings->mode != SIM_MODE_TIMING &&
+                 runtime_work != RUNTIME_GUARDS_WORK,
         .instruction_limit = settings->instruction_limit,
         .wave_instruction_limit = settings->wave_instruction_limit,
         .threads = settings->threads,
@@ -256,8 +257,11 @@ static void execute(struct run *run, const struct launch *launch)
         run_timed(run, whole ? TIMING_FULL : TIMING_SAMPLED);
     else if (settings->mode == SIM_MODE_PROBE)
         run_probe(run, whole ? 0 : volume(launch->grid));
-    else if (settings->profile || (runtime.events_used && !runtime.controlled))
-        run_timed(run, runtime.controlled || !settings->profile ? TIMING_FULL : TIMING_EXACT);
+    else if (settings->profile && !runtime.controlled && runtime_work != RUNTIME_GUARDS_WORK)
+        run_timed(run, TIMING_EXACT);
+    else if (settings->profile || (runtime.events_used && !runtime.controlled) ||
+             runtime_work != RUNTIME_PROGRAMS_WORK)
+        run_timed(run, TIMING_FULL);
     else if (settings->reversed && volume(launch->grid) <= UINT32_C(1) << 24)
         run_reversed(run, volume(launch->grid));
     else
@@ -338,6 +342,7 @@ enum hip_error launch_run(const struct launch *launch)
                           .dynamic_lds_bytes = (uint32_t)launch->lds_bytes,
                           .scratch_bytes = function->kernel->scratch_bytes + stack_bytes,
                           .cooperative = launch->cooperative,
+                          .clock = (uint64_t)(runtime.clock * runtime.gpu->clock_hz),
                       }};
     if (!kernarg_fill(&run.launch, launch->args, launch->arg_bytes))
         return HIP_OUT_OF_MEMORY;

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 struct runtime runtime = {.stack_bytes = 1024};
+_Thread_local enum runtime_work runtime_work;
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static _Thread_local enum hip_error last_error;
@@ -90,7 +91,7 @@ void runtime_report(const struct sim_report *report, bool fatal)
     if (runtime.controlled) {
         *ARRAY_PUSH(runtime.reports, runtime.report_count) = xmemdup(report, sizeof *report);
     } else if (outcome == SIM_OUTCOME_OK) {
-        if (runtime.settings.profile)
+        if (runtime.settings.profile && runtime_work != RUNTIME_GUARDS_WORK)
             summary_add(report);
     } else if (fatal) {
         print_problem(&report->problem);

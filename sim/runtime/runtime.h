@@ -26,6 +26,13 @@ struct runtime {
 
 extern struct runtime runtime;
 
+/* Whose launches a thread is making, as the guard in a built program has told gaia_sim_guard(). */
+extern _Thread_local enum runtime_work {
+    RUNTIME_PROGRAMS_WORK,
+    RUNTIME_GUARDS_WORK, /* timed, but neither checked nor profiled */
+    RUNTIME_PROGRAMS_TIMED_WORK,
+} runtime_work;
+
 /* Calls may nest. */
 void runtime_enter(const char *call);
 enum hip_error runtime_leave(enum hip_error status);

@@ -54,6 +54,8 @@ class User:
             "HIP_PLATFORM": "amd",
             "LANG": "C.UTF-8",
             "GAIA_CACHE_DIR": str(self.cache),
+            # At a test's small sizes, a trial would rightly keep most originals.
+            "GAIA_TRIAL": "0",
             "GAIA_DEVICE_LIBS": str(DEVICE_LIBS),
             # Shared, so that each test does not precompile the HIP headers again.
             "XDG_CACHE_HOME": str(BUILD / "tests/shared-cache"),

@@ -102,7 +102,7 @@ static void *serve(void *context)
         }
         uint64_t start = nanoseconds++;
         if (type == PACKET_KERNEL)
-            nanoseconds += (uint64_t)(kernels_run(&packet->kernel) * 1e9);
+            nanoseconds += (uint64_t)(kernels_run(&packet->kernel, start) * 1e9);
         struct signal *completion = packet->completion;
         packet->header = PACKET_INVALID;
         ++*info->read;

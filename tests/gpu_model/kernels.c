@@ -145,7 +145,7 @@ static bool empties_caches(const struct kernel_packet *packet)
     return buffer && buffer->size >= FILLER_BYTES;
 }
 
-double kernels_run(const struct kernel_packet *packet)
+double kernels_run(const struct kernel_packet *packet, uint64_t clock)
 {
     const struct gpu *gpu = gpu_find(getenv("HSA_MODEL_GPU"), NULL);
     pthread_mutex_lock(&running);
@@ -164,7 +164,8 @@ double kernels_run(const struct kernel_packet *packet)
                                 .dynamic_lds_bytes = packet->lds_bytes,
                                 .scratch_bytes = packet->scratch_bytes,
                                 .kernarg = packet->arguments,
-                                .packet = (uintptr_t)packet};
+                                .packet = (uintptr_t)packet,
+                                .clock = clock};
     for (size_t axis = 0; axis < 3; axis++) {
         launch.block[axis] = packet->block[axis];
         launch.grid_threads[axis] = packet->threads[axis];

@@ -19,6 +19,6 @@ void kernels_set_aperture(void *base);
 /* A size of 0 frees it. */
 void kernels_note_memory(void *base, uint64_t size);
 /* Returns the simulated seconds. A fault aborts the process, as it does with a GPU. */
-double kernels_run(const struct kernel_packet *packet);
+double kernels_run(const struct kernel_packet *packet, uint64_t clock);
 
 #endif

@@ -92,10 +92,12 @@ static void add_entries(json_t *reports, struct cache *cache, const char *id)
                  MOST_FROM_CACHE);
     if (id && !list.count)
         log_warning("the build uses entry %.12s, which is retired or not in this cache", id);
-    for (size_t i = 0; i < list.count; i++)
-        if (list.items[i].report)
-            add_report(reports,
-                       json_parse(list.items[i].report, strlen(list.items[i].report), NULL));
+    for (size_t i = 0; i < list.count; i++) {
+        const char *text = list.items[i].report;
+        json_t *report = text ? json_parse(text, strlen(text), NULL) : NULL;
+        if (add_report(reports, report))
+            page_add_usage(report, &list.items[i]);
+    }
 }
 
 static int collect(json_t *reports, struct strvec *ids, const struct strvec *paths,

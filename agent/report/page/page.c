@@ -29,16 +29,23 @@ struct field {
 };
 
 static const struct field summary[] = {
-    {"Kernel", LINK, "title"},      {"GPU", TEXT, "gpu"},
-    {"Status", TEXT, "status"},     {"Speedup", SPEEDUP, "speedup"},
-    {"Evidence", TEXT, "evidence"}, {"Roofline", PERCENT, "roofline"},
-    {"Candidates", COUNT, "tried"}, {"Search", SECONDS, "search", "seconds"},
-    {"Cost", DOLLARS, "cost"},      {0},
+    {"Kernel", LINK, "title"},
+    {"GPU", TEXT, "gpu"},
+    {"Status", TEXT, "status"},
+    {"Speedup", SPEEDUP, "speedup"},
+    {"Evidence", TEXT, "evidence"},
+    {"Roofline", PERCENT, "roofline"},
+    {"Candidates", COUNT, "tried"},
+    {"Search", SECONDS, "search", "seconds"},
+    {"Cost", DOLLARS, "cost"},
+    {"Time on the tuned path", PERCENT, "usage", "share"},
+    {0},
 };
 
 static const struct field facts[] = {
     {"Why", TEXT, "reason"},
     {"Strategy", TEXT, "strategy"},
+    {"In its last run", TEXT, "usage", "summary"},
     {"Verified for", CODE, "verified_contract"},
     {"The original's branches", TEXT, "coverage", "summary"},
     {"Compared with", TEXT, "baseline"},
@@ -76,6 +83,30 @@ static const struct field candidates[] = {
     {"Candidate", COUNT, "id"},  {"Parent", COUNT, "parent"},      {"Round", COUNT, "round"},
     {"From", TEXT, "generator"}, {"Strategy", FOLDED, "strategy"}, {"Knobs", CODE, "knobs"},
     {"Verdict", TEXT, "status"}, {"Speedup", SPEEDUP, "speedup"},  {0},
+};
+
+static const struct field classes[] = {
+    {"Sizes such as", CODE, "sizes"},
+    {"Ran", TEXT, "path"},
+    {"Clause", CODE, "why"},
+    {"Launches", COUNT, "launches"},
+    {"GPU time", PERCENT, "share"},
+    {"Speedup", SPEEDUP, "speedup"},
+    {0},
+};
+
+static const struct field trials[] = {
+    {"GPU", TEXT, "gpu"},
+    {"Sizes such as", CODE, "sizes"},
+    {"Speedup", SPEEDUP, "speedup"},
+    {0},
+};
+
+static const struct field contenders[] = {
+    {"Candidate", COUNT, "id"},
+    {"Strategy", FOLDED, "strategy"},
+    {"Speedup", SPEEDUP, "speedup"},
+    {0},
 };
 
 static const struct field shapes[] = {
@@ -257,6 +288,11 @@ static void add_section(const json_t *report, size_t index, struct buf *out)
     add_source("Original", json_get_text(report, "reference_source"), out);
     add_source("Tuned", json_get_text(report, "source"), out);
     buf_puts(out, "</div>\n");
+    add_table("The last run", false, classes,
+              json_object_get(json_object_get(report, "usage"), "classes"), out);
+    add_table("Measured in trials", false, trials, json_object_get(report, "trials"), out);
+    add_table("Also carried, for a trial to choose", false, contenders,
+              json_object_get(report, "contenders"), out);
     add_table("Cost", false, costs, json_object_get(report, "steps"), out);
     add_table("Rejections", false, rejections, json_object_get(report, "rejected"), out);
     add_table("Candidates", true, candidates, json_object_get(report, "candidates"), out);

@@ -7,6 +7,10 @@
 /* Appends the page for an array of reports, to which it adds. Any member of one may be missing or of
  * a wrong type. */
 void page_format(json_t *reports, struct buf *out);
+struct entry;
+
+/* Adds `usage` to an entry's report, and prints a line, if a program has run it on this machine. */
+void page_add_usage(json_t *report, const struct entry *entry);
 /* Appends those of a report's charts for which it has data, as inline SVG. */
 void page_add_charts(const json_t *report, struct buf *out);
 /* All text enters a page through this, and so stays text. `tag` is trusted, and may have attributes,

@@ -2,26 +2,98 @@
  * hipLaunchKernel is defined here as a weak, hidden symbol, so that every launch in the same program
  * or library comes to run_kernel() first. All that the tables do not admit is passed on.
  */
-static __attribute__((noinline)) int run_kernel(struct kernel *kernel, const struct launch *launch)
+
+struct decision {
+    const char *why; /* the original runs; or NULL */
+    int choice;
+    struct size_class *class;
+    struct probe *probe;
+};
+
+static void decide_by_class(struct decision *decision, struct admission *admission,
+                            const struct launch *launch)
 {
-    struct admission admission;
-    once(&runtime.state, start_runtime);
-    const char *why = admit(kernel, launch, &admission);
-    if (runtime.trace && why)
-        fprintf(stderr, "gaia: %s: original (%s)\n", kernel->name, why);
-    else if (runtime.trace)
-        fprintf(stderr, "gaia: %s: tuned\n", kernel->name);
-    if (runtime.trace || runtime.verify)
-        __atomic_add_fetch(why ? &kernel->original : &kernel->tuned, 1, __ATOMIC_RELAXED);
-    if (why || !HAS_TUNED_CODE)
-        return run_original(launch);
-    return runtime.verify ? run_both(kernel, launch, &admission)
-                          : run_tuned(kernel, launch, &admission);
+    struct variant *variant = admission->variant;
+    if (__atomic_load_n(&probes.pending, __ATOMIC_RELAXED))
+        collect(false);
+    struct size_class *class = decision->class = find_class(admission, launch, decision->why);
+    if (!class) {
+        if (!decision->why && !variant->is_measured)
+            decision->why = "there are too many classes of sizes to try";
+        return;
+    }
+    if (__atomic_load_n(&class->state, __ATOMIC_ACQUIRE) == CLASS_WANTS_PROBE &&
+        (decision->why || !__atomic_load_n(&variant->has_differed, __ATOMIC_RELAXED)))
+        decision->probe = probe_begin(class, admission, launch);
+    decision->choice = __atomic_load_n(&class->choice, __ATOMIC_ACQUIRE);
+    if (!decision->why && __atomic_load_n(&variant->has_differed, __ATOMIC_RELAXED))
+        decision->why = outcomes[OUTCOME_DIFFERS].why;
+    if (!decision->why && decision->choice == ORIGINAL)
+        decision->why = __atomic_load_n(&class->why, __ATOMIC_RELAXED);
 }
 
+static void decide(struct decision *decision, struct admission *admission,
+                   const struct launch *launch)
+{
+    if ((decision->why = choose_variant(admission)))
+        return;
+    const struct variant *variant = admission->variant;
+    decision->why = check_contract(launch, admission);
+    if (runtime.verify) {
+        decision->why = decision->why ? decision->why : verify(admission, launch);
+        return;
+    }
+    if (runtime.trials)
+        decide_by_class(decision, admission, launch);
+    else if (!decision->why && !variant->first_is_winner)
+        decision->why = "its gain is too small to trust without a trial";
+    if (!decision->why)
+        decision->why = check_capture(&variant->candidates[decision->choice], launch->stream);
+}
+
+static __attribute__((noinline)) int run_kernel(struct kernel *kernel, const struct launch *launch)
+{
+    once(&runtime.state, start_runtime);
+    struct admission admission;
+    admission.kernel = kernel;
+    admission.explains = runtime.trace;
+    struct decision decision = {0};
+    if (HAS_TUNED_CODE)
+        decide(&decision, &admission, launch);
+    else
+        decision.why = choose_variant(&admission);
+    if (runtime.trace && decision.why)
+        fprintf(stderr, "gaia: %s: original (%s)\n", kernel->name, decision.why);
+    else if (runtime.trace)
+        fprintf(stderr, "gaia: %s: tuned\n", kernel->name);
+
+    int status;
+    bool is_tuned = HAS_TUNED_CODE && !decision.why;
+    if (is_tuned && !runtime.verify &&
+        !(is_tuned = run_candidate(&admission, decision.choice, launch, FOR_PROGRAM, &status)) &&
+        runtime.trace)
+        fprintf(stderr, "gaia: %s: original after all (no scratch memory)\n", kernel->name);
+    if (!is_tuned || runtime.verify)
+        status = run_original(launch);
+
+    if (runtime.trace || runtime.verify)
+        __atomic_add_fetch(is_tuned ? &kernel->tuned : &kernel->original, 1, __ATOMIC_RELAXED);
+    if (decision.class)
+        __atomic_add_fetch(is_tuned ? &decision.class->tuned : &decision.class->original, 1,
+                           __ATOMIC_RELAXED);
+    if (decision.probe)
+        probe_end(decision.probe, launch, is_tuned ? decision.choice : ORIGINAL, status);
+    return status;
+}
+
+/* A launch of no kernel announces hipDeviceReset(), which frees what probes have read. */
 static bool try_kernels(const struct launch *launch, int *status)
 {
-    for (struct kernel *kernel = kernels; kernel < kernels + KERNEL_COUNT; kernel++) {
+    if (HAS_TUNED_CODE && !launch->kernel && __atomic_load_n(&probes.pending, __ATOMIC_RELAXED) &&
+        hipPeekAtLastError() == HIP_SUCCESS)
+        collect(false);
+    for (struct kernel *kernel = gaia_kernels; kernel < gaia_kernels + gaia_kernel_count;
+         kernel++) {
         if (kernel->handle == launch->kernel) {
             *status = run_kernel(kernel, launch);
             return true;
@@ -35,31 +107,6 @@ typedef bool (*try_function)(const struct launch *launch, int *status);
 static __attribute__((used, retain, section("gaia_guards_1"))) try_function own_guard = try_kernels;
 extern __attribute__((visibility("hidden"))) try_function __start_gaia_guards_1[],
     __stop_gaia_guards_1[];
-
-static int launch_extended(const void *kernel, struct dim3 grid, struct dim3 block, void **args,
-                           size_t shared, void *stream)
-{
-    return hipExtLaunchKernel(kernel, grid, block, args, shared, stream, NULL, NULL, 0);
-}
-
-static launch_function runtime_launch(void)
-{
-    static launch_function known;
-    launch_function function = __atomic_load_n(&known, __ATOMIC_RELAXED);
-    if (!function) {
-        function = find("hipLaunchKernel");
-        function = function ? function : launch_extended;
-        __atomic_store_n(&known, function, __ATOMIC_RELAXED);
-    }
-    return function;
-}
-
-/* The tuned code's own launches come here. */
-int gaia_launch_directly(const void *kernel, struct dim3 grid, struct dim3 block, void **args,
-                         size_t shared, void *stream)
-{
-    return runtime_launch()(kernel, grid, block, args, shared, stream);
-}
 
 __attribute__((weak, visibility("hidden"))) int hipLaunchKernel(const void *kernel,
                                                                 struct dim3 grid, struct dim3 block,
@@ -83,3 +130,13 @@ __attribute__((weak, visibility("hidden"))) int hipLaunchKernel_spt(const void *
     return hipLaunchKernel(kernel, grid, block, args, shared,
                            stream ? stream : HIP_STREAM_PER_THREAD);
 }
+
+#if HAS_TUNED_CODE
+__attribute__((weak, visibility("hidden"))) int hipDeviceReset(void)
+{
+    int status, (*reset)(void) = find("hipDeviceReset");
+    for (try_function *guard = __start_gaia_guards_1; guard < __stop_gaia_guards_1; guard++)
+        (*guard)(&(struct launch){0}, &status);
+    return reset ? reset() : HIP_NOT_SUPPORTED;
+}
+#endif

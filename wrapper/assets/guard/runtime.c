@@ -1,13 +1,19 @@
 /* What the guard learns, once, of the HIP runtime, the GPUs and the environment. */
+#include <errno.h>
+#include <fcntl.h>
 #include <link.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
 
-#define KERNEL_COUNT (sizeof kernels / sizeof kernels[0])
 #define MAX_DEVICES 64
+#define COLD __attribute__((cold, noinline))
 
 /* Before glibc 2.34 this is in a library that the user's link may not name. */
 extern void *dlsym(void *library, const char *name) __attribute__((weak));
@@ -20,9 +26,13 @@ int hipGetLastError(void);
 int hipPeekAtLastError(void);
 int hipMalloc(void **memory, size_t bytes);
 int hipFree(void *memory);
-int hipMemcpy(void *to, const void *from, size_t bytes, int kind);
 int hipStreamSynchronize(void *stream);
-int hipDeviceSynchronize(void);
+int hipStreamQuery(void *stream);
+int hipMemGetInfo(size_t *free_bytes, size_t *total_bytes);
+int hipHostMalloc(void **memory, size_t bytes, unsigned flags);
+int hipHostGetFlags(unsigned *flags, void *memory);
+int hipFuncGetAttributes(void *attributes, const void *kernel);
+int hipRuntimeGetVersion(int *version);
 
 enum {
     UNTOUCHED,
@@ -30,14 +40,29 @@ enum {
     READY
 };
 
+/* What the simulator is told of the launches that follow; see sim/runtime/runtime.h. */
+enum {
+    PROGRAMS_WORK,
+    GUARDS_WORK,
+    PROGRAMS_TIMED_WORK
+};
+
+struct device {
+    char target[32];
+    char product[96]; /* with its memory, since names repeat and a GPU can be partitioned */
+    int model;        /* the first device of the same product */
+};
+
 static struct {
     int state;
-    bool trace, disable, verify;
+    bool trace, disable, verify, trials;
     bool closed; /* the program is ending, and the tuned code may be unloaded */
     const char *device_fault;
     bool devices_differ;
     bool edits_graphs;
-    char targets[MAX_DEVICES][32];
+    struct device devices[MAX_DEVICES];
+    int version;
+    bool (*simulator)(int work); /* NULL on a real GPU; false if its results are not real */
     int (*address_range)(void **base, size_t *bytes, void *pointer);
     int (*is_capturing)(void *stream, int *status);
     int (*malloc_async)(void **memory, size_t bytes, void *stream);
@@ -63,10 +88,10 @@ static void once(int *state, void (*function)(void))
         sched_yield();
 }
 
-static bool is_on(const char *variable)
+static bool is_on(const char *variable, bool by_default)
 {
     const char *value = getenv(variable);
-    return value && *value && !strchr("0fFnN", *value) && strcmp(value, "off") != 0;
+    return value && *value ? !strchr("0fFnN", *value) && strcasecmp(value, "off") != 0 : by_default;
 }
 
 static void read_devices(void)
@@ -74,28 +99,36 @@ static void read_devices(void)
     /* hipDeviceProp_t was laid out anew in ROCm 6, under a new function name. */
     int (*properties)(void *out, int device) = find("hipGetDevicePropertiesR0600");
     bool is_recent = properties != NULL;
-    size_t name_offset = is_recent ? 1160 : 396;
+    size_t target_offset = is_recent ? 1160 : 396, memory_offset = is_recent ? 288 : 256;
     if (!is_recent)
         properties = find("hipGetDeviceProperties");
     int count = 0;
     if (!properties || hipGetDeviceCount(&count) != HIP_SUCCESS || count < 1 || count > MAX_DEVICES)
         runtime.device_fault = "the GPU is unknown";
-    for (int device = 0; device < count && !runtime.device_fault; device++) {
+    for (int i = 0; i < count && !runtime.device_fault; i++) {
+        struct device *device = &runtime.devices[i];
         _Alignas(16) char answer[4096] = {0};
-        const char *name = answer + name_offset;
-        if (properties(answer, device) != HIP_SUCCESS)
+        if (properties(answer, i) != HIP_SUCCESS)
             runtime.device_fault = "the GPU is unknown";
-        snprintf(runtime.targets[device], sizeof runtime.targets[0], "%.*s",
-                 (int)strcspn(name, ":"), name);
-        runtime.devices_differ |= strcmp(runtime.targets[device], runtime.targets[0]) != 0;
+        const char *target = answer + target_offset;
+        size_t bytes;
+        memcpy(&bytes, answer + memory_offset, sizeof bytes);
+        snprintf(device->target, sizeof device->target, "%.*s", (int)strcspn(target, ":"), target);
+        snprintf(device->product, sizeof device->product, "%.40s (%s, %zu GiB)", answer,
+                 device->target, (bytes + (1 << 29)) >> 30);
+        while (strcmp(runtime.devices[device->model].product, device->product) != 0)
+            device->model++;
+        runtime.devices_differ |= device->model != 0;
+        if (!is_recent && strcmp(device->target, runtime.devices[0].target) != 0)
+            runtime.device_fault = "ROCm 5 cannot load code for only some of its GPUs";
     }
-    if (runtime.devices_differ && !is_recent)
-        runtime.device_fault = "ROCm 5 cannot load code for only some of its GPUs";
+    (void)hipRuntimeGetVersion(&runtime.version);
 }
 
 static void print_totals(void)
 {
-    for (const struct kernel *kernel = kernels; kernel < kernels + KERNEL_COUNT; kernel++) {
+    for (struct kernel *kernel = gaia_kernels; kernel < gaia_kernels + gaia_kernel_count;
+         kernel++) {
         if (runtime.trace && kernel->tuned + kernel->original)
             fprintf(stderr, "gaia: totals for %s: %lu tuned, %lu original\n", kernel->name,
                     kernel->tuned, kernel->original);
@@ -136,9 +169,12 @@ static int edits_graphs(struct dl_phdr_info *module, size_t size, void *in_runti
 
 static void start_runtime(void)
 {
-    runtime.trace = is_on("GAIA_TRACE");
-    runtime.disable = is_on("GAIA_DISABLE");
-    runtime.verify = is_on("GAIA_VERIFY");
+    runtime.trace = is_on("GAIA_TRACE", false);
+    runtime.disable = is_on("GAIA_DISABLE", false);
+    runtime.verify = is_on("GAIA_VERIFY", false);
+    runtime.simulator = find("gaia_sim_guard");
+    runtime.trials =
+        is_on("GAIA_TRIAL", true) && (!runtime.simulator || runtime.simulator(PROGRAMS_WORK));
     runtime.address_range = find("hipMemGetAddressRange");
     runtime.is_capturing = find("hipStreamIsCapturing");
     runtime.malloc_async = find("hipMallocAsync");
@@ -159,10 +195,41 @@ void gaia_nothing(void)
 {
 }
 
-static void register_variant(struct variant *variant)
+static void register_code(struct code *code)
 {
-    if (__atomic_load_n(&variant->state, __ATOMIC_ACQUIRE) == READY)
+    if (__atomic_load_n(&code->state, __ATOMIC_ACQUIRE) == READY)
         return;
-    once(&variant->state, variant->register_code);
+    once(&code->state, code->register_code);
     atexit(close_runtime);
+}
+
+static bool is_capturing(void *stream)
+{
+    int status = 0;
+    return stream && runtime.is_capturing &&
+           (runtime.is_capturing(stream, &status) != HIP_SUCCESS || status != 0);
+}
+
+static int launch_extended(const void *kernel, struct dim3 grid, struct dim3 block, void **args,
+                           size_t shared, void *stream)
+{
+    return hipExtLaunchKernel(kernel, grid, block, args, shared, stream, NULL, NULL, 0);
+}
+
+static launch_function runtime_launch(void)
+{
+    static launch_function known;
+    launch_function function = __atomic_load_n(&known, __ATOMIC_RELAXED);
+    if (!function) {
+        function = find("hipLaunchKernel");
+        function = function ? function : launch_extended;
+        __atomic_store_n(&known, function, __ATOMIC_RELAXED);
+    }
+    return function;
+}
+
+static int run_original(const struct launch *launch)
+{
+    return launch->original(launch->kernel, launch->grid, launch->block, launch->args,
+                            launch->shared, launch->stream);
 }

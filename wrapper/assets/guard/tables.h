@@ -2,11 +2,10 @@
  * The guard's tables, and the little of HIP that it uses. It declares that itself, so that it
  * compiles in a moment, and against any version of ROCm.
  */
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 #define MAX_ARGUMENTS 256
+#define MAX_NUMBERS 128
+#define ORIGINAL (-1) /* in place of a candidate's index */
 #define HIP_SUCCESS 0
 #define HIP_STREAM_PER_THREAD ((void *)2)
 
@@ -27,21 +26,6 @@ struct launch {
     launch_function original;
 };
 
-enum number_kind {
-    NUMBER_INTEGER,
-    NUMBER_F16,
-    NUMBER_BF16,
-    NUMBER_F32,
-    NUMBER_F64
-};
-
-struct field {
-    enum number_kind kind;
-    size_t offset, size;
-    bool exact;
-    double atol, rtol, rtol_growth, floor, floor_growth; /* see kernel/tolerance.h */
-};
-
 enum buffer_use {
     USE_NULL,
     USE_INPUT,
@@ -52,7 +36,7 @@ enum buffer_use {
 
 struct buffer {
     const char *name;
-    size_t parameter;
+    size_t argument, offset; /* where the pointer is */
     enum buffer_use use;
     size_t alignment, element_size;
     const struct field *fields;
@@ -66,19 +50,54 @@ struct span {
     size_t bytes;
 };
 
-/* The tuned code of one kernel for one GPU, or the reason that there is none. */
+/* An object with device code, which is registered with the runtime at its first use. */
+struct code {
+    int (*entry)(void **args, void *stream);
+    void (*register_code)(void);
+    bool uses_scratch;
+    int state;
+};
+
+struct candidate {
+    struct code code;
+    const char *digest; /* of its source */
+};
+
+/* What a teammate's trial chose. */
+struct known_verdict {
+    const char *gpu;
+    uint64_t size_class;
+    int choice;
+};
+
+/* The tuned code of one kernel for one target, or the reason that there is none. */
 struct variant {
     const char *target;
     const char *absent;
     /* Returns why the launch is outside the contract; or fills the let values and the counts. */
     const char *(*check)(const struct launch *launch, long *lets, struct span *spans);
     bool (*may_alias)(size_t first, size_t second);
-    int (*entry)(void **args, void *stream);
-    void (*register_code)(void);
     const struct buffer *buffers;
-    size_t buffer_count, parameter_count, let_count;
-    bool uses_scratch;
-    int state;
+    const size_t *argument_bytes;
+    size_t buffer_count, argument_count, let_count;
+    /* The geometry and the integers among the arguments, which decide a launch's class. */
+    void (*read_numbers)(const struct launch *launch, long long *numbers);
+    const char *const *number_names;
+    size_t number_count;
+
+    struct candidate *candidates;
+    size_t candidate_count;
+    bool first_is_winner;  /* its gain is large enough to count where trials are off */
+    bool is_measured;      /* the first needs no trial */
+    const char *untriable; /* why it must not run more often than the program asks; or NULL */
+    const struct known_verdict *known;
+    size_t known_count;
+    struct code *instruments;
+    const char *key, *entry_id;
+    const char *name; /* changes with the original, the contract and the candidates */
+
+    struct size_class *classes;
+    bool has_differed;
 };
 
 struct kernel {
@@ -89,11 +108,26 @@ struct kernel {
     unsigned long tuned, original, differed;
 };
 
-#define LOAD(type, parameter, offset)                                                             \
-    ({                                                                                            \
-        type value;                                                                               \
-        __builtin_memcpy(&value, (const char *)launch->args[parameter] + (offset), sizeof value); \
-        value;                                                                                    \
+extern __attribute__((visibility("hidden"))) struct kernel gaia_kernels[];
+extern __attribute__((visibility("hidden"))) const size_t gaia_kernel_count;
+
+void gaia_nothing(void);
+
+#define COUNT(array) (sizeof(array) / sizeof(array)[0])
+/* The members of a variant that come from the functions and arrays with its number. */
+#define TABLES(n)                                                                               \
+    .check = check_##n, .may_alias = may_alias_##n, .buffers = buffers_##n,                     \
+    .buffer_count = COUNT(buffers_##n), .argument_bytes = argument_bytes_##n,                   \
+    .argument_count = COUNT(argument_bytes_##n), .read_numbers = read_numbers_##n,              \
+    .number_names = number_names_##n, .number_count = COUNT(number_names_##n),                  \
+    .candidates = candidates_##n, .candidate_count = COUNT(candidates_##n), .known = known_##n, \
+    .known_count = COUNT(known_##n)
+
+#define LOAD(type, argument, offset)                                                             \
+    ({                                                                                           \
+        type value;                                                                              \
+        __builtin_memcpy(&value, (const char *)launch->args[argument] + (offset), sizeof value); \
+        value;                                                                                   \
     })
 
 static inline double from_bf16(uint16_t bits)

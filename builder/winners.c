@@ -1,0 +1,82 @@
+#include "builder/winners.h"
+
+#include "base/text.h"
+#include "cache/direct.h"
+#include "cache/runs.h"
+#include "kernel/candidate.h"
+
+/* A trial runs the kernel again on copies of its buffers, which must be all that it shares. */
+static const char *why_untriable(const struct kernel *kernel)
+{
+    return kernel->polls ? "it may wait for a write from outside, so it cannot be tried" : NULL;
+}
+
+static int compile_source(const struct tune_request *request, const struct contract *contract,
+                          const char *source, struct hash name, struct buf *object,
+                          struct error *err)
+{
+    if (direct_find(request->settings, name, object))
+        return 0;
+    /* This source has passed every stage, and is about to join the user's program. */
+    struct candidate_job job = {request->toolchain, request->kernel, contract, source,
+                                .unconfined = true};
+    SCOPED(candidate_build) build = {0};
+    if (candidate_compile(&job, &build, err) < 0)
+        return build.diagnostics
+                   ? error_set(err, ERROR_SYSTEM, "the tuned code no longer compiles: %s",
+                               build.diagnostics)
+                   : -1;
+    buf_add(object, build.object.data, build.object.len);
+    direct_store(request->settings, name,
+                 &(struct direct_record){.blob = object->data, .blob_size = object->len});
+    return 0;
+}
+
+/* The first gives the guard its contract, and another is carried only if it passed all of that. */
+static int add_candidate(const struct tune_request *request, const char *source,
+                         const char *verified, struct guard_variant *variant, struct error *err)
+{
+    const struct kernel *kernel = request->kernel;
+    SCOPED(contract) contract = {0};
+    if (contract_parse(&contract, &kernel->signature, verified ? verified : "", true, err) < 0)
+        return error_prefix(err, "the cached contract is unreadable");
+    if (!variant->candidate_count)
+        contract_copy(&variant->contract, &contract);
+    else if (variant->candidate_count == GUARD_MAX_CANDIDATES ||
+             !contract_covers(&contract, &variant->contract))
+        return 0;
+
+    struct hash name = kernel->key;
+    hash_add_text(&name, source);
+    hash_add_text(&name, verified);
+    hash_add_text(&name, request->toolchain->identity);
+    hash_add_text(&name, request->toolchain->target);
+    hash_add(&name, &kernel->code_fingerprint, sizeof(struct hash));
+    hash_add(&variant->name, &name, sizeof name);
+    struct guard_candidate *candidate = &variant->candidates[variant->candidate_count++];
+    candidate->source = runs_digest(source);
+    return compile_source(request, &contract, source, name, &candidate->object, err);
+}
+
+int winners_compile(const struct tune_request *request, const struct tune_result *result,
+                    struct guard_variant *variant, struct error *err)
+{
+    variant->first_is_winner = result->status == TUNE_IMPROVED;
+    if (variant->first_is_winner &&
+        add_candidate(request, result->source, result->verified_contract, variant, err) < 0)
+        return -1;
+    const json_t *contenders = json_object_get(result->report, "contenders"), *contender;
+    for (size_t i = 0; (contender = json_array_get(contenders, i)); i++) {
+        const char *source = json_get_text(contender, "source");
+        if (source && add_candidate(request, source, json_get_text(contender, "verified_contract"),
+                                    variant, err) < 0)
+            return -1;
+    }
+    variant->trials = json_object_get(result->report, "trials");
+    variant->is_measured = variant->first_is_winner && !variant->trials &&
+                           text_equal(json_get_text(result->report, "evidence"), "measured");
+    variant->untriable = why_untriable(request->kernel);
+    return variant->candidate_count
+               ? guard_compile_instruments(request->toolchain, &variant->instruments, err)
+               : 0;
+}

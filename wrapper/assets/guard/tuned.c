@@ -1,0 +1,135 @@
+/*
+ * Runs tuned code, whose calls to the runtime come here. The runtime has no scratch memory to give
+ * when the GPU is full, or while another stream is being captured. If the tuned code has queued
+ * nothing by then, it is abandoned, and the original can run instead.
+ */
+
+#define HIP_OUT_OF_MEMORY 2
+#define HIP_NOT_SUPPORTED 801
+
+int hipMemsetAsync(void *to, int byte, size_t bytes, void *stream);
+int hipMemsetD32Async(void *to, int word, size_t words, void *stream);
+int hipMemcpyAsync(void *to, const void *from, size_t bytes, int kind, void *stream);
+
+enum purpose {
+    FOR_PROGRAM,
+    FOR_TRIAL,   /* on copies, so it can be abandoned at any point */
+    FOR_LOADING, /* nothing is queued, but each kernel is loaded */
+};
+
+struct scratch {
+    struct scratch *next;
+    void *memory, *stream;
+    bool is_pooled;
+};
+
+/* Of this thread's call. */
+static __thread struct {
+    enum purpose purpose;
+    struct scratch *blocks;
+    bool has_queued, is_abandoned;
+} call;
+
+static bool allocate(struct scratch *scratch, size_t bytes)
+{
+    int status = runtime.malloc_async && runtime.free_async
+                     ? runtime.malloc_async(&scratch->memory, bytes, scratch->stream)
+                     : HIP_NOT_SUPPORTED;
+    scratch->is_pooled = status == HIP_SUCCESS;
+    /* hipMalloc ruins any capture in progress, and hipFree waits, so they are the last resort. */
+    if (!scratch->is_pooled && call.purpose == FOR_PROGRAM &&
+        (status == HIP_NOT_SUPPORTED || call.has_queued))
+        status = hipMalloc(&scratch->memory, bytes);
+    if (!scratch->is_pooled)
+        (void)hipGetLastError();
+    return status == HIP_SUCCESS;
+}
+
+void *gaia_scratch(size_t bytes, void *stream)
+{
+    if (call.purpose == FOR_LOADING)
+        return (void *)256;
+    struct scratch scratch = {call.blocks, .stream = stream}, *kept = malloc(sizeof scratch);
+    if (!kept || !allocate(&scratch, bytes + !bytes)) {
+        call.is_abandoned = !call.has_queued || call.purpose == FOR_TRIAL;
+        free(kept);
+        return NULL;
+    }
+    *kept = scratch;
+    call.blocks = kept;
+    return scratch.memory;
+}
+
+static void free_scratch(void)
+{
+    while (call.blocks) {
+        struct scratch *scratch = call.blocks;
+        call.blocks = scratch->next;
+        if (scratch->is_pooled) {
+            runtime.free_async(scratch->memory, scratch->stream);
+        } else {
+            hipStreamSynchronize(scratch->stream);
+            hipFree(scratch->memory);
+        }
+        free(scratch);
+    }
+}
+
+/* The runtime loads a kernel at its first use, which takes long enough to spoil a time. */
+static int load_kernel(const void *kernel)
+{
+    _Alignas(16) char attributes[256];
+    return hipFuncGetAttributes(attributes, kernel);
+}
+
+#define QUEUE(work)                                    \
+    (call.is_abandoned             ? HIP_OUT_OF_MEMORY \
+     : call.purpose == FOR_LOADING ? HIP_SUCCESS       \
+                                   : (call.has_queued = true, work))
+
+int gaia_hipLaunchKernel(const void *kernel, struct dim3 grid, struct dim3 block, void **args,
+                         size_t shared, void *stream)
+{
+    if (call.purpose == FOR_LOADING)
+        return load_kernel(kernel);
+    return QUEUE(runtime_launch()(kernel, grid, block, args, shared, stream));
+}
+
+int gaia_hipMemsetAsync(void *to, int byte, size_t bytes, void *stream)
+{
+    return QUEUE(hipMemsetAsync(to, byte, bytes, stream));
+}
+
+int gaia_hipMemsetD32Async(void *to, int word, size_t words, void *stream)
+{
+    return QUEUE(hipMemsetD32Async(to, word, words, stream));
+}
+
+int gaia_hipMemcpyAsync(void *to, const void *from, size_t bytes, int kind, void *stream)
+{
+    return QUEUE(hipMemcpyAsync(to, from, bytes, kind, stream));
+}
+
+/* Returns false if the code was abandoned. */
+static bool run_code(struct code *code, void **args, void *stream, enum purpose purpose,
+                     int *status)
+{
+    register_code(code);
+    call.purpose = purpose;
+    call.has_queued = call.is_abandoned = false;
+    *status = code->entry(args, stream);
+    free_scratch();
+    return !call.is_abandoned;
+}
+
+static bool run_candidate(const struct admission *admission, int index, const struct launch *launch,
+                          enum purpose purpose, int *status)
+{
+    const struct variant *variant = admission->variant;
+    void *extended[MAX_ARGUMENTS], **args = variant->let_count ? extended : launch->args;
+    for (size_t i = 0; variant->let_count && i < variant->argument_count; i++)
+        extended[i] = launch->args[i];
+    for (size_t i = 0; i < variant->let_count; i++)
+        extended[variant->argument_count + i] = (void *)&admission->lets[i];
+    return run_code(&variant->candidates[index].code, args, launch->stream, purpose, status);
+}

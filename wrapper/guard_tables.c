@@ -1,0 +1,309 @@
+#include "wrapper/guard_tables.h"
+
+#include "base/text.h"
+#include "kernel/tolerance.h"
+#include "wrapper/object.h"
+
+#include <string.h>
+
+static void emit_variables(const struct contract *contract, struct buf *out)
+{
+    static const char *const geometry[CONTRACT_GEOMETRY_COUNT] = {
+        "grid.x", "grid.y", "grid.z", "block.x", "block.y", "block.z", "shared"};
+    static const char *const loads[ELEMENT_COUNT] = {
+        "(LOAD(uint8_t",  "(LOAD(int8_t",           "(LOAD(uint8_t",           "(LOAD(int16_t",
+        "(LOAD(uint16_t", "(LOAD(int32_t",          "(LOAD(uint32_t",          "(LOAD(int64_t",
+        "(LOAD(uint64_t", "from_f16(LOAD(uint16_t", "from_bf16(LOAD(uint16_t", "(LOAD(float",
+        "(LOAD(double"};
+    for (size_t i = 0; i < contract->variable_count; i++) {
+        const struct variable *variable = &contract->variables[i];
+        if (variable->kind == VARIABLE_GEOMETRY)
+            buf_printf(out, "    long long v%zu = launch->%s;\n", i, geometry[i]);
+        else if (variable->kind == VARIABLE_SCALAR)
+            buf_printf(out, "    %s v%zu = %s, %d, %zu));\n",
+                       element_is_float(variable->element) ? "double" : "long long", i,
+                       loads[variable->element], variable->parameter, variable->offset);
+    }
+}
+
+static size_t let_count(const struct contract *contract)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < contract->variable_count; i++)
+        count += contract->variables[i].kind == VARIABLE_LET;
+    return count;
+}
+
+/* How many pointers come before `parameter`, which is its place in the guard's tables. */
+static size_t buffer_index(const struct signature *signature, size_t parameter)
+{
+    size_t index = 0;
+    for (size_t i = 0; i < parameter; i++)
+        index += signature->parameters[i].is_pointer;
+    return index;
+}
+
+static void emit_check(const struct contract *contract, size_t index, struct buf *out)
+{
+    const struct signature *signature = contract->signature;
+    buf_printf(out,
+               "static const char *check_%zu(const struct launch *launch, long *lets, "
+               "struct span *spans)\n{\n",
+               index);
+    emit_variables(contract, out);
+    contract_emit_checks(contract, out);
+    for (size_t i = 0, let = 0; i < contract->variable_count; i++)
+        if (contract->variables[i].kind == VARIABLE_LET)
+            buf_printf(out, "    lets[%zu] = v%zu;\n", let++, i);
+    for (size_t i = 0; i < signature->count; i++) {
+        const struct expr *length = contract->buffers[i].length;
+        if (!signature->parameters[i].is_pointer)
+            continue;
+        buf_printf(out, "    spans[%zu].count = ", buffer_index(signature, i));
+        if (length && contract_is_visible(contract, length))
+            contract_emit(length, out);
+        else
+            buf_puts(out, "-1");
+        buf_puts(out, ";\n");
+    }
+    buf_puts(out, "    return 0;\n}\n");
+}
+
+static bool is_number(const struct variable *variable)
+{
+    return variable->kind == VARIABLE_GEOMETRY ||
+           (variable->kind == VARIABLE_SCALAR && !element_is_float(variable->element));
+}
+
+static void emit_numbers(const struct contract *contract, size_t index, struct buf *out)
+{
+    buf_printf(out, "static void read_numbers_%zu(const struct launch *launch, long long *to)\n{\n",
+               index);
+    emit_variables(contract, out);
+    for (size_t i = 0; i < contract->variable_count; i++)
+        if (is_number(&contract->variables[i]))
+            buf_printf(out, "    *to++ = v%zu;\n", i);
+    buf_printf(out, "}\nstatic const char *const number_names_%zu[] = {", index);
+    for (size_t i = 0; i < contract->variable_count; i++) {
+        if (is_number(&contract->variables[i])) {
+            text_add_c_string(out, contract->variables[i].name);
+            buf_puts(out, ", ");
+        }
+    }
+    buf_puts(out, "};\n");
+}
+
+static void emit_aliases(const struct contract *contract, size_t index, struct buf *out)
+{
+    buf_printf(out, "static bool may_alias_%zu(size_t a, size_t b)\n{\n    return false", index);
+    for (size_t i = 0; i < contract->alias_count; i++) {
+        size_t a = buffer_index(contract->signature, (size_t)contract->aliases[i].first);
+        size_t b = buffer_index(contract->signature, (size_t)contract->aliases[i].second);
+        buf_printf(out, " || (a == %zu && b == %zu)", a < b ? a : b, a < b ? b : a);
+    }
+    buf_puts(out, ";\n}\n");
+}
+
+static void emit_field(const struct contract *contract, int parameter, const struct field *field,
+                       struct buf *out)
+{
+    static const char *const kinds[ELEMENT_COUNT] = {[ELEMENT_F16] = "F16",
+                                                     [ELEMENT_BF16] = "BF16",
+                                                     [ELEMENT_F32] = "F32",
+                                                     [ELEMENT_F64] = "F64"};
+    struct tolerance one = tolerance_of(contract, parameter, field->element, 1);
+    struct tolerance four = tolerance_of(contract, parameter, field->element, 4);
+    /* Both relative terms rise in step with the square root of the number of terms. */
+    buf_printf(out, "{NUMBER_%s, %zu, %zu, %d, %a, %a, %a, %a, %a, %a}, ",
+               kinds[field->element] ? kinds[field->element] : "INTEGER", field->offset,
+               element_size(field->element), one.exact, one.atol, one.rtol, four.rtol - one.rtol,
+               one.floor, four.floor - one.floor,
+               one.stated || four.rtol == one.rtol ? 0 : tolerance_roundoff(field->element) / 4);
+}
+
+static const char *use_of(const struct parameter *parameter, const struct contract_buffer *buffer)
+{
+    if (buffer->is_null || parameter->is_const)
+        return buffer->is_null ? "NULL" : "INPUT";
+    return buffer->sum ? "SUM" : buffer->scratch ? "SCRATCH" : "OUTPUT";
+}
+
+static void emit_buffers(const struct contract *contract, size_t index, struct buf *out)
+{
+    buf_printf(out, "static const struct buffer buffers_%zu[] = {\n", index);
+    for (size_t i = 0; i < contract->signature->count; i++) {
+        const struct parameter *parameter = &contract->signature->parameters[i];
+        if (!parameter->is_pointer)
+            continue;
+        buf_puts(out, "    {");
+        text_add_c_string(out, parameter->name);
+        buf_printf(out, ", %zu, 0, USE_%s, %zu, %zu, (const struct field[]){", i,
+                   use_of(parameter, &contract->buffers[i]), parameter->align, parameter->size);
+        for (size_t j = 0; j < parameter->field_count; j++)
+            emit_field(contract, (int)i, &parameter->fields[j], out);
+        buf_printf(out, "}, %zu},\n", parameter->field_count);
+    }
+    buf_puts(out, "};\n");
+}
+
+static void emit_argument_bytes(const struct signature *signature, size_t index, struct buf *out)
+{
+    buf_printf(out, "static const size_t argument_bytes_%zu[] = {", index);
+    for (size_t i = 0; i < signature->count; i++)
+        buf_printf(out, "%zu, ",
+                   signature->parameters[i].is_pointer ? sizeof(void *)
+                                                       : signature->parameters[i].size);
+    buf_puts(out, "};\n");
+}
+
+static void declare_code(const struct guard_code *code, struct buf *out)
+{
+    buf_printf(out, "int gaia_entry_%1$s(void **, void *);\nvoid gaia_register_%1$s(void);\n",
+               code->suffix);
+}
+
+static void emit_code(const struct guard_code *code, struct buf *out)
+{
+    buf_printf(out, "{gaia_entry_%s, %s%s, %d}", code->suffix,
+               code->has_kernels ? "gaia_register_" : "gaia_nothing",
+               code->has_kernels ? code->suffix : "", code->uses_scratch);
+}
+
+static void emit_candidates(const struct guard_row *row, size_t index, struct buf *out)
+{
+    const struct guard_variant *variant = row->variant;
+    for (size_t i = 0; i < variant->candidate_count; i++)
+        declare_code(&row->candidates[i], out);
+    buf_printf(out, "static struct candidate candidates_%zu[] = {\n", index);
+    for (size_t i = 0; i < variant->candidate_count; i++) {
+        buf_puts(out, "    {");
+        emit_code(&row->candidates[i], out);
+        buf_printf(out, ", \"%s\"},\n", hash_hex(variant->candidates[i].source).text);
+    }
+    buf_puts(out, "};\n");
+}
+
+/* A verdict for a candidate that is no longer carried is left out, so its class is tried again. */
+static void emit_known(const struct guard_variant *variant, size_t index, struct buf *out)
+{
+    buf_printf(out, "static const struct known_verdict known_%zu[] = {\n", index);
+    const json_t *trial;
+    for (size_t i = 0; (trial = json_array_get(variant->trials, i)); i++) {
+        const char *source = json_get_text(trial, "choice"), *class = json_get_text(trial, "class");
+        int choice = (int)variant->candidate_count - 1;
+        while (choice >= 0 &&
+               !text_equal(hash_hex(variant->candidates[choice].source).text, source))
+            choice--;
+        if (!json_get_text(trial, "gpu") || !class || strlen(class) != 16 ||
+            strspn(class, "0123456789abcdef") != 16 || (source && choice < 0))
+            continue;
+        buf_puts(out, "    {");
+        text_add_c_string(out, json_get_text(trial, "gpu"));
+        buf_printf(out, ", 0x%s, %d},\n", class, choice);
+    }
+    buf_puts(out, "};\n");
+}
+
+static void emit_text(const char *member, const char *text, struct buf *out)
+{
+    if (!text)
+        return;
+    buf_printf(out, " .%s = ", member);
+    text_add_c_string(out, text);
+    buf_putc(out, ',');
+}
+
+static void emit_variant(const struct guard_row *row, size_t index, struct buf *out)
+{
+    const struct guard_variant *variant = row->variant;
+    buf_puts(out, "        {");
+    emit_text("target", variant->target, out);
+    emit_text("absent", variant->absent, out);
+    if (!variant->absent) {
+        emit_text("untriable", variant->untriable, out);
+        emit_text("key", hash_hex(variant->kernel->key).text, out);
+        emit_text("entry_id", variant->entry_id ? variant->entry_id : "", out);
+        emit_text("name", hash_hex(variant->name).text, out);
+        buf_printf(out,
+                   " TABLES(%zu), .let_count = %zu, .first_is_winner = %d, .is_measured = %d, "
+                   ".instruments = &instruments_%s",
+                   index, let_count(&variant->contract), variant->first_is_winner,
+                   variant->is_measured, row->instruments.suffix);
+    }
+    buf_puts(out, "},\n");
+}
+
+static void emit_declarations(const struct guard_row *rows, size_t index, struct buf *out)
+{
+    const struct guard_variant *variant = rows[index].variant;
+    buf_printf(out, "extern char handle_%zu[] __asm__(\"" OBJECT_BIND_PREFIX "\" ", index);
+    text_add_c_string(out, variant->kernel->symbol);
+    buf_puts(out, ");\n");
+    if (variant->entry_id) {
+        buf_printf(out,
+                   "static const char id_%zu[] __attribute__((used, retain)) = \"gaia-entry:\" ",
+                   index);
+        text_add_c_string(out, variant->entry_id);
+        buf_puts(out, ";\n");
+    }
+    if (variant->absent)
+        return;
+    const struct guard_code *instruments = &rows[index].instruments;
+    size_t first = 0;
+    while (!text_equal(rows[first].instruments.suffix, instruments->suffix))
+        first++;
+    if (first == index) {
+        declare_code(instruments, out);
+        buf_printf(out, "static struct code instruments_%s = ", instruments->suffix);
+        emit_code(instruments, out);
+        buf_puts(out, ";\n");
+    }
+    emit_check(&variant->contract, index, out);
+    emit_numbers(&variant->contract, index, out);
+    emit_aliases(&variant->contract, index, out);
+    emit_buffers(&variant->contract, index, out);
+    emit_argument_bytes(variant->contract.signature, index, out);
+    emit_candidates(&rows[index], index, out);
+    emit_known(variant, index, out);
+}
+
+static bool is_same_kernel(const struct guard_row *a, const struct guard_row *b)
+{
+    return text_equal(a->variant->kernel->symbol, b->variant->kernel->symbol);
+}
+
+static void emit_kernel(const struct guard_row *rows, size_t count, size_t index, struct buf *out)
+{
+    for (size_t i = 0; i < index; i++)
+        if (is_same_kernel(&rows[i], &rows[index]))
+            return;
+    size_t members = 0;
+    buf_puts(out, "    {");
+    text_add_c_string(out, rows[index].variant->kernel->name);
+    buf_printf(out, ", handle_%zu, (struct variant[]){\n", index);
+    for (size_t i = index; i < count; i++) {
+        if (is_same_kernel(&rows[i], &rows[index])) {
+            emit_variant(&rows[i], i, out);
+            members++;
+        }
+    }
+    buf_printf(out, "    }, %zu},\n", members);
+}
+
+int guard_tables_format(const struct guard_row *rows, size_t count, struct buf *out,
+                        struct error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct guard_variant *variant = rows[i].variant;
+        if (!variant->absent && variant->contract.signature->count + let_count(&variant->contract) >
+                                    GUARD_MAX_ARGUMENTS)
+            return error_set(err, ERROR_UNSUPPORTED, "'%s' has more than %d parameters",
+                             variant->kernel->name, GUARD_MAX_ARGUMENTS);
+        emit_declarations(rows, i, out);
+    }
+    buf_puts(out, "struct kernel gaia_kernels[] = {\n");
+    for (size_t i = 0; i < count; i++)
+        emit_kernel(rows, count, i, out);
+    buf_puts(out, "};\nconst size_t gaia_kernel_count = COUNT(gaia_kernels);\n");
+    return 0;
+}
