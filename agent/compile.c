@@ -2,9 +2,11 @@
 #include "agent/backend/backend.h"
 #include "agent/frontend/torch/torch.h"
 #include "agent/job.h"
+#include "agent/join.h"
 #include "agent/launch.h"
 #include "agent/report/report.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "cache/cache.h"
 #include "compiler/codegen/entry_point.h"
@@ -102,6 +104,28 @@ static int add_entry_point(const struct job *job, const struct frontend *fronten
     return status;
 }
 
+char *job_winner(const struct frontend *frontend, const struct tune_result *result)
+{
+    const struct kernel *kernel = &frontend->kernel;
+    SCOPED(buf) original = {0};
+    SCOPED(candidate_build) build = {0};
+    if (!result->tuned_where)
+        return xstrdup(result->source);
+    char *joined =
+        launch_format_original(kernel, &frontend->contract, &original)
+            ? join_sources(&frontend->contract, result->source, result->tuned_where, original.data)
+            : NULL;
+    /* Each half has passed every stage, but their names may clash. */
+    struct candidate_job job = {&frontend->toolchain, kernel, &frontend->contract, joined,
+                                .unconfined = true};
+    if (joined && (candidate_compile(&job, &build, &(struct error){0}) == 0 || !build.diagnostics))
+        return joined;
+    log_warning("%s: the output cannot %s the original, so it may be slower outside %s",
+                kernel->name, joined ? "hold" : "launch", result->tuned_where);
+    free(joined);
+    return xstrdup(result->source);
+}
+
 static int write_output(const struct job *job, const struct frontend *frontend,
                         const struct tune_result *result, struct error *err)
 {
@@ -116,8 +140,9 @@ static int write_output(const struct job *job, const struct frontend *frontend,
         launch_format_original(kernel, &frontend->contract, &original);
     else
         status = file_read(job->spec.path, SIZE_MAX / 2, &text, err);
-    if (result->source || kernel->source)
-        candidate_standalone(result->source ? result->source : original.data, &text);
+    SCOPED_TEXT *winner = job_winner(frontend, result);
+    if (winner || kernel->source)
+        candidate_standalone(winner ? winner : original.data, &text);
     /* An original that is kept has the whole contract. */
     const struct contract *contract = result->source ? &verified : &frontend->contract;
     if (status == 0 && kernel->source && strstr(text.data, "gaia_launch"))

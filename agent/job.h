@@ -26,5 +26,7 @@ int job_report(const struct settings *settings, const struct strvec *paths, cons
 
 /* What asks for a loaded reference to be tuned. */
 struct tune_request job_request(const struct job *job, const struct frontend *frontend);
+/* The result's source, joined to the original where that is faster; or NULL. Caller frees. */
+char *job_winner(const struct frontend *frontend, const struct tune_result *result);
 
 #endif

@@ -73,12 +73,15 @@ static bool is_better_equipped(struct tuning *tuning, const struct entry *entry,
 }
 
 static void evaluate_again(const struct tune_request *request, const struct contract *contract,
-                           const struct entry *entry, struct verdict *verdict, struct error *err)
+                           const struct entry *entry, bool sweeps, struct verdict *verdict,
+                           struct error *err)
 {
+    /* A winner with a baseline holds its regions in its source. */
+    struct submission submission = {entry->source, !entry->model,
+                                    .sweeps = sweeps && !request->kernel->baseline};
     struct evaluator *evaluator = contract ? tuning_open_evaluator(request, contract, err) : NULL;
     if (evaluator)
-        evaluator_admit(evaluator, &(struct submission){entry->source, .trusted = !entry->model},
-                        verdict);
+        evaluator_admit(evaluator, &submission, verdict);
     else /* A contract that the original breaks is no ground for any kernel. */
         *verdict = (struct verdict){err->kind == ERROR_INPUT ? VERDICT_REJECTED : VERDICT_FAILED,
                                     .reason = xstrdup(err->message)};
@@ -107,7 +110,7 @@ static bool contender_holds(struct tuning *tuning, const struct entry *entry,
     SCOPED(verdict) verdict = {0};
     struct error err;
     bool parsed = tuning_parse_contract(request, verified, &contract, &err) == 0;
-    evaluate_again(request, parsed ? &contract : NULL, &part, &verdict, &err);
+    evaluate_again(request, parsed ? &contract : NULL, &part, false, &verdict, &err);
     bool holds = verdict.status == VERDICT_ACCEPTED && !verdict.narrowed;
     if (verdict.status != VERDICT_FAILED)
         cache_judge(request->cache, &tuning->query, &part, holds);
@@ -195,7 +198,10 @@ static enum renewal renew(struct tuning *tuning, struct cache_match *match)
     struct contract contract;
     struct error err;
     bool parsed = tuning_parse_contract(request, entry->contract, &contract, &err) == 0;
-    evaluate_again(request, parsed ? &contract : NULL, entry, &verdict, &err);
+    json_auto_t *stored = stored_report(tuning, entry);
+    bool sweeps = first_measurement ||
+                  (!entry->measured && !match->pinned && !json_object_get(stored, "regions"));
+    evaluate_again(request, parsed ? &contract : NULL, entry, sweeps, &verdict, &err);
     /* A simulation may not overrule a measurement, and can only confirm that the code is right. */
     bool speed_counts = tuned && verdict.evidence != EVIDENCE_NONE &&
                         (verdict.evidence == EVIDENCE_MEASURED || !entry->measured);
@@ -208,6 +214,7 @@ static enum renewal renew(struct tuning *tuning, struct cache_match *match)
     } else if (verdict.status != VERDICT_ACCEPTED || (speed_counts && !verdict.faster)) {
         renewal = withdraw(tuning, entry, &verdict, first_measurement);
     } else if ((first_measurement && verdict.evidence == EVIDENCE_MEASURED) ||
+               json_get_text(verdict.regions, "tuned_where") ||
                (verdict.narrowed &&
                 !text_equal(verdict.verified_contract, entry->verified_contract))) {
         cache_judge(request->cache, &tuning->query, entry, !verdict.narrowed);
@@ -228,7 +235,7 @@ static bool retime(struct tuning *tuning, struct cache_match *match)
              request->gpu->name);
     SCOPED(verdict) verdict = {0};
     struct error err;
-    evaluate_again(request, request->contract, entry, &verdict, &err);
+    evaluate_again(request, request->contract, entry, true, &verdict, &err);
     bool gains =
         verdict.status == VERDICT_ACCEPTED && (verdict.faster || verdict.evidence == EVIDENCE_NONE);
     if (gains) {

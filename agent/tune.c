@@ -67,6 +67,25 @@ static char *guard_contract(const struct tune_request *request, const char *veri
     return buf_detach(&text);
 }
 
+/* Keeps the original where no launch is left to the winner. One with a baseline holds that itself. */
+static void take_region(const struct tune_request *request, json_t *report,
+                        struct tune_result *result)
+{
+    const char *condition = json_get_text(json_object_get(report, "regions"), "tuned_where");
+    if (!condition || result->status != TUNE_IMPROVED || request->kernel->baseline)
+        return;
+    SCOPED(contract) contract = {0};
+    if (tuning_parse_contract(request, result->verified_contract, &contract, NULL) < 0 ||
+        contract_narrow(&contract, condition, &(struct error){0}) == 0) {
+        result->tuned_where = xstrdup(condition);
+        return;
+    }
+    result->status = TUNE_KEPT_ORIGINAL;
+    text_replace(&result->source, NULL);
+    error_set(&result->error, ERROR_NONE, "the cached kernel gains only where %s", condition);
+    report_set_status(report, "kept-original", result->error.message);
+}
+
 void tuning_take_entry(struct tuning *tuning, const struct entry *entry, json_t *report)
 {
     struct tune_result *result = tuning->result;
@@ -79,6 +98,7 @@ void tuning_take_entry(struct tuning *tuning, const struct entry *entry, json_t 
     result->error = (struct error){0};
     if (!tuned)
         error_set(&result->error, ERROR_NONE, "%s", reason ? reason : "it is the fastest");
+    take_region(tuning->request, report, result);
     json_put_text(report, "kernel", tuning->request->kernel->name);
     json_put_text(report, "verified_contract", result->verified_contract);
     json_t *contender;
@@ -237,6 +257,9 @@ static void conclude(struct tuning *tuning, struct search *search)
         checkpoint_save(search, !starved);
     for (size_t i = 0; i < verdict->notes.count; i++)
         log_note("%s: %s", tuning->request->kernel->name, verdict->notes.items[i]);
+    if (json_get_text(verdict->regions, "tuned_where"))
+        log_note("%s: %s", tuning->request->kernel->name,
+                 json_get_text(verdict->regions, "summary"));
 }
 
 /* The line of a compiler's output that holds its first error, or else the first line. */
@@ -441,6 +464,7 @@ void tune_result_release(struct tune_result *result)
 {
     free(result->source);
     free(result->verified_contract);
+    free(result->tuned_where);
     free(result->entry_id);
     json_decref(result->report);
     *result = (struct tune_result){0};

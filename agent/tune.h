@@ -52,8 +52,10 @@ struct tune_result {
      * candidate whose gain over that is uncertain. */
     char *source;
     char *verified_contract; /* in contract syntax, and perhaps narrower than asked; or NULL */
-    char *entry_id;          /* of the cache entry used or stored, or NULL */
-    json_t *report;          /* always set; docs/manual/tuning.md lists its fields */
+    /* A condition outside which the original is faster and must run in place of `source`; or NULL. */
+    char *tuned_where;
+    char *entry_id; /* of the cache entry used or stored, or NULL */
+    json_t *report; /* always set; docs/manual/tuning.md lists its fields */
     /* Why there is no tuned kernel, for any other status. Its kind is ERROR_INPUT where the user
      * must correct something, such as a contract that the original itself breaks; the caller
      * prints that one. */

@@ -65,6 +65,8 @@ int winners_compile(const struct tune_request *request, const struct tune_result
     if (variant->first_is_winner &&
         add_candidate(request, result->source, result->verified_contract, variant, err) < 0)
         return -1;
+    if (result->tuned_where && contract_narrow(&variant->contract, result->tuned_where, err) < 0)
+        return error_prefix(err, "the cached region is unreadable");
     const json_t *contenders = json_object_get(result->report, "contenders"), *contender;
     for (size_t i = 0; (contender = json_array_get(contenders, i)); i++) {
         const char *source = json_get_text(contender, "source");

@@ -244,6 +244,8 @@ static void search(struct judgement *judgement)
     if (judgement_goes_on(judgement) && judgement->verdict->speedup < judgement->submission->floor)
         judgement->verdict->status = VERDICT_OUTCLASSED;
     compare_trials(judgement, early, evaluator->trial_count);
+    for (size_t i = 0; i < judgement->submission->timing_count; i++)
+        sweep_time(judgement, &judgement->submission->timings[i], TIMING_LIMIT);
 }
 
 static void admit(struct judgement *judgement)
@@ -261,6 +263,8 @@ static void admit(struct judgement *judgement)
     far_ends_run(judgement, &verified, &rng);
     judgement->secret = false;
     benchmark_run(judgement, &verified);
+    if (judgement->submission->sweeps)
+        sweep_run(judgement, &verified);
     judgement->verdict->admitted = judgement_goes_on(judgement);
     if (judgement->verdict->admitted)
         contract_format(&verified, &text);

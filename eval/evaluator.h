@@ -8,12 +8,12 @@
 
 #include "base/settings.h"
 #include "eval/verdict.h"
+#include "kernel/contract.h"
 
 /* Raised whenever a check is added or tightened, so that older verdicts are evaluated again. */
 #define EVALUATOR_VERSION 2
 
 struct captured_shape;
-struct contract;
 struct evaluator;
 struct kernel;
 struct toolchain;
@@ -28,6 +28,13 @@ struct evaluator_spec {
     const struct captured_shape *recorded; /* a launch to admit on too, or NULL; it is taken */
 };
 
+/* Both sides' times at one shape. Both are 0 where the original cannot be timed. */
+struct shape_timing {
+    struct shape shape;
+    bool is_rough; /* the simulator may be off by a few percent more, at a fraction of the cost */
+    double seconds, reference_seconds; /* the first is infinite where it takes far too long */
+};
+
 struct submission {
     const char *source; /* a whole candidate, its knobs already given values */
     /* Made by a built-in generator, so it may run even where the system cannot confine it. */
@@ -35,6 +42,11 @@ struct submission {
     /* For a search: a candidate whose speedup is below this is VERDICT_OUTCLASSED, at less cost. */
     double floor;
     double compile_seconds; /* the compiler's deadline; 0: five minutes */
+    /* For an admission: also time it across the contract, and fill the verdict's `regions`. */
+    bool sweeps;
+    /* For evaluator_judge(): further shapes to time, which have no part in the speedup. */
+    struct shape_timing *timings;
+    size_t timing_count;
 };
 
 /*

@@ -120,6 +120,11 @@ bool benchmark_times(const struct evaluator *evaluator, const struct shape *shap
 /* Times only the shapes inside `contract`, or failing those, the largest one in it. */
 void benchmark_run(struct judgement *judgement, const struct contract *contract);
 
+/* sweep.c: finds where in `contract` the candidate is no slower, and fills the verdict's `regions`. */
+void sweep_run(struct judgement *judgement, const struct contract *contract);
+/* Times both sides, the original for up to `limit` instructions. Returns the cost, as original_cost() does. */
+double sweep_time(struct judgement *judgement, struct shape_timing *timing, uint64_t limit);
+
 /* paired.c: measures both sides on a GPU, and fills the times and profile of `entry`. */
 void paired_time(struct judgement *judgement, const struct trial *model,
                  struct verdict_shape *entry);

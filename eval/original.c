@@ -73,6 +73,7 @@ struct job original_job(const struct original *original, const struct trial *tri
             simulated && mode == JOB_PROBE && shapes_bytes(trial->contract, &trial->shape) > 0x1p32,
         .instruction_limit = limit,
         .reversed = trial->recipe.reversed,
+        .rough = trial->recipe.rough,
         .probe_groups = PROBE_GROUPS,
         /* Half its bits are dropped, so that the data's seed cannot be worked back from it. */
         .probe_seed = random_next(&rng) >> 32,

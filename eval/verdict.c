@@ -15,6 +15,7 @@ void verdict_release(struct verdict *verdict)
     free(verdict->guidance);
     free(verdict->verified_contract);
     json_decref(verdict->coverage);
+    json_decref(verdict->regions);
     strvec_release(&verdict->notes);
     buf_release(&verdict->object);
     *verdict = (struct verdict){0};
@@ -138,6 +139,8 @@ void verdict_fill_report(const struct verdict *verdict, json_t *report)
     json_put_text(report, "verified_contract", verdict->verified_contract);
     json_put_bool(report, "narrowed", verdict->narrowed);
     json_object_set(report, "coverage", verdict->coverage ? verdict->coverage : json_null());
+    if (verdict->regions)
+        json_object_set(report, "regions", verdict->regions);
     if (verdict->seed)
         json_put_int(report, "seed", (int64_t)verdict->seed);
     json_t *notes = json_put_array(report, "notes"), *shapes = json_put_array(report, "shapes");

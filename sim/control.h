@@ -17,7 +17,7 @@
 #include "kernel/profile.h"
 
 #define SIM_CONTROL_SYMBOL "gaia_sim_control"
-#define SIM_CONTROL_VERSION 2
+#define SIM_CONTROL_VERSION 3
 
 enum sim_mode {
     /* Runs every workgroup. Results are right. */
@@ -50,6 +50,7 @@ struct sim_settings {
     unsigned threads; /* 0: one for each core */
     bool reversed;    /* in SIM_MODE_FULL, start with the last workgroup */
     bool extents;     /* keep what extent() tells */
+    bool rough;       /* in SIM_MODE_TIMING, take far smaller samples */
 };
 
 enum sim_outcome {

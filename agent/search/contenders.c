@@ -42,12 +42,7 @@ static void admit(struct entrant *entrant)
 {
     struct search *search = entrant->search;
     SCOPED(verdict) verdict = {0};
-    search_show_progress(search, "final checks; ");
-    evaluator_admit(search->evaluator, &(struct submission){entrant->source, entrant->trusted},
-                    &verdict);
-    if (cleanup_interrupted())
-        return;
-    entrant_take_verdict(entrant, &verdict);
+    entrant_examine(entrant, false, &verdict);
     if (verdict.status == VERDICT_ACCEPTED && verdict.admitted && verdict.speedup >= LEAST_GAIN)
         json_array_append_new(search->contenders,
                               json_pack("{si ss sf sb ss ss}", "id", entrant->id, "strategy",

@@ -1,10 +1,10 @@
 /*
  * Where one variant wins on the small timed shapes and another on the large ones, joins the two
  * behind a test of one size, or of the product of all sizes. The result is a candidate like any other.
+ * A winner that loses to its baseline in a part of the contract is joined to that in the same way.
  */
-#include "agent/launch.h"
+#include "agent/join.h"
 #include "agent/search/search.h"
-#include "base/asset.h"
 #include "base/text.h"
 #include "kernel/kernel.h"
 
@@ -49,8 +49,7 @@ static double side_gain(const struct entrant *entrant, const struct measure *mea
 {
     const json_t *timings = timings_of(entrant);
     if (entrant_score(entrant) == 0 || json_array_size(timings) != measure->count ||
-        text_equal(entrant->generator, "dispatcher") ||
-        strstr(entrant->source, "gaia_launch_small"))
+        join_made(entrant->source))
         return -INFINITY;
     double sum = 0;
     for (size_t i = 0; i < measure->count; i++) {
@@ -124,48 +123,6 @@ static void find_split(const struct search *search, const json_t *timings, struc
     buf_release(&factors);
 }
 
-/* What follows `#word` on a line of the preprocessor, or NULL. */
-static const char *directive(const char *line, const char *word)
-{
-    line = text_after(text_skip_space(line), "#");
-    line = line ? text_after(text_skip_space(line), word) : NULL;
-    return line ? text_skip_space(line) : NULL;
-}
-
-/* Returns the source without its includes, and with its macros undefined at the end. */
-static char *isolate(const char *source, struct buf *includes)
-{
-    struct buf body = {0}, undefs = {0};
-    while (*source) {
-        size_t length = strcspn(source, "\n");
-        SCOPED_TEXT *line = xmemdup(source, length);
-        source += length + (source[length] == '\n');
-        buf_printf(directive(line, "include") ? includes : &body, "%s\n", line);
-        const char *macro = directive(line, "define");
-        if (macro)
-            buf_printf(&undefs, "#undef %.*s\n", (int)strcspn(macro, " \t(\\"), macro);
-    }
-    buf_puts(&body, buf_str(&undefs));
-    buf_release(&undefs);
-    return buf_detach(&body);
-}
-
-static char *join(const struct tune_request *request, const struct split *split)
-{
-    struct buf out = {0}, includes = {0}, signature = {0};
-    SCOPED_TEXT *small = isolate(split->small->source, &includes);
-    SCOPED_TEXT *large = isolate(split->large->source, &includes);
-    SCOPED_TEXT *arguments = launch_arguments(request->kernel, request->contract);
-    kernel_format_launch(request->kernel, request->contract, &signature);
-    asset_expand(&out, "agent/search/assets/dispatcher.hip", "INCLUDES", buf_str(&includes),
-                 "SMALL", small, "LARGE", large, "SIGNATURE", signature.data, "CONDITION",
-                 split->condition, "ARGUMENTS", arguments, "STREAM", launch_stream(request->kernel),
-                 NULL);
-    buf_release(&includes);
-    buf_release(&signature);
-    return out.data;
-}
-
 void dispatcher_propose(struct search *search)
 {
     const struct entrant *best = entrant_best(search, 0);
@@ -174,12 +131,48 @@ void dispatcher_propose(struct search *search)
         find_split(search, timings_of(best), &split);
     if (!split.condition)
         return;
+    SCOPED_TEXT *condition = split.condition;
     SCOPED_TEXT *strategy = xasprintf("dispatch: candidate %u where %s, else candidate %u",
-                                      split.small->id, split.condition, split.large->id);
-    SCOPED_TEXT *source = join(search->request, &split);
+                                      split.small->id, condition, split.large->id);
+    SCOPED_TEXT *source = join_sources(search->request->contract, split.small->source, condition,
+                                       split.large->source);
+    if (!source)
+        return;
     entrant_propose(search, &(struct entrant_spec){"dispatcher", strategy, source, split.large->id,
                                                    search->round,
                                                    split.small->trusted && split.large->trusted});
     search_judge_pending(search);
-    free(split.condition);
+}
+
+void dispatcher_fall_back(struct search *search)
+{
+    const struct kernel *kernel = search->request->kernel;
+    struct entrant *winner = search->winner;
+    const char *condition = json_get_text(search->admission.regions, "tuned_where");
+    if (!kernel->baseline || !condition)
+        return;
+    SCOPED_TEXT *source =
+        join_sources(search->request->contract, winner->source, condition, kernel->baseline);
+    if (!source)
+        BUG("the region '%s' holds no launch", condition);
+    struct entrant *joined = entrant_propose(
+        search, &(struct entrant_spec){"dispatcher", winner->strategy, source, winner->id,
+                                       search->round, winner->trusted && kernel->ir_text});
+    struct verdict verdict = {0};
+    entrant_examine(joined, false, &verdict);
+    if (verdict.status == VERDICT_ACCEPTED && verdict.admitted) {
+        verdict.regions = json_incref(search->admission.regions);
+        verdict_release(&search->admission);
+        search->admission = verdict;
+        search->winner = joined;
+        return;
+    }
+    const char *reason = verdict.reason ? verdict.reason : "it was interrupted";
+    strvec_pushf(&search->admission.notes,
+                 "it may be slower than its baseline outside %s, but runs there too, since the two "
+                 "failed together: %.*s",
+                 condition, (int)strcspn(reason, "\n"), reason);
+    json_put_text(search->admission.regions, "tuned_where", NULL);
+    json_put_text(search->admission.regions, "summary", NULL);
+    verdict_release(&verdict);
 }

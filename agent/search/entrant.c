@@ -224,15 +224,22 @@ void search_judge_pending(struct search *search)
     free(pending);
 }
 
+void entrant_examine(struct entrant *entrant, bool sweeps, struct verdict *verdict)
+{
+    struct search *search = entrant->search;
+    struct submission submission = {entrant->source, entrant->trusted, .sweeps = sweeps};
+    search_show_progress(search, "final checks; ");
+    evaluator_admit(search->evaluator, &submission, verdict);
+    if (!cleanup_interrupted())
+        entrant_take_verdict(entrant, verdict);
+}
+
 void entrant_admit(struct entrant *entrant)
 {
     struct search *search = entrant->search;
-    struct submission submission = {.source = entrant->source, .trusted = entrant->trusted};
     struct verdict verdict = {0};
-    search_show_progress(search, "final checks; ");
-    evaluator_admit(search->evaluator, &submission, &verdict);
+    entrant_examine(entrant, true, &verdict);
     if (!cleanup_interrupted()) {
-        entrant_take_verdict(entrant, &verdict);
         if (verdict.status == VERDICT_FAILED)
             error_set(&search->failure, ERROR_SYSTEM, "%s", verdict.reason);
         if (verdict.status == VERDICT_REJECTED && !search->fallen_count++)

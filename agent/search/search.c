@@ -266,6 +266,7 @@ void search_finish(struct search *search)
         dispatcher_propose(search);
     search_admit_best(search);
     contenders_admit(search);
+    dispatcher_fall_back(search);
 }
 
 const struct verdict_shape *search_longest_shape(const struct search *search)

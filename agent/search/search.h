@@ -138,7 +138,9 @@ void *entrant_judge(void *item);
 void search_judge_pending(struct search *search);
 /* Records a verdict as the entrant's outcome. Needs the lock while threads run. */
 void entrant_take_verdict(struct entrant *entrant, const struct verdict *verdict);
-/* Runs the held-back checks, and makes it the winner if it passes and is better. */
+/* Runs the held-back checks, and keeps their outcome. With `sweeps`, see struct submission. */
+void entrant_examine(struct entrant *entrant, bool sweeps, struct verdict *verdict);
+/* The same, and makes it the winner if it passes and is better. */
 void entrant_admit(struct entrant *entrant);
 /* `activity` is "", or a few words and a semicolon. Needs the lock while threads run. */
 void search_show_progress(const struct search *search, const char *activity);
@@ -172,5 +174,7 @@ struct entrant *search_result_of(const struct search *search, const json_t *reco
 void dispatcher_propose(struct search *search);
 /* After the winner is known: admits others that a GPU might prefer. */
 void contenders_admit(struct search *search);
+/* Where the reference is no HIP kernel, gives its baseline the shapes at which the winner loses. */
+void dispatcher_fall_back(struct search *search);
 
 #endif

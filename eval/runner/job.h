@@ -57,6 +57,7 @@ struct job {
     bool extents; /* tell how far it reached into each buffer, and let it change its inputs */
     uint64_t instruction_limit; /* over all launches; 0: none */
     bool reversed;              /* run the workgroups from the last to the first */
+    bool rough;                 /* time it from far smaller samples */
     uint32_t probe_groups;
     uint64_t probe_seed;
     unsigned threads;

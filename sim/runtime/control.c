@@ -19,6 +19,9 @@ static void configure(const struct sim_settings *settings)
     RUNTIME_LOCKED;
     runtime.settings = *settings;
     runtime.controlled = true;
+    /* Addresses move a time by a few percent, so they must not depend on earlier work. */
+    if (settings->mode == SIM_MODE_TIMING)
+        sim_memory_rewind();
 }
 
 static size_t report_count(void)

@@ -196,6 +196,7 @@ static void run_timed(struct run *run, enum timing_mode mode)
 
         .wave_size = run->launch.kernel->wave_size,
         .resources = profile->resources,
+        .rough = runtime.settings.rough,
         .instruction_count = sim_instruction_count(run->launch.module),
         .instruction_text = instruction_text,
         .run = dispatch_groups,

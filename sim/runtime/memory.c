@@ -53,6 +53,11 @@ static bool find_granules(uint64_t count, uint64_t *first)
     return false;
 }
 
+void sim_memory_rewind(void)
+{
+    memory.next_granule = SIM_GRANULE_COUNT / 2;
+}
+
 static void forget_granules(struct sim_allocation *allocation)
 {
     for (uint64_t i = 0; i < allocation->granule_count; i++)

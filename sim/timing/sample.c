@@ -13,6 +13,8 @@
 /* A workgroup of this length is not worth running again only to compare. */
 #define LONG_GROUP 4000000
 
+#define ROUGH_SHARE 0.125
+
 #define SURVEY_GROUPS_MAX 256
 #define STRATA 8
 /* A grid of one axis hides its edges, so the typical workgroup is chosen among several. */
@@ -31,6 +33,11 @@ bool sample_neighbour(const struct sample *sample, unsigned axis, unsigned bit, 
     coordinates[axis] ^= UINT32_C(1) << bit;
     *group = group_at(sample, coordinates);
     return coordinates[axis] < sample->launch->grid[axis];
+}
+
+double sample_budget(const struct sample *sample, double budget)
+{
+    return sample->launch->rough ? budget * ROUGH_SHARE : budget;
 }
 
 uint64_t sample_resident_groups(const struct sample *sample)
@@ -199,7 +206,8 @@ static void survey_stratum(struct survey *survey, struct sample *sample, unsigne
 
 static void survey_strata(struct survey *survey, struct sample *sample, uint64_t length)
 {
-    double affordable = fmin(SURVEY_BUDGET / ((double)length + 1), SURVEY_GROUPS_MAX);
+    double affordable =
+        sample_budget(sample, fmin(SURVEY_BUDGET / ((double)length + 1), SURVEY_GROUPS_MAX));
     affordable = fmax(affordable, length < LONG_GROUP ? 2 : 1);
 
     /* An edge too small to matter at this budget is taken to be like the inside. */
@@ -224,7 +232,8 @@ static void survey_strata(struct survey *survey, struct sample *sample, uint64_t
 /* The first workgroup often has work of its own, or is the only one with any. */
 static void survey_first(struct survey *survey, struct sample *sample)
 {
-    if (sample->trace.longest_group > SURVEY_BUDGET / 4 || !survey_add(survey, 0))
+    if ((double)sample->trace.longest_group > sample_budget(sample, SURVEY_BUDGET) / 4 ||
+        !survey_add(survey, 0))
         return;
     survey_run(survey, sample);
     double mean = sample->instructions / (double)sample->groups;

@@ -41,6 +41,9 @@ void *sample_alloc(const struct sample *sample, size_t count, size_t size);
 /* Finds the base's neighbour across one bit of one axis. False if that is outside the grid. */
 bool sample_neighbour(const struct sample *sample, unsigned axis, unsigned bit, uint64_t *group);
 
+/* What is left of a budget, which is less in a rough timing. */
+double sample_budget(const struct sample *sample, double budget);
+
 /* How many workgroups the whole GPU holds at once. */
 uint64_t sample_resident_groups(const struct sample *sample);
 

@@ -27,6 +27,7 @@ struct timing_launch {
     uint32_t grid[3]; /* in workgroups */
     unsigned wave_size;
     struct profile_resources resources;
+    bool rough; /* smaller samples, which cost a fraction and may be off by a few percent */
 
     /* The disassembly of each instruction that trace_step() may name, as LLVM prints it
      * ("global_load_dword v1, v[2:3], off"). Only those that run are asked for, by any thread. */

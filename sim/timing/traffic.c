@@ -220,8 +220,8 @@ static uint64_t plan(struct replay *replay)
     const struct gpu *gpu = replay->gpu;
     double resident = (double)sample_resident_groups(sample);
     double needed = ceil((double)sample->groups / resident);
-    double length =
-        fmin((double)replay->stream_length, REQUEST_BUDGET / resident / fmin(needed, 2));
+    double length = fmin((double)replay->stream_length,
+                         sample_budget(sample, REQUEST_BUDGET) / resident / fmin(needed, 2));
     replay->replayed_length = (size_t)length;
     for (size_t i = 0; i < replay->replayed_length; i++)
         replay->tallies[replay->stream[i].site->number].replayed += (double)sample->groups;
@@ -235,9 +235,11 @@ static uint64_t plan(struct replay *replay)
     replay->length_ratio = fmax(1, whole / (double)sample->groups / length);
 
     double effort = resident * (length + 2.0 * (double)sample->placed_count + 8);
-    double generations = fmin(needed, fmax(2, floor(REQUEST_BUDGET / effort)));
+    double generations =
+        fmin(needed, fmax(2, floor(sample_budget(sample, REQUEST_BUDGET) / effort)));
     double requests = generations * resident * length;
-    for (replay->thinning = 1; requests / (double)replay->thinning > FOLLOWED_BUDGET;)
+    for (replay->thinning = 1;
+         requests / (double)replay->thinning > sample_budget(sample, FOLLOWED_BUDGET);)
         replay->thinning *= 2;
 
     /* A cache far larger than the replay need not be built in full. */

@@ -47,6 +47,7 @@ static const struct field facts[] = {
     {"Strategy", TEXT, "strategy"},
     {"In its last run", TEXT, "usage", "summary"},
     {"Verified for", CODE, "verified_contract"},
+    {"Across the contract", TEXT, "regions", "summary"},
     {"The original's branches", TEXT, "coverage", "summary"},
     {"Compared with", TEXT, "baseline"},
     {"Search ended by", TEXT, "search", "stopped"},

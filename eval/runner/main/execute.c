@@ -30,6 +30,7 @@ static void configure_simulator(const struct sim_control *sim, const struct job 
                                           .probe_groups = job->probe_groups,
                                           .probe_seed = job->probe_seed,
                                           .reversed = job->reversed,
+                                          .rough = job->rough,
                                           .threads = job->threads});
     sim->clear();
 }

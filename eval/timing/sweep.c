@@ -1,0 +1,396 @@
+/*
+ * Times a winner against the original across its whole contract, and finds the region in which it is
+ * no slower. It first draws shapes anywhere, then about the border of the region that those suggest.
+ * Last it seeks losers inside, where the gain is least, and narrows the region until it finds none.
+ */
+#include "eval/judgement.h"
+
+#include "base/log.h"
+#include "eval/region.h"
+#include "eval/timing/measure.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* The candidate's time over the original's: from where a shape is lost, and up to where it gains. */
+#define LOSS 1.03
+#define GAIN 0.9
+/* A greater gain counts for no more, so that the region is wide as well. */
+#define MOST_WORTH 1.5
+#define HARM_OF_NO_GAIN 0.2
+/* Shapes that were sought out crowd together, and so say little of how wide a gain is. */
+#define SOUGHT_WEIGHT 0.2
+
+/* In seconds. Less pays for so few shapes that the region would say nothing. */
+#define LEAST_BUDGET 1.0
+/* The shares of the budget at which the phases end. The last runs over while it finds losers. */
+#define ANYWHERE_SHARE 0.35
+#define BORDER_SHARE 0.6
+#define OVERRUN 1.5
+#define CLEAN_SHARE 0.15
+
+#define MOST_BYTES 0x1p31
+/* Costs, in the units of original_cost(). */
+#define SIMULATED_CALL_COST 20000
+#define MEASURED_CALL_COST 3000000
+#define MEASURED_SECOND_COST 1e8
+#define BYTE_COST 0.05
+#define LEAST_LIMIT 8000000
+
+enum {
+    SEED = 1,     /* the same shapes each time, so that the same winner gets the same region */
+    PATIENCE = 4, /* times the original's limit, past which the candidate has lost */
+    LEAST_SHAPES = 8,
+    SHAPES_AN_INTEGER = 100,
+    MOST_MISSES = 64, /* draws in a row that give nothing new */
+    RIVALS = 6,       /* of which the one with the least gain is varied */
+    BORDER_STEPS = 10,
+    SHAPES_A_LESSON = 8,
+};
+
+struct sweep {
+    struct judgement *judgement;
+    const struct contract *contract;
+    struct random *rng;
+    struct region region;
+    struct region_point *points;
+    double *ratios; /* by point */
+    size_t count, turn;
+    bool has_dear;
+    double spent, spent_at_loss;
+};
+
+/* ---- Timing one shape ---- */
+
+struct contest {
+    struct judgement *judgement;
+    struct trial trial;
+    uint64_t limit;
+    double cost;
+};
+
+static double charge(struct contest *contest, const struct job_result *result)
+{
+    double seconds = result->profile.time.seconds;
+    contest->cost += contest->judgement->evaluator->place.simulated
+                         ? SIMULATED_CALL_COST + (double)result->instructions
+                         : MEASURED_CALL_COST + MEASURED_SECOND_COST * seconds;
+    for (size_t i = 0; i < contest->trial.argument_count; i++)
+        contest->cost += BYTE_COST * (double)contest->trial.arguments[i].data_size;
+    return result->outcome == JOB_OK ? seconds : INFINITY;
+}
+
+/* Also makes the data. 0 where the original cannot be timed at this shape. */
+static double time_reference(struct contest *contest)
+{
+    struct trial *trial = &contest->trial;
+    struct error err;
+    int status = original_run(&contest->judgement->evaluator->original, trial, JOB_TIME,
+                              contest->limit, &err);
+    if (status < 0 && err.kind == ERROR_SYSTEM)
+        judgement_fail(contest->judgement, STAGE_BENCHMARK, &err);
+    double seconds = charge(contest, &trial->expected);
+    return status == 0 ? seconds : 0;
+}
+
+static double time_candidate(struct contest *contest)
+{
+    struct judgement *judgement = contest->judgement;
+    struct job_result *result = &judgement->result;
+    struct job job = original_job(&judgement->evaluator->original, &contest->trial, JOB_TIME,
+                                  PATIENCE * contest->limit, true);
+    struct error err;
+    job_result_release(result);
+    if (session_run(&judgement->session, &job, result, &err) < 0)
+        judgement_fail(judgement, STAGE_BENCHMARK, &err);
+    else if (result->outcome == JOB_FAULT || result->outcome == JOB_FORBIDDEN)
+        judgement_accept_run(judgement, STAGE_BENCHMARK, &contest->trial);
+    return charge(contest, result);
+}
+
+static int take_turn(void *context, unsigned round, bool is_candidate, double *seconds)
+{
+    struct contest *contest = context;
+    (void)round;
+    *seconds = is_candidate ? time_candidate(contest) : time_reference(contest);
+    return judgement_goes_on(contest->judgement) && isnormal(*seconds) ? 0 : -1;
+}
+
+double sweep_time(struct judgement *judgement, struct shape_timing *timing, uint64_t limit)
+{
+    const struct evaluator *evaluator = judgement->evaluator;
+    struct contest contest = {
+        judgement,
+        {evaluator->spec.contract,
+         timing->shape,
+         {.seed = evaluator->seed, .patterned = true, .rough = timing->is_rough}},
+        limit};
+    timing->seconds = timing->reference_seconds = 0;
+    if (judgement_goes_on(judgement) && !trial_is_too_large(contest.trial.contract, &timing->shape))
+        timing->reference_seconds = time_reference(&contest);
+    if (judgement_goes_on(judgement) && timing->reference_seconds > 0)
+        timing->seconds = time_candidate(&contest);
+    /* One slow call on a GPU may be noise, and would cost a whole region. */
+    double ratio = timing->seconds / timing->reference_seconds;
+    struct measurement measurement;
+    if (!evaluator->place.simulated && judgement_goes_on(judgement) && ratio > LOSS && ratio < 2 &&
+        measure_pair(&measurement, take_turn, &contest, true) == 0) {
+        timing->reference_seconds = measurement.reference_seconds;
+        timing->seconds = measurement.reference_seconds / measurement.speedup;
+    }
+    trial_release(&contest.trial);
+    return contest.cost;
+}
+
+/* ---- Drawing shapes ---- */
+
+/* Each integer is where `from` has it, moved by `share` of the way to `to` and by up to `jitter`. */
+struct wish {
+    struct sweep *sweep;
+    const struct shape *from, *to; /* `from` is NULL for a shape anywhere */
+    double share, jitter;
+};
+
+/* Mostly on a logarithmic scale, but also at the ends, evenly, and at round numbers. */
+static double choose_anywhere(struct random *rng, double low, double high)
+{
+    double unit = random_unit(rng), from = region_scale(low), to = region_scale(high);
+    double value = region_unscale(from + unit * (to - from));
+    switch (random_next(rng) % 12) {
+    case 0:
+        return low;
+    case 1:
+        return high;
+    case 2:
+        return low + unit * (high - low);
+    case 3:
+        return value > 1 ? exp2(round(log2(value))) : value;
+    default:
+        return value;
+    }
+}
+
+static double choose(void *context, int variable, double low, double high)
+{
+    const struct wish *wish = context;
+    const struct variable *about = &wish->sweep->contract->variables[variable];
+    struct random *rng = wish->sweep->rng;
+    if (element_is_float(about->element) || about->domain == DOMAIN_ANY)
+        return wish->sweep->judgement->evaluator->cases[0].trial.shape.values[variable].f;
+    if (!wish->from)
+        return choose_anywhere(rng, low, high);
+    double from = region_scale(wish->from->values[variable].f);
+    double to = region_scale(wish->to->values[variable].f);
+    return region_unscale(from + wish->share * (to - from) +
+                          wish->jitter * (random_unit(rng) - random_unit(rng)));
+}
+
+static bool draw(struct wish wish, struct shape *shape)
+{
+    const struct contract *contract = wish.sweep->contract;
+    double most = fmin(MOST_BYTES, shapes_most_bytes(wish.sweep->judgement->evaluator->spec.gpu));
+    return contract_draw(contract, choose, &wish, shape) && shapes_fit(contract, shape, most);
+}
+
+/* The one with the least gain among a few that are inside the region; or NULL. */
+static const struct shape *pick_inside(const struct sweep *sweep, unsigned rivals)
+{
+    size_t worst = SIZE_MAX;
+    for (unsigned i = 0; i < MOST_MISSES && rivals && sweep->count; i++) {
+        size_t point = random_next(sweep->rng) % sweep->count;
+        if (!region_holds_shape(&sweep->region, &sweep->points[point].shape))
+            continue;
+        rivals--;
+        worst = worst == SIZE_MAX || sweep->ratios[point] > sweep->ratios[worst] ? point : worst;
+    }
+    return worst == SIZE_MAX ? NULL : &sweep->points[worst].shape;
+}
+
+/* The last shape inside the region, on the way from a known one to one drawn anywhere. */
+static bool draw_to_border(struct sweep *sweep, struct shape *shape)
+{
+    struct shape far, next;
+    struct wish wish = {sweep, pick_inside(sweep, 1), &far};
+    if (!wish.from || !draw((struct wish){sweep}, &far))
+        return false;
+    bool is_inside = region_holds_shape(&sweep->region, &far);
+    *shape = is_inside ? far : *wish.from;
+    double reached = 0;
+    for (int step = 1; step <= BORDER_STEPS && !is_inside; step++) {
+        wish.share = reached + ldexp(1, -step);
+        if (draw(wish, &next) && region_holds_shape(&sweep->region, &next)) {
+            reached = wish.share;
+            *shape = next;
+        }
+    }
+    return true;
+}
+
+static bool draw_near(struct sweep *sweep, const struct shape *known, struct shape *shape)
+{
+    return known && draw((struct wish){sweep, known, known, .jitter = 1.5}, shape);
+}
+
+static bool draws_anywhere(const struct sweep *sweep, double progress)
+{
+    return progress < ANYWHERE_SHARE || (progress < BORDER_SHARE && sweep->turn % 3 == 0);
+}
+
+static bool draw_in_phase(struct sweep *sweep, double progress, struct shape *shape)
+{
+    struct shape border;
+    if (draws_anywhere(sweep, progress))
+        return draw((struct wish){sweep}, shape);
+    if (progress < BORDER_SHARE && sweep->turn % 3 == 1)
+        return draw_to_border(sweep, &border) && draw_near(sweep, &border, shape);
+    if (sweep->turn % 2)
+        return draw_to_border(sweep, shape);
+    return draw_near(sweep, pick_inside(sweep, RIVALS), shape) &&
+           region_holds_shape(&sweep->region, shape);
+}
+
+static bool draw_new(struct sweep *sweep, double progress, struct shape *shape)
+{
+    for (unsigned miss = 0; miss < MOST_MISSES; miss++) {
+        bool is_new = draw_in_phase(sweep, progress, shape);
+        for (size_t i = 0; i < sweep->count && is_new; i++)
+            is_new = !shapes_equal(sweep->contract, shape, &sweep->points[i].shape);
+        if (is_new)
+            return true;
+    }
+    return false;
+}
+
+/* ---- The sweep ---- */
+
+/* Returns whether the shape is lost. */
+static bool add_point(struct sweep *sweep, const struct shape *shape, double ratio, double weight,
+                      bool is_dear)
+{
+    size_t count = sweep->count;
+    struct region_point point = {*shape, -HARM_OF_NO_GAIN, ratio > LOSS, is_dear};
+    if (ratio < GAIN || (is_dear && !point.is_bad))
+        point.worth = weight * fmin(-log(fmin(ratio, GAIN)), MOST_WORTH);
+    sweep->has_dear |= is_dear;
+    *ARRAY_PUSH(sweep->ratios, count) = ratio;
+    *ARRAY_PUSH(sweep->points, sweep->count) = point;
+    return point.is_bad;
+}
+
+static void add_timed_shapes(struct sweep *sweep)
+{
+    const struct evaluator *evaluator = sweep->judgement->evaluator;
+    for (size_t i = 0; i < evaluator->case_count; i++) {
+        const struct shape *shape = &evaluator->cases[i].trial.shape;
+        SCOPED_TEXT *text = shapes_text(evaluator->spec.contract, shape);
+        const struct verdict_shape *entry = verdict_find(sweep->judgement->verdict, text);
+        if (entry && entry->timed)
+            add_point(sweep, shape, entry->seconds / entry->reference_seconds, 1, true);
+    }
+}
+
+/* Few sizes need few shapes, however cheap those are. */
+static double most_shapes(const struct evaluator *evaluator)
+{
+    return SHAPES_AN_INTEGER * fmax((double)evaluator->integer_count, 1);
+}
+
+/* Returns whether it is lost. A shape at which the original cannot be timed tells nothing. */
+static bool try_shape(struct sweep *sweep, const struct shape *shape, double weight)
+{
+    struct shape_timing timing = {*shape, true};
+    const struct evaluator *evaluator = sweep->judgement->evaluator;
+    double limit = fmax(LEAST_LIMIT, evaluator->budget / 16);
+    double cost = sweep_time(sweep->judgement, &timing, (uint64_t)limit);
+    double ratio = timing.seconds / timing.reference_seconds;
+    sweep->spent += fmax(cost, evaluator->budget / most_shapes(evaluator));
+    SCOPED_TEXT *text = shapes_text(sweep->contract, shape);
+    log_debug("at %s: %.4g us against %.4g us", text, timing.seconds * 1e6,
+              timing.reference_seconds * 1e6);
+    /* Where no timed shape is left in the contract, the first gain stands for one. */
+    return !isnan(ratio) &&
+           add_point(sweep, shape, ratio, weight, !sweep->has_dear && ratio < GAIN);
+}
+
+static void explore(struct sweep *sweep)
+{
+    double budget = sweep->judgement->evaluator->budget;
+    struct shape shape;
+    region_learn(&sweep->region, sweep->contract, sweep->points, sweep->count);
+    for (; judgement_goes_on(sweep->judgement); sweep->turn++) {
+        double progress = fmin(sweep->spent / budget, (double)sweep->turn / LEAST_SHAPES);
+        bool is_clean = sweep->spent - sweep->spent_at_loss >= CLEAN_SHARE * budget;
+        if (progress >= (is_clean ? 1 : OVERRUN) || !draw_new(sweep, progress, &shape))
+            break;
+        double weight = draws_anywhere(sweep, progress) ? 1 : SOUGHT_WEIGHT;
+        bool is_refuted =
+            try_shape(sweep, &shape, weight) && region_holds_shape(&sweep->region, &shape);
+        sweep->spent_at_loss = is_refuted ? sweep->spent : sweep->spent_at_loss;
+        if (progress < BORDER_SHARE && (is_refuted || sweep->turn % SHAPES_A_LESSON == 0))
+            region_learn(&sweep->region, sweep->contract, sweep->points, sweep->count);
+        else if (is_refuted)
+            region_tighten(&sweep->region, sweep->contract, sweep->points, sweep->count);
+    }
+}
+
+static json_t *describe(const struct sweep *sweep)
+{
+    const struct kernel *kernel = sweep->judgement->evaluator->spec.kernel;
+    const char *other = kernel->baseline ? "baseline" : "original";
+    size_t lost = 0, worst = 0;
+    for (size_t i = 0; i < sweep->count; i++) {
+        lost += sweep->points[i].is_bad;
+        worst = sweep->ratios[i] > sweep->ratios[worst] ? i : worst;
+    }
+    SCOPED_TEXT *condition = region_format(&sweep->region, sweep->contract);
+    SCOPED_TEXT *shape = lost ? shapes_text(sweep->contract, &sweep->points[worst].shape) : NULL;
+    SCOPED(buf) summary = {0};
+    if (condition)
+        buf_printf(&summary, "the tuned code runs where %s, and the %s elsewhere; ", condition,
+                   other);
+    buf_printf(&summary, "the %s was faster at %zu of %zu shapes across the contract", other, lost,
+               sweep->count);
+    for (int i = 0; condition && i < (int)sweep->contract->variable_count; i++)
+        if (sweep->contract->variables[i].kind == VARIABLE_FREE &&
+            contract_is_chosen(sweep->contract, i))
+            buf_printf(&summary, "; no launch shows '%s', so a narrower range for it may help",
+                       sweep->contract->variables[i].name);
+    json_t *regions = json_object();
+    json_put_text(regions, "tuned_where", condition);
+    json_put_int(regions, "shapes", (int64_t)sweep->count);
+    json_put_int(regions, "slower", (int64_t)lost);
+    json_put_text(regions, "worst_shape", shape);
+    json_put_number(regions, "worst_slowdown", lost ? sweep->ratios[worst] : NAN);
+    json_put_text(regions, "summary", summary.data);
+    return regions;
+}
+
+static bool could_be_used(const struct judgement *judgement)
+{
+    const struct evaluator *evaluator = judgement->evaluator;
+    const struct kernel *kernel = evaluator->spec.kernel;
+    /* A stand-in's times are no ground for a decision, and nor are an empty baseline's. */
+    if (!judgement_goes_on(judgement) || evaluator->native.gpu || kernel->baseline_is_empty)
+        return false;
+    return kernel->baseline ? judgement->verdict->speedup > 1 : judgement->verdict->faster;
+}
+
+void sweep_run(struct judgement *judgement, const struct contract *contract)
+{
+    const struct settings *settings = judgement->evaluator->spec.settings;
+    if (!could_be_used(judgement) || settings_number(settings, SETTING_CHECK_BUDGET) < LEAST_BUDGET)
+        return;
+    struct sweep sweep = {judgement, contract, &(struct random){SEED}};
+    judgement->secret = true;
+    add_timed_shapes(&sweep);
+    explore(&sweep);
+    judgement->secret = false;
+    if (!sweep.region.count)
+        judgement_reject(judgement, STAGE_BENCHMARK, NULL, NULL,
+                         "it gains in no part of the contract that could be verified");
+    if (judgement_goes_on(judgement))
+        judgement->verdict->regions = describe(&sweep);
+    region_release(&sweep.region);
+    free(sweep.points);
+    free(sweep.ratios);
+}
