@@ -1,4 +1,4 @@
-// Prints the nanoseconds of CPU time that one launch takes. Usage: launches COUNT
+// Prints the nanoseconds of CPU time that each launch after the first takes. Usage: launches COUNT
 #include <hip/hip_runtime.h>
 
 #include <cstdio>
@@ -18,11 +18,18 @@ __global__ void twice(const float *x, float *y, int rows, int columns)
 int main(int argc, char **argv)
 {
     const long count = argc > 1 ? strtol(argv[1], nullptr, 10) : 1;
+    const int rows = 512, columns = 512;
     float *x, *y;
-    if (hipMalloc(&x, 4096) != hipSuccess || hipMalloc(&y, 4096) != hipSuccess)
+    if (hipMalloc(&x, rows * columns * sizeof(float)) != hipSuccess ||
+        hipMalloc(&y, rows * columns * sizeof(float)) != hipSuccess)
         return 1;
-    clock_t start = clock();
-    for (long i = 0; i < count; i++)
-        twice<<<1, dim3(64, 4)>>>(x, y, 64, 4);
-    printf("%f\n", double(clock() - start) / CLOCKS_PER_SEC * 1e9 / count);
+    timespec start, end;
+    for (long i = -1; i < count; i++) {
+        if (i == 0)
+            clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
+        twice<<<dim3(rows / 64, columns / 4), dim3(64, 4)>>>(x, y, rows, columns);
+    }
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
+    printf("%f\n", ((end.tv_sec - start.tv_sec) * 1e9 + (end.tv_nsec - start.tv_nsec)) / count);
+    return hipDeviceSynchronize() != hipSuccess;
 }

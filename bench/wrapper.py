@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times what gaia-cc adds to a build, beside ccache, and what the guard adds to a launch.
+"""Times what gaia-cc adds to a build, beside ccache.
 
 Commands that are compared take turns. A time is the median CPU time of a command and its children,
 but each miss is run once.
@@ -76,30 +76,6 @@ def project(files: int) -> bool:
             totals[compiler] += cpu_time(f"{compiler} {ARCH} -c f{i}.hip")
     ratio, basis = totals["gaia-cc"] / totals["hipcc"], f"hipcc takes {totals['hipcc']:.0f} s"
     return report(f"{files} unmarked files against hipcc", ratio, "x", 1.01, basis)
-
-
-def guard(build: Path) -> bool:
-    """The simulator's runtime answers the guard's questions, but a launch itself does nothing."""
-    Path("idle.c").write_text("int hipLaunchKernel(void) { return 0; }\n")
-    cpu_time("cc -shared -fPIC -O2 idle.c -o idle.so")
-    cpu_time(f"hipcc {ARCH} marked.hip -o plain")
-    cpu_time(f"gaia-cc {ARCH} marked.hip -o guarded")
-    env = {"LD_PRELOAD": "./idle.so", "LD_LIBRARY_PATH": str(build / "lib/gaia/sim")}
-    trace = subprocess.run(
-        "./guarded", env={**env, "GAIA_TRACE": "1"}, capture_output=True, check=True
-    )
-    assert b"twice: tuned" in trace.stderr
-    runs = [
-        [
-            float(subprocess.check_output([name, "2000000"], env=env))
-            for name in ("./plain", "./guarded")
-        ]
-        for _ in range(7)
-    ]
-    plain, guarded = (statistics.median(column) for column in zip(*runs))
-    return report(
-        "guard, a tuned launch", guarded - plain, " ns", 100, f"plain takes {plain:.0f} ns"
-    )
 
 
 def kernel(name: str, lines: int = 1, head: str = "") -> str:
@@ -202,7 +178,7 @@ def main() -> int:
         time.sleep(SETTLING_SECONDS)
         results = [misses()]
         if not args.misses:
-            results += [own_time_unmarked(), own_time_on_a_hit(), whole_hit(), guard(build)]
+            results += [own_time_unmarked(), own_time_on_a_hit(), whole_hit()]
         if args.files:
             results.append(project(args.files))
     return 0 if all(results) else 1

@@ -11,6 +11,8 @@ from hardware import candidate, evaluate
 from rocm_machine import RocmUser
 
 ARCH = "--offload-arch=gfx942"
+QUICK = {"GAIA_MAX_CANDIDATES": 1, "GAIA_CHECK_BUDGET": "0.1s", "GAIA_BUDGET": "1h"}
+ELSEWHERE = {"GAIA_CACHE_DIR": "other-cache"}
 
 
 @pytest.fixture(scope="module")
@@ -22,8 +24,7 @@ def owner(tmp_path_factory):
 def built(owner):
     """What the build said, given only ranges and how to run the program."""
     owner.write("app.cpp", (DATA / "hardware/column_sums.cpp").read_text())
-    env = {"GAIA_RUN": "beside-capture plain"}
-    env |= {"GAIA_MAX_CANDIDATES": 1, "GAIA_CHECK_BUDGET": "0.1s", "GAIA_BUDGET": "1h"}
+    env = {"GAIA_RUN": "beside-capture plain", **QUICK}
     return owner.run("gaia-cc", ARCH, "app.cpp", "-o", "app", env=env).stderr
 
 
@@ -46,6 +47,53 @@ def test_the_guard_changes_no_result_error_or_capture(owner, built):
     assert "1 tuned, 3 original" in said
     said = owner.run("./app", "plain", env={"GAIA_VERIFY": 1}).stderr
     assert "1 of 1 launches compared, 0 differed" in said
+
+
+@pytest.fixture(scope="module")
+def build_elsewhere(owner):
+    """Builds as a machine without the GPU does."""
+    rest = "x[rows*columns] sums[columns] grid(1) block(64) at(rows=1000, columns=20)"
+    source = (DATA / "hardware/column_sums.cpp").read_text()
+    owner.write("untried.cpp", source.replace("columns=1..20", f"columns=1..20 {rest}"))
+    env = {"GAIA_RUNTIME": "/usr/local/lib/gaia/sim/libamdhip64.so.7", **QUICK, **ELSEWHERE}
+
+    def build():
+        return owner.run("gaia-cc", ARCH, "untried.cpp", "-o", "untried", env=env).stderr
+
+    assert "(simulated)" in build()
+    return build
+
+
+def run_untried(owner, state, *argv):
+    """Gives the path of each launch, and the number of trials."""
+    env = {"GAIA_TRACE": 1, "XDG_STATE_HOME": owner.home / state}
+    said = owner.run("./untried", "1000", *argv, env=env, timeout=120).stderr
+    trials = re.findall(r"^gaia: trial of .* agrees, at [\d.]+x \(measured\)", said, re.M)
+    return re.findall("^gaia: column_sums: (.*)", said, re.M), len(trials)
+
+
+@pytest.mark.parametrize("situation", ["behind-a-wait", "beside-a-wait"])
+def test_a_trial_does_not_wait_for_the_program(owner, build_elsewhere, situation):
+    assert run_untried(owner, situation, situation, "reset")[1] == 1
+    assert run_untried(owner, situation, "plain") == (["tuned"], 0)
+
+
+def test_a_trial_spoils_no_capture(owner, build_elsewhere):
+    paths, trials = run_untried(owner, "capture", "beside-capture", "behind-a-wait", "captured")
+    expected = ["original (another stream is being captured)", "original (its trial is not over)"]
+    assert (paths[:2], trials) == (expected, 1)
+
+
+def test_a_verdict_reaches_another_machine(owner, build_elsewhere):
+    paths, trials = run_untried(owner, "first", "plain", "plain")
+    assert (paths[-1], trials) == ("tuned", 1)
+    env = {"XDG_STATE_HOME": owner.home / "first", **ELSEWHERE}
+    said = owner.gaia("cache", "learn", env=env).stdout
+    assert re.match(r"column_sums on gfx942: measured in 1 class of sizes, at [\d.]+x", said)
+    assert "anything new" in owner.gaia("cache", "learn", env=env).stderr
+    build_elsewhere()
+    assert run_untried(owner, "second", "plain") == (["tuned"], 0)
+    assert run_untried(owner, "second", "200", "plain")[1] == 1
 
 
 def test_candidates_are_timed_and_judged(owner):

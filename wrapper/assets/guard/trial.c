@@ -15,6 +15,7 @@
 #define HIDDEN_TERMS 65536.0
 #define HIP_HOST_COHERENT_PORTABLE 0x40000003
 #define HIP_CAPTURE_RELAXED 2
+#define HIP_CAPTURE_UNSUPPORTED 900
 
 /* Each of `clock` is a start and an end; the original is runner 0. */
 struct readings {
@@ -131,6 +132,7 @@ static void lay_out(struct trial *trial)
     }
 }
 
+/* ROCm refuses this during a capture, and then frees the memory when the program next waits. */
 static void destroy_pool(void *pool)
 {
     int (*destroy)(void *pool) = find("hipMemPoolDestroy");
@@ -146,8 +148,11 @@ static const char *take_memory(struct trial *trial, int device)
         find("hipMallocFromPoolAsync");
     const _Alignas(8) int properties[32] = {/* pinned */ 1, 0, /* on a device */ 1, device};
     size_t free_bytes, total_bytes, bytes = MARGIN_BYTES + COPY_COUNT * trial->copy_bytes;
-    if (!create || !take || !runtime.free_async || create(&trial->pool, properties) != HIP_SUCCESS)
-        return "a trial needs a runtime with memory pools";
+    int status =
+        create && take && runtime.free_async ? create(&trial->pool, properties) : HIP_NOT_SUPPORTED;
+    if (status != HIP_SUCCESS)
+        return status == HIP_CAPTURE_UNSUPPORTED ? "another stream is being captured"
+                                                 : "a trial needs a runtime with memory pools";
     if (hipMemGetInfo(&free_bytes, &total_bytes) == HIP_SUCCESS &&
         (double)bytes <= SHARE_OF_MEMORY * (double)free_bytes &&
         take((void **)&trial->memory, bytes, trial->pool, trial->launch->stream) == HIP_SUCCESS)
