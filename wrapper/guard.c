@@ -94,12 +94,12 @@ static int append_code(struct object *payload, const struct buf *data, struct gu
     object_localise(&object, CANDIDATE_ENTRY);
     object_rename(&object, CANDIDATE_ENTRY, entry);
     code->uses_scratch = object_symbol(&object, CANDIDATE_SCRATCH) != NULL;
-    static const char *const queueing[] = {"gaia_hipLaunchKernel", "gaia_hipMemsetAsync",
-                                           "gaia_hipMemsetD32Async", "gaia_hipMemcpyAsync"};
-    for (size_t i = 0; i < ARRAY_SIZE(queueing); i++)
-        object_rename(&object, queueing[i] + strlen("gaia_"), queueing[i]);
-    /* A launch's error is the program's to collect. */
-    object_rename(&object, "hipGetLastError", "hipPeekAtLastError");
+    static const char *const calls[] = {
+        "gaia_hipLaunchKernel",          "gaia_hipMemsetAsync",  "gaia_hipMemsetD32Async",
+        "gaia_hipMemcpyAsync",           "gaia_hipGetLastError", "gaia___hipPushCallConfiguration",
+        "gaia___hipPopCallConfiguration"};
+    for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+        object_rename(&object, calls[i] + strlen("gaia_"), calls[i]);
     code->has_kernels =
         object_defer_constructor(&object, "__hip_module_ctor", registration, "gaia_nothing");
     return object_append(payload, &object, err);

@@ -6,6 +6,7 @@
 
 #define HIP_OUT_OF_MEMORY 2
 #define HIP_NOT_SUPPORTED 801
+#define MOST_NESTED_LAUNCHES 16
 
 int hipMemsetAsync(void *to, int byte, size_t bytes, void *stream);
 int hipMemsetD32Async(void *to, int word, size_t words, void *stream);
@@ -28,6 +29,9 @@ static __thread struct {
     enum purpose purpose;
     struct scratch *blocks;
     bool has_queued, is_abandoned;
+    int error;
+    size_t depth;
+    struct launch configurations[MOST_NESTED_LAUNCHES];
 } call;
 
 static bool allocate(struct scratch *scratch, size_t bytes)
@@ -82,16 +86,49 @@ static int load_kernel(const void *kernel)
     return hipFuncGetAttributes(attributes, kernel);
 }
 
+static int note_error(int status)
+{
+    call.error = status ? status : call.error;
+    return status;
+}
+
+/* The runtime's own record of an error is the program's to collect. */
+int gaia_hipGetLastError(void)
+{
+    return call.error;
+}
+
+/* What <<<>>> calls. The runtime's pair would cost as much as all of the guard's checks. */
+int gaia___hipPushCallConfiguration(struct dim3 grid, struct dim3 block, size_t shared,
+                                    void *stream)
+{
+    if (call.depth == MOST_NESTED_LAUNCHES)
+        return note_error(HIP_NOT_SUPPORTED);
+    call.configurations[call.depth++] = (struct launch){NULL, grid, block, NULL, shared, stream};
+    return HIP_SUCCESS;
+}
+
+int gaia___hipPopCallConfiguration(struct dim3 *grid, struct dim3 *block, size_t *shared,
+                                   void **stream)
+{
+    const struct launch *launch = &call.configurations[--call.depth];
+    *grid = launch->grid;
+    *block = launch->block;
+    *shared = launch->shared;
+    *stream = launch->stream;
+    return HIP_SUCCESS;
+}
+
 #define QUEUE(work)                                    \
     (call.is_abandoned             ? HIP_OUT_OF_MEMORY \
      : call.purpose == FOR_LOADING ? HIP_SUCCESS       \
-                                   : (call.has_queued = true, work))
+                                   : (call.has_queued = true, note_error(work)))
 
 int gaia_hipLaunchKernel(const void *kernel, struct dim3 grid, struct dim3 block, void **args,
                          size_t shared, void *stream)
 {
     if (call.purpose == FOR_LOADING)
-        return load_kernel(kernel);
+        return note_error(load_kernel(kernel));
     return QUEUE(runtime_launch()(kernel, grid, block, args, shared, stream));
 }
 
@@ -116,6 +153,7 @@ static bool run_code(struct code *code, void **args, void *stream, enum purpose 
 {
     register_code(code);
     call.purpose = purpose;
+    call.error = HIP_SUCCESS;
     call.has_queued = call.is_abandoned = false;
     *status = code->entry(args, stream);
     free_scratch();
