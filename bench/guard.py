@@ -41,7 +41,9 @@ def main() -> int:
             for _ in range(5)
         ]
     plain, guarded = (statistics.median(column) for column in zip(*runs))
-    print(f"the guard adds {guarded - plain:.0f} ns to {plain:.0f} ns (goal: {GOAL_NANOSECONDS} ns)")
+    print(
+        f"the guard adds {guarded - plain:.0f} ns to {plain:.0f} ns (goal: {GOAL_NANOSECONDS} ns)"
+    )
     return 0 if guarded - plain <= GOAL_NANOSECONDS else 1
 
 

@@ -18,7 +18,7 @@ __global__ void twice(const float *x, float *y, int rows, int columns)
 int main(int argc, char **argv)
 {
     const long count = argc > 1 ? strtol(argv[1], nullptr, 10) : 1;
-    const int rows = 512, columns = 512;
+    const int rows = 1024, columns = 1024;
     float *x, *y;
     if (hipMalloc(&x, rows * columns * sizeof(float)) != hipSuccess ||
         hipMalloc(&y, rows * columns * sizeof(float)) != hipSuccess)

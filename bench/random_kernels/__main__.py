@@ -55,7 +55,8 @@ def compare(folder: Path, pairs: list[tuple[Kernel, str]], compiler: str) -> lis
         if not code and not re.search(rf"\b{kernel.name} on .* faster \(", built.stderr):
             verdicts.append(UNCHANGED)
             continue
-        result = run(folder, "gaia", "run", "--check", "--", "./all", number, GAIA_TRACE="1")
+        untried = {"GAIA_TRACE": "1", "GAIA_TRIAL": "0"}
+        result = run(folder, "gaia", "run", "--check", "--", "./all", number, **untried)
         verdict = last_line(result) if result.returncode else result.stdout.strip()
         was_used = code or re.search(rf"{kernel.name}: tuned", result.stderr)
         verdicts.append(UNCHANGED if verdict == SAME and not was_used else verdict)

@@ -62,7 +62,9 @@ def test_a_slower_winner_gives_way(owner):
 
 def test_a_wrong_winner_gives_way_at_every_size(owner):
     assert "failed" in Run(owner, "plain", mischief="wrong", status=1, GAIA_TRIAL=0).said
-    said = owner.gaia("run", "--", "env", "LD_PRELOAD=./mischief.so", "MISCHIEF=wrong", "./app", "plain")
+    said = owner.gaia(
+        "run", "--", "env", "LD_PRELOAD=./mischief.so", "MISCHIEF=wrong", "./app", "plain"
+    )
     [line] = said.stderr.splitlines()
     assert re.match(r"gaia: column_sums: DIFFERS: sums\[\d+\] is \S+ tuned, but \S+ in the", line)
     run = Run(owner, "plain", "500", "plain", mischief="wrong")

@@ -159,6 +159,37 @@ TEST(state_outside_the_contract_is_named)
     unit_close(&unit);
 }
 
+TEST(a_loop_that_waits_for_a_write_is_found)
+{
+    static const struct {
+        const char *body;
+        bool polls;
+    } cases[] = {
+        {"while (!*(volatile int *)p) {} p[1] = 1;", true},
+        {"for (;;) { int v = atomicAdd(p, 0); if (v >= n) break; } p[1] = 1;", true},
+        {"while (atomicCAS(p, n, 0) != n) {}", true},
+        {"int old = *p, seen; do { seen = old; old = atomicCAS(p, seen, max(seen * 3, n)); } "
+         "while (old != seen); while (n-- > 0) atomicAdd((float *)p + n, 1.0f);",
+         false},
+        {"__shared__ volatile int s; s = n; while (s > 1) s = s / 2; "
+         "if (*(volatile int *)p) p[1] = s;",
+         false},
+    };
+    SCOPED(buf) text = {0};
+    buf_puts(&text, HEAD);
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+        buf_printf(&text, "__global__ void k%zu(int *p, int n) { %s }\n", i, cases[i].body);
+    struct unit unit;
+    open_text(&unit, text.data);
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        SCOPED_TEXT *name = xasprintf("k%zu", i);
+        SCOPED(kernel) kernel = {0};
+        extract(&unit, name, &kernel);
+        assert_int_equal(kernel.polls, cases[i].polls);
+    }
+    unit_close(&unit);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -166,6 +197,7 @@ int main(void)
         cmocka_unit_test(a_long_file_keeps_all_its_kernels),
         cmocka_unit_test(a_long_text_loses_only_what_nothing_can_use),
         cmocka_unit_test(parameters_are_reduced_to_fields),
+        cmocka_unit_test(a_loop_that_waits_for_a_write_is_found),
         cmocka_unit_test(state_outside_the_contract_is_named),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

@@ -11,6 +11,7 @@
 /* How long a launch may stay with its own trial, when the program has nothing in the stream. */
 #define PATIENCE_SECONDS 0.25
 #define POLL_NANOSECONDS 20000
+#define YIELDS_AT_EXIT 100000
 
 enum class_state {
     CLASS_NEW, /* other threads wait for its note, so that all of a later run gives the same bits */
@@ -126,10 +127,10 @@ static void probe_release(struct probe *probe, enum class_state state)
     free(probe);
 }
 
-static bool lock_probes(bool waits)
+static bool lock_probes(unsigned long yields)
 {
-    while (__atomic_exchange_n(&probes.is_locked, true, __ATOMIC_ACQUIRE))
-        if (!waits || sched_yield() != 0)
+    for (; __atomic_exchange_n(&probes.is_locked, true, __ATOMIC_ACQUIRE); sched_yield())
+        if (!yields--)
             return false;
     return true;
 }
@@ -137,7 +138,8 @@ static bool lock_probes(bool waits)
 /* Settles each class whose probe is over. With `is_last_chance`, the others are given up. */
 static COLD void collect(bool is_last_chance)
 {
-    if (probes.process != getpid() || !lock_probes(is_last_chance))
+    /* A signal handler may call exit() on the very thread that has the lock. */
+    if (probes.process != getpid() || !lock_probes(is_last_chance ? YIELDS_AT_EXIT : 0))
         return;
     struct aside aside = step_aside();
     for (struct probe **link = &probes.pending, *probe; (probe = *link);) {
@@ -337,7 +339,7 @@ static const char *run_trial(struct probe *probe, const struct admission *admiss
 
 static void add_pending(struct probe *probe)
 {
-    lock_probes(true);
+    lock_probes(~0ul);
     probe->next = probes.pending;
     __atomic_store_n(&probes.pending, probe, __ATOMIC_RELAXED);
     __atomic_store_n(&probes.is_locked, false, __ATOMIC_RELEASE);

@@ -24,15 +24,17 @@ struct scratch {
     bool is_pooled;
 };
 
-/* Of this thread's call. */
-static __thread struct {
+struct call {
     enum purpose purpose;
     struct scratch *blocks;
     bool has_queued, is_abandoned;
     int error;
     size_t depth;
-    struct launch configurations[MOST_NESTED_LAUNCHES];
-} call;
+    struct launch *configurations;
+};
+
+/* This thread's. */
+static __thread struct call *call;
 
 static bool allocate(struct scratch *scratch, size_t bytes)
 {
@@ -41,8 +43,8 @@ static bool allocate(struct scratch *scratch, size_t bytes)
                      : HIP_NOT_SUPPORTED;
     scratch->is_pooled = status == HIP_SUCCESS;
     /* hipMalloc ruins any capture in progress, and hipFree waits, so they are the last resort. */
-    if (!scratch->is_pooled && call.purpose == FOR_PROGRAM &&
-        (status == HIP_NOT_SUPPORTED || call.has_queued))
+    if (!scratch->is_pooled && call->purpose == FOR_PROGRAM &&
+        (status == HIP_NOT_SUPPORTED || call->has_queued))
         status = hipMalloc(&scratch->memory, bytes);
     if (!scratch->is_pooled)
         (void)hipGetLastError();
@@ -51,24 +53,24 @@ static bool allocate(struct scratch *scratch, size_t bytes)
 
 void *gaia_scratch(size_t bytes, void *stream)
 {
-    if (call.purpose == FOR_LOADING)
+    if (call->purpose == FOR_LOADING)
         return (void *)256;
-    struct scratch scratch = {call.blocks, .stream = stream}, *kept = malloc(sizeof scratch);
+    struct scratch scratch = {call->blocks, .stream = stream}, *kept = malloc(sizeof scratch);
     if (!kept || !allocate(&scratch, bytes + !bytes)) {
-        call.is_abandoned = !call.has_queued || call.purpose == FOR_TRIAL;
+        call->is_abandoned = !call->has_queued || call->purpose == FOR_TRIAL;
         free(kept);
         return NULL;
     }
     *kept = scratch;
-    call.blocks = kept;
+    call->blocks = kept;
     return scratch.memory;
 }
 
 static void free_scratch(void)
 {
-    while (call.blocks) {
-        struct scratch *scratch = call.blocks;
-        call.blocks = scratch->next;
+    while (call->blocks) {
+        struct scratch *scratch = call->blocks;
+        call->blocks = scratch->next;
         if (scratch->is_pooled) {
             runtime.free_async(scratch->memory, scratch->stream);
         } else {
@@ -88,30 +90,30 @@ static int load_kernel(const void *kernel)
 
 static int note_error(int status)
 {
-    call.error = status ? status : call.error;
+    call->error = status ? status : call->error;
     return status;
 }
 
 /* The runtime's own record of an error is the program's to collect. */
 int gaia_hipGetLastError(void)
 {
-    return call.error;
+    return call->error;
 }
 
 /* What <<<>>> calls. The runtime's pair would cost as much as all of the guard's checks. */
 int gaia___hipPushCallConfiguration(struct dim3 grid, struct dim3 block, size_t shared,
                                     void *stream)
 {
-    if (call.depth == MOST_NESTED_LAUNCHES)
+    if (call->depth == MOST_NESTED_LAUNCHES)
         return note_error(HIP_NOT_SUPPORTED);
-    call.configurations[call.depth++] = (struct launch){NULL, grid, block, NULL, shared, stream};
+    call->configurations[call->depth++] = (struct launch){NULL, grid, block, NULL, shared, stream};
     return HIP_SUCCESS;
 }
 
 int gaia___hipPopCallConfiguration(struct dim3 *grid, struct dim3 *block, size_t *shared,
                                    void **stream)
 {
-    const struct launch *launch = &call.configurations[--call.depth];
+    const struct launch *launch = &call->configurations[--call->depth];
     *grid = launch->grid;
     *block = launch->block;
     *shared = launch->shared;
@@ -119,15 +121,15 @@ int gaia___hipPopCallConfiguration(struct dim3 *grid, struct dim3 *block, size_t
     return HIP_SUCCESS;
 }
 
-#define QUEUE(work)                                    \
-    (call.is_abandoned             ? HIP_OUT_OF_MEMORY \
-     : call.purpose == FOR_LOADING ? HIP_SUCCESS       \
-                                   : (call.has_queued = true, note_error(work)))
+#define QUEUE(work)                                     \
+    (call->is_abandoned             ? HIP_OUT_OF_MEMORY \
+     : call->purpose == FOR_LOADING ? HIP_SUCCESS       \
+                                    : (call->has_queued = true, note_error(work)))
 
 int gaia_hipLaunchKernel(const void *kernel, struct dim3 grid, struct dim3 block, void **args,
                          size_t shared, void *stream)
 {
-    if (call.purpose == FOR_LOADING)
+    if (call->purpose == FOR_LOADING)
         return note_error(load_kernel(kernel));
     return QUEUE(runtime_launch()(kernel, grid, block, args, shared, stream));
 }
@@ -152,12 +154,13 @@ static bool run_code(struct code *code, void **args, void *stream, enum purpose 
                      int *status)
 {
     register_code(code);
-    call.purpose = purpose;
-    call.error = HIP_SUCCESS;
-    call.has_queued = call.is_abandoned = false;
+    struct launch configurations[MOST_NESTED_LAUNCHES];
+    struct call own = {purpose, .configurations = configurations};
+    call = &own;
     *status = code->entry(args, stream);
     free_scratch();
-    return !call.is_abandoned;
+    call = NULL;
+    return !own.is_abandoned;
 }
 
 static bool run_candidate(const struct admission *admission, int index, const struct launch *launch,
