@@ -178,6 +178,9 @@ static int compile(struct job *job, struct frontend *frontend, struct tune_resul
         return job->printed.len ? 0 : tune_show_prompt(&request, &job->printed, err);
     request.falls_back = true;
     tune(&request, result);
+    /* A model chose the ranges, so the user has not seen them. */
+    if (result->verified_contract && json_object_get(frontend->report, "manifest"))
+        log_note("it runs only within %s", result->verified_contract);
     if (result->status <= TUNE_KEPT_ORIGINAL)
         return write_output(job, frontend, result, err);
     *err = result->error;

@@ -6,6 +6,7 @@
 #include "compiler/rewrite/facts.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Blocks for grid(any), where the contract leaves the choice open. */
 #define ANY_GRID 1024
@@ -48,4 +49,21 @@ bool launch_format_original(const struct kernel *kernel, const struct contract *
     if (can_launch)
         launch_define(kernel, contract, kernel->name, facts.geometry.data, out);
     return can_launch;
+}
+
+void launch_set_empty_baseline(struct kernel *kernel)
+{
+    SCOPED(buf) signature = {0}, empty = {0};
+    kernel_format_launch(kernel, NULL, &signature);
+    asset_expand(&empty, "agent/assets/empty_launch.hip", "INCLUDE",
+                 strstr(signature.data, "hip_bfloat16") ? "#include <hip/hip_bfloat16.h>" : "",
+                 "SIGNATURE", signature.data, "STREAM", launch_stream(kernel), NULL);
+    kernel->baseline = buf_detach(&empty);
+    kernel->baseline_label = xstrdup("an empty launch");
+    kernel->baseline_is_empty = true;
+}
+
+char *launch_fallback(const struct kernel *kernel)
+{
+    return kernel->fallback ? kernel->fallback : kernel->baseline;
 }

@@ -19,5 +19,9 @@ void launch_define(const struct kernel *kernel, const struct contract *contract,
  */
 bool launch_format_original(const struct kernel *kernel, const struct contract *contract,
                             struct buf *out);
+/* For a reference with no code that is worth timing: makes an empty launch its baseline. */
+void launch_set_empty_baseline(struct kernel *kernel);
+/* The candidate that stands in where no other wins; NULL for a HIP kernel. */
+char *launch_fallback(const struct kernel *kernel);
 
 #endif

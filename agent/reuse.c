@@ -76,9 +76,10 @@ static void evaluate_again(const struct tune_request *request, const struct cont
                            const struct entry *entry, bool sweeps, struct verdict *verdict,
                            struct error *err)
 {
+    SCOPED_TEXT *region = report_kept_for(entry->report);
     /* A winner with a baseline holds its regions in its source. */
     struct submission submission = {entry->source, !entry->model,
-                                    .sweeps = sweeps && !request->kernel->baseline};
+                                    .sweeps = sweeps && !request->kernel->baseline, .region = region};
     struct evaluator *evaluator = contract ? tuning_open_evaluator(request, contract, err) : NULL;
     if (evaluator)
         evaluator_admit(evaluator, &submission, verdict);

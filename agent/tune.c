@@ -167,9 +167,10 @@ static int admit_baseline(struct tuning *tuning, struct evaluator *evaluator,
                           struct verdict *verdict)
 {
     const struct kernel *kernel = tuning->request->kernel;
-    evaluator_admit(evaluator,
-                    &(struct submission){.source = kernel->baseline, .trusted = kernel->ir_text},
-                    verdict);
+    evaluator_admit(
+        evaluator,
+        &(struct submission){.source = launch_fallback(kernel), .trusted = kernel->ir_text},
+        verdict);
     if (verdict->status == VERDICT_ACCEPTED)
         return 0;
     if (verdict->status == VERDICT_REJECTED)
@@ -200,7 +201,7 @@ static void store(struct tuning *tuning, const struct search *search, const stru
         .kind = gained ? ENTRY_TUNED : ENTRY_ORIGINAL,
         .gpu = xstrdup(request->gpu->name),
         .verified_contract = xstrdup(verdict->verified_contract),
-        .source = xstrdup(winner ? winner->source : request->kernel->baseline),
+        .source = xstrdup(winner ? winner->source : launch_fallback(request->kernel)),
         .strategy = xstrdup(winner ? winner->strategy : NULL),
         .measured = verdict->evidence == EVIDENCE_MEASURED,
         .speedup = gained ? verdict->speedup : 1,
@@ -338,7 +339,7 @@ static void take_baseline(struct tuning *tuning, const char *reason)
         verdict_fill_report(&verdict, report);
         report_set_status(report, "kept-original", reason);
         struct entry entry = {.kind = ENTRY_ORIGINAL,
-                              .source = request->kernel->baseline,
+                              .source = launch_fallback(request->kernel),
                               .verified_contract = verdict.verified_contract};
         tuning_take_entry(tuning, &entry, report);
     }
@@ -396,6 +397,8 @@ static void print_outcome(const struct tune_request *request, const struct tune_
     double speedup = json_get_number(result->report, "speedup", 0);
     const json_t *contender = json_array_get(json_object_get(result->report, "contenders"), 0);
     double hope = request->has_guard ? json_get_number(contender, "speedup", 0) : 0;
+    if (result->source && request->kernel->baseline_is_empty && report_tell_time(result->report))
+        return;
     if (result->source && (speedup <= 0 || text_equal(evidence, "none")))
         log_note("%s on %s: compiled and checked, not timed (evidence: none%s)", name, gpu, origin);
     else if (result->status == TUNE_IMPROVED)
@@ -406,8 +409,8 @@ static void print_outcome(const struct tune_request *request, const struct tune_
             "%s on %s: %.2fx (simulated%s), which counts once a trial on your GPU confirms it: %s",
             name, gpu, hope, origin, json_get_text(contender, "strategy"));
     else if (result->status == TUNE_KEPT_ORIGINAL && (result->entry_id || result->source))
-        log_note("%s on %s: %s1.00x (%s%s): %s", name, gpu,
-                 result->source ? "" : "kept the original, ", evidence, origin,
+        log_note("%s on %s%s (%s%s): %s", name, gpu,
+                 result->source ? "" : ": kept the original, 1.00x", evidence, origin,
                  result->error.message);
     else if (result->error.kind != ERROR_INPUT)
         log_note("%s on %s: %s: %s", name, gpu,

@@ -20,7 +20,10 @@ static void describe_acceptance(const struct judging *judging, const struct verd
         probed += verdict->shapes[i].probed && !verdict->shapes[i].compared;
     }
     bool timed = verdict->evidence != EVIDENCE_NONE;
-    if (timed)
+    if (timed && verdict->stands_alone)
+        buf_printf(text, "accepted, %.4g us, %.0f%% of the roofline (%s)\n", verdict->seconds * 1e6,
+                   100 * verdict->roofline, evidence_name(verdict->evidence));
+    else if (timed)
         buf_printf(text, "accepted, %.2fx (%s)\n", verdict->speedup,
                    evidence_name(verdict->evidence));
     else

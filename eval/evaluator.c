@@ -2,6 +2,7 @@
 #include "eval/evaluator.h"
 
 #include "base/cleanup.h"
+#include "base/log.h"
 #include "eval/judgement.h"
 #include "eval/portable.h"
 
@@ -17,6 +18,14 @@ enum {
     INSTRUCTIONS_A_SECOND = 15000000,
     GPU_BUDGET_FACTOR = 16, /* on a GPU only the data cost anything */
     WEAKNESS_ATTEMPTS = 12,
+    MOST_CUTS = 3,
+    SLOW_PATIENCE = 8,
+};
+
+struct evaluator_part {
+    char *condition;
+    struct contract contract;
+    struct evaluator *evaluator; /* NULL where no test under that contract can be trusted */
 };
 
 static const struct plan {
@@ -141,28 +150,69 @@ static int prepare(struct evaluator *evaluator, struct error *err)
     return status;
 }
 
-struct evaluator *evaluator_open(const struct evaluator_spec *spec, struct error *err)
+static struct evaluator *open_seeded(const struct evaluator_spec *spec, struct evaluator *root,
+                                     uint64_t seed, struct error *err)
 {
     struct evaluator *evaluator = xcalloc(1, sizeof(*evaluator));
-    double replay = settings_number(spec->settings, SETTING_SEED);
     evaluator->spec = *spec;
-    evaluator->coverage_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    if (spec->recorded) {
+    evaluator->root = root ? root : evaluator;
+    evaluator->seed = seed;
+    evaluator->coverage_lock = evaluator->parts_lock = evaluator->lessons.lock =
+        (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    if (spec->recorded && !root) {
         evaluator->recorded = *spec->recorded;
         evaluator->spec.recorded = &evaluator->recorded;
     }
-    /* Short enough to pass through any JSON reader unchanged. */
-    evaluator->seed = isnan(replay) ? (random_secret() >> 12) + 1 : (uint64_t)replay;
     if (prepare(evaluator, err) == 0)
         return evaluator;
     evaluator_close(evaluator);
     return NULL;
 }
 
+struct evaluator *evaluator_open(const struct evaluator_spec *spec, struct error *err)
+{
+    double replay = settings_number(spec->settings, SETTING_SEED);
+    /* Short enough to pass through any JSON reader unchanged. */
+    return open_seeded(spec, NULL, isnan(replay) ? (random_secret() >> 12) + 1 : (uint64_t)replay,
+                       err);
+}
+
+/* The evaluator for the launches that also meet `condition`, or NULL. It is opened only once. */
+static struct evaluator *open_part(struct evaluator *whole, const char *condition)
+{
+    pthread_mutex_lock(&whole->parts_lock);
+    size_t i = 0;
+    while (i < whole->part_count && !text_equal(whole->parts[i]->condition, condition))
+        i++;
+    if (i == whole->part_count) {
+        struct evaluator_part *part = xcalloc(1, sizeof(*part));
+        struct evaluator_spec spec = whole->native.gpu ? whole->native : whole->spec;
+        struct error err;
+        *ARRAY_PUSH(whole->parts, whole->part_count) = part;
+        part->condition = xstrdup(condition);
+        contract_copy(&part->contract, spec.contract);
+        spec.contract = &part->contract;
+        if (contract_narrow(&part->contract, condition, &err) < 0 ||
+            !(part->evaluator = open_seeded(&spec, whole->root,
+                                            random_next(&(struct random){whole->seed}), &err)))
+            log_debug("the part of the contract with %s: %s", condition, err.message);
+    }
+    struct evaluator *found = whole->parts[i]->evaluator;
+    pthread_mutex_unlock(&whole->parts_lock);
+    return found;
+}
+
 void evaluator_close(struct evaluator *evaluator)
 {
     if (!evaluator)
         return;
+    for (size_t i = 0; i < evaluator->part_count; i++) {
+        evaluator_close(evaluator->parts[i]->evaluator);
+        contract_release(&evaluator->parts[i]->contract);
+        free(evaluator->parts[i]->condition);
+        free(evaluator->parts[i]);
+    }
+    free(evaluator->parts);
     for (size_t i = 0; i < evaluator->trial_count; i++)
         trial_release(&evaluator->trials[i]);
     for (size_t i = 0; i < evaluator->case_count; i++)
@@ -244,17 +294,35 @@ static void search(struct judgement *judgement)
     if (judgement_goes_on(judgement) && judgement->verdict->speedup < judgement->submission->floor)
         judgement->verdict->status = VERDICT_OUTCLASSED;
     compare_trials(judgement, early, evaluator->trial_count);
+    lessons_run(judgement);
     for (size_t i = 0; i < judgement->submission->timing_count; i++)
         sweep_time(judgement, &judgement->submission->timings[i], TIMING_LIMIT);
 }
 
+static void note_lost_shapes(struct judgement *judgement, const struct contract *verified)
+{
+    const struct evaluator *evaluator = judgement->evaluator;
+    for (size_t i = 0; evaluator->spec.contract->at_count && i < evaluator->case_count; i++) {
+        const struct shape *shape = &evaluator->cases[i].trial.shape;
+        SCOPED_TEXT *text = shapes_text(verified, shape);
+        if (contract_admits(verified, shape, NULL))
+            continue;
+        judgement->verdict->loses_timed_shape = true;
+        strvec_pushf(
+            &judgement->verdict->notes,
+            "%s was asked for, but is outside the verified contract, and no figure is for it",
+            text);
+    }
+}
+
 static void admit(struct judgement *judgement)
 {
-    struct random rng = {~judgement->evaluator->seed};
+    struct random rng = {~judgement->evaluator->seed + judgement->submission->draw};
     SCOPED(contract) verified = {0};
     struct buf text = {0};
     contract_copy(&verified, judgement->evaluator->spec.contract);
     compare_trials(judgement, 0, judgement->evaluator->trial_count);
+    lessons_run(judgement);
     screening_run(judgement);
     judgement->secret = true;
     coverage_admit(judgement, &verified);
@@ -266,23 +334,53 @@ static void admit(struct judgement *judgement)
     if (judgement->submission->sweeps)
         sweep_run(judgement, &verified);
     judgement->verdict->admitted = judgement_goes_on(judgement);
-    if (judgement->verdict->admitted)
+    if (judgement->verdict->admitted) {
         contract_format(&verified, &text);
+        note_lost_shapes(judgement, &verified);
+    }
     judgement->verdict->verified_contract = text.data;
 }
 
-static void evaluate(struct evaluator *evaluator, const struct submission *submission,
-                     bool admitting, struct verdict *verdict)
+/* One pass through the stages, and what it says about another. */
+struct pass {
+    bool admitting;
+    double patience;
+    unsigned cuts; /* how many conditions its contract has gained */
+    bool ran_out, is_merely_slow;
+};
+
+static void explain_refutation(struct judgement *judgement, struct pass *pass)
 {
+    const struct submission *submission = judgement->submission;
+    struct refutation refutation = judgement->refutation;
+    if (!refutation.exists)
+        return;
+    if (refutation.ran_out || submission->is_answer) {
+        struct region_finding found = region_find(judgement);
+        judgement->verdict->region = found.condition;
+        pass->ran_out = refutation.ran_out;
+        pass->is_merely_slow = found.is_merely_slow;
+    }
+    if (submission->is_answer && refutation.was_held_back && !pass->is_merely_slow &&
+        !(refutation.ran_out && judgement->verdict->region))
+        lessons_add(judgement->evaluator, &refutation);
+}
+
+static void run_pass(struct evaluator *evaluator, const struct submission *submission,
+                     struct pass *pass, struct verdict *verdict)
+{
+    bool admitting = pass->admitting;
     bool unconfined =
         submission->trusted || settings_flag(evaluator->spec.settings, SETTING_UNCONFINED);
     struct judgement judgement = {evaluator,
                                   submission,
                                   verdict,
                                   admitting,
+                                  pass->patience,
                                   .session = {&evaluator->place, .must_confine = !unconfined},
                                   .trial_counts = json_object()};
-    *verdict = (struct verdict){VERDICT_ACCEPTED, .seed = evaluator->seed};
+    *verdict = (struct verdict){VERDICT_ACCEPTED, .seed = evaluator->root->seed,
+                                .stands_alone = evaluator->spec.kernel->baseline_is_empty};
     for (size_t i = 0; i < ARRAY_SIZE(judgement.farthest); i++)
         judgement.farthest[i] = INT64_MIN;
     /* nvcc is slow, and the built-in generators' candidates seldom trouble it. */
@@ -292,6 +390,7 @@ static void evaluate(struct evaluator *evaluator, const struct submission *submi
     if (compile(&judgement, evaluator->spec.toolchain) && inspect(&judgement)) {
         verdict->evidence = evaluator->baseline.evidence;
         (admitting ? admit : search)(&judgement);
+        explain_refutation(&judgement, pass);
     }
     if (verdict->status == VERDICT_ACCEPTED) {
         strvec_extend(&verdict->notes, &evaluator->baseline.notes);
@@ -309,6 +408,55 @@ static void evaluate(struct evaluator *evaluator, const struct submission *submi
     job_result_release(&judgement.result);
     strvec_release(&judgement.compared);
     json_decref(judgement.trial_counts);
+}
+
+/* For a verdict from the part of the contract that meets `condition`. */
+static void note_region(struct verdict *verdict, const char *condition, const char *elsewhere)
+{
+    if (verdict->region)
+        text_replace(&verdict->region, xasprintf("%s && %s", condition, verdict->region));
+    if (verdict->reason)
+        return;
+    verdict->region = verdict->region ? verdict->region : xstrdup(condition);
+    verdict->narrowed = true;
+    strvec_pushf(&verdict->notes, "the verified contract is narrowed to %s: elsewhere %s",
+                 condition, elsewhere);
+}
+
+/* Running out of instructions is no verdict. Such a region is left out, or else given more time. */
+static void run_passes(struct evaluator *evaluator, const struct submission *submission,
+                       struct pass pass, struct verdict *verdict)
+{
+    struct pass next = pass;
+    run_pass(evaluator, submission, &pass, verdict);
+    if (pass.is_merely_slow && pass.patience < SLOW_PATIENCE) {
+        next.patience = SLOW_PATIENCE;
+        verdict_release(verdict);
+        run_passes(evaluator, submission, next, verdict);
+        return;
+    }
+    struct evaluator *part = pass.ran_out && verdict->region && next.cuts++ < MOST_CUTS
+                                 ? open_part(evaluator, verdict->region)
+                                 : NULL;
+    if (!part)
+        return;
+    SCOPED(verdict) whole = *verdict;
+    run_passes(part, submission, next, verdict);
+    note_region(verdict, whole.region, "it runs far too long");
+}
+
+static void evaluate(struct evaluator *evaluator, const struct submission *submission,
+                     bool admitting, struct verdict *verdict)
+{
+    const char *region = submission->region;
+    struct evaluator *part = region ? open_part(evaluator, region) : evaluator;
+    if (part)
+        run_passes(part, submission, (struct pass){admitting, .patience = 1}, verdict);
+    else
+        *verdict = (struct verdict){VERDICT_FAILED, STAGE_CORRECTNESS, ERROR_UNSUPPORTED,
+                                    xasprintf("it is only for %s, which cannot be tested", region)};
+    if (region)
+        note_region(verdict, region, "it is wrong or runs far too long");
 }
 
 void evaluator_judge(struct evaluator *evaluator, const struct submission *submission,

@@ -47,6 +47,10 @@ struct submission {
     /* For evaluator_judge(): further shapes to time, which have no part in the speedup. */
     struct shape_timing *timings;
     size_t timing_count;
+    /* Its writer will be told of a rejection. So that gets a `region`, and its test joins the quick ones. */
+    bool is_answer;
+    unsigned draw;      /* each number gives other held-back tests */
+    const char *region; /* a verdict's: judge it only where this holds; or NULL */
 };
 
 /*

@@ -16,6 +16,22 @@ bool judgement_goes_on(const struct judgement *judgement)
     return judgement->verdict->status == VERDICT_ACCEPTED;
 }
 
+static void note_refutation(struct judgement *judgement, const struct trial *trial)
+{
+    const struct job_result *result = &judgement->result;
+    bool is_harmless = result->outcome == JOB_OK || (judgement->evaluator->place.simulated &&
+                                                     !text_equal(result->kind, "timeout"));
+    judgement->refutation =
+        (struct refutation){.exists = true,
+                            .was_held_back = judgement->secret,
+                            .ran_out = result->outcome == JOB_LIMIT,
+                            .may_repeat = trial->mode == JOB_FULL && is_harmless,
+                            .shape = trial->shape,
+                            .recipe = trial->recipe,
+                            .mode = trial->mode,
+                            .cost = (double)trial->instructions + original_transfer_cost(trial)};
+}
+
 bool judgement_reject(struct judgement *judgement, enum verdict_stage stage,
                       const struct trial *trial, const char *gist, const char *fmt, ...)
 {
@@ -36,21 +52,17 @@ bool judgement_reject(struct judgement *judgement, enum verdict_stage stage,
     verdict->status = VERDICT_REJECTED;
     verdict->stage = stage;
     verdict->reason = buf_detach(&reason);
-    if (trial && judgement->secret)
-        verdict->feedback =
-            xasprintf("it failed on a held-back shape inside the contract, with %s: %s",
-                      trial_data_name(trial), gist);
-    else
-        verdict->feedback = xstrdup(gist && !trial ? gist : verdict->reason);
+    if (trial && !trial->recipe.recorded && stage == STAGE_CORRECTNESS &&
+        !judgement->refutation.exists)
+        note_refutation(judgement, trial);
     return false;
 }
 
 bool judgement_fail(struct judgement *judgement, enum verdict_stage stage, const struct error *err)
 {
-    const char *gist = judgement->secret ? "a held-back shape could not be run" : NULL;
     if (!judgement_goes_on(judgement))
         return false;
-    judgement_reject(judgement, stage, NULL, gist, "%s", err->message);
+    judgement_reject(judgement, stage, NULL, NULL, "%s", err->message);
     judgement->verdict->status = VERDICT_FAILED;
     judgement->verdict->cause = err->kind;
     return false;
@@ -88,6 +100,7 @@ bool judgement_run(struct judgement *judgement, const struct trial *trial, enum 
     double effort = judgement->effort_basis > 0 ? fmax(judgement->effort, 2) : 8;
     if (mode != JOB_PROBE)
         limit += (uint64_t)(PATIENCE_FACTOR * effort * (double)trial->instructions);
+    limit = (uint64_t)((double)limit * judgement->patience);
     struct job job = original_job(&judgement->evaluator->original, trial, mode, limit, true);
     struct error err;
     job.count = count;
@@ -110,9 +123,11 @@ bool judgement_accept_run(struct judgement *judgement, enum verdict_stage stage,
     original_describe_fault(trial, result, &err);
     if (result->outcome == JOB_UNSUPPORTED)
         return judgement_fail(judgement, stage, &err);
+    bool ran_out = result->outcome == JOB_LIMIT;
+    SCOPED_TEXT *gist = ran_out ? xstrdup("it hangs, or takes far too long")
+                                : xasprintf("it has a fault of the kind '%s'", result->kind);
     return judgement_reject(judgement, result->outcome == JOB_FORBIDDEN ? STAGE_CHEAT : stage,
-                            trial, result->kind, "%s%s",
-                            result->outcome == JOB_LIMIT ? "it hangs, or takes far too long: " : "",
+                            trial, gist, "%s%s%s", ran_out ? gist : "", ran_out ? ": " : "",
                             err.message);
 }
 

@@ -25,7 +25,26 @@ struct timed_case {
     double compulsory; /* bytes that it must move, counted with caution */
 };
 
-/* Constant once open, but for the original and its coverage, which have locks. */
+/* The trial on which a candidate failed the correctness stage. */
+struct refutation {
+    bool exists;
+    bool was_held_back;
+    bool ran_out;    /* of instructions, so it is not known to be wrong */
+    bool may_repeat; /* it was compared in full, and cannot harm a GPU or wait for a deadline */
+    struct shape shape;
+    struct recipe recipe;
+    enum job_mode mode;
+    double cost; /* in the units of original_cost() */
+};
+
+/* The latest held-back trials that refuted a model's answer. */
+struct lessons {
+    pthread_mutex_t lock;
+    struct refutation items[16];
+    size_t count; /* of all that were ever added */
+};
+
+/* Constant once open, but for the original, its coverage, the lessons and the parts, which have locks. */
 struct evaluator {
     struct evaluator_spec spec;
     struct evaluator_spec native; /* what was asked for, where `spec` is a stand-in; else zeros */
@@ -46,6 +65,13 @@ struct evaluator {
     size_t case_count;
     struct verdict baseline;
     struct captured_shape recorded; /* what `spec.recorded` points to */
+
+    /* A part evaluates the same reference under a narrower contract, with tests of its own. */
+    struct evaluator *root; /* itself, unless it is a part */
+    struct lessons lessons; /* the root's serve all */
+    struct evaluator_part **parts;
+    size_t part_count;
+    pthread_mutex_t parts_lock;
 };
 
 struct judgement {
@@ -53,7 +79,9 @@ struct judgement {
     const struct submission *submission;
     struct verdict *verdict;
     bool admitting;
-    bool secret; /* the trials in progress are held back */
+    double patience; /* the usual limits on its instructions are multiplied by this */
+    bool secret;     /* the trials in progress are held back */
+    struct refutation refutation;
     struct candidate_build build;
     struct inspection inspection;
     struct session session;
@@ -74,7 +102,7 @@ struct judgement {
  * need not pass the news up. Those below that return a bool give false once it has ended.
  */
 bool judgement_goes_on(const struct judgement *judgement);
-/* `trial` may be NULL. `gist` is what a generator is told while trials are secret. */
+/* `trial` may be NULL. `gist` stands in for the reason on recorded data, which no one may see. */
 bool judgement_reject(struct judgement *judgement, enum verdict_stage stage,
                       const struct trial *trial, const char *gist, const char *fmt, ...)
     PRINTF_LIKE(5, 6);
@@ -110,6 +138,18 @@ void judgement_narrow(struct judgement *judgement, struct contract *contract, co
 /* Whether the shape has been compared or probed. */
 bool judgement_covers(const struct judgement *judgement, const struct shape *shape);
 struct verdict_shape *judgement_shape(struct judgement *judgement, const struct shape *shape);
+
+/* lessons.c. A lesson that costs over a check budget, or was only probed, waits for the admission. */
+void lessons_add(struct evaluator *evaluator, const struct refutation *refutation);
+bool lessons_get(struct evaluator *evaluator, size_t index, struct refutation *lesson);
+void lessons_run(struct judgement *judgement);
+
+/* region.c: experiments on a refuted candidate. The verdict is left as it is. */
+struct region_finding {
+    char *condition;     /* "k <= 32": it fails only outside this; or NULL. Caller frees. */
+    bool is_merely_slow; /* there is none, but it ran out on data on which smaller shapes end */
+};
+struct region_finding region_find(struct judgement *judgement);
 
 /* geometry.c: fails where the original depends on a geometry that no candidate is told. */
 int geometry_check(struct evaluator *evaluator, struct random *rng, struct error *err);

@@ -26,7 +26,7 @@ enum {
     FLOPS_PER_INSTRUCTION = 4, /* of an oracle, likewise */
     PRODUCT_FLOPS_PER_INSTRUCTION = 32, /* where the candidate's simulation takes the longer */
     NATIVE_PRODUCT_FLOPS_PER_INSTRUCTION = 1024,
-    INSTRUCTIONS_PER_STEP = 24,
+    INSTRUCTIONS_PER_STEP = 2, /* of plain C, with a parallel candidate's simulation */
 };
 #define ALL_PARAMETERS (~UINT64_C(0))
 #define GPU_JOB_SECONDS 60
@@ -133,7 +133,8 @@ static int run_once(struct original *original, struct trial *trial, enum job_mod
     job_result_release(result);
     trial->mode = mode;
     trial->overwritten = original->overwritten;
-    if (kernel->oracle && (mode == JOB_FULL || trial->recipe.native)) {
+    bool by_oracle = kernel->oracle && (mode == JOB_FULL || trial->recipe.native);
+    if (by_oracle) {
         status = ask_oracle(original, trial, err);
     } else {
         struct job job = original_job(original, trial, mode, limit, !kernel->symbol);
@@ -141,9 +142,19 @@ static int run_once(struct original *original, struct trial *trial, enum job_mod
         status = session_run(&original->session, &job, result, err);
         pthread_mutex_unlock(&original->lock);
     }
+    /* On a GPU each timed call is compared, and an empty launch has only a time to give. */
+    if (status == 0 && !by_oracle && kernel->baseline_is_empty && result->outcome == JOB_OK &&
+        result->profile.time.measured && mode == JOB_TIME) {
+        struct profile profile = result->profile;
+        job_result_release(result);
+        status = ask_oracle(original, trial, err);
+        result->profile = profile;
+        by_oracle = true;
+    }
     bool ended = status == 0 && result->outcome == JOB_OK;
     trial->instructions = ended ? result->instructions : trial->instructions;
-    trial->has_expected = ended && (mode != JOB_TIME || result->profile.time.measured);
+    trial->has_expected = ended && (mode != JOB_TIME || result->profile.time.measured) &&
+                          (by_oracle || !kernel->baseline_is_empty);
     return status;
 }
 

@@ -36,10 +36,8 @@ void portable_withdraw_times(const struct evaluator *evaluator, struct verdict *
 {
     const struct gpu *stand_in = evaluator->spec.gpu, *gpu = evaluator->native.gpu;
     if (verdict->status == VERDICT_REJECTED && verdict->stage == STAGE_COMPILE &&
-        verdict->resources.registers) {
+        verdict->resources.registers)
         explain_compile_error(evaluator, &verdict->reason);
-        explain_compile_error(evaluator, &verdict->feedback);
-    }
     if (!verdict->reason) {
         struct buf text = {0};
         buf_printf(&text,

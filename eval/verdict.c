@@ -11,7 +11,7 @@ void verdict_release(struct verdict *verdict)
         free(verdict->shapes[i].text);
     free(verdict->shapes);
     free(verdict->reason);
-    free(verdict->feedback);
+    free(verdict->region);
     free(verdict->guidance);
     free(verdict->verified_contract);
     json_decref(verdict->coverage);
@@ -64,6 +64,11 @@ static json_t *figure(double value)
     return value > 0 && isfinite(value) ? json_real(value) : json_null();
 }
 
+static json_t *speedup_figure(const struct verdict *verdict, double speedup)
+{
+    return figure(verdict->stands_alone ? 0 : speedup);
+}
+
 static const struct verdict_shape *longest_shape(const struct verdict *verdict)
 {
     const struct verdict_shape *longest = NULL;
@@ -86,12 +91,13 @@ json_t *verdict_to_json(const struct verdict *verdict)
 {
     const char *status = verdict_status_name(verdict->status);
     if (verdict->reason)
-        return json_pack("{ss ss so}", "status", status, "stage",
-                         verdict_stage_name(verdict->stage), "reason", json_text(verdict->reason));
-    json_t *object =
-        json_pack("{ss sb ss so so so}", "status", status, "admitted", verdict->admitted,
-                  "evidence", evidence_name(verdict->evidence), "speedup", figure(verdict->speedup),
-                  "roofline", figure(verdict->roofline), "seconds", figure(verdict->seconds));
+        return json_pack("{ss ss so ss*}", "status", status, "stage",
+                         verdict_stage_name(verdict->stage), "reason", json_text(verdict->reason),
+                         "region", verdict->region);
+    json_t *object = json_pack("{ss sb ss so so so}", "status", status, "admitted",
+                               verdict->admitted, "evidence", evidence_name(verdict->evidence),
+                               "speedup", speedup_figure(verdict, verdict->speedup), "roofline",
+                               figure(verdict->roofline), "seconds", figure(verdict->seconds));
     json_t *timings = json_put_array(object, "timings");
     for (size_t i = 0; i < verdict->shape_count; i++) {
         const struct verdict_shape *shape = &verdict->shapes[i];
@@ -111,7 +117,7 @@ json_t *verdict_to_json(const struct verdict *verdict)
     return longest_shape(verdict) ? with_profile(object, longest_shape(verdict)) : object;
 }
 
-static json_t *shape_to_json(const struct verdict_shape *shape)
+static json_t *shape_to_json(const struct verdict *verdict, const struct verdict_shape *shape)
 {
     json_t *object = json_pack("{so sb sb sb sb}", "shape", json_text(shape->text),
                                "compared_in_full", shape->compared, "probed", shape->probed,
@@ -120,9 +126,10 @@ static json_t *shape_to_json(const struct verdict_shape *shape)
         return object;
     json_object_set_new(object, "reference_seconds", figure(shape->reference_seconds));
     json_object_set_new(object, "seconds", figure(shape->seconds));
-    json_object_set_new(object, "speedup", figure(shape->reference_seconds / shape->seconds));
-    json_object_set_new(object, "speedup_low", figure(shape->speedup_low));
-    json_object_set_new(object, "speedup_high", figure(shape->speedup_high));
+    json_object_set_new(object, "speedup",
+                        speedup_figure(verdict, shape->reference_seconds / shape->seconds));
+    json_object_set_new(object, "speedup_low", speedup_figure(verdict, shape->speedup_low));
+    json_object_set_new(object, "speedup_high", speedup_figure(verdict, shape->speedup_high));
     json_object_set_new(object, "roofline", figure(shape->bound.roofline));
     json_object_set_new(
         object, "work",
@@ -134,10 +141,12 @@ static json_t *shape_to_json(const struct verdict_shape *shape)
 void verdict_fill_report(const struct verdict *verdict, json_t *report)
 {
     json_put_text(report, "evidence", evidence_name(verdict->evidence));
-    json_object_set_new(report, "speedup", figure(verdict->speedup));
+    json_object_set_new(report, "speedup", speedup_figure(verdict, verdict->speedup));
+    json_object_set_new(report, "seconds", figure(verdict->seconds));
     json_object_set_new(report, "roofline", figure(verdict->roofline));
     json_put_text(report, "verified_contract", verdict->verified_contract);
     json_put_bool(report, "narrowed", verdict->narrowed);
+    json_put_text(report, "kept_for", verdict->reason ? NULL : verdict->region);
     json_object_set(report, "coverage", verdict->coverage ? verdict->coverage : json_null());
     if (verdict->regions)
         json_object_set(report, "regions", verdict->regions);
@@ -147,15 +156,18 @@ void verdict_fill_report(const struct verdict *verdict, json_t *report)
     for (size_t i = 0; i < verdict->notes.count; i++)
         json_array_append_new(notes, json_text(verdict->notes.items[i]));
     for (size_t i = 0; i < verdict->shape_count; i++)
-        json_array_append_new(shapes, shape_to_json(&verdict->shapes[i]));
+        json_array_append_new(shapes, shape_to_json(verdict, &verdict->shapes[i]));
 }
 
 void verdict_describe(const struct verdict *verdict, const struct gpu *gpu, struct buf *out)
 {
-    if (verdict->feedback) {
+    if (verdict->reason) {
         buf_printf(out, "%s at the %s stage: %s\n",
                    verdict->status == VERDICT_REJECTED ? "Rejected" : "Could not be evaluated",
-                   verdict_stage_name(verdict->stage), verdict->feedback);
+                   verdict_stage_name(verdict->stage), verdict->reason);
+        if (verdict->region)
+            buf_printf(out, "On such data it passed every test with %s, and failed the others.\n",
+                       verdict->region);
         return;
     }
     const struct cuda_resources *resources = &verdict->resources;
@@ -164,15 +176,23 @@ void verdict_describe(const struct verdict *verdict, const struct gpu *gpu, stru
     else if (resources->registers)
         buf_printf(out, "nvcc: %u registers, %u bytes spilled, %u bytes of shared memory\n",
                    resources->registers, resources->spill_bytes, resources->shared_bytes);
-    const struct verdict_shape *longest = longest_shape(verdict);
+    size_t timed = 0;
     for (size_t i = 0; i < verdict->shape_count; i++) {
         const struct verdict_shape *shape = &verdict->shapes[i];
-        if (!shape->timed || shape->held_back)
+        if (!shape->timed)
             continue;
-        buf_printf(out, "At %s: %.4g us against the original's %.4g us, a speedup of %.2f (%s)\n",
-                   shape->text, shape->seconds * 1e6, shape->reference_seconds * 1e6,
-                   shape->reference_seconds / shape->seconds, evidence_name(verdict->evidence));
-        if (shape == longest)
+        timed++;
+        buf_printf(out, "At %s: %.4g us", shape->text, shape->seconds * 1e6);
+        if (!verdict->stands_alone)
+            buf_printf(out, " against the original's %.4g us, a speedup of %.2f",
+                       shape->reference_seconds * 1e6, shape->reference_seconds / shape->seconds);
+        buf_printf(out, " (%s)\n", evidence_name(verdict->evidence));
+    }
+    for (size_t i = 0; i < verdict->shape_count; i++) {
+        const struct verdict_shape *shape = &verdict->shapes[i];
+        if (shape->timed && timed > 1)
+            buf_printf(out, "The profile at %s:\n", shape->text);
+        if (shape->timed)
             profile_describe(out, &shape->profile, gpu, &shape->work);
     }
 }

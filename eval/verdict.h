@@ -48,14 +48,15 @@ struct verdict {
     enum error_kind cause;    /* of a failure; ERROR_INPUT where the contract is at fault */
     /* Why it was rejected or failed, with the shape and the first differing element. */
     char *reason;
-    /* The same for a generator: without anything that would give away a held-back shape. */
-    char *feedback;
+    /* "k <= 32": where a rejected candidate seems right, or to which an accepted one is kept; or NULL. */
+    char *region;
 
     enum evidence evidence;
     /* Geometric means over the timed shapes; 0 where unknown. */
     double speedup, roofline, seconds, reference_seconds;
     /* Whether the gain is beyond the simulated margin, or beyond the noise of a measurement. */
     bool faster;
+    bool stands_alone; /* the reference's times are an empty launch's, so a speedup only ranks */
 
     /* Where a stand-in ran in the GPU's place (eval/portable.h). The speedup there and its account
      * may rank and guide candidates, but are never reported. */
@@ -66,6 +67,7 @@ struct verdict {
     bool admitted;           /* it passed the held-back set too */
     char *verified_contract; /* once admitted: the contract's text, narrowed if need be */
     bool narrowed;
+    bool loses_timed_shape; /* so far that an at(...) shape is outside */
     struct strvec notes; /* sentences for the user, such as why the contract was narrowed */
     json_t *coverage;    /* once admitted against a HIP original: as in the report; or NULL */
     json_t *regions;     /* once swept: as in the report; or NULL */
@@ -93,7 +95,7 @@ const char *evidence_name(enum evidence evidence);
 json_t *verdict_to_json(const struct verdict *verdict);
 /* Sets a report's evidence, speedup, roofline, verified_contract, coverage, shapes, seed and notes. */
 void verdict_fill_report(const struct verdict *verdict, json_t *report);
-/* Appends what a generator may learn: the feedback, or each timed shape with its profile. */
+/* Appends what a generator may learn: the reason, or each timed shape with its profile. */
 void verdict_describe(const struct verdict *verdict, const struct gpu *gpu, struct buf *out);
 
 #endif

@@ -65,6 +65,14 @@ struct variable {
     struct position position;
 };
 
+/* ties(idx, keys, ROW): the elements of `idx` may come in any order where their keys are equal. */
+struct contract_ties {
+    bool is_stated;
+    int keys;         /* a parameter */
+    bool is_indexed;  /* keys[idx], an input; else the keys are an output of the same length */
+    struct expr *row; /* the length of the keys' rows; NULL: they are one row */
+};
+
 /* What is known of one pointer parameter. */
 struct contract_buffer {
     bool is_null;
@@ -74,6 +82,7 @@ struct contract_buffer {
     bool sorted, permutation;
     bool hint; /* hint(x): its order, or else its range, was only seen and is no promise */
     bool sum, scratch, exact;
+    struct contract_ties ties;
     double rtol, atol; /* its own; NAN where not stated */
 };
 

@@ -56,10 +56,10 @@ void kernel_release(struct kernel *kernel)
         syntax_free(kernel->syntax);
     signature_release(&kernel->signature);
     buf_release(&kernel->code);
-    char *strings[] = {kernel->name,          kernel->key_text, kernel->source,
-                       kernel->unsupported,   kernel->symbol,   kernel->file,
-                       kernel->unit_file,     kernel->baseline, kernel->baseline_label,
-                       kernel->instantiation, kernel->ir_text};
+    char *strings[] = {kernel->name,           kernel->key_text,      kernel->source,
+                       kernel->unsupported,    kernel->symbol,        kernel->file,
+                       kernel->unit_file,      kernel->baseline,      kernel->fallback,
+                       kernel->baseline_label, kernel->instantiation, kernel->ir_text};
     for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
         free(strings[i]);
     *kernel = (struct kernel){0};

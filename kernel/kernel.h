@@ -14,7 +14,7 @@ struct kernel_work {
     double flops;        /* a multiply-add counts two */
     double matrix_flops; /* the part of them that matrix units could do */
     enum element element;
-    double serial_steps; /* turns of loops, where the baseline runs in one thread; else 0 */
+    double serial_steps; /* turns of loops, where the oracle is plain C; else 0 */
 };
 
 /* `{0}` is an empty one. It must not move while a contract points to its signature. */
@@ -49,6 +49,7 @@ struct kernel {
     /* A reference that is no HIP kernel. Otherwise NULL. */
     char *baseline;         /* a candidate's source, against which speed is judged */
     bool baseline_is_empty; /* it computes nothing, and only gives times a common scale */
+    char *fallback;         /* a right but slow candidate, where the baseline is none; or NULL */
     char *baseline_label;   /* what that is, for reports: "one operation at a time" */
     /*
      * Computes the expected result on the host; safe from any thread. args[i] points to the bytes of

@@ -125,7 +125,7 @@ static const char *use_of(const struct parameter *parameter, const struct contra
 {
     if (buffer->is_null || parameter->is_const)
         return buffer->is_null ? "NULL" : "INPUT";
-    return buffer->sum ? "SUM" : buffer->scratch ? "SCRATCH" : "OUTPUT";
+    return buffer->sum ? "SUM" : buffer->scratch || buffer->ties.is_stated ? "SCRATCH" : "OUTPUT";
 }
 
 static void emit_buffers(const struct contract *contract, size_t index, struct buf *out)

@@ -17,6 +17,7 @@ struct match {
     const char *strategy;
     unsigned points;
     bool is_selective, always, is_excluded;
+    bool names_traits, has_trait;
 };
 
 /* Reads one `name: value` line. Unknown names pass, since other tools put theirs there too. */
@@ -32,8 +33,10 @@ static void read_field(struct match *match, const char *line, const struct subje
     /* What the kernel does counts for more than what bounds it today. */
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
-        match->points +=
-            text_equal(name, "traits") && strvec_contains(&subject->traits, word) ? 2 : 0;
+        bool is_trait = text_equal(name, "traits") && strvec_contains(&subject->traits, word);
+        match->names_traits |= text_equal(name, "traits");
+        match->has_trait |= is_trait;
+        match->points += is_trait ? 2 : 0;
         match->points += text_equal(name, "bounds") && text_equal(word, subject->bound);
         match->is_selective |= text_equal(name, "traits") || text_equal(name, "bounds");
         match->always |=
@@ -58,7 +61,9 @@ static void add_entry(struct knowledge *knowledge, const char *text, const struc
     for (size_t i = 0; i < lines.count; i++)
         read_field(&match, lines.items[i], subject);
     bool always = match.always || !match.is_selective;
-    if (!match.is_excluded && (always || match.points)) {
+    /* Gaia's own entries teach one kind of kernel, which a shared bottleneck does not make it. */
+    bool fits = match.points && (match.has_trait || !match.names_traits || bonus);
+    if (!match.is_excluded && (always || fits)) {
         unsigned score = always ? KNOWLEDGE_ALWAYS : match.points + bonus;
         struct knowledge_entry *place = ARRAY_PUSH(knowledge->entries, knowledge->count);
         for (; place > knowledge->entries && place[-1].score < score; place--)

@@ -13,12 +13,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Later ones are cheaper, but may refuse work on kernels, or need the account to retain data. */
 #define DEFAULT_ANTHROPIC_MODEL "anthropic:claude-opus-5"
 #define RETRIES 2
 /* A command says nothing until it is done, and a local server may keep a request in a queue. */
 #define HOSTED_PATIENCE 300
 #define LOCAL_PATIENCE 900
 #define SHORTEST_SECRET 8
+#define OLLAMA_PORT ":11434/"
 
 static const struct provider *const providers[] = {&anthropic_provider, &openai_provider};
 
@@ -182,7 +184,10 @@ unsigned model_parallel(const struct model *model)
     if (given >= 1)
         return (unsigned)fmin(given, 16);
     /* A command may keep state between calls, so it gets one at a time unless told otherwise. */
-    return model->provider ? 3 : 1;
+    if (!model->provider)
+        return 1;
+    /* Ollama serves one at a time by default, and a request in its queue looks stalled. */
+    return strstr(model->url, OLLAMA_PORT) ? 1 : 3;
 }
 
 void model_prompt_format(const struct model_prompt *prompt, struct buf *out)

@@ -2,12 +2,14 @@
 #include "agent/report/report.h"
 
 #include "agent/search/search.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "kernel/gpu.h"
 #include "kernel/kernel.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define LARGEST_CACHED_REPORT (1 << 20)
 
@@ -100,4 +102,33 @@ char *report_for_cache(const json_t *report)
     }
     json_decref(copy);
     return text.data;
+}
+
+char *report_kept_for(const char *text)
+{
+    json_auto_t *report = text ? json_parse(text, strlen(text), NULL) : NULL;
+    return xstrdup(json_get_text(report, "kept_for"));
+}
+
+bool report_tell_time(const json_t *report)
+{
+    const json_t *shapes = json_object_get(report, "shapes");
+    const char *strategy = json_get_text(report, "strategy");
+    SCOPED(buf) times = {0};
+    for (size_t i = 0; i < json_array_size(shapes); i++) {
+        const json_t *shape = json_array_get(shapes, i);
+        double seconds = json_get_number(shape, "seconds", 0);
+        if (seconds > 0)
+            buf_printf(&times, "%s%.4g %s at %s, %.2g%% of the roofline", times.len ? "; " : "",
+                       seconds * (seconds < 1e-3 ? 1e6 : 1e3), seconds < 1e-3 ? "us" : "ms",
+                       json_get_text(shape, "shape"),
+                       fmin(99, 100 * json_get_number(shape, "roofline", 0)));
+    }
+    if (!times.len || text_equal(json_get_text(report, "evidence"), "none"))
+        return false;
+    log_note("%s on %s: %s (%s%s): %s", json_get_text(report, "kernel"),
+             json_get_text(report, "gpu"), times.data, json_get_text(report, "evidence"),
+             json_get_bool(report, "cached") ? ", cached" : "",
+             strategy ? strategy : "no parallel kernel passed, so this is the C in one GPU thread");
+    return true;
 }

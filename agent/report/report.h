@@ -14,5 +14,9 @@ void report_set_status(json_t *report, const char *status, const char *reason);
 void report_add_search(json_t *report, const struct search *search);
 /* The text for a cache entry, without the candidates' sources if it would be too large. */
 char *report_for_cache(const json_t *report);
+/* The region to which a cached report (may be NULL) keeps its kernel, or NULL. Caller frees. */
+char *report_kept_for(const char *text);
+/* Logs the result of a kernel with no baseline: its time at each shape. False if it has none. */
+bool report_tell_time(const json_t *report);
 
 #endif

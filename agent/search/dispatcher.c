@@ -157,7 +157,7 @@ void dispatcher_fall_back(struct search *search)
         BUG("the region '%s' holds no launch", condition);
     struct entrant *joined = entrant_propose(
         search, &(struct entrant_spec){"dispatcher", winner->strategy, source, winner->id,
-                                       search->round, winner->trusted && kernel->ir_text});
+                                       search->round, winner->trusted && kernel->ir_text, .region = winner->region});
     struct verdict verdict = {0};
     entrant_examine(joined, false, &verdict);
     if (verdict.status == VERDICT_ACCEPTED && verdict.admitted) {

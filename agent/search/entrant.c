@@ -15,6 +15,8 @@
 
 #define LEAST_COMPILE_SECONDS 30
 #define MOST_COMPILE_SECONDS 120
+/* A bare time at a smaller shape must rank below any at the shapes that were asked for. */
+#define LOST_SHAPE_HANDICAP 1e-3
 
 double entrant_score(const struct entrant *entrant)
 {
@@ -33,6 +35,14 @@ struct entrant *entrant_best(const struct search *search, unsigned family)
             best = entrant;
     }
     return best;
+}
+
+char *entrant_speed(const struct search *search, const struct entrant *entrant)
+{
+    if (!search->request->kernel->baseline_is_empty)
+        return xasprintf("%.2fx", entrant ? entrant_score(entrant) : 1);
+    double seconds = entrant ? json_get_number(entrant->record, "seconds", 0) : 0;
+    return seconds > 0 ? xasprintf("%.4g us", seconds * 1e6) : xstrdup("not timed");
 }
 
 bool entrant_is_from_model(const struct entrant *entrant)
@@ -65,6 +75,7 @@ static void read_json(struct entrant *entrant)
     entrant->proposal = json_get_text(shown, "source");
     entrant->family = (unsigned)json_get_int(json, "family", 0);
     entrant->source = json_get_text(json, "source");
+    entrant->region = json_get_text(json, "region");
     entrant->trusted = json_get_bool(json, "trusted");
     entrant->record = json_object_get(outcome, "record");
     entrant->status = (enum verdict_status)json_get_int(outcome, "status", VERDICT_FAILED);
@@ -91,11 +102,24 @@ bool entrant_restore(struct search *search, json_t *json)
     return true;
 }
 
+struct submission entrant_submission(const struct entrant *entrant)
+{
+    return (struct submission){.source = entrant->source,
+                               .trusted = entrant->trusted,
+                               .is_answer = entrant_is_from_model(entrant),
+                               .draw = entrant->search->fallen_count,
+                               .region = entrant->region};
+}
+
 void entrant_take_verdict(struct entrant *entrant, const struct verdict *verdict)
 {
     struct search *search = entrant->search;
     SCOPED(buf) evidence = {0};
     verdict_describe(verdict, search->request->gpu, &evidence);
+    for (size_t i = 0; verdict->narrowed && i < verdict->notes.count; i++)
+        buf_printf(&evidence, "Note: %s.\n", verdict->notes.items[i]);
+    if (verdict->region && !verdict->reason)
+        json_put_text(entrant->json, "region", verdict->region);
     bool lost = is_shortage(entrant, verdict);
     if (lost)
         error_set(&search->shortage, ERROR_SYSTEM, "%s", verdict->reason);
@@ -106,8 +130,10 @@ void entrant_take_verdict(struct entrant *entrant, const struct verdict *verdict
         json_pack("{so si si sb so}", "record", verdict_to_json(verdict), "status",
                   lost ? VERDICT_FAILED : verdict->status, "stage", verdict->stage, "faster",
                   verdict->faster, "evidence", json_text(buf_str(&evidence)));
-    json_put_number(outcome, "speedup",
-                    verdict->evidence == EVIDENCE_NONE ? verdict->estimate : verdict->speedup);
+    double speedup = verdict->evidence == EVIDENCE_NONE ? verdict->estimate : verdict->speedup;
+    if (verdict->stands_alone && verdict->loses_timed_shape)
+        speedup = fmin(speedup, entrant->speedup) * LOST_SHAPE_HANDICAP;
+    json_put_number(outcome, "speedup", speedup);
     json_put_number(outcome, "roofline", verdict->roofline);
     json_object_set_new(entrant->json, "outcome", outcome);
     read_json(entrant);
@@ -137,8 +163,9 @@ static json_t *describe_proposal(const struct entrant_spec *spec, unsigned id)
                   "generator", spec->generator, "strategy", json_text(spec->strategy), "knobs",
                   json_text(names.data), "source", json_text(spec->choice ? NULL : spec->source));
     model_usage_put(&(struct model_usage){0}, shown);
-    return json_pack("{so si so sb}", "shown", shown, "family", spec->choice ? spec->parent : id,
-                     "source", json_text(fixed ? fixed : spec->source), "trusted", spec->trusted);
+    return json_pack("{so si so sb so}", "shown", shown, "family", spec->choice ? spec->parent : id,
+                     "source", json_text(fixed ? fixed : spec->source), "trusted", spec->trusted,
+                     "region", json_text(spec->region));
 }
 
 struct entrant *entrant_propose(struct search *search, const struct entrant_spec *spec)
@@ -161,11 +188,13 @@ void search_show_progress(const struct search *search, const char *activity)
         judged += search->entrants[i]->record != NULL;
     double by_time = (clock_now() - search->started) / search->limits.seconds;
     enum evidence evidence = evaluator_baseline(search->evaluator)->evidence;
-    SCOPED_TEXT *best =
-        evidence == EVIDENCE_NONE
-            ? xstrdup("")
-            : xasprintf(", best %.2fx %s", fmax(1, entrant_score(entrant_best(search, 0))),
-                        evidence_name(evidence));
+    const struct entrant *leader = entrant_best(search, 0);
+    bool stands_alone = request->kernel->baseline_is_empty;
+    SCOPED_TEXT *speed =
+        entrant_speed(search, stands_alone || entrant_score(leader) > 1 ? leader : NULL);
+    SCOPED_TEXT *best = evidence == EVIDENCE_NONE || (stands_alone && !leader)
+                            ? xstrdup("")
+                            : xasprintf(", best %s %s", speed, evidence_name(evidence));
     log_progress(fmax(by_time, (double)judged / (double)search->limits.candidates),
                  "tuning %s for %s: %s%zu tried%s", request->kernel->name, request->gpu->name,
                  activity, judged, best);
@@ -177,7 +206,7 @@ void *entrant_judge(void *item)
     struct search *search = entrant->search;
     while (sem_wait(&search->cores) < 0) {
     }
-    struct submission submission = {.source = entrant->source, .trusted = entrant->trusted};
+    struct submission submission = entrant_submission(entrant);
     /* A model may write what the compiler never finishes, and the budget must hold even then. */
     if (!entrant->trusted)
         submission.compile_seconds =
@@ -227,7 +256,8 @@ void search_judge_pending(struct search *search)
 void entrant_examine(struct entrant *entrant, bool sweeps, struct verdict *verdict)
 {
     struct search *search = entrant->search;
-    struct submission submission = {entrant->source, entrant->trusted, .sweeps = sweeps};
+    struct submission submission = entrant_submission(entrant);
+    submission.sweeps = sweeps;
     search_show_progress(search, "final checks; ");
     evaluator_admit(search->evaluator, &submission, verdict);
     if (!cleanup_interrupted())

@@ -84,7 +84,7 @@ static size_t step(struct climb *climb, size_t most, bool *gained)
         entrants[count] = entrant_propose(
             first->search,
             &(struct entrant_spec){first->generator, first->strategy, first->proposal, first->id,
-                                   first->round, first->trusted, choice});
+                                   first->round, first->trusted, choice, first->region});
     }
     search_judge_pending(first->search);
     for (size_t i = 0; i < count; i++) {

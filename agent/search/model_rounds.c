@@ -285,11 +285,10 @@ static void run_round(struct rounds *rounds)
         bool contends = score >= SEARCH_CONTENDER * entrant_score(entrant_best(search, 0));
         if (score > 0)
             knob_search(search, request->entrant, contends ? KNOB_PATIENCE : KNOB_PATIENCE / 2);
+        /* No prompt may call it correct, or build on it, before it has passed everything. */
+        if (score > 0)
+            answers_admit(search, request->entrant);
     }
-    /* The next round must not build on a candidate that fits only the shapes of the search. */
-    const struct entrant *best = entrant_best(search, 0);
-    if (best && entrant_is_from_model(best))
-        search_admit_best(search);
 }
 
 static unsigned cost_of_round(const struct rounds *rounds)
@@ -348,8 +347,10 @@ static void resume(struct search *search)
     }
     for (size_t i = search_last_round(search); i < json_array_size(search->requests); i++) {
         struct entrant *entrant = search_result_of(search, json_array_get(search->requests, i));
-        if (entrant_score(entrant) > 0)
-            knob_search(search, search->entrants[entrant->family - 1], KNOB_PATIENCE);
+        if (entrant_score(entrant) == 0)
+            continue;
+        knob_search(search, search->entrants[entrant->family - 1], KNOB_PATIENCE);
+        answers_admit(search, entrant);
     }
 }
 
@@ -366,7 +367,8 @@ void model_rounds(struct search *search)
         double before = entrant_score(entrant_best(search, 0));
         run_round(rounds);
         double after = entrant_score(entrant_best(search, 0));
-        bool gained = after >= LEAST_GAIN * (before > 1 ? before : 1);
+        double least = search->request->kernel->baseline_is_empty ? 0 : 1;
+        bool gained = after > LEAST_GAIN * (before > least ? before : least);
         rounds->frustration = gained ? 0 : rounds->frustration + cost_of_round(rounds);
     }
     prompter_release(&rounds->prompter);

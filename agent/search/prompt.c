@@ -4,7 +4,9 @@
 #include "agent/model/answer.h"
 #include "base/asset.h"
 #include "base/text.h"
+#include "eval/data/values.h"
 #include "kernel/kernel.h"
+#include "kernel/tolerance.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,8 +16,8 @@
 static const struct allowance {
     size_t entries, lessons, evidence_bytes;
 } allowances[] = {
-    [PROMPT_FULL] = {6, 40, 6000},
-    [PROMPT_SHORT] = {2, 10, 2000},
+    [PROMPT_FULL] = {3, 40, 12000},
+    [PROMPT_SHORT] = {1, 10, 2000},
     [PROMPT_BARE] = {0, 3, 500},
 };
 
@@ -66,14 +68,20 @@ static void add_reference(const struct tune_request *request, struct buf *out)
     }
 }
 
+/* How many entries every prompt carries. The GPU's facts come first, and do not count. */
+static size_t count_shared_entries(const struct prompter *prompter)
+{
+    size_t count = 0;
+    for (size_t room = allowances[prompter->detail].entries;
+         room && count < prompter->knowledge.count; count++)
+        room -= prompter->knowledge.entries[count].score != KNOWLEDGE_ALWAYS;
+    return count;
+}
+
 static void add_knowledge(const struct prompter *prompter, struct buf *out)
 {
-    size_t room = allowances[prompter->detail].entries;
-    for (size_t i = 0; room && i < prompter->knowledge.count; i++) {
-        const struct knowledge_entry *entry = &prompter->knowledge.entries[i];
-        buf_printf(out, "\n%s", entry->text);
-        room -= entry->score != KNOWLEDGE_ALWAYS;
-    }
+    for (size_t i = 0; i < count_shared_entries(prompter); i++)
+        buf_printf(out, "\n%s", prompter->knowledge.entries[i].text);
     for (size_t i = 0; prompter->detail == PROMPT_FULL && i < prompter->examples.count; i++)
         buf_printf(out, "\n%s", prompter->examples.items[i]);
 }
@@ -85,46 +93,103 @@ static void add_cut(struct buf *out, const char *text, size_t most)
     buf_puts(out, length > most ? " [...]\n" : text_ends_with(text, "\n") ? "" : "\n");
 }
 
+static void add_tolerance(const struct contract *contract, int index, struct buf *out)
+{
+    const struct parameter *parameter = &contract->signature->parameters[index];
+    enum element element = parameter->fields[0].element;
+    for (size_t i = 1; i < parameter->field_count && !element_is_float(element); i++)
+        element = parameter->fields[i].element;
+    struct tolerance tolerance = tolerance_of(contract, index, element, 1);
+    buf_printf(out, "- `%s`: ", parameter->name);
+    if (tolerance.exact)
+        buf_puts(out, "exactly");
+    else if (tolerance.floor == 0)
+        buf_printf(out, "within %.2g of each value, plus %.2g", tolerance.rtol, tolerance.atol);
+    else
+        buf_printf(out, "within %.2g of each value, plus %.2g of a typical one", tolerance.rtol,
+                   tolerance.floor);
+    if (contract->buffers[index].ties.is_stated)
+        buf_puts(out, ", but in any order among ties");
+    else if (tolerance.exact)
+        buf_puts(out, ", so ties must fall as in the reference");
+    else if (!tolerance.stated)
+        buf_puts(out, "; a reordered sum passes");
+    buf_puts(out, ".\n");
+}
+
+static void describe_tests(const struct tune_request *request, struct buf *tolerances,
+                           struct buf *data)
+{
+    const struct kernel *kernel = request->kernel;
+    for (int i = 0; i < (int)kernel->signature.count; i++) {
+        const struct parameter *parameter = &kernel->signature.parameters[i];
+        const struct contract_buffer *buffer = &request->contract->buffers[i];
+        if (parameter->is_pointer && !parameter->is_const && !buffer->scratch && !buffer->is_null)
+            add_tolerance(request->contract, i, tolerances);
+    }
+    for (enum style style = 0; style < STYLE_COUNT; style++)
+        if (!(style_is_careful(style) && kernel->oracle) &&
+            !(style >= STYLE_NAN && kernel->needs_finite_inputs))
+            buf_printf(data, "%s%s", style ? "; " : "", style_name(style));
+}
+
+/* With no baseline, only the shapes and their floors can be told. */
+static void describe_baseline(const struct search *search, struct buf *out)
+{
+    const struct verdict *baseline = evaluator_baseline(search->evaluator);
+    if (!search->request->kernel->baseline_is_empty) {
+        verdict_describe(baseline, search->request->gpu, out);
+        return;
+    }
+    buf_puts(out, "There is no baseline: the shortest time wins.\n");
+    for (size_t i = 0; i < baseline->shape_count; i++)
+        if (baseline->shapes[i].timed)
+            buf_printf(out, "At %s, the roofline is %.4g us.\n", baseline->shapes[i].text,
+                       baseline->shapes[i].bound.floor_seconds * 1e6);
+}
+
 static void build_problem(const struct prompter *prompter, struct buf *out)
 {
     const struct tune_request *request = prompter->search->request;
     const struct kernel *kernel = request->kernel;
-    struct buf reference = {0}, contract = {0}, signature = {0}, whole = {0}, profile = {0},
-               gpu = {0};
+    SCOPED(buf) reference = {0}, contract = {0}, signature = {0}, whole = {0}, profile = {0};
+    SCOPED(buf) gpu = {0}, tolerances = {0}, data = {0};
     add_reference(request, &reference);
     contract_format(request->contract, &contract);
     kernel_format_launch(kernel, request->contract, &signature);
     SCOPED_TEXT *spelt = backend_spell(request->gpu, signature.data);
-    verdict_describe(evaluator_baseline(prompter->search->evaluator), request->gpu, &whole);
+    describe_tests(request, &tolerances, &data);
+    describe_baseline(prompter->search, &whole);
     add_cut(&profile, buf_str(&whole), allowances[prompter->detail].evidence_bytes);
     backend_describe_gpu(request->gpu, &gpu);
     asset_expand(out, PROMPTS "problem.md", "NAME", kernel->name, "REFERENCE", reference.data,
-                 "CONTRACT", buf_str(&contract), "SIGNATURE", spelt, "BASELINE",
+                 "CONTRACT", buf_str(&contract), "SIGNATURE", spelt, "TOLERANCES",
+                 buf_str(&tolerances), "DATA", data.data, "BASELINE",
                  kernel->baseline ? "the baseline" : "the reference", "PROFILE", profile.data,
                  "GPU", gpu.data, NULL);
     add_knowledge(prompter, out);
-    struct buf *texts[] = {&reference, &contract, &signature, &whole, &profile, &gpu};
-    for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
-        buf_release(texts[i]);
 }
 
 /* One line: the change, and its effect once its knobs were searched. */
 static void add_lesson(const struct search *search, const struct entrant *first, struct buf *out)
 {
     const struct entrant *best = entrant_best(search, first->id);
-    double before = first->parent ? entrant_score(search->entrants[first->parent - 1]) : 1;
+    const struct entrant *parent = first->parent ? search->entrants[first->parent - 1] : NULL;
+    double before = parent ? entrant_score(parent) : !search->request->kernel->baseline_is_empty;
     buf_printf(out, "- Candidate %u, %s: ", first->id, first->strategy);
     if (!best) {
-        buf_printf(out, "%s at the %s stage.\n",
+        SCOPED_TEXT *reason = answers_reason(first);
+        buf_printf(out, "%s at the %s stage: %s\n",
                    first->status == VERDICT_REJECTED ? "rejected" : "could not be evaluated",
-                   verdict_stage_name(first->stage));
+                   verdict_stage_name(first->stage), reason);
         return;
     }
-    buf_printf(out, "%.2fx", entrant_score(best));
+    SCOPED_TEXT *speed = entrant_speed(search, best), *earlier = entrant_speed(search, parent);
+    buf_puts(out, speed);
     if (best->knobs)
         buf_printf(out, " with %s", best->knobs);
-    if (first->parent && before > 0)
-        buf_printf(out, ", from candidate %u's %.2fx", first->parent, before);
+    if (parent && before > 0)
+        buf_printf(out, ", from candidate %u's %s", first->parent, earlier);
     buf_puts(out, entrant_score(best) <= before ? ". A dead end: do not try it again.\n" : ".\n");
 }
 
@@ -135,7 +200,7 @@ static void add_lessons(const struct prompter *prompter, struct buf *out)
     while (from > 0 && room > 0)
         room -= search->entrants[--from]->proposal != NULL;
     if (from < search->count)
-        buf_puts(out, "# Tried so far, with the speedup over the reference\n\n");
+        buf_puts(out, "# Tried so far, with the speedup or the time\n\n");
     for (size_t i = from; i < search->count; i++)
         if (search->entrants[i]->proposal && search->entrants[i]->record)
             add_lesson(search, search->entrants[i], out);
@@ -202,6 +267,9 @@ static void build_task(const struct prompter *prompter, const struct task *task,
     bool starts_afresh = task->kind == TASK_PLAN || task->kind == TASK_EXPLORE;
     if (task->parent && !(bare && starts_afresh))
         add_parent(prompter, task->parent, !shown, out);
+    for (size_t i = count_shared_entries(prompter); !bare && i < prompter->knowledge.count; i++)
+        if (task->strategy && text_equal(prompter->knowledge.entries[i].strategy, task->strategy))
+            buf_printf(out, "\n%s", prompter->knowledge.entries[i].text);
     SCOPED_TEXT *path = xasprintf(PROMPTS "%s.md", task_name(task->kind));
     SCOPED_TEXT *id = xasprintf("%u", task->parent ? task->parent->id : 0);
     buf_puts(out, "\n# Your task\n\n");

@@ -1,6 +1,7 @@
 /* The order of the search's phases, its limits, and the choice of the winner. */
 #include "agent/search/search.h"
 
+#include "agent/report/report.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -239,9 +240,10 @@ void search_begin(struct search *search, const struct entry *seed, bool model_fo
     if (search->count)
         log_note("resuming %s for %s from %zu candidates", search->request->kernel->name,
                  search->request->gpu->name, search->count);
+    SCOPED_TEXT *region = seed ? report_kept_for(seed->report) : NULL;
     if (seed && seed->kind == ENTRY_TUNED && seed->source && seed->strategy)
         entrant_propose(search, &(struct entrant_spec){"cache", seed->strategy, seed->source,
-                                                       .trusted = !seed->model});
+                                                       .trusted = !seed->model, .region = region});
     /* This includes an answer that was paid for, but not judged before the last run ended. */
     search_judge_pending(search);
     if (model_follows)
@@ -264,9 +266,11 @@ void search_finish(struct search *search)
                   search->count >= limits->candidates + search->uncounted;
     if (!cleanup_interrupted() && !capped)
         dispatcher_propose(search);
+    answers_salvage(search);
     search_admit_best(search);
     contenders_admit(search);
     dispatcher_fall_back(search);
+    answers_tell(search);
 }
 
 const struct verdict_shape *search_longest_shape(const struct search *search)

@@ -35,6 +35,7 @@ struct entrant {
     const char *knobs;    /* "TILE=32 UNROLL=4", or NULL */
     const char *proposal; /* the source with its knobs open, in the first of a family; else NULL */
     const char *source;
+    const char *region; /* the part of the contract to which it is kept, or NULL */
     bool trusted;
 
     const json_t *record; /* the verdict as the report has it; NULL until it is judged */
@@ -126,12 +127,16 @@ struct entrant_spec {
     unsigned parent, round;
     bool trusted;
     const size_t *choice; /* for a variant of `parent`: each knob's value, by its number */
+    const char *region;
 };
 
 /* Adds a proposal with its knobs fixed, or finds the entrant with the same source. Needs the lock. */
 struct entrant *entrant_propose(struct search *search, const struct entrant_spec *spec);
 /* Adds one from the search's state, unless it is damaged. */
 bool entrant_restore(struct search *search, json_t *json);
+struct submission entrant_submission(const struct entrant *entrant);
+/* Records a verdict, and saves a checkpoint. Needs the lock while threads run. */
+void entrant_take_verdict(struct entrant *entrant, const struct verdict *verdict);
 /* Judges a struct entrant, and saves a checkpoint. Safe from any thread. */
 void *entrant_judge(void *item);
 /* The same for all that are not yet judged, side by side. */
@@ -148,11 +153,24 @@ void search_show_progress(const struct search *search, const char *activity);
 double entrant_score(const struct entrant *entrant);
 /* The one with the highest score, in one family or (0) in all; NULL if none has any. */
 struct entrant *entrant_best(const struct search *search, unsigned family);
+/* "2.50x", or its time where there is no baseline. NULL is the reference. Caller frees. */
+char *entrant_speed(const struct search *search, const struct entrant *entrant);
 bool entrant_is_from_model(const struct entrant *entrant);
 /* A new member for a report's `candidates`. */
 json_t *entrant_to_json(const struct entrant *entrant);
 /* Runs `work` on each item, each in a thread of its own. */
 void run_side_by_side(void *(*work)(void *), void *const *items, size_t count);
+
+/* answers.c */
+
+/* Admits an answer's variants, the fastest first, until one passes. */
+void answers_admit(struct search *search, const struct entrant *first);
+/* Keeps answers that are wrong only in a region for the rest, where they gain much by it. */
+void answers_salvage(struct search *search);
+/* Why an entrant was refused, in one short line. Caller frees. */
+char *answers_reason(const struct entrant *entrant);
+/* Tells the user how many were refused, why, and at what cost. */
+void answers_tell(const struct search *search);
 
 /* checkpoint.c. Saving needs the lock. A search is `concluded` once its result is in the cache. */
 

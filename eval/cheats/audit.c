@@ -65,11 +65,14 @@ double audit_coverage(struct judgement *judgement, struct trial *trial)
         return 1;
     double read = (double)own->bytes_read,
            written = own->atomics ? INFINITY : (double)own->bytes_written;
-    if ((read >= to_read && written >= to_write) || judgement_sampling_error(judgement) >= 1 ||
-        original_run(&judgement->evaluator->original, trial, JOB_TIME, TIMING_LIMIT,
-                     &(struct error){0}) != 0)
+    if ((read >= to_read && written >= to_write) || judgement_sampling_error(judgement) >= 1)
         return 1;
-    to_read = fmin(to_read, (double)trial->expected.profile.counters.bytes_read);
-    to_write = fmin(to_write, (double)trial->expected.profile.counters.bytes_written);
+    if (!judgement->evaluator->spec.kernel->baseline_is_empty) {
+        if (original_run(&judgement->evaluator->original, trial, JOB_TIME, TIMING_LIMIT,
+                         &(struct error){0}) != 0)
+            return 1;
+        to_read = fmin(to_read, (double)trial->expected.profile.counters.bytes_read);
+        to_write = fmin(to_write, (double)trial->expected.profile.counters.bytes_written);
+    }
     return fmin(read < to_read ? read / to_read : 1, written < to_write ? written / to_write : 1);
 }

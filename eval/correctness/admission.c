@@ -65,10 +65,12 @@ static bool expects_values(struct admission *admission, struct trial *trial)
 {
     struct original *original = &admission->evaluator->original;
     const struct kernel *kernel = original->spec->kernel;
-    if (!admission->evaluator->place.simulated)
+    bool simulated = admission->evaluator->place.simulated;
+    if (!simulated && !kernel->baseline_is_empty)
         return trial->has_expected;
     /* A workgroup's results stand alone only in a single launch with no atomics. */
-    if (admission->judgement->result.operations != 1 || !admission->judgement->avoids_atomics)
+    if (simulated &&
+        (admission->judgement->result.operations != 1 || !admission->judgement->avoids_atomics))
         return false;
     if (kernel->symbol)
         return trial->has_expected && !kernel->uses_atomics;
@@ -387,12 +389,21 @@ static void examine_timed(struct admission *admission)
     admission->budget = fmax(admission->budget, kept);
 }
 
+static void examine_lessons(struct admission *admission)
+{
+    struct refutation lesson;
+    for (size_t i = 0; lessons_get(admission->evaluator, i, &lesson); i++)
+        if (lesson.mode != JOB_FULL && contract_admits(admission->contract, &lesson.shape, NULL))
+            examine_once(admission, lesson.shape, 0.1);
+}
+
 static void examine_large(struct admission *admission)
 {
     admission->is_in_doubt = false;
     reach_every_kernel(admission);
     exercise_rare_kernels(admission);
     examine_timed(admission);
+    examine_lessons(admission);
     examine_wish(admission, (struct shape_wish){SHAPE_GREATEST}, 0.5);
     for (size_t i = 0; i < admission->evaluator->size_count; i++)
         examine_lopsided(admission, admission->evaluator->sizes[i]);
@@ -436,8 +447,7 @@ void admission_run(struct judgement *judgement, struct contract *contract, struc
         examine_large(&admission);
     while (admission.is_in_doubt && rounds++ < MOST_ROUNDS && narrow(&admission));
     if (admission.is_in_doubt)
-        judgement_reject(judgement, STAGE_CORRECTNESS, NULL,
-                         "it faults or runs too long on large shapes",
+        judgement_reject(judgement, STAGE_CORRECTNESS, NULL, NULL,
                          "no part of the contract could be verified: %s", admission.doubt.data);
     else if (judgement_goes_on(judgement) && admission.doubt.len > 0)
         strvec_pushf(&judgement->verdict->notes,

@@ -4,6 +4,7 @@
  */
 #include "eval/correctness/compare.h"
 
+#include "eval/correctness/ties.h"
 #include "kernel/tolerance.h"
 
 #include <inttypes.h>
@@ -409,12 +410,17 @@ static bool compare_column(const struct column *column, const uint8_t *outputs,
 bool compare_outputs(const struct trial *trial, const struct bytes *outputs,
                      const struct leeway *leeway, bool partial, struct mismatch *mismatch)
 {
+    bool agrees = true;
     for (struct column column = {trial};
-         !(leeway && leeway->nan_is_haphazard) && next_column(&column);)
-        if (!compare_column(&column, outputs[column.parameter].data,
-                            leeway ? &leeway->columns[column.number - 1] : NULL, partial, mismatch))
-            return false;
-    return true;
+         agrees && !(leeway && leeway->nan_is_haphazard) && next_column(&column);) {
+        const uint8_t *output = outputs[column.parameter].data;
+        uint8_t *settled = ties_settle(trial, column.parameter, output);
+        agrees =
+            compare_column(&column, settled ? settled : output,
+                           leeway ? &leeway->columns[column.number - 1] : NULL, partial, mismatch);
+        free(settled);
+    }
+    return agrees;
 }
 
 bool compare_meets_at_end(const struct trial *trial, const struct bytes *outputs)

@@ -13,6 +13,7 @@
 /* For the second try where the top is a timed size, which is one that the user cares about. */
 #define TIMED_SHARE 12.0
 #define MOST_BYTES 0x1p29
+#define MOST_TIMED_BYTES 0x1p30
 
 /* The variable's greatest value. The wish gets the first kind of shape that allows it. */
 static int64_t find_top(const struct contract *contract, struct shape_wish *wish,
@@ -40,7 +41,8 @@ static double compare_near(struct judgement *judgement, const struct contract *c
     trial = {contract, .recipe = {.seed = random_next(rng), .patterned = true, .unchecked = true},
              true};
     double limit = judgement_affordable(judgement, share * judgement->evaluator->budget), cost = 0;
-    if (trial_draw(&trial, wish, rng) && shapes_fit(contract, &trial.shape, MOST_BYTES) &&
+    if (trial_draw(&trial, wish, rng) &&
+        shapes_fit(contract, &trial.shape, share < TIMED_SHARE ? MOST_BYTES : MOST_TIMED_BYTES) &&
         judgement_prepare(judgement, &trial, limit, wish.variable)) {
         cost = judgement_cost(judgement, &trial) / fmax(trial.shape.values[wish.variable].f, 1);
         judgement_compare(judgement, &trial);

@@ -1,6 +1,6 @@
 /*
  * The held-back set: small shapes from all over the contract, on data that no candidate has met.
- * Its seed differs from the search's, and a generator is never told which shape failed.
+ * Its seed differs from the search's, and changes once a model has been told of a failure.
  */
 #include "eval/judgement.h"
 

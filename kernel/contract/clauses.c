@@ -237,6 +237,33 @@ static void read_offsets(struct reader *reader, struct contract *contract __attr
     buffer->offsets = read_formula(reader, false);
 }
 
+static void read_ties(struct reader *reader, struct contract *contract,
+                      int unused __attribute__((unused)))
+{
+    struct position position = reader->position;
+    struct contract_buffer *buffer = read_buffer(reader);
+    reader_expect(reader, ",");
+    struct contract_ties ties = {true, (int)(read_buffer(reader) - contract->buffers)};
+    if ((ties.is_indexed = reader_take(reader, "["))) {
+        if (read_buffer(reader) != buffer)
+            reader_fail(reader, position, "the keys must be indexed by the first buffer");
+        reader_expect(reader, "]");
+    }
+    ties.row = reader_take(reader, ",") ? read_formula(reader, false) : NULL;
+    if (!contract->signature || reader->fault)
+        return;
+    const struct parameter *own = &contract->signature->parameters[buffer - contract->buffers],
+                           *keys = &contract->signature->parameters[ties.keys];
+    if (own == keys || own->is_const || keys->field_count != 1)
+        reader_fail(reader, position, "ties needs an output, and another buffer of plain numbers");
+    else if (ties.is_indexed && (own->field_count != 1 || element_is_float(own->fields[0].element)))
+        reader_fail(reader, position, "'%s' must hold integers to be an index", own->name);
+    else if (!ties.is_indexed && keys->is_const)
+        reader_fail(reader, position, "'%s' is an input, so write %s[%s]", keys->name, keys->name,
+                    own->name);
+    buffer->ties = ties;
+}
+
 static void read_inputs(struct reader *reader, struct contract *contract,
                         int unused __attribute__((unused)))
 {
@@ -278,6 +305,7 @@ static const struct clause {
     {"permutation", "permutation(p)", PROPERTY(permutation)},
     {"sum", "sum(partials)", PROPERTY(sum)},
     {"scratch", "scratch(tmp)", PROPERTY(scratch)},
+    {"ties", "ties(idx, x[idx], n) or ties(idx, distance, k)", read_ties},
     {"offsets", "offsets(rowptr, nnz)", read_offsets},
     {"hint", "offsets(rowptr, nnz) hint(rowptr)", PROPERTY(hint)},
     {"inputs", "inputs(make_graph.c)", read_inputs},

@@ -97,6 +97,10 @@ static bool buffer_covers(const struct pair *pair, size_t index)
         return !assumes_more;
     if (have->scratch || (have->sum && !want->sum) || (want->exact && !have->exact))
         return false;
+    if (have->ties.is_stated &&
+        !(want->ties.is_stated && have->ties.keys == want->ties.keys &&
+          have->ties.is_indexed == want->ties.is_indexed && same(have->ties.row, want->ties.row)))
+        return false;
     return have->exact ||
            (is_as_strict(have->rtol, pair->have->rtol, want->rtol, pair->want->rtol) &&
             is_as_strict(have->atol, pair->have->atol, want->atol, pair->want->atol));

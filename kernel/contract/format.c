@@ -87,6 +87,18 @@ static void add_buffer(const struct contract_buffer *buffer, const char *name, s
     add_tolerance("atol", name, buffer->atol, out);
 }
 
+static void add_ties(const struct contract *contract, size_t index, struct buf *out)
+{
+    const struct contract_ties *ties = &contract->buffers[index].ties;
+    const struct parameter *parameters = contract->signature->parameters;
+    if (!ties->is_stated)
+        return;
+    buf_printf(out, " ties(%s, %s", parameters[index].name, parameters[ties->keys].name);
+    if (ties->is_indexed)
+        buf_printf(out, "[%s]", parameters[index].name);
+    buf_printf(out, "%s%s)", ties->row ? ", " : "", ties->row ? ties->row->text : "");
+}
+
 static void add_at(const struct contract *contract, const struct contract_at *at, struct buf *out)
 {
     const char *separator = " at(";
@@ -112,6 +124,8 @@ void contract_format(const struct contract *contract, struct buf *out)
                 add_variable(&contract->variables[i], &text);
     for (size_t i = 0; i < contract->signature->count; i++)
         add_buffer(&contract->buffers[i], parameters[i].name, &text);
+    for (size_t i = 0; i < contract->signature->count; i++)
+        add_ties(contract, i, &text);
     add_geometry(contract, " grid(", CONTRACT_GRID_X, 3, &text);
     add_geometry(contract, " block(", CONTRACT_BLOCK_X, 3, &text);
     add_geometry(contract, " shared(", CONTRACT_SHARED, 1, &text);

@@ -16,7 +16,9 @@ def test_a_description_gives_a_verified_kernel(user, name):
     user.write("task.txt", description.text)
     model = Scripted(user, *description.answers, "No further idea.")
     _, report = compile_reference(user, "task.txt", env={**model.env, **SMALL_SEARCH})
-    assert report["status"] in {"improved", "kept-original"} and report["evidence"] == "simulated"
+    in_c = report["manifest"]["language"] == "c"
+    assert report["status"] in ({"accepted"} if in_c else {"improved", "kept-original"})
+    assert report["evidence"] == "simulated"
     assert "independent reference agrees" in report["manifest"]["checked"]
     assert report["reading_cost"]["requests"] == 3 and description.text in model.prompts[0]
     assert not any(each["status"] == "rejected" for each in report["candidates"])

@@ -73,7 +73,7 @@ def test_a_speedup_holds_only_for_the_shapes_that_it_was_timed_on(user):
 def test_finalists_that_fail_are_named_as_the_cause(user):
     # Only the final checks reach the top of the range.
     short = GOOD.replace("if (i < n)", "if (i < n && (long)i * i < 39900000000L)")
-    flags = ["--contract", "n=1..200000 at(n=20000)", "--max-candidates", "1"]
+    flags = ["--contract", "n=1..200000 at(n=200000)", "--max-candidates", "1"]
     _, report = compile_reference(user, "affine.hip", *flags, env=Scripted(user, fenced(short)).env)
     assert report["reason"].startswith("1 of 1 candidates reached the final checks and failed")
     assert report["candidates"][0]["reason"].splitlines()[0] in report["reason"]

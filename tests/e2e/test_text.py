@@ -1,11 +1,13 @@
 """Descriptions in words, read by scripted answers: the manifest, its checks, and odd files."""
 
 import codecs
+from pathlib import Path
 
 import pytest
 from conftest import BUILD
 from descriptions import Description
-from scripted import QUICK, Scripted, compile_reference, fenced
+from hardware import FakeGpu, timed_shape
+from scripted import GOOD, QUICK, Scripted, compile_reference, fenced
 
 SMOOTH = Description("smooth")
 VARIANCE = Description("variance")
@@ -186,8 +188,50 @@ hipError_t gaia_launch(const int *x, int *y, int n, hipStream_t stream)
     assert report["candidates"][0]["status"] == "rejected" and report["winner"] is None
     assert "n=1902" in report["candidates"][0]["reason"]
     assert "fitted" not in (user.dir / "out.hip").read_text()
-    assert "held-back shape" in model.prompts[4] and "n=1902" not in model.prompts[4]
+    assert report["candidates"][0]["reason"] in model.prompts[4]
     assert "running total" in model.prompts[3] and "1, 3, 6" not in model.prompts[3]
+
+
+AFFINE_IN_C = """\
+# Gaia manifest
+
+```ir
+kernel affine(const float x[n], float y[n], int n)
+contract n=1..500000 at(n=500000)
+```
+
+```c
+void reference(const float *x, float *y, int n)
+{
+    for (int i = 0; i < n; i++)
+        y[i] = 2 * x[i] + 1;
+}
+```
+"""
+
+
+def test_a_reference_in_c_is_tuned_at_the_size_asked_for_and_claims_no_speedup(user):
+    user.write("affine.md", AFFINE_IN_C)
+    model = Scripted(user, fenced(GOOD))
+    log, report = compile_reference(user, "affine.md", "--max-candidates=1", env=model.env)
+    assert timed_shape(report)["shape"] == "n=500000" and not report["narrowed"]
+    assert report["speedup"] is None and timed_shape(report)["speedup"] is None
+    assert " us at n=500000, " in log and "% of the roofline (simulated)" in log
+    assert "runs only within n=1..500000" in log and "a speedup of" not in model.prompts[0]
+
+    # On a GPU the timed calls are compared too, though the baseline computes nothing.
+    gpu = FakeGpu(user.dir / "gpu")
+    argv = ["--reference=affine.md", "--gpu-name=MI210", "--quick", "--contract=at(n=5000)"]
+    argv += ["--candidate", user.write("good.hip", GOOD)]
+    assert "of the roofline (measured)" in user.gaia("eval", *argv, env=gpu.env).stdout
+    Path(gpu.lock).unlink(missing_ok=True)
+
+
+def test_a_size_in_the_description_that_the_manifest_dropped_is_named(user):
+    text = SMOOTH.text + "\nThere are 32,000 values, or at times 2 million."
+    manifest = SMOOTH.manifest.replace("at(n=20000)", "at(n=20000) where(n<=32000)")
+    log, _, _ = read(user, text, manifest, SMOOTH.second, SMOOTH.checks)
+    assert "mentions 2000000" in log and "mentions 32000" not in log
 
 
 @pytest.mark.parametrize(

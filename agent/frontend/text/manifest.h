@@ -35,6 +35,10 @@ bool text_manifest_is_one(const char *text);
 /* Whether the text is as Gaia wrote it. */
 bool text_manifest_is_sealed(const char *text);
 
+/* sizes.c: warns of each large whole number of a description that its manifest does not use. */
+void sizes_warn_of_dropped(const char *description, const char *manifest,
+                           const struct contract *contract);
+
 /* A manifest made runnable. It must not move. */
 struct reading {
     struct kernel *kernel;

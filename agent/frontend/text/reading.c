@@ -1,6 +1,6 @@
 /*
  * Makes a manifest runnable. IR goes to the interpreter. Plain C is the oracle in the sandbox, and in
- * one GPU thread the baseline.
+ * one GPU thread the kernel of last resort. That is too slow to measure anything against.
  */
 #include "agent/frontend/text/confined.h"
 #include "agent/frontend/text/sample.h"
@@ -15,7 +15,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_TIMED_STEPS 2e5
 #define SMALL_BYTES 1024
 #define LARGE_BYTES 16384
 
@@ -81,35 +80,6 @@ static int fit_work(struct plain *plain, const struct contract *contract, struct
     return 0;
 }
 
-static int limit_timed_shapes(const struct plain *plain, struct contract *contract,
-                              struct error *err)
-{
-    struct shape shape;
-    bool too_long = false;
-    for (size_t i = 0; i < contract->at_count && !too_long; i++)
-        too_long = contract_at_shape(contract, i, &shape) &&
-                   estimate_steps(plain, contract, &shape) > MOST_TIMED_STEPS;
-    if (!contract->at_count)
-        too_long = contract_spread(contract, 1, &shape) &&
-                   estimate_steps(plain, contract, &shape) > MOST_TIMED_STEPS;
-    if (!too_long)
-        return 0;
-    shapes_fit(contract, &shape,
-               plain->bytes * pow(MOST_TIMED_STEPS / plain->steps, 1 / plain->power));
-    SCOPED(buf) clause = {0};
-    for (int i = 0; i < (int)contract->variable_count; i++)
-        if (shapes_is_free_integer(contract, i))
-            buf_printf(&clause, "%s%s=%lld", clause.len ? ", " : "at(", contract->variables[i].name,
-                       (long long)shape.values[i].i);
-    int status = 0;
-    if (clause.len) {
-        buf_putc(&clause, ')');
-        contract_begin_override(contract);
-        status = contract_add(contract, clause.data, (struct position){"the manifest", 1, 1}, err);
-    }
-    return status < 0 ? -1 : contract_finish(contract, false, err);
-}
-
 /* The length of the comment, literal or directive that starts here; 0 if none does. */
 static size_t inert_length(const char *at)
 {
@@ -159,7 +129,7 @@ static void mark_for_device(const char *at, struct buf *out)
     }
 }
 
-static char *write_baseline(const struct reading *reading, const char *source)
+static char *write_fallback(const struct reading *reading, const char *source)
 {
     struct buf out = {0}, body = {0}, parameters = {0};
     SCOPED_TEXT *names = launch_arguments(reading->kernel, NULL);
@@ -178,7 +148,7 @@ static int check_compiles(const struct reading *reading, const struct toolchain 
 {
     /* Whether the C may run unconfined was settled when it was built for the host. */
     struct candidate_job job = {toolchain->portable ? toolchain->portable : toolchain,
-                                reading->kernel, reading->contract, reading->kernel->baseline,
+                                reading->kernel, reading->contract, reading->kernel->fallback,
                                 .unconfined = true};
     struct candidate_build build;
     int status = candidate_compile(&job, &build, err);
@@ -190,8 +160,7 @@ static int check_compiles(const struct reading *reading, const struct toolchain 
     return status;
 }
 
-/* Where one thread would take too long on the timed shapes, a smaller one takes their place. */
-static int add_baseline(struct reading *reading, const char *source,
+static int add_fallback(struct reading *reading, const char *source,
                         const struct toolchain *toolchain, struct error *err)
 {
     struct kernel *kernel = reading->kernel;
@@ -200,13 +169,12 @@ static int add_baseline(struct reading *reading, const char *source,
         if (element == ELEMENT_F16 || element == ELEMENT_BF16)
             return error_set(err, ERROR_INPUT, "16-bit floating data needs a reference in the IR");
     }
-    kernel->baseline = write_baseline(reading, source);
-    kernel->baseline_label = xstrdup("the C reference in one GPU thread");
+    kernel->fallback = write_fallback(reading, source);
+    launch_set_empty_baseline(kernel);
     kernel->work = find_work;
-    if (check_compiles(reading, toolchain, err) < 0 ||
-        fit_work(kernel->body, reading->contract, err) < 0)
-        return -1;
-    return limit_timed_shapes(kernel->body, reading->contract, err);
+    return check_compiles(reading, toolchain, err) < 0
+               ? -1
+               : fit_work(kernel->body, reading->contract, err);
 }
 
 static int open_plain(struct reading *reading, const char *source, const struct frontend_spec *spec,
@@ -231,7 +199,7 @@ static int open_plain(struct reading *reading, const char *source, const struct 
         confined_build(&plain->program, source, &kernel->signature, toolchain, spec->settings,
                        err) < 0)
         return -1;
-    return reading->only_to_run ? 0 : add_baseline(reading, source, toolchain, err);
+    return reading->only_to_run ? 0 : add_fallback(reading, source, toolchain, err);
 }
 
 int reading_open(struct reading *reading, const struct text_manifest *manifest,

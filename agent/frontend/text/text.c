@@ -148,6 +148,8 @@ int text_reference_load(struct frontend *frontend, const struct frontend_spec *s
         (write_manifest(spec->output, "", manifest.data, &path, err) < 0 ||
          load_manifest(frontend, spec, manifest.data, path, err) < 0))
         status = -1;
+    if (status == 0 && manifest.len)
+        sizes_warn_of_dropped(text, manifest.data, &frontend->contract);
     if (status == 0 && path)
         log_note("the kernel will be correct relative to '%s'; check its assumptions", path);
     return status;

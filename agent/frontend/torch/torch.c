@@ -2,6 +2,7 @@
 #include "agent/frontend/torch/torch.h"
 
 #include "agent/frontend/torch/python.h"
+#include "agent/launch.h"
 #include "base/asset.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -178,15 +179,7 @@ static int load_opaque(struct frontend *frontend, const struct frontend_spec *sp
     kernel->key_text = xstrdup(kernel->source);
     kernel->key = hash_bytes(kernel->key_text, strlen(kernel->key_text));
     ir_reference_signature(module->ir, &kernel->signature);
-    struct buf signature = {0}, empty = {0};
-    kernel_format_launch(kernel, NULL, &signature);
-    asset_expand(&empty, ASSETS "empty_launch.hip", "INCLUDE",
-                 strstr(signature.data, "hip_bfloat16") ? "#include <hip/hip_bfloat16.h>" : "",
-                 "SIGNATURE", signature.data, NULL);
-    kernel->baseline = buf_detach(&empty);
-    kernel->baseline_label = xstrdup("an empty launch");
-    kernel->baseline_is_empty = true;
-    buf_release(&signature);
+    launch_set_empty_baseline(kernel);
     json_put_text(json_object_get(frontend->report, "pytorch"), "unsupported", why);
     return ir_reference_contract(module->ir, &kernel->signature, clauses, &frontend->contract, err);
 }

@@ -3,6 +3,6 @@ static __global__ void nothing() {}
 
 @SIGNATURE@
 {
-    nothing<<<1, 1, 0, stream>>>();
+    nothing<<<1, 1, 0, @STREAM@>>>();
     return hipGetLastError();
 }

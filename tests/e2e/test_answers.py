@@ -1,0 +1,80 @@
+"""What becomes of scripted answers that are right, or fast, only in a part of the contract."""
+
+import pytest
+from evaluator_suite import Candidate, judge
+from scripted import QUICK, Scripted, compile_reference, fenced
+
+REFERENCE = """\
+#include <hip/hip_runtime.h>
+
+// gaia: optimize n=1..20000 k=1..64 x[n] y[n] grid(n) block(1) at(n=16384, k=4)
+__global__ void scale(const float *x, float *y, int n, int k)
+{
+    y[blockIdx.x] = k * x[blockIdx.x];
+}
+"""
+
+
+def answer(flaw=""):
+    return f"""\
+__global__ void wide(const float *x, float *y, int n, int k)
+{{
+    int i = blockIdx.x * 256 + threadIdx.x;
+    if (i >= n)
+        return;
+    float v = x[i];
+    {flaw}
+    y[i] = k * v;
+}}
+
+hipError_t gaia_launch(const float *x, float *y, int n, int k, hipStream_t stream)
+{{
+    wide<<<(n + 255) / 256, 256, 0, stream>>>(x, y, n, k);
+    return hipGetLastError();
+}}
+"""
+
+
+def spin(condition, turns):
+    return f'if ({condition}) for (long t = 0; t < {turns}; t++) asm volatile("s_nop 0");'
+
+
+@pytest.fixture(autouse=True)
+def reference(user):
+    user.write("scale.hip", REFERENCE)
+
+
+def search(user, *answers, seed=1):
+    model = Scripted(user, *map(fenced, answers))
+    env = {**model.env, "GAIA_MAX_CANDIDATES": len(answers), "GAIA_SEED": seed}
+    return *compile_reference(user, "scale.hip", env=env), model
+
+
+def test_a_corner_that_takes_too_long_is_left_to_the_original(user):
+    slow = Candidate("slow", answer(spin("k > 40 && i == 0", "(long)n * n * n * n * n")))
+    (verdict,) = judge(REFERENCE, [slow], user.dir, ["--gpu-name=MI210"], user.env | QUICK)
+    assert verdict["status"] == "accepted", verdict
+    assert "where(k<=40)" in user.read_json("report.json")["verified_contract"]
+
+
+def test_an_answer_that_is_wrong_in_a_region_is_kept_for_the_rest(user):
+    log, report, model = search(user, answer("if (i >= n / 4 * 4) return;"), "no code")
+    assert "passed every test with n % 4 == 0" in model.prompts[1]
+    assert report["winner"] == 1 and "where(n%4==0)" in report["verified_contract"]
+    assert "left unchanged" in report["candidates"][0]["wrong_elsewhere"]
+    assert "narrowed to n % 4 == 0" in log
+
+    again = compile_reference(user, "scale.hip", "--contract", "at(n=8192, k=4)", env=QUICK)[1]
+    assert again["cached"] and "where(n%4==0)" in again["verified_contract"]
+
+
+def test_a_failure_that_no_region_explains_is_told_in_full_and_tested_again(user):
+    # Each is wrong only in the final checks: on a diagonal, and on one kind of data.
+    diagonal = answer("v += n == k && n > 1 && n % 16 == 0;")
+    tiny = [answer(f"v = fabsf(v) < 1e-{30 + i}f ? 0 : v;") for i in range(2)]
+    log, report, model = search(user, diagonal, *tiny)
+    assert report["winner"] is None and "3 of the model's 3 answers were refused" in log
+    for candidate, prompt in zip(report["candidates"], model.prompts[1:], strict=False):
+        assert "region" not in candidate and candidate["reason"] in prompt
+        assert candidate["reason"][:60] in log and "is correct" not in prompt
+    assert report["reason"].startswith("2 of 3 candidates reached the final checks")
