@@ -276,16 +276,23 @@ static void build_task(const struct prompter *prompter, const struct task *task,
     asset_expand(out, path, "ID", id, "STRATEGY", task->strategy ? task->strategy : "", NULL);
 }
 
+static void add_rules(const struct gpu *gpu, struct buf *out)
+{
+    asset_expand(out, PROMPTS "rules.md", "RUNTIME", backend_for(gpu)->runtime, NULL);
+}
+
 void prompt_build(struct prompter *prompter, const struct task *task, struct buf *text)
 {
     const struct tune_request *request = prompter->search->request;
     const struct backend *backend = backend_for(request->gpu);
+    SCOPED(buf) rules = {0};
+    add_rules(request->gpu, &rules);
     /* A third of a stated context is kept for the reply. */
     double room = settings_number(request->settings, SETTING_MODEL_CONTEXT) * 2 / 3;
     for (;; prompter->detail++) {
         prompter->system.len = prompter->problem.len = text->len = 0;
-        asset_expand(&prompter->system, PROMPTS "system.md", "LANGUAGE", backend->language,
-                     "RUNTIME", backend->runtime, NULL);
+        asset_expand(&prompter->system, PROMPTS "system.md", "LANGUAGE", backend->language, "RULES",
+                     rules.data, NULL);
         build_problem(prompter, &prompter->problem);
         build_task(prompter, task, text);
         size_t bytes = prompter->system.len + prompter->problem.len + text->len;
@@ -303,5 +310,18 @@ int prompt_show_first(struct search *search, struct buf *out, struct error *err)
     model_prompt_format(
         &(struct model_prompt){prompter.system.data, prompter.problem.data, text.data}, out);
     prompter_release(&prompter);
+    return status;
+}
+
+int prompt_show_problem(const struct tune_request *request, struct evaluator *evaluator,
+                        struct buf *out, struct error *err)
+{
+    SCOPED(search) search;
+    search_init(&search, request, evaluator, NULL);
+    SCOPED(prompter) prompter;
+    int status = prompter_open(&prompter, &search, err);
+    add_rules(request->gpu, out);
+    buf_putc(out, '\n');
+    build_problem(&prompter, out);
     return status;
 }

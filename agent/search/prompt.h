@@ -43,6 +43,9 @@ void prompter_release(struct prompter *prompter);
 void prompt_build(struct prompter *prompter, const struct task *task, struct buf *text);
 /* Appends the prompt that would open the model's rounds. */
 int prompt_show_first(struct search *search, struct buf *out, struct error *err);
+/* Appends the rules and the problem alone, for a writer who keeps their own history. */
+int prompt_show_problem(const struct tune_request *request, struct evaluator *evaluator,
+                        struct buf *out, struct error *err);
 
 /* "plan", "repair", ... */
 const char *task_name(enum task_kind kind);
