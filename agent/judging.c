@@ -87,7 +87,7 @@ int judging_write_report(const struct judging *judging, struct error *err)
         json_put_text(report, "stage", verdict_stage_name(verdict->stage));
         json_put_text(report, "reason", verdict->reason);
     }
-    json_put_bool(report, "faster", verdict->faster);
+    json_put_bool(report, "faster", verdict->faster && !verdict->stands_alone);
     json_object_update_missing(report, judging->frontend.report);
     verdict_fill_report(verdict, report);
     json_t *candidates = json_put_array(report, "candidates");

@@ -361,9 +361,10 @@ void entry_list_release(struct entry_list *list)
     *list = (struct entry_list){0};
 }
 
+/* A kernel with no baseline is timed against an empty launch, and wins with a speedup below 1. */
 static double gain(const struct entry *entry)
 {
-    return entry->kind == ENTRY_TUNED ? entry->speedup : 1;
+    return entry->kind == ENTRY_TUNED ? entry->speedup : 0;
 }
 
 bool entry_outranks(const struct entry *a, const struct entry *b)

@@ -52,8 +52,9 @@ static void add_row(struct strvec *cells, const struct entry *entry, const char 
     else
         strvec_push(cells, entry->target);
     if (entry->kind == ENTRY_TUNED)
-        strvec_take(cells,
-                    entry->speedup > 0 ? xasprintf("%.2fx", entry->speedup) : xstrdup("untimed"));
+        strvec_take(cells, entry->speedup >= 1
+                               ? xasprintf("%.2fx", entry->speedup)
+                               : xstrdup(entry->speedup > 0 ? "no baseline" : "untimed"));
     else
         strvec_push(cells, "original");
     strvec_pushl(cells, evidence_name(entry), entry->author, NULL);

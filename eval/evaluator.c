@@ -394,6 +394,7 @@ static void run_pass(struct evaluator *evaluator, const struct submission *submi
     }
     if (verdict->status == VERDICT_ACCEPTED) {
         strvec_extend(&verdict->notes, &evaluator->baseline.notes);
+        verdict->faster |= verdict->stands_alone;
     } else if (verdict->reason) {
         verdict->speedup = verdict->roofline = verdict->seconds = 0;
         verdict->faster = false;

@@ -56,7 +56,8 @@ struct verdict {
     double speedup, roofline, seconds, reference_seconds;
     /* Whether the gain is beyond the simulated margin, or beyond the noise of a measurement. */
     bool faster;
-    bool stands_alone; /* the reference's times are an empty launch's, so a speedup only ranks */
+    /* The reference's times are an empty launch's. So a speedup only ranks, and any counts as faster. */
+    bool stands_alone;
 
     /* Where a stand-in ran in the GPU's place (eval/portable.h). The speedup there and its account
      * may rank and guide candidates, but are never reported. */

@@ -48,7 +48,7 @@ static double side_gain(const struct entrant *entrant, const struct measure *mea
                         double threshold, bool small)
 {
     const json_t *timings = timings_of(entrant);
-    if (entrant_score(entrant) == 0 || json_array_size(timings) != measure->count ||
+    if (entrant_score(entrant) == 0 || entrant->region || json_array_size(timings) != measure->count ||
         join_made(entrant->source))
         return -INFINITY;
     double sum = 0;

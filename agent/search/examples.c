@@ -102,10 +102,10 @@ static double rate(const struct tune_request *request, const struct sketch *ours
 static char *format_example(const struct entry *entry, const struct gpu *gpu)
 {
     struct buf text = {0};
-    buf_printf(
-        &text,
-        "# The winner for a similar kernel\n\nIt is %.2fx faster than its own reference (%s).\n\n",
-        entry->speedup, entry->measured ? "measured" : "simulated");
+    buf_puts(&text, "# The winner for a similar kernel\n\n");
+    if (entry->speedup > 1)
+        buf_printf(&text, "It is %.2fx faster than its own reference (%s).\n\n", entry->speedup,
+                   entry->measured ? "measured" : "simulated");
     answer_add_fenced(&text, backend_for(gpu)->runtime, entry->source);
     return text.data;
 }

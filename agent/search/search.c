@@ -108,7 +108,8 @@ bool search_is_spent(struct search *search)
 bool search_is_near_roofline(const struct search *search)
 {
     const struct entrant *best = entrant_best(search, 0);
-    return evaluator_baseline(search->evaluator)->roofline >= SEARCH_NEAR_ROOFLINE ||
+    return (!search->request->kernel->baseline_is_empty &&
+            evaluator_baseline(search->evaluator)->roofline >= SEARCH_NEAR_ROOFLINE) ||
            (best && best->faster && best->roofline >= SEARCH_NEAR_ROOFLINE);
 }
 

@@ -18,7 +18,7 @@ enum {
     REPEATS = 3,
     DRAWS = 6,
     LARGEST_MODULUS = 1024,
-    MOST_SHRINKS = 8,
+    MOST_SHRINKS = 24,
     SLOW_INSTRUCTIONS = 400000,
     SLOW_FACTOR = 4,
 };
@@ -116,22 +116,27 @@ static enum finding try_value(struct finder *finder, int variable, int64_t *valu
 static void make_cheap(struct finder *finder)
 {
     struct refutation *failure = &finder->failure;
-    for (struct shape smaller = failure->shape;
-         failure->cost > CHEAP_COST && shapes_shrink(finder->contract, &smaller, 4, -1) &&
-         is_the_failure(
-             finder, try_shape(finder, finder->contract, &smaller, seeking_patience(finder), -1));
-         failure->cost /= 4)
+    struct shape smaller = failure->shape;
+    while (failure->cost > CHEAP_COST && shapes_shrink(finder->contract, &smaller, 4, -1) &&
+           is_the_failure(finder, try_shape(finder, finder->contract, &smaller,
+                                            seeking_patience(finder), -1))) {
         failure->shape = smaller;
+        failure->cost /= 4;
+    }
 }
 
 /* Whether a smaller shape ends, right but slow. Where it ends promptly, the larger may be a hang. */
 static bool is_merely_slow(struct finder *finder, struct shape shape, int keep)
 {
+    struct shape larger = shape;
     for (int step = 0; finder->failure.ran_out && step < MOST_SHRINKS; step++) {
-        enum finding finding = try_shape(finder, finder->contract, &shape, 1, -1);
+        enum finding finding = try_shape(finder, finder->contract, &shape, HASTE, -1);
         if (finding != RAN_OUT)
-            return finding == AGREES && finder->was_slow;
-        if (!shapes_shrink(finder->contract, &shape, 4, keep))
+            return finding == AGREES && (finder->was_slow || (try_shape(finder, finder->contract,
+                                                                        &larger, 1, -1) == AGREES &&
+                                                              finder->was_slow));
+        larger = shape;
+        if (!shapes_shrink(finder->contract, &shape, 2, keep))
             break;
     }
     return false;
@@ -183,7 +188,8 @@ static char *find_threshold(struct finder *finder, int variable, int64_t target)
     struct cut cut = {variable, target, finder->failure.shape.values[variable].i};
     cut.stride = target > cut.bad ? 1 : -1;
     bool has_good = false;
-    for (double step = cut.stride > 0 ? 1 : INFINITY;; step *= 4) {
+    for (int turn = 0;; turn++) {
+        double step = cut.stride > 0 ? pow(4, turn) : INFINITY;
         double gap = (double)cut.good - (double)cut.bad;
         int64_t value = has_good           ? cut.bad + (int64_t)(gap / 2)
                         : step < fabs(gap) ? cut.bad + (int64_t)step
@@ -209,12 +215,13 @@ static char *find_modulus(struct finder *finder, int variable, int64_t bits)
     char *found = NULL;
     for (int64_t modulus = 2;
          !found && bad > 0 && modulus <= LARGEST_MODULUS && bits % modulus == 0; modulus *= 2) {
-        if (bad % modulus == 0 || bad > INT64_MAX / 2)
+        int64_t good = (MIN(bad, INT64_MAX / 2) / modulus + 1) * modulus;
+        if (bad % modulus == 0 ||
+            try_value(finder, variable, &good, seeking_patience(finder)) != AGREES)
             continue;
         char *condition = xasprintf("%s %% %" PRId64 " == 0",
                                     finder->contract->variables[variable].name, modulus);
-        found = confirm(
-            finder, (struct cut){variable, (bad / modulus + 1) * modulus, bad, modulus, condition});
+        found = confirm(finder, (struct cut){variable, good, bad, modulus, condition});
     }
     return found;
 }

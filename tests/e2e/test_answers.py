@@ -52,7 +52,9 @@ def search(user, *answers, seed=1):
 
 def test_a_corner_that_takes_too_long_is_left_to_the_original(user):
     slow = Candidate("slow", answer(spin("k > 40 && i == 0", "(long)n * n * n * n * n")))
-    (verdict,) = judge(REFERENCE, [slow], user.dir, ["--gpu-name=MI210"], user.env | QUICK)
+    (verdict,) = judge(
+        REFERENCE, [slow], user.dir, ["--gpu-name=MI210", "--seed=1"], user.env | QUICK
+    )
     assert verdict["status"] == "accepted", verdict
     assert "where(k<=40)" in user.read_json("report.json")["verified_contract"]
 
@@ -69,10 +71,10 @@ def test_an_answer_that_is_wrong_in_a_region_is_kept_for_the_rest(user):
 
 
 def test_a_failure_that_no_region_explains_is_told_in_full_and_tested_again(user):
-    # Each is wrong only in the final checks: on a diagonal, and on one kind of data.
-    diagonal = answer("v += n == k && n > 1 && n % 16 == 0;")
+    # Each is wrong only in the final checks: at one size, and on one kind of data.
+    rare = answer("if (n == 777) v = 0;")
     tiny = [answer(f"v = fabsf(v) < 1e-{30 + i}f ? 0 : v;") for i in range(2)]
-    log, report, model = search(user, diagonal, *tiny)
+    log, report, model = search(user, rare, *tiny)
     assert report["winner"] is None and "3 of the model's 3 answers were refused" in log
     for candidate, prompt in zip(report["candidates"], model.prompts[1:], strict=False):
         assert "region" not in candidate and candidate["reason"] in prompt

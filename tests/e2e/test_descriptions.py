@@ -15,10 +15,10 @@ def test_a_description_gives_a_verified_kernel(user, name):
     description = Description(name)
     user.write("task.txt", description.text)
     model = Scripted(user, *description.answers, "No further idea.")
-    _, report = compile_reference(user, "task.txt", env={**model.env, **SMALL_SEARCH})
+    log, report = compile_reference(user, "task.txt", env={**model.env, **SMALL_SEARCH})
     in_c = report["manifest"]["language"] == "c"
     assert report["status"] in ({"accepted"} if in_c else {"improved", "kept-original"})
-    assert report["evidence"] == "simulated"
+    assert report["evidence"] == "simulated" and ("the C in one GPU thread" in log) == in_c
     assert "independent reference agrees" in report["manifest"]["checked"]
     assert report["reading_cost"]["requests"] == 3 and description.text in model.prompts[0]
     assert not any(each["status"] == "rejected" for each in report["candidates"])

@@ -194,6 +194,14 @@ TEST(a_malformed_remote_is_refused_without_repeating_it)
     }
 }
 
+TEST(a_kernel_with_no_baseline_outranks_the_fallback_that_it_beat)
+{
+    struct entry fallback = {.kind = ENTRY_ORIGINAL, .speedup = 1};
+    struct entry slow = {.kind = ENTRY_TUNED, .speedup = 0.01}, fast = slow;
+    fast.speedup = 0.02;
+    assert_true(entry_outranks(&slow, &fallback) && entry_outranks(&fast, &slow));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -202,6 +210,7 @@ int main(void)
         cmocka_unit_test(an_oversized_entry_is_refused_unread),
         cmocka_unit_test(remotes_are_read_as_people_write_them),
         cmocka_unit_test(a_malformed_remote_is_refused_without_repeating_it),
+        cmocka_unit_test(a_kernel_with_no_baseline_outranks_the_fallback_that_it_beat),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
