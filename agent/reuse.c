@@ -79,7 +79,8 @@ static void evaluate_again(const struct tune_request *request, const struct cont
     SCOPED_TEXT *region = report_kept_for(entry->report);
     /* A winner with a baseline holds its regions in its source. */
     struct submission submission = {entry->source, !entry->model,
-                                    .sweeps = sweeps && !request->kernel->baseline, .region = region};
+                                    .sweeps = sweeps && !request->kernel->baseline,
+                                    .region = region};
     struct evaluator *evaluator = contract ? tuning_open_evaluator(request, contract, err) : NULL;
     if (evaluator)
         evaluator_admit(evaluator, &submission, verdict);

@@ -356,7 +356,7 @@ static void explain_refutation(struct judgement *judgement, struct pass *pass)
     if (!refutation.exists)
         return;
     if (refutation.ran_out || submission->is_answer) {
-        struct region_finding found = region_find(judgement);
+        struct failure_region found = failure_region_find(judgement);
         judgement->verdict->region = found.condition;
         pass->ran_out = refutation.ran_out;
         pass->is_merely_slow = found.is_merely_slow;

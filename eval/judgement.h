@@ -144,12 +144,12 @@ void lessons_add(struct evaluator *evaluator, const struct refutation *refutatio
 bool lessons_get(struct evaluator *evaluator, size_t index, struct refutation *lesson);
 void lessons_run(struct judgement *judgement);
 
-/* region.c: experiments on a refuted candidate. The verdict is left as it is. */
-struct region_finding {
+/* failure_region.c: experiments on a refuted candidate. The verdict is left as it is. */
+struct failure_region {
     char *condition;     /* "k <= 32": it fails only outside this; or NULL. Caller frees. */
     bool is_merely_slow; /* there is none, but it ran out on data on which smaller shapes end */
 };
-struct region_finding region_find(struct judgement *judgement);
+struct failure_region failure_region_find(struct judgement *judgement);
 
 /* geometry.c: fails where the original depends on a geometry that no candidate is told. */
 int geometry_check(struct evaluator *evaluator, struct random *rng, struct error *err);

@@ -48,8 +48,8 @@ static double side_gain(const struct entrant *entrant, const struct measure *mea
                         double threshold, bool small)
 {
     const json_t *timings = timings_of(entrant);
-    if (entrant_score(entrant) == 0 || entrant->region || json_array_size(timings) != measure->count ||
-        join_made(entrant->source))
+    if (entrant_score(entrant) == 0 || entrant->region ||
+        json_array_size(timings) != measure->count || join_made(entrant->source))
         return -INFINITY;
     double sum = 0;
     for (size_t i = 0; i < measure->count; i++) {
@@ -156,8 +156,9 @@ void dispatcher_fall_back(struct search *search)
     if (!source)
         BUG("the region '%s' holds no launch", condition);
     struct entrant *joined = entrant_propose(
-        search, &(struct entrant_spec){"dispatcher", winner->strategy, source, winner->id,
-                                       search->round, winner->trusted && kernel->ir_text, .region = winner->region});
+        search,
+        &(struct entrant_spec){"dispatcher", winner->strategy, source, winner->id, search->round,
+                               winner->trusted && kernel->ir_text, .region = winner->region});
     struct verdict verdict = {0};
     entrant_examine(joined, false, &verdict);
     if (verdict.status == VERDICT_ACCEPTED && verdict.admitted) {

@@ -242,13 +242,13 @@ static char *find_condition(struct finder *finder, int variable)
     return found ? found : find_modulus(finder, variable, bits);
 }
 
-struct region_finding region_find(struct judgement *judgement)
+struct failure_region failure_region_find(struct judgement *judgement)
 {
     const struct evaluator *evaluator = judgement->evaluator;
     struct finder finder = {judgement, evaluator->spec.contract, judgement->refutation,
                             .rng = {~judgement->refutation.recipe.seed},
                             ALLOWANCE + 4 * evaluator->budget};
-    struct region_finding found = {0};
+    struct failure_region found = {0};
     /* A loss of precision has no sharp edge. */
     if (!finder.failure.may_repeat ||
         (style_is_careful(finder.failure.recipe.style) && !finder.failure.ran_out))
