@@ -26,6 +26,9 @@ static json_t *describe_trial(const struct entry *entry, const json_t *note)
     double original = json_get_number(note, "original_ticks", 0);
     if (json_get_bool(note, "simulated") || original <= 0 || !json_array_size(candidates))
         return NULL;
+    if (entry->source && !text_equal(hash_hex(runs_digest(entry->source)).text,
+                                     json_get_text(json_array_get(candidates, 0), "source")))
+        return NULL;
     for (size_t i = 0; (candidate = json_array_get(candidates, i)); i++)
         if (!runs_entry_has(entry, json_get_text(candidate, "source")) ||
             json_get_number(candidate, "ticks", 0) <= 0)
@@ -85,7 +88,9 @@ static int store_successor(struct cache *cache, const struct entry *entry, json_
         next.speedup = 1;
         json_put_text(report, "reason", "tuned code runs only where it wins a trial");
     }
-    json_t *contender;
+    json_t *regions = json_object_get(report, "regions"), *contender;
+    json_object_del(regions, "worst_slowdown");
+    json_object_del(regions, "summary");
     for (size_t i = 0; (contender = json_array_get(json_object_get(report, "contenders"), i)); i++)
         json_object_del(contender, "speedup");
     json_object_update_new(report,

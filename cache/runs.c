@@ -75,7 +75,7 @@ json_t *runs_load(struct hash key)
     SCOPED(strvec) paths = {0}, counts = {0};
     for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
         if (folders[i]) {
-            dir_match(folders[i], "*.json", &paths);
+            dir_match(folders[i], "*.{json,differs}", &paths);
             dir_match(folders[i], "*.counts", &counts);
         }
     }

@@ -78,6 +78,11 @@ def test_a_trial_does_not_wait_for_the_program(owner, build_elsewhere, situation
     assert run_untried(owner, situation, "plain") == (["tuned"], 0)
 
 
+def test_a_program_that_quits_before_the_verdict_is_forgiven(owner, build_elsewhere):
+    assert run_untried(owner, "quit", "behind-a-wait", "quit")[1] == 0
+    assert run_untried(owner, "quit", "plain")[1] == 1
+
+
 def test_a_trial_spoils_no_capture(owner, build_elsewhere):
     paths, trials = run_untried(owner, "capture", "beside-capture", "behind-a-wait", "captured")
     expected = ["original (another stream is being captured)", "original (its trial is not over)"]

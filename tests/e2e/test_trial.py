@@ -70,6 +70,16 @@ def test_a_wrong_winner_gives_way_at_every_size(owner):
     run = Run(owner, "plain", "500", "plain", mischief="wrong")
     assert (run.paths, run.trials) == (["original (it differed in a trial)"] * 2, 0)
 
+
+def test_a_difference_outweighs_the_verdict_of_a_quicker_rank(owner):
+    Run(owner, "plain")
+    [note] = notes(owner)
+    agreed = note.read_text()
+    note.unlink()
+    Run(owner, "plain", mischief="wrong")
+    note.write_text(agreed)
+    assert Run(owner, "plain").paths == ["original (it differed in a trial)"]
+
     shutil.copytree(owner.cache, spare := owner.home / "spare")
     said = owner.gaia("cache", "learn", env={"GAIA_CACHE_DIR": spare}).stdout
     assert "retired, since it differed from the original in a trial at rows=4000 columns=20" in said

@@ -168,6 +168,11 @@ TEST(a_loop_that_waits_for_a_write_is_found)
         {"while (!*(volatile int *)p) {} p[1] = 1;", true},
         {"for (;;) { int v = atomicAdd(p, 0); if (v >= n) break; } p[1] = 1;", true},
         {"while (atomicCAS(p, n, 0) != n) {}", true},
+        {"int v; for (; n > 0; n--) { while (!(v = *(volatile int *)p)) {} atomicCAS(p, v, 0); }",
+         true},
+        {"while (!*p) __threadfence_system(); p[1] = 1;", true},
+        {"while (!peek(p)) {} p[1] = 1;", true},
+        {"for (; n > 0; n--) { if (p[n] > 0) p[n + threadIdx.x] = 1; __syncthreads(); }", false},
         {"int old = *p, seen; do { seen = old; old = atomicCAS(p, seen, max(seen * 3, n)); } "
          "while (old != seen); while (n-- > 0) atomicAdd((float *)p + n, 1.0f);",
          false},
@@ -176,7 +181,8 @@ TEST(a_loop_that_waits_for_a_write_is_found)
          false},
     };
     SCOPED(buf) text = {0};
-    buf_puts(&text, HEAD);
+    buf_puts(&text, HEAD
+             "__device__ __attribute__((noinline)) int peek(volatile int *p) { return *p; }\n");
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
         buf_printf(&text, "__global__ void k%zu(int *p, int n) { %s }\n", i, cases[i].body);
     struct unit unit;
@@ -185,7 +191,8 @@ TEST(a_loop_that_waits_for_a_write_is_found)
         SCOPED_TEXT *name = xasprintf("k%zu", i);
         SCOPED(kernel) kernel = {0};
         extract(&unit, name, &kernel);
-        assert_int_equal(kernel.polls, cases[i].polls);
+        if (kernel.polls != cases[i].polls)
+            fail_msg("misjudged: %s", cases[i].body);
     }
     unit_close(&unit);
 }

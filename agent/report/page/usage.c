@@ -38,6 +38,7 @@ static json_t *describe_class(const json_t *note)
                             path_of(note), "why", json_text(json_get_text(note, "why")), "launches",
                             tuned + original, "tuned_ticks", tuned * ticks, "ticks",
                             tuned * ticks + original * (original_ticks ? original_ticks : ticks));
+    json_put_number(row, "untimed", ticks || original_ticks ? 0 : tuned + original);
     json_put_number(row, "speedup", ticks && original_ticks ? original_ticks / ticks : NAN);
     return row;
 }
@@ -78,6 +79,9 @@ void page_add_usage(json_t *report, const struct entry *entry)
     SCOPED(buf) line = {0};
     buf_printf(&line, "%.0f%% of its GPU time took the tuned path (%s)", 100 * share,
                simulated ? "simulated" : "measured");
+    if (total_of(rows, "untimed") > 0)
+        buf_printf(&line, ", not counting %.0f launches that were never timed",
+                   total_of(rows, "untimed"));
     const char *why = json_get_text(worst, "why");
     if (worst)
         buf_printf(&line, "; %.0f%%, such as at %s, ran the %s%s%s",

@@ -37,8 +37,8 @@ struct probe {
     struct size_class *class;
     struct readings *readings;
     char *launch;
-    void *pool;
-    FILE *will;
+    struct room room;
+    struct will will;
     bool failed;
 };
 
@@ -121,7 +121,7 @@ static void settle(struct probe *probe)
 
 static void probe_release(struct probe *probe, enum class_state state)
 {
-    will_revoke(&probe->class->subject, probe->will);
+    will_revoke(&probe->will, &probe->class->subject);
     __atomic_store_n(&probe->class->state, state, __ATOMIC_RELEASE);
     free(probe->launch);
     free(probe);
@@ -153,7 +153,7 @@ static COLD void collect(bool is_last_chance)
         if (is_over && !probe->failed)
             settle(probe);
         if (is_over)
-            destroy_pool(probe->pool);
+            destroy_pool_if_there(&probe->room);
         probe_release(probe, is_over && !probe->failed ? CLASS_SETTLED : CLASS_WANTS_PROBE);
     }
     step_back(aside);
@@ -314,10 +314,9 @@ static const char *run_trial(struct probe *probe, const struct admission *admiss
     const char *why = trial_prepare(&trial);
     if (why)
         return why;
-    probe->will = will_write(&probe->class->subject, probe->launch);
+    will_write(&probe->will, &probe->class->subject, probe->launch);
     /* The program's own work might be waiting for this thread. */
-    bool is_idle = hipStreamQuery(launch->stream) == HIP_SUCCESS;
-    (void)hipGetLastError();
+    bool is_idle = trial.is_idle;
     double deadline = is_idle ? seconds_now() + PATIENCE_SECONDS : 0;
     trial_begin(&trial);
     trial_queue_round(&trial, 0, true);
@@ -331,8 +330,12 @@ static const char *run_trial(struct probe *probe, const struct admission *admiss
         trial_queue_round(&trial, round,
                           gain_of(readings, fastest_candidate(variant, readings)) < CLEAR_GAIN);
     trial_end(&trial);
-    await_stamp(&readings->end, trial.failed ? 0 : deadline);
-    probe->pool = trial.pool;
+    if (await_stamp(&readings->end, trial.failed ? 0 : deadline)) {
+        destroy_pool(trial.room.pool);
+    } else {
+        probe->room = trial.room;
+        will_soften(&probe->will, &probe->class->subject);
+    }
     probe->failed = trial.failed;
     return NULL;
 }

@@ -29,7 +29,7 @@ struct finding {
 /* Device memory for one comparison. */
 struct tally {
     double squares, written, expected, got, magnitude;
-    unsigned long long first;
+    unsigned long long largest, first; /* the bits of a magnitude, and an index */
 };
 
 /* One field of one buffer, before and after both runs. */

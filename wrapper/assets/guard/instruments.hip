@@ -92,17 +92,35 @@ static __device__ void add_up(double *total, double value)
 
 static __global__ void gaia_clear(tally *t)
 {
-    *t = {0, 0, 0, 0, 0, ~0ull};
+    *t = {0, 0, 0, 0, 0, 0, ~0ull};
 }
 
-// For the root mean square of what the original wrote.
+// The magnitude of a finite result that the original wrote, or else 0.
+static __device__ double written_at(const comparison &c, size_t index)
+{
+    int64_t bits = bits_at(c, c.expected, index);
+    double value = value_of(c, bits);
+    return bits != bits_at(c, c.before, index) && !oddness(value) ? fabs(value) : 0;
+}
+
+static __global__ void gaia_largest(comparison c)
+{
+    double largest = 0;
+    FOR_EACH(i, c.count)
+        largest = fmax(largest, written_at(c, i));
+    for (int step = warpSize / 2; step > 0; step /= 2)
+        largest = fmax(largest, __shfl_xor(largest, step));
+    if (threadIdx.x % warpSize == 0)
+        atomicMax(&c.tally->largest, (unsigned long long)__double_as_longlong(largest));
+}
+
+// For the root mean square of the results. The largest is left out, since it may be a sentinel.
 static __global__ void gaia_weigh(comparison c)
 {
-    double squares = 0, written = 0;
+    double squares = 0, written = 0, largest = __longlong_as_double(c.tally->largest);
     FOR_EACH(i, c.count) {
-        int64_t bits = bits_at(c, c.expected, i);
-        double value = value_of(c, bits);
-        if (bits != bits_at(c, c.before, i) && !oddness(value))
+        double value = written_at(c, i);
+        if (value > 0 && value < largest)
             squares += value * value, written++;
     }
     add_up(&c.tally->squares, squares);
@@ -167,8 +185,10 @@ hipError_t gaia_launch(const unsigned char *bytes, hipStream_t stream)
         gaia_clear<<<1, 1, 0, stream>>>(c.tally);
         if (c.only_sum)
             gaia_sum<<<blocks_for(c.count), THREADS, 0, stream>>>(c);
-        if (!c.only_sum && c.field.floor > 0)
+        if (!c.only_sum && c.field.floor > 0) {
+            gaia_largest<<<blocks_for(c.count), THREADS, 0, stream>>>(c);
             gaia_weigh<<<blocks_for(c.count), THREADS, 0, stream>>>(c);
+        }
         if (!c.only_sum)
             gaia_compare<<<blocks_for(c.count), THREADS, 0, stream>>>(c);
         gaia_conclude<<<1, 1, 0, stream>>>(c);

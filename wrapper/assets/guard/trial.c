@@ -9,8 +9,11 @@
 #define MOST_ROUNDS 4
 /* Around each copy, so that a stray access near it hurts nothing. */
 #define MARGIN_BYTES 4096
-/* The rest of the free memory is left for what the program allocates meanwhile. */
-#define SHARE_OF_MEMORY 0.5
+/* Of the free memory. A trial that is left in the stream leaves more for what the program allocates. */
+#define SHARE_IF_IDLE 0.5
+#define SHARE_IF_BUSY 0.25
+/* Of all memory. With less than an eighth free, ROCm's hipFreeAsync waits for earlier ones. */
+#define LEAST_LEFT_IF_BUSY 0.15
 /* The lengths of a matrix product's buffers do not show how long its sums are. */
 #define HIDDEN_TERMS 65536.0
 #define HIP_HOST_COHERENT_PORTABLE 0x40000003
@@ -32,12 +35,18 @@ enum copy {
     COPY_COUNT
 };
 
+struct room {
+    void *pool;
+    char *memory;
+    size_t bytes;
+};
+
 struct trial {
     const struct admission *admission;
     const struct launch *launch;
     struct readings *readings;
-    void *pool;
-    char *memory; /* a tally, then each copy */
+    bool is_idle;     /* the program has nothing in the stream */
+    struct room room; /* a tally, then each copy */
     size_t copy_bytes;
     /* Within a copy. 0 for a buffer that is only read, and so is shared with the program. */
     size_t offsets[MAX_ARGUMENTS];
@@ -110,7 +119,7 @@ static void queue(struct trial *trial, struct instrument_order order)
 
 static char *copy_of(const struct trial *trial, enum copy copy)
 {
-    return trial->memory + MARGIN_BYTES + copy * trial->copy_bytes;
+    return trial->room.memory + MARGIN_BYTES + copy * trial->copy_bytes;
 }
 
 /* Each copy is aligned as its buffer is. Equal pointers share one. */
@@ -140,25 +149,45 @@ static void destroy_pool(void *pool)
         destroy(pool);
 }
 
-/* A pool of its own, since freeing into one that holds other freed memory may wait. */
+/* For a pool that the program has had the chance to destroy with hipDeviceReset(). If its memory is
+ * gone, that or a wait has freed it, and at most an empty pool is left. */
+static void destroy_pool_if_there(const struct room *room)
+{
+    if (room->pool && bytes_allocated((uintptr_t)room->memory) == room->bytes)
+        destroy_pool(room->pool);
+}
+
+static bool can_spare(const struct trial *trial)
+{
+    size_t free_bytes, total_bytes;
+    if (hipMemGetInfo(&free_bytes, &total_bytes) != HIP_SUCCESS)
+        return false;
+    double bytes = (double)trial->room.bytes, left = (double)free_bytes;
+    return trial->is_idle ? bytes <= SHARE_IF_IDLE * left
+                          : bytes <= SHARE_IF_BUSY * left &&
+                                left - bytes >= LEAST_LEFT_IF_BUSY * (double)total_bytes;
+}
+
+/* A pool of its own, so that the program's pools keep nothing of it. */
 static const char *take_memory(struct trial *trial, int device)
 {
     int (*create)(void **pool, const void *properties) = find("hipMemPoolCreate");
     int (*take)(void **memory, size_t bytes, void *pool, void *stream) =
         find("hipMallocFromPoolAsync");
     const _Alignas(8) int properties[32] = {/* pinned */ 1, 0, /* on a device */ 1, device};
-    size_t free_bytes, total_bytes, bytes = MARGIN_BYTES + COPY_COUNT * trial->copy_bytes;
+    struct room *room = &trial->room;
+    room->bytes = MARGIN_BYTES + COPY_COUNT * trial->copy_bytes;
     int status =
-        create && take && runtime.free_async ? create(&trial->pool, properties) : HIP_NOT_SUPPORTED;
+        create && take && runtime.free_async ? create(&room->pool, properties) : HIP_NOT_SUPPORTED;
     if (status != HIP_SUCCESS)
         return status == HIP_CAPTURE_UNSUPPORTED ? "another stream is being captured"
                                                  : "a trial needs a runtime with memory pools";
-    if (hipMemGetInfo(&free_bytes, &total_bytes) == HIP_SUCCESS &&
-        (double)bytes <= SHARE_OF_MEMORY * (double)free_bytes &&
-        take((void **)&trial->memory, bytes, trial->pool, trial->launch->stream) == HIP_SUCCESS)
+    trial->is_idle = trial->is_idle || hipStreamQuery(trial->launch->stream) == HIP_SUCCESS;
+    (void)hipGetLastError();
+    if (can_spare(trial) &&
+        take((void **)&room->memory, room->bytes, room->pool, trial->launch->stream) == HIP_SUCCESS)
         return NULL;
-    destroy_pool(trial->pool);
-    trial->pool = NULL;
+    destroy_pool(room->pool);
     return "there is too little memory for a trial";
 }
 
@@ -286,7 +315,7 @@ static void queue_comparison(struct trial *trial, size_t index, struct finding *
                                         buffer->element_size,
                                         field,
                                         buffer->use == USE_SUM,
-                                        (struct tally *)trial->memory,
+                                        (struct tally *)trial->room.memory,
                                         finding};
         queue(trial, (struct instrument_order){.comparison = &comparison});
     }
@@ -311,7 +340,7 @@ static void trial_queue_round(struct trial *trial, int round, bool with_original
 static void trial_end(struct trial *trial)
 {
     (void)hipGetLastError();
-    runtime.free_async(trial->memory, trial->launch->stream);
+    runtime.free_async(trial->room.memory, trial->launch->stream);
     trial->failed |= !queue_instrument(trial->admission->variant,
                                        (struct instrument_order){&trial->readings->end},
                                        trial->launch->stream, FOR_TRIAL);
@@ -363,7 +392,8 @@ static COLD const char *verify(const struct admission *admission, const struct l
         *readings = (struct readings){readings};
     else
         readings = ((void)hipGetLastError(), new_readings());
-    struct trial trial = {admission, launch, readings};
+    struct trial trial = {admission, launch, readings,
+                          hipStreamSynchronize(launch->stream) == HIP_SUCCESS};
     const char *why = readings ? trial_prepare(&trial) : "there is too little memory for a trial";
     if (!why) {
         trial_begin(&trial);
@@ -373,7 +403,7 @@ static COLD const char *verify(const struct admission *admission, const struct l
             why = "the trial met a HIP error";
         else if (report_difference(admission->kernel, admission->variant, readings, ""))
             __atomic_add_fetch(&admission->kernel->differed, 1, __ATOMIC_RELAXED);
-        destroy_pool(trial.pool);
+        destroy_pool(trial.room.pool);
     }
     step_back(aside);
     return why;

@@ -92,6 +92,8 @@ int main(int argc, char **argv)
         std::vector<std::thread> threads;
         if (atoi(argv[i])) {
             rows = atoi(argv[i]);
+        } else if (word == "quit") {
+            _Exit(0);
         } else if (word == "reset" || word == "second-gpu") {
             REQUIRE(!(word == "reset" ? hipDeviceReset() : hipSetDevice(1)));
         } else if (word != "threads") {

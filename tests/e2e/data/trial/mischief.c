@@ -73,8 +73,9 @@ int hipPeekAtLastError(void)
 void __hipRegisterFunction(void *module, const void *handle, char *symbol, const char *name,
                            unsigned limit, void *a, void *b, void *c, void *d, void *e)
 {
-    static const char *const guards[] = {"gaia_stamp", "gaia_copy",    "gaia_clear",   "gaia_weigh",
-                                         "gaia_sum",   "gaia_compare", "gaia_conclude"};
+    static const char *const guards[] = {"gaia_stamp",   "gaia_copy",    "gaia_clear",
+                                         "gaia_weigh",   "gaia_largest", "gaia_sum",
+                                         "gaia_compare", "gaia_conclude"};
     bool is_tuned = has_begun;
     for (size_t i = 0; i < sizeof guards / sizeof guards[0]; i++)
         is_tuned = is_tuned && !strstr(name, guards[i]);
