@@ -10,6 +10,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <sys/param.h>
 
 enum {
     REFERENCE_PROBE_LIMIT = 8000000,
@@ -21,6 +22,8 @@ enum {
     MOST_PINNED = 8,
     ENOUGH_TRIALS = 8,
     MOST_SUSPICIONS = 2,
+    MOST_CORNERS = 2,
+    CORNER_STEPS = 3,
 };
 
 struct admission {
@@ -30,7 +33,7 @@ struct admission {
     struct random *rng;
     double budget;
     struct strvec excluded; /* kernels that the contract was narrowed to keep out */
-    unsigned suspicions;
+    unsigned suspicions, corners;
     bool fell_short; /* it clearly left work out at some shape, so any shortfall counts */
     bool too_long;   /* the last probe ran out of instructions, so the next should be far shorter */
     /* A shape is neither admitted nor proved wrong. Nothing more is tried until it is cut out. */
@@ -412,11 +415,69 @@ static void examine_large(struct admission *admission)
         examine_wish(admission, (struct shape_wish){SHAPE_RANDOM}, 0.03);
 }
 
+/* Whether a probe of the doubtful shape ends with one value changed. */
+static bool ends_with(struct admission *admission, int variable, int64_t value)
+{
+    SCOPED(trial)
+    trial = new_trial(admission, &admission->doubtful, STYLE_SIGNED, PLACEMENT_ALIGNED);
+    trial.recipe.patterned = true;
+    trial.shape.values[variable] = value_of_int(value);
+    return shapes_settle(admission->contract, &trial.shape) &&
+           original_run(&admission->evaluator->original, &trial, JOB_PROBE, REFERENCE_PROBE_LIMIT,
+                        &(struct error){0}) >= 0 &&
+           judgement_run(admission->judgement, &trial, JOB_PROBE, false) &&
+           admission->judgement->result.outcome == JOB_OK;
+}
+
+/* About the greatest value, from the timed ones up, at which that probe ends; or 0. */
+static int64_t find_corner(struct admission *admission, int variable)
+{
+    const struct evaluator *evaluator = admission->evaluator;
+    const struct clues *clues = &admission->judgement->inspection.clues;
+    int64_t good = 1, bad = admission->doubtful.values[variable].i;
+    for (size_t i = 0; i < evaluator->case_count; i++)
+        good = MAX(good, evaluator->cases[i].trial.shape.values[variable].i);
+    if (good >= bad || !ends_with(admission, variable, good))
+        return 0;
+    for (int step = 0; step < CORNER_STEPS && good + 1 < bad; step++) {
+        int64_t value = MAX(good + 1, (int64_t)sqrt((double)good * (double)bad));
+        /* A slow path mostly begins at a number in the source. */
+        for (size_t i = 0; i < clues->size_count; i++)
+            value = clues->sizes[i] > value && clues->sizes[i] < bad ? clues->sizes[i] : value;
+        *(ends_with(admission, variable, value) ? &good : &bad) = value;
+    }
+    return good;
+}
+
+/* Leaves out a slow corner by the one range that loses least, and so keeps every timed shape. */
+static bool cut_corner(struct admission *admission)
+{
+    const struct evaluator *evaluator = admission->evaluator;
+    SCOPED_TEXT *condition = NULL;
+    double best_share = 0;
+    if (!admission->too_long || admission->judgement->submission->trusted ||
+        !evaluator->place.simulated || admission->corners++ >= MOST_CORNERS)
+        return false;
+    for (size_t i = 0; i < evaluator->integer_count; i++) {
+        int variable = evaluator->integers[i];
+        const struct variable *about = &admission->contract->variables[variable];
+        int64_t top = about->kind == VARIABLE_FREE ? 0 : find_corner(admission, variable);
+        double share = top ? (double)top / admission->doubtful.values[variable].f : 0;
+        if (share > best_share) {
+            best_share = share;
+            text_replace(&condition, xasprintf("%s <= %" PRId64, about->name, top));
+        }
+    }
+    return condition && contract_narrow(admission->contract, condition, &(struct error){0}) == 0;
+}
+
 /* Halves the doubtful shape, and lowers the top of whichever sizes gave way. */
 static bool narrow(struct admission *admission)
 {
     struct contract *contract = admission->contract;
     struct shape smaller = admission->doubtful;
+    if (cut_corner(admission))
+        return admission->judgement->verdict->narrowed = true;
     for (int step = 0; contract_admits(contract, &admission->doubtful, NULL); step++) {
         if (step == MOST_ROUNDS ||
             !shapes_shrink(contract, &smaller, admission->too_long ? 4 : 2, -1))

@@ -59,6 +59,13 @@ def test_a_corner_that_takes_too_long_is_left_to_the_original(user):
     assert "where(k<=40)" in user.read_json("report.json")["verified_contract"]
 
 
+def test_a_corner_that_only_a_probe_meets_does_not_cost_the_timed_shape(user):
+    slow = Candidate("slow", answer(spin("k > 40 && n > 2000000", "n")))
+    options = ["--gpu-name=MI210", "--contract=n=1..3000000 at(n=3000000, k=4)", "--seed=1"]
+    judge(REFERENCE, [slow], user.dir, options, user.env | QUICK | {"GAIA_CHECK_BUDGET": "0.3s"})
+    assert "where(k<=40) at(n=3000000" in user.read_json("report.json")["verified_contract"]
+
+
 def test_an_answer_that_is_wrong_in_a_region_is_kept_for_the_rest(user):
     log, report, model = search(user, answer("if (i >= n / 4 * 4) return;"), "no code")
     assert "passed every test with n % 4 == 0" in model.prompts[1]
