@@ -135,8 +135,6 @@ struct entrant *entrant_propose(struct search *search, const struct entrant_spec
 /* Adds one from the search's state, unless it is damaged. */
 bool entrant_restore(struct search *search, json_t *json);
 struct submission entrant_submission(const struct entrant *entrant);
-/* Records a verdict, and saves a checkpoint. Needs the lock while threads run. */
-void entrant_take_verdict(struct entrant *entrant, const struct verdict *verdict);
 /* Judges a struct entrant, and saves a checkpoint. Safe from any thread. */
 void *entrant_judge(void *item);
 /* The same for all that are not yet judged, side by side. */
