@@ -4,6 +4,7 @@
 #include "base/asset.h"
 #include "base/text.h"
 #include "compiler/rewrite/facts.h"
+#include "kernel/call.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,12 +31,15 @@ char *launch_arguments(const struct kernel *kernel, const struct contract *contr
 void launch_define(const struct kernel *kernel, const struct contract *contract, const char *callee,
                    const char *geometry, struct buf *out)
 {
-    SCOPED_TEXT *arguments = launch_arguments(kernel, NULL);
-    buf_putc(out, '\n');
+    SCOPED(strvec) list = {0};
+    SCOPED(buf) arguments = {0};
+    call_arguments(&kernel->signature, callee, 0, NULL, &list);
+    strvec_join(&list, ", ", &arguments);
+    buf_printf(out, "\n%s", call_helpers(&kernel->signature));
     kernel_format_launch(kernel, contract, out);
     asset_expand(out, "agent/assets/launch.hip", "GEOMETRY", geometry ? geometry : "", "KERNEL",
                  callee, "SIZES", geometry ? "gaia_grid, gaia_block, gaia_shared" : "1, 1, 0",
-                 "STREAM", launch_stream(kernel), "ARGUMENTS", arguments, NULL);
+                 "STREAM", launch_stream(kernel), "ARGUMENTS", buf_str(&arguments), NULL);
 }
 
 bool launch_format_original(const struct kernel *kernel, const struct contract *contract,
@@ -43,7 +47,9 @@ bool launch_format_original(const struct kernel *kernel, const struct contract *
 {
     SCOPED(launch_facts) facts = {0};
     buf_puts(out, kernel->source);
-    bool can_launch = !kernel->unsupported && launch_facts_init(&facts, contract);
+    /* Its own copy of a device variable would not be the program's. */
+    bool can_launch = !kernel->unsupported && !signature_has_variables(&kernel->signature) &&
+                      launch_facts_init(&facts, contract);
     if (can_launch && facts.has_any_grid)
         buf_printf(out, "\n#define GAIA_BLOCKS %d\n", ANY_GRID);
     if (can_launch)

@@ -42,7 +42,14 @@ int tuning_parse_contract(const struct tune_request *request, const char *text,
 
 bool tuning_has_model(struct tuning *tuning)
 {
-    const struct settings *settings = tuning->request->settings;
+    const struct tune_request *request = tuning->request;
+    const struct settings *settings = request->settings;
+    /* No money goes on candidates that the evaluator must reject. The lift may yet tell otherwise. */
+    if (model_is_named(settings) && kernel_untestable_deed(request->kernel) &&
+        request->before_evaluating)
+        request->before_evaluating(request->context);
+    if (kernel_untestable_deed(request->kernel))
+        return false;
     if (!tuning->model && tuning->model_error.kind == ERROR_NONE && model_is_named(settings)) {
         tuning->model = model_open(settings, &tuning->model_error);
         if (!tuning->model)

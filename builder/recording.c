@@ -45,6 +45,7 @@ int recording_infer(const struct buf *module, const struct captured_kernel *kern
         return error_set(err, ERROR_UNSUPPORTED,
                          "its parameters are unknown; mark it and build with gaia-cc under "
                          "GAIA_MODE=tune first");
+    captured_arrange((struct captured_kernel *)kernel, &signature);
     return infer_contract(kernel, &signature, settings, out, err);
 }
 

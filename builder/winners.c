@@ -8,6 +8,14 @@
 /* A trial runs the kernel again on copies of its buffers, which must be all that it shares. */
 static const char *why_untriable(const struct kernel *kernel)
 {
+    const struct signature *signature = &kernel->signature;
+    for (size_t i = 0; i < signature->count; i++)
+        if (signature->parameters[i].length && !signature->parameters[i].is_const)
+            return "it may write a device variable, so it cannot be tried";
+    if (argument_map_has_tables(&signature->map))
+        return "it follows a table of pointers, so it cannot be tried";
+    if (kernel->prints)
+        return "it may call printf, so it cannot be tried";
     return kernel->polls ? "it may wait for a write from outside, so it cannot be tried" : NULL;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "eval/data/replay.h"
 #include "eval/judgement.h"
 #include "eval/portable.h"
 
@@ -118,6 +119,26 @@ static int add_trials(struct evaluator *evaluator, struct random *rng, struct er
     return status < 0 ? -1 : 0;
 }
 
+/* Where generated data fail, a contract that is pinned to a recorded launch can use its integers. */
+static int add_valid_trials(struct evaluator *evaluator, struct random *rng, struct error *err)
+{
+    const struct contract *contract = evaluator->spec.contract;
+    const struct captured_shape *recorded = evaluator->spec.recorded;
+    if (add_trials(evaluator, rng, err) == 0)
+        return 0;
+    struct shape shape;
+    for (int end = 0; end < 2; end++)
+        if (!recorded || contract->inputs || err->kind == ERROR_SYSTEM ||
+            !contract_spread(contract, end, &shape) ||
+            !replay_has_structure(recorded, contract, &shape))
+            return -1;
+    while (evaluator->trial_count > 0)
+        trial_release(&evaluator->trials[--evaluator->trial_count]);
+    evaluator->original.overwritten = evaluator->original.bounded = 0;
+    evaluator->original.structure = recorded;
+    return add_trials(evaluator, rng, err);
+}
+
 static int prepare(struct evaluator *evaluator, struct error *err)
 {
     const struct evaluator_spec *spec = &evaluator->spec;
@@ -142,9 +163,14 @@ static int prepare(struct evaluator *evaluator, struct error *err)
         shapes_fit(spec->contract, &shape, CALIBRATION_BYTES) &&
         original_calibrate(&evaluator->original, &shape, random_next(&rng), err) < 0)
         return -1;
-    if (add_trials(evaluator, &rng, err) < 0 || geometry_check(evaluator, &rng, err) < 0)
+    if (add_valid_trials(evaluator, &rng, err) < 0 || geometry_check(evaluator, &rng, err) < 0)
         return -1;
     int status = benchmark_open(evaluator, err);
+    if (evaluator->original.structure)
+        strvec_push(
+            &evaluator->baseline.notes,
+            "the original is undefined on generated integers, so all tests keep those of the "
+            "recorded launch");
     if (status == 0 && evaluator->native.gpu)
         portable_withdraw_times(evaluator, &evaluator->baseline);
     return status;
@@ -263,6 +289,13 @@ static bool inspect(struct judgement *judgement)
     const struct kernel *kernel = judgement->evaluator->spec.kernel;
     struct candidate_build *build = &judgement->build;
     struct inspection *inspection = &judgement->inspection;
+    if (kernel_untestable_deed(kernel) && !judgement->submission->trusted)
+        inspection_accuse(inspection,
+                          "the original %s, which only Gaia's own rewrites are sure to keep",
+                          kernel_untestable_deed(kernel));
+    if (judgement->evaluator->original.structure && !judgement->submission->trusted)
+        inspection_accuse(inspection, "all tests have the integers of one recorded launch, so only "
+                                      "Gaia's own candidates, which hold for any data, can pass");
     if (build->host_ir)
         inspect_host_ir(inspection, build->host_ir);
     if (build->code_object.len)

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "eval/correctness/compare.h"
 #include "eval/data/careful.h"
+#include "eval/data/replay.h"
 #include "eval/reference_code.h"
 #include "kernel/candidate.h"
 #include "kernel/kernel.h"
@@ -37,10 +38,11 @@ int original_open(struct original *original, const struct evaluator_spec *spec,
 {
     const struct kernel *kernel = spec->kernel;
     struct session *session = &original->session;
-    *original = (struct original){spec,
-                                  {place, .symbol = kernel->symbol},
-                                  PTHREAD_MUTEX_INITIALIZER,
-                                  PTHREAD_MUTEX_INITIALIZER};
+    *original = (struct original){
+        spec,
+        {place, .symbol = kernel->symbol, .argument_map = kernel->signature.map.text},
+        PTHREAD_MUTEX_INITIALIZER,
+        PTHREAD_MUTEX_INITIALIZER};
     if (kernel->symbol) {
         int status = reference_code_get(kernel, spec->toolchain, &session->program, err);
         const char *symbol =
@@ -251,20 +253,62 @@ void original_describe_fault(const struct trial *trial, const struct job_result 
                     named ? signature->parameters[result->argument].name : "");
 }
 
-static int explain(const struct trial *trial, struct error *err)
+/* A buffer of made-up integers that the original may read, and take for a structure; or NULL. */
+static const char *find_made_up(const struct original *original, const struct trial *trial)
+{
+    const struct signature *signature = trial->contract->signature;
+    for (size_t i = 0; i < signature->count && !trial->contract->inputs; i++)
+        if (replay_holds_integers(&signature->parameters[i]) && !trial->recipe.keeps_floats &&
+            (signature->parameters[i].is_const || (original->bounded >> (i % 64) & 1)))
+            return signature->parameters[i].name;
+    return NULL;
+}
+
+static int blame_data(const char *buffer, const char *deed, struct error *err)
+{
+    return error_prefix(
+        err,
+        "Gaia made up the contents of '%s'; if they must have a structure, state it "
+        "with a clause or inputs(FILE), or have the contract recorded. On those "
+        "data the original %s",
+        buffer, deed);
+}
+
+static int explain(const struct original *original, const struct trial *trial, struct error *err)
 {
     const struct job_result *result = &trial->expected;
+    const char *made_up = find_made_up(original, trial);
+    const char *flaw = text_equal(result->kind, "race") ? "racy" : "undefined";
     SCOPED_TEXT *shape = shapes_text(trial->contract, &trial->shape);
+    SCOPED_TEXT *deed = xasprintf("is %s at %s", flaw, shape);
     original_describe_fault(trial, result, err);
-    if (result->outcome == JOB_UNSUPPORTED) {
-        (void)error_prefix(err, "the original cannot be run at %s", shape);
-    } else if (is_untestable(result)) {
-        (void)error_prefix(err,
-                           "the original is itself %s at %s, so no test against it can be trusted",
-                           text_equal(result->kind, "race") ? "racy" : "undefined", shape);
-    } else {
-        (void)error_prefix(err, "the original itself breaks the contract at %s", shape);
-        err->kind = ERROR_INPUT;
+    if (result->outcome == JOB_UNSUPPORTED)
+        return error_prefix(err, "the original cannot be run at %s", shape);
+    err->kind = is_untestable(result) ? err->kind : ERROR_INPUT;
+    if (made_up)
+        return blame_data(made_up, deed, err);
+    if (is_untestable(result))
+        return error_prefix(err,
+                            "the original is itself %s at %s, so no test against it can be trusted",
+                            flaw, shape);
+    return error_prefix(err, "the original itself breaks the contract at %s", shape);
+}
+
+/* Floats may steer it too, as positions that choose a cell do. */
+static int run_on_structure(struct original *original, struct trial *trial, enum job_mode mode,
+                            uint64_t limit, struct error *err)
+{
+    struct recipe *recipe = &trial->recipe;
+    recipe->structure = original->structure;
+    recipe->patterned = false;
+    while (fill_and_run(original, trial, mode, limit, err) == 0) {
+        if (trial->expected.outcome == JOB_LIMIT)
+            return ORIGINAL_TOO_LONG;
+        if (trial->expected.outcome == JOB_OK && !damp_data(trial))
+            return 0;
+        if (trial->expected.outcome != JOB_OK && recipe->keeps_floats)
+            return explain(original, trial, err);
+        recipe->keeps_floats |= trial->expected.outcome != JOB_OK;
     }
     return -1;
 }
@@ -275,6 +319,8 @@ int original_run(struct original *original, struct trial *trial, enum job_mode m
     const struct kernel *kernel = original->spec->kernel;
     const struct job_result *result = &trial->expected;
     struct recipe *recipe = &trial->recipe;
+    if (original->structure)
+        return run_on_structure(original, trial, mode, limit, err);
     if (kernel->needs_finite_inputs && recipe->style >= STYLE_NAN)
         recipe->style = STYLE_SIGNED;
     recipe->bounded = original->bounded;
@@ -289,7 +335,7 @@ int original_run(struct original *original, struct trial *trial, enum job_mode m
         if (result->outcome == JOB_OK || retreat_to_contract(trial, result->outcome))
             continue;
         if (is_untestable(result) || first.kind == ERROR_NONE)
-            explain(trial, &first);
+            explain(original, trial, &first);
         /* A baseline only stands in for the oracle, and need not cope with every large shape. */
         bool gave_out = kernel->oracle && (mode == JOB_PROBE || text_equal(result->kind, "memory"));
         /* A loop whose count is in a buffer ends sooner on narrower data; other loops do not. */
@@ -325,7 +371,7 @@ int original_expect(struct original *original, struct trial *trial, enum job_mod
     trial->recipe.native = mode == JOB_PROBE;
     if (run_once(original, trial, mode, 0, err) < 0)
         return -1;
-    return trial->expected.outcome == JOB_OK ? 0 : explain(trial, err);
+    return trial->expected.outcome == JOB_OK ? 0 : explain(original, trial, err);
 }
 
 /* 1 if it is defined on wild data with these parameters bounded, 0 if not. */
@@ -435,9 +481,11 @@ int original_check_repeatable(struct original *original, struct trial *trial, st
         (original->session.place->simulated && !again.recipe.reversed) ||
         original_agrees(original, trial, &again, &mismatch))
         return 0;
-    return error_set(err, ERROR_UNSUPPORTED,
-                     "the original is itself racy, so no test against it can be trusted: in a "
-                     "second run%s, %s",
-                     again.recipe.reversed ? " with its workgroups in another order" : "",
-                     mismatch.text);
+    (void)error_set(err, ERROR_UNSUPPORTED, "in a second run%s, %s",
+                    again.recipe.reversed ? " with its workgroups in another order" : "",
+                    mismatch.text);
+    const char *made_up = trial->recipe.structure ? NULL : find_made_up(original, trial);
+    return made_up ? blame_data(made_up, "is racy", err)
+                   : error_prefix(err, "the original is itself racy, so no test against it can be "
+                                       "trusted");
 }

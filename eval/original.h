@@ -19,6 +19,8 @@ struct original {
     pthread_mutex_t lock, leeway_lock; /* over the session, and over the trials' leeways */
     uint64_t overwritten;              /* see struct trial */
     uint64_t bounded; /* bit i: it is undefined unless parameter i holds small numbers */
+    /* Where it is undefined on generated data: the launch whose integers all trials keep; or NULL. */
+    const struct captured_shape *structure;
 };
 
 /* Compiles it. Release its session whether or not this fails. */

@@ -184,7 +184,7 @@ bool contract_admits(const struct contract *contract, const struct shape *shape,
 
 /* A division by zero or an overflow gives 0; contract_draw() returns no such shape. */
 struct value contract_evaluate(const struct expr *expr, const struct shape *shape);
-/* In elements; 0 for a null pointer. */
+/* In elements; 0 for a null pointer. Of a table's targets, all of them together. */
 int64_t contract_length(const struct contract *contract, int parameter, const struct shape *shape);
 /* Writes the bytes of a parameter that is no pointer. */
 void contract_store_scalar(const struct contract *contract, int parameter,

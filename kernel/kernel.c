@@ -37,12 +37,23 @@ void kernel_format_launch(const struct kernel *kernel, const struct contract *co
     buf_printf(out, "hipStream_t %s)", taken ? "gaia_stream" : "stream");
 }
 
+const char *kernel_untestable_deed(const struct kernel *kernel)
+{
+    if (argument_map_has_tables(&kernel->signature.map))
+        return "follows a table of pointers";
+    return kernel->ir_text   ? NULL
+           : kernel->prints  ? "may call printf"
+           : kernel->asserts ? "may fail an assert"
+                             : NULL;
+}
+
 static void syntax_free(struct kernel_syntax *syntax)
 {
     char *strings[] = {syntax->before, syntax->template_head, syntax->parameters, syntax->body,
                        syntax->after,  syntax->scope,         syntax->arguments};
     for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
         free(strings[i]);
+    json_decref(syntax->variables);
     json_decref(syntax->function);
     json_decref(syntax->callees);
     free(syntax);

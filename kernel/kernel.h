@@ -26,12 +26,14 @@ struct kernel {
     char *key_text; /* the exact text behind it: key is its hash_bytes() */
     /* What a model is shown: HIP that compiles alone, or the front end's own source. */
     char *source;
-    /* Why it must keep the original, such as "it calls printf"; or NULL. Where this is set, only
-     * the name, symbol and place are sure to be. */
+    /* Why it must keep the original, such as "a.hip:7: it uses textures"; or NULL. Where this is
+     * set, only the name, symbol and place are sure to be. */
     char *unsupported;
     /* What it touches, in its own body or through what it calls. */
     bool uses_barrier, uses_shared, uses_wave_operations, uses_atomics;
     bool polls; /* a loop may go on until something outside the launch writes to memory */
+    /* It can reach an assert or a printf, which no comparison of buffers would show. */
+    bool asserts, prints;
 
     /* A HIP kernel, which is launched once with the contract's geometry. Otherwise NULL. */
     char *symbol; /* mangled, as in the code object and as the host's handle is called */
@@ -78,6 +80,11 @@ int kernel_set_code(struct kernel *kernel, const void *elf, size_t size, struct 
 /* Appends "hipError_t gaia_launch(const float *x, int n, long rows, hipStream_t stream)". */
 void kernel_format_launch(const struct kernel *kernel, const struct contract *contract,
                           struct buf *out);
+/*
+ * What it does that no test can check, such as "may call printf"; or NULL. Only a rewrite of its own
+ * statements is then sure to be right. A kernel lifts only if its contract rules all that out.
+ */
+const char *kernel_untestable_deed(const struct kernel *kernel);
 void kernel_release(struct kernel *kernel);
 
 #endif

@@ -206,8 +206,27 @@ int signature_find(const struct signature *signature, const char *name)
     return -1;
 }
 
+size_t signature_argument_count(const struct signature *signature)
+{
+    return signature->map.text ? signature->map.argument_count : signature->count;
+}
+
+size_t signature_argument_size(const struct signature *signature, size_t argument)
+{
+    if (signature->map.text)
+        return signature->map.sizes[argument];
+    const struct parameter *parameter = &signature->parameters[argument];
+    return parameter->is_pointer ? sizeof(void *) : parameter->size;
+}
+
+bool signature_has_variables(const struct signature *signature)
+{
+    return signature->count && signature->parameters[signature->count - 1].length;
+}
+
 void signature_release(struct signature *signature)
 {
+    argument_map_release(&signature->map);
     for (size_t i = 0; i < signature->count; i++)
         free(signature->parameters[i].fields);
     arena_release(&signature->arena);

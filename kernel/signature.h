@@ -1,8 +1,13 @@
-/* A kernel's parameters, with their types reduced to plain elements at known offsets. */
+/*
+ * A kernel's parameters, with their types reduced to plain elements at known offsets. They are what
+ * gaia_launch takes: each member of a struct that holds pointers is one, and so is a pointer to each
+ * device variable. Only what launches or watches the original itself needs the map to its arguments.
+ */
 #ifndef GAIA_KERNEL_SIGNATURE_H
 #define GAIA_KERNEL_SIGNATURE_H
 
 #include "base/arena.h"
+#include "kernel/argument_map.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -56,6 +61,9 @@ struct parameter {
     size_t size, align;
     struct field *fields;
     size_t field_count;
+    /* What the source calls it, such as "view.data", unless it is an argument as it stands. */
+    char *path;
+    size_t length; /* of a device variable, in elements; otherwise 0 */
 };
 
 /* A name that a contract may use: a template argument, a macro, a constant, or "sizeof(T)". */
@@ -68,6 +76,7 @@ struct constant {
 struct signature {
     struct parameter *parameters;
     size_t count;
+    struct argument_map map;
     struct constant *constants;
     size_t constant_count;
     bool reads_grid_axis[3]; /* whether the kernel reads blockIdx or gridDim along x, y and z */
@@ -83,6 +92,10 @@ void signature_add_constant(struct signature *signature, const char *name, const
 const char *signature_constant(const struct signature *signature, const char *name);
 /* The parameter's index, or -1. */
 int signature_find(const struct signature *signature, const char *name);
+/* How many arguments the original takes, and the size of one in bytes. */
+size_t signature_argument_count(const struct signature *signature);
+size_t signature_argument_size(const struct signature *signature, size_t argument);
+bool signature_has_variables(const struct signature *signature);
 void signature_release(struct signature *signature);
 
 #endif

@@ -5,6 +5,7 @@
 #include "wrapper/object.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 static void emit_variables(const struct contract *contract, struct buf *out)
 {
@@ -19,10 +20,13 @@ static void emit_variables(const struct contract *contract, struct buf *out)
         const struct variable *variable = &contract->variables[i];
         if (variable->kind == VARIABLE_GEOMETRY)
             buf_printf(out, "    long long v%zu = launch->%s;\n", i, geometry[i]);
-        else if (variable->kind == VARIABLE_SCALAR)
-            buf_printf(out, "    %s v%zu = %s, %d, %zu));\n",
-                       element_is_float(variable->element) ? "double" : "long long", i,
-                       loads[variable->element], variable->parameter, variable->offset);
+        if (variable->kind != VARIABLE_SCALAR)
+            continue;
+        struct argument_slot slot =
+            argument_map_slot(&contract->signature->map, (size_t)variable->parameter);
+        buf_printf(out, "    %s v%zu = %s, %zu, %zu));\n",
+                   element_is_float(variable->element) ? "double" : "long long", i,
+                   loads[variable->element], slot.argument, slot.offset + variable->offset);
     }
 }
 
@@ -34,12 +38,27 @@ static size_t let_count(const struct contract *contract)
     return count;
 }
 
-/* How many pointers come before `parameter`, which is its place in the guard's tables. */
+static size_t variable_count(const struct signature *signature)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < signature->count; i++)
+        count += signature->parameters[i].length > 0;
+    return count;
+}
+
+/* Whether it is a pointer that a launch shows. */
+static bool is_buffer(const struct signature *signature, size_t parameter)
+{
+    return signature->parameters[parameter].is_pointer &&
+           !argument_map_slot(&signature->map, parameter).is_targets;
+}
+
+/* How many buffers come before `parameter`, which is its place in the guard's tables. */
 static size_t buffer_index(const struct signature *signature, size_t parameter)
 {
     size_t index = 0;
     for (size_t i = 0; i < parameter; i++)
-        index += signature->parameters[i].is_pointer;
+        index += is_buffer(signature, i);
     return index;
 }
 
@@ -57,7 +76,7 @@ static void emit_check(const struct contract *contract, size_t index, struct buf
             buf_printf(out, "    lets[%zu] = v%zu;\n", let++, i);
     for (size_t i = 0; i < signature->count; i++) {
         const struct expr *length = contract->buffers[i].length;
-        if (!signature->parameters[i].is_pointer)
+        if (!is_buffer(signature, i))
             continue;
         buf_printf(out, "    spans[%zu].count = ", buffer_index(signature, i));
         if (length && contract_is_visible(contract, length))
@@ -133,12 +152,14 @@ static void emit_buffers(const struct contract *contract, size_t index, struct b
     buf_printf(out, "static const struct buffer buffers_%zu[] = {\n", index);
     for (size_t i = 0; i < contract->signature->count; i++) {
         const struct parameter *parameter = &contract->signature->parameters[i];
-        if (!parameter->is_pointer)
+        struct argument_slot slot = argument_map_slot(&contract->signature->map, i);
+        if (!is_buffer(contract->signature, i))
             continue;
         buf_puts(out, "    {");
         text_add_c_string(out, parameter->name);
-        buf_printf(out, ", %zu, 0, USE_%s, %zu, %zu, (const struct field[]){", i,
-                   use_of(parameter, &contract->buffers[i]), parameter->align, parameter->size);
+        buf_printf(out, ", %zu, %zu, USE_%s, %zu, %zu, (const struct field[]){", slot.argument,
+                   slot.offset, use_of(parameter, &contract->buffers[i]), parameter->align,
+                   parameter->size);
         for (size_t j = 0; j < parameter->field_count; j++)
             emit_field(contract, (int)i, &parameter->fields[j], out);
         buf_printf(out, "}, %zu},\n", parameter->field_count);
@@ -149,11 +170,51 @@ static void emit_buffers(const struct contract *contract, size_t index, struct b
 static void emit_argument_bytes(const struct signature *signature, size_t index, struct buf *out)
 {
     buf_printf(out, "static const size_t argument_bytes_%zu[] = {", index);
-    for (size_t i = 0; i < signature->count; i++)
-        buf_printf(out, "%zu, ",
-                   signature->parameters[i].is_pointer ? sizeof(void *)
-                                                       : signature->parameters[i].size);
+    size_t own = signature_argument_count(signature);
+    for (size_t i = 0; i < own + variable_count(signature); i++)
+        buf_printf(out, "%zu, ", i < own ? signature_argument_size(signature, i) : sizeof(void *));
     buf_puts(out, "};\n");
+}
+
+/* `name` becomes the address of a symbol of the user's object, even a local one. */
+static void emit_binding(const char *name, const char *symbol, struct buf *out)
+{
+    buf_printf(out, "extern char %s[] __asm__(\"" OBJECT_BIND_PREFIX "\" ", name);
+    text_add_c_string(out, symbol);
+    buf_puts(out, ");\n");
+}
+
+static void emit_device_variables(const struct argument_map *map, size_t index, struct buf *out)
+{
+    SCOPED(buf) names = {0};
+    for (size_t i = 0; i < map->count; i++) {
+        if (!map->slots[i].variable)
+            continue;
+        SCOPED_TEXT *name = xasprintf("variable_%zu_%zu", index, i);
+        emit_binding(name, map->slots[i].variable, out);
+        buf_printf(&names, "%s, ", name);
+    }
+    buf_printf(out, "static const void *const variables_%zu[] = {%s};\n", index, buf_str(&names));
+}
+
+/* A candidate takes the parameters, which the guard picks out of the arguments. */
+static void emit_unpacking(const struct contract *contract, const struct guard_code *code,
+                           struct buf *out)
+{
+    const struct argument_map *map = &contract->signature->map;
+    buf_printf(out,
+               "static int gaia_unpack_%1$s(void **args, void *stream)\n{\n"
+               "    return gaia_entry_%1$s((void *[]){",
+               code->suffix);
+    for (const struct argument_slot *slot = map->slots; slot < map->slots + map->count; slot++)
+        if (slot->is_targets)
+            buf_puts(out, "&(void *){0}, ");
+        else
+            buf_printf(out, "(char *)args[%zu] + %zu, ", slot->argument, slot->offset);
+    for (size_t i = 0; i < let_count(contract); i++)
+        buf_printf(out, "args[%zu], ",
+                   map->argument_count + variable_count(contract->signature) + i);
+    buf_puts(out, "}, stream);\n}\n");
 }
 
 static void declare_code(const struct guard_code *code, struct buf *out)
@@ -162,9 +223,9 @@ static void declare_code(const struct guard_code *code, struct buf *out)
                code->suffix);
 }
 
-static void emit_code(const struct guard_code *code, struct buf *out)
+static void emit_code(const struct guard_code *code, bool unpacks, struct buf *out)
 {
-    buf_printf(out, "{gaia_entry_%s, %s%s, %d}", code->suffix,
+    buf_printf(out, "{gaia_%s_%s, %s%s, %d}", unpacks ? "unpack" : "entry", code->suffix,
                code->has_kernels ? "gaia_register_" : "gaia_nothing",
                code->has_kernels ? code->suffix : "", code->uses_scratch);
 }
@@ -172,12 +233,16 @@ static void emit_code(const struct guard_code *code, struct buf *out)
 static void emit_candidates(const struct guard_row *row, size_t index, struct buf *out)
 {
     const struct guard_variant *variant = row->variant;
-    for (size_t i = 0; i < variant->candidate_count; i++)
+    bool unpacks = variant->contract.signature->map.text != NULL;
+    for (size_t i = 0; i < variant->candidate_count; i++) {
         declare_code(&row->candidates[i], out);
+        if (unpacks)
+            emit_unpacking(&variant->contract, &row->candidates[i], out);
+    }
     buf_printf(out, "static struct candidate candidates_%zu[] = {\n", index);
     for (size_t i = 0; i < variant->candidate_count; i++) {
         buf_puts(out, "    {");
-        emit_code(&row->candidates[i], out);
+        emit_code(&row->candidates[i], unpacks, out);
         buf_printf(out, ", \"%s\"},\n", hash_hex(variant->candidates[i].source).text);
     }
     buf_puts(out, "};\n");
@@ -236,9 +301,8 @@ static void emit_variant(const struct guard_row *row, size_t index, struct buf *
 static void emit_declarations(const struct guard_row *rows, size_t index, struct buf *out)
 {
     const struct guard_variant *variant = rows[index].variant;
-    buf_printf(out, "extern char handle_%zu[] __asm__(\"" OBJECT_BIND_PREFIX "\" ", index);
-    text_add_c_string(out, variant->kernel->symbol);
-    buf_puts(out, ");\n");
+    SCOPED_TEXT *handle = xasprintf("handle_%zu", index);
+    emit_binding(handle, variant->kernel->symbol, out);
     if (variant->entry_id) {
         buf_printf(out,
                    "static const char id_%zu[] __attribute__((used, retain)) = \"gaia-entry:\" ",
@@ -255,7 +319,7 @@ static void emit_declarations(const struct guard_row *rows, size_t index, struct
     if (first == index) {
         declare_code(instruments, out);
         buf_printf(out, "static struct code instruments_%s = ", instruments->suffix);
-        emit_code(instruments, out);
+        emit_code(instruments, false, out);
         buf_puts(out, ";\n");
     }
     emit_check(&variant->contract, index, out);
@@ -263,6 +327,7 @@ static void emit_declarations(const struct guard_row *rows, size_t index, struct
     emit_aliases(&variant->contract, index, out);
     emit_buffers(&variant->contract, index, out);
     emit_argument_bytes(variant->contract.signature, index, out);
+    emit_device_variables(&variant->contract.signature->map, index, out);
     emit_candidates(&rows[index], index, out);
     emit_known(variant, index, out);
 }
@@ -295,8 +360,11 @@ int guard_tables_format(const struct guard_row *rows, size_t count, struct buf *
 {
     for (size_t i = 0; i < count; i++) {
         const struct guard_variant *variant = rows[i].variant;
-        if (!variant->absent && variant->contract.signature->count + let_count(&variant->contract) >
-                                    GUARD_MAX_ARGUMENTS)
+        const struct signature *signature = variant->contract.signature;
+        if (!variant->absent &&
+            MAX(signature->count, signature_argument_count(signature) + variable_count(signature)) +
+                    let_count(&variant->contract) >
+                GUARD_MAX_ARGUMENTS)
             return error_set(err, ERROR_UNSUPPORTED, "'%s' has more than %d parameters",
                              variant->kernel->name, GUARD_MAX_ARGUMENTS);
         emit_declarations(rows, i, out);

@@ -97,6 +97,7 @@ static void add_buffer(const struct contract *contract, size_t index, struct par
     buf_printf(&parts->faults, " ||\n        !b%zu.fits(%zu)", index, parameters[index].align);
     for (size_t i = 0; i < index; i++) {
         if (!parameters[i].is_pointer || !contract->buffers[i].length ||
+            argument_map_slot(&contract->signature->map, i).is_targets ||
             (parameters[i].is_const && parameters[index].is_const))
             continue;
         buf_printf(&parts->faults, " || b%zu.meets(b%zu, %d)", index, i,
@@ -117,7 +118,8 @@ static void find_parts(const struct contract *contract, struct parts *parts)
         if (contract->order[i] < CONTRACT_GEOMETRY_COUNT)
             add_geometry(contract, contract->order[i], &parts->values);
     for (size_t i = 0; i < signature->count; i++)
-        if (signature->parameters[i].is_pointer)
+        if (signature->parameters[i].is_pointer &&
+            !argument_map_slot(&signature->map, i).is_targets)
             add_buffer(contract, i, parts);
 }
 

@@ -76,6 +76,28 @@ static void use_copies(struct lifter *lifter, const json_t *function)
                             (struct operand){OPERAND_PLACE, {.variable = i}});
 }
 
+static bool has_return(const json_t *node)
+{
+    bool found = kind_is(node, "ReturnStmt");
+    for (int i = 0; !found && child_at(node, i); i++)
+        found = has_return(child_at(node, i));
+    return found;
+}
+
+/* Where only its last statement returns, runs the others and gives what that returns; else NULL. */
+static const json_t *run_to_return(struct lifter *lifter, const json_t *function)
+{
+    const json_t *body = body_of(function), *last = child_at(body, -1);
+    int first = 0;
+    while (child_at(body, first) && !has_return(child_at(body, first)))
+        first++;
+    if (child_at(body, first) != last || !kind_is(last, "ReturnStmt"))
+        return NULL;
+    for (int i = 0; i < first; i++)
+        lift_statement(lifter, child_at(body, i));
+    return child_at(last, 0);
+}
+
 static struct operand run_function(struct lifter *lifter, const struct call *call,
                                    const json_t *function)
 {
@@ -89,7 +111,8 @@ static struct operand run_function(struct lifter *lifter, const struct call *cal
     unsigned given = call->has_object;
     if (call->has_object && !json_object_get(lifter->lambdas, json_get_text(function, "id"))) {
         struct operand object = call->args[0];
-        object = object.kind == OPERAND_NUMBERS ? operand_declare(lifter, NULL, object) : object;
+        if (object.kind == OPERAND_NUMBERS || object.kind == OPERAND_ARGUMENT)
+            object = operand_declare(lifter, NULL, object);
         operand_declare(lifter, "this", (struct operand){OPERAND_POINTER, object.place});
     }
     use_copies(lifter, function);
@@ -108,12 +131,17 @@ static struct operand run_function(struct lifter *lifter, const struct call *cal
     lifter->loop = NULL;
     unsigned jumps = lifter->jumps;
     lifter->call_depth++;
-    lift_statement(lifter, body_of(function));
+    const json_t *returned = call->gives_reference ? run_to_return(lifter, function) : NULL;
+    if (returned)
+        result = lift_expression(lifter, returned);
+    else
+        lift_statement(lifter, body_of(function));
     lifter->jumps = jumps;
     lifter->call_depth--;
     lifter->loop = loop;
     lifter->path = path;
-    result = operand_load(lifter, result);
+    /* A reference to memory outlives the call, so that a view's element can be assigned. */
+    result = returned && result.place.memory ? result : operand_load(lifter, result);
     lifter->result = outer_result;
     lifter->local_count = locals;
     return result;
@@ -320,6 +348,14 @@ static struct operand run_call(struct lifter *lifter, const struct call *call,
     return operand_number(result ? result : lift_fail(lifter, "it calls '%s'", call->name));
 }
 
+/* An assert or a printf may be left out only where no launch of the contract can reach it. */
+static struct operand report(struct lifter *lifter, const char *name)
+{
+    if (!lifter->probing && !lift_proves(lifter->path, lifter->zero))
+        lift_fail(lifter, "it may %s", strstr(name, "printf") ? "call printf" : "fail an assert");
+    return operand_number(lift_unknown(lifter, ELEMENT_I32));
+}
+
 struct operand lift_call(struct lifter *lifter, const json_t *node)
 {
     const json_t *callee = child_at(node, 0);
@@ -329,6 +365,8 @@ struct operand lift_call(struct lifter *lifter, const json_t *node)
     const char *name = json_get_text(named ? named : callee, "name");
     if (!name)
         return operand_fail(lifter, "it calls through a pointer");
+    if (named && is_one_of(name, "__assert_fail printf __builtin_printf"))
+        return report(lifter, name);
     const json_t *function = find_definition(
         lifter, named ? json_get_text(named, "id") : json_get_text(callee, "referencedMemberDecl"));
     node_ref of_group = function ? NULL : lift_group_call(lifter, node, callee, name);

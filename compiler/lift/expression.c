@@ -224,6 +224,9 @@ static struct operand subscript(struct lifter *lifter, const json_t *node)
     struct type type = type_of(node);
     node_ref count =
         operand_scalar(lifter, as_offset(lifter, lift_expression(lifter, position), position));
+    if (base.kind == OPERAND_ARGUMENT && count->op == IR_INTEGER && !type.is_array)
+        return lift_argument_part(lifter, base,
+                                  pool_format(lifter->pool, "[%lld]", (long long)count->integer));
     base = move_pointer(lifter, base, IR_ADD, lift_by(IR_MUL, count, type.length));
     return type.is_array ? base : dereference(lifter, base);
 }

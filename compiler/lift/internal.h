@@ -85,6 +85,8 @@ enum operand_kind {
     OPERAND_NUMBERS, /* one with the name "", or the fields of a vector or struct */
     OPERAND_POINTER,
     OPERAND_PLACE,
+    /* An argument that holds pointers, or a part of one, whose path is `place.field`. It is fixed. */
+    OPERAND_ARGUMENT,
 };
 
 struct operand {
@@ -246,6 +248,13 @@ bool lift_is_of_thread(node_ref node);
 /* The value of such an integer in one thread. */
 int64_t lift_in_thread(node_ref node, unsigned thread);
 struct index_set lift_thread_indices(struct lifter *lifter);
+
+/* arguments.c */
+
+/* Declares the kernel's arguments and its device variables. */
+void lift_arguments(struct lifter *lifter);
+/* `step` is the name of a member of an OPERAND_ARGUMENT, or a subscript such as "[2]". */
+struct operand lift_argument_part(struct lifter *lifter, struct operand whole, const char *step);
 
 /* space.c: merging, splitting and narrowing of indices. */
 

@@ -15,37 +15,6 @@ enum {
     MAX_BLOCK_SIZES = 16
 };
 
-/* A struct has a number for each field, named by the rest of its path. */
-static struct operand scalar_value(struct lifter *lifter, size_t index)
-{
-    const struct contract *contract = lifter->contract;
-    size_t stem = strlen(contract->signature->parameters[index].name);
-    struct operand value = {OPERAND_NUMBERS};
-    for (size_t i = 0; i < contract->variable_count && value.count < LIFT_MAX_FIELDS; i++) {
-        const struct variable *variable = &contract->variables[i];
-        if (variable->kind != VARIABLE_SCALAR || (size_t)variable->parameter != index)
-            continue;
-        value.names[value.count] = variable->name + stem + (variable->name[stem] == '.');
-        value.values[value.count++] = lifter->variables[i];
-    }
-    return value.count ? value : operand_number(lift_unknown(lifter, ELEMENT_I64));
-}
-
-static struct operand parameter_value(struct lifter *lifter, size_t index)
-{
-    const struct parameter *parameter = &lifter->kernel->signature.parameters[index];
-    if (!parameter->is_pointer)
-        return scalar_value(lifter, index);
-    for (size_t i = 0; i < lifter->memory_count && !lifter->contract->buffers[index].is_null; i++) {
-        struct memory *memory = lifter->memories[i];
-        unsigned width =
-            (unsigned)(parameter->size / element_size(lifter->ir->tensors[index]->type));
-        if (memory->parameter == parameter)
-            return (struct operand){OPERAND_POINTER, {memory, lifter->zero, width, memory->type}};
-    }
-    return operand_number(lifter->zero);
-}
-
 /* Whether `S(const S &) noexcept` starts there, which the tree would not tell from a plain copy. */
 static bool defines_copy(const struct tokens *tokens, size_t at)
 {
@@ -62,9 +31,8 @@ static void refuse_hidden_effects(struct lifter *lifter)
 {
     SCOPED(tokens) tokens;
     tokens_split(&tokens, lifter->kernel->source);
-    bool found = false;
+    bool found = lifter->kernel->syntax->mixes_union;
     for (size_t i = 0; i < tokens.count; i++) {
-        found |= tokens_is(&tokens, i, "union");
         found |= tokens_is(&tokens, i, "~") && tokens_is(&tokens, i + 2, "(") &&
                  tokens_is(&tokens, i + 3, ")") && tokens_is(&tokens, i + 4, "{");
         if (defines_copy(&tokens, i))
@@ -80,12 +48,8 @@ static void refuse_hidden_effects(struct lifter *lifter)
 static void run_kernel(struct lifter *lifter)
 {
     refuse_hidden_effects(lifter);
-    const json_t *function = lifter->kernel->syntax->function, *child;
-    size_t count = 0;
-    for (int i = 0; (child = child_at(function, i)); i++)
-        if (kind_is(child, "ParmVarDecl") && count < lifter->kernel->signature.count)
-            operand_declare(lifter, json_get_text(child, "id"), parameter_value(lifter, count++));
-    lift_statement(lifter, body_of(function));
+    lift_arguments(lifter);
+    lift_statement(lifter, body_of(lifter->kernel->syntax->function));
     if (lifter->pool->steps > LIFT_MAX_STEPS)
         lift_fail(lifter, "it is too long");
 }

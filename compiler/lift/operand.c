@@ -1,4 +1,5 @@
 /* Reading and assigning what expressions denote: variables, their fields, and memory. */
+#include "base/text.h"
 #include "compiler/lift/internal.h"
 
 #include <string.h>
@@ -86,15 +87,30 @@ node_ref operand_scalar(struct lifter *lifter, struct operand operand)
                               : lift_fail(lifter, "it uses a struct as a number");
 }
 
+static bool holds_argument(const struct lifter *lifter, const struct operand *operand)
+{
+    const struct place *place = &operand->place;
+    if (operand->kind == OPERAND_PLACE && !place->memory && place->variable < lifter->local_count)
+        operand = &lifter->locals[place->variable].operand;
+    return operand->kind == OPERAND_ARGUMENT;
+}
+
 struct operand operand_member(struct lifter *lifter, struct operand whole, const char *name)
 {
     struct place *place = &whole.place;
     if (!*name)
         return whole;
+    if (holds_argument(lifter, &whole))
+        return lift_argument_part(lifter, operand_load(lifter, whole), name);
     if (whole.kind == OPERAND_PLACE && !place->memory && !place->field) {
         place->field = name;
         return whole;
     }
+    /* An element with one member is loaded and stored as that number. */
+    const struct parameter *parameter = place->memory ? place->memory->parameter : NULL;
+    if (whole.kind == OPERAND_PLACE && parameter && parameter->field_count == 1 &&
+        place->width == 1 && text_equal(text_after(parameter->fields[0].path, "."), name))
+        return whole;
     for (unsigned i = 0; whole.kind == OPERAND_PLACE && place->memory && i < place->width; i++) {
         if (strcmp(field_name(place, i), name))
             continue;
@@ -152,7 +168,8 @@ void operand_assign(struct lifter *lifter, struct operand target, struct operand
 {
     const struct place *place = &target.place;
     value = operand_load(lifter, value);
-    if (target.kind != OPERAND_PLACE ||
+    if (target.kind != OPERAND_PLACE || holds_argument(lifter, &target) ||
+        holds_argument(lifter, &value) ||
         (!place->memory && place->variable >= lifter->local_count)) {
         lift_fail(lifter, "it assigns to something that is not followed");
     } else if (!place->memory && value.kind == OPERAND_POINTER) {

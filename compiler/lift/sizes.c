@@ -131,7 +131,8 @@ static node_ref length_of(struct lifter *lifter, size_t parameter)
     return node && !node->real ? node : lifter->one;
 }
 
-/* What the contract promises of an input's values. A hint is no promise. */
+/* What the contract promises of an input's values. A hint is no promise, and an assert or a printf
+ * may be there to catch a broken one. */
 static void bound_elements(struct lifter *lifter, struct ir_tensor *tensor)
 {
     const struct contract_buffer *buffer = &lifter->contract->buffers[tensor->number];
@@ -157,7 +158,7 @@ static void add_buffer(struct lifter *lifter, size_t index)
     tensor->rank = 1;
     tensor->extents[0] = ir_binary(IR_MUL, length_of(lifter, index),
                                    lift_integer(lifter, (int64_t)(parameter->size / size)));
-    if (parameter->is_const)
+    if (parameter->is_const && !lifter->kernel->asserts && !lifter->kernel->prints)
         bound_elements(lifter, tensor);
     struct memory *memory = memory_new(lifter, MEMORY_GLOBAL, parameter->name, tensor->type);
     memory->tensor = tensor;

@@ -150,23 +150,25 @@ static const struct expr *fixed_value(const struct contract *contract, int index
 static void add_parameter(struct launch_facts *facts, const struct contract *contract, int index)
 {
     const struct parameter *parameter = &contract->signature->parameters[index];
-    bool restricted = parameter->is_pointer && !contract_is_aliased(contract, (size_t)index);
+    /* No guard sees where a table's entries point. */
+    bool restricted = parameter->is_pointer && !contract_is_aliased(contract, (size_t)index) &&
+                      !argument_map_has_tables(&contract->signature->map);
     buf_printf(&facts->parameters, "%s%s%s, ", parameter->spelling,
                restricted              ? "__restrict__ "
                : parameter->is_pointer ? ""
                                        : " ",
                parameter->name);
     buf_printf(&facts->arguments, "%s, ", parameter->name);
-    buf_puts(&facts->body_values, ", ");
     int variable = parameter->is_pointer ? -1 : contract_find(contract, parameter->name);
     const struct expr *fixed = variable < 0 ? NULL : fixed_value(contract, variable);
-    if (fixed) {
-        buf_printf(&facts->body_values, "(%s)", parameter->spelling);
-        add_formula(contract, fixed, &facts->body_values);
-    } else {
-        buf_puts(&facts->body_values,
-                 contract->buffers[index].is_null ? "nullptr" : parameter->name);
-    }
+    struct buf value = {0};
+    if (fixed || contract->buffers[index].is_null)
+        buf_printf(&value, "(%s)", parameter->spelling);
+    if (fixed)
+        add_formula(contract, fixed, &value);
+    else
+        buf_puts(&value, contract->buffers[index].is_null ? "nullptr" : parameter->name);
+    strvec_take(&facts->values, value.data);
     if (variable >= 0)
         add_assumptions(facts, contract, variable);
 }
@@ -202,7 +204,7 @@ void launch_facts_release(struct launch_facts *facts)
 {
     buf_release(&facts->parameters);
     buf_release(&facts->arguments);
-    buf_release(&facts->body_values);
+    strvec_release(&facts->values);
     buf_release(&facts->assumptions);
     buf_release(&facts->geometry);
     buf_release(&facts->block);

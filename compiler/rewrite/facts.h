@@ -7,7 +7,7 @@
 struct launch_facts {
     struct buf parameters;  /* of the new kernel, with __restrict__, each followed by a comma */
     struct buf arguments;   /* from gaia_launch to it, likewise */
-    struct buf body_values; /* from it to the original's body, each after a comma */
+    struct strvec values;   /* of each parameter, for the original's body */
     struct buf assumptions; /* statements about the scalars, for the optimiser */
     /* Statements for gaia_launch that define gaia_grid, gaia_block and gaia_shared as the original
      * launch has them. An axis of grid(any) uses the knob GAIA_BLOCKS. */

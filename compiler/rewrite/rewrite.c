@@ -8,7 +8,9 @@
 #include "compiler/generator.h"
 #include "compiler/rewrite/body.h"
 #include "compiler/rewrite/facts.h"
+#include "compiler/rewrite/thread.h"
 #include "kernel/analysis/syntax.h"
+#include "kernel/call.h"
 #include "kernel/gpu.h"
 
 enum trait {
@@ -92,21 +94,21 @@ static void write_knobs(const struct rewrite *rewrite, const struct launch_facts
 }
 
 static void write_kernels(const struct rewrite *rewrite, const struct generator_input *input,
-                          const struct launch_facts *facts, const char *body, struct buf *out)
+                          const struct launch_facts *facts, const struct thread_function *thread,
+                          const char *body, struct buf *out)
 {
     const struct kernel_syntax *syntax = input->kernel->syntax;
     const char *axes = rewrite->axes, *head = syntax->template_head;
-    bool has_parameters = input->kernel->signature.count;
-    asset_expand(out, "compiler/rewrite/assets/original.hip", "BEFORE", syntax->before, "TEMPLATE",
-                 head, "BREAK", *head ? "\n" : "", "COMMA", has_parameters ? ", " : "",
-                 "PARAMETERS", has_parameters ? syntax->parameters : "", "BODY", body, "AFTER",
-                 syntax->after, NULL);
+    asset_expand(out, "compiler/rewrite/assets/original.hip", "BEFORE", buf_str(&thread->before),
+                 "TEMPLATE", head, "BREAK", *head ? "\n" : "", "PARAMETERS",
+                 buf_str(&thread->parameters), "BODY", body, "AFTER", syntax->after, "HELPERS",
+                 call_helpers(&input->kernel->signature), NULL);
     SCOPED(buf) launch = {0}, threads = {0};
     kernel_format_launch(input->kernel, input->contract, &launch);
     buf_printf(&threads, "%u", facts->most_threads);
     asset_expand(out, rewrite->layout->asset, "BOX", rewrite->layout->box, "POSITION",
                  rewrite->layout->position, "PARAMETERS", buf_str(&facts->parameters), "ARGUMENTS",
-                 buf_str(&facts->arguments), "VALUES", buf_str(&facts->body_values), "ASSUMPTIONS",
+                 buf_str(&facts->arguments), "VALUES", buf_str(&thread->values), "ASSUMPTIONS",
                  buf_str(&facts->assumptions), "GEOMETRY", facts->geometry.data, "BLOCK",
                  facts->block.data, "THREADS", threads.data, "LAUNCH", launch.data, "SCOPE",
                  syntax->scope, "INSTANCE", syntax->arguments, "STREAM",
@@ -127,15 +129,18 @@ static int propose(const struct generator_input *input, struct proposals *out, s
         return error_set(
             err, ERROR_UNSUPPORTED,
             "the parameters do not give the geometry; name it, as in let(blocks=grid.x)");
+    SCOPED(thread_function) thread;
+    if (thread_function_init(&thread, input->kernel, &facts.values, err) < 0)
+        return -1;
     SCOPED(tunable_body) body;
-    tunable_body_init(&body, input->kernel->syntax->body);
+    tunable_body_init(&body, thread.body.data);
     unsigned traits = find_traits(input, &facts, &body);
     for (const struct rewrite *row = rewrites; row < rewrites + ARRAY_SIZE(rewrites); row++) {
         if ((traits & (row->needs | row->forbids)) != row->needs)
             continue;
         SCOPED(buf) source = {0};
         write_knobs(row, &facts, &body, input->gpu->compute_units, &source);
-        write_kernels(row, input, &facts, body.text.data, &source);
+        write_kernels(row, input, &facts, &thread, body.text.data, &source);
         proposals_add(out, row->strategy, source.data);
     }
     return 0;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "eval/data/clues.h"
 #include "kernel/analysis/syntax.h"
+#include "kernel/call.h"
 #include "kernel/kernel.h"
 
 #include <stdlib.h>
@@ -315,14 +316,44 @@ static char *make_source(struct finder *finder)
     const struct kernel *kernel = finder->slice.kernel;
     SCOPED(buf) original = {0}, parameters = {0}, arguments = {0}, source = {0};
     write_wrapped(finder, &original);
-    for (size_t i = 0; i < kernel->signature.count; i++) {
-        buf_printf(&parameters, "%s gaia_%zu, ", kernel->signature.parameters[i].spelling, i);
-        buf_printf(&arguments, "%sgaia_%zu", i ? ", " : "", i);
+    const struct signature *signature = &kernel->signature;
+    SCOPED(strvec) names = {0}, list = {0};
+    for (size_t i = 0; i < signature->count; i++) {
+        const struct parameter *parameter = &signature->parameters[i];
+        strvec_pushf(&names, "gaia_%zu", i);
+        /* The runtime finds a static variable only if the host's code uses it. */
+        if (parameter->length)
+            buf_printf(&original, "const void *gaia_%zu() { return &%s; }\n", i, parameter->path);
+        else
+            buf_printf(&parameters, "%s gaia_%zu, ", parameter->spelling, i);
     }
+    const char *callee =
+        TEXT(finder, "%sgaia_original%s", kernel->syntax->scope, kernel->syntax->arguments);
+    call_arguments(signature, callee, 0, &names, &list);
+    strvec_join(&list, ", ", &arguments);
     asset_expand(&source, "eval/coverage/assets/marked.hip", "ORIGINAL", buf_str(&original),
-                 "PARAMETERS", buf_str(&parameters), "ARGUMENTS", buf_str(&arguments), "SCOPE",
-                 kernel->syntax->scope, "TEMPLATE", kernel->syntax->arguments, NULL);
+                 "PARAMETERS", buf_str(&parameters), "ARGUMENTS", buf_str(&arguments), "CALLEE",
+                 callee, "HELPERS", call_helpers(signature), NULL);
     return buf_detach(&source);
+}
+
+/* The marked copy takes each parameter as it stands, and then the marks, but has the variables. */
+static char *make_map(struct finder *finder)
+{
+    const struct signature *signature = &finder->slice.kernel->signature;
+    const char *sizes = "", *slots = "";
+    size_t count = 0;
+    for (size_t i = 0; i < signature->count; i++) {
+        const struct parameter *parameter = &signature->parameters[i];
+        if (parameter->length) {
+            slots = TEXT(finder, "%s@%s,", slots, signature->map.slots[i].variable);
+            continue;
+        }
+        sizes =
+            TEXT(finder, "%s%zu,", sizes, parameter->is_pointer ? sizeof(void *) : parameter->size);
+        slots = TEXT(finder, "%s%zu+0,", slots, count++);
+    }
+    return TEXT(finder, "%s%zu/%s%zu+0", sizes, sizeof(void *), slots, count);
 }
 
 static void read_branches(struct finder *finder)
@@ -360,6 +391,7 @@ void branches_find(struct branches *branches, const struct kernel *kernel)
     finder.slice.body.end = tokens_step(finder.tokens, finder.slice.body.first);
     read_branches(&finder);
     branches->source = arena_own(&branches->arena, make_source(&finder));
+    branches->argument_map = signature_has_variables(&kernel->signature) ? make_map(&finder) : NULL;
     free(finder.facts);
     free(finder.wrappings);
     tokens_release(&finder.slice.tokens);

@@ -25,8 +25,9 @@ struct branch {
 struct branches {
     struct branch *items;
     size_t count;
-    char *source;       /* the original as HIP that marks each way that it takes */
-    struct arena arena; /* owns the texts */
+    char *source;             /* the original as HIP that marks each way that it takes */
+    const char *argument_map; /* of that, or NULL */
+    struct arena arena;       /* owns the texts */
 };
 
 /* The kernel must have a `syntax`. */

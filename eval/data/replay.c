@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 static struct value scalar_of(const struct captured_shape *launch, const struct variable *variable)
 {
@@ -82,4 +83,52 @@ bool replay_fill(struct trial *trial)
     for (int i = 0; i < (int)trial->contract->signature->count; i++)
         any = replay_buffer(trial, i) || any;
     return any;
+}
+
+bool replay_holds_integers(const struct parameter *parameter)
+{
+    for (size_t i = 0; i < parameter->field_count && parameter->is_pointer; i++)
+        if (!element_is_float(parameter->fields[i].element))
+            return true;
+    return false;
+}
+
+bool replay_has_structure(const struct captured_shape *launch, const struct contract *contract,
+                          const struct shape *shape)
+{
+    const struct signature *signature = contract->signature;
+    struct shape seen = *shape;
+    bool has = replay_shape(launch, contract, &seen), has_integers = false;
+    for (size_t i = 0; has && i < contract->variable_count; i++) {
+        const struct variable *variable = &contract->variables[i];
+        struct value value =
+            variable->kind == VARIABLE_SCALAR ? scalar_of(launch, variable) : seen.values[i];
+        has = element_is_float(variable->element) || value.i == shape->values[i].i;
+    }
+    for (size_t i = 0; has && i < signature->count; i++) {
+        if (!replay_holds_integers(&signature->parameters[i]))
+            continue;
+        has = (size_t)contract_length(contract, (int)i, shape) <=
+              launch->arguments[i].data.len / signature->parameters[i].size;
+        has_integers = true;
+    }
+    return has && has_integers;
+}
+
+void replay_structure(struct trial *trial)
+{
+    const struct signature *signature = trial->contract->signature;
+    for (size_t i = 0; i < signature->count; i++) {
+        const struct parameter *parameter = &signature->parameters[i];
+        const struct buf *recorded = &trial->recipe.structure->arguments[i].data;
+        const struct job_argument *sent = &trial->arguments[i];
+        for (size_t f = 0; job_is_buffer(sent) && f < parameter->field_count; f++) {
+            const struct field *field = &parameter->fields[f];
+            size_t size = element_size(field->element), end = MIN(sent->data_size, recorded->len);
+            if (element_is_float(field->element) && !trial->recipe.keeps_floats)
+                continue;
+            for (size_t at = field->offset; at + size <= end; at += parameter->size)
+                memcpy((char *)sent->data + at, recorded->data + at, size);
+        }
+    }
 }

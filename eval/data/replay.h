@@ -15,4 +15,16 @@ bool replay_shape(const struct captured_shape *launch, const struct contract *co
  */
 bool replay_fill(struct trial *trial);
 
+/*
+ * Integers in a buffer may be a graph, a list or a colouring, on which alone the original is defined.
+ * Tests can then keep the recorded integers, and vary all else.
+ */
+
+/* Whether the launch has this shape's integers and geometry, and all of its buffers of integers. */
+bool replay_has_structure(const struct captured_shape *launch, const struct contract *contract,
+                          const struct shape *shape);
+/* Puts the integers of recipe.structure in the filled buffers, and its floats if the recipe asks. */
+void replay_structure(struct trial *trial);
+bool replay_holds_integers(const struct parameter *parameter);
+
 #endif

@@ -101,6 +101,8 @@ static void add_buffer(struct trial *trial, int index, struct random *rng)
                                   .data_size = stored * own->size,
                                   .element_size = (unsigned)own->size,
                                   .offset = offset_of(trial, own, rng)};
+    struct argument_slot slot = argument_map_slot(&contract->signature->map, (size_t)index);
+    sent->table = slot.is_targets ? (unsigned)slot.table + 1 : 0;
     struct random own_rng = {random_next(rng) + ((trial->recipe.restarted >> (index % 64)) & 1)};
     values_fill(trial, source, &own_rng, sent);
 }
@@ -124,6 +126,8 @@ int trial_fill(struct trial *trial, const struct settings *settings, struct erro
             memcpy(add_value(trial, sizeof(int64_t)), &trial->shape.values[i].i, sizeof(int64_t));
     if (style_is_careful(trial->recipe.style))
         careful_apply(trial, false);
+    if (trial->recipe.structure)
+        replay_structure(trial);
     if (trial->recipe.recorded && !replay_fill(trial))
         trial->recipe.recorded = NULL;
     return contract->inputs ? user_inputs_apply(trial, settings, err) : 0;
@@ -139,7 +143,8 @@ uint8_t *trial_repeat(const void *data, size_t period, size_t size)
 
 const char *trial_data_name(const struct trial *trial)
 {
-    return trial->recipe.recorded ? "the program's recorded data" : style_name(trial->recipe.style);
+    return trial->recipe.recorded || trial->recipe.keeps_floats ? "the program's recorded data"
+                                                                : style_name(trial->recipe.style);
 }
 
 void trial_describe(const struct trial *trial, struct buf *out)

@@ -39,6 +39,8 @@ struct recipe {
     const struct captured_shape *recorded;
 
     /* The reference sets these, to keep to data on which it is defined. */
+    const struct captured_shape *structure; /* a launch whose integers to keep, or NULL */
+    bool keeps_floats;                      /* and its floats too */
     unsigned damping; /* steps back from large values: 1 is positive only, 2 is less extreme too */
     bool strays;      /* a few values lie outside a range that is only a hint */
     int64_t bound;    /* if not 0, open values are kept to 0..bound-1, or for floats to 0..1 */

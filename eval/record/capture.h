@@ -65,6 +65,8 @@ const struct captured_kernel *capture_find(const struct capture *capture, const 
 uint64_t captured_address(const struct captured_argument *argument);
 void capture_release(struct capture *capture);
 
+/* arrange.c: makes each shape's arguments, as they were recorded, the signature's parameters. */
+void captured_arrange(struct captured_kernel *kernel, const struct signature *signature);
 /* Whether its arguments have the kinds and sizes of these parameters. */
 bool captured_fits(const struct captured_shape *shape, const struct signature *signature);
 bool captured_has_data(const struct captured_shape *shape);

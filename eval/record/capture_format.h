@@ -34,7 +34,12 @@ struct capture_geometry {
     uint32_t argument_count;
 };
 
-/* Followed by `size` bytes of the value, then `data_size` bytes of what it points to. */
+/*
+ * Followed by `size` bytes of the value, then `data_size` bytes of what it points to. The recorder
+ * knows no types, so after the kernel's own arguments it adds, as pointers, each address in device
+ * memory that their bytes hold or that starts their data, and each device variable. A variable's value is its address and
+ * then its symbol.
+ */
 struct capture_argument {
     uint32_t size;
     uint32_t is_pointer;

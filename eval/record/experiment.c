@@ -113,6 +113,11 @@ static struct job make_job(const struct observed *observed, const struct setup *
             .data = pattern->data,
             .data_size = pattern->len < size ? pattern->len : size,
             .element_size = (unsigned)observed->signature->parameters[i].size};
+        /* With one target for all, its extent is what each needs; but writes to it would race. */
+        struct argument_slot slot = argument_map_slot(&observed->signature->map, i);
+        job.arguments[i].is_shared = slot.is_targets;
+        job.arguments[i].table = slot.is_targets ? (unsigned)slot.table + 1 : 0;
+        job.check = job.check && !slot.is_targets;
     }
     return job;
 }

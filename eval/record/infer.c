@@ -112,7 +112,9 @@ static void open_simulator(struct inference *inference, const struct settings *s
         (struct evaluator_spec){.kernel = &inference->kernel, .gpu = gpu, .settings = settings};
     inference->original =
         (struct original){.spec = &inference->spec,
-                          .session = {.place = &inference->place, .symbol = captured->symbol},
+                          .session = {.place = &inference->place,
+                                      .symbol = captured->symbol,
+                                      .argument_map = inference->kernel.signature.map.text},
                           .lock = PTHREAD_MUTEX_INITIALIZER};
     buf_add(&inference->original.session.program, captured->code.data, captured->code.len);
     inference->experiments =

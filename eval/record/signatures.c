@@ -1,7 +1,8 @@
 /*
  * A line is the symbol, the grid axes that the kernel reads, then for each parameter
  * "name:kind:size" and ":path,element,offset" for each field. The kind is v (value), c (pointer to
- * const) or p, and each path starts with '$' so that it is never empty.
+ * const) or p, and each path starts with '$' so that it is never empty. Last comes '=' and the
+ * argument map, where there is one.
  */
 #include "eval/record/signatures.h"
 
@@ -31,6 +32,8 @@ void signatures_format(const struct kernel *kernel, struct buf *out)
             buf_printf(&line, ":$%s,%s,%zu", field->path, element_name(field->element),
                        field->offset);
     }
+    if (signature->map.text)
+        buf_printf(&line, " =%s", signature->map.text);
     buf_putc(&line, '\n');
     if (!strstr(buf_str(out), line.data))
         buf_puts(out, line.data);
@@ -75,6 +78,11 @@ static bool parse_parameter(struct signature *signature, const char *text)
     return valid;
 }
 
+static bool parse_map(struct signature *signature, const char *text)
+{
+    return argument_map_parse(&signature->map, text) && signature->map.count == signature->count;
+}
+
 bool signatures_find(const char *lines, const char *symbol, struct signature *signature)
 {
     SCOPED(strvec) all = {0}, words = {0};
@@ -88,7 +96,9 @@ bool signatures_find(const char *lines, const char *symbol, struct signature *si
     for (size_t i = 0; i < 3 && valid; i++)
         signature->reads_grid_axis[i] = words.items[0][i] == '1';
     for (size_t i = 1; i < words.count && valid; i++)
-        valid = parse_parameter(signature, words.items[i]);
+        valid = *words.items[i] == '=' && i + 1 == words.count
+                    ? parse_map(signature, words.items[i] + 1)
+                    : parse_parameter(signature, words.items[i]);
     if (!valid)
         signature_release(signature);
     return valid;

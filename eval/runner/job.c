@@ -37,8 +37,10 @@ static const struct member job_members[] = {MEMBER(job, mode),
                                             MEMBER(job, calls),
                                             {0}};
 static const struct member argument_members[] = {
-    MEMBER(job_argument, kind),   MEMBER(job_argument, size),  MEMBER(job_argument, element_size),
-    MEMBER(job_argument, offset), MEMBER(job_argument, alias), {0}};
+    MEMBER(job_argument, kind),         MEMBER(job_argument, size),
+    MEMBER(job_argument, element_size), MEMBER(job_argument, offset),
+    MEMBER(job_argument, alias),        MEMBER(job_argument, table),
+    MEMBER(job_argument, is_shared),    {0}};
 static const struct member result_members[] = {MEMBER(job_result, outcome),
                                                MEMBER(job_result, argument),
                                                MEMBER(job_result, operations),
@@ -98,6 +100,7 @@ static bool argument_is_sound(const struct job *job, const struct job_argument *
         return argument->alias < job->argument_count &&
                job_is_buffer(&job->arguments[argument->alias]);
     return job_is_buffer(argument) && argument->offset < 256 &&
+           argument->table <= job->argument_count &&
            (survey || (argument->data_size <= argument->size && argument->element_size > 0 &&
                        (argument->data_size > 0 || argument->size == 0)));
 }

@@ -38,6 +38,9 @@ struct job_argument {
     unsigned element_size;
     unsigned offset; /* bytes by which the pointer is past a multiple of 256 */
     unsigned alias;
+    /* If not 0, the argument `table - 1` is filled with pointers to equal shares of this buffer. */
+    unsigned table;
+    bool is_shared; /* or with pointers that all lead to its start */
 };
 
 /* It borrows all that it points to. */

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 /* Raise the number whenever a message changes. A request's framing and "version" must stay. */
-#define VERSION GAIA_VERSION " (protocol 2)"
+#define VERSION GAIA_VERSION " (protocol 3)"
 
 static const char marker[] = {'\033', 'G', 'A', 'I', 'A', 'J', 'O', 'B'};
 

@@ -45,6 +45,7 @@ static void dismiss(struct guest **link)
     session_release(&guest->session);
     place_release(&guest->place);
     free((char *)guest->session.symbol);
+    free((char *)guest->session.argument_map);
     free(guest);
 }
 
@@ -80,7 +81,8 @@ static int admit(const struct message *request, const struct settings *settings,
     *guest = (struct guest){json_get_int(header, "session", 0),
                             place,
                             {&guest->place, .symbol = xstrdup(json_get_text(header, "symbol")),
-                             .must_confine = json_get_bool(header, "must_confine")}};
+                             .must_confine = json_get_bool(header, "must_confine"),
+                             .argument_map = xstrdup(json_get_text(header, "argument_map"))}};
     buf_add(&guest->session.program, program->data, program->size);
     return 0;
 }

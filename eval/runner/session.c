@@ -29,6 +29,7 @@ void session_describe(const struct session *session, struct message *request)
     json_put_text(request->header, "xnack", session->place->xnack);
     json_put_bool(request->header, "must_confine", session->must_confine);
     json_put_text(request->header, "symbol", session->symbol);
+    json_put_text(request->header, "argument_map", session->argument_map);
     message_lend(request, session->program.data, session->program.len);
 }
 
@@ -128,7 +129,8 @@ static int run_counted(const struct session *session, const struct job *job, str
     strvec_pushf(&place.env, "TMPDIR=%s", dir);
     strvec_pushf(&place.env, "ROCPROF_TMPDIR=%s", dir);
 
-    struct session counted = {&place, session->program, session->symbol, session->must_confine};
+    struct session counted = {&place, session->program, session->symbol, session->must_confine,
+                              session->argument_map};
     struct job once = *job;
     once.mode = JOB_PROBE;
     once.timeout += START_SECONDS;

@@ -5,12 +5,13 @@
 #include "eval/runner/job.h"
 #include "eval/runner/place.h"
 
-/* Set `place`, `program` and perhaps the two after them; zero the rest. Once used, it must not move. */
+/* Set `place`, `program` and perhaps the three after them; zero the rest. Once used, it must not move. */
 struct session {
     const struct place *place;
     struct buf program; /* owned: a candidate's shared library, or with `symbol` a code object */
     const char *symbol; /* the kernel to launch */
     bool must_confine;  /* fail where the runner's system cannot confine it */
+    const char *argument_map; /* the text of the kernel's, where it has one */
 
     struct channel channel;
     char *scratch;       /* the temporary folder of a runner on a GPU */

@@ -1,7 +1,11 @@
 /* Turns one kernel of a unit into a struct kernel that stands alone. */
+#include "base/asset.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
 #include "kernel/analysis/syntax.h"
+#include "kernel/analysis/uses.h"
+#include "kernel/call.h"
 
 #include <string.h>
 
@@ -24,8 +28,22 @@ static bool mentions_position(const char *text)
                         "*rocprim*", "*hipcub*");
 }
 
-static struct kernel_syntax *cut_syntax(const struct slice *slice, struct buf *before,
-                                        struct buf *after)
+static json_t *cut_variables(const struct slice *slice, const struct argument_map *map)
+{
+    json_t *texts = json_object();
+    for (size_t i = 0; i < map->count; i++) {
+        const char *symbol = map->slots[i].variable;
+        const json_t *node;
+        const struct piece *piece = symbol ? slice_find_variable(slice, symbol, &node) : NULL;
+        SCOPED_TEXT *text = piece ? slice_text(slice->state, piece->first, piece->end) : NULL;
+        if (text)
+            json_put_text(texts, symbol, text);
+    }
+    return texts;
+}
+
+static struct kernel_syntax *cut_syntax(const struct slice *slice, const struct argument_map *map,
+                                        struct buf *before, struct buf *after)
 {
     const struct unit_state *state = slice->state;
     const struct kernel_origin *origin = slice->origin;
@@ -49,6 +67,8 @@ static struct kernel_syntax *cut_syntax(const struct slice *slice, struct buf *b
         .arguments = xstrdup(origin->template ? origin->arguments : ""),
         .helpers_read_position =
             mentions_position(buf_str(before)) || mentions_position(buf_str(after)),
+        .mixes_union = uses_union_two_ways(slice),
+        .variables = cut_variables(slice, map),
         .function = json_incref(origin->function),
         .callees = json_incref(slice->reached),
     };
@@ -89,13 +109,60 @@ static void write_source(const struct slice *slice, enum slice_includes includes
     const struct piece *piece = &slice->state->pieces[origin->piece];
     slice_write(slice, includes, before, after);
     SCOPED_TEXT *own = slice_text(slice->state, piece->first, piece->end);
+    struct buf source = {0};
+    buf_printf(&source, "%s%s\n%s", before->data, own, buf_str(after));
     /* Inside the kernel's namespace, where the template's arguments mean what they did. */
-    SCOPED_TEXT *instance = !origin->template
-                                ? xstrdup("")
-                                : xasprintf("void *gaia_instance() { return (void *)&%s%s; }\n",
-                                            node_name(origin->written), origin->arguments);
-    text_replace(&kernel->source,
-                 xasprintf("%s%s\n%s%s", before->data, own, instance, buf_str(after)));
+    if (origin->template) {
+        scope_write(slice->state, piece->scope, true, &source);
+        buf_printf(&source, "void *gaia_instance() { return (void *)&%s%s; }\n",
+                   node_name(origin->written), origin->arguments);
+        scope_write(slice->state, piece->scope, false, &source);
+    }
+    text_replace(&kernel->source, source.data);
+}
+
+/* Alone, a slice would take a static variable that other code may set for its first value. */
+static void add_uses_by_others(const struct slice *slice, struct buf *out)
+{
+    for (void *at = json_object_iter(slice->reached); at;
+         at = json_object_iter_next(slice->reached, at)) {
+        const char *symbol = json_get_text(json_object_iter_value(at), "mangledName");
+        const json_t *node = json_object_iter_value(at);
+        const struct piece *piece =
+            symbol && (node_child(node, "CUDADeviceAttr") || node_child(node, "CUDAConstantAttr"))
+                ? slice_find_variable(slice, symbol, &node)
+                : NULL;
+        if (piece && !text_starts_with(node_plain_type(node), "const ") &&
+            uses_of_variable(slice, symbol).is_set_elsewhere)
+            buf_printf(out, "const volatile void *gaia_use_%s() { return &%s%s; }\n",
+                       json_object_iter_key(at), slice->state->scopes[piece->scope].qualifier,
+                       node_name(node));
+    }
+}
+
+/* The optimiser removes a call of gaia_doubtful() unless the kernel needs its value. */
+static bool reads_doubtful(const struct slice *slice, const struct kernel *kernel)
+{
+    const struct kernel_syntax *syntax = kernel->syntax;
+    SCOPED(strvec) values = {0}, list = {0};
+    SCOPED(buf) parameters = {0}, arguments = {0}, text = {0}, module = {0};
+    for (size_t i = 0; i < kernel->signature.count; i++) {
+        const char *spelling = kernel->signature.parameters[i].spelling;
+        strvec_pushf(&values, spelling ? "gaia_%zu" : "gaia_doubtful(%zu)", i);
+        if (spelling)
+            buf_printf(&parameters, "%s gaia_%zu, ", spelling, i);
+    }
+    SCOPED_TEXT *callee = xasprintf("%sgaia_original%s", syntax->scope, syntax->arguments);
+    call_arguments(&kernel->signature, callee, 0, &values, &list);
+    strvec_join(&list, ", ", &arguments);
+    asset_expand(&text, "kernel/assets/doubtful.hip", "BEFORE", syntax->before, "TEMPLATE",
+                 syntax->template_head, "OWN", syntax->parameters, "BODY", syntax->body, "AFTER",
+                 syntax->after, "HELPERS", call_helpers(&kernel->signature), "PARAMETERS",
+                 buf_str(&parameters), "CALLEE", callee, "ARGUMENTS", buf_str(&arguments), NULL);
+    add_uses_by_others(slice, &text);
+    return compile_slice(slice->state->toolchain, text.data, true, &module, &(struct error){0}) <
+               0 ||
+           strstr(buf_str(&module), "@gaia_doubtful(");
 }
 
 static int try_slice(const struct slice *slice, enum slice_includes includes, struct kernel *kernel,
@@ -103,12 +170,31 @@ static int try_slice(const struct slice *slice, enum slice_includes includes, st
 {
     SCOPED(buf) before = {0}, after = {0}, module = {0};
     write_source(slice, includes, kernel, &before, &after);
-    if (compile_slice(slice->state->toolchain, kernel->source, true, &module, err) < 0)
+    SCOPED(buf) text = {0};
+    module_write_source(kernel->source, &text);
+    add_uses_by_others(slice, &text);
+    if (compile_slice(slice->state->toolchain, text.data, true, &module, err) < 0)
         return -1;
-    module_read_parameters(buf_str(&module), slice->origin->function, kernel);
-    module_read_facts(buf_str(&module), kernel);
-    kernel->syntax = cut_syntax(slice, &before, &after);
+    SCOPED(strvec) variables = {0};
+    module_read_facts(buf_str(&module), kernel, &variables);
+    SCOPED_TEXT *doubt = module_read_parameters(buf_str(&module), &variables, slice, false, kernel);
+    kernel->syntax = cut_syntax(slice, &kernel->signature.map, &before, &after);
+    if (!doubt || kernel->unsupported)
+        return 0;
+    if (!kernel->syntax || reads_doubtful(slice, kernel))
+        kernel->unsupported = xstrdup(doubt);
+    struct signature kept = kernel->signature;
+    kernel->signature = (struct signature){0};
+    memcpy(kernel->signature.reads_grid_axis, kept.reads_grid_axis, sizeof kept.reads_grid_axis);
+    signature_release(&kept);
+    module_read_parameters(buf_str(&module), &variables, slice, true, kernel);
     return 0;
+}
+
+static void place_refusal(struct kernel *kernel)
+{
+    text_replace(&kernel->unsupported, xasprintf("%s:%u: %s", path_base(kernel->file), kernel->line,
+                                                 kernel->unsupported));
 }
 
 void unit_identify(const struct unit *unit, size_t index, struct kernel *kernel)
@@ -124,15 +210,19 @@ void unit_identify(const struct unit *unit, size_t index, struct kernel *kernel)
         .unit_hash = unit->state->preprocessed,
         .instantiation = xstrdup(unit->state->instantiation),
     };
-    if (!listed->symbol || !origin->arguments) {
-        kernel->unsupported =
-            xstrdup(listed->symbol ? "its template arguments cannot be named"
-                                   : "this file does not instantiate the template");
+    struct error why;
+    if (!listed->symbol)
+        error_set(&why, ERROR_UNSUPPORTED, "this file does not instantiate the template");
+    else if (!origin->arguments)
+        error_set(&why, ERROR_UNSUPPORTED, "its template arguments cannot be named");
+    if (!listed->symbol || !origin->arguments || !(unit = unit_for_kernel(unit, &index, &why))) {
+        kernel->unsupported = xstrdup(why.message);
+        place_refusal(kernel);
         return;
     }
     SCOPED(slice) slice = {0};
     SCOPED(buf) before = {0}, after = {0};
-    slice_init(&slice, unit->state, origin);
+    slice_init(&slice, unit->state, &unit->state->origins[index]);
     set_key(&slice, kernel);
     write_source(&slice, INCLUDES_NONE, kernel, &before, &after);
 }
@@ -141,6 +231,8 @@ int unit_complete(const struct unit *unit, size_t index, struct kernel *kernel, 
 {
     if (kernel->unsupported)
         return 0;
+    if (!(unit = unit_for_kernel(unit, &index, err)))
+        return -1;
     const struct kernel_origin *origin = &unit->state->origins[index];
     SCOPED(slice) slice = {0};
     struct error failure = {ERROR_UNSUPPORTED};
@@ -152,12 +244,12 @@ int unit_complete(const struct unit *unit, size_t index, struct kernel *kernel, 
     if (status < 0 && failure.kind != ERROR_UNSUPPORTED)
         return error_set(err, failure.kind, "%s", failure.message);
     if (status < 0) {
-        const char *cause = strstr(failure.message, "error: ");
-        cause = cause ? cause + strlen("error: ") : failure.message;
-        kernel->unsupported = xasprintf("it does not compile apart from its file (%.*s)",
-                                        (int)strcspn(cause, "\n"), cause);
+        SCOPED_TEXT *cause = unit_first_error(failure.message);
+        kernel->unsupported = xasprintf("it does not compile apart from its file (%s)", cause);
     }
-    if (!kernel->unsupported)
+    if (kernel->unsupported)
+        place_refusal(kernel);
+    else
         constants_collect(unit->state, origin, &kernel->signature);
     return 0;
 }

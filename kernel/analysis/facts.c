@@ -1,4 +1,5 @@
 /* What a kernel touches, read from the optimised LLVM IR of its slice. */
+#include "base/asset.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
 #include "kernel/code_object/demangle.h"
@@ -14,12 +15,6 @@ static bool has_any(const char *text, const char *const *parts)
 }
 #define HAS_ANY(text, ...) has_any(text, (const char *const[]){__VA_ARGS__, NULL})
 
-static char *plain_name(const char *symbol, size_t length)
-{
-    SCOPED_TEXT *whole = xmemdup(symbol, length);
-    return demangle_kernel(whole, NULL);
-}
-
 static bool is_used(const char *code, const char *symbol, size_t length)
 {
     for (const char *p = code; (p = memmem(p, strlen(p), symbol, length)); p += length)
@@ -28,37 +23,46 @@ static bool is_used(const char *code, const char *symbol, size_t length)
     return false;
 }
 
-static void read_global(const char *line, const char *code, struct kernel *kernel)
+/* Whether the line is of a variable that the host or a kernel could change. */
+static bool is_variable(const char *line, const char *code)
 {
-    size_t length = strcspn(line, " ");
-    bool changes = HAS_ANY(line, " global ", " externally_initialized ", " = external ");
-    if (strstr(line, "addrspace(3)") || text_starts_with(line, "@llvm.") || !changes ||
-        kernel->unsupported || !is_used(code, line, length))
-        return;
-    SCOPED_TEXT *name = plain_name(line + 1, length - 1);
-    kernel->unsupported =
-        xasprintf("it uses the device global '%s', which is outside its contract", name);
+    return HAS_ANY(line, " global ", " externally_initialized ", " = external ") &&
+           !strstr(line, "addrspace(3)") && !text_starts_with(line, "@llvm.") &&
+           is_used(code, line, strcspn(line, " "));
 }
 
 static void read_declaration(const char *line, struct kernel *kernel)
 {
     const char *symbol = strchr(line, '@');
-    if (!symbol || text_starts_with(symbol, "@llvm.") || kernel->unsupported)
+    if (!symbol || text_starts_with(symbol, "@llvm.") || strstr(symbol, "gaia_report_") ||
+        kernel->unsupported)
         return;
-    SCOPED_TEXT *name = plain_name(symbol + 1, strcspn(symbol + 1, "("));
+    SCOPED_TEXT *whole = xmemdup(symbol + 1, strcspn(symbol + 1, "("));
+    SCOPED_TEXT *name = demangle_kernel(whole, NULL);
     kernel->unsupported = xasprintf("it calls '%s', which is defined in another file", name);
 }
 
-static const char *outside_effect(const struct kernel *kernel, const char *code)
+void module_write_source(const char *source, struct buf *out)
 {
-    if (strstr(kernel->source, "__assert_fail"))
-        return "it uses assert, which NDEBUG would remove";
+    SCOPED(tokens) tokens;
+    tokens_split(&tokens, source);
+    size_t done = 0;
+    for (size_t i = 0; i < tokens.count; i++) {
+        if (!TOKENS_AMONG(&tokens, i, "__assert_fail", "printf", "__builtin_printf"))
+            continue;
+        buf_puts(out, done ? "" : asset_text("kernel/assets/reports.hip"));
+        buf_add(out, source + done, tokens.items[i].start - done);
+        buf_puts(out, tokens_is(&tokens, i, "__assert_fail") ? "gaia_report_assert"
+                                                             : "gaia_report_printf");
+        done = tokens.items[i].end;
+    }
+    buf_puts(out, source + done);
+}
+
+static const char *outside_effect(const char *code)
+{
     /* Where the device library is inlined, all that is left of it is the message to the host. */
-    bool calls_host = HAS_ANY(code, "__ockl_hostcall", "amdgcn.s.sendmsg(");
-    if ((calls_host || HAS_ANY(code, "__ockl_printf", "__ockl_fprintf", "@printf")) &&
-        strstr(kernel->source, "printf"))
-        return "it calls printf";
-    if (calls_host || HAS_ANY(code, "__ockl_dm_", "__hip_device_heap"))
+    if (HAS_ANY(code, "__ockl_hostcall", "amdgcn.s.sendmsg(", "__ockl_dm_", "__hip_device_heap"))
         return "it allocates memory or calls the host";
     if (HAS_ANY(code, "s.memtime", "s.memrealtime", "readcyclecounter", "readsteadycounter",
                 "s.sendmsg.rtn", "s.getreg"))
@@ -68,7 +72,7 @@ static const char *outside_effect(const struct kernel *kernel, const char *code)
     return strstr(code, "amdgcn.image.") ? "it uses textures" : NULL;
 }
 
-void module_read_facts(const char *module, struct kernel *kernel)
+void module_read_facts(const char *module, struct kernel *kernel, struct strvec *variables)
 {
     SCOPED(strvec) lines = {0};
     SCOPED(buf) all_code = {0};
@@ -90,11 +94,12 @@ void module_read_facts(const char *module, struct kernel *kernel)
     kernel->signature.reads_grid_axis[1] = HAS_ANY(code, "workgroup.id.y");
     kernel->signature.reads_grid_axis[2] = HAS_ANY(code, "workgroup.id.z");
 
-    if (!kernel->unsupported)
-        kernel->unsupported = xstrdup(outside_effect(kernel, code));
+    kernel->asserts = strstr(code, "gaia_report_assert");
+    kernel->prints = strstr(code, "gaia_report_printf");
+    kernel->unsupported = xstrdup(outside_effect(code));
     for (size_t i = 0; i < lines.count; i++) {
-        if (*lines.items[i] == '@')
-            read_global(lines.items[i], code, kernel);
+        if (*lines.items[i] == '@' && is_variable(lines.items[i], code))
+            strvec_push(variables, lines.items[i]);
         else if (text_starts_with(lines.items[i], "declare "))
             read_declaration(lines.items[i], kernel);
     }

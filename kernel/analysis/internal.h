@@ -39,10 +39,12 @@ struct piece {
 /* The parts of a unit_kernel that only the analysis needs. */
 struct kernel_origin {
     size_t piece;
-    json_t *written;  /* the function as it is written */
-    json_t *function; /* the same, or the template's instance */
-    json_t *template; /* or NULL */
-    char *arguments;  /* "<float, 4>" or ""; NULL where they cannot be written */
+    json_t *written;             /* the function as it is written */
+    json_t *function;            /* the same, or the template's instance */
+    json_t *template;            /* or NULL */
+    char *arguments;             /* "<float, 4>" or ""; NULL where they cannot be written */
+    struct stand_ins *stand_ins; /* for the lambdas among them; or NULL */
+    struct unit *copy;           /* that has those, once it has been needed */
 };
 
 struct unit_state {
@@ -89,11 +91,23 @@ void unit_prune(struct unit_state *state);
 /* Fills tokens, tree, scopes, pieces and the indexes. */
 int unit_parse(struct unit_state *state, struct error *err);
 
+/*
+ * The unit in which a kernel is analysed, which for one with lambdas is a copy; `index` becomes its
+ * place there. NULL with an ERROR_UNSUPPORTED that says why there is none.
+ */
+const struct unit *unit_for_kernel(const struct unit *unit, size_t *index, struct error *err);
+/* The first error in a compiler's messages, without its place. Caller frees. */
+char *unit_first_error(const char *messages);
+
 bool node_is(const json_t *node, const char *kind);
 const char *node_name(const json_t *node); /* never NULL */
 /* Its type as it is written, or without typedefs; NULL if it has none. */
 const char *node_type(const json_t *node);
 const char *node_plain_type(const json_t *node);
+/* The second as C++ can write it, and never NULL. Caller frees. */
+char *node_type_text(const json_t *node);
+/* Pushes a template's argument as C++, and says whether that is sure to mean it. */
+bool node_write_argument(const json_t *argument, const json_t *parameter, struct strvec *out);
 /* The child at that place, or the first of that kind; or NULL. */
 json_t *node_at(const json_t *node, size_t index);
 json_t *node_child(const json_t *node, const char *kind);
@@ -111,19 +125,34 @@ void index_add(json_t *index, const char *name, size_t number);
 void slice_init(struct slice *slice, const struct unit_state *state,
                 const struct kernel_origin *origin);
 void slice_release(struct slice *slice);
+/* The piece that defines the variable with this symbol, and its declaration there; or NULL. */
+const struct piece *slice_find_variable(const struct slice *slice, const char *symbol,
+                                        const json_t **declaration);
 /* Appends the slice's text before and after the kernel's own piece. */
 void slice_write(const struct slice *slice, enum slice_includes includes, struct buf *before,
                  struct buf *after);
 /* Appends its tokens, with no trace of layout. */
 void slice_write_key(const struct slice *slice, struct buf *out);
+/* Appends what opens a scope and those around it, or what closes them. */
+void scope_write(const struct unit_state *state, size_t scope, bool opening, struct buf *out);
 /* A range of tokens, with HIP's own words in place of what they expand to. Caller frees. */
 char *slice_text(const struct unit_state *state, size_t first, size_t end);
 
+/* Appends a slice's text as it must be compiled for the functions below. */
+void module_write_source(const char *source, struct buf *out);
+
 /* These read the LLVM IR of a slice. Each may set kernel->unsupported. */
-void module_read_facts(const char *module, struct kernel *kernel);
+
+/* Pushes the lines that define the device variables which the kernel uses. */
+void module_read_facts(const char *module, struct kernel *kernel, struct strvec *variables);
+/*
+ * A member that Gaia cannot follow, such as a view's pointer to its owner on the host, is doubtful.
+ * Unless it is dropped it has no spelling, and this returns why it would be refused. Caller frees.
+ */
+char *module_read_parameters(const char *module, const struct strvec *variables,
+                             const struct slice *slice, bool drops_doubtful, struct kernel *kernel);
 /* polling.c */
 bool module_polls(const struct strvec *lines);
-void module_read_parameters(const char *module, const json_t *function, struct kernel *kernel);
 
 void constants_collect(const struct unit_state *state, const struct kernel_origin *origin,
                        struct signature *signature);

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 bool node_is(const json_t *node, const char *kind)
@@ -24,6 +25,47 @@ const char *node_plain_type(const json_t *node)
 {
     const char *plain = json_get_text(json_object_get(node, "type"), "desugaredQualType");
     return plain ? plain : node_type(node);
+}
+
+static char *writable(const char *type)
+{
+    static const char unnamed[] = "(anonymous namespace)::";
+    struct buf text = {0};
+    for (const char *at; (at = strstr(type, unnamed)); type = at + strlen(unnamed))
+        buf_add(&text, type, (size_t)(at - type));
+    buf_puts(&text, type);
+    return buf_detach(&text);
+}
+
+char *node_type_text(const json_t *node)
+{
+    return writable(node_plain_type(node) ? node_plain_type(node) : "");
+}
+
+bool node_write_argument(const json_t *argument, const json_t *parameter, struct strvec *out)
+{
+    const char *type = node_type(argument);
+    json_t *child;
+    if (json_get_bool(argument, "isPack")) {
+        FOR_EACH_CHILD (child, argument)
+            if (!node_write_argument(child, parameter, out))
+                return false;
+        return true;
+    }
+    if (type) {
+        strvec_take(out, writable(type));
+        return !TEXT_MATCHES(out->items[out->count - 1], "*(unnamed *", "*(anonymous *");
+    }
+    const char *plain = node_plain_type(parameter);
+    int64_t value = json_get_int(argument, "value", 0);
+    enum element element = plain ? element_find(plain) : ELEMENT_I32;
+    if (element == ELEMENT_BOOL)
+        strvec_push(out, value ? "true" : "false");
+    else if (element != ELEMENT_COUNT && value >= element_min(element))
+        strvec_pushf(out, "%" PRId64, value);
+    else
+        strvec_pushf(out, "(%s)%" PRId64, plain, value);
+    return json_is_integer(json_object_get(argument, "value"));
 }
 
 json_t *node_declared(const struct unit_state *state, const char *id)

@@ -120,6 +120,21 @@ static const char *nominated_by(const struct piece *piece)
                          "name");
 }
 
+/* A type may be no more than a tag among a template's arguments, which no other text names. */
+static void include_arguments(struct slice *slice, const json_t *node, bool is_inside)
+{
+    const char *id = is_inside ? json_get_text(json_object_get(node, "decl"), "id") : NULL;
+    const json_t *entry = id ? json_object_get(slice->state->declarations, id) : NULL;
+    if (entry) {
+        include_piece(slice, (size_t)json_integer_value(json_array_get(entry, 0)));
+        include_arguments(slice, json_array_get(entry, 1), false);
+    }
+    json_t *child;
+    FOR_EACH_CHILD (child, node)
+        if (is_inside || node_is(child, "TemplateArgument"))
+            include_arguments(slice, child, true);
+}
+
 void slice_init(struct slice *slice, const struct unit_state *state,
                 const struct kernel_origin *origin)
 {
@@ -127,6 +142,7 @@ void slice_init(struct slice *slice, const struct unit_state *state,
         (struct slice){state, origin, xcalloc(state->piece_count, sizeof(bool)), json_object()};
     include_piece(slice, origin->piece);
     walk(slice, origin->function);
+    include_arguments(slice, origin->function, false);
     const json_t *written = origin->template ? origin->template : origin->written;
     if (json_object_get(written, "parentDeclContextId"))
         reach(slice, json_get_text(written, "previousDecl"));
@@ -144,6 +160,21 @@ void slice_release(struct slice *slice)
 {
     free(slice->has);
     json_decref(slice->reached);
+}
+
+const struct piece *slice_find_variable(const struct slice *slice, const char *symbol,
+                                        const json_t **declaration)
+{
+    for (size_t i = slice->state->piece_count; i-- > 0;) {
+        const struct piece *piece = &slice->state->pieces[i];
+        for (size_t j = 0; slice->has[i] && j < json_array_size(piece->nodes); j++) {
+            *declaration = json_array_get(piece->nodes, j);
+            if (node_is(*declaration, "VarDecl") &&
+                text_equal(json_get_text(*declaration, "mangledName"), symbol))
+                return piece;
+        }
+    }
+    return NULL;
 }
 
 char *slice_text(const struct unit_state *state, size_t first, size_t end)
@@ -184,6 +215,14 @@ char *slice_text(const struct unit_state *state, size_t first, size_t end)
         }
     }
     return buf_detach(&text);
+}
+
+void scope_write(const struct unit_state *state, size_t scope, bool opening, struct buf *out)
+{
+    if (!scope)
+        return;
+    scope_write(state, state->scopes[scope].parent, opening, out);
+    buf_printf(out, "%s\n", opening ? state->scopes[scope].opening : "}");
 }
 
 struct writer {

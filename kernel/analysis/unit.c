@@ -1,13 +1,15 @@
 /* Opens a file and lists its kernels. */
 #include "base/file.h"
 #include "base/text.h"
-#include "kernel/analysis/internal.h"
+#include "kernel/analysis/lambdas.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define INSTANTIATION "void *gaia_instance%s() { return (void *)&%s; }\n"
+#define STAND_IN_ALIAS "its stand-in"
 
 static struct source_line line_of(const struct unit *unit, size_t token)
 {
@@ -20,32 +22,6 @@ static struct source_line line_of(const struct unit *unit, size_t token)
     return state->lines[low];
 }
 
-static bool add_argument(const json_t *argument, const json_t *parameter, struct strvec *out)
-{
-    const char *type = node_type(argument);
-    json_t *child;
-    if (json_get_bool(argument, "isPack")) {
-        FOR_EACH_CHILD (child, argument)
-            if (!add_argument(child, parameter, out))
-                return false;
-        return true;
-    }
-    if (type) {
-        strvec_push(out, type);
-        return !strchr(type, '('); /* a lambda, or a type in an unnamed namespace */
-    }
-    const char *plain = node_plain_type(parameter);
-    int64_t value = json_get_int(argument, "value", 0);
-    enum element element = plain ? element_find(plain) : ELEMENT_I32;
-    if (element == ELEMENT_BOOL)
-        strvec_push(out, value ? "true" : "false");
-    else if (element != ELEMENT_COUNT && value >= element_min(element))
-        strvec_pushf(out, "%" PRId64, value);
-    else
-        strvec_pushf(out, "(%s)%" PRId64, plain, value);
-    return json_is_integer(json_object_get(argument, "value"));
-}
-
 static void add_kernel(struct unit *unit, struct kernel_origin origin)
 {
     struct unit_state *state = unit->state;
@@ -55,12 +31,20 @@ static void add_kernel(struct unit *unit, struct kernel_origin origin)
     json_t *child;
     FOR_EACH_CHILD (child, origin.function)
         if (node_is(child, "TemplateArgument"))
-            can_write &= add_argument(child, node_at(origin.template, child_index), &arguments);
+            can_write &=
+                node_write_argument(child, node_at(origin.template, child_index), &arguments);
     SCOPED(buf) list = {0};
     strvec_join(&arguments, ", ", &list);
     struct arena *arena = &state->arena;
     char *suffix =
         arena_printf(arena, node_is_instance(origin.function) ? "<%s>" : "%s", buf_str(&list));
+    size_t token = piece->first;
+    if (strstr(suffix, LAMBDA_TYPE)) {
+        origin.stand_ins = xmalloc(sizeof(*origin.stand_ins));
+        *origin.stand_ins = lambdas_replace(state, origin.function, suffix);
+        suffix = origin.stand_ins->arguments;
+        token = origin.stand_ins->token < state->tokens.count ? origin.stand_ins->token : token;
+    }
     bool is_pattern = origin.template && origin.function == origin.written;
 
     size_t index = unit->kernel_count;
@@ -68,8 +52,8 @@ static void add_kernel(struct unit *unit, struct kernel_origin origin)
         .name = arena_printf(arena, "%s%s%s", state->scopes[piece->scope].qualifier,
                              node_name(origin.written), suffix),
         .symbol = is_pattern ? NULL : json_get_text(origin.function, "mangledName"),
-        .file = line_of(unit, piece->first).file,
-        .line = line_of(unit, piece->first).number,
+        .file = line_of(unit, token).file,
+        .line = line_of(unit, token).number,
     };
     strvec_pushf(&unit->kernels[index].aliases, "%s%s%s", state->scopes[piece->scope].outline,
                  node_name(origin.written), suffix);
@@ -111,6 +95,35 @@ static void name_referenced(struct unit *unit, const json_t *node, const char *n
         name_referenced(unit, child, name);
 }
 
+/* A lambda's function or label names its kernel, unless another kernel is called so. */
+static void name_by_lambdas(struct unit *unit)
+{
+    const struct kernel_origin *origins = unit->state->origins;
+    for (size_t i = 0; i < unit->kernel_count; i++) {
+        for (size_t j = 0; origins[i].stand_ins && j < origins[i].stand_ins->aliases.count; j++) {
+            const char *alias = origins[i].stand_ins->aliases.items[j];
+            bool is_taken = false;
+            for (size_t k = 0; k < unit->kernel_count; k++)
+                is_taken |=
+                    !origins[k].stand_ins && unit_kernel_is_called(&unit->kernels[k], alias);
+            if (!is_taken)
+                strvec_push(&unit->kernels[i].aliases, alias);
+        }
+    }
+}
+
+/* `instance`, unless it is NULL, is what the last line of the text instantiates. */
+static void list_kernels(struct unit *unit, const char *instance)
+{
+    const struct unit_state *state = unit->state;
+    for (size_t i = 0; i < state->piece_count; i++)
+        find_kernels(unit, json_array_get(state->pieces[i].nodes, 0), i);
+    if (instance && state->piece_count)
+        name_referenced(unit, json_array_get(state->pieces[state->piece_count - 1].nodes, 0),
+                        instance);
+    name_by_lambdas(unit);
+}
+
 /* The parser saw the text without its files' names, so its messages mean little to a user. */
 static int explain_failure(const struct unit *unit, struct error *err)
 {
@@ -141,8 +154,7 @@ int unit_open_instance(struct unit *unit, const char *path, const char *instance
     if (unit_preprocess(unit, err) < 0)
         return error_prefix(err, "cannot preprocess '%s'", path);
     if (instance) {
-        state->instantiation = arena_printf(
-            &state->arena, "void *gaia_instance() { return (void *)&%s; }\n", instance);
+        state->instantiation = arena_printf(&state->arena, INSTANTIATION, "", instance);
         const char *macro;
         json_t *text;
         json_object_foreach(state->macros, macro, text)
@@ -153,11 +165,7 @@ int unit_open_instance(struct unit *unit, const char *path, const char *instance
     buf_release(&state->system_text);
     if (unit_parse(state, err) < 0)
         return explain_failure(unit, err);
-    for (size_t i = 0; i < state->piece_count; i++)
-        find_kernels(unit, json_array_get(state->pieces[i].nodes, 0), i);
-    if (instance && state->piece_count)
-        name_referenced(unit, json_array_get(state->pieces[state->piece_count - 1].nodes, 0),
-                        instance);
+    list_kernels(unit, instance);
     return 0;
 }
 
@@ -165,6 +173,63 @@ int unit_open(struct unit *unit, const char *path, const struct toolchain *toolc
               struct error *err)
 {
     return unit_open_instance(unit, path, NULL, toolchain, err);
+}
+
+char *unit_first_error(const char *messages)
+{
+    const char *cause = strstr(messages, "error: ");
+    cause = cause ? cause + strlen("error: ") : messages;
+    return xmemdup(cause, strcspn(cause, "\n"));
+}
+
+static int open_copy(struct unit *copy, const struct unit *unit, size_t index, struct error *err)
+{
+    const struct unit_state *from = unit->state;
+    const struct stand_ins *stand_ins = from->origins[index].stand_ins;
+    *copy = (struct unit){.path = xstrdup(unit->path), .state = xcalloc(1, sizeof(*copy->state))};
+    struct unit_state *state = copy->state;
+    state->toolchain = from->toolchain;
+    state->macros = json_incref(from->macros);
+    strvec_extend(&state->includes, &from->includes);
+    *ARRAY_PUSH(state->lines, state->line_count) = from->lines[0];
+    buf_add(&state->text, from->text.data, stand_ins->offset);
+    buf_printf(&state->text, "%s%s\n" INSTANTIATION, stand_ins->text,
+               from->text.data + stand_ins->offset, "_of_lambda", unit->kernels[index].name);
+    if (unit_parse(state, err) < 0) {
+        SCOPED_TEXT *cause = unit_first_error(err->message);
+        return error_set(err, err->kind, "its lambda does not compile apart from its function (%s)",
+                         cause);
+    }
+    list_kernels(copy, STAND_IN_ALIAS);
+    return 0;
+}
+
+const struct unit *unit_for_kernel(const struct unit *unit, size_t *index, struct error *err)
+{
+    struct kernel_origin *origin = &unit->state->origins[*index];
+    if (!origin->stand_ins)
+        return unit;
+    if (origin->stand_ins->problem) {
+        error_set(err, ERROR_UNSUPPORTED, "%s", origin->stand_ins->problem);
+        return NULL;
+    }
+    if (!origin->copy && open_copy(origin->copy = xmalloc(sizeof(*unit)), unit, *index, err) < 0)
+        return NULL;
+    for (*index = 0; *index < origin->copy->kernel_count; ++*index)
+        if (strvec_contains(&origin->copy->kernels[*index].aliases, STAND_IN_ALIAS))
+            return origin->copy;
+    error_set(err, ERROR_UNSUPPORTED, "its lambda cannot be written as a struct");
+    return NULL;
+}
+
+static void origin_release(struct kernel_origin *origin)
+{
+    if (origin->copy)
+        unit_close(origin->copy);
+    if (origin->stand_ins)
+        strvec_release(&origin->stand_ins->aliases);
+    free(origin->copy);
+    free(origin->stand_ins);
 }
 
 static void state_free(struct unit_state *state)
@@ -190,8 +255,10 @@ static void state_free(struct unit_state *state)
 
 void unit_close(struct unit *unit)
 {
-    for (size_t i = 0; i < unit->kernel_count; i++)
+    for (size_t i = 0; i < unit->kernel_count; i++) {
         strvec_release(&unit->kernels[i].aliases);
+        origin_release(&unit->state->origins[i]);
+    }
     if (unit->state)
         state_free(unit->state);
     strvec_release(&unit->files);

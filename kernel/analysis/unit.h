@@ -57,7 +57,7 @@ void unit_list_kernels(const struct unit *unit, struct buf *out);
 /* Fills `kernel`, which then needs no unit. One that Gaia cannot handle is no failure: see
  * kernel->unsupported. Release the kernel whether or not this fails. */
 int unit_extract(const struct unit *unit, size_t index, struct kernel *kernel, struct error *err);
-/* Its two halves. The first runs no compiler, and gives the names, the key and the source. */
+/* Its two halves. The first runs no compiler, but to parse a lambda, and gives the names, the key and the source. */
 void unit_identify(const struct unit *unit, size_t index, struct kernel *kernel);
 int unit_complete(const struct unit *unit, size_t index, struct kernel *kernel, struct error *err);
 

@@ -114,6 +114,15 @@ static struct contract_buffer *read_buffer(struct reader *reader)
     return &contract->buffers[reader->fault ? 0 : index];
 }
 
+/* That of a device variable, or 0. */
+static size_t fixed_length(const struct reader *reader, const struct contract_buffer *buffer)
+{
+    const struct contract *contract = reader->context;
+    return contract->signature && !reader->fault
+               ? contract->signature->parameters[buffer - contract->buffers].length
+               : 0;
+}
+
 static void read_length(struct reader *reader)
 {
     struct position position = reader->position;
@@ -121,12 +130,15 @@ static void read_length(struct reader *reader)
     reader->example = "x[m*n], idx[n]=0..m-1 or mask=null";
     struct contract_buffer *buffer = read_buffer(reader);
     state_once(reader, position, subject(reader, "length of", name));
-    buffer->length = NULL;
+    size_t fixed = fixed_length(reader, buffer);
     buffer->is_null = reader_take(reader, "=");
     reader_next(reader);
+    buffer->length = buffer->is_null ? NULL : read_formula(reader, false);
+    if (fixed &&
+        (!buffer->length || buffer->length->uses || buffer->length->value.i != (int64_t)fixed))
+        reader_fail(reader, position, "the device variable '%s' has the length %zu", name, fixed);
     if (buffer->is_null)
         return;
-    buffer->length = read_formula(reader, false);
     reader_expect(reader, "]");
     if (reader_take(reader, "=")) {
         buffer->low = reader_expression(reader);
@@ -182,6 +194,10 @@ static void read_alias(struct reader *reader, struct contract *contract,
     int b = (int)(read_buffer(reader) - contract->buffers);
     if (a == b && contract->signature)
         reader_fail(reader, position, "alias needs two buffers");
+    if (contract->signature && !reader->fault &&
+        argument_map_slot(&contract->signature->map, (size_t)(a > b ? a : b)).argument >=
+            signature_argument_count(contract->signature))
+        reader_fail(reader, position, "only arguments can have an alias");
     if (!contract_may_alias(contract, a, b))
         *ARRAY_PUSH(contract->aliases, contract->alias_count) =
             (struct contract_alias){a < b ? a : b, a < b ? b : a};
@@ -352,6 +368,9 @@ static void read_clause(struct reader *reader, struct contract *contract)
         read_bracketed(reader);
     } else if (reader_at(&after, "[")) {
         read_length(reader);
+    } else if (!contract->signature && text_ends_with(reader->token, "]") &&
+               !reader_at(&after, "=")) {
+        reader_next(reader); /* "view.data[64]" is one name until the signature is known */
     } else if (!reader_take(&after, "=")) {
         const char *name = reader_next(reader);
         reader_expected(reader, arena_printf(reader->arena, "'=', '[' or '(' after '%.60s'", name));
@@ -377,6 +396,37 @@ static void declare_names(struct reader reader, const struct signature *signatur
     }
 }
 
+/* The parameter whose path, the longest such, is the name at `text` or leads its subscript. */
+static const struct parameter *find_by_path(const struct signature *signature, const char *text)
+{
+    const struct parameter *found = NULL;
+    for (size_t i = 0; signature && i < signature->count; i++) {
+        const struct parameter *parameter = &signature->parameters[i];
+        const char *rest = parameter->path ? text_after(text, parameter->path) : NULL;
+        if (rest && !text_is_identifier_char(*rest) && strpbrk(parameter->path, ".:") &&
+            (!found || strlen(found->path) < strlen(parameter->path)))
+            found = parameter;
+    }
+    return found;
+}
+
+/* Writes "view.data" as its parameter's name, and keeps the columns of the rest. Caller frees. */
+static char *with_plain_names(const char *text, const struct signature *signature)
+{
+    struct buf out = {0};
+    for (const char *at = text; *at;) {
+        bool is_inside = at > text && (text_is_identifier_char(at[-1]) || at[-1] == '/' ||
+                                       (at[-1] == '.' && at - text > 1 && at[-2] != '.'));
+        const struct parameter *parameter = is_inside ? NULL : find_by_path(signature, at);
+        if (parameter)
+            buf_printf(&out, "%-*s", (int)strlen(parameter->path), parameter->name);
+        else
+            buf_putc(&out, *at);
+        at += parameter ? strlen(parameter->path) : 1;
+    }
+    return buf_detach(&out);
+}
+
 int contract_add(struct contract *contract, const char *text, struct position start,
                  struct error *err)
 {
@@ -386,7 +436,8 @@ int contract_add(struct contract *contract, const char *text, struct position st
     if (strlen(text) > CONTRACT_MAX_TEXT)
         return contract_fail(err, start, NULL, "a contract may have at most %d bytes",
                              CONTRACT_MAX_TEXT);
-    struct reader reader = contract_reader(contract, text, start);
+    SCOPED_TEXT *plain = with_plain_names(text, contract->signature);
+    struct reader reader = contract_reader(contract, plain, start);
     declare_names(reader, contract->signature);
     while (reader.kind != TOKEN_END)
         if (!reader_take(&reader, ",") && !reader_take(&reader, ";"))

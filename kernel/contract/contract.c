@@ -70,6 +70,11 @@ void contract_init(struct contract *contract, const struct signature *signature)
         contract->buffers[i].rtol = contract->buffers[i].atol = NAN;
         if (signature && !signature->parameters[i].is_pointer)
             add_scalars(contract, (int)i);
+        if (signature && signature->parameters[i].length) {
+            struct reader reader = contract_reader(contract, "", (struct position){0});
+            struct value length = value_of_int((int64_t)signature->parameters[i].length);
+            contract->buffers[i].length = reader_literal(&reader, length, false);
+        }
     }
 }
 

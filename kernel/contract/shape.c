@@ -463,7 +463,13 @@ bool contract_at_holds(const struct contract *contract, size_t index)
 int64_t contract_length(const struct contract *contract, int parameter, const struct shape *shape)
 {
     const struct expr *length = contract->buffers[parameter].length;
-    return length ? contract_evaluate(length, shape).i : 0;
+    struct argument_slot slot = argument_map_slot(&contract->signature->map, (size_t)parameter);
+    int64_t each = length ? contract_evaluate(length, shape).i : 0, all;
+    if (!slot.is_targets)
+        return each;
+    return __builtin_mul_overflow(each, contract_length(contract, (int)slot.table, shape), &all)
+               ? INT64_MAX
+               : all;
 }
 
 void contract_store_scalar(const struct contract *contract, int parameter,

@@ -141,24 +141,6 @@ TEST(parameters_are_reduced_to_fields)
     unit_close(&unit);
 }
 
-TEST(state_outside_the_contract_is_named)
-{
-    static const char *const cases[][2] = {
-        {"global", "device global 'scale'"}, {"nested", "pointer"}, {"prints", "printf"}};
-    struct unit unit;
-    open_text(&unit, HEAD "__constant__ float scale;\n"
-                          "__global__ void global(float *x) { *x *= scale; }\n"
-                          "__global__ void nested(float **x) { **x = 1; }\n"
-                          "__global__ void prints(int n) { printf(\"%d\", n); }\n");
-    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        struct kernel kernel;
-        extract(&unit, cases[i][0], &kernel);
-        assert_contains(kernel.unsupported ? kernel.unsupported : "supported", cases[i][1]);
-        kernel_release(&kernel);
-    }
-    unit_close(&unit);
-}
-
 TEST(a_loop_that_waits_for_a_write_is_found)
 {
     static const struct {
@@ -205,7 +187,6 @@ int main(void)
         cmocka_unit_test(a_long_text_loses_only_what_nothing_can_use),
         cmocka_unit_test(parameters_are_reduced_to_fields),
         cmocka_unit_test(a_loop_that_waits_for_a_write_is_found),
-        cmocka_unit_test(state_outside_the_contract_is_named),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

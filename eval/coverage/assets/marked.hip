@@ -23,8 +23,9 @@ template <class Label, class T> constexpr __host__ __device__ T gaia_case(int br
 }
 
 @ORIGINAL@
+@HELPERS@
 extern "C" __global__ void gaia_marked(@PARAMETERS@unsigned char *gaia_marks)
 {
     gaia_ways = gaia_marks;
-    @SCOPE@gaia_original@TEMPLATE@(@ARGUMENTS@);
+    @CALLEE@(@ARGUMENTS@);
 }

@@ -31,6 +31,7 @@
 #define MAX_SHAPES_OF_A_GEOMETRY 160
 #define MAX_SNAPSHOTS 6
 #define SNAPSHOT_BYTES ((size_t)4 << 20)
+#define MAX_ARGUMENTS 512
 #define QUIET_SECONDS 5
 
 struct dim3 {
@@ -41,6 +42,8 @@ EXPORT void **__hipRegisterFatBinary(const void *wrapper);
 EXPORT void __hipRegisterFunction(void **module, const void *handle, char *function,
                                   const char *name, unsigned limit, void *a, void *b, void *c,
                                   void *d, int *e);
+EXPORT void __hipRegisterVar(void **module, void *handle, char *host_name, char *name, int external,
+                             size_t size, int constant, int global);
 EXPORT int hipLaunchKernel(const void *handle, struct dim3 grid, struct dim3 block, void **args,
                            size_t shared, void *stream);
 EXPORT int hipLaunchKernel_spt(const void *handle, struct dim3 grid, struct dim3 block, void **args,
@@ -48,6 +51,8 @@ EXPORT int hipLaunchKernel_spt(const void *handle, struct dim3 grid, struct dim3
 /* These are never linked to; CALL() takes their types from here. */
 int hipGetDevice(int *device);
 int hipGetLastError(void);
+int hipPeekAtLastError(void);
+int hipGetSymbolAddress(void **address, const void *handle);
 int hipMemGetAddressRange(void **base, size_t *bytes, void *pointer);
 int hipMemcpyAsync(void *to, const void *from, size_t bytes, int kind, void *stream);
 int hipThreadExchangeStreamCaptureMode(int *mode);
@@ -74,8 +79,16 @@ struct kernel {
     size_t shape_count, snapshot_count;
 };
 
+struct variable {
+    const void *handle, *fat_binary;
+    const char *symbol;
+    size_t size;
+};
+
 static struct {
     pthread_mutex_t lock;
+    struct variable *variables;
+    size_t variable_count;
     struct kernel *kernels;
     size_t count;
     uint32_t announced;
@@ -205,28 +218,98 @@ static void announce(struct kernel *kernel)
         describe(kernel, target);
 }
 
-static void add_argument(struct buf *out, const struct code_arg *arg, const void *value,
-                         bool snapshot, void *stream)
+static void *pointer_in(const void *value)
 {
-    struct capture_argument argument = {arg->size, text_equal(arg->kind, "global_buffer")};
-    void *pointer = NULL, *base = NULL;
+    void *pointer;
+    memcpy(&pointer, value, sizeof pointer);
+    return pointer;
+}
+
+/* From there to the end of its allocation; 0 if the runtime knows of none. */
+static uint64_t bytes_after(void *pointer)
+{
+    void *base = NULL;
     size_t bytes = 0;
-    if (argument.is_pointer)
-        memcpy(&pointer, value, sizeof pointer);
     if (pointer && CALL(hipMemGetAddressRange, &base, &bytes, pointer) == 0)
-        argument.available = (uintptr_t)base + bytes - (uintptr_t)pointer;
-    else if (pointer)
+        return (uintptr_t)base + bytes - (uintptr_t)pointer;
+    if (pointer)
         (void)CALL(hipGetLastError, );
-    if (snapshot)
+    return 0;
+}
+
+/* Of one shape's arguments. */
+struct writer {
+    struct buf *out;
+    bool snapshot;
+    void *stream;
+    uint32_t count;
+    struct buf firsts; /* the first word of each buffer, in case it is a table of pointers */
+};
+
+static void add_entry(struct writer *writer, struct capture_argument argument, const void *value)
+{
+    struct buf *out = writer->out;
+    if (writer->snapshot)
         argument.data_size =
             argument.available < SNAPSHOT_BYTES ? argument.available : SNAPSHOT_BYTES;
     buf_add(out, &argument, sizeof argument);
-    buf_add(out, value, arg->size);
+    buf_add(out, value, argument.size);
     char *data = memset(buf_reserve(out, argument.data_size), 0, argument.data_size);
-    if (argument.data_size &&
-        CALL(hipMemcpyAsync, data, pointer, argument.data_size, COPY_TO_HOST, stream) == 0)
-        (void)CALL(hipStreamSynchronize, stream);
+    if (argument.data_size && CALL(hipMemcpyAsync, data, pointer_in(value), argument.data_size,
+                                   COPY_TO_HOST, writer->stream) == 0)
+        (void)CALL(hipStreamSynchronize, writer->stream);
+    buf_add(&writer->firsts, data, argument.data_size < sizeof(void *) ? 0 : sizeof(void *));
     buf_set_len(out, out->len + argument.data_size);
+    writer->count++;
+}
+
+static void add_argument(struct writer *writer, const struct code_arg *arg, const void *value)
+{
+    bool is_pointer = text_equal(arg->kind, "global_buffer");
+    uint64_t available = is_pointer ? bytes_after(pointer_in(value)) : 0;
+    add_entry(writer, (struct capture_argument){arg->size, is_pointer, available}, value);
+}
+
+static void add_inner_pointers(struct writer *writer, const char *value, size_t size)
+{
+    for (size_t at = 0; at + sizeof(void *) <= size; at += sizeof(void *)) {
+        uint64_t available = bytes_after(pointer_in(value + at));
+        if (available && writer->count < MAX_ARGUMENTS)
+            add_entry(writer, (struct capture_argument){sizeof(void *), true, available},
+                      value + at);
+    }
+}
+
+/* Which of them the kernel uses is not known, so those that would take much room keep no data. */
+static void add_variables(struct writer *writer, const struct kernel *kernel)
+{
+    size_t start = writer->out->len;
+    for (size_t i = 0; i < recorder.variable_count && writer->count < MAX_ARGUMENTS; i++) {
+        const struct variable *variable = &recorder.variables[i];
+        void *address = NULL;
+        if (variable->fat_binary != kernel->fat_binary)
+            continue;
+        if (CALL(hipGetSymbolAddress, &address, variable->handle) != 0) {
+            (void)CALL(hipGetLastError, );
+            continue;
+        }
+        SCOPED(buf) value = {0};
+        buf_add(&value, &address, sizeof address);
+        buf_puts(&value, variable->symbol);
+        writer->snapshot = writer->snapshot && writer->out->len - start < 2 * SNAPSHOT_BYTES;
+        add_entry(writer, (struct capture_argument){(uint32_t)value.len, true, variable->size},
+                  value.data);
+    }
+}
+
+/* Leaves out the addresses in a struct, unless asking about them would erase an error. */
+static void hash_value(struct hash *hash, const char *value, size_t size)
+{
+    size_t at = 0;
+    bool may_ask = size > sizeof(void *) && CALL(hipPeekAtLastError, ) == 0;
+    for (; may_ask && at + sizeof(void *) <= size; at += sizeof(void *))
+        hash_add(hash, value + at, bytes_after(pointer_in(value + at)) ? 0 : sizeof(void *));
+    hash_add(hash, value + at, size - at);
 }
 
 /* Launches that differ only in where their buffers lie have one shape. */
@@ -238,7 +321,7 @@ static struct known_shape identify(const struct kernel *kernel,
     for (size_t i = 0; i < kernel->arg_count; i++) {
         size_t size = kernel->args[i].size, first = 0;
         if (!text_equal(kernel->args[i].kind, "global_buffer")) {
-            hash_add(&shape.whole, args[i], size);
+            hash_value(&shape.whole, args[i], size);
             continue;
         }
         while (kernel->args[first].size != size || memcmp(args[first], args[i], size) != 0)
@@ -269,9 +352,19 @@ static uint32_t note_shape(struct kernel *kernel, const struct capture_geometry 
                     CALL(hipStreamSynchronize, stream) == 0;
     kernel->snapshot_count += snapshot;
     SCOPED(buf) out = {0};
+    struct writer writer = {&out, snapshot, stream};
     buf_add(&out, geometry, sizeof *geometry);
     for (size_t i = 0; i < kernel->arg_count; i++)
-        add_argument(&out, &kernel->args[i], args[i], snapshot, stream);
+        add_argument(&writer, &kernel->args[i], args[i]);
+    for (size_t i = 0; i < kernel->arg_count; i++)
+        if (text_equal(kernel->args[i].kind, "by_value"))
+            add_inner_pointers(&writer, args[i], kernel->args[i].size);
+    SCOPED(buf) firsts = writer.firsts;
+    writer.firsts = (struct buf){0};
+    add_inner_pointers(&writer, firsts.data, firsts.len);
+    add_variables(&writer, kernel);
+    buf_release(&writer.firsts);
+    ((struct capture_geometry *)out.data)->argument_count = writer.count;
     emit(CAPTURE_SHAPE, kernel, out.data, out.len);
     *ARRAY_PUSH(kernel->shapes, kernel->shape_count) = shape;
     recorder.last_news = clock_now();
@@ -383,4 +476,15 @@ void __hipRegisterFunction(void **module, const void *handle, char *function, co
             (struct kernel){.handle = handle, .fat_binary = last_fat_binary, .symbol = name};
     pthread_mutex_unlock(&recorder.lock);
     CALL(__hipRegisterFunction, module, handle, function, name, limit, a, b, c, d, e);
+}
+
+void __hipRegisterVar(void **module, void *handle, char *host_name, char *name, int external,
+                      size_t size, int constant, int global)
+{
+    pthread_mutex_lock(&recorder.lock);
+    if (last_fat_binary && !external)
+        *ARRAY_PUSH(recorder.variables, recorder.variable_count) =
+            (struct variable){handle, last_fat_binary, name, size};
+    pthread_mutex_unlock(&recorder.lock);
+    CALL(__hipRegisterVar, module, handle, host_name, name, external, size, constant, global);
 }

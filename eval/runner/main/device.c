@@ -188,6 +188,28 @@ static int load_candidate(struct device *device, const struct bytes *program, st
     return 0;
 }
 
+/* Few kernels need this function, so a runtime may lack it. */
+static int find_variables(struct device *device, void *module, struct error *err)
+{
+    bool is_amd = device->gpu->vendor == GPU_VENDOR_AMD;
+    device->variables = xcalloc(device->map.count + 1, sizeof(*device->variables));
+    for (size_t i = 0; i < device->map.count; i++) {
+        const char *name = device->map.slots[i].variable;
+        struct bytes *place = &device->variables[i];
+        if (!name)
+            continue;
+        int (*find)(uint8_t **, size_t *, void *, const char *) =
+            is_amd ? dlsym(device->library, "hipModuleGetGlobal")
+                   : dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuModuleGetGlobal_v2");
+        if (!find || find(&place->data, &place->size, module, name) != 0)
+            return error_set(err, ERROR_UNSUPPORTED,
+                             "the runtime cannot find the device variable '%s'; if it is static, "
+                             "take that away or make it constexpr",
+                             name);
+    }
+    return 0;
+}
+
 int device_load(struct device *device, int number, const struct bytes *program, const char *symbol,
                 struct error *err)
 {
@@ -201,7 +223,7 @@ int device_load(struct device *device, int number, const struct bytes *program, 
         return load_candidate(device, program, err);
     if (!(status = api->module_load(&module, program->data)) &&
         !(status = api->module_function(&device->function, module, symbol)))
-        return 0;
+        return find_variables(device, module, err);
     bool has_report = device->sim && device->sim->report_count() > 0;
     return error_set(err, ERROR_SYSTEM, "cannot load the kernel '%s': %s", symbol,
                      has_report ? device->sim->report(0)->problem.message

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "eval/runner/job.h"
+#include "kernel/argument_map.h"
 #include "kernel/gpu.h"
 #include "sim/control.h"
 
@@ -49,9 +50,11 @@ struct device_api {
                               int *wave);
 };
 
-/* It lasts as long as the process. Set `gpu`, and zero the rest. */
+/* It lasts as long as the process. Set `gpu` and `map`, and zero the rest. */
 struct device {
     const struct gpu *gpu;
+    struct argument_map map; /* of the kernel */
+    struct bytes *variables; /* by its slots: where each device variable lies */
     void *library;
     struct device_api api;
     const struct sim_control *sim; /* NULL on a GPU */

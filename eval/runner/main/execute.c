@@ -101,30 +101,44 @@ static void collect_output(struct call *call, size_t index)
                  region_read(region, argument->size - tail, data + size - tail, tail));
 }
 
+static uint64_t extent_of(const struct call *call, size_t index)
+{
+    const struct device *device = call->device;
+    if (index < device->map.count && device->map.slots[index].variable)
+        return device->variables[index].size;
+    return call->regions[index].pointer ? device->sim->extent(call->regions[index].pointer) : 0;
+}
+
 static void run(struct call *call)
 {
     const struct job *job = call->job;
     const struct sim_control *sim = call->device->sim;
     for (size_t i = 0; i < job->argument_count; i++) {
         const struct job_argument *argument = &job->arguments[i];
-        struct region *region = &call->regions[i];
-        if (job_is_buffer(argument) &&
-            (region_open(region, call->device, argument->size, argument->offset, call->result) <
-                 0 ||
-             call_require(call, "a copy", region_fill(region, argument)) < 0))
+        if (job_is_buffer(argument) && region_open(&call->regions[i], call->device, argument->size,
+                                                   argument->offset, call->result) < 0)
             return;
     }
+    SCOPED(arena) tables = {0};
+    call_point_tables(call, &tables);
+    for (size_t i = 0; i < job->argument_count; i++)
+        if (job_is_buffer(&job->arguments[i]) &&
+            call_require(call, "a copy", region_fill(&call->regions[i], &job->arguments[i])) < 0)
+            return;
     point_at_arguments(call, 0);
+    if (call_pack(call) < 0 || call_require(call, "a copy", call_copy_variables(call, false)) < 0)
+        return;
     if (sim)
         watch_simulate(job, call->arguments, call->result);
     else
         call_on_gpu(call);
     if (sim && job->mode == JOB_TIME)
         return;
+    if (call->result->outcome == JOB_OK)
+        call_require(call, "a copy", call_copy_variables(call, true));
     for (size_t i = 0; i < job->argument_count && call->result->outcome == JOB_OK; i++) {
         if (job->extents && sim)
-            *ARRAY_PUSH(call->result->extents, call->result->extent_count) =
-                call->regions[i].pointer ? sim->extent(call->regions[i].pointer) : 0;
+            *ARRAY_PUSH(call->result->extents, call->result->extent_count) = extent_of(call, i);
         else if (job_is_buffer(&job->arguments[i]))
             check_buffer(call, i);
         if (job->arguments[i].kind == JOB_OUTPUT)

@@ -89,6 +89,8 @@ static int answer_opening(struct device *device, const struct message *request, 
                    : device_list(device, answer, err);
     if (request->block_count != 1)
         return error_set(err, ERROR_SYSTEM, "the runner was given no program");
+    if (!argument_map_parse(&device->map, json_get_text(header, "argument_map")))
+        return error_set(err, ERROR_SYSTEM, "the kernel's argument map is damaged");
     SCOPED_TEXT *simulator = json_get_bool(header, "simulated")
                                  ? install_path(SIM_LIBRARY_FOLDER "/libamdhip64.so.5")
                                  : NULL;

@@ -69,6 +69,7 @@ void call_on_gpu(struct call *call)
         for (size_t i = 0; i < job->argument_count && status == 0; i++)
             if (job->arguments[i].kind == JOB_OUTPUT)
                 status = region_fill(&call->regions[i], &job->arguments[i]);
+        status = status ? status : call_copy_variables(call, false);
         if (status == 0 && count == 0 && first < REPEAT_SECONDS)
             status = wake(call->device);
         spent += times[count++] = time_call(call, status ? status : flush_caches(call->device));

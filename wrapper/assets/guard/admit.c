@@ -7,6 +7,7 @@ struct admission {
     bool explains; /* `why` is worth writing */
     long lets[MAX_ARGUMENTS];
     struct span spans[MAX_ARGUMENTS];
+    void *args[MAX_ARGUMENTS], *addresses[MAX_ARGUMENTS]; /* for a kernel with device variables */
     char why[256];
 };
 

@@ -32,12 +32,32 @@ static void decide_by_class(struct decision *decision, struct admission *admissi
         decision->why = __atomic_load_n(&class->why, __ATOMIC_RELAXED);
 }
 
-static void decide(struct decision *decision, struct admission *admission,
-                   const struct launch *launch)
+/* The original takes no notice of further arguments. Returns why it must run, or NULL. */
+static const char *add_variables(struct admission *admission, struct launch *launch)
+{
+    const struct variant *variant = admission->variant;
+    size_t own = variant->argument_count - variant->variable_count;
+    if (device_of(launch->stream) < 0)
+        return "the stream belongs to another GPU than the current one";
+    for (size_t i = 0; i < variant->argument_count; i++) {
+        admission->args[i] = i < own ? launch->args[i] : &admission->addresses[i];
+        if (i >= own &&
+            hipGetSymbolAddress(admission->args[i], variant->variables[i - own]) != HIP_SUCCESS) {
+            (void)hipGetLastError();
+            return "the runtime does not know one of its device variables";
+        }
+    }
+    launch->args = admission->args;
+    return NULL;
+}
+
+static void decide(struct decision *decision, struct admission *admission, struct launch *launch)
 {
     if ((decision->why = choose_variant(admission)))
         return;
     const struct variant *variant = admission->variant;
+    if (variant->variable_count && (decision->why = add_variables(admission, launch)))
+        return;
     decision->why = check_contract(launch, admission);
     if (runtime.verify) {
         decision->why = decision->why ? decision->why : verify(admission, launch);
@@ -51,9 +71,10 @@ static void decide(struct decision *decision, struct admission *admission,
         decision->why = check_capture(&variant->candidates[decision->choice], launch->stream);
 }
 
-static __attribute__((noinline)) int run_kernel(struct kernel *kernel, const struct launch *launch)
+static __attribute__((noinline)) int run_kernel(struct kernel *kernel, const struct launch *given)
 {
     once(&runtime.state, start_runtime);
+    struct launch extended = *given, *launch = &extended;
     struct admission admission;
     admission.kernel = kernel;
     admission.explains = runtime.trace;

@@ -32,6 +32,7 @@ int hipMemGetInfo(size_t *free_bytes, size_t *total_bytes);
 int hipHostMalloc(void **memory, size_t bytes, unsigned flags);
 int hipHostGetFlags(unsigned *flags, void *memory);
 int hipFuncGetAttributes(void *attributes, const void *kernel);
+int hipGetSymbolAddress(void **address, const void *handle);
 int hipRuntimeGetVersion(int *version);
 
 enum {

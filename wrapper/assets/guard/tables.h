@@ -80,6 +80,9 @@ struct variant {
     const struct buffer *buffers;
     const size_t *argument_bytes;
     size_t buffer_count, argument_count, let_count;
+    /* The handles of its device variables, whose addresses count as its last arguments. */
+    const void *const *variables;
+    size_t variable_count;
     /* The geometry and the integers among the arguments, which decide a launch's class. */
     void (*read_numbers)(const struct launch *launch, long long *numbers);
     const char *const *number_names;
@@ -121,7 +124,8 @@ void gaia_nothing(void);
     .argument_count = COUNT(argument_bytes_##n), .read_numbers = read_numbers_##n,              \
     .number_names = number_names_##n, .number_count = COUNT(number_names_##n),                  \
     .candidates = candidates_##n, .candidate_count = COUNT(candidates_##n), .known = known_##n, \
-    .known_count = COUNT(known_##n)
+    .known_count = COUNT(known_##n), .variables = variables_##n,                                \
+    .variable_count = COUNT(variables_##n)
 
 #define LOAD(type, argument, offset)                                                             \
     ({                                                                                           \

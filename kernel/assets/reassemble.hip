@@ -1,0 +1,19 @@
+// Puts argument I of a function together from the parameters that it was taken apart into.
+template <int I, class T, class... P> struct gaia_nth : gaia_nth<I - 1, P...> {};
+template <class T, class... P> struct gaia_nth<0, T, P...> { using type = T; };
+template <class M> struct __attribute__((packed, may_alias)) gaia_member { M value; };
+
+template <class T> struct gaia_whole {
+    alignas(T) unsigned char bytes[sizeof(T)] = {};
+
+    template <class M> __host__ __device__ __forceinline__ gaia_whole &with(int offset, M member)
+    {
+        reinterpret_cast<gaia_member<M> *>(bytes + offset)->value = member;
+        return *this;
+    }
+    __host__ __device__ __forceinline__ T &get() { return *reinterpret_cast<T *>(bytes); }
+};
+
+template <int I, class... P>
+__host__ __device__ gaia_whole<typename gaia_nth<I, P...>::type> gaia_argument(void (*)(P...));
+
