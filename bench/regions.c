@@ -22,6 +22,9 @@
 #define SHAPES 200
 #define SEED 20240607
 #define SLOWER 1.05
+/* A rough time stands only where it shows a wide gain, or a tie where both sides run the same code. */
+#define ROUGH_GAIN 0.5
+#define ROUGH_TIE 1.02
 
 struct chooser {
     const struct contract *contract;
@@ -69,11 +72,16 @@ static int time_shapes(const struct job *job, struct frontend *frontend,
     struct evaluator *evaluator = evaluator_open(&spec, err);
     if (!evaluator)
         return -1;
+    bool has_winner = json_is_integer(json_object_get(result->report, "winner"));
     SCOPED_TEXT *source = job_winner(frontend, result);
     SCOPED(verdict) verdict = {0};
     struct shape_timing *timings = xcalloc(SHAPES, sizeof(*timings));
     struct submission submission = {source, true, .timings = timings,
                                     .timing_count = draw_shapes(&verified, spec.gpu, timings)};
+    for (size_t i = 0; i < submission.timing_count; i++) {
+        bool is_tuned = has_winner && contract_admits(&tuned, &timings[i].shape, NULL);
+        timings[i].rough_below = is_tuned ? ROUGH_GAIN : ROUGH_TIE;
+    }
     evaluator_judge(evaluator, &submission, &verdict);
     evaluator_close(evaluator);
     json_t *shapes = json_put_array(row, "shapes");
@@ -81,7 +89,7 @@ static int time_shapes(const struct job *job, struct frontend *frontend,
         SCOPED_TEXT *text = shapes_text(&verified, &timings[i].shape);
         json_t *shape = json_push_object(shapes);
         json_put_text(shape, "shape", text);
-        json_put_bool(shape, "tuned", contract_admits(&tuned, &timings[i].shape, NULL));
+        json_put_bool(shape, "tuned", timings[i].rough_below == ROUGH_GAIN);
         json_put_number(shape, "seconds", timings[i].seconds);
         json_put_number(shape, "reference_seconds", timings[i].reference_seconds);
     }
@@ -129,7 +137,9 @@ static size_t print_row(const char *name, const json_t *row)
     if (shapes)
         printf("%-22s%6zu%6zu%7zu%7.2f%8.2f  %s  %s%s\n", name, timed, tuned, slower, worst,
                exp(gain / (double)timed), json_get_text(row, "evidence"),
-               condition ? condition : "everywhere",
+               condition ? condition
+               : tuned   ? "everywhere"
+                         : "nowhere",
                json_get_bool(row, "narrowed") ? " (in a narrowed contract)" : "");
     else
         printf("%-22s  keeps the original\n", name);

@@ -31,7 +31,8 @@ struct evaluator_spec {
 /* Both sides' times at one shape. Both are 0 where the original cannot be timed. */
 struct shape_timing {
     struct shape shape;
-    bool is_rough; /* the simulator may be off by a few percent more, at a fraction of the cost */
+    /* The simulator's cheap, rough times will do where the first over the second is below this. */
+    double rough_below;
     double seconds, reference_seconds; /* the first is infinite where it takes far too long */
 };
 

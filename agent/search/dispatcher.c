@@ -144,36 +144,45 @@ void dispatcher_propose(struct search *search)
     search_judge_pending(search);
 }
 
+/* Takes the verdict. */
+static void replace_winner(struct search *search, struct entrant *joined, struct verdict *verdict)
+{
+    verdict->regions = json_incref(search->admission.regions);
+    verdict_release(&search->admission);
+    search->admission = *verdict;
+    search->winner = joined;
+    *verdict = (struct verdict){0};
+}
+
 void dispatcher_fall_back(struct search *search)
 {
     const struct kernel *kernel = search->request->kernel;
-    struct entrant *winner = search->winner;
+    const struct entrant *winner = search->winner;
     const char *condition = json_get_text(search->admission.regions, "tuned_where");
     if (!kernel->baseline || !condition)
         return;
+    SCOPED(verdict) verdict = {0};
     SCOPED_TEXT *source =
         join_sources(search->request->contract, winner->source, condition, kernel->baseline);
-    if (!source)
-        BUG("the region '%s' holds no launch", condition);
-    struct entrant *joined = entrant_propose(
-        search,
-        &(struct entrant_spec){"dispatcher", winner->strategy, source, winner->id, search->round,
-                               winner->trusted && kernel->ir_text, .region = winner->region});
-    struct verdict verdict = {0};
-    entrant_examine(joined, false, &verdict);
-    if (verdict.status == VERDICT_ACCEPTED && verdict.admitted) {
-        verdict.regions = json_incref(search->admission.regions);
-        verdict_release(&search->admission);
-        search->admission = verdict;
-        search->winner = joined;
+    struct entrant_spec spec = {"dispatcher",
+                                winner->strategy,
+                                source,
+                                winner->id,
+                                search->round,
+                                winner->trusted && kernel->ir_text,
+                                .region = winner->region};
+    struct entrant *joined = source ? entrant_propose(search, &spec) : NULL;
+    if (joined)
+        entrant_examine(joined, false, &verdict);
+    if (verdict.admitted) {
+        replace_winner(search, joined, &verdict);
         return;
     }
-    const char *reason = verdict.reason ? verdict.reason : "it was interrupted";
+    const char *reason = verdict.reason ? verdict.reason : "no launch meets that condition";
     strvec_pushf(&search->admission.notes,
                  "it may be slower than its baseline outside %s, but runs there too, since the two "
-                 "failed together: %.*s",
+                 "could not be joined: %.*s",
                  condition, (int)strcspn(reason, "\n"), reason);
     json_put_text(search->admission.regions, "tuned_where", NULL);
     json_put_text(search->admission.regions, "summary", NULL);
-    verdict_release(&verdict);
 }

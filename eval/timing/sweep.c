@@ -116,6 +116,18 @@ static int take_turn(void *context, unsigned round, bool is_candidate, double *s
     return judgement_goes_on(contest->judgement) && isnormal(*seconds) ? 0 : -1;
 }
 
+/* Returns the candidate's time over the original's. */
+static double time_both(struct contest *contest, struct shape_timing *timing)
+{
+    timing->seconds = timing->reference_seconds = 0;
+    if (judgement_goes_on(contest->judgement) &&
+        !trial_is_too_large(contest->trial.contract, &timing->shape))
+        timing->reference_seconds = time_reference(contest);
+    if (judgement_goes_on(contest->judgement) && timing->reference_seconds > 0)
+        timing->seconds = time_candidate(contest);
+    return timing->seconds / timing->reference_seconds;
+}
+
 double sweep_time(struct judgement *judgement, struct shape_timing *timing, uint64_t limit)
 {
     const struct evaluator *evaluator = judgement->evaluator;
@@ -123,15 +135,14 @@ double sweep_time(struct judgement *judgement, struct shape_timing *timing, uint
         judgement,
         {evaluator->spec.contract,
          timing->shape,
-         {.seed = evaluator->seed, .patterned = true, .rough = timing->is_rough}},
+         {.seed = evaluator->seed, .patterned = true, .rough = timing->rough_below > 0}},
         limit};
-    timing->seconds = timing->reference_seconds = 0;
-    if (judgement_goes_on(judgement) && !trial_is_too_large(contest.trial.contract, &timing->shape))
-        timing->reference_seconds = time_reference(&contest);
-    if (judgement_goes_on(judgement) && timing->reference_seconds > 0)
-        timing->seconds = time_candidate(&contest);
+    double ratio = time_both(&contest, timing);
+    if (evaluator->place.simulated && contest.trial.recipe.rough && ratio > timing->rough_below) {
+        contest.trial.recipe.rough = false;
+        time_both(&contest, timing);
+    }
     /* One slow call on a GPU may be noise, and would cost a whole region. */
-    double ratio = timing->seconds / timing->reference_seconds;
     struct measurement measurement;
     if (!evaluator->place.simulated && judgement_goes_on(judgement) && ratio > LOSS && ratio < 2 &&
         measure_pair(&measurement, take_turn, &contest, true) == 0) {
@@ -298,7 +309,7 @@ static double most_shapes(const struct evaluator *evaluator)
 /* Returns whether it is lost. A shape at which the original cannot be timed tells nothing. */
 static bool try_shape(struct sweep *sweep, const struct shape *shape, double weight)
 {
-    struct shape_timing timing = {*shape, true};
+    struct shape_timing timing = {*shape, INFINITY};
     const struct evaluator *evaluator = sweep->judgement->evaluator;
     double limit = fmax(LEAST_LIMIT, evaluator->budget / 16);
     double cost = sweep_time(sweep->judgement, &timing, (uint64_t)limit);

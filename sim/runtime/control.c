@@ -20,8 +20,7 @@ static void configure(const struct sim_settings *settings)
     runtime.settings = *settings;
     runtime.controlled = true;
     /* Addresses move a time by a few percent, so they must not depend on earlier work. */
-    if (settings->mode == SIM_MODE_TIMING)
-        sim_memory_rewind();
+    sim_memory_rewind(settings->mode == SIM_MODE_TIMING);
 }
 
 static size_t report_count(void)

@@ -18,6 +18,7 @@ struct sim_live_list sim_live;
 
 static struct {
     uint64_t next_granule;
+    uint64_t rewound_granule; /* unless 0, takes its place for the program's own buffers */
     uint64_t last_serial;
     uint64_t device_bytes;
     size_t live_count;
@@ -36,26 +37,28 @@ static size_t written_bytes(uint64_t size)
 }
 
 /* The next run of `count` granules without a live allocation, going round at most once. */
-static bool find_granules(uint64_t count, uint64_t *first)
+static bool find_granules(uint64_t count, struct sim_allocation *allocation)
 {
+    bool is_rewound = memory.rewound_granule && allocation->kind == SIM_MEMORY_DEVICE;
+    uint64_t *next = is_rewound ? &memory.rewound_granule : &memory.next_granule;
     uint64_t run = 0;
-    uint64_t at = memory.next_granule;
+    uint64_t at = *next;
     for (uint64_t seen = 0; seen < SIM_GRANULE_COUNT + count; seen++, at++) {
         if (at == SIM_GRANULE_COUNT)
             at = run = 0;
         run = !sim_granules[at] || sim_granules[at]->freed ? run + 1 : 0;
         if (run == count) {
-            *first = at + 1 - count;
-            memory.next_granule = at + 1;
+            allocation->first_granule = at + 1 - count;
+            *next = at + 1;
             return true;
         }
     }
     return false;
 }
 
-void sim_memory_rewind(void)
+void sim_memory_rewind(bool rewinds)
 {
-    memory.next_granule = SIM_GRANULE_COUNT / 2;
+    memory.rewound_granule = rewinds ? SIM_GRANULE_COUNT / 2 : 0;
 }
 
 static void forget_granules(struct sim_allocation *allocation)
@@ -70,9 +73,9 @@ static bool place_on_device(struct sim_allocation *allocation)
     uint64_t size = allocation->size;
     uint64_t own = (size >> SIM_GRANULE_BITS) + 1;
     uint64_t margin = LARGE_MARGIN_GRANULES;
-    if (size < LARGE_BYTES || !find_granules(own + 2 * margin, &allocation->first_granule)) {
+    if (size < LARGE_BYTES || !find_granules(own + 2 * margin, allocation)) {
         margin = 1;
-        if (!find_granules(own + 2 * margin, &allocation->first_granule))
+        if (!find_granules(own + 2 * margin, allocation))
             return false;
     }
     allocation->granule_count = own + 2 * margin;

@@ -70,8 +70,8 @@ extern LIST_HEAD(sim_live_list, sim_allocation) sim_live;
 
 extern struct sim_allocation *sim_granules[SIM_GRANULE_COUNT];
 
-/* The next allocations get the same addresses after each call, as long as those are free. */
-void sim_memory_rewind(void);
+/* After each call with true, device buffers get the same addresses, as long as those are free. */
+void sim_memory_rewind(bool rewinds);
 
 /* The host-addressed allocation that holds `address` or ends less than a page before it. */
 struct sim_allocation *sim_memory_near_host(uint64_t address);
