@@ -254,6 +254,9 @@ static void conclude(struct tuning *tuning, struct search *search)
         report_set_status(report, "improved", NULL);
     } else {
         SCOPED_TEXT *reason = explain_no_gain(search);
+        const char *opaque = tuning->request->kernel->why_opaque;
+        if (opaque)
+            text_replace(&reason, xasprintf("%s, and its body does not lift: %s", reason, opaque));
         report_set_status(report, "kept-original", reason);
     }
     store(tuning, search, verdict, report);

@@ -45,8 +45,8 @@ static void show_text(const struct generator_input *input, struct ir ir, struct 
 static void show_opaque(const struct kernel *kernel, const struct contract *contract,
                         struct buf *out)
 {
-    buf_printf(out, "# The body of %s is opaque: the IR cannot say what it computes.\n# ",
-               kernel->name);
+    buf_printf(out, "# The body of %s is opaque: %s.\n# ", kernel->name,
+               kernel->why_opaque ? kernel->why_opaque : "the IR cannot say what it computes");
     kernel_format_launch(kernel, contract, out);
     buf_puts(out, "\n# contract ");
     contract_format(contract, out);
@@ -139,8 +139,10 @@ int inspect(const struct generator_input *input, struct inspection wanted, struc
     if (wanted.shape && (!kernel->ir_text || kernel->symbol))
         return error_set(err, ERROR_INPUT, "--interpret needs a reference in the IR or in PyTorch");
     if (!kernel->ir_text && (wanted.code || wanted.pass))
-        return error_set(err, ERROR_UNSUPPORTED, "'%s' has no body in the IR to generate code from",
-                         kernel->name);
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "'%s' has no body in the IR to generate code from%s%s", kernel->name,
+                         kernel->why_opaque ? ": " : "",
+                         kernel->why_opaque ? kernel->why_opaque : "");
     if (!kernel->ir_text) {
         show_opaque(kernel, input->contract, out);
         return 0;

@@ -42,10 +42,29 @@ node_ref ir_index_up_to(node_ref like, node_ref high)
     return ir_index(like->name, like->args[0], high);
 }
 
-node_ref ir_rebind(node_ref reduction, node_ref index)
+node_ref ir_rebind(node_ref loop, node_ref index)
 {
-    return ir_reduce((enum ir_op)reduction->integer, index,
-                     ir_with(reduction->args[1], reduction->args[0], index));
+    node_ref args[IR_MAX_OPERANDS] = {index};
+    for (unsigned i = 1; i < loop->count; i++)
+        args[i] = ir_with(loop->args[i], loop->args[0], index);
+    return ir_rebuild(loop, args);
+}
+
+bool ir_reads_state(node_ref node)
+{
+    if (node->loads && node->free_count)
+        FOR_EACH_NODE (part, ir_nodes(node))
+            if (part->op == IR_STATE && ir_depends(node, part->args[0]))
+                return true;
+    return false;
+}
+
+bool ir_ends_a_fold(struct ir_list nodes, node_ref index)
+{
+    FOR_EACH_NODE (node, nodes)
+        if (node->op == IR_FOLD && ir_depends(node->args[0]->args[1], index))
+            return true;
+    return false;
 }
 
 bool ir_is_positive(node_ref node)

@@ -22,8 +22,12 @@ node_ref ir_by(enum ir_op op, node_ref node, int64_t constant);
 node_ref ir_with(node_ref node, node_ref index, node_ref value);
 /* A new index with the name and the start of another. */
 node_ref ir_index_up_to(node_ref like, node_ref high);
-/* The reduction with another index in place of its own. */
-node_ref ir_rebind(node_ref reduction, node_ref index);
+/* A reduction or a fold, with another index in place of its own. */
+node_ref ir_rebind(node_ref loop, node_ref index);
+/* Whether it uses a state of a fold that stands around it. */
+bool ir_reads_state(node_ref node);
+/* Whether the length of a fold among the nodes depends on the index. Releases the list. */
+bool ir_ends_a_fold(struct ir_list nodes, node_ref index);
 
 /* As with ir_is_natural(), false may mean only that it is not sure. */
 bool ir_is_positive(node_ref node);

@@ -56,6 +56,8 @@ static void syntax_free(struct kernel_syntax *syntax)
     json_decref(syntax->variables);
     json_decref(syntax->function);
     json_decref(syntax->callees);
+    json_decref(syntax->pieces);
+    json_decref(syntax->lines);
     free(syntax);
 }
 
@@ -70,7 +72,8 @@ void kernel_release(struct kernel *kernel)
     char *strings[] = {kernel->name,           kernel->key_text,      kernel->source,
                        kernel->unsupported,    kernel->symbol,        kernel->file,
                        kernel->unit_file,      kernel->baseline,      kernel->fallback,
-                       kernel->baseline_label, kernel->instantiation, kernel->ir_text};
+                       kernel->baseline_label, kernel->instantiation, kernel->ir_text,
+                       kernel->why_opaque};
     for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
         free(strings[i]);
     *kernel = (struct kernel){0};

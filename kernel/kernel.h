@@ -69,6 +69,7 @@ struct kernel {
 
     /* The body in the IR, where there is one. Otherwise NULL. */
     char *ir_text;
+    char *why_opaque; /* of a HIP kernel that does not lift: one sentence, with a file and line */
     void (*work)(const struct kernel *kernel, const struct contract *contract,
                  const struct shape *shape, struct kernel_work *work);
     void *body; /* the front end's own */

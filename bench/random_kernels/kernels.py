@@ -79,6 +79,7 @@ class Maker:
             return f"({'unsigned' if kind != 'long' else 'int'}){self.values.integer(scope).text}"
 
         forms = ["{0} += {1};", "{0} += {1};", "{0} = larger<T>({0}, {1});", "{0} -= {1};"]
+        forms += ["{0} |= {1};", "{0} ^= {1};", "{0} = {1};", "{0} = {0} * 31u + {1};"]
         join = self.rng.choice(forms[1:3] if parallel else forms).replace("T", kind).format
         if parallel and kind == "int":
             join = "{0} = larger<int>({0}, {1});".format
@@ -354,6 +355,81 @@ y[r * cols] = total; z[r * cols] = j;""",
         opening = "int r = blockIdx.x * 64 + threadIdx.x;\nif (r >= rows) return;\n"
         return opening + body, "grid((rows+63)/64) block(64)", "(rows + 63) / 64, 64"
 
+    def recurrence(self) -> tuple[str, str, str]:
+        """Values that must be carried in order. Halving and adding round alike in any right code."""
+        rng, scope = self.rng, Scope(owns_row=self.chance(0.3)).inner("j")
+        term, other = (f"(float){self.values.real_within(scope, 32, 4).text}" for _ in "ab")
+        head, at = self.head("j"), "[r * cols + j]"
+        jump = self.jump(scope, "j") if self.chance(0.3) else ""
+        step = rng.choice([
+            f"s = s * 0.5f + {term};",
+            f"float e = {term} * 1025 - t, next = s + e; t = (next - s) - e; s = next;",
+            f"float old = s; s = t / 2 - {term}; t = old;",
+            f"s += {term}; if (s > 9) {{ s = 0; n++; }}",
+            f"s = fmaxf(s + {term}, {other}); n = n * 3 + (s > t);",
+            f"for (int i = 0; i < min(cols, 3); i++) s = s / 2 + x[i]; t += {term};",
+        ])  # fmt: skip
+        step = self.guarded(scope, step)
+        store = self.guarded(scope, rng.choice([f"y{at} = s;", f"w{at} = s; z{at} = n;"]))
+        body = rng.choice([
+            *[f"{head} {{ {step} {jump} }}"] * 2,
+            *[f"{head} {{ {jump} {step} {store} }}"] * 2,
+            f"{head} {{ {store} {jump} {step} }}",
+            f"for (int j = 1; j < cols; j++) {{ {jump} y{at} = y[r * cols + j - 1] / 2 + {term}; }}",
+            f"""for (int j = 0; j < cols; j++) y{at} = (j ? y[r * cols + j - 1] / 2 : 1) + {term};
+for (int j = cols - 1; j >= 0; j--) w{at} = s = y{at} - s / 4;""",
+            f"{head} if ({self.values.condition(scope)}) {{ z[r * cols] = j; {rng.choice(['break;', 'return;', ''])} }}",
+            """int low = 0, high = cols - 1;
+while (low < high) { int j = (low + high) / 2; if (x[r * cols + j] < alpha) low = j + 1; else high = j; }
+n = low;""",
+            f"""s = fabsf(x[r * cols]);
+if (s > 0) {rng.choice(["while (s < 99) { s *= 2; n++; }", "for (;;) { if (s > 99) break; s *= 2; n++; }", "do { s *= 2; t++; } while (s < 99);"])}""",
+            f"""Tally tally(step);
+{head} {{ tally.take({term}, j); {jump} }}
+Row<double>{{w, r * cols}}(0) = tally.total; n = tally.count + tally.last[0] - tally.last[1];""",
+        ])  # fmt: skip
+        body = f"""int r = blockIdx.x * 64 + threadIdx.x;
+if (r >= rows) return;
+float s = {rng.choice(["0", "alpha", "x[r * cols]"])}, t = 0; unsigned n = 0;
+{body}
+{rng.choice(["v[r * cols] = s;", "v[r * cols] = t + n % 64;", "v[r * cols] = n % 512;"])}"""
+        return body, "grid((rows+63)/64) block(64)", "(rows + 63) / 64, 64"
+
+    def other_types(self) -> tuple[str, str, str]:
+        """Buffers that are read and written as what they were not declared as."""
+        scope = Scope().inner("c")
+        number, real = self.values.integer(scope).text, self.values.real_within(scope, 32, 4).text
+        body = self.rng.choice([
+            f"""Record *out = (Record *)z + i;
+{self.rng.choice([f"out->low = {number}; out->flag += out->tag;", f"*out = Record{{(short){number}, 1, b[i]}};"])}""",
+            f"Pun pun; pun.bits = u[i]; pun.{self.rng.choice(['halves[1]', 'bytes[c % 4]'])} = {number}; z[i] = pun.bits;",
+            f"""if (i % 2 == 0 && i + 1 < rows * cols) {{
+int2 both = *(const int2 *)(x + i); float *own = (float *)&both;
+own[1] += {real}; *(int2 *)(y + i) = both;
+}}""",
+            f"__half pair[2] = {{h[i], __half((float)(c % 9))}}; memcpy(&z[i], pair, sizeof pair); y[i] = {real};",
+            """const Block *blocks = (const Block *)k + i / cols * cols / 2;
+double sum = 0;
+for (int j = 0; j < cols / 2 && !c; j++)
+for (auto q : blocks[j].q) sum += blocks[j].scale * q;
+w[i] = sum;""",
+            f"""char own[8] = {{}}; *(short *)&own[c % 4 * 2] = {number}; own[1] ^= b[i];
+z[i] = ((int *)own)[r % 2];""",
+            f"atomic{self.rng.choice(['Or', 'Xor', 'And'])}(&z[{self.rng.choice(['r', '0', 'i'])}], (int){number});",
+        ])  # fmt: skip
+        body = f"int i = blockIdx.x * 64 + threadIdx.x, r = i / cols, c = i % cols;\nif (i >= rows * cols) return;\n{body}"
+        return body, "grid((rows*cols+63)/64) block(64)", "(rows * cols + 63) / 64, 64"
+
+    def votes(self) -> tuple[str, str, str]:
+        scope = Scope().inner("c")
+        vote = self.rng.choice(["__any({})", "__all({})", "__popcll(__ballot({}))", "__ballot({}) >> 33", "__syncthreads_count({})"])
+        leave = "" if "sync" in vote else self.rng.choice(["", "if (t >= cols) return;"])
+        body = f"""int r = blockIdx.x, t = threadIdx.x, c = t % cols;
+{leave}
+int result = {vote.format(self.values.condition(scope))};
+if (t < cols) z[r * cols + t] = result;"""
+        return body, "grid(rows) block(128)", "rows, 128"
+
     def through_memory(self) -> tuple[str, str, str]:
         """A block that passes values between its threads in a row of y, behind barriers."""
         scope = Scope().inner("j")
@@ -391,6 +467,7 @@ def make(seed: int) -> Kernel:
         *[maker.thread_for_each_row] * 5, *[maker.block_for_each_row] * 3,
         *[maker.thread_for_each_element] * 2, maker.tile_with_border, maker.atomics,
         *[maker.product] * 2, *[maker.idiom] * 4, maker.through_memory, maker.lanes_for_each_row,
+        *[maker.recurrence] * 7, *[maker.other_types] * 3, maker.votes,
     ])()  # fmt: skip
     timed = maker.rng.choice(["rows=256, cols=1024", "rows=2000, cols=40", "rows=8, cols=2048"])
     source = f"""// gaia: optimize {CONTRACT}

@@ -22,6 +22,21 @@ template <class T> __device__ T clip(T a, T top)
     do { if (a <= top) break; a = top; } while (0);
     return a;
 }
+union Pun { float real; unsigned bits; short halves[2]; unsigned char bytes[4]; };
+struct Block { unsigned short scale; signed char q[6]; };
+struct Record { short low; unsigned char tag, flag; };
+struct Tally {
+    double total = 1;
+    int count;
+    char last[2];
+    __device__ Tally(int first) : count(first), last{} {}
+    __device__ void take(float term, int at) { total += term; count++; last[at & 1] = at; }
+};
+template <class T> struct Row {
+    T *data;
+    int start;
+    __device__ T &operator()(int j) const { return data[start + j]; }
+};
 """
 
 
@@ -118,9 +133,24 @@ class Values:
             Value(f"({constant})", "int", abs(constant)),
             Value("2654435761u", "unsigned", 1 << 32),
             Value("seed", "unsigned", 1 << 32),
+            self.punned(scope),
+            self.punned(scope),
             Value(self.rng.choice(["r", "cols"]), "int", 4096),
             Value("step", "int", 1e6),
         ])  # fmt: skip
+
+    def punned(self, scope: Scope) -> Value:
+        """Bits of an input as another type. They are never those of a computed zero or NaN."""
+        x, k, u, h = (self.element(buffer, scope) for buffer in "xkuh")
+        part, column = self.rng.choice(["0", "1", "(step & 1)"]), self.column(scope)
+        text = self.rng.choice([
+            f"__float_as_uint({x})", f"Pun{{{x}}}.halves[{part}]", f"Pun{{{x}}}.bytes[2 + {part}]",
+            f"((const short *)&{k})[{part}]", f"((const Record *)&{u})->tag", f"__half_as_ushort({h})",
+            f"((const Record *)(const void *)k)[{column}].low", f"__popc({u})", f"__clz({k})",
+            f"__umulhi({u}, seed)", f"sizeof(Block) + sizeof {h}", f"isinf({x})", f"__brev({u})",
+            f"Row<const int>{{k, r * cols}}({column})", f"*(const short *)((const char *)&{u} + step % 3)",
+        ])  # fmt: skip
+        return Value(f"(unsigned)({text})", "unsigned", 1 << 32)
 
     def convert(self, value: Value, to: str) -> Value:
         limit = {**WRAPS, **SIGNED, **NARROW}[to]
@@ -189,6 +219,9 @@ class Values:
             lambda: Value(f"{self.rng.choice(['fabs', 'floor', '-'])}({a.text})", a.type,
                           a.size + 1, a.places),
             lambda: self.rounded(a),
+            lambda: Value(f"round({a.text})", a.type, a.size + 1),
+            lambda: Value(f"copysign(({common}){a.text}, ({common}){self.element('x', scope)})",
+                          common, a.size, a.places),
             lambda: Value(f"(float)({self.integer(scope, depth - 1).text} % 64)", "float", 64),
             lambda: Value(f"(double)(int){self.integer(scope, depth - 1).text}", "double", 1 << 31),
         ]  # fmt: skip

@@ -255,4 +255,4 @@ static int propose_all(const struct generator_input *input, struct proposals *ou
     return status;
 }
 
-const struct generator codegen_generator = {"ir", 2, propose_all};
+const struct generator codegen_generator = {"ir", 3, propose_all};

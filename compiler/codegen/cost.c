@@ -10,6 +10,7 @@
 enum {
     DIVISION_INSTRUCTIONS = 10,
     INTEGER_DIVISION_INSTRUCTIONS = 20,
+    OPAQUE_INSTRUCTIONS = 5,
     SHUFFLE_INSTRUCTIONS = 4,
     BARRIER_INSTRUCTIONS = 40,
     TOTAL_INSTRUCTIONS = 70,
@@ -25,6 +26,8 @@ void cost_operation(struct emitter *emitter, node_ref node)
     double price = node->op == IR_MUL && node->real ? 0.5 : 1;
     if (node->op == IR_CALL)
         price = ir_functions[node->integer].cost;
+    else if (node->op == IR_OPAQUE)
+        price = OPAQUE_INSTRUCTIONS;
     else if (ir_is_division(node))
         price = node->args[1]->op == IR_INTEGER ? 4 : INTEGER_DIVISION_INSTRUCTIONS;
     else if (node->op == IR_DIV)

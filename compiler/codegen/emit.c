@@ -157,10 +157,11 @@ const char *emit_value_type(const struct emitter *emitter, node_ref node)
 
 const char *emit_combiner(enum ir_op op)
 {
-    return op == IR_ADD   ? "gaia_add()"
-           : op == IR_MUL ? "gaia_multiply()"
-           : op == IR_MIN ? "gaia_least()"
-                          : "gaia_greatest()";
+    static const char *const functors[IR_OP_COUNT] = {
+        [IR_ADD] = "gaia_add()",      [IR_MUL] = "gaia_multiply()", [IR_MIN] = "gaia_least()",
+        [IR_MAX] = "gaia_greatest()", [IR_BIT_AND] = "gaia_and()",  [IR_BIT_OR] = "gaia_or()",
+        [IR_BIT_XOR] = "gaia_xor()"};
+    return functors[op];
 }
 
 static bool is_wide(const struct emitter *emitter, node_ref node)
@@ -241,6 +242,23 @@ static const char *call_text(struct emitter *emitter, node_ref node, const char 
                      args[0], node->count > 1 ? ", " : "", node->count > 1 ? args[1] : "");
 }
 
+static const char *opaque_text(struct emitter *emitter, node_ref node, const char *const *args)
+{
+    const struct ir_opaque *function = ir_opaque_of(node);
+    const char *result = emit_storage_type(function->result), *list = "", *name = function->name;
+    for (unsigned i = 0; i < node->count; i++) {
+        enum element type = function->parameters[i];
+        /* Some builtins take only constants, and a plain cast leaves them so. */
+        bool converts = type == ELEMENT_F16 || type == ELEMENT_BF16;
+        list = emit_text(emitter, converts ? "%s%sgaia_convert<%s>(%s)" : "%s%s(%s)%s", list,
+                         i ? ", " : "", emit_storage_type(type), args[i]);
+    }
+    if (text_equal(name, "bits"))
+        name = emit_text(emitter, "gaia_bits<%s>", result);
+    return emit_text(emitter, "gaia_convert<%s, %s>(%s(%s))", emit_value_type(emitter, node),
+                     result, name, list);
+}
+
 static const char *cast_text(struct emitter *emitter, node_ref node, const char *value)
 {
     const char *own = emit_value_type(emitter, node);
@@ -271,6 +289,8 @@ static const char *operation_text(struct emitter *emitter, node_ref node, const 
         return cast_text(emitter, node, args[0]);
     case IR_CALL:
         return call_text(emitter, node, args);
+    case IR_OPAQUE:
+        return opaque_text(emitter, node, args);
     case IR_SELECT:
         return emit_text(emitter, "%s ? %s : %s", args[0], args[1], args[2]);
     case IR_NEG:
@@ -325,6 +345,10 @@ static double magnitude(node_ref node)
     case IR_MAX:
     case IR_SELECT:
         return fmax(magnitude(node->args[node->count - 2]), magnitude(node->args[node->count - 1]));
+    case IR_BIT_AND:
+    case IR_BIT_OR:
+    case IR_BIT_XOR:
+        return 2 * fmax(magnitude(node->args[0]), magnitude(node->args[1])) + 1;
     case IR_DIV:
     case IR_MOD:
     case IR_SHR:
@@ -345,7 +369,7 @@ static bool needs_width(const struct emitter *emitter, node_ref node)
 {
     if (node->real || operator_gives_truth(node->op) || emit_is_small(node))
         return false;
-    bool wide = node->op == IR_CAST || node->op == IR_SHL;
+    bool wide = node->op == IR_CAST || node->op == IR_OPAQUE || node->op == IR_SHL;
     for (unsigned i = 0; i < node->free_count && node->op == IR_MUL; i++)
         wide |= node->free[i]->args[0]->loads || node->free[i]->args[1]->loads;
     for (unsigned i = 0; i < node->count; i++)
@@ -355,7 +379,7 @@ static bool needs_width(const struct emitter *emitter, node_ref node)
 
 static void compute_operation(struct emitter *emitter, node_ref node)
 {
-    const char *args[3] = {"", "", ""};
+    const char *args[IR_MAX_ARGUMENTS] = {"", "", ""};
     for (unsigned i = 0; i < node->count; i++)
         args[i] = emit_value(emitter, node->args[i]);
     bool wide = needs_width(emitter, node);
@@ -376,11 +400,11 @@ const char *emit_value(struct emitter *emitter, node_ref node)
 {
     if (!emit_has(emitter, node) && !emitter_is_full(emitter)) {
         struct ir_list alone = {&node, 1};
-        if (node->op == IR_INDEX)
-            BUG("the index '%s' is not bound", node->name);
+        if (node->op == IR_INDEX || node->op == IR_STATE)
+            BUG("the index '%s' is not bound", node->free[node->free_count - 1]->name);
         else if (node->op == IR_LOAD)
             emit_loads(emitter, &alone);
-        else if (node->op == IR_REDUCE)
+        else if (ir_is_loop(node))
             emit_prepare(emitter, &alone);
         else if (!node->count)
             bind_leaf(emitter, node);

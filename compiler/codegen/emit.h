@@ -59,6 +59,7 @@ struct emitter {
     struct scope scope;
     struct team team;
     unsigned width; /* elements in a pack */
+    unsigned strip; /* the steps of a chain whose loads are made at once; 0 for a pack */
     bool bins;      /* atomic stores go to the workgroup's array of that name */
     bool unrolls;   /* a loop uses the knob UNROLL */
     struct ir_map spreads;

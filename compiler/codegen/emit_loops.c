@@ -5,6 +5,7 @@
  */
 #include "compiler/codegen/emit.h"
 
+#include "compiler/codegen/chain.h"
 #include "compiler/codegen/lower.h"
 
 #include <math.h>
@@ -26,7 +27,7 @@ enum sweep_phase {
 struct sweep {
     node_ref index;
     bool shared; /* among the team */
-    bool light, open;
+    bool light, nested, open;
     bool brief; /* one thread walks a fixed range, with little enough work to write it all out */
     unsigned width;
     enum sweep_phase phase;
@@ -52,7 +53,7 @@ static void sweep_init(struct sweep *sweep, struct emitter *emitter, node_ref in
         if (!ir_depends(node, index))
             continue;
         work++;
-        nested |= node->op == IR_REDUCE;
+        nested |= ir_is_loop(node);
         node_ref stride = node->op == IR_LOAD ? ir_stride(node->args[0], index) : NULL;
         in_order |= stride && ir_is_integer(stride, 1);
     }
@@ -60,6 +61,7 @@ static void sweep_init(struct sweep *sweep, struct emitter *emitter, node_ref in
     bool packs = in_order && !nested && each > (shared ? 0.5 : 0.99) * emitter->width &&
                  !index->args[1]->loads && !(shared && emitter->team.across);
     *sweep = (struct sweep){index, shared, .width = packs ? emitter->width : 1};
+    sweep->nested = nested;
     sweep->light = !nested && work * sweep->width <= LIGHT_BODY_NODES;
     sweep->brief = !nested && !shared && index->args[0]->op == IR_INTEGER &&
                    index->args[1]->op == IR_INTEGER && (double)work * 2 * each <= BRIEF_LOOP_NODES;
@@ -203,9 +205,9 @@ static void find_stages(struct emitter *emitter, node_ref node, node_ref index, 
         ir_map_put(staged, node, stage(emitter, node, index));
         return;
     }
-    if (node->op == IR_REDUCE) {
+    if (ir_is_loop(node)) {
         index = node->args[0];
-        if (codegen_is_box(index))
+        if (node->op == IR_REDUCE && codegen_is_box(index))
             find_stages(emitter, node->args[1], index, seen, staged);
         return;
     }
@@ -330,6 +332,38 @@ static void emit_group(struct emitter *emitter, const struct ir_list *group)
     free(names);
 }
 
+void emit_chain(struct emitter *emitter, const struct chain *chain)
+{
+    bool together = emitter->scope.together;
+    SCOPED(ir_list) roots = chain_roots(chain);
+    emitter->scope.together = false;
+    const char **names = chain_declare(emitter, chain);
+    emit_prepare(emitter, &roots);
+    struct sweep sweep;
+    sweep_init(&sweep, emitter, chain->index, &roots, false);
+    if (emitter->strip && !sweep.nested && !chain->index->args[1]->loads) {
+        sweep.width = emitter->strip;
+        sweep.light = sweep.brief = false;
+    }
+    if (ir_is_integer(chain->index->args[1], IR_UNBOUNDED))
+        sweep = (struct sweep){chain->index, .width = 1};
+    emitter->strip = 0;
+    while (sweep_next(emitter, &sweep))
+        chain_advance(emitter, chain, names, sweep.positions, sweep.count);
+    chain_finish(emitter, chain, names);
+    emitter->scope.together = together;
+}
+
+/* The folds of a group have one range, and need nothing from each other. */
+static void emit_folds(struct emitter *emitter, const struct ir_list *group)
+{
+    node_ref first = group->items[0]->args[0];
+    SCOPED(chain) chain = chain_make(ir_index_up_to(first, first->args[1]));
+    for (size_t i = 0; i < group->count; i++)
+        chain_add(&chain, group->items[i]);
+    emit_chain(emitter, &chain);
+}
+
 /* The nodes that are still to be computed here. A node's wave counts the reductions that it must
  * wait for, one after another, itself included. */
 struct agenda {
@@ -356,7 +390,7 @@ static unsigned plan_node(struct emitter *emitter, struct agenda *agenda, node_r
         wave = operand > wave ? operand : wave;
     }
     if (emit_can(emitter, node)) {
-        wave += node->op == IR_REDUCE && wave < MAX_WAVES;
+        wave += ir_is_loop(node) && wave < MAX_WAVES;
         ir_list_push(&agenda->nodes, node);
     }
     ir_map_put(&agenda->waves, node, &marks[wave]);
@@ -387,6 +421,11 @@ static void emit_wave(struct emitter *emitter, const struct agenda *agenda, unsi
         SCOPED(ir_list) group = due(emitter, agenda, wave, IR_REDUCE, reductions.items[i]->args[0]);
         if (group.count)
             emit_group(emitter, &group);
+    }
+    FOR_EACH_NODE (fold, due(emitter, agenda, wave, IR_FOLD, NULL)) {
+        SCOPED(ir_list) group = due(emitter, agenda, wave, IR_FOLD, fold->args[0]);
+        if (group.count && !emitter_is_full(emitter))
+            emit_folds(emitter, &group);
     }
     SCOPED(ir_list) loads = due(emitter, agenda, wave, IR_LOAD, NULL);
     emit_loads(emitter, &loads);

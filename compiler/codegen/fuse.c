@@ -194,7 +194,7 @@ bool fuse_shrink(struct codegen *codegen, struct steps *steps, size_t at)
 
 static bool can_outline(node_ref node)
 {
-    bool boxes = node->free_count <= IR_MAX_RANK;
+    bool boxes = node->free_count <= IR_MAX_RANK && !ir_reads_state(node);
     for (unsigned i = 0; i < node->free_count; i++)
         boxes &= codegen_is_box(node->free[i]);
     return boxes;

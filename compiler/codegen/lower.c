@@ -167,6 +167,7 @@ static bool has_discontinuity(const struct step *step)
     bool found = false;
     FOR_EACH_NODE (node, step_nodes(step)) {
         found |= node->op == IR_CALL && ir_functions[node->integer].jumps;
+        found |= node->op == IR_OPAQUE || node->op == IR_FOLD;
         bool tests = node->op == IR_CAST || node->op == IR_EQ ||
                      (codegen_of(step)->ir->strict && node->op >= IR_LT && node->op <= IR_NE);
         found |= tests && !node->real && node->args[0]->real;
@@ -352,7 +353,7 @@ static void split_indices(struct step *step)
     for (unsigned i = 0; i < step->index_count && step->index_count < IR_MAX_RANK;) {
         node_ref index = step->indices[i];
         node_ref divisor = find_divisor(step_nodes(step), index);
-        if (!divisor) {
+        if (!divisor || ir_ends_a_fold(step_nodes(step), index)) {
             i++;
             continue;
         }
@@ -455,6 +456,41 @@ bool lower_unroll_reductions(struct step *step)
     *step = unrolled;
     step_rename(step);
     step_verify(step, "unrolling");
+    return true;
+}
+
+static node_ref share_blocks(void *context, node_ref node)
+{
+    const int64_t *run = context;
+    node_ref inner = node->op == IR_REDUCE ? node->args[1] : NULL;
+    if (!inner || !ir_is_reduction(inner, (enum ir_op)node->integer) || inner->args[1]->reduces ||
+        !codegen_is_box(node->args[0]) || !codegen_is_box(inner->args[0]))
+        return node;
+    node_ref length = inner->args[0]->args[1];
+    bool has_view = false;
+    FOR_EACH_NODE (part, ir_nodes(inner))
+        has_view |= part->op == IR_LOAD && part->tensor->viewed;
+    if (!has_view || length->op != IR_INTEGER || length->integer < 1 || length->integer % *run)
+        return node;
+    node_ref pair[] = {node->args[0], ir_counter("run", ir_by(IR_DIV, length, *run))}, parts[2];
+    node_ref both = merged_index(pair, parts), total = NULL, start = ir_by(IR_MUL, parts[1], *run);
+    pair[1] = inner->args[0];
+    for (int64_t i = 0; i < *run; i++) {
+        parts[1] = ir_shift(start, i);
+        node_ref term = ir_substitute(inner->args[1], pair, parts, 2);
+        total = i ? ir_apply((enum ir_op)node->integer, total, term) : term;
+    }
+    return ir_reduce((enum ir_op)node->integer, both, total);
+}
+
+bool lower_share_blocks(struct step *step, int64_t run)
+{
+    struct step before = *step;
+    step_rewrite(step, NULL, share_blocks, &run);
+    if (step_equal(step, &before))
+        return false;
+    step_rename(step);
+    step_verify(step, "sharing out blocks");
     return true;
 }
 

@@ -8,6 +8,9 @@
 void lower_step(struct step *step);
 /* Writes out short reductions of a fixed length. False if there are none, or too many. */
 bool lower_unroll_reductions(struct step *step);
+/* Makes a reduction over records and the arrays in them one over runs of that many elements, which
+ * are written out. False if there is none. */
+bool lower_share_blocks(struct step *step, int64_t run);
 /* Turns short indices of a fixed length into more stores. False if there are none. */
 bool lower_unroll_indices(struct step *step);
 

@@ -17,6 +17,16 @@ enum {
     LEAST_PART = 32
 };
 
+/* Quantised blocks are too short for a team each, so its lanes take runs from several. */
+static void choose_runs(struct offers *offers, const struct step *step)
+{
+    for (int64_t run = 4; run <= 16; run *= 2) {
+        struct step shared = *step;
+        if (lower_share_blocks(&shared, run))
+            choose_rows(offers, &shared);
+    }
+}
+
 /* Each offers nothing for a step that it does not suit, but any without a hazard suits the first. */
 static const struct schedule {
     void (*choose)(struct offers *offers, const struct step *step);
@@ -24,12 +34,20 @@ static const struct schedule {
     void (*cost)(struct draft *draft, const void *choice);
     unsigned helpers;
     bool takes_hazards;
+    /* Where a step has folds, it takes the step never, if that has no hazard, or always. */
+    enum {
+        NO_FOLDS,
+        SAFE_FOLDS,
+        ALL_FOLDS
+    } folds;
 } schedules[] = {
-    {choose_map, write_map},
+    {choose_map, write_map, .folds = SAFE_FOLDS},
     {choose_transpose, write_transpose, cost_transpose, HELPER_TRANSPOSE},
     {choose_product, write_product, cost_product, HELPER_MATRIX | HELPER_PRODUCT},
     {choose_stream, write_stream, cost_stream, HELPER_MATRIX | HELPER_STREAM},
-    {choose_rows, write_rows, cost_rows, HELPER_REDUCE, .takes_hazards = true},
+    {choose_rows, write_rows, cost_rows, HELPER_REDUCE, .takes_hazards = true, .folds = SAFE_FOLDS},
+    {choose_runs, write_rows, cost_rows, HELPER_REDUCE},
+    {choose_chain, write_chain, .takes_hazards = true, .folds = ALL_FOLDS},
 };
 
 struct scheduled {
@@ -86,9 +104,12 @@ static void offer_single(struct offers *offers, const struct step *step)
     struct step lowered = *step;
     lower_step(&lowered);
     offers->has_hazard = step_has_hazard(step);
+    unsigned folds = NO_FOLDS;
+    FOR_EACH_NODE (node, step_nodes(&lowered))
+        folds = node->op != IR_FOLD ? folds : offers->has_hazard ? ALL_FOLDS : SAFE_FOLDS;
     for (size_t i = 0; i < ARRAY_SIZE(schedules); i++) {
         offers->schedule = &schedules[i];
-        if (!offers->has_hazard || schedules[i].takes_hazards)
+        if ((!offers->has_hazard || schedules[i].takes_hazards) && schedules[i].folds >= folds)
             schedules[i].choose(offers, &lowered);
     }
     for (size_t i = 0; i < ARRAY_SIZE(offers->best) && offers->best[i]; i++) {

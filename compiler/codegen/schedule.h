@@ -95,12 +95,14 @@ void choose_rows(struct offers *offers, const struct step *step);
 void choose_transpose(struct offers *offers, const struct step *step);
 void choose_product(struct offers *offers, const struct step *step);
 void choose_stream(struct offers *offers, const struct step *step);
+void choose_chain(struct offers *offers, const struct step *step); /* in write_chain.c */
 
 void write_map(struct draft *draft, const void *choice);
 void write_rows(struct draft *draft, const void *choice);
 void write_transpose(struct draft *draft, const void *choice);
 void write_product(struct draft *draft, const void *choice);
 void write_stream(struct draft *draft, const void *choice);
+void write_chain(struct draft *draft, const void *choice);
 
 /* These add what the emitter could not count. */
 void cost_rows(struct draft *draft, const void *choice);

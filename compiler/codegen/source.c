@@ -29,7 +29,7 @@ static node_ref magnitude(node_ref node, struct ir_map *known)
         return bound ? bound : ir_integer(node->pool, !node->real);
     if (ir_is_size(node)) {
         bound = ir_is_natural(node) ? node : ir_unary(IR_ABS, node);
-    } else if (node->op == IR_LOAD || node->op == IR_REDUCE || node->op == IR_CAST) {
+    } else if ((node->op >= IR_LOAD && node->op <= IR_CAST) || node->op == IR_OPAQUE) {
         bound = ir_integer(node->pool, 0);
     } else {
         node_ref a = magnitude(node->args[node->op == IR_SELECT], known),
@@ -96,7 +96,8 @@ static const char *write_launch(struct source *source, const struct launch *laun
         write_constant(source, launch->constants[i], tunable);
     for (size_t i = 0; i < launch->used_count; i++) {
         const struct ir_tensor *tensor = launch->used[i];
-        bool written = false, is_alone = !contract_is_aliased(codegen->contract, tensor->number);
+        bool written = false,
+             is_alone = !contract_is_aliased(codegen->contract, ir_buffer_number(tensor));
         for (unsigned j = 0; j < launch->step.store_count; j++)
             written |= launch->step.stores[j].target->tensor->number == tensor->number;
         buf_printf(&kernel, "%s, ",
@@ -195,6 +196,12 @@ static void write_entry(const struct codegen *codegen, const char *calls, struct
         const struct ir_tensor *tensor = codegen->ir->tensors[i];
         const char *constness = tensor->role == IR_ROLE_OUTPUT ? "" : "const ",
                    *name = emit_tensor_name(pool, tensor);
+        if (tensor->viewed) {
+            buf_printf(&casts, "    %s = (%s%s *)%s;\n",
+                       declaration(pool, tensor, !*constness, "const "), constness,
+                       emit_storage_type(tensor->type), emit_tensor_name(pool, tensor->viewed));
+            continue;
+        }
         const struct variable *field =
             i < signature->count
                 ? NULL

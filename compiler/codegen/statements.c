@@ -11,9 +11,9 @@
 static bool has_known_length(const struct codegen *codegen, const struct ir_tensor *tensor)
 {
     const struct contract *contract = codegen->contract;
-    const struct expr *length = tensor->number < contract->signature->count
-                                    ? contract->buffers[tensor->number].length
-                                    : NULL;
+    size_t number = ir_buffer_number(tensor);
+    const struct expr *length =
+        number < contract->signature->count ? contract->buffers[number].length : NULL;
     return !length || contract_is_visible(contract, length);
 }
 
@@ -22,6 +22,12 @@ static node_ref clamp_load(void *context, node_ref node)
 {
     const node_ref *condition = context;
     struct ir_pool *pool = node->pool;
+    if (node->op == IR_FOLD && ir_is_integer(node->args[0]->args[1], IR_UNBOUNDED)) {
+        /* Elsewhere it might never end. */
+        struct ir_fold fold = ir_fold_of(node);
+        fold.goes_on = ir_binary(IR_AND, *condition, fold.goes_on);
+        return ir_fold(&fold, (unsigned)node->integer);
+    }
     if (node->op != IR_LOAD)
         return node;
     node_ref subscripts[IR_MAX_RANK], zero = ir_integer(pool, 0);
@@ -37,7 +43,7 @@ static node_ref clamp_load(void *context, node_ref node)
 }
 
 /* A load that a comparison of reals makes itself is valid on both sides of it. */
-static node_ref clamp_loads(node_ref guard, node_ref node)
+node_ref codegen_clamp(node_ref guard, node_ref node)
 {
     SCOPED(ir_map) done = {0};
     node_ref test = guard;
@@ -59,15 +65,29 @@ static bool can_guard(node_ref condition)
            (!condition->args[0]->real || codegen_of(condition)->ir->strict);
 }
 
+/* A loop may load ahead of the step at which it ends. */
+static node_ref unguard_fold(node_ref node)
+{
+    struct ir_fold fold = ir_fold_of(node);
+    node_ref always = ir_integer(node->pool, 1);
+    SCOPED(ir_map) done = {0};
+    fold.goes_on = codegen_clamp(always, fold.goes_on);
+    for (unsigned i = 0; i < fold.count; i++)
+        fold.next[i] = ir_rewrite(fold.next[i], &done, clamp_load, (void *)&fold.goes_on);
+    return ir_fold(&fold, (unsigned)node->integer);
+}
+
 static node_ref unguard(void *unused, node_ref node)
 {
     (void)unused;
+    if (node->op == IR_FOLD && !ir_is_integer(node->args[1], 1))
+        return unguard_fold(node);
     if (!ir_is_choice(node) || !can_guard(node->args[0]))
         return node;
     node_ref args[3] = {node->args[0]};
     for (unsigned i = 1; i < node->count; i++) {
         bool otherwise = i == 2 || node->op == IR_OR;
-        args[i] = clamp_loads(otherwise ? ir_unary(IR_NOT, args[0]) : args[0], node->args[i]);
+        args[i] = codegen_clamp(otherwise ? ir_unary(IR_NOT, args[0]) : args[0], node->args[i]);
     }
     return ir_rebuild(node, args);
 }
@@ -94,9 +114,9 @@ static struct step start_step(struct codegen *codegen, const struct ir_statement
     if (store->condition && can_guard(store->condition)) {
         node_ref subscripts[IR_MAX_RANK];
         for (unsigned i = 0; i < store->target->count; i++)
-            subscripts[i] = clamp_loads(store->condition, store->target->args[i]);
+            subscripts[i] = codegen_clamp(store->condition, store->target->args[i]);
         store->target = ir_load(pool, store->target->tensor, subscripts);
-        store->value = clamp_loads(store->condition, store->value);
+        store->value = codegen_clamp(store->condition, store->value);
     }
     return step;
 }

@@ -108,7 +108,7 @@ void step_drop_index(struct step *step, node_ref index)
 static node_ref give_new_index(void *unused, node_ref node)
 {
     (void)unused;
-    if (node->op != IR_REDUCE)
+    if (!ir_is_loop(node))
         return node;
     node_ref old = node->args[0];
     return ir_rebind(node, ir_index_up_to(old, old->args[1]));
@@ -137,7 +137,7 @@ static node_ref standard_index(struct codegen *codegen, unsigned number, node_re
 static node_ref give_standard_index(void *context, node_ref node)
 {
     struct codegen *codegen = context;
-    if (node->op != IR_REDUCE || node->nesting > MAX_REDUCTION_LEVELS)
+    if (!ir_is_loop(node) || node->nesting > MAX_REDUCTION_LEVELS)
         return node;
     return ir_rebind(node, standard_index(codegen, IR_MAX_RANK + node->nesting - 1, node->args[0]));
 }
@@ -228,7 +228,7 @@ static void find_outer_reductions(node_ref node, struct ir_map *seen, struct ir_
     ir_map_put(seen, node, node);
     if (node->op == IR_REDUCE)
         ir_list_push(found, node);
-    for (unsigned i = 0; node->op != IR_REDUCE && i < node->count; i++)
+    for (unsigned i = 0; !ir_is_loop(node) && i < node->count; i++)
         find_outer_reductions(node->args[i], seen, found);
 }
 
@@ -257,7 +257,8 @@ bool codegen_touches(node_ref node, node_ref target)
     const struct ir_tensor *a = node->tensor, *b = target->tensor;
     return node->op == IR_LOAD &&
            (a->number == b->number ||
-            contract_may_alias(codegen_of(target)->contract, a->number, b->number)) &&
+            contract_may_alias(codegen_of(target)->contract, ir_buffer_number(a),
+                               ir_buffer_number(b))) &&
            (a->role == IR_ROLE_TEMPORARY || a->type != b->type ||
             !ir_are_other_fields(offset_of(node), offset_of(target)));
 }
@@ -326,11 +327,12 @@ double codegen_estimate(node_ref size)
 double codegen_length(const struct codegen *codegen, const struct ir_tensor *tensor)
 {
     const struct signature *signature = codegen->contract->signature;
-    if (tensor->role == IR_ROLE_TEMPORARY || tensor->number >= signature->count)
+    size_t number = ir_buffer_number(tensor);
+    if (tensor->role == IR_ROLE_TEMPORARY || number >= signature->count)
         return fmax(codegen_estimate(ir_length(codegen->pool, tensor)), 0);
     /* The contract knows lengths that no parameter gives. */
-    return (double)contract_length(codegen->contract, (int)tensor->number, codegen->shape) *
-           (double)signature->parameters[tensor->number].size / (double)element_size(tensor->type);
+    return (double)contract_length(codegen->contract, (int)number, codegen->shape) *
+           (double)signature->parameters[number].size / (double)element_size(tensor->type);
 }
 
 double codegen_extent(node_ref index)
@@ -339,7 +341,7 @@ double codegen_extent(node_ref index)
         GUESS = 24
     };
     double extent = ir_estimate_extent(index, codegen_of(index)->scalars);
-    return isnan(extent) ? GUESS : fmax(extent, 1);
+    return isnan(extent) || extent >= (double)IR_UNBOUNDED ? GUESS : fmax(extent, 1);
 }
 
 node_ref codegen_volume(struct ir_pool *pool, const node_ref *indices, size_t count)

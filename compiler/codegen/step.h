@@ -105,7 +105,7 @@ bool step_reads(const struct step *step, const struct ir_tensor *tensor);
 bool step_has_index(const struct step *step, node_ref index);
 /* Whether all the indices that a node depends on are the step's own. */
 bool step_binds(const struct step *step, node_ref node);
-/* The reductions that no other holds. */
+/* The reductions that no other loop holds. */
 struct ir_list step_outer_reductions(const struct step *step);
 /* The only one of those, or NULL if there are more or none. */
 node_ref step_only_reduction(const struct step *step);
@@ -133,6 +133,8 @@ double codegen_extent(node_ref index);
 node_ref codegen_volume(struct ir_pool *pool, const node_ref *indices, size_t count);
 node_ref codegen_ceil_div(node_ref size, int64_t divisor);
 
+/* The node, which is valid where `guard` holds, made safe to evaluate anywhere. */
+node_ref codegen_clamp(node_ref guard, node_ref node);
 /* The steps that say what the statements say, one for each, before any fusion. */
 int steps_from_ir(struct codegen *codegen, struct steps *steps, struct error *err);
 

@@ -147,7 +147,7 @@ static node_ref rewrite(const struct rewriting *rewriting, node_ref node)
 {
     if (!is_affected(rewriting, node))
         return node;
-    node_ref result = ir_map_get(rewriting->done, node), args[IR_MAX_RANK];
+    node_ref result = ir_map_get(rewriting->done, node), args[IR_MAX_OPERANDS];
     if (result)
         return result;
     bool changed = rewriting->everything;

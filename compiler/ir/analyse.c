@@ -10,7 +10,7 @@ double ir_estimate(node_ref node, const double *scalars)
         return node->real ? node->number : (double)node->integer;
     if (node->op == IR_SCALAR)
         return scalars[node->tensor->number];
-    if (node->op == IR_LOAD || node->op == IR_REDUCE)
+    if (node->op >= IR_LOAD && node->op <= IR_OPAQUE && node->op != IR_CAST && node->op != IR_CALL)
         return NAN;
     double a = ir_estimate(node->args[0], scalars);
     double b = node->count > 1 ? ir_estimate(node->args[1], scalars) : 0;
@@ -74,7 +74,8 @@ static bool is_matrix_product(node_ref body)
 
 static void count_operations(node_ref node, const double *scalars, struct kernel_work *work)
 {
-    if (!node->real || node->op < IR_REDUCE || node->op == IR_CAST || node->op == IR_SELECT)
+    if (!node->real || node->op < IR_REDUCE || node->op == IR_FOLD || node->op == IR_CAST ||
+        node->op == IR_SELECT)
         return;
     if (node->op != IR_REDUCE) {
         work->flops += ir_estimate_count(node, scalars, 1);
@@ -85,6 +86,16 @@ static void count_operations(node_ref node, const double *scalars, struct kernel
     work->flops += terms;
     if (node->integer == IR_ADD && is_matrix_product(node->args[1]))
         work->matrix_flops += 2 * terms;
+}
+
+/* The steps of a fold whose length varies may serve many results, as in a scan, so none counts. */
+static bool is_in_scan(const struct ir_list *nodes, node_ref node)
+{
+    for (size_t i = 0; i < nodes->count; i++)
+        if (nodes->items[i]->op == IR_FOLD && !ir_is_size(nodes->items[i]->args[0]->args[1]) &&
+            ir_depends(node, nodes->items[i]->args[0]))
+            return true;
+    return false;
 }
 
 /* Elements of one tensor. */
@@ -98,8 +109,11 @@ struct kernel_work ir_analyse(const struct ir *ir, const double *scalars)
     struct traffic *traffic = xcalloc(ir->tensor_count, sizeof *traffic);
     for (size_t i = 0; i < ir->statement_count; i++) {
         const struct ir_statement *statement = &ir->statements[i];
-        FOR_EACH_NODE (node, ir_statement_nodes(statement)) {
-            count_operations(node, scalars, &work);
+        SCOPED(ir_list) nodes = ir_statement_nodes(statement);
+        for (size_t j = 0; j < nodes.count; j++) {
+            node_ref node = nodes.items[j];
+            if (!node->free_count || !statement->value->reduces || !is_in_scan(&nodes, node))
+                count_operations(node, scalars, &work);
             if (node->op == IR_LOAD && traffic[node->tensor->number].written == 0)
                 traffic[node->tensor->number].read += ir_estimate_count(node, scalars, INFINITY);
         }
@@ -110,9 +124,17 @@ struct kernel_work ir_analyse(const struct ir *ir, const double *scalars)
         target->written += stores;
     }
     for (size_t i = 0; i < ir->parameter_count; i++) {
-        double all = element_count(ir->tensors[i], scalars);
-        work.bytes += (fmin(traffic[i].read, all) + fmin(traffic[i].written, all)) *
-                      (double)element_size(ir->tensors[i]->type);
+        const struct ir_tensor *tensor = ir->tensors[i];
+        struct traffic bytes = {0};
+        for (size_t j = i; j < ir->parameter_count && !tensor->viewed; j++) {
+            double size = ir_buffer_number(ir->tensors[j]) == i
+                              ? (double)element_size(ir->tensors[j]->type)
+                              : 0;
+            bytes.read += size > 0 ? size * traffic[j].read : 0;
+            bytes.written += size > 0 ? size * traffic[j].written : 0;
+        }
+        double all = element_count(tensor, scalars) * (double)element_size(tensor->type);
+        work.bytes += fmin(bytes.read, all) + fmin(bytes.written, all);
     }
     free(traffic);
     return work;

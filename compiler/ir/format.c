@@ -37,6 +37,32 @@ static void format_reduction(node_ref node, struct buf *out)
     buf_putc(out, ')');
 }
 
+static void format_state(node_ref index, int64_t number, struct buf *out)
+{
+    buf_printf(out, "%s.%c", index->name, (char)('a' + number));
+}
+
+static void format_fold(node_ref node, struct buf *out)
+{
+    buf_puts(out, "fold(");
+    format_range(node->args[0], out);
+    for (unsigned i = 2; i < node->count; i += 2) {
+        buf_puts(out, ", ");
+        format_state(node->args[0], i / 2 - 1, out);
+        buf_putc(out, '(');
+        format_list(&node->args[i], 2, out);
+        buf_putc(out, ')');
+    }
+    if (!ir_is_integer(node->args[1], 1)) {
+        buf_puts(out, ", while(");
+        format_list(&node->args[1], 1, out);
+        buf_putc(out, ')');
+    }
+    buf_puts(out, ": ");
+    format_state(node->args[0], node->integer, out);
+    buf_putc(out, ')');
+}
+
 /* The operand without a conversion that the parser adds where it meets one of the wider type. */
 static node_ref unconverted(node_ref node)
 {
@@ -71,6 +97,15 @@ static void format_call(const char *name, node_ref node, struct buf *out)
     buf_putc(out, ')');
 }
 
+static void format_opaque(node_ref node, struct buf *out)
+{
+    const struct ir_opaque *function = ir_opaque_of(node);
+    buf_printf(out, "%s.%s", function->name, ir_type_name(function->result));
+    for (unsigned i = 0; i < function->count; i++)
+        buf_printf(out, ".%s", ir_type_name(function->parameters[i]));
+    format_call("", node, out);
+}
+
 static void format_operand(node_ref node, struct buf *out)
 {
     switch (node->op) {
@@ -94,6 +129,15 @@ static void format_operand(node_ref node, struct buf *out)
         break;
     case IR_REDUCE:
         format_reduction(node, out);
+        break;
+    case IR_STATE:
+        format_state(node->args[0], node->integer, out);
+        break;
+    case IR_FOLD:
+        format_fold(node, out);
+        break;
+    case IR_OPAQUE:
+        format_opaque(node, out);
         break;
     case IR_CAST:
         format_call(ir_type_name(node->type), node, out);
@@ -150,6 +194,8 @@ static void format_parameter(const struct ir_tensor *tensor, struct buf *out)
         format_list(tensor->strides, tensor->rank, out);
         buf_putc(out, ')');
     }
+    if (tensor->viewed)
+        buf_printf(out, " of %s", tensor->viewed->name);
 }
 
 void ir_format_statement(const struct ir_statement *statement, struct buf *out)

@@ -30,7 +30,8 @@ struct machine {
     const struct ir_statement *statement;
     struct storage *tensors;
     int64_t *indices;
-    node_ref moving; /* lane l has this index at its value plus l */
+    const union cell **states; /* by index: those of the fold that is running over it */
+    node_ref moving;           /* lane l has this index at its value plus l */
     int64_t temporary_elements;
 
     bool failed;
@@ -150,6 +151,8 @@ static union cell reduce_one(struct machine *machine, node_ref node)
     union cell values[LANES], total;
     if (node->real)
         total.real = op == IR_MIN ? INFINITY : op == IR_MAX ? -INFINITY : op == IR_MUL;
+    else if (op_table[op].kind == OPERATOR_BITWISE)
+        total.integer = -(op == IR_BIT_AND);
     else
         total.integer = op == IR_MIN ? INT64_MAX : op == IR_MAX ? INT64_MIN : op == IR_MUL;
     machine->moving = index;
@@ -164,16 +167,37 @@ static union cell reduce_one(struct machine *machine, node_ref node)
     return total;
 }
 
-static void evaluate_reduce(struct machine *machine, node_ref node, unsigned count, uint64_t mask,
-                            union cell *out)
+static union cell fold_one(struct machine *machine, node_ref node)
 {
+    struct ir_fold fold = ir_fold_of(node);
+    union cell states[IR_MAX_STATES] = {0}, next[IR_MAX_STATES];
+    for (unsigned i = 0; i < fold.count; i++)
+        states[i] = evaluate_one(machine, fold.first[i]);
+    int64_t low = evaluate_one(machine, fold.index->args[0]).integer;
+    int64_t high = evaluate_one(machine, fold.index->args[1]).integer;
+    int64_t *at = &machine->indices[fold.index->integer];
+    machine->states[fold.index->integer] = states;
+    for (*at = low; *at < high && !machine->failed && evaluate_one(machine, fold.goes_on).integer;
+         ++*at) {
+        for (unsigned i = 0; i < fold.count; i++)
+            next[i] = evaluate_one(machine, fold.next[i]);
+        memcpy(states, next, fold.count * sizeof *next);
+    }
+    machine->states[fold.index->integer] = NULL;
+    return states[node->integer];
+}
+
+static void evaluate_loop(struct machine *machine, node_ref node, unsigned count, uint64_t mask,
+                          union cell *out)
+{
+    union cell (*run)(struct machine *, node_ref) = node->op == IR_FOLD ? fold_one : reduce_one;
     if (count == 1) {
-        out[0] = reduce_one(machine, node);
+        out[0] = run(machine, node);
         return;
     }
     int64_t *moving = &machine->indices[machine->moving->integer];
     for (unsigned l = 0; l < count; l++, ++*moving)
-        out[l] = mask >> l & 1 ? reduce_one(machine, node) : (union cell){0};
+        out[l] = mask >> l & 1 ? run(machine, node) : (union cell){0};
     *moving -= count;
 }
 
@@ -267,8 +291,20 @@ static void evaluate(struct machine *machine, node_ref node, unsigned count, uin
     case IR_LOAD:
         evaluate_load(machine, node, count, mask, out);
         break;
+    case IR_STATE:
+        for (unsigned l = 0; l < count; l++)
+            out[l] = machine->states[node->args[0]->integer][node->integer];
+        break;
     case IR_REDUCE:
-        evaluate_reduce(machine, node, count, mask, out);
+    case IR_FOLD:
+        evaluate_loop(machine, node, count, mask, out);
+        break;
+    case IR_OPAQUE:
+        if (!machine->failed)
+            error_set(machine->err, ERROR_UNSUPPORTED, "line %u: only a GPU can compute '%s'",
+                      machine->statement->line, ir_opaque_of(node)->name);
+        machine->failed = true;
+        memset(out, 0, count * sizeof *out);
         break;
     case IR_SELECT:
     case IR_AND:
@@ -394,6 +430,7 @@ int ir_interpret(const struct ir *ir, void *const *args, struct error *err)
     struct machine machine = {.err = err};
     machine.tensors = xcalloc(ir->tensor_count, sizeof *machine.tensors);
     machine.indices = xcalloc(ir->pool->index_count + 1, sizeof *machine.indices);
+    machine.states = xcalloc(ir->pool->index_count + 1, sizeof *machine.states);
     for (size_t i = 0; i < ir->parameter_count; i++)
         machine.tensors[i].data = args[i];
     for (size_t i = 0; i < ir->tensor_count && !machine.failed; i++)
@@ -404,5 +441,6 @@ int ir_interpret(const struct ir *ir, void *const *args, struct error *err)
         free(machine.tensors[i].data);
     free(machine.tensors);
     free(machine.indices);
+    free((void *)machine.states);
     return machine.failed ? -1 : 0;
 }

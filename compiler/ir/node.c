@@ -20,6 +20,7 @@ void ir_pool_free(struct ir_pool *pool)
 {
     arena_release(&pool->arena);
     free(pool->nodes);
+    free(pool->opaques);
     free(pool->table);
     free(pool);
 }
@@ -73,7 +74,7 @@ static void grow_table(struct ir_pool *pool)
 
 static void add_free(struct ir_node *node, node_ref index)
 {
-    if (ir_depends(node, index) || (node->op == IR_REDUCE && index == node->args[0]))
+    if (ir_depends(node, index) || (ir_is_loop(node) && index == node->args[0]))
         return;
     unsigned at = node->free_count++;
     for (; at > 0 && node->free[at - 1]->id > index->id; at--)
@@ -85,8 +86,9 @@ static void derive_facts(struct ir_pool *pool, struct ir_node *node)
 {
     size_t most = node->op == IR_INDEX;
     node->real = element_is_float(node->type);
-    node->loads = node->op == IR_LOAD;
-    node->reduces = node->op == IR_REDUCE;
+    node->loads =
+        node->op == IR_LOAD || node->op == IR_STATE || node->op == IR_FOLD || node->op == IR_OPAQUE;
+    node->reduces = ir_is_loop(node);
     node->weight = 1;
     node->nesting = 0;
     for (unsigned i = 0; i < node->count; i++) {
@@ -99,8 +101,8 @@ static void derive_facts(struct ir_pool *pool, struct ir_node *node)
         node->weight += arg->weight;
         node->nesting = arg->nesting > node->nesting ? arg->nesting : node->nesting;
     }
-    node->nesting += node->op == IR_REDUCE;
-    if (node->op == IR_REDUCE) {
+    node->nesting += ir_is_loop(node);
+    if (ir_is_loop(node)) {
         node->loads |= node->args[0]->args[0]->loads || node->args[0]->args[1]->loads;
         node->weight += node->args[0]->args[0]->weight + node->args[0]->args[1]->weight;
     }
@@ -212,7 +214,8 @@ static double rounded(enum element type, double value)
 static bool changes_nothing(enum element type, node_ref value)
 {
     if (type == ELEMENT_F32 && value->type == type)
-        return value->op == IR_LOAD || value->op == IR_SCALAR || value->op == IR_CAST;
+        return value->op == IR_LOAD || value->op == IR_SCALAR || value->op == IR_CAST ||
+               value->op == IR_OPAQUE;
     return type == value->type || type == ir_working_type(value->type);
 }
 
@@ -256,6 +259,124 @@ node_ref ir_call(int function, node_ref a, node_ref b)
         return typed_number(pool, type,
                             b ? info->binary(a->number, b->number) : info->unary(a->number));
     return operation(pool, IR_CALL, type, function, (node_ref[3]){a, b});
+}
+
+static bool same_opaque(const struct ir_opaque *a, const struct ir_opaque *b)
+{
+    return !strcmp(a->name, b->name) && a->result == b->result && a->count == b->count &&
+           !memcmp(a->parameters, b->parameters, a->count * sizeof *a->parameters);
+}
+
+static node_ref call_opaque(const struct ir_opaque *function, const node_ref *args)
+{
+    struct ir_pool *pool = args[0]->pool;
+    struct ir_node head = {IR_OPAQUE, function->result, .count = function->count};
+    node_ref converted[IR_MAX_ARGUMENTS];
+    for (unsigned i = 0; i < function->count; i++)
+        converted[i] = ir_convert(ir_working_type(function->parameters[i]), args[i]);
+    while ((size_t)head.integer < pool->opaque_count &&
+           !same_opaque(&pool->opaques[head.integer], function))
+        head.integer++;
+    if ((size_t)head.integer == pool->opaque_count)
+        *ARRAY_PUSH(pool->opaques, pool->opaque_count) = *function;
+    return intern(pool, &head, converted);
+}
+
+static bool keeps_bits(const struct ir_opaque *function)
+{
+    return !strcmp(function->name, "bits") && function->count == 1 &&
+           element_size(function->result) == element_size(function->parameters[0]);
+}
+
+/* NULL unless the bits are known. Those of a NaN are not, since a number keeps no payload. */
+static node_ref constant_bits(enum element to, enum element from, node_ref value)
+{
+    char bytes[8];
+    if (value->op == IR_INTEGER && !element_is_float(from))
+        element_store_int(from, bytes, value->integer);
+    else if (value->op == IR_NUMBER && element_is_float(from) && !isnan(value->number))
+        element_store(from, bytes, value->number);
+    else
+        return NULL;
+    if (!element_is_float(to))
+        return ir_integer(value->pool, element_load_int(to, bytes));
+    double number = element_load(to, bytes);
+    return isnan(number) ? NULL : typed_number(value->pool, ir_working_type(to), number);
+}
+
+node_ref ir_opaque(const struct ir_opaque *function, const node_ref *args)
+{
+    if (!keeps_bits(function))
+        return call_opaque(function, args);
+    enum element to = function->result, from = function->parameters[0];
+    const struct ir_opaque *inner = args[0]->op == IR_OPAQUE ? ir_opaque_of(args[0]) : NULL;
+    if (inner && keeps_bits(inner) && inner->result == from && inner->parameters[0] == to) {
+        node_ref value = args[0]->args[0];
+        return value->type == to ? value : ir_cast(to, value);
+    }
+    node_ref known = constant_bits(to, from, args[0]);
+    return known ? known : call_opaque(function, args);
+}
+
+const struct ir_opaque *ir_opaque_of(node_ref node)
+{
+    return &node->pool->opaques[node->integer];
+}
+
+node_ref ir_bits(enum element to, enum element from, node_ref value)
+{
+    return ir_opaque(&(struct ir_opaque){"bits", to, 1, {from}}, &value);
+}
+
+node_ref ir_state(node_ref index, unsigned number, enum element type)
+{
+    struct ir_node head = {IR_STATE, ir_working_type(type), .integer = number, .count = 1};
+    return intern(index->pool, &head, &index);
+}
+
+node_ref ir_fold(const struct ir_fold *fold, unsigned result)
+{
+    struct ir_node head = {IR_FOLD, ir_working_type(fold->first[result]->type), .integer = result};
+    node_ref args[IR_MAX_OPERANDS] = {fold->index, ir_truth(fold->goes_on)};
+    head.count = 2;
+    for (unsigned i = 0; i < fold->count; i++) {
+        args[head.count++] = fold->first[i];
+        args[head.count++] = ir_convert(ir_working_type(fold->first[i]->type), fold->next[i]);
+    }
+    return intern(fold->index->pool, &head, args);
+}
+
+static struct ir_fold fold_from(const node_ref *args, unsigned count)
+{
+    struct ir_fold fold = {args[0], args[1], count / 2 - 1};
+    for (unsigned i = 0; i < fold.count; i++) {
+        fold.first[i] = args[2 + 2 * i];
+        fold.next[i] = args[3 + 2 * i];
+    }
+    return fold;
+}
+
+struct ir_fold ir_fold_of(node_ref node)
+{
+    return fold_from(node->args, node->count);
+}
+
+static node_ref rebuild_fold(node_ref node, const node_ref *args)
+{
+    struct ir_fold fold = fold_from(args, node->count);
+    for (unsigned i = 0; i < fold.count; i++)
+        fold.first[i] = ir_convert(ir_working_type(node->args[2 + 2 * i]->type), fold.first[i]);
+    return ir_fold(&fold, (unsigned)node->integer);
+}
+
+bool ir_is_loop(node_ref node)
+{
+    return node->op == IR_REDUCE || node->op == IR_FOLD;
+}
+
+size_t ir_buffer_number(const struct ir_tensor *tensor)
+{
+    return (tensor->viewed ? tensor->viewed : tensor)->number;
 }
 
 node_ref ir_truth(node_ref value)
@@ -311,7 +432,14 @@ node_ref ir_rebuild(node_ref node, const node_ref *args)
         return node;
     case IR_INDEX:
     case IR_LOAD:
+    case IR_STATE:
         return intern(node->pool, node, args);
+    case IR_FOLD:
+        return rebuild_fold(node, args);
+    case IR_OPAQUE: {
+        struct ir_opaque function = *ir_opaque_of(node);
+        return ir_opaque(&function, args);
+    }
     case IR_REDUCE:
         return ir_reduce((enum ir_op)node->integer, args[0], args[1]);
     case IR_CAST:
@@ -326,6 +454,8 @@ node_ref ir_rebuild(node_ref node, const node_ref *args)
 node_ref ir_identity(struct ir_pool *pool, enum ir_op op, enum element type)
 {
     bool real = element_is_float(type);
+    if (op_table[op].kind == OPERATOR_BITWISE)
+        return ir_integer(pool, -(op == IR_BIT_AND));
     if (op == IR_ADD || op == IR_MUL)
         return real ? typed_number(pool, type, op == IR_MUL) : ir_integer(pool, op == IR_MUL);
     if (real)

@@ -12,8 +12,13 @@
 typedef const struct ir_node *node_ref;
 
 enum {
-    IR_MAX_RANK = 12
+    IR_MAX_RANK = 12,
+    IR_MAX_STATES = 24,
+    IR_MAX_OPERANDS = 2 + 2 * IR_MAX_STATES,
+    IR_MAX_ARGUMENTS = 6,
 };
+/* The extent of an index whose end only a condition gives. */
+#define IR_UNBOUNDED ((int64_t)1 << 36)
 
 /* "float" or "uint", as the text form spells a type. */
 const char *ir_type_name(enum element type);
@@ -37,6 +42,14 @@ extern const struct ir_function ir_functions[];
 int ir_function_find(const char *name);
 int ir_function_from_c(const char *name);
 
+/* A pure function of the device, of which only the types are known. "bits" keeps a value's bits. */
+struct ir_opaque {
+    const char *name;
+    enum element result;
+    unsigned count;
+    enum element parameters[IR_MAX_ARGUMENTS];
+};
+
 enum ir_role {
     IR_ROLE_SCALAR,
     IR_ROLE_INPUT,
@@ -55,7 +68,13 @@ struct ir_tensor {
     node_ref extents[IR_MAX_RANK];
     node_ref strides[IR_MAX_RANK]; /* all NULL where it is dense */
     double low, high;              /* of a scalar; infinite unless known */
+    /* Of a view, the buffer whose bytes it has as another type; else NULL. What is stored through
+     * one type is never reached through another. */
+    const struct ir_tensor *viewed;
 };
+
+/* The number of the parameter or temporary that holds its elements. */
+size_t ir_buffer_number(const struct ir_tensor *tensor);
 
 /*
  * IR_INTEGER  `integer`
@@ -63,20 +82,23 @@ struct ir_tensor {
  * IR_SCALAR   `tensor`, a scalar parameter
  * IR_INDEX    args[0] up to, but not including, args[1]; `integer` is its identity
  * IR_LOAD     `tensor` at args
- * IR_REDUCE   args[1] over the index args[0]; `integer` is IR_ADD, IR_MUL, IR_MIN or IR_MAX
+ * IR_STATE    state number `integer` of the fold over the index args[0], as a step finds it
+ * IR_REDUCE   args[1] over the index args[0]; `integer` is an operator with an ir_reduction_name()
+ * IR_FOLD     the last value of state number `integer`; args are those of a struct ir_fold
  * IR_CALL     args; `integer` is a position in ir_functions
+ * IR_OPAQUE   args; `integer` is a position in the pool's `opaques`
  */
 struct ir_node {
     enum ir_op op;
     /* Of a load, a scalar or a conversion, any type. Operations are done in ir_working_type(), which
      * all their operands share; those that give a truth are ELEMENT_BOOL. */
     enum element type;
-    bool real;            /* element_is_float(type) */
-    bool loads;           /* it, or something under it, reads memory */
-    bool reduces;         /* it, or something under it, is a reduction */
-    unsigned nesting;     /* how many reductions stand inside each other, at most */
-    unsigned id;          /* counts from 0 in order of creation */
-    unsigned weight;      /* how many nodes it has when written out; saturates */
+    bool real;        /* element_is_float(type) */
+    bool loads;       /* it, or something under it, is data: a load, a state or an opaque call */
+    bool reduces;     /* it, or something under it, is a reduction or a fold */
+    unsigned nesting; /* how many of those stand inside each other, at most */
+    unsigned id;      /* counts from 0 in order of creation */
+    unsigned weight;  /* how many nodes it has when written out; saturates */
     struct ir_pool *pool; /* in which all that is made from it goes */
     int64_t integer;
     double number;
@@ -96,6 +118,8 @@ struct ir_pool {
     size_t steps; /* of work, for a user that bounds its effort and counts them here */
     /* The least type in which operations on reals are done: ELEMENT_F32 at first, or ELEMENT_F64. */
     enum element precision;
+    struct ir_opaque *opaques;
+    size_t opaque_count;
     node_ref *table;
     size_t capacity;
 };
@@ -128,6 +152,11 @@ node_ref ir_convert(enum element type, node_ref value);
 node_ref ir_truth(node_ref value);
 /* `b` is NULL for a function of one argument. */
 node_ref ir_call(int function, node_ref a, node_ref b);
+/* Copies `function`, whose name must live as long as the pool. */
+node_ref ir_opaque(const struct ir_opaque *function, const node_ref *args);
+const struct ir_opaque *ir_opaque_of(node_ref node);
+/* The bits of a value of the type `from`, as the type `to`, which has the same size. */
+node_ref ir_bits(enum element to, enum element from, node_ref value);
 node_ref ir_select(node_ref condition, node_ref yes, node_ref no);
 node_ref ir_unary(enum ir_op op, node_ref a);
 node_ref ir_binary(enum ir_op op, node_ref a, node_ref b);
@@ -137,6 +166,19 @@ node_ref ir_operation(enum ir_op op, const node_ref *args);
 node_ref ir_rebuild(node_ref node, const node_ref *args);
 /* What a reduction of nothing gives. */
 node_ref ir_identity(struct ir_pool *pool, enum ir_op op, enum element type);
+
+/* A loop in order. Each step replaces all the states at once, and none is made once `goes_on` fails. */
+struct ir_fold {
+    node_ref index, goes_on;
+    unsigned count;
+    node_ref first[IR_MAX_STATES], next[IR_MAX_STATES]; /* a state has the type of its first */
+};
+
+node_ref ir_state(node_ref index, unsigned number, enum element type);
+node_ref ir_fold(const struct ir_fold *fold, unsigned result);
+struct ir_fold ir_fold_of(node_ref node);
+/* Whether it is a reduction or a fold, which binds its first operand. */
+bool ir_is_loop(node_ref node);
 
 bool ir_is_integer(node_ref node, int64_t value);
 bool ir_is_number(node_ref node, double value);

@@ -38,7 +38,8 @@ enum element ir_exact_type(node_ref node)
 const char *ir_reduction_name(enum ir_op op)
 {
     static const char *const names[IR_OP_COUNT] = {
-        [IR_ADD] = "sum", [IR_MUL] = "prod", [IR_MIN] = "min", [IR_MAX] = "max"};
+        [IR_ADD] = "sum",         [IR_MUL] = "prod",      [IR_MIN] = "min",        [IR_MAX] = "max",
+        [IR_BIT_AND] = "bit_and", [IR_BIT_OR] = "bit_or", [IR_BIT_XOR] = "bit_xor"};
     return names[op];
 }
 

@@ -47,6 +47,14 @@ static struct declaration declare_parameter(struct ir_parser *parser)
     const struct expr *strides = reader_at(in, "stride") ? reader_binary(in, BINDS_CALL) : NULL;
     if (strides && (strides->op != IR_CALL || strides->count != name->count))
         PARSER_FAIL(parser, strides, "'%s' needs a stride for each axis", tensor->name);
+    if (ir->strict && reader_take(in, "of")) {
+        const struct ir_tensor *viewed = ir_parser_tensor(parser, in->token);
+        if (!viewed || viewed == tensor || viewed->viewed || viewed->role != tensor->role)
+            reader_expected(in, "an earlier buffer of the same kind");
+        else
+            tensor->viewed = viewed;
+        reader_next(in);
+    }
     return (struct declaration){name, strides};
 }
 

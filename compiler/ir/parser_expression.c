@@ -1,6 +1,7 @@
 /* The IR's names and expressions, with their types checked as they are built. */
 #include "compiler/ir/parser.h"
 
+#include "base/strvec.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -99,7 +100,75 @@ static node_ref reduction(struct ir_parser *parser, const struct expr *expr, enu
     node_ref index = ir_parser_range(parser, expr->args[first]);
     node_ref body = reduction(parser, expr, op, first + 1);
     parser->binding_count--;
+    if (body->real && op_table[op].kind == OPERATOR_BITWISE)
+        return PARSER_FAIL(parser, expr, "'%s' needs integers", expr->name);
     return ir_reduce(op, index, body);
+}
+
+/* Reads the firsts, outside the scope of the index, and says whether the fold is well formed. */
+static bool start_fold(struct ir_parser *parser, const struct expr *expr, struct ir_fold *fold)
+{
+    for (size_t i = 1; i + 1 < expr->count; i++) {
+        const struct expr *part = expr->args[i];
+        bool ends = text_equal(part->name, "while");
+        if (part->op != IR_CALL || part->count != 2U - ends || (ends && i + 2 < expr->count) ||
+            (!ends && fold->count == IR_MAX_STATES))
+            return false;
+        if (!ends)
+            fold->first[fold->count++] = ir_parser_value(parser, part->args[0]);
+    }
+    return fold->count;
+}
+
+static node_ref read_fold(struct ir_parser *parser, const struct expr *expr)
+{
+    struct ir_fold fold = {.goes_on = ir_integer(parser->pool, 1)};
+    if (!start_fold(parser, expr, &fold))
+        return PARSER_FAIL(parser, expr,
+                           "a fold has a range, up to %d states and perhaps a condition, as in "
+                           "fold(k < n, s(0.0, s / 2 + x[k]), while(s < 9): s)",
+                           IR_MAX_STATES);
+    size_t outer = parser->binding_count;
+    struct expr *const *parts = expr->args + 1;
+    fold.index = ir_parser_range(parser, expr->args[0]);
+    for (unsigned i = 0; i < fold.count; i++)
+        ir_parser_bind(parser, parts[i]->name, ir_state(fold.index, i, fold.first[i]->type));
+    for (unsigned i = 0; i < fold.count; i++) {
+        fold.next[i] = ir_parser_value(parser, parts[i]->args[1]);
+        if (ir_working_type(fold.next[i]->type) > ir_working_type(fold.first[i]->type))
+            PARSER_FAIL(parser, parts[i], "'%s' must start with the type that its steps give it",
+                        parts[i]->name);
+    }
+    if (fold.count + 2 < expr->count)
+        fold.goes_on = ir_parser_value(parser, parts[fold.count]->args[0]);
+    node_ref result = ir_parser_value(parser, expr->args[expr->count - 1]);
+    parser->binding_count = outer;
+    if (result->op != IR_STATE || result->args[0] != fold.index)
+        return PARSER_FAIL(parser, expr, "a fold ends with the name of one of its states");
+    return ir_fold(&fold, (unsigned)result->integer);
+}
+
+/* Its name is followed by the types of the result and the arguments: `roundf.float.float(x)`. */
+static node_ref opaque_call(struct ir_parser *parser, const struct expr *expr)
+{
+    SCOPED(strvec) words = {0};
+    strvec_split(&words, expr->name, ".");
+    bool fits = expr->count && expr->count <= IR_MAX_ARGUMENTS && words.count == expr->count + 2 &&
+                !strpbrk(expr->name, ":[");
+    for (size_t i = 1; i < words.count; i++)
+        fits &= ir_type_find(words.items[i]) != ELEMENT_COUNT;
+    if (!fits || !parser->ir->strict)
+        return PARSER_FAIL(parser, expr,
+                           "only a strict kernel calls the device's functions, each with the types "
+                           "of its result and its arguments, as in roundf.float.float(x)");
+    struct ir_opaque function = {arena_printf(parser->in.arena, "%s", words.items[0]),
+                                 ir_type_find(words.items[1]), (unsigned)expr->count};
+    node_ref args[IR_MAX_ARGUMENTS];
+    for (size_t i = 0; i < expr->count; i++) {
+        function.parameters[i] = ir_type_find(words.items[i + 2]);
+        args[i] = ir_parser_value(parser, expr->args[i]);
+    }
+    return ir_opaque(&function, args);
 }
 
 static node_ref unknown_function(struct ir_parser *parser, const struct expr *expr)
@@ -120,9 +189,13 @@ static node_ref call(struct ir_parser *parser, const struct expr *expr)
 {
     struct ir_pool *pool = parser->pool;
     const char *name = expr->name;
-    for (enum ir_op op = IR_ADD; expr->op == IR_REDUCE && op <= IR_MAX; op++)
+    for (enum ir_op op = IR_ADD; expr->op == IR_REDUCE && op < IR_OP_COUNT; op++)
         if (text_equal(name, ir_reduction_name(op)))
             return reduction(parser, expr, op, 0);
+    if (expr->op == IR_REDUCE && text_equal(name, "fold"))
+        return read_fold(parser, expr);
+    if (expr->op == IR_CALL && strchr(name, '.'))
+        return opaque_call(parser, expr);
 
     int function = ir_function_find(name);
     enum ir_op op = operator_find(name, 2) ? operator_find(name, 2) : operator_find(name, 1);

@@ -21,9 +21,14 @@ static bool is_well_typed(node_ref node)
     case IR_INTEGER:
     case IR_NUMBER:
     case IR_CAST:
+    case IR_OPAQUE:
         return true;
+    case IR_STATE:
+    case IR_FOLD:
+        return node->args[0]->op == IR_INDEX;
     case IR_REDUCE:
-        return node->args[0]->op == IR_INDEX && operands_are(node, 1, node->type);
+        return node->args[0]->op == IR_INDEX && operands_are(node, 1, node->type) &&
+               !(node->real && op_table[node->integer].kind == OPERATOR_BITWISE);
     case IR_SELECT:
         return node->args[0]->type == ELEMENT_BOOL && operands_are(node, 1, node->type);
     default:

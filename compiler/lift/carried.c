@@ -103,7 +103,8 @@ static node_ref with_nans(const struct solver *solver, const struct carried *car
 static node_ref accumulated(const struct solver *solver, const struct carried *carried,
                             node_ref next)
 {
-    static const enum ir_op ops[] = {IR_ADD, IR_MAX, IR_MIN, IR_MUL};
+    static const enum ir_op ops[] = {IR_ADD,    IR_MAX,     IR_MIN,    IR_MUL,
+                                     IR_BIT_OR, IR_BIT_AND, IR_BIT_XOR};
     if (next == carried->symbol)
         return carried->first;
     if (!is_open(solver, next))
@@ -111,7 +112,8 @@ static node_ref accumulated(const struct solver *solver, const struct carried *c
                    ? NULL
                    : lift_select(runs_once(solver), next, carried->first);
     for (size_t i = 0; i < ARRAY_SIZE(ops); i++) {
-        node_ref each = increment(ops[i], carried->symbol, next);
+        bool suits = !next->real || op_table[ops[i]].kind != OPERATOR_BITWISE;
+        node_ref each = suits ? increment(ops[i], carried->symbol, next) : NULL;
         if (!each || is_open(solver, each))
             continue;
         bool picks = ops[i] == IR_MAX || ops[i] == IR_MIN;
@@ -383,10 +385,55 @@ static void solve_moments(const struct solver *solver, struct carried *mean)
     }
 }
 
-void carried_solve(struct carried *all, size_t count, node_ref index, node_ref guard,
-                   size_t first_symbol)
+/* `if (test) kept = value` leaves the value of the last iteration that passes. */
+static node_ref latest(const struct solver *solver, const struct carried *carried)
 {
-    struct solver solver = {lifter_of(index), all, count, index, guard, first_symbol};
+    struct lifter *lifter = solver->lifter;
+    node_ref value = carried->next, test = lifter->one, symbol = carried->symbol;
+    if (value->op == IR_OR && value->args[0] == lift_truth(symbol) &&
+        !is_open(solver, value->args[1]) &&
+        (ir_is_integer(carried->first, 0) || ir_is_integer(carried->first, 1)))
+        value = ir_select(value->args[1], lifter->one, symbol);
+    while (value->op == IR_SELECT && (value->args[1] == symbol || value->args[2] == symbol)) {
+        bool keeps = value->args[1] == symbol;
+        test = lift_and(test, keeps ? lift_not(value->args[0]) : value->args[0]);
+        value = value->args[1 + keeps];
+    }
+    if (is_open(solver, test) || is_open(solver, value))
+        return NULL;
+    node_ref at = test == lifter->one && solver->guard == lifter->one
+                      ? ir_shift(solver->index->args[1], -1)
+                      : lift_by(IR_MAX, reduce_if(solver, IR_MAX, test, solver->index), -1);
+    return lift_select(ir_binary(IR_LE, lifter->zero, at), lift_with(value, solver->index, at),
+                       carried->first);
+}
+
+/* Where no carried value decides when a loop ends, its end is the first iteration that says so. */
+static void find_end(const struct solver *solver, const struct carrying *loop)
+{
+    const struct carried *alive = loop->alive;
+    struct lifter *lifter = solver->lifter;
+    node_ref stays = lift_with(alive->next, alive->symbol, lifter->one), index = solver->index;
+    node_ref unused, length = fold_length(loop, &unused);
+    if (ir_is_integer(length, IR_UNBOUNDED) || is_open(solver, stays) ||
+        !lift_is_valid(lift_and(lifter->path, solver->guard), stays))
+        return;
+    /* The minimum of nothing is too large to compute with. */
+    node_ref end =
+        ir_binary(IR_MIN, reduce_if(solver, IR_MIN, lift_not(lift_truth(stays)), index), length);
+    node_ref runs = ir_binary(IR_LE, index, end);
+    for (struct carried *other = solver->all; other < solver->all + solver->count; other++)
+        other->next = lift_with(other->next, lift_truth(alive->symbol), runs);
+}
+
+void carried_solve(const struct carrying *loop)
+{
+    struct carried *all = loop->all;
+    size_t count = loop->count;
+    struct solver solver = {lifter_of(loop->index), all, count, loop->index, loop->guard,
+                            loop->first_symbol};
+    if (loop->alive)
+        find_end(&solver, loop);
     for (size_t i = 0; i < count; i++) {
         drop_cuts(&solver, &all[i]);
         all[i].sticks = find_comparisons(&solver, &all[i]);
@@ -407,7 +454,10 @@ void carried_solve(struct carried *all, size_t count, node_ref index, node_ref g
             all[i].last = all[i].last ? all[i].last : position_of(&solver, &all[i], &all[j]);
         }
     }
-    for (size_t i = 0; i < count; i++)
-        if (!all[i].last)
-            all[i].last = lift_unknown_like(all[i].symbol);
+    for (size_t i = 0; i < count; i++) {
+        all[i].is_folded = !all[i].last;
+        if (!all[i].last && all[i].in_order && !all[i].sticks)
+            all[i].last = latest(&solver, &all[i]);
+        all[i].last = all[i].last ? all[i].last : fold_at_end(loop, &all[i]);
+    }
 }

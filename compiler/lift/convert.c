@@ -41,7 +41,8 @@ static node_ref cut(node_ref value, enum element type)
     }
     if (element_size(type) < 8)
         return ir_cast(type, value);
-    return lift_fail(lifter, "an unsigned long may be too large for the IR's signed integers");
+    return lift_fail(lifter, "it compares, divides or converts an unsigned long that may not fit "
+                             "in 61 bits; bounds in the contract, or a signed type, would lift");
 }
 
 node_ref lift_exact(node_ref value, enum element type)

@@ -31,7 +31,9 @@ void dependence_check_order(struct lifter *lifter, const struct iterations *iter
             if (commute ||
                 dependence_is_absent(lifter, iterations, later, first->subscript, first->condition))
                 continue;
-            later->value = lift_unknown_like(later->value);
+            later->value = lift_unknown_because(
+                later->value, "iterations of this loop may write the same element, so that their "
+                              "order matters; a different element for each would lift");
             later->cell = NULL;
             break;
         }

@@ -21,6 +21,7 @@ struct exchange {
     bool combined;
     enum ir_op op;
     node_ref fallback, settled;
+    const json_t *where;
     struct thread_set sets[];
 };
 
@@ -52,6 +53,7 @@ static node_ref publish(struct lifter *lifter, struct exchange *exchange)
             return old->symbol;
     }
     exchange->symbol = lift_unknown_like(exchange->base);
+    exchange->where = lifter->where;
     *ARRAY_PUSH(lifter->exchanges, lifter->exchange_count) = exchange;
     return exchange->symbol;
 }
@@ -134,10 +136,12 @@ bool exchange_picks_from(node_ref node, node_ref choices[2])
 node_ref exchange_combine(enum ir_op op, node_ref a, node_ref b)
 {
     struct lifter *lifter = lifter_of(a);
-    bool picks = op == IR_MAX || op == IR_MIN, useful = false;
-    if ((op != IR_ADD && op != IR_MUL && !picks) ||
-        ir_working_type(a->type) != ir_working_type(b->type) || a == b ||
-        (!picks && (!a->loads || !b->loads)) || (!is_exchanged(a) && !is_exchanged(b)))
+    bool picks = op == IR_MAX || op == IR_MIN || op == IR_BIT_AND || op == IR_BIT_OR,
+         useful = false;
+    /* A mask of an exchanged value is no step of a tree. */
+    bool has_constant = !a->loads || !b->loads;
+    if (!ir_reduction_name(op) || ir_working_type(a->type) != ir_working_type(b->type) || a == b ||
+        (has_constant && op != IR_MAX && op != IR_MIN) || (!is_exchanged(a) && !is_exchanged(b)))
         return NULL;
     struct exchange *exchange = exchange_new(lifter);
     exchange->op = op;
@@ -238,6 +242,9 @@ static node_ref who_holds(struct lifter *lifter, const struct exchange *exchange
 /* The reduction over the reader's group, where the block falls into groups like the largest. */
 static node_ref as_reduction(struct lifter *lifter, const struct exchange *exchange)
 {
+    static const char partial[] = "it uses a value that threads have combined only in part, as in "
+                                  "a scan; a sum, maximum or minimum over a whole group would lift";
+    lifter->where = exchange->where;
     struct group best = {0, 1, 0};
     unsigned holder = 0;
     bool all_alike = true;
@@ -248,7 +255,7 @@ static node_ref as_reduction(struct lifter *lifter, const struct exchange *excha
         all_alike &= !memcmp(&exchange->sets[i], exchange->sets, sizeof *exchange->sets);
     }
     if (!best.size)
-        return lift_unknown_like(exchange->base);
+        return lift_unknown_because(exchange->base, partial);
     node_ref own = exchange_own_number(lifter),
              length = lift_integer(lifter, (int64_t)best.size * best.step);
     node_ref first =
@@ -263,15 +270,18 @@ static node_ref as_reduction(struct lifter *lifter, const struct exchange *excha
         result = ir_binary(op, exchange->floor, result);
     return all_alike ? result
                      : lift_select(who_holds(lifter, exchange, holder), result,
-                                   lift_unknown_like(result));
+                                   lift_unknown_because(result, partial));
 }
 
 static node_ref settle(void *context, node_ref node)
 {
+    struct lifter *lifter = context;
     struct exchange *exchange = find(node);
+    const json_t *where = lifter->where;
     if (exchange && !exchange->settled)
         exchange->settled = exchange->fallback ? exchange_settle(exchange->fallback)
-                                               : as_reduction(context, exchange);
+                                               : as_reduction(lifter, exchange);
+    lifter->where = where;
     return exchange ? exchange->settled : node;
 }
 

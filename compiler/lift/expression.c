@@ -2,128 +2,27 @@
 #include "base/text.h"
 #include "compiler/lift/internal.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static struct operand unsupported(struct lifter *lifter, const char *what)
+const struct type *type_of(struct lifter *lifter, const json_t *node)
 {
-    return operand_fail(lifter, "it uses %s", what);
+    return types_parse(lifter->types, lifter->frame.function, json_object_get(node, "type"));
 }
 
 node_ref lift_number(struct lifter *lifter, const json_t *node)
 {
-    return lift_exact(operand_scalar(lifter, lift_expression(lifter, node)), type_of(node).value);
-}
-
-struct operand lift_convert_all(struct lifter *lifter, struct operand operand, enum element from,
-                                enum element to)
-{
-    operand = operand_load(lifter, operand);
-    for (unsigned i = 0; operand.kind == OPERAND_NUMBERS && i < operand.count; i++)
-        operand.values[i] = lift_convert(operand.values[i], from, to);
-    return operand;
-}
-
-/* What moves a pointer. Addresses wrap at 64 bits, as the IR's integers do. */
-static struct operand as_offset(struct lifter *lifter, struct operand operand, const json_t *node)
-{
-    enum element type = type_of(node).value;
-    return type == ELEMENT_U64 ? operand : lift_convert_all(lifter, operand, type, ELEMENT_COUNT);
-}
-
-node_ref lift_arithmetic(enum ir_op op, node_ref a, node_ref b)
-{
-    node_ref combined = exchange_combine(op, a, b);
-    if (combined)
-        return combined;
-    /* Shifts and masks of indices become arithmetic, which the algebra understands. */
-    int64_t bits = b->op == IR_INTEGER ? b->integer : -1;
-    if (!a->real && op == IR_SHL && bits >= 0 && bits < 32)
-        return lift_by(IR_MUL, a, (int64_t)1 << bits);
-    if ((op == IR_SHR || op == IR_BIT_AND) && bits >= 0 && !a->real && ir_is_natural(a) &&
-        (op == IR_SHR || isfinite(ir_upper_bound(a)))) {
-        if (op == IR_SHR && bits < 32)
-            return lift_by(IR_DIV, a, (int64_t)1 << bits);
-        if (op == IR_BIT_AND && bits < INT32_MAX && !(bits & (bits + 1)))
-            return lift_by(IR_MOD, a, bits + 1);
-    }
-    return lift_binary(op, a, b);
-}
-
-static struct operand move_pointer(struct lifter *lifter, struct operand pointer, enum ir_op op,
-                                   node_ref count)
-{
-    struct place *place = &pointer.place;
-    if (pointer.kind != OPERAND_POINTER || count->real ||
-        (!place->memory && !ir_is_integer(count, 0)))
-        return unsupported(lifter, "a pointer that is not followed");
-    if (place->memory)
-        place->offset = lift_binary(op, place->offset, lift_by(IR_MUL, count, place->width));
-    return pointer;
-}
-
-static struct operand on_pointers(struct lifter *lifter, enum ir_op op, struct operand a,
-                                  struct operand b)
-{
-    if (a.kind == b.kind && a.place.memory && a.place.memory == b.place.memory && op != IR_SUB)
-        return operand_number(lift_binary(op, a.place.offset, b.place.offset));
-    if (op == IR_EQ || op == IR_NE)
-        return a.kind == b.kind ? unsupported(lifter, "a comparison of pointers")
-                                : operand_number(lift_integer(lifter, op == IR_NE));
-    if (a.kind == b.kind || (op != IR_ADD && op != IR_SUB))
-        return unsupported(lifter, "arithmetic on two pointers");
-    return a.kind == OPERAND_POINTER ? move_pointer(lifter, a, op, operand_scalar(lifter, b))
-                                     : move_pointer(lifter, b, op, operand_scalar(lifter, a));
-}
-
-static struct operand on_values(struct lifter *lifter, enum ir_op op, struct operand a,
-                                struct operand b, enum element type)
-{
-    a = operand_load(lifter, a);
-    b = operand_load(lifter, b);
-    if (a.kind == OPERAND_POINTER || b.kind == OPERAND_POINTER)
-        return on_pointers(lifter, op, a, b);
-    if (!a.count || !b.count || (a.count != b.count && a.count != 1 && b.count != 1))
-        return unsupported(lifter, "an operator on structs");
-    struct operand result = a.count >= b.count ? a : b;
-    for (unsigned i = 0; i < result.count; i++)
-        result.values[i] = lift_typed(op, a.values[i % a.count], b.values[i % b.count], type);
-    return result;
-}
-
-/* IR_ADD for "+="; 0 for anything but a compound assignment. */
-static enum ir_op without_assignment(const char *spelling)
-{
-    for (enum ir_op op = IR_ADD; op <= IR_SHR; op++)
-        if (text_equal(text_after(spelling, op_table[op].text), "="))
-            return op;
-    return 0;
-}
-
-struct operand lift_operator(struct lifter *lifter, const char *spelling, struct operand a,
-                             struct operand b, enum element type)
-{
-    if (!strcmp(spelling, "=")) {
-        operand_assign(lifter, a, b);
-        return a;
-    }
-    enum ir_op op = operator_find(spelling, 2);
-    if (op == IR_GT || op == IR_GE)
-        return on_values(lifter, op == IR_GE ? IR_LE : IR_LT, b, a, type);
-    if (op)
-        return on_values(lifter, op, a, b, type);
-    if (!without_assignment(spelling))
-        return unsupported(lifter, "an operator that the IR lacks");
-    operand_assign(lifter, a, on_values(lifter, without_assignment(spelling), a, b, type));
-    return a;
+    return lift_exact(operand_scalar(lifter, lift_expression(lifter, node)),
+                      type_of(lifter, node)->element);
 }
 
 static struct operand evaluate_if(struct lifter *lifter, node_ref condition, const json_t *node)
 {
     node_ref path = lifter->path;
     lifter->path = lift_and(path, condition);
-    struct operand value = operand_load(lifter, lift_expression(lifter, node));
+    struct operand value = ir_is_integer(lifter->path, 0)
+                               ? lift_zero(lifter, type_of(lifter, node))
+                               : operand_load(lifter, lift_expression(lifter, node));
     lifter->path = path;
     return value;
 }
@@ -132,11 +31,15 @@ static struct operand evaluate_if(struct lifter *lifter, node_ref condition, con
 static struct operand assign_compound(struct lifter *lifter, const json_t *node, struct operand a,
                                       struct operand b)
 {
-    enum ir_op op = without_assignment(json_get_text(node, "opcode"));
-    enum element own = type_of(node).value,
-                 type = type_parse(json_object_get(node, "computeResultType")).value;
-    struct operand result = on_values(lifter, op, lift_convert_all(lifter, a, own, type), b, type);
-    operand_assign(lifter, a, lift_convert_all(lifter, result, type, own));
+    const char *spelling = json_get_text(node, "opcode");
+    const struct type *type = types_parse(lifter->types, lifter->frame.function,
+                                          json_object_get(node, "computeResultType"));
+    if (type->kind == TYPE_POINTER)
+        return lift_operator(lifter, spelling, a, b);
+    struct operand result = lift_operator(
+        lifter, pool_format(lifter->pool, "%.*s", (int)strlen(spelling) - 1, spelling),
+        operand_convert(lifter, a, type), b);
+    operand_assign(lifter, a, operand_convert(lifter, result, a.type));
     return a;
 }
 
@@ -148,59 +51,37 @@ static struct operand binary(struct lifter *lifter, const json_t *node)
         node_ref a = lift_truth(lift_number(lifter, left));
         struct operand rest = evaluate_if(lifter, *spelling == '&' ? a : lift_not(a), right);
         return operand_number(
-            lift_binary(*spelling == '&' ? IR_AND : IR_OR, a, operand_scalar(lifter, rest)));
+            lift_binary(*spelling == '&' ? IR_AND : IR_OR, a, operand_scalar(lifter, rest)),
+            ELEMENT_BOOL);
     }
     struct operand a = lift_expression(lifter, left), b = lift_expression(lifter, right);
     if (*spelling == ',')
         return b;
-    if (type_of(node).points_to_rows)
-        return unsupported(lifter, "arithmetic on a pointer to an array");
-    bool moves = strchr("+-", *spelling) && type_of(node).is_pointer;
-    if (moves || text_starts_with(spelling, "<<") || text_starts_with(spelling, ">>"))
-        b = as_offset(lifter, b, right);
-    if (kind_is(node, "CompoundAssignOperator"))
-        return assign_compound(lifter, node, a, b);
-    return lift_operator(lifter, spelling, moves ? as_offset(lifter, a, left) : a, b,
-                         type_of(left).value);
+    return kind_is(node, "CompoundAssignOperator") ? assign_compound(lifter, node, a, b)
+                                                   : lift_operator(lifter, spelling, a, b);
 }
 
-static struct operand dereference(struct lifter *lifter, struct operand pointer)
+/* A pointer's type may hide behind a typedef, but clang resolves that of what it reaches. */
+static struct operand follow(struct lifter *lifter, struct operand pointer, const struct type *type)
 {
-    if (pointer.kind != OPERAND_POINTER)
-        return unsupported(lifter, "a pointer that is not followed");
-    return (struct operand){OPERAND_PLACE, pointer.place};
-}
-
-struct operand lift_unary(struct lifter *lifter, const char *spelling, struct operand a,
-                          bool postfix, enum element type)
-{
-    if (!strcmp(spelling, "&"))
-        return a.kind == OPERAND_NUMBERS ? unsupported(lifter, "the address of a temporary")
-                                         : (struct operand){OPERAND_POINTER, a.place};
-    struct operand value = operand_load(lifter, a), one = operand_number(lifter->one);
-    if (!strcmp(spelling, "++") || !strcmp(spelling, "--")) {
-        lift_operator(lifter, *spelling == '+' ? "+=" : "-=", a, one, type);
-        return postfix ? value : a;
-    }
-    if (*spelling == '*')
-        return dereference(lifter, value);
-    if (*spelling == '!')
-        return operand_number(lift_not(lift_truth(operand_scalar(lifter, value))));
-    for (unsigned i = 0; i < value.count && (*spelling == '-' || *spelling == '~'); i++) {
-        node_ref negated = ir_unary(IR_NEG, value.values[i]);
-        value.values[i] =
-            negated->real ? negated : ir_shift(ir_simplify(negated), -(*spelling == '~'));
-    }
-    return value;
+    const struct type *stated = pointer.type->target;
+    if (stated && stated->kind != TYPE_UNKNOWN && type->kind != TYPE_UNKNOWN &&
+        stated->size != type->size)
+        lift_fail(
+            lifter,
+            "Gaia cannot tell which of two types of one name a pointer has; rename one of them");
+    return operand_target(lifter, pointer, type);
 }
 
 static struct operand unary(struct lifter *lifter, const json_t *node)
 {
-    if (type_of(node).points_to_rows)
-        return unsupported(lifter, "arithmetic on a pointer to an array");
-    return lift_unary(lifter, json_get_text(node, "opcode"),
-                      lift_expression(lifter, child_at(node, 0)), json_get_bool(node, "isPostfix"),
-                      type_of(node).value);
+    const char *spelling = json_get_text(node, "opcode");
+    struct operand a = lift_expression(lifter, child_at(node, 0));
+    if (!strcmp(spelling, "*"))
+        return follow(lifter, a, type_of(lifter, node));
+    if (!strcmp(spelling, "&"))
+        return operand_address(lifter, a);
+    return lift_unary(lifter, spelling, a, json_get_bool(node, "isPostfix"));
 }
 
 static struct operand conditional(struct lifter *lifter, const json_t *node)
@@ -210,47 +91,70 @@ static struct operand conditional(struct lifter *lifter, const json_t *node)
         return lift_expression(lifter, child_at(node, test->integer ? 1 : 2));
     struct operand yes = evaluate_if(lifter, test, child_at(node, 1));
     struct operand no = evaluate_if(lifter, lift_not(test), child_at(node, 2));
-    if (yes.kind != OPERAND_NUMBERS || no.kind != OPERAND_NUMBERS || yes.count != no.count)
-        return unsupported(lifter, "a choice between pointers");
-    for (unsigned i = 0; i < yes.count; i++)
-        yes.values[i] = lift_select(test, yes.values[i], no.values[i]);
-    return yes;
+    node_ref known = lift_and(lifter->path, test), other = lift_and(lifter->path, lift_not(test));
+    if (type_of(lifter, node)->kind == TYPE_VOID || ir_is_integer(known, 0))
+        return no;
+    return ir_is_integer(other, 0) ? yes : operand_choose(lifter, test, yes, &no);
 }
 
 static struct operand subscript(struct lifter *lifter, const json_t *node)
 {
-    struct operand base = operand_load(lifter, lift_expression(lifter, child_at(node, 0)));
-    const json_t *position = child_at(node, 1);
-    struct type type = type_of(node);
-    node_ref count =
-        operand_scalar(lifter, as_offset(lifter, lift_expression(lifter, position), position));
-    if (base.kind == OPERAND_ARGUMENT && count->op == IR_INTEGER && !type.is_array)
-        return lift_argument_part(lifter, base,
-                                  pool_format(lifter->pool, "[%lld]", (long long)count->integer));
-    base = move_pointer(lifter, base, IR_ADD, lift_by(IR_MUL, count, type.length));
-    return type.is_array ? base : dereference(lifter, base);
+    const struct type *type = type_of(lifter, node);
+    struct operand base = lift_expression(lifter, child_at(node, 0));
+    if (base.type->kind == TYPE_VECTOR)
+        base = operand_address(lifter, base);
+    base = operand_load(lifter, base);
+    struct operand count = lift_expression(lifter, child_at(node, 1));
+    if (count.type->kind == TYPE_POINTER)
+        return operand_target(lifter, lift_move(lifter, count, IR_ADD, base, type), type);
+    return operand_target(lifter, lift_move(lifter, base, IR_ADD, count, type), type);
 }
 
-static const json_t *referenced(const json_t *node)
+struct operand lift_field(struct lifter *lifter, struct operand whole, const struct member *member)
 {
-    while (node && !json_object_get(node, "referencedDecl"))
-        node = child_at(node, 0);
-    return json_object_get(node, "referencedDecl");
+    struct operand part = operand_part(lifter, whole, member->offset, member->type);
+    return member->type->is_reference ? operand_target(lifter, part, member->type->target) : part;
 }
+
+/* A lane of one of HIP's vectors, or the bits of one of its 16-bit floats. */
+static struct operand builtin_member(struct lifter *lifter, struct operand whole, const char *name,
+                                     const struct type *own)
+{
+    static const char lanes[] = "xyzw";
+    const struct type *type = whole.type;
+    const char *lane = strlen(name) == 1 ? strchr(lanes, *name) : NULL;
+    if (type->kind == TYPE_VECTOR && lane && lane - lanes < type->length)
+        return operand_part(lifter, whole, (size_t)(lane - lanes) * type->target->size,
+                            type->target);
+    if (type->element != ELEMENT_COUNT && (!*name || own->size == type->size))
+        return operand_part(lifter, whole, 0, *name ? own : type);
+    lift_fail_on_type(lifter, type);
+    return operand_number(lift_unknown(lifter, own->element), own->element);
+}
+
+static struct operand variable(struct lifter *lifter, const char *id, const char *name);
 
 static struct operand member(struct lifter *lifter, const json_t *node)
 {
     const char *name = json_get_text(node, "name"),
+               *id = json_get_text(node, "referencedMemberDecl"),
                *whole = json_get_text(referenced(node), "name");
     name = name ? name : "";
     node_ref coordinate =
         whole && *name >= 'x' && *name <= 'z' ? lift_coordinate(lifter, whole, *name - 'x') : NULL;
     if (coordinate)
-        return operand_number(coordinate);
+        return operand_number(coordinate, ELEMENT_U32);
     struct operand base = lift_expression(lifter, child_at(node, 0));
-    if (json_get_bool(node, "isArrow"))
-        base = dereference(lifter, operand_load(lifter, base));
-    return operand_member(lifter, base, name);
+    const struct type *record = types_parent(lifter->types, id);
+    const struct member *field = record ? type_member(record, id) : NULL;
+    if (json_get_bool(node, "isArrow") && base.type->target)
+        base = follow(lifter, base, record ? record : base.type->target);
+    if (field)
+        return lift_field(lifter, base, field);
+    if (id && kind_is(json_object_get(lifter->kernel->syntax->callees, id), "VarDecl"))
+        return variable(lifter, id, name);
+    base.type = record ? record : base.type;
+    return builtin_member(lifter, base, name, type_of(lifter, node));
 }
 
 /* Newer headers make threadIdx.x a property, whose getter is called __get_x. */
@@ -262,171 +166,60 @@ static struct operand property(struct lifter *lifter, const json_t *node)
     const char *axis = getter ? text_after(json_get_text(getter, "name"), "__get_") : NULL;
     const char *whole = json_get_text(referenced(node), "name");
     node_ref coordinate = axis && whole ? lift_coordinate(lifter, whole, *axis - 'x') : NULL;
-    return coordinate ? operand_number(coordinate) : unsupported(lifter, "a property");
+    return coordinate ? operand_number(coordinate, ELEMENT_U32) : lift_unsupported(lifter, node);
 }
 
-static struct operand enumerator(struct lifter *lifter, const char *name)
+static const struct local *find_local(const struct lifter *lifter, const char *id)
 {
-    const char *formula = signature_constant(&lifter->kernel->signature, name);
+    for (size_t i = lifter->local_count; id && i-- > 0;)
+        if (text_equal(lifter->locals[i].id, id))
+            return &lifter->locals[i];
+    return NULL;
+}
+
+static struct operand variable(struct lifter *lifter, const char *id, const char *name)
+{
+    const json_t *outer = id ? json_object_get(lifter->kernel->syntax->callees, id) : NULL;
     int64_t value;
-    if (formula && text_to_int(formula, &value))
-        return operand_number(lift_integer(lifter, value));
-    return operand_fail(lifter, "it uses '%s', which is defined elsewhere", name);
+    if (!find_local(lifter, id) && kind_is(outer, "VarDecl") &&
+        lifter->call_depth < LIFT_MAX_DEPTH) {
+        lifter->call_depth++;
+        lift_declaration(lifter, outer, true);
+        lifter->call_depth--;
+    }
+    if (find_local(lifter, id))
+        return operand_of(lifter, find_local(lifter, id));
+    if (types_enumerator(lifter->types, id, &value))
+        return operand_number(lift_integer(lifter, value), ELEMENT_I64);
+    if (text_equal(name, "warpSize"))
+        return operand_number(lift_integer(lifter, lifter->wave_size), ELEMENT_I32);
+    return operand_fail(lifter,
+                        "it uses '%s', whose value Gaia cannot see; copy it to a constexpr "
+                        "of your own, or test it with 'if constexpr'",
+                        name ? name : "this");
 }
 
 static struct operand reference(struct lifter *lifter, const json_t *node)
 {
     const json_t *named = json_object_get(node, "referencedDecl");
-    const char *id = named ? json_get_text(named, "id") : "this",
-               *name = json_get_text(named, "name");
-    const json_t *outer = id ? json_object_get(lifter->kernel->syntax->callees, id) : NULL;
-    for (int declared = 0; declared < 2; declared++) {
-        for (size_t i = lifter->local_count; i-- > 0;) {
-            const struct local *local = &lifter->locals[i];
-            if (!local->id || !text_equal(local->id, id))
-                continue;
-            if (local->is_array || local->operand.kind == OPERAND_PLACE)
-                return local->operand;
-            return (struct operand){OPERAND_PLACE, {.variable = i}};
-        }
-        if (!declared && kind_is(outer, "VarDecl") && lifter->call_depth++ < LIFT_MAX_DEPTH) {
-            lift_declaration(lifter, outer);
-            lifter->call_depth--;
-        }
-    }
-    if (text_equal(name, "warpSize"))
-        return operand_number(lift_integer(lifter, lifter->wave_size));
-    return enumerator(lifter, name ? name : "");
+    if (kind_is(named, "FunctionDecl"))
+        return lift_function_pointer(lifter, named);
+    return variable(lifter, named ? json_get_text(named, "id") : "this",
+                    json_get_text(named, "name"));
 }
 
 static struct operand literal(struct lifter *lifter, const json_t *node)
 {
     const json_t *value = json_object_get(node, "value");
     const char *text = json_string_value(value);
+    enum element type = type_of(lifter, node)->element;
+    if (type == ELEMENT_COUNT)
+        return operand_number(lift_fail_on_type(lifter, type_of(lifter, node)), type);
     if (kind_is(node, "FloatingLiteral") && text)
-        return operand_number(
-            ir_convert(type_of(node).value, ir_number(lifter->pool, strtod(text, NULL))));
-    return operand_number(
-        lift_integer(lifter, text ? (int64_t)strtoull(text, NULL, 10)
-                                  : json_is_true(value) + json_integer_value(value)));
-}
-
-/* The pointer takes the new type. Only an access through it must agree with the memory's. */
-static struct operand reinterpret(struct lifter *lifter, const json_t *node, struct operand pointer)
-{
-    struct place *place = &pointer.place;
-    struct type type = type_of(node);
-    if (pointer.kind == OPERAND_POINTER ? type.is_void : type.is_pointer)
-        return pointer;
-    enum element to = type.element;
-    enum element from =
-        place->type == ELEMENT_COUNT && place->memory ? place->memory->type : place->type;
-    if (pointer.kind != OPERAND_POINTER || !place->memory || to == ELEMENT_COUNT ||
-        from == ELEMENT_COUNT)
-        return unsupported(lifter, "the bits of one type as another");
-    node_ref size = lift_integer(lifter, (int64_t)element_size(to));
-    node_ref bytes = lift_by(IR_MUL, place->offset, (int64_t)element_size(from));
-    if (!lift_proves(NULL, lift_not(lift_truth(lift_binary(IR_MOD, bytes, size)))))
-        return unsupported(lifter, "a pointer that may not be aligned");
-    *place = (struct place){place->memory, lift_binary(IR_DIV, bytes, size), type.width, to};
-    return pointer;
-}
-
-static struct operand cast(struct lifter *lifter, const json_t *node)
-{
-    const char *kind = json_get_text(node, "castKind");
-    struct operand value = lift_expression(lifter, child_at(node, -1));
-    enum element from = type_of(child_at(node, -1)).value, to = type_of(node).value;
-    if (text_equal(kind, "LValueToRValue"))
-        return lift_convert_all(lifter, value, to, to);
-    if (text_equal(kind, "BitCast"))
-        return reinterpret(lifter, node, operand_load(lifter, value));
-    if (text_equal(kind, "LValueBitCast") || text_equal(kind, "LValueToRValueBitCast") ||
-        text_equal(kind, "PointerToIntegral"))
-        return unsupported(lifter, "the bits of one type as another");
-    if (text_equal(kind, "PointerToBoolean"))
-        return operand_number(lift_truth(operand_scalar(lifter, value)));
-    if (!kind || (!text_starts_with(kind, "Integral") && !text_starts_with(kind, "Floating")))
-        return value;
-    /* Of the types that have no element, only an enumeration's integers are followed. */
-    if (to == ELEMENT_COUNT && (strstr(kind, "Floating") || type_of(node).is_vast))
-        return unsupported(lifter, "a type that the IR lacks");
-    return lift_convert_all(lifter, value, from, to);
-}
-
-static struct operand part_of(struct lifter *lifter, const json_t *node, int index)
-{
-    const json_t *part = child_at(node, index);
-    return lift_convert_all(lifter, lift_expression(lifter, part), type_of(part).value,
-                            type_of(node).value);
-}
-
-struct operand lift_vector(struct lifter *lifter, const json_t *node, int first)
-{
-    unsigned width = type_of(node).width;
-    size_t given = json_array_size(json_object_get(node, "inner")) - (size_t)first;
-    enum element type = type_of(node).value;
-    /* What a struct's constructor or initialisers do is not followed. */
-    struct operand result = operand_number(type == ELEMENT_COUNT ? lift_unknown(lifter, type)
-                                                                 : lift_undefined(lifter, type));
-    if (type != ELEMENT_COUNT && (given || json_get_bool(node, "zeroing")))
-        result = operand_number(ir_identity(lifter->pool, IR_ADD, type));
-
-    if (given == 1)
-        result = part_of(lifter, node, first);
-    if (given > 1 && given != width)
-        return unsupported(lifter, "the constructor of a struct");
-    node_ref rest = result.values[0];
-    for (unsigned i = 0; width > 1 && width <= 4 && result.count != width && i < width; i++) {
-        result.names[i] = operand_axis(i);
-        result.values[i] =
-            given > 1 ? operand_scalar(lifter, part_of(lifter, node, first + (int)i)) : rest;
-        result.count = i + 1 == width ? width : 1;
-    }
-    return result;
-}
-
-static struct operand zero(struct lifter *lifter, const json_t *node)
-{
-    return operand_number(ir_identity(lifter->pool, IR_ADD, type_of(node).value));
-}
-
-static struct operand construct(struct lifter *lifter, const json_t *node)
-{
-    const char *constructor = json_get_text(json_object_get(node, "ctorType"), "qualType");
-    if (kind_is(node, "InitListExpr") && !child_at(node, 0))
-        return zero(lifter, node);
-    /* The compiler's own copies throw nothing, and a kernel with any other such copy does not lift. */
-    if (constructor && child_at(node, 0) && type_of(node).value == ELEMENT_COUNT &&
-        !text_ends_with(constructor, "&) noexcept") && !type_of(node).is_group)
-        return unsupported(lifter, "the constructor of a struct");
-    return lift_vector(lifter, node, 0);
-}
-
-static void note_call_operators(struct lifter *lifter, const json_t *parent)
-{
-    const json_t *child;
-    for (int i = 0; (child = child_at(parent, i)); i++) {
-        if (kind_is(child, "FunctionTemplateDecl"))
-            note_call_operators(lifter, child);
-        else if (kind_is(child, "CXXMethodDecl") && body_of(child) && json_get_text(child, "id"))
-            json_object_set(lifter->lambdas, json_get_text(child, "id"), (json_t *)child);
-    }
-}
-
-/* Its body names the variables themselves, so each call puts its copies in their place. */
-static struct operand lambda(struct lifter *lifter, const json_t *node)
-{
-    note_call_operators(lifter, child_at(node, 0));
-    for (int i = 1; child_at(node, i + 1); i++) {
-        const json_t *capture = child_at(node, i), *named = referenced(capture);
-        if (!named || kind_is(capture, "DeclRefExpr"))
-            continue;
-        operand_declare(lifter, NULL, operand_load(lifter, lift_expression(lifter, capture)));
-        lifter->locals[lifter->local_count - 1].closure = child_at(node, 0);
-        lifter->locals[lifter->local_count - 1].copied = json_get_text(named, "id");
-    }
-    return operand_number(lifter->zero);
+        return operand_number(ir_convert(type, ir_number(lifter->pool, strtod(text, NULL))), type);
+    int64_t number = text ? (int64_t)strtoull(text, NULL, 10) + !strcmp(text, "true")
+                          : json_is_true(value) + json_integer_value(value);
+    return operand_number(lift_integer(lifter, number), type);
 }
 
 static struct operand inner(struct lifter *lifter, const json_t *node)
@@ -434,16 +227,125 @@ static struct operand inner(struct lifter *lifter, const json_t *node)
     return lift_expression(lifter, child_at(node, -1));
 }
 
-/* A pointer's type may hide behind a typedef, but clang resolves that of what it reaches. */
-static struct operand with_type_checked(struct lifter *lifter, const json_t *node,
-                                        struct operand operand)
+/* clang gives the value of what must be constant, which may use anything. */
+static struct operand constant(struct lifter *lifter, const json_t *node)
 {
-    if (operand.kind != OPERAND_PLACE || !operand.place.memory ||
-        operand.place.type == ELEMENT_COUNT)
-        return operand;
-    enum element type = type_of(node).value;
-    bool agrees = type == ELEMENT_COUNT || type == operand.place.type;
-    return agrees ? operand : unsupported(lifter, "the bits of one type as another");
+    const char *text = json_get_text(node, "value");
+    const struct type *type = type_of(lifter, node);
+    bool is_integer = type->kind == TYPE_NUMBER && !element_is_float(type->element);
+    return text && is_integer ? literal(lifter, node) : inner(lifter, node);
+}
+
+static struct operand size_of(struct lifter *lifter, const json_t *node)
+{
+    const json_t *stated = json_object_get(node, "argType");
+    const struct type *type = stated ? types_parse(lifter->types, lifter->frame.function, stated)
+                                     : type_of(lifter, child_at(node, 0));
+    const char *name = json_get_text(node, "name");
+    type = type->is_reference ? type->target : type;
+    bool is_size = text_equal(name, "sizeof");
+    if (!type->size || (!is_size && (!stated || !text_equal(name, "alignof"))))
+        return operand_number(lift_fail_on_type(lifter, type), ELEMENT_U64);
+    return operand_number(lift_integer(lifter, (int64_t)(is_size ? type->size : type->align)),
+                          ELEMENT_U64);
+}
+
+/* Where a base lies in a record, or -1. */
+static int64_t offset_of_base(const struct type *derived, const struct type *base)
+{
+    if (derived == base || derived->kind == TYPE_VECTOR || derived->kind == TYPE_TAG)
+        return 0;
+    int64_t found = -1;
+    for (const struct member *own = derived->members;
+         own < derived->members + derived->member_count && !own->field; own++) {
+        int64_t offset = offset_of_base(own->type, base);
+        if (offset >= 0 && found >= 0)
+            return -1;
+        found = offset >= 0 ? offset + (int64_t)own->offset : found;
+    }
+    return found;
+}
+
+static struct operand to_base(struct lifter *lifter, struct operand value, const struct type *to)
+{
+    bool is_pointer = to->kind == TYPE_POINTER;
+    const struct type *from = is_pointer && value.type->target ? value.type->target : value.type;
+    const struct type *base = is_pointer ? to->target : to;
+    int64_t offset = offset_of_base(from, base);
+    if (offset < 0)
+        return operand_number(lift_fail_on_type(lifter, from), ELEMENT_I64);
+    if (from->kind != TYPE_RECORD)
+        return value;
+    struct operand part = operand_part(
+        lifter, is_pointer ? operand_target(lifter, value, from) : value, (size_t)offset, base);
+    return is_pointer ? operand_address(lifter, part) : part;
+}
+
+static struct operand cast(struct lifter *lifter, const json_t *node)
+{
+    const char *kind = json_get_text(node, "castKind");
+    const struct type *to = type_of(lifter, node);
+    struct operand value = lift_expression(lifter, child_at(node, -1));
+    kind = kind ? kind : "";
+    if (!strcmp(kind, "LValueToRValue"))
+        return operand_load(lifter, value);
+    if (text_starts_with(kind, "Integral") || text_starts_with(kind, "Floating") ||
+        !strcmp(kind, "VectorSplat"))
+        return operand_convert(lifter, value, to);
+    if (!strcmp(kind, "ArrayToPointerDecay") && value.type->kind != TYPE_POINTER)
+        return operand_address(lifter, value);
+    if (text_ends_with(kind, "BitCast"))
+        return operand_part(
+            lifter, strcmp(kind, "LValueBitCast") ? operand_load(lifter, value) : value, 0, to);
+    if (text_ends_with(kind, "DerivedToBase"))
+        return to_base(lifter, value, to);
+    if (!strcmp(kind, "PointerToBoolean"))
+        return operand_number(lift_truth(operand_scalar(lifter, value)), ELEMENT_BOOL);
+    if (!strcmp(kind, "PointerToIntegral"))
+        return operand_number(
+            lift_unknown_because(lifter->zero, "it depends on the address of an array"),
+            to->element);
+    if (!strcmp(kind, "NullToPointer") || !strcmp(kind, "ToVoid"))
+        return lift_zero(lifter, to);
+    if (!strcmp(kind, "BaseToDerived") && value.type->target && to->target &&
+        !offset_of_base(to->target, value.type->target))
+        return value;
+    if (TEXT_MATCHES(kind, "NoOp", "*Conversion", "*ToPointerDecay"))
+        return value;
+    return lift_unsupported(lifter, node);
+}
+
+static struct operand zero(struct lifter *lifter, const json_t *node)
+{
+    return lift_zero(lifter, type_of(lifter, node));
+}
+
+static struct operand text(struct lifter *lifter, const json_t *node)
+{
+    return operand_pointer(types_pointer(lifter->types, type_of(lifter, node)), NULL,
+                           lift_unknown_because(lifter->zero, "it uses a string"));
+}
+
+/* A temporary that a reference is bound to may be changed through it. */
+static struct operand temporary(struct lifter *lifter, const json_t *node)
+{
+    struct operand value = inner(lifter, node);
+    return value.memory || value.type->kind != TYPE_RECORD ? value
+                                                           : operand_declare(lifter, NULL, value);
+}
+
+/* Gives a result the type that clang says it has, where the two hold the same numbers. */
+static struct operand with_type(struct lifter *lifter, struct operand operand,
+                                const struct type *type)
+{
+    bool is_number =
+        type->kind == TYPE_NUMBER && operand.type->kind == TYPE_NUMBER && !operand.memory;
+    if (is_number && operand.count == 1 && operand.cells[0].type != type->element)
+        cells_edit(lifter, &operand, 0)->type = type->element;
+    bool is_pointer = type->kind == TYPE_POINTER && operand.type->kind == TYPE_POINTER;
+    if (is_number || is_pointer || (operand.type->kind == TYPE_UNKNOWN && operand.memory))
+        operand.type = type;
+    return operand;
 }
 
 struct operand lift_expression(struct lifter *lifter, const json_t *node)
@@ -455,6 +357,7 @@ struct operand lift_expression(struct lifter *lifter, const json_t *node)
         {"CastExpr", cast},
         {"DeclRefExpr", reference},
         {"CXXThisExpr", reference},
+        {"RewrittenBinaryOperator", inner},
         {"BinaryOperator", binary},
         {"CompoundAssignOperator", binary},
         {"UnaryOperator", unary},
@@ -465,26 +368,38 @@ struct operand lift_expression(struct lifter *lifter, const json_t *node)
         {"ArraySubscriptExpr", subscript},
         {"MemberExpr", member},
         {"CallExpr", lift_call},
+        {"BinaryConditionalOperator", lift_unsupported},
         {"ConditionalOperator", conditional},
         {"PseudoObjectExpr", property},
-        {"CXXConstructExpr", construct},
-        {"CXXTemporaryObjectExpr", construct},
-        {"InitListExpr", construct},
+        {"CXXConstructExpr", lift_construction},
+        {"CXXTemporaryObjectExpr", lift_construction},
+        {"InitListExpr", lift_construction},
+        {"LambdaExpr", lift_construction},
         {"ValueInitExpr", zero},
         {"NullPtrLiteralExpr", zero},
         {"GNUNullExpr", zero},
-        {"LambdaExpr", lambda},
+        {"UnaryExprOrTypeTraitExpr", size_of},
+        {"StringLiteral", text},
+        {"PredefinedExpr", text},
         {"ParenExpr", inner},
-        {"ConstantExpr", inner},
+        {"ConstantExpr", constant},
         {"ExprWithCleanups", inner},
-        {"TemporaryExpr", inner},
+        {"TemporaryExpr", temporary},
         {"SubstNonTypeTemplateParmExpr", inner},
     };
     const char *kind = json_get_text(node, "kind");
     if (++lifter->pool->steps > LIFT_MAX_STEPS)
-        return operand_fail(lifter, "it is too long");
-    for (size_t i = 0; kind && i < ARRAY_SIZE(kinds); i++)
-        if (text_ends_with(kind, kinds[i].ending))
-            return with_type_checked(lifter, node, kinds[i].lift(lifter, node));
-    return operand_fail(lifter, "it has a %s", kind ? kind : "gap in its syntax tree");
+        return operand_number(lift_fail_as_too_long(lifter), ELEMENT_I64);
+    size_t i = 0;
+    while (kind && i < ARRAY_SIZE(kinds) && !text_ends_with(kind, kinds[i].ending))
+        i++;
+    if (!kind || i == ARRAY_SIZE(kinds))
+        return lift_unsupported(lifter, node);
+    const struct type *type = type_of(lifter, node);
+    if (type->is_group)
+        return (struct operand){type};
+    const json_t *outer = lift_move_to(lifter, node);
+    struct operand result = with_type(lifter, kinds[i].lift(lifter, node), type);
+    lifter->where = outer;
+    return result;
 }

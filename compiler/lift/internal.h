@@ -3,7 +3,8 @@
  *
  * The lifter runs clang's tree of the kernel for one symbolic thread. A variable holds an IR
  * expression in the thread's coordinates. Branches are predicated. A loop runs once for a symbolic
- * iteration, and what it carries is put in closed form. Memory is a list of writes, which a later
+ * iteration, and what it carries is put in closed form or becomes a fold.
+ * Memory is a list of writes, which a later
  * read solves for its subscript. Shuffles and trees in shared memory are followed thread by thread.
  * At the end, the indices of blocks, threads and loops are merged into those of the data.
  *
@@ -15,18 +16,16 @@
 
 #include "base/json.h"
 #include "compiler/ir/prove.h"
+#include "compiler/lift/types.h"
 #include "compiler/query.h"
-#include "kernel/analysis/syntax.h"
 #include "kernel/kernel.h"
 
 enum {
-    LIFT_MAX_FIELDS = 16,
+    LIFT_MAX_CELLS = 256,
     LIFT_MAX_INDICES = 24,
     LIFT_MAX_DEPTH = 16,     /* of calls */
     LIFT_MAX_STEPS = 400000, /* about a second of work */
 };
-/* The extent of an index whose end only a guard gives. */
-#define LIFT_UNBOUNDED ((int64_t)1 << 36)
 
 /* The lifter's own tensors are numbered from here, clear of the parameters and temporaries. */
 #define LIFT_FIRST_SYMBOL ((size_t)1 << 20)
@@ -50,60 +49,69 @@ struct write {
     /* Set alone: the start of an open loop. An older element reads as a load of this. */
     const struct ir_tensor *fence;
     node_ref last_read, last_total; /* of an atomic one, so that two equal reads give one node */
+    const json_t *where;
 };
 
 enum memory_kind {
     MEMORY_GLOBAL,
     MEMORY_SHARED,
     MEMORY_PRIVATE,
+    MEMORY_VARIABLE, /* only a name for a local, which has its value itself */
 };
 
-/* An array of numbers. Vectors and structs are spread over several of them. */
+/* What a pointer can point into. All but a variable are arrays of numbers of one type. */
 struct memory {
     enum memory_kind kind;
     const char *name;
-    enum element type;                 /* ELEMENT_COUNT until it is known */
-    const char *id;                    /* of a shared one's declaration */
-    const struct ir_tensor *tensor;    /* of a global one */
-    const struct parameter *parameter; /* likewise */
+    enum element type;
+    const char *id;                 /* of a shared one's declaration */
+    const struct ir_tensor *tensor; /* of a global one */
+    struct memory *buffer;          /* of a global one: itself, or what it is a view of */
+    bool is_mixed;                  /* of a buffer: not all of it is declared with that type */
+    size_t record_size;             /* of a buffer: the largest struct that is reached in it */
+    size_t variable;                /* a position among the locals */
+    bool is_copy;                   /* of a variable: it stands for a value that has no place */
+    const json_t *function;         /* of a variable: it is no object, but this function */
     struct write *writes;
     size_t write_count;
     size_t written_at; /* the pool's count of steps at the last write, which may be a probe's */
 };
 
-/* A variable, or a position in memory. */
-struct place {
+/* One number in a value. A pointer is a number of bytes into `memory`, and null without one. */
+struct cell {
+    size_t offset;
+    enum element type;
+    node_ref value;
+    struct memory *memory;
+};
+
+/*
+ * What an expression denotes: a place, which is `offset` bytes into `memory`, or else a value. The
+ * cells of a value need not have the form of its type, and are shared until they are edited.
+ */
+struct operand {
+    const struct type *type;
     struct memory *memory;
     node_ref offset;
-    unsigned width;    /* how many numbers make one element */
-    enum element type; /* of those, as the pointer has it; ELEMENT_COUNT if its type does not say */
-    size_t variable;
-    const char *field; /* of the variable; NULL for all of it */
-};
-
-enum operand_kind {
-    OPERAND_NUMBERS, /* one with the name "", or the fields of a vector or struct */
-    OPERAND_POINTER,
-    OPERAND_PLACE,
-    /* An argument that holds pointers, or a part of one, whose path is `place.field`. It is fixed. */
-    OPERAND_ARGUMENT,
-};
-
-struct operand {
-    enum operand_kind kind;
-    struct place place;
     unsigned count;
-    const char *names[LIFT_MAX_FIELDS];
-    node_ref values[LIFT_MAX_FIELDS];
+    const struct cell *cells;
 };
 
 struct local {
     const char *id;
-    struct operand operand; /* a place, if it is a reference */
+    struct operand operand; /* a place, if it is a reference or an array */
     node_ref path;          /* where it has a value; an assignment under more is predicated */
-    bool is_array;
-    const json_t *closure; /* where set, it is this lambda's copy of the variable `copied` */
-    const char *copied;
+    struct memory *memory;  /* what points to that value */
+};
+
+/* The function that is running. */
+struct frame {
+    const json_t *function;
+    struct operand result; /* what `return` assigns, or the place that it gave */
+    node_ref path;         /* at its start */
+    bool gives_reference;
+    struct loop *loop; /* the innermost symbolic one, or NULL */
+    unsigned jumps;    /* counts each `return` and `continue` */
 };
 
 /* Where `break` goes. */
@@ -121,7 +129,11 @@ struct lifter {
     unsigned wave_size;
     int64_t unrolls_up_to; /* loops of a fixed length up to this are written out */
     int64_t block_size[3]; /* the one of several that is being followed; 0 for all at once */
+    bool is_thorough;      /* a loop that returns is followed in order */
+    bool is_rough;         /* writing out more loops may give something plainer */
     char *failure;
+    const json_t *where; /* the innermost node that has a line */
+    struct types *types;
     size_t tensor_serial;
 
     node_ref variables[CONTRACT_MAX_VARIABLES]; /* NULL where no candidate could know it */
@@ -132,15 +144,14 @@ struct lifter {
     node_ref path;         /* the condition under which the present statement runs */
     node_ref barrier_path; /* the path at the last barrier, which all threads share */
     unsigned epoch, call_depth;
-    unsigned probing;  /* a loop is being run only to see what it changes */
-    struct loop *loop; /* the innermost symbolic one of this function, or NULL */
+    unsigned probing; /* a loop is being run only to see what it changes */
+    unsigned shuffles;
+    struct frame frame;
+    size_t loop_locals; /* how many locals are older than the innermost loop that is not unrolled */
     /* While a loop's test runs: its index, and what must be proved of its counters. */
     node_ref tested, presumed;
     node_ref continued; /* the paths that have met `continue` */
     struct breaking breaking;
-    unsigned jumps;  /* counts each `return` and `continue` of this function */
-    json_t *lambdas; /* their call operators, by id */
-    size_t result;   /* the local that `return` assigns */
     struct local *locals;
     size_t local_count;
     struct memory **memories;
@@ -149,20 +160,39 @@ struct lifter {
     size_t exchange_count;
     /* Pairs that must be equal: what a read would find in a buffer that it may alias, and what that held at first. */
     struct ir_list alias_reads;
-    node_ref number;                   /* a carried symbol that is taken not to be NaN; or NULL */
+    struct ir_list scans; /* pairs: the index of a scan's fold, and the length of its loop */
+    node_ref number;      /* a carried symbol that is taken not to be NaN; or NULL */
     node_ref undefined[ELEMENT_COUNT]; /* these stand for what was never set */
 };
 
 #define lifter_of(node) ((struct lifter *)(node)->pool->owner)
 
-/* logic.c: constructors that keep conditions in one form. */
+/* reasons.c. A reason says what the kernel does, and then what would help. */
 
-/* Notes the first failure. Lifting goes on with the value that this returns. */
+/* Notes the first failure. Lifting goes on with the value that these return. */
 node_ref lift_fail(struct lifter *lifter, const char *fmt, ...) PRINTF_LIKE(2, 3);
-node_ref lift_integer(struct lifter *lifter, int64_t value);
+node_ref lift_fail_as_too_long(struct lifter *lifter);
+node_ref lift_fail_on_type(struct lifter *lifter, const struct type *type);
+/* For a symbol or an index that has reached a store. */
+node_ref lift_fail_on_unknown(node_ref node);
+/* For a node of clang's tree that is not followed. */
+struct operand lift_unsupported(struct lifter *lifter, const json_t *node);
+#define operand_fail(...) operand_number(lift_fail(__VA_ARGS__), ELEMENT_I64)
+/* Whether no launch takes the present path, so that nothing on it need be understood. */
+bool lift_is_never_reached(struct lifter *lifter);
+/* Makes the node's line that of failures, if it has one. Returns what to restore `where` to. */
+const json_t *lift_move_to(struct lifter *lifter, const json_t *node);
+/* "file:line: why". `where` may be NULL for the kernel's own line. Caller frees. */
+char *lift_explain(const struct kernel *kernel, const json_t *where, const char *why);
 /* A new tensor that no parameter is, whose loads serve as symbols. */
 struct ir_tensor *lift_symbol(struct lifter *lifter, enum element type, unsigned rank);
-/* The same, for what a loop carries in one thread. */
+/* lift_unknown_like(), with the reason to give if it reaches a store. */
+node_ref lift_unknown_because(node_ref like, const char *why);
+
+/* logic.c: constructors that keep conditions in one form. */
+
+node_ref lift_integer(struct lifter *lifter, int64_t value);
+/* A symbol for what a loop carries in one thread. */
 const struct ir_tensor *lift_own_symbol(struct lifter *lifter, enum element type, unsigned rank);
 /* The node as another thread or iteration would need it: settled, and with each of those unknown. */
 node_ref lift_elsewhere(node_ref node);
@@ -221,6 +251,8 @@ bool lift_same(node_ref given, node_ref a, node_ref b);
 /* Whether two integers are proved to differ. Each index in `from` has a twin in `to`, which is a hint. */
 bool lift_apart(node_ref given, node_ref a, node_ref b, const struct index_set *from,
                 const struct index_set *to);
+/* Whether it is proved to end, and to read only inside its buffers, wherever `given` holds. */
+bool lift_is_valid(node_ref given, node_ref node);
 bool lift_is_never_nan(node_ref node);
 
 /*
@@ -241,6 +273,9 @@ node_ref lift_round(node_ref value, enum element type);
 /* sizes.c: the contract, as the IR's parameters and the launch's indices. */
 
 void lift_start(struct lifter *lifter);
+struct memory *lift_add_view(struct lifter *lifter, struct memory *buffer, enum element type);
+/* The name, or one like it that no tensor has. */
+const char *lift_free_name(struct lifter *lifter, const char *name);
 /* The size, or a scalar that always equals it. */
 node_ref lift_plain_size(node_ref size);
 /* Whether an integer depends on nothing but the thread's position in its block. */
@@ -249,12 +284,8 @@ bool lift_is_of_thread(node_ref node);
 int64_t lift_in_thread(node_ref node, unsigned thread);
 struct index_set lift_thread_indices(struct lifter *lifter);
 
-/* arguments.c */
-
-/* Declares the kernel's arguments and its device variables. */
+/* arguments.c: declares the kernel's own, and its device variables. */
 void lift_arguments(struct lifter *lifter);
-/* `step` is the name of a member of an OPERAND_ARGUMENT, or a subscript such as "[2]". */
-struct operand lift_argument_part(struct lifter *lifter, struct operand whole, const char *step);
 
 /* space.c: merging, splitting and narrowing of indices. */
 
@@ -323,76 +354,126 @@ void memory_drop_hidden(struct lifter *lifter, struct memory *memory, size_t fir
 /* halo.c: joins the writes before the last barrier, if they fill a tile and its border. */
 void halo_join(struct lifter *lifter, struct memory *memory);
 
+/* cells.c: values as bytes. */
+
+enum element cells_unsigned(size_t size);
+/* A value of which nothing is set. */
+struct operand cells_blank(struct lifter *lifter, const struct type *type);
+/* Gives the value cells of its own, with `extra` more. */
+struct cell *cells_edit(struct lifter *lifter, struct operand *value, unsigned extra);
+void cells_push(struct lifter *lifter, struct operand *value, struct cell cell);
+bool cells_has(const struct operand *value, size_t offset);
+struct cell cells_read(struct lifter *lifter, const struct operand *value, size_t offset,
+                       enum element type);
+struct operand cells_part(struct lifter *lifter, const struct operand *value, size_t offset,
+                          const struct type *type);
+/* Where `condition` holds. Unless `may_change_form`, the cells keep their types and memories. */
+void cells_write(struct lifter *lifter, struct operand *held, struct cell new, node_ref condition,
+                 bool may_change_form);
+struct cell cells_choose(node_ref condition, struct cell yes, struct cell no);
+/* A narrower number, `bytes` into a cell; and the cell's value with one put there. */
+node_ref cells_shifted(const struct cell *cell, node_ref bytes, enum element type);
+node_ref cells_patched(const struct cell *old, const struct cell *new, node_ref bytes);
+
+/* access.c: memory other than variables, as any type. */
+
+/* The quotient, or NULL unless it is proved exact on the present path. */
+node_ref access_divide(node_ref bytes, size_t size);
+node_ref access_read(struct lifter *lifter, struct memory *memory, node_ref bytes,
+                     enum element type);
+struct operand access_load(struct lifter *lifter, const struct operand *place);
+void access_store(struct lifter *lifter, const struct operand *place, const struct operand *value);
+void access_atomically(struct lifter *lifter, const struct operand *place, enum ir_op op,
+                       node_ref value);
+/* The buffer of which a node is a load, if nothing can change it; else NULL. */
+struct memory *access_input_of(node_ref node);
+/* The type in which a shared or private variable is kept. */
+enum element access_element_for(struct lifter *lifter, const struct type *type);
+
 /* operand.c: reading and assigning what expressions denote. */
 
-struct operand operand_number(node_ref value);
-#define operand_fail(...) operand_number(lift_fail(__VA_ARGS__))
+/* ELEMENT_COUNT is taken as long. */
+struct operand operand_number(node_ref value, enum element type);
+struct operand operand_pointer(const struct type *type, struct memory *memory, node_ref offset);
+struct operand operand_address(struct lifter *lifter, struct operand place);
+/* The place of that type to which a pointer points. */
+struct operand operand_target(struct lifter *lifter, struct operand pointer,
+                              const struct type *type);
+struct operand operand_part(struct lifter *lifter, struct operand whole, size_t offset,
+                            const struct type *type);
 struct operand operand_load(struct lifter *lifter, struct operand operand);
+struct cell operand_cell(struct lifter *lifter, struct operand operand);
 node_ref operand_scalar(struct lifter *lifter, struct operand operand);
-struct operand operand_member(struct lifter *lifter, struct operand whole, const char *name);
+struct operand operand_choose(struct lifter *lifter, node_ref condition, struct operand yes,
+                              const struct operand *no);
 void operand_assign(struct lifter *lifter, struct operand target, struct operand value);
-/* Fails unless the memory holds numbers of the type that the place has. */
-void operand_check_type(struct lifter *lifter, const struct place *place);
-/* Declares a local, and returns it as a place. `id` may be NULL. */
-struct operand operand_declare(struct lifter *lifter, const char *id, struct operand value);
-/* The name of a vector's field. */
-const char *operand_axis(unsigned index);
+/* Declares a variable for a value, or a name for a place, and returns the place. `id` may be NULL. */
+struct operand operand_declare(struct lifter *lifter, const char *id, struct operand operand);
+struct operand operand_of(struct lifter *lifter, const struct local *local);
+/* A number counts as a vector of one lane, and stands for each lane of a longer one. */
+int64_t operand_lanes(const struct operand *value);
+struct operand operand_lane(struct lifter *lifter, const struct operand *value, int64_t lane);
+void operand_add_lane(struct operand *value, node_ref number);
+/* Loads a number or a vector, and converts each lane. */
+struct operand operand_convert(struct lifter *lifter, struct operand value, const struct type *to);
 
-/* types.c */
+/* operators.c. An operator is named by its spelling in C. */
 
-struct type {
-    /* The numbers of it, or of a vector, array or pointer of them; ELEMENT_COUNT for any other. */
-    enum element element;
-    enum element value; /* the same for a number or a vector alone */
-    unsigned width;     /* how many numbers such a vector has, or else 1 */
-    int64_t length;     /* the product of an array's extents, or else 1 */
-    bool is_pointer, is_reference, is_array, points_to_rows;
-    bool is_void, is_vast, is_group; /* under all that: void, 128 bits, or a cooperative group */
-    int64_t tile;                    /* the size of such a group; 0 for the block */
-};
+node_ref lift_arithmetic(enum ir_op op, node_ref a, node_ref b);
+struct operand lift_operator(struct lifter *lifter, const char *spelling, struct operand a,
+                             struct operand b);
+struct operand lift_unary(struct lifter *lifter, const char *spelling, struct operand a,
+                          bool postfix);
+/* Adds to a pointer, or takes from it, a count of `target`. */
+struct operand lift_move(struct lifter *lifter, struct operand pointer, enum ir_op op,
+                         struct operand count, const struct type *target);
 
-struct type type_parse(const json_t *described);
-struct type type_of(const json_t *node);
+/* initialise.c */
 
-/* expression.c, call.c, statement.c and loop.c: running the tree. */
+struct operand lift_zero(struct lifter *lifter, const struct type *type);
+/* The value of a list in braces, a constructor or a lambda. */
+struct operand lift_construction(struct lifter *lifter, const json_t *node);
+void lift_initialise(struct lifter *lifter, struct operand place, const json_t *node);
+void lift_initialise_member(struct lifter *lifter, struct operand whole,
+                            const struct member *member, const json_t *node);
 
-/* A node's child in clang's tree, or NULL; -1 is the last. */
-const json_t *child_at(const json_t *node, int index);
-bool kind_is(const json_t *node, const char *kind);
-const json_t *body_of(const json_t *function);
+/* expression.c and call.c */
 
+const struct type *type_of(struct lifter *lifter, const json_t *node);
 struct operand lift_expression(struct lifter *lifter, const json_t *node);
 /* Its exact value. */
 node_ref lift_number(struct lifter *lifter, const json_t *node);
-/* A binary operator or an assignment, by its C spelling, on operands of one type. */
-struct operand lift_operator(struct lifter *lifter, const char *spelling, struct operand a,
-                             struct operand b, enum element type);
-/* Loads it, and converts each of its numbers. */
-struct operand lift_convert_all(struct lifter *lifter, struct operand operand, enum element from,
-                                enum element to);
-struct operand lift_unary(struct lifter *lifter, const char *spelling, struct operand a,
-                          bool postfix, enum element type);
-/* A value of the node's type, made from its children from `first` on. */
-struct operand lift_vector(struct lifter *lifter, const json_t *node, int first);
-node_ref lift_arithmetic(enum ir_op op, node_ref a, node_ref b);
+struct operand lift_field(struct lifter *lifter, struct operand whole, const struct member *member);
 struct operand lift_call(struct lifter *lifter, const json_t *node);
-/* threads.c: barriers, shuffles and cooperative groups. */
+/* `node` is the expression, which has the arguments. */
+void lift_run_constructor(struct lifter *lifter, struct operand object, const json_t *constructor,
+                          const json_t *node);
+struct operand lift_function_pointer(struct lifter *lifter, const json_t *named);
+
+/* threads.c: barriers, shuffles, votes and cooperative groups. */
+
 node_ref lift_barrier(struct lifter *lifter);
 /* `mode` starts with "_up", "_down" or "_xor"; with anything else, `delta` is the lane. */
 node_ref lift_shuffle(struct lifter *lifter, const char *mode, node_ref value, node_ref delta,
                       node_ref width);
+/* __any, __all, __ballot or a barrier that counts, by its name. */
+node_ref lift_vote(struct lifter *lifter, const char *name, node_ref condition);
 /* NULL unless it is a call on a cooperative group. */
 node_ref lift_group_call(struct lifter *lifter, const json_t *node, const json_t *callee,
                          const char *name);
 /* threadIdx.x and its kin, where `name` is one of them; otherwise NULL. */
 node_ref lift_coordinate(struct lifter *lifter, const char *name, int axis);
+
+/* statement.c and loop.c */
+
 /* Starts a part of the tree that `break` leaves, and returns what to restore after it. */
 struct breaking lift_catch_breaks(struct lifter *lifter, bool is_inner);
 void lift_statement(struct lifter *lifter, const json_t *node);
-void lift_declaration(struct lifter *lifter, const json_t *node);
+/* `is_outer` says that it stands outside any function. */
+void lift_declaration(struct lifter *lifter, const json_t *node, bool is_outer);
 void lift_loop(struct lifter *lifter, const json_t *test, const json_t *body, const json_t *step);
 void lift_do_loop(struct lifter *lifter, const json_t *test, const json_t *body);
-/* For a `break` or `return` that leaves lifter->loop. */
+/* For a `break` or `return` that leaves lifter->frame.loop. */
 void lift_leave_loop(struct lifter *lifter, bool returns);
 
 /* dependence.c: what the iterations of a loop do to each other's memory. */
@@ -418,17 +499,39 @@ struct carried {
     node_ref first, next; /* before the loop, and at the end of an iteration */
     node_ref last;        /* after the loop */
     bool sticks;          /* it is a maximum or minimum by comparison, which never leaves a NaN */
+    node_ref in_order;    /* `next` for a fold; NULL where only a closed form is right */
+    node_ref running;     /* the fold that `symbol` stands for, once it is needed */
+    bool is_folded;       /* `last` rests on `in_order` */
 };
 
-/* Fills `last`. The loop's own symbols are the tensors numbered from `first_symbol`. */
-void carried_solve(struct carried *all, size_t count, node_ref index, node_ref guard,
-                   size_t first_symbol);
+/* All that a loop carries. Its own symbols are the tensors numbered from `first_symbol`. */
+struct carrying {
+    struct carried *all;
+    size_t count;
+    node_ref index, guard;
+    size_t first_symbol;
+    const struct carried *alive; /* where the data ends the loop: 0 once it has; else NULL */
+};
+
+/* Fills each `last`. */
+void carried_solve(const struct carrying *loop);
+
+/* fold.c */
+
+/* How often the loop may run. `rest` gets the part of its guard that this does not say. */
+node_ref fold_length(const struct carrying *loop, node_ref *rest);
+node_ref fold_at_end(const struct carrying *loop, const struct carried *carried);
+/* Replaces what the loop carries by its value in the present iteration. */
+node_ref fold_as_it_runs(const struct carrying *loop, node_ref node);
+/* For one of those values, a size that its steps never exceed; or NULL. */
+node_ref fold_most_steps(node_ref fold);
 
 /* stores.c and output.c */
 
 struct launch_store {
     const struct ir_tensor *tensor;
     struct space space;
+    const json_t *where;
 };
 
 /* Turns the writes to global memory into the IR's statements. */

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "compiler/ir/reference.h"
 #include "compiler/lift/internal.h"
-#include "kernel/analysis/tokens.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,43 +14,12 @@ enum {
     MAX_BLOCK_SIZES = 16
 };
 
-/* Whether `S(const S &) noexcept` starts there, which the tree would not tell from a plain copy. */
-static bool defines_copy(const struct tokens *tokens, size_t at)
-{
-    size_t type = at + 2 + tokens_is(tokens, at + 2, "const");
-    if (!tokens_is(tokens, at + 1, "(") || type >= tokens->count)
-        return false;
-    SCOPED_TEXT *name = tokens_text(tokens, at, at + 1);
-    size_t end = tokens_is(tokens, type, name) ? tokens_closing(tokens, at + 1) : tokens->count;
-    return tokens_is(tokens, end + 1, "noexcept") && !tokens_is(tokens, end + 2, "=");
-}
-
-/* These act where the tree of a function shows nothing. */
-static void refuse_hidden_effects(struct lifter *lifter)
-{
-    SCOPED(tokens) tokens;
-    tokens_split(&tokens, lifter->kernel->source);
-    bool found = lifter->kernel->syntax->mixes_union;
-    for (size_t i = 0; i < tokens.count; i++) {
-        found |= tokens_is(&tokens, i, "~") && tokens_is(&tokens, i + 2, "(") &&
-                 tokens_is(&tokens, i + 3, ")") && tokens_is(&tokens, i + 4, "{");
-        if (defines_copy(&tokens, i))
-            lift_fail(lifter, "it uses the constructor of a struct");
-    }
-    json_t *callees = lifter->kernel->syntax->callees;
-    for (void *at = json_object_iter(callees); at; at = json_object_iter_next(callees, at))
-        found |= json_get_bool(json_object_iter_value(at), "isBitfield");
-    if (found)
-        lift_fail(lifter, "it uses a union, a bit field or a destructor");
-}
-
 static void run_kernel(struct lifter *lifter)
 {
-    refuse_hidden_effects(lifter);
     lift_arguments(lifter);
-    lift_statement(lifter, body_of(lifter->kernel->syntax->function));
+    lift_statement(lifter, body_of(lifter->frame.function));
     if (lifter->pool->steps > LIFT_MAX_STEPS)
-        lift_fail(lifter, "it is too long");
+        lift_fail_as_too_long(lifter);
 }
 
 static void lifter_release(struct lifter *lifter)
@@ -64,7 +32,7 @@ static void lifter_release(struct lifter *lifter)
     free(lifter->failure);
     free(lifter->alias_reads.items);
     ir_facts_release(&lifter->facts);
-    json_decref(lifter->lambdas);
+    ir_list_release(&lifter->scans);
     ir_free(lifter->ir);
 }
 
@@ -73,20 +41,25 @@ struct lifted {
     char *text; /* NULL if it does not lift */
     size_t operations;
     bool divides; /* a division of indices is left, as it is where some of them did not merge */
+    bool
+        is_rough; /* it has a fold, or a subscript into a variable, which a short loop need not give */
 };
 
-static struct lifted measure(const struct ir *ir)
+static struct lifted measure(const struct lifter *lifter)
 {
+    const struct ir *ir = lifter->ir;
     struct buf text = {0};
     ir_format(ir, &text);
-    struct lifted lifted = {text.data};
+    struct lifted lifted = {text.data, .is_rough = lifter->is_rough};
     for (size_t i = 0; i < ir->statement_count; i++) {
         const struct ir_statement *statement = &ir->statements[i];
         lifted.operations += statement->target->weight + statement->value->weight +
                              (statement->condition ? statement->condition->weight : 0);
     }
-    FOR_EACH_NODE (node, ir_kernel_nodes(ir))
+    FOR_EACH_NODE (node, ir_kernel_nodes(ir)) {
         lifted.divides |= ir_is_division(node);
+        lifted.is_rough |= node->op == IR_FOLD;
+    }
     return lifted;
 }
 
@@ -96,7 +69,7 @@ static struct lifted attempt(struct lifter lifter, struct error *err)
     lifter.pool->owner = &lifter;
     lifter.ir = xmalloc(sizeof *lifter.ir);
     *lifter.ir = (struct ir){lifter.pool, "gaia_lifted", "", .strict = true};
-    lifter.lambdas = json_object();
+    lifter.frame.function = lifter.kernel->syntax->function;
     lifter.tensor_serial = LIFT_FIRST_SYMBOL;
     for (enum element type = 0; type < ELEMENT_COUNT; type++)
         lifter.undefined[type] = lift_unknown(&lifter, type);
@@ -108,11 +81,18 @@ static struct lifted attempt(struct lifter lifter, struct error *err)
     if (!lifter.failure)
         lift_finish(&lifter);
     if (!lifter.failure && ir_fault(lifter.ir))
-        lift_fail(&lifter, "in its lifted form, %s", ir_fault(lifter.ir));
-    struct lifted lifted = lifter.failure ? (struct lifted){0} : measure(lifter.ir);
+        lift_fail(&lifter,
+                  "Gaia's own check of its lifted form failed, since %s; please report that",
+                  ir_fault(lifter.ir));
+    struct lifted lifted = lifter.failure ? (struct lifted){0} : measure(&lifter);
+    struct ir *read = lifted.text ? ir_parse(lifted.text, NULL) : NULL;
+    if (lifted.text && !read) {
+        lift_fail_as_too_long(&lifter);
+        text_replace(&lifted.text, NULL);
+    }
+    ir_free(read);
     if (lifter.failure)
-        error_set(err, ERROR_UNSUPPORTED, "'%s' does not lift: %s", lifter.kernel->name,
-                  lifter.failure);
+        error_set(err, ERROR_UNSUPPORTED, "%s", lifter.failure);
     lifter_release(&lifter);
     return lifted;
 }
@@ -124,11 +104,15 @@ static char *best_attempt(struct lifter lifter, struct error *err)
     struct lifted best = {0};
     for (size_t i = 0; i < ARRAY_SIZE(unrolled); i++) {
         lifter.unrolls_up_to = unrolled[i];
+        lifter.is_thorough = i + 1 == ARRAY_SIZE(unrolled);
         struct lifted new = attempt(lifter, i ? NULL : err);
-        bool better = new.text && (!best.text || new.operations < best.operations);
+        bool better =
+            new.text &&
+            (!best.text ||
+             (new.is_rough == best.is_rough ? new.operations < best.operations : best.is_rough));
         free(better ? best.text : new.text);
         best = better ? new : best;
-        if (new.text && !new.divides)
+        if (new.text && !new.divides && !new.is_rough)
             break;
     }
     return best.text;
@@ -154,6 +138,12 @@ static size_t list_sizes(const struct contract *contract, int axis, int64_t *siz
     return count <= MAX_BLOCK_SIZES && first == last && step == same_step ? count : 0;
 }
 
+static void refuse(const struct kernel *kernel, const char *why, struct error *err)
+{
+    SCOPED_TEXT *sentence = lift_explain(kernel, NULL, why);
+    error_set(err, ERROR_UNSUPPORTED, "%s", sentence);
+}
+
 /* Threads that work together are followed one by one, so each size of block is lifted apart. */
 static char *for_each_block(struct lifter lifter, int axis, struct error *err)
 {
@@ -167,9 +157,10 @@ static char *for_each_block(struct lifter lifter, int axis, struct error *err)
         lifter.block_size[axis] = sizes[i];
         SCOPED_TEXT *other = for_each_block(lifter, axis + 1, NULL);
         if (!text_equal(text, other)) {
-            error_set(err, ERROR_UNSUPPORTED,
-                      "'%s' does not lift: what it computes may depend on its block size",
-                      lifter.kernel->name);
+            refuse(lifter.kernel,
+                   "what it computes may depend on the size of its blocks; one size in its "
+                   "contract would lift",
+                   err);
             free(text);
             text = NULL;
         }
@@ -181,13 +172,18 @@ char *lift_kernel(const struct kernel *kernel, const struct contract *contract, 
                   struct error *err)
 {
     if (!kernel->syntax) {
-        error_set(err, ERROR_UNSUPPORTED, "'%s' does not lift: its body is not at hand",
-                  kernel->name);
+        refuse(kernel,
+               "it is defined apart from its namespace or class; a definition inside would lift",
+               err);
         return NULL;
     }
     struct lifter lifter = {.kernel = kernel, .contract = contract, .wave_size = wave_size};
-    return kernel->uses_shared || kernel->uses_wave_operations ? for_each_block(lifter, 0, err)
-                                                               : best_attempt(lifter, err);
+    lifter.types = types_open(kernel->syntax);
+    char *text = kernel->uses_shared || kernel->uses_wave_operations
+                     ? for_each_block(lifter, 0, err)
+                     : best_attempt(lifter, err);
+    types_close(lifter.types);
+    return text;
 }
 
 void lift_attach(struct kernel *kernel, const struct contract *contract, const struct gpu *gpu)
@@ -198,13 +194,15 @@ void lift_attach(struct kernel *kernel, const struct contract *contract, const s
     char *text = lift_kernel(kernel, contract, gpu->wave_size, &why);
     struct ir *ir = text ? ir_parse(text, &why) : NULL;
     if (!ir) {
-        log_debug("%s", why.message);
+        log_debug("'%s' does not lift: %s", kernel->name, why.message);
+        text_replace(&kernel->why_opaque, xstrdup(why.message));
         free(text);
         return;
     }
     kernel->ir_text = text;
     ir_reference_adopt(kernel, ir);
     FOR_EACH_NODE (node, ir_kernel_nodes(ir))
-        if (node->op == IR_REDUCE && node->args[0]->args[1]->loads)
+        if (ir_is_loop(node) && (node->args[0]->args[1]->loads ||
+                                 (node->op == IR_FOLD && !ir_is_integer(node->args[1], 1))))
             kernel->work = NULL;
 }

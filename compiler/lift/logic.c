@@ -5,29 +5,11 @@
 #include "compiler/lift/internal.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-
-node_ref lift_fail(struct lifter *lifter, const char *fmt, ...)
-{
-    va_list args;
-    va_start(args, fmt);
-    if (!lifter->failure && !lifter->probing && vasprintf(&lifter->failure, fmt, args) < 0)
-        BUG("out of memory");
-    va_end(args);
-    return lift_unknown(lifter, ELEMENT_I64);
-}
 
 node_ref lift_integer(struct lifter *lifter, int64_t value)
 {
     return ir_integer(lifter->pool, value);
-}
-
-struct ir_tensor *lift_symbol(struct lifter *lifter, enum element type, unsigned rank)
-{
-    type = type == ELEMENT_COUNT ? ELEMENT_I64 : ir_working_type(type);
-    struct ir_tensor tensor = {"symbol", IR_ROLE_TEMPORARY, type, lifter->tensor_serial++, rank};
-    return pool_copy(lifter->pool, &tensor);
 }
 
 static const char own_name[] = "own";
@@ -39,16 +21,19 @@ const struct ir_tensor *lift_own_symbol(struct lifter *lifter, enum element type
     return tensor;
 }
 
-static node_ref disown(void *lifter, node_ref node)
+static node_ref disown(void *unused, node_ref node)
 {
-    return node->op == IR_LOAD && node->tensor->name == own_name ? lift_unknown(lifter, node->type)
-                                                                 : node;
+    (void)unused;
+    if (node->op != IR_LOAD || node->tensor->name != own_name)
+        return node;
+    return lift_unknown_because(node, "threads pass each other values that a loop carries; "
+                                      "combining them after the loop would lift");
 }
 
 node_ref lift_elsewhere(node_ref node)
 {
     node = exchange_settle(node);
-    return node->loads ? lift_rewrite(node, disown, lifter_of(node)) : node;
+    return node->loads ? lift_rewrite(node, disown, NULL) : node;
 }
 
 node_ref lift_undefined(struct lifter *lifter, enum element type)
@@ -207,7 +192,7 @@ node_ref lift_or(node_ref a, node_ref b)
 node_ref lift_within(node_ref value, node_ref extent)
 {
     node_ref natural = lift_binary(IR_LE, ir_integer(value->pool, 0), value);
-    if (ir_is_integer(extent, LIFT_UNBOUNDED))
+    if (ir_is_integer(extent, IR_UNBOUNDED))
         return natural;
     return lift_and(natural, lift_binary(IR_LT, value, extent));
 }
@@ -382,7 +367,7 @@ bool index_set_touches(const struct index_set *set, node_ref node)
 void index_set_add(struct index_set *set, node_ref index)
 {
     if (set->count == LIFT_MAX_INDICES)
-        lift_fail(lifter_of(index), "its loops are nested too deeply");
+        lift_fail(lifter_of(index), "its loops are nested too deeply; fewer levels would lift");
     else if (index->op == IR_INDEX)
         set->items[set->count++] = index;
 }

@@ -1,8 +1,10 @@
 /*
  * Loops. A probe runs the body with a symbol in every variable, to see which ones it changes and
  * which of those are counters. Then the body runs once for a symbolic iteration. A loop whose test
- * no counter decides, such as the halving of a tree, is unrolled instead.
+ * no counter decides, such as the halving of a tree, is unrolled for as long as that test is known.
+ * Where the data ends a loop, it carries a flag that says whether it still runs.
  */
+#include "base/text.h"
 #include "compiler/lift/internal.h"
 
 #include <stdlib.h>
@@ -10,6 +12,11 @@
 enum {
     MAX_UNROLLED = 1024
 };
+
+static const char test_acts[] =
+    "the test of this loop changes more than a counter; the same change in its body would lift";
+static const char may_wrap[] =
+    "the counter of this loop may wrap; a wider type, or lower bounds in the contract, would lift";
 
 /* One number in a variable that the loop changes. */
 struct slot {
@@ -21,6 +28,12 @@ struct slot {
     bool is_tested;   /* the loop's test changes it, once more than the body runs */
 };
 
+/* An element that each iteration reads where the one before has written it. */
+struct echo {
+    node_ref read, symbol;
+    size_t memory, write;
+};
+
 struct loop {
     const json_t *test, *body, *step;
     node_ref path, index, guard;
@@ -28,19 +41,46 @@ struct loop {
     struct local *before;
     bool *touches;  /* by memory */
     size_t *fences; /* by memory: the position of the loop's fence among its writes */
-    bool is_counted, is_nested;
+    bool is_counted;
     bool breaks, returns;
+    bool is_flagged;    /* it has that flag */
+    bool runs_again;    /* the failure of this run is one that the next will not have */
+    bool is_endless;    /* its test is always true */
+    node_ref alive;     /* the flag's symbol */
+    node_ref running;   /* the flag, and what the data decides of the test */
+    struct loop *outer; /* the symbolic one around it in its function, or NULL */
+    size_t first_symbol;
+    struct echo *echoes;
+    size_t echo_count;
     struct iterations iterations;
     size_t marked_at; /* the lifter's count of steps at the last mark() */
     struct slot *slots;
     size_t slot_count;
-    struct carried *carried; /* first the slots, then the elements of memory */
+    struct carried *carried; /* first the slots, then the elements of memory, then the rest */
     size_t carried_count;
 };
 
-static node_ref *value_of(struct lifter *lifter, const struct slot *slot)
+static node_ref value_of(struct lifter *lifter, const struct slot *slot)
 {
-    return &lifter->locals[slot->local].operand.values[slot->field];
+    return lifter->locals[slot->local].operand.cells[slot->field].value;
+}
+
+static void set_value(struct lifter *lifter, const struct slot *slot, node_ref value)
+{
+    cells_edit(lifter, &lifter->locals[slot->local].operand, 0)[slot->field].value = value;
+}
+
+static node_ref own_symbol(struct lifter *lifter, enum element type)
+{
+    return ir_load(lifter->pool, lift_own_symbol(lifter, type, 0), NULL);
+}
+
+/* Stops this run of the loop, which then starts again with a flag. */
+static void ask_for_flag(struct lifter *lifter, struct loop *loop)
+{
+    loop->runs_again |= !lifter->failure;
+    loop->is_flagged |= !lifter->failure;
+    lift_fail(lifter, "the data decides when this loop ends");
 }
 
 static node_ref run_test(struct lifter *lifter, const struct loop *loop)
@@ -53,7 +93,7 @@ static node_ref run_test(struct lifter *lifter, const struct loop *loop)
 static void mark(struct lifter *lifter, struct loop *loop)
 {
     for (size_t i = 0; i < loop->slot_count; i++)
-        loop->slots[i].marked = *value_of(lifter, &loop->slots[i]);
+        loop->slots[i].marked = value_of(lifter, &loop->slots[i]);
     loop->marked_at = lifter->pool->steps;
 }
 
@@ -64,7 +104,7 @@ static bool has_acted(struct lifter *lifter, const struct loop *loop)
     for (size_t i = 0; i < loop->memory_count; i++)
         acted |= lifter->memories[i]->written_at > loop->marked_at;
     for (const struct slot *slot = loop->slots; slot < loop->slots + loop->slot_count; slot++)
-        acted |= !slot->step && slot->marked != *value_of(lifter, slot);
+        acted |= !slot->step && slot->marked != value_of(lifter, slot);
     return acted;
 }
 
@@ -85,14 +125,16 @@ static bool only_ends(struct lifter *lifter, node_ref condition, node_ref index)
 /* Leaving is the same as skipping this iteration and all later ones, if it has done nothing yet. */
 void lift_leave_loop(struct lifter *lifter, bool returns)
 {
-    struct loop *loop = lifter->loop;
+    struct loop *loop = lifter->frame.loop;
+    loop->returns |= returns;
+    if (loop->is_flagged)
+        return;
     node_ref reason = lift_resolve(lifter->path, loop->iterations.path);
     node_ref stays = lift_not(lift_part(reason, &(struct index_set){1, {loop->index}}, true));
     if (reason->loads || !only_ends(lifter, stays, loop->index) || has_acted(lifter, loop) ||
-        (returns && loop->is_nested))
-        lift_fail(lifter, "it leaves a loop early");
+        (returns && (loop->outer || lifter->is_thorough)))
+        ask_for_flag(lifter, loop);
     loop->breaks = true;
-    loop->returns |= returns;
 }
 
 /* With `resumes`, every thread that began the body takes the step. */
@@ -106,7 +148,7 @@ static void run_body(struct lifter *lifter, struct loop *loop, bool resumes)
     mark(lifter, loop);
     lift_statement(lifter, loop->step);
     if (loop->breaks && has_acted(lifter, loop))
-        lift_fail(lifter, "it leaves a loop early");
+        ask_for_flag(lifter, loop);
 }
 
 static void restore_locals(struct lifter *lifter, const struct loop *loop)
@@ -135,9 +177,9 @@ static void find_changes(struct lifter *lifter, struct loop *loop, const struct 
 {
     for (size_t i = 0; i < loop->local_count; i++) {
         for (unsigned j = 0; j < symbols[i].operand.count; j++) {
-            node_ref symbol = symbols[i].operand.values[j],
-                     next = lifter->locals[i].operand.values[j];
-            node_ref first = lift_resolve(loop->before[i].operand.values[j], loop->path);
+            node_ref symbol = symbols[i].operand.cells[j].value,
+                     next = lifter->locals[i].operand.cells[j].value;
+            node_ref first = lift_resolve(loop->before[i].operand.cells[j].value, loop->path);
             if (next == symbol) {
                 ir_list_push(kept, symbol);
                 ir_list_push(values, first);
@@ -157,18 +199,24 @@ static void probe(struct lifter *lifter, struct loop *loop)
     for (size_t i = 0; i < loop->local_count; i++) {
         struct operand *held = &lifter->locals[i].operand;
         lifter->locals[i].path = loop->path;
+        struct cell *cells = held->count ? cells_edit(lifter, held, 0) : NULL;
         for (unsigned j = 0; j < held->count; j++)
-            held->values[j] = lift_unknown_like(held->values[j]);
+            if (!cells[j].memory || cells[j].memory->kind != MEMORY_VARIABLE)
+                cells[j].value = lift_unknown_like(cells[j].value);
     }
     struct local *symbols = xmemdup(lifter->locals, loop->local_count * sizeof *symbols);
     SCOPED(ir_list) kept = {0}, values = {0};
+    size_t loop_locals = lifter->loop_locals;
+    lifter->loop_locals = loop->local_count;
     lifter->probing++;
     node_ref test = run_test(lifter, loop);
     run_body(lifter, loop, true);
+    lifter->loop_locals = loop_locals;
     lifter->probing--;
     find_changes(lifter, loop, symbols, &kept, &values);
     find_counters(loop, &kept, &values, first_symbol);
     loop->is_counted = test->op != IR_INTEGER;
+    loop->is_endless = !loop->is_counted && test->integer;
     for (size_t i = 0; i < loop->slot_count; i++)
         loop->is_counted &= loop->slots[i].step || !lift_contains(test, loop->carried[i].symbol);
     /* A shared array that the body declares keeps its contents from one iteration to the next. */
@@ -184,15 +232,40 @@ static void probe(struct lifter *lifter, struct loop *loop)
     free(symbols);
 }
 
+static void run_loop(struct lifter *lifter, struct loop loop, bool may_unroll);
+
+/* Returns false where the data decides about the next iteration, which it leaves to a symbolic loop. */
+static bool is_decided(struct lifter *lifter, const struct loop *loop, node_ref *test)
+{
+    size_t count = lifter->local_count, start = lifter->pool->steps;
+    struct local *before = xmemdup(lifter->locals, count * sizeof *before);
+    *test = run_test(lifter, loop);
+    bool is_known = (*test)->op == IR_INTEGER && !(loop->is_endless && lifter->path != loop->path);
+    for (size_t i = 0; i < count && !is_known; i++)
+        lifter->locals[i] = before[i];
+    for (size_t i = 0; i < lifter->memory_count && !is_known; i++)
+        if (lifter->memories[i]->written_at > start)
+            lift_fail(lifter, "%s", test_acts);
+    free(before);
+    return is_known;
+}
+
 static void unroll(struct lifter *lifter, struct loop *loop)
 {
     lift_catch_breaks(lifter, true);
     for (unsigned count = 0; !lifter->failure && !ir_is_integer(lifter->path, 0); count++) {
-        node_ref test = run_test(lifter, loop);
+        node_ref test;
+        if (!is_decided(lifter, loop, &test)) {
+            run_loop(lifter, (struct loop){loop->test, loop->body, loop->step}, false);
+            break;
+        }
         if (ir_is_integer(test, 0))
             break;
-        if (!ir_is_integer(test, 1) || count == MAX_UNROLLED)
-            lift_fail(lifter, "no counter decides how often a loop runs");
+        if (count == MAX_UNROLLED)
+            lift_fail(lifter,
+                      "this loop runs more than %d times with no counter; one that adds a fixed "
+                      "step would lift",
+                      MAX_UNROLLED);
         run_body(lifter, loop, false);
     }
     lifter->path = lift_or(lifter->path, lifter->breaking.broken);
@@ -225,7 +298,7 @@ static node_ref run_test_exactly(struct lifter *lifter, const struct loop *loop)
     lifter->presumed = presumed;
     if (!lift_proves(loop->path, lift_at_start(claim, loop->index)) ||
         !lift_proves(lift_and(loop->path, test), lift_with(claim, loop->index, next)))
-        lift_fail(lifter, "the counter of a loop may wrap");
+        lift_fail(lifter, "%s", may_wrap);
     return test;
 }
 
@@ -237,25 +310,24 @@ static node_ref enter(struct lifter *lifter, struct loop *loop, node_ref extent)
     for (size_t i = 0; i < loop->slot_count; i++) {
         struct carried *carried = &loop->carried[i];
         node_ref step = loop->slots[i].step;
-        carried->symbol =
-            ir_load(lifter->pool, lift_own_symbol(lifter, carried->symbol->type, 0), NULL);
+        carried->symbol = own_symbol(lifter, carried->symbol->type);
         lifter->locals[loop->slots[i].local].path = loop->path;
-        *value_of(lifter, &loop->slots[i]) =
-            step ? lift_affine(carried->first, step, loop->index) : carried->symbol;
+        set_value(lifter, &loop->slots[i],
+                  step ? lift_affine(carried->first, step, loop->index) : carried->symbol);
     }
     mark(lifter, loop);
     node_ref test = run_test_exactly(lifter, loop);
     if (has_acted(lifter, loop))
-        lift_fail(lifter, "the test of a loop changes more than a counter");
+        lift_fail(lifter, "%s", test_acts);
     for (struct slot *slot = loop->slots; slot < loop->slots + loop->slot_count; slot++)
-        slot->is_tested = slot->marked != *value_of(lifter, slot);
+        slot->is_tested = slot->marked != value_of(lifter, slot);
     return test;
 }
 
 /* How often the loop runs, where sizes alone decide that; otherwise NULL. */
 static node_ref trip_count(struct lifter *lifter, struct loop *loop)
 {
-    node_ref test = enter(lifter, loop, lift_integer(lifter, LIFT_UNBOUNDED));
+    node_ref test = enter(lifter, loop, lift_integer(lifter, IR_UNBOUNDED));
 
     node_ref count = lift_upper_limit(test, loop->index), zero = lifter->zero;
     restore_locals(lifter, loop);
@@ -283,10 +355,41 @@ static bool stays_put(const struct loop *loop, const struct write *write)
     return !write->atomic && !ir_depends(write->subscript, loop->index);
 }
 
+/* Whether only this thread's own writes can change an element while the loop runs. */
+static bool is_own_memory(const struct loop *loop, const struct memory *memory)
+{
+    return memory->kind == MEMORY_PRIVATE ||
+           (memory->kind == MEMORY_GLOBAL && !loop->iterations.has_barrier);
+}
+
+/* Whether every iteration makes the write at the subscript that the next one reads. */
+static bool is_echo(struct lifter *lifter, const struct loop *loop, const struct memory *memory,
+                    const struct write *write, node_ref subscript)
+{
+    const struct contract *contract = lifter->contract;
+    return is_own_memory(loop, memory) && !write->atomic && !write->indices.count &&
+           !stays_put(loop, write) && !subscript->loads &&
+           lift_with(subscript, loop->index, ir_shift(loop->index, 1)) == write->subscript &&
+           lift_resolve(write->condition, loop->iterations.path) == lifter->one &&
+           (!memory->tensor ||
+            contract_is_visible(contract,
+                                contract->buffers[ir_buffer_number(memory->tensor)].length));
+}
+
+static node_ref add_echo(struct loop *loop, struct echo echo)
+{
+    for (size_t i = 0; i < loop->echo_count; i++)
+        if (loop->echoes[i].read == echo.read)
+            return loop->echoes[i].symbol;
+    echo.symbol = own_symbol(lifter_of(echo.read), echo.read->type);
+    *ARRAY_PUSH(loop->echoes, loop->echo_count) = echo;
+    return echo.symbol;
+}
+
 /* What is read from behind a fence is as it was before the loop, unless an iteration rewrites it. */
 static node_ref lower_fence(void *context, node_ref node)
 {
-    const struct loop *loop = context;
+    struct loop *loop = context;
     struct lifter *lifter = lifter_of(node);
     for (size_t i = 0; i < loop->slot_count; i++)
         if (node == loop->carried[i].symbol && loop->slots[i].delayed)
@@ -296,24 +399,30 @@ static node_ref lower_fence(void *context, node_ref node)
         if (!loop->touches[i] || memory->writes[loop->fences[i]].fence != node->tensor)
             continue;
         bool is_carried = false;
+        size_t echoed = 0;
         for (size_t j = loop->fences[i] + 1; j < memory->write_count; j++) {
             const struct write *write = &memory->writes[j];
-            if (!is_carried && stays_put(loop, write) && write->subscript == node->args[0])
+            bool is_first = !is_carried && !echoed;
+            if (is_first && stays_put(loop, write) && write->subscript == node->args[0])
                 is_carried = true;
+            else if (is_first && is_echo(lifter, loop, memory, write, node->args[0]))
+                echoed = j;
             else if (!dependence_is_absent(lifter, &loop->iterations, write, node->args[0],
                                            loop->iterations.path))
-                return lift_unknown_like(node);
+                return lift_unknown_because(
+                    node, "an iteration of this loop may read what an earlier one wrote; only a "
+                          "value from the one just before, in the same thread, would lift");
         }
-        if (is_carried)
-            return node;
-        return memory_read(lifter, memory, loop->fences[i], node->args[0]);
+        if (echoed)
+            return add_echo(loop, (struct echo){node, NULL, i, echoed});
+        return is_carried ? node : memory_read(lifter, memory, loop->fences[i], node->args[0]);
     }
     return node;
 }
 
-static node_ref finished(const struct loop *loop, node_ref node)
+static node_ref finished(struct loop *loop, node_ref node)
 {
-    return lift_rewrite(exchange_settle(node), lower_fence, (void *)loop);
+    return lift_rewrite(exchange_settle(node), lower_fence, loop);
 }
 
 /* Finds variables that slide along an array, as in `below = here; here = above;`, if any do. */
@@ -322,8 +431,7 @@ static bool find_delays(struct lifter *lifter, struct loop *loop, size_t first_s
     node_ref before = ir_shift(loop->index, -1);
     for (size_t i = 0; i < loop->slot_count; i++) {
         struct slot *slot = &loop->slots[i];
-        node_ref next =
-            slot->step || slot->delayed ? NULL : finished(loop, *value_of(lifter, slot));
+        node_ref next = slot->step || slot->delayed ? NULL : finished(loop, value_of(lifter, slot));
         if (!next || lift_uses_symbol(next, first_symbol))
             continue;
         next = lift_with(next, loop->index, before);
@@ -336,11 +444,47 @@ static bool find_delays(struct lifter *lifter, struct loop *loop, size_t first_s
     return false;
 }
 
+/* The conjuncts of a condition that may differ among the iterations, or the others. */
+static node_ref part_of(const struct loop *loop, node_ref condition, bool varies)
+{
+    if (condition->op == IR_AND)
+        return lift_and(part_of(loop, condition->args[0], varies),
+                        part_of(loop, condition->args[1], varies));
+    bool own =
+        ir_depends(condition, loop->index) || lift_uses_symbol(condition, loop->first_symbol);
+    return own == varies ? condition : lifter_of(condition)->one;
+}
+
+/* Whether a fold may keep an element that stays put, since nothing else in the loop reaches it. */
+static bool is_alone(struct lifter *lifter, const struct loop *loop, size_t index,
+                     const struct write *write)
+{
+    const struct memory *memory = lifter->memories[index];
+    bool alone =
+        is_own_memory(loop, memory) && !lift_uses_symbol(write->subscript, loop->first_symbol);
+    for (size_t i = loop->fences[index] + 1; alone && i < memory->write_count; i++) {
+        const struct write *other = &memory->writes[i];
+        node_ref gap = lift_binary(IR_SUB, other->subscript, write->subscript);
+        alone = other == write ||
+                (gap->op == IR_INTEGER && gap->integer && !other->indices.count &&
+                 !write->indices.count) ||
+                dependence_is_absent(lifter, &loop->iterations, other, write->subscript,
+                                     write->condition);
+    }
+    return alone;
+}
+
+static void add_carried(struct loop *loop, node_ref symbol, node_ref first, node_ref next)
+{
+    *ARRAY_PUSH(loop->carried, loop->carried_count) =
+        (struct carried){symbol, first, next, .in_order = next};
+}
+
+/* Each element that stays put is carried, and so is whether it has been written yet. */
 static void collect_writes(struct lifter *lifter, struct loop *loop, size_t index)
 {
     struct memory *memory = lifter->memories[index];
     size_t fence = loop->fences[index];
-    struct index_set own = {1, {loop->index}};
     for (size_t i = fence + 1; i < memory->write_count; i++) {
         struct write *write = &memory->writes[i];
         write->last_read = NULL;
@@ -355,37 +499,67 @@ static void collect_writes(struct lifter *lifter, struct loop *loop, size_t inde
         if (!stays_put(loop, write))
             continue;
         node_ref symbol = ir_load(lifter->pool, memory->writes[fence].fence, &write->subscript);
-        node_ref when = lift_part(lift_resolve(write->condition, loop->guard), &own, true);
-        *ARRAY_PUSH(loop->carried, loop->carried_count) =
-            (struct carried){symbol, memory_read(lifter, memory, fence, write->subscript),
-                             lift_select(when, write->value, symbol)};
+        node_ref when = lift_resolve(write->condition, loop->guard);
+        add_carried(loop, symbol, memory_read(lifter, memory, fence, write->subscript),
+                    lift_select(part_of(loop, when, true), write->value, symbol));
+        when = lift_resolve(when, loop->path);
+        loop->carried[loop->carried_count - 1].in_order =
+            is_alone(lifter, loop, index, write) ? lift_select(when, write->value, symbol) : NULL;
+        if (!memory->tensor)
+            continue;
+        node_ref written = own_symbol(lifter, ELEMENT_I64);
+        add_carried(loop, written, lifter->zero, ir_select(when, lifter->one, written));
     }
 }
 
-static void close_writes(struct lifter *lifter, const struct loop *loop, size_t index,
+static void collect_echoes(struct lifter *lifter, struct loop *loop)
+{
+    for (const struct echo *echo = loop->echoes; echo < loop->echoes + loop->echo_count; echo++) {
+        struct memory *memory = lifter->memories[echo->memory];
+        node_ref start = lift_at_start(echo->read->args[0], loop->index);
+        node_ref first = memory_read(lifter, memory, loop->fences[echo->memory], start);
+        /* The first iteration may not read at all. */
+        node_ref is_there = memory->tensor
+                                ? lift_within(start, ir_simplify(memory->tensor->extents[0]))
+                                : lifter->one;
+        if (!lift_proves(loop->path, is_there))
+            first = lift_select(is_there, first, ir_identity_for(IR_ADD, first));
+        add_carried(loop, echo->symbol, first,
+                    lift_select(loop->running, memory->writes[echo->write].value, echo->symbol));
+    }
+}
+
+static void close_writes(struct lifter *lifter, const struct loop *loop,
+                         const struct carrying *carrying, size_t index,
                          const struct carried **solved)
 {
     struct memory *memory = lifter->memories[index];
-    struct index_set own = {1, {loop->index}};
     for (size_t i = loop->fences[index] + 1; i < memory->write_count; i++) {
         struct write write = memory->writes[i];
         if (stays_put(loop, &write)) {
-            write.condition = lift_part(write.condition, &own, false);
-            write.value = (*solved)->last;
+            const struct carried *element = *solved;
+            bool is_new = element->is_folded || loop->is_flagged;
+            write.condition = part_of(loop, write.condition, false);
+            if (is_new && memory->tensor)
+                write.condition = lift_and(write.condition, lift_truth(element[1].last));
+            write.value = element->last;
             if (write.cell && !write.indices.count) {
                 node_ref sure = lift_and(write.writers, lifter->barrier_path);
                 write.cell =
                     lift_select(lift_resolve(lift_resolve(write.condition, loop->guard), sure),
-                                write.value, (*solved)->first);
+                                write.value, element->first);
             } else {
                 write.cell = NULL;
             }
-            ++*solved;
+            *solved += memory->tensor ? 2 : 1;
         } else {
             struct index_set inner = write.indices;
-            write.indices = own;
+            write.indices = (struct index_set){1, {loop->index}};
             for (unsigned j = 0; j < inner.count; j++)
                 index_set_add(&write.indices, inner.items[j]);
+            write.condition = fold_as_it_runs(carrying, write.condition);
+            write.subscript = fold_as_it_runs(carrying, write.subscript);
+            write.value = fold_as_it_runs(carrying, write.value);
             write.cell = NULL;
         }
         memory->writes[i - 1] = write;
@@ -398,92 +572,164 @@ static void leave_variables(struct lifter *lifter, struct loop *loop, node_ref c
     restore_locals(lifter, loop);
     for (size_t i = 0; i < loop->slot_count; i++) {
         const struct slot *slot = &loop->slots[i];
-        node_ref last = loop->carried[i].last, *value = value_of(lifter, slot);
-        if (slot->step && count)
+        node_ref last = loop->carried[i].last;
+        if (slot->step && count && !loop->is_flagged)
             last = lift_affine(loop->carried[i].first, slot->step, count);
         if (slot->step && (loop->breaks || slot->is_tested))
-            last = lift_unknown_like(last);
-        *value =
-            lift_select(lift_resolve(loop->path, lifter->locals[slot->local].path), last, *value);
+            last =
+                lift_unknown_because(last, "it uses the counter of this loop after the loop has "
+                                           "been left early; a copy made in the body would lift");
+        set_value(lifter, slot,
+                  lift_select(lift_resolve(loop->path, lifter->locals[slot->local].path), last,
+                              value_of(lifter, slot)));
     }
 }
 
-/* The probe has only guessed at the counters, and at what stays as it is. */
-static void check_probe(struct lifter *lifter, const struct loop *loop)
+/* Stops this run of the loop, which then starts again with that counter as a value like any other. */
+static void demote(struct lifter *lifter, struct loop *loop, struct slot *slot)
 {
-    const struct slot *slot = loop->slots, *end = slot + loop->slot_count;
+    if (lifter->failure)
+        return;
+    loop->runs_again = true;
+    slot->step = NULL;
+    lift_fail(lifter, "%s", may_wrap);
+}
+
+/* The probe has only guessed at the counters, and at what stays as it is. */
+static void check_probe(struct lifter *lifter, struct loop *loop)
+{
+    struct slot *slot = loop->slots, *end = slot + loop->slot_count;
     bool agrees = true;
     for (size_t i = 0; i < loop->local_count; i++) {
         const struct operand *before = &loop->before[i].operand, *now = &lifter->locals[i].operand;
         agrees &= before->count == now->count;
         for (unsigned j = 0; j < before->count; j++) {
             if (slot == end || slot->local != i || slot->field != j) {
-                agrees &= lift_same(lifter->path, now->values[j], before->values[j]);
+                agrees &= lift_same(lifter->path, now->cells[j].value, before->cells[j].value);
                 continue;
             }
             node_ref first = loop->carried[slot - loop->slots].first,
                      done = ir_shift(loop->index, 1);
             if (slot->step &&
-                !lift_same(lifter->path, now->values[j], lift_affine(first, slot->step, done)))
-                lift_fail(lifter, "the counter of a loop may wrap");
+                !lift_same(lifter->path, lift_resolve(now->cells[j].value, lifter->path),
+                           lift_affine(first, slot->step, done)))
+                demote(lifter, loop, slot);
             slot++;
         }
     }
     for (size_t i = 0; i < loop->memory_count; i++)
         agrees &= loop->touches[i] || lifter->memories[i]->write_count == loop->fences[i];
+    for (size_t i = loop->memory_count; i < lifter->memory_count; i++)
+        agrees &= !lifter->memories[i]->tensor || !lifter->memories[i]->write_count;
     if (!agrees)
-        lift_fail(lifter, "what a loop changes is not known");
+        lift_fail(
+            lifter,
+            "Gaia cannot tell what this loop changes; plain variables and subscripts would lift");
+}
+
+/* Parts the test into a guard, which only ends, and what the data decides. */
+static void part_test(struct lifter *lifter, struct loop *loop, node_ref test)
+{
+    loop->guard = loop->running = lifter->one;
+    if (loop->is_flagged)
+        loop->running = lift_truth(loop->alive = own_symbol(lifter, ELEMENT_I64));
+    FOR_EACH_NODE (part, lift_conjuncts(test)) {
+        bool ends =
+            !lift_uses_symbol(part, loop->first_symbol) && only_ends(lifter, part, loop->index);
+        /* What follows a test of the data may rely on it. */
+        ends &= !part->loads || loop->running->op != IR_AND;
+        node_ref *into = ends ? &loop->guard : &loop->running;
+        *into = lift_and(*into, part);
+    }
+    if (!loop->is_flagged && (loop->running != lifter->one || loop->is_endless))
+        ask_for_flag(lifter, loop);
 }
 
 static void run_iteration(struct lifter *lifter, struct loop *loop, node_ref count)
 {
     node_ref earlier = loop->index;
-    size_t first_symbol = lifter->tensor_serial;
-    unsigned epoch = lifter->epoch;
+    unsigned epoch = lifter->epoch, shuffles = lifter->shuffles;
+    bool is_flagged = loop->is_flagged;
     set_fences(lifter, loop);
-    node_ref test = enter(lifter, loop, count ? count : lift_integer(lifter, LIFT_UNBOUNDED));
+    node_ref test = enter(lifter, loop, count ? count : lift_integer(lifter, IR_UNBOUNDED));
     for (struct slot *slot = loop->slots; slot < loop->slots + loop->slot_count; slot++)
         if (slot->delayed)
-            *value_of(lifter, slot) = slot->delayed =
-                lift_with(slot->delayed, earlier, loop->index);
-    if (lift_uses_symbol(test, first_symbol) || !only_ends(lifter, test, loop->index))
-        lift_fail(lifter, "the data decides when a loop ends");
-    loop->guard = count ? lifter->one : test;
-    lifter->path = lift_and(loop->path, loop->guard);
+            set_value(lifter, slot, slot->delayed = lift_with(slot->delayed, earlier, loop->index));
+    part_test(lifter, loop, test);
+    loop->guard = count ? lifter->one : loop->guard;
+    lifter->path = lift_and(lift_and(loop->path, loop->guard), loop->running);
     loop->iterations = (struct iterations){loop->index, lifter->path};
-    lifter->loop = loop;
+    lifter->frame.loop = loop;
     mark(lifter, loop);
     for (size_t i = 0; i < loop->slot_count; i++)
         lifter->locals[loop->slots[i].local].path = lifter->path;
-    run_body(lifter, loop, true);
+    run_body(lifter, loop, !is_flagged);
     loop->iterations.has_barrier = lifter->epoch != epoch;
+    if (is_flagged && (loop->iterations.has_barrier || lifter->shuffles != shuffles))
+        lift_fail(lifter, "the data decides when this loop ends, and its threads work together; a "
+                          "loop up to a size, with a test inside, would lift");
     check_probe(lifter, loop);
     for (size_t i = 0; i < loop->memory_count; i++)
         if (loop->touches[i])
             memory_drop_hidden(lifter, lifter->memories[i], loop->fences[i] + 1);
 }
 
-static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref count)
+static void undo_iteration(struct lifter *lifter, struct loop *loop, const struct lifter *before)
 {
-    size_t first_symbol = lifter->tensor_serial, alias_reads = lifter->alias_reads.count;
-    unsigned epoch = lifter->epoch;
-    node_ref barrier_path = lifter->barrier_path;
-    run_iteration(lifter, loop, count);
+    text_replace(&lifter->failure, NULL);
+    lifter->alias_reads.count = before->alias_reads.count;
+    for (size_t i = 0; i < lifter->memory_count; i++)
+        lifter->memories[i]->write_count = i < loop->memory_count ? loop->fences[i] : 0;
+    lifter->epoch = before->epoch;
+    lifter->barrier_path = before->barrier_path;
+    lifter->path = loop->path;
+    lifter->breaking.broken = lifter->zero;
+    loop->breaks = loop->returns = loop->runs_again = false;
+    loop->echo_count = 0;
+}
+
+/* Runs it until its guesses hold, and returns its count. */
+static node_ref settle_iteration(struct lifter *lifter, struct loop *loop, node_ref count)
+{
+    const struct lifter before = *lifter;
+    for (run_iteration(lifter, loop, count); loop->runs_again; run_iteration(lifter, loop, count)) {
+        undo_iteration(lifter, loop, &before);
+        count = count ? trip_count(lifter, loop) : NULL;
+    }
     /* A symbol says nothing of its range, or of other threads, so the formulas take their place. */
-    if (find_delays(lifter, loop, first_symbol)) {
-        lifter->alias_reads.count = alias_reads;
-        for (size_t i = 0; i < lifter->memory_count; i++)
-            lifter->memories[i]->write_count = i < loop->memory_count ? loop->fences[i] : 0;
-        lifter->epoch = epoch;
-        lifter->barrier_path = barrier_path;
-        lifter->path = loop->path;
+    if (!loop->is_flagged && !lifter->failure && find_delays(lifter, loop, loop->first_symbol)) {
+        undo_iteration(lifter, loop, &before);
         run_iteration(lifter, loop, count);
     }
+    return count;
+}
+
+/* Adds whether the loop has returned, and then its flag. */
+static void add_flags(struct lifter *lifter, struct loop *loop, node_ref goes_on, node_ref breaks)
+{
+    node_ref left = own_symbol(lifter, ELEMENT_I64), running = finished(loop, loop->running);
+    node_ref returns = lift_and(running, lift_and(lift_not(goes_on), lift_not(breaks)));
+    add_carried(loop, left, lifter->zero,
+                loop->returns ? ir_select(returns, lifter->one, left) : left);
+    add_carried(loop, loop->alive, lifter->one, lift_and(running, goes_on));
+}
+
+static void collect(struct lifter *lifter, struct loop *loop, size_t alias_reads)
+{
+    node_ref inside = loop->iterations.path, goes_on = NULL, breaks = NULL;
+    if (loop->is_flagged) {
+        goes_on = finished(loop, lift_resolve(lifter->path, inside));
+        breaks = finished(loop, lift_resolve(lifter->breaking.broken, inside));
+        lifter->path = inside;
+    }
+    node_ref running = finished(loop, loop->running);
     for (size_t i = 0; i < loop->slot_count; i++) {
         struct carried *carried = &loop->carried[i];
         const struct slot *slot = &loop->slots[i];
-        carried->next = slot->step ? lift_binary(IR_ADD, carried->symbol, slot->step)
-                                   : finished(loop, *value_of(lifter, slot));
+        carried->next = slot->step && !loop->is_flagged
+                            ? lift_binary(IR_ADD, carried->symbol, slot->step)
+                            : finished(loop, value_of(lifter, slot));
+        carried->in_order = carried->next = ir_select(running, carried->next, carried->symbol);
     }
     for (size_t i = alias_reads; i < lifter->alias_reads.count; i++) {
         node_ref read = finished(loop, lifter->alias_reads.items[i]);
@@ -492,52 +738,86 @@ static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref 
     for (size_t i = 0; i < loop->memory_count; i++)
         if (loop->touches[i])
             collect_writes(lifter, loop, i);
+    loop->running = running;
+    collect_echoes(lifter, loop);
+    if (loop->is_flagged)
+        add_flags(lifter, loop, goes_on, breaks);
+}
+
+static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref count)
+{
+    size_t alias_reads = lifter->alias_reads.count, loop_locals = lifter->loop_locals;
+    loop->first_symbol = lifter->tensor_serial;
+    lifter->loop_locals = loop->local_count;
+    count = settle_iteration(lifter, loop, count);
+    lifter->loop_locals = loop_locals;
+    if (lifter->failure) {
+        restore_locals(lifter, loop);
+        return;
+    }
+    collect(lifter, loop, alias_reads);
     lifter->path = loop->path;
-    carried_solve(loop->carried, loop->carried_count, loop->index, loop->guard, first_symbol);
+    const struct carried *alive = loop->is_flagged ? &loop->carried[loop->carried_count - 1] : NULL;
+    struct carrying carrying = {loop->carried, loop->carried_count, loop->index,
+                                loop->guard,   loop->first_symbol,  alive};
+    carried_solve(&carrying);
     const struct carried *solved = loop->carried + loop->slot_count;
     for (size_t i = 0; i < loop->memory_count; i++)
         if (loop->touches[i])
-            close_writes(lifter, loop, i, &solved);
+            close_writes(lifter, loop, &carrying, i, &solved);
     leave_variables(lifter, loop, count);
-    if (loop->returns)
-        lifter->path = lift_and(lifter->path, lift_truth(lift_unknown(lifter, ELEMENT_I64)));
+    if (!loop->returns)
+        return;
+    node_ref left =
+        alive ? alive[-1].last
+              : lift_unknown_because(
+                    lifter->zero, "it goes on after a loop that may return; a 'break' would lift");
+    lifter->path = lift_and(lifter->path, lift_not(lift_truth(left)));
+    if (loop->outer && !loop->outer->is_flagged)
+        ask_for_flag(lifter, loop->outer);
+    if (loop->outer)
+        loop->outer->returns = true;
 }
 
-static void run(struct lifter *lifter, struct loop *loop)
+static void run(struct lifter *lifter, struct loop *loop, bool may_unroll)
 {
     probe(lifter, loop);
     if (lifter->probing) {
         for (size_t i = 0; i < loop->slot_count; i++)
-            *value_of(lifter, &loop->slots[i]) = lift_unknown_like(loop->carried[i].symbol);
+            set_value(lifter, &loop->slots[i], lift_unknown_like(loop->carried[i].symbol));
         return;
     }
+    lifter->breaking.broken = lifter->zero;
     node_ref count = loop->is_counted ? trip_count(lifter, loop) : NULL;
     bool is_short = count && count->op == IR_INTEGER && count->integer <= lifter->unrolls_up_to;
-    if (!loop->is_counted || is_short)
+    if (may_unroll && (!loop->is_counted || is_short))
         unroll(lifter, loop);
-    else
+    else if (!lifter->failure)
         run_symbolically(lifter, loop, count);
 }
 
-void lift_loop(struct lifter *lifter, const json_t *test, const json_t *body, const json_t *step)
+/* `loop` has its three parts. */
+static void run_loop(struct lifter *lifter, struct loop loop, bool may_unroll)
 {
     if (lifter->failure)
         return;
-    struct loop *outer = lifter->loop;
     struct breaking breaking = lift_catch_breaks(lifter, false);
-    struct loop loop = {test,
-                        body,
-                        step,
-                        lifter->path,
-                        .local_count = lifter->local_count,
-                        .is_nested = outer != NULL};
+    loop.path = lifter->path;
+    loop.local_count = lifter->local_count;
+    loop.outer = lifter->frame.loop;
     loop.before = xmemdup(lifter->locals, lifter->local_count * sizeof *loop.before);
-    run(lifter, &loop);
-    lifter->loop = outer;
+    run(lifter, &loop, may_unroll);
+    lifter->frame.loop = loop.outer;
     lifter->breaking = breaking;
     free(loop.before);
     free(loop.slots);
     free(loop.carried);
+    free(loop.echoes);
+}
+
+void lift_loop(struct lifter *lifter, const json_t *test, const json_t *body, const json_t *step)
+{
+    run_loop(lifter, (struct loop){test, body, step}, true);
 }
 
 void lift_do_loop(struct lifter *lifter, const json_t *test, const json_t *body)

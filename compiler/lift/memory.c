@@ -62,7 +62,10 @@ static struct hit solve(struct lifter *lifter, const struct space *space, node_r
 {
     const struct index_set *indices = &space->indices;
     node_ref zero = lifter->zero, strides[LIFT_MAX_INDICES], digits[LIFT_MAX_INDICES];
-    const struct hit unsolved = {lifter->one, lift_unknown_like(space->value)};
+    const struct hit unsolved = {
+        lifter->one, lift_unknown_because(
+                         space->value, "Gaia cannot tell which write a read here finds; subscripts "
+                                       "that are sums of multiples of the indices would lift")};
     struct hit hit = {unsolved.condition, .is_solved = true, .is_clean = true};
     for (unsigned i = 0; i < indices->count; i++) {
         digits[i] = zero;
@@ -166,7 +169,7 @@ static node_ref read_formula(struct lifter *lifter, struct memory *memory, size_
                              node_ref subscript)
 {
     if (lifter->pool->steps > LIFT_MAX_STEPS)
-        lift_fail(lifter, "it is too long");
+        lift_fail_as_too_long(lifter);
     if (!count || lifter->failure)
         return memory->tensor ? ir_load(lifter->pool, memory->tensor, &subscript)
                               : lift_undefined(lifter, memory->type);
@@ -174,13 +177,16 @@ static node_ref read_formula(struct lifter *lifter, struct memory *memory, size_
     if (write->fence)
         return ir_load(lifter->pool, write->fence, &subscript);
     if (write->atomic && memory->kind == MEMORY_GLOBAL)
-        return lift_unknown(lifter, memory->type);
+        return lift_unknown_because(lift_undefined(lifter, memory->type),
+                                    "it reads a buffer that it has changed by atomics; a second "
+                                    "kernel for that would lift");
     if (write->atomic)
-        return lift_binary(write->atomic,
-                           lift_convert(read_formula(lifter, memory, count - 1, subscript),
-                                        memory->type,
-                                        write->atomic == IR_ADD ? memory->type : ELEMENT_COUNT),
-                           total_of_atomics(lifter, write, subscript));
+        return lift_binary(
+            write->atomic,
+            lift_convert(read_formula(lifter, memory, count - 1, subscript), memory->type,
+                         write->atomic != IR_MIN && write->atomic != IR_MAX ? memory->type
+                                                                            : ELEMENT_COUNT),
+            total_of_atomics(lifter, write, subscript));
     struct hit hit = find_hit(lifter, memory, write, subscript);
     hit.condition = lift_resolve(hit.condition, lifter->path);
     if (ir_is_integer(hit.condition, 1) || (hit.is_solved && !ir_is_integer(hit.condition, 0) &&
@@ -226,7 +232,9 @@ static bool is_own_value(const struct lifter *lifter, const struct origin *origi
 bool memory_may_alias(const struct lifter *lifter, const struct ir_tensor *a,
                       const struct ir_tensor *b)
 {
-    return a && b && contract_may_alias(lifter->contract, a->number, b->number);
+    return a && b &&
+           contract_may_alias(lifter->contract, ir_buffer_number(a), ir_buffer_number(b)) &&
+           ir_buffer_number(a) != ir_buffer_number(b);
 }
 
 static void note_aliases(struct lifter *lifter, const struct memory *memory, node_ref subscript)
@@ -304,15 +312,22 @@ void memory_write(struct lifter *lifter, struct memory *memory, node_ref subscri
                   enum ir_op atomic)
 {
     memory->written_at = ++lifter->pool->steps;
-    if (memory->type == ELEMENT_COUNT && value->real)
-        memory->type = ir_working_type(value->type);
     if (lifter->probing)
         return;
-    if (memory->write_count == MAX_WRITES) {
-        lift_fail(lifter, "it writes '%s' in too many places", memory->name);
+    if (memory->tensor && memory->tensor->role == IR_ROLE_INPUT) {
+        lift_fail(lifter, "it writes '%s', which it declares as const; a plain pointer would lift",
+                  memory->name);
         return;
     }
-    struct write write = {{0}, lifter->path, subscript, value, atomic, lifter->epoch};
+    if (memory->write_count == MAX_WRITES) {
+        lift_fail(
+            lifter,
+            "it writes '%s' in too many places; loops in place of so many statements would lift",
+            memory->name);
+        return;
+    }
+    struct write write = {{0},           lifter->path,          subscript, value, atomic,
+                          lifter->epoch, .where = lifter->where};
     if (memory->kind == MEMORY_SHARED && !atomic && lift_is_of_thread(subscript))
         add_cell(lifter, memory, &write);
     if (atomic || !join(memory, &write))

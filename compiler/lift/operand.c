@@ -1,205 +1,229 @@
-/* Reading and assigning what expressions denote: variables, their fields, and memory. */
-#include "base/text.h"
+/* Reading and assigning what expressions denote: variables, their parts, and memory. */
 #include "compiler/lift/internal.h"
 
-#include <string.h>
-
-const char *operand_axis(unsigned index)
+struct operand operand_number(node_ref value, enum element type)
 {
-    static const char *const names[] = {"x", "y", "z", "w"};
-    return index < ARRAY_SIZE(names) ? names[index] : "?";
+    struct lifter *lifter = lifter_of(value);
+    type = type == ELEMENT_COUNT ? ELEMENT_I64 : type;
+    struct operand operand = {types_number(lifter->types, type)};
+    cells_push(lifter, &operand, (struct cell){0, type, value});
+    return operand;
 }
 
-struct operand operand_number(node_ref value)
+struct operand operand_pointer(const struct type *type, struct memory *memory, node_ref offset)
 {
-    return (struct operand){OPERAND_NUMBERS, .count = 1, .names = {""}, .values = {value}};
+    struct operand operand = {type};
+    cells_push(lifter_of(offset), &operand, (struct cell){0, ELEMENT_U64, offset, memory});
+    return operand;
 }
 
-static int find_field(const struct operand *operand, const char *name)
+struct operand operand_address(struct lifter *lifter, struct operand place)
 {
-    for (unsigned i = 0; i < operand->count; i++)
-        if (!strcmp(operand->names[i], name))
-            return (int)i;
-    return -1;
-}
-
-/* The name of the number at `index` in one element of memory. */
-static const char *field_name(const struct place *place, unsigned index)
-{
-    const struct parameter *parameter = place->memory->parameter;
-    if (place->width == 1)
-        return "";
-    if (!parameter || parameter->field_count != place->width)
-        return operand_axis(index);
-    const char *last = strrchr(parameter->fields[index].path, '.');
-    return last && !strchr(last, '[') ? last + 1 : operand_axis(index);
-}
-
-void operand_check_type(struct lifter *lifter, const struct place *place)
-{
-    struct memory *memory = place->memory;
-    if (place->type == ELEMENT_COUNT || place->type == memory->type)
-        return;
-    /* Dynamic shared memory is often declared as bytes. */
-    if (memory->kind == MEMORY_SHARED && !memory->write_count)
-        memory->type = place->type;
-    else
-        lift_fail(lifter, "it uses the bits of one type as another");
-}
-
-static struct operand load_memory(struct lifter *lifter, const struct place *place)
-{
-    struct operand result = {OPERAND_NUMBERS};
-    operand_check_type(lifter, place);
-    if (place->width > LIFT_MAX_FIELDS)
-        return operand_fail(lifter, "the elements of '%s' are too large", place->memory->name);
-    for (; result.count < place->width; result.count++) {
-        result.names[result.count] = field_name(place, result.count);
-        result.values[result.count] = memory_read(lifter, place->memory, place->memory->write_count,
-                                                  ir_shift(place->offset, result.count));
+    if (!place.memory) {
+        place = operand_declare(lifter, NULL, place);
+        place.memory->is_copy = true;
     }
-    return result;
+    return operand_pointer(types_pointer(lifter->types, place.type), place.memory, place.offset);
 }
 
-struct operand operand_load(struct lifter *lifter, struct operand operand)
+struct cell operand_cell(struct lifter *lifter, struct operand operand)
 {
-    if (operand.kind != OPERAND_PLACE)
-        return operand;
-    if (operand.place.memory)
-        return load_memory(lifter, &operand.place);
-    if (operand.place.variable >= lifter->local_count)
-        return operand_fail(lifter, "it keeps a reference to a variable that has ended");
-    struct operand value = lifter->locals[operand.place.variable].operand;
-    for (unsigned i = 0; i < value.count; i++)
-        value.values[i] = lift_resolve(value.values[i], lifter->path);
-    if (value.kind == OPERAND_POINTER && value.count)
-        value.place.offset = value.values[0];
-    return operand.place.field ? operand_member(lifter, value, operand.place.field) : value;
+    operand = operand_load(lifter, operand);
+    if (operand.count == 1)
+        return operand.cells[0];
+    return (struct cell){0, ELEMENT_I64,
+                         lift_fail(lifter, "it uses %s as a number", operand.type->name)};
 }
 
 node_ref operand_scalar(struct lifter *lifter, struct operand operand)
 {
-    operand = operand_load(lifter, operand);
-    if (operand.kind == OPERAND_POINTER)
-        return lift_integer(lifter,
-                            1); /* only its truth can be asked; a null one is the number 0 */
-    return operand.count == 1 ? operand.values[0]
-                              : lift_fail(lifter, "it uses a struct as a number");
+    struct cell cell = operand_cell(lifter, operand);
+    /* Only a pointer's truth can be asked, and a null one is the number 0. */
+    return cell.memory ? lifter->one : cell.value;
 }
 
-static bool holds_argument(const struct lifter *lifter, const struct operand *operand)
+struct operand operand_target(struct lifter *lifter, struct operand pointer,
+                              const struct type *type)
 {
-    const struct place *place = &operand->place;
-    if (operand->kind == OPERAND_PLACE && !place->memory && place->variable < lifter->local_count)
-        operand = &lifter->locals[place->variable].operand;
-    return operand->kind == OPERAND_ARGUMENT;
+    struct cell cell = operand_cell(lifter, pointer);
+    if (cell.memory)
+        return (struct operand){type, cell.memory, cell.value};
+    if (!lift_is_never_reached(lifter))
+        lift_fail(lifter, "it follows a pointer that is null, or that Gaia cannot trace to a "
+                          "parameter or an array");
+    return cells_blank(lifter, type);
 }
 
-struct operand operand_member(struct lifter *lifter, struct operand whole, const char *name)
+struct operand operand_part(struct lifter *lifter, struct operand whole, size_t offset,
+                            const struct type *type)
 {
-    struct place *place = &whole.place;
-    if (!*name)
-        return whole;
-    if (holds_argument(lifter, &whole))
-        return lift_argument_part(lifter, operand_load(lifter, whole), name);
-    if (whole.kind == OPERAND_PLACE && !place->memory && !place->field) {
-        place->field = name;
-        return whole;
-    }
-    /* An element with one member is loaded and stored as that number. */
-    const struct parameter *parameter = place->memory ? place->memory->parameter : NULL;
-    if (whole.kind == OPERAND_PLACE && parameter && parameter->field_count == 1 &&
-        place->width == 1 && text_equal(text_after(parameter->fields[0].path, "."), name))
-        return whole;
-    for (unsigned i = 0; whole.kind == OPERAND_PLACE && place->memory && i < place->width; i++) {
-        if (strcmp(field_name(place, i), name))
-            continue;
-        place->offset = ir_shift(place->offset, i);
-        place->width = 1;
-        return whole;
-    }
-    int found = whole.kind == OPERAND_NUMBERS ? find_field(&whole, name) : -1;
-    return operand_number(found >= 0 ? whole.values[found]
-                                     : lift_fail(lifter, "it uses the member '%s'", name));
+    if (!whole.memory)
+        return cells_part(lifter, &whole, offset, type);
+    if (whole.memory->kind == MEMORY_GLOBAL && whole.type->kind == TYPE_RECORD &&
+        whole.type->size > whole.memory->record_size)
+        whole.memory->record_size = whole.type->size;
+    return (struct operand){type, whole.memory, ir_shift(whole.offset, (int64_t)offset)};
 }
 
-static void assign_field(struct lifter *lifter, struct local *local, const char *name,
-                         node_ref value)
+/* The variable that a place is in; NULL if that has ended. */
+static struct local *local_at(struct lifter *lifter, const struct operand *place)
 {
-    struct operand *held = &local->operand;
-    int found = find_field(held, name);
-    /* A struct's constructor may have set what is not assigned here, but a result has none. */
-    bool is_fresh = !local->id;
-    if (found < 0 && held->count == 1 && !*held->names[0])
-        held->count = 0; /* a struct that had no value yet */
-    if (found < 0 && held->count < LIFT_MAX_FIELDS) {
-        found = (int)held->count++;
-        held->names[found] = name;
-        held->values[found] =
-            is_fresh ? lift_undefined(lifter, value->type) : lift_unknown_like(value);
-    }
-    if (found < 0) {
-        lift_fail(lifter, "a struct has too many fields");
-        return;
-    }
-    held->values[found] =
-        lift_select(lift_resolve(lifter->path, local->path), value, held->values[found]);
+    size_t index = place->memory->variable;
+    if (index < lifter->local_count && lifter->locals[index].memory == place->memory)
+        return &lifter->locals[index];
+    lift_fail(lifter, "it keeps a reference to a variable that has ended");
+    return NULL;
 }
 
-static void assign_pointer(struct lifter *lifter, struct local *local, const struct operand *value)
+/* The offsets in its variable that a place may have. */
+static struct ir_list list_offsets(struct lifter *lifter, const struct operand *place,
+                                   const struct local *local)
 {
-    struct operand *held = &local->operand;
-    if (!value->place.memory ||
-        (held->kind == OPERAND_POINTER &&
-         (held->place.memory != value->place.memory || held->place.type != value->place.type))) {
-        lift_fail(lifter, "a pointer moves from one array to another");
-        return;
+    struct ir_list offsets = {0};
+    node_ref offset = place->offset;
+    size_t size = place->type->size, room = local->operand.type->size;
+    if (offset->op == IR_INTEGER) {
+        if (offset->integer >= 0 && (size_t)offset->integer + size <= room)
+            ir_list_push(&offsets, offset);
+        else if (!lift_is_never_reached(lifter))
+            lift_fail(lifter, "it reaches outside a variable");
+        return offsets;
     }
-    /* A pointer that is null on some paths has no one array. */
-    if (held->kind != OPERAND_POINTER && held->count && !lift_is_undefined(held->values[0]) &&
-        !ir_is_integer(lift_resolve(lifter->path, local->path), 1))
-        lift_fail(lifter, "a pointer is null on some paths");
-    held->kind = OPERAND_POINTER;
-    held->place = value->place;
-    assign_field(lifter, local, "", value->place.offset);
+    size_t step = size & -size;
+    while (step > 1 && !access_divide(offset, step))
+        step /= 2;
+    for (size_t at = 0; step && at + size <= room && !lifter->failure; at += step)
+        if (!ir_is_integer(lift_by(IR_EQ, offset, (int64_t)at), 0))
+            ir_list_push(&offsets, lift_integer(lifter, (int64_t)at));
+    lifter->is_rough |= !lifter->probing;
+    return offsets;
+}
+
+struct operand operand_choose(struct lifter *lifter, node_ref condition, struct operand yes,
+                              const struct operand *no)
+{
+    if (yes.count != no->count) {
+        struct operand form = cells_blank(lifter, yes.type);
+        struct cell *cells = cells_edit(lifter, &form, 0);
+        for (unsigned i = 0; i < form.count; i++)
+            cells[i] = cells_read(lifter, &yes, cells[i].offset, cells[i].type);
+        yes = form;
+    }
+    struct cell *cells = cells_edit(lifter, &yes, 0);
+    for (unsigned i = 0; i < yes.count; i++)
+        cells[i] = cells_choose(condition, cells[i],
+                                cells_read(lifter, no, cells[i].offset, cells[i].type));
+    return yes;
+}
+
+static struct operand part_now(struct lifter *lifter, struct operand held, size_t offset,
+                               const struct type *type)
+{
+    struct cell *cells = cells_edit(lifter, &held, 0);
+    for (struct cell *cell = cells; cell < cells + held.count; cell++)
+        if (cell->offset < offset + type->size && offset < cell->offset + element_size(cell->type))
+            cell->value = lift_resolve(cell->value, lifter->path);
+    return cells_part(lifter, &held, offset, type);
+}
+
+struct operand operand_load(struct lifter *lifter, struct operand operand)
+{
+    if (!operand.memory)
+        return operand;
+    if (operand.memory->kind != MEMORY_VARIABLE)
+        return access_load(lifter, &operand);
+    const struct local *local = local_at(lifter, &operand);
+    SCOPED(ir_list) offsets = local ? list_offsets(lifter, &operand, local) : (struct ir_list){0};
+    struct operand value = offsets.count ? operand : cells_blank(lifter, operand.type);
+    for (size_t i = offsets.count; i-- > 0;) {
+        struct operand part =
+            part_now(lifter, local->operand, (size_t)offsets.items[i]->integer, operand.type);
+        value = i + 1 == offsets.count
+                    ? part
+                    : operand_choose(lifter, lift_binary(IR_EQ, operand.offset, offsets.items[i]),
+                                     part, &value);
+    }
+    return value;
 }
 
 void operand_assign(struct lifter *lifter, struct operand target, struct operand value)
 {
-    const struct place *place = &target.place;
     value = operand_load(lifter, value);
-    if (target.kind != OPERAND_PLACE || holds_argument(lifter, &target) ||
-        holds_argument(lifter, &value) ||
-        (!place->memory && place->variable >= lifter->local_count)) {
-        lift_fail(lifter, "it assigns to something that is not followed");
-    } else if (!place->memory && value.kind == OPERAND_POINTER) {
-        assign_pointer(lifter, &lifter->locals[place->variable], &value);
-    } else if (!place->memory && lifter->locals[place->variable].operand.kind == OPERAND_POINTER) {
-        lift_fail(lifter, "a pointer is null on some paths");
-    } else if (!place->memory) {
-        for (unsigned i = 0; i < value.count; i++)
-            assign_field(lifter, &lifter->locals[place->variable],
-                         place->field ? place->field : value.names[i], value.values[i]);
-    } else if (value.kind != OPERAND_NUMBERS || value.count != place->width) {
-        lift_fail(lifter, "it stores in '%s' something other than its elements",
-                  place->memory->name);
-    } else {
-        operand_check_type(lifter, place);
+    if (!target.memory || target.memory->is_copy) {
+        lift_fail(lifter, "it assigns to a temporary, or to one of two things that a condition "
+                          "chooses; use 'if' for that");
+        return;
+    }
+    if (target.memory->kind != MEMORY_VARIABLE) {
+        access_store(lifter, &target, &value);
+        return;
+    }
+    struct local *local = local_at(lifter, &target);
+    if (!local)
+        return;
+    FOR_EACH_NODE (offset, list_offsets(lifter, &target, local)) {
+        node_ref condition = lift_and(lift_resolve(lifter->path, local->path),
+                                      lift_binary(IR_EQ, target.offset, offset));
         for (unsigned i = 0; i < value.count; i++) {
-            int found = find_field(&value, field_name(place, i));
-            memory_write(lifter, place->memory, ir_shift(place->offset, i),
-                         value.values[found < 0 ? (int)i : found], LIFT_PLAIN);
+            struct cell cell = value.cells[i];
+            cell.offset += (size_t)offset->integer;
+            cells_write(lifter, &local->operand, cell, condition,
+                        target.memory->variable >= lifter->loop_locals);
         }
     }
 }
 
-struct operand operand_declare(struct lifter *lifter, const char *id, struct operand value)
+struct operand operand_declare(struct lifter *lifter, const char *id, struct operand operand)
 {
-    if (value.kind == OPERAND_POINTER) {
-        value.count = value.place.memory != NULL;
-        value.names[0] = "";
-        value.values[0] = value.place.offset;
+    struct local local = {id, operand, lifter->path};
+    if (!operand.memory) {
+        struct memory own = {MEMORY_VARIABLE, "a variable", .variable = lifter->local_count};
+        local.memory = pool_copy(lifter->pool, &own);
     }
-    *ARRAY_PUSH(lifter->locals, lifter->local_count) = (struct local){id, value, lifter->path};
-    return (struct operand){OPERAND_PLACE, {.variable = lifter->local_count - 1}};
+    *ARRAY_PUSH(lifter->locals, lifter->local_count) = local;
+    return operand_of(lifter, &local);
+}
+
+struct operand operand_of(struct lifter *lifter, const struct local *local)
+{
+    return local->memory ? (struct operand){local->operand.type, local->memory, lifter->zero}
+                         : local->operand;
+}
+
+struct operand operand_lane(struct lifter *lifter, const struct operand *value, int64_t lane)
+{
+    const struct type *type = value->type;
+    if (type->kind != TYPE_VECTOR)
+        return *value;
+    return cells_part(lifter, value, (size_t)lane * type->target->size, type->target);
+}
+
+void operand_add_lane(struct operand *value, node_ref number)
+{
+    enum element type = value->type->element;
+    cells_push(lifter_of(number), value,
+               (struct cell){value->count * element_size(type), type, number});
+}
+
+int64_t operand_lanes(const struct operand *value)
+{
+    return value->type->kind == TYPE_VECTOR ? value->type->length : 1;
+}
+
+struct operand operand_convert(struct lifter *lifter, struct operand value, const struct type *to)
+{
+    struct operand result = {to};
+    value = operand_load(lifter, value);
+    if (to->element == ELEMENT_COUNT || value.type->element == ELEMENT_COUNT ||
+        (value.type->kind == TYPE_VECTOR && operand_lanes(&value) != operand_lanes(&result))) {
+        lift_fail_on_type(lifter, to->element == ELEMENT_COUNT ? to : value.type);
+        return operand_number(lift_unknown(lifter, to->element), to->element);
+    }
+    if (value.type->element == to->element && value.type->kind == to->kind)
+        return value;
+    for (int64_t i = 0; i < operand_lanes(&result); i++)
+        operand_add_lane(&result,
+                         lift_convert(operand_scalar(lifter, operand_lane(lifter, &value, i)),
+                                      value.type->element, to->element));
+    return result;
 }

@@ -13,15 +13,8 @@ struct writer {
     struct ir_list indices;      /* the named ones; equal in name and extent is equal */
     struct ir_map temporaries;   /* by their definition */
     struct ir_list scope, names; /* the indices in force, and the named index of each */
+    struct ir_list own;          /* those of the statement, borrowed */
 };
-
-static const char *free_name(struct lifter *lifter, const char *name)
-{
-    for (size_t i = 0; i < lifter->ir->tensor_count; i++)
-        if (!strcmp(lifter->ir->tensors[i]->name, name))
-            return free_name(lifter, pool_format(lifter->pool, "%s_", name));
-    return name;
-}
 
 /* Brings an index into scope, under the name of its depth. */
 static node_ref enter(struct writer *writer, node_ref index, node_ref extent)
@@ -29,7 +22,7 @@ static node_ref enter(struct writer *writer, node_ref index, node_ref extent)
     static const char stems[] = "ijlprs";
     struct lifter *lifter = writer->lifter;
     size_t depth = writer->scope.count, round = depth / strlen(stems);
-    const char *name = free_name(
+    const char *name = lift_free_name(
         lifter, pool_format(lifter->pool, "%c%.0zu", stems[depth % strlen(stems)], round));
     node_ref named = NULL;
     for (size_t i = 0; i < writer->indices.count; i++)
@@ -52,7 +45,7 @@ static node_ref translate_reduction(struct writer *writer, node_ref node, bool g
 {
     struct lifter *lifter = writer->lifter;
     node_ref index = node->args[0], body = node->args[1], extent = index->args[1];
-    if (ir_is_integer(extent, LIFT_UNBOUNDED)) {
+    if (ir_is_integer(extent, IR_UNBOUNDED)) {
         node_ref inner = body, limit = NULL;
         while (inner->op == IR_REDUCE)
             inner = inner->args[1];
@@ -64,7 +57,9 @@ static node_ref translate_reduction(struct writer *writer, node_ref node, bool g
                     limit = NULL;
             body = limit ? lift_assume(body, guards.items[i]) : body;
         }
-        extent = limit ? limit : lift_fail(lifter, "the end of a loop is not known");
+        extent = limit ? limit
+                       : lift_fail(lifter, "the end of a loop is not known; a counter that is "
+                                           "compared with a limit would lift");
     }
     node_ref named = enter(writer, index, translate(writer, extent, guarded));
     bool goes_on = ir_is_reduction(body, (enum ir_op)node->integer);
@@ -74,6 +69,30 @@ static node_ref translate_reduction(struct writer *writer, node_ref node, bool g
     return ir_reduce((enum ir_op)node->integer, named, body);
 }
 
+static node_ref translate_fold(struct writer *writer, node_ref node, bool guarded)
+{
+    struct ir_fold fold = ir_fold_of(node);
+    for (unsigned i = 0; i < fold.count; i++)
+        fold.first[i] = ir_convert(ir_working_type(fold.first[i]->type),
+                                   translate(writer, fold.first[i], guarded));
+    fold.index = enter(writer, fold.index, translate(writer, fold.index->args[1], guarded));
+    guarded |= !ir_is_integer(fold.goes_on, 1);
+    fold.goes_on = translate(writer, fold.goes_on, guarded);
+    for (unsigned i = 0; i < fold.count; i++)
+        fold.next[i] = translate(writer, fold.next[i], guarded);
+    writer->scope.count--;
+    writer->names.count--;
+    return writer->lifter->failure ? node : ir_fold(&fold, (unsigned)node->integer);
+}
+
+/* The same, but a loop stays where it is. */
+static node_ref translate_here(struct writer *writer, node_ref node, bool guarded)
+{
+    return node->op == IR_REDUCE ? translate_reduction(writer, node, guarded)
+           : node->op == IR_FOLD ? translate_fold(writer, node, guarded)
+                                 : translate(writer, node, guarded);
+}
+
 /* Adds a temporary over the indices in force. */
 static const struct ir_tensor *define(struct writer *writer, node_ref value)
 {
@@ -81,7 +100,7 @@ static const struct ir_tensor *define(struct writer *writer, node_ref value)
     const node_ref *indices = writer->names.items;
     unsigned rank = (unsigned)writer->names.count;
     const char *name =
-        free_name(writer->lifter, pool_format(ir->pool, "t%zu", ir->statement_count + 1));
+        lift_free_name(writer->lifter, pool_format(ir->pool, "t%zu", ir->statement_count + 1));
     const struct ir_tensor *tensor =
         ir_add_temporary(ir, name, ir_exact_type(value), indices, rank);
     struct ir_statement *statement = ARRAY_PUSH(ir->statements, ir->statement_count);
@@ -99,18 +118,18 @@ static node_ref set_aside(struct writer *writer, node_ref node)
     struct lifter *lifter = writer->lifter;
     struct ir_list scope = writer->scope, names = writer->names;
     node_ref subscripts[IR_MAX_RANK], result = NULL;
-    bool is_whole = node->free_count <= IR_MAX_RANK;
+    bool is_whole = node->free_count <= IR_MAX_RANK && !ir_reads_state(node);
     writer->scope = writer->names = (struct ir_list){0};
     for (size_t i = 0; i < scope.count && is_whole; i++) {
         if (!ir_depends(node, scope.items[i]))
             continue;
-        is_whole = ir_is_size(names.items[i]->args[1]);
+        is_whole = ir_is_size(names.items[i]->args[1]) &&
+                   !ir_is_integer(names.items[i]->args[1], IR_UNBOUNDED);
         subscripts[writer->scope.count] = names.items[i];
         enter(writer, scope.items[i], names.items[i]->args[1]);
     }
     if (is_whole) {
-        node_ref value = node->op == IR_REDUCE ? translate_reduction(writer, node, false)
-                                               : translate(writer, node, false);
+        node_ref value = translate_here(writer, node, false);
         const struct ir_tensor *tensor = ir_map_get(&writer->temporaries, value);
         result = ir_load(lifter->pool, tensor ? tensor : define(writer, value), subscripts);
     }
@@ -121,42 +140,52 @@ static node_ref set_aside(struct writer *writer, node_ref node)
     return result;
 }
 
-/* Whether its reductions are proved to read only inside their buffers. */
-static bool is_valid_anywhere(node_ref node)
+/* A scan that is read in another order than it ran in is kept whole. Gives NULL for any other. */
+static node_ref look_up_scan(struct writer *writer, node_ref node, bool guarded)
 {
-    if (!node->reduces)
-        return true;
-    const struct contract *contract = lifter_of(node)->contract;
-    FOR_EACH_NODE (load, ir_nodes(node))
-        if (load->op == IR_LOAD && load->tensor->role != IR_ROLE_TEMPORARY &&
-            (!contract_is_visible(contract, contract->buffers[load->tensor->number].length) ||
-             !lift_proves(NULL, lift_within(load->args[0], load->tensor->extents[0]))))
-            return false;
-    return true;
+    node_ref steps = node->args[0]->args[1], most = fold_most_steps(node);
+    if (!most || ir_is_size(steps) || (!guarded && steps->op == IR_INDEX))
+        return NULL;
+    node_ref position = lift_index(lift_by(IR_MAX, ir_shift(most, 1), 1));
+    node_ref whole = ir_rebind(node, lift_index(position));
+    bool is_own_index = steps->op == IR_INDEX && ir_list_contains(&writer->own, steps);
+    if (is_own_index ||
+        (steps->free_count && ir_depends(whole, steps->free[steps->free_count - 1]) &&
+         whole->free_count > node->free_count) ||
+        (guarded && !lift_is_valid(NULL, whole)))
+        return NULL;
+    node_ref named = enter(writer, position, position->args[1]), load = set_aside(writer, whole);
+    writer->scope.count--;
+    writer->names.count--;
+    return load ? ir_with(load, named, translate(writer, steps, guarded)) : NULL;
 }
 
 /* Under a guard, a load may be valid only where the guard holds, so nothing is moved out of it. */
 static node_ref translate(struct writer *writer, node_ref node, bool guarded)
 {
     struct lifter *lifter = writer->lifter;
-    if (++lifter->pool->steps > LIFT_MAX_STEPS)
-        return lift_fail(lifter, "it is too long");
+    if (lifter->failure || ++lifter->pool->steps > LIFT_MAX_STEPS)
+        return lift_fail_as_too_long(lifter);
     for (size_t i = writer->scope.count; node->op == IR_INDEX && i-- > 0;)
         if (writer->scope.items[i] == node)
             return writer->names.items[i];
     if (node->op == IR_INDEX || (node->op == IR_LOAD && node->tensor->role == IR_ROLE_TEMPORARY))
-        return lift_fail(lifter, "a result depends on the order of iterations or of threads");
-    if (node->op == IR_REDUCE) {
-        node_ref load = guarded ? NULL : set_aside(writer, node);
-        return load ? load : translate_reduction(writer, node, guarded);
+        return lift_fail_on_unknown(node);
+    if (ir_is_loop(node)) {
+        node_ref load = node->op == IR_FOLD ? look_up_scan(writer, node, guarded) : NULL;
+        load = load || guarded ? load : set_aside(writer, node);
+        return load ? load : translate_here(writer, node, guarded);
     }
     bool guards = ir_is_choice(node);
     bool on_reals = guards && node->args[0]->count && node->args[0]->args[0]->real;
     node_ref args[IR_MAX_RANK];
     for (unsigned i = 0; i < node->count; i++)
-        args[i] =
-            translate(writer, node->args[i],
-                      guarded || (guards && i && !(on_reals && is_valid_anywhere(node->args[i]))));
+        args[i] = translate(writer, node->args[i],
+                            guarded || (guards && i &&
+                                        !(on_reals && (!node->args[i]->reduces ||
+                                                       lift_is_valid(NULL, node->args[i])))));
+    if (lifter->failure)
+        return node;
     node = ir_rebuild(node, args);
     return node->real || node->reduces ? node : ir_simplify(node);
 }
@@ -192,8 +221,10 @@ static struct ir_statement statement_of(struct writer *writer, const struct laun
                                      .index_count = space->indices.count};
     bool guarded = !ir_is_integer(space->condition, 1);
     writer->scope.count = writer->names.count = 0;
+    writer->own = (struct ir_list){(node_ref *)space->indices.items, space->indices.count};
+    lifter->where = store->where;
     if (space->indices.count > IR_MAX_RANK) {
-        lift_fail(lifter, "its loops are nested too deeply");
+        lift_fail(lifter, "its loops are nested too deeply; fewer levels would lift");
         return (struct ir_statement){0};
     }
     for (unsigned i = 0; i < space->indices.count; i++)
@@ -204,6 +235,7 @@ static struct ir_statement statement_of(struct writer *writer, const struct laun
             ? set_aside(writer, ir_select(space->condition, space->subscript, lifter->zero))
             : translate(writer, space->subscript, guarded);
     node_ref value = space->value;
+    subscript = subscript ? subscript : lift_fail_as_too_long(lifter);
     statement.target = ir_load(lifter->pool, store->tensor, &subscript);
     if (guarded)
         statement.condition = is_late && space->condition->loads
@@ -212,8 +244,7 @@ static struct ir_statement statement_of(struct writer *writer, const struct laun
     if (is_late)
         statement.value = set_aside(writer, ir_select(space->condition, value, lifter->zero));
     else
-        statement.value = value->op == IR_REDUCE ? translate_reduction(writer, value, guarded)
-                                                 : translate(writer, value, guarded);
+        statement.value = translate_here(writer, value, guarded);
     return statement;
 }
 

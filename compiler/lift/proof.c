@@ -80,6 +80,21 @@ bool lift_apart(node_ref given, node_ref a, node_ref b, const struct index_set *
     return false;
 }
 
+bool lift_is_valid(node_ref given, node_ref node)
+{
+    const struct contract *contract = lifter_of(node)->contract;
+    FOR_EACH_NODE (part, ir_nodes(node)) {
+        if (part->op == IR_FOLD && ir_is_integer(part->args[0]->args[1], IR_UNBOUNDED))
+            return false;
+        if (part->op == IR_LOAD && part->tensor->role != IR_ROLE_TEMPORARY &&
+            (!contract_is_visible(contract,
+                                  contract->buffers[ir_buffer_number(part->tensor)].length) ||
+             !lift_proves(given, lift_within(part->args[0], part->tensor->extents[0]))))
+            return false;
+    }
+    return true;
+}
+
 bool lift_is_never_nan(node_ref node)
 {
     node_ref choices[2];

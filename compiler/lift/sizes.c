@@ -20,6 +20,14 @@ static struct ir_tensor *add_tensor(struct lifter *lifter, const char *name, enu
     return tensor;
 }
 
+const char *lift_free_name(struct lifter *lifter, const char *name)
+{
+    for (size_t i = 0; i < lifter->ir->tensor_count; i++)
+        if (!strcmp(lifter->ir->tensors[i]->name, name))
+            return lift_free_name(lifter, pool_format(lifter->pool, "%s_", name));
+    return name;
+}
+
 /* NULL if it uses a name that no candidate is given. */
 static node_ref formula(struct lifter *lifter, const struct expr *expr)
 {
@@ -35,7 +43,7 @@ static node_ref from_let(struct lifter *lifter, int axis, const node_ref *scalar
         const struct expr *definition = contract->variables[i].definition;
         if (!definition || !contract_uses(definition, axis))
             continue;
-        node_ref unknown = lift_index(lift_integer(lifter, LIFT_UNBOUNDED));
+        node_ref unknown = lift_index(lift_integer(lifter, IR_UNBOUNDED));
         lifter->variables[axis] = unknown;
         node_ref size = formula(lifter, definition), zero = lifter->zero;
         node_ref stride = size ? ir_stride(size, unknown) : NULL;
@@ -150,19 +158,40 @@ static void add_buffer(struct lifter *lifter, size_t index)
 {
     const struct parameter *parameter = &lifter->kernel->signature.parameters[index];
     struct ir_tensor *tensor = lifter->ir->tensors[index];
-    size_t size = element_size(tensor->type);
+    bool is_mixed = parameter->field_count * element_size(tensor->type) != parameter->size;
     for (size_t i = 0; i < parameter->field_count; i++)
-        if (parameter->fields[i].element != tensor->type || parameter->fields[i].offset % size)
-            lift_fail(lifter, "the elements of '%s' mix types", parameter->name);
+        is_mixed |= parameter->fields[i].element != tensor->type;
+    tensor->type = parameter->size % element_size(tensor->type) ? ELEMENT_U8 : tensor->type;
     tensor->role = parameter->is_const ? IR_ROLE_INPUT : IR_ROLE_OUTPUT;
     tensor->rank = 1;
-    tensor->extents[0] = ir_binary(IR_MUL, length_of(lifter, index),
-                                   lift_integer(lifter, (int64_t)(parameter->size / size)));
-    if (parameter->is_const && !lifter->kernel->asserts && !lifter->kernel->prints)
+    tensor->extents[0] =
+        ir_binary(IR_MUL, length_of(lifter, index),
+                  lift_integer(lifter, (int64_t)(parameter->size / element_size(tensor->type))));
+    if (parameter->is_const && !is_mixed && !lifter->kernel->asserts && !lifter->kernel->prints)
         bound_elements(lifter, tensor);
     struct memory *memory = memory_new(lifter, MEMORY_GLOBAL, parameter->name, tensor->type);
     memory->tensor = tensor;
-    memory->parameter = parameter;
+    memory->buffer = memory;
+    memory->is_mixed = is_mixed;
+    memory->record_size = parameter->size;
+}
+
+struct memory *lift_add_view(struct lifter *lifter, struct memory *buffer, enum element type)
+{
+    const struct ir_tensor *whole = buffer->tensor;
+    const char *name = pool_format(lifter->pool, "%s_as_%s", whole->name, ir_type_name(type));
+    struct ir_tensor *tensor = add_tensor(lifter, lift_free_name(lifter, name), type);
+    node_ref bytes =
+        lift_by(IR_MUL, ir_simplify(whole->extents[0]), (int64_t)element_size(whole->type));
+    tensor->role = whole->role;
+    tensor->rank = 1;
+    tensor->extents[0] = lift_by(IR_DIV, bytes, (int64_t)element_size(type));
+    tensor->viewed = whole;
+    lifter->ir->parameter_count++;
+    struct memory *memory = memory_new(lifter, MEMORY_GLOBAL, buffer->name, type);
+    memory->tensor = tensor;
+    memory->buffer = buffer;
+    return memory;
 }
 
 static node_ref axis_index(node_ref extent)
@@ -195,7 +224,8 @@ void lift_start(struct lifter *lifter)
     lifter->thread_count = count <= 1024 ? (unsigned)count : 0;
     if (!lifter->thread_count &&
         (lifter->kernel->uses_shared || lifter->kernel->uses_wave_operations))
-        lift_fail(lifter, "its block size is not fixed");
+        lift_fail(lifter, "its threads work together in a block whose size is not fixed; list up "
+                          "to 16 sizes in its contract, as in block.x=128,256");
 }
 
 static int64_t evaluate(const struct lifter *lifter, node_ref node, const int64_t *position)

@@ -15,7 +15,7 @@ enum {
 
 static bool is_unbounded(node_ref index)
 {
-    return ir_is_integer(index->args[1], LIFT_UNBOUNDED);
+    return ir_is_integer(index->args[1], IR_UNBOUNDED);
 }
 
 struct ir_list space_nodes(const struct space *space)
@@ -134,7 +134,7 @@ node_ref lift_upper_limit(node_ref guard, node_ref index)
 
 static node_ref lesser(node_ref a, node_ref b)
 {
-    if (ir_is_integer(a, LIFT_UNBOUNDED) || lift_at_most(b, a))
+    if (ir_is_integer(a, IR_UNBOUNDED) || lift_at_most(b, a))
         return b;
     return lift_at_most(a, b) ? a : lift_binary(IR_MIN, a, b);
 }
@@ -144,7 +144,7 @@ static void set_range(struct space *space, node_ref guard, node_ref index, node_
                       node_ref high)
 {
     node_ref zero = index->args[0], extent = high;
-    if (!ir_is_integer(high, LIFT_UNBOUNDED))
+    if (!ir_is_integer(high, IR_UNBOUNDED))
         extent = lift_plain_size(lift_binary(IR_SUB, high, low));
     if (!lift_at_least(extent, 0))
         extent = lift_binary(IR_MAX, extent, zero);
@@ -207,7 +207,7 @@ static bool drop_idle(struct space *space)
 {
     for (unsigned i = 0; i < space->indices.count; i++) {
         node_ref index = space->indices.items[i], extent = index->args[1];
-        bool counts = space->op == IR_ADD || space->op == IR_MUL;
+        bool counts = space->op == IR_ADD || space->op == IR_MUL || space->op == IR_BIT_XOR;
         bool repeats = !uses(space, index) && !is_unbounded(index) &&
                        (counts ? space->op == IR_ADD : lift_at_least(extent, 1));
         if (!repeats && !ir_is_integer(extent, 1))
@@ -260,7 +260,7 @@ static struct ir_list divisions(const struct space *space)
 static bool split_by(struct space *space, node_ref index, node_ref divisor, size_t division_count)
 {
     node_ref extent = index->args[1];
-    if (!lift_at_least(divisor, is_unbounded(index)) ||
+    if (!lift_at_least(divisor, is_unbounded(index)) || ir_ends_a_fold(space_nodes(space), index) ||
         (!is_unbounded(index) && !ir_is_multiple(extent, divisor)))
         return false;
     node_ref slow = lift_index(is_unbounded(index) ? extent : lift_binary(IR_DIV, extent, divisor));

@@ -2,44 +2,7 @@
 #include "base/text.h"
 #include "compiler/lift/internal.h"
 
-const json_t *child_at(const json_t *node, int index)
-{
-    const json_t *inner = json_object_get(node, "inner");
-    return json_array_get(inner, index < 0 ? json_array_size(inner) - 1 : (size_t)index);
-}
-
-bool kind_is(const json_t *node, const char *kind)
-{
-    return text_equal(json_get_text(node, "kind"), kind);
-}
-
-static const json_t *child_of_kind(const json_t *node, const char *kind)
-{
-    const json_t *child;
-    for (int i = 0; (child = child_at(node, i)) && !kind_is(child, kind); i++)
-        continue;
-    return child;
-}
-
-const json_t *body_of(const json_t *function)
-{
-    return child_of_kind(function, "CompoundStmt");
-}
-
-/* Stores an initialiser, less what it leaves to zero, from `at` on. */
-static void fill_array(struct lifter *lifter, struct operand at, const json_t *list)
-{
-    if (!type_of(list).is_array) {
-        operand_assign(lifter, at, lift_expression(lifter, list));
-        return;
-    }
-    const json_t *filled = json_object_get(list, "array_filler"), *item;
-    for (int i = 0; (item = filled ? json_array_get(filled, (size_t)i + 1) : child_at(list, i));
-         i++) {
-        fill_array(lifter, at, item);
-        at.place.offset = ir_shift(at.place.offset, type_of(item).length * at.place.width);
-    }
-}
+#include <string.h>
 
 static struct memory *memory_of(struct lifter *lifter, const json_t *node, bool shared)
 {
@@ -49,8 +12,9 @@ static struct memory *memory_of(struct lifter *lifter, const json_t *node, bool 
     for (size_t i = 0; shared && i < lifter->memory_count; i++)
         if (text_equal(lifter->memories[i]->id, id))
             return lifter->memories[i];
-    struct memory *memory = memory_new(lifter, shared ? MEMORY_SHARED : MEMORY_PRIVATE,
-                                       json_get_text(node, "name"), type_of(node).element);
+    struct memory *memory =
+        memory_new(lifter, shared ? MEMORY_SHARED : MEMORY_PRIVATE, json_get_text(node, "name"),
+                   access_element_for(lifter, type_of(lifter, node)));
     memory->id = shared ? id : NULL;
     return memory;
 }
@@ -58,32 +22,60 @@ static struct memory *memory_of(struct lifter *lifter, const json_t *node, bool 
 static void declare_memory(struct lifter *lifter, const json_t *node, const json_t *first,
                            bool shared)
 {
-    struct type type = type_of(node);
-    struct place place = {memory_of(lifter, node, shared), lifter->zero, type.width, type.element};
-    if (kind_is(first, "InitListExpr") && !shared) {
-        node_ref each = lift_index(lift_integer(lifter, type.length * place.width));
-        *ARRAY_PUSH(place.memory->writes, place.memory->write_count) = (struct write){
-            {1, {each}}, lifter->one, each, ir_identity(lifter->pool, IR_ADD, place.memory->type)};
-        fill_array(lifter, (struct operand){OPERAND_PLACE, place}, first);
+    const struct type *type = type_of(lifter, node);
+    struct memory *memory = memory_of(lifter, node, shared);
+    struct operand place = {type, memory, lifter->zero};
+    operand_declare(lifter, json_get_text(node, "id"), place);
+    if (!first || shared)
+        return;
+    if (kind_is(first, "InitListExpr")) {
+        node_ref each =
+            lift_index(lift_integer(lifter, (int64_t)(type->size / element_size(memory->type))));
+        *ARRAY_PUSH(memory->writes, memory->write_count) = (struct write){
+            {1, {each}}, lifter->one, each, ir_identity(lifter->pool, IR_ADD, memory->type)};
     }
-    operand_declare(lifter, json_get_text(node, "id"),
-                    (struct operand){type.is_array ? OPERAND_POINTER : OPERAND_PLACE, place});
-    lifter->locals[lifter->local_count - 1].is_array = type.is_array;
+    if (kind_is(first, "InitListExpr") || !kind_is(first, "CXXConstructExpr") ||
+        type->has_own_start)
+        lift_initialise(lifter, place, first);
 }
 
-void lift_declaration(struct lifter *lifter, const json_t *node)
+static bool is_constant(const json_t *node)
 {
-    struct type type = type_of(node);
-    const json_t *first = json_object_get(node, "init") ? child_at(node, 0) : NULL;
+    const char *type = json_get_text(json_object_get(node, "type"), "qualType");
+    return json_get_bool(node, "constexpr") ||
+           (type && text_starts_with(type, "const ") && !strchr(type, '*'));
+}
+
+void lift_declaration(struct lifter *lifter, const json_t *node, bool is_outer)
+{
+    const struct type *type = type_of(lifter, node);
+    const json_t *first = json_object_get(node, "init") ? child_at(node, 0) : NULL, *binding;
+    const char *id = json_get_text(node, "id"), *name = json_get_text(node, "name");
     bool shared = child_of_kind(node, "CUDASharedAttr") != NULL;
-    if (shared || type.is_array) {
+    bool lasts = is_outer || json_object_get(node, "storageClass") != NULL;
+    if (!shared && lasts && !text_equal(json_get_text(node, "storageClass"), "register") &&
+        !(first && is_constant(node))) {
+        lift_fail(lifter,
+                  "it uses '%s', which keeps its value between launches; a parameter would lift",
+                  name);
+    } else if (type->has_own_copy && json_get_bool(node, "nrvo")) {
+        lift_fail(
+            lifter,
+            "it returns '%s', whose copy the compiler may leave out; the default copy would lift",
+            name);
+    } else if (shared || type->kind == TYPE_ARRAY) {
         declare_memory(lifter, node, first, shared);
-        return;
+    } else if (first && type->kind != TYPE_RECORD) {
+        struct operand value = lift_expression(lifter, first);
+        operand_declare(lifter, id, type->is_reference ? value : operand_load(lifter, value));
+    } else {
+        struct operand place = operand_declare(lifter, id, cells_blank(lifter, type));
+        if (first)
+            lift_initialise(lifter, place, first);
     }
-    struct operand value =
-        first ? lift_expression(lifter, first) : operand_number(lift_undefined(lifter, type.value));
-    operand_declare(lifter, json_get_text(node, "id"),
-                    type.is_reference ? value : operand_load(lifter, value));
+    for (int i = 1; kind_is(binding = child_at(node, i), "BindingDecl"); i++)
+        operand_declare(lifter, json_get_text(binding, "id"),
+                        lift_expression(lifter, child_at(binding, 0)));
 }
 
 /* Runs one side of a branch, and returns the path on which it goes on. */
@@ -128,17 +120,27 @@ struct breaking lift_catch_breaks(struct lifter *lifter, bool is_inner)
     return outer;
 }
 
+/* A function with one `return` may give a reference. Several give the value that is there. */
+static void give_result(struct lifter *lifter, struct operand value)
+{
+    struct frame *frame = &lifter->frame;
+    if (!frame->result.type)
+        return;
+    if (frame->gives_reference && !frame->jumps && !frame->loop && lifter->path == frame->path)
+        frame->result = value;
+    else if (value.type->kind != TYPE_VOID)
+        operand_assign(lifter, frame->result, value);
+}
+
 static void leave(struct lifter *lifter, const json_t *node)
 {
     bool returns = kind_is(node, "ReturnStmt"), continues = kind_is(node, "ContinueStmt");
-    if (lifter->loop && !lifter->probing && (returns || !(continues || lifter->breaking.is_inner)))
+    if (lifter->frame.loop && !lifter->probing &&
+        (returns || !(continues || lifter->breaking.is_inner)))
         lift_leave_loop(lifter, returns);
-    if (returns && child_at(node, 0) && lifter->call_depth)
-        operand_assign(lifter, (struct operand){OPERAND_PLACE, {.variable = lifter->result}},
-                       lift_expression(lifter, child_at(node, 0)));
-    else if (returns && child_at(node, 0))
-        lift_expression(lifter, child_at(node, 0));
-    lifter->jumps += returns || continues;
+    if (returns && child_at(node, 0))
+        give_result(lifter, lift_expression(lifter, child_at(node, 0)));
+    lifter->frame.jumps += returns || continues;
 
     if (!returns) {
         node_ref *goes_on = continues ? &lifter->continued : &lifter->breaking.broken;
@@ -180,7 +182,7 @@ static void choose_case(struct lifter *lifter, const json_t *node)
     node_ref value = lift_number(lifter, child_at(node, first)), path = lifter->path;
     node_ref unmatched = lift_and(path, meets_no_case(lifter, value, body));
     struct breaking outer = lift_catch_breaks(lifter, true);
-    unsigned jumps = lifter->jumps;
+    unsigned jumps = lifter->frame.jumps;
     lifter->path = lifter->zero;
     for (int i = 0; (statement = child_at(body, i)); i++) {
         for (; is_label(statement); statement = child_at(statement, -1)) {
@@ -192,21 +194,26 @@ static void choose_case(struct lifter *lifter, const json_t *node)
         }
         lift_statement(lifter, statement);
     }
-    if (lifter->jumps != jumps)
+    if (lifter->frame.jumps != jumps)
         path = lift_or(lift_or(lifter->path, lifter->breaking.broken), unmatched);
     lifter->path = path;
     lifter->breaking = outer;
 }
 
-void lift_statement(struct lifter *lifter, const json_t *node)
+/* Its children are a start, the range, its two ends, the test, the step, the variable and the body. */
+static void run_over_range(struct lifter *lifter, const json_t *node)
 {
-    const char *kind = json_get_text(node, "kind");
+    json_auto_t *body = json_pack("{s:s, s:[OO]}", "kind", "CompoundStmt", "inner",
+                                  child_at(node, 6), child_at(node, 7));
+    run_children(lifter, node, 4);
+    lift_loop(lifter, child_at(node, 4), body, child_at(node, 5));
+}
+
+static void run(struct lifter *lifter, const json_t *node, const char *kind)
+{
     size_t locals = lifter->local_count;
-    if (!kind || lifter->failure || ir_is_integer(lifter->path, 0) ||
-        lifter->pool->steps > LIFT_MAX_STEPS)
-        return;
-    if (kind_is(node, "VarDecl")) {
-        lift_declaration(lifter, node);
+    if (kind_is(node, "VarDecl") || kind_is(node, "DecompositionDecl")) {
+        lift_declaration(lifter, node, false);
     } else if (kind_is(node, "DeclStmt") || kind_is(node, "AttributedStmt")) {
         run_children(lifter, node, -1);
     } else if (kind_is(node, "CompoundStmt")) {
@@ -221,6 +228,9 @@ void lift_statement(struct lifter *lifter, const json_t *node)
         run_children(lifter, node, 1);
         lift_loop(lifter, child_at(node, 2), child_at(node, 4), child_at(node, 3));
         lifter->local_count = locals;
+    } else if (kind_is(node, "CXXForRangeStmt")) {
+        run_over_range(lifter, node);
+        lifter->local_count = locals;
     } else if (kind_is(node, "WhileStmt")) {
         lift_loop(lifter, child_at(node, 0), child_at(node, -1), NULL);
     } else if (kind_is(node, "DoStmt")) {
@@ -232,4 +242,15 @@ void lift_statement(struct lifter *lifter, const json_t *node)
                !text_ends_with(kind, "Attr")) {
         lift_expression(lifter, node);
     }
+}
+
+void lift_statement(struct lifter *lifter, const json_t *node)
+{
+    const char *kind = json_get_text(node, "kind");
+    if (!kind || lifter->failure || ir_is_integer(lifter->path, 0) ||
+        lifter->pool->steps > LIFT_MAX_STEPS)
+        return;
+    const json_t *outer = lift_move_to(lifter, node);
+    run(lifter, node, kind);
+    lifter->where = outer;
 }

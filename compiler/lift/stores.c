@@ -1,6 +1,7 @@
 /* From one thread's writes to global memory to the stores of the whole launch. */
 #include "compiler/lift/internal.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,7 +34,9 @@ static void fold_atomics(struct lifter *lifter, struct space *space, const struc
     if (space->op == IR_ADD)
         return;
     if (!memory_is_one_to_one(lifter, space))
-        lift_fail(lifter, "it scatters a maximum or a minimum");
+        lift_fail(
+            lifter,
+            "it scatters an atomic other than an addition, which Gaia has no faster way to do");
     space->value =
         ir_binary(space->op, ir_load(lifter->pool, tensor, &space->subscript), space->value);
     space->op = LIFT_PLAIN;
@@ -54,13 +57,14 @@ static void bound_index(struct lifter *lifter, struct space *space, unsigned pos
             if (stride && lift_at_most(stride, zero))
                 end = zero;
             else if (stride && lift_at_least(stride, 0) &&
-                     !ir_is_integer(other->args[1], LIFT_UNBOUNDED))
+                     !ir_is_integer(other->args[1], IR_UNBOUNDED))
                 end = ir_shift(other->args[1], -1);
             limit = end ? lift_with(limit, other, end) : NULL;
         }
     }
     if (!limit || !ir_is_size(limit)) {
-        lift_fail(lifter, "the data decides how many elements a thread stores");
+        lift_fail(lifter, "the data decides how many elements a thread stores; a loop up to a "
+                          "size, with a test inside, would lift");
         return;
     }
     space->indices.items[position] = lift_index(limit);
@@ -112,10 +116,11 @@ static struct space whole_launch(struct lifter *lifter, const struct ir_tensor *
     if (write->atomic)
         fold_atomics(lifter, &space, tensor);
     for (unsigned i = 0; i < space.indices.count; i++) {
-        if (ir_is_integer(space.indices.items[i]->args[1], LIFT_UNBOUNDED))
+        if (ir_is_integer(space.indices.items[i]->args[1], IR_UNBOUNDED))
             bound_index(lifter, &space, i);
         if (!write->atomic && !ir_depends(space.subscript, space.indices.items[i]))
-            lift_fail(lifter, "several threads store different values to one element");
+            lift_fail(lifter, "several threads may store different values to one element; a store "
+                              "by one thread, or an atomic, would lift");
     }
     sort_indices(&space);
     if (space.op == LIFT_PLAIN && space.value->op == IR_CAST && space.value->type == tensor->type)
@@ -152,7 +157,65 @@ static void check_aliases(struct lifter *lifter)
         }
     }
     if (!safe)
-        lift_fail(lifter, "its result may depend on whether two buffers are the same");
+        lift_fail(lifter, "its result may depend on whether two buffers are the same; a contract "
+                          "that keeps them apart would lift");
+}
+
+/* The bytes of a record that an access may reach, from `*low` up to `*high`. */
+static void span_in_record(node_ref load, int64_t record, double *low, double *high)
+{
+    int64_t size = (int64_t)element_size(load->type);
+    struct polynomial whole, divisor, records, rest;
+    polynomial_of(&whole, lift_by(IR_MUL, load->args[0], size));
+    polynomial_set_constant(&divisor, record);
+    polynomial_divide(&whole, &divisor, &records, &rest);
+    node_ref offset = rest.broken ? NULL : polynomial_node(load->pool, &rest);
+    *low = offset ? -ir_upper_bound(ir_apply(IR_SUB, lifter_of(load)->zero, offset)) : -INFINITY;
+    *high = offset ? ir_upper_bound(offset) + (double)size : INFINITY;
+    double start = isfinite(*low) ? floor(*low / (double)record) * (double)record : 0;
+    *low -= start;
+    *high -= start;
+}
+
+static bool may_meet_as_two_types(struct lifter *lifter, node_ref target, node_ref other)
+{
+    if (other->op != IR_LOAD || other->tensor == target->tensor ||
+        ir_buffer_number(other->tensor) != ir_buffer_number(target->tensor))
+        return false;
+    int64_t record = 1;
+    for (size_t i = 0; i < lifter->memory_count; i++)
+        if (lifter->memories[i]->tensor == target->tensor)
+            record = (int64_t)lifter->memories[i]->buffer->record_size;
+    double low[2], high[2];
+    span_in_record(target, record, &low[0], &high[0]);
+    span_in_record(other, record, &low[1], &high[1]);
+    return fmin(low[0], low[1]) < 0 || fmax(high[0], high[1]) > (double)record ||
+           (low[0] < high[1] && low[1] < high[0]);
+}
+
+/* Each view of a buffer has had writes of its own, so no two may have met in the same bytes. */
+static void check_views(struct lifter *lifter, const struct launch_store *stores, size_t count)
+{
+    SCOPED(ir_list) targets = {0};
+    bool has_views = false, meet = false;
+    for (size_t i = 0; i < lifter->memory_count; i++) {
+        const struct ir_tensor *view = lifter->memories[i]->tensor;
+        has_views |= view && view->viewed && view->role == IR_ROLE_OUTPUT;
+        meet |= view && view->viewed && lifter->contract->buffers[view->viewed->number].scratch;
+    }
+    for (size_t i = 0; i < count && has_views; i++)
+        ir_list_push(&targets, ir_load(lifter->pool, stores[i].tensor, &stores[i].space.subscript));
+    for (size_t i = 0; i < targets.count && !meet; i++) {
+        SCOPED(ir_list) accesses = space_nodes(&stores[i].space);
+        ir_list_push(&accesses, targets.items[i]);
+        lifter->where = stores[i].where;
+        for (size_t j = 0; j < accesses.count; j++)
+            for (size_t k = 0; k < targets.count; k++)
+                meet |= may_meet_as_two_types(lifter, targets.items[k], accesses.items[j]);
+    }
+    if (meet)
+        lift_fail(lifter, "it may reach the same bytes of an output as two types; one type for "
+                          "each element would lift");
 }
 
 /* The only symbols that reach a statement are sizes of the launch that no candidate is told. */
@@ -174,24 +237,29 @@ void lift_finish(struct lifter *lifter)
     lifter->path = lifter->one;
     for (size_t i = 0; i < lifter->memory_count && !lifter->failure; i++) {
         struct memory *memory = lifter->memories[i];
-        if (!memory->tensor || lifter->contract->buffers[memory->tensor->number].scratch)
+        if (!memory->tensor || lifter->contract->buffers[ir_buffer_number(memory->tensor)].scratch)
             continue;
         memory_drop_hidden(lifter, memory, 0);
         for (size_t j = 0; j < memory->write_count; j++) {
+            lifter->where = memory->writes[j].where;
             struct space space = whole_launch(lifter, memory->tensor, &memory->writes[j]);
             if (count && stores[count - 1].tensor == memory->tensor &&
                 overwrites(&space, &stores[count - 1].space))
                 count--;
             if (!ir_is_integer(space.condition, 0))
-                *ARRAY_PUSH(stores, count) = (struct launch_store){memory->tensor, space};
+                *ARRAY_PUSH(stores, count) =
+                    (struct launch_store){memory->tensor, space, lifter->where};
         }
     }
+    check_views(lifter, stores, count);
+    lifter->where = NULL;
     if (!count)
-        lift_fail(lifter, "it stores nothing");
+        lift_fail(lifter, "it stores nothing at any launch of its contract");
     if (!lifter->failure)
         lift_write_statements(lifter, stores, count);
     for (size_t i = 0; i < lifter->ir->statement_count && !lifter->failure; i++)
         if (uses_geometry(&lifter->ir->statements[i]))
-            lift_fail(lifter, "what it computes may depend on the size of its grid or its blocks");
+            lift_fail(lifter, "what it computes may depend on the size of its grid or its blocks; "
+                              "name that in its contract, as in let(blocks=grid.x)");
     free(stores);
 }

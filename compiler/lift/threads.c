@@ -62,12 +62,15 @@ node_ref lift_shuffle(struct lifter *lifter, const char *mode, node_ref value, n
     source = lift_binary(IR_ADD, lift_binary(IR_SUB, own, lane), source);
     if (lifter->probing)
         return lift_unknown_like(value);
+    lifter->shuffles++;
     int64_t together = lanes_together(lifter);
     node_ref formula = exchange_from(value, source), size = lift_integer(lifter, together);
     if (together < lifter->wave_size && !lift_at_most(width, size))
         formula = lift_select(
             lift_binary(IR_EQ, lift_binary(IR_DIV, source, size), lift_binary(IR_DIV, own, size)),
-            formula, lift_unknown_like(value));
+            formula,
+            lift_unknown_because(value, "it may shuffle from a lane that has left; a shuffle that "
+                                        "the whole wave reaches would lift"));
     if (!lift_is_of_thread(source))
         return formula;
     struct origin origins[1024];
@@ -79,22 +82,51 @@ node_ref lift_shuffle(struct lifter *lifter, const char *mode, node_ref value, n
     return exchange_gather(lifter, origins, formula);
 }
 
+node_ref lift_vote(struct lifter *lifter, const char *name, node_ref condition)
+{
+    bool is_barrier = text_starts_with(name, "__sync");
+    int64_t size = is_barrier ? lifter->thread_count : lifter->wave_size;
+    if (is_barrier)
+        lift_barrier(lifter);
+    if (lifter->probing)
+        return lift_unknown_like(condition);
+    if (!lifter->thread_count || lifter->thread_count % size)
+        return lift_unknown_because(
+            condition,
+            "it takes a vote in a wave that may not be full; a block of whole waves would lift");
+    lifter->shuffles++;
+    struct index_set threads = lift_thread_indices(lifter);
+    node_ref path = lift_part(exchange_settle(lifter->path), &threads, true);
+    node_ref member = lift_index(lift_integer(lifter, size)), own = exchange_own_number(lifter);
+    node_ref thread = lift_affine(member, lift_by(IR_DIV, own, size), member->args[1]);
+    /* A thread that has left does not vote. What it might be unknown by need not depend on its number. */
+    if (lift_uses_symbol(exchange_settle(lifter->path), LIFT_FIRST_SYMBOL))
+        path = lift_truth(lift_unknown_because(
+            condition,
+            "it takes a vote that not all threads may reach; one outside the branch would lift"));
+    bool asks_all = TEXT_MATCHES(name, "*_all", "*_and");
+    node_ref votes =
+        exchange_from(ir_binary(IR_AND, path, asks_all ? lift_not(condition) : condition), thread);
+    if (text_starts_with(name, "__ballot"))
+        return lift_reduce_over(IR_BIT_OR, member, lifter->one, ir_binary(IR_SHL, votes, member));
+    node_ref count = lift_reduce_over(IR_ADD, member, lifter->one, votes);
+    return text_ends_with(name, "count") ? count : lift_by(asks_all ? IR_EQ : IR_NE, count, 0);
+}
+
 /* A group has no state, since its type says all. */
 node_ref lift_group_call(struct lifter *lifter, const json_t *node, const json_t *callee,
                          const char *name)
 {
-    if (text_equal(name, "this_thread_block") || text_equal(name, "tiled_partition"))
-        return lifter->zero;
     const json_t *group = kind_is(callee, "MemberExpr") ? child_at(callee, 0) : child_at(node, 1);
     while (kind_is(group, "ImplicitCastExpr"))
         group = child_at(group, 0);
-    struct type type = type_of(group);
-    int64_t count = type.tile ? type.tile : lifter->thread_count;
-    if (!type.is_group || count < 1)
+    const struct type *type = type_of(lifter, group);
+    int64_t count = type->length ? type->length : lifter->thread_count;
+    if (!type->is_group || count < 1)
         return NULL;
     node_ref size = lift_integer(lifter, count), own = exchange_own_number(lifter);
     if (text_equal(name, "sync"))
-        return type.tile ? lifter->zero : lift_barrier(lifter);
+        return type->length ? lifter->zero : lift_barrier(lifter);
     if (text_equal(name, "size") || text_equal(name, "num_threads"))
         return size;
     if (text_equal(name, "thread_rank"))

@@ -11,9 +11,12 @@ enum ir_op {
     IR_SCALAR, /* n */
     IR_INDEX,  /* a name that runs over a range */
     IR_LOAD,   /* x[i, j] */
+    IR_STATE,  /* what a fold carries */
     IR_REDUCE, /* sum(i < n: body) */
+    IR_FOLD,   /* fold(i < n, s(first, next): s) */
     IR_CAST,
     IR_CALL,   /* f(a, b) */
+    IR_OPAQUE, /* a call that only the device can make */
     IR_SELECT, /* a ? b : c */
 #define OPERATOR(name, ...) name,
 #include "kernel/algebra/operator.def"

@@ -28,6 +28,38 @@ static bool mentions_position(const char *text)
                         "*rocprim*", "*hipcub*");
 }
 
+static json_t *list_pieces(const struct slice *slice)
+{
+    json_t *nodes = json_array();
+    for (size_t i = 0; i < slice->state->piece_count; i++)
+        if (slice->has[i])
+            json_array_append_new(
+                nodes,
+                json_pack("[sO]", slice->state->scopes[slice->state->pieces[i].scope].outline,
+                          slice->state->pieces[i].nodes));
+    return nodes;
+}
+
+static json_t *list_lines(const struct slice *slice)
+{
+    const struct unit_state *state = slice->state;
+    json_t *lines = json_array();
+    for (size_t i = 0, piece = 0; i < state->line_count && piece < state->piece_count; i++) {
+        const struct source_line *line = &state->lines[i];
+        size_t end = i + 1 < state->line_count ? line[1].offset : SIZE_MAX;
+        while (piece < state->piece_count &&
+               (!slice->has[piece] ||
+                state->tokens.items[state->pieces[piece].end - 1].start < line->offset))
+            piece++;
+        if (piece < state->piece_count &&
+            state->tokens.items[state->pieces[piece].first].start < end)
+            json_array_append_new(lines,
+                                  json_pack("[IIoi]", (json_int_t)line->offset, (json_int_t)i + 1,
+                                            json_text(line->file), line->number));
+    }
+    return lines;
+}
+
 static json_t *cut_variables(const struct slice *slice, const struct argument_map *map)
 {
     json_t *texts = json_object();
@@ -67,10 +99,11 @@ static struct kernel_syntax *cut_syntax(const struct slice *slice, const struct 
         .arguments = xstrdup(origin->template ? origin->arguments : ""),
         .helpers_read_position =
             mentions_position(buf_str(before)) || mentions_position(buf_str(after)),
-        .mixes_union = uses_union_two_ways(slice),
         .variables = cut_variables(slice, map),
         .function = json_incref(origin->function),
         .callees = json_incref(slice->reached),
+        .pieces = list_pieces(slice),
+        .lines = list_lines(slice),
     };
     return syntax;
 }

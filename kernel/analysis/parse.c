@@ -261,22 +261,26 @@ static void add_line(struct buf *out, const char *line)
 
 /*
  * Nine tenths of clang's dump are indentation, and the ids and ranges of expressions, which nothing
- * reads. It has one member on a line, and a node starts with its id, its kind and its range.
+ * reads but for the offset of a statement or a call. It has one member on a line, and a node starts with its id, its kind and its range.
  */
 static json_t *read_tree(struct buf *dump)
 {
     SCOPED(buf) lean = {0};
-    bool is_placed = true;
+    bool is_placed = true, wants_offset = false;
     size_t skipped_indent = SIZE_MAX, node_start = 0;
     for (char *rest = dump->data, *line; (line = strsep(&rest, "\n"));) {
         size_t indent = strspn(line, " ");
         line += indent;
         if (indent >= skipped_indent) {
+            if (wants_offset && text_starts_with(line, "\"offset\": "))
+                add_line(&lean, line);
+            wants_offset &= !text_starts_with(line, "\"offset\": ");
             skipped_indent = indent > skipped_indent ? skipped_indent : SIZE_MAX;
             continue;
         }
         if (text_starts_with(line, "\"kind\": ")) {
             is_placed = strstr(line, "Decl\"") || strstr(line, "\"CompoundStmt\"");
+            wants_offset = strstr(line, "Stmt\"") || strstr(line, "CallExpr\"");
             buf_set_len(&lean, is_placed ? lean.len : node_start);
         }
         if (!is_placed && text_equal(line, "\"range\": {"))

@@ -55,21 +55,6 @@ bool uses_member(const struct slice *slice, const char *name)
     return walk_slice(&(struct walk){slice, names_member, name});
 }
 
-static bool is_used_two_ways(struct walk *walk, const json_t *node)
-{
-    size_t named = 0;
-    json_t *child;
-    if (text_equal(json_get_text(node, "tagUsed"), "union"))
-        FOR_EACH_CHILD (child, node)
-            named += node_is(child, "FieldDecl") && uses_member(walk->slice, node_name(child));
-    return named > 1;
-}
-
-bool uses_union_two_ways(const struct slice *slice)
-{
-    return walk_slice(&(struct walk){slice, is_used_two_ways});
-}
-
 static bool is_variable(const struct walk *walk, const json_t *node)
 {
     const char *id = json_get_text(json_object_get(node, "referencedDecl"), "id");

@@ -6,8 +6,6 @@
 
 /* Whether it names a member so called, of any type. */
 bool uses_member(const struct slice *slice, const char *name);
-/* Whether it may read a union as another member than it wrote. */
-bool uses_union_two_ways(const struct slice *slice);
 
 /* Whatever is not plainly a read counts as a write. */
 struct variable_use {

@@ -9,7 +9,7 @@ from conftest import DATA, ROOT
 STYLES = ROOT / "tests/unit/data/lift.hip"
 QUICK = {"GAIA_CHECK_BUDGET": "0.2s"}
 
-# Neither lifts: one leaves its loop on data, and the other carries state through shared memory.
+# Neither lifts: one has a goto, and the other keeps its state in a bit field.
 UNLIFTED = """
 #include <hip/hip_runtime.h>
 namespace fractal {
@@ -20,7 +20,8 @@ template <class T> __global__ void escape(const T *c, int *count, int w, int h, 
     int y = blockIdx.x * blockDim.x + threadIdx.x, x = blockIdx.y * blockDim.y + threadIdx.y;
     if (x >= w || y >= h) return;
     int n = 0;
-    for (T z = c[y * w + x] % 7; n < limit && z < 20; n++) z = step<T>(z, 1);
+    for (T z = c[y * w + x] % 7; n < limit; n++) if ((z = step<T>(z, 1)) >= 20) goto done;
+done:
     count[y * w + x] = n;
 }
 template __global__ void escape<int>(const int *, int *, int, int, int);
@@ -30,8 +31,9 @@ __global__ void smooth(float *x, int n) {
     __shared__ float tile[32][32];
     for (int i = 0; i < 32; i++) tile[i][threadIdx.x] = x[(blockIdx.x * 32 + i) * 32 + threadIdx.x];
     __syncthreads();
-    float state = 0;
-    for (int j = 0; j < 32; j++) tile[threadIdx.x][j] = state = state / 2 + tile[threadIdx.x][j];
+    struct { float sum; unsigned steps : 6; } state = {};
+    for (; state.steps < 32; state.steps++)
+        tile[threadIdx.x][state.steps] = state.sum = state.sum / 2 + tile[threadIdx.x][state.steps];
     __syncthreads();
     for (int i = 0; i < 32; i++) x[(blockIdx.x * 32 + i) * 32 + threadIdx.x] = tile[i][threadIdx.x];
 }
@@ -64,11 +66,15 @@ def test_gaia_ir_says_why_a_kernel_cannot_be_analysed(module_user):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "strategy"), [("escape", "swap the grid's axes"), ("smooth", "pad shared arrays")]
+    ("kernel", "why", "strategy"),
+    [
+        ("escape", "k.hip:11: it uses 'goto'; ", "swap the grid's axes"),
+        ("smooth", "k.hip:22: it uses an unnamed struct, which has bit fields; ", "pad shared arrays"),
+    ],
 )
-def test_what_does_not_lift_is_rewritten(module_user, kernel, strategy):
+def test_what_does_not_lift_is_rewritten(module_user, kernel, why, strategy):
     module_user.write("k.hip", UNLIFTED)
-    assert "is opaque" in module_user.gaia("ir", "k.hip", "--kernel", kernel).stdout
+    assert why in module_user.gaia("ir", "k.hip", "--kernel", kernel).stdout
     module_user.gaia(
         *("compile", "--reference", "k.hip", "--kernel", kernel, "--gpu-name", "MI210"),
         *("--output", "out.hip", "--report", "r.json"),

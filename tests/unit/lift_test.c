@@ -2,6 +2,7 @@
 #include "compiler/lift/lift.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "compiler/ir/ir.h"
 #include "kernel/analysis/unit.h"
 #include "kernel/mark.h"
@@ -26,7 +27,7 @@ static void add_lifted(const struct unit *unit, size_t index, const char *clause
         ir_free(ir);
         buf_puts(out, strstr(text, "\n\n") + 2);
     } else {
-        buf_printf(out, "%s\n", err.message);
+        buf_printf(out, "%s\n", text_after(err.message, DATA));
     }
     free(text);
     contract_release(&contract);
@@ -50,7 +51,7 @@ static void expect_lifted(const char *kernels, const char *results)
     assert_ok(file_read_text(results, 1 << 20, &expected, &err), err);
     /* Left in the working folder, to compare with diff. */
     if (strcmp(buf_str(&lifted), buf_str(&expected)) != 0)
-        file_write("lift.actual.txt", lifted.data, lifted.len, NULL);
+        file_write(text_after(results, DATA), lifted.data, lifted.len, NULL);
     assert_string_equal(buf_str(&lifted), buf_str(&expected));
     buf_release(&lifted);
     buf_release(&expected);

@@ -124,6 +124,13 @@ template <class To, class From> GAIA_DEVICE To gaia_convert(From x)
     return gaia_converter<To, From>::apply(x);
 }
 
+template <class To, class From> GAIA_DEVICE To gaia_bits(From x)
+{
+    To y;
+    GAIA_COPY(&y, &x, sizeof y);
+    return y;
+}
+
 // Neighbouring elements, which one instruction moves.
 template <class T, int N> struct gaia_pack {
     T items[N];

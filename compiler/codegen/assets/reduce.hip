@@ -12,6 +12,15 @@ struct gaia_least {
 struct gaia_greatest {
     template <class T> GAIA_DEVICE T operator()(T a, T b) const { return gaia_max(a, b); }
 };
+struct gaia_and {
+    template <class T> GAIA_DEVICE T operator()(T a, T b) const { return a & b; }
+};
+struct gaia_or {
+    template <class T> GAIA_DEVICE T operator()(T a, T b) const { return a | b; }
+};
+struct gaia_xor {
+    template <class T> GAIA_DEVICE T operator()(T a, T b) const { return a ^ b; }
+};
 
 #if defined(__GFX9__)
 #define GAIA_WAVE 64
