@@ -2,8 +2,6 @@
 #include "base/text.h"
 #include "compiler/lift/internal.h"
 
-#include <string.h>
-
 static struct memory *memory_of(struct lifter *lifter, const json_t *node, bool shared)
 {
     /* Shared memory is one array however often its declaration is met; dynamic arrays are all one. */
@@ -39,24 +37,17 @@ static void declare_memory(struct lifter *lifter, const json_t *node, const json
         lift_initialise(lifter, place, first);
 }
 
-static bool is_constant(const json_t *node)
-{
-    const char *type = json_get_text(json_object_get(node, "type"), "qualType");
-    return json_get_bool(node, "constexpr") ||
-           (type && text_starts_with(type, "const ") && !strchr(type, '*'));
-}
-
 void lift_declaration(struct lifter *lifter, const json_t *node, bool is_outer)
 {
     const struct type *type = type_of(lifter, node);
     const json_t *first = json_object_get(node, "init") ? child_at(node, 0) : NULL, *binding;
     const char *id = json_get_text(node, "id"), *name = json_get_text(node, "name");
+    const char *storage = json_get_text(node, "storageClass");
     bool shared = child_of_kind(node, "CUDASharedAttr") != NULL;
-    bool lasts = is_outer || json_object_get(node, "storageClass") != NULL;
-    if (!shared && lasts && !text_equal(json_get_text(node, "storageClass"), "register") &&
-        !(first && is_constant(node))) {
-        lift_fail(lifter,
-                  "it uses '%s', which keeps its value between launches; a parameter would lift",
+    /* One that can change between launches is a parameter, so any other keeps its first value. */
+    bool lasts = is_outer || TEXT_MATCHES(storage ? storage : "", "static", "extern");
+    if (!shared && lasts && !first) {
+        lift_fail(lifter, "it uses '%s', whose value Gaia cannot see; a parameter would lift",
                   name);
     } else if (type->has_own_copy && json_get_bool(node, "nrvo")) {
         lift_fail(
