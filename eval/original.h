@@ -64,6 +64,8 @@ bool original_accepts(struct original *original, struct trial *trial, const stru
 /* Runs and releases a variant of a trial. False only where it ends with another result. */
 bool original_agrees(struct original *original, struct trial *trial, struct trial *variant,
                      struct mismatch *mismatch);
+/* geometry.c: fails where the result changes with a number of the geometry that no let names. */
+int geometry_check_axis(struct original *original, int axis, struct random *rng, struct error *err);
 /* Fails where a second run gives another result. */
 int original_check_repeatable(struct original *original, struct trial *trial, struct error *err);
 

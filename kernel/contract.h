@@ -160,6 +160,10 @@ bool contract_is_chosen(const struct contract *contract, int variable);
 bool contract_may_alias(const struct contract *contract, size_t a, size_t b);
 /* Whether a buffer's length or the geometry depends on it. */
 bool contract_is_size(const struct contract *contract, int variable);
+/* Whether it is an axis of the grid, with a range, on which no buffer's length depends. */
+bool contract_is_idle_axis(const struct contract *contract, int variable);
+/* The value that the first at(...) to name the variable gives it; or NAN. */
+double contract_usual_value(const struct contract *contract, int variable);
 /* Bounds that hold in every shape. They may be loose where one range depends on another. */
 void contract_bounds(const struct contract *contract, int variable, double *low, double *high);
 /* The same for a formula. */

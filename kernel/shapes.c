@@ -7,6 +7,8 @@ enum {
     DRAW_ATTEMPTS = 24,
     ORDINARY_GRID = 256, /* workgroups, where any number will do */
     SMALL_SIZE = 32,
+    ORDINARY_BLOCK = 256,
+    USUAL_SPREAD = 4, /* the factor within which a float is near its usual value */
     FREE_SIZE_WORTH_SHRINKING = 4096,
 };
 
@@ -32,7 +34,8 @@ static double reach_of(const struct contract *contract)
     size_t sizes = 0;
     for (int i = 0; i < (int)contract->variable_count; i++) {
         double low, high;
-        if (!shapes_is_free_integer(contract, i) || !contract_is_size(contract, i))
+        if (!shapes_is_free_integer(contract, i) || !contract_is_size(contract, i) ||
+            contract_is_idle_axis(contract, i))
             continue;
         contract_bounds(contract, i, &low, &high);
         sizes += high > low;
@@ -107,6 +110,16 @@ static double choose_float(struct random *rng, double low, double high)
     return between(rng, fmax(low, fmin(high, -1e6)), fmin(high, fmax(low, 1e6)));
 }
 
+/* Half the time near the usual value, and else at any magnitude of the range. */
+static double choose_float_near(struct random *rng, double usual, double low, double high)
+{
+    if (one_in(rng, 2))
+        return usual * pow(USUAL_SPREAD, between(rng, -1, 1));
+    if (low <= 0 && high >= 0)
+        return choose_float(rng, low, high);
+    return copysign(exp(between(rng, log(fabs(low)), log(fabs(high)))), low);
+}
+
 static double choose(void *context, int variable, double low, double high)
 {
     const struct chooser *chooser = context;
@@ -120,12 +133,16 @@ static double choose(void *context, int variable, double low, double high)
         return variable == CONTRACT_GRID_X ? ORDINARY_GRID : 1;
     if (about->domain == DOMAIN_ANY)
         return (double)random_between(chooser->rng, 1, variable == CONTRACT_GRID_X ? 7 : 2);
+    double usual = contract_usual_value(chooser->contract, variable);
     if (element_is_float(about->element))
-        return choose_float(chooser->rng, low, high);
+        return isnan(usual) ? choose_float(chooser->rng, low, high)
+                            : choose_float_near(chooser->rng, usual, low, high);
     if (wish->kind == SHAPE_LEAST)
         return low;
     if (wish->kind == SHAPE_GREATEST)
         return high;
+    if (wish->kind < SHAPE_RANDOM && contract_is_idle_axis(chooser->contract, variable))
+        return low + (double)random_between(chooser->rng, 0, variable == CONTRACT_GRID_X ? 6 : 1);
     if (about->domain == DOMAIN_VALUES && !contract_is_size(chooser->contract, variable)) {
         size_t index = random_next(chooser->rng) % about->value_count;
         return low + (high - low) * (double)index / fmax((double)about->value_count - 1, 1);
@@ -172,6 +189,8 @@ static int next_to_halve(const struct contract *contract, const struct shape *sh
             continue;
         contract_bounds(contract, i, &low, &high);
         double rank = contract_is_size(contract, i) && value > SMALL_SIZE ? value * 0x1p64 : value;
+        /* Else most workgroups of the shrunken shape would have no work. */
+        rank *= contract_is_idle_axis(contract, i) ? ORDINARY_BLOCK : 1;
         rank = i == keep ? 0.5 : rank;
         if (value > fmax(low, 1) && rank > best_rank) {
             best = i;

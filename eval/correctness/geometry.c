@@ -9,6 +9,7 @@
 enum {
     /* Enough for the work to outgrow one workgroup, which it seldom does in the other trials. */
     TRIAL_COST = 2000000,
+    TRIAL_BYTES = 1 << 22,
     MANY_GROUPS = 61,
 };
 
@@ -35,26 +36,28 @@ static bool move_axis(const struct contract *contract, struct shape *shape, int 
 }
 
 /* Runs the shape, or the largest part of it that is cheap, with the axis at its least and above. */
-static int try_axis(struct evaluator *evaluator, int axis, struct shape_wish wish,
-                    struct random *rng, struct error *err)
+static int try_axis(struct original *original, int axis, struct shape_wish wish, struct random *rng,
+                    struct error *err)
 {
-    const struct contract *contract = evaluator->spec.contract;
+    const struct contract *contract = original->spec->contract;
     SCOPED(trial) trial = {contract, .recipe = {.seed = random_next(rng)}};
     double low, high;
     contract_bounds(contract, axis, &low, &high);
     high = axis <= CONTRACT_GRID_Z ? fmin(high, low + MANY_GROUPS - 1) : high;
     if (!trial_draw(&trial, wish, rng))
         return 0;
+    /* In small steps, since one large step overshoots where the bytes grow as a square. */
+    shapes_fit(contract, &trial.shape, TRIAL_BYTES);
     move_axis(contract, &trial.shape, axis, high);
     struct shape least = trial.shape;
     if (!move_axis(contract, &least, axis, low))
         return 0;
-    int status = original_run_within(&evaluator->original, &trial, TRIAL_COST,
-                                     wish.focused ? wish.variable : -1, err);
+    int status =
+        original_run_within(original, &trial, TRIAL_COST, wish.focused ? wish.variable : -1, err);
     struct trial moved = {contract, trial.shape, trial.recipe};
     struct mismatch mismatch;
     if (status != 0 || !move_axis(contract, &moved.shape, axis, low) ||
-        original_agrees(&evaluator->original, &trial, &moved, &mismatch))
+        original_agrees(original, &trial, &moved, &mismatch))
         return status < 0 ? -1 : 0;
     SCOPED_TEXT *shape = shapes_text(contract, &trial.shape);
     return error_set(
@@ -64,6 +67,17 @@ static int try_axis(struct evaluator *evaluator, int axis, struct shape_wish wis
             ? "grid(any) says that the grid does not matter"
             : "a geometry that no let(...) names must not matter",
         shape, contract->variables[axis].name, moved.shape.values[axis].f, mismatch.text);
+}
+
+int geometry_check_axis(struct original *original, int axis, struct random *rng, struct error *err)
+{
+    const struct contract *contract = original->spec->contract;
+    int status = try_axis(original, axis, (struct shape_wish){SHAPE_GREATEST}, rng, err);
+    for (int i = 0; i < (int)contract->variable_count && status == 0; i++)
+        if (shapes_is_free_integer(contract, i) && contract_is_size(contract, i))
+            status = try_axis(original, axis, (struct shape_wish){SHAPE_FEW, true, i, INFINITY},
+                              rng, err);
+    return status;
 }
 
 int geometry_check(struct evaluator *evaluator, struct random *rng, struct error *err)
@@ -80,13 +94,8 @@ int geometry_check(struct evaluator *evaluator, struct random *rng, struct error
                 "the original itself breaks the contract: grid(any) says that the grid "
                 "does not matter, but it reads blockIdx and never gridDim; state the "
                 "grid, as in grid((n+255)/256), or record it again");
-        if (try_axis(evaluator, axis, (struct shape_wish){SHAPE_GREATEST}, rng, err) < 0)
+        if (geometry_check_axis(&evaluator->original, axis, rng, err) < 0)
             return -1;
-        for (size_t i = 0; i < evaluator->size_count; i++)
-            if (try_axis(evaluator, axis,
-                         (struct shape_wish){SHAPE_FEW, true, evaluator->sizes[i], INFINITY}, rng,
-                         err) < 0)
-                return -1;
     }
     return 0;
 }

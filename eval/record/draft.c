@@ -1,22 +1,22 @@
 #include "eval/record/draft.h"
 
 #include "base/arena.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #define LINE_COLUMNS 100
 #define MAX_TIMED_SHAPES 3
-/* A float may be this many times more or less than was seen. */
-#define FLOAT_REACH 4
 #define POSITIVE_FLOAT_TOP 4096
 
 struct writer {
     const struct draft *draft;
     const struct observed *observed;
-    const struct theory *theory;
+    const struct theory *theory; /* the draft's, with its axes freed */
     uint64_t sizes;
     /* For each free axis of the grid: its let name or NULL, and how much of that a block is. */
     char *lets[OBSERVED_SHARED];
@@ -82,48 +82,74 @@ static const char *values_seen(struct writer *writer, size_t variable, int64_t v
                : TEXT(writer, "%" PRId64 ",%s", value, values_seen(writer, variable, next));
 }
 
-/* An axis that sizes nothing and never varied. Only a proof could say that it does not matter. */
-static bool is_held(const struct writer *writer, size_t variable)
-{
-    return variable < OBSERVED_SHARED && writer->theory->rules[variable].kind == RULE_RANGE &&
-           !(writer->sizes & VARIABLE_MASK(variable)) &&
-           !observed_varies(writer->observed, variable);
-}
-
 static const char *rule_text(struct writer *writer, size_t variable)
 {
-    const struct rule *rule = &writer->theory->rules[variable];
-    if (rule->kind == RULE_PINNED || is_held(writer, variable))
+    const struct rule *rules = writer->theory->rules, *rule = &rules[variable];
+    if (rule->kind == RULE_PINNED)
         return values_seen(writer, variable, writer->observed->least[variable]);
     if (rule->kind == RULE_FORMULA)
         return formula_text(writer, rule->formula);
-    const char *high = rule->ceiling ? TEXT(writer, "%s%s", writer->observed->names[rule->ceiling],
-                                            rule->gap ? "-1" : "")
-                                     : TEXT(writer, "%" PRId64, rule->high);
+    const char *high = TEXT(writer, "%" PRId64, rule->high);
+    if (rule->ceiling) {
+        const char *ceiling =
+            TEXT(writer, "%s%s", writer->observed->names[rule->ceiling], rule->gap ? "-1" : "");
+        bool ends_sooner = rule->high < rules[rule->ceiling].high / 2;
+        high = ends_sooner ? TEXT(writer, "min(%s, %s)", ceiling, high) : ceiling;
+    }
     return TEXT(writer, "%" PRId64 "..%s%s", rule->low, high,
                 rule->step > 1 ? TEXT(writer, ":%" PRId64, rule->step) : "");
 }
 
-/* Keeps the sign, since a root or a logarithm may depend on it. */
-static void add_float(struct writer *writer, size_t parameter, const struct field *field)
+static double round_to(enum element element, double value)
 {
-    const struct observed *observed = writer->observed;
-    double low = INFINITY, high = -INFINITY;
-    for (size_t i = 0; i < observed->count; i++) {
-        const char *bytes = observed->launches[i].shape->arguments[parameter].value.data;
-        double value = element_load(field->element, bytes + field->offset);
-        value = isnan(value) ? 0 : fmax(fmin(value, 0x1p1000), -0x1p1000);
-        low = fmin(low, value);
-        high = fmax(high, value);
+    double stored;
+    element_store(element, &stored, value);
+    return element_load(element, &stored);
+}
+
+/* It keeps the sign, since a root or a logarithm may depend on it, and the value a normal number. */
+double draft_float_end(const struct draft *draft, size_t index, int side)
+{
+    enum element element = draft->observed->floats[index].field->element;
+    double most = element == ELEMENT_F16 ? 65504 : element == ELEMENT_F64 ? 1e308 : 3e38;
+    double least = element == ELEMENT_F16 ? 1e-4 : element == ELEMENT_F64 ? 1e-307 : 1e-37;
+    double seen = observed_float_at(draft->observed, index, 0), reach = draft->reach[index][side];
+    for (size_t i = 1; i < draft->observed->count; i++)
+        seen = (side ? fmax : fmin)(seen, observed_float_at(draft->observed, index, i));
+    double size = fmin(fabs(seen), most);
+    if (reach > 1 && seen != 0) {
+        bool grows = (seen > 0) == side;
+        SCOPED_TEXT *text = xasprintf("%.3g", grows ? fmin(size * reach, most) : size / reach);
+        double far = strtod(text, NULL);
+        size = grows ? fmax(size, far) : fmin(size, fmax(far, least));
     }
-    double most = field->element == ELEMENT_F16   ? 65504
-                  : field->element == ELEMENT_F64 ? 1e308
-                                                  : 3e38;
-    const char *range =
-        TEXT(writer, "%.3g..%.3g", fmax(low > 0 ? low / FLOAT_REACH : low * FLOAT_REACH, -most),
-             fmin(high < 0 ? high / FLOAT_REACH : high * FLOAT_REACH, most));
-    add_clause(writer, TEXT(writer, "%s%s=%s", observed->signature->parameters[parameter].name,
-                            field->path, low == 0 && high == 0 ? "0" : range));
+    return round_to(element, copysign(size, seen));
+}
+
+/* The shortest text that gives this value of the float. */
+static const char *float_text(struct writer *writer, size_t index, double value)
+{
+    enum element element = writer->observed->floats[index].field->element;
+    for (int digits = 6;; digits++) {
+        const char *text = TEXT(writer, "%.*g", digits, value + 0.0);
+        if (round_to(element, strtod(text, NULL)) == value)
+            return text;
+    }
+}
+
+static const char *float_name(struct writer *writer, size_t index)
+{
+    const struct observed_float *scalar = &writer->observed->floats[index];
+    return TEXT(writer, "%s%s", writer->observed->signature->parameters[scalar->parameter].name,
+                scalar->field->path);
+}
+
+static void add_float(struct writer *writer, size_t index)
+{
+    double low = draft_float_end(writer->draft, index, 0);
+    double high = draft_float_end(writer->draft, index, 1);
+    add_clause(writer, TEXT(writer, low < high ? "%s=%s..%s" : "%s=%s", float_name(writer, index),
+                            float_text(writer, index, low), float_text(writer, index, high)));
 }
 
 /* Whether the contract mentions a bound: one that sizes nothing only counts a loop's turns. */
@@ -141,12 +167,8 @@ static void add_scalars(struct writer *writer)
     for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->variable_count; i++)
         if (i < observed->first_bound || is_stated(writer, i))
             add_clause(writer, TEXT(writer, "%s=%s", observed->names[i], rule_text(writer, i)));
-    for (size_t i = 0; i < observed->signature->count; i++) {
-        const struct parameter *parameter = &observed->signature->parameters[i];
-        for (size_t j = 0; j < parameter->field_count && !parameter->is_pointer; j++)
-            if (element_is_float(parameter->fields[j].element))
-                add_float(writer, i, &parameter->fields[j]);
-    }
+    for (size_t i = 0; i < observed->float_count; i++)
+        add_float(writer, i);
 }
 
 /* The values that the mask of `others` had while one variable had this value. */
@@ -154,22 +176,26 @@ static void add_companions(struct writer *writer, size_t variable, int64_t value
 {
     const struct observed *observed = writer->observed;
     SCOPED(buf) text = {0};
-    buf_printf(&text, "where(%s!=%" PRId64, observed->names[variable], value);
+    buf_printf(&text, "where(%s!=%" PRId64 " ", observed->names[variable], value);
     for (size_t i = 0; i < observed->count; i++) {
         const int64_t *seen = observed->launches[i].point.at;
+        SCOPED(buf) one = {0};
         for (uint64_t left = others; left && seen[variable] == value; left &= left - 1)
-            buf_printf(&text, "%s%s==%" PRId64, left == others ? " || " : " && ",
+            buf_printf(&one, "%s%s==%" PRId64, left == others ? "|| " : " && ",
                        observed->names[__builtin_ctzll(left)], seen[__builtin_ctzll(left)]);
+        buf_putc(&one, ' ');
+        if (!strstr(text.data, one.data))
+            buf_puts(&text, one.data);
     }
-    buf_putc(&text, ')');
+    text.data[text.len - 1] = ')';
     add_clause(writer, text.data);
 }
 
-static void add_launches(struct writer *writer)
+/* Of the pinned variables from the block's to before `end`: they go together only as they were seen to. */
+static void add_launches(struct writer *writer, size_t end)
 {
     const struct observed *observed = writer->observed;
-    uint64_t listed =
-        theory_select(writer->theory, RULE_PINNED, OBSERVED_FIRST_SCALAR, observed->first_bound);
+    uint64_t listed = theory_select(writer->theory, RULE_PINNED, OBSERVED_BLOCK, end);
     for (size_t i = 0; i < observed->first_bound; i++)
         if (!observed_varies(observed, i))
             listed &= ~VARIABLE_MASK(i);
@@ -222,6 +248,14 @@ static bool were_equal(const struct observed *observed, size_t first, size_t sec
     return false;
 }
 
+/* A bound goes as far as an int does, so the tests must keep a multiple of it within reach. */
+static bool multiplies_bound(const struct observed *observed, const struct formula *length)
+{
+    const struct term *term = length->top.terms;
+    return formula_variables(length) >> observed->first_bound &&
+           (length->top.count > 1 || term->degree > 1 || term->factor > 1);
+}
+
 static void add_buffers(struct writer *writer)
 {
     const struct observed *observed = writer->observed;
@@ -232,6 +266,9 @@ static void add_buffers(struct writer *writer)
             const char *length = formula_text(writer, writer->theory->lengths[i]);
             add_clause(writer,
                        TEXT(writer, "%s[%s]%s", name, length, contents_text(writer, i, length)));
+            if (multiplies_bound(observed, &writer->theory->lengths[i]))
+                add_clause(writer,
+                           TEXT(writer, "where(%s<=%" PRId64 ")", length, THEORY_GREATEST_LENGTH));
         } else if (parameters[i].is_pointer) {
             add_clause(writer, TEXT(writer, "%s=null", name));
         }
@@ -245,15 +282,25 @@ static void add_geometry(struct writer *writer)
 {
     const struct observed *observed = writer->observed;
     const char *grid = "", *block = "", *shared = "";
+    bool is_listed = observed_varying_block(observed);
     for (size_t axis = OBSERVED_SHARED; axis-- > 0;) {
         if (axis && !*grid && observed->most[axis] == 1 && observed->block[axis] == 1)
             continue;
         grid = TEXT(writer, "%s%s%s", axis ? ", " : "", rule_text(writer, axis), grid);
-        block = TEXT(writer, "%s%u%s", axis ? ", " : "", observed->block[axis], block);
+        const char *sizes = rule_text(writer, OBSERVED_BLOCK + axis);
+        block = is_listed ? TEXT(writer, " block.%c=%s%s", "xyz"[axis], sizes, block)
+                          : TEXT(writer, "%s%s%s", axis ? ", " : "", sizes, block);
     }
     if (observed->most[OBSERVED_SHARED] > 0)
         shared = TEXT(writer, " shared(%s)", rule_text(writer, OBSERVED_SHARED));
-    add_clause(writer, TEXT(writer, "grid(%s) block(%s)%s", grid, block, shared));
+    add_clause(writer, TEXT(writer, is_listed ? "grid(%s)%s%s" : "grid(%s) block(%s)%s", grid,
+                            block, shared));
+    for (size_t axis = 0; axis < OBSERVED_SHARED; axis++) {
+        if (!observed_varies(observed, OBSERVED_BLOCK + axis))
+            continue;
+        SCOPED_TEXT *name = observed_new_name(observed, TEXT(writer, "threads_%c", "xyz"[axis]));
+        add_clause(writer, TEXT(writer, "let(%s=block.%c)", name, "xyz"[axis]));
+    }
     for (size_t axis = 0; axis < OBSERVED_SHARED; axis++)
         if (writer->lets[axis])
             add_clause(writer,
@@ -282,10 +329,19 @@ static void add_timed_shape(struct writer *writer, size_t launch, uint64_t weigh
         int64_t value = observed->launches[launch].point.at[i];
         bool is_bound = i >= observed->first_bound;
         if (rule->kind == RULE_RANGE
-                ? (is_bound ? is_stated(writer, i) : !is_held(writer, i))
+                ? !is_bound || is_stated(writer, i)
                 : rule->kind == RULE_PINNED && !is_bound && observed_varies(observed, i))
             text = TEXT(writer, "%s%s%s=%" PRId64, text, *text ? ", " : "", observed->names[i],
                         rule->kind == RULE_PINNED ? value : MAX(value, rule->low));
+    }
+    /* The tests take these for the usual values. */
+    for (size_t i = 0; i < observed->float_count; i++) {
+        double low = draft_float_end(writer->draft, i, 0),
+               high = draft_float_end(writer->draft, i, 1);
+        double value = fmin(fmax(observed_float_at(observed, i, launch), low), high);
+        if (low < high)
+            text = TEXT(writer, "%s%s%s=%s", text, *text ? ", " : "", float_name(writer, i),
+                        float_text(writer, i, value));
     }
     bool has_weight = weight > 1 && signature_find(observed->signature, "weight") < 0;
     if (*text)
@@ -313,7 +369,8 @@ static void add_timed_shapes(struct writer *writer)
 
 static void name_axis(struct writer *writer, size_t axis)
 {
-    bool in_threads = true;
+    bool in_threads = (writer->sizes & VARIABLE_MASK(axis)) &&
+                      !observed_varies(writer->observed, OBSERVED_BLOCK + axis);
     for (size_t i = 0; i < writer->observed->signature->count; i++) {
         struct formula length = writer->theory->lengths[i];
         in_threads = in_threads && (!writer->observed->buffers[i].is_used ||
@@ -326,14 +383,20 @@ static void name_axis(struct writer *writer, size_t axis)
 
 void draft_format(const struct draft *draft, struct buf *out)
 {
-    struct writer writer = {draft, draft->observed, draft->theory,
-                            theory_sizes(draft->theory, draft->observed), .out = out};
-    for (size_t axis = 0; axis < OBSERVED_SHARED; axis++)
-        if (draft->theory->rules[axis].kind == RULE_RANGE && !is_held(&writer, axis))
+    struct theory *theory = xmalloc(sizeof *theory);
+    *theory = *draft->theory;
+    struct writer writer = {draft, draft->observed, theory, theory_sizes(theory, draft->observed),
+                            .out = out};
+    for (size_t axis = 0; axis < OBSERVED_SHARED; axis++) {
+        if (draft->frees_axis[axis])
+            theory->rules[axis] = theory_idle_axis(draft->observed, axis);
+        if (theory->rules[axis].kind == RULE_RANGE &&
+            !(draft->frees_axis[axis] && draft->hides_grid))
             name_axis(&writer, axis);
+    }
     add_scalars(&writer);
-    if (draft->lists_launches)
-        add_launches(&writer);
+    add_launches(&writer,
+                 draft->lists_launches ? draft->observed->first_bound : OBSERVED_FIRST_SCALAR);
     end_line(&writer);
     add_buffers(&writer);
     end_line(&writer);
@@ -341,4 +404,5 @@ void draft_format(const struct draft *draft, struct buf *out)
     add_timed_shapes(&writer);
     end_line(&writer);
     arena_release(&writer.arena);
+    free(theory);
 }

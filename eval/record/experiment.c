@@ -19,7 +19,7 @@
 #define PATTERN_ELEMENTS 4096
 #define SMALL_ROOM (UINT64_C(1) << 16)
 #define MIDDLE_ROOM (UINT64_C(1) << 22)
-#define LARGE_ROOM (UINT64_C(1) << 31)
+#define LARGE_ROOM (EXPERIMENT_MOST_BYTES + MIDDLE_ROOM)
 /* Far beyond any buffer, and odd, so that no product with it wraps round to a small number. */
 #define FAR_INDEX 600000007
 
@@ -101,7 +101,7 @@ static struct job make_job(const struct observed *observed, const struct setup *
                       .threads = 1};
     for (size_t axis = 0; axis < 3; axis++) {
         job.grid[axis] = (uint32_t)setup->point.at[axis];
-        job.block[axis] = setup->shape->geometry.block[axis];
+        job.block[axis] = (uint32_t)setup->point.at[OBSERVED_BLOCK + axis];
     }
     for (size_t i = 0; i < count; i++) {
         const struct buf *pattern = &setup->patterns[i];

@@ -6,6 +6,9 @@
 #include "eval/record/observed.h"
 #include "eval/runner/session.h"
 
+/* How long a buffer can be in an experiment. */
+#define EXPERIMENT_MOST_BYTES (UINT64_C(1) << 31)
+
 /* What the buffers hold, apart from indexes, which always stand at their bound. */
 enum filling {
     FILLING_USUAL,

@@ -40,6 +40,15 @@ struct formula formula_of(struct term term, int64_t offset, int64_t divisor)
     return formula;
 }
 
+struct formula formula_divide_up(struct formula formula, int64_t divisor, uint8_t per)
+{
+    formula.divisor *= divisor;
+    formula.per = per;
+    polynomial_add_term(&formula.top, &(struct term){formula.divisor, per != 0, {per}});
+    polynomial_add_constant(&formula.top, -1);
+    return formula;
+}
+
 struct formula formula_constant(int64_t value)
 {
     return formula_of((struct term){value}, 0, 1);
@@ -55,19 +64,20 @@ int64_t formula_value(const struct formula *formula, const struct point *point)
     int64_t sum = 0;
     for (size_t i = 0; i < formula->top.count; i++)
         sum += term_value(&formula->top.terms[i], point);
-    return formula->divisor > 1 ? sum / formula->divisor : sum;
+    int64_t divisor = formula->divisor * (formula->per ? point->at[formula->per] : 1);
+    return divisor > 1 ? sum / divisor : sum;
 }
 
 bool formula_equal(const struct formula *a, const struct formula *b)
 {
     struct polynomial difference = a->top;
     polynomial_add(&difference, -1, &b->top, NULL);
-    return a->divisor == b->divisor && !difference.count;
+    return a->divisor == b->divisor && a->per == b->per && !difference.count;
 }
 
 uint64_t formula_variables(const struct formula *formula)
 {
-    uint64_t mask = 0;
+    uint64_t mask = formula->per ? VARIABLE_MASK(formula->per) : 0;
     for (size_t i = 0; i < formula->top.count; i++)
         for (size_t j = 0; j < formula->top.terms[i].degree; j++)
             mask |= VARIABLE_MASK(formula->top.terms[i].atoms[j]);
@@ -76,7 +86,7 @@ uint64_t formula_variables(const struct formula *formula)
 
 void formula_format(const struct formula *formula, char *const *names, struct buf *out)
 {
-    bool bracketed = formula->divisor > 1 && formula->top.count > 1;
+    bool bracketed = (formula->divisor > 1 || formula->per) && formula->top.count > 1;
     buf_puts(out, bracketed ? "(" : formula->top.count ? "" : "0");
     for (size_t i = 0; i < formula->top.count; i++) {
         const struct term *term = &formula->top.terms[i];
@@ -87,8 +97,11 @@ void formula_format(const struct formula *formula, char *const *names, struct bu
         for (size_t j = 0; j < term->degree; j++)
             buf_printf(out, "%s%s", j || shows_number ? "*" : "", names[term->atoms[j]]);
     }
+    buf_puts(out, bracketed ? ")" : "");
     if (formula->divisor > 1)
-        buf_printf(out, "%s/%" PRId64, bracketed ? ")" : "", formula->divisor);
+        buf_printf(out, "/%" PRId64, formula->divisor);
+    if (formula->per)
+        buf_printf(out, "/%s", names[formula->per]);
 }
 
 /* Replaces the values along one axis by the factors of its powers, by Newton's form. */

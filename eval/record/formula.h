@@ -18,6 +18,7 @@ struct point {
 struct formula {
     struct polynomial top; /* its atoms are variables */
     int64_t divisor;       /* the quotient is rounded down */
+    uint8_t per;           /* a positive variable that multiplies the divisor; or 0 */
 };
 
 #define VARIABLE_MASK(variable) (UINT64_C(1) << (variable))
@@ -32,6 +33,8 @@ bool term_next(struct term *term, uint64_t variables, unsigned degree);
 
 /* (term + offset) / divisor */
 struct formula formula_of(struct term term, int64_t offset, int64_t divisor);
+/* The least whole number that is no less than formula / (divisor * per), with `per` as above. */
+struct formula formula_divide_up(struct formula formula, int64_t divisor, uint8_t per);
 struct formula formula_constant(int64_t value);
 struct formula formula_variable(size_t variable);
 int64_t formula_value(const struct formula *formula, const struct point *point);

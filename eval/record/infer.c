@@ -1,6 +1,7 @@
 #include "eval/record/infer.h"
 
 #include "base/log.h"
+#include "eval/correctness/compare.h"
 #include "eval/original.h"
 #include "eval/record/draft.h"
 #include "kernel/gpu.h"
@@ -12,6 +13,9 @@
 #define TRIAL_BYTES 65536.0
 #define MOST_TRIAL_BYTES 4e6
 #define TRIAL_LIMIT 1000000
+#define FLOAT_TRIAL_COST 100000
+#define FLOAT_PATIENCE 16 /* times the instructions that the values seen take */
+#define MODEST_REACH 4    /* of a float that cannot be tried */
 
 struct inference {
     struct observed observed;
@@ -55,20 +59,114 @@ static int run_trials(struct inference *inference, const struct contract *contra
     return status < 0 ? -1 : 0;
 }
 
-static bool is_borne_out(struct inference *inference, const struct draft *draft)
+/* Makes the draft the original's contract. Release `contract` whether or not this fails. */
+static int adopt(struct inference *inference, const struct draft *draft, struct contract *contract,
+                 struct error *err)
 {
     SCOPED(buf) text = {0};
+    draft_format(draft, &text);
+    log_debug("trying %s", buf_str(&text));
+    inference->spec.contract = contract;
+    return contract_parse(contract, &inference->kernel.signature, buf_str(&text), true, err);
+}
+
+static bool is_borne_out(struct inference *inference, const struct draft *draft)
+{
     SCOPED(contract) contract = {0};
     struct error err;
-    draft_format(draft, &text);
-    inference->spec.contract = &contract;
-    bool holds =
-        contract_parse(&contract, &inference->kernel.signature, buf_str(&text), true, &err) == 0 &&
-        run_trials(inference, &contract, &err) == 0;
+    bool holds = adopt(inference, draft, &contract, &err) == 0 &&
+                 run_trials(inference, &contract, &err) == 0;
     if (!holds)
-        log_debug("refuted: %s%s", buf_str(&text), err.message);
+        log_debug("refuted: %s", err.message);
     inference->spec.contract = NULL;
     return holds;
+}
+
+static bool ignores_axis(struct inference *inference, struct draft draft, size_t axis)
+{
+    SCOPED(contract) contract = {0};
+    struct error err;
+    draft.hides_grid = true;
+    bool ignores = adopt(inference, &draft, &contract, &err) == 0 &&
+                   geometry_check_axis(&inference->original, CONTRACT_GRID_X + (int)axis,
+                                       &(struct random){1}, &err) == 0;
+    inference->spec.contract = NULL;
+    return ignores;
+}
+
+/* A program that loops over its grid may choose any, and seldom keeps to one formula as it grows. */
+static void free_grid(struct inference *inference)
+{
+    for (size_t axis = 0; axis < OBSERVED_SHARED; axis++) {
+        struct draft freed = inference->draft;
+        freed.frees_axis[axis] = true;
+        if (inference->theory.is_loose[axis] && ignores_axis(inference, freed, axis) &&
+            is_borne_out(inference, &freed))
+            inference->draft = freed;
+    }
+}
+
+/* Whether the original fares as in `usual` with one float changed: no fault, overflow or long loop. */
+static bool bears_value(struct original *original, const struct trial *usual, int variable,
+                        double value)
+{
+    SCOPED(trial) trial = {usual->contract, usual->shape, usual->recipe};
+    trial.shape.values[variable] = value_of_float(value);
+    return original_run(original, &trial, JOB_FULL, FLOAT_PATIENCE * usual->instructions + 1,
+                        &(struct error){0}) == 0 &&
+           compare_change(&trial, -1).non_finite <= compare_change(usual, -1).non_finite;
+}
+
+static int find_float(const struct contract *contract, const struct observed_float *scalar)
+{
+    int variable = 0;
+    while (contract->variables[variable].parameter != (int)scalar->parameter ||
+           contract->variables[variable].offset != scalar->field->offset)
+        variable++;
+    return variable;
+}
+
+/* Moves each end of each float as far as the original bears, on the data that suit most kernels. */
+static void reach_for_floats(struct inference *inference, struct draft *draft)
+{
+    static const double reaches[] = {4096, 64, MODEST_REACH, 1};
+    const struct observed *observed = &inference->observed;
+    struct random rng = {1};
+    struct error err;
+    SCOPED(contract) contract = {0};
+    SCOPED(trial) usual = {&contract, .recipe = {STYLE_POSITIVE, random_next(&rng)}};
+    bool runs = adopt(inference, draft, &contract, &err) == 0 &&
+                shapes_draw(&contract, &(struct shape_wish){SHAPE_ODD}, &rng, &usual.shape) &&
+                original_run_within(&inference->original, &usual, FLOAT_TRIAL_COST, -1, &err) == 0;
+    for (size_t i = 0; i < 2 * observed->float_count; i++) {
+        double *reach = &draft->reach[i / 2][i % 2];
+        *reach = MODEST_REACH;
+        for (size_t step = 0; runs && *reach > 1; step++) {
+            *reach = reaches[step];
+            if (bears_value(&inference->original, &usual,
+                            find_float(&contract, &observed->floats[i / 2]),
+                            draft_float_end(draft, i / 2, (int)(i % 2))))
+                break;
+        }
+    }
+    inference->spec.contract = NULL;
+}
+
+/* A float may be a step such as 1/n or h*h, which changes far more than the size does. */
+static void widen_floats(struct inference *inference)
+{
+    struct draft wide = inference->draft;
+    if (inference->can_simulate)
+        reach_for_floats(inference, &wide);
+    if (!inference->can_simulate || !is_borne_out(inference, &wide)) {
+        for (size_t i = 0; i < 2 * inference->observed.float_count; i++) {
+            double *reach = &wide.reach[i / 2][i % 2];
+            *reach = *reach == 1 ? 1 : MODEST_REACH;
+        }
+        if (inference->can_simulate && !is_borne_out(inference, &wide))
+            return;
+    }
+    inference->draft = wide;
 }
 
 /* Finds the least that the draft must say for the original to be defined; false if that fails. */
@@ -127,7 +225,7 @@ static int pin(struct inference *inference, struct error *err)
     struct observed *observed = &inference->observed;
     const size_t alike[] = {OBSERVED_FIRST_SCALAR, observed->first_bound};
     for (size_t i = 0; i < ARRAY_SIZE(alike); i++) {
-        observed_keep_alike(observed, alike[i]);
+        observed_keep_alike(observed, 0, alike[i]);
         inference->experiments.cost = 0;
         if (!theory_pin(&inference->theory, observed,
                         inference->can_simulate ? &inference->experiments : NULL))
@@ -138,17 +236,29 @@ static int pin(struct inference *inference, struct error *err)
     return 0;
 }
 
+static bool find_theory(struct inference *inference)
+{
+    struct experiments *experiments = &inference->experiments;
+    bool found = theory_search(&inference->theory, experiments, settle_draft, inference);
+    if (found || !observed_varying_block(&inference->observed))
+        return found;
+    observed_keep_alike(&inference->observed, OBSERVED_BLOCK, OBSERVED_FIRST_SCALAR);
+    experiments->cost = 0;
+    return find_theory(inference);
+}
+
 static int infer(struct inference *inference, struct buf *out, struct error *err)
 {
     struct observed *observed = &inference->observed;
     if (inference->can_simulate)
         experiments_find_indexes(&inference->experiments, observed);
-    bool is_general =
-        inference->can_simulate &&
-        theory_search(&inference->theory, &inference->experiments, settle_draft, inference);
+    bool is_general = inference->can_simulate && find_theory(inference);
     log_debug("%s: %zu experiments", observed->kernel->symbol, inference->experiments.known_count);
     if (!is_general && pin(inference, err) < 0)
         return -1;
+    free_grid(inference);
+    if (observed->float_count)
+        widen_floats(inference);
     if (!is_general)
         buf_printf(out, "# Pinned to what was seen: %s.\n",
                    inference->can_simulate ? "no wider rule was borne out"

@@ -1,6 +1,7 @@
 #include "eval/record/observed.h"
 
 #include "base/text.h"
+#include "kernel/contract.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -16,17 +17,28 @@ static int heaviest_first(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-static bool is_same_kind(const struct captured_shape *a, const struct captured_shape *b)
+static bool has_same_nulls(const struct captured_shape *a, const struct captured_shape *b)
 {
     for (size_t i = 0; i < a->geometry.argument_count; i++)
         if (!captured_address(&a->arguments[i]) != !captured_address(&b->arguments[i]))
             return false;
-    return memcmp(a->geometry.block, b->geometry.block, sizeof a->geometry.block) == 0;
+    return true;
+}
+
+static bool has_block(const struct observed_launch *launches, size_t count,
+                      const struct captured_shape *shape)
+{
+    const uint32_t *block = shape->geometry.block;
+    for (size_t i = 0; i < count; i++)
+        if (memcmp(launches[i].shape->geometry.block, block, sizeof shape->geometry.block) == 0)
+            return true;
+    return false;
 }
 
 static int name_variables(struct observed *observed, struct error *err)
 {
-    static const char *const geometry[] = {"grid.x", "grid.y", "grid.z", "shared"};
+    static const char *const geometry[] = {"grid.x",  "grid.y",  "grid.z", "shared",
+                                           "block.x", "block.y", "block.z"};
     size_t count = 0, pointers = 0;
     for (; count < ARRAY_SIZE(geometry); count++)
         observed->names[count] = xstrdup(geometry[count]);
@@ -35,8 +47,11 @@ static int name_variables(struct observed *observed, struct error *err)
     for (size_t i = 0; i < observed->signature->count; i++) {
         const struct parameter *parameter = &observed->signature->parameters[i];
         for (size_t j = 0; j < parameter->field_count && !parameter->is_pointer; j++) {
-            if (element_is_float(parameter->fields[j].element))
+            if (element_is_float(parameter->fields[j].element)) {
+                *ARRAY_PUSH(observed->floats, observed->float_count) =
+                    (struct observed_float){i, &parameter->fields[j]};
                 continue;
+            }
             if (count + pointers >= POINT_MAX)
                 return error_set(err, ERROR_UNSUPPORTED, "it has too many integers and buffers");
             observed->parameters[count] = i;
@@ -46,14 +61,18 @@ static int name_variables(struct observed *observed, struct error *err)
         }
     }
     observed->first_bound = observed->variable_count = count;
+    if (count + observed->float_count > CONTRACT_MAX_VARIABLES)
+        return error_set(err, ERROR_UNSUPPORTED, "it has too many scalars");
     return 0;
 }
 
 static void read_point(const struct observed *observed, struct observed_launch *launch)
 {
     const struct captured_shape *shape = launch->shape;
-    for (size_t axis = 0; axis < 3; axis++)
+    for (size_t axis = 0; axis < 3; axis++) {
         launch->point.at[axis] = shape->geometry.grid[axis];
+        launch->point.at[OBSERVED_BLOCK + axis] = shape->geometry.block[axis];
+    }
     launch->point.at[OBSERVED_SHARED] = shape->geometry.shared;
     for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->first_bound; i++) {
         const struct field *field = observed->fields[i];
@@ -140,13 +159,16 @@ int observed_init(struct observed *observed, const struct captured_kernel *kerne
     if (name_variables(observed, err) < 0)
         return -1;
     qsort(observed->launches, observed->count, sizeof *observed->launches, heaviest_first);
-    observed->block = observed->launches[0].shape->geometry.block;
-    size_t kept = 0;
+    observed->block = &observed->most[OBSERVED_BLOCK];
+    size_t kept = 0, blocks = 0;
     for (size_t i = 0; i < observed->count; i++) {
-        if (!is_same_kind(observed->launches[i].shape, observed->launches[0].shape))
+        bool is_new = !has_block(observed->launches, kept, observed->launches[i].shape);
+        if (!has_same_nulls(observed->launches[i].shape, observed->launches[0].shape) ||
+            (is_new && blocks++ >= OBSERVED_MAX_BLOCKS))
             continue;
         struct observed_launch *launch = &observed->launches[kept++];
         *launch = observed->launches[i];
+        launch->has_new_block = is_new;
         read_point(observed, launch);
         if (captured_has_data(launch->shape) && !observed->with_data)
             observed->with_data = launch->shape;
@@ -163,6 +185,7 @@ void observed_release(struct observed *observed)
     for (size_t i = 0; i < POINT_MAX; i++)
         free(observed->names[i]);
     free(observed->launches);
+    free(observed->floats);
 }
 
 void observed_trim(struct observed *observed, const int64_t *reached)
@@ -189,12 +212,12 @@ void observed_add_bound(struct observed *observed, size_t index)
     find_extremes(observed);
 }
 
-void observed_keep_alike(struct observed *observed, size_t variables)
+void observed_keep_alike(struct observed *observed, size_t first, size_t end)
 {
     size_t kept = 1;
     for (size_t i = 1; i < observed->count; i++)
-        if (memcmp(&observed->launches[i].point, &observed->launches[0].point,
-                   variables * sizeof(int64_t)) == 0)
+        if (memcmp(&observed->launches[i].point.at[first], &observed->launches[0].point.at[first],
+                   (end - first) * sizeof(int64_t)) == 0)
             observed->launches[kept++] = observed->launches[i];
     observed->count = kept;
     find_extremes(observed);
@@ -203,6 +226,22 @@ void observed_keep_alike(struct observed *observed, size_t variables)
 bool observed_varies(const struct observed *observed, size_t variable)
 {
     return observed->least[variable] < observed->most[variable];
+}
+
+uint64_t observed_varying_block(const struct observed *observed)
+{
+    uint64_t mask = 0;
+    for (size_t i = OBSERVED_BLOCK; i < OBSERVED_FIRST_SCALAR; i++)
+        mask |= observed_varies(observed, i) ? VARIABLE_MASK(i) : 0;
+    return mask;
+}
+
+double observed_float_at(const struct observed *observed, size_t index, size_t launch)
+{
+    const struct observed_float *scalar = &observed->floats[index];
+    const char *bytes = observed->launches[launch].shape->arguments[scalar->parameter].value.data;
+    double value = element_load(scalar->field->element, bytes + scalar->field->offset);
+    return isnan(value) ? 0 : value;
 }
 
 int64_t observed_room(const struct observed *observed, size_t launch, size_t parameter)

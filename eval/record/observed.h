@@ -1,4 +1,4 @@
-/* A kernel's recorded launches as numbers: those that share the commonest block and null pointers. */
+/* A kernel's recorded launches as numbers: those with the null pointers of the heaviest. */
 #ifndef GAIA_EVAL_RECORD_OBSERVED_H
 #define GAIA_EVAL_RECORD_OBSERVED_H
 
@@ -7,16 +7,25 @@
 #include "kernel/signature.h"
 
 #define OBSERVED_MAX_PARAMETERS 64
+#define OBSERVED_MAX_BLOCKS 8 /* different sizes of block */
 
 /* The variables of a point: the grid's axes, these, the integer scalars, then the bounds. */
 enum {
     OBSERVED_SHARED = 3,
-    OBSERVED_FIRST_SCALAR,
+    OBSERVED_BLOCK, /* its three axes */
+    OBSERVED_FIRST_SCALAR = OBSERVED_BLOCK + 3,
 };
 
 struct observed_launch {
     const struct captured_shape *shape;
     struct point point;
+    bool has_new_block; /* no heavier launch has its size of block */
+};
+
+/* A scalar that is no integer. */
+struct observed_float {
+    size_t parameter;
+    const struct field *field;
 };
 
 struct observed_buffer {
@@ -36,7 +45,7 @@ struct observed {
     const struct signature *signature;
     struct observed_launch *launches; /* the heaviest first */
     size_t count;
-    const uint32_t *block;
+    const int64_t *block;                   /* the greatest of each axis */
     const struct captured_shape *with_data; /* the heaviest whose buffers were kept, or NULL */
 
     char *names[POINT_MAX];
@@ -45,6 +54,8 @@ struct observed {
     int64_t least[POINT_MAX], most[POINT_MAX];
     size_t first_bound, variable_count;
     struct observed_buffer buffers[OBSERVED_MAX_PARAMETERS]; /* by parameter */
+    struct observed_float *floats;
+    size_t float_count;
 };
 
 /* Both are borrowed. Release it whether or not this fails. */
@@ -56,9 +67,13 @@ void observed_release(struct observed *observed);
 void observed_trim(struct observed *observed, const int64_t *reached);
 /* Gives a buffer of indexes its bound. */
 void observed_add_bound(struct observed *observed, size_t index);
-/* Drops the launches that differ from the heaviest in one of the first `variables`. */
-void observed_keep_alike(struct observed *observed, size_t variables);
+/* Drops the launches that differ from the heaviest in a variable from `first` to before `end`. */
+void observed_keep_alike(struct observed *observed, size_t first, size_t end);
 bool observed_varies(const struct observed *observed, size_t variable);
+/* The mask of the block's axes that vary. */
+uint64_t observed_varying_block(const struct observed *observed);
+/* The value of floats[index] in a launch; 0 for a NaN. */
+double observed_float_at(const struct observed *observed, size_t index, size_t launch);
 /* How many elements the allocation had room for; 0 if unknown. */
 int64_t observed_room(const struct observed *observed, size_t launch, size_t parameter);
 /* `wish`, changed until nothing else has that name. Caller frees. */

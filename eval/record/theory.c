@@ -6,21 +6,27 @@
  */
 #include "eval/record/theory.h"
 
+#include "kernel/contract.h"
+
+#include <limits.h>
 #include <math.h>
 #include <sys/param.h>
 
-#define MAX_SAMPLES (3 * POINT_MAX + 2)
+#define MAX_SAMPLES (3 * POINT_MAX + 2 * OBSERVED_MAX_BLOCKS + 2)
 #define MAX_PRODUCT 5
 #define MAX_FACTOR 16 /* of a length that is taken from the allocation */
 #define MAX_GRID_POINTS 256
 #define BASE_BOUND 24
 #define ONE_GROUP_SIZE 4096
 #define RETREAT 4 /* the factor by which a sample shrinks until it can be run */
-/* Ranges grow up to this many times what was seen, while no buffer passes the length below. */
-#define MOST_GROWTH 64
-#define LEAST_GROWTH 4
-#define COMFORTABLE_LENGTH (INT64_C(1) << 26)
-#define GREATEST_LENGTH (INT64_C(1) << 30)
+/* An integer that sizes no buffer grows to 2 to the power of this times what was seen. */
+#define COUNT_DOUBLINGS 12
+/* How far a range goes where experiments take too long: beyond those that ended, and what was seen. */
+#define DOUBLINGS_PAST_TRIED 4
+#define DOUBLINGS_PAST_SEEN 6
+/* The same for an axis that sizes no buffer. Each workgroup of its top costs the evaluator time. */
+#define IDLE_DOUBLINGS 8
+#define LEAST_IDLE_TOP 65536
 
 struct sample {
     struct point point;
@@ -125,10 +131,11 @@ static struct point moved(const struct test *test, struct point point, size_t va
     return point;
 }
 
-static bool add_sample(struct test *test, struct point point)
+/* What is pinned takes its values from the launch with this number. */
+static bool add_sample_like(struct test *test, struct point point, size_t launch)
 {
     const struct observed *observed = test->observed;
-    const struct point *seen = &observed->launches[test->count % observed->count].point;
+    const struct point *seen = &observed->launches[launch].point;
     for (size_t i = 0; i < observed->first_bound; i++)
         if (test->theory->rules[i].kind == RULE_PINNED)
             point.at[i] = seen->at[i];
@@ -139,6 +146,11 @@ static bool add_sample(struct test *test, struct point point)
     if (finding.outcome == JOB_OK && finding.is_whole)
         test->samples[test->count++] = (struct sample){point, finding};
     return test->count && (finding.outcome == JOB_OK || finding.outcome == JOB_LIMIT);
+}
+
+static bool add_sample(struct test *test, struct point point)
+{
+    return add_sample_like(test, point, test->count % test->observed->count);
 }
 
 static struct point stretched(const struct test *test, size_t variable)
@@ -201,6 +213,10 @@ static bool take_samples(struct test *test)
         holds = add_far_sample(test, far, i) && add_sample(test, moved(test, far, i, between)) &&
                 add_sample(test, moved(test, test->base, i, rule->low));
     }
+    for (size_t i = 1, far = test->count > 1; i < test->observed->count && holds; i++)
+        if (test->observed->launches[i].has_new_block)
+            holds = add_sample_like(test, mixed, i) &&
+                    add_sample_like(test, test->samples[far].point, i);
     return holds && add_sample(test, mixed);
 }
 
@@ -426,113 +442,194 @@ bool theory_test(struct theory *theory, struct experiments *experiments)
     return take_samples(&test) && fit_lengths(&test);
 }
 
-static int64_t top_of(const struct test *test, size_t variable, int64_t growth)
+/* A power of two beyond what was seen, within the variable's type; for -1 just what was seen. */
+static int64_t top_of(const struct observed *observed, size_t variable, int64_t step, int doublings)
 {
-    const struct observed *observed = test->observed;
-    int64_t seen = observed->most[variable], step = test->theory->rules[variable].step;
-    int64_t most = INT32_MAX;
-    if (variable < OBSERVED_SHARED)
-        most = variable ? UINT16_MAX : INT32_MAX / observed->block[0];
-    else if (variable < observed->first_bound)
-        most = element_max(observed->fields[variable]->element) / 2;
-    else
-        most = element_max(
-            observed->signature->parameters[observed->parameters[variable]].fields[0].element);
-    double top = growth ? exp2(ceil(log2(fmax((double)seen, 1)))) * (double)growth : 0;
-    return MAX((int64_t)fmin(top, (double)most) / step * step, seen);
+    int64_t seen = observed->most[variable];
+    int64_t most = variable == 0                ? CONTRACT_ANY_THREADS / observed->block[0]
+                   : variable < OBSERVED_SHARED ? UINT16_MAX
+                   : variable < observed->first_bound
+                       ? element_max(observed->fields[variable]->element) / 2 + 1
+                       : seen;
+    double top = doublings < 0 ? 0 : exp2(ceil(log2(fmax((double)seen, 1))) + doublings);
+    return MAX((int64_t)fmin(top, fmin((double)most, 0x1p62)) / step * step, seen);
 }
 
-static int64_t longest_length(const struct test *test, int64_t growth)
+/* The guard cannot see a bound, yet a candidate may rely on it. So it must hold at any size. */
+static int64_t top_of_bound(const struct observed *observed, size_t variable)
 {
+    size_t index = observed->parameters[variable];
+    int64_t most = element_max(observed->signature->parameters[index].fields[0].element);
+    return MAX(MIN(most, INT32_MAX - 1) + !observed->buffers[index].is_offsets,
+               observed->most[variable]);
+}
+
+struct rule theory_idle_axis(const struct observed *observed, size_t axis)
+{
+    int doublings = IDLE_DOUBLINGS;
+    while (!axis && observed->most[axis] << doublings < LEAST_IDLE_TOP)
+        doublings++;
+    return (struct rule){RULE_RANGE, 1, top_of(observed, axis, 1, doublings), 1};
+}
+
+static int64_t top_in(const struct test *test, size_t variable, int doublings)
+{
+    return top_of(test->observed, variable, test->theory->rules[variable].step, doublings);
+}
+
+static bool buffers_fit(const struct test *test, const int *doublings)
+{
+    const struct signature *signature = test->observed->signature;
     struct point point = test->base;
     for (size_t i = 0; i < POINT_MAX; i++)
         if (test->ranges & VARIABLE_MASK(i))
-            point.at[i] = top_of(test, i, growth);
+            point.at[i] = top_in(test, i, doublings[i]);
     settle(test, &point, POINT_MAX);
-    int64_t longest = 0;
-    for (size_t i = 0; i < test->observed->signature->count; i++)
-        if (test->observed->buffers[i].is_used)
-            longest = MAX(longest, formula_value(&test->theory->lengths[i], &point));
-    return longest;
-}
-
-/* A launch that takes too long refutes nothing, but is no ground for going far. */
-static bool agrees(const struct test *test, const struct point *point,
-                   const struct finding *finding, bool is_modest)
-{
-    const struct theory *theory = test->theory;
-    if (finding->outcome != JOB_OK)
-        return finding->outcome == JOB_LIMIT && is_modest;
-    bool has_free_axis = test->ranges & (VARIABLE_MASK(OBSERVED_SHARED) - 1);
-    for (size_t i = 0; i < test->observed->signature->count; i++) {
-        int64_t expected = formula_value(&theory->reached[i], point), reached = finding->reached[i];
-        bool falls_short =
-            finding->is_whole ? reached < expected : !has_free_axis && 2 * reached < expected;
+    for (size_t i = 0; i < signature->count; i++) {
+        const struct parameter *parameter = &signature->parameters[i];
+        double most =
+            fmin(THEORY_GREATEST_LENGTH, (double)EXPERIMENT_MOST_BYTES / (double)parameter->size);
+        /* A border beside a power of two costs no doubling. */
         if (test->observed->buffers[i].is_used &&
-            (reached > formula_value(&theory->lengths[i], point) ||
-             (theory->is_exact[i] && falls_short)))
+            (double)formula_value(&test->theory->lengths[i], &point) > most * 1.001)
             return false;
     }
     return true;
 }
 
-static bool holds_as_recorded(const struct test *test)
+/* The sizes double in turn, each up to `most` times and while the buffers have room. */
+static void share_room(const struct test *test, uint64_t sizes, const int *most, int *doublings)
 {
-    struct point point = test->observed->launches[0].point;
-    for (size_t i = test->observed->first_bound; i < test->observed->variable_count; i++)
-        point.at[i] = test->base.at[i];
-    struct finding finding = experiment_run(test->experiments, &point, FILLING_USUAL, false);
-    return agrees(test, &point, &finding, true);
+    for (size_t i = 0; i < POINT_MAX; i++)
+        sizes |= test->theory->rules[i].ceiling ? VARIABLE_MASK(i) : 0;
+    for (size_t i = 0; i < POINT_MAX; i++)
+        doublings[i] = sizes & VARIABLE_MASK(i) ? -1 : MIN(most[i], COUNT_DOUBLINGS);
+    for (uint64_t growing = sizes & test->ranges; growing;) {
+        for (uint64_t left = growing; left; left &= left - 1) {
+            size_t i = (size_t)__builtin_ctzll(left);
+            bool is_full = doublings[i] == most[i] ||
+                           top_in(test, i, doublings[i]) == top_in(test, i, doublings[i] + 2);
+            doublings[i]++;
+            if (is_full || !buffers_fit(test, doublings)) {
+                doublings[i]--;
+                growing &= ~VARIABLE_MASK(i);
+            }
+        }
+    }
 }
 
-static bool holds_at(const struct test *test, size_t variable, int64_t value, bool is_modest)
+enum support {
+    SUPPORT_REFUTED,
+    SUPPORT_UNKNOWN, /* the launch takes too long */
+    SUPPORT_SHOWN,
+};
+
+static enum support support_at(const struct test *test, const struct point *point, bool *is_whole)
+{
+    const struct theory *theory = test->theory;
+    struct finding finding = experiment_run(test->experiments, point, FILLING_USUAL, false);
+    *is_whole = finding.is_whole;
+    if (finding.outcome != JOB_OK)
+        return finding.outcome == JOB_LIMIT ? SUPPORT_UNKNOWN : SUPPORT_REFUTED;
+    bool has_free_axis = test->ranges & (VARIABLE_MASK(OBSERVED_SHARED) - 1);
+    for (size_t i = 0; i < test->observed->signature->count; i++) {
+        int64_t expected = formula_value(&theory->reached[i], point), reached = finding.reached[i];
+        bool falls_short =
+            finding.is_whole ? reached < expected : !has_free_axis && 2 * reached < expected;
+        if (test->observed->buffers[i].is_used &&
+            (reached > formula_value(&theory->lengths[i], point) ||
+             (theory->is_exact[i] && falls_short)))
+            return SUPPORT_REFUTED;
+    }
+    return SUPPORT_SHOWN;
+}
+
+static bool holds_as_recorded(const struct test *test)
+{
+    bool holds = true;
+    for (size_t i = 0; i < test->observed->count && holds; i++) {
+        struct point point = test->observed->launches[i].point;
+        for (size_t j = test->observed->first_bound; j < test->observed->variable_count; j++)
+            point.at[j] = test->base.at[j];
+        holds = !test->observed->launches[i].has_new_block ||
+                support_at(test, &point, &(bool){0}) != SUPPORT_REFUTED;
+    }
+    return holds;
+}
+
+/* With one variable at this value, and the others small. */
+static enum support support_for(const struct test *test, size_t variable, int64_t value)
 {
     const struct theory *theory = test->theory;
     struct point point = test->base;
     uint64_t unsized = test->ranges & ~theory_sizes(theory, test->observed);
     for (size_t axis = 0; axis < OBSERVED_SHARED; axis++)
         if (unsized & VARIABLE_MASK(axis))
-            point.at[axis] = test->observed->most[axis];
+            point.at[axis] = theory_idle_axis(test->observed, axis).high;
     point = moved(test, point, variable, value);
-    struct finding finding = experiment_run(test->experiments, &point, FILLING_USUAL, false);
-    if (!agrees(test, &point, &finding, is_modest))
-        return false;
+    bool is_whole, is_exact = true;
+    enum support support = support_at(test, &point, &is_whole);
     /* A few workgroups do not show how far all together would fill a buffer. */
-    bool is_exact = true;
     for (size_t i = 0; i < test->observed->signature->count; i++)
         is_exact = is_exact && (theory->is_exact[i] || !test->observed->buffers[i].is_used);
     int64_t half = roundup(value / 2, theory->rules[variable].step);
-    return is_exact || finding.is_whole || half >= value || half < theory->rules[variable].low ||
-           holds_at(test, variable, half, true);
+    bool is_enough = support != SUPPORT_SHOWN || is_exact || is_whole || half >= value ||
+                     half < theory->rules[variable].low;
+    return is_enough || support_for(test, variable, half) != SUPPORT_REFUTED ? support
+                                                                             : SUPPORT_REFUTED;
 }
 
-static bool widen_range(const struct test *test, size_t variable, int64_t growth)
+/* The most doublings, up to `most`, that have this much support; -2 where none have. */
+static int most_supported(const struct test *test, size_t variable, int most, enum support needed)
 {
-    const int64_t ladder[] = {growth, 4 * (int64_t)LEAST_GROWTH, LEAST_GROWTH, 2, 1, 0};
-    struct rule *rule = &test->theory->rules[variable];
-    for (size_t i = 0; i < ARRAY_SIZE(ladder); i++) {
-        rule->high = top_of(test, variable, MIN(ladder[i], growth));
-        if (rule->ceiling || variable >= test->observed->first_bound ||
-            holds_at(test, variable, rule->high, ladder[i] <= LEAST_GROWTH))
-            return true;
+    int good = -2;
+    for (int bad = most + 1, tried = most; bad - good > 1; tried = good + (bad - good) / 2) {
+        bool holds = support_for(test, variable, top_in(test, variable, tried)) >= needed;
+        *(holds ? &good : &bad) = tried;
     }
-    return false;
+    return good;
+}
+
+/* Where the experiments take too long, the evaluator has more patience, and the last word. */
+static int most_allowed(const struct test *test, size_t variable, int doublings)
+{
+    int shown = most_supported(test, variable, doublings, SUPPORT_SHOWN);
+    doublings = MIN(doublings, MAX(shown + DOUBLINGS_PAST_TRIED, DOUBLINGS_PAST_SEEN));
+    bool is_slow =
+        doublings > shown &&
+        support_for(test, variable, top_in(test, variable, shown + 1)) == SUPPORT_UNKNOWN;
+    return is_slow ? most_supported(test, variable, doublings, SUPPORT_UNKNOWN) : shown;
 }
 
 bool theory_widen(struct theory *theory, struct experiments *experiments)
 {
     struct test test;
     start_test(&test, theory, experiments);
-    int64_t growth = MOST_GROWTH;
-    while (growth && longest_length(&test, growth) >
-                         (growth > LEAST_GROWTH ? COMFORTABLE_LENGTH : GREATEST_LENGTH))
-        growth /= 2;
-    uint64_t sizes = theory_sizes(theory, test.observed);
+    const struct observed *observed = test.observed;
+    uint64_t sizes = theory_sizes(theory, observed);
+    int most[POINT_MAX], doublings[POINT_MAX];
+    for (size_t i = 0; i < POINT_MAX; i++)
+        most[i] = INT_MAX;
     bool holds = holds_as_recorded(&test);
-    for (size_t i = 0; i < POINT_MAX && holds; i++) {
-        bool is_size = (sizes & VARIABLE_MASK(i)) && i < test.observed->first_bound;
-        if (test.ranges & VARIABLE_MASK(i))
-            holds = widen_range(&test, i, is_size || growth < LEAST_GROWTH ? growth : LEAST_GROWTH);
+    /* The room that one size cannot use goes to the others. */
+    for (bool is_settled = false; holds && !is_settled;) {
+        share_room(&test, sizes, most, doublings);
+        is_settled = true;
+        for (uint64_t left = test.ranges; left && holds; left &= left - 1) {
+            size_t i = (size_t)__builtin_ctzll(left);
+            if (i >= observed->first_bound) {
+                theory->rules[i].high = top_of_bound(observed, i);
+            } else if (i < OBSERVED_SHARED && !(sizes & VARIABLE_MASK(i))) {
+                theory->rules[i] = theory_idle_axis(observed, i);
+            } else {
+                int allowed =
+                    doublings[i] == most[i] ? most[i] : most_allowed(&test, i, doublings[i]);
+                theory->rules[i].high = top_in(&test, i, allowed);
+                most[i] = allowed < doublings[i] ? allowed : most[i];
+                is_settled = is_settled && allowed == doublings[i];
+                holds = allowed >= -1;
+            }
+        }
     }
     return holds;
 }

@@ -8,6 +8,9 @@
 
 #include "eval/record/experiment.h"
 
+/* Sizes grow until a buffer has this many elements, which leaves room in an index of type int. */
+#define THEORY_GREATEST_LENGTH (INT64_C(1) << 30)
+
 enum rule_kind {
     RULE_PINNED, /* to the values that were seen */
     RULE_RANGE,
@@ -28,6 +31,8 @@ struct theory {
     /* By parameter. A buffer is as long as it was reached, or where that is exact, a little more. */
     struct formula lengths[OBSERVED_MAX_PARAMETERS], reached[OBSERVED_MAX_PARAMETERS];
     bool is_exact[OBSERVED_MAX_PARAMETERS];
+    /* By axis of the grid: it has a formula, but the lengths hold without. */
+    bool is_loose[OBSERVED_SHARED];
 };
 
 /* Whether small experiments bear out the rules. If so, it sets the lengths. */
@@ -47,6 +52,8 @@ bool theory_search(struct theory *theory, struct experiments *experiments,
 bool theory_pin(struct theory *theory, const struct observed *observed,
                 struct experiments *experiments);
 
+/* The range of an axis of the grid that sizes no buffer. */
+struct rule theory_idle_axis(const struct observed *observed, size_t axis);
 /* The mask of the variables that some length depends on. */
 uint64_t theory_sizes(const struct theory *theory, const struct observed *observed);
 /* The mask of the variables from `first` to before `end` that have a rule of this kind. */

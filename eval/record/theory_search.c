@@ -87,7 +87,8 @@ static uint64_t factors_of(const struct search *search)
 
 static bool has_range(const struct search *search, const struct formula *formula)
 {
-    return formula_variables(formula) & theory_select(&search->trial, RULE_RANGE, 0, POINT_MAX);
+    return formula_variables(formula) & (theory_select(&search->trial, RULE_RANGE, 0, POINT_MAX) |
+                                         observed_varying_block(search->observed));
 }
 
 static void offer(struct options *options, struct rule rule, int doubt, size_t room)
@@ -100,12 +101,33 @@ static void offer(struct options *options, struct rule rule, int doubt, size_t r
         options->items[at] = (struct option){rule, doubt};
 }
 
+/*
+ * Whether the grid's axis is `work` / `divisor`, rounded up once `offset` is added. The divisor is
+ * that of the greatest block, and may shrink with one of its axes.
+ */
+static bool fit_grid(const struct observed *observed, size_t axis, struct formula work,
+                     int64_t divisor, int64_t offset, struct formula *grid)
+{
+    *grid = formula_divide_up(work, divisor, 0);
+    polynomial_add_constant(&grid->top, offset);
+    for (uint64_t left = observed_varying_block(observed); left && !matches(observed, axis, grid);
+         left &= left - 1) {
+        uint8_t per = (uint8_t)__builtin_ctzll(left);
+        int64_t common = common_factor(divisor, observed->most[per]);
+        struct formula scaled = {.divisor = work.divisor};
+        polynomial_add(&scaled.top, observed->most[per] / common, &work.top, NULL);
+        *grid = formula_divide_up(scaled, divisor / common, per);
+        polynomial_add_constant(&grid->top, offset);
+    }
+    return !grid->top.broken && matches(observed, axis, grid);
+}
+
 /* Looks for grid = ceil(product / divisor) and its kin, with the divisors that programs use. */
 static int guess_grid(const struct observed *observed, size_t axis, struct term term,
                       struct formula *formula)
 {
-    const uint32_t *block = observed->block;
-    int64_t own = block[axis], threads = (int64_t)block[0] * block[1] * block[2];
+    const int64_t *block = observed->block;
+    int64_t own = block[axis], threads = block[0] * block[1] * block[2];
     const int64_t divisors_by_doubt[][DIVISORS_A_ROW] = {
         [0] = {own},
         [1] = {threads, 1},
@@ -114,14 +136,15 @@ static int guess_grid(const struct observed *observed, size_t axis, struct term 
         [5] = {32 * own, 4, 8, 16, 32, 64, 128},
     };
     /* Rounded up; one more than rounded down; without a border; with one more. */
-    static const int64_t offsets[] = {-1, 0, -2, -3, -5, -7, 1};
+    static const int64_t offsets[] = {0, 1, -1, -2, -4, -6, 2};
     int least = -1;
     for (int i = 0; i < (int)ARRAY_SIZE(divisors_by_doubt) * DIVISORS_A_ROW; i++) {
         int64_t divisor = divisors_by_doubt[i / DIVISORS_A_ROW][i % DIVISORS_A_ROW];
         for (size_t j = 0; j < ARRAY_SIZE(offsets) && divisor > 0; j++) {
-            struct formula guess = formula_of(term, divisor + offsets[j], divisor);
+            struct formula guess;
             int doubt = 2 * (int)term.degree + i / DIVISORS_A_ROW + (j ? 3 : 0);
-            if ((least < 0 || doubt < least) && matches(observed, axis, &guess)) {
+            if ((least < 0 || doubt < least) &&
+                fit_grid(observed, axis, formula_of(term, 0, 1), divisor, offsets[j], &guess)) {
                 least = doubt;
                 *formula = guess;
             }
@@ -133,7 +156,10 @@ static int guess_grid(const struct observed *observed, size_t axis, struct term 
 static int guess_shared(const struct observed *observed, struct term term, struct formula *formula)
 {
     for (term.factor = 2; term.factor <= 16; term.factor *= 2) {
-        *formula = formula_of(term, 0, 1);
+        /* A constant beside it, such as a tile's border, shows only where the size varies. */
+        const struct point *seen = &observed->launches[0].point;
+        int64_t rest = seen->at[OBSERVED_SHARED] - term_value(&term, seen);
+        *formula = formula_of(term, observed_varies(observed, OBSERVED_SHARED) ? rest : 0, 1);
         if (matches(observed, OBSERVED_SHARED, formula))
             return term.degree;
     }
@@ -156,6 +182,7 @@ static void list_options(const struct search *search, size_t axis, enum geometry
     }
     uint64_t factors =
         matters && !(is_grid && geometry == GEOMETRY_FREE_GRID) ? factors_of(search) : 0;
+    factors |= matters && !is_grid ? observed_varying_block(observed) : 0;
     for (struct term term = {1}; term_next(&term, factors, MAX_GRID_FACTORS);) {
         struct rule rule = {RULE_FORMULA};
         int doubt = is_grid ? guess_grid(observed, axis, term, &rule.formula)
@@ -180,6 +207,7 @@ static bool test_trial(struct search *search)
     for (size_t axis = 0; axis < OBSERVED_SHARED; axis++) {
         const struct formula *formula = &trial->rules[axis].formula;
         double threads = 2.5 * (double)formula->divisor, others = 0;
+        threads *= formula->per ? (double)search->observed->most[formula->per] : 1;
         for (size_t i = 0; i < formula->top.terms[0].degree; i++)
             others += trial->rules[formula->top.terms[0].atoms[i]].kind == RULE_RANGE;
         /* The other factors of a product are at least this large. */
@@ -210,10 +238,8 @@ static bool accept_with_grid_of_length(struct search *search)
     if (!test_trial(search))
         return false;
     for (size_t i = observed->signature->count; i-- > 0;) {
-        struct formula grid = trial->reached[i];
-        grid.divisor *= block;
-        polynomial_add_constant(&grid.top, grid.divisor - 1);
-        if (trial->is_exact[i] && !grid.top.broken && matches(observed, 0, &grid)) {
+        struct formula grid;
+        if (trial->is_exact[i] && fit_grid(observed, 0, trial->reached[i], block, 0, &grid)) {
             trial->rules[0].formula = grid;
             return accept_trial(search);
         }
@@ -224,9 +250,9 @@ static bool accept_with_grid_of_length(struct search *search)
 /* Tries the trial's scalars with each geometry that fits the recording, likeliest first. */
 static bool accept_with_geometry(struct search *search, enum geometry geometry)
 {
-    struct options options[OBSERVED_FIRST_SCALAR];
+    struct options options[OBSERVED_BLOCK];
     size_t combinations = 1, tried = 0;
-    for (size_t axis = 0; axis < OBSERVED_FIRST_SCALAR; axis++) {
+    for (size_t axis = 0; axis < OBSERVED_BLOCK; axis++) {
         list_options(search, axis, geometry, &options[axis]);
         combinations *= options[axis].count;
     }
@@ -234,8 +260,7 @@ static bool accept_with_geometry(struct search *search, enum geometry geometry)
     for (size_t rank = 0; tried < combinations && tried < MAX_GEOMETRIES && !holds; rank++) {
         for (size_t i = 0; i < combinations && !holds; i++) {
             size_t sum = 0;
-            for (size_t axis = 0, rest = i; axis < OBSERVED_FIRST_SCALAR;
-                 rest /= options[axis++].count) {
+            for (size_t axis = 0, rest = i; axis < OBSERVED_BLOCK; rest /= options[axis++].count) {
                 search->trial.rules[axis] = options[axis].items[rest % options[axis].count].rule;
                 sum += rest % options[axis].count;
             }
@@ -243,7 +268,7 @@ static bool accept_with_geometry(struct search *search, enum geometry geometry)
             holds = sum == rank && accept_trial(search);
         }
     }
-    for (size_t axis = 1; axis < OBSERVED_FIRST_SCALAR && !holds; axis++)
+    for (size_t axis = 1; axis < OBSERVED_BLOCK && !holds; axis++)
         search->trial.rules[axis] = options[axis].count
                                         ? options[axis].items[options[axis].count - 1].rule
                                         : (struct rule){0};
@@ -264,7 +289,8 @@ static bool is_size(const struct observed *observed, size_t variable)
 
 static void tie(struct search *search, size_t variable, uint64_t earlier, unsigned factors)
 {
-    for (struct term term = {1}; term_next(&term, earlier & factors_of(search), factors);) {
+    uint64_t known = (earlier & factors_of(search)) | observed_varying_block(search->observed);
+    for (struct term term = {1}; term_next(&term, known, factors);) {
         struct formula formula = formula_of(term, 0, 1);
         if (has_range(search, &formula) && matches(search->observed, variable, &formula)) {
             search->trial.rules[variable] = (struct rule){RULE_FORMULA, .formula = formula};
@@ -428,8 +454,9 @@ static bool free_axes(struct search *search)
     bool freed = false;
     for (size_t axis = 0; axis < OBSERVED_SHARED; axis++) {
         *begin_change(search, axis) = (struct rule){RULE_RANGE, .low = 1, .step = 1};
-        if (search->theory->rules[axis].kind == RULE_FORMULA && test_trial(search) &&
-            (theory_sizes(&search->trial, search->observed) & VARIABLE_MASK(axis))) {
+        bool holds = search->theory->rules[axis].kind == RULE_FORMULA && test_trial(search);
+        search->theory->is_loose[axis] = holds;
+        if (holds && (theory_sizes(&search->trial, search->observed) & VARIABLE_MASK(axis))) {
             *search->theory = search->trial;
             freed = true;
         }
@@ -483,10 +510,10 @@ static bool search_from(struct search *search, struct opening opening)
 static bool search_all(struct search *search)
 {
     const struct observed *observed = search->observed;
-    const uint32_t *block = observed->block;
-    int64_t width = block[0] * (int64_t)block[1] / common_factor(block[0], block[1]);
+    const int64_t *block = observed->block;
+    int64_t width = block[0] * block[1] / common_factor(block[0], block[1]);
     int64_t tile = width <= 32 ? width * 32 / common_factor(width, 32) : 32;
-    const int64_t alignments[] = {1, tile, 4 * (int64_t)block[0] * block[1] * block[2]};
+    const int64_t alignments[] = {1, tile, 4 * block[0] * block[1] * block[2]};
     for (size_t i = 0; i < 3 * ARRAY_SIZE(alignments); i++)
         if (search_from(search, (struct opening){alignments[i / 3], i % 3 == 2, 0, i % 3 == 1}))
             return true;

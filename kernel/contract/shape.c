@@ -52,13 +52,31 @@ variable_set contract_with_ancestors(const struct contract *contract, variable_s
     return set;
 }
 
-bool contract_is_size(const struct contract *contract, int variable)
+static bool decides_lengths_or(const struct contract *contract, variable_set others, int variable)
 {
-    variable_set sizes = VARIABLE_BIT(CONTRACT_GEOMETRY_COUNT) - 1;
     for (size_t i = 0; i < contract->signature->count; i++)
         if (contract->buffers[i].length)
-            sizes |= contract->buffers[i].length->uses;
-    return contract_with_ancestors(contract, sizes) & VARIABLE_BIT(variable);
+            others |= contract->buffers[i].length->uses;
+    return contract_with_ancestors(contract, others) & VARIABLE_BIT(variable);
+}
+
+bool contract_is_size(const struct contract *contract, int variable)
+{
+    return decides_lengths_or(contract, VARIABLE_BIT(CONTRACT_GEOMETRY_COUNT) - 1, variable);
+}
+
+bool contract_is_idle_axis(const struct contract *contract, int variable)
+{
+    return variable <= CONTRACT_GRID_Z && contract->variables[variable].domain == DOMAIN_RANGE &&
+           !decides_lengths_or(contract, 0, variable);
+}
+
+double contract_usual_value(const struct contract *contract, int variable)
+{
+    for (size_t i = 0; i < contract->at_count; i++)
+        if (contract->ats[i].values[variable])
+            return contract->ats[i].values[variable]->value.f;
+    return NAN;
 }
 
 void contract_bounds(const struct contract *contract, int variable, double *low, double *high)
@@ -427,8 +445,10 @@ static double place_variable(void *context, int index, double low, double high)
         return placement->at->values[index]->value.f;
     if (variable->domain == DOMAIN_ANY)
         return pow(any_usual[index], fmin(placement->fraction * 2, 1));
-    if (element_is_float(variable->element))
-        return low * 0.2875 + high * 0.7125;
+    if (element_is_float(variable->element)) {
+        double usual = contract_usual_value(placement->contract, index);
+        return isnan(usual) ? low * 0.2875 + high * 0.7125 : usual;
+    }
     double floor = fmax(low, 1);
     if (high <= floor || placement->fraction <= 0)
         return placement->fraction <= 0 ? low : high;

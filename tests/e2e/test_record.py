@@ -31,7 +31,10 @@ def zoo(module_user):
     [
         (
             "axpy",
-            ["arg1=0.5..8", "arg2[arg4] arg3[arg4] grid((arg4+255)/256) block(256) at(arg4=10000)"],
+            [
+                "arg4=1..536870912 arg1=0.000488..8190 arg2[arg4] arg3[arg4]",
+                "grid((arg4+255)/256) block(256) at(arg4=10000, arg1=2)",
+            ],
         ),
         (
             "gemm",
@@ -42,7 +45,12 @@ def zoo(module_user):
             ["arg4=16..", ":16 arg1[size_y*arg4] arg2[size_x*arg4] arg3[size_x*size_y] grid(1.."],
         ),
         ("pitched", ["arg1[arg4*arg5+arg3-arg5]"]),
-        ("strided", ["arg1[arg3] arg2[arg3] grid(6) block(128)"]),
+        ("strided", ["arg1[arg3] arg2[arg3] grid(1..131072) block(128) let(blocks_x=grid.x)"]),
+        ("looped", ["grid(1..131072) block(256) let(blocks_x=grid.x) at(grid.x=12, arg3=3000)"]),
+        ("pairs", ["arg2=1..32768 arg1[arg2] grid((arg2+255)/256)"]),
+        ("block_sums", ["grid((block.x+arg3-1)/block.x) block.x=64,256 shared(4*block.x) let("]),
+        ("fill", ["where(block.x!=32 || block.y==8)", "/block.y) block.x=16,32 block.y=8,16"]),
+        ("sampled", ["arg4=2.44e-07..4.1 arg5=0.000122..0.5 arg6=0.000244..1 "]),
         ("rings", ["arg1[arg2*arg2", "grid((arg2+511)/512) block(256)"]),
         ("partial_sums", ["arg2[grid.x]", "shared(1024)"]),
         ("transpose", ["arg1[size_x*size_y]", "let(size_x=grid.x*16) let(size_y=grid.y*16)"]),
@@ -52,6 +60,7 @@ def zoo(module_user):
                 "arg1[arg6+1] offsets(arg1, arg1_total) hint(arg1)",
                 "arg2[arg1_total]=0..arg2_limit-1",
                 "arg4[arg2_limit]",
+                "arg2_limit=1..2147483647",
             ],
         ),
         ("scatter", ["arg1[arg4]=0..arg1_limit-1", "permutation(arg1) hint(arg1)"]),
@@ -62,7 +71,7 @@ def zoo(module_user):
             "by_fours",
             [":4 arg1[arg4] arg2=null arg3[arg4] alias(arg1, arg3) grid((arg4+1023)/1024)"],
         ),
-        ("staged_row", ["arg3=1..512 "]),
+        ("staged_row", ["arg3=1..512 ", "grid(1..1048576)"]),
         ("windows", ["arg3=97..", "arg1[arg3] arg2[arg3-96]"]),
         ("exchange", ["arg2=1,2,4,8,16,32,64,128", "where(arg2!=2 || arg3==2 || arg3==1)"]),
         ("hashed", ["# Pinned", "arg3=1000 arg1[997] arg2[1000] grid(4)"]),
@@ -77,7 +86,7 @@ def test_kernels_are_listed_by_their_share_of_the_time(zoo):
     head, *rows = (line.split() for line in zoo[0].strip().splitlines())
     shares = [float(row[0].rstrip("%")) for row in rows]
     assert "SIMULATED" in head
-    assert ["32", "32", "relax"] in [row[2:] for row in rows[:2]]
+    assert ["32", "32", "relax"] in [row[2:] for row in rows[:3]]
     assert shares == sorted(shares, reverse=True)
     assert sum(shares) == pytest.approx(100, abs=1)
 

@@ -162,6 +162,43 @@ __global__ void windows(const float *in, float *out, unsigned n)
         out[THREAD] = in[THREAD] + in[THREAD + 96];
 }
 
+// These two are launched with several sizes of block.
+__global__ void block_sums(const float *x, float *sums, int n)
+{
+    extern __shared__ float part[];
+    part[threadIdx.x] = THREAD < n ? x[THREAD] : 0;
+    __syncthreads();
+    for (unsigned i = 0; i < blockDim.x && threadIdx.x == 0; i++)
+        sums[blockIdx.x] += part[i];
+}
+
+__global__ void fill(float *image, int width, int height)
+{
+    if (THREAD < width && THREAD_Y < height)
+        image[THREAD_Y * width + THREAD] = 1;
+}
+
+// Its program launches a thread for each element, but need not.
+__global__ void looped(const float *x, float *total, int n)
+{
+    for (int i = THREAD; i < n; i += gridDim.x * blockDim.x)
+        atomicAdd(total, x[i]);
+}
+
+// Each thread reads all of the buffer, but has a result of its own.
+__global__ void pairs(float2 *points, int n)
+{
+    for (int j = 0; j < n && THREAD < n; j++)
+        points[THREAD].y += points[j].x;
+}
+
+// The step may be anything; the others must keep a root real and a read within its buffer.
+__global__ void sampled(const float *in, float *out, int n, float step, float decay, float zoom)
+{
+    if (int i = THREAD; i < n)
+        out[i] = step * sqrtf(1 - decay) * in[int(i * zoom)];
+}
+
 template <typename T> T *upload(const std::vector<T> &values)
 {
     static char *pool;
@@ -219,5 +256,12 @@ int main()
         for (int gap = run; gap > 0; gap /= 2)
             exchange<<<2, 64>>>(keys, run, gap);
     windows<<<8, 256>>>(ones(2048), ones(2048), 2048);
+    for (int block : {64, 256})
+        block_sums<<<(3000 + block - 1) / block, block, 4 * block>>>(ones(3000), ones(47), 3000);
+    fill<<<dim3(7, 4), tile>>>(ones(5000), 100, 50);
+    fill<<<dim3(4, 7), dim3(32, 8)>>>(ones(5000), 100, 50);
+    looped<<<12, 256>>>(ones(3000), ones(1), 3000);
+    pairs<<<2, 256>>>((float2 *)ones(600), 300);
+    sampled<<<4, 256>>>(ones(1000), ones(1000), 1000, 1e-3f, 0.5f, 1);
     return hipDeviceSynchronize() != hipSuccess;
 }
