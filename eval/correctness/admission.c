@@ -24,6 +24,7 @@ enum {
     MOST_SUSPICIONS = 2,
     MOST_CORNERS = 2,
     CORNER_STEPS = 3,
+    PATIENT_BUDGETS = 2, /* for the original's probe at the top of a range */
 };
 
 struct admission {
@@ -36,6 +37,8 @@ struct admission {
     unsigned suspicions, corners;
     bool fell_short; /* it clearly left work out at some shape, so any shortfall counts */
     bool too_long;   /* the last probe ran out of instructions, so the next should be far shorter */
+    uint64_t patience;  /* for the original's probes, beyond the usual limit */
+    bool lacked_values; /* of a probe that could have been compared, had the original's ended */
     /* A shape is neither admitted nor proved wrong. Nothing more is tried until it is cut out. */
     bool is_in_doubt;
     struct shape doubtful;
@@ -75,6 +78,7 @@ static bool expects_values(struct admission *admission, struct trial *trial)
     if (simulated &&
         (admission->judgement->result.operations != 1 || !admission->judgement->avoids_atomics))
         return false;
+    admission->lacked_values |= kernel->symbol && !trial->has_expected && !kernel->uses_atomics;
     if (kernel->symbol)
         return trial->has_expected && !kernel->uses_atomics;
     double cost = original_oracle_cost(original, trial, true);
@@ -145,7 +149,7 @@ static bool probe(struct admission *admission, struct trial *trial)
     trial->recipe.patterned = true;
     bool fits = !trial_is_too_large(trial->contract, &trial->shape);
     int status = fits ? original_run(&admission->evaluator->original, trial, JOB_PROBE,
-                                     REFERENCE_PROBE_LIMIT, &err)
+                                     REFERENCE_PROBE_LIMIT + admission->patience, &err)
                       : ORIGINAL_TOO_LONG;
     if (status == ORIGINAL_TOO_LONG && shapes_shrink_free(admission->contract, &trial->shape))
         return probe(admission, trial);
@@ -346,6 +350,22 @@ static void exercise_rare_kernels(struct admission *admission)
     }
 }
 
+/* Where each thread's work grows with the size, a long probe goes much further than a full run. */
+static void probe_patiently(struct admission *admission, int size, double top)
+{
+    admission->patience = (uint64_t)(PATIENT_BUDGETS * admission->evaluator->budget);
+    for (int part = 1; part <= 4 && admission->lacked_values && goes_on(admission); part *= 4) {
+        SCOPED(trial)
+        trial = new_trial(admission, &(struct shape){0}, STYLE_SIGNED, PLACEMENT_ALIGNED);
+        if (shapes_draw(admission->contract,
+                        &(struct shape_wish){SHAPE_FEW, true, size, top / part}, admission->rng,
+                        &trial.shape) &&
+            trial.shape.values[size].i > admission->judgement->farthest[size])
+            probe(admission, &trial);
+    }
+    admission->patience = 0;
+}
+
 /* One size at its greatest, or just past a threshold in the candidate, and the others small. */
 static void examine_lopsided(struct admission *admission, int size)
 {
@@ -353,6 +373,7 @@ static void examine_lopsided(struct admission *admission, int size)
     double low, high;
     contract_bounds(admission->contract, size, &low, &high);
     examine_wish(admission, (struct shape_wish){SHAPE_FEW, true, size, high}, 0.1);
+    probe_patiently(admission, size, high);
     for (size_t i = 0, tried = 0; i < clues->size_count; i++) {
         double number = (double)clues->sizes[i];
         if (number > 4096 && number >= low && number <= high && tried++ < MOST_THRESHOLDS)
