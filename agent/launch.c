@@ -52,8 +52,10 @@ bool launch_format_original(const struct kernel *kernel, const struct contract *
                       launch_facts_init(&facts, contract);
     if (can_launch && facts.has_any_grid)
         buf_printf(out, "\n#define GAIA_BLOCKS %d\n", ANY_GRID);
+    /* A parameter may have the kernel's own name. */
+    SCOPED_TEXT *callee = xasprintf("::%s", kernel->name);
     if (can_launch)
-        launch_define(kernel, contract, kernel->name, facts.geometry.data, out);
+        launch_define(kernel, contract, callee, facts.geometry.data, out);
     return can_launch;
 }
 

@@ -84,13 +84,16 @@ static struct hash checksum(const struct buf *memo)
 int memo_store(const char *path, const struct memo_sources *sources, const void *data, size_t size,
                struct error *err)
 {
+    size_t signal_count = sources->signals ? sources->signals->count : 0;
     struct header header = {.version = MEMO_VERSION,
-                            .source_count = (uint32_t)sources->files->count};
+                            .source_count = (uint32_t)(sources->files->count + signal_count)};
     SCOPED(buf) memo = {0};
     buf_add(&memo, &header, sizeof(header));
     for (size_t i = 0; i < sources->files->count; i++)
         if (add_source(&memo, sources->files->items[i], sources->read_since, err) < 0)
             return -1;
+    for (size_t i = 0; i < signal_count; i++)
+        (void)add_source(&memo, sources->signals->items[i], INT64_MAX, NULL);
     buf_add(&memo, data, size);
     header.checksum = checksum(&memo);
     memcpy(memo.data, &header, sizeof(header));

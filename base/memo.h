@@ -17,6 +17,7 @@ struct memo_sources {
      * this is memo_clock() from before the files were read: a later change makes the store fail.
      */
     int64_t read_since;
+    const struct strvec *signals; /* more files, which count as they are now; may be NULL */
 };
 
 /* Nanoseconds on the clock that stamps files. */

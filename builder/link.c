@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "builder/outside.h"
 #include "builder/recording.h"
 #include "eval/evaluator.h"
 #include "eval/runner/place.h"
@@ -33,6 +34,7 @@ struct link {
     struct plan *plan;
     struct buf file;       /* what was linked */
     struct strvec pending; /* symbols */
+    json_t *outside;       /* by symbol, the notes on its launches that fell outside */
     struct run *runs;
     size_t run_count;
     struct cache *cache;
@@ -226,6 +228,12 @@ static bool write_entry(struct link *link, const char *symbol, struct buf *out)
     SCOPED_TEXT *name = demangle_kernel(symbol, NULL);
     SCOPED(buf) body = {0}, why = {0};
     struct error err;
+    if (kernel)
+        outside_add(json_object_get(link->outside, symbol),
+                    &link->capture.kernels[kernel - link->capture.kernels]);
+    if (kernel && kernel->later_count)
+        log_note("%s: adding %zu %s that fell outside its contract when a program ran", name,
+                 kernel->later_count, kernel->later_count > 1 ? "shapes" : "shape");
     if (!kernel && has_launched_sibling(link, name))
         buf_puts(&why, "the program launched only other instances");
     else if (!kernel)
@@ -266,33 +274,54 @@ static bool record(struct link *link)
     return complete || !link->capture.failed;
 }
 
+static bool recall(struct link *link, struct hash name)
+{
+    SCOPED(buf) kept = {0};
+    return cache_blob_get(link->cache, CACHE_RECORDINGS, name, &kept) &&
+           plan_parse(link->plan, &kept);
+}
+
+/* A build that may not run the program takes the latest recording, whatever has fallen outside since. */
 static int recall_or_record(struct link *link, struct error *err)
 {
     if (list_runs(link, err) < 0 || !(link->cache = cache_open(link->settings, err)))
         return -1;
-    struct hash name = name_of(link);
-    SCOPED(buf) kept = {0};
-    bool is_known =
-        cache_blob_get(link->cache, CACHE_RECORDINGS, name, &kept) && plan_parse(link->plan, &kept);
-    buf_release(&kept);
-    if (!is_known && settings_is(link->settings, SETTING_MODE, "tune") &&
-        settings_is(link->settings, SETTING_RECORD, "auto") && record(link)) {
+    struct hash latest = name_of(link), name = latest;
+    hash_add_text(&name, "and the launches outside");
+    for (size_t i = 0; i < link->pending.count; i++)
+        outside_hash(json_object_get(link->outside, link->pending.items[i]), &name);
+    bool may_record = settings_is(link->settings, SETTING_MODE, "tune") &&
+                      settings_is(link->settings, SETTING_RECORD, "auto");
+    bool is_known = recall(link, name) || (!may_record && recall(link, latest));
+    if (!is_known && may_record && record(link)) {
+        SCOPED(buf) kept = {0};
         plan_format(link->plan, &kept);
         cache_blob_put(link->cache, CACHE_RECORDINGS, name, kept.data, kept.len);
+        cache_blob_put(link->cache, CACHE_RECORDINGS, latest, kept.data, kept.len);
     }
     cache_close(link->cache);
     return 0;
 }
 
+/* `line` is "SYMBOL KEY". A kernel has a key for each target. */
+static void add_pending(struct link *link, const char *line)
+{
+    size_t length = strcspn(line, " ");
+    SCOPED_TEXT *symbol = xmemdup(line, length);
+    struct hash key;
+    if (strvec_push_unique(&link->pending, symbol))
+        json_put_array(link->outside, symbol);
+    if (line[length] && hash_from_hex(line + length + 1, &key))
+        outside_load(key, json_object_get(link->outside, symbol));
+}
+
 int prepare_link(const struct order *order, const struct settings *settings, struct plan *plan,
                  struct error *err)
 {
-    struct link link = {order, settings, plan};
-    for (size_t i = 0; i < order->pending.count && !order->is_library; i++) {
-        SCOPED_TEXT *symbol =
-            xmemdup(order->pending.items[i], strcspn(order->pending.items[i], " "));
-        strvec_push_unique(&link.pending, symbol);
-    }
+    json_auto_t *outside = json_object();
+    struct link link = {order, settings, plan, .outside = outside};
+    for (size_t i = 0; i < order->pending.count && !order->is_library; i++)
+        add_pending(&link, order->pending.items[i]);
     int status = file_read(order->linked, PROGRAM_MAX_BYTES, &link.file, err);
     if (status == 0 && link.pending.count)
         status = recall_or_record(&link, err);

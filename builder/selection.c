@@ -156,12 +156,14 @@ static int add_recording(const struct order *order, const struct kernel *kernel,
 }
 
 int selection_contract(const struct chosen_kernel *chosen, const struct order *order,
-                       const struct kernel *kernel, struct contract *contract, struct buf *missing,
-                       struct error *err)
+                       const struct kernel *kernel, struct contract *contract,
+                       enum contract_origin *origin, struct buf *missing, struct error *err)
 {
+    *origin = ORIGIN_STATED;
     if (add_statements(chosen, contract, err) < 0)
         return -1;
     if (!contract_is_complete(contract, true, NULL)) {
+        *origin = order->recorded ? ORIGIN_LINK : ORIGIN_FILE;
         contract_release(contract);
         contract_init(contract, &kernel->signature);
         if (add_recording(order, kernel, contract, err) < 0 ||

@@ -22,6 +22,12 @@ struct selection {
     size_t count;
 };
 
+enum contract_origin {
+    ORIGIN_STATED, /* in a mark, or in CMake */
+    ORIGIN_FILE,   /* gaia.contracts */
+    ORIGIN_LINK,   /* recorded in this build */
+};
+
 /* Checks what can be checked without a compiler: the syntax of the source's marks and of the
  * manifest's contracts. Faults are ERROR_INPUT, here and below. */
 int selection_check_syntax(const struct order *order, struct error *err);
@@ -37,7 +43,7 @@ void selection_release(struct selection *selection);
  * Returns 1 with a finished contract, 0 with an account of what it lacks in `missing`, or -1.
  */
 int selection_contract(const struct chosen_kernel *chosen, const struct order *order,
-                       const struct kernel *kernel, struct contract *contract, struct buf *missing,
-                       struct error *err);
+                       const struct kernel *kernel, struct contract *contract,
+                       enum contract_origin *origin, struct buf *missing, struct error *err);
 
 #endif

@@ -7,6 +7,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "builder/originals.h"
+#include "builder/outside.h"
 #include "builder/recording.h"
 #include "builder/selection.h"
 #include "builder/winners.h"
@@ -170,6 +171,24 @@ static void lack_contract(struct preparation *prep, struct outcome *outcome, con
     }
 }
 
+/* Has the object made again after a launch falls outside: to record it at the link, or to say so. */
+static void heed_outside(struct preparation *prep, const struct outcome *outcome,
+                         const struct contract *contract, enum contract_origin origin)
+{
+    struct hash key = outcome->kernel.key;
+    bool is_pending = outcome->deferred && !contract && link_can_record(prep);
+    if (!is_pending && !(contract && outcome->variant.candidate_count))
+        return;
+    SCOPED_TEXT *news = outside_watch(key);
+    if (news)
+        strvec_push_unique(&prep->plan->news, news);
+    json_auto_t *notes = json_array();
+    outside_load(key, notes);
+    SCOPED_TEXT *advice = outside_advise(notes, outcome->result.entry_id, contract, origin);
+    if (advice)
+        strvec_pushf(&prep->plan->messages, "%s: %s", outcome->kernel.name, advice);
+}
+
 static int decide(struct preparation *prep, struct outcome *outcome,
                   const struct chosen_kernel *chosen, const struct toolchain *toolchain)
 {
@@ -184,7 +203,9 @@ static int decide(struct preparation *prep, struct outcome *outcome,
     SCOPED(contract) contract = {0};
     SCOPED(buf) missing = {0};
     contract_init(&contract, &kernel->signature);
-    int found = selection_contract(chosen, prep->order, kernel, &contract, &missing, prep->err);
+    enum contract_origin origin;
+    int found =
+        selection_contract(chosen, prep->order, kernel, &contract, &origin, &missing, prep->err);
     signatures_format(kernel, &prep->signatures);
     if (found > 0 && contract.inputs && strvec_push_unique(&prep->plan->inputs, contract.inputs))
         strvec_push(&prep->files, contract.inputs);
@@ -192,6 +213,7 @@ static int decide(struct preparation *prep, struct outcome *outcome,
         run_tuner(prep, outcome, &contract, toolchain);
     else if (found == 0)
         lack_contract(prep, outcome, buf_str(&missing), toolchain);
+    heed_outside(prep, outcome, found > 0 ? &contract : NULL, origin);
     return found < 0 ? -1 : 0;
 }
 
@@ -378,7 +400,8 @@ static void remember(const struct preparation *prep, int64_t started)
                 spent(outcome, "search", "seconds"), spent(outcome, "model", "dollars")};
     SCOPED(buf) answer = {0};
     plan_format(prep->plan, &answer);
-    record = (struct direct_record){&prep->files, started, uses, count, answer.data, answer.len};
+    record = (struct direct_record){&prep->files, started,          uses, count, answer.data,
+                                    answer.len,   &prep->plan->news};
     direct_store(prep->settings, order_hash(prep->order, &prep->originals.object), &record);
     free(uses);
 }

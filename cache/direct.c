@@ -98,7 +98,8 @@ void direct_store(const struct settings *settings, struct hash command,
     buf_putc(&result, '\0');
     buf_add(&result, record->blob, record->blob_size);
     struct memo_sources sources = {record->files ? record->files : &(struct strvec){0},
-                                   record->started ? record->started : memo_clock()};
+                                   record->started ? record->started : memo_clock(),
+                                   record->signals};
     memo_store(path, &sources, result.data, result.len, NULL);
 }
 

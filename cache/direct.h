@@ -27,6 +27,7 @@ struct direct_record {
     size_t use_count;
     const void *blob;
     size_t blob_size;
+    const struct strvec *signals; /* as in struct memo_sources */
 };
 
 /* `command` is the caller's hash of all else that matters: its arguments and folder. */

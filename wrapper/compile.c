@@ -165,6 +165,11 @@ static int complete_depfile(const struct build *build, const struct job *job)
     if (job->order.contracts)
         strvec_push(&inputs, job->order.contracts);
     strvec_extend(&inputs, &job->plan.inputs);
+    /* Where users share a cache, the plan may name another's. */
+    for (size_t i = 0; i < job->plan.news.count; i++)
+        if (settings_is(&build->settings, SETTING_MODE, "tune") &&
+            file_exists(job->plan.news.items[i]))
+            strvec_push(&inputs, job->plan.news.items[i]);
     /* A file that is never there has the object made again. Dating it back could stop the link. */
     if (job->plan.try_again)
         strvec_push(&inputs, "gaia-could-not-finish");

@@ -29,6 +29,7 @@ static const struct pack_member plan_members[] = {
     {"target=", PACK_LIST, offsetof(struct plan, targets)},
     {"place=", PACK_LIST, offsetof(struct plan, places)},
     {"input=", PACK_LIST, offsetof(struct plan, inputs)},
+    {"news=", PACK_LIST, offsetof(struct plan, news)},
     {"try-again=", PACK_FLAG, offsetof(struct plan, try_again)},
     {"signatures=", PACK_TEXT, offsetof(struct plan, signatures)},
     {"recorded=", PACK_TEXT, offsetof(struct plan, recorded)},

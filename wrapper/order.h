@@ -45,6 +45,7 @@ struct plan {
     struct strvec targets; /* the order's, or else the object's */
     struct strvec places;  /* in the cache, of each lookup whose answer may change */
     struct strvec inputs;  /* files besides the sources that it rests on, for the depfile */
+    struct strvec news;    /* files that change when a launch falls outside a contract */
     bool try_again;        /* at the next build: the set-up is broken, or the machine ran short */
     char *signatures;
     char *recorded;     /* the answer about a link */

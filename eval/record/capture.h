@@ -27,6 +27,7 @@ struct captured_kernel {
     struct buf code; /* empty where it was only counted */
     struct captured_shape *shapes;
     size_t shape_count;
+    size_t later_count; /* how many of the last shapes a guard noted, after the recording */
     uint64_t launches;
     double seconds;
 };

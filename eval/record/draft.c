@@ -320,13 +320,27 @@ static bool is_same_size(const struct writer *writer, size_t first, size_t secon
     return true;
 }
 
+/* Without a launch's data, the allocation of a buffer that is as long as a bound tells that. */
+static int64_t timed_value(const struct writer *writer, size_t launch, size_t variable)
+{
+    const struct observed *observed = writer->observed;
+    struct formula itself = formula_variable(variable);
+    bool is_guess =
+        variable >= observed->first_bound && !captured_has_data(observed->launches[launch].shape);
+    for (size_t i = 0; i < observed->signature->count && is_guess; i++)
+        if (observed_room(observed, launch, i) &&
+            formula_equal(&writer->theory->lengths[i], &itself))
+            return MIN(observed_room(observed, launch, i), writer->theory->rules[variable].high);
+    return observed->launches[launch].point.at[variable];
+}
+
 static void add_timed_shape(struct writer *writer, size_t launch, uint64_t weight)
 {
     const struct observed *observed = writer->observed;
     const char *text = "";
     for (size_t i = 0; i < observed->variable_count; i++) {
         const struct rule *rule = &writer->theory->rules[i];
-        int64_t value = observed->launches[launch].point.at[i];
+        int64_t value = timed_value(writer, launch, i);
         bool is_bound = i >= observed->first_bound;
         if (rule->kind == RULE_RANGE
                 ? !is_bound || is_stated(writer, i)

@@ -26,7 +26,7 @@ struct inference {
     struct kernel kernel;
     struct evaluator_spec spec;
     struct original original; /* whose session the experiments share */
-    bool can_simulate;
+    bool can_simulate, is_general;
 };
 
 static int run_trials(struct inference *inference, const struct contract *contract,
@@ -252,7 +252,7 @@ static int infer(struct inference *inference, struct buf *out, struct error *err
     struct observed *observed = &inference->observed;
     if (inference->can_simulate)
         experiments_find_indexes(&inference->experiments, observed);
-    bool is_general = inference->can_simulate && find_theory(inference);
+    bool is_general = inference->is_general = inference->can_simulate && find_theory(inference);
     log_debug("%s: %zu experiments", observed->kernel->symbol, inference->experiments.known_count);
     if (!is_general && pin(inference, err) < 0)
         return -1;
@@ -270,8 +270,9 @@ static int infer(struct inference *inference, struct buf *out, struct error *err
     return 0;
 }
 
-int infer_contract(const struct captured_kernel *kernel, const struct signature *signature,
-                   const struct settings *settings, struct buf *out, struct error *err)
+/* Returns 1 for a general contract, 0 for a pinned one, or -1. */
+static int infer_from(const struct captured_kernel *kernel, const struct signature *signature,
+                      const struct settings *settings, struct buf *out, struct error *err)
 {
     struct inference *inference = xcalloc(1, sizeof *inference);
     int status = observed_init(&inference->observed, kernel, signature, err);
@@ -285,6 +286,22 @@ int infer_contract(const struct captured_kernel *kernel, const struct signature 
         place_release(&inference->place);
     }
     observed_release(&inference->observed);
+    status = status < 0 ? -1 : inference->is_general;
     free(inference);
     return status;
+}
+
+/* A later launch that no rule covers must not cost the others their contract. */
+int infer_contract(const struct captured_kernel *kernel, const struct signature *signature,
+                   const struct settings *settings, struct buf *out, struct error *err)
+{
+    SCOPED(buf) of_all = {0}, of_recorded = {0};
+    struct captured_kernel recorded = *kernel;
+    recorded.shape_count -= kernel->later_count;
+    int all = infer_from(kernel, signature, settings, &of_all, err);
+    int fewer = all < 1 && kernel->later_count
+                    ? infer_from(&recorded, signature, settings, &of_recorded, err)
+                    : -1;
+    buf_puts(out, buf_str(fewer > all ? &of_recorded : &of_all));
+    return all < 0 && fewer < 0 ? -1 : 0;
 }
