@@ -10,6 +10,7 @@ from conftest import BUILD, DATA, ROOT
 from scripted import Scripted, compile_reference, fenced
 
 TUNED = ["affine: tuned"]
+WITH_NOTES = {"GAIA_TRIAL": "1"}
 
 
 def entries(text):
@@ -136,7 +137,7 @@ def test_a_library_is_served_by_gaia_record_with_all_processes_merged(user):
     assert "rtol(0.001)" in user.gaia("cache", "show", "affine").stdout
 
     # The file is the user's, so the build only says what it leaves out.
-    assert "outside block.y=1" in trace(user, "./app", 700, 1, "wide")[0]
+    assert "outside block.y=1" in trace(user, "./app", 700, 1, "wide", env=WITH_NOTES)[0]
     log = user.run("make", "--always-make").stderr
     assert re.search(r"affine: .* 1 launch fell outside .* rows=700 .* in gaia.contracts", log)
     assert "tuning" not in log
@@ -144,20 +145,20 @@ def test_a_library_is_served_by_gaia_record_with_all_processes_merged(user):
 
 def test_make_tunes_for_the_launches_that_fell_outside(user):
     write_program(user, mark="")
-    user.env.update(GAIA_KERNELS="affine", GAIA_RUN="256 256")
+    user.env.update(GAIA_KERNELS="affine", GAIA_RUN="512 512")
     rules = f"app: app.o\n\tgaia-cc {ARCH} $< -o $@\napp.o: app.hip\n\tgaia-cc {ARCH} -MD -c $<\n"
     user.write("Makefile", f"{rules}-include app.d\n")
-    assert "block(64) at(rows=256, columns=256)" in user.run("make").stderr
-    assert trace(user, "./app", 4096, 256) == TUNED
+    assert "block(64, 1) at(rows=512, columns=512)" in user.run("make").stderr
+    assert trace(user, "./app", 8192, 512, env=WITH_NOTES) == TUNED
     assert "up to date" in user.run("make").stdout
 
-    assert "original (geometry outside" in trace(user, "./app", 1024, 512, "wide")[0]
+    assert "(geometry outside" in trace(user, "./app", 2048, 512, "wide", env=WITH_NOTES)[0]
     log = user.run("make").stderr
     assert "affine: adding 1 shape that fell outside" in log
     assert "block.y=1,2" in log
-    assert "at(block.y=2, rows=1024, columns=512) at(block.y=1, rows=256, columns=256)" in log
-    assert trace(user, "./app", 1024, 512, "wide") == TUNED
-    assert trace(user, "./app", 256, 256) == TUNED
+    assert "at(block.y=2, rows=2048, columns=512) at(block.y=1, rows=512, columns=512)" in log
+    assert trace(user, "./app", 2048, 512, "wide", env=WITH_NOTES) == TUNED
+    assert trace(user, "./app", 512, 512) == TUNED
     assert "up to date" in user.run("make").stdout
 
 
