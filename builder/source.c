@@ -128,6 +128,11 @@ static void run_tuner(struct preparation *prep, struct outcome *outcome,
         give_up(prep, outcome->kernel.name, &err);
     } else if (!outcome->variant.candidate_count) {
         outcome->variant.absent = "nothing faster was found";
+    } else if (outcome->variant.untriable && !outcome->variant.is_measured) {
+        strvec_pushf(&prep->plan->messages, "%s: original kept: %s:%u: %s; tune it on a GPU%s",
+                     outcome->kernel.name, path_base(outcome->kernel.file), outcome->kernel.line,
+                     outcome->variant.untriable,
+                     outcome->variant.first_is_winner ? ", or run with GAIA_TRIAL=0" : "");
     }
     if (!outcome->result.entry_id)
         prep->may_differ = true;

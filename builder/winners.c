@@ -6,15 +6,18 @@
 #include "kernel/candidate.h"
 
 /* A trial runs the kernel again on copies of its buffers, which must be all that it shares. */
-static const char *why_untriable(const struct kernel *kernel)
+static const char *why_untriable(const struct tune_request *request)
 {
+    const struct kernel *kernel = request->kernel;
     const struct signature *signature = &kernel->signature;
-    for (size_t i = 0; i < signature->count; i++)
-        if (signature->parameters[i].length && !signature->parameters[i].is_const)
-            return "it may write a device variable, so it cannot be tried";
+    if (signature_writes_variables(signature))
+        return "it may write a device variable, so it cannot be tried";
     if (argument_map_has_tables(&signature->map))
         return "it follows a table of pointers, so it cannot be tried";
-    if (kernel->prints)
+    /* It lifts only if its contract rules out every printf. */
+    if (kernel->prints && request->before_evaluating)
+        request->before_evaluating(request->context);
+    if (kernel->prints && !kernel->ir_text)
         return "it may call printf, so it cannot be tried";
     return kernel->polls ? "it may wait for a write from outside, so it cannot be tried" : NULL;
 }
@@ -85,7 +88,7 @@ int winners_compile(const struct tune_request *request, const struct tune_result
     variant->trials = json_object_get(result->report, "trials");
     variant->is_measured = variant->first_is_winner && !variant->trials &&
                            text_equal(json_get_text(result->report, "evidence"), "measured");
-    variant->untriable = why_untriable(request->kernel);
+    variant->untriable = why_untriable(request);
     return variant->candidate_count
                ? guard_compile_instruments(request->toolchain, &variant->instruments, err)
                : 0;

@@ -224,6 +224,14 @@ bool signature_has_variables(const struct signature *signature)
     return signature->count && signature->parameters[signature->count - 1].length;
 }
 
+bool signature_writes_variables(const struct signature *signature)
+{
+    for (size_t i = 0; i < signature->count; i++)
+        if (signature->parameters[i].length && !signature->parameters[i].is_const)
+            return true;
+    return false;
+}
+
 void signature_release(struct signature *signature)
 {
     argument_map_release(&signature->map);

@@ -96,6 +96,7 @@ int signature_find(const struct signature *signature, const char *name);
 size_t signature_argument_count(const struct signature *signature);
 size_t signature_argument_size(const struct signature *signature, size_t argument);
 bool signature_has_variables(const struct signature *signature);
+bool signature_writes_variables(const struct signature *signature);
 void signature_release(struct signature *signature);
 
 #endif

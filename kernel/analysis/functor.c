@@ -8,10 +8,12 @@
 struct functor {
     const struct unit_state *state;
     const struct tokens *tokens;
+    const json_t *lambda;
     struct strvec declared; /* the members' names */
     struct buf members;     /* declared from the last to the first, so each goes in front */
     struct buf usings;      /* which a struct cannot have, so they go into the body */
     struct buf call;
+    char *base; /* the class of a captured *this, whose members the body can then name; or NULL */
 };
 
 static bool mentions(const struct buf *text, const char *name)
@@ -54,6 +56,41 @@ static char *source_of(const struct functor *functor, const json_t *node, const 
                : xstrdup("");
 }
 
+/* In an instance of a template, a type's range may stop short of its braces. Caller frees. */
+static char *source_of_type(const struct functor *functor, const json_t *node)
+{
+    const struct tokens *tokens = functor->tokens;
+    size_t first = node_token(functor->state, node, "begin"), last = first;
+    while (last < tokens->count && !TOKENS_AMONG(tokens, last, "{", ";"))
+        last++;
+    if (tokens_is(tokens, last, "{"))
+        last = tokens_closing(tokens, last) + 1;
+    return last < tokens->count ? tokens_text(tokens, first, last) : xstrdup("");
+}
+
+/* A name alone may be another thing's, and a variable that is no constant cannot be copied. */
+static bool is_constant(const json_t *node)
+{
+    const char *kind = json_get_text(node, "kind");
+    const json_t *named = json_object_get(node, "referencedDecl");
+    bool holds = named
+                     ? json_get_text(node, "nonOdrUseReason") || node_is(named, "EnumConstantDecl")
+                     : !kind || !TEXT_MATCHES(kind, "*CallExpr", "*ConstructExpr", "CXXThisExpr");
+    json_t *child;
+    FOR_EACH_CHILD (child, node)
+        holds = holds && is_constant(child);
+    return holds;
+}
+
+static bool refers_to(const json_t *node, const char *id)
+{
+    bool found = text_equal(json_get_text(json_object_get(node, "referencedDecl"), "id"), id);
+    json_t *child;
+    FOR_EACH_CHILD (child, node)
+        found = found || refers_to(child, id);
+    return found;
+}
+
 static void copy_declaration(struct functor *functor, const json_t *node)
 {
     const char *name = node_name(node);
@@ -67,7 +104,9 @@ static void copy_declaration(struct functor *functor, const json_t *node)
     } else if (node_is(node, "TypedefDecl") || node_is(node, "TypeAliasDecl")) {
         declare(functor, name, xasprintf("using %s = %s", name, type));
     } else if (node_is(node, "VarDecl") && text_starts_with(type, "const ") &&
-               json_object_get(node, "init")) {
+               json_object_get(node, "init") && !strpbrk(type, "*&") &&
+               (json_get_bool(node, "constexpr") || is_constant(node) ||
+                refers_to(functor->lambda, json_get_text(node, "id")))) {
         SCOPED_TEXT *rest = source_of(functor, node, "loc");
         declare(functor, name, xasprintf("static constexpr %s %s", type + strlen("const "), rest));
     } else if (node_is(node, "UsingDecl") || node_is(node, "UsingDirectiveDecl") ||
@@ -80,7 +119,7 @@ static void copy_declaration(struct functor *functor, const json_t *node)
         FOR_EACH_CHILD (child, node)
             if (node_is(child, "EnumConstantDecl") && mentions(&functor->call, node_name(child)))
                 name = node_name(child);
-        declare(functor, name, source_of(functor, node, "begin"));
+        declare(functor, name, source_of_type(functor, node));
     }
 }
 
@@ -95,7 +134,7 @@ static void copy_template_arguments(struct functor *functor, const json_t *insta
         const json_t *parameter = node_at(template, index++);
         const char *name = node_name(parameter);
         SCOPED(strvec) value = {0};
-        node_write_argument(argument, parameter, &value);
+        node_write_argument(functor->state, argument, parameter, &value);
         if (json_get_bool(argument, "isPack"))
             continue;
         SCOPED_TEXT *type = node_type_text(parameter);
@@ -127,11 +166,24 @@ static void copy_surroundings(struct functor *functor, const struct lambda *lamb
 static void list_stated(const struct tokens *tokens, size_t open, struct strvec *names)
 {
     for (size_t i = open + 1, end = tokens_closing(tokens, open); i < end; i++) {
-        if (tokens->items[i].kind == CXX_NAME && TOKENS_AMONG(tokens, i - 1, "[", ","))
+        if (tokens_is(tokens, i, "*") && tokens_is(tokens, i + 1, "this") &&
+            TOKENS_AMONG(tokens, i - 1, "[", ","))
+            strvec_push(names, "*this");
+        else if (tokens->items[i].kind == CXX_NAME && TOKENS_AMONG(tokens, i - 1, "[", ","))
             strvec_take(names, tokens_text(tokens, i, i + 1));
         if (TOKENS_AMONG(tokens, i, "(", "[", "{"))
             i = tokens_closing(tokens, i);
     }
+}
+
+static bool passes_this(const struct functor *functor)
+{
+    SCOPED(tokens) tokens;
+    tokens_split(&tokens, buf_str(&functor->call));
+    for (size_t i = 0; i < tokens.count; i++)
+        if (tokens_is(&tokens, i, "this") && !tokens_is(&tokens, i + 1, "-"))
+            return true;
+    return false;
 }
 
 static const char *add_captures(struct functor *functor, const json_t *lambda, size_t open)
@@ -152,8 +204,16 @@ static const char *add_captures(struct functor *functor, const json_t *lambda, s
         index++;
         if (strchr(node_plain_type(field), '&') && !strchr(node_plain_type(field), '<'))
             return "its lambda captures by reference; capture by value";
-        if (!*name || text_equal(name, "this"))
-            return "its lambda captures 'this'; copy the members that it needs to local variables";
+        if (text_equal(name, "*this") && index == 1 && !passes_this(functor)) {
+            functor->base = node_type_text(field);
+            continue;
+        }
+        if (!*name || text_equal(name, "this") || text_equal(name, "*this"))
+            return "its lambda needs 'this'; copy the members that it uses to local variables";
+        /* A member might otherwise lie in the padding at the end of the base. */
+        if (functor->base && index == 2)
+            buf_printf(&functor->members, "    alignas(%s) alignas(__typeof__(%s))\n",
+                       functor->base, node_plain_type(field));
         SCOPED_TEXT *text = declarator(field, name);
         buf_printf(&functor->members, "    %s;\n", text);
         strvec_push(&functor->declared, name);
@@ -215,7 +275,7 @@ static char *read_call(struct functor *functor, const json_t *lambda, size_t ope
 const char *lambda_write_functor(const struct unit_state *state, const struct lambda *lambda,
                                  struct buf *out)
 {
-    struct functor functor = {state, &state->tokens};
+    struct functor functor = {state, &state->tokens, lambda->node};
     size_t open = node_token(state, node_at(lambda->node, 0), "loc");
     if (!tokens_is(&state->tokens, open, "["))
         return "its lambda is written in one of the compiler's own headers";
@@ -223,8 +283,14 @@ const char *lambda_write_functor(const struct unit_state *state, const struct la
     const char *problem = add_captures(&functor, lambda->node, open);
     copy_surroundings(&functor, lambda);
     const char *body = functor.call.data + strlen(head);
-    buf_printf(out, "%s    %s", buf_str(&functor.members), head);
+    if (functor.base)
+        buf_printf(out, ": %1$s {\n    static_assert(!__is_empty(%1$s), \"*this is empty\");\n",
+                   functor.base +
+                       (text_starts_with(functor.base, "const ") ? strlen("const ") : 0));
+    buf_printf(out, "%s%s    %s", functor.base ? "" : "{\n", buf_str(&functor.members), head);
     buf_printf(out, functor.usings.len ? "{ %s%s }" : "%s%s", buf_str(&functor.usings), body);
+    buf_puts(out, "\n}");
+    free(functor.base);
     strvec_release(&functor.declared);
     buf_release(&functor.members);
     buf_release(&functor.usings);

@@ -68,6 +68,8 @@ struct unit_state {
     json_t *successors;   /* by id: the id of the next declaration of the same thing */
     json_t *names;        /* the pieces that a bare name may mean: types and constants */
     struct kernel_origin *origins;
+    struct lambda *lambdas; /* all in the file, once a kernel has one among its arguments */
+    size_t lambda_count;
 };
 
 /* Which of the user's includes a slice keeps. Fewer make each candidate quicker to compile. */
@@ -107,7 +109,11 @@ const char *node_plain_type(const json_t *node);
 /* The second as C++ can write it, and never NULL. Caller frees. */
 char *node_type_text(const json_t *node);
 /* Pushes a template's argument as C++, and says whether that is sure to mean it. */
-bool node_write_argument(const json_t *argument, const json_t *parameter, struct strvec *out);
+bool node_write_argument(const struct unit_state *state, const json_t *argument,
+                         const json_t *parameter, struct strvec *out);
+/* The same for all of an instance's, which it appends with commas between them. */
+bool node_write_arguments(const struct unit_state *state, const json_t *instance,
+                          const json_t *template, struct buf *out);
 /* The child at that place, or the first of that kind; or NULL. */
 json_t *node_at(const json_t *node, size_t index);
 json_t *node_child(const json_t *node, const char *kind);

@@ -8,8 +8,6 @@
 
 struct replacement {
     struct unit_state *state;
-    struct lambda *lambdas; /* all in the file */
-    size_t count;
     json_t *names;                  /* of the structs so far, by the id of the lambda's class */
     struct strvec taken;            /* the same without their namespaces */
     struct buf text;                /* those that each needs come before it */
@@ -23,17 +21,18 @@ static const char *id_of(const struct lambda *lambda)
     return json_get_text(node_at(lambda->node, 0), "id");
 }
 
-static void list_lambdas(struct replacement *all, json_t *node, json_t *ancestors, size_t piece)
+static void list_lambdas(struct unit_state *state, json_t *node, json_t *ancestors, size_t piece)
 {
     bool is_lambda = node_is(node, "LambdaExpr");
     if (is_lambda)
-        *ARRAY_PUSH(all->lambdas, all->count) = (struct lambda){node, json_copy(ancestors), piece};
+        *ARRAY_PUSH(state->lambdas, state->lambda_count) =
+            (struct lambda){node, json_copy(ancestors), piece};
     json_array_append(ancestors, node);
     json_t *child;
     /* A lambda's class has its body already. */
     FOR_EACH_CHILD (child, node)
         if (!is_lambda || !node_is(child, "CompoundStmt"))
-            list_lambdas(all, child, ancestors, piece);
+            list_lambdas(state, child, ancestors, piece);
     json_array_remove(ancestors, json_array_size(ancestors) - 1);
 }
 
@@ -75,7 +74,8 @@ static const struct lambda *find_lambda(const struct replacement *all, const cha
 {
     const struct lambda *sibling = NULL, *only = NULL;
     size_t alike = 0;
-    for (const struct lambda *lambda = all->lambdas; lambda < all->lambdas + all->count; lambda++) {
+    for (const struct lambda *lambda = all->state->lambdas;
+         lambda < all->state->lambdas + all->state->lambda_count; lambda++) {
         if (!text_equal(node_type(lambda->node), type))
             continue;
         for (size_t i = 0; i < json_array_size(contexts); i++)
@@ -128,7 +128,7 @@ static void add_aliases(struct replacement *all, const struct lambda *lambda)
 static void add_name(const struct replacement *all, const struct lambda *lambda, struct buf *out)
 {
     size_t depth, number = 1;
-    for (const struct lambda *other = all->lambdas; other < lambda; other++)
+    for (const struct lambda *other = all->state->lambdas; other < lambda; other++)
         number += share_function(other, lambda);
     buf_printf(out, number > 1 ? "lambda_%zu_in_" : "lambda_in_", number);
     for (const char *c = node_name(function_of(lambda, &depth)); *c; c++)
@@ -164,11 +164,13 @@ static const char *add_struct(struct replacement *all, const struct lambda *lamb
     const char *problem = lambda_write_functor(state, lambda, &own);
     all->result.problem = all->result.problem ? all->result.problem : problem;
     const char *members = with_names(all, buf_str(&own), lambda->ancestors, lambda);
+    if (share_function(all->innermost, lambda))
+        all->innermost = lambda;
     const char *name = new_name(all, lambda);
     SCOPED_TEXT *qualified = xasprintf("%s%s", state->scopes[scope].qualifier, name);
     json_put_text(all->names, id_of(lambda), qualified);
     scope_write(state, scope, true, &all->text);
-    buf_printf(&all->text, "struct %s {\n%s\n};\n", name, members);
+    buf_printf(&all->text, "struct %s %s;\n", name, members);
     scope_write(state, scope, false, &all->text);
     return json_get_text(all->names, id_of(lambda));
 }
@@ -197,9 +199,10 @@ struct stand_ins lambdas_replace(struct unit_state *state, const json_t *instanc
     json_auto_t *names = json_object(), *ancestors = json_array(),
                 *contexts = json_pack("[O]", instance);
     struct replacement all = {state, .names = names, .result = {.token = SIZE_MAX}};
-    for (size_t i = 0; i < state->piece_count; i++)
+    bool are_listed = state->lambda_count > 0;
+    for (size_t i = 0; i < state->piece_count && !are_listed; i++)
         for (size_t j = 0; j < json_array_size(state->pieces[i].nodes); j++)
-            list_lambdas(&all, json_array_get(state->pieces[i].nodes, j), ancestors, i);
+            list_lambdas(state, json_array_get(state->pieces[i].nodes, j), ancestors, i);
     char *named = with_names(&all, arguments, contexts, NULL);
     /* Right behind the function, names mean what they did in it. */
     const struct piece *last = &state->pieces[all.last_piece];
@@ -212,9 +215,6 @@ struct stand_ins lambdas_replace(struct unit_state *state, const json_t *instanc
         all.result.token = node_token(state, node_at(all.innermost->node, 0), "loc");
     all.result.text = arena_printf(&state->arena, "\n%s", buf_str(&text));
     all.result.offset = state->tokens.items[last->end - 1].end;
-    for (size_t i = 0; i < all.count; i++)
-        json_decref(all.lambdas[i].ancestors);
-    free(all.lambdas);
     strvec_release(&all.taken);
     buf_release(&all.text);
     return all.result;

@@ -32,7 +32,7 @@ struct lambda {
     size_t piece;
 };
 
-/* Appends its members, in whose text other lambdas keep clang's names. Returns a problem, or NULL. */
+/* Appends what follows a struct's name, in which other lambdas keep clang's names. Returns a problem, or NULL. */
 const char *lambda_write_functor(const struct unit_state *state, const struct lambda *lambda,
                                  struct buf *out);
 

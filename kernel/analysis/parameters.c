@@ -302,7 +302,9 @@ static void read_variables(struct reading *reading, const struct strvec *lines)
     for (size_t i = 0; i < sorted.count && !reading->kernel->unsupported; i++) {
         const char *line = sorted.items[i];
         SCOPED_TEXT *symbol = xmemdup(line + 1, strcspn(line + 1, " "));
-        SCOPED_TEXT *name = demangle_kernel(symbol, NULL);
+        const char *about =
+            metadata_link(reading->meta, metadata_of_line(reading->meta, line), "var");
+        SCOPED_TEXT *name = about ? metadata_name(about) : demangle_kernel(symbol, NULL);
         const char *problem = read_variable(reading, line, symbol);
         if (problem)
             reading->kernel->unsupported = xasprintf("its device variable '%s' %s", name, problem);

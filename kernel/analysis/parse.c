@@ -42,13 +42,44 @@ char *node_type_text(const json_t *node)
     return writable(node_plain_type(node) ? node_plain_type(node) : "");
 }
 
-bool node_write_argument(const json_t *argument, const json_t *parameter, struct strvec *out)
+/* A function or a variable at namespace scope, or an instance of such a function's template. */
+static bool write_named(const struct unit_state *state, const char *id, struct strvec *out)
+{
+    const json_t *entry = json_object_get(state->declarations, id),
+                 *node = json_array_get(entry, 1);
+    const struct piece *piece = &state->pieces[json_integer_value(json_array_get(entry, 0))];
+    const json_t *outer = json_array_get(piece->nodes, 0);
+    bool is_instance = node_is(outer, "FunctionTemplateDecl");
+    SCOPED(buf) list = {0};
+    bool is_sure = node && (is_instance || !node_is_instance(node)) &&
+                   (!is_instance || node_write_arguments(state, node, outer, &list));
+    strvec_pushf(out, is_instance ? "&%s%s<%s>" : "&%s%s%s", state->scopes[piece->scope].qualifier,
+                 node_name(node), buf_str(&list));
+    return is_sure && text_equal(node_name(outer), node_name(node));
+}
+
+bool node_write_arguments(const struct unit_state *state, const json_t *instance,
+                          const json_t *template, struct buf *out)
+{
+    SCOPED(strvec) arguments = {0};
+    bool is_sure = true;
+    json_t *child;
+    FOR_EACH_CHILD (child, instance)
+        if (node_is(child, "TemplateArgument"))
+            is_sure &=
+                node_write_argument(state, child, node_at(template, child_index), &arguments);
+    strvec_join(&arguments, ", ", out);
+    return is_sure;
+}
+
+bool node_write_argument(const struct unit_state *state, const json_t *argument,
+                         const json_t *parameter, struct strvec *out)
 {
     const char *type = node_type(argument);
     json_t *child;
     if (json_get_bool(argument, "isPack")) {
         FOR_EACH_CHILD (child, argument)
-            if (!node_write_argument(child, parameter, out))
+            if (!node_write_argument(state, child, parameter, out))
                 return false;
         return true;
     }
@@ -57,6 +88,13 @@ bool node_write_argument(const json_t *argument, const json_t *parameter, struct
         return !TEXT_MATCHES(out->items[out->count - 1], "*(unnamed *", "*(anonymous *");
     }
     const char *plain = node_plain_type(parameter);
+    const char *named = json_get_text(json_object_get(argument, "decl"), "id");
+    if (named && plain && !text_ends_with(plain, "&") && !strstr(plain, "(&"))
+        return write_named(state, named, out);
+    if (json_get_bool(argument, "isNullptr")) {
+        strvec_push(out, "nullptr");
+        return true;
+    }
     int64_t value = json_get_int(argument, "value", 0);
     enum element element = plain ? element_find(plain) : ELEMENT_I32;
     if (element == ELEMENT_BOOL)

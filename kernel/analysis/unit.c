@@ -26,15 +26,8 @@ static void add_kernel(struct unit *unit, struct kernel_origin origin)
 {
     struct unit_state *state = unit->state;
     const struct piece *piece = &state->pieces[origin.piece];
-    SCOPED(strvec) arguments = {0};
-    bool can_write = true;
-    json_t *child;
-    FOR_EACH_CHILD (child, origin.function)
-        if (node_is(child, "TemplateArgument"))
-            can_write &=
-                node_write_argument(child, node_at(origin.template, child_index), &arguments);
     SCOPED(buf) list = {0};
-    strvec_join(&arguments, ", ", &list);
+    bool can_write = node_write_arguments(state, origin.function, origin.template, &list);
     struct arena *arena = &state->arena;
     char *suffix =
         arena_printf(arena, node_is_instance(origin.function) ? "<%s>" : "%s", buf_str(&list));
@@ -237,6 +230,9 @@ static void state_free(struct unit_state *state)
     arena_release(&state->arena);
     for (size_t i = 0; i < state->piece_count; i++)
         json_decref(state->pieces[i].nodes);
+    for (size_t i = 0; i < state->lambda_count; i++)
+        json_decref(state->lambdas[i].ancestors);
+    free(state->lambdas);
     json_decref(state->declarations);
     json_decref(state->successors);
     json_decref(state->names);

@@ -159,7 +159,7 @@ static void pass_to(struct walk *walk, const json_t *callee, size_t from_end)
 {
     const struct unit_state *state = walk->slice->state;
     while (callee && !holder_of(callee))
-        callee = node_at(callee, 0);
+        callee = node_at(callee, json_array_size(json_object_get(callee, "inner")) - 1);
     const char *id = node_is(callee, "MemberExpr") ? json_get_text(callee, "referencedMemberDecl")
                                                    : holder_of(callee);
     for (; id; id = json_get_text(state->successors, id)) {

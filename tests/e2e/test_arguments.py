@@ -14,6 +14,7 @@ def built(module_user):
     module_user.env.update({**QUICK, "GAIA_MAX_CANDIDATES": "1", "GAIA_KERNELS": "weighing"})
     log = module_user.run("gaia-cc", ARCH, "-std=c++17", PROGRAM, "-o", "app")
     assert "push: the original is undefined on generated integers" in log.stderr
+    assert "gather: original kept: program.hip:52: it may write a device variable" in log.stderr
     return module_user
 
 

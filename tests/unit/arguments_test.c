@@ -104,12 +104,31 @@ TEST(a_map_that_leaves_its_arguments_is_malformed)
     assert_int_equal(argument_map_slot(&map, 1).argument, 1);
 }
 
+TEST(a_contract_cannot_change_what_a_device_variable_is)
+{
+    static const char *const cases[][2] = {{"table[5]", "has the length 4"},
+                                           {"table=null", "has the length 4"},
+                                           {"alias(x, table)", "only arguments"}};
+    SCOPED(signature) signature = {0};
+    signature_add(&signature, "x", ELEMENT_F32, true, false);
+    signature_add(&signature, "table", ELEMENT_F32, true, true)->length = 4;
+    assert_true(argument_map_parse(&signature.map, "8/0+0,@table"));
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct error err;
+        SCOPED(contract) contract = {0};
+        SCOPED_TEXT *clauses = xasprintf("x[4] %s", cases[i][0]);
+        assert_int_equal(contract_parse(&contract, &signature, clauses, false, &err), -1);
+        assert_contains(err.message, cases[i][1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_kernel_has_its_signature_and_its_ir),
         cmocka_unit_test(a_lambda_is_named_by_its_function_or_its_label),
         cmocka_unit_test(a_map_that_leaves_its_arguments_is_malformed),
+        cmocka_unit_test(a_contract_cannot_change_what_a_device_variable_is),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

@@ -134,6 +134,8 @@ template <class T, int Shift> void scale(T *x, int n, T factor)
 {
     using Real = T;
     constexpr int twice = 2 * Shift;
+    const int i = n - 1; // not the lambda's
+    (void)i;
     run_labelled("rescale", n,
                  [=, gain = factor] __device__(int i) { return x[i] = x[i] * gain + Real(twice); });
 }
@@ -149,3 +151,63 @@ struct Solver {
     }
 };
 void step() { Solver().step(); }
+
+namespace ops {
+static __device__ float halve(float v) { return v / 2; }
+template <int N> __device__ float add(float v) { return v + N; }
+}
+
+// gaia: optimize x[64] grid(1) block(64)
+template <float (*First)(float), float (*Second)(float)> __global__ void apply(float *x)
+{
+    x[threadIdx.x] = Second(First(x[threadIdx.x]));
+}
+void apply_both() { apply<ops::halve, ops::add<3>><<<1, 64>>>(nullptr); }
+
+struct Checked {
+    __device__ Checked() { assert(threadIdx.x < 60); }
+};
+
+// gaia: optimize x[64] grid(1) block(64)
+__global__ void asserts_in_a_constructor(float *x)
+{
+    Checked one;
+    x[threadIdx.x] = 0;
+}
+
+// gaia: optimize x[64] grid(1) block(64)
+__global__ void asserts_in_an_array(float *x)
+{
+    Checked two[2];
+    x[threadIdx.x] = 0;
+}
+
+// gaia: optimize body.x[64] body.kind=0..9 body.shift=0..9 grid(1) block(64)
+template <class Body> __global__ void by_class(Body body) { body(threadIdx.x); }
+
+struct Model {
+    float *x;
+    char kind;
+    Model(float *given) : x(given), kind(1) {}
+    void step(char shift)
+    {
+        enum { Twice = 2 };
+        by_class<<<1, 64>>>([=, *this] __device__(int i) { x[i] = kind * Twice + shift; });
+    }
+};
+void step(Model model) { model.step(3); }
+
+__device__ int noisy() { return printf("made\n"); }
+struct Member {
+    int unused = noisy();
+};
+struct Derived : Member {
+    float v;
+};
+
+// gaia: optimize x[64] grid(1) block(64)
+__global__ void prints_in_an_initialiser(float *x)
+{
+    Derived d;
+    x[threadIdx.x] = d.v = 1;
+}
