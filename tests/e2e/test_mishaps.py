@@ -1,7 +1,7 @@
 """Gaia is killed, signalled or starved at one of its writes, and the next run is as good as ever.
 
-Each test tries a seeded sample. GAIA_TEST_MISHAPS=N tries N, and a large N every mishap at every
-write.
+Each test tries a seeded sample. GAIA_TEST_MISHAPS=each tries one mishap at each write, a number
+tries that many, and a large one every mishap at every write.
 """
 
 import os
@@ -41,12 +41,19 @@ def disturb(user, argv, **mishap):
 
 
 def sample(writes, count):
-    """SQLite writes one file many times in a row, so the first write of each run comes first."""
-    trials = [(at, mishap) for at in range(len(writes)) for mishap in MISHAPS]
-    random.Random(int(os.environ.get("GAIA_TEST_SEED", "1"))).shuffle(trials)
-    trials.sort(key=lambda trial: writes[trial[0]] == writes[trial[0] - 1])
-    for at, mishap in trials[: int(os.environ.get("GAIA_TEST_MISHAPS", count))]:
-        yield {"MISHAP_AT": at + 1, **mishap}
+    """Each write gets one mishap before any gets a second.
+
+    SQLite writes one file many times in a row, so the first write of each run comes first.
+    """
+    rng = random.Random(int(os.environ.get("GAIA_TEST_SEED", "1")))
+    trials = [
+        (turn, writes[at] == writes[at - 1], rng.random(), {"MISHAP_AT": at + 1, **mishap})
+        for at in range(len(writes))
+        for turn, mishap in enumerate(rng.sample(MISHAPS, len(MISHAPS)))
+    ]
+    wanted = os.environ.get("GAIA_TEST_MISHAPS", count)
+    for *_, mishap in sorted(trials)[: len(writes) if wanted == "each" else int(wanted)]:
+        yield mishap
 
 
 def faults_after_mishaps(user, argv, reset, outcome, count):
@@ -59,7 +66,9 @@ def faults_after_mishaps(user, argv, reset, outcome, count):
         reset()
         said, done = disturb(user, argv, **mishap)
         again = user.run(*argv, status=None)
-        if again.returncode or outcome() != expected:
+        is_fault = again.returncode or outcome() != expected
+        print(f"{'FAULT' if is_fault else 'ok'}: {mishap} of {len(writes)}", flush=True)
+        if is_fault:
             faults.append(
                 f"{mishap} {done[mishap['MISHAP_AT'] - 1 :][:1]}\n{said}--\n{again.stderr}"
             )
