@@ -1,5 +1,5 @@
 /*
- * What gaia-cc has done where the direct index cannot answer it. Both functions fill an empty plan,
+ * What gaia-cc has done where the direct index cannot answer it. Each function fills an empty plan,
  * which must be released whether or not they fail. An ERROR_INPUT fails the build.
  */
 #ifndef GAIA_BUILDER_PREPARE_H
@@ -14,5 +14,8 @@ int prepare_source(const struct order *order, const char *object, struct setting
 /* For a link: runs the program for the contracts that its objects lack. */
 int prepare_link(const struct order *order, const struct settings *settings, struct plan *plan,
                  struct error *err);
+/* For a link under `auto`: times the program's kernels, and chooses those to tune. */
+int prepare_survey(const struct order *order, const struct settings *settings, struct plan *plan,
+                   struct error *err);
 
 #endif

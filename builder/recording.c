@@ -36,24 +36,19 @@ static bool find_noted(const struct buf *module, const char *symbol, struct sign
     return signatures_find(lines, symbol, signature);
 }
 
-int recording_infer(const struct buf *module, const struct captured_kernel *kernel,
-                    const struct settings *settings, struct buf *out, struct error *err)
+int recording_infer(const struct buf *module, const char *signatures,
+                    const struct captured_kernel *kernel, const struct settings *settings,
+                    struct buf *out, struct error *err)
 {
     SCOPED(signature) signature = {0};
-    if (!find_noted(module, kernel->symbol, &signature) &&
+    if (!(signatures && signatures_find(signatures, kernel->symbol, &signature)) &&
+        !find_noted(module, kernel->symbol, &signature) &&
         !signatures_from_symbol(kernel->symbol, &signature))
         return error_set(err, ERROR_UNSUPPORTED,
                          "its parameters are unknown; mark it and build with gaia-cc under "
                          "GAIA_MODE=tune first");
     captured_arrange((struct captured_kernel *)kernel, &signature);
     return infer_contract(kernel, &signature, settings, out, err);
-}
-
-static int slowest_first(const void *a, const void *b)
-{
-    const struct captured_kernel *x = a, *y = b;
-    return x->seconds != y->seconds ? (x->seconds < y->seconds ? 1 : -1)
-                                    : strcmp(x->symbol, y->symbol);
 }
 
 int recording_run(struct recording *recording, const struct strvec *argv, struct error *err)
@@ -76,9 +71,7 @@ int recording_run(struct recording *recording, const struct strvec *argv, struct
         return -1;
     if (!capture->count)
         return error_set(err, ERROR_UNSUPPORTED, "the command launched no kernel");
-    qsort(capture->kernels, capture->count, sizeof *capture->kernels, slowest_first);
-    for (size_t i = 0; i < capture->count; i++)
-        recording->seconds += capture->kernels[i].seconds;
+    recording->seconds = capture_rank(capture);
     return 0;
 }
 
@@ -120,8 +113,8 @@ int recording_add(struct recording *recording, size_t index, const char *name, s
     const struct captured_kernel *kernel = &recording->capture.kernels[index];
     SCOPED(buf) body = {0};
     buf_printf(&body, "# %s\n", name);
-    int status =
-        recording_infer(module_of(recording, kernel), kernel, recording->settings, &body, err);
+    int status = recording_infer(module_of(recording, kernel), NULL, kernel, recording->settings,
+                                 &body, err);
     if (status == 0) {
         recorded_put(&recording->text, kernel->symbol, body.data);
         strvec_push(&recording->done, kernel->symbol);

@@ -28,9 +28,11 @@ int recording_add(struct recording *recording, size_t index, const char *name, s
 int recording_save(const struct recording *recording, struct error *err);
 void recording_release(struct recording *recording);
 
-/* Appends the contract of a kernel in `module`, the bytes of a program or library. */
-int recording_infer(const struct buf *module, const struct captured_kernel *kernel,
-                    const struct settings *settings, struct buf *out, struct error *err);
+/* Appends the contract of a kernel in `module`, the bytes of a program or library. `signatures`
+ * (may be NULL) has those that it does not hold. */
+int recording_infer(const struct buf *module, const char *signatures,
+                    const struct captured_kernel *kernel, const struct settings *settings,
+                    struct buf *out, struct error *err);
 /* The stand-in for a place in the cache, at which an object waits for a kernel's contract. */
 struct entry_place recording_place(const char *symbol);
 

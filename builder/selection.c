@@ -103,7 +103,8 @@ int selection_make(struct selection *selection, struct unit *unit, const struct 
                    struct plan *plan, struct error *err)
 {
     SCOPED(strvec) said_before = {0};
-    struct strvec *messages = order->at_link ? &said_before : &plan->messages;
+    struct strvec *messages =
+        order->at_link || order->chosen.count ? &said_before : &plan->messages;
     int status = 0;
     for (size_t i = 0; i < unit->user_files.count && status == 0; i++) {
         const char *file = unit->user_files.items[i];
@@ -122,6 +123,9 @@ int selection_make(struct selection *selection, struct unit *unit, const struct 
             }
         }
     }
+    for (size_t i = 0; i < unit->kernel_count; i++)
+        if (unit->kernels[i].symbol && strvec_contains(&order->chosen, unit->kernels[i].symbol))
+            choose(selection, i, (struct statement){xstrdup(""), {"auto", 1, 1}});
     return status;
 }
 

@@ -158,9 +158,10 @@ static void lack_contract(struct preparation *prep, struct outcome *outcome, con
     if (link_can_record(prep)) {
         outcome->deferred = true;
         strvec_take(&prep->plan->pending, pending_name(kernel));
-        strvec_pushf(&prep->plan->messages,
-                     "%s: its contract will be recorded when gaia-cc links the program",
-                     kernel->name);
+        if (!prep->order->chosen.count)
+            strvec_pushf(&prep->plan->messages,
+                         "%s: its contract will be recorded when gaia-cc links the program",
+                         kernel->name);
     } else if (prep->order->recorded) {
         /* The recording has said why. */
         outcome->deferred = true;
@@ -263,7 +264,14 @@ static int prepare_kernel(struct preparation *prep, const struct unit *unit,
                           const struct toolchain *toolchain)
 {
     const struct unit_kernel *found = &unit->kernels[chosen->index];
-    if (prep->order->at_link && !was_pending(prep->order, found->symbol))
+    const struct order *order = prep->order;
+    bool is_only_chosen =
+        chosen->statement_count == 1 && strvec_contains(&order->chosen, found->symbol);
+    if (!order->at_link && order->chosen.count && !is_only_chosen &&
+        !was_pending(order, found->symbol))
+        strvec_pushf(&prep->plan->results, "%s 1 marked or named, so not counted", found->symbol);
+    if (order->at_link ? !was_pending(order, found->symbol)
+                       : order->chosen.count && !is_only_chosen)
         return 0;
     struct outcome *outcome = *prep->tail = xcalloc(1, sizeof *outcome);
     prep->tail = &outcome->next;
@@ -387,6 +395,26 @@ static void build_payload(struct preparation *prep)
     free(variants);
 }
 
+/* For the summary of `auto`. */
+static void list_results(struct preparation *prep)
+{
+    for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next) {
+        const struct tune_result *result = &outcome->result;
+        const json_t *contender = json_array_get(json_object_get(result->report, "contenders"), 0);
+        double gain = json_get_number(result->status == TUNE_IMPROVED ? result->report : contender,
+                                      "speedup", 0);
+        const char *why = *result->error.message ? result->error.message : outcome->variant.absent;
+        if (outcome->deferred || !outcome->kernel.symbol)
+            continue;
+        if (!outcome->variant.absent && gain > 0)
+            strvec_pushf(&prep->plan->results, "%s %a %.2fx (%s)", outcome->kernel.symbol, gain,
+                         gain, json_get_text(result->report, "evidence"));
+        else
+            strvec_pushf(&prep->plan->results, "%s 1 %.*s", outcome->kernel.symbol,
+                         (int)strcspn(why ? why : "", "\n"), why ? why : "");
+    }
+}
+
 static double spent(const struct outcome *outcome, const char *part, const char *unit)
 {
     return json_get_number(json_object_get(outcome->result.report, part), unit, 0);
@@ -441,6 +469,7 @@ static int make_plan(struct preparation *prep)
         !(prep->cache = cache_open(prep->settings, prep->err)) || prepare_targets(prep) < 0)
         return -1;
     build_payload(prep);
+    list_results(prep);
     return 0;
 }
 

@@ -35,8 +35,9 @@ static int run(int argc, char **argv)
     int status =
         read_order(&paths, &order, &err) < 0 ? -1 : settings_load(&settings, order.source, &err);
     if (status == 0)
-        status = order.linked ? prepare_link(&order, &settings, &plan, &err)
-                              : prepare_source(&order, paths.items[2], &settings, &plan, &err);
+        status = order.is_offered && order.linked ? prepare_survey(&order, &settings, &plan, &err)
+                 : order.linked                   ? prepare_link(&order, &settings, &plan, &err)
+                                : prepare_source(&order, paths.items[2], &settings, &plan, &err);
     plan_format(&plan, &answer);
     if (status == 0)
         status = file_write(paths.items[1], answer.data, answer.len, &err);

@@ -177,6 +177,8 @@ function(gaia_optimize_kernel target)
   endif()
   if(kernels STREQUAL "" AND NOT contract STREQUAL "")
     _gaia_fail("CONTRACT needs a KERNEL.")
+  elseif("auto" IN_LIST kernels AND NOT contract STREQUAL "")
+    _gaia_fail("KERNEL auto takes no CONTRACT; name that kernel in a call of its own.")
   endif()
 
   if(runs STREQUAL "" AND NOT directory STREQUAL "")

@@ -28,11 +28,23 @@ static char first_char(const char *line)
     return line[strspn(line, " \t")];
 }
 
-static bool has_heading(const char *line, const char *heading)
+static char *heading_of(const char *line)
 {
     const char *open = strchr(line, '[') + 1;
-    SCOPED_TEXT *found = text_trimmed(open, strcspn(open, "]\n"));
+    return text_trimmed(open, strcspn(open, "]\n"));
+}
+
+static bool has_heading(const char *line, const char *heading)
+{
+    SCOPED_TEXT *found = heading_of(line);
     return text_equal(found, heading);
+}
+
+void recorded_list(const char *text, struct strvec *headings)
+{
+    for (; *text; text = next_line(text))
+        if (first_char(text) == '[')
+            strvec_take(headings, heading_of(text));
 }
 
 static bool find_entry(const char *text, const char *heading, struct entry_span *span)

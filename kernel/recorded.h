@@ -14,6 +14,9 @@
 /* The nearest such file above `source`, or else above the working folder; or NULL. Caller frees. */
 char *recorded_locate(const char *source);
 
+/* Appends the symbol or name of each entry. */
+void recorded_list(const char *text, struct strvec *headings);
+
 /*
  * Adds the kernel's clauses in `text`, if there are any, to `contract`. `label` names the text in
  * messages. Returns 1 if it did, 0 if the kernel has no entry, or -1 with an ERROR_INPUT.

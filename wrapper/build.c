@@ -17,6 +17,8 @@ enum scan_finding build_scan(const struct build *build, const struct argument *a
         return SCAN_NOTHING;
     enum scan_finding found =
         scan_source(&build->line, argument->value, &build->manifest, &build->settings);
+    if (found == SCAN_KERNELS && strvec_contains(&build->manifest, MANIFEST_AUTO))
+        return SCAN_OFFERS;
     return found == SCAN_MARKS && settings_is(&build->settings, SETTING_MODE, "off") ? SCAN_KERNELS
                                                                                      : found;
 }

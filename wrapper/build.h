@@ -65,11 +65,12 @@ bool build_is_file(const char *path);
 void build_set_outdated(const char *path);
 void build_set_current(const char *path);
 
-/* Adds the tuned code for `order` to the object at `path`, and says whether there was any. */
-int compile_apply(struct build *build, const struct order *order, const char *path, bool *tuned);
+/* Adds the tuned code for `order` to the object at `path`, and fills an empty plan. */
+int compile_apply(struct build *build, const struct order *order, const char *path,
+                  struct plan *plan);
 /* Runs `argv`, which compiles a marked source of the command line to `path`, and does the same. */
 int compile_marked(struct build *build, struct strvec *argv, const struct argument *source,
-                   const char *path);
+                   enum scan_finding found, const char *path);
 /* Arranges for the next build to make `path` again if the entries at one of `places` change. */
 void build_watch(struct build *build, const char *path);
 /* Adds a file to the first rule of a compiler's depfile, in a way that lets the file be deleted

@@ -20,6 +20,7 @@
 struct job {
     const struct argument *source;
     char *path;
+    bool has_marks;
     struct order order; /* empty for a source with no mark, whose kernels a setting may yet name */
     struct question question;
     struct plan plan;
@@ -30,7 +31,8 @@ static void describe_order(const struct build *build, struct job *job)
     struct order *order = &job->order;
     *order = (struct order){.dir = path_absolute("."),
                             .source = xstrdup(job->source->value),
-                            .contracts = recorded_locate(job->source->value)};
+                            .contracts = recorded_locate(job->source->value),
+                            .is_offered = strvec_contains(&build->manifest, MANIFEST_AUTO)};
     strvec_push(&order->command, build->line.program);
     command_line_select(&build->line, ROLES_CODE, &order->command);
     command_line_targets(&build->line, &order->targets);
@@ -66,11 +68,11 @@ static char *relative_to_file(const char *file, const char *to)
 static void add_order_note(struct object *object, const struct job *job, bool unfinished)
 {
     struct order noted = {0};
-    if (job->plan.pending.count) {
+    if (job->plan.pending.count || job->order.is_offered) {
         noted = job->order;
         noted.dir = relative_to_file(job->path, job->order.dir);
         noted.contracts = NULL;
-        noted.targets = job->plan.targets;
+        noted.targets = job->plan.targets.count ? job->plan.targets : job->order.targets;
         noted.pending = job->plan.pending;
     }
     noted.matched = job->plan.matched;
@@ -86,8 +88,9 @@ static int merge(const struct build *build, struct object *object, const struct 
 {
     const struct plan *plan = &job->plan;
     bool unfinished = plan->try_again && !command_line_count(&build->line, ROLE_BIT(ROLE_DEPFILE));
-    bool needs_note =
-        !job->order.at_link && (plan->matched.count || plan->pending.count || unfinished);
+    bool is_copy = job->order.at_link || job->order.chosen.count;
+    bool needs_note = !is_copy && (plan->matched.count || plan->pending.count || unfinished ||
+                                   job->order.is_offered);
     SCOPED(object) payload = {0};
     if (plan->payload.len &&
         (object_parse(&payload, plan->payload.data, plan->payload.len, err) < 0 ||
@@ -95,7 +98,7 @@ static int merge(const struct build *build, struct object *object, const struct 
         return -1;
     if (needs_note)
         add_order_note(object, job, unfinished);
-    if (!job->order.at_link && plan->signatures)
+    if (!is_copy && plan->signatures)
         object_add_note(object, SIGNATURE_SECTION, plan->signatures, strlen(plan->signatures),
                         true);
     return plan->payload.len || needs_note ? object_save(object, job->path, err) : 0;
@@ -120,7 +123,8 @@ static int apply(struct build *build, struct job *job)
     if (object_read(&object, job->path, &err) < 0)
         return keep_originals(build, job, &err);
     SCOPED(buf) known = {0};
-    int status = direct_find(&build->settings, order_hash(&job->order, &object), &known)
+    int status = !job->has_marks ? 0
+                 : direct_find(&build->settings, order_hash(&job->order, &object), &known)
                      ? build_take_plan(build, &known, &job->plan)
                      : question_answer(build, &job->order, job->path, &job->question, &job->plan);
     if (status == 0 && merge(build, &object, job, &err) < 0)
@@ -130,11 +134,13 @@ static int apply(struct build *build, struct job *job)
     return status;
 }
 
-int compile_apply(struct build *build, const struct order *order, const char *path, bool *tuned)
+int compile_apply(struct build *build, const struct order *order, const char *path,
+                  struct plan *plan)
 {
-    SCOPED(job) job = {.path = xstrdup(path), .order = *order};
+    SCOPED(job) job = {.path = xstrdup(path), .has_marks = true, .order = *order};
     int status = apply(build, &job);
-    *tuned = job.plan.payload.len > 0;
+    *plan = job.plan;
+    job.plan = (struct plan){0};
     job.order = (struct order){0};
     return status;
 }
@@ -145,7 +151,7 @@ static int compile_and_look(struct build *build, struct strvec *argv, struct job
 {
     SCOPED(jobserver) server = {.fd = -1};
     SCOPED(buf) nothing = {0};
-    if (job->order.targets.count && process_core_count() > 1 &&
+    if (job->has_marks && job->order.targets.count && process_core_count() > 1 &&
         settings_number(&build->settings, SETTING_JOBS) != 1 &&
         !direct_find(&build->settings, order_hash(&job->order, NULL), &nothing) &&
         jobserver_acquire(&server, 2) == 2)
@@ -203,9 +209,9 @@ static void add_compilation_id(const struct build *build, const struct argument 
 }
 
 int compile_marked(struct build *build, struct strvec *argv, const struct argument *source,
-                   const char *path)
+                   enum scan_finding found, const char *path)
 {
-    SCOPED(job) job = {source, xstrdup(path)};
+    SCOPED(job) job = {source, xstrdup(path), found == SCAN_MARKS};
     describe_order(build, &job);
     if (job.order.targets.count)
         add_compilation_id(build, source, argv);
@@ -242,12 +248,13 @@ static size_t list_jobs(const struct build *build, struct job **jobs)
     size_t count = 0;
     for (size_t i = 0; i < line->count && (lists_settings || !is_off); i++) {
         enum scan_finding found = build_scan(build, &line->arguments[i]);
-        if (found < (lists_settings ? SCAN_KERNELS : SCAN_MARKS))
+        if (found < (lists_settings ? SCAN_KERNELS : SCAN_OFFERS))
             continue;
         struct job *job = ARRAY_PUSH(*jobs, count);
-        *job = (struct job){&line->arguments[i], command_line_object(line, &line->arguments[i])};
+        *job = (struct job){&line->arguments[i], command_line_object(line, &line->arguments[i]),
+                            found == SCAN_MARKS};
         build_begin_output(job->path);
-        if (found == SCAN_MARKS)
+        if (found >= SCAN_OFFERS)
             describe_order(build, job);
     }
     return count;

@@ -1,7 +1,8 @@
 /*
  * The link. A line with marked sources is split into compiles and a link. Then, if an object has
  * kernels that wait for a contract, the program just linked is run to record them, copies of those
- * objects get their tuned code, and the program is linked again from the copies.
+ * objects get their tuned code, and the program is linked again from the copies. Under `auto`,
+ * an earlier run chooses the kernels.
  */
 #include "wrapper/build.h"
 
@@ -10,6 +11,7 @@
 #include "base/text.h"
 #include "kernel/recorded.h"
 #include "wrapper/link_inputs.h"
+#include "wrapper/summary.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +24,9 @@ struct link {
     struct strvec *objects; /* for command_line_split_link() */
     bool is_rewritten;      /* one of those lists is in use */
     struct link_inputs inputs;
+    struct plan survey;
+    struct strvec results; /* of all plans */
+    struct buf signatures; /* likewise */
 };
 
 static char *temp_path(struct build *build, const char *name)
@@ -33,7 +38,7 @@ static char *temp_path(struct build *build, const char *name)
     return path;
 }
 
-static int compile_source(struct link *link, size_t index, bool marked)
+static int compile_source(struct link *link, size_t index, enum scan_finding found)
 {
     struct build *build = link->build;
     const struct argument *source = &build->line.arguments[index];
@@ -44,7 +49,8 @@ static int compile_source(struct link *link, size_t index, bool marked)
     command_line_split_compile(&build->line, source, path, &words);
     int status = BUILD_UNMARKED;
     if (build_spell(build, &words, &argv) == 0)
-        status = marked ? compile_marked(build, &argv, source, path) : build_run(&argv);
+        status = found >= SCAN_OFFERS ? compile_marked(build, &argv, source, found, path)
+                                      : build_run(&argv);
     link_inputs_add(&link->inputs, index, path);
     strvec_take(&link->objects[index], path);
     link->is_rewritten = true;
@@ -55,18 +61,19 @@ static int compile_source(struct link *link, size_t index, bool marked)
 static int compile_sources(struct link *link)
 {
     const struct command_line *line = &link->build->line;
-    bool *marked = xcalloc(line->count + 1, sizeof *marked), needed = false;
+    enum scan_finding *found = xcalloc(line->count + 1, sizeof *found);
+    bool needed = false;
     for (size_t i = 0; i < line->count; i++) {
-        marked[i] = build_scan(link->build, &line->arguments[i]) == SCAN_MARKS;
-        needed = needed || marked[i];
+        found[i] = build_scan(link->build, &line->arguments[i]);
+        needed = needed || found[i] >= SCAN_OFFERS;
     }
     for (size_t i = 0; i < link->inputs.count; i++)
-        needed = needed || link->inputs.objects[i].order.pending.count;
+        needed = needed || link->inputs.objects[i].data.len;
     int status = 0;
     for (size_t i = 0; i < line->count && needed && status == 0; i++)
         if (ROLE_BIT(line->arguments[i].role) & ROLES_SOURCE)
-            status = compile_source(link, i, marked[i]);
-    free(marked);
+            status = compile_source(link, i, found[i]);
+    free(found);
     return status;
 }
 
@@ -84,7 +91,8 @@ static int run_linker(const struct link *link, bool again)
     return build_spell(link->build, &words, &argv) < 0 ? BUILD_UNMARKED : build_run(&argv);
 }
 
-/* Returns whether anything is left to do: a kernel waits for its contract, or a name for its kernel. */
+/* Returns whether anything is left to do: a kernel waits for its contract or for `auto`, or a name
+ * for its kernel. */
 static bool describe_link(const struct link *link, struct order *whole)
 {
     *whole = (struct order){.dir = path_absolute("."),
@@ -96,39 +104,75 @@ static bool describe_link(const struct link *link, struct order *whole)
         strvec_extend(&whole->matched, &order->matched);
         strvec_extend(&whole->pending, &order->pending);
         strvec_extend(&whole->targets, &order->targets);
-        if (order->pending.count && !whole->source)
+        whole->is_offered |= order->is_offered && strvec_contains(&whole->manifest, MANIFEST_AUTO);
+        if (link->inputs.objects[i].data.len && !whole->source)
             whole->source = path_join(order->dir, order->source);
     }
     struct named_kernel named;
     for (size_t at = 0; manifest_next(&whole->manifest, &at, &named);)
         if (!strvec_contains(&whole->matched, named.name))
             return true;
-    return whole->pending.count;
+    return whole->pending.count || whole->is_offered;
 }
 
-static int tune_object(struct link *link, struct noted_object *object, const char *recorded,
-                       bool *tuned)
+/* Applies the object's order to a copy of it, which then takes its place in the link. */
+static int tune_object(struct link *link, struct noted_object *object)
 {
     struct order *order = &object->order;
     SCOPED_TEXT *source = path_join(order->dir, order->source);
-    order->at_link = true;
     text_replace(&order->contracts, recorded_locate(source));
-    text_replace(&order->recorded, xstrdup(recorded));
-
-    SCOPED_TEXT *path = temp_path(link->build, "tuned.o");
     struct error err;
-    bool changed = false;
-    int status = 0;
-    if (path && file_write(path, object->data.data, object->data.len, &err) == 0)
-        status = compile_apply(link->build, order, path, &changed);
-    else if (path)
+    if (!object->copy && (object->copy = temp_path(link->build, "tuned.o")) &&
+        file_write(object->copy, object->data.data, object->data.len, &err) < 0) {
         log_warning("%s; keeping the original kernels", err.message);
-    if (changed) {
+        text_replace(&object->copy, NULL);
+    }
+    SCOPED(plan) plan = {0};
+    int status = object->copy ? compile_apply(link->build, order, object->copy, &plan) : 0;
+    strvec_extend(&order->pending, &plan.pending);
+    strvec_extend(&link->results, &plan.results);
+    buf_puts(&link->signatures, plan.signatures ? plan.signatures : "");
+    if (plan.payload.len && !object->is_tuned) {
         if (ROLE_BIT(link->build->line.arguments[object->argument].role) & ROLES_SOURCE)
             strvec_release(&link->objects[object->argument]);
-        strvec_push(&link->objects[object->argument], path);
-        *tuned = true;
+        strvec_push(&link->objects[object->argument], object->copy);
+        object->is_tuned = true;
     }
+    return status;
+}
+
+static void find_chosen(struct noted_object *noted, const struct strvec *chosen)
+{
+    SCOPED(object) object = {0};
+    if (!noted->order.is_offered ||
+        object_parse(&object, noted->data.data, noted->data.len, NULL) < 0)
+        return;
+    for (size_t i = 0; i < chosen->count; i++) {
+        const struct object_symbol *symbol = object_symbol(&object, chosen->items[i]);
+        if (symbol && symbol->section)
+            strvec_push_unique(&noted->order.chosen, chosen->items[i]);
+    }
+}
+
+/* Each kernel that `auto` chooses is tuned at once, or joins those that wait for a contract. */
+static int choose_kernels(struct link *link, struct order *whole)
+{
+    whole->contracts = recorded_locate(whole->source);
+    int status =
+        question_answer(link->build, whole, link->output, &(struct question){0}, &link->survey);
+    link->build->try_again |= link->survey.try_again;
+    for (size_t i = 0; i < link->inputs.count && status == 0; i++) {
+        struct noted_object *object = &link->inputs.objects[i];
+        find_chosen(object, &link->survey.chosen);
+        if (whole->is_library)
+            strvec_push_unique(&object->order.manifest, MANIFEST_LIBRARY);
+        if (object->order.chosen.count)
+            status = tune_object(link, object);
+    }
+    order_release(whole);
+    describe_link(link, whole);
+    whole->is_offered = false;
+    whole->signatures = xstrdup(link->signatures.data);
     return status;
 }
 
@@ -148,15 +192,24 @@ static int link_again(struct link *link)
     return status;
 }
 
-static int record_and_tune(struct link *link, const struct order *whole)
+static int record_and_tune(struct link *link, struct order *whole)
 {
     SCOPED(plan) plan = {0};
     bool tuned = false;
-    int status = question_answer(link->build, whole, link->output, &(struct question){0}, &plan);
-    for (size_t i = 0; i < link->inputs.count && status == 0; i++)
-        if (link->inputs.objects[i].order.pending.count)
-            status = tune_object(link, &link->inputs.objects[i], plan.recorded, &tuned);
+    int status = whole->is_offered ? choose_kernels(link, whole) : 0;
+    if (status == 0)
+        status = question_answer(link->build, whole, link->output, &(struct question){0}, &plan);
+    for (size_t i = 0; i < link->inputs.count && status == 0; i++) {
+        struct noted_object *object = &link->inputs.objects[i];
+        object->order.at_link = true;
+        text_replace(&object->order.recorded, xstrdup(plan.recorded));
+        if (object->order.pending.count)
+            status = tune_object(link, object);
+        tuned = tuned || object->is_tuned;
+    }
     link->build->try_again |= plan.try_again;
+    if (status == 0)
+        summary_print(link->output, &link->survey, &link->results);
     if (status == 0 && tuned)
         status = link_again(link);
     if (status == 0)
@@ -209,5 +262,8 @@ int link_run(struct build *build)
         strvec_release(&link.objects[i]);
     free(link.objects);
     link_inputs_release(&link.inputs);
+    plan_release(&link.survey);
+    strvec_release(&link.results);
+    buf_release(&link.signatures);
     return status;
 }

@@ -49,11 +49,13 @@ static void add_object(struct link_inputs *inputs, const struct input_file *file
     struct order *order = &object->order;
     object->argument = file->argument;
     if (!order_parse(order, note, length) || !order->dir || !order->source ||
-        !order->command.count || !file->is_own)
+        !order->command.count || !file->is_own) {
         strvec_release(&order->pending);
+        order->is_offered = false;
+    }
     if (order->unfinished && data == file->data)
         strvec_push(&inputs->unfinished, file->path);
-    if (order->pending.count) {
+    if (order->pending.count || order->is_offered) {
         locate_job(order, file->path);
         buf_add(&object->data, data, size);
     }
@@ -128,6 +130,7 @@ void link_inputs_release(struct link_inputs *inputs)
     for (size_t i = 0; i < inputs->count; i++) {
         order_release(&inputs->objects[i].order);
         buf_release(&inputs->objects[i].data);
+        free(inputs->objects[i].copy);
     }
     free(inputs->objects);
     strvec_release(&inputs->unfinished);

@@ -7,8 +7,10 @@
 
 struct noted_object {
     size_t argument;    /* of the command line, which names it or its archive */
-    struct order order; /* with an absolute folder, where it has pending kernels */
-    struct buf data;    /* the object itself, where it has pending kernels */
+    struct order order; /* with an absolute folder, where it has pending or offered kernels */
+    struct buf data;    /* the object itself, likewise */
+    char *copy;         /* the path of a copy that gets tuned code, or NULL */
+    bool is_tuned;      /* the copy has some */
 };
 
 /* `{0}` is an empty one. */

@@ -33,6 +33,9 @@ int manifest_load(struct strvec *manifest, const char *path, const struct settin
             strvec_pushf(manifest, "kernel=%.*s", (int)length, names);
         names += length ? length : 1;
     }
+    for (size_t i = 0; i < manifest->count; i++)
+        if (text_equal(manifest->items[i], "kernel=auto"))
+            text_replace(&manifest->items[i], xstrdup(MANIFEST_AUTO));
     return status < 0 ? error_prefix(err, "run CMake again") : 0;
 }
 

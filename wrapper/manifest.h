@@ -11,6 +11,8 @@
 
 /* No link that could record will follow. */
 #define MANIFEST_LIBRARY "library=1"
+/* Stands for the name `auto`: the kernels that take the program's time. */
+#define MANIFEST_AUTO "auto=1"
 
 /* It points into the manifest. */
 struct named_kernel {

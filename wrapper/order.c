@@ -13,6 +13,9 @@ static const struct pack_member order_members[] = {
     {"matched=", PACK_LIST, offsetof(struct order, matched)},
     {"pending=", PACK_LIST, offsetof(struct order, pending)},
     {"unfinished=", PACK_FLAG, offsetof(struct order, unfinished)},
+    {"offered=", PACK_FLAG, offsetof(struct order, is_offered)},
+    {"chosen=", PACK_LIST, offsetof(struct order, chosen)},
+    {"signatures=", PACK_TEXT, offsetof(struct order, signatures)},
     {"link=", PACK_FLAG, offsetof(struct order, at_link)},
     {"recorded=", PACK_TEXT, offsetof(struct order, recorded)},
     {"linked=", PACK_TEXT, offsetof(struct order, linked)},
@@ -33,6 +36,10 @@ static const struct pack_member plan_members[] = {
     {"try-again=", PACK_FLAG, offsetof(struct plan, try_again)},
     {"signatures=", PACK_TEXT, offsetof(struct plan, signatures)},
     {"recorded=", PACK_TEXT, offsetof(struct plan, recorded)},
+    {"result=", PACK_LIST, offsetof(struct plan, results)},
+    {"chosen=", PACK_LIST, offsetof(struct plan, chosen)},
+    {"share=", PACK_LIST, offsetof(struct plan, shares)},
+    {"simulated=", PACK_FLAG, offsetof(struct plan, is_simulated)},
     {0},
 };
 

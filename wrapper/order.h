@@ -27,6 +27,10 @@ struct order {
     struct strvec matched; /* the names in the manifest that the source defines */
     struct strvec pending; /* "SYMBOL KEY" of each kernel that has no contract yet */
     bool unfinished;       /* it must be made again, and has no depfile to say so */
+    bool
+        is_offered; /* `auto` may choose any of its kernels; in an order about a link, it asks which */
+
+    struct strvec chosen; /* the symbols that `auto` has chosen */
 
     /* Set at the link, where only the pending kernels are left to do. */
     bool at_link;
@@ -35,6 +39,7 @@ struct order {
     /* Set in an order about the link itself, whose lists are those of all its objects. */
     char *linked;
     bool is_library;
+    char *signatures; /* of the chosen kernels, which the program does not yet hold */
 };
 
 /* `{0}` is an empty one. */
@@ -48,6 +53,10 @@ struct plan {
     struct strvec news;    /* files that change when a launch falls outside a contract */
     bool try_again;        /* at the next build: the set-up is broken, or the machine ran short */
     char *signatures;
+    struct strvec results; /* "SYMBOL GAIN ACCOUNT" of each kernel */
+    /* The answer to `auto`. Each share is "SYMBOL SECONDS NAME", and the slowest comes first. */
+    struct strvec chosen, shares;
+    bool is_simulated;
     char *recorded;     /* the answer about a link */
     struct buf payload; /* an object to add to the user's; may be empty */
 };

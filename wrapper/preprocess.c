@@ -29,7 +29,7 @@ int preprocess_run(const struct build *build)
     for (size_t i = 0; i < build->line.count; i++) {
         enum scan_finding found = build_scan(build, &build->line.arguments[i]);
         /* If this step fails, ccache runs the compile and keeps nothing. */
-        if (found == SCAN_MARKS)
+        if (found >= SCAN_OFFERS)
             return EXIT_FAILURE;
         has_kernels = has_kernels || found == SCAN_KERNELS;
     }

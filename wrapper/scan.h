@@ -11,6 +11,7 @@
 enum scan_finding {
     SCAN_NOTHING,
     SCAN_KERNELS, /* which a setting could name */
+    SCAN_OFFERS,  /* which `auto` could choose; only build_scan() says this */
     SCAN_MARKS,   /* a mark, sound or not, or a name in the manifest */
 };
 

@@ -228,3 +228,20 @@ void capture_release(struct capture *capture)
     free(capture->kernels);
     *capture = (struct capture){0};
 }
+
+static int slowest_first(const void *a, const void *b)
+{
+    const struct captured_kernel *x = a, *y = b;
+    return x->seconds != y->seconds ? (x->seconds < y->seconds ? 1 : -1)
+                                    : strcmp(x->symbol, y->symbol);
+}
+
+double capture_rank(struct capture *capture)
+{
+    double seconds = 0;
+    if (capture->count)
+        qsort(capture->kernels, capture->count, sizeof *capture->kernels, slowest_first);
+    for (size_t i = 0; i < capture->count; i++)
+        seconds += capture->kernels[i].seconds;
+    return seconds;
+}

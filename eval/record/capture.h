@@ -46,7 +46,7 @@ struct capture_run {
     const char *dir; /* NULL: the working folder */
     /*
      * A build's run: only these symbols are recorded, and the program is silent, confined, and
-     * stopped early. NULL: the user's own command, which runs as it would without Gaia.
+     * stopped early. With an empty list every kernel is only timed. NULL: the user's own command, which runs as it would without Gaia.
      */
     const struct strvec *wanted;
     bool simulated;
@@ -60,6 +60,8 @@ int capture_run(struct capture *capture, const struct capture_run *run, struct b
                 struct error *err);
 /* Adds one process's file. A damaged or unfinished record ends it. */
 void capture_add(struct capture *capture, const char *data, size_t size);
+/* Puts the slowest kernel first, and returns the seconds of all. */
+double capture_rank(struct capture *capture);
 /* NULL if it was never launched. */
 const struct captured_kernel *capture_find(const struct capture *capture, const char *symbol);
 /* The address in a pointer argument. */

@@ -52,8 +52,8 @@ static int make_environment(struct strvec *env, const struct capture_run *run, c
     SCOPED(buf) wanted = {0};
     if (run->wanted)
         strvec_join(run->wanted, " ", &wanted);
-    process_environment_set(env, CAPTURE_ENV_WANTED, wanted.data);
-    process_environment_set(env, CAPTURE_ENV_TIMES, run->wanted ? NULL : "1");
+    process_environment_set(env, CAPTURE_ENV_WANTED, run->wanted ? buf_str(&wanted) : NULL);
+    process_environment_set(env, CAPTURE_ENV_TIMES, run->wanted && run->wanted->count ? NULL : "1");
     process_environment_set(env, CAPTURE_ENV_DIR, records);
     process_environment_set(env, SIM_ENV_PREFERRED, settings_text(run->settings, SETTING_GPU));
     process_environment_set(env, SIM_ENV_THREADS, settings_text(run->settings, SETTING_JOBS));
