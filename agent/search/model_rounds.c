@@ -18,6 +18,8 @@
 #define MOST_REQUESTS 16
 #define MOST_REPAIRS 2
 #define KNOB_PATIENCE 10
+/* One answer's knobs may use this part of the candidates left, so that later answers have room. */
+#define KNOB_SHARE 4
 #define LEAST_GAIN 1.02
 #define LONGEST_PLAN 3000
 #define LONGEST_STRATEGY 100
@@ -264,6 +266,15 @@ static void note_outcome(struct rounds *rounds, const struct request *request,
     }
 }
 
+static void search_knobs(struct search *search, struct entrant *answer, unsigned patience)
+{
+    size_t most = search->most_entrants;
+    if (search->count < most)
+        search->most_entrants = search->count + (most - search->count + KNOB_SHARE - 1) / KNOB_SHARE;
+    knob_search(search, answer, patience);
+    search->most_entrants = most;
+}
+
 static void run_round(struct rounds *rounds)
 {
     struct search *search = rounds->search;
@@ -284,7 +295,7 @@ static void run_round(struct rounds *rounds)
         /* Knobs are worth searching even in a slow candidate, though for less long. */
         bool contends = score >= SEARCH_CONTENDER * entrant_score(entrant_best(search, 0));
         if (score > 0)
-            knob_search(search, request->entrant, contends ? KNOB_PATIENCE : KNOB_PATIENCE / 2);
+            search_knobs(search, request->entrant, contends ? KNOB_PATIENCE : KNOB_PATIENCE / 2);
         /* No prompt may call it correct, or build on it, before it has passed everything. */
         if (score > 0)
             answers_admit(search, request->entrant);
@@ -349,7 +360,7 @@ static void resume(struct search *search)
         struct entrant *entrant = search_result_of(search, json_array_get(search->requests, i));
         if (entrant_score(entrant) == 0)
             continue;
-        knob_search(search, search->entrants[entrant->family - 1], KNOB_PATIENCE);
+        search_knobs(search, search->entrants[entrant->family - 1], KNOB_PATIENCE);
         answers_admit(search, entrant);
     }
 }
