@@ -20,8 +20,12 @@ from typing import Any
 SUFFIXES = {".hip", ".cpp", ".cu", ".py", ".gir"}
 # Gives the files of a folder one by one, and then fails, which ends the model's part.
 REPLAY = 'cat >/dev/null; set -- {}/*; cat "$1" && rm "$1"'
-# Goes before a command, and fails likewise once that has been asked often enough.
-RATION = "echo >>{0}; [ $(wc -l <{0}) -le {1} ] || {{ cat >/dev/null; exit 1; }}; "
+# Passes the first prompt to a command, and two that ask for a repair. Any other fails likewise.
+FIRST = """prompt=$(cat); echo >>{0}; asked=$(wc -l <{0})
+case $asked:${{prompt##*# Your task}} in
+1:* | [23]:*"was rejected"* | [23]:*"did not compile"*) printf '%s\\n' "$prompt" | {{ {1}; }} ;;
+*) exit 1 ;;
+esac"""
 
 Report = dict[str, Any]
 
@@ -106,9 +110,9 @@ def measure(task: Path, arguments: argparse.Namespace) -> tuple[Counts, list[Rep
         if arguments.replay:
             earlier = json.loads((arguments.replay / task.name / "model.json").read_text())
             env = {"GAIA_MODEL": replay_model(earlier, Path(script)), "GAIA_MODEL_PARALLEL": "1"}
-        elif arguments.answers:
-            ration = RATION.format(shlex.quote(f"{script}/asked"), arguments.answers)
-            env = {"GAIA_MODEL": os.environ["GAIA_MODEL"].replace(":", ":" + ration, 1)}
+        elif arguments.first:
+            command = os.environ["GAIA_MODEL"].removeprefix("command:")
+            env = {"GAIA_MODEL": "command:" + FIRST.format(shlex.quote(f"{script}/asked"), command)}
         name = "replay.json" if arguments.replay else "model.json"
         report = gaia(*tune, report=folder / name, env=env)
 
@@ -134,15 +138,17 @@ def main() -> int:
     parser.add_argument("--replay", type=Path, help="the --output of an earlier run")
     parser.add_argument("--gpu-name", default="MI210")
     parser.add_argument("--seeds", type=int, default=5, help="the search's, and further ones")
-    parser.add_argument("--answers", type=int, help="the most for a task, from a command: model")
+    parser.add_argument(
+        "--first", action="store_true", help="ask only until an answer is admitted, or three times"
+    )
     arguments = parser.parse_args()
     tasks = sorted(path for path in arguments.tasks.glob("*") if path.suffix in SUFFIXES)
     if not tasks:
         parser.error(f"{arguments.tasks} holds no references")
     if not arguments.replay and os.environ.get("GAIA_MODEL", "none") == "none":
         parser.error("set GAIA_MODEL, or give --replay")
-    if arguments.answers and not os.environ.get("GAIA_MODEL", "").startswith("command:"):
-        parser.error("--answers needs a command: model; GAIA_MAX_DOLLARS limits the others")
+    if arguments.first and not os.environ.get("GAIA_MODEL", "").startswith("command:"):
+        parser.error("--first needs a command: model; GAIA_MAX_DOLLARS limits the others")
 
     names = [field.name.replace("_", " ") for field in fields(Counts)]
     print("| task | answers from |", " | ".join(names), "| generators | with answers | evidence |")

@@ -442,7 +442,9 @@ bool original_rerun(struct original *original, const struct trial *trial, struct
     struct error ignored;
     if (trial_fill(variant, original->spec->settings, &ignored) < 0)
         return false;
-    if (variant->recipe.nudge && style_is_careful(variant->recipe.style))
+    if (variant->recipe.octaves != 0 || variant->recipe.roundings != 0)
+        values_rescale(variant);
+    else if (variant->recipe.nudge && style_is_careful(variant->recipe.style))
         careful_apply(variant, true);
     else if (variant->recipe.nudge)
         values_nudge(variant, compare_finest_roundoff(trial));

@@ -270,7 +270,8 @@ static void search_knobs(struct search *search, struct entrant *answer, unsigned
 {
     size_t most = search->most_entrants;
     if (search->count < most)
-        search->most_entrants = search->count + (most - search->count + KNOB_SHARE - 1) / KNOB_SHARE;
+        search->most_entrants =
+            search->count + (most - search->count + KNOB_SHARE - 1) / KNOB_SHARE;
     knob_search(search, answer, patience);
     search->most_entrants = most;
 }

@@ -108,8 +108,12 @@ static void add_tolerance(const struct contract *contract, int index, struct buf
     else
         buf_printf(out, "within %.2g of each value, plus %.2g of a typical one", tolerance.rtol,
                    tolerance.floor);
-    if (contract->buffers[index].ties.is_stated)
+    const struct contract_ties *ties = &contract->buffers[index].ties;
+    if (ties->is_stated && ties->is_indexed)
         buf_puts(out, ", but in any order among ties");
+    else if (ties->is_stated)
+        buf_puts(out, ", but in any order among ties. Where more are tied than a row has room for, "
+                      "keep the ones that the reference keeps");
     else if (tolerance.exact)
         buf_puts(out, ", so ties must fall as in the reference");
     else if (!tolerance.stated)
@@ -166,7 +170,7 @@ static void build_problem(const struct prompter *prompter, struct buf *out)
                  "CONTRACT", buf_str(&contract), "SIGNATURE", spelt, "TOLERANCES",
                  buf_str(&tolerances), "DATA", data.data, "BASELINE",
                  kernel->baseline ? "the baseline" : "the reference", "PROFILE", profile.data,
-                 "GPU", gpu.data, NULL);
+                 "GPU", gpu.data, "COMPILER", request->toolchain->version, NULL);
     add_knowledge(prompter, out);
 }
 

@@ -41,6 +41,7 @@ struct sizes {
 
 struct column_leeway {
     double *noise; /* by element */
+    double *sway;  /* by element: how far rounding alone was seen to move an integer; or NULL */
     struct sizes sizes;
     size_t redrawn, steady; /* results on other data, and those that hardly differed */
 };
@@ -56,7 +57,7 @@ struct standard {
     struct tolerance tolerance;
     double typical, slack, drift, noise_factor;
     double own_error; /* on careful data: what the reference's rounding allows every element */
-    const double *noise;
+    const double *noise, *sway;
     bool reduces;
     bool sums; /* its inputs are large enough for a product, though the result is no smaller */
 };
@@ -128,6 +129,41 @@ static int64_t integer_at(const struct column *column, const uint8_t *bytes, siz
     for (size_t j = 0; j < column->stored; j++)
         sum += (uint64_t)element_load_int(element, address(column, bytes, j));
     return element_load_int(element, &sum);
+}
+
+static double distance_at(const struct column *column, const uint8_t *bytes, size_t i)
+{
+    return fabs(value_at(column, bytes, i) - value_at(column, column->expected, i));
+}
+
+/* An integer result may hang on how floats round, unless the contract says exact(...). */
+static bool may_sway(const struct column *column)
+{
+    const struct recipe *recipe = &column->trial->recipe;
+    const struct signature *signature = column->trial->contract->signature;
+    bool has_floats = false;
+    for (size_t i = 0; i < signature->count; i++)
+        for (size_t f = 0; f < signature->parameters[i].field_count; f++)
+            has_floats |= signature->parameters[i].is_pointer &&
+                          element_is_float(signature->parameters[i].fields[f].element);
+    /* These data lie on ties and thresholds by design, to show on which side a kernel falls. */
+    bool is_pointed = recipe->style == STYLE_TIES || recipe->style == STYLE_CONSTANT ||
+                      recipe->style == STYLE_SENTINELS || recipe->quoted != 0;
+    return has_floats && !is_pointed && !element_is_float(column->field->element) &&
+           !column->trial->contract->buffers[column->parameter].exact;
+}
+
+static size_t most_close_calls(const struct column *column)
+{
+    return 8 + column->count / 16;
+}
+
+static size_t count_swayed(const struct column *column, const struct trial *other)
+{
+    size_t count = 0, end = may_sway(column) ? column->count : 0;
+    for (size_t i = 0; i < end; i++)
+        count += distance_at(column, other->expected.outputs[column->parameter].data, i) > 0;
+    return count;
 }
 
 static bool same_bits(const struct column *column, const uint8_t *a, const uint8_t *b, size_t i)
@@ -246,6 +282,7 @@ static struct standard standard_of(const struct column *column, const struct col
     struct standard standard = {
         .tolerance = tolerance_of(trial->contract, (int)column->parameter, element, terms),
         .typical = fmax(typical_of(&sizes), leeway ? typical_of(&leeway->sizes) : 0),
+        .sway = leeway ? leeway->sway : NULL,
         .reduces = ratio >= 2,
         .sums = terms >= 2};
     free(sizes.values);
@@ -312,7 +349,9 @@ static int wrongness(const struct column *column, const struct standard *standar
         return 0;
     if (standard->tolerance.exact && !element_is_float(column->field->element)) {
         bool equal = integer_at(column, outputs, i) == integer_at(column, column->expected, i);
-        return equal || unordered ? 0 : 2;
+        bool swayed = standard->sway && standard->sway[i] > 0 &&
+                      distance_at(column, outputs, i) <= standard->sway[i];
+        return equal || unordered || swayed ? 0 : 2;
     }
     double got = value_at(column, outputs, i), expected = value_at(column, column->expected, i);
     if (!isfinite(got) || !isfinite(expected)) {
@@ -404,6 +443,7 @@ static bool compare_column(const struct column *column, const uint8_t *outputs,
     describe(column, outputs, first, first_allowed, wrong, mismatch);
     mismatch->is_arguable = style_is_careful(column->trial->recipe.style) ||
                             (!standard.tolerance.exact && gross <= 8 + column->count / 50);
+    mismatch->close_calls = may_sway(column) && wrong <= most_close_calls(column) ? wrong : 0;
     return false;
 }
 
@@ -483,6 +523,14 @@ bool compare_is_overwritten(const struct trial *trial, const struct trial *other
     return compare_change(trial, (int)parameter).changed > 0;
 }
 
+bool compare_integers_agree(const struct trial *trial, const struct trial *other)
+{
+    for (struct column column = {trial}; next_column(&column);)
+        if (count_swayed(&column, other))
+            return false;
+    return true;
+}
+
 bool compare_has_long_sums(const struct trial *trial)
 {
     double ratio, terms = 0;
@@ -524,6 +572,21 @@ void leeway_add_noise(struct leeway *leeway, const struct trial *trial, const st
     }
 }
 
+void leeway_add_sway(struct leeway *leeway, const struct trial *trial, const struct trial *rescaled)
+{
+    for (struct column column = {trial}; next_column(&column);) {
+        struct column_leeway *found = &leeway->columns[column.number - 1];
+        const uint8_t *other = rescaled->expected.outputs[column.parameter].data;
+        size_t swayed = count_swayed(&column, rescaled);
+        if (!swayed || swayed > most_close_calls(&column))
+            continue;
+        if (!found->sway)
+            found->sway = xcalloc(column.count, sizeof(double));
+        for (size_t i = 0; i < column.count; i++)
+            found->sway[i] = fmax(found->sway[i], distance_at(&column, other, i));
+    }
+}
+
 void leeway_add_redrawn(struct leeway *leeway, const struct trial *trial,
                         const struct trial *redrawn)
 {
@@ -546,6 +609,7 @@ void leeway_free(struct leeway *leeway)
 {
     for (size_t i = 0; leeway && i < leeway->column_count; i++) {
         free(leeway->columns[i].noise);
+        free(leeway->columns[i].sway);
         free(leeway->columns[i].sizes.values);
     }
     if (leeway)

@@ -11,6 +11,8 @@ struct mismatch {
     char text[400]; /* "element y[5] is 1.5 but should be 2 (allowed error 4e-05)" */
     /* Rounding might explain it, so it is worth asking the reference for a leeway. */
     bool is_arguable;
+    /* How many integers differ, if they are few enough that rounding might have decided them. */
+    size_t close_calls;
 };
 
 /*
@@ -39,6 +41,9 @@ struct change compare_change(const struct trial *trial, int parameter);
 /* Whether what the reference wrote to a parameter is the same in both trials. */
 bool compare_is_overwritten(const struct trial *trial, const struct trial *other, size_t parameter);
 
+/* Whether the integers that rounding might decide are the same in both trials. */
+bool compare_integers_agree(const struct trial *trial, const struct trial *other);
+
 /* Whether a thousand terms or more may go into one result. */
 bool compare_has_long_sums(const struct trial *trial);
 
@@ -54,6 +59,9 @@ struct leeway *leeway_new(const struct trial *trial);
  * Infinite noise frees a candidate of that result. */
 void leeway_add_noise(struct leeway *leeway, const struct trial *trial, const struct trial *others,
                       size_t count, double (*measure)(double own, const double *values));
+/* Lets each integer be as far off as it is in `rescaled`, unless more differ than rounding explains. */
+void leeway_add_sway(struct leeway *leeway, const struct trial *trial,
+                     const struct trial *rescaled);
 void leeway_add_redrawn(struct leeway *leeway, const struct trial *trial,
                         const struct trial *redrawn);
 /* NULL is allowed. */

@@ -6,6 +6,11 @@
 #include <math.h>
 
 #define FEW_RESULTS 32
+/* Runs that may pass without explaining a close call: while no integer has moved, and after. */
+#define STEADY_RUNS 12
+#define SWAYING_RUNS 400
+#define SWAY_ROUNDINGS 16
+#define SWAY_INSTRUCTIONS 1.5e8
 
 static double distance(double own, const double *values)
 {
@@ -88,12 +93,57 @@ static void add_own_error(struct leeway *leeway, struct original *original,
         trial_release(&variants[i]);
 }
 
+/* Doubling and halving change no rounding, so they show whether the data's scale matters. */
+static bool ignores_scale(struct original *original, const struct trial *trial,
+                          struct trial *variant)
+{
+    for (int octaves = -1; octaves <= 1; octaves += 2) {
+        variant->recipe.octaves = octaves;
+        if (!original_rerun(original, trial, variant) || !compare_integers_agree(trial, variant))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * The compiler may fuse a product into a sum, or not, so even the original's own source can pick the
+ * other of two nearly equal distances. Such an integer is excused only once the original has been
+ * seen to change it, on data that differ by nothing but their rounding.
+ */
+static bool explain_close_calls(struct original *original, struct trial *trial,
+                                const struct bytes *outputs, bool partial,
+                                struct mismatch *mismatch)
+{
+    SCOPED(trial) variant = {trial->contract, trial->shape, trial->recipe};
+    struct random rng = {~trial->recipe.seed};
+    double cost = (double)trial->instructions + original_transfer_cost(trial);
+    int idle = 0, patience = STEADY_RUNS;
+    variant.recipe.unchecked = true;
+    bool is_free = mismatch->close_calls && ignores_scale(original, trial, &variant);
+    for (int run = 0; mismatch->close_calls && idle++ < patience &&
+                      (run < STEADY_RUNS || run * cost < SWAY_INSTRUCTIONS);
+         run++) {
+        size_t before = mismatch->close_calls;
+        double step = 2 * random_unit(&rng) - 1;
+        variant.recipe.octaves = is_free ? step : 0;
+        variant.recipe.roundings = is_free ? 0 : SWAY_ROUNDINGS * step;
+        if (!original_rerun(original, trial, &variant) || compare_integers_agree(trial, &variant))
+            continue;
+        leeway_add_sway(trial->leeway, trial, &variant);
+        if (compare_outputs(trial, outputs, trial->leeway, partial, mismatch))
+            return true;
+        patience = SWAYING_RUNS;
+        idle = mismatch->close_calls < before ? 0 : idle;
+    }
+    return false;
+}
+
 bool original_accepts(struct original *original, struct trial *trial, const struct bytes *outputs,
                       bool partial, struct mismatch *mismatch)
 {
     if (compare_outputs(trial, outputs, NULL, partial, mismatch))
         return true;
-    if (!mismatch->is_arguable)
+    if (!mismatch->is_arguable && !mismatch->close_calls)
         return false;
     pthread_mutex_lock(&original->leeway_lock);
     if (!trial->leeway) {
@@ -101,6 +151,8 @@ bool original_accepts(struct original *original, struct trial *trial, const stru
         (style_is_careful(trial->recipe.style) ? add_own_error : add_sensitivity)(
             trial->leeway, original, trial, compare_change(trial, -1).changed < FEW_RESULTS);
     }
+    bool accepts = compare_outputs(trial, outputs, trial->leeway, partial, mismatch) ||
+                   explain_close_calls(original, trial, outputs, partial, mismatch);
     pthread_mutex_unlock(&original->leeway_lock);
-    return compare_outputs(trial, outputs, trial->leeway, partial, mismatch);
+    return accepts;
 }

@@ -26,9 +26,11 @@ struct recipe {
     bool reversed;      /* the simulator runs the workgroups backwards */
     double quoted;      /* if not 0, a third of the values are this, or near it, with either sign */
     uint64_t nudge;     /* if not 0, a seed: the values are moved a little, to learn the noise */
-    bool native;        /* an oracle gives even a probe's expected outputs, and not the baseline */
-    bool unchecked;     /* the simulator looks for no races, which is faster */
-    bool rough;         /* the simulator times it from far smaller samples */
+    /* If either is not 0: floats are multiplied by 2^octaves, and by so many roundings more. */
+    double octaves, roundings;
+    bool native;    /* an oracle gives even a probe's expected outputs, and not the baseline */
+    bool unchecked; /* the simulator looks for no races, which is faster */
+    bool rough;     /* the simulator times it from far smaller samples */
     /* For a careful style: the parameter that it changes, and the length of that buffer's rows. */
     int lead;
     size_t width;    /* 0: it is one row */

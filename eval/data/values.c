@@ -343,6 +343,24 @@ static void nudge_cells(struct cells cells, double roundoff, uint64_t seed)
     }
 }
 
+void values_rescale(const struct trial *trial)
+{
+    const struct signature *signature = trial->contract->signature;
+    const struct recipe *recipe = &trial->recipe;
+    for (size_t i = 0; i < signature->count; i++) {
+        const struct parameter *parameter = &signature->parameters[i];
+        for (size_t f = 0; f < parameter->field_count && job_is_buffer(&trial->arguments[i]); f++) {
+            struct cells cells = cells_of(parameter, f, &trial->arguments[i]);
+            if (cells.element != ELEMENT_F32 && cells.element != ELEMENT_F64)
+                continue;
+            double factor =
+                exp2(recipe->octaves) * (1 + recipe->roundings * tolerance_roundoff(cells.element));
+            for (size_t j = 0; j < cells.count; j++)
+                cells_set(&cells, j, cells_get(&cells, j) * factor);
+        }
+    }
+}
+
 void values_nudge(const struct trial *trial, double roundoff)
 {
     const struct signature *signature = trial->contract->signature;

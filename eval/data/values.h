@@ -65,6 +65,10 @@ bool values_may_stray(const struct contract *contract);
  * stay. Types coarser than `roundoff`, and structured buffers, are left alone. */
 void values_nudge(const struct trial *trial, double roundoff);
 
+/* Multiplies all floats and doubles by the recipe's one factor. That keeps their order, but makes
+ * whatever is computed from them round afresh. */
+void values_rescale(const struct trial *trial);
+
 void values_sort(double *values, size_t count);
 
 #endif

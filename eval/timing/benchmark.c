@@ -226,8 +226,18 @@ int benchmark_open(struct evaluator *evaluator, struct error *err)
 
 static bool simulate(struct judgement *judgement, const struct trial *trial)
 {
-    return judgement_run(judgement, trial, JOB_TIME, false) &&
-           judgement_accept_run(judgement, STAGE_BENCHMARK, trial);
+    if (!judgement_run(judgement, trial, JOB_TIME, false))
+        return false;
+    if (judgement->result.outcome != JOB_LIMIT)
+        return judgement_accept_run(judgement, STAGE_BENCHMARK, trial);
+    /* The limit is the simulator's, and says nothing of whether the kernel is right. */
+    SCOPED_TEXT *shape = shapes_text(trial->contract, &trial->shape);
+    struct error err;
+    (void)error_set(&err, ERROR_UNSUPPORTED,
+                    "the simulator ran out of instructions in timing it at %s; unless it hangs "
+                    "there, more and shorter workgroups would let it be timed",
+                    shape);
+    return judgement_fail(judgement, STAGE_BENCHMARK, &err);
 }
 
 /*

@@ -66,6 +66,13 @@ def test_a_corner_that_only_a_probe_meets_does_not_cost_the_timed_shape(user):
     assert "where(k<=40) at(n=3000000" in user.read_json("report.json")["verified_contract"]
 
 
+def test_an_answer_that_cannot_be_timed_is_not_called_wrong(user):
+    _, report, model = search(user, answer(spin("n == 16384 && k == 4", "1L << 60")), "no code")
+    candidate = report["candidates"][0]
+    assert (candidate["status"], candidate["stage"]) == ("failed", "benchmark")
+    assert report["winner"] is None and "shorter workgroups" in model.prompts[1]
+
+
 def test_an_answer_that_is_wrong_in_a_region_is_kept_for_the_rest(user):
     log, report, model = search(user, answer("if (i >= n / 4 * 4) return;"), "no code")
     assert "passed every test with n % 4 == 0" in model.prompts[1]

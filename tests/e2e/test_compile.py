@@ -92,6 +92,12 @@ def test_keeping_the_original_is_cached_until_the_search_is_better_equipped(user
     assert compile_reference(user, "affine.hip", env=BUILT_IN)[1]["status"] == "improved"
 
 
+def test_a_parameter_may_have_the_kernels_name(user):
+    user.write("y.hip", REFERENCE.replace("void affine(", "void y("))
+    _, report = compile_reference(user, "y.hip", env=QUICK)
+    assert (report["status"], report["speedup"]) == ("kept-original", 1)
+
+
 def test_a_kernel_with_outside_effects_keeps_the_original(user):
     user.write("talks.hip", REFERENCE.replace("    y[b", '    printf("hello");\n    y[b'))
     log, report = compile_reference(user, "talks.hip")

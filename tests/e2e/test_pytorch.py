@@ -1,5 +1,7 @@
 """From a PyTorch file to a kernel, an extension and a table of scores."""
 
+import re
+
 import pytest
 from conftest import DATA, DEPS
 from scripted import Scripted, compile_reference, fenced
@@ -199,3 +201,12 @@ def test_faults_are_named(user):
     assert "needs PyTorch 2" in log and "GAIA_PYTHON" in log
     user.write("empty/notes.py", "")
     assert "holds no reference" in user.gaia("bench", "empty", status=2).stderr
+
+
+def test_a_gain_inside_the_margin_is_one_figure(user):
+    source = SCAN.replace("RESULT", "(x + 1).cumsum(1).flip(1).cumsum(1)").replace("# gaia:", "#")
+    user.write("add.py", source.replace("(256, 2048)", "(3, 16)"))
+    log, report = compile_reference(user, "add.py", env=SMALL)
+    (line,) = [each for each in log.splitlines() if " on MI210" in each]
+    print(line)
+    assert report["status"] == "kept-original" and len(re.findall(r"\d\.\d\dx", line)) == 1

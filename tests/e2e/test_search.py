@@ -101,6 +101,13 @@ def test_knobs_are_searched_without_a_request(user):
     assert len(model.prompts) == 1
 
 
+def test_one_answers_knobs_leave_room_for_the_next_answer(user):
+    source = GOOD.replace("256", "WIDTH").replace("255", "WIDTH - 1")
+    model = Scripted(user, fenced("// gaia: knob WIDTH=2,4,8,16\n" + source), fenced(GOOD))
+    _, report = compile_reference(user, "affine.hip", "--max-candidates", "3", env=model.env)
+    assert [each["round"] for each in report["candidates"]] == [1, 1, 2]
+
+
 def test_variants_that_win_on_different_shapes_are_joined(user):
     one_wave = GOOD.replace("int i = blockIdx.x * 256 + threadIdx.x;\n    if (i < n)", "LOOP")
     one_wave = one_wave.replace("LOOP", "for (int i = threadIdx.x; i < n; i += 64)")
