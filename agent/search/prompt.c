@@ -7,6 +7,7 @@
 #include "eval/data/values.h"
 #include "kernel/kernel.h"
 #include "kernel/tolerance.h"
+#include "kernel/toolchain.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -203,10 +203,29 @@ def test_faults_are_named(user):
     assert "holds no reference" in user.gaia("bench", "empty", status=2).stderr
 
 
+THRICE = """
+__global__ void fused(const int *x, int *y, long count)
+{
+    long i = blockIdx.x * 256 + threadIdx.x;
+    if (i < count)
+        y[i] = ((x[i] + 1) * 3 + 2) * 5;
+}
+
+hipError_t gaia_launch(const int *x, int *y, long m, long n, hipStream_t stream)
+{
+    for (int pass = 0; pass < 3; pass++)
+        fused<<<(m * n + 255) / 256, 256, 0, stream>>>(x, y, m * n);
+    return hipGetLastError();
+}
+"""
+
+
 def test_a_gain_inside_the_margin_is_one_figure(user):
-    source = SCAN.replace("RESULT", "(x + 1).cumsum(1).flip(1).cumsum(1)").replace("# gaia:", "#")
-    user.write("add.py", source.replace("(256, 2048)", "(3, 16)"))
-    log, report = compile_reference(user, "add.py", env=SMALL)
+    # Three launches stand against the baseline's four.
+    source = SCAN.replace("RESULT", "((x + 1) * 3 + 2) * 5")
+    user.write("chain.py", source.replace("(256, 2048)", "(3, 100)"))
+    model = Scripted(user, fenced(THRICE))
+    log, report = compile_reference(user, "chain.py", env={**model.env, **SMALL})
     (line,) = [each for each in log.splitlines() if " on MI210" in each]
-    print(line)
-    assert report["status"] == "kept-original" and len(re.findall(r"\d\.\d\dx", line)) == 1
+    assert report["status"] == "kept-original"
+    assert re.findall(r"\d\.\d\dx", line) == [f"{report['candidates'][0]['speedup']:.2f}x"]
