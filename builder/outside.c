@@ -78,7 +78,9 @@ static bool read_shape(const json_t *note, const struct captured_shape *like,
     for (size_t i = 0; i < count; i++) {
         struct captured_argument *argument = &shape->arguments[i];
         read_hex(json_string_value(json_array_get(arguments, i)), &argument->value);
-        if (argument->value.len != like->arguments[i].value.len)
+        /* The address of a device variable follows the arguments, and was recorded with its name. */
+        bool is_address = like->arguments[i].is_pointer && argument->value.len == sizeof(uint64_t);
+        if (!is_address && argument->value.len != like->arguments[i].value.len)
             return false;
         argument->is_pointer = like->arguments[i].is_pointer;
         if (argument->is_pointer) {

@@ -267,6 +267,11 @@ const struct verdict *evaluator_baseline(const struct evaluator *evaluator)
     return &evaluator->baseline;
 }
 
+bool evaluator_keeps_structure(const struct evaluator *evaluator)
+{
+    return evaluator->original.structure != NULL;
+}
+
 static bool compile(struct judgement *judgement, const struct toolchain *toolchain)
 {
     struct candidate_build *build = &judgement->build;
@@ -293,7 +298,7 @@ static bool inspect(struct judgement *judgement)
         inspection_accuse(inspection,
                           "the original %s, which only Gaia's own rewrites are sure to keep",
                           kernel_untestable_deed(kernel));
-    if (judgement->evaluator->original.structure && !judgement->submission->trusted)
+    if (evaluator_keeps_structure(judgement->evaluator) && !judgement->submission->trusted)
         inspection_accuse(inspection, "all tests have the integers of one recorded launch, so only "
                                       "Gaia's own candidates, which hold for any data, can pass");
     if (build->host_ir)

@@ -70,6 +70,8 @@ enum evidence evaluator_evidence(const struct gpu *gpu, const struct toolchain *
 
 /* The reference as an accepted verdict of speedup 1, with its times and profile and no object. */
 const struct verdict *evaluator_baseline(const struct evaluator *evaluator);
+/* Whether its tests all keep one recorded structure, so that only trusted candidates can pass. */
+bool evaluator_keeps_structure(const struct evaluator *evaluator);
 
 /*
  * These two always fill `verdict`, which the caller releases. Any number of threads may call them
