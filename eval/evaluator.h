@@ -72,6 +72,8 @@ enum evidence evaluator_evidence(const struct gpu *gpu, const struct toolchain *
 const struct verdict *evaluator_baseline(const struct evaluator *evaluator);
 /* Whether its tests all keep one recorded structure, so that only trusted candidates can pass. */
 bool evaluator_keeps_structure(const struct evaluator *evaluator);
+/* Adds a sentence for each of the original's branches whose text an untrusted candidate must keep. */
+void evaluator_list_demands(struct evaluator *evaluator, struct strvec *demands);
 
 /*
  * These two always fill `verdict`, which the caller releases. Any number of threads may call them

@@ -164,6 +164,10 @@ static void build_problem(const struct prompter *prompter, struct buf *out)
     kernel_format_launch(kernel, request->contract, &signature);
     SCOPED_TEXT *spelt = backend_spell(request->gpu, signature.data);
     describe_tests(request, &tolerances, &data);
+    SCOPED(strvec) demands = {0};
+    evaluator_list_demands(prompter->search->evaluator, &demands);
+    for (size_t i = 0; i < demands.count; i++)
+        buf_printf(&tolerances, "- Note: %s.\n", demands.items[i]);
     describe_baseline(prompter->search, &whole);
     add_cut(&profile, buf_str(&whole), allowances[prompter->detail].evidence_bytes);
     backend_describe_gpu(request->gpu, &gpu);

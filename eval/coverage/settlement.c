@@ -26,6 +26,15 @@ static void cut_out(struct judgement *judgement, struct contract *contract,
         judgement_narrow(judgement, contract, condition, why);
 }
 
+static char *demand_text(const struct branch *branch, bool way)
+{
+    const char *arm = branch->arms[way];
+    return xasprintf("no test made the original's '%s' %s, so that way cannot be checked; "
+                     "keep its condition '%s'%s%s%s word for word",
+                     branch->text, way ? "true" : "false", branch->condition,
+                     *arm ? " and its code '" : "", arm, *arm ? "'" : "");
+}
+
 /* Returns what became of an open way, for the report. */
 static const char *settle(struct judgement *judgement, struct contract *contract,
                           const struct branch *branch, bool way, enum way_state state)
@@ -42,12 +51,9 @@ static const char *settle(struct judgement *judgement, struct contract *contract
     /* A built-in generator translates every branch, and has no way to leave one out. */
     if (judgement->submission->trusted)
         return "generated";
+    SCOPED_TEXT *demand = demand_text(branch, way);
     if (!branches_text_is_kept(branch->condition, source) || !branches_text_is_kept(arm, source))
-        judgement_reject(judgement, STAGE_CORRECTNESS, NULL, NULL,
-                         "no test made the original's '%s' %s, so that way cannot be checked; "
-                         "keep its condition '%s'%s%s%s word for word",
-                         branch->text, way ? "true" : "false", branch->condition,
-                         *arm ? " and its code '" : "", arm, *arm ? "'" : "");
+        judgement_reject(judgement, STAGE_CORRECTNESS, NULL, NULL, "%s", demand);
     return "text kept";
 }
 
@@ -72,6 +78,17 @@ static void settle_all(struct judgement *judgement, struct contract *contract)
         judgement->verdict->coverage =
             json_pack("{sO si si}", "unreached", unreached, "ways",
                       reached + (int)json_array_size(unreached), "reached", reached);
+}
+
+void evaluator_list_demands(struct evaluator *evaluator, struct strvec *demands)
+{
+    struct coverage *coverage = &evaluator->coverage;
+    if (!evaluator->spec.kernel->syntax ||
+        coverage_measure(coverage, evaluator, &(struct error){0}) < 0 || coverage->obstacle)
+        return;
+    for (size_t i = 0; i < 2 * coverage->branches.count; i++)
+        if (coverage_is_open(coverage, i / 2, i % 2) && coverage->ways[i / 2][i % 2] == WAY_UNKNOWN)
+            strvec_take(demands, demand_text(&coverage->branches.items[i / 2], i % 2));
 }
 
 void coverage_admit(struct judgement *judgement, struct contract *contract)

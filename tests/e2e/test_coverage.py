@@ -52,6 +52,8 @@ def test_a_way_that_the_data_decide_must_be_kept_as_written(user):
     kept, dropped = report["candidates"]
     assert kept["status"] == "accepted"
     assert "its code 'y[i] = -1;' word for word" in dropped["reason"]
+    argv = ["--reference=original.hip", "--gpu-name=MI210", "--generators=none", "--show-prompt"]
+    assert dropped["reason"] in user.gaia("compile", *argv).stdout
 
 
 def test_loops_with_one_bound_are_each_seen_to_end(user):
