@@ -10,7 +10,7 @@
 /* Of the check budget: for a first try at each range, and for a second where that fell short. */
 #define FIRST_SHARE 0.125
 #define SECOND_SHARE 4.0
-/* For the second try where the top is a timed size, which is one that the user cares about. */
+/* For the second try as far as a timed size, which is one that the user cares about. */
 #define TIMED_SHARE 12.0
 #define MOST_BYTES 0x1p29
 #define MOST_TIMED_BYTES 0x1p30
@@ -62,12 +62,12 @@ static void reach_far_end(struct judgement *judgement, struct contract *contract
     /* The guard cannot see a name that only sizes the tests, so its range has no end to reach. */
     if (*farthest >= top || contract->variables[variable].kind == VARIABLE_FREE)
         return;
-    double share = SECOND_SHARE;
+    double timed = -INFINITY, values_a_share = evaluator->budget / unit_cost;
     for (size_t i = 0; evaluator->spec.contract->at_count && i < evaluator->case_count; i++)
-        if (evaluator->cases[i].trial.shape.values[variable].i >= top)
-            share = TIMED_SHARE;
+        timed = fmax(timed, evaluator->cases[i].trial.shape.values[variable].f);
+    double share = timed > (double)*farthest ? TIMED_SHARE : SECOND_SHARE;
     find_top(contract, &wish, SHAPE_LEAST, rng);
-    wish.value = floor(share * evaluator->budget / unit_cost);
+    wish.value = floor(fmin(share * values_a_share, fmax(SECOND_SHARE * values_a_share, timed)));
     if (wish.value > (double)*farthest)
         compare_near(judgement, contract, wish, share, rng);
     SCOPED_TEXT *condition =

@@ -234,6 +234,12 @@ def test_a_range_ends_where_the_compared_values_do(user):
     assert report["narrowed"] and "no values could be compared beyond that" in result.stderr
     assert verified_limit(report) == max(compared) > 1000000
 
+    # A timed size is worth more effort, though the range goes further still.
+    timed = 2 * max(compared)
+    original = original.replace("at(n=4096)", f"at(n={timed})")
+    _, report = evaluate(user, original, [candidate(halves, "(n + 255) / 256 * 2")], status=0)
+    assert verified_limit(report) >= timed
+
 
 def test_a_fault_at_the_far_end_of_a_reduction_is_found(user):
     contract = "n=1..2000000 x[n] y[1] grid((n+255)/256) block(256) at(n=4096)"
