@@ -55,7 +55,7 @@ struct sweep {
     struct region region;
     struct region_point *points;
     double *ratios; /* by point */
-    size_t count, turn;
+    size_t count, turn, corners;
     bool has_dear;
     double spent, spent_at_loss;
 };
@@ -160,6 +160,7 @@ struct wish {
     struct sweep *sweep;
     const struct shape *from, *to; /* `from` is NULL for a shape anywhere */
     double share, jitter;
+    variable_set least; /* in a shape anywhere, these are at the low ends of their ranges */
 };
 
 /* Mostly on a logarithmic scale, but also at the ends, evenly, and at round numbers. */
@@ -189,7 +190,7 @@ static double choose(void *context, int variable, double low, double high)
     if (element_is_float(about->element) || about->domain == DOMAIN_ANY)
         return wish->sweep->judgement->evaluator->cases[0].trial.shape.values[variable].f;
     if (!wish->from)
-        return choose_anywhere(rng, low, high);
+        return wish->least & VARIABLE_BIT(variable) ? low : choose_anywhere(rng, low, high);
     double from = region_scale(wish->from->values[variable].f);
     double to = region_scale(wish->to->values[variable].f);
     return region_unscale(from + wish->share * (to - from) +
@@ -217,15 +218,16 @@ static const struct shape *pick_inside(const struct sweep *sweep, unsigned rival
     return worst == SIZE_MAX ? NULL : &sweep->points[worst].shape;
 }
 
-/* The last shape inside the region, on the way from a known one to one drawn anywhere. */
-static bool draw_to_border(struct sweep *sweep, struct shape *shape)
+/* The last shape inside the region, on the way from `start` to one that `anywhere` gives. */
+static bool walk_to_border(const struct shape *start, struct wish anywhere, struct shape *shape)
 {
+    struct sweep *sweep = anywhere.sweep;
     struct shape far, next;
-    struct wish wish = {sweep, pick_inside(sweep, 1), &far};
-    if (!wish.from || !draw((struct wish){sweep}, &far))
+    struct wish wish = {sweep, start, &far};
+    if (!start || !draw(anywhere, &far))
         return false;
     bool is_inside = region_holds_shape(&sweep->region, &far);
-    *shape = is_inside ? far : *wish.from;
+    *shape = is_inside ? far : *start;
     double reached = 0;
     for (int step = 1; step <= BORDER_STEPS && !is_inside; step++) {
         wish.share = reached + ldexp(1, -step);
@@ -235,6 +237,26 @@ static bool draw_to_border(struct sweep *sweep, struct shape *shape)
         }
     }
     return true;
+}
+
+static bool draw_to_border(struct sweep *sweep, struct shape *shape)
+{
+    return walk_to_border(pick_inside(sweep, 1), (struct wish){sweep}, shape);
+}
+
+/* A bound on a product lets one size be tiny where others are large, which few other draws meet. */
+static bool draw_corner(struct sweep *sweep, struct shape *shape)
+{
+    const struct evaluator *evaluator = sweep->judgement->evaluator;
+    if (evaluator->size_count < 2)
+        return draw_to_border(sweep, shape);
+    int least = evaluator->sizes[sweep->corners++ % evaluator->size_count];
+    struct wish lopsided = {sweep, .least = VARIABLE_BIT(least)};
+    struct shape start;
+    for (unsigned miss = 0; miss < MOST_MISSES; miss++)
+        if (draw(lopsided, &start) && region_holds_shape(&sweep->region, &start))
+            return walk_to_border(&start, lopsided, shape);
+    return false;
 }
 
 static bool draw_near(struct sweep *sweep, const struct shape *known, struct shape *shape)
@@ -254,10 +276,15 @@ static bool draw_in_phase(struct sweep *sweep, double progress, struct shape *sh
         return draw((struct wish){sweep}, shape);
     if (progress < BORDER_SHARE && sweep->turn % 3 == 1)
         return draw_to_border(sweep, &border) && draw_near(sweep, &border, shape);
-    if (sweep->turn % 2)
+    switch (random_next(sweep->rng) % 3) {
+    case 0:
         return draw_to_border(sweep, shape);
-    return draw_near(sweep, pick_inside(sweep, RIVALS), shape) &&
-           region_holds_shape(&sweep->region, shape);
+    case 1:
+        return draw_corner(sweep, shape);
+    default:
+        return draw_near(sweep, pick_inside(sweep, RIVALS), shape) &&
+               region_holds_shape(&sweep->region, shape);
+    }
 }
 
 static bool draw_new(struct sweep *sweep, double progress, struct shape *shape)
