@@ -120,6 +120,7 @@ char *job_winner(const struct frontend *frontend, const struct tune_result *resu
                                 .unconfined = true};
     if (joined && (candidate_compile(&job, &build, &(struct error){0}) == 0 || !build.diagnostics))
         return joined;
+    log_debug("%s", build.diagnostics ? build.diagnostics : "the two cannot be joined");
     log_warning("%s: the output cannot %s the original, so it may be slower outside %s",
                 kernel->name, joined ? "hold" : "launch", result->tuned_where);
     free(joined);

@@ -48,6 +48,34 @@ static char *isolate(const char *source, const char *name, const char *role, str
     return buf_detach(&body);
 }
 
+/* Whether the word stands somewhere with no "::" before it, as it does where it is declared. */
+static bool has_bare(const char *source, const char *word)
+{
+    for (const char *at = source; *word && (at = strstr(at, word)); at++)
+        if (!text_is_identifier_char(at[strlen(word)]) &&
+            (at == source || (!text_is_identifier_char(at[-1]) && at[-1] != ':')))
+            return true;
+    return false;
+}
+
+/* For a source that moves into the namespace `name`: makes its own "::x" point there. */
+static char *requalify(const char *source, const char *name)
+{
+    struct buf out = {0};
+    const char *rest = source;
+    for (const char *at; (at = strstr(rest, "::")); rest = at + 2) {
+        size_t length = 0;
+        while (text_is_identifier_char(at[2 + length]))
+            length++;
+        SCOPED_TEXT *word = xmemdup(at + 2, length);
+        bool is_global = at == source || !(text_is_identifier_char(at[-1]) || strchr(">)", at[-1]));
+        buf_printf(&out, "%.*s%s::", (int)(at - rest), rest,
+                   is_global && has_bare(source, word) ? name : "");
+    }
+    buf_puts(&out, rest);
+    return out.data;
+}
+
 /* Declares the variables that are used, and returns how many parameters come before the stream. */
 static size_t add_values(const struct contract *contract, variable_set used, const char *name,
                          struct buf *out)
@@ -90,7 +118,8 @@ char *join_sources(const struct contract *contract, const char *first, const cha
         buf_printf(&arguments, "a%zu, ", i);
     }
     SCOPED_TEXT *first_body = isolate(first, name, "first", &includes);
-    SCOPED_TEXT *second_body = isolate(second, name, "second", &includes);
+    SCOPED_TEXT *moved = requalify(second, name);
+    SCOPED_TEXT *second_body = isolate(moved, name, "second", &includes);
     struct buf out = {0};
     asset_expand(&out, "agent/assets/joined.hip", "INCLUDES", buf_str(&includes), "FIRST",
                  first_body, "SECOND", second_body, "NAME", name, "PARAMETERS",

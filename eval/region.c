@@ -12,6 +12,7 @@
 
 enum {
     MOST_FACTORS = 6,
+    MOST_BOUNDS = 8,
     MOST_OPTIONAL_PARTS = 3,
     MOST_FAILED_PARTS = 3,
     LEAST_SUPPORT = 3, /* points in a part that no dear one calls for */
@@ -22,6 +23,8 @@ enum {
 #define BOUND_PRICE 0.1
 /* How far a border lies along the way from the last bad point to the first good one. */
 #define MARGIN 0.7
+/* The share of its own value by which a size may differ in a dear point's neighbourhood. */
+#define NEARBY 0.5
 /* Doubles hold every whole number below this. */
 #define GREATEST_PRODUCT 0x1p53
 
@@ -80,21 +83,28 @@ bool region_holds_shape(const struct region *region, const struct shape *shape)
     return false;
 }
 
-/* Each integer that gaia_launch() receives and that varies, and then the products of the sizes. */
+/* Whether it is an integer that varies, and that gaia_launch() receives. */
+static bool can_be_bounded(const struct contract *contract, int variable)
+{
+    enum variable_kind kind = contract->variables[variable].kind;
+    double low, high;
+    contract_bounds(contract, variable, &low, &high);
+    return low < high && fmax(-low, high) < GREATEST_PRODUCT &&
+           (kind == VARIABLE_LET ||
+            (kind == VARIABLE_SCALAR && shapes_is_free_integer(contract, variable)));
+}
+
+/* Each such integer, and then the products of the sizes. */
 static void list_products(struct learner *learner, const struct contract *contract)
 {
     int sizes[MOST_FACTORS];
     double tops[MOST_FACTORS];
     unsigned size_count = 0;
     for (int i = 0; i < (int)contract->variable_count; i++) {
-        enum variable_kind kind = contract->variables[i].kind;
         double low, high;
+        if (!can_be_bounded(contract, i))
+            continue;
         contract_bounds(contract, i, &low, &high);
-        if (kind != VARIABLE_LET &&
-            (kind != VARIABLE_SCALAR || !shapes_is_free_integer(contract, i)))
-            continue;
-        if (low == high || fmax(-low, high) >= GREATEST_PRODUCT)
-            continue;
         *ARRAY_PUSH(learner->products, learner->product_count) = VARIABLE_BIT(i);
         if (low >= 0 && contract_is_size(contract, i) && size_count < MOST_FACTORS) {
             tops[size_count] = high;
@@ -310,6 +320,43 @@ void region_tighten(struct region *region, const struct contract *contract,
                     const struct region_point *points, size_t count)
 {
     cover(region, contract, points, count, 0);
+}
+
+static void add_neighbourhood(struct region_part *part, const struct contract *contract,
+                              int variable, const struct region_point *points, size_t count)
+{
+    double least = INFINITY, most = -INFINITY, low, high;
+    for (size_t i = 0; i < count; i++) {
+        double value = points[i].shape.values[variable].f, reach = floor(fabs(value) * NEARBY);
+        if (points[i].is_dear && points[i].worth > 0) {
+            least = fmin(least, value - reach);
+            most = fmax(most, value + reach);
+        }
+    }
+    contract_bounds(contract, variable, &low, &high);
+    if (least > low)
+        part_add(part, (struct region_bound){VARIABLE_BIT(variable), false, least});
+    if (most < high)
+        part_add(part, (struct region_bound){VARIABLE_BIT(variable), true, most});
+}
+
+void region_retreat(struct region *region, const struct contract *contract,
+                    const struct region_point *points, size_t count)
+{
+    region_release(region);
+    struct region_part *part = ARRAY_PUSH(region->parts, region->count);
+    for (int i = 0; i < (int)contract->variable_count; i++)
+        if (can_be_bounded(contract, i))
+            add_neighbourhood(part, contract, i, points, count);
+    region_tighten(region, contract, points, count);
+}
+
+bool region_is_ragged(const struct region *region)
+{
+    for (size_t i = 0; i < region->count; i++)
+        if (region->parts[i].count > MOST_BOUNDS)
+            return true;
+    return false;
 }
 
 static void format_bound(const struct region_bound *bound, const struct contract *contract,

@@ -37,6 +37,11 @@ void region_learn(struct region *region, const struct contract *contract,
 /* The same, but it only narrows what is there, so what was known of the inside stays true. */
 void region_tighten(struct region *region, const struct contract *contract,
                     const struct region_point *points, size_t count);
+/* Replaces the region by the neighbourhood of the dear points, less what is bad in that. */
+void region_retreat(struct region *region, const struct contract *contract,
+                    const struct region_point *points, size_t count);
+/* Whether some part has so many bounds that it is more likely to fit the points than the truth. */
+bool region_is_ragged(const struct region *region);
 bool region_holds_shape(const struct region *region, const struct shape *shape);
 /* For where(...): "m*n >= 4096 && k >= 8 || m >= 512", or "0". NULL if it holds all. Caller frees. */
 char *region_format(const struct region *region, const struct contract *contract);

@@ -1,10 +1,17 @@
 @INCLUDES@#include <string.h>
 
-@FIRST@
+// This variant comes first and has a namespace, so that neither can see the other's names.
 namespace {
 namespace @NAME@ {
 
 @SECOND@
+} // namespace @NAME@
+} // namespace
+
+@FIRST@
+namespace {
+namespace @NAME@ {
+
 template <int N, class T, class... Rest> struct gaia_nth : gaia_nth<N - 1, Rest...> {};
 template <class T, class... Rest> struct gaia_nth<0, T, Rest...> {
     typedef T type;

@@ -26,7 +26,7 @@
 /* The shares of the budget at which the phases end. The last runs over while it finds losers. */
 #define ANYWHERE_SHARE 0.35
 #define BORDER_SHARE 0.6
-#define OVERRUN 1.5
+#define OVERRUN 0.5
 #define CLEAN_SHARE 0.15
 
 #define MOST_BYTES 0x1p31
@@ -309,7 +309,7 @@ static bool add_point(struct sweep *sweep, const struct shape *shape, double rat
     struct region_point point = {*shape, -HARM_OF_NO_GAIN, ratio > LOSS, is_dear};
     if (ratio < GAIN || (is_dear && !point.is_bad))
         point.worth = weight * fmin(-log(fmin(ratio, GAIN)), MOST_WORTH);
-    sweep->has_dear |= is_dear;
+    sweep->has_dear |= is_dear && point.worth > 0;
     *ARRAY_PUSH(sweep->ratios, count) = ratio;
     *ARRAY_PUSH(sweep->points, sweep->count) = point;
     return point.is_bad;
@@ -350,15 +350,17 @@ static bool try_shape(struct sweep *sweep, const struct shape *shape, double wei
            add_point(sweep, shape, ratio, weight, !sweep->has_dear && ratio < GAIN);
 }
 
-static void explore(struct sweep *sweep)
+/* Runs to the share `end` of the budget, or further if need be. Returns whether it met no more losers. */
+static bool explore(struct sweep *sweep, double end)
 {
     double budget = sweep->judgement->evaluator->budget;
     struct shape shape;
-    region_learn(&sweep->region, sweep->contract, sweep->points, sweep->count);
     for (; judgement_goes_on(sweep->judgement); sweep->turn++) {
         double progress = fmin(sweep->spent / budget, (double)sweep->turn / LEAST_SHAPES);
         bool is_clean = sweep->spent - sweep->spent_at_loss >= CLEAN_SHARE * budget;
-        if (progress >= (is_clean ? 1 : OVERRUN) || !draw_new(sweep, progress, &shape))
+        if (progress >= end + (is_clean ? 0 : OVERRUN))
+            return is_clean;
+        if (!draw_new(sweep, progress, &shape))
             break;
         double weight = draws_anywhere(sweep, progress) ? 1 : SOUGHT_WEIGHT;
         bool is_refuted =
@@ -369,6 +371,17 @@ static void explore(struct sweep *sweep)
         else if (is_refuted)
             region_tighten(&sweep->region, sweep->contract, sweep->points, sweep->count);
     }
+    return true;
+}
+
+static void find_region(struct sweep *sweep)
+{
+    region_learn(&sweep->region, sweep->contract, sweep->points, sweep->count);
+    if ((explore(sweep, 1) && !region_is_ragged(&sweep->region)) || !sweep->has_dear)
+        return;
+    region_retreat(&sweep->region, sweep->contract, sweep->points, sweep->count);
+    sweep->spent_at_loss = sweep->spent;
+    explore(sweep, sweep->spent / sweep->judgement->evaluator->budget);
 }
 
 static json_t *describe(const struct sweep *sweep)
@@ -421,7 +434,7 @@ void sweep_run(struct judgement *judgement, const struct contract *contract)
     struct sweep sweep = {judgement, contract, &(struct random){SEED}};
     judgement->secret = true;
     add_timed_shapes(&sweep);
-    explore(&sweep);
+    find_region(&sweep);
     judgement->secret = false;
     if (!sweep.region.count)
         judgement_reject(judgement, STAGE_BENCHMARK, NULL, NULL,

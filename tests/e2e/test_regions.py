@@ -21,6 +21,9 @@ __global__ void narrow(const float *x, float *y, Size size)
 
 # Its second launch makes it the slower one at small sizes.
 TWICE = f"""{SIZE}
+// The original's name, which must not take the original's launches.
+static __global__ void narrow(const float *, float *, Size) {{}}
+
 __global__ void wide(const float *x, float *y, int n)
 {{
     int i = blockIdx.x * 256 + threadIdx.x;

@@ -155,6 +155,18 @@ TEST(a_dear_point_is_kept_even_beside_a_bad_one_that_differs_in_a_hidden_size)
     assert_null(strstr(text, "hidden"));
 }
 
+TEST(a_retreat_keeps_only_what_is_near_the_dear_points)
+{
+    SCOPED(region) region = {0};
+    learn(&region, always);
+    points[0].is_dear = true;
+    points[0].shape.values[m] = value_of_int(100);
+    points[0].shape.values[n] = value_of_int(90000);
+    region_retreat(&region, &contract, points, POINTS);
+    SCOPED_TEXT *text = region_format(&region, &contract);
+    assert_string_equal(text, "m >= 50 && m <= 150 && n >= 45000");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -162,6 +174,7 @@ int main(void)
         cmocka_unit_test(one_product_is_enough_where_it_decides),
         cmocka_unit_test(a_late_loser_only_narrows_the_region),
         cmocka_unit_test(a_dear_point_is_kept_even_beside_a_bad_one_that_differs_in_a_hidden_size),
+        cmocka_unit_test(a_retreat_keeps_only_what_is_near_the_dear_points),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
