@@ -11,6 +11,7 @@
 
 #define LINE_COLUMNS 100
 #define MAX_TIMED_SHAPES 3
+#define LARGER_WEIGHT 0.25 /* of a shape that was not seen, beside those that were */
 #define POSITIVE_FLOAT_TOP 4096
 
 struct writer {
@@ -334,13 +335,14 @@ static int64_t timed_value(const struct writer *writer, size_t launch, size_t va
     return observed->launches[launch].point.at[variable];
 }
 
-static void add_timed_shape(struct writer *writer, size_t launch, uint64_t weight)
+static void add_timed_shape(struct writer *writer, size_t launch, const struct point *instead,
+                            double weight)
 {
     const struct observed *observed = writer->observed;
     const char *text = "";
     for (size_t i = 0; i < observed->variable_count; i++) {
         const struct rule *rule = &writer->theory->rules[i];
-        int64_t value = timed_value(writer, launch, i);
+        int64_t value = instead ? instead->at[i] : timed_value(writer, launch, i);
         bool is_bound = i >= observed->first_bound;
         if (rule->kind == RULE_RANGE
                 ? !is_bound || is_stated(writer, i)
@@ -357,10 +359,10 @@ static void add_timed_shape(struct writer *writer, size_t launch, uint64_t weigh
             text = TEXT(writer, "%s%s%s=%s", text, *text ? ", " : "", float_name(writer, i),
                         float_text(writer, i, value));
     }
-    bool has_weight = weight > 1 && signature_find(observed->signature, "weight") < 0;
+    bool has_weight = weight != 1 && signature_find(observed->signature, "weight") < 0;
     if (*text)
-        add_clause(writer, TEXT(writer, has_weight ? "at(%s, weight=%" PRIu64 ")" : "at(%s)", text,
-                                weight));
+        add_clause(writer,
+                   TEXT(writer, has_weight ? "at(%s, weight=%.15g)" : "at(%s)", text, weight));
 }
 
 static void add_timed_shapes(struct writer *writer)
@@ -377,8 +379,14 @@ static void add_timed_shapes(struct writer *writer)
         if (at < count)
             weights[at] += observed->launches[i].shape->launches;
     }
-    for (size_t i = 0; i < count; i++)
-        add_timed_shape(writer, chosen[i], count > 1 ? weights[i] : 1);
+    double total = 0;
+    for (size_t i = 0; i < count; i++) {
+        double weight = count > 1 ? fmax((double)weights[i], 1) : 1;
+        add_timed_shape(writer, chosen[i], NULL, weight);
+        total += weight;
+    }
+    if (writer->draft->larger)
+        add_timed_shape(writer, 0, writer->draft->larger, LARGER_WEIGHT * total);
 }
 
 static void name_axis(struct writer *writer, size_t axis)

@@ -13,7 +13,8 @@ struct draft {
     bool trusts_data[OBSERVED_MAX_PARAMETERS]; /* to have the order or the sign that was seen */
     /* What it says beyond the theory. */
     bool frees_axis[OBSERVED_SHARED]; /* from its formula */
-    bool hides_grid; /* no let names those axes, so the result must not depend on them */
+    bool hides_grid;            /* no let names those axes, so the result must not depend on them */
+    const struct point *larger; /* a further shape to time; or NULL */
     /* By float: the factor by which it may pass what was seen, downwards and upwards. 0 means 1. */
     double reach[CONTRACT_MAX_VARIABLES][2];
 };

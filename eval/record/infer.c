@@ -22,6 +22,7 @@ struct inference {
     struct experiments experiments;
     struct theory theory;
     struct draft draft;
+    struct point larger;
     struct place place;
     struct kernel kernel;
     struct evaluator_spec spec;
@@ -236,6 +237,17 @@ static int pin(struct inference *inference, struct error *err)
     return 0;
 }
 
+static void time_larger(struct inference *inference)
+{
+    SCOPED(contract) contract = {0};
+    struct draft draft = inference->draft;
+    draft.larger = &inference->larger;
+    if (theory_enlarge(&inference->theory, &inference->observed, &inference->larger) &&
+        adopt(inference, &draft, &contract, &(struct error){0}) == 0)
+        inference->draft = draft;
+    inference->spec.contract = NULL;
+}
+
 static bool find_theory(struct inference *inference)
 {
     struct experiments *experiments = &inference->experiments;
@@ -259,6 +271,7 @@ static int infer(struct inference *inference, struct buf *out, struct error *err
     free_grid(inference);
     if (observed->float_count)
         widen_floats(inference);
+    time_larger(inference);
     if (!is_general)
         buf_printf(out, "# Pinned to what was seen: %s.\n",
                    inference->can_simulate ? "no wider rule was borne out"

@@ -52,6 +52,9 @@ bool theory_search(struct theory *theory, struct experiments *experiments,
 bool theory_pin(struct theory *theory, const struct observed *observed,
                 struct experiments *experiments);
 
+/* The heaviest launch, grown until its threads would fill a GPU. False if it is not far from that. */
+bool theory_enlarge(const struct theory *theory, const struct observed *observed,
+                    struct point *point);
 /* The range of an axis of the grid that sizes no buffer. */
 struct rule theory_idle_axis(const struct observed *observed, size_t axis);
 /* The mask of the variables that some length depends on. */

@@ -78,7 +78,8 @@ static const char *operation_code(struct arena *arena, const struct expr *expr)
     if (expr->op == IR_CAST)
         return arena_printf(arena, "((%s)%s)", expr->is_float ? "double" : "long long", a);
     if (expr->op == IR_MIN || expr->op == IR_MAX)
-        return arena_printf(arena, "({ auto a_ = %s; auto b_ = %s; a_ < b_ ? %s; })", a, b,
+        return arena_printf(arena, "({ %s a_ = %s, b_ = %s; a_ < b_ ? %s; })",
+                            expr->is_float ? "double" : "long long", a, b,
                             expr->op == IR_MIN ? "a_ : b_" : "b_ : a_");
     if (divides && (last->uses || last->value.i == 0))
         return arena_printf(arena, "({ long long d_ = %s; d_ ? %s %s d_ : 0; })", b, a, symbol);

@@ -35,6 +35,7 @@ def zoo(module_user):
             [
                 "arg4=1..536870912 arg1=0.000488..8190 arg2[arg4] arg3[arg4]",
                 "grid((arg4+255)/256) block(256) at(arg4=10000, arg1=2)",
+                "at(arg4=320000, arg1=2, weight=0.25)",
             ],
         ),
         (
@@ -112,7 +113,8 @@ def test_a_library_is_served_by_gaia_record_with_all_processes_merged(user):
         'extern "C" void launch(int r, int c) { float *x; (void)hipMalloc(&x, 8 * r * c);\n'
         "affine<<<dim3((r + 63) / 64, c), 64>>>(x, x + r * c, r, c); }\n"
     )
-    user.write("kernel.hip", f'#include "helper.h"\n// gaia: optimize rtol(1e-3)\n{KERNEL}{launch}')
+    mark = "// gaia: optimize rtol(1e-3) where(max(rows*4294967296, 1) > 1)"
+    user.write("kernel.hip", f'#include "helper.h"\n{mark}\n{KERNEL}{launch}')
     user.write("main.hip", f'#include "helper.h"\n{KERNEL.splitlines()[0]};\n{MAIN}')
     user.write(
         "Makefile",
