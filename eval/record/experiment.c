@@ -5,10 +5,12 @@
 #include "base/random.h"
 #include "base/text.h"
 
+#include <math.h>
 #include <string.h>
 
 /* The allowance counts work and not time, so that a busy machine records the same contract. */
 #define ALLOWANCE 3e8
+#define RESERVE 3e7
 #define COST_OF_A_RUN 1e5
 #define INSTRUCTION_LIMIT 1000000
 #define REPLAY_LIMIT 20000000
@@ -167,6 +169,11 @@ static bool is_small(const struct point *point)
     return (double)point->at[0] * (double)point->at[1] * (double)point->at[2] <= WHOLE_GROUPS;
 }
 
+void experiments_reserve(struct experiments *experiments)
+{
+    experiments->cost = fmin(experiments->cost, ALLOWANCE - RESERVE);
+}
+
 struct finding experiment_run(struct experiments *experiments, const struct point *point,
                               enum filling filling, bool check)
 {
@@ -184,8 +191,9 @@ struct finding experiment_run(struct experiments *experiments, const struct poin
                           .check = check && is_small(point)};
     make_patterns(experiments->observed, &setup, filling);
     struct finding finding = perform(experiments, &setup);
-    *ARRAY_PUSH(experiments->known, experiments->known_count) =
-        (struct known_finding){question, finding};
+    if (experiments->cost < ALLOWANCE)
+        *ARRAY_PUSH(experiments->known, experiments->known_count) =
+            (struct known_finding){question, finding};
     return finding;
 }
 

@@ -37,6 +37,8 @@ struct experiments {
         cost; /* so far, in simulated instructions; past an allowance, all give JOB_UNSUPPORTED */
 };
 
+/* Leaves a little of the allowance, so that a long search can still finish what it has found. */
+void experiments_reserve(struct experiments *experiments);
 /* A large grid is only sampled. `check` looks for races too. */
 struct finding experiment_run(struct experiments *experiments, const struct point *point,
                               enum filling filling, bool check);

@@ -275,6 +275,17 @@ static bool accept_with_geometry(struct search *search, enum geometry geometry)
     return holds || (geometry != GEOMETRY_FREE_GRID && accept_with_grid_of_length(search));
 }
 
+/* Whether the axis has a thread for each of some scalar's items, a block at a time. */
+static bool has_usual_formula(const struct observed *observed, size_t axis)
+{
+    struct formula grid;
+    for (size_t i = OBSERVED_FIRST_SCALAR; i < observed->first_bound; i++)
+        if (observed->most[i] >= LEAST_SIZE && observed->block[axis] > 1 &&
+            fit_grid(observed, axis, formula_variable(i), observed->block[axis], 0, &grid))
+            return true;
+    return false;
+}
+
 static bool is_size(const struct observed *observed, size_t variable)
 {
     int64_t least = observed->least[variable], most = observed->most[variable];
@@ -282,7 +293,7 @@ static bool is_size(const struct observed *observed, size_t variable)
         return false;
     struct formula itself = formula_variable(variable);
     for (size_t axis = 0; axis < OBSERVED_SHARED && most > 1; axis++)
-        if (matches(observed, axis, &itself))
+        if (matches(observed, axis, &itself) && !has_usual_formula(observed, axis))
             return true;
     return most >= LEAST_SIZE;
 }
@@ -483,6 +494,7 @@ static bool conclude(struct search *search)
     do
         free_scalars(search);
     while (free_axes(search));
+    experiments_reserve(search->experiments);
     for (size_t i = 0; i < search->refused_count; i++)
         if (has_same_rules(theory, &search->refused[i]))
             return false;

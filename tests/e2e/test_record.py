@@ -49,6 +49,7 @@ def zoo(module_user):
         ("pitched", ["arg1[arg4*arg5+arg3-arg5]"]),
         ("strided", ["arg1[arg3] arg2[arg3] grid(1..131072) block(128) let(blocks_x=grid.x)"]),
         ("looped", ["grid(1..131072) block(256) let(blocks_x=grid.x) at(grid.x=12, arg3=3000)"]),
+        ("thinned", ["arg3=2 arg4=1..", "grid((arg4+15)/16, (arg5+15)/16)"]),
         ("pairs", ["arg2=1..32768 arg1[arg2] grid((arg2+255)/256)"]),
         ("block_sums", ["grid((block.x+arg3-1)/block.x) block.x=64,256 shared(4*block.x) let("]),
         ("fill", ["where(block.x!=32 || block.y==8)", "/block.y) block.x=16,32 block.y=8,16"]),

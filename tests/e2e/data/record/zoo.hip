@@ -199,6 +199,13 @@ __global__ void sampled(const float *in, float *out, int n, float step, float de
         out[i] = step * sqrtf(1 - decay) * in[int(i * zoom)];
 }
 
+// Its step happens to equal the grid's height.
+__global__ void thinned(const float *in, float *out, int step, int width, int height)
+{
+    if (THREAD < width && THREAD_Y < height)
+        out[THREAD_Y * width + THREAD] = in[(THREAD_Y * width + THREAD) * step];
+}
+
 template <typename T> T *upload(const std::vector<T> &values)
 {
     static char *pool;
@@ -263,5 +270,6 @@ int main()
     looped<<<12, 256>>>(ones(3000), ones(1), 3000);
     pairs<<<2, 256>>>((float2 *)ones(600), 300);
     sampled<<<4, 256>>>(ones(1000), ones(1000), 1000, 1e-3f, 0.5f, 1);
+    thinned<<<dim3(5, 2), tile>>>(ones(4800), ones(2400), 2, 80, 30);
     return hipDeviceSynchronize() != hipSuccess;
 }
