@@ -415,6 +415,16 @@ for (auto q : blocks[j].q) sum += blocks[j].scale * q;
 w[i] = sum;""",
             f"""char own[8] = {{}}; *(short *)&own[c % 4 * 2] = {number}; own[1] ^= b[i];
 z[i] = ((int *)own)[r % 2];""",
+            f"""float *out = nullptr;
+if ({self.values.condition(scope)}) out = y + i; else if (c % 3) out = v + r * cols + c;
+if (out) *out = {real};""",
+            """const int *in;
+for (int j = 0; j < min(cols, 3); j++) {
+if (j < c && step % 2) in = k + j; else in = p + i;
+if (j == 1) z[i] = *in;
+}""",
+            f"if (p[r * cols] == c) w[r] = {real};",
+            f"if (!c) for (int j = r * cols; j < r * cols + cols; j += rows) w[j] = x[j] + {real};",
             f"atomic{self.rng.choice(['Or', 'Xor', 'And'])}(&z[{self.rng.choice(['r', '0', 'i'])}], (int){number});",
         ])  # fmt: skip
         body = f"int i = blockIdx.x * 64 + threadIdx.x, r = i / cols, c = i % cols;\nif (i >= rows * cols) return;\n{body}"
@@ -467,7 +477,7 @@ def make(seed: int) -> Kernel:
         *[maker.thread_for_each_row] * 5, *[maker.block_for_each_row] * 3,
         *[maker.thread_for_each_element] * 2, maker.tile_with_border, maker.atomics,
         *[maker.product] * 2, *[maker.idiom] * 4, maker.through_memory, maker.lanes_for_each_row,
-        *[maker.recurrence] * 7, *[maker.other_types] * 3, maker.votes,
+        *[maker.recurrence] * 7, *[maker.other_types] * 5, maker.votes,
     ])()  # fmt: skip
     timed = maker.rng.choice(["rows=256, cols=1024", "rows=2000, cols=40", "rows=8, cols=2048"])
     source = f"""// gaia: optimize {CONTRACT}

@@ -37,6 +37,13 @@ template <class T> struct Row {
     int start;
     __device__ T &operator()(int j) const { return data[start + j]; }
 };
+static const __device__ unsigned short table[5][8] = {{1, 515, 65535}, {}, {9, 8, 7, 6, 5, 4, 3, 2}, {40000}};
+__device__ unsigned mixed(unsigned a)
+{
+#define MIX a = (a ^ a >> 15) * 2246822519u + __umulhi(a, 7);
+    MIX MIX MIX MIX MIX MIX
+    return a;
+}
 """
 
 
@@ -143,11 +150,16 @@ class Values:
         """Bits of an input as another type. They are never those of a computed zero or NaN."""
         x, k, u, h = (self.element(buffer, scope) for buffer in "xkuh")
         part, column = self.rng.choice(["0", "1", "(step & 1)"]), self.column(scope)
+        vast = f"({u} * 0x9e3779b97f4a7c15ul)"
         text = self.rng.choice([
             f"__float_as_uint({x})", f"Pun{{{x}}}.halves[{part}]", f"Pun{{{x}}}.bytes[2 + {part}]",
             f"((const short *)&{k})[{part}]", f"((const Record *)&{u})->tag", f"__half_as_ushort({h})",
             f"((const Record *)(const void *)k)[{column}].low", f"__popc({u})", f"__clz({k})",
             f"__umulhi({u}, seed)", f"sizeof(Block) + sizeof {h}", f"isinf({x})", f"__brev({u})",
+            f"table[{u} % 5][{column} & 7]", f"((const signed char *)table)[{u} % 80]",
+            f"({u} & 1 ? k + r * cols : p)[{column}]", f"mixed({u})",
+            f"{vast} {self.rng.choice(['/ 77', '% (seed | 1)', '>> step % 64', '< 1ul << 63', '>= (size_t)' + k])}",
+            f"(double){vast} > 1e19", f"(long){vast} + 5 < {k}",
             f"Row<const int>{{k, r * cols}}({column})", f"*(const short *)((const char *)&{u} + step % 3)",
         ])  # fmt: skip
         return Value(f"(unsigned)({text})", "unsigned", 1 << 32)

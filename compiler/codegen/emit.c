@@ -135,6 +135,9 @@ const char *emit_tensor_name(struct ir_pool *pool, const struct ir_tensor *tenso
 const char *emit_tensor(struct emitter *emitter, const struct ir_tensor *tensor)
 {
     bool known = tensor->role == IR_ROLE_SHARED;
+    if (tensor->contents)
+        return emit_text(emitter, "((const %s *)gaia_table%zu)", emit_storage_type(tensor->type),
+                         tensor->number);
     for (size_t i = 0; i < emitter->used_count; i++)
         known |= emitter->used[i]->number == tensor->number;
     if (!known)

@@ -196,6 +196,8 @@ static void write_entry(const struct codegen *codegen, const char *calls, struct
         const struct ir_tensor *tensor = codegen->ir->tensors[i];
         const char *constness = tensor->role == IR_ROLE_OUTPUT ? "" : "const ",
                    *name = emit_tensor_name(pool, tensor);
+        if (tensor->contents)
+            continue;
         if (tensor->viewed) {
             buf_printf(&casts, "    %s = (%s%s *)%s;\n",
                        declaration(pool, tensor, !*constness, "const "), constness,
@@ -230,6 +232,20 @@ static void write_entry(const struct codegen *codegen, const char *calls, struct
                buf_str(&casts), calls);
 }
 
+static void write_tables(const struct ir *ir, struct buf *out)
+{
+    for (size_t i = 0; i < ir->parameter_count; i++) {
+        const char *digits = ir->tensors[i]->contents;
+        if (!digits)
+            continue;
+        buf_printf(out, "\nalignas(16) static __device__ const unsigned char gaia_table%zu[] = {",
+                   i);
+        for (size_t at = 0; digits[at]; at += 2)
+            buf_printf(out, "%s0x%.2s,", at % 32 ? " " : "\n    ", digits + at);
+        buf_puts(out, "\n};\n");
+    }
+}
+
 void source_write(const struct plan *plan, const struct plan *otherwise, struct buf *out)
 {
     static const char *const helpers[] = {"reduce", "transpose", "matrix", "product", "stream"};
@@ -246,6 +262,7 @@ void source_write(const struct plan *plan, const struct plan *otherwise, struct 
             buf_printf(out, "\n%s",
                        asset_text(pool_format(codegen->pool, "compiler/codegen/assets/%s.hip",
                                               helpers[i])));
+    write_tables(codegen->ir, out);
     buf_puts(out, buf_str(&source.kernels));
     write_entry(codegen, calls.data, out);
     buf_release(&source.kernels);

@@ -91,9 +91,11 @@ static void derive_facts(struct ir_pool *pool, struct ir_node *node)
     node->reduces = ir_is_loop(node);
     node->weight = 1;
     node->nesting = 0;
+    node->depth = 1;
     for (unsigned i = 0; i < node->count; i++) {
         node_ref arg = node->args[i];
         most += arg->free_count;
+        node->depth = arg->depth < node->depth ? node->depth : arg->depth + 1;
         if (node->op == IR_INDEX)
             continue;
         node->loads |= arg->loads;

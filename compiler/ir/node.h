@@ -71,6 +71,8 @@ struct ir_tensor {
     /* Of a view, the buffer whose bytes it has as another type; else NULL. What is stored through
      * one type is never reached through another. */
     const struct ir_tensor *viewed;
+    /* Of a constant table, which is an input that no launch gives: its bytes in hexadecimal. */
+    const char *contents;
 };
 
 /* The number of the parameter or temporary that holds its elements. */
@@ -99,6 +101,7 @@ struct ir_node {
     unsigned nesting; /* how many of those stand inside each other, at most */
     unsigned id;      /* counts from 0 in order of creation */
     unsigned weight;  /* how many nodes it has when written out; saturates */
+    unsigned depth;
     struct ir_pool *pool; /* in which all that is made from it goes */
     int64_t integer;
     double number;

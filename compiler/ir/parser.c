@@ -47,7 +47,13 @@ static struct declaration declare_parameter(struct ir_parser *parser)
     const struct expr *strides = reader_at(in, "stride") ? reader_binary(in, BINDS_CALL) : NULL;
     if (strides && (strides->op != IR_CALL || strides->count != name->count))
         PARSER_FAIL(parser, strides, "'%s' needs a stride for each axis", tensor->name);
-    if (ir->strict && reader_take(in, "of")) {
+    if (ir->strict && is_const && reader_take(in, "is")) {
+        size_t digits = *in->token == 'x' ? strspn(in->token + 1, "0123456789abcdef") : 0;
+        if (!digits || digits % 2 || in->token[digits + 1])
+            reader_expected(in, "bytes in hexadecimal, such as x00ff");
+        else
+            tensor->contents = reader_next(in) + 1;
+    } else if (ir->strict && reader_take(in, "of")) {
         const struct ir_tensor *viewed = ir_parser_tensor(parser, in->token);
         if (!viewed || viewed == tensor || viewed->viewed || viewed->role != tensor->role)
             reader_expected(in, "an earlier buffer of the same kind");

@@ -10,6 +10,8 @@
 /* These bound the stack that any walk over an expression needs. */
 enum {
     MAX_WEIGHT = 4000,
+    MAX_SHARED_WEIGHT = 100000, /* in a strict kernel, where `let` keeps the text short */
+    MAX_SHARED_DEPTH = 500,
     MAX_FREE_INDICES = 32
 };
 
@@ -148,6 +150,23 @@ static node_ref read_fold(struct ir_parser *parser, const struct expr *expr)
     return ir_fold(&fold, (unsigned)result->integer);
 }
 
+/* `let(a(x[i] + 1), b(a * a): b * b)` */
+static node_ref read_let(struct ir_parser *parser, const struct expr *expr)
+{
+    size_t outer = parser->binding_count;
+    for (size_t i = 0; i + 1 < expr->count; i++) {
+        const struct expr *part = expr->args[i];
+        if (part->op != IR_CALL || part->count != 1)
+            PARSER_FAIL(parser, part,
+                        "expected a name and its value, as in let(a(x[i] + 1): a * a)");
+        else
+            ir_parser_bind(parser, part->name, ir_parser_value(parser, part->args[0]));
+    }
+    node_ref value = ir_parser_value(parser, expr->args[expr->count - 1]);
+    parser->binding_count = outer;
+    return value;
+}
+
 /* Its name is followed by the types of the result and the arguments: `roundf.float.float(x)`. */
 static node_ref opaque_call(struct ir_parser *parser, const struct expr *expr)
 {
@@ -194,6 +213,8 @@ static node_ref call(struct ir_parser *parser, const struct expr *expr)
             return reduction(parser, expr, op, 0);
     if (expr->op == IR_REDUCE && text_equal(name, "fold"))
         return read_fold(parser, expr);
+    if (expr->op == IR_REDUCE && text_equal(name, "let"))
+        return read_let(parser, expr);
     if (expr->op == IR_CALL && strchr(name, '.'))
         return opaque_call(parser, expr);
 
@@ -275,7 +296,9 @@ node_ref ir_parser_value(struct ir_parser *parser, const struct expr *expr)
     node_ref node = expr->op == IR_SCALAR || expr->op == IR_LOAD ? named(parser, expr)
                     : expr->name                                 ? call(parser, expr)
                                                                  : operation(parser, expr);
-    if (node->weight > MAX_WEIGHT || node->free_count > MAX_FREE_INDICES)
+    bool may_share = parser->ir->strict && node->depth <= MAX_SHARED_DEPTH;
+    if (node->weight > (may_share ? MAX_SHARED_WEIGHT : MAX_WEIGHT) ||
+        node->free_count > MAX_FREE_INDICES)
         return PARSER_FAIL(parser, expr, "the expression is too large; use temporaries");
     return node;
 }

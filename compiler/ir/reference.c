@@ -121,9 +121,9 @@ int ir_reference_load(const char *ir_text, const char *clauses, const struct gpu
                               .oracle = interpret};
     ir_reference_adopt(kernel, ir);
     for (size_t i = 0; i < ir->parameter_count; i++)
-        if (ir->tensors[i]->viewed)
+        if (ir->tensors[i]->viewed || ir->tensors[i]->contents)
             return error_set(err, ERROR_INPUT,
-                             "'%s' is a view, which only a lifted kernel may have",
+                             "'%s' is a view or a table, which only a lifted kernel may have",
                              ir->tensors[i]->name);
     ir_reference_signature(ir, &kernel->signature);
     if (ir_reference_contract(ir, &kernel->signature, clauses, contract, err) < 0)

@@ -236,8 +236,9 @@ void access_atomically(struct lifter *lifter, const struct operand *place, enum 
     enum element type = place->type->element;
     struct memory *memory = place->memory;
     bool ignores_sign = op != IR_MIN && op != IR_MAX;
-    if (memory->kind == MEMORY_VARIABLE || place->type->kind != TYPE_NUMBER) {
-        lift_fail(lifter, "it makes an atomic change to something other than a number in memory");
+    if (memory->kind >= MEMORY_CHOICE || place->type->kind != TYPE_NUMBER) {
+        lift_fail(lifter,
+                  "it makes an atomic change to something other than a number in one array");
         return;
     }
     node_ref subscript = access_divide(place->offset, element_size(type));

@@ -209,13 +209,11 @@ struct cell cells_choose(node_ref condition, struct cell yes, struct cell no)
 {
     if (ir_is_integer(condition, 0) || lift_is_undefined(yes.value))
         return no;
-    if (yes.memory != no.memory && !ir_is_integer(condition, 1) && !lift_is_undefined(no.value))
-        lift_fail(
-            lifter_of(condition),
-            yes.memory && no.memory
-                ? "a pointer may point to either of two arrays; choose between their elements "
-                  "instead"
-                : "a pointer is null on some paths; test the condition where it is used instead");
+    if (yes.memory != no.memory && !ir_is_integer(condition, 1) && !lift_is_undefined(no.value)) {
+        struct memory choice = {MEMORY_CHOICE, "one of two arrays", .condition = condition,
+                                .either = {yes.memory, no.memory}};
+        yes.memory = pool_copy(condition->pool, &choice);
+    }
     yes.value = lift_select(condition, yes.value, no.value);
     return yes;
 }
@@ -263,10 +261,6 @@ void cells_write(struct lifter *lifter, struct operand *held, struct cell new, n
                 cells_patched(old, &new, lift_integer(lifter, (int64_t)(new.offset - old->offset)));
             covered += element_size(new.type);
         }
-        if (!may_change_form && now.memory != old->memory)
-            lift_fail(
-                lifter,
-                "a pointer moves from one array to another in a loop; index each array instead");
         *old = cells_choose(condition, now, *old);
     }
     if (covered != element_size(new.type) && !lift_is_undefined(new.value))

@@ -41,8 +41,33 @@ static node_ref cut(node_ref value, enum element type)
     }
     if (element_size(type) < 8)
         return ir_cast(type, value);
-    return lift_fail(lifter, "it compares, divides or converts an unsigned long that may not fit "
-                             "in 61 bits; bounds in the contract, or a signed type, would lift");
+    /* No comparison moves a term across an opaque call, where it could wrap. */
+    if (type == ELEMENT_I64)
+        return ir_bits(type, ELEMENT_U64, value);
+    return lift_unknown_because(value, "it uses an unsigned long that may not fit in 63 bits; "
+                                       "bounds in the contract, or a signed type, would lift");
+}
+
+/* Whether it is an unsigned long that the IR's signed integers may not hold. */
+static bool is_vast(node_ref value, enum element type)
+{
+    struct lifter *lifter = lifter_of(value);
+    return type == ELEMENT_U64 && !value->real && !lifter->probing &&
+           !(lifter->tested && ir_depends(value, lifter->tested)) && !lift_fits(value, type);
+}
+
+/* The operators for which the sign matters, as calls of base.hip's functions. */
+static node_ref on_vast(enum ir_op op, node_ref a, node_ref b)
+{
+    static const char *const names[IR_OP_COUNT] = {
+        [IR_DIV] = "gaia_quotient", [IR_MOD] = "gaia_remainder", [IR_SHR] = "gaia_shifted",
+        [IR_MIN] = "gaia_min",      [IR_MAX] = "gaia_max",       [IR_LT] = "gaia_is_below"};
+    if (op == IR_LE)
+        return lift_not(on_vast(IR_LT, b, a));
+    struct ir_opaque function = {
+        names[op], op == IR_LT ? ELEMENT_BOOL : ELEMENT_U64, 2, {ELEMENT_U64, ELEMENT_U64}};
+    node_ref result = ir_opaque(&function, (node_ref[]){a, b});
+    return op == IR_LT ? lift_truth(result) : result;
 }
 
 node_ref lift_exact(node_ref value, enum element type)
@@ -66,6 +91,13 @@ node_ref lift_convert(node_ref value, enum element from, enum element to)
         return from == to ? value : lift_exact(value, from);
     if (to == ELEMENT_BOOL)
         return lift_truth(from == ELEMENT_U64 ? value : lift_exact(value, from));
+    if (element_is_float(to) && is_vast(value, from))
+        return to_real(ir_opaque(&(struct ir_opaque){element_spelling(ir_working_type(to)),
+                                                     ir_working_type(to),
+                                                     1,
+                                                     {from}},
+                                 &value),
+                       to);
     if (element_is_float(to))
         return to_real(lift_exact(value, from), to);
     if (value->real)
@@ -104,6 +136,8 @@ node_ref lift_typed(enum ir_op op, node_ref a, node_ref b, enum element type)
         !lifter_of(a)->probing && !lift_fits(a, type))
         return ir_binary(IR_BIT_AND, ir_binary(op, a, b),
                          ir_integer(a->pool, (int64_t)(UINT64_MAX >> (b->integer & 63))));
+    if (!keeps_low_bits(op) && (is_vast(a, type) || is_vast(b, type)))
+        return on_vast(op, a, b);
     if (!keeps_low_bits(op)) {
         a = lift_exact(a, type);
         b = lift_exact(b, type);

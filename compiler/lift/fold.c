@@ -22,7 +22,7 @@ node_ref fold_length(const struct carrying *loop, node_ref *rest)
     node_ref length = loop->index->args[1];
     *rest = lifter_of(length)->one;
     FOR_EACH_NODE (guard, lift_conjuncts(loop->guard)) {
-        node_ref limit = lift_upper_limit(guard, loop->index);
+        node_ref limit = lift_any_upper_limit(guard, loop->index);
         if (!limit)
             *rest = lift_and(*rest, guard);
         else

@@ -56,6 +56,7 @@ enum memory_kind {
     MEMORY_GLOBAL,
     MEMORY_SHARED,
     MEMORY_PRIVATE,
+    MEMORY_CHOICE,   /* one of two others, as a condition decides */
     MEMORY_VARIABLE, /* only a name for a local, which has its value itself */
 };
 
@@ -64,7 +65,7 @@ struct memory {
     enum memory_kind kind;
     const char *name;
     enum element type;
-    const char *id;                 /* of a shared one's declaration */
+    const char *id;                 /* of a shared one's declaration, or a table's */
     const struct ir_tensor *tensor; /* of a global one */
     struct memory *buffer;          /* of a global one: itself, or what it is a view of */
     bool is_mixed;                  /* of a buffer: not all of it is declared with that type */
@@ -72,6 +73,8 @@ struct memory {
     size_t variable;                /* a position among the locals */
     bool is_copy;                   /* of a variable: it stands for a value that has no place */
     const json_t *function;         /* of a variable: it is no object, but this function */
+    node_ref condition;             /* of a choice: where it is the first */
+    struct memory *either[2];       /* of a choice; NULL for a null pointer */
     struct write *writes;
     size_t write_count;
     size_t written_at; /* the pool's count of steps at the last write, which may be a probe's */
@@ -129,7 +132,7 @@ struct lifter {
     unsigned wave_size;
     int64_t unrolls_up_to; /* loops of a fixed length up to this are written out */
     int64_t block_size[3]; /* the one of several that is being followed; 0 for all at once */
-    bool is_thorough;      /* a loop that returns is followed in order */
+    bool is_thorough;      /* in the last attempt, which accepts what gives slow code */
     bool is_rough;         /* writing out more loops may give something plainer */
     char *failure;
     const json_t *where; /* the innermost node that has a line */
@@ -251,6 +254,8 @@ bool lift_same(node_ref given, node_ref a, node_ref b);
 /* Whether two integers are proved to differ. Each index in `from` has a twin in `to`, which is a hint. */
 bool lift_apart(node_ref given, node_ref a, node_ref b, const struct index_set *from,
                 const struct index_set *to);
+/* Whether a buffer's extent is its own, and not only the most that it can be. */
+bool lift_knows_length(const struct lifter *lifter, const struct ir_tensor *tensor);
 /* Whether it is proved to end, and to read only inside its buffers, wherever `given` holds. */
 bool lift_is_valid(node_ref given, node_ref node);
 bool lift_is_never_nan(node_ref node);
@@ -274,6 +279,8 @@ node_ref lift_round(node_ref value, enum element type);
 
 void lift_start(struct lifter *lifter);
 struct memory *lift_add_view(struct lifter *lifter, struct memory *buffer, enum element type);
+struct memory *lift_add_table(struct lifter *lifter, const char *name, enum element type,
+                              const char *contents);
 /* The name, or one like it that no tensor has. */
 const char *lift_free_name(struct lifter *lifter, const char *name);
 /* The size, or a scalar that always equals it. */
@@ -286,6 +293,9 @@ struct index_set lift_thread_indices(struct lifter *lifter);
 
 /* arguments.c: declares the kernel's own, and its device variables. */
 void lift_arguments(struct lifter *lifter);
+
+/* table.c: the memory of a variable that is a long array of constants; else NULL. */
+struct memory *table_of(struct lifter *lifter, const json_t *declaration);
 
 /* space.c: merging, splitting and narrowing of indices. */
 
@@ -308,6 +318,8 @@ node_ref lift_reduce_over(enum ir_op op, node_ref index, node_ref guard, node_re
 node_ref lift_reduce_again(node_ref node);
 /* Where `guard` says that `index` is below something, returns that; otherwise NULL. */
 node_ref lift_upper_limit(node_ref guard, node_ref index);
+/* The same where the index has a size for a factor, which hides it from merging. */
+node_ref lift_any_upper_limit(node_ref guard, node_ref index);
 
 /* exchange.c: values that threads pass to each other. */
 
@@ -367,7 +379,7 @@ struct cell cells_read(struct lifter *lifter, const struct operand *value, size_
                        enum element type);
 struct operand cells_part(struct lifter *lifter, const struct operand *value, size_t offset,
                           const struct type *type);
-/* Where `condition` holds. Unless `may_change_form`, the cells keep their types and memories. */
+/* Where `condition` holds. Unless `may_change_form`, the cells keep their types. */
 void cells_write(struct lifter *lifter, struct operand *held, struct cell new, node_ref condition,
                  bool may_change_form);
 struct cell cells_choose(node_ref condition, struct cell yes, struct cell no);

@@ -89,6 +89,8 @@ static bool may_be_vast(node_ref node)
     const double vast = 0x1p61;
     if (node->op >= IR_ADD && node->op <= IR_MUL)
         return node->weight < 1000 && (may_be_vast(node->args[0]) || may_be_vast(node->args[1]));
+    if (node->op == IR_OPAQUE)
+        return element_size(node->type) == 8;
     if (node->op == IR_INTEGER)
         return fabs((double)node->integer) > vast;
     return node->tensor && node->tensor->role != IR_ROLE_TEMPORARY &&

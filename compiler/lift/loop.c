@@ -26,6 +26,7 @@ struct slot {
     node_ref delayed; /* its value, where it only keeps something from the iteration before */
     node_ref marked;  /* its value at the last mark() */
     bool is_tested;   /* the loop's test changes it, once more than the body runs */
+    bool is_lost;     /* a pointer that each iteration sets for itself */
 };
 
 /* An element that each iteration reads where the one before has written it. */
@@ -366,14 +367,11 @@ static bool is_own_memory(const struct loop *loop, const struct memory *memory)
 static bool is_echo(struct lifter *lifter, const struct loop *loop, const struct memory *memory,
                     const struct write *write, node_ref subscript)
 {
-    const struct contract *contract = lifter->contract;
     return is_own_memory(loop, memory) && !write->atomic && !write->indices.count &&
            !stays_put(loop, write) && !subscript->loads &&
            lift_with(subscript, loop->index, ir_shift(loop->index, 1)) == write->subscript &&
            lift_resolve(write->condition, loop->iterations.path) == lifter->one &&
-           (!memory->tensor ||
-            contract_is_visible(contract,
-                                contract->buffers[ir_buffer_number(memory->tensor)].length));
+           (!memory->tensor || lift_knows_length(lifter, memory->tensor));
 }
 
 static node_ref add_echo(struct loop *loop, struct echo echo)
@@ -431,7 +429,9 @@ static bool find_delays(struct lifter *lifter, struct loop *loop, size_t first_s
     node_ref before = ir_shift(loop->index, -1);
     for (size_t i = 0; i < loop->slot_count; i++) {
         struct slot *slot = &loop->slots[i];
-        node_ref next = slot->step || slot->delayed ? NULL : finished(loop, value_of(lifter, slot));
+        node_ref next = slot->step || slot->delayed || slot->is_lost
+                            ? NULL
+                            : finished(loop, value_of(lifter, slot));
         if (!next || lift_uses_symbol(next, first_symbol))
             continue;
         next = lift_with(next, loop->index, before);
@@ -604,7 +604,14 @@ static void check_probe(struct lifter *lifter, struct loop *loop)
         const struct operand *before = &loop->before[i].operand, *now = &lifter->locals[i].operand;
         agrees &= before->count == now->count;
         for (unsigned j = 0; j < before->count; j++) {
-            if (slot == end || slot->local != i || slot->field != j) {
+            bool is_slot = slot < end && slot->local == i && slot->field == j;
+            bool moves = now->cells[j].memory != before->cells[j].memory;
+            if (moves && (before->cells[j].memory || !is_slot))
+                lift_fail(lifter, "a pointer moves from one array to another in this loop; a "
+                                  "choice that is made afresh in each iteration would lift");
+            if (moves && is_slot)
+                slot->is_lost = true;
+            if (!is_slot) {
                 agrees &= lift_same(lifter->path, now->cells[j].value, before->cells[j].value);
                 continue;
             }
@@ -729,6 +736,10 @@ static void collect(struct lifter *lifter, struct loop *loop, size_t alias_reads
         carried->next = slot->step && !loop->is_flagged
                             ? lift_binary(IR_ADD, carried->symbol, slot->step)
                             : finished(loop, value_of(lifter, slot));
+        if (slot->is_lost)
+            carried->next =
+                lift_unknown_because(carried->next, "it keeps a pointer that this loop has set; "
+                                                    "one that is declared inside would lift");
         carried->in_order = carried->next = ir_select(running, carried->next, carried->symbol);
     }
     for (size_t i = alias_reads; i < lifter->alias_reads.count; i++) {

@@ -35,11 +35,24 @@ struct cell operand_cell(struct lifter *lifter, struct operand operand)
                          lift_fail(lifter, "it uses %s as a number", operand.type->name)};
 }
 
+/* Only a pointer's truth can be asked as a number, and a null one is 0. */
+static node_ref truth_of(const struct memory *memory, node_ref offset)
+{
+    if (!memory)
+        return ir_is_integer(offset, 0)
+                   ? offset
+                   : lift_unknown_because(offset, "it tests a pointer that may not have been set");
+    if (memory->kind != MEMORY_CHOICE)
+        return lifter_of(offset)->one;
+    node_ref first = memory->condition;
+    return lift_select(first, truth_of(memory->either[0], lift_assume(offset, first)),
+                       truth_of(memory->either[1], lift_assume(offset, lift_not(first))));
+}
+
 node_ref operand_scalar(struct lifter *lifter, struct operand operand)
 {
     struct cell cell = operand_cell(lifter, operand);
-    /* Only a pointer's truth can be asked, and a null one is the number 0. */
-    return cell.memory ? lifter->one : cell.value;
+    return cell.memory ? truth_of(cell.memory, cell.value) : cell.value;
 }
 
 struct operand operand_target(struct lifter *lifter, struct operand pointer,
@@ -126,10 +139,42 @@ static struct operand part_now(struct lifter *lifter, struct operand held, size_
     return cells_part(lifter, &held, offset, type);
 }
 
+/* Narrows the path to one side of a choice. False if no launch gets there. */
+static bool take_side(struct lifter *lifter, struct operand *place, int side)
+{
+    const struct memory *choice = place->memory;
+    node_ref condition = side ? lift_not(choice->condition) : choice->condition;
+    lifter->path = lift_and(lifter->path, lift_resolve(condition, lifter->path));
+    if (ir_is_integer(lifter->path, 0))
+        return false;
+    /* Following a null pointer is undefined, but a pointer that a loop has set looks the same. */
+    node_ref offset = lift_assume(place->offset, condition);
+    if (!choice->either[side] && !ir_is_integer(offset, 0) && !lift_is_never_reached(lifter))
+        lift_fail(lifter, "it follows a pointer that may be null or not yet set; one that is set "
+                          "on every path would lift");
+    *place = (struct operand){place->type, choice->either[side], offset};
+    return place->memory;
+}
+
+static struct operand load_either(struct lifter *lifter, const struct operand *place)
+{
+    node_ref path = lifter->path;
+    struct operand values[2];
+    for (int side = 0; side < 2; side++) {
+        values[side] = *place;
+        values[side] = take_side(lifter, &values[side], side) ? operand_load(lifter, values[side])
+                                                              : cells_blank(lifter, place->type);
+        lifter->path = path;
+    }
+    return operand_choose(lifter, place->memory->condition, values[0], &values[1]);
+}
+
 struct operand operand_load(struct lifter *lifter, struct operand operand)
 {
     if (!operand.memory)
         return operand;
+    if (operand.memory->kind == MEMORY_CHOICE)
+        return load_either(lifter, &operand);
     if (operand.memory->kind != MEMORY_VARIABLE)
         return access_load(lifter, &operand);
     const struct local *local = local_at(lifter, &operand);
@@ -152,6 +197,16 @@ void operand_assign(struct lifter *lifter, struct operand target, struct operand
     if (!target.memory || target.memory->is_copy) {
         lift_fail(lifter, "it assigns to a temporary, or to one of two things that a condition "
                           "chooses; use 'if' for that");
+        return;
+    }
+    if (target.memory->kind == MEMORY_CHOICE) {
+        node_ref path = lifter->path;
+        for (int side = 0; side < 2; side++) {
+            struct operand one = target;
+            if (take_side(lifter, &one, side))
+                operand_assign(lifter, one, value);
+            lifter->path = path;
+        }
         return;
     }
     if (target.memory->kind != MEMORY_VARIABLE) {

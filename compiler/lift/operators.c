@@ -52,8 +52,12 @@ static node_ref relate_pointers(struct lifter *lifter, enum ir_op op, struct cel
 {
     bool has_null = !a.memory != !b.memory && ir_is_integer(a.memory ? b.value : a.value, 0);
     if (has_null && (op == IR_EQ || op == IR_NE))
-        return lift_integer(lifter, op == IR_NE);
-    if (a.memory != b.memory)
+        return lift_by(
+            op,
+            operand_scalar(lifter, operand_pointer(target, a.memory ? a.memory : b.memory,
+                                                   a.memory ? a.value : b.value)),
+            0);
+    if (a.memory != b.memory || (a.memory && a.memory->kind == MEMORY_CHOICE))
         return lift_unknown_because(a.value, "it compares the addresses of two arrays");
     if (op == IR_SUB) {
         node_ref count =

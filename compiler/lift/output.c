@@ -51,7 +51,7 @@ static node_ref translate_reduction(struct writer *writer, node_ref node, bool g
             inner = inner->args[1];
         SCOPED(ir_list) guards = lift_conjuncts(inner->op == IR_SELECT ? inner->args[0] : inner);
         for (size_t i = 0; i < guards.count && !limit; i++) {
-            limit = lift_upper_limit(guards.items[i], index);
+            limit = lift_any_upper_limit(guards.items[i], index);
             for (unsigned j = 0; limit && j < limit->free_count; j++)
                 if (!ir_list_contains(&writer->scope, limit->free[j]))
                     limit = NULL;

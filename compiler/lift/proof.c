@@ -80,15 +80,20 @@ bool lift_apart(node_ref given, node_ref a, node_ref b, const struct index_set *
     return false;
 }
 
+bool lift_knows_length(const struct lifter *lifter, const struct ir_tensor *tensor)
+{
+    const struct contract *contract = lifter->contract;
+    return tensor->contents ||
+           contract_is_visible(contract, contract->buffers[ir_buffer_number(tensor)].length);
+}
+
 bool lift_is_valid(node_ref given, node_ref node)
 {
-    const struct contract *contract = lifter_of(node)->contract;
     FOR_EACH_NODE (part, ir_nodes(node)) {
         if (part->op == IR_FOLD && ir_is_integer(part->args[0]->args[1], IR_UNBOUNDED))
             return false;
         if (part->op == IR_LOAD && part->tensor->role != IR_ROLE_TEMPORARY &&
-            (!contract_is_visible(contract,
-                                  contract->buffers[ir_buffer_number(part->tensor)].length) ||
+            (!lift_knows_length(lifter_of(node), part->tensor) ||
              !lift_proves(given, lift_within(part->args[0], part->tensor->extents[0]))))
             return false;
     }

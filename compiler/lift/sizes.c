@@ -176,10 +176,29 @@ static void add_buffer(struct lifter *lifter, size_t index)
     memory->record_size = parameter->size;
 }
 
+struct memory *lift_add_table(struct lifter *lifter, const char *name, enum element type,
+                              const char *contents)
+{
+    struct ir_tensor *tensor = add_tensor(lifter, lift_free_name(lifter, name), type);
+    tensor->role = IR_ROLE_INPUT;
+    tensor->rank = 1;
+    tensor->extents[0] = lift_integer(lifter, (int64_t)(strlen(contents) / 2 / element_size(type)));
+    tensor->contents = contents;
+    lifter->ir->parameter_count++;
+    struct memory *memory = memory_new(lifter, MEMORY_GLOBAL, name, type);
+    memory->tensor = tensor;
+    return memory;
+}
+
 struct memory *lift_add_view(struct lifter *lifter, struct memory *buffer, enum element type)
 {
     const struct ir_tensor *whole = buffer->tensor;
     const char *name = pool_format(lifter->pool, "%s_as_%s", whole->name, ir_type_name(type));
+    if (whole->contents) {
+        struct memory *table = lift_add_table(lifter, name, type, whole->contents);
+        table->buffer = buffer;
+        return table;
+    }
     struct ir_tensor *tensor = add_tensor(lifter, lift_free_name(lifter, name), type);
     node_ref bytes =
         lift_by(IR_MUL, ir_simplify(whole->extents[0]), (int64_t)element_size(whole->type));

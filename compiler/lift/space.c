@@ -132,6 +132,19 @@ node_ref lift_upper_limit(node_ref guard, node_ref index)
     return lift_by(IR_DIV, ir_shift(rest, factor - 1), factor);
 }
 
+node_ref lift_any_upper_limit(node_ref guard, node_ref index)
+{
+    node_ref limit = lift_upper_limit(guard, index);
+    if (limit || guard->op != IR_LT || guard->args[0]->real)
+        return limit;
+    node_ref room = lift_binary(IR_SUB, guard->args[1], guard->args[0]);
+    node_ref stride = ir_stride(lift_binary(IR_SUB, guard->args[0], guard->args[1]), index);
+    if (!stride || !ir_is_size(stride) || !lift_at_least(stride, 1))
+        return NULL;
+    return lift_binary(
+        IR_DIV, ir_shift(lift_binary(IR_ADD, lift_at_start(room, index), stride), -1), stride);
+}
+
 static node_ref lesser(node_ref a, node_ref b)
 {
     if (ir_is_integer(a, IR_UNBOUNDED) || lift_at_most(b, a))

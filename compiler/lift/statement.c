@@ -21,10 +21,11 @@ static void declare_memory(struct lifter *lifter, const json_t *node, const json
                            bool shared)
 {
     const struct type *type = type_of(lifter, node);
-    struct memory *memory = memory_of(lifter, node, shared);
+    struct memory *table = first && !shared ? table_of(lifter, node) : NULL;
+    struct memory *memory = table ? table : memory_of(lifter, node, shared);
     struct operand place = {type, memory, lifter->zero};
     operand_declare(lifter, json_get_text(node, "id"), place);
-    if (!first || shared)
+    if (!first || shared || table)
         return;
     if (kind_is(first, "InitListExpr")) {
         node_ref each =

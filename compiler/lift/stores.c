@@ -42,13 +42,25 @@ static void fold_atomics(struct lifter *lifter, struct space *space, const struc
     space->op = LIFT_PLAIN;
 }
 
+/* One of the sizes in a limit, if it is proved to be at least that limit. */
+static node_ref size_above(struct lifter *lifter, const struct space *space, node_ref limit)
+{
+    node_ref best = NULL;
+    FOR_EACH_NODE (size, limit ? ir_nodes(limit) : (struct ir_list){0})
+        if (ir_is_size(size) && !size->real && !ir_is_integer(size, IR_UNBOUNDED) &&
+            (!best || lift_at_most(size, best)) &&
+            lift_proves(space->condition, lift_binary(IR_LE, limit, size)))
+            best = size;
+    return best && !lift_at_least(best, 0) ? lift_binary(IR_MAX, best, lifter->zero) : best;
+}
+
 /* A statement's extents are sizes, so a limit that moves with other indices is taken at its most. */
 static void bound_index(struct lifter *lifter, struct space *space, unsigned position)
 {
     node_ref index = space->indices.items[position], limit = NULL;
     SCOPED(ir_list) guards = lift_conjuncts(space->condition);
     for (size_t i = 0; i < guards.count && (!limit || !ir_is_size(limit)); i++) {
-        limit = lift_upper_limit(guards.items[i], index);
+        limit = lift_any_upper_limit(guards.items[i], index);
         for (unsigned j = 0; limit && j < space->indices.count; j++) {
             node_ref other = space->indices.items[j],
                      top = limit->op == IR_DIV ? limit->args[0] : limit;
@@ -62,9 +74,11 @@ static void bound_index(struct lifter *lifter, struct space *space, unsigned pos
             limit = end ? lift_with(limit, other, end) : NULL;
         }
     }
+    for (size_t i = 0; i < guards.count && (!limit || !ir_is_size(limit)); i++)
+        limit = size_above(lifter, space, lift_any_upper_limit(guards.items[i], index));
     if (!limit || !ir_is_size(limit)) {
-        lift_fail(lifter, "the data decides how many elements a thread stores; a loop up to a "
-                          "size, with a test inside, would lift");
+        lift_fail(lifter, "no size is known to bound how many elements a thread stores here; a "
+                          "loop up to a size, with a test inside, would lift");
         return;
     }
     space->indices.items[position] = lift_index(limit);
@@ -118,7 +132,9 @@ static struct space whole_launch(struct lifter *lifter, const struct ir_tensor *
     for (unsigned i = 0; i < space.indices.count; i++) {
         if (ir_is_integer(space.indices.items[i]->args[1], IR_UNBOUNDED))
             bound_index(lifter, &space, i);
-        if (!write->atomic && !ir_depends(space.subscript, space.indices.items[i]))
+        /* Where the condition picks among them, a kernel that has no race lets one store. */
+        if (!write->atomic && !ir_depends(space.subscript, space.indices.items[i]) &&
+            !(lifter->is_thorough && ir_depends(space.condition, space.indices.items[i])))
             lift_fail(lifter, "several threads may store different values to one element; a store "
                               "by one thread, or an atomic, would lift");
     }
@@ -237,7 +253,8 @@ void lift_finish(struct lifter *lifter)
     lifter->path = lifter->one;
     for (size_t i = 0; i < lifter->memory_count && !lifter->failure; i++) {
         struct memory *memory = lifter->memories[i];
-        if (!memory->tensor || lifter->contract->buffers[ir_buffer_number(memory->tensor)].scratch)
+        if (!memory->tensor || !memory->write_count ||
+            lifter->contract->buffers[ir_buffer_number(memory->tensor)].scratch)
             continue;
         memory_drop_hidden(lifter, memory, 0);
         for (size_t j = 0; j < memory->write_count; j++) {

@@ -69,8 +69,8 @@ node_ref lift_shuffle(struct lifter *lifter, const char *mode, node_ref value, n
         formula = lift_select(
             lift_binary(IR_EQ, lift_binary(IR_DIV, source, size), lift_binary(IR_DIV, own, size)),
             formula,
-            lift_unknown_because(value, "it may shuffle from a lane that has left; a shuffle that "
-                                        "the whole wave reaches would lift"));
+            lift_unknown_because(value, "it may shuffle from a lane that has left; a contract "
+                                        "whose sizes fill whole waves would lift"));
     if (!lift_is_of_thread(source))
         return formula;
     struct origin origins[1024];

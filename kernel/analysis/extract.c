@@ -44,9 +44,12 @@ static json_t *list_lines(const struct slice *slice)
 {
     const struct unit_state *state = slice->state;
     json_t *lines = json_array();
-    for (size_t i = 0, piece = 0; i < state->line_count && piece < state->piece_count; i++) {
+    for (size_t i = 0, piece = 0, number = 1; i < state->line_count && piece < state->piece_count;
+         i++) {
         const struct source_line *line = &state->lines[i];
         size_t end = i + 1 < state->line_count ? line[1].offset : SIZE_MAX;
+        /* Pruning blanks the ends of lines too. */
+        number += i && state->text.data[line->offset - 1] == '\n';
         while (piece < state->piece_count &&
                (!slice->has[piece] ||
                 state->tokens.items[state->pieces[piece].end - 1].start < line->offset))
@@ -54,7 +57,7 @@ static json_t *list_lines(const struct slice *slice)
         if (piece < state->piece_count &&
             state->tokens.items[state->pieces[piece].first].start < end)
             json_array_append_new(lines,
-                                  json_pack("[IIoi]", (json_int_t)line->offset, (json_int_t)i + 1,
+                                  json_pack("[IIoi]", (json_int_t)line->offset, (json_int_t)number,
                                             json_text(line->file), line->number));
     }
     return lines;

@@ -48,6 +48,11 @@ template <> GAIA_BOTH double gaia_min(double a, double b) { return fmin(a, b); }
 template <> GAIA_BOTH double gaia_max(double a, double b) { return fmax(a, b); }
 template <> GAIA_BOTH double gaia_abs(double a) { return fabs(a); }
 
+GAIA_DEVICE bool gaia_is_below(uint64_t a, uint64_t b) { return a < b; }
+GAIA_DEVICE uint64_t gaia_quotient(uint64_t a, uint64_t b) { return b ? a / b : 0; }
+GAIA_DEVICE uint64_t gaia_remainder(uint64_t a, uint64_t b) { return b ? a % b : 0; }
+GAIA_DEVICE uint64_t gaia_shifted(uint64_t a, uint64_t b) { return a >> (b & 63); }
+
 // Never fused with a product before it, so that a value less the greatest of its kind is 0 at most.
 #ifdef __NVCC__
 GAIA_DEVICE float gaia_subtract(float a, float b) { return __fsub_rn(a, b); }
