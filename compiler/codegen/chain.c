@@ -47,6 +47,17 @@ static bool asks_the_index(const struct ir_fold *fold)
     return ir_depends(ir_rewrite(fold->goes_on, &apart, NULL, NULL), fold->index);
 }
 
+/* The node where `runs` holds. Loads and loops keep the test, since it makes them safe elsewhere. */
+static node_ref given(node_ref runs, node_ref node)
+{
+    SCOPED(ir_map) known = {0};
+    FOR_EACH_NODE (part, ir_nodes(node))
+        if (part->op == IR_LOAD || ir_is_loop(part))
+            ir_map_put(&known, part, part);
+    ir_map_put(&known, runs, ir_integer(node->pool, 1));
+    return ir_rewrite(node, &known, NULL, NULL);
+}
+
 /* Returns the position of its first state. One more may remember that its test has failed. */
 static size_t add_fold(struct chain *chain, const struct ir_fold *fold)
 {
@@ -61,10 +72,10 @@ static size_t add_fold(struct chain *chain, const struct ir_fold *fold)
         alive = ir_truth(add_state(chain, ir_integer(runs->pool, 1)));
         runs = ir_binary(IR_AND, alive, runs);
     }
-    for (unsigned i = 0; i < fold->count; i++)
-        ir_list_push(
-            &chain->next,
-            ir_select(runs, ir_substitute(fold->next[i], from, to, fold->count + 1), to[i + 1]));
+    for (unsigned i = 0; i < fold->count; i++) {
+        node_ref next = ir_substitute(fold->next[i], from, to, fold->count + 1);
+        ir_list_push(&chain->next, ir_select(runs, given(runs, next), to[i + 1]));
+    }
     if (chain->next.count < chain->states.count)
         ir_list_push(&chain->next, runs);
     chain->goes_on = ir_binary(IR_OR, chain->goes_on, alive);
@@ -166,6 +177,26 @@ const char **chain_declare(struct emitter *emitter, const struct chain *chain)
     return names;
 }
 
+static bool is_flag(node_ref node, node_ref state)
+{
+    if (node->op == IR_SELECT)
+        return is_flag(node->args[1], state) && is_flag(node->args[2], state);
+    return node == state || node->type == ELEMENT_BOOL || ir_is_integer(node, 0) ||
+           ir_is_integer(node, 1);
+}
+
+/* LLVM's time doubles with each step in which a flag is seen to depend on the one before. */
+static node_ref settled(const struct chain *chain, size_t position, node_ref value)
+{
+    node_ref state = chain->states.items[position], next = chain->next.items[position];
+    if (value->real || (next->op != IR_SELECT && next->type != ELEMENT_BOOL))
+        return value;
+    enum element type = is_flag(chain->first.items[position], state) && is_flag(next, state)
+                            ? ELEMENT_I32
+                            : ELEMENT_I64;
+    return ir_opaque(&(struct ir_opaque){"gaia_settled", type, 1, {type}}, &value);
+}
+
 void chain_advance(struct emitter *emitter, const struct chain *chain, const char *const *names,
                    const node_ref *positions, unsigned count)
 {
@@ -190,7 +221,7 @@ void chain_advance(struct emitter *emitter, const struct chain *chain, const cha
         for (unsigned i = 0; i < one.store_count; i++)
             stores[all.store_count++] = one.stores[i];
         for (size_t i = 0; i < states; i++)
-            now.items[i] = ir_rewrite(chain->next.items[i], &done, NULL, NULL);
+            now.items[i] = settled(chain, i, ir_rewrite(chain->next.items[i], &done, NULL, NULL));
     }
     now.items[states] = ir_substitute(chain->goes_on, from.items, now.items, from.count);
     SCOPED(ir_list) roots = step_roots(&all);

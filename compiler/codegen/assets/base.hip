@@ -136,6 +136,15 @@ template <class To, class From> GAIA_DEVICE To gaia_bits(From x)
     return y;
 }
 
+// The same value, of which the compiler then knows nothing.
+template <class T> GAIA_DEVICE T gaia_settled(T x)
+{
+#ifdef __AMDGCN__
+    asm("" : "+v"(x));
+#endif
+    return x;
+}
+
 // Neighbouring elements, which one instruction moves.
 template <class T, int N> struct gaia_pack {
     T items[N];
