@@ -177,10 +177,12 @@ static int compile(struct job *job, struct frontend *frontend, struct tune_resul
     struct tune_request request = job_request(job, frontend);
     if (job->show_prompt)
         return job->printed.len ? 0 : tune_show_prompt(&request, &job->printed, err);
+    bool is_words = json_object_get(frontend->report, "manifest") != NULL;
     request.falls_back = true;
+    request.tells_time = is_words;
     tune(&request, result);
     /* A model chose the ranges, so the user has not seen them. */
-    if (result->verified_contract && json_object_get(frontend->report, "manifest"))
+    if (result->verified_contract && is_words)
         log_note("it runs only within %s", result->verified_contract);
     if (result->status <= TUNE_KEPT_ORIGINAL)
         return write_output(job, frontend, result, err);

@@ -407,7 +407,8 @@ static void print_outcome(const struct tune_request *request, const struct tune_
     double speedup = json_get_number(result->report, "speedup", 0);
     const json_t *contender = json_array_get(json_object_get(result->report, "contenders"), 0);
     double hope = request->has_guard ? json_get_number(contender, "speedup", 0) : 0;
-    if (result->source && request->kernel->baseline_is_empty && report_tell_time(result->report))
+    if (result->source && (request->tells_time || request->kernel->baseline_is_empty) &&
+        report_tell_time(result->report, request->kernel->baseline_is_empty))
         return;
     if (result->source && (speedup <= 0 || text_equal(evidence, "none")))
         log_note("%s on %s: compiled and checked, not timed (evidence: none%s)", name, gpu, origin);

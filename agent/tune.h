@@ -25,6 +25,7 @@ struct tune_request {
     const struct toolchain *toolchain;
     struct cache *cache;
     bool quiet_on_hit; /* a plain hit prints nothing */
+    bool tells_time;   /* the user wrote no code to be faster than, so the result is a time */
     bool has_guard;    /* whose trial can use the report's `contenders` */
     double dollars;    /* already spent on this kernel, which counts against GAIA_MAX_DOLLARS */
     bool retune;       /* search even where the cache has a result, starting from it */

@@ -415,7 +415,8 @@ double original_oracle_cost(const struct original *original, const struct trial 
     if (kernel->work)
         kernel->work(kernel, trial->contract, &trial->shape, &work);
     double quick = kernel->multiplies_quickly ? work.matrix_flops : 0;
-    return original_transfer_cost(trial) + (work.flops - quick) / FLOPS_PER_INSTRUCTION +
+    return original_transfer_cost(trial) + work.integer_terms +
+           (work.flops - quick) / FLOPS_PER_INSTRUCTION +
            quick / (alone ? NATIVE_PRODUCT_FLOPS_PER_INSTRUCTION : PRODUCT_FLOPS_PER_INSTRUCTION) +
            work.serial_steps * (alone ? 1.0 / FLOPS_PER_INSTRUCTION : INSTRUCTIONS_PER_STEP);
 }

@@ -15,6 +15,7 @@ struct kernel_work {
     double matrix_flops; /* the part of them that matrix units could do */
     enum element element;
     double serial_steps; /* turns of loops, where the oracle is plain C; else 0 */
+    double integer_terms; /* of reductions: no flops, but work for the oracle */
 };
 
 /* `{0}` is an empty one. It must not move while a contract points to its signature. */

@@ -110,7 +110,7 @@ char *report_kept_for(const char *text)
     return xstrdup(json_get_text(report, "kept_for"));
 }
 
-bool report_tell_time(const json_t *report)
+bool report_tell_time(const json_t *report, bool is_serial)
 {
     const json_t *shapes = json_object_get(report, "shapes");
     const char *strategy = json_get_text(report, "strategy");
@@ -126,9 +126,12 @@ bool report_tell_time(const json_t *report)
     }
     if (!times.len || text_equal(json_get_text(report, "evidence"), "none"))
         return false;
+    if (!strategy)
+        strategy = is_serial ? "no parallel kernel passed, so this is the C in one GPU thread"
+                             : "Gaia's plain translation";
     log_note("%s on %s: %s (%s%s): %s", json_get_text(report, "kernel"),
              json_get_text(report, "gpu"), times.data, json_get_text(report, "evidence"),
              json_get_bool(report, "cached") ? ", cached" : "",
-             strategy ? strategy : "no parallel kernel passed, so this is the C in one GPU thread");
+             strategy);
     return true;
 }

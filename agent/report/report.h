@@ -16,7 +16,7 @@ void report_add_search(json_t *report, const struct search *search);
 char *report_for_cache(const json_t *report);
 /* The region to which a cached report (may be NULL) keeps its kernel, or NULL. Caller frees. */
 char *report_kept_for(const char *text);
-/* Logs the result of a kernel with no baseline: its time at each shape. False if it has none. */
-bool report_tell_time(const json_t *report);
+/* Logs a result as its time at each shape. False if it has none. `is_serial`: the fallback is C. */
+bool report_tell_time(const json_t *report, bool is_serial);
 
 #endif

@@ -74,17 +74,16 @@ static bool is_matrix_product(node_ref body)
 
 static void count_operations(node_ref node, const double *scalars, struct kernel_work *work)
 {
-    if (!node->real || node->op < IR_REDUCE || node->op == IR_FOLD || node->op == IR_CAST ||
-        node->op == IR_SELECT)
+    if (node->op < IR_REDUCE || node->op == IR_FOLD || node->op == IR_CAST || node->op == IR_SELECT)
         return;
     if (node->op != IR_REDUCE) {
-        work->flops += ir_estimate_count(node, scalars, 1);
+        work->flops += node->real ? ir_estimate_count(node, scalars, 1) : 0;
         return;
     }
     double terms =
         ir_estimate_count(node, scalars, 1) * fmax(ir_estimate_extent(node->args[0], scalars), 1);
-    work->flops += terms;
-    if (node->integer == IR_ADD && is_matrix_product(node->args[1]))
+    *(node->real ? &work->flops : &work->integer_terms) += terms;
+    if (node->real && node->integer == IR_ADD && is_matrix_product(node->args[1]))
         work->matrix_flops += 2 * terms;
 }
 

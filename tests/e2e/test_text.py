@@ -35,6 +35,7 @@ def test_an_invalid_manifest_is_repaired_and_written_beside_the_output(module_us
     assert report["reading_cost"]["requests"] == 4
     assert report["reading_cost"]["dollars"] > 0 and report["model"]["dollars"] == 0
     assert "x[min(i + 1, n - 1)]" in (module_user.dir / MANIFEST).read_text()
+    assert "% of the roofline (simulated): Gaia's plain translation" in log
 
 
 def test_the_checkers_see_neither_the_reference_nor_each_other(repaired):
