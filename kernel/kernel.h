@@ -14,7 +14,7 @@ struct kernel_work {
     double flops;        /* a multiply-add counts two */
     double matrix_flops; /* the part of them that matrix units could do */
     enum element element;
-    double serial_steps; /* turns of loops, where the oracle is plain C; else 0 */
+    double serial_steps;  /* turns of loops, where the oracle is plain C; else 0 */
     double integer_terms; /* of reductions: no flops, but work for the oracle */
 };
 

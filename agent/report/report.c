@@ -131,7 +131,6 @@ bool report_tell_time(const json_t *report, bool is_serial)
                              : "Gaia's plain translation";
     log_note("%s on %s: %s (%s%s): %s", json_get_text(report, "kernel"),
              json_get_text(report, "gpu"), times.data, json_get_text(report, "evidence"),
-             json_get_bool(report, "cached") ? ", cached" : "",
-             strategy);
+             json_get_bool(report, "cached") ? ", cached" : "", strategy);
     return true;
 }

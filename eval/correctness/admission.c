@@ -21,6 +21,7 @@ enum {
     MOST_THRESHOLDS = 6,
     MOST_PINNED = 8,
     ENOUGH_TRIALS = 8,
+    LEAST_RARE_COST = 1000000, /* what a rare kernel's trial may cost, even with no budget left */
     MOST_SUSPICIONS = 2,
     MOST_CORNERS = 2,
     CORNER_STEPS = 3,
@@ -334,7 +335,7 @@ static void exercise_rare_kernels(struct admission *admission)
 {
     static const enum style styles[] = {STYLE_SIGNED, STYLE_LARGE, STYLE_POSITIVE, STYLE_TIES};
     struct judgement *judgement = admission->judgement;
-    SCOPED(strvec) common = {0};
+    SCOPED(strvec) common = {0}, met = {0};
     for (size_t i = 0; i < judgement->compared.count; i++)
         if (json_get_int(judgement->trial_counts, judgement->compared.items[i], 0) >= ENOUGH_TRIALS)
             strvec_push(&common, judgement->compared.items[i]);
@@ -343,10 +344,17 @@ static void exercise_rare_kernels(struct admission *admission)
         survey_run(judgement, admission->contract, SURVEY_CALLS, admission->rng, &survey);
     for (size_t i = 0; i < survey.lead_count && goes_on(admission); i++) {
         const struct lead *lead = &survey.leads[i];
-        SCOPED(trial)
-        trial = new_trial(admission, &lead->shape, styles[i % ARRAY_SIZE(styles)], lead->placement);
-        if (lead->kernel)
-            compare_within(admission, &trial, admission->budget / 32);
+        if (!lead->kernel)
+            continue;
+        /* It may have only one small shape, so the first meets every kind of data. */
+        size_t turns = strvec_contains(&met, lead->kernel) ? 1 : ARRAY_SIZE(styles);
+        strvec_push_unique(&met, lead->kernel);
+        for (size_t turn = i; turn < i + turns && goes_on(admission); turn++) {
+            SCOPED(trial)
+            trial = new_trial(admission, &lead->shape, styles[turn % ARRAY_SIZE(styles)],
+                              lead->placement);
+            compare_within(admission, &trial, fmax(admission->budget / 32, LEAST_RARE_COST));
+        }
     }
 }
 

@@ -224,6 +224,21 @@ def test_a_contract_is_narrowed_to_where_the_candidate_works(user, index, groups
     assert first_wrong / 8 < verified_limit(report) < first_wrong
 
 
+def test_a_kernel_for_one_size_meets_tied_data(user):
+    original = reference(TRIPLE, "n=1..60000 x[n] y[n] grid((n+255)/256) block(256) at(n=4096)")
+    special = (
+        "__global__ void special(const float *x, float *y)\n"
+        "{ int i = blockIdx.x * 256 + threadIdx.x; y[i] = x[i] == x[i ^ 1] ? 0 : 3 * x[i]; }\n"
+        "hipError_t gaia_launch"
+    )
+    source = candidate(TRIPLE).replace("hipError_t gaia_launch", special)
+    source = source.replace(
+        "    tuned<<<", "    if (n == 51200) special<<<200, 256, 0, stream>>>(x, y); else tuned<<<"
+    )
+    _, report = evaluate(user, original, [source], status=1)
+    assert report["reason"].startswith("at n=51200 ")
+
+
 def test_a_range_ends_where_the_compared_values_do(user):
     contract = "n=1..100000000 x[n] y[n] grid((n+255)/256) block(256) at(n=4096)"
     halves = "i %= (n + 255) / 256 * 256; if (i < n) atomicAdd(y + i, x[i] / 2);"

@@ -141,6 +141,15 @@ TEST(the_floor_counts_each_element_once)
     ir_free(ir);
 }
 
+TEST(an_integer_sum_is_work_but_no_flops)
+{
+    struct ir *ir = parse("kernel k(const int a[m, n], int y[m], int m, int n)\n"
+                          "y[i] = sum(j < n: a[i, j] * 3)");
+    struct kernel_work work = ir_analyse(ir, (double[]){0, 0, 10, 20});
+    assert_true(work.flops == 0 && work.integer_terms == 10 * 20);
+    ir_free(ir);
+}
+
 static void draw_integer(struct random *rng, unsigned depth, struct buf *out)
 {
     static const char *const leaves[] = {"i", "j", "m", "n", "1", "2", "4", "(i * n + j)"};
@@ -325,6 +334,7 @@ int main(void)
         cmocka_unit_test(a_subscript_outside_its_axis_is_named),
         cmocka_unit_test(faults_say_what_to_write),
         cmocka_unit_test(the_floor_counts_each_element_once),
+        cmocka_unit_test(an_integer_sum_is_work_but_no_flops),
         cmocka_unit_test(simplifying_and_formatting_keep_the_value),
         cmocka_unit_test(an_operation_has_the_widest_type_of_its_operands),
         cmocka_unit_test(the_verifier_finds_what_a_pass_has_broken),
