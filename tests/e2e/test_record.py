@@ -247,7 +247,7 @@ def test_recorded_data_join_the_tests_and_reach_no_model_or_report(user):
     assert [each["reason"] for each in report["candidates"]] == [
         "at rows=40 columns=30 (the program's recorded data): its output differs"
     ]
-    assert "with the program's recorded data: its output differs" in model.prompts[1]
+    assert "(the program's recorded data): its output differs" in model.prompts[1]
 
     unaware = Scripted(user, fenced(WRONG_ON_A_RAMP), "No further idea.", name="unaware")
     env = {**unaware.env, "GAIA_CACHE_DIR": user.dir / "other"}
