@@ -54,11 +54,10 @@ static struct operand change_atomically(struct lifter *lifter, const struct call
     if (place.memory)
         access_atomically(lifter, &place, op,
                           call_is(call->name, "atomicSub*") ? ir_unary(IR_NEG, value) : value);
-    return result_of(
-        call,
-        lift_unknown_because(
-            value,
-            "it uses the value that an atomic returns, which depends on the order of threads"));
+    return result_of(call,
+                     lift_unknown_because(
+                         value, "it uses the value that an atomic returns, which depends on the "
+                                "order of threads; a place computed from the inputs would lift"));
 }
 
 static struct operand copy_bytes(struct lifter *lifter, const struct call *call)

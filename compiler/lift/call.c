@@ -94,9 +94,7 @@ static void declare_parameters(struct lifter *lifter, const struct call *call,
         if (!value.type)
             value = lift_expression(lifter, child_at(parameter, 0));
         given++;
-        operand_declare(lifter, json_get_text(parameter, "id"),
-                        type_of(lifter, parameter)->is_reference ? value
-                                                                 : operand_load(lifter, value));
+        operand_bind(lifter, json_get_text(parameter, "id"), type_of(lifter, parameter), value);
     }
 }
 

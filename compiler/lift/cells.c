@@ -236,6 +236,24 @@ static bool make_room(struct lifter *lifter, struct operand *held, const struct 
     return true;
 }
 
+/* Parts a wider cell around `new` into its halves, until they have the size of that. */
+static void split_around(struct lifter *lifter, struct operand *held, const struct cell *new)
+{
+    for (unsigned i = 0; i < held->count && !lifter->failure;) {
+        struct cell old = held->cells[i];
+        size_t half = element_size(old.type) / 2;
+        if (old.memory || !overlap(&old, new) || half < element_size(new->type) ||
+            held->count == LIFT_MAX_CELLS) {
+            i++;
+            continue;
+        }
+        struct cell low = cells_read(lifter, held, old.offset, cells_unsigned(half));
+        struct cell high = cells_read(lifter, held, old.offset + half, low.type);
+        cells_edit(lifter, held, 0)[i] = low;
+        cells_push(lifter, held, high);
+    }
+}
+
 void cells_write(struct lifter *lifter, struct operand *held, struct cell new, node_ref condition,
                  bool may_change_form)
 {
@@ -243,6 +261,8 @@ void cells_write(struct lifter *lifter, struct operand *held, struct cell new, n
     bool fits = false;
     for (unsigned i = 0; i < held->count; i++)
         fits |= held->cells[i].offset == new.offset && held->cells[i].type == new.type;
+    if (!fits && may_change_form)
+        split_around(lifter, held, &new);
     if (!fits && may_change_form && make_room(lifter, held, &new, condition)) {
         cells_push(lifter, held, new);
         return;

@@ -421,6 +421,9 @@ struct operand operand_choose(struct lifter *lifter, node_ref condition, struct 
 void operand_assign(struct lifter *lifter, struct operand target, struct operand value);
 /* Declares a variable for a value, or a name for a place, and returns the place. `id` may be NULL. */
 struct operand operand_declare(struct lifter *lifter, const char *id, struct operand operand);
+/* The same for a variable or a parameter of that type, which may be a reference. */
+void operand_bind(struct lifter *lifter, const char *id, const struct type *type,
+                  struct operand value);
 struct operand operand_of(struct lifter *lifter, const struct local *local);
 /* A number counts as a vector of one lane, and stands for each lane of a longer one. */
 int64_t operand_lanes(const struct operand *value);

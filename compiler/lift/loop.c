@@ -4,8 +4,9 @@
  * no counter decides, such as the halving of a tree, is unrolled for as long as that test is known.
  * Where the data ends a loop, it carries a flag that says whether it still runs.
  */
+#include "compiler/lift/loop.h"
+
 #include "base/text.h"
-#include "compiler/lift/internal.h"
 
 #include <stdlib.h>
 
@@ -18,49 +19,6 @@ static const char test_acts[] =
 static const char may_wrap[] =
     "the counter of this loop may wrap; a wider type, or lower bounds in the contract, would lift";
 
-/* One number in a variable that the loop changes. */
-struct slot {
-    size_t local;
-    unsigned field;
-    node_ref step;    /* of a counter; otherwise NULL */
-    node_ref delayed; /* its value, where it only keeps something from the iteration before */
-    node_ref marked;  /* its value at the last mark() */
-    bool is_tested;   /* the loop's test changes it, once more than the body runs */
-    bool is_lost;     /* a pointer that each iteration sets for itself */
-};
-
-/* An element that each iteration reads where the one before has written it. */
-struct echo {
-    node_ref read, symbol;
-    size_t memory, write;
-};
-
-struct loop {
-    const json_t *test, *body, *step;
-    node_ref path, index, guard;
-    size_t local_count, memory_count;
-    struct local *before;
-    bool *touches;  /* by memory */
-    size_t *fences; /* by memory: the position of the loop's fence among its writes */
-    bool is_counted;
-    bool breaks, returns;
-    bool is_flagged;    /* it has that flag */
-    bool runs_again;    /* the failure of this run is one that the next will not have */
-    bool is_endless;    /* its test is always true */
-    node_ref alive;     /* the flag's symbol */
-    node_ref running;   /* the flag, and what the data decides of the test */
-    struct loop *outer; /* the symbolic one around it in its function, or NULL */
-    size_t first_symbol;
-    struct echo *echoes;
-    size_t echo_count;
-    struct iterations iterations;
-    size_t marked_at; /* the lifter's count of steps at the last mark() */
-    struct slot *slots;
-    size_t slot_count;
-    struct carried *carried; /* first the slots, then the elements of memory, then the rest */
-    size_t carried_count;
-};
-
 static node_ref value_of(struct lifter *lifter, const struct slot *slot)
 {
     return lifter->locals[slot->local].operand.cells[slot->field].value;
@@ -69,11 +27,6 @@ static node_ref value_of(struct lifter *lifter, const struct slot *slot)
 static void set_value(struct lifter *lifter, const struct slot *slot, node_ref value)
 {
     cells_edit(lifter, &lifter->locals[slot->local].operand, 0)[slot->field].value = value;
-}
-
-static node_ref own_symbol(struct lifter *lifter, enum element type)
-{
-    return ir_load(lifter->pool, lift_own_symbol(lifter, type, 0), NULL);
 }
 
 /* Stops this run of the loop, which then starts again with a flag. */
@@ -311,7 +264,7 @@ static node_ref enter(struct lifter *lifter, struct loop *loop, node_ref extent)
     for (size_t i = 0; i < loop->slot_count; i++) {
         struct carried *carried = &loop->carried[i];
         node_ref step = loop->slots[i].step;
-        carried->symbol = own_symbol(lifter, carried->symbol->type);
+        carried->symbol = loop_symbol(lifter, carried->symbol->type);
         lifter->locals[loop->slots[i].local].path = loop->path;
         set_value(lifter, &loop->slots[i],
                   step ? lift_affine(carried->first, step, loop->index) : carried->symbol);
@@ -339,90 +292,6 @@ static node_ref trip_count(struct lifter *lifter, struct loop *loop)
     return lift_at_least(count, 0) ? count : lift_binary(IR_MAX, count, zero);
 }
 
-static void set_fences(struct lifter *lifter, struct loop *loop)
-{
-    for (size_t i = 0; i < loop->memory_count; i++) {
-        struct memory *memory = lifter->memories[i];
-        loop->fences[i] = memory->write_count;
-        if (loop->touches[i])
-            *ARRAY_PUSH(memory->writes, memory->write_count) = (struct write){
-                .fence = memory->kind == MEMORY_PRIVATE ? lift_own_symbol(lifter, memory->type, 1)
-                                                        : lift_symbol(lifter, memory->type, 1)};
-    }
-}
-
-static bool stays_put(const struct loop *loop, const struct write *write)
-{
-    return !write->atomic && !ir_depends(write->subscript, loop->index);
-}
-
-/* Whether only this thread's own writes can change an element while the loop runs. */
-static bool is_own_memory(const struct loop *loop, const struct memory *memory)
-{
-    return memory->kind == MEMORY_PRIVATE ||
-           (memory->kind == MEMORY_GLOBAL && !loop->iterations.has_barrier);
-}
-
-/* Whether every iteration makes the write at the subscript that the next one reads. */
-static bool is_echo(struct lifter *lifter, const struct loop *loop, const struct memory *memory,
-                    const struct write *write, node_ref subscript)
-{
-    return is_own_memory(loop, memory) && !write->atomic && !write->indices.count &&
-           !stays_put(loop, write) && !subscript->loads &&
-           lift_with(subscript, loop->index, ir_shift(loop->index, 1)) == write->subscript &&
-           lift_resolve(write->condition, loop->iterations.path) == lifter->one &&
-           (!memory->tensor || lift_knows_length(lifter, memory->tensor));
-}
-
-static node_ref add_echo(struct loop *loop, struct echo echo)
-{
-    for (size_t i = 0; i < loop->echo_count; i++)
-        if (loop->echoes[i].read == echo.read)
-            return loop->echoes[i].symbol;
-    echo.symbol = own_symbol(lifter_of(echo.read), echo.read->type);
-    *ARRAY_PUSH(loop->echoes, loop->echo_count) = echo;
-    return echo.symbol;
-}
-
-/* What is read from behind a fence is as it was before the loop, unless an iteration rewrites it. */
-static node_ref lower_fence(void *context, node_ref node)
-{
-    struct loop *loop = context;
-    struct lifter *lifter = lifter_of(node);
-    for (size_t i = 0; i < loop->slot_count; i++)
-        if (node == loop->carried[i].symbol && loop->slots[i].delayed)
-            return loop->slots[i].delayed;
-    for (size_t i = 0; node->op == IR_LOAD && i < loop->memory_count; i++) {
-        struct memory *memory = lifter->memories[i];
-        if (!loop->touches[i] || memory->writes[loop->fences[i]].fence != node->tensor)
-            continue;
-        bool is_carried = false;
-        size_t echoed = 0;
-        for (size_t j = loop->fences[i] + 1; j < memory->write_count; j++) {
-            const struct write *write = &memory->writes[j];
-            bool is_first = !is_carried && !echoed;
-            if (is_first && stays_put(loop, write) && write->subscript == node->args[0])
-                is_carried = true;
-            else if (is_first && is_echo(lifter, loop, memory, write, node->args[0]))
-                echoed = j;
-            else if (!dependence_is_absent(lifter, &loop->iterations, write, node->args[0],
-                                           loop->iterations.path))
-                return lift_unknown_because(
-                    node, "an iteration of this loop may read what an earlier one wrote; only a "
-                          "value from the one just before, in the same thread, would lift");
-        }
-        if (echoed)
-            return add_echo(loop, (struct echo){node, NULL, i, echoed});
-        return is_carried ? node : memory_read(lifter, memory, loop->fences[i], node->args[0]);
-    }
-    return node;
-}
-
-static node_ref finished(struct loop *loop, node_ref node)
-{
-    return lift_rewrite(exchange_settle(node), lower_fence, loop);
-}
-
 /* Finds variables that slide along an array, as in `below = here; here = above;`, if any do. */
 static bool find_delays(struct lifter *lifter, struct loop *loop, size_t first_symbol)
 {
@@ -431,7 +300,7 @@ static bool find_delays(struct lifter *lifter, struct loop *loop, size_t first_s
         struct slot *slot = &loop->slots[i];
         node_ref next = slot->step || slot->delayed || slot->is_lost
                             ? NULL
-                            : finished(loop, value_of(lifter, slot));
+                            : loop_finished(loop, value_of(lifter, slot));
         if (!next || lift_uses_symbol(next, first_symbol))
             continue;
         next = lift_with(next, loop->index, before);
@@ -442,129 +311,6 @@ static bool find_delays(struct lifter *lifter, struct loop *loop, size_t first_s
         }
     }
     return false;
-}
-
-/* The conjuncts of a condition that may differ among the iterations, or the others. */
-static node_ref part_of(const struct loop *loop, node_ref condition, bool varies)
-{
-    if (condition->op == IR_AND)
-        return lift_and(part_of(loop, condition->args[0], varies),
-                        part_of(loop, condition->args[1], varies));
-    bool own =
-        ir_depends(condition, loop->index) || lift_uses_symbol(condition, loop->first_symbol);
-    return own == varies ? condition : lifter_of(condition)->one;
-}
-
-/* Whether a fold may keep an element that stays put, since nothing else in the loop reaches it. */
-static bool is_alone(struct lifter *lifter, const struct loop *loop, size_t index,
-                     const struct write *write)
-{
-    const struct memory *memory = lifter->memories[index];
-    bool alone =
-        is_own_memory(loop, memory) && !lift_uses_symbol(write->subscript, loop->first_symbol);
-    for (size_t i = loop->fences[index] + 1; alone && i < memory->write_count; i++) {
-        const struct write *other = &memory->writes[i];
-        node_ref gap = lift_binary(IR_SUB, other->subscript, write->subscript);
-        alone = other == write ||
-                (gap->op == IR_INTEGER && gap->integer && !other->indices.count &&
-                 !write->indices.count) ||
-                dependence_is_absent(lifter, &loop->iterations, other, write->subscript,
-                                     write->condition);
-    }
-    return alone;
-}
-
-static void add_carried(struct loop *loop, node_ref symbol, node_ref first, node_ref next)
-{
-    *ARRAY_PUSH(loop->carried, loop->carried_count) =
-        (struct carried){symbol, first, next, .in_order = next};
-}
-
-/* Each element that stays put is carried, and so is whether it has been written yet. */
-static void collect_writes(struct lifter *lifter, struct loop *loop, size_t index)
-{
-    struct memory *memory = lifter->memories[index];
-    size_t fence = loop->fences[index];
-    for (size_t i = fence + 1; i < memory->write_count; i++) {
-        struct write *write = &memory->writes[i];
-        write->last_read = NULL;
-        write->condition = finished(loop, write->condition);
-        write->subscript = finished(loop, write->subscript);
-        write->value = finished(loop, write->value);
-    }
-    dependence_check_order(lifter, &loop->iterations, memory->writes + fence + 1,
-                           memory->write_count - fence - 1);
-    for (size_t i = fence + 1; i < memory->write_count; i++) {
-        const struct write *write = &memory->writes[i];
-        if (!stays_put(loop, write))
-            continue;
-        node_ref symbol = ir_load(lifter->pool, memory->writes[fence].fence, &write->subscript);
-        node_ref when = lift_resolve(write->condition, loop->guard);
-        add_carried(loop, symbol, memory_read(lifter, memory, fence, write->subscript),
-                    lift_select(part_of(loop, when, true), write->value, symbol));
-        when = lift_resolve(when, loop->path);
-        loop->carried[loop->carried_count - 1].in_order =
-            is_alone(lifter, loop, index, write) ? lift_select(when, write->value, symbol) : NULL;
-        if (!memory->tensor)
-            continue;
-        node_ref written = own_symbol(lifter, ELEMENT_I64);
-        add_carried(loop, written, lifter->zero, ir_select(when, lifter->one, written));
-    }
-}
-
-static void collect_echoes(struct lifter *lifter, struct loop *loop)
-{
-    for (const struct echo *echo = loop->echoes; echo < loop->echoes + loop->echo_count; echo++) {
-        struct memory *memory = lifter->memories[echo->memory];
-        node_ref start = lift_at_start(echo->read->args[0], loop->index);
-        node_ref first = memory_read(lifter, memory, loop->fences[echo->memory], start);
-        /* The first iteration may not read at all. */
-        node_ref is_there = memory->tensor
-                                ? lift_within(start, ir_simplify(memory->tensor->extents[0]))
-                                : lifter->one;
-        if (!lift_proves(loop->path, is_there))
-            first = lift_select(is_there, first, ir_identity_for(IR_ADD, first));
-        add_carried(loop, echo->symbol, first,
-                    lift_select(loop->running, memory->writes[echo->write].value, echo->symbol));
-    }
-}
-
-static void close_writes(struct lifter *lifter, const struct loop *loop,
-                         const struct carrying *carrying, size_t index,
-                         const struct carried **solved)
-{
-    struct memory *memory = lifter->memories[index];
-    for (size_t i = loop->fences[index] + 1; i < memory->write_count; i++) {
-        struct write write = memory->writes[i];
-        if (stays_put(loop, &write)) {
-            const struct carried *element = *solved;
-            bool is_new = element->is_folded || loop->is_flagged;
-            write.condition = part_of(loop, write.condition, false);
-            if (is_new && memory->tensor)
-                write.condition = lift_and(write.condition, lift_truth(element[1].last));
-            write.value = element->last;
-            if (write.cell && !write.indices.count) {
-                node_ref sure = lift_and(write.writers, lifter->barrier_path);
-                write.cell =
-                    lift_select(lift_resolve(lift_resolve(write.condition, loop->guard), sure),
-                                write.value, element->first);
-            } else {
-                write.cell = NULL;
-            }
-            *solved += memory->tensor ? 2 : 1;
-        } else {
-            struct index_set inner = write.indices;
-            write.indices = (struct index_set){1, {loop->index}};
-            for (unsigned j = 0; j < inner.count; j++)
-                index_set_add(&write.indices, inner.items[j]);
-            write.condition = fold_as_it_runs(carrying, write.condition);
-            write.subscript = fold_as_it_runs(carrying, write.subscript);
-            write.value = fold_as_it_runs(carrying, write.value);
-            write.cell = NULL;
-        }
-        memory->writes[i - 1] = write;
-    }
-    memory->write_count--;
 }
 
 static void leave_variables(struct lifter *lifter, struct loop *loop, node_ref count)
@@ -639,7 +385,7 @@ static void part_test(struct lifter *lifter, struct loop *loop, node_ref test)
 {
     loop->guard = loop->running = lifter->one;
     if (loop->is_flagged)
-        loop->running = lift_truth(loop->alive = own_symbol(lifter, ELEMENT_I64));
+        loop->running = lift_truth(loop->alive = loop_symbol(lifter, ELEMENT_I64));
     FOR_EACH_NODE (part, lift_conjuncts(test)) {
         bool ends =
             !lift_uses_symbol(part, loop->first_symbol) && only_ends(lifter, part, loop->index);
@@ -657,7 +403,7 @@ static void run_iteration(struct lifter *lifter, struct loop *loop, node_ref cou
     node_ref earlier = loop->index;
     unsigned epoch = lifter->epoch, shuffles = lifter->shuffles;
     bool is_flagged = loop->is_flagged;
-    set_fences(lifter, loop);
+    loop_set_fences(lifter, loop);
     node_ref test = enter(lifter, loop, count ? count : lift_integer(lifter, IR_UNBOUNDED));
     for (struct slot *slot = loop->slots; slot < loop->slots + loop->slot_count; slot++)
         if (slot->delayed)
@@ -714,28 +460,28 @@ static node_ref settle_iteration(struct lifter *lifter, struct loop *loop, node_
 /* Adds whether the loop has returned, and then its flag. */
 static void add_flags(struct lifter *lifter, struct loop *loop, node_ref goes_on, node_ref breaks)
 {
-    node_ref left = own_symbol(lifter, ELEMENT_I64), running = finished(loop, loop->running);
+    node_ref left = loop_symbol(lifter, ELEMENT_I64), running = loop_finished(loop, loop->running);
     node_ref returns = lift_and(running, lift_and(lift_not(goes_on), lift_not(breaks)));
-    add_carried(loop, left, lifter->zero,
-                loop->returns ? ir_select(returns, lifter->one, left) : left);
-    add_carried(loop, loop->alive, lifter->one, lift_and(running, goes_on));
+    loop_carry(loop, left, lifter->zero,
+               loop->returns ? ir_select(returns, lifter->one, left) : left);
+    loop_carry(loop, loop->alive, lifter->one, lift_and(running, goes_on));
 }
 
 static void collect(struct lifter *lifter, struct loop *loop, size_t alias_reads)
 {
     node_ref inside = loop->iterations.path, goes_on = NULL, breaks = NULL;
     if (loop->is_flagged) {
-        goes_on = finished(loop, lift_resolve(lifter->path, inside));
-        breaks = finished(loop, lift_resolve(lifter->breaking.broken, inside));
+        goes_on = loop_finished(loop, lift_resolve(lifter->path, inside));
+        breaks = loop_finished(loop, lift_resolve(lifter->breaking.broken, inside));
         lifter->path = inside;
     }
-    node_ref running = finished(loop, loop->running);
+    node_ref running = loop_finished(loop, loop->running);
     for (size_t i = 0; i < loop->slot_count; i++) {
         struct carried *carried = &loop->carried[i];
         const struct slot *slot = &loop->slots[i];
         carried->next = slot->step && !loop->is_flagged
                             ? lift_binary(IR_ADD, carried->symbol, slot->step)
-                            : finished(loop, value_of(lifter, slot));
+                            : loop_finished(loop, value_of(lifter, slot));
         if (slot->is_lost)
             carried->next =
                 lift_unknown_because(carried->next, "it keeps a pointer that this loop has set; "
@@ -743,14 +489,14 @@ static void collect(struct lifter *lifter, struct loop *loop, size_t alias_reads
         carried->in_order = carried->next = ir_select(running, carried->next, carried->symbol);
     }
     for (size_t i = alias_reads; i < lifter->alias_reads.count; i++) {
-        node_ref read = finished(loop, lifter->alias_reads.items[i]);
+        node_ref read = loop_finished(loop, lifter->alias_reads.items[i]);
         lifter->alias_reads.items[i] = read;
     }
     for (size_t i = 0; i < loop->memory_count; i++)
         if (loop->touches[i])
-            collect_writes(lifter, loop, i);
+            loop_collect_writes(lifter, loop, i);
     loop->running = running;
-    collect_echoes(lifter, loop);
+    loop_collect_echoes(lifter, loop);
     if (loop->is_flagged)
         add_flags(lifter, loop, goes_on, breaks);
 }
@@ -775,7 +521,7 @@ static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref 
     const struct carried *solved = loop->carried + loop->slot_count;
     for (size_t i = 0; i < loop->memory_count; i++)
         if (loop->touches[i])
-            close_writes(lifter, loop, &carrying, i, &solved);
+            loop_close_writes(lifter, loop, &carrying, i, &solved);
     leave_variables(lifter, loop, count);
     if (!loop->returns)
         return;

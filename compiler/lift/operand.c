@@ -239,6 +239,15 @@ struct operand operand_declare(struct lifter *lifter, const char *id, struct ope
     return operand_of(lifter, &local);
 }
 
+void operand_bind(struct lifter *lifter, const char *id, const struct type *type,
+                  struct operand value)
+{
+    if (type->is_reference && !value.memory)
+        operand_declare(lifter, id, value).memory->is_copy = true;
+    else
+        operand_declare(lifter, id, type->is_reference ? value : operand_load(lifter, value));
+}
+
 struct operand operand_of(struct lifter *lifter, const struct local *local)
 {
     return local->memory ? (struct operand){local->operand.type, local->memory, lifter->zero}

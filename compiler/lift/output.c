@@ -150,8 +150,7 @@ static node_ref look_up_scan(struct writer *writer, node_ref node, bool guarded)
     node_ref whole = ir_rebind(node, lift_index(position));
     bool is_own_index = steps->op == IR_INDEX && ir_list_contains(&writer->own, steps);
     if (is_own_index ||
-        (steps->free_count && ir_depends(whole, steps->free[steps->free_count - 1]) &&
-         whole->free_count > node->free_count) ||
+
         (guarded && !lift_is_valid(NULL, whole)))
         return NULL;
     node_ref named = enter(writer, position, position->args[1]), load = set_aside(writer, whole);

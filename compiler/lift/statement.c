@@ -18,10 +18,10 @@ static struct memory *memory_of(struct lifter *lifter, const json_t *node, bool 
 }
 
 static void declare_memory(struct lifter *lifter, const json_t *node, const json_t *first,
-                           bool shared)
+                           bool shared, bool is_fixed)
 {
     const struct type *type = type_of(lifter, node);
-    struct memory *table = first && !shared ? table_of(lifter, node) : NULL;
+    struct memory *table = first && !shared && is_fixed ? table_of(lifter, node) : NULL;
     struct memory *memory = table ? table : memory_of(lifter, node, shared);
     struct operand place = {type, memory, lifter->zero};
     operand_declare(lifter, json_get_text(node, "id"), place);
@@ -56,10 +56,9 @@ void lift_declaration(struct lifter *lifter, const json_t *node, bool is_outer)
             "it returns '%s', whose copy the compiler may leave out; the default copy would lift",
             name);
     } else if (shared || type->kind == TYPE_ARRAY) {
-        declare_memory(lifter, node, first, shared);
+        declare_memory(lifter, node, first, shared, lasts || json_get_bool(node, "constexpr"));
     } else if (first && type->kind != TYPE_RECORD) {
-        struct operand value = lift_expression(lifter, first);
-        operand_declare(lifter, id, type->is_reference ? value : operand_load(lifter, value));
+        operand_bind(lifter, id, type, lift_expression(lifter, first));
     } else {
         struct operand place = operand_declare(lifter, id, cells_blank(lifter, type));
         if (first)

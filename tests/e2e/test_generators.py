@@ -60,6 +60,23 @@ def test_code_from_a_lifted_kernel_matches_it(module_user, kernel, sizes):
     assert module_user.read_json("r.json")["status"] == "accepted"
 
 
+@pytest.mark.parametrize("strategy", ["by strips", "through shared memory"])
+def test_a_scan_in_place_and_a_fold_that_ends_early_keep_their_order(module_user, strategy):
+    module_user.write(
+        "k.gir",
+        "kernel k(float y[m, n], const float x[m, n], int z[m], int m, int n)\n"
+        "contract m=1..150 n=1..150 at(m=128, n=128)\n"
+        "y[i, j] = fold(k <= j, s(x[i, 0], s / 2 + y[i, k]): s) + sum(k < j: x[i, k])\n"
+        "z[i] = fold(k < n, at(-1, k), top(0.0, max(top, x[i, k])), while(top < 0.99): at)\n",
+    )
+    listed = module_user.gaia("ir", "k.gir", "--code=list").stdout.splitlines()
+    number = next(line.split()[0] for line in listed if strategy in line)
+    module_user.write("made.hip", module_user.gaia("ir", "k.gir", "--code", number).stdout)
+    words = ["--reference=k.gir", "--candidate=made.hip", "--gpu-name=MI210", "--report=r.json"]
+    module_user.gaia("eval", *words, env=QUICK)
+    assert module_user.read_json("r.json")["status"] == "accepted"
+
+
 def test_gaia_ir_says_why_a_kernel_cannot_be_analysed(module_user):
     module_user.write("rows.hip", "#include <hip/hip_runtime.h>\n__global__ void k(float **x) {}\n")
     assert "'k' cannot be analysed: " in module_user.gaia("ir", "rows.hip", status=3).stderr

@@ -47,6 +47,34 @@ TEST(statements_compute_what_the_manual_says)
     expect_rows("y[i] = sum(j <= i: x[0, j]) + round(2.5) + half(2049)", 2051, 2053);
 }
 
+TEST(a_fold_keeps_its_order_and_ends_on_its_condition)
+{
+    expect_rows("y[i] = fold(j < n, s(0.0, 10 * s + x[i, j]): s)", 123, 465);
+    expect_rows("y[i] = fold(j < n, a(0, b), b(1, a + b): a)", 2, 2);
+    expect_rows("y[i] = fold(j < 9, s(0.0, s + x[i, j]), while(s < 3): s)", 3, 4);
+    expect_rows("y[i] = fold(j < i, s(7.0, s + x[0, j]): s)", 7, 8);
+    expect_rows("y[i] = bit_or(j < n: int(x[i, j])) + 10 * bit_and(j < n: int(x[i, j]))", 3, 47);
+    expect_rows("y[i] = let(a(x[i, 1] + 1), b(a * a): b - a)", 6, 42);
+}
+
+TEST(a_long_expression_is_written_with_names_for_what_repeats)
+{
+    struct ir *ir = parse("strict " HEAD "y[i] = sum(j < n: x[i, j])");
+    node_ref sum = ir->statements[0].value, term = sum->args[1];
+    for (int i = 0; i < 14; i++)
+        term = ir_binary(IR_MUL, term, ir_binary(IR_SUB, term, ir_number(ir->pool, 2)));
+    ir->statements[0].value = ir_reduce(IR_ADD, sum->args[0], term);
+    SCOPED(buf) text = {0}, again = {0};
+    ir_format(ir, &text);
+    struct ir *read = parse(text.data);
+    ir_format(read, &again);
+    assert_in_range(text.len, 100, 1000);
+    assert_int_equal(read->statements[0].value->weight, ir->statements[0].value->weight);
+    assert_string_equal(text.data, again.data);
+    ir_free(ir);
+    ir_free(read);
+}
+
 TEST(the_interpreter_has_the_range_of_float32)
 {
     expect_rows("y[i] = log(exp(x[i, 0] * 64))", 64, INFINITY);
@@ -330,6 +358,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(statements_compute_what_the_manual_says),
+        cmocka_unit_test(a_fold_keeps_its_order_and_ends_on_its_condition),
+        cmocka_unit_test(a_long_expression_is_written_with_names_for_what_repeats),
         cmocka_unit_test(the_interpreter_has_the_range_of_float32),
         cmocka_unit_test(a_subscript_outside_its_axis_is_named),
         cmocka_unit_test(faults_say_what_to_write),

@@ -70,11 +70,17 @@ TEST(what_is_not_proved_stays_or_does_not_lift)
     expect_lifted(DATA "lift_exact.hip", DATA "lift_exact.txt");
 }
 
+TEST(types_calls_and_recurrences_lift_or_say_why_not)
+{
+    expect_lifted(DATA "lift_reach.hip", DATA "lift_reach.txt");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernels_lift_to_what_they_compute),
         cmocka_unit_test(what_is_not_proved_stays_or_does_not_lift),
+        cmocka_unit_test(types_calls_and_recurrences_lift_or_say_why_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

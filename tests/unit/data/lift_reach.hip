@@ -1,0 +1,106 @@
+// Kernels in the idioms of production code. lift_reach.txt has what each lifts to.
+#include <hip/hip_runtime.h>
+
+#include <hip/hip_cooperative_groups.h>
+#include <hip/hip_fp16.h>
+
+#define EACH(i, n) const int i = blockIdx.x * 64 + threadIdx.x; if (i < (n))
+
+typedef struct {
+    union {
+        struct {
+            __half step, least;
+        } parts;
+        __half2 both;
+    };
+    unsigned char nibbles[4];
+} Packed;
+
+static const __device__ signed char levels[40] = {-9, -4, 0, 4, 9};
+
+template <class T, int N> struct alignas(sizeof(T) * N) Run {
+    T items[N];
+};
+
+// gaia: optimize n=1..999 in[n] y[n] grid((n+63)/64) block(64)
+__global__ void unpacks(const Packed *in, float *y, int n)
+{
+    EACH(i, n) y[i] = __low2float(in[i].both) * levels[in[i].nibbles[3] >> 4] + (float)in[i].parts.least;
+}
+
+// gaia: optimize n=1..999 x[n] out[n] grid((n+63)/64) block(64)
+__global__ void packs(const float *x, Packed *out, int n)
+{
+    EACH(i, n) {
+        out[i].parts.step = copysignf(1, x[i]);
+        out[i].nibbles[1] = __float_as_uint(x[i]) >> 8 * sizeof(short);
+    }
+}
+
+// gaia: optimize n=1..999 x[2*n] y[2*n] grid((n+63)/64) block(64)
+__global__ void moves_as_words(const __half *x, __half *y, int n)
+{
+    EACH(i, n) {
+        int word = ((const int *)x)[i];
+        for (__half &each : reinterpret_cast<Run<__half, 2> &>(word).items)
+            each = -each;
+        ((Run<__half, 2> *)y)[i] = *(Run<__half, 2> *)&word;
+    }
+}
+
+// gaia: optimize n=1..999 cut=0..n a[n] b[n] y[n] grid((n+63)/64) block(64)
+__global__ void joins(const float *a, const float *b, float *y, int n, int cut)
+{
+    EACH(i, n) y[i] = *(i < cut ? a + i : b + (i - cut));
+}
+
+// gaia: optimize m=1..999 n=1..999 x[m*n] y[m*n] grid((m+63)/64) block(64)
+__global__ void reads_its_last_result(const float *x, float *y, int m, int n)
+{
+    EACH(i, m) for (int j = 1; j < n; j++) y[i * n + j] = y[i * n + j - 1] * x[i * n + j];
+}
+
+// gaia: optimize m=1..999 n=1..999 x[m*n] y[m] grid((m+63)/64) block(64)
+__global__ void gathers_bits(const int *x, int *y, int m, int n)
+{
+    EACH(i, m) {
+        int all = 0;
+        for (int j = 0; j < n; j++)
+            all |= x[i * n + j];
+        y[i] = all;
+    }
+}
+
+// gaia: optimize n=1..999 x[32*n] y[n] grid(n) block(32)
+__global__ void names_its_tile(const float *x, float *y, int n)
+{
+    using namespace cooperative_groups;
+    thread_block_tile<32> tile = tiled_partition<32>(this_thread_block());
+    float total = x[blockIdx.x * 32 + threadIdx.x];
+    for (int gap = 16; gap; gap /= 2)
+        total += tile.shfl_down(total, gap);
+    if (!threadIdx.x)
+        y[blockIdx.x] = total;
+}
+
+// gaia: optimize x[64] y[64] grid(1) block(64)
+__global__ void assigns_through_a_choice(const float *x, float *y)
+{
+    float low = 0, high = 0, &chosen = x[threadIdx.x] < 0 ? low : high;
+    chosen = 1;
+    y[threadIdx.x] = high - low;
+}
+
+// gaia: optimize y[64] grid(1) block(64)
+__global__ void rereads_as_another_type(float *y)
+{
+    ((int *)y)[threadIdx.x] = 1 << 30;
+    y[threadIdx.x] += 1;
+}
+
+// gaia: optimize count[1] y[64] grid(1) block(64)
+__global__ void takes_a_ticket(int *count, int *y)
+{
+    int ticket = atomicAdd(count, 1);
+    y[ticket & 63] = 1;
+}
