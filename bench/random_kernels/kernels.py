@@ -432,7 +432,15 @@ if (j == 1) z[i] = *in;
 
     def votes(self) -> tuple[str, str, str]:
         scope = Scope().inner("c")
-        vote = self.rng.choice(["__any({})", "__all({})", "__popcll(__ballot({}))", "__ballot({}) >> 33", "__syncthreads_count({})"])
+        vote = self.rng.choice(
+            [
+                "__any({})",
+                "__all({})",
+                "__popcll(__ballot({}))",
+                "__ballot({}) >> 33",
+                "__syncthreads_count({})",
+            ]
+        )
         leave = "" if "sync" in vote else self.rng.choice(["", "if (t >= cols) return;"])
         body = f"""int r = blockIdx.x, t = threadIdx.x, c = t % cols;
 {leave}

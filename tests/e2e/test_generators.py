@@ -65,13 +65,14 @@ def test_a_scan_in_place_and_a_fold_that_ends_early_keep_their_order(module_user
     module_user.write(
         "k.gir",
         "kernel k(float y[m, n], const float x[m, n], int z[m], int m, int n)\n"
-        "contract m=1..150 n=1..150 at(m=128, n=128)\n"
+        "contract m=1..150 n=1..150\n"
         "y[i, j] = fold(k <= j, s(x[i, 0], s / 2 + y[i, k]): s) + sum(k < j: x[i, k])\n"
         "z[i] = fold(k < n, at(-1, k), top(0.0, max(top, x[i, k])), while(top < 0.99): at)\n",
     )
-    listed = module_user.gaia("ir", "k.gir", "--code=list").stdout.splitlines()
+    show = ["ir", "k.gir", "--contract=m=1..1024 n=1..1024 at(m=1024, n=1024)", "--code"]
+    listed = module_user.gaia(*show, "list").stdout.splitlines()
     number = next(line.split()[0] for line in listed if strategy in line)
-    module_user.write("made.hip", module_user.gaia("ir", "k.gir", "--code", number).stdout)
+    module_user.write("made.hip", module_user.gaia(*show, number).stdout)
     words = ["--reference=k.gir", "--candidate=made.hip", "--gpu-name=MI210", "--report=r.json"]
     module_user.gaia("eval", *words, env=QUICK)
     assert module_user.read_json("r.json")["status"] == "accepted"
@@ -86,7 +87,11 @@ def test_gaia_ir_says_why_a_kernel_cannot_be_analysed(module_user):
     ("kernel", "why", "strategy"),
     [
         ("escape", "k.hip:11: it uses 'goto'; ", "swap the grid's axes"),
-        ("smooth", "k.hip:22: it uses an unnamed struct, which has bit fields; ", "pad shared arrays"),
+        (
+            "smooth",
+            "k.hip:22: it uses an unnamed struct, which has bit fields; ",
+            "pad shared arrays",
+        ),
     ],
 )
 def test_what_does_not_lift_is_rewritten(module_user, kernel, why, strategy):
