@@ -423,6 +423,7 @@ for (int j = 0; j < min(cols, 3); j++) {
 if (j < c && step % 2) in = k + j; else in = p + i;
 if (j == 1) z[i] = *in;
 }""",
+            f"char *out = (char *)(z + i); *(short *)out = {number}; out[{self.rng.choice([1, 2, 3])}] = b[i];",
             f"if (p[r * cols] == c) w[r] = {real};",
             f"if (!c) for (int j = r * cols; j < r * cols + cols; j += rows) w[j] = x[j] + {real};",
             f"atomic{self.rng.choice(['Or', 'Xor', 'And'])}(&z[{self.rng.choice(['r', '0', 'i'])}], (int){number});",

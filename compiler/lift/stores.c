@@ -209,6 +209,41 @@ static bool may_meet_as_two_types(struct lifter *lifter, node_ref target, node_r
            (low[0] < high[1] && low[1] < high[0]);
 }
 
+/* Whether one thread's two writes are proved to reach different bytes, in any two iterations. */
+static bool are_apart(const struct memory *first, const struct write *a,
+                      const struct memory *second, const struct write *b)
+{
+    struct space other = {lift_twins(&b->indices), b->condition, b->subscript, b->subscript};
+    space_replace(&other, b->indices.items, other.indices.items, other.indices.count);
+    int64_t sizes[] = {(int64_t)element_size(first->type), (int64_t)element_size(second->type)};
+    node_ref starts[] = {lift_by(IR_MUL, a->subscript, sizes[0]),
+                         lift_by(IR_MUL, other.subscript, sizes[1])};
+    bool apart = false;
+    for (int i = 0; i < 2 && !apart; i++)
+        apart = lift_proves(lift_and(a->condition, other.condition),
+                            lift_binary(IR_LE, ir_shift(starts[i], sizes[i]), starts[!i]));
+    return apart;
+}
+
+/* With no barrier, two threads that wrote the same bytes would race, so each is looked at alone. */
+static bool are_written_apart(const struct lifter *lifter)
+{
+    bool apart = !lifter->epoch && !lifter->shuffles;
+    for (size_t i = 0; i < lifter->memory_count && apart; i++) {
+        for (size_t j = 0; j < i; j++) {
+            const struct memory *a = lifter->memories[i], *b = lifter->memories[j];
+            for (size_t k = 0; a->buffer && a->buffer == b->buffer &&
+                               k < a->write_count * b->write_count && apart;
+                 k++) {
+                const struct write *one = &a->writes[k / b->write_count],
+                                   *other = &b->writes[k % b->write_count];
+                apart = !one->atomic && !other->atomic && are_apart(a, one, b, other);
+            }
+        }
+    }
+    return apart;
+}
+
 /* Each view of a buffer has had writes of its own, so no two may have met in the same bytes. */
 static void check_views(struct lifter *lifter, const struct launch_store *stores, size_t count)
 {
@@ -221,9 +256,11 @@ static void check_views(struct lifter *lifter, const struct launch_store *stores
     }
     for (size_t i = 0; i < count && has_views; i++)
         ir_list_push(&targets, ir_load(lifter->pool, stores[i].tensor, &stores[i].space.subscript));
+    bool checks_targets = targets.count && !are_written_apart(lifter);
     for (size_t i = 0; i < targets.count && !meet; i++) {
         SCOPED(ir_list) accesses = space_nodes(&stores[i].space);
-        ir_list_push(&accesses, targets.items[i]);
+        if (checks_targets)
+            ir_list_push(&accesses, targets.items[i]);
         lifter->where = stores[i].where;
         for (size_t j = 0; j < accesses.count; j++)
             for (size_t k = 0; k < targets.count; k++)
