@@ -20,7 +20,7 @@
 #include <stdlib.h>
 
 #define SHAPES 200
-#define SEED 5550123
+#define SEED 77001
 #define SLOWER 1.05
 /* A rough time stands only where it shows a wide gain, or a tie where both sides run the same code. */
 #define ROUGH_GAIN 0.5

@@ -26,7 +26,7 @@
 /* The shares of the budget at which the phases end. The last runs over while it finds losers. */
 #define ANYWHERE_SHARE 0.35
 #define BORDER_SHARE 0.6
-#define OVERRUN 0.5
+#define OVERRUN 1.0
 #define CLEAN_SHARE 0.15
 
 #define MOST_BYTES 0x1p31
@@ -44,6 +44,7 @@ enum {
     SHAPES_AN_INTEGER = 100,
     MOST_MISSES = 64, /* draws in a row that give nothing new */
     RIVALS = 6,       /* of which the one with the least gain is varied */
+    SUSPECTS = 16,
     BORDER_STEPS = 10,
     SHAPES_A_LESSON = 8,
 };
@@ -299,6 +300,39 @@ static bool draw_new(struct sweep *sweep, double progress, struct shape *shape)
     return false;
 }
 
+/* How much nearer the shape is to a lost one than to any other that was timed; 0 if none is lost. */
+static double suspicion(const struct sweep *sweep, const struct shape *shape)
+{
+    const struct evaluator *evaluator = sweep->judgement->evaluator;
+    double nearest[2] = {INFINITY, INFINITY};
+    for (size_t i = 0; i < sweep->count; i++) {
+        const struct region_point *point = &sweep->points[i];
+        double distance = 0;
+        for (size_t j = 0; j < evaluator->integer_count; j++) {
+            int variable = evaluator->integers[j];
+            distance = hypot(distance, region_scale(shape->values[variable].f) -
+                                           region_scale(point->shape.values[variable].f));
+        }
+        nearest[point->is_bad] = fmin(nearest[point->is_bad], distance);
+    }
+    return isinf(nearest[true]) ? 0 : nearest[false] / nearest[true];
+}
+
+/* Drawing costs little beside timing, so the last phase mostly times the likeliest loser of many. */
+static bool draw_next(struct sweep *sweep, double progress, struct shape *shape)
+{
+    if (!draw_new(sweep, progress, shape))
+        return false;
+    double most = progress >= BORDER_SHARE && sweep->turn % 4 ? suspicion(sweep, shape) : 0;
+    struct shape other;
+    for (unsigned i = 1; i < SUSPECTS && most > 0 && draw_new(sweep, progress, &other); i++) {
+        double own = suspicion(sweep, &other);
+        *shape = own > most ? other : *shape;
+        most = fmax(most, own);
+    }
+    return true;
+}
+
 /* ---- The sweep ---- */
 
 /* Returns whether the shape is lost. */
@@ -360,7 +394,7 @@ static bool explore(struct sweep *sweep, double end)
         bool is_clean = sweep->spent - sweep->spent_at_loss >= CLEAN_SHARE * budget;
         if (progress >= end + (is_clean ? 0 : OVERRUN))
             return is_clean;
-        if (!draw_new(sweep, progress, &shape))
+        if (!draw_next(sweep, progress, &shape))
             break;
         double weight = draws_anywhere(sweep, progress) ? 1 : SOUGHT_WEIGHT;
         bool is_refuted =
