@@ -334,7 +334,7 @@ static void search(struct judgement *judgement)
     compare_trials(judgement, early, evaluator->trial_count);
     lessons_run(judgement);
     for (size_t i = 0; i < judgement->submission->timing_count; i++)
-        sweep_time(judgement, &judgement->submission->timings[i], TIMING_LIMIT);
+        contest_time(judgement, &judgement->submission->timings[i], TIMING_LIMIT);
 }
 
 static void note_lost_shapes(struct judgement *judgement, const struct contract *verified)

@@ -16,6 +16,9 @@
 /* The most instructions that the simulator spends on timing one shape. */
 #define TIMING_LIMIT UINT64_C(150000000)
 
+/* The candidate's time over the original's, beyond which it has lost a shape. */
+#define CONTEST_LOSS 1.03
+
 /* A shape whose speed matters. Its trial's `expected` has the reference's profile. */
 struct timed_case {
     struct trial trial;
@@ -162,8 +165,8 @@ void benchmark_run(struct judgement *judgement, const struct contract *contract)
 
 /* sweep.c: finds where in `contract` the candidate is no slower, and fills the verdict's `regions`. */
 void sweep_run(struct judgement *judgement, const struct contract *contract);
-/* Times both sides, the original for up to `limit` instructions. Returns the cost, as original_cost() does. */
-double sweep_time(struct judgement *judgement, struct shape_timing *timing, uint64_t limit);
+/* contest.c: times both sides, the original for up to `limit` instructions. Returns the cost, as original_cost() does. */
+double contest_time(struct judgement *judgement, struct shape_timing *timing, uint64_t limit);
 
 /* paired.c: measures both sides on a GPU, and fills the times and profile of `entry`. */
 void paired_time(struct judgement *judgement, const struct trial *model,
