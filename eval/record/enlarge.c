@@ -9,6 +9,8 @@
 #define FILLING_THREADS 0x1p18
 #define MOST_ELEMENTS (1 << 24)
 #define LEAST_GROWTH 4
+/* Further out, the shape may well lie beyond what can be verified. */
+#define MOST_GROWTH 64
 /* The evaluator spends far longer on the top of a range where that is timed. */
 #define BELOW_TOP 4
 
@@ -57,10 +59,11 @@ bool theory_enlarge(const struct theory *theory, const struct observed *observed
                     struct point *point)
 {
     *point = observed->launches[0].point;
+    double enough = MIN(FILLING_THREADS, MOST_GROWTH * threads_of(point));
     for (uint64_t growing = parallel_sizes(theory, observed); growing;) {
         for (uint64_t left = growing; left; left &= left - 1) {
             size_t i = (size_t)__builtin_ctzll(left);
-            if (threads_of(point) >= FILLING_THREADS || !try_doubling(theory, observed, i, point))
+            if (threads_of(point) >= enough || !try_doubling(theory, observed, i, point))
                 growing &= ~VARIABLE_MASK(i);
         }
     }
