@@ -99,10 +99,10 @@ def test_a_parameter_may_have_the_kernels_name(user):
 
 
 def test_a_kernel_with_outside_effects_keeps_the_original(user):
-    user.write("talks.hip", REFERENCE.replace("    y[b", '    printf("hello");\n    y[b'))
-    log, report = compile_reference(user, "talks.hip")
-    assert report["status"] == "kept-original" and "printf" in log
-    assert "hello" in (user.dir / "out.hip").read_text()
+    user.write("waits.hip", REFERENCE.replace("    y[b", "    while (clock64() < 12345) {}\n    y[b"))
+    log, report = compile_reference(user, "waits.hip")
+    assert report["status"] == "kept-original" and "reads the clock" in log
+    assert "12345" in (user.dir / "out.hip").read_text()
 
 
 def test_the_prompt_holds_only_the_kernel_and_nothing_is_sent(user):

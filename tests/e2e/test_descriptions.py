@@ -26,12 +26,7 @@ def test_a_description_gives_a_verified_kernel(user, name):
     assert not report["narrowed"]
 
     if name in FOR_NVIDIA:
-        env = {
-            **model.env,
-            "GAIA_MODEL": "none",
-            "GAIA_GENERATORS": "all",
-            "GAIA_MAX_CANDIDATES": "1",
-        }
+        env = {**model.env, **SMALL_SEARCH, "GAIA_MODEL": "none", "GAIA_MAX_CANDIDATES": "1"}
         _, report = compile_reference(user, "out.manifest.md", gpu="H100", output="k.cu", env=env)
         assert (report["status"], report["speedup"]) == ("accepted", None)
         user.run("nvcc", "-arch=sm_90", "-cubin", "k.cu")
