@@ -5,6 +5,11 @@
 #include "cache/runs.h"
 #include "kernel/candidate.h"
 
+#include <math.h>
+
+/* A winner that the sweep saw lose by more is not worth a trial outside its region. */
+#define MOST_SLOWDOWN_TO_TRY 10
+
 /* A trial runs the kernel again on copies of its buffers, which must be all that it shares. */
 static const char *why_untriable(const struct tune_request *request)
 {
@@ -69,6 +74,21 @@ static int add_candidate(const struct tune_request *request, const char *source,
     return compile_source(request, &contract, source, name, &candidate->object, err);
 }
 
+/* A simulated region is only an estimate, so a trial may overrule it. Otherwise it bounds the contract. */
+static int add_region(const struct tune_result *result, struct guard_variant *variant,
+                      struct error *err)
+{
+    const json_t *regions = json_object_get(result->report, "regions");
+    bool may_try = !variant->is_measured && !variant->untriable &&
+                   json_get_number(regions, "worst_slowdown", INFINITY) <= MOST_SLOWDOWN_TO_TRY;
+    if (may_try)
+        contract_copy(&variant->region, &variant->contract);
+    if (contract_narrow(may_try ? &variant->region : &variant->contract, result->tuned_where, err) <
+        0)
+        return error_prefix(err, "the cached region is unreadable");
+    return 0;
+}
+
 int winners_compile(const struct tune_request *request, const struct tune_result *result,
                     struct guard_variant *variant, struct error *err)
 {
@@ -76,8 +96,12 @@ int winners_compile(const struct tune_request *request, const struct tune_result
     if (variant->first_is_winner &&
         add_candidate(request, result->source, result->verified_contract, variant, err) < 0)
         return -1;
-    if (result->tuned_where && contract_narrow(&variant->contract, result->tuned_where, err) < 0)
-        return error_prefix(err, "the cached region is unreadable");
+    variant->trials = json_object_get(result->report, "trials");
+    variant->is_measured = variant->first_is_winner && !variant->trials &&
+                           text_equal(json_get_text(result->report, "evidence"), "measured");
+    variant->untriable = why_untriable(request);
+    if (result->tuned_where && add_region(result, variant, err) < 0)
+        return -1;
     const json_t *contenders = json_object_get(result->report, "contenders"), *contender;
     for (size_t i = 0; (contender = json_array_get(contenders, i)); i++) {
         const char *source = json_get_text(contender, "source");
@@ -85,10 +109,6 @@ int winners_compile(const struct tune_request *request, const struct tune_result
                                     variant, err) < 0)
             return -1;
     }
-    variant->trials = json_object_get(result->report, "trials");
-    variant->is_measured = variant->first_is_winner && !variant->trials &&
-                           text_equal(json_get_text(result->report, "evidence"), "measured");
-    variant->untriable = why_untriable(request);
     return variant->candidate_count
                ? guard_compile_instruments(request->toolchain, &variant->instruments, err)
                : 0;

@@ -75,7 +75,7 @@ static void demote(struct entry *next, json_t *report)
     next->source = NULL;
 }
 
-/* No simulated figure may stay in a report whose evidence is measured. */
+/* No simulated time may stay in a report whose evidence is measured. The guard still needs the region. */
 static int store_successor(struct cache *cache, const struct entry *entry, json_t *report,
                            struct error *err)
 {
@@ -89,7 +89,6 @@ static int store_successor(struct cache *cache, const struct entry *entry, json_
         json_put_text(report, "reason", "tuned code runs only where it wins a trial");
     }
     json_t *regions = json_object_get(report, "regions"), *contender;
-    json_object_del(regions, "worst_slowdown");
     json_object_del(regions, "summary");
     for (size_t i = 0; (contender = json_array_get(json_object_get(report, "contenders"), i)); i++)
         json_object_del(contender, "speedup");

@@ -21,6 +21,7 @@ struct guard_variant {
     const char *absent;   /* why there is no tuned code, in which case the rest is unset */
 
     struct contract contract; /* every candidate passed under it */
+    struct contract region;   /* narrower: where the winner should gain; or empty, for everywhere */
     struct guard_candidate candidates[GUARD_MAX_CANDIDATES];
     size_t candidate_count;
     struct hash name;      /* of all that a trial's verdict depends on */

@@ -88,6 +88,14 @@ static void emit_check(const struct contract *contract, size_t index, struct buf
     buf_puts(out, "    return 0;\n}\n");
 }
 
+static void emit_region(const struct contract *region, size_t index, struct buf *out)
+{
+    buf_printf(out, "static const char *check_region_%zu(const struct launch *launch)\n{\n", index);
+    emit_variables(region, out);
+    contract_emit_checks(region, out);
+    buf_puts(out, "    return 0;\n}\n");
+}
+
 static bool is_number(const struct variable *variable)
 {
     return variable->kind == VARIABLE_GEOMETRY ||
@@ -289,6 +297,8 @@ static void emit_variant(const struct guard_row *row, size_t index, struct buf *
         emit_text("key", hash_hex(variant->kernel->key).text, out);
         emit_text("entry_id", variant->entry_id ? variant->entry_id : "", out);
         emit_text("name", hash_hex(variant->name).text, out);
+        if (variant->region.signature)
+            buf_printf(out, " .check_region = check_region_%zu,", index);
         buf_printf(out,
                    " TABLES(%zu), .let_count = %zu, .first_is_winner = %d, .is_measured = %d, "
                    ".instruments = &instruments_%s",
@@ -323,6 +333,8 @@ static void emit_declarations(const struct guard_row *rows, size_t index, struct
         buf_puts(out, ";\n");
     }
     emit_check(&variant->contract, index, out);
+    if (variant->region.signature)
+        emit_region(&variant->region, index, out);
     emit_numbers(&variant->contract, index, out);
     emit_aliases(&variant->contract, index, out);
     emit_buffers(&variant->contract, index, out);

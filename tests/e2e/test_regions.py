@@ -83,6 +83,8 @@ def test_a_build_leaves_that_region_to_the_original(module_user, tuned):
     module_user.run("gaia-cc", ARCH, source, "-o", "app", env={"GAIA_MODE": "require"})
     assert "original" in trace(module_user, "./app", 5)[0]
     assert trace(module_user, "./app", 20000)[-1] == "narrow: tuned"
+    tried = trace(module_user, "./app", 5, env={"GAIA_TRIAL": 1})
+    assert tried == ["narrow: original (it was no faster in its trial)"]
 
 
 def test_a_gpu_measures_the_region(user):

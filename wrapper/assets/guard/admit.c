@@ -4,7 +4,8 @@ struct admission {
     struct kernel *kernel;
     struct variant *variant;
     const struct device *device;
-    bool explains; /* `why` is worth writing */
+    bool is_doubtful; /* inside the contract, but outside the winner's region */
+    bool explains;    /* `why` is worth writing */
     long lets[MAX_ARGUMENTS];
     struct span spans[MAX_ARGUMENTS];
     void *args[MAX_ARGUMENTS], *addresses[MAX_ARGUMENTS]; /* for a kernel with device variables */

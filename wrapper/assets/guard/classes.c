@@ -48,16 +48,25 @@ static struct {
     pid_t process; /* a forked child has no GPU, and leaves the notes to its parent */
 } probes;
 
-/* Numbers within a factor of four may share a class. It is never 0. */
-static uint64_t classify(const struct variant *variant, const struct launch *launch,
+/* 0 for 0, and one more at each power of 4; or, where it is `fine`, twice at each power of 2. */
+static uint64_t step_of(long long number, bool is_fine)
+{
+    if (number < 0)
+        return 130;
+    int bits = 64 - __builtin_clzll(2 * (uint64_t)number + 1);
+    return is_fine ? 2 * bits + (bits > 2 && number >> (bits - 3) & 1) : bits / 2;
+}
+
+/* A gain that the simulator did not expect may be a narrow one, so its classes are finer. Never 0. */
+static uint64_t classify(const struct admission *admission, const struct launch *launch,
                          bool is_outside)
 {
+    const struct variant *variant = admission->variant;
     long long numbers[MAX_NUMBERS];
     variant->read_numbers(launch, numbers);
-    uint64_t hash = is_outside;
+    uint64_t hash = is_outside + 2 * admission->is_doubtful;
     for (size_t i = 0; i < variant->number_count; i++)
-        hash = hash * 67 +
-               (numbers[i] < 0 ? 33 : (64 - __builtin_clzll(2 * (uint64_t)numbers[i] + 1)) / 2);
+        hash = hash * 131 + step_of(numbers[i], admission->is_doubtful);
     return mix(hash, 1) | 1;
 }
 
@@ -270,7 +279,7 @@ static struct size_class *find_class(const struct admission *admission, const st
     struct size_class *classes = __atomic_load_n(&variant->classes, __ATOMIC_ACQUIRE);
     if (!classes && !(classes = make_classes(variant)))
         return NULL;
-    uint64_t size_class = classify(variant, launch, is_outside);
+    uint64_t size_class = classify(admission, launch, is_outside);
     uint64_t slot = size_class + 2 * (uint64_t)admission->device->model;
     for (size_t i = 0; i < MOST_CLASSES / 8; i++) {
         struct size_class *class = &classes[((slot >> 32) + i) % MOST_CLASSES];

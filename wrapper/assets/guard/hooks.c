@@ -59,6 +59,11 @@ static void decide(struct decision *decision, struct admission *admission, struc
     if (variant->variable_count && (decision->why = add_variables(admission, launch)))
         return;
     decision->why = check_contract(launch, admission);
+    const char *doubt =
+        !decision->why && variant->check_region ? variant->check_region(launch) : NULL;
+    admission->is_doubtful = doubt != NULL;
+    if (doubt && !runtime.trials)
+        decision->why = doubt;
     if (runtime.verify) {
         decision->why = decision->why ? decision->why : verify(admission, launch);
         return;

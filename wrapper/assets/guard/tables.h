@@ -76,6 +76,8 @@ struct variant {
     const char *absent;
     /* Returns why the launch is outside the contract; or fills the let values and the counts. */
     const char *(*check)(const struct launch *launch, long *lets, struct span *spans);
+    /* Returns why the simulator expects a loss at this launch, or NULL. It may itself be NULL. */
+    const char *(*check_region)(const struct launch *launch);
     bool (*may_alias)(size_t first, size_t second);
     const struct buffer *buffers;
     const size_t *argument_bytes;
