@@ -295,7 +295,10 @@ static void emit_variant(const struct guard_row *row, size_t index, struct buf *
     if (!variant->absent) {
         emit_text("untriable", variant->untriable, out);
         emit_text("key", hash_hex(variant->kernel->key).text, out);
-        emit_text("entry_id", variant->entry_id ? variant->entry_id : "", out);
+        if (variant->entry_id)
+            buf_printf(out, " .entry_id = id_%zu + sizeof \"gaia-entry\",", index);
+        else
+            emit_text("entry_id", "", out);
         emit_text("name", hash_hex(variant->name).text, out);
         if (variant->region.signature)
             buf_printf(out, " .check_region = check_region_%zu,", index);

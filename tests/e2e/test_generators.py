@@ -79,7 +79,7 @@ def test_a_scan_in_place_and_a_fold_that_ends_early_keep_their_order(module_user
 
 
 def test_gaia_ir_says_why_a_kernel_cannot_be_analysed(module_user):
-    module_user.write("rows.hip", "#include <hip/hip_runtime.h>\n__global__ void k(float **x) {}\n")
+    module_user.write("rows.hip", "#include <hip/hip_runtime.h>\n__global__ void k(void **x) {}\n")
     assert "'k' cannot be analysed: " in module_user.gaia("ir", "rows.hip", status=3).stderr
 
 

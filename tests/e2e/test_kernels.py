@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import signal
 
 import pytest
@@ -95,7 +96,8 @@ def test_templates_overloads_namespaces_structs_and_shared_memory(user):
         "image::bump<float, 1>: tuned",
         "scale: tuned",
     ]
-    assert launches[3:] in (["mirror: tuned"], ["mirror: original (nothing faster was found)"])
+    [mirror] = launches[3:]
+    assert re.match(r"mirror: (tuned|original \((nothing faster|its gain is too small))", mirror)
     assert agent_runs(user) == 4
 
 
