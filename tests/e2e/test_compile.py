@@ -99,7 +99,9 @@ def test_a_parameter_may_have_the_kernels_name(user):
 
 
 def test_a_kernel_with_outside_effects_keeps_the_original(user):
-    user.write("waits.hip", REFERENCE.replace("    y[b", "    while (clock64() < 12345) {}\n    y[b"))
+    user.write(
+        "waits.hip", REFERENCE.replace("    y[b", "    while (clock64() < 12345) {}\n    y[b")
+    )
     log, report = compile_reference(user, "waits.hip")
     assert report["status"] == "kept-original" and "reads the clock" in log
     assert "12345" in (user.dir / "out.hip").read_text()
