@@ -5,6 +5,7 @@
  */
 #include "agent/join.h"
 #include "agent/search/search.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "kernel/kernel.h"
 
@@ -179,10 +180,9 @@ void dispatcher_fall_back(struct search *search)
         return;
     }
     const char *reason = verdict.reason ? verdict.reason : "no launch meets that condition";
-    strvec_pushf(&search->admission.notes,
-                 "it may be slower than its baseline outside %s, but runs there too, since the two "
-                 "could not be joined: %.*s",
-                 condition, (int)strcspn(reason, "\n"), reason);
-    json_put_text(search->admission.regions, "tuned_where", NULL);
-    json_put_text(search->admission.regions, "summary", NULL);
+    log_note(
+        "%s: its best candidate gains only where %s, and cannot be joined to the baseline: %.*s",
+        kernel->name, condition, (int)strcspn(reason, "\n"), reason);
+    search->winner = NULL;
+    verdict_release(&search->admission);
 }

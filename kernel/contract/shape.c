@@ -209,6 +209,18 @@ static bool can_launch(struct judge *judge)
     return true;
 }
 
+/* Each side of an && is judged as soon as it can be, or a draw would never find a small box. */
+static bool condition_holds(struct judge *judge, const struct expr *part, const struct expr *whole)
+{
+    if (part->op == IR_AND)
+        return condition_holds(judge, part->args[0], whole) &&
+               condition_holds(judge, part->args[1], whole);
+    struct value value;
+    return !is_due(judge, part->uses) ||
+           (expr_evaluate(part, judge->shape->values, &value) && value.f != 0) ||
+           broken(judge, part->uses, "", whole);
+}
+
 static bool rules_hold(struct judge *judge)
 {
     const struct contract *contract = judge->contract;
@@ -216,12 +228,9 @@ static bool rules_hold(struct judge *judge)
     for (size_t i = 0; i < contract->variable_count; i++)
         if (!variable_holds(judge, contract->order[i]))
             return false;
-    for (size_t i = 0; i < contract->condition_count; i++) {
-        const struct expr *condition = contract->conditions[i];
-        if (is_due(judge, condition->uses) &&
-            (!expr_evaluate(condition, judge->shape->values, &value) || value.f == 0))
-            return broken(judge, condition->uses, "", condition);
-    }
+    for (size_t i = 0; i < contract->condition_count; i++)
+        if (!condition_holds(judge, contract->conditions[i], contract->conditions[i]))
+            return false;
     for (size_t i = 0; i < contract->signature->count; i++) {
         const struct expr *length = contract->buffers[i].length;
         if (length && is_due(judge, length->uses) &&

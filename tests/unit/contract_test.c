@@ -182,6 +182,19 @@ TEST(a_wider_contract_covers_a_narrower)
     }
 }
 
+TEST(a_small_box_of_many_sizes_is_found)
+{
+    struct contract contract;
+    struct error err;
+    parse(&contract, "m=1..16384 n=1..16384 p=1..16384 q=1..16384 r=1..16384" REST);
+    assert_ok(contract_narrow(&contract,
+                              "m>=12 && m<=36 && n>=8 && n<=24 && p>=12 && p<=36 && "
+                              "q>=8 && q<=24 && r>=8 && r<=24",
+                              &err),
+              err);
+    contract_release(&contract);
+}
+
 TEST(later_layers_override_and_narrow)
 {
     struct contract contract;
@@ -222,6 +235,7 @@ int main(void)
         cmocka_unit_test(a_shape_outside_names_its_clause),
         cmocka_unit_test(faults_give_their_place_and_cause),
         cmocka_unit_test(a_wider_contract_covers_a_narrower),
+        cmocka_unit_test(a_small_box_of_many_sizes_is_found),
         cmocka_unit_test(later_layers_override_and_narrow),
         cmocka_unit_test(short_floats_round_to_even_and_back),
     };
