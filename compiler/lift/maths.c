@@ -115,6 +115,8 @@ static node_ref opaque(struct lifter *lifter, const struct call *call)
     /* Generated code has a bfloat16 of its own, which HIP's functions do not take. */
     bool is_callable = call->count <= IR_MAX_ARGUMENTS && function.result != ELEMENT_BF16 &&
                        !call_is(call->name, impure);
+    /* Where the kernel needs further headers, only an intrinsic is surely not from one of those. */
+    is_callable &= !lifter->kernel->syntax->needs_headers || text_starts_with(call->name, "__");
     for (unsigned i = 0; is_callable && i < call->count; i++) {
         function.parameters[i] = call->args[i].type->element;
         args[i] = operand_scalar(lifter, call->args[i]);

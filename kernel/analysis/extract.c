@@ -215,6 +215,8 @@ static int try_slice(const struct slice *slice, enum slice_includes includes, st
     module_read_facts(buf_str(&module), kernel, &variables);
     SCOPED_TEXT *doubt = module_read_parameters(buf_str(&module), &variables, slice, false, kernel);
     kernel->syntax = cut_syntax(slice, &kernel->signature.map, &before, &after);
+    if (kernel->syntax)
+        kernel->syntax->needs_headers = includes != INCLUDES_NONE;
     if (!doubt || kernel->unsupported)
         return 0;
     if (!kernel->syntax || reads_doubtful(slice, kernel))

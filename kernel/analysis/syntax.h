@@ -14,10 +14,11 @@ struct kernel_syntax {
     char *arguments;     /* of the template: "<float>", or "" */
     /* Something other than the body itself may ask which thread or block it is in. */
     bool helpers_read_position;
-    json_t *variables; /* the text that defines each device variable, by its symbol */
-    json_t *function;  /* clang's tree of the kernel, or of the template's instance */
-    json_t *callees;   /* the trees of the user's functions and constants that it uses, by id */
-    json_t *pieces;    /* for each piece of the slice: ["blas::", the trees of what it declares] */
+    json_t *variables;  /* the text that defines each device variable, by its symbol */
+    bool needs_headers; /* beyond HIP's runtime, which is all that generated code includes */
+    json_t *function;   /* clang's tree of the kernel, or of the template's instance */
+    json_t *callees;    /* the trees of the user's functions and constants that it uses, by id */
+    json_t *pieces;     /* for each piece of the slice: ["blas::", the trees of what it declares] */
     json_t *lines; /* for each of theirs: [offset, its number in the trees, user's file, line] */
 };
 

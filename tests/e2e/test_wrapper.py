@@ -151,21 +151,21 @@ def test_kernels_with_state_outside_their_contract_keep_the_original(tuned):
     mark = "// gaia: optimize x[1] grid(1) block(1)\n"
     tuned.write(
         "state.hip",
-        "#include <hip/hip_runtime.h>\n__device__ int counter;\n__constant__ int table[2];\n"
+        "#include <hip/hip_runtime.h>\n__managed__ int counter;\n__device__ int *table;\n"
         f"{mark}__global__ void counts(int *x) {{ *x = counter++; }}\n"
         f"{mark}__global__ void looks_up(int *x) {{ *x = table[1]; }}\n"
-        f"{mark}__global__ void nests(int **x) {{ **x = 1; }}\n"
-        f'{mark}__global__ void prints(int *x) {{ printf("%d\\n", *x); }}\n'
-        "int main() { int *x; (void)hipMalloc(&x, 4); counts<<<1, 1>>>(x); }\n",
+        f"{mark}__global__ void nests(void **x) {{ *(int *)*x = 1; }}\n"
+        f"{mark}__global__ void times(int *x) {{ *x = clock(); }}\n"
+        "int main() { int *x; (void)hipMalloc(&x, 4); times<<<1, 1>>>(x); }\n",
     )
     lines = tuned.run("gaia-cc", ARCH, "state.hip", "-o", "state").stderr.splitlines()
-    causes = {"counts": "counter", "looks_up": "table", "nests": "pointer", "prints": "printf"}
+    causes = {"counts": "counter", "looks_up": "table", "nests": "pointer", "times": "clock"}
     assert len(lines) == len(causes)
     for line, (kernel, cause) in zip(lines, causes.items(), strict=True):
         assert line.startswith(f"gaia: {kernel}: original kept: ")
         assert cause in line
     (launch,) = trace(tuned, "./state")
-    assert launch.startswith("counts: original (")
+    assert launch.startswith("times: original (")
 
 
 @pytest.mark.parametrize(
