@@ -73,9 +73,8 @@ def launcher(source: str) -> str:
 """
 
 
-def mutants(source: str, kind: str) -> Iterator[tuple[str, str]]:
-    """Each mutant, after the line in which it differs."""
-    body = source.index("\n{\n", source.index("__global__"))
+def mutants(source: str, kind: str, body: int) -> Iterator[tuple[str, str]]:
+    """Each mutant of the text from `body` on, after the line in which it differs."""
     for pattern, replacement in FAULTS[kind]:
         for match in re.compile(pattern).finditer(source, body):
             text = source[: match.start()] + match.expand(replacement) + source[match.end() :]
@@ -97,8 +96,9 @@ def main() -> int:
     for path in arguments.kernels or sorted((HERE / "roofline").glob("*.hip")):
         source = path.read_text()
         cases = [("unchanged", "", source)]
+        body = source.index("\n{\n", source.index("__global__"))
         for kind in FAULTS:
-            every = sorted(set(mutants(source, kind)))
+            every = sorted(set(mutants(source, kind, body)))
             random.Random(path.stem).shuffle(every)
             cases += [(kind, *mutant) for mutant in every[: arguments.each]]
         candidates = [

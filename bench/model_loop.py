@@ -2,12 +2,15 @@
 """Measures the model's loop on each reference in a folder, with the `gaia` in PATH.
 
 GAIA_MODEL names the model. With --replay, the answers of an earlier run are given again in order,
-whatever the prompts now say, which tests the evaluator and not the feedback. A run resumes.
+whatever the prompts now say, which tests the evaluator and not the feedback. With --plant,
+the first answer is an earlier run's admitted one with a seeded fault put into it, and the model gives
+the rest, which tests the feedback. A run resumes.
 """
 
 import argparse
 import json
 import os
+import random
 import shlex
 import statistics
 import subprocess
@@ -17,13 +20,16 @@ from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from evaluator_mutants import FAULTS, mutants
+
 SUFFIXES = {".hip", ".cpp", ".cu", ".py", ".gir"}
 # Gives the files of a folder one by one, and then fails, which ends the model's part.
 REPLAY = 'cat >/dev/null; set -- {}/*; cat "$1" && rm "$1"'
-# Passes the first prompt to a command, and two that ask for a repair. Any other fails likewise.
+# Passes the first prompt to one command, and two that ask for a repair to another. Any other fails.
 FIRST = """prompt=$(cat); echo >>{0}; asked=$(wc -l <{0})
 case $asked:${{prompt##*# Your task}} in
-1:* | [23]:*"was rejected"* | [23]:*"did not compile"*) printf '%s\\n' "$prompt" | {{ {1}; }} ;;
+1:*) printf '%s\\n' "$prompt" | {{ {1}; }} ;;
+[23]:*"was rejected"* | [23]:*"did not compile"*) printf '%s\\n' "$prompt" | {{ {2}; }} ;;
 *) exit 1 ;;
 esac"""
 
@@ -91,11 +97,31 @@ def count(report: Report, opinions: list[list[bool]]) -> Counts:
     return counts
 
 
-def replay_model(earlier: Report, folder: Path) -> str:
-    for number, answer in enumerate(answers_of(earlier)):
+def replay_command(answers: list[Report], folder: Path) -> str:
+    folder.mkdir()
+    for number, answer in enumerate(answers):
         text = f"Strategy: {answer['strategy']}\n\n`````hip\n{answer['source']}\n`````\n"
         (folder / f"{number:04}").write_text(text)
-    return "command:" + REPLAY.format(shlex.quote(str(folder)))
+    return REPLAY.format(shlex.quote(str(folder)))
+
+
+def plant(earlier: Report, common: list[str], folder: Path) -> Report:
+    """The last admitted answer with one fault, which compiles and is then rejected."""
+    admitted = [each for each in answers_of(earlier) if is_admitted(earlier, each)]
+    if not admitted:
+        sys.exit(f"{folder.name} has no admitted answer to plant a fault in")
+    source, rng = admitted[-1]["source"], random.Random(folder.name)
+    left = {kind: sorted(set(mutants(source + "\n", kind, source.index("{")))) for kind in FAULTS}
+    for number in range(sum(map(len, left.values()))):
+        kind = rng.choice([kind for kind in left if left[kind]])
+        line, text = left[kind].pop(rng.randrange(len(left[kind])))
+        path = folder / f"mutant-{number}.hip"
+        path.write_text(text)
+        argv = ["eval", *common, f"--candidate={path}", "--seed=1"]
+        (verdict,) = gaia(*argv, report=path.with_suffix(".json"), env={})["candidates"]
+        if verdict["status"] == "rejected" and verdict["stage"] != "compile":
+            return admitted[-1] | {"source": text, "fault": f"{kind}, line {line.split(':')[0]}"}
+    sys.exit(f"no mutant of the answer to {folder.name} is rejected")
 
 
 def measure(task: Path, arguments: argparse.Namespace) -> tuple[Counts, list[Report], str]:
@@ -105,16 +131,28 @@ def measure(task: Path, arguments: argparse.Namespace) -> tuple[Counts, list[Rep
     common = [f"--reference={task}", f"--gpu-name={arguments.gpu_name}"]
     tune = ["compile", *common, f"--output={folder / 'kernel.hip'}"]
     alone = gaia(*tune, report=folder / "generators.json", env={"GAIA_MODEL": "none"})
+    name = (
+        "replay.json" if arguments.replay else "planted.json" if arguments.plant else "model.json"
+    )
+    origin, given = "", []
+    if arguments.replay or arguments.plant:
+        path = (arguments.replay or arguments.plant) / task.name / "model.json"
+        earlier = json.loads(path.read_text())
+        given = [plant(earlier, common, folder)] if arguments.plant else answers_of(earlier)
+        origin = (
+            f"a planted fault ({given[0]['fault']}), then a model"
+            if arguments.plant
+            else "a replay"
+        )
     with tempfile.TemporaryDirectory() as script:
-        env = {}
-        if arguments.replay:
-            earlier = json.loads((arguments.replay / task.name / "model.json").read_text())
-            env = {"GAIA_MODEL": replay_model(earlier, Path(script)), "GAIA_MODEL_PARALLEL": "1"}
-        elif arguments.first:
-            command = os.environ["GAIA_MODEL"].removeprefix("command:")
-            env = {"GAIA_MODEL": "command:" + FIRST.format(shlex.quote(f"{script}/asked"), command)}
-        name = "replay.json" if arguments.replay else "model.json"
-        report = gaia(*tune, report=folder / name, env=env)
+        command = replay_command(given, Path(script, "answers"))
+        if not arguments.replay:
+            model = os.environ["GAIA_MODEL"].removeprefix("command:")
+            command = FIRST.format(
+                shlex.quote(f"{script}/asked"), command if given else model, model
+            )
+        env = {"GAIA_MODEL": f"command:{command}", "GAIA_MODEL_PARALLEL": "1"}
+        report = gaia(*tune, report=folder / name, env=env if origin or arguments.first else {})
 
     candidates = []
     for answer in answers_of(report):
@@ -127,7 +165,7 @@ def measure(task: Path, arguments: argparse.Namespace) -> tuple[Counts, list[Rep
         judged = gaia("eval", *common, *candidates, f"--seed={seed}", report=path, env={})
         for accepted, verdict in zip(opinions, judged["candidates"], strict=True):
             accepted.append(verdict["status"] == "accepted")
-    origin = "a replay" if arguments.replay else (report.get("model") or {}).get("name", "no model")
+    origin = origin or (report.get("model") or {}).get("name", "no model")
     return count(report, opinions), [alone, report], origin
 
 
@@ -135,7 +173,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", type=Path, help="a folder of references with their contracts")
     parser.add_argument("--output", type=Path, required=True, help="a folder for the reports")
-    parser.add_argument("--replay", type=Path, help="the --output of an earlier run")
+    earlier = parser.add_mutually_exclusive_group()
+    earlier.add_argument("--replay", type=Path, help="the --output of an earlier run")
+    earlier.add_argument("--plant", type=Path, help="the same; it implies --first")
     parser.add_argument("--gpu-name", default="MI210")
     parser.add_argument("--seeds", type=int, default=5, help="the search's, and further ones")
     parser.add_argument(
@@ -147,8 +187,11 @@ def main() -> int:
         parser.error(f"{arguments.tasks} holds no references")
     if not arguments.replay and os.environ.get("GAIA_MODEL", "none") == "none":
         parser.error("set GAIA_MODEL, or give --replay")
-    if arguments.first and not os.environ.get("GAIA_MODEL", "").startswith("command:"):
-        parser.error("--first needs a command: model; GAIA_MAX_DOLLARS limits the others")
+    is_command = os.environ.get("GAIA_MODEL", "").startswith("command:")
+    if (arguments.first or arguments.plant) and not is_command:
+        parser.error(
+            "--first and --plant need a command: model; GAIA_MAX_DOLLARS limits the others"
+        )
 
     names = [field.name.replace("_", " ") for field in fields(Counts)]
     print("| task | answers from |", " | ".join(names), "| generators | with answers | evidence |")
@@ -170,6 +213,8 @@ def main() -> int:
         )
     if arguments.replay:
         print("These answers were replayed. No model ran, so 'mended' and 'tokens' measure none.")
+    if arguments.plant:
+        print("Each first answer had a planted fault, which was no mistake of the model's.")
     return 0
 
 
