@@ -230,7 +230,7 @@ static void read_switch(struct finder *finder, struct span header)
         if (decider_of(&finder->slice, label, &formula) != DECIDER_SCALARS)
             decider = DECIDER_DATA;
         *ARRAY_PUSH(finder->wrappings, finder->wrapping_count) = (struct wrapping){
-            header, TEXT(finder, "gaia_case(%zu, %s, ", finder->branches->count, value)};
+            header, TEXT(finder, "gaia_case<%zu>(%s, ", finder->branches->count, value)};
         struct branch branch = {TEXT(finder, "%s == %s", operand, value), decider,
                                 .condition = operand, .arms = {"", text_of(finder, arm)}};
         add_branch(finder, i, branch, buf_str(&formula));

@@ -14,7 +14,8 @@ struct judgement;
 enum way_state {
     WAY_UNSOUGHT,
     WAY_REACHED,
-    WAY_EXCLUDED, /* the contract's ranges prove that no launch takes it */
+    WAY_EXCLUDED,   /* the contract's ranges prove that no launch takes it */
+    WAY_IMPOSSIBLE, /* the compiler proves that no data take it */
     /* The rest were sought in vain. */
     WAY_UNLIKELY, /* the scalars decide it, and no launch in the contract was found that takes it */
     WAY_COSTLY,   /* the scalars decide it, and there is such a launch */

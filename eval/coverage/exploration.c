@@ -3,6 +3,7 @@
 
 #include "eval/judgement.h"
 #include "eval/reference_code.h"
+#include "kernel/analysis/unit.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -217,6 +218,29 @@ static ptrdiff_t next_way(const struct coverage *coverage)
     return -1;
 }
 
+static bool calls_way(const struct buf *ir, size_t way)
+{
+    SCOPED_TEXT *symbol = xasprintf("@_Z10gaia_takenILi%zuEE", way);
+    return strstr(buf_str(ir), symbol);
+}
+
+/* Asks the optimiser about the ways that no trial took. It knows, say, that no root is negative. */
+static void prove_impossible(struct coverage *coverage, const struct toolchain *toolchain)
+{
+    SCOPED_TEXT *source = xasprintf("#define GAIA_PROVE\n%s", coverage->branches.source);
+    SCOPED(buf) ir = {0};
+    for (size_t i = 0; i < 2 * coverage->branches.count; i++) {
+        if (!coverage_is_open(coverage, i / 2, i % 2) ||
+            coverage->ways[i / 2][i % 2] != WAY_UNKNOWN)
+            continue;
+        if (!ir.len && unit_optimise_slice(toolchain, source, &ir, &(struct error){0}) < 0)
+            return;
+        /* The other way was seen to be taken, so its absence would show that this proves nothing. */
+        if (calls_way(&ir, i ^ 1) && !calls_way(&ir, i))
+            coverage->ways[i / 2][i % 2] = WAY_IMPOSSIBLE;
+    }
+}
+
 static int measure(struct coverage *coverage, struct evaluator *evaluator, struct error *err)
 {
     const struct evaluator_spec *spec = &evaluator->spec;
@@ -246,6 +270,8 @@ static int measure(struct coverage *coverage, struct evaluator *evaluator, struc
             observe(&explorer, &evaluator->trials[i]);
     for (ptrdiff_t way; goes_on(&explorer) && (way = next_way(coverage)) >= 0;)
         seek(&explorer, (size_t)way / 2, way % 2);
+    if (goes_on(&explorer))
+        prove_impossible(coverage, spec->toolchain);
     session_release(&explorer.session);
     free(explorer.met_at);
     return explorer.failed ? -1 : 0;

@@ -42,6 +42,8 @@ static const char *settle(struct judgement *judgement, struct contract *contract
     const char *source = judgement->submission->source, *arm = branch->arms[way];
     if (state == WAY_EXCLUDED)
         return "outside the contract";
+    if (state == WAY_IMPOSSIBLE)
+        return "impossible";
     if (state == WAY_BOUND)
         return "a bound";
     if (state == WAY_UNLIKELY || state == WAY_COSTLY) {

@@ -137,6 +137,12 @@ int unit_compile_slice(const struct toolchain *toolchain, const char *source, st
     return compile_slice(toolchain, source, false, out, err);
 }
 
+int unit_optimise_slice(const struct toolchain *toolchain, const char *source, struct buf *out,
+                        struct error *err)
+{
+    return compile_slice(toolchain, source, true, out, err);
+}
+
 /* Sets the kernel's source, and leaves what stands before and after its own piece. */
 static void write_source(const struct slice *slice, enum slice_includes includes,
                          struct kernel *kernel, struct buf *before, struct buf *after)

@@ -64,5 +64,8 @@ int unit_complete(const struct unit *unit, size_t index, struct kernel *kernel, 
 /* Replaces `out` with the code object of a slice's text. ERROR_UNSUPPORTED if it does not compile. */
 int unit_compile_slice(const struct toolchain *toolchain, const char *source, struct buf *out,
                        struct error *err);
+/* The same, but to optimised LLVM IR as text. */
+int unit_optimise_slice(const struct toolchain *toolchain, const char *source, struct buf *out,
+                        struct error *err);
 
 #endif

@@ -56,6 +56,13 @@ def test_a_way_that_the_data_decide_must_be_kept_as_written(user):
     assert dropped["reason"] in user.gaia("compile", *argv).stdout
 
 
+def test_a_way_that_the_compiler_proves_impossible_may_be_left_out(user):
+    body = "if (i < n) {{ float v = sqrtf(x[i]); {} y[i] = v; }}"
+    original = reference(body.format("if (v < 0.f) v = 0;"))
+    _, report = evaluate(user, original, [candidate(body.format(""))], status=0)
+    assert unreached(report) == {"v < 0.f": (True, "data", "impossible")}
+
+
 def test_loops_with_one_bound_are_each_seen_to_end(user):
     problem = suite.load("layer_norm")
     _, report = evaluate(user, problem.reference, [problem.candidates[0].source], status=0)
