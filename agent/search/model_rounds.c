@@ -82,7 +82,7 @@ static char *name_strategy(const struct answer *answer, const struct task *task)
         return cut(stated, LONGEST_STRATEGY);
     if (task->strategy || task->kind == TASK_PLAN)
         return xstrdup(task->strategy ? task->strategy : "the plan's first approach");
-    return xasprintf("%s candidate %u", task_name(task->kind), task->parent->id);
+    return xasprintf("%s, with no strategy named", task_name(task->kind));
 }
 
 static void keep_plan(json_t *state, const struct answer *answer)

@@ -5,6 +5,7 @@
 #include "base/asset.h"
 #include "base/text.h"
 #include "eval/data/values.h"
+#include "kernel/command_line.h"
 #include "kernel/kernel.h"
 #include "kernel/tolerance.h"
 #include "kernel/toolchain.h"
@@ -107,8 +108,10 @@ static void add_tolerance(const struct contract *contract, int index, struct buf
     else if (tolerance.floor == 0)
         buf_printf(out, "within %.2g of each value, plus %.2g", tolerance.rtol, tolerance.atol);
     else
-        buf_printf(out, "within %.2g of each value, plus %.2g of a typical one", tolerance.rtol,
-                   tolerance.floor);
+        buf_printf(
+            out,
+            "within %.2g of each value, plus %.2g of the upper quartile of the results' magnitudes",
+            tolerance.rtol, tolerance.floor);
     const struct contract_ties *ties = &contract->buffers[index].ties;
     if (ties->is_stated && ties->is_indexed)
         buf_puts(out, ", but in any order among ties");
@@ -122,6 +125,47 @@ static void add_tolerance(const struct contract *contract, int index, struct buf
     buf_puts(out, ".\n");
 }
 
+/* With `floats` false, of integers. A buffer with a range or an order gets no extreme values. */
+static bool has_open_values(const struct contract *contract, bool floats)
+{
+    for (size_t i = 0; i < contract->signature->count; i++) {
+        const struct parameter *parameter = &contract->signature->parameters[i];
+        const struct contract_buffer *buffer = &contract->buffers[i];
+        if (!parameter->is_pointer || buffer->is_null || buffer->low ||
+            values_are_structured(buffer))
+            continue;
+        for (size_t f = 0; f < parameter->field_count; f++)
+            if (element_is_float(parameter->fields[f].element) == floats)
+                return true;
+    }
+    return false;
+}
+
+static bool is_tested(const struct tune_request *request, enum style style)
+{
+    if ((style_is_careful(style) && request->kernel->oracle) ||
+        (style >= STYLE_NAN && request->kernel->needs_finite_inputs))
+        return false;
+    return style < STYLE_OFFSET || has_open_values(request->contract, true) ||
+           (style == STYLE_SENTINELS && has_open_values(request->contract, false));
+}
+
+static void describe_flags(const struct tune_request *request, struct buf *out)
+{
+    const struct strvec *argv = &request->toolchain->candidate_argv;
+    buf_puts(out, "Its flags are -O3");
+    for (size_t i = 1; i < argv->count; i++)
+        if (command_line_role(argv->items[i]) == ROLE_SEMANTIC)
+            buf_printf(out, " %s", argv->items[i]);
+    buf_puts(out, ". Unless those forbid it, it may fuse any product into a sum");
+    buf_puts(out,
+             request->kernel->symbol
+                 ? ", as in the reference. Where that changes an integer result, both are "
+                   "compiled again without fusing, so keep the reference's formula for whatever "
+                   "decides one, and do not spell it with fma()."
+                 : ".");
+}
+
 static void describe_tests(const struct tune_request *request, struct buf *tolerances,
                            struct buf *data)
 {
@@ -133,8 +177,7 @@ static void describe_tests(const struct tune_request *request, struct buf *toler
             add_tolerance(request->contract, i, tolerances);
     }
     for (enum style style = 0; style < STYLE_COUNT; style++)
-        if (!(style_is_careful(style) && kernel->oracle) &&
-            !(style >= STYLE_NAN && kernel->needs_finite_inputs))
+        if (is_tested(request, style))
             buf_printf(data, "%s%s", style ? "; " : "", style_name(style));
 }
 
@@ -158,12 +201,13 @@ static void build_problem(const struct prompter *prompter, struct buf *out)
     const struct tune_request *request = prompter->search->request;
     const struct kernel *kernel = request->kernel;
     SCOPED(buf) reference = {0}, contract = {0}, signature = {0}, whole = {0}, profile = {0};
-    SCOPED(buf) gpu = {0}, tolerances = {0}, data = {0};
+    SCOPED(buf) gpu = {0}, tolerances = {0}, data = {0}, flags = {0};
     add_reference(request, &reference);
     contract_format(request->contract, &contract);
     kernel_format_launch(kernel, request->contract, &signature);
     SCOPED_TEXT *spelt = backend_spell(request->gpu, signature.data);
     describe_tests(request, &tolerances, &data);
+    describe_flags(request, &flags);
     SCOPED(strvec) demands = {0};
     evaluator_list_demands(prompter->search->evaluator, &demands);
     for (size_t i = 0; i < demands.count; i++)
@@ -175,8 +219,18 @@ static void build_problem(const struct prompter *prompter, struct buf *out)
                  "CONTRACT", buf_str(&contract), "SIGNATURE", spelt, "TOLERANCES",
                  buf_str(&tolerances), "DATA", data.data, "BASELINE",
                  kernel->baseline ? "the baseline" : "the reference", "PROFILE", profile.data,
-                 "GPU", gpu.data, "COMPILER", request->toolchain->version, NULL);
+                 "GPU", gpu.data, "COMPILER", request->toolchain->version, "FLAGS", flags.data,
+                 NULL);
     add_knowledge(prompter, out);
+}
+
+/* Prompts count from 1 without gaps: the variants of a candidate's knobs share its number. */
+static unsigned number_of(const struct entrant *entrant)
+{
+    unsigned number = 0;
+    for (size_t i = 0; entrant && i < entrant->family; i++)
+        number += entrant->search->entrants[i]->family == i + 1;
+    return number;
 }
 
 /* One line: the change, and its effect once its knobs were searched. */
@@ -185,7 +239,8 @@ static void add_lesson(const struct search *search, const struct entrant *first,
     const struct entrant *best = entrant_best(search, first->id);
     const struct entrant *parent = first->parent ? search->entrants[first->parent - 1] : NULL;
     double before = parent ? entrant_score(parent) : !search->request->kernel->baseline_is_empty;
-    buf_printf(out, "- Candidate %u, %s: ", first->id, first->strategy);
+    buf_printf(out, "- Candidate %u (%s), %s: ", number_of(first),
+               entrant_is_from_model(first) ? "yours" : "generated", first->strategy);
     if (!best) {
         SCOPED_TEXT *reason = answers_reason(first);
         buf_printf(out, "%s at the %s stage: %s\n",
@@ -198,7 +253,7 @@ static void add_lesson(const struct search *search, const struct entrant *first,
     if (best->knobs)
         buf_printf(out, " with %s", best->knobs);
     if (parent && before > 0)
-        buf_printf(out, ", from candidate %u's %s", first->parent, earlier);
+        buf_printf(out, ", from candidate %u's %s", number_of(parent), earlier);
     buf_puts(out, entrant_score(best) <= before ? ". A dead end: do not try it again.\n" : ".\n");
 }
 
@@ -241,7 +296,7 @@ static bool add_last_round(const struct prompter *prompter, const struct task *t
             buf_printf(out, "\nOne request gave no new candidate: %s.\n", message);
         if (!entrant)
             continue;
-        buf_printf(out, "\nCandidate %u, %s:\n\n", entrant->id, entrant->strategy);
+        buf_printf(out, "\nCandidate %u, %s:\n\n", number_of(entrant), entrant->strategy);
         add_evidence(prompter, entrant, out);
         shown |= entrant == task->parent;
     }
@@ -253,8 +308,12 @@ static void add_parent(const struct prompter *prompter, const struct entrant *pa
 {
     const struct search *search = prompter->search;
     const struct entrant *first = search->entrants[parent->family - 1];
-    buf_printf(out, "\n# Candidate %u%s\n\n", parent->id,
+    buf_printf(out, "\n# Candidate %u%s\n\n", number_of(parent),
                parent == entrant_best(search, 0) ? ", the best so far" : "");
+    if (!entrant_is_from_model(parent))
+        buf_puts(out,
+                 "A generator wrote it. It may take pointers as `void *`, and rename parameters; "
+                 "yours keeps the signature under \"What to define\".\n\n");
     add_code(search->request->gpu, first->proposal ? first->proposal : parent->source, out);
     if (parent->knobs)
         buf_printf(out, "\nIt ran with %s.\n", parent->knobs);
@@ -280,7 +339,7 @@ static void build_task(const struct prompter *prompter, const struct task *task,
         if (task->strategy && text_equal(prompter->knowledge.entries[i].strategy, task->strategy))
             buf_printf(out, "\n%s", prompter->knowledge.entries[i].text);
     SCOPED_TEXT *path = xasprintf(PROMPTS "%s.md", task_name(task->kind));
-    SCOPED_TEXT *id = xasprintf("%u", task->parent ? task->parent->id : 0);
+    SCOPED_TEXT *id = xasprintf("%u", number_of(task->parent));
     buf_puts(out, "\n# Your task\n\n");
     asset_expand(out, path, "ID", id, "STRATEGY", task->strategy ? task->strategy : "", NULL);
 }

@@ -119,7 +119,8 @@ def test_variants_that_win_on_different_shapes_are_joined(user):
     winner = report["candidates"][report["winner"] - 1]
     assert winner["generator"] == "dispatcher" and winner["admitted"]
     assert winner["speedup"] > max(each["speedup"] for each in report["candidates"][:2])
-    assert "Candidate 1, " in model.prompts[1] and "against the original's" in model.prompts[1]
+    assert "Candidate 1 (yours), " in model.prompts[1]
+    assert "against the original's" in model.prompts[1]
 
 
 def test_a_hanging_candidate_does_not_end_the_search(user):
