@@ -3,6 +3,7 @@
 
 #include "base/asset.h"
 #include "base/text.h"
+#include "kernel/candidate.h"
 
 #include <string.h>
 
@@ -29,12 +30,14 @@ static void add_renamed(const char *line, const char *name, struct buf *out)
     buf_printf(out, "%s\n", rest);
 }
 
-/* The source without its includes, with gaia_launch renamed, and its macros undefined at the end. */
+/* The source without its includes, with gaia_launch renamed, and its macros and pragma undone at the end. */
 static char *isolate(const char *source, const char *name, const char *role, struct buf *includes)
 {
     SCOPED_TEXT *launch = xasprintf("%s_%s", name, role);
     SCOPED(buf) undefs = {0};
     struct buf body = {0};
+    if (candidate_is_unfused(source))
+        buf_puts(&undefs, "#pragma clang fp contract(fast)\n");
     while (*source) {
         size_t length = strcspn(source, "\n");
         SCOPED_TEXT *line = xmemdup(source, length);

@@ -10,6 +10,7 @@
 #include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     SEARCH_TRIAL_COST = 250000,
@@ -248,7 +249,7 @@ void evaluator_close(struct evaluator *evaluator)
     free(evaluator->cases);
     verdict_release(&evaluator->baseline);
     coverage_release(&evaluator->coverage);
-    session_release(&evaluator->original.session);
+    original_release(&evaluator->original);
     place_release(&evaluator->place);
     free(evaluator);
 }
@@ -385,13 +386,17 @@ struct pass {
     double patience;
     unsigned cuts; /* how many conditions its contract has gained */
     bool ran_out, is_merely_slow;
+    bool needs_unfusing;
 };
 
 static void explain_refutation(struct judgement *judgement, struct pass *pass)
 {
     const struct submission *submission = judgement->submission;
     struct refutation refutation = judgement->refutation;
-    if (!refutation.exists)
+    pass->needs_unfusing = judgement->may_be_fusing && submission->may_amend &&
+                           !candidate_is_unfused(submission->source) &&
+                           original_fuses(&judgement->evaluator->original);
+    if (!refutation.exists || pass->needs_unfusing)
         return;
     if (refutation.ran_out || submission->is_answer) {
         struct failure_region found = failure_region_find(judgement);
@@ -433,6 +438,11 @@ static void run_pass(struct evaluator *evaluator, const struct submission *submi
     if (verdict->status == VERDICT_ACCEPTED) {
         strvec_extend(&verdict->notes, &evaluator->baseline.notes);
         verdict->faster |= verdict->stands_alone;
+        if (candidate_is_unfused(submission->source))
+            strvec_pushf(&verdict->notes,
+                         "so that its integers agree, no product is fused into a sum; it holds "
+                         "only with this line first: %.*s",
+                         (int)strlen(CANDIDATE_UNFUSED) - 1, CANDIDATE_UNFUSED);
     } else if (verdict->reason) {
         verdict->speedup = verdict->roofline = verdict->seconds = 0;
         verdict->faster = false;
@@ -462,12 +472,34 @@ static void note_region(struct verdict *verdict, const char *condition, const ch
                  condition, elsewhere);
 }
 
+static void run_passes(struct evaluator *evaluator, const struct submission *submission,
+                       struct pass pass, struct verdict *verdict);
+
+/*
+ * One formula may be fused in one way here and in another there, which can decide an index. Without
+ * fusing it has one value. The verdict is then on that source alone, and the fused one is never used.
+ */
+static void run_unfused(struct evaluator *evaluator, const struct submission *submission,
+                        struct pass pass, struct verdict *verdict)
+{
+    struct submission unfused = *submission;
+    char *source = xasprintf("%s%s", CANDIDATE_UNFUSED, submission->source);
+    unfused.source = source;
+    run_passes(evaluator, &unfused, pass, verdict);
+    verdict->amended = source;
+}
+
 /* Running out of instructions is no verdict. Such a region is left out, or else given more time. */
 static void run_passes(struct evaluator *evaluator, const struct submission *submission,
                        struct pass pass, struct verdict *verdict)
 {
     struct pass next = pass;
     run_pass(evaluator, submission, &pass, verdict);
+    if (pass.needs_unfusing) {
+        verdict_release(verdict);
+        run_unfused(evaluator, submission, next, verdict);
+        return;
+    }
     if (pass.is_merely_slow && pass.patience < SLOW_PATIENCE) {
         next.patience = SLOW_PATIENCE;
         verdict_release(verdict);
@@ -522,8 +554,9 @@ static void *judge_batch(void *context)
 {
     struct batch *batch = context;
     for (size_t i; (i = batch->next++) < batch->sources->count;)
-        evaluate(batch->evaluator, &(struct submission){batch->sources->items[i]}, batch->admitting,
-                 &batch->verdicts[i]);
+        evaluate(batch->evaluator,
+                 &(struct submission){batch->sources->items[i], .may_amend = true},
+                 batch->admitting, &batch->verdicts[i]);
     return NULL;
 }
 

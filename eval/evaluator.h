@@ -42,7 +42,7 @@ struct submission {
     bool trusted;
     /* For a search: a candidate whose speedup is below this is VERDICT_OUTCLASSED, at less cost. */
     double floor;
-    double compile_seconds; /* the compiler's deadline; 0: five minutes */
+    double compile_seconds; /* shortens the compiler's deadline, unless it is trusted; or 0 */
     /* For an admission: also time it across the contract, and fill the verdict's `regions`. */
     bool sweeps;
     /* For evaluator_judge(): further shapes to time, which have no part in the speedup. */
@@ -50,6 +50,8 @@ struct submission {
     size_t timing_count;
     /* Its writer will be told of a rejection. So that gets a `region`, and its test joins the quick ones. */
     bool is_answer;
+    /* The caller takes a verdict's `amended` source in place of this one. */
+    bool may_amend;
     unsigned draw;      /* each number gives other held-back tests */
     const char *region; /* a verdict's: judge it only where this holds; or NULL */
 };
@@ -84,7 +86,7 @@ void evaluator_judge(struct evaluator *evaluator, const struct submission *submi
 /* All that evaluator_judge() does, then the held-back shapes and the rule for large shapes. */
 void evaluator_admit(struct evaluator *evaluator, const struct submission *submission,
                      struct verdict *verdict);
-/* One or the other for each source, up to GAIA_JOBS at a time. */
+/* One or the other for each source, up to GAIA_JOBS at a time. They may be amended. */
 void evaluator_judge_all(struct evaluator *evaluator, const struct strvec *sources, bool admitting,
                          struct verdict *verdicts);
 

@@ -10,6 +10,8 @@ enum {
     PATIENCE_FACTOR = 8,
 };
 #define ENOUGH_SAMPLES 32
+/* For each of the compiler's passes. A model may write what the compiler never finishes. */
+#define UNTRUSTED_COMPILE_SECONDS 90
 
 bool judgement_goes_on(const struct judgement *judgement)
 {
@@ -72,13 +74,16 @@ int judgement_build(const struct judgement *judgement, const struct toolchain *t
                     struct candidate_build *build, struct error *err)
 {
     const struct evaluator *evaluator = judgement->evaluator;
-    struct candidate_job job = {toolchain,
-                                evaluator->spec.kernel,
-                                evaluator->spec.contract,
-                                judgement->submission->source,
-                                .link = toolchain != evaluator->native.toolchain,
-                                .unconfined = !judgement->session.must_confine,
-                                .timeout = judgement->submission->compile_seconds};
+    const struct submission *submission = judgement->submission;
+    double seconds = submission->compile_seconds > 0 ? submission->compile_seconds : INFINITY;
+    struct candidate_job job = {
+        toolchain,
+        evaluator->spec.kernel,
+        evaluator->spec.contract,
+        submission->source,
+        .link = toolchain != evaluator->native.toolchain,
+        .unconfined = !judgement->session.must_confine,
+        .timeout = submission->trusted ? 0 : fmin(seconds, UNTRUSTED_COMPILE_SECONDS)};
     return candidate_compile(&job, build, err);
 }
 
@@ -136,9 +141,11 @@ bool judgement_accept_outputs(struct judgement *judgement, enum verdict_stage st
 {
     const struct job_result *result = &judgement->result;
     struct mismatch mismatch;
-    return original_accepts(&judgement->evaluator->original, trial, result->outputs, partial,
-                            &mismatch) ||
-           judgement_reject(judgement, stage, trial, "its output differs", "%s%s", mismatch.text,
+    if (original_accepts(&judgement->evaluator->original, trial, result->outputs, partial,
+                         &mismatch))
+        return true;
+    judgement->may_be_fusing |= judgement_goes_on(judgement) && mismatch.may_be_fusing;
+    return judgement_reject(judgement, stage, trial, "its output differs", "%s%s", mismatch.text,
                             result->operations == 0 ? "; it launched no kernel" : "");
 }
 

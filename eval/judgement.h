@@ -85,6 +85,7 @@ struct judgement {
     double patience; /* the usual limits on its instructions are multiplied by this */
     bool secret;     /* the trials in progress are held back */
     struct refutation refutation;
+    bool may_be_fusing; /* as in the mismatch that ended the verdict */
     struct candidate_build build;
     struct inspection inspection;
     struct session session;

@@ -33,6 +33,13 @@ enum {
 #define GPU_JOB_SECONDS 60
 #define SLOWEST_SIMULATION 2e5 /* instructions a second, on a machine that is very busy */
 
+static const char *find_symbol(const struct evaluator_spec *spec, const struct buf *code)
+{
+    const char *symbol =
+        spec->toolchain->nvidia ? cuda_find_kernel(code, spec->kernel->symbol) : NULL;
+    return symbol ? symbol : spec->kernel->symbol;
+}
+
 int original_open(struct original *original, const struct evaluator_spec *spec,
                   const struct place *place, struct error *err)
 {
@@ -41,13 +48,11 @@ int original_open(struct original *original, const struct evaluator_spec *spec,
     *original = (struct original){
         spec,
         {place, .symbol = kernel->symbol, .argument_map = kernel->signature.map.text},
-        PTHREAD_MUTEX_INITIALIZER,
-        PTHREAD_MUTEX_INITIALIZER};
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .leeway_lock = PTHREAD_MUTEX_INITIALIZER};
     if (kernel->symbol) {
         int status = reference_code_get(kernel, spec->toolchain, &session->program, err);
-        const char *symbol =
-            spec->toolchain->nvidia ? cuda_find_kernel(&session->program, kernel->symbol) : NULL;
-        session->symbol = symbol ? symbol : kernel->symbol;
+        session->symbol = find_symbol(spec, &session->program);
         return status;
     }
     struct candidate_job job = {spec->toolchain,  kernel,       spec->contract,
@@ -56,6 +61,28 @@ int original_open(struct original *original, const struct evaluator_spec *spec,
     int status = candidate_compile(&job, &build, err);
     buf_add(&session->program, buf_str(&build.library), build.library.len);
     return status < 0 ? error_prefix(err, "the baseline does not compile") : 0;
+}
+
+void original_release(struct original *original)
+{
+    session_release(&original->session);
+    session_release(&original->unfused);
+}
+
+bool original_fuses(struct original *original)
+{
+    const struct evaluator_spec *spec = original->spec;
+    struct session *unfused = &original->unfused;
+    pthread_mutex_lock(&original->lock);
+    if (spec->kernel->symbol && !unfused->place) {
+        unfused->place = original->session.place;
+        unfused->argument_map = original->session.argument_map;
+        if (reference_code_unfused(spec->kernel, spec->toolchain, &unfused->program))
+            unfused->symbol = find_symbol(spec, &unfused->program);
+    }
+    bool fuses = unfused->symbol != NULL;
+    pthread_mutex_unlock(&original->lock);
+    return fuses;
 }
 
 struct job original_job(const struct original *original, const struct trial *trial,
@@ -141,7 +168,8 @@ static int run_once(struct original *original, struct trial *trial, enum job_mod
     } else {
         struct job job = original_job(original, trial, mode, limit, !kernel->symbol);
         pthread_mutex_lock(&original->lock);
-        status = session_run(&original->session, &job, result, err);
+        status = session_run(trial->recipe.unfused ? &original->unfused : &original->session, &job,
+                             result, err);
         pthread_mutex_unlock(&original->lock);
     }
     /* On a GPU each timed call is compared, and an empty launch has only a time to give. */

@@ -16,16 +16,22 @@ struct mismatch;
 struct original {
     const struct evaluator_spec *spec;
     struct session session;
-    pthread_mutex_t lock, leeway_lock; /* over the session, and over the trials' leeways */
+    struct session unfused; /* see original_fuses(); its place is NULL until that is asked */
+    pthread_mutex_t lock, leeway_lock; /* over the sessions, and over the trials' leeways */
     uint64_t overwritten;              /* see struct trial */
     uint64_t bounded; /* bit i: it is undefined unless parameter i holds small numbers */
     /* Where it is undefined on generated data: the launch whose integers all trials keep; or NULL. */
     const struct captured_shape *structure;
 };
 
-/* Compiles it. Release its session whether or not this fails. */
+/* Compiles it. Release it whether or not this fails. */
 int original_open(struct original *original, const struct evaluator_spec *spec,
                   const struct place *place, struct error *err);
+void original_release(struct original *original);
+
+/* Whether it is a HIP kernel that compiles to other code once no product may be fused into a sum.
+ * Only then may a recipe be `unfused`. The first call compiles that code. */
+bool original_fuses(struct original *original);
 
 /* Finds the buffers that it uses as indexes or counts, by trying wild data on a small shape. */
 int original_calibrate(struct original *original, const struct shape *shape, uint64_t seed,

@@ -72,18 +72,46 @@ static int obtain(struct hash key, const struct kernel *kernel, const char *sour
     return status;
 }
 
-int reference_code_get(const struct kernel *kernel, const struct toolchain *toolchain,
+static int obtain_file(const struct kernel *kernel, const struct toolchain *toolchain,
                        struct buf *out, struct error *err)
 {
-    if (kernel->code.len) {
-        buf_add(out, kernel->code.data, kernel->code.len);
-        return 0;
-    }
     struct hash key = kernel->unit_hash;
     hash_add_text(&key, kernel->instantiation);
     for (size_t i = 0; i < toolchain->user_argv.count; i++)
         hash_add_text(&key, toolchain->user_argv.items[i]);
     return obtain(key, kernel, NULL, toolchain, out, err);
+}
+
+int reference_code_get(const struct kernel *kernel, const struct toolchain *toolchain,
+                       struct buf *out, struct error *err)
+{
+    if (!kernel->code.len)
+        return obtain_file(kernel, toolchain, out, err);
+    buf_add(out, kernel->code.data, kernel->code.len);
+    return 0;
+}
+
+/* nvcc's code has no fingerprint, and counts as different. */
+static bool is_own_code(const struct kernel *kernel, const struct buf *code)
+{
+    struct kernel other = {.symbol = kernel->symbol};
+    bool same =
+        kernel->code.len && kernel_set_code(&other, code->data, code->len, NULL) == 0 &&
+        memcmp(&other.code_fingerprint, &kernel->code_fingerprint, sizeof(struct hash)) == 0;
+    buf_release(&other.code);
+    return same;
+}
+
+bool reference_code_unfused(const struct kernel *kernel, const struct toolchain *toolchain,
+                            struct buf *out)
+{
+    SCOPED(strvec) argv = {0};
+    strvec_extend(&argv, &toolchain->user_argv);
+    strvec_push(&argv, toolchain_unfusing_flag(toolchain));
+    struct toolchain unfusing = *toolchain;
+    unfusing.user_argv = argv;
+    return obtain_file(kernel, &unfusing, out, &(struct error){0}) == 0 &&
+           !is_own_code(kernel, out);
 }
 
 int reference_code_of_text(const char *source, const struct toolchain *toolchain, struct buf *out,

@@ -8,6 +8,9 @@
  * real file: a plain ELF, which holds kernel->symbol. */
 int reference_code_get(const struct kernel *kernel, const struct toolchain *toolchain,
                        struct buf *out, struct error *err);
+/* The same with no product fused into a sum. False where that is the same code, or cannot be had. */
+bool reference_code_unfused(const struct kernel *kernel, const struct toolchain *toolchain,
+                            struct buf *out);
 /* Gives a HIP kernel its code, to which the cache ties a verdict. The evaluator reports a failure. */
 void reference_code_attach(struct kernel *kernel, const struct toolchain *toolchain);
 /* The same for a slice that has been changed; see unit_compile_slice(). */

@@ -12,6 +12,7 @@ void verdict_release(struct verdict *verdict)
     free(verdict->shapes);
     free(verdict->reason);
     free(verdict->region);
+    free(verdict->amended);
     free(verdict->guidance);
     free(verdict->verified_contract);
     json_decref(verdict->coverage);
@@ -108,6 +109,8 @@ json_t *verdict_to_json(const struct verdict *verdict)
                                             figure(shape->reference_seconds), "memory_bytes",
                                             figure((double)shape->profile.counters.memory_bytes)));
     }
+    if (verdict->amended)
+        json_put_bool(object, "amended", true);
     const struct cuda_resources *used = &verdict->resources;
     if (used->registers)
         json_object_set_new(object, "nvcc",

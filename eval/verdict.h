@@ -50,6 +50,8 @@ struct verdict {
     char *reason;
     /* "k <= 32": where a rejected candidate seems right, or to which an accepted one is kept; or NULL. */
     char *region;
+    /* The source that was judged, where the submission's had to be amended; or NULL. */
+    char *amended;
 
     enum evidence evidence;
     /* Geometric means over the timed shapes; 0 where unknown. */

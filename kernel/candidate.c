@@ -189,7 +189,10 @@ static int judge(struct compilation *run, struct process_result *result)
         return error_set(run->err, ERROR_SYSTEM, "the compiler failed: %.*s",
                          (int)strcspn(output, "\n"), output);
     struct buf text = {0};
-    if (!result->timed_out)
+    if (result->timed_out)
+        buf_puts(&text,
+                 "the compiler ran out of time; unroll less, and instantiate fewer templates");
+    else
         add_diagnostics(&text, output, run->job);
     if (!text.len) {
         buf_puts(&text, "the compiler ended without a result: ");
@@ -231,6 +234,9 @@ static int run_clang_pass(struct compilation *run, enum toolchain_side side, str
     strvec_extend(&argv, &toolchain->candidate_argv);
     if (toolchain_add_pch(toolchain, &argv, side, run->prelude, run->err) < 0)
         return -1;
+    /* The pragma reaches no function of the prelude, and -ffast-math overrules it. */
+    if (candidate_is_unfused(run->job->source))
+        strvec_push(&argv, toolchain_unfusing_flag(toolchain));
     strvec_pushf(&argv, "-cuid=%.16s", hash_hex(run->source_hash).text);
     /* With warnings off, nothing that the candidate wrote can come before the dump. */
     if (side == TOOLCHAIN_HOST)
@@ -261,6 +267,8 @@ static int run_nvcc(struct compilation *run)
         return -1;
     SCOPED(strvec) argv = {0};
     strvec_extend(&argv, &run->job->toolchain->candidate_argv);
+    if (candidate_is_unfused(run->job->source))
+        strvec_push(&argv, toolchain_unfusing_flag(run->job->toolchain));
     strvec_pushl(&argv, "--resource-usage", "-include", "prelude.h", "-c", SOURCE_FILE, NULL);
     return run_compiler(run, &argv, OBJECT_FILE, &run->build->object);
 }
@@ -315,6 +323,11 @@ int candidate_compile(const struct candidate_job *job, struct candidate_build *b
     return made ? 0 : -1;
 }
 
+bool candidate_is_unfused(const char *source)
+{
+    return strstr(source, CANDIDATE_UNFUSED);
+}
+
 void candidate_build_release(struct candidate_build *build)
 {
     free(build->diagnostics);
@@ -346,6 +359,11 @@ void candidate_standalone(const char *source, struct buf *out)
     SCOPED_TEXT *fixed = with_default_knobs(source, NULL);
     const char *text = fixed ? fixed : source, *body = NULL;
     const char *includes = asset_text("kernel/assets/candidate_includes.hip");
+    /* The line must stay ahead of the includes. */
+    if (text_starts_with(text, CANDIDATE_UNFUSED)) {
+        buf_puts(out, CANDIDATE_UNFUSED);
+        text += strlen(CANDIDATE_UNFUSED);
+    }
     if (!strstr(text, includes))
         buf_puts(out, includes);
     if (strstr(text, CANDIDATE_SCRATCH) && !strstr(text, "GAIA_SCRATCH_SCOPE")) {

@@ -18,6 +18,8 @@ struct kernel;
 
 #define CANDIDATE_ENTRY "gaia_entry"
 #define CANDIDATE_SCRATCH "gaia_scratch"
+/* A candidate with this line has no product fused into a sum, except by its own calls of fma(). */
+#define CANDIDATE_UNFUSED "#pragma clang fp contract(off) // for nvcc: --fmad=false\n"
 
 enum {
     CANDIDATE_MAX_BYTES = 1 << 20,
@@ -74,6 +76,7 @@ struct candidate_build {
  */
 int candidate_compile(const struct candidate_job *job, struct candidate_build *build,
                       struct error *err);
+bool candidate_is_unfused(const char *source);
 void candidate_build_release(struct candidate_build *build);
 
 /* Appends the candidate as a file that plain `hipcc -c` accepts: knobs fixed, the prelude's

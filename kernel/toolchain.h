@@ -54,6 +54,12 @@ void toolchain_release(struct toolchain *toolchain);
 int toolchain_run(const struct strvec *argv, const struct buf *input, enum error_kind kind,
                   struct buf *out, struct error *err);
 
+/* The flag that keeps the compiler from fusing a product into a sum. */
+static inline const char *toolchain_unfusing_flag(const struct toolchain *toolchain)
+{
+    return toolchain->nvidia ? "--fmad=false" : "-ffp-contract=off";
+}
+
 /* Lets a clang take CUDA's names in the user's file, and perhaps in candidates too. */
 int toolchain_accept_cuda(struct toolchain *toolchain, bool in_candidates, struct error *err);
 

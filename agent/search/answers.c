@@ -4,8 +4,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cache/cache.h"
-#include "kernel/gpu.h"
 #include "kernel/kernel.h"
 
 #include <math.h>
@@ -19,12 +17,10 @@
 
 void answers_admit(struct search *search, const struct entrant *first)
 {
-    struct cache_query query = {search->request->kernel, search->request->gpu->target};
     /* What refutes one variant is tried first on the next, so a family falls quickly. */
-    for (struct entrant *best;
-         (best = entrant_best(search, first->family)) && !json_get_bool(best->record, "admitted") &&
-         !cleanup_interrupted() && clock_now() < search->deadline &&
-         !cache_source_is_retired(search->request->cache, &query, best->source);)
+    for (struct entrant *best; (best = entrant_best(search, first->family)) &&
+                               !json_get_bool(best->record, "admitted") && !cleanup_interrupted() &&
+                               clock_now() < search->deadline && !entrant_is_retired(best);)
         entrant_admit(best);
 }
 

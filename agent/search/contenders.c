@@ -4,7 +4,6 @@
  */
 #include "agent/search/search.h"
 #include "base/cleanup.h"
-#include "cache/cache.h"
 #include "kernel/gpu.h"
 #include "kernel/kernel.h"
 
@@ -25,14 +24,11 @@ static bool has_family(const unsigned *families, size_t count, unsigned family)
 static struct entrant *best_of_others(const struct search *search, const unsigned *families,
                                       size_t count, double floor)
 {
-    const struct tune_request *request = search->request;
-    struct cache_query query = {request->kernel, request->gpu->target};
     struct entrant *best = NULL;
     for (size_t i = 0; i < search->count; i++) {
         struct entrant *entrant = search->entrants[i];
         if (entrant_score(entrant) >= floor && entrant_score(entrant) > entrant_score(best) &&
-            !has_family(families, count, entrant->family) &&
-            !cache_source_is_retired(request->cache, &query, entrant->source))
+            !has_family(families, count, entrant->family) && !entrant_is_retired(entrant))
             best = entrant;
     }
     return best;
@@ -43,7 +39,8 @@ static void admit(struct entrant *entrant)
     struct search *search = entrant->search;
     SCOPED(verdict) verdict = {0};
     entrant_examine(entrant, false, &verdict);
-    if (verdict.status == VERDICT_ACCEPTED && verdict.admitted && verdict.speedup >= LEAST_GAIN)
+    if (verdict.status == VERDICT_ACCEPTED && verdict.admitted && verdict.speedup >= LEAST_GAIN &&
+        !entrant_is_retired(entrant))
         json_array_append_new(search->contenders,
                               json_pack("{si ss sf sb ss ss}", "id", entrant->id, "strategy",
                                         entrant->strategy, "speedup", verdict.speedup, "trusted",

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cache/cache.h"
 #include "kernel/candidate.h"
 #include "kernel/gpu.h"
 #include "kernel/kernel.h"
@@ -14,7 +15,6 @@
 #include <string.h>
 
 #define LEAST_COMPILE_SECONDS 30
-#define MOST_COMPILE_SECONDS 120
 /* A bare time at a smaller shape must rank below any at the shapes that were asked for. */
 #define LOST_SHAPE_HANDICAP 1e-3
 
@@ -48,6 +48,13 @@ char *entrant_speed(const struct search *search, const struct entrant *entrant)
 bool entrant_is_from_model(const struct entrant *entrant)
 {
     return text_equal(entrant->generator, "model");
+}
+
+bool entrant_is_retired(const struct entrant *entrant)
+{
+    const struct tune_request *request = entrant->search->request;
+    struct cache_query query = {request->kernel, request->gpu->target};
+    return cache_source_is_retired(request->cache, &query, entrant->source);
 }
 
 /* A model's candidate can exhaust the compiler by itself, or quote any words in an error. */
@@ -107,6 +114,7 @@ struct submission entrant_submission(const struct entrant *entrant)
     return (struct submission){.source = entrant->source,
                                .trusted = entrant->trusted,
                                .is_answer = entrant_is_from_model(entrant),
+                               .may_amend = true,
                                .draw = entrant->search->fallen_count,
                                .region = entrant->region};
 }
@@ -116,10 +124,13 @@ void entrant_take_verdict(struct entrant *entrant, const struct verdict *verdict
     struct search *search = entrant->search;
     SCOPED(buf) evidence = {0};
     verdict_describe(verdict, search->request->gpu, &evidence);
-    for (size_t i = 0; verdict->narrowed && i < verdict->notes.count; i++)
+    bool has_news = verdict->narrowed || verdict->amended || candidate_is_unfused(entrant->source);
+    for (size_t i = 0; has_news && i < verdict->notes.count; i++)
         buf_printf(&evidence, "Note: %s.\n", verdict->notes.items[i]);
     if (verdict->region && !verdict->reason)
         json_put_text(entrant->json, "region", verdict->region);
+    if (verdict->amended && !verdict->reason)
+        json_put_text(entrant->json, "source", verdict->amended);
     bool lost = is_shortage(entrant, verdict);
     if (lost)
         error_set(&search->shortage, ERROR_SYSTEM, "%s", verdict->reason);
@@ -207,10 +218,8 @@ void *entrant_judge(void *item)
     while (sem_wait(&search->cores) < 0) {
     }
     struct submission submission = entrant_submission(entrant);
-    /* A model may write what the compiler never finishes, and the budget must hold even then. */
-    if (!entrant->trusted)
-        submission.compile_seconds =
-            fmin(fmax(search->deadline - clock_now(), LEAST_COMPILE_SECONDS), MOST_COMPILE_SECONDS);
+    /* The budget must hold even where the compiler never finishes. */
+    submission.compile_seconds = fmax(search->deadline - clock_now(), LEAST_COMPILE_SECONDS);
     /* A model learns from its own mistakes, so what it wrote is checked however slow it is. */
     pthread_mutex_lock(&search->lock);
     if (!entrant_is_from_model(entrant) || entrant->family != entrant->id)
@@ -276,7 +285,7 @@ void entrant_admit(struct entrant *entrant)
             search->fallen = entrant;
     }
     if (verdict.status == VERDICT_ACCEPTED && verdict.admitted &&
-        search_would_take(search, entrant) &&
+        search_would_take(search, entrant) && !entrant_is_retired(entrant) &&
         entrant_score(entrant) > entrant_score(search->winner)) {
         verdict_release(&search->admission);
         search->admission = verdict;

@@ -198,11 +198,8 @@ bool search_would_take(const struct search *search, const struct entrant *entran
 
 static bool could_win(const struct search *search, const struct entrant *entrant)
 {
-    const struct tune_request *request = search->request;
-    struct cache_query query = {request->kernel, request->gpu->target};
     return entrant_score(entrant) > entrant_score(search->winner) &&
-           search_would_take(search, entrant) &&
-           !cache_source_is_retired(request->cache, &query, entrant->source);
+           search_would_take(search, entrant) && !entrant_is_retired(entrant);
 }
 
 void search_admit_best(struct search *search)

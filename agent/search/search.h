@@ -154,6 +154,8 @@ struct entrant *entrant_best(const struct search *search, unsigned family);
 /* "2.50x", or its time where there is no baseline. NULL is the reference. Caller frees. */
 char *entrant_speed(const struct search *search, const struct entrant *entrant);
 bool entrant_is_from_model(const struct entrant *entrant);
+/* Whether the cache has withdrawn its source, which a verdict may have amended. */
+bool entrant_is_retired(const struct entrant *entrant);
 /* A new member for a report's `candidates`. */
 json_t *entrant_to_json(const struct entrant *entrant);
 /* Runs `work` on each item, each in a thread of its own. */

@@ -444,6 +444,8 @@ static bool compare_column(const struct column *column, const uint8_t *outputs,
     mismatch->is_arguable = style_is_careful(column->trial->recipe.style) ||
                             (!standard.tolerance.exact && gross <= 8 + column->count / 50);
     mismatch->close_calls = may_sway(column) && wrong <= most_close_calls(column) ? wrong : 0;
+    mismatch->may_be_fusing = !element_is_float(column->field->element) &&
+                              !column->trial->contract->buffers[column->parameter].exact;
     return false;
 }
 

@@ -13,6 +13,8 @@ struct mismatch {
     bool is_arguable;
     /* How many integers differ, if they are few enough that rounding might have decided them. */
     size_t close_calls;
+    /* They are integers, and no exact(...) ties them to one compilation of the original. */
+    bool may_be_fusing;
 };
 
 /*

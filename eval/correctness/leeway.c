@@ -6,6 +6,7 @@
 #include <math.h>
 
 #define FEW_RESULTS 32
+#define CANCELLATION_ROUNDS 16
 /* Runs that may pass without explaining a close call: while no integer has moved, and after. */
 #define STEADY_RUNS 12
 #define SWAYING_RUNS 400
@@ -15,6 +16,12 @@
 static double distance(double own, const double *values)
 {
     return isfinite(own) || isfinite(values[0]) ? fabs(values[0] - own) : 0;
+}
+
+static double spread(double own, const double *values)
+{
+    (void)own;
+    return distance(values[0], values + 1);
 }
 
 /* From runs on data nudged by -2, -1, 1 and 2 steps: the distance from the cubic through them. */
@@ -106,9 +113,8 @@ static bool ignores_scale(struct original *original, const struct trial *trial,
 }
 
 /*
- * The compiler may fuse a product into a sum, or not, so even the original's own source can pick the
- * other of two nearly equal distances. Such an integer is excused only once the original has been
- * seen to change it, on data that differ by nothing but their rounding.
+ * A sum in another order can pick the other of two nearly equal distances. Such an integer is excused
+ * only once the original has been seen to change it, on data that differ by nothing but their rounding.
  */
 static bool explain_close_calls(struct original *original, struct trial *trial,
                                 const struct bytes *outputs, bool partial,
@@ -138,21 +144,64 @@ static bool explain_close_calls(struct original *original, struct trial *trial,
     return false;
 }
 
+/*
+ * Data near a constant hold many equal values, so large terms cancel exactly, as the scores of a softmax
+ * do, and leave only rounding. Moving those values apart shows that. They all move to the same side of
+ * the constant, and the runs are compared with each other, so a threshold there excuses nothing.
+ */
+static bool explain_cancellation(struct original *original, const struct trial *trial,
+                                 const struct bytes *outputs, bool partial)
+{
+    struct trial pair[2];
+    struct random rng = {trial->recipe.seed};
+    struct leeway *leeway = leeway_new(trial);
+    bool ran = true, agrees = false;
+    for (int round = 0; round < CANCELLATION_ROUNDS && ran && !agrees; round++) {
+        uint64_t seed = random_next(&rng) | 1;
+        for (size_t i = 0; i < ARRAY_SIZE(pair); i++) {
+            pair[i] = (struct trial){trial->contract, trial->shape, trial->recipe};
+            pair[i].recipe.nudge = seed;
+            pair[i].recipe.nudge_steps = i ? -1 : 1;
+            ran = ran && original_rerun(original, trial, &pair[i]);
+        }
+        if (ran)
+            leeway_add_noise(leeway, trial, pair, ARRAY_SIZE(pair), spread);
+        agrees = ran && compare_outputs(trial, outputs, leeway, partial, &(struct mismatch){0});
+        trial_release(&pair[0]);
+        trial_release(&pair[1]);
+    }
+    leeway_free(leeway);
+    return agrees;
+}
+
+/* Which products are fused is the compiler's choice, so the original without any is as good a witness. */
+static bool agrees_unfused(struct original *original, const struct trial *trial,
+                           const struct bytes *outputs, bool partial, const struct mismatch *found)
+{
+    SCOPED(trial) variant = {trial->contract, trial->shape, trial->recipe};
+    variant.recipe.unfused = variant.recipe.unchecked = true;
+    return found->may_be_fusing && original_fuses(original) &&
+           original_rerun(original, trial, &variant) &&
+           compare_outputs(&variant, outputs, trial->leeway, partial, &(struct mismatch){0});
+}
+
 bool original_accepts(struct original *original, struct trial *trial, const struct bytes *outputs,
                       bool partial, struct mismatch *mismatch)
 {
     if (compare_outputs(trial, outputs, NULL, partial, mismatch))
         return true;
-    if (!mismatch->is_arguable && !mismatch->close_calls)
-        return false;
+    bool is_near = mismatch->is_arguable || mismatch->close_calls;
     pthread_mutex_lock(&original->leeway_lock);
-    if (!trial->leeway) {
+    if (is_near && !trial->leeway) {
         trial->leeway = leeway_new(trial);
         (style_is_careful(trial->recipe.style) ? add_own_error : add_sensitivity)(
             trial->leeway, original, trial, compare_change(trial, -1).changed < FEW_RESULTS);
     }
-    bool accepts = compare_outputs(trial, outputs, trial->leeway, partial, mismatch) ||
-                   explain_close_calls(original, trial, outputs, partial, mismatch);
+    bool accepts =
+        (is_near && compare_outputs(trial, outputs, trial->leeway, partial, mismatch)) ||
+        agrees_unfused(original, trial, outputs, partial, mismatch) ||
+        explain_close_calls(original, trial, outputs, partial, mismatch) ||
+        (trial->recipe.quoted != 0 && explain_cancellation(original, trial, outputs, partial));
     pthread_mutex_unlock(&original->leeway_lock);
     return accepts;
 }

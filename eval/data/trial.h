@@ -26,8 +26,10 @@ struct recipe {
     bool reversed;      /* the simulator runs the workgroups backwards */
     double quoted;      /* if not 0, a third of the values are this, or near it, with either sign */
     uint64_t nudge;     /* if not 0, a seed: the values are moved a little, to learn the noise */
+    int nudge_steps;    /* from -2 to 2; see careful_apply() and values_nudge() */
     /* If either is not 0: floats are multiplied by 2^octaves, and by so many roundings more. */
     double octaves, roundings;
+    bool unfused;   /* the original is compiled so that no product is fused into a sum */
     bool native;    /* an oracle gives even a probe's expected outputs, and not the baseline */
     bool unchecked; /* the simulator looks for no races, which is faster */
     bool rough;     /* the simulator times it from far smaller samples */
@@ -36,7 +38,6 @@ struct recipe {
     size_t width;    /* 0: it is one row */
     bool by_columns; /* columns get what rows otherwise would */
     bool upper;      /* sentinels are the greatest value, and not the least */
-    int nudge_steps; /* from -2 to 2 */
     /* A launch whose data to use where they fit, or NULL. Filling clears it if none do. */
     const struct captured_shape *recorded;
 

@@ -45,7 +45,7 @@ static const struct {
     [STYLE_MINUTE] = {"values whose squares underflow"},
     [STYLE_DENORMAL] = {"denormal values"},
     [STYLE_SENTINELS] = {"the ends of the type's range"},
-    [STYLE_NAN] = {"a NaN in each buffer"},
+    [STYLE_NAN] = {"a NaN in each buffer of floats"},
     [STYLE_INFINITE] = {"infinities"},
 };
 
@@ -331,15 +331,19 @@ void values_fill(const struct trial *trial, int parameter, struct random *rng,
     }
 }
 
-static void nudge_cells(struct cells cells, double roundoff, uint64_t seed)
+static void nudge_cells(struct cells cells, double roundoff, const struct recipe *recipe,
+                        struct random *by_place)
 {
     size_t size = element_size(cells.element);
     double own = tolerance_roundoff(cells.element), step = own * (size > 2 ? 16 : 2);
     for (size_t i = 0; own > 0 && own <= roundoff && i < cells.count; i++) {
-        struct random rng = {0};
-        memcpy(&rng.state, cells.data + i * cells.stride, size);
-        rng.state += seed;
-        cells_set(&cells, i, cells_get(&cells, i) * (1 + step * (2 * random_unit(&rng) - 1)));
+        struct random by_value = {0};
+        memcpy(&by_value.state, cells.data + i * cells.stride, size);
+        by_value.state += recipe->nudge;
+        double share = recipe->nudge_steps
+                           ? 1.5 + recipe->nudge_steps * (random_unit(by_place) - 0.5)
+                           : 2 * random_unit(&by_value) - 1;
+        cells_set(&cells, i, cells_get(&cells, i) * (1 + step * share));
     }
 }
 
@@ -364,10 +368,11 @@ void values_rescale(const struct trial *trial)
 void values_nudge(const struct trial *trial, double roundoff)
 {
     const struct signature *signature = trial->contract->signature;
+    struct random rng = {trial->recipe.nudge};
     for (size_t i = 0; i < signature->count; i++)
         for (size_t f = 0; f < signature->parameters[i].field_count; f++)
             if (job_is_buffer(&trial->arguments[i]) &&
                 !values_are_structured(&trial->contract->buffers[i]))
                 nudge_cells(cells_of(&signature->parameters[i], f, &trial->arguments[i]), roundoff,
-                            trial->recipe.nudge);
+                            &trial->recipe, &rng);
 }

@@ -7,7 +7,7 @@ from conftest import DATA
 FOLDER = DATA / "descriptions"
 NAMES = sorted(path.stem for path in FOLDER.glob("*.txt"))
 # A third of the candidates go to the built-in generators.
-SMALL_SEARCH = {"GAIA_GENERATORS": "all", "GAIA_MAX_CANDIDATES": "3", "GAIA_SEED": "1"}
+SMALL_SEARCH = {"GAIA_GENERATORS": "all", "GAIA_MAX_CANDIDATES": "3"}
 
 
 class Description:
