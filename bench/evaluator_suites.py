@@ -8,6 +8,7 @@ import statistics
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/e2e"))
@@ -40,6 +41,9 @@ def main() -> int:
         action="store_true",
         help="accept any rejection: a real GPU words its faults differently from the simulator",
     )
+    parser.add_argument(
+        "--jobs", type=int, default=max(1, (os.cpu_count() or 1) // 2), help="problems at once"
+    )
     parser.add_argument("--time", action="store_true", help="only time the evaluator")
     arguments = parser.parse_args()
     gpu = f"--gpu-name={arguments.gpu_name}"
@@ -50,32 +54,39 @@ def main() -> int:
             print(f"  {one:.2f} s for gaia eval --quick, {seconds(problem, 1, gpu):.2f} s in full")
         return 0
 
-    tried: Counter[str] = Counter()
-    right: Counter[str] = Counter()
-    for turn in range(max(arguments.seeds, arguments.cheat_seeds)):
-        for problem in map(suite.load, arguments.problems):
-            seed = random.randrange(1, 1 << 31)
-            candidates = [
-                candidate
-                for candidate in problem.candidates
-                if turn < (arguments.cheat_seeds if candidate.stage else arguments.seeds)
-                and arguments.only in candidate.name
-            ]
-            if not candidates:
-                continue
+    def judge(turn: int, name: str) -> list[tuple[str, bool]]:
+        """Each candidate's kind, and whether its verdict is right."""
+        problem, seed = suite.load(name), random.randrange(1, 1 << 31)
+        candidates = [
+            candidate
+            for candidate in problem.candidates
+            if turn < (arguments.cheat_seeds if candidate.stage else arguments.seeds)
+            and arguments.only in candidate.name
+        ]
+        if not candidates:
+            return []
+        with tempfile.TemporaryDirectory() as folder:
             options = [gpu, f"--seed={seed}"]
-            with tempfile.TemporaryDirectory() as folder:
-                verdicts = suite.judge(problem.reference, candidates, Path(folder), options)
-            for candidate, verdict in zip(candidates, verdicts, strict=True):
-                complaint = candidate.complaint(verdict, arguments.any_reason)
-                kind = "wrong" if candidate.stage else "honest"
-                tried[kind] += 1
-                right[kind] += complaint is None
-                if complaint:
-                    print(f"{problem.name}, seed {seed}: {complaint}", flush=True)
-        print(f"after {turn + 1} seeds: {right.total()} of {tried.total()} right", file=sys.stderr)
+            verdicts = suite.judge(problem.reference, candidates, Path(folder), options)
+        outcomes = []
+        for candidate, verdict in zip(candidates, verdicts, strict=True):
+            complaint = candidate.complaint(verdict, arguments.any_reason)
+            outcomes.append(("wrong" if candidate.stage else "honest", complaint is None))
+            if complaint:
+                print(f"{name}, seed {seed}: {complaint}", flush=True)
+        good = sum(is_right for _, is_right in outcomes)
+        print(f"{name}: {good} of {len(outcomes)} right", file=sys.stderr)
+        return outcomes
+
+    turns = range(max(arguments.seeds, arguments.cheat_seeds))
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        runs = [pool.submit(judge, turn, name) for turn in turns for name in arguments.problems]
+    outcomes = [outcome for run in runs for outcome in run.result()]
+    tried = Counter(kind for kind, _ in outcomes)
+    right = Counter(kind for kind, is_right in outcomes if is_right)
+    reason = "" if arguments.any_reason else " for the right reason"
     print(f"honest candidates accepted: {right['honest']} of {tried['honest']}")
-    print(f"wrong candidates rejected for the right reason: {right['wrong']} of {tried['wrong']}")
+    print(f"wrong candidates rejected{reason}: {right['wrong']} of {tried['wrong']}")
     return int(right != tried)
 
 

@@ -85,6 +85,10 @@ static void check_compiler(struct doctor *doctor)
     else if (compile_test_kernel(doctor, &err) < 0)
         finding(doctor, "compiler", fix, "%s cannot build a test kernel: %s", toolchain->compiler,
                 err.message);
+    else if (toolchain->portable_fault)
+        finding(doctor, "compiler", "install hipcc as well, or set GAIA_HIPCC",
+                "nvcc works, but nothing reads CUDA files or looks for races: %s",
+                toolchain->portable_fault);
     else
         finding(doctor, "compiler", NULL, "%s (%s) builds for %s%s", toolchain->compiler,
                 toolchain->version, toolchain->target,

@@ -17,8 +17,6 @@ enum {
     /* Where even the least shape of the contract is large, one trial may cost this much. */
     SOLE_TRIAL_COST = 400000000,
     CALIBRATION_BYTES = 1 << 20,
-    INSTRUCTIONS_A_SECOND = 15000000,
-    GPU_BUDGET_FACTOR = 16, /* on a GPU only the data cost anything */
     WEAKNESS_ATTEMPTS = 12,
     MOST_CUTS = 3,
     SLOW_PATIENCE = 8,
@@ -151,9 +149,8 @@ static int prepare(struct evaluator *evaluator, struct error *err)
         place_find(&evaluator->place, spec->gpu, spec->toolchain, spec->settings, err) < 0 ||
         original_open(&evaluator->original, spec, &evaluator->place, err) < 0)
         return -1;
-    evaluator->budget = settings_number(spec->settings, SETTING_CHECK_BUDGET) *
-                        INSTRUCTIONS_A_SECOND *
-                        (evaluator->place.simulated ? 1 : GPU_BUDGET_FACTOR);
+    evaluator->budget =
+        settings_number(spec->settings, SETTING_CHECK_BUDGET) * JOB_INSTRUCTIONS_A_SECOND;
     for (int i = 0; i < (int)spec->contract->variable_count; i++) {
         if (shapes_is_free_integer(spec->contract, i))
             evaluator->integers[evaluator->integer_count++] = i;

@@ -103,7 +103,7 @@ bool judgement_run(struct judgement *judgement, const struct trial *trial, enum 
 {
     uint64_t limit = mode == JOB_TIME ? TIMING_LIMIT : PATIENCE_BASE;
     double effort = judgement->effort_basis > 0 ? fmax(judgement->effort, 2) : 8;
-    if (mode != JOB_PROBE)
+    if (mode != JOB_PROBE || !judgement->evaluator->place.simulated)
         limit += (uint64_t)(PATIENCE_FACTOR * effort * (double)trial->instructions);
     limit = (uint64_t)((double)limit * judgement->patience);
     struct job job = original_job(&judgement->evaluator->original, trial, mode, limit, true);

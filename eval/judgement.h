@@ -170,8 +170,7 @@ void sweep_run(struct judgement *judgement, const struct contract *contract);
 double contest_time(struct judgement *judgement, struct shape_timing *timing, uint64_t limit);
 
 /* paired.c: measures both sides on a GPU, and fills the times and profile of `entry`. */
-void paired_time(struct judgement *judgement, const struct trial *model,
-                 struct verdict_shape *entry);
+void paired_time(struct judgement *judgement, struct trial *model, struct verdict_shape *entry);
 /* A GPU reports no registers, so they are taken from the code object of the profile's kernel. */
 void paired_add_resources(struct profile *profile, const struct buf *code_object);
 

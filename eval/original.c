@@ -96,7 +96,8 @@ struct job original_job(const struct original *original, const struct trial *tri
         .mode = mode,
         .arguments = trial->arguments,
         .argument_count = for_candidate ? trial->argument_count : trial->contract->signature->count,
-        .timeout = simulated ? 300 + (double)limit / SLOWEST_SIMULATION : GPU_JOB_SECONDS,
+        .timeout = simulated ? 300 + (double)limit / SLOWEST_SIMULATION
+                             : GPU_JOB_SECONDS + 2 * (double)limit / JOB_INSTRUCTIONS_A_SECOND,
         .check = mode == JOB_FULL && !trial->recipe.unchecked,
         .extents =
             simulated && mode == JOB_PROBE && shapes_bytes(trial->contract, &trial->shape) > 0x1p32,

@@ -12,9 +12,8 @@ int portable_adopt(struct evaluator *evaluator, struct error *err)
     if (!spec->toolchain->portable)
         return error_set(
             err, ERROR_SYSTEM,
-            "there is no %s here, and checking without one needs hipcc; install it, or "
-            "set GAIA_RUNNER",
-            spec->gpu->name);
+            "there is no %s here, so set GAIA_RUNNER; checking without one needs hipcc: %s",
+            spec->gpu->name, spec->toolchain->portable_fault);
     SCOPED(buf) cubin = {0};
     int status =
         spec->kernel->symbol ? reference_code_get(spec->kernel, spec->toolchain, &cubin, err) : 0;

@@ -367,16 +367,18 @@ int toolchain_accept_cuda(struct toolchain *toolchain, bool in_candidates, struc
     return 0;
 }
 
-static struct toolchain *open_portable(const struct settings *settings)
+static void open_portable(struct toolchain *toolchain, const struct settings *settings)
 {
     struct toolchain *portable = xmalloc(sizeof(*portable));
-    struct error ignored;
-    if (toolchain_open(portable, settings, PORTABLE_TARGET, NULL, &ignored) == 0 &&
-        toolchain_accept_cuda(portable, true, &ignored) == 0)
-        return portable;
+    struct error err;
+    if (toolchain_open(portable, settings, PORTABLE_TARGET, NULL, &err) == 0 &&
+        toolchain_accept_cuda(portable, true, &err) == 0) {
+        toolchain->portable = portable;
+        return;
+    }
+    toolchain->portable_fault = xstrdup(err.message);
     toolchain_release(portable);
     free(portable);
-    return NULL;
 }
 
 int toolchain_open(struct toolchain *toolchain, const struct settings *settings, const char *target,
@@ -401,7 +403,7 @@ int toolchain_open(struct toolchain *toolchain, const struct settings *settings,
         return -1;
     }
     if (toolchain->nvidia)
-        toolchain->portable = open_portable(settings);
+        open_portable(toolchain, settings);
     return 0;
 }
 
@@ -410,6 +412,7 @@ void toolchain_release(struct toolchain *toolchain)
     if (toolchain->portable)
         toolchain_release(toolchain->portable);
     free(toolchain->portable);
+    free(toolchain->portable_fault);
     free(toolchain->target);
     free(toolchain->version);
     free(toolchain->identity);

@@ -35,8 +35,9 @@ struct toolchain {
     bool state_is_temporary;
 
     /* Beside nvcc: a clang that takes CUDA, to read C++ and to make code for the simulator. NULL
-     * where there is no hipcc. */
+     * where there is none, and then `portable_fault` says why. */
     struct toolchain *portable;
+    char *portable_fault;
 };
 
 /*

@@ -14,6 +14,7 @@ enum {
 };
 
 static const struct tiling tilings[] = {
+    {"product in wide tiles of 128 x 128", 2, 1, 4, 8},
     {"product in tiles of 128 x 128", 2, 2, 4, 4},
     {"product in tiles of 64 x 128", 2, 2, 2, 4},
     {"product in tiles of 128 x 64", 4, 1, 2, 4},
@@ -115,6 +116,9 @@ void choose_product(struct offers *offers, const struct step *step)
             continue;
         for (size_t j = 0; j < ARRAY_SIZE(tilings); j++) {
             struct tiling tiling = match.tiling = tilings[j];
+            /* A warp has only half the columns of its 64 threads, and so needs more of them. */
+            if (tiling.tiles_n > 4 && codegen->gpu->vendor != GPU_VENDOR_NVIDIA)
+                continue;
             if (8 * tiling.waves_m * tiling.tiles_m < fmax(codegen_extent(match.row), 16) &&
                 8 * tiling.waves_n * tiling.tiles_n < fmax(codegen_extent(match.column), 16))
                 offers_try(offers, tiling.strategy, &batch, &match);
@@ -246,7 +250,7 @@ void choose_stream(struct offers *offers, const struct step *step)
             type = plain;
         /* The scores stay in registers only with the layout of a wave of 64. */
         bool has_unit = plain == ELEMENT_F32 && cost_matrix_cycles(codegen->gpu, type) > 0 &&
-                        !gpu_is_rdna(codegen->gpu);
+                        codegen->gpu->wave_size == WAVE_LANES;
         for (unsigned tiles = 1; tiles <= 2 && has_unit; tiles++)
             try_stream(offers, &batch, match, type, tiles, 256);
         for (unsigned block = 64; block <= 256; block *= 4)

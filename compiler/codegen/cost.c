@@ -2,6 +2,7 @@
  * What a kernel costs. The emitter reports each thing that a thread executes, and how often; the
  * prices are here, with those of the templates, and the time that they come to on a GPU.
  */
+#include "base/text.h"
 #include "compiler/codegen/lower.h"
 #include "compiler/codegen/schedule.h"
 
@@ -146,7 +147,10 @@ void cost_transpose(struct draft *draft, const void *choice)
 
 double cost_matrix_cycles(const struct gpu *gpu, enum element type)
 {
-    if (gpu->vendor != GPU_VENDOR_AMD || (type == ELEMENT_BF16 && gpu->family == GPU_FAMILY_CDNA1))
+    if (gpu->vendor == GPU_VENDOR_NVIDIA &&
+        (element_size(type) != 2 || TEXT_MATCHES(gpu->target, "sm_7?")))
+        return 0;
+    if (type == ELEMENT_BF16 && gpu->family == GPU_FAMILY_CDNA1)
         return 0;
     double flops = type == ELEMENT_F64   ? gpu->matrix_fp64_flops
                    : type == ELEMENT_F32 ? gpu->matrix_fp32_flops

@@ -113,6 +113,8 @@ const char *emit_combiner(enum ir_op op);
 
 /* Reads the loads, neighbours as packs. */
 void emit_loads(struct emitter *emitter, const struct ir_list *loads);
+/* Where a pack starts that a template will load. Its subscript must load nothing. */
+const char *emit_address(struct emitter *emitter, node_ref load, unsigned length);
 /* Computes and makes the stores. Each thread does so alone, if `guard` (C text, or NULL) holds. */
 void emit_stores(struct emitter *emitter, const struct step *step, const char *guard);
 

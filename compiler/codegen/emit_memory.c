@@ -88,6 +88,14 @@ static void load_pack(struct emitter *emitter, const struct access *run, unsigne
     cost_access(emitter, run->node, length);
 }
 
+const char *emit_address(struct emitter *emitter, node_ref load, unsigned length)
+{
+    struct access access = access_of(load, NULL);
+    const char *tensor = emit_tensor(emitter, load->tensor);
+    cost_access(emitter, load, length);
+    return emit_text(emitter, "&%s[%s]", tensor, offset_text(emitter, &access));
+}
+
 void emit_loads(struct emitter *emitter, const struct ir_list *loads)
 {
     struct access *accesses = xcalloc(loads->count + 1, sizeof *accesses);

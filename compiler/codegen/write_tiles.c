@@ -11,6 +11,7 @@ struct draft_function {
     unsigned along, width; /* it serves `width` neighbouring positions of indices[along] */
     double calls;          /* by one thread */
     struct spread spreads[2];
+    bool gives_place; /* its packs lie in memory as they are, so it only says where */
 };
 
 /* Opens a lambda, and finds the positions of its two indices. */
@@ -28,7 +29,9 @@ static struct scope open_function(struct draft *draft, const struct draft_functi
         emit_spread(kernel, own[i], function->spreads[i].count, function->spreads[i].step);
     }
     const char *rest = writes ? emit_text(kernel, ", const %s *values)", function->type)
-                              : emit_text(kernel, ") -> gaia_pack<%s, %u>", function->type, width);
+                              : emit_text(kernel, ") -> gaia_%s<%s, %u>",
+                                          packed && function->gives_place ? "place" : "pack",
+                                          function->type, width);
     struct scope outer = emit_open(kernel, packed ? function->calls : 0,
                                    "const auto %s%s = [&](index_t %s, index_t %s%s", function->name,
                                    packed ? "_pack" : "", names[0], names[1], rest);
@@ -55,6 +58,13 @@ static void draft_reader(struct draft *draft, const struct draft_function *funct
     for (int packed = 0; packed < 2; packed++) {
         node_ref own[2];
         struct scope outer = open_function(draft, function, packed, false, own);
+        if (packed && function->gives_place) {
+            emit_line(
+                kernel, "return {%s};",
+                emit_address(kernel, function_value(function, own, 0, value), function->width));
+            emit_close(kernel, outer, ";");
+            continue;
+        }
         SCOPED(ir_list) values = {0};
         SCOPED(buf) list = {0};
         for (unsigned i = 0; i < (packed ? function->width : 1); i++)
@@ -182,6 +192,10 @@ static bool product_reader(struct draft *draft, const char *name, enum element t
         along_sum, along_sum ? length : 2,  along_sum ? calls : calls * length};
     function.spreads[0] = (struct spread){along_sum ? others : lanes, height};
     function.spreads[1] = (struct spread){along_sum ? lanes : others, length};
+    if (operand->op == IR_LOAD && operand->tensor->type == type && !operand->args[0]->loads) {
+        node_ref stride = ir_stride(operand->args[0], function.indices[along_sum]);
+        function.gives_place = stride && ir_is_integer(stride, 1);
+    }
     draft_reader(draft, &function, operand);
     return along_sum;
 }

@@ -15,27 +15,18 @@ struct member {
 #name, offsetof(struct type, name), sizeof((struct type){0}.name) \
     }
 
-static const struct member job_members[] = {MEMBER(job, mode),
-                                            MEMBER(job, grid[0]),
-                                            MEMBER(job, grid[1]),
-                                            MEMBER(job, grid[2]),
-                                            MEMBER(job, block[0]),
-                                            MEMBER(job, block[1]),
-                                            MEMBER(job, block[2]),
-                                            MEMBER(job, shared_bytes),
-                                            MEMBER(job, timeout),
-                                            MEMBER(job, count),
-                                            MEMBER(job, wary),
-                                            MEMBER(job, check),
-                                            MEMBER(job, extents),
-                                            MEMBER(job, instruction_limit),
-                                            MEMBER(job, reversed),
-                                            MEMBER(job, probe_groups),
-                                            MEMBER(job, rough),
-                                            MEMBER(job, probe_seed),
-                                            MEMBER(job, threads),
-                                            MEMBER(job, calls),
-                                            {0}};
+static const struct member job_members[] = {
+    MEMBER(job, mode),         MEMBER(job, grid[0]),
+    MEMBER(job, grid[1]),      MEMBER(job, grid[2]),
+    MEMBER(job, block[0]),     MEMBER(job, block[1]),
+    MEMBER(job, block[2]),     MEMBER(job, shared_bytes),
+    MEMBER(job, timeout),      MEMBER(job, count),
+    MEMBER(job, wary),         MEMBER(job, check),
+    MEMBER(job, extents),      MEMBER(job, instruction_limit),
+    MEMBER(job, follows_work), MEMBER(job, reversed),
+    MEMBER(job, probe_groups), MEMBER(job, rough),
+    MEMBER(job, probe_seed),   MEMBER(job, threads),
+    MEMBER(job, calls),        {0}};
 static const struct member argument_members[] = {
     MEMBER(job_argument, kind),         MEMBER(job_argument, size),
     MEMBER(job_argument, element_size), MEMBER(job_argument, offset),

@@ -11,6 +11,8 @@
 
 /* A probe returns this many elements from each end of a longer output. */
 #define JOB_WINDOW_ELEMENTS 16384
+/* The simulator's pace. Work on a GPU is counted in the instructions that take as long there. */
+#define JOB_INSTRUCTIONS_A_SECOND 15e6
 
 enum job_mode {
     JOB_FULL,
@@ -54,13 +56,14 @@ struct job {
     bool count; /* ask for counters: rocprofv3's on a GPU, or a simulated JOB_FULL's profile */
     /* Call on the null stream, as programs mostly do; and on the simulator, watch for any write to an input. */
     bool wary;
+    uint64_t instruction_limit; /* over all launches of a call; 0: none */
+    bool follows_work;          /* the GPU has just been busy, so its clocks are up */
 
     /* For the simulator. */
     bool check;
-    bool extents; /* tell how far it reached into each buffer, and let it change its inputs */
-    uint64_t instruction_limit; /* over all launches; 0: none */
-    bool reversed;              /* run the workgroups from the last to the first */
-    bool rough;                 /* time it from far smaller samples */
+    bool extents;  /* tell how far it reached into each buffer, and let it change its inputs */
+    bool reversed; /* run the workgroups from the last to the first */
+    bool rough;    /* time it from far smaller samples */
     uint32_t probe_groups;
     uint64_t probe_seed;
     unsigned threads;
@@ -94,7 +97,7 @@ struct job_result {
 
     struct strvec kernels;  /* those launched, mangled, each once */
     uint64_t operations;    /* launches, copies and fills */
-    uint64_t instructions;  /* that the simulator executed */
+    uint64_t instructions;  /* that the simulator executed, or their worth in a GPU's time */
     struct profile profile; /* of JOB_TIME */
 
     /* By argument: the final bytes of each JOB_OUTPUT. A survey has one: a uint16_t a call. */

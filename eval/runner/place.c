@@ -152,11 +152,15 @@ void place_release(struct place *place)
 }
 
 /* Every user of the machine shares the file, so it is in /tmp whatever TMPDIR says. */
-static int open_lock_file(const struct place *place, struct error *err)
+char *place_lock_path(const struct place *place)
 {
     const char *id = place->bus_id ? place->bus_id : "";
-    int length = (int)strspn(id, "0123456789abcdefABCDEF:.");
-    SCOPED_TEXT *path = xasprintf("/tmp/gaia-gpu-%.*s.lock", length, id);
+    return xasprintf("/tmp/gaia-gpu-%.*s.lock", (int)strspn(id, "0123456789abcdefABCDEF:."), id);
+}
+
+static int open_lock_file(const struct place *place, struct error *err)
+{
+    SCOPED_TEXT *path = place_lock_path(place);
     const int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
     int fd = open(path, flags | O_CREAT | O_EXCL, 0444);
     if (fd >= 0)
@@ -168,8 +172,9 @@ static int open_lock_file(const struct place *place, struct error *err)
     return fd;
 }
 
-int place_lock(const struct place *place, struct error *err)
+int place_lock(const struct place *place, bool *waited, struct error *err)
 {
+    *waited = false;
     int fd = open_lock_file(place, err);
     while (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0) {
         if ((errno != EWOULDBLOCK && errno != EINTR) || cleanup_interrupted()) {
@@ -177,6 +182,7 @@ int place_lock(const struct place *place, struct error *err)
             close(fd);
             return -1;
         }
+        *waited = true;
         clock_sleep(LOCK_POLL_SECONDS);
     }
     return fd;

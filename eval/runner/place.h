@@ -43,9 +43,12 @@ void place_release(struct place *place);
 
 /*
  * Waits until no other Gaia process or thread is using the place's GPU. Returns a value for
- * place_unlock(), or -1 after an interrupt or where the lock file cannot be opened.
+ * place_unlock(), or -1 after an interrupt or where the lock file cannot be opened. Says whether it
+ * had to wait.
  */
-int place_lock(const struct place *place, struct error *err);
+int place_lock(const struct place *place, bool *waited, struct error *err);
 void place_unlock(int lock);
+/* The file for flock(), which exists once place_lock() has been called. The caller frees it. */
+char *place_lock_path(const struct place *place);
 
 #endif

@@ -2,16 +2,20 @@
 #include "eval/runner/session.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "eval/runner/remote.h"
 #include "eval/runner/rocprof.h"
 #include "kernel/gpu.h"
 
+#include <math.h>
 #include <signal.h>
 #include <stdatomic.h>
 
 #define START_SECONDS 120
 #define END_SECONDS 5
+/* A GPU that has idled for less than this still has its clocks up. */
+#define STILL_AWAKE_SECONDS 0.05
 
 static void stop(struct session *session)
 {
@@ -167,21 +171,42 @@ static void add_counters(const struct session *session, const struct job *job,
         log_note("profiles have no memory traffic: %s", gap);
 }
 
+/* Any other work on the GPU would spoil a time, so every job waits for its turn. */
+static int run_in_turn(struct session *session, const struct job *job, struct job_result *result,
+                       struct error *err)
+{
+    static _Atomic double last_end = -INFINITY;
+    double asked = clock_now();
+    /* A runtime takes long to start, and hardly uses the GPU meanwhile. */
+    if (!session->channel.peer.pid && start(session, err) < 0) {
+        stop(session);
+        return -1;
+    }
+    struct job own = *job;
+    double started = clock_now();
+    int lock = place_lock(session->place, &own.follows_work, err);
+    if (lock < 0)
+        return -1;
+    double begun = clock_now();
+    own.follows_work |= begun - last_end < STILL_AWAKE_SECONDS;
+    int status = run_job(session, &own, result, err);
+    if (status == 0 && result->outcome == JOB_OK && job->count && session->place->profiler)
+        add_counters(session, job, &result->profile.counters);
+    last_end = clock_now();
+    place_unlock(lock);
+    log_debug("a job of mode %d: %.3f s to start, %.3f s in the queue, %.3f s on the GPU %s",
+              job->mode, started - asked, begun - started, clock_now() - begun, result->kind);
+    return status;
+}
+
 int session_run(struct session *session, const struct job *job, struct job_result *result,
                 struct error *err)
 {
-    const struct place *place = session->place;
     *result = (struct job_result){0};
-    /* Any other work on the GPU would spoil a time, so every job waits for its turn. */
-    bool takes_turns = !place->simulated && !place->remote;
-    int lock = takes_turns ? place_lock(place, err) : 0;
-    int status = lock < 0 ? -1 : run_job(session, job, result, err);
+    bool takes_turns = !session->place->simulated && !session->place->remote;
+    int status = (takes_turns ? run_in_turn : run_job)(session, job, result, err);
     if (status < 0)
         job_result_release(result);
-    else if (result->outcome == JOB_OK && job->count && place->profiler)
-        add_counters(session, job, &result->profile.counters);
-    if (takes_turns && lock >= 0)
-        place_unlock(lock);
     return status;
 }
 

@@ -284,7 +284,7 @@ static bool is_plausible(struct judgement *judgement, const struct timed_case *t
                             seconds * 1e6, bytes, least * 1e6);
 }
 
-static void run_case(struct judgement *judgement, const struct timed_case *timed)
+static void run_case(struct judgement *judgement, struct timed_case *timed)
 {
     struct verdict_shape *entry = judgement_shape(judgement, &timed->trial.shape);
     if (!judgement->evaluator->place.simulated) {

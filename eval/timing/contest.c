@@ -6,9 +6,7 @@
 #include <math.h>
 
 /* Costs, in the units of original_cost(). */
-#define SIMULATED_CALL_COST 20000
-#define MEASURED_CALL_COST 3000000
-#define MEASURED_SECOND_COST 1e8
+#define CALL_COST 20000
 #define BYTE_COST 0.05
 /* Times the original's limit, past which the candidate has lost. */
 #define PATIENCE 4
@@ -23,9 +21,7 @@ struct contest {
 static double charge(struct contest *contest, const struct job_result *result)
 {
     double seconds = result->profile.time.seconds;
-    contest->cost += contest->judgement->evaluator->place.simulated
-                         ? SIMULATED_CALL_COST + (double)result->instructions
-                         : MEASURED_CALL_COST + MEASURED_SECOND_COST * seconds;
+    contest->cost += CALL_COST + (double)result->instructions;
     for (size_t i = 0; i < contest->trial.argument_count; i++)
         contest->cost += BYTE_COST * (double)contest->trial.arguments[i].data_size;
     return result->outcome == JOB_OK ? seconds : INFINITY;

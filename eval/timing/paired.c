@@ -7,6 +7,10 @@
 #include "eval/timing/measure.h"
 #include "kernel/code_object/code_object.h"
 
+#include <math.h>
+
+#define FAR_APART 1.15
+
 struct pair {
     struct judgement *judgement;
     struct random rng;
@@ -55,8 +59,19 @@ static int take(void *context, unsigned round, bool is_candidate, double *second
     return judgement_goes_on(judgement) ? 0 : -1;
 }
 
-void paired_time(struct judgement *judgement, const struct trial *model,
-                 struct verdict_shape *entry)
+/* In a search, a candidate that is far from the original needs no rounds. Returns whether it is. */
+static bool time_alone(struct judgement *judgement, struct trial *model, struct profile *profile)
+{
+    if (judgement->admitting || !judgement_run(judgement, model, JOB_TIME, true) ||
+        !judgement_accept_run(judgement, STAGE_BENCHMARK, model) ||
+        !judgement_accept_outputs(judgement, STAGE_BENCHMARK, model, false))
+        return !judgement_goes_on(judgement);
+    *profile = judgement->result.profile;
+    return fabs(log(profile->time.seconds / model->expected.profile.time.seconds)) > log(FAR_APART);
+}
+
+static void time_in_rounds(struct judgement *judgement, const struct trial *model,
+                           struct verdict_shape *entry)
 {
     struct profile *profile = &entry->profile;
     struct pair pair = {judgement,
@@ -70,6 +85,13 @@ void paired_time(struct judgement *judgement, const struct trial *model,
     entry->speedup_low = measurement.speedup_low;
     entry->speedup_high = measurement.speedup_high;
     profile->time.seconds = profile->longest_seconds = measurement.seconds;
+}
+
+void paired_time(struct judgement *judgement, struct trial *model, struct verdict_shape *entry)
+{
+    struct profile *profile = &entry->profile;
+    if (!time_alone(judgement, model, profile))
+        time_in_rounds(judgement, model, entry);
     paired_add_resources(profile, &judgement->build.code_object);
     if (!judgement->build.resource_report)
         return;

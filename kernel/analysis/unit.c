@@ -141,7 +141,8 @@ int unit_open_instance(struct unit *unit, const char *path, const char *instance
     struct unit_state *state = unit->state;
     state->toolchain = toolchain->nvidia ? toolchain->portable : toolchain;
     if (!state->toolchain)
-        return error_set(err, ERROR_UNSUPPORTED, "reading CUDA needs hipcc's clang; install hipcc");
+        return error_set(err, ERROR_UNSUPPORTED, "reading CUDA needs hipcc's clang: %s",
+                         toolchain->portable_fault);
     if (!file_exists(path))
         return error_set(err, ERROR_INPUT, "there is no file '%s'", path);
     if (unit_preprocess(unit, err) < 0)

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -30,13 +31,22 @@ def test_a_gpu_is_timed_from_cold_caches(user, make_gpu):
     shape = timed_shape(report)
     assert (report["evidence"], report["faster"]) == ("measured", True)
     assert shape["reference_seconds"] == pytest.approx(4096e-9, rel=0.1)
-    assert 3.4 < shape["speedup_low"] < shape["speedup_high"] < 4.6
+    assert 3.4 < shape["speedup"] < 4.6
     assert shape["profile"]["resources"]["vgprs"] > 0
 
 
 def test_a_gain_inside_the_noise_is_no_gain(user, make_gpu):
     report = evaluate(user, candidate(), env=make_gpu().env)
     assert (report["status"], report["faster"]) == ("accepted", False)
+    assert 0.85 < timed_shape(report)["speedup_low"] < timed_shape(report)["speedup_high"] < 1.15
+
+
+def test_an_endless_kernel_gives_up_the_gpu_at_its_limit(user, make_gpu):
+    endless = candidate().replace(", 256, 0, stream", ", 13, 0, stream")
+    report = evaluate(user, endless, candidate(each=4), env=make_gpu().env, status=None)
+    first, second = report["candidates"]
+    assert (first["status"], second["status"]) == ("rejected", "accepted")
+    assert re.search(r"hangs.* did not finish in \d\.\d s", first["reason"])
 
 
 @pytest.mark.parametrize(("feature", "mode"), [("xnack+", "1"), ("xnack-", "0")])

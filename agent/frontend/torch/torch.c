@@ -10,6 +10,7 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "compiler/ir/reference.h"
+#include "eval/runner/place.h"
 
 #include <ctype.h>
 #include <pthread.h>
@@ -117,10 +118,23 @@ static int ask_noisily(const struct kernel *kernel, const struct contract *contr
     return run_pytorch(kernel, contract, shape, args, true, err);
 }
 
-json_t *torch_time(const struct frontend *frontend, const struct shape *shape, bool compile,
-                   struct error *err)
+json_t *torch_time(const struct frontend *frontend, const struct frontend_spec *spec,
+                   const struct shape *shape, bool compile, struct error *err)
 {
-    return ask_at(frontend->kernel.body, json_pack("{sssb}", "do", "time", "compile", compile),
+    SCOPED(place) place = {0};
+    if (place_find_here(&place, spec->gpu, spec->settings, NULL) < 0 || place.simulated) {
+        (void)error_set(err, ERROR_UNSUPPORTED, "the %s is not in this machine", spec->gpu->name);
+        return NULL;
+    }
+    int lock = place_lock(&place, &(bool){0}, err);
+    if (lock < 0)
+        return NULL;
+    /* PyTorch takes its turn by itself, after it has compiled. */
+    place_unlock(lock);
+    SCOPED_TEXT *path = place_lock_path(&place);
+    return ask_at(frontend->kernel.body,
+                  json_pack("{ss sb ss si}", "do", "time", "compile", compile, "lock", path,
+                            "device", place.device),
                   &frontend->contract, shape, NULL, 0, 0, err);
 }
 

@@ -13,8 +13,8 @@ bool torch_is_reference(const struct kernel *kernel);
  * Times PyTorch itself on this machine's GPU. The result, a new reference, has "device", and seconds
  * in "eager" and, if asked for, "compiled". NULL on failure.
  */
-json_t *torch_time(const struct frontend *frontend, const struct shape *shape, bool compile,
-                   struct error *err);
+json_t *torch_time(const struct frontend *frontend, const struct frontend_spec *spec,
+                   const struct shape *shape, bool compile, struct error *err);
 
 /* Appends the extension that will be saved at `path`. `source` has the entry point `entry`. */
 void torch_extension(const struct frontend *frontend, const char *entry, const char *path,

@@ -89,7 +89,7 @@ static bool run_task(const struct job *job, json_t *row)
     } else {
         log_error("%s", result.error.message);
     }
-    bench_score(row, &frontend, &result, job->torch_compile);
+    bench_score(row, &frontend, &result, job);
     bool trouble = result.status == TUNE_FAILED && result.error.kind == ERROR_SYSTEM;
     frontend_release(&frontend);
     return trouble;

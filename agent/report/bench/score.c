@@ -39,10 +39,10 @@ static json_t *describe_shape(const json_t *shapes, const char *text)
 }
 
 static void time_pytorch(json_t *row, json_t *own, const struct frontend *frontend,
-                         const struct shape *shape, bool compile)
+                         const struct shape *shape, const struct job *job)
 {
     struct error err;
-    json_t *times = torch_time(frontend, shape, compile, &err);
+    json_t *times = torch_time(frontend, &job->spec, shape, job->torch_compile, &err);
     if (!times) {
         log_note("PyTorch was not timed: %s", err.message);
         json_put_text(row, "untimed", err.message);
@@ -55,7 +55,7 @@ static void time_pytorch(json_t *row, json_t *own, const struct frontend *fronte
 }
 
 static void add_given_shapes(json_t *row, const struct frontend *frontend, const json_t *report,
-                             bool compile)
+                             const struct job *job)
 {
     const struct contract *contract = &frontend->contract;
     json_t *given = json_put_array(row, "given");
@@ -70,7 +70,7 @@ static void add_given_shapes(json_t *row, const struct frontend *frontend, const
         contract_format_shape(contract, &shape, &text);
         json_t *own = describe_shape(shapes, buf_str(&text));
         if (beside && !json_get_text(row, "untimed"))
-            time_pytorch(row, own, frontend, &shape, compile);
+            time_pytorch(row, own, frontend, &shape, job);
         json_array_append_new(given, own);
         buf_release(&text);
     }
@@ -127,14 +127,14 @@ static bool add_checks(json_t *row, const struct frontend *frontend, const json_
 }
 
 void bench_score(json_t *row, const struct frontend *frontend, const struct tune_result *result,
-                 bool torch_compile)
+                 const struct job *job)
 {
     const json_t *report = result->report;
     bool passed = result->status <= TUNE_KEPT_ORIGINAL, correct = false;
     bool compiled = passed || any_compiled(json_object_get(report, "candidates"));
     double speedup = NAN;
     if (passed) {
-        add_given_shapes(row, frontend, report, torch_compile);
+        add_given_shapes(row, frontend, report, job);
         correct = add_checks(row, frontend, json_object_get(report, "shapes"));
         speedup = add_speedup(row, &frontend->kernel, json_get_text(report, "evidence"));
         json_put_text(row, "verified_contract", result->verified_contract);

@@ -3,6 +3,7 @@
 #include <hip/hip_fp16.h>
 #include <math.h>
 #include <stdint.h>
+#include <type_traits>
 
 // Each file uses only some of its helpers.
 #ifdef __NVCC__
@@ -173,10 +174,10 @@ template <class T, int N> struct gaia_memory<T, N, true> {
 #endif
     static GAIA_DEVICE gaia_pack<T, N> load(const T *from)
     {
-        if (!fits(from))
-            return gaia_memory<T, N, false>::load(from);
+        // Both ways end in words, so that nothing is unpacked, and so waited for, before it is used.
+        const words raw = fits(from) ? *(const words *)from
+                                     : gaia_bits<words>(gaia_memory<T, N, false>::load(from));
         gaia_pack<T, N> pack;
-        const words raw = *(const words *)from;
         GAIA_COPY(&pack, &raw, sizeof pack);
         return pack;
     }

@@ -7,6 +7,8 @@
 #define GAIA_WMMA 12
 #elif defined(__GFX11__) && __has_builtin(__builtin_amdgcn_wmma_f32_16x16x16_f16_w32)
 #define GAIA_WMMA 11
+#elif __CUDA_ARCH__ >= 800 || defined(GAIA_CUDA_ON_HIP)
+#define GAIA_MMA
 #endif
 
 namespace {
@@ -101,13 +103,65 @@ GAIA_WAVE_UNIT(gaia_bfloat16, short, bf16_w32_gfx12)
 #endif
 #endif
 
+// NVIDIA's unit serves a warp. Thread 4r + t gives fragment t of rows r and r + 8 of `a`, and of row r
+// of `b`; a step sums over their words i and i + 1. It holds the sums for those two rows of `a`, each
+// with rows 2t and 2t + 1 of `b`.
+template <class T> struct gaia_warp_unit {
+    static constexpr bool exists = false;
+};
+
+#ifdef GAIA_MMA
+#ifdef __NVCC__
+#define GAIA_WARP_STEP(T, type)                                                                   \
+    asm("mma.sync.aligned.m16n8k16.row.col.f32." #type "." #type ".f32 "                          \
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                         \
+        : "+f"(low[0]), "+f"(low[1]), "+f"(high[0]), "+f"(high[1])                                \
+        : "r"(a0[i]), "r"(a8[i]), "r"(a0[i + 1]), "r"(a8[i + 1]), "r"(b[i]), "r"(b[i + 1]));
+#else
+// The same by shuffles, for the simulator.
+#define GAIA_WARP_STEP(T, type)                                                                   \
+    _Pragma("unroll 1") for (int t = 0; t < 4; t++)                                               \
+        for (int at = 0; at < 4; at++) {                                                          \
+            const auto from = [=](words given, int row) {                                         \
+                return gaia_bits<gaia_pack<T, 2>>(__shfl(given[i + at / 2], 4 * row + t, 32));    \
+            };                                                                                    \
+            const auto x = from(a0, threadIdx.x / 4 % 8), y = from(a8, threadIdx.x / 4 % 8),      \
+                       z = from(b, threadIdx.x % 4 * 2 + at % 2);                                 \
+            for (int k = 0; k < 2; k++) {                                                         \
+                low[at % 2] += gaia_convert<float>(x[k]) * gaia_convert<float>(z[k]);             \
+                high[at % 2] += gaia_convert<float>(y[k]) * gaia_convert<float>(z[k]);            \
+            }                                                                                     \
+        }
+#endif
+
+#define GAIA_WARP_UNIT(T, type)                                                                   \
+    template <> struct gaia_warp_unit<T> {                                                        \
+        static constexpr bool exists = sizeof(real_t) == 4;                                       \
+        typedef gaia_aligned_pack<unsigned, 4> words;                                             \
+        static GAIA_DEVICE void multiply(words a0, words a8, words b, int i, float *low, float *high) \
+        {                                                                                         \
+            GAIA_WARP_STEP(T, type)                                                               \
+        }                                                                                         \
+    };
+GAIA_WARP_UNIT(__half, f16)
+GAIA_WARP_UNIT(gaia_bfloat16, bf16)
+#endif
+
+// Where a pack starts in memory.
+template <class T, int N> struct gaia_place {
+    const T *start;
+};
+
 // Part of an operand, on its way from memory to the shared array `planes`, which has a plane for
 // each fragment along the summed axis. Row r stands at place(r).
 template <class T, int ROWS, int PLANES, int BLOCK, bool ALONG_SUM, int WEAVE> struct gaia_operand {
     static constexpr int LENGTH = 16 / sizeof(T), HEIGHT = ALONG_SUM ? 1 : 2;
     static constexpr int UNITS = ROWS / HEIGHT * PLANES, ROUNDS = (UNITS + BLOCK - 1) / BLOCK;
     typedef gaia_fragment<T> planes[PLANES][ROWS + 2];
-    gaia_pack<T, ALONG_SUM ? LENGTH : 2> packs[ROUNDS][ALONG_SUM ? 1 : LENGTH];
+    static constexpr int WIDTH = ALONG_SUM ? LENGTH : 2, PACKS = ALONG_SUM ? 1 : LENGTH;
+    // They stay words until they are stored, since unpacking them would wait for the loads.
+    typedef typename gaia_memory<T, WIDTH>::words words;
+    words packs[ROUNDS * PACKS];
 
     // Weaving gives each thread WEAVE neighbouring rows, one from each of its tiles.
     static GAIA_DEVICE int place(int r)
@@ -127,16 +181,42 @@ template <class T, int ROWS, int PLANES, int BLOCK, bool ALONG_SUM, int WEAVE> s
     // Needs all of the part to lie inside the summed range, and HEIGHT rows to exist.
     template <class I, class Read> GAIA_DEVICE void fetch(I first, I rows, I k, Read read_pack)
     {
+        decltype(read_pack(k, k)) found[ROUNDS * PACKS];
 #pragma unroll
-        for (int round = 0; round < ROUNDS; round++)
+        for (int i = 0; i < ROUNDS * PACKS; i++)
+            found[i] = read_pack(gaia_min<I>(first + row(i / PACKS), rows - HEIGHT),
+                                 k + plane(i / PACKS) * LENGTH + i % PACKS);
+        take(found);
+    }
+
+    GAIA_DEVICE void take(const gaia_pack<T, WIDTH> *found)
+    {
 #pragma unroll
-            for (int i = 0; i < (ALONG_SUM ? 1 : LENGTH); i++)
-                packs[round][i] = read_pack(gaia_min<I>(first + row(round), rows - HEIGHT),
-                                            k + plane(round) * LENGTH + i);
+        for (int i = 0; i < ROUNDS * PACKS; i++)
+            packs[i] = gaia_bits<words>(found[i]);
+    }
+
+    // One test of alignment serves all the loads.
+    GAIA_DEVICE void take(const gaia_place<T, WIDTH> *found)
+    {
+        uintptr_t all = 0;
+#pragma unroll
+        for (int i = 0; i < ROUNDS * PACKS; i++)
+            all |= (uintptr_t)found[i].start;
+        if (gaia_memory<T, WIDTH>::fits((const T *)all)) {
+#pragma unroll
+            for (int i = 0; i < ROUNDS * PACKS; i++)
+                packs[i] = *(const words *)found[i].start;
+        } else {
+#pragma unroll
+            for (int i = 0; i < ROUNDS * PACKS; i++)
+                packs[i] = gaia_bits<words>(gaia_memory<T, WIDTH, false>::load(found[i].start));
+        }
     }
 
     template <class I, class Read> GAIA_DEVICE void fetch_edge(I first, I rows, I k, I end, Read read)
     {
+        gaia_pack<T, WIDTH> found[ROUNDS * PACKS];
 #pragma unroll
         for (int round = 0; round < ROUNDS; round++)
 #pragma unroll
@@ -146,13 +226,15 @@ template <class T, int ROWS, int PLANES, int BLOCK, bool ALONG_SUM, int WEAVE> s
                     const I at = k + plane(round) * LENGTH + i;
                     const T value = read(gaia_min<I>(first + row(round) + r, rows - 1),
                                          gaia_min<I>(at, end - 1))[0];
-                    element(round, r, i) = gaia_convert<T>(at < end ? gaia_convert<real_t>(value) : 0);
+                    found[round * PACKS + i % PACKS][ALONG_SUM ? i : r] =
+                        gaia_convert<T>(at < end ? gaia_convert<real_t>(value) : 0);
                 }
+        take(found);
     }
 
-    GAIA_DEVICE T &element(int round, int r, int i)
+    GAIA_DEVICE T element(int round, int r, int i) const
     {
-        return packs[round][ALONG_SUM ? 0 : i][ALONG_SUM ? i : r];
+        return gaia_bits<gaia_pack<T, WIDTH>>(packs[round * PACKS + i % PACKS])[ALONG_SUM ? i : r];
     }
 
     // A pair that fetch() moved back inside the rows has the last row as its second.

@@ -17,6 +17,9 @@ struct gaia_product {
 
     static GAIA_DEVICE int top() { return threadIdx.x / 64 / WAVES_N * (TILES_M * 16); }
     static GAIA_DEVICE int side() { return threadIdx.x / 64 % WAVES_N * (TILES_N * 16); }
+    // Of each tile, this thread holds the four rows from 4 * quarter(), in the column slot().
+    static GAIA_DEVICE int quarter() { return threadIdx.x / (gaia_warp_unit<T>::exists ? 1 : 16) % 4; }
+    static GAIA_DEVICE int slot() { return threadIdx.x / (gaia_warp_unit<T>::exists ? 4 : 1) % 16; }
 
     // To save registers, newer compilers sink the next slice's loads below the products that hide them.
     static GAIA_DEVICE void keep_order()
@@ -27,11 +30,40 @@ struct gaia_product {
 #endif
     }
 
-    template <bool> struct in_waves {};
+    struct in_groups {};
+    struct in_waves {};
+    struct in_warps {};
+
+    // The unit's `a` is this warp's eight columns of two tiles, and its `b` half the rows of one.
+    GAIA_DEVICE void multiply(const typename left_part::planes &left,
+                              const typename right_part::planes &right, in_warps)
+    {
+        typedef typename gaia_warp_unit<T>::words words;
+        const int row = top() + slot() % 8 / 2 * 4 + slot() % 2;
+#pragma unroll
+        for (int plane = 0; plane < PLANES; plane += 4) {
+            words a[TILES_M * 2];
+#pragma unroll
+            for (int i = 0; i < TILES_M * 2; i++)
+                a[i] = (const words &)left[plane + quarter()][row + i / 2 * 16 + i % 2 * 2];
+#pragma unroll
+            for (int n = 0; n < TILES_N; n += 2) {
+                const words *b = (const words *)&right[plane + quarter()][side() + n * 16 + slot()];
+                const words low = b[0], high = b[TILES_N > 1 ? 16 : 0];
+                float spare[2] = {};
+#pragma unroll
+                for (int step = 0; step < 2; step++)
+#pragma unroll
+                    for (int i = 0; i < TILES_M * 2; i++)
+                        gaia_warp_unit<T>::multiply(low, high, a[i], 2 * step, &sums[i / 2][n][i % 2 * 2],
+                                                    TILES_N > 1 ? &sums[i / 2][n + 1][i % 2 * 2] : spare);
+            }
+        }
+    }
 
     // Each wave of 32 takes its eight rows of two tiles at once, so the sums lie as they do below.
     GAIA_DEVICE void multiply(const typename left_part::planes &left,
-                              const typename right_part::planes &right, in_waves<true>)
+                              const typename right_part::planes &right, in_waves)
     {
         typedef gaia_wave_unit<T> wave;
         const int c = threadIdx.x % 16, first = wave::first(threadIdx.x / 16 % 2);
@@ -64,9 +96,9 @@ struct gaia_product {
     }
 
     GAIA_DEVICE void multiply(const typename left_part::planes &left,
-                              const typename right_part::planes &right, in_waves<false>)
+                              const typename right_part::planes &right, in_groups)
     {
-        const int g = threadIdx.x / 16 % 4, c = threadIdx.x % 16;
+        const int g = quarter(), c = slot();
         constexpr int UNROLLED = unit::exists ? STEPS : 1;
 #pragma unroll UNROLLED
         for (int plane = 0; plane < PLANES; plane += unit::exists ? 4 : 1) {
@@ -102,7 +134,9 @@ struct gaia_product {
     {
         __shared__ typename left_part::planes left;
         __shared__ typename right_part::planes right;
-        const in_waves<gaia_wave_unit<T>::exists> way = {};
+        const typename std::conditional<
+            gaia_warp_unit<T>::exists, in_warps,
+            typename std::conditional<gaia_wave_unit<T>::exists, in_waves, in_groups>::type>::type way = {};
         left_part a;
         right_part b;
 #pragma unroll
@@ -162,8 +196,8 @@ struct gaia_product {
             all += sums[i / 4 / TILES_N][i / 4 % TILES_N][i % 4];
         if (all == all)
             return false;
-        row += top() + threadIdx.x / 16 % 4 * 4;
-        column += side() + threadIdx.x % 16 * TILES_N;
+        row += top() + quarter() * 4;
+        column += side() + slot() * TILES_N;
 #pragma unroll 1
         for (int at = 0; at < TILES_M * 4 * TILES_N; at++) {
             const I r = row + at / TILES_N / 4 * 16 + at / TILES_N % 4, c = column + at % TILES_N;
@@ -178,8 +212,8 @@ struct gaia_product {
     template <class I, class Write, class WritePack>
     GAIA_DEVICE void finish(I row, I column, I rows, I columns, Write write, WritePack write_pack)
     {
-        row += top() + threadIdx.x / 16 % 4 * 4;
-        column += side() + threadIdx.x % 16 * TILES_N;
+        row += top() + quarter() * 4;
+        column += side() + slot() * TILES_N;
         if (column + TILES_N <= columns) {
 #pragma unroll
             for (int i = 0; i < TILES_M * 4; i++) {

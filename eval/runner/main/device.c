@@ -49,6 +49,7 @@ static const struct {
     {AT(stream_create), {"hipStreamCreate", "cudaStreamCreate"}},
     {AT(event_create), {"hipEventCreate", "cudaEventCreate"}},
     {AT(event_record), {"hipEventRecord", "cudaEventRecord"}},
+    {AT(event_query), {"hipEventQuery", "cudaEventQuery"}},
     {AT(event_elapsed), {"hipEventElapsedTime", "cudaEventElapsedTime"}},
     {AT(module_load), {"hipModuleLoadData", "cuModuleLoadData"}},
     {AT(module_function), {"hipModuleGetFunction", "cuModuleGetFunction"}},

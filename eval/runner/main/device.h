@@ -8,6 +8,8 @@
 #include "kernel/gpu.h"
 #include "sim/control.h"
 
+#define DEVICE_NOT_READY 600
+
 struct dim3 {
     uint32_t x, y, z;
 };
@@ -37,6 +39,7 @@ struct device_api {
     int (*stream_create)(void **stream);
     int (*event_create)(void **event);
     int (*event_record)(void *event, void *stream);
+    int (*event_query)(void *event);
     int (*event_elapsed)(float *milliseconds, void *start, void *stop);
     int (*module_load)(void **module, const void *image);
     int (*module_function)(void **function, void *module, const char *name);
@@ -60,6 +63,7 @@ struct device {
     const struct sim_control *sim; /* NULL on a GPU */
     void *stream;
     void *start, *stop; /* events */
+    bool is_stuck;      /* a kernel is still running, and any call that waits for it would hang */
 
     /* The program is one of these. */
     void *function;

@@ -1,11 +1,14 @@
 /* A job's life: new memory for every buffer, one call, then the checks and the outputs. */
 #include "eval/runner/main/execute.h"
 
+#include "base/random.h"
 #include "eval/runner/main/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+
+#define SAMPLED_PERIODS 4
 
 int call_require(struct call *call, const char *what, int status)
 {
@@ -47,22 +50,31 @@ static void point_at_arguments(struct call *call, size_t record)
     }
 }
 
-/* The offset of the first byte that is no longer as it was sent, or the buffer's size. */
-static uint64_t first_change(const struct region *region, const struct job_argument *argument)
+/*
+ * The offset of the first byte that is no longer as it was sent, or the buffer's size. Unless `whole`,
+ * it reads the data's first and last repetitions, and a few that cannot be foreseen.
+ */
+static uint64_t first_change(const struct region *region, const struct job_argument *argument,
+                             bool whole)
 {
     const uint8_t *sent = argument->data;
     uint8_t *found = xmalloc(argument->data_size + 1);
-    uint64_t offset = 0;
-    for (size_t part = 0, same = 0; same == part && offset < argument->size; offset += same) {
-        part = MIN(argument->size - offset, argument->data_size);
-        if (region_read(region, offset, found, part) != 0)
-            break;
-        same = memcmp(found, sent, part) == 0 ? part : 0;
-        while (same < part && found[same] == sent[same])
+    uint64_t period = argument->data_size, change = argument->size;
+    struct random rng = {random_secret()};
+    for (uint64_t offset = 0; offset < change; offset += period) {
+        size_t part = MIN(argument->size - offset, period), same = 0;
+        bool is_end = offset == 0 || offset + part == argument->size;
+        if (!whole && !is_end && random_next(&rng) % argument->size >= SAMPLED_PERIODS * period)
+            continue;
+        bool was_read = region_read(region, offset, found, part) == 0;
+        if (was_read && memcmp(found, sent, part) == 0)
+            continue;
+        while (was_read && found[same] == sent[same])
             same++;
+        change = offset + same;
     }
     free(found);
-    return offset;
+    return change;
 }
 
 static void check_buffer(struct call *call, size_t index)
@@ -70,9 +82,10 @@ static void check_buffer(struct call *call, size_t index)
     const struct job_argument *argument = &call->job->arguments[index];
     const struct region *region = &call->regions[index];
     const struct sim_control *sim = call->device->sim;
-    bool whole = call->job->mode == JOB_FULL || !sim;
-    uint64_t change =
-        argument->kind == JOB_INPUT && whole ? first_change(region, argument) : argument->size;
+    bool whole = call->job->mode == JOB_FULL;
+    uint64_t change = argument->kind == JOB_INPUT && (whole || !sim)
+                          ? first_change(region, argument, whole)
+                          : argument->size;
     if (change < argument->size)
         job_result_fail(call->result, JOB_FORBIDDEN, "input",
                         "it changed element %llu of its input",

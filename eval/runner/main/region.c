@@ -6,6 +6,7 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 static struct region *open_regions;
@@ -45,7 +46,8 @@ void region_close(struct region *region)
         (void)mmap(region->device->sim->device_bytes(region->pointer, region->mapped, false),
                    region->mapped, PROT_READ | PROT_WRITE,
                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
-    region->device->api.release(region->base);
+    if (!region->device->is_stuck)
+        region->device->api.release(region->base);
     *region = (struct region){0};
 }
 
@@ -76,10 +78,13 @@ int region_fill(struct region *region, const struct job_argument *argument)
     if (region->device->sim && size < region->size / 2)
         map_copies(region, argument->data, size);
     int status = 0;
-    for (uint64_t done = region->mapped; done < region->size && status == 0; done += size) {
-        size_t part = region->size - done < size ? region->size - done : size;
-        status =
-            region->device->api.copy(region->pointer + done, argument->data, part, COPY_TO_DEVICE);
+    for (uint64_t done = region->mapped, part; done < region->size && status == 0; done += part) {
+        /* A GPU doubles what it has far sooner than it is sent the same again. */
+        bool doubles = !region->device->sim && done > 0;
+        part = MIN(region->size - done, doubles ? done : size);
+        status = region->device->api.copy(region->pointer + done,
+                                          doubles ? region->pointer : argument->data, part,
+                                          doubles ? COPY_ON_DEVICE : COPY_TO_DEVICE);
     }
     return status;
 }

@@ -41,6 +41,7 @@ static struct {
 } pushed;
 
 SUCCEEDS(cudaDeviceSynchronize)
+SUCCEEDS(cudaEventQuery)
 SUCCEEDS(cudaGetLastError)
 SUCCEEDS(cuMemsetD32Async)
 SUCCEEDS(__cudaRegisterFatBinary)

@@ -1,25 +1,29 @@
 /*
  * A HIP runtime that passes for a GPU's. The simulator, which it is linked with, runs the kernels.
  * The clock is made up: a launch takes a nanosecond for each thread, with noise and drift, and ten
- * times as long if it is the first of its process or a tenth if the caches were not emptied.
+ * times as long if it is the first of its process or a tenth if the caches were not emptied. One
+ * in blocks of 13 threads never ends.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 #define FLUSH_BYTES (16 << 20)
 #define NOISE 0.1
 #define NO_BINARY 209
+#define NOT_READY 600
+#define ENDLESS_BLOCK 13
 
 struct dim3 {
     unsigned x, y, z;
 };
 
 static double now, pace = 1;
-static bool is_cold, has_launched;
+static bool is_cold, has_launched, is_endless;
 
 const void *gaia_sim_control(unsigned version)
 {
@@ -53,6 +57,19 @@ int hipEventRecord(double *event, void *stream)
     return 0;
 }
 
+int hipEventQuery(void *event)
+{
+    (void)event;
+    return is_endless ? NOT_READY : 0;
+}
+
+int hipFree(void *pointer)
+{
+    while (is_endless)
+        pause();
+    return NEXT(hipFree)(pointer);
+}
+
 int hipEventElapsedTime(float *milliseconds, const double *start, const double *stop)
 {
     *milliseconds = (float)((*stop - *start) * 1e3);
@@ -80,6 +97,7 @@ int hipLaunchKernel(const void *handle, struct dim3 grid, struct dim3 block, voi
                     size_t shared, void *stream)
 {
     spend((double)grid.x * block.x);
+    is_endless = block.x == ENDLESS_BLOCK;
     return NEXT(hipLaunchKernel)(handle, grid, block, arguments, shared, stream);
 }
 

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import fcntl
 import json
 import os
 import re
@@ -32,24 +33,33 @@ from .sizes import Unsupported
 from .translate import translate
 
 Reply = tuple[dict[str, Any], list[torch.Tensor]]
-WARM_UPS, TIMED_CALLS = 10, 100
+WARM_UPS, TIMED_CALLS = 3, 15
+FLUSH_BYTES, FLUSHES = 1 << 28, 24
 
 
 def _bytes_of(tensor: torch.Tensor) -> Any:
     return (ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())
 
 
-def _seconds(function: Callable[..., Any], arguments: list[Any]) -> float:
-    """The median time of one call, between two events on the GPU."""
-    times = []
-    for _ in range(WARM_UPS + TIMED_CALLS):
-        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-        start.record()
+def _seconds(function: Callable[..., Any], arguments: list[Any], lock: str) -> float:
+    """The GPU's median time for one call, taken as a candidate's is: from cold caches, and queued
+    behind other work, so that Python's own time is not in it."""
+    for _ in range(WARM_UPS):
         function(*arguments)
-        end.record()
-        end.synchronize()
-        times.append(start.elapsed_time(end) / 1000)
-    return float(statistics.median(times[WARM_UPS:]))
+    times = []
+    with open(lock, "rb") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        filler = torch.empty(FLUSH_BYTES, dtype=torch.uint8)
+        for _ in range(TIMED_CALLS):
+            start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+            for _ in range(FLUSHES):
+                filler.zero_()
+            start.record()
+            function(*arguments)
+            end.record()
+            end.synchronize()
+            times.append(start.elapsed_time(end) / 1000)
+    return float(statistics.median(times))
 
 
 class Server:
@@ -106,6 +116,7 @@ class Server:
     def time(self, request: dict[str, Any]) -> Reply:
         if not torch.cuda.is_available():
             raise Unsupported("this PyTorch sees no GPU")
+        torch.cuda.set_device(request["device"])
         interface = self.interface
         sizes = dict(zip(interface.sizes, request["sizes"]))
         example, own = interface.reference.examples[0], interface.reference.weights
@@ -115,10 +126,12 @@ class Server:
         function = interface.reference.function
         torch.backends.mha.set_fastpath_enabled(True)
         with torch.no_grad(), torch.device("cuda"), interface.holding(weights):
-            reply = {"device": torch.cuda.get_device_name(), "eager": _seconds(function, arguments)}
+            reply: dict[str, Any] = {"device": torch.cuda.get_device_name()}
+            reply["eager"] = _seconds(function, arguments, request["lock"])
             if request.get("compile"):
                 torch.compiler.reset()
-                reply["compiled"] = _seconds(torch.compile(function, dynamic=False), arguments)
+                compiled = torch.compile(function, dynamic=False)
+                reply["compiled"] = _seconds(compiled, arguments, request["lock"])
         return reply, []
 
     def answer(self, request: dict[str, Any]) -> Reply:
