@@ -1,5 +1,6 @@
 /* The search without a build, from any kind of reference to a file that compiles alone. */
 #include "agent/backend/backend.h"
+#include "agent/frontend/torch/library.h"
 #include "agent/frontend/torch/torch.h"
 #include "agent/job.h"
 #include "agent/join.h"
@@ -18,6 +19,8 @@
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define PARTITION_BUDGET "10s"
 
 static bool is_same_file(const char *a, const char *b)
 {
@@ -57,6 +60,17 @@ static int check_destinations(const struct job *job, struct error *err)
     return 0;
 }
 
+/* A partition's file lies outside the project, and a graph has many of them. */
+static int load_settings(struct job *job, struct error *err)
+{
+    struct settings *settings = &job->settings;
+    if (settings_load(settings, job->library ? NULL : job->spec.path, err) < 0)
+        return -1;
+    bool is_brief = job->library && settings_is(settings, SETTING_MODEL, "none") &&
+                    !settings_text(settings, SETTING_BUDGET);
+    return is_brief ? settings_set(settings, SETTING_BUDGET, PARTITION_BUDGET, err) : 0;
+}
+
 static int prepare(struct job *job, struct error *err)
 {
     struct frontend_spec *spec = &job->spec;
@@ -64,7 +78,7 @@ static int prepare(struct job *job, struct error *err)
         return error_set(err, ERROR_INPUT, "--output is required; see 'gaia compile --help'");
     if (job->extension && strcasecmp(path_extension(spec->path), ".py") != 0)
         return error_set(err, ERROR_INPUT, "--extension needs a PyTorch reference");
-    if (settings_load(&job->settings, spec->path, err) < 0)
+    if (load_settings(job, err) < 0)
         return -1;
     const char *assumed = settings_text(&job->settings, SETTING_GPU);
     const char *name = job->gpu_name ? job->gpu_name : assumed;
@@ -101,6 +115,8 @@ static int add_entry_point(const struct job *job, const struct frontend *fronten
         torch_extension(frontend, name, job->extension, source->data, &extension);
         status = write_spelt(job, job->extension, &extension, err);
     }
+    if (status == 0 && job->library)
+        status = library_write(frontend, job->spec.cache, source->data, job->library, err);
     return status;
 }
 

@@ -13,6 +13,7 @@ struct job {
     struct settings settings;
     struct frontend_spec spec;
     const char *gpu_name, *report_path, *extension;
+    const char *library; /* set: the reference is a partition of torch.compile's graph */
     bool retune, show_prompt, torch_compile;
     struct buf printed; /* for stdout */
 };

@@ -96,6 +96,7 @@ enum cache_shelf {
     CACHE_RECORDINGS,
     CACHE_MANIFESTS,
     CACHE_SAMPLES,
+    CACHE_LIBRARIES,
     CACHE_SHELF_COUNT,
 };
 

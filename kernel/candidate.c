@@ -280,7 +280,8 @@ static int link_library(struct compilation *run)
     SCOPED(strvec) argv = {0};
     strvec_extend(&argv, &toolchain->driver.direct);
     if (toolchain->nvidia)
-        strvec_pushl(&argv, "-cudart", "none", "--no-device-link", NULL);
+        strvec_pushl(&argv, "-cudart", run->job->holds_runtime ? "static" : "none",
+                     "--no-device-link", NULL);
     else
         strvec_push(&argv, "-Wl,--as-needed");
     if (strvec_contains(&toolchain->candidate_argv, "-stdlib=libc++"))

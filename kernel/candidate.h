@@ -55,6 +55,7 @@ struct candidate_job {
     const struct contract *contract; /* whose let names follow them; may be NULL */
     const char *source;              /* knobs that are still open take their defaults */
     bool link;                       /* also make the shared library */
+    bool holds_runtime;              /* with CUDA's runtime linked into it */
     bool unconfined;                 /* go on where the compiler cannot be confined */
     double timeout;                  /* seconds; 0: five minutes */
 };

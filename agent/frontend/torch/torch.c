@@ -175,13 +175,12 @@ static int load_opaque(struct frontend *frontend, const struct frontend_spec *sp
     struct kernel *kernel = &frontend->kernel;
     const char *why = json_get_text(module->trace, "unsupported"),
                *text = json_get_text(module->trace, "ir");
-    if (settings_is(spec->settings, SETTING_MODEL, "none") && !spec->prompt &&
-        !spec->has_candidate) {
+    if (!text || (settings_is(spec->settings, SETTING_MODEL, "none") && !spec->prompt &&
+                  !spec->has_candidate)) {
         frontend->rejected = true;
-        return error_set(err, ERROR_UNSUPPORTED,
-                         "the IR cannot express %s\nWith a model (GAIA_MODEL), Gaia goes on from "
-                         "the Python source",
-                         why);
+        return error_set(err, ERROR_UNSUPPORTED, "the IR cannot express %s%s", why,
+                         text ? "\nWith a model (GAIA_MODEL), Gaia goes on from the Python source"
+                              : "");
     }
     log_note("the IR cannot express %s\ngoing on from the Python source", why);
     if (!(module->ir = ir_parse_interface(text, err)))

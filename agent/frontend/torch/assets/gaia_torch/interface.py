@@ -55,6 +55,7 @@ class Interface:
     inputs: list[Buffer] = field(default_factory=list)
     weights: list[Buffer] = field(default_factory=list)
     outputs: list[Buffer] = field(default_factory=list)
+    at: dict[Any, int] = field(default_factory=dict)  # for sizes that are arguments themselves
     sizes: dict[Any, str] = field(default_factory=dict)
 
     @property
@@ -63,7 +64,9 @@ class Interface:
 
     def arguments_with(self, tensors: Sequence[Any]) -> list[Any]:
         inputs = {buffer.origin: tensor for buffer, tensor in zip(self.inputs, tensors)}
-        return [inputs.get(position, one) for position, one in enumerate(self.arguments)]
+        given = [inputs.get(position, one) for position, one in enumerate(self.arguments)]
+        sized = (torch.SymInt,) if self.at else ()
+        return [int(x.node.expr.subs(self.at)) if isinstance(x, sized) else x for x in given]
 
     @contextlib.contextmanager
     def holding(self, weights: Sequence[torch.Tensor]) -> Iterator[None]:

@@ -64,7 +64,7 @@ def flatten(result: Any) -> list[torch.Tensor]:
     return []
 
 
-def _import(path: Path, source: str) -> dict[str, Any]:
+def import_file(path: Path, source: str) -> dict[str, Any]:
     module = sys.modules["gaia_reference"] = types.ModuleType("gaia_reference")
     module.__file__ = str(path)
     sys.path.insert(0, str(path.parent))
@@ -177,7 +177,7 @@ def load(path: Path, source: str, wanted: str | None) -> Reference:
     # Tracing and the oracle run on the CPU, wherever the file would put its tensors.
     torch.Tensor.cuda = torch.nn.Module.cuda = lambda self, *_, **__: self
     try:
-        names = _import(path, source)
+        names = import_file(path, source)
         name, chosen = _choose(names, path, wanted)
         function = _construct(names, chosen)
         examples = _examples(names)

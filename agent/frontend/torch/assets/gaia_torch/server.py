@@ -27,6 +27,7 @@ import torch
 
 from .examples import with_data
 from .interface import Buffer, Interface
+from .partition import HEADING, translate_partition
 from .reference import BadReference, explain, load
 from .rounding import Rounding
 from .sizes import Unsupported
@@ -69,8 +70,14 @@ class Server:
         self.source = source
 
     def load(self, request: dict[str, Any]) -> Reply:
-        reference = load(Path(request["path"]), request["source"], request.get("name"))
-        translation, text, unsupported = translate(reference)
+        path, source, unsupported = Path(request["path"]), request["source"], None
+        if not source.startswith(HEADING):
+            translation, text, unsupported = translate(load(path, source, request.get("name")))
+        else:
+            try:
+                translation, text = translate_partition(path, source)
+            except Unsupported as error:
+                return {"unsupported": str(error), "clauses": "", "files": [str(path)]}, []
         self.interface = interface = translation.interface
 
         def describe(buffer: Buffer) -> dict[str, Any]:
@@ -86,7 +93,7 @@ class Server:
             "unsupported": unsupported,
             "clauses": " ".join(re.findall(r"(?m)^\s*#[ \t]*gaia:(.*)", request["source"])),
             "exact_on_nan": not unsupported and translation.graph.exact_on_nan,
-            "files": [*reference.files, torch.version.__file__],
+            "files": [*interface.reference.files, torch.version.__file__],
             "pytorch": {
                 "version": torch.__version__,
                 "inputs": [describe(buffer) for buffer in interface.inputs],
@@ -100,7 +107,7 @@ class Server:
 
     def run(self, request: dict[str, Any]) -> Reply:
         interface = self.interface
-        sizes = dict(zip(interface.sizes, request["sizes"]))
+        sizes = interface.at = dict(zip(interface.sizes, request["sizes"]))
         tensors = [torch.empty(b.shape_at(sizes), dtype=b.dtype) for b in interface.given]
         for tensor in tensors:
             self.source.readinto(_bytes_of(tensor))  # type: ignore[attr-defined]

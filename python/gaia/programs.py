@@ -1,0 +1,45 @@
+"""Finds Gaia's C programs."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+
+@functools.cache
+def gaia() -> Path:
+    """The wheel's own program, or else the one in PATH."""
+    own = Path(__file__).parent / "native/bin/gaia"
+    found = own if own.exists() else shutil.which("gaia")
+    if not found:
+        raise FileNotFoundError("the program 'gaia' is neither in this package nor in PATH")
+    return Path(found).resolve()
+
+
+def _ask(*words: str) -> str:
+    done = subprocess.run([gaia(), *words], capture_output=True, text=True)
+    if done.returncode:
+        raise ValueError(done.stderr.strip())
+    return done.stdout
+
+
+def settings() -> dict[str, str | None]:
+    """The value of each setting in the working folder, with secrets left out."""
+    return {name: about["value"] for name, about in json.loads(_ask("settings", "--json")).items()}
+
+
+@functools.cache
+def check_simulated(name: str) -> None:
+    """Raises ValueError unless the simulator has that GPU."""
+    _ask("run", f"--gpu-name={name}", "--", "true")
+
+
+def main() -> NoReturn:
+    """The wheel's `gaia` command."""
+    os.execv(Path(__file__).parent / "native/bin/gaia", ["gaia", *sys.argv[1:]])

@@ -1,0 +1,36 @@
+"""Trains through the back end on the simulator, and prints what became of the partitions."""
+
+import json
+
+import gaia
+import torch
+from torch import nn
+
+
+class Layer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(80, 80, bias=False, dtype=torch.bfloat16)
+
+    def forward(self, x):
+        y = self.linear(x).t()
+        return (y * y).softmax(0).t()
+
+
+def step(function, x):
+    x = x.detach().requires_grad_()
+    torch._dynamo.mark_dynamic(x, 0)
+    result = function(x)
+    gradient = torch.linspace(-1, 1, x.numel()).view(x.shape).to(x.dtype)
+    return [result, *torch.autograd.grad(result, [x, *model.parameters()], gradient)]
+
+
+torch.manual_seed(0)
+model = nn.Sequential(Layer(), Layer(), Layer().linear)
+compiled = torch.compile(model, backend=gaia.backend, options={"simulate": "MI210"})
+for rows in (6, 33, 4100):
+    x = torch.randn(rows, 80, dtype=torch.bfloat16)
+    for result, expected in zip(step(compiled, x), step(model, x)):
+        assert (result - expected).norm() < 0.03 * expected.norm()
+    torch.compiler.set_stance("fail_on_recompile")
+print(json.dumps([vars(each) for each in gaia.partitions()]))

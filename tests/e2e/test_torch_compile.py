@@ -1,0 +1,52 @@
+"""The back end of torch.compile, on the simulator."""
+
+import json
+
+from conftest import DATA, DEPS, ROOT, User
+
+PYTHON = DEPS / "torch/bin/python"
+ENV = {
+    "PYTHONPATH": ROOT / "python",
+    "GAIA_MAX_CANDIDATES": 1,
+    "GAIA_CHECK_BUDGET": "0.2s",
+    # Spares Inductor its trials of the C++ compiler, which these graphs do not need.
+    "TORCHINDUCTOR_VEC_ISA_OK": 0,
+}
+
+
+def train(user, **env):
+    env |= {**ENV, "TORCHINDUCTOR_CACHE_DIR": user.home / "inductor"}
+    done = user.run(PYTHON, "-B", DATA / "pytorch/train.py", env=env)
+    return json.loads(done.stdout), done.stderr
+
+
+def test_layers_share_searches_and_a_colleague_needs_none(user, tmp_path):
+    remote = f"file://{tmp_path}/remote"
+    (tmp_path / "remote").mkdir()
+    user.gaia("cache", "keygen", tmp_path / "key")
+    found, said = train(user, GAIA_REMOTE=remote, GAIA_SIGNING_KEY=tmp_path / "key")
+    # Two layers, forward and backward, at two sizes inside the contract and one outside.
+    assert [(p["why_left"], p["launches"], p["outside"]) for p in found] == [("", 4, 2)] * 2
+    assert "eager PyTorch serves some calls: outside s0=2..4096" in said
+    assert user.stats()["agent_runs"] == 2
+
+    colleague = User(tmp_path / "colleague")
+    colleague.write("gaia.ini", f"remote = {remote}\ntrusted_keys = {tmp_path}/key.pub\n")
+    colleague.gaia("allow")
+    found, _ = train(colleague, GAIA_MODE="require")
+    assert [(p["searched"], p["launches"]) for p in found] == [(False, 4)] * 2
+    assert colleague.stats()["agent_runs"] == 0
+
+
+def test_a_graph_that_is_cut_computes_the_same(user):
+    done = user.run(PYTHON, "-B", DATA / "pytorch/partitions.py", env=ENV)
+    assert done.stdout.splitlines() == [
+        "sort 2/2",
+        "mutation 1/1",
+        "one 0/0",
+        "layouts 1/1",
+        "dynamic 1/1",
+        "large 1/1",
+        "autocast 3/1 3/1",
+        "channels_last 1/1 1/1",
+    ]
