@@ -1,8 +1,9 @@
 """PyTorch, the IR's interpreter and generated code agree: on each operation, and on random graphs."""
 
+import re
 import runpy
 
-from conftest import DATA, DEPS, ROOT
+from conftest import BUILD, DATA, DEPS, ROOT
 
 PYTHON = DEPS / "torch/bin/python"
 
@@ -15,6 +16,37 @@ def conform(user, *cases):
 def test_the_interpreter_agrees_on_every_operation(user):
     count = len((DATA / "pytorch/operations.txt").read_text().splitlines()) - 1
     assert conform(user, "operations") == f"{count} cases\n"
+
+
+def test_operations_and_gradients_agree_on_pytorchs_own_samples_with_nans_put_in(user):
+    forward = "clamp(_m..)?|logsumexp|hypot|floor_divide|.*vector_norm|sort|topk|cummax|index_put"
+    both = "nn.functional.(conv(_transpose)?2d|(adaptive_)?(max|avg)_pool2d|nll_loss|embedding)'?"
+    script = ROOT / "bench/pytorch_samples.py"
+    words = ["--build", BUILD, "--types=float32", "--each=6", forward, both]
+    counts = user.run(PYTHON, "-B", script, *words).stdout
+    assert "wrong: 0 samples" in counts
+    assert re.search(r"translated: \d+ samples of 27 operations", counts), counts
+
+
+def test_a_selection_is_refused_wherever_a_position_in_it_would_count(user):
+    uses = [
+        "{}.cumsum(0)",
+        "{}.flip(0) * {}",
+        "{}[:2]",
+        "{}.argmax()",
+        "{}.max()",
+        "{} + x[-x < 0]",
+    ]
+    uses += [
+        "torch.arange({}.numel())",
+        "torch.cat([{}, {}])",
+        "{}[x.long()]",
+        "{}.outer({}).tril()",
+    ]
+    said = conform(
+        user, "expressions", *(f"({use.format('(s := x[x > 0])', 's')}).sum()" for use in uses)
+    )
+    assert said.count(", in aten::") == len(uses), said
 
 
 def test_rounding_that_cancellation_magnifies_is_accepted_and_a_small_error_is_not(user):

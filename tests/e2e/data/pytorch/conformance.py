@@ -1,4 +1,4 @@
-"""Compares PyTorch with the IR's interpreter: conformance.py ASSETS (operations | FIRST LAST).
+"""Compares PyTorch with the IR's interpreter: conformance.py ASSETS (operations | expressions TEXT... | FIRST LAST).
 
 It prints a line for each disagreement, and last how many cases it ran.
 """
@@ -21,6 +21,7 @@ import math, torch, numpy as np
 from torch import nn
 import torch.nn.functional as F
 attend = F.scaled_dot_product_attention
+EIGHT_BITS = [torch.float8_e4m3fn, torch.float8_e5m2, torch.float8_e4m3fnuz, torch.float8_e5m2fnuz]
 def assign(x, where, value):
     x = x.clone()
     x[where] = value
@@ -89,7 +90,12 @@ def compare(source):
                 result.shape
             )
             torch.testing.assert_close(
-                got, result, rtol=1e-4, atol=1e-4, msg=f"result {n} at {shape}"
+                got.double(),
+                result.double(),
+                rtol=1e-4,
+                atol=1e-4,
+                equal_nan=True,
+                msg=f"result {n} at {shape}",
             )
             rest = rest[result.nbytes :]
 
@@ -99,6 +105,8 @@ torch.set_num_threads(1)
 if sys.argv[2] == "operations":
     lines = Path(__file__).with_name("operations.txt").read_text().splitlines()[1:]
     cases = {line: source_of(line) for line in lines if all(word in line for word in sys.argv[3:])}
+elif sys.argv[2] == "expressions":
+    cases = {line: source_of(line) for line in sys.argv[3:]}
 else:
     cases = {
         f"seed {seed}": graphs.source(seed)

@@ -10,6 +10,7 @@ import torch
 
 from .graph import Graph
 from .interface import Buffer, Interface
+from .small_floats import FORMATS
 
 SMALL_SIZE = 5
 Sizes = dict[Any, int]
@@ -92,7 +93,7 @@ def limit_values(interface: Interface, graph: Graph, examples: list[Any], sizes:
     of a root, ill-conditioned near 0."""
     ranges: Ranges = {}
     positive: Ranges = {}
-    for buffer in interface.given:
+    for buffer in (b for b in interface.given if b.dtype not in FORMATS):
         seen = _seen(interface, buffer, examples)
         if not buffer.dtype.is_floating_point:
             _limit_integers(graph, buffer, seen)

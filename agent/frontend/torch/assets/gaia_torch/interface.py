@@ -13,6 +13,7 @@ import sympy
 import torch
 
 from .reference import Reference, flatten
+from .rounding import StableTies
 
 _RESERVED = """alias at atol auto bfloat16 block bool case char const default do double enum exact
     extern float grid half hint inf inputs int let long max min nan new null offsets permutation pi
@@ -57,6 +58,7 @@ class Interface:
     outputs: list[Buffer] = field(default_factory=list)
     at: dict[Any, int] = field(default_factory=dict)  # for sizes that are arguments themselves
     sizes: dict[Any, str] = field(default_factory=dict)
+    breaks_ties: bool = False
 
     @property
     def given(self) -> list[Buffer]:
@@ -83,7 +85,8 @@ class Interface:
     def call(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         """Runs the reference on inputs, then weights. It may change neither."""
         copies = [tensor.clone() for tensor in tensors]
-        with torch.no_grad(), self.holding(copies[len(self.inputs) :]):
+        ties = StableTies() if self.breaks_ties else contextlib.nullcontext()
+        with torch.no_grad(), ties, self.holding(copies[len(self.inputs) :]):
             return flatten(self.reference.function(*self.arguments_with(copies)))
 
     def expect(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:

@@ -7,14 +7,22 @@ from typing import Any
 
 import torch
 
-from .graph import Graph, Index, Value, convert, rule
+from .graph import Graph, Index, Value, convert, rule, type_name
 from .sizes import Size, Unsupported, broadcast, require
 
 _FUNCTIONS = """exp exp2 expm1 log log2 log10 log1p sqrt rsqrt sin cos tan asin acos atan sinh cosh
     tanh asinh acosh atanh erf erfc sigmoid"""
 _GELU = "0.5 * {0} * (1 + erf({0} * 0.7071067811865476))"
 _GELU_TANH = "{0} * sigmoid({0} * (1.5957691216057308 + 0.07135481627260025 * {0} * {0}))"
-_LOG_ADD = "max({0}, {1}) + ({0} == {1} ? 0.6931471805599453 : log1p(exp(-abs({0} - {1}))))"
+LOG_ADD = "max({0}, {1}) + ({0} == {1} ? 0.6931471805599453 : log1p(exp(-abs({0} - {1}))))"
+_LONG, _SHORT = "max(abs({0}), abs({1}))", "min(abs({0}), abs({1}))"
+_HYPOT = (
+    f"{_LONG} == inf ? inf : {{0}} != {{0}} || {{1}} != {{1}} ? nan : {_LONG} == 0 ? 0 : "
+    f"{_LONG} * sqrt(1 + pow({_SHORT} / {_LONG}, 2))"
+)
+_IS_NEGATIVE = "({0} < 0 || 1 / real({0}) < 0)"
+# Whether a quotient that is rounded towards 0 lies above the exact one.
+_IS_ABOVE = "({0} % {1} != 0 && ({0} < 0) != ({1} < 0))"
 
 # By the type of the result: always a float, always a bool, or that of the operands.
 _REAL = {name: name + "({0})" for name in _FUNCTIONS.split()} | {
@@ -25,25 +33,25 @@ _REAL = {name: name + "({0})" for name in _FUNCTIONS.split()} | {
     "hardsigmoid": "({0} < -3 ? 0 : {0} > 3 ? 1 : {0} / 6 + 0.5)",
     "hardswish": "{0} * ({0} < -3 ? 0 : {0} > 3 ? 1 : {0} / 6 + 0.5)",
     "atan2": "atan2({0}, {1})",
-    "hypot": "sqrt({0} * {0} + {1} * {1})",
+    "hypot": _HYPOT,
     "true_divide": "{0} / {1}",
     "xlogy": "{0} == 0 && {1} == {1} ? 0 : {0} * log({1})",
-    "logaddexp": _LOG_ADD,
+    "logaddexp": LOG_ADD,
+    "copysign": _IS_NEGATIVE.format("{1}") + " ? -abs({0}) : abs({0})",
 }
 _TRUTH = {
     "eq": "{0} == {1}", "ne": "{0} != {1}", "lt": "{0} < {1}", "le": "{0} <= {1}",
     "gt": "{0} > {1}", "ge": "{0} >= {1}", "isnan": "{0} != {0}", "isinf": "abs({0}) == inf",
     "isfinite": "abs({0}) < inf", "logical_not": "!{0}", "logical_and": "{0} && {1}",
-    "logical_or": "{0} || {1}", "logical_xor": "!{0} != !{1}",
+    "logical_or": "{0} || {1}", "logical_xor": "!{0} != !{1}", "signbit": _IS_NEGATIVE,
 }  # fmt: skip
 # The IR's min and max drop a NaN, where PyTorch keeps it.
 _SAME = {
     "mul": "{0} * {1}", "neg": "-{0}", "abs": "abs({0})", "relu": "{0} < 0 ? 0 : {0}",
     "maximum": "{0} != {0} || {0} > {1} ? {0} : {1}", "fmax": "max({0}, {1})",
     "minimum": "{0} != {0} || {0} < {1} ? {0} : {1}", "fmin": "min({0}, {1})",
-    "clamp_min": "{0} < {1} ? {1} : {0}", "clamp_max": "{0} > {1} ? {1} : {0}",
-    "fmod": "{0} % {1}", "square": "{0} * {0}",
-    "remainder": "{0} % {1} + ({0} % {1} != 0 && ({0} < 0) != ({1} < 0) ? {1} : 0)",
+    "fmod": "{0} % {1}",
+    "remainder": "{0} % {1} + (" + _IS_ABOVE + " ? {1} : 0)",
     "leaky_relu": "{0} > 0 ? {0} : {0} * {1}",
     "bitwise_and": "{0} & {1}", "bitwise_or": "{0} | {1}", "bitwise_xor": "{0} ^ {1}",
 }  # fmt: skip
@@ -96,6 +104,10 @@ def _real(form: str, graph: Graph, *operands: Any) -> Value:
 
 @rule(_TRUTH)
 def _truth(form: str, graph: Graph, *operands: Any) -> Value:
+    dtype = common_type(*operands)
+    if not dtype.is_floating_point and dtype not in (torch.bool, torch.int64):
+        # A wider operand that does not count in the promotion wraps round.
+        form = form.format(*(f"{type_name(dtype)}({{{n}}})" for n in range(len(operands))))
     return apply(graph, form, *operands, dtype=torch.bool)
 
 
@@ -111,7 +123,7 @@ def _rounded(form: str, graph: Graph, x: Value, **more: Any) -> Any:
 
 @rule("sign sgn")
 def sign(graph: Graph, x: Value) -> Value:
-    return apply(graph, "{0} > 0 ? {1} : {0} < 0 ? -1 : 0", x, 1)
+    return apply(graph, "{0} > 0 ? {1} : {0} < 0 ? -1 : 0", x, True)
 
 
 @rule({"add": "{0} + ", "sub": "{0} - "})
@@ -123,10 +135,12 @@ def add(start: str, graph: Graph, a: Any, b: Any, alpha: Any = 1) -> Value:
 def div(graph: Graph, a: Any, b: Any, rounding_mode: str | None = None) -> Value:
     if rounding_mode is None:
         return apply(graph, "{0} / {1}", a, b, dtype=common_type(a, b, 0.0))
-    if common_type(a, b).is_floating_point:
-        return apply(graph, rounding_mode + "({0} / {1})", a, b)
-    below = " - ({0} % {1} != 0 && ({0} < 0) != ({1} < 0))" if rounding_mode == "floor" else ""
-    return apply(graph, "{0} / {1}" + below, a, b)
+    below = f" - {_IS_ABOVE}" if rounding_mode == "floor" else ""
+    if not common_type(a, b).is_floating_point:
+        return apply(graph, "{0} / {1}" + below, a, b)
+    # The quotient itself may round up to a whole number.
+    exact = "{1} == 0 ? {0} / {1} : round(({0} - {0} % {1}) / {1})" + below
+    return apply(graph, exact if below else "trunc({0} / {1})", a, b)
 
 
 @rule("pow")
@@ -136,7 +150,11 @@ def power(graph: Graph, base: Any, exponent: Any) -> Value:
     if isinstance(exponent, (int, float)) and exponent in forms:
         return apply(graph, forms[exponent], base, exponent)
     real = common_type(base, exponent).is_floating_point
-    return apply(graph, "pow({0}, {1})" if real else "long(round(pow({0}, {1})))", base, exponent)
+    squaring = (
+        "fold(k < 63, j_0(1, {1} >> k & 1 ? j_0 * j_1 : j_0), j_1(long({0}), j_1 * j_1): j_0)"
+    )
+    whole = "{1} < 0 && abs({0}) != 1 ? 0 : " + squaring
+    return apply(graph, "pow({0}, {1})" if real else whole, base, exponent)
 
 
 @rule("bitwise_not")
@@ -156,19 +174,28 @@ def masked_fill(graph: Graph, x: Value, mask: Value, value: Any) -> Value:
     return apply(graph, "{0} != 0 ? {1} : {2}", mask, value, x, dtype=x.dtype)
 
 
+@rule({"clamp_min": "<", "clamp_max": ">"})
+def _bound(side: str, graph: Graph, x: Value, bound: Any) -> Value:
+    is_number = isinstance(bound, int) or (isinstance(bound, float) and bound == bound)
+    odd = "" if is_number else " || {1} != {1}"
+    return apply(graph, f"{{0}} {side} {{1}}{odd} ? {{1}} : {{0}}", x, bound)
+
+
 @rule("clamp clip")
 def clamp(graph: Graph, x: Value, low: Any, high: Any) -> Value:
-    if low is None:
-        return apply(graph, _SAME["clamp_max"], x, high)
-    if high is None:
-        return apply(graph, _SAME["clamp_min"], x, low)
-    return apply(graph, "{0} < {1} ? min({1}, {2}) : {0} > {2} ? {2} : {0}", x, low, high)
+    x = x if low is None else _bound("<", graph, x, low)
+    return x if high is None else _bound(">", graph, x, high)
 
 
 @rule("elu")
 def elu(graph: Graph, x: Value, alpha: Any, scale: Any, input_scale: Any) -> Value:
     form = "{0} > 0 ? {0} * {1} : expm1({0} * {2}) * {3}"
     return apply(graph, form, x, scale, input_scale, alpha * scale)
+
+
+@rule("softshrink_backward hardshrink_backward")
+def shrink_backward(graph: Graph, gradient: Value, x: Value, limit: Any) -> Value:
+    return apply(graph, "abs({1}) <= {2} ? 0 : {0}", gradient, x, limit)
 
 
 @rule("gelu")
@@ -183,7 +210,7 @@ def dropout(graph: Graph, x: Value, p: float, train: bool) -> Value:
     return x
 
 
-@rule("_to_copy clone")
+@rule("_to_copy clone lift_fresh_copy")
 def copy_as(graph: Graph, x: Value, dtype: torch.dtype | None = None, **_: Any) -> Value:
     dtype = dtype or x.dtype
     result = graph.define(x.shape, dtype, lambda i: convert(x.at(i), x.dtype, dtype))
@@ -224,12 +251,22 @@ def _constant(value: float, graph: Graph, size: list[Size], **options: Any) -> A
 def _like(
     own: list[float], graph: Graph, x: Value, *given: Any, dtype: Any = None, **_: Any
 ) -> Any:
-    return full(graph, x.shape, *own, *given, dtype or x.dtype)
+    return full(graph, x.shape, (*own, *given)[0], dtype or x.dtype)
 
 
 @rule({"new_zeros": [0.0], "new_empty": [0.0], "new_ones": [1.0], "new_full": []})
 def _new(own: list[float], graph: Graph, x: Value, *given: Any, dtype: Any = None, **_: Any) -> Any:
-    return full(graph, *given, *own, dtype or x.dtype)
+    return full(graph, given[0], (*given, *own)[1], dtype or x.dtype)
+
+
+@rule("empty_strided")
+def empty_strided(graph: Graph, size: list[Size], _: Any, **options: Any) -> Any:
+    return full(graph, size, 0.0, **options)
+
+
+@rule("new_empty_strided")
+def new_empty_strided(graph: Graph, x: Value, size: list[Size], *_: Any, **options: Any) -> Any:
+    return full(graph, size, 0.0, options.get("dtype") or x.dtype)
 
 
 @rule("scalar_tensor")
@@ -245,7 +282,7 @@ def arange(graph: Graph, *limits: Any, dtype: torch.dtype | None = None, **_: An
         count = -int(-float(end - start) // float(step))
     else:
         count = (end - start + step - (1 if step > 0 else -1)) // step
-    require(count >= 1)
+    require(count >= (0 if isinstance(count, int) else 1))
     return graph.define(
         [count], dtype or natural,
         lambda i: convert(f"{graph.text(start)} + {graph.text(step)} * {i[0]}", natural, dtype or natural),

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from .graph import RULES, Element, Graph, Index, Value, convert, replace, rule
-from .pointwise import apply, to
+from .graph import RULES, Element, Graph, Index, Value, convert, rule
+from .pointwise import apply, common_type, to
 from .sizes import Size, Unsupported, expression_of, require
 from .views import flatten, reshape, unsqueeze
 
@@ -44,7 +44,7 @@ def _count(x: Value, axes: Axes) -> Size:
     return math.prod(x.shape[axis] for axis in axes)
 
 
-def _accumulator(x: Value, dtype: torch.dtype | None) -> torch.dtype:
+def accumulator(x: Value, dtype: torch.dtype | None) -> torch.dtype:
     return dtype or (x.dtype if x.dtype.is_floating_point else torch.int64)
 
 
@@ -57,19 +57,25 @@ def _arithmetic(
     keep: bool = False,
     dtype: Any = None,
 ) -> Any:
-    axes, dtype = _axes(x, dim), _accumulator(x, dtype)
+    axes, dtype = _axes(x, dim), accumulator(x, dtype)
     then = kind[1].format("{}", graph.text(_count(x, axes)))
     folded = fold(graph, x, axes, kind[0], lambda i: convert(x.at(i), x.dtype, dtype), then, dtype)
     return _drop(graph, folded, axes, keep)
 
 
-@rule({"any": "max", "all": "min"})
-def _logical(how: str, graph: Graph, x: Value, dim: Any = None, keep: bool = False) -> Any:
-    folded = fold(graph, x, _axes(x, dim), how, lambda i: f"{x.at(i)} != 0", dtype=torch.bool)
-    return _drop(graph, folded, _axes(x, dim), keep)
+@rule({"any": ("!=", "{} > 0"), "all": ("==", "{} == 0")})
+def _logical(kind: Any, graph: Graph, x: Value, dim: Any = None, keep: bool = False) -> Any:
+    axes, dtype = (
+        [] if dim == [] else _axes(x, dim),
+        torch.uint8 if x.dtype == torch.uint8 else torch.bool,
+    )
+    folded = fold(graph, x, axes, "sum", lambda i: f"{x.at(i)} {kind[0]} 0", kind[1], dtype)
+    return _drop(graph, folded, axes, keep)
 
 
 def _extreme(graph: Graph, x: Value, axes: Axes, how: str) -> Value:
+    if any(graph.selections.find(x.shape[axis]) for axis in axes):
+        raise Unsupported("an extreme of a selection, which may be empty")
     best = fold(graph, x, axes, how, x.at)
     if not x.dtype.is_floating_point:
         return best
@@ -85,6 +91,7 @@ def _values(how: str, graph: Graph, x: Value, dim: Any, keep: bool) -> Any:
 @rule({"argmax": "max", "argmin": "min"})
 def _positions(how: str, graph: Graph, x: Value, dim: int | None, keep: bool) -> Any:
     """The first position of the extreme value, or of a NaN."""
+    dim = dim if x.rank else None
     rank, x, axis = x.rank, flatten(graph, x) if dim is None else x, x.axis(dim or 0)
     best, end = _extreme(graph, x, [axis], how), graph.text(x.shape[axis] - 1)
 
@@ -130,14 +137,16 @@ def _deviation(name: str, graph: Graph, x: Value, *args: Any, **options: Any) ->
 def vector_norm(graph: Graph, x: Value, ord: Any, dim: Any, keep: bool, dtype: Any = None) -> Any:
     forms = {
         0: ("sum", "real({} != 0)", "{}"), 1: ("sum", "abs({})", "{}"), 2: ("sum", "pow({}, 2)", "sqrt({})"),
-        float("inf"): ("max", "abs({})", "{}"), float("-inf"): ("min", "abs({})", "{}"),
     }  # fmt: skip
+    if math.isinf(ord):
+        sizes = to(graph, apply(graph, "abs({0})", x), dtype)
+        return _values("max" if ord > 0 else "min", graph, sizes, dim, keep)
     how, term, then = forms.get(ord) or ("sum", f"pow(abs({{}}), {ord})", f"pow({{}}, {1 / ord})")
     folded = fold(graph, x, _axes(x, dim), how, lambda i: term.format(x.at(i)), then, dtype)
     return _drop(graph, folded, _axes(x, dim), keep)
 
 
-@rule("cdist")
+@rule("cdist _cdist_forward")
 def distances(graph: Graph, a: Value, b: Value, p: float, _: Any) -> Any:
     differences = apply(graph, "{0} - {1}", unsqueeze(graph, a, -2), unsqueeze(graph, b, -3))
     return vector_norm(graph, differences, p, -1, False)
@@ -155,19 +164,26 @@ def softmax(log: bool, graph: Graph, x: Value, dim: int, dtype: Any) -> Value:
     return apply(graph, form, x, *_exponentials(graph, x, _axes(x, dim), then))
 
 
+@rule("_softmax_backward_data")
+def softmax_backward(graph: Graph, gradient: Value, y: Value, dim: int, dtype: Any) -> Value:
+    terms = apply(graph, "{0} * {1}", gradient, y)
+    shared = fold(graph, terms, _axes(terms, dim), "sum", terms.at)
+    return apply(graph, "{0} * ({1} - {2})", y, gradient, shared, dtype=dtype)
+
+
+@rule("multi_margin_loss multilabel_margin_loss_forward _pdist_forward pdist")
+def _badly_decomposed(*_: Any, **__: Any) -> Any:
+    raise Unsupported("an operation whose decomposition differs from it on NaNs or infinities")
+
+
 @rule("logsumexp")
 def logsumexp(graph: Graph, x: Value, dim: Any, keep: bool) -> Any:
-    axes, form = _axes(x, dim), "abs({0}) == inf ? {0} : {0} + {1}"
-    return _drop(graph, apply(graph, form, *_exponentials(graph, x, axes, "log({})")), axes, keep)
-
-
-@rule({"cumsum": "sum", "cumprod": "prod"})
-def _scan(how: str, graph: Graph, x: Value, dim: int, dtype: torch.dtype | None = None) -> Value:
-    axis, result = x.axis(dim), _accumulator(x, dtype)
-    return graph.define(
-        x.shape, result,
-        lambda i: f"{how}(k <= {i[axis]}: {convert(x.at(replace(i, axis, 'k')), x.dtype, result)})",
-    )  # fmt: skip
+    """An infinite top is taken as 0, so that the sum alone decides between infinities and a NaN."""
+    axes, x = _axes(x, dim), to(graph, x, common_type(x, 0.0))
+    top = fold(graph, x, axes, "max", x.at)
+    top = apply(graph, "abs({0}) == inf ? 0 : {0}", top)
+    total = fold(graph, x, axes, "sum", lambda i: f"exp({x.at(i)} - {top.at(i)})", "log({})")
+    return _drop(graph, apply(graph, "{0} + {1}", top, total), axes, keep)
 
 
 def _scale(graph: Graph, form: str, operands: list[Any], weight: Any, bias: Any) -> Value:
@@ -178,9 +194,12 @@ def _scale(graph: Graph, form: str, operands: list[Any], weight: Any, bias: Any)
     return apply(graph, form, *operands, dtype=operands[0].dtype)
 
 
-def _normalise(graph: Graph, x: Value, axes: Axes, weight: Any, bias: Any, eps: float) -> Value:
+def _normalise(
+    graph: Graph, x: Value, axes: Axes, weight: Any, bias: Any, eps: float
+) -> tuple[Value, ...]:
+    """The result, the mean and the inverse of the deviation."""
     mean, scale = _moments(graph, x, axes, 0, f"rsqrt({{}} + {graph.text(eps)})")
-    return _scale(graph, "({0} - {1}) * {2}", [x, mean, scale], weight, bias)
+    return _scale(graph, "({0} - {1}) * {2}", [x, mean, scale], weight, bias), mean, scale
 
 
 def _last_axes(x: Value, shape: Sequence[Size]) -> Axes:
@@ -191,7 +210,7 @@ def _last_axes(x: Value, shape: Sequence[Size]) -> Axes:
 @rule("layer_norm")
 def layer_norm(graph: Graph, x: Value, shape: list[Size], *more: Any) -> Value:
     weight, bias, eps = more[:3]
-    return _normalise(graph, x, _last_axes(x, shape), weight, bias, eps)
+    return _normalise(graph, x, _last_axes(x, shape), weight, bias, eps)[0]
 
 
 @rule("rms_norm")
@@ -208,13 +227,19 @@ def _by_channel(graph: Graph, x: Value, value: Value | None, channels: list[Size
     return value and reshape(graph, value, channels + [1] * (x.rank - 2))
 
 
-@rule("group_norm")
-def group_norm(graph: Graph, x: Value, groups: int, *more: Any) -> Any:
-    channels, eps = [groups, x.shape[1] // groups], more[2]
-    weight, bias = (_by_channel(graph, x, value, channels) for value in more[:2])
+@rule("native_group_norm")
+def native_group_norm(graph: Graph, x: Value, weight: Any, bias: Any, *more: Any) -> Any:
+    groups, eps = more[-2:]
+    channels = [groups, x.shape[1] // groups]
+    weight, bias = (_by_channel(graph, x, value, channels) for value in (weight, bias))
     grouped = reshape(graph, x, [x.shape[0], *channels, *x.shape[2:]])
-    result = _normalise(graph, grouped, list(range(2, grouped.rank)), weight, bias, eps)
-    return reshape(graph, result, x.shape)
+    result, *moments = _normalise(graph, grouped, list(range(2, grouped.rank)), weight, bias, eps)
+    return reshape(graph, result, x.shape), *(reshape(graph, m, m.shape[:2]) for m in moments)
+
+
+@rule("group_norm")
+def group_norm(graph: Graph, x: Value, groups: int, weight: Any, bias: Any, *more: Any) -> Any:
+    return native_group_norm(graph, x, weight, bias, groups, more[0])[0]
 
 
 @rule({"batch_norm": [0], "instance_norm": []})
@@ -224,5 +249,5 @@ def _channel_norm(first_axes: Axes, graph: Graph, x: Value, *more: Any) -> Value
     if own_statistics and mean:
         raise Unsupported("a normalisation that updates its running statistics")
     if own_statistics:
-        return _normalise(graph, x, first_axes + list(range(2, x.rank)), weight, bias, eps)
+        return _normalise(graph, x, first_axes + list(range(2, x.rank)), weight, bias, eps)[0]
     return _scale(graph, "({0} - {1}) * rsqrt({2} + {3})", [x, mean, variance, eps], weight, bias)

@@ -75,11 +75,13 @@ def hint_of(size: Size) -> int:
 
 
 def is_one(size: Size) -> bool:
-    return bool(expression_of(size) == 1)
+    return size == 1 if isinstance(size, int) else bool(expression_of(size) == 1)
 
 
 def same(a: Size, b: Size) -> bool:
     """Whether two sizes are equal at every shape. Asking adds nothing to the contract."""
+    if isinstance(a, int) and isinstance(b, int):
+        return a == b
     return bool(sympy.expand(expression_of(a) - expression_of(b)) == 0)
 
 
@@ -105,6 +107,7 @@ def broadcast(*shapes: Iterable[Size]) -> list[Size]:
 class Printer:
     def __init__(self) -> None:
         self.names: dict[Any, str] = {}
+        self.counts: dict[Any, str] = {}  # the temporaries that hold sizes which depend on data
 
     def __call__(self, value: Any) -> str:
         if isinstance(value, (bool, int)):
@@ -122,7 +125,7 @@ class Printer:
         node = in_integers(node) if type(node).__name__ in _ROUNDINGS else node
         kind = type(node).__name__
         if node.is_Symbol:
-            return self.names.get(node, str(node))
+            return self.counts.get(node) or self.names.get(node, str(node))
         if node.is_Number:
             return self(int(node) if node.is_Integer else float(node))
         parts = [self.expression(part) for part in node.args]

@@ -14,10 +14,11 @@ import torch
 from torch._decomp import decomposition_table
 from torch.utils._pytree import tree_leaves, tree_map
 
-from . import indexing, products, reductions  # noqa: F401 (they register their rules)
+from . import attention, losses, ordering, resample, scatter, windows  # noqa: F401 (they register their rules)
 from .graph import RULES, Graph, Index, Traced, Value, convert
 from .reference import Reference, flatten, place_of
 from .rounding import Mode
+from .selection import DEPENDS_ON_DATA
 from .sizes import Unsupported, broadcast
 from .symbolic import keeping_sizes
 
@@ -75,7 +76,7 @@ class Tracer(Mode):
         return tree_map(lambda x: Traced(x) if isinstance(x, Value) else x, result)
 
     def in_place(self, function: Any, name: str, args: Any, options: dict[str, Any]) -> Any:
-        plain = name[:-1] if name.endswith("_") else name.replace("__i", "__")
+        plain = name.replace("__i", "__") if name.startswith("__i") else name[:-1]
         if name in RESHAPES_IN_PLACE or not hasattr(torch.ops.aten, plain):
             raise Unsupported(f"the operation {function.name()}")
         with self:
@@ -112,12 +113,14 @@ class Tracer(Mode):
         self.depth += 1
         try:
             result = self.lower(function, args, options or {})
-        except Unsupported as error:
+        except (Unsupported, RuntimeError, ValueError, LookupError, TypeError) as error:
             if self.depth > 1:
                 raise
+            why = DEPENDS_ON_DATA if "DataDependent" in type(error).__name__ else str(error)
+            why = why.strip().split("\n")[0]
             place = place_of(self.reference.files, traceback.extract_stack())
-            whole = "" if function.name() in str(error) else f", in {function.name()}"
-            raise Unsupported(f"{error}{whole}\n  at {place}") from None
+            whole = "" if function.name() in why else f", in {function.name()}"
+            raise Unsupported(f"{why}{whole}\n  at {place}") from None
         finally:
             self.depth -= 1
         if not self.depth:

@@ -17,7 +17,9 @@ from .examples import Examples, describe, elements, run, unify
 from .graph import Graph, Index, Value, type_name
 from .interface import Buffer, Interface, Names
 from .reference import BadReference, Reference, explain
+from .selection import DEPENDS_ON_DATA
 from .sizes import Printer, Unsupported, expression_of, hint_of, needs_reals, require
+from .small_floats import FORMATS
 from .tracer import Tracer
 
 MOST_OPAQUE_RUNS = 3
@@ -56,7 +58,7 @@ class Translation:
         return size
 
     def start(self) -> None:
-        self.names, self.graph = Names(), Graph(self.text)
+        self.names, self.graph = Names(), Graph(self.text, self.environment)
         self.kernel = self.names(self.reference.name)
         self.interface = Interface(self.reference, self.hints)
         self.weights: dict[str, Value] = {}
@@ -72,7 +74,8 @@ class Translation:
 
     def _parameter(self, buffer: Buffer, shape: list[Any]) -> Value:
         def load(index: Index) -> str:
-            return f"{buffer.name}[{', '.join(index) or 0}]"
+            text = f"{buffer.name}[{', '.join(index) or 0}]"
+            return FORMATS[buffer.dtype].decode(text) if buffer.dtype in FORMATS else text
 
         name = None if buffer.dtype.is_floating_point else buffer.name
         origins = frozenset([name] if name else [])
@@ -129,12 +132,19 @@ class Translation:
             results = tracer.run(self.interface.arguments_with(inputs))
             self.tie_factors()
             self.fix_real_sizes(results)
+        self.interface.breaks_ties = self.graph.breaks_ties
         self.add_outputs([(result.dtype, result.shape) for result in results])
         for result, buffer in zip(results, self.interface.outputs):
-            index, ranges = self.graph.ranges("i", result.shape)
             self.graph.public.discard(result.root().temporary or "")
-            statement = f"{buffer.name}[{', '.join(index) or 0}] = {result.at(index)}"
-            self.graph.statements.append(f"{statement} for {ranges}" if ranges else statement)
+            self.graph.statements += [buffer.name + store for store in self._stores(result)]
+
+    def _stores(self, result: Value) -> list[str]:
+        if any(map(self.graph.selections.find, result.shape)):
+            raise Unsupported(f"{DEPENDS_ON_DATA}, unless it ends in a reduction")
+        index, ranges = self.graph.ranges("i", result.shape)
+        text = result.at(index)
+        text = FORMATS[result.dtype].encode(text) if result.dtype in FORMATS else text
+        return result.stores or [f"[{', '.join(index) or 0}] = {text}{ranges and ' for '}{ranges}"]
 
     def _sizes_of(self, example: list[Any]) -> Sizes | None:
         pairs = [
@@ -199,25 +209,28 @@ class Translation:
         extents = ", ".join(self.text.expression(extent) for extent in buffer.shape) or "1"
         return f"{qualifier}{type_name(buffer.dtype)} {buffer.name}[{extents}]"
 
+    def kernel_text(self, contract: list[list[str]]) -> str:
+        interface = self.interface
+        parameters = [self._declare(b, "const ") for b in interface.given]
+        parameters += [self._declare(buffer, "") for buffer in interface.outputs]
+        parameters += [f"long {name}" for name in interface.sizes.values()]
+        lines = [f"kernel {self.kernel}({', '.join(parameters)})"]
+        lines += ["contract " + " ".join(clauses) for clauses in contract if clauses]
+        return "\n".join([*lines, "", self.graph.body(), ""])
+
     def write(self) -> str:
         interface = self.interface
         conditions, shapes = self._conditions()
         if not shapes:
             raise Unsupported("none of the examples fits the trace")
         limit_values(interface, self.graph, self.examples.kept, small_shape(conditions, shapes))
-        parameters = [self._declare(b, "const ") for b in interface.given]
-        parameters += [self._declare(buffer, "") for buffer in interface.outputs]
-        parameters += [f"long {name}" for name in interface.sizes.values()]
         values = [
             f"{b.name}[{self.text.expression(sympy.sympify(math.prod(b.shape)))}]={'..'.join(b.values)}"
             for b in interface.given if b.values
         ]  # fmt: skip
         timed = [", ".join(f"{n}={at[s]}" for s, n in interface.sizes.items()) for at in shapes]
         ranges = self._ranges(conditions, shapes) + self._limits(shapes)
-        contract = [ranges, values, [f"at({sizes})" for sizes in timed if sizes]]
-        lines = [f"kernel {self.kernel}({', '.join(parameters)})"]
-        lines += ["contract " + " ".join(clauses) for clauses in contract if clauses]
-        return "\n".join([*lines, "", self.graph.body(), ""])
+        return self.kernel_text([ranges, values, [f"at({sizes})" for sizes in timed if sizes]])
 
 
 def _is_monotonic(condition: Any) -> bool:

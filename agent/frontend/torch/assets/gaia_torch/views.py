@@ -21,6 +21,8 @@ def alias(graph: Graph, x: Value, **_: Any) -> Value:
 def _regroup(graph: Graph, index: Index, old: Sequence[Size], new: Sequence[Size]) -> list[str]:
     """Turns a position in one shape into that in another. Only axes that mix are divided."""
     result = ["0"] * len(new)
+    if any(same(size, 0) for size in new if isinstance(size, int)):
+        return result
     rest = [axis for axis, size in enumerate(new) if not is_one(size)]
     flat, count = "", 1
     live = [(i, size) for i, size in zip(index, old) if not is_one(size)]
@@ -67,7 +69,7 @@ def reshape(graph: Graph, x: Value, size: list[Size]) -> Value:
 
 
 @rule("flatten")
-def flatten(graph: Graph, x: Value, start_dim: int = 0, end_dim: int = -1) -> Any:
+def flatten(graph: Graph, x: Value, start_dim: int = 0, end_dim: int = -1) -> Value:
     start, end = x.axis(start_dim), x.axis(end_dim) + 1
     return reshape(graph, x, [*x.shape[:start], math.prod(x.shape[start:end]), *x.shape[end:]])
 
@@ -136,7 +138,7 @@ def slice_axis(graph: Graph, x: Value, dim: int, start: Size, end: Size, step: S
     low = 0 if start is None else _position(start, x.shape[axis])
     high = x.shape[axis] if end is None else _position(end, x.shape[axis])
     if not high > low:
-        raise Unsupported("an empty slice")
+        high = low = 0
     first, last, stride = graph.text(low), graph.text(high), graph.text(step)
 
     def inverse(index: Index) -> tuple[str, Index]:
@@ -181,6 +183,8 @@ def unbind(graph: Graph, x: Value, dim: int = 0) -> list[Value]:
 
 @rule("unfold")
 def unfold(graph: Graph, x: Value, dim: int, size: int, step: int) -> Value:
+    if not x.rank:
+        return slice_axis(graph, flatten(graph, x), 0, 0, size, 1)
     axis = x.axis(dim)
     require(x.shape[axis] >= size)
     shape = [*x.shape[:axis], (x.shape[axis] - size) // step + 1, *x.shape[axis + 1 :], size]
@@ -192,11 +196,27 @@ def diagonal(graph: Graph, x: Value, offset: int, dim1: int, dim2: int) -> Value
     starts = {x.axis(dim1): max(-offset, 0), x.axis(dim2): max(offset, 0)}
     others = [axis for axis in range(x.rank) if axis not in starts]
     length = torch.sym_min(*(x.shape[axis] - start for axis, start in starts.items()))
-    require(length >= 1)
+    length = max(length, 0) if isinstance(length, int) else length
+    require(length >= (0 if isinstance(length, int) else 1))
+
+    def inverse(index: Index) -> tuple[str, Index]:
+        a, b = (f"({index[axis]} - {start})" for axis, start in starts.items())
+        return f"{a} == {b} && {a} >= 0", [*(index[axis] for axis in others), a]
+
     return graph.view(
         x, [*(x.shape[axis] for axis in others), length],
         lambda i: [f"({i[-1]} + {starts[a]})" if a in starts else i[others.index(a)] for a in range(x.rank)],
+        inverse,
     )  # fmt: skip
+
+
+@rule({"diagonal_scatter": diagonal, "select_scatter": select, "slice_scatter": slice_axis})
+def _replace_part(view: Any, graph: Graph, x: Value, source: Value, *place: Any) -> Value:
+    whole = Value(x.shape, x.dtype, graph.like(x, x.at).element)
+    part = view(graph, whole, *place)
+    broadcast(part.shape, source.shape)
+    graph.assign(part, lambda i: convert(source.at(i), source.dtype, x.dtype))
+    return whole
 
 
 def _moved(graph: Graph, x: Value, shape: list[Size], forms: dict[int, str]) -> Value:
@@ -243,7 +263,9 @@ def repeat_interleave(
 
 @rule("cat concat concatenate")
 def cat(graph: Graph, parts: list[Value], dim: int = 0) -> Value:
-    first, dtype = parts[0], common_type(*parts)
+    dtype = common_type(*parts)
+    parts = [part for part in parts if not (part.is_empty and part.rank == 1)] or parts[:1]
+    first = parts[0]
     axis = first.axis(dim)
     for part in parts:
         require(part.rank == first.rank)
@@ -278,7 +300,9 @@ def pad(graph: Graph, x: Value, widths: list[Size], mode: str, value: Any) -> Va
     }  # fmt: skip
     for axis, ends in sides.items():
         room = x.shape[axis] - (mode == "reflect")
-        require(shape[axis] >= 1)
+        require(shape[axis] >= (0 if isinstance(shape[axis], int) else 1))
+        if mode == "circular" and min(ends) < 0:
+            raise Unsupported("a circular padding that also cuts")
         require(mode in ("constant", "replicate") or all(end <= room for end in ends))
 
     def element(index: Index) -> str:
