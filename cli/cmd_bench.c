@@ -16,7 +16,8 @@ static int run(int argc, char **argv)
          .value = &job.gpu_name},
         {"report", "FILE", "where to write the results as JSON, after each reference",
          .value = &job.report_path},
-        {"torch-compile", NULL, "on a GPU, also time torch.compile", .flag = &job.torch_compile},
+        {"torch-compile", NULL, "also time torch.compile; the simulator needs Triton",
+         .flag = &job.torch_compile},
         {"retune", NULL, "search again, starting from the cached results", .flag = &job.retune},
         {0},
     };

@@ -118,6 +118,12 @@ static int ask_noisily(const struct kernel *kernel, const struct contract *contr
     return run_pytorch(kernel, contract, shape, args, true, err);
 }
 
+json_t *torch_ask(const struct frontend *frontend, json_t *request, const struct shape *shape,
+                  struct error *err)
+{
+    return ask_at(frontend->kernel.body, request, &frontend->contract, shape, NULL, 0, 0, err);
+}
+
 json_t *torch_time(const struct frontend *frontend, const struct frontend_spec *spec,
                    const struct shape *shape, bool compile, struct error *err)
 {

@@ -9,6 +9,10 @@ int torch_reference_load(struct frontend *frontend, const struct frontend_spec *
                          const char *source, struct error *err);
 bool torch_is_reference(const struct kernel *kernel);
 
+/* Sends a request, which is taken, with a shape's sizes. The reply is a new reference, or NULL. */
+json_t *torch_ask(const struct frontend *frontend, json_t *request, const struct shape *shape,
+                  struct error *err);
+
 /*
  * Times PyTorch itself on this machine's GPU. The result, a new reference, has "device", and seconds
  * in "eager" and, if asked for, "compiled". NULL on failure.

@@ -1,6 +1,7 @@
 /* One row of the table, from a search's report. */
 #include "agent/report/bench/bench.h"
 
+#include "agent/frontend/torch/peer.h"
 #include "agent/frontend/torch/torch.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -54,6 +55,19 @@ static void time_pytorch(json_t *row, json_t *own, const struct frontend *fronte
     json_decref(times);
 }
 
+static void time_peer(json_t *row, json_t *own, const struct frontend *frontend,
+                      const struct shape *shape, const struct job *job)
+{
+    struct error err;
+    json_t *peer = peer_time(frontend, &job->spec, shape, &err);
+    if (!peer) {
+        json_put_text(row, "no_peer", err.message);
+        return;
+    }
+    json_put_number(own, "compiled_seconds", json_get_number(peer, "seconds", NAN));
+    json_object_set_new(own, "inductor", peer);
+}
+
 static void add_given_shapes(json_t *row, const struct frontend *frontend, const json_t *report,
                              const struct job *job)
 {
@@ -62,6 +76,8 @@ static void add_given_shapes(json_t *row, const struct frontend *frontend, const
     const json_t *shapes = json_object_get(report, "shapes");
     bool beside = torch_is_reference(&frontend->kernel) &&
                   text_equal(json_get_text(report, "evidence"), "measured");
+    bool has_peer = job->torch_compile && torch_is_reference(&frontend->kernel) &&
+                    text_equal(json_get_text(report, "evidence"), "simulated");
     for (size_t i = 0; i < contract->at_count; i++) {
         struct shape shape;
         struct buf text = {0};
@@ -71,6 +87,8 @@ static void add_given_shapes(json_t *row, const struct frontend *frontend, const
         json_t *own = describe_shape(shapes, buf_str(&text));
         if (beside && !json_get_text(row, "untimed"))
             time_pytorch(row, own, frontend, &shape, job);
+        if (has_peer && !json_get_text(row, "no_peer"))
+            time_peer(row, own, frontend, &shape, job);
         json_array_append_new(given, own);
         buf_release(&text);
     }
@@ -106,7 +124,9 @@ static double add_speedup(json_t *row, const struct kernel *kernel, const char *
     json_put_text(row, "evidence", evidence);
     json_put_number(row, "speedup", speedup);
     json_put_number(row, "speedup_over_compiled",
-                    eager ? mean_ratio(given, "compiled_seconds") : NAN);
+                    json_get_text(row, "no_peer") || json_get_text(row, "untimed")
+                        ? NAN
+                        : mean_ratio(given, "compiled_seconds"));
     return speedup;
 }
 

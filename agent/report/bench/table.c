@@ -11,19 +11,24 @@
 void bench_sum_up(json_t *results)
 {
     const json_t *rows = json_object_get(results, "tasks"), *row;
-    int64_t compiled = 0, correct = 0, timed = 0;
-    double speedups = 0, scores = 0;
+    int64_t compiled = 0, correct = 0, timed = 0, compared = 0;
+    double logarithms = 0, speedups = 0, scores = 0;
     for (size_t i = 0; (row = json_array_get(rows, i)); i++) {
         double speedup = json_get_bool(row, "correct") ? json_get_number(row, "speedup", NAN) : 0;
         compiled += json_get_bool(row, "compiled");
         correct += json_get_bool(row, "correct");
         timed += !isnan(speedup);
         speedups += isnan(speedup) ? 0 : speedup;
+        double gain = json_get_number(row, "speedup_over_compiled", NAN);
+        compared += gain > 0;
+        logarithms += gain > 0 ? log(gain) : 0;
         scores += json_get_number(row, "score", 0);
     }
     json_put_int(results, "compiled", compiled);
     json_put_int(results, "correct", correct);
     json_put_number(results, "speedup", timed ? speedups / (double)timed : NAN);
+    json_put_number(results, "speedup_over_compiled",
+                    compared ? exp(logarithms / (double)compared) : NAN);
     json_put_number(results, "score", scores / fmax((double)json_array_size(rows), 1));
 }
 
@@ -94,7 +99,8 @@ static void add_note(struct buf *list, const char *heading, const json_t *row, c
 
 static void add_notes(const json_t *rows, struct buf *out)
 {
-    SCOPED(buf) probed = {0}, failed = {0};
+    SCOPED(buf) probed = {0}, alone = {0}, failed = {0};
+    bool has_peer = false;
     const json_t *row, *shape;
     for (size_t i = 0; (row = json_array_get(rows, i)); i++) {
         SCOPED_TEXT *baseline = json_get_text(row, "baseline") ? describe_baseline(row) : NULL;
@@ -106,10 +112,19 @@ static void add_notes(const json_t *rows, struct buf *out)
                          "\nToo large to compare in full; their first, last and some random "
                          "workgroups ran clean:\n",
                          row, json_get_text(shape, "shape"));
+        has_peer |=
+            json_object_get(json_array_get(json_object_get(row, "given"), 0), "inductor") != NULL;
+        if (json_get_text(row, "no_peer"))
+            add_note(&alone, "\nNot compared with torch.compile:\n", row,
+                     json_get_text(row, "no_peer"));
         if (json_get_text(row, "reason"))
             add_note(&failed, "\nFailures:\n", row, json_get_text(row, "reason"));
     }
-    buf_printf(out, "%s%s", buf_str(&probed), buf_str(&failed));
+    if (has_peer)
+        buf_puts(out,
+                 "Inductor's Triton kernels are simulated too, each at its best configuration. "
+                 "Where it calls a library, Gaia's own kernel for that one call stands in.\n");
+    buf_printf(out, "%s%s%s", buf_str(&probed), buf_str(&alone), buf_str(&failed));
 }
 
 void bench_format(const json_t *results, struct buf *out)
@@ -140,5 +155,8 @@ void bench_format(const json_t *results, struct buf *out)
     if (!isnan(json_get_number(results, "speedup", NAN)))
         buf_printf(out, " and the mean speedup %.2f", json_get_number(results, "speedup", NAN));
     buf_puts(out, ".\n");
+    if (compiled_column)
+        buf_printf(out, "The geometric mean over torch.compile is %.2f.\n",
+                   json_get_number(results, "speedup_over_compiled", NAN));
     add_notes(rows, out);
 }

@@ -6,6 +6,8 @@ A reply with "error" is a failure, and "bad_input" says whether the user must co
     {"do": "load", "path", "source", "name"}  ->  {"ir", "unsupported", "clauses", "files", "pytorch"}
     {"do": "run", "sizes": [...], "noisy": bool}, inputs and weights  ->  {}, outputs
     {"do": "time", "sizes": [...], "compile": bool}  ->  {"eager", "compiled", "device"}
+    {"do": "inductor", "sizes": [...], "gpu"}  ->  {"seconds", "launches", "library", ...}
+    {"do": "library", "path"}, that "library" when compiled  ->  {"seconds"}
 """
 
 from __future__ import annotations
@@ -65,6 +67,7 @@ def _seconds(function: Callable[..., Any], arguments: list[Any], lock: str) -> f
 
 class Server:
     interface: Interface
+    peer: Any = None
 
     def __init__(self, source: BinaryIO) -> None:
         self.source = source
@@ -141,9 +144,20 @@ class Server:
                 reply["compiled"] = _seconds(compiled, arguments, request["lock"])
         return reply, []
 
+    def inductor(self, request: dict[str, Any]) -> Reply:
+        from .peer import Peer
+
+        self.peer = self.peer or Peer(request["gpu"])
+        return self.peer.time(self.interface, dict(zip(self.interface.sizes, request["sizes"]))), []
+
+    def library(self, request: dict[str, Any]) -> Reply:
+        seconds = self.peer.simulator.time_library(request["path"], self.peer.library_sizes)
+        return {"seconds": seconds}, []
+
     def answer(self, request: dict[str, Any]) -> Reply:
         try:
-            return {"load": self.load, "run": self.run, "time": self.time}[request["do"]](request)
+            known = (self.load, self.run, self.time, self.inductor, self.library)
+            return {one.__name__: one for one in known}[request["do"]](request)
         except (BadReference, Unsupported) as error:
             return {"error": str(error), "bad_input": isinstance(error, BadReference)}, []
         except Exception as error:
