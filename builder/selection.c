@@ -52,15 +52,47 @@ int selection_check_syntax(const struct order *order, struct error *err)
     return status;
 }
 
+const struct chosen_kernel *selection_find(const struct selection *selection, size_t index)
+{
+    for (size_t i = 0; i < selection->count; i++)
+        if (selection->kernels[i].index == index)
+            return &selection->kernels[i];
+    return NULL;
+}
+
 static void choose(struct selection *selection, size_t index, struct statement statement)
 {
-    size_t at = 0;
-    while (at < selection->count && selection->kernels[at].index != index)
-        at++;
-    if (at == selection->count)
-        ARRAY_PUSH(selection->kernels, selection->count)->index = index;
-    struct chosen_kernel *chosen = &selection->kernels[at];
+    struct chosen_kernel *chosen = (struct chosen_kernel *)selection_find(selection, index);
+    if (!chosen)
+        (chosen = ARRAY_PUSH(selection->kernels, selection->count))->index = index;
     *ARRAY_PUSH(chosen->statements, chosen->statement_count) = statement;
+}
+
+/* Adds the function, unless its clauses are other than scratch(...), which is all that one may have. */
+static bool choose_function(struct selection *selection, struct chosen_function function, const char *clauses)
+{
+    const char *list;
+    while ((list = text_after(clauses = text_skip_space(clauses), "scratch(")) && strchr(list, ')')) {
+        SCOPED_TEXT *names = xmemdup(list, strcspn(list, ")"));
+        strvec_split(&function.scratch, names, ",");
+        clauses = strchr(list, ')') + 1;
+    }
+    function.identifier = function.name && !*clauses ? manifest_identifier(function.name) : NULL;
+    if (*clauses || (function.name && !function.identifier)) {
+        strvec_release(&function.scratch);
+        return false;
+    }
+    *ARRAY_PUSH(selection->functions, selection->function_count) = function;
+    return true;
+}
+
+static bool defines_host_function(const char *file, const struct mark *mark)
+{
+    SCOPED(buf) text = {0};
+    if (file_read(file, MAX_FILE_BYTES, &text, NULL) < 0 || mark->head_end > text.len || mark->head_offset > mark->head_end)
+        return false;
+    SCOPED_TEXT *head = xmemdup(buf_str(&text) + mark->head_offset, mark->head_end - mark->head_offset);
+    return buf_str(&text)[mark->head_end] == '{' && strchr(head, '(') && !strstr(head, "__device__");
 }
 
 /* Whether a macro or a directive may hide what the head below a mark declares. */
@@ -89,10 +121,13 @@ static int follow_mark(struct selection *selection, const struct unit *unit, con
     }
     if (found || mark->says_global)
         return 0;
+    struct chosen_function function = {.start = {file, mark->line, mark->column}, mark->head_line, mark->head_end_line};
+    if (defines_host_function(file, mark) && choose_function(selection, function, mark->clauses))
+        return 0;
     if (!head_is_obscure(file, mark))
         return error_set(err, ERROR_INPUT,
                          "%s:%u:%u: no kernel follows this mark; put it above a __global__ "
-                         "function\n  example: " MARK_EXAMPLE,
+                         "function, or, with no clause but scratch(...), above a host function that launches kernels\n  example: " MARK_EXAMPLE,
                          file, mark->line, mark->column);
     strvec_pushf(messages, "%s:%u:%u: no kernel follows this mark in this build", file, mark->line,
                  mark->column);
@@ -116,12 +151,18 @@ int selection_make(struct selection *selection, struct unit *unit, const struct 
     struct named_kernel named;
     for (size_t at = 0; manifest_next(&order->manifest, &at, &named);) {
         unit_learn_name(unit, named.name);
+        bool is_kernel = false;
         for (size_t i = 0; i < unit->kernel_count; i++) {
-            if (unit->kernels[i].symbol && unit_kernel_is_called(&unit->kernels[i], named.name)) {
+            bool is_called = unit_kernel_is_called(&unit->kernels[i], named.name);
+            is_kernel = is_kernel || is_called;
+            if (unit->kernels[i].symbol && is_called) {
                 choose(selection, i, statement_of_name(&named));
                 strvec_push_unique(&plan->matched, named.name);
             }
         }
+        struct chosen_function function = {named.name, .start = {named.origin ? named.origin : "GAIA_KERNELS", 1, 1}};
+        if (!is_kernel && unit->kernel_count)
+            choose_function(selection, function, named.clauses);
     }
     for (size_t i = 0; i < unit->kernel_count; i++)
         if (unit->kernels[i].symbol && strvec_contains(&order->chosen, unit->kernels[i].symbol))
@@ -137,6 +178,11 @@ void selection_release(struct selection *selection)
         free(selection->kernels[i].statements);
     }
     free(selection->kernels);
+    for (size_t i = 0; i < selection->function_count; i++) {
+        free(selection->functions[i].identifier);
+        strvec_release(&selection->functions[i].scratch);
+    }
+    free(selection->functions);
 }
 
 static int add_statements(const struct chosen_kernel *chosen, struct contract *contract,

@@ -17,9 +17,20 @@ struct chosen_kernel {
     size_t statement_count;
 };
 
+/* A host function whose launches are to be fused, if there is such a function. */
+struct chosen_function {
+    const char *name; /* in the manifest; NULL for a mark */
+    char *identifier; /* of that name */
+    struct position start;
+    unsigned first_line, last_line; /* of the head below the mark */
+    struct strvec scratch;
+};
+
 struct selection {
     struct chosen_kernel *kernels;
     size_t count;
+    struct chosen_function *functions;
+    size_t function_count;
 };
 
 enum contract_origin {
@@ -36,6 +47,8 @@ int selection_check_syntax(const struct order *order, struct error *err);
  * whether or not this fails. */
 int selection_make(struct selection *selection, struct unit *unit, const struct order *order,
                    struct plan *plan, struct error *err);
+/* NULL if that kernel of the unit is not chosen. */
+const struct chosen_kernel *selection_find(const struct selection *selection, size_t index);
 void selection_release(struct selection *selection);
 
 /*

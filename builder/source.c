@@ -1,15 +1,13 @@
 /* The work behind gaia-cc's miss: from a marked source to the plan for its object. */
 #include "builder/prepare.h"
 
-#include "agent/tune.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "builder/originals.h"
 #include "builder/outside.h"
+#include "builder/preparation.h"
 #include "builder/recording.h"
-#include "builder/selection.h"
 #include "builder/winners.h"
 #include "cache/cache.h"
 #include "cache/direct.h"
@@ -26,37 +24,15 @@
 
 #define POLL_MICROSECONDS 10000
 
-/* One chosen kernel on one target. */
-struct outcome {
-    struct outcome *next;
-    struct kernel kernel;
-    const struct gpu *gpu;
-    const struct contract *unlifted; /* while tuning: the contract, until the kernel is lifted */
-    struct tune_result result;
-    struct guard_variant variant;
-    bool lacks_contract;
-    bool was_fetched; /* from a remote, before the tuner looked */
-    bool deferred;    /* to the link, so the object gets no guard for it yet */
-};
+struct outcome *preparation_add_outcome(struct preparation *prep, const struct gpu *gpu)
+{
+    struct outcome *outcome = *prep->tail = xcalloc(1, sizeof *outcome);
+    prep->tail = &outcome->next;
+    outcome->gpu = gpu;
+    return outcome;
+}
 
-struct preparation {
-    const struct order *order;
-    const char *object; /* NULL once it has been read */
-    struct originals originals;
-    struct error unreadable; /* why there are none */
-    struct settings *settings;
-    struct cache *cache;
-    struct toolchain toolchain; /* the last that was opened, which compiles the guard */
-    struct plan *plan;
-    struct buf signatures;
-    struct strvec files;
-    struct outcome *outcomes, **tail;
-    bool incomplete;   /* some kernel has no verdict, which GAIA_MODE=require forbids */
-    bool may_differ;   /* the same files could give another plan next time */
-    struct error *err; /* for faults that fail the build */
-};
-
-static void give_up(struct preparation *prep, const char *subject, const struct error *why)
+void preparation_give_up(struct preparation *prep, const char *subject, const struct error *why)
 {
     strvec_pushf(&prep->plan->messages, "%s: original kept: %.*s", subject,
                  (int)strcspn(why->message, "\n"), why->message);
@@ -66,7 +42,7 @@ static void give_up(struct preparation *prep, const char *subject, const struct 
 }
 
 /* The compiler may still be at work. If it fails, gaia-cc ends this process. */
-static int await_object(struct preparation *prep, struct error *err)
+int preparation_await_object(struct preparation *prep, struct error *err)
 {
     while (prep->object && !file_exists(prep->object))
         usleep(POLL_MICROSECONDS);
@@ -85,14 +61,14 @@ static void lift(void *context)
     outcome->unlifted = NULL;
 }
 
-static void run_tuner(struct preparation *prep, struct outcome *outcome,
+void preparation_tune(struct preparation *prep, struct outcome *outcome,
                       const struct contract *contract, const struct toolchain *toolchain)
 {
     struct error err;
-    if (await_object(prep, &err) < 0 ||
-        originals_attach(&prep->originals, toolchain, &outcome->kernel, &err) < 0) {
+    if (preparation_await_object(prep, &err) < 0 ||
+        (!outcome->sequence && originals_attach(&prep->originals, toolchain, &outcome->kernel, &err) < 0)) {
         outcome->deferred = true;
-        give_up(prep, outcome->kernel.name, &err);
+        preparation_give_up(prep, outcome->kernel.name, &err);
         return;
     }
     struct tune_request request = {.settings = prep->settings,
@@ -122,10 +98,10 @@ static void run_tuner(struct preparation *prep, struct outcome *outcome,
             outcome->result.status == TUNE_MISS ? "nothing was cached" : "tuning failed";
         prep->incomplete = prep->may_differ = true;
         if (outcome->result.error.kind == ERROR_INPUT)
-            give_up(prep, outcome->kernel.name, &outcome->result.error);
+            preparation_give_up(prep, outcome->kernel.name, &outcome->result.error);
     } else if (winners_compile(&request, &outcome->result, &outcome->variant, &err) < 0) {
         outcome->variant.absent = "tuning failed";
-        give_up(prep, outcome->kernel.name, &err);
+        preparation_give_up(prep, outcome->kernel.name, &err);
     } else if (!outcome->variant.candidate_count) {
         outcome->variant.absent = "nothing faster was found";
     } else if (outcome->variant.untriable && !outcome->variant.is_measured) {
@@ -150,14 +126,21 @@ static bool link_can_record(const struct preparation *prep)
            settings_is(prep->settings, SETTING_RECORD, "auto");
 }
 
+bool preparation_defer(struct preparation *prep, const struct kernel *kernel)
+{
+    SCOPED_TEXT *name = pending_name(kernel);
+    strvec_push_unique(&prep->plan->places, recording_place(kernel->symbol).text);
+    if (link_can_record(prep))
+        strvec_push_unique(&prep->plan->pending, name);
+    return link_can_record(prep);
+}
+
 static void lack_contract(struct preparation *prep, struct outcome *outcome, const char *missing,
                           const struct toolchain *toolchain)
 {
     const struct kernel *kernel = &outcome->kernel;
-    strvec_push(&prep->plan->places, recording_place(kernel->symbol).text);
-    if (link_can_record(prep)) {
+    if (preparation_defer(prep, kernel)) {
         outcome->deferred = true;
-        strvec_take(&prep->plan->pending, pending_name(kernel));
         if (!prep->order->chosen.count)
             strvec_pushf(&prep->plan->messages,
                          "%s: its contract will be recorded when gaia-cc links the program",
@@ -167,7 +150,7 @@ static void lack_contract(struct preparation *prep, struct outcome *outcome, con
         outcome->deferred = true;
     } else {
         bool was_incomplete = prep->incomplete;
-        run_tuner(prep, outcome, NULL, toolchain);
+        preparation_tune(prep, outcome, NULL, toolchain);
         outcome->lacks_contract = outcome->result.status == TUNE_MISS;
         prep->incomplete = outcome->lacks_contract ? was_incomplete : prep->incomplete;
         if (outcome->result.status == TUNE_MISS)
@@ -216,7 +199,7 @@ static int decide(struct preparation *prep, struct outcome *outcome,
     if (found > 0 && contract.inputs && strvec_push_unique(&prep->plan->inputs, contract.inputs))
         strvec_push(&prep->files, contract.inputs);
     if (found > 0)
-        run_tuner(prep, outcome, &contract, toolchain);
+        preparation_tune(prep, outcome, &contract, toolchain);
     else if (found == 0)
         lack_contract(prep, outcome, buf_str(&missing), toolchain);
     heed_outside(prep, outcome, found > 0 ? &contract : NULL, origin);
@@ -273,9 +256,7 @@ static int prepare_kernel(struct preparation *prep, const struct unit *unit,
     if (order->at_link ? !was_pending(order, found->symbol)
                        : order->chosen.count && !is_only_chosen)
         return 0;
-    struct outcome *outcome = *prep->tail = xcalloc(1, sizeof *outcome);
-    prep->tail = &outcome->next;
-    outcome->gpu = gpu;
+    struct outcome *outcome = preparation_add_outcome(prep, gpu);
     struct error err;
     unit_identify(unit, chosen->index, &outcome->kernel);
     if (misses_by_key(prep, outcome))
@@ -287,7 +268,7 @@ static int prepare_kernel(struct preparation *prep, const struct unit *unit,
     if (status == 0)
         return decide(prep, outcome, chosen, toolchain);
     outcome->deferred = true;
-    give_up(prep, found->name, &err);
+    preparation_give_up(prep, found->name, &err);
     return 0;
 }
 
@@ -301,7 +282,7 @@ static int prepare_unit(struct preparation *prep, struct unit *unit, const struc
     int status = selection_make(&selection, unit, prep->order, prep->plan, prep->err);
     for (size_t i = 0; i < selection.count && status == 0; i++)
         status = prepare_kernel(prep, unit, &selection.kernels[i], gpu, toolchain);
-    return status;
+    return status < 0 ? -1 : prepare_sequences(prep, unit, &selection, gpu, toolchain);
 }
 
 /* Whether the same GPU is also built for with other features, as gfx90a:xnack+ and :xnack- are. */
@@ -322,7 +303,7 @@ static int prepare_target(struct preparation *prep, const char *target, const st
     if (toolchain_open(&toolchain, prep->settings, target, &prep->order->command, &err) < 0 ||
         unit_open(&unit, prep->order->source, &toolchain, &err) < 0 ||
         (has_sibling(&prep->plan->targets, target) && unit_check_features(&unit, &err) < 0))
-        give_up(prep, prep->order->source, &err);
+        preparation_give_up(prep, prep->order->source, &err);
     else
         status = prepare_unit(prep, &unit, gpu, &toolchain);
     unit_close(&unit);
@@ -339,8 +320,8 @@ static void list_targets(struct preparation *prep)
 {
     struct error err;
     strvec_extend(&prep->plan->targets, &prep->order->targets);
-    if (!prep->order->targets.count && await_object(prep, &err) < 0)
-        give_up(prep, prep->order->source, &err);
+    if (!prep->order->targets.count && preparation_await_object(prep, &err) < 0)
+        preparation_give_up(prep, prep->order->source, &err);
     for (size_t i = 0; !prep->order->targets.count && i < prep->originals.count; i++)
         strvec_push_unique(&prep->plan->targets, prep->originals.images[i].target);
 }
@@ -391,13 +372,27 @@ static void build_payload(struct preparation *prep)
     }
     struct error err;
     if (count && guard_build(variants, count, &prep->toolchain, &prep->plan->payload, &err) < 0)
-        give_up(prep, prep->order->source, &err);
+        preparation_give_up(prep, prep->order->source, &err);
     free(variants);
+}
+
+/* These come first, and so stand for their members in the summary. */
+static void list_fused(struct preparation *prep)
+{
+    for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next) {
+        const json_t *report = outcome->result.report;
+        double gain = json_get_number(report, "speedup", 1);
+        for (size_t i = 0; outcome->sequence && !outcome->deferred && i < outcome->sequence->guard.count; i++)
+            strvec_pushf(&prep->plan->results, "%s %a %.2fx (%s), fused as %s",
+                         outcome->sequence->guard.members[i].kernel->symbol, gain, gain,
+                         json_get_text(report, "evidence"), outcome->kernel.name);
+    }
 }
 
 /* For the summary of `auto`. */
 static void list_results(struct preparation *prep)
 {
+    list_fused(prep);
     for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next) {
         const struct tune_result *result = &outcome->result;
         const json_t *contender = json_array_get(json_object_get(result->report, "contenders"), 0);
@@ -445,9 +440,13 @@ static void release(struct preparation *prep)
         next = outcome->next;
         guard_variant_release(&outcome->variant);
         tune_result_release(&outcome->result);
+        if (outcome->sequence)
+            sequence_release(outcome->sequence);
+        free(outcome->sequence);
         kernel_release(&outcome->kernel);
         free(outcome);
     }
+    member_kernels_release(prep->members);
     cache_close(prep->cache);
     originals_release(&prep->originals);
     toolchain_release(&prep->toolchain);
@@ -493,7 +492,7 @@ static char *describe_missing(const struct preparation *prep)
 {
     SCOPED(buf) names = {0};
     for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next)
-        if (!outcome->result.entry_id && outcome->kernel.name)
+        if (!outcome->result.entry_id && outcome->kernel.name && (!outcome->sequence || outcome->result.report))
             buf_printf(&names, "%s%s on %s", names.len ? ", " : "", outcome->kernel.name,
                        outcome->gpu->target);
     return xasprintf("%s: no cached result for %s, and GAIA_MODE is 'require'", prep->order->source,
@@ -515,7 +514,7 @@ int prepare_source(const struct order *order, const char *object, struct setting
     if (status == 0 && (prep.incomplete || misses_a_contract(&prep)) &&
         settings_is(settings, SETTING_MODE, "require"))
         plan->refusal = describe_missing(&prep);
-    else if (status == 0 && !prep.may_differ && await_object(&prep, NULL) == 0 &&
+    else if (status == 0 && !prep.may_differ && preparation_await_object(&prep, NULL) == 0 &&
              cache_lookups_hold(prep.cache))
         remember(&prep, started);
     release(&prep);

@@ -49,7 +49,7 @@ struct kernel {
     struct hash code_fingerprint;
     struct kernel_syntax *syntax; /* for the rewrites; see kernel/analysis/syntax.h */
 
-    /* A reference that is no HIP kernel. Otherwise NULL. */
+    /* A reference that is no HIP kernel. Otherwise NULL. With no oracle, the baseline is right. */
     char *baseline;         /* a candidate's source, against which speed is judged */
     bool baseline_is_empty; /* it computes nothing, and only gives times a common scale */
     char *fallback;         /* a right but slow candidate, where the baseline is none; or NULL */

@@ -74,6 +74,7 @@ static void add_order_note(struct object *object, const struct job *job, bool un
         noted.contracts = NULL;
         noted.targets = job->plan.targets.count ? job->plan.targets : job->order.targets;
         noted.pending = job->plan.pending;
+        noted.awaits_sequences = job->plan.awaits_sequences;
     }
     noted.matched = job->plan.matched;
     noted.unfinished = unfinished;
@@ -81,6 +82,30 @@ static void add_order_note(struct object *object, const struct job *job, bool un
     order_format(&noted, &text);
     object_add_note(object, ORDER_SECTION, text.data, text.len, false);
     free(noted.dir);
+}
+
+/*
+ * Sends the launches of each sequence to the guard. What was proved of a function holds only for the
+ * same machine code, and for all of a sequence's calls together.
+ */
+static int redirect_sites(struct object *object, const struct strvec *sites, struct error *err)
+{
+    for (int redirects = 0; redirects < 2; redirects++) {
+        for (size_t i = 0; i < sites->count; i++) {
+            SCOPED(strvec) words = {0};
+            strvec_split(&words, sites->items[i], " ");
+            struct hash digest;
+            int64_t offset;
+            if (words.count != 4 || !text_to_int(words.items[2], &offset))
+                return error_set(err, ERROR_SYSTEM, "its plan is damaged");
+            if (!redirects && !(object_digest_function(object, words.items[0], &digest) &&
+                                text_equal(hash_hex(digest).text, words.items[1])))
+                return 0;
+            if (redirects && !object_redirect_call(object, words.items[0], offset, words.items[3]))
+                return error_set(err, ERROR_SYSTEM, "'%s' lacks a launch", words.items[0]);
+        }
+    }
+    return 0;
 }
 
 static int merge(const struct build *build, struct object *object, const struct job *job,
@@ -94,7 +119,7 @@ static int merge(const struct build *build, struct object *object, const struct 
     SCOPED(object) payload = {0};
     if (plan->payload.len &&
         (object_parse(&payload, plan->payload.data, plan->payload.len, err) < 0 ||
-         object_append(object, &payload, err) < 0))
+         object_append(object, &payload, err) < 0 || redirect_sites(object, &plan->sites, err) < 0))
         return -1;
     if (needs_note)
         add_order_note(object, job, unfinished);

@@ -7,15 +7,31 @@
 
 #define GUARD_MAX_ARGUMENTS 256
 #define GUARD_MAX_CANDIDATES 3
+#define GUARD_MAX_MEMBERS 12
 
 struct guard_candidate {
     struct buf object;
     struct hash source; /* runs_digest() of it */
 };
 
+/* One launch of a sequence. */
+struct guard_member {
+    const struct kernel *kernel;
+    const struct contract *contract;
+    /* For each argument, and then each number of the geometry: the sequence's parameter, or -1. */
+    int parameters[GUARD_MAX_ARGUMENTS];
+};
+
+struct guard_sequence {
+    char *hook; /* the payload defines HOOK_N, to be called in place of launch number N */
+    struct guard_member members[GUARD_MAX_MEMBERS];
+    size_t count;
+};
+
 /* One kernel on one target. */
 struct guard_variant {
     const struct kernel *kernel;
+    const struct guard_sequence *sequence; /* that the kernel stands for; or NULL */
     const char *target;
     const char *entry_id; /* left in the object for `gaia report`; may be NULL */
     const char *absent;   /* why there is no tuned code, in which case the rest is unset */

@@ -62,6 +62,16 @@ static size_t buffer_index(const struct signature *signature, size_t parameter)
     return index;
 }
 
+/* Whether a launch shows the rows of a buffer's ties. */
+static bool shows_ties(const struct contract *contract, const struct contract_buffer *buffer)
+{
+    const struct contract_ties *ties = &buffer->ties;
+    const struct expr *keys = ties->is_stated ? contract->buffers[ties->keys].length : NULL;
+    return keys && buffer->length && is_buffer(contract->signature, (size_t)ties->keys) &&
+           contract_is_visible(contract, keys) && contract_is_visible(contract, buffer->length) &&
+           (!ties->row || contract_is_visible(contract, ties->row));
+}
+
 static void emit_check(const struct contract *contract, size_t index, struct buf *out)
 {
     const struct signature *signature = contract->signature;
@@ -83,16 +93,22 @@ static void emit_check(const struct contract *contract, size_t index, struct buf
             contract_emit(length, out);
         else
             buf_puts(out, "-1");
+        const struct contract_ties *ties = &contract->buffers[i].ties;
+        if (shows_ties(contract, &contract->buffers[i])) {
+            buf_printf(out, ", spans[%zu].key_row = ", buffer_index(signature, i));
+            contract_emit(ties->row ? ties->row : contract->buffers[ties->keys].length, out);
+        }
         buf_puts(out, ";\n");
     }
     buf_puts(out, "    return 0;\n}\n");
 }
 
-static void emit_region(const struct contract *region, size_t index, struct buf *out)
+/* A function that returns why a launch's numbers are outside a contract. */
+static void emit_test(const struct contract *contract, const char *name, struct buf *out)
 {
-    buf_printf(out, "static const char *check_region_%zu(const struct launch *launch)\n{\n", index);
-    emit_variables(region, out);
-    contract_emit_checks(region, out);
+    buf_printf(out, "static const char *%s(const struct launch *launch)\n{\n", name);
+    emit_variables(contract, out);
+    contract_emit_checks(contract, out);
     buf_puts(out, "    return 0;\n}\n");
 }
 
@@ -148,11 +164,14 @@ static void emit_field(const struct contract *contract, int parameter, const str
                one.stated || four.rtol == one.rtol ? 0 : tolerance_roundoff(field->element) / 4);
 }
 
-static const char *use_of(const struct parameter *parameter, const struct contract_buffer *buffer)
+static const char *use_of(const struct contract *contract, size_t index)
 {
+    const struct parameter *parameter = &contract->signature->parameters[index];
+    const struct contract_buffer *buffer = &contract->buffers[index];
+    bool is_unordered = buffer->ties.is_stated && !shows_ties(contract, buffer);
     if (buffer->is_null || parameter->is_const)
         return buffer->is_null ? "NULL" : "INPUT";
-    return buffer->sum ? "SUM" : buffer->scratch || buffer->ties.is_stated ? "SCRATCH" : "OUTPUT";
+    return buffer->sum ? "SUM" : buffer->scratch || is_unordered ? "SCRATCH" : "OUTPUT";
 }
 
 static void emit_buffers(const struct contract *contract, size_t index, struct buf *out)
@@ -166,11 +185,16 @@ static void emit_buffers(const struct contract *contract, size_t index, struct b
         buf_puts(out, "    {");
         text_add_c_string(out, parameter->name);
         buf_printf(out, ", %zu, %zu, USE_%s, %zu, %zu, (const struct field[]){", slot.argument,
-                   slot.offset, use_of(parameter, &contract->buffers[i]), parameter->align,
+                   slot.offset, use_of(contract, i), parameter->align,
                    parameter->size);
         for (size_t j = 0; j < parameter->field_count; j++)
             emit_field(contract, (int)i, &parameter->fields[j], out);
-        buf_printf(out, "}, %zu},\n", parameter->field_count);
+        buf_printf(out, "}, %zu", parameter->field_count);
+        const struct contract_ties *ties = &contract->buffers[i].ties;
+        if (shows_ties(contract, &contract->buffers[i]))
+            buf_printf(out, ", TIES_%s, %zu", ties->is_indexed ? "INDEXES" : "RUNS",
+                       buffer_index(contract->signature, (size_t)ties->keys));
+        buf_puts(out, "},\n");
     }
     buf_puts(out, "};\n");
 }
@@ -311,11 +335,70 @@ static void emit_variant(const struct guard_row *row, size_t index, struct buf *
     buf_puts(out, "},\n");
 }
 
+static void emit_member(const struct guard_member *member, const char *name, bool *is_wired,
+                        struct buf *out)
+{
+    const struct signature *signature = &member->kernel->signature;
+    SCOPED_TEXT *test = xasprintf("check_%s", name);
+    emit_binding(name, member->kernel->symbol, out);
+    emit_test(member->contract, test, out);
+    buf_printf(out, "static const struct wire wires_%s[] = {", name);
+    for (size_t i = 0; i < signature->count + CONTRACT_GEOMETRY_COUNT; i++) {
+        int parameter = member->parameters[i];
+        if (parameter < 0) {
+            buf_puts(out, "{0}, ");
+            continue;
+        }
+        buf_printf(out, "{%d, %zu, %d}, ", parameter,
+                   i < signature->count ? signature_argument_size(signature, i) : sizeof(uint32_t),
+                   !is_wired[parameter]);
+        is_wired[parameter] = true;
+    }
+    buf_puts(out, "};\n");
+}
+
+static void emit_sequence(const struct guard_variant *variant, size_t index, struct buf *out)
+{
+    const struct guard_sequence *sequence = variant->sequence;
+    bool is_wired[GUARD_MAX_ARGUMENTS] = {0};
+    SCOPED(buf) members = {0};
+    for (size_t i = 0; i < sequence->count; i++) {
+        SCOPED_TEXT *name = xasprintf("member_%zu_%zu", index, i);
+        emit_member(&sequence->members[i], name, is_wired, out);
+        buf_printf(&members, "{%1$s, check_%1$s, %2$zu, wires_%1$s}, ", name,
+                   sequence->members[i].kernel->signature.count);
+    }
+    buf_printf(out,
+               "static const struct sequence handle_%zu[] = {{(const struct member[]){%s}, %zu, %zu}};\n",
+               index, buf_str(&members), sequence->count, variant->kernel->signature.count);
+    for (size_t i = 0; i < sequence->count; i++)
+        buf_printf(out, "HOLD(%s_%zu, *handle_%zu, %zu)\n", sequence->hook, i, index, i);
+}
+
+/* Whether two rows are one kernel, or one sequence, on different targets. */
+static bool is_same_kernel(const struct guard_row *a, const struct guard_row *b)
+{
+    const struct guard_sequence *first = a->variant->sequence, *second = b->variant->sequence;
+    return first && second ? text_equal(first->hook, second->hook)
+                           : text_equal(a->variant->kernel->symbol, b->variant->kernel->symbol);
+}
+
+static bool is_first_of_kernel(const struct guard_row *rows, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (is_same_kernel(&rows[i], &rows[index]))
+            return false;
+    return true;
+}
+
 static void emit_declarations(const struct guard_row *rows, size_t index, struct buf *out)
 {
     const struct guard_variant *variant = rows[index].variant;
     SCOPED_TEXT *handle = xasprintf("handle_%zu", index);
-    emit_binding(handle, variant->kernel->symbol, out);
+    if (!variant->sequence)
+        emit_binding(handle, variant->kernel->symbol, out);
+    else if (is_first_of_kernel(rows, index))
+        emit_sequence(variant, index, out);
     if (variant->entry_id) {
         buf_printf(out,
                    "static const char id_%zu[] __attribute__((used, retain)) = \"gaia-entry:\" ",
@@ -336,8 +419,9 @@ static void emit_declarations(const struct guard_row *rows, size_t index, struct
         buf_puts(out, ";\n");
     }
     emit_check(&variant->contract, index, out);
+    SCOPED_TEXT *region = xasprintf("check_region_%zu", index);
     if (variant->region.signature)
-        emit_region(&variant->region, index, out);
+        emit_test(&variant->region, region, out);
     emit_numbers(&variant->contract, index, out);
     emit_aliases(&variant->contract, index, out);
     emit_buffers(&variant->contract, index, out);
@@ -347,16 +431,10 @@ static void emit_declarations(const struct guard_row *rows, size_t index, struct
     emit_known(variant, index, out);
 }
 
-static bool is_same_kernel(const struct guard_row *a, const struct guard_row *b)
-{
-    return text_equal(a->variant->kernel->symbol, b->variant->kernel->symbol);
-}
-
 static void emit_kernel(const struct guard_row *rows, size_t count, size_t index, struct buf *out)
 {
-    for (size_t i = 0; i < index; i++)
-        if (is_same_kernel(&rows[i], &rows[index]))
-            return;
+    if (!is_first_of_kernel(rows, index))
+        return;
     size_t members = 0;
     buf_puts(out, "    {");
     text_add_c_string(out, rows[index].variant->kernel->name);
@@ -367,7 +445,8 @@ static void emit_kernel(const struct guard_row *rows, size_t count, size_t index
             members++;
         }
     }
-    buf_printf(out, "    }, %zu},\n", members);
+    buf_printf(out, rows[index].variant->sequence ? "    }, %zu, handle_%zu},\n" : "    }, %zu},\n",
+               members, index);
 }
 
 int guard_tables_format(const struct guard_row *rows, size_t count, struct buf *out,

@@ -130,6 +130,7 @@ static int tune_object(struct link *link, struct noted_object *object)
     SCOPED(plan) plan = {0};
     int status = object->copy ? compile_apply(link->build, order, object->copy, &plan) : 0;
     strvec_extend(&order->pending, &plan.pending);
+    order->awaits_sequences |= plan.awaits_sequences;
     strvec_extend(&link->results, &plan.results);
     buf_puts(&link->signatures, plan.signatures ? plan.signatures : "");
     if (plan.payload.len && !object->is_tuned) {

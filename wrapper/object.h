@@ -8,6 +8,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "base/hash.h"
 
 #include <elf.h>
 #include <stdbool.h>
@@ -70,6 +71,14 @@ void object_add_note(struct object *object, const char *name, const char *data, 
  */
 bool object_defer_constructor(struct object *object, const char *constructor, const char *name,
                               const char *stand_in);
+
+/* Of a function's bytes and of the global names that they refer to. False if it is not defined. */
+bool object_digest_function(const struct object *object, const char *function, struct hash *digest);
+/* Where a function refers to `callee`, from its start; or -1 unless it does so exactly once. */
+int64_t object_find_call(const struct object *object, const char *function, const char *callee);
+/* Has the reference at that offset go to `callee`. False if there is none, or no such symbol. */
+bool object_redirect_call(struct object *object, const char *function, int64_t offset,
+                          const char *callee);
 
 /*
  * Adds the code and data of `from`, without its debug information and section groups. Where both

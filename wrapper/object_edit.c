@@ -98,6 +98,64 @@ bool object_defer_constructor(struct object *object, const char *constructor, co
     return true;
 }
 
+/* The relocation after `last`, which may be NULL, that lies within a function; or NULL. */
+static Elf64_Rela *next_reference(const struct object *object, const struct object_symbol *function,
+                                  Elf64_Rela *last)
+{
+    for (size_t i = 1; function && function->section && i < object->section_count; i++) {
+        const struct object_section *section = &object->sections[i];
+        if (section->header.sh_type != SHT_RELA || section->header.sh_info != function->section)
+            continue;
+        Elf64_Rela *entries = (void *)section->data.data;
+        for (size_t j = last ? (size_t)(last - entries) + 1 : 0;
+             j < section->data.len / sizeof *entries; j++)
+            if (entries[j].r_offset - function->entry.st_value < function->entry.st_size)
+                return &entries[j];
+        break;
+    }
+    return NULL;
+}
+
+bool object_digest_function(const struct object *object, const char *function, struct hash *digest)
+{
+    const struct object_symbol *symbol = object_symbol(object, function);
+    const struct buf *code = symbol && symbol->section ? &object->sections[symbol->section].data : NULL;
+    if (!code || symbol->entry.st_value >= code->len ||
+        symbol->entry.st_size > code->len - symbol->entry.st_value)
+        return false;
+    *digest = hash_bytes(code->data + symbol->entry.st_value, symbol->entry.st_size);
+    for (Elf64_Rela *entry = NULL; (entry = next_reference(object, symbol, entry));) {
+        const struct object_symbol *target = &object->symbols[ELF64_R_SYM(entry->r_info)];
+        hash_add_int(digest, (int64_t)(entry->r_offset - symbol->entry.st_value));
+        hash_add_text(digest, binding_of(target) == STB_LOCAL ? "" : target->name);
+    }
+    return true;
+}
+
+int64_t object_find_call(const struct object *object, const char *function, const char *callee)
+{
+    const struct object_symbol *symbol = object_symbol(object, function);
+    int64_t offset = -1, count = 0;
+    for (Elf64_Rela *entry = NULL; (entry = next_reference(object, symbol, entry));)
+        if (text_equal(object->symbols[ELF64_R_SYM(entry->r_info)].name, callee) && !count++)
+            offset = (int64_t)(entry->r_offset - symbol->entry.st_value);
+    return count == 1 ? offset : -1;
+}
+
+bool object_redirect_call(struct object *object, const char *function, int64_t offset,
+                          const char *callee)
+{
+    const struct object_symbol *symbol = object_symbol(object, function),
+                               *target = object_symbol(object, callee);
+    for (Elf64_Rela *entry = NULL; target && (entry = next_reference(object, symbol, entry));) {
+        if (entry->r_offset == symbol->entry.st_value + (uint64_t)offset) {
+            entry->r_info = ELF64_R_INFO((size_t)(target - object->symbols), ELF64_R_TYPE(entry->r_info));
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Where the sections and symbols of the appended object went. 0 is "left out". */
 struct places {
     size_t *sections, *symbols;

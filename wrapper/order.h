@@ -26,6 +26,7 @@ struct order {
     /* Set from a plan, for the link. */
     struct strvec matched; /* the names in the manifest that the source defines */
     struct strvec pending; /* "SYMBOL KEY" of each kernel that has no contract yet */
+    bool awaits_sequences; /* one of them is part of a sequence */
     bool unfinished;       /* it must be made again, and has no depfile to say so */
     bool
         is_offered; /* `auto` may choose any of its kernels; in an order about a link, it asks which */
@@ -53,6 +54,8 @@ struct plan {
     struct strvec news;    /* files that change when a launch falls outside a contract */
     bool try_again;        /* at the next build: the set-up is broken, or the machine ran short */
     char *signatures;
+    bool awaits_sequences;
+    struct strvec sites;   /* "FUNCTION DIGEST OFFSET HOOK": a call that must go to the payload */
     struct strvec results; /* "SYMBOL GAIN ACCOUNT" of each kernel */
     /* The answer to `auto`. Each share is "SYMBOL SECONDS NAME", and the slowest comes first. */
     struct strvec chosen, shares;

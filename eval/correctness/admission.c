@@ -83,7 +83,7 @@ static bool expects_values(struct admission *admission, struct trial *trial)
     if (kernel->symbol)
         return trial->has_expected && !kernel->uses_atomics;
     double cost = original_oracle_cost(original, trial, true);
-    if (cost > admission->budget / 2)
+    if (!kernel->oracle || cost > admission->budget / 2)
         return false;
     admission->budget -= cost;
     return original_expect(original, trial, JOB_PROBE, &(struct error){0}) == 0;

@@ -44,6 +44,7 @@ struct probe {
 
 static struct {
     struct probe *pending;
+    size_t holding; /* how many of them have memory */
     bool is_locked;
     pid_t process; /* a forked child has no GPU, and leaves the notes to its parent */
 } probes;
@@ -163,6 +164,7 @@ static COLD void collect(bool is_last_chance)
             settle(probe);
         if (is_over)
             destroy_pool_if_there(&probe->room);
+        __atomic_sub_fetch(&probes.holding, probe->room.pool != NULL, __ATOMIC_RELAXED);
         probe_release(probe, is_over && !probe->failed ? CLASS_SETTLED : CLASS_WANTS_PROBE);
     }
     step_back(aside);
@@ -353,6 +355,7 @@ static void add_pending(struct probe *probe)
 {
     lock_probes(~0ul);
     probe->next = probes.pending;
+    __atomic_add_fetch(&probes.holding, probe->room.pool != NULL, __ATOMIC_RELAXED);
     __atomic_store_n(&probes.pending, probe, __ATOMIC_RELAXED);
     __atomic_store_n(&probes.is_locked, false, __ATOMIC_RELEASE);
 }

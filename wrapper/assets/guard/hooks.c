@@ -8,7 +8,28 @@ struct decision {
     int choice;
     struct size_class *class;
     struct probe *probe;
+    bool is_node; /* of a graph that the program is making, so nothing may run now */
 };
+
+int hipLaunchKernel(const void *kernel, struct dim3 grid, struct dim3 block, void **args,
+                    size_t shared, void *stream) __attribute__((weak, visibility("hidden")));
+static int run_one_by_one(void);
+
+static struct kernel *find_kernel(const void *handle)
+{
+    for (struct kernel *kernel = gaia_kernels; kernel < gaia_kernels + gaia_kernel_count; kernel++)
+        if (kernel->handle == handle)
+            return kernel;
+    return NULL;
+}
+
+static void trace_path(const struct kernel *kernel, const char *why)
+{
+    if (runtime.trace && why)
+        fprintf(stderr, "gaia: %s: original (%s)\n", kernel->name, why);
+    else if (runtime.trace)
+        fprintf(stderr, "gaia: %s: tuned\n", kernel->name);
+}
 
 static void decide_by_class(struct decision *decision, struct admission *admission,
                             const struct launch *launch)
@@ -22,7 +43,7 @@ static void decide_by_class(struct decision *decision, struct admission *admissi
             decision->why = "there are too many classes of sizes to try";
         return;
     }
-    if (__atomic_load_n(&class->state, __ATOMIC_ACQUIRE) == CLASS_WANTS_PROBE &&
+    if (__atomic_load_n(&class->state, __ATOMIC_ACQUIRE) == CLASS_WANTS_PROBE && !decision->is_node &&
         (decision->why || !__atomic_load_n(&variant->has_differed, __ATOMIC_RELAXED)))
         decision->probe = probe_begin(class, admission, launch);
     decision->choice = __atomic_load_n(&class->choice, __ATOMIC_ACQUIRE);
@@ -65,7 +86,8 @@ static void decide(struct decision *decision, struct admission *admission, struc
     if (doubt && !runtime.trials)
         decision->why = doubt;
     if (runtime.verify) {
-        decision->why = decision->why ? decision->why : verify(admission, launch);
+        if (!decision->why)
+            decision->why = decision->is_node ? "a graph cannot be verified" : verify(admission, launch);
         return;
     }
     if (runtime.trials)
@@ -88,19 +110,16 @@ static __attribute__((noinline)) int run_kernel(struct kernel *kernel, const str
         decide(&decision, &admission, launch);
     else
         decision.why = choose_variant(&admission);
-    if (runtime.trace && decision.why)
-        fprintf(stderr, "gaia: %s: original (%s)\n", kernel->name, decision.why);
-    else if (runtime.trace)
-        fprintf(stderr, "gaia: %s: tuned\n", kernel->name);
+    trace_path(kernel, decision.why);
 
     int status;
     bool is_tuned = HAS_TUNED_CODE && !decision.why;
     if (is_tuned && !runtime.verify &&
-        !(is_tuned = run_candidate(&admission, decision.choice, launch, FOR_PROGRAM, &status)) &&
+        !(is_tuned = run_candidate(&admission, decision.choice, launch, &(struct call){FOR_PROGRAM}, &status)) &&
         runtime.trace)
         fprintf(stderr, "gaia: %s: original after all (no scratch memory)\n", kernel->name);
     if (!is_tuned || runtime.verify)
-        status = run_original(launch);
+        status = kernel->sequence ? run_one_by_one() : run_original(launch);
 
     if (runtime.trace || runtime.verify)
         __atomic_add_fetch(is_tuned ? &kernel->tuned : &kernel->original, 1, __ATOMIC_RELAXED);
@@ -118,14 +137,10 @@ static bool try_kernels(const struct launch *launch, int *status)
     if (HAS_TUNED_CODE && !launch->kernel && __atomic_load_n(&probes.pending, __ATOMIC_RELAXED) &&
         hipPeekAtLastError() == HIP_SUCCESS)
         collect(false);
-    for (struct kernel *kernel = gaia_kernels; kernel < gaia_kernels + gaia_kernel_count;
-         kernel++) {
-        if (kernel->handle == launch->kernel) {
-            *status = run_kernel(kernel, launch);
-            return true;
-        }
-    }
-    return false;
+    struct kernel *kernel = find_kernel(launch->kernel);
+    if (kernel)
+        *status = run_kernel(kernel, launch);
+    return kernel;
 }
 
 /* The linker gathers one such pointer from each guard, and keeps one guard's hooks. */
@@ -134,17 +149,20 @@ static __attribute__((used, retain, section("gaia_guards_1"))) try_function own_
 extern __attribute__((visibility("hidden"))) try_function __start_gaia_guards_1[],
     __stop_gaia_guards_1[];
 
-__attribute__((weak, visibility("hidden"))) int hipLaunchKernel(const void *kernel,
-                                                                struct dim3 grid, struct dim3 block,
-                                                                void **args, size_t shared,
-                                                                void *stream)
+static int offer_to_guards(const struct launch *launch)
 {
-    struct launch launch = {kernel, grid, block, args, shared, stream, runtime_launch()};
     int status;
     for (try_function *guard = __start_gaia_guards_1; guard < __stop_gaia_guards_1; guard++)
-        if ((*guard)(&launch, &status))
+        if ((*guard)(launch, &status))
             return status;
-    return run_original(&launch);
+    return run_original(launch);
+}
+
+int hipLaunchKernel(const void *kernel, struct dim3 grid, struct dim3 block, void **args,
+                    size_t shared, void *stream)
+{
+    return offer_to_guards(
+        &(struct launch){kernel, grid, block, args, shared, stream, runtime_launch()});
 }
 
 /* What -fgpu-default-stream=per-thread calls. */

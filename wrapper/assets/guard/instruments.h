@@ -19,6 +19,12 @@ struct field {
     double drift; /* what each term of a long sum of one sign may add to rtol */
 };
 
+enum ties {
+    TIES_NONE,
+    TIES_INDEXES, /* each may name any equal key of its row */
+    TIES_RUNS,    /* they may change places among equal keys */
+};
+
 /* The first difference between a candidate's results and the original's. */
 struct finding {
     bool differs;
@@ -40,6 +46,10 @@ struct comparison {
     bool only_sum;
     struct tally *tally;
     struct finding *finding;
+    enum ties ties;
+    const char *keys;
+    size_t key_stride, key_row, own_row; /* the lengths of a row of the keys, and of this buffer */
+    struct field key_field;
 };
 
 /* Whichever is set is done. */

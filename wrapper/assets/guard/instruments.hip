@@ -4,6 +4,7 @@
 #define THREADS 256
 #define MOST_BLOCKS 1024
 #define ITEMS_A_THREAD 8
+#define FARTHEST_TIE 1024
 #define FOR_EACH(i, count) \
     for (size_t i = (size_t)blockIdx.x * THREADS + threadIdx.x; i < (count); i += (size_t)gridDim.x * THREADS)
 
@@ -33,14 +34,14 @@ static __global__ void gaia_copy(char *to, const char *from, size_t bytes)
         to[tail + i] = from[tail + i];
 }
 
-static __device__ int64_t bits_at(const comparison &c, const char *buffer, size_t index)
+static __device__ int64_t bits_in(const field &f, const char *element)
 {
-    const char *at = buffer + index * c.stride + c.field.offset;
+    const char *at = element + f.offset;
     int8_t i8;
     int16_t i16;
     int32_t i32;
     int64_t i64;
-    switch (c.field.size) {
+    switch (f.size) {
     case 1: return __builtin_memcpy(&i8, at, 1), i8;
     case 2: return __builtin_memcpy(&i16, at, 2), i16;
     case 4: return __builtin_memcpy(&i32, at, 4), i32;
@@ -48,9 +49,14 @@ static __device__ int64_t bits_at(const comparison &c, const char *buffer, size_
     }
 }
 
-static __device__ double value_of(const comparison &c, int64_t bits)
+static __device__ int64_t bits_at(const comparison &c, const char *buffer, size_t index)
 {
-    switch (c.field.kind) {
+    return bits_in(c.field, buffer + index * c.stride);
+}
+
+static __device__ double value_of(const field &f, int64_t bits)
+{
+    switch (f.kind) {
     case NUMBER_F16: return __half2float(__ushort_as_half((unsigned short)bits));
     case NUMBER_BF16: return __uint_as_float((uint32_t)bits << 16);
     case NUMBER_F32: return __uint_as_float((uint32_t)bits);
@@ -99,7 +105,7 @@ static __global__ void gaia_clear(tally *t)
 static __device__ double written_at(const comparison &c, size_t index)
 {
     int64_t bits = bits_at(c, c.expected, index);
-    double value = value_of(c, bits);
+    double value = value_of(c.field, bits);
     return bits != bits_at(c, c.before, index) && !oddness(value) ? fabs(value) : 0;
 }
 
@@ -131,14 +137,41 @@ static __global__ void gaia_sum(comparison c)
 {
     double expected = 0, got = 0, magnitude = 0;
     FOR_EACH(i, c.count) {
-        double value = value_of(c, bits_at(c, c.expected, i));
+        double value = value_of(c.field, bits_at(c, c.expected, i));
         expected += value;
         magnitude += fabs(value);
-        got += value_of(c, bits_at(c, c.got, i));
+        got += value_of(c.field, bits_at(c, c.got, i));
     }
     add_up(&c.tally->expected, expected);
     add_up(&c.tally->got, got);
     add_up(&c.tally->magnitude, magnitude);
+}
+
+static __device__ bool are_tied(const comparison &c, size_t i, size_t j)
+{
+    const field &f = c.key_field;
+    int64_t a = bits_in(f, c.keys + i * c.key_stride), b = bits_in(f, c.keys + j * c.key_stride);
+    return a == b || (f.kind != NUMBER_INTEGER && is_close(f, value_of(f, a), value_of(f, b), 0));
+}
+
+// Whether a tie allows an element that differs. The search for it, or for its twin, has a limit.
+static __device__ bool tie_allows(const comparison &c, size_t i, int64_t expected, int64_t got)
+{
+    size_t row = i / c.own_row, first = row * c.own_row, end = first + c.own_row;
+    bool are_indexes = c.ties == TIES_INDEXES;
+    if (are_indexes && ((uint64_t)expected >= c.key_row || (uint64_t)got >= c.key_row ||
+                        !are_tied(c, row * c.key_row + expected, row * c.key_row + got)))
+        return false;
+    for (int step = -1; step <= 1; step += 2) {
+        size_t j = i + step;
+        for (int n = 0; j >= first && j < end && (are_indexes || are_tied(c, i, j)); j += step, n++) {
+            if (n == FARTHEST_TIE)
+                return true;
+            if (bits_at(c, are_indexes ? c.got : c.expected, j) == got)
+                return !are_indexes;
+        }
+    }
+    return are_indexes;
 }
 
 static __global__ void gaia_compare(comparison c)
@@ -147,7 +180,8 @@ static __global__ void gaia_compare(comparison c)
     bool bits_decide = c.field.exact && c.field.kind == NUMBER_INTEGER;
     FOR_EACH(i, c.count) {
         int64_t expected = bits_at(c, c.expected, i), got = bits_at(c, c.got, i);
-        if (expected != got && (bits_decide || !is_close(c.field, value_of(c, expected), value_of(c, got), typical))) {
+        if (expected != got && (bits_decide || !is_close(c.field, value_of(c.field, expected), value_of(c.field, got), typical)) &&
+            !(c.ties && tie_allows(c, i, expected, got))) {
             atomicMin(&c.tally->first, (unsigned long long)i);
             return;
         }
@@ -162,8 +196,8 @@ static __global__ void gaia_conclude(comparison c)
     if (c.only_sum && !is_close(c.field, t.expected, t.got, t.magnitude))
         *c.finding = {true, c.buffer, 0, t.expected, t.got};
     if (t.first < c.count)
-        *c.finding = {true, c.buffer, (size_t)t.first, value_of(c, bits_at(c, c.expected, t.first)),
-                      value_of(c, bits_at(c, c.got, t.first))};
+        *c.finding = {true, c.buffer, (size_t)t.first, value_of(c.field, bits_at(c, c.expected, t.first)),
+                      value_of(c.field, bits_at(c, c.got, t.first))};
     __threadfence_system();
 }
 

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define MAX_DEVICES 64
+#define HIP_CAPTURE_RELAXED 2
 #define COLD __attribute__((cold, noinline))
 
 /* Before glibc 2.34 this is in a library that the user's link may not name. */
@@ -60,7 +61,7 @@ static struct {
     bool closed; /* the program is ending, and the tuned code may be unloaded */
     const char *device_fault;
     bool devices_differ;
-    bool edits_graphs;
+    bool edits_graphs, updates_graphs, launches_block;
     struct device devices[MAX_DEVICES];
     int version;
     bool (*simulator)(int work); /* NULL on a real GPU; false if its results are not real */
@@ -140,8 +141,8 @@ static void print_totals(void)
     }
 }
 
-/* Stops at a module that uses the runtime's calls on a graph's kernel nodes. */
-static int edits_graphs(struct dl_phdr_info *module, size_t size, void *in_runtime)
+/* Notes whether a module uses the runtime's calls on a graph's nodes. */
+static int find_graph_calls(struct dl_phdr_info *module, size_t size, void *in_runtime)
 {
     const ElfW(Dyn) *entry = NULL;
     for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
@@ -163,8 +164,9 @@ static int edits_graphs(struct dl_phdr_info *module, size_t size, void *in_runti
         "hipGraphKernelNodeGetParams", "hipGraphKernelNodeSetParams",
         "hipGraphExecKernelNodeSetParams", "hipGraphNodeSetParams", "hipGraphExecNodeSetParams"};
     for (size_t i = 0; i < sizeof calls / sizeof calls[0]; i++)
-        if (memmem((const void *)names, bytes, calls[i], strlen(calls[i])))
-            return true;
+        runtime.edits_graphs |= !!memmem((const void *)names, bytes, calls[i], strlen(calls[i]));
+    static const char update[] = "hipGraphExecUpdate";
+    runtime.updates_graphs |= !!memmem((const void *)names, bytes, update, strlen(update));
     return false;
 }
 
@@ -180,7 +182,7 @@ static void start_runtime(void)
     runtime.is_capturing = find("hipStreamIsCapturing");
     runtime.malloc_async = find("hipMallocAsync");
     runtime.free_async = find("hipFreeAsync");
-    runtime.edits_graphs = dl_iterate_phdr(edits_graphs, runtime.is_capturing);
+    dl_iterate_phdr(find_graph_calls, runtime.is_capturing);
     if (runtime.trace || runtime.verify)
         atexit(print_totals);
 }
@@ -209,6 +211,34 @@ static bool is_capturing(void *stream)
     int status = 0;
     return stream && runtime.is_capturing &&
            (runtime.is_capturing(stream, &status) != HIP_SUCCESS || status != 0);
+}
+
+/* HIP's state belongs to the program, so the guard's own work happens between these two. */
+struct aside {
+    int capture_mode, saved_errno;
+    bool had_error;
+};
+
+static void exchange_capture_mode(int *mode)
+{
+    int (*exchange)(int *mode) = find("hipThreadExchangeStreamCaptureMode");
+    if (exchange)
+        exchange(mode);
+}
+
+static struct aside step_aside(void)
+{
+    struct aside aside = {HIP_CAPTURE_RELAXED, errno, hipPeekAtLastError() != HIP_SUCCESS};
+    exchange_capture_mode(&aside.capture_mode);
+    return aside;
+}
+
+static void step_back(struct aside aside)
+{
+    exchange_capture_mode(&aside.capture_mode);
+    if (!aside.had_error)
+        (void)hipGetLastError();
+    errno = aside.saved_errno;
 }
 
 static int launch_extended(const void *kernel, struct dim3 grid, struct dim3 block, void **args,

@@ -41,6 +41,8 @@ struct buffer {
     size_t alignment, element_size;
     const struct field *fields;
     size_t field_count;
+    enum ties ties;
+    size_t keys; /* the buffer that tells which elements are tied */
 };
 
 /* Where a buffer lies. A negative count means that only its allocation tells. */
@@ -48,6 +50,7 @@ struct span {
     uintptr_t start;
     long long count;
     size_t bytes;
+    long long key_row; /* with ties: the length of their keys' rows */
 };
 
 /* An object with device code, which is registered with the runtime at its first use. */
@@ -105,11 +108,32 @@ struct variant {
     bool has_differed;
 };
 
+/* Where an argument of a member, or a number of its geometry, is among the sequence's parameters. */
+struct wire {
+    unsigned short parameter, bytes; /* no bytes: it is not there */
+    bool is_first;                   /* or else it must equal what an earlier wire brought */
+};
+
+struct member {
+    const void *handle;
+    /* Returns why the launch is outside the member's own contract, or NULL. */
+    const char *(*check)(const struct launch *launch);
+    size_t argument_count;
+    const struct wire *wires; /* the arguments', and then seven for the geometry */
+};
+
+/* Launches that follow each other, and are tuned as one. */
+struct sequence {
+    const struct member *members;
+    size_t member_count, parameter_count;
+};
+
 struct kernel {
     const char *name;
-    const void *handle;
+    const void *handle; /* or its sequence */
     struct variant *variants;
     size_t variant_count;
+    const struct sequence *sequence;
     unsigned long tuned, original, differed;
 };
 
@@ -117,6 +141,16 @@ extern __attribute__((visibility("hidden"))) struct kernel gaia_kernels[];
 extern __attribute__((visibility("hidden"))) const size_t gaia_kernel_count;
 
 void gaia_nothing(void);
+int gaia_hold(const struct sequence *sequence, size_t position, const struct launch *launch);
+
+/* Defines what the program calls in place of hipLaunchKernel for one launch of a sequence. */
+#define HOLD(name, sequence, position)                                                        \
+    int name(const void *kernel, struct dim3 grid, struct dim3 block, void **args, size_t shared, \
+             void *stream)                                                                    \
+    {                                                                                         \
+        return gaia_hold(&sequence, position,                                                 \
+                         &(struct launch){kernel, grid, block, args, shared, stream});        \
+    }
 
 #define COUNT(array) (sizeof(array) / sizeof(array)[0])
 /* The members of a variant that come from the functions and arrays with its number. */

@@ -17,7 +17,6 @@
 /* The lengths of a matrix product's buffers do not show how long its sums are. */
 #define HIDDEN_TERMS 65536.0
 #define HIP_HOST_COHERENT_PORTABLE 0x40000003
-#define HIP_CAPTURE_RELAXED 2
 #define HIP_CAPTURE_UNSUPPORTED 900
 
 /* Each of `clock` is a start and an end; the original is runner 0. */
@@ -53,32 +52,6 @@ struct trial {
     bool failed;
 };
 
-/* HIP's state belongs to the program, so the guard's own work happens between these two. */
-struct aside {
-    int capture_mode, saved_errno;
-};
-
-static void exchange_capture_mode(int *mode)
-{
-    int (*exchange)(int *mode) = find("hipThreadExchangeStreamCaptureMode");
-    if (exchange)
-        exchange(mode);
-}
-
-static struct aside step_aside(void)
-{
-    struct aside aside = {HIP_CAPTURE_RELAXED, errno};
-    exchange_capture_mode(&aside.capture_mode);
-    return aside;
-}
-
-static void step_back(struct aside aside)
-{
-    exchange_capture_mode(&aside.capture_mode);
-    (void)hipGetLastError();
-    errno = aside.saved_errno;
-}
-
 static void tell_simulator(int work)
 {
     if (runtime.simulator)
@@ -107,7 +80,7 @@ static bool queue_instrument(const struct variant *variant, struct instrument_or
 {
     int status;
     void *pointer = &order;
-    return run_code(variant->instruments, (void *[]){&pointer}, stream, purpose, &status) &&
+    return run_code(variant->instruments, (void *[]){&pointer}, stream, &(struct call){purpose}, &status) &&
            status == HIP_SUCCESS;
 }
 
@@ -215,10 +188,13 @@ static bool load_runner(const struct admission *admission, const struct launch *
 {
     uint64_t stamp;
     int status = HIP_SUCCESS;
-    if (choice == ORIGINAL)
+    const struct sequence *sequence = admission->kernel->sequence;
+    if (choice != ORIGINAL)
+        run_candidate(admission, choice, launch, &(struct call){FOR_LOADING}, &status);
+    else if (!sequence)
         status = load_kernel(launch->kernel);
-    else
-        run_candidate(admission, choice, launch, FOR_LOADING, &status);
+    for (size_t i = 0; choice == ORIGINAL && sequence && i < sequence->member_count; i++)
+        status |= load_kernel(sequence->members[i].handle);
     return status == HIP_SUCCESS &&
            queue_instrument(admission->variant, (struct instrument_order){&stamp}, launch->stream,
                             FOR_LOADING);
@@ -278,7 +254,7 @@ static void queue_run(struct trial *trial, int choice, uint64_t clock[2])
     if (!trial->failed && choice == ORIGINAL)
         status = run_original(&launch);
     else if (!trial->failed)
-        trial->failed = !run_candidate(trial->admission, choice, &launch, FOR_TRIAL, &status);
+        trial->failed = !run_candidate(trial->admission, choice, &launch, &(struct call){FOR_TRIAL}, &status);
     trial->failed = trial->failed || status != HIP_SUCCESS;
     queue(trial, (struct instrument_order){&clock[1]});
 }
@@ -286,6 +262,26 @@ static void queue_run(struct trial *trial, int choice, uint64_t clock[2])
 static double square_root(double value)
 {
     return value > 1 ? __builtin_sqrt(value) : 1;
+}
+
+/* Where the lengths make no whole rows, no element is tied. */
+static void add_ties(const struct trial *trial, size_t index, struct comparison *comparison)
+{
+    const struct buffer *buffers = trial->admission->variant->buffers, *own = &buffers[index];
+    const struct span *spans = trial->admission->spans, *keys = &spans[own->keys];
+    size_t key_row = (size_t)spans[index].key_row;
+    size_t rows = own->ties && key_row ? keys->bytes / buffers[own->keys].element_size / key_row : 0;
+    if (!rows || comparison->count % rows ||
+        (own->ties == TIES_RUNS && comparison->count / rows != key_row))
+        return;
+    size_t offset = trial->offsets[own->keys];
+    comparison->ties = own->ties;
+    comparison->keys = offset ? copy_of(trial, own->ties == TIES_RUNS ? EXPECTED : BEFORE) + offset
+                              : (const char *)keys->start;
+    comparison->key_stride = buffers[own->keys].element_size;
+    comparison->key_row = key_row;
+    comparison->own_row = comparison->count / rows;
+    comparison->key_field = buffers[own->keys].fields[0];
 }
 
 static void queue_comparison(struct trial *trial, size_t index, struct finding *finding)
@@ -317,6 +313,7 @@ static void queue_comparison(struct trial *trial, size_t index, struct finding *
                                         buffer->use == USE_SUM,
                                         (struct tally *)trial->room.memory,
                                         finding};
+        add_ties(trial, index, &comparison);
         queue(trial, (struct instrument_order){.comparison = &comparison});
     }
 }

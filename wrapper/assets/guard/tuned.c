@@ -7,6 +7,7 @@
 #define HIP_OUT_OF_MEMORY 2
 #define HIP_NOT_SUPPORTED 801
 #define MOST_NESTED_LAUNCHES 16
+#define MOST_BYTES_IN_GRAPHS ((size_t)256 << 20)
 
 int hipMemsetAsync(void *to, int byte, size_t bytes, void *stream);
 int hipMemsetD32Async(void *to, int word, size_t words, void *stream);
@@ -24,8 +25,30 @@ struct scratch {
     bool is_pooled;
 };
 
+/* hipKernelNodeParams */
+struct kernel_node {
+    struct dim3 block;
+    void **extra;
+    const void *kernel;
+    struct dim3 grid;
+    void **args;
+    unsigned shared;
+};
+
+/* The runtime's hipGraphAddKernelNode, and its first arguments. */
+struct node_request {
+    int (*add)(void **node, void *graph, const void *after, size_t count, const struct kernel_node *own);
+    void **node, *graph;
+    const void *after;
+    size_t count;
+};
+
+/* Set the first two, and leave the rest empty. */
 struct call {
     enum purpose purpose;
+    const struct node_request *request; /* its launch becomes this node; or NULL */
+    size_t launches;                    /* counted while loading */
+    bool does_more;                     /* likewise: it copies, fills or takes scratch memory */
     struct scratch *blocks;
     bool has_queued, is_abandoned;
     int error;
@@ -51,10 +74,34 @@ static bool allocate(struct scratch *scratch, size_t bytes)
     return status == HIP_SUCCESS;
 }
 
+/* A graph may run at any later time, so this is never freed. A node that allocates would keep the
+ * program from cloning the graph, or instantiating it twice. */
+static void *allocate_for_graph(size_t bytes)
+{
+    static size_t total;
+    void *memory = NULL;
+    if (bytes > MOST_BYTES_IN_GRAPHS)
+        return NULL;
+    struct aside aside = step_aside();
+    if (__atomic_add_fetch(&total, bytes, __ATOMIC_RELAXED) > MOST_BYTES_IN_GRAPHS ||
+        hipMalloc(&memory, bytes) != HIP_SUCCESS) {
+        __atomic_sub_fetch(&total, bytes, __ATOMIC_RELAXED);
+        memory = NULL;
+    }
+    step_back(aside);
+    return memory;
+}
+
 void *gaia_scratch(size_t bytes, void *stream)
 {
+    call->does_more = true;
     if (call->purpose == FOR_LOADING)
         return (void *)256;
+    if (is_capturing(stream)) {
+        void *memory = allocate_for_graph((bytes | 4095) + 1);
+        call->is_abandoned = !memory && !call->has_queued;
+        return memory;
+    }
     struct scratch scratch = {call->blocks, .stream = stream}, *kept = malloc(sizeof scratch);
     if (!kept || !allocate(&scratch, bytes + !bytes)) {
         call->is_abandoned = !call->has_queued || call->purpose == FOR_TRIAL;
@@ -123,14 +170,19 @@ int gaia___hipPopCallConfiguration(struct dim3 *grid, struct dim3 *block, size_t
 
 #define QUEUE(work)                                     \
     (call->is_abandoned             ? HIP_OUT_OF_MEMORY \
-     : call->purpose == FOR_LOADING ? HIP_SUCCESS       \
+     : call->purpose == FOR_LOADING ? (call->does_more = true, HIP_SUCCESS) \
                                     : (call->has_queued = true, note_error(work)))
 
 int gaia_hipLaunchKernel(const void *kernel, struct dim3 grid, struct dim3 block, void **args,
                          size_t shared, void *stream)
 {
+    const struct node_request *to = call->request;
+    call->launches++;
     if (call->purpose == FOR_LOADING)
         return note_error(load_kernel(kernel));
+    if (to)
+        return QUEUE(to->add(to->node, to->graph, to->after, to->count,
+                             &(struct kernel_node){block, NULL, kernel, grid, args, (unsigned)shared}));
     return QUEUE(runtime_launch()(kernel, grid, block, args, shared, stream));
 }
 
@@ -150,21 +202,20 @@ int gaia_hipMemcpyAsync(void *to, const void *from, size_t bytes, int kind, void
 }
 
 /* Returns false if the code was abandoned. */
-static bool run_code(struct code *code, void **args, void *stream, enum purpose purpose,
-                     int *status)
+static bool run_code(struct code *code, void **args, void *stream, struct call *own, int *status)
 {
     register_code(code);
     struct launch configurations[MOST_NESTED_LAUNCHES];
-    struct call own = {purpose, .configurations = configurations};
-    call = &own;
+    own->configurations = configurations;
+    call = own;
     *status = code->entry(args, stream);
     free_scratch();
     call = NULL;
-    return !own.is_abandoned;
+    return !own->is_abandoned;
 }
 
 static bool run_candidate(const struct admission *admission, int index, const struct launch *launch,
-                          enum purpose purpose, int *status)
+                          struct call *own, int *status)
 {
     const struct variant *variant = admission->variant;
     void *extended[MAX_ARGUMENTS], **args = variant->let_count ? extended : launch->args;
@@ -172,5 +223,5 @@ static bool run_candidate(const struct admission *admission, int index, const st
         extended[i] = launch->args[i];
     for (size_t i = 0; i < variant->let_count; i++)
         extended[variant->argument_count + i] = (void *)&admission->lets[i];
-    return run_code(&variant->candidates[index].code, args, launch->stream, purpose, status);
+    return run_code(&variant->candidates[index].code, args, launch->stream, own, status);
 }
