@@ -62,7 +62,7 @@ static bool is_better_equipped(struct tuning *tuning, const struct entry *entry,
     if (!entry->measured && tuning->query.can_measure)
         return true;
     bool with_model = model_is_named(settings) && !new_model;
-    struct search_limits limits = search_limits(settings, with_model);
+    struct search_limits limits = search_limits_for(tuning->request, with_model);
     const json_t *account = json_object_get(report, "search");
     return (new_model && tuning_has_model(tuning)) || limits.seconds > entry->budget ||
            (text_equal(json_get_text(account, "stopped"), "candidates") &&

@@ -27,9 +27,10 @@ struct tune_request {
     bool quiet_on_hit; /* a plain hit prints nothing */
     bool tells_time;   /* the user wrote no code to be faster than, so the result is a time */
     bool has_guard;    /* whose trial can use the report's `contenders` */
-    double dollars;    /* already spent on this kernel, which counts against GAIA_MAX_DOLLARS */
-    bool retune;       /* search even where the cache has a result, starting from it */
-    bool falls_back;   /* under GAIA_MODE=cached or off, a miss is TUNE_KEPT_ORIGINAL */
+    double effort;   /* multiplies the search's time and its default count of candidates; 0 is 1 */
+    double dollars;  /* already spent on this kernel, which counts against GAIA_MAX_DOLLARS */
+    bool retune;     /* search even where the cache has a result, starting from it */
+    bool falls_back; /* under GAIA_MODE=cached or off, a miss is TUNE_KEPT_ORIGINAL */
     /* For work on the kernel that a lookup does not need. May be NULL, or called more than once. */
     void (*before_evaluating)(void *context);
     void *context;

@@ -65,8 +65,9 @@ void preparation_tune(struct preparation *prep, struct outcome *outcome,
  * sequence/runs.c: fuses the launches that follow each other in the selected functions, and those
  * around the kernels that `auto` chose. Fails only for a fault in what the user wrote.
  */
-int prepare_sequences(struct preparation *prep, const struct unit *unit, const struct selection *selection,
-                      const struct gpu *gpu, const struct toolchain *toolchain);
+int prepare_sequences(struct preparation *prep, const struct unit *unit,
+                      const struct selection *selection, const struct gpu *gpu,
+                      const struct toolchain *toolchain);
 void member_kernels_release(struct member_kernel *members);
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "builder/recording.h"
+#include "builder/tests.h"
 #include "eval/evaluator.h"
 #include "eval/runner/place.h"
 #include "kernel/gpu.h"
@@ -22,10 +23,22 @@ static int list_runs(struct program *program, struct error *err)
     for (size_t i = 0; i < program->order->manifest.count; i++) {
         const char *line = program->order->manifest.items[i], *value;
         if ((value = text_after(line, "run=")))
-            ARRAY_PUSH(program->runs, program->run_count)->dir = value;
+            ARRAY_PUSH(program->runs, program->run_count)->dir = xstrdup(value);
         else if (program->run_count && (value = text_after(line, "argument=")))
             strvec_push(&program->runs[program->run_count - 1].arguments, value);
     }
+    bool wants_tests = false;
+    size_t stated_count = program->run_count;
+    for (size_t i = 0; i < program->order->manifest.count && !program->order->is_library; i++) {
+        const char *place = text_after(program->order->manifest.items[i], "tests=");
+        wants_tests = wants_tests || place;
+        if (place && program->run_count == stated_count && tests_add_runs(program, place, err) < 0)
+            return -1;
+    }
+    if (wants_tests && program->run_count == stated_count)
+        log_warning("no test of CTest's starts '%s' itself", program->order->linked);
+    if (!stated_count && program->run_count)
+        return 0;
     struct program_run *first =
         program->run_count ? program->runs : ARRAY_PUSH(program->runs, program->run_count);
     const char *stated = settings_text(program->settings, SETTING_RUN);
@@ -62,11 +75,15 @@ struct hash program_name(const struct program *program, const struct strvec *wan
             object_peek_section(program->file.data, program->file.len, sections[i], &length);
         hash_add(&name, section ? section : "", length);
     }
+    if (program->order->libraries)
+        hash_add_text(&name, program->order->libraries);
     for (size_t i = 0; i < wanted->count; i++)
         hash_add_text(&name, wanted->items[i]);
     for (const struct program_run *run = program->runs; run < program->runs + program->run_count;
          run++) {
         hash_add_int(&name, (int64_t)run->arguments.count);
+        for (size_t i = 0; i < run->environment.count; i++)
+            hash_add_text(&name, run->environment.items[i]);
         for (size_t i = 0; i < run->arguments.count; i++) {
             hash_add_text(&name, run->arguments.items[i]);
             hash_input(&name, run->dir, run->arguments.items[i]);
@@ -103,6 +120,7 @@ static int run_once(struct program *program, const struct program_run *run,
     struct capture_run capture = {.settings = program->settings,
                                   .argv = argv.items,
                                   .dir = run->dir,
+                                  .environment = &run->environment,
                                   .wanted = wanted,
                                   .simulated =
                                       !has_gpu_for(&program->order->targets, program->settings)};
@@ -145,8 +163,11 @@ bool program_run(struct program *program, const struct strvec *wanted, struct pl
 
 void program_release(struct program *program)
 {
-    for (size_t i = 0; i < program->run_count; i++)
+    for (size_t i = 0; i < program->run_count; i++) {
+        free(program->runs[i].dir);
         strvec_release(&program->runs[i].arguments);
+        strvec_release(&program->runs[i].environment);
+    }
     free(program->runs);
     buf_release(&program->file);
     capture_release(&program->capture);

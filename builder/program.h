@@ -6,8 +6,9 @@
 #include "wrapper/order.h"
 
 struct program_run {
-    const char *dir; /* NULL: the link's working folder */
+    char *dir; /* NULL: the link's working folder */
     struct strvec arguments;
+    struct strvec environment; /* NAME=VALUE, beyond the build's own */
 };
 
 /* Set the first two, and leave the rest empty. */

@@ -69,10 +69,12 @@ static void choose(struct selection *selection, size_t index, struct statement s
 }
 
 /* Adds the function, unless its clauses are other than scratch(...), which is all that one may have. */
-static bool choose_function(struct selection *selection, struct chosen_function function, const char *clauses)
+static bool choose_function(struct selection *selection, struct chosen_function function,
+                            const char *clauses)
 {
     const char *list;
-    while ((list = text_after(clauses = text_skip_space(clauses), "scratch(")) && strchr(list, ')')) {
+    while ((list = text_after(clauses = text_skip_space(clauses), "scratch(")) &&
+           strchr(list, ')')) {
         SCOPED_TEXT *names = xmemdup(list, strcspn(list, ")"));
         strvec_split(&function.scratch, names, ",");
         clauses = strchr(list, ')') + 1;
@@ -89,10 +91,13 @@ static bool choose_function(struct selection *selection, struct chosen_function 
 static bool defines_host_function(const char *file, const struct mark *mark)
 {
     SCOPED(buf) text = {0};
-    if (file_read(file, MAX_FILE_BYTES, &text, NULL) < 0 || mark->head_end > text.len || mark->head_offset > mark->head_end)
+    if (file_read(file, MAX_FILE_BYTES, &text, NULL) < 0 || mark->head_end > text.len ||
+        mark->head_offset > mark->head_end)
         return false;
-    SCOPED_TEXT *head = xmemdup(buf_str(&text) + mark->head_offset, mark->head_end - mark->head_offset);
-    return buf_str(&text)[mark->head_end] == '{' && strchr(head, '(') && !strstr(head, "__device__");
+    SCOPED_TEXT *head =
+        xmemdup(buf_str(&text) + mark->head_offset, mark->head_end - mark->head_offset);
+    return buf_str(&text)[mark->head_end] == '{' && strchr(head, '(') &&
+           !strstr(head, "__device__");
 }
 
 /* Whether a macro or a directive may hide what the head below a mark declares. */
@@ -121,13 +126,15 @@ static int follow_mark(struct selection *selection, const struct unit *unit, con
     }
     if (found || mark->says_global)
         return 0;
-    struct chosen_function function = {.start = {file, mark->line, mark->column}, mark->head_line, mark->head_end_line};
+    struct chosen_function function = {
+        .start = {file, mark->line, mark->column}, mark->head_line, mark->head_end_line};
     if (defines_host_function(file, mark) && choose_function(selection, function, mark->clauses))
         return 0;
     if (!head_is_obscure(file, mark))
         return error_set(err, ERROR_INPUT,
                          "%s:%u:%u: no kernel follows this mark; put it above a __global__ "
-                         "function, or, with no clause but scratch(...), above a host function that launches kernels\n  example: " MARK_EXAMPLE,
+                         "function, or, with no clause but scratch(...), above a host function "
+                         "that launches kernels\n  example: " MARK_EXAMPLE,
                          file, mark->line, mark->column);
     strvec_pushf(messages, "%s:%u:%u: no kernel follows this mark in this build", file, mark->line,
                  mark->column);
@@ -160,7 +167,8 @@ int selection_make(struct selection *selection, struct unit *unit, const struct 
                 strvec_push_unique(&plan->matched, named.name);
             }
         }
-        struct chosen_function function = {named.name, .start = {named.origin ? named.origin : "GAIA_KERNELS", 1, 1}};
+        struct chosen_function function = {
+            named.name, .start = {named.origin ? named.origin : "GAIA_KERNELS", 1, 1}};
         if (!is_kernel && unit->kernel_count)
             choose_function(selection, function, named.clauses);
     }

@@ -16,6 +16,7 @@
 #include "kernel/gpu.h"
 #include "kernel/toolchain.h"
 #include "wrapper/jobserver.h"
+#include "wrapper/summary.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -53,6 +54,19 @@ int preparation_await_object(struct preparation *prep, struct error *err)
     return why->kind == ERROR_NONE ? 0 : error_set(err, ERROR_SYSTEM, "%s", why->message);
 }
 
+/* What `auto` has given the kernel, or the best that it has given a member; else 0. */
+static double effort_for(const struct order *order, const struct outcome *outcome)
+{
+    const struct guard_sequence *sequence = outcome->variant.sequence;
+    double most = 0;
+    for (size_t i = 0; i < (sequence ? sequence->count : 1); i++) {
+        const struct kernel *kernel = sequence ? sequence->members[i].kernel : &outcome->kernel;
+        const char *effort = order_find_line(&order->efforts, kernel->symbol);
+        most = fmax(most, effort ? strtod(effort, NULL) : 0);
+    }
+    return most;
+}
+
 static void lift(void *context)
 {
     struct outcome *outcome = context;
@@ -66,7 +80,8 @@ void preparation_tune(struct preparation *prep, struct outcome *outcome,
 {
     struct error err;
     if (preparation_await_object(prep, &err) < 0 ||
-        (!outcome->sequence && originals_attach(&prep->originals, toolchain, &outcome->kernel, &err) < 0)) {
+        (!outcome->sequence &&
+         originals_attach(&prep->originals, toolchain, &outcome->kernel, &err) < 0)) {
         outcome->deferred = true;
         preparation_give_up(prep, outcome->kernel.name, &err);
         return;
@@ -79,6 +94,7 @@ void preparation_tune(struct preparation *prep, struct outcome *outcome,
                                    .cache = prep->cache,
                                    .quiet_on_hit = true,
                                    .has_guard = true,
+                                   .effort = effort_for(prep->order, outcome),
                                    .before_evaluating = lift,
                                    .context = outcome};
     outcome->unlifted = contract;
@@ -208,12 +224,7 @@ static int decide(struct preparation *prep, struct outcome *outcome,
 
 static bool was_pending(const struct order *order, const char *symbol)
 {
-    for (size_t i = 0; i < order->pending.count; i++) {
-        const char *rest = text_after(order->pending.items[i], symbol);
-        if (rest && *rest == ' ')
-            return true;
-    }
-    return false;
+    return order_find_line(&order->pending, symbol);
 }
 
 /*
@@ -376,14 +387,15 @@ static void build_payload(struct preparation *prep)
     free(variants);
 }
 
-/* These come first, and so stand for their members in the summary. */
+/* In the summary, a sequence's gain stands for each member's. */
 static void list_fused(struct preparation *prep)
 {
     for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next) {
         const json_t *report = outcome->result.report;
         double gain = json_get_number(report, "speedup", 1);
-        for (size_t i = 0; outcome->sequence && !outcome->deferred && i < outcome->sequence->guard.count; i++)
-            strvec_pushf(&prep->plan->results, "%s %a %.2fx (%s), fused as %s",
+        for (size_t i = 0;
+             outcome->sequence && !outcome->deferred && i < outcome->sequence->guard.count; i++)
+            strvec_pushf(&prep->plan->results, "%s %a %.2fx (%s)" SUMMARY_FUSED "%s",
                          outcome->sequence->guard.members[i].kernel->symbol, gain, gain,
                          json_get_text(report, "evidence"), outcome->kernel.name);
     }
@@ -492,7 +504,8 @@ static char *describe_missing(const struct preparation *prep)
 {
     SCOPED(buf) names = {0};
     for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next)
-        if (!outcome->result.entry_id && outcome->kernel.name && (!outcome->sequence || outcome->result.report))
+        if (!outcome->result.entry_id && outcome->kernel.name &&
+            (!outcome->sequence || outcome->result.report))
             buf_printf(&names, "%s%s on %s", names.len ? ", " : "", outcome->kernel.name,
                        outcome->gpu->target);
     return xasprintf("%s: no cached result for %s, and GAIA_MODE is 'require'", prep->order->source,

@@ -8,7 +8,25 @@
 #include "kernel/code_object/demangle.h"
 #include "kernel/recorded.h"
 
+#include <math.h>
+
 #define WANTED_SHARE 0.95
+#define LEAST_EFFORT 0.25
+#define MOST_EFFORT 4
+
+/* A kernel can win at most its own time, so the budget is shared out by that. Powers of two keep the
+ * noise of a GPU's clock from reopening a search. */
+static void share_budget(const struct capture *capture, struct plan *plan)
+{
+    double mean = 0;
+    for (size_t i = 0; i < plan->chosen.count; i++)
+        mean += capture->kernels[i].seconds / (double)plan->chosen.count;
+    for (size_t i = 0; i < plan->chosen.count; i++) {
+        double effort = exp2(round(log2(capture->kernels[i].seconds / mean)));
+        strvec_pushf(&plan->efforts, "%s %g", plan->chosen.items[i],
+                     fmin(fmax(effort, LEAST_EFFORT), MOST_EFFORT));
+    }
+}
 
 static void rank(struct program *program, struct plan *plan)
 {
@@ -22,6 +40,7 @@ static void rank(struct program *program, struct plan *plan)
             strvec_push(&plan->chosen, kernel->symbol);
         covered += kernel->seconds;
     }
+    share_budget(capture, plan);
     plan->is_simulated = capture->simulated;
     const char *linked = program->order->linked;
     if (program->ending.len)
@@ -67,7 +86,12 @@ int prepare_survey(const struct order *order, const struct settings *settings, s
     if (plan->chosen.count || program_may_run(&program))
         return 0;
     SCOPED_TEXT *advice =
-        xasprintf("'%s' %s, so 'auto' chooses nothing; run 'gaia record -- PROGRAM', and keep "
+        order->is_library && settings_is(settings, SETTING_MODE, "tune")
+            ? xasprintf("'%s' is a library, so 'auto' chooses its kernels when gaia-cc links a "
+                        "program with it",
+                        order->linked)
+            : xasprintf(
+                  "'%s' %s, so 'auto' chooses nothing; run 'gaia record -- PROGRAM', and keep "
                   "the " RECORDED_FILE " that it writes",
                   order->linked, order->is_library ? "is a library" : "may not be run");
     if (settings_is(settings, SETTING_MODE, "require"))

@@ -55,7 +55,8 @@ static int add_candidate(const struct tune_request *request, const char *source,
 {
     const struct kernel *kernel = request->kernel;
     SCOPED(contract) contract = {0};
-    if (contract_parse(&contract, &kernel->signature, verified ? verified : "", kernel->symbol != NULL, err) < 0)
+    if (contract_parse(&contract, &kernel->signature, verified ? verified : "",
+                       kernel->symbol != NULL, err) < 0)
         return error_prefix(err, "the cached contract is unreadable");
     if (!variant->candidate_count)
         contract_copy(&variant->contract, &contract);
@@ -98,7 +99,8 @@ int winners_compile(const struct tune_request *request, const struct tune_result
         add_candidate(request, result->source, result->verified_contract, variant, err) < 0)
         return -1;
     /* A sequence has no contenders. Its best candidate stands in where the gain is small. */
-    if (!variant->first_is_winner && result->source && !text_equal(result->source, request->kernel->baseline) &&
+    if (!variant->first_is_winner && result->source &&
+        !text_equal(result->source, request->kernel->baseline) &&
         json_get_number(result->report, "speedup", 0) >= LEAST_GAIN_TO_TRY &&
         add_candidate(request, result->source, result->verified_contract, variant, err) < 0)
         return -1;

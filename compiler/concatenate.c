@@ -7,13 +7,15 @@
 
 #include <stdlib.h>
 
-static int rename_part(const struct concatenation *whole, size_t index, struct ir *ir, struct error *err)
+static int rename_part(const struct concatenation *whole, size_t index, struct ir *ir,
+                       struct error *err)
 {
     const struct concatenated_part *part = &whole->parts[index];
     for (size_t i = 0; i < ir->tensor_count; i++) {
         struct ir_tensor *tensor = ir->tensors[i];
         if (tensor->viewed || tensor->contents)
-            return error_set(err, ERROR_UNSUPPORTED, "%s has a constant table, or takes a buffer as another type",
+            return error_set(err, ERROR_UNSUPPORTED,
+                             "%s has a constant table, or takes a buffer as another type",
                              part->kernel->name);
         if (i >= ir->parameter_count)
             tensor->name = pool_format(ir->pool, "part%zu_%s", index, tensor->name);
@@ -25,7 +27,8 @@ static int rename_part(const struct concatenation *whole, size_t index, struct i
     return 0;
 }
 
-static void replace_size(const struct concatenation *whole, const struct concatenated_size *size, struct ir **irs)
+static void replace_size(const struct concatenation *whole, const struct concatenated_size *size,
+                         struct ir **irs)
 {
     SCOPED(buf) length = {0};
     ir_format_node(irs[size->part]->tensors[size->buffer]->extents[0], &length);
@@ -35,7 +38,8 @@ static void replace_size(const struct concatenation *whole, const struct concate
                 irs[i]->tensors[j]->name = pool_format(irs[i]->pool, "(%s)", length.data);
 }
 
-static void format_extent(const struct concatenation *whole, struct ir **irs, const char *name, struct buf *out)
+static void format_extent(const struct concatenation *whole, struct ir **irs, const char *name,
+                          struct buf *out)
 {
     SCOPED(strvec) extents = {0};
     for (size_t i = 0; i < whole->part_count; i++) {
@@ -58,8 +62,8 @@ static void format_whole(const struct concatenation *whole, struct ir **irs, str
     const struct contract *contract = whole->contract;
     for (size_t i = 0; i < contract->signature->count; i++) {
         const struct parameter *own = &contract->signature->parameters[i];
-        buf_printf(out, "%s%s%s %s", i ? ", " : "strict kernel gaia_fused(", own->is_const ? "const " : "",
-                   ir_type_name(own->fields[0].element), own->name);
+        buf_printf(out, "%s%s%s %s", i ? ", " : "strict kernel gaia_fused(",
+                   own->is_const ? "const " : "", ir_type_name(own->fields[0].element), own->name);
         if (!own->is_pointer)
             continue;
         buf_putc(out, '[');
@@ -83,7 +87,9 @@ char *concatenate(const struct concatenation *whole, struct error *err)
     struct ir **irs = xcalloc(whole->part_count, sizeof(struct ir *));
     int status = 0;
     for (size_t i = 0; i < whole->part_count && status == 0; i++)
-        status = (irs[i] = ir_parse(whole->parts[i].kernel->ir_text, err)) ? rename_part(whole, i, irs[i], err) : -1;
+        status = (irs[i] = ir_parse(whole->parts[i].kernel->ir_text, err))
+                     ? rename_part(whole, i, irs[i], err)
+                     : -1;
     for (size_t i = 0; i < whole->size_count && status == 0; i++)
         replace_size(whole, &whole->sizes[i], irs);
     SCOPED(buf) text = {0};

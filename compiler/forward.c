@@ -25,6 +25,7 @@ struct axes {
 
 struct forwarder {
     struct ir *ir;
+    const struct contract *contract;
     struct ir_statement waiting[MOST_WAITING];
     size_t count;
     const struct ir_statement *user;
@@ -41,7 +42,8 @@ static bool find_axes(node_ref subscript, struct axes *axes)
     for (unsigned place = axes->count; place-- > 0;) {
         node_ref found = NULL;
         for (unsigned i = 0; i < subscript->free_count; i++)
-            if (ir_stride(subscript, subscript->free[i]) == volume && !ir_depends(offset, subscript->free[i]))
+            if (ir_stride(subscript, subscript->free[i]) == volume &&
+                !ir_depends(offset, subscript->free[i]))
                 found = subscript->free[i];
         if (!found || !ir_is_integer(found->args[0], 0) || !ir_is_size(found->args[1]))
             return false;
@@ -62,8 +64,9 @@ static node_ref volume_of(const struct axes *axes)
 
 static bool fills_from_start(const struct ir_statement *statement, struct axes *axes)
 {
-    return statement->target->tensor->role == IR_ROLE_OUTPUT && !statement->adds && !statement->condition &&
-           find_axes(statement->target->args[0], axes) && axes->count == statement->index_count;
+    return statement->target->tensor->role == IR_ROLE_OUTPUT && !statement->adds &&
+           !statement->condition && find_axes(statement->target->args[0], axes) &&
+           axes->count == statement->index_count;
 }
 
 static void rewrite(struct ir_statement *statement, ir_rewriter rewriter, void *context)
@@ -121,13 +124,15 @@ static bool have_same_extents(const struct axes *a, const struct axes *b)
 }
 
 /* What a store leaves in the element that a load reads; or NULL, also where that would repeat work. */
-static node_ref stored_value(const struct ir_statement *store, node_ref load, const struct ir_statement *user)
+static node_ref stored_value(const struct ir_statement *store, node_ref load,
+                             const struct ir_statement *user)
 {
     struct axes stored, read;
     if (!fills_from_start(store, &stored) || !find_axes(load->args[0], &read) ||
         user->index_count + user->value->nesting > read.count || store->value->weight > MOST_WEIGHT)
         return NULL;
-    node_ref value = have_same_extents(&stored, &read) ? ir_substitute(store->value, stored.items, read.items, read.count)
+    node_ref value = have_same_extents(&stored, &read)
+                         ? ir_substitute(store->value, stored.items, read.items, read.count)
                      : stored.count == 1 && volume_of(&stored) == volume_of(&read)
                          ? ir_with(store->value, stored.items[0], load->args[0])
                          : NULL;
@@ -211,8 +216,27 @@ static bool can_pass(const struct forwarder *forwarder, const struct ir_statemen
     return true;
 }
 
+/* A reduction to one value needs a launch of its own, and that can make the stores that it reads. */
+static void release_for_total(struct forwarder *forwarder, const struct ir_statement *user)
+{
+    for (size_t i = 0; i < forwarder->count && !user->index_count && user->value->reduces;) {
+        struct ir_statement store = forwarder->waiting[i];
+        const struct ir_tensor *tensor = store.target->tensor;
+        bool stays = !reads(user, tensor) || forwarder->contract->buffers[tensor->number].scratch;
+        for (size_t j = 0; j < forwarder->count; j++)
+            stays = stays || (j != i && reads(&forwarder->waiting[j], tensor));
+        if (!stays) {
+            emit(forwarder->ir, store);
+            memmove(forwarder->waiting + i, forwarder->waiting + i + 1,
+                    (--forwarder->count - i) * sizeof store);
+        }
+        i += stays;
+    }
+}
+
 static void add_statement(struct forwarder *forwarder, const struct ir_statement *statement)
 {
+    release_for_total(forwarder, statement);
     struct ir_statement taken = *statement;
     forwarder->user = statement;
     forwarder->is_stuck = false;
@@ -228,15 +252,42 @@ static void add_statement(struct forwarder *forwarder, const struct ir_statement
         emit(forwarder->ir, *statement);
 }
 
+static void remove_statement(struct ir *ir, size_t at)
+{
+    memmove(ir->statements + at, ir->statements + at + 1,
+            (--ir->statement_count - at) * sizeof *ir->statements);
+}
+
+/* A kernel that clears a total, and one that adds to it, are one store. */
+static void join_cleared_totals(struct ir *ir)
+{
+    for (size_t i = ir->statement_count; i-- > 0;) {
+        const struct ir_statement *first = &ir->statements[i];
+        const struct ir_tensor *tensor = first->target->tensor;
+        struct ir_statement *next = ir->statements + i + 1,
+                            *end = ir->statements + ir->statement_count;
+        while (next < end && next->target->tensor != tensor && !reads(next, tensor))
+            next++;
+        if (next == end || first->adds || first->condition || first->index_count ||
+            !(ir_is_integer(first->value, 0) || ir_is_number(first->value, 0)) ||
+            next->target != first->target || !ir_is_size(first->target->args[0]) || !next->adds ||
+            next->condition || next->index_count || reads(next, tensor))
+            continue;
+        next->adds = false;
+        remove_statement(ir, i);
+    }
+}
+
 static void drop_unread_scratch(struct ir *ir, const struct contract *contract)
 {
     for (size_t i = ir->statement_count; i-- > 0;) {
         const struct ir_tensor *tensor = ir->statements[i].target->tensor;
-        bool is_needed = tensor->role == IR_ROLE_OUTPUT && !contract->buffers[tensor->number].scratch;
+        bool is_needed =
+            tensor->role == IR_ROLE_OUTPUT && !contract->buffers[tensor->number].scratch;
         for (size_t j = i + 1; j < ir->statement_count && !is_needed; j++)
             is_needed = reads(&ir->statements[j], tensor);
         if (!is_needed)
-            memmove(ir->statements + i, ir->statements + i + 1, (--ir->statement_count - i) * sizeof *ir->statements);
+            remove_statement(ir, i);
     }
 }
 
@@ -250,6 +301,7 @@ void forward_values(struct ir *ir, const struct contract *contract)
     for (size_t i = 0; i < ir->parameter_count; i++)
         if (ir->tensors[i]->rank)
             ir->tensors[i]->extents[0] = ir_simplify(ir->tensors[i]->extents[0]);
+    join_cleared_totals(ir);
     struct ir_statement *statements = ir->statements;
     size_t count = ir->statement_count;
     ir->statements = NULL;
@@ -259,7 +311,7 @@ void forward_values(struct ir *ir, const struct contract *contract)
     for (size_t i = 0; i < count; i++)
         for (size_t j = 0; j < count; j++)
             reshape(&statements[i], &statements[j]);
-    struct forwarder forwarder = {ir};
+    struct forwarder forwarder = {ir, contract};
     for (size_t i = 0; i < count; i++)
         add_statement(&forwarder, &statements[i]);
     flush(&forwarder);

@@ -37,6 +37,8 @@ int build_run(const struct strvec *argv)
 
 char *build_temp_path(struct build *build, const char *name, struct error *err)
 {
+    if (build->outer)
+        return build_temp_path(build->outer, name, err);
     if (!build->temp && !(build->temp = tempdir_make(err)))
         return NULL;
     if (!build->temp_count)

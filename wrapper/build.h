@@ -21,6 +21,7 @@ struct build {
     struct settings settings;
     struct strvec manifest;
     const char *manifest_path; /* or NULL */
+    struct build *outer;       /* of the program for which a library is linked again; or NULL */
     char *temp;                /* see build_temp_path() */
     unsigned temp_count;
     struct strvec places; /* of the plans taken since build_watch() */

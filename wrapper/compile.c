@@ -39,7 +39,7 @@ static void describe_order(const struct build *build, struct job *job)
     if (strvec_contains(&order->targets, "native"))
         strvec_release(&order->targets);
     for (size_t i = 0; i < build->manifest.count; i++)
-        if (!TEXT_MATCHES(build->manifest.items[i], "run=*", "argument=*"))
+        if (!TEXT_MATCHES(build->manifest.items[i], "run=*", "argument=*", "tests=*"))
             strvec_push(&order->manifest, build->manifest.items[i]);
 }
 

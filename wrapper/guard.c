@@ -137,7 +137,8 @@ static int load_logic(const struct toolchain *toolchain, bool has_tuned_code, st
 {
     static const char *const parts[] = {ASSETS "runtime.c", ASSETS "admit.c", ASSETS "tuned.c",
                                         ASSETS "trial.c",   ASSETS "notes.c", ASSETS "will.c",
-                                        ASSETS "classes.c", ASSETS "hooks.c", ASSETS "sequence.c", ASSETS "calls.c"};
+                                        ASSETS "classes.c", ASSETS "hooks.c", ASSETS "sequence.c",
+                                        ASSETS "calls.c"};
     SCOPED(buf) source = {0}, data = {0};
     buf_printf(&source, "#define HAS_TUNED_CODE %d\n", has_tuned_code);
     add_types(&source);

@@ -185,8 +185,7 @@ static void emit_buffers(const struct contract *contract, size_t index, struct b
         buf_puts(out, "    {");
         text_add_c_string(out, parameter->name);
         buf_printf(out, ", %zu, %zu, USE_%s, %zu, %zu, (const struct field[]){", slot.argument,
-                   slot.offset, use_of(contract, i), parameter->align,
-                   parameter->size);
+                   slot.offset, use_of(contract, i), parameter->align, parameter->size);
         for (size_t j = 0; j < parameter->field_count; j++)
             emit_field(contract, (int)i, &parameter->fields[j], out);
         buf_printf(out, "}, %zu", parameter->field_count);
@@ -368,9 +367,10 @@ static void emit_sequence(const struct guard_variant *variant, size_t index, str
         buf_printf(&members, "{%1$s, check_%1$s, %2$zu, wires_%1$s}, ", name,
                    sequence->members[i].kernel->signature.count);
     }
-    buf_printf(out,
-               "static const struct sequence handle_%zu[] = {{(const struct member[]){%s}, %zu, %zu}};\n",
-               index, buf_str(&members), sequence->count, variant->kernel->signature.count);
+    buf_printf(
+        out,
+        "static const struct sequence handle_%zu[] = {{(const struct member[]){%s}, %zu, %zu}};\n",
+        index, buf_str(&members), sequence->count, variant->kernel->signature.count);
     for (size_t i = 0; i < sequence->count; i++)
         buf_printf(out, "HOLD(%s_%zu, *handle_%zu, %zu)\n", sequence->hook, i, index, i);
 }

@@ -2,7 +2,7 @@
  * The link. A line with marked sources is split into compiles and a link. Then, if an object has
  * kernels that wait for a contract, the program just linked is run to record them, copies of those
  * objects get their tuned code, and the program is linked again from the copies. Under `auto`,
- * an earlier run chooses the kernels.
+ * an earlier run chooses the kernels, and the program's shared libraries take part.
  */
 #include "wrapper/build.h"
 
@@ -10,9 +10,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kernel/recorded.h"
+#include "wrapper/library.h"
 #include "wrapper/link_inputs.h"
 #include "wrapper/summary.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,10 +26,19 @@ struct link {
     struct strvec *objects; /* for command_line_split_link() */
     bool is_rewritten;      /* one of those lists is in use */
     struct link_inputs inputs;
+    struct link *next;      /* that of a shared library, which is tuned with the program */
+    struct library library; /* in such a one */
+
+    /* Only in the program's. */
     struct plan survey;
     struct strvec results; /* of all plans */
     struct buf signatures; /* likewise */
 };
+
+#define FOR_EACH_OBJECT(object, owner, program)                      \
+    for (struct link *owner = (program); owner; owner = owner->next) \
+        for (struct noted_object *object = owner->inputs.objects;    \
+             object && object < owner->inputs.objects + owner->inputs.count; object++)
 
 static char *temp_path(struct build *build, const char *name)
 {
@@ -88,26 +99,33 @@ static int run_linker(const struct link *link, bool again)
     for (size_t i = 0; again && i < link->build->line.words.count; i++)
         if (strstr(link->build->line.words.items[i], "--dependency-file"))
             strvec_push(&words, "-Wl,--dependency-file=/dev/null");
+    if (link->library.path)
+        strvec_pushl(&words, "-o", link->output, NULL);
     return build_spell(link->build, &words, &argv) < 0 ? BUILD_UNMARKED : build_run(&argv);
 }
 
 /* Returns whether anything is left to do: a kernel waits for its contract or for `auto`, or a name
  * for its kernel. */
-static bool describe_link(const struct link *link, struct order *whole)
+static bool describe_link(struct link *link, struct order *whole)
 {
     *whole = (struct order){.dir = path_absolute("."),
                             .linked = xstrdup(link->output),
                             .is_library = link->build->line.links_library};
     strvec_extend(&whole->manifest, &link->build->manifest);
-    for (size_t i = 0; i < link->inputs.count; i++) {
-        const struct order *order = &link->inputs.objects[i].order;
+    struct hash libraries = {0};
+    FOR_EACH_OBJECT(object, owner, link)
+    {
+        const struct order *order = &object->order;
+        if (owner != link)
+            hash_add(&libraries, buf_str(&object->data), object->data.len);
         strvec_extend(&whole->matched, &order->matched);
         strvec_extend(&whole->pending, &order->pending);
         strvec_extend(&whole->targets, &order->targets);
         whole->is_offered |= order->is_offered && strvec_contains(&whole->manifest, MANIFEST_AUTO);
-        if (link->inputs.objects[i].data.len && !whole->source)
+        if (object->data.len && !whole->source)
             whole->source = path_join(order->dir, order->source);
     }
+    whole->libraries = link->next ? xstrdup(hash_hex(libraries).text) : NULL;
     struct named_kernel named;
     for (size_t at = 0; manifest_next(&whole->manifest, &at, &named);)
         if (!strvec_contains(&whole->matched, named.name))
@@ -116,7 +134,7 @@ static bool describe_link(const struct link *link, struct order *whole)
 }
 
 /* Applies the object's order to a copy of it, which then takes its place in the link. */
-static int tune_object(struct link *link, struct noted_object *object)
+static int tune_object(struct link *link, struct link *owner, struct noted_object *object)
 {
     struct order *order = &object->order;
     SCOPED_TEXT *source = path_join(order->dir, order->source);
@@ -134,24 +152,27 @@ static int tune_object(struct link *link, struct noted_object *object)
     strvec_extend(&link->results, &plan.results);
     buf_puts(&link->signatures, plan.signatures ? plan.signatures : "");
     if (plan.payload.len && !object->is_tuned) {
-        if (ROLE_BIT(link->build->line.arguments[object->argument].role) & ROLES_SOURCE)
-            strvec_release(&link->objects[object->argument]);
-        strvec_push(&link->objects[object->argument], object->copy);
+        if (ROLE_BIT(owner->build->line.arguments[object->argument].role) & ROLES_SOURCE)
+            strvec_release(&owner->objects[object->argument]);
+        strvec_push(&owner->objects[object->argument], object->copy);
         object->is_tuned = true;
     }
     return status;
 }
 
-static void find_chosen(struct noted_object *noted, const struct strvec *chosen)
+static void find_chosen(struct noted_object *noted, const struct plan *survey)
 {
+    const struct strvec *chosen = &survey->chosen;
     SCOPED(object) object = {0};
     if (!noted->order.is_offered ||
         object_parse(&object, noted->data.data, noted->data.len, NULL) < 0)
         return;
     for (size_t i = 0; i < chosen->count; i++) {
         const struct object_symbol *symbol = object_symbol(&object, chosen->items[i]);
-        if (symbol && symbol->section)
-            strvec_push_unique(&noted->order.chosen, chosen->items[i]);
+        const char *effort = order_find_line(&survey->efforts, chosen->items[i]);
+        if (symbol && symbol->section &&
+            strvec_push_unique(&noted->order.chosen, chosen->items[i]) && effort)
+            strvec_pushf(&noted->order.efforts, "%s %s", chosen->items[i], effort);
     }
 }
 
@@ -162,13 +183,13 @@ static int choose_kernels(struct link *link, struct order *whole)
     int status =
         question_answer(link->build, whole, link->output, &(struct question){0}, &link->survey);
     link->build->try_again |= link->survey.try_again;
-    for (size_t i = 0; i < link->inputs.count && status == 0; i++) {
-        struct noted_object *object = &link->inputs.objects[i];
-        find_chosen(object, &link->survey.chosen);
+    FOR_EACH_OBJECT(object, owner, link)
+    {
+        find_chosen(object, &link->survey);
         if (whole->is_library)
             strvec_push_unique(&object->order.manifest, MANIFEST_LIBRARY);
-        if (object->order.chosen.count)
-            status = tune_object(link, object);
+        if (object->order.chosen.count && status == 0)
+            status = tune_object(link, owner, object);
     }
     order_release(whole);
     describe_link(link, whole);
@@ -193,25 +214,115 @@ static int link_again(struct link *link)
     return status;
 }
 
+/* Runs `work` in the folder in which the library was linked. */
+static int in_library_folder(struct link *link, int (*work)(struct link *link))
+{
+    int here = open(".", O_PATH | O_CLOEXEC);
+    int status = here >= 0 && chdir(link->library.dir) == 0 ? work(link) : EXIT_FAILURE;
+    if (here >= 0 && fchdir(here) < 0)
+        BUG("the working folder is gone");
+    if (here >= 0)
+        close(here);
+    return status;
+}
+
+static int read_library(struct link *link)
+{
+    link_inputs_add_line(&link->inputs, &link->build->line);
+    return compile_sources(link);
+}
+
+/* Other links may be reading the library, so the new one is made beside it. */
+static int link_library_again(struct link *link)
+{
+    SCOPED_TEXT *beside = xasprintf("%s.gaia-%d", link->library.path, (int)getpid());
+    struct error err;
+    link->output = beside;
+    int status = run_linker(link, true) != 0
+                     ? error_set(&err, ERROR_SYSTEM, "'%s' does not link with its tuned kernels",
+                                 link->library.path)
+                     : library_replace(&link->library, beside, &err);
+    link->output = NULL;
+    if (status == 0)
+        return 0;
+    unlink(beside);
+    log_warning("%s; keeping the originals", err.message);
+    return settings_is(&link->build->settings, SETTING_MODE, "require");
+}
+
+static bool is_tuned(const struct link *link)
+{
+    for (size_t i = 0; i < link->inputs.count; i++)
+        if (link->inputs.objects[i].is_tuned)
+            return true;
+    return false;
+}
+
+static void link_release(struct link *link)
+{
+    for (size_t i = 0; i < link->build->line.count; i++)
+        strvec_release(&link->objects[i]);
+    free(link->objects);
+    link_inputs_release(&link->inputs);
+    plan_release(&link->survey);
+    strvec_release(&link->results);
+    buf_release(&link->signatures);
+    if (link->library.path)
+        library_release(&link->library);
+    if (link->next)
+        link_release(link->next);
+    free(link->next);
+}
+
+/* Returns the link of a library that has a recipe, or NULL. */
+static struct link *open_library(const char *path, struct build *program)
+{
+    struct link *link = xcalloc(1, sizeof *link);
+    if (library_open(&link->library, path, program)) {
+        link->build = &link->library.build;
+        link->objects = xcalloc(link->build->line.count + 1, sizeof *link->objects);
+        if (in_library_folder(link, read_library) == 0) {
+            for (size_t i = 0; i < link->inputs.count; i++)
+                manifest_allow_recording(&link->inputs.objects[i].order.manifest);
+            return link;
+        }
+        link_release(link);
+    }
+    free(link);
+    return NULL;
+}
+
+/* The list grows as it is read, and so reaches the libraries' own libraries. */
+static void add_libraries(struct link *program)
+{
+    SCOPED(strvec) seen = {0};
+    struct link *last = program;
+    for (const struct link *link = program; link; link = link->next)
+        for (size_t i = 0; i < link->inputs.shared.count; i++)
+            if (strvec_push_unique(&seen, link->inputs.shared.items[i]) &&
+                (last->next = open_library(link->inputs.shared.items[i], program->build)))
+                last = last->next;
+}
+
 static int record_and_tune(struct link *link, struct order *whole)
 {
     SCOPED(plan) plan = {0};
-    bool tuned = false;
     int status = whole->is_offered ? choose_kernels(link, whole) : 0;
     if (status == 0)
         status = question_answer(link->build, whole, link->output, &(struct question){0}, &plan);
-    for (size_t i = 0; i < link->inputs.count && status == 0; i++) {
-        struct noted_object *object = &link->inputs.objects[i];
+    FOR_EACH_OBJECT(object, owner, link)
+    {
         object->order.at_link = true;
         text_replace(&object->order.recorded, xstrdup(plan.recorded));
-        if (object->order.pending.count)
-            status = tune_object(link, object);
-        tuned = tuned || object->is_tuned;
+        if (object->order.pending.count && status == 0)
+            status = tune_object(link, owner, object);
     }
     link->build->try_again |= plan.try_again;
     if (status == 0)
         summary_print(link->output, &link->survey, &link->results);
-    if (status == 0 && tuned)
+    for (struct link *library = link->next; library && status == 0; library = library->next)
+        status = is_tuned(library) ? in_library_folder(library, link_library_again) : 0;
+    if (status == 0 && is_tuned(link))
         status = link_again(link);
     if (status == 0)
         build_set_current(link->output);
@@ -236,9 +347,14 @@ static int link_all(struct link *link)
     int status = compile_sources(link);
     if (status != 0)
         return status;
+    bool is_auto = strvec_contains(&link->build->manifest, MANIFEST_AUTO);
+    if (is_auto && !link->build->line.links_library)
+        add_libraries(link);
     SCOPED(order) whole = {0};
     bool has_work = describe_link(link, &whole);
-    bool must_stay = has_work || link->is_rewritten || link->inputs.unfinished.count;
+    bool leaves_recipe = is_auto && strvec_contains(&link->build->line.words, "-shared");
+    bool must_stay =
+        has_work || leaves_recipe || link->is_rewritten || link->inputs.unfinished.count;
     status = must_stay ? run_linker(link, false) : BUILD_UNMARKED;
     if (status == 0 && has_work && build_is_file(link->output))
         status = record_and_tune(link, &whole);
@@ -246,6 +362,8 @@ static int link_all(struct link *link)
         return status;
     build_watch(link->build, link->output);
     outdate_unfinished(link);
+    if (leaves_recipe && build_is_file(link->output))
+        library_save_recipe(link->build, link->output);
     return 0;
 }
 
@@ -259,12 +377,6 @@ int link_run(struct build *build)
                         .output = line->output ? line->output : "a.out",
                         .objects = xcalloc(line->count, sizeof *link.objects)};
     int status = link_all(&link);
-    for (size_t i = 0; i < line->count; i++)
-        strvec_release(&link.objects[i]);
-    free(link.objects);
-    link_inputs_release(&link.inputs);
-    plan_release(&link.survey);
-    strvec_release(&link.results);
-    buf_release(&link.signatures);
+    link_release(&link);
     return status;
 }

@@ -92,6 +92,9 @@ void link_inputs_add(struct link_inputs *inputs, size_t argument, const char *pa
                               status.st_uid == geteuid()};
     if (memcmp(data, ARMAG, SARMAG) == 0)
         add_members(inputs, &file);
+    else if (file.size >= sizeof(Elf64_Ehdr) && memcmp(data, ELFMAG, SELFMAG) == 0 &&
+             ((const Elf64_Ehdr *)data)->e_type == ET_DYN)
+        strvec_take(&inputs->shared, path_absolute(path));
     else
         add_object(inputs, &file, data, file.size);
     munmap(data, file.size);
@@ -110,8 +113,8 @@ static void add_library(struct link_inputs *inputs, const struct command_line *l
         SCOPED_TEXT *archive =
             *name == ':' ? path_join(dir, name + 1) : xasprintf("%s/lib%s.a", dir, name);
         found = file_exists(shared) || file_exists(archive);
-        if (found && !file_exists(shared))
-            link_inputs_add(inputs, argument, archive);
+        if (found)
+            link_inputs_add(inputs, argument, file_exists(shared) ? shared : archive);
     }
 }
 
@@ -134,5 +137,6 @@ void link_inputs_release(struct link_inputs *inputs)
     }
     free(inputs->objects);
     strvec_release(&inputs->unfinished);
+    strvec_release(&inputs->shared);
     *inputs = (struct link_inputs){0};
 }

@@ -18,6 +18,7 @@ struct link_inputs {
     struct noted_object *objects;
     size_t count;
     struct strvec unfinished; /* the paths of those that say so, unless they are in an archive */
+    struct strvec shared;     /* the absolute paths of the shared libraries */
 };
 
 /* Adds what an object or archive holds. Any other file, and one that cannot be read, adds nothing. */

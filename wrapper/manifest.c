@@ -24,7 +24,7 @@ int manifest_load(struct strvec *manifest, const char *path, const struct settin
     strvec_split(manifest, buf_str(&text), "\n");
     for (size_t i = 0; i < manifest->count && status == 0; i++)
         if (!TEXT_MATCHES(manifest->items[i], "kernel=*", "contract=*", "origin=*", "run=*",
-                          "argument=*", MANIFEST_LIBRARY))
+                          "argument=*", "tests=*", MANIFEST_LIBRARY))
             status = error_set(err, ERROR_INPUT, "'%s' has the unknown line '%s'", path,
                                manifest->items[i]);
     for (const char *names = settings_text(settings, SETTING_KERNELS); names && *names;) {
@@ -37,6 +37,16 @@ int manifest_load(struct strvec *manifest, const char *path, const struct settin
         if (text_equal(manifest->items[i], "kernel=auto"))
             text_replace(&manifest->items[i], xstrdup(MANIFEST_AUTO));
     return status < 0 ? error_prefix(err, "run CMake again") : 0;
+}
+
+void manifest_allow_recording(struct strvec *manifest)
+{
+    struct strvec kept = {0};
+    for (size_t i = 0; i < manifest->count; i++)
+        if (!text_equal(manifest->items[i], MANIFEST_LIBRARY))
+            strvec_push(&kept, manifest->items[i]);
+    strvec_release(manifest);
+    *manifest = kept;
 }
 
 /* The value of the next line, which is passed if it has this key. */

@@ -1,7 +1,8 @@
 /*
  * The kernels that are asked for by name. A manifest is a list of "key=value" lines, which
  * gaia_optimize_kernel() writes for each target: "kernel=", "contract=" and "origin=" for each name,
- * "run=FOLDER" and its "argument=" lines for each way to run the program, and MANIFEST_LIBRARY.
+ * "run=FOLDER" and its "argument=" lines for each way to run the program, "tests=" (see
+ * builder/tests.h), and MANIFEST_LIBRARY.
  */
 #ifndef GAIA_WRAPPER_MANIFEST_H
 #define GAIA_WRAPPER_MANIFEST_H
@@ -24,6 +25,8 @@ struct named_kernel {
 /* Appends the lines of a file, unless `path` is NULL, and a "kernel=" for each of GAIA_KERNELS. */
 int manifest_load(struct strvec *manifest, const char *path, const struct settings *settings,
                   struct error *err);
+/* Takes MANIFEST_LIBRARY out. */
+void manifest_allow_recording(struct strvec *manifest);
 /* Finds the next kernel from line `*at`, which starts at 0, and moves past it. */
 bool manifest_next(const struct strvec *manifest, size_t *at, struct named_kernel *kernel);
 

@@ -119,7 +119,8 @@ static Elf64_Rela *next_reference(const struct object *object, const struct obje
 bool object_digest_function(const struct object *object, const char *function, struct hash *digest)
 {
     const struct object_symbol *symbol = object_symbol(object, function);
-    const struct buf *code = symbol && symbol->section ? &object->sections[symbol->section].data : NULL;
+    const struct buf *code =
+        symbol && symbol->section ? &object->sections[symbol->section].data : NULL;
     if (!code || symbol->entry.st_value >= code->len ||
         symbol->entry.st_size > code->len - symbol->entry.st_value)
         return false;
@@ -149,7 +150,8 @@ bool object_redirect_call(struct object *object, const char *function, int64_t o
                                *target = object_symbol(object, callee);
     for (Elf64_Rela *entry = NULL; target && (entry = next_reference(object, symbol, entry));) {
         if (entry->r_offset == symbol->entry.st_value + (uint64_t)offset) {
-            entry->r_info = ELF64_R_INFO((size_t)(target - object->symbols), ELF64_R_TYPE(entry->r_info));
+            entry->r_info =
+                ELF64_R_INFO((size_t)(target - object->symbols), ELF64_R_TYPE(entry->r_info));
             return true;
         }
     }

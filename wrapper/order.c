@@ -16,6 +16,8 @@ static const struct pack_member order_members[] = {
     {"unfinished=", PACK_FLAG, offsetof(struct order, unfinished)},
     {"offered=", PACK_FLAG, offsetof(struct order, is_offered)},
     {"chosen=", PACK_LIST, offsetof(struct order, chosen)},
+    {"effort=", PACK_LIST, offsetof(struct order, efforts)},
+    {"libraries=", PACK_TEXT, offsetof(struct order, libraries)},
     {"signatures=", PACK_TEXT, offsetof(struct order, signatures)},
     {"link=", PACK_FLAG, offsetof(struct order, at_link)},
     {"recorded=", PACK_TEXT, offsetof(struct order, recorded)},
@@ -41,6 +43,7 @@ static const struct pack_member plan_members[] = {
     {"site=", PACK_LIST, offsetof(struct plan, sites)},
     {"result=", PACK_LIST, offsetof(struct plan, results)},
     {"chosen=", PACK_LIST, offsetof(struct plan, chosen)},
+    {"effort=", PACK_LIST, offsetof(struct plan, efforts)},
     {"share=", PACK_LIST, offsetof(struct plan, shares)},
     {"simulated=", PACK_FLAG, offsetof(struct plan, is_simulated)},
     {0},
@@ -80,6 +83,16 @@ struct hash order_hash(const struct order *order, const struct object *object)
 void order_release(struct order *order)
 {
     pack_release(order_members, order);
+}
+
+const char *order_find_line(const struct strvec *lines, const char *symbol)
+{
+    for (size_t i = 0; i < lines->count; i++) {
+        const char *rest = text_after(lines->items[i], symbol);
+        if (rest && *rest == ' ')
+            return rest + 1;
+    }
+    return NULL;
 }
 
 void plan_format(const struct plan *plan, struct buf *out)

@@ -31,7 +31,8 @@ struct order {
     bool
         is_offered; /* `auto` may choose any of its kernels; in an order about a link, it asks which */
 
-    struct strvec chosen; /* the symbols that `auto` has chosen */
+    struct strvec chosen;  /* the symbols that `auto` has chosen */
+    struct strvec efforts; /* "SYMBOL FACTOR": by how much the budget of each is multiplied */
 
     /* Set at the link, where only the pending kernels are left to do. */
     bool at_link;
@@ -40,6 +41,7 @@ struct order {
     /* Set in an order about the link itself, whose lists are those of all its objects. */
     char *linked;
     bool is_library;
+    char *libraries;  /* a digest of the shared libraries' objects that are tuned with it */
     char *signatures; /* of the chosen kernels, which the program does not yet hold */
 };
 
@@ -58,7 +60,7 @@ struct plan {
     struct strvec sites;   /* "FUNCTION DIGEST OFFSET HOOK": a call that must go to the payload */
     struct strvec results; /* "SYMBOL GAIN ACCOUNT" of each kernel */
     /* The answer to `auto`. Each share is "SYMBOL SECONDS NAME", and the slowest comes first. */
-    struct strvec chosen, shares;
+    struct strvec chosen, efforts, shares;
     bool is_simulated;
     char *recorded;     /* the answer about a link */
     struct buf payload; /* an object to add to the user's; may be empty */
@@ -73,6 +75,8 @@ bool order_parse(struct order *order, const char *data, size_t size);
  */
 struct hash order_hash(const struct order *order, const struct object *object);
 void order_release(struct order *order);
+/* What follows the symbol in the first of such lines as "SYMBOL KEY" that has it; or NULL. */
+const char *order_find_line(const struct strvec *lines, const char *symbol);
 
 void plan_format(const struct plan *plan, struct buf *out);
 /* As order_parse(). */

@@ -43,6 +43,16 @@ struct search_limits search_limits(const struct settings *settings, bool with_mo
                                   (size_t)fmin(candidates, 1e5)};
 }
 
+struct search_limits search_limits_for(const struct tune_request *request, bool with_model)
+{
+    struct search_limits limits = search_limits(request->settings, with_model);
+    double effort = request->effort > 0 ? request->effort : 1;
+    limits.seconds *= effort;
+    if (isnan(settings_number(request->settings, SETTING_MAX_CANDIDATES)))
+        limits.candidates = (size_t)ceil((double)limits.candidates * effort);
+    return limits;
+}
+
 static struct hash name_checkpoint(const struct tune_request *request, enum evidence evidence)
 {
     struct hash name = request->kernel->key;
@@ -65,7 +75,7 @@ void search_init(struct search *search, const struct tune_request *request,
         .request = request,
         .evaluator = evaluator,
         .model = model,
-        .limits = search_limits(request->settings, model != NULL),
+        .limits = search_limits_for(request, model != NULL),
         .jobs = (unsigned)fmin(jobs >= 1 ? jobs : process_core_count(), SEARCH_MOST_JOBS),
         .checkpoint = name_checkpoint(request, evaluator_baseline(evaluator)->evidence),
         .started = clock_now(),

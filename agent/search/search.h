@@ -100,6 +100,8 @@ struct search {
 /* search.c */
 
 struct search_limits search_limits(const struct settings *settings, bool with_model);
+/* The same, with the request's effort. */
+struct search_limits search_limits_for(const struct tune_request *request, bool with_model);
 /* Borrows its arguments. `model` may be NULL. */
 void search_init(struct search *search, const struct tune_request *request,
                  struct evaluator *evaluator, struct model *model);

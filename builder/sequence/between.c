@@ -64,11 +64,12 @@ bool between_allows_call(const struct host_function *function, const struct inst
                 is_variable(function, host_operand(function, call, 1)));
     return TEXT_MATCHES(name, "lifetime.*", "dbg.*", "assume", "expect.*",
                         "experimental.noalias.scope.decl", "[su]m[ia][nx].*", "abs.*", "fabs.*",
-                        "fma.*", "fmuladd.*", "sqrt.*", "ceil.*", "floor.*", "trunc.*", "m[ia][nx]num.*",
-                        "ct[lt]z.*", "ctpop.*", "fsh[lr].*");
+                        "fma.*", "fmuladd.*", "sqrt.*", "ceil.*", "floor.*", "trunc.*",
+                        "m[ia][nx]num.*", "ct[lt]z.*", "ctpop.*", "fsh[lr].*");
 }
 
-static const char *judge_access(const struct host_function *function, const struct instruction *access)
+static const char *judge_access(const struct host_function *function,
+                                const struct instruction *access)
 {
     const char *first = access->operands.count ? access->operands.items[0] : "";
     if (TEXT_MATCHES(first, "volatile *", "atomic *"))
@@ -93,24 +94,27 @@ static const char *judge(const struct host_function *function, const struct inst
         return arena_printf(function->arena, "the host calls %s", *name ? name : "a function");
     }
     if (TEXT_MATCHES(own->operation, "label", "br", "phi", "select", "[if]cmp", "add", "sub", "mul",
-                     "[suf]div", "[suf]rem", "fadd", "fsub", "fmul", "fneg", "shl", "[la]shr", "and",
-                     "or", "xor", "trunc", "[sz]ext", "fptrunc", "fpext", "fpto[su]i", "[su]itofp",
-                     "ptrtoint", "inttoptr", "bitcast", "freeze", "getelementptr", "extractvalue",
-                     "insertvalue", "extractelement", "insertelement", "shufflevector"))
+                     "[suf]div", "[suf]rem", "fadd", "fsub", "fmul", "fneg", "shl", "[la]shr",
+                     "and", "or", "xor", "trunc", "[sz]ext", "fptrunc", "fpext", "fpto[su]i",
+                     "[su]itofp", "ptrtoint", "inttoptr", "bitcast", "freeze", "getelementptr",
+                     "extractvalue", "insertvalue", "extractelement", "insertelement",
+                     "shufflevector"))
         return NULL;
     return text_equal(own->operation, "ret")
                ? "the function may return"
                : arena_printf(function->arena, "the host does a '%s'", own->operation);
 }
 
-static void learn(const struct host_function *function, const struct instruction *own, struct path *path)
+static void learn(const struct host_function *function, const struct instruction *own,
+                  struct path *path)
 {
     if (*own->result && gives_success(own->callee))
         strvec_push(&path->zeros, own->result);
     if (TEXT_MATCHES(own->text, "icmp eq i32 *", "icmp ne i32 *") &&
         strvec_contains(&path->zeros, host_operand(function, own, 0)) &&
         text_equal(host_operand(function, own, 1), "0"))
-        strvec_push(text_starts_with(own->text, "icmp eq") ? &path->ones : &path->zeros, own->result);
+        strvec_push(text_starts_with(own->text, "icmp eq") ? &path->ones : &path->zeros,
+                    own->result);
 }
 
 static void follow(struct walk *walk, const struct instruction *own, struct path *path);

@@ -44,10 +44,13 @@ static const char *rename_text(const struct writer *writer, size_t member, const
 {
     struct buf out = {0};
     for (size_t length; *text; text += length + !length) {
-        for (length = 0; text_is_identifier_char(text[length]) || (length && text[length] == '.' && isalpha((unsigned char)text[length + 1]));)
+        for (length = 0;
+             text_is_identifier_char(text[length]) ||
+             (length && text[length] == '.' && isalpha((unsigned char)text[length + 1]));)
             length++;
         SCOPED_TEXT *word = xmemdup(text, length + !length);
-        int variable = length && text[length] != '(' ? contract_find(contract_of(writer, member), word) : -1;
+        int variable =
+            length && text[length] != '(' ? contract_find(contract_of(writer, member), word) : -1;
         const char *name = variable < 0 ? NULL : name_of(writer, member, (size_t)variable);
         buf_puts(&out, name ? name : word);
     }
@@ -64,9 +67,10 @@ static int parameter_of(const struct writer *writer, size_t member, size_t index
 {
     const struct guard_member *own = &writer->sequence->guard.members[member];
     const struct variable *variable = &own->contract->variables[index];
-    return variable->kind == VARIABLE_SCALAR     ? own->parameters[variable->parameter]
-           : variable->kind == VARIABLE_GEOMETRY ? own->parameters[own->kernel->signature.count + index]
-                                                 : -1;
+    return variable->kind == VARIABLE_SCALAR ? own->parameters[variable->parameter]
+           : variable->kind == VARIABLE_GEOMETRY
+               ? own->parameters[own->kernel->signature.count + index]
+               : -1;
 }
 
 /* Lets with one definition are one. */
@@ -91,27 +95,34 @@ static void name_variables(struct writer *writer, size_t member)
         if (parameter >= 0)
             names->variables[i] = writer->signature->parameters[parameter].name;
         else if (i >= CONTRACT_GEOMETRY_COUNT)
-            names->variables[i] = arena_printf(arena, "%s_%s", names->label, contract->variables[i].name);
+            names->variables[i] =
+                arena_printf(arena, "%s_%s", names->label, contract->variables[i].name);
     }
     for (size_t i = 0; i < contract->variable_count; i++)
         if (contract->variables[i].kind == VARIABLE_LET)
-            names->variables[i] = name_let(writer, names->variables[i],
-                                           formula(writer, member, contract->variables[i].definition));
+            names->variables[i] =
+                name_let(writer, names->variables[i],
+                         formula(writer, member, contract->variables[i].definition));
     for (size_t i = 0; i < contract->variable_count; i++) {
         int index = contract->order[i];
         const struct variable *variable = &contract->variables[index];
         double usual = contract_usual_value(contract, index);
         if (!names->variables[index] && variable->domain == DOMAIN_ANY)
-            names->variables[index] = arena_printf(arena, "%.0f", !isnan(usual) ? usual : index ? 1 : ANY_BLOCKS);
+            names->variables[index] = arena_printf(arena, "%.0f",
+                                                   !isnan(usual) ? usual
+                                                   : index       ? 1
+                                                                 : ANY_BLOCKS);
         else if (!names->variables[index])
-            names->variables[index] = arena_printf(arena, "(%s)", formula(writer, member, variable->values[0]));
+            names->variables[index] =
+                arena_printf(arena, "(%s)", formula(writer, member, variable->values[0]));
     }
 }
 
 static bool mentions(const char *text, const char *name)
 {
     for (const char *at = text; (at = strstr(at, name)); at++)
-        if ((at == text || !text_is_identifier_char(at[-1])) && !text_is_identifier_char(at[strlen(name)]))
+        if ((at == text || !text_is_identifier_char(at[-1])) &&
+            !text_is_identifier_char(at[strlen(name)]))
             return true;
     return false;
 }
@@ -121,7 +132,8 @@ static const struct expr *length_of(const struct writer *writer, size_t member, 
     return contract_of(writer, member)->buffers[buffer].length;
 }
 
-static const char *equal_length(const struct writer *writer, const struct sequence_equality *equality)
+static const char *equal_length(const struct writer *writer,
+                                const struct sequence_equality *equality)
 {
     return formula(writer, equality->member, length_of(writer, equality->member, equality->buffer));
 }
@@ -141,36 +153,46 @@ static int64_t usual_length(const struct writer *writer, size_t member, size_t b
 {
     const struct contract *contract = contract_of(writer, member);
     struct shape shape;
-    return contract->at_count && contract_at_shape(contract, 0, &shape) ? contract_length(contract, (int)buffer, &shape) : 0;
+    return contract->at_count && contract_at_shape(contract, 0, &shape)
+               ? contract_length(contract, (int)buffer, &shape)
+               : 0;
 }
 
 /* Where one member calls a buffer's length n and another rows*columns, their loops fuse only if n is that. */
-static void try_equality(struct writer *writer, size_t member, size_t buffer, struct sequence_equality found)
+static void try_equality(struct writer *writer, size_t member, size_t buffer,
+                         struct sequence_equality found)
 {
     struct sequence *sequence = writer->sequence;
-    const struct expr *own = length_of(writer, member, buffer), *other = length_of(writer, found.member, found.buffer);
+    const struct expr *own = length_of(writer, member, buffer),
+                      *other = length_of(writer, found.member, found.buffer);
     if (!own || !other || own->op != IR_SCALAR || !own->uses || !other->uses ||
         !contract_is_visible(contract_of(writer, found.member), other) ||
         (found.scalar = parameter_of(writer, member, (size_t)own->variable)) < 0)
         return;
-    const char *name = writer->signature->parameters[found.scalar].name, *length = equal_length(writer, &found);
-    int64_t usual = usual_length(writer, member, buffer), usual_other = usual_length(writer, found.member, found.buffer);
-    bool suits = !equal_to(writer, name) && !mentions(length, name) && (!usual || !usual_other || usual == usual_other);
+    const char *name = writer->signature->parameters[found.scalar].name,
+               *length = equal_length(writer, &found);
+    int64_t usual = usual_length(writer, member, buffer),
+            usual_other = usual_length(writer, found.member, found.buffer);
+    bool suits = !equal_to(writer, name) && !mentions(length, name) &&
+                 (!usual || !usual_other || usual == usual_other);
     for (size_t i = 0; i < sequence->equality_count; i++)
-        suits = suits && !mentions(equal_length(writer, &sequence->equalities[i]), name) &&
-                !mentions(length, writer->signature->parameters[sequence->equalities[i].scalar].name);
+        suits =
+            suits && !mentions(equal_length(writer, &sequence->equalities[i]), name) &&
+            !mentions(length, writer->signature->parameters[sequence->equalities[i].scalar].name);
     if (suits)
         *ARRAY_PUSH(sequence->equalities, sequence->equality_count) = found;
 }
 
 /* Lists each argument of a member that is the sequence's `parameter`, and returns how many. */
-static size_t list_uses(const struct writer *writer, size_t parameter, struct sequence_equality *uses)
+static size_t list_uses(const struct writer *writer, size_t parameter,
+                        struct sequence_equality *uses)
 {
     size_t count = 0;
-    FOR_EACH_MEMBER (m, writer)
-        for (size_t i = 0; i < contract_of(writer, m)->signature->count && count < GUARD_MAX_ARGUMENTS; i++)
-            if (writer->sequence->guard.members[m].parameters[i] == (int)parameter)
-                uses[count++] = (struct sequence_equality){-1, m, i};
+    FOR_EACH_MEMBER(m, writer)
+    for (size_t i = 0; i < contract_of(writer, m)->signature->count && count < GUARD_MAX_ARGUMENTS;
+         i++)
+        if (writer->sequence->guard.members[m].parameters[i] == (int)parameter)
+            uses[count++] = (struct sequence_equality){-1, m, i};
     return count;
 }
 
@@ -183,7 +205,8 @@ static void find_equalities(struct writer *writer, size_t parameter)
             try_equality(writer, uses[i].member, uses[i].buffer, uses[j]);
 }
 
-static const char *domain_of(const struct writer *writer, size_t member, const struct variable *variable)
+static const char *domain_of(const struct writer *writer, size_t member,
+                             const struct variable *variable)
 {
     SCOPED(buf) text = {0};
     if (variable->domain == DOMAIN_ANY)
@@ -193,18 +216,22 @@ static const char *domain_of(const struct writer *writer, size_t member, const s
 }
 
 /* Says in a condition that `value` lies in a member's domain. */
-static void add_condition(struct writer *writer, const char *value, size_t member, const struct variable *variable)
+static void add_condition(struct writer *writer, const char *value, size_t member,
+                          const struct variable *variable)
 {
     struct buf *out = &writer->text;
     for (size_t i = 0; variable->domain == DOMAIN_VALUES && i < variable->value_count; i++)
-        buf_printf(out, "%s(%s)==(%s)%s", i ? "||" : " where(", value, formula(writer, member, variable->values[i]),
+        buf_printf(out, "%s(%s)==(%s)%s", i ? "||" : " where(", value,
+                   formula(writer, member, variable->values[i]),
                    i + 1 == variable->value_count ? ")" : "");
     if (variable->domain != DOMAIN_RANGE)
         return;
     const char *low = formula(writer, member, variable->low);
-    buf_printf(out, " where((%1$s)>=(%2$s)) where((%1$s)<=(%3$s))", value, low, formula(writer, member, variable->high));
+    buf_printf(out, " where((%1$s)>=(%2$s)) where((%1$s)<=(%3$s))", value, low,
+               formula(writer, member, variable->high));
     if (variable->step)
-        buf_printf(out, " where(((%s)-(%s))%%(%s)==0)", value, low, formula(writer, member, variable->step));
+        buf_printf(out, " where(((%s)-(%s))%%(%s)==0)", value, low,
+                   formula(writer, member, variable->step));
 }
 
 /* Plain ranges meet in one. Of other domains the first is stated, and the rest become conditions. */
@@ -213,7 +240,8 @@ static void add_variable(struct writer *writer, const char *name)
     const char *equal = equal_to(writer, name), *domain = equal, *low = NULL, *high = NULL;
     struct arena *arena = &writer->sequence->arena;
     for (int ranges = 0; ranges < 2; ranges++) {
-        FOR_EACH_MEMBER (m, writer) {
+        FOR_EACH_MEMBER(m, writer)
+        {
             for (size_t i = 0; i < contract_of(writer, m)->variable_count; i++) {
                 const struct variable *own = &contract_of(writer, m)->variables[i];
                 if (!text_equal(name_of(writer, m, i), name) || !own->domain ||
@@ -225,9 +253,14 @@ static void add_variable(struct writer *writer, const char *name)
                 } else if (!ranges) {
                     domain = text;
                 } else {
-                    const char *from = formula(writer, m, own->low), *to = formula(writer, m, own->high);
-                    low = low && !text_equal(low, from) ? arena_printf(arena, "max(%s,%s)", low, from) : from;
-                    high = high && !text_equal(high, to) ? arena_printf(arena, "min(%s,%s)", high, to) : to;
+                    const char *from = formula(writer, m, own->low),
+                               *to = formula(writer, m, own->high);
+                    low = low && !text_equal(low, from)
+                              ? arena_printf(arena, "max(%s,%s)", low, from)
+                              : from;
+                    high = high && !text_equal(high, to)
+                               ? arena_printf(arena, "min(%s,%s)", high, to)
+                               : to;
                 }
             }
         }
@@ -239,11 +272,13 @@ static void add_variable(struct writer *writer, const char *name)
 }
 
 /* What it holds at the start is what its first user says. */
-static void add_contents(struct writer *writer, const char *name, size_t member, const struct contract_buffer *first)
+static void add_contents(struct writer *writer, const char *name, size_t member,
+                         const struct contract_buffer *first)
 {
     struct buf *out = &writer->text;
     if (first->low)
-        buf_printf(out, "=%s..%s", formula(writer, member, first->low), formula(writer, member, first->high));
+        buf_printf(out, "=%s..%s", formula(writer, member, first->low),
+                   formula(writer, member, first->high));
     if (first->offsets)
         buf_printf(out, " offsets(%s, %s)", name, formula(writer, member, first->offsets));
     const char *const words[] = {"sorted", "permutation", "hint"};
@@ -263,7 +298,11 @@ static void add_comparison(struct writer *writer, size_t parameter, const struct
                              isnan(last->atol) ? contract->atol : last->atol};
     bool is_scratch = writer->sequence->is_scratch[parameter] || last->scratch;
     if (is_scratch || last->sum || last->exact)
-        buf_printf(&writer->text, " %s(%s)", is_scratch ? "scratch" : last->sum ? "sum" : "exact", name);
+        buf_printf(&writer->text, " %s(%s)",
+                   is_scratch  ? "scratch"
+                   : last->sum ? "sum"
+                               : "exact",
+                   name);
     for (size_t i = 0; i < ARRAY_SIZE(words) && !last->exact; i++)
         if (!isnan(limits[i]))
             buf_printf(&writer->text, " %s(%s, %.17g)", words[i], name, limits[i]);
@@ -280,7 +319,8 @@ static void add_buffer(struct writer *writer, size_t parameter)
         const char *own = expr ? formula(writer, uses[i].member, expr) : NULL;
         own = own && equal_to(writer, own) ? equal_to(writer, own) : own;
         if (own && strvec_push_unique(&lengths, own))
-            length = length ? arena_printf(&writer->sequence->arena, "max(%s,%s)", length, own) : own;
+            length =
+                length ? arena_printf(&writer->sequence->arena, "max(%s,%s)", length, own) : own;
         if (!contract_of(writer, uses[i].member)->signature->parameters[uses[i].buffer].is_const)
             last = &uses[i];
     }
@@ -289,7 +329,8 @@ static void add_buffer(struct writer *writer, size_t parameter)
         return;
     }
     buf_printf(&writer->text, " %s[%s]", name, length);
-    add_contents(writer, name, uses[0].member, &contract_of(writer, uses[0].member)->buffers[uses[0].buffer]);
+    add_contents(writer, name, uses[0].member,
+                 &contract_of(writer, uses[0].member)->buffers[uses[0].buffer]);
     const struct contract *contract = last ? contract_of(writer, last->member) : NULL;
     if (contract)
         add_comparison(writer, parameter, contract, &contract->buffers[last->buffer]);
@@ -300,15 +341,17 @@ static void format_at(const struct writer *writer, size_t number, struct buf *ou
 {
     SCOPED(strvec) named = {0};
     double weight = NAN;
-    FOR_EACH_MEMBER (m, writer) {
+    FOR_EACH_MEMBER(m, writer)
+    {
         const struct contract *contract = contract_of(writer, m);
         const struct contract_at *at = number < contract->at_count ? &contract->ats[number] : NULL;
         for (size_t i = 0; at && i < contract->variable_count; i++) {
             const char *name = name_of(writer, m, i);
-            if (!at->values[i] || !strvec_contains(&writer->names, name) || equal_to(writer, name) ||
-                !strvec_push_unique(&named, name))
+            if (!at->values[i] || !strvec_contains(&writer->names, name) ||
+                equal_to(writer, name) || !strvec_push_unique(&named, name))
                 continue;
-            buf_printf(out, "%s%s=%s", out->len ? ", " : "at(", name, formula(writer, m, at->values[i]));
+            buf_printf(out, "%s%s=%s", out->len ? ", " : "at(", name,
+                       formula(writer, m, at->values[i]));
             weight = isnan(weight) ? at->weight : weight;
         }
     }
@@ -331,12 +374,14 @@ static void add_ats(struct writer *writer)
     }
 }
 
-int sequence_make_contract(struct sequence *sequence, const struct signature *signature, struct error *err)
+int sequence_make_contract(struct sequence *sequence, const struct signature *signature,
+                           struct error *err)
 {
     SCOPED(writer) writer = {sequence, signature};
-    FOR_EACH_MEMBER (m, &writer)
-        name_variables(&writer, m);
-    FOR_EACH_MEMBER (m, &writer) {
+    FOR_EACH_MEMBER(m, &writer)
+    name_variables(&writer, m);
+    FOR_EACH_MEMBER(m, &writer)
+    {
         const struct contract *contract = contract_of(&writer, m);
         for (size_t i = 0; i < contract->variable_count; i++)
             if (i >= CONTRACT_GEOMETRY_COUNT || parameter_of(&writer, m, i) >= 0)
@@ -344,7 +389,8 @@ int sequence_make_contract(struct sequence *sequence, const struct signature *si
         for (size_t i = 0; i < contract->condition_count; i++)
             buf_printf(&writer.text, " where(%s)", formula(&writer, m, contract->conditions[i]));
         if (contract->inputs)
-            return error_set(err, ERROR_UNSUPPORTED, "%s has test data of its own", sequence->guard.members[m].kernel->name);
+            return error_set(err, ERROR_UNSUPPORTED, "%s has test data of its own",
+                             sequence->guard.members[m].kernel->name);
     }
     for (size_t i = 0; i < signature->count; i++)
         if (signature->parameters[i].is_pointer)

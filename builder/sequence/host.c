@@ -26,7 +26,8 @@ static void rename_callees(const struct host *host, struct buf *out)
     SCOPED(buf) declarations = {0};
     for (const char *line = listing, *end; (line = strstr(line, "\ndeclare ")); line = end) {
         end = strchrnul(++line, '\n');
-        const char *name = memmem(line, (size_t)(end - line), "@" SITE_CALLEE "(", strlen("@" SITE_CALLEE "("));
+        const char *name =
+            memmem(line, (size_t)(end - line), "@" SITE_CALLEE "(", strlen("@" SITE_CALLEE "("));
         const char *after = name ? name + strlen("@" SITE_CALLEE) : NULL;
         for (size_t i = 0; name && i < host->sites.count; i++)
             buf_printf(&declarations, "%.*s@" SITE_PREFIX "%zu%.*s\n", (int)(name - line), line, i,
@@ -54,9 +55,11 @@ static int compile_listing(const struct buf *listing, const struct toolchain *to
     SCOPED(buf) data = {0};
     strvec_push(&argv, toolchain->compiler);
     for (size_t i = 1; i < own->count; i++)
-        if (!text_equal(own->items[i - 1], "-Xclang") && !text_starts_with(own->items[i - 1], "-Xarch") &&
-            TEXT_MATCHES(own->items[i], "-O*", "-f[Pp][Ii][CcEe]", "-fno-pi[ce]", "-f*function-sections",
-                         "-fno-plt", "-ffast-math", "-ffp-contract=*", "-mcmodel=*", "-march=*", "-mtune=*"))
+        if (!text_equal(own->items[i - 1], "-Xclang") &&
+            !text_starts_with(own->items[i - 1], "-Xarch") &&
+            TEXT_MATCHES(own->items[i], "-O*", "-f[Pp][Ii][CcEe]", "-fno-pi[ce]",
+                         "-f*function-sections", "-fno-plt", "-ffast-math", "-ffp-contract=*",
+                         "-mcmodel=*", "-march=*", "-mtune=*"))
             strvec_push(&argv, own->items[i]);
     strvec_pushl(&argv, "-w", "-Qunused-arguments", "-Xclang", "-disable-llvm-passes", "-x", "ir",
                  "-c", "-", "-o", "-", NULL);
@@ -75,10 +78,12 @@ int host_locate(struct host *host, const struct object *object, const struct too
         return -1;
     for (size_t i = 0; i < host->sites.count; i++) {
         SCOPED_TEXT *callee = xasprintf(SITE_PREFIX "%zu", i);
-        host->sites.items[i].offset = object_find_call(&twin, host->sites.items[i].function, callee);
+        host->sites.items[i].offset =
+            object_find_call(&twin, host->sites.items[i].function, callee);
         object_rename(&twin, callee, SITE_CALLEE);
     }
-    for (struct site *site = host->sites.items; site < host->sites.items + host->sites.count; site++) {
+    for (struct site *site = host->sites.items; site < host->sites.items + host->sites.count;
+         site++) {
         struct hash digest;
         if (site->offset >= 0 && !(object_digest_function(&twin, site->function, &digest) &&
                                    object_digest_function(object, site->function, &site->digest) &&

@@ -111,14 +111,15 @@ void host_function_release(struct host_function *function)
     json_decref(function->indexes);
 }
 
-const struct instruction *host_function_find(const struct host_function *function, const char *value)
+const struct instruction *host_function_find(const struct host_function *function,
+                                             const char *value)
 {
     int64_t index = json_get_int(function->indexes, value, -1);
     return index < 0 ? NULL : &function->instructions[index];
 }
 
-const char *host_operand(const struct host_function *function, const struct instruction *instruction,
-                         size_t index)
+const char *host_operand(const struct host_function *function,
+                         const struct instruction *instruction, size_t index)
 {
     if (index >= instruction->operands.count)
         return "";

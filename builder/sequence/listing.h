@@ -31,10 +31,11 @@ struct host_function {
 void host_function_read(struct host_function *function, const char *line, struct arena *arena);
 void host_function_release(struct host_function *function);
 /* NULL for an argument or a constant. */
-const struct instruction *host_function_find(const struct host_function *function, const char *value);
+const struct instruction *host_function_find(const struct host_function *function,
+                                             const char *value);
 /* The value of an operand, without its type: "%5", "@name" or "12". "" if there is no such operand. */
-const char *host_operand(const struct host_function *function, const struct instruction *instruction,
-                         size_t index);
+const char *host_operand(const struct host_function *function,
+                         const struct instruction *instruction, size_t index);
 /* The value of which an address is an offset. */
 const char *host_base(const struct host_function *function, const char *address);
 bool host_is_local(const struct host_function *function, const char *value);

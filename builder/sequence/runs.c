@@ -42,18 +42,23 @@ static void fusion_release(struct fusion *fusion)
     host_release(&fusion->host);
 }
 
-#define FOR_EACH_SITE(own, fusion) \
-    for (struct site *own = (fusion)->host.sites.items; own && own < (fusion)->host.sites.items + (fusion)->host.sites.count; own++)
+#define FOR_EACH_SITE(own, fusion)                      \
+    for (struct site *own = (fusion)->host.sites.items; \
+         own && own < (fusion)->host.sites.items + (fusion)->host.sites.count; own++)
 
 /* Where in the function a site comes from; NULL if it comes from another. */
-static const struct site_origin *origin_in(const struct site *site, const struct chosen_function *function)
+static const struct site_origin *origin_in(const struct site *site,
+                                           const struct chosen_function *function)
 {
-    for (const struct site_origin *origin = site->origins; origin && origin < site->origins + site->origin_count; origin++) {
-        const char *rest = function->identifier ? text_after(origin->name, function->identifier) : NULL;
-        if (function->identifier ? rest && (!*rest || *rest == '<')
-                                 : text_equal(path_base(origin->file), path_base(function->start.file)) &&
-                                       origin->first_line >= function->first_line &&
-                                       origin->first_line <= function->last_line)
+    for (const struct site_origin *origin = site->origins;
+         origin && origin < site->origins + site->origin_count; origin++) {
+        const char *rest =
+            function->identifier ? text_after(origin->name, function->identifier) : NULL;
+        if (function->identifier
+                ? rest && (!*rest || *rest == '<')
+                : text_equal(path_base(origin->file), path_base(function->start.file)) &&
+                      origin->first_line >= function->first_line &&
+                      origin->first_line <= function->last_line)
             return origin;
     }
     return NULL;
@@ -62,10 +67,11 @@ static const struct site_origin *origin_in(const struct site *site, const struct
 static void tell(struct fusion *fusion, const struct site *site, const char *what, const char *why)
 {
     SCOPED_TEXT *name = demangle_kernel(site->kernel, NULL);
-    SCOPED_TEXT *line = xasprintf("%s:%u: %s %s: %.*s",
-                                  path_base(site->origin_count ? site->origins->file : fusion->prep->order->source),
-                                  site->origin_count ? site->origins->line : 1, *name ? name : "a kernel", what,
-                                  (int)strcspn(why, "\n"), why);
+    SCOPED_TEXT *line =
+        xasprintf("%s:%u: %s %s: %.*s",
+                  path_base(site->origin_count ? site->origins->file : fusion->prep->order->source),
+                  site->origin_count ? site->origins->line : 1, *name ? name : "a kernel", what,
+                  (int)strcspn(why, "\n"), why);
     strvec_push_unique(&fusion->prep->plan->messages, line);
 }
 
@@ -80,11 +86,12 @@ static bool goes_on(const struct site *site, const struct chosen_function *funct
            text_equal(site->configuration[SITE_STREAM], site->next->configuration[SITE_STREAM]);
 }
 
-static bool starts_a_run(const struct fusion *fusion, const struct site *site, const struct chosen_function *function)
+static bool starts_a_run(const struct fusion *fusion, const struct site *site,
+                         const struct chosen_function *function)
 {
-    FOR_EACH_SITE (other, fusion)
-        if (other->next == site && is_free(other, function) && goes_on(other, function))
-            return false;
+    FOR_EACH_SITE(other, fusion)
+    if (other->next == site && is_free(other, function) && goes_on(other, function))
+        return false;
     return is_free(site, function) && goes_on(site, function);
 }
 
@@ -96,7 +103,8 @@ static size_t period_of(struct site *const *sites, size_t count)
         for (size_t i = period; i < count && repeats; i++) {
             const struct site *a = sites[i], *b = sites[i - period];
             repeats = text_equal(a->kernel, b->kernel) && a->origin_count && b->origin_count &&
-                      a->origins->line == b->origins->line && a->origins->column == b->origins->column;
+                      a->origins->line == b->origins->line &&
+                      a->origins->column == b->origins->column;
         }
         if (repeats && count % period == 0)
             return period;
@@ -104,21 +112,24 @@ static size_t period_of(struct site *const *sites, size_t count)
     return count;
 }
 
-static void add_run(struct fusion *fusion, struct site *const *sites, size_t count, const struct chosen_function *function)
+static void add_run(struct fusion *fusion, struct site *const *sites, size_t count,
+                    const struct chosen_function *function)
 {
     bool is_wanted = function != NULL;
     for (size_t i = 0; i < count; i++)
         is_wanted = is_wanted || strvec_contains(&fusion->prep->order->chosen, sites[i]->kernel);
     if (!is_wanted || count < 2)
         return;
-    *ARRAY_PUSH(fusion->runs, fusion->run_count) = (struct run){function, xmemdup(sites, count * sizeof *sites), count};
+    *ARRAY_PUSH(fusion->runs, fusion->run_count) =
+        (struct run){function, xmemdup(sites, count * sizeof *sites), count};
     for (size_t i = 0; i < count; i++)
         sites[i]->is_wanted = true;
 }
 
 static void find_runs(struct fusion *fusion, const struct chosen_function *function)
 {
-    FOR_EACH_SITE (first, fusion) {
+    FOR_EACH_SITE(first, fusion)
+    {
         if (!starts_a_run(fusion, first, function))
             continue;
         struct site **sites = NULL;
@@ -143,13 +154,15 @@ static bool is_repeated(const struct fusion *fusion)
 static bool explain_gaps(struct fusion *fusion, const struct chosen_function *function)
 {
     unsigned last_line = 0;
-    FOR_EACH_SITE (site, fusion)
-        if (origin_in(site, function) && origin_in(site, function)->line > last_line)
-            last_line = origin_in(site, function)->line;
-    FOR_EACH_SITE (site, fusion)
-        if (!is_repeated(fusion) && origin_in(site, function) && origin_in(site, function)->line < last_line && !goes_on(site, function))
-            tell(fusion, site, "is not fused with the next launch",
-                 site->obstacle ? site->obstacle : "that may be on another stream, or of an unknown kernel");
+    FOR_EACH_SITE(site, fusion)
+    if (origin_in(site, function) && origin_in(site, function)->line > last_line)
+        last_line = origin_in(site, function)->line;
+    FOR_EACH_SITE(site, fusion)
+    if (!is_repeated(fusion) && origin_in(site, function) &&
+        origin_in(site, function)->line < last_line && !goes_on(site, function))
+        tell(fusion, site, "is not fused with the next launch",
+             site->obstacle ? site->obstacle
+                            : "that may be on another stream, or of an unknown kernel");
     return last_line;
 }
 
@@ -160,8 +173,10 @@ static void follow_function(struct fusion *fusion, const struct chosen_function 
     if (launches && function->name)
         strvec_push_unique(&plan->matched, function->name);
     if (!launches && !function->name && !is_repeated(fusion))
-        strvec_pushf(&plan->messages, "%s:%u: nothing is fused: the function below this mark launches "
-                     "no kernel in this build, or the host code is not optimised", function->start.file, function->start.line);
+        strvec_pushf(&plan->messages,
+                     "%s:%u: nothing is fused: the function below this mark launches "
+                     "no kernel in this build, or the host code is not optimised",
+                     function->start.file, function->start.line);
     find_runs(fusion, function);
 }
 
@@ -171,8 +186,8 @@ static int load_contract(struct fusion *fusion, struct member_kernel *member, si
     const struct chosen_kernel *chosen = selection_find(fusion->selection, index);
     enum contract_origin origin;
     contract_init(&member->contract, &member->kernel.signature);
-    int found = selection_contract(chosen ? chosen : &(struct chosen_kernel){index}, prep->order, &member->kernel,
-                                   &member->contract, &origin, NULL, prep->err);
+    int found = selection_contract(chosen ? chosen : &(struct chosen_kernel){index}, prep->order,
+                                   &member->kernel, &member->contract, &origin, NULL, prep->err);
     if (found == 0) {
         signatures_format(&member->kernel, &prep->signatures);
         member->is_pending = preparation_defer(prep, &member->kernel);
@@ -195,7 +210,8 @@ static int load_member(struct fusion *fusion, struct member_kernel *member, size
         lift_attach(&member->kernel, &member->contract, fusion->gpu);
     if (found > 0 && !member->kernel.ir_text)
         member->refusal = xasprintf("its body does not lift: %s", member->kernel.why_opaque);
-    else if (found > 0 && originals_attach(&fusion->prep->originals, fusion->toolchain, &member->kernel, &why) < 0)
+    else if (found > 0 && originals_attach(&fusion->prep->originals, fusion->toolchain,
+                                           &member->kernel, &why) < 0)
         member->refusal = xstrdup(why.message);
     return found < 0 ? -1 : 0;
 }
@@ -220,9 +236,11 @@ static struct member_kernel *find_member(struct fusion *fusion, const char *symb
 }
 
 /* What one part of a function leaves in a buffer, another part may read. */
-static bool covers_function(const struct fusion *fusion, const struct sequence *sequence, const struct chosen_function *function)
+static bool covers_function(const struct fusion *fusion, const struct sequence *sequence,
+                            const struct chosen_function *function)
 {
-    FOR_EACH_SITE (site, fusion) {
+    FOR_EACH_SITE(site, fusion)
+    {
         const struct site_origin *origin = origin_in(site, function);
         bool is_covered = !origin;
         for (size_t i = 0; i < sequence->guard.count && !is_covered; i++) {
@@ -236,15 +254,18 @@ static bool covers_function(const struct fusion *fusion, const struct sequence *
     return true;
 }
 
-static void apply_scratch(struct fusion *fusion, struct sequence *sequence, const struct chosen_function *function)
+static void apply_scratch(struct fusion *fusion, struct sequence *sequence,
+                          const struct chosen_function *function)
 {
     for (size_t i = 0; function && i < function->scratch.count; i++) {
         int parameter = sequence_find_buffer(sequence, function->scratch.items[i]);
-        const char *why = !covers_function(fusion, sequence, function) ? "not all the function's launches are fused"
+        const char *why = !covers_function(fusion, sequence, function)
+                              ? "not all the function's launches are fused"
                           : parameter < 0 ? "it must name one buffer, as KERNEL.PARAMETER does"
                                           : NULL;
-        SCOPED_TEXT *line = xasprintf("%s:%u: scratch(%s) is ignored: %s", function->start.file, function->start.line,
-                                      function->scratch.items[i], why ? why : "");
+        SCOPED_TEXT *line =
+            xasprintf("%s:%u: scratch(%s) is ignored: %s", function->start.file,
+                      function->start.line, function->scratch.items[i], why ? why : "");
         if (why)
             strvec_push_unique(&fusion->prep->plan->messages, line);
         else
@@ -273,7 +294,8 @@ static bool beats_its_members(const struct preparation *prep, const struct outco
     double saved = 0;
     for (size_t i = 0; i < fused->sequence->guard.count; i++)
         for (const struct outcome *own = prep->outcomes; own; own = own->next)
-            if (own->gpu == fused->gpu && text_equal(own->kernel.symbol, fused->sequence->guard.members[i].kernel->symbol))
+            if (own->gpu == fused->gpu &&
+                text_equal(own->kernel.symbol, fused->sequence->guard.members[i].kernel->symbol))
                 saved += seconds_saved(own);
     return saved <= 0 || seconds_saved(fused) > saved;
 }
@@ -294,10 +316,12 @@ static bool add_sites(struct plan *plan, const struct sequence *sequence)
     SCOPED(strvec) lines = {0};
     for (size_t i = 0; i < sequence->guard.count; i++) {
         const struct site *site = sequence->sites[i];
-        SCOPED_TEXT *place = xasprintf("%s %s %" PRId64 " ", site->function, hash_hex(site->digest).text, site->offset);
+        SCOPED_TEXT *place = xasprintf("%s %s %" PRId64 " ", site->function,
+                                       hash_hex(site->digest).text, site->offset);
         strvec_pushf(&lines, "%s%s_%zu", place, sequence->guard.hook, i);
         for (size_t j = 0; j < plan->sites.count; j++)
-            if (text_starts_with(plan->sites.items[j], place) && !text_equal(plan->sites.items[j], lines.items[i]))
+            if (text_starts_with(plan->sites.items[j], place) &&
+                !text_equal(plan->sites.items[j], lines.items[i]))
                 return false;
     }
     for (size_t i = 0; i < lines.count; i++)
@@ -315,7 +339,8 @@ static void fuse(struct fusion *fusion, const struct run *run, size_t first, siz
     for (size_t i = 0; i < count; i++) {
         const struct member_kernel *member = find_member(fusion, run->sites[first + i]->kernel);
         sequence->sites[i] = run->sites[first + i];
-        sequence->guard.members[sequence->guard.count++] = (struct guard_member){&member->kernel, &member->contract};
+        sequence->guard.members[sequence->guard.count++] =
+            (struct guard_member){&member->kernel, &member->contract};
     }
     struct error why;
     int status = sequence_wire(sequence, &outcome->kernel, &why);
@@ -333,7 +358,8 @@ static void fuse(struct fusion *fusion, const struct run *run, size_t first, siz
     if (!twin->variant.candidate_count || twin->variant.absent)
         return;
     if (!beats_its_members(prep, twin))
-        tell(fusion, run->sites[first], "is not fused with what follows", "the kernels are faster tuned apart");
+        tell(fusion, run->sites[first], "is not fused with what follows",
+             "the kernels are faster tuned apart");
     else if (add_sites(prep->plan, sequence))
         twin->deferred = false;
 }
@@ -372,7 +398,8 @@ static int fuse_runs(struct fusion *fusion)
         }
     }
     fusion->prep->plan->awaits_sequences |= awaits;
-    for (const struct run *run = fusion->runs; run < fusion->runs + fusion->run_count && !awaits; run++) {
+    for (const struct run *run = fusion->runs; run < fusion->runs + fusion->run_count && !awaits;
+         run++) {
         if (is_located(run))
             fuse_pieces(fusion, run);
         /* At the link, a chosen function's calls may have been redirected already. */
@@ -383,11 +410,13 @@ static int fuse_runs(struct fusion *fusion)
     return 0;
 }
 
-int prepare_sequences(struct preparation *prep, const struct unit *unit, const struct selection *selection,
-                      const struct gpu *gpu, const struct toolchain *toolchain)
+int prepare_sequences(struct preparation *prep, const struct unit *unit,
+                      const struct selection *selection, const struct gpu *gpu,
+                      const struct toolchain *toolchain)
 {
     const struct order *order = prep->order;
-    if (order->at_link ? !order->awaits_sequences : !selection->function_count && !order->chosen.count)
+    if (order->at_link ? !order->awaits_sequences
+                       : !selection->function_count && !order->chosen.count)
         return 0;
     SCOPED(fusion) fusion = {prep, unit, selection, gpu, toolchain};
     struct error why;

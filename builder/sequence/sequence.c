@@ -21,10 +21,13 @@ const char *sequence_refuses(const struct kernel *kernel)
     if (kernel->unsupported)
         return kernel->unsupported;
     bool is_plain = !signature->map.text && signature->count < GUARD_MAX_ARGUMENTS / 4;
-    for (const struct parameter *own = signature->parameters; own < signature->parameters + signature->count; own++)
+    for (const struct parameter *own = signature->parameters;
+         own < signature->parameters + signature->count; own++)
         is_plain = is_plain && own->field_count == 1 && !*own->fields[0].path &&
                    own->size == element_size(own->fields[0].element);
-    return is_plain ? NULL : "it takes more than numbers and pointers to numbers, or uses a device variable";
+    return is_plain
+               ? NULL
+               : "it takes more than numbers and pointers to numbers, or uses a device variable";
 }
 
 /* Returns the parameter that has the value, which is new unless an earlier one had it. */
@@ -33,7 +36,8 @@ static int wire(struct wiring *wiring, const char *value, const char *label, con
 {
     struct signature *signature = wiring->signature;
     for (size_t i = 0; i < signature->count && *value; i++)
-        if (text_equal(wiring->values.items[i], value) && signature->parameters[i].is_pointer == is_pointer &&
+        if (text_equal(wiring->values.items[i], value) &&
+            signature->parameters[i].is_pointer == is_pointer &&
             (is_pointer || signature->parameters[i].fields[0].element == element))
             return (int)i;
     SCOPED_TEXT *own = xasprintf("%s_%s", label, name);
@@ -52,23 +56,28 @@ static int wire_arguments(struct wiring *wiring, size_t index, struct error *err
     const struct signature *own = &member->kernel->signature;
     const struct strvec *values = &wiring->sequence->sites[index]->arguments;
     if (values->count != own->count)
-        return error_set(err, ERROR_UNSUPPORTED, "the arguments of %s cannot be followed", member->kernel->name);
+        return error_set(err, ERROR_UNSUPPORTED, "the arguments of %s cannot be followed",
+                         member->kernel->name);
     for (size_t i = 0; i < own->count; i++) {
         const struct parameter *from = &own->parameters[i];
         enum element element = from->fields[0].element;
-        bool is_shared = from->is_pointer ? !member->contract->buffers[i].is_null : !element_is_float(element);
-        member->parameters[i] = wire(wiring, is_shared ? values->items[i] : "",
-                                     wiring->sequence->names[index].label, from->name, element, from->is_pointer);
+        bool is_shared =
+            from->is_pointer ? !member->contract->buffers[i].is_null : !element_is_float(element);
+        member->parameters[i] =
+            wire(wiring, is_shared ? values->items[i] : "", wiring->sequence->names[index].label,
+                 from->name, element, from->is_pointer);
         struct parameter *to = &wiring->signature->parameters[member->parameters[i]];
         if (to->fields[0].element != element)
-            return error_set(err, ERROR_UNSUPPORTED, "%s takes '%s' as another type than an earlier launch does",
+            return error_set(err, ERROR_UNSUPPORTED,
+                             "%s takes '%s' as another type than an earlier launch does",
                              member->kernel->name, from->name);
         if (to->is_const && !from->is_const) {
             to->is_const = false;
             to->spelling += strlen("const ");
         }
         for (size_t j = 0; j < i && from->is_pointer; j++)
-            if (member->parameters[j] == member->parameters[i] && !(from->is_const && own->parameters[j].is_const) &&
+            if (member->parameters[j] == member->parameters[i] &&
+                !(from->is_const && own->parameters[j].is_const) &&
                 !contract_may_alias(member->contract, j, i))
                 return error_set(err, ERROR_UNSUPPORTED, "the contract of %s lacks alias(%s, %s)",
                                  member->kernel->name, own->parameters[j].name, from->name);
@@ -81,7 +90,8 @@ static bool needs_parameter(const struct contract *contract, int axis)
 {
     const struct variable *variable = &contract->variables[axis];
     for (size_t i = 0; i < contract->variable_count; i++)
-        if (contract->variables[i].definition && contract_uses(contract->variables[i].definition, axis))
+        if (contract->variables[i].definition &&
+            contract_uses(contract->variables[i].definition, axis))
             return true;
     return variable->domain != DOMAIN_ANY &&
            (variable->domain != DOMAIN_VALUES || variable->value_count > 1 ||
@@ -91,12 +101,14 @@ static bool needs_parameter(const struct contract *contract, int axis)
 static void wire_geometry(struct wiring *wiring, size_t index)
 {
     static const int operands[CONTRACT_GEOMETRY_COUNT] = {
-        SITE_GRID_XY, SITE_GRID_XY, SITE_GRID_Z, SITE_BLOCK_XY, SITE_BLOCK_XY, SITE_BLOCK_Z, SITE_SHARED};
+        SITE_GRID_XY,  SITE_GRID_XY, SITE_GRID_Z, SITE_BLOCK_XY,
+        SITE_BLOCK_XY, SITE_BLOCK_Z, SITE_SHARED};
     struct sequence *sequence = wiring->sequence;
     struct guard_member *member = &sequence->guard.members[index];
     for (int axis = 0; axis < CONTRACT_GEOMETRY_COUNT; axis++) {
         const char *name = member->contract->variables[axis].name;
-        SCOPED_TEXT *value = xasprintf("%s of %s", name, sequence->sites[index]->configuration[operands[axis]]);
+        SCOPED_TEXT *value =
+            xasprintf("%s of %s", name, sequence->sites[index]->configuration[operands[axis]]);
         member->parameters[member->kernel->signature.count + axis] =
             needs_parameter(member->contract, axis)
                 ? wire(wiring, value, sequence->names[index].label, name, ELEMENT_U32, false)
@@ -111,8 +123,8 @@ static void choose_label(struct sequence *sequence, size_t index, struct strvec 
     for (size_t i = 0; i < identifiers->count; i++)
         earlier += text_equal(identifiers->items[i], identifier);
     strvec_take(identifiers, identifier ? identifier : xstrdup("kernel"));
-    sequence->names[index].label =
-        arena_printf(&sequence->arena, "%s%.0zu", identifiers->items[index], earlier ? earlier + 1 : 0);
+    sequence->names[index].label = arena_printf(
+        &sequence->arena, "%s%.0zu", identifiers->items[index], earlier ? earlier + 1 : 0);
 }
 
 static bool shares_a_buffer(const struct sequence *sequence, const struct signature *signature)
@@ -122,7 +134,8 @@ static bool shares_a_buffer(const struct sequence *sequence, const struct signat
         const struct guard_member *member = &sequence->guard.members[i];
         for (size_t j = 0; j < member->kernel->signature.count; j++) {
             int parameter = member->parameters[j];
-            if (signature->parameters[parameter].is_pointer && last_user[parameter] && last_user[parameter] <= i)
+            if (signature->parameters[parameter].is_pointer && last_user[parameter] &&
+                last_user[parameter] <= i)
                 return true;
             last_user[parameter] = i + 1;
         }
@@ -145,7 +158,8 @@ int sequence_wire(struct sequence *sequence, struct kernel *kernel, struct error
     kernel->name = buf_detach(&name);
     strvec_release(&wiring.values);
     if (status == 0 && kernel->signature.count > GUARD_MAX_ARGUMENTS / 4)
-        return error_set(err, ERROR_UNSUPPORTED, "they have over %d parameters together", GUARD_MAX_ARGUMENTS / 4);
+        return error_set(err, ERROR_UNSUPPORTED, "they have over %d parameters together",
+                         GUARD_MAX_ARGUMENTS / 4);
     if (status == 0 && !shares_a_buffer(sequence, &kernel->signature))
         return error_set(err, ERROR_UNSUPPORTED, "they share no buffer");
     return status;
@@ -157,7 +171,8 @@ int sequence_find_buffer(const struct sequence *sequence, const char *name)
     for (size_t i = 0; i < sequence->guard.count; i++) {
         const struct guard_member *member = &sequence->guard.members[i];
         const char *rest = text_after(name, sequence->names[i].label);
-        int own = signature_find(&member->kernel->signature, rest && *rest == '.' ? rest + 1 : name);
+        int own =
+            signature_find(&member->kernel->signature, rest && *rest == '.' ? rest + 1 : name);
         if (own < 0 || !member->kernel->signature.parameters[own].is_pointer)
             continue;
         if (found >= 0 && found != member->parameters[own])
@@ -183,9 +198,11 @@ static void write_kernels(const struct sequence *sequence, struct buf *out)
         if (first_launch_of(sequence, i) != i)
             continue;
         buf_printf(&kernels, "\nnamespace gaia_member%zu {\n", i);
-        for (const char *line = sequence->guard.members[i].kernel->source, *end; *line; line = end + !!*end) {
+        for (const char *line = sequence->guard.members[i].kernel->source, *end; *line;
+             line = end + !!*end) {
             end = strchrnul(line, '\n');
-            buf_printf(text_starts_with(line, "#include") ? out : &kernels, "%.*s\n", (int)(end - line), line);
+            buf_printf(text_starts_with(line, "#include") ? out : &kernels, "%.*s\n",
+                       (int)(end - line), line);
         }
         buf_puts(&kernels, "}\n");
     }
@@ -193,8 +210,8 @@ static void write_kernels(const struct sequence *sequence, struct buf *out)
 }
 
 /* A member's variable N is called vN, as its contract's formulas have it. */
-static void write_launch(const struct sequence *sequence, const struct signature *signature, size_t index,
-                         struct buf *out)
+static void write_launch(const struct sequence *sequence, const struct signature *signature,
+                         size_t index, struct buf *out)
 {
     const struct guard_member *member = &sequence->guard.members[index];
     const struct contract *contract = member->contract;
@@ -203,11 +220,13 @@ static void write_launch(const struct sequence *sequence, const struct signature
         for (size_t i = 0; i < contract->variable_count; i++) {
             int number = contract->order[i];
             const struct variable *variable = &contract->variables[number];
-            bool is_formula = variable->kind == VARIABLE_GEOMETRY && variable->domain != DOMAIN_ANY &&
+            bool is_formula = variable->kind == VARIABLE_GEOMETRY &&
+                              variable->domain != DOMAIN_ANY &&
                               member->parameters[contract->signature->count + number] < 0;
             if (variable->kind == VARIABLE_FREE || is_formula != formulas)
                 continue;
-            buf_printf(out, "        const %s v%d = ", element_is_float(variable->element) ? "double" : "long long", number);
+            buf_printf(out, "        const %s v%d = ",
+                       element_is_float(variable->element) ? "double" : "long long", number);
             if (is_formula)
                 contract_emit(variable->values[0], out);
             else
@@ -215,7 +234,8 @@ static void write_launch(const struct sequence *sequence, const struct signature
             buf_puts(out, ";\n");
         }
     }
-    buf_printf(out, "        gaia_member%zu::%s<<<dim3(v0, v1, v2), dim3(v3, v4, v5), v6, stream>>>(",
+    buf_printf(out,
+               "        gaia_member%zu::%s<<<dim3(v0, v1, v2), dim3(v3, v4, v5), v6, stream>>>(",
                first_launch_of(sequence, index), member->kernel->name);
     for (size_t i = 0; i < contract->signature->count; i++) {
         const struct parameter *own = &contract->signature->parameters[i];
@@ -239,7 +259,8 @@ static char *write_baseline(const struct sequence *sequence, const struct kernel
     return buf_detach(&out);
 }
 
-static char *write_body(struct sequence *sequence, const struct signature *signature, struct error *err)
+static char *write_body(struct sequence *sequence, const struct signature *signature,
+                        struct error *err)
 {
     struct concatenated_part parts[GUARD_MAX_MEMBERS];
     struct concatenated_size sizes[GUARD_MAX_ARGUMENTS];
@@ -250,10 +271,11 @@ static char *write_body(struct sequence *sequence, const struct signature *signa
     }
     for (size_t i = 0; i < sequence->equality_count; i++) {
         const struct sequence_equality *own = &sequence->equalities[i];
-        sizes[i] = (struct concatenated_size){signature->parameters[own->scalar].name, own->member, own->buffer};
+        sizes[i] = (struct concatenated_size){signature->parameters[own->scalar].name, own->member,
+                                              own->buffer};
     }
-    return concatenate(&(struct concatenation){&sequence->contract, parts, sequence->guard.count, sizes,
-                                               sequence->equality_count},
+    return concatenate(&(struct concatenation){&sequence->contract, parts, sequence->guard.count,
+                                               sizes, sequence->equality_count},
                        err);
 }
 

@@ -27,7 +27,8 @@ static const char *name_of(const struct reader *reader, const char *value)
     return arena_own(&reader->sites->arena, xstrdup(name ? name : value));
 }
 
-static const char *operand_name(const struct reader *reader, const struct instruction *own, size_t index)
+static const char *operand_name(const struct reader *reader, const struct instruction *own,
+                                size_t index)
 {
     return name_of(reader, host_operand(&reader->function, own, index));
 }
@@ -79,22 +80,26 @@ static unsigned number_of(const struct reader *reader, const char *node, const c
     return (unsigned)strtoul(member_of(reader, node, name), NULL, 10);
 }
 
-static void add_origins(const struct reader *reader, const struct instruction *launch, struct site *site)
+static void add_origins(const struct reader *reader, const struct instruction *launch,
+                        struct site *site)
 {
     /* An invoke has its place on its second line. */
     const char *end = strchrnul(launch->source, '\n');
     end = *launch->onward && *end ? strchrnul(end + 1, '\n') : end;
-    const char *found = memmem(launch->source, (size_t)(end - launch->source), "!dbg ", strlen("!dbg "));
+    const char *found =
+        memmem(launch->source, (size_t)(end - launch->source), "!dbg ", strlen("!dbg "));
     const char *place = found ? found + strlen("!dbg ") : "";
     place = arena_own(&reader->sites->arena, xmemdup(place, strspn(place, "!0123456789")));
-    for (int i = 0; *place && i < MOST_ORIGINS; i++, place = member_of(reader, place, "inlinedAt")) {
+    for (int i = 0; *place && i < MOST_ORIGINS;
+         i++, place = member_of(reader, place, "inlinedAt")) {
         const char *scope = place;
         for (int j = 0; *scope && !*member_of(reader, scope, "spFlags") && j < MOST_ORIGINS; j++)
             scope = member_of(reader, scope, "scope");
-        struct site_origin origin = {member_of(reader, scope, "name"),
-                                     member_of(reader, member_of(reader, scope, "file"), "filename"),
-                                     number_of(reader, scope, "line"), number_of(reader, place, "line"),
-                                     number_of(reader, place, "column")};
+        struct site_origin origin = {
+            member_of(reader, scope, "name"),
+            member_of(reader, member_of(reader, scope, "file"), "filename"),
+            number_of(reader, scope, "line"), number_of(reader, place, "line"),
+            number_of(reader, place, "column")};
         if (!strstr(origin.name, "__device_stub__"))
             *ARRAY_PUSH(site->origins, site->origin_count) = origin;
     }
@@ -112,12 +117,13 @@ static void add_site(struct reader *reader, struct instruction *launch, const ch
         site->kernel = arena_own(&sites->arena, xmemdup(kernel + 1, strcspn(kernel + 1, " ,)")));
     site->position = (size_t)(strstr(launch->source, "@" SITE_CALLEE "(") + 1 - listing);
     for (size_t i = 0; i < SITE_CONFIGURATION_COUNT; i++) {
-        site->configuration[i] =
-            reader->configuration[i] ? reader->configuration[i]
+        site->configuration[i] = reader->configuration[i]
+                                     ? reader->configuration[i]
                                      : operand_name(reader, launch, i + 1 + (i >= SITE_SHARED));
         reader->configuration[i] = NULL;
     }
-    const char *array = host_base(function, host_operand(function, launch, LAUNCH_ARGUMENTS_OPERAND));
+    const char *array =
+        host_base(function, host_operand(function, launch, LAUNCH_ARGUMENTS_OPERAND));
     const json_t *locals = json_object_get(reader->arrays, array), *local;
     for (size_t i = 0; (local = json_array_get(locals, i)); i++)
         strvec_push(&site->arguments, contents_of(reader, json_string_value(local)));
@@ -137,7 +143,8 @@ static void read_instruction(struct reader *reader, struct instruction *own, con
     else if (text_equal(own->operation, "store"))
         note_store(reader, own);
     else if (text_equal(own->operation, "load"))
-        json_put_text(reader->names, own->result, contents_of(reader, operand_name(reader, own, 1)));
+        json_put_text(reader->names, own->result,
+                      contents_of(reader, operand_name(reader, own, 1)));
     else if (text_equal(own->operation, "bitcast"))
         json_put_text(reader->names, own->result, operand_name(reader, own, 0));
     else if (TEXT_MATCHES(own->operation, "getelementptr", "add", "sub", "mul", "shl", "or",
@@ -170,7 +177,8 @@ static json_t *read_metadata(const char *listing)
     json_t *metadata = json_object();
     for (const char *line = listing; (line = strstr(line, "\n!"));) {
         line++;
-        SCOPED_TEXT *name = xmemdup(line, strcspn(line, " \n")), *text = xmemdup(line, strcspn(line, "\n"));
+        SCOPED_TEXT *name = xmemdup(line, strcspn(line, " \n")),
+                    *text = xmemdup(line, strcspn(line, "\n"));
         json_put_text(metadata, name, text);
     }
     return metadata;

@@ -66,13 +66,13 @@ static void finish_bins(struct draft *draft)
     cost_bins(kernel, codegen_length(draft->codegen, tensor) / draft->block);
 }
 
-/* Unrolling repeats a total's store. */
-static bool is_first_store(const struct step *step, unsigned position)
+/* Whether a store is a total, and the first of its kind: unrolling repeats them. */
+static bool is_first_total(const struct step *step, unsigned position)
 {
     for (unsigned i = 0; i < position; i++)
         if (step->stores[i].target->tensor == step->stores[position].target->tensor)
             return false;
-    return true;
+    return step->stores[position].total;
 }
 
 void draft_begin_group(struct draft *draft)
@@ -93,7 +93,7 @@ void draft_begin_group(struct draft *draft)
     }
     for (unsigned i = 0; i < step->store_count && step->total_blocks; i++) {
         const struct store *store = &step->stores[i];
-        if (is_first_store(step, i))
+        if (is_first_total(step, i))
             emit_line(kernel, "%s total_%s = %s;", emit_value_type(kernel, store->value),
                       emit_tensor(kernel, store->target->tensor),
                       emit_value(kernel, ir_identity_for(store->total, store->value)));
@@ -116,7 +116,7 @@ void draft_end_group(struct draft *draft)
         finish_bins(draft);
     for (unsigned i = 0; i < step->store_count && step->total_blocks; i++) {
         const char *name = emit_tensor(kernel, step->stores[i].target->tensor);
-        if (!is_first_store(step, i))
+        if (!is_first_total(step, i))
             continue;
         emit_line(kernel, "total_%s = gaia_reduce_along<BLOCK>(total_%s, %s, BLOCK);", name, name,
                   emit_combiner(step->stores[i].total));

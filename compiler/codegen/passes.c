@@ -172,15 +172,44 @@ static bool try_reassociating(struct plan *plan, size_t at)
            consider(plan, &trial);
 }
 
-static bool try_merging(struct plan *plan, size_t at)
+/* Tries a move on a step and each of the next few. */
+static bool try_pairs(struct plan *plan, size_t at,
+                      bool (*move)(struct codegen *codegen, struct steps *steps, size_t first,
+                                   size_t second))
 {
     for (size_t other = at + 1; other < plan->steps.count && other <= at + MERGE_REACH; other++) {
         struct steps trial = plan->steps;
-        if (!plan->codegen->baseline && fuse_merge(plan->codegen, &trial, at, other) &&
+        if (!plan->codegen->baseline && move(plan->codegen, &trial, at, other) &&
             consider(plan, &trial))
             return true;
     }
     return false;
+}
+
+static bool merge_if_sharing(struct codegen *codegen, struct steps *steps, size_t first,
+                             size_t second)
+{
+    SCOPED(ir_list) others = step_accesses(steps->items[second]);
+    FOR_EACH_NODE (access, step_accesses(steps->items[first]))
+        if (access->free_count && ir_list_contains(&others, access))
+            return fuse_merge(codegen, steps, first, second);
+    return false;
+}
+
+/* These save traffic as well as a launch, so they go before a merge that could stand in their way. */
+static bool try_merging_sharers(struct plan *plan, size_t at)
+{
+    return try_pairs(plan, at, merge_if_sharing);
+}
+
+static bool try_merging(struct plan *plan, size_t at)
+{
+    return try_pairs(plan, at, fuse_merge);
+}
+
+static bool try_total(struct plan *plan, size_t at)
+{
+    return try_pairs(plan, at, schedule_join_total);
 }
 
 bool passes_are_exhausted(const struct codegen *codegen)
@@ -245,7 +274,9 @@ int passes_run(struct codegen *codegen, struct plan *plan, struct error *err)
         sweep(&trial, try_bloated_region);
         sweep(&trial, try_region);
         end_pass(&trial, "regions");
+        sweep(&trial, try_merging_sharers);
         sweep(&trial, try_merging);
+        sweep(&trial, try_total);
         end_pass(&trial, "merge");
         *plan = trial.cost < plan->cost ? trial : *plan;
     }

@@ -5,6 +5,7 @@
 #include "compiler/codegen/schedule.h"
 
 #include "base/text.h"
+#include "compiler/codegen/fuse.h"
 #include "compiler/codegen/lower.h"
 
 #include <math.h>
@@ -220,6 +221,48 @@ static void offer_total(struct offers *offers, const struct step *step,
         step_rewrite(&second, &replaced, NULL, NULL);
         offer_pair(offers, &first, &second, left ? stages - 1 : 1);
     }
+}
+
+bool schedule_join_total(struct codegen *codegen, struct steps *steps, size_t first, size_t second)
+{
+    struct step later = *steps->items[second], total;
+    const struct step *earlier = steps->items[first];
+    node_ref reduction = step_only_reduction(&later);
+    if (!reduction || reduction->free_count || earlier->total_blocks || later.total_blocks ||
+        fuse_temporary(earlier))
+        return false;
+    node_ref body = open_nest(codegen_freshen(reduction), &total);
+    if (!total.index_count || total.index_count != earlier->index_count)
+        return false;
+    /* A point's own loop, whose length may depend on data, is work enough for a few threads. */
+    node_ref blocks = earlier->stores[0].value->reduces
+                          ? ir_by(IR_MAX,
+                                  ir_by(IR_MIN, codegen_ceil_div(step_volume(&total), LEAST_PART),
+                                        (int64_t)codegen->gpu->compute_units * BLOCKS_PER_UNIT),
+                                  1)
+                          : count_blocks(codegen, &total, body);
+    node_ref block = ir_counter("block", blocks);
+    SCOPED(ir_map) replaced = {0};
+    struct store *store = add_partial(codegen, &total, reduction, &block, 1, &replaced);
+    store->target = ir_load(codegen->pool, store->target->tensor, block->args);
+    store->value = body;
+    store->total = (enum ir_op)reduction->integer;
+    const struct ir_tensor *partial = store->target->tensor;
+    step_rewrite(&later, &replaced, NULL, NULL);
+    step_rename(&total);
+    step_rename(&later);
+    steps_splice(codegen, steps, second, 1, &later);
+    steps_splice(codegen, steps, second, 0, &total);
+    if (!fuse_merge(codegen, steps, first, second))
+        return false;
+    size_t at =
+        steps->items[first]->stores[steps->items[first]->store_count - 1].target->tensor == partial
+            ? first
+            : second - 1;
+    struct step joined = *steps->items[at];
+    joined.total_blocks = blocks;
+    steps_splice(codegen, steps, at, 1, &joined);
+    return true;
 }
 
 /* Splits the reductions over `range` into at most `parts`; with 0, into single terms. */

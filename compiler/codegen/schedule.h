@@ -90,6 +90,10 @@ struct stream_choice {
     unsigned depth, width; /* the room for a key and for a value */
 };
 
+/* A move like those of fuse.h: where the step at `second` reduces to one value over the points of the
+ * step at `first`, that one makes the partial results as it stores. No other move may follow it. */
+bool schedule_join_total(struct codegen *codegen, struct steps *steps, size_t first, size_t second);
+
 void choose_map(struct offers *offers, const struct step *step);
 void choose_rows(struct offers *offers, const struct step *step);
 void choose_transpose(struct offers *offers, const struct step *step);

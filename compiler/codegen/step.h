@@ -54,7 +54,7 @@ struct step {
     node_ref indices[IR_MAX_RANK]; /* each starts at 0 */
     unsigned store_count;
     const struct store *stores;
-    /* A total: each store's values are combined within each of `total_blocks`
+    /* A total: the values of each store that has a `total` are combined within each of `total_blocks`
      * workgroups, and its tensor gets an element for each. NULL in other steps. */
     node_ref total_blocks;
 };

@@ -43,7 +43,8 @@ struct capture {
 struct capture_run {
     const struct settings *settings;
     char *const *argv;
-    const char *dir; /* NULL: the working folder */
+    const char *dir;                  /* NULL: the working folder */
+    const struct strvec *environment; /* NAME=VALUE, beyond this process's; may be NULL */
     /*
      * A build's run: only these symbols are recorded, and the program is silent, confined, and
      * stopped early. With an empty list every kernel is only timed. NULL: the user's own command, which runs as it would without Gaia.

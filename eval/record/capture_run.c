@@ -47,6 +47,12 @@ static int make_environment(struct strvec *env, const struct capture_run *run, c
                             const char *records, struct error *err)
 {
     process_environment(env, !run->wanted);
+    for (size_t i = 0; run->environment && i < run->environment->count; i++) {
+        SCOPED_TEXT *name = xstrdup(run->environment->items[i]);
+        char *value = name;
+        strsep(&value, "=");
+        process_environment_set(env, name, value);
+    }
     if (run->simulated && simulated_program_environment(env, run->argv[0], err) < 0)
         return -1;
     SCOPED(buf) wanted = {0};

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from builds import ARCH, HELPER, KERNEL, MAIN, QUICK, agent_runs, trace
+from test_cmake import build, configure
 
 LIGHT = "__global__ void light(float *x) { *x += 0; }\n"
 PROTOTYPE = "__global__ void affine(const float *x, float *y, int rows, int columns);\n"
@@ -12,7 +13,8 @@ MAKEFILE = f"""\
 app: main.o libslow.a ; gaia-cc {ARCH} main.o -L. -lslow -o $@
 libslow.a: slow.o ; ar rcs $@ $<
 libshared.so: slow.o ; gaia-cc {ARCH} -shared $< -o $@
-shared_app: main.o libshared.so ; hipcc {ARCH} main.o -L. -lshared -Wl,-rpath,. -o $@
+shared_app: main.o libshared.so ; $(LINKER) {ARCH} main.o -L. -lshared -Wl,-rpath,. -o $@
+LINKER = hipcc
 """
 
 
@@ -47,9 +49,52 @@ def test_a_later_link_neither_runs_nor_searches(built):
     assert trace(user, "./app", 512, 512)[0] == "affine: tuned"
 
 
+def test_the_summary_is_also_a_page(built):
+    user, said = built
+    page = (user.dir / "app.gaia.html").read_text()
+    assert re.search(r"<td>affine</td>.* 9\d\.\d%.*<td>[\d.]+x \(simulated\)</td>", page)
+    assert re.search(r"<td>light</td>.*<td>left alone</td>", page)
+    assert re.search("took .* ms", said)[0] in page
+
+
+def test_a_programs_link_tunes_its_shared_library(built):
+    user, _ = built
+    assert "affine: " in user.run("make", "shared_app", "LINKER=gaia-cc").stderr
+    assert trace(user, "./shared_app", 512, 512) == ["affine: tuned"] * 8
+    user.run("make", "-q", "shared_app")
+
+
+def test_cmake_takes_the_runs_from_ctest(built):
+    user, _ = built
+    for name in ("helper.h", "slow.hip", "main.hip"):
+        user.write(f"project/{name.replace('.hip', '.cpp')}", (user.dir / name).read_text())
+    body = f"""\
+add_compile_options({ARCH})
+add_link_options({ARCH})
+add_library(slow SHARED slow.cpp)
+add_executable(app main.cpp)
+target_link_libraries(app slow)
+enable_testing()
+add_test(NAME large COMMAND app 512 512)
+add_test(NAME broken COMMAND app 1 1)
+set_tests_properties(broken PROPERTIES DISABLED TRUE)
+add_test(NAME other COMMAND "${{CMAKE_COMMAND}}" -E true)
+find_package(Gaia REQUIRED)
+gaia_optimize_kernel(app KERNEL auto RUN_TESTS)
+"""
+    env = {"GAIA_KERNELS": "", "GAIA_RUN": ""}
+    configure(user, "project", body, "-GNinja", "-DCMAKE_CXX_COMPILER=hipcc", env=env)
+    assert re.findall("running '(.*?)'", build(user, "project", env=env)) == ["app 512 512"] * 2
+    assert trace(user, "project/build/app", 512, 512) == ["affine: tuned"] * 8
+    assert "no work to do" in build(user, "project", env=env)
+
+
 def test_a_shared_library_follows_the_recorded_contracts(built):
     user, _ = built
-    assert "is a library, so 'auto' chooses nothing" in user.run("make", "shared_app").stderr
+    for name in ("libshared.so", "shared_app"):
+        (user.dir / name).unlink(missing_ok=True)
+    assert "is a library, so 'auto' chooses its kernels" in user.run("make", "shared_app").stderr
+    assert trace(user, "./shared_app", 512, 512) == []
     user.gaia("record", "--kernel", "affine", "--", "./shared_app", 512, 512)
     (user.dir / "libshared.so").unlink()
     user.run("make", "libshared.so")

@@ -38,13 +38,13 @@ def test_the_guard_changes_no_result_error_or_capture(owner, built):
     situations = {
         "beside-capture": ["tuned", "original after all (no scratch memory)"],
         "plain": ["tuned"],
-        "captured": ["original (the stream is being captured)"],
+        "captured": ["tuned"],
         "after-error": ["original (an earlier HIP error is pending)"],
     }
     said = owner.run("./app", *situations, env={"GAIA_TRACE": 1}).stderr
     expected = [line for lines in situations.values() for line in lines]
     assert re.findall("^gaia: column_sums: (.*)", said, re.M) == expected
-    assert "1 tuned, 3 original" in said
+    assert "2 tuned, 2 original" in said
     said = owner.run("./app", "plain", env={"GAIA_VERIFY": 1}).stderr
     assert "1 of 1 launches compared, 0 differed" in said
 
@@ -76,6 +76,11 @@ def run_untried(owner, state, *argv):
 def test_a_trial_does_not_wait_for_the_program(owner, build_elsewhere, situation):
     assert run_untried(owner, situation, situation, "reset")[1] == 1
     assert run_untried(owner, situation, "plain") == (["tuned"], 0)
+
+
+def test_a_large_allocation_waits_for_the_memory_of_a_trial(owner, build_elsewhere):
+    paths, trials = run_untried(owner, "allocate", "then-allocate")
+    assert (paths, trials) == (["original (its trial is not over)"], 1)
 
 
 def test_a_program_that_quits_before_the_verdict_is_forgiven(owner, build_elsewhere):

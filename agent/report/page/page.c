@@ -120,22 +120,6 @@ static const struct field shapes[] = {
     {0},
 };
 
-void html_element(struct buf *out, const char *tag, const char *text)
-{
-    if (tag)
-        buf_printf(out, "<%s>", tag);
-    for (; text && *text; text++) {
-        if (strchr("&<>\"'", *text))
-            buf_printf(out, "&#%d;", *text);
-        else if ((unsigned char)*text < ' ' && !strchr("\n\t", *text))
-            buf_puts(out, "\uFFFD");
-        else
-            buf_putc(out, *text);
-    }
-    if (tag)
-        buf_printf(out, "</%.*s>", (int)strcspn(tag, " "), tag);
-}
-
 static const json_t *value_of(const json_t *object, const struct field *field)
 {
     const json_t *value = json_object_get(object, field->member);

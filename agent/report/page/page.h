@@ -2,6 +2,7 @@
 #ifndef GAIA_AGENT_REPORT_PAGE_PAGE_H
 #define GAIA_AGENT_REPORT_PAGE_PAGE_H
 
+#include "base/html.h"
 #include "base/json.h"
 
 /* Appends the page for an array of reports, to which it adds. Any member of one may be missing or of
@@ -13,8 +14,5 @@ struct entry;
 void page_add_usage(json_t *report, const struct entry *entry);
 /* Appends those of a report's charts for which it has data, as inline SVG. */
 void page_add_charts(const json_t *report, struct buf *out);
-/* All text enters a page through this, and so stays text. `tag` is trusted, and may have attributes,
- * as in "td class=n". Either may be NULL. */
-void html_element(struct buf *out, const char *tag, const char *text);
 
 #endif

@@ -38,6 +38,16 @@ struct dim3 {
     uint32_t x, y, z;
 };
 
+/* hipKernelNodeParams */
+struct kernel_node {
+    struct dim3 block;
+    void **extra;
+    const void *handle;
+    struct dim3 grid;
+    void **args;
+    unsigned shared;
+};
+
 EXPORT void **__hipRegisterFatBinary(const void *wrapper);
 EXPORT void __hipRegisterFunction(void **module, const void *handle, char *function,
                                   const char *name, unsigned limit, void *a, void *b, void *c,
@@ -48,6 +58,12 @@ EXPORT int hipLaunchKernel(const void *handle, struct dim3 grid, struct dim3 blo
                            size_t shared, void *stream);
 EXPORT int hipLaunchKernel_spt(const void *handle, struct dim3 grid, struct dim3 block, void **args,
                                size_t shared, void *stream);
+EXPORT int hipExtLaunchKernel(const void *handle, struct dim3 grid, struct dim3 block, void **args,
+                              size_t shared, void *stream, void *start, void *stop, int flags);
+EXPORT int hipLaunchCooperativeKernel(const void *handle, struct dim3 grid, struct dim3 block,
+                                      void **args, unsigned shared, void *stream);
+EXPORT int hipGraphAddKernelNode(void **node, void *graph, const void *after, size_t count,
+                                 const struct kernel_node *own);
 /* These are never linked to; CALL() takes their types from here. */
 int hipGetDevice(int *device);
 int hipGetLastError(void);
@@ -425,10 +441,18 @@ static void exchange_capture_mode(int *mode)
         (void)CALL(hipThreadExchangeStreamCaptureMode, mode);
 }
 
-int hipLaunchKernel(const void *handle, struct dim3 grid, struct dim3 block, void **args,
-                    size_t shared, void *stream)
+/* What is kept from just before a launch until just after it. */
+struct watch {
+    const void *handle;
+    void *stream, *start;
+    bool is_new;
+};
+
+/* `is_node`: it is put into a graph, and does not run now. */
+static struct watch watch_begin(const void *handle, struct dim3 grid, struct dim3 block,
+                                void **args, size_t shared, void *stream, bool is_node)
 {
-    int capture = 0, mode = CAPTURE_RELAXED;
+    int capture = is_node, mode = CAPTURE_RELAXED;
     exchange_capture_mode(&mode);
     if (stream && runtime_function("hipStreamIsCapturing"))
         (void)CALL(hipStreamIsCapturing, stream, &capture);
@@ -442,16 +466,53 @@ int hipLaunchKernel(const void *handle, struct dim3 grid, struct dim3 block, voi
         (void)CALL(hipEventRecord, start, stream);
     exchange_capture_mode(&mode);
     recorder.is_repeating = true;
-    int status = CALL(hipLaunchKernel, handle, grid, block, args, shared, stream);
-    recorder.is_repeating = !is_new;
+    return (struct watch){handle, stream, start, is_new};
+}
+
+static int watch_end(struct watch watch, int status)
+{
+    int mode = CAPTURE_RELAXED;
+    recorder.is_repeating = !watch.is_new;
     /* After a failure, further calls could erase the error that the program has yet to read. */
-    if (start && status == 0) {
+    if (watch.start && status == 0) {
         exchange_capture_mode(&mode);
-        note_time(handle, start, stream);
-        (void)CALL(hipEventDestroy, start);
+        note_time(watch.handle, watch.start, watch.stream);
+        (void)CALL(hipEventDestroy, watch.start);
         exchange_capture_mode(&mode);
     }
     return status;
+}
+
+int hipLaunchKernel(const void *handle, struct dim3 grid, struct dim3 block, void **args,
+                    size_t shared, void *stream)
+{
+    struct watch watch = watch_begin(handle, grid, block, args, shared, stream, false);
+    return watch_end(watch, CALL(hipLaunchKernel, handle, grid, block, args, shared, stream));
+}
+
+int hipExtLaunchKernel(const void *handle, struct dim3 grid, struct dim3 block, void **args,
+                       size_t shared, void *stream, void *start, void *stop, int flags)
+{
+    struct watch watch = watch_begin(handle, grid, block, args, shared, stream, false);
+    return watch_end(watch, CALL(hipExtLaunchKernel, handle, grid, block, args, shared, stream,
+                                 start, stop, flags));
+}
+
+int hipLaunchCooperativeKernel(const void *handle, struct dim3 grid, struct dim3 block, void **args,
+                               unsigned shared, void *stream)
+{
+    struct watch watch = watch_begin(handle, grid, block, args, shared, stream, false);
+    return watch_end(watch,
+                     CALL(hipLaunchCooperativeKernel, handle, grid, block, args, shared, stream));
+}
+
+int hipGraphAddKernelNode(void **node, void *graph, const void *after, size_t count,
+                          const struct kernel_node *own)
+{
+    if (own && own->args)
+        watch_end(
+            watch_begin(own->handle, own->grid, own->block, own->args, own->shared, NULL, true), 0);
+    return CALL(hipGraphAddKernelNode, node, graph, after, count, own);
 }
 
 int hipLaunchKernel_spt(const void *handle, struct dim3 grid, struct dim3 block, void **args,

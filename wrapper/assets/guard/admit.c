@@ -110,6 +110,9 @@ static const char *check_capture(const struct candidate *candidate, void *stream
 {
     /* It would not know the tuned kernel's node, or give it arguments that no guard has seen. An update
      * needs graphs of one form, which a lack of scratch memory could change. */
-    bool is_unsafe = runtime.edits_graphs || (candidate->code.uses_scratch && runtime.updates_graphs);
-    return is_unsafe && is_capturing(stream) ? "the program may edit the graph that is being captured" : NULL;
+    bool is_unsafe =
+        runtime.edits_graphs || (candidate->code.uses_scratch && runtime.updates_graphs);
+    return is_unsafe && is_capturing(stream)
+               ? "the program may edit the graph that is being captured"
+               : NULL;
 }

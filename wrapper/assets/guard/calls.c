@@ -5,13 +5,13 @@
 #if HAS_TUNED_CODE && __GLIBC_PREREQ(2, 34)
 
 #define HOOK __attribute__((weak, visibility("hidden"))) int
-#define REAL(name)                                                  \
-    ({                                                              \
-        static void *known;                                         \
-        void *function = __atomic_load_n(&known, __ATOMIC_RELAXED); \
-        if (!function)                                              \
+#define REAL(name)                                                              \
+    ({                                                                          \
+        static void *known;                                                     \
+        void *function = __atomic_load_n(&known, __ATOMIC_RELAXED);             \
+        if (!function)                                                          \
             __atomic_store_n(&known, function = find(#name), __ATOMIC_RELAXED); \
-        (__typeof__(&name))function;                                \
+        (__typeof__(&name))function;                                            \
     })
 /* The trial's stream may be waiting for this very thread. */
 #define SECONDS_TO_MAKE_ROOM 10
@@ -99,14 +99,15 @@ static __attribute__((used, retain, section("gaia_services_1")))
 const struct services *own_services = &services;
 extern __attribute__((visibility("hidden"))) const struct services *__start_gaia_services_1[],
     *__stop_gaia_services_1[];
-#define FOR_EACH_GUARD(guard) \
-    for (const struct services **guard = __start_gaia_services_1; guard < __stop_gaia_services_1; guard++)
+#define FOR_EACH_GUARD(guard)                                                                     \
+    for (const struct services **guard = __start_gaia_services_1; guard < __stop_gaia_services_1; \
+         guard++)
 
 static bool is_guarded(const void *handle, bool whole_grid)
 {
-    FOR_EACH_GUARD (guard)
-        if ((*guard)->has_tuned_code(handle, whole_grid))
-            return true;
+    FOR_EACH_GUARD(guard)
+    if ((*guard)->has_tuned_code(handle, whole_grid))
+        return true;
     return false;
 }
 
@@ -146,17 +147,17 @@ HOOK hipGraphAddKernelNode(void **node, void *graph, const void *after, size_t c
     int status;
     if (own && own->args && !own->extra) {
         struct launch launch = {own->kernel, own->grid, own->block, own->args, own->shared};
-        FOR_EACH_GUARD (guard)
-            if ((*guard)->add_tuned_node(&launch, &request, &status))
-                return status;
+        FOR_EACH_GUARD(guard)
+        if ((*guard)->add_tuned_node(&launch, &request, &status))
+            return status;
     }
     return request.add(node, graph, after, count, own);
 }
 
 static void before_allocating(size_t bytes)
 {
-    FOR_EACH_GUARD (guard)
-        (*guard)->make_room(bytes);
+    FOR_EACH_GUARD(guard)
+    (*guard)->make_room(bytes);
 }
 
 #define ALLOCATION(name, bytes, parameters, arguments) \
@@ -171,10 +172,16 @@ struct extent {
 };
 
 ALLOCATION(hipMalloc, bytes, (void **memory, size_t bytes), (memory, bytes))
-ALLOCATION(hipMallocManaged, bytes, (void **memory, size_t bytes, unsigned flags), (memory, bytes, flags))
-ALLOCATION(hipExtMallocWithFlags, bytes, (void **memory, size_t bytes, unsigned flags), (memory, bytes, flags))
-ALLOCATION(hipMallocPitch, (width + 255) * height, (void **memory, size_t *pitch, size_t width, size_t height), (memory, pitch, width, height))
-ALLOCATION(hipMalloc3D, (size.width + 255) * size.height * size.depth, (void *memory, struct extent size), (memory, size))
-ALLOCATION(hipMallocAsync, bytes, (void **memory, size_t bytes, void *stream), (memory, bytes, stream))
+ALLOCATION(hipMallocManaged, bytes, (void **memory, size_t bytes, unsigned flags),
+           (memory, bytes, flags))
+ALLOCATION(hipExtMallocWithFlags, bytes, (void **memory, size_t bytes, unsigned flags),
+           (memory, bytes, flags))
+ALLOCATION(hipMallocPitch, (width + 255) * height,
+           (void **memory, size_t *pitch, size_t width, size_t height),
+           (memory, pitch, width, height))
+ALLOCATION(hipMalloc3D, (size.width + 255) * size.height * size.depth,
+           (void *memory, struct extent size), (memory, size))
+ALLOCATION(hipMallocAsync, bytes, (void **memory, size_t bytes, void *stream),
+           (memory, bytes, stream))
 
 #endif

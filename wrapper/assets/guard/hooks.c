@@ -43,7 +43,8 @@ static void decide_by_class(struct decision *decision, struct admission *admissi
             decision->why = "there are too many classes of sizes to try";
         return;
     }
-    if (__atomic_load_n(&class->state, __ATOMIC_ACQUIRE) == CLASS_WANTS_PROBE && !decision->is_node &&
+    if (__atomic_load_n(&class->state, __ATOMIC_ACQUIRE) == CLASS_WANTS_PROBE &&
+        !decision->is_node &&
         (decision->why || !__atomic_load_n(&variant->has_differed, __ATOMIC_RELAXED)))
         decision->probe = probe_begin(class, admission, launch);
     decision->choice = __atomic_load_n(&class->choice, __ATOMIC_ACQUIRE);
@@ -87,7 +88,8 @@ static void decide(struct decision *decision, struct admission *admission, struc
         decision->why = doubt;
     if (runtime.verify) {
         if (!decision->why)
-            decision->why = decision->is_node ? "a graph cannot be verified" : verify(admission, launch);
+            decision->why =
+                decision->is_node ? "a graph cannot be verified" : verify(admission, launch);
         return;
     }
     if (runtime.trials)
@@ -115,7 +117,8 @@ static __attribute__((noinline)) int run_kernel(struct kernel *kernel, const str
     int status;
     bool is_tuned = HAS_TUNED_CODE && !decision.why;
     if (is_tuned && !runtime.verify &&
-        !(is_tuned = run_candidate(&admission, decision.choice, launch, &(struct call){FOR_PROGRAM}, &status)) &&
+        !(is_tuned = run_candidate(&admission, decision.choice, launch, &(struct call){FOR_PROGRAM},
+                                   &status)) &&
         runtime.trace)
         fprintf(stderr, "gaia: %s: original after all (no scratch memory)\n", kernel->name);
     if (!is_tuned || runtime.verify)

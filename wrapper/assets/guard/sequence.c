@@ -54,7 +54,8 @@ static int run_one_by_one(void)
 /* With these, a program may count on a launch being over when it returns. */
 static void learn_if_launches_block(void)
 {
-    runtime.launches_block = is_on("HIP_LAUNCH_BLOCKING", false) || is_on("CUDA_LAUNCH_BLOCKING", false) ||
+    runtime.launches_block = is_on("HIP_LAUNCH_BLOCKING", false) ||
+                             is_on("CUDA_LAUNCH_BLOCKING", false) ||
                              is_on("AMD_SERIALIZE_KERNEL", false);
 }
 
@@ -84,8 +85,9 @@ static const char *take_member(const struct member *member, const struct launch 
     if (held.count && launch->stream != held.launches[0].stream)
         return "its launches are on different streams";
     const char *why = member->check(launch);
-    const uint32_t geometry[] = {launch->grid.x,  launch->grid.y,  launch->grid.z,          launch->block.x,
-                                 launch->block.y, launch->block.z, (uint32_t)launch->shared};
+    const uint32_t geometry[] = {launch->grid.x,          launch->grid.y,  launch->grid.z,
+                                 launch->block.x,         launch->block.y, launch->block.z,
+                                 (uint32_t)launch->shared};
     for (size_t i = 0; !why && i < member->argument_count + COUNT(geometry); i++) {
         const struct wire *wire = &member->wires[i];
         const void *value =
@@ -122,7 +124,8 @@ int gaia_hold(const struct sequence *sequence, size_t position, const struct lau
     if (held.count == sequence->member_count) {
         void *args[MAX_ARGUMENTS];
         point_at_values(args);
-        struct launch whole = {sequence, {1, 1, 1}, {1, 1, 1}, args, 0, launch->stream, run_originals};
+        struct launch whole = {sequence, {1, 1, 1},      {1, 1, 1},    args,
+                               0,        launch->stream, run_originals};
         status = run_kernel(admission.kernel, &whole);
         held.count = 0;
     }

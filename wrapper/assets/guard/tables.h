@@ -144,12 +144,12 @@ void gaia_nothing(void);
 int gaia_hold(const struct sequence *sequence, size_t position, const struct launch *launch);
 
 /* Defines what the program calls in place of hipLaunchKernel for one launch of a sequence. */
-#define HOLD(name, sequence, position)                                                        \
+#define HOLD(name, sequence, position)                                                            \
     int name(const void *kernel, struct dim3 grid, struct dim3 block, void **args, size_t shared, \
-             void *stream)                                                                    \
-    {                                                                                         \
-        return gaia_hold(&sequence, position,                                                 \
-                         &(struct launch){kernel, grid, block, args, shared, stream});        \
+             void *stream)                                                                        \
+    {                                                                                             \
+        return gaia_hold(&sequence, position,                                                     \
+                         &(struct launch){kernel, grid, block, args, shared, stream});            \
     }
 
 #define COUNT(array) (sizeof(array) / sizeof(array)[0])

@@ -80,7 +80,8 @@ static bool queue_instrument(const struct variant *variant, struct instrument_or
 {
     int status;
     void *pointer = &order;
-    return run_code(variant->instruments, (void *[]){&pointer}, stream, &(struct call){purpose}, &status) &&
+    return run_code(variant->instruments, (void *[]){&pointer}, stream, &(struct call){purpose},
+                    &status) &&
            status == HIP_SUCCESS;
 }
 
@@ -254,7 +255,8 @@ static void queue_run(struct trial *trial, int choice, uint64_t clock[2])
     if (!trial->failed && choice == ORIGINAL)
         status = run_original(&launch);
     else if (!trial->failed)
-        trial->failed = !run_candidate(trial->admission, choice, &launch, &(struct call){FOR_TRIAL}, &status);
+        trial->failed =
+            !run_candidate(trial->admission, choice, &launch, &(struct call){FOR_TRIAL}, &status);
     trial->failed = trial->failed || status != HIP_SUCCESS;
     queue(trial, (struct instrument_order){&clock[1]});
 }
@@ -270,7 +272,8 @@ static void add_ties(const struct trial *trial, size_t index, struct comparison 
     const struct buffer *buffers = trial->admission->variant->buffers, *own = &buffers[index];
     const struct span *spans = trial->admission->spans, *keys = &spans[own->keys];
     size_t key_row = (size_t)spans[index].key_row;
-    size_t rows = own->ties && key_row ? keys->bytes / buffers[own->keys].element_size / key_row : 0;
+    size_t rows =
+        own->ties && key_row ? keys->bytes / buffers[own->keys].element_size / key_row : 0;
     if (!rows || comparison->count % rows ||
         (own->ties == TIES_RUNS && comparison->count / rows != key_row))
         return;

@@ -37,7 +37,8 @@ struct kernel_node {
 
 /* The runtime's hipGraphAddKernelNode, and its first arguments. */
 struct node_request {
-    int (*add)(void **node, void *graph, const void *after, size_t count, const struct kernel_node *own);
+    int (*add)(void **node, void *graph, const void *after, size_t count,
+               const struct kernel_node *own);
     void **node, *graph;
     const void *after;
     size_t count;
@@ -168,8 +169,8 @@ int gaia___hipPopCallConfiguration(struct dim3 *grid, struct dim3 *block, size_t
     return HIP_SUCCESS;
 }
 
-#define QUEUE(work)                                     \
-    (call->is_abandoned             ? HIP_OUT_OF_MEMORY \
+#define QUEUE(work)                                                         \
+    (call->is_abandoned             ? HIP_OUT_OF_MEMORY                     \
      : call->purpose == FOR_LOADING ? (call->does_more = true, HIP_SUCCESS) \
                                     : (call->has_queued = true, note_error(work)))
 
@@ -181,8 +182,9 @@ int gaia_hipLaunchKernel(const void *kernel, struct dim3 grid, struct dim3 block
     if (call->purpose == FOR_LOADING)
         return note_error(load_kernel(kernel));
     if (to)
-        return QUEUE(to->add(to->node, to->graph, to->after, to->count,
-                             &(struct kernel_node){block, NULL, kernel, grid, args, (unsigned)shared}));
+        return QUEUE(
+            to->add(to->node, to->graph, to->after, to->count,
+                    &(struct kernel_node){block, NULL, kernel, grid, args, (unsigned)shared}));
     return QUEUE(runtime_launch()(kernel, grid, block, args, shared, stream));
 }
 

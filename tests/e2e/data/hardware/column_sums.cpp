@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <string>
 #include <thread>
+#include <unistd.h>
 #include <vector>
 
 #define REQUIRE(condition) \
@@ -57,8 +58,8 @@ static void launch(const std::string &situation, int rows)
         nothing<<<1, 1, 0, captured>>>();
     }
     *go = 0;
-    if (situation == "behind-a-wait" || situation == "beside-a-wait")
-        await_host<<<1, 1, 0, situation == "behind-a-wait" ? stream : other>>>(go);
+    if (situation == "behind-a-wait" || situation == "beside-a-wait" || situation == "then-allocate")
+        await_host<<<1, 1, 0, situation == "beside-a-wait" ? other : stream>>>(go);
     size_t free_bytes, total_bytes;
     if (situation == "full") {
         REQUIRE(!hipMemGetInfo(&free_bytes, &total_bytes));
@@ -70,6 +71,13 @@ static void launch(const std::string &situation, int rows)
     column_sums<<<(columns + 63) / 64, 64, 0, stream>>>(x, sums, rows, columns);
 
     REQUIRE(hipGetLastError() == (situation == "after-error" ? hipErrorInvalidDevice : 0));
+    if (situation == "then-allocate") {
+        // More than there is, so it fails; but not before the trial has given its memory back.
+        std::thread release([go] { usleep(300000), *(volatile int *)go = 1; });
+        REQUIRE(!hipMemGetInfo(&free_bytes, &total_bytes) && hipMalloc(&ballast, 2 * total_bytes));
+        REQUIRE(hipGetLastError() == hipErrorOutOfMemory && *(volatile int *)go);
+        release.join();
+    }
     *(volatile int *)go = 1;
     if (captured) {
         hipGraph_t graph;

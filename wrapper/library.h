@@ -1,0 +1,24 @@
+/*
+ * A shared library cannot be run, so `auto` cannot tell at its link which kernels matter. Its link
+ * therefore leaves a recipe beside it, and a program's link follows that to tune it and link it again.
+ */
+#ifndef GAIA_WRAPPER_LIBRARY_H
+#define GAIA_WRAPPER_LIBRARY_H
+
+#include "wrapper/build.h"
+
+struct library {
+    char *path, *dir;   /* absolute: the library, and the folder in which it was linked */
+    struct build build; /* its link's */
+};
+
+/* A failure only leaves the library as it is. */
+void library_save_recipe(const struct build *build, const char *path);
+/* Fills an empty library, if the user's own recipe for this very file is there. Release it only then. */
+bool library_open(struct library *library, const char *path, struct build *program);
+/* Puts `replacement`, in the same folder, in its place. It keeps its date, so that the recipe holds and
+ * nothing that is linked with it is made again. */
+int library_replace(const struct library *library, const char *replacement, struct error *err);
+void library_release(struct library *library);
+
+#endif
