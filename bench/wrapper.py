@@ -78,6 +78,29 @@ def project(files: int) -> bool:
     return report(f"{files} unmarked files against hipcc", ratio, "x", 1.01, basis)
 
 
+def auto_project(files: int) -> bool:
+    """Each file has a kernel. ccache serves the rebuilds, so that hipcc's noise hides nothing."""
+    names = [f"f{i}" for i in range(files)]
+    for name in names[1:]:
+        source = kernel(name).split("\n", 1)[1]
+        Path(f"{name}.hip").write_text(f"#include <hip/hip_runtime.h>\n{source}")
+    Path("f0.hip").write_text(UNMARKED)
+    time.sleep(SETTLING_SECONDS)
+    os.environ.update(GAIA_KERNELS="auto", GAIA_CHECK_BUDGET="0.2s", GAIA_BUDGET="1h")
+
+    def build(launcher: str) -> float:
+        compiles = sum(cpu_time(f"{launcher} ccache hipcc {ARCH} -c {name}.hip") for name in names)
+        return compiles + cpu_time(f"{launcher} hipcc {ARCH} {'.o '.join(names)}.o -o app")
+
+    plain = build("")
+    build("gaia-cc")
+    added = statistics.median(build("gaia-cc") - build("") for _ in range(3))
+    build("gaia-cc")
+    assert b"gaia-entry:" in Path("app").read_bytes()
+    basis = f"{added:.2f} s beside hipcc's {plain:.0f} s"
+    return report(f"auto, {files} files from a warm cache", 100 * added / plain, "%", 5, basis)
+
+
 def kernel(name: str, lines: int = 1, head: str = "") -> str:
     steps = "".join(f"    v = v * 0.{i + 1}f + x[i];\n" for i in range(lines))
     return (
@@ -165,6 +188,7 @@ def main() -> int:
         "--files", type=int, default=0, help="also build so many; 200 take 20 minutes"
     )
     parser.add_argument("--misses", action="store_true", help="time only the misses")
+    parser.add_argument("--auto", type=int, default=0, help="time only auto, on so many files")
     args = parser.parse_args()
     build = args.build.resolve()
     with tempfile.TemporaryDirectory() as work:
@@ -176,6 +200,8 @@ def main() -> int:
         Path("marked.hip").write_text(MARKED)
         Path("unmarked.hip").write_text(UNMARKED)
         time.sleep(SETTLING_SECONDS)
+        if args.auto:
+            return 0 if auto_project(args.auto) else 1
         results = [misses()]
         if not args.misses:
             results += [own_time_unmarked(), own_time_on_a_hit(), whole_hit()]

@@ -1,6 +1,5 @@
 """Launches that follow each other are fused, and nothing between two launches can tell."""
 
-import json
 import re
 import shutil
 
@@ -9,8 +8,9 @@ from builds import ARCH, QUICK, trace
 from conftest import DATA
 
 LAYER = "residual+rms_norm+activate"
-# Far more than the GPU's cache holds.
-ROWS, COLUMNS, UNKNOWNS = 8192, 1024, 4_000_000
+STEP = "spmv+clear+dot+axpy+axpy+clear+dot+xpay"
+ROWS, COLUMNS, UNKNOWNS = 256, 1024, 4_000_000
+VECTOR = f"n=1..{UNKNOWNS} x[n] y[n] grid((n+255)/256) block(256)"
 CONTRACTS = f"""\
 [residual]
 n=1..16777216 x[n] skip[n] sum[n] grid((n+255)/256) block(256) at(n={ROWS * COLUMNS})
@@ -19,13 +19,25 @@ rows=1..8192 columns=1..2048 in[rows*columns] out[rows*columns] grid(rows) block
 at(rows={ROWS}, columns={COLUMNS})
 [activate]
 n=1..16777216 in[n] out[n] grid((n+255)/256) block(256) at(n={ROWS * COLUMNS})
+[spmv]
+{VECTOR} entries=1..{7 * UNKNOWNS} starts[n+1] offsets(starts, entries) columns[entries]=0..n-1
+values[entries] at(n={UNKNOWNS}, entries={7 * UNKNOWNS})
+[clear]
+result[1] grid(1) block(1)
+[dot]
+{VECTOR} alias(x, y) result[1]
+[axpy]
+{VECTOR} sign=-1..1 above[1] below[1]
+[xpay]
+{VECTOR} above[1] below[1]
 """
 
 
-def memory_bytes(user, kernel):
-    """What the winner moves at the first shape that is timed."""
-    user.gaia("cache", "export", "entries.json")
-    raise NotImplementedError
+def memory_bytes(user, *argv):
+    """What a program's launches move beyond the GPU's cache."""
+    said = user.gaia("run", "--profile", "--", *argv, status=None).stderr
+    units = {"B": 1, "kB": 1e3, "MB": 1e6}
+    return sum(float(n) * units[unit] for n, unit in re.findall(r"(\S+) (\S+) beyond it", said))
 
 
 @pytest.fixture(scope="module")
@@ -73,3 +85,18 @@ def test_whatever_lies_between_two_launches_sees_the_first(built, way, why):
     assert f"residual is not fused with the next launch: {why}" in said
     result = user.gaia("run", "--", "./layer", 4, 100, way, env={"GAIA_TRACE": 1})
     assert (result.stdout, result.stderr) == ("saw -5\n", "")
+
+
+def test_a_layer_moves_hardly_more_than_the_least_bytes(built):
+    least = 4 * ROWS * COLUMNS * len(["x", "skip", "sum", "y"])
+    assert 0.95 < memory_bytes(built[0], "./layer", ROWS, COLUMNS, "plain") / least <= 1.15
+
+
+def test_a_step_of_conjugate_gradients_moves_hardly_more_than_the_least_bytes(built):
+    user, _ = built
+    shutil.copy(DATA / "sequences/solver.hip", user.dir)
+    user.run("gaia-cc", ARCH, "solver.hip", "-o", "solver", env={"GAIA_KERNELS": "iterate"})
+    assert trace(user, "./solver", 2000, 4) == [f"{STEP}: tuned"] * 4
+    matrix, vectors = 2 * 7 + 1, len(["read p", "read r", "read x", "p", "q", "r", "x"])
+    moved = memory_bytes(user, "./solver", 100_000, 1)
+    assert 0.95 < moved / (4 * 100_000 * (matrix + vectors)) <= 1.15

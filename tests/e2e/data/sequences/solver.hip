@@ -49,6 +49,23 @@ __global__ void xpay(const float *above, const float *below, const float *x, flo
         y[i] = x[i] + *above / *below * y[i];
 }
 
+static void iterate(int steps, int n, int *starts, int *columns, float *values, float *x, float *r, float *p,
+                    float *q, float *before, float *after, float *curvature)
+{
+    int blocks = (n + 255) / 256;
+    for (int step = 0; step < steps; step++) {
+        spmv<<<blocks, 256>>>(starts, columns, values, p, q, n);
+        clear<<<1, 1>>>(curvature);
+        dot<<<blocks, 256>>>(p, q, curvature, n);
+        axpy<<<blocks, 256>>>(1, before, curvature, p, x, n);
+        axpy<<<blocks, 256>>>(-1, before, curvature, q, r, n);
+        clear<<<1, 1>>>(after);
+        dot<<<blocks, 256>>>(r, r, after, n);
+        xpay<<<blocks, 256>>>(after, before, r, p, n);
+        std::swap(before, after);
+    }
+}
+
 template <class T> static T *upload(const std::vector<T> &host)
 {
     T *device;
@@ -59,7 +76,7 @@ template <class T> static T *upload(const std::vector<T> &host)
 
 int main(int, char **argv)
 {
-    int n = atoi(argv[1]), steps = atoi(argv[2]), blocks = (n + 255) / 256;
+    int n = atoi(argv[1]), steps = atoi(argv[2]);
     std::vector<int> host_starts{0}, host_columns;
     std::vector<float> host_values, b(n), solution(n);
     float squares = 0;
@@ -72,17 +89,7 @@ int main(int, char **argv)
     int *starts = upload(host_starts), *columns = upload(host_columns);
     float *values = upload(host_values), *x = upload(solution), *r = upload(b), *p = upload(b), *q = upload(b);
     float *before = upload<float>({squares}), *after = upload<float>({0}), *curvature = upload<float>({0});
-    for (int step = 0; step < steps; step++) {
-        spmv<<<blocks, 256>>>(starts, columns, values, p, q, n);
-        clear<<<1, 1>>>(curvature);
-        dot<<<blocks, 256>>>(p, q, curvature, n);
-        axpy<<<blocks, 256>>>(1, before, curvature, p, x, n);
-        axpy<<<blocks, 256>>>(-1, before, curvature, q, r, n);
-        clear<<<1, 1>>>(after);
-        dot<<<blocks, 256>>>(r, r, after, n);
-        xpay<<<blocks, 256>>>(after, before, r, p, n);
-        std::swap(before, after);
-    }
+    iterate(steps, n, starts, columns, values, x, r, p, q, before, after, curvature);
     if (hipMemcpy(solution.data(), x, n * sizeof(float), hipMemcpyDefault))
         return 2;
     double worst = 0;

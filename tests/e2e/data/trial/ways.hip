@@ -14,7 +14,7 @@
     {                                                                                                  \
         int r = blockIdx.x * blockDim.x + threadIdx.x, c = blockIdx.y, i = r * columns + c;            \
         if (r < rows)                                                                                  \
-            y[i] = x[i], first[i] = FIRST, second[i] = SECOND;                                         \
+            y[i] = x[i] + r, first[i] = FIRST, second[i] = SECOND;                                         \
     }
 
 LABEL(label, c, c)
@@ -23,7 +23,7 @@ LABEL(reverse_second, c, columns - 1 - c)
 
 int main(int argc, char **argv)
 {
-    int rows = 512, columns = 256, n = rows * columns, *first, *second;
+    int rows = 512, columns = 512, n = rows * columns, *first, *second;
     float *x, *y;
     REQUIRE(!hipMallocManaged(&x, n * 4) && !hipMallocManaged(&y, n * 4));
     REQUIRE(!hipMallocManaged(&first, n * 4) && !hipMallocManaged(&second, n * 4));
@@ -55,6 +55,6 @@ int main(int argc, char **argv)
         }
         REQUIRE(!hipDeviceSynchronize());
         for (int j = 0; j < n; j++)
-            REQUIRE(y[j] == x[j]);
+            REQUIRE(y[j] == x[j] + j / columns);
     }
 }
