@@ -102,7 +102,17 @@ static void forward_stores(struct step *earlier, struct step *later)
             stores[kept++] = *store;
     }
     earlier->store_count = kept;
+    const struct step before = *later;
+    SCOPED(ir_map) overwritten = {0};
+    for (unsigned j = 0; j < before.store_count; j++)
+        ir_map_put(&overwritten, before.stores[j].target,
+                   ir_map_get(&forwarded, before.stores[j].target));
     step_rewrite(later, &forwarded, NULL, NULL);
+    /* A target looks like a load, but stays a place. */
+    stores = step_edit(later, 0);
+    for (unsigned j = 0; j < before.store_count; j++)
+        if (ir_map_get(&overwritten, before.stores[j].target))
+            stores[j].target = before.stores[j].target;
 }
 
 /* Whether `later` reads what `earlier` writes, other than the very elements of the same point. */

@@ -48,6 +48,11 @@ TEST(a_chain_of_maps_is_one_launch)
            "gaia_load<real_t, 4>", "gaia_scratch");
 }
 
+TEST(a_store_that_is_overwritten_merges_with_the_next)
+{
+    expect(ROWS "y[i, j] = exp(x[i, j])\ny[i, j] = sqrt(y[i, j])", "(1 launch)", NULL, NULL);
+}
+
 TEST(a_row_is_read_once_for_all_its_reductions)
 {
     expect(ROWS "top[i < m] = max(j < n: x[i, j])\ny[i, j] = x[i, j] - top[i]",
@@ -173,6 +178,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_chain_of_maps_is_one_launch),
+        cmocka_unit_test(a_store_that_is_overwritten_merges_with_the_next),
         cmocka_unit_test(a_row_is_read_once_for_all_its_reductions),
         cmocka_unit_test(workgroups_on_different_dies_share_no_lines),
         cmocka_unit_test(a_long_window_that_the_timed_shapes_fix_is_read_in_packs),
