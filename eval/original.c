@@ -74,7 +74,7 @@ bool original_fuses(struct original *original)
     const struct evaluator_spec *spec = original->spec;
     struct session *unfused = &original->unfused;
     pthread_mutex_lock(&original->lock);
-    if (spec->kernel->symbol && !unfused->place) {
+    if (spec->kernel->symbol && spec->toolchain && !unfused->place) {
         unfused->place = original->session.place;
         unfused->argument_map = original->session.argument_map;
         if (reference_code_unfused(spec->kernel, spec->toolchain, &unfused->program))
