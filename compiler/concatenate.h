@@ -26,7 +26,7 @@ struct concatenation {
 };
 
 /* Returns the IR's text, which the caller frees; or NULL. */
-char *concatenate(const struct concatenation *concatenation, struct error *err);
+char *concatenate(const struct concatenation *whole, struct error *err);
 
 /* forward.c: has later statements use the values that earlier ones store, and drops the stores that
  * are overwritten, or go to scratch(...), unread. */

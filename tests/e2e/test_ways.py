@@ -37,7 +37,9 @@ def test_a_node_waits_for_the_trial_of_a_plain_launch(built):
 
 
 def test_each_way_is_recorded(built):
-    said = built.gaia("record", "--kernel", "nothing", "--", "./ways", "equal", "extended", "node", status=None)
+    said = built.gaia(
+        "record", "--kernel", "nothing", "--", "./ways", "equal", "extended", "node", status=None
+    )
     assert re.search(r" 2 +1  label$", said.stdout, re.M)
 
 
