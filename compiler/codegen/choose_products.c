@@ -10,7 +10,9 @@
 enum {
     LEAST_SIDE = 4,
     LEAST_KEYS = 16,
-    WIDEST_KEY = 128
+    STREAM_KEYS = 32,
+    WIDEST_KEY = 128, /* and value, in the registers of one thread */
+    WIDEST_PAIR = 768 /* of both together, in a wave's and in shared memory */
 };
 
 static const struct tiling tilings[] = {
@@ -200,6 +202,11 @@ static bool find_stream(const struct squared *square, struct step *step,
     if (!find_parts(codegen, step, match, column))
         return false;
     node_ref shared = ir_binary(IR_MUL, match->first.right, match->second.right);
+    /* Heads that share their keys stay apart where each query has an end of its own. */
+    for (unsigned i = 0;
+         square->limited && !ir_depends(shared, square->limited) && i < step->index_count; i++)
+        if (step->indices[i] != square->limited)
+            shared = ir_binary(IR_MUL, shared, step->indices[i]);
     if (!product_join(step, match->second.left, shared, &match->row, &match->column) ||
         !find_parts(codegen, step, match, match->column) ||
         !ir_is_positive(match->first.k->args[1]))
@@ -210,8 +217,7 @@ static bool find_stream(const struct squared *square, struct step *step,
             return false;
         match->limit = ir_with(square->limit, square->limited, match->row);
     }
-    return codegen_extent(match->first.k) <= WIDEST_KEY &&
-           codegen_extent(match->column) <= WIDEST_KEY &&
+    return codegen_extent(match->first.k) + codegen_extent(match->column) <= WIDEST_PAIR &&
            codegen_extent(match->second.k) >= LEAST_KEYS;
 }
 
@@ -225,6 +231,10 @@ static void try_stream(struct offers *offers, const struct step *step, struct st
     match.block = block;
     match.depth = (unsigned)ceil(codegen_extent(match.first.k) / deep) * deep;
     match.width = (unsigned)ceil(codegen_extent(match.column) / wide) * wide;
+    bool is_wide = match.depth > WIDEST_KEY || match.width > WIDEST_KEY;
+    match.keys = is_wide && element_size(type) > 2 ? STREAM_KEYS / 2 : STREAM_KEYS;
+    if (is_wide && tiles != 1)
+        return;
     offers_try(offers, tiles ? "streamed scores on the matrix units" : "streamed scores", step,
                &match);
 }

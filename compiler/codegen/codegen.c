@@ -136,7 +136,7 @@ static const struct launch **slowest_launch(const struct plan *plan)
     return slowest;
 }
 
-/* `otherwise` is NULL unless the plan has a condition. */
+/* `otherwise` is NULL unless the plan serves only some launches. */
 static void propose(const struct plan *plan, const struct plan *otherwise, struct proposals *out)
 {
     SCOPED(buf) text = {0};
@@ -215,9 +215,20 @@ static int propose_at(const struct request *request, size_t shape, struct propos
                 passes_run(&fixed, &special, NULL) == 0 &&
                 special.seconds < worthwhile * general.seconds;
     special.condition = condition;
-    propose(pays ? &special : &general, pays ? &general : NULL, out);
+    const struct plan *plan = pays ? &special : &general, *otherwise = pays ? &general : NULL;
+    SCOPED(codegen) plain = {0};
+    struct plan as_written;
+    if (general.stays_small) {
+        if (codegen_open(&plain, request, shape, err) < 0)
+            return -1;
+        plain.keeps_order = true;
+        if (passes_run(&plain, &as_written, err) < 0)
+            return -1;
+        otherwise = &as_written;
+    }
+    propose(plan, otherwise, out);
     if (rivals)
-        propose_rivals(pays ? &special : &general, pays ? &general : NULL, rivals);
+        propose_rivals(plan, otherwise, rivals);
     return 0;
 }
 
@@ -255,4 +266,4 @@ static int propose_all(const struct generator_input *input, struct proposals *ou
     return status;
 }
 
-const struct generator codegen_generator = {"ir", 3, propose_all};
+const struct generator codegen_generator = {"ir", 4, propose_all};

@@ -180,9 +180,9 @@ void cost_stream(struct draft *draft, const void *choice)
     const struct stream_choice *match = choice;
     struct thread_cost *cost = &draft->kernel.cost;
     unsigned tiles = match->tiles;
-    double scores = tiles ? tiles * STREAM_KEYS / 4.0 : STREAM_KEYS,
-           terms = STREAM_KEYS * (match->depth + match->width);
-    double windows = ceil(codegen_extent(match->second.k) / STREAM_KEYS);
+    double scores = tiles ? tiles * match->keys / 4.0 : match->keys,
+           terms = match->keys * (match->depth + match->width);
+    double windows = ceil(codegen_extent(match->second.k) / match->keys);
     double packs = terms * (double)element_size(match->type) / PACK_BYTES;
     draft->matrix_cycles =
         windows * tiles * terms / 16 * cost_matrix_cycles(draft->codegen->gpu, match->type);
@@ -190,7 +190,8 @@ void cost_stream(struct draft *draft, const void *choice)
                                            (tiles ? tiles * terms / 32 : terms * 1.3));
     cost->memory_cycles += windows * packs * (tiles ? 1.0 / 8 : 4);
     cost->waits += windows + 1;
-    draft->resident = match->depth + match->width > 32 ? 12 : 24;
+    unsigned room = match->depth + match->width;
+    draft->resident = room > 256 ? 8 : room > 32 ? 12 : 24;
 }
 
 /* The slowest of the units that work side by side decides, and the others add a little. */

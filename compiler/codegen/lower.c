@@ -229,6 +229,16 @@ static node_ref merge_reductions(void *unused, node_ref node)
     return ir_reduce((enum ir_op)node->integer, both, body);
 }
 
+/* Whether a sum has an operand that is the same along one of the two, as a product needs to see. */
+static bool tells_apart(const struct step *step, const node_ref *pair)
+{
+    FOR_EACH_NODE (node, step_nodes(step))
+        if (node->op == IR_LOAD && !step_binds(step, node) &&
+            ir_depends(node, pair[0]) != ir_depends(node, pair[1]))
+            return true;
+    return false;
+}
+
 static void merge_indices(struct step *step)
 {
     for (unsigned i = step->index_count; i-- > 1;) {
@@ -237,7 +247,8 @@ static void merge_indices(struct step *step)
         merged.indices[i - 1] = merged_index(&step->indices[i - 1], parts);
         step_substitute(&merged, &step->indices[i - 1], parts, 2);
         step_drop_index(&merged, step->indices[i]);
-        if (count_divisions(step_nodes(&merged)) <= count_divisions(step_nodes(step)))
+        if (count_divisions(step_nodes(&merged)) <= count_divisions(step_nodes(step)) &&
+            !tells_apart(step, &step->indices[i - 1]))
             *step = merged;
     }
 }

@@ -165,11 +165,41 @@ static bool try_epilogue(struct plan *plan, size_t at)
     return plain && fuse_inline(plan->codegen, &trial, at) && consider(plan, &trial);
 }
 
+/* The length of the first temporary of `steps` that `others` lack, or NULL. */
+static node_ref length_of_new(const struct steps *steps, const struct steps *others)
+{
+    const struct ir_tensor *found = NULL;
+    for (size_t i = 0; i < steps->count && !found; i++) {
+        found = fuse_temporary(steps->items[i]);
+        for (size_t j = 0; j < others->count && found; j++)
+            found = fuse_temporary(others->items[j]) == found ? NULL : found;
+    }
+    return found ? ir_simplify(ir_length(steps->items[0]->pool, found)) : NULL;
+}
+
+/* Elsewhere in the contract, the product that is now stored may be far the larger one. */
+static void note_order(struct plan *plan, const struct steps *before)
+{
+    enum {
+        HARMLESS = 1 << 28
+    };
+    struct codegen *codegen = plan->codegen;
+    node_ref made = length_of_new(&plan->steps, before), gone = length_of_new(before, &plan->steps);
+    if (!made || !gone || codegen_estimate(made) > codegen_estimate(gone) ||
+        ir_proves(&codegen->facts, NULL, ir_by(IR_LE, made, HARMLESS)))
+        return;
+    node_ref small = ir_binary(IR_LE, made, gone);
+    plan->stays_small = plan->stays_small ? ir_binary(IR_AND, plan->stays_small, small) : small;
+}
+
 static bool try_reassociating(struct plan *plan, size_t at)
 {
-    struct steps trial = plan->steps;
-    return !plan->codegen->baseline && fuse_reassociate(plan->codegen, &trial, at) &&
-           consider(plan, &trial);
+    struct steps before = plan->steps, trial = before;
+    if (plan->codegen->baseline || plan->codegen->keeps_order ||
+        !fuse_reassociate(plan->codegen, &trial, at) || !consider(plan, &trial))
+        return false;
+    note_order(plan, &before);
+    return true;
 }
 
 /* Tries a move on a step and each of the next few. */

@@ -16,6 +16,8 @@ struct plan {
     const struct launch **launches; /* one for each step */
     double seconds;
     const char *condition; /* C text, where it serves only some launches; or NULL */
+    /* Where its order of products stores no more than the one written; NULL if that cannot matter. */
+    node_ref stays_small;
     struct pass {
         const char *name;
         struct steps result;
@@ -29,7 +31,7 @@ bool passes_are_exhausted(const struct codegen *codegen);
 /* Appends the steps as the named pass left them. The codegen is of no further use. */
 int passes_dump(const struct plan *plan, const char *name, struct buf *out, struct error *err);
 
-/* In source.c. Appends a whole file; `otherwise` is NULL unless the plan has a condition. */
+/* In source.c. Appends a whole file; `otherwise` is NULL unless the plan serves only some launches. */
 void source_write(const struct plan *plan, const struct plan *otherwise, struct buf *out);
 
 #endif

@@ -11,7 +11,6 @@
 enum {
     MAX_BIN_BYTES = 32 << 10,
     LEAST_SLOTS = 32, /* of teams that run across the rows, in a workgroup */
-    STREAM_KEYS = 32
 };
 
 /* The best way to run a step that is not lowered, or NULL if there is none. */
@@ -87,6 +86,7 @@ struct stream_choice {
     node_ref floor; /* what the top score starts from */
     enum element type;
     unsigned block, tiles; /* `tiles` is 0 for a thread for each query */
+    unsigned keys;         /* that are in shared memory at once */
     unsigned depth, width; /* the room for a key and for a value */
 };
 

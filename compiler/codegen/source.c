@@ -161,8 +161,10 @@ static void add_plan(struct source *source, const struct plan *plan, bool with_k
 {
     const double tunable_share = 0.2;
     SCOPED(emitter) host = emitter_make(source->codegen = plan->codegen);
-    struct scope outer =
-        plan->condition ? emit_open(&host, 1, "if (%s)", plan->condition) : host.scope;
+    const char *condition = plan->condition;
+    if (!condition && plan->stays_small)
+        condition = emit_value(&host, plan->stays_small);
+    struct scope outer = condition ? emit_open(&host, 1, "if (%s)", condition) : host.scope;
     allocate_temporaries(plan, &host);
     for (size_t i = 0; i < plan->steps.count; i++) {
         for (const struct launch *launch = plan->launches[i]; launch; launch = launch->then) {
@@ -175,7 +177,7 @@ static void add_plan(struct source *source, const struct plan *plan, bool with_k
         }
     }
     emit_line(&host, "return hipGetLastError();");
-    if (plan->condition)
+    if (condition)
         emit_close(&host, outer, "");
     buf_puts(out, host.text.data);
 }

@@ -294,17 +294,17 @@ static const char *write_functions(struct draft *draft, const struct stream_choi
     struct emitter *kernel = &draft->kernel;
     node_ref j = match->second.k, d = match->first.k;
     enum element type = match->type;
-    double windows = ceil(codegen_extent(j) / STREAM_KEYS), depth = match->depth,
+    double windows = ceil(codegen_extent(j) / match->keys), depth = match->depth,
            width = match->width;
-    double scores = match->tiles ? match->tiles * STREAM_KEYS / 4.0 : STREAM_KEYS;
+    double scores = match->tiles ? match->tiles * match->keys / 4.0 : match->keys;
     unsigned length = PACK_BYTES / (unsigned)element_size(type);
     struct draft_function query = {"query",   emit_storage_type(type), {match->row, d}, 1, length,
                                    depth / 4, {{16, 1}, {4, 4}}};
     draft_reader(draft, &query, match->first.left);
     bool keys =
-        product_reader(draft, "key", type, match->first.right, j, d, STREAM_KEYS, depth, windows);
+        product_reader(draft, "key", type, match->first.right, j, d, match->keys, depth, windows);
     bool values = product_reader(draft, "value", type, match->second.right, match->column, j, width,
-                                 STREAM_KEYS, windows);
+                                 match->keys, windows);
 
     struct scope outer = emit_open(kernel, 1, "const auto limit = [&](index_t i) -> index_t");
     emit_bind(kernel, match->row, "i", false);
@@ -363,8 +363,9 @@ void write_stream(struct draft *draft, const void *choice)
     node_ref batches = step_volume(step);
     double rows = match->tiles ? match->block / 4.0 * match->tiles : match->block;
     if (match->tiles)
-        draft_constant(draft, "TILES", match->tiles, "1,2");
-    draft_constant(draft, "KEYS", STREAM_KEYS, "64");
+        draft_constant(draft, "TILES", match->tiles,
+                       match->depth + match->width > 256 ? NULL : "1,2");
+    draft_constant(draft, "KEYS", match->keys, match->depth + match->width > 256 ? NULL : "64");
     draft_block(draft, match->block, "256,128");
     draft_formula(draft, "ROWS", match->tiles ? "BLOCK / 4 * TILES" : "BLOCK");
     make_room(draft, "DEPTH", match->first.k, match->depth);

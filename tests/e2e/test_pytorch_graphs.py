@@ -80,3 +80,24 @@ def test_all_three_agree_on_random_graphs(user):
     assert (
         "accepted" in user.gaia("eval", *words, env={"GAIA_PYTHON": PYTHON, "GAIA_SEED": 1}).stdout
     )
+
+
+def test_attention_with_wide_heads_or_grouped_keys_stores_no_scores(user):
+    user.write(
+        "heads.py",
+        "import torch\n"
+        "attend = torch.nn.functional.scaled_dot_product_attention\n"
+        "def forward(x):\n"
+        "    wide = attend(x[:, :1], x[:, 1:2], x[:, 2:3], is_causal=True)\n"
+        "    q, k, v = x[..., :32], x[:, :2, :, 32:64], x[:, 2:, :, 64:96]\n"
+        "    shared = attend(q, k[:, :1], v[:, :1], is_causal=True, enable_gqa=True)\n"
+        "    return wide, shared, attend(q, k, v, x[0, :1, :, 0] > 0, enable_gqa=True)\n"
+        "example_inputs = [torch.empty(16, 4, 2048, 192)]\n",
+    )
+    env = {"GAIA_PYTHON": PYTHON, "GAIA_SEED": 1}
+    plan = user.gaia("ir", "heads.py", "--after=schedule", env=env).stdout
+    assert re.findall("# (.*): estimated", plan) == ["streamed scores on the matrix units"] * 3
+    user.write("k.hip", user.gaia("ir", "heads.py", "--code=1", env=env).stdout)
+    words = ["--reference=heads.py", "--candidate=k.hip", "--gpu-name=MI210", "--quick"]
+    small = "--contract=x_size0=1..2 x_size1=4 x_size2=1..80 x_size3=192 at(x_size0=1, x_size2=70)"
+    assert "accepted" in user.gaia("eval", *words, small, env=env).stdout

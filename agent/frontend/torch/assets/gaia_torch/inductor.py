@@ -24,7 +24,7 @@ class _Written(BaseException):
 
 
 def _fused_attention(*args: Any, scale: Any = None, enable_gqa: bool = False) -> Any:
-    query, key, value, mask, dropout, is_causal = (*args, *(None, 0.0, False)[len(args) - 3 :])
+    query, key, value, mask, dropout, is_causal = [*args, *[None, 0.0, False][len(args) - 3 :]]
     if query.dim() != 4:
         plain = torch.ops.aten._scaled_dot_product_attention_math
         return plain(*args, scale=scale, enable_gqa=enable_gqa)[0]
