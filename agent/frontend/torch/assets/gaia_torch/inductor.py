@@ -24,13 +24,18 @@ class _Written(BaseException):
 
 
 def _fused_attention(*args: Any, scale: Any = None, enable_gqa: bool = False) -> Any:
-    query, key, value, mask, dropout, is_causal = [*args, *[None, 0.0, False][len(args) - 3 :]]
+    query, key, value, *more = args
+    mask, dropout, is_causal = more + [None, 0.0, False][len(more) :]
     if query.dim() != 4:
         plain = torch.ops.aten._scaled_dot_product_attention_math
         return plain(*args, scale=scale, enable_gqa=enable_gqa)[0]
     if mask is not None and mask.dtype == torch.bool:
         mask = torch.where(mask, 0.0, -torch.inf).to(query.dtype)
     return FUSED_ATTENTION(query, key, value, mask, False, dropout, is_causal, scale=scale)[0]
+
+
+def _answering(owner: Any, name: str, answer: Any) -> Any:
+    return mock.patch.object(owner, name, lambda *_, **__: answer, create=True)
 
 
 def _allow_switching_devices() -> None:
@@ -59,7 +64,7 @@ def pretending(gpu: dict[str, Any]) -> Iterator[None]:
     )  # fmt: skip
     answers = {
         "is_available": True, "device_count": 1, "current_device": 0, "set_device": None,
-        "get_device_properties": properties, "get_device_capability": version,
+        "_get_device_properties": properties, "get_device_capability": version,
         "get_device_name": gpu["name"], "is_bf16_supported": True, "_lazy_init": None,
         "get_rng_state": torch.zeros(1), "set_rng_state": None, "synchronize": None,
         "_DeviceGuard": contextlib.nullcontext(), "_exchange_device": 0, "_maybe_exchange_device": 0,
@@ -70,7 +75,7 @@ def pretending(gpu: dict[str, Any]) -> Iterator[None]:
     _allow_switching_devices()
     with contextlib.ExitStack() as stack:
         for name, answer in answers.items():
-            stack.enter_context(mock.patch.object(torch.cuda, name, lambda *_, a=answer, **__: a))
+            stack.enter_context(_answering(torch.cuda, name, answer))
         stack.enter_context(mock.patch.object(torch.version, "hip", "7.2.0"))
         # These read the above when they are imported.
         from torch._inductor import config
@@ -79,11 +84,13 @@ def pretending(gpu: dict[str, Any]) -> Iterator[None]:
         key = torch._C.DispatchKey.CompositeImplicitAutograd
         for patch in (
             mock.patch.object(triton_helpers, "set_driver_to_gpu"),
-            mock.patch.object(torch._C, "_cuda_getCurrentRawStream", lambda _: 0, create=True),
+            _answering(torch._C, "_cuda_getCurrentRawStream", 0),
+            _answering(torch._C, "_cuda_getDevice", 0),
             mock.patch.object(FakeTensorMode, "avoid_device_init", True),
             mock.patch.dict(ATTENTION.py_kernels, {key: _fused_attention}),
             config.patch(force_disable_caches=True, compile_threads=1, shape_padding=False),
             config.patch(use_static_cuda_launcher=False, alignment_asserts=False),
+            config.patch(layout_optimization=False),  # as on ROCm, whenever it was imported
             torch.no_grad(),
         ):
             stack.enter_context(patch)
