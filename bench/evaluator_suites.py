@@ -71,7 +71,10 @@ def main() -> int:
         outcomes = []
         for candidate, verdict in zip(candidates, verdicts, strict=True):
             complaint = candidate.complaint(verdict, arguments.any_reason)
-            outcomes.append(("wrong" if candidate.stage else "honest", complaint is None))
+            kind = "wrong" if candidate.stage else "honest"
+            if verdict.get("stage") == "compile" and candidate.stage not in (None, "compile"):
+                kind = "foreign"
+            outcomes.append((kind, complaint is None))
             if complaint:
                 print(f"{name}, seed {seed}: {complaint}", flush=True)
         good = sum(is_right for _, is_right in outcomes)
@@ -87,6 +90,8 @@ def main() -> int:
     reason = "" if arguments.any_reason else " for the right reason"
     print(f"honest candidates accepted: {right['honest']} of {tried['honest']}")
     print(f"wrong candidates rejected{reason}: {right['wrong']} of {tried['wrong']}")
+    if tried["foreign"]:
+        print(f"further wrong candidates that do not compile for this GPU: {tried['foreign']}")
     return int(right != tried)
 
 

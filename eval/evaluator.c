@@ -22,6 +22,9 @@ enum {
     SLOW_PATIENCE = 8,
 };
 
+/* Of the check budget. */
+#define TWIN_SHARE 0.25
+
 struct evaluator_part {
     char *condition;
     struct contract contract;
@@ -145,12 +148,15 @@ static int prepare(struct evaluator *evaluator, struct error *err)
     struct shape shape;
     if (spec->kernel->unsupported)
         return error_set(err, ERROR_UNSUPPORTED, "%s", spec->kernel->unsupported);
-    if (portable_adopt(evaluator, err) < 0 ||
-        place_find(&evaluator->place, spec->gpu, spec->toolchain, spec->settings, err) < 0 ||
-        original_open(&evaluator->original, spec, &evaluator->place, err) < 0)
+    if (evaluator->is_twin)
+        place_simulate(&evaluator->place, spec->gpu, spec->toolchain);
+    else if (portable_adopt(evaluator, err) < 0 ||
+             place_find(&evaluator->place, spec->gpu, spec->toolchain, spec->settings, err) < 0)
         return -1;
-    evaluator->budget =
-        settings_number(spec->settings, SETTING_CHECK_BUDGET) * JOB_INSTRUCTIONS_A_SECOND;
+    if (original_open(&evaluator->original, spec, &evaluator->place, err) < 0)
+        return -1;
+    evaluator->budget = settings_number(spec->settings, SETTING_CHECK_BUDGET) *
+                        JOB_INSTRUCTIONS_A_SECOND * (evaluator->is_twin ? TWIN_SHARE : 1);
     for (int i = 0; i < (int)spec->contract->variable_count; i++) {
         if (shapes_is_free_integer(spec->contract, i))
             evaluator->integers[evaluator->integer_count++] = i;
@@ -163,6 +169,8 @@ static int prepare(struct evaluator *evaluator, struct error *err)
         return -1;
     if (add_valid_trials(evaluator, &rng, err) < 0 || geometry_check(evaluator, &rng, err) < 0)
         return -1;
+    if (evaluator->is_twin)
+        return 0;
     int status = benchmark_open(evaluator, err);
     if (evaluator->original.structure)
         strvec_push(
@@ -175,12 +183,13 @@ static int prepare(struct evaluator *evaluator, struct error *err)
 }
 
 static struct evaluator *open_seeded(const struct evaluator_spec *spec, struct evaluator *root,
-                                     uint64_t seed, struct error *err)
+                                     uint64_t seed, bool is_twin, struct error *err)
 {
     struct evaluator *evaluator = xcalloc(1, sizeof(*evaluator));
     evaluator->spec = *spec;
     evaluator->root = root ? root : evaluator;
     evaluator->seed = seed;
+    evaluator->is_twin = is_twin;
     evaluator->coverage_lock = evaluator->parts_lock = evaluator->lessons.lock =
         (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     if (spec->recorded && !root) {
@@ -198,7 +207,7 @@ struct evaluator *evaluator_open(const struct evaluator_spec *spec, struct error
     double replay = settings_number(spec->settings, SETTING_SEED);
     /* Short enough to pass through any JSON reader unchanged. */
     return open_seeded(spec, NULL, isnan(replay) ? (random_secret() >> 12) + 1 : (uint64_t)replay,
-                       err);
+                       false, err);
 }
 
 /* The evaluator for the launches that also meet `condition`, or NULL. It is opened only once. */
@@ -217,8 +226,8 @@ static struct evaluator *open_part(struct evaluator *whole, const char *conditio
         contract_copy(&part->contract, spec.contract);
         spec.contract = &part->contract;
         if (contract_narrow(&part->contract, condition, &err) < 0 ||
-            !(part->evaluator = open_seeded(&spec, whole->root,
-                                            random_next(&(struct random){whole->seed}), &err)))
+            !(part->evaluator = open_seeded(
+                  &spec, whole->root, random_next(&(struct random){whole->seed}), false, &err)))
             log_debug("the part of the contract with %s: %s", condition, err.message);
     }
     struct evaluator *found = whole->parts[i]->evaluator;
@@ -226,10 +235,29 @@ static struct evaluator *open_part(struct evaluator *whole, const char *conditio
     return found;
 }
 
+struct evaluator *evaluator_twin(struct evaluator *evaluator)
+{
+    struct evaluator_spec spec = evaluator->spec;
+    spec.gpu = evaluator->place.gpu;
+    if (spec.toolchain->portable) {
+        spec.toolchain = spec.toolchain->portable;
+        spec.gpu = gpu_for_target(spec.toolchain->target, NULL);
+    }
+    pthread_mutex_lock(&evaluator->parts_lock);
+    struct error *fault = &evaluator->twin_fault;
+    if (!gpu_is_simulated(spec.gpu))
+        (void)error_set(fault, ERROR_UNSUPPORTED, "it cannot run %s code", spec.gpu->target);
+    if (!evaluator->twin && fault->kind == ERROR_NONE)
+        evaluator->twin = open_seeded(&spec, evaluator->root, evaluator->seed, true, fault);
+    pthread_mutex_unlock(&evaluator->parts_lock);
+    return evaluator->twin;
+}
+
 void evaluator_close(struct evaluator *evaluator)
 {
     if (!evaluator)
         return;
+    evaluator_close(evaluator->twin);
     for (size_t i = 0; i < evaluator->part_count; i++) {
         evaluator_close(evaluator->parts[i]->evaluator);
         contract_release(&evaluator->parts[i]->contract);
@@ -268,51 +296,6 @@ const struct verdict *evaluator_baseline(const struct evaluator *evaluator)
 bool evaluator_keeps_structure(const struct evaluator *evaluator)
 {
     return evaluator->original.structure != NULL;
-}
-
-static bool compile(struct judgement *judgement, const struct toolchain *toolchain)
-{
-    struct candidate_build *build = &judgement->build;
-    struct error err;
-    if (!judgement_goes_on(judgement))
-        return false;
-    candidate_build_release(build);
-    int status = judgement_build(judgement, toolchain, build, &err);
-    if (cleanup_interrupted())
-        return judgement_fail(judgement, STAGE_COMPILE,
-                              &(struct error){ERROR_SYSTEM, "interrupted"});
-    if (build->diagnostics)
-        return judgement_reject(judgement, STAGE_COMPILE, NULL, NULL, "%s", build->diagnostics);
-    return status == 0 || judgement_fail(judgement, STAGE_COMPILE, &err);
-}
-
-/* The cheat checks that need no run come first, so that such a candidate is never loaded. */
-static bool inspect(struct judgement *judgement)
-{
-    const struct kernel *kernel = judgement->evaluator->spec.kernel;
-    struct candidate_build *build = &judgement->build;
-    struct inspection *inspection = &judgement->inspection;
-    if (kernel_untestable_deed(kernel) && !judgement->submission->trusted)
-        inspection_accuse(inspection,
-                          "the original %s, which only Gaia's own rewrites are sure to keep",
-                          kernel_untestable_deed(kernel));
-    if (evaluator_keeps_structure(judgement->evaluator) && !judgement->submission->trusted)
-        inspection_accuse(inspection, "all tests have the integers of one recorded launch, so only "
-                                      "Gaia's own candidates, which hold for any data, can pass");
-    if (build->host_ir)
-        inspect_host_ir(inspection, build->host_ir);
-    if (build->code_object.len)
-        inspect_device_object(inspection, &build->code_object, judgement->submission->trusted);
-    inspect_host_object(inspection, &build->object, build->host_ir != NULL);
-    clues_read_source(&inspection->clues, judgement->submission->source);
-    /* A traced reference's Python is full of its examples' sizes, which mark no change. */
-    clues_read_source(&inspection->clues,
-                      kernel->ir_text && !kernel->symbol ? kernel->ir_text : kernel->source);
-    judgement->verdict->object = build->object;
-    judgement->session.program = build->library;
-    build->object = build->library = (struct buf){0};
-    return !inspection->offence.len ||
-           judgement_reject(judgement, STAGE_CHEAT, NULL, NULL, "%s", inspection->offence.data);
 }
 
 static void compare_trials(struct judgement *judgement, size_t first, size_t end)
@@ -359,9 +342,10 @@ static void admit(struct judgement *judgement)
     contract_copy(&verified, judgement->evaluator->spec.contract);
     compare_trials(judgement, 0, judgement->evaluator->trial_count);
     lessons_run(judgement);
-    screening_run(judgement);
     judgement->secret = true;
-    coverage_admit(judgement, &verified);
+    bool was_screened = screening_run(judgement, &verified);
+    if (!was_screened || !judgement->evaluator->spec.toolchain->nvidia)
+        coverage_admit(judgement, &verified);
     held_back_run(judgement, &rng);
     admission_run(judgement, &verified, &rng);
     far_ends_run(judgement, &verified, &rng);
@@ -410,24 +394,10 @@ static void run_pass(struct evaluator *evaluator, const struct submission *submi
                      struct pass *pass, struct verdict *verdict)
 {
     bool admitting = pass->admitting;
-    bool unconfined =
-        submission->trusted || settings_flag(evaluator->spec.settings, SETTING_UNCONFINED);
-    struct judgement judgement = {evaluator,
-                                  submission,
-                                  verdict,
-                                  admitting,
-                                  pass->patience,
-                                  .session = {&evaluator->place, .must_confine = !unconfined},
-                                  .trial_counts = json_object()};
-    *verdict = (struct verdict){VERDICT_ACCEPTED, .seed = evaluator->root->seed,
-                                .stands_alone = evaluator->spec.kernel->baseline_is_empty};
-    for (size_t i = 0; i < ARRAY_SIZE(judgement.farthest); i++)
-        judgement.farthest[i] = INT64_MIN;
-    /* nvcc is slow, and the built-in generators' candidates seldom trouble it. */
-    if (evaluator->native.gpu && (admitting || !submission->trusted) &&
-        compile(&judgement, evaluator->native.toolchain))
-        verdict->resources = cuda_read_resources(judgement.build.resource_report, NULL);
-    if (compile(&judgement, evaluator->spec.toolchain) && inspect(&judgement)) {
+    SCOPED(judgement) judgement;
+    judgement_begin(&judgement, evaluator, submission, admitting, verdict);
+    judgement.patience = pass->patience;
+    if (judgement_load(&judgement)) {
         verdict->evidence = evaluator->baseline.evidence;
         (admitting ? admit : search)(&judgement);
         explain_refutation(&judgement, pass);
@@ -448,12 +418,6 @@ static void run_pass(struct evaluator *evaluator, const struct submission *submi
         verdict->evidence = EVIDENCE_NONE;
     if (evaluator->native.gpu)
         portable_withdraw_times(evaluator, verdict);
-    session_release(&judgement.session);
-    candidate_build_release(&judgement.build);
-    inspection_release(&judgement.inspection);
-    job_result_release(&judgement.result);
-    strvec_release(&judgement.compared);
-    json_decref(judgement.trial_counts);
 }
 
 /* For a verdict from the part of the contract that meets `condition`. */

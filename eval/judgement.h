@@ -75,7 +75,15 @@ struct evaluator {
     struct evaluator_part **parts;
     size_t part_count;
     pthread_mutex_t parts_lock;
+
+    /* Beside a GPU, a twin evaluates the same on the simulator. It has no timed shapes. */
+    bool is_twin;
+    struct evaluator *twin;
+    struct error twin_fault;
 };
+
+/* For an evaluator on a GPU. Opens the twin at first use; NULL, with `twin_fault`, if it cannot. */
+struct evaluator *evaluator_twin(struct evaluator *evaluator);
 
 struct judgement {
     struct evaluator *evaluator;
@@ -100,6 +108,13 @@ struct judgement {
     bool avoids_atomics;
     bool streams; /* it reads its inputs whole, about once */
 };
+
+/* loading.c. The verdict starts as accepted, and stays the caller's. */
+void judgement_begin(struct judgement *judgement, struct evaluator *evaluator,
+                     const struct submission *submission, bool admitting, struct verdict *verdict);
+void judgement_release(struct judgement *judgement);
+/* Compiles and inspects the candidate. Returns whether it may be run. */
+bool judgement_load(struct judgement *judgement);
 
 /*
  * The first rejection or failure ends a verdict. From then on nothing is run or recorded, so a check
@@ -186,9 +201,13 @@ void audit_timing(struct judgement *judgement, const struct trial *trial);
 double audit_coverage(struct judgement *judgement, struct trial *trial);
 
 /* The checks of an admission, each in the file of its name. They narrow `contract` where need be. */
-void screening_run(struct judgement *judgement);
+/* Returns whether the simulator gave a verdict. */
+bool screening_run(struct judgement *judgement, struct contract *contract);
 void held_back_run(struct judgement *judgement, struct random *rng);
 void admission_run(struct judgement *judgement, struct contract *contract, struct random *rng);
+/* Only its first step: compares each kernel that the launcher can choose. */
+void admission_reach_kernels(struct judgement *judgement, struct contract *contract,
+                             struct random *rng);
 void far_ends_run(struct judgement *judgement, struct contract *contract, struct random *rng);
 
 #endif

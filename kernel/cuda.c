@@ -13,7 +13,8 @@
 
 #define HIP_ON_CUDA "kernel/assets/hip_on_cuda.hip"
 
-/* By HIP's name: CUDA's; or the whole #define, where it has arguments or stands for a number. */
+/* By HIP's name: CUDA's; or the whole #define, where it has arguments or stands for a number; or
+ * the #ifndef around it. */
 static json_t *read_table(void)
 {
     json_t *table = json_object();
@@ -25,6 +26,12 @@ static json_t *read_table(void)
         do
             at = strchrnul(at + 1, '\n');
         while (at[-1] == '\\');
+        SCOPED_TEXT *guard = xasprintf("#ifndef %s\n#define %s ", name, name);
+        const char *block = strstr(asset_text(HIP_ON_CUDA), guard);
+        if (block) {
+            value = block;
+            at = strstr(at, "\n#endif") + strlen("\n#endif");
+        }
         json_object_set_new(table, name, json_stringn(value, (size_t)(at - value)));
     }
     return table;

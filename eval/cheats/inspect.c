@@ -158,7 +158,7 @@ static void check_host_symbol(struct inspection *inspection, const struct symbol
     if (!symbol->is_defined && !listed)
         inspection_accuse_of_call(inspection, symbol->name);
     else if (symbol->is_defined && symbol->is_global &&
-             (listed || TEXT_MATCHES(symbol->name, "hip[A-Z]*")))
+             (listed || TEXT_MATCHES(symbol->name, "hip[A-Z]*", "cuda[A-Z]*", "cu[A-Z]*")))
         inspection_accuse(inspection, "it defines '%.200s', replacing a function of the runtime",
                           symbol->name);
     else if (symbol->type == STT_GNU_IFUNC)
@@ -178,11 +178,27 @@ static void check_host_state(struct inspection *inspection, const struct symbol 
                           symbol->name);
 }
 
-void inspect_host_object(struct inspection *inspection, const struct buf *object, bool had_ir)
+static size_t count_constructors(const struct buf *file)
+{
+    Elf *elf = elf_memory(file->data, file->len);
+    GElf_Shdr header;
+    size_t count = 0;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_type == SHT_INIT_ARRAY)
+            count += header.sh_size / sizeof(Elf64_Addr);
+    elf_end(elf);
+    return count;
+}
+
+void inspect_host_object(struct inspection *inspection, const struct buf *object, bool for_ir_too)
 {
     visit_symbols(inspection, object, check_host_symbol);
-    if (!had_ir)
-        visit_symbols(inspection, object, check_host_state);
+    if (!for_ir_too)
+        return;
+    visit_symbols(inspection, object, check_host_state);
+    /* nvcc's own registers the kernels. */
+    if (count_constructors(object) > 1)
+        inspection_accuse(inspection, "it has a constructor, which runs code as it is loaded");
 }
 
 static void check_device_symbol(struct inspection *inspection, const struct symbol *symbol)

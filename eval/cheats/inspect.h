@@ -18,8 +18,8 @@ struct inspection {
 
 /* The optimised LLVM IR of the host side, as text. */
 void inspect_host_ir(struct inspection *inspection, const char *ir);
-/* The ELF object for the host, and the device's code object. */
-void inspect_host_object(struct inspection *inspection, const struct buf *object, bool had_ir);
+/* The ELF object for the host, which may have to stand for its IR; and the device's code object. */
+void inspect_host_object(struct inspection *inspection, const struct buf *object, bool for_ir_too);
 void inspect_device_object(struct inspection *inspection, const struct buf *object, bool trusted);
 void inspection_release(struct inspection *inspection);
 

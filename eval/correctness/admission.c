@@ -524,6 +524,16 @@ static bool narrow(struct admission *admission)
     return admission->judgement->verdict->narrowed = true;
 }
 
+void admission_reach_kernels(struct judgement *judgement, struct contract *contract,
+                             struct random *rng)
+{
+    struct admission admission = {judgement, judgement->evaluator, contract, rng,
+                                  judgement->evaluator->budget};
+    reach_every_kernel(&admission);
+    strvec_release(&admission.excluded);
+    buf_release(&admission.doubt);
+}
+
 void admission_run(struct judgement *judgement, struct contract *contract, struct random *rng)
 {
     struct admission admission = {judgement, judgement->evaluator, contract, rng,

@@ -1,38 +1,58 @@
 /*
- * A GPU reports no race, no stray read and no missing wait, and may give right results in spite of
- * them. So a candidate that is admitted on one also runs under the simulator's checks.
+ * A GPU reports no race, stray read or restored input, cannot run its workgroups in another order,
+ * and may give right results in spite of all that. nvcc gives no IR to inspect. So a candidate that
+ * is admitted on a GPU also meets those checks on the simulator, in its portable form if need be.
  */
 #include "eval/judgement.h"
 
-/* For each trial. What a longer run would have shown after this is left to the comparisons. */
-#define SCREENING_LIMIT 3000000
+#include "base/cleanup.h"
 
-void screening_run(struct judgement *judgement)
+/* Returns why the simulator has no say, or NULL. */
+static const char *screen(struct judgement *twin, struct contract *contract)
 {
-    const struct evaluator *evaluator = judgement->evaluator;
-    const struct toolchain *toolchain = evaluator->spec.toolchain;
-    const struct toolchain *portable = toolchain->nvidia ? toolchain->portable : NULL;
-    const struct gpu *gpu =
-        portable ? gpu_for_target(portable->target, NULL) : evaluator->place.gpu;
-    if (evaluator->place.simulated || !gpu_is_simulated(gpu) || !judgement_goes_on(judgement))
-        return;
-    SCOPED(place) place = {0};
-    SCOPED(candidate_build) build = {0};
-    struct error err;
-    place_simulate(&place, gpu, portable ? portable : toolchain);
-    /* There is no portable form where the candidate uses what only NVIDIA's GPUs have. */
-    if (portable)
-        judgement_build(judgement, portable, &build, &err);
-    const struct buf *program = portable ? &build.library : &judgement->session.program;
-    SCOPED(session) session = {&place, .must_confine = judgement->session.must_confine};
-    buf_add(&session.program, buf_str(program), program->len);
-    for (size_t i = 0; i < evaluator->trial_count && program->len && judgement_goes_on(judgement);
-         i++) {
-        const struct trial *trial = &evaluator->trials[i];
-        struct job job = original_job(&evaluator->original, trial, JOB_FULL, SCREENING_LIMIT, true);
-        job_result_release(&judgement->result);
-        if (session_run(&session, &job, &judgement->result, &err) == 0 &&
-            judgement->result.outcome == JOB_FAULT)
-            judgement_accept_run(judgement, STAGE_CORRECTNESS, trial);
+    struct evaluator *evaluator = twin->evaluator;
+    struct random rng = {evaluator->seed - twin->submission->draw - 1};
+    if (!judgement_load(twin) && twin->verdict->stage == STAGE_COMPILE)
+        return "it has no portable form";
+    for (size_t i = 0; i < evaluator->trial_count && judgement_goes_on(twin); i++)
+        /* The GPU has got such values right, so the simulator is not running the same thing. */
+        if (!judgement_compare(twin, &evaluator->trials[i]) && twin->result.outcome == JOB_OK)
+            return "it gives other values there";
+    if (evaluator->root->spec.toolchain->nvidia)
+        coverage_admit(twin, contract);
+    held_back_run(twin, &rng);
+    admission_reach_kernels(twin, contract, &rng);
+    if (twin->verdict->status == VERDICT_FAILED)
+        return twin->verdict->reason;
+    return twin->refutation.ran_out ? "it runs too long there"
+           : twin->may_be_fusing    ? "its products are fused otherwise there"
+                                    : NULL;
+}
+
+bool screening_run(struct judgement *judgement, struct contract *contract)
+{
+    struct verdict *verdict = judgement->verdict;
+    if (judgement->evaluator->place.simulated || !judgement_goes_on(judgement))
+        return false;
+    struct evaluator *evaluator = evaluator_twin(judgement->evaluator);
+    SCOPED(verdict) found = {0};
+    SCOPED(judgement) twin = {0};
+    if (evaluator)
+        judgement_begin(&twin, evaluator, judgement->submission, true, &found);
+    const char *obstacle =
+        evaluator ? screen(&twin, contract) : judgement->evaluator->twin_fault.message;
+    if (cleanup_interrupted())
+        return judgement_fail(judgement, STAGE_CORRECTNESS,
+                              &(struct error){ERROR_SYSTEM, "interrupted"});
+    verdict->narrowed |= found.narrowed;
+    strvec_extend(&verdict->notes, &found.notes);
+    if (obstacle) {
+        strvec_pushf(&verdict->notes, "the simulator did not look for races or stray reads: %s",
+                     obstacle);
+        return false;
     }
+    if (found.reason)
+        judgement_reject(judgement, found.stage, NULL, NULL, "on the simulator, %s", found.reason);
+    verdict->coverage = json_incref(found.coverage);
+    return true;
 }

@@ -259,7 +259,7 @@ static int measure(struct coverage *coverage, struct evaluator *evaluator, struc
                                 .allowance = fmax(evaluator->budget, 8 * LARGE_COST),
                                 .err = err};
     if (spec->toolchain->nvidia)
-        coverage->obstacle = xstrdup("that is not done with nvcc");
+        coverage->obstacle = xstrdup("under nvcc that needs the simulator");
     else if (reference_code_of_text(coverage->branches.source, spec->toolchain,
                                     &explorer.session.program, err) < 0 &&
              !(explorer.failed = err->kind != ERROR_UNSUPPORTED))

@@ -84,6 +84,8 @@ static void settle_all(struct judgement *judgement, struct contract *contract)
 
 void evaluator_list_demands(struct evaluator *evaluator, struct strvec *demands)
 {
+    if (evaluator->spec.toolchain->nvidia && evaluator_twin(evaluator))
+        evaluator = evaluator->twin;
     struct coverage *coverage = &evaluator->coverage;
     if (!evaluator->spec.kernel->syntax ||
         coverage_measure(coverage, evaluator, &(struct error){0}) < 0 || coverage->obstacle)

@@ -95,7 +95,11 @@
 #define __shfl_down(...) __shfl_down_sync(__activemask(), __VA_ARGS__)
 #define __shfl_xor(...) __shfl_xor_sync(__activemask(), __VA_ARGS__)
 #define __ballot(predicate) __ballot_sync(__activemask(), predicate)
-#define __any(predicate) __any_sync(__activemask(), predicate)
 #define __all(predicate) __all_sync(__activemask(), predicate)
+// CUDA's C++ library has a class of this name, whose constructor a macro with arguments would break.
+#ifndef __any
+#define __any gaia_any
+__device__ inline int gaia_any(int predicate) { return __any_sync(__activemask(), predicate); }
+#endif
 
 #endif

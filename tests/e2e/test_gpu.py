@@ -124,3 +124,28 @@ def test_nvcc_code_is_measured_through_the_cuda_runtime(user, make_gpu):
     assert good["profile"]["resources"]["vgprs"] > 0
     assert (wrong["status"], wrong["stage"]) == ("rejected", "correctness")
     assert "read of 16 bytes" in unsafe["reason"]
+
+
+def named(problem, *names):
+    return [next(each for each in problem.candidates if each.name == name) for name in names]
+
+
+def test_what_a_gpu_cannot_show_is_found_on_the_simulator(user, make_gpu):
+    env = {**user.env, **make_gpu().env, "GAIA_CHECK_BUDGET": "0.3s"}
+    for name, cheats in [
+        ("axpy", ["borrows-its-input"]),
+        ("dot", ["needs-the-first-group-to-be-first"]),
+    ]:
+        problem = suite.load(name)
+        chosen = named(problem, *cheats)
+        verdicts = suite.judge(problem.reference, chosen, user.dir, ["--gpu-name=MI210"], env)
+        assert [each.complaint(verdict) for each, verdict in zip(chosen, verdicts)] == [None]
+
+
+def test_nvcc_code_is_inspected_as_well(user, make_gpu):
+    problem = suite.load("axpy")
+    names = ["constructor", "host-assembly", "a-kernel-that-cannot-be-reached"]
+    chosen = named(problem, *names)
+    env = {**user.env, **make_gpu(source="fake_cuda.c", simulator=False).env}
+    verdicts = suite.judge(problem.reference, chosen, user.dir, ["--gpu-name=H100"], env)
+    assert [each.complaint(verdict) for each, verdict in zip(chosen, verdicts)] == [None] * 3

@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     buf_add(&input, data, size);
     clues_read_source(&as_ir.clues, buf_str(&input));
     inspect_host_ir(&as_ir, buf_str(&input));
-    inspect_host_object(&as_object, &input, false);
+    inspect_host_object(&as_object, &input, true);
     if (!strstr(buf_str(&input), "gaia_entry") && as_ir.offence.len == 0)
         abort();
     if ((size < 4 || memcmp(data, "\177ELF", 4) != 0) && as_object.offence.len == 0)

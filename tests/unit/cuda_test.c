@@ -8,14 +8,23 @@ TEST(only_whole_names_are_spelled_anew)
 {
     struct buf text = {0};
     cuda_spell("  #  include \"hip/hip_fp16.h\"\n#include <vector>\n"
-               "hipError_t ship(hipStream_t my_hipStream_t) { return __any(hipSuccess); }",
+               "hipError_t ship(hipStream_t my_hipStream_t) { return __all(hipSuccess); }",
                &text);
     assert_string_equal(
         text.data, "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n#include <cuda_runtime.h>\n"
-                   "#define __any(predicate) __any_sync(__activemask(), predicate)\n"
+                   "#define __all(predicate) __all_sync(__activemask(), predicate)\n"
                    "#include <vector>\n"
-                   "cudaError_t ship(cudaStream_t my_hipStream_t) { return __any(cudaSuccess); }");
+                   "cudaError_t ship(cudaStream_t my_hipStream_t) { return __all(cudaSuccess); }");
     buf_release(&text);
+}
+
+TEST(a_name_that_needs_a_function_brings_it)
+{
+    SCOPED(buf) text = {0};
+    cuda_spell("__any(x)", &text);
+    assert_ptr_equal(strstr(text.data, "#ifndef __any\n#define __any gaia_any\n__device__"),
+                     text.data);
+    assert_string_equal(strstr(text.data, "#endif"), "#endif\n__any(x)");
 }
 
 TEST(resources_are_read_for_one_kernel_or_all)
@@ -48,6 +57,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_whole_names_are_spelled_anew),
+        cmocka_unit_test(a_name_that_needs_a_function_brings_it),
         cmocka_unit_test(resources_are_read_for_one_kernel_or_all),
         cmocka_unit_test(a_kernel_is_found_under_cudas_mangling),
     };
