@@ -429,6 +429,29 @@ static void print_outcome(const struct tune_request *request, const struct tune_
                  result->error.message);
 }
 
+static bool retreats(const struct tune_request *request, struct tune_result *result)
+{
+    bool is_refuted =
+        result->status == TUNE_FAILED && !result->starved &&
+        (result->error.kind == ERROR_INPUT || result->error.kind == ERROR_UNSUPPORTED);
+    if (!request->retreat || cleanup_interrupted() || !(is_refuted || result->status == TUNE_MISS))
+        return false;
+    log_progress_end();
+    if (is_refuted) {
+        log_debug("%s", result->error.message);
+        log_note("%s: tests did not bear out the recorded contract, so only its heaviest launch is "
+                 "tuned for; a stated one can cover more",
+                 request->kernel->name);
+    }
+    struct tune_request narrower = *request;
+    narrower.contract = request->retreat;
+    narrower.retreat = NULL;
+    request->before_retreating(request->context);
+    tune_result_release(result);
+    tune(&narrower, result);
+    return true;
+}
+
 void tune(const struct tune_request *request, struct tune_result *result)
 {
     const struct kernel *kernel = request->kernel;
@@ -444,6 +467,10 @@ void tune(const struct tune_request *request, struct tune_result *result)
     } else {
         look_up_or_search(&tuning);
     }
+    model_close(tuning.model);
+    entry_release(&tuning.seed);
+    if (retreats(request, result))
+        return;
     if (result->error.kind != ERROR_NONE)
         report_set_status(result->report,
                           result->status == TUNE_KEPT_ORIGINAL ? "kept-original" : "failed",
@@ -451,8 +478,6 @@ void tune(const struct tune_request *request, struct tune_result *result)
     log_progress_end();
     if (!request->quiet_on_hit || !result->from_cache)
         print_outcome(request, result);
-    model_close(tuning.model);
-    entry_release(&tuning.seed);
 }
 
 int tune_show_prompt(const struct tune_request *request, struct buf *out, struct error *err)

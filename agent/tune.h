@@ -34,6 +34,10 @@ struct tune_request {
     /* For work on the kernel that a lookup does not need. May be NULL, or called more than once. */
     void (*before_evaluating)(void *context);
     void *context;
+    /* A narrower contract to try next, if the original refutes the first or nothing is cached for
+     * it; or NULL. */
+    const struct contract *retreat;
+    void (*before_retreating)(void *context);
 };
 
 enum tune_status {

@@ -15,6 +15,7 @@ struct outcome {
     struct sequence *sequence; /* that the kernel stands for; or NULL */
     const struct gpu *gpu;
     const struct contract *unlifted; /* while tuning: the contract, until the kernel is lifted */
+    const struct contract *retreat;  /* while it is tuned; or NULL */
     struct tune_result result;
     struct guard_variant variant;
     bool lacks_contract;

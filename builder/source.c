@@ -8,6 +8,7 @@
 #include "builder/outside.h"
 #include "builder/preparation.h"
 #include "builder/recording.h"
+#include "builder/retreat.h"
 #include "builder/winners.h"
 #include "cache/cache.h"
 #include "cache/direct.h"
@@ -75,6 +76,14 @@ static void lift(void *context)
     outcome->unlifted = NULL;
 }
 
+/* What is proved of a kernel depends on its contract. */
+static void unlift(void *context)
+{
+    struct outcome *outcome = context;
+    lift_detach(&outcome->kernel);
+    outcome->unlifted = outcome->retreat;
+}
+
 void preparation_tune(struct preparation *prep, struct outcome *outcome,
                       const struct contract *contract, const struct toolchain *toolchain)
 {
@@ -89,6 +98,7 @@ void preparation_tune(struct preparation *prep, struct outcome *outcome,
     struct tune_request request = {.settings = prep->settings,
                                    .kernel = &outcome->kernel,
                                    .contract = contract,
+                                   .retreat = outcome->retreat,
                                    .gpu = outcome->gpu,
                                    .toolchain = toolchain,
                                    .cache = prep->cache,
@@ -96,6 +106,7 @@ void preparation_tune(struct preparation *prep, struct outcome *outcome,
                                    .has_guard = true,
                                    .effort = effort_for(prep->order, outcome),
                                    .before_evaluating = lift,
+                                   .before_retreating = unlift,
                                    .context = outcome};
     outcome->unlifted = contract;
     tune(&request, &outcome->result);
@@ -214,6 +225,10 @@ static int decide(struct preparation *prep, struct outcome *outcome,
     signatures_format(kernel, &prep->signatures);
     if (found > 0 && contract.inputs && strvec_push_unique(&prep->plan->inputs, contract.inputs))
         strvec_push(&prep->files, contract.inputs);
+    SCOPED(contract) retreat = {0};
+    if (found > 0 && origin != ORIGIN_STATED &&
+        retreat_contract(&retreat, &contract, kernel, prep->cache))
+        outcome->retreat = &retreat;
     if (found > 0)
         preparation_tune(prep, outcome, &contract, toolchain);
     else if (found == 0)

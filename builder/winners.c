@@ -1,8 +1,10 @@
 #include "builder/winners.h"
 
+#include "agent/launch.h"
 #include "base/text.h"
 #include "cache/direct.h"
 #include "cache/runs.h"
+#include "kernel/analysis/unit.h"
 #include "kernel/candidate.h"
 
 #include <math.h>
@@ -18,13 +20,8 @@ static const char *why_untriable(const struct tune_request *request)
     const struct signature *signature = &kernel->signature;
     if (signature_writes_variables(signature))
         return "it may write a device variable, so it cannot be tried";
-    if (argument_map_has_tables(&signature->map))
-        return "it follows a table of pointers, so it cannot be tried";
-    /* It lifts only if its contract rules out every printf. */
-    if (kernel->prints && request->before_evaluating)
-        request->before_evaluating(request->context);
-    if (kernel->prints && !kernel->ir_text)
-        return "it may call printf, so it cannot be tried";
+    if (kernel->writes_targets)
+        return "it may write through a table of pointers, so it cannot be tried";
     return kernel->polls ? "it may wait for a write from outside, so it cannot be tried" : NULL;
 }
 
@@ -76,6 +73,40 @@ static int add_candidate(const struct tune_request *request, const char *source,
     return compile_source(request, &contract, source, name, &candidate->object, err);
 }
 
+/* It lifts only if its contract rules out every printf. */
+static bool may_print(const struct tune_request *request)
+{
+    if (request->kernel->prints && request->before_evaluating)
+        request->before_evaluating(request->context);
+    return request->kernel->prints && !request->kernel->ir_text;
+}
+
+static int add_twin(const struct tune_request *request, const char *source,
+                    struct guard_variant *variant, size_t position, struct error *err)
+{
+    SCOPED(buf) silent = {0};
+    struct hash name = variant->name;
+    unit_write_silent(source, &silent);
+    hash_add_text(&name, silent.data);
+    return compile_source(request, &variant->contract, silent.data, name,
+                          &variant->candidates[position].object, err);
+}
+
+/* A trial must print nothing, so it runs twins of the original and of one candidate. */
+static int add_silent_twins(const struct tune_request *request, const char *source,
+                            struct guard_variant *variant, struct error *err)
+{
+    SCOPED(buf) original = {0};
+    if (!launch_format_original(request->kernel, &variant->contract, &original)) {
+        variant->untriable = "it may call printf, so it cannot be tried";
+        return 0;
+    }
+    variant->twin_count = 2;
+    return add_twin(request, original.data, variant, 1, err) < 0
+               ? -1
+               : add_twin(request, source, variant, 2, err);
+}
+
 /* A simulated region is only an estimate, so a trial may overrule it. Otherwise it bounds the contract. */
 static int add_region(const struct tune_result *result, struct guard_variant *variant,
                       struct error *err)
@@ -108,13 +139,20 @@ int winners_compile(const struct tune_request *request, const struct tune_result
     variant->is_measured = variant->first_is_winner && !variant->trials &&
                            text_equal(json_get_text(result->report, "evidence"), "measured");
     variant->untriable = why_untriable(request);
+    bool needs_twins = !variant->untriable && may_print(request);
+    if (needs_twins && variant->candidate_count &&
+        add_silent_twins(request, result->source, variant, err) < 0)
+        return -1;
     if (result->tuned_where && add_region(result, variant, err) < 0)
         return -1;
     const json_t *contenders = json_object_get(result->report, "contenders"), *contender;
     for (size_t i = 0; (contender = json_array_get(contenders, i)); i++) {
         const char *source = json_get_text(contender, "source");
-        if (source && add_candidate(request, source, json_get_text(contender, "verified_contract"),
-                                    variant, err) < 0)
+        if (!source || (needs_twins && variant->candidate_count))
+            continue;
+        if (add_candidate(request, source, json_get_text(contender, "verified_contract"), variant,
+                          err) < 0 ||
+            (needs_twins && add_silent_twins(request, source, variant, err) < 0))
             return -1;
     }
     return variant->candidate_count

@@ -53,6 +53,7 @@ static void syntax_free(struct kernel_syntax *syntax)
                        syntax->after,  syntax->scope,         syntax->arguments};
     for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
         free(strings[i]);
+    strvec_release(&syntax->listing_argv);
     json_decref(syntax->variables);
     json_decref(syntax->function);
     json_decref(syntax->callees);

@@ -111,7 +111,7 @@ static int append_row(struct object *payload, struct guard_row *rows, size_t ind
 {
     struct guard_row *row = &rows[index];
     const struct guard_variant *variant = row->variant;
-    for (size_t i = 0; i < variant->candidate_count; i++) {
+    for (size_t i = 0; i < variant->candidate_count + variant->twin_count; i++) {
         snprintf(row->candidates[i].suffix, sizeof row->candidates[i].suffix, "%zu_%zu", index, i);
         if (append_code(payload, &variant->candidates[i].object, &row->candidates[i], err) < 0)
             return -1;

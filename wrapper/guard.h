@@ -40,6 +40,9 @@ struct guard_variant {
     struct contract region;   /* narrower: where the winner should gain; or empty, for everywhere */
     struct guard_candidate candidates[GUARD_MAX_CANDIDATES];
     size_t candidate_count;
+    /* 0; or 2 where it may print. After a sole candidate then come what a trial runs in place of the
+     * original and of that one. */
+    size_t twin_count;
     struct hash name;      /* of all that a trial's verdict depends on */
     bool first_is_winner;  /* it may run untried where the user turns trials off */
     bool is_measured;      /* the first runs untried */

@@ -264,14 +264,15 @@ static void emit_code(const struct guard_code *code, bool unpacks, struct buf *o
 static void emit_candidates(const struct guard_row *row, size_t index, struct buf *out)
 {
     const struct guard_variant *variant = row->variant;
+    size_t count = variant->candidate_count + variant->twin_count;
     bool unpacks = variant->contract.signature->map.text != NULL;
-    for (size_t i = 0; i < variant->candidate_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         declare_code(&row->candidates[i], out);
         if (unpacks)
             emit_unpacking(&variant->contract, &row->candidates[i], out);
     }
     buf_printf(out, "static struct candidate candidates_%zu[] = {\n", index);
-    for (size_t i = 0; i < variant->candidate_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         buf_puts(out, "    {");
         emit_code(&row->candidates[i], unpacks, out);
         buf_printf(out, ", \"%s\"},\n", hash_hex(variant->candidates[i].source).text);
@@ -317,6 +318,8 @@ static void emit_variant(const struct guard_row *row, size_t index, struct buf *
     emit_text("absent", variant->absent, out);
     if (!variant->absent) {
         emit_text("untriable", variant->untriable, out);
+        buf_printf(out, " .candidate_count = %zu, .has_twins = %d,", variant->candidate_count,
+                   variant->twin_count > 0);
         emit_text("key", hash_hex(variant->kernel->key).text, out);
         if (variant->entry_id)
             buf_printf(out, " .entry_id = id_%zu + sizeof \"gaia-entry\",", index);

@@ -42,6 +42,13 @@ static node_ref clamp_load(void *context, node_ref node)
     return ir_load(pool, node->tensor, subscripts);
 }
 
+/* An index that is bound further out must stay as it is there, even if a load gives its extent. */
+static void keep_free_indices(node_ref node, struct ir_map *done)
+{
+    for (unsigned i = 0; i < node->free_count; i++)
+        ir_map_put(done, node->free[i], node->free[i]);
+}
+
 /* A load that a comparison of reals makes itself is valid on both sides of it. */
 node_ref codegen_clamp(node_ref guard, node_ref node)
 {
@@ -52,6 +59,7 @@ node_ref codegen_clamp(node_ref guard, node_ref node)
     if (test->count == 2 && test->args[0]->real)
         FOR_EACH_NODE (made, ir_nodes(test))
             ir_map_put(&done, made, made);
+    keep_free_indices(node, &done);
     return ir_rewrite(node, &done, clamp_load, &guard);
 }
 
@@ -72,8 +80,10 @@ static node_ref unguard_fold(node_ref node)
     node_ref always = ir_integer(node->pool, 1);
     SCOPED(ir_map) done = {0};
     fold.goes_on = codegen_clamp(always, fold.goes_on);
-    for (unsigned i = 0; i < fold.count; i++)
+    for (unsigned i = 0; i < fold.count; i++) {
+        keep_free_indices(fold.next[i], &done);
         fold.next[i] = ir_rewrite(fold.next[i], &done, clamp_load, (void *)&fold.goes_on);
+    }
     return ir_fold(&fold, (unsigned)node->integer);
 }
 

@@ -10,7 +10,7 @@
 /* These bound the stack that any walk over an expression needs. */
 enum {
     MAX_WEIGHT = 4000,
-    MAX_SHARED_WEIGHT = 100000, /* in a strict kernel, where `let` keeps the text short */
+    MAX_SHARED_WEIGHT = 2000000, /* in a strict kernel, where `let` keeps the text short */
     MAX_SHARED_DEPTH = 500,
     MAX_FREE_INDICES = 32
 };

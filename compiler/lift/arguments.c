@@ -60,7 +60,11 @@ static void declare_argument(struct lifter *lifter, const json_t *node, size_t p
             lift_fail_on_type(lifter, target);
         add_parameter(lifter, &argument, i, slot.offset);
     }
-    if (is_record)
+    bool is_left_out = !argument.count;
+    if (argument.type->is_reference)
+        argument = is_left_out ? (struct operand){argument.type->target}
+                               : operand_target(lifter, argument, argument.type->target);
+    if (is_record || is_left_out)
         fill_gaps(lifter, &argument);
     operand_declare(lifter, json_get_text(node, "id"), argument);
 }

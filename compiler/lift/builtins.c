@@ -141,6 +141,11 @@ static node_ref among_threads(struct lifter *lifter, const struct call *call)
     if (call_is(name, "__any __all __ballot __ballot64 __syncthreads_count __syncthreads_or "
                       "__syncthreads_and"))
         return lift_vote(lifter, name, lift_truth(call_argument(lifter, call, 0, ELEMENT_COUNT)));
+    /* Its mask must name just the lanes that reach it, so it says nothing more. */
+    if (call->count == 2 && call_is(name, "__any_sync __all_sync __ballot_sync"))
+        return lift_vote(
+            lifter, pool_format(lifter->pool, "%.*s", (int)(strlen(name) - strlen("_sync")), name),
+            lift_truth(call_argument(lifter, call, 1, ELEMENT_COUNT)));
     return NULL;
 }
 

@@ -27,8 +27,8 @@ static node_ref fail_to_see(struct lifter *lifter, const char *name)
             lifter,
             "it may fail an assert or stop; a contract that rules that out, or NDEBUG, would lift");
     return lift_fail(lifter,
-                     "it calls '%s', whose effects Gaia does not know; the same work in "
-                     "functions of your own would lift",
+                     "it calls '%s', which Gaia cannot prove to be a function of its arguments "
+                     "alone; the same work in functions of your own would lift",
                      name);
 }
 

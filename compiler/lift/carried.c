@@ -426,12 +426,36 @@ static void find_end(const struct solver *solver, const struct carrying *loop)
         other->next = lift_with(other->next, lift_truth(alive->symbol), runs);
 }
 
+/*
+ * `if (key != last) { kept = f(key); } last = key;` leaves f(key) in every iteration, by induction.
+ * Before the first, `kept` is not set, and so may be taken to hold anything.
+ */
+static void find_cache(const struct solver *solver, struct carried *kept,
+                       const struct carried *last)
+{
+    node_ref next = kept->in_order, key = last->in_order;
+    if (!next || !key || key->real || is_open(solver, key) || !lift_is_undefined(kept->first) ||
+        next->op != IR_SELECT || next->args[2] != kept->symbol ||
+        next->args[0] != lift_binary(IR_NE, key, last->symbol))
+        return;
+    node_ref value = next->args[1];
+    if (is_open(solver, value) || ir_depends(lift_with(value, key, last->symbol), solver->index))
+        return;
+    kept->cache = next;
+    for (struct carried *other = solver->all; other < solver->all + solver->count; other++) {
+        other->next = lift_with(other->next, next, value);
+        other->in_order = other->in_order ? lift_with(other->in_order, next, value) : NULL;
+    }
+}
+
 void carried_solve(const struct carrying *loop)
 {
     struct carried *all = loop->all;
     size_t count = loop->count;
     struct solver solver = {lifter_of(loop->index), all, count, loop->index, loop->guard,
                             loop->first_symbol};
+    for (size_t i = 0; i < count * count; i++)
+        find_cache(&solver, &all[i / count], &all[i % count]);
     if (loop->alive)
         find_end(&solver, loop);
     for (size_t i = 0; i < count; i++) {

@@ -1,8 +1,26 @@
 /* A loop's iterations may be taken all at once only if none reaches what another has written. */
 #include "compiler/lift/internal.h"
 
-bool dependence_is_absent(struct lifter *lifter, const struct iterations *iterations,
-                          const struct write *write, node_ref subscript, node_ref given)
+/* A flat index that is taken apart by divisions shows its strides only once it is whole again. */
+static bool never_repeats(struct lifter *lifter, node_ref index, node_ref subscript, node_ref given)
+{
+    struct space space = {.condition = lifter->one, subscript, lifter->one, IR_ADD};
+    FOR_EACH_NODE (part, lift_conjuncts(given))
+        space.condition = part->loads ? space.condition : lift_and(space.condition, part);
+    for (int axis = 2; axis >= 0; axis--) {
+        node_ref own[] = {lifter->block[axis], lifter->thread[axis]};
+        for (int i = 0; i < 2; i++)
+            if (own[i]->op == IR_INDEX && ir_depends(subscript, own[i]))
+                index_set_add(&space.indices, own[i]);
+    }
+    index_set_add(&space.indices, index);
+    /* The value counts the points that fall together. */
+    space_simplify(&space);
+    return space.value == lifter->one && memory_is_one_to_one(lifter, &space);
+}
+
+static bool is_apart_from_earlier(struct lifter *lifter, const struct iterations *iterations,
+                                  const struct write *write, node_ref subscript, node_ref given)
 {
     struct index_set from = write->indices;
     for (int axis = 0; axis < 3 && iterations->has_barrier; axis++)
@@ -16,6 +34,38 @@ bool dependence_is_absent(struct lifter *lifter, const struct iterations *iterat
     node_ref earlier = lift_binary(IR_LT, to.items[--from.count], iterations->index);
     return lift_apart(lift_and(lift_and(given, then.condition), earlier), then.subscript, subscript,
                       &from, &to);
+}
+
+bool dependence_is_absent(struct lifter *lifter, const struct iterations *iterations,
+                          const struct write *write, node_ref subscript, node_ref given)
+{
+    if (is_apart_from_earlier(lifter, iterations, write, subscript, given))
+        return true;
+    return subscript == write->subscript && !subscript->loads && !write->indices.count &&
+           !iterations->has_barrier && ir_depends(subscript, iterations->index) &&
+           never_repeats(lifter, iterations->index, subscript,
+                         lift_common(given, write->condition));
+}
+
+bool dependence_is_of_one_thread(struct lifter *lifter, const struct write *write, node_ref index,
+                                 node_ref subscript, node_ref given)
+{
+    struct index_set threads = lift_thread_indices(lifter), from = threads;
+    for (unsigned i = 0; i < write->indices.count; i++)
+        index_set_add(&from, write->indices.items[i]);
+    index_set_add(&from, index);
+    struct index_set to = lift_twins(&from);
+    struct space other = {
+        {0}, lift_elsewhere(write->condition), lift_elsewhere(write->subscript), lifter->zero};
+    space_replace(&other, from.items, to.items, from.count);
+    bool is_alone = true;
+    for (unsigned i = 0; i < 2 * threads.count && is_alone; i++) {
+        node_ref pair[] = {from.items[i / 2], to.items[i / 2]};
+        node_ref differs = lift_binary(IR_LT, pair[i % 2], pair[!(i % 2)]);
+        is_alone = lift_apart(lift_and(lift_and(given, other.condition), differs), other.subscript,
+                              subscript, &from, &to);
+    }
+    return is_alone;
 }
 
 /* Each write is made for all iterations before the next write is, and in no order among them. */

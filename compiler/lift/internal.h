@@ -134,9 +134,11 @@ struct lifter {
     int64_t block_size[3]; /* the one of several that is being followed; 0 for all at once */
     bool is_thorough;      /* in the last attempt, which accepts what gives slow code */
     bool is_rough;         /* writing out more loops may give something plainer */
+    bool is_too_long;
     char *failure;
     const json_t *where; /* the innermost node that has a line */
     struct types *types;
+    json_t *purities; /* of the calls that have been asked about, by their text */
     size_t tensor_serial;
 
     node_ref variables[CONTRACT_MAX_VARIABLES]; /* NULL where no candidate could know it */
@@ -502,6 +504,9 @@ struct iterations {
 /* Whether no earlier iteration makes `write` at `subscript`, where `given` holds in this one. */
 bool dependence_is_absent(struct lifter *lifter, const struct iterations *iterations,
                           const struct write *write, node_ref subscript, node_ref given);
+/* Whether no other thread of the block makes it there, in any iteration of the loop over `index`. */
+bool dependence_is_of_one_thread(struct lifter *lifter, const struct write *write, node_ref index,
+                                 node_ref subscript, node_ref given);
 /* Makes unknown each write whose order among the iterations matters. */
 void dependence_check_order(struct lifter *lifter, const struct iterations *iterations,
                             struct write *writes, size_t count);
@@ -516,6 +521,7 @@ struct carried {
     bool sticks;          /* it is a maximum or minimum by comparison, which never leaves a NaN */
     node_ref in_order;    /* `next` for a fold; NULL where only a closed form is right */
     node_ref running;     /* the fold that `symbol` stands for, once it is needed */
+    node_ref cache;       /* `next` as written, where that only saves computing `in_order` again */
     bool is_folded;       /* `last` rests on `in_order` */
 };
 

@@ -85,13 +85,16 @@ static struct lifted attempt(struct lifter lifter, struct error *err)
                   "Gaia's own check of its lifted form failed, since %s; please report that",
                   ir_fault(lifter.ir));
     struct lifted lifted = lifter.failure ? (struct lifted){0} : measure(&lifter);
-    struct ir *read = lifted.text ? ir_parse(lifted.text, NULL) : NULL;
+    struct error unread;
+    struct ir *read = lifted.text ? ir_parse(lifted.text, &unread) : NULL;
     if (lifted.text && !read) {
+        log_debug("%s", unread.message);
         lift_fail_as_too_long(&lifter);
         text_replace(&lifted.text, NULL);
     }
     ir_free(read);
-    if (lifter.failure)
+    /* What stops a later attempt is the truer reason, unless writing loops out is itself at fault. */
+    if (lifter.failure && !(lifter.unrolls_up_to && lifter.is_too_long))
         error_set(err, ERROR_UNSUPPORTED, "%s", lifter.failure);
     lifter_release(&lifter);
     return lifted;
@@ -105,7 +108,7 @@ static char *best_attempt(struct lifter lifter, struct error *err)
     for (size_t i = 0; i < ARRAY_SIZE(unrolled); i++) {
         lifter.unrolls_up_to = unrolled[i];
         lifter.is_thorough = i + 1 == ARRAY_SIZE(unrolled);
-        struct lifted new = attempt(lifter, i ? NULL : err);
+        struct lifted new = attempt(lifter, err);
         bool better =
             new.text &&
             (!best.text ||
@@ -179,9 +182,11 @@ char *lift_kernel(const struct kernel *kernel, const struct contract *contract, 
     }
     struct lifter lifter = {.kernel = kernel, .contract = contract, .wave_size = wave_size};
     lifter.types = types_open(kernel->syntax);
+    lifter.purities = json_object();
     char *text = kernel->uses_shared || kernel->uses_wave_operations
                      ? for_each_block(lifter, 0, err)
                      : best_attempt(lifter, err);
+    json_decref(lifter.purities);
     types_close(lifter.types);
     return text;
 }
@@ -205,4 +210,15 @@ void lift_attach(struct kernel *kernel, const struct contract *contract, const s
         if (ir_is_loop(node) && (node->args[0]->args[1]->loads ||
                                  (node->op == IR_FOLD && !ir_is_integer(node->args[1], 1))))
             kernel->work = NULL;
+}
+
+void lift_detach(struct kernel *kernel)
+{
+    if (kernel->body)
+        kernel->release_body(kernel->body);
+    kernel->body = NULL;
+    kernel->release_body = NULL;
+    kernel->work = NULL;
+    text_replace(&kernel->ir_text, NULL);
+    text_replace(&kernel->why_opaque, NULL);
 }

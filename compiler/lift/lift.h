@@ -19,5 +19,7 @@ char *lift_kernel(const struct kernel *kernel, const struct contract *contract, 
 /* Gives a HIP kernel that lifts its `ir_text`, and its `work` where the data does not decide that.
  * Any other gets its `why_opaque`. */
 void lift_attach(struct kernel *kernel, const struct contract *contract, const struct gpu *gpu);
+/* Undoes that. */
+void lift_detach(struct kernel *kernel);
 
 #endif

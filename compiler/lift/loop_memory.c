@@ -106,8 +106,9 @@ static bool is_alone(struct lifter *lifter, const struct loop *loop, size_t inde
                      const struct write *write)
 {
     const struct memory *memory = lifter->memories[index];
-    bool alone =
-        is_own_memory(loop, memory) && !lift_uses_symbol(write->subscript, loop->first_symbol);
+    bool is_shared = memory->kind == MEMORY_SHARED && !loop->iterations.has_barrier;
+    bool alone = (is_shared || is_own_memory(loop, memory)) &&
+                 !lift_uses_symbol(write->subscript, loop->first_symbol);
     for (size_t i = loop->fences[index] + 1; alone && i < memory->write_count; i++) {
         const struct write *other = &memory->writes[i];
         node_ref gap = lift_binary(IR_SUB, other->subscript, write->subscript);
@@ -116,6 +117,9 @@ static bool is_alone(struct lifter *lifter, const struct loop *loop, size_t inde
                  !write->indices.count) ||
                 dependence_is_absent(lifter, &loop->iterations, other, write->subscript,
                                      write->condition);
+        alone = alone &&
+                (!is_shared || dependence_is_of_one_thread(lifter, other, loop->index,
+                                                           write->subscript, write->condition));
     }
     return alone;
 }

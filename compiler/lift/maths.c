@@ -1,21 +1,15 @@
 /*
  * The toolchain's functions of numbers. Those that the IR has become its operations. Any other that
- * takes numbers and gives one is an opaque call, unless it may look beyond its arguments.
+ * takes numbers and gives one is an opaque call, if it is proved to look no further than them.
  */
 #include "base/text.h"
 #include "compiler/lift/call.h"
+#include "kernel/analysis/purity.h"
 
 #include <float.h>
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
-
-/* These read other lanes, the thread's position or the machine. */
-static const char impure[] =
-    "*shfl* *ballot* *any* *all* *match* *reduce* *lane* *dpp* *swizzle* *permute* *sync* *mbcnt* "
-    "*mfma* *wmma* *cmp* *wave* *warp* *active* *rand* *clock* *sleep* *fence* *barrier* "
-    "*constant_p "
-    "__ockl_get_* __ockl_w[fg]* __ockl_*grid* __builtin_amdgcn_s_* __builtin_amdgcn_ds_* *interp* "
-    "*wqm* *wwm* *sched* *printf* *assert* *alloc*";
 
 static node_ref numeric_limit(struct lifter *lifter, const struct call *call)
 {
@@ -108,21 +102,47 @@ static node_ref known_maths(struct lifter *lifter, const struct call *call)
     return result && result->real ? lift_round(result, call->type->element) : result;
 }
 
+/* `constants` may be NULL. Otherwise its integers stand in the call, as some builtins demand. */
+static enum purity purity_of(struct lifter *lifter, const struct ir_opaque *function,
+                             const node_ref *constants)
+{
+    SCOPED(buf) parameters = {0}, call = {0};
+    buf_printf(&call, "%s(", function->name);
+    for (unsigned i = 0; i < function->count; i++) {
+        const char *type = element_spelling(function->parameters[i]), *comma = i ? ", " : "";
+        buf_printf(&parameters, "%s%s a%u", comma, type, i);
+        if (constants && constants[i]->op == IR_INTEGER)
+            buf_printf(&call, "%s(%s)%" PRId64, comma, type, constants[i]->integer);
+        else
+            buf_printf(&call, "%s(%s)a%u", comma, type, i);
+    }
+    buf_putc(&call, ')');
+    if (!json_object_get(lifter->purities, call.data))
+        json_put_int(lifter->purities, call.data,
+                     purity_of_call(lifter->kernel->syntax, element_spelling(function->result),
+                                    buf_str(&parameters), call.data));
+    return (enum purity)json_get_int(lifter->purities, call.data, PURITY_UNPROVED);
+}
+
 static node_ref opaque(struct lifter *lifter, const struct call *call)
 {
     struct ir_opaque function = {call->name, call->type->element, call->count};
     node_ref args[IR_MAX_ARGUMENTS];
     /* Generated code has a bfloat16 of its own, which HIP's functions do not take. */
-    bool is_callable = call->count <= IR_MAX_ARGUMENTS && function.result != ELEMENT_BF16 &&
-                       !call_is(call->name, impure);
-    /* Where the kernel needs further headers, only an intrinsic is surely not from one of those. */
-    is_callable &= !lifter->kernel->syntax->needs_headers || text_starts_with(call->name, "__");
+    bool is_callable = call->count <= IR_MAX_ARGUMENTS && function.result != ELEMENT_BF16;
+    /* Only an intrinsic is surely not a library's function of the same name. */
+    is_callable &= !lifter->kernel->syntax->uses_libraries || text_starts_with(call->name, "__");
     for (unsigned i = 0; is_callable && i < call->count; i++) {
         function.parameters[i] = call->args[i].type->element;
         args[i] = operand_scalar(lifter, call->args[i]);
         is_callable = function.parameters[i] != ELEMENT_BF16;
     }
-    return is_callable ? ir_opaque(&function, args) : NULL;
+    if (!is_callable || lifter->failure)
+        return NULL;
+    enum purity purity = purity_of(lifter, &function, NULL);
+    if (purity == PURITY_NO_SUCH_CALL)
+        purity = purity_of(lifter, &function, args);
+    return purity == PURITY_PROVED ? ir_opaque(&function, args) : NULL;
 }
 
 /* "__hadd" for "__hadd2", and "hexp" for "h2exp"; NULL for a function that is not on pairs. */

@@ -293,7 +293,10 @@ static bool join(struct memory *memory, const struct write *write)
         if (old->fence || old->atomic || old->indices.count || old->epoch != write->epoch)
             return false;
         if (old->subscript != write->subscript) {
-            if (lift_binary(IR_SUB, old->subscript, write->subscript)->op == IR_INTEGER)
+            node_ref gap = lift_binary(IR_SUB, old->subscript, write->subscript);
+            /* The members of a struct of arrays lie a size apart. */
+            if (gap->op == IR_INTEGER || (memory->kind == MEMORY_GLOBAL && ir_is_size(gap) &&
+                                          lift_proves(NULL, lift_truth(gap))))
                 continue;
             return false;
         }

@@ -47,6 +47,17 @@ struct operand lift_move(struct lifter *lifter, struct operand pointer, enum ir_
     return operand_pointer(pointer.type, cell.memory, cell.value);
 }
 
+/* A pointer to the end of one buffer may equal one to the start of another. */
+static bool points_into_buffer(struct lifter *lifter, struct cell pointer)
+{
+    const struct ir_tensor *tensor = pointer.memory ? pointer.memory->tensor : NULL;
+    if (!tensor || tensor->contents || !lift_knows_length(lifter, tensor))
+        return false;
+    node_ref bytes =
+        lift_by(IR_MUL, ir_simplify(tensor->extents[0]), (int64_t)element_size(tensor->type));
+    return lift_proves(lifter->path, lift_within(pointer.value, bytes));
+}
+
 static node_ref relate_pointers(struct lifter *lifter, enum ir_op op, struct cell a, struct cell b,
                                 const struct type *target)
 {
@@ -57,8 +68,14 @@ static node_ref relate_pointers(struct lifter *lifter, enum ir_op op, struct cel
             operand_scalar(lifter, operand_pointer(target, a.memory ? a.memory : b.memory,
                                                    a.memory ? a.value : b.value)),
             0);
+    if ((op == IR_EQ || op == IR_NE) && a.memory != b.memory && points_into_buffer(lifter, a) &&
+        points_into_buffer(lifter, b) &&
+        !memory_may_alias(lifter, a.memory->tensor, b.memory->tensor))
+        return lift_integer(lifter, op == IR_NE);
     if (a.memory != b.memory || (a.memory && a.memory->kind == MEMORY_CHOICE))
-        return lift_unknown_because(a.value, "it compares the addresses of two arrays");
+        return lift_unknown_because(a.value,
+                                    "it compares the addresses of two arrays that may meet; a "
+                                    "flag that says whether they do would lift");
     if (op == IR_SUB) {
         node_ref count =
             target->size ? access_divide(lift_binary(op, a.value, b.value), target->size) : NULL;

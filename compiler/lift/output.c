@@ -14,7 +14,23 @@ struct writer {
     struct ir_map temporaries;   /* by their definition */
     struct ir_list scope, names; /* the indices in force, and the named index of each */
     struct ir_list own;          /* those of the statement, borrowed */
+    struct ir_map done[2]; /* what has been translated in this scope: unguarded, and guarded */
 };
+
+static void forget(struct writer *writer)
+{
+    for (int i = 0; i < 2; i++) {
+        ir_map_release(&writer->done[i]);
+        writer->done[i] = (struct ir_map){0};
+    }
+}
+
+static void leave(struct writer *writer)
+{
+    writer->scope.count--;
+    writer->names.count--;
+    forget(writer);
+}
 
 /* Brings an index into scope, under the name of its depth. */
 static node_ref enter(struct writer *writer, node_ref index, node_ref extent)
@@ -33,6 +49,7 @@ static node_ref enter(struct writer *writer, node_ref index, node_ref extent)
         named = ir_index(name, lifter->zero, extent);
         ir_list_push(&writer->indices, named);
     }
+    forget(writer);
     ir_list_push(&writer->scope, index);
     ir_list_push(&writer->names, named);
     return named;
@@ -64,8 +81,7 @@ static node_ref translate_reduction(struct writer *writer, node_ref node, bool g
     node_ref named = enter(writer, index, translate(writer, extent, guarded));
     bool goes_on = ir_is_reduction(body, (enum ir_op)node->integer);
     body = goes_on ? translate_reduction(writer, body, guarded) : translate(writer, body, guarded);
-    writer->scope.count--;
-    writer->names.count--;
+    leave(writer);
     return ir_reduce((enum ir_op)node->integer, named, body);
 }
 
@@ -80,8 +96,7 @@ static node_ref translate_fold(struct writer *writer, node_ref node, bool guarde
     fold.goes_on = translate(writer, fold.goes_on, guarded);
     for (unsigned i = 0; i < fold.count; i++)
         fold.next[i] = translate(writer, fold.next[i], guarded);
-    writer->scope.count--;
-    writer->names.count--;
+    leave(writer);
     return writer->lifter->failure ? node : ir_fold(&fold, (unsigned)node->integer);
 }
 
@@ -120,6 +135,7 @@ static node_ref set_aside(struct writer *writer, node_ref node)
     node_ref subscripts[IR_MAX_RANK], result = NULL;
     bool is_whole = node->free_count <= IR_MAX_RANK && !ir_reads_state(node);
     writer->scope = writer->names = (struct ir_list){0};
+    forget(writer);
     for (size_t i = 0; i < scope.count && is_whole; i++) {
         if (!ir_depends(node, scope.items[i]))
             continue;
@@ -137,6 +153,7 @@ static node_ref set_aside(struct writer *writer, node_ref node)
     free(writer->names.items);
     writer->scope = scope;
     writer->names = names;
+    forget(writer);
     return result;
 }
 
@@ -149,18 +166,15 @@ static node_ref look_up_scan(struct writer *writer, node_ref node, bool guarded)
     node_ref position = lift_index(lift_by(IR_MAX, ir_shift(most, 1), 1));
     node_ref whole = ir_rebind(node, lift_index(position));
     bool is_own_index = steps->op == IR_INDEX && ir_list_contains(&writer->own, steps);
-    if (is_own_index ||
-
-        (guarded && !lift_is_valid(NULL, whole)))
+    if (is_own_index || (guarded && !lift_is_valid(NULL, whole)))
         return NULL;
     node_ref named = enter(writer, position, position->args[1]), load = set_aside(writer, whole);
-    writer->scope.count--;
-    writer->names.count--;
+    leave(writer);
     return load ? ir_with(load, named, translate(writer, steps, guarded)) : NULL;
 }
 
 /* Under a guard, a load may be valid only where the guard holds, so nothing is moved out of it. */
-static node_ref translate(struct writer *writer, node_ref node, bool guarded)
+static node_ref translate_anew(struct writer *writer, node_ref node, bool guarded)
 {
     struct lifter *lifter = writer->lifter;
     if (lifter->failure || ++lifter->pool->steps > LIFT_MAX_STEPS)
@@ -187,6 +201,16 @@ static node_ref translate(struct writer *writer, node_ref node, bool guarded)
         return node;
     node = ir_rebuild(node, args);
     return node->real || node->reduces ? node : ir_simplify(node);
+}
+
+static node_ref translate(struct writer *writer, node_ref node, bool guarded)
+{
+    node_ref result = ir_map_get(&writer->done[guarded], node);
+    if (!result) {
+        result = translate_anew(writer, node, guarded);
+        ir_map_put(&writer->done[guarded], node, result);
+    }
+    return result;
 }
 
 static bool reads(struct lifter *lifter, const struct launch_store *reader,
@@ -220,6 +244,7 @@ static struct ir_statement statement_of(struct writer *writer, const struct laun
                                      .index_count = space->indices.count};
     bool guarded = !ir_is_integer(space->condition, 1);
     writer->scope.count = writer->names.count = 0;
+    forget(writer);
     writer->own = (struct ir_list){(node_ref *)space->indices.items, space->indices.count};
     lifter->where = store->where;
     if (space->indices.count > IR_MAX_RANK) {
@@ -270,5 +295,6 @@ void lift_write_statements(struct lifter *lifter, struct launch_store *stores, s
     free(writer.indices.items);
     free(writer.scope.items);
     free(writer.names.items);
+    forget(&writer);
     ir_map_release(&writer.temporaries);
 }

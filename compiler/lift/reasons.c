@@ -43,6 +43,7 @@ node_ref lift_fail(struct lifter *lifter, const char *fmt, ...)
 
 node_ref lift_fail_as_too_long(struct lifter *lifter)
 {
+    lifter->is_too_long |= !lifter->failure;
     return lift_fail(lifter, "it is too long for Gaia to follow; fewer values of its sizes in the "
                              "contract, or a smaller kernel, would help");
 }

@@ -14,8 +14,12 @@ static struct ir_tensor *add_tensor(struct lifter *lifter, const char *name, enu
     char *spelt = pool_format(lifter->pool, "%s%s", name, is_reserved ? "_" : "");
     for (char *mark; (mark = strpbrk(spelt, ".[]"));)
         *mark = '_';
-    *tensor = (struct ir_tensor){
-        spelt, IR_ROLE_SCALAR, type, ir->tensor_count, .low = -INFINITY, .high = INFINITY};
+    *tensor = (struct ir_tensor){lift_free_name(lifter, spelt),
+                                 IR_ROLE_SCALAR,
+                                 type,
+                                 ir->tensor_count,
+                                 .low = -INFINITY,
+                                 .high = INFINITY};
     *ARRAY_PUSH(ir->tensors, ir->tensor_count) = tensor;
     return tensor;
 }
@@ -179,7 +183,7 @@ static void add_buffer(struct lifter *lifter, size_t index)
 struct memory *lift_add_table(struct lifter *lifter, const char *name, enum element type,
                               const char *contents)
 {
-    struct ir_tensor *tensor = add_tensor(lifter, lift_free_name(lifter, name), type);
+    struct ir_tensor *tensor = add_tensor(lifter, name, type);
     tensor->role = IR_ROLE_INPUT;
     tensor->rank = 1;
     tensor->extents[0] = lift_integer(lifter, (int64_t)(strlen(contents) / 2 / element_size(type)));
@@ -199,7 +203,7 @@ struct memory *lift_add_view(struct lifter *lifter, struct memory *buffer, enum 
         table->buffer = buffer;
         return table;
     }
-    struct ir_tensor *tensor = add_tensor(lifter, lift_free_name(lifter, name), type);
+    struct ir_tensor *tensor = add_tensor(lifter, name, type);
     node_ref bytes =
         lift_by(IR_MUL, ir_simplify(whole->extents[0]), (int64_t)element_size(whole->type));
     tensor->role = whole->role;

@@ -143,7 +143,11 @@ static bool add_sample_like(struct test *test, struct point point, size_t launch
     /* Indexes that all stand at their bound would collide. */
     bool check = observed->variable_count == observed->first_bound;
     struct finding finding = experiment_run(test->experiments, &point, FILLING_USUAL, check);
-    if (finding.outcome == JOB_OK && finding.is_whole)
+    /* A domain that is all border leaves the kernel idle, which says nothing of the lengths. */
+    bool is_idle = test->count > 0;
+    for (size_t i = 0; i < observed->signature->count; i++)
+        is_idle = is_idle && !finding.reached[i];
+    if (finding.outcome == JOB_OK && finding.is_whole && !is_idle)
         test->samples[test->count++] = (struct sample){point, finding};
     return test->count && (finding.outcome == JOB_OK || finding.outcome == JOB_LIMIT);
 }

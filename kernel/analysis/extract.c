@@ -111,22 +111,37 @@ static struct kernel_syntax *cut_syntax(const struct slice *slice, const struct 
     return syntax;
 }
 
-/* To LLVM IR as text, or else to a code object. */
-static int compile_slice(const struct toolchain *toolchain, const char *source, bool to_ir,
-                         struct buf *out, struct error *err)
+enum product {
+    CODE_OBJECT,
+    LISTING,
+    LISTING_WITH_TYPES,
+};
+
+static int add_command(const struct toolchain *toolchain, enum product product, struct strvec *argv,
+                       struct error *err)
 {
     static const char includes[] = "#include <hip/hip_runtime.h>\n#include <hip/hip_fp16.h>\n";
-    SCOPED(strvec) argv = {0};
-    strvec_extend(&argv, &toolchain->candidate_argv);
-    if (toolchain_add_pch(toolchain, &argv, TOOLCHAIN_DEVICE, includes, err) < 0)
+    strvec_extend(argv, &toolchain->candidate_argv);
+    if (toolchain_add_pch(toolchain, argv, TOOLCHAIN_DEVICE, includes, err) < 0)
         return -1;
-    if (to_ir)
-        strvec_pushl(&argv, "-S", "-emit-llvm", "-g", "-fstandalone-debug", NULL);
+    if (product == LISTING_WITH_TYPES)
+        strvec_pushl(argv, "-g", "-fstandalone-debug", NULL);
+    if (product != CODE_OBJECT)
+        strvec_pushl(argv, "-S", "-emit-llvm", NULL);
     else /* In clang 15 that pass may branch on a stale mask where a condition is also a number. */
-        strvec_pushl(&argv, "--no-gpu-bundle-output", "-mllvm", "-amdgpu-opt-exec-mask-pre-ra=0",
+        strvec_pushl(argv, "--no-gpu-bundle-output", "-mllvm", "-amdgpu-opt-exec-mask-pre-ra=0",
                      "-c", NULL);
-    strvec_pushl(&argv, "-w", "-fno-unroll-loops", "-ferror-limit=1", "-fno-caret-diagnostics",
-                 "-o", "-", "-", NULL);
+    strvec_pushl(argv, "-w", "-fno-unroll-loops", "-ferror-limit=1", "-fno-caret-diagnostics", "-o",
+                 "-", "-", NULL);
+    return 0;
+}
+
+static int compile_slice(const struct toolchain *toolchain, const char *source,
+                         enum product product, struct buf *out, struct error *err)
+{
+    SCOPED(strvec) argv = {0};
+    if (add_command(toolchain, product, &argv, err) < 0)
+        return -1;
     return toolchain_run(&argv, &(struct buf){(char *)source, strlen(source)}, ERROR_UNSUPPORTED,
                          out, err);
 }
@@ -134,7 +149,7 @@ static int compile_slice(const struct toolchain *toolchain, const char *source, 
 int unit_compile_slice(const struct toolchain *toolchain, const char *source, struct buf *out,
                        struct error *err)
 {
-    return compile_slice(toolchain, source, false, out, err);
+    return compile_slice(toolchain, source, CODE_OBJECT, out, err);
 }
 
 int unit_optimise_slice(const struct toolchain *toolchain, const char *source, struct buf *out,
@@ -202,7 +217,7 @@ static bool reads_doubtful(const struct slice *slice, const struct kernel *kerne
                  syntax->after, "HELPERS", call_helpers(&kernel->signature), "PARAMETERS",
                  buf_str(&parameters), "CALLEE", callee, "ARGUMENTS", buf_str(&arguments), NULL);
     add_uses_by_others(slice, &text);
-    return compile_slice(slice->state->toolchain, text.data, true, &module, &(struct error){0}) <
+    return compile_slice(slice->state->toolchain, text.data, LISTING, &module, &(struct error){0}) <
                0 ||
            strstr(buf_str(&module), "@gaia_doubtful(");
 }
@@ -215,14 +230,22 @@ static int try_slice(const struct slice *slice, enum slice_includes includes, st
     SCOPED(buf) text = {0};
     module_write_source(kernel->source, &text);
     add_uses_by_others(slice, &text);
-    if (compile_slice(slice->state->toolchain, text.data, true, &module, err) < 0)
+    if (compile_slice(slice->state->toolchain, text.data, LISTING_WITH_TYPES, &module, err) < 0)
         return -1;
     SCOPED(strvec) variables = {0};
     module_read_facts(buf_str(&module), kernel, &variables);
     SCOPED_TEXT *doubt = module_read_parameters(buf_str(&module), &variables, slice, false, kernel);
+    if (argument_map_has_tables(&kernel->signature.map)) {
+        SCOPED(strvec) lines = {0};
+        strvec_split(&lines, buf_str(&module), "\n");
+        kernel->writes_targets = module_writes_targets(&lines);
+    }
     kernel->syntax = cut_syntax(slice, &kernel->signature.map, &before, &after);
-    if (kernel->syntax)
-        kernel->syntax->needs_headers = includes != INCLUDES_NONE;
+    if (kernel->syntax) {
+        kernel->syntax->uses_libraries = slice_includes_libraries(slice, includes);
+        if (add_command(slice->state->toolchain, LISTING, &kernel->syntax->listing_argv, err) < 0)
+            return -1;
+    }
     if (!doubt || kernel->unsupported)
         return 0;
     if (!kernel->syntax || reads_doubtful(slice, kernel))

@@ -59,6 +59,22 @@ void module_write_source(const char *source, struct buf *out)
     buf_puts(out, source + done);
 }
 
+void unit_write_silent(const char *source, struct buf *out)
+{
+    SCOPED(tokens) tokens;
+    tokens_split(&tokens, source);
+    size_t done = 0;
+    buf_puts(out, asset_text("kernel/assets/silence.hip"));
+    for (size_t i = 0; i < tokens.count; i++) {
+        if (!TOKENS_AMONG(&tokens, i, "printf", "__builtin_printf"))
+            continue;
+        buf_add(out, source + done, tokens.items[i].start - done);
+        buf_puts(out, "gaia_silent");
+        done = tokens.items[i].end;
+    }
+    buf_puts(out, source + done);
+}
+
 static const char *outside_effect(const char *code)
 {
     /* Where the device library is inlined, all that is left of it is the message to the host. */

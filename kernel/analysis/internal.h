@@ -137,6 +137,8 @@ const struct piece *slice_find_variable(const struct slice *slice, const char *s
 /* Appends the slice's text before and after the kernel's own piece. */
 void slice_write(const struct slice *slice, enum slice_includes includes, struct buf *before,
                  struct buf *after);
+/* Whether that text has a header other than HIP's own and the standard library's. */
+bool slice_includes_libraries(const struct slice *slice, enum slice_includes includes);
 /* Appends its tokens, with no trace of layout. */
 void slice_write_key(const struct slice *slice, struct buf *out);
 /* Appends what opens a scope and those around it, or what closes them. */
@@ -159,6 +161,8 @@ char *module_read_parameters(const char *module, const struct strvec *variables,
                              const struct slice *slice, bool drops_doubtful, struct kernel *kernel);
 /* polling.c */
 bool module_polls(const struct strvec *lines);
+/* targets.c */
+bool module_writes_targets(const struct strvec *lines);
 
 void constants_collect(const struct unit_state *state, const struct kernel_origin *origin,
                        struct signature *signature);

@@ -21,3 +21,27 @@ bool listing_defines(const char *line, const char *symbol)
     }
     return *name == '(' || *name == '"';
 }
+
+size_t listing_name_length(const char *name)
+{
+    size_t length = 0;
+    while (text_is_identifier_char(name[length]) || name[length] == '.' || name[length] == '-')
+        length++;
+    return length;
+}
+
+bool listing_mentions(const char *text, size_t length, const struct strvec *names)
+{
+    for (const char *at = text; (at = memchr(at, '%', (size_t)(text + length - at))); at++) {
+        SCOPED_TEXT *name = xmemdup(at + 1, listing_name_length(at + 1));
+        if (strvec_contains(names, name))
+            return true;
+    }
+    return false;
+}
+
+char *listing_result(const char *line)
+{
+    line = text_after(text_skip_space(line), "%");
+    return line ? xmemdup(line, listing_name_length(line)) : NULL;
+}

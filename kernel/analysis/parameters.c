@@ -190,6 +190,22 @@ static struct parameter *add_parameter(struct reading *reading, const char *name
     return signature_add(reading->signature, name, element, false, false);
 }
 
+/* The last parameter, whose slot starts at `slots`, can be left out if the kernel never needs it. */
+static void doubt(struct reading *reading, size_t slots, char *path, const char *problem)
+{
+    struct parameter *parameter = &reading->signature->parameters[reading->signature->count - 1];
+    if (problem && reading->drops_doubtful) {
+        free(parameter->fields);
+        reading->signature->count--;
+        buf_set_len(&reading->slots, slots);
+    } else if (problem) {
+        parameter->spelling = NULL;
+        parameter->path = path;
+        if (!reading->doubt)
+            reading->doubt = xasprintf("its parameter '%s' %s", path, problem);
+    }
+}
+
 static void add_member(struct reading *reading, const char *whole, const struct leaf *leaf)
 {
     char *path = arena_printf(&reading->signature->arena, "%s%s", whole, leaf->field.path);
@@ -204,17 +220,20 @@ static void add_member(struct reading *reading, const char *whole, const struct 
     reading->scalars += !leaf_is_pointer(leaf);
     if (!leaf_is_pointer(leaf) && leaf->type)
         spell(reading, parameter, (struct bare_type){leaf->type});
-    const char *problem = !leaf_is_pointer(leaf) ? NULL
-                          : leaf->type ? read_pointer(reading, parameter, leaf->type, member)
-                                       : "is used both as a pointer and as something else";
-    if (problem && reading->drops_doubtful) {
-        free(reading->signature->parameters[--reading->signature->count].fields);
-        buf_set_len(&reading->slots, slots);
-    } else if (problem) {
-        parameter->spelling = NULL;
-        if (!reading->doubt)
-            reading->doubt = xasprintf("its parameter '%s' %s", path, problem);
-    }
+    doubt(reading, slots, path,
+          !leaf_is_pointer(leaf) ? NULL
+          : leaf->type           ? read_pointer(reading, parameter, leaf->type, member)
+                                 : "is used both as a pointer and as something else");
+}
+
+/* A reference is passed as a pointer, and so is a buffer. */
+static void add_address(struct reading *reading, const char *name, const char *type, const char *id)
+{
+    size_t slots = reading->slots.len;
+    struct parameter *parameter = add_parameter(reading, name, 0, ELEMENT_U8);
+    if (metadata_is(type, "reference_type"))
+        parameter->path = parameter->name;
+    doubt(reading, slots, parameter->name, read_pointer(reading, parameter, type, id));
 }
 
 static void read_argument(struct reading *reading, const json_t *node, struct bare_type type)
@@ -223,13 +242,13 @@ static void read_argument(struct reading *reading, const json_t *node, struct ba
     SCOPED_TEXT *name =
         is_named ? xstrdup(node_name(node)) : xasprintf("arg%zu", reading->argument + 1);
     SCOPED(flat_type) flat = flat_of(reading, type.node, false);
-    buf_printf(&reading->sizes, ",%zu", metadata_bytes(type.node, "size"));
-    refuse(reading, name,
-           metadata_is(type.node, "reference_type") ? "is a reference" : flat.problem);
-    if (metadata_is(type.node, "pointer_type")) {
-        struct parameter *parameter = add_parameter(reading, name, 0, ELEMENT_U8);
-        refuse(reading, name,
-               read_pointer(reading, parameter, type.node, json_get_text(node, "id")));
+    bool is_address =
+        metadata_is(type.node, "pointer_type") || metadata_is(type.node, "reference_type");
+    buf_printf(&reading->sizes, ",%zu",
+               is_address ? sizeof(void *) : metadata_bytes(type.node, "size"));
+    refuse(reading, name, is_address ? NULL : flat.problem);
+    if (is_address) {
+        add_address(reading, name, type.node, json_get_text(node, "id"));
     } else if (holds_pointers(&flat)) {
         for (size_t i = 0; i < flat.count; i++)
             add_member(reading, name, &flat.leaves[i]);

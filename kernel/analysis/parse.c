@@ -72,6 +72,22 @@ bool node_write_arguments(const struct unit_state *state, const json_t *instance
     return is_sure;
 }
 
+/* A newer clang gives a type as it was written, which only its own namespace may understand. */
+static void push_enumerator(const struct unit_state *state, const char *type, int64_t value,
+                            struct strvec *out)
+{
+    const char *name = strrchr(type, ':') ? strrchr(type, ':') + 1 : type;
+    const json_t *places = json_object_get(state->names, name);
+    const struct piece *piece = json_array_size(places) == 1
+                                    ? &state->pieces[json_integer_value(json_array_get(places, 0))]
+                                    : NULL;
+    SCOPED_TEXT *whole =
+        piece ? xasprintf("%s%s", state->scopes[piece->scope].qualifier, name) : NULL;
+    bool is_it = piece && node_is(json_array_get(piece->nodes, 0), "EnumDecl") &&
+                 text_ends_with(whole, type);
+    strvec_pushf(out, "(%s)%" PRId64, is_it ? whole : type, value);
+}
+
 bool node_write_argument(const struct unit_state *state, const json_t *argument,
                          const json_t *parameter, struct strvec *out)
 {
@@ -102,7 +118,7 @@ bool node_write_argument(const struct unit_state *state, const json_t *argument,
     else if (element != ELEMENT_COUNT && value >= element_min(element))
         strvec_pushf(out, "%" PRId64, value);
     else
-        strvec_pushf(out, "(%s)%" PRId64, plain, value);
+        push_enumerator(state, plain ? plain : "int", value, out);
     return json_is_integer(json_object_get(argument, "value"));
 }
 

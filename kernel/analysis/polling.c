@@ -4,6 +4,7 @@
  */
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
+#include "kernel/analysis/listing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,30 +16,12 @@ struct function {
     bool *in_loop, *jumps_back;
 };
 
-static size_t name_length(const char *name)
-{
-    size_t length = 0;
-    while (text_is_identifier_char(name[length]) || name[length] == '.' || name[length] == '-')
-        length++;
-    return length;
-}
-
-static bool mentions(const char *text, size_t length, const struct strvec *names)
-{
-    for (const char *at = text; (at = memchr(at, '%', (size_t)(text + length - at))); at++) {
-        SCOPED_TEXT *name = xmemdup(at + 1, name_length(at + 1));
-        if (strvec_contains(names, name))
-            return true;
-    }
-    return false;
-}
-
 /* Every block of a cycle lies between some label and a later jump to it. */
 static void find_loops(struct function *function)
 {
     for (size_t i = 0; i < function->count; i++) {
         const char *line = function->lines[i];
-        size_t length = name_length(line);
+        size_t length = listing_name_length(line);
         if (!length || line[length] != ':')
             continue;
         SCOPED(strvec) label = {0};
@@ -46,24 +29,18 @@ static void find_loops(struct function *function)
         size_t last = function->count - 1;
         for (const char *jump; last > i; last--)
             if ((jump = strstr(function->lines[last], " label %")) &&
-                mentions(jump, strlen(jump), &label))
+                listing_mentions(jump, strlen(jump), &label))
                 break;
         function->jumps_back[last] |= last > i;
         memset(function->in_loop + i, true, last > i ? last + 1 - i : 0);
     }
 }
 
-static char *result_of(const char *line)
-{
-    line = text_after(text_skip_space(line), "%");
-    return line ? xmemdup(line, name_length(line)) : NULL;
-}
-
 /* A value that a compare-and-swap of the same loop expects belongs to a retry, not a wait. */
 static bool decides_a_loop(const struct function *function, size_t source)
 {
     SCOPED(strvec) tainted = {0};
-    strvec_take(&tainted, result_of(function->lines[source]));
+    strvec_take(&tainted, listing_result(function->lines[source]));
     bool decides = false;
     size_t loop_end = function->count;
     for (size_t known = 0; known < tainted.count;) {
@@ -72,17 +49,17 @@ static bool decides_a_loop(const struct function *function, size_t source)
             const char *line = text_skip_space(function->lines[i]);
             const char *operands = strstr(line, " = "), *swap = strstr(line, "= cmpxchg ");
             operands = operands ? operands : line;
-            if (!mentions(operands, strlen(operands), &tainted))
+            if (!listing_mentions(operands, strlen(operands), &tainted))
                 continue;
             swap = swap ? strchr(swap, ',') : NULL;
             if (swap && function->in_loop[i] && i <= loop_end &&
-                mentions(swap + 1, strcspn(swap + 1, ","), &tainted))
+                listing_mentions(swap + 1, strcspn(swap + 1, ","), &tainted))
                 return false;
             bool branches = function->in_loop[i] && TEXT_MATCHES(line, "br *", "switch *");
             decides |= branches;
             if (branches && function->jumps_back[i] && i > source && i < loop_end)
                 loop_end = i;
-            SCOPED_TEXT *result = result_of(line);
+            SCOPED_TEXT *result = listing_result(line);
             if (result)
                 strvec_push_unique(&tainted, result);
         }

@@ -326,6 +326,16 @@ void slice_write(const struct slice *slice, enum slice_includes includes, struct
     write_pieces(slice, &includes, before, after);
 }
 
+bool slice_includes_libraries(const struct slice *slice, enum slice_includes includes)
+{
+    const struct strvec *all = &slice->state->includes;
+    for (size_t i = 0; i < all->count && includes == INCLUDES_FOR_DEVICE; i++)
+        if (is_for_device(all->items[i]) && strchr(all->items[i], '/') &&
+            !TEXT_MATCHES(all->items[i], "*[<\"]hip/*"))
+            return true;
+    return includes == INCLUDES_ALL;
+}
+
 void slice_write_key(const struct slice *slice, struct buf *out)
 {
     SCOPED(buf) text = {0};

@@ -14,6 +14,20 @@ template <class T> struct gaia_whole {
     __host__ __device__ __forceinline__ T &get() { return *reinterpret_cast<T *>(bytes); }
 };
 
+// A reference that is no parameter is never read, but must still refer to something.
+template <class T> struct gaia_whole<T &> {
+    alignas(T) unsigned char spare[sizeof(T)];
+    const volatile void *target;
+
+    __host__ __device__ __forceinline__ gaia_whole() : target(spare) {}
+    __host__ __device__ __forceinline__ gaia_whole &with(int, const volatile void *address)
+    {
+        target = address;
+        return *this;
+    }
+    __host__ __device__ __forceinline__ T &get() { return *(T *)target; }
+};
+
 template <int I, class... P>
 __host__ __device__ gaia_whole<typename gaia_nth<I, P...>::type> gaia_argument(void (*)(P...));
 

@@ -5,6 +5,7 @@ from builds import ARCH, QUICK, trace
 from conftest import DATA
 
 LAMBDA = "for_each<lambda_in_weigh>"
+SHIFT = "fields::shift<(fields::Sign)1>"
 PROGRAM = DATA / "arguments/program.hip"
 UNTRIED = {"GAIA_TRIAL": "0", "GAIA_TRACE": "1"}
 
@@ -63,3 +64,25 @@ def test_the_original_is_not_blamed_for_data_that_gaia_made_up(user):
     said = user.gaia("compile", "--reference", "push.hip", *options, status=None).stderr
     assert "Gaia made up the contents of 'links'" in said
     assert "itself" not in said
+
+
+def test_a_trial_prints_nothing_and_a_refuted_recording_is_narrowed(user):
+    user.env.update({**QUICK, "GAIA_MAX_CANDIDATES": "1"})
+    user.write("app.hip", (DATA / "arguments/effects.hip").read_text())
+    wide = "by=0..4096 x[65537] y[65536] grid(4, 256) block(64) at(by=1)"
+    user.write("gaia.contracts", f"[{SHIFT}]\n{wide}\n")
+    said = user.run("gaia-cc", ARCH, "app.hip", "-o", "app").stderr
+    assert "tests did not bear out the recorded contract" in said
+    assert "itself" not in said
+    assert "halve: original kept: app.hip:20: it may write through a table of pointers" in said
+
+    tuned = run(user, "", {"GAIA_TRACE": "1", "GAIA_TRIAL": "1"})
+    assert "trial of collect: candidate 1 of 1 agrees" in tuned.stderr
+    for name in "collect", SHIFT:
+        assert f"gaia: {name}: tuned" in tuned.stderr
+    assert "gaia: halve: original" in tuned.stderr
+    assert tuned.stdout.count("found in row 3") == 1
+    assert tuned.stdout == run(user, "", {"GAIA_DISABLE": "1"}).stdout
+
+    user.env["GAIA_MODE"] = "require"
+    user.run("gaia-cc", ARCH, "app.hip", "-o", "again")

@@ -137,6 +137,15 @@ TEST(a_strict_kernel_keeps_its_divisions_where_they_are)
     free(strict);
 }
 
+TEST(a_search_inside_a_ragged_sum_keeps_their_indices)
+{
+    expect("strict kernel k(const int size[n], const int next[n * n], float y[n], int n)\n"
+           "contract n=1..99 size[n]=0..n next[n*n]=0..n-1\n"
+           "y[i] = sum(j < size[i]: fold(l < size[next[i + n * j]], a(0, next[l] == i ? l : a), "
+           "b(1, next[l + j] != i), while(b != 0): a))",
+           "launch", "next_[", NULL);
+}
+
 TEST(floats_are_multiplied_in_the_type_of_their_sum)
 {
     expect("strict " ROWS "y[i, j] = sum(p < min(m, n): double(x[i, p]) * x[p, j])", "product",
@@ -189,6 +198,7 @@ int main(void)
         cmocka_unit_test(a_chain_of_products_is_reassociated),
         cmocka_unit_test(indices_are_wide_only_where_the_contract_needs_it),
         cmocka_unit_test(a_strict_kernel_keeps_its_divisions_where_they_are),
+        cmocka_unit_test(a_search_inside_a_ragged_sum_keeps_their_indices),
         cmocka_unit_test(floats_are_multiplied_in_the_type_of_their_sum),
         cmocka_unit_test(equal_inputs_give_equal_code),
         cmocka_unit_test(a_reciprocal_root_is_scaled_unless_no_denormal_can_reach_it),

@@ -104,3 +104,114 @@ __global__ void takes_a_ticket(int *count, int *y)
     int ticket = atomicAdd(count, 1);
     y[ticket & 63] = 1;
 }
+
+// gaia: optimize x[64] y[64] grid(1) block(64)
+__global__ void calls_what_is_proved_pure(const float *x, float *y)
+{
+    const float v = x[threadIdx.x];
+    y[threadIdx.x] = tgammaf(v) + cospif(v) + __builtin_amdgcn_sdot4(threadIdx.x, 7, 0, false);
+}
+
+// gaia: optimize x[64] y[64] grid(1) block(64)
+__global__ void calls_what_knows_its_lane(const unsigned *x, unsigned *y)
+{
+    y[threadIdx.x] = __builtin_amdgcn_mbcnt_lo(x[threadIdx.x], 0);
+}
+
+// gaia: optimize y[64] grid(1) block(64)
+__global__ void calls_what_reads_another_lane(unsigned *y)
+{
+    y[threadIdx.x] = __builtin_amdgcn_readfirstlane(y[threadIdx.x]);
+}
+
+// gaia: optimize x[64] scale[1] grid(1) block(64)
+__global__ void takes_references(void *&context, void **unused, const float &scale, float *x)
+{
+    (void)context;
+    x[threadIdx.x] *= scale;
+}
+
+// gaia: optimize n=1..99 key[n] table[256*64] y[64*n] grid(1) block(64)
+__global__ void keeps_what_it_last_looked_up(const unsigned char *key, const float *table, float *y, int n)
+{
+    int last = -1;
+    float kept;
+    for (int j = 0; j < n; j++) {
+        const int now = key[j];
+        if (now != last)
+            kept = table[now * 64 + threadIdx.x];
+        y[j * 64 + threadIdx.x] = kept;
+        last = now;
+    }
+}
+
+// gaia: optimize n=1..99 key[n] y[64*n] grid(1) block(64)
+__global__ void keeps_where_a_run_began(const unsigned char *key, int *y, int n)
+{
+    int last = -1, kept;
+    for (int j = 0; j < n; j++) {
+        const int now = key[j];
+        if (now != last)
+            kept = j;
+        y[j * 64 + threadIdx.x] = kept;
+        last = now;
+    }
+}
+
+// gaia: optimize n=1..99 w=1..99 x[3*n*w] grid(3) block(64)
+__global__ void walks_a_plane_by_flat_index(float *x, int n, int w)
+{
+    for (int i = threadIdx.x; i < n * w; i += blockDim.x)
+        x[(i / w * 3 + blockIdx.x) * w + i % w] *= 2;
+}
+
+// gaia: optimize n=1..99 w=1..99 x[w] grid(1) block(1)
+__global__ void walks_one_row_again_and_again(float *x, int n, int w)
+{
+    for (int i = 0; i < n * w; i++)
+        x[i % w] *= 2;
+}
+
+// gaia: optimize n=1..99 x[64*n] y[64] grid(1) block(64)
+__global__ void carries_in_its_own_shared_slot(const float *x, float *y, int n)
+{
+    __shared__ float mean[64];
+    mean[threadIdx.x] = 0;
+    for (int j = 0; j < n; j++)
+        mean[threadIdx.x] = mean[threadIdx.x] / 2 + x[j * 64 + threadIdx.x];
+    y[threadIdx.x] = mean[threadIdx.x];
+}
+
+// gaia: optimize n=1..99 x[64*n] y[64] grid(1) block(64)
+__global__ void carries_in_a_slot_for_two(const float *x, float *y, int n)
+{
+    __shared__ float mean[32];
+    mean[threadIdx.x / 2] = 0;
+    for (int j = 0; j < n; j++)
+        mean[threadIdx.x / 2] = mean[threadIdx.x / 2] / 2 + x[j * 64 + threadIdx.x];
+    y[threadIdx.x] = mean[threadIdx.x / 2];
+}
+
+// gaia: optimize x[64] y[64] z[64] alias(x, z) grid(1) block(64)
+__global__ void asks_whether_it_is_in_place(const float *x, float *y, const float *z)
+{
+    y[threadIdx.x] = x == y ? 0 : z[threadIdx.x];
+}
+
+// gaia: optimize x[64] y[64] alias(x, y) grid(1) block(64)
+__global__ void may_be_in_place(const float *x, float *y)
+{
+    y[threadIdx.x] = x == y;
+}
+
+// gaia: optimize n=1..64 size_x=1..9 size.x=1..9 size.y=1 x[n] y[2*n] grid(1) block(64)
+__global__ void stores_two_arrays_on_each_side(const float *x, float *y, int n, int size_x, int2 size)
+{
+    const int i = threadIdx.x;
+    if (i >= n)
+        return;
+    if (x[i] < 0)
+        y[i] = size_x, y[n + i] = 1;
+    else
+        y[i] = size.x, y[n + i] = 2;
+}

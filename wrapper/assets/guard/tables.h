@@ -95,6 +95,7 @@ struct variant {
 
     struct candidate *candidates;
     size_t candidate_count;
+    bool has_twins; /* after those: the original and each of them, with no printf, for a trial */
     bool first_is_winner;  /* its gain is large enough to count where trials are off */
     bool is_measured;      /* the first needs no trial */
     const char *untriable; /* why it must not run more often than the program asks; or NULL */
@@ -154,14 +155,13 @@ int gaia_hold(const struct sequence *sequence, size_t position, const struct lau
 
 #define COUNT(array) (sizeof(array) / sizeof(array)[0])
 /* The members of a variant that come from the functions and arrays with its number. */
-#define TABLES(n)                                                                               \
-    .check = check_##n, .may_alias = may_alias_##n, .buffers = buffers_##n,                     \
-    .buffer_count = COUNT(buffers_##n), .argument_bytes = argument_bytes_##n,                   \
-    .argument_count = COUNT(argument_bytes_##n), .read_numbers = read_numbers_##n,              \
-    .number_names = number_names_##n, .number_count = COUNT(number_names_##n),                  \
-    .candidates = candidates_##n, .candidate_count = COUNT(candidates_##n), .known = known_##n, \
-    .known_count = COUNT(known_##n), .variables = variables_##n,                                \
-    .variable_count = COUNT(variables_##n)
+#define TABLES(n)                                                                      \
+    .check = check_##n, .may_alias = may_alias_##n, .buffers = buffers_##n,            \
+    .buffer_count = COUNT(buffers_##n), .argument_bytes = argument_bytes_##n,          \
+    .argument_count = COUNT(argument_bytes_##n), .read_numbers = read_numbers_##n,     \
+    .number_names = number_names_##n, .number_count = COUNT(number_names_##n),         \
+    .candidates = candidates_##n, .known = known_##n, .known_count = COUNT(known_##n), \
+    .variables = variables_##n, .variable_count = COUNT(variables_##n)
 
 #define LOAD(type, argument, offset)                                                             \
     ({                                                                                           \

@@ -184,6 +184,12 @@ static int device_of(void *stream)
                                                                                         : -1;
 }
 
+/* What a trial runs for the original or a candidate. */
+static int runner_for(const struct variant *variant, int choice)
+{
+    return variant->has_twins ? (int)variant->candidate_count + 1 + choice : choice;
+}
+
 /* Loads what is about to be timed: the instruments, and one runner. */
 static bool load_runner(const struct admission *admission, const struct launch *launch, int choice)
 {
@@ -214,7 +220,7 @@ static const char *trial_prepare(struct trial *trial)
         if (trial->offsets[i] && admission->spans[i].bytes && !readable_bytes(&admission->spans[i]))
             return "a trial cannot copy memory that HIP did not allocate";
     for (int choice = ORIGINAL; choice < (int)variant->candidate_count; choice++)
-        if (!load_runner(admission, trial->launch, choice))
+        if (!load_runner(admission, trial->launch, runner_for(variant, choice)))
             return "the code for a trial does not load";
     return take_memory(trial, device);
 }
@@ -236,6 +242,7 @@ static void queue_run(struct trial *trial, int choice, uint64_t clock[2])
     const struct variant *variant = trial->admission->variant;
     char *copy = copy_of(trial, choice == ORIGINAL ? EXPECTED : GOT);
     struct launch launch = *trial->launch;
+    choice = runner_for(variant, choice);
     void *args[MAX_ARGUMENTS];
     for (size_t i = 0; i < variant->argument_count; i++) {
         args[i] = __builtin_alloca_with_align(variant->argument_bytes[i], 512);
