@@ -1,4 +1,5 @@
 /* The cache's half of tuning: what is a hit, what must be evaluated again, and what is reopened. */
+#include "agent/join.h"
 #include "agent/report/report.h"
 #include "agent/tuning.h"
 #include "base/log.h"
@@ -78,9 +79,10 @@ static void evaluate_again(const struct tune_request *request, const struct cont
 {
     SCOPED_TEXT *region = report_kept_for(entry->report);
     /* A winner with a baseline holds its regions in its source. */
-    struct submission submission = {entry->source, !entry->model,
-                                    .sweeps = sweeps && !request->kernel->baseline,
-                                    .region = region};
+    struct submission submission = {
+        entry->source, !entry->model, .sweeps = sweeps && !request->kernel->baseline,
+        .joins_admitted = request->kernel->baseline && !entry->model && join_made(entry->source),
+        .region = region};
     struct evaluator *evaluator = contract ? tuning_open_evaluator(request, contract, err) : NULL;
     if (evaluator)
         evaluator_admit(evaluator, &submission, verdict);

@@ -45,6 +45,8 @@ struct submission {
     double compile_seconds; /* shortens the compiler's deadline, unless it is trusted; or 0 */
     /* For an admission: also time it across the contract, and fill the verdict's `regions`. */
     bool sweeps;
+    /* It joins an admitted candidate to the baseline, so its condition may cut off a checked kernel. */
+    bool joins_admitted;
     /* For evaluator_judge(): further shapes to time, which have no part in the speedup. */
     struct shape_timing *timings;
     size_t timing_count;

@@ -38,7 +38,7 @@ static void admit(struct entrant *entrant)
 {
     struct search *search = entrant->search;
     SCOPED(verdict) verdict = {0};
-    entrant_examine(entrant, false, &verdict);
+    entrant_examine(entrant, FINALIST_CONTENDER, &verdict);
     if (verdict.status == VERDICT_ACCEPTED && verdict.admitted && verdict.speedup >= LEAST_GAIN &&
         !entrant_is_retired(entrant))
         json_array_append_new(search->contenders,

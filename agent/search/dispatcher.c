@@ -174,7 +174,7 @@ void dispatcher_fall_back(struct search *search)
                                 .region = winner->region};
     struct entrant *joined = source ? entrant_propose(search, &spec) : NULL;
     if (joined)
-        entrant_examine(joined, false, &verdict);
+        entrant_examine(joined, FINALIST_JOINED, &verdict);
     if (verdict.admitted) {
         replace_winner(search, joined, &verdict);
         return;

@@ -262,11 +262,12 @@ void search_judge_pending(struct search *search)
     free(pending);
 }
 
-void entrant_examine(struct entrant *entrant, bool sweeps, struct verdict *verdict)
+void entrant_examine(struct entrant *entrant, enum finalist role, struct verdict *verdict)
 {
     struct search *search = entrant->search;
     struct submission submission = entrant_submission(entrant);
-    submission.sweeps = sweeps;
+    submission.sweeps = role == FINALIST_WINNER;
+    submission.joins_admitted = role == FINALIST_JOINED;
     search_show_progress(search, "final checks; ");
     evaluator_admit(search->evaluator, &submission, verdict);
     if (!cleanup_interrupted())
@@ -277,7 +278,7 @@ void entrant_admit(struct entrant *entrant)
 {
     struct search *search = entrant->search;
     struct verdict verdict = {0};
-    entrant_examine(entrant, true, &verdict);
+    entrant_examine(entrant, FINALIST_WINNER, &verdict);
     if (!cleanup_interrupted()) {
         if (verdict.status == VERDICT_FAILED)
             error_set(&search->failure, ERROR_SYSTEM, "%s", verdict.reason);

@@ -143,8 +143,14 @@ void *entrant_judge(void *item);
 void search_judge_pending(struct search *search);
 /* Records a verdict as the entrant's outcome. Needs the lock while threads run. */
 void entrant_take_verdict(struct entrant *entrant, const struct verdict *verdict);
-/* Runs the held-back checks, and keeps their outcome. With `sweeps`, see struct submission. */
-void entrant_examine(struct entrant *entrant, bool sweeps, struct verdict *verdict);
+/* What a finalist is examined as. Only a winner is swept; see struct submission. */
+enum finalist {
+    FINALIST_WINNER,
+    FINALIST_CONTENDER,
+    FINALIST_JOINED, /* the admitted winner, joined to the baseline */
+};
+/* Runs the held-back checks, and keeps their outcome. */
+void entrant_examine(struct entrant *entrant, enum finalist role, struct verdict *verdict);
 /* The same, and makes it the winner if it passes and is better. */
 void entrant_admit(struct entrant *entrant);
 /* `activity` is "", or a few words and a semicolon. Needs the lock while threads run. */

@@ -319,7 +319,7 @@ static void reach_every_kernel(struct admission *admission)
     struct judgement *judgement = admission->judgement;
     SCOPED(survey) stray = {&judgement->compared, .stray = true};
     follow_surveys(admission, SURVEY_CALLS);
-    if (!unreached_kernel(admission, &stray))
+    if (judgement->submission->joins_admitted || !unreached_kernel(admission, &stray))
         return;
     survey_run(judgement, admission->contract, SURVEY_CALLS, admission->rng, &stray);
     follow_surveys(admission, LONG_SURVEY_CALLS / (unreached_kernel(admission, &stray) ? 1 : 8));

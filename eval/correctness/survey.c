@@ -1,6 +1,8 @@
 /* A survey's shapes are drawn again from their seeds, so only the scalars are ever held. */
 #include "eval/correctness/survey.h"
 
+#include "base/cleanup.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -192,7 +194,7 @@ void survey_run(struct judgement *judgement, const struct contract *contract, si
         *ARRAY_PUSH(job->arguments, job->argument_count) =
             (struct job_argument){JOB_VALUE, size, xcalloc(calls, size)};
     }
-    for (size_t i = 0; i < calls; i++) {
+    for (size_t i = 0; i < calls && !cleanup_interrupted(); i++) {
         struct shape shape;
         if (!draw(&sweep, i, &shape))
             continue;
@@ -201,6 +203,8 @@ void survey_run(struct judgement *judgement, const struct contract *contract, si
         if (sweep.calls[job->calls].bytes <= shapes_most_bytes(judgement->evaluator->spec.gpu))
             store_call(contract, &shape, job);
     }
+    if (cleanup_interrupted())
+        judgement_fail(judgement, STAGE_CORRECTNESS, &(struct error){ERROR_SYSTEM, "interrupted"});
     run_passes(judgement, &sweep);
     for (size_t i = 0; i < job->argument_count; i++)
         free((void *)job->arguments[i].data);

@@ -103,16 +103,20 @@ t[i < n] = 2 * x[i]
 y[i] = t[i] + 1
 """
 
+# The join cuts off its second kernel, which the compiler cannot see.
 ONE_WAVE = """
-__global__ void one_wave(const float *x, float *y, int n)
+template <int THREADS> __global__ void one_wave(const float *x, float *y, int n)
 {
-    for (int i = threadIdx.x; i < n; i += 64)
+    for (int i = threadIdx.x; i < n; i += THREADS)
         y[i] = 2 * x[i] + 1;
 }
 
 hipError_t gaia_launch(const float *x, float *y, int n, hipStream_t stream)
 {
-    one_wave<<<1, 64, 0, stream>>>(x, y, n);
+    if (!(log2f(n) > 16))
+        one_wave<64><<<1, 64, 0, stream>>>(x, y, n);
+    else
+        one_wave<128><<<1, 128, 0, stream>>>(x, y, n);
     return hipGetLastError();
 }
 """
@@ -126,4 +130,6 @@ def test_a_plan_for_tiny_shapes_leaves_the_large_ones_to_the_baseline(user):
     winner = report["candidates"][report["winner"] - 1]
     assert winner["generator"] == "dispatcher" and winner["admitted"] and not report["narrowed"]
     assert "the baseline elsewhere" in log
-    assert all(name in (user.dir / "out.hip").read_text() for name in ("one_wave<<<", "steps_2<<<"))
+    assert all(
+        name in (user.dir / "out.hip").read_text() for name in ("one_wave<64>", "steps_2<<<")
+    )
