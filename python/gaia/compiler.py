@@ -28,18 +28,24 @@ def _version() -> str:
 
 
 class Pass(CustomGraphPass):  # type: ignore[misc]
-    """`attempts` names a note that changes when a graph was compiled without a full answer."""
+    """`attempts` names a note that is part of the key in PyTorch's cache. It is renewed when it
+    has been deleted, and when a graph was compiled without a full answer."""
 
     def __init__(self, rewriter: Rewriter, attempts: str, before: Any) -> None:
         self.rewriter, self.attempts = rewriter, attempts
         self.before = before if isinstance(before, (list, tuple)) else [before] if before else []
+        if not search.recall(attempts):
+            self._renew()
         self.attempt = search.recall(attempts)
+
+    def _renew(self) -> None:
+        search.note(self.attempts, uuid.uuid4().hex)
 
     def __call__(self, graph: Graph) -> None:
         for other in self.before:
             other(graph)
         if not self.rewriter.rewrite(graph):
-            search.note(self.attempts, uuid.uuid4().hex)
+            self._renew()
 
     def uuid(self) -> str | None:
         others = [x.uuid() if isinstance(x, CustomGraphPass) else None for x in self.before]
