@@ -27,6 +27,8 @@ from .trial import trial
 
 MARGIN = 1.02
 MOST_ROUNDS = 4
+# Below this, any kernel takes as long as its launch.
+LEAST_ELEMENTS = 1024
 # A region with products is tried whole only up to this size, since it is cut again if it loses.
 MOST_PRODUCTS, MOST_AROUND_PRODUCTS = 3, 24
 # Each search has a Python with PyTorch, and compilers.
@@ -73,6 +75,11 @@ def _is_channels_first(region: Region) -> bool:
         memory_order(x) == [0, 1, 2, 3] and hint_of(x.size(1)) > 1 and hint_of(x.stride(1)) > 1
         for x in images
     )
+
+
+def _is_tiny(region: Region) -> bool:
+    counts = [expression_of(x.meta["val"].numel()) for x in region.inputs + region.outputs]
+    return all(count.is_Integer and count < LEAST_ELEMENTS for count in counts)
 
 
 def _size_nodes(graph: Graph) -> dict[Any, tuple[Node, Any, int]]:
@@ -173,7 +180,9 @@ class Rewriter:
         for _ in range(MOST_ROUNDS):
             sites = self._sites(graph, place, barred)
             for site in sites:
-                if turns_images and _is_channels_first(site.region):
+                if _is_tiny(site.region) and not self.force:
+                    site.why_left = "it is too small to be worth a search"
+                elif turns_images and _is_channels_first(site.region):
                     site.why_left = "Inductor may change its layout; make the model channels_last"
             open_sites = [site for site in sites if not site.why_left]
             self._judge_all(open_sites)

@@ -74,7 +74,8 @@ class Found:
 def _complaint(said: str) -> str:
     lines = [line.removeprefix("gaia: ").strip() for line in said.strip().splitlines()]
     errors = [line.removeprefix("error: ") for line in lines if line.startswith("error: ")]
-    return re.sub(r"^/\S+\.py: ", "", (errors or lines[-1:] or ["gaia ended without a word"])[0])
+    line = (errors or lines[-1:] or ["gaia ended without a word"])[0]
+    return re.sub(r"^(/.+?\.py|.*: not tuned): ", "", line)
 
 
 def _load(path: Path) -> Any:
