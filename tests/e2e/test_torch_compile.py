@@ -49,4 +49,9 @@ def test_a_graph_that_is_cut_computes_the_same(user):
         "large 1/1",
         "autocast 3/1 3/1",
         "channels_last 1/1 1/1",
+        "tiny 0/0",
+        "unknown 2/2",
+        "product 2/2",
+        "forced 1/1",
+        "neighbour 0/0",
     ]

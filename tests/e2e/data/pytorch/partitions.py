@@ -4,6 +4,7 @@ Prints how many partitions each graph has, and how many different ones.
 """
 
 import copy
+import functools
 
 import gaia
 import torch
@@ -16,13 +17,22 @@ from torch._inductor.decomposition import select_decomp_table
 from torch._inductor.fx_passes.post_grad import view_to_reshape
 
 gaia.search.find = lambda *_: gaia.search.Found(why_not="this test makes no kernels")
-rewrite.Rewriter._judge = lambda *_: rewrite.Verdict()
 
 
-def cut(module, _):
+def judge(_, site, *__):
+    """Made-up verdicts: products lose, `tan` is unknown, and all else gains 4 us of 10."""
+    if "aten.tan.default" in site.source.text:
+        return rewrite.Verdict("the IR cannot express the operation aten::tan")
+    return rewrite.Verdict(seconds=[11e-6 if "mm." in site.source.text else 6e-6, 10e-6, 1e-10])
+
+
+rewrite.Rewriter._judge = judge
+
+
+def cut(module, _, force):
     view_to_reshape(module)
     settings = {"GAIA_JOBS": "1", "GAIA_MODE": "require"}
-    assert rewrite.Rewriter("MI210", True, settings, "", {}).rewrite(module.graph)
+    assert rewrite.Rewriter("MI210", force, settings, "", {}).rewrite(module.graph)
     module.graph.lint()
     module.recompile()
     texts = [node.args[0] for node in module.graph.nodes if node.target is OPERATOR]
@@ -30,11 +40,13 @@ def cut(module, _):
     return make_boxed_func(module.forward)
 
 
-def check(name, model, *inputs, dynamic=False, autocast=False):
+def check(name, model, *inputs, dynamic=False, autocast=False, force=True):
     print(name, end="")
     torch.compiler.reset()
     backend = aot_autograd(
-        fw_compiler=cut, decompositions=select_decomp_table(), keep_inference_input_mutations=True
+        fw_compiler=functools.partial(cut, force=force),
+        decompositions=select_decomp_table(),
+        keep_inference_input_mutations=True,
     )
     results = []
     for compiles in (False, True):
@@ -75,3 +87,9 @@ layers = [nn.Sequential(nn.Linear(72, 72), nn.LayerNorm(72), nn.GELU()) for _ in
 check("autocast", nn.Sequential(*layers), torch.randn(5, 72), autocast=True)
 images = torch.randn(2, 3, 6, 5).contiguous(memory_format=torch.channels_last)
 check("channels_last", nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU()), images)
+wide, thin = torch.randn(100, 20), torch.randn(20, 16)
+check("tiny", lambda x: x.sin() + 1, x, force=False)
+check("unknown", lambda x: (x.sin() + 1).tan().cos() * 2, wide, force=False)
+check("product", lambda x, w: ((x.sin() + 1) @ w).cos() * 2, wide, thin, force=False)
+check("forced", lambda x, w: ((x.sin() + 1) @ w).cos() * 2, wide, thin)
+check("neighbour", lambda x, n: x[n].sin() + 1, wide, torch.arange(1000) % 100, force=False)

@@ -62,13 +62,7 @@ class Partition(Translation):
         self.is_narrow = any(isinstance(c, sympy.Eq) and c.rhs != 0 for c in conditions)
         clauses += [f"where({text(condition)})" for condition in conditions] + self._limits(shapes)
         timed = ", ".join(f"{name}={example}" for name, _, example, _ in self.stated.values())
-        interface = self.interface
-        parameters = [self._declare(b, "const ") for b in interface.given]
-        parameters += [self._declare(buffer, "") for buffer in interface.outputs]
-        parameters += [f"long {name}" for name in interface.sizes.values()]
-        lines = [f"kernel {self.kernel}({', '.join(parameters)})"]
-        lines += [f"contract {' '.join(clauses)} at({timed})"] if timed else []
-        return "\n".join([*lines, "", self.graph.body(), ""])
+        return self.kernel_text([[*clauses, f"at({timed})"] if timed else []])
 
 
 def translate_partition(path: Path, source: str) -> tuple[Translation, str]:

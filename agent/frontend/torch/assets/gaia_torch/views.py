@@ -311,7 +311,8 @@ def pad(graph: Graph, x: Value, widths: list[Size], mode: str, value: Any) -> Va
             at, extent = f"({index[axis]} - {graph.text(before)})", graph.text(x.shape[axis])
             place[axis] = forms[mode].format(at, extent)
             inside += [f"{at} >= 0 && {at} < {extent}"] * (mode == "constant")
-        return f"{' && '.join(inside)} ? {x.at(place)} : {graph.text(value or 0)}"
+        fill = int(value) if type(value) is float and not x.dtype.is_floating_point else value
+        return f"{' && '.join(inside)} ? {x.at(place)} : {graph.text(fill or 0)}"
 
     return graph.define(shape, x.dtype, element)
 
