@@ -26,6 +26,7 @@ class Device:
 
     def __init__(self, place: torch.device, name: str, product: str) -> None:
         self.place, self.name, self.product = place, name, product
+        self.environment: dict[str, str] = {}  # that shows a search this GPU alone
         # Scratch memory comes from here, and is given back when the launch has been queued.
         self.borrowed = threading.local()
         self.allocator = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(self._lend)
@@ -50,6 +51,10 @@ class Gpu(Device):
         target = about.gcnArchName if torch.version.hip else f"sm_{about.major}{about.minor}"
         super().__init__(place, target.partition(":")[0], about.name)
         self.index = place.index
+        variable = f"{'HIP' if torch.version.hip else 'CUDA'}_VISIBLE_DEVICES"
+        visible = os.environ.get(variable) or os.environ.get("CUDA_VISIBLE_DEVICES")
+        own = visible.split(",")[self.index :] if visible else [str(self.index)]
+        self.environment = {variable: own[0]} if own else {}
         if torch.version.hip:
             # A kernel's library leaves HIP's functions undefined, to get those that PyTorch uses.
             maps = Path("/proc/self/maps").read_text().splitlines()

@@ -91,7 +91,8 @@ def _load(path: Path) -> Any:
 
 
 def find(text: str, device: Device, jobs: int | None = None) -> Found:
-    environment = {"GAIA_GPU": device.product, **os.environ, "GAIA_PYTHON": sys.executable}
+    environment = {"GAIA_GPU": device.product, **os.environ, **device.environment}
+    environment["GAIA_PYTHON"] = sys.executable
     with tempfile.TemporaryDirectory(prefix="gaia-") as work:
         command: list[Any] = [programs.gaia(), "partition", reference_path(text), device.name, work]
         done = subprocess.run(
