@@ -12,7 +12,7 @@ from .graph import Graph
 from .interface import Buffer, Interface
 from .small_floats import FORMATS
 
-SMALL_SIZE = 5
+SMALL_SIZE, MOST_TRIED_ALONE = 5, 8
 Sizes = dict[Any, int]
 Ranges = dict[str, tuple[float, float]]
 
@@ -21,7 +21,7 @@ def _seen(interface: Interface, buffer: Buffer, examples: list[Any]) -> tuple[An
     """The least and the greatest value in the examples."""
     holders = [interface.reference.weights] if isinstance(buffer.origin, str) else examples
     tensors = [holder[buffer.origin].detach() for holder in holders]
-    finite = [t[t.isfinite()] for t in tensors if not t.is_meta]
+    finite = [t if t.isfinite().all() else t[t.isfinite()] for t in tensors if not t.is_meta]
     ends = [end.item() for t in finite if t.numel() for end in (t.min(), t.max())]
     return (min(ends), max(ends)) if ends else None
 
@@ -52,7 +52,7 @@ def _draw(interface: Interface, sizes: Sizes, ranges: Ranges) -> list[torch.Tens
     tensors = []
     for buffer in interface.given:
         low, high = ranges.get(buffer.name, (-2, 2) if buffer.dtype.is_floating_point else (0, 0))
-        tensors.append((low + (high - low) * torch.rand(buffer.shape_at(sizes))).to(buffer.dtype))
+        tensors.append(torch.rand(buffer.shape_at(sizes)).mul_(high - low).add_(low).to(buffer.dtype))
     return tensors
 
 
@@ -86,6 +86,15 @@ def _limit_integers(graph: Graph, buffer: Buffer, seen: tuple[Any, Any] | None) 
         buffer.values = str(seen[0]), str(seen[1])
 
 
+def _groups(interface: Interface, positive: Ranges) -> list[list[str]]:
+    """A deep network's weights are tried by their kinds, such as all the running variances."""
+    kinds: dict[str, list[str]] = {}
+    for buffer in (b for b in interface.given if b.name in positive):
+        kind = str(buffer.origin).rpartition(".")[2] if len(positive) > MOST_TRIED_ALONE else buffer.name
+        kinds.setdefault(kind, []).append(buffer.name)
+    return list(kinds.values())
+
+
 def limit_values(interface: Interface, graph: Graph, examples: list[Any], sizes: Sizes) -> None:
     """Subscripts stay inside their axes, and weights on the scale of the module's own, so that
     deep networks neither overflow nor saturate. Values stay positive only where they are so in the
@@ -108,8 +117,8 @@ def limit_values(interface: Interface, graph: Graph, examples: list[Any], sizes:
     is_defined = functools.partial(_is_defined, interface, sizes)
     if positive and not is_defined(ranges) and is_defined(ranges | positive):
         needed = positive
-        for name in positive:
-            fewer = {other: span for other, span in needed.items() if other != name}
+        for names in _groups(interface, positive):
+            fewer = {other: span for other, span in needed.items() if other not in names}
             if all(is_defined(ranges | fewer) for _ in range(3)):
                 needed = fewer
         ranges |= needed

@@ -46,7 +46,7 @@ class Buffer:
     values: tuple[str, str] | None = None  # the least and the greatest
 
     def shape_at(self, sizes: dict[Any, int]) -> list[int]:
-        return [int(sympy.sympify(extent).subs(sizes)) for extent in self.shape]
+        return [int(n if n.is_Integer else n.subs(sizes)) for n in map(sympy.sympify, self.shape)]
 
 
 @dataclass
