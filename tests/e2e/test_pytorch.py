@@ -1,5 +1,6 @@
 """From a PyTorch file to a kernel, an extension and a table of scores."""
 
+import os
 import re
 
 import pytest
@@ -68,6 +69,24 @@ def test_bench_resumes_from_the_cache(module_user, benched):
     assert module_user.stats()["agent_runs"] == before
 
 
+def test_bench_times_inductor_where_there_is_triton_and_else_says_what_to_install(
+    module_user, benched
+):
+    python = os.environ.get("GAIA_TEST_TRITON")
+    words = ["bench", "tasks", "--gpu-name=MI210", "--torch-compile", "--report=peer.json"]
+    table = module_user.gaia(
+        *words, env={**SMALL, "GAIA_PYTHON": python or PYTHON}, status=1
+    ).stdout
+    task = module_user.read_json("peer.json")["tasks"][0]
+    assert task["correct"]
+    if not python:
+        assert "pip install triton" in table and not task.get("speedup_over_compiled")
+        return
+    peers = [shape["inductor"] for shape in task["given"]]
+    assert [(peer["launches"], peer["checked"]) for peer in peers] == [(1, True)] * 2
+    assert "The geometric mean over torch.compile" in table and task["speedup_over_compiled"] > 0
+
+
 def test_the_extension_compiles_and_runs(module_user, benched):
     _, report = compile_reference(module_user, TASK_PATH, "--extension=fast.hip", env=SMALL)
     assert report["cached"] and [each["path"] for each in report["pytorch"]["weights"]] == ["scale"]
@@ -84,7 +103,7 @@ def test_the_extension_compiles_and_runs(module_user, benched):
     ]
 
 
-# KernelBench's form. The IR's prefix sum is quadratic, and it has no running maximum at all.
+# KernelBench's form.
 SCAN = """\
 import torch
 # gaia: x_size0=1..256 x_size1=1..2048
@@ -145,10 +164,11 @@ def test_a_model_gets_the_ir_and_the_built_in_kernel_and_may_win(user):
 
 
 def test_an_unsupported_operation_is_named_and_a_model_goes_on(user):
-    source = SCAN.replace("RESULT", "x.cummax(self.axis).values").replace("# gaia:", "#")
+    result = "x.cummax(self.axis).values.view(torch.float32).view(x.dtype)"
+    source = SCAN.replace("RESULT", result).replace("# gaia:", "#")
     user.write("scan.py", source.replace("(256, 2048)", "(3, 100)"))
     log, report = compile_reference(user, "scan.py", env=SMALL, status=1)
-    assert "aten::cummax" in log and "scan.py:10: return x.cummax(self.axis).values" in log
+    assert "aten::view.dtype" in log and f"scan.py:10: return {result}" in log
     assert report["status"] == "rejected"
 
     head = (

@@ -52,7 +52,9 @@ def _draw(interface: Interface, sizes: Sizes, ranges: Ranges) -> list[torch.Tens
     tensors = []
     for buffer in interface.given:
         low, high = ranges.get(buffer.name, (-2, 2) if buffer.dtype.is_floating_point else (0, 0))
-        tensors.append(torch.rand(buffer.shape_at(sizes)).mul_(high - low).add_(low).to(buffer.dtype))
+        tensors.append(
+            torch.rand(buffer.shape_at(sizes)).mul_(high - low).add_(low).to(buffer.dtype)
+        )
     return tensors
 
 
@@ -90,7 +92,11 @@ def _groups(interface: Interface, positive: Ranges) -> list[list[str]]:
     """A deep network's weights are tried by their kinds, such as all the running variances."""
     kinds: dict[str, list[str]] = {}
     for buffer in (b for b in interface.given if b.name in positive):
-        kind = str(buffer.origin).rpartition(".")[2] if len(positive) > MOST_TRIED_ALONE else buffer.name
+        kind = (
+            str(buffer.origin).rpartition(".")[2]
+            if len(positive) > MOST_TRIED_ALONE
+            else buffer.name
+        )
         kinds.setdefault(kind, []).append(buffer.name)
     return list(kinds.values())
 

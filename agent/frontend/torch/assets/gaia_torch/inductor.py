@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import importlib.util
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -34,6 +35,11 @@ def _fused_attention(*args: Any, scale: Any = None, enable_gqa: bool = False) ->
     return FUSED_ATTENTION(query, key, value, mask, False, dropout, is_causal, scale=scale)[0]
 
 
+def require_triton() -> None:
+    if not importlib.util.find_spec("triton"):
+        raise Unsupported("Inductor's kernels need Triton: pip install triton")
+
+
 def _answering(owner: Any, name: str, answer: Any) -> Any:
     return mock.patch.object(owner, name, lambda *_, **__: answer, create=True)
 
@@ -50,11 +56,9 @@ def _allow_switching_devices() -> None:
 @contextlib.contextmanager
 def pretending(gpu: dict[str, Any]) -> Iterator[None]:
     """Makes PyTorch and Triton see the GPU, as far as compiling needs."""
-    try:
-        import triton
-        from triton.backends.compiler import GPUTarget
-    except ImportError:
-        raise Unsupported("Inductor's kernels need Triton: pip install triton") from None
+    import triton
+    from triton.backends.compiler import GPUTarget
+
     version = int(gpu["target"][3:-2]), int(gpu["target"][-2])
     properties = types.SimpleNamespace(
         name=gpu["name"], gcnArchName=gpu["target"], major=version[0], minor=version[1],

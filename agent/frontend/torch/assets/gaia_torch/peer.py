@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_flatten, tree_map, tree_map_only, tree_unfl
 from torch.utils.flop_counter import flop_registry
 
 from . import inductor
-from .examples import Examples, with_data
+from .examples import Examples, elements, with_data
 from .interface import Interface
 from .reference import Reference, flatten
 from .rounding import Mode
@@ -75,7 +75,7 @@ class Library(Mode):
     def __torch_dispatch__(
         self, function: Any, types: Any, args: Any = (), options: Any = None
     ) -> Any:
-        options, plain = dict(options or {}), function
+        options = dict(options or {})
         if function.is_view or not flatten(args) or function.overloadpacket is torch.ops.aten.set_:
             return function(*args, **options)
         out = options.pop("out", None)
@@ -181,12 +181,8 @@ class Peer:
         self.checks = (
             sum(torch.Size(b.shape_at(sizes)).numel() for b in buffers) <= MOST_CHECKED_ELEMENTS
         )
-        example = max(
-            reference.examples,
-            key=lambda e: (
-                [b.shape_at(sizes) for b in interface.inputs] == [list(x.shape) for x in flatten(e)]
-            ),
-        )
+        # The smallest example's values, such as subscripts, suit the other shapes too.
+        example = min(reference.examples, key=elements)
         inputs = [
             with_data(example[b.origin], shape)
             if self.checks
@@ -197,6 +193,7 @@ class Peer:
         def function(*tensors: Any) -> Any:
             return flatten(reference.function(*interface.arguments_with(tensors)))
 
+        inductor.require_triton()
         module, weights = inductor.capture(function, inputs)
         library, self.times = Library(self.gpu, self.checks), []
         tensors = [x.clone() if self.checks else x for x in inputs + weights]

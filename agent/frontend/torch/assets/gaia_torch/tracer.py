@@ -9,6 +9,7 @@ import functools
 import traceback
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import torch
 from torch._decomp import decomposition_table
@@ -138,6 +139,7 @@ class Tracer(Mode):
         keeping = keeping_sizes(lambda name: functools.partial(self.direct, name))
         with torch.inference_mode(), torch._C._ExcludeDispatchKeyGuard(views), keeping:
             traced = [Traced(x) if isinstance(x, Value) else x for x in arguments]
-            with self:
+            # With that library a recurrent layer, too, is a single operation.
+            with self, mock.patch.object(torch._C, "_get_mkldnn_enabled", lambda: False):
                 results = flatten(self.reference.function(*traced))
         return [self.value_of(result) for result in results]
