@@ -5,8 +5,10 @@ The operator carries its reference's whole text, so a graph from PyTorch's cache
 
 from __future__ import annotations
 
+import base64
 import ctypes
 import functools
+import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,6 +20,16 @@ from .outcome import OUTCOMES, Outcome, say
 
 ALIGNMENT = 16
 Layout = tuple[torch.dtype, tuple[int, ...], tuple[int, ...]]
+
+
+def pack(text: str) -> str:
+    """One plain word, since Inductor pastes an operator's arguments into comments in its code."""
+    return base64.b64encode(zlib.compress(text.encode())).decode()
+
+
+@functools.cache
+def unpack(word: str) -> str:
+    return zlib.decompress(base64.b64decode(word)).decode()
 
 
 @functools.cache
@@ -133,17 +145,17 @@ def kernel_for(text: str, place: torch.device, simulated: str) -> Kernel:
     return Kernel(text, devices.find(place, simulated))
 
 
-def run(text: str, simulated: str, inputs: Sequence[Any], sizes: Sequence[int]) -> list[Any]:
+def run(packed: str, simulated: str, inputs: Sequence[Any], sizes: Sequence[int]) -> list[Any]:
     place = inputs[0].device
-    kernel = kernel_for(text, place, simulated)
+    kernel = kernel_for(unpack(packed), place, simulated)
     if simulated or torch._C._cuda_getDevice() == place.index:
         return kernel(inputs, tuple(sizes))
     with torch.cuda.device(place):
         return kernel(inputs, tuple(sizes))
 
 
-def _fake(text: str, simulated: str, inputs: Sequence[Any], sizes: Any) -> list[Any]:
-    layouts = names_in(text)["get_tensors"](*sizes)[1]
+def _fake(packed: str, simulated: str, inputs: Sequence[Any], sizes: Any) -> list[Any]:
+    layouts = names_in(unpack(packed))["get_tensors"](*sizes)[1]
     return [inputs[0].new_empty_strided(shape, strides, dtype=t) for t, shape, strides in layouts]
 
 
@@ -163,7 +175,7 @@ def _skip_dispatcher() -> None:
 
 _library = torch.library.Library("gaia", "DEF")
 _library.define(
-    "run(str text, str simulated, Tensor[] inputs, SymInt[] sizes) -> Tensor[]",
+    "run(str packed, str simulated, Tensor[] inputs, SymInt[] sizes) -> Tensor[]",
     tags=[torch.Tag.needs_exact_strides],
 )
 _library.impl("run", run, "CompositeExplicitAutograd")

@@ -18,7 +18,7 @@ from torch._inductor.pattern_matcher import stable_topological_sort
 from torch.fx import Graph, Node
 
 from . import search
-from .kernel import OPERATOR, Kernel, kernel_for
+from .kernel import OPERATOR, Kernel, kernel_for, pack
 from .layout import expression_of, hint_of, memory_order
 from .outcome import say
 from .regions import PRODUCTS, Cutter, Region, is_size, name_of
@@ -219,7 +219,7 @@ class Rewriter:
 
         with graph.inserting_before(region.members[-1]):
             inputs = [new.get(x, x) for x in region.inputs]
-            arguments = site.source.text, self.simulated, inputs, [*map(size_of, site.source.sizes)]
+            arguments = pack(site.source.text), self.simulated, inputs, [*map(size_of, site.source.sizes)]
             call = graph.call_function(OPERATOR, arguments)
             call.meta["val"] = [x.meta["val"] for x in region.outputs]
             call.meta["eager_input_vals"] = torch.fx.map_arg(arguments, lambda x: x.meta["val"]), {}

@@ -36,6 +36,8 @@ def cut(module, _, force):
     module.graph.lint()
     module.recompile()
     texts = [node.args[0] for node in module.graph.nodes if node.target is OPERATOR]
+    # Inductor puts each of these lines behind one "#" in its Triton code.
+    assert not any("\n" in node.format_node() for node in module.graph.nodes)
     print(f" {len(texts)}/{len(set(texts))}", end="")
     return make_boxed_func(module.forward)
 
