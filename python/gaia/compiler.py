@@ -44,7 +44,9 @@ class Pass(CustomGraphPass):  # type: ignore[misc]
     def __call__(self, graph: Graph) -> None:
         for other in self.before:
             other(graph)
-        if not self.rewriter.rewrite(graph):
+        # The bodies of operators such as flex_attention come here too, and may hold no call.
+        is_whole = "user_visible_output_idxs" in graph.output_node().meta
+        if is_whole and not self.rewriter.rewrite(graph):
             self._renew()
 
     def uuid(self) -> str | None:
@@ -56,6 +58,11 @@ class Pass(CustomGraphPass):  # type: ignore[misc]
 def _has_gpu(graph: GraphModule, inputs: Any) -> bool:
     values = [*inputs, *(node.meta.get("example_value") for node in graph.graph.nodes)]
     return any(isinstance(x, torch.Tensor) and x.is_cuda for x in values)
+
+
+def _trains(graph: GraphModule) -> bool:
+    results = [node.meta.get("example_value") for node in graph.graph.output_node().all_input_nodes]
+    return any(isinstance(x, torch.Tensor) and x.requires_grad for x in results)
 
 
 def compile_graph(
@@ -72,13 +79,16 @@ def compile_graph(
     if settings["GAIA_MODE"] == "off":
         return inductor(graph, inputs)
     patches = inductor.config
+    if patches.get("emulate_precision_casts", config.emulate_precision_casts):
+        say("Gaia does not round as emulate_precision_casts asks, so Inductor compiles alone")
+        return inductor(graph, inputs)
     if simulated:
         programs.check_simulated(simulated)
         patches.setdefault("layout_optimization", False)
     before = patches.get(HOOK, getattr(config, HOOK))
     identity = search.digest(_version(), simulated, settings, torch.__version__)
     peer_options = {**patches, HOOK: None, "triton.cudagraphs": False}
-    rewriter = Rewriter(simulated, force, settings, identity, peer_options)
+    rewriter = Rewriter(simulated, force, _trains(graph), settings, identity, peer_options)
     try:
         attempts = search.digest(graph.code, identity)
         if not os.access(search.folder(), os.W_OK):

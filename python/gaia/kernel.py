@@ -111,16 +111,24 @@ class Kernel:
             ([], f"its launch failed with the runtime's error {error}") if error else (outputs, "")
         )
 
+    @functools.cached_property
+    def reference(self) -> Any:
+        """On a GPU it is compiled, since eager PyTorch would store every temporary."""
+        function = self.names["partition"]
+        return (
+            torch.compile(function, dynamic=True) if self.device.place.type == "cuda" else function
+        )
+
     def by_pytorch(self, inputs: Sequence[Any], sizes: tuple[int, ...]) -> list[Any]:
         given, made, _ = self.layouts(sizes)
         buffers = [
-            laid_out(x, strides).as_strided([span(shape, strides)], [1]).view(extents)
+            laid_out(x.detach(), strides).as_strided([span(shape, strides)], [1]).view(extents)
             for x, (_, shape, strides), (_, extents) in zip(
                 inputs, given, self.names["get_buffers"](*sizes)
             )
         ]
         with torch.no_grad(), torch.autocast(self.device.place.type, enabled=False):
-            results = self.names["partition"](*buffers, *sizes)
+            results = self.reference(*buffers, *sizes)
         outputs = [self.empty(shape, strides, dtype) for dtype, shape, strides in made]
         for output, result in zip(outputs, results):
             output.as_strided([output.numel()], [1]).copy_(result.flatten())
@@ -135,7 +143,7 @@ class Kernel:
             return outputs
         if not self.outcome.outside:
             why = self.outcome.why_left or why_not
-            say(f"{self.outcome.name}: eager PyTorch serves some calls: {why}")
+            say(f"{self.outcome.name}: PyTorch serves some calls: {why}")
         self.outcome.outside += 1
         return self.by_pytorch(inputs, sizes)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import collections
 import operator
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -45,6 +46,9 @@ REDUCTIONS = frozenset(
     ["sum", "mean", "prod", "amax", "amin", "max", "min", "var", "var_mean", "any", "avg_pool2d"]
 )
 PRODUCTS = frozenset(["mm", "addmm", "bmm"])
+LIBRARY_CALLS = re.compile(
+    r"(add|badd)?b?mm|_?convolution.*|_(int|scaled)_mm|_scaled_dot_product.*"
+)
 TYPES = (
     *(torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.bool),
     *(torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),

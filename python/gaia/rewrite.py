@@ -21,8 +21,9 @@ from . import search
 from .kernel import OPERATOR, Kernel, kernel_for, pack
 from .layout import expression_of, hint_of, memory_order
 from .outcome import say
-from .regions import PRODUCTS, Cutter, Region, is_size, name_of
+from .regions import LIBRARY_CALLS, PRODUCTS, Cutter, Region, is_size, name_of
 from .source import Inexpressible, Source
+from .ties import bit_exact
 from .trial import trial
 
 MARGIN = 1.02
@@ -33,9 +34,6 @@ LEAST_ELEMENTS = 1024
 MOST_PRODUCTS, MOST_AROUND_PRODUCTS = 3, 24
 # Each search has a Python with PyTorch, and compilers.
 MOST_SEARCHES, SEARCH_BYTES = 8, 2 << 30
-_LIBRARY_CALLS = re.compile(
-    r"(add|badd)?b?mm|_?convolution.*|_(int|scaled)_mm|_scaled_dot_product.*"
-)
 
 
 @dataclass
@@ -60,7 +58,7 @@ def _first_line(error: BaseException) -> str:
 def _inductor_fuses(node: Node) -> bool:
     node = node.args[0] if node.target is operator.getitem else node
     has_kernel = node.target in lowering.lowerings and node.target not in lowering.fallbacks
-    return bool(has_kernel and not _LIBRARY_CALLS.fullmatch(name_of(node)))
+    return bool(has_kernel and not LIBRARY_CALLS.fullmatch(name_of(node)))
 
 
 def _cut_bytes(region: Region, taken: set[Node]) -> int:
@@ -100,6 +98,7 @@ def _size_nodes(graph: Graph) -> dict[Any, tuple[Node, Any, int]]:
 class Rewriter:
     simulated: str  # the GPU that runs CPU tensors, or ""
     force: bool  # a correct kernel is used even where it is slower
+    trains: bool  # the graphs are a forward and a backward one
     settings: dict[str, str | None]
     identity: str  # of Gaia, PyTorch and the settings
     peer_options: dict[str, Any]
@@ -172,7 +171,7 @@ class Rewriter:
 
     def _choose(self, graph: Graph, place: torch.device) -> list[Site]:
         """Where a region is lost, it is cut again without the operations that may be to blame."""
-        barred: set[Node] = set()
+        barred = bit_exact(graph, self.trains)
         tried: list[Site] = []
         turns_images = not self.force and GraphLowering.decide_layout_opt(
             graph.owning_module, is_inference=False
@@ -219,7 +218,12 @@ class Rewriter:
 
         with graph.inserting_before(region.members[-1]):
             inputs = [new.get(x, x) for x in region.inputs]
-            arguments = pack(site.source.text), self.simulated, inputs, [*map(size_of, site.source.sizes)]
+            arguments = (
+                pack(site.source.text),
+                self.simulated,
+                inputs,
+                [*map(size_of, site.source.sizes)],
+            )
             call = graph.call_function(OPERATOR, arguments)
             call.meta["val"] = [x.meta["val"] for x in region.outputs]
             call.meta["eager_input_vals"] = torch.fx.map_arg(arguments, lambda x: x.meta["val"]), {}

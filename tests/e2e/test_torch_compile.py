@@ -27,7 +27,7 @@ def test_layers_share_searches_and_a_colleague_needs_none(user, tmp_path):
     found, said = train(user, GAIA_REMOTE=remote, GAIA_SIGNING_KEY=tmp_path / "key")
     # Two layers, forward and backward, at two sizes inside the contract and one outside.
     assert [(p["why_left"], p["launches"], p["outside"]) for p in found] == [("", 4, 2)] * 2
-    assert "eager PyTorch serves some calls: outside s0=2..4096" in said
+    assert "PyTorch serves some calls: outside s0=2..4096" in said
     assert user.stats()["agent_runs"] == 2
 
     colleague = User(tmp_path / "colleague")
@@ -49,6 +49,8 @@ def test_a_graph_that_is_cut_computes_the_same(user):
         "large 1/1",
         "autocast 3/1 3/1",
         "channels_last 1/1 1/1",
+        "maximum 0/0 1/1",
+        "compared 0/0",
         "tiny 0/0",
         "unknown 2/2",
         "product 2/2",

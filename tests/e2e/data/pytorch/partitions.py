@@ -29,10 +29,10 @@ def judge(_, site, *__):
 rewrite.Rewriter._judge = judge
 
 
-def cut(module, _, force):
+def cut(module, _, force, trains):
     view_to_reshape(module)
     settings = {"GAIA_JOBS": "1", "GAIA_MODE": "require"}
-    assert rewrite.Rewriter("MI210", force, settings, "", {}).rewrite(module.graph)
+    assert rewrite.Rewriter("MI210", force, trains, settings, "", {}).rewrite(module.graph)
     module.graph.lint()
     module.recompile()
     texts = [node.args[0] for node in module.graph.nodes if node.target is OPERATOR]
@@ -46,7 +46,7 @@ def check(name, model, *inputs, dynamic=False, autocast=False, force=True):
     print(name, end="")
     torch.compiler.reset()
     backend = aot_autograd(
-        fw_compiler=functools.partial(cut, force=force),
+        fw_compiler=functools.partial(cut, force=force, trains=isinstance(model, nn.Module)),
         decompositions=select_decomp_table(),
         keep_inference_input_mutations=True,
     )
@@ -61,7 +61,7 @@ def check(name, model, *inputs, dynamic=False, autocast=False, force=True):
             results[-1] += [*own.buffers(), *(weight.grad for weight in own.parameters())]
     for expected, result in zip(*results):
         assert (result.dtype, result.stride()) == (expected.dtype, expected.stride())
-        error = (result - expected).float().norm()
+        error = (result.float() - expected.float()).norm()
         assert error <= (0.03 if autocast else 1e-5) * expected.float().norm() + 1e-4
     print()
 
@@ -69,6 +69,11 @@ def check(name, model, *inputs, dynamic=False, autocast=False, force=True):
 def around_a_sort(x):
     y = x.sin() + 1
     return (y.sort().values * y).exp()
+
+
+class Pooled(nn.Module):
+    def forward(self, x):
+        return nn.functional.silu(x).amax(1)
 
 
 def changes_its_input(x):
@@ -89,6 +94,8 @@ layers = [nn.Sequential(nn.Linear(72, 72), nn.LayerNorm(72), nn.GELU()) for _ in
 check("autocast", nn.Sequential(*layers), torch.randn(5, 72), autocast=True)
 images = torch.randn(2, 3, 6, 5).contiguous(memory_format=torch.channels_last)
 check("channels_last", nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU()), images)
+check("maximum", nn.Sequential(nn.Linear(20, 72), Pooled()), torch.randn(80, 20))
+check("compared", lambda x: (y := x.sin() * 3) == y.amax(1, keepdim=True), x)
 wide, thin = torch.randn(100, 20), torch.randn(20, 16)
 check("tiny", lambda x: x.sin() + 1, x, force=False)
 check("unknown", lambda x: (x.sin() + 1).tan().cos() * 2, wide, force=False)
