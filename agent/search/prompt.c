@@ -64,7 +64,9 @@ static void add_reference(const struct tune_request *request, struct buf *out)
         add_code(request->gpu, kernel->source, out);
     else
         answer_add_fenced(out, "", kernel->source);
-    if (kernel->ir_text && !strstr(kernel->source, kernel->ir_text)) {
+    /* Long index notation is harder to read than the kernel itself. */
+    if (kernel->ir_text && !strstr(kernel->source, kernel->ir_text) &&
+        (!kernel->symbol || strlen(kernel->ir_text) < 2 * strlen(kernel->source))) {
         buf_puts(out, "\nWhat it computes, in index notation:\n\n");
         answer_add_fenced(out, "", kernel->ir_text);
     }

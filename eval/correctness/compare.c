@@ -393,7 +393,7 @@ static void describe(const struct column *column, const uint8_t *outputs, size_t
                    column->field->path);
     buf_printf(&text, " is %s but should be %s", got, expected);
     if (!column->summed && same_bits(column, outputs, NULL, i))
-        buf_puts(&text, " (it was left unchanged)");
+        buf_puts(&text, " (it was left unchanged, or given the value that it had)");
     else if (!column->summed && !was_changed(column, i))
         buf_puts(&text, " (the reference leaves it alone)");
     else if (allowed > 0)

@@ -141,10 +141,23 @@ uint8_t *trial_repeat(const void *data, size_t period, size_t size)
     return whole;
 }
 
+static bool has_float_buffer(const struct signature *signature)
+{
+    for (size_t i = 0; i < signature->count; i++)
+        for (size_t f = 0; f < signature->parameters[i].field_count; f++)
+            if (signature->parameters[i].is_pointer &&
+                element_is_float(signature->parameters[i].fields[f].element))
+                return true;
+    return false;
+}
+
 const char *trial_data_name(const struct trial *trial)
 {
-    return trial->recipe.recorded || trial->recipe.keeps_floats ? "the program's recorded data"
-                                                                : style_name(trial->recipe.style);
+    if (trial->recipe.recorded || trial->recipe.keeps_floats)
+        return "the program's recorded data";
+    if (trial->recipe.style >= STYLE_NAN && !has_float_buffer(trial->contract->signature))
+        return "random integers";
+    return style_name(trial->recipe.style);
 }
 
 void trial_describe(const struct trial *trial, struct buf *out)
