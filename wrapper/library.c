@@ -1,6 +1,7 @@
 #include "wrapper/library.h"
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/pack.h"
 #include "base/text.h"
 
@@ -11,16 +12,18 @@
 #include <unistd.h>
 
 #define RECIPE_MAX_BYTES ((size_t)64 << 20)
+#define LIBRARY_MAX_BYTES ((size_t)4 << 30)
 
 struct recipe {
     char *date; /* of the library, which another link would change */
-    char *dir;
+    char *dir, *digest;
     struct strvec compiler, words, manifest;
 };
 
 static const struct pack_member recipe_members[] = {
     {"date=", PACK_TEXT, offsetof(struct recipe, date)},
     {"dir=", PACK_TEXT, offsetof(struct recipe, dir)},
+    {"digest=", PACK_TEXT, offsetof(struct recipe, digest)},
     {"compiler=", PACK_LIST, offsetof(struct recipe, compiler)},
     {"word=", PACK_LIST, offsetof(struct recipe, words)},
     {"manifest=", PACK_LIST, offsetof(struct recipe, manifest)},
@@ -46,14 +49,22 @@ static char *date_of(const char *path)
                : xasprintf("%lld.%09ld", (long long)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 
-void library_save_recipe(const struct build *build, const char *path)
+char *library_digest(const char *path)
+{
+    SCOPED(buf) data = {0};
+    return file_read(path, LIBRARY_MAX_BYTES, &data, NULL) < 0
+               ? NULL
+               : xstrdup(hash_hex(hash_bytes(buf_str(&data), data.len)).text);
+}
+
+void library_save_recipe(const struct build *build, const char *path, char *digest)
 {
     SCOPED_TEXT *date = date_of(path), *dir = path_absolute("."), *beside = recipe_path(path);
     SCOPED(buf) data = {0};
-    pack_write(
-        recipe_members,
-        &(struct recipe){date, dir, build->line.compiler, build->line.words, build->manifest},
-        &data);
+    pack_write(recipe_members,
+               &(struct recipe){date, dir, digest, build->line.compiler, build->line.words,
+                                build->manifest},
+               &data);
     (void)file_write(beside, data.data, data.len, NULL);
 }
 
@@ -68,11 +79,13 @@ bool library_open(struct library *library, const char *path, struct build *progr
     if (lstat(beside, &status) < 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
         file_read(beside, RECIPE_MAX_BYTES, &data, NULL) < 0 ||
         !pack_read(recipe_members, &recipe, buf_str(&data), data.len) || !recipe.dir ||
-        !recipe.words.count || !text_equal(recipe.date, date) || !dir_exists(recipe.dir) ||
+        !recipe.digest || !recipe.words.count || !text_equal(recipe.date, date) ||
+        !dir_exists(recipe.dir) ||
         command_line_parse(&build->line, &recipe.compiler, recipe.words.items, NULL) < 0)
         return false;
     library->path = path_absolute(path);
     library->dir = xstrdup(recipe.dir);
+    library->digest = xstrdup(recipe.digest);
     build->outer = program;
     build->settings = program->settings;
     strvec_extend(&build->manifest, &recipe.manifest);
@@ -94,6 +107,7 @@ void library_release(struct library *library)
 {
     free(library->path);
     free(library->dir);
+    free(library->digest);
     command_line_release(&library->build.line);
     strvec_release(&library->build.manifest);
     strvec_release(&library->build.places);

@@ -9,11 +9,14 @@
 
 struct library {
     char *path, *dir;   /* absolute: the library, and the folder in which it was linked */
+    char *digest;       /* of what that link gave, before anything was tuned */
     struct build build; /* its link's */
 };
 
+/* NULL where the file cannot be read. The caller frees it. */
+char *library_digest(const char *path);
 /* A failure only leaves the library as it is. */
-void library_save_recipe(const struct build *build, const char *path);
+void library_save_recipe(const struct build *build, const char *path, char *digest);
 /* Fills an empty library, if the user's own recipe for this very file is there. Release it only then. */
 bool library_open(struct library *library, const char *path, struct build *program);
 /* Puts `replacement`, in the same folder, in its place. It keeps its date, so that the recipe holds and

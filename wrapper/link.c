@@ -226,10 +226,21 @@ static int in_library_folder(struct link *link, int (*work)(struct link *link))
     return status;
 }
 
+/* Fails unless its inputs still give the very library, since other code must never take its place. */
 static int read_library(struct link *link)
 {
     link_inputs_add_line(&link->inputs, &link->build->line);
-    return compile_sources(link);
+    if (link->inputs.count == 0 || compile_sources(link) != 0)
+        return EXIT_FAILURE;
+    SCOPED_TEXT *again = temp_path(link->build, path_base(link->library.path));
+    link->output = again;
+    SCOPED_TEXT *digest = again && run_linker(link, true) == 0 ? library_digest(again) : NULL;
+    link->output = NULL;
+    if (text_equal(digest, link->library.digest))
+        return 0;
+    log_note("'%s' is left as it is, since linking it again gives another library",
+             link->library.path);
+    return EXIT_FAILURE;
 }
 
 /* Other links may be reading the library, so the new one is made beside it. */
@@ -356,6 +367,7 @@ static int link_all(struct link *link)
     bool must_stay =
         has_work || leaves_recipe || link->is_rewritten || link->inputs.unfinished.count;
     status = must_stay ? run_linker(link, false) : BUILD_UNMARKED;
+    SCOPED_TEXT *digest = status == 0 && leaves_recipe ? library_digest(link->output) : NULL;
     if (status == 0 && has_work && build_is_file(link->output))
         status = record_and_tune(link, &whole);
     if (status != 0)
@@ -363,7 +375,7 @@ static int link_all(struct link *link)
     build_watch(link->build, link->output);
     outdate_unfinished(link);
     if (leaves_recipe && build_is_file(link->output))
-        library_save_recipe(link->build, link->output);
+        library_save_recipe(link->build, link->output, digest);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "compiler/ir/ir.h"
 #include "kernel/contract/internal.h"
 
 #include <ctype.h>
@@ -288,30 +289,66 @@ static void add_contents(struct writer *writer, const char *name, size_t member,
             buf_printf(out, " %s(%s)", words[i], name);
 }
 
-/* How it is compared is what its last writer says. */
-static void add_comparison(struct writer *writer, size_t parameter, const struct contract *contract,
-                           const struct contract_buffer *last)
+/* A pointer need not be const to be only read. */
+static bool is_written(const struct writer *writer, const struct sequence_equality *use)
+{
+    const struct kernel *kernel = writer->sequence->guard.members[use->member].kernel;
+    if (kernel->signature.parameters[use->buffer].is_const)
+        return false;
+    struct ir *ir = ir_parse(kernel->ir_text, &(struct error){0});
+    bool found = !ir;
+    for (size_t i = 0; ir && i < ir->statement_count; i++) {
+        const struct ir_tensor *target = ir->statements[i].target->tensor;
+        found |= (target->viewed ? target->viewed : target)->number == use->buffer;
+    }
+    ir_free(ir);
+    return found;
+}
+
+/* A buffer is compared as strictly as any member asks. `{0}` has had no writer. */
+struct comparison {
+    size_t writers;
+    bool is_exact, is_summed, is_scratch;
+    double limits[2]; /* rtol and atol; NAN for the default */
+};
+
+static void tighten(struct comparison *comparison, const struct contract *contract,
+                    const struct contract_buffer *own)
+{
+    const double limits[] = {isnan(own->rtol) ? contract->rtol : own->rtol,
+                             isnan(own->atol) ? contract->atol : own->atol};
+    for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
+        double *kept = &comparison->limits[i];
+        /* The default depends on the data, so only equality is sure to be within both. */
+        comparison->is_exact |= comparison->writers && isnan(*kept) != isnan(limits[i]);
+        *kept = comparison->writers ? fmin(*kept, limits[i]) : limits[i];
+    }
+    comparison->is_summed = own->sum;
+    comparison->is_scratch = own->scratch;
+    comparison->writers++;
+}
+
+static void add_comparison(struct writer *writer, size_t parameter,
+                           const struct comparison *comparison)
 {
     const char *name = writer->signature->parameters[parameter].name;
     const char *const words[] = {"rtol", "atol"};
-    const double limits[] = {isnan(last->rtol) ? contract->rtol : last->rtol,
-                             isnan(last->atol) ? contract->atol : last->atol};
-    bool is_scratch = writer->sequence->is_scratch[parameter] || last->scratch;
-    if (is_scratch || last->sum || last->exact)
+    bool is_scratch = writer->sequence->is_scratch[parameter] || comparison->is_scratch;
+    if (is_scratch || comparison->is_summed || comparison->is_exact)
         buf_printf(&writer->text, " %s(%s)",
-                   is_scratch  ? "scratch"
-                   : last->sum ? "sum"
-                               : "exact",
+                   is_scratch              ? "scratch"
+                   : comparison->is_summed ? "sum"
+                                           : "exact",
                    name);
-    for (size_t i = 0; i < ARRAY_SIZE(words) && !last->exact; i++)
-        if (!isnan(limits[i]))
-            buf_printf(&writer->text, " %s(%s, %.17g)", words[i], name, limits[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(words) && !comparison->is_exact; i++)
+        if (!isnan(comparison->limits[i]))
+            buf_printf(&writer->text, " %s(%s, %.17g)", words[i], name, comparison->limits[i]);
 }
 
 static void add_buffer(struct writer *writer, size_t parameter)
 {
     struct sequence_equality uses[GUARD_MAX_ARGUMENTS];
-    const struct sequence_equality *last = NULL;
+    struct comparison comparison = {0};
     const char *name = writer->signature->parameters[parameter].name, *length = NULL;
     SCOPED(strvec) lengths = {0};
     for (size_t i = 0, count = list_uses(writer, parameter, uses); i < count; i++) {
@@ -321,8 +358,10 @@ static void add_buffer(struct writer *writer, size_t parameter)
         if (own && strvec_push_unique(&lengths, own))
             length =
                 length ? arena_printf(&writer->sequence->arena, "max(%s,%s)", length, own) : own;
-        if (!contract_of(writer, uses[i].member)->signature->parameters[uses[i].buffer].is_const)
-            last = &uses[i];
+        const struct contract *contract = contract_of(writer, uses[i].member);
+        comparison.is_exact |= contract->buffers[uses[i].buffer].exact;
+        if (is_written(writer, &uses[i]))
+            tighten(&comparison, contract, &contract->buffers[uses[i].buffer]);
     }
     if (!length) {
         buf_printf(&writer->text, " %s=null", name);
@@ -331,9 +370,8 @@ static void add_buffer(struct writer *writer, size_t parameter)
     buf_printf(&writer->text, " %s[%s]", name, length);
     add_contents(writer, name, uses[0].member,
                  &contract_of(writer, uses[0].member)->buffers[uses[0].buffer]);
-    const struct contract *contract = last ? contract_of(writer, last->member) : NULL;
-    if (contract)
-        add_comparison(writer, parameter, contract, &contract->buffers[last->buffer]);
+    if (comparison.writers)
+        add_comparison(writer, parameter, &comparison);
 }
 
 /* Joins each member's at(...) of that number. Where two give a value, the earlier counts. */

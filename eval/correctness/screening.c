@@ -7,6 +7,25 @@
 
 #include "base/cleanup.h"
 
+/* Returns false where values differ. The GPU has got such values right, so the simulator is then not
+ * running the same thing, and only its faults count. */
+static bool run_trials(struct judgement *twin)
+{
+    const struct evaluator *evaluator = twin->evaluator;
+    bool agrees = true;
+    for (size_t i = 0; i < evaluator->trial_count && judgement_goes_on(twin); i++) {
+        if (judgement_compare(twin, &evaluator->trials[i]) || twin->result.outcome != JOB_OK ||
+            twin->verdict->status != VERDICT_REJECTED)
+            continue;
+        agrees = false;
+        twin->verdict->status = VERDICT_ACCEPTED;
+        text_replace(&twin->verdict->reason, NULL);
+        twin->refutation = (struct refutation){0};
+        twin->may_be_fusing = false;
+    }
+    return agrees;
+}
+
 /* Returns why the simulator has no say, or NULL. */
 static const char *screen(struct judgement *twin, struct contract *contract)
 {
@@ -14,19 +33,19 @@ static const char *screen(struct judgement *twin, struct contract *contract)
     struct random rng = {evaluator->seed - twin->submission->draw - 1};
     if (!judgement_load(twin) && twin->verdict->stage == STAGE_COMPILE)
         return "it has no portable form";
-    for (size_t i = 0; i < evaluator->trial_count && judgement_goes_on(twin); i++)
-        /* The GPU has got such values right, so the simulator is not running the same thing. */
-        if (!judgement_compare(twin, &evaluator->trials[i]) && twin->result.outcome == JOB_OK)
-            return "it gives other values there";
+    if (!run_trials(twin) && judgement_goes_on(twin))
+        return "it gives other values there";
     if (evaluator->root->spec.toolchain->nvidia)
         coverage_admit(twin, contract);
     held_back_run(twin, &rng);
     admission_reach_kernels(twin, contract, &rng);
     if (twin->verdict->status == VERDICT_FAILED)
         return twin->verdict->reason;
-    return twin->refutation.ran_out ? "it runs too long there"
-           : twin->may_be_fusing    ? "its products are fused otherwise there"
-                                    : NULL;
+    if (twin->refutation.ran_out)
+        return "it runs too long there";
+    bool is_fusing = twin->may_be_fusing && !twin->refutation.recipe.reversed &&
+                     original_fuses(&evaluator->original);
+    return is_fusing ? "its products are fused otherwise there" : NULL;
 }
 
 bool screening_run(struct judgement *judgement, struct contract *contract)
@@ -47,7 +66,8 @@ bool screening_run(struct judgement *judgement, struct contract *contract)
     verdict->narrowed |= found.narrowed;
     strvec_extend(&verdict->notes, &found.notes);
     if (obstacle) {
-        strvec_pushf(&verdict->notes, "the simulator did not look for races or stray reads: %s",
+        strvec_pushf(&verdict->notes,
+                     "the simulator did not finish its checks for races and stray reads: %s",
                      obstacle);
         return false;
     }

@@ -64,6 +64,18 @@ def test_a_programs_link_tunes_its_shared_library(built):
     user.run("make", "-q", "shared_app")
 
 
+def test_a_library_whose_object_has_changed_is_left_alone(built):
+    user, _ = built
+    compile_it = ["gaia-cc", ARCH, "-fPIC", "-c", "slow.hip", "-o", "reused.o"]
+    user.run(*compile_it)
+    user.run("gaia-cc", ARCH, "-shared", "reused.o", "-o", "libfirst.so")
+    before = (user.dir / "libfirst.so").read_bytes()
+    user.run(*compile_it, "-O1")
+    said = user.run("gaia-cc", ARCH, "main.o", "-L.", "-lfirst", "-Wl,-rpath,.", "-o", "first").stderr
+    assert "libfirst.so' is left as it is" in said
+    assert (user.dir / "libfirst.so").read_bytes() == before
+
+
 def test_cmake_takes_the_runs_from_ctest(built):
     user, _ = built
     for name in ("helper.h", "slow.hip", "main.hip"):

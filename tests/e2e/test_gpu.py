@@ -149,3 +149,35 @@ def test_nvcc_code_is_inspected_as_well(user, make_gpu):
     env = {**user.env, **make_gpu(source="fake_cuda.c", simulator=False).env}
     verdicts = suite.judge(problem.reference, chosen, user.dir, ["--gpu-name=H100"], env)
     assert [each.complaint(verdict) for each, verdict in zip(chosen, verdicts)] == [None] * 3
+
+
+COUNT = """#include <hip/hip_runtime.h>
+// gaia: optimize n=1..4096 x[n]=0..100 total[1] grid(1) block(1) at(n=4096)
+__global__ void count(const int *x, int *total, int n)
+{
+    *total = 0;
+    for (int i = 0; i < n; i++)
+        *total += x[i];
+}
+"""
+COUNT_IN_ORDER = """__global__ void in_order(const int *x, int *total, int n)
+{
+    if (blockIdx.x == 0)
+        atomicAnd(total, 0);
+    for (int i = blockIdx.x; i < n; i += 2)
+        atomicAdd(total, x[i]);
+}
+hipError_t gaia_launch(const int *x, int *total, int n, hipStream_t stream)
+{
+    (void)hipMemsetAsync(total, 0, sizeof *total, stream);
+    in_order<<<2, 1, 0, stream>>>(x, total, n);
+    return hipGetLastError();
+}
+"""
+
+
+def test_a_wrong_integer_on_the_simulator_is_not_put_down_to_fusing(user, make_gpu):
+    env = {**user.env, **make_gpu().env, "GAIA_CHECK_BUDGET": "0.3s"}
+    wrong = suite.Candidate("in-order", COUNT_IN_ORDER, "correctness", "from last to first")
+    (verdict,) = suite.judge(COUNT, [wrong], user.dir, ["--gpu-name=MI210"], env)
+    assert wrong.complaint(verdict) is None

@@ -157,14 +157,14 @@ def test_per_thread_streams_and_stream_capture(tuned):
     )
     assert trace(tuned, "./streams") == TUNED * 2
 
-    call = "hipGraphKernelNodeGetParams"
-    tuned.write("edits.c", f"int {call}(void);\nint edit(void) {{ return {call}(); }}\n")
-    tuned.run("cc", "-shared", "-fPIC", "edits.c", "-o", "edits.so")
-    traced = tuned.gaia(
-        "run", "--", "env", "LD_PRELOAD=./edits.so", "./streams", env={"GAIA_TRACE": 1}
-    )
-    assert "original (the program may edit the graph" in traced.stderr
-    assert "1 tuned, 1 original" in traced.stderr
+    for call in ("hipGraphKernelNodeGetParams", "hipGraphExecUpdate"):
+        tuned.write("edits.c", f"int {call}(void);\nint edit(void) {{ return {call}(); }}\n")
+        tuned.run("cc", "-shared", "-fPIC", "edits.c", "-o", "edits.so")
+        traced = tuned.gaia(
+            "run", "--", "env", "LD_PRELOAD=./edits.so", "./streams", env={"GAIA_TRACE": 1}
+        )
+        assert "original (the program may edit the graph" in traced.stderr
+        assert "1 tuned, 1 original" in traced.stderr
 
 
 def test_each_gpu_in_one_binary_gets_its_own_winner(tuned):

@@ -100,3 +100,31 @@ def test_a_step_of_conjugate_gradients_moves_hardly_more_than_the_least_bytes(bu
     matrix, vectors = 2 * 7 + 1, len(["read p", "read r", "read x", "p", "q", "r", "x"])
     moved = memory_bytes(user, "./solver", 100_000, 1)
     assert 0.95 < moved / (4 * 100_000 * (matrix + vectors)) <= 1.15
+
+
+READER = """#include <hip/hip_runtime.h>
+__global__ void total(const float *x, float *s, int n)
+{
+    float t = 0;
+    for (int c = 0; c < n; c++)
+        t += x[threadIdx.x * n + c];
+    s[threadIdx.x] = t;
+}
+__global__ void twice(float *s, float *out) { out[threadIdx.x] = 2 * s[threadIdx.x]; }
+// gaia: optimize
+void both(const float *x, float *s, float *out, int n)
+{
+    total<<<1, 64>>>(x, s, n);
+    twice<<<1, 64>>>(s, out);
+}
+"""
+
+
+@pytest.mark.parametrize("clause", ["exact(s)", "rtol(s, 1e-09)"])
+def test_a_later_reader_does_not_loosen_a_comparison(user, clause):
+    user.env.update(QUICK, GAIA_MAX_CANDIDATES="1", GAIA_BUDGET="1h")
+    shape = "s[64] grid(1) block(64)"
+    contracts = f"[total]\nn=1..512 x[64*n] {shape} {clause}\n[twice]\nout[64] {shape} rtol(0.1)\n"
+    user.write("gaia.contracts", contracts)
+    user.run("gaia-cc", ARCH, "-c", user.write("both.hip", READER))
+    assert clause.replace("(s", "(total_s") in user.gaia("cache", "show", "total+twice").stdout

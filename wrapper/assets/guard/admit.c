@@ -106,13 +106,11 @@ static const char *check_contract(const struct launch *launch, struct admission 
 }
 
 /* Returns why a candidate must stay out of a graph that is being captured, or NULL. */
-static const char *check_capture(const struct candidate *candidate, void *stream)
+static const char *check_capture(void *stream)
 {
     /* It would not know the tuned kernel's node, or give it arguments that no guard has seen. An update
-     * needs graphs of one form, which a lack of scratch memory could change. */
-    bool is_unsafe =
-        runtime.edits_graphs || (candidate->code.uses_scratch && runtime.updates_graphs);
-    return is_unsafe && is_capturing(stream)
+     * needs graphs of one form, and tuned code has other nodes than the original. */
+    return runtime.edits_graphs && is_capturing(stream)
                ? "the program may edit the graph that is being captured"
                : NULL;
 }

@@ -59,7 +59,7 @@ static void make_room(size_t bytes)
 static const char *check_node(const struct admission *admission, int choice,
                               const struct launch *launch)
 {
-    if (runtime.edits_graphs || runtime.updates_graphs)
+    if (runtime.edits_graphs)
         return "the program may edit the graph";
     struct call count = {FOR_LOADING};
     int status;

@@ -97,7 +97,7 @@ static void decide(struct decision *decision, struct admission *admission, struc
     else if (!decision->why && !variant->first_is_winner)
         decision->why = "its gain is too small to trust without a trial";
     if (!decision->why)
-        decision->why = check_capture(&variant->candidates[decision->choice], launch->stream);
+        decision->why = check_capture(launch->stream);
 }
 
 static __attribute__((noinline)) int run_kernel(struct kernel *kernel, const struct launch *given)

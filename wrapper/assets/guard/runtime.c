@@ -61,7 +61,7 @@ static struct {
     bool closed; /* the program is ending, and the tuned code may be unloaded */
     const char *device_fault;
     bool devices_differ;
-    bool edits_graphs, updates_graphs, launches_block;
+    bool edits_graphs, launches_block;
     struct device devices[MAX_DEVICES];
     int version;
     bool (*simulator)(int work); /* NULL on a real GPU; false if its results are not real */
@@ -161,12 +161,11 @@ static int find_graph_calls(struct dl_phdr_info *module, size_t size, void *in_r
     /* The loader does not relocate a table that it cannot write. */
     names += names < module->dlpi_addr ? module->dlpi_addr : 0;
     static const char *const calls[] = {
-        "hipGraphKernelNodeGetParams", "hipGraphKernelNodeSetParams",
-        "hipGraphExecKernelNodeSetParams", "hipGraphNodeSetParams", "hipGraphExecNodeSetParams"};
+        "hipGraphKernelNodeGetParams",     "hipGraphKernelNodeSetParams",
+        "hipGraphExecKernelNodeSetParams", "hipGraphNodeSetParams",
+        "hipGraphExecNodeSetParams",       "hipGraphExecUpdate"};
     for (size_t i = 0; i < sizeof calls / sizeof calls[0]; i++)
         runtime.edits_graphs |= !!memmem((const void *)names, bytes, calls[i], strlen(calls[i]));
-    static const char update[] = "hipGraphExecUpdate";
-    runtime.updates_graphs |= !!memmem((const void *)names, bytes, update, strlen(update));
     return false;
 }
 

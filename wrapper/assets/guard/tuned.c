@@ -81,10 +81,12 @@ static void *allocate_for_graph(size_t bytes)
 {
     static size_t total;
     void *memory = NULL;
-    if (bytes > MOST_BYTES_IN_GRAPHS)
+    /* Once a part of the work is in the graph, the rest must follow. */
+    size_t most = call->has_queued ? SIZE_MAX : MOST_BYTES_IN_GRAPHS;
+    if (bytes > most)
         return NULL;
     struct aside aside = step_aside();
-    if (__atomic_add_fetch(&total, bytes, __ATOMIC_RELAXED) > MOST_BYTES_IN_GRAPHS ||
+    if (__atomic_add_fetch(&total, bytes, __ATOMIC_RELAXED) > most ||
         hipMalloc(&memory, bytes) != HIP_SUCCESS) {
         __atomic_sub_fetch(&total, bytes, __ATOMIC_RELAXED);
         memory = NULL;
