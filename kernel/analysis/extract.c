@@ -1,6 +1,7 @@
 /* Turns one kernel of a unit into a struct kernel that stands alone. */
 #include "base/asset.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "kernel/analysis/internal.h"
 #include "kernel/analysis/syntax.h"
@@ -217,9 +218,12 @@ static bool reads_doubtful(const struct slice *slice, const struct kernel *kerne
                  syntax->after, "HELPERS", call_helpers(&kernel->signature), "PARAMETERS",
                  buf_str(&parameters), "CALLEE", callee, "ARGUMENTS", buf_str(&arguments), NULL);
     add_uses_by_others(slice, &text);
-    return compile_slice(slice->state->toolchain, text.data, LISTING, &module, &(struct error){0}) <
-               0 ||
-           strstr(buf_str(&module), "@gaia_doubtful(");
+    struct error err;
+    if (compile_slice(slice->state->toolchain, text.data, LISTING, &module, &err) < 0) {
+        log_debug("%s", err.message);
+        return true;
+    }
+    return strstr(buf_str(&module), "@gaia_doubtful(");
 }
 
 static int try_slice(const struct slice *slice, enum slice_includes includes, struct kernel *kernel,

@@ -158,6 +158,13 @@ static const char *read_pointer(struct reading *reading, struct parameter *param
         return read_table(reading, parameter, type.node);
     bool is_untyped = !type.node || strstr(type.node, "DIFlagFwdDecl");
     spell(reading, parameter, type);
+    /* A member may lead to a class's private state, whose type no candidate could name. */
+    SCOPED(strvec) casts = {0};
+    if (is_untyped && type.node && parameter->path) {
+        uses_pointees(reading->slice, holder, &casts);
+        if (!casts.count)
+            return "points to data of no stated type";
+    }
     return is_untyped ? read_untyped(reading, parameter, holder)
                       : read_elements(reading, parameter, type.node);
 }

@@ -187,7 +187,9 @@ static void index_names(struct unit_state *state, const json_t *node, size_t pie
     else if (node_is(node, "VarDecl"))
         by_name = type && text_starts_with(type, "const ");
     else if (json_object_get(node, "parentDeclContextId"))
-        by_name = node_is(node, "CXXRecordDecl");
+        /* So has a type whose namespace was closed after its first declaration, or its template. */
+        by_name = TEXT_MATCHES(json_get_text(node, "kind"), "CXXRecordDecl", "ClassTemplateDecl",
+                               "*Template*SpecializationDecl");
     if (by_name)
         add_name(state, node_name(node), piece);
     json_t *child;
@@ -217,12 +219,13 @@ static bool ends_declaration(const struct tokens *tokens, size_t index)
     return tokens->items[index].kind == CXX_PRAGMA || TOKENS_AMONG(tokens, index, ";", "{", "}");
 }
 
+/* The prototype of a template lists the instances of its definition. */
 static bool has_body(const json_t *node)
 {
     json_t *child;
     if (node_is(node, "FunctionTemplateDecl"))
         FOR_EACH_CHILD (child, node)
-            if (has_body(child))
+            if (!node_is_instance(child) && has_body(child))
                 return true;
     return node_child(node, "CompoundStmt") || node_child(node, "CXXTryStmt");
 }
@@ -277,6 +280,9 @@ static void add_children(struct unit_state *state, const json_t *parent, size_t 
 {
     json_t *node;
     FOR_EACH_CHILD (node, parent) {
+        json_t *last = state->piece_count ? state->pieces[state->piece_count - 1].nodes : NULL;
+        if (node_is(node, "UsingShadowDecl") && node_is(json_array_get(last, 0), "UsingDecl"))
+            json_array_append(last, node);
         if (json_get_bool(node, "isImplicit") && !node_is(node, "LinkageSpecDecl"))
             continue;
         if (node_is(node, "NamespaceDecl") || json_get_bool(node, "hasBraces"))

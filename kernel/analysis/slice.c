@@ -28,10 +28,22 @@ static void reach(struct slice *slice, const char *id)
     reach(slice, json_get_text(slice->state->successors, id));
 }
 
+static void include_declared(struct slice *slice, const char *id)
+{
+    const json_t *entry = id ? json_object_get(slice->state->declarations, id) : NULL;
+    if (entry)
+        include_piece(slice, (size_t)json_integer_value(json_array_get(entry, 0)));
+}
+
 static void walk(struct slice *slice, const json_t *node)
 {
     reach(slice, json_get_text(json_object_get(node, "referencedDecl"), "id"));
     reach(slice, json_get_text(node, "referencedMemberDecl"));
+    /* What `using` or `friend` names must be declared, though nothing may call it. */
+    if (node_is(node, "UsingShadowDecl"))
+        include_declared(slice, json_get_text(json_object_get(node, "target"), "id"));
+    if (node_is(node, "FriendDecl") && json_object_get(node_at(node, 0), "parentDeclContextId"))
+        include_declared(slice, json_get_text(node_at(node, 0), "previousDecl"));
     const json_t *lookups = json_object_get(node, "lookups");
     for (size_t i = 0; i < json_array_size(lookups); i++)
         reach(slice, json_get_text(json_array_get(lookups, i), "id"));
@@ -98,6 +110,10 @@ static void include_piece(struct slice *slice, size_t index)
         walk(slice, node);
         if (node_is(node, "FunctionDecl") && node_is_instance(node))
             include_primary(slice, node, index);
+        /* A call leads only to the prototype of a template, under which its instances stand. */
+        if (node_is(node, "FunctionTemplateDecl"))
+            include_declared(slice,
+                             json_get_text(slice->state->successors, json_get_text(node, "id")));
     }
     include_named(slice, piece);
 }

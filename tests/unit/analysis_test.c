@@ -70,6 +70,24 @@ TEST(the_key_holds_the_kernel_and_what_it_uses)
         hash_equal(key, key_of(HEAD HELPER("v - -v") "#undef BIAS\n#define BIAS 2\n" KERNEL)));
 }
 
+/* A library in headers opens its namespace anew in each. */
+#define LIBRARY(factor)                                                                            \
+    HEAD "namespace lib { template <class T> struct scale { static const int by = 1; };\n"         \
+         "template <class T> struct box; template <class T> __device__ T twice(T); void start(); " \
+         "}\n"                                                                                     \
+         "namespace lib { template <> struct scale<float> { static const int by = " factor         \
+         "; };\n"                                                                                  \
+         "template <class T> struct box { friend void lib::start(); T v; };\n"                     \
+         "template <class T> __device__ T twice(T v) { return 2 * v; } void stop(); }\n"           \
+         "namespace app { using lib::stop; struct both { void end() { stop(); } }; }\n"            \
+         "__global__ void k(float *x, app::both) { lib::box<float> b = {*x};\n"                    \
+         "*x = lib::twice(b.v) * lib::scale<float>::by; }\n"
+
+TEST(a_slice_has_what_a_reopened_namespace_adds)
+{
+    assert_false(hash_equal(key_of(LIBRARY("2")), key_of(LIBRARY("3"))));
+}
+
 /* What a kernel instantiates from HIP's headers has offsets that also fall inside a long file. */
 TEST(a_long_file_keeps_all_its_kernels)
 {
@@ -183,6 +201,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_key_holds_the_kernel_and_what_it_uses),
+        cmocka_unit_test(a_slice_has_what_a_reopened_namespace_adds),
         cmocka_unit_test(a_long_file_keeps_all_its_kernels),
         cmocka_unit_test(a_long_text_loses_only_what_nothing_can_use),
         cmocka_unit_test(parameters_are_reduced_to_fields),
