@@ -449,6 +449,8 @@ static bool retreats(const struct tune_request *request, struct tune_result *res
     request->before_retreating(request->context);
     tune_result_release(result);
     tune(&narrower, result);
+    if (result->status == TUNE_FAILED && result->error.kind == ERROR_INPUT)
+        error_prefix(&result->error, "Gaia recorded no contract that holds, so state one");
     return true;
 }
 
