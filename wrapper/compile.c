@@ -10,11 +10,23 @@
 #include "cache/direct.h"
 #include "kernel/recorded.h"
 #include "wrapper/compiler.h"
+#include "wrapper/guard.h"
 #include "wrapper/jobserver.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#define LAUNCH "hipLaunchKernel"
+
+/* The words of one of a plan's sites. */
+enum {
+    SITE_FUNCTION,
+    SITE_DIGEST,
+    SITE_OFFSET,
+    SITE_HOOK,
+    SITE_WORDS
+};
 
 /* One source and its object. The search for its plan may begin while the compiler is at work. */
 struct job {
@@ -90,22 +102,29 @@ static void add_order_note(struct object *object, const struct job *job, bool un
  */
 static int redirect_sites(struct object *object, const struct strvec *sites, struct error *err)
 {
-    for (int redirects = 0; redirects < 2; redirects++) {
-        for (size_t i = 0; i < sites->count; i++) {
-            SCOPED(strvec) words = {0};
-            strvec_split(&words, sites->items[i], " ");
-            struct hash digest;
-            int64_t offset;
-            if (words.count != 4 || !text_to_int(words.items[2], &offset))
-                return error_set(err, ERROR_SYSTEM, "its plan is damaged");
-            if (!redirects && !(object_digest_function(object, words.items[0], &digest) &&
-                                text_equal(hash_hex(digest).text, words.items[1])))
-                return 0;
-            if (redirects && !object_redirect_call(object, words.items[0], offset, words.items[3]))
-                return error_set(err, ERROR_SYSTEM, "'%s' lacks a launch", words.items[0]);
-        }
+    SCOPED(strvec) words = {0}, functions = {0};
+    for (size_t i = 0; i < sites->count; i++) {
+        strvec_split(&words, sites->items[i], " ");
+        struct hash digest;
+        if (words.count != SITE_WORDS * (i + 1))
+            return error_set(err, ERROR_SYSTEM, "its plan is damaged");
+        char **site = words.items + SITE_WORDS * i;
+        if (!object_digest_function(object, site[SITE_FUNCTION], &digest) ||
+            !text_equal(hash_hex(digest).text, site[SITE_DIGEST]))
+            return 0;
+        strvec_push_unique(&functions, site[SITE_FUNCTION]);
     }
-    return 0;
+    bool is_whole = true;
+    for (size_t i = 0; i < sites->count && is_whole; i++) {
+        char **site = words.items + SITE_WORDS * i;
+        int64_t offset;
+        is_whole =
+            text_to_int(site[SITE_OFFSET], &offset) && offset >= 0 &&
+            object_redirect_calls(object, site[SITE_FUNCTION], offset, LAUNCH, site[SITE_HOOK]);
+    }
+    for (size_t i = 0; i < functions.count && is_whole; i++)
+        is_whole = object_redirect_calls(object, functions.items[i], -1, LAUNCH, GUARD_HOLD_ON);
+    return is_whole ? 0 : error_set(err, ERROR_SYSTEM, "a launch is not where its plan says");
 }
 
 static int merge(const struct build *build, struct object *object, const struct job *job,

@@ -8,6 +8,8 @@
 #define GUARD_MAX_ARGUMENTS 256
 #define GUARD_MAX_CANDIDATES 3
 #define GUARD_MAX_MEMBERS 12
+/* Takes the place of all other launches in a function that may hold one. */
+#define GUARD_HOLD_ON "gaia_hold_on"
 
 struct guard_candidate {
     struct buf object;
@@ -23,7 +25,8 @@ struct guard_member {
 };
 
 struct guard_sequence {
-    char *hook; /* the payload defines HOOK_N, to be called in place of launch number N */
+    char *
+        hook; /* the payload defines HOOK_N, to be called in place of launch number N, but the last */
     struct guard_member members[GUARD_MAX_MEMBERS];
     size_t count;
 };

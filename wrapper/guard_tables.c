@@ -374,7 +374,7 @@ static void emit_sequence(const struct guard_variant *variant, size_t index, str
         out,
         "static const struct sequence handle_%zu[] = {{(const struct member[]){%s}, %zu, %zu}};\n",
         index, buf_str(&members), sequence->count, variant->kernel->signature.count);
-    for (size_t i = 0; i < sequence->count; i++)
+    for (size_t i = 0; i + 1 < sequence->count; i++)
         buf_printf(out, "HOLD(%s_%zu, *handle_%zu, %zu)\n", sequence->hook, i, index, i);
 }
 

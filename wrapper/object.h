@@ -76,9 +76,10 @@ bool object_defer_constructor(struct object *object, const char *constructor, co
 bool object_digest_function(const struct object *object, const char *function, struct hash *digest);
 /* Where a function refers to `callee`, from its start; or -1 unless it does so exactly once. */
 int64_t object_find_call(const struct object *object, const char *function, const char *callee);
-/* Has the reference at that offset go to `callee`. False if there is none, or no such symbol. */
-bool object_redirect_call(struct object *object, const char *function, int64_t offset,
-                          const char *callee);
+/* Has a function's reference to `from` at that offset, or with -1 each, go to the newest symbol that is
+ * called `to`. Returns how many did. */
+size_t object_redirect_calls(struct object *object, const char *function, int64_t offset,
+                             const char *from, const char *to);
 
 /*
  * Adds the code and data of `from`, without its debug information and section groups. Where both

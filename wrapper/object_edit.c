@@ -143,19 +143,21 @@ int64_t object_find_call(const struct object *object, const char *function, cons
     return count == 1 ? offset : -1;
 }
 
-bool object_redirect_call(struct object *object, const char *function, int64_t offset,
-                          const char *callee)
+size_t object_redirect_calls(struct object *object, const char *function, int64_t offset,
+                             const char *from, const char *to)
 {
-    const struct object_symbol *symbol = object_symbol(object, function),
-                               *target = object_symbol(object, callee);
+    const struct object_symbol *symbol = object_symbol(object, function);
+    size_t target = object->symbol_count - 1, count = 0;
+    while (target && !text_equal(object->symbols[target].name, to))
+        target--;
     for (Elf64_Rela *entry = NULL; target && (entry = next_reference(object, symbol, entry));) {
-        if (entry->r_offset == symbol->entry.st_value + (uint64_t)offset) {
-            entry->r_info =
-                ELF64_R_INFO((size_t)(target - object->symbols), ELF64_R_TYPE(entry->r_info));
-            return true;
+        if ((offset < 0 || entry->r_offset == symbol->entry.st_value + (uint64_t)offset) &&
+            text_equal(object->symbols[ELF64_R_SYM(entry->r_info)].name, from)) {
+            entry->r_info = ELF64_R_INFO(target, ELF64_R_TYPE(entry->r_info));
+            count++;
         }
     }
-    return false;
+    return count;
 }
 
 /* Where the sections and symbols of the appended object went. 0 is "left out". */

@@ -61,8 +61,9 @@ static int compile_listing(const struct buf *listing, const struct toolchain *to
                          "-f*function-sections", "-fno-plt", "-ffast-math", "-ffp-contract=*",
                          "-mcmodel=*", "-march=*", "-mtune=*"))
             strvec_push(&argv, own->items[i]);
-    strvec_pushl(&argv, "-w", "-Qunused-arguments", "-Xclang", "-disable-llvm-passes", "-x", "ir",
-                 "-c", "-", "-o", "-", NULL);
+    /* A launch that is outlined would lie outside its function. */
+    strvec_pushl(&argv, "-w", "-Qunused-arguments", "-mno-outline", "-Xclang",
+                 "-disable-llvm-passes", "-x", "ir", "-c", "-", "-o", "-", NULL);
     if (toolchain_run(&argv, listing, ERROR_SYSTEM, &data, err) < 0)
         return error_prefix(err, "its host code does not compile apart");
     return object_parse(object, data.data, data.len, err);

@@ -122,7 +122,8 @@ static void add_run(struct fusion *fusion, struct site *const *sites, size_t cou
         return;
     *ARRAY_PUSH(fusion->runs, fusion->run_count) =
         (struct run){function, xmemdup(sites, count * sizeof *sites), count};
-    for (size_t i = 0; i < count; i++)
+    /* The compiler may have merged the last call with another launch's. */
+    for (size_t i = 0; i + 1 < count; i++)
         sites[i]->is_wanted = true;
 }
 
@@ -314,7 +315,7 @@ static struct outcome *find_twin(const struct preparation *prep, struct outcome 
 static bool add_sites(struct plan *plan, const struct sequence *sequence)
 {
     SCOPED(strvec) lines = {0};
-    for (size_t i = 0; i < sequence->guard.count; i++) {
+    for (size_t i = 0; i + 1 < sequence->guard.count; i++) {
         const struct site *site = sequence->sites[i];
         SCOPED_TEXT *place = xasprintf("%s %s %" PRId64 " ", site->function,
                                        hash_hex(site->digest).text, site->offset);
@@ -379,7 +380,7 @@ static void fuse_pieces(struct fusion *fusion, const struct run *run)
 
 static bool is_located(const struct run *run)
 {
-    for (size_t i = 0; i < run->count; i++)
+    for (size_t i = 0; i + 1 < run->count; i++)
         if (run->sites[i]->offset < 0)
             return false;
     return true;

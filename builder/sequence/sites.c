@@ -18,7 +18,8 @@ struct reader {
     json_t *names;  /* by value: a text that is the same wherever the value seems to be */
     json_t *memory; /* by the name of an address: the name of what was stored there */
     json_t *arrays; /* by local: the locals whose addresses were stored in it */
-    const char *configuration[SITE_CONFIGURATION_COUNT];
+    const char *configuration[SITE_CONFIGURATION_COUNT]; /* the last that was pushed */
+    bool has_popped;                                     /* it, for the launch to come */
 };
 
 static const char *name_of(const struct reader *reader, const char *value)
@@ -117,11 +118,11 @@ static void add_site(struct reader *reader, struct instruction *launch, const ch
         site->kernel = arena_own(&sites->arena, xmemdup(kernel + 1, strcspn(kernel + 1, " ,)")));
     site->position = (size_t)(strstr(launch->source, "@" SITE_CALLEE "(") + 1 - listing);
     for (size_t i = 0; i < SITE_CONFIGURATION_COUNT; i++) {
-        site->configuration[i] = reader->configuration[i]
+        site->configuration[i] = reader->has_popped && reader->configuration[i]
                                      ? reader->configuration[i]
                                      : operand_name(reader, launch, i + 1 + (i >= SITE_SHARED));
-        reader->configuration[i] = NULL;
     }
+    reader->has_popped = false;
     const char *array =
         host_base(function, host_operand(function, launch, LAUNCH_ARGUMENTS_OPERAND));
     const json_t *locals = json_object_get(reader->arrays, array), *local;
@@ -135,6 +136,8 @@ static void read_instruction(struct reader *reader, struct instruction *own, con
 {
     if (text_equal(own->callee, SITE_CALLEE))
         add_site(reader, own, listing);
+    else if (text_equal(own->callee, "__hipPopCallConfiguration"))
+        reader->has_popped = true;
     else if (text_equal(own->callee, "__hipPushCallConfiguration"))
         for (size_t i = 0; i < SITE_CONFIGURATION_COUNT; i++)
             reader->configuration[i] = operand_name(reader, own, i);

@@ -100,12 +100,16 @@ static const char *take_member(const struct member *member, const struct launch 
     return why;
 }
 
-int gaia_hold(const struct sequence *sequence, size_t position, const struct launch *launch)
+/* `may_wait`: the build has proved that the next launch follows this one. */
+static int take_turn(const struct sequence *sequence, size_t position, const struct launch *launch,
+                     bool may_wait)
 {
     struct admission admission;
     admission.kernel = find_kernel(sequence);
     admission.explains = true;
-    bool is_in_turn = held.count == position && (!position || held.sequence == sequence);
+    bool is_last = position + 1 == sequence->member_count;
+    bool is_in_turn =
+        (may_wait || is_last) && held.count == position && (!position || held.sequence == sequence);
     const char *why = is_in_turn && !position ? check_first(&admission, launch) : NULL;
     if (is_in_turn && !why)
         why = take_member(&sequence->members[position], launch);
@@ -121,7 +125,7 @@ int gaia_hold(const struct sequence *sequence, size_t position, const struct lau
     }
     held.sequence = sequence;
     held.launches[held.count++] = *launch;
-    if (held.count == sequence->member_count) {
+    if (is_last) {
         void *args[MAX_ARGUMENTS];
         point_at_values(args);
         struct launch whole = {sequence, {1, 1, 1},      {1, 1, 1},    args,
@@ -130,4 +134,19 @@ int gaia_hold(const struct sequence *sequence, size_t position, const struct lau
         held.count = 0;
     }
     return status;
+}
+
+int gaia_hold(const struct sequence *sequence, size_t position, const struct launch *launch)
+{
+    return take_turn(sequence, position, launch, true);
+}
+
+/* Any launch that may not be held itself. If some are held, it is the one that was proved to follow. */
+int gaia_hold_on(const void *kernel, struct dim3 grid, struct dim3 block, void **args,
+                 size_t shared, void *stream)
+{
+    return held.count
+               ? take_turn(held.sequence, held.count,
+                           &(struct launch){kernel, grid, block, args, shared, stream}, false)
+               : hipLaunchKernel(kernel, grid, block, args, shared, stream);
 }
