@@ -18,6 +18,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+bool tune_needs_baseline(const struct tune_request *request)
+{
+    return request->kernel->baseline && !request->has_guard;
+}
+
 struct evaluator *tuning_open_evaluator(const struct tune_request *request,
                                         const struct contract *contract, struct error *err)
 {
@@ -208,7 +213,9 @@ static void store(struct tuning *tuning, const struct search *search, const stru
         .kind = gained ? ENTRY_TUNED : ENTRY_ORIGINAL,
         .gpu = xstrdup(request->gpu->name),
         .verified_contract = xstrdup(verdict->verified_contract),
-        .source = xstrdup(winner ? winner->source : launch_fallback(request->kernel)),
+        .source = xstrdup(winner                         ? winner->source
+                          : tune_needs_baseline(request) ? launch_fallback(request->kernel)
+                                                         : NULL),
         .strategy = xstrdup(winner ? winner->strategy : NULL),
         .measured = verdict->evidence == EVIDENCE_MEASURED,
         .speedup = gained ? verdict->speedup : 1,
@@ -234,7 +241,7 @@ static void store(struct tuning *tuning, const struct search *search, const stru
 static void conclude(struct tuning *tuning, struct search *search)
 {
     json_t *report = tuning->result->report;
-    bool has_baseline = tuning->request->kernel->baseline != NULL;
+    bool has_baseline = tune_needs_baseline(tuning->request);
     report_add_search(report, search);
     tuning->result->starved = search->shortage.kind != ERROR_NONE;
     if (!search->winner &&
@@ -385,7 +392,7 @@ static void look_up_or_search(struct tuning *tuning)
     bool found = lock >= 0 && result->error.kind == ERROR_NONE && reuse_cached(tuning, true);
     if (!off && !found)
         cache_count(request->cache, &tuning->query, CACHE_MISSES);
-    if (obstacle && request->kernel->baseline && may_fall_back) {
+    if (obstacle && tune_needs_baseline(request) && may_fall_back) {
         take_baseline(tuning, obstacle);
     } else if (obstacle) {
         result->status = may_fall_back && request->falls_back ? TUNE_KEPT_ORIGINAL : TUNE_MISS;

@@ -68,6 +68,8 @@ struct tune_result {
     struct error error;
 };
 
+/* Whether the baseline is the result where nothing beats it. Behind a guard, the user's own code is. */
+bool tune_needs_baseline(const struct tune_request *request);
 /* Always fills `result`, which must be released. After Ctrl-C it saves its work and dies. */
 void tune(const struct tune_request *request, struct tune_result *result);
 /* Runs the built-in generators, and appends the first prompt that a model would then get. */

@@ -52,6 +52,8 @@ struct preparation {
 };
 
 struct outcome *preparation_add_outcome(struct preparation *prep, const struct gpu *gpu);
+/* The gain of its winner, or else of its first contender; 1 where it has no tuned code. */
+double outcome_gain(const struct outcome *outcome);
 /* Waits for the user's compiler, and reads its object. */
 int preparation_await_object(struct preparation *prep, struct error *err);
 /* Says that something keeps its original, for a reason that may not hold next time. */

@@ -402,35 +402,32 @@ static void build_payload(struct preparation *prep)
     free(variants);
 }
 
-/* In the summary, a sequence's gain stands for each member's. */
-static void list_fused(struct preparation *prep)
+double outcome_gain(const struct outcome *outcome)
 {
-    for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next) {
-        const json_t *report = outcome->result.report;
-        double gain = json_get_number(report, "speedup", 1);
-        for (size_t i = 0;
-             outcome->sequence && !outcome->deferred && i < outcome->sequence->guard.count; i++)
-            strvec_pushf(&prep->plan->results, "%s %a %.2fx (%s)" SUMMARY_FUSED "%s",
-                         outcome->sequence->guard.members[i].kernel->symbol, gain, gain,
-                         json_get_text(report, "evidence"), outcome->kernel.name);
-    }
+    const json_t *report = outcome->result.report;
+    if (outcome->result.status != TUNE_IMPROVED)
+        report = json_array_get(json_object_get(report, "contenders"), 0);
+    return outcome->variant.absent ? 1 : json_get_number(report, "speedup", 1);
 }
 
-/* For the summary of `auto`. */
+/* For the summary of `auto`, in which a sequence's gain stands for each member's. */
 static void list_results(struct preparation *prep)
 {
-    list_fused(prep);
     for (const struct outcome *outcome = prep->outcomes; outcome; outcome = outcome->next) {
         const struct tune_result *result = &outcome->result;
-        const json_t *contender = json_array_get(json_object_get(result->report, "contenders"), 0);
-        double gain = json_get_number(result->status == TUNE_IMPROVED ? result->report : contender,
-                                      "speedup", 0);
+        const struct guard_sequence *sequence = outcome->variant.sequence;
+        const char *evidence = json_get_text(result->report, "evidence");
         const char *why = *result->error.message ? result->error.message : outcome->variant.absent;
+        double gain = outcome_gain(outcome);
+        for (size_t i = 0; sequence && !outcome->deferred && i < sequence->count; i++)
+            strvec_pushf(&prep->plan->results, "%s %a %.2fx (%s)" SUMMARY_FUSED "%s",
+                         sequence->members[i].kernel->symbol, gain, gain, evidence,
+                         outcome->kernel.name);
         if (outcome->deferred || !outcome->kernel.symbol)
             continue;
-        if (!outcome->variant.absent && gain > 0)
+        if (gain > 1)
             strvec_pushf(&prep->plan->results, "%s %a %.2fx (%s)", outcome->kernel.symbol, gain,
-                         gain, json_get_text(result->report, "evidence"));
+                         gain, evidence);
         else
             strvec_pushf(&prep->plan->results, "%s 1 %.*s", outcome->kernel.symbol,
                          (int)strcspn(why ? why : "", "\n"), why ? why : "");

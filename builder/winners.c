@@ -11,7 +11,6 @@
 
 /* A winner that the sweep saw lose by more is not worth a trial outside its region. */
 #define MOST_SLOWDOWN_TO_TRY 10
-#define LEAST_GAIN_TO_TRY 1.05
 
 /* A trial runs the kernel again on copies of its buffers, which must be all that it shares. */
 static const char *why_untriable(const struct tune_request *request)
@@ -127,12 +126,6 @@ int winners_compile(const struct tune_request *request, const struct tune_result
 {
     variant->first_is_winner = result->status == TUNE_IMPROVED;
     if (variant->first_is_winner &&
-        add_candidate(request, result->source, result->verified_contract, variant, err) < 0)
-        return -1;
-    /* A sequence has no contenders. Its best candidate stands in where the gain is small. */
-    if (!variant->first_is_winner && result->source &&
-        !text_equal(result->source, request->kernel->baseline) &&
-        json_get_number(result->report, "speedup", 0) >= LEAST_GAIN_TO_TRY &&
         add_candidate(request, result->source, result->verified_contract, variant, err) < 0)
         return -1;
     variant->trials = json_object_get(result->report, "trials");

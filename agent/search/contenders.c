@@ -51,7 +51,7 @@ static void admit(struct entrant *entrant)
 void contenders_admit(struct search *search)
 {
     const struct entrant *winner = search->winner;
-    if (!search->request->kernel->symbol ||
+    if (tune_needs_baseline(search->request) ||
         evaluator_baseline(search->evaluator)->evidence != EVIDENCE_SIMULATED)
         return;
     unsigned families[1 + MOST_ATTEMPTS] = {winner ? winner->family : 0};

@@ -199,7 +199,7 @@ static void run_built_in(struct search *search)
 bool search_would_take(const struct search *search, const struct entrant *entrant)
 {
     /* A baseline is no code of the user's, so nothing is risked by leaving it. */
-    if (search->request->kernel->baseline)
+    if (tune_needs_baseline(search->request))
         return entrant->speedup > 1 || search->request->kernel->baseline_is_empty;
     if (evaluator_baseline(search->evaluator)->evidence != EVIDENCE_MEASURED)
         return entrant->speedup >= GPU_SIMULATED_MARGIN;

@@ -41,10 +41,11 @@ static void rename_callees(const struct host *host, struct buf *out)
         buf_printf(out, SITE_PREFIX "%zu", i);
         rest = listing + site->position + strlen(SITE_CALLEE);
     }
-    /* The uses of a function are in no order that matters here, and some have just gone. */
-    const char *order = strstr(rest, "\nuselistorder ptr @" SITE_CALLEE ",");
-    buf_add(out, rest, order ? (size_t)(order - rest) : strlen(rest));
-    buf_printf(out, "%s\n%s", order ? strchrnul(order + 1, '\n') : "", buf_str(&declarations));
+    /* The order of the uses of a global or a constant no longer fits, and makes no difference. */
+    for (const char *order; (order = strstr(rest, "\nuselistorder "));
+         rest = strchrnul(order + 1, '\n'))
+        buf_add(out, rest, (size_t)(order - rest));
+    buf_printf(out, "%s\n%s", rest, buf_str(&declarations));
 }
 
 static int compile_listing(const struct buf *listing, const struct toolchain *toolchain,

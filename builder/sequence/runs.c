@@ -285,8 +285,8 @@ static const json_t *first_timed(const struct outcome *outcome)
 
 static double seconds_saved(const struct outcome *outcome)
 {
-    const json_t *shape = outcome->variant.candidate_count ? first_timed(outcome) : NULL;
-    return json_get_number(shape, "reference_seconds", 0) - json_get_number(shape, "seconds", 0);
+    return json_get_number(first_timed(outcome), "reference_seconds", 0) *
+           (1 - 1 / outcome_gain(outcome));
 }
 
 /* The trial compares a sequence only with the originals. */

@@ -87,6 +87,11 @@ def test_whatever_lies_between_two_launches_sees_the_first(built, way, why):
     assert (result.stdout, result.stderr) == ("saw -5\n", "")
 
 
+def test_the_same_kernel_is_not_held_where_nothing_follows_it(built):
+    result = built[0].gaia("run", "--", "./layer", 4, 100, "first", env={"GAIA_TRACE": 1})
+    assert (result.stdout, result.stderr) == ("saw -5\n", "")
+
+
 def test_a_layer_moves_hardly_more_than_the_least_bytes(built):
     least = 4 * ROWS * COLUMNS * len(["x", "skip", "sum", "y"])
     assert 0.95 < memory_bytes(built[0], "./layer", ROWS, COLUMNS, "plain") / least <= 1.15

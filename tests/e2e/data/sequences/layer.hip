@@ -54,12 +54,22 @@ struct Layer {
 #define ACTIVATE(stream) activate<<<(n + 255) / 256, 256, 0, stream>>>(l.normal, l.y, n)
 
 // gaia: optimize scratch(rms_norm.out)
-__attribute__((noinline)) void plain(const Layer &l, int n, hipStream_t stream)
+__attribute__((always_inline)) inline void plain(const Layer &l, int n, hipStream_t stream)
 {
     RESIDUAL(stream);
     REQUIRE(hipGetLastError() == hipSuccess);
     NORM(stream);
     ACTIVATE(stream);
+}
+
+// The compiler makes one call of the last launches of both branches.
+__attribute__((noinline)) void either(const Layer &l, int n, hipStream_t stream, bool is_whole)
+{
+    if (is_whole)
+        plain(l, n, stream);
+    else
+        RESIDUAL(stream);
+    REQUIRE(!hipStreamSynchronize(stream));
 }
 
 // Each of these returns what it saw of the first sum, between the first two launches.
@@ -129,8 +139,12 @@ static void run(Layer l, const std::string &way)
         plain(l, n, stream);
         REQUIRE(!hipStreamEndCapture(stream, &graph));
         REQUIRE(!hipGraphInstantiate(&ready, graph, nullptr, nullptr, 0) && !hipGraphLaunch(ready, stream));
+    } else if (way == "first") {
+        either(l, n, stream, false);
+        printf("saw %g\n", l.sum[0]);
+        return;
     } else {
-        plain(l, n, stream);
+        either(l, n, stream, true);
     }
     REQUIRE(!hipDeviceSynchronize());
     bool is_whole = way == "plain" || way == "in-place" || way == "captured";
