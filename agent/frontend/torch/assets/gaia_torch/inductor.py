@@ -130,7 +130,7 @@ def capture(function: Callable[..., Any], inputs: list[Any]) -> tuple[Any, list[
 
 def write(module: Any, tensors: list[torch.Tensor]) -> tuple[str, dict[str, torch.Tensor]]:
     """The Python module that Inductor would run, and the values of its constants."""
-    from torch._inductor import compile_fx, graph
+    from torch._inductor import compile_fx, config, graph
     from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
     def stop(lowering: Any) -> None:
@@ -145,4 +145,10 @@ def write(module: Any, tensors: list[torch.Tensor]) -> tuple[str, dict[str, torc
             compile_fx.compile_fx(module, fakes)
     except _Written as written:
         return written.args[0], written.args[1]
+    except NotImplementedError:
+        if not config.joint_graph_constant_folding:
+            raise
+        # That pass computes on the GPU itself, where a graph has constants.
+        with config.patch(joint_graph_constant_folding=False):
+            return write(module, tensors)
     raise Unsupported("Inductor has nothing to compile")
