@@ -4,7 +4,7 @@ import re
 import struct
 
 import pytest
-from conftest import DATA, DEPS
+from conftest import DATA, DEPS, ROOT
 
 ROCM7 = {"GAIA_HIPCC": str(DEPS / "rocm7/bin/hipcc")}
 CASES = [
@@ -51,6 +51,14 @@ def test_a_product_of_halves_uses_the_fastest_matrix_instruction(user, target, i
     source = user.gaia("ir", DATA / "ir/product.gir", f"--gpu-name={target}", "--code=1").stdout
     flags = ["-std=c++17", "--cuda-device-only", "-S", "-o", "-"]
     assert instruction in user.hipcc(*flags, user.write("k.hip", source), target=target).stdout
+
+
+def test_a_product_of_halves_uses_tensor_cores(user):
+    source = user.gaia("ir", DATA / "ir/product.gir", "--gpu-name=H100", "--code=1").stdout
+    for name in ("hip_runtime.h", "hip_fp16.h"):
+        user.write(f"hip/{name}", (ROOT / "kernel/assets/hip_on_cuda.hip").read_text())
+    user.run("nvcc", "-arch=sm_90", "-I.", "-ptx", user.write("k.cu", source))
+    assert "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32" in (user.dir / "k.ptx").read_text()
 
 
 def test_each_knob_of_a_stencil_has_a_correct_second_value(user):

@@ -113,7 +113,7 @@ template <class T> struct gaia_warp_unit {
 #ifdef GAIA_MMA
 #ifdef __NVCC__
 #define GAIA_WARP_STEP(T, type)                                                                   \
-    asm("mma.sync.aligned.m16n8k16.row.col.f32." #type "." #type ".f32 "                          \
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." #type "." #type ".f32 "                 \
         "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                         \
         : "+f"(low[0]), "+f"(low[1]), "+f"(high[0]), "+f"(high[1])                                \
         : "r"(a0[i]), "r"(a8[i]), "r"(a0[i + 1]), "r"(a8[i + 1]), "r"(b[i]), "r"(b[i + 1]));
