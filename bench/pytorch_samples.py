@@ -129,16 +129,16 @@ def spoil(x: torch.Tensor, values: list[float], share: float) -> torch.Tensor:
     return torch.where(torch.rand(x.shape) < share, odd, x)
 
 
-def expect(call: Function, data: Tensors) -> Tensors:
-    """Kernels compute in float32 what has 16 bits."""
+def expect(call: Function, data: Tensors) -> list[Tensors]:
+    """Either answer will do for 16-bit data, which kernels compute in float32."""
     results: Tensors = call(data)
-    if any(x.dtype == torch.float16 for x in data):
-        finer = call([x.float() if x.dtype == torch.float16 else x for x in data])
-        return [fine.to(result.dtype) for fine, result in zip(finer, results)]
-    return results
+    if not any(x.dtype == torch.float16 for x in data):
+        return [results]
+    finer = call([x.float() if x.dtype == torch.float16 else x for x in data])
+    return [results, [fine.to(result.dtype) for fine, result in zip(finer, results)]]
 
 
-def compare(got: torch.Tensor, expected: torch.Tensor, data: Tensors) -> None:
+def find_wrong(got: torch.Tensor, expected: torch.Tensor, data: Tensors) -> torch.Tensor:
     """A NaN that PyTorch makes from infinities alone binds nothing, as in the evaluator."""
     if not expected.is_floating_point():
         wrong = got != expected
@@ -154,6 +154,11 @@ def compare(got: torch.Tensor, expected: torch.Tensor, data: Tensors) -> None:
         wrong = ~torch.isclose(got, expected, tolerance, tolerance * scale, equal_nan=True)
         if any(x.isinf().any() for x in data) and not any(x.isnan().any() for x in data):
             wrong &= ~expected.isnan()
+    return wrong
+
+
+def compare(got: torch.Tensor, answers: Tensors, data: Tensors) -> None:
+    wrong, expected = torch.stack([find_wrong(got, y, data) for y in answers]).all(0), answers[0]
     if wrong.any():
         at = tuple(wrong.nonzero()[0].tolist())
         same = [x[at].item() for x in data if x.shape == got.shape]
@@ -173,14 +178,16 @@ class Checker:
             print(f"{outcome}: {name}: {why}"[: self.options.width], flush=True)
         self.names[outcome][name] = why
 
-    def run(self, translation: Translation, text: str, data: Tensors, expected: Tensors) -> None:
-        interface = translation.interface
+    def run(
+        self, translation: Translation, text: str, data: Tensors, answers: list[Tensors]
+    ) -> None:
+        interface, expected = translation.interface, answers[0]
         pairs = [zip(b.shape, x.shape) for b, x in zip(interface.inputs, data)]
         sizes = {extent: n for extent, n in itertools.chain(*pairs) if extent.is_Symbol}
         forms = [(b.dtype, b.shape_at(sizes)) for b in interface.outputs]
         assert forms == [(y.dtype, list(y.shape)) for y in expected], f"its results are {forms}"
         results = self.interpreter.run(text, data, expected, [sizes[s] for s in interface.sizes])
-        for got, wanted in zip(results, expected):
+        for got, *wanted in zip(results, *answers):
             compare(got, wanted, data)
 
     def check(self, name: str, function: Function, tensors: Tensors, label: str) -> None:

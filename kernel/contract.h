@@ -179,7 +179,7 @@ typedef double (*contract_chooser)(void *context, int variable, double low, doub
 bool contract_draw(const struct contract *contract, contract_chooser choose, void *context,
                    struct shape *shape);
 /* The shape with each size at `fraction` (0 to 1) of its range on a logarithmic scale, and each
- * other scalar at an ordinary value. */
+ * other scalar at an ordinary value. Where that finds none, the fraction is lowered. */
 bool contract_spread(const struct contract *contract, double fraction, struct shape *shape);
 /* The shape of contract->ats[index]; sizes that it leaves out are large. */
 bool contract_at_shape(const struct contract *contract, size_t index, struct shape *shape);

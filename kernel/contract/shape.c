@@ -466,8 +466,13 @@ static double place_variable(void *context, int index, double low, double high)
 
 bool contract_spread(const struct contract *contract, double fraction, struct shape *shape)
 {
-    struct placement placement = {contract, fraction};
-    return contract_draw(contract, place_variable, &placement, shape);
+    /* Under a limit on their product, the first sizes may leave no room for the last ones' least. */
+    for (int quarters = 4; quarters >= (fraction > 0 ? 0 : 4); quarters--) {
+        struct placement placement = {contract, fraction * quarters / 4};
+        if (contract_draw(contract, place_variable, &placement, shape))
+            return true;
+    }
+    return false;
 }
 
 bool contract_at_shape(const struct contract *contract, size_t index, struct shape *shape)

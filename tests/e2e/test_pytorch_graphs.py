@@ -101,3 +101,14 @@ def test_attention_with_wide_heads_or_grouped_keys_stores_no_scores(user):
     words = ["--reference=heads.py", "--candidate=k.hip", "--gpu-name=MI210", "--quick"]
     small = "--contract=x_size0=1..2 x_size1=4 x_size2=1..80 x_size3=192 at(x_size0=1, x_size2=70)"
     assert "accepted" in user.gaia("eval", *words, small, env=env).stdout
+
+
+def test_sizes_whose_product_is_limited_get_candidates(user):
+    user.write(
+        "box.gir",
+        "kernel box(const float x[a, b, c, d], float y[a, b, c, d], long a, long b, long c, long d)\n"
+        "contract a=1..4096 b=3..4096 c=3..4096 d=3..4096 where(3 * a * b * c * d <= 67108864)\n"
+        "contract at(a=2, b=6, c=6, d=6)\n"
+        "y[i, j, k, l] = 2 * x[i, j, k, l]\n",
+    )
+    assert "(1 launch)" in user.gaia("ir", "box.gir", "--code=list").stdout

@@ -73,6 +73,11 @@ static void add_given_shapes(json_t *row, const struct frontend *frontend, const
 {
     const struct contract *contract = &frontend->contract;
     json_t *given = json_put_array(row, "given");
+    SCOPED(contract) verified = {0};
+    const char *clauses = json_get_text(row, "verified_contract");
+    bool is_known =
+        clauses && contract_parse(&verified, &frontend->kernel.signature, clauses,
+                                  frontend->kernel.symbol != NULL, &(struct error){0}) == 0;
     const json_t *shapes = json_object_get(report, "shapes");
     bool beside = torch_is_reference(&frontend->kernel) &&
                   text_equal(json_get_text(report, "evidence"), "measured");
@@ -85,6 +90,8 @@ static void add_given_shapes(json_t *row, const struct frontend *frontend, const
             continue;
         contract_format_shape(contract, &shape, &text);
         json_t *own = describe_shape(shapes, buf_str(&text));
+        if (is_known && !contract_admits(&verified, &shape, NULL))
+            json_put_bool(own, "outside", true);
         if (beside && !json_get_text(row, "untimed"))
             time_pytorch(row, own, frontend, &shape, job);
         if (has_peer && !json_get_text(row, "no_peer"))
@@ -138,7 +145,8 @@ static bool add_checks(json_t *row, const struct frontend *frontend, const json_
             unseen = 0;
     const json_t *shape;
     for (size_t i = 0; (shape = json_array_get(json_object_get(row, "given"), i)); i++)
-        outside += !json_get_bool(shape, "compared_in_full") && !json_get_bool(shape, "probed");
+        outside += json_get_bool(shape, "outside") ||
+                   (!json_get_bool(shape, "compared_in_full") && !json_get_bool(shape, "probed"));
     for (size_t i = 0; (shape = json_array_get(shapes, i)); i++)
         unseen += json_get_bool(shape, "held_back") && json_get_bool(shape, "compared_in_full") &&
                   !json_get_bool(shape, "timed");
@@ -154,10 +162,10 @@ void bench_score(json_t *row, const struct frontend *frontend, const struct tune
     bool compiled = passed || any_compiled(json_object_get(report, "candidates"));
     double speedup = NAN;
     if (passed) {
+        json_put_text(row, "verified_contract", result->verified_contract);
         add_given_shapes(row, frontend, report, job);
         correct = add_checks(row, frontend, json_object_get(report, "shapes"));
         speedup = add_speedup(row, &frontend->kernel, json_get_text(report, "evidence"));
-        json_put_text(row, "verified_contract", result->verified_contract);
         json_put_bool(row, "cached", json_get_bool(report, "cached"));
     }
     json_put_bool(row, "compiled", compiled);
