@@ -15,7 +15,8 @@
 
 enum trait {
     LANES_CAN_MOVE = 1, /* it has no wave operation, and no helper asks where it is */
-    INDEPENDENT = 2,    /* nor a barrier or shared memory */
+    INDEPENDENT =
+        2, /* no wave operation, barrier or shared memory; its helpers are told the place */
     HAS_Y = 4,
     HAS_Z = 8,
     HAS_TALL_BLOCKS = 16,
@@ -62,12 +63,17 @@ static const struct rewrite {
      &turned_blocks},
 };
 
+static bool works_alone(const struct kernel *kernel)
+{
+    return !kernel->uses_wave_operations && !kernel->uses_barrier && !kernel->uses_shared;
+}
+
 static unsigned find_traits(const struct generator_input *input, const struct launch_facts *facts,
-                            const struct tunable_body *body)
+                            const struct thread_function *thread, const struct tunable_body *body)
 {
     const struct kernel *kernel = input->kernel;
     bool can_move = !kernel->uses_wave_operations && !kernel->syntax->helpers_read_position;
-    bool is_independent = can_move && !kernel->uses_barrier && !kernel->uses_shared;
+    bool is_independent = works_alone(kernel) && (can_move || thread->helpers_follow);
     double low, high;
     contract_bounds(input->contract, CONTRACT_BLOCK_Y, &low, &high);
     return can_move * LANES_CAN_MOVE | is_independent * INDEPENDENT | facts->has_axis[1] * HAS_Y |
@@ -101,8 +107,8 @@ static void write_kernels(const struct rewrite *rewrite, const struct generator_
     const char *axes = rewrite->axes, *head = syntax->template_head;
     asset_expand(out, "compiler/rewrite/assets/original.hip", "BEFORE", buf_str(&thread->before),
                  "TEMPLATE", head, "BREAK", *head ? "\n" : "", "PARAMETERS",
-                 buf_str(&thread->parameters), "BODY", body, "AFTER", syntax->after, "HELPERS",
-                 call_helpers(&input->kernel->signature), NULL);
+                 buf_str(&thread->parameters), "BODY", body, "AFTER", buf_str(&thread->after),
+                 "HELPERS", call_helpers(&input->kernel->signature), NULL);
     SCOPED(buf) launch = {0}, threads = {0};
     kernel_format_launch(input->kernel, input->contract, &launch);
     buf_printf(&threads, "%u", facts->most_threads);
@@ -132,9 +138,11 @@ static int propose(const struct generator_input *input, struct proposals *out, s
     SCOPED(thread_function) thread;
     if (thread_function_init(&thread, input->kernel, &facts.values, err) < 0)
         return -1;
+    if (works_alone(input->kernel) && input->kernel->syntax->helpers_read_position)
+        thread_function_redirect(&thread);
     SCOPED(tunable_body) body;
     tunable_body_init(&body, thread.body.data);
-    unsigned traits = find_traits(input, &facts, &body);
+    unsigned traits = find_traits(input, &facts, &thread, &body);
     for (const struct rewrite *row = rewrites; row < rewrites + ARRAY_SIZE(rewrites); row++) {
         if ((traits & (row->needs | row->forbids)) != row->needs)
             continue;
@@ -146,4 +154,4 @@ static int propose(const struct generator_input *input, struct proposals *out, s
     return 0;
 }
 
-const struct generator rewrite_generator = {"rewrites", 2, propose};
+const struct generator rewrite_generator = {"rewrites", 3, propose};

@@ -1,5 +1,6 @@
 #include "compiler/rewrite/thread.h"
 
+#include "base/asset.h"
 #include "base/text.h"
 #include "kernel/analysis/syntax.h"
 #include "kernel/analysis/tokens.h"
@@ -96,6 +97,7 @@ int thread_function_init(struct thread_function *thread, const struct kernel *ke
     SCOPED(strvec) arguments = {0};
     *thread = (struct thread_function){0};
     buf_puts(&thread->before, syntax->before);
+    buf_puts(&thread->after, syntax->after);
     buf_puts(&thread->body, has_variables ? "{\n" : "");
     for (size_t i = 0; i < signature->count; i++)
         if (signature->parameters[i].length)
@@ -119,8 +121,53 @@ int thread_function_init(struct thread_function *thread, const struct kernel *ke
     return 0;
 }
 
+/* False where the text may learn its position in another way, or has a variable of such a name. */
+static bool redirect(const char *text, struct buf *out)
+{
+    static const char *const names[][2] = {{"threadIdx", "thread"},
+                                           {"blockIdx", "block"},
+                                           {"blockDim", "block_size"},
+                                           {"gridDim", "grid_size"}};
+    SCOPED(tokens) tokens;
+    tokens_split(&tokens, text);
+    size_t done = 0;
+    for (size_t i = 0; i < tokens.count; i++) {
+        for (size_t j = 0; j < ARRAY_SIZE(names); j++) {
+            if (!tokens_is(&tokens, i, names[j][0]))
+                continue;
+            if (!tokens_is(&tokens, i + 1, ".") || tokens_is(&tokens, i - 1, ".") ||
+                (tokens_is(&tokens, i - 1, ":") && tokens_is(&tokens, i - 2, ":")))
+                return false;
+            buf_add(out, text + done, tokens.items[i].start - done);
+            buf_printf(out, "gaia_place().%s", names[j][1]);
+            done = tokens.items[i].end;
+        }
+    }
+    buf_puts(out, text + done);
+    return !syntax_asks_library_for_position(text);
+}
+
+void thread_function_redirect(struct thread_function *thread)
+{
+    SCOPED(buf) before = {0}, after = {0};
+    buf_puts(&before, asset_text("compiler/rewrite/assets/place.hip"));
+    thread->helpers_follow = redirect(thread->before.data, &before) &&
+                             redirect(buf_str(&thread->after), &after) &&
+                             !syntax_asks_library_for_position(thread->body.data);
+    if (!thread->helpers_follow)
+        return;
+    SCOPED_TEXT *body = buf_detach(&thread->body);
+    buf_printf(&thread->body, "{\n    gaia_move_to(threadIdx, blockIdx, blockDim, gridDim);\n%s\n}",
+               body);
+    buf_set_len(&thread->before, 0);
+    buf_puts(&thread->before, before.data);
+    buf_set_len(&thread->after, 0);
+    buf_puts(&thread->after, buf_str(&after));
+}
+
 void thread_function_release(struct thread_function *thread)
 {
+    buf_release(&thread->after);
     buf_release(&thread->before);
     buf_release(&thread->body);
     buf_release(&thread->parameters);

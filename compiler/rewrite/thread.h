@@ -5,7 +5,8 @@
 #include "kernel/kernel.h"
 
 struct thread_function {
-    struct buf before, body;
+    struct buf before, body, after;
+    bool helpers_follow; /* they read the position that it was given, in the layout of remap.hip */
     /* What it takes, and is given, after the four parameters of its position; each after a comma. */
     struct buf parameters, values;
 };
@@ -13,6 +14,8 @@ struct thread_function {
 /* `values` has an expression for each of the signature's parameters. Release it even on failure. */
 int thread_function_init(struct thread_function *thread, const struct kernel *kernel,
                          const struct strvec *values, struct error *err);
+/* Where helpers read their position, makes them read that one if it can. */
+void thread_function_redirect(struct thread_function *thread);
 void thread_function_release(struct thread_function *thread);
 
 #endif

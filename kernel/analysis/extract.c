@@ -22,11 +22,16 @@ static void set_key(const struct slice *slice, struct kernel *kernel)
     kernel->key_text = buf_detach(&text);
 }
 
+bool syntax_asks_library_for_position(const char *text)
+{
+    return TEXT_MATCHES(text, "*cooperative_groups*", "*__ockl_get_*", "*workitem_id*",
+                        "*workgroup_id*", "*rocprim*", "*hipcub*");
+}
+
 static bool mentions_position(const char *text)
 {
-    return TEXT_MATCHES(text, "*threadIdx*", "*blockIdx*", "*blockDim*", "*gridDim*",
-                        "*cooperative_groups*", "*__ockl_get_*", "*workitem_id*", "*workgroup_id*",
-                        "*rocprim*", "*hipcub*");
+    return TEXT_MATCHES(text, "*threadIdx*", "*blockIdx*", "*blockDim*", "*gridDim*") ||
+           syntax_asks_library_for_position(text);
 }
 
 static json_t *list_pieces(const struct slice *slice)

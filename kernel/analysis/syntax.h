@@ -25,4 +25,7 @@ struct kernel_syntax {
     json_t *lines;   /* for each of theirs: [offset, its number in the trees, user's file, line] */
 };
 
+/* Whether the text may learn its position by other means than threadIdx and its kin. */
+bool syntax_asks_library_for_position(const char *text);
+
 #endif

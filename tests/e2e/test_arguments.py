@@ -1,5 +1,7 @@
 """Views, lambdas, tables of pointers, device variables, asserts and structured data, in a build."""
 
+import re
+
 import pytest
 from builds import ARCH, QUICK, trace
 from conftest import DATA
@@ -74,7 +76,8 @@ def test_a_trial_prints_nothing_and_a_refuted_recording_is_narrowed(user):
     said = user.run("gaia-cc", ARCH, "app.hip", "-o", "app").stderr
     assert "tests did not bear out the recorded contract" in said
     assert "itself" not in said
-    assert "halve: original kept: app.hip:20: it may write through a table of pointers" in said
+    assert re.search(r"collect on MI210: .* faster .*: swap the grid's axes", said)
+    assert "halve: original kept: app.hip:22: it may write through a table of pointers" in said
 
     tuned = run(user, "", {"GAIA_TRACE": "1", "GAIA_TRIAL": "1"})
     assert "trial of collect: candidate 1 of 1 agrees" in tuned.stderr

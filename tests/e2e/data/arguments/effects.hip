@@ -5,10 +5,12 @@
 
 constexpr int N = 256;
 
+__device__ int own_row() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
 // gaia: optimize n=1..512 rows[n] rows_targets[n] y[n*n] grid((n+63)/64, n) block(64) at(n=512)
 __global__ void collect(float *const *rows, float *y, int n)
 {
-    int r = blockIdx.x * 64 + threadIdx.x, c = blockIdx.y;
+    int r = own_row(), c = blockIdx.y;
     if (r >= n)
         return;
     if (rows[r][c] == 12345)
