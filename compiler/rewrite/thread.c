@@ -133,9 +133,10 @@ static bool redirect(const char *text, struct buf *out)
     size_t done = 0;
     for (size_t i = 0; i < tokens.count; i++) {
         for (size_t j = 0; j < ARRAY_SIZE(names); j++) {
-            if (!tokens_is(&tokens, i, names[j][0]))
+            /* HIP's own structs have members of these names. */
+            if (!tokens_is(&tokens, i, names[j][0]) || tokens_is(&tokens, i - 1, "."))
                 continue;
-            if (!tokens_is(&tokens, i + 1, ".") || tokens_is(&tokens, i - 1, ".") ||
+            if (!tokens_is(&tokens, i + 1, ".") ||
                 (tokens_is(&tokens, i - 1, ":") && tokens_is(&tokens, i - 2, ":")))
                 return false;
             buf_add(out, text + done, tokens.items[i].start - done);
