@@ -79,7 +79,8 @@ def test_a_scan_in_place_and_a_fold_that_ends_early_keep_their_order(module_user
 
 
 def test_gaia_ir_says_why_a_kernel_cannot_be_analysed(module_user):
-    module_user.write("rows.hip", "#include <hip/hip_runtime.h>\n__global__ void k(void **x) {}\n")
+    kernel = "__global__ void k(void **x) { *(int *)*x = 1; }"
+    module_user.write("rows.hip", f"#include <hip/hip_runtime.h>\n{kernel}\n")
     assert "'k' cannot be analysed: " in module_user.gaia("ir", "rows.hip", status=3).stderr
 
 
