@@ -209,12 +209,33 @@ static bool can_launch(struct judge *judge)
     return true;
 }
 
+/* The least that a sum of products can come to, whatever is still to be chosen; NAN if unknown. */
+static double least_of(const struct judge *judge, const struct expr *expr)
+{
+    struct value value;
+    if (!(expr->uses & ~judge->now))
+        return expr_evaluate(expr, judge->shape->values, &value) ? value.f : NAN;
+    if (expr->op == IR_SCALAR) {
+        const struct variable *variable = &judge->contract->variables[expr->variable];
+        bool is_plain = variable->domain == DOMAIN_RANGE && variable->low && !variable->low->uses;
+        return is_plain ? least_of(judge, variable->low) : NAN;
+    }
+    if (expr->op != IR_ADD && expr->op != IR_MUL)
+        return NAN;
+    double a = least_of(judge, expr->args[0]), b = least_of(judge, expr->args[1]);
+    return expr->op == IR_ADD ? a + b : a >= 0 && b >= 0 ? a * b : NAN;
+}
+
 /* Each side of an && is judged as soon as it can be, or a draw would never find a small box. */
 static bool condition_holds(struct judge *judge, const struct expr *part, const struct expr *whole)
 {
     if (part->op == IR_AND)
         return condition_holds(judge, part->args[0], whole) &&
                condition_holds(judge, part->args[1], whole);
+    /* Else a draw would try all the later sizes in vain, where the first ones leave no room. */
+    if (part->op == IR_LE && (part->uses & ~judge->now) && !part->args[1]->uses &&
+        least_of(judge, part->args[0]) > least_of(judge, part->args[1]))
+        return broken(judge, part->uses, "", whole);
     struct value value;
     return !is_due(judge, part->uses) ||
            (expr_evaluate(part, judge->shape->values, &value) && value.f != 0) ||
@@ -296,6 +317,7 @@ struct turn {
     size_t place;
     variable_set set, blame;
     bool hopeless; /* a failure did not depend on this variable */
+    double most;   /* greater values break a limit on a product */
 };
 
 static enum outcome try_value(struct turn *turn, struct value value)
@@ -347,11 +369,36 @@ static bool try_near(struct turn *turn, const struct range *range, double anchor
             continue;
         uint64_t count = i % 2 ? middle - distance : middle + distance;
         uint64_t bits = (uint64_t)range->low.i + count * (uint64_t)range->step;
+        if ((double)(int64_t)bits > turn->most)
+            continue;
         enum outcome outcome = try_value(turn, value_of_int((int64_t)bits));
         if (outcome != OUTCOME_BROKE_RULE)
             return outcome == OUTCOME_FOUND;
     }
     return false;
+}
+
+/* Bisects for `most`, which spares the search thousands of values that must fail. */
+static void find_most(struct turn *turn, int index, const struct range *range)
+{
+    const struct contract *contract = turn->search->contract;
+    struct shape *shape = turn->search->shape;
+    struct judge open = {contract, shape, 0, turn->set}, chosen = open;
+    chosen.now |= VARIABLE_BIT(index);
+    for (size_t i = 0; i < contract->condition_count && range->high.f < 0x1p52; i++) {
+        const struct expr *limit = contract->conditions[i];
+        if (limit->op != IR_LE || !(limit->uses & VARIABLE_BIT(index)) || limit->args[1]->uses ||
+            !(least_of(&open, limit->args[0]) <= least_of(&open, limit->args[1])))
+            continue;
+        int64_t fits = range->low.i, breaks = range->high.i + 1;
+        while (breaks - fits > 1) {
+            shape->values[index] = value_of_int(fits + (breaks - fits) / 2);
+            bool over = least_of(&chosen, limit->args[0]) > least_of(&open, limit->args[1]);
+            *(over ? &breaks : &fits) = shape->values[index].i;
+        }
+        turn->most = fmin(turn->most, (double)fits);
+        turn->blame |= fits < range->high.i ? contract_with_ancestors(contract, limit->uses) : 0;
+    }
 }
 
 static bool try_range(struct turn *turn, const struct variable *variable, int index)
@@ -363,6 +410,9 @@ static bool try_range(struct turn *turn, const struct variable *variable, int in
     double low = range.low.f, high = range.high.f;
     double told = variable->domain == DOMAIN_ANY ? any_most[index] : high;
     double wish = fmin(fmax(search->choose(search->context, index, low, told), low), high);
+    turn->most = INFINITY;
+    if (!element_is_float(variable->element) && low >= 0)
+        find_most(turn, index, &range);
     /* Away from the wish: first down to the lower end, then up to the upper. */
     for (int direction = 0; direction < 2; direction++) {
         double anchor = wish;

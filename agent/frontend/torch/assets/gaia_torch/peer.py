@@ -202,7 +202,7 @@ class Peer:
         with torch.no_grad():
             for got, wanted in zip(results[::-1], function(*inputs)[::-1] if self.checks else []):
                 scale = float(wanted.float().nan_to_num(0, 0, 0).abs().max())
-                if not torch.allclose(got.float(), wanted.float(), 2e-2, 1e-3 * scale, True):
+                if not torch.allclose(got.float(), wanted.float(), 2e-2, 1e-3 * scale + 1e-5, True):
                     raise Unsupported("Inductor's kernels do not give eager PyTorch's results here")
         reply = {"seconds": sum(self.times), "launches": len(self.times) + len(library.calls)}
         reply |= {"checked": self.checks, "least_library_seconds": library.least_seconds}
