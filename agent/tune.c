@@ -298,6 +298,7 @@ static int try_original(struct tuning *tuning, struct evaluator *evaluator)
     const struct tune_request *request = tuning->request;
     SCOPED(buf) source = {0};
     SCOPED(verdict) verdict = {.status = VERDICT_ACCEPTED};
+    tuning->original_passed = request->kernel->baseline != NULL;
     if (request->kernel->symbol &&
         launch_format_original(request->kernel, request->contract, &source)) {
         evaluator_judge(evaluator, &(struct submission){source.data, .trusted = true}, &verdict);
