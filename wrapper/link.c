@@ -230,7 +230,7 @@ static int in_library_folder(struct link *link, int (*work)(struct link *link))
 static int read_library(struct link *link)
 {
     link_inputs_add_line(&link->inputs, &link->build->line);
-    if (link->inputs.count == 0 || compile_sources(link) != 0)
+    if (compile_sources(link) != 0 || link->inputs.count == 0)
         return EXIT_FAILURE;
     SCOPED_TEXT *again = temp_path(link->build, path_base(link->library.path));
     link->output = again;
