@@ -71,7 +71,9 @@ def test_a_library_whose_object_has_changed_is_left_alone(built):
     user.run("gaia-cc", ARCH, "-shared", "reused.o", "-o", "libfirst.so")
     before = (user.dir / "libfirst.so").read_bytes()
     user.run(*compile_it, "-O1")
-    said = user.run("gaia-cc", ARCH, "main.o", "-L.", "-lfirst", "-Wl,-rpath,.", "-o", "first").stderr
+    said = user.run(
+        "gaia-cc", ARCH, "main.o", "-L.", "-lfirst", "-Wl,-rpath,.", "-o", "first"
+    ).stderr
     assert "libfirst.so' is left as it is" in said
     assert (user.dir / "libfirst.so").read_bytes() == before
 
