@@ -159,9 +159,14 @@ template <class T, int ROWS, int PLANES, int BLOCK, bool ALONG_SUM, int WEAVE> s
     static constexpr int UNITS = ROWS / HEIGHT * PLANES, ROUNDS = (UNITS + BLOCK - 1) / BLOCK;
     typedef gaia_fragment<T> planes[PLANES][ROWS + 2];
     static constexpr int WIDTH = ALONG_SUM ? LENGTH : 2, PACKS = ALONG_SUM ? 1 : LENGTH;
-    // They stay words until they are stored, since unpacking them would wait for the loads.
     typedef typename gaia_memory<T, WIDTH>::words words;
-    words packs[ROUNDS * PACKS];
+#ifdef __NVCC__
+    // nvcc would unpack halves at once, and so wait for the loads.
+    typedef words held;
+#else
+    typedef gaia_pack<T, WIDTH> held;
+#endif
+    held packs[ROUNDS * PACKS];
 
     // Weaving gives each thread WEAVE neighbouring rows, one from each of its tiles.
     static GAIA_DEVICE int place(int r)
@@ -193,7 +198,7 @@ template <class T, int ROWS, int PLANES, int BLOCK, bool ALONG_SUM, int WEAVE> s
     {
 #pragma unroll
         for (int i = 0; i < ROUNDS * PACKS; i++)
-            packs[i] = gaia_bits<words>(found[i]);
+            packs[i] = gaia_bits<held>(found[i]);
     }
 
     // One test of alignment serves all the loads.
@@ -206,11 +211,11 @@ template <class T, int ROWS, int PLANES, int BLOCK, bool ALONG_SUM, int WEAVE> s
         if (gaia_memory<T, WIDTH>::fits((const T *)all)) {
 #pragma unroll
             for (int i = 0; i < ROUNDS * PACKS; i++)
-                packs[i] = *(const words *)found[i].start;
+                packs[i] = gaia_bits<held, words>(*(const words *)found[i].start);
         } else {
 #pragma unroll
             for (int i = 0; i < ROUNDS * PACKS; i++)
-                packs[i] = gaia_bits<words>(gaia_memory<T, WIDTH, false>::load(found[i].start));
+                packs[i] = gaia_bits<held>(gaia_memory<T, WIDTH, false>::load(found[i].start));
         }
     }
 
