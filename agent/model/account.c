@@ -53,8 +53,9 @@ int account_open(struct model *model, struct error *err)
     model->priced = text != NULL;
     if (!text && model->has_key && (capped || text_starts_with(model->url, "https:"))) {
         text = CAUTIOUS_PRICES;
-        log_warning("the prices of '%s' are unknown, so GAIA_MAX_DOLLARS counts a cautious %s "
-                    "dollars a million tokens; set GAIA_MODEL_PRICES (0,0 if it is free)",
+        log_warning("the prices of '%s' are unknown, so GAIA_MAX_DOLLARS takes the cautious "
+                    "GAIA_MODEL_PRICES=%s (dollars a million tokens: input,output); set the real "
+                    "ones, or 0,0 if it is free",
                     model->name, text);
     } else if (!text && capped) {
         log_warning("the model is taken to be free, so GAIA_MAX_DOLLARS does not limit it; if it "
