@@ -217,13 +217,31 @@ static bool depends_on_any(node_ref node, const struct ir_list *indices)
     return false;
 }
 
-static node_ref guarded(const struct nest *nest, const struct ir_list *first, bool dependent,
-                        node_ref term)
+/* Whether the guards hold that do, or do not, depend on the indices `first`. */
+static node_ref guard_of(const struct nest *nest, const struct ir_list *first, bool dependent)
 {
-    node_ref guard = ir_integer(term->pool, 1);
+    node_ref guard = ir_integer(nest->factors.items[0]->pool, 1);
     for (size_t i = 0; i < nest->guards.count; i++)
         if (depends_on_any(nest->guards.items[i], first) == dependent)
             guard = ir_binary(IR_AND, guard, nest->guards.items[i]);
+    return guard;
+}
+
+/* Whether a guard holds anywhere in ranges that are not empty. Their middle mostly settles it. */
+static node_ref holds_somewhere(node_ref guard, const struct ir_list *indices)
+{
+    node_ref middle = guard;
+    for (size_t i = 0; i < indices->count; i++) {
+        node_ref index = indices->items[i];
+        middle = ir_with(middle, index, ir_by(IR_DIV, index->args[1], 2));
+        if (ir_depends(guard, index))
+            guard = ir_reduce(IR_MAX, index, guard);
+    }
+    return ir_is_integer(middle, 1) ? middle : guard;
+}
+
+static node_ref guarded(node_ref guard, node_ref term)
+{
     return ir_select(guard, term, ir_identity_for(IR_ADD, term));
 }
 
@@ -248,16 +266,19 @@ static struct order order_from(const struct nest *nest, node_ref seed)
     for (size_t i = 0; i < nest->outer_count; i++)
         if (!ir_depends(outer, nest->indices.items[i]))
             ir_list_push(&first, nest->indices.items[i]);
-    struct order order = {.first = guarded(nest, &first, true, inner)};
+    node_ref inside = guard_of(nest, &first, true);
+    struct order order = {.first = guarded(inside, inner)};
     order.terms = count_values(order.first);
     for (size_t i = first.count; i-- > 0;)
         order.first = ir_reduce(IR_ADD, first.items[i], order.first);
-    order.whole = guarded(nest, &first, false, ir_binary(IR_MUL, outer, order.first));
+    /* The sum of nothing is 0 even where a factor is infinite. */
+    node_ref has_terms =
+        ir_binary(IR_AND, guard_of(nest, &first, false), holds_somewhere(inside, &first));
+    order.whole = guarded(has_terms, ir_binary(IR_MUL, outer, order.first));
     order.terms += count_values(order.whole);
     for (size_t i = nest->indices.count; i-- > 0;)
         if (!ir_list_contains(&first, nest->indices.items[i]))
             order.whole = ir_reduce(IR_ADD, nest->indices.items[i], order.whole);
-    /* The sum of nothing is 0 even where a factor is infinite. */
     bool may_be_empty = false;
     for (size_t i = 0; i < first.count; i++)
         may_be_empty |= !ir_is_positive(first.items[i]->args[1]);

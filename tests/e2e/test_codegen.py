@@ -172,6 +172,8 @@ def test_the_total_of_a_long_softmax_needs_no_pass_of_its_own(user):
 def test_a_mean_goes_before_a_transposed_convolution(user):
     steps = user.gaia("ir", DATA / "ir/phases.gir", "--after=epilogues").stdout
     assert re.findall(r"(?m)^(\w+)\[", steps)[:2] == ["y", "shared"]
+    # At n=1 one phase has no points, so its weights must not count, even where they are NaN.
+    assert re.search(r"max\(k\d < n: 0 <= [^)]*\) != 0 \? w\[", steps)
 
 
 def test_each_pass_can_be_dumped(user):
