@@ -24,7 +24,7 @@ void lengths_open(struct contract *contract, const struct kernel *kernel, const 
     struct error ignored;
     SCOPED_TEXT *ir = kernel->ir_text || kernel->why_opaque
                           ? xstrdup(kernel->ir_text)
-                          : lift_kernel(kernel, contract, gpu->wave_size, &ignored);
+                          : lift_kernel(kernel, contract, gpu, &ignored);
     if (ir ? codegen_open_lengths(ir, contract, gpu, &ignored) == 0 : has_no_rare_branch(report))
         return;
     for (size_t i = 0; i < contract->signature->count; i++)

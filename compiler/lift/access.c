@@ -50,6 +50,22 @@ node_ref access_divide(node_ref bytes, size_t unsigned_size)
     return lift_by(IR_DIV, bytes, size);
 }
 
+/* NVIDIA's GPUs fault on an address that is no multiple of the size, and a buffer may start at any
+ * multiple of its own alignment. */
+static bool may_fault(const struct lifter *lifter, const struct memory *memory, size_t size)
+{
+    const struct signature *signature = lifter->contract->signature;
+    if (!lifter->needs_alignment || memory->kind != MEMORY_GLOBAL)
+        return false;
+    size_t buffer = ir_buffer_number(memory->tensor);
+    return buffer < signature->count && signature->parameters[buffer].align < size;
+}
+
+node_ref access_subscript(const struct memory *memory, node_ref bytes, size_t size)
+{
+    return may_fault(lifter_of(bytes), memory, size) ? NULL : access_divide(bytes, size);
+}
+
 static bool are_integers_of_a_size(enum element a, enum element b)
 {
     return !element_is_float(a) && !element_is_float(b) && element_size(a) == element_size(b) &&
@@ -150,7 +166,7 @@ node_ref access_read(struct lifter *lifter, struct memory *memory, node_ref byte
                      enum element type)
 {
     size_t size = element_size(type);
-    node_ref subscript = access_divide(bytes, size);
+    node_ref subscript = access_subscript(memory, bytes, size);
     struct memory *holder = subscript ? holder_of(lifter, memory, type) : NULL;
     int64_t own = holder ? (int64_t)element_size(holder->type) : 0;
     if (own == (int64_t)size)
@@ -185,12 +201,12 @@ static void access_write(struct lifter *lifter, struct memory *memory, node_ref 
                          struct cell cell)
 {
     size_t size = element_size(cell.type);
-    node_ref subscript = access_divide(bytes, size);
+    node_ref subscript = access_subscript(memory, bytes, size);
     struct memory *holder = subscript ? holder_of(lifter, memory, cell.type) : NULL;
     int64_t own = holder ? (int64_t)element_size(holder->type) : 0;
     if (cell.memory) {
         lift_fail(lifter, "it stores a pointer in '%s'; store an index instead", memory->name);
-    } else if (!subscript && memory->kind == MEMORY_GLOBAL) {
+    } else if (!subscript && memory->kind == MEMORY_GLOBAL && !may_fault(lifter, memory, size)) {
         fail_to_align(lifter, memory, cell.type);
     } else if (own == (int64_t)size) {
         note_access(lifter, holder, subscript);

@@ -134,7 +134,8 @@ static node_ref read_again(struct lifter *lifter, const struct operand *value,
     if (!input || covered != element_size(wanted->type))
         return NULL;
     node_ref at = ir_shift(origin, (int64_t)wanted->offset);
-    return access_divide(at, covered) ? access_read(lifter, input, at, wanted->type) : NULL;
+    return access_subscript(input, at, covered) ? access_read(lifter, input, at, wanted->type)
+                                                : NULL;
 }
 
 struct cell cells_read(struct lifter *lifter, const struct operand *value, size_t offset,

@@ -130,6 +130,7 @@ struct lifter {
     struct ir_pool *pool;
     node_ref zero, one;
     unsigned wave_size;
+    bool needs_alignment;  /* of each number, to its size */
     int64_t unrolls_up_to; /* loops of a fixed length up to this are written out */
     int64_t block_size[3]; /* the one of several that is being followed; 0 for all at once */
     bool is_thorough;      /* in the last attempt, which accepts what gives slow code */
@@ -426,6 +427,8 @@ node_ref cells_patched(const struct cell *old, const struct cell *new, node_ref 
 
 /* The quotient, or NULL unless it is proved exact on the present path. */
 node_ref access_divide(node_ref bytes, size_t size);
+/* That quotient, if the GPU can move a number of that size there at once. */
+node_ref access_subscript(const struct memory *memory, node_ref bytes, size_t size);
 node_ref access_read(struct lifter *lifter, struct memory *memory, node_ref bytes,
                      enum element type);
 struct operand access_load(struct lifter *lifter, const struct operand *place);

@@ -173,8 +173,8 @@ static char *for_each_block(struct lifter lifter, int axis, struct error *err)
     return text;
 }
 
-char *lift_kernel(const struct kernel *kernel, const struct contract *contract, unsigned wave_size,
-                  struct error *err)
+char *lift_kernel(const struct kernel *kernel, const struct contract *contract,
+                  const struct gpu *gpu, struct error *err)
 {
     if (!kernel->syntax) {
         refuse(kernel,
@@ -182,7 +182,10 @@ char *lift_kernel(const struct kernel *kernel, const struct contract *contract, 
                err);
         return NULL;
     }
-    struct lifter lifter = {.kernel = kernel, .contract = contract, .wave_size = wave_size};
+    struct lifter lifter = {.kernel = kernel,
+                            .contract = contract,
+                            .wave_size = gpu->wave_size,
+                            .needs_alignment = gpu->vendor == GPU_VENDOR_NVIDIA};
     lifter.types = types_open(kernel->syntax);
     lifter.purities = json_object();
     char *text = kernel->uses_shared || kernel->uses_wave_operations
@@ -198,7 +201,7 @@ void lift_attach(struct kernel *kernel, const struct contract *contract, const s
     if (!kernel->symbol || kernel->unsupported || kernel->ir_text || !contract)
         return;
     struct error why;
-    char *text = lift_kernel(kernel, contract, gpu->wave_size, &why);
+    char *text = lift_kernel(kernel, contract, gpu, &why);
     struct ir *ir = text ? ir_parse(text, &why) : NULL;
     if (!ir) {
         log_debug("'%s' does not lift: %s", kernel->name, why.message);

@@ -13,8 +13,8 @@
  * Returns the IR's text, whose parameters are the kernel's and then the let names. A kernel that
  * does not lift gives NULL and an ERROR_UNSUPPORTED that says why, as "file:line: ...". Caller frees.
  */
-char *lift_kernel(const struct kernel *kernel, const struct contract *contract, unsigned wave_size,
-                  struct error *err);
+char *lift_kernel(const struct kernel *kernel, const struct contract *contract,
+                  const struct gpu *gpu, struct error *err);
 
 /* Gives a HIP kernel that lifts its `ir_text`, and its `work` where the data does not decide that.
  * Any other gets its `why_opaque`. */

@@ -38,6 +38,18 @@ hipError_t gaia_launch(const float *x, float *y, int m, int n, hipStream_t strea
 }
 """
 
+HEADERS = """\
+// gaia: optimize n=1..256 from[4*n] to[4*n] grid(1) block(256) at(n=256)
+__global__ void add_one(const unsigned char *from, unsigned char *to, int n)
+{
+    unsigned word;
+    if (threadIdx.x >= n) return;
+    memcpy(&word, from + 4 * threadIdx.x, 4);
+    word += 0x1ff;
+    memcpy(to + 4 * threadIdx.x, &word, 4);
+}
+"""
+
 
 def test_cuda_is_compiled_and_checked_and_no_speedup_is_claimed(user):
     user.write("affine.cu", CUDA_REFERENCE)
@@ -60,4 +72,13 @@ def test_a_cuda_reference_keeps_its_warps_of_32_on_an_amd_gpu(user):
     user.write("rows.cu", ROW_SUMS)
     user.write("plain.hip", PLAIN_ROW_SUMS)
     argv = ["--reference", "rows.cu", "--candidate", "plain.hip", "--gpu-name", "MI210", "--quick"]
+    assert "accepted" in user.gaia("eval", *argv, env=QUICK).stdout
+
+
+def test_words_in_a_buffer_of_bytes_are_moved_whole_only_where_any_address_will_do(user):
+    user.write("k.cu", HEADERS)
+    assert "from_as_uint" in user.gaia("ir", "k.cu", "--gpu-name=MI210").stdout
+    assert "_as_" not in user.gaia("ir", "k.cu", "--gpu-name=H100").stdout
+    user.write("made.cu", user.gaia("ir", "k.cu", "--gpu-name=H100", "--code=1").stdout)
+    argv = ["--reference=k.cu", "--candidate=made.cu", "--gpu-name=H100", "--quick"]
     assert "accepted" in user.gaia("eval", *argv, env=QUICK).stdout

@@ -54,7 +54,7 @@ static void add_kernel(size_t index, const char *clauses, struct buf *out)
     add_signature(&kernel.signature, out);
     assert_ok(contract_check_syntax(clauses, (struct position){0}, &err), err);
     assert_ok(contract_parse(&contract, &kernel.signature, clauses, true, &err), err);
-    SCOPED_TEXT *text = lift_kernel(&kernel, &contract, 64, &err);
+    SCOPED_TEXT *text = lift_kernel(&kernel, &contract, gpu_find("MI210", NULL), &err);
     buf_puts(out, text ? strstr(text, "\n\n") + 2 : "no lift\n");
     if (!text && kernel_untestable_deed(&kernel))
         buf_printf(out, "it %s\n", kernel_untestable_deed(&kernel));

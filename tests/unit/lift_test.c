@@ -19,7 +19,7 @@ static void add_lifted(const struct unit *unit, size_t index, const char *clause
     assert_ok(unit_extract(unit, index, &kernel, &err), err);
     assert_ok(contract_parse(&contract, &kernel.signature, clauses, true, &err), err);
     buf_printf(out, "%s== %s\n", out->len ? "\n" : "", kernel.name);
-    char *text = lift_kernel(&kernel, &contract, 64, &err);
+    char *text = lift_kernel(&kernel, &contract, gpu_find("MI210", NULL), &err);
     if (text) {
         struct ir *ir = ir_parse(text, &err);
         if (!ir)
