@@ -28,6 +28,8 @@ static int run(int argc, char **argv)
          .value = &spec.clauses},
         {"code", "WHICH", "print untested generated code: a number, 'baseline', or 'list'",
          .value = &wanted.code},
+        {"rewrite", "WHICH", "print an untested rewrite of the kernel's text: a number, or 'list'",
+         .value = &wanted.rewrite},
         {"after", "PASS", "print the steps as a pass leaves them, from 'steps' to 'schedule'",
          .value = &wanted.pass},
         {"interpret", "SHAPE", "run it at a shape such as 'm=2, n=3', on raw buffers from stdin",
@@ -51,7 +53,8 @@ static int run(int argc, char **argv)
 const struct command command_ir = {
     .name = "ir",
     .summary = "show what a reference computes, in the IR",
-    .usage = "FILE [--gpu-name GPU] [--code WHICH | --after PASS]\nFILE --interpret SHAPE <INPUTS "
+    .usage = "FILE [--gpu-name GPU] [--code WHICH | --rewrite WHICH | --after PASS]\nFILE "
+             "--interpret SHAPE <INPUTS "
              ">OUTPUTS",
     .examples = "gaia ir model.py\ngaia ir softmax.gir --gpu-name MI300X --code 1",
     .run = run,

@@ -56,14 +56,15 @@ static void show_opaque(const struct kernel *kernel, const struct contract *cont
                kernel->uses_atomics ? "# It uses atomics.\n" : "");
 }
 
-static int show_code(const struct generator_input *input, const char *which, struct buf *out,
-                     struct error *err)
+static int show_code(const struct generator *generator, const struct generator_input *input,
+                     const char *which, struct buf *out, struct error *err)
 {
-    if (text_equal(which, "baseline"))
+    bool has_baseline = generator == &codegen_generator;
+    if (has_baseline && text_equal(which, "baseline"))
         return codegen_baseline(input->kernel->ir_text, input->contract, input->gpu, out, err);
     SCOPED(proposals) proposals = {0};
     uint64_t number = 0;
-    if (codegen_generator.propose(input, &proposals, err) < 0)
+    if (generator->propose(input, &proposals, err) < 0)
         return -1;
     if (text_equal(which, "list"))
         for (size_t i = 0; i < proposals.count; i++)
@@ -71,8 +72,9 @@ static int show_code(const struct generator_input *input, const char *which, str
     else if (text_to_uint(which, &number) && number >= 1 && number <= proposals.count)
         buf_puts(out, proposals.items[number - 1].source);
     else
-        return error_set(err, ERROR_INPUT,
-                         "--code takes 'list', 'baseline' or a number from 1 to %zu, not '%s'",
+        return error_set(err, ERROR_INPUT, "%s or a number from 1 to %zu, not '%s'",
+                         has_baseline ? "--code takes 'list', 'baseline'"
+                                      : "--rewrite takes 'list'",
                          proposals.count, which);
     return 0;
 }
@@ -136,6 +138,10 @@ int inspect(const struct generator_input *input, struct inspection wanted, struc
     if (kernel->unsupported)
         return error_set(err, ERROR_UNSUPPORTED, "'%s' cannot be analysed: %s", kernel->name,
                          kernel->unsupported);
+    if (wanted.rewrite)
+        return kernel->syntax
+                   ? show_code(&rewrite_generator, input, wanted.rewrite, out, err)
+                   : error_set(err, ERROR_INPUT, "--rewrite needs a kernel in HIP or CUDA");
     if (wanted.shape && (!kernel->ir_text || kernel->symbol))
         return error_set(err, ERROR_INPUT, "--interpret needs a reference in the IR or in PyTorch");
     if (!kernel->ir_text && (wanted.code || wanted.pass))
@@ -154,7 +160,7 @@ int inspect(const struct generator_input *input, struct inspection wanted, struc
     if (wanted.shape)
         status = interpret(ir, input->contract, wanted.shape, out, err);
     else if (wanted.code)
-        status = show_code(input, wanted.code, out, err);
+        status = show_code(&codegen_generator, input, wanted.code, out, err);
     else if (wanted.pass)
         status = codegen_dump(input, wanted.pass, out, err);
     else

@@ -281,8 +281,9 @@ void source_write(const struct plan *plan, const struct plan *otherwise, struct 
     if (otherwise)
         add_plan(&source, otherwise, false, &calls);
     const struct codegen *codegen = source.codegen;
-    asset_expand(out, "compiler/codegen/assets/base.hip", "REAL", element_spelling(codegen->real),
-                 NULL);
+    asset_expand(out, "compiler/codegen/assets/base.hip", "MATHS",
+                 asset_text("compiler/codegen/assets/maths.hip"), "REAL",
+                 element_spelling(codegen->real), NULL);
     for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
         if (source.helpers >> i & 1)
             buf_printf(out, "\n%s",

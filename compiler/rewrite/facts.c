@@ -7,10 +7,51 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char *const geometry_names[CONTRACT_GEOMETRY_COUNT] = {
     "gaia_grid.x",  "gaia_grid.y",  "gaia_grid.z", "gaia_block.x",
     "gaia_block.y", "gaia_block.z", "gaia_shared"};
+
+static const char *name_of(const struct contract *contract, int index)
+{
+    return index < CONTRACT_GEOMETRY_COUNT ? geometry_names[index]
+                                           : contract->variables[index].name;
+}
+
+/* A member may be private, or an enumeration, so it goes by its bytes. */
+void launch_facts_add_value(const struct contract *contract, int index, struct buf *out)
+{
+    const struct variable *variable = &contract->variables[index];
+    buf_printf(out, "(%s)", element_is_float(variable->element) ? "double" : "long long");
+    if (variable->kind != VARIABLE_SCALAR ||
+        element_find(contract->signature->parameters[variable->parameter].spelling) < ELEMENT_COUNT)
+        buf_puts(out, name_of(contract, index));
+    else
+        buf_printf(out, "gaia_get<%s>(%s, %zu)", element_spelling(variable->element),
+                   contract->signature->parameters[variable->parameter].name, variable->offset);
+}
+
+/* A struct that is changed and also subscripted would leave the registers, so it stays as it is. */
+void launch_facts_add_setting(const struct contract *contract, int index, const char *value,
+                              struct buf *out)
+{
+    const struct variable *variable = &contract->variables[index];
+    if (variable->kind != VARIABLE_SCALAR) {
+        buf_printf(out, "    %s = %s;\n", name_of(contract, index), value);
+        return;
+    }
+    const struct parameter *parameter = &contract->signature->parameters[variable->parameter];
+    bool has_array = false;
+    for (size_t i = 0; i < parameter->field_count; i++)
+        has_array |= strchr(parameter->fields[i].path, '[') != NULL;
+    if (has_array)
+        buf_printf(out, "    GAIA_ASSUME(gaia_get<%s>(%s, %zu) == %s);\n",
+                   element_spelling(variable->element), parameter->name, variable->offset, value);
+    else
+        buf_printf(out, "    gaia_set<%s>(%s, %zu, %s);\n", element_spelling(variable->element),
+                   parameter->name, variable->offset, value);
+}
 
 /* Appends a formula in the names that gaia_launch has. */
 static void add_formula(const struct contract *contract, const struct expr *expr, struct buf *out)
@@ -25,10 +66,8 @@ static void add_formula(const struct contract *contract, const struct expr *expr
         if (token->kind != CXX_NAME || text.data[token->start] != 'v')
             continue;
         size_t index = strtoul(text.data + token->start + 1, NULL, 10);
-        const struct variable *variable = &contract->variables[index];
         buf_add(out, text.data + done, token->start - done);
-        buf_printf(out, "(%s)%s", element_is_float(variable->element) ? "double" : "long long",
-                   index < CONTRACT_GEOMETRY_COUNT ? geometry_names[index] : variable->name);
+        launch_facts_add_value(contract, (int)index, out);
         done = token->end;
     }
     buf_puts(out, text.data + done);
@@ -82,8 +121,8 @@ static bool add_geometry(struct launch_facts *facts, const struct contract *cont
         add_solution(contract, let, index, out);
         return is_linear(contract, let, index);
     }
-    facts->picks_geometry |=
-        index != CONTRACT_SHARED && contract_is_chosen(contract, index) && low < high;
+    facts->is_picked[index] = contract_is_chosen(contract, index) && low < high;
+    facts->picks_geometry |= index != CONTRACT_SHARED && facts->is_picked[index];
     buf_printf(out, "    %s = ", geometry_names[index]);
     if (variable->domain == DOMAIN_ANY) {
         facts->has_any_grid = true;
@@ -113,14 +152,12 @@ static void add_assumptions(struct launch_facts *facts, const struct contract *c
     const struct variable *variable = &contract->variables[index];
     double low, high;
     contract_bounds(contract, index, &low, &high);
-    if (element_is_float(variable->element) || low == high || fmax(-low, high) > 0x1p52 ||
-        element_find(contract->signature->parameters[variable->parameter].spelling) ==
-            ELEMENT_COUNT)
+    if (element_is_float(variable->element) || fmax(-low, high) > 0x1p52)
         return;
-    buf_printf(&facts->assumptions, "    __builtin_assume((long long)%s >= %.0fLL);\n",
-               variable->name, low);
-    buf_printf(&facts->assumptions, "    __builtin_assume((long long)%s <= %.0fLL);\n",
-               variable->name, high);
+    SCOPED(buf) value = {0};
+    launch_facts_add_value(contract, index, &value);
+    buf_printf(&facts->known, "    GAIA_ASSUME(%s >= %.0fLL);\n", value.data, low);
+    buf_printf(&facts->known, "    GAIA_ASSUME(%s <= %.0fLL);\n", value.data, high);
     struct shape shape;
     if (variable->domain != DOMAIN_RANGE || !variable->step ||
         !contract_spread(contract, 0, &shape))
@@ -131,15 +168,15 @@ static void add_assumptions(struct launch_facts *facts, const struct contract *c
     /* Only powers of two help: they are what the optimiser can know of a number's low bits. */
     uint64_t bits = (uint64_t)(contract_evaluate(variable->step, &shape).i | (int64_t)low);
     if (!(bits & 1))
-        buf_printf(&facts->assumptions, "    __builtin_assume((%s & %llu) == 0);\n", variable->name,
+        buf_printf(&facts->known, "    GAIA_ASSUME((%s & %llu) == 0);\n", value.data,
                    (unsigned long long)(bits & -bits) - 1);
 }
 
-/* A scalar that the contract fixes, or computes from other parameters, is passed as its formula. */
+/* A scalar that the contract fixes, or computes from other parameters, becomes its formula. */
 static const struct expr *fixed_value(const struct contract *contract, int index)
 {
     const struct variable *variable = &contract->variables[index];
-    if (contract_is_chosen(contract, index))
+    if (variable->domain != DOMAIN_VALUES || variable->value_count != 1)
         return NULL;
     for (int i = 0; i < (int)contract->variable_count; i++)
         if (contract_uses(variable->values[0], i) && contract->variables[i].kind != VARIABLE_SCALAR)
@@ -159,39 +196,56 @@ static void add_parameter(struct launch_facts *facts, const struct contract *con
                                        : " ",
                parameter->name);
     buf_printf(&facts->arguments, "%s, ", parameter->name);
-    int variable = parameter->is_pointer ? -1 : contract_find(contract, parameter->name);
-    const struct expr *fixed = variable < 0 ? NULL : fixed_value(contract, variable);
-    struct buf value = {0};
-    if (fixed || contract->buffers[index].is_null)
-        buf_printf(&value, "(%s)", parameter->spelling);
-    if (fixed)
-        add_formula(contract, fixed, &value);
+    if (contract->buffers[index].is_null)
+        strvec_pushf(&facts->values, "(%s)nullptr", parameter->spelling);
     else
-        buf_puts(&value, contract->buffers[index].is_null ? "nullptr" : parameter->name);
-    strvec_take(&facts->values, value.data);
-    if (variable >= 0)
-        add_assumptions(facts, contract, variable);
+        strvec_push(&facts->values, parameter->name);
+}
+
+static void add_scalar(struct launch_facts *facts, const struct contract *contract, int index)
+{
+    const struct variable *variable = &contract->variables[index];
+    const struct expr *fixed = fixed_value(contract, index);
+    SCOPED(buf) value = {0};
+    if (element_is_float(variable->element) &&
+        element_find(contract->signature->parameters[variable->parameter].spelling) ==
+            ELEMENT_COUNT)
+        return;
+    if (!fixed) {
+        add_assumptions(facts, contract, index);
+        return;
+    }
+    add_formula(contract, fixed, &value);
+    launch_facts_add_setting(contract, index, value.data, &facts->known);
+}
+
+/* The sizes of the grid and the block, where the contract fixes or bounds them. */
+static void add_axis(struct launch_facts *facts, const struct contract *contract, int index)
+{
+    double low, high;
+    contract_bounds(contract, index, &low, &high);
+    if (low == high)
+        buf_printf(&facts->known, "    %s = %.0f;\n", geometry_names[index], low);
+    else if (high < INT32_MAX && contract->variables[index].domain != DOMAIN_ANY)
+        buf_printf(&facts->known, "    GAIA_ASSUME(%s <= %.0f);\n", geometry_names[index], high);
+    facts->has_axis[index % 3] |= high > 1;
+    if (index >= CONTRACT_BLOCK_X) {
+        facts->block[index % 3] = low == high ? (unsigned)low : 0;
+        facts->most_threads = (unsigned)fmin(facts->most_threads * high, 1024);
+    }
 }
 
 bool launch_facts_init(struct launch_facts *facts, const struct contract *contract)
 {
-    *facts = (struct launch_facts){0};
+    *facts = (struct launch_facts){.most_threads = 1};
     for (size_t i = 0; i < contract->signature->count; i++)
         add_parameter(facts, contract, (int)i);
-    double threads = 1;
-    for (int axis = 0; axis < 3; axis++) {
-        double low, high, least_blocks, most_blocks;
-        contract_bounds(contract, CONTRACT_BLOCK_X + axis, &low, &high);
-        contract_bounds(contract, CONTRACT_GRID_X + axis, &least_blocks, &most_blocks);
-        threads *= high;
-        facts->has_axis[axis] = high > 1 || most_blocks > 1;
-        buf_puts(&facts->block, axis ? ", " : "");
-        if (low == high)
-            buf_printf(&facts->block, "%.0f", low);
-        else
-            buf_puts(&facts->block, geometry_names[CONTRACT_BLOCK_X + axis]);
+    for (size_t i = 0; i < contract->variable_count; i++) {
+        if (contract->order[i] < CONTRACT_SHARED)
+            add_axis(facts, contract, contract->order[i]);
+        else if (contract->variables[contract->order[i]].kind == VARIABLE_SCALAR)
+            add_scalar(facts, contract, contract->order[i]);
     }
-    facts->most_threads = (unsigned)fmin(threads, 1024);
     buf_puts(&facts->geometry, "    dim3 gaia_grid, gaia_block;\n    size_t gaia_shared = 0;\n");
     for (size_t i = 0; i < contract->variable_count; i++)
         if (contract->order[i] < CONTRACT_GEOMETRY_COUNT &&
@@ -205,7 +259,6 @@ void launch_facts_release(struct launch_facts *facts)
     buf_release(&facts->parameters);
     buf_release(&facts->arguments);
     strvec_release(&facts->values);
-    buf_release(&facts->assumptions);
+    buf_release(&facts->known);
     buf_release(&facts->geometry);
-    buf_release(&facts->block);
 }

@@ -1,35 +1,25 @@
 /*
- * A block of a few threads leaves most of its wave idle. AMD's waves run in step, so where a workgroup is
- * one wave, a barrier holds for whichever of its blocks reach it, and the others need not.
+ * A block of a few threads leaves most of its wave idle, and a workgroup of one wave may take longer to start
+ * than to run. AMD's waves run in step, so a block that lies in one wave needs no barrier of the hardware.
  */
 #include "compiler/rewrite/pack.h"
 
 #include "base/asset.h"
 #include "base/text.h"
+#include "compiler/rewrite/edit.h"
 #include "kernel/analysis/syntax.h"
-#include "kernel/analysis/tokens.h"
 #include "kernel/gpu.h"
 
 #include <math.h>
 
 #define SHARED_ALIGNMENT 16
-
-struct packer {
-    struct tokens tokens;
-    size_t done; /* bytes of the body */
-    struct buf *out;
-};
-
-static void copy_up_to(struct packer *packer, size_t end)
-{
-    buf_add(packer->out, packer->tokens.text + packer->done, end - packer->done);
-    packer->done = end;
-}
+/* A wave operation may hear all of the widest wave, whichever width the build has. */
+#define WIDEST_WAVE 64
 
 /* Each variable gets a new name, and a reference takes its own. False for a form that is not plain. */
-static bool pack_declaration(struct packer *packer, size_t at)
+static bool pack_declaration(struct edit *edit, size_t at)
 {
-    const struct tokens *tokens = &packer->tokens;
+    const struct tokens *tokens = &edit->tokens;
     SCOPED(buf) references = {0};
     bool is_named = false;
     for (; at < tokens->count && !tokens_is(tokens, at, ";"); at++) {
@@ -42,32 +32,47 @@ static bool pack_declaration(struct packer *packer, size_t at)
                  TOKENS_AMONG(tokens, at + 1, "[", ",", ";")) {
             SCOPED_TEXT *name = tokens_text(tokens, at, at + 1);
             bool is_dynamic = tokens_is(tokens, at + 1, "[") && tokens_is(tokens, at + 2, "]");
-            copy_up_to(packer, tokens->items[at].start);
-            buf_printf(packer->out, "gaia_all_%s%s", name, is_dynamic ? "" : "[gaia_packed]");
+            edit_replace(edit, at, at + 1, "gaia_all_%s%s", name, is_dynamic ? "" : "[gaia_slots]");
             buf_printf(&references,
-                       is_dynamic ? " auto *const %1$s = gaia_own_part(gaia_all_%1$s);"
-                                  : " auto &%1$s = gaia_all_%1$s[gaia_slot()];",
+                       is_dynamic ? "auto *const %1$s = gaia_own_part(gaia_all_%1$s); "
+                                  : "auto &%1$s = gaia_all_%1$s[gaia_slot()]; ",
                        name);
-            packer->done = tokens->items[at].end;
             is_named = true;
         }
     }
     if (!is_named || at >= tokens->count)
         return false;
-    copy_up_to(packer, tokens->items[at].end);
-    buf_puts(packer->out, references.data);
+    edit_replace(edit, at, at + 1, "; %s", references.data);
     return true;
 }
 
-/* A barrier that also counts or votes would hear the other blocks. */
-static bool keeps_to_itself(const char *text, bool may_share)
+/* Assembly may do anything, and a barrier that also counts or votes would hear the other blocks. */
+static bool hears_others(const struct tokens *tokens, size_t at)
 {
-    SCOPED(tokens) tokens;
-    tokens_split(&tokens, text);
-    for (size_t i = 0; i < tokens.count; i++)
-        if (text_starts_with(text + tokens.items[i].start, "__syncthreads_") ||
-            (!may_share && tokens_is(&tokens, i, "__shared__")))
+    SCOPED_TEXT *word = tokens_text(tokens, at, at + 1);
+    return tokens->items[at].kind == CXX_NAME &&
+           TEXT_MATCHES(word, "asm", "__asm*", "__syncthreads_*", "__*s_barrier*", "__barrier",
+                        "__work_group_barrier");
+}
+
+/* False where the text cannot be packed. Only the kernel's body may declare shared variables. */
+static bool pack_text(const struct buf *text, bool is_body, bool shares, struct buf *out)
+{
+    SCOPED(edit) edit;
+    buf_puts(out, buf_str(text));
+    edit_init(&edit, out);
+    const struct tokens *tokens = &edit.tokens;
+    for (size_t i = 0; i < tokens->count; i++) {
+        /* A lambda that captures by value would copy what a reference stands for. */
+        if (hears_others(tokens, i) ||
+            (is_body && shares && tokens_is(tokens, i, "[") && tokens_is(tokens, i + 1, "=")))
             return false;
+        if (tokens_is(tokens, i, "__shared__") && !(is_body && pack_declaration(&edit, i)))
+            return false;
+        if (tokens_is(tokens, i, "__syncthreads"))
+            edit_replace(&edit, i, i + 1, "gaia_meet");
+    }
+    edit_finish(&edit);
     return true;
 }
 
@@ -79,38 +84,36 @@ static double fixed(const struct contract *contract, int variable)
     return low == high ? low : NAN;
 }
 
-static bool pack_body(const char *body, struct buf *out)
+void packing_init(struct packing *packing, const struct generator_input *input,
+                  const struct thread_function *thread)
 {
-    struct packer packer = {.out = out};
-    tokens_split(&packer.tokens, body);
-    bool is_plain = true;
-    /* A lambda that captures by value would copy what a reference stands for. */
-    for (size_t i = 0; i < packer.tokens.count && is_plain; i++)
-        is_plain =
-            tokens_is(&packer.tokens, i, "__shared__")
-                ? pack_declaration(&packer, i)
-                : !(tokens_is(&packer.tokens, i, "[") && tokens_is(&packer.tokens, i + 1, "="));
-    buf_puts(out, body + packer.done);
-    tokens_release(&packer.tokens);
-    return is_plain;
-}
-
-bool pack_blocks(const struct generator_input *input, const char *body, struct buf *definitions,
-                 struct buf *packed)
-{
-    const struct kernel_syntax *syntax = input->kernel->syntax;
+    const struct kernel *kernel = input->kernel;
     const struct contract *contract = input->contract;
     double threads = fixed(contract, CONTRACT_BLOCK_X) * fixed(contract, CONTRACT_BLOCK_Y) *
                      fixed(contract, CONTRACT_BLOCK_Z);
     double bytes = ceil(fixed(contract, CONTRACT_SHARED) / SHARED_ALIGNMENT) * SHARED_ALIGNMENT;
-    if (!text_starts_with(input->gpu->target, "gfx") || !(2 * threads <= input->gpu->wave_size) ||
-        isnan(bytes) || input->kernel->polls || syntax->uses_libraries ||
-        !keeps_to_itself(syntax->before, false) || !keeps_to_itself(syntax->after, false) ||
-        !keeps_to_itself(body, true) || !pack_body(body, packed))
-        return false;
-    SCOPED_TEXT *numbers =
-        xasprintf("gaia_threads = %.0f, gaia_packed = %.0f, gaia_shared_each = %.0f", threads,
-                  floor(input->gpu->wave_size / threads), bytes);
-    asset_expand(definitions, "compiler/rewrite/assets/slot.hip", "NUMBERS", numbers, NULL);
-    return true;
+    bool shares = kernel->uses_barrier || kernel->uses_shared;
+    *packing = (struct packing){0};
+    if (input->gpu->vendor != GPU_VENDOR_AMD || isnan(threads + bytes) || kernel->polls ||
+        (shares && threads > input->gpu->wave_size) || kernel->syntax->uses_libraries ||
+        (kernel->syntax->helpers_read_position && !thread->helpers_follow) ||
+        !pack_text(&thread->before, false, shares, &packing->before) ||
+        !pack_text(&thread->body, true, shares, &packing->body) ||
+        !pack_text(&thread->after, false, shares, &packing->after))
+        return;
+    unsigned wave = kernel->uses_wave_operations ? WIDEST_WAVE : input->gpu->wave_size;
+    packing->packed = kernel->uses_wave_operations || threads > wave ? 1 : wave / (unsigned)threads;
+    SCOPED_TEXT *numbers = xasprintf("gaia_threads = %.0f, gaia_wave = %u, gaia_packed = %u, "
+                                     "gaia_shares = %d, gaia_shared_each = %.0f",
+                                     threads, wave, packing->packed, shares, shares ? bytes : 0);
+    asset_expand(&packing->definitions, "compiler/rewrite/assets/regroup.hip", "NUMBERS", numbers,
+                 NULL);
+}
+
+void packing_release(struct packing *packing)
+{
+    buf_release(&packing->definitions);
+    buf_release(&packing->before);
+    buf_release(&packing->body);
+    buf_release(&packing->after);
 }

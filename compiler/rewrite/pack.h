@@ -1,15 +1,19 @@
-/* Several small blocks in one wave, each with shared memory of its own. */
+/* New workgroups for a kernel whose waves need nothing from each other. */
 #ifndef GAIA_COMPILER_REWRITE_PACK_H
 #define GAIA_COMPILER_REWRITE_PACK_H
 
 #include "compiler/generator.h"
-#include "kernel/kernel.h"
+#include "compiler/rewrite/thread.h"
 
-/*
- * Writes the kernel's body so that each of its shared variables is one of an array, and the definitions
- * that must come before the kernel's text. False if the blocks cannot be packed.
- */
-bool pack_blocks(const struct generator_input *input, const char *body, struct buf *definitions,
-                 struct buf *packed);
+struct packing {
+    unsigned packed;        /* blocks in one wave; 0 if the waves must keep their workgroups */
+    struct buf definitions; /* the layout, which comes before the kernel's text */
+    /* That text, in which each shared variable is one of an array, and barriers hold only a wave. */
+    struct buf before, body, after;
+};
+
+void packing_init(struct packing *packing, const struct generator_input *input,
+                  const struct thread_function *thread);
+void packing_release(struct packing *packing);
 
 #endif

@@ -1,9 +1,8 @@
 #include "compiler/rewrite/thread.h"
 
-#include "base/asset.h"
 #include "base/text.h"
+#include "compiler/rewrite/edit.h"
 #include "kernel/analysis/syntax.h"
-#include "kernel/analysis/tokens.h"
 #include "kernel/call.h"
 
 #include <string.h>
@@ -122,48 +121,41 @@ int thread_function_init(struct thread_function *thread, const struct kernel *ke
 }
 
 /* False where the text may learn its position in another way, or has a variable of such a name. */
-static bool redirect(const char *text, struct buf *out)
+static bool redirect(struct edit *text)
 {
     static const char *const names[][2] = {{"threadIdx", "thread"},
                                            {"blockIdx", "block"},
                                            {"blockDim", "block_size"},
                                            {"gridDim", "grid_size"}};
-    SCOPED(tokens) tokens;
-    tokens_split(&tokens, text);
-    size_t done = 0;
-    for (size_t i = 0; i < tokens.count; i++) {
+    const struct tokens *tokens = &text->tokens;
+    for (size_t i = 0; i < tokens->count; i++) {
         for (size_t j = 0; j < ARRAY_SIZE(names); j++) {
             /* HIP's own structs have members of these names. */
-            if (!tokens_is(&tokens, i, names[j][0]) || tokens_is(&tokens, i - 1, "."))
+            if (!tokens_is(tokens, i, names[j][0]) || tokens_is(tokens, i - 1, "."))
                 continue;
-            if (!tokens_is(&tokens, i + 1, ".") ||
-                (tokens_is(&tokens, i - 1, ":") && tokens_is(&tokens, i - 2, ":")))
+            if (!tokens_is(tokens, i + 1, ".") || tokens_spell(tokens, i - 2, "::"))
                 return false;
-            buf_add(out, text + done, tokens.items[i].start - done);
-            buf_printf(out, "gaia_place().%s", names[j][1]);
-            done = tokens.items[i].end;
+            edit_replace(text, i, i + 1, "gaia_place().%s", names[j][1]);
         }
     }
-    buf_puts(out, text + done);
-    return !syntax_asks_library_for_position(text);
+    return !syntax_asks_library_for_position(tokens->text);
 }
 
 void thread_function_redirect(struct thread_function *thread)
 {
-    SCOPED(buf) before = {0}, after = {0};
-    buf_puts(&before, asset_text("compiler/rewrite/assets/place.hip"));
-    thread->helpers_follow = redirect(thread->before.data, &before) &&
-                             redirect(buf_str(&thread->after), &after) &&
+    SCOPED(edit) before;
+    SCOPED(edit) after;
+    edit_init(&before, &thread->before);
+    edit_init(&after, &thread->after);
+    thread->helpers_follow = redirect(&before) && redirect(&after) &&
                              !syntax_asks_library_for_position(thread->body.data);
     if (!thread->helpers_follow)
         return;
     SCOPED_TEXT *body = buf_detach(&thread->body);
     buf_printf(&thread->body, "{\n    gaia_move_to(threadIdx, blockIdx, blockDim, gridDim);\n%s\n}",
                body);
-    buf_set_len(&thread->before, 0);
-    buf_puts(&thread->before, before.data);
-    buf_set_len(&thread->after, 0);
-    buf_puts(&thread->after, buf_str(&after));
+    edit_finish(&before);
+    edit_finish(&after);
 }
 
 void thread_function_release(struct thread_function *thread)

@@ -17,15 +17,16 @@ template <class T> struct gaia_whole {
 // A reference that is no parameter is never read, but must still refer to something.
 template <class T> struct gaia_whole<T &> {
     alignas(T) unsigned char spare[sizeof(T)];
-    const volatile void *target;
+    const volatile void *target = nullptr;
+    bool is_given = false;
 
-    __host__ __device__ __forceinline__ gaia_whole() : target(spare) {}
     __host__ __device__ __forceinline__ gaia_whole &with(int, const volatile void *address)
     {
         target = address;
+        is_given = true;
         return *this;
     }
-    __host__ __device__ __forceinline__ T &get() { return *(T *)target; }
+    __host__ __device__ __forceinline__ T &get() { return *(T *)(is_given ? target : spare); }
 };
 
 template <int I, class... P>

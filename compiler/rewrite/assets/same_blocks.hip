@@ -1,17 +1,22 @@
-// The original's blocks, with what the contract says made known to the compiler.
-__global__ void __launch_bounds__(@THREADS@)
-gaia_kernel(@PARAMETERS@dim3 gaia_grid, dim3 gaia_block)
+// The original's blocks, whose first two axes may change places.
+constexpr bool gaia_turns = @TURNS@;
+constexpr unsigned gaia_most_threads = @THREADS@, gaia_items = 1;
+
+static __device__ __forceinline__ unsigned gaia_lane_number()
 {
-@ASSUMPTIONS@    const dim3 gaia_b(@BLOCK@);
-    const dim3 gaia_t(@POSITION@, gaia_b.z > 1 ? threadIdx.z : 0);
-    __builtin_assume(gaia_t.x < gaia_b.x);
-    __builtin_assume(gaia_t.y < gaia_b.y);
-    @SCOPE@gaia_thread@INSTANCE@(gaia_t, dim3(blockIdx.x, blockIdx.y, blockIdx.z), gaia_b, gaia_grid@VALUES@);
+    return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
 }
 
-@LAUNCH@
+static inline void gaia_arrange(dim3 &, dim3 &lanes, size_t &)
 {
-@GEOMETRY@    gaia_kernel<<<gaia_grid, dim3(@BOX@, gaia_block.z), gaia_shared, @STREAM@>>>(
-        @ARGUMENTS@gaia_grid, gaia_block);
-    return hipGetLastError();
+    lanes = gaia_turns ? dim3(lanes.y, lanes.x, lanes.z) : lanes;
 }
+
+static __device__ __forceinline__ bool gaia_locate(unsigned, dim3 grid, dim3 size, dim3 &thread, dim3 &block)
+{
+    const dim3 own = gaia_own_thread(gaia_turns ? dim3(size.y, size.x, size.z) : size);
+    thread = gaia_turns ? dim3(own.y, own.x, own.z) : own;
+    block = gaia_within(dim3(blockIdx.x, blockIdx.y, blockIdx.z), grid);
+    return true;
+}
+

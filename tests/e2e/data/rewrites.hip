@@ -1,0 +1,80 @@
+// Kernels that do not lift, since each has a bit field.
+#include <hip/hip_runtime.h>
+
+struct Flags {
+    unsigned low : 4;
+};
+
+class Extent {
+    int hidden;
+
+public:
+    int rows;
+    __device__ int columns() const { return hidden; }
+};
+
+// Neighbouring threads are a row apart, and the sizes are divisors.
+// gaia: optimize e.hidden=1..96 e.rows=1..700 turns=1..40 x[e.rows*e.hidden] w[turns*e.hidden] y[e.rows*e.hidden]
+// gaia: grid((e.rows*e.hidden+95)/96) block(96) at(e.hidden=96, e.rows=300, turns=12)
+__global__ void strided(const float *x, const float *w, float *y, Extent e, int turns)
+{
+    const int i = blockIdx.x * blockDim.x + threadIdx.x, row = i % e.rows, column = i / e.rows;
+    const Flags flags = {3};
+    if (column >= e.columns())
+        return;
+    float sum = flags.low;
+    for (int k = 0; k < turns; k++)
+        sum += std::exp(-fabsf(w[k * e.columns() + column] * x[row * e.columns() + column]));
+    y[row * e.columns() + column] = sum;
+}
+
+__device__ int own_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+// Blocks of part of a wave, with every kind of shuffle, and a thread's own array.
+// gaia: optimize n=1..9000 x[n*40] y[n*40] grid(n) block(40) at(n=7000)
+__global__ void shuffled(const unsigned *x, unsigned long long *y, int n)
+{
+    __shared__ unsigned row[40];
+    const Flags flags = {blockIdx.x & 7};
+    if (flags.low == 5)
+        return;
+    row[threadIdx.x] = x[own_index()];
+    __syncthreads();
+    unsigned long long v = row[39 - threadIdx.x];
+    unsigned counts[20] = {1, 2};
+    if (threadIdx.x >= 32)
+        return;
+#pragma unroll
+    for (int by = 1; by < 32; by *= 2) {
+        v = v * 3 + __shfl_xor(v, by) + __shfl_xor((int)v, by, 4);
+        v = v * 5 + __shfl_down((unsigned)v, by, 16) + 7 * __shfl_up((unsigned)v, by, 8);
+        counts[(unsigned)v % 20] += by;
+    }
+    y[own_index()] = v + __shfl(v, 9) + counts[row[0] % 20];
+}
+
+// Blocks of two waves and a part, which never meet.
+// gaia: optimize n=1..300 x[n*288] y[n*288] grid(n, 2) block(48, 3) at(n=300)
+__global__ void voted(const int *x, int *y, int n)
+{
+    const int i = ((blockIdx.y * gridDim.x + blockIdx.x) * 3 + threadIdx.y) * 48 + threadIdx.x;
+    const Flags flags = {threadIdx.y};
+    y[i] = __popcll(__ballot(x[i] & 1)) + flags.low;
+}
+
+namespace own {
+__device__ float expf(float x) { return x + 1; }
+
+// Nothing here may change: the function is not the toolchain's, the array is in a lambda, and the barrier counts.
+// gaia: optimize n=1..9000 x[n*8] grid(n) block(8) at(n=9000)
+__global__ void stubborn(float *x, int n)
+{
+    auto pick = [](int at, int to) {
+        float table[20] = {};
+        table[to % 20] = 1;
+        return table[at % 20];
+    };
+    const int count = __syncthreads_count(x[blockIdx.x * 8 + threadIdx.x] > 0);
+    x[blockIdx.x * 8 + threadIdx.x] = expf(pick(count, blockIdx.x + Flags{1}.low));
+}
+} // namespace own
