@@ -44,10 +44,10 @@ static bool read_declaration(const struct tokens *tokens, size_t at, struct decl
 {
     bool has_value = false;
     for (; at < tokens->count && !tokens_is(tokens, at, ";"); at++) {
-        if (TOKENS_AMONG(tokens, at, "(", "&", "constexpr") ||
+        if (TOKENS_AMONG(tokens, at, "(", "&", "constexpr", "auto") ||
             (has_value && tokens_is(tokens, at, ",")) || out->count == MOST_NAMES)
             return false;
-        if (tokens->items[at].kind == CXX_NAME && tokens_is(tokens, at + 1, "["))
+        if (!has_value && tokens->items[at].kind == CXX_NAME && tokens_is(tokens, at + 1, "["))
             out->names[out->count++] = at;
         has_value |= TOKENS_AMONG(tokens, at, "=", "{");
         if (TOKENS_AMONG(tokens, at, "[", "{", "<"))

@@ -1,6 +1,7 @@
 /* The geometry, parameters and assumptions of a rewritten kernel, from its contract. */
 #include "compiler/rewrite/facts.h"
 
+#include "base/text.h"
 #include "compiler/ir/from_contract.h"
 #include "compiler/query.h"
 #include "kernel/analysis/tokens.h"
@@ -207,9 +208,8 @@ static void add_scalar(struct launch_facts *facts, const struct contract *contra
     const struct variable *variable = &contract->variables[index];
     const struct expr *fixed = fixed_value(contract, index);
     SCOPED(buf) value = {0};
-    if (element_is_float(variable->element) &&
-        element_find(contract->signature->parameters[variable->parameter].spelling) ==
-            ELEMENT_COUNT)
+    const char *type = contract->signature->parameters[variable->parameter].spelling;
+    if (element_is_float(variable->element) && !TEXT_MATCHES(type, "float", "double"))
         return;
     if (!fixed) {
         add_assumptions(facts, contract, index);

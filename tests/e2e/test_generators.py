@@ -101,18 +101,19 @@ def test_gaia_ir_says_why_a_kernel_cannot_be_analysed(module_user):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "why", "strategy"),
+    ("kernel", "why", "strategy", "knob"),
     [
-        ("escape", "k.hip:11: it uses 'goto'; ", "swap the grid's axes"),
+        ("escape", "k.hip:11: it uses 'goto'; ", "swap the grid's axes", "GAIA_WIDTH=64"),
         (
             "smooth",
             "k.hip:22: it uses an unnamed struct, which has bit fields; ",
-            "pad shared arrays",
+            "several blocks in one wave",
+            "GAIA_PAD=1",
         ),
-        ("turn", "k.hip:", "several blocks in one wave"),
+        ("turn", "k.hip:", "several blocks in one wave", "GAIA_ITEMS=1"),
     ],
 )
-def test_what_does_not_lift_is_rewritten(module_user, kernel, why, strategy):
+def test_what_does_not_lift_is_rewritten(module_user, kernel, why, strategy, knob):
     module_user.write("k.hip", UNLIFTED)
     assert why in module_user.gaia("ir", "k.hip", "--kernel", kernel).stdout
     module_user.gaia(
@@ -123,6 +124,7 @@ def test_what_does_not_lift_is_rewritten(module_user, kernel, why, strategy):
     candidates = module_user.read_json("r.json")["candidates"]
     assert {candidate.get("reason") for candidate in candidates} == {None}
     assert candidates[0]["strategy"] == strategy and candidates[0]["speedup"] > 1
+    assert knob in candidates[0]["knobs"]
 
 
 def test_a_grid_that_is_not_proved_to_be_free_gets_no_candidate(module_user):

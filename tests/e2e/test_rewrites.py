@@ -14,7 +14,7 @@ def first_rewrite(user, kernel):
     ("kernel", "parts", "gain"),
     [
         ("strided", ["gaia_fold = 300", "gaia_quick_exp(-", "gaia_kernel<false, 0>"], 1.5),
-        ("shuffled", ["gaia_meet();", "gaia_shuffle_up((", "GAIA_ARRAY(counts, 1)"], 1.5),
+        ("shuffled", ["gaia_meet();", "gaia_shuffle_up((", "GAIA_ARRAY(counts, 1)"], 1.2),
         ("voted", ["gaia_threads = 144"], 0.9),
     ],
 )

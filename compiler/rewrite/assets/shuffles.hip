@@ -69,9 +69,17 @@ gaia_shuffled(T plain, T value, int by, int width, int)
 }
 template <class Way, class R, class T> __device__ __forceinline__ R gaia_shuffled(R plain, T, int, int, long) { return plain; }
 
+// As with HIP's own, a lane that nobody reads need not have set its value.
+#if __has_attribute(maybe_undef)
+#define GAIA_MAY_BE_UNSET __attribute__((maybe_undef))
+#else
+#define GAIA_MAY_BE_UNSET
+#endif
+
 #define GAIA_SHUFFLE(name, plain, ...)                                                                          \
     template <class T>                                                                                          \
-    __device__ __forceinline__ auto name(T value, int by, int width = warpSize)->decltype(plain(value, by, width)) \
+    __device__ __forceinline__ auto name(GAIA_MAY_BE_UNSET T value, int by, int width = warpSize)                \
+        -> decltype(plain(value, by, width))                                                                    \
     {                                                                                                           \
         return gaia_shuffled<__VA_ARGS__>(plain(value, by, width), value, by, width, 0);                        \
     }
