@@ -59,11 +59,21 @@ bool ir_reads_state(node_ref node)
     return false;
 }
 
+static bool is_undivided_in(node_ref node, node_ref index)
+{
+    if (node == index || !ir_depends(node, index) || ir_is_division(node))
+        return node == index;
+    for (unsigned i = 0; i < node->count; i++)
+        if (is_undivided_in(node->args[i], index))
+            return true;
+    return false;
+}
+
 bool ir_ends_a_fold(struct ir_list nodes, node_ref index)
 {
     FOR_EACH_NODE (node, nodes)
         if (node->op == IR_FOLD && !node->args[0]->args[1]->loads &&
-            ir_depends(node->args[0]->args[1], index))
+            is_undivided_in(node->args[0]->args[1], index))
             return true;
     return false;
 }
@@ -111,10 +121,42 @@ static bool ends_before(const struct ir_facts *facts, node_ref a, node_ref b)
     return end && !ir_is_integer(start, 0) && ir_proves(facts, NULL, ir_binary(IR_LT, end, start));
 }
 
+/* The product of a term's factors that are sizes. */
+static node_ref scale_of(node_ref term)
+{
+    if (term->op == IR_MUL && !ir_is_size(term))
+        return ir_apply(IR_MUL, scale_of(term->args[0]), scale_of(term->args[1]));
+    return ir_is_size(term) ? term : ir_integer(term->pool, 1);
+}
+
+/* The terms of a sum that are not whole rows of that length. */
+static node_ref within_row(node_ref sum, node_ref length)
+{
+    if (sum->op == IR_ADD || sum->op == IR_SUB)
+        return ir_apply(sum->op, within_row(sum->args[0], length),
+                        within_row(sum->args[1], length));
+    return ir_is_multiple(scale_of(sum), length) ? ir_integer(sum->pool, 0) : sum;
+}
+
+/* Whether, in rows as long as the scale of some term of `sum`, a's columns come before b's. */
+static bool are_other_columns(const struct ir_facts *facts, node_ref sum, node_ref a, node_ref b)
+{
+    if (sum->op == IR_ADD || sum->op == IR_SUB)
+        return are_other_columns(facts, sum->args[0], a, b) ||
+               are_other_columns(facts, sum->args[1], a, b);
+    node_ref length = scale_of(sum);
+    if (length == sum || ir_is_integer(length, 1) || !ir_is_positive(length))
+        return false;
+    a = within_row(a, length);
+    b = within_row(b, length);
+    return ends_before(facts, a, b) && ends_before(facts, b, ir_apply(IR_ADD, a, length));
+}
+
 bool ir_never_meet(const struct ir_facts *facts, node_ref a, node_ref b)
 {
     return a != b &&
-           (are_other_fields(a, b) || ends_before(facts, a, b) || ends_before(facts, b, a));
+           (are_other_fields(a, b) || ends_before(facts, a, b) || ends_before(facts, b, a) ||
+            are_other_columns(facts, a, a, b) || are_other_columns(facts, a, b, a));
 }
 
 node_ref ir_without_data(node_ref sum)

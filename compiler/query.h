@@ -27,7 +27,8 @@ node_ref ir_index_up_to(node_ref like, node_ref high);
 node_ref ir_rebind(node_ref loop, node_ref index);
 /* Whether it uses a state of a fold that stands around it. */
 bool ir_reads_state(node_ref node);
-/* Whether a fold among the nodes has a length that depends on the index, and on no data. Releases the list. */
+/* Whether a fold among the nodes has a length that depends on no data, but on the index other than
+ * through a division. Releases the list. */
 bool ir_ends_a_fold(struct ir_list nodes, node_ref index);
 
 /* As with ir_is_natural(), false may mean only that it is not sure. */
@@ -35,7 +36,8 @@ bool ir_is_positive(node_ref node);
 bool ir_is_multiple(node_ref node, node_ref of);
 /*
  * Whether two offsets differ at any two points. They may be those of two fields of records, such as
- * 4 * i and 4 * j + 1, or of two arrays in one buffer, such as i and n + j.
+ * 4 * i and 4 * j + 1, or of two arrays in one buffer, such as i and n + j, or of other columns
+ * of rows, such as 8 * row[i] + j and 8 * row[k] + 6 for j < 6.
  */
 bool ir_never_meet(const struct ir_facts *facts, node_ref a, node_ref b);
 

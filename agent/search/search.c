@@ -135,8 +135,18 @@ static void begin_phase(struct search *search, double seconds, size_t most_entra
     search->stop = STOP_PLATEAU;
 }
 
-/* Takes each generator's first proposal, then each one's second, and so on, up to `most`. */
-static void judge_proposals(struct search *search, size_t most)
+/* Until a candidate gains clearly, another proposal of the leading generator promises more than a knob. */
+static bool is_worth_more(const struct search *search, const struct generator *generator)
+{
+    const struct entrant *best = entrant_best(search, 0);
+    return !best ||
+           (entrant_score(best) < GPU_SIMULATED_MARGIN && !search_is_near_roofline(search) &&
+            text_equal(best->generator, generator->name));
+}
+
+/* Takes each generator's first proposal, then each one's second, and so on, up to `usual`, and then
+ * those that are worth it up to `most`. */
+static void judge_proposals(struct search *search, size_t usual, size_t most)
 {
     const struct tune_request *request = search->request;
     struct generator_input input = {request->kernel, request->contract, request->gpu, most,
@@ -148,7 +158,8 @@ static void judge_proposals(struct search *search, size_t most)
         if (generator->propose(&input, ARRAY_PUSH(offers, count), &err) < 0)
             log_debug("the %s generator: %s", generator->name, err.message);
     for (size_t turn = 0; turn < most * count && taken < most; turn++) {
-        if (turn / count >= offers[turn % count].count)
+        if (turn / count >= offers[turn % count].count ||
+            (taken >= usual && !is_worth_more(search, generator_at(turn % count))))
             continue;
         /* A slow start must not leave the search with no candidate at all. */
         if ((taken || !search->most_entrants) && search_is_spent(search))
@@ -157,7 +168,7 @@ static void judge_proposals(struct search *search, size_t most)
         entrant_propose(search,
                         &(struct entrant_spec){generator_at(turn % count)->name, proposal->strategy,
                                                proposal->source, .trusted = true});
-        if (++taken % search->jobs == 0)
+        if (++taken % search->jobs == 0 || taken >= usual)
             search_judge_pending(search);
     }
     search_judge_pending(search);
@@ -185,7 +196,7 @@ static struct entrant **rank_entrants(const struct search *search)
 
 static void run_built_in(struct search *search)
 {
-    judge_proposals(search, (search->most_entrants + 1) / 2);
+    judge_proposals(search, (search->most_entrants + 1) / 2, (3 * search->most_entrants + 1) / 4);
     double generosity = fmax(1, (double)search->most_entrants / BUILT_IN_CANDIDATES);
     struct entrant **ranked = rank_entrants(search);
     for (struct entrant **next = ranked; *next && !search_is_near_roofline(search); next++) {

@@ -168,10 +168,10 @@ const char **chain_declare(struct emitter *emitter, const struct chain *chain)
     return names;
 }
 
-static bool is_flag(node_ref node, node_ref state)
+bool chain_is_flag(node_ref node, node_ref state)
 {
     if (node->op == IR_SELECT)
-        return is_flag(node->args[1], state) && is_flag(node->args[2], state);
+        return chain_is_flag(node->args[1], state) && chain_is_flag(node->args[2], state);
     return node == state || node->type == ELEMENT_BOOL || ir_is_integer(node, 0) ||
            ir_is_integer(node, 1);
 }
@@ -182,9 +182,10 @@ static node_ref settled(const struct chain *chain, size_t position, node_ref val
     node_ref state = chain->states.items[position], next = chain->next.items[position];
     if (value->real || (next->op != IR_SELECT && next->type != ELEMENT_BOOL))
         return value;
-    enum element type = is_flag(chain->first.items[position], state) && is_flag(next, state)
-                            ? ELEMENT_I32
-                            : ELEMENT_I64;
+    enum element type =
+        chain_is_flag(chain->first.items[position], state) && chain_is_flag(next, state)
+            ? ELEMENT_I32
+            : ELEMENT_I64;
     return ir_opaque(&(struct ir_opaque){"gaia_settled", type, 1, {type}}, &value);
 }
 

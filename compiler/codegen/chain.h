@@ -22,6 +22,8 @@ node_ref chain_add(struct chain *chain, node_ref loop);
  * state, and takes the step's stores. False if there is no such loop, or the order would show.
  */
 bool chain_along(struct chain *chain, const struct step *step);
+/* Whether a value is 0 or 1 as long as the state is. */
+bool chain_is_flag(node_ref node, node_ref state);
 /* The next values, and what the stores evaluate. */
 struct ir_list chain_roots(const struct chain *chain);
 

@@ -35,6 +35,7 @@ static void try_map(struct offers *offers, const struct step *step, struct map_c
                : choice.cache ? "atomics cached in shared memory"
                : choice.slabs && choice.lines > 1 && choice.tall < choice.outer
                    ? "register tiles across planes"
+               : choice.block     ? "a workgroup for each row"
                : choice.lines > 1 ? "register tiles"
                : choice.width > 1 ? "wide loads"
                                   : "a thread for each point",
@@ -60,7 +61,20 @@ struct traits {
     bool clamps, loops;
     unsigned planes; /* loads that are read again a step along the last index but two, and one */
     bool shares[IR_MAX_RANK]; /* whether neighbours along an index read some of the same values */
+    double repeated[IR_MAX_RANK]; /* see repeated_share() */
 };
+
+/* What part of a point's arithmetic its neighbours along the index would only repeat. */
+static double repeated_share(const struct ir_list *nodes, node_ref index)
+{
+    const double least_instructions = 40;
+    double repeated = 0, all = 0;
+    for (size_t i = 0; i < nodes->count; i++) {
+        all += cost_price(nodes->items[i]);
+        repeated += ir_depends(nodes->items[i], index) ? 0 : cost_price(nodes->items[i]);
+    }
+    return repeated < least_instructions ? 0 : repeated / all;
+}
 
 static struct traits find_traits(const struct step *step)
 {
@@ -85,6 +99,10 @@ static struct traits find_traits(const struct step *step)
             traits.planes++;
             traits.shares[step->index_count - 3] = true;
         }
+    }
+    for (unsigned j = 0; j < step->index_count; j++) {
+        traits.repeated[j] = repeated_share(&nodes, step->indices[j]);
+        traits.shares[j] |= traits.repeated[j] > 1. / 3;
     }
     return traits;
 }
@@ -138,12 +156,29 @@ static void try_tiles(struct offers *offers, const struct step *step)
             choice.interior = w && traits.clamps;
             if (choice.interior)
                 try_map(offers, step, choice);
+            choice.lines *= 2;
+            if (!w && tall < last && traits.repeated[tall] > 0.5 &&
+                codegen_extent(step->indices[tall]) >= choice.lines)
+                try_map(offers, step, choice);
         }
         if (suits_bins(step))
             try_map(offers, step, (struct map_choice){widths[w], 1, .bins = true});
         else if (slots_choose(step))
             try_map(offers, step, (struct map_choice){widths[w], 1, .cache = true});
     }
+}
+
+/* What a row's threads have in common is then loaded once for a wave, and its branches are the wave's. */
+static void try_short_rows(struct offers *offers, const struct step *step)
+{
+    const double least_use = 0.7;
+    if (!offers->codegen->ir->strict || step->index_count < 2 || step->total_blocks)
+        return;
+    unsigned last = step->index_count - 1;
+    double extent = codegen_extent(step->indices[last]);
+    double block = ceil(extent / WAVE_LANES) * WAVE_LANES;
+    if (block <= 256 && extent >= least_use * block && find_traits(step).loops)
+        try_map(offers, step, (struct map_choice){1, 1, last, last, .block = (unsigned)block});
 }
 
 void choose_map(struct offers *offers, const struct step *step)
@@ -153,6 +188,7 @@ void choose_map(struct offers *offers, const struct step *step)
         try_map(offers, step, (struct map_choice){1, 1});
     else
         try_tiles(offers, step);
+    try_short_rows(offers, step);
 }
 
 /* What decides which teams are worth drafting. */
@@ -241,6 +277,11 @@ static void try_teams(struct offers *offers, const struct rows *rows)
         try_loops(offers, rows, 256, false, (unsigned)team_size(lanes, 256));
         if (regular && rows->step.index_count)
             try_loops(offers, rows, 256, true, 4);
+        if (regular || !rows->step.index_count || !offers->codegen->ir->strict)
+            return;
+        unsigned team = (unsigned)team_size(fmin(extent / 4, team_to_fill(&rows->step)), 16);
+        if (team > 1)
+            try_loops(offers, rows, 256, true, team);
         return;
     }
     for (int across = 0; across < 1 + !!rows->step.index_count; across++) {
@@ -249,7 +290,7 @@ static void try_teams(struct offers *offers, const struct rows *rows)
             try_loops(offers, rows, 1024, across, 0);
         try_held(offers, rows, across);
     }
-    layers.stages = true;
+    layers.stages = STAGE_COSTLY;
     for (layers.team = 16; rows->nested && layers.team <= 256; layers.team *= 4)
         offers_try(offers, "layers through shared memory", &rows->step, &layers);
 }
@@ -322,6 +363,30 @@ static void try_rows(struct offers *offers, const struct step *step, unsigned se
         try_teams(offers, &rows);
 }
 
+/* A team's lanes have the last index, and share what the terms of their sums need of the others. */
+static void try_shared_terms(struct offers *offers, const struct step *step,
+                             const struct ir_list *nodes)
+{
+    const double least_instructions = 12, least_columns = 16;
+    node_ref column = step->indices[step->index_count - 1];
+    double shared = 0;
+    bool sums = false;
+    for (size_t i = 0; i < nodes->count; i++) {
+        node_ref node = nodes->items[i];
+        sums |= node->op == IR_REDUCE && codegen_is_box(node->args[0]) && ir_depends(node, column);
+        if (node->loads && !step_binds(step, node) && !ir_depends(node, column))
+            shared += cost_price(node);
+    }
+    if (!sums || shared < least_instructions || codegen_extent(column) < least_columns)
+        return;
+    struct step rows = *step;
+    step_drop_index(&rows, column);
+    struct rows_choice choice = {column, column, .width = pack_width(step), .stages = STAGE_ALL};
+    choice.team = (unsigned)team_size(codegen_extent(column), 256);
+    choice.block = choice.team > 128 ? 256 : 128;
+    offers_try(offers, "terms shared by a row", &rows, &choice);
+}
+
 void choose_rows(struct offers *offers, const struct step *step)
 {
     SCOPED(ir_list) nodes = step_nodes(step);
@@ -337,6 +402,9 @@ void choose_rows(struct offers *offers, const struct step *step)
         if (seen == count)
             try_rows(offers, step, sets[count++] = set);
     }
+    if (offers->codegen->ir->strict && step->index_count > 1 && !offers->has_hazard &&
+        !step->total_blocks)
+        try_shared_terms(offers, step, &nodes);
 }
 
 void choose_scans(struct offers *offers, const struct step *step)

@@ -53,6 +53,24 @@ static struct request request_make(const char *text, const struct contract *cont
     return (struct request){text, contract, gpu, timed, count};
 }
 
+/* A plan for a middle shape serves the ends better than theirs would serve each other. But one that
+ * counts for more than that shape goes first. */
+static size_t leading_shape(const struct request *request)
+{
+    const struct contract *contract = request->contract;
+    size_t middle = (request->timed_count - 1) / 2, leading = middle;
+    double *weights = xcalloc(request->timed_count, sizeof *weights);
+    struct shape shape;
+    for (size_t i = 0; i < contract->at_count; i++)
+        for (size_t j = 0; j < request->timed_count && contract_at_shape(contract, i, &shape); j++)
+            if (shapes_bytes(contract, &shape) == shapes_bytes(contract, &request->timed[j]))
+                weights[j] = fmax(weights[j], contract->ats[i].weight);
+    for (size_t j = 0; j < request->timed_count; j++)
+        leading = weights[j] > weights[leading] ? j : leading;
+    free(weights);
+    return leading;
+}
+
 static void request_release(struct request *request)
 {
     free(request->timed);
@@ -135,7 +153,7 @@ int codegen_dump(const struct generator_input *input, const char *pass, struct b
     SCOPED(request) request = request_make(input->kernel->ir_text, input->contract, input->gpu);
     SCOPED(codegen) codegen = {0};
     struct plan plan;
-    if (codegen_open(&codegen, &request, (request.timed_count - 1) / 2, err) < 0 ||
+    if (codegen_open(&codegen, &request, leading_shape(&request), err) < 0 ||
         passes_run(&codegen, &plan, err) < 0)
         return -1;
     return passes_dump(&plan, pass, out, err);
@@ -338,8 +356,7 @@ static int propose_all(const struct generator_input *input, struct proposals *ou
     SCOPED(request) request = request_make(input->kernel->ir_text, input->contract, input->gpu);
     SCOPED(proposals) rivals = {0};
     request.check_seconds = input->check_seconds;
-    /* A plan for a middle shape serves the ends better than theirs would serve each other. */
-    size_t last = request.timed_count - 1, shapes[] = {last / 2, 0, last};
+    size_t shapes[] = {leading_shape(&request), 0, request.timed_count - 1};
     int status = propose_at(&request, shapes[0], out, &rivals, err);
     size_t most = input->most ? input->most : SIZE_MAX;
     for (size_t i = 1; i < ARRAY_SIZE(shapes) && status == 0 && out->count < most; i++)
@@ -352,4 +369,4 @@ static int propose_all(const struct generator_input *input, struct proposals *ou
     return status;
 }
 
-const struct generator codegen_generator = {"ir", 7, propose_all};
+const struct generator codegen_generator = {"ir", 8, propose_all};

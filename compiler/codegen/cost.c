@@ -21,7 +21,7 @@ enum {
     LINE_BYTES = 64
 };
 
-void cost_operation(struct emitter *emitter, node_ref node)
+double cost_price(node_ref node)
 {
     double price = node->op == IR_MUL && node->real ? 0.5 : 1;
     if (node->op == IR_CALL)
@@ -32,7 +32,22 @@ void cost_operation(struct emitter *emitter, node_ref node)
         price = node->args[1]->op == IR_INTEGER ? 4 : INTEGER_DIVISION_INSTRUCTIONS;
     else if (node->op == IR_DIV)
         price = DIVISION_INSTRUCTIONS;
-    emitter->cost.instructions += ir_is_size(node) ? 0 : emitter->scope.trips * price;
+    return ir_is_size(node) ? 0 : price;
+}
+
+void cost_operation(struct emitter *emitter, node_ref node)
+{
+    emitter->cost.instructions += emitter->scope.trips * cost_price(node);
+}
+
+/* Whether neighbours along the index mostly reach neighbouring elements, though by no fixed stride:
+ * nothing that each loads leads them there, but a position that they compute. */
+static bool stays_near(node_ref access, node_ref index)
+{
+    FOR_EACH_NODE (node, ir_nodes(codegen_unguarded(access->args[0], NULL)))
+        if ((node->op == IR_LOAD || node->op == IR_STATE) && ir_depends(node, index))
+            return false;
+    return true;
 }
 
 /* How many cache lines a wave touches; 0 where all its threads read the same place. */
@@ -46,9 +61,11 @@ static double count_lines(struct emitter *emitter, node_ref node, unsigned lengt
         const struct spread *spread = ir_map_get(&emitter->spreads, node->free[i]);
         if (!spread)
             continue;
-        double apart = lower_stride(node, node->free[i]) * spread->step * size;
+        double stride = lower_stride(node, node->free[i]), apart = stride * spread->step * size;
         if (apart <= fmax(run, LINE_BYTES))
             run += (spread->count - 1) * apart;
+        else if (stride == LOWER_SCATTERED && stays_near(node, node->free[i]))
+            pieces *= fmin(spread->count, sqrt(spread->count * spread->step));
         else
             pieces *= spread->count;
         varies = true;
@@ -56,12 +73,26 @@ static double count_lines(struct emitter *emitter, node_ref node, unsigned lengt
     return varies ? fmin(pieces * ceil(run / LINE_BYTES), WAVE_LANES) : 0;
 }
 
+/* Whether the two are members of one record, so that the first has fetched the other's lines. */
+static bool is_next_member(node_ref before, node_ref access)
+{
+    int64_t first, second;
+    return before && before->tensor == access->tensor &&
+           ir_split_constant(codegen_unguarded(before->args[0], NULL), &first) ==
+               ir_split_constant(codegen_unguarded(access->args[0], NULL), &second) &&
+           fabs((double)second - (double)first) * (double)element_size(access->type) < LINE_BYTES;
+}
+
 void cost_access(struct emitter *emitter, node_ref load, unsigned length)
 {
-    const double cycles_per_line = 2.5;
+    const double cycles_per_miss = 2.5, cycles_per_hit = 0.8, lines_of_a_pack = 16;
     double least = length * element_size(load->type) > 4 ? 16 : 4;
     bool shared = load->tensor->role == IR_ROLE_SHARED;
     double lines = shared ? 1 : count_lines(emitter, load, length);
+    bool hits = lines > lines_of_a_pack && emitter->codegen->ir->strict &&
+                is_next_member(emitter->cost.last_access, load);
+    double cycles_per_line = hits ? cycles_per_hit : cycles_per_miss;
+    emitter->cost.last_access = load;
     double cycles = shared ? least / 2 : lines > 0 ? fmax(least, cycles_per_line * lines) : 1;
     emitter->cost.memory_cycles += emitter->scope.trips * cycles;
     emitter->cost.instructions += emitter->scope.trips * (lines > 0 ? 2 : 0.5);

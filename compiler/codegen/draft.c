@@ -168,10 +168,23 @@ void draft_add_index(struct draft *draft, node_ref index)
     draft->launch.step.indices[draft->launch.step.index_count++] = index;
 }
 
+static void invert_sizes(struct draft *draft, struct launch *launch)
+{
+    const struct ir_list *sizes = &draft->kernel.inverted;
+    SCOPED(buf) list = {0};
+    for (size_t i = 0; i < sizes->count; i++)
+        buf_printf(&list, "%sgaia_invert(%s)", i ? ", " : "", draft_size(draft, sizes->items[i]));
+    emit_line(&draft->host, "const gaia_inverses<%zu> inverses = {{%s}};", sizes->count, list.data);
+    launch->inverses = sizes->count;
+    launch->helpers |= HELPER_DIVIDE;
+}
+
 void draft_keep(struct draft *draft, struct launch *launch)
 {
     struct ir_pool *pool = draft->codegen->pool;
     struct emitter *kernel = &draft->kernel;
+    if (kernel->inverted.count)
+        invert_sizes(draft, launch);
     for (size_t i = 0; i < draft->host.used_count; i++)
         emit_tensor(kernel, draft->host.used[i]);
     launch->body = pool_format(pool, "%s", buf_str(&kernel->text));

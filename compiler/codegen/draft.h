@@ -19,6 +19,7 @@ enum launch_helper {
     HELPER_PRODUCT = 32,
     HELPER_STREAM = 64,
     HELPER_ATOMIC = 128,
+    HELPER_DIVIDE = 256,
     HELPER_TILES = HELPER_WRITER | HELPER_MATRIX | HELPER_STAGE,
 };
 
@@ -41,6 +42,7 @@ struct launch {
     bool conditional;
     bool is_paired;  /* two of its waves must fit the registers of a SIMD */
     bool has_team;   /* the host also declares `team`, which the kernel is passed */
+    size_t inverses; /* if not 0, it also declares and passes `inverses`, which has that many */
     bool persistent; /* the host also declares `blocks`, which share out the groups */
     bool can_join;   /* it has little shared memory, so others may run in its grid; see joint.c */
     const char *parameters, *arguments; /* more that the host passes, each after a comma; or NULL */

@@ -35,6 +35,7 @@ void emitter_release(struct emitter *emitter)
     ir_map_release(&emitter->values);
     ir_map_release(&emitter->spreads);
     free(emitter->used);
+    ir_list_release(&emitter->inverted);
     free(emitter->named.items);
     arena_release(&emitter->strings);
 }
@@ -304,6 +305,16 @@ static const char *cast_text(struct emitter *emitter, node_ref node, const char 
                      emit_storage_type(node->type), value);
 }
 
+static size_t inverse_number(struct emitter *emitter, node_ref size)
+{
+    size_t number = 0;
+    while (number < emitter->inverted.count && emitter->inverted.items[number] != size)
+        number++;
+    if (number == emitter->inverted.count)
+        ir_list_push(&emitter->inverted, size);
+    return number;
+}
+
 /* Both sides of a choice are computed, so a division that it guards must survive a divisor of 0. */
 static const char *division_text(struct emitter *emitter, node_ref node, const char *const *args,
                                  bool wide)
@@ -311,8 +322,14 @@ static const char *division_text(struct emitter *emitter, node_ref node, const c
     const char *divisor = args[1], *type = wide ? "(long long)" : "";
     if (!ir_is_positive(node->args[1]))
         divisor = emit_text(emitter, "(%s ? %s : 1)", divisor, divisor);
-    if (!wide && ir_is_natural(node->args[0]) && ir_is_natural(node->args[1]))
-        type = "(uindex_t)";
+    bool is_natural = ir_is_natural(node->args[0]) && ir_is_natural(node->args[1]);
+    if (emitter->may_invert && !ir_is_size(node) && ir_is_size(node->args[1]) &&
+        node->args[1]->op != IR_INTEGER && ir_is_natural(node->args[1]))
+        return emit_text(emitter, "gaia_%s<%s, %s>(%s, %s, inverses.of[%zu])",
+                         node->op == IR_DIV ? "divide" : "modulo", wide ? "long long" : "index_t",
+                         is_natural && !wide ? "false" : "true", args[0], args[1],
+                         inverse_number(emitter, node->args[1]));
+    type = is_natural && !wide ? "(uindex_t)" : type;
     const char *top = emit_text(
         emitter, node->args[1]->op == IR_INTEGER ? "%s%s" : "gaia_dividend(%s%s)", type, args[0]);
     return emit_text(emitter, "%s %s %s%s", top, op_table[node->op].text, type, divisor);

@@ -18,6 +18,14 @@ struct thread_cost {
     double instructions;
     double memory_cycles; /* of a compute unit's load path, for the thread's whole wave */
     double waits;         /* round trips to memory that cannot overlap */
+    node_ref last_access;
+};
+
+/* What a team keeps in shared memory, of the values that its lanes have in common. */
+enum team_stages {
+    STAGE_NONE,
+    STAGE_COSTLY,
+    STAGE_ALL
 };
 
 /* Threads that work on one row together. The kernel calls its size `team`, and the place `lane`. */
@@ -25,13 +33,14 @@ struct team {
     double size;  /* at the planning shape; 0 where each thread works alone */
     double lanes; /* how many of them are in one wave */
     bool across;  /* neighbouring threads have neighbouring rows, and not neighbouring lanes */
-    bool stages;  /* the size is a constant, so the team can keep values in shared memory */
+    enum team_stages stages; /* if any, the size is a constant */
     unsigned block;
     /* Where set, a range from 0 to `held` is not a loop: each lane keeps `packs` packs of it. */
     node_ref held;
     unsigned packs;
     node_ref held_starts[EMIT_MAX_POSITIONS], held_wanted[EMIT_MAX_POSITIONS];
     double shared_bytes;
+    node_ref fits; /* what the sizes must meet for those to be enough; or NULL */
 };
 
 struct scope {
@@ -63,6 +72,8 @@ struct emitter {
     bool bins;      /* atomic stores go to the workgroup's array of that name */
     const struct ir_tensor *cached; /* its atomic stores go through the workgroup's `cache` */
     bool unrolls;                   /* a loop uses the knob UNROLL */
+    bool may_invert;                /* the host can pass it the inverses of sizes */
+    struct ir_list inverted;        /* those sizes */
     struct ir_map spreads;
     const struct ir_tensor **used; /* the parameters and temporaries that the text names */
     size_t used_count;
@@ -133,7 +144,10 @@ void emit_stores(struct emitter *emitter, const struct step *step, const char *g
  * them side by side. */
 void emit_pairs(struct emitter *emitter, const struct ir_list *roots);
 
-/* In cost.c. These count one thing each time that the present scope runs. */
+/* In cost.c. How many instructions an operation takes, without its operands. */
+double cost_price(node_ref node);
+
+/* These count one thing each time that the present scope runs. */
 
 void cost_operation(struct emitter *emitter, node_ref node);
 /* A load or a plain store of `length` neighbours. */
@@ -143,6 +157,9 @@ void cost_team_reduction(struct emitter *emitter);
 /* These two end a workgroup: its total, and the bins that each thread adds to memory. */
 void cost_total(struct emitter *emitter);
 void cost_bins(struct emitter *emitter, double bins);
+
+/* In emit_stages.c. Has the team compute what the bodies' reductions share; `staged` gets the loads. */
+void emit_stages(struct emitter *emitter, const struct ir_list *bodies, struct ir_map *staged);
 
 /* In emit_loops.c. */
 

@@ -2,83 +2,12 @@
 #include "compiler/codegen/emit.h"
 
 #include "compiler/codegen/chain.h"
+#include "compiler/codegen/forks.h"
 #include "compiler/codegen/lower.h"
 #include "compiler/codegen/sweep.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-enum {
-    MAX_SHARED_BYTES = 32 << 10
-};
-
-/* Whether a node of a reduction's body is the same in each trip of the sweep around it. */
-static bool is_stageable(const struct emitter *emitter, node_ref node, node_ref index)
-{
-    enum {
-        COSTLY_WEIGHT = 40
-    };
-    for (unsigned i = 0; i < node->free_count; i++)
-        if (node->free[i] != index && !emit_has(emitter, node->free[i]))
-            return false;
-    return node->reduces || (node->real && node->weight >= COSTLY_WEIGHT);
-}
-
-/* Has the team compute `node` for every `index` into shared memory, and returns the load of it. */
-static node_ref stage(struct emitter *emitter, node_ref node, node_ref index)
-{
-    struct team *team = &emitter->team;
-    double length = ceil(ir_upper_bound(index->args[1]) / 4) * 4 + 4;
-    enum element working = ir_working_type(node->type);
-    double bytes = length * (team->block / team->size) * (double)element_size(working);
-    if (team->shared_bytes + bytes > MAX_SHARED_BYTES)
-        return node;
-    team->shared_bytes += bytes;
-    size_t number = emitter->codegen->ir->tensor_count + emitter->serial++;
-    struct ir_tensor made = {"", IR_ROLE_SHARED, working, number, 1, {index->args[1]}};
-    const struct ir_tensor *tensor = pool_copy(emitter->pool, &made);
-    const char *name = emit_tensor(emitter, tensor), *type = emit_value_type(emitter, node);
-    emit_line(emitter, "alignas(16) __shared__ %s all_%s[BLOCK / team][%.0f];", type, name, length);
-    emit_line(emitter, "%s *const %s = all_%s[slot];", type, name, name);
-    emit_line(emitter, "__syncthreads();");
-    struct store store = {ir_load(emitter->pool, tensor, &index), node};
-    emit_team_stores(emitter, &(struct step){emitter->pool, .stores = &store, .store_count = 1},
-                     index, NULL);
-    emit_line(emitter, "__syncthreads();");
-    return store.target;
-}
-
-static void find_stages(struct emitter *emitter, node_ref node, node_ref index, struct ir_map *seen,
-                        struct ir_map *staged)
-{
-    if (emit_can(emitter, node) || ir_map_get(seen, node))
-        return;
-    ir_map_put(seen, node, node);
-    if (index && is_stageable(emitter, node, index)) {
-        ir_map_put(staged, node, stage(emitter, node, index));
-        return;
-    }
-    if (ir_is_loop(node)) {
-        index = node->args[0];
-        if (node->op == IR_REDUCE && codegen_is_box(index))
-            find_stages(emitter, node->args[1], index, seen, staged);
-        return;
-    }
-    for (unsigned i = 0; i < node->count; i++)
-        find_stages(emitter, node->args[i], index, seen, staged);
-}
-
-/*
- * In a layer of a network, every output sums over the same hidden values. Before the team shares
- * out the outputs, it computes those once. `staged` gets the replacements.
- */
-static void stage_shared_values(struct emitter *emitter, const struct ir_list *bodies,
-                                struct ir_map *staged)
-{
-    SCOPED(ir_map) seen = {0};
-    for (size_t i = 0; emitter->team.stages && i < bodies->count; i++)
-        find_stages(emitter, bodies->items[i], NULL, &seen, staged);
-}
 
 void emit_team_stores(struct emitter *emitter, const struct step *step, node_ref index,
                       const char *guard)
@@ -87,7 +16,7 @@ void emit_team_stores(struct emitter *emitter, const struct step *step, node_ref
     SCOPED(ir_map) staged = {0};
     struct step stores = *step;
     emit_prepare(emitter, &roots);
-    stage_shared_values(emitter, &roots, &staged);
+    emit_stages(emitter, &roots, &staged);
     if (staged.count)
         step_rewrite(&stores, &staged, NULL, NULL);
     for (unsigned i = 0; i < step->store_count; i++)
@@ -238,7 +167,7 @@ static void emit_group(struct emitter *emitter, const struct ir_list *reductions
     emit_prepare(emitter, bodies);
     SCOPED(ir_map) staged = {0};
     if (shared)
-        stage_shared_values(emitter, bodies, &staged);
+        emit_stages(emitter, bodies, &staged);
     for (size_t i = 0; i < reductions->count; i++) {
         if (staged.count)
             bodies->items[i] = ir_rewrite(bodies->items[i], &staged, NULL, NULL);
@@ -286,12 +215,13 @@ static void emit_folds(struct emitter *emitter, const struct ir_list *group)
     emit_chain(emitter, &chain);
 }
 
-/* The nodes that are still to be computed here. A node's wave counts the reductions that it must
+/* The nodes that are still to be computed here. A node's wave counts the loops and branches that it must
  * wait for, one after another, itself included. */
 struct agenda {
     struct ir_list nodes;
     struct ir_map waves; /* into `marks` */
     unsigned last_wave;
+    struct forks forks;
 };
 
 enum {
@@ -311,8 +241,8 @@ static unsigned plan_node(struct emitter *emitter, struct agenda *agenda, node_r
         unsigned operand = plan_node(emitter, agenda, node->args[i]);
         wave = operand > wave ? operand : wave;
     }
-    if (emit_can(emitter, node)) {
-        wave += ir_is_loop(node) && wave < MAX_WAVES;
+    if (emit_can(emitter, node) && !forks_defer(&agenda->forks, node)) {
+        wave += (ir_is_loop(node) || forks_at(&agenda->forks, node)) && wave < MAX_WAVES;
         ir_list_push(&agenda->nodes, node);
     }
     ir_map_put(&agenda->waves, node, &marks[wave]);
@@ -336,6 +266,24 @@ static struct ir_list due(const struct emitter *emitter, const struct agenda *ag
     return found;
 }
 
+static void emit_forks(struct emitter *emitter, const struct agenda *agenda, unsigned wave)
+{
+    SCOPED(ir_list) choices = {0};
+    for (size_t i = 0; wave && i < agenda->nodes.count; i++)
+        if (forks_at(&agenda->forks, agenda->nodes.items[i]) &&
+            ir_map_get(&agenda->waves, agenda->nodes.items[i]) == &marks[wave])
+            ir_list_push(&choices, agenda->nodes.items[i]);
+    for (size_t i = 0; i < choices.count && !emitter_is_full(emitter); i++) {
+        SCOPED(ir_list) group = {0};
+        for (size_t j = i; j < choices.count; j++)
+            if (choices.items[j]->args[0] == choices.items[i]->args[0] &&
+                !emit_has(emitter, choices.items[j]))
+                ir_list_push(&group, choices.items[j]);
+        if (group.count)
+            forks_emit(emitter, &agenda->forks, &group);
+    }
+}
+
 static void emit_wave(struct emitter *emitter, const struct agenda *agenda, unsigned wave)
 {
     SCOPED(ir_list) reductions = due(emitter, agenda, wave, IR_REDUCE, NULL);
@@ -349,13 +297,14 @@ static void emit_wave(struct emitter *emitter, const struct agenda *agenda, unsi
         if (group.count && !emitter_is_full(emitter))
             emit_folds(emitter, &group);
     }
+    emit_forks(emitter, agenda, wave);
     SCOPED(ir_list) loads = due(emitter, agenda, wave, IR_LOAD, NULL);
     emit_loads(emitter, &loads);
 }
 
 void emit_prepare(struct emitter *emitter, const struct ir_list *roots)
 {
-    struct agenda agenda = {0};
+    struct agenda agenda = {.forks = forks_find(emitter, roots)};
     for (size_t i = 0; i < roots->count && !emitter_is_full(emitter); i++)
         plan_node(emitter, &agenda, roots->items[i]);
     for (unsigned wave = 0; wave <= agenda.last_wave; wave++)
@@ -366,4 +315,5 @@ void emit_prepare(struct emitter *emitter, const struct ir_list *roots)
             emit_value(emitter, agenda.nodes.items[i]);
     free(agenda.nodes.items);
     ir_map_release(&agenda.waves);
+    forks_release(&agenda.forks);
 }

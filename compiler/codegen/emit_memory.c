@@ -1,6 +1,7 @@
 /* Loads and stores. Those whose offsets differ by a constant are made as packs of up to 16 bytes. */
 #include "compiler/codegen/emit.h"
 
+#include "compiler/codegen/forks.h"
 #include "kernel/contract.h"
 
 #include <inttypes.h>
@@ -207,6 +208,8 @@ static void store_pack(struct emitter *emitter, const struct access *run, unsign
 void emit_stores(struct emitter *emitter, const struct step *step, const char *guard)
 {
     struct scope outer = guard ? emit_open(emitter, 1, "if (%s)", guard) : emitter->scope;
+    struct step guarded = forks_guard_stores(emitter, step);
+    step = &guarded;
     SCOPED(ir_list) roots = step_roots(step);
     emitter->scope.together = false;
     emit_prepare(emitter, &roots);

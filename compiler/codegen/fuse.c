@@ -160,12 +160,6 @@ static void forward_stores(struct step *earlier, struct step *later)
             stores[j].target = before.stores[j].target;
 }
 
-/* Atomics of one kind may reach an element in any order. */
-static bool may_meet(const struct store *a, const struct store *b)
-{
-    return a->atomic && a->atomic == b->atomic && a->target->tensor == b->target->tensor;
-}
-
 /* Whether `later` reads what `earlier` writes, other than the very elements of the same point. */
 static bool reads_elsewhere(const struct step *earlier, const struct step *later)
 {
@@ -178,7 +172,7 @@ static bool reads_elsewhere(const struct step *earlier, const struct step *later
         for (unsigned j = 0; j < earlier->store_count; j++) {
             const struct store *store = &earlier->stores[j];
             elsewhere |=
-                (i < loads || !may_meet(store, &later->stores[i - loads])) &&
+                (i < loads || !store_may_meet(store, &later->stores[i - loads])) &&
                 codegen_touches(node, store->target) &&
                 (node != store->target || store->atomic ||
                  (store->condition && !(is_alike && i < loads && step_owns(earlier, node))));
@@ -234,7 +228,7 @@ bool fuse_merge(struct codegen *codegen, struct steps *steps, size_t first, size
     struct store *stores = step_edit(&earlier, later.store_count);
     for (unsigned i = 0; i < later.store_count; i++) {
         for (unsigned j = 0; j < earlier.store_count - i; j++)
-            if (!may_meet(&stores[j], &later.stores[i]) &&
+            if (!store_may_meet(&stores[j], &later.stores[i]) &&
                 codegen_touches(stores[j].target, later.stores[i].target))
                 return false;
         stores[earlier.store_count++] = later.stores[i];

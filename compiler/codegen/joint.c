@@ -25,6 +25,19 @@ static bool can_join(const struct launch *launch)
     return launch->can_join && !launch->conditional && !launch->persistent && !launch->then;
 }
 
+/* As step_disturbs(), except that atomics of one kind need no order. */
+static bool must_wait(const struct step *writer, const struct step *other)
+{
+    SCOPED(ir_list) accesses = step_accesses(other);
+    size_t loads = accesses.count - other->store_count;
+    for (unsigned i = 0; i < writer->store_count; i++)
+        for (size_t j = 0; j < accesses.count; j++)
+            if ((j < loads || !store_may_meet(&writer->stores[i], &other->stores[j - loads])) &&
+                codegen_touches(accesses.items[j], writer->stores[i].target))
+                return true;
+    return false;
+}
+
 /* How many steps from `first` on can share a launch. */
 static size_t count_members(const struct plan *plan, size_t first)
 {
@@ -40,8 +53,7 @@ static size_t count_members(const struct plan *plan, size_t first)
         bool joins = can_join(next) && inner <= IR_MAX_RANK &&
                      text_equal(block_of(next)->value, block_of(launches[0])->value);
         for (size_t i = 0; i < count && joins; i++)
-            joins =
-                !step_disturbs(steps[i], steps[count]) && !step_disturbs(steps[count], steps[i]);
+            joins = !must_wait(steps[i], steps[count]) && !must_wait(steps[count], steps[i]);
         if (!joins)
             break;
     }
@@ -81,9 +93,19 @@ static void add_text(struct joint *joint, const struct launch *member, size_t nu
 {
     const char *team = member->has_team ? "team" : "0";
     buf_printf(&joint->setup, "    index_t groups%zu;\n    int team%zu;\n", number, number);
+    if (member->inverses)
+        buf_printf(&joint->setup, "    gaia_inverses<%zu> inverses%zu;\n", member->inverses,
+                   number);
     open_scope(joint, member, &joint->setup);
-    buf_printf(&joint->setup, "%s    groups%zu = groups;\n    team%zu = %s;\n    }\n",
-               member->setup, number, number, team);
+    buf_puts(&joint->setup, member->setup);
+    if (member->inverses) {
+        buf_printf(&joint->setup, "    inverses%zu = inverses;\n", number);
+        buf_printf(&joint->parameters, ", gaia_inverses<%zu> inverses%zu", member->inverses,
+                   number);
+        buf_printf(&joint->arguments, ", inverses%zu", number);
+    }
+    buf_printf(&joint->setup, "    groups%zu = groups;\n    team%zu = %s;\n    }\n", number, number,
+               team);
     buf_printf(&joint->parameters, ", index_t groups%zu, int team%zu", number, number);
     buf_printf(&joint->arguments, ", groups%zu, team%zu", number, number);
 
@@ -95,6 +117,8 @@ static void add_text(struct joint *joint, const struct launch *member, size_t nu
                number, number);
     if (member->has_team)
         buf_printf(&joint->body, "    const int team = team%zu;\n", number);
+    if (member->inverses)
+        buf_printf(&joint->body, "    const auto &inverses = inverses%zu;\n", number);
     buf_printf(&joint->body, "%s    return;\n    }\n", member->body);
     joint->groups = emit_text(&joint->names, "%s + groups%zu", joint->groups, number);
 }
@@ -136,6 +160,7 @@ const struct launch *plan_next_launch(const struct plan *plan, size_t *at)
     struct launch *launch = &joint.launch;
     launch->step = (struct step){pool};
     launch->has_team = false;
+    launch->inverses = 0;
     /* The short ones start first, so that none of them ends the launch alone. */
     for (size_t i = 0, number = 1; i < count; i++)
         if (members[i] != slowest)

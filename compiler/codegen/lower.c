@@ -251,10 +251,12 @@ double lower_stride(node_ref load, node_ref index)
 {
     struct codegen *codegen = codegen_of(load);
     enum {
-        SCATTERED = 1 << 20,
         PROBE = 4
     };
     node_ref offset = codegen_unguarded(load->args[0], NULL);
+    while (offset->loads && (offset->op == IR_MIN || offset->op == IR_MAX) &&
+           ir_is_size(offset->args[1]))
+        offset = offset->args[0];
     /* A range that ends elsewhere for each value of the index still starts in one place. */
     for (unsigned i = load->free_count; i-- > 0;)
         if (load->free[i] != index && load->free[i]->args[1]->loads &&
@@ -269,7 +271,7 @@ double lower_stride(node_ref load, node_ref index)
             at[i] = ir_estimate_at(offset, codegen->scalars, index, PROBE + i);
         value = fmax(fmin(fabs(at[1] - at[0]), fabs(at[2] - at[1])), 1);
     }
-    return isnan(value) ? SCATTERED : fabs(value);
+    return isnan(value) ? LOWER_SCATTERED : fabs(value);
 }
 
 /* The access that moves with the most indices; a store before a load. */

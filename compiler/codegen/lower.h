@@ -4,6 +4,10 @@
 
 #include "compiler/codegen/step.h"
 
+enum {
+    LOWER_SCATTERED = 1 << 20 /* the stride of a load that data lead */
+};
+
 /* Applies the table of rules in lower.c. Afterwards every load has one subscript, its offset. */
 void lower_step(struct step *step);
 

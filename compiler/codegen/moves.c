@@ -5,61 +5,9 @@
 #include <stdlib.h>
 
 enum {
-    MAX_UNROLLED_EXTENT = 16,
-    MAX_UNROLLED_WINDOW = 64,
     MAX_UNROLLED_STORES = 32,
-    MAX_UNROLLED_NODES = 2500,
     MAX_TILED_NODES = 100
 };
-
-/* Whether it is a window of one axis, whose neighbours read the same elements one place further. */
-static bool slides(node_ref reduction)
-{
-    bool found = false;
-    FOR_EACH_NODE (load, ir_nodes(reduction->args[1])) {
-        unsigned unit_strides = 0;
-        if (reduction->args[1]->reduces || load->op != IR_LOAD ||
-            !ir_depends(load, reduction->args[0]))
-            continue;
-        for (unsigned j = 0; j < load->free_count; j++)
-            unit_strides += lower_stride(load, load->free[j]) == 1;
-        found |= unit_strides > 1;
-    }
-    return found;
-}
-
-static node_ref unroll_reduction(void *context, node_ref node)
-{
-    bool *too_much = context;
-    if (node->op != IR_REDUCE || *too_much)
-        return node;
-    node_ref index = node->args[0];
-    node_ref extent = ir_apply(IR_SUB, index->args[1], index->args[0]);
-    if (extent->op != IR_INTEGER || extent->integer > MAX_UNROLLED_WINDOW ||
-        (extent->integer > MAX_UNROLLED_EXTENT && !slides(node)))
-        return node;
-    node_ref total = ir_identity_for((enum ir_op)node->integer, node);
-    for (int64_t i = 0; i < extent->integer; i++) {
-        node_ref position = ir_shift(index->args[0], i);
-        node_ref term = ir_with(node->args[1], index, position);
-        total = i ? ir_apply((enum ir_op)node->integer, total, term) : term;
-    }
-    SCOPED(ir_list) nodes = ir_nodes(total);
-    *too_much = nodes.count > MAX_UNROLLED_NODES;
-    return total;
-}
-
-static bool unroll_reductions(struct step *step, int64_t unused)
-{
-    (void)unused;
-    bool too_much = false;
-    struct step unrolled = *step;
-    step_rewrite(&unrolled, NULL, unroll_reduction, &too_much);
-    if (too_much || step_equal(step, &unrolled))
-        return false;
-    *step = unrolled;
-    return true;
-}
 
 static node_ref share_blocks(void *context, node_ref node)
 {
@@ -158,7 +106,8 @@ static const struct move {
     bool (*apply)(struct step *step, int64_t amount);
     int64_t amount;
 } moves[] = {
-    {"unrolling reductions", MOVE_UNROLL_REDUCTIONS, unroll_reductions},
+    {"tightening ranges", MOVE_TIGHTEN, move_tighten_ranges},
+    {"unrolling loops", MOVE_UNROLL_REDUCTIONS, move_unroll_loops},
     {"unrolling indices", MOVE_UNROLL_INDICES, unroll_indices},
     {"tiling", MOVE_TILE, tile_short_index, 4},
     {"tiling", MOVE_TILE, tile_short_index, 8},

@@ -7,11 +7,16 @@
 
 #include "compiler/codegen/step.h"
 
+enum {
+    MAX_UNROLLED_EXTENT = 16
+};
+
 enum move_kind {
-    MOVE_UNROLL_REDUCTIONS = 1, /* writes out short reductions of a fixed length */
+    MOVE_UNROLL_REDUCTIONS = 1, /* writes out short reductions and folds */
     MOVE_UNROLL_INDICES = 2,    /* turns short indices of a fixed length into more stores */
     MOVE_TILE = 4,              /* the same for a short index of any length, a tile at a time */
     MOVE_TAKE_RUNS = 8, /* a reduction over the arrays in records goes by runs of elements */
+    MOVE_TIGHTEN = 16,  /* a reduction leaves out the ends of its range where no term counts */
 };
 
 struct variant {
@@ -27,5 +32,9 @@ struct variants {
 /* The step, and what each combination of those kinds of move makes of it. */
 struct variants moves_combine(const struct step *step, unsigned kinds);
 void variants_release(struct variants *variants);
+
+/* In tighten.c and unroll.c. They return whether the step has changed. */
+bool move_tighten_ranges(struct step *step, int64_t unused);
+bool move_unroll_loops(struct step *step, int64_t unused);
 
 #endif

@@ -24,13 +24,14 @@ static const struct schedule {
         ALL_FOLDS
     } folds;
 } schedules[] = {
-    {choose_map, write_map, .moves = MOVE_UNROLL_REDUCTIONS | MOVE_UNROLL_INDICES,
+    {choose_map, write_map, .moves = MOVE_TIGHTEN | MOVE_UNROLL_REDUCTIONS | MOVE_UNROLL_INDICES,
      .folds = SAFE_FOLDS},
     {choose_transpose, write_transpose, cost_transpose, HELPER_WRITER | HELPER_TRANSPOSE},
     {choose_product, write_product, cost_tiles, HELPER_TILES | HELPER_PRODUCT},
     {choose_stream, write_stream, cost_tiles, HELPER_TILES | HELPER_STREAM},
     {choose_rows, write_rows, cost_rows, HELPER_REDUCE,
-     MOVE_UNROLL_INDICES | MOVE_TILE | MOVE_TAKE_RUNS, .takes_hazards = true, .folds = SAFE_FOLDS},
+     MOVE_TIGHTEN | MOVE_UNROLL_INDICES | MOVE_TILE | MOVE_TAKE_RUNS, .takes_hazards = true,
+     .folds = SAFE_FOLDS},
     {choose_staged, write_staged, .moves = MOVE_UNROLL_REDUCTIONS | MOVE_UNROLL_INDICES},
     {choose_scans, write_rows, cost_rows, HELPER_REDUCE,
      MOVE_UNROLL_REDUCTIONS | MOVE_UNROLL_INDICES},
@@ -120,8 +121,10 @@ const struct launch *schedule_stages(struct codegen *codegen, const struct step 
     struct offers offers = {codegen};
     step_verify(step, "a move or a split");
     offer_single(&offers, step);
-    if (stages == MAX_STAGES)
+    if (stages == MAX_STAGES) {
         offer_assumed(&offers, step);
+        offer_ragged(&offers, step);
+    }
     if (stages > 1 && !step->inner_count &&
         (!offers.best[0] ||
          offers.best[0]->seconds > two_launches * codegen->gpu->launch_seconds)) {

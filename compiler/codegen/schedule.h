@@ -34,6 +34,8 @@ bool offers_add(struct offers *offers, const struct launch *added);
 void offer_stages(struct offers *offers, const struct step *step, unsigned stages);
 /* In assume.c: offers a plainer step for the launches that are like the planned one. */
 void offer_assumed(struct offers *offers, const struct step *step);
+/* In tighten.c: offers to walk an index only as far as data let the step store along it. */
+void offer_ragged(struct offers *offers, const struct step *step);
 /* schedule() with such a limit, and without its memory. */
 const struct launch *schedule_stages(struct codegen *codegen, const struct step *step,
                                      unsigned stages);
@@ -51,6 +53,7 @@ struct map_choice {
     bool slabs;    /* workgroups go along the outer indices a slab at a time, and share an L2 */
     bool interior; /* whole tiles are those that no border affects, so that loads stay packs */
     bool bins, cache;
+    unsigned block; /* where not 0, one that fits a short row */
 };
 
 /* In write_slots.c. The store whose target a cache in shared memory could serve; or NULL. */
@@ -65,9 +68,10 @@ struct rows_choice {
     node_ref longest; /* the index whose range decides the size of a team */
     bool in_place, reads_target;
     unsigned width, block;
-    unsigned packs;      /* that each lane holds; 0 for loops */
-    unsigned team;       /* 0 where the host chooses it */
-    bool across, stages; /* as in struct team */
+    unsigned packs; /* that each lane holds; 0 for loops */
+    unsigned team;  /* 0 where the host chooses it */
+    bool across;    /* these two as in struct team */
+    enum team_stages stages;
     /* Where set, each team across the rows has a pack of them, and this is how many there are. */
     node_ref packed_rows;
     unsigned scanned; /* where there are scans along the column, the packs of a lane in a pass */

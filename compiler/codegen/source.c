@@ -114,19 +114,20 @@ static const char *write_launch(struct source *source, const struct launch *laun
         buf_printf(&host, "%s, ", declaration(pool, tensor, written, ""));
         buf_printf(&arguments, "%s, ", emit_tensor_name(pool, tensor));
     }
+    const char *more = launch->has_team     ? ", int team"
+                       : launch->parameters ? launch->parameters
+                                            : "";
+    const char *passed = launch->has_team ? ", team" : launch->arguments ? launch->arguments : "";
+    if (launch->inverses) {
+        more = pool_format(pool, "%s, gaia_inverses<%zu> inverses", more, launch->inverses);
+        passed = pool_format(pool, "%s, inverses", passed);
+    }
     asset_expand(
         &source->kernels, "compiler/codegen/assets/launch.hip", "NAME", codegen->ir->name, "NUMBER",
         number, "INDEX", needs_wide_indices(codegen, launch) ? "long long" : "int", "PARAMETERS",
         buf_str(&kernel), "HOST_PARAMETERS", buf_str(&host), "ARGUMENTS", buf_str(&arguments),
-        "TEAM_PARAMETER",
-        launch->has_team     ? ", int team"
-        : launch->parameters ? launch->parameters
-                             : "",
-        "TEAM",
-        launch->has_team    ? ", team"
-        : launch->arguments ? launch->arguments
-                            : "",
-        "BLOCKS", launch->persistent ? "blocks" : "groups", "GROUP",
+        "MORE_PARAMETERS", more, "MORE_ARGUMENTS", passed, "BLOCKS",
+        launch->persistent ? "blocks" : "groups", "GROUP",
         launch->persistent ? "" : "    const index_t group = first + blockIdx.x;\n", "WAVES",
         launch->is_paired ? ", 2" : "", "BODY", launch->body, "SETUP", launch->setup, NULL);
     return pool_format(pool, "gaia_step%s::run(%sstream)", number, buf_str(&arguments));
@@ -273,8 +274,8 @@ static void write_tables(const struct ir *ir, struct buf *out)
 
 void source_write(const struct plan *plan, const struct plan *otherwise, struct buf *out)
 {
-    static const char *const helpers[] = {"reduce", "writer",  "transpose", "matrix",
-                                          "stage",  "product", "stream",    "atomic"};
+    static const char *const helpers[] = {"reduce",  "writer", "transpose", "matrix", "stage",
+                                          "product", "stream", "atomic",    "divide"};
     struct source source = {0};
     SCOPED(buf) calls = {0};
     add_plan(&source, plan, !plan->codegen->baseline, &calls);

@@ -107,8 +107,7 @@ static node_ref clamp_invariant(void *context, node_ref node)
     return ir_depends(node, loop->index) ? node : clamp_load(&loop->runs, node);
 }
 
-/* What does not move with an index is computed before its loop, which may be empty at some points. */
-static node_ref clamp_if_empty(node_ref index, node_ref node)
+node_ref codegen_clamp_if_empty(node_ref index, node_ref node)
 {
     node_ref extent = ir_apply(IR_SUB, index->args[1], index->args[0]);
     if (!extent->loads && (ir_is_size(extent) || ir_is_positive(extent)))
@@ -133,7 +132,7 @@ static node_ref unguard(void *unused, node_ref node)
     (void)unused;
     if (node->op == IR_REDUCE)
         return ir_reduce((enum ir_op)node->integer, node->args[0],
-                         clamp_if_empty(node->args[0], node->args[1]));
+                         codegen_clamp_if_empty(node->args[0], node->args[1]));
     if (node->op == IR_FOLD && !ir_is_integer(node->args[1], 1))
         return unguard_fold(node);
     if (!ir_is_choice(node) || !can_guard(node->args[0]))
@@ -172,12 +171,12 @@ static void clamp_ragged(struct step *step, unsigned level)
     node_ref index = step->inner[level];
     for (unsigned i = level + 1; i < step->inner_count; i++) {
         node_ref old = step->inner[i];
-        node_ref own = ir_index_up_to(old, clamp_if_empty(index, old->args[1]));
+        node_ref own = ir_index_up_to(old, codegen_clamp_if_empty(index, old->args[1]));
         step_substitute(step, &old, &own, 1);
     }
     struct store *store = step_edit(step, 0);
-    clamp_store(store, clamp_if_empty, index);
-    store->condition = store->condition ? clamp_if_empty(index, store->condition) : NULL;
+    clamp_store(store, codegen_clamp_if_empty, index);
+    store->condition = store->condition ? codegen_clamp_if_empty(index, store->condition) : NULL;
 }
 
 static struct step start_step(struct codegen *codegen, const struct ir_statement *statement)

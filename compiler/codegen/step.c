@@ -77,6 +77,11 @@ void store_narrow(struct store *store, node_ref condition)
         store->condition ? ir_binary(IR_AND, condition, store->condition) : condition;
 }
 
+bool store_may_meet(const struct store *a, const struct store *b)
+{
+    return a->atomic && a->atomic == b->atomic && a->target->tensor == b->target->tensor;
+}
+
 void step_repeat(struct step *step, node_ref index, const node_ref *values,
                  const node_ref *conditions, unsigned count)
 {

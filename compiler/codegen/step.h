@@ -55,6 +55,8 @@ struct store {
 
 /* Makes the store only where `condition` holds too. */
 void store_narrow(struct store *store, node_ref condition);
+/* Whether they are atomics of one kind, which may reach an element in any order. */
+bool store_may_meet(const struct store *a, const struct store *b);
 
 /* A value that is copied freely; what it points to is in the pool, and never changed. */
 struct step {
@@ -164,6 +166,8 @@ node_ref codegen_ceil_div(node_ref size, int64_t divisor);
 
 /* The node, which is valid where `guard` holds, made safe to evaluate anywhere. */
 node_ref codegen_clamp(node_ref guard, node_ref node);
+/* The same for what does not move with an index, and so is computed before a loop that may be empty. */
+node_ref codegen_clamp_if_empty(node_ref index, node_ref node);
 /* The steps that say what the statements say, one for each, before any fusion. */
 int steps_from_ir(struct codegen *codegen, struct steps *steps, struct error *err);
 

@@ -5,6 +5,7 @@
 enum {
     BRIEF_LOOP_NODES = 600,
     LIGHT_BODY_NODES = 60,
+    LIGHT_STAGED_NODES = 300, /* where little but gathers is left to wait for */
     UNROLL = 4,
 };
 
@@ -33,7 +34,9 @@ void sweep_init(struct sweep *sweep, struct emitter *emitter, node_ref index,
                  !index->args[1]->loads && !(shared && emitter->team.across);
     *sweep = (struct sweep){index, shared, .width = packs ? emitter->width : 1};
     sweep->nested = nested;
-    sweep->light = !nested && work * sweep->width <= LIGHT_BODY_NODES;
+    sweep->light =
+        !nested && work * sweep->width <=
+                       (emitter->team.stages == STAGE_ALL ? LIGHT_STAGED_NODES : LIGHT_BODY_NODES);
     sweep->brief = !nested && !shared && index->args[0]->op == IR_INTEGER &&
                    index->args[1]->op == IR_INTEGER && (double)work * 2 * each <= BRIEF_LOOP_NODES;
 }

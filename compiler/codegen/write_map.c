@@ -334,9 +334,12 @@ void write_map(struct draft *draft, const void *choice)
     const struct step *step = &draft->launch.step;
     if (map->bins)
         prepare_bins(draft);
+    else if (map->block)
+        draft_block(draft, map->block, "64");
     else
         draft_block(draft, map->cache ? 1024 : 256, map->cache ? "512,256" : "512,128,64");
     draft->launch.can_join = !map->cache;
+    draft->kernel.may_invert = draft->codegen->ir->strict;
 
     unsigned count = step->index_count;
     struct tiles tiling = {

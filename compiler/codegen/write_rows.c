@@ -75,6 +75,7 @@ void team_place(struct draft *draft)
     const struct step *step = &draft->launch.step;
     node_ref count = step_volume(step);
     double slots = team->block / team->size;
+    kernel->may_invert = draft->codegen->ir->strict;
     emit_line(&draft->host, "const index_t groups = (rows + BLOCK / team - 1) / (BLOCK / team);");
     draft->groups = ceil(codegen_estimate(count) / slots);
     emit_line(kernel, "const int slots = BLOCK >> (__ffs(team) - 1);");
@@ -96,6 +97,13 @@ void team_place(struct draft *draft)
         draft->edge = step->indices[step->index_count - 1];
         draft->edge_count = slots;
         emit_spread(kernel, draft->edge, WAVE_LANES / team->lanes, 1);
+    }
+    /* Where the last index is short, a wave has several values of those before it. */
+    double rows = WAVE_LANES / team->lanes;
+    for (unsigned i = step->index_count; draft->codegen->ir->strict && rows > 1 && i-- > 0;) {
+        double values = fmin(rows, codegen_extent(step->indices[i]));
+        emit_spread(kernel, step->indices[i], values, 1);
+        rows = ceil(rows / values);
     }
     kernel->scope.together = true;
 }
@@ -154,6 +162,9 @@ void write_rows(struct draft *draft, const void *choice)
     /* Segments differ in length, so each has a workgroup's barriers to itself. */
     bool is_fitted = rows->stages || rows->packs || (rows->scanned && rows->team);
     draft->kernel.width = rows->across ? 1 : rows->width;
+    /* The search turns the first knob first. */
+    if (rows->team)
+        draft_constant(draft, "TEAM", rows->team, is_fitted ? NULL : "16,4,32,8,2,64");
     draft_block(draft, rows->block, is_fitted ? NULL : "512,256,1024");
     emit_line(&draft->host, "const index_t rows = %s;", draft_size(draft, count));
     if (rows->scanned)
@@ -162,7 +173,6 @@ void write_rows(struct draft *draft, const void *choice)
         draft_require(draft, emit_text(&draft->host, "%s >= %u",
                                        draft_size(draft, rows->packed_rows), rows->width));
     if (rows->team) {
-        draft_constant(draft, "TEAM", rows->team, is_fitted ? NULL : "16,4,32,8,2,64");
         emit_line(&draft->host, "constexpr int team = TEAM;");
         emit_line(&draft->kernel, "constexpr int team = TEAM;");
     }
@@ -178,6 +188,8 @@ void write_rows(struct draft *draft, const void *choice)
         write_row(draft, rows);
         draft_end_group(draft);
     }
+    if (draft->kernel.team.fits)
+        draft_require(draft, draft_size(draft, draft->kernel.team.fits));
     if (rows->column)
         draft_add_index(draft, rows->column);
     draft->launch.can_join = !rows->stages;

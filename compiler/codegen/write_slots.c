@@ -14,7 +14,9 @@ const struct store *slots_choose(const struct step *step)
     const struct store *chosen = NULL;
     for (const struct store *store = step->stores; store < step->stores + step->store_count;
          store++)
-        if (!chosen && store->atomic && store->target->args[0]->loads)
+        if (store->atomic && (!chosen || !chosen->target->args[0]->loads) &&
+            (store->target->args[0]->loads ||
+             (step->store_count > 1 && !step_owns(step, store->target))))
             chosen = store;
     for (const struct store *store = step->stores;
          chosen && store < step->stores + step->store_count; store++)
@@ -34,11 +36,14 @@ void slots_open(struct draft *draft)
     emit_line(&draft->kernel, "cache.open(%s);", emit_combiner(store->atomic));
 }
 
-/* Where the data choose only within a part of the target that many neighbouring points share, how
+/* Where data or arithmetic choose only within a part of the target that many neighbouring points share, how
  * long that part is; else 0. */
 static double window_of(const struct step *step, node_ref target)
 {
     node_ref start = ir_without_data(target->args[0]);
+    for (unsigned i = 0; i < step->index_count; i++)
+        if (!ir_stride(start, step->indices[i]))
+            start = emit_terms(start, step->indices[i], false);
     for (unsigned i = step->index_count; i-- > 0;) {
         if (!ir_depends(start, step->indices[i]))
             continue;
@@ -55,7 +60,7 @@ void slots_close(struct draft *draft)
     const struct step *step = &draft->launch.step;
     const struct store *store = slots_choose(step);
     struct emitter *kernel = &draft->kernel;
-    emit_line(kernel, "cache.close(%s, %s);", emit_tensor(kernel, store->target->tensor),
+    emit_line(kernel, "cache.close<BLOCK>(%s, %s);", emit_tensor(kernel, store->target->tensor),
               emit_updater(kernel, store));
     double window = window_of(step, store->target);
     bool is_own = window * draft->groups <= codegen_estimate(step_volume(step));

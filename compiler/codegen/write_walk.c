@@ -74,9 +74,13 @@ static void write_level(struct draft *draft, const struct walk_choice *walk, uns
     kernel->scope.together = false;
     const char *end = emit_value(kernel, index->args[1]), *name = emit_index_name(kernel, index);
     double trips = ceil(codegen_extent(index) / (is_shared ? walk->team : 1));
-    bool unrolls = is_last && trips > 2;
+    bool is_brief =
+        !is_shared && !waits && index->args[1]->op == IR_INTEGER && trips <= MAX_UNROLLED_EXTENT;
+    bool unrolls = is_last && trips > 2 && !is_brief;
     kernel->unrolls |= unrolls;
-    if (is_last)
+    if (is_last && is_brief)
+        emit_line(kernel, "#pragma unroll");
+    else if (is_last)
         emit_line(kernel, "#pragma unroll %s", unrolls ? "UNROLL" : "1");
     struct scope outer = emit_open(kernel, trips, "for (index_t %s = %s; %s%s < %s; %s += %s)",
                                    name, is_shared ? "lane" : "0", is_shared ? "live && " : "",

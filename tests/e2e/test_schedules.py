@@ -45,3 +45,59 @@ def test_tiles_are_right_at_the_borders(user, name):
     if element == "float":
         assert profile["resources"]["vgprs"] <= 128
         assert 0.99 < counters["memory_bytes"] / (8 * 2001 * 1500) < 1.1
+
+
+# Each: the contract, the kernel, and a text that shows the mechanism in its code.
+LIFTED = {
+    "cut windows": (
+        "n=1..64 w=2..99 x[n*w*2] y[n*w*2] grid((n*w+63)/64) block(64) at(n=64, w=99)",
+        """(const float *x, float *y, int n, int w) {
+    int i = blockIdx.x * 64 + threadIdx.x, row = i / w, j = i % w;
+    if (i >= n * w) return;
+    float smooth = 1, sum = 0;
+    for (int k = max(2 * j - 1, 0); k < min(2 * j + 2, 2 * w); k++)
+        smooth = smooth / 2 + x[row * 2 * w + k];
+    for (int k = j / 2; k < min((j + 1) / 2 + 1, w - 1); k++)
+        sum += x[row * 2 * w + k];
+    y[i] = smooth;
+    y[n * w + i] = sum;""",
+        "gaia_divide",
+    ),
+    "tight ranges and quotients": (
+        "n=1..9999 s=1..99 key[n] x[64] y[n] q[n] grid((n+63)/64) block(64) at(n=9999, s=70)",
+        """(const long *key, const float *x, float *y, long *q, int n, int s) {
+    int i = blockIdx.x * 64 + threadIdx.x;
+    if (i >= n) return;
+    float sum = 0;
+    for (int k = 0; k < 64; k++)
+        if (k * s < i && i <= k * s + 90 && key[i] <= 3 * k) sum += x[k];
+    y[i] = sum;
+    q[i] = key[i] / s ^ key[i] % s ^ (i - 500) / s;""",
+        "gaia_modulo<long long, true>",
+    ),
+    "shared terms": (
+        "n=1..200 m=1..64 x[n*m] table[8*100] y[n*100] grid(n) block(100) at(n=200, m=60)",
+        """(const float *x, const float *table, float *y, int n, int m) {
+    float sum = 0;
+    for (int k = 0; k < m; k++) {
+        float r = x[blockIdx.x * m + k];
+        if (r < 0.9f)
+            sum += table[(r < 0 ? 3 : r < 0.5f ? 7 : 0) * 100 + threadIdx.x] * sinf(r) / (2 + r * r);
+    }
+    y[blockIdx.x * 100 + threadIdx.x] = sum;""",
+        "terms shared by a row",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LIFTED)
+def test_lifted_kernels_keep_their_results_under_each_mechanism(user, name):
+    contract, kernel, sign = LIFTED[name]
+    head = f"#include <hip/hip_runtime.h>\n// gaia: optimize {contract}\n__global__ void k"
+    user.write("k.hip", f"{head}{kernel}\n}}\n")
+    code = user.gaia("ir", "k.hip", "--code=1").stdout
+    assert sign in code[code.index("\n\n// ", code.rindex("} // namespace\n")) :]
+    user.write("fast.hip", code)
+    words = ["--reference=k.hip", "--candidate=fast.hip", "--gpu-name=MI210", "--quick"]
+    user.gaia("eval", *words, "--check-budget=0.1s", "--report=report.json")
+    assert user.read_json("report.json")["status"] == "accepted"

@@ -504,6 +504,137 @@ TEST(a_view_is_loaded_as_aligned_only_where_its_buffer_is)
     }
 }
 
+/* How often a text stands in the kernels of the best proposal. */
+static size_t count_in_kernels(const char *text, const char *part)
+{
+    struct proposals proposals = propose(text, "MI210");
+    size_t count = 0;
+    for (const char *at = strstr(proposals.items[0].source, "__global__");
+         (at = strstr(at + 1, part));)
+        count++;
+    proposals_release(&proposals);
+    return count;
+}
+
+#define POOLED                                                                       \
+    "strict kernel k(const float x[4096, 64], float y[4096, 32], const int at[32], " \
+    "int w)\ncontract w=1..64 at(w=40)\n"
+
+TEST(a_window_is_written_out_only_if_it_is_proved_short)
+{
+    const char *loop = "for (index_t k_";
+    assert_false(
+        count_in_kernels(POOLED "y[i, j] = sum(2 * j <= k < min(2 * j + 3, 64): x[i, k])", loop));
+    assert_false(count_in_kernels(
+        POOLED "y[i, j] = fold(k < min(3, 64 - 2 * j), s(0.0, s / 2 + x[i, 2 * j + k]): s)", loop));
+    assert_true(count_in_kernels(POOLED "y[i, j] = sum(k < (j < 30 ? 3 : 40): x[i, k])", loop));
+    assert_true(count_in_kernels(POOLED "y[i, j] = sum(k < min(at[j], 64): x[i, k])", loop));
+}
+
+TEST(an_unrolled_maximum_of_nans_is_still_minus_infinity)
+{
+    assert_true(count_in_kernels(POOLED "y[i, j] = max(k < 2: x[i, 2 * j + k])", "(-INFINITY)"));
+}
+
+TEST(a_range_is_tightened_by_tests_that_cannot_overflow)
+{
+    static const struct {
+        const char *term;
+        bool is_tightened;
+    } cases[] = {
+        {"7 * k <= i && i < 7 * k + 9 ? x[k] : 0", true},
+        {"key[i] == k ? x[k] : 0", true},
+        {"key[i] == k ? x[k] : 1", false},
+        {"key[i] + k == key[0] ? x[k] : 0", false},
+        {"k * k == i ? x[k] : 0", false},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        SCOPED_TEXT *text = xasprintf("strict kernel k(const float x[999], const long key[99999], "
+                                      "float y[99999])\ny[i] = sum(k < 999: %s)",
+                                      cases[i].term);
+        SCOPED(kernel) kernel = {0};
+        SCOPED(contract) contract = {0};
+        SCOPED(buf) steps = {0};
+        struct error err;
+        struct generator_input input = {&kernel, &contract, gpu_find("MI210", NULL)};
+        assert_ok(ir_reference_load(text, NULL, input.gpu, &kernel, &contract, &err), err);
+        assert_ok(codegen_dump(&input, "schedule", &steps, &err), err);
+        assert_int_equal(!strstr(steps.data, "==") && !strstr(steps.data, "&&"),
+                         cases[i].is_tightened);
+    }
+}
+
+TEST(stores_that_data_end_are_walked_only_that_far)
+{
+    const char *head = "strict kernel k(const int n[9999], const float x[99999], const int "
+                       "at[9999], float y[9999, 4096], float z[9999])\n"
+                       "z[i] = sum(j < n[i]: x[at[i] + j])\ny[i, j] = sin(j)";
+    SCOPED_TEXT *ended = xasprintf("%s if j < n[i]", head),
+                *open = xasprintf("%s if j != n[i]", head);
+    expect(ended, "row", NULL, NULL);
+    assert_true(count_in_kernels(ended, "; live && "));
+    assert_false(count_in_kernels(open, "; live && "));
+}
+
+#define MASKED                                                                              \
+    "strict kernel k(const float x[64, 99999], const int on[99999], float y[99999], float " \
+    "z[99999])\n"
+
+TEST(a_branch_skips_long_work_that_only_one_side_needs)
+{
+    const char *branch = "    else {\n";
+    assert_true(count_in_kernels(
+        MASKED "y[i] = fold(k < 64, s(0.0, s / 2 + x[k, i]): s) if on[i] != 0", branch));
+    assert_false(count_in_kernels(MASKED "t[i < 99999] = fold(k < 64, s(0.0, s / 2 + x[k, i]): s)\n"
+                                         "y[i] = on[i] != 0 ? t[i] : -t[i]",
+                                  branch));
+}
+
+TEST(a_row_shares_the_terms_that_its_channels_have_in_common)
+{
+    const char *text = "strict kernel k(const double x[200, n], const double table[300, 128], "
+                       "double y[200, 128], int n)\n"
+                       "contract n=1..9999 at(n=100)\n"
+                       "y[i, c] = sum(k < n: table[min(max(int(x[i, k] / 0.3), 0), 299), c] * "
+                       "sin(x[i, k]) * log(x[i, k]))";
+    expect(text, "terms shared by a row", "n_ <= 128", NULL);
+}
+
+TEST(stores_to_other_columns_of_gathered_rows_share_a_launch)
+{
+    static const struct {
+        int start;
+        const char *launches;
+    } cases[] = {{512, "(1 launch)"}, {511, "(2 launches)"}, {513, "(2 launches)"}};
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        SCOPED_TEXT *text = xasprintf("strict kernel k(const float a[99, 512], const float b[99, "
+                                      "64], const int row[99], float y[999999])\n"
+                                      "y[576 * row[i] + j] = a[i, j] for i < 99, j < 512\n"
+                                      "y[576 * row[i] + j + %d] = b[i, j] for i < 99, j < 64",
+                                      cases[i].start);
+        expect(text, cases[i].launches, NULL, NULL);
+    }
+}
+
+TEST(atomics_share_a_launch_only_with_their_own_kind)
+{
+#define SCATTERS                                                                                \
+    "strict kernel k(const int a[9999], const int b[777], int y[99999])\ny[a[i]] += i for i < " \
+    "9999\n"
+    expect(SCATTERS "y[b[i]] += i for i < 777", "(1 launch)", NULL, NULL);
+    expect(SCATTERS "y[b[i]] max= i for i < 777", "(2 launches)", NULL, NULL);
+}
+
+TEST(the_shape_that_counts_most_is_planned_first)
+{
+    expect("kernel k(const float x[n], float y[1], int n)\ncontract n=1..99999999 at(n=999) "
+           "at(n=9999999, weight=0.25)\ny[0] = sum(i < n: x[i])",
+           "(1 launch)", NULL, NULL);
+    expect("kernel k(const float x[n], float y[1], int n)\ncontract n=1..99999999 at(n=999) "
+           "at(n=9999999)\ny[0] = sum(i < n: x[i])",
+           "(2 launches)", NULL, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -546,6 +677,15 @@ int main(void)
         cmocka_unit_test(a_team_suits_the_length_that_the_arrays_give_a_row),
         cmocka_unit_test(atomics_are_cached_first_only_where_neighbours_share_a_window),
         cmocka_unit_test(a_view_is_loaded_as_aligned_only_where_its_buffer_is),
+        cmocka_unit_test(a_window_is_written_out_only_if_it_is_proved_short),
+        cmocka_unit_test(an_unrolled_maximum_of_nans_is_still_minus_infinity),
+        cmocka_unit_test(a_range_is_tightened_by_tests_that_cannot_overflow),
+        cmocka_unit_test(stores_that_data_end_are_walked_only_that_far),
+        cmocka_unit_test(a_branch_skips_long_work_that_only_one_side_needs),
+        cmocka_unit_test(a_row_shares_the_terms_that_its_channels_have_in_common),
+        cmocka_unit_test(stores_to_other_columns_of_gathered_rows_share_a_launch),
+        cmocka_unit_test(atomics_share_a_launch_only_with_their_own_kind),
+        cmocka_unit_test(the_shape_that_counts_most_is_planned_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

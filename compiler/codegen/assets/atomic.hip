@@ -16,15 +16,20 @@ template <class T> GAIA_DEVICE T gaia_nothing(gaia_greatest)
     return gaia_bits<T>(std::is_integral<T>::value ? ~top : top);
 }
 
+template <class T> GAIA_DEVICE gaia_word<T> gaia_peek(T *at)
+{
+#ifdef __NVCC__
+    return *(volatile gaia_word<T> *)at;
+#else
+    return __hip_atomic_load((gaia_word<T> *)at, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+#endif
+}
+
 // Any operator, by comparing and swapping. Where it picks, most values change nothing and need no swap.
 template <class T, class Op> GAIA_DEVICE void gaia_update(T *to, T value, Op op)
 {
     typedef gaia_word<T> word;
-#ifdef __NVCC__
-    word seen = *(volatile word *)to;
-#else
-    word seen = __hip_atomic_load((word *)to, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
-#endif
+    word seen = gaia_peek(to);
     for (;;) {
         const word old = seen, next = gaia_bits<word>(op(gaia_bits<T>(old), value));
         if (next == old || (seen = atomicCAS((word *)to, old, next)) == old)
@@ -45,6 +50,32 @@ GAIA_DEVICE void gaia_update(int *to, int value, gaia_least) { atomicMin(to, val
 GAIA_DEVICE void gaia_update(int *to, int value, gaia_greatest) { atomicMax(to, value); }
 GAIA_DEVICE void gaia_update(unsigned *to, unsigned value, gaia_least) { atomicMin(to, value); }
 GAIA_DEVICE void gaia_update(unsigned *to, unsigned value, gaia_greatest) { atomicMax(to, value); }
+
+// Whether an atomic is a loop of swaps, which takes two trips to memory.
+template <class T, class Op> struct gaia_swaps : std::is_floating_point<T> {};
+#if defined(__NVCC__) || defined(__gfx942__) || defined(__gfx950__)
+template <class T> struct gaia_swaps<T, gaia_add> : std::false_type {};
+#endif
+
+// Several atomics, at the places that are not null. Their swaps make those trips together, and only one that fails is on its own.
+template <int N, class T, class Op> GAIA_DEVICE void gaia_update_all(T *(&to)[N], const T (&values)[N], Op op)
+{
+    gaia_word<T> old[N] = {}, seen[N] = {};
+    if (gaia_swaps<T, Op>::value) {
+#pragma unroll
+        for (int i = 0; i < N; i++)
+            if (to[i])
+                old[i] = gaia_peek(to[i]);
+#pragma unroll
+        for (int i = 0; i < N; i++)
+            if (to[i])
+                seen[i] = atomicCAS((gaia_word<T> *)to[i], old[i], gaia_bits<gaia_word<T>>(op(gaia_bits<T>(old[i]), values[i])));
+    }
+#pragma unroll
+    for (int i = 0; i < N; i++)
+        if (to[i] && (!gaia_swaps<T, Op>::value || seen[i] != old[i]))
+            gaia_update(to[i], values[i], op);
+}
 
 // The same operator under a type that only the loop of swaps takes. The other atomics may not reach the host's memory.
 template <class Op> struct gaia_swapped : Op {};
@@ -115,12 +146,20 @@ template <class T> struct gaia_cache {
         gaia_scatter(array, at, term, updater);
     }
 
-    template <class Updater> GAIA_DEVICE void close(T *array, Updater updater)
+    template <int BLOCK, class Updater> GAIA_DEVICE void close(T *array, Updater updater)
     {
+        constexpr int each = slots / BLOCK < 8 ? slots / BLOCK : 8;
         __syncthreads();
-        for (unsigned slot = threadIdx.x; slot < slots; slot += blockDim.x)
-            if (owners[slot])
-                gaia_update(array + (owners[slot] - 1ll) * slots + slot, values[slot], updater);
+        for (unsigned first = threadIdx.x; first < slots; first += each * BLOCK) {
+            T *to[each], held[each];
+#pragma unroll
+            for (int i = 0; i < each; i++) {
+                const unsigned slot = first + i * BLOCK;
+                to[i] = owners[slot] ? array + (owners[slot] - 1ll) * slots + slot : nullptr;
+                held[i] = values[slot];
+            }
+            gaia_update_all(to, held, updater);
+        }
     }
 };
 
