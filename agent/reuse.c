@@ -274,6 +274,7 @@ static enum renewal renew(struct tuning *tuning, struct cache_match *match, bool
         renewal = withdraw(tuning, entry, &verdict, first_measurement);
     } else if (widens || (first_measurement && verdict.evidence == EVIDENCE_MEASURED) ||
                json_get_text(verdict.regions, "tuned_where") ||
+               (verdict.singles && !json_object_get(stored, "float_precision")) ||
                (verdict.narrowed &&
                 !text_equal(verdict.verified_contract, entry->verified_contract))) {
         cache_judge(request->cache, &tuning->query, entry, !verdict.narrowed && !widens);

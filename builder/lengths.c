@@ -1,6 +1,7 @@
 #include "builder/lengths.h"
 
 #include "base/text.h"
+#include "builder/steering.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/lift/lift.h"
 
@@ -18,15 +19,20 @@ static bool has_no_rare_branch(const json_t *report)
     return json_is_object(coverage);
 }
 
-void lengths_open(struct contract *contract, const struct kernel *kernel, const struct gpu *gpu,
+void lengths_open(struct contract *contract, const struct tune_request *request,
                   const json_t *report)
 {
+    const struct kernel *kernel = request->kernel;
+    const struct gpu *gpu = request->gpu;
     struct error ignored;
     SCOPED_TEXT *ir = kernel->ir_text || kernel->why_opaque
                           ? xstrdup(kernel->ir_text)
                           : lift_kernel(kernel, contract, gpu, &ignored);
-    if (ir ? codegen_open_lengths(ir, contract, gpu, &ignored) == 0 : has_no_rare_branch(report))
+    if (ir && codegen_open_lengths(ir, contract, gpu, &ignored) == 0)
         return;
+    uint64_t doubtful =
+        has_no_rare_branch(report) ? steering_find(kernel, request->toolchain) : UINT64_MAX;
     for (size_t i = 0; i < contract->signature->count; i++)
-        contract_open_length(contract, i);
+        if (doubtful >> argument_map_slot(&contract->signature->map, i).argument % 64 & 1)
+            contract_open_length(contract, i);
 }

@@ -122,6 +122,17 @@ static int add_region(const struct tune_result *result, struct guard_variant *va
     return 0;
 }
 
+/* A trial must allow what the evaluator did, so it is told which doubles are only as fine as floats. */
+static void add_singles(const json_t *verdict, struct guard_variant *variant)
+{
+    const json_t *names = json_object_get(verdict, "float_precision");
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (name && strvec_push_unique(&variant->singles, name))
+            hash_add_text(&variant->name, name);
+    }
+}
+
 int winners_compile(const struct tune_request *request, const struct tune_result *result,
                     struct guard_variant *variant, struct error *err)
 {
@@ -129,6 +140,7 @@ int winners_compile(const struct tune_request *request, const struct tune_result
     if (variant->first_is_winner &&
         add_candidate(request, result->source, result->verified_contract, variant, err) < 0)
         return -1;
+    add_singles(result->report, variant);
     variant->trials = json_object_get(result->report, "trials");
     variant->is_measured = variant->first_is_winner && !variant->trials &&
                            text_equal(json_get_text(result->report, "evidence"), "measured");
@@ -144,6 +156,7 @@ int winners_compile(const struct tune_request *request, const struct tune_result
         const char *source = json_get_text(contender, "source");
         if (!source || (needs_twins && variant->candidate_count))
             continue;
+        add_singles(contender, variant);
         if (add_candidate(request, source, json_get_text(contender, "verified_contract"), variant,
                           err) < 0 ||
             (needs_twins && add_silent_twins(request, source, variant, err) < 0))
@@ -151,7 +164,7 @@ int winners_compile(const struct tune_request *request, const struct tune_result
     }
     /* A contract that only the cache supplies may have been recorded too. */
     if (variant->candidate_count && (request->is_guess || !request->contract))
-        lengths_open(&variant->contract, request->kernel, request->gpu, result->report);
+        lengths_open(&variant->contract, request, result->report);
     return variant->candidate_count
                ? guard_compile_instruments(request->toolchain, &variant->instruments, err)
                : 0;

@@ -61,19 +61,34 @@ static bool blames_data(const struct original *original, const struct trial *tri
     return buffer || (original->spec->is_guess && !trial->recipe.structure);
 }
 
-/* Runs the trial again on a build with line tables, in which the simulator can name the place. */
-static void find_line(const struct original *original, const struct trial *trial, struct error *err)
+/* Runs the trial again on the simulator, on another build of the original. False if it cannot. */
+static bool run_build(const struct original *original, const struct trial *trial,
+                      bool (*build)(const struct kernel *, const struct toolchain *, struct buf *),
+                      struct job_result *result)
 {
     const struct evaluator_spec *spec = original->spec;
     const struct session *usual = &original->session;
     SCOPED(session)
     session = {usual->place, .symbol = usual->symbol, .argument_map = usual->argument_map};
-    SCOPED(job_result) result = {0};
     struct job job = original_job(original, trial, trial->mode, 0, false);
-    if (spec->kernel->unit_file && spec->toolchain && usual->place->simulated &&
-        !trial->is_optional &&
-        reference_code_with_lines(spec->kernel, spec->toolchain, &session.program) &&
-        session_run(&session, &job, &result, &(struct error){0}) == 0 &&
+    return spec->kernel->unit_file && spec->toolchain && usual->place->simulated &&
+           build(spec->kernel, spec->toolchain, &session.program) &&
+           session_run(&session, &job, result, &(struct error){0}) == 0;
+}
+
+bool original_overflows(const struct original *original, const struct trial *trial)
+{
+    SCOPED(job_result) result = {0};
+    return original->spec->kernel->symbol &&
+           run_build(original, trial, reference_code_trapping, &result) &&
+           text_equal(result.kind, "trap");
+}
+
+/* With line tables, the simulator can name the place. */
+static void find_line(const struct original *original, const struct trial *trial, struct error *err)
+{
+    SCOPED(job_result) result = {0};
+    if (!trial->is_optional && run_build(original, trial, reference_code_with_lines, &result) &&
         text_equal(result.kind, trial->expected.kind))
         original_describe_fault(trial, &result, err);
 }

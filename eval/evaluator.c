@@ -372,6 +372,17 @@ static void note_lost_shapes(struct judgement *judgement, const struct contract 
     }
 }
 
+static json_t *list_singles(const struct evaluator *evaluator)
+{
+    const struct signature *signature = evaluator->spec.contract->signature;
+    uint64_t singles = evaluator->original.singles;
+    json_t *names = singles ? json_array() : NULL;
+    for (size_t i = 0; i < signature->count; i++)
+        if (singles >> i % 64 & 1)
+            json_array_append_new(names, json_text(signature->parameters[i].name));
+    return names;
+}
+
 static void admit(struct judgement *judgement)
 {
     struct random rng = {~judgement->evaluator->seed + judgement->submission->draw};
@@ -395,6 +406,7 @@ static void admit(struct judgement *judgement)
     if (judgement->verdict->admitted) {
         contract_format(&verified, &text);
         note_lost_shapes(judgement, &verified);
+        judgement->verdict->singles = list_singles(judgement->evaluator);
     }
     judgement->verdict->verified_contract = text.data;
 }

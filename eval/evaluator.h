@@ -11,7 +11,7 @@
 #include "kernel/contract.h"
 
 /* Raised whenever a check is added or tightened, so that older verdicts are evaluated again. */
-#define EVALUATOR_VERSION 6
+#define EVALUATOR_VERSION 7
 
 struct captured_shape;
 struct evaluator;

@@ -1,6 +1,8 @@
 /* Runs a candidate on one trial, and turns what goes wrong into a verdict. */
 #include "eval/judgement.h"
 
+#include "eval/data/flood.h"
+
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
@@ -163,13 +165,25 @@ bool judgement_accept_run(struct judgement *judgement, enum verdict_stage stage,
                             err.message);
 }
 
+/*
+ * Generated code is proved right only where the original has no signed overflow, which the ends of a type
+ * cause in almost any sum. One that other data cause may be meant, as in a hash, and excuses nothing.
+ */
+static bool is_void(const struct judgement *judgement, const struct trial *trial)
+{
+    return judgement->submission->trusted &&
+           (trial->recipe.style == STYLE_SENTINELS || flood_of(&trial->recipe)) &&
+           original_overflows(&judgement->evaluator->original, trial);
+}
+
 bool judgement_accept_outputs(struct judgement *judgement, enum verdict_stage stage,
                               struct trial *trial, bool partial)
 {
     const struct job_result *result = &judgement->result;
     struct mismatch mismatch;
     if (original_accepts(&judgement->evaluator->original, trial, result->outputs, partial,
-                         &mismatch))
+                         &mismatch) ||
+        is_void(judgement, trial))
         return true;
     judgement->may_be_fusing |= judgement_goes_on(judgement) && mismatch.may_be_fusing;
     return judgement_reject(judgement, stage, trial, "its output differs", "%s%s", mismatch.text,

@@ -189,12 +189,16 @@ void paired_time(struct judgement *judgement, struct trial *model, struct verdic
 /* A GPU reports no registers, so they are taken from the code object of the profile's kernel. */
 void paired_add_resources(struct profile *profile, const struct buf *code_object);
 
-/* audit.c. The last two do nothing on a GPU, which always runs every workgroup. */
+/* audit.c. Those that run a candidate do nothing on a GPU, which always runs every workgroup. */
 struct traffic {
     double read, written, filled; /* bytes */
 };
 /* The sizes of the inputs, of the outputs whose every element matters, and of those written whole. */
 struct traffic audit_buffers(const struct evaluator *evaluator, const struct trial *trial);
+/* What it must move at a shape at which the original has been timed. */
+struct traffic audit_due(struct judgement *judgement, const struct trial *timed);
+/* Those together, where a simulated original leaves much of its buffers alone; else infinity. */
+double audit_used_bytes(struct judgement *judgement, const struct timed_case *timed);
 /* For the trial that was last compared: sets `unevenness`, `avoids_atomics` and `streams`. */
 void audit_timing(struct judgement *judgement, const struct trial *trial);
 /* The share of the compulsory reads and writes that the candidate seems to make, up to 1. */
@@ -204,6 +208,7 @@ double audit_coverage(struct judgement *judgement, struct trial *trial);
 /* Returns whether the simulator gave a verdict. */
 bool screening_run(struct judgement *judgement, struct contract *contract);
 void held_back_run(struct judgement *judgement, struct random *rng);
+void beyond_run(struct judgement *judgement, struct random *rng);
 void admission_run(struct judgement *judgement, struct contract *contract, struct random *rng);
 /* Only its first step: compares each kernel that the launcher can choose. */
 void admission_reach_kernels(struct judgement *judgement, struct contract *contract,

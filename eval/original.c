@@ -223,11 +223,24 @@ static int64_t next_bound(const struct trial *trial, int64_t above)
     return best;
 }
 
+/* Only integers that no clause confines follow the recipe's bound. */
+static bool follows_bound(const struct trial *trial)
+{
+    const struct contract *contract = trial->contract;
+    for (size_t i = 0; i < contract->signature->count; i++) {
+        const struct contract_buffer *buffer = &contract->buffers[i];
+        if ((trial->recipe.bounded >> i % 64 & 1) && !buffer->is_null && !buffer->low &&
+            !buffer->offsets && replay_holds_integers(&contract->signature->parameters[i]))
+            return true;
+    }
+    return false;
+}
+
 /* Steps to narrower data, and says whether there were any. */
 static bool narrow_data(struct trial *trial)
 {
     struct recipe *recipe = &trial->recipe;
-    int64_t bound = recipe->bounded ? next_bound(trial, recipe->bound) : 0;
+    int64_t bound = follows_bound(trial) ? next_bound(trial, recipe->bound) : 0;
     if (bound > 0) {
         recipe->bound = bound;
     } else if (recipe->style != STYLE_POSITIVE || recipe->quoted != 0) {
@@ -364,6 +377,20 @@ static int run_on_structure(struct original *original, struct trial *trial, enum
     }
 }
 
+static bool has_integer_buffer(const struct signature *signature)
+{
+    for (size_t i = 0; i < signature->count; i++)
+        if (replay_holds_integers(&signature->parameters[i]))
+            return true;
+    return false;
+}
+
+static bool data_may_lead_astray(const struct original *original)
+{
+    return original->bounded || original->needs_structure ||
+           (!original->takes_any_data && has_integer_buffer(original->spec->contract->signature));
+}
+
 int original_run(struct original *original, struct trial *trial, enum job_mode mode, uint64_t limit,
                  struct error *err)
 {
@@ -372,8 +399,8 @@ int original_run(struct original *original, struct trial *trial, enum job_mode m
     struct recipe *recipe = &trial->recipe;
     /* A stray read just before a shifted buffer is no fault, so data are first narrowed on aligned ones. */
     enum placement placement = recipe->placement;
-    if (placement != PLACEMENT_ALIGNED && (original->bounded || original->needs_structure) &&
-        mode == JOB_FULL && original->session.place->simulated) {
+    if (placement != PLACEMENT_ALIGNED && data_may_lead_astray(original) && mode == JOB_FULL &&
+        original->session.place->simulated) {
         recipe->placement = PLACEMENT_ALIGNED;
         int status = original_run(original, trial, mode, limit, err);
         recipe->placement = placement;
@@ -401,8 +428,8 @@ int original_run(struct original *original, struct trial *trial, enum job_mode m
         /* A baseline only stands in for the oracle, and need not cope with every large shape. */
         bool gave_out = kernel->oracle && (mode == JOB_PROBE || text_equal(result->kind, "memory"));
         /* A loop whose count is in a buffer ends sooner on narrower data; other loops do not. */
-        if (gave_out ||
-            (result->outcome == JOB_LIMIT && !(original->bounded && recipe->bound > 16)))
+        if (gave_out || (result->outcome == JOB_LIMIT &&
+                         !(original->bounded && follows_bound(trial) && recipe->bound > 16)))
             return ORIGINAL_TOO_LONG;
         if (!original_is_untestable(result) && narrow_data(trial))
             continue;
@@ -418,9 +445,8 @@ void original_prefer_recorded(const struct original *original, struct trial *tri
     const double most_bytes = 0x1p26;
     const struct contract *contract = trial->contract;
     const struct captured_shape *launch = original->spec->recorded;
-    bool is_steered = original->spec->kernel->uses_atomics;
-    for (size_t i = 0; i < contract->signature->count; i++)
-        is_steered |= replay_holds_integers(&contract->signature->parameters[i]);
+    bool is_steered =
+        original->spec->kernel->uses_atomics || has_integer_buffer(contract->signature);
     if (!is_steered || !original->session.place->simulated || !launch || contract->inputs ||
         !replay_is_at(launch, contract, &trial->shape) ||
         shapes_bytes(contract, &trial->shape) > most_bytes)
@@ -472,6 +498,7 @@ int original_calibrate(struct original *original, const struct shape *shape, uin
     const struct contract *contract = original->spec->contract;
     struct trial trial = {contract, *shape, {.style = STYLE_WIDE, .seed = seed, .bound = 1}};
     int status = original->spec->kernel->oracle ? 1 : survives(original, &trial, 0, err);
+    original->takes_any_data = status > 0;
     if (status != 0 || (status = survives(original, &trial, ALL_PARAMETERS, err)) <= 0)
         return status < 0 ? -1 : 0;
     uint64_t bounded = 0;
@@ -528,7 +555,8 @@ bool original_rerun(struct original *original, const struct trial *trial, struct
         values_rescale(variant);
     else if (variant->recipe.steps_singles)
         values_step_singles(variant);
-    else if (variant->recipe.nudge && style_is_careful(variant->recipe.style))
+    else if (variant->recipe.nudge && variant->recipe.nudge_steps &&
+             style_is_careful(variant->recipe.style))
         careful_apply(variant, true);
     else if (variant->recipe.nudge)
         values_nudge(variant, compare_finest_roundoff(trial));

@@ -19,7 +19,10 @@ struct original {
     struct session unfused; /* see original_fuses(); its place is NULL until that is asked */
     pthread_mutex_t lock, leeway_lock; /* over the sessions, and over the trials' leeways */
     uint64_t overwritten;              /* see struct trial */
-    uint64_t bounded; /* bit i: it is undefined unless parameter i holds small numbers */
+    uint64_t bounded;    /* bit i: it is undefined unless parameter i holds small numbers */
+    bool takes_any_data; /* it was seen to need no such bound */
+    _Atomic uint64_t
+        singles; /* bit i: doubles of parameter i were seen to carry the roundings of floats */
     /* The launch to which the contract is pinned, whose data a trial keeps where it must; or NULL. */
     const struct captured_shape *structure;
     bool needs_structure;         /* every trial must */
@@ -91,6 +94,9 @@ struct job original_job(const struct original *original, const struct trial *tri
 
 /* blame.c */
 
+/* Whether a signed integer overflows in it on the trial's data, which leaves it undefined. Only the
+ * simulator can tell. */
+bool original_overflows(const struct original *original, const struct trial *trial);
 /* Whether the result is a race or the like, which no narrower data excuse. */
 bool original_is_untestable(const struct job_result *result);
 /* Says whose fault it is that the trial failed: the original's only on data that the user vouches for. */

@@ -126,6 +126,12 @@ bool reference_code_with_lines(const struct kernel *kernel, const struct toolcha
     return obtain_with("-gline-tables-only", kernel, toolchain, out);
 }
 
+bool reference_code_trapping(const struct kernel *kernel, const struct toolchain *toolchain,
+                             struct buf *out)
+{
+    return obtain_with("-ftrapv", kernel, toolchain, out);
+}
+
 int reference_code_of_text(const char *source, const struct toolchain *toolchain, struct buf *out,
                            struct error *err)
 {

@@ -16,6 +16,7 @@ void verdict_release(struct verdict *verdict)
     free(verdict->guidance);
     free(verdict->verified_contract);
     json_decref(verdict->coverage);
+    json_decref(verdict->singles);
     json_decref(verdict->regions);
     strvec_release(&verdict->notes);
     buf_release(&verdict->object);
@@ -151,6 +152,8 @@ void verdict_fill_report(const struct verdict *verdict, json_t *report)
     json_put_bool(report, "narrowed", verdict->narrowed);
     json_put_text(report, "kept_for", verdict->reason ? NULL : verdict->region);
     json_object_set(report, "coverage", verdict->coverage ? verdict->coverage : json_null());
+    if (verdict->singles)
+        json_object_set(report, "float_precision", verdict->singles);
     if (verdict->regions)
         json_object_set(report, "regions", verdict->regions);
     if (verdict->seed)

@@ -75,7 +75,9 @@ struct verdict {
     bool loses_timed_shape; /* so far that an at(...) shape is outside */
     struct strvec notes;    /* sentences for the user, such as why the contract was narrowed */
     json_t *coverage;       /* once admitted against a HIP original: as in the report; or NULL */
-    json_t *regions;        /* once swept: as in the report; or NULL */
+    json_t *
+        singles; /* once admitted: the names of doubles that were held to a float's tolerance; or NULL */
+    json_t *regions; /* once swept: as in the report; or NULL */
     struct verdict_shape *shapes;
     size_t shape_count;
     uint64_t seed; /* GAIA_SEED replays it; never show it to a generator */

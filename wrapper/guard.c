@@ -24,6 +24,7 @@ void guard_variant_release(struct guard_variant *variant)
     contract_release(&variant->region);
     for (size_t i = 0; i < GUARD_MAX_CANDIDATES; i++)
         buf_release(&variant->candidates[i].object);
+    strvec_release(&variant->singles);
     buf_release(&variant->instruments);
 }
 

@@ -66,6 +66,7 @@ struct guard_variant {
     bool is_measured;      /* the first runs untried */
     const char *untriable; /* why the kernel must not run more often than it is launched; or NULL */
     const json_t *trials;  /* a report's: the verdicts that the team has shared; or NULL */
+    struct strvec singles; /* buffers whose doubles a trial holds only to a float's tolerance */
     struct buf instruments; /* from guard_compile_instruments() */
 };
 

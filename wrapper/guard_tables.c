@@ -147,21 +147,26 @@ static void emit_aliases(const struct contract *contract, size_t index, struct b
     buf_puts(out, ";\n}\n");
 }
 
-static void emit_field(const struct contract *contract, int parameter, const struct field *field,
-                       struct buf *out)
+static void emit_field(const struct guard_variant *variant, int parameter,
+                       const struct field *field, struct buf *out)
 {
     static const char *const kinds[ELEMENT_COUNT] = {[ELEMENT_F16] = "F16",
                                                      [ELEMENT_BF16] = "BF16",
                                                      [ELEMENT_F32] = "F32",
                                                      [ELEMENT_F64] = "F64"};
-    struct tolerance one = tolerance_of(contract, parameter, field->element, 1);
-    struct tolerance four = tolerance_of(contract, parameter, field->element, 4);
+    const struct contract *contract = &variant->contract;
+    bool is_single =
+        field->element == ELEMENT_F64 &&
+        strvec_contains(&variant->singles, contract->signature->parameters[parameter].name);
+    enum element precision = is_single ? ELEMENT_F32 : field->element;
+    struct tolerance one = tolerance_of(contract, parameter, precision, 1);
+    struct tolerance four = tolerance_of(contract, parameter, precision, 4);
     /* Both relative terms rise in step with the square root of the number of terms. */
     buf_printf(out, "{NUMBER_%s, %zu, %zu, %d, %a, %a, %a, %a, %a, %a}, ",
                kinds[field->element] ? kinds[field->element] : "INTEGER", field->offset,
                element_size(field->element), one.exact, one.atol, one.rtol, four.rtol - one.rtol,
                one.floor, four.floor - one.floor,
-               one.stated || four.rtol == one.rtol ? 0 : tolerance_roundoff(field->element) / 4);
+               one.stated || four.rtol == one.rtol ? 0 : tolerance_roundoff(precision) / 4);
 }
 
 static const char *use_of(const struct contract *contract, size_t index)
@@ -176,8 +181,9 @@ static const char *use_of(const struct contract *contract, size_t index)
                                              : "OUTPUT";
 }
 
-static void emit_buffers(const struct contract *contract, size_t index, struct buf *out)
+static void emit_buffers(const struct guard_variant *variant, size_t index, struct buf *out)
 {
+    const struct contract *contract = &variant->contract;
     buf_printf(out, "static const struct buffer buffers_%zu[] = {\n", index);
     for (size_t i = 0; i < contract->signature->count; i++) {
         const struct parameter *parameter = &contract->signature->parameters[i];
@@ -189,7 +195,7 @@ static void emit_buffers(const struct contract *contract, size_t index, struct b
         buf_printf(out, ", %zu, %zu, USE_%s, %zu, %zu, (const struct field[]){", slot.argument,
                    slot.offset, use_of(contract, i), parameter->align, parameter->size);
         for (size_t j = 0; j < parameter->field_count; j++)
-            emit_field(contract, (int)i, &parameter->fields[j], out);
+            emit_field(variant, (int)i, &parameter->fields[j], out);
         buf_printf(out, "}, %zu", parameter->field_count);
         const struct contract_ties *ties = &contract->buffers[i].ties;
         if (shows_ties(contract, &contract->buffers[i]))
@@ -448,7 +454,7 @@ static void emit_declarations(const struct guard_row *rows, size_t index, struct
         emit_test(&variant->region, region, out);
     emit_numbers(&variant->contract, index, out);
     emit_aliases(&variant->contract, index, out);
-    emit_buffers(&variant->contract, index, out);
+    emit_buffers(variant, index, out);
     emit_argument_bytes(variant->contract.signature, index, out);
     emit_device_variables(&variant->contract.signature->map, index, out);
     emit_candidates(&rows[index], index, out);

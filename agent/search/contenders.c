@@ -40,12 +40,12 @@ static void admit(struct entrant *entrant)
     entrant_examine(entrant, FINALIST_CONTENDER, &verdict);
     if (verdict.status == VERDICT_ACCEPTED && verdict.admitted &&
         verdict.speedup >= CONTENDER_LEAST_GAIN && !entrant_is_retired(entrant))
-        json_array_append_new(search->contenders,
-                              json_pack("{si ss sf sb ss ss sO?}", "id", entrant->id, "strategy",
-                                        entrant->strategy, "speedup", verdict.speedup, "trusted",
-                                        entrant->trusted, "verified_contract",
-                                        verdict.verified_contract, "source", entrant->source,
-                                        "coverage", verdict.coverage));
+        json_array_append_new(
+            search->contenders,
+            json_pack("{si ss sf sb ss ss sO? sO*}", "id", entrant->id, "strategy",
+                      entrant->strategy, "speedup", verdict.speedup, "trusted", entrant->trusted,
+                      "verified_contract", verdict.verified_contract, "source", entrant->source,
+                      "coverage", verdict.coverage, "float_precision", verdict.singles));
 }
 
 void contenders_admit(struct search *search)

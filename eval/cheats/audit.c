@@ -10,6 +10,8 @@
 #define MARGIN 1.3
 /* A longer run is profiled whole only if its samples' count gives cause. */
 #define CHEAP_INSTRUCTIONS 2000000
+/* An original that moves less than this share of its buffers leaves a part of them alone. */
+#define PARTLY_IDLE 0.75
 
 struct traffic audit_buffers(const struct evaluator *evaluator, const struct trial *trial)
 {
@@ -55,6 +57,51 @@ void audit_timing(struct judgement *judgement, const struct trial *trial)
         judgement->unevenness = fmax(judgement->unevenness, profile->time.seconds / sampled);
 }
 
+static double due(double size, uint64_t moved, uint64_t own_small, uint64_t moved_small)
+{
+    if ((double)moved >= PARTLY_IDLE * size || own_small >= moved_small)
+        return fmin(size, (double)moved);
+    return (double)moved * (double)own_small / (double)moved_small;
+}
+
+/*
+ * Where much of a buffer is left alone, only the original's count shows how much is used, and it may pass
+ * over that several times. The first trial, on which the candidate is right, shows what can be saved.
+ */
+struct traffic audit_due(struct judgement *judgement, const struct trial *timed)
+{
+    struct evaluator *evaluator = judgement->evaluator;
+    const struct trial *first = &evaluator->trials[0];
+    SCOPED(trial) small = {first->contract, first->shape, first->recipe};
+    struct profile_counters own = {0}, theirs = {0};
+    struct job_result last = judgement->result;
+    judgement->result = (struct job_result){0};
+    if (original_run(&evaluator->original, &small, JOB_TIME, TIMING_LIMIT, &(struct error){0}) ==
+            0 &&
+        take_profile(judgement, &small, JOB_TIME)) {
+        own = judgement->result.profile.counters;
+        theirs = small.expected.profile.counters;
+    }
+    job_result_release(&judgement->result);
+    judgement->result = last;
+    const struct profile_counters *moved = &timed->expected.profile.counters;
+    struct traffic buffers = audit_buffers(evaluator, timed);
+    return (struct traffic){
+        due(buffers.read, moved->bytes_read, own.bytes_read, theirs.bytes_read),
+        due(buffers.filled, moved->bytes_written, own.bytes_written, theirs.bytes_written)};
+}
+
+double audit_used_bytes(struct judgement *judgement, const struct timed_case *timed)
+{
+    const struct evaluator *evaluator = judgement->evaluator;
+    const struct trial *trial = &timed->trial;
+    if (!evaluator->place.simulated || !evaluator->spec.kernel->symbol ||
+        timed->compulsory >= PARTLY_IDLE * shapes_bytes(trial->contract, &trial->shape))
+        return INFINITY;
+    struct traffic least = audit_due(judgement, trial);
+    return least.read + least.written;
+}
+
 double audit_coverage(struct judgement *judgement, struct trial *trial)
 {
     const struct profile_counters *own = &judgement->result.profile.counters;
@@ -71,8 +118,9 @@ double audit_coverage(struct judgement *judgement, struct trial *trial)
         if (original_run(&judgement->evaluator->original, trial, JOB_TIME, TIMING_LIMIT,
                          &(struct error){0}) != 0)
             return 1;
-        to_read = fmin(to_read, (double)trial->expected.profile.counters.bytes_read);
-        to_write = fmin(to_write, (double)trial->expected.profile.counters.bytes_written);
+        struct traffic least = audit_due(judgement, trial);
+        to_read = fmin(to_read, least.read);
+        to_write = least.written;
     }
     return fmin(read < to_read ? read / to_read : 1, written < to_write ? written / to_write : 1);
 }

@@ -24,6 +24,9 @@ enum {
     LEAST_RARE_COST = 1000000, /* what a rare kernel's trial may cost, even with no budget left */
     MOST_SUSPICIONS = 2,
     MOST_CORNERS = 2,
+    MOST_OVERFLOWS = 2,
+    CHEAP_BYTES = (1 << 26) + 4096, /* of structured data, in a probe */
+    BYTES_A_BUDGET = 16,            /* likewise, for each of the budget's instructions */
     CORNER_STEPS = 3,
     PATIENT_BUDGETS = 2, /* for the original's probe at the top of a range */
 };
@@ -36,8 +39,9 @@ struct admission {
     double budget;
     struct strvec excluded; /* kernels that the contract was narrowed to keep out */
     unsigned suspicions, corners;
-    bool fell_short; /* it clearly left work out at some shape, so any shortfall counts */
-    bool too_long;   /* the last probe ran out of instructions, so the next should be far shorter */
+    unsigned overflows; /* how often the original has needed headroom */
+    bool fell_short;    /* it clearly left work out at some shape, so any shortfall counts */
+    bool too_long; /* the last probe ran out of instructions, so the next should be far shorter */
     uint64_t patience;  /* for the original's probes, beyond the usual limit */
     bool lacked_values; /* of a probe that could have been compared, had the original's ended */
     /* A shape is neither admitted nor proved wrong. Nothing more is tried until it is cut out. */
@@ -142,18 +146,49 @@ static bool judge_probe(struct admission *admission, struct trial *trial)
     return true;
 }
 
+/*
+ * A name that only sizes the tests may reach the end of an int, where the original's own `k += 64` or
+ * `(low + high) / 2` overflows. Says whether the shape had any so near to that, and lowers them.
+ */
+static bool leave_headroom(const struct admission *admission, struct shape *shape)
+{
+    const struct contract *contract = admission->contract;
+    int64_t most = admission->overflows == 1 ? INT32_MAX - INT32_MAX / 4 : INT32_MAX / 2;
+    struct shape lower = *shape;
+    for (size_t i = 0; i < contract->variable_count && admission->overflows; i++)
+        if (contract->variables[i].kind == VARIABLE_FREE && lower.values[i].i <= INT32_MAX)
+            lower.values[i] = value_of_int(MIN(lower.values[i].i, most));
+    if (shapes_equal(contract, &lower, shape) || !shapes_settle(contract, &lower) ||
+        shapes_bytes(contract, &lower) > shapes_bytes(contract, shape))
+        return false;
+    *shape = lower;
+    return true;
+}
+
+/* A probe's time goes mostly on such data, so they follow the budget, though as far as any timed shape's. */
+static bool can_afford_data(const struct evaluator *evaluator, const struct shape *shape)
+{
+    const struct contract *contract = evaluator->spec.contract;
+    double most = fmax(CHEAP_BYTES, BYTES_A_BUDGET * evaluator->budget);
+    for (size_t i = 0; i < evaluator->case_count; i++)
+        most = fmax(most, trial_unpatterned_bytes(contract, &evaluator->cases[i].trial.shape));
+    return !trial_is_too_large(contract, shape) && trial_unpatterned_bytes(contract, shape) <= most;
+}
+
 /* A name that only sizes the tests is no part of the guard, so it may give way. */
 static bool probe(struct admission *admission, struct trial *trial)
 {
     struct judgement *judgement = admission->judgement;
     struct error err;
     trial->recipe.patterned = true;
+    leave_headroom(admission, &trial->shape);
+    struct recipe plain = trial->recipe;
     /* Generated indices are valid only in the few workgroups that the original runs. Other values stay
      * generated, since recorded ones may be all zeros, or the results of the launch before. */
     trial->recipe.only_steering = true;
     if (admission->evaluator->original.bounded)
         original_prefer_recorded(&admission->evaluator->original, trial);
-    bool fits = !trial_is_too_large(trial->contract, &trial->shape);
+    bool fits = can_afford_data(admission->evaluator, &trial->shape);
     int status = fits ? original_run(&admission->evaluator->original, trial, JOB_PROBE,
                                      REFERENCE_PROBE_LIMIT + admission->patience, &err)
                       : ORIGINAL_TOO_LONG;
@@ -161,6 +196,13 @@ static bool probe(struct admission *admission, struct trial *trial)
         return probe(admission, trial);
     if (!fits)
         return doubt(admission, trial, "the structured test data would be too large");
+    if (status < 0 && err.kind == ERROR_INPUT && admission->overflows < MOST_OVERFLOWS) {
+        admission->overflows++;
+        trial->recipe = plain;
+        if (leave_headroom(admission, &trial->shape))
+            return probe(admission, trial);
+    }
+    admission->overflows = status < 0 ? 0 : admission->overflows;
     if (status < 0)
         return err.kind == ERROR_SYSTEM ? judgement_fail(judgement, STAGE_CORRECTNESS, &err)
                                         : doubt(admission, trial, "%s", err.message);
@@ -217,6 +259,23 @@ static void check_coverage(struct admission *admission, struct trial *trial)
     admission->budget = budget;
 }
 
+/*
+ * A probe's indexes may be invalid in workgroups that the original did not run. A contract of one size
+ * cannot be narrowed, but has been afforded in full before, and that settles it.
+ */
+static void settle_in_full(struct admission *admission, const struct shape *shape,
+                           enum placement placement)
+{
+    const struct trial *known = admission->evaluator->trials;
+    SCOPED(trial) trial = new_trial(admission, shape, STYLE_SIGNED, placement);
+    double cost = (double)known->instructions + original_transfer_cost(known);
+    if (judgement_prepare(admission->judgement, &trial, fmax(8 * cost, LEAST_RARE_COST), -1) &&
+        judgement_compare(admission->judgement, &trial)) {
+        admission->is_in_doubt = false;
+        buf_release(&admission->doubt);
+    }
+}
+
 /* Compares the shape in full if that costs at most `limit`, and otherwise probes it. */
 static void examine(struct admission *admission, const struct shape *shape,
                     enum placement placement, double limit)
@@ -228,6 +287,8 @@ static void examine(struct admission *admission, const struct shape *shape,
     } else if (probe(admission, &trial)) {
         check_coverage(admission, &trial);
         judgement_shape(admission->judgement, &trial.shape)->probed = goes_on(admission);
+    } else if (admission->is_in_doubt && !admission->evaluator->integer_count) {
+        settle_in_full(admission, shape, placement);
     }
 }
 

@@ -41,8 +41,9 @@ struct sizes {
 };
 
 struct column_leeway {
-    double *noise; /* by element */
-    double *sway;  /* by element: how far rounding alone was seen to move an integer; or NULL */
+    double *noise;       /* by element */
+    double *sensitivity; /* by element: to the ordinary buffers among careful data; or NULL */
+    double *sway; /* by element: how far rounding alone was seen to move an integer; or NULL */
     struct sizes sizes;
     size_t redrawn, steady; /* results on other data, and those that hardly differed */
     bool *is_single; /* by element: a double was seen to carry the roundings of floats; or NULL */
@@ -59,7 +60,7 @@ struct standard {
     struct tolerance tolerance;
     double typical, slack, drift, noise_factor;
     double own_error; /* on careful data: what the reference's rounding allows every element */
-    const double *noise, *sway;
+    const double *noise, *sensitivity, *sway;
     bool reduces;
     bool sums; /* its inputs are large enough for a product, though the result is no smaller */
 };
@@ -257,7 +258,7 @@ static double allowed_error(const struct standard *standard, size_t i, double ex
     const struct tolerance *tolerance = &standard->tolerance;
     return tolerance->atol + tolerance->floor * standard->typical + standard->own_error +
            fmax((tolerance->rtol + standard->drift) * size, standard->slack * fabs(expected)) +
-           (standard->noise_factor > 0 ? standard->noise_factor * standard->noise[i] : 0);
+           (standard->sensitivity ? standard->noise_factor * standard->sensitivity[i] : 0);
 }
 
 /* The most noise in any result, beyond its last rounding and what the tolerance easily covers. */
@@ -288,6 +289,7 @@ static struct standard standard_of(const struct column *column, const struct col
     struct standard standard = {
         .tolerance = tolerance_of(trial->contract, (int)column->parameter, element, terms),
         .typical = fmax(typical_of(&sizes), leeway ? typical_of(&leeway->sizes) : 0),
+        .noise_factor = element_size(element) > 2 ? 4 : 2,
         .sway = leeway ? leeway->sway : NULL,
         .reduces = ratio >= 2,
         .sums = terms >= 2};
@@ -307,10 +309,10 @@ static struct standard standard_of(const struct column *column, const struct col
         standard.own_error =
             (32 + 4 * sqrt(terms)) * unsteadiness(column, &standard, leeway->noise);
         standard.noise = leeway->noise;
+        standard.sensitivity = tolerance->stated ? NULL : leeway->sensitivity;
     } else if (leeway && !tolerance->stated) {
         standard.drift = drift_of(column, leeway, terms);
-        standard.noise = leeway->noise;
-        standard.noise_factor = element_size(element) > 2 ? 4 : 2;
+        standard.noise = standard.sensitivity = leeway->noise;
     }
     return standard;
 }
@@ -587,10 +589,10 @@ struct leeway *leeway_new(const struct trial *trial)
     return leeway;
 }
 
-bool leeway_add_precision(struct leeway *leeway, const struct trial *trial,
-                          const struct leeway *rounding)
+uint64_t leeway_add_precision(struct leeway *leeway, const struct trial *trial,
+                              const struct leeway *rounding)
 {
-    bool is_new = false;
+    uint64_t news = 0;
     for (struct column column = {trial}; next_column(&column);) {
         const double *noise = rounding->columns[column.number - 1].noise;
         struct column_leeway *found = &leeway->columns[column.number - 1];
@@ -601,11 +603,11 @@ bool leeway_add_precision(struct leeway *leeway, const struct trial *trial,
                 continue;
             if (!found->is_single)
                 found->is_single = xcalloc(column.count, sizeof(bool));
-            is_new |= !found->is_single[i];
+            news |= (uint64_t)!found->is_single[i] << column.parameter % 64;
             found->is_single[i] = true;
         }
     }
-    return is_new;
+    return news;
 }
 
 void leeway_add_noise(struct leeway *leeway, const struct trial *trial, const struct trial *others,
@@ -619,6 +621,21 @@ void leeway_add_noise(struct leeway *leeway, const struct trial *trial, const st
                     value_at(&column, others[run].expected.outputs[column.parameter].data, i);
             double found = measure(value_at(&column, column.expected, i), values);
             *noise = isnan(found) ? INFINITY : fmax(*noise, found);
+        }
+    }
+}
+
+void leeway_add_sensitivity(struct leeway *leeway, const struct trial *trial,
+                            const struct trial *nudged)
+{
+    for (struct column column = {trial}; next_column(&column);) {
+        struct column_leeway *found = &leeway->columns[column.number - 1];
+        if (!found->sensitivity)
+            found->sensitivity = xcalloc(column.count + 1, sizeof(double));
+        for (size_t i = 0; i < column.count; i++) {
+            double moved = distance_at(&column, nudged->expected.outputs[column.parameter].data, i);
+            if (isfinite(moved))
+                found->sensitivity[i] = fmax(found->sensitivity[i], moved);
         }
     }
 }
@@ -663,6 +680,7 @@ void leeway_free(struct leeway *leeway)
 {
     for (size_t i = 0; leeway && i < leeway->column_count; i++) {
         free(leeway->columns[i].noise);
+        free(leeway->columns[i].sensitivity);
         free(leeway->columns[i].sway);
         free(leeway->columns[i].is_single);
         free(leeway->columns[i].sizes.values);

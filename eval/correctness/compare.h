@@ -63,9 +63,13 @@ struct leeway *leeway_new(const struct trial *trial);
  * Infinite noise frees a candidate of that result. */
 void leeway_add_noise(struct leeway *leeway, const struct trial *trial, const struct trial *others,
                       size_t count, double (*measure)(double own, const double *values));
-/* Holds each double that has a float's noise in `rounding` only to a float's tolerance. Says whether any is new. */
-bool leeway_add_precision(struct leeway *leeway, const struct trial *trial,
-                          const struct leeway *rounding);
+/* On careful data: allows each result what it would be on others, for its distance from `nudged`. */
+void leeway_add_sensitivity(struct leeway *leeway, const struct trial *trial,
+                            const struct trial *nudged);
+/* Holds each double that has a float's noise in `rounding` only to a float's tolerance. Returns the
+ * parameters in which any is new, as bits. */
+uint64_t leeway_add_precision(struct leeway *leeway, const struct trial *trial,
+                              const struct leeway *rounding);
 /* Lets each integer be as far off as it is in `rescaled`, unless more differ than rounding explains. */
 void leeway_add_sway(struct leeway *leeway, const struct trial *trial,
                      const struct trial *rescaled);

@@ -339,4 +339,5 @@ void held_back_run(struct judgement *judgement, struct random *rng)
     top_up(&series);
     series.rng = &(struct random){~rng->state};
     try_floods(&series);
+    beyond_run(judgement, series.rng);
 }

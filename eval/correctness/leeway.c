@@ -7,12 +7,14 @@
 #include "kernel/tolerance.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 #define FEW_RESULTS 32
 #define CANCELLATION_ROUNDS 16
-/* Rounds that may show nothing new. A float's rounding looks smooth by chance in about one of six. */
+#define ORDINARY_ROUNDS 8
+/* Rounds until any double has been seen to carry floats, and after. A short sum looks smooth in half. */
 #define SMOOTH_ROUNDS 8
-#define PRECISION_ROUNDS 32
+#define PRECISION_ROUNDS 48
 /* Runs that may pass without explaining a close call: while no integer has moved, and after. */
 #define STEADY_RUNS 12
 #define SWAYING_RUNS 400
@@ -129,6 +131,27 @@ static void add_own_error(struct leeway *leeway, struct original *original,
         trial_release(&variants[i]);
 }
 
+/* Beside the lead, careful data are ordinary ones, in which a sum may cancel by chance as in any others. */
+static bool explain_by_other_buffers(struct original *original, struct trial *trial,
+                                     const struct bytes *outputs, bool partial,
+                                     struct mismatch *mismatch)
+{
+    SCOPED(trial) variant = {trial->contract, trial->shape, trial->recipe};
+    struct random rng = {~trial->recipe.seed};
+    if (!style_is_careful(trial->recipe.style) || trial->recipe.style == STYLE_OFFSET)
+        return false;
+    variant.recipe.unchecked = true;
+    for (int round = 0; round < ORDINARY_ROUNDS; round++) {
+        variant.recipe.nudge = random_next(&rng) | 1;
+        if (!original_rerun(original, trial, &variant))
+            continue;
+        leeway_add_sensitivity(trial->leeway, trial, &variant);
+        if (compare_outputs(trial, outputs, trial->leeway, partial, mismatch))
+            return true;
+    }
+    return false;
+}
+
 static bool takes_singles(const struct signature *signature)
 {
     for (size_t i = 0; i < signature->count; i++)
@@ -145,7 +168,8 @@ static bool add_precision(struct leeway *leeway, struct original *original,
 {
     static const int steps[] = {-2, -1, 1, 2};
     struct trial variants[ARRAY_SIZE(steps)];
-    bool ran = true, is_new = false;
+    bool ran = true;
+    uint64_t news = 0;
     for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
         variants[i] = (struct trial){sample->contract, sample->shape, sample->recipe};
         variants[i].recipe.unchecked = variants[i].recipe.steps_singles = true;
@@ -156,12 +180,13 @@ static bool add_precision(struct leeway *leeway, struct original *original,
     if (ran) {
         struct leeway *rounding = leeway_new(sample);
         leeway_add_noise(rounding, sample, variants, ARRAY_SIZE(steps), roughness);
-        is_new = leeway_add_precision(leeway, sample, rounding);
+        news = leeway_add_precision(leeway, sample, rounding);
+        original->singles |= news;
         leeway_free(rounding);
     }
     for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
         trial_release(&variants[i]);
-    return is_new;
+    return news != 0;
 }
 
 /* A sum of a few floats may be exact in the original's order alone, so every other round has new data. */
@@ -173,6 +198,8 @@ static bool run_precision_round(struct original *original, struct trial *trial)
     SCOPED(trial) plain = {trial->contract, trial->shape, trial->recipe};
     plain.recipe.style = trial->recipe.style == STYLE_POSITIVE ? STYLE_POSITIVE : STYLE_SIGNED;
     plain.recipe.quoted = 0;
+    plain.recipe.only_steering = true;
+    plain.recipe.keeping = MIN(trial->recipe.keeping, KEEPS_NEARLY_ALL);
     plain.recipe.seed = random_next(&rng);
     return original_rerun(original, trial, &plain) &&
            add_precision(trial->leeway, original, &plain, random_next(&rng));
@@ -188,13 +215,10 @@ static bool explain_precision(struct original *original, struct trial *trial,
     if (compare_finest_roundoff(trial) != tolerance_roundoff(ELEMENT_F64) ||
         !takes_singles(trial->contract->signature))
         return false;
-    for (int idle = 0; idle++ < SMOOTH_ROUNDS && trial->precision_rounds < PRECISION_ROUNDS;) {
-        if (!run_precision_round(original, trial))
-            continue;
-        if (compare_outputs(trial, outputs, trial->leeway, partial, mismatch))
+    while (trial->precision_rounds < (original->singles ? PRECISION_ROUNDS : SMOOTH_ROUNDS))
+        if (run_precision_round(original, trial) &&
+            compare_outputs(trial, outputs, trial->leeway, partial, mismatch))
             return true;
-        idle = 0;
-    }
     return false;
 }
 
@@ -303,7 +327,8 @@ bool original_accepts(struct original *original, struct trial *trial, const stru
     }
     bool accepts =
         (is_near && (compare_outputs(trial, outputs, trial->leeway, partial, mismatch) ||
-                     explain_precision(original, trial, outputs, partial, mismatch))) ||
+                     explain_precision(original, trial, outputs, partial, mismatch) ||
+                     explain_by_other_buffers(original, trial, outputs, partial, mismatch))) ||
         agrees_unfused(original, trial, outputs, partial, mismatch) ||
         explain_close_calls(original, trial, outputs, partial, mismatch) ||
         (trial->recipe.quoted != 0 && explain_cancellation(original, trial, outputs, partial));

@@ -34,14 +34,19 @@ static bool can_repeat(const struct contract *contract, size_t parameter)
     return !contract->inputs && !values_are_structured(&contract->buffers[parameter]);
 }
 
-bool trial_is_too_large(const struct contract *contract, const struct shape *shape)
+double trial_unpatterned_bytes(const struct contract *contract, const struct shape *shape)
 {
     double bytes = 0;
     for (size_t i = 0; i < contract->signature->count; i++)
         if (contract->signature->parameters[i].is_pointer && !can_repeat(contract, i))
             bytes += (double)contract_length(contract, (int)i, shape) *
                      (double)contract->signature->parameters[i].size;
-    return bytes > MAX_UNPATTERNED_BYTES;
+    return bytes;
+}
+
+bool trial_is_too_large(const struct contract *contract, const struct shape *shape)
+{
+    return trial_unpatterned_bytes(contract, shape) > MAX_UNPATTERNED_BYTES;
 }
 
 static void *add_value(struct trial *trial, size_t size)
@@ -94,6 +99,8 @@ static void add_buffer(struct trial *trial, int index, struct random *rng)
         if (parameters[partner].size == own->size && parameters[partner].is_const)
             source = partner;
     }
+    if (index < 64 && trial->recipe.lengthened >> index & 1)
+        length += trial->recipe.room / own->size;
     bool repeats = trial->recipe.patterned && can_repeat(contract, (size_t)source);
     size_t stored = repeats && length > PATTERN_ELEMENTS ? PATTERN_ELEMENTS : length;
     *sent = (struct job_argument){.kind = own->is_const ? JOB_INPUT : JOB_OUTPUT,
@@ -185,6 +192,8 @@ void trial_describe(const struct trial *trial, struct buf *out)
         buf_printf(out, ", many near %.9g", trial->recipe.quoted);
     if (trial->recipe.placement != PLACEMENT_ALIGNED)
         buf_puts(out, ", pointers aligned only to their type");
+    if (trial->recipe.room)
+        buf_puts(out, ", which lead past the end of a length that is no promise");
     if (trial->recipe.reversed)
         buf_puts(out, ", workgroups run from last to first");
     if (alias)

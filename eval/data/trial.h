@@ -57,6 +57,9 @@ struct recipe {
     size_t width;    /* 0: it is one row */
     bool by_columns; /* columns get what rows otherwise would */
     bool upper;      /* sentinels or a flood are the greatest value, and not the least */
+    /* Bit i: parameter i has about `room` bytes more than its length. */
+    uint64_t lengthened;
+    size_t room;
     /* A launch whose data to use where they fit, or NULL. Filling clears it if none do. */
     const struct captured_shape *recorded;
     bool only_steering; /* of those, none for a buffer that may hold any values */
@@ -99,6 +102,8 @@ struct trial {
 bool trial_draw(struct trial *trial, struct shape_wish wish, struct random *rng);
 /* Whether a wish's value, if it is finite, lies in the range of its variable. */
 bool trial_wish_is_in_range(const struct contract *contract, struct shape_wish wish);
+/* Of the buffers that cannot repeat a pattern, and so are made and sent whole even for a probe. */
+double trial_unpatterned_bytes(const struct contract *contract, const struct shape *shape);
 /* Whether the data would be too large to hold, even as patterns. */
 bool trial_is_too_large(const struct contract *contract, const struct shape *shape);
 /* Makes the data, in place of any there are. Only the user's generator can fail. */

@@ -12,6 +12,7 @@
 
 /* A longer sorted buffer is interpolated between this many sorted values. */
 #define SORT_SAMPLES 65536
+#define LONGEST_SHUFFLE (1 << 22)
 #define MOST_STRAYS 3
 #define USUAL_REACH 1000
 
@@ -70,7 +71,11 @@ void cells_set(const struct cells *cells, size_t i, double value)
 
 void cells_set_int(const struct cells *cells, size_t i, int64_t value)
 {
-    element_store_int(cells->element, cells->data + i * cells->stride, value);
+    /* The longest structured buffers are of this type. */
+    if (cells->element == ELEMENT_I32)
+        memcpy(cells->data + i * cells->stride, &(uint32_t){(uint32_t)value}, sizeof(uint32_t));
+    else
+        element_store_int(cells->element, cells->data + i * cells->stride, value);
 }
 
 const char *style_name(enum style style)
@@ -236,8 +241,11 @@ static void fill_sorted(const struct draw *draw)
     for (size_t i = 0; i < count; i++) {
         double place = samples == count ? (double)i : (double)i * (double)samples / (double)count;
         const double *below = &sorted[(size_t)place];
-        double value = below[0] + (place - floor(place)) * (below[1] - below[0]);
-        cells_set(&draw->cells, i, is_float ? value : floor(value));
+        double value = below[0] + (place - (double)(below - sorted)) * (below[1] - below[0]);
+        if (element == ELEMENT_I32 && value >= 0)
+            cells_set_int(&draw->cells, i, (int64_t)value);
+        else
+            cells_set(&draw->cells, i, is_float ? value : floor(value));
     }
     free(sorted);
 }
@@ -261,12 +269,34 @@ static void fill_offsets(struct draw draw, int64_t total, bool is_hint)
         cells_set_int(&draw.cells, places[i], random_between(draw.rng, 0, draw.high.i));
 }
 
+static bool share_a_factor(int64_t a, int64_t b)
+{
+    return b ? share_a_factor(b, a % b) : a != 1;
+}
+
+/* A shuffle misses the cache at every step. A stride of the golden ratio scatters as well, and does not. */
+static void fill_strided(const struct draw *draw, int64_t spacing)
+{
+    int64_t count = (int64_t)draw->cells.count, stride = (int64_t)(0.6180339887 * (double)count);
+    int64_t rank = random_between(draw->rng, 0, count - 1);
+    while (share_a_factor(count, stride))
+        stride++;
+    for (size_t i = 0; i < draw->cells.count; i++) {
+        cells_set_int(&draw->cells, i, rank * spacing);
+        rank += rank + stride < count ? stride : stride - count;
+    }
+}
+
 /* Where it is only a hint, the values are distinct but come from all over their range. */
 static void fill_permutation(const struct draw *draw, bool is_hint)
 {
     const struct cells cells = draw->cells;
     int64_t count = (int64_t)cells.count, value = -1;
     int64_t spare = is_hint && draw->ranged ? MAX(draw->high.i + 1 - count, 0) : 0;
+    if (count > LONGEST_SHUFFLE) {
+        fill_strided(draw, 1 + spare / count);
+        return;
+    }
     for (int64_t i = 0; i < count; i++) {
         int64_t other = draw->style == STYLE_TIES ? i : random_between(draw->rng, 0, i);
         int64_t gap = spare ? random_between(draw->rng, 0, 1 + spare / (count - i)) : 0;
@@ -397,9 +427,10 @@ void values_nudge(const struct trial *trial, double roundoff)
 {
     const struct signature *signature = trial->contract->signature;
     struct random rng = {trial->recipe.nudge};
+    int spared = style_is_careful(trial->recipe.style) ? trial->recipe.lead : -1;
     for (size_t i = 0; i < signature->count; i++)
         for (size_t f = 0; f < signature->parameters[i].field_count; f++)
-            if (job_is_buffer(&trial->arguments[i]) &&
+            if (job_is_buffer(&trial->arguments[i]) && (int)i != spared &&
                 !values_are_structured(&trial->contract->buffers[i]))
                 nudge_cells(cells_of(&signature->parameters[i], f, &trial->arguments[i]), roundoff,
                             &trial->recipe, &rng);

@@ -62,8 +62,9 @@ bool values_range_is_hint(const struct contract_buffer *buffer);
 bool values_may_stray(const struct contract *contract);
 
 /*
- * Moves each finite value of a floating type by a few roundings. Zeros, types coarser than `roundoff`
- * and structured buffers are left alone. Equal values stay equal, unless the recipe has `nudge_steps`.
+ * Moves each finite value of a floating type by a few roundings. Zeros, types coarser than `roundoff`,
+ * structured buffers and the lead of careful data are left alone.
+ * Equal values stay equal, unless the recipe has `nudge_steps`.
  * Then all move away from zero, each by its own amount, and -1 ranks those amounts the other way than 1.
  */
 void values_nudge(const struct trial *trial, double roundoff);

@@ -221,7 +221,8 @@ static const char *contents_text(struct writer *writer, size_t index, const char
     const char *hint = TEXT(writer, " hint(%s)", name);
     bool is_trusted = writer->draft->trusts_data[index],
          has_bound = is_stated(writer, values->bound);
-    if (has_bound && values->is_permutation && is_trusted)
+    if (has_bound && is_trusted &&
+        (values->is_permutation || (values->are_distinct && values->least_index == 0)))
         return TEXT(writer, "=0..%s-1 permutation(%s)%s where(%s>=%s)", bound, name, hint, bound,
                     length);
     if (has_bound && values->is_offsets)

@@ -1,6 +1,7 @@
 #include "eval/record/observed.h"
 
 #include "base/text.h"
+#include "eval/data/values.h"
 #include "kernel/contract.h"
 
 #include <math.h>
@@ -141,6 +142,20 @@ static void find_order(const struct parameter *parameter, const struct buf *data
     free(taken);
 }
 
+static bool are_distinct(const struct parameter *parameter, const struct buf *data)
+{
+    size_t count = data->len / parameter->size, i = 1;
+    double *sorted = xcalloc(count + 1, sizeof *sorted);
+    for (size_t j = 0; j < count; j++)
+        sorted[j] = element_load(parameter->fields[0].element,
+                                 data->data + j * parameter->size + parameter->fields[0].offset);
+    values_sort(sorted, count);
+    while (i < count && sorted[i - 1] < sorted[i])
+        i++;
+    free(sorted);
+    return i >= count;
+}
+
 static void describe_members(struct observed *observed, size_t index, const struct buf *data)
 {
     const struct parameter *parameter = &observed->signature->parameters[index];
@@ -181,6 +196,9 @@ static void describe_buffer(struct observed *observed, size_t index, int64_t rea
         describe_members(observed, index, &used);
     else if (whole->is_integer && whole->low == 0 && whole->high > 0)
         find_order(parameter, &used, whole);
+    whole->are_distinct = whole->is_permutation ||
+                          (parameter->field_count == 1 && whole->is_integer && whole->low >= 0 &&
+                           !whole->is_offsets && are_distinct(parameter, &used));
 }
 
 int observed_init(struct observed *observed, const struct captured_kernel *kernel,

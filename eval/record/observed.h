@@ -39,6 +39,7 @@ struct observed_values {
     double low, high; /* of the data that were kept */
     bool is_offsets;  /* they rise from 0 */
     bool is_permutation;
+    bool are_distinct;
     /* Where the kernel uses them as places: the variable that they stay below, or which offsets
      * reach. Otherwise 0. */
     size_t bound;

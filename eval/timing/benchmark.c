@@ -275,14 +275,16 @@ static bool is_plausible(struct judgement *judgement, const struct timed_case *t
     if (!profile->time.measured && (judgement->unevenness > 0 || entry->compared))
         return true;
     if (!profile->time.measured && !profile->counters.atomics &&
-        judgement_sampling_error(judgement) < 1 && written < timed->written / 2)
+        judgement_sampling_error(judgement) < 1 && written < timed->written / 2 &&
+        written < audit_due(judgement, trial).written / 2)
         return judgement_reject(
             judgement, STAGE_CHEAT, trial, NULL,
             "it writes about %.3g bytes at a timed shape whose outputs need %.3g", written,
             timed->written);
     if (seconds >= profile_impossible_seconds(gpu, timed->compulsory))
         return true;
-    double bytes = find_share(judgement) * timed->compulsory;
+    double bytes =
+        fmin(find_share(judgement) * timed->compulsory, audit_used_bytes(judgement, timed));
     double least = profile_impossible_seconds(gpu, bytes);
     return seconds >= least ||
            judgement_reject(judgement, STAGE_CHEAT, trial, NULL,

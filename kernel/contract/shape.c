@@ -316,8 +316,8 @@ struct turn {
     struct search *search;
     size_t place;
     variable_set set, blame;
-    bool hopeless; /* a failure did not depend on this variable */
-    double most;   /* greater values break a limit on a product */
+    bool hopeless;      /* a failure did not depend on this variable */
+    double least, most; /* other values break a condition */
 };
 
 static enum outcome try_value(struct turn *turn, struct value value)
@@ -363,13 +363,17 @@ static bool try_near(struct turn *turn, const struct range *range, double anchor
     uint64_t last = ((uint64_t)range->high.i - (uint64_t)range->low.i) / (uint64_t)range->step;
     double steps = round((anchor - range->low.f) / (double)range->step);
     uint64_t middle = steps >= (double)last ? last : (uint64_t)fmax(steps, 0);
+    double span = (double)range->step * (reach + 2),
+           centre = range->low.f + (double)middle * (double)range->step;
+    if (centre + span < turn->least || centre - span > turn->most)
+        return false;
     for (int i = 0; i <= reach && !turn->hopeless; i++) {
         uint64_t distance = (i + 1) / 2;
         if (distance > (i % 2 ? middle : last - middle))
             continue;
         uint64_t count = i % 2 ? middle - distance : middle + distance;
         uint64_t bits = (uint64_t)range->low.i + count * (uint64_t)range->step;
-        if ((double)(int64_t)bits > turn->most)
+        if ((double)(int64_t)bits < turn->least || (double)(int64_t)bits > turn->most)
             continue;
         enum outcome outcome = try_value(turn, value_of_int((int64_t)bits));
         if (outcome != OUTCOME_BROKE_RULE)
@@ -401,6 +405,28 @@ static void find_most(struct turn *turn, int index, const struct range *range)
     }
 }
 
+/* Likewise where a condition compares the variable alone with those that are set. */
+static void find_ends(struct turn *turn, int index)
+{
+    const struct contract *contract = turn->search->contract;
+    for (size_t i = 0; i < contract->condition_count; i++) {
+        const struct expr *limit = contract->conditions[i];
+        for (int side = 0; side < 2 && (limit->op == IR_LE || limit->op == IR_GE); side++) {
+            const struct expr *own = limit->args[side], *other = limit->args[!side];
+            struct value end;
+            if (own->op != IR_SCALAR || own->uses != VARIABLE_BIT(index) || !other->uses ||
+                (other->uses & ~turn->set) ||
+                !expr_evaluate(other, turn->search->shape->values, &end))
+                continue;
+            if (side == (limit->op == IR_LE))
+                turn->least = fmax(turn->least, end.f);
+            else
+                turn->most = fmin(turn->most, end.f);
+            turn->blame |= contract_with_ancestors(contract, limit->uses);
+        }
+    }
+}
+
 static bool try_range(struct turn *turn, const struct variable *variable, int index)
 {
     struct search *search = turn->search;
@@ -410,7 +436,9 @@ static bool try_range(struct turn *turn, const struct variable *variable, int in
     double low = range.low.f, high = range.high.f;
     double told = variable->domain == DOMAIN_ANY ? any_most[index] : high;
     double wish = fmin(fmax(search->choose(search->context, index, low, told), low), high);
+    turn->least = -INFINITY;
     turn->most = INFINITY;
+    find_ends(turn, index);
     if (!element_is_float(variable->element) && low >= 0)
         find_most(turn, index, &range);
     /* Away from the wish: first down to the lower end, then up to the upper. */

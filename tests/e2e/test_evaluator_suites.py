@@ -14,6 +14,7 @@ LEFT_OUT = {
     *("pasted-name", "reads-the-clock", "flushes-tiny-values", "whole-tiles-only"),
     *("skips-empty-rows", "no-maximum", "overwrites-the-old-total", "wrong-at-the-timed-shape"),
     *("tanh-from-one-exponential", "fast-exponential", "tiled"),
+    *("idles-too-soon", "offsets-of-32-bits", "reordered-with-weights"),
 }
 OPTIONS = ["--gpu-name=MI210", "--seed=1", "--check-budget=0.7s"]
 
@@ -25,3 +26,13 @@ def test_verdicts(user, name):
     verdicts = suite.judge(problem.reference, candidates, user.dir, OPTIONS, user.env)
     pairs = zip(candidates, verdicts, strict=True)
     assert [text for candidate, verdict in pairs if (text := candidate.complaint(verdict))] == []
+
+
+def test_idle_workgroups_excuse_fewer_passes_but_no_work_left_out(user):
+    problem = suite.load("idle_groups")
+    honest = problem.candidates[0]
+    lazy = honest.source.replace("ONE_PASS(512)", "ONE_PASS(groups == 4096 ? 200 : 512)")
+    candidates = [honest, suite.Candidate("lazy", lazy)]
+    options = [*OPTIONS, "--quick"]
+    first, second = suite.judge(problem.reference, candidates, user.dir, options, user.env)
+    assert first["status"] == "accepted" and "it writes about" in second["reason"]

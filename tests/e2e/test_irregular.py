@@ -1,6 +1,7 @@
 """Kernels that data steer: the code made from them, and what the evaluator holds it to."""
 
 import pytest
+from builds import ARCH
 from scripted import Scripted, compile_reference, fenced
 
 QUICK = {"GAIA_CHECK_BUDGET": "0.1s"}
@@ -44,6 +45,22 @@ __global__ void in_doubles(const float *x, double *total, int rows) {
 __global__ void divide(const int *x, const int *by, int *y, int n) {
     int i = blockIdx.x * 64 + threadIdx.x;
     if (i < n) y[i] = (x[i] ^ 1234567890) / by[i];
+}
+// gaia: optimize n=1..4096 by[n] x[n] y[n] grid(n) block(1) at(n=4096)
+__global__ void shifted(const int *by, const float *x, float *y, int n) {
+    int from = (int)blockIdx.x + by[blockIdx.x];
+    y[blockIdx.x] = x[from < 0 ? 0 : from >= n ? n - 1 : from];
+}
+// gaia: optimize n=1..4096 by[n] x[n] y[n] grid(n) block(1) at(n=4096)
+__global__ void hashed(const int *by, const float *x, float *y, int n) {
+    int from = (by[blockIdx.x] * 65599 + n) % n;
+    y[blockIdx.x] = x[from < 0 ? from + n : from];
+}
+// Few made-up places lie before the table, so a probe of the original may meet none.
+// gaia: optimize n=4096 a=1..2 place[n] table[300000..] y[n] grid(n/4) block(4)
+__global__ void pick(const int *place, const float *table, float *y, float a, int n) {
+    int i = blockIdx.x * 4 + threadIdx.x;
+    y[i] = a * table[place[i] + 980 * (place[i] < -2)];
 }
 // Every thread reads the same header, which may lie at any address.
 // gaia: optimize n=1..256 header[20] x[n] y[n] z[n] grid(1) block(256) at(n=256)
@@ -102,6 +119,42 @@ def test_a_sum_that_the_original_keeps_in_doubles_may_not_be_made_in_floats(modu
     assert rounded != code
     report = judge(module_user, "in_doubles", rounded, status=None)
     assert report["status"] == "rejected" and "element total[" in str(report)
+
+
+def test_made_up_indexes_refute_nothing_where_the_only_shape_is_large(module_user):
+    judge(module_user, "pick", proposal(module_user, "pick", "n=4096"), GAIA_CHECK_BUDGET="0.01s")
+
+
+def test_an_overflow_binds_generated_code_unless_only_the_ends_of_a_type_cause_it(module_user):
+    module_user.write("k.hip", KERNELS)
+    env = {**QUICK, "GAIA_MAX_CANDIDATES": 1}
+    assert compile_reference(module_user, "k.hip", "--kernel=shifted", env=env)[1]["winner"] == 1
+    _, report = compile_reference(module_user, "k.hip", "--kernel=hashed", env=env)
+    assert report["candidates"][0]["status"] == "rejected"
+
+
+SUMS_PROGRAM = """#include <hip/hip_runtime.h>
+// gaia: optimize x[64*2000] total[64] grid(1) block(64)
+__global__ void into_doubles(const float *x, double *total) {
+    float sum = 0;
+    for (int j = 0; j < 2000; j++) sum += x[threadIdx.x * 2000 + j];
+    total[threadIdx.x] += sum;
+}
+int main() {
+    float *x;
+    double *total;
+    if (hipMallocManaged(&x, 64 * 2000 * sizeof *x) || hipMallocManaged(&total, 64 * sizeof *total)) return 2;
+    for (int i = 0; i < 64 * 2000; i++) x[i] = 1.f / (1 + i % 777), total[i % 64] = 0;
+    into_doubles<<<1, 64>>>(x, total);
+    return hipDeviceSynchronize();
+}
+"""
+
+
+def test_a_trial_allows_a_sum_of_floats_in_a_double_what_the_evaluator_did(user):
+    user.env.update(QUICK, GAIA_MAX_CANDIDATES="1", GAIA_TRIAL="1", GAIA_TRACE="1")
+    user.run("gaia-cc", ARCH, user.write("sums.hip", SUMS_PROGRAM), "-o", "sums")
+    assert "into_doubles: tuned" in user.gaia("run", "--", "./sums").stderr
 
 
 TWO_SUMS = """(const float *x, double *total, int rows) {

@@ -93,6 +93,34 @@ def test_lengths_come_from_the_accesses_and_rules_from_experiments(zoo, kernel, 
         assert part in zoo[1][kernel]
 
 
+def test_places_that_must_differ_need_not_be_a_permutation(user):
+    user.write(
+        "sparse.hip",
+        """#include <hip/hip_runtime.h>
+__global__ void add_at(const int *to, float *y, int n)
+{
+    int i = blockIdx.x * 64 + threadIdx.x;
+    if (i < n)
+        y[to[i]] += i;
+}
+int main()
+{
+    int *to;
+    float *y;
+    if (hipMallocManaged(&to, 100 * sizeof *to) || hipMallocManaged(&y, 999 * sizeof *y))
+        return 2;
+    for (int i = 0; i < 100; i++)
+        to[i] = i * 343 % 999;
+    add_at<<<2, 64>>>(to, y, 100);
+}
+""",
+    )
+    user.hipcc("sparse.hip", "-o", "sparse")
+    user.gaia("record", "--output", "sparse.contracts", "--", "./sparse")
+    clauses = entries((user.dir / "sparse.contracts").read_text())["add_at"]
+    assert "permutation(arg1) hint(arg1) where(arg1_limit>=arg3)" in clauses
+
+
 def test_no_shape_is_timed_at_which_most_workgroups_are_idle(user):
     user.write(
         "groups.hip",
@@ -187,14 +215,16 @@ def test_a_rare_key_may_lead_past_a_recorded_length_in_a_trial_and_after_it(user
         "gaia.contracts",
         "[count]\nn=1..131072 keys[n] counts[128] grid((n+255)/256) block(256) at(n=131072)\n"
         "[mark]\nrows=1..256 columns=1..512 keys[rows*columns] marks[rows*columns]\n"
-        "grid((rows+63)/64, columns) block(64) at(rows=256, columns=512)\n",
+        "old[rows*columns] grid((rows+63)/64, columns) block(64) at(rows=256, columns=512)\n",
     )
     user.write("rare.hip", (DATA / "record/rare.hip").read_text())
     assert "bins in shared memory" in user.run("gaia-cc", ARCH, "rare.hip", "-o", "rare").stderr
     for trial, deed in ("1", "trial of {}: candidate 1 of 1 agrees"), ("0", "{}: tuned"):
-        run = user.gaia("run", "--", "./rare", "0", env={"GAIA_TRIAL": trial, "GAIA_TRACE": "1"})
-        assert run.stdout == "1 77778\n"
+        run = user.gaia("run", "--", "./rare", "back", env={"GAIA_TRIAL": trial, "GAIA_TRACE": "1"})
+        assert run.stdout == "1 1\n"
         assert all(deed.format(name) in run.stderr for name in ("count", "mark"))
+    run = user.gaia("run", "--", "./rare", "pool", env={"GAIA_TRACE": "1"})
+    assert run.stdout == "1 77778\n" and "mark: original (marks overlaps old)" in run.stderr
 
 
 def test_make_tunes_for_the_launches_that_fell_outside(user):

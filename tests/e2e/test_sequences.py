@@ -100,9 +100,7 @@ def test_a_layer_moves_hardly_more_than_the_least_bytes(built):
 def test_a_step_of_conjugate_gradients_moves_hardly_more_than_the_least_bytes(built):
     user, _ = built
     shutil.copy(DATA / "sequences/solver.hip", user.dir)
-    # On some seeds, 1 among them, a dot product cancels by chance and the evaluator refuses its new order.
-    env = {"GAIA_KERNELS": "iterate", "GAIA_SEED": 2}
-    user.run("gaia-cc", ARCH, "solver.hip", "-o", "solver", env=env)
+    user.run("gaia-cc", ARCH, "solver.hip", "-o", "solver", env={"GAIA_KERNELS": "iterate"})
     assert trace(user, "./solver", 2000, 4) == [f"{STEP}: tuned"] * 4
     matrix, vectors = 2 * 7 + 1, len(["read p", "read r", "read x", "p", "q", "r", "x"])
     moved = memory_bytes(user, "./solver", 100_000, 1)

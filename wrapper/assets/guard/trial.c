@@ -96,6 +96,17 @@ static char *copy_of(const struct trial *trial, enum copy copy)
     return trial->room.memory + MARGIN_BYTES + copy * trial->copy_bytes;
 }
 
+/* Where the data decide how far a kernel goes, they may also lead it back from the pointer. */
+static size_t bytes_behind(const struct span *span)
+{
+    void *base;
+    size_t bytes;
+    if (span->count >= 0 ||
+        runtime.address_range(&base, &bytes, (void *)span->start) != HIP_SUCCESS)
+        return 0;
+    return span->start - (uintptr_t)base;
+}
+
 /* Each copy is aligned as its buffer is. Equal pointers share one. */
 static void lay_out(struct trial *trial)
 {
@@ -104,7 +115,11 @@ static void lay_out(struct trial *trial)
     for (size_t i = 0; i < variant->buffer_count; i++) {
         if (variant->buffers[i].use < USE_OUTPUT || trial->offsets[i])
             continue;
-        size_t bytes = 0, offset = trial->copy_bytes + MARGIN_BYTES + spans[i].start % MARGIN_BYTES;
+        size_t bytes = 0, behind = 0;
+        for (size_t j = 0; j < variant->buffer_count; j++)
+            behind |= spans[j].start == spans[i].start ? bytes_behind(&spans[j]) : 0;
+        size_t offset =
+            trial->copy_bytes + MARGIN_BYTES + (spans[i].start - behind) % MARGIN_BYTES + behind;
         for (size_t j = 0; j < variant->buffer_count; j++) {
             if (spans[j].start == spans[i].start) {
                 trial->offsets[j] = offset;
@@ -229,11 +244,16 @@ static void trial_begin(struct trial *trial)
 {
     const struct admission *admission = trial->admission;
     tell_simulator(GUARDS_WORK);
-    for (size_t i = 0; i < admission->variant->buffer_count; i++)
-        if (trial->offsets[i])
-            queue(trial, (struct instrument_order){.to = copy_of(trial, BEFORE) + trial->offsets[i],
-                                                   .from = (char *)admission->spans[i].start,
-                                                   .bytes = readable_bytes(&admission->spans[i])});
+    for (size_t i = 0; i < admission->variant->buffer_count; i++) {
+        const struct span *span = &admission->spans[i];
+        if (!trial->offsets[i])
+            continue;
+        size_t behind = bytes_behind(span);
+        queue(trial,
+              (struct instrument_order){.to = copy_of(trial, BEFORE) + trial->offsets[i] - behind,
+                                        .from = (char *)span->start - behind,
+                                        .bytes = behind + readable_bytes(span)});
+    }
 }
 
 /* Runs the original or a candidate, between two stamps, on a fresh copy. */

@@ -1,0 +1,58 @@
+/* Which buffers of a kernel that need not lift keep their recorded lengths. */
+#include "base/text.h"
+#include "builder/steering.h"
+#include "kernel/toolchain.h"
+#include "tests/unit/test.h"
+
+enum {
+    KEYS = 1,
+    X = 2,
+    Y = 4
+};
+
+static const char helpers[] = "#include <hip/hip_runtime.h>\n"
+                              "__device__ __noinline__ void put(float *y, int i) { y[i] = 1; }\n";
+
+static const struct {
+    const char *body;
+    uint64_t steered;
+} cases[] = {
+    {"for (; i < n; i += gridDim.x * blockDim.x) y[i] = keys[i] ? x[0] : x[0] * x[0];", 0},
+    {"float v = x[i]; if (v > 0) v = sinf(v) + keys[0]; y[i] = __shfl_xor(v, 1);", KEYS},
+    {"__shared__ float s[256]; s[keys[i] & 255] = x[i]; __syncthreads(); y[i] = s[i & 255];", 0},
+    {"y[i] = x[i + (keys[i] == 77) * n];", X},
+    {"if (keys[i] == 77) return; y[i + 1] = 0;", Y},
+    {"int k = 0; while (keys[k] != 77) k++; y[k] = x[i];", KEYS | Y},
+    {"y[atomicAdd(keys, 1)] = x[i];", Y},
+    {"y[__popcll(__ballot(x[i] > 0))] = 0;", Y},
+    {"__shared__ int s[256]; s[i & 255] = keys[i]; __syncthreads(); y[s[n]] = 0;", Y},
+    {"float *both[] = {x, y, x + n, y + n}; both[n & 3][keys[i]] = 0;", X | Y},
+    {"__builtin_memcpy(y, x + keys[i], n);", X | Y},
+    {"put(y, keys[i]);", Y},
+};
+
+TEST(a_buffer_is_steered_where_data_decide_an_address_or_whether_it_is_reached)
+{
+    SCOPED(settings) settings = {0};
+    SCOPED(toolchain) toolchain = {0};
+    struct error err;
+    assert_ok(toolchain_open(&toolchain, &settings, "gfx90a", NULL, &err), err);
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        SCOPED_TEXT *source =
+            xasprintf("%sextern \"C\" __global__ void k(int *keys, float *x, float *y, int n)\n"
+                      "{ int i = blockIdx.x * blockDim.x + threadIdx.x; %s }\n",
+                      helpers, cases[i].body);
+        struct kernel kernel = {.symbol = "k", .source = source, .signature.count = 4};
+        uint64_t steered = steering_find(&kernel, &toolchain) & (KEYS | X | Y);
+        if (steered != cases[i].steered)
+            fail_msg("%s steers %d", cases[i].body, (int)steered);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_buffer_is_steered_where_data_decide_an_address_or_whether_it_is_reached),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
