@@ -15,6 +15,7 @@
 
 #include <math.h>
 
+#define MUCH_OF_THE_WORK 0.2
 #define MOST_STATIC_BYTES 49152 /* of a block's shared variables, on any GPU */
 
 /* Where the kernel does not compile so, the sketch knows nothing. */
@@ -38,12 +39,16 @@ static void make_sketch(struct sketch *sketch, const struct rewritten *rewritten
     sketch_init(sketch, buf_str(&module));
 }
 
-/* No test sees what is printed or asserted, so the numbers there stay as they were. */
+/* A last digit may decide an integer, such as the index of the greatest, or be printed or asserted. */
 static bool may_round_otherwise(const struct generator_input *input)
 {
-    for (size_t i = 0; i < input->kernel->signature.count; i++)
-        if (input->contract->buffers[i].exact)
-            return false;
+    const struct signature *signature = &input->kernel->signature;
+    for (size_t i = 0; i < signature->count; i++) {
+        const struct parameter *it = &signature->parameters[i];
+        for (size_t field = 0; it->is_pointer && !it->is_const && field < it->field_count; field++)
+            if (input->contract->buffers[i].exact || !element_is_float(it->fields[field].element))
+                return false;
+    }
     return !kernel_untestable_deed(input->kernel);
 }
 
@@ -114,6 +119,7 @@ static int propose(const struct generator_input *input, struct proposals *out, s
     make_sketch(&sketch, &rewritten);
     rewritten.shared_bytes =
         (double)sketch.flow.shared_bytes + rewritten.usual.timed.values[CONTRACT_SHARED].f;
+    rewritten.needs_maths = sketch_maths_share(&sketch) > MUCH_OF_THE_WORK;
     change_part(&rewritten, &rewritten.thread.before, 1, &sketch);
     change_part(&rewritten, &rewritten.thread.body, 2, &sketch);
     change_part(&rewritten, &rewritten.thread.after, 3, &sketch);

@@ -58,6 +58,9 @@ static void write_knobs(const struct rewritten *rewritten, const struct layout *
                         struct buf *out)
 {
     unsigned units = rewritten->input->gpu->compute_units;
+    /* The one change that the evaluator may refuse is the first to be undone. */
+    if (rewritten->has_maths && rewritten->needs_maths)
+        buf_puts(out, "// gaia: knob GAIA_QUICK=1,0\n");
     if (rewritten->facts.has_any_grid)
         buf_printf(out, "// gaia: knob GAIA_BLOCKS=%u,%u,%u\n", units * 8, units * 32, units * 4);
     if (layout->kind == LAYOUT_BOX)
@@ -70,8 +73,8 @@ static void write_knobs(const struct rewritten *rewritten, const struct layout *
         buf_puts(out, "// gaia: knob GAIA_UNROLL=1,0\n");
     if (rewritten->pads)
         buf_printf(out, "// gaia: knob GAIA_PAD=%s\n", layout->has_conflicts ? "1,0,4,2" : "0,1");
-    if (rewritten->has_maths)
-        buf_puts(out, "// gaia: knob GAIA_QUICK=1,0\n");
+    if (rewritten->has_maths && !rewritten->needs_maths)
+        buf_puts(out, "// gaia: knob GAIA_QUICK=0,1\n");
 }
 
 static void write_layout(const struct rewritten *rewritten, const struct layout *layout,

@@ -20,6 +20,7 @@ struct rewritten {
     double shared_bytes; /* of one block, roughly */
     /* What its text has been given. */
     bool pads, unrolls, moves_arrays, has_shuffles, has_maths;
+    bool needs_maths; /* they are much of its work */
 };
 
 /* A candidate. */

@@ -259,6 +259,23 @@ void sketch_release(struct sketch *sketch)
     free(sketch->weights);
 }
 
+double sketch_maths_share(const struct sketch *sketch)
+{
+    const double exponential = 14, power = 100; /* instructions */
+    double maths = 0, all = 1;
+    for (size_t i = 0; i < sketch->flow.count; i++) {
+        const struct flow_instruction *it = &sketch->flow.instructions[i];
+        double weight = sketch->weights[it->block];
+        bool is_whole = TEXT_MATCHES(it->text, "call *@llvm.exp.f32*");
+        all += weight * (is_whole ? exponential : 1);
+        if (is_whole || TEXT_MATCHES(it->text, "call *@llvm.*exp2.f32*"))
+            maths += weight * exponential;
+        else if (TEXT_MATCHES(it->text, "call *@llvm.frexp.f32*", "call *frexp.mant.f32*"))
+            maths += weight * power;
+    }
+    return maths / all;
+}
+
 /* Whether no earlier lane's address is in the same run of `bytes`. */
 static bool is_first_in(const uint64_t *addresses, size_t lane, unsigned bytes)
 {

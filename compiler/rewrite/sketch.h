@@ -35,6 +35,9 @@ struct sketch {
 void sketch_init(struct sketch *sketch, const char *module);
 void sketch_release(struct sketch *sketch);
 
+/* Roughly the share of its arithmetic that exponentials and powers take. */
+double sketch_maths_share(const struct sketch *sketch);
+
 struct sketch_cost {
     double cycles;    /* that the wave takes however few its lanes */
     double traffic;   /* cycles of the first cache, for these lanes */
