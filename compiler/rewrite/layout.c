@@ -7,6 +7,7 @@
 
 /* A layout that is unlike the original must save this much, since the price leaves reuse out. */
 #define STRANGENESS 1.15
+#define FAMILIARITY 1.1 /* of the width that its author chose */
 #define NARROWING 1.03
 #define WORTH_A_TRY 1.4
 #define MOST_FOLDS 12
@@ -55,10 +56,11 @@ static double place_in_box(const struct pricing *pricing, const struct layout *l
         box[1] = howmany(box[0], fold);
         box[0] = fold;
     }
+    /* The waves are inside the box, since kernels clamp their indices at its edges. */
     for (int64_t lane = 0; lane < SKETCH_LANES; lane++) {
-        int64_t at[3] = {0};
-        at[fast] = wave * width + lane % width;
-        at[slow] = lane / width;
+        int64_t at[3] = {box[0] / 2, box[1] / 2, box[2] / 2};
+        at[fast] = (at[fast] / width / 2 + wave) * width + lane % width;
+        at[slow] = at[slow] / 16 * 16 + lane / width;
         if (at[fast] >= box[fast] || at[slow] >= box[slow])
             continue;
         at[0] += at[1] * fold;
@@ -102,7 +104,9 @@ static struct layout at_best_width(const struct pricing *pricing, struct layout 
 {
     struct layout best = {.cost = INFINITY};
     for (layout.width = SKETCH_LANES; layout.width >= 4; layout.width /= 2) {
-        struct layout other = priced(pricing, layout, handicap);
+        bool is_own = layout.width == MIN(pricing->block[layout.axes[0] - 'x'], SKETCH_LANES);
+        struct layout other =
+            priced(pricing, layout, handicap / (is_own && !layout.fold ? FAMILIARITY : 1));
         best = other.cost < best.cost ? other : best;
         handicap *= NARROWING;
     }

@@ -39,17 +39,11 @@ static void write_size_knobs(const struct rewritten *rewritten, const struct lay
     if (is_narrow)
         buf_puts(out, "// gaia: knob GAIA_THREADS=64,256\n");
     write_knob("GAIA_ITEMS", items, (const unsigned[]){2, 4, 1, 0}, out);
-    if (!is_narrow)
-        buf_puts(out, "// gaia: knob GAIA_THREADS=256,1024,64\n");
-}
-
-static void write_box_knobs(const struct rewritten *rewritten, const struct layout *layout,
-                            struct buf *out)
-{
-    write_size_knobs(rewritten, layout, out);
     if (layout->width)
         write_knob("GAIA_WIDTH", layout->width, (const unsigned[]){16, 64, 8, 256, 0}, out);
-    else
+    if (!is_narrow)
+        buf_puts(out, "// gaia: knob GAIA_THREADS=256,1024,64\n");
+    if (layout->kind == LAYOUT_BOX && !layout->width)
         buf_puts(out, "#define GAIA_WIDTH GAIA_THREADS\n");
 }
 
@@ -63,9 +57,7 @@ static void write_knobs(const struct rewritten *rewritten, const struct layout *
         buf_puts(out, "// gaia: knob GAIA_QUICK=1,0\n");
     if (rewritten->facts.has_any_grid)
         buf_printf(out, "// gaia: knob GAIA_BLOCKS=%u,%u,%u\n", units * 8, units * 32, units * 4);
-    if (layout->kind == LAYOUT_BOX)
-        write_box_knobs(rewritten, layout, out);
-    else if (layout->kind == LAYOUT_PACKED)
+    if (layout->kind == LAYOUT_BOX || layout->kind == LAYOUT_PACKED)
         write_size_knobs(rewritten, layout, out);
     if (rewritten->moves_arrays)
         buf_puts(out, "// gaia: knob GAIA_NEAR=1,0\n");
@@ -176,11 +168,13 @@ void rewritten_write_timed(const struct rewritten *rewritten, struct buf *out)
                                  &rewritten->thread.after};
     SCOPED(strvec) numbered = {0};
     SCOPED(usual) timed;
-    usual_init_timed(&timed, rewritten->input->contract);
+    usual_init_timed(&timed, &rewritten->usual, rewritten->input->contract);
     for (unsigned i = 0; i < ARRAY_SIZE(parts); i++)
         strvec_pushf(&numbered, "\n#line %u\n%s", (i + 1) * REWRITTEN_PART_LINES,
                      buf_str(parts[i]));
-    buf_puts(out, "#define GAIA_BLOCKS 32\n");
+    buf_puts(out,
+             "#define GAIA_BLOCKS 32\n"
+             "extern \"C\" __attribute__((device, const)) long long gaia_unsettled(long long);\n");
     write_layout(rewritten, &(struct layout){LAYOUT_SAME}, out);
     write_original(rewritten, numbered.items[0], numbered.items[1], numbered.items[2], out);
     write_kernel(rewritten, &timed, out);

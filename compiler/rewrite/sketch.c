@@ -15,7 +15,7 @@ enum {
 };
 
 enum source {
-    FROM_PLACE = 1,
+    FROM_LAUNCH = 1, /* its sizes, or the thread's place in it */
     FROM_DATA = 2,
 };
 
@@ -50,6 +50,7 @@ enum operation {
     PHI,
     THREAD,
     BLOCK,
+    UNSETTLED,
 };
 
 struct thread {
@@ -94,6 +95,7 @@ static enum operation decode(const char *text)
         {SELECT, "select *"},
         {STEP, "getelementptr *"},
         {PHI, "phi *"},
+        {UNSETTLED, "call *@gaia_unsettled(*"},
         {THREAD, "call *.workitem.id.[xyz]*"},
         {BLOCK, "call *.workgroup.id.[xyz]*"},
     };
@@ -168,7 +170,9 @@ static struct number evaluate(const struct thread *thread, const struct flow_ins
     enum operation operation = thread->operations[it - thread->flow->instructions];
     const int64_t *position = operation == THREAD ? thread->place->thread : thread->place->block;
     if (operation == THREAD || operation == BLOCK)
-        return (struct number){position[strstr(it->text, ".id.")[4] - 'x'], FROM_PLACE};
+        return (struct number){position[strstr(it->text, ".id.")[4] - 'x'], FROM_LAUNCH};
+    if (operation == UNSETTLED)
+        return (struct number){first[0].value, FROM_LAUNCH};
     if (operation == PHI)
         return incoming(thread, it, FLOW_NONE);
     if (operation == OTHER)

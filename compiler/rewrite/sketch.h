@@ -19,7 +19,7 @@ struct sketch_place {
 
 struct sketch_turns {
     unsigned count;  /* a guess where data decide, and cut short where it is very large */
-    bool is_fixed;   /* it is exact, and the same for every thread */
+    bool is_fixed;   /* it is exact, and the same for every thread of every usual launch */
     bool tests_data; /* in some branch of the loop */
 };
 
@@ -31,7 +31,7 @@ struct sketch {
     double *weights;            /* by block: how often a thread runs it, if it takes every branch */
 };
 
-/* `module` is the LLVM IR of the kernel in its original blocks, with its scalars as constants. */
+/* `module` is the LLVM IR of the kernel in its original blocks, as usual_init_timed() has it. */
 void sketch_init(struct sketch *sketch, const char *module);
 void sketch_release(struct sketch *sketch);
 

@@ -50,24 +50,25 @@ static bool is_settled(const struct contract *contract, int index, const struct 
 
 static void add_setting(struct usual *usual, const struct contract *contract, int index)
 {
-    SCOPED_TEXT *value = xasprintf("%" PRId64 "LL", usual->timed.values[index].i);
+    SCOPED_TEXT *value = xasprintf(
+        usual->settled & VARIABLE_BIT(index) ? "%" PRId64 "LL" : "gaia_unsettled(%" PRId64 "LL)",
+        usual->timed.values[index].i);
     buf_puts(&usual->settings, "    ");
     launch_facts_add_setting(contract, index, value, &usual->settings);
 }
 
 /* The kernel is told only what the host has tested, or the contract fixes. */
-static variable_set settle(struct usual *usual, const struct contract *contract,
-                           const struct launch_facts *facts, struct buf *test)
+static void settle(struct usual *usual, const struct contract *contract,
+                   const struct launch_facts *facts, struct buf *test)
 {
-    variable_set settled = 0;
     for (size_t i = 0; i < contract->variable_count; i++) {
         int index = contract->order[i];
         double low, high;
         contract_bounds(contract, index, &low, &high);
         if (low < high && ((index < CONTRACT_GEOMETRY_COUNT && facts->is_picked[index]) ||
-                           !is_settled(contract, index, &usual->timed, settled)))
+                           !is_settled(contract, index, &usual->timed, usual->settled)))
             continue;
-        settled |= VARIABLE_BIT(index);
+        usual->settled |= VARIABLE_BIT(index);
         if (low == high || !is_integer_of_launch(contract, index))
             continue;
         buf_puts(test, test->len ? " && " : "");
@@ -75,7 +76,6 @@ static variable_set settle(struct usual *usual, const struct contract *contract,
         buf_printf(test, " == %" PRId64 "LL", usual->timed.values[index].i);
         add_setting(usual, contract, index);
     }
-    return settled;
 }
 
 static double product(const struct shape *shape, int first)
@@ -97,7 +97,7 @@ static void add_case(struct usual *usual, const char *test, bool is_usual, unsig
 
 /* Returns whether a timed shape is left for the next case. */
 static bool add_few_waves(struct usual *usual, const struct generator_input *input,
-                          variable_set settled, const char *usual_test)
+                          const char *usual_test)
 {
     const struct contract *contract = input->contract;
     const struct gpu *gpu = input->gpu;
@@ -110,7 +110,7 @@ static bool add_few_waves(struct usual *usual, const struct generator_input *inp
         return true;
     for (int axis = CONTRACT_GRID_X; axis <= CONTRACT_GRID_Z; axis++) {
         contract_bounds(contract, axis, &low, &high);
-        most *= settled & VARIABLE_BIT(axis) ? usual->timed.values[axis].f : high;
+        most *= usual->settled & VARIABLE_BIT(axis) ? usual->timed.values[axis].f : high;
     }
     SCOPED(buf) test = {0};
     buf_puts(&test, usual_test);
@@ -130,17 +130,18 @@ void usual_init(struct usual *usual, const struct generator_input *input,
 {
     *usual = (struct usual){heaviest_shape(input->contract)};
     SCOPED(buf) test = {0};
-    variable_set settled = settle(usual, input->contract, facts, &test);
+    settle(usual, input->contract, facts, &test);
     bool can_count = input->gpu->vendor == GPU_VENDOR_AMD && !facts->picks_geometry &&
-                     !facts->has_any_grid && has_axes(settled, CONTRACT_BLOCK_X);
-    if (!can_count || add_few_waves(usual, input, settled, buf_str(&test)))
+                     !facts->has_any_grid && has_axes(usual->settled, CONTRACT_BLOCK_X);
+    if (!can_count || add_few_waves(usual, input, buf_str(&test)))
         add_case(usual, buf_str(&test), true, 0);
     add_case(usual, "", false, 0);
 }
 
-void usual_init_timed(struct usual *usual, const struct contract *contract)
+void usual_init_timed(struct usual *usual, const struct usual *real,
+                      const struct contract *contract)
 {
-    *usual = (struct usual){heaviest_shape(contract)};
+    *usual = (struct usual){real->timed, .settled = real->settled};
     for (int i = 0; i < (int)contract->variable_count; i++)
         if (is_integer_of_launch(contract, i))
             add_setting(usual, contract, i);

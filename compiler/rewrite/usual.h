@@ -17,14 +17,19 @@ struct usual_case {
 struct usual {
     struct shape timed;  /* the shape that weighs most */
     struct buf settings; /* statements for the kernel, in the usual cases */
+    variable_set settled;
     struct usual_case cases[3];
     size_t count;
 };
 
 void usual_init(struct usual *usual, const struct generator_input *input,
                 const struct launch_facts *facts);
-/* One case, in which every integer is as in the timed shape. It is for a sketch, and never runs. */
-void usual_init_timed(struct usual *usual, const struct contract *contract);
+/*
+ * One case for a sketch, which never runs. Every integer is as in the timed shape, but those that are not
+ * constants in `real` pass through gaia_unsettled().
+ */
+void usual_init_timed(struct usual *usual, const struct usual *real,
+                      const struct contract *contract);
 void usual_release(struct usual *usual);
 
 #endif
