@@ -10,7 +10,8 @@
 #define FAMILIARITY 1.1 /* of the width that its author chose */
 #define NARROWING 1.03
 #define WORTH_A_TRY 1.4
-#define MOST_FOLDS 12
+#define MOST_FOLDS 8
+#define MOST_PRICED 16000 /* instructions, over all folds */
 
 struct pricing {
     const struct layout_freedom *freedom;
@@ -120,7 +121,9 @@ static size_t list_folds(const struct pricing *pricing, int64_t *folds)
     size_t count = 0;
     folds[count++] = pricing->block[0];
     for (const struct flow_instruction *it = flow->instructions;
-         it < flow->instructions + flow->count && count < MOST_FOLDS; it++) {
+         it < flow->instructions + flow->count &&
+         count < MIN(MOST_FOLDS, MOST_PRICED / flow->count);
+         it++) {
         int64_t by = it->count == 2 ? it->operands[1].constant : 0;
         int64_t fold = flow_is(it, "sdiv") || flow_is(it, "udiv")                ? by
                        : (flow_is(it, "lshr") || flow_is(it, "ashr")) && by < 24 ? 1 << (by & 31)

@@ -80,7 +80,8 @@ static void change_part(struct rewritten *rewritten, struct buf *text, unsigned 
     if (may_round_otherwise(input))
         rewritten->has_maths |= calls_replace(&edit, CALL_MATHS, input->kernel->syntax);
     if (text == &rewritten->thread.body) {
-        rewritten->moves_arrays = arrays_move(&edit, line, sketch, room_for_arrays(rewritten));
+        rewritten->moves_arrays =
+            !input->kernel->polls && arrays_move(&edit, line, sketch, room_for_arrays(rewritten));
         rewritten->pads = pad_rows(&edit);
     }
     edit_finish(&edit);

@@ -25,7 +25,9 @@ static void write_knob(const char *name, unsigned first, const unsigned *others,
 static void write_size_knobs(const struct rewritten *rewritten, const struct layout *layout,
                              struct buf *out)
 {
-    const double few_waves = 8, enough_waves = 16, long_work = 768;
+    const double few_waves = 8, enough_waves = 16;
+    /* Threads in turn also share loads and arithmetic, but whole waves in turn seldom do. */
+    const double long_work = layout->kind == LAYOUT_BOX ? 768 : 256;
     const struct gpu *gpu = rewritten->input->gpu;
     double waves =
         rewritten->facts.has_any_grid ? enough_waves : layout->waves / gpu->compute_units;

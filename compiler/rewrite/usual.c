@@ -131,8 +131,10 @@ void usual_init(struct usual *usual, const struct generator_input *input,
     *usual = (struct usual){heaviest_shape(input->contract)};
     SCOPED(buf) test = {0};
     settle(usual, input->contract, facts, &test);
-    bool can_count = input->gpu->vendor == GPU_VENDOR_AMD && !facts->picks_geometry &&
-                     !facts->has_any_grid && has_axes(usual->settled, CONTRACT_BLOCK_X);
+    /* Blocks that wait for each other must all stay resident. */
+    bool can_count = input->gpu->vendor == GPU_VENDOR_AMD && !input->kernel->polls &&
+                     !facts->picks_geometry && !facts->has_any_grid &&
+                     has_axes(usual->settled, CONTRACT_BLOCK_X);
     if (!can_count || add_few_waves(usual, input, buf_str(&test)))
         add_case(usual, buf_str(&test), true, 0);
     add_case(usual, "", false, 0);

@@ -32,7 +32,8 @@ def test_the_first_rewrite_agrees_with_the_original(module_user, kernel, parts, 
     assert report["status"] == "accepted" and report["speedup"] > gain
 
 
-def test_what_is_not_proved_stays_as_it_is(module_user):
-    source = first_rewrite(module_user, "stubborn")
-    assert "gaia_turns = false" in source
+@pytest.mark.parametrize("kernel", ["stubborn", "patient"])
+def test_what_is_not_proved_stays_as_it_is(module_user, kernel):
+    source = first_rewrite(module_user, kernel)
+    assert "gaia_turns = false" in source and "gaia_kernel<true, 0>" in source
     assert [word for word in ("gaia_quick", "GAIA_ARRAY", "gaia_meet") if word in source] == []

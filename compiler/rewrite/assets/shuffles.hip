@@ -76,12 +76,18 @@ template <class Way, class R, class T> __device__ __forceinline__ R gaia_shuffle
 #define GAIA_MAY_BE_UNSET
 #endif
 
-#define GAIA_SHUFFLE(name, plain, ...)                                                                          \
-    template <class T>                                                                                          \
-    __device__ __forceinline__ auto name(GAIA_MAY_BE_UNSET T value, int by, int width = warpSize)                \
-        -> decltype(plain(value, by, width))                                                                    \
-    {                                                                                                           \
-        return gaia_shuffled<__VA_ARGS__>(plain(value, by, width), value, by, width, 0);                        \
+// HIP still checks the mask of a shuffle that has one.
+#define GAIA_SHUFFLE(name, plain, ...) \
+    template <class T> \
+    __device__ __forceinline__ auto name(GAIA_MAY_BE_UNSET T value, int by, int width = warpSize) \
+        -> decltype(plain(value, by, width)) \
+    { \
+        return gaia_shuffled<__VA_ARGS__>(plain(value, by, width), value, by, width, 0); \
+    } \
+    template <class M, class T> \
+    __device__ __forceinline__ T name##_sync(M mask, GAIA_MAY_BE_UNSET T value, int by, int width = warpSize) \
+    { \
+        return gaia_shuffled<__VA_ARGS__>(plain##_sync(mask, value, by, width), value, by, width, 0); \
     }
 GAIA_SHUFFLE(gaia_shuffle, __shfl, gaia_from_one)
 GAIA_SHUFFLE(gaia_shuffle_xor, __shfl_xor, gaia_by_powers<gaia_across>)

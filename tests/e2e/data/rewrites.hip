@@ -78,3 +78,15 @@ __global__ void stubborn(float *x, int n)
     x[blockIdx.x * 8 + threadIdx.x] = expf(pick(count, blockIdx.x + Flags{1}.low));
 }
 } // namespace own
+
+// A thread waits for another, and a last digit decides an integer.
+// gaia: optimize n=1..64 x[n*64] done[n*64] grid(n) block(64) at(n=64)
+__global__ void patient(const float *x, volatile int *done, int n)
+{
+    const int i = blockIdx.x * 64 + threadIdx.x;
+    float table[20] = {};
+    while (i >= 64 && !done[i - 64])
+        continue;
+    table[i % 20] = x[i];
+    done[i] = Flags{1}.low + (expf(table[blockIdx.x % 20]) > 2);
+}
