@@ -103,7 +103,7 @@ def test_gaia_ir_says_why_a_kernel_cannot_be_analysed(module_user):
 @pytest.mark.parametrize(
     ("kernel", "why", "strategy", "knob"),
     [
-        ("escape", "k.hip:11: it uses 'goto'; ", "swap the grid's axes", "GAIA_WIDTH=64"),
+        ("escape", "k.hip:11: it uses 'goto'; ", "swap the grid's axes", "GAIA_WIDTH=16"),
         (
             "smooth",
             "k.hip:22: it uses an unnamed struct, which has bit fields; ",
