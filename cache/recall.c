@@ -11,7 +11,8 @@ static const struct {
     const char *writer;
     int64_t sound_from;
 } recalls[] = {
-    {"ir", 11}, /* maxima of NaNs, votes, lengths that data exceed, and races in merged steps */
+    {"ir", 14}, /* lost a store that came before an atomic maximum or minimum of the same element */
+    {"ir-region", 0},
     {"rewrites", 4}, /* took a kernel to be free of its geometry without proof */
     {"model", 0},    /* never trusted, so the evaluator alone answers for it */
 };

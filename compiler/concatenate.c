@@ -14,9 +14,10 @@ static int rename_part(const struct concatenation *whole, size_t index, struct i
     for (size_t i = 0; i < ir->tensor_count; i++) {
         struct ir_tensor *tensor = ir->tensors[i];
         if (tensor->viewed || tensor->contents)
-            return error_set(err, ERROR_UNSUPPORTED,
-                             "%s has a constant table, or takes a buffer as another type",
-                             part->kernel->name);
+            return error_set(
+                err, ERROR_UNSUPPORTED,
+                "%s has a constant table or an assert, or takes a buffer as another type",
+                part->kernel->name);
         if (i >= ir->parameter_count)
             tensor->name = pool_format(ir->pool, "part%zu_%s", index, tensor->name);
         else if (tensor->role == IR_ROLE_SCALAR)

@@ -7,6 +7,7 @@
 
 static const struct generator *const generators[] = {
     &codegen_generator,
+    &region_generator,
     &rewrite_generator,
 };
 
@@ -34,6 +35,7 @@ void proposals_release(struct proposals *proposals)
     for (size_t i = 0; i < proposals->count; i++) {
         free(proposals->items[i].strategy);
         free(proposals->items[i].source);
+        free(proposals->items[i].region);
     }
     free(proposals->items);
     *proposals = (struct proposals){0};

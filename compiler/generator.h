@@ -17,6 +17,7 @@ struct kernel;
 struct proposal {
     char *strategy; /* a few words for reports, such as "swap the grid's axes" */
     char *source;
+    char *region; /* the condition under which alone it is right; or NULL */
 };
 
 /* `{0}` is an empty list. */
@@ -46,8 +47,9 @@ struct generator {
     int (*propose)(const struct generator_input *input, struct proposals *out, struct error *err);
 };
 
-/* From the IR of any kernel that has an ir_text, and from the text of a HIP kernel. */
-extern const struct generator codegen_generator, rewrite_generator;
+/* From the IR of any kernel that has an ir_text, from that of a HIP kernel which lifts only for a part
+ * of its contract, and from the text of a HIP kernel. */
+extern const struct generator codegen_generator, region_generator, rewrite_generator;
 
 /* Walks the table in compiler/generator.c; NULL past its end. */
 const struct generator *generator_at(size_t index);

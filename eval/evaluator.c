@@ -538,7 +538,7 @@ static void evaluate(struct evaluator *evaluator, const struct submission *submi
         *verdict = (struct verdict){VERDICT_FAILED, STAGE_CORRECTNESS, ERROR_UNSUPPORTED,
                                     xasprintf("it is only for %s, which cannot be tested", region)};
     if (region)
-        note_region(verdict, region, "it is wrong or runs far too long");
+        note_region(verdict, region, "it may be wrong, or run far too long");
 }
 
 void evaluator_judge(struct evaluator *evaluator, const struct submission *submission,

@@ -43,7 +43,8 @@ const char *kernel_untestable_deed(const struct kernel *kernel)
         return "follows a table of pointers";
     if (signature_find_bulk(&kernel->signature))
         return "takes more numbers than a contract holds";
-    return kernel->ir_text   ? NULL
+    return kernel->ir_stops  ? "may fail an assert"
+           : kernel->ir_text ? NULL
            : kernel->prints  ? "may call printf"
            : kernel->asserts ? "may fail an assert"
                              : NULL;

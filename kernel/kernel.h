@@ -72,6 +72,7 @@ struct kernel {
 
     /* The body in the IR, where there is one. Otherwise NULL. */
     char *ir_text;
+    bool ir_stops;    /* that body has an assert or a trap */
     char *why_opaque; /* of a HIP kernel that does not lift: one sentence, with a file and line */
     void (*work)(const struct kernel *kernel, const struct contract *contract,
                  const struct shape *shape, struct kernel_work *work);
@@ -86,7 +87,7 @@ void kernel_format_launch(const struct kernel *kernel, const struct contract *co
                           struct buf *out);
 /*
  * What it does that no test can check, such as "may call printf"; or NULL. Only a rewrite of its own
- * statements is then sure to be right. A kernel lifts only if its contract rules all that out.
+ * statements is then sure to be right. So is the code made from its body, if it lifts.
  */
 const char *kernel_untestable_deed(const struct kernel *kernel);
 void kernel_release(struct kernel *kernel);

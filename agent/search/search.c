@@ -165,9 +165,9 @@ static void judge_proposals(struct search *search, size_t usual, size_t most)
         if ((taken || !search->most_entrants) && search_is_spent(search))
             break;
         const struct proposal *proposal = &offers[turn % count].items[turn / count];
-        entrant_propose(search,
-                        &(struct entrant_spec){generator_at(turn % count)->name, proposal->strategy,
-                                               proposal->source, .trusted = true});
+        entrant_propose(search, &(struct entrant_spec){
+                                    generator_at(turn % count)->name, proposal->strategy,
+                                    proposal->source, .trusted = true, .region = proposal->region});
         if (++taken % search->jobs == 0 || taken >= usual)
             search_judge_pending(search);
     }

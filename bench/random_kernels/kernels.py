@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from random import Random
 
+from idioms import lists, rows_by_waves, swaps
 from irregular import across_lanes, scatter
 from program import Kernel
 from values import DIGITS, NARROW, Scope, Value, Values
@@ -499,6 +500,7 @@ def make(seed: int) -> Kernel:
         *[maker.product] * 2, *[maker.idiom] * 4, maker.through_memory, maker.lanes_for_each_row,
         *[maker.recurrence] * 7, *[maker.other_types] * 5, maker.votes,
         *[partial(scatter, maker.values)] * 5, *[partial(across_lanes, maker.values)] * 4, maker.atomics,
+        *[partial(idiom, maker.values) for idiom in (swaps, lists, rows_by_waves)] * 4,
     ]  # fmt: skip
     body, clauses, geometry = maker.rng.choice(kinds)()
     timed = maker.rng.choice(["rows=256, cols=1024", "rows=2000, cols=40", "rows=8, cols=2048"])

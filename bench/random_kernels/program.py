@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from values import HELPERS
 
-HEAD = "#include <float.h>\n#include <hip/hip_runtime.h>\n#include <hip/hip_fp16.h>\n" + HELPERS
+HEADERS = "assert.h", "float.h", "hip/hip_runtime.h", "hip/hip_fp16.h"
+HEAD = "".join(f"#include <{name}>\n" for name in HEADERS) + HELPERS
 PROGRAM = """#include "compare.h"
+#include <assert.h>
 #include <float.h>
 #include <map>
 #include <math.h>

@@ -157,6 +157,10 @@ static void store_one(struct emitter *emitter, const struct access *access)
     if (store->condition)
         guard = emit_text(emitter, "if (%s) ", emit_value(emitter, store->condition));
     const char *tensor = emit_tensor(emitter, store->target->tensor);
+    if (ir_is_stop(store->target->tensor)) {
+        emit_line(emitter, "%sgaia_stop%zu();", guard, store->target->tensor->number);
+        return;
+    }
     if (store->total) {
         emit_line(emitter, "%stotal_%s = %s(total_%s, (%s)%s);", guard, tensor,
                   emit_combiner(store->total), tensor, emit_value_type(emitter, store->value),

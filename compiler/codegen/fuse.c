@@ -206,7 +206,8 @@ bool fuse_merge(struct codegen *codegen, struct steps *steps, size_t first, size
     reshape(&later, &earlier);
     unsigned shared =
         earlier.index_count < later.index_count ? earlier.index_count : later.index_count;
-    if (earlier.store_count + later.store_count > MAX_STORES ||
+    if (earlier.store_count + later.store_count > MAX_STORES || step_stops(&earlier) ||
+        step_stops(&later) ||
         (shared && earlier.indices[shared - 1] != later.indices[shared - 1]) ||
         reads_elsewhere(&earlier, &later) || step_overtakes(&later, &earlier))
         return false;

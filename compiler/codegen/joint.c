@@ -22,7 +22,8 @@ static const struct launch_constant *block_of(const struct launch *launch)
 
 static bool can_join(const struct launch *launch)
 {
-    return launch->can_join && !launch->conditional && !launch->persistent && !launch->then;
+    return launch->can_join && !launch->conditional && !launch->persistent && !launch->then &&
+           !step_stops(&launch->step);
 }
 
 /* As step_disturbs(), except that atomics of one kind need no order. */

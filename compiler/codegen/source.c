@@ -6,6 +6,8 @@
 #include "compiler/ir/reference.h"
 #include "kernel/contract.h"
 
+#include <stdlib.h>
+
 /* Leaves room for a grid's last threads, and for loops that step past their end. */
 #define NARROW_LIMIT ((int64_t)INT32_MAX - (1 << 24))
 enum {
@@ -258,11 +260,21 @@ static void write_entry(const struct codegen *codegen, const char *calls, struct
                buf_str(&casts), calls);
 }
 
+static void write_stop(const struct ir_tensor *stop, struct buf *out)
+{
+    buf_printf(out, "\nGAIA_DEVICE void gaia_stop%zu() { ", stop->number);
+    for (const char *at = stop->contents; *at; at += 2)
+        buf_putc(out, (char)strtol((char[]){at[0], at[1], '\0'}, NULL, 16));
+    buf_puts(out, "; }\n");
+}
+
 static void write_tables(const struct ir *ir, struct buf *out)
 {
     for (size_t i = 0; i < ir->parameter_count; i++) {
         const char *digits = ir->tensors[i]->contents;
-        if (!digits)
+        if (ir_is_stop(ir->tensors[i]))
+            write_stop(ir->tensors[i], out);
+        if (!digits || ir_is_stop(ir->tensors[i]))
             continue;
         buf_printf(out, "\nalignas(16) static __device__ const unsigned char gaia_table%zu[] = {",
                    i);

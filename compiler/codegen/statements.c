@@ -115,8 +115,8 @@ node_ref codegen_clamp_if_empty(node_ref index, node_ref node)
     struct entering loop = {index, ir_apply(IR_LT, index->args[0], index->args[1])};
     SCOPED(ir_map) done = {0};
     FOR_EACH_NODE (part, ir_nodes(node))
-        if (part->op == IR_LOAD && !part->args[0]->loads && !ir_depends(part, index) &&
-            part->count == 1 && codegen_knows_length(codegen_of(part), part->tensor) &&
+        if (part->op == IR_LOAD && part->count == 1 && !part->args[0]->loads &&
+            !ir_depends(part, index) && codegen_knows_length(codegen_of(part), part->tensor) &&
             ir_is_natural(part->args[0]) && ir_is_below(part->args[0], part->tensor->extents[0], 1))
             ir_map_put(&done, part, part);
     for (unsigned i = 0; i < 2; i++)

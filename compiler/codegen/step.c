@@ -341,10 +341,15 @@ bool step_has_hazard(const struct step *step)
     return false;
 }
 
+bool step_stops(const struct step *step)
+{
+    return step->store_count && ir_is_stop(step->stores[0].target->tensor);
+}
+
 bool step_disturbs(const struct step *writer, const struct step *other)
 {
     SCOPED(ir_list) nodes = step_accesses(other);
-    bool disturbs = false;
+    bool disturbs = step_stops(writer);
     for (unsigned i = 0; i < writer->store_count; i++)
         for (size_t j = 0; j < nodes.count; j++)
             disturbs |= codegen_touches(nodes.items[j], writer->stores[i].target);

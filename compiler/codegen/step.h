@@ -135,6 +135,8 @@ bool step_owns(const struct step *step, node_ref target);
 bool step_overtakes(const struct step *writer, const struct step *reader);
 /* Whether a thread of the step could read what another one writes. */
 bool step_has_hazard(const struct step *step);
+/* Whether it is an assert or a trap, which keeps the later steps from their loads. */
+bool step_stops(const struct step *step);
 /* Whether `writer` changes anything that `other` reads or writes. */
 bool step_disturbs(const struct step *writer, const struct step *other);
 

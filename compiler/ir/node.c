@@ -377,6 +377,11 @@ bool ir_is_loop(node_ref node)
     return node->op == IR_REDUCE || node->op == IR_FOLD;
 }
 
+bool ir_is_stop(const struct ir_tensor *tensor)
+{
+    return tensor->contents && tensor->role == IR_ROLE_OUTPUT;
+}
+
 size_t ir_buffer_number(const struct ir_tensor *tensor)
 {
     return (tensor->viewed ? tensor->viewed : tensor)->number;

@@ -71,9 +71,13 @@ struct ir_tensor {
     /* Of a view, the buffer whose bytes it has as another type; else NULL. What is stored through
      * one type is never reached through another. */
     const struct ir_tensor *viewed;
-    /* Of a constant table, which is an input that no launch gives: its bytes in hexadecimal. */
+    /* Of a constant table, which is an input that no launch gives: its bytes in hexadecimal. Likewise
+     * the call, in C, that a store to a stop makes instead. */
     const char *contents;
 };
+
+/* Whether it is an output that stands for an assert or a trap. What follows its store waits for that. */
+bool ir_is_stop(const struct ir_tensor *tensor);
 
 /* The number of the parameter or temporary that holds its elements. */
 size_t ir_buffer_number(const struct ir_tensor *tensor);

@@ -47,7 +47,7 @@ static struct declaration declare_parameter(struct ir_parser *parser)
     const struct expr *strides = reader_at(in, "stride") ? reader_binary(in, BINDS_CALL) : NULL;
     if (strides && (strides->op != IR_CALL || strides->count != name->count))
         PARSER_FAIL(parser, strides, "'%s' needs a stride for each axis", tensor->name);
-    if (ir->strict && is_const && reader_take(in, "is")) {
+    if (ir->strict && reader_take(in, "is")) {
         size_t digits = *in->token == 'x' ? strspn(in->token + 1, "0123456789abcdef") : 0;
         if (!digits || digits % 2 || in->token[digits + 1])
             reader_expected(in, "bytes in hexadecimal, such as x00ff");

@@ -36,6 +36,17 @@ static node_ref divide_by_form(node_ref bytes, int64_t size)
     return bytes->op == IR_SELECT ? lift_select(args[0], a, b) : lift_binary(bytes->op, a, b);
 }
 
+static node_ref divide_terms(node_ref bytes, int64_t size)
+{
+    struct polynomial sum;
+    polynomial_of(&sum, bytes);
+    for (unsigned i = 0; i < sum.count && !sum.broken; i++) {
+        sum.broken = sum.terms[i].factor % size;
+        sum.terms[i].factor /= size;
+    }
+    return sum.broken ? NULL : polynomial_node(bytes->pool, &sum);
+}
+
 node_ref access_divide(node_ref bytes, size_t unsigned_size)
 {
     struct lifter *lifter = lifter_of(bytes);
@@ -44,7 +55,8 @@ node_ref access_divide(node_ref bytes, size_t unsigned_size)
         return bytes->integer % size ? NULL : lift_by(IR_DIV, bytes, size);
     if (ir_is_multiple(bytes, lift_integer(lifter, size)) || lifter->probing)
         return lift_by(IR_DIV, bytes, size);
-    node_ref quotient = bytes->weight < 1000 ? divide_by_form(bytes, size) : NULL;
+    node_ref quotient =
+        bytes->weight < 1000 ? divide_by_form(bytes, size) : divide_terms(bytes, size);
     if (quotient || !lift_proves(lifter->path, lift_not(lift_truth(lift_by(IR_MOD, bytes, size)))))
         return quotient;
     return lift_by(IR_DIV, bytes, size);
@@ -166,6 +178,9 @@ node_ref access_read(struct lifter *lifter, struct memory *memory, node_ref byte
                      enum element type)
 {
     size_t size = element_size(type);
+    node_ref seen = swap_read(lifter, memory, bytes, type);
+    if (seen)
+        return seen;
     node_ref subscript = access_subscript(memory, bytes, size);
     struct memory *holder = subscript ? holder_of(lifter, memory, type) : NULL;
     int64_t own = holder ? (int64_t)element_size(holder->type) : 0;

@@ -61,18 +61,38 @@ static struct operand change_atomically(struct lifter *lifter, const struct call
                                "is unordered(...), would lift"));
 }
 
+static struct operand exchange_atomically(struct lifter *lifter, const struct call *call)
+{
+    struct operand place = target_of(lifter, call, 0);
+    enum element type = place.type->element;
+    if (!place.memory || place.type->kind != TYPE_NUMBER)
+        return (struct operand){0};
+    node_ref value = call_argument(lifter, call, 1, type);
+    if (call->count == 3)
+        return result_of(call,
+                         swap_make(lifter, &place, value, call_argument(lifter, call, 2, type)));
+    /* Where all threads bring one value, their order does not matter. */
+    if (!ir_is_size(value) && !lifter->probing)
+        return (struct operand){0};
+    operand_assign(lifter, place, operand_number(value, type));
+    return result_of(call, swap_unknown(lifter, type));
+}
+
 static struct operand copy_bytes(struct lifter *lifter, const struct call *call)
 {
     node_ref size = call_argument(lifter, call, 2, ELEMENT_COUNT);
-    if (size->op != IR_INTEGER || size->integer < 1)
-        return operand_fail(lifter,
-                            "it calls memcpy with a size that is no constant; a loop would lift");
+    bool clears = text_ends_with(call->name, "memset");
+    if (size->op != IR_INTEGER || size->integer < 1 ||
+        (clears && call_argument(lifter, call, 1, ELEMENT_COUNT) != lifter->zero))
+        return operand_fail(lifter, "it calls %s with %s; a loop would lift", call->name,
+                            clears ? "more than zeros and a constant size"
+                                   : "a size that is no constant");
     size_t word = size->integer % 4 ? 2 - (size_t)size->integer % 2 : 4;
     const struct type *type =
         types_array(lifter->types, types_number(lifter->types, cells_unsigned(word)),
                     size->integer / (int64_t)word);
     operand_assign(lifter, operand_target(lifter, call->args[0], type),
-                   operand_target(lifter, call->args[1], type));
+                   clears ? lift_zero(lifter, type) : operand_target(lifter, call->args[1], type));
     return call->args[0];
 }
 
@@ -134,6 +154,10 @@ static node_ref among_threads(struct lifter *lifter, const struct call *call)
     if (call_is(name,
                 "__syncwarp __threadfence_block __builtin_assume __builtin_amdgcn_wave_barrier"))
         return lifter->zero;
+    if (call->count == 1 &&
+        call_is(name, "__popc __popcll __builtin_popcount __builtin_popcountll"))
+        return lift_count_votes(operand_scalar(lifter, call->args[0]),
+                                text_ends_with(name, "ll") ? 64 : 32);
     if (!strcmp(name, "__lane_id"))
         return lift_by(IR_MOD, exchange_own_number(lifter), lifter->wave_size);
     if (text_starts_with(name, "__ockl_get_") && call->count)
@@ -162,6 +186,9 @@ struct operand call_builtin(struct lifter *lifter, const struct call *call)
         return (struct operand){0};
     if (text_starts_with(name, "__shfl"))
         return shuffle(lifter, call, name + strlen("__shfl"));
+    if (call_is(name,
+                call->count == 3 ? "atomicCAS atomicCAS_system" : "atomicExch atomicExch_system"))
+        return exchange_atomically(lifter, call);
     if (call_is(name, "*atomic* *Atomic*"))
         return change_atomically(lifter, call);
     if (call->count == 1 && call_is(name, "__ldg __ldc[agsv] __ldlu __builtin_nontemporal_load"))
@@ -170,7 +197,7 @@ struct operand call_builtin(struct lifter *lifter, const struct call *call)
         return lift_operator(lifter, "=", target_of(lifter, call, 1), call->args[0]);
     if (call->count && call_is(name, "move forward __builtin_assume_aligned __builtin_expect"))
         return call->args[0];
-    if (call->count == 3 && call_is(name, "memcpy __builtin_memcpy"))
+    if (call->count == 3 && call_is(name, "memcpy __builtin_memcpy memset __builtin_memset"))
         return copy_bytes(lifter, call);
     if (call->count == 3 && call_is(name, "*sincos*"))
         return sine_and_cosine(lifter, call);

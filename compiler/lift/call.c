@@ -22,10 +22,6 @@ static node_ref fail_to_see(struct lifter *lifter, const char *name)
     if (call_is(name, "*printf"))
         return lift_fail(lifter, "it may call printf; a contract that rules that out, or a build "
                                  "without the call, would lift");
-    if (call_is(name, "__assert_fail __builtin_trap abort"))
-        return lift_fail(
-            lifter,
-            "it may fail an assert or stop; a contract that rules that out, or NDEBUG, would lift");
     return lift_fail(lifter,
                      "it calls '%s', which Gaia cannot prove to be a function of its arguments "
                      "alone; the same work in functions of your own would lift",
@@ -226,6 +222,9 @@ struct operand lift_call(struct lifter *lifter, const json_t *node)
     node_ref of_group = function ? NULL : lift_group_call(lifter, node, callee, call.name);
     if (of_group)
         return operand_number(of_group, call.type->element);
+    if (!function && !is_member && call_is(call.name, "__assert_fail __builtin_trap abort") &&
+        stop_note(lifter, node, call.name))
+        return operand_number(lifter->zero, ELEMENT_I32);
     call.has_object =
         is_method || (kind_is(named, "CXXMethodDecl") && kind_is(node, "CXXOperatorCallExpr"));
     if (is_method) {

@@ -421,7 +421,7 @@ static void find_end(const struct solver *solver, const struct carrying *loop)
     /* The minimum of nothing is too large to compute with. */
     node_ref end =
         ir_binary(IR_MIN, reduce_if(solver, IR_MIN, lift_not(lift_truth(stays)), index), length);
-    node_ref runs = ir_binary(IR_LE, index, end);
+    node_ref runs = solver->all[alive - solver->all].running = ir_binary(IR_LE, index, end);
     for (struct carried *other = solver->all; other < solver->all + solver->count; other++)
         other->next = lift_with(other->next, lift_truth(alive->symbol), runs);
 }
@@ -510,8 +510,11 @@ void carried_solve(const struct carrying *loop)
             all[i].last = all[i].last ? all[i].last : position_of(&solver, &all[i], &all[j]);
         }
     }
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         all[i].is_folded = !all[i].last;
+    if (loop->alive && !loop->alive->running)
+        search_solve(loop);
+    for (size_t i = 0; i < count; i++) {
         if (!all[i].last && all[i].in_order && !all[i].sticks)
             all[i].last = latest(&solver, &all[i]);
         all[i].last = all[i].last ? all[i].last : fold_at_end(loop, &all[i]);

@@ -1,8 +1,12 @@
 /* C's conversions, and its arithmetic in each type. An integer is cut unless it is proved to fit. */
+#include "base/text.h"
 #include "compiler/lift/internal.h"
 
-static node_ref in_range(struct lifter *lifter, node_ref value, enum element type)
+#include <math.h>
+
+node_ref lift_in_range(node_ref value, enum element type)
 {
+    struct lifter *lifter = lifter_of(value);
     /* Far enough inside 64 bits that comparisons can move terms across. */
     int64_t high = element_size(type) == 8 ? INT64_MAX / 4 : element_max(type);
     int64_t low = element_min(type) ? -high - 1 : 0;
@@ -15,7 +19,7 @@ static bool fits_where(node_ref given, node_ref value, enum element type)
     node_ref choices[2];
     if (exchange_picks_from(value, choices))
         return fits_where(NULL, choices[0], type) && fits_where(NULL, choices[1], type);
-    if (lift_is_undefined(value) || lift_proves(given, in_range(lifter_of(value), value, type)))
+    if (lift_is_undefined(value) || lift_proves(given, lift_in_range(value, type)))
         return true;
     bool picks = value->op == IR_SELECT || value->op == IR_MIN || value->op == IR_MAX;
     return picks && value->loads && value->weight < 1000 &&
@@ -25,7 +29,8 @@ static bool fits_where(node_ref given, node_ref value, enum element type)
 
 bool lift_fits(node_ref value, enum element type)
 {
-    return fits_where(lifter_of(value)->path, value, type);
+    struct lifter *lifter = lifter_of(value);
+    return fits_where(ir_binary(IR_AND, lifter->path, lifter->limits), value, type);
 }
 
 /* A probe only looks for counters, and a loop's test is proved once the loop is known. */
@@ -35,8 +40,9 @@ static node_ref cut(node_ref value, enum element type)
     if (lifter->probing || (value->op == IR_INTEGER && type == ELEMENT_I64) ||
         lift_fits(value, type))
         return value;
-    if (lifter->tested && ir_depends(value, lifter->tested)) {
-        lifter->presumed = ir_binary(IR_AND, lifter->presumed, in_range(lifter, value, type));
+    if (lifter->testing.index && ir_depends(value, lifter->testing.index)) {
+        lifter->testing.presumed =
+            ir_binary(IR_AND, lifter->testing.presumed, lift_in_range(value, type));
         return value;
     }
     if (element_size(type) < 8)
@@ -53,21 +59,27 @@ static bool is_vast(node_ref value, enum element type)
 {
     struct lifter *lifter = lifter_of(value);
     return type == ELEMENT_U64 && !value->real && !lifter->probing &&
-           !(lifter->tested && ir_depends(value, lifter->tested)) && !lift_fits(value, type);
+           !(lifter->testing.index && ir_depends(value, lifter->testing.index)) &&
+           !lift_fits(value, type);
 }
 
-/* The operators for which the sign matters, as calls of base.hip's functions. */
-static node_ref on_vast(enum ir_op op, node_ref a, node_ref b)
+/* These are calls of base.hip's functions. */
+node_ref lift_on_vast(enum ir_op op, node_ref a, node_ref b)
 {
     static const char *const names[IR_OP_COUNT] = {
         [IR_DIV] = "gaia_quotient", [IR_MOD] = "gaia_remainder", [IR_SHR] = "gaia_shifted",
         [IR_MIN] = "gaia_min",      [IR_MAX] = "gaia_max",       [IR_LT] = "gaia_is_below"};
     if (op == IR_LE)
-        return lift_not(on_vast(IR_LT, b, a));
+        return lift_not(lift_on_vast(IR_LT, b, a));
     struct ir_opaque function = {
         names[op], op == IR_LT ? ELEMENT_BOOL : ELEMENT_U64, 2, {ELEMENT_U64, ELEMENT_U64}};
     node_ref result = ir_opaque(&function, (node_ref[]){a, b});
     return op == IR_LT ? lift_truth(result) : result;
+}
+
+bool lift_is_vast_comparison(node_ref node)
+{
+    return node->op == IR_OPAQUE && text_equal(ir_opaque_of(node)->name, "gaia_is_below");
 }
 
 node_ref lift_exact(node_ref value, enum element type)
@@ -124,9 +136,35 @@ static bool keeps_low_bits(enum ir_op op)
 static void note_limit(node_ref value)
 {
     struct lifter *lifter = lifter_of(value);
-    if (lifter->tested && !lifter->probing && value->loads && !ir_depends(value, lifter->tested) &&
-        lifter->path == lifter->testing_path)
-        lifter->limits = lift_and(lifter->limits, in_range(lifter, value, ELEMENT_I32));
+    if (lifter->testing.index && !lifter->probing && value->loads &&
+        !ir_depends(value, lifter->testing.index) && lifter->path == lifter->testing.path)
+        lifter->testing.limits =
+            lift_and(lifter->testing.limits, lift_in_range(value, ELEMENT_I32));
+}
+
+static void note_bound(node_ref test, node_ref value, node_ref limit, enum element type)
+{
+    struct testing *testing = &lifter_of(test)->testing;
+    struct bound *bound = &testing->bound;
+    if (testing->index && ir_depends(value, testing->index) && !ir_depends(limit, testing->index) &&
+        (!bound->value || (bound->value == value && bound->type == type)))
+        *bound = (struct bound){lift_and(bound->test, test), value, type};
+}
+
+/* `threadIdx.x < blockDim.x / 32.f` compares integers after all. Gives NULL for any other. */
+static node_ref as_integers(enum ir_op op, node_ref a, node_ref b, enum element type)
+{
+    const int64_t most_exact = 1 << 24;
+    bool is_limit = b->op == IR_NUMBER;
+    node_ref number = lift_round(is_limit ? b : a, type), other = is_limit ? a : b;
+    if ((op != IR_LT && op != IR_LE) || element_size(type) < 4 || number->op != IR_NUMBER ||
+        !(fabs(number->number) < (double)most_exact) || other->op != IR_CAST ||
+        element_size(other->type) < 4 || other->args[0]->real || other->loads)
+        return NULL;
+    /* An integer that rounds is so large that it stays on its side. */
+    double whole = (op == IR_LT) == is_limit ? ceil(number->number) : floor(number->number);
+    number = ir_integer(a->pool, (int64_t)whole);
+    return lift_binary(op, is_limit ? other->args[0] : number, is_limit ? number : other->args[0]);
 }
 
 node_ref lift_typed(enum ir_op op, node_ref a, node_ref b, enum element type)
@@ -136,7 +174,8 @@ node_ref lift_typed(enum ir_op op, node_ref a, node_ref b, enum element type)
             a = lift_round(a, type);
             b = lift_round(b, type);
         }
-        node_ref result = lift_arithmetic(op, a, b);
+        node_ref result = as_integers(op, a, b, type);
+        result = result ? result : lift_arithmetic(op, a, b);
         return op >= IR_ADD && op <= IR_DIV ? lift_round(result, type) : result;
     }
     if (type == ELEMENT_U64 && (op == IR_EQ || op == IR_NE))
@@ -146,7 +185,7 @@ node_ref lift_typed(enum ir_op op, node_ref a, node_ref b, enum element type)
         return ir_binary(IR_BIT_AND, ir_binary(op, a, b),
                          ir_integer(a->pool, (int64_t)(UINT64_MAX >> (b->integer & 63))));
     if (!keeps_low_bits(op) && (is_vast(a, type) || is_vast(b, type)))
-        return on_vast(op, a, b);
+        return lift_on_vast(op, a, b);
     if (!keeps_low_bits(op)) {
         a = lift_exact(a, type);
         b = lift_exact(b, type);
@@ -156,5 +195,7 @@ node_ref lift_typed(enum ir_op op, node_ref a, node_ref b, enum element type)
         note_limit(b);
     }
     node_ref result = lift_arithmetic(op, a, b);
+    if (op == IR_LT || op == IR_LE)
+        note_bound(result, a, b, type);
     return op == IR_SHL && type == ELEMENT_I32 ? cut(result, type) : result;
 }

@@ -11,19 +11,26 @@ bool dependence_stays_put(const struct iterations *iterations, const struct writ
     return !write->atomic && !write->ordered && !dependence_moves(iterations, write->subscript);
 }
 
+struct forgetting {
+    size_t first;
+    node_ref kept;
+};
+
 static node_ref forget_symbol(void *context, node_ref node)
 {
-    const size_t *first = context;
-    return node->op == IR_LOAD && node->tensor->number >= *first ? lift_unknown_like(node) : node;
+    const struct forgetting *forgetting = context;
+    bool is_symbol = node->op == IR_LOAD && node->tensor->number >= forgetting->first;
+    return is_symbol && node != forgetting->kept ? lift_unknown_like(node) : node;
 }
 
 /* What the loop carries, in variables or in memory, was another number in another iteration. */
-static struct space at_another_time(const struct iterations *iterations, const struct write *write)
+static struct space at_another_time(const struct iterations *iterations, const struct write *write,
+                                    node_ref kept)
 {
-    size_t first = iterations->first_symbol;
+    struct forgetting forgetting = {iterations->first_symbol, kept};
     node_ref parts[] = {lift_elsewhere(write->condition), lift_elsewhere(write->subscript)};
     for (int i = 0; i < 2; i++)
-        parts[i] = parts[i]->loads ? lift_rewrite(parts[i], forget_symbol, &first) : parts[i];
+        parts[i] = parts[i]->loads ? lift_rewrite(parts[i], forget_symbol, &forgetting) : parts[i];
     return (struct space){{0}, parts[0], parts[1], lifter_of(parts[0])->zero};
 }
 
@@ -45,16 +52,31 @@ static bool never_repeats(struct lifter *lifter, node_ref index, node_ref subscr
     return space.value == lifter->one && memory_is_one_to_one(lifter, &space);
 }
 
+/* `rising` may be NULL. Otherwise it now stands at least where the earlier iteration left it. */
 static bool is_apart_from_earlier(struct lifter *lifter, const struct iterations *iterations,
-                                  const struct write *write, node_ref subscript, node_ref given)
+                                  const struct rising *rising, const struct write *write,
+                                  node_ref subscript, node_ref given)
 {
     struct index_set from = write->indices;
     for (int axis = 0; axis < 3 && iterations->has_barrier; axis++)
         index_set_add(&from, lifter->thread[axis]);
     index_set_add(&from, iterations->index);
     struct index_set to = lift_twins(&from);
-    struct space then = at_another_time(iterations, write);
+    struct write made = *write;
+    node_ref old = rising ? lift_unknown_like(rising->symbol) : NULL;
+    if (rising) {
+        made.condition = lift_with(write->condition, rising->symbol, old);
+        made.subscript = lift_with(write->subscript, rising->symbol, old);
+    }
+    struct space then = at_another_time(iterations, &made, old);
+    if (rising) {
+        made.subscript =
+            lift_with(lift_assume(rising->next, write->condition), rising->symbol, old);
+        then.value = at_another_time(iterations, &made, old).subscript;
+    }
     space_replace(&then, from.items, to.items, from.count);
+    if (rising)
+        then.condition = lift_and(then.condition, lift_binary(IR_LE, then.value, rising->symbol));
     node_ref earlier = lift_binary(IR_LT, to.items[--from.count], iterations->index);
     node_ref both = lift_and(lift_and(given, then.condition), earlier);
     /* A loop in strides of the grid may never come round again. */
@@ -65,8 +87,13 @@ static bool is_apart_from_earlier(struct lifter *lifter, const struct iterations
 bool dependence_is_absent(struct lifter *lifter, const struct iterations *iterations,
                           const struct write *write, node_ref subscript, node_ref given)
 {
-    if (is_apart_from_earlier(lifter, iterations, write, subscript, given))
+    if (is_apart_from_earlier(lifter, iterations, NULL, write, subscript, given))
         return true;
+    for (unsigned i = 0; i < iterations->rising_count && !iterations->has_barrier; i++)
+        if (lift_contains(subscript, iterations->rising[i].symbol) &&
+            is_apart_from_earlier(lifter, iterations, &iterations->rising[i], write, subscript,
+                                  given))
+            return true;
     return subscript == write->subscript && !subscript->loads && !write->indices.count &&
            !iterations->has_barrier && ir_depends(subscript, iterations->index) &&
            never_repeats(lifter, iterations->index, subscript,
@@ -81,7 +108,7 @@ bool dependence_is_of_one_thread(struct lifter *lifter, const struct iterations 
         index_set_add(&from, write->indices.items[i]);
     index_set_add(&from, iterations->index);
     struct index_set to = lift_twins(&from);
-    struct space other = at_another_time(iterations, write);
+    struct space other = at_another_time(iterations, write, NULL);
     space_replace(&other, from.items, to.items, from.count);
     bool is_alone = true;
     for (unsigned i = 0; i < 2 * threads.count && is_alone; i++) {

@@ -299,6 +299,9 @@ static struct operand cast(struct lifter *lifter, const json_t *node)
             lifter, strcmp(kind, "LValueBitCast") ? operand_load(lifter, value) : value, 0, to);
     if (text_ends_with(kind, "DerivedToBase"))
         return to_base(lifter, value, to);
+    if (!strcmp(kind, "PointerToBoolean") &&
+        kind_is(child_at(child_at(node, 0), 0), "StringLiteral"))
+        return operand_number(lifter->one, ELEMENT_BOOL);
     if (!strcmp(kind, "PointerToBoolean"))
         return operand_number(lift_truth(operand_scalar(lifter, value)), ELEMENT_BOOL);
     if (!strcmp(kind, "PointerToIntegral"))
@@ -326,12 +329,45 @@ static struct operand text(struct lifter *lifter, const json_t *node)
                            lift_unknown_because(lifter->zero, "it uses a string"));
 }
 
+/* Only a load, which is known only as the start of a swap. Older trees do not name the builtin. */
+static struct operand atomic_load(struct lifter *lifter, const json_t *node)
+{
+    const char *name = json_get_text(node, "name");
+    const struct type *type = type_of(lifter, node);
+    bool loads =
+        name ? TEXT_MATCHES(name, "__atomic_load_n", "__hip_atomic_load") : !child_at(node, 2);
+    if (!loads || type->kind != TYPE_NUMBER)
+        return lift_unsupported(lifter, node);
+    struct operand place = operand_target(lifter, lift_expression(lifter, child_at(node, 0)), type);
+    node_ref seen =
+        place.memory ? swap_read(lifter, place.memory, place.offset, type->element) : NULL;
+    return operand_number(seen ? seen : swap_unknown(lifter, type->element), type->element);
+}
+
 /* A temporary that a reference is bound to may be changed through it. */
 static struct operand temporary(struct lifter *lifter, const json_t *node)
 {
     struct operand value = inner(lifter, node);
     return value.memory || value.type->kind != TYPE_RECORD ? value
                                                            : operand_declare(lifter, NULL, value);
+}
+
+/* `({ ...; value; })`, unless a jump leaves it. */
+static struct operand statements(struct lifter *lifter, const json_t *node)
+{
+    const json_t *body = child_at(node, 0), *last = child_at(body, -1);
+    const struct type *type = type_of(lifter, node);
+    size_t locals = lifter->local_count;
+    node_ref path = lifter->path;
+    for (int i = 0; child_at(body, i) != (type->kind == TYPE_VOID ? NULL : last); i++)
+        lift_statement(lifter, child_at(body, i));
+    if (lifter->path != path)
+        return operand_fail(lifter, "it jumps out of an expression; a plain statement would lift");
+    struct operand value = type->kind == TYPE_VOID
+                               ? lift_zero(lifter, type)
+                               : operand_load(lifter, lift_expression(lifter, last));
+    lifter->local_count = locals;
+    return value;
 }
 
 /* Gives a result the type that clang says it has, where the two hold the same numbers. */
@@ -382,6 +418,9 @@ struct operand lift_expression(struct lifter *lifter, const json_t *node)
         {"StringLiteral", text},
         {"PredefinedExpr", text},
         {"ParenExpr", inner},
+        {"CompoundLiteralExpr", temporary},
+        {"StmtExpr", statements},
+        {"AtomicExpr", atomic_load},
         {"ConstantExpr", constant},
         {"ExprWithCleanups", inner},
         {"TemporaryExpr", temporary},

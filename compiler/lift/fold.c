@@ -74,10 +74,21 @@ node_ref fold_at_end(const struct carrying *loop, const struct carried *carried)
     return fold_of(loop, carried, NULL);
 }
 
+/* Where only the data end a loop, it is run once just to learn its length. */
+static node_ref count_iterations(const struct carrying *loop)
+{
+    struct lifter *lifter = lifter_of(loop->index);
+    node_ref count = lift_unknown(lifter, ELEMENT_I64);
+    return fold_at_end(loop,
+                       &(struct carried){count, lifter->zero, .in_order = ir_shift(count, 1)});
+}
+
 /* One that keeps nothing but the last iteration's value needs no fold. */
 static node_ref running_value(const struct carrying *loop, const struct carried *carried)
 {
-    node_ref index = loop->index, next = carried->in_order;
+    node_ref index = loop->index, next = carried->in_order, unused;
+    if (carried == loop->alive && ir_is_integer(fold_length(loop, &unused), IR_UNBOUNDED))
+        return ir_binary(IR_LT, index, count_iterations(loop));
     if (!next || lift_uses_symbol(next, loop->first_symbol))
         return fold_of(loop, carried, index);
     return lift_select(lift_truth(index), lift_with(next, index, ir_shift(index, -1)),

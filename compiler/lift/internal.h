@@ -23,6 +23,7 @@
 enum {
     LIFT_MAX_CELLS = 256,
     LIFT_MAX_INDICES = 24,
+    LIFT_MAX_RISING = 4,
     LIFT_MAX_DEPTH = 16,     /* of calls */
     LIFT_MAX_STEPS = 400000, /* about a second of work */
 };
@@ -33,6 +34,13 @@ enum {
 struct index_set {
     unsigned count;
     node_ref items[LIFT_MAX_INDICES];
+};
+
+/* What a write that stands for a loop of swaps does to an element that is NaN. */
+enum swapping {
+    SWAP_NONE,
+    SWAP_REPLACES, /* as its operator does */
+    SWAP_STICKS,   /* it compares, and so leaves the NaN */
 };
 
 /* One thread's store, made for each value of `indices`, which are those of finished loops. */
@@ -47,6 +55,8 @@ struct write {
     const struct ir_tensor *fence;
     node_ref last_read, last_total; /* of an atomic one, so that two equal reads give one node */
     const json_t *where;
+    size_t time; /* the pool's count of steps */
+    enum swapping swapping;
     bool has_ticket;  /* of an atomic one: its result is followed */
     unsigned ordered; /* a bit for each index along which it may meet itself; the later then wins */
 };
@@ -65,10 +75,12 @@ struct memory {
     const char *name;
     enum element type;
     const char *id;                 /* of a shared one's declaration, or a table's */
+    const char *stop;               /* of a private one: a write stands for this call, in C */
     const struct ir_tensor *tensor; /* of a global one */
     struct memory *buffer;          /* of a global one: itself, or what it is a view of */
     bool is_mixed;                  /* of a buffer: not all of it is declared with that type */
     bool has_plain_updates;         /* some of its atomic writes are no atomics in the kernel */
+    struct ir_list seen;            /* of a buffer that is swapped: the reads that are still good */
     size_t record_size;             /* of a buffer: the largest struct that is reached in it */
     size_t variable;                /* a position among the locals */
     bool is_copy;                   /* of a variable: it stands for a value that has no place */
@@ -123,6 +135,21 @@ struct breaking {
     bool is_inner;   /* it leaves a switch or an unrolled loop, and not the symbolic loop */
 };
 
+/* Comparisons that keep one value of that type below limits which stay as they are. */
+struct bound {
+    node_ref test, value;
+    enum element type;
+};
+
+/* A loop's test, while it runs. */
+struct testing {
+    node_ref index; /* NULL where none does */
+    node_ref path;
+    node_ref presumed; /* what must be proved of its counters */
+    node_ref limits;   /* what it shows of the ints that it compares */
+    struct bound bound;
+};
+
 struct lifter {
     const struct kernel *kernel;
     const struct contract *contract;
@@ -136,6 +163,11 @@ struct lifter {
     bool is_thorough;      /* in the last attempt, which accepts what gives slow code */
     bool is_rough;         /* writing out more loops may give something plainer */
     bool is_too_long;
+    bool has_short_arrays, holds_short_arrays; /* it met some; it keeps them like structs */
+    /* By parameter, for all attempts: atomicCAS reaches it. An attempt that adds one starts again. */
+    bool *is_swapped;
+    unsigned swaps; /* counts the calls of that, outside inner loops */
+    double *effort; /* of all attempts, as a multiple of LIFT_MAX_STEPS */
     char *failure;
     const json_t *where; /* the innermost node that has a line */
     struct types *types;
@@ -157,10 +189,8 @@ struct lifter {
         flags; /* that the open loops still run; each must prove that its waves end as a whole */
     struct frame frame;
     size_t loop_locals; /* how many locals are older than the innermost loop that is not unrolled */
-    /* While a loop's test runs: its index, and what must be proved of its counters. */
-    node_ref tested, presumed;
-    node_ref testing_path,
-        limits;         /* and its path, and what it shows there of the ints it compares */
+    struct testing testing;
+    node_ref limits;    /* what the tests of the open loops have shown */
     node_ref continued; /* the paths that have met `continue` */
     struct breaking breaking;
     struct local *locals;
@@ -199,7 +229,8 @@ const json_t *lift_move_to(struct lifter *lifter, const json_t *node);
 char *lift_explain(const struct kernel *kernel, const json_t *where, const char *why);
 /* A new tensor that no parameter is, whose loads serve as symbols. */
 struct ir_tensor *lift_symbol(struct lifter *lifter, enum element type, unsigned rank);
-/* lift_unknown_like(), with the reason to give if it reaches a store. */
+/* The same for a number, and lift_unknown_like(), with the reason to give if it reaches a store. */
+struct ir_tensor *lift_symbol_because(struct lifter *lifter, enum element type, const char *why);
 node_ref lift_unknown_because(node_ref like, const char *why);
 
 /* logic.c: constructors that keep conditions in one form. */
@@ -217,6 +248,8 @@ node_ref lift_unknown_like(node_ref node);
 node_ref lift_index(node_ref extent);
 /* A new index for each of these, with the same extent. */
 struct index_set lift_twins(const struct index_set *indices);
+/* Whether a term of it may be near the ends of 64 bits, where moving it across would wrap. */
+bool lift_may_be_vast(node_ref node);
 node_ref lift_binary(enum ir_op op, node_ref a, node_ref b);
 node_ref lift_by(enum ir_op op, node_ref a, int64_t constant);
 /* a + b * c. */
@@ -277,6 +310,11 @@ bool lift_is_never_nan(node_ref node);
  * other type holds a number with the right low bits, so that sums and products stay polynomials.
  */
 
+node_ref lift_in_range(node_ref value, enum element type);
+/* An operator for which the sign matters, on unsigned longs that the IR's integers may not hold. */
+node_ref lift_on_vast(enum ir_op op, node_ref a, node_ref b);
+/* Whether it is the call that such a `<` makes. */
+bool lift_is_vast_comparison(node_ref node);
 /* Whether an integer is proved to lie in the range of `type`, on the present path. */
 bool lift_fits(node_ref value, enum element type);
 /* The value of what a variable of that type holds. ELEMENT_COUNT is any other type. */
@@ -330,6 +368,8 @@ node_ref lift_reduce(enum ir_op op, const struct index_set *indices, node_ref gu
 node_ref lift_reduce_over(enum ir_op op, node_ref index, node_ref guard, node_ref value);
 /* Simplifies every reduction again, now that more is known of the indices around it. */
 node_ref lift_reduce_again(node_ref node);
+/* Whether one inequality is another with more on its left, and so implies it and has its loads. */
+bool lift_is_stricter(node_ref guard, node_ref other);
 /* Where `guard` says that `index` is below something, returns that; otherwise NULL. */
 node_ref lift_upper_limit(node_ref guard, node_ref index);
 /* The same where the index has a size for a factor, which hides it from merging. */
@@ -398,6 +438,25 @@ node_ref ticket_take(struct lifter *lifter, struct memory *memory, node_ref subs
                      node_ref value);
 /* Makes one sum of that over the earlier blocks and that over the earlier threads of a block. */
 node_ref ticket_join(node_ref node);
+
+/* swaps.c: loops of atomicCAS. */
+
+/* What a read of a buffer that is swapped gives; NULL for other memory. */
+node_ref swap_read(struct lifter *lifter, struct memory *memory, node_ref bytes, enum element type);
+/* Other threads may act here, so that no earlier read is good for a swap. */
+void swap_forget(struct lifter *lifter);
+/* Returns what was there. */
+node_ref swap_make(struct lifter *lifter, const struct operand *place, node_ref expected,
+                   node_ref wanted);
+node_ref swap_unknown(struct lifter *lifter, enum element type);
+node_ref swap_fail(struct lifter *lifter);
+
+/* stops.c: asserts and traps. */
+
+/* Takes the call's node. False if its arguments are not plain strings and numbers. */
+bool stop_note(struct lifter *lifter, const json_t *node, const char *name);
+/* Adds the parameter to which a store makes that call. */
+const struct ir_tensor *stop_declare(struct lifter *lifter, const struct memory *memory);
 
 /* halo.c: joins the writes before the last barrier, if they fill a tile and its border. */
 void halo_join(struct lifter *lifter, struct memory *memory);
@@ -516,6 +575,8 @@ node_ref lift_shuffle(struct lifter *lifter, const char *mode, node_ref value, n
                       node_ref width);
 /* __any, __all, __ballot or a barrier that counts, by its name. `mask` has a bit for each lane that counts. */
 node_ref lift_vote(struct lifter *lifter, const char *name, node_ref condition, node_ref mask);
+/* How many of the low `width` bits are set, if they come from a ballot; otherwise NULL. */
+node_ref lift_count_votes(node_ref bits, int64_t width);
 /* NULL unless it is a call on a cooperative group. */
 node_ref lift_group_call(struct lifter *lifter, const json_t *node, const json_t *callee,
                          const char *name);
@@ -536,11 +597,18 @@ void lift_leave_loop(struct lifter *lifter, bool returns);
 
 /* dependence.c: what the iterations of a loop do to each other's memory. */
 
+/* An integer that a loop carries, and that no iteration lowers. */
+struct rising {
+    node_ref symbol, next;
+};
+
 struct iterations {
     node_ref index;
     node_ref path;       /* in the body */
     size_t first_symbol; /* those from here on stand for what changes as it runs */
     bool has_barrier;    /* so that other threads' writes count too */
+    unsigned rising_count;
+    struct rising rising[LIFT_MAX_RISING];
 };
 
 /* Whether the node may differ among the iterations. */
@@ -593,6 +661,9 @@ node_ref carried_increment(enum ir_op op, node_ref symbol, node_ref next);
 /* Fills each `last`. */
 void carried_solve(const struct carrying *loop);
 
+/* search.c: fills each `last` that only the end of a search by votes decides. */
+void search_solve(const struct carrying *loop);
+
 /* fold.c */
 
 /* How often the loop may run. `rest` gets the part of its guard that this does not say. */
@@ -609,6 +680,7 @@ struct launch_store {
     const struct ir_tensor *tensor;
     struct space space;
     const json_t *where;
+    size_t time; /* of a stop: as in its write */
 };
 
 /* Turns the writes to global memory into the IR's statements. */

@@ -24,8 +24,10 @@ static void run_kernel(struct lifter *lifter)
 
 static void lifter_release(struct lifter *lifter)
 {
-    for (size_t i = 0; i < lifter->memory_count; i++)
+    for (size_t i = 0; i < lifter->memory_count; i++) {
         free(lifter->memories[i]->writes);
+        ir_list_release(&lifter->memories[i]->seen);
+    }
     free(lifter->memories);
     free(lifter->exchanges);
     ir_map_release(&lifter->choices);
@@ -43,6 +45,7 @@ struct lifted {
     char *text; /* NULL if it does not lift */
     size_t operations;
     bool divides; /* a division of indices is left, as it is where some of them did not merge */
+    bool may_hold_arrays;
     bool
         is_rough; /* it has a fold, or a subscript into a variable, which a short loop need not give */
 };
@@ -65,8 +68,18 @@ static struct lifted measure(const struct lifter *lifter)
     return lifted;
 }
 
+static size_t count_swapped(const struct lifter *lifter)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < lifter->kernel->signature.count; i++)
+        count += lifter->is_swapped[i];
+    return count;
+}
+
 static struct lifted attempt(struct lifter lifter, struct error *err)
 {
+    const struct lifter start = lifter;
+    size_t swapped = count_swapped(&lifter);
     lifter.pool = ir_pool_new();
     lifter.pool->owner = &lifter;
     lifter.ir = xmalloc(sizeof *lifter.ir);
@@ -75,11 +88,16 @@ static struct lifted attempt(struct lifter lifter, struct error *err)
     lifter.tensor_serial = LIFT_FIRST_SYMBOL;
     for (enum element type = 0; type < ELEMENT_COUNT; type++)
         lifter.undefined[type] = lift_unknown(&lifter, type);
-    lifter.one = lifter.flags = lifter.path = lifter.barrier_path = lift_integer(&lifter, 1);
+    lifter.one = lifter.limits = lifter.flags = lifter.path = lifter.barrier_path =
+        lift_integer(&lifter, 1);
     lifter.zero = lifter.continued = lifter.breaking.broken = lift_integer(&lifter, 0);
     lift_start(&lifter);
     if (!lifter.failure)
         run_kernel(&lifter);
+    if (count_swapped(&lifter) != swapped) {
+        lifter_release(&lifter);
+        return attempt(start, err);
+    }
     if (!lifter.failure)
         lift_finish(&lifter);
     if (!lifter.failure && ir_fault(lifter.ir))
@@ -98,6 +116,8 @@ static struct lifted attempt(struct lifter lifter, struct error *err)
     /* What stops a later attempt is the truer reason, unless writing loops out is itself at fault. */
     if (lifter.failure && !(lifter.unrolls_up_to && lifter.is_too_long))
         error_set(err, ERROR_UNSUPPORTED, "%s", lifter.failure);
+    *lifter.effort += (double)lifter.pool->steps / LIFT_MAX_STEPS;
+    lifted.may_hold_arrays = lifter.has_short_arrays && !lifter.is_too_long;
     lifter_release(&lifter);
     return lifted;
 }
@@ -119,8 +139,10 @@ static char *best_attempt(struct lifter lifter, struct error *err)
         best = better ? new : best;
         if (new.text && !new.divides && !new.is_rough)
             break;
+        /* Failing all that, each element of a short array is a variable, which a loop may carry. */
+        lifter.holds_short_arrays = lifter.is_thorough && !best.text && new.may_hold_arrays;
     }
-    return best.text;
+    return lifter.holds_short_arrays ? attempt(lifter, NULL).text : best.text;
 }
 
 /* Lists the sizes that an axis of a block may have, and returns how many; 0 for too many. */
@@ -176,6 +198,12 @@ static char *for_each_block(struct lifter lifter, int axis, struct error *err)
 char *lift_kernel(const struct kernel *kernel, const struct contract *contract,
                   const struct gpu *gpu, struct error *err)
 {
+    return lift_with_effort(kernel, contract, gpu, &(double){0}, err);
+}
+
+char *lift_with_effort(const struct kernel *kernel, const struct contract *contract,
+                       const struct gpu *gpu, double *effort, struct error *err)
+{
     if (!kernel->syntax) {
         refuse(kernel,
                "it is defined apart from its namespace or class; a definition inside would lift",
@@ -186,12 +214,15 @@ char *lift_kernel(const struct kernel *kernel, const struct contract *contract,
                             .contract = contract,
                             .wave_size = gpu->wave_size,
                             .needs_alignment = gpu->vendor == GPU_VENDOR_NVIDIA};
+    lifter.effort = effort;
     lifter.types = types_open(kernel->syntax);
     lifter.purities = json_object();
+    lifter.is_swapped = xcalloc(kernel->signature.count + 1, sizeof *lifter.is_swapped);
     char *text = kernel->uses_shared || kernel->uses_wave_operations
                      ? for_each_block(lifter, 0, err)
                      : best_attempt(lifter, err);
     json_decref(lifter.purities);
+    free(lifter.is_swapped);
     types_close(lifter.types);
     return text;
 }
@@ -215,9 +246,11 @@ void lift_attach(struct kernel *kernel, const struct contract *contract, const s
         if (ir_is_loop(node) && (node->args[0]->args[1]->loads ||
                                  (node->op == IR_FOLD && !ir_is_integer(node->args[1], 1))))
             kernel->work = NULL;
-    for (size_t i = 0; i < ir->statement_count; i++)
+    for (size_t i = 0; i < ir->statement_count; i++) {
+        kernel->ir_stops |= ir_is_stop(ir->statements[i].target->tensor);
         if (ir_statement_box(&ir->statements[i]) < ir->statements[i].index_count)
             kernel->work = NULL;
+    }
 }
 
 void lift_detach(struct kernel *kernel)
@@ -227,6 +260,7 @@ void lift_detach(struct kernel *kernel)
     kernel->body = NULL;
     kernel->release_body = NULL;
     kernel->work = NULL;
+    kernel->ir_stops = false;
     text_replace(&kernel->ir_text, NULL);
     text_replace(&kernel->why_opaque, NULL);
 }

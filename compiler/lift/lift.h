@@ -1,7 +1,8 @@
 /*
  * Lifting: from a HIP kernel and its contract to the IR, which says what the kernel computes and
  * nothing about threads. The result holds for every launch of the contract, with any geometry that it
- * allows, if the kernel is well defined there: free of races, of signed overflow and of stray reads.
+ * allows, if the kernel is well defined there: free of races, of signed overflow, of stray reads and
+ * of endless loops.
  */
 #ifndef GAIA_COMPILER_LIFT_LIFT_H
 #define GAIA_COMPILER_LIFT_LIFT_H
@@ -15,6 +16,9 @@
  */
 char *lift_kernel(const struct kernel *kernel, const struct contract *contract,
                   const struct gpu *gpu, struct error *err);
+/* The same, and adds to `*effort` a count of its work, of which 1 is about a second. */
+char *lift_with_effort(const struct kernel *kernel, const struct contract *contract,
+                       const struct gpu *gpu, double *effort, struct error *err);
 
 /* Gives a HIP kernel that lifts its `ir_text`, and its `work` where the data does not decide that.
  * Any other gets its `why_opaque`. */

@@ -83,12 +83,12 @@ static node_ref compare(enum ir_op op, node_ref a, node_ref b, int gap)
     return ir_apply(op, polynomial_node(a->pool, &sides[0]), polynomial_node(a->pool, &sides[1]));
 }
 
-/* Whether a term of it may be near the ends of 64 bits, where moving it across would wrap. */
-static bool may_be_vast(node_ref node)
+bool lift_may_be_vast(node_ref node)
 {
     const double vast = 0x1p61;
     if (node->op >= IR_ADD && node->op <= IR_MUL)
-        return node->weight < 1000 && (may_be_vast(node->args[0]) || may_be_vast(node->args[1]));
+        return node->weight < 1000 &&
+               (lift_may_be_vast(node->args[0]) || lift_may_be_vast(node->args[1]));
     if (node->op == IR_OPAQUE)
         return element_size(node->type) == 8;
     if (node->op == IR_INTEGER)
@@ -108,7 +108,7 @@ node_ref lift_binary(enum ir_op op, node_ref a, node_ref b)
     if (op >= IR_EQ && a->op == IR_SELECT && ir_is_integer(a->args[1], 1) &&
         ir_is_integer(a->args[2], 0))
         return lift_binary(op, a->args[0], b);
-    if (may_be_vast(a) || may_be_vast(b))
+    if (lift_may_be_vast(a) || lift_may_be_vast(b))
         return ir_binary(op, a, b);
     return compare(op == IR_LE ? IR_LT : op, a, b, op == IR_LE ? -1 : 0);
 }

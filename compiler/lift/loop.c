@@ -16,17 +16,18 @@ enum {
 
 static const char test_acts[] =
     "the test of this loop changes more than a counter; the same change in its body would lift";
-static const char may_wrap[] =
-    "the counter of this loop may wrap; a wider type, or lower bounds in the contract, would lift";
 
 static node_ref value_of(struct lifter *lifter, const struct slot *slot)
 {
-    return lifter->locals[slot->local].operand.cells[slot->field].value;
+    node_ref value = lifter->locals[slot->local].operand.cells[slot->field].value;
+    node_ref units = slot->unit ? access_divide(value, slot->unit) : value;
+    return units ? units : lift_unknown_like(value);
 }
 
 static void set_value(struct lifter *lifter, const struct slot *slot, node_ref value)
 {
-    cells_edit(lifter, &lifter->locals[slot->local].operand, 0)[slot->field].value = value;
+    cells_edit(lifter, &lifter->locals[slot->local].operand, 0)[slot->field].value =
+        slot->unit ? lift_by(IR_MUL, value, (int64_t)slot->unit) : value;
 }
 
 /* Stops this run of the loop, which then starts again with a flag. */
@@ -37,7 +38,7 @@ static void ask_for_flag(struct lifter *lifter, struct loop *loop)
     lift_fail(lifter, "the data decides when this loop ends");
 }
 
-static node_ref run_test(struct lifter *lifter, const struct loop *loop)
+node_ref loop_test(struct lifter *lifter, const struct loop *loop)
 {
     if (!json_get_text(loop->test, "kind"))
         return lifter->one;
@@ -149,7 +150,7 @@ static void probe(struct lifter *lifter, struct loop *loop)
     size_t loop_locals = lifter->loop_locals;
     lifter->loop_locals = loop->local_count;
     lifter->probing++;
-    node_ref test = run_test(lifter, loop);
+    node_ref test = loop_test(lifter, loop);
     run_body(lifter, loop, true);
     lifter->loop_locals = loop_locals;
     lifter->probing--;
@@ -180,7 +181,7 @@ static bool is_decided(struct lifter *lifter, const struct loop *loop, node_ref 
 {
     size_t count = lifter->local_count, start = lifter->pool->steps;
     struct local *before = xmemdup(lifter->locals, count * sizeof *before);
-    *test = run_test(lifter, loop);
+    *test = loop_test(lifter, loop);
     bool is_known = (*test)->op == IR_INTEGER && !(loop->is_endless && lifter->path != loop->path);
     for (size_t i = 0; i < count && !is_known; i++)
         lifter->locals[i] = before[i];
@@ -212,42 +213,6 @@ static void unroll(struct lifter *lifter, struct loop *loop)
     lifter->path = lift_or(lifter->path, lifter->breaking.broken);
 }
 
-/* A counter that runs until it meets its end approaches it from one side, if it starts there. */
-static node_ref as_inequality(struct lifter *lifter, const struct loop *loop, node_ref test)
-{
-    node_ref zero = lifter->zero;
-    for (int side = 0; side < 2 && test->op == IR_NE && !test->args[0]->real; side++) {
-        node_ref gap = lift_binary(IR_SUB, test->args[!side], test->args[side]);
-        node_ref stride = ir_stride(gap, loop->index), start = lift_at_start(gap, loop->index);
-        if (stride && stride->op == IR_INTEGER && stride->integer < 0 &&
-            ir_is_integer(lift_by(IR_MOD, start, -stride->integer), 0) &&
-            lift_proves(loop->path, lift_binary(IR_LE, zero, start)))
-            return lift_binary(IR_LT, zero, gap);
-    }
-    return test;
-}
-
-/* Runs the test as if no counter wrapped, and then proves that by induction. */
-static node_ref run_test_exactly(struct lifter *lifter, struct loop *loop)
-{
-    node_ref tested = lifter->tested, presumed = lifter->presumed;
-    node_ref testing_path = lifter->testing_path, limits = lifter->limits;
-    lifter->tested = loop->index;
-    lifter->presumed = lifter->limits = lifter->one;
-    lifter->testing_path = lifter->path;
-    node_ref test = as_inequality(lifter, loop, run_test(lifter, loop)), claim = lifter->presumed;
-    node_ref next = ir_shift(loop->index, 1);
-    lifter->tested = tested;
-    lifter->presumed = presumed;
-    loop->limits = lifter->limits;
-    lifter->testing_path = testing_path;
-    lifter->limits = limits;
-    if (!lift_proves(loop->path, lift_at_start(claim, loop->index)) ||
-        !lift_proves(lift_and(loop->path, test), lift_with(claim, loop->index, next)))
-        lift_fail(lifter, "%s", may_wrap);
-    return test;
-}
-
 /* Sets the variables as an iteration finds them, and returns the loop's test there. */
 static node_ref enter(struct lifter *lifter, struct loop *loop, node_ref extent)
 {
@@ -262,7 +227,7 @@ static node_ref enter(struct lifter *lifter, struct loop *loop, node_ref extent)
                   step ? lift_affine(loop->slots[i].start, step, loop->index) : carried->symbol);
     }
     mark(lifter, loop);
-    node_ref test = run_test_exactly(lifter, loop);
+    node_ref test = wrap_test(lifter, loop);
     if (has_acted(lifter, loop))
         lift_fail(lifter, "%s", test_acts);
     for (struct slot *slot = loop->slots; slot < loop->slots + loop->slot_count; slot++)
@@ -323,91 +288,25 @@ static void leave_variables(struct lifter *lifter, struct loop *loop, node_ref c
     }
 }
 
-/* Stops this run of the loop, which then starts again with that counter as a value like any other. */
-static void demote(struct lifter *lifter, struct loop *loop, struct slot *slot)
+/* A pointer that is no counter is taken to move by whole elements, until a run shows otherwise. */
+static void count_in_elements(struct lifter *lifter, struct loop *loop)
 {
-    if (lifter->failure)
-        return;
-    loop->runs_again = true;
-    slot->step = NULL;
-    lift_fail(lifter, "%s", may_wrap);
-}
-
-/*
- * Whether the loop's one counter, on stepping to `next` above the largest int, would end the loop if it
- * did not wrap, and reach before a buffer as it does. Nothing may have relied on its sign.
- */
-static bool would_stray(struct lifter *lifter, const struct loop *loop, const struct slot *slot,
-                        node_ref next)
-{
-    const int64_t period = (int64_t)1 << 32;
-    node_ref index = loop->index, step = slot->step, path = lifter->path;
-    for (const struct slot *other = loop->slots; other < loop->slots + loop->slot_count; other++)
-        if (other != slot && (other->step || other->delayed))
-            return false;
-    if (loop->is_flagged || loop->breaks || step->op != IR_INTEGER || step->integer < 1 ||
-        period % step->integer || !slot->start->loads ||
-        lift_proves(path, lift_binary(IR_LE, lifter->zero, next)))
-        return false;
-    node_ref wraps = lift_and(path, lift_binary(IR_LT, lift_integer(lifter, INT32_MAX), next));
-    node_ref reaches = lift_with(access_bounds(lifter, loop->first_access), index,
-                                 ir_shift(index, 1 - period / step->integer));
-    return lift_proves(path, lift_binary(IR_LE, lift_integer(lifter, INT32_MIN), next)) &&
-           lift_proves(lift_and(wraps, loop->limits),
-                       lift_not(lift_with(loop->guard, index, ir_shift(index, 1)))) &&
-           !lift_uses_symbol(reaches, loop->first_symbol) &&
-           lift_proves(lift_and(wraps, lift_by(IR_LT, next, period)), lift_not(reaches));
-}
-
-/* A counter cannot wrap in an iteration in which it has been a subscript. */
-static node_ref stepped(struct lifter *lifter, const struct loop *loop, const struct slot *slot,
-                        node_ref value)
-{
-    node_ref path = lifter->path;
-    value = lift_resolve(value, path);
-    if (value->op != IR_CAST || value->real || value->args[0]->real)
-        return value;
-    lifter->path = lift_and(path, access_bounds(lifter, loop->first_access));
-    bool fits = lift_fits(value->args[0], value->type);
-    lifter->path = path;
-    fits = fits || (value->type == ELEMENT_I32 && would_stray(lifter, loop, slot, value->args[0]));
-    return fits ? value->args[0] : value;
-}
-
-static void restart(struct lifter *lifter, struct loop *loop, struct slot *slot, node_ref start)
-{
-    loop->runs_again = true;
-    slot->start = start;
-    lift_fail(lifter, "%s", may_wrap);
-}
-
-/*
- * `int j = start + threadIdx.x` wraps only above the largest int. If the loop would then reach before
- * a buffer, it does not run. So the next run has no wrap, and must show that it does not run either.
- */
-static void unwrap_start(struct lifter *lifter, struct loop *loop, struct slot *slot)
-{
-    node_ref cut = loop->carried[slot - loop->slots].first, index = loop->index;
-    if (lifter->failure || cut->op != IR_CAST || cut->type != ELEMENT_I32 || cut->args[0]->real ||
-        (loop->has_unwrapped && slot->start == cut))
-        return;
-    node_ref whole = cut->args[0], wrapped = ir_shift(whole, -((int64_t)1 << 32));
-    node_ref wraps =
-        lift_and(loop->path, lift_binary(IR_LT, lift_integer(lifter, INT32_MAX), whole));
-    if (slot->start == whole) {
-        if (!lift_proves(lift_and(wraps, loop->limits),
-                         lift_not(lift_at_start(loop->guard, index))))
-            restart(lifter, loop, slot, cut);
-        return;
+    for (size_t i = 0; i < loop->slot_count; i++) {
+        struct slot *slot = &loop->slots[i];
+        const struct memory *memory = lifter->locals[slot->local].operand.cells[slot->field].memory;
+        if (slot->step || !memory || memory->kind >= MEMORY_CHOICE)
+            continue;
+        node_ref first = access_divide(slot->start, element_size(memory->type));
+        slot->unit = first ? element_size(memory->type) : 0;
+        loop->carried[i].first = first ? first : slot->start;
     }
-    node_ref reaches = lift_at_start(access_bounds(lifter, loop->first_access), index);
-    loop->has_unwrapped =
-        slot->step && !loop->is_flagged &&
-        lift_proves(loop->path, lift_binary(IR_LE, lift_integer(lifter, INT32_MIN), whole)) &&
-        lift_proves(wraps, lift_by(IR_LE, wrapped, INT32_MAX)) &&
-        lift_proves(wraps, lift_not(lift_with(reaches, cut, wrapped)));
-    if (loop->has_unwrapped)
-        restart(lifter, loop, slot, whole);
+}
+
+static void count_in_bytes(struct lifter *lifter, struct loop *loop, struct slot *slot)
+{
+    slot->unit = 0;
+    loop->carried[slot - loop->slots].first = slot->start;
+    loop_run_again(lifter, loop);
 }
 
 /* The probe has only guessed at the counters, and at what stays as it is. */
@@ -430,11 +329,9 @@ static void check_probe(struct lifter *lifter, struct loop *loop)
                 agrees &= lift_same(lifter->path, now->cells[j].value, before->cells[j].value);
                 continue;
             }
-            node_ref done = ir_shift(loop->index, 1);
-            if (slot->step &&
-                !lift_same(lifter->path, stepped(lifter, loop, slot, now->cells[j].value),
-                           lift_affine(slot->start, slot->step, done)))
-                demote(lifter, loop, slot);
+            if (slot->unit && !lifter->failure && !access_divide(now->cells[j].value, slot->unit))
+                count_in_bytes(lifter, loop, slot);
+            wrap_check_step(lifter, loop, slot, now->cells[j].value);
             slot++;
         }
     }
@@ -482,6 +379,7 @@ static void run_iteration(struct lifter *lifter, struct loop *loop, node_ref cou
     loop->shuffles = lifter->shuffles;
     bool is_flagged = loop->is_flagged;
     loop_set_fences(lifter, loop);
+    swap_forget(lifter);
     node_ref test = enter(lifter, loop, count ? count : lift_integer(lifter, IR_UNBOUNDED));
     for (struct slot *slot = loop->slots; slot < loop->slots + loop->slot_count; slot++)
         if (slot->delayed)
@@ -499,10 +397,12 @@ static void run_iteration(struct lifter *lifter, struct loop *loop, node_ref cou
     mark(lifter, loop);
     for (size_t i = 0; i < loop->slot_count; i++)
         lifter->locals[loop->slots[i].local].path = lifter->path;
-    node_ref flags = lifter->flags;
+    node_ref flags = lifter->flags, limits = lifter->limits;
+    lifter->limits = lift_and(limits, loop->limits);
     lifter->flags = is_flagged ? lift_and(flags, lift_truth(loop->alive)) : flags;
     run_body(lifter, loop, !is_flagged);
     lifter->flags = flags;
+    lifter->limits = limits;
     loop->iterations.has_barrier = lifter->epoch != epoch;
     if (is_flagged && (loop->iterations.has_barrier ||
                        (lifter->shuffles != loop->shuffles && !ends_by_waves(lifter, loop))))
@@ -510,8 +410,7 @@ static void run_iteration(struct lifter *lifter, struct loop *loop, node_ref cou
                           "may end apart; a "
                           "loop up to a size, with a test inside, would lift");
     check_probe(lifter, loop);
-    for (struct slot *slot = loop->slots; slot < loop->slots + loop->slot_count; slot++)
-        unwrap_start(lifter, loop, slot);
+    wrap_check_loop(lifter, loop);
     lifter->accesses.count = loop->first_access;
     for (size_t i = 0; i < loop->memory_count; i++)
         if (loop->touches[i])
@@ -558,6 +457,17 @@ static void add_flags(struct lifter *lifter, struct loop *loop, node_ref goes_on
     loop_carry(loop, loop->alive, lifter->one, lift_and(running, goes_on));
 }
 
+static void find_rising(struct loop *loop)
+{
+    struct iterations *iterations = &loop->iterations;
+    for (size_t i = 0; i < loop->slot_count && iterations->rising_count < LIFT_MAX_RISING; i++) {
+        node_ref symbol = loop->carried[i].symbol, next = loop->carried[i].next;
+        if (!loop->slots[i].step && !symbol->real && !next->real && next->weight < 1000 &&
+            lift_proves(iterations->path, ir_binary(IR_LE, symbol, next)))
+            iterations->rising[iterations->rising_count++] = (struct rising){symbol, next};
+    }
+}
+
 static void collect(struct lifter *lifter, struct loop *loop, size_t alias_reads)
 {
     node_ref inside = loop->iterations.path, goes_on = NULL, breaks = NULL;
@@ -582,6 +492,7 @@ static void collect(struct lifter *lifter, struct loop *loop, size_t alias_reads
                                                     "one that is declared inside would lift");
         carried->in_order = carried->next = ir_select(running, carried->next, carried->symbol);
     }
+    find_rising(loop);
     for (size_t i = alias_reads; i < lifter->alias_reads.count; i++) {
         node_ref read = loop_finished(loop, lifter->alias_reads.items[i]);
         lifter->alias_reads.items[i] = read;
@@ -598,6 +509,7 @@ static void collect(struct lifter *lifter, struct loop *loop, size_t alias_reads
 static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref count)
 {
     size_t alias_reads = lifter->alias_reads.count, loop_locals = lifter->loop_locals;
+    count_in_elements(lifter, loop);
     loop->first_symbol = lifter->tensor_serial;
     lifter->loop_locals = loop->local_count;
     lifter->open_loops++;
@@ -608,6 +520,7 @@ static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref 
         restore_locals(lifter, loop);
         return;
     }
+    swap_forget(lifter);
     collect(lifter, loop, alias_reads);
     lifter->path = loop->path;
     const struct carried *alive = loop->is_flagged ? &loop->carried[loop->carried_count - 1] : NULL;
@@ -632,15 +545,81 @@ static void run_symbolically(struct lifter *lifter, struct loop *loop, node_ref 
         loop->outer->returns = true;
 }
 
+/* Inside a probe: a counter of this loop may go on as one of the loop around it. */
+static void guess_results(struct lifter *lifter, struct loop *loop)
+{
+    node_ref index = lift_index(lift_integer(lifter, IR_UNBOUNDED));
+    const struct slot *end = loop->slots + loop->slot_count;
+    for (const struct slot *slot = loop->slots; slot < end; slot++)
+        if (slot->step)
+            set_value(lifter, slot, lift_affine(slot->start, slot->step, index));
+    node_ref count = loop->is_counted ? lift_upper_limit(loop_test(lifter, loop), index) : NULL;
+    restore_locals(lifter, loop);
+    for (const struct slot *slot = loop->slots; slot < end; slot++) {
+        bool is_sure = count && slot->step && lifter->locals[slot->local].path == loop->path;
+        set_value(lifter, slot,
+                  is_sure ? lift_affine(slot->start, slot->step, lift_by(IR_MAX, count, 0))
+                          : lift_unknown_like(slot->start));
+    }
+}
+
+static void forget_variables(struct lifter *lifter, const struct loop *loop)
+{
+    for (const struct slot *slot = loop->slots; slot < loop->slots + loop->slot_count; slot++)
+        set_value(
+            lifter, slot,
+            swap_unknown(lifter, lifter->locals[slot->local].operand.cells[slot->field].type));
+}
+
+/* A loop that tries a swap until it succeeds, as the first one does. Any more must change nothing. */
+static void run_swaps(struct lifter *lifter, struct loop *loop)
+{
+    unsigned jumps = lifter->frame.jumps;
+    lift_catch_breaks(lifter, true);
+    node_ref test = loop_test(lifter, loop), left = lift_and(loop->path, lift_not(test));
+    lifter->path = lift_and(loop->path, test);
+    if (!loop->has_run && !ir_is_integer(lifter->path, 0)) {
+        run_body(lifter, loop, false);
+        test = ir_is_integer(lifter->path, 0) ? lifter->zero : loop_test(lifter, loop);
+        left = lift_or(left, lift_and(lifter->path, lift_not(test)));
+        lifter->path = lift_and(lifter->path, test);
+    }
+    node_ref again = lifter->path;
+    if (!ir_is_integer(again, 0)) {
+        size_t start = lifter->pool->steps;
+        unsigned meetings = lifter->epoch + lifter->shuffles, before = lifter->frame.jumps;
+        forget_variables(lifter, loop);
+        run_body(lifter, loop, false);
+        lifter->path = again;
+        forget_variables(lifter, loop);
+        loop_test(lifter, loop);
+        forget_variables(lifter, loop);
+        bool acts = lifter->epoch + lifter->shuffles != meetings || lifter->frame.jumps != before;
+        for (size_t i = 0; i < lifter->memory_count; i++)
+            acts |= lifter->memories[i]->written_at > start;
+        if (acts)
+            swap_fail(lifter);
+    }
+    left = lift_or(lift_or(left, again), lifter->breaking.broken);
+    lifter->path = lifter->frame.jumps == jumps ? loop->path : left;
+}
+
 static void run(struct lifter *lifter, struct loop *loop, bool may_unroll)
 {
+    unsigned swaps = lifter->swaps;
     probe(lifter, loop);
+    bool retries = lifter->swaps != swaps && !loop->is_counted;
+    lifter->swaps = swaps;
     if (lifter->probing) {
-        for (size_t i = 0; i < loop->slot_count; i++)
-            set_value(lifter, &loop->slots[i], lift_unknown_like(loop->carried[i].symbol));
+        guess_results(lifter, loop);
         return;
     }
     lifter->breaking.broken = lifter->zero;
+    if (retries) {
+        run_swaps(lifter, loop);
+        return;
+    }
+    wrap_cut_starts(lifter, loop);
     node_ref count = loop->is_counted ? trip_count(lifter, loop) : NULL;
     bool is_short = count && count->op == IR_INTEGER && count->integer <= lifter->unrolls_up_to;
     if (may_unroll && (!loop->is_counted || is_short))
@@ -676,9 +655,13 @@ void lift_loop(struct lifter *lifter, const json_t *test, const json_t *body, co
 void lift_do_loop(struct lifter *lifter, const json_t *test, const json_t *body)
 {
     struct breaking outer = lift_catch_breaks(lifter, true);
+    node_ref path = lifter->path;
+    unsigned jumps = lifter->frame.jumps, swaps = lifter->swaps;
     run_body(lifter, &(struct loop){test, body}, false);
+    lifter->swaps = swaps;
     if (!ir_is_integer(lifter->path, 0))
-        lift_loop(lifter, test, body, NULL);
-    lifter->path = lift_or(lifter->path, lifter->breaking.broken);
+        run_loop(lifter, (struct loop){test, body, .has_run = true}, true);
+    lifter->path =
+        lifter->frame.jumps == jumps ? path : lift_or(lifter->path, lifter->breaking.broken);
     lifter->breaking = outer;
 }

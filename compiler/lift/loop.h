@@ -1,4 +1,5 @@
-/* What the two parts of the lifter's loops share: loop.c runs one, and loop_memory.c follows its writes. */
+/* What the parts of the lifter's loops share: loop.c runs one, wrap.c checks its counters, and
+ * loop_memory.c follows its writes. */
 #ifndef GAIA_COMPILER_LIFT_LOOP_H
 #define GAIA_COMPILER_LIFT_LOOP_H
 
@@ -12,6 +13,10 @@ struct slot {
     node_ref start;   /* of a counter: its first value, wherever the loop runs at all */
     node_ref delayed; /* its value, where it only keeps something from the iteration before */
     node_ref marked;  /* its value at the last mark() */
+    size_t unit; /* of a pointer: the bytes that it is counted in, which keeps it aligned; or 0 */
+    node_ref
+        lost_step; /* of a counter that may wrap, until a run with a symbol shows what that does */
+    bool would_stray; /* after a wrap */
     bool is_tested;   /* the loop's test changes it, once more than the body runs */
     bool is_lost;     /* a pointer that each iteration sets for itself */
 };
@@ -25,13 +30,17 @@ struct echo {
 struct loop {
     const json_t *test, *body, *step;
     node_ref path, index, guard;
-    node_ref limits; /* what holds of the ints that its test compares */
+    node_ref limits;     /* what holds of the ints that its test compares */
+    node_ref cut_limits; /* the same, from the run in which the counter's first value could wrap */
+    struct bound bound;  /* where that is all of its test that moves; else it has no value */
+    bool trusts_end;     /* its counter is taken not to wrap, since it would then never end */
     size_t local_count, memory_count;
     struct local *before;
     bool *touches;     /* by memory */
     bool *keeps_order; /* by memory: its writes may meet those of other iterations */
     size_t *fences;    /* by memory: the position of the loop's fence among its writes */
     bool is_counted;
+    bool has_run; /* once already, as the body of a `do` has */
     bool breaks, returns;
     bool is_flagged;    /* it has that flag */
     bool runs_again;    /* the failure of this run is one that the next will not have */
@@ -51,6 +60,24 @@ struct loop {
     struct carried *carried; /* first the slots, then the elements of memory, then the rest */
     size_t carried_count;
 };
+
+/* loop.c */
+
+node_ref loop_test(struct lifter *lifter, const struct loop *loop);
+
+/* wrap.c */
+
+/* Stops this run of the loop, for one with better guesses. */
+void loop_run_again(struct lifter *lifter, struct loop *loop);
+/* Gives each unsigned counter whose first value comes from data that value itself. */
+void wrap_cut_starts(struct lifter *lifter, struct loop *loop);
+/* Runs the test as if no counter wrapped, and then proves that by induction. */
+node_ref wrap_test(struct lifter *lifter, struct loop *loop);
+/* After the body, which has left a variable at `next`; and then once for the loop. */
+void wrap_check_step(struct lifter *lifter, struct loop *loop, struct slot *slot, node_ref next);
+void wrap_check_loop(struct lifter *lifter, struct loop *loop);
+
+/* loop_memory.c */
 
 node_ref loop_symbol(struct lifter *lifter, enum element type);
 void loop_carry(struct loop *loop, node_ref symbol, node_ref first, node_ref next);

@@ -51,6 +51,13 @@ static node_ref pick(enum ir_op op, node_ref a, node_ref b)
     return lift_select(lift_binary(IR_LT, op == IR_MAX ? a : b, op == IR_MAX ? b : a), b, a);
 }
 
+static bool fits_24_bits(node_ref value, bool is_signed)
+{
+    struct lifter *lifter = lifter_of(value);
+    return lift_proves(
+        lifter->path, lift_within(ir_shift(value, is_signed << 23), lift_integer(lifter, 1 << 24)));
+}
+
 /* A function of the IR by its plain name, or NULL. */
 static node_ref plain_maths(struct lifter *lifter, const struct call *call, const char *name)
 {
@@ -74,8 +81,9 @@ static node_ref plain_maths(struct lifter *lifter, const struct call *call, cons
     for (size_t i = 0; call->count == 2 && i < ARRAY_SIZE(operators); i++)
         if (call_is(name, operators[i].names) && (a->real || operators[i].op >= IR_MIN))
             return compares ? pick(operators[i].op, a, b) : lift_typed(operators[i].op, a, b, type);
-    if (b && !strcmp(name, "mul24") && lift_fits(a, ELEMENT_U16) && lift_fits(b, ELEMENT_I16))
-        return lift_binary(IR_MUL, a, b);
+    if (b && call_is(name, "mul24 umul24") && fits_24_bits(a, *name != 'u') &&
+        fits_24_bits(b, *name != 'u'))
+        return lift_convert(lift_binary(IR_MUL, a, b), ELEMENT_U32, type);
     if (b && call_is(name, "fma hfma"))
         return multiply_and_add(a, b, call_argument(lifter, call, 2, type));
     if (call_is(name, "abs fabs labs llabs habs"))

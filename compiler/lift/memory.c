@@ -319,6 +319,8 @@ void memory_write(struct lifter *lifter, struct memory *memory, node_ref subscri
     memory->written_at = ++lifter->pool->steps;
     if (lifter->probing)
         return;
+    if (memory->buffer)
+        memory->buffer->seen.count = 0;
     if (memory->tensor && memory->tensor->role == IR_ROLE_INPUT) {
         lift_fail(lifter, "it writes '%s', which it declares as const; a plain pointer would lift",
                   memory->name);
@@ -338,8 +340,14 @@ void memory_write(struct lifter *lifter, struct memory *memory, node_ref subscri
                   "it takes places from '%s' by an atomic, and changes it again; one such "
                   "change in each thread would lift",
                   memory->name);
-    struct write write = {{0},           lifter->path,          subscript, value, atomic,
-                          lifter->epoch, .where = lifter->where};
+    struct write write = {{0},
+                          lifter->path,
+                          subscript,
+                          value,
+                          atomic,
+                          lifter->epoch,
+                          .where = lifter->where,
+                          .time = memory->written_at};
     if (memory->kind == MEMORY_SHARED && !atomic && lift_is_of_thread(subscript))
         add_cell(lifter, memory, &write);
     if (atomic || !join(memory, &write))

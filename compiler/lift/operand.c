@@ -102,6 +102,11 @@ static struct ir_list list_offsets(struct lifter *lifter, const struct operand *
             lift_fail(lifter, "it reaches outside a variable");
         return offsets;
     }
+    /* A choice among all its elements at each turn is far slower than the loop written out. */
+    for (unsigned i = 0; lifter->holds_short_arrays && !offset->loads && i < offset->free_count;
+         i++)
+        if (offset->free[i]->args[1]->op != IR_INTEGER)
+            lift_fail(lifter, "it walks a local array; one length in the contract would lift");
     size_t step = size & -size;
     while (step > 1 && !access_divide(offset, step))
         step /= 2;
@@ -191,6 +196,11 @@ struct operand operand_load(struct lifter *lifter, struct operand operand)
     return value;
 }
 
+static node_ref resolve_by(void *facts, node_ref node)
+{
+    return lift_resolve(node, facts);
+}
+
 void operand_assign(struct lifter *lifter, struct operand target, struct operand value)
 {
     value = operand_load(lifter, value);
@@ -217,11 +227,13 @@ void operand_assign(struct lifter *lifter, struct operand target, struct operand
     if (!local)
         return;
     FOR_EACH_NODE (offset, list_offsets(lifter, &target, local)) {
-        node_ref condition = lift_and(lift_resolve(lifter->path, local->path),
-                                      lift_binary(IR_EQ, target.offset, offset));
+        node_ref is_here = lift_binary(IR_EQ, target.offset, offset);
+        node_ref condition = lift_and(lift_resolve(lifter->path, local->path), is_here);
         for (unsigned i = 0; i < value.count; i++) {
             struct cell cell = value.cells[i];
             cell.offset += (size_t)offset->integer;
+            if (is_here->op != IR_INTEGER)
+                cell.value = lift_rewrite(cell.value, resolve_by, (void *)is_here);
             cells_write(lifter, &local->operand, cell, condition,
                         target.memory->variable >= lifter->loop_locals);
         }

@@ -205,7 +205,9 @@ static node_ref translate_anew(struct writer *writer, node_ref node, bool guarde
 
 static node_ref translate(struct writer *writer, node_ref node, bool guarded)
 {
-    node_ref result = ir_map_get(&writer->done[guarded], node);
+    /* A loop that runs anyway serves under a guard too. */
+    node_ref result = ir_map_get(&writer->done[false], node);
+    result = result && ir_is_loop(node) ? result : ir_map_get(&writer->done[guarded], node);
     if (!result) {
         result = translate_anew(writer, node, guarded);
         ir_map_put(&writer->done[guarded], node, result);
@@ -301,6 +303,10 @@ static struct ir_statement statement_of(struct writer *writer, const struct laun
 void lift_write_statements(struct lifter *lifter, struct launch_store *stores, size_t count)
 {
     struct writer writer = {lifter};
+    for (; count && ir_is_stop(stores->tensor); stores++, count--) {
+        struct ir_statement stop = statement_of(&writer, stores, 1);
+        *ARRAY_PUSH(lifter->ir->statements, lifter->ir->statement_count) = stop;
+    }
     struct ir_statement *statements = xcalloc(count, sizeof *statements);
     for (size_t done = 0; done < count; done++) {
         size_t next = done;

@@ -76,7 +76,6 @@ struct operand lift_unsupported(struct lifter *lifter, const json_t *node)
         {"AtomicExpr", "it uses an atomic builtin; atomicAdd, atomicMax and atomicMin would lift"},
         {"ExtVectorElementExpr",
          "it names a lane of a clang vector; a subscript such as v[0] would lift"},
-        {"StmtExpr", "it has statements inside an expression; a function would lift"},
         {"SizeOfPackExpr", "it uses 'sizeof...'; a template argument with that number would lift"},
         {"ArrayInitLoopExpr",
          "it copies an array into a lambda or a struct; a reference to it would lift"},
@@ -108,11 +107,16 @@ struct ir_tensor *lift_symbol(struct lifter *lifter, enum element type, unsigned
     return pool_copy(lifter->pool, &symbol);
 }
 
+struct ir_tensor *lift_symbol_because(struct lifter *lifter, enum element type, const char *why)
+{
+    struct ir_tensor *tensor = lift_symbol(lifter, type, 0);
+    ((struct symbol *)tensor)->why = why;
+    return tensor;
+}
+
 node_ref lift_unknown_because(node_ref like, const char *why)
 {
-    node_ref node = lift_unknown_like(like);
-    ((struct symbol *)node->tensor)->why = why;
-    return node;
+    return ir_load(like->pool, lift_symbol_because(lifter_of(like), like->type, why), NULL);
 }
 
 node_ref lift_fail_on_unknown(node_ref node)

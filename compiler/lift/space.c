@@ -233,6 +233,36 @@ static bool drop_idle(struct space *space)
     return false;
 }
 
+bool lift_is_stricter(node_ref guard, node_ref other)
+{
+    if (guard->op != IR_LT || other->op != IR_LT || guard->args[0]->real || other->args[0]->real ||
+        lift_may_be_vast(guard->args[0]) || lift_may_be_vast(guard->args[1]))
+        return false;
+    node_ref more = lift_binary(IR_SUB, lift_binary(IR_SUB, guard->args[0], guard->args[1]),
+                                lift_binary(IR_SUB, other->args[0], other->args[1]));
+    return !more->loads && ir_is_natural(more);
+}
+
+/* A loop over chunks tests each chunk's start, which the test of each element makes needless. */
+static void drop_chunk_tests(struct space *space, node_ref fast, node_ref slow)
+{
+    SCOPED(ir_list) guards = lift_conjuncts(space->condition);
+    node_ref condition = lifter_of(fast)->one;
+    for (size_t i = 0; i < guards.count; i++) {
+        node_ref guard = guards.items[i], own = guard;
+        for (size_t j = 0; j < guards.count && ir_depends(own, slow) && !ir_depends(guard, fast);
+             j++)
+            if (ir_depends(guards.items[j], fast) && lift_is_stricter(guards.items[j], own))
+                guard = guards.items[j];
+        if (guard != own) {
+            space->value = lift_assume(space->value, own);
+            space->subscript = lift_assume(space->subscript, own);
+        }
+        condition = lift_and(condition, guard);
+    }
+    space->condition = condition;
+}
+
 static bool merge_pair(struct space *space, node_ref fast, node_ref slow)
 {
     if (fast == slow || is_unbounded(fast) || !uses(space, fast) || !uses(space, slow))
@@ -243,6 +273,8 @@ static bool merge_pair(struct space *space, node_ref fast, node_ref slow)
     node_ref both = lift_index(extent);
     node_ref skipped = lift_binary(IR_MUL, slow, fast->args[1]);
     struct space trial = *space;
+    if (is_unbounded(slow))
+        drop_chunk_tests(&trial, fast, slow);
     replace_index(&trial, fast, lift_binary(IR_SUB, both, skipped), both);
     if (uses(&trial, slow))
         return false;

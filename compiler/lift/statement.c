@@ -47,6 +47,10 @@ void lift_declaration(struct lifter *lifter, const json_t *node, bool is_outer)
     bool shared = child_of_kind(node, "CUDASharedAttr") != NULL;
     /* One that can change between launches is a parameter, so any other keeps its first value. */
     bool lasts = is_outer || TEXT_MATCHES(storage ? storage : "", "static", "extern");
+    bool is_fixed = lasts || json_get_bool(node, "constexpr");
+    bool is_short = type->kind == TYPE_ARRAY && !shared && !is_fixed &&
+                    type->size <= IR_MAX_STATES * element_size(access_element_for(lifter, type));
+    lifter->has_short_arrays |= is_short;
     if (!shared && lasts && !first) {
         lift_fail(lifter, "it uses '%s', whose value Gaia cannot see; a parameter would lift",
                   name);
@@ -55,9 +59,9 @@ void lift_declaration(struct lifter *lifter, const json_t *node, bool is_outer)
             lifter,
             "it returns '%s', whose copy the compiler may leave out; the default copy would lift",
             name);
-    } else if (shared || type->kind == TYPE_ARRAY) {
-        declare_memory(lifter, node, first, shared, lasts || json_get_bool(node, "constexpr"));
-    } else if (first && type->kind != TYPE_RECORD) {
+    } else if (shared || (type->kind == TYPE_ARRAY && !(is_short && lifter->holds_short_arrays))) {
+        declare_memory(lifter, node, first, shared, is_fixed);
+    } else if (first && type->kind != TYPE_RECORD && !is_short) {
         operand_bind(lifter, id, type, lift_expression(lifter, first));
     } else {
         struct operand place = operand_declare(lifter, id, cells_blank(lifter, type));

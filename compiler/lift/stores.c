@@ -30,9 +30,30 @@ static bool moves_target(const struct space *space, node_ref index)
     return moves;
 }
 
-/* Reduces over the indices that do not move the target. What is still scattered stays atomic. */
-static void fold_atomics(struct lifter *lifter, struct space *space, const struct ir_tensor *tensor)
+/* Whether an earlier write may reach the same element, so that its old contents are not what this finds. */
+static bool follows_another(struct lifter *lifter, const struct memory *memory,
+                            const struct write *write, bool unlike)
 {
+    for (const struct write *other = memory->writes; other < write; other++) {
+        bool is_like = other->atomic == write->atomic && other->swapping == write->swapping;
+        bool are_constants = ir_is_size(other->subscript) && ir_is_size(write->subscript);
+        if (!(unlike && is_like) &&
+            !(are_constants &&
+              lift_proves(NULL, ir_binary(IR_NE, other->subscript, write->subscript))) &&
+            !ir_never_meet(&lifter->facts, other->subscript, write->subscript))
+            return true;
+    }
+    return false;
+}
+
+/* Reduces over the indices that do not move the target. What is still scattered stays atomic. */
+static void fold_atomics(struct lifter *lifter, struct space *space, const struct memory *memory,
+                         const struct write *write)
+{
+    const struct ir_tensor *tensor = memory->tensor;
+    enum swapping swapping = write->swapping;
+    if (swapping == SWAP_STICKS && follows_another(lifter, memory, write, true))
+        swap_fail(lifter);
     struct space folded = *space;
     struct index_set meeting = {0};
     folded.indices.count = 0;
@@ -41,24 +62,38 @@ static void fold_atomics(struct lifter *lifter, struct space *space, const struc
         index_set_add(moves_target(space, index) ? &folded.indices : &meeting, index);
     }
     folded.condition = lift_part(space->condition, &meeting, false);
-    if (space->op != IR_ADD && !memory_is_one_to_one(lifter, &folded))
+    node_ref old = ir_load(lifter->pool, tensor, &space->subscript);
+    if (space->op != IR_ADD &&
+        (follows_another(lifter, memory, write, false) || !memory_is_one_to_one(lifter, &folded))) {
+        if (swapping == SWAP_STICKS)
+            space->condition = lift_and(space->condition, ir_binary(IR_EQ, old, old));
         return;
-    node_ref guard = lift_part(space->condition, &meeting, true);
+    }
+    node_ref guard = lift_part(space->condition, &meeting, true), each = space->value;
     folded.value = lift_reduce(space->op, &meeting, guard, space->value);
     /* An element that no thread reaches need not exist. */
-    if (guard != lifter->one &&
-        !lift_is_valid(folded.condition, ir_load(lifter->pool, tensor, &space->subscript)))
+    if (guard != lifter->one && !lift_is_valid(folded.condition, old))
         folded.condition = lift_and(folded.condition,
                                     lift_truth(lift_reduce(IR_ADD, &meeting, guard, lifter->one)));
     *space = folded;
     if (space->op == IR_ADD)
         return;
+    node_ref best = space->value;
+    if (swapping == SWAP_REPLACES && old->real) {
+        /* The reduction of no number is an infinity, which must not replace a NaN. */
+        guard = lift_is_never_nan(each) ? guard : lift_and(guard, ir_binary(IR_EQ, each, each));
+        node_ref numbers = lift_reduce(IR_ADD, &meeting, guard, ir_number(lifter->pool, 1));
+        best = ir_select(lift_truth(numbers), best, ir_number(lifter->pool, NAN));
+    }
+    bool rises = space->op == IR_MAX;
     space->value =
-        ir_binary(space->op, ir_load(lifter->pool, tensor, &space->subscript), space->value);
+        swapping == SWAP_STICKS
+            ? ir_select(ir_binary(IR_LT, rises ? old : best, rises ? best : old), best, old)
+            : ir_binary(space->op, old, best);
     space->op = IR_PLAIN;
 }
 
-static struct space whole_launch(struct lifter *lifter, const struct ir_tensor *tensor,
+static struct space whole_launch(struct lifter *lifter, const struct memory *memory,
                                  const struct write *write)
 {
     struct space space = {{0},
@@ -76,7 +111,7 @@ static struct space whole_launch(struct lifter *lifter, const struct ir_tensor *
     for (unsigned i = 0; i < loose; i++)
         index_set_add(&space.indices, write->indices.items[i]);
     if (write->atomic == IR_ADD)
-        space.condition = without_zero_test(lifter, &space, tensor->type);
+        space.condition = without_zero_test(lifter, &space, memory->type);
     space.subscript = ticket_join(space.subscript);
     space.condition = ticket_join(space.condition);
     space.value = ticket_join(space.value);
@@ -89,8 +124,10 @@ static struct space whole_launch(struct lifter *lifter, const struct ir_tensor *
         space.value = lift_select(condition, lift_assume(space.value->args[1], condition),
                                   space.value->args[2]);
     }
-    if (write->atomic)
-        fold_atomics(lifter, &space, tensor);
+    if (memory->stop)
+        space.op = IR_PLAIN;
+    else if (write->atomic)
+        fold_atomics(lifter, &space, memory, write);
     for (unsigned i = 0; i < space.indices.count; i++) {
         /* Where the condition picks among them, a kernel that has no race lets one store. */
         if (!write->atomic && !ir_depends(space.subscript, space.indices.items[i]) &&
@@ -102,7 +139,7 @@ static struct space whole_launch(struct lifter *lifter, const struct ir_tensor *
     for (unsigned i = loose; i < write->indices.count; i++)
         index_set_add(&space.indices, write->indices.items[i]);
     ranges_close(&space);
-    if (space.op == IR_PLAIN && space.value->op == IR_CAST && space.value->type == tensor->type)
+    if (space.op == IR_PLAIN && space.value->op == IR_CAST && space.value->type == memory->type)
         space.value = space.value->args[0];
     return space;
 }
@@ -245,12 +282,34 @@ static bool uses_geometry(const struct ir_statement *statement)
     return false;
 }
 
+/* They come in the order of the source, since each may keep a later one from a stray read. */
+static size_t list_stops(struct lifter *lifter, struct launch_store **stores)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < lifter->memory_count; i++) {
+        const struct memory *memory = lifter->memories[i];
+        const struct ir_tensor *tensor =
+            memory->stop && memory->write_count ? stop_declare(lifter, memory) : NULL;
+        for (size_t j = 0; tensor && j < memory->write_count; j++) {
+            lifter->where = memory->writes[j].where;
+            struct launch_store stop = {tensor, whole_launch(lifter, memory, &memory->writes[j]),
+                                        lifter->where, memory->writes[j].time};
+            *ARRAY_PUSH(*stores, count) = stop;
+            size_t at = count - 1;
+            for (; at && (*stores)[at - 1].time > stop.time; at--)
+                (*stores)[at] = (*stores)[at - 1];
+            (*stores)[at] = stop;
+        }
+    }
+    return count;
+}
+
 void lift_finish(struct lifter *lifter)
 {
     check_aliases(lifter);
     struct launch_store *stores = NULL;
-    size_t count = 0;
     lifter->path = lifter->one;
+    size_t stop_count = list_stops(lifter, &stores), count = stop_count;
     for (size_t i = 0; i < lifter->memory_count && !lifter->failure; i++) {
         struct memory *memory = lifter->memories[i];
         if (!memory->tensor || !memory->write_count ||
@@ -259,7 +318,7 @@ void lift_finish(struct lifter *lifter)
         memory_drop_hidden(lifter, memory, 0);
         for (size_t j = 0; j < memory->write_count; j++) {
             lifter->where = memory->writes[j].where;
-            struct space space = whole_launch(lifter, memory->tensor, &memory->writes[j]);
+            struct space space = whole_launch(lifter, memory, &memory->writes[j]);
             if (count && stores[count - 1].tensor == memory->tensor &&
                 overwrites(&space, &stores[count - 1].space))
                 count--;
@@ -268,9 +327,10 @@ void lift_finish(struct lifter *lifter)
                     (struct launch_store){memory->tensor, space, lifter->where};
         }
     }
-    check_views(lifter, stores, count);
+    if (count > stop_count)
+        check_views(lifter, stores + stop_count, count - stop_count);
     lifter->where = NULL;
-    if (!count)
+    if (count == stop_count)
         lift_fail(lifter, "it stores nothing at any launch of its contract");
     if (!lifter->failure)
         lift_write_statements(lifter, stores, count);

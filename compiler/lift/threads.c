@@ -19,6 +19,7 @@ node_ref lift_coordinate(struct lifter *lifter, const char *name, int axis)
 node_ref lift_barrier(struct lifter *lifter)
 {
     lifter->epoch++;
+    swap_forget(lifter);
     lifter->barrier_path = lifter->path;
     for (size_t i = 0; i < lifter->memory_count && !lifter->probing; i++)
         halo_join(lifter, lifter->memories[i]);
@@ -62,6 +63,7 @@ node_ref lift_shuffle(struct lifter *lifter, const char *mode, node_ref value, n
     if (lifter->probing)
         return lift_unknown_like(value);
     lifter->shuffles++;
+    swap_forget(lifter);
     int64_t together = lanes_together(lifter);
     node_ref formula = exchange_from(value, source), size = lift_integer(lifter, together);
     if (together < lifter->wave_size && !lift_at_most(width, size))
@@ -94,6 +96,7 @@ node_ref lift_vote(struct lifter *lifter, const char *name, node_ref condition, 
             condition,
             "it takes a vote in a wave that may not be full; a block of whole waves would lift");
     lifter->shuffles++;
+    swap_forget(lifter);
     struct index_set threads = lift_thread_indices(lifter);
     node_ref path = lift_part(exchange_settle(lifter->path), &threads, true);
     node_ref member = lift_index(lift_integer(lifter, size)), own = exchange_own_number(lifter);
@@ -116,6 +119,38 @@ node_ref lift_vote(struct lifter *lifter, const char *name, node_ref condition, 
         return lift_by(asks_all ? IR_EQ : IR_NE, lift_at_start(votes, member), 0);
     node_ref count = lift_reduce_over(IR_ADD, member, lifter->one, votes);
     return text_ends_with(name, "count") ? count : lift_by(asks_all ? IR_EQ : IR_NE, count, 0);
+}
+
+/* Whether a bit is set, where the bits are a ballot's, or some of those; otherwise NULL. */
+static node_ref vote_in(node_ref bits, node_ref place, int64_t width)
+{
+    const node_ref *args = bits->args;
+    if (bits->op == IR_CAST && !args[0]->real && 8 * (int64_t)element_size(bits->type) >= width)
+        return vote_in(args[0], place, width);
+    for (int side = 0; side < 2 && bits->op == IR_BIT_AND; side++) {
+        node_ref vote = vote_in(args[side], place, width), mask = args[!side];
+        if (!vote)
+            continue;
+        node_ref power = ir_shift(mask, 1);
+        bool is_prefix =
+            power->op == IR_SHL && ir_is_integer(power->args[0], 1) &&
+            lift_proves(NULL, lift_within(power->args[1], lift_integer(lifter_of(bits), 64)));
+        return lift_and(
+            vote, is_prefix ? lift_binary(IR_LT, place, power->args[1])
+                            : lift_truth(lift_by(IR_BIT_AND, ir_binary(IR_SHR, mask, place), 1)));
+    }
+    if (!ir_is_reduction(bits, IR_BIT_OR) || args[1]->op != IR_SHL || args[1]->args[1] != args[0] ||
+        !operator_gives_truth(args[1]->args[0]->op) || !ir_is_size(args[0]->args[1]))
+        return NULL;
+    return lift_and(lift_binary(IR_LT, place, args[0]->args[1]),
+                    lift_with(args[1]->args[0], args[0], place));
+}
+
+node_ref lift_count_votes(node_ref bits, int64_t width)
+{
+    struct lifter *lifter = lifter_of(bits);
+    node_ref place = lift_index(lift_integer(lifter, width)), vote = vote_in(bits, place, width);
+    return vote ? lift_reduce_over(IR_ADD, place, vote, lifter->one) : NULL;
 }
 
 /* A group has no state, since its type says all. */

@@ -54,9 +54,10 @@ static void add_kernel(size_t index, const char *clauses, struct buf *out)
     add_signature(&kernel.signature, out);
     assert_ok(contract_check_syntax(clauses, (struct position){0}, &err), err);
     assert_ok(contract_parse(&contract, &kernel.signature, clauses, true, &err), err);
-    SCOPED_TEXT *text = lift_kernel(&kernel, &contract, gpu_find("MI210", NULL), &err);
+    lift_attach(&kernel, &contract, gpu_find("MI210", NULL));
+    const char *text = kernel.ir_text;
     buf_puts(out, text ? strstr(text, "\n\n") + 2 : "no lift\n");
-    if (!text && kernel_untestable_deed(&kernel))
+    if (kernel_untestable_deed(&kernel))
         buf_printf(out, "it %s\n", kernel_untestable_deed(&kernel));
 }
 

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "compiler/ir/ir.h"
+#include "compiler/lift/region.h"
 #include "kernel/analysis/unit.h"
 #include "kernel/mark.h"
 #include "kernel/toolchain.h"
@@ -27,7 +28,10 @@ static void add_lifted(const struct unit *unit, size_t index, const char *clause
         ir_free(ir);
         buf_puts(out, strstr(text, "\n\n") + 2);
     } else {
+        SCOPED(lifted_region) region;
         buf_printf(out, "%s\n", err.message);
+        if (lifted_region_find(&region, &kernel, &contract, gpu_find("MI210", NULL)))
+            buf_printf(out, "where %s:\n%s", region.condition, strstr(region.ir_text, "\n\n") + 2);
     }
     free(text);
     contract_release(&contract);
@@ -75,12 +79,18 @@ TEST(types_calls_and_recurrences_lift_or_say_why_not)
     expect_lifted(DATA "lift_reach.hip", DATA "lift_reach.txt");
 }
 
+TEST(idioms_lift_and_their_near_misses_do_not)
+{
+    expect_lifted(DATA "lift_idioms.hip", DATA "lift_idioms.txt");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernels_lift_to_what_they_compute),
         cmocka_unit_test(what_is_not_proved_stays_or_does_not_lift),
         cmocka_unit_test(types_calls_and_recurrences_lift_or_say_why_not),
+        cmocka_unit_test(idioms_lift_and_their_near_misses_do_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
