@@ -92,7 +92,7 @@ void packing_init(struct packing *packing, const struct generator_input *input,
     double threads = fixed(contract, CONTRACT_BLOCK_X) * fixed(contract, CONTRACT_BLOCK_Y) *
                      fixed(contract, CONTRACT_BLOCK_Z);
     double bytes = ceil(fixed(contract, CONTRACT_SHARED) / SHARED_ALIGNMENT) * SHARED_ALIGNMENT;
-    bool shares = kernel->uses_barrier || kernel->uses_shared;
+    bool shares = thread->shares;
     *packing = (struct packing){0};
     if (input->gpu->vendor != GPU_VENDOR_AMD || isnan(threads + bytes) || kernel->polls ||
         (shares && threads > input->gpu->wave_size) || kernel->syntax->uses_libraries ||

@@ -92,8 +92,7 @@ static struct layout_freedom find_freedom(const struct rewritten *rewritten)
     const struct kernel *kernel = rewritten->input->kernel;
     const bool *has_axis = rewritten->facts.has_axis;
     bool can_move = !kernel->uses_wave_operations && !kernel->syntax->helpers_read_position;
-    bool works_alone = !kernel->uses_wave_operations && !kernel->uses_barrier &&
-                       !kernel->uses_shared && !kernel->polls;
+    bool works_alone = !kernel->uses_wave_operations && !rewritten->thread.shares && !kernel->polls;
     return (struct layout_freedom){works_alone && (can_move || rewritten->thread.helpers_follow),
                                    can_move,
                                    rewritten->packing.packed,

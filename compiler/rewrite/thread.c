@@ -94,7 +94,9 @@ int thread_function_init(struct thread_function *thread, const struct kernel *ke
     const struct signature *signature = &kernel->signature;
     bool has_variables = signature_has_variables(signature);
     SCOPED(strvec) arguments = {0};
-    *thread = (struct thread_function){0};
+    /* A variable that the compiler drops from the original may stay in a rewrite. */
+    *thread = (struct thread_function){.shares = kernel->uses_barrier || kernel->uses_shared ||
+                                                 mentions(kernel->source, "__shared__", false)};
     buf_puts(&thread->before, syntax->before);
     buf_puts(&thread->after, syntax->after);
     buf_puts(&thread->body, has_variables ? "{\n" : "");

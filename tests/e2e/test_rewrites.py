@@ -32,7 +32,7 @@ def test_the_first_rewrite_agrees_with_the_original(module_user, kernel, parts, 
     assert report["status"] == "accepted" and report["speedup"] > gain
 
 
-@pytest.mark.parametrize("kernel", ["stubborn", "patient"])
+@pytest.mark.parametrize("kernel", ["stubborn", "patient", "forwarded"])
 def test_what_is_not_proved_stays_as_it_is(module_user, kernel):
     source = first_rewrite(module_user, kernel)
     assert "gaia_turns = false" in source and "gaia_kernel<true, 0>" in source

@@ -90,3 +90,12 @@ __global__ void patient(const float *x, volatile int *done, int n)
     table[i % 20] = x[i];
     done[i] = Flags{1}.low + (expf(table[blockIdx.x % 20]) > 2);
 }
+
+// The compiler drops this array, but threads of two blocks must not meet in it where it stays.
+// gaia: optimize n=1..9000 x[n*128] grid(n) block(128) at(n=9000)
+__global__ void forwarded(float *x, int n)
+{
+    __shared__ float own[128];
+    own[threadIdx.x] = x[blockIdx.x * 128 + threadIdx.x];
+    x[blockIdx.x * 128 + threadIdx.x] = own[threadIdx.x] + Flags{1}.low;
+}
