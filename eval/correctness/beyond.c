@@ -4,6 +4,8 @@
  */
 #include "eval/judgement.h"
 
+#include <sys/param.h>
+
 enum {
     MOST_ROOM = 1 << 23, /* bytes */
     MOST_QUOTED = 8,
@@ -59,14 +61,20 @@ static void follow(struct pursuit *pursuit, struct recipe recipe)
     }
 }
 
-/* A key that is also an index must be allowed to be that large. */
+/* One buffer at a time holds the key, whose size would drown the other values of a table. */
 static void follow_key(struct pursuit *pursuit, struct recipe recipe, double key)
 {
-    recipe.quoted = key;
-    follow(pursuit, recipe);
-    if (recipe.bounded && key >= (double)recipe.bound && key < MOST_ROOM) {
-        recipe.bound = (int64_t)key + 1;
-        follow(pursuit, recipe);
+    const struct trial *model = pursuit->model;
+    for (int i = 0; i < (int)model->contract->signature->count && i < 64; i++) {
+        if (!job_is_buffer(&model->arguments[i]) || model->overwritten >> i & 1)
+            continue;
+        struct recipe keyed = recipe;
+        keyed.quoted = key;
+        keyed.lead = i;
+        /* A key that is also an index must be allowed to be that large. */
+        if ((recipe.bounded >> i & 1) && key < MOST_ROOM)
+            keyed.bound = MAX(recipe.bound, (int64_t)key + 1);
+        follow(pursuit, keyed);
     }
 }
 

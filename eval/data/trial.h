@@ -57,7 +57,7 @@ struct recipe {
     size_t width;    /* 0: it is one row */
     bool by_columns; /* columns get what rows otherwise would */
     bool upper;      /* sentinels or a flood are the greatest value, and not the least */
-    /* Bit i: parameter i has about `room` bytes more than its length. */
+    /* Bit i: parameter i has about `room` bytes more than its length. Only the lead then has `quoted`. */
     uint64_t lengthened;
     size_t room;
     /* A launch whose data to use where they fit, or NULL. Filling clears it if none do. */

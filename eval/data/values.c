@@ -21,7 +21,7 @@ struct draw {
     enum style style;
     const struct recipe *recipe;
     struct random *rng;
-    bool ranged;
+    bool ranged, quotes;
     struct value low, high;
     int64_t few[3]; /* the integers of STYLE_TIES within a range */
 };
@@ -204,7 +204,7 @@ static void fill_free(const struct draw *draw)
             cells_set(&cells, i, next_float(draw));
         else
             cells_set_int(&cells, i, next_int(draw));
-    if (draw->recipe->quoted != 0)
+    if (draw->quotes)
         add_quoted(draw);
     size_t specials =
         draw->style == STYLE_INFINITE ? ARRAY_SIZE(infinities) : draw->style == STYLE_NAN;
@@ -328,6 +328,7 @@ static void add_strays(const struct draw *draw)
     enum element element = draw->cells.element;
     struct draw one = {draw->cells, element_min(element) < 0 ? STYLE_NEGATIVE : STYLE_WIDE,
                        draw->recipe, draw->rng};
+    one.quotes = draw->quotes;
     one.cells.count = 1;
     for (size_t i = 0; i <= draw->cells.count / 64 && i < MOST_STRAYS; i++) {
         one.cells.data = draw->cells.data + any_place(draw) * draw->cells.stride;
@@ -349,6 +350,7 @@ void values_fill(const struct trial *trial, int parameter, struct random *rng,
                                           : (struct contract_range){clauses->low, clauses->high};
         struct draw draw = {cells_of(about, i, buffer), recipe->style, recipe, rng,
                             range.low || bound};
+        draw.quotes = recipe->quoted != 0 && (!recipe->lengthened || parameter == recipe->lead);
         if (range.low)
             set_range(&draw, contract_evaluate(range.low, &trial->shape),
                       contract_evaluate(range.high, &trial->shape));
