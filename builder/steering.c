@@ -228,9 +228,10 @@ static struct source follow(struct flow *flow, struct block *block, const struct
         SCOPED_TEXT *type = xmemdup(given, is_plain ? strlen(given) : strcspn(given, " "));
         return data_of(type);
     }
-    /* A type that has no name has a number, as a value does. */
-    bool has_type = text_equal(operation, "getelementptr");
-    struct source result = source_of(flow, has_type ? strchrnul(own->text, ',') : own->text);
+    struct source result = source_of(flow, own->text);
+    /* An index may come from a struct of other buffers, and a type may have a number as a value does. */
+    if (text_equal(operation, "getelementptr"))
+        result.arguments = source_of_operand(flow, own, 1).arguments;
     if (TEXT_MATCHES(operation, "br", "switch") && result.is_steered)
         steer_end(flow, block);
     if (text_equal(operation, "inttoptr") && result.is_steered)

@@ -7,11 +7,15 @@
 enum {
     KEYS = 1,
     X = 2,
-    Y = 4
+    Y = 4,
+    VIEW = 16,
+    ALL = KEYS | X | Y | VIEW
 };
 
-static const char helpers[] = "#include <hip/hip_runtime.h>\n"
-                              "__device__ __noinline__ void put(float *y, int i) { y[i] = 1; }\n";
+static const char helpers[] =
+    "#include <hip/hip_runtime.h>\n"
+    "struct View { float *data; int stride; };\n"
+    "__device__ __attribute__((noinline)) void put(float *y, int i) { y[i] = 1; }\n";
 
 static const struct {
     const char *body;
@@ -28,7 +32,10 @@ static const struct {
     {"__shared__ int s[256]; s[i & 255] = keys[i]; __syncthreads(); y[s[n]] = 0;", Y},
     {"float *both[] = {x, y, x + n, y + n}; both[n & 3][keys[i]] = 0;", X | Y},
     {"__builtin_memcpy(y, x + keys[i], n);", X | Y},
-    {"put(y, keys[i]);", Y},
+    {"put(y, keys[i]);", ALL},
+    {"float *volatile copy = y; copy[keys[i]] = 0;", ALL},
+    {"view.data[i] = 0; if (keys[i]) y[i * view.stride] = 0;", Y},
+    {"y[i] = view.data[keys[i] * view.stride];", VIEW},
 };
 
 TEST(a_buffer_is_steered_where_data_decide_an_address_or_whether_it_is_reached)
@@ -38,12 +45,12 @@ TEST(a_buffer_is_steered_where_data_decide_an_address_or_whether_it_is_reached)
     struct error err;
     assert_ok(toolchain_open(&toolchain, &settings, "gfx90a", NULL, &err), err);
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        SCOPED_TEXT *source =
-            xasprintf("%sextern \"C\" __global__ void k(int *keys, float *x, float *y, int n)\n"
-                      "{ int i = blockIdx.x * blockDim.x + threadIdx.x; %s }\n",
-                      helpers, cases[i].body);
-        struct kernel kernel = {.symbol = "k", .source = source, .signature.count = 4};
-        uint64_t steered = steering_find(&kernel, &toolchain) & (KEYS | X | Y);
+        SCOPED_TEXT *source = xasprintf(
+            "%sextern \"C\" __global__ void k(int *keys, float *x, float *y, int n, View view)\n"
+            "{ int i = blockIdx.x * blockDim.x + threadIdx.x; %s }\n",
+            helpers, cases[i].body);
+        struct kernel kernel = {.symbol = "k", .source = source, .signature.count = 5};
+        uint64_t steered = steering_find(&kernel, &toolchain) & ALL;
         if (steered != cases[i].steered)
             fail_msg("%s steers %d", cases[i].body, (int)steered);
     }
