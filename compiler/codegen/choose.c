@@ -59,7 +59,8 @@ static bool suits_bins(const struct step *step)
 struct traits {
     size_t nodes;
     bool clamps, loops;
-    unsigned planes; /* loads that are read again a step along the last index but two, and one */
+    unsigned row_loads; /* that are the same all along the last index */
+    unsigned planes;    /* loads that are read again a step along the last index but two, and one */
     bool shares[IR_MAX_RANK]; /* whether neighbours along an index read some of the same values */
     double repeated[IR_MAX_RANK]; /* see repeated_share() */
 };
@@ -87,6 +88,7 @@ static struct traits find_traits(const struct step *step)
         traits.nodes++;
         traits.clamps |= lower_is_border(node, last);
         traits.loops |= node->op == IR_REDUCE;
+        traits.row_loads += node->op == IR_LOAD && node->free_count && !ir_depends(node, last);
         if (node->op != IR_LOAD || !ir_depends(node, last))
             continue;
         for (unsigned j = 0; j + 1 < step->index_count; j++)
@@ -117,6 +119,20 @@ static bool overflows_l2(const struct step *step, const struct traits *traits)
     double plane = codegen_estimate(codegen_volume(step->pool, &step->indices[count - 2], 2));
     return plane * PACK_BYTES / pack_width(step) * (traits->planes + TILE_LINES) >
            (double)gpu->l2_bytes / gpu->partitions / 2;
+}
+
+/* What a row's threads have in common is then loaded once for a wave, and its branches are the wave's. */
+static void try_whole_rows(struct offers *offers, const struct step *step, struct map_choice choice)
+{
+    const double least_use = 0.7;
+    if (!offers->codegen->ir->strict || step->index_count < 2 || step->total_blocks)
+        return;
+    choice.outer = step->index_count - 1;
+    choice.stacks = false;
+    double threads = ceil(codegen_extent(step->indices[choice.outer]) / choice.width);
+    choice.block = (unsigned)fmin(ceil(threads / WAVE_LANES) * WAVE_LANES, 256);
+    if (threads >= least_use * ceil(threads / choice.block) * choice.block)
+        try_map(offers, step, choice);
 }
 
 static void try_tiles(struct offers *offers, const struct step *step)
@@ -153,6 +169,8 @@ static void try_tiles(struct offers *offers, const struct step *step)
                     continue;
             }
             try_map(offers, step, choice);
+            if (!choice.outer && traits.row_loads + traits.loops > 1)
+                try_whole_rows(offers, step, choice);
             choice.interior = w && traits.clamps;
             if (choice.interior)
                 try_map(offers, step, choice);
@@ -168,19 +186,6 @@ static void try_tiles(struct offers *offers, const struct step *step)
     }
 }
 
-/* What a row's threads have in common is then loaded once for a wave, and its branches are the wave's. */
-static void try_short_rows(struct offers *offers, const struct step *step)
-{
-    const double least_use = 0.7;
-    if (!offers->codegen->ir->strict || step->index_count < 2 || step->total_blocks)
-        return;
-    unsigned last = step->index_count - 1;
-    double extent = codegen_extent(step->indices[last]);
-    double block = ceil(extent / WAVE_LANES) * WAVE_LANES;
-    if (block <= 256 && extent >= least_use * block && find_traits(step).loops)
-        try_map(offers, step, (struct map_choice){1, 1, last, last, .block = (unsigned)block});
-}
-
 void choose_map(struct offers *offers, const struct step *step)
 {
     /* Tiles gain most where short reductions are written out. */
@@ -188,7 +193,6 @@ void choose_map(struct offers *offers, const struct step *step)
         try_map(offers, step, (struct map_choice){1, 1});
     else
         try_tiles(offers, step);
-    try_short_rows(offers, step);
 }
 
 /* What decides which teams are worth drafting. */

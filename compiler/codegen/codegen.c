@@ -169,24 +169,29 @@ static const struct launch **slowest_launch(const struct plan *plan)
     return slowest;
 }
 
+static void add_once(struct proposals *out, const char *strategy, const char *source)
+{
+    for (size_t i = 0; i < out->count; i++)
+        if (text_equal(out->items[i].source, source))
+            return;
+    proposals_add(out, strategy, source);
+}
+
 /* `otherwise` is NULL unless the plan serves only some launches. */
 static void propose(const struct plan *plan, const struct plan *otherwise, struct proposals *out)
 {
     SCOPED(buf) text = {0};
     source_write(plan, otherwise, &text);
-    for (size_t i = 0; i < out->count; i++)
-        if (text_equal(out->items[i].source, text.data))
-            return;
     size_t launches = 0;
     for (size_t i = 0; i < plan->steps.count;)
         for (const struct launch *launch = plan_next_launch(plan, &i); launch;
              launch = launch->then)
             launches++;
     const char *strategy = launches ? (*slowest_launch(plan))->strategy : "nothing";
-    proposals_add(out,
-                  pool_format(plan->codegen->pool, "%s (%zu launch%s)", strategy, launches,
-                              launches == 1 ? "" : "es"),
-                  text.data);
+    add_once(out,
+             pool_format(plan->codegen->pool, "%s (%zu launch%s)", strategy, launches,
+                         launches == 1 ? "" : "es"),
+             text.data);
 }
 
 /* The estimates are rough, so other schedules of the slowest step that come close get a trial too. */
@@ -362,10 +367,15 @@ static int propose_all(const struct generator_input *input, struct proposals *ou
     for (size_t i = 1; i < ARRAY_SIZE(shapes) && status == 0 && out->count < most; i++)
         if (shapes[i] != shapes[0])
             status = propose_at(&request, shapes[i], out, NULL, err);
+    SCOPED(proposals) grown = {0};
     if (status == 0 && out->count < most)
-        propose_for_growth(&request, out);
+        propose_for_growth(&request, &grown);
+    /* One that only varies the first plan promises less than the rivals do. */
+    for (size_t i = 0; i < grown.count; i++)
+        add_once(text_equal(grown.items[i].strategy, out->items[0].strategy) ? &rivals : out,
+                 grown.items[i].strategy, grown.items[i].source);
     for (size_t i = 0; i < rivals.count; i++)
-        proposals_add(out, rivals.items[i].strategy, rivals.items[i].source);
+        add_once(out, rivals.items[i].strategy, rivals.items[i].source);
     return status;
 }
 

@@ -15,6 +15,7 @@ enum {
     BARRIER_INSTRUCTIONS = 40,
     TOTAL_INSTRUCTIONS = 70,
     GLOBAL_ATOMIC_CYCLES = 400,
+    SPREAD_ATOMIC_CYCLES = 100,
     SHARED_ATOMIC_CYCLES = 8,
     BIN_CYCLES = 60,
     WAIT_CYCLES = 450,
@@ -98,10 +99,14 @@ void cost_access(struct emitter *emitter, node_ref load, unsigned length)
     emitter->cost.instructions += emitter->scope.trips * (lines > 0 ? 2 : 0.5);
 }
 
-void cost_atomic(struct emitter *emitter)
+void cost_atomic(struct emitter *emitter, node_ref target)
 {
-    emitter->cost.memory_cycles +=
-        emitter->scope.trips * (emitter->bins ? SHARED_ATOMIC_CYCLES : GLOBAL_ATOMIC_CYCLES);
+    /* Points that no data lead seldom meet in a large array. */
+    bool is_spread =
+        !target->args[0]->loads && codegen_length(emitter->codegen, target->tensor) > MAX_BIN_BYTES;
+    emitter->cost.memory_cycles += emitter->scope.trips * (emitter->bins ? SHARED_ATOMIC_CYCLES
+                                                           : is_spread   ? SPREAD_ATOMIC_CYCLES
+                                                                         : GLOBAL_ATOMIC_CYCLES);
 }
 
 void cost_team_reduction(struct emitter *emitter)

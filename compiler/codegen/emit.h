@@ -152,7 +152,7 @@ double cost_price(node_ref node);
 void cost_operation(struct emitter *emitter, node_ref node);
 /* A load or a plain store of `length` neighbours. */
 void cost_access(struct emitter *emitter, node_ref load, unsigned length);
-void cost_atomic(struct emitter *emitter);
+void cost_atomic(struct emitter *emitter, node_ref target);
 void cost_team_reduction(struct emitter *emitter);
 /* These two end a workgroup: its total, and the bins that each thread adds to memory. */
 void cost_total(struct emitter *emitter);

@@ -232,7 +232,7 @@ void emit_stores(struct emitter *emitter, const struct step *step, const char *g
         if (plain)
             cost_access(emitter, accesses[i].node, length);
         else if (!store->total)
-            cost_atomic(emitter);
+            cost_atomic(emitter, store->target);
     }
     if (guard)
         emit_close(emitter, outer, "");

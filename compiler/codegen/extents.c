@@ -67,15 +67,20 @@ static double guess_length(const struct ir_list *accesses, node_ref index)
     for (size_t i = 0; i < accesses->count; i++)
         if (ir_depends(accesses->items[i], index) && runs_along(accesses->items[i], index))
             ir_list_push(&along, accesses->items[i]);
+    double rows = fmax(ir_estimate_count(index->args[1], codegen->scalars, USUAL_ROW), 1);
     double shortest = INFINITY;
     for (size_t i = 0; i < along.count; i++) {
+        node_ref access = along.items[i];
         double shares = 0;
         for (size_t j = 0; j < along.count; j++)
-            shares += along.items[j]->tensor == along.items[i]->tensor;
-        shortest = fmin(shortest, codegen_length(codegen, along.items[i]->tensor) / shares);
+            shares += along.items[j]->tensor == access->tensor;
+        /* So does each value of another index, as where all of a matrix's rows are cut alike. */
+        for (unsigned j = 0; j < access->free_count; j++)
+            if (codegen_is_box(access->free[j]) && !ir_depends(index, access->free[j]))
+                shares *= codegen_extent(access->free[j]);
+        shortest = fmin(shortest, codegen_length(codegen, access->tensor) / shares);
     }
-    double rows = ir_estimate_count(index->args[1], codegen->scalars, USUAL_ROW);
-    return fmax(shortest / fmax(rows, 1), 1);
+    return fmax(shortest / rows, 1);
 }
 
 void codegen_guess_ranges(struct codegen *codegen, const struct steps *steps)

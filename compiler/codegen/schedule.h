@@ -53,7 +53,7 @@ struct map_choice {
     bool slabs;    /* workgroups go along the outer indices a slab at a time, and share an L2 */
     bool interior; /* whole tiles are those that no border affects, so that loads stay packs */
     bool bins, cache;
-    unsigned block; /* where not 0, one that fits a short row */
+    unsigned block; /* where not 0, one that fits the rows */
 };
 
 /* In write_slots.c. The store whose target a cache in shared memory could serve; or NULL. */

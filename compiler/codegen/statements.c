@@ -25,6 +25,18 @@ static bool is_clamped(node_ref subscript, node_ref last)
            (inner != subscript || ir_is_natural(inner->args[0]));
 }
 
+/* Whether a lifted kernel's subscript is inside its axis, whatever guards it. */
+static bool is_inside(node_ref load, unsigned axis)
+{
+    const struct codegen *codegen = codegen_of(load);
+    node_ref at = load->args[axis];
+    if (!codegen->ir->strict || at->loads || !codegen_knows_length(codegen, load->tensor))
+        return false;
+    node_ref inside = ir_binary(IR_AND, ir_apply(IR_LE, ir_integer(at->pool, 0), at),
+                                ir_apply(IR_LT, at, load->tensor->extents[axis]));
+    return ir_proves(&codegen->facts, NULL, inside);
+}
+
 /* The load is valid only where the condition holds that the context points to. */
 static node_ref clamp_load(void *context, node_ref node)
 {
@@ -42,7 +54,9 @@ static node_ref clamp_load(void *context, node_ref node)
     for (unsigned i = 0; i < node->count; i++) {
         node_ref last = ir_shift(node->tensor->extents[i], -1);
         subscripts[i] = ir_apply(IR_MIN, node->args[i], last);
-        if (codegen_may_overrun(codegen_of(node), node->tensor))
+        if (is_inside(node, i))
+            subscripts[i] = node->args[i];
+        else if (codegen_may_overrun(codegen_of(node), node->tensor))
             subscripts[i] = ir_select(*condition, node->args[i], zero);
         else if (is_clamped(node->args[i], last))
             subscripts[i] = node->args[i];
@@ -59,14 +73,14 @@ static void keep_free_indices(node_ref node, struct ir_map *done)
         ir_map_put(done, node->free[i], node->free[i]);
 }
 
-/* A load that a comparison of reals makes itself is valid on both sides of it. */
+/* A load that the first comparison makes itself is valid on both sides of it. */
 node_ref codegen_clamp(node_ref guard, node_ref node)
 {
     SCOPED(ir_map) done = {0};
     node_ref test = guard;
     while (test->op == IR_NOT || test->op == IR_AND || test->op == IR_OR)
         test = test->args[0];
-    if (test->count == 2 && test->args[0]->real)
+    if (test->count == 2 && (test->args[0]->real || codegen_of(test)->ir->strict))
         FOR_EACH_NODE (made, ir_nodes(test))
             ir_map_put(&done, made, made);
     keep_free_indices(node, &done);
@@ -119,6 +133,10 @@ node_ref codegen_clamp_if_empty(node_ref index, node_ref node)
             !ir_depends(part, index) && codegen_knows_length(codegen_of(part), part->tensor) &&
             ir_is_natural(part->args[0]) && ir_is_below(part->args[0], part->tensor->extents[0], 1))
             ir_map_put(&done, part, part);
+        else if (part->op == IR_REDUCE && !ir_depends(part, index) &&
+                 ir_apply(IR_SUB, part->args[0]->args[1], part->args[0]->args[0]) == extent &&
+                 part->args[0]->args[1] == index->args[1])
+            ir_map_put(&done, part, part); /* it is empty at the same points */
     for (unsigned i = 0; i < 2; i++)
         FOR_EACH_NODE (made, ir_nodes(index->args[i]))
             ir_map_put(&done, made, made);
@@ -228,6 +246,29 @@ static void make_safe(struct step *step)
     store->value = reads_own ? replace(store->value, old, store->target) : store->value;
     for (unsigned i = 0; i < step->inner_count; i++)
         clamp_ragged(step, i);
+}
+
+/* The same, except that a reduction which has a guard of its own hides behind a stand-in meanwhile. */
+static void make_safe_sharing(struct step *step)
+{
+    SCOPED(ir_map) hidden = {0}, shown = {0};
+    FOR_EACH_NODE (node, step_nodes(step)) {
+        node_ref guarded = node->op == IR_REDUCE ? codegen_guard_once(step, node) : NULL;
+        if (!guarded)
+            continue;
+        struct ir_tensor own = {"hidden", IR_ROLE_TEMPORARY, ir_working_type(node->type),
+                                SIZE_MAX - 1 - shown.count};
+        node_ref stand_in = ir_load(step->pool, pool_copy(step->pool, &own), NULL);
+        SCOPED(ir_map) done = {0};
+        ir_map_put(&hidden, node, stand_in);
+        ir_map_put(&shown, stand_in, ir_rewrite(guarded, &done, unguard, NULL));
+    }
+    bool any = shown.count;
+    if (any)
+        step_rewrite(step, &hidden, NULL, NULL);
+    make_safe(step);
+    if (any)
+        step_rewrite(step, &shown, NULL, NULL);
 }
 
 /* Whether some statement scatters into the target in the same way, so that one launch could do both. */
@@ -347,7 +388,7 @@ int steps_from_ir(struct codegen *codegen, struct steps *steps, struct error *er
         const struct ir_statement *statement = &ir->statements[i];
         const struct ir_tensor *tensor = statement->target->tensor;
         struct step step = start_step(codegen, statement);
-        make_safe(&step);
+        make_safe_sharing(&step);
         if (statement->combines)
             resolve_combining(&step, statement->combines);
         step_edit(&step, 0)->is_unordered = statement->combines == IR_ADD && !statement->by_swaps;

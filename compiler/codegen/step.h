@@ -170,6 +170,9 @@ node_ref codegen_ceil_div(node_ref size, int64_t divisor);
 node_ref codegen_clamp(node_ref guard, node_ref node);
 /* The same for what does not move with an index, and so is computed before a loop that may be empty. */
 node_ref codegen_clamp_if_empty(node_ref index, node_ref node);
+/* In invariants.c. Where the guards of a statement's one store would have its points repeat a reduction, the
+ * same under a guard of its own, which then needs no other. Else NULL. */
+node_ref codegen_guard_once(const struct step *step, node_ref reduction);
 /* The steps that say what the statements say, one for each, before any fusion. */
 int steps_from_ir(struct codegen *codegen, struct steps *steps, struct error *err);
 

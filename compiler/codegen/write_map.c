@@ -335,7 +335,7 @@ void write_map(struct draft *draft, const void *choice)
     if (map->bins)
         prepare_bins(draft);
     else if (map->block)
-        draft_block(draft, map->block, "64");
+        draft_block(draft, map->block, "128,64");
     else
         draft_block(draft, map->cache ? 1024 : 256, map->cache ? "512,256" : "512,128,64");
     draft->launch.can_join = !map->cache;

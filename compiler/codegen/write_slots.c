@@ -5,8 +5,11 @@
 #include "compiler/codegen/lower.h"
 #include "compiler/codegen/schedule.h"
 
+#include <math.h>
+
 enum {
-    LEAST_WINDOW = 64
+    LEAST_WINDOW = 64,
+    MOST_BYTES = 16384
 };
 
 const struct store *slots_choose(const struct step *step)
@@ -27,44 +30,49 @@ const struct store *slots_choose(const struct step *step)
     return chosen;
 }
 
-void slots_open(struct draft *draft)
+/* Where data or arithmetic choose only within a part of the target that neighbouring points share, how many
+ * elements the parts of one workgroup have; else 0. */
+static double reach_of(const struct draft *draft, node_ref target)
 {
-    const struct store *store = slots_choose(&draft->launch.step);
-    draft->kernel.cached = store->target->tensor;
-    emit_line(&draft->kernel, "__shared__ gaia_cache<%s> cache;",
-              emit_storage_type(store->target->type));
-    emit_line(&draft->kernel, "cache.open(%s);", emit_combiner(store->atomic));
-}
-
-/* Where data or arithmetic choose only within a part of the target that many neighbouring points share, how
- * long that part is; else 0. */
-static double window_of(const struct step *step, node_ref target)
-{
+    const struct step *step = &draft->launch.step;
     node_ref start = ir_without_data(target->args[0]);
     for (unsigned i = 0; i < step->index_count; i++)
         if (!ir_stride(start, step->indices[i]))
             start = emit_terms(start, step->indices[i], false);
-    for (unsigned i = step->index_count; i-- > 0;) {
+    double parts = codegen_estimate(step_volume(step)) / draft->groups;
+    for (unsigned i = step->index_count; i-- > 0; parts /= codegen_extent(step->indices[i])) {
         if (!ir_depends(start, step->indices[i]))
             continue;
         double stride = lower_stride(ir_rebuild(target, &start), step->indices[i]);
-        return i + 1 < step->index_count && stride >= LEAST_WINDOW ? stride : 0;
+        return i + 1 < step->index_count && stride >= LEAST_WINDOW ? stride * fmax(parts, 1) : 0;
     }
     return 0;
+}
+
+void slots_open(struct draft *draft)
+{
+    const struct store *store = slots_choose(&draft->launch.step);
+    draft->kernel.cached = store->target->tensor;
+    /* A workgroup's points may straddle two parts. A smaller cache lets more workgroups run at once. */
+    double most = (double)MOST_BYTES / (double)element_size(store->target->type);
+    double reach = reach_of(draft, store->target);
+    emit_line(&draft->kernel, "__shared__ gaia_cache<%s, %.0f> cache;",
+              emit_storage_type(store->target->type),
+              reach > 0 ? team_size(fmax(1.5 * reach, draft->block), most) : most);
+    emit_line(&draft->kernel, "cache.open(%s);", emit_combiner(store->atomic));
 }
 
 /* Only the data know how often they meet, so either way the other schedule stays a close rival. */
 void slots_close(struct draft *draft)
 {
-    const double with_own_window = 0.45, with_shared_window = 0.7, without = 1.1;
+    const double least = 0.2, most = 1.1, instructions = 100;
     const struct step *step = &draft->launch.step;
     const struct store *store = slots_choose(step);
     struct emitter *kernel = &draft->kernel;
     emit_line(kernel, "cache.close<BLOCK>(%s, %s);", emit_tensor(kernel, store->target->tensor),
               emit_updater(kernel, store));
-    double window = window_of(step, store->target);
-    bool is_own = window * draft->groups <= codegen_estimate(step_volume(step));
-    kernel->cost.memory_cycles *= window == 0 ? without
-                                  : is_own    ? with_own_window
-                                              : with_shared_window;
+    double atomics = codegen_estimate(step_volume(step)) / draft->groups * step->store_count;
+    double reach = reach_of(draft, store->target);
+    kernel->cost.memory_cycles *= reach > 0 ? fmin(least + reach / atomics, most) : most;
+    kernel->cost.instructions += instructions;
 }

@@ -75,6 +75,17 @@ LIFTED = {
     q[i] = key[i] / s ^ key[i] % s ^ (i - 500) / s;""",
         "gaia_modulo<long long, true>",
     ),
+    "a row's maximum under guards": (
+        "n=1..999 len[n]=0..8 on[8*n]=0..1 at[n]=0..99 x[107..] y[8*n] grid((n+63)/64) block(64)",
+        """(const int *len, const int *on, const int *at, const float *x, float *y, int n) {
+    int i = blockIdx.x * 64 + threadIdx.x;
+    if (i >= n) return;
+    float top = 0;
+    for (int k = 0; k < len[i]; k++) top = fmaxf(top, x[at[i] + k]);
+    for (int j = 0; j < len[i]; j++)
+        if (on[8 * i + j]) y[8 * i + j] = top;""",
+        " | ",
+    ),
     "shared terms": (
         "n=1..200 m=1..64 x[n*m] table[8*100] y[n*100] grid(n) block(100) at(n=200, m=60)",
         """(const float *x, const float *table, float *y, int n, int m) {

@@ -462,6 +462,9 @@ TEST(a_team_suits_the_length_that_the_arrays_give_a_row)
     expect("kernel k(const int count[100000], const float x[100000, 150], float y[100000])\n"
            "y[i] = sum(k < count[i]: x[i, k])",
            "reductions", teams[1], NULL);
+    expect("kernel k(const int at[101], const float x[1000, 1600], float y[1000, 100])\n"
+           "y[r, i] = sum(at[i] <= k < at[i + 1]: x[r, k])",
+           "reductions", teams[0], NULL);
 }
 
 TEST(atomics_are_cached_first_only_where_neighbours_share_a_window)
@@ -561,6 +564,25 @@ TEST(a_range_is_tightened_by_tests_that_cannot_overflow)
         assert_ok(codegen_dump(&input, "schedule", &steps, &err), err);
         assert_int_equal(!strstr(steps.data, "==") && !strstr(steps.data, "&&"),
                          cases[i].is_tightened);
+    }
+}
+
+TEST(a_row_s_reduction_takes_one_guard_in_place_of_those_of_its_entries)
+{
+    static const struct {
+        const char *value;
+        bool has_own_guard;
+    } cases[] = {
+        {"on[at[i] + j] != 0 ? max(k < n[i]: x[at[i] + k]) : 0", true},
+        {"on[i] != 0 ? max(k < n[i]: x[at[i] + k]) : 0", false},
+        {"fold(l < 99, s(0.0, s < on[j] ? s + max(k < n[i]: x[at[i] + k]) : s): s)", false},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        SCOPED_TEXT *text = xasprintf(
+            "strict kernel k(const int at[999], const int n[999], const int on[9999], "
+            "const float x[9999], float y[9999])\ny[at[i] + j] = %s for i < 999, j < n[i]",
+            cases[i].value);
+        assert_int_equal(count_in_kernels(text, "gaia_or()") > 0, cases[i].has_own_guard);
     }
 }
 
@@ -680,6 +702,7 @@ int main(void)
         cmocka_unit_test(a_window_is_written_out_only_if_it_is_proved_short),
         cmocka_unit_test(an_unrolled_maximum_of_nans_is_still_minus_infinity),
         cmocka_unit_test(a_range_is_tightened_by_tests_that_cannot_overflow),
+        cmocka_unit_test(a_row_s_reduction_takes_one_guard_in_place_of_those_of_its_entries),
         cmocka_unit_test(stores_that_data_end_are_walked_only_that_far),
         cmocka_unit_test(a_branch_skips_long_work_that_only_one_side_needs),
         cmocka_unit_test(a_row_shares_the_terms_that_its_channels_have_in_common),

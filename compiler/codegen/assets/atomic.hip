@@ -120,8 +120,7 @@ template <class T, class V, class Op> GAIA_DEVICE void gaia_scatter(T *array, lo
 }
 
 // Part of a large array in a workgroup's memory. A slot belongs to the first element that asks for it.
-template <class T> struct gaia_cache {
-    static constexpr unsigned slots = 16384 / sizeof(T);
+template <class T, unsigned slots> struct gaia_cache {
     T values[slots];
     unsigned owners[slots]; // 0, or one more than the element's position over `slots`
 
