@@ -252,8 +252,11 @@ static void make_safe(struct step *step)
 static void make_safe_sharing(struct step *step)
 {
     SCOPED(ir_map) hidden = {0}, shown = {0};
-    FOR_EACH_NODE (node, step_nodes(step)) {
-        node_ref guarded = node->op == IR_REDUCE ? codegen_guard_once(step, node) : NULL;
+    struct step named = *step;
+    if (codegen_of(step)->ir->strict)
+        step_rename(&named);
+    FOR_EACH_NODE (node, step_nodes(&named)) {
+        node_ref guarded = node->op == IR_REDUCE ? codegen_guard_once(&named, node) : NULL;
         if (!guarded)
             continue;
         struct ir_tensor own = {"hidden", IR_ROLE_TEMPORARY, ir_working_type(node->type),
@@ -261,11 +264,14 @@ static void make_safe_sharing(struct step *step)
         node_ref stand_in = ir_load(step->pool, pool_copy(step->pool, &own), NULL);
         SCOPED(ir_map) done = {0};
         ir_map_put(&hidden, node, stand_in);
-        ir_map_put(&shown, stand_in, ir_rewrite(guarded, &done, unguard, NULL));
+        ir_map_put(&shown, stand_in, ir_rewrite(codegen_freshen(guarded), &done, unguard, NULL));
     }
     bool any = shown.count;
-    if (any)
+    if (any) {
+        *step = named;
         step_rewrite(step, &hidden, NULL, NULL);
+        step_freshen(step);
+    }
     make_safe(step);
     if (any)
         step_rewrite(step, &shown, NULL, NULL);

@@ -119,12 +119,14 @@ static void load_early(struct emitter *kernel, const struct step *step, node_ref
     sweep_init(&sweep, kernel, longest, &loads, true);
     sweep_next(kernel, &sweep);
     FOR_EACH_NODE (load, step_nodes(step)) {
+        if (load->op != IR_LOAD || ir_reads_state(load))
+            continue;
         node_ref along = NULL;
         for (unsigned i = 0; i < load->free_count; i++)
             if (codegen_is_box(load->free[i]) && load->free[i]->args[1] == kernel->team.held &&
                 !emit_has(kernel, load->free[i]))
                 along = load->free[i];
-        for (unsigned i = 0; load->op == IR_LOAD && i < (along ? sweep.count : 1); i++) {
+        for (unsigned i = 0; i < (along ? sweep.count : 1); i++) {
             node_ref one = along ? ir_with(load, along, sweep.positions[i]) : load;
             if (!one->reduces && emit_can(kernel, one) && !ir_list_contains(&loads, one))
                 ir_list_push(&loads, one);

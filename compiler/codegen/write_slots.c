@@ -40,9 +40,11 @@ static double reach_of(const struct draft *draft, node_ref target)
         if (!ir_stride(start, step->indices[i]))
             start = emit_terms(start, step->indices[i], false);
     double parts = codegen_estimate(step_volume(step)) / draft->groups;
-    for (unsigned i = step->index_count; i-- > 0; parts /= codegen_extent(step->indices[i])) {
-        if (!ir_depends(start, step->indices[i]))
+    for (unsigned i = step->index_count; i-- > 0;) {
+        if (!ir_depends(start, step->indices[i])) {
+            parts /= codegen_extent(step->indices[i]);
             continue;
+        }
         double stride = lower_stride(ir_rebuild(target, &start), step->indices[i]);
         return i + 1 < step->index_count && stride >= LEAST_WINDOW ? stride * fmax(parts, 1) : 0;
     }
@@ -65,7 +67,7 @@ void slots_open(struct draft *draft)
 /* Only the data know how often they meet, so either way the other schedule stays a close rival. */
 void slots_close(struct draft *draft)
 {
-    const double least = 0.2, most = 1.1, instructions = 100;
+    const double least = 0.2, filled = 0.6, most = 1.1, instructions = 100;
     const struct step *step = &draft->launch.step;
     const struct store *store = slots_choose(step);
     struct emitter *kernel = &draft->kernel;
@@ -73,6 +75,6 @@ void slots_close(struct draft *draft)
               emit_updater(kernel, store));
     double atomics = codegen_estimate(step_volume(step)) / draft->groups * step->store_count;
     double reach = reach_of(draft, store->target);
-    kernel->cost.memory_cycles *= reach > 0 ? fmin(least + reach / atomics, most) : most;
+    kernel->cost.memory_cycles *= reach > 0 ? fmin(least + filled * reach / atomics, most) : most;
     kernel->cost.instructions += instructions;
 }

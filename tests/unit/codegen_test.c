@@ -586,6 +586,15 @@ TEST(a_row_s_reduction_takes_one_guard_in_place_of_those_of_its_entries)
     }
 }
 
+TEST(a_load_that_a_fold_s_state_guards_is_not_asked_for_early)
+{
+    expect("strict kernel k(const float x[999, 24], const float g[99], const int at[999], float "
+           "y[999], float z[999])\n"
+           "y[i] = max(j < 24: x[i, j] - sum(l < 24: x[i, l]))\n"
+           "z[i] = fold(j < 24, s(0.0, s < x[i, j] ? g[at[i] + j] : s): s)",
+           "launch", NULL, NULL);
+}
+
 TEST(stores_that_data_end_are_walked_only_that_far)
 {
     const char *head = "strict kernel k(const int n[9999], const float x[99999], const int "
@@ -703,6 +712,7 @@ int main(void)
         cmocka_unit_test(an_unrolled_maximum_of_nans_is_still_minus_infinity),
         cmocka_unit_test(a_range_is_tightened_by_tests_that_cannot_overflow),
         cmocka_unit_test(a_row_s_reduction_takes_one_guard_in_place_of_those_of_its_entries),
+        cmocka_unit_test(a_load_that_a_fold_s_state_guards_is_not_asked_for_early),
         cmocka_unit_test(stores_that_data_end_are_walked_only_that_far),
         cmocka_unit_test(a_branch_skips_long_work_that_only_one_side_needs),
         cmocka_unit_test(a_row_shares_the_terms_that_its_channels_have_in_common),
