@@ -30,10 +30,10 @@ double codegen_extent(node_ref index)
         return fmax(extent, 1);
     const struct ir_tensor *source = codegen->row_lengths ? source_of(index) : NULL;
     double guess = source ? codegen->row_lengths[source->number] : 0;
-    /* Where data may only cut a range short, they are taken to leave most of it. */
+    /* Where data may only cut a range short, it is priced whole. */
     node_ref end = index->args[1];
     double whole = end->op == IR_MIN ? codegen_estimate(end->args[end->args[0]->loads]) : 0;
-    return guess > 0 ? guess : whole > 0 && whole < MOST_CUT ? ceil(0.75 * whole) : USUAL_ROW;
+    return guess > 0 ? guess : whole > 0 && whole < MOST_CUT ? whole : USUAL_ROW;
 }
 
 node_ref codegen_unguarded(node_ref offset, node_ref *guard)

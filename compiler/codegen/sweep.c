@@ -125,8 +125,11 @@ static void open_loop(struct emitter *emitter, struct sweep *sweep, const char *
     emit_bind(emitter, index, name, false);
     emitter->scope.overlap = sweep->brief ? fmax(trips, 1) : unrolled ? UNROLL : 1;
     emitter->scope.together &= !sweep->shared;
+    /* A team that was sized for a row's channels leaves its last lanes idle. */
+    double busy =
+        emitter->team.stages == STAGE_ALL ? fmin(codegen_extent(old) / emitter->team.size, 1) : 1;
     if (sweep->shared)
-        emit_spread(emitter, index, emitter->team.lanes, width);
+        emit_spread(emitter, index, ceil(busy * emitter->team.lanes), width);
     else if (old->args[0]->loads)
         emit_spread(emitter, index, WAVE_LANES, trips);
     sweep->open = true;
