@@ -16,6 +16,9 @@ enum {
 
 static void run_kernel(struct lifter *lifter)
 {
+    if (lifter->kernel->polls)
+        lift_fail(lifter, "a thread may wait for what another writes; a second kernel in place of "
+                          "the wait would lift");
     lift_arguments(lifter);
     lift_statement(lifter, body_of(lifter->frame.function));
     if (lifter->pool->steps > LIFT_MAX_STEPS)

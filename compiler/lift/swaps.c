@@ -8,8 +8,8 @@
 #include <string.h>
 
 static const char depends_on_order[] =
-    "it uses what it finds in a buffer that threads swap, which depends on their order; a swap "
-    "whose result is not used would lift";
+    "it uses what it finds in an element that other threads change, which depends on their order; "
+    "an atomic whose result is not used would lift";
 
 /* Unlike other symbols, it has the very type, which shows how it is compared. */
 static struct ir_tensor *new_symbol(struct lifter *lifter, enum element type)

@@ -62,6 +62,27 @@ __global__ void adds_until_it_is_full(const int *x, int *y)
     } while (seen != old || old < 100);
 }
 
+// gaia: optimize ready[1] y[2] grid(2) block(1)
+__global__ void waits_for_another_block(int *ready, float *y)
+{
+    if (blockIdx.x) {
+        y[0] = 1;
+        atomicExch(ready, 1);
+        return;
+    }
+    while (!__atomic_load_n(ready, __ATOMIC_ACQUIRE)) {
+    }
+    y[1] = y[0];
+}
+
+// gaia: optimize ready[1] y[1] grid(1) block(1)
+__global__ void waits_for_the_host(volatile int *ready, float *y)
+{
+    while (!*ready) {
+    }
+    *y = 1;
+}
+
 // gaia: optimize x[128] y[2] grid(1) block(64)
 __global__ void picks_twice(const int *x, int *y)
 {
