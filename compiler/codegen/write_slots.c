@@ -30,6 +30,20 @@ const struct store *slots_choose(const struct step *step)
     return chosen;
 }
 
+/* An index that has been unrolled leaves stores that lie whole parts apart. */
+static double parts_of_a_point(const struct step *step, node_ref target, double length)
+{
+    SCOPED(ir_list) parts = {0};
+    for (unsigned i = 0; i < step->store_count; i++) {
+        int64_t constant;
+        ir_split_constant(step->stores[i].target->args[0], &constant);
+        node_ref part = ir_integer(step->pool, constant / (int64_t)length);
+        if (step->stores[i].target->tensor == target->tensor && !ir_list_contains(&parts, part))
+            ir_list_push(&parts, part);
+    }
+    return (double)parts.count;
+}
+
 /* Where data or arithmetic choose only within a part of the target that neighbouring points share, how many
  * elements the parts of one workgroup have; else 0. */
 static double reach_of(const struct draft *draft, node_ref target)
@@ -46,7 +60,9 @@ static double reach_of(const struct draft *draft, node_ref target)
             continue;
         }
         double stride = lower_stride(ir_rebuild(target, &start), step->indices[i]);
-        return i + 1 < step->index_count && stride >= LEAST_WINDOW ? stride * fmax(parts, 1) : 0;
+        return i + 1 < step->index_count && stride >= LEAST_WINDOW
+                   ? stride * fmax(parts, 1) * parts_of_a_point(step, target, stride)
+                   : 0;
     }
     return 0;
 }

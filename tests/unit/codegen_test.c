@@ -475,6 +475,10 @@ TEST(atomics_are_cached_first_only_where_neighbours_share_a_window)
                 *far = xasprintf("%sy[key[i, j] %% m, j] += 1 for i < m, j < 4096", head);
     expect(near, "atomics cached in shared memory", NULL, NULL);
     expect(far, "launch", NULL, "cache.scatter");
+    expect("kernel k(const int key[4, 4096], const float x[4, 16, 4096], float y[4, 16, 4096])\n"
+           "y[b, i, key[b, j]] += x[b, i, j] for b < 4, i < 16, j < 4096\n"
+           "y[b, i, key[b, j] / 2] += x[b, i, j] for b < 4, i < 16, j < 4096",
+           "atomics cached in shared memory", NULL, "+ 196608");
 }
 
 TEST(a_view_is_loaded_as_aligned_only_where_its_buffer_is)
