@@ -62,6 +62,13 @@ static int64_t find_name(const struct flow *flow, const char *at)
     return json_get_int(flow->function.indexes, name, json_get_int(flow->arguments, name, -1));
 }
 
+/* Where a compiler keeps the source's names, one may have quotes or a dollar, and would be lost. */
+static void check_name(struct flow *flow, const char *name)
+{
+    if (*name == '%' && name[1 + listing_name_length(name + 1)])
+        flow->steered = EVERY_ARGUMENT;
+}
+
 static void read_arguments(struct flow *flow)
 {
     const struct host_function *function = &flow->function;
@@ -69,6 +76,7 @@ static void read_arguments(struct flow *flow)
     flow->sources = xcalloc(function->count + function->parameters.count, sizeof(struct source));
     for (size_t i = 0; i < function->parameters.count; i++) {
         const char *text = function->parameters.items[i], *name = strrchr(text, '%');
+        check_name(flow, name ? name : "");
         json_put_int(flow->arguments, name ? name : "", (int64_t)(function->count + i));
         flow->sources[function->count + i] =
             (struct source){UINT64_C(1) << i, .is_in_launch = strstr(text, " byref(") != NULL};
@@ -87,6 +95,7 @@ static void read_blocks(struct flow *flow)
     for (size_t i = 0; i < function->count; i++) {
         const struct instruction *own = &function->instructions[i];
         struct block *block = &flow->blocks[flow->homes[i]];
+        check_name(flow, *own->result ? own->result : own->operation);
         block->returns |= text_equal(own->operation, "ret") || strstr(own->callee, "endpgm");
         for (const char *at = own->text; (at = strstr(at, "label %")); at++) {
             int64_t target = find_name(flow, strchr(at, '%'));
@@ -188,7 +197,8 @@ static struct source follow_call(struct flow *flow, const struct block *block,
 {
     if (TEXT_MATCHES(own->callee, "llvm.amdgcn.dispatch.ptr", "llvm.amdgcn.implicitarg.ptr"))
         return (struct source){.is_in_launch = true};
-    if (TEXT_MATCHES(own->callee, "llvm.dbg.*", "llvm.lifetime.*", "llvm.assume", "*assert_fail*"))
+    if (TEXT_MATCHES(own->callee, "llvm.dbg.*", "llvm.lifetime.*", "llvm.assume", "__assert_fail",
+                     "_Z*13__assert_fail*"))
         return (struct source){0};
     if (!TEXT_MATCHES(own->callee, "llvm.*", "__ocml_*", "__ockl_*") ||
         TEXT_MATCHES(own->callee, "*buffer*", "*kernarg*"))

@@ -171,9 +171,14 @@ bool judgement_accept_run(struct judgement *judgement, enum verdict_stage stage,
  */
 static bool is_void(const struct judgement *judgement, const struct trial *trial)
 {
-    return judgement->submission->trusted &&
-           (trial->recipe.style == STYLE_SENTINELS || flood_of(&trial->recipe)) &&
-           original_overflows(&judgement->evaluator->original, trial);
+    struct original *original = &judgement->evaluator->original;
+    if (!judgement->submission->trusted ||
+        (trial->recipe.style != STYLE_SENTINELS && !flood_of(&trial->recipe)) ||
+        !original_overflows(original, trial))
+        return false;
+    SCOPED(trial) plain = {trial->contract, trial->shape, trial->recipe};
+    plain.recipe.style = STYLE_SIGNED;
+    return original_rerun(original, trial, &plain) && !original_overflows(original, &plain);
 }
 
 bool judgement_accept_outputs(struct judgement *judgement, enum verdict_stage stage,

@@ -19,7 +19,7 @@ int reference_code_of_text(const char *source, const struct toolchain *toolchain
 /* The kernel's file compiled with line tables, for a message. False if that fails. */
 bool reference_code_with_lines(const struct kernel *kernel, const struct toolchain *toolchain,
                                struct buf *out);
-/* The same so that a signed overflow traps. */
+/* The same so that a signed overflow traps. False too where the user's flags define it. */
 bool reference_code_trapping(const struct kernel *kernel, const struct toolchain *toolchain,
                              struct buf *out);
 

@@ -56,6 +56,12 @@ __global__ void hashed(const int *by, const float *x, float *y, int n) {
     int from = (by[blockIdx.x] * 65599 + n) % n;
     y[blockIdx.x] = x[from < 0 ? from + n : from];
 }
+// gaia: optimize n=1..4096 by[n] x[n] y[n] seeds[n] grid(n) block(1) at(n=4096)
+__global__ void seeded(const int *by, const float *x, float *y, int *seeds, int n) {
+    int from = (int)blockIdx.x + by[blockIdx.x];
+    y[blockIdx.x] = x[from < 0 ? 0 : from >= n ? n - 1 : from];
+    seeds[blockIdx.x] = seeds[blockIdx.x] * 1103515245 + 12345;
+}
 // Few made-up places lie before the table, so a probe of the original may meet none.
 // gaia: optimize n=4096 a=1..2 place[n] table[300000..] y[n] grid(n/4) block(4)
 __global__ void pick(const int *place, const float *table, float *y, float a, int n) {
@@ -129,8 +135,31 @@ def test_an_overflow_binds_generated_code_unless_only_the_ends_of_a_type_cause_i
     module_user.write("k.hip", KERNELS)
     env = {**QUICK, "GAIA_MAX_CANDIDATES": 1}
     assert compile_reference(module_user, "k.hip", "--kernel=shifted", env=env)[1]["winner"] == 1
-    _, report = compile_reference(module_user, "k.hip", "--kernel=hashed", env=env)
-    assert report["candidates"][0]["status"] == "rejected"
+    for kernel in "hashed", "seeded":
+        _, report = compile_reference(module_user, "k.hip", f"--kernel={kernel}", env=env)
+        assert report["candidates"][0]["status"] == "rejected"
+
+
+WRAPPING_PROGRAM = """#include <hip/hip_runtime.h>
+// gaia: optimize n=1..4096 by[n] x[n] y[n] grid(n) block(1) at(n=4096)
+__global__ void wrapped(const int *by, const int *x, int *y, int n) {
+    int from = (int)blockIdx.x + by[blockIdx.x];
+    y[blockIdx.x] = x[from < 0 ? 0 : from >= n ? n - 1 : from];
+}
+int main() {
+    int *by, n = 4096;
+    if (hipMallocManaged(&by, 3 * n * sizeof *by)) return 2;
+    for (int i = 0; i < n; i++) by[i] = 2147483647, by[n + i] = i + 1;
+    wrapped<<<n, 1>>>(by, by + n, by + 2 * n, n);
+    return hipDeviceSynchronize() || by[2 * n + 7] != 1;
+}
+"""
+
+
+def test_every_overflow_binds_where_a_flag_defines_it(user):
+    user.env.update(QUICK, GAIA_MAX_CANDIDATES="1", GAIA_TRIAL="0")
+    user.run("gaia-cc", ARCH, "-fwrapv", user.write("wraps.hip", WRAPPING_PROGRAM), "-o", "wraps")
+    user.gaia("run", "--", "./wraps")
 
 
 SUMS_PROGRAM = """#include <hip/hip_runtime.h>
