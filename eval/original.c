@@ -417,7 +417,8 @@ int original_run(struct original *original, struct trial *trial, enum job_mode m
     /* Only the simulator's checks tell whether it stays defined, and they pass all atomics. */
     recipe->strays = mode == JOB_FULL && original->session.place->simulated &&
                      !kernel->uses_atomics && !recipe->unchecked &&
-                     recipe->style != STYLE_POSITIVE && values_may_stray(trial->contract);
+                     recipe->style != STYLE_POSITIVE &&
+                     (recipe->repeats || values_may_stray(trial->contract));
     for (struct error first = {0}; fill_and_run(original, trial, mode, limit, err) == 0;) {
         if (result->outcome == JOB_OK && !damp_data(trial))
             return 0;

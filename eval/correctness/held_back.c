@@ -17,6 +17,7 @@ enum {
     CAREFUL_ROW = 67,
     MOST_ROW_SIZES = 4,
     MOST_FLOODED = 3,
+    REPEATING_TRIALS = 8,
     LAST_EDGE = 1024,
 };
 
@@ -276,6 +277,29 @@ static void try_reversed(struct series *series)
     }
 }
 
+static bool is_seen_distinct(const struct contract *contract, int parameter)
+{
+    return contract->buffers[parameter].permutation && contract->buffers[parameter].hint;
+}
+
+/*
+ * Indexes that a recording showed to differ may repeat later. Generated code does not rely on them, and is
+ * spared this, since an update that two lanes of the original lose alike is not seen to be a race.
+ */
+static void try_repeats(struct series *series)
+{
+    struct judgement *judgement = series->judgement;
+    if (judgement->submission->trusted || !find_buffers(series->contract, is_seen_distinct))
+        return;
+    for (int i = 0; i < REPEATING_TRIALS; i++) {
+        SCOPED(trial) trial = {series->contract, .is_optional = true};
+        trial.recipe = (struct recipe){.seed = random_next(series->rng), .repeats = true};
+        if (trial_draw(&trial, (struct shape_wish){SHAPE_ODD}, series->rng) &&
+            judgement_prepare(judgement, &trial, series->limit, -1) && trial.recipe.strays)
+            judgement_compare(judgement, &trial);
+    }
+}
+
 static size_t count_unseen(const struct series *series)
 {
     const struct verdict *verdict = series->judgement->verdict;
@@ -340,4 +364,5 @@ void held_back_run(struct judgement *judgement, struct random *rng)
     series.rng = &(struct random){~rng->state};
     try_floods(&series);
     beyond_run(judgement, series.rng);
+    try_repeats(&series);
 }

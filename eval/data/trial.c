@@ -192,6 +192,8 @@ void trial_describe(const struct trial *trial, struct buf *out)
         buf_printf(out, ", many near %.9g", trial->recipe.quoted);
     if (trial->recipe.placement != PLACEMENT_ALIGNED)
         buf_puts(out, ", pointers aligned only to their type");
+    if (trial->recipe.repeats && trial->recipe.strays)
+        buf_puts(out, ", with an index repeated, which a hint allows");
     if (trial->recipe.room)
         buf_puts(out, ", which lead past the end of a length that is no promise");
     if (trial->recipe.reversed)

@@ -60,6 +60,7 @@ struct recipe {
     /* Bit i: parameter i has about `room` bytes more than its length. Only the lead then has `quoted`. */
     uint64_t lengthened;
     size_t room;
+    bool repeats; /* with `strays`: two neighbours are equal in a permutation that is only a hint */
     /* A launch whose data to use where they fit, or NULL. Filling clears it if none do. */
     const struct captured_shape *recorded;
     bool only_steering; /* of those, none for a buffer that may hold any values */

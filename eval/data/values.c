@@ -336,6 +336,14 @@ static void add_strays(const struct draw *draw)
     }
 }
 
+/* Neighbours are the likeliest to belong to one thread, in which a repeat is no race. */
+static void repeat_one(const struct draw *draw)
+{
+    size_t place = any_place(draw);
+    if (place > 0)
+        cells_set(&draw->cells, place, cells_get(&draw->cells, place - 1));
+}
+
 void values_fill(const struct trial *trial, int parameter, struct random *rng,
                  const struct job_argument *buffer)
 {
@@ -366,6 +374,8 @@ void values_fill(const struct trial *trial, int parameter, struct random *rng,
             fill_free(&draw);
         if (recipe->strays && values_range_is_hint(clauses) && !member.low)
             add_strays(&draw);
+        if (recipe->strays && recipe->repeats && clauses->permutation && clauses->hint)
+            repeat_one(&draw);
     }
 }
 

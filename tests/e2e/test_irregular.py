@@ -62,6 +62,10 @@ __global__ void seeded(const int *by, const float *x, float *y, int *seeds, int 
     y[blockIdx.x] = x[from < 0 ? 0 : from >= n ? n - 1 : from];
     seeds[blockIdx.x] = seeds[blockIdx.x] * 1103515245 + 12345;
 }
+// gaia: optimize n=1..500 to[4*n]=0..2999 permutation(to) hint(to) y[3000] grid(n) block(1) at(n=500)
+__global__ void add_at(const int *to, int *y, int n) {
+    for (int k = 0; k < 4; k++) y[to[4 * blockIdx.x + k]] += k + 1;
+}
 // Few made-up places lie before the table, so a probe of the original may meet none.
 // gaia: optimize n=4096 a=1..2 place[n] table[300000..] y[n] grid(n/4) block(4)
 __global__ void pick(const int *place, const float *table, float *y, float a, int n) {
@@ -129,6 +133,24 @@ def test_a_sum_that_the_original_keeps_in_doubles_may_not_be_made_in_floats(modu
 
 def test_made_up_indexes_refute_nothing_where_the_only_shape_is_large(module_user):
     judge(module_user, "pick", proposal(module_user, "pick", "n=4096"), GAIA_CHECK_BUDGET="0.01s")
+
+
+ADD_AT = """__global__ void add(const int *to, int *y, int n) {
+    int j = blockIdx.x * 256 + threadIdx.x;
+    if (j < 4 * n) %s;
+}
+hipError_t gaia_launch(const int *to, int *y, int n, hipStream_t stream) {
+    add<<<(n + 63) / 64, 256, 0, stream>>>(to, y, n);
+    return hipGetLastError();
+}
+"""
+
+
+def test_indexes_that_were_only_seen_to_differ_may_repeat_within_a_thread(module_user):
+    module_user.write("k.hip", KERNELS)
+    judge(module_user, "add_at", ADD_AT % "atomicAdd(y + to[j], j % 4 + 1)")
+    report = judge(module_user, "add_at", ADD_AT % "y[to[j]] += j % 4 + 1", status=None)
+    assert report["status"] == "rejected" and "an index repeated" in report["reason"]
 
 
 def test_an_overflow_binds_generated_code_unless_only_the_ends_of_a_type_cause_it(module_user):
