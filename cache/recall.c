@@ -13,8 +13,8 @@ static const struct {
 } recalls[] = {
     {"ir", 14}, /* lost a store that came before an atomic maximum or minimum of the same element */
     {"ir-region", 0},
-    {"rewrites", 4}, /* took a kernel to be free of its geometry without proof */
-    {"model", 0},    /* never trusted, so the evaluator alone answers for it */
+    {"rewrites", 15}, /* parted threads that meet in a shared array or within a wave */
+    {"model", 0},     /* never trusted, so the evaluator alone answers for it */
 };
 
 int64_t recall_first_sound(void)

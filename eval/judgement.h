@@ -197,6 +197,8 @@ struct traffic {
 struct traffic audit_buffers(const struct evaluator *evaluator, const struct trial *trial);
 /* What it must move at a shape at which the original has been timed. */
 struct traffic audit_due(struct judgement *judgement, const struct trial *timed);
+/* What the candidate writes in a whole run, after samples that found too little; 0 if that costs too much. */
+double audit_written(struct judgement *judgement, const struct trial *timed);
 /* Those together, where a simulated original leaves much of its buffers alone; else infinity. */
 double audit_used_bytes(struct judgement *judgement, const struct timed_case *timed);
 /* For the trial that was last compared: sets `unevenness`, `avoids_atomics` and `streams`. */

@@ -25,8 +25,8 @@ struct layout {
 
 /* What is proved of the kernel, and so which layouts are right. */
 struct layout_freedom {
-    bool threads_are_independent; /* no wave operation, barrier or shared memory */
-    bool lanes_can_move;          /* no wave operation, and no helper asks where it is */
+    bool threads_are_independent; /* waves do not matter; no barrier or shared memory */
+    bool lanes_can_move;          /* waves do not matter, and no helper asks where it is */
     unsigned packed;              /* blocks in a wave, if waves may be regrouped; or 0 */
     bool has_axis[3];
 };

@@ -46,13 +46,13 @@ static bool pack_declaration(struct edit *edit, size_t at)
     return true;
 }
 
-/* Assembly may do anything, and a barrier that also counts or votes would hear the other blocks. */
-static bool hears_others(const struct tokens *tokens, size_t at)
+/* Assembly may do anything, and the end of a wave or a barrier that votes would reach the other blocks. */
+static bool reaches_others(const struct tokens *tokens, size_t at)
 {
     SCOPED_TEXT *word = tokens_text(tokens, at, at + 1);
     return tokens->items[at].kind == CXX_NAME &&
            TEXT_MATCHES(word, "asm", "__asm*", "__syncthreads_*", "__*s_barrier*", "__barrier",
-                        "__work_group_barrier");
+                        "__work_group_barrier", "__builtin_amdgcn_endpgm");
 }
 
 /* False where the text cannot be packed. Only the kernel's body may declare shared variables. */
@@ -64,7 +64,7 @@ static bool pack_text(const struct buf *text, bool is_body, bool shares, struct 
     const struct tokens *tokens = &edit.tokens;
     for (size_t i = 0; i < tokens->count; i++) {
         /* A lambda that captures by value would copy what a reference stands for. */
-        if (hears_others(tokens, i) ||
+        if (reaches_others(tokens, i) ||
             (is_body && shares && tokens_is(tokens, i, "[") && tokens_is(tokens, i + 1, "=")))
             return false;
         if (tokens_is(tokens, i, "__shared__") && !(is_body && pack_declaration(&edit, i)))

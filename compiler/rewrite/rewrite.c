@@ -8,6 +8,7 @@
 #include "compiler/rewrite/calls.h"
 #include "compiler/rewrite/pad.h"
 #include "compiler/rewrite/rewritten.h"
+#include "compiler/rewrite/rounding.h"
 #include "compiler/rewrite/unroll.h"
 #include "kernel/analysis/syntax.h"
 #include "kernel/gpu.h"
@@ -39,17 +40,15 @@ static void make_sketch(struct sketch *sketch, const struct rewritten *rewritten
     sketch_init(sketch, buf_str(&module));
 }
 
-/* A last digit may decide an integer, such as the index of the greatest, or be printed or asserted. */
-static bool may_round_otherwise(const struct generator_input *input)
+/*
+ * More shared memory could fail a launch that asks for more than the tested ones, or keep a block that
+ * others wait for from starting.
+ */
+static bool may_share_more(const struct generator_input *input)
 {
-    const struct signature *signature = &input->kernel->signature;
-    for (size_t i = 0; i < signature->count; i++) {
-        const struct parameter *it = &signature->parameters[i];
-        for (size_t field = 0; it->is_pointer && !it->is_const && field < it->field_count; field++)
-            if (input->contract->buffers[i].exact || !element_is_float(it->fields[field].element))
-                return false;
-    }
-    return !kernel_untestable_deed(input->kernel);
+    double low, high;
+    contract_bounds(input->contract, CONTRACT_SHARED, &low, &high);
+    return low == high && !input->kernel->polls;
 }
 
 /* The bytes of shared memory that a thread can have, with no fewer waves resident than hide a wait. */
@@ -77,11 +76,10 @@ static void change_part(struct rewritten *rewritten, struct buf *text, unsigned 
     rewritten->unrolls |= unroll_loops(&edit, line, sketch);
     if (input->gpu->vendor == GPU_VENDOR_AMD)
         rewritten->has_shuffles |= calls_replace(&edit, CALL_SHUFFLE, input->kernel->syntax);
-    if (may_round_otherwise(input))
+    if (rewritten->may_round)
         rewritten->has_maths |= calls_replace(&edit, CALL_MATHS, input->kernel->syntax);
-    if (text == &rewritten->thread.body) {
-        rewritten->moves_arrays =
-            !input->kernel->polls && arrays_move(&edit, line, sketch, room_for_arrays(rewritten));
+    if (text == &rewritten->thread.body && may_share_more(input)) {
+        rewritten->moves_arrays = arrays_move(&edit, line, sketch, room_for_arrays(rewritten));
         rewritten->pads = pad_rows(&edit);
     }
     edit_finish(&edit);
@@ -91,8 +89,8 @@ static struct layout_freedom find_freedom(const struct rewritten *rewritten)
 {
     const struct kernel *kernel = rewritten->input->kernel;
     const bool *has_axis = rewritten->facts.has_axis;
-    bool can_move = !kernel->uses_wave_operations && !kernel->syntax->helpers_read_position;
-    bool works_alone = !kernel->uses_wave_operations && !rewritten->thread.shares && !kernel->polls;
+    bool can_move = !rewritten->thread.keeps_waves && !kernel->syntax->helpers_read_position;
+    bool works_alone = !rewritten->thread.keeps_waves && !rewritten->thread.shares;
     return (struct layout_freedom){works_alone && (can_move || rewritten->thread.helpers_follow),
                                    can_move,
                                    rewritten->packing.packed,
@@ -120,6 +118,7 @@ static int propose(const struct generator_input *input, struct proposals *out, s
     rewritten.shared_bytes =
         (double)sketch.flow.shared_bytes + rewritten.usual.timed.values[CONTRACT_SHARED].f;
     rewritten.needs_maths = sketch_maths_share(&sketch) > MUCH_OF_THE_WORK;
+    rewritten.may_round = rounding_may_change(input);
     change_part(&rewritten, &rewritten.thread.before, 1, &sketch);
     change_part(&rewritten, &rewritten.thread.body, 2, &sketch);
     change_part(&rewritten, &rewritten.thread.after, 3, &sketch);
@@ -136,4 +135,4 @@ static int propose(const struct generator_input *input, struct proposals *out, s
     return 0;
 }
 
-const struct generator rewrite_generator = {"rewrites", 5, propose};
+const struct generator rewrite_generator = {"rewrites", 6, propose};

@@ -100,7 +100,7 @@ static void write_layout(const struct rewritten *rewritten, const struct layout 
             buf_printf(&block, "blockDim.%c", 'x' + axis);
     }
     if (rewritten->thread.helpers_follow)
-        asset_expand(out, places[layout->kind], "BLOCK", block.data, NULL);
+        asset_expand(out, places[layout->kind], "BLOCK", block.data, "WAVE", wave, NULL);
 }
 
 static void write_original(const struct rewritten *rewritten, const char *before, const char *body,

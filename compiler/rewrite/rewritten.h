@@ -18,6 +18,7 @@ struct rewritten {
     struct usual usual;
     struct packing packing;
     double shared_bytes; /* of one block, roughly */
+    bool may_round;      /* otherwise than the original does */
     /* What its text has been given. */
     bool pads, unrolls, moves_arrays, has_shuffles, has_maths;
     bool needs_maths; /* they are much of its work */

@@ -87,6 +87,18 @@ static void add_body(struct buf *out, const struct kernel_syntax *syntax)
     buf_puts(out, syntax->body + done);
 }
 
+/*
+ * Lanes may meet in memory with no barrier of the block. And a thread that waits, as for a lock in shared
+ * memory, holds up its wave, so what it waits for must not move into that.
+ */
+static bool keeps_waves(const struct kernel *kernel, bool shares)
+{
+    return kernel->uses_wave_operations || kernel->polls ||
+           mentions(kernel->source, "__syncwarp", false) ||
+           mentions(kernel->source, "__builtin_amdgcn_wave_barrier", false) ||
+           (shares && (kernel->uses_atomics || mentions(kernel->source, "volatile", false)));
+}
+
 int thread_function_init(struct thread_function *thread, const struct kernel *kernel,
                          const struct strvec *values, struct error *err)
 {
@@ -97,6 +109,7 @@ int thread_function_init(struct thread_function *thread, const struct kernel *ke
     /* A variable that the compiler drops from the original may stay in a rewrite. */
     *thread = (struct thread_function){.shares = kernel->uses_barrier || kernel->uses_shared ||
                                                  mentions(kernel->source, "__shared__", false)};
+    thread->keeps_waves = keeps_waves(kernel, thread->shares);
     buf_puts(&thread->before, syntax->before);
     buf_puts(&thread->after, syntax->after);
     buf_puts(&thread->body, has_variables ? "{\n" : "");

@@ -8,6 +8,7 @@ struct thread_function {
     struct buf before, body, after;
     bool helpers_follow; /* they read their position from gaia_place(), which the layout defines */
     bool shares;         /* it has a barrier or a shared variable */
+    bool keeps_waves;    /* it matters which threads form a wave */
     /* What it takes, and is given, after the four parameters of its position; each after a comma. */
     struct buf parameters, values;
 };

@@ -91,6 +91,15 @@ struct traffic audit_due(struct judgement *judgement, const struct trial *timed)
         due(buffers.filled, moved->bytes_written, own.bytes_written, theirs.bytes_written)};
 }
 
+double audit_written(struct judgement *judgement, const struct trial *timed)
+{
+    const struct profile_counters *counters = &judgement->result.profile.counters;
+    return counters->instructions <= 10 * CHEAP_INSTRUCTIONS &&
+                   take_profile(judgement, timed, JOB_FULL)
+               ? (double)counters->bytes_written
+               : 0;
+}
+
 double audit_used_bytes(struct judgement *judgement, const struct timed_case *timed)
 {
     const struct evaluator *evaluator = judgement->evaluator;

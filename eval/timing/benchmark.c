@@ -276,7 +276,8 @@ static bool is_plausible(struct judgement *judgement, const struct timed_case *t
         return true;
     if (!profile->time.measured && !profile->counters.atomics &&
         judgement_sampling_error(judgement) < 1 && written < timed->written / 2 &&
-        written < audit_due(judgement, trial).written / 2)
+        written < audit_due(judgement, trial).written / 2 &&
+        audit_written(judgement, trial) < timed->written / 2)
         return judgement_reject(
             judgement, STAGE_CHEAT, trial, NULL,
             "it writes about %.3g bytes at a timed shape whose outputs need %.3g", written,

@@ -139,7 +139,8 @@ void module_read_facts(const char *module, struct kernel *kernel, struct strvec 
     kernel->uses_wave_operations =
         HAS_ANY(code, "permute", "permlane", "ds.swizzle", ".dpp", "amdgcn.ballot", "amdgcn.icmp",
                 "amdgcn.fcmp", "readlane", "readfirstlane", "amdgcn.mbcnt", "amdgcn.mfma",
-                "amdgcn.wmma", "read_register", " asm ");
+                "amdgcn.smfmac", "amdgcn.wmma", "amdgcn.swmmac", "amdgcn.wave.reduce", "writelane",
+                "inverse.ballot", "amdgcn.endpgm", "read_register", " asm ");
     kernel->signature.reads_grid_axis[0] = HAS_ANY(code, "workgroup.id.x");
     kernel->signature.reads_grid_axis[1] = HAS_ANY(code, "workgroup.id.y");
     kernel->signature.reads_grid_axis[2] = HAS_ANY(code, "workgroup.id.z");

@@ -86,7 +86,7 @@ def written_by(template, generator, generation):
 @pytest.mark.parametrize(
     ("generator", "generation", "is_used"),
     [
-        *(("ir", 13, False), ("ir", 14, True), ("rewrites", 3, False), ("rewrites", 9, True)),
+        *(("ir", 13, False), ("ir", 14, True), ("rewrites", 14, False), ("rewrites", 15, True)),
         *(("model", 2, True), ("dispatcher", 9, False), ("cache", 9, False)),
     ],
 )
@@ -95,7 +95,8 @@ def test_who_wrote_a_winner_decides_its_recall(tmp_path, template, generator, ge
     member.add(written_by(template, generator, generation))
     assert member.look_up() == (generator if is_used else None)
     assert member.entries()[0]["state"] == ("current" if is_used else "recalled")
-    assert bool(member.read_json("report.json").get("contenders")) == (generation == 14)
+    has_contenders = bool(member.read_json("report.json").get("contenders"))
+    assert has_contenders == (is_used and generation >= 14)
 
 
 def test_no_pin_or_lock_brings_a_recalled_winner_back(tmp_path, template):

@@ -285,3 +285,21 @@ def test_graphs_get_only_so_much_scratch_memory(user):
     user.run("gaia-cc", ARCH, "-w", "app.hip", "-o", "app", env=env)
     paths = trace(user, "./app")
     assert paths == [*TUNED * 3, "affine: original after all (no scratch memory)"]
+
+
+def test_the_original_runs_where_the_tuned_launch_is_refused(user):
+    main = """int main() {
+        float *x;
+        hipMallocManaged(&x, 80);
+        x[9] = 3;
+        affine<<<10, 1>>>(x, x + 10, 10);
+        return hipGetLastError() || hipDeviceSynchronize() || x[19] != 7;
+    }"""
+    user.write("app.hip", REFERENCE + main)
+    # No test of the evaluator's has one buffer straight after the other.
+    refused = "    if (y == x + n) wide<<<1, 2048, 0, stream>>>(x, y, n);\n"
+    wrong = GOOD.replace("    wide<<<", refused + "    wide<<<")
+    env = {**Scripted(user, fenced(wrong)).env, "GAIA_MAX_CANDIDATES": 1}
+    user.run("gaia-cc", ARCH, "-w", "app.hip", "-o", "app", env=env)
+    paths = trace(user, "./app")
+    assert paths == ["affine: tuned", "affine: original after all (the tuned launch was refused)"]

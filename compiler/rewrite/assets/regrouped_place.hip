@@ -2,10 +2,11 @@
 struct gaia_position { dim3 thread, block, block_size, grid_size; };
 struct gaia_wave_place { unsigned first_block, piece, blocks; };
 
+// The hardware's waves may be narrower than gaia_wave, and then each takes its items at its own pace.
 static __device__ __forceinline__ gaia_wave_place &gaia_kept()
 {
-    __shared__ gaia_wave_place places[GAIA_THREADS / gaia_wave];
-    return places[gaia_own_wave()];
+    __shared__ gaia_wave_place places[GAIA_THREADS / @WAVE@];
+    return places[gaia_below(GAIA_SAME_IF(true, threadIdx.x / @WAVE@), GAIA_THREADS / @WAVE@)];
 }
 
 static __device__ __forceinline__ gaia_position gaia_place()

@@ -1,4 +1,4 @@
-// Kernels that do not lift, since each has a bit field.
+// Kernels for the rewrites. A bit field keeps most of them from lifting.
 #include <hip/hip_runtime.h>
 
 struct Flags {
@@ -98,4 +98,57 @@ __global__ void forwarded(float *x, int n)
     __shared__ float own[128];
     own[threadIdx.x] = x[blockIdx.x * 128 + threadIdx.x];
     x[blockIdx.x * 128 + threadIdx.x] = own[threadIdx.x] + Flags{1}.low;
+}
+
+// The lanes of a wave meet in a buffer, and a last digit decides a subscript by way of a helper.
+__device__ float softened(float x) { return log1pf(expf(-fabsf(x))); }
+// gaia: optimize n=1..300 x[n*4096] grid(n) block(64, 4) at(n=300)
+__global__ void synced(float *x, int n)
+{
+    float *own = x + blockIdx.x * 4096 + threadIdx.y;
+    own[threadIdx.x * 64] = own[8 + (int)fminf(softened(own[threadIdx.x * 64]) * 8, 7)] + Flags{1}.low;
+    __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "wavefront");
+    __builtin_amdgcn_wave_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "wavefront");
+    own[threadIdx.x * 64 + 4] = own[(63 - threadIdx.x) * 64];
+}
+
+// One lane of each wave takes a lock, a last digit ends a loop, and a launch may ask for nearly all shared memory.
+// gaia: optimize n=1..300 m=2..16000 x[n*4096] grid(n) block(64, 4) shared(4*m) at(n=100, m=2)
+__global__ void locked(float *x, int n, int m)
+{
+    extern __shared__ int lock[];
+    float table[20] = {}, &own = x[blockIdx.x * 4096 + threadIdx.x * 64 + threadIdx.y];
+    lock[m - 1] = 0;
+    __syncthreads();
+    for (int k = Flags{1}.low; k < 20 && tanhf(own * k) < 0.5f; k++)
+        table[k] = own;
+    own = table[blockIdx.x % 20];
+    if (threadIdx.x == 0) {
+        while (atomicCAS(&lock[m - 1], 0, 1))
+            continue;
+        x[blockIdx.x * 4096 + 63] += 1;
+        __threadfence_block();
+        atomicExch(&lock[m - 1], 0);
+    }
+}
+
+__device__ __attribute__((noinline)) int far_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+// Where waves have 32 lanes, the second of a block ends long before the first.
+// gaia: optimize n=1..300 x[n*64] y[n*64] grid(n) block(64) at(n=300)
+__global__ void halves(const unsigned *x, unsigned *y, int n)
+{
+    unsigned sum = Flags{1}.low;
+    for (int k = threadIdx.x < 32 ? 40 : 1; k > 0; k--)
+        sum = sum * 3 + x[far_index()];
+    y[far_index()] = sum + __popcll(__ballot(sum & 1));
+}
+
+// Few of its workgroups have work.
+// gaia: optimize n=1..5000 x[n] y[n] grid(any) block(1024) at(n=1250)
+__global__ void sparse(const float *x, float *y, unsigned n)
+{
+    for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+        y[i] = -x[i];
 }

@@ -110,12 +110,13 @@ static __attribute__((noinline)) int run_kernel(struct kernel *kernel, const str
     trace_path(kernel, decision.why);
 
     int status;
+    struct call own = {FOR_PROGRAM};
     bool is_tuned = HAS_TUNED_CODE && !decision.why;
     if (is_tuned && !runtime.verify &&
-        !(is_tuned = run_candidate(&admission, decision.choice, launch, &(struct call){FOR_PROGRAM},
-                                   &status)) &&
+        !(is_tuned = run_candidate(&admission, decision.choice, launch, &own, &status)) &&
         runtime.trace)
-        fprintf(stderr, "gaia: %s: original after all (no scratch memory)\n", kernel->name);
+        fprintf(stderr, "gaia: %s: original after all (%s)\n", kernel->name,
+                own.error ? "the tuned launch was refused" : "no scratch memory");
     if (!is_tuned || runtime.verify)
         status = kernel->sequence ? run_one_by_one() : run_original(launch);
 

@@ -183,7 +183,14 @@ int gaia_hipLaunchKernel(const void *kernel, struct dim3 grid, struct dim3 block
         return QUEUE(
             to->add(to->node, to->graph, to->after, to->count,
                     &(struct kernel_node){block, NULL, kernel, grid, args, (unsigned)shared}));
-    return QUEUE(runtime_launch()(kernel, grid, block, args, shared, stream));
+    bool is_first = call->purpose == FOR_PROGRAM && !call->has_queued && !call->is_abandoned;
+    int status = QUEUE(runtime_launch()(kernel, grid, block, args, shared, stream));
+    /* A tuned grid may pass a limit that the original's keeps, and nothing has been done yet. */
+    if (is_first && status != HIP_SUCCESS) {
+        call->is_abandoned = true;
+        (void)hipGetLastError();
+    }
+    return status;
 }
 
 int gaia_hipMemsetAsync(void *to, int byte, size_t bytes, void *stream)
