@@ -20,8 +20,14 @@ static const char *name_of(const struct contract *contract, int index)
                                            : contract->variables[index].name;
 }
 
+enum reader {
+    BY_HELPER,
+    IN_PLACE, /* the geometry also goes into the original's own launcher, which has no helpers */
+};
+
 /* A member may be private, or an enumeration, so it goes by its bytes. */
-void launch_facts_add_value(const struct contract *contract, int index, struct buf *out)
+static void add_value(const struct contract *contract, int index, enum reader reader,
+                      struct buf *out)
 {
     const struct variable *variable = &contract->variables[index];
     buf_printf(out, "(%s)", element_is_float(variable->element) ? "double" : "long long");
@@ -29,8 +35,19 @@ void launch_facts_add_value(const struct contract *contract, int index, struct b
         element_find(contract->signature->parameters[variable->parameter].spelling) < ELEMENT_COUNT)
         buf_puts(out, name_of(contract, index));
     else
-        buf_printf(out, "gaia_get<%s>(%s, %zu)", element_spelling(variable->element),
+        buf_printf(out,
+                   reader == BY_HELPER
+                       ? "gaia_get<%s>(%s, %zu)"
+                       : "([&] { %s gaia_number; __builtin_memcpy((void *)&gaia_number, "
+                         "&reinterpret_cast<const char &>(%s) + %zu, sizeof gaia_number); "
+                         "return gaia_number; }())",
+                   element_spelling(variable->element),
                    contract->signature->parameters[variable->parameter].name, variable->offset);
+}
+
+void launch_facts_add_value(const struct contract *contract, int index, struct buf *out)
+{
+    add_value(contract, index, BY_HELPER, out);
 }
 
 /* A struct that is changed and also subscripted would leave the registers, so it stays as it is. */
@@ -55,7 +72,8 @@ void launch_facts_add_setting(const struct contract *contract, int index, const 
 }
 
 /* Appends a formula in the names that gaia_launch has. */
-static void add_formula(const struct contract *contract, const struct expr *expr, struct buf *out)
+static void add_formula(const struct contract *contract, const struct expr *expr,
+                        enum reader reader, struct buf *out)
 {
     SCOPED(buf) text = {0};
     SCOPED(tokens) tokens;
@@ -68,7 +86,7 @@ static void add_formula(const struct contract *contract, const struct expr *expr
             continue;
         size_t index = strtoul(text.data + token->start + 1, NULL, 10);
         buf_add(out, text.data + done, token->start - done);
-        launch_facts_add_value(contract, (int)index, out);
+        add_value(contract, (int)index, reader, out);
         done = token->end;
     }
     buf_puts(out, text.data + done);
@@ -104,7 +122,7 @@ static void add_solution(const struct contract *contract, const struct variable 
     const char *axis = geometry_names[index];
     buf_printf(out, "    {\n        auto gaia_size = [&](unsigned gaia_n) { %s = gaia_n; return ",
                axis);
-    add_formula(contract, let->definition, out);
+    add_formula(contract, let->definition, IN_PLACE, out);
     buf_printf(out,
                "; };\n        const long long gaia_one = gaia_size(1), gaia_step = gaia_size(2) - "
                "gaia_one;\n        %s = gaia_step ? 1 + (%s - gaia_one) / gaia_step : 1;\n    }\n",
@@ -143,7 +161,7 @@ static bool add_geometry(struct launch_facts *facts, const struct contract *cont
         formula = variable->high;
     if (!contract_is_visible(contract, formula))
         return false;
-    add_formula(contract, formula, out);
+    add_formula(contract, formula, IN_PLACE, out);
     buf_puts(out, ";\n");
     return true;
 }
@@ -215,7 +233,7 @@ static void add_scalar(struct launch_facts *facts, const struct contract *contra
         add_assumptions(facts, contract, index);
         return;
     }
-    add_formula(contract, fixed, &value);
+    add_formula(contract, fixed, BY_HELPER, &value);
     launch_facts_add_setting(contract, index, value.data, &facts->known);
 }
 
