@@ -137,6 +137,15 @@ static void load_early(struct emitter *kernel, const struct step *step, node_ref
         emit_prepare(kernel, &loads);
 }
 
+static bool reads_a_target(const struct step *step, const struct ir_list *reductions)
+{
+    FOR_EACH_NODE (node, ir_nodes_under(reductions->items, reductions->count))
+        for (unsigned i = 0; i < step->store_count; i++)
+            if (codegen_touches(node, step->stores[i].target))
+                return true;
+    return false;
+}
+
 static void write_row(struct draft *draft, const struct rows_choice *rows)
 {
     struct emitter *kernel = &draft->kernel;
@@ -146,7 +155,8 @@ static void write_row(struct draft *draft, const struct rows_choice *rows)
         load_early(kernel, step, rows->longest);
     if (!rows->column || rows->reads_target)
         emit_prepare(kernel, &reductions);
-    if (rows->in_place)
+    /* Idle teams read the last row too, and must have done so before it changes. */
+    if (rows->in_place || (rows->reads_target && reads_a_target(step, &reductions)))
         emit_line(kernel, "__syncthreads();");
     if (rows->scanned)
         emit_team_scans(kernel, step, rows->column, rows->scanned, "live");

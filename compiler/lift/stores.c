@@ -282,6 +282,15 @@ static bool uses_geometry(const struct ir_statement *statement)
     return false;
 }
 
+/* Whether generated code may well round it otherwise than the kernel does. */
+static bool is_loosely_rounded(node_ref node)
+{
+    if (node->op == IR_CALL)
+        return ir_functions[node->integer].is_own;
+    return node->real && ir_is_loop(node) && !ir_is_reduction(node, IR_MAX) &&
+           !ir_is_reduction(node, IR_MIN);
+}
+
 /* They come in the order of the source, since each may keep a later one from a stray read. */
 static size_t list_stops(struct lifter *lifter, struct launch_store **stores)
 {
@@ -294,6 +303,10 @@ static size_t list_stops(struct lifter *lifter, struct launch_store **stores)
             lifter->where = memory->writes[j].where;
             struct launch_store stop = {tensor, whole_launch(lifter, memory, &memory->writes[j]),
                                         lifter->where, memory->writes[j].time};
+            FOR_EACH_NODE (node, space_nodes(&stop.space))
+                if (is_loosely_rounded(node))
+                    lift_fail(lifter, "this assert might fail by rounding, if a sum were reordered "
+                                      "or a function replaced; NDEBUG would lift");
             *ARRAY_PUSH(*stores, count) = stop;
             size_t at = count - 1;
             for (; at && (*stores)[at - 1].time > stop.time; at--)

@@ -139,9 +139,15 @@ static bool find_change(struct lifter *lifter, const struct swap *swap, struct c
         write->value = lift_binary(IR_SUB, next, old);
     else
         write->value = carried_increment(write->atomic, old, next);
-    return write->value && !lift_contains(write->value, old) &&
-           !lift_contains(write->value, swap->source) &&
-           (swap->ignores_sign || old->real || lift_fits(write->value, swap->type));
+    if (!write->value || lift_contains(write->value, old) ||
+        lift_contains(write->value, swap->source))
+        return false;
+    /* The write is also made where the guard fails, so that must not be what makes the value fit. */
+    node_ref path = lifter->path;
+    lifter->path = write->condition;
+    bool fits = swap->ignores_sign || old->real || lift_fits(write->value, swap->type);
+    lifter->path = path;
+    return fits;
 }
 
 /* The type in which the swap applies an operator, which the write gets; or ELEMENT_COUNT. */

@@ -36,12 +36,17 @@ static bool comes_round(const struct loop *loop, node_ref step)
            step->integer <= INT32_MAX && !(step->integer & (step->integer - 1));
 }
 
+static bool may_stop(const struct lifter *lifter, const struct loop *loop)
+{
+    for (size_t i = 0; i < loop->memory_count; i++)
+        if (loop->touches[i] && lifter->memories[i]->stop)
+            return true;
+    return false;
+}
+
 static bool only_test_ends(const struct lifter *lifter, const struct loop *loop)
 {
-    bool is_only = !loop->is_flagged && !loop->breaks;
-    for (size_t i = 0; i < loop->memory_count; i++)
-        is_only &= !loop->touches[i] || !lifter->memories[i]->stop;
-    return is_only;
+    return !loop->is_flagged && !loop->breaks && !may_stop(lifter, loop);
 }
 
 /* `j < end` for unsigned longs is a matter of how many steps lie between the two. */
@@ -199,4 +204,9 @@ void wrap_check_loop(struct lifter *lifter, struct loop *loop)
         unwrap_start(lifter, loop, slot);
     if (loop->trusts_end && !only_test_ends(lifter, loop))
         lift_fail(lifter, "%s", may_wrap);
+    /* It is followed as if it went on after a stop, which might be for ever. */
+    if (loop->is_flagged && loop->guard == lifter->one &&
+        ir_is_integer(loop->index->args[1], IR_UNBOUNDED) && may_stop(lifter, loop))
+        lift_fail(lifter, "an assert may be all that ends this loop; a bound in its test, or "
+                          "NDEBUG, would lift");
 }

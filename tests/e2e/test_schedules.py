@@ -86,6 +86,16 @@ LIFTED = {
         if (on[8 * i + j]) y[8 * i + j] = top;""",
         " | ",
     ),
+    "idle teams beside a row that reads its output": (
+        "n=1..99 m=1..999 x[n*m] y[n] grid((n+63)/64) block(64) at(n=33, m=149)",
+        """(const float *x, float *y, int n, int m) {
+    int i = blockIdx.x * 64 + threadIdx.x;
+    if (i >= n) return;
+    float sum = 0;
+    for (int k = 0; k < m; k++) sum += fabsf(x[i * m + k] - y[i]);
+    y[i] = sum;""",
+        "__syncthreads();\n    if (live",
+    ),
     "shared terms": (
         "n=1..200 m=1..64 x[n*m] table[8*100] y[n*100] grid(n) block(100) at(n=200, m=60)",
         """(const float *x, const float *table, float *y, int n, int m) {

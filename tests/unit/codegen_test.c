@@ -599,6 +599,13 @@ TEST(a_load_that_a_fold_s_state_guards_is_not_asked_for_early)
            "launch", NULL, NULL);
 }
 
+TEST(a_loop_that_may_be_empty_can_use_a_temporary_with_no_axis)
+{
+    expect("strict kernel k(const int n[999], const float x[999], float y[999])\n"
+           "t = sum(i < 999: x[i])\ny[i] = sum(k < n[i]: sin(x[k] * t))",
+           "launch", NULL, NULL);
+}
+
 TEST(stores_that_data_end_are_walked_only_that_far)
 {
     const char *head = "strict kernel k(const int n[9999], const float x[99999], const int "
@@ -717,6 +724,7 @@ int main(void)
         cmocka_unit_test(a_range_is_tightened_by_tests_that_cannot_overflow),
         cmocka_unit_test(a_row_s_reduction_takes_one_guard_in_place_of_those_of_its_entries),
         cmocka_unit_test(a_load_that_a_fold_s_state_guards_is_not_asked_for_early),
+        cmocka_unit_test(a_loop_that_may_be_empty_can_use_a_temporary_with_no_axis),
         cmocka_unit_test(stores_that_data_end_are_walked_only_that_far),
         cmocka_unit_test(a_branch_skips_long_work_that_only_one_side_needs),
         cmocka_unit_test(a_row_shares_the_terms_that_its_channels_have_in_common),

@@ -246,3 +246,33 @@ __global__ void with_rows_that_do_meet(float *a, int rows, int cols, int stride)
         for (int j = threadIdx.x; j < cols; j += 64)
             a[i * stride + j] *= 2;
 }
+
+// gaia: optimize x[64] k[64] y[99..] grid(1) block(64)
+__global__ void swaps_in_what_only_its_test_makes_fit(const unsigned *x, const int *k, int *y)
+{
+    long value = x[THREAD];
+    for (int old = y[k[THREAD]], seen; value < old;) {
+        seen = old;
+        if ((old = atomicCAS(y + k[THREAD], seen, (int)value)) == seen)
+            break;
+    }
+}
+
+// gaia: optimize up[64] y[64] grid(1) block(64)
+__global__ void asserts_that_there_is_no_cycle(const int *up, int *y)
+{
+    int at = THREAD;
+    for (int steps = 0; up[at] >= 0; steps++, at = up[at])
+        assert(steps < 64);
+    y[THREAD] = at;
+}
+
+// gaia: optimize x[64*99] y[64] grid(1) block(64)
+__global__ void asserts_a_total(const float *x, float *y)
+{
+    float total = 0;
+    for (int j = 0; j < 99; j++)
+        total += x[99 * THREAD + j];
+    assert(total <= 1);
+    y[THREAD] = total;
+}
