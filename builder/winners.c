@@ -162,8 +162,7 @@ int winners_compile(const struct tune_request *request, const struct tune_result
             (needs_twins && add_silent_twins(request, source, variant, err) < 0))
             return -1;
     }
-    /* A contract that only the cache supplies may have been recorded too. */
-    if (variant->candidate_count && (request->is_guess || !request->contract))
+    if (variant->candidate_count && request->is_guess)
         lengths_open(&variant->contract, request, result->report);
     return variant->candidate_count
                ? guard_compile_instruments(request->toolchain, &variant->instruments, err)

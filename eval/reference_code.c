@@ -129,9 +129,7 @@ bool reference_code_with_lines(const struct kernel *kernel, const struct toolcha
 bool reference_code_trapping(const struct kernel *kernel, const struct toolchain *toolchain,
                              struct buf *out)
 {
-    bool wraps = strvec_contains(&toolchain->candidate_argv, "-fwrapv") ||
-                 strvec_contains(&toolchain->user_argv, "-fno-strict-overflow");
-    return !wraps && obtain_with("-ftrapv", kernel, toolchain, out);
+    return !toolchain_wraps(toolchain) && obtain_with("-ftrapv", kernel, toolchain, out);
 }
 
 int reference_code_of_text(const char *source, const struct toolchain *toolchain, struct buf *out,

@@ -35,6 +35,7 @@ struct kernel {
     bool polls; /* a loop may go on until something outside the launch writes to memory */
     /* It can reach an assert or a printf, which no comparison of buffers would show. */
     bool asserts, prints;
+    bool wraps;          /* its compiler's flags define signed overflow */
     bool stores_nothing; /* to memory that outlasts it */
     bool writes_targets; /* it may, of a table of pointers */
 

@@ -476,6 +476,12 @@ int toolchain_run(const struct strvec *argv, const struct buf *input, enum error
     return 0;
 }
 
+bool toolchain_wraps(const struct toolchain *toolchain)
+{
+    return strvec_contains(&toolchain->candidate_argv, "-fwrapv") ||
+           strvec_contains(&toolchain->user_argv, "-fno-strict-overflow");
+}
+
 bool toolchain_assumes_finite(const struct toolchain *toolchain)
 {
     bool assumes = false;

@@ -64,6 +64,9 @@ static inline const char *toolchain_unfusing_flag(const struct toolchain *toolch
 /* Whether the user's flags promise that there are no NaNs and no infinities. */
 bool toolchain_assumes_finite(const struct toolchain *toolchain);
 
+/* Whether they define signed overflow. */
+bool toolchain_wraps(const struct toolchain *toolchain);
+
 /* Lets a clang take CUDA's names in the user's file, and perhaps in candidates too. */
 int toolchain_accept_cuda(struct toolchain *toolchain, bool in_candidates, struct error *err);
 

@@ -213,6 +213,13 @@ char *lift_with_effort(const struct kernel *kernel, const struct contract *contr
                err);
         return NULL;
     }
+    if (kernel->wraps) {
+        refuse(kernel,
+               "its integers may wrap, under -fwrapv or -fno-strict-overflow; it would lift "
+               "without that flag",
+               err);
+        return NULL;
+    }
     struct lifter lifter = {.kernel = kernel,
                             .contract = contract,
                             .wave_size = gpu->wave_size,

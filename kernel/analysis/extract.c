@@ -282,6 +282,7 @@ static int try_slice(const struct slice *slice, enum slice_includes includes, st
         return -1;
     SCOPED(strvec) variables = {0};
     module_read_facts(buf_str(&module), kernel, &variables);
+    kernel->wraps = toolchain_wraps(slice->state->toolchain);
     bool has_doubt = module_read_parameters(buf_str(&module), &variables, slice, NULL, kernel);
     kernel->syntax = cut_syntax(slice, &kernel->signature.map, &before, &after);
     if (kernel->syntax) {

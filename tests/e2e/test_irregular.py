@@ -180,7 +180,9 @@ int main() {
 
 def test_every_overflow_binds_where_a_flag_defines_it(user):
     user.env.update(QUICK, GAIA_MAX_CANDIDATES="1", GAIA_TRIAL="0")
-    user.run("gaia-cc", ARCH, "-fwrapv", user.write("wraps.hip", WRAPPING_PROGRAM), "-o", "wraps")
+    words = [ARCH, "-fwrapv", user.write("wraps.hip", WRAPPING_PROGRAM), "-o", "wraps"]
+    log = user.run("gaia-cc", *words, env={"GAIA_VERBOSE": "1"}).stderr
+    assert "does not lift" in log and "its integers may wrap" in log
     user.gaia("run", "--", "./wraps")
 
 
