@@ -189,18 +189,21 @@ static bool add_precision(struct leeway *leeway, struct original *original,
     return news != 0;
 }
 
-/* A sum of a few floats may be exact in the original's order alone, so every other round has new data. */
+/* A sum of a few floats may be exact in the original's order alone, so every other round has new
+ * floats. The seed stays, since it also chooses a probe's workgroups and each sum's terms. */
 static bool run_precision_round(struct original *original, struct trial *trial)
 {
     struct random rng = {trial->recipe.seed + trial->precision_rounds};
     if (trial->precision_rounds++ % 2 == 0)
         return add_precision(trial->leeway, original, trial, random_next(&rng));
     SCOPED(trial) plain = {trial->contract, trial->shape, trial->recipe};
-    plain.recipe.style = trial->recipe.style == STYLE_POSITIVE ? STYLE_POSITIVE : STYLE_SIGNED;
+    /* Some originals need positive data, but differences of those are mostly exact. */
+    bool is_positive = trial->recipe.style == STYLE_POSITIVE && trial->precision_rounds % 4;
+    plain.recipe.style = is_positive ? STYLE_POSITIVE : STYLE_SIGNED;
     plain.recipe.quoted = 0;
     plain.recipe.only_steering = true;
     plain.recipe.keeping = MIN(trial->recipe.keeping, KEEPS_NEARLY_ALL);
-    plain.recipe.seed = random_next(&rng);
+    plain.recipe.float_seed = random_next(&rng);
     return original_rerun(original, trial, &plain) &&
            add_precision(trial->leeway, original, &plain, random_next(&rng));
 }

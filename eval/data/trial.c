@@ -111,6 +111,7 @@ static void add_buffer(struct trial *trial, int index, struct random *rng)
                                   .offset = offset_of(trial, own, rng)};
     job_set_slot(sent, argument_map_slot(&contract->signature->map, (size_t)index));
     struct random own_rng = {random_next(rng) + ((trial->recipe.restarted >> (index % 64)) & 1)};
+    own_rng.state += replay_holds_integers(own) ? 0 : trial->recipe.float_seed;
     values_fill(trial, source, &own_rng, sent);
 }
 

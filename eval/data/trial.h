@@ -39,8 +39,9 @@ struct recipe {
     enum placement placement;
     const struct contract_alias *alias; /* two pointers that are equal, or NULL */
     bool patterned;                     /* long buffers repeat a pattern, so any size is cheap */
-    uint64_t restarted; /* bit i: parameter i starts with other values than the seed alone gives */
-    bool reversed;      /* the simulator runs the workgroups backwards */
+    uint64_t restarted;  /* bit i: parameter i starts with other values than the seed alone gives */
+    uint64_t float_seed; /* if not 0, gives other values in the buffers of floats alone */
+    bool reversed;       /* the simulator runs the workgroups backwards */
     double quoted;      /* if not 0, a third of the values are this, or near it, with either sign */
     uint64_t nudge;     /* if not 0, a seed: the values are moved a little, to learn the noise */
     int nudge_steps;    /* from -2 to 2; see careful_apply() and values_nudge() */
