@@ -4,6 +4,7 @@
 #include "compiler/rewrite/edit.h"
 #include "kernel/analysis/syntax.h"
 #include "kernel/call.h"
+#include "kernel/toolchain.h"
 
 #include <string.h>
 
@@ -88,6 +89,24 @@ static void add_body(struct buf *out, const struct kernel_syntax *syntax)
 }
 
 /*
+ * A variable that the optimiser drops from the original may stay in a rewrite. One in a template that
+ * is never used, as libraries have, is not in the unoptimised code either.
+ */
+static bool may_reach_shared(const struct kernel *kernel)
+{
+    SCOPED(strvec) argv = {0};
+    SCOPED(buf) module = {0};
+    struct error ignored;
+    if (!mentions(kernel->source, "__shared__", false))
+        return false;
+    const struct buf source = {kernel->source, strlen(kernel->source)};
+    strvec_extend(&argv, &kernel->syntax->listing_argv);
+    strvec_pushl(&argv, "-Xclang", "-disable-llvm-passes", NULL);
+    return toolchain_run(&argv, &source, ERROR_UNSUPPORTED, &module, &ignored) < 0 ||
+           !strstr(buf_str(&module), "amdgpu_kernel") || strstr(module.data, "addrspace(3)");
+}
+
+/*
  * Lanes may meet in memory with no barrier of the block. And a thread that waits, as for a lock in shared
  * memory, holds up its wave, so what it waits for must not move into that.
  */
@@ -106,9 +125,8 @@ int thread_function_init(struct thread_function *thread, const struct kernel *ke
     const struct signature *signature = &kernel->signature;
     bool has_variables = signature_has_variables(signature);
     SCOPED(strvec) arguments = {0};
-    /* A variable that the compiler drops from the original may stay in a rewrite. */
     *thread = (struct thread_function){.shares = kernel->uses_barrier || kernel->uses_shared ||
-                                                 mentions(kernel->source, "__shared__", false)};
+                                                 may_reach_shared(kernel)};
     thread->keeps_waves = keeps_waves(kernel, thread->shares);
     buf_puts(&thread->before, syntax->before);
     buf_puts(&thread->after, syntax->after);

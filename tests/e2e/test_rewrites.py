@@ -46,6 +46,12 @@ def test_what_is_not_proved_stays_as_it_is(module_user, kernel):
     assert [word for word in ("gaia_quick", "GAIA_ARRAY", "gaia_meet") if word in source] == []
 
 
+def test_shared_memory_that_is_never_reached_holds_no_thread_in_its_block(module_user):
+    listed = module_user.gaia("ir", KERNELS, "--kernel=unshared", "--rewrite=list").stdout
+    assert "reshape the blocks" in listed
+    assert "__shared__ double bytes" in first_rewrite(module_user, "unshared")
+
+
 @pytest.mark.parametrize(
     ("kernel", "layout"), [("synced", "gaia_threads = 256"), ("locked", "gaia_turns = false")]
 )

@@ -152,3 +152,20 @@ __global__ void sparse(const float *x, float *y, unsigned n)
     for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
         y[i] = -x[i];
 }
+
+// As in a library, shared memory is named only by what this kernel never calls.
+template <class T> struct Library {
+    __device__ static T twice(T x) { return x + x; }
+    __device__ static T *scratch()
+    {
+        extern __shared__ double bytes[];
+        return (T *)bytes;
+    }
+};
+
+// gaia: optimize n=1..9000 x[n*128] grid(n) block(128) at(n=9000)
+__global__ void unshared(float *x, int n)
+{
+    float *own = x + blockIdx.x * 128 + threadIdx.x;
+    *own = Library<float>::twice(*own) + Flags{1}.low;
+}
