@@ -54,6 +54,22 @@ TEST(every_kind_of_shape_is_inside_the_contract_and_shrinks_inside_it)
     close_fixture(&fixture);
 }
 
+TEST(a_seed_for_floats_leaves_integers_and_addresses_alone)
+{
+    static const enum element elements[] = {ELEMENT_F32, ELEMENT_I32};
+    for (size_t i = 0; i < ARRAY_SIZE(elements); i++) {
+        struct fixture first, second;
+        const char *clauses = "n=1..99 x[n] y[n]";
+        open_fixture(&first, elements[i], clauses, (struct recipe){.seed = 3});
+        open_fixture(&second, elements[i], clauses, (struct recipe){.seed = 3, .float_seed = 9});
+        const struct job_argument *a = first.trial.arguments, *b = second.trial.arguments;
+        assert_int_equal(memcmp(a->data, b->data, a->data_size) != 0, elements[i] == ELEMENT_F32);
+        assert_int_equal(a->offset, b->offset);
+        close_fixture(&first);
+        close_fixture(&second);
+    }
+}
+
 TEST(every_style_keeps_the_promises_of_the_contract)
 {
     for (enum style style = 0; style < STYLE_COUNT; style++) {
@@ -225,6 +241,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_of_shape_is_inside_the_contract_and_shrinks_inside_it),
+        cmocka_unit_test(a_seed_for_floats_leaves_integers_and_addresses_alone),
         cmocka_unit_test(every_style_keeps_the_promises_of_the_contract),
         cmocka_unit_test(a_hint_is_not_kept_to),
         cmocka_unit_test(recorded_values_are_replayed_only_where_they_keep_the_promises),
